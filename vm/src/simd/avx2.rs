@@ -1,0 +1,120 @@
+//! AVX2, with the bit instructions and the carry-less multiply that come with it.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use super::{BITS, Lanes, Simd};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Avx2(());
+
+impl Avx2 {
+    pub(super) fn detect() -> Option<Self> {
+        use std::arch::is_x86_feature_detected as has;
+        let bits = has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
+        (bits && has!("avx2") && has!("pclmulqdq")).then_some(Self(()))
+    }
+}
+
+/// Defines methods whose body is made of intrinsics that take no pointer.
+macro_rules! intrinsics {
+    ($(fn $name:ident($self:ident $(, $argument:ident: $type:ty)*) -> $output:ty { $($body:tt)* })*) => {$(
+        #[inline(always)]
+        fn $name($self $(, $argument: $type)*) -> $output {
+            // SAFETY: `self` exists only if `detect` found the instructions, and nothing here touches memory.
+            unsafe { $($body)* }
+        }
+    )*};
+}
+
+/// Repeats a statement for each listed value, where a loop might stay rolled.
+macro_rules! unrolled {
+    (for $name:ident in [$($value:literal)*] $body:block) => {
+        $({ let $name: usize = $value; $body })*
+    };
+}
+pub(super) use {intrinsics, unrolled};
+
+impl Simd for Avx2 {
+    type Vector = __m256i;
+    type Mask = __m256i;
+    type Block = [__m256i; 2];
+    type Window = __m256i;
+
+    #[inline(always)]
+    fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq")]
+        #[inline(never)]
+        fn enabled<T>(simd: Avx2, body: impl FnOnce(Avx2) -> T) -> T {
+            body(simd)
+        }
+        // SAFETY: `self` exists only if `detect` found each of these features.
+        unsafe { enabled(self, body) }
+    }
+
+    #[inline(always)]
+    fn load(self, lanes: &Lanes, row: usize) -> __m256i {
+        cast(lanes.as_chunks::<4>().0[row / 4])
+    }
+
+    #[inline(always)]
+    fn word(self, mut mask_at: impl FnMut(usize) -> __m256i) -> u64 {
+        let mut bits = self.splat(0);
+        unrolled!(for row in [0 4 8 12 16 20 24 28 32 36 40 44 48 52 56 60] {
+            bits = self.or(bits, self.and(mask_at(row), self.load(&BITS, row)));
+        });
+        cast::<_, [u64; 4]>(bits).into_iter().fold(0, |word, part| word | part)
+    }
+
+    #[inline(always)]
+    fn block(self, bytes: &[u8; 64]) -> Self::Block {
+        cast(*bytes)
+    }
+
+    #[inline(always)]
+    fn block_eq(self, [low, high]: Self::Block, byte: u8) -> u64 {
+        let byte = self.window(&[byte; 32]);
+        u64::from(self.window_eq(low, byte)) | u64::from(self.window_eq(high, byte)) << 32
+    }
+
+    #[inline(always)]
+    fn window(self, bytes: &[u8; 32]) -> __m256i {
+        cast(*bytes)
+    }
+
+    #[inline(always)]
+    fn scalar(self, mut number: u32) -> u32 {
+        // SAFETY: the assembly is a comment, so it leaves the register as it is.
+        unsafe { std::arch::asm!("/* {0:e} */", inout(reg) number, options(pure, nomem, nostack, preserves_flags)) };
+        number
+    }
+
+    intrinsics! {
+        fn splat(self, lane: i64) -> __m256i { _mm256_set1_epi64x(lane) }
+        fn add(self, a: __m256i, b: __m256i) -> __m256i { _mm256_add_epi64(a, b) }
+        fn gt(self, a: __m256i, b: __m256i) -> __m256i { _mm256_cmpgt_epi64(a, b) }
+        fn eq(self, a: __m256i, b: __m256i) -> __m256i { _mm256_cmpeq_epi64(a, b) }
+        fn float_lt(self, a: __m256i, b: __m256i) -> __m256i { cast(_mm256_cmp_pd::<_CMP_LT_OQ>(cast(a), cast(b))) }
+        fn float_le(self, a: __m256i, b: __m256i) -> __m256i { cast(_mm256_cmp_pd::<_CMP_LE_OQ>(cast(a), cast(b))) }
+        fn float_eq(self, a: __m256i, b: __m256i) -> __m256i { cast(_mm256_cmp_pd::<_CMP_EQ_OQ>(cast(a), cast(b))) }
+        fn and(self, a: __m256i, b: __m256i) -> __m256i { _mm256_and_si256(a, b) }
+        fn or(self, a: __m256i, b: __m256i) -> __m256i { _mm256_or_si256(a, b) }
+        fn but_not(self, a: __m256i, b: __m256i) -> __m256i { _mm256_andnot_si256(b, a) }
+        fn block_unusual(self, block: Self::Block) -> u64 {
+            let low = _mm256_movemask_epi8(_mm256_cmpgt_epi8(_mm256_set1_epi8(1), block[0])) as u32;
+            let high = _mm256_movemask_epi8(_mm256_cmpgt_epi8(_mm256_set1_epi8(1), block[1])) as u32;
+            u64::from(low) | u64::from(high) << 32
+        }
+        fn window_eq(self, window: __m256i, other: __m256i) -> u32 {
+            _mm256_movemask_epi8(_mm256_cmpeq_epi8(window, other)) as u32
+        }
+        fn window_within(self, window: __m256i, low: __m256i, span: __m256i) -> u32 {
+            self.window_eq(_mm256_subs_epu8(_mm256_sub_epi8(window, low), span), _mm256_setzero_si256())
+        }
+        fn prefix_xor(self, bits: u64) -> u64 {
+            _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1))) as u64
+        }
+    }
+}

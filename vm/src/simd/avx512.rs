@@ -1,0 +1,117 @@
+//! AVX-512 as every CPU that has it offers it (F, BW, DQ, VL): compares give bitmasks, and lanes can be compressed.
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use super::{
+    Avx2, Lanes, Simd,
+    avx2::{intrinsics, unrolled},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Avx512(Avx2);
+
+impl Avx512 {
+    pub(super) fn detect() -> Option<Self> {
+        use std::arch::is_x86_feature_detected as has;
+        Avx2::detect().filter(|_| has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl")).map(Self)
+    }
+
+    intrinsics! {
+        fn compress(self, mask: u16, base: u32) -> [u32; 16] {
+            let counting = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            let positions = _mm512_add_epi32(counting, _mm512_set1_epi32(base as i32));
+            cast(_mm512_mask_compress_epi32(positions, mask, positions))
+        }
+    }
+}
+
+impl Simd for Avx512 {
+    type Vector = __m512i;
+    type Mask = u8;
+    type Block = __m512i;
+    type Window = __m256i;
+
+    #[inline(always)]
+    fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512dq,avx512vl")]
+        #[inline(never)]
+        fn enabled<T>(simd: Avx512, body: impl FnOnce(Avx512) -> T) -> T {
+            body(simd)
+        }
+        // SAFETY: `self` exists only if `detect` found each of these features.
+        unsafe { enabled(self, body) }
+    }
+
+    #[inline(always)]
+    fn load(self, lanes: &Lanes, row: usize) -> __m512i {
+        cast(lanes.as_chunks::<8>().0[row / 8])
+    }
+
+    #[inline(always)]
+    fn word(self, mut mask_at: impl FnMut(usize) -> u8) -> u64 {
+        let mut word = 0;
+        unrolled!(for row in [0 8 16 24 32 40 48 56] {
+            word |= u64::from(mask_at(row)) << row;
+        });
+        word
+    }
+
+    #[inline(always)]
+    fn and(self, a: u8, b: u8) -> u8 {
+        a & b
+    }
+
+    #[inline(always)]
+    fn or(self, a: u8, b: u8) -> u8 {
+        a | b
+    }
+
+    #[inline(always)]
+    fn but_not(self, a: u8, b: u8) -> u8 {
+        a & !b
+    }
+
+    #[inline(always)]
+    fn block(self, bytes: &[u8; 64]) -> __m512i {
+        cast(*bytes)
+    }
+
+    #[inline(always)]
+    fn window(self, bytes: &[u8; 32]) -> __m256i {
+        cast(*bytes)
+    }
+
+    #[inline(always)]
+    fn prefix_xor(self, bits: u64) -> u64 {
+        self.0.prefix_xor(bits)
+    }
+
+    #[inline(always)]
+    fn positions(self, bits: u64, base: u32, out: &mut [u32; 64]) {
+        unrolled!(for first in [0 16 32 48] {
+            let before = (bits & ((1 << first) - 1)).count_ones() as usize;
+            out[before..before + 16].copy_from_slice(&self.compress((bits >> first) as u16, base + first as u32));
+        });
+    }
+
+    intrinsics! {
+        fn splat(self, lane: i64) -> __m512i { _mm512_set1_epi64(lane) }
+        fn add(self, a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi64(a, b) }
+        fn gt(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmpgt_epi64_mask(a, b) }
+        fn eq(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmpeq_epi64_mask(a, b) }
+        fn float_lt(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmp_pd_mask::<_CMP_LT_OQ>(cast(a), cast(b)) }
+        fn float_le(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmp_pd_mask::<_CMP_LE_OQ>(cast(a), cast(b)) }
+        fn float_eq(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(cast(a), cast(b)) }
+        fn block_eq(self, block: __m512i, byte: u8) -> u64 {
+            _mm512_cmpeq_epi8_mask(block, _mm512_set1_epi8(byte as i8))
+        }
+        fn block_unusual(self, block: __m512i) -> u64 { _mm512_cmplt_epi8_mask(block, _mm512_set1_epi8(1)) }
+        fn window_eq(self, window: __m256i, other: __m256i) -> u32 { _mm256_cmpeq_epi8_mask(window, other) }
+        fn window_within(self, window: __m256i, low: __m256i, span: __m256i) -> u32 {
+            _mm256_cmple_epu8_mask(_mm256_sub_epi8(window, low), span)
+        }
+    }
+}

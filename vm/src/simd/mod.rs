@@ -1,0 +1,162 @@
+//! The vector operations that kernels need, and the choice of instruction set at run time.
+//!
+//! A kernel is written once against [`Simd`] and marked `#[inline(always)]`. [`dispatch!`](crate::dispatch)
+//! instantiates it inside a function compiled for each level. Every level gives the same bits.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod portable;
+
+use std::sync::OnceLock;
+
+pub use portable::Portable;
+#[cfg(target_arch = "x86_64")]
+pub use {avx2::Avx2, avx512::Avx512};
+
+/// 64 rows of a 64-bit lane. Floats travel as their bits.
+pub type Lanes = [i64; 64];
+
+/// An instruction set. A value of the type proves that the CPU has it.
+pub trait Simd: Copy {
+    /// Some 64-bit lanes.
+    type Vector: Copy;
+    /// One truth for each lane of a vector.
+    type Mask: Copy;
+    /// 64 bytes.
+    type Block: Copy;
+    /// 32 bytes.
+    type Window: Copy;
+
+    /// Calls `body` in a function that may use these instructions.
+    fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T;
+
+    fn splat(self, lane: i64) -> Self::Vector;
+    /// The vector that starts at row `row`.
+    fn load(self, lanes: &Lanes, row: usize) -> Self::Vector;
+    /// The truths of 64 rows, from a function that is given the first row of each vector.
+    fn word(self, mask_at: impl FnMut(usize) -> Self::Mask) -> u64;
+
+    fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn gt(self, a: Self::Vector, b: Self::Vector) -> Self::Mask;
+    fn eq(self, a: Self::Vector, b: Self::Vector) -> Self::Mask;
+    fn float_lt(self, a: Self::Vector, b: Self::Vector) -> Self::Mask;
+    fn float_le(self, a: Self::Vector, b: Self::Vector) -> Self::Mask;
+    fn float_eq(self, a: Self::Vector, b: Self::Vector) -> Self::Mask;
+    fn and(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn or(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    /// `a` and not `b`.
+    fn but_not(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+
+    fn block(self, bytes: &[u8; 64]) -> Self::Block;
+    fn block_eq(self, block: Self::Block, byte: u8) -> u64;
+    /// The bytes that are NUL or not ASCII.
+    fn block_unusual(self, block: Self::Block) -> u64;
+
+    fn window(self, bytes: &[u8; 32]) -> Self::Window;
+    fn window_eq(self, window: Self::Window, other: Self::Window) -> u32;
+    /// The bytes that lie from `low` to `low + span`, position by position.
+    fn window_within(self, window: Self::Window, low: Self::Window, span: Self::Window) -> u32;
+
+    /// Each bit becomes the parity of the bits up to it: `0010_0010` gives `0001_1110`.
+    #[inline(always)]
+    fn prefix_xor(self, bits: u64) -> u64 {
+        [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
+    }
+
+    /// Writes `base` plus the position of each set bit to the start of `out`. The rest of `out` is scratch.
+    #[inline(always)]
+    fn positions(self, mut bits: u64, base: u32, out: &mut [u32; 64]) {
+        // Writing a few too many is cheaper than a mispredicted branch for each count.
+        macro_rules! groups {
+            ($($group:expr),*) => {$(
+                for slot in &mut out[$group] {
+                    *slot = base.wrapping_add(self.scalar(bits.trailing_zeros()));
+                    bits &= bits.wrapping_sub(1);
+                }
+                if bits == 0 {
+                    return;
+                }
+            )*};
+        }
+        groups!(0..4, 4..12, 12..16, 16..24, 24..40, 40..64);
+    }
+
+    /// Keeps the compiler from moving the work on `number` into vector registers, where counting zeros is slow.
+    #[inline(always)]
+    fn scalar(self, number: u32) -> u32 {
+        number
+    }
+}
+
+/// An instruction set that this CPU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+}
+
+impl Level {
+    /// Every level that this CPU has, the best last.
+    pub fn available() -> Vec<Self> {
+        let levels = [
+            Some(Self::Portable),
+            #[cfg(target_arch = "x86_64")]
+            Avx2::detect().map(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Avx512::detect().map(Self::Avx512),
+        ];
+        levels.into_iter().flatten().collect()
+    }
+
+    /// The best level, capped by the variable `TAMIS_SIMD`.
+    pub fn best() -> Self {
+        static BEST: OnceLock<Level> = OnceLock::new();
+        *BEST.get_or_init(|| {
+            let (levels, cap) = (Self::available(), std::env::var("TAMIS_SIMD").unwrap_or_default());
+            let capped = levels.iter().find(|level| level.name().eq_ignore_ascii_case(&cap));
+            *capped.or(levels.last()).unwrap_or(&Self::Portable)
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Portable => "portable",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+        }
+    }
+}
+
+/// Evaluates an expression with `$simd` bound to the instruction set of a [`Level`].
+#[macro_export]
+macro_rules! dispatch {
+    (@ $token:expr, $simd:pat_param, $body:expr) => {
+        $crate::simd::Simd::enable($token, #[inline(always)] |$simd| $body)
+    };
+    ($level:expr, |$simd:pat_param| $body:expr) => {
+        match $level {
+            $crate::simd::Level::Portable => $crate::dispatch!(@ $crate::simd::Portable, $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx2(token) => $crate::dispatch!(@ token, $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Level::Avx512(token) => $crate::dispatch!(@ token, $simd, $body),
+        }
+    };
+}
+
+/// Lane `i` holds bit `i`: a mask of all ones or all zeros selects its bit from here.
+const BITS: Lanes = {
+    let (mut bits, mut row) = ([0; 64], 0);
+    while row < 64 {
+        bits[row] = 1 << row;
+        row += 1;
+    }
+    bits
+};

@@ -1,0 +1,71 @@
+//! What the build's baseline offers through `wide`: SSE2 on x86-64, NEON on Arm.
+
+use bytemuck::cast;
+use wide::{f64x2, i8x16, i64x2, u8x16};
+
+use super::{BITS, Lanes, Simd};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Portable;
+
+#[inline(always)]
+fn float(vector: i64x2) -> f64x2 {
+    cast(vector)
+}
+
+#[inline(always)]
+fn joined<const N: usize>(masks: [u8x16; N]) -> u64 {
+    masks.into_iter().rfold(0, |bits, mask| bits << 16 | u64::from(mask.to_bitmask()))
+}
+
+macro_rules! inlined {
+    ($($method:item)*) => { $(#[inline(always)] $method)* };
+}
+
+impl Simd for Portable {
+    type Vector = i64x2;
+    type Mask = i64x2;
+    type Block = [u8x16; 4];
+    type Window = [u8x16; 2];
+
+    #[inline(never)]
+    fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T {
+        body(self)
+    }
+
+    inlined! {
+        fn splat(self, lane: i64) -> i64x2 { i64x2::splat(lane) }
+        fn load(self, lanes: &Lanes, row: usize) -> i64x2 { i64x2::new([lanes[row], lanes[row + 1]]) }
+        fn word(self, mut mask_at: impl FnMut(usize) -> i64x2) -> u64 {
+            let mut bits = i64x2::ZERO;
+            for row in (0..32).map(|pair| 2 * pair) {
+                bits |= mask_at(row) & self.load(&BITS, row);
+            }
+            let [low, high] = bits.to_array();
+            (low | high) as u64
+        }
+        fn add(self, a: i64x2, b: i64x2) -> i64x2 { a + b }
+        fn gt(self, a: i64x2, b: i64x2) -> i64x2 { a.simd_gt(b) }
+        fn eq(self, a: i64x2, b: i64x2) -> i64x2 { a.simd_eq(b) }
+        fn float_lt(self, a: i64x2, b: i64x2) -> i64x2 { cast(float(a).simd_lt(float(b))) }
+        fn float_le(self, a: i64x2, b: i64x2) -> i64x2 { cast(float(a).simd_le(float(b))) }
+        fn float_eq(self, a: i64x2, b: i64x2) -> i64x2 { cast(float(a).simd_eq(float(b))) }
+        fn and(self, a: i64x2, b: i64x2) -> i64x2 { a & b }
+        fn or(self, a: i64x2, b: i64x2) -> i64x2 { a | b }
+        fn but_not(self, a: i64x2, b: i64x2) -> i64x2 { a & !b }
+        fn block(self, bytes: &[u8; 64]) -> Self::Block { cast(*bytes) }
+        fn block_eq(self, block: Self::Block, byte: u8) -> u64 {
+            joined(block.map(|part| part.simd_eq(u8x16::splat(byte))))
+        }
+        fn block_unusual(self, block: Self::Block) -> u64 {
+            joined(block.map(|part| cast(i8x16::splat(1).simd_gt(cast::<_, i8x16>(part)))))
+        }
+        fn window(self, bytes: &[u8; 32]) -> Self::Window { cast(*bytes) }
+        fn window_eq(self, window: Self::Window, other: Self::Window) -> u32 {
+            joined([0, 1].map(|half| window[half].simd_eq(other[half]))) as u32
+        }
+        fn window_within(self, window: Self::Window, low: Self::Window, span: Self::Window) -> u32 {
+            joined([0, 1].map(|half| (window[half] - low[half]).saturating_sub(span[half]).simd_eq(u8x16::ZERO))) as u32
+        }
+    }
+}
