@@ -46,6 +46,10 @@ impl Arena {
         self.slice_with(len, || item)
     }
 
+    pub fn place<T>(&self, item: T) -> Result<&mut T> {
+        Ok(self.slice_with(1, || None)?[0].insert(item))
+    }
+
     /// Charges for a new chunk: as large as all before it if the budget is ample, so that chunks stay few.
     #[cold]
     fn allow(&self, bytes: usize) -> Result<()> {

@@ -9,7 +9,7 @@
 //! - Compiling: [`bind`] turns each test into a set of keys ([`ranges`]); [`program`] orders and lowers them.
 //! - Running: [`machine`] interprets a program and calls a [`kernel`] for each test, through [`simd`].
 //! - Skipping: [`bounds`] interprets the same program over statistics.
-//! - Memory: [`budget`], [`arena`].
+//! - Memory: [`budget`], [`arena`], [`decoded`].
 
 pub mod arena;
 pub mod bind;
@@ -19,6 +19,7 @@ pub mod budget;
 pub mod calendar;
 pub mod column;
 pub mod condition;
+pub mod decoded;
 pub mod error;
 pub mod kernel;
 pub mod literal;

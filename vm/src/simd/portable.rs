@@ -35,7 +35,7 @@ impl Simd for Portable {
 
     inlined! {
         fn splat(self, lane: i64) -> i64x2 { i64x2::splat(lane) }
-        fn load(self, lanes: &Lanes, row: usize) -> i64x2 { i64x2::new([lanes[row], lanes[row + 1]]) }
+        fn load(self, lanes: &Lanes, row: usize) -> i64x2 { i64x2::from_array([lanes[row], lanes[row + 1]]) }
         fn word(self, mut mask_at: impl FnMut(usize) -> i64x2) -> u64 {
             let mut bits = i64x2::ZERO;
             for row in (0..32).map(|pair| 2 * pair) {

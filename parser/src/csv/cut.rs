@@ -1,0 +1,33 @@
+//! Where a buffer can be split so that the part before holds whole records.
+
+use crate::dialect::Rules;
+
+/// Whether `data` holds an odd number of quotes.
+pub fn odd_quotes(rules: &Rules, data: &[u8]) -> bool {
+    rules.quote.is_some_and(|quote| memchr::memchr_iter(quote, data).count() % 2 == 1)
+}
+
+/// The end of the last record in `data`, found backwards from whether its end lies `inside` quotes.
+pub fn cut_by_parity(rules: &Rules, data: &[u8], mut inside: bool) -> Option<usize> {
+    let mut marks = memchr::memrchr2_iter(b'\n', rules.quote.unwrap_or(b'\n'), data);
+    let feed = marks.find(|&at| {
+        inside ^= data[at] != b'\n';
+        data[at] == b'\n' && !inside
+    });
+    feed.map(|at| at + 1)
+}
+
+/// The end of the last record in `data`, which starts one, whatever the dialect and whatever the faults.
+pub fn cut_by_reading(rules: &Rules, data: &[u8]) -> Option<usize> {
+    // Every line end before the first quote ends a record, but a CR at the very end may be half of one.
+    let unquoted = rules.quote.and_then(|quote| memchr::memchr(quote, data)).unwrap_or(data.len());
+    let known = &data[..unquoted - usize::from(data[..unquoted].ends_with(b"\r") && unquoted == data.len())];
+    let mut cut = memchr::memrchr2(b'\n', if rules.cr_line_ends { b'\r' } else { b'\n' }, known).map(|at| at + 1);
+    loop {
+        let record = rules.record(data, cut.unwrap_or(0), |_| {});
+        if !record.complete {
+            return cut;
+        }
+        cut = Some(record.next);
+    }
+}

@@ -1,0 +1,27 @@
+//! From CSV bytes to the positions of fields.
+//!
+//! - `record`: the plain tokenizer, one record at a time. It defines every dialect.
+//! - `structure`: the SIMD pass, which finds the same positions or says "look closer".
+//! - `index`: those positions as rows and columns.
+//! - `cut`: where a buffer can be split between records.
+//! - `header`: from the first record to the columns of a schema.
+//! - `fault`: the words for a faulty record.
+
+mod cut;
+mod fault;
+mod header;
+mod index;
+mod record;
+mod structure;
+
+pub use cut::{cut_by_parity, cut_by_reading, odd_quotes};
+pub use fault::{Flaw, diagnose};
+pub use header::{Columns, distinct_names, line_length, names};
+pub use index::{Fields, Index, Misshapen};
+pub use record::{Record, count_lines};
+
+/// Bytes that must follow a chunk, so that a vector can be loaded at any position in it. They are spaces.
+pub const PADDING: usize = 128;
+
+/// Positions are 32 bits, and decoded text is appended to the chunk.
+pub const MAX_RECORD_BYTES: usize = 1 << 30;

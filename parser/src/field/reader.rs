@@ -1,0 +1,171 @@
+//! One field of a column, in any dialect.
+
+use std::sync::Arc;
+
+use tamis_vm::{
+    error::Fault,
+    schema::Field,
+    text,
+    types::{DataType, Family, Lane, Traits, nanos_per_tick, traits},
+    value::Cell,
+};
+
+use super::{
+    lenient::{self, Moment, Scratch},
+    shape::Known,
+    strict::{self, Digits},
+};
+use crate::dialect::Rules;
+
+/// Where a column's type came from, which decides what fits it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Declared,
+    /// Whatever would have led to another guess does not fit: `007`, or an integer that a float would round.
+    Inferred,
+    /// No value has been seen, so none fits.
+    Empty,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reader {
+    field: Option<Field>,
+    role: Role,
+    pub(super) data_type: DataType,
+    pub(super) traits: Traits,
+    pub(super) nullable: bool,
+    /// Whether text with outer spaces does not fit, because it would have led to trimming.
+    pub(super) refuses_padding: bool,
+    pub(super) rules: Arc<Rules>,
+    pub(super) known: Known,
+}
+
+/// A field that is not missing.
+pub(super) enum Read<'a> {
+    Value(Cell<'static>),
+    /// Text that still has to be unescaped, or bytes that still have to be decoded.
+    Text(&'a [u8], bool),
+}
+
+impl Reader {
+    pub fn new(field: &Field, role: Role, refuses_padding: bool, rules: &Arc<Rules>) -> Self {
+        let (data_type, nullable) = (field.data_type(), field.is_nullable());
+        let known = Known::new(data_type, role, rules);
+        Self { field: Some(field.clone()), role, data_type, traits: traits(data_type), nullable, refuses_padding, rules: rules.clone(), known }
+    }
+
+    /// For a field outside the schema: any text, or with [`Role::Empty`] none.
+    pub fn unnamed(role: Role, rules: &Arc<Rules>) -> Self {
+        let rules = Arc::new(Rules { missing: vec![Vec::new()], trim: true, ..Rules::clone(rules) });
+        Self { field: None, ..Self::new(&Field::new("", DataType::String).with_nullable(true), role, false, &rules) }
+    }
+
+    pub fn field(&self) -> Option<&Field> {
+        self.field.as_ref()
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.rules
+    }
+
+    pub fn lane(&self) -> Lane {
+        self.traits.lane
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.data_type, DataType::String | DataType::Nested)
+    }
+
+    pub fn check(&self, field: &[u8]) -> Result<(), Fault> {
+        self.read(field).map(drop)
+    }
+
+    pub(super) fn read<'a>(&self, field: &'a [u8]) -> Result<Option<Read<'a>>, Fault> {
+        let (text, quoted) = self.rules.unwrap(field);
+        if self.rules.is_missing(text, quoted) {
+            return if self.nullable { Ok(None) } else { Err(Fault::Missing) };
+        }
+        let read = match self.traits.lane {
+            _ if self.role == Role::Empty => None,
+            _ if self.is_text() => (!self.refuses_padding || self.rules.trimmed(field).len() == field.len()).then_some(Read::Text(text, quoted)),
+            Lane::Bytes => strict::decode_bytes(self.inside(text), self.data_type, drop).map(|()| Read::Text(self.inside(text), false)),
+            _ => self.value(self.inside(text)).map(Read::Value),
+        };
+        read.map(Some).ok_or(Fault::Type)
+    }
+
+    /// Spaces inside the quotes are trimmed too, where the value is not text.
+    fn inside<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        if self.rules.trim { self.rules.trimmed(text) } else { text }
+    }
+
+    fn value(&self, text: &[u8]) -> Option<Cell<'static>> {
+        let (rules, mut scratch) = (&*self.rules, Scratch::default());
+        match self.traits.family {
+            Family::Bool => Some(Cell::Int(rules.bool_words.iter().position(|words| words.iter().any(|word| word == text))? as i128)),
+            Family::Number => {
+                let text = lenient::number(text, rules.decimal, rules.thousands, &mut scratch)?;
+                let misleads = |digits: Digits<'_>| digits.has_leading_zero() || (self.traits.float.is_some() && digits.is_beyond_floats());
+                if self.role == Role::Inferred && Digits::of(text).is_some_and(misleads) {
+                    return None;
+                }
+                strict::decode(text, self.data_type, &self.traits)
+            }
+            Family::Time => strict::decode(text, self.data_type, &self.traits),
+            _ => self.strict_moment(text).or_else(|| self.lenient_moment(text)),
+        }
+    }
+
+    fn strict_moment(&self, text: &[u8]) -> Option<Cell<'static>> {
+        reads_iso(&self.rules).then(|| strict::decode(text, self.data_type, &self.traits))?
+    }
+
+    fn lenient_moment(&self, text: &[u8]) -> Option<Cell<'static>> {
+        let formatted = self.rules.date_format.as_ref().and_then(|format| Moment::formatted(text, format));
+        let mut moment = formatted.or_else(|| Moment::strict(text).filter(|_| reads_iso(&self.rules)))?;
+        let tick = match (self.data_type, moment.nanos, moment.offset) {
+            (DataType::Date, None, None) => return Some(Cell::Int(moment.days.into())),
+            (DataType::LocalDateTime(tick), Some(_), None) => tick,
+            (DataType::DateTime(tick), Some(_), offset) => {
+                moment.offset = Some(offset.or(self.rules.utc_offset)?);
+                tick
+            }
+            _ => return None,
+        };
+        let (nanos, tick) = (moment.since_1970(), i128::from(nanos_per_tick(tick)));
+        (nanos % tick == 0 && self.traits.range.contains(&(nanos / tick))).then_some(Cell::Int(nanos / tick))
+    }
+
+    /// Appends a field that fits, and is not text or missing, as the strict dialect spells it. A number keeps its digits.
+    pub fn write_strict(&self, text: &[u8], out: &mut Vec<u8>) {
+        let (text, rules) = (self.inside(text), &*self.rules);
+        match self.traits.family {
+            Family::Number => out.extend(lenient::number(text, rules.decimal, rules.thousands, &mut Scratch::default()).unwrap_or(text)),
+            Family::Bool => text::write(out, self.value(text).unwrap_or(Cell::Missing), self.data_type),
+            Family::Date | Family::Instant | Family::WallClock if self.strict_moment(text).is_none() => {
+                text::write(out, self.lenient_moment(text).unwrap_or(Cell::Missing), self.data_type);
+            }
+            _ => out.extend(text),
+        }
+    }
+
+    /// Whether every value that fits is already spelled as the strict dialect spells it.
+    pub fn spells_strictly(&self) -> bool {
+        let rules = &*self.rules;
+        match self.traits.family {
+            Family::Number => rules.decimal == b'.' && rules.thousands.is_none(),
+            Family::Bool => rules.bool_words[0] == [b"false"] && rules.bool_words[1] == [b"true"],
+            Family::Date | Family::Instant | Family::WallClock => rules.date_format.is_none() && rules.utc_offset.is_none(),
+            _ => true,
+        }
+    }
+}
+
+/// ISO 8601 is read beside the date format, unless the two could be confused.
+pub(super) fn reads_iso(rules: &Rules) -> bool {
+    !rules.date_format.as_ref().is_some_and(|format| format.starts_with("%Y-%d") || format.starts_with("%Y-%e"))
+}
