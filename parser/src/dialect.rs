@@ -130,16 +130,21 @@ impl Rules {
     pub fn new(dialect: &Dialect) -> Result<Self> {
         let mark = |what: &str, c: char| match u8::try_from(c) {
             Ok(byte) if c.is_ascii() && !c.is_alphanumeric() && !b"\0\r\n".contains(&byte) => Ok(byte),
-            _ => Err(usage(format_args!("the {what} must be one ASCII character and no letter, digit or line end, not {c:?}"))),
+            _ => Err(usage(format_args!(
+                "the {what} must be one ASCII character and no letter, digit or line end, not {c:?}"
+            ))),
         };
         let delimiter = mark("delimiter", dialect.delimiter.unwrap_or(','))?;
         let quote = Some(mark("quote", dialect.quote.unwrap_or('"'))?).filter(|_| !on(dialect.no_quotes));
         let escape = dialect.escape.map(|c| mark("escape", c)).transpose()?.filter(|&escape| Some(escape) != quote);
-        let decimal = mark("decimal mark", dialect.decimal.unwrap_or(if dialect.thousands == Some('.') { ',' } else { '.' }))?;
+        let decimal =
+            mark("decimal mark", dialect.decimal.unwrap_or(if dialect.thousands == Some('.') { ',' } else { '.' }))?;
         if quote == Some(delimiter) || escape == Some(delimiter) || quote == Some(b' ') {
             return Err(usage("the delimiter must differ from the quote and the escape, and the quote from a space"));
         }
-        if !b".,".contains(&decimal) || dialect.thousands.is_some_and(|c| c == decimal.into() || c.is_alphanumeric() || c == '-') {
+        if !b".,".contains(&decimal)
+            || dialect.thousands.is_some_and(|c| c == decimal.into() || c.is_alphanumeric() || c == '-')
+        {
             return Err(usage("the decimal mark must be a point or a comma, and differ from the thousands mark"));
         }
         let words = |words: &Option<Vec<String>>, default: &str| match words.as_deref() {

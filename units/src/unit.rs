@@ -94,7 +94,11 @@ impl Conversion {
                 Kind::Point => "a point on a scale",
                 Kind::Difference => "a difference",
             };
-            return Err(UnitError(format!("{from} is {} and {to} is {}", describe(source.kind), describe(target.kind))));
+            return Err(UnitError(format!(
+                "{from} is {} and {to} is {}",
+                describe(source.kind),
+                describe(target.kind)
+            )));
         }
         Ok(Self { factor: &source.factor / &target.factor, offset: (&source.offset - &target.offset) / &target.factor })
     }
@@ -126,7 +130,11 @@ mod tests {
             1 J/(kg*K) 1 J/kg/delta_degC; 60 1/min 1 Hz; 1 s^-1 1 Hz; 1 V/A 1 Ω; 1 mL 1 cm³; 1 deg 60 arcmin";
         for case in table.split(';') {
             let [value, from, wanted, to] = case.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{case}") };
-            assert_eq!(conversion(from, to).unwrap().apply(&decimal(value).unwrap()), decimal(wanted).unwrap(), "{case}");
+            assert_eq!(
+                conversion(from, to).unwrap().apply(&decimal(value).unwrap()),
+                decimal(wanted).unwrap(),
+                "{case}"
+            );
         }
     }
 

@@ -91,7 +91,10 @@ mod tests {
             for second in [1, 449, 1000, 4000, 4097, 9000, 100_000] {
                 let budget = Budget::new(3 * (first + second) + 4 * PAGE);
                 let arena = Arena::new(&budget);
-                assert_eq!(arena.slice(first, 1u8).unwrap().len() + arena.slice(second, 2u8).unwrap().len(), first + second);
+                assert_eq!(
+                    arena.slice(first, 1u8).unwrap().len() + arena.slice(second, 2u8).unwrap().len(),
+                    first + second
+                );
                 assert_eq!(budget.limit() - budget.available(), arena.bump.allocated_bytes_including_metadata());
                 assert!(arena.slice(budget.limit(), 0u8).is_err());
             }

@@ -26,17 +26,22 @@ impl Verdict {
 
     /// What two pieces of evidence on the same rows say together.
     pub fn and_also(self, other: Self) -> Self {
-        Self { may_be_true: self.may_be_true && other.may_be_true, may_be_other: self.may_be_other && other.may_be_other }
+        Self {
+            may_be_true: self.may_be_true && other.may_be_true,
+            may_be_other: self.may_be_other && other.may_be_other,
+        }
     }
 
     fn fold(self, connective: Connective, term: Self) -> Self {
         match connective {
-            Connective::And => {
-                Self { may_be_true: self.may_be_true && term.may_be_true, may_be_other: self.may_be_other || term.may_be_other }
-            }
-            Connective::Or => {
-                Self { may_be_true: self.may_be_true || term.may_be_true, may_be_other: self.may_be_other && term.may_be_other }
-            }
+            Connective::And => Self {
+                may_be_true: self.may_be_true && term.may_be_true,
+                may_be_other: self.may_be_other || term.may_be_other,
+            },
+            Connective::Or => Self {
+                may_be_true: self.may_be_true || term.may_be_true,
+                may_be_other: self.may_be_other && term.may_be_other,
+            },
         }
     }
 }
@@ -54,8 +59,13 @@ pub struct Bounds<'a> {
 }
 
 impl Bounds<'_> {
-    pub const UNKNOWN: Self =
-        Self { least: Cell::Missing, most: Cell::Missing, may_be_missing: true, may_be_nan: true, may_be_ordinary: true };
+    pub const UNKNOWN: Self = Self {
+        least: Cell::Missing,
+        most: Cell::Missing,
+        may_be_missing: true,
+        may_be_nan: true,
+        may_be_ordinary: true,
+    };
 
     /// The verdict on a test of this column, which has this lane.
     pub fn judge(&self, test: &Test, lane: Lane) -> Verdict {
@@ -69,10 +79,16 @@ impl Bounds<'_> {
             Test::Presence { present: false, .. } => {
                 return Verdict { may_be_true: self.may_be_missing, may_be_other: may_be_present };
             }
-            Test::Pattern { .. } | Test::Pair { .. } => return Verdict { may_be_true: may_be_present, may_be_other: true },
+            Test::Pattern { .. } | Test::Pair { .. } => {
+                return Verdict { may_be_true: may_be_present, may_be_other: true };
+            }
             Test::Keys(_, ranges) => {
                 let top = if lane == Lane::F64 { float_key(f64::INFINITY).into() } else { *key_range(lane).end() };
-                within(ranges, key(self.least).map_or(0, |key| ranges.passed(&key)), ranges.passed(&key(self.most).unwrap_or(top)))
+                within(
+                    ranges,
+                    key(self.least).map_or(0, |key| ranges.passed(&key)),
+                    ranges.passed(&key(self.most).unwrap_or(top)),
+                )
             }
             Test::Texts(_, ranges) => {
                 let passed = |cell| if let Cell::Bytes(bytes) = cell { Some(ranges.passed(bytes)) } else { None };
@@ -82,7 +98,9 @@ impl Bounds<'_> {
         let nan_is_true = matches!(test, Test::Keys(_, ranges) if ranges.contains(&i128::from(NAN_KEY)));
         Verdict {
             may_be_true: (self.may_be_ordinary && ordinary.may_be_true) || (may_be_nan && nan_is_true),
-            may_be_other: (self.may_be_ordinary && ordinary.may_be_other) || (may_be_nan && !nan_is_true) || self.may_be_missing,
+            may_be_other: (self.may_be_ordinary && ordinary.may_be_other)
+                || (may_be_nan && !nan_is_true)
+                || self.may_be_missing,
         }
     }
 }

@@ -223,6 +223,12 @@ impl<T> DerefMut for Buffer<T> {
     }
 }
 
+impl AsRef<[u8]> for Buffer<u8> {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
 impl std::io::Write for Buffer<u8> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.extend(bytes).map(|()| bytes.len()).map_err(std::io::Error::other)

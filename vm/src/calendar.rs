@@ -11,7 +11,8 @@ const EPOCH: i64 = 719_468;
 /// The days of a date that exists.
 pub fn days(year: i64, month: u32, day: u32) -> Option<i64> {
     let leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    let length = *[31, 28 + u32::from(leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(month.checked_sub(1)? as usize)?;
+    let length =
+        *[31, 28 + u32::from(leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(month.checked_sub(1)? as usize)?;
     let era = year.div_euclid(400);
     (1..=length).contains(&day).then(|| era * 146_097 + days_unchecked(year.rem_euclid(400) as u32, month, day))
 }

@@ -157,7 +157,9 @@ impl Condition {
         match left.len() {
             0 => Self::constant(connective == Connective::And),
             1 => left[0].clone(),
-            _ => Self::new(Node::Chain(connective, left), left_depth.max(right_depth) + 1, left_nodes + right_nodes + 1),
+            _ => {
+                Self::new(Node::Chain(connective, left), left_depth.max(right_depth) + 1, left_nodes + right_nodes + 1)
+            }
         }
     }
 
@@ -212,7 +214,10 @@ pub fn starts_word(c: char) -> bool {
 
 /// Beyond ASCII, anything that is not a space or general punctuation, so that combining marks belong to their word.
 pub fn continues_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '.' || !(c < '\u{c0}' || c.is_whitespace() || ('\u{2010}'..'\u{2c00}').contains(&c))
+    c.is_alphanumeric()
+        || c == '_'
+        || c == '.'
+        || !(c < '\u{c0}' || c.is_whitespace() || ('\u{2010}'..'\u{2c00}').contains(&c))
 }
 
 /// A column's name, in quotes if a condition needs them.

@@ -60,6 +60,10 @@ pub enum Fault {
     Overflow,
     /// A file changed while it was read.
     Changed,
+    /// A key is missing, or occurs twice where it must be unique.
+    Key,
+    /// A Parquet file is damaged, encrypted, or uses what cannot be read.
+    Damaged,
 }
 
 impl Fault {
@@ -79,6 +83,8 @@ impl Fault {
             Self::Ambiguous => "ambiguous",
             Self::Overflow => "overflow",
             Self::Changed => "changed",
+            Self::Key => "key",
+            Self::Damaged => "damaged",
         }
     }
 }
@@ -118,6 +124,44 @@ impl Limit {
     }
 }
 
+/// Every kind of error.
+pub const KINDS: [ErrorKind; 27] = {
+    use {
+        ErrorKind::{Condition, Data, Io, Limit as Past, NoValue, Schema, Usage},
+        Fault::*,
+        Limit::*,
+    };
+    [
+        Condition,
+        Schema,
+        Usage,
+        Io,
+        NoValue,
+        Data(Header),
+        Data(FieldCount),
+        Data(StrayQuote),
+        Data(TextAfterQuote),
+        Data(UnclosedQuote),
+        Data(LineEnd),
+        Data(Nul),
+        Data(Encoding),
+        Data(Type),
+        Data(Missing),
+        Data(Ambiguous),
+        Data(Overflow),
+        Data(Changed),
+        Data(Key),
+        Data(Damaged),
+        Past(Memory),
+        Past(Disk),
+        Past(Rows),
+        Past(ScannedRows),
+        Past(ScannedBytes),
+        Past(Timeout),
+        Past(Cancelled),
+    ]
+};
+
 /// Some words of a condition or a schema. Where a tree came from is no part of its value, so all spans are equal.
 #[derive(Clone, Debug, Default)]
 pub struct Span(pub Option<(Arc<str>, Range<usize>)>);
@@ -142,6 +186,8 @@ pub struct Report {
     pub expected: Option<String>,
     pub record_text: Option<String>,
     pub span: Span,
+    /// Whether it arose outside the file being read, such as in a consumer, so that the file must not be named.
+    pub is_placed: bool,
     pub source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -159,6 +205,7 @@ impl Report {
             expected: None,
             record_text: None,
             span: Span::default(),
+            is_placed: false,
             source: None,
         })
     }
@@ -216,9 +263,8 @@ pub fn excerpt(bytes: &[u8], most: usize) -> String {
     let mut text = String::new();
     // A character is at most four bytes, so one that this cuts is never reached.
     let start = &bytes[..bytes.len().min(most * 4 + 4)];
-    let pieces = start.utf8_chunks().flat_map(|chunk| {
-        chunk.valid().chars().map(Ok).chain(chunk.invalid().iter().map(Err))
-    });
+    let pieces =
+        start.utf8_chunks().flat_map(|chunk| chunk.valid().chars().map(Ok).chain(chunk.invalid().iter().map(Err)));
     for (count, piece) in pieces.enumerate() {
         match piece {
             _ if count == most => return text + "…",

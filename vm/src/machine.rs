@@ -3,7 +3,7 @@
 use crate::{
     Result,
     bind::Test,
-    bits::{self, words_for},
+    bits::words_for,
     budget::{Budget, Buffer},
     column::Column,
     condition::Connective,
@@ -116,8 +116,14 @@ impl Machine {
         Ok(Self { level, words: Buffer::filled(budget, (3 * registers + 2) * words_for(rows), 0)? })
     }
 
-    /// The true rows, and for [`Goal::Truth`] the false rows.
-    pub fn run<S: Supply + ?Sized>(&mut self, program: &Program, supply: &mut S, goal: Goal) -> Result<[&[u64]; 2]> {
+    /// The `live` rows that are true, and for [`Goal::Truth`] those that are false.
+    pub fn run<S: Supply + ?Sized>(
+        &mut self,
+        program: &Program,
+        supply: &mut S,
+        goal: Goal,
+        live: &[u64],
+    ) -> Result<[&[u64]; 2]> {
         let (level, rows) = (self.level, supply.rows());
         let n = words_for(rows);
         let (answer, registers) = self.words.split_at_mut(2 * n);
@@ -129,7 +135,7 @@ impl Machine {
                     own[..n].fill(all_or_none(connective == Connective::And));
                     own[n..2 * n].fill(all_or_none(connective == Connective::Or));
                     match register.index() {
-                        0 => bits::fill(&mut own[2 * n..3 * n], rows),
+                        0 => own[2 * n..3 * n].copy_from_slice(live),
                         _ => own[2 * n..3 * n].copy_from_slice(&outer[outer.len() - n..]),
                     }
                 }
@@ -151,8 +157,9 @@ impl Machine {
             }
         }
         let (is_true, is_false) = registers[..2 * n].split_at_mut(n);
-        bits::truncate(is_true, rows);
-        bits::truncate(is_false, rows);
+        for mask in [&mut *is_true, is_false] {
+            mask.iter_mut().zip(live).for_each(|(word, live)| *word &= live);
+        }
         Ok([is_true, is_false])
     }
 }

@@ -115,7 +115,9 @@ impl Program {
                     open.push(connective);
                     (register, connective, open.len() <= self.registers)
                 }
-                Instruction::Test(register, connective, kernel) => (register, connective, (kernel as usize) < self.kernels.len()),
+                Instruction::Test(register, connective, kernel) => {
+                    (register, connective, (kernel as usize) < self.kernels.len())
+                }
                 Instruction::Fold(register, connective) => (register, connective, open.pop().is_some()),
             };
             exists && open.len() == register.index() + 1 && open.last() == Some(&connective)
@@ -196,7 +198,9 @@ impl fmt::Display for Program {
         for (number, &instruction) in self.instructions.iter().enumerate() {
             write!(f, "{number:>4}  ")?;
             match instruction {
-                Instruction::Open(Register(r), connective) => writeln!(f, "set  r{r}  {}", connective == Connective::And),
+                Instruction::Open(Register(r), connective) => {
+                    writeln!(f, "set  r{r}  {}", connective == Connective::And)
+                }
                 Instruction::Fold(Register(r), connective) => writeln!(f, "{:<3}  r{r}  r{}", connective.word(), r + 1),
                 Instruction::Test(Register(r), connective, kernel) => {
                     let kernel = &self.kernels[kernel as usize];

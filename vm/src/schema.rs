@@ -1,6 +1,6 @@
 //! The names and types of a source's columns.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{any::Any, collections::HashMap, fmt, sync::Arc};
 
 use tamis_units::Unit;
 
@@ -20,12 +20,37 @@ pub struct Field {
     data_type: DataType,
     unit: Option<Unit>,
     nullable: bool,
+    carried: Carried,
+}
+
+/// What a source knows of a column beyond its type, such as the Arrow type of a list. It is no part of its value.
+#[derive(Clone, Debug, Default)]
+struct Carried(Option<Arc<dyn Any + Send + Sync>>);
+
+impl PartialEq for Carried {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Carried {}
+
+pub fn carrying(field: Field, extra: impl Any + Send + Sync) -> Field {
+    Field { carried: Carried(Some(Arc::new(extra))), ..field }
+}
+
+pub fn carried<T: Any>(field: &Field) -> Option<&T> {
+    field.carried.0.as_ref()?.downcast_ref()
+}
+
+pub fn renamed(field: &Field, name: &str) -> Field {
+    Field { name: name.into(), ..field.clone() }
 }
 
 impl Field {
     /// A column without a unit, in which no value may be missing.
     pub fn new(name: impl AsRef<str>, data_type: DataType) -> Self {
-        Self { name: name.as_ref().into(), data_type, unit: None, nullable: false }
+        Self { name: name.as_ref().into(), data_type, unit: None, nullable: false, carried: Carried::default() }
     }
 
     /// Says whether values may be missing.

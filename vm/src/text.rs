@@ -7,7 +7,7 @@ use tamis_units::exact::FloatWidth;
 use crate::{
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND, civil},
     types::{DataType, nanos_per_tick, traits},
-    value::{Cell, interval_parts},
+    value::{Cell, interval_parts, nested_parts},
 };
 
 /// Text between two of a quote, with that quote doubled inside.
@@ -51,6 +51,7 @@ pub fn write(out: &mut Vec<u8>, cell: Cell<'_>, data_type: DataType) {
             out.extend(width.shortest_text(float, &mut ryu::Buffer::new()).as_bytes());
         }
         (Cell::Bytes(bytes), DataType::String) => out.extend(bytes),
+        (Cell::Bytes(bytes), DataType::Nested) => out.extend(nested_parts(bytes).0),
         (Cell::Bytes(bytes), DataType::Interval) => {
             let [months, days, millis] = interval_parts(bytes);
             out.extend(format!("P{months}M{days}DT{}.{:03}S", millis / 1000, millis % 1000).as_bytes());

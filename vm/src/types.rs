@@ -67,8 +67,26 @@ pub fn nanos_per_tick(resolution: Resolution) -> i64 {
 pub const NAMED_TYPES: [DataType; 20] = {
     use {DataType::*, Resolution::Nanos};
     [
-        Bool, Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float16, Float32, Float64, String, Binary,
-        Uuid, Date, Time(Nanos), DateTime(Nanos), LocalDateTime(Nanos), Interval,
+        Bool,
+        Int8,
+        Int16,
+        Int32,
+        Int64,
+        UInt8,
+        UInt16,
+        UInt32,
+        UInt64,
+        Float16,
+        Float32,
+        Float64,
+        String,
+        Binary,
+        Uuid,
+        Date,
+        Time(Nanos),
+        DateTime(Nanos),
+        LocalDateTime(Nanos),
+        Interval,
     ]
 };
 
@@ -132,7 +150,8 @@ pub struct Traits {
 pub fn traits(data_type: DataType) -> Traits {
     use DataType::*;
     let of = |lane, family| Traits { lane, family, range: i64::MIN.into()..=i64::MAX.into(), exponent: 0, float: None };
-    let signed = |bits: u32| Traits { range: -1 << (bits - 1)..=(1 << (bits - 1)) - 1, ..of(Lane::I64, Family::Number) };
+    let signed =
+        |bits: u32| Traits { range: -1 << (bits - 1)..=(1 << (bits - 1)) - 1, ..of(Lane::I64, Family::Number) };
     let unsigned = |bits: u32, lane| Traits { range: 0..=(1 << bits) - 1, ..of(lane, Family::Number) };
     let float = |width| Traits { float: Some(width), ..of(Lane::F64, Family::Number) };
     let ticks = |family, tick| Traits { exponent: nanos_per_tick(tick).ilog10() as i32, ..of(Lane::I64, family) };

@@ -70,6 +70,11 @@ pub fn interval_parts(bytes: &[u8]) -> [u32; 3] {
     bytemuck::try_pod_read_unaligned::<[u32; 3]>(bytes).unwrap_or_default().map(u32::from_le)
 }
 
+/// A nested value on its lane: its JSON text and, after a NUL, the bytes from which Arrow can rebuild it.
+pub fn nested_parts(bytes: &[u8]) -> (&[u8], &[u8]) {
+    memchr::memchr(0, bytes).map_or((bytes, &[]), |at| (&bytes[..at], &bytes[at + 1..]))
+}
+
 /// What `cell` means in a column of `data_type`.
 pub fn value(cell: Cell<'_>, data_type: DataType) -> Value {
     let nanos = |ticks: i128, resolution| ticks * i128::from(nanos_per_tick(resolution));
@@ -84,6 +89,7 @@ pub fn value(cell: Cell<'_>, data_type: DataType) -> Value {
         (Cell::Int(int), _) => Value::Int(int),
         (Cell::Float(float), _) => Value::Float(float),
         (Cell::Bytes(bytes), DataType::String) => Value::String(String::from_utf8_lossy(bytes).into_owned()),
+        (Cell::Bytes(_), DataType::Nested) => Value::String(text::to_string(cell, data_type)),
         (Cell::Bytes(bytes), DataType::Uuid) => Value::Uuid(bytes.try_into().unwrap_or_default()),
         (Cell::Bytes(bytes), DataType::Interval) => {
             let [months, days, millis] = interval_parts(bytes);

@@ -34,7 +34,12 @@ pub(super) fn structure_fault<'a>(record: &Record, column: usize, text: &'a [u8]
 }
 
 /// The record at `start`, its first fault, and where the field at fault starts. `readers` has one for each field.
-pub fn diagnose<'a>(rules: &Rules, readers: &[Reader], data: &'a [u8], start: usize) -> (Record, Option<(Flaw<'a>, usize)>) {
+pub fn diagnose<'a>(
+    rules: &Rules,
+    readers: &[Reader],
+    data: &'a [u8],
+    start: usize,
+) -> (Record, Option<(Flaw<'a>, usize)>) {
     let record = rules.record(data, start, |_| {});
     let counts = [record.fields, readers.len()];
     // With the wrong number of fields, none can be trusted to be in its column.
@@ -44,7 +49,8 @@ pub fn diagnose<'a>(rules: &Rules, readers: &[Reader], data: &'a [u8], start: us
         let text = &data[from..end];
         let of_type = || readers.get(column).filter(|_| !miscounted)?.check(text).err();
         if first.is_none() {
-            let flaw = structure_fault(&record, column, text).or_else(|| Some(Flaw { fault: of_type()?, column, text, counts }));
+            let flaw = structure_fault(&record, column, text)
+                .or_else(|| Some(Flaw { fault: of_type()?, column, text, counts }));
             first = flaw.map(|flaw| (flaw, from));
         }
         (from, column) = (end + 1, column + 1);

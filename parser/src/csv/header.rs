@@ -14,7 +14,11 @@ use crate::dialect::{Dialect, Rules, on};
 /// The length of the first line without its end and with it, if it ends.
 pub fn line_length(data: &[u8], cr_line_ends: bool) -> Option<(usize, usize)> {
     let at = memchr::memchr2(b'\n', if cr_line_ends { b'\r' } else { b'\n' }, data)?;
-    Some(if data[at..].starts_with(b"\r\n") { (at, at + 2) } else { (at - usize::from(data[..at].ends_with(b"\r")), at + 1) })
+    Some(if data[at..].starts_with(b"\r\n") {
+        (at, at + 2)
+    } else {
+        (at - usize::from(data[..at].ends_with(b"\r")), at + 1)
+    })
 }
 
 /// The names in a header, as they stand.
@@ -95,11 +99,19 @@ impl Columns {
         if !on(dialect.loose_header) {
             let column = names.iter().zip(&wanted).take_while(|(found, wanted)| found == wanted).count();
             let show = |name: Option<&str>| {
-                name.map_or("the end of the header".into(), |name| format!("the name \"{}\"", excerpt(name.as_bytes(), 60)))
+                name.map_or("the end of the header".into(), |name| {
+                    format!("the name \"{}\"", excerpt(name.as_bytes(), 60))
+                })
             };
-            let mut report = Report::mismatch(Fault::Header, show(wanted.get(column).copied()), show(names.get(column).map(|n| &**n)));
+            let mut report = Report::mismatch(
+                Fault::Header,
+                show(wanted.get(column).copied()),
+                show(names.get(column).map(|n| &**n)),
+            );
             (report.record, report.column) = (Some(1), Some((column + 1, String::new())));
-            return Err(report.help("a header lists the schema's names in order; --loose-header matches them by name").error());
+            return Err(report
+                .help("a header lists the schema's names in order; --loose-header matches them by name")
+                .error());
         }
         let fold = |name: &str| name.trim().to_lowercase();
         let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
@@ -107,12 +119,21 @@ impl Columns {
         for (place, name) in names.iter().enumerate().filter(|(_, name)| schema.position(name).is_none()) {
             folded.entry(fold(name)).or_default().push(place);
         }
-        let place = |name: &&str| match exact.get(name).map(|&place| vec![place]).or_else(|| folded.remove(&fold(name))).as_deref() {
+        let place = |name: &&str| match exact
+            .get(name)
+            .map(|&place| vec![place])
+            .or_else(|| folded.remove(&fold(name)))
+            .as_deref()
+        {
             Some(&[place]) => Ok(place),
-            Some(_) => Err(header_fault(format_args!("several names in the header differ from {name:?} only in case")).error()),
+            Some(_) => {
+                Err(header_fault(format_args!("several names in the header differ from {name:?} only in case")).error())
+            }
             None => {
                 let shown = excerpt(names.join(", ").as_bytes(), 200);
-                Err(header_fault(format_args!("the header has no column {name:?}")).help(format_args!("it has {shown}")).error())
+                Err(header_fault(format_args!("the header has no column {name:?}"))
+                    .help(format_args!("it has {shown}"))
+                    .error())
             }
         };
         let places = wanted.iter().map(place).collect::<Result<_>>()?;

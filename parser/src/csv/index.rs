@@ -118,12 +118,14 @@ impl Index {
         self.misshapen.clear();
         let positions = &mut self.positions;
         let plain = rules.escape.is_none() && rules.comment.is_none();
-        let found = if plain { dispatch!(level, |simd| structure::find(simd, rules, data, len, positions))? } else { None };
+        let found =
+            if plain { dispatch!(level, |simd| structure::find(simd, rules, data, len, positions))? } else { None };
         let Some(found) = found else { return self.tokenize(rules, &data[..len], tolerant) };
         self.positions[0] = u32::MAX;
         self.may_have_quotes = found.has_quotes;
         let quoted_returns = rules.cr_line_ends && found.has_quotes;
-        self.lines = if quoted_returns { count_lines(&data[..len], true) } else { (found.records + found.quoted_lines) as u64 };
+        self.lines =
+            if quoted_returns { count_lines(&data[..len], true) } else { (found.records + found.quoted_lines) as u64 };
         self.stride = self.width + usize::from(found.returns > 0);
         if self.is_regular(rules, data, found) {
             (self.rows, self.records) = (found.records, found.records);
@@ -172,7 +174,8 @@ impl Index {
             let positions = self.positions.room(self.stride)?;
             let full = positions.len() + self.stride;
             positions.push((start as u32).wrapping_sub(1));
-            let record = rules.record(data, start, |end| positions.extend((positions.len() < full).then_some(end as u32)));
+            let record =
+                rules.record(data, start, |end| positions.extend((positions.len() < full).then_some(end as u32)));
             let text = &data[start..record.end];
             if record.fields == 0 {
                 self.positions.truncate(full - self.stride);
@@ -204,7 +207,12 @@ impl Index {
 
     #[inline(always)]
     pub fn fields<'a>(&'a self, data: &'a [u8], column: usize, rows: &Range<usize>) -> Fields<'a> {
-        Fields { data, positions: &self.positions[rows.start * self.stride + column..], stride: self.stride, rows: rows.len() }
+        Fields {
+            data,
+            positions: &self.positions[rows.start * self.stride + column..],
+            stride: self.stride,
+            rows: rows.len(),
+        }
     }
 
     /// Where a row starts and where its text ends.

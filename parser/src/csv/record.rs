@@ -30,7 +30,8 @@ impl Rules {
             return Record { end, next, complete: length.is_some() && data[end..] != *b"\r", ..record };
         }
         let quote = self.quote.unwrap_or(b'\n');
-        let skip_spaces = |at: usize| at + data[at..].iter().take_while(|&&byte| self.trim && self.is_space(byte)).count();
+        let skip_spaces =
+            |at: usize| at + data[at..].iter().take_while(|&&byte| self.trim && self.is_space(byte)).count();
         loop {
             let column = record.fields;
             let mut flag = |fault, at| record.flaw = record.flaw.or(Some((fault, at, column)));
@@ -66,7 +67,14 @@ impl Rules {
             field_end(at);
             record.fields += 1;
             match line_end {
-                Some(length) => return Record { end: at, next: at + length, complete: length > 0 && data[at..] != *b"\r", ..record },
+                Some(length) => {
+                    return Record {
+                        end: at,
+                        next: at + length,
+                        complete: length > 0 && data[at..] != *b"\r",
+                        ..record
+                    };
+                }
                 None => at += 1,
             }
         }
@@ -80,6 +88,14 @@ impl Rules {
             }
             at += 2;
         }
+    }
+
+    /// Whether the record at `start` has a quote that is never closed, whatever other faults it has.
+    pub fn ends_in_quotes(&self, data: &[u8], start: usize) -> bool {
+        let (mut last, mut next) = (start, start);
+        self.record(data, start, |end| (last, next) = (next, end + 1));
+        let is_comment = self.comment.as_ref().is_some_and(|prefix| data[last..].starts_with(prefix));
+        !is_comment && matches!(self.record(data, last, |_| {}).flaw, Some((Fault::UnclosedQuote, ..)))
     }
 
     /// The fields of the record at `start`, as they stand in the file.
@@ -138,7 +154,8 @@ impl Rules {
         let quote = self.quote.unwrap_or_default();
         let (mut from, mut to) = (0, 0);
         while from < inner.len() {
-            let run = memchr::memchr2(quote, self.escape.unwrap_or(quote), &inner[from..]).unwrap_or(inner.len() - from);
+            let run =
+                memchr::memchr2(quote, self.escape.unwrap_or(quote), &inner[from..]).unwrap_or(inner.len() - from);
             inner.copy_within(from..from + run, to);
             (from, to) = (from + run + 2, to + run);
             if let Some(&escaped) = inner.get(from - 1) {

@@ -22,7 +22,13 @@ pub struct Structure {
 ///
 /// Gives `None` if a quote is out of place, a CR stands alone, or the text holds a NUL or is not UTF-8.
 #[inline(always)]
-pub fn find<S: Simd>(simd: S, rules: &Rules, data: &[u8], len: usize, out: &mut Buffer<u32>) -> Result<Option<Structure>> {
+pub fn find<S: Simd>(
+    simd: S,
+    rules: &Rules,
+    data: &[u8],
+    len: usize,
+    out: &mut Buffer<u32>,
+) -> Result<Option<Structure>> {
     let mut found = Structure::default();
     let (mut faults, mut unusual) = (0, 0);
     // What the last byte of the block before was, in bit 0; `inside` is all ones or all zeros.

@@ -56,7 +56,8 @@ impl Undresser {
             space: if rules.trim && rules.is_space(b' ') { b' '.into() } else { 256 },
             tokens,
             quoted_missing: rules.quoted_missing,
-            incomplete: reader.has_value_like_token() && (rules.missing.len() > 3 || tags.clone().any(|tag| tag.is_none())),
+            incomplete: reader.has_value_like_token()
+                && (rules.missing.len() > 3 || tags.clone().any(|tag| tag.is_none())),
         }
     }
 
@@ -86,55 +87,104 @@ impl Reader {
         if self.has_value_like_token() { Form::Dressed } else { Form::Bare }
     }
 
-    /// Checks `rows` of a column, and sets the bit of each that is at fault. `form` only ever becomes `Dressed`.
-    pub fn check_column(&self, level: Level, fields: Fields<'_>, rows: Range<usize>, form: &mut Form, faulty: &mut [u64]) {
+    /// Checks `rows` of a column, sets the bit of each that is at fault, and says whether any is. `form` only ever
+    /// becomes `Dressed`.
+    pub fn check_column(
+        &self,
+        level: Level,
+        fields: Fields<'_>,
+        rows: Range<usize>,
+        form: &mut Form,
+        faulty: &mut [u64],
+    ) -> bool {
         if self.is_text() && self.role() != Role::Empty {
             return self.check_texts(fields, rows, faulty);
         }
-        with_shape!(self.known, |shape| dispatch!(level, |simd| self.check_shaped(simd, shape, fields, rows.clone(), form, faulty)));
+        with_shape!(self.known, |shape| dispatch!(level, |simd| self.check_shaped(
+            simd,
+            shape,
+            fields,
+            rows.clone(),
+            form,
+            faulty
+        )))
     }
 
     #[inline(always)]
-    fn check_shaped<S: Simd>(&self, simd: S, shape: impl Shape, fields: Fields<'_>, mut rows: Range<usize>, form: &mut Form, faulty: &mut [u64]) {
+    fn check_shaped<S: Simd>(
+        &self,
+        simd: S,
+        shape: impl Shape,
+        fields: Fields<'_>,
+        mut rows: Range<usize>,
+        form: &mut Form,
+        faulty: &mut [u64],
+    ) -> bool {
         let data = fields.data;
         if *form == Form::Bare {
             let first = if self.nullable && self.rules.is_missing(&[], false) {
-                fields.first_failing(rows.clone(), #[inline(always)] |start, end| {
-                    simd.scalar(u32::from(shape.fits::<S, false>(simd, head(data, start), end - start) | (start == end))) != 0
-                })
+                fields.first_failing(
+                    rows.clone(),
+                    #[inline(always)]
+                    |start, end| {
+                        simd.scalar(u32::from(
+                            shape.fits::<S, false>(simd, head(data, start), end - start) | (start == end),
+                        )) != 0
+                    },
+                )
             } else {
-                fields.first_failing(rows.clone(), #[inline(always)] |start, end| shape.fits::<S, false>(simd, head(data, start), end - start))
+                fields.first_failing(
+                    rows.clone(),
+                    #[inline(always)]
+                    |start, end| shape.fits::<S, false>(simd, head(data, start), end - start),
+                )
             };
-            let Some(first) = first else { return };
+            let Some(first) = first else { return false };
             (*form, rows.start) = (Form::Dressed, first);
         }
-        let (undresser, nullable) = (Undresser::new(self), self.nullable);
-        while let Some(row) = fields.first_failing(rows.clone(), #[inline(always)] |start, end| {
-            let (inner, len, missing) = undresser.open(data, start, end);
-            let fits = shape.fits::<S, true>(simd, inner, len) & !undresser.incomplete;
-            simd.scalar(u32::from(missing & nullable | !missing & fits)) != 0
-        }) {
-            bits::set(faulty, row, self.check(fields.get(row)).is_err());
+        let (undresser, nullable, mut any) = (Undresser::new(self), self.nullable, false);
+        while let Some(row) = fields.first_failing(
+            rows.clone(),
+            #[inline(always)]
+            |start, end| {
+                let (inner, len, missing) = undresser.open(data, start, end);
+                let fits = shape.fits::<S, true>(simd, inner, len) & !undresser.incomplete;
+                simd.scalar(u32::from(missing & nullable | !missing & fits)) != 0
+            },
+        ) {
+            any |= self.check_plainly(fields.get(row), row, faulty);
             rows.start = row + 1;
         }
+        any
+    }
+
+    #[inline(never)]
+    fn check_plainly(&self, field: &[u8], row: usize, faulty: &mut [u64]) -> bool {
+        let is_faulty = self.check(field).is_err();
+        bits::set(faulty, row, is_faulty);
+        is_faulty
     }
 
     /// Any text is valid, so only gaps and padding can be at fault.
-    fn check_texts(&self, fields: Fields<'_>, mut rows: Range<usize>, faulty: &mut [u64]) {
-        let (data, rules) = (fields.data, self.rules());
-        let longest_token = rules.missing.iter().map(Vec::len).max().unwrap_or(0) + if rules.quoted_missing { 2 } else { 0 };
+    fn check_texts(&self, fields: Fields<'_>, mut rows: Range<usize>, faulty: &mut [u64]) -> bool {
+        let (data, rules, mut any) = (fields.data, self.rules(), false);
+        let longest_token =
+            rules.missing.iter().map(Vec::len).max().unwrap_or(0) + if rules.quoted_missing { 2 } else { 0 };
         let least = if self.nullable { 0 } else { longest_token + 1 };
         let watches_spaces = self.refuses_padding || (rules.trim && !self.nullable);
         let is_space = |byte: u8| (byte == b' ') | (byte == b'\t');
-        let unpadded = |start: usize, end: usize| !(is_space(data[start]) | is_space(data[end.saturating_sub(1)])) | (start == end);
+        let unpadded = |start: usize, end: usize| {
+            !(is_space(data[start]) | is_space(data[end.saturating_sub(1)])) | (start == end)
+        };
         while let Some(row) = match (watches_spaces, least) {
             (false, 0) => None,
             (false, _) => fields.first_failing(rows.clone(), |start, end| end - start >= least),
             (true, _) => fields.first_failing(rows.clone(), |start, end| (end - start >= least) & unpadded(start, end)),
         } {
-            bits::set(faulty, row, self.check(fields.get(row)).is_err());
+            any |= self.check_plainly(fields.get(row), row, faulty);
             rows.start = row + 1;
         }
+        any
     }
 
     /// Decodes rows that were checked and found sound, for any lane but bytes.
@@ -146,14 +196,24 @@ impl Reader {
     }
 
     #[inline(always)]
-    fn decode_shaped<S: Simd, const DRESSED: bool>(&self, simd: S, shape: impl Shape, fields: Fields<'_>, out: &mut Vacancy<'_>) {
+    fn decode_shaped<S: Simd, const DRESSED: bool>(
+        &self,
+        simd: S,
+        shape: impl Shape,
+        fields: Fields<'_>,
+        out: &mut Vacancy<'_>,
+    ) {
         let (undresser, is_bit, wanted) = (Undresser::new(self), matches!(self.known, Known::Bool(_)), out.rows);
         for (index, &wanted) in wanted.iter().enumerate() {
             let (mut present, mut set, mut unknown) = (0, 0, 0);
             let (values, presence) = out.parts::<i64>();
             for bit in bits::ones(wanted) {
                 let (start, end) = fields.span(64 * index + bit);
-                let (inner, len, missing) = if DRESSED { undresser.open(fields.data, start, end) } else { (head(fields.data, start), end - start, start == end) };
+                let (inner, len, missing) = if DRESSED {
+                    undresser.open(fields.data, start, end)
+                } else {
+                    (head(fields.data, start), end - start, start == end)
+                };
                 let known = !DRESSED || missing | shape.fits::<S, true>(simd, inner, len) & !undresser.incomplete;
                 match if known { shape.value(simd, inner, if DRESSED && missing { 0 } else { len }) } else { None } {
                     Some(value) if is_bit => set |= (value as u64) << bit,
@@ -181,7 +241,13 @@ impl Reader {
 
     /// Decodes a column of bytes, given where each field lies in `data`. Most text stays where it is; what has to be
     /// rewritten is appended.
-    pub fn decode_bytes(&self, span: impl Fn(usize) -> (usize, usize), bare: bool, data: &mut Buffer<u8>, mut out: Vacancy<'_>) -> Result<()> {
+    pub fn decode_bytes(
+        &self,
+        span: impl Fn(usize) -> (usize, usize),
+        bare: bool,
+        data: &mut Buffer<u8>,
+        mut out: Vacancy<'_>,
+    ) -> Result<()> {
         debug_assert_eq!(self.lane(), Lane::Bytes);
         let (rules, wanted) = (self.rules(), out.rows);
         let simple = self.is_text() && !rules.trim && rules.missing == [b""];
@@ -204,7 +270,13 @@ impl Reader {
     }
 
     #[inline]
-    fn decode_odd_bytes(&self, (start, end): (usize, usize), row: usize, data: &mut Buffer<u8>, out: &mut Vacancy<'_>) -> Result<()> {
+    fn decode_odd_bytes(
+        &self,
+        (start, end): (usize, usize),
+        row: usize,
+        data: &mut Buffer<u8>,
+        out: &mut Vacancy<'_>,
+    ) -> Result<()> {
         let Ok(Some(Read::Text(text, quoted))) = self.read(&data[start..end]) else { return Ok(()) };
         let (start, len) = (text.as_ptr().addr() - data.as_ptr().addr(), text.len());
         if self.is_text() && !(quoted && self.rules.has_escapes(text)) {

@@ -43,7 +43,9 @@ pub fn number<'a>(text: &'a [u8], decimal: u8, thousands: Option<char>, out: &'a
     out.add(&text[..sign + first])?;
     let mut rest = &text[sign + first..];
     let marks = thousands.map(|mark| if mark == ' ' { [' ', '\u{a0}', '\u{202f}'] } else { [mark; 3] });
-    while let Some(group) = marks.iter().flatten().find_map(|mark| rest.strip_prefix(mark.encode_utf8(&mut [0; 4]).as_bytes())) {
+    while let Some(group) =
+        marks.iter().flatten().find_map(|mark| rest.strip_prefix(mark.encode_utf8(&mut [0; 4]).as_bytes()))
+    {
         if digits(group) != 3 || !(1..=3).contains(&first) || text[sign] == b'0' {
             return None;
         }
@@ -95,7 +97,9 @@ impl Moment {
         let offset = parsed.offset().map(|offset| offset.seconds().into());
         match (parsed.hour(), &text[used..]) {
             (None, []) => Some(Self { days, nanos: None, offset }),
-            (None, [b',', b' ', rest @ ..] | [b' ' | b'T', rest @ ..]) => clock(rest).map(|(nanos, offset)| Self { days, nanos: Some(nanos), offset }),
+            (None, [b',', b' ', rest @ ..] | [b' ' | b'T', rest @ ..]) => {
+                clock(rest).map(|(nanos, offset)| Self { days, nanos: Some(nanos), offset })
+            }
             (Some(_), []) => {
                 let since_midnight = parsed.to_time().ok()?.duration_since(jiff::civil::Time::midnight());
                 Some(Self { days, nanos: Some(since_midnight.as_nanos() as i64), offset })
@@ -106,7 +110,8 @@ impl Moment {
 
     /// Nanoseconds since 1970: in UTC if there is an offset, and otherwise on the wall clock.
     pub fn since_1970(&self) -> i128 {
-        i128::from(self.days) * i128::from(NANOS_PER_DAY) + i128::from(self.nanos.unwrap_or(0) - self.offset.unwrap_or(0) * NANOS_PER_SECOND)
+        i128::from(self.days) * i128::from(NANOS_PER_DAY)
+            + i128::from(self.nanos.unwrap_or(0) - self.offset.unwrap_or(0) * NANOS_PER_SECOND)
     }
 }
 

@@ -51,7 +51,16 @@ impl Reader {
     pub fn new(field: &Field, role: Role, refuses_padding: bool, rules: &Arc<Rules>) -> Self {
         let (data_type, nullable) = (field.data_type(), field.is_nullable());
         let known = Known::new(data_type, role, rules);
-        Self { field: Some(field.clone()), role, data_type, traits: traits(data_type), nullable, refuses_padding, rules: rules.clone(), known }
+        Self {
+            field: Some(field.clone()),
+            role,
+            data_type,
+            traits: traits(data_type),
+            nullable,
+            refuses_padding,
+            rules: rules.clone(),
+            known,
+        }
     }
 
     /// For a field outside the schema: any text, or with [`Role::Empty`] none.
@@ -91,8 +100,10 @@ impl Reader {
         }
         let read = match self.traits.lane {
             _ if self.role == Role::Empty => None,
-            _ if self.is_text() => (!self.refuses_padding || self.rules.trimmed(field).len() == field.len()).then_some(Read::Text(text, quoted)),
-            Lane::Bytes => strict::decode_bytes(self.inside(text), self.data_type, drop).map(|()| Read::Text(self.inside(text), false)),
+            _ if self.is_text() => (!self.refuses_padding || self.rules.trimmed(field).len() == field.len())
+                .then_some(Read::Text(text, quoted)),
+            Lane::Bytes => strict::decode_bytes(self.inside(text), self.data_type, drop)
+                .map(|()| Read::Text(self.inside(text), false)),
             _ => self.value(self.inside(text)).map(Read::Value),
         };
         read.map(Some).ok_or(Fault::Type)
@@ -106,10 +117,14 @@ impl Reader {
     fn value(&self, text: &[u8]) -> Option<Cell<'static>> {
         let (rules, mut scratch) = (&*self.rules, Scratch::default());
         match self.traits.family {
-            Family::Bool => Some(Cell::Int(rules.bool_words.iter().position(|words| words.iter().any(|word| word == text))? as i128)),
+            Family::Bool => Some(Cell::Int(
+                rules.bool_words.iter().position(|words| words.iter().any(|word| word == text))? as i128,
+            )),
             Family::Number => {
                 let text = lenient::number(text, rules.decimal, rules.thousands, &mut scratch)?;
-                let misleads = |digits: Digits<'_>| digits.has_leading_zero() || (self.traits.float.is_some() && digits.is_beyond_floats());
+                let misleads = |digits: Digits<'_>| {
+                    digits.has_leading_zero() || (self.traits.float.is_some() && digits.is_beyond_floats())
+                };
                 if self.role == Role::Inferred && Digits::of(text).is_some_and(misleads) {
                     return None;
                 }
@@ -144,7 +159,8 @@ impl Reader {
     pub fn write_strict(&self, text: &[u8], out: &mut Vec<u8>) {
         let (text, rules) = (self.inside(text), &*self.rules);
         match self.traits.family {
-            Family::Number => out.extend(lenient::number(text, rules.decimal, rules.thousands, &mut Scratch::default()).unwrap_or(text)),
+            Family::Number => out
+                .extend(lenient::number(text, rules.decimal, rules.thousands, &mut Scratch::default()).unwrap_or(text)),
             Family::Bool => text::write(out, self.value(text).unwrap_or(Cell::Missing), self.data_type),
             Family::Date | Family::Instant | Family::WallClock if self.strict_moment(text).is_none() => {
                 text::write(out, self.lenient_moment(text).unwrap_or(Cell::Missing), self.data_type);
@@ -159,7 +175,9 @@ impl Reader {
         match self.traits.family {
             Family::Number => rules.decimal == b'.' && rules.thousands.is_none(),
             Family::Bool => rules.bool_words[0] == [b"false"] && rules.bool_words[1] == [b"true"],
-            Family::Date | Family::Instant | Family::WallClock => rules.date_format.is_none() && rules.utc_offset.is_none(),
+            Family::Date | Family::Instant | Family::WallClock => {
+                rules.date_format.is_none() && rules.utc_offset.is_none()
+            }
             _ => true,
         }
     }

@@ -56,7 +56,17 @@ impl Known {
         };
         match (data_type, kind.float) {
             _ if role == Role::Empty => Self::Nothing(Nothing),
-            (_, Some(width)) => real(if width == FloatWidth::Half { 4 } else if inferred { 15 } else { 31 }, 31, width == FloatWidth::Double),
+            (_, Some(width)) => real(
+                if width == FloatWidth::Half {
+                    4
+                } else if inferred {
+                    15
+                } else {
+                    31
+                },
+                31,
+                width == FloatWidth::Double,
+            ),
             (DataType::Decimal(precision, scale), _) => real((precision - scale).into(), scale.into(), false),
             (DataType::Bool, _) => match rules.bool_words.each_ref().map(|words| tagged(&words[0])) {
                 [Some(no), Some(yes)] => Self::Bool(Bool([no, yes])),
@@ -66,8 +76,13 @@ impl Known {
             (DataType::DateTime(Resolution::Nanos), _) if reads_iso(rules) => Self::Stamp(Stamp { zoned: true }),
             (DataType::LocalDateTime(Resolution::Nanos), _) if reads_iso(rules) => Self::Stamp(Stamp { zoned: false }),
             _ if kind.family == tamis_vm::types::Family::Number => {
-                let (digits, sign) = (kind.range.end().ilog10() as usize, if *kind.range.start() < 0 { b'-' } else { b'0' });
-                if inferred { Self::InferredInteger(Integer { digits, sign }) } else { Self::Integer(Integer { digits, sign }) }
+                let (digits, sign) =
+                    (kind.range.end().ilog10() as usize, if *kind.range.start() < 0 { b'-' } else { b'0' });
+                if inferred {
+                    Self::InferredInteger(Integer { digits, sign })
+                } else {
+                    Self::Integer(Integer { digits, sign })
+                }
             }
             _ => Self::Nothing(Nothing),
         }
@@ -155,7 +170,8 @@ impl<const INFERRED: bool> Shape for Integer<INFERRED> {
     fn value<S: Simd>(self, _: S, head: &Head, len: usize) -> Option<i64> {
         let sign = usize::from(head[0] == b'-');
         let count = len.saturating_sub(sign);
-        let value = if count <= 8 { appended::<1>(0, head, sign, count) } else { appended::<3>(0, head, sign, count) } as i64;
+        let value =
+            if count <= 8 { appended::<1>(0, head, sign, count) } else { appended::<3>(0, head, sign, count) } as i64;
         Some((value ^ -(sign as i64)).wrapping_add(sign as i64))
     }
 }
@@ -196,7 +212,11 @@ impl<const INFERRED: bool> Shape for Real<INFERRED> {
             ends |= self.double & (at(0) | 32 == b'e') & small & (whole <= 8) & ((end + first + count) as usize == len);
         }
         let leading_zero = INFERRED & (head[sign as usize] == b'0') & (whole > 1);
-        ends & (len < 32) & (end > sign + marked) & (whole <= self.whole) & (end - point <= self.fraction + 1) & !leading_zero
+        ends & (len < 32)
+            & (end > sign + marked)
+            & (whole <= self.whole)
+            & (end - point <= self.fraction + 1)
+            & !leading_zero
     }
 
     #[inline(always)]
@@ -209,10 +229,15 @@ impl<const INFERRED: bool> Shape for Real<INFERRED> {
         } else if end <= 8 + sign {
             // Closing the gap of the mark leaves at most eight digits in one word.
             let (word, before) = (eight(head, sign), !(!0u64 << (4 * whole % 64) << (4 * whole % 64)));
-            digits_value(word & before | word >> 8 & !before, whole + fraction) as i64 as f64 / POWERS[fraction % 32] as i64 as f64
+            digits_value(word & before | word >> 8 & !before, whole + fraction) as i64 as f64
+                / POWERS[fraction % 32] as i64 as f64
         } else if whole <= 8 && whole + fraction <= 19 + usize::from((whole == 1) & (head[sign] == b'0')) && len <= 25 {
             let start = appended::<1>(0, head, sign, whole);
-            let digits = if fraction <= 8 { appended::<1>(start, head, point + 1, fraction) } else { appended::<3>(start, head, point + 1, fraction) };
+            let digits = if fraction <= 8 {
+                appended::<1>(start, head, point + 1, fraction)
+            } else {
+                appended::<3>(start, head, point + 1, fraction)
+            };
             if point + 17 > 24 && fraction > 16 {
                 return None;
             }
@@ -288,7 +313,8 @@ fn two(head: &Head, at: usize) -> u32 {
 /// Whether the month has the day. 29 February is left to the plain decoder.
 #[inline(always)]
 fn day_exists(head: &Head) -> bool {
-    const LENGTHS: [u8; 32] = *b"\0\x1f\x1c\x1f\x1e\x1f\x1e\x1f\x1f\x1e\x1f\x1e\x1f\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
+    const LENGTHS: [u8; 32] =
+        *b"\0\x1f\x1c\x1f\x1e\x1f\x1e\x1f\x1f\x1e\x1f\x1e\x1f\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
     two(head, 8).wrapping_sub(1) < LENGTHS[two(head, 5) as usize % 32].into()
 }
 
@@ -330,7 +356,8 @@ impl Stamp {
     /// Whether the first 19 bytes have the form, and where the fraction ends.
     #[inline(always)]
     fn form<S: Simd>(simd: S, head: &Head) -> (bool, usize) {
-        let end = simd.window_within(simd.window(head), simd.window(&LEAST), simd.window(&SPAN)).trailing_ones() as usize;
+        let end =
+            simd.window_within(simd.window(head), simd.window(&LEAST), simd.window(&SPAN)).trailing_ones() as usize;
         ((end == 19) | (21..=29).contains(&end), end)
     }
 
@@ -353,7 +380,8 @@ impl Shape for Stamp {
         let in_range = (u32::from_be_bytes(*b"1678")..=u32::from_be_bytes(*b"2261")).contains(&year);
         let hour_exists = u16::from_be_bytes([head[11], head[12]]) < u16::from_be_bytes(*b"24");
         let joined = (head[10] == b'T') | (head[10] == b' ');
-        has_form & in_range & hour_exists & joined & (day_exists(head) || is_leap_day(head)) && self.offset(head, end, len).is_some()
+        has_form & in_range & hour_exists & joined & (day_exists(head) || is_leap_day(head))
+            && self.offset(head, end, len).is_some()
     }
 
     #[inline(always)]
@@ -362,7 +390,8 @@ impl Shape for Stamp {
         let count = end.saturating_sub(20).min(9);
         let ninth = if count == 9 { u64::from(head[28] & 15) } else { 0 };
         let fraction = digits_value(eight(head, 20), count.min(8)) * POWERS[9 - count.min(8)] + ninth;
-        let seconds = i64::from(two(head, 11) * 3600 + two(head, 14) * 60 + two(head, 17)) - self.offset(head, end, len).unwrap_or(0);
+        let seconds = i64::from(two(head, 11) * 3600 + two(head, 14) * 60 + two(head, 17))
+            - self.offset(head, end, len).unwrap_or(0);
         Some(days(head).wrapping_mul(NANOS_PER_DAY).wrapping_add(seconds * NANOS_PER_SECOND + fraction as i64))
     }
 }

@@ -33,8 +33,14 @@ fn sign(text: &[u8]) -> (bool, &[u8]) {
 /// `start` with `digits` appended.
 fn append(start: i128, digits: &[u8]) -> Option<i128> {
     digits.chunks(18).try_fold(start, |number, part| {
-        let small = part.iter().try_fold(0, |n: i64, digit| digit.is_ascii_digit().then(|| n * 10 + i64::from(digit - b'0')))?;
-        if number == 0 { Some(small.into()) } else { number.checked_mul(10i128.pow(part.len() as u32))?.checked_add(small.into()) }
+        let small = part
+            .iter()
+            .try_fold(0, |n: i64, digit| digit.is_ascii_digit().then(|| n * 10 + i64::from(digit - b'0')))?;
+        if number == 0 {
+            Some(small.into())
+        } else {
+            number.checked_mul(10i128.pow(part.len() as u32))?.checked_add(small.into())
+        }
     })
 }
 
@@ -58,10 +64,15 @@ impl<'a> Digits<'a> {
         let run = |text: &'a [u8]| text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
         let (negative, text) = sign(text);
         let (whole, rest) = run(text);
-        let (fraction, rest) = rest.strip_prefix(b".").map(run).map_or((None, rest), |(digits, rest)| (Some(digits), rest));
+        let (fraction, rest) =
+            rest.strip_prefix(b".").map(run).map_or((None, rest), |(digits, rest)| (Some(digits), rest));
         let exponent = match rest {
             [] => false,
-            [b'e' | b'E', b'+' | b'-', digits @ ..] | [b'e' | b'E', digits @ ..] if !digits.is_empty() && run(digits).1.is_empty() => true,
+            [b'e' | b'E', b'+' | b'-', digits @ ..] | [b'e' | b'E', digits @ ..]
+                if !digits.is_empty() && run(digits).1.is_empty() =>
+            {
+                true
+            }
             _ => return None,
         };
         (whole.len() + fraction.map_or(0, <[u8]>::len) > 0).then_some(Self { negative, whole, fraction, exponent })
@@ -75,7 +86,9 @@ impl<'a> Digits<'a> {
     /// Whether this is an integer that no `Float64` equals.
     pub fn is_beyond_floats(&self) -> bool {
         let is_integer = !self.exponent && self.fraction.is_none_or(|digits| digits.iter().all(|&digit| digit == b'0'));
-        is_integer && self.whole.len() > 15 && append(0, self.whole).is_none_or(|n| n.ilog2() >= 53 + n.trailing_zeros())
+        is_integer
+            && self.whole.len() > 15
+            && append(0, self.whole).is_none_or(|n| n.ilog2() >= 53 + n.trailing_zeros())
     }
 }
 
@@ -93,13 +106,16 @@ fn decimal(text: &[u8], scale: usize) -> Option<i128> {
     let digits = Digits::of(text).filter(|digits| !digits.exponent)?;
     let fraction = digits.fraction.unwrap_or_default();
     let (kept, lost) = fraction.split_at(fraction.len().min(scale));
-    let number = append(append(0, digits.whole)?, kept)?.checked_mul(10i128.checked_pow((scale - kept.len()) as u32)?)?;
+    let number =
+        append(append(0, digits.whole)?, kept)?.checked_mul(10i128.checked_pow((scale - kept.len()) as u32)?)?;
     lost.iter().all(|&digit| digit == b'0').then_some(if digits.negative { -number } else { number })
 }
 
 /// Two digits, whose value is under `limit`.
 pub(super) fn pair(tens: u8, ones: u8, limit: u32) -> Option<u32> {
-    (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| u32::from(tens - b'0') * 10 + u32::from(ones - b'0')).filter(|&n| n < limit)
+    (tens.is_ascii_digit() && ones.is_ascii_digit())
+        .then(|| u32::from(tens - b'0') * 10 + u32::from(ones - b'0'))
+        .filter(|&n| n < limit)
 }
 
 /// Days since 1970.
@@ -115,7 +131,8 @@ pub fn time(text: &[u8]) -> Option<(i64, &[u8])> {
     let [b':', e, f, rest @ ..] = rest else { return Some((minutes * 60 * NANOS_PER_SECOND, rest)) };
     let nanos = (minutes * 60 + i64::from(pair(*e, *f, 60)?)) * NANOS_PER_SECOND;
     let [b'.', rest @ ..] = rest else { return Some((nanos, rest)) };
-    let count = Some(rest.iter().take_while(|byte| byte.is_ascii_digit()).count()).filter(|count| (1..=9).contains(count))?;
+    let count =
+        Some(rest.iter().take_while(|byte| byte.is_ascii_digit()).count()).filter(|count| (1..=9).contains(count))?;
     Some((nanos + append(0, &rest[..count])? as i64 * 10i64.pow(9 - count as u32), &rest[count..]))
 }
 

@@ -19,12 +19,32 @@ pub const TOKENS: [&str; 16] =
 pub const BOOL_WORDS: [[&str; 3]; 2] = [["false", "False", "FALSE"], ["true", "True", "TRUE"]];
 
 /// Decimal and thousands marks, the plainest first.
-pub const STYLES: [(u8, Option<char>); 7] =
-    [(b'.', None), (b',', None), (b'.', Some(',')), (b',', Some('.')), (b',', Some(' ')), (b'.', Some(' ')), (b'.', Some('\''))];
+pub const STYLES: [(u8, Option<char>); 7] = [
+    (b'.', None),
+    (b',', None),
+    (b'.', Some(',')),
+    (b',', Some('.')),
+    (b',', Some(' ')),
+    (b'.', Some(' ')),
+    (b'.', Some('\'')),
+];
 
 pub const DATE_FORMATS: [&str; 15] = [
-    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%Y",
-    "%b %d, %Y", "%b %d %Y", "%d %B %Y", "%B %d, %Y", "%d. %m. %Y",
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d/%m/%Y",
+    "%m/%d/%Y",
+    "%d.%m.%Y",
+    "%d-%m-%Y",
+    "%m-%d-%Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%b %d, %Y",
+    "%b %d %Y",
+    "%d %B %Y",
+    "%B %d, %Y",
+    "%d. %m. %Y",
 ];
 
 /// What the numbers of a column are like, in one style.
@@ -72,7 +92,11 @@ pub struct Evidence {
 impl Evidence {
     /// Whether no reading but text is left.
     pub fn is_text(&self) -> bool {
-        self.not_bool && self.not_time && self.not_uuid && !self.may_be_moment() && self.numbers.iter().all(|numbers| numbers.refuted)
+        self.not_bool
+            && self.not_time
+            && self.not_uuid
+            && !self.may_be_moment()
+            && self.numbers.iter().all(|numbers| numbers.refuted)
     }
 
     pub fn may_be_moment(&self) -> bool {
@@ -86,7 +110,9 @@ impl Evidence {
         self.padded |= bare.len() < field.len();
         let token = (inner.len() <= 4).then(|| TOKENS.iter().position(|token| token.as_bytes() == inner)).flatten();
         match token {
-            _ if !inner.is_empty() && given.missing.iter().any(|token| token == inner) => self.given_token[usize::from(quoted)] = true,
+            _ if !inner.is_empty() && given.missing.iter().any(|token| token == inner) => {
+                self.given_token[usize::from(quoted)] = true
+            }
             Some(token) if quoted => self.quoted_tokens |= 1 << token,
             Some(token) => self.tokens |= 1 << token,
             None if self.is_text() => {}
@@ -122,9 +148,12 @@ impl Evidence {
         let unmarked = text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+-".contains(byte));
         self.marked |= !unmarked;
         let (mut scratch, mut shared) = (Scratch::default(), None);
-        for (numbers, (decimal, thousands)) in self.numbers.iter_mut().zip(STYLES).filter(|(numbers, _)| !numbers.refuted) {
+        for (numbers, (decimal, thousands)) in
+            self.numbers.iter_mut().zip(STYLES).filter(|(numbers, _)| !numbers.refuted)
+        {
             // The plain style stands for the user's own, if that has a thousands mark.
-            let (decimal, thousands) = if given.thousands.is_some() { (given.decimal, given.thousands) } else { (decimal, thousands) };
+            let (decimal, thousands) =
+                if given.thousands.is_some() { (given.decimal, given.thousands) } else { (decimal, thousands) };
             let seen = shared.unwrap_or_else(|| Numbers::of(lenient::number(text, decimal, thousands, &mut scratch)));
             shared = unmarked.then_some(seen);
             numbers.merge(&seen);
@@ -137,13 +166,16 @@ impl Evidence {
             self.needs_format = true;
             for (index, format) in DATE_FORMATS.iter().enumerate() {
                 let format = given.date_format.as_deref().map_or(Some(*format), |given| (index == 0).then_some(given));
-                let read = format.filter(|_| self.refuted_formats >> index & 1 == 0).and_then(|format| Moment::formatted(text, format));
+                let read = format
+                    .filter(|_| self.refuted_formats >> index & 1 == 0)
+                    .and_then(|format| Moment::formatted(text, format));
                 self.refuted_formats |= u16::from(read.is_none()) << index;
                 moment = moment.or(read);
             }
         }
         if let Some(moment) = moment {
-            self.moments[usize::from(moment.nanos.is_some()) + usize::from(moment.nanos.is_some() && moment.offset.is_some())] = true;
+            self.moments[usize::from(moment.nanos.is_some())
+                + usize::from(moment.nanos.is_some() && moment.offset.is_some())] = true;
             let offset = i128::from(given.utc_offset.filter(|_| moment.offset.is_none()).unwrap_or(0)) * 1_000_000_000;
             self.beyond_nanos |= i64::try_from(moment.since_1970() - offset).is_err();
             self.finer_than_micros |= moment.since_1970() % 1000 != 0;
@@ -158,7 +190,11 @@ impl Evidence {
         self.bool_words |= later.bool_words;
         self.refuted_formats |= later.refuted_formats;
         self.numbers.iter_mut().zip(&later.numbers).for_each(|(numbers, later)| numbers.merge(later));
-        self.moments.iter_mut().zip(later.moments).chain(self.given_token.iter_mut().zip(later.given_token)).for_each(|(seen, also)| *seen |= also);
+        self.moments
+            .iter_mut()
+            .zip(later.moments)
+            .chain(self.given_token.iter_mut().zip(later.given_token))
+            .for_each(|(seen, also)| *seen |= also);
         self.has_values |= later.has_values;
         self.padded |= later.padded;
         self.padded_in_quotes |= later.padded_in_quotes;
@@ -180,16 +216,20 @@ impl Evidence {
 impl Numbers {
     fn of(text: Option<&[u8]>) -> Self {
         let finite = |digits: &Digits<'_>| {
-            (!digits.exponent && digits.whole.len() < 300) || text.and_then(|text| strict::float(text, FloatWidth::Double)).is_some()
+            (!digits.exponent && digits.whole.len() < 300)
+                || text.and_then(|text| strict::float(text, FloatWidth::Double)).is_some()
         };
-        let Some(digits) = text.and_then(Digits::of).filter(finite) else { return Self { refuted: true, ..Self::default() } };
+        let Some(digits) = text.and_then(Digits::of).filter(finite) else {
+            return Self { refuted: true, ..Self::default() };
+        };
         Self {
             refuted: false,
             leading_zero: digits.has_leading_zero(),
             real: digits.fraction.is_some() || digits.exponent,
             exponent: digits.exponent,
             beyond_floats: digits.is_beyond_floats(),
-            beyond_int64: digits.whole.len() > 18 && text.and_then(strict::integer).is_none_or(|int| i64::try_from(int).is_err()),
+            beyond_int64: digits.whole.len() > 18
+                && text.and_then(strict::integer).is_none_or(|int| i64::try_from(int).is_err()),
             whole_digits: digits.whole.len(),
             fraction_digits: digits.fraction.map_or(0, <[u8]>::len),
         }
@@ -212,7 +252,9 @@ impl Numbers {
             Self { refuted: true, .. } | Self { leading_zero: true, .. } => None,
             Self { real: false, beyond_int64: false, .. } => Some(DataType::Int64),
             Self { real: true, beyond_floats: false, .. } => Some(DataType::Float64),
-            Self { exponent: false, .. } if self.whole_digits + self.fraction_digits <= 38 => Some(DataType::Decimal(38, self.fraction_digits as u8)),
+            Self { exponent: false, .. } if self.whole_digits + self.fraction_digits <= 38 => {
+                Some(DataType::Decimal(38, self.fraction_digits as u8))
+            }
             _ => None,
         }
     }

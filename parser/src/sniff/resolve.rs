@@ -34,7 +34,8 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
     };
     let styles = best_styles(given, &may_be(|family| family == Family::Number));
     let format = best_format(&may_be(|family| matches!(family, Family::Date | Family::Instant | Family::WallClock)));
-    let mut guesses: Vec<Guess> = columns.iter().map(|&(evidence, declared)| guess(evidence, declared, given, &styles, format)).collect();
+    let mut guesses: Vec<Guess> =
+        columns.iter().map(|&(evidence, declared)| guess(evidence, declared, given, &styles, format)).collect();
     let typed = |guesses: &[Guess], wanted: fn(Family) -> bool| -> Vec<&Evidence> {
         let is_wanted = |guess: &Guess| match guess {
             Guess::Typed(data_type) => wanted(traits(*data_type).family),
@@ -44,8 +45,11 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
     };
 
     let not_text = typed(&guesses, |family| family != Family::String);
-    let (tokens, quoted) = not_text.iter().fold((0, 0), |(bare, quoted), column| (bare | column.tokens, quoted | column.quoted_tokens));
-    let in_use = |bits: u16| TOKENS.iter().enumerate().filter(move |(index, _)| bits >> index & 1 == 1).map(|(_, token)| token.to_string());
+    let (tokens, quoted) =
+        not_text.iter().fold((0, 0), |(bare, quoted), column| (bare | column.tokens, quoted | column.quoted_tokens));
+    let in_use = |bits: u16| {
+        TOKENS.iter().enumerate().filter(move |(index, _)| bits >> index & 1 == 1).map(|(_, token)| token.to_string())
+    };
     let has_empty = columns.iter().any(|(column, _)| (column.tokens | column.quoted_tokens) & 1 == 1);
     let mut dialect = given.clone();
     match &mut dialect.missing {
@@ -53,26 +57,42 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
         None if (tokens | quoted) > 1 => {
             // A file that leaves any gap empty is written with empty gaps too.
             let others = in_use((tokens | quoted) & !1);
-            dialect.missing = Some(if has_empty && (tokens | quoted) & 1 == 1 { in_use(1).chain(others).collect() } else { others.chain(in_use(1)).collect() });
+            dialect.missing = Some(if has_empty && (tokens | quoted) & 1 == 1 {
+                in_use(1).chain(others).collect()
+            } else {
+                others.chain(in_use(1)).collect()
+            });
         }
         _ => {}
     }
     let when = |holds: bool| holds.then_some(true);
-    dialect.quoted_missing = given.quoted_missing.or(when(quoted != 0 || not_text.iter().any(|column| column.given_token[1])));
-    let padded = columns.iter().any(|(column, _)| column.padded) || not_text.iter().any(|column| column.padded_in_quotes);
+    dialect.quoted_missing =
+        given.quoted_missing.or(when(quoted != 0 || not_text.iter().any(|column| column.given_token[1])));
+    let padded =
+        columns.iter().any(|(column, _)| column.padded) || not_text.iter().any(|column| column.padded_in_quotes);
     dialect.trim = given.trim.or(when(padded));
-    if given.thousands.is_none() && typed(&guesses, |family| family == Family::Number).iter().any(|column| column.marked) {
+    if given.thousands.is_none()
+        && typed(&guesses, |family| family == Family::Number).iter().any(|column| column.marked)
+    {
         let (decimal, thousands) = STYLES[styles[0]];
         (dialect.decimal, dialect.thousands) = (given.decimal.or((decimal != b'.').then_some(',')), thousands);
     }
-    if typed(&guesses, |family| matches!(family, Family::Date | Family::Instant | Family::WallClock)).iter().any(|column| column.needs_format) {
+    if typed(&guesses, |family| matches!(family, Family::Date | Family::Instant | Family::WallClock))
+        .iter()
+        .any(|column| column.needs_format)
+    {
         dialect.date_format = given.date_format.clone().or(Some(DATE_FORMATS[format].into()));
     }
-    let spellings = typed(&guesses, |family| family == Family::Bool).iter().fold(0, |seen, column| seen | column.bool_words);
+    let spellings =
+        typed(&guesses, |family| family == Family::Bool).iter().fold(0, |seen, column| seen | column.bool_words);
     for (truth, setting) in [&mut dialect.false_words, &mut dialect.true_words].into_iter().enumerate() {
         // Both words are taken to be spelled in the same ways.
         let ways = (spellings | spellings >> 3) & 7;
-        let words = BOOL_WORDS[truth].iter().enumerate().filter(|(way, _)| ways >> way & 1 == 1).map(|(_, word)| word.to_string());
+        let words = BOOL_WORDS[truth]
+            .iter()
+            .enumerate()
+            .filter(|(way, _)| ways >> way & 1 == 1)
+            .map(|(_, word)| word.to_string());
         if ways > 1 || (ways == 1 && setting.is_some()) {
             let known = setting.get_or_insert_default();
             known.extend(words.filter(|word| !known.contains(word)).collect::<Vec<_>>());
@@ -83,10 +103,21 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
     let quoted_missing = dialect.quoted_missing == Some(true);
     let mut gaps = Vec::new();
     for (&(column, declared), guess) in columns.iter().zip(&mut guesses) {
-        let seen = || in_use(column.tokens).map(|word| (word, true)).chain(in_use(column.quoted_tokens).map(|word| (word, quoted_missing)));
-        gaps.push(seen().any(|(word, counts)| counts && is_token(&word)) || column.given_token[0] || (column.given_token[1] && quoted_missing));
+        let seen = || {
+            in_use(column.tokens)
+                .map(|word| (word, true))
+                .chain(in_use(column.quoted_tokens).map(|word| (word, quoted_missing)))
+        };
+        gaps.push(
+            seen().any(|(word, counts)| counts && is_token(&word))
+                || column.given_token[0]
+                || (column.given_token[1] && quoted_missing),
+        );
         let left_over = seen().find(|(word, counts)| !counts || !is_token(word)).map(|(word, _)| word);
-        if declared.is_none() && !matches!(guess, Guess::Text(_)) && (left_over.is_some() || (column.given_token[1] && !quoted_missing)) {
+        if declared.is_none()
+            && !matches!(guess, Guess::Text(_))
+            && (left_over.is_some() || (column.given_token[1] && !quoted_missing))
+        {
             *guess = Guess::Text(left_over.filter(|_| column.has_values).map(|word| format!("it holds \"{word}\"")));
         }
     }
@@ -106,9 +137,14 @@ fn best_styles(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Ve
     let supported = |&style: &usize| match STYLES[style] {
         (decimal, _) if given.decimal.is_some_and(|given| given != decimal.into()) => false,
         (_, None | Some(',')) => true,
-        _ => given.delimiter == Some(';') || given.decimal.is_some() || reads(style).any(|(column, declared)| declared.is_some() || column.numbers[style].real),
+        _ => {
+            given.delimiter == Some(';')
+                || given.decimal.is_some()
+                || reads(style).any(|(column, declared)| declared.is_some() || column.numbers[style].real)
+        }
     };
-    let scored: Vec<(usize, usize)> = (0..STYLES.len()).filter(supported).map(|style| (reads(style).count(), style)).collect();
+    let scored: Vec<(usize, usize)> =
+        (0..STYLES.len()).filter(supported).map(|style| (reads(style).count(), style)).collect();
     let most = scored.iter().map(|(count, _)| *count).max().unwrap_or(0);
     let best: Vec<usize> = scored.iter().filter(|(count, _)| *count == most).map(|(_, style)| *style).collect();
     if best.first().is_none_or(|&style| style == 0) { vec![0] } else { best }
@@ -116,7 +152,9 @@ fn best_styles(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Ve
 
 /// The date format that reads the most columns.
 fn best_format(columns: &[(&Evidence, Option<DataType>)]) -> usize {
-    let reads = |format: &usize| columns.iter().filter(|(column, _)| column.needs_format && column.refuted_formats >> format & 1 == 0).count();
+    let reads = |format: &usize| {
+        columns.iter().filter(|(column, _)| column.needs_format && column.refuted_formats >> format & 1 == 0).count()
+    };
     (0..DATE_FORMATS.len()).rev().max_by_key(reads).unwrap_or(0)
 }
 
@@ -139,7 +177,9 @@ fn guess(column: &Evidence, declared: Option<DataType>, given: &Dialect, styles:
     }
     let numbers = &column.numbers[styles[0]];
     let tick = if column.beyond_nanos { Resolution::Micros } else { Resolution::Nanos };
-    let is_moment = (allows(format) || !column.needs_format) && column.may_be_moment() && !(column.beyond_nanos && column.finer_than_micros);
+    let is_moment = (allows(format) || !column.needs_format)
+        && column.may_be_moment()
+        && !(column.beyond_nanos && column.finer_than_micros);
     Guess::Typed(match (numbers.data_type(), column.moments) {
         _ if !column.has_values => return Guess::Empty,
         _ if !column.not_bool => DataType::Bool,
@@ -149,7 +189,9 @@ fn guess(column: &Evidence, declared: Option<DataType>, given: &Dialect, styles:
         (_, [false, local, _]) if is_moment && (!local || given.utc_offset.is_some()) => DataType::DateTime(tick),
         _ if !column.not_time => DataType::Time(Resolution::Nanos),
         _ if !column.not_uuid => DataType::Uuid,
-        _ if !numbers.refuted && numbers.leading_zero => return Guess::Text(Some("some of its numbers have leading zeros".into())),
+        _ if !numbers.refuted && numbers.leading_zero => {
+            return Guess::Text(Some("some of its numbers have leading zeros".into()));
+        }
         _ if !numbers.refuted => return Guess::Text(Some("no number type holds all its digits".into())),
         _ if is_moment => return Guess::Text(Some("it mixes dates, wall-clock times and instants".into())),
         _ => return Guess::Text(Some(format!("it holds \"{}\"", column.misfit.as_deref().unwrap_or(example)))),
@@ -158,6 +200,8 @@ fn guess(column: &Evidence, declared: Option<DataType>, given: &Dialect, styles:
 
 /// The unit in a name such as `temp [degC]` or `mass (g)`, or in a cell of a units row.
 pub fn offered_unit(text: &str, is_units_row: bool) -> Option<Unit> {
-    let bracketed = [('[', ']'), ('(', ')')].into_iter().find_map(|(open, close)| Some(text.trim().strip_suffix(close)?.split_once(open)?.1));
+    let bracketed = [('[', ']'), ('(', ')')]
+        .into_iter()
+        .find_map(|(open, close)| Some(text.trim().strip_suffix(close)?.split_once(open)?.1));
     bracketed.or(is_units_row.then_some(text))?.parse().ok().filter(|unit: &Unit| unit.to_string() != "1")
 }

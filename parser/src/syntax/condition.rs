@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use tamis_vm::{
     Error, Result,
-    condition::{Condition, Connective, MAX_DEPTH, MAX_MEMBERS, PatternKind, Question, RESERVED, Spanned, TOO_DEEP, TOO_MANY_MEMBERS},
+    condition::{
+        Condition, Connective, MAX_DEPTH, MAX_MEMBERS, PatternKind, Question, RESERVED, Spanned, TOO_DEEP,
+        TOO_MANY_MEMBERS,
+    },
     error::excerpt,
     literal::{Literal, Number},
     types::DataType,
@@ -42,7 +45,9 @@ impl Parser {
             Token::Word(_) | Token::Name(_) if what.contains("literal") => report.help("text goes in single quotes"),
             Token::Word(_) => report.help("a name with spaces, or that is a keyword, goes in double quotes"),
             Token::Operator(_) if what.contains("`and`") => report.help("for a range, write x between a and b"),
-            Token::Literal(Literal::Other(Value::Time(_))) => report.help("join a date and its time with T: 2024-03-01T12:00:00"),
+            Token::Literal(Literal::Other(Value::Time(_))) => {
+                report.help("join a date and its time with T: 2024-03-01T12:00:00")
+            }
             _ => report,
         }
         .error()
@@ -105,7 +110,9 @@ impl Parser {
     }
 
     fn sees_literal(&self) -> bool {
-        let before = |words: &[&str], next: char| words.iter().any(|word| self.sees(word)) && self.lexer.ahead().starts_with(next);
+        let before = |words: &[&str], next: char| {
+            words.iter().any(|word| self.sees(word)) && self.lexer.ahead().starts_with(next)
+        };
         matches!(self.lexer.token, Token::Literal(_))
             || ["true", "false", "null"].iter().any(|word| self.sees(word))
             || before(&["date", "timestamp", "time", "uuid", "x"], '\'')
@@ -134,7 +141,9 @@ impl Parser {
                     self.lexer.advance()?;
                     if self.sees_literal() {
                         let report = tamis_vm::bind::refusal("this compares two values, and no column").at(&literal.1);
-                        return Err(report.help("a column's name goes in double quotes or backticks, not single quotes").error());
+                        return Err(report
+                            .help("a column's name goes in double quotes or backticks, not single quotes")
+                            .error());
                     }
                     Ok(Condition::test(self.name()?, Question::Compare(operator.flipped(), literal)))
                 }
@@ -151,7 +160,11 @@ impl Parser {
     fn question(&mut self) -> Result<(Question, bool)> {
         if let Token::Operator(operator) = self.lexer.token {
             self.lexer.advance()?;
-            let question = if self.sees_literal() { Question::Compare(operator, self.literal()?) } else { Question::CompareColumn(operator, self.name()?) };
+            let question = if self.sees_literal() {
+                Question::Compare(operator, self.literal()?)
+            } else {
+                Question::CompareColumn(operator, self.name()?)
+            };
             return Ok((question, false));
         }
         if self.takes("is")? {
@@ -204,13 +217,17 @@ impl Parser {
         let (column, mut corners) = (self.name()?, [0.0; 4]);
         for corner in &mut corners {
             self.require(",")?;
-            *corner = self.number(|number| number.to_string().parse().ok().filter(|float: &f64| float.is_finite()), "a coordinate")?;
+            *corner = self.number(
+                |number| number.to_string().parse().ok().filter(|float: &f64| float.is_finite()),
+                "a coordinate",
+            )?;
         }
         self.require(")").map(|()| Condition::test(column, Question::Intersects(corners)))
     }
 
     fn number<T>(&mut self, read: impl Fn(&Number) -> Option<T>, what: &str) -> Result<T> {
-        let value = if let Token::Literal(Literal::Number(number, None)) = &self.lexer.token { read(number) } else { None };
+        let value =
+            if let Token::Literal(Literal::Number(number, None)) = &self.lexer.token { read(number) } else { None };
         let value = value.ok_or_else(|| self.expected(what))?;
         self.lexer.advance().map(|_| value)
     }
@@ -250,7 +267,8 @@ impl Parser {
             }
             _ => {}
         }
-        let malformed = self.lexer.refuse(format_args!("{} is not a valid {}", self.lexer.current_text(), word.to_uppercase()));
+        let malformed =
+            self.lexer.refuse(format_args!("{} is not a valid {}", self.lexer.current_text(), word.to_uppercase()));
         let text = self.text()?;
         let bytes = |data_type| {
             let mut bytes = Vec::new();

@@ -70,7 +70,9 @@ pub fn moment(text: &str) -> Option<Value> {
     }
     let (nanos, offset) = strict::date_time(shifted.as_bytes())?;
     let nanos = nanos + shift * i128::from(calendar::NANOS_PER_DAY);
-    Some(offset.map_or(Value::LocalDateTime(nanos), |seconds| Value::DateTime(nanos - i128::from(seconds * calendar::NANOS_PER_SECOND))))
+    Some(offset.map_or(Value::LocalDateTime(nanos), |seconds| {
+        Value::DateTime(nanos - i128::from(seconds * calendar::NANOS_PER_SECOND))
+    }))
 }
 
 impl Lexer {
@@ -113,10 +115,24 @@ impl Lexer {
 /// The token that `text` starts with, and its length.
 fn scan(text: &str) -> (Result<Token, Box<Report>>, usize) {
     use Operator::*;
-    let operators = [("==", Eq), ("!=", Ne), ("<>", Ne), ("<=", Le), (">=", Ge), ("=", Eq), ("<", Lt), (">", Gt), ("≤", Le), ("≥", Ge), ("≠", Ne)];
+    let operators = [
+        ("==", Eq),
+        ("!=", Ne),
+        ("<>", Ne),
+        ("<=", Le),
+        (">=", Ge),
+        ("=", Eq),
+        ("<", Lt),
+        (">", Gt),
+        ("≤", Le),
+        ("≥", Ge),
+        ("≠", Ne),
+    ];
     let Some(first) = text.chars().next() else { return (Ok(Token::End), 0) };
     let run = |holds: &dyn Fn(char) -> bool| text.find(|c| !holds(c)).unwrap_or(text.len());
-    if first.is_ascii_digit() || (matches!(first, '-' | '+' | '.') && text[1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '.')) {
+    if first.is_ascii_digit()
+        || (matches!(first, '-' | '+' | '.') && text[1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '.'))
+    {
         return number(text, run(&|c| c.is_ascii_alphanumeric() || ":+-._".contains(c)));
     }
     if let Some((symbol, operator)) = operators.into_iter().find(|(symbol, _)| text.starts_with(symbol)) {
@@ -127,13 +143,20 @@ fn scan(text: &str) -> (Result<Token, Box<Report>>, usize) {
     }
     match first {
         '\'' | '"' | '`' => match quoted(text) {
-            None => (Err(refusal(format_args!("this {first} is never closed")).help("a quote inside quotes is doubled")), 1),
-            Some((inner, length)) if inner.contains('\0') => (Err(refusal("a name or a text cannot hold a NUL")), length),
-            Some((inner, length)) if first == '\'' => (Ok(Token::Literal(Literal::Other(Value::String(inner)))), length),
+            None => {
+                (Err(refusal(format_args!("this {first} is never closed")).help("a quote inside quotes is doubled")), 1)
+            }
+            Some((inner, length)) if inner.contains('\0') => {
+                (Err(refusal("a name or a text cannot hold a NUL")), length)
+            }
+            Some((inner, length)) if first == '\'' => {
+                (Ok(Token::Literal(Literal::Other(Value::String(inner)))), length)
+            }
             Some((inner, length)) => (Ok(Token::Name(inner)), length),
         },
         _ if starts_word(first) => {
-            let length = first.len_utf8() + text[first.len_utf8()..].find(|c| !continues_word(c)).unwrap_or(text.len() - first.len_utf8());
+            let length = first.len_utf8()
+                + text[first.len_utf8()..].find(|c| !continues_word(c)).unwrap_or(text.len() - first.len_utf8());
             match text[..length].to_ascii_lowercase().as_str() {
                 "nan" | "inf" => number(text, length),
                 _ => (Ok(Token::Word(text[..length].into())), length),
@@ -143,7 +166,9 @@ fn scan(text: &str) -> (Result<Token, Box<Report>>, usize) {
             let help = match first {
                 '‘' | '’' | '“' | '”' => "use straight quotes: 'text' for text, and \"a name\" for a column",
                 '&' | '|' => "write `and` or `or`",
-                '+' | '-' | '*' | '/' | '%' => "a condition has no arithmetic; a name with such a character goes in double quotes",
+                '+' | '-' | '*' | '/' | '%' => {
+                    "a condition has no arithmetic; a name with such a character goes in double quotes"
+                }
                 '[' | '{' => "a list goes in parentheses: x in (1, 2)",
                 _ => "a name with such a character goes in double quotes",
             };
@@ -159,21 +184,33 @@ fn number(text: &str, length: usize) -> (Result<Token, Box<Report>>, usize) {
         "nan" => Number::NotFinite(float_key(f64::NAN)),
         "inf" => Number::NotFinite(float_key(f64::INFINITY)),
         "-inf" => Number::NotFinite(float_key(f64::NEG_INFINITY)),
-        _ if length > MAX_DIGITS => return (Err(refusal(format_args!("this number passes the limit of {MAX_DIGITS} digits"))), length),
-        _ if Digits::of(word.as_bytes()).is_some() => strict::integer(word.as_bytes()).map_or_else(|| Number::Text(word.into()), Number::Whole),
+        _ if length > MAX_DIGITS => {
+            return (Err(refusal(format_args!("this number passes the limit of {MAX_DIGITS} digits"))), length);
+        }
+        _ if Digits::of(word.as_bytes()).is_some() => {
+            strict::integer(word.as_bytes()).map_or_else(|| Number::Text(word.into()), Number::Whole)
+        }
         _ => {
             let help = "write a number like 21.5 or 21.5@degC, a date like 2024-03-01, or an instant like 2024-03-01T12:00:00Z; \
                         a name that starts with a digit goes in double quotes";
             let token = moment(word).map(|value| Token::Literal(Literal::Other(value)));
-            return (token.ok_or_else(|| refusal(format_args!("{word} is not a number, a date or a time")).help(help)), length);
+            return (
+                token.ok_or_else(|| refusal(format_args!("{word} is not a number, a date or a time")).help(help)),
+                length,
+            );
         }
     };
-    let Some(rest) = text[length..].strip_prefix('@') else { return (Ok(Token::Literal(Literal::Number(number, None))), length) };
+    let Some(rest) = text[length..].strip_prefix('@') else {
+        return (Ok(Token::Literal(Literal::Number(number, None))), length);
+    };
     let mut depth = 0;
     let ends_unit = |c: char| {
         depth += i32::from(c == '(') - i32::from(c == ')');
         depth < 0 || c.is_whitespace() || ",=<>!&|".contains(c)
     };
     let unit = &rest[..rest.find(ends_unit).unwrap_or(rest.len())];
-    (unit.parse().map(|unit| Token::Literal(Literal::Number(number, Some(unit)))).map_err(refusal), length + 1 + unit.len())
+    (
+        unit.parse().map(|unit| Token::Literal(Literal::Number(number, Some(unit)))).map_err(refusal),
+        length + 1 + unit.len(),
+    )
 }

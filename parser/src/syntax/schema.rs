@@ -39,7 +39,10 @@ fn field(text: &Arc<str>, rest: &mut &str) -> Result<Field> {
         let start = text.len() - from.len();
         Report::new(ErrorKind::Schema, message).at(&Span(Some((text.clone(), start..start + length))))
     };
-    let malformed = || refuse(rest, line_end(rest), "expected `name: Type`".into()).help("a name that holds a colon goes in double quotes");
+    let malformed = || {
+        refuse(rest, line_end(rest), "expected `name: Type`".into())
+            .help("a name that holds a colon goes in double quotes")
+    };
     let (name, after) = if rest.starts_with(['"', '`']) {
         let (name, length) = quoted(rest).ok_or_else(malformed)?;
         (name, rest[length..].trim_start_matches([' ', '\t']).strip_prefix(':').ok_or_else(malformed)?)
@@ -56,13 +59,20 @@ fn field(text: &Arc<str>, rest: &mut &str) -> Result<Field> {
         refuse(after, type_text.len(), format!("{:?} is not a type", type_text.trim()))
             .help(format_args!("the types are {} and Decimal(p,s); `?` comes last, after any unit", names.join(", ")))
     })?;
-    let unit = unit.map(|unit| unit.parse().map_err(|error| refuse(&after[type_text.len()..], unit.len() + 1, format!("{error}"))));
+    let unit = unit.map(|unit| {
+        unit.parse().map_err(|error| refuse(&after[type_text.len()..], unit.len() + 1, format!("{error}")))
+    });
     *rest = &after[declared.len()..];
     Ok(Field::new(name, data_type).with_unit(unit.transpose()?).with_nullable(nullable))
 }
 
 fn data_type(text: &str) -> Option<DataType> {
-    let named = |name: &str| NAMED_TYPES.into_iter().chain([DataType::Nested]).find(|named| named.to_string().eq_ignore_ascii_case(name.trim()));
+    let named = |name: &str| {
+        NAMED_TYPES
+            .into_iter()
+            .chain([DataType::Nested])
+            .find(|named| named.to_string().eq_ignore_ascii_case(name.trim()))
+    };
     let Some((name, parameters)) = text.split_once('(') else { return named(text) };
     let parameters = parameters.trim_end().strip_suffix(')')?;
     if name.trim().eq_ignore_ascii_case("Decimal") {

@@ -70,15 +70,20 @@ pub fn conversion(field: &Field, literal: &Literal, unit: Option<&Unit>) -> Resu
             Ok(conversion) => Ok(Some(conversion)),
             Err(reason) => Err(refusal(format_args!("{name} cannot be compared with {literal}: {reason}"))),
         },
-        (None, Some(to)) => {
-            Err(refusal(format_args!("{name} is in {to}, and {literal} has no unit")).help(format_args!("write {literal}@{to}")))
-        }
-        (Some(from), None) => Err(refusal(format_args!("{name} has no unit, and {literal} has one"))
-            .help(format_args!("drop the unit, or declare the column's: --type '{}'", field.clone().with_unit(from.clone())))),
+        (None, Some(to)) => Err(refusal(format_args!("{name} is in {to}, and {literal} has no unit"))
+            .help(format_args!("write {literal}@{to}"))),
+        (Some(from), None) => Err(refusal(format_args!("{name} has no unit, and {literal} has one")).help(
+            format_args!("drop the unit, or declare the column's: --type '{}'", field.clone().with_unit(from.clone())),
+        )),
     }
 }
 
-fn number_cut(column: &Traits, number: &Number, conversion: Option<Conversion>, order: FloatOrder) -> Result<Cut<i128>> {
+fn number_cut(
+    column: &Traits,
+    number: &Number,
+    conversion: Option<Conversion>,
+    order: FloatOrder,
+) -> Result<Cut<i128>> {
     let infinite = number.real_text().and_then(|text| FloatWidth::Double.parse(text)).is_some_and(f64::is_infinite);
     if infinite || (matches!(number, Number::NotFinite(_)) && order == FloatOrder::Numeric) {
         return Err(refusal(format_args!("the literal {number} is not a finite Float64"))
@@ -94,7 +99,9 @@ fn number_cut(column: &Traits, number: &Number, conversion: Option<Conversion>, 
         _ => {}
     }
     let exact = || {
-        number.exact().ok_or_else(|| refusal(format_args!("the exponent of {number} passes the limit of {MAX_EXPONENT}")))
+        number
+            .exact()
+            .ok_or_else(|| refusal(format_args!("the exponent of {number} passes the limit of {MAX_EXPONENT}")))
     };
     let Some(width) = column.float else {
         let value = conversion.map_or_else(exact, |conversion| Ok(conversion.apply(&exact()?)))?;
@@ -154,9 +161,13 @@ fn mismatch(field: &Field, literal: &Literal) -> Box<Report> {
     let report = refusal(format_args!("{name} is {}, and {shown} is {kind}", type_text(field)));
     let retype = |to: &str| format!("--type '{name}: {to}'");
     report.help(match (traits(field.data_type()).family, &value) {
-        (Family::String, Value::Int(_)) => format!("write '{shown}' for text, or declare the column: {}", retype("Float64?")),
+        (Family::String, Value::Int(_)) => {
+            format!("write '{shown}' for text, or declare the column: {}", retype("Float64?"))
+        }
         (Family::String, _) => format!("write '{value}' for text, or declare the column with --type"),
-        (Family::Binary, Value::String(text)) => format!("write {}", Literal::Other(Value::Binary(text.clone().into_bytes()))),
+        (Family::Binary, Value::String(text)) => {
+            format!("write {}", Literal::Other(Value::Binary(text.clone().into_bytes())))
+        }
         (Family::Uuid, Value::String(_)) => format!("write UUID {shown}"),
         (_, Value::String(text)) => format!(
             "text is never read as anything else: write {} without quotes, or read the column as text with {}",

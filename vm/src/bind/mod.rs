@@ -30,9 +30,20 @@ pub enum Test {
     Keys(usize, Ranges<i128>),
     /// The column's bytes are in the set.
     Texts(usize, Ranges<Vec<u8>>),
-    Pattern { column: usize, pattern: Box<Pattern>, negated: bool },
-    Pair { columns: [usize; 2], pair: Box<Pair>, negated: bool },
-    Presence { column: usize, present: bool },
+    Pattern {
+        column: usize,
+        pattern: Box<Pattern>,
+        negated: bool,
+    },
+    Pair {
+        columns: [usize; 2],
+        pair: Box<Pair>,
+        negated: bool,
+    },
+    Presence {
+        column: usize,
+        present: bool,
+    },
     /// True, unless the source knows that the geometries around a row miss this box.
     Intersects(usize, [f64; 4]),
 }
@@ -79,7 +90,8 @@ impl Binder<'_> {
             Node::Not(inner) => self.bind(inner, !negated),
             Node::Test(column, question) => Ok(simplify::test(self.test(column, question, negated)?, self.schema)),
             Node::Chain(connective, terms) => {
-                let connective = if (*connective == Connective::And) != negated { Connective::And } else { Connective::Or };
+                let connective =
+                    if (*connective == Connective::And) != negated { Connective::And } else { Connective::Or };
                 let terms = terms.iter().map(|term| self.bind(term, negated)).collect::<Result<_>>()?;
                 Ok(simplify::chain(connective, terms, self.schema))
             }

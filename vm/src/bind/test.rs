@@ -39,7 +39,9 @@ impl Binder<'_> {
                 if !matches!(operator, Operator::Eq | Operator::Ne));
         match question {
             Question::IsMissing => Ok(Test::Presence { column, present: negated }),
-            _ if kind.family == Family::Nested => Err(unfit("a list, a map or a struct can only be tested for presence")),
+            _ if kind.family == Family::Nested => {
+                Err(unfit("a list, a map or a struct can only be tested for presence"))
+            }
             _ if orders && matches!(kind.family, Family::Bool | Family::Interval) => {
                 Err(unfit("that has no order").help("use =, != or in"))
             }
@@ -47,7 +49,9 @@ impl Binder<'_> {
             Question::IsTrue => Err(unfit("only a Bool can stand alone").help("compare it with something")),
             Question::IsNan if kind.float.is_some() => Ok(keys(Ranges::union(vec![NAN_CUT]))),
             Question::IsNan if kind.family == Family::Number => Ok(keys(Ranges::constant(false))),
-            Question::IsNan => Err(unfit("only a number can be NaN").help(format_args!("for gaps, write {name} is missing"))),
+            Question::IsNan => {
+                Err(unfit("only a number can be NaN").help(format_args!("for gaps, write {name} is missing")))
+            }
             Question::Pattern(pattern_kind, Spanned(text, span)) if kind.family == Family::String => {
                 pattern(column, *pattern_kind, text, negated).map_err(|report| report.at(span))
             }
@@ -76,7 +80,11 @@ impl Binder<'_> {
         let fields = self.schema.fields();
         let right = self.schema.find(other, ErrorKind::Condition).map_err(|report| {
             let is_text = traits(fields[left].data_type()).family == Family::String;
-            if is_text { report.help(format_args!("text goes in single quotes: {}", Quoted('\'', other))) } else { report }
+            if is_text {
+                report.help(format_args!("text goes in single quotes: {}", Quoted('\'', other)))
+            } else {
+                report
+            }
         })?;
         // Every operator is `<` or `=`, with its sides exchanged or its answer negated.
         let (columns, less, opposite) = match operator {
@@ -127,7 +135,9 @@ fn members<K: Ord>(question: &Question, cut: impl Fn(&Literal) -> Result<Cut<K>>
             let ([start, _], [_, end]) = (cut(&ends[0].0, &ends[0].1)?, cut(&ends[1].0, &ends[1].1)?);
             Ranges::union(vec![[start, end]])
         }
-        Question::In(Spanned(list, span)) => Ranges::union(list.iter().map(|member| cut(member, span)).collect::<Result<_>>()?),
+        Question::In(Spanned(list, span)) => {
+            Ranges::union(list.iter().map(|member| cut(member, span)).collect::<Result<_>>()?)
+        }
         _ => unreachable!("the caller handles every other question"),
     })
 }

@@ -57,7 +57,8 @@ impl Affine {
         let whole = |value: BigRational| value.to_integer().to_i128();
         let whole = (|| Some([whole(&map.factor * &q)?, whole(&map.offset * &q)?, whole(q.clone())?]))();
         let [factor, offset] = [&map.factor, &map.offset].map(|value| FloatWidth::Double.nearest(value));
-        let narrowest = [FloatWidth::Half, FloatWidth::Single].into_iter().find(|&width| shortest.contains(&Some(width)));
+        let narrowest =
+            [FloatWidth::Half, FloatWidth::Single].into_iter().find(|&width| shortest.contains(&Some(width)));
         // A shortest decimal is within half a gap of its float, and each float operation adds 2^-53.
         let (relative, least) = match narrowest {
             _ if !factor.is_normal() => (f64::NAN, 0.0),
@@ -82,7 +83,13 @@ impl Affine {
 
     /// 64 rows of one side, each as the nearest float.
     #[inline(always)]
-    pub(super) fn floats<'a>(&self, side: usize, words: &'a mut Words<'_>, index: usize, spare: &'a mut Floats) -> &'a Floats {
+    pub(super) fn floats<'a>(
+        &self,
+        side: usize,
+        words: &'a mut Words<'_>,
+        index: usize,
+        spare: &'a mut Floats,
+    ) -> &'a Floats {
         match (self.lanes[side], words.values) {
             (Lane::F64, _) => return bytemuck::cast_ref(words.get(index)),
             (_, Values::I128(wide)) => spare.iter_mut().zip(&wide[64 * index..]).for_each(|(out, &x)| *out = x as f64),
@@ -94,7 +101,14 @@ impl Affine {
 
     /// The first two stages: the rows that they are sure of, and those of them for which `<` (or else `=`) holds.
     #[inline(always)]
-    pub(super) fn estimate<S: Simd>(&self, simd: S, [left, right]: [&Floats; 2], less: bool, order: FloatOrder, care: u64) -> (u64, u64) {
+    pub(super) fn estimate<S: Simd>(
+        &self,
+        simd: S,
+        [left, right]: [&Floats; 2],
+        less: bool,
+        order: FloatOrder,
+        care: u64,
+    ) -> (u64, u64) {
         // Each gap has the sign of the difference where that is sure, and is otherwise NaN.
         let mut gaps = [0.0; 64];
         for row in 0..64 {
@@ -108,7 +122,8 @@ impl Affine {
         for row in 0..64 {
             let (a, b) = (left[row], right[row]);
             let (x, y, z) = (p * self.in_steps(a), r * self.steps, q * self.in_steps(b));
-            let sure = (x.abs() + y.abs() + z.abs() < EXACT) & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
+            let sure =
+                (x.abs() + y.abs() + z.abs() < EXACT) & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
             gaps[row] = if sure { x + y - z } else { f64::NAN };
         }
         let (also_sure, also_holds) = verdicts(simd, &gaps, less);

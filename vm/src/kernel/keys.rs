@@ -54,7 +54,9 @@ impl Keys {
             (Lane::F64, [[first, last]]) if first == keys.start() => Shape::FloatAtMost(float(*last)),
             (Lane::F64, _) => Shape::FloatRanges(spans.iter().map(|span| span.map(float)).collect()),
             (Lane::I64, [[first, last]]) if last == keys.end() => Shape::Above(*first as i64 - 1),
-            _ if spans.iter().all(|[first, last]| first == last) => Shape::Points(spans.iter().map(|span| span[0] as i64).collect()),
+            _ if spans.iter().all(|[first, last]| first == last) => {
+                Shape::Points(spans.iter().map(|span| span[0] as i64).collect())
+            }
             _ => {
                 let bottom = i128::from(i64::MIN);
                 let shifted = |[first, last]: [i128; 2]| [(bottom - first) as i64, (bottom + last - first + 1) as i64];
@@ -124,7 +126,8 @@ fn search(ranges: &Ranges<i64>, lane: Lane, lanes: &Lanes, care: u64) -> u64 {
     let mut rows = [(0, 0); 64];
     let rows = &mut rows[..care.count_ones() as usize];
     for ((key, _), bit) in rows.iter_mut().zip(bits::ones(care)) {
-        *key = if lane == Lane::F64 { float_key(f64::from_bits(lanes[bit] as u64)) } else { lanes[bit] ^ sign_flip(lane) };
+        *key =
+            if lane == Lane::F64 { float_key(f64::from_bits(lanes[bit] as u64)) } else { lanes[bit] ^ sign_flip(lane) };
     }
     let (cuts, mut left) = (&ranges.cuts[..], ranges.cuts.len());
     while left > 0 {

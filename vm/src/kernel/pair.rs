@@ -52,7 +52,11 @@ impl Pair {
             None => left.order(&right),
         };
         let is_positive = |cell| !matches!(cell, Cell::Float(zero) if zero.is_sign_negative());
-        if zeros && self.order == FloatOrder::Total { ordering.then(is_positive(left).cmp(&is_positive(right))) } else { ordering }
+        if zeros && self.order == FloatOrder::Total {
+            ordering.then(is_positive(left).cmp(&is_positive(right)))
+        } else {
+            ordering
+        }
     }
 
     #[inline(always)]

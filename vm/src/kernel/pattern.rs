@@ -37,7 +37,9 @@ impl Pattern {
                     _ => regex::escape(c.encode_utf8(&mut [0; 4])),
                 }));
                 source += if text.ends_with('%') { "" } else { "$" };
-                regex(RegexBuilder::new(&source).dot_matches_new_line(true).case_insensitive(kind == PatternKind::Ilike))?
+                regex(
+                    RegexBuilder::new(&source).dot_matches_new_line(true).case_insensitive(kind == PatternKind::Ilike),
+                )?
             }
         };
         Ok(Self { kind, text: text.into(), matcher })

@@ -1,0 +1,70 @@
+//! Rows whose fields have been checked. A column is decoded only for the rows that are asked for.
+
+use std::ops::Range;
+
+use tamis_parser::{csv::Index, field::Form};
+use tamis_vm::{Result, budget::Buffer, column::Column, decoded::Slots, machine::Supply, simd::Level, types::Lane};
+
+use super::header::Decoding;
+use crate::batch::{Batch, Spelling, Texts, Written};
+
+pub struct CsvBatch<'a> {
+    pub decoding: &'a Decoding,
+    pub index: &'a Index,
+    /// The chunk starts at `start`. Text that has to be rewritten is appended.
+    pub buffer: &'a mut Buffer<u8>,
+    pub start: usize,
+    pub rows: Range<usize>,
+    pub forms: &'a [Form],
+    /// Whether the chunk has a comma that is not its delimiter.
+    pub has_commas: bool,
+    pub slots: Slots<'a>,
+    pub level: Level,
+}
+
+impl Supply for CsvBatch<'_> {
+    fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
+        let (place, start) = (self.decoding.places[column], self.start);
+        let reader = &self.decoding.readers[place];
+        let Some(out) = self.slots.slot(column, reader.lane())?.vacancy(wanted) else { return Ok(()) };
+        if reader.lane() == Lane::Bytes {
+            let fields = self.index.fields(&[], place, &self.rows);
+            let span = |row| (start + fields.span(row).0, start + fields.span(row).1);
+            return reader.decode_bytes(span, !self.index.may_have_quotes, self.buffer, out);
+        }
+        reader.decode_column(
+            self.level,
+            self.index.fields(&self.buffer[start..], place, &self.rows),
+            self.forms[place],
+            out,
+        );
+        Ok(())
+    }
+
+    fn column(&self, column: usize) -> Column<'_> {
+        self.slots.column(column, self.buffer)
+    }
+}
+
+impl Batch for CsvBatch<'_> {
+    fn record(&self, row: usize) -> u64 {
+        self.index.ordinal(self.rows.start + row) as u64
+    }
+
+    fn spelling(&self, column: usize) -> Option<Spelling<'_>> {
+        let (place, rules) = (self.decoding.places[column], &self.decoding.rules);
+        let reader = &self.decoding.readers[place];
+        let strict = reader.spells_strictly();
+        let bare = if reader.is_text() {
+            !self.index.may_have_quotes && !self.has_commas && !rules.trim && rules.quote == Some(b'"')
+        } else {
+            strict && self.forms[place] == Form::Bare
+        };
+        let fields = self.index.fields(&self.buffer[self.start..], place, &self.rows);
+        Some(Spelling { texts: Texts::Fields(Written { fields, reader, place, strict, bare }), fill: None })
+    }
+}

@@ -1,0 +1,22 @@
+//! CSV as a source.
+//!
+//! - `text`: a file's bytes as UTF-8: decompressed, decoded and without its footer.
+//! - `header`: what comes before the first row.
+//! - `chunks`: how workers share the text, cut exactly between records.
+//! - `check`: every field of a chunk, batch by batch.
+//! - `batch`: the checked fields as a batch that decodes on demand.
+//! - `faults`: faulty records, as errors or set aside.
+//! - `infer`: the dialect and the types, from a sample and then from what does not fit.
+//! - `source`: all of these for each file.
+
+mod batch;
+mod check;
+mod chunks;
+mod faults;
+mod header;
+mod infer;
+mod source;
+mod text;
+
+pub use faults::{Faults, Rejects};
+pub use source::CsvSource;

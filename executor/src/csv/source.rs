@@ -1,0 +1,408 @@
+//! CSV files as one source.
+
+use std::{collections::HashMap, sync::Arc};
+
+use tamis_parser::{
+    dialect::{Dialect, Rules, on},
+    field::{Reader, Role},
+    sniff::{Guess, totals_row},
+};
+use tamis_vm::{
+    Error, ErrorKind, Result,
+    condition::{Condition, Name, Node, Question},
+    error::{Fault, Report, excerpt},
+    literal::Literal,
+    schema::{Field, Schema},
+    types::{DataType, Lane, traits},
+    value::with_cell,
+};
+
+use super::{
+    check::{Checker, Policy},
+    chunks::Chunks,
+    header::{self, Decoding},
+    infer::{Inference, retyped},
+    text::{self, Body, Text},
+};
+use crate::{
+    binding::Binding,
+    context::Context,
+    crew::{Crew, lock},
+    input::{self, Entry},
+    ledger::Place,
+    plan::{Files, Limits, Plan, Step},
+    run::look,
+    source::{InputFacts, Reading, Shape, Source},
+};
+
+/// What is sniffed of a file that can be surveyed, of a preview, and of a stream.
+const SAMPLE_BYTES: [usize; 3] = [64 << 10, 256 << 10, 1 << 20];
+
+/// A guess only ever widens, so a survey needs few passes. This bounds them on a file that keeps changing.
+const MOST_PASSES: usize = 16;
+
+pub struct CsvSource {
+    files: Arc<Files>,
+    context: Arc<Context>,
+    limits: Limits,
+    reading: Reading,
+    digests: bool,
+    /// Empty until they are needed.
+    entries: Vec<Entry>,
+    inference: Option<Inference>,
+    is_settled: bool,
+    /// The text of the first input, if it is all in the sample.
+    whole_text: Vec<u8>,
+    columns: Vec<(Field, Role)>,
+    schema: Schema,
+    facts: Vec<InputFacts>,
+}
+
+impl CsvSource {
+    pub fn open(plan: &Plan, files: &Arc<Files>, context: &Arc<Context>, reading: Reading) -> Result<Self> {
+        Rules::new(&files.dialect)?;
+        let (mut entries, mut is_settled, mut whole_text) = (Vec::new(), true, Vec::new());
+        let (inference, columns): (_, Vec<_>) = match &files.schema {
+            Some(schema) if !files.sniff => (
+                None,
+                retyped(schema, &files.types)?.fields().iter().map(|field| (field.clone(), Role::Declared)).collect(),
+            ),
+            _ => {
+                entries = input::entries(&files.inputs)?;
+                let has_stream = entries.iter().any(|entry| entry.stream.is_some());
+                is_settled = has_stream || reading.preview;
+                let least = SAMPLE_BYTES[if has_stream { 2 } else { usize::from(reading.preview) }];
+                let named = |error| entries[0].name(error);
+                let mut files = Files::clone(files);
+                let (sample, is_whole) =
+                    text::sample(&entries[0], &mut files.dialect, files.sniff, least, context).map_err(named)?;
+                let inference = Inference::new(&files, &sample, is_whole, is_settled).map_err(named)?;
+                whole_text = if is_whole { sample } else { whole_text };
+                let columns = (0..inference.guesses().count()).map(|column| inference.column(column, false)).collect();
+                (Some(inference), columns)
+            }
+        };
+        let schema = Schema::new(columns.iter().map(|(field, _)| field.clone()).collect())?;
+        let (files, context, limits, digests) =
+            (files.clone(), context.clone(), Limits { max_rows: None, ..plan.limits.clone() }, plan.digests);
+        Ok(Self {
+            files,
+            context,
+            limits,
+            reading,
+            digests,
+            entries,
+            inference,
+            is_settled,
+            whole_text,
+            columns,
+            schema,
+            facts: Vec::new(),
+        })
+    }
+
+    fn current_dialect(&self) -> &Dialect {
+        self.inference.as_ref().map_or(&self.files.dialect, |inference| &inference.resolved.dialect)
+    }
+
+    fn guesses(&self) -> impl Iterator<Item = (&str, &Guess)> {
+        self.inference.iter().flat_map(Inference::guesses)
+    }
+
+    /// Takes the columns from the inference. One without any value takes the type that `wanted` has for it.
+    fn update_columns(&mut self, tight: bool, wanted: &HashMap<&str, Field>) -> Result<()> {
+        if let Some(inference) = &self.inference {
+            for (column, own) in self.columns.iter_mut().enumerate() {
+                *own = match inference.column(column, tight) {
+                    (field, Role::Empty) => (wanted.get(field.name()).cloned().unwrap_or(field), Role::Empty),
+                    other => other,
+                };
+            }
+            self.schema = Schema::new(self.columns.iter().map(|(field, _)| field.clone()).collect())?;
+        }
+        Ok(())
+    }
+
+    /// Surveys the files until the guess holds, and says whether it changed. With `tight`, also finds the gaps.
+    fn survey(&mut self, tight: bool) -> Result<bool> {
+        let mut changed = false;
+        for _ in 0..if std::mem::replace(&mut self.is_settled, true) { 0 } else { MOST_PASSES } {
+            self.update_columns(tight, &HashMap::new())?;
+            let Some(inference) = &self.inference else { break };
+            let (survey, gaps) = (inference.survey()?, inference.gaps());
+            let policy = Policy { tolerant: self.reading.tolerant, survey: Some(&survey) };
+            // A fault of structure ends the survey, and the run will report it.
+            let fault = match look(&self.context, &self.limits, |crew| self.pass(crew, policy).map(drop))
+                .map_err(|error| (error.kind(), error))
+            {
+                Ok(()) => None,
+                Err((ErrorKind::Data(fault), _)) => Some(fault),
+                Err((_, error)) => return Err(error),
+            };
+            let found = survey.finish();
+            let Some(inference) = &mut self.inference else { break };
+            let learnt = inference.learn(found, fault == Some(Fault::StrayQuote));
+            changed |= learnt;
+            if !learnt && (!tight || inference.gaps() == gaps) {
+                break;
+            }
+        }
+        self.update_columns(false, &HashMap::new())?;
+        Ok(changed)
+    }
+
+    fn pass(&self, crew: &mut Crew<'_>, policy: Policy<'_>) -> Result<Vec<InputFacts>> {
+        let size = |entry: &Entry| Some(entry.path.as_ref().filter(|_| entry.stream.is_none())?.metadata().ok()?.len());
+        self.context.note(|progress| progress.total_bytes = self.entries.iter().map(size).sum());
+        let mut facts = Vec::new();
+        for entry in &self.entries {
+            if crew.ledger.stop.is_none() {
+                facts.push(
+                    self.pass_over(entry, crew, policy)
+                        .map_err(|error| Place { path: entry.path.clone(), ..Place::default() }.name(error))?,
+                );
+            }
+        }
+        Ok(facts)
+    }
+
+    fn pass_over(&self, entry: &Entry, crew: &mut Crew<'_>, policy: Policy<'_>) -> Result<InputFacts> {
+        let (context, dialect, digests) =
+            (&self.context, self.current_dialect(), self.digests && policy.survey.is_none());
+        let rules = Arc::new(Rules::new(dialect)?);
+        let Text { body, file, meter, _charge } = Text::open(entry, dialect, digests, context)?;
+        let (header, mut body) = header::read(body, dialect, &rules, &context.budget)?;
+        let (mut start, mut end) = (Place { path: entry.path.clone(), ..header.place.clone() }, u64::MAX);
+        let mut header_bytes = header.bytes;
+        if let (Some(slice), Some(file)) = (&self.files.slice, &file) {
+            slice.check(file)?;
+            if let (Body::File(_, at), Some(range)) = (&mut body, &slice.range) {
+                if range.start > 0 {
+                    (start.records, start.lines, header_bytes) = (0, 0, 0);
+                }
+                (*at, end) = (range.start.max(*at), range.end);
+            }
+        }
+        let totals = &mut crew.ledger.totals;
+        (totals.records, totals.lines, totals.bytes_read) =
+            (totals.records + start.records, totals.lines + start.lines, totals.bytes_read + header_bytes);
+        let refuses_padding = self.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
+        let reader = |column: usize, rules: &Arc<Rules>| {
+            Reader::new(&self.columns[column].0, self.columns[column].1, refuses_padding, rules)
+        };
+        let decoding = Arc::new(Decoding::new(header, &self.schema, dialect, rules, reader)?);
+        if self.files.sniff && dialect.skip_footer.is_none() && !self.reading.preview {
+            self.refuse_totals(&body, &decoding)?;
+        }
+        if matches!(body, Body::Stream(_)) {
+            context.note(|progress| progress.total_bytes = None);
+        }
+        let pace = crew.pace;
+        let chunks = Chunks::new(body, end, &decoding.rules, policy.tolerant, pace.chunk_bytes, &context.budget);
+        crew.work(chunks.tasks(), start, 4 * pace.chunk_bytes * pace.threads, &|shift| {
+            let mut checker = Checker::new(&decoding, policy, shift)?;
+            chunks.each(shift, |shift, chunk| checker.take(shift, chunk))
+        })?;
+        drop(chunks);
+        let (bytes, hasher) = &*lock(&meter);
+        let blake3 = match &file {
+            Some(file) => digests
+                .then(|| file.digest(context))
+                .transpose()
+                .and_then(|digest| file.check_unchanged().map(|()| digest))?,
+            None => hasher.as_ref().filter(|_| crew.ledger.stop.is_none()).map(|hasher| hasher.finalize().to_string()),
+        };
+        Ok(InputFacts { path: entry.path.clone(), bytes: file.map_or(*bytes, |file| file.stamp.bytes), blake3 })
+    }
+
+    /// A row of totals would pass for data, and would make text of the column that holds its label.
+    fn refuse_totals(&self, body: &Body, decoding: &Decoding) -> Result<()> {
+        let mut tail = [0; 4096];
+        let tail = match body {
+            Body::File(file, start) => {
+                let tail = &mut tail[..file.stamp.bytes.saturating_sub(*start).min(4096) as usize];
+                file.read_at(tail, file.stamp.bytes - tail.len() as u64)?;
+                tail
+            }
+            Body::Stream(_) => &self.whole_text[..],
+        };
+        let typed: Vec<bool> = decoding.readers.iter().map(|reader| !reader.is_text()).collect();
+        let Some(line) = totals_row(tail, &decoding.rules, &typed).filter(|_| typed.contains(&true)) else {
+            return Ok(());
+        };
+        let mut report = Report::new(ErrorKind::Data(Fault::Ambiguous), "the last row looks like a row of totals");
+        report.record_text = Some(excerpt(line, 200));
+        Err(report.help("--skip-footer 1 leaves it out, and --skip-footer 0 reads it as data").error())
+    }
+
+    /// Refuses a column that has two readings.
+    fn vet(&self, name: &str) -> Result<()> {
+        let column = self.schema.position(name);
+        match self.inference.as_ref().zip(column).map(|(inference, column)| &inference.resolved.columns[column].0) {
+            Some(Guess::Ambiguous(cause, flags)) => {
+                let mut report = Report::new(ErrorKind::Data(Fault::Ambiguous), cause)
+                    .help(flags)
+                    .in_file(self.entries[0].path.as_deref());
+                report.column = column.map(|column| (column + 1, name.into()));
+                Err(report.error())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The settled dialect and columns, declared, so that parts of the source can be read on their own.
+    pub fn declared(&mut self, plan: &Plan) -> Result<Files> {
+        self.survey(false)?;
+        self.bind(plan)?;
+        let (schema, dialect) = (Some(self.schema.clone()), self.current_dialect().clone());
+        Ok(Files { format: Some(crate::plan::FileFormat::Csv), schema, dialect, ..Files::default() })
+    }
+
+    /// Where the rows of a file start, if it can be cut by the parity of its quotes.
+    pub fn first_row(&self, entry: &Entry) -> Result<Option<u64>> {
+        let (dialect, rules) = (self.current_dialect(), Rules::new(self.current_dialect())?);
+        match Text::open(entry, dialect, false, &self.context)?.body {
+            body @ Body::File(..) if rules.has_parity() => {
+                Ok(Some(header::read(body, dialect, &rules, &self.context.budget)?.0.bytes))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+/// The columns whose values the steps of a plan need, each with a type that the step would accept, if it names one.
+fn needs<'a>(plan: &'a Plan, schema: &'a Schema) -> Vec<(&'a str, Option<Field>)> {
+    let mut needs = Vec::new();
+    let of_literal = |literal: &Literal| match literal {
+        Literal::Number(_, unit) => Field::new("", DataType::Float64).with_unit(unit.clone()),
+        Literal::Other(value) => Field::new("", with_cell(value, |_, data_type| data_type)),
+    };
+    let mut add = |name: &str, like: Option<Field>| {
+        let field = schema.position(name).map(|column| schema.fields()[column].name());
+        needs.extend(
+            field.map(|name| (name, like.map(|like| tamis_vm::schema::renamed(&like, name).with_nullable(true)))),
+        );
+    };
+    for step in &plan.steps {
+        match step {
+            Step::Fill(name, literal) => add(name, Some(of_literal(literal))),
+            Step::Convert(name, _) => add(name, None),
+            Step::Filter(condition) => condition.visit_tests(&mut |test: &Condition| {
+                let test = if let Node::Not(inner) = test.node() { inner } else { test };
+                let Node::Test(name, question) = test.node() else { return };
+                let other = |name: &str| {
+                    schema
+                        .position(name)
+                        .map(|column| schema.fields()[column].clone())
+                        .filter(|field| field.data_type() != DataType::String)
+                };
+                match question {
+                    Question::IsMissing => {}
+                    Question::Compare(_, literal) => add(&name.0, Some(of_literal(&literal.0))),
+                    Question::Between(ends) => add(&name.0, Some(of_literal(&ends[0].0))),
+                    Question::In(members) => add(&name.0, members.0.first().map(of_literal)),
+                    Question::IsTrue => add(&name.0, Some(Field::new("", DataType::Bool))),
+                    Question::IsNan => add(&name.0, Some(Field::new("", DataType::Float64))),
+                    Question::CompareColumn(_, right) => {
+                        [(name, right), (right, name)].into_iter().for_each(|(own, like)| add(&own.0, other(&like.0)))
+                    }
+                    _ => add(&name.0, None),
+                }
+            }),
+            _ => {}
+        }
+    }
+    needs
+}
+
+impl Source for CsvSource {
+    fn shape(&self) -> Shape {
+        let spelled = self.schema.fields().iter().map(|field| traits(field.data_type()).lane != Lane::Bytes).collect();
+        let missing = self
+            .current_dialect()
+            .missing
+            .as_ref()
+            .and_then(|tokens| tokens.first())
+            .map_or(&[][..], |token| token.as_bytes());
+        Shape { spelled, missing: missing.into(), ..Shape::of(self.schema.clone()) }
+    }
+
+    fn bind(&mut self, plan: &Plan) -> Result<Binding> {
+        if self.inference.is_none() {
+            return Binding::new(plan, self.shape());
+        }
+        if self.guesses().any(|(_, guess)| matches!(guess, Guess::Ambiguous(..))) {
+            self.survey(false)?;
+        }
+        let schema = self.schema.clone();
+        let needs = needs(plan, &schema);
+        needs.iter().try_for_each(|(name, _)| self.vet(name))?;
+        self.update_columns(
+            false,
+            &needs.iter().rev().filter_map(|(name, like)| Some((*name, like.clone()?))).collect(),
+        )?;
+        let binding = Binding::new(plan, self.shape()).map_err(|error| {
+            let (text, mut report) = (error.to_string(), Report::of(error));
+            let reason = self.guesses().find_map(|(name, guess)| match guess {
+                Guess::Text(Some(reason)) if text.starts_with(&format!("{} is String", Name(name))) => {
+                    Some(format!("{} is text because {reason}", Name(name)))
+                }
+                _ => None,
+            });
+            report.help =
+                reason.into_iter().chain(report.help.take()).reduce(|reason, help| format!("{reason}; {help}"));
+            report
+        })?;
+        if self.reading.needs_values {
+            binding.output.fields().iter().try_for_each(|field| self.vet(field.name()))?;
+        }
+        self.reading.keys.iter().try_for_each(|name| self.vet(name))?;
+        Ok(binding)
+    }
+
+    fn run(&mut self, _: &Binding, crew: &mut Crew<'_>) -> Result<()> {
+        if self.entries.is_empty() {
+            self.entries = input::entries(&self.files.inputs)?;
+        }
+        self.facts = self.pass(crew, Policy { tolerant: self.reading.tolerant, survey: None })?;
+        Ok(())
+    }
+
+    fn reconsider(&mut self, error: &Error) -> Result<bool> {
+        match error.kind() {
+            ErrorKind::Condition | ErrorKind::Usage if !error.to_string().starts_with("there is no column") => {
+                self.survey(false)
+            }
+            ErrorKind::Data(Fault::Type | Fault::Missing | Fault::StrayQuote) => self.survey(false),
+            _ => Ok(false),
+        }
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        self.survey(false).map(drop)
+    }
+
+    fn propose(&mut self) -> Result<(Dialect, Schema, Vec<String>)> {
+        self.survey(true)?;
+        let schema = self.inference.as_ref().map_or(Ok(self.schema.clone()), Inference::proposal)?;
+        let remark = |(name, guess): (&str, &Guess)| match guess {
+            Guess::Ambiguous(cause, flags) => Some(format!("{} is left as text, because {cause}; {flags}", Name(name))),
+            _ => None,
+        };
+        self.context.note(|progress| progress.assumed = self.dialect()[1].flags());
+        self.context.show();
+        Ok((self.current_dialect().clone(), schema, self.guesses().filter_map(remark).collect()))
+    }
+
+    fn dialect(&self) -> [Dialect; 2] {
+        let dialect = self.current_dialect();
+        // The sniffer always matches names loosely and skips blank rows. A receipt counts the rows that it skipped.
+        let guessed = Dialect { loose_header: None, skip_blank: None, ..dialect.beyond(&self.files.dialect) };
+        let missing = dialect.missing.clone().filter(|_| dialect.missing != self.files.dialect.missing);
+        [dialect.clone(), Dialect { missing, ..guessed }]
+    }
+
+    fn inputs(&self) -> Vec<InputFacts> {
+        self.facts.clone()
+    }
+}

@@ -1,0 +1,378 @@
+//! One column of one row group. A page is read when a batch first needs a row of it, and is otherwise stepped over.
+
+use std::{ops::Range, sync::Arc};
+
+use parquet::{
+    basic::Encoding,
+    column::page::{Page as RawPage, PageReader},
+    file::{metadata::ColumnChunkMetaData, serialized_reader::SerializedPageReader},
+};
+use tamis_vm::{
+    Result,
+    bits::{self, Bits, words_for},
+    budget::{Budget, Buffer},
+    decoded::Vacancy,
+    kernel::Kernel,
+    machine::Ask,
+    simd::Level,
+    types::Lane,
+};
+
+use super::{
+    damaged,
+    encodings::{cut_short, hybrid, levels, old_levels, or_bits, take, take_sized},
+    file::Reads,
+    guarded,
+    nested::NestedReader,
+    pages::{self, Chunk},
+    values::{Lanes, Leaf},
+};
+
+pub struct Page {
+    /// In the row group.
+    pub rows: Range<usize>,
+    /// `None` if every row is.
+    pub present: Option<Buffer<u64>>,
+    /// For each row, the place of its value. `None` if that is the row's own.
+    pub codes: Option<Buffer<u32>>,
+    /// `None` if they are the dictionary's.
+    pub values: Option<Lanes>,
+}
+
+pub enum Pages {
+    Flat {
+        leaf: Leaf,
+        most_level: u32,
+        chunk: Arc<Chunk>,
+        reader: SerializedPageReader<Chunk>,
+    },
+    Nested(NestedReader),
+    /// Every row has the dictionary's only value, or none.
+    Constant {
+        is_present: bool,
+    },
+}
+
+pub struct Cursor {
+    pages: Pages,
+    lane: Lane,
+    budget: Budget,
+    rows: usize,
+    /// The first row of the next page.
+    next_row: usize,
+    /// The pages that hold the rows of the batch.
+    held: Buffer<Page>,
+    dictionary: Option<Lanes>,
+    /// For some kernels, whether the test holds for each value of the dictionary.
+    answers: Buffer<(usize, Buffer<u8>)>,
+    /// For a batch whose bytes lie in several places.
+    text: Buffer<u8>,
+    batch: Range<usize>,
+    pub pages_read: u64,
+}
+
+impl Cursor {
+    pub fn new(pages: Pages, lane: Lane, rows: usize, dictionary: Option<Lanes>, budget: &Budget) -> Self {
+        let (held, answers, text) = (Buffer::new(budget), Buffer::new(budget), Buffer::new(budget));
+        Self {
+            pages,
+            lane,
+            budget: budget.clone(),
+            rows,
+            next_row: 0,
+            held,
+            dictionary,
+            answers,
+            text,
+            batch: 0..0,
+            pages_read: 0,
+        }
+    }
+
+    pub fn flat(reads: &Reads, metadata: &ColumnChunkMetaData, leaf: Leaf, rows: usize) -> Result<Self> {
+        let ((chunk, reader), lane) = (pages::open(reads, metadata, rows)?, leaf.traits.lane);
+        Ok(Self::new(
+            Pages::Flat { leaf, most_level: metadata.column_descr().max_def_level() as u32, chunk, reader },
+            lane,
+            rows,
+            None,
+            &reads.budget,
+        ))
+    }
+
+    /// Reads the dictionary, if there is one, and no data page.
+    fn read_dictionary(&mut self) -> Result<()> {
+        let Pages::Flat { leaf, chunk, reader, .. } = &mut self.pages else { return Ok(()) };
+        if self.next_row == 0
+            && self.dictionary.is_none()
+            && guarded(|| reader.peek_next_page())?.is_some_and(|page| page.is_dict)
+        {
+            let Some(RawPage::DictionaryPage { buf, num_values, .. }) = guarded(|| reader.get_next_page())? else {
+                return Err(cut_short());
+            };
+            self.dictionary = Some(Lanes::decode(
+                leaf,
+                Encoding::PLAIN,
+                buf,
+                num_values as usize,
+                chunk.take_charge(),
+                &self.budget,
+            )?);
+        }
+        Ok(())
+    }
+
+    /// Makes the pages of a batch the held ones. Batches come in order.
+    fn seek(&mut self, batch: &Range<usize>) -> Result<()> {
+        if self.batch == *batch {
+            return Ok(());
+        }
+        self.batch = batch.clone();
+        self.text.clear();
+        self.held.room(0)?.retain(|page| page.rows.end > batch.start);
+        self.read_dictionary()?;
+        while self.next_row < batch.end {
+            let (first, left) = (self.next_row, self.rows - self.next_row);
+            let too_many = || damaged("the pages do not hold the rows that the metadata gives");
+            let (count, page) = match &mut self.pages {
+                Pages::Constant { is_present } => {
+                    let present =
+                        (!*is_present).then(|| Buffer::filled(&self.budget, words_for(batch.len()), 0)).transpose()?;
+                    (
+                        batch.end - first,
+                        Some(Page {
+                            rows: batch.clone(),
+                            present,
+                            codes: Some(Buffer::filled(&self.budget, batch.len(), 0)?),
+                            values: None,
+                        }),
+                    )
+                }
+                Pages::Nested(reader) => reader.next_page(first, batch.start, &self.budget)?.ok_or_else(too_many)?,
+                Pages::Flat { leaf, most_level, chunk, reader } => {
+                    let count = guarded(|| reader.peek_next_page())?
+                        .and_then(|page| page.num_levels)
+                        .filter(|&count| count <= left)
+                        .ok_or_else(too_many)?;
+                    if count == 0 || first + count <= batch.start {
+                        guarded(|| reader.skip_next_page()).map(|()| (count, None))?
+                    } else {
+                        let raw = guarded(|| reader.get_next_page())?
+                            .filter(|raw| raw.num_values() as usize == count)
+                            .ok_or_else(too_many)?;
+                        self.pages_read += 1;
+                        (
+                            count,
+                            Some(decode(raw, first, leaf, *most_level, self.dictionary.as_ref(), chunk, &self.budget)?),
+                        )
+                    }
+                }
+            };
+            self.next_row += count;
+            page.map(|page| self.held.push(page)).transpose()?;
+        }
+        Ok(())
+    }
+
+    /// Whether a kernel's test holds for each value of the dictionary, if there is one.
+    pub fn answers(&mut self, id: usize, kernel: &Kernel, level: Level) -> Result<Option<&[u8]>> {
+        self.read_dictionary()?;
+        let Some(dictionary) = &self.dictionary else { return Ok(None) };
+        let at = self.answers.partition_point(|(own, _)| *own < id);
+        if self.answers.get(at).is_none_or(|(own, _)| *own != id) {
+            let mut masks = Buffer::filled(&self.budget, 2 * words_for(dictionary.count), 0)?;
+            let (care, hits) = masks.split_at_mut(words_for(dictionary.count));
+            bits::fill(care, dictionary.count);
+            kernel.run(level, dictionary.values(), dictionary.values(), care, hits);
+            let hits = Bits::from_words(hits);
+            let answers =
+                Buffer::collect(&self.budget, (0..dictionary.count).map(|code| Ok(u8::from(hits.get(code)))))?;
+            self.answers.room(1)?.insert(at, (id, answers));
+        }
+        Ok(Some(&self.answers[at].1))
+    }
+
+    /// Answers a test from the dictionary and the codes, and says whether it could.
+    pub fn test(&mut self, batch: &Range<usize>, id: usize, ask: &mut Ask<'_>) -> Result<bool> {
+        self.seek(batch)?;
+        // With many tests on one large dictionary, their answers would take more than the values do.
+        let is_worth = self
+            .dictionary
+            .as_ref()
+            .is_some_and(|own| (self.answers.len() + 1) * own.count <= self.budget.limit() / 64);
+        if self.held.iter().any(|page| page.values.is_some())
+            || !is_worth
+            || self.answers(id, ask.kernel, ask.level)?.is_none()
+        {
+            return Ok(false);
+        }
+        let answers = &self.answers[self.answers.partition_point(|(own, _)| *own < id)].1[..];
+        ask.hits.fill(0);
+        ask.known.fill(0);
+        for page in self.held.iter() {
+            let codes = page.codes.as_deref().unwrap_or_default();
+            each_word(page, batch, ask.care, |at, row, care, present| {
+                let codes = &codes[row..];
+                let answer = |code: u32| answers.get(code as usize).copied().unwrap_or(0);
+                let hits = match codes.first_chunk::<64>() {
+                    // Eight bytes of 0 or 1 become eight bits in one multiplication.
+                    Some(codes) if care.count_ones() > 20 => codes.as_chunks::<8>().0.iter().rfold(0, |word, eight| {
+                        word << 8 | u64::from_le_bytes(eight.map(answer)).wrapping_mul(0x0102_0408_1020_4080) >> 56
+                    }),
+                    _ => bits::retain(care, |bit| answer(codes[bit]) != 0),
+                };
+                or_bits(ask.hits, at, hits & care);
+                or_bits(ask.known, at, present & care);
+                Ok(())
+            })?;
+        }
+        Ok(true)
+    }
+
+    /// The one place in which all the bytes of the batch lie, if there is one.
+    fn only_text(&self) -> Option<&[u8]> {
+        match &self.held[..] {
+            [Page { values: Some(values), .. }] => Some(&values.text),
+            pages => self
+                .dictionary
+                .as_ref()
+                .filter(|_| pages.iter().all(|page| page.values.is_none()))
+                .map(|dictionary| &dictionary.text[..]),
+        }
+    }
+
+    /// What the spans of the batch point into.
+    pub fn text(&self) -> &[u8] {
+        self.only_text().unwrap_or(&self.text)
+    }
+
+    pub fn load(&mut self, batch: &Range<usize>, mut out: Vacancy<'_>) -> Result<()> {
+        self.seek(batch)?;
+        let (copies_text, wanted, lane, text) =
+            (self.lane == Lane::Bytes && self.only_text().is_none(), out.rows, self.lane, &mut self.text);
+        for page in self.held.iter() {
+            let Some(values) = page.values.as_ref().or(self.dictionary.as_ref()) else { continue };
+            let place = |row: usize| page.codes.as_ref().map_or(row, |codes| codes[row] as usize);
+            each_word(page, batch, wanted, |at, row, wanted, present| {
+                let rows = bits::ones(wanted & present);
+                match lane {
+                    Lane::Bit => or_bits(
+                        out.parts().0,
+                        at,
+                        bits::retain(wanted & present, |bit| values.words()[place(row + bit)] != 0),
+                    ),
+                    Lane::I128 => rows.for_each(|bit| out.parts().0[at + bit] = values.wide()[place(row + bit)]),
+                    _ if copies_text => {
+                        for bit in rows {
+                            let [start, end] =
+                                bytemuck::cast::<_, [u32; 2]>(values.words()[place(row + bit)]).map(|end| end as usize);
+                            if text.len() + end - start > u32::MAX as usize {
+                                return Err(text.budget().exhausted(end - start));
+                            }
+                            out.set_span(at + bit, text.len(), text.len() + end - start);
+                            text.extend(&values.text[start..end])?;
+                        }
+                    }
+                    _ => {
+                        let (words, out) = (values.words(), &mut out.parts::<u64>().0[at..]);
+                        match &page.codes {
+                            None if wanted == !0 => out[..64].copy_from_slice(&words[row..row + 64]),
+                            None => rows.for_each(|bit| out[bit] = words[row + bit]),
+                            Some(codes) => rows.for_each(|bit| out[bit] = words[codes[row + bit] as usize]),
+                        }
+                    }
+                }
+                or_bits(out.present, at, wanted & present);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Visits the rows that a page and a batch share, up to 64 at a time and only where `mask` has any: their place in the
+/// batch and in the page, their bits of the mask, and which are present.
+#[inline(always)]
+fn each_word(
+    page: &Page,
+    batch: &Range<usize>,
+    mask: &[u64],
+    mut visit: impl FnMut(usize, usize, u64, u64) -> Result<()>,
+) -> Result<()> {
+    let (mut row, end) = (page.rows.start.max(batch.start), page.rows.end.min(batch.end));
+    while row < end {
+        let (at, own) = (row - batch.start, row - page.rows.start);
+        let len = (64 - at % 64).min(end - row);
+        let wanted = mask[at / 64] >> (at % 64) & bits::low_bits(len);
+        if wanted != 0 {
+            let word = |words: &[u64]| {
+                words[own / 64] >> (own % 64) | words.get(own / 64 + 1).map_or(0, |next| next << 1 << (63 - own % 64))
+            };
+            visit(at, own, wanted, page.present.as_deref().map_or(!0, word))?;
+        }
+        row += len;
+    }
+    Ok(())
+}
+
+fn decode(
+    raw: RawPage,
+    first: usize,
+    leaf: &Leaf,
+    most_level: u32,
+    dictionary: Option<&Lanes>,
+    chunk: &Chunk,
+    budget: &Budget,
+) -> Result<Page> {
+    let (count, mut data, charge) = (raw.num_values() as usize, &raw.buffer()[..], chunk.take_charge());
+    let present = match raw {
+        RawPage::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, .. } => {
+            let own = take(&mut data, rep_levels_byte_len as usize)
+                .and_then(|_| take(&mut data, def_levels_byte_len as usize))?;
+            (most_level > 0).then(|| levels(own, most_level, count, budget)).transpose()?
+        }
+        _ if most_level == 0 => None,
+        RawPage::DataPage { def_level_encoding: Encoding::RLE, .. } => {
+            Some(levels(take_sized(&mut data)?, most_level, count, budget)?)
+        }
+        _ => Some(old_levels(&mut data, most_level, count, budget)?),
+    };
+    let filled = present.as_deref().map_or(count, bits::count);
+    let present = present.filter(|_| filled < count);
+    let (mut codes, mut values) = (None, None);
+    if matches!(raw.encoding(), Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY) {
+        let codes = codes.insert(Buffer::filled(budget, count, 0)?);
+        if filled > 0 {
+            let width = take(&mut data, 1)?[0].into();
+            hybrid(data, width, &mut codes[..filled])?;
+            let known = dictionary.map_or(0, |dictionary| dictionary.count).min(i32::MAX as usize) as u32;
+            // The top bit of the difference is set for a code that is too large.
+            if codes[..filled].iter().fold(0, |any, &code| any | code | known.wrapping_sub(1).wrapping_sub(code)) >> 31
+                != 0
+            {
+                return Err(damaged("a page has a code that its dictionary lacks"));
+            }
+        }
+        present.as_deref().inspect(|present| spread(codes, filled, present));
+    } else {
+        values = Some(Lanes::decode(leaf, raw.encoding(), raw.buffer().slice_ref(data), filled, charge, budget)?);
+        if let Some(present) = &present {
+            let codes = codes.insert(Buffer::filled(budget, count, 0)?);
+            bits::rows(present).zip(0..).for_each(|(row, place)| codes[row] = place);
+        }
+    }
+    Ok(Page { rows: first..first + count, present, codes, values })
+}
+
+/// Moves the first `filled` codes to the rows that are present, last first, a stretch without gaps at a time. The other
+/// rows are left with any code that there is.
+fn spread(codes: &mut [u32], mut filled: usize, present: &[u64]) {
+    for (index, mut word) in present.iter().copied().enumerate().rev() {
+        while word != 0 {
+            let end = 64 - word.leading_zeros() as usize;
+            let len = (word << (64 - end)).leading_ones() as usize;
+            codes.copy_within(filled - len..filled, 64 * index + end - len);
+            (filled, word) = (filled - len, word & bits::low_bits(end - len));
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Conditions, and the builder for their tests.
+
+use std::{fmt, ops, path::Path, str::FromStr, sync::Arc};
+
+use tamis_executor::{input::read_text, recipe};
+use tamis_parser::syntax::parse_condition;
+use tamis_vm::{
+    condition::{self as inner, Connective, Operator, PatternKind, Question},
+    error::in_file,
+};
+
+use crate::{Error, Literal, Result};
+
+/// Says which rows are wanted. It names columns and belongs to no source, so building one never fails: every mistake
+/// shows when it is bound, before the first row.
+///
+/// A test of a missing value is unknown, `&`, `|` and `!` follow Kleene's logic, and only true rows are kept.
+///
+/// ```
+/// use tamis::{Condition, col};
+///
+/// let built = col("age").between(18, 65) & (col("cohort").is_in(["A", "B"]) | !col("active").is_true());
+/// let parsed: Condition = "age between 18 and 65 and (cohort in ('A', 'B') or not active)".parse()?;
+/// assert_eq!(built, parsed);
+/// # Ok::<(), tamis::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Condition(pub(crate) inner::Condition);
+
+impl Condition {
+    /// The `and` of any number of conditions, which is true if there are none.
+    pub fn all(terms: impl IntoIterator<Item = Self>) -> Self {
+        Self(inner::Condition::chain(Connective::And, terms.into_iter().map(|term| term.0)))
+    }
+
+    /// The `or` of any number of conditions, which is false if there are none.
+    pub fn any(terms: impl IntoIterator<Item = Self>) -> Self {
+        Self(inner::Condition::chain(Connective::Or, terms.into_iter().map(|term| term.0)))
+    }
+
+    /// Reads a file that holds a condition as text or as JSON.
+    pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
+        let text = read_text(path.as_ref())?;
+        if text.trim_start().starts_with('{') { Self::from_json(&text) } else { text.parse() }
+            .map_err(in_file(path.as_ref()))
+    }
+
+    /// As versioned JSON, which every later release reads.
+    pub fn to_json(&self) -> Result<String> {
+        recipe::condition_to_json(&self.0)
+    }
+
+    /// The condition that [`to_json`](Self::to_json) wrote.
+    pub fn from_json(json: &str) -> Result<Self> {
+        recipe::condition_from_json(json).map(Self)
+    }
+}
+
+impl FromStr for Condition {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse_condition(text).map(Self)
+    }
+}
+
+/// Text that parses back to an equal condition.
+impl fmt::Display for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl ops::BitAnd for Condition {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0.join(Connective::And, other.0))
+    }
+}
+
+impl ops::BitOr for Condition {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0.join(Connective::Or, other.0))
+    }
+}
+
+impl ops::Not for Condition {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(!self.0)
+    }
+}
+
+/// Names a column, to make a test of it.
+pub fn col(name: impl AsRef<str>) -> Col {
+    Col(name.as_ref().into())
+}
+
+/// A column by name, from [`col`].
+#[derive(Clone, Debug)]
+pub struct Col(Arc<str>);
+
+/// What a column is compared with: a [`Col`], or anything that makes a [`Literal`].
+#[derive(Clone, Debug)]
+pub struct Operand(std::result::Result<Literal, Col>);
+
+impl<T: Into<Literal>> From<T> for Operand {
+    fn from(literal: T) -> Self {
+        Self(Ok(literal.into()))
+    }
+}
+
+impl From<Col> for Operand {
+    fn from(column: Col) -> Self {
+        Self(Err(column))
+    }
+}
+
+macro_rules! comparisons {
+    ($($name:ident $operator:ident $symbol:literal)*) => {$(
+        #[doc = concat!("`", $symbol, "`.")]
+        pub fn $name(&self, other: impl Into<Operand>) -> Condition {
+            self.ask(match other.into().0 {
+                Ok(literal) => Question::Compare(Operator::$operator, literal.0.into()),
+                Err(column) => Question::CompareColumn(Operator::$operator, column.0.into()),
+            })
+        }
+    )*};
+}
+
+impl Col {
+    fn ask(&self, question: Question) -> Condition {
+        Condition(inner::Condition::test(self.0.clone().into(), question))
+    }
+
+    comparisons!(eq Eq "=" ne Ne "!=" lt Lt "<" le Le "<=" gt Gt ">" ge Ge ">=");
+
+    /// From `least` to `most`, both included. Reversed ends match nothing.
+    pub fn between(&self, least: impl Into<Literal>, most: impl Into<Literal>) -> Condition {
+        self.ask(Question::Between(Box::new([least.into().0.into(), most.into().0.into()])))
+    }
+
+    /// Equal to one of `members`.
+    pub fn is_in(&self, members: impl IntoIterator<Item = impl Into<Literal>>) -> Condition {
+        self.ask(Question::In(
+            members.into_iter().take(inner::MAX_MEMBERS + 1).map(|member| member.into().0).collect::<Vec<_>>().into(),
+        ))
+    }
+
+    /// Has no value. This is never unknown.
+    pub fn is_missing(&self) -> Condition {
+        self.ask(Question::IsMissing)
+    }
+
+    /// Has a value. This is never unknown.
+    pub fn is_present(&self) -> Condition {
+        !self.is_missing()
+    }
+
+    /// A `Bool` column on its own.
+    pub fn is_true(&self) -> Condition {
+        self.ask(Question::IsTrue)
+    }
+
+    /// Is NaN.
+    pub fn is_nan(&self) -> Condition {
+        self.ask(Question::IsNan)
+    }
+
+    /// The whole text fits a pattern in which `%` is any text and `_` is any one character.
+    pub fn like(&self, pattern: impl Into<String>) -> Condition {
+        self.ask(Question::Pattern(PatternKind::Like, pattern.into().into()))
+    }
+
+    /// [`like`](Self::like), in any letter case.
+    pub fn ilike(&self, pattern: impl Into<String>) -> Condition {
+        self.ask(Question::Pattern(PatternKind::Ilike, pattern.into().into()))
+    }
+
+    /// A regular expression matches somewhere in the text.
+    pub fn matches(&self, pattern: impl Into<String>) -> Condition {
+        self.ask(Question::Pattern(PatternKind::Matches, pattern.into().into()))
+    }
+
+    /// A coarse test: false for each Parquet row group whose recorded bounding box misses this one, and otherwise true.
+    /// It cannot be negated.
+    pub fn intersects(&self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Condition {
+        self.ask(Question::Intersects([xmin, ymin, xmax, ymax]))
+    }
+}

@@ -1,0 +1,100 @@
+//! Filters CSV and Parquet: checks every field, keeps exactly the rows that are true, and is fast.
+//!
+//! ```
+//! use tamis::{Scan, Schema, col};
+//!
+//! let schema = Schema::from_path("examples/visits.schema")?;
+//! let adults = Scan::csv("examples/visits.csv", schema).filter(col("age").ge(18)).select(["measurement", "age"]);
+//! assert_eq!(adults.count()?, 5);
+//! assert_eq!(adults.summarize()?.mean("measurement")?, 2.5);
+//! # Ok::<(), tamis::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | filter, count, summarise or convert files | [`Scan`] |
+//! | say which rows are wanted | [`Condition`], [`col`] |
+//! | evaluate a condition on columns of your own | [`Program`], [`Batch`] |
+//! | hold a result, however large | [`Table`] |
+//! | group, find runs, or compare two exports | [`Groups`], [`Alignment`] |
+//! | prepare rows for a model | [`Frame`] |
+//! | say what a run read and kept | [`Receipt`] |
+//! | share a scan among processes | [`Part`] |
+//!
+//! The features `parquet`, `arrow` and `cli` are on by default.
+#![warn(missing_docs)]
+
+#[cfg(feature = "arrow")]
+mod arrow;
+mod batch;
+mod condition;
+mod dialect;
+mod frame;
+mod groups;
+mod input;
+mod literal;
+mod part;
+mod program;
+mod receipt;
+mod reports;
+mod runs;
+mod scan;
+mod schema;
+mod summary;
+mod table;
+
+pub use batch::{Batch, Column};
+pub use condition::{Col, Condition, Operand, col};
+pub use dialect::Dialect;
+pub use frame::{FittedStep, Frame};
+pub use groups::{Alignment, Entry, Group, Groups};
+pub use input::Input;
+pub use literal::Literal;
+pub use part::{Merged, Outcome, Part, Probe};
+pub use program::{Evaluator, Mask, Program};
+pub use receipt::{Evidence, Receipt, SourceFile};
+pub use reports::{Analysis, Check, Sniffed};
+pub use scan::{CancelToken, Scan};
+pub use schema::Schema;
+pub use summary::{ColumnSummary, Summary};
+pub use table::{FromValue, Table};
+pub use tamis_executor::{
+    context::Progress,
+    frame::{Experiment, Population, Preprocessing, Role},
+    group::Status,
+    ledger::Stop,
+    sink::{TermCounts, TestCounts},
+    write::Format,
+};
+pub use tamis_units::{Unit, UnitError};
+pub use tamis_vm::{
+    error::{Error, ErrorKind, Fault, Limit, Result},
+    schema::Field,
+    types::{DataType, FloatOrder, Resolution},
+    value::Value,
+};
+
+/// The crate whose matrices [`Table::to_matrix`] makes.
+pub use ndarray;
+/// The crates whose record batches and schemas are taken and given.
+#[cfg(feature = "arrow")]
+pub use {arrow_array, arrow_schema};
+
+/// Owned names from any list of them.
+fn names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    names.into_iter().map(|name| name.as_ref().into()).collect()
+}
+
+/// Compiles and runs the Rust examples of the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!($path)]
+            struct $name;
+        )*};
+    }
+    pages! {
+        Readme: "../README.md",
+    }
+}

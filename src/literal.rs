@@ -1,0 +1,71 @@
+//! The constants of a condition.
+
+use std::{fmt, str::FromStr};
+
+use tamis_parser::syntax::parse_literal;
+use tamis_units::exact::FloatWidth;
+use tamis_vm::{
+    bind::refusal,
+    literal::{self, Number},
+};
+
+use crate::{Error, Result, Unit, Value};
+
+/// A constant, kept exactly. A float stands for its shortest decimal, so `0.1` means the same as in text.
+///
+/// ```
+/// use tamis::{Literal, col};
+///
+/// let warm = col("temperature").gt(Literal::from(21).with_unit("degC".parse()?)?);
+/// let recent = col("day").ge("2024-03-01".parse::<Literal>()?);
+/// assert_eq!((warm & recent).to_string(), "temperature > 21@degC and day >= 2024-03-01");
+/// # Ok::<(), tamis::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Literal(pub(crate) literal::Literal);
+
+impl Literal {
+    /// This number in a unit. Fails if it is not a number.
+    pub fn with_unit(self, unit: Unit) -> Result<Self> {
+        match self.0 {
+            literal::Literal::Number(number, _) => Ok(Self(literal::Literal::Number(number, Some(unit)))),
+            other => Err(refusal(format_args!("{other} is not a number, so it cannot have a unit")).error()),
+        }
+    }
+}
+
+macro_rules! from {
+    ($($($type:ty),* => |$value:ident| $body:expr;)*) => {$($(
+        impl From<$type> for Literal {
+            fn from($value: $type) -> Self {
+                Self($body.into())
+            }
+        }
+    )*)*};
+}
+
+from! {
+    Value => |value| value;
+    bool => |bit| Value::Bool(bit);
+    i8, i16, i32, i64, i128, u8, u16, u32, u64 => |int| Value::Int(int.into());
+    isize, usize => |int| Value::Int(int as i128);
+    f64 => |float| Value::Float(float);
+    f32 => |float| literal::Literal::Number(Number::from_float(float.into(), FloatWidth::Single), None);
+    &str, String, &String => |text| Value::String(text.into());
+    &[u8], Vec<u8> => |bytes| Value::Binary(bytes.into());
+}
+
+/// As it stands in a condition: `'text'`, `21.5@degC`, `2024-03-01`.
+impl FromStr for Literal {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse_literal(text).map(Self)
+    }
+}
+
+impl fmt::Display for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

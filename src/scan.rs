@@ -1,0 +1,259 @@
+//! Building a scan: its source, its steps and its limits.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use tamis_executor::{
+    input::read_text,
+    output::OutputFile,
+    plan::{FileFormat, Files, Origin, Plan, Step},
+    recipe,
+};
+use tamis_vm::error::{in_file, usage};
+
+use crate::{Condition, Dialect, Field, FloatOrder, Input, Literal, Progress, Receipt, Result, Schema, Unit, names};
+
+/// A plan: a source, some steps and some limits. It is immutable, cheap to clone, and opens nothing until it is run.
+/// Each run opens the source anew.
+///
+/// Every field that a run passes over is checked, and its result has the same bits for any number of threads, any
+/// budget and any instruction set.
+///
+/// ```
+/// use tamis::{Scan, col};
+///
+/// let mut csv = Vec::new();
+/// Scan::open("examples/visits.csv").filter(col("age").gt(60)).select(["id", "site"]).write_to(&mut csv, tamis::Format::Csv)?;
+/// assert_eq!(csv, b"id,site\n0005,\"east, upper\"\n");
+/// # Ok::<(), tamis::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scan {
+    plan: Arc<Plan>,
+    /// Whether a setting for files was given to a source that is none.
+    is_mistaken: bool,
+}
+
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {$(
+        $(#[$doc])*
+        pub fn $name(self, $name: $type) -> Self {
+            self.change(|plan| plan.limits.$name = Some($name.into()))
+        }
+    )*};
+}
+
+/// Sources.
+impl Scan {
+    pub(crate) fn of(plan: Plan) -> Self {
+        Self { plan: Arc::new(plan), is_mistaken: false }
+    }
+
+    pub(crate) fn plan(&self) -> Result<&Plan> {
+        if self.is_mistaken {
+            Err(usage("only a scan of files has a dialect and declared columns"))
+        } else {
+            Ok(&self.plan)
+        }
+    }
+
+    fn change(mut self, change: impl FnOnce(&mut Plan)) -> Self {
+        change(Arc::make_mut(&mut self.plan));
+        self
+    }
+
+    fn change_files(mut self, change: impl FnOnce(&mut Files)) -> Self {
+        match &mut Arc::make_mut(&mut self.plan).origin {
+            Origin::Files(files) => change(Arc::make_mut(files)),
+            Origin::Rows(_) => self.is_mistaken = true,
+        }
+        self
+    }
+
+    /// CSV or Parquet, as the first file says. The dialect of CSV is sniffed, and its types are inferred from all of it.
+    pub fn open(input: impl Into<Input>) -> Self {
+        Self::of(Plan::of_files(Files { inputs: input.into().0, sniff: true, ..Files::default() }))
+    }
+
+    /// Strict CSV under a schema.
+    pub fn csv(input: impl Into<Input>, schema: Schema) -> Self {
+        Self::open(input).strict().with_schema(schema).change_files(|files| files.format = Some(FileFormat::Csv))
+    }
+
+    /// Parquet. In a folder, subfolders named `key=value` become columns.
+    #[cfg(feature = "parquet")]
+    pub fn parquet(input: impl Into<Input>) -> Self {
+        Self::open(input).change_files(|files| files.format = Some(FileFormat::Parquet))
+    }
+
+    /// Guesses nothing about the dialect: it is strict but for what [`dialect`](Self::dialect) says.
+    pub fn strict(self) -> Self {
+        self.change_files(|files| files.sniff = false)
+    }
+
+    /// Declares every column, so that none is inferred.
+    pub fn with_schema(self, schema: Schema) -> Self {
+        self.change_files(|files| files.schema = Some(schema.0))
+    }
+
+    /// Declares one column. In Parquet, this can only give it a unit, or choose the resolution of an INT96.
+    pub fn declare(self, field: Field) -> Self {
+        self.change_files(|files| files.types.push(field))
+    }
+
+    /// Says how the files depart from strict CSV. It overrides any guess, and adds to any earlier dialect.
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        self.change_files(|files| files.dialect = dialect.0.or(&files.dialect))
+    }
+}
+
+/// Steps.
+impl Scan {
+    fn step(self, step: Step) -> Self {
+        self.change(|plan| plan.steps.push(step))
+    }
+
+    /// Keeps the rows for which a condition is true. It may test columns that are not selected.
+    pub fn filter(self, condition: Condition) -> Self {
+        self.step(Step::Filter(condition.0))
+    }
+
+    /// Replaces the output columns with these columns of the source, in this order.
+    pub fn select(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.step(Step::Select(names(columns)))
+    }
+
+    /// Puts a value wherever one is missing, before every filter. It must fit the column's type and unit exactly.
+    pub fn fill_missing(self, column: impl Into<String>, value: impl Into<Literal>) -> Self {
+        self.step(Step::Fill(column.into(), value.into().0))
+    }
+
+    /// Makes each value the `Float64` nearest to its exact amount in another unit, before every filter.
+    pub fn convert(self, column: impl Into<String>, unit: Unit) -> Self {
+        self.step(Step::Convert(column.into(), unit))
+    }
+
+    /// Keeps the rows that have a value in each column that is selected at this point.
+    pub fn drop_missing(self) -> Self {
+        self.step(Step::DropMissing)
+    }
+
+    /// How floats are ordered in comparisons and keys.
+    pub fn float_order(self, order: FloatOrder) -> Self {
+        self.change(|plan| plan.float_order = order)
+    }
+
+    /// Whether Parquet's metadata may rule rows out, as it does by default. This changes nothing but the time.
+    pub fn skipping(self, skipping: bool) -> Self {
+        self.change(|plan| plan.skipping = skipping)
+    }
+
+    /// Sets faulty CSV records aside in a file, instead of stopping at the first.
+    pub fn rejects(self, path: impl Into<PathBuf>) -> Self {
+        self.change(|plan| plan.rejects = Some(path.into()))
+    }
+
+    /// The file that [`rejects`](Self::rejects) named. Look at it before running a recipe that is not your own.
+    pub fn rejects_path(&self) -> Option<&Path> {
+        self.plan.rejects.as_deref()
+    }
+
+    /// Whether receipts hold BLAKE3 digests of the input and of the result. It costs a second pass.
+    pub fn digests(self, digests: bool) -> Self {
+        self.change(|plan| plan.digests = digests)
+    }
+}
+
+/// Limits. Passing one is an error that names it, and never a shortened result.
+impl Scan {
+    limits! {
+        /// The bytes that a run may allocate; 256 MiB by default. With less, it uses fewer threads and spills sooner.
+        memory_bytes: usize,
+        /// The most rows in a batch.
+        batch_rows: usize,
+        /// The most rows that may be kept.
+        max_rows: u64,
+        /// The most rows that may be scanned.
+        max_scanned_rows: u64,
+        /// The most bytes that may be read, after decompression for CSV.
+        max_scanned_bytes: u64,
+        /// The most bytes that may be spilled at once. Zero forbids spilling.
+        disk_bytes: u64,
+        /// Where to spill; by default the system's temporary folder.
+        spill_dir: impl Into<PathBuf>,
+        /// The longest that a run may take.
+        timeout: Duration,
+        /// The most threads; by default one for each core.
+        threads: usize,
+    }
+
+    /// Lets another thread end a run.
+    pub fn cancel_token(self, token: &CancelToken) -> Self {
+        self.change(|plan| plan.hooks.cancel = Some(token.0.clone()))
+    }
+
+    /// Calls `watch` on the thread that runs the scan: when the source has been opened, and then about every 40 ms.
+    pub fn on_progress(self, watch: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
+        self.change(|plan| plan.hooks.watcher = Some(Arc::new(watch)))
+    }
+
+    /// For tests and benchmarks, and no part of the API.
+    #[doc(hidden)]
+    pub fn tuned(self, level: tamis_vm::simd::Level, chunk_bytes: Option<usize>) -> Self {
+        self.change(|plan| (plan.hooks.level, plan.hooks.chunk_bytes) = (Some(level), chunk_bytes))
+    }
+}
+
+/// Recipes.
+impl Scan {
+    /// As a recipe: versioned JSON, which every later release reads. A stream is stored as standard input.
+    pub fn to_json(&self) -> Result<String> {
+        recipe::plan_to_json(self.plan()?)
+    }
+
+    /// The scan of a recipe, or of a receipt.
+    pub fn from_json(json: &str) -> Result<Self> {
+        if recipe::kind(json)? == "receipt" {
+            Ok(Receipt::from_json(json)?.scan())
+        } else {
+            recipe::plan_from_json(json).map(Self::of)
+        }
+    }
+
+    /// Writes its recipe to a file.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        OutputFile::save(path.as_ref(), self.to_json()?.as_bytes())
+    }
+
+    /// Reads a file that holds a recipe or a receipt.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_json(&read_text(path.as_ref())?).map_err(in_file(path.as_ref()))
+    }
+}
+
+/// Ends the runs of each scan that was given it, within 100 ms. Its clones are the same token.
+#[derive(Clone, Debug, Default)]
+pub struct CancelToken(Arc<AtomicBool>);
+
+impl CancelToken {
+    /// A token that has not been cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Cancels, for good.
+    pub fn cancel(&self) {
+        self.0.store(true, Relaxed);
+    }
+
+    /// Whether it has been cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
