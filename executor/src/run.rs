@@ -149,6 +149,7 @@ impl Run<'_> {
         let mut ledger = Ledger::new(context, limits, &texts);
         (ledger.consumer, ledger.faults, ledger.preview) =
             (Some(&mut *consumer as _), Some(&mut *faults as _), self.mode.preview);
+        ledger.stop = (self.mode.preview == Some(0)).then_some(Stop::RowLimit);
         ledger.digest = witness.as_ref().map(|format| blake3::Hasher::new().update(&format.header()).clone());
         let stages = sinks.into_iter().map(|sink| {
             let mut stage = Stage::new(context, pace, self.binding, &mut *sink as _)?;

@@ -353,6 +353,7 @@ impl Source for CsvSource {
                 reason.into_iter().chain(report.help.take()).reduce(|reason, help| format!("{reason}; {help}"));
             report
         })?;
+        binding.program.columns().iter().try_for_each(|&column| self.vet(schema.fields()[column].name()))?;
         if self.reading.needs_values {
             binding.output.fields().iter().try_for_each(|field| self.vet(field.name()))?;
         }

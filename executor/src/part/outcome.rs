@@ -162,7 +162,8 @@ pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
         in_file = if *continues { in_file } else { Counts::default() };
         let (facts, found) = result.as_ref().map_err(|failure| failure.error(&in_file))?;
         match found {
-            _ if !matches!(&outcomes[0].result, Ok((_, first)) if std::mem::discriminant(first) == std::mem::discriminant(found)) => {
+            _ if !matches!(&outcomes[0].result, Ok((_, first)) if std::mem::discriminant(first) == std::mem::discriminant(found)) =>
+            {
                 return Err(mismatch());
             }
             Found::Count => {}

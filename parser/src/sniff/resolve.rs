@@ -37,10 +37,7 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
     let mut guesses: Vec<Guess> =
         columns.iter().map(|&(evidence, declared)| guess(evidence, declared, given, &styles, format)).collect();
     let typed = |guesses: &[Guess], wanted: fn(Family) -> bool| -> Vec<&Evidence> {
-        let is_wanted = |guess: &Guess| match guess {
-            Guess::Typed(data_type) => wanted(traits(*data_type).family),
-            other => matches!(other, Guess::Ambiguous(..)) && wanted(Family::Nested),
-        };
+        let is_wanted = |guess: &Guess| matches!(guess, Guess::Typed(data_type) if wanted(traits(*data_type).family));
         columns.iter().zip(guesses).filter(|(_, guess)| is_wanted(guess)).map(|(column, _)| column.0).collect()
     };
 
@@ -115,7 +112,7 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
         );
         let left_over = seen().find(|(word, counts)| !counts || !is_token(word)).map(|(word, _)| word);
         if declared.is_none()
-            && !matches!(guess, Guess::Text(_))
+            && matches!(guess, Guess::Typed(_) | Guess::Empty)
             && (left_over.is_some() || (column.given_token[1] && !quoted_missing))
         {
             *guess = Guess::Text(left_over.filter(|_| column.has_values).map(|word| format!("it holds \"{word}\"")));

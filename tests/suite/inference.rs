@@ -1,0 +1,144 @@
+//! Sniffing and inference.
+
+use tamis::{Dialect, Scan, col};
+
+use crate::{Folder, csv_of, oracle, oracle::stream, property};
+
+/// Values that make a column of one type.
+const COLUMNS: [&str; 9] = [
+    "1 22 -3",
+    "1.5 2 -0.25",
+    "true false",
+    "2024-03-01 1999-12-31",
+    "2024-03-01T12:00:00Z",
+    "a b",
+    "",
+    "03/04/2024 01/02/2023",
+    "9007199254740993 7",
+];
+const ODD: [&str; 20] = [
+    "",
+    "NA",
+    "0.5",
+    "007",
+    "1e400",
+    "x",
+    " 1",
+    "1 ",
+    "TRUE",
+    "\"1,5\"",
+    "\"1,234\"",
+    "25/03/2024",
+    "2024-03-01T12:00:00",
+    "9999-01-01T00:00:00Z",
+    "12345678901234567890123",
+    "9007199254740993",
+    "27\" wide",
+    "\"\"",
+    "null",
+    "+4",
+];
+
+#[test]
+fn inferring_gives_the_rows_of_declaring_wherever_the_odd_value_is() {
+    property(150, |dice| {
+        let (columns, count) = ([dice.pick(&COLUMNS), dice.pick(&COLUMNS)], dice.pick(&[6, 40, 4000]));
+        let mut rows: Vec<[String; 3]> =
+            (0..count).map(|n| [n.to_string(), dice.word(columns[0]).into(), dice.word(columns[1]).into()]).collect();
+        for _ in 0..1 + dice.below(2) {
+            let row = if dice.one_in(2) { count - 1 } else { dice.below(count) };
+            rows[row][1 + dice.below(2)] = dice.pick(&ODD).into();
+        }
+        let csv = rows.iter().fold("n,first,second\n".to_string(), |csv, row| csv + &row.join(",") + "\n");
+        oracle::csv::sniffing_is_consistent(dice, csv.as_bytes());
+        let folder = Folder::new();
+        assert_eq!(Scan::open(folder.file("a.csv", &csv)).count().unwrap(), count as u64, "{}", &csv[..60]);
+    });
+}
+
+#[test]
+fn the_whole_file_decides_each_type() {
+    let folder = Folder::new();
+    let cases = [
+        ("1", "2", "Int64"),
+        ("1", "", "Int64?"),
+        ("1", "NA", "Int64?"),
+        ("1", "0.5", "Float64"),
+        ("1", "007", "String"),
+        ("0.7", "1e5", "Float64"),
+        ("9007199254740993", "0.5", "Decimal(38,1)"),
+        ("0.5", "9007199254740993", "Decimal(38,1)"),
+        ("1", "12345678901234567890123", "Decimal(38,0)"),
+        ("1", "1234567890123456789012345678901234567890", "String"),
+        ("", "7", "Int64?"),
+        ("true", "FALSE", "Bool"),
+        ("NO", "NA", "String"),
+        ("03/04/2024", "25/04/2024", "Date"),
+        ("2024-03-01", "2024-03-01T12:00:00", "String"),
+        ("2024-03-01T12:00:00Z", "9999-12-31T00:00:00Z", "DateTime(us)"),
+        ("2024-03-01 12:00:00", "2024-03-01T12:00:00.5", "LocalDateTime"),
+        ("12:30:00", "00:00:01.5", "Time"),
+    ];
+    for (usual, last, wanted) in cases {
+        let csv = format!("n,v\n{}2,{last}\n", format!("1,{usual}\n").repeat(30_000));
+        assert_eq!(
+            Scan::open(folder.file("a.csv", csv)).sniff().unwrap().schema().fields()[1].to_string(),
+            format!("v: {wanted}"),
+            "{usual} then {last}"
+        );
+    }
+}
+
+#[test]
+fn a_stream_decides_on_its_start_and_says_how_to_declare() {
+    let error = Scan::open(stream(format!("n,v\n{}2,0.5\n", "1,1\n".repeat(300_000)))).count().unwrap_err();
+    assert_eq!(error.record(), Some(300_002));
+    assert!(error.help().unwrap().contains("--type"), "{error:?}");
+    let scan = Scan::open(stream("n\n1\n2\n"));
+    assert_eq!((scan.schema().unwrap().to_string(), scan.count().unwrap()), ("n: Int64?\n".into(), 2));
+    assert_eq!(scan.count().unwrap_err().code(), "usage");
+}
+
+#[test]
+fn two_readings_stop_only_a_run_that_needs_the_values() {
+    let folder = Folder::new();
+    for (csv, flag, dialect, wanted) in [
+        ("n,v\n1,03/04/2024\n", "--date-format", Dialect::new().date_format("%m/%d/%Y"), "n,v\n1,2024-03-04\n"),
+        ("n;v\n1;1,234\n", "--decimal", Dialect::new().decimal(','), "n,v\n1,1.234\n"),
+    ] {
+        let scan = Scan::open(folder.file("a.csv", csv));
+        assert_eq!(scan.clone().filter(col("n").eq(1)).count().unwrap(), 1);
+        for error in [
+            scan.summarize().err(),
+            scan.clone().drop_missing().count().err(),
+            scan.collect().err(),
+            scan.tally(["v"]).err(),
+            scan.clone().filter(col("v").gt(0)).count().err(),
+        ] {
+            assert!(error.as_ref().and_then(|error| error.help()).is_some_and(|help| help.contains(flag)), "{error:?}");
+        }
+        assert_eq!(csv_of(&scan.dialect(dialect)), wanted);
+    }
+}
+
+#[test]
+fn a_column_without_values_takes_the_type_that_a_step_needs() {
+    for text in ["v > 1", "v = 'a'", "v", "v < n", "v between 2024-01-01 and 2024-02-01", "v > 1@m"] {
+        assert_eq!(Scan::open(stream("n,v\n1,\n")).filter(text.parse().unwrap()).count().expect(text), 0);
+    }
+    assert_eq!(csv_of(&Scan::open(stream("n,v\n1,\n")).fill_missing("v", 2.5)), "n,v\n1,2.5\n");
+}
+
+#[test]
+fn units_in_a_header_are_offered_and_not_imposed() {
+    for csv in ["t [degC],mass (g)\n21.5,3\n22,4\n", "t,mass\ndegC,g\n21.5,3\n22,4\n"] {
+        let scan = Scan::open(stream(csv));
+        let units = |schema: &tamis::Schema| {
+            schema.fields().iter().filter_map(|field| Some(field.unit()?.to_string())).collect::<Vec<_>>()
+        };
+        assert_eq!(
+            (units(scan.sniff().unwrap().schema()), units(&scan.schema().unwrap())),
+            (vec!["degC".into(), "g".into()], vec![])
+        );
+    }
+}

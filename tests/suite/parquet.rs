@@ -1,0 +1,269 @@
+//! Parquet, and skipping.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use parquet::{
+    basic::{ColumnOrder, Compression, Encoding},
+    data_type::ByteArray,
+    file::{
+        metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter},
+        properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder},
+        statistics::Statistics,
+    },
+};
+use tamis::{ErrorKind, Evidence, Scan, col};
+
+use crate::{
+    Folder, csv_of,
+    oracle::{
+        self,
+        data::Data,
+        pruning::{properties, record_batch, write},
+        stream,
+    },
+    property, readings,
+};
+
+#[test]
+fn skipping_no_skipping_and_the_reference_evaluator_agree() {
+    property(300, oracle::pruning::skipping_loses_no_row);
+}
+
+/// Four row groups of ten pages. `sorted` rises; `scattered` and `word` span the same range in every page.
+fn evidence_batch() -> RecordBatch {
+    let numbers = |number: fn(i64) -> i64| Arc::new(Int64Array::from_iter_values((0..40_000).map(number))) as ArrayRef;
+    let words = StringArray::from_iter_values((0..40_000u64).map(|row| {
+        if row == 25_000 { "m".into() } else { format!("{}{}", ["a", "z"][row as usize % 2], row * row % 97) }
+    }));
+    RecordBatch::try_from_iter([
+        ("sorted", numbers(|row| row)),
+        ("scattered", numbers(|row| row * 7919 % 40_000)),
+        ("word", Arc::new(words) as _),
+    ])
+    .unwrap()
+}
+
+fn without_evidence() -> WriterPropertiesBuilder {
+    let properties = WriterProperties::builder()
+        .set_max_row_group_row_count(Some(10_000))
+        .set_data_page_row_count_limit(1000)
+        .set_write_batch_size(1000);
+    properties.set_statistics_enabled(EnabledStatistics::None).set_dictionary_enabled(false)
+}
+
+#[test]
+fn each_kind_of_evidence_alone_saves_reading() {
+    let folder = Folder::new();
+    let cases = [
+        (
+            Evidence::Statistics,
+            without_evidence().set_statistics_enabled(EnabledStatistics::Chunk),
+            "not (sorted != 25000)",
+            30_000,
+        ),
+        (
+            Evidence::PageIndex,
+            without_evidence().set_statistics_enabled(EnabledStatistics::Page).set_max_row_group_row_count(None),
+            "sorted between 25000 and 25000.5",
+            39_000,
+        ),
+        (Evidence::Dictionary, without_evidence().set_dictionary_enabled(true), "word matches '^m'", 30_000),
+        (
+            Evidence::BloomFilter,
+            without_evidence().set_bloom_filter_max_ndv(10_000).set_bloom_filter_fpp(0.01),
+            "scattered in (5, -1) or word = 'absent'",
+            30_000,
+        ),
+    ];
+    for (evidence, properties, condition, rows) in cases {
+        write(&folder.path("a.parquet"), &evidence_batch(), properties);
+        let scan = Scan::open(folder.path("a.parquet")).filter(condition.parse().unwrap());
+        let (skipped, whole) = (scan.run().unwrap(), scan.skipping(false).run().unwrap());
+        assert_eq!(
+            (skipped.rows(), whole.rows(), skipped.rows_skipped_by(evidence), whole.rows_skipped_by(evidence)),
+            (1, 1, rows, 0),
+            "{evidence:?}"
+        );
+        assert!(
+            skipped.bytes_read() * 2 < whole.bytes_read(),
+            "{evidence:?}: {} of {}",
+            skipped.bytes_read(),
+            whole.bytes_read()
+        );
+        assert_eq!(
+            (skipped.row_groups_skipped(), skipped.pages_skipped()),
+            if evidence == Evidence::PageIndex { (0, 39) } else { (3, 0) }
+        );
+    }
+}
+
+#[test]
+fn what_is_proved_true_is_counted_unread_and_output_is_read_only_where_rows_survive() {
+    let folder = Folder::new();
+    write(
+        &folder.path("a.parquet"),
+        &evidence_batch(),
+        without_evidence().set_statistics_enabled(EnabledStatistics::Page),
+    );
+    let scan = |text: &str| Scan::open(folder.path("a.parquet")).filter(text.parse().unwrap());
+    let counted = scan("sorted >= 12000 and word is present and (word >= 'a' or scattered = 5)").run().unwrap();
+    assert_eq!((counted.rows(), counted.pages_read()), (28_000, 0));
+    let [tested, written] = [scan("scattered = 5").run().unwrap(), scan("scattered = 5").collect().unwrap().receipt()]
+        .map(|receipt| receipt.pages_read());
+    assert!(written - tested <= 10, "{written} against {tested}");
+}
+
+/// Rewrites the footer of a file with one column and one row group.
+fn with_statistics(folder: &Folder, array: ArrayRef, statistics: Statistics, order: Option<ColumnOrder>) -> Scan {
+    let path = folder.path("a.parquet");
+    write(&path, &RecordBatch::try_from_iter_with_nullable([("c", array, true)]).unwrap(), without_evidence());
+    let mut bytes = std::fs::read(&path).unwrap();
+    let old = ParquetMetaDataReader::new().parse_and_finish(&std::fs::File::open(&path).unwrap()).unwrap();
+    let chunk = old.row_group(0).column(0).clone().into_builder().set_statistics(statistics).build().unwrap();
+    let group = old.row_group(0).clone().into_builder().set_column_metadata(vec![chunk]).build().unwrap();
+    let file = FileMetaData::new(
+        1,
+        group.num_rows(),
+        None,
+        None,
+        old.file_metadata().schema_descr_ptr(),
+        order.map(|order| vec![order]),
+    );
+    ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(file, vec![group])).finish().unwrap();
+    Scan::open(folder.file("a.parquet", bytes))
+}
+
+#[test]
+fn evidence_that_is_not_sound_is_not_used() {
+    use arrow_array::{Float64Array, UInt64Array};
+    let folder = Folder::new();
+    let floats = |values: &[f64]| Arc::new(Float64Array::from(values.to_vec())) as ArrayRef;
+    let double = |least, most| Statistics::double(Some(least), Some(most), None, Some(0), false);
+    let text = |text: &str| Some(ByteArray::from(text));
+    let cases: [(ArrayRef, Statistics, &str, u64); 8] = [
+        (floats(&[3.0, f64::NAN, 3.0]), double(3.0, 3.0), "c != 3", 1),
+        (floats(&[3.0, f64::NAN, 3.0]), double(3.0, 3.0), "c = 3", 2),
+        (floats(&[f64::NAN, 1.0, 7.0]), double(f64::NAN, 1.0), "c = 7", 1),
+        (floats(&[1.0, 9.0]), double(9.0, 1.0), "c < 2", 1),
+        (
+            Arc::new(Int64Array::from(vec![Some(5), None])),
+            Statistics::int64(Some(5), Some(5), None, None, false),
+            "c = 5",
+            1,
+        ),
+        (
+            Arc::new(Int64Array::from(vec![Some(5), None])),
+            Statistics::int64(Some(5), Some(5), None, None, false),
+            "c is missing",
+            1,
+        ),
+        (
+            Arc::new(UInt64Array::from(vec![1, 2, u64::MAX])),
+            Statistics::int64(Some(1), Some(2), None, Some(0), true),
+            "c > 2",
+            1,
+        ),
+        (
+            Arc::new(StringArray::from(vec!["é", "a", "z"])),
+            Statistics::byte_array(text("a"), text("z"), None, Some(0), true),
+            "c = 'é'",
+            1,
+        ),
+    ];
+    for (array, statistics, condition, rows) in cases {
+        assert_eq!(
+            with_statistics(&folder, array, statistics, None).filter(condition.parse().unwrap()).count().unwrap(),
+            rows,
+            "{condition}"
+        );
+    }
+}
+
+#[test]
+fn every_codec_and_encoding_reads_the_same() {
+    let (folder, batch) = (Folder::new(), evidence_batch().slice(24_000, 3000));
+    let wanted = csv_of(&crate::arrow::scan_of(&batch));
+    let codecs = [
+        Compression::GZIP(Default::default()),
+        Compression::BROTLI(Default::default()),
+        Compression::ZSTD(Default::default()),
+        Compression::LZ4,
+    ];
+    for codec in codecs {
+        let properties = without_evidence()
+            .set_compression(codec)
+            .set_column_encoding("scattered".into(), Encoding::DELTA_BINARY_PACKED);
+        write(
+            &folder.path("a.parquet"),
+            &batch,
+            properties.set_column_encoding("word".into(), Encoding::DELTA_BYTE_ARRAY),
+        );
+        assert_eq!(csv_of(&Scan::open(folder.path("a.parquet"))), wanted);
+        assert_eq!(csv_of(&Scan::open(stream(std::fs::read(folder.path("a.parquet")).unwrap()))), wanted);
+    }
+}
+
+#[test]
+fn folders_become_columns_and_prune_whole_files() {
+    let folder = Folder::new();
+    let add = |name: &str, csv: &str| Scan::open(stream(csv)).write_parquet(folder.file(name, "")).unwrap();
+    add("t/year=2024/city=S%C3%A3o Paulo/a.parquet", "n,x\n1,0.5\n");
+    add("t/year=2023/city=__HIVE_DEFAULT_PARTITION__/a.parquet", "x,n\n1.5,2\n");
+    folder.file("t/_SUCCESS", "");
+    let scan = Scan::open(folder.path("t"));
+    assert_eq!(csv_of(&scan), "x,n,year,city\n1.5,2,2023,\n0.5,1,2024,São Paulo\n");
+    for (condition, rows) in
+        [("year > 2023", 1), ("city like '%Paulo'", 1), ("city is missing", 1), ("city != 'Lima' and year = 2023", 0)]
+    {
+        let receipt = scan.clone().filter(condition.parse().unwrap()).run().unwrap();
+        assert_eq!(
+            (receipt.rows(), receipt.rows_skipped_by(Evidence::Folder), receipt.pages_read()),
+            (rows, 2 - rows, 0),
+            "{condition}"
+        );
+    }
+    assert_eq!(scan.clone().filter(col("n").lt(col("year"))).count().unwrap(), 2);
+    add("t/year=2025/city=x/odd.parquet", "n,x\n1,text\n");
+    let message = scan.count().unwrap_err().to_string();
+    assert!(message.contains("odd.parquet") && message.contains("column x"), "{message}");
+}
+
+#[test]
+fn a_file_far_larger_than_the_budget_is_written_and_streams_within_it() {
+    let ((csv, schema), folder) = (readings(300_000), Folder::new());
+    let source = Scan::csv(folder.file("a.csv", csv), schema).memory_bytes(3 << 20);
+    assert!(source.write_parquet(folder.path("a.parquet")).unwrap().peak_bytes() <= 3 << 20);
+    let summary = Scan::open(folder.path("a.parquet")).memory_bytes(1 << 20).summarize().unwrap();
+    assert!(summary.receipt().bytes_read() > 3 << 20);
+    assert_eq!(summary.to_json(), source.summarize().unwrap().to_json());
+}
+
+#[test]
+fn a_cut_or_changed_file_gives_an_error_or_a_result() {
+    let folder = Folder::new();
+    property(40, |dice| {
+        let data = Data::random(dice, 100, false);
+        let is_nested = dice.one_in(4) || data.schema.to_string().contains("Interval");
+        write(
+            &folder.path("a.parquet"),
+            &if is_nested { crate::arrow::nested() } else { record_batch(&data) },
+            if is_nested { WriterProperties::builder() } else { properties(dice, &data.schema) },
+        );
+        let whole = std::fs::read(folder.path("a.parquet")).unwrap();
+        for _ in 0..40 {
+            let mut bytes = whole.clone();
+            (0..1 + dice.below(3))
+                .for_each(|_| bytes[dice.below(whole.len())] = dice.pick(&[0, 1, 2, 0x7f, 0x80, 0xff, 0x15]));
+            bytes.truncate(if dice.one_in(10) { dice.below(whole.len()) } else { whole.len() });
+            let scan = Scan::parquet(folder.file("damaged.parquet", bytes)).memory_bytes(8 << 20);
+            if let Err(error) = scan.collect() {
+                assert!(
+                    matches!(error.kind(), ErrorKind::Limit(_))
+                        || error.path() == Some(&folder.path("damaged.parquet")),
+                    "{error}"
+                );
+            }
+        }
+    });
+}
