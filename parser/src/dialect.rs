@@ -114,6 +114,8 @@ pub struct Rules {
     pub comment: Option<Vec<u8>>,
     pub skip_blank: bool,
     pub trim: bool,
+    /// Whether text with outer spaces does not fit, because it would have led the sniffer to trimming.
+    pub watches_padding: bool,
     /// The first is the one that output uses.
     pub missing: Vec<Vec<u8>>,
     pub quoted_missing: bool,
@@ -157,8 +159,10 @@ impl Rules {
             return Err(usage("a missing token cannot hold a comma, the delimiter, a quote, a line end or a NUL"));
         }
         let bool_words = [words(&dialect.false_words, "false"), words(&dialect.true_words, "true")];
-        if bool_words[0].iter().any(|word| bool_words[1].contains(word)) {
-            return Err(usage("a word cannot mean both true and false"));
+        if bool_words[0].iter().any(|word| word.is_empty() || bool_words[1].contains(word))
+            || bool_words[1].iter().any(Vec::is_empty)
+        {
+            return Err(usage("a word for a Bool cannot be empty, or mean both true and false"));
         }
         let offset = |text: &String| {
             crate::field::lenient::offset(text.as_bytes())
@@ -173,6 +177,7 @@ impl Rules {
             comment: dialect.comment.clone().filter(|prefix| !prefix.is_empty()).map(String::into_bytes),
             skip_blank: on(dialect.skip_blank),
             trim: on(dialect.trim),
+            watches_padding: false,
             missing,
             quoted_missing: on(dialect.quoted_missing),
             decimal,

@@ -27,9 +27,12 @@ pub const TYPES: [DataType; 15] = {
 };
 
 pub fn tuned(dice: &mut Dice, scan: Scan) -> Scan {
-    scan.tuned(dice.level(), dice.pick(&[Some(1), Some(7), Some(64), Some(333), Some(4096), None]))
-        .threads(dice.pick(&[1, 1, 2, 3]))
-        .batch_rows(dice.pick(&[1, 3, 64, 100, 4096]))
+    scan.tuned(
+        dice.level(),
+        dice.pick(&[Some(1), Some(7), Some(64), Some(333), Some(4096), None, None, None, None, None]),
+    )
+    .threads(dice.pick(&[1, 1, 2, 3]))
+    .batch_rows(dice.pick(&[1, 3, 64, 100, 4096, 4096, 4096]))
 }
 
 /// A scan of `body` under a header gives the rows of the plain reader, or fails at the same record.
@@ -75,7 +78,25 @@ pub fn any_bytes_read_alike(bytes: &[u8]) {
 /// One text as a field of every type: bare, and in quotes.
 pub fn a_field_reads_alike(dice: &mut Dice, text: &[u8], types: &[DataType]) {
     for &data_type in types {
-        let body = if dice.one_in(3) { [b"\"", text, b"\"\n"].concat() } else { [text, b"\n"].concat() };
+        let line = if dice.one_in(3) { [b"\"", text, b"\"\n"].concat() } else { [text, b"\n"].concat() };
+        // Sound rows before it widen the sieve, and those after it fill the block.
+        let usual = [
+            "1",
+            "1.5",
+            "123456789",
+            "0.123456789012345678",
+            "1234567890123456789",
+            "1.5e10",
+            "true",
+            "2024-01-01",
+            "2024-01-01T00:00:00",
+            "2024-01-01T00:00:00Z",
+            "00:00:00",
+        ];
+        let usual =
+            dice.pick(&usual.into_iter().filter(|text| reader::parse(text, data_type).is_some()).collect::<Vec<_>>());
+        let usual = if line.starts_with(b"\"") { format!("\"{usual}\"\n") } else { format!("{usual}\n") };
+        let body = [usual.repeat(dice.pick(&[0, 3, 197])).as_bytes(), &line, usual.repeat(30).as_bytes()].concat();
         assert_reads_alike(dice, &[Field::new("c", data_type).with_nullable(true)], &body, "");
     }
 }

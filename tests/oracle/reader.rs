@@ -110,8 +110,10 @@ pub fn parse(text: &str, data_type: DataType) -> Option<Value> {
             )
         }
         DataType::Date => Value::Date(days(text)? as i32),
-        DataType::Time(_) => Value::Time(nanos(text)? as i64),
-        DataType::LocalDateTime(_) => Value::LocalDateTime(wall_clock(text).filter(in_nanos)?),
+        DataType::Time(_) => Value::Time(nanos(text).or_else(|| nanos(&format!("{text}:00")))? as i64),
+        DataType::LocalDateTime(_) => {
+            Value::LocalDateTime(wall_clock(text).or_else(|| wall_clock(&format!("{text}:00"))).filter(in_nanos)?)
+        }
         DataType::DateTime(_) => {
             let text = text.strip_suffix(['Z', 'z']).map_or(text.into(), |clock| format!("{clock}+00:00"));
             let (clock, offset) = text.split_at_checked(text.len().checked_sub(6)?)?;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tamis_parser::{csv::Index, field::Form};
+use tamis_parser::{csv::Index, field::Habit};
 use tamis_vm::{Result, budget::Buffer, column::Column, decoded::Slots, machine::Supply, simd::Level, types::Lane};
 
 use super::header::Decoding;
@@ -15,7 +15,10 @@ pub struct CsvBatch<'a> {
     pub buffer: &'a mut Buffer<u8>,
     pub start: usize,
     pub rows: Range<usize>,
-    pub forms: &'a [Form],
+    pub habits: &'a [Habit],
+    /// For each field of a record, the rows in which it is not bare.
+    pub dressed: &'a [u64],
+    pub words: usize,
     /// Whether the chunk has a comma that is not its delimiter.
     pub has_commas: bool,
     pub slots: Slots<'a>,
@@ -39,7 +42,8 @@ impl Supply for CsvBatch<'_> {
         reader.decode_column(
             self.level,
             self.index.fields(&self.buffer[start..], place, &self.rows),
-            self.forms[place],
+            self.habits[place],
+            &self.dressed[place * self.words..][..self.words],
             out,
         );
         Ok(())
@@ -62,7 +66,7 @@ impl Batch for CsvBatch<'_> {
         let bare = if reader.is_text() {
             !self.index.may_have_quotes && !self.has_commas && !rules.trim && rules.quote == Some(b'"')
         } else {
-            strict && self.forms[place] == Form::Bare
+            strict && self.dressed[place * self.words..][..self.words].iter().all(|&word| word == 0)
         };
         let fields = self.index.fields(&self.buffer[self.start..], place, &self.rows);
         Some(Spelling { texts: Texts::Fields(Written { fields, reader, place, strict, bare }), fill: None })

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use tamis_parser::{csv::Index, field::Form};
+use tamis_parser::{csv::Index, field::Habit};
 use tamis_vm::{
     Result,
     arena::Arena,
@@ -23,8 +23,9 @@ use crate::{
     sink::Piece,
 };
 
-/// Each column is checked for this many bytes of rows at a time, so that they stay in the first level of cache.
-const TILE_BYTES: usize = 16 << 10;
+/// Each column is checked for this many words of rows at a time, so that what its neighbours share with it stays in the
+/// first level of cache.
+const TILE_WORDS: usize = 2;
 
 /// What becomes of a faulty record.
 #[derive(Clone, Copy)]
@@ -40,7 +41,9 @@ pub struct Checker<'a> {
     policy: Policy<'a>,
     index: Index,
     arena: Arena,
-    forms: Buffer<Form>,
+    habits: Buffer<Habit>,
+    /// For each field of a record, the rows of a batch in which it is not bare.
+    dressed: Buffer<u64>,
     /// The faulty rows of a batch, and those of one column.
     masks: Buffer<u64>,
     /// When records are set aside: the first faulty field of each row, and the records so far.
@@ -56,7 +59,8 @@ impl<'a> Checker<'a> {
             policy,
             index: Index::new(width, budget),
             arena: Arena::new(budget),
-            forms: Buffer::filled(budget, width, Form::Bare)?,
+            habits: Buffer::filled(budget, width, Habit::default())?,
+            dressed: Buffer::new(budget),
             masks: Buffer::filled(budget, 2 * words_for(shift.pace.batch_rows), 0)?,
             first_places: Buffer::filled(budget, if policy.tolerant { shift.pace.batch_rows } else { 0 }, 0)?,
             faults: Faults::new(decoding, budget),
@@ -68,7 +72,7 @@ impl<'a> Checker<'a> {
         let Chunk { buffer, start, len, own_len, is_outsize } = chunk;
         self.index.build(level, &decoding.rules, &buffer[start..], len, tolerant)?;
         self.faults.begin_chunk();
-        let (buffer_len, tile_rows) = (buffer.len(), (TILE_BYTES * self.index.rows / len).max(32));
+        let buffer_len = buffer.len();
         let has_commas = decoding.rules.delimiter != b',' && memchr::memchr(b',', &buffer[start..][..len]).is_some();
         let (mut counted, mut misshapen) = (0, 0);
         let mut count_bytes = |shift: &mut Shift<'_, '_>, end: usize| {
@@ -77,7 +81,7 @@ impl<'a> Checker<'a> {
         };
         for first in (0..self.index.rows).step_by(shift.pace.batch_rows) {
             let mut rows = first..self.index.rows.min(first + shift.pace.batch_rows);
-            let is_faulty = self.check(shift, &buffer[start..], &rows, tile_rows)? && survey.is_none();
+            let is_faulty = self.check(shift, &buffer[start..], &rows)? && survey.is_none();
             let (index, text) = (&self.index, &buffer[start..][..own_len]);
             let (faulty, live) = self.masks[..2 * words_for(rows.len())].split_at_mut(words_for(rows.len()));
             let mut error = None;
@@ -103,8 +107,19 @@ impl<'a> Checker<'a> {
                 count_bytes(shift, index.extent(rows.end - 1).end);
                 self.arena.reset(shift.pace.thread_bytes / 4);
                 let slots = Slots::new(&self.arena, decoding.places.len(), rows.len())?;
-                let mut batch =
-                    CsvBatch { decoding, index, buffer, start, rows, forms: &self.forms, has_commas, slots, level };
+                let mut batch = CsvBatch {
+                    decoding,
+                    index,
+                    buffer,
+                    start,
+                    rows,
+                    habits: &self.habits,
+                    dressed: &self.dressed,
+                    words: faulty.len(),
+                    has_commas,
+                    slots,
+                    level,
+                };
                 shift.batch(&mut batch, (is_faulty && tolerant).then_some(live))?;
                 buffer.truncate(buffer_len);
             }
@@ -145,21 +160,29 @@ impl<'a> Checker<'a> {
     }
 
     /// Marks the faulty rows of a batch in the first mask, and says whether there is any.
-    fn check(&mut self, shift: &Shift<'_, '_>, data: &[u8], rows: &Range<usize>, tile_rows: usize) -> Result<bool> {
+    fn check(&mut self, shift: &Shift<'_, '_>, data: &[u8], rows: &Range<usize>) -> Result<bool> {
         let (readers, words, mut any) = (&self.decoding.readers, words_for(rows.len()), false);
         self.masks.fill(0);
-        self.forms.iter_mut().zip(readers).for_each(|(form, reader)| *form = reader.first_form());
-        for first in (0..rows.len()).step_by(tile_rows) {
-            let tile = first..rows.len().min(first + tile_rows);
+        self.dressed.at_least(words * readers.len(), 0)?;
+        for first in (0..words).step_by(TILE_WORDS) {
+            let tile = first..words.min(first + TILE_WORDS);
             for (place, reader) in readers.iter().enumerate() {
                 let (fields, (faulty, own)) =
                     (self.index.fields(data, place, rows), self.masks[..2 * words].split_at_mut(words));
-                let is_faulty =
-                    reader.check_column(shift.context.level, fields, tile.clone(), &mut self.forms[place], own);
+                let is_faulty = reader.check_column(
+                    shift.context.level,
+                    fields,
+                    tile.clone(),
+                    &mut self.habits[place],
+                    [&mut self.dressed[place * words..][..words], own],
+                );
                 match (self.policy.survey, self.decoding.columns[place]) {
-                    (Some(survey), Some(column)) => {
-                        survey.observe(column, fields, tile.clone(), is_faulty.then_some(own))
-                    }
+                    (Some(survey), Some(column)) => survey.observe(
+                        column,
+                        fields,
+                        64 * first..rows.len().min(64 * tile.end),
+                        is_faulty.then_some(own),
+                    ),
                     (None, _) if is_faulty && self.policy.tolerant => {
                         self.faults.count(place, bits::count(own))?;
                         note_first_places(&mut self.first_places, place, own, faulty);

@@ -13,7 +13,7 @@ use std::sync::{
 };
 
 use tamis_parser::{
-    csv::{MAX_RECORD_BYTES, PADDING, cut_by_parity, cut_by_reading, odd_quotes},
+    csv::{FILLER, MAX_RECORD_BYTES, PADDING, cut_by_parity, cut_by_reading, odd_quotes},
     dialect::Rules,
 };
 use tamis_vm::{
@@ -27,6 +27,8 @@ use crate::{
     crew::{Flow, Shift, lock},
     input::RegularFile,
 };
+
+const PAGE: usize = 4096;
 
 pub struct Chunks<'a> {
     rules: &'a Rules,
@@ -83,7 +85,8 @@ impl<'a> Chunks<'a> {
         mut visit: impl FnMut(&mut Shift<'_, '_>, Chunk<'_>) -> Flow,
     ) -> Flow {
         let room = (self.size / 8).next_multiple_of(64);
-        let whole = room + self.size + 2 + PADDING;
+        let slack = if self.size >= 8 * PAGE { PAGE } else { 1 };
+        let whole = room + slack + self.size + 2 + PADDING;
         let mut own = Buffer::new(&shift.context.budget);
         loop {
             let task = shift.next_task()?;
@@ -91,12 +94,19 @@ impl<'a> Chunks<'a> {
                 return Ok(());
             }
             own.resize(whole, 0)?;
+            // The kernel's copy is several times slower on some CPUs when its ends lie at nearly the same place in a page.
+            let offset = self.file.as_ref().map_or(0, |(_, range)| (range.start + task * self.size as u64) as usize);
+            let room = room + offset.wrapping_add(PAGE / 2).wrapping_sub(own[room..].as_ptr().addr()) % slack;
             let mut read = None;
             if let Some((file, range)) = &self.file {
                 let at = range.start + task * self.size as u64;
                 let fresh = &mut own[room..][..(range.end - at).min(self.size as u64) as usize];
                 file.read_at(fresh, at)?;
-                read = Some((fresh.len(), self.by_parity && odd_quotes(self.rules, fresh), task + 1 == self.tasks()));
+                read = Some((
+                    fresh.len(),
+                    self.by_parity && odd_quotes(shift.context.level, self.rules, fresh),
+                    task + 1 == self.tasks(),
+                ));
             }
             shift.wait(|| self.turn.load(Acquire) == task)?;
             let mut baton = lock(&self.baton);
@@ -108,7 +118,11 @@ impl<'a> Chunks<'a> {
                 Some(read) => read,
                 None => {
                     let got = baton.body.read(&mut own[room..room + self.size])?;
-                    (got, self.by_parity && odd_quotes(self.rules, &own[room..room + got]), got == 0)
+                    (
+                        got,
+                        self.by_parity && odd_quotes(shift.context.level, self.rules, &own[room..room + got]),
+                        got == 0,
+                    )
                 }
             };
             (baton.inside_quotes, baton.ended) = (baton.inside_quotes ^ odd, is_last);
@@ -172,7 +186,7 @@ impl<'a> Chunks<'a> {
         };
         buffer.at_least(end + added.len() + PADDING, 0)?;
         buffer[end..][..added.len()].copy_from_slice(added);
-        buffer[end + added.len()..][..PADDING].fill(b' ');
+        buffer[end + added.len()..][..PADDING].fill(FILLER);
         Ok(end + added.len())
     }
 }

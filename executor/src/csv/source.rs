@@ -169,7 +169,8 @@ impl CsvSource {
     fn pass_over(&self, entry: &Entry, crew: &mut Crew<'_>, policy: Policy<'_>) -> Result<InputFacts> {
         let (context, dialect, digests) =
             (&self.context, self.current_dialect(), self.digests && policy.survey.is_none());
-        let rules = Arc::new(Rules::new(dialect)?);
+        let watches_padding = self.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
+        let rules = Arc::new(Rules { watches_padding, ..Rules::new(dialect)? });
         let Text { body, file, meter, _charge } = Text::open(entry, dialect, digests, context)?;
         let (header, mut body) = header::read(body, dialect, &rules, &context.budget)?;
         let (mut start, mut end) = (Place { path: entry.path.clone(), ..header.place.clone() }, u64::MAX);
@@ -186,10 +187,9 @@ impl CsvSource {
         let totals = &mut crew.ledger.totals;
         (totals.records, totals.lines, totals.bytes_read) =
             (totals.records + start.records, totals.lines + start.lines, totals.bytes_read + header_bytes);
-        let refuses_padding = self.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
-        let reader = |column: usize, rules: &Arc<Rules>| {
-            Reader::new(&self.columns[column].0, self.columns[column].1, refuses_padding, rules)
-        };
+
+        let reader =
+            |column: usize, rules: &Arc<Rules>| Reader::new(&self.columns[column].0, self.columns[column].1, rules);
         let decoding = Arc::new(Decoding::new(header, &self.schema, dialect, rules, reader)?);
         if self.files.sniff && dialect.skip_footer.is_none() && !self.reading.preview {
             self.refuse_totals(&body, &decoding)?;

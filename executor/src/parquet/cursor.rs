@@ -12,9 +12,10 @@ use tamis_vm::{
     bits::{self, Bits, words_for},
     budget::{Budget, Buffer},
     decoded::Vacancy,
+    dispatch,
     kernel::Kernel,
     machine::Ask,
-    simd::Level,
+    simd::{Level, Simd},
     types::Lane,
 };
 
@@ -209,22 +210,39 @@ impl Cursor {
         let answers = &self.answers[self.answers.partition_point(|(own, _)| *own < id)].1[..];
         ask.hits.fill(0);
         ask.known.fill(0);
+        // The answers for a small dictionary fit one word, which vectors can shift by each code.
+        let few =
+            (answers.len() <= 32).then(|| answers.iter().rfold(0u32, |word, &answer| word << 1 | u32::from(answer)));
+        let (level, Ask { care, hits, known, .. }) = (ask.level, ask);
         for page in self.held.iter() {
             let codes = page.codes.as_deref().unwrap_or_default();
-            each_word(page, batch, ask.care, |at, row, care, present| {
-                let codes = &codes[row..];
-                let answer = |code: u32| answers.get(code as usize).copied().unwrap_or(0);
-                let hits = match codes.first_chunk::<64>() {
-                    // Eight bytes of 0 or 1 become eight bits in one multiplication.
-                    Some(codes) if care.count_ones() > 20 => codes.as_chunks::<8>().0.iter().rfold(0, |word, eight| {
-                        word << 8 | u64::from_le_bytes(eight.map(answer)).wrapping_mul(0x0102_0408_1020_4080) >> 56
-                    }),
-                    _ => bits::retain(care, |bit| answer(codes[bit]) != 0),
-                };
-                or_bits(ask.hits, at, hits & care);
-                or_bits(ask.known, at, present & care);
-                Ok(())
-            })?;
+            dispatch!(level, |simd| each_word(
+                page,
+                batch,
+                care,
+                #[inline(always)]
+                |at, row, care, present| {
+                    let (codes, answer) = (&codes[row..], |code: u32| answers.get(code as usize).copied().unwrap_or(0));
+                    let mut bytes = [0; 64];
+                    let own = match (codes.first_chunk::<64>(), few) {
+                        (Some(codes), Some(few)) => {
+                            bytes
+                                .iter_mut()
+                                .zip(codes)
+                                .for_each(|(byte, &code)| *byte = (few.wrapping_shr(code) & 1) as u8);
+                            simd.block_eq(simd.block(&bytes), 1)
+                        }
+                        (Some(codes), _) if care.count_ones() > 32 => {
+                            bytes.iter_mut().zip(codes).for_each(|(byte, &code)| *byte = answer(code));
+                            simd.block_eq(simd.block(&bytes), 1)
+                        }
+                        _ => bits::retain(care, |bit| answer(codes[bit]) != 0),
+                    };
+                    or_bits(hits, at, own & care);
+                    or_bits(known, at, present & care);
+                    Ok(())
+                }
+            ))?;
         }
         Ok(true)
     }

@@ -334,6 +334,10 @@ impl Source for ParquetSource {
         let (walk, turn, pace) = (Mutex::new(Walk::default()), AtomicU64::new(0), crew.pace);
         let groups = if self.entries.len() > 1 { u64::MAX } else { self.first.metadata.num_row_groups() as u64 };
         let share = pace.thread_bytes * pace.threads;
+        // Each page is allocated anew, and glibc gives memory back to the system as soon as twice its largest freed block
+        // lies unused. One large block, never touched, keeps it from faulting the same memory in for every page.
+        let large = (share / 16).min(16 << 20);
+        drop((self.context.budget.charge(large), std::hint::black_box(Vec::<u8>::with_capacity(large))));
         let threads = groups.min(share as u64 / 2 / self.thread_bytes(binding).max(1));
         self.context.note(|progress| {
             progress.total_bytes =

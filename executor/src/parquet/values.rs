@@ -107,6 +107,7 @@ impl Leaf {
 pub struct Lanes {
     lane: Lane,
     pub count: usize,
+    /// Empty if the page itself holds the words.
     cells: Buffer<i128>,
     pub text: Bytes,
     _charge: Option<Charge>,
@@ -192,6 +193,15 @@ impl Lanes {
         // These need no check, and no look at their type for each value.
         match (leaf.physical, leaf.traits.lane, leaf.data_type) {
             (Physical::INT64, Lane::I64 | Lane::U64, _) | (Physical::DOUBLE, ..) => {
+                if data.as_ptr().addr() % 8 == 0 {
+                    return Ok(Self {
+                        lane: leaf.traits.lane,
+                        count,
+                        cells: Buffer::new(budget),
+                        text: data.slice(..8 * count),
+                        _charge: charge,
+                    });
+                }
                 return Self::of_words(
                     leaf,
                     data.as_chunks().0[..count].iter().map(|bytes| u64::from_le_bytes(*bytes)),
@@ -243,7 +253,7 @@ impl Lanes {
 
     /// For any lane but that of 128 bits.
     pub fn words(&self) -> &[u64] {
-        cast_slice(&self.cells)
+        if self.cells.is_empty() { cast_slice(&self.text) } else { cast_slice(&self.cells) }
     }
 
     pub fn wide(&self) -> &[i128] {

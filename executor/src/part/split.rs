@@ -145,7 +145,7 @@ pub fn probe(part: &Plan) -> Result<Probe> {
                 }
             }
         }
-        probe.odd ^= odd_quotes(&rules, bytes);
+        probe.odd ^= odd_quotes(context.level, &rules, bytes);
         at += len as u64;
     }
     Ok(probe)

@@ -1,9 +1,18 @@
 //! Appending short texts quickly, and quoting them for CSV.
 
+use tamis_parser::csv::Fields;
 use tamis_vm::{Result, budget::Buffer};
 
 /// A short text is copied as this many bytes, which takes no call and no loop.
 const STRIDE: usize = 32;
+
+/// Some neighbouring fields of each record, none of which is quoted.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    pub fields: Fields<'a>,
+    pub count: usize,
+    pub delimiter: u8,
+}
 
 /// The buffer is longer than its text, so that a copy may run over.
 pub struct Pen {
@@ -14,6 +23,11 @@ pub struct Pen {
 impl Pen {
     pub fn new(buffer: Buffer<u8>) -> Self {
         Self { buffer, len: 0 }
+    }
+
+    pub fn with_room(buffer: Buffer<u8>, room: usize) -> Result<Self> {
+        let mut pen = Self::new(buffer);
+        pen.reserve(room).map(|()| pen)
     }
 
     pub fn text(&self) -> &[u8] {
@@ -51,35 +65,43 @@ impl Pen {
         Ok(())
     }
 
-    /// Appends `data[start..end]` and then one more byte.
+    /// Appends `data[start..end]` and a comma.
     #[inline(always)]
-    pub fn put_span(&mut self, data: &[u8], (start, end): (usize, usize), then: u8) -> Result<()> {
-        let len = end - start;
-        self.reserve(len)?;
-        let out = &mut self.buffer[self.len..];
-        match data[start..].first_chunk::<{ 2 * STRIDE }>() {
-            Some(head) if len <= STRIDE => out[..STRIDE].copy_from_slice(&head[..STRIDE]),
-            Some(head) if len <= 2 * STRIDE => out[..2 * STRIDE].copy_from_slice(head),
-            _ => out[..len].copy_from_slice(&data[start..end]),
-        }
-        out[len] = then;
-        self.len += len + 1;
+    pub fn put_span(&mut self, data: &[u8], (start, end): (usize, usize)) -> Result<()> {
+        self.reserve(end - start)?;
+        self.len += copy(&mut self.buffer[self.len..], &data[start..], end - start, b',');
         Ok(())
+    }
+
+    #[inline(always)]
+    pub fn put_fields(&mut self, span: &Span<'_>, row: usize) -> Result<()> {
+        let (start, end) = span.fields.spanning(row, span.count);
+        self.reserve(end - start)?;
+        self.len += copy(&mut self.buffer[self.len..], &span.fields.data[start..], end - start, span.delimiter);
+        Ok(())
+    }
+
+    /// Writes whole rows of one word, until `enough` is written or one does not fit, and gives those that are left.
+    pub fn copy_rows(&mut self, spans: &[Option<Span<'_>>], first: usize, mut word: u64, enough: usize) -> u64 {
+        let (out, mut len) = (&mut self.buffer[..], self.len);
+        'rows: while word != 0 && len < enough {
+            let mut at = len;
+            for span in spans.iter().flatten() {
+                let (start, end) = span.fields.spanning(first + word.trailing_zeros() as usize, span.count);
+                let Some(out) = out.get_mut(at..at + (end - start) + 2 * STRIDE) else { break 'rows };
+                at += copy(out, &span.fields.data[start..], end - start, span.delimiter);
+            }
+            out[at - 1] = b'\n';
+            (len, word) = (at, word & (word - 1));
+        }
+        self.len = len;
+        word
     }
 
     /// Takes back the last byte.
     #[inline(always)]
     pub fn unput(&mut self) {
         self.len -= 1;
-    }
-
-    /// Replaces a byte with a comma, from `start` up to the last byte.
-    #[inline(always)]
-    pub fn make_commas(&mut self, start: usize, delimiter: u8) {
-        let end = start + (self.len - start).next_multiple_of(16);
-        for bytes in self.buffer[start..end].as_chunks_mut::<16>().0 {
-            *bytes = bytes.map(|byte| if byte == delimiter { b',' } else { byte });
-        }
     }
 
     /// Appends text as a field of strict CSV, in quotes only if it needs them.
@@ -99,16 +121,26 @@ impl Pen {
     }
 }
 
+/// Copies `len` bytes with commas for delimiters, adds a comma, and gives the bytes written. `out` has room to spare.
+#[inline(always)]
+fn copy(out: &mut [u8], from: &[u8], len: usize, delimiter: u8) -> usize {
+    match from.first_chunk::<{ 2 * STRIDE }>() {
+        Some(head) if len <= STRIDE => out[..STRIDE].copy_from_slice(&head[..STRIDE]),
+        Some(head) if len <= 2 * STRIDE => out[..2 * STRIDE].copy_from_slice(head),
+        _ => out[..len].copy_from_slice(&from[..len]),
+    }
+    if delimiter != b',' {
+        for bytes in out[..len.next_multiple_of(16)].as_chunks_mut::<16>().0 {
+            bytes.iter_mut().for_each(|byte| *byte = if *byte == delimiter { b',' } else { *byte });
+        }
+    }
+    out[len] = b',';
+    len + 1
+}
+
 #[inline]
 pub fn needs_quotes(text: &[u8], missing: &[u8]) -> bool {
-    let has_special = |bytes: &[u8]| {
-        bytes.iter().fold(false, |any, &byte| any | (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r'))
-    };
-    let (whole, rest) = text.as_chunks::<16>();
-    let last = text.last_chunk::<16>();
-    whole.iter().any(|bytes| has_special(bytes))
-        || last.map_or_else(|| has_special(rest), |last| has_special(last))
-        || text == missing
+    memchr::memchr3(b',', b'"', b'\n', text).is_some() || text == missing || memchr::memchr(b'\r', text).is_some()
 }
 
 impl std::io::Write for Pen {

@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use tamis_parser::csv::Fields;
 use tamis_vm::{
     Result,
     arena::Arena,
-    bits,
     budget::{Budget, Buffer},
     column::Column,
     error::excerpt,
@@ -16,7 +14,10 @@ use tamis_vm::{
     value::Cell,
 };
 
-use super::{Outlet, Pen, Piece, Rows, Sink, align, pen::needs_quotes};
+use super::{
+    Outlet, Pen, Piece, Rows, Sink, align,
+    pen::{Span, needs_quotes},
+};
 use crate::{
     batch::{Batch, Spelling, Texts, Written},
     binding::Binding,
@@ -87,9 +88,10 @@ impl TextFormat {
         let same_gaps =
             if is_text { rules.missing.len() == 1 } else { self.missing.is_empty() || !rules.is_missing(&[], false) };
         match (written.bare && same_gaps, is_text) {
-            (true, _) => {
-                Some(Way::Copy { fields: written.fields, count: 1, end: written.place + 1, delimiter: rules.delimiter })
-            }
+            (true, _) => Some(Way::Copy(
+                Span { fields: written.fields, count: 1, delimiter: rules.delimiter },
+                written.place + 1,
+            )),
             (false, true) => (rules.quote == Some(b'"') && rules.escape.is_none()).then_some(Way::Text(written)),
             (false, false) => Some(Way::Spelled(spelling)),
         }
@@ -99,13 +101,8 @@ impl TextFormat {
 /// How one or more columns of a batch are written.
 #[derive(Clone, Copy)]
 enum Way<'a> {
-    /// Neighbouring fields, as they stand. `end` is the place after the last.
-    Copy {
-        fields: Fields<'a>,
-        count: usize,
-        end: usize,
-        delimiter: u8,
-    },
+    /// Neighbouring fields, as they stand, and the place after the last.
+    Copy(Span<'a>, usize),
     /// Text whose quotes may have to be added or dropped.
     Text(Written<'a>),
     Spelled(Spelling<'a>),
@@ -167,24 +164,36 @@ impl Sink for TextSink<'_> {
                 .way(batch.spelling(column), data_type)
                 .unwrap_or_else(|| Way::Values(batch.column(column), data_type, at));
             match (ways[..used].last_mut(), way) {
-                (Some(Way::Copy { count, end, .. }), Way::Copy { end: next, .. }) if next == *end + 1 => {
+                (Some(Way::Copy(Span { count, .. }, end)), Way::Copy(_, next)) if next == *end + 1 => {
                     (*count, *end) = (*count + 1, next)
                 }
                 _ => (ways[used], used) = (way, used + 1),
             }
         }
-        let mut kept = bits::rows(rows.keep).peekable();
-        while kept.peek().is_some() {
-            let pen = match &mut self.pen {
-                Some(pen) => pen,
-                none => none.insert(Pen::new(outlet.text_buffer())),
-            };
-            pen.reserve((self.piece_bytes + self.piece_bytes / 16).saturating_sub(pen.written()))?;
-            while let Some(row) = kept.next_if(|_| pen.written() < self.piece_bytes) {
-                format.write_row(&ways[..used], row, pen, &mut self.scratch)?;
-            }
-            if pen.written() >= self.piece_bytes {
-                emit(&mut self.pen, self.is_witness, outlet)?;
+        let (ways, mut spans) = (
+            &ways[..used],
+            ways[..used].iter().map_while(|way| if let Way::Copy(span, _) = way { Some(*span) } else { None }),
+        );
+        let only_spans =
+            if spans.clone().count() == used { &*self.arena.slice_with(used, || spans.next())? } else { &[] };
+        for (index, mut word) in rows.keep.iter().copied().enumerate() {
+            while word != 0 {
+                let pen = match &mut self.pen {
+                    Some(pen) => pen,
+                    none => {
+                        none.insert(Pen::with_room(outlet.text_buffer(), self.piece_bytes + self.piece_bytes / 16)?)
+                    }
+                };
+                if !only_spans.is_empty() {
+                    word = pen.copy_rows(only_spans, 64 * index, word, self.piece_bytes);
+                }
+                if word != 0 && pen.written() < self.piece_bytes {
+                    format.write_row(ways, 64 * index + word.trailing_zeros() as usize, pen, &mut self.scratch)?;
+                    word &= word - 1;
+                }
+                if pen.written() >= self.piece_bytes {
+                    emit(&mut self.pen, self.is_witness, outlet)?;
+                }
             }
         }
         self.scratch.recycle(self.budget.limit() / 256);
@@ -201,13 +210,7 @@ impl TextFormat {
     fn write_row(&self, ways: &[Way<'_>], row: usize, pen: &mut Pen, scratch: &mut Buffer<u8>) -> Result<()> {
         for way in ways {
             match way {
-                Way::Copy { fields, count, delimiter, .. } => {
-                    let start = pen.written();
-                    pen.put_span(fields.data, fields.spanning(row, *count), b',')?;
-                    if *delimiter != b',' && *count > 1 {
-                        pen.make_commas(start, *delimiter);
-                    }
-                }
+                Way::Copy(span, _) => pen.put_fields(span, row)?,
                 Way::Text(written) => self.write_written(written, row, pen)?,
                 Way::Spelled(spelling) => self.write_text(spelling.get(row, scratch)?, false, pen)?,
                 Way::Values(column, data_type, at) => {
@@ -228,8 +231,8 @@ impl TextFormat {
         }
         let start = text.as_ptr().addr() - written.fields.data.as_ptr().addr();
         match (needs_quotes(text, &self.missing), quoted) {
-            (false, _) => pen.put_span(written.fields.data, (start, start + text.len()), b','),
-            (true, true) => pen.put_span(written.fields.data, (start - 1, start + text.len() + 1), b','),
+            (false, _) => pen.put_span(written.fields.data, (start, start + text.len())),
+            (true, true) => pen.put_span(written.fields.data, (start - 1, start + text.len() + 1)),
             (true, false) => self.write_text(Some(text), true, pen),
         }
     }

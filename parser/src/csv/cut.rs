@@ -1,10 +1,23 @@
 //! Where a buffer can be split so that the part before holds whole records.
 
+use tamis_vm::{
+    dispatch,
+    simd::{Level, Simd},
+};
+
 use crate::dialect::Rules;
 
 /// Whether `data` holds an odd number of quotes.
-pub fn odd_quotes(rules: &Rules, data: &[u8]) -> bool {
-    rules.quote.is_some_and(|quote| memchr::memchr_iter(quote, data).count() % 2 == 1)
+pub fn odd_quotes(level: Level, rules: &Rules, data: &[u8]) -> bool {
+    let (Some(quote), (blocks, rest)) = (rules.quote, data.as_chunks::<64>()) else { return false };
+    let marks = dispatch!(level, |simd| {
+        let mut marks = 0;
+        for bytes in blocks {
+            marks ^= simd.block_eq(simd.block(bytes), quote);
+        }
+        marks
+    });
+    (marks.count_ones() as usize + memchr::memchr_iter(quote, rest).count()) % 2 == 1
 }
 
 /// The end of the last record in `data`, found backwards from whether its end lies `inside` quotes.

@@ -6,7 +6,7 @@ use tamis_vm::{
     Result,
     budget::{Budget, Buffer},
     dispatch,
-    simd::Level,
+    simd::{Gather, Level},
 };
 
 use super::{
@@ -42,6 +42,9 @@ pub struct Index {
     pub skipped: usize,
     pub misshapen: Buffer<Misshapen>,
     pub may_have_quotes: bool,
+    may_be_empty: bool,
+    may_be_padded: bool,
+    quotes_are_sound: bool,
 }
 
 /// One column of some rows of a chunk.
@@ -51,6 +54,11 @@ pub struct Fields<'a> {
     positions: &'a [u32],
     stride: usize,
     pub rows: usize,
+    /// Whether any field of the chunk may be empty, and whether any may have outer spaces.
+    pub may_be_empty: bool,
+    pub may_be_padded: bool,
+    /// Whether every quote in the chunk opens or closes a field, or is doubled inside one.
+    pub quotes_are_sound: bool,
 }
 
 impl<'a> Fields<'a> {
@@ -71,6 +79,13 @@ impl<'a> Fields<'a> {
     pub fn get(&self, row: usize) -> &'a [u8] {
         let (start, end) = self.span(row);
         &self.data[start..end]
+    }
+
+    /// Up to 64 rows from `first`, and how many.
+    #[inline(always)]
+    pub fn gather<const WIDTH: usize>(&self, first: usize) -> (Gather<'a, WIDTH>, usize) {
+        let rows = (self.rows - first).min(64);
+        (Gather::new(self.data, &self.positions[first * self.stride..], self.stride, rows), rows)
     }
 
     /// The first of `rows` whose start and end fail `passes`.
@@ -102,6 +117,9 @@ impl Index {
             skipped: 0,
             misshapen: Buffer::new(budget),
             may_have_quotes: true,
+            may_be_empty: true,
+            may_be_padded: true,
+            quotes_are_sound: false,
         }
     }
 
@@ -120,9 +138,11 @@ impl Index {
         let plain = rules.escape.is_none() && rules.comment.is_none();
         let found =
             if plain { dispatch!(level, |simd| structure::find(simd, rules, data, len, positions))? } else { None };
+        self.quotes_are_sound = found.is_some();
         let Some(found) = found else { return self.tokenize(rules, &data[..len], tolerant) };
         self.positions[0] = u32::MAX;
-        self.may_have_quotes = found.has_quotes;
+        (self.may_have_quotes, self.may_be_empty, self.may_be_padded) =
+            (found.has_quotes, found.has_empties, found.has_padding);
         let quoted_returns = rules.cr_line_ends && found.has_quotes;
         self.lines =
             if quoted_returns { count_lines(&data[..len], true) } else { (found.records + found.quoted_lines) as u64 };
@@ -167,7 +187,7 @@ impl Index {
 
     fn tokenize(&mut self, rules: &Rules, data: &[u8], tolerant: bool) -> Result<()> {
         self.positions.clear();
-        (self.stride, self.may_have_quotes) = (self.width + 1, true);
+        (self.stride, self.may_have_quotes, self.may_be_empty, self.may_be_padded) = (self.width + 1, true, true, true);
         self.lines = count_lines(data, rules.cr_line_ends);
         let (all_text, mut start) = (is_text(data), 0);
         while start < data.len() && (tolerant || self.misshapen.is_empty()) {
@@ -212,6 +232,9 @@ impl Index {
             positions: &self.positions[rows.start * self.stride + column..],
             stride: self.stride,
             rows: rows.len(),
+            may_be_empty: self.may_be_empty,
+            may_be_padded: self.may_be_padded,
+            quotes_are_sound: self.quotes_are_sound,
         }
     }
 

@@ -20,8 +20,11 @@ pub use header::{Columns, distinct_names, line_length, names};
 pub use index::{Fields, Index, Misshapen};
 pub use record::{Record, count_lines};
 
-/// Bytes that must follow a chunk, so that a vector can be loaded at any position in it. They are spaces.
+/// Bytes that must follow a chunk, so that a vector can be loaded at any position in it. Each is [`FILLER`].
 pub const PADDING: usize = 128;
+
+/// No dialect gives a letter a meaning.
+pub const FILLER: u8 = b'x';
 
 /// Positions are 32 bits, and decoded text is appended to the chunk.
 pub const MAX_RECORD_BYTES: usize = 1 << 30;

@@ -13,29 +13,29 @@ use tamis_vm::{
 
 use super::{
     Reader, Role,
-    reader::Read,
-    shape::{Head, Known, Shape, tag, tagged, with_shape},
+    reader::{Read, has_value_like_token},
+    shape::{Known, Shape, head, tag, tagged, with_shape},
+    sieve::{Frame, Sieve},
     strict,
 };
-use crate::csv::Fields;
+use crate::{csv::Fields, dialect::Rules};
 
-/// What the fields of a column were like, which picks the loop for decoding them and for checking the next batch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// Each is empty and missing, or has the common spelling and no quotes.
-    Bare,
-    /// Some are quoted, padded, a missing token, or spelled another way.
-    Dressed,
+/// What a column has been like, which picks the cheapest sieve that knows its fields.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Habit {
+    tier: u8,
+    /// Counts words of rows, so that a cheaper tier is tried again now and then.
+    clock: u8,
+    /// Words for which no sieve is tried, because none has helped.
+    resting: u8,
 }
 
-#[inline(always)]
-fn head(data: &[u8], start: usize) -> &Head {
-    data[start..start + 32].try_into().unwrap_or(&[0; 32])
-}
+/// With at least this many of 64 rows wanted, decoding them all at once is quicker.
+const DENSE_ROWS: u32 = 20;
 
 /// Takes off a field's quotes and one leading space, and finds the missing tokens, all without a branch.
-#[derive(Clone, Copy)]
-struct Undresser {
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Undresser {
     /// Beyond a byte where there is none.
     quote: u16,
     space: u16,
@@ -46,8 +46,7 @@ struct Undresser {
 }
 
 impl Undresser {
-    fn new(reader: &Reader) -> Self {
-        let rules = reader.rules();
+    pub(super) fn new(rules: &Rules) -> Self {
         let tags = rules.missing.iter().map(|token| tagged(token));
         let mut tokens = [u64::MAX; 3];
         tokens.iter_mut().zip(tags.clone().flatten()).for_each(|(slot, tag)| *slot = tag);
@@ -56,14 +55,14 @@ impl Undresser {
             space: if rules.trim && rules.is_space(b' ') { b' '.into() } else { 256 },
             tokens,
             quoted_missing: rules.quoted_missing,
-            incomplete: reader.has_value_like_token()
+            incomplete: has_value_like_token(rules)
                 && (rules.missing.len() > 3 || tags.clone().any(|tag| tag.is_none())),
         }
     }
 
-    /// The inside of a field, its length, and whether it is missing.
+    /// Where the inside of a field starts, its length, and whether it is missing.
     #[inline(always)]
-    fn open<'a>(&self, data: &'a [u8], start: usize, end: usize) -> (&'a Head, usize, bool) {
+    fn open(&self, data: &[u8], start: usize, end: usize) -> (usize, usize, bool) {
         let outer = head(data, start);
         let spaced = usize::from(u16::from(outer[0]) == self.space);
         let quoted = (u16::from(outer[spaced]) == self.quote) & (u16::from(data[end.saturating_sub(1)]) == self.quote);
@@ -71,98 +70,141 @@ impl Undresser {
         let (inner, len) = (head(data, start + skipped), end.wrapping_sub(start + skipped + usize::from(quoted)));
         let tag = tag(inner, len);
         let is_token = (tag == self.tokens[0]) | (tag == self.tokens[1]) | (tag == self.tokens[2]);
-        (inner, len, is_token & (!quoted | self.quoted_missing))
+        (start + skipped, len, is_token & (!quoted | self.quoted_missing))
     }
 }
 
+impl Habit {
+    /// `missed` are the doubts about values that a wider sieve might know.
+    #[inline(always)]
+    fn learn<T: Sieve>(&mut self, _: T, doubts: u64, missed: u64) {
+        if self.resting == 0 && missed.count_ones() > 3 && self.tier + 1 < T::TIERS {
+            self.tier += 1;
+        } else if self.resting == 0 && doubts.count_ones() > 56 {
+            self.resting = 16;
+        }
+    }
+}
+
+/// Whether any of some rows has fewer than `least` bytes. It is quicker than finding which.
+#[inline(always)]
+fn has_short(fields: Fields<'_>, rows: Range<usize>, least: usize) -> bool {
+    rows.clone().step_by(64).any(|first| {
+        let (gather, count) = fields.gather::<1>(first);
+        (0..count).fold(u32::MAX, |shortest, row| shortest.min(gather.heads::<1>(row, 0).1[0])) < least as u32
+    })
+}
+
+/// Gives the rows that it has decoded.
+#[inline(always)]
+fn decode_densely<S: Simd>(
+    simd: S,
+    shape: impl Shape,
+    habit: Habit,
+    fields: Fields<'_>,
+    index: usize,
+    rows: u64,
+    out: &mut Vacancy<'_>,
+) -> u64 {
+    let mut decoded = [0; 64];
+    let [done, empty] = shape.decode(simd, habit.tier, fields, 64 * index, &mut decoded).map(|mask| mask & rows);
+    let (values, presence) = out.parts::<i64>();
+    match values.get_mut(64 * index..).and_then(<[i64]>::first_chunk_mut::<64>) {
+        _ if done == 0 => {}
+        Some(values) if done == !0 => *values = decoded,
+        Some(values) => {
+            (0..64).for_each(|bit| values[bit] = if done & 1 << bit != 0 { decoded[bit] } else { values[bit] })
+        }
+        None => bits::ones(done).for_each(|bit| values[64 * index + bit] = decoded[bit]),
+    }
+    presence[index] |= done & !empty;
+    done
+}
+
 impl Reader {
-    /// Whether a missing token, such as `-999`, might pass for a value.
-    fn has_value_like_token(&self) -> bool {
-        let is_bool = |token| self.rules.bool_words.iter().flatten().any(|word| word == token);
-        self.rules.missing.iter().any(|token| token.iter().any(u8::is_ascii_digit) || is_bool(token))
-    }
-
-    /// The form to try first on a file.
-    pub fn first_form(&self) -> Form {
-        if self.has_value_like_token() { Form::Dressed } else { Form::Bare }
-    }
-
-    /// Checks `rows` of a column, sets the bit of each that is at fault, and says whether any is. `form` only ever
-    /// becomes `Dressed`.
+    /// Checks some words of rows. It sets the bit in `faulty` of each row that is at fault, and says whether any is. It
+    /// sets the bit in `dressed` of each that is quoted, padded, a missing token, or spelled in an uncommon way.
     pub fn check_column(
         &self,
         level: Level,
         fields: Fields<'_>,
-        rows: Range<usize>,
-        form: &mut Form,
-        faulty: &mut [u64],
+        words: Range<usize>,
+        habit: &mut Habit,
+        [dressed, faulty]: [&mut [u64]; 2],
     ) -> bool {
         if self.is_text() && self.role() != Role::Empty {
-            return self.check_texts(fields, rows, faulty);
+            return self.check_texts(fields, 64 * words.start..fields.rows.min(64 * words.end), faulty);
         }
-        with_shape!(self.known, |shape| dispatch!(level, |simd| self.check_shaped(
-            simd,
-            shape,
-            fields,
-            rows.clone(),
-            form,
-            faulty
-        )))
+        with_shape!(self.known, |shape| dispatch!(level, |simd| {
+            let mut any = false;
+            for index in words.clone() {
+                let (doubts, is_quoted) = self.sieve(simd, shape, fields, index, habit);
+                dressed[index] = if is_quoted { bits::low_bits(fields.rows - 64 * index) } else { 0 };
+                if doubts != 0 {
+                    let [own_dressed, own_faulty, known] = simd.enable(
+                        #[inline(always)]
+                        |simd| self.look_closer(simd, shape, fields, index, doubts),
+                    );
+                    (dressed[index], faulty[index], any) =
+                        (dressed[index] | own_dressed, own_faulty, any | (own_faulty != 0));
+                    habit.learn(shape, doubts, known & !(own_dressed & if is_quoted { 0 } else { !0 }));
+                }
+            }
+            any
+        }))
     }
 
+    /// The rows of one word to look closer at, and whether the others are quoted.
     #[inline(always)]
-    fn check_shaped<S: Simd>(
+    fn sieve<S: Simd>(
         &self,
         simd: S,
         shape: impl Shape,
         fields: Fields<'_>,
-        mut rows: Range<usize>,
-        form: &mut Form,
-        faulty: &mut [u64],
-    ) -> bool {
-        let data = fields.data;
-        if *form == Form::Bare {
-            let first = if self.nullable && self.rules.is_missing(&[], false) {
-                fields.first_failing(
-                    rows.clone(),
-                    #[inline(always)]
-                    |start, end| {
-                        simd.scalar(u32::from(
-                            shape.fits::<S, false>(simd, head(data, start), end - start) | (start == end),
-                        )) != 0
-                    },
-                )
-            } else {
-                fields.first_failing(
-                    rows.clone(),
-                    #[inline(always)]
-                    |start, end| shape.fits::<S, false>(simd, head(data, start), end - start),
-                )
-            };
-            let Some(first) = first else { return false };
-            (*form, rows.start) = (Form::Dressed, first);
+        index: usize,
+        habit: &mut Habit,
+    ) -> (u64, bool) {
+        let all = bits::low_bits(fields.rows - 64 * index);
+        habit.clock = habit.clock.wrapping_add(1);
+        habit.tier -= u8::from(habit.clock == 0 && habit.tier > 0);
+        if habit.resting > 0 || !self.can_sieve {
+            habit.resting = habit.resting.saturating_sub(1);
+            return (all, false);
         }
-        let (undresser, nullable, mut any) = (Undresser::new(self), self.nullable, false);
-        while let Some(row) = fields.first_failing(
-            rows.clone(),
-            #[inline(always)]
-            |start, end| {
-                let (inner, len, missing) = undresser.open(data, start, end);
-                let fits = shape.fits::<S, true>(simd, inner, len) & !undresser.incomplete;
-                simd.scalar(u32::from(missing & nullable | !missing & fits)) != 0
-            },
-        ) {
-            any |= self.check_plainly(fields.get(row), row, faulty);
-            rows.start = row + 1;
+        // Where no quote strays, one that ends a field has also opened it.
+        let (start, end) = fields.span(64 * index);
+        let quote = self.rules.quote.filter(|&quote| fields.data[start] == quote && fields.quotes_are_sound);
+        let frame =
+            Frame { end: fields.data[end], quote, empty: if self.allows_empty && quote.is_none() { !0 } else { 0 } };
+        (shape.doubts(simd, habit.tier, frame, fields, 64 * index) & all, quote.is_some())
+    }
+
+    /// Of some rows of a word: those that are dressed, those at fault, and the values that the shape knows.
+    #[inline(always)]
+    fn look_closer<S: Simd>(
+        &self,
+        simd: S,
+        shape: impl Shape,
+        fields: Fields<'_>,
+        index: usize,
+        doubts: u64,
+    ) -> [u64; 3] {
+        let (undresser, mut dressed, mut known, mut unsure) = (self.undresser, 0, 0, 0);
+        for bit in bits::ones(doubts) {
+            let (start, end) = fields.span(64 * index + bit);
+            let (inner, len, missing) = undresser.open(fields.data, start, end);
+            let fits = shape.fits(simd, head(fields.data, inner), len) & !undresser.incomplete & !missing;
+            let is_fine = fits | missing & self.nullable;
+            dressed |=
+                u64::from(simd.scalar(u32::from(!(fits & (len == end - start) | is_fine & (start == end))))) << bit;
+            (known, unsure) = (known | u64::from(fits) << bit, unsure | u64::from(!is_fine) << bit);
         }
-        any
+        [dressed, bits::retain(unsure, |bit| self.is_faulty(fields.get(64 * index + bit))), known]
     }
 
     #[inline(never)]
-    fn check_plainly(&self, field: &[u8], row: usize, faulty: &mut [u64]) -> bool {
-        let is_faulty = self.check(field).is_err();
-        bits::set(faulty, row, is_faulty);
-        is_faulty
+    fn is_faulty(&self, field: &[u8]) -> bool {
+        self.check(field).is_err()
     }
 
     /// Any text is valid, so only gaps and padding can be at fault.
@@ -170,65 +212,100 @@ impl Reader {
         let (data, rules, mut any) = (fields.data, self.rules(), false);
         let longest_token =
             rules.missing.iter().map(Vec::len).max().unwrap_or(0) + if rules.quoted_missing { 2 } else { 0 };
-        let least = if self.nullable { 0 } else { longest_token + 1 };
-        let watches_spaces = self.refuses_padding || (rules.trim && !self.nullable);
+        let least = if self.nullable || (longest_token == 0 && !fields.may_be_empty) { 0 } else { longest_token + 1 };
+        let watches_spaces = fields.may_be_padded && (rules.watches_padding || (rules.trim && !self.nullable));
         let is_space = |byte: u8| (byte == b' ') | (byte == b'\t');
         let unpadded = |start: usize, end: usize| {
             !(is_space(data[start]) | is_space(data[end.saturating_sub(1)])) | (start == end)
         };
         while let Some(row) = match (watches_spaces, least) {
             (false, 0) => None,
+            (false, _) if !any && !has_short(fields, rows.clone(), least) => None,
             (false, _) => fields.first_failing(rows.clone(), |start, end| end - start >= least),
             (true, _) => fields.first_failing(rows.clone(), |start, end| (end - start >= least) & unpadded(start, end)),
         } {
-            any |= self.check_plainly(fields.get(row), row, faulty);
+            let is_faulty = self.is_faulty(fields.get(row));
+            bits::set(faulty, row, is_faulty);
+            any |= is_faulty;
             rows.start = row + 1;
         }
         any
     }
 
     /// Decodes rows that were checked and found sound, for any lane but bytes.
-    pub fn decode_column(&self, level: Level, fields: Fields<'_>, form: Form, mut out: Vacancy<'_>) {
-        with_shape!(self.known, |shape| dispatch!(level, |simd| match form {
-            Form::Bare => self.decode_shaped::<_, false>(simd, shape, fields, &mut out),
-            Form::Dressed => self.decode_shaped::<_, true>(simd, shape, fields, &mut out),
+    pub fn decode_column(&self, level: Level, fields: Fields<'_>, habit: Habit, dressed: &[u64], mut out: Vacancy<'_>) {
+        let (undresser, wanted) = (self.undresser, out.rows);
+        with_shape!(self.known, |shape| dispatch!(level, |simd| {
+            for (index, (&wanted, &dressed)) in
+                wanted.iter().zip(dressed).enumerate().filter(|(_, (wanted, _))| **wanted != 0)
+            {
+                let mut bare = wanted & !dressed;
+                if bare.count_ones() >= DENSE_ROWS {
+                    bare &= !decode_densely(simd, shape, habit, fields, index, bare, &mut out);
+                }
+                self.decode_rows(
+                    simd,
+                    shape,
+                    fields,
+                    index,
+                    bare,
+                    &mut out,
+                    #[inline(always)]
+                    |start, end| (start, end - start, start == end, true),
+                );
+                self.decode_rows(
+                    simd,
+                    shape,
+                    fields,
+                    index,
+                    wanted & dressed,
+                    &mut out,
+                    #[inline(always)]
+                    |start, end| {
+                        let (inner, len, missing) = undresser.open(fields.data, start, end);
+                        (
+                            inner,
+                            if missing { 0 } else { len },
+                            missing,
+                            missing | shape.fits(simd, head(fields.data, inner), len) & !undresser.incomplete,
+                        )
+                    },
+                );
+            }
         }));
     }
 
+    /// `open` gives the start and the length of a field's value, whether it is missing, and whether the shape knows it.
+    #[allow(clippy::too_many_arguments)]
     #[inline(always)]
-    fn decode_shaped<S: Simd, const DRESSED: bool>(
+    fn decode_rows<S: Simd>(
         &self,
         simd: S,
         shape: impl Shape,
         fields: Fields<'_>,
+        index: usize,
+        rows: u64,
         out: &mut Vacancy<'_>,
+        open: impl Fn(usize, usize) -> (usize, usize, bool, bool),
     ) {
-        let (undresser, is_bit, wanted) = (Undresser::new(self), matches!(self.known, Known::Bool(_)), out.rows);
-        for (index, &wanted) in wanted.iter().enumerate() {
-            let (mut present, mut set, mut unknown) = (0, 0, 0);
-            let (values, presence) = out.parts::<i64>();
-            for bit in bits::ones(wanted) {
-                let (start, end) = fields.span(64 * index + bit);
-                let (inner, len, missing) = if DRESSED {
-                    undresser.open(fields.data, start, end)
-                } else {
-                    (head(fields.data, start), end - start, start == end)
-                };
-                let known = !DRESSED || missing | shape.fits::<S, true>(simd, inner, len) & !undresser.incomplete;
-                match if known { shape.value(simd, inner, if DRESSED && missing { 0 } else { len }) } else { None } {
-                    Some(value) if is_bit => set |= (value as u64) << bit,
-                    Some(value) => values[64 * index + bit] = value,
-                    None => unknown |= 1 << bit,
-                }
-                present |= u64::from(!missing) << bit;
+        let (is_bit, mut present, mut set, mut unknown) = (matches!(self.known, Known::Bool(_)), 0, 0, 0);
+        let (values, presence) = out.parts::<i64>();
+        for bit in bits::ones(rows) {
+            let (start, end) = fields.span(64 * index + bit);
+            let (inner, len, missing, is_known) = open(start, end);
+            match if is_known { shape.value(simd, fields.data, inner, len) } else { None } {
+                Some(value) if is_bit => set |= (value as u64) << bit,
+                Some(value) => values[64 * index + bit] = value,
+                None => unknown |= 1 << bit,
             }
-            if is_bit {
-                values[index] |= set as i64;
-            }
-            presence[index] |= present & !unknown;
-            for row in bits::ones(unknown).map(|bit| 64 * index + bit) {
-                self.decode_plainly(fields.get(row), row, out);
-            }
+            present |= u64::from(!missing) << bit;
+        }
+        if is_bit {
+            values[index] |= set as i64;
+        }
+        presence[index] |= present & !unknown;
+        for row in bits::ones(unknown).map(|bit| 64 * index + bit) {
+            self.decode_plainly(fields.get(row), row, out);
         }
     }
 

@@ -11,6 +11,7 @@ use tamis_vm::{
 };
 
 use super::{
+    column::Undresser,
     lenient::{self, Moment, Scratch},
     shape::Known,
     strict::{self, Digits},
@@ -34,8 +35,10 @@ pub struct Reader {
     pub(super) data_type: DataType,
     pub(super) traits: Traits,
     pub(super) nullable: bool,
-    /// Whether text with outer spaces does not fit, because it would have led to trimming.
-    pub(super) refuses_padding: bool,
+    /// Whether the sieve can tell where a field ends, and a value from a missing token.
+    pub(super) can_sieve: bool,
+    pub(super) allows_empty: bool,
+    pub(super) undresser: Undresser,
     pub(super) rules: Arc<Rules>,
     pub(super) known: Known,
 }
@@ -48,7 +51,7 @@ pub(super) enum Read<'a> {
 }
 
 impl Reader {
-    pub fn new(field: &Field, role: Role, refuses_padding: bool, rules: &Arc<Rules>) -> Self {
+    pub fn new(field: &Field, role: Role, rules: &Arc<Rules>) -> Self {
         let (data_type, nullable) = (field.data_type(), field.is_nullable());
         let known = Known::new(data_type, role, rules);
         Self {
@@ -57,7 +60,9 @@ impl Reader {
             data_type,
             traits: traits(data_type),
             nullable,
-            refuses_padding,
+            can_sieve: can_sieve(rules),
+            allows_empty: nullable && rules.is_missing(&[], false),
+            undresser: Undresser::new(rules),
             rules: rules.clone(),
             known,
         }
@@ -65,8 +70,9 @@ impl Reader {
 
     /// For a field outside the schema: any text, or with [`Role::Empty`] none.
     pub fn unnamed(role: Role, rules: &Arc<Rules>) -> Self {
-        let rules = Arc::new(Rules { missing: vec![Vec::new()], trim: true, ..Rules::clone(rules) });
-        Self { field: None, ..Self::new(&Field::new("", DataType::String).with_nullable(true), role, false, &rules) }
+        let rules =
+            Arc::new(Rules { missing: vec![Vec::new()], trim: true, watches_padding: false, ..Rules::clone(rules) });
+        Self { field: None, ..Self::new(&Field::new("", DataType::String).with_nullable(true), role, &rules) }
     }
 
     pub fn field(&self) -> Option<&Field> {
@@ -100,7 +106,7 @@ impl Reader {
         }
         let read = match self.traits.lane {
             _ if self.role == Role::Empty => None,
-            _ if self.is_text() => (!self.refuses_padding || self.rules.trimmed(field).len() == field.len())
+            _ if self.is_text() => (!self.rules.watches_padding || self.rules.trimmed(field).len() == field.len())
                 .then_some(Read::Text(text, quoted)),
             Lane::Bytes => strict::decode_bytes(self.inside(text), self.data_type, drop)
                 .map(|()| Read::Text(self.inside(text), false)),
@@ -181,6 +187,22 @@ impl Reader {
             _ => true,
         }
     }
+}
+
+/// Whether a missing token, such as `-999`, might pass for a value.
+pub(super) fn has_value_like_token(rules: &Rules) -> bool {
+    let is_bool = |token| rules.bool_words.iter().flatten().any(|word| word == token);
+    rules.missing.iter().any(|token| token.iter().any(u8::is_ascii_digit) || is_bool(token))
+}
+
+fn can_sieve(rules: &Rules) -> bool {
+    let is_in_value = |byte: u8| b"+-.: \r\n".contains(&byte) || byte == rules.decimal;
+    let is_special = |byte: &u8| {
+        b"\r\n".contains(byte) || *byte == rules.delimiter || [rules.quote, rules.escape].contains(&Some(*byte))
+    };
+    !has_value_like_token(rules)
+        && ![Some(rules.delimiter), rules.quote, rules.escape].into_iter().flatten().any(is_in_value)
+        && !rules.bool_words.iter().flatten().flatten().any(is_special)
 }
 
 /// ISO 8601 is read beside the date format, unless the two could be confused.

@@ -9,18 +9,23 @@ use tamis_vm::{
     types::{DataType, Resolution, traits},
 };
 
-use super::{Role, reader::reads_iso, strict};
+use super::{Role, dense::Dense, reader::reads_iso, sieve::Sieve, strict};
 use crate::dialect::Rules;
 
 /// The start of a field and whatever follows it. The byte after a field is never a digit.
 pub type Head = [u8; 32];
 
-pub trait Shape: Copy {
-    /// Whether `head[..len]` is sure to be valid. With `WIDE`, it knows more spellings and costs more.
-    fn fits<S: Simd, const WIDE: bool>(self, simd: S, head: &Head, len: usize) -> bool;
+#[inline(always)]
+pub fn head(data: &[u8], start: usize) -> &Head {
+    data[start..start + 32].try_into().unwrap_or(&[0; 32])
+}
+
+pub trait Shape: Sieve + Dense {
+    /// Whether `head[..len]` is sure to be valid.
+    fn fits<S: Simd>(self, simd: S, head: &Head, len: usize) -> bool;
 
     /// The lane's bits for a field that fits, if they can be had quickly. An empty field gives anything.
-    fn value<S: Simd>(self, simd: S, head: &Head, len: usize) -> Option<i64>;
+    fn value<S: Simd>(self, simd: S, data: &[u8], start: usize, len: usize) -> Option<i64>;
 }
 
 /// The shape for a column.
@@ -150,24 +155,25 @@ pub fn tagged(text: &[u8]) -> Option<u64> {
 /// An integer with too few digits to leave its type's range.
 #[derive(Clone, Copy, Debug)]
 pub struct Integer<const INFERRED: bool> {
-    digits: usize,
+    pub(super) digits: usize,
     /// A minus, or for an unsigned type any digit.
-    sign: u8,
+    pub(super) sign: u8,
 }
 
 impl<const INFERRED: bool> Shape for Integer<INFERRED> {
     #[inline(always)]
-    fn fits<S: Simd, const WIDE: bool>(self, simd: S, head: &Head, len: usize) -> bool {
+    fn fits<S: Simd>(self, simd: S, head: &Head, len: usize) -> bool {
         let sign = usize::from(head[0] == self.sign);
         let run = (digit_bits(simd, simd.window(head)) | sign as u32).trailing_ones() as usize;
         let count = len.wrapping_sub(sign);
         // The largest Int64 starts with a 9, so below that one more digit fits.
-        let most = self.digits + usize::from(WIDE & (self.digits == 18) & (head[sign] < b'9'));
+        let most = self.digits + usize::from((self.digits == 18) & (head[sign] < b'9'));
         (run == len) & (count.wrapping_sub(1) < most) & !(INFERRED & (head[sign] == b'0') & (count > 1))
     }
 
     #[inline(always)]
-    fn value<S: Simd>(self, _: S, head: &Head, len: usize) -> Option<i64> {
+    fn value<S: Simd>(self, _: S, data: &[u8], start: usize, len: usize) -> Option<i64> {
+        let head = head(data, start);
         let sign = usize::from(head[0] == b'-');
         let count = len.saturating_sub(sign);
         let value =
@@ -179,11 +185,11 @@ impl<const INFERRED: bool> Shape for Integer<INFERRED> {
 /// A float or a decimal with too few digits before and after its mark to leave its type's range.
 #[derive(Clone, Copy, Debug)]
 pub struct Real<const INFERRED: bool> {
-    mark: u8,
-    whole: u32,
-    fraction: u32,
+    pub(super) mark: u8,
+    pub(super) whole: u32,
+    pub(super) fraction: u32,
     /// Only a `Float64` has its exponents checked and its value decoded here.
-    double: bool,
+    pub(super) double: bool,
 }
 
 impl<const INFERRED: bool> Real<INFERRED> {
@@ -199,11 +205,11 @@ impl<const INFERRED: bool> Real<INFERRED> {
 
 impl<const INFERRED: bool> Shape for Real<INFERRED> {
     #[inline(always)]
-    fn fits<S: Simd, const WIDE: bool>(self, simd: S, head: &Head, len: usize) -> bool {
+    fn fits<S: Simd>(self, simd: S, head: &Head, len: usize) -> bool {
         let (sign, point, marked, end, others) = self.parts(simd, head);
         let whole = point - sign;
         let mut ends = end as usize == len;
-        if WIDE {
+        if !ends {
             // An exponent under 300, after at most eight whole digits.
             let at = |offset: u32| head[(end + offset) as usize % 32];
             let first = 1 + u32::from((at(1) == b'-') | (at(1) == b'+'));
@@ -220,7 +226,8 @@ impl<const INFERRED: bool> Shape for Real<INFERRED> {
     }
 
     #[inline(always)]
-    fn value<S: Simd>(self, simd: S, head: &Head, len: usize) -> Option<i64> {
+    fn value<S: Simd>(self, simd: S, data: &[u8], start: usize, len: usize) -> Option<i64> {
+        let head = head(data, start);
         let (sign, point, marked, end, _) = self.parts(simd, head);
         let [sign, point, marked, end] = [sign, point, marked, end].map(|part| part as usize);
         let (whole, fraction) = (point - sign, end - point - marked);
@@ -231,22 +238,48 @@ impl<const INFERRED: bool> Shape for Real<INFERRED> {
             let (word, before) = (eight(head, sign), !(!0u64 << (4 * whole % 64) << (4 * whole % 64)));
             digits_value(word & before | word >> 8 & !before, whole + fraction) as i64 as f64
                 / POWERS[fraction % 32] as i64 as f64
-        } else if whole <= 8 && whole + fraction <= 19 + usize::from((whole == 1) & (head[sign] == b'0')) && len <= 25 {
-            let start = appended::<1>(0, head, sign, whole);
-            let digits = if fraction <= 8 {
-                appended::<1>(start, head, point + 1, fraction)
-            } else {
-                appended::<3>(start, head, point + 1, fraction)
-            };
-            if point + 17 > 24 && fraction > 16 {
-                return None;
-            }
-            divided(digits, fraction)?
+        } else if whole + fraction <= 24 && fraction < 20 {
+            let [a, b, c] = last_digits(simd, data, start + end, whole, fraction, marked)?;
+            divided(
+                (a < 1844).then(|| (u64::from(a) * POWERS[8] + u64::from(b)) * POWERS[8] + u64::from(c))?,
+                fraction,
+            )?
         } else {
             return None;
         };
         Some((magnitude.to_bits() | (sign as u64) << 63) as i64)
     }
+}
+
+/// The last 24 digits of a number that ends at `end`, as three groups of eight. Two windows end at the number's end and
+/// one mark before it. The fraction is taken from the first and the whole digits from the second, so the gap closes.
+#[inline(always)]
+fn last_digits<S: Simd>(
+    simd: S,
+    data: &[u8],
+    end: usize,
+    whole: usize,
+    fraction: usize,
+    marked: usize,
+) -> Option<[u32; 3]> {
+    const TAILS: [u8; 64] = {
+        let (mut tails, mut at) = ([0; 64], 32);
+        while at < 64 {
+            tails[at] = 15;
+            at += 1;
+        }
+        tails
+    };
+    let start = end.checked_sub(33)? + 1;
+    let (of_fraction, of_both) =
+        (simd.window(head(&TAILS, fraction % 32)), simd.window(head(&TAILS, (whole + fraction) % 32)));
+    let digits = simd.window_merge(
+        [simd.window(head(data, start)), simd.window(head(data, start - marked))],
+        of_fraction,
+        of_both,
+    );
+    let [_, a, b, c] = simd.window_eights(digits);
+    Some([a, b, c])
 }
 
 /// For each power of ten, the first 64 bits of its reciprocal, and the power of two that they count in.
@@ -280,16 +313,17 @@ fn divided(digits: u64, exponent: usize) -> Option<f64> {
 
 /// The [`tag`] of the first word for false, and for true.
 #[derive(Clone, Copy, Debug)]
-pub struct Bool([u64; 2]);
+pub struct Bool(pub(super) [u64; 2]);
 
 impl Shape for Bool {
     #[inline(always)]
-    fn fits<S: Simd, const WIDE: bool>(self, _: S, head: &Head, len: usize) -> bool {
+    fn fits<S: Simd>(self, _: S, head: &Head, len: usize) -> bool {
         (tag(head, len) == self.0[0]) | (tag(head, len) == self.0[1])
     }
 
     #[inline(always)]
-    fn value<S: Simd>(self, _: S, head: &Head, len: usize) -> Option<i64> {
+    fn value<S: Simd>(self, _: S, data: &[u8], start: usize, len: usize) -> Option<i64> {
+        let head = head(data, start);
         Some((tag(head, len) == self.0[1]).into())
     }
 }
@@ -335,13 +369,14 @@ pub struct Date;
 
 impl Shape for Date {
     #[inline(always)]
-    fn fits<S: Simd, const WIDE: bool>(self, simd: S, head: &Head, len: usize) -> bool {
+    fn fits<S: Simd>(self, simd: S, head: &Head, len: usize) -> bool {
         let within = simd.window_within(simd.window(head), simd.window(&LEAST), simd.window(&SPAN));
         (len == 10) & (within & 0x3ff == 0x3ff) & (day_exists(head) || is_leap_day(head))
     }
 
     #[inline(always)]
-    fn value<S: Simd>(self, _: S, head: &Head, _: usize) -> Option<i64> {
+    fn value<S: Simd>(self, _: S, data: &[u8], start: usize, _: usize) -> Option<i64> {
+        let head = head(data, start);
         Some(days(head))
     }
 }
@@ -349,7 +384,7 @@ impl Shape for Date {
 /// A timestamp in a year that nanoseconds hold whole.
 #[derive(Clone, Copy, Debug)]
 pub struct Stamp {
-    zoned: bool,
+    pub(super) zoned: bool,
 }
 
 impl Stamp {
@@ -374,7 +409,7 @@ impl Stamp {
 
 impl Shape for Stamp {
     #[inline(always)]
-    fn fits<S: Simd, const WIDE: bool>(self, simd: S, head: &Head, len: usize) -> bool {
+    fn fits<S: Simd>(self, simd: S, head: &Head, len: usize) -> bool {
         let (has_form, end) = Self::form(simd, head);
         let year = u32::from_be_bytes([head[0], head[1], head[2], head[3]]);
         let in_range = (u32::from_be_bytes(*b"1678")..=u32::from_be_bytes(*b"2261")).contains(&year);
@@ -385,7 +420,8 @@ impl Shape for Stamp {
     }
 
     #[inline(always)]
-    fn value<S: Simd>(self, simd: S, head: &Head, len: usize) -> Option<i64> {
+    fn value<S: Simd>(self, simd: S, data: &[u8], start: usize, len: usize) -> Option<i64> {
+        let head = head(data, start);
         let (_, end) = Self::form(simd, head);
         let count = end.saturating_sub(20).min(9);
         let ninth = if count == 9 { u64::from(head[28] & 15) } else { 0 };
@@ -402,12 +438,12 @@ pub struct Nothing;
 
 impl Shape for Nothing {
     #[inline(always)]
-    fn fits<S: Simd, const WIDE: bool>(self, _: S, _: &Head, _: usize) -> bool {
+    fn fits<S: Simd>(self, _: S, _: &Head, _: usize) -> bool {
         false
     }
 
     #[inline(always)]
-    fn value<S: Simd>(self, _: S, _: &Head, _: usize) -> Option<i64> {
+    fn value<S: Simd>(self, _: S, _: &[u8], _: usize, _: usize) -> Option<i64> {
         None
     }
 }

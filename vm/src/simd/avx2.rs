@@ -14,7 +14,7 @@ impl Avx2 {
     pub(super) fn detect() -> Option<Self> {
         use std::arch::is_x86_feature_detected as has;
         let bits = has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
-        (bits && has!("avx2") && has!("pclmulqdq")).then_some(Self(()))
+        (bits && has!("avx2") && has!("fma") && has!("pclmulqdq")).then_some(Self(()))
     }
 }
 
@@ -37,6 +37,13 @@ macro_rules! unrolled {
 }
 pub(super) use {intrinsics, unrolled};
 
+impl Avx2 {
+    intrinsics! {
+        fn of_words(self, words: [i64; 4]) -> __m256i { _mm256_setr_epi64x(words[0], words[1], words[2], words[3]) }
+        fn of_halves(self, halves: [__m128i; 2]) -> __m256i { _mm256_setr_m128i(halves[0], halves[1]) }
+    }
+}
+
 impl Simd for Avx2 {
     type Vector = __m256i;
     type Mask = __m256i;
@@ -45,7 +52,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T {
-        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,pclmulqdq")]
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq")]
         #[inline(never)]
         fn enabled<T>(simd: Avx2, body: impl FnOnce(Avx2) -> T) -> T {
             body(simd)
@@ -74,9 +81,24 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn block_eq(self, [low, high]: Self::Block, byte: u8) -> u64 {
-        let byte = self.window(&[byte; 32]);
-        u64::from(self.window_eq(low, byte)) | u64::from(self.window_eq(high, byte)) << 32
+    fn block_same(self, a: Self::Block, b: Self::Block) -> u64 {
+        u64::from(self.window_eq(a[0], b[0])) | u64::from(self.window_eq(a[1], b[1])) << 32
+    }
+
+    #[inline(always)]
+    fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> Self::Block {
+        let (words, halves) = (cast::<_, [[i64; 4]; 2]>(slots), cast::<_, [[__m128i; 2]; 2]>(slots));
+        match WIDTH {
+            8 => [self.of_words(words[0]), self.of_words(words[1])],
+            16 => [self.of_halves(halves[0]), self.of_halves(halves[1])],
+            _ => cast(slots),
+        }
+    }
+
+    #[inline(always)]
+    fn block_within(self, block: Self::Block, low: Self::Block, span: Self::Block) -> u64 {
+        u64::from(self.window_within(block[0], low[0], span[0]))
+            | u64::from(self.window_within(block[1], low[1], span[1])) << 32
     }
 
     #[inline(always)]
@@ -106,6 +128,27 @@ impl Simd for Avx2 {
             let low = _mm256_movemask_epi8(_mm256_cmpgt_epi8(_mm256_set1_epi8(1), block[0])) as u32;
             let high = _mm256_movemask_epi8(_mm256_cmpgt_epi8(_mm256_set1_epi8(1), block[1])) as u32;
             u64::from(low) | u64::from(high) << 32
+        }
+        fn block_sub(self, a: Self::Block, b: Self::Block) -> Self::Block {
+            [_mm256_sub_epi8(a[0], b[0]), _mm256_sub_epi8(a[1], b[1])]
+        }
+        fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block {
+            [_mm256_xor_si256(a[0], b[0]), _mm256_xor_si256(a[1], b[1])]
+        }
+        fn block_min(self, a: Self::Block, b: Self::Block) -> Self::Block {
+            [_mm256_min_epi8(a[0], b[0]), _mm256_min_epi8(a[1], b[1])]
+        }
+        fn block_lookup(self, table: Self::Block, places: Self::Block) -> Self::Block {
+            [_mm256_shuffle_epi8(table[0], places[0]), _mm256_shuffle_epi8(table[1], places[1])]
+        }
+        fn window_merge(self, windows: [__m256i; 2], inner: __m256i, outer: __m256i) -> __m256i {
+            self.or(self.and(windows[0], inner), self.and(windows[1], _mm256_xor_si256(outer, inner)))
+        }
+        fn window_eights(self, digits: __m256i) -> [u32; 4] {
+            let twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
+            let fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
+            let packed = _mm_packus_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256::<1>(fours));
+            cast(_mm_madd_epi16(packed, _mm_set1_epi32(1 << 16 | 10_000)))
         }
         fn window_eq(self, window: __m256i, other: __m256i) -> u32 {
             _mm256_movemask_epi8(_mm256_cmpeq_epi8(window, other)) as u32

@@ -7,10 +7,12 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod gather;
 mod portable;
 
 use std::sync::OnceLock;
 
+pub use gather::Gather;
 pub use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};
@@ -20,6 +22,9 @@ pub type Lanes = [i64; 64];
 
 /// An instruction set. A value of the type proves that the CPU has it.
 pub trait Simd: Copy {
+    /// Whether `mul_add` is one instruction.
+    const FUSES: bool = true;
+
     /// Some 64-bit lanes.
     type Vector: Copy;
     /// One truth for each lane of a vector.
@@ -50,10 +55,29 @@ pub trait Simd: Copy {
     fn but_not(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
 
     fn block(self, bytes: &[u8; 64]) -> Self::Block;
-    fn block_eq(self, block: Self::Block, byte: u8) -> u64;
+    fn block_same(self, a: Self::Block, b: Self::Block) -> u64;
+    #[inline(always)]
+    fn block_eq(self, block: Self::Block, byte: u8) -> u64 {
+        self.block_same(block, self.block(&[byte; 64]))
+    }
     /// The bytes that are NUL or not ASCII.
     fn block_unusual(self, block: Self::Block) -> u64;
 
+    /// Some slots of 8, 16 or 32 bytes side by side.
+    fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> Self::Block;
+    /// The bytes that lie from `low` to `low + span`, position by position.
+    fn block_within(self, block: Self::Block, low: Self::Block, span: Self::Block) -> u64;
+    fn block_sub(self, a: Self::Block, b: Self::Block) -> Self::Block;
+    fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block;
+    /// As signed bytes.
+    fn block_min(self, a: Self::Block, b: Self::Block) -> Self::Block;
+    /// Within each 16 bytes, those of `table` at `places`. A place from 128 on gives zero, and one from 16 anything.
+    fn block_lookup(self, table: Self::Block, places: Self::Block) -> Self::Block;
+
+    /// The bits of `a` under `inner`, and those of `b` under the rest of `outer`.
+    fn window_merge(self, windows: [Self::Window; 2], inner: Self::Window, outer: Self::Window) -> Self::Window;
+    /// The value of each eight digits from 0 to 9.
+    fn window_eights(self, digits: Self::Window) -> [u32; 4];
     fn window(self, bytes: &[u8; 32]) -> Self::Window;
     fn window_eq(self, window: Self::Window, other: Self::Window) -> u32;
     /// The bytes that lie from `low` to `low + span`, position by position.

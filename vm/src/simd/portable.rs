@@ -23,6 +23,8 @@ macro_rules! inlined {
 }
 
 impl Simd for Portable {
+    const FUSES: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
+
     type Vector = i64x2;
     type Mask = i64x2;
     type Block = [u8x16; 4];
@@ -54,11 +56,30 @@ impl Simd for Portable {
         fn or(self, a: i64x2, b: i64x2) -> i64x2 { a | b }
         fn but_not(self, a: i64x2, b: i64x2) -> i64x2 { a & !b }
         fn block(self, bytes: &[u8; 64]) -> Self::Block { cast(*bytes) }
-        fn block_eq(self, block: Self::Block, byte: u8) -> u64 {
-            joined(block.map(|part| part.simd_eq(u8x16::splat(byte))))
-        }
+        fn block_same(self, a: Self::Block, b: Self::Block) -> u64 { joined([0, 1, 2, 3].map(|part| a[part].simd_eq(b[part]))) }
         fn block_unusual(self, block: Self::Block) -> u64 {
             joined(block.map(|part| cast(i8x16::splat(1).simd_gt(cast::<_, i8x16>(part)))))
+        }
+        fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> Self::Block { cast(slots) }
+        fn block_within(self, block: Self::Block, low: Self::Block, span: Self::Block) -> u64 {
+            joined([0, 1, 2, 3].map(|part| (block[part] - low[part]).saturating_sub(span[part]).simd_eq(u8x16::ZERO)))
+        }
+        fn block_sub(self, a: Self::Block, b: Self::Block) -> Self::Block { [0, 1, 2, 3].map(|part| a[part] - b[part]) }
+        fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block { [0, 1, 2, 3].map(|part| a[part] ^ b[part]) }
+        fn block_min(self, a: Self::Block, b: Self::Block) -> Self::Block {
+            [0, 1, 2, 3].map(|part| cast(cast::<_, i8x16>(a[part]).min(cast(b[part]))))
+        }
+        fn block_lookup(self, table: Self::Block, places: Self::Block) -> Self::Block {
+            [0, 1, 2, 3].map(|part| table[part].shuffle_zeroing(places[part]))
+        }
+        fn window_merge(self, [a, b]: [Self::Window; 2], inner: Self::Window, outer: Self::Window) -> Self::Window {
+            [0, 1].map(|half| a[half] & inner[half] | b[half] & (outer[half] ^ inner[half]))
+        }
+        fn window_eights(self, digits: Self::Window) -> [u32; 4] {
+            cast::<_, [u64; 4]>(digits).map(|word| {
+                let word = word.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+                ((word.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32) as u32
+            })
         }
         fn window(self, bytes: &[u8; 32]) -> Self::Window { cast(*bytes) }
         fn window_eq(self, window: Self::Window, other: Self::Window) -> u32 {

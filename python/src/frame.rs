@@ -1,0 +1,174 @@
+//! Frames.
+
+use pyo3::prelude::*;
+use tamis::{Population, Preprocessing, Role};
+
+use crate::{
+    condition::to_condition,
+    errors::Raise,
+    scan::Scan,
+    table::Table,
+    values::{Names, choice, to_numpy, word},
+};
+
+const ROLES: [(&str, Role); 4] = [
+    ("identifier", Role::Identifier),
+    ("feature", Role::Feature),
+    ("target", Role::Target),
+    ("metadata", Role::Metadata),
+];
+const POPULATIONS: [(&str, Population); 3] =
+    [("train", Population::Train), ("validation", Population::Validation), ("test", Population::Test)];
+const KINDS: [(&str, Preprocessing); 2] =
+    [("standardize", Preprocessing::Standardize), ("fill_with_mean", Preprocessing::FillWithMean)];
+
+/// A table prepared for modelling. `Frame(table)` roots a new experiment, in which numbers start as features.
+#[pyclass(frozen, module = "tamis")]
+pub struct Frame(tamis::Frame);
+
+fn made(py: Python<'_>, make: impl FnOnce() -> tamis::Result<tamis::Frame> + Send) -> PyResult<Frame> {
+    py.detach(make).map(Frame).raise()
+}
+
+#[pymethods]
+impl Frame {
+    #[new]
+    fn new(py: Python<'_>, table: &Table) -> PyResult<Self> {
+        made(py, || tamis::Frame::new(table.0.clone()))
+    }
+
+    /// Other observations for the same experiment, with IDs of their own and this frame's roles.
+    fn attach(&self, py: Python<'_>, table: &Table, population: &str) -> PyResult<Self> {
+        let population = choice(population, &POPULATIONS)?;
+        made(py, || self.0.attach(&table.0, population))
+    }
+
+    /// The observations for which a condition is not true, and those for which it is, which become `population`.
+    #[pyo3(signature = (condition, population="test"))]
+    fn hold_out(&self, py: Python<'_>, condition: &Bound<'_, PyAny>, population: &str) -> PyResult<(Self, Self)> {
+        let (condition, population) = (to_condition(condition)?, choice(population, &POPULATIONS)?);
+        py.detach(|| self.0.hold_out(condition, population)).map(|(rest, held)| (Self(rest), Self(held))).raise()
+    }
+
+    /// The observations for which a condition is true, with their IDs, roles and fitted steps.
+    fn filter(&self, py: Python<'_>, condition: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let condition = to_condition(condition)?;
+        made(py, || self.0.filter(condition))
+    }
+
+    /// Some fields.
+    #[pyo3(signature = (*fields))]
+    fn select(&self, py: Python<'_>, fields: Vec<Names>) -> PyResult<Self> {
+        made(py, || self.0.select(Names::joined(fields)))
+    }
+
+    /// Gives a field another name.
+    fn rename(&self, old: &str, new: &str) -> PyResult<Self> {
+        self.0.rename(old, new).map(Self).raise()
+    }
+
+    /// Gives a field a role: `identifier`, `feature`, `target` or `metadata`.
+    fn with_role(&self, field: &str, role: &str) -> PyResult<Self> {
+        self.0.with_role(field, choice(role, &ROLES)?).map(Self).raise()
+    }
+
+    /// The role of a field.
+    fn role(&self, field: &str) -> PyResult<&'static str> {
+        Ok(word(self.0.role(field).raise()?, &ROLES))
+    }
+
+    /// Fits `standardize` or `fill_with_mean` on one field. It is refused on a test population.
+    fn fit(&self, py: Python<'_>, kind: &str, field: &str) -> PyResult<FittedStep> {
+        let kind = choice(kind, &KINDS)?;
+        py.detach(|| self.0.fit(kind, field)).map(FittedStep).raise()
+    }
+
+    /// Applies a step that was fitted in this experiment.
+    fn apply(&self, py: Python<'_>, step: &FittedStep) -> PyResult<Self> {
+        made(py, || self.0.apply(&step.0))
+    }
+
+    /// The fields with one role as a matrix of floats.
+    #[pyo3(signature = (role="feature", max_bytes=1 << 30))]
+    fn to_numpy<'py>(&self, py: Python<'py>, role: &str, max_bytes: usize) -> PyResult<Bound<'py, PyAny>> {
+        let role = choice(role, &ROLES)?;
+        to_numpy(py, py.detach(|| self.0.to_matrix(role, max_bytes)).raise()?)
+    }
+
+    /// The ID of each observation.
+    fn ids(&self) -> PyResult<Vec<u64>> {
+        self.0.ids().collect::<Result<_, _>>().raise()
+    }
+
+    /// Whether two frames come from the same root.
+    fn same_experiment(&self, other: &Self) -> bool {
+        self.0.experiment() == other.0.experiment()
+    }
+
+    /// `train`, `validation` or `test`.
+    #[getter]
+    fn population(&self) -> &'static str {
+        word(self.0.population(), &POPULATIONS)
+    }
+
+    /// The steps that have been applied, in order.
+    #[getter]
+    fn steps(&self) -> Vec<FittedStep> {
+        self.0.steps().into_iter().map(FittedStep).collect()
+    }
+
+    /// Its current values.
+    fn table(&self) -> Table {
+        Table(self.0.table())
+    }
+
+    /// A scan of its current values.
+    fn scan(&self) -> Scan {
+        Scan(self.0.scan())
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.rows() as usize
+    }
+
+    fn __repr__(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn _repr_html_(&self, py: Python<'_>) -> PyResult<String> {
+        self.table()._repr_html_(py)
+    }
+}
+
+/// Preprocessing that has been fitted.
+#[pyclass(frozen, eq, module = "tamis")]
+#[derive(PartialEq)]
+pub struct FittedStep(tamis::FittedStep);
+
+#[pymethods]
+impl FittedStep {
+    #[getter]
+    fn kind(&self) -> &'static str {
+        word(self.0.kind(), &KINDS)
+    }
+
+    #[getter]
+    fn field(&self) -> &str {
+        self.0.field().name()
+    }
+
+    #[getter]
+    fn mean(&self) -> f64 {
+        self.0.mean()
+    }
+
+    #[getter]
+    fn std_dev(&self) -> Option<f64> {
+        self.0.std_dev()
+    }
+
+    /// The IDs of the observations that it was fitted on.
+    fn fitted_on(&self) -> PyResult<Vec<u64>> {
+        self.0.fitted_on().collect::<Result<_, _>>().raise()
+    }
+}

@@ -1,0 +1,31 @@
+"""Filters CSV and Parquet: checks every field, keeps exactly the rows that are true, and is fast.
+
+Start at `scan`, and say which rows are wanted with `col` or with text.
+"""
+
+from ._errors import DataError, Error, FileError, LimitError, NoValueError, UsageError
+from ._tamis import (
+    Alignment,
+    Col,
+    ColumnSummary,
+    Condition,
+    Field,
+    FittedStep,
+    Frame,
+    Groups,
+    Literal,
+    Part,
+    Receipt,
+    Scan,
+    Summary,
+    Table,
+    col,
+    literal,
+    quantity,
+    scan,
+)
+
+__all__ = [
+    "Alignment", "Col", "ColumnSummary", "Condition", "DataError", "Error", "Field", "FileError", "FittedStep", "Frame", "Groups",
+    "LimitError", "Literal", "NoValueError", "Part", "Receipt", "Scan", "Summary", "Table", "UsageError", "col", "literal", "quantity", "scan",
+]
