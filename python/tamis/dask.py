@@ -27,7 +27,10 @@ def _connected(client: Client | None) -> Iterator[Client]:
     if client is not None:
         yield client
         return
-    with LocalCluster(host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster, set_as_default=False) as own:
+    with (
+        LocalCluster(host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster, set_as_default=False) as own,
+    ):
         yield own
 
 
@@ -85,7 +88,12 @@ def tally(scan: Scan, *key: str, client: Client | None = None, part_bytes: int =
 
 
 def write(
-    scan: Scan, folder: str | os.PathLike[str], format: str = "csv", *, client: Client | None = None, part_bytes: int = PART_BYTES
+    scan: Scan,
+    folder: str | os.PathLike[str],
+    format: str = "csv",
+    *,
+    client: Client | None = None,
+    part_bytes: int = PART_BYTES,
 ) -> Receipt:
     """Writes the kept rows as part files in name order, in a new folder that appears only when all have succeeded."""
     target = Path(folder).absolute()
