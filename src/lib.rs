@@ -96,5 +96,8 @@ mod manual {
     }
     pages! {
         Readme: "../README.md",
+        Conditions: "../docs/conditions.md",
+        Frames: "../docs/frames.md",
+        Tables: "../docs/tables.md",
     }
 }

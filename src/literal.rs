@@ -47,12 +47,15 @@ macro_rules! from {
 from! {
     Value => |value| value;
     bool => |bit| Value::Bool(bit);
-    i8, i16, i32, i64, i128, u8, u16, u32, u64 => |int| Value::Int(int.into());
+    i8, i16, i32, i64, u8, u16, u32, u64 => |int| Value::Int(int.into());
+    i128 => |int| Value::Int(int);
     isize, usize => |int| Value::Int(int as i128);
     f64 => |float| Value::Float(float);
     f32 => |float| literal::Literal::Number(Number::from_float(float.into(), FloatWidth::Single), None);
-    &str, String, &String => |text| Value::String(text.into());
-    &[u8], Vec<u8> => |bytes| Value::Binary(bytes.into());
+    String => |text| Value::String(text);
+    &str, &String => |text| Value::String(text.into());
+    Vec<u8> => |bytes| Value::Binary(bytes);
+    &[u8] => |bytes| Value::Binary(bytes.into());
 }
 
 /// As it stands in a condition: `'text'`, `21.5@degC`, `2024-03-01`.

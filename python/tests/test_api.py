@@ -15,7 +15,8 @@ import tamis
 from tamis import col
 
 ROOT = Path(__file__).parents[2]
-SCHEMA = "n: Int64\nx: Float64@degF?\nd: Decimal(30,2)\nat: DateTime\nwall: LocalDateTime\nday: Date\nid: Uuid\ns: String\nok: Bool"
+SCHEMA = "n: Int64\nx: Float64@degF?\nd: Decimal(30,2)\nat: DateTime\n"
+SCHEMA += "wall: LocalDateTime\nday: Date\nid: Uuid\ns: String\nok: Bool"
 CSV = """n,x,d,at,wall,day,id,s,ok
 9007199254740993,69.8,0.10,2024-03-01T11:00:00Z,2024-03-01T12:00:00.5,2024-03-01,00000000-0000-0000-0000-000000000001,<b>,true
 9007199254740992,,100000000000000000000.01,2024-03-01T11:00:00.000000001Z,2024-03-01T00:00:00,1969-12-31,00000000-0000-0000-0000-000000000002,a,false
@@ -52,9 +53,16 @@ def test_literals_are_exact(scan, condition, rows):
 def test_values_come_back_exact_or_not_at_all(scan):
     table = scan.collect()
     assert [table.value(0, field.name) for field in table.schema] == [
-        2**53 + 1, 69.8, Decimal("0.10"), dt.datetime(2024, 3, 1, 11, tzinfo=dt.timezone.utc), dt.datetime(2024, 3, 1, 12, 0, 0, 500000),
-        dt.date(2024, 3, 1), uuid.UUID(int=1), "<b>", True,
-    ]  # fmt: skip
+        2**53 + 1,
+        69.8,
+        Decimal("0.10"),
+        dt.datetime(2024, 3, 1, 11, tzinfo=dt.timezone.utc),
+        dt.datetime(2024, 3, 1, 12, 0, 0, 500000),
+        dt.date(2024, 3, 1),
+        uuid.UUID(int=1),
+        "<b>",
+        True,
+    ]
     assert table.column("x") == [69.8, None]
     with pytest.raises(ValueError, match="finer"):
         table.value(1, "at")

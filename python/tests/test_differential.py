@@ -70,9 +70,8 @@ def test_duckdb_keeps_the_same_rows(seed, tmp_path):
     rows = [[f"CAST({rng.choice([*kinds[2], 'null'])} AS {kinds[1]})" for kinds in COLUMNS.values()] for _ in range(60)]
     db.execute("insert into t values " + ", ".join(f"(0, {', '.join(row)})" for row in rows))
     # Sorted copies give the row groups statistics that decide.
-    db.execute(
-        f"create table u as select t.* replace (row_number() over (order by {rng.choice(list(COLUMNS))}, t) as n) from t, range({rng.choice([1, 90])}) order by n"
-    )
+    number, copies = f"row_number() over (order by {rng.choice(list(COLUMNS))})", rng.choice([1, 90])
+    db.execute(f"create table u as select t.* replace ({number} as n) from t, range({copies}) order by n")
     if seed % 2:
         db.execute(f"copy u to '{tmp_path}/a.parquet' (row_group_size 2048)")
         scan = tamis.scan(tmp_path / "a.parquet")

@@ -17,12 +17,29 @@ import tamis
 
 MOMENT = dt.datetime(2024, 2, 29, 23, 59, 59, 123456)
 COLUMNS = {
-    pa.bool_(): True, pa.int8(): -128, pa.int16(): 7, pa.int32(): 7, pa.int64(): 2**53 + 1, pa.uint8(): 255, pa.uint16(): 7,
-    pa.uint32(): 2**32 - 1, pa.uint64(): 2**64 - 1, pa.float32(): 0.5, pa.float64(): 0.1, pa.decimal128(38, 2): Decimal("1e35"),
-    pa.decimal128(5, 2): Decimal("-1.50"), pa.string(): "é,\n", pa.binary(): b"\0\xff", pa.date32(): MOMENT.date(),
-    pa.time64("us"): MOMENT.time(), pa.timestamp("us"): MOMENT, pa.timestamp("ns"): MOMENT, pa.timestamp("us", "UTC"): MOMENT,
-    pa.list_(pa.int64()): [1, None], pa.struct([("a", pa.int32())]): {"a": 1},
-}  # fmt: skip
+    pa.bool_(): True,
+    pa.int8(): -128,
+    pa.int16(): 7,
+    pa.int32(): 7,
+    pa.int64(): 2**53 + 1,
+    pa.uint8(): 255,
+    pa.uint16(): 7,
+    pa.uint32(): 2**32 - 1,
+    pa.uint64(): 2**64 - 1,
+    pa.float32(): 0.5,
+    pa.float64(): 0.1,
+    pa.decimal128(38, 2): Decimal("1e35"),
+    pa.decimal128(5, 2): Decimal("-1.50"),
+    pa.string(): "é,\n",
+    pa.binary(): b"\0\xff",
+    pa.date32(): MOMENT.date(),
+    pa.time64("us"): MOMENT.time(),
+    pa.timestamp("us"): MOMENT,
+    pa.timestamp("ns"): MOMENT,
+    pa.timestamp("us", "UTC"): MOMENT,
+    pa.list_(pa.int64()): [1, None],
+    pa.struct([("a", pa.int32())]): {"a": 1},
+}
 TABLE = pa.table({f"c{at}": pa.array([value, None], kind) for at, (kind, value) in enumerate(COLUMNS.items())})
 
 

@@ -36,7 +36,7 @@ fn grouped(data: &Data, adjacent: bool) -> Vec<Vec<usize>> {
     for (number, row) in data.rows.iter().enumerate() {
         let key = format!("{:?}", &row[..2]).replace("Float(-0.0)", "Float(0.0)");
         match places.get(&key).filter(|&&place| !adjacent || place + 1 == groups.len()) {
-            Some(&place) => groups[place as usize].push(number),
+            Some(&place) => groups[place].push(number),
             None => {
                 places.insert(key, groups.len());
                 groups.push(vec![number]);
@@ -130,7 +130,7 @@ fn align_follows_the_left_and_then_the_rest_of_the_right() {
         let (count, shuffles) = (dice.pick(&[0, 9, 5000]), dice.pick(&[0, 3, 5000]));
         let mut side = || {
             let mut rows: Vec<(usize, &str)> = (0..count)
-                .filter_map(|key| (!dice.one_in(9)).then(|| (key, dice.word("1.5 1.50 1.5 1.5 2 "))))
+                .filter_map(|key| if dice.one_in(9) { None } else { Some((key, dice.word("1.5 1.50 1.5 1.5 2 "))) })
                 .collect();
             for _ in 0..if rows.is_empty() { 0 } else { shuffles } {
                 let (a, b) = (dice.below(rows.len()), dice.below(rows.len()));

@@ -43,10 +43,9 @@ mod tests {
     #[test]
     fn dates_follow_one_another_and_convert_back() {
         let dates = (-401..=2401).flat_map(|y| (0..=13).flat_map(move |m| (0..=32).map(move |d| (y, m, d))));
-        let mut next = days(-401, 1, 1).unwrap();
-        for (date, found) in dates.filter_map(|(y, m, d)| Some(((y, m, d), days(y, m, d)?))) {
+        let valid = dates.filter_map(|(y, m, d)| Some(((y, m, d), days(y, m, d)?)));
+        for (next, (date, found)) in (days(-401, 1, 1).unwrap()..).zip(valid) {
             assert_eq!((found, civil(found)), (next, date));
-            next += 1;
         }
         assert_eq!([days(1970, 1, 1), days(2024, 2, 29), days(1900, 2, 29)], [Some(0), Some(19_782), None]);
     }

@@ -64,12 +64,15 @@ impl Keyed {
     }
 }
 
+/// The fields of a key, each with its column.
+type KeyColumns = Vec<(Field, usize)>;
+
 fn collect_keyed(
     context: &Arc<Context>,
     plan: &Plan,
     names: &[String],
     rule: KeyRule,
-) -> Result<(Table, KeyFormat, Vec<(Field, usize)>)> {
+) -> Result<(Table, KeyFormat, KeyColumns)> {
     let key = std::cell::Cell::new(Vec::new());
     let gather = |binding: &Binding| -> Result<(Gathering, Schema)> {
         let keyed = Keyed::new(binding, names, rule)?;

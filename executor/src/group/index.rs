@@ -116,7 +116,7 @@ impl<'a> Index<'a> {
         }
         let page_number = self.pages.len() - 1;
         let page = self.pages[page_number].room(header_len + key.len())?;
-        self.slots[at] = hash >> 32 << 32 | (page_number << self.page_bits | page.len()) as u64 + 1;
+        self.slots[at] = (hash >> 32 << 32) | ((page_number << self.page_bits | page.len()) as u64 + 1);
         page.extend_from_slice(&number.to_le_bytes());
         page.extend_from_slice(&(key.len() as u32).to_le_bytes());
         if self.counts {

@@ -193,7 +193,7 @@ impl Lanes {
         // These need no check, and no look at their type for each value.
         match (leaf.physical, leaf.traits.lane, leaf.data_type) {
             (Physical::INT64, Lane::I64 | Lane::U64, _) | (Physical::DOUBLE, ..) => {
-                if data.as_ptr().addr() % 8 == 0 {
+                if data.as_ptr().addr().is_multiple_of(8) {
                     return Ok(Self {
                         lane: leaf.traits.lane,
                         count,
