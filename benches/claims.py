@@ -35,9 +35,13 @@ class Bench:
         self.declared = f"--strict --schema {data}/sensors.schema"
         self.tenfold = cache(self._tenfold)
 
-    def command(self, arguments: str, before: str = "") -> Callable[[], subprocess.CompletedProcess[bytes]]:
+    def command(self, arguments: str, before: str = "") -> Callable[[], subprocess.CompletedProcess[str]]:
         return partial(
-            subprocess.run, shlex.split(f"{before} {self.tamis} {arguments}"), check=True, capture_output=True
+            subprocess.run,
+            shlex.split(f"{before} {self.tamis} {arguments}"),
+            check=True,
+            capture_output=True,
+            text=True,
         )
 
     def workload(self, name: str, file: Path | None = None, source: str | None = None, threads: int = 1) -> Task:

@@ -32,7 +32,7 @@ fn source(dice: &mut Dice, rows: usize, key_type: DataType, nullable: bool) -> (
 
 /// For each key in the order first seen, its rows. With `adjacent`, only neighbours join.
 fn grouped(data: &Data, adjacent: bool) -> Vec<Vec<usize>> {
-    let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::new());
+    let (mut groups, mut places) = (Vec::<Vec<usize>>::new(), std::collections::HashMap::<_, usize>::new());
     for (number, row) in data.rows.iter().enumerate() {
         let key = format!("{:?}", &row[..2]).replace("Float(-0.0)", "Float(0.0)");
         match places.get(&key).filter(|&&place| !adjacent || place + 1 == groups.len()) {

@@ -238,7 +238,11 @@ fn find_header(sample: &Sample<'_>, schema: Option<&Schema>, dialect: &mut Diale
     dialect.row_labels = dialect.row_labels.or(when(short && !open_ended && labels.len() == rows.len() - first - 1));
     let is_unit = |row: &Row<'_>, column: usize| {
         let text = String::from_utf8_lossy(sample.cell(row, column));
-        offered_unit(&text, true).is_some() || text.starts_with(['[', '('])
+        // A dash for "no unit", or a currency sign, is one only in a row that holds nothing longer.
+        let is_sign = ["-", "$", "€", "£", "¥"].contains(&&*text)
+            && (0..width).all(|other| String::from_utf8_lossy(sample.cell(row, other)).chars().count() < 2)
+            && rows[first + 2..].iter().all(|below| sample.cell(below, column) != text.as_bytes());
+        is_sign || offered_unit(&text, true).is_some() || text.starts_with(['[', '('])
     };
     let is_units_row = |row: &Row<'_>| {
         let units = typed.iter().filter(|&&column| {
