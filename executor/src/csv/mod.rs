@@ -7,6 +7,7 @@
 //! - `batch`: the checked fields as a batch that decodes on demand.
 //! - `faults`: faulty records, as errors or set aside.
 //! - `infer`: the dialect and the types, from a sample and then from what does not fit.
+//! - `needs`: what a plan asks of the inferred columns.
 //! - `source`: all of these for each file.
 
 mod batch;
@@ -15,6 +16,7 @@ mod chunks;
 mod faults;
 mod header;
 mod infer;
+mod needs;
 mod source;
 mod text;
 

@@ -1,12 +1,13 @@
 //! Parquet as a source and as output. The `parquet` crate reads metadata, and checks and decompresses pages.
 //!
 //! - What a file holds: `file` (its footer), `columns` (its schema as ours), `folders` (`key=value`).
-//! - Reading: `pages` (counted and bounded), `encodings` and `values` (decoding), `cursor` (one column of a row group),
-//!   `nested` (through the Arrow reader), `batch`.
+//! - Reading: `chunk` (raw pages, counted and bounded), `encodings`, `values` and `page` (decoding), `cursor` (one column
+//!   of a row group), `nested` (through the Arrow reader), `batch`.
 //! - Skipping: `evidence` (what is sound), `skipping` (what it proves).
 //! - `source`: row groups as tasks. `write`: blocks as a file.
 
 mod batch;
+mod chunk;
 mod columns;
 mod cursor;
 mod encodings;
@@ -14,7 +15,7 @@ mod evidence;
 mod file;
 mod folders;
 mod nested;
-mod pages;
+mod page;
 mod skipping;
 mod source;
 mod values;

@@ -19,7 +19,7 @@ use tamis_vm::{
     budget::{Budget, Buffer, Charge},
 };
 
-use super::{cursor::Page, file::Reads, guarded, pages, values::Lanes};
+use super::{chunk, file::Reads, guarded, page::Page, values::Lanes};
 
 pub struct NestedReader {
     reader: ParquetRecordBatchReader,
@@ -98,7 +98,7 @@ impl RowGroups for OneGroup<'_> {
     }
 
     fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
-        let opened = pages::open(self.reads, self.metadata().row_group(self.group).column(leaf), self.num_rows());
+        let opened = chunk::open(self.reads, self.metadata().row_group(self.group).column(leaf), self.num_rows());
         Ok(Box::new(OneChunk(Some(Box::new(opened.map_err(|error| ParquetError::External(Box::new(error)))?.1)))))
     }
 

@@ -15,7 +15,7 @@ use super::{
     Reader, Role,
     reader::{Read, has_value_like_token},
     shape::{Known, Shape, head, tag, tagged, with_shape},
-    sieve::{Frame, Sieve},
+    sieve::{Sieve, Word},
     strict,
 };
 use crate::{csv::Fields, dialect::Rules};
@@ -174,9 +174,9 @@ impl Reader {
         // Where no quote strays, one that ends a field has also opened it.
         let (start, end) = fields.span(64 * index);
         let quote = self.rules.quote.filter(|&quote| fields.data[start] == quote && fields.quotes_are_sound);
-        let frame =
-            Frame { end: fields.data[end], quote, empty: if self.allows_empty && quote.is_none() { !0 } else { 0 } };
-        (shape.doubts(simd, habit.tier, frame, fields, 64 * index) & all, quote.is_some())
+        let empty = if self.allows_empty && quote.is_none() { !0 } else { 0 };
+        let word = Word { fields, first: 64 * index, end: fields.data[end], quote, empty };
+        (shape.doubts(simd, habit.tier, word) & all, quote.is_some())
     }
 
     /// Of some rows of a word: those that are dressed, those at fault, and the values that the shape knows.

@@ -11,9 +11,11 @@ use tamis_vm::simd::Simd;
 use super::shape::{Bool, Date, Integer, Nothing, Real, Stamp};
 use crate::csv::Fields;
 
-/// What a column's fields have in common here.
+/// Up to 64 rows of a column from `first`, and what their fields have in common.
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct Word<'a> {
+    pub fields: Fields<'a>,
+    pub first: usize,
     /// The byte after each field.
     pub end: u8,
     /// The quote around each field, if they have one.
@@ -26,8 +28,8 @@ pub trait Sieve: Copy {
     /// The ways to sieve, from the cheapest to the one that knows the most.
     const TIERS: u8;
 
-    /// The rows to look closer at, among up to 64 from `first`.
-    fn doubts<S: Simd>(self, simd: S, tier: u8, frame: Frame, fields: Fields<'_>, first: usize) -> u64;
+    /// The rows to look closer at.
+    fn doubts<S: Simd>(self, simd: S, tier: u8, word: Word<'_>) -> u64;
 }
 
 /// The lowest bit of each slot.
@@ -52,14 +54,12 @@ const fn repeated(bytes: &[u8], width: usize) -> [u8; 64] {
 #[inline(always)]
 fn sift<S: Simd, const WIDTH: usize, const SLOTS: usize>(
     simd: S,
-    frame: Frame,
-    fields: Fields<'_>,
-    first: usize,
+    word: Word<'_>,
     faults: impl Fn(S::Block, u64) -> u64,
 ) -> u64 {
-    let (gather, rows) = fields.gather::<WIDTH>(first);
+    let (gather, rows) = word.fields.gather::<WIDTH>(word.first);
     let Some(last) = rows.checked_sub(SLOTS) else { return !0 };
-    let (end, mut doubts) = (simd.block(&[frame.end; 64]), 0);
+    let (end, mut doubts) = (simd.block(&[word.end; 64]), 0);
     // Each block but the last starts where the one before ends.
     macro_rules! each_block {
         ($skipped:literal, |$block:ident| $ends:expr) => {
@@ -72,7 +72,7 @@ fn sift<S: Simd, const WIDTH: usize, const SLOTS: usize>(
             }
         };
     }
-    match frame.quote {
+    match word.quote {
         None => each_block!(0, |block| simd.block_same(block, end)),
         Some(quote) => each_block!(1, |block| simd.block_eq(block, quote)
             & simd.block_same(block, end) >> 1
@@ -115,24 +115,16 @@ fn whole<S: Simd, const WIDTH: usize, const INFERRED: bool>(
 
 impl<const INFERRED: bool> Integer<INFERRED> {
     #[inline(always)]
-    fn sift<S: Simd, const WIDTH: usize, const SLOTS: usize>(
-        self,
-        simd: S,
-        frame: Frame,
-        fields: Fields<'_>,
-        first: usize,
-    ) -> u64 {
+    fn sift<S: Simd, const WIDTH: usize, const SLOTS: usize>(self, simd: S, word: Word<'_>) -> u64 {
         // No field holds a NUL.
         let sign = if self.sign == b'-' { b'-' } else { 0 };
         sift::<S, WIDTH, SLOTS>(
             simd,
-            frame,
-            fields,
-            first,
+            word,
             #[inline(always)]
             |block, ends| {
                 let [cursors, _, faults] =
-                    whole::<S, WIDTH, INFERRED>(simd, block, sign, self.digits, ends & frame.empty);
+                    whole::<S, WIDTH, INFERRED>(simd, block, sign, self.digits, ends & word.empty);
                 faults | cursors & !ends
             },
         )
@@ -143,11 +135,11 @@ impl<const INFERRED: bool> Sieve for Integer<INFERRED> {
     const TIERS: u8 = 3;
 
     #[inline(always)]
-    fn doubts<S: Simd>(self, simd: S, tier: u8, frame: Frame, fields: Fields<'_>, first: usize) -> u64 {
+    fn doubts<S: Simd>(self, simd: S, tier: u8, word: Word<'_>) -> u64 {
         match tier {
-            0 => self.sift::<S, 8, 8>(simd, frame, fields, first),
-            1 => self.sift::<S, 16, 4>(simd, frame, fields, first),
-            _ => self.sift::<S, 32, 2>(simd, frame, fields, first),
+            0 => self.sift::<S, 8, 8>(simd, word),
+            1 => self.sift::<S, 16, 4>(simd, word),
+            _ => self.sift::<S, 32, 2>(simd, word),
         }
     }
 }
@@ -157,22 +149,18 @@ impl<const INFERRED: bool> Real<INFERRED> {
     fn sift<S: Simd, const WIDTH: usize, const SLOTS: usize, const EXPONENT: bool>(
         self,
         simd: S,
-        frame: Frame,
-        fields: Fields<'_>,
-        first: usize,
+        word: Word<'_>,
     ) -> u64 {
         let (top, is_decimal) = (lows(WIDTH) << (WIDTH - 1), self.fraction < 31);
         // At most eight whole digits and an exponent under 300 are finite.
         let most = if EXPONENT { 8 } else { self.whole as usize };
         sift::<S, WIDTH, SLOTS>(
             simd,
-            frame,
-            fields,
-            first,
+            word,
             #[inline(always)]
             |block, ends| {
                 let [cursors, digits, mut faults] =
-                    whole::<S, WIDTH, INFERRED>(simd, block, b'-', most, ends & frame.empty);
+                    whole::<S, WIDTH, INFERRED>(simd, block, b'-', most, ends & word.empty);
                 let marks = cursors & simd.block_eq(block, self.mark) & !top;
                 let mut last = past(marks << 1, digits, top);
                 if is_decimal {
@@ -201,13 +189,13 @@ impl<const INFERRED: bool> Sieve for Real<INFERRED> {
     const TIERS: u8 = 4;
 
     #[inline(always)]
-    fn doubts<S: Simd>(self, simd: S, tier: u8, frame: Frame, fields: Fields<'_>, first: usize) -> u64 {
+    fn doubts<S: Simd>(self, simd: S, tier: u8, word: Word<'_>) -> u64 {
         match tier {
             _ if self.whole == 0 => !0,
-            0 => self.sift::<S, 8, 8, false>(simd, frame, fields, first),
-            1 => self.sift::<S, 16, 4, false>(simd, frame, fields, first),
-            3 if self.double => self.sift::<S, 32, 2, true>(simd, frame, fields, first),
-            _ => self.sift::<S, 32, 2, false>(simd, frame, fields, first),
+            0 => self.sift::<S, 8, 8, false>(simd, word),
+            1 => self.sift::<S, 16, 4, false>(simd, word),
+            3 if self.double => self.sift::<S, 32, 2, true>(simd, word),
+            _ => self.sift::<S, 32, 2, false>(simd, word),
         }
     }
 }
@@ -216,20 +204,18 @@ impl Sieve for Bool {
     const TIERS: u8 = 1;
 
     #[inline(always)]
-    fn doubts<S: Simd>(self, simd: S, _: u8, frame: Frame, fields: Fields<'_>, first: usize) -> u64 {
+    fn doubts<S: Simd>(self, simd: S, _: u8, word: Word<'_>) -> u64 {
         let (low, lengths) = (lows(8), self.0.map(|tag| (tag >> 56) as u32));
         let words = self.0.map(|tag| bytemuck::cast::<_, [u8; 64]>([(tag << 8 >> 8).to_le(); 8]));
         let words = [simd.block(&words[0]), simd.block(&words[1])];
         sift::<S, 8, 8>(
             simd,
-            frame,
-            fields,
-            first,
+            word,
             #[inline(always)]
             |block, ends| {
                 let no = past(low, simd.block_same(block, words[0]), low << 7) & low << lengths[0] & ends;
                 let yes = past(low, simd.block_same(block, words[1]), low << 7) & low << lengths[1] & ends;
-                low & !(no >> lengths[0] | yes >> lengths[1] | ends & frame.empty)
+                low & !(no >> lengths[0] | yes >> lengths[1] | ends & word.empty)
             },
         )
     }
@@ -270,8 +256,8 @@ fn calendar_faults<S: Simd, const WIDTH: usize, const LEN: usize>(simd: S, block
 
 /// `faults` without those in slots whose field is empty and may be.
 #[inline(always)]
-fn unless_empty(faults: u64, ends: u64, frame: Frame, width: usize) -> u64 {
-    let empty = ends & frame.empty & lows(width);
+fn unless_empty(faults: u64, ends: u64, word: Word<'_>, width: usize) -> u64 {
+    let empty = ends & word.empty & lows(width);
     faults & !(empty << width).wrapping_sub(empty)
 }
 
@@ -279,15 +265,13 @@ impl Sieve for Date {
     const TIERS: u8 = 1;
 
     #[inline(always)]
-    fn doubts<S: Simd>(self, simd: S, _: u8, frame: Frame, fields: Fields<'_>, first: usize) -> u64 {
+    fn doubts<S: Simd>(self, simd: S, _: u8, word: Word<'_>) -> u64 {
         sift::<S, 16, 4>(
             simd,
-            frame,
-            fields,
-            first,
+            word,
             #[inline(always)]
             |block, ends| {
-                unless_empty(calendar_faults::<S, 16, 10>(simd, block) | lows(16) << 10 & !ends, ends, frame, 16)
+                unless_empty(calendar_faults::<S, 16, 10>(simd, block) | lows(16) << 10 & !ends, ends, word, 16)
             },
         )
     }
@@ -297,13 +281,11 @@ impl Sieve for Stamp {
     const TIERS: u8 = 1;
 
     #[inline(always)]
-    fn doubts<S: Simd>(self, simd: S, _: u8, frame: Frame, fields: Fields<'_>, first: usize) -> u64 {
+    fn doubts<S: Simd>(self, simd: S, _: u8, word: Word<'_>) -> u64 {
         let low = lows(32);
         sift::<S, 32, 2>(
             simd,
-            frame,
-            fields,
-            first,
+            word,
             #[inline(always)]
             |block, ends| {
                 let (digits, points) = (within(simd, block, b'0', b'9'), simd.block_eq(block, b'.') & low << 19);
@@ -313,7 +295,7 @@ impl Sieve for Stamp {
                 unless_empty(
                     calendar_faults::<S, 32, 19>(simd, block) | joint | points << 1 & !digits | zone,
                     ends,
-                    frame,
+                    word,
                     32,
                 )
             },
@@ -326,14 +308,12 @@ impl Sieve for Nothing {
 
     /// It knows an empty field.
     #[inline(always)]
-    fn doubts<S: Simd>(self, simd: S, _: u8, frame: Frame, fields: Fields<'_>, first: usize) -> u64 {
+    fn doubts<S: Simd>(self, simd: S, _: u8, word: Word<'_>) -> u64 {
         sift::<S, 8, 8>(
             simd,
-            frame,
-            fields,
-            first,
+            word,
             #[inline(always)]
-            |_, ends| lows(8) & !(ends & frame.empty),
+            |_, ends| lows(8) & !(ends & word.empty),
         )
     }
 }

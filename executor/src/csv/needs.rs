@@ -1,0 +1,56 @@
+//! What a plan asks of inferred columns. A column without any value takes the type that its tests suggest.
+
+use tamis_vm::{
+    condition::{Condition, Node, Question},
+    literal::Literal,
+    schema::{Field, Schema},
+    types::DataType,
+    value::with_cell,
+};
+
+use crate::plan::{Plan, Step};
+
+/// The columns whose values the steps of a plan need, each with a type that the step would accept, if it names one.
+pub fn needs<'a>(plan: &'a Plan, schema: &'a Schema) -> Vec<(&'a str, Option<Field>)> {
+    let mut needs = Vec::new();
+    let of_literal = |literal: &Literal| match literal {
+        Literal::Number(_, unit) => Field::new("", DataType::Float64).with_unit(unit.clone()),
+        Literal::Other(value) => Field::new("", with_cell(value, |_, data_type| data_type)),
+    };
+    let mut add = |name: &str, like: Option<Field>| {
+        let field = schema.position(name).map(|column| schema.fields()[column].name());
+        needs.extend(
+            field.map(|name| (name, like.map(|like| tamis_vm::schema::renamed(&like, name).with_nullable(true)))),
+        );
+    };
+    for step in &plan.steps {
+        match step {
+            Step::Fill(name, literal) => add(name, Some(of_literal(literal))),
+            Step::Convert(name, _) => add(name, None),
+            Step::Filter(condition) => condition.visit_tests(&mut |test: &Condition| {
+                let test = if let Node::Not(inner) = test.node() { inner } else { test };
+                let Node::Test(name, question) = test.node() else { return };
+                let other = |name: &str| {
+                    schema
+                        .position(name)
+                        .map(|column| schema.fields()[column].clone())
+                        .filter(|field| field.data_type() != DataType::String)
+                };
+                match question {
+                    Question::IsMissing => {}
+                    Question::Compare(_, literal) => add(&name.0, Some(of_literal(&literal.0))),
+                    Question::Between(ends) => add(&name.0, Some(of_literal(&ends[0].0))),
+                    Question::In(members) => add(&name.0, members.0.first().map(of_literal)),
+                    Question::IsTrue => add(&name.0, Some(Field::new("", DataType::Bool))),
+                    Question::IsNan => add(&name.0, Some(Field::new("", DataType::Float64))),
+                    Question::CompareColumn(_, right) => {
+                        [(name, right), (right, name)].into_iter().for_each(|(own, like)| add(&own.0, other(&like.0)))
+                    }
+                    _ => add(&name.0, None),
+                }
+            }),
+            _ => {}
+        }
+    }
+    needs
+}
