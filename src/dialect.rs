@@ -76,6 +76,8 @@ impl Dialect {
         decimal: char,
         /// The mark between thousands.
         thousands: char,
+        /// Whether a number may start with `+`. It is never guessed, because telephone numbers do too.
+        plus_signs: bool,
         /// The words for true.
         true_words: impl IntoIterator<Item = impl AsRef<str>> => crate::names,
         /// The words for false.

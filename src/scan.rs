@@ -102,7 +102,8 @@ impl Scan {
         self.change_files(|files| files.schema = Some(schema.0))
     }
 
-    /// Declares one column. In Parquet, this can only give it a unit, or choose the resolution of an INT96.
+    /// Declares one column. In Parquet, this can only give it a unit, choose the resolution of an INT96, or give a
+    /// type to a column of nulls.
     pub fn declare(self, field: Field) -> Self {
         self.change_files(|files| files.types.push(field))
     }
@@ -198,7 +199,8 @@ impl Scan {
         self.change(|plan| plan.hooks.cancel = Some(token.0.clone()))
     }
 
-    /// Calls `watch` on the thread that runs the scan: when the source has been opened, and then about every 40 ms.
+    /// Calls `watch` on the thread that runs the scan: when the source has been opened, about every 40 ms, and at
+    /// the end.
     pub fn on_progress(self, watch: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
         self.change(|plan| plan.hooks.watcher = Some(Arc::new(watch)))
     }

@@ -63,8 +63,13 @@ fn add(path: &Path, depth: usize, entries: &mut Vec<Entry>) -> Result<()> {
         .and_then(|names| names.map(|name| Ok(name?.file_name())).collect::<io::Result<Vec<_>>>())
         .map_err(in_file(path))?;
     names.sort();
-    // Writers leave `_SUCCESS`, `_metadata` and the like beside their data.
-    let is_marker = |name: &str| name.starts_with('.') || (name.starts_with('_') && !name.contains(['.', '=']));
+    // Writers leave `_SUCCESS`, `_metadata` and the like beside their data, and editors leave copies of it.
+    let is_marker = |name: &str| {
+        name.starts_with('.')
+            || (name.starts_with('_') && !name.contains(['.', '=']))
+            || name.ends_with('~')
+            || name.ends_with(".bak")
+    };
     names
         .iter()
         .filter(|name| !is_marker(&name.to_string_lossy()))

@@ -76,10 +76,12 @@ fn attempts(
     };
     let mut source = source::open(plan, context, reading)?;
     let mut must_settle = mode.irrevocable || tolerant;
-    loop {
-        let [_, assumed] = source.dialect();
-        context.note(|progress| progress.assumed = assumed.flags());
+    let tell = |source: &dyn Source| {
+        context.note(|progress| progress.assumed = source.dialect()[1].flags());
         context.show();
+    };
+    loop {
+        tell(&*source);
         let attempt = match source.bind(plan) {
             // Binding comes first so that a misspelt name is reported at once.
             Ok(_) if std::mem::take(&mut must_settle) => {
@@ -91,7 +93,10 @@ fn attempts(
         };
         match attempt {
             Err(error) if source.reconsider(&error)? => {}
-            result => return result,
+            result => {
+                tell(&*source);
+                return result;
+            }
         }
     }
 }

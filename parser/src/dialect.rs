@@ -56,6 +56,7 @@ settings! {
     quoted_missing: bool = "quoted-missing",
     decimal: char = "decimal",
     thousands: char = "thousands",
+    plus_signs: bool = "plus-signs",
     true_words: Vec<String> = "true",
     false_words: Vec<String> = "false",
     date_format: String = "date-format",
@@ -121,6 +122,7 @@ pub struct Rules {
     pub quoted_missing: bool,
     pub decimal: u8,
     pub thousands: Option<char>,
+    pub plus_signs: bool,
     /// For false, and for true.
     pub bool_words: [Vec<Vec<u8>>; 2],
     pub date_format: Option<String>,
@@ -182,6 +184,7 @@ impl Rules {
             quoted_missing: on(dialect.quoted_missing),
             decimal,
             thousands: dialect.thousands,
+            plus_signs: on(dialect.plus_signs),
             bool_words,
             date_format: dialect.date_format.clone(),
             utc_offset: dialect.utc_offset.as_ref().map(offset).transpose()?,
@@ -196,6 +199,11 @@ impl Rules {
     #[inline(always)]
     pub fn is_space(&self, byte: u8) -> bool {
         (byte == b' ' || byte == b'\t') && byte != self.delimiter
+    }
+
+    /// A number without the plus that it may start with.
+    pub fn without_plus<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        text.strip_prefix(b"+").filter(|rest| self.plus_signs && !rest.starts_with(b"-")).unwrap_or(text)
     }
 
     #[inline(always)]

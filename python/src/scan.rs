@@ -67,7 +67,7 @@ fn setting(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Dialect> {
     settings! {
         encoding comment date_format utc_offset => value.extract::<String>()?;
         missing true_words false_words => value.extract::<Names>()?.list();
-        delimiter quote escape decimal thousands skip_lines skip_footer no_quotes stray_quotes cr_line_ends skip_blank no_header
+        delimiter quote escape decimal thousands skip_lines skip_footer no_quotes plus_signs stray_quotes cr_line_ends skip_blank no_header
         loose_header row_labels units_row trailing_delimiter trim quoted_missing => value.extract()?;
     }
 }

@@ -68,7 +68,9 @@ pub struct Look {
     source: Source,
 }
 
+// Only the flags of the command that was typed are built, which shortens the start.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print the rows that are kept
     #[command(
@@ -242,25 +244,25 @@ impl Command {
                     .map(|()| analysis.receipt().clone())
             }),
             Self::Tally { key, rows } => {
-                rows.with(session, |scan, output| session.write_table(&scan.tally(names(&key.by))?, output))
+                rows.grouping(session, |scan, output| session.write_table(&scan.tally(names(&key.by))?, output))
             }
             Self::Unique { by, rows } => {
-                rows.with(session, |scan, output| session.write_table(&scan.unique(names(&by))?, output))
+                rows.grouping(session, |scan, output| session.write_table(&scan.unique(names(&by))?, output))
             }
-            Self::Group { key, split: Some(folder), rows, .. } => rows.with(session, |scan, output| {
+            Self::Group { key, split: Some(folder), rows, .. } => rows.grouping(session, |scan, output| {
                 let groups = scan.clone().cancel_token(&cancel_on_interrupt()).group_by(names(&key.by))?;
                 groups.split(&folder, output.format(false))?;
                 session.note(format_args!("wrote {} files to {}", groups.count(), folder.display()));
                 Ok(groups.table().receipt())
             }),
             Self::Group { key, shown, rows, .. } => {
-                rows.with(session, |scan, output| shown.write(session, &scan.group_by(names(&key.by))?, output))
+                rows.grouping(session, |scan, output| shown.write(session, &scan.group_by(names(&key.by))?, output))
             }
             Self::Runs { key, shown, rows } => {
-                rows.with(session, |scan, output| shown.write(session, &scan.runs_by(names(&key.by))?, output))
+                rows.grouping(session, |scan, output| shown.write(session, &scan.runs_by(names(&key.by))?, output))
             }
             Self::Windows { size, shown, rows } => {
-                rows.with(session, |scan, output| shown.write(session, &scan.windows(size)?, output))
+                rows.grouping(session, |scan, output| shown.write(session, &scan.windows(size)?, output))
             }
             Self::Align { left, right, key, changed, output, query } => {
                 if query.records.rejects.is_some()
@@ -269,6 +271,7 @@ impl Command {
                 {
                     report::refuse("--rejects, --receipt and --save-recipe are each for one source, and align has two");
                 }
+                output.vet(&query.records);
                 let alignment =
                     session.scan(&[left], &query)?.align(&session.scan(&[right], &query)?, names(&key.by))?;
                 session
@@ -287,6 +290,7 @@ impl Command {
 
 impl Read {
     fn with(&self, session: &Session, job: impl FnOnce(&Scan) -> Result<Receipt>) -> Result<ExitCode> {
+        self.query.records.vet(None);
         session
             .record(&session.scan(&self.files.files, &self.query)?, &self.query.records, job)
             .map(|_| ExitCode::SUCCESS)
@@ -295,7 +299,17 @@ impl Read {
 
 impl Rows {
     fn with(self, session: &Session, job: impl FnOnce(&Scan, &Output) -> Result<Receipt>) -> Result<ExitCode> {
+        self.output.vet(&self.query.records);
         Read { files: self.files, query: self.query }.with(session, |scan| job(scan, &self.output))
+    }
+
+    fn grouping(self, session: &Session, job: impl FnOnce(&Scan, &Output) -> Result<Receipt>) -> Result<ExitCode> {
+        let is_recorded = self.query.records.receipt.is_some() || self.query.records.save_recipe.is_some();
+        let status = self.with(session, job)?;
+        if is_recorded {
+            session.note("a receipt or a recipe describes the rows before they are grouped");
+        }
+        Ok(status)
     }
 }
 
@@ -327,6 +341,7 @@ fn head(session: &Session, scan: &Scan, count: u64, output: &Output) -> Result<R
 }
 
 fn rerun(session: &Session, file: &PathBuf, output: &Output, records: &Records, limits: &Limits) -> Result<ExitCode> {
+    output.vet(records);
     let (mut scan, before) = (limits.apply(Scan::load(file)?), Receipt::load(file).ok());
     // A stored file may come from anyone, so it is not left to say what is written.
     if scan.rejects_path().is_some() {

@@ -5,7 +5,10 @@ use std::{path::PathBuf, time::Duration};
 use clap::{Args, ValueEnum};
 use tamis::{Condition, Dialect, FloatOrder, Format, Input, Result, Scan, Schema};
 
-use crate::values::{assignment, character, duration, names, size};
+use crate::{
+    report,
+    values::{assignment, character, duration, names, size},
+};
 
 #[derive(Args)]
 pub struct Files {
@@ -166,6 +169,8 @@ dialect_flags! {
         trim,
         /// Missing tokens count in quotes too
         quoted_missing,
+        /// A number may start with +
+        plus_signs,
         /// Quotes are only text
         no_quotes,
         /// A quote inside an unquoted field is text
@@ -281,6 +286,20 @@ impl Output {
         self.output.as_ref().filter(|path| path.as_os_str() != "-")
     }
 
+    /// Ends the process if the name promises what is not written, or if two of the files to be written are one.
+    pub fn vet(&self, records: &Records) {
+        const OTHERS: [&str; 11] = ["tsv", "tab", "xls", "xlsx", "ods", "arrow", "feather", "bz2", "xz", "lz4", "zip"];
+        let name = self.path().and_then(|path| path.file_name()).unwrap_or_default().to_string_lossy().to_lowercase();
+        let extension =
+            name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.').map_or("", |parts| parts.1);
+        if self.format.is_none() && OTHERS.contains(&extension) {
+            report::refuse(&format!(
+                "tamis does not write .{extension}; name a .csv, .jsonl or .parquet file, or pass --format"
+            ));
+        }
+        records.vet(self.path());
+    }
+
     pub fn format(&self, is_for_terminal: bool) -> Format {
         let named = self.format.map(|name| [Format::Csv, Format::Jsonl, Format::Parquet, Format::Table][name as usize]);
         match named.or(self.path().map(Format::of_path)).unwrap_or(if is_for_terminal {
@@ -314,7 +333,21 @@ pub struct Records {
     pub quiet: bool,
 }
 
-/// All that describes a scan but its files.
+impl Records {
+    /// Ends the process if two of the files to be written are one.
+    pub fn vet(&self, output: Option<&PathBuf>) {
+        let named =
+            [self.rejects.as_ref(), self.receipt.as_ref(), self.save_recipe.as_ref(), output].into_iter().flatten();
+        let is_file = |path: &&PathBuf| path.metadata().map_or(true, |metadata| metadata.is_file());
+        let paths: Vec<_> =
+            named.filter(is_file).flat_map(|path| path.canonicalize().or_else(|_| std::path::absolute(path))).collect();
+        if (1..paths.len()).any(|at| paths[..at].contains(&paths[at])) {
+            report::refuse("the output, the rejects, the receipt and the recipe need a file each");
+        }
+    }
+}
+
+// All that describes a scan but its files. A doc comment here would replace that of each command.
 #[derive(Args)]
 pub struct Query {
     #[command(flatten)]

@@ -67,7 +67,10 @@ impl Session {
         records.save_recipe.as_ref().map(|path| scan.save(path)).transpose()?;
         records.receipt.as_ref().map(|path| receipt.save(path)).transpose()?;
         if receipt.skipped_records() > 0 {
-            self.note(format_args!("blank or comment lines skipped: {}", receipt.skipped_records()));
+            let count = receipt.skipped_records();
+            self.note(format_args!(
+                "blank or comment lines skipped: {count}; --skip-blank=false keeps rows of only gaps"
+            ));
         }
         match (&records.rejects, receipt.rejected_records()) {
             (Some(path), 0) => self.note(format_args!("faulty records set aside in {}: 0", path.display())),

@@ -91,12 +91,33 @@ fn the_whole_file_decides_each_type() {
 
 #[test]
 fn a_stream_decides_on_its_start_and_says_how_to_declare() {
-    let error = Scan::open(stream(format!("n,v\n{}2,0.5\n", "1,1\n".repeat(300_000)))).count().unwrap_err();
-    assert_eq!(error.record(), Some(300_002));
-    assert!(error.help().unwrap().contains("--type"), "{error:?}");
+    for (usual, last, help) in [
+        ("1", "0.5", "v: Float64?"),
+        ("", "2", "v: Float64?"),
+        ("1", "NA", "--missing 'NA'"),
+        ("1", "007", "v: String?"),
+    ] {
+        let error =
+            Scan::open(stream(format!("n,v\n{}2,{last}\n", format!("10000000000000000,{usual}\n").repeat(60_000))))
+                .count()
+                .unwrap_err();
+        assert_eq!(error.record(), Some(60_002));
+        assert!(error.help().unwrap().contains(help), "{error:?}");
+    }
     let scan = Scan::open(stream("n\n1\n2\n"));
     assert_eq!((scan.schema().unwrap().to_string(), scan.count().unwrap()), ("n: Int64?\n".into(), 2));
     assert_eq!(scan.count().unwrap_err().code(), "usage");
+}
+
+#[test]
+fn a_guess_that_is_made_late_is_told() {
+    let folder = Folder::new();
+    folder.file("a.csv", format!("n,d\n{}2,04/13/2024\n", "1,03/04/2024\n".repeat(20_000)));
+    let output = folder.tamis().args(["count", "a.csv", "-w", "d = 2024-03-04"]).output().unwrap();
+    assert_eq!(
+        (&output.stdout[..], &output.stderr[..]),
+        (&b"20000\n"[..], &b"note: assumed --date-format '%m/%d/%Y'\n"[..])
+    );
 }
 
 #[test]

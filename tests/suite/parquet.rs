@@ -230,6 +230,25 @@ fn folders_become_columns_and_prune_whole_files() {
 }
 
 #[test]
+fn a_duration_has_its_unit_and_a_column_of_nulls_suits_any_type() {
+    use arrow_array::{DurationMillisecondArray, DurationSecondArray, NullArray};
+    let folder = Folder::new();
+    let add = |name: &str, array: ArrayRef| {
+        let batch = RecordBatch::try_from_iter_with_nullable([("d", array, true)]).unwrap();
+        write(&folder.file(name, ""), &batch, WriterProperties::builder());
+    };
+    add("t/1.parquet", Arc::new(DurationMillisecondArray::from(vec![900, 1100])));
+    add("t/2.parquet", Arc::new(NullArray::new(1)));
+    let scan = Scan::open(folder.path("t")).filter("d > 1@s or d is missing".parse().unwrap());
+    assert_eq!(csv_of(&scan), "d\n1100\n\n");
+    add("t/0.parquet", Arc::new(NullArray::new(1)));
+    let scan = scan.with_schema("d: Int64@ms?".parse().unwrap());
+    assert_eq!(scan.count().unwrap(), 3);
+    add("t/3.parquet", Arc::new(DurationSecondArray::from(vec![2])));
+    assert_eq!(scan.count().unwrap_err().code(), "header");
+}
+
+#[test]
 fn a_file_far_larger_than_the_budget_is_written_and_streams_within_it() {
     let ((csv, schema), folder) = (readings(300_000), Folder::new());
     let source = Scan::csv(folder.file("a.csv", csv), schema).memory_bytes(3 << 20);

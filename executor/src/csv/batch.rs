@@ -5,7 +5,7 @@ use std::ops::Range;
 use tamis_parser::{csv::Index, field::Habit};
 use tamis_vm::{Result, budget::Buffer, column::Column, decoded::Slots, machine::Supply, simd::Level, types::Lane};
 
-use super::header::Decoding;
+use super::decoding::Decoding;
 use crate::batch::{Batch, Spelling, Texts, Written};
 
 pub struct CsvBatch<'a> {

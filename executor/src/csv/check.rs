@@ -14,8 +14,8 @@ use tamis_vm::{
 use super::{
     batch::CsvBatch,
     chunks::Chunk,
+    decoding::Decoding,
     faults::{Faults, first_error},
-    header::Decoding,
     infer::Survey,
 };
 use crate::{

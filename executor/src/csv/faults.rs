@@ -9,7 +9,7 @@ use tamis_vm::{
     error::{Fault, excerpt},
 };
 
-use super::header::Decoding;
+use super::decoding::Decoding;
 use crate::{
     context::Context,
     ledger::Place,

@@ -1,17 +1,13 @@
 //! What comes before the first row: a BOM, lines to skip, the header and a row of units.
 
-use std::sync::Arc;
-
 use tamis_parser::{
-    csv::{Columns, count_lines, line_length, names},
+    csv::{count_lines, line_length, names},
     dialect::{Dialect, Rules, on},
-    field::{Reader, Role},
 };
 use tamis_vm::{
-    ErrorKind, Result,
+    Result,
     budget::{Budget, Buffer},
     error::{Fault, Report},
-    schema::Schema,
 };
 
 use super::text::Body;
@@ -116,49 +112,5 @@ impl Prelude {
                 return Ok(Some(texts?));
             }
         }
-    }
-}
-
-/// How the fields of one file are read.
-pub struct Decoding {
-    pub rules: Arc<Rules>,
-    /// One for each field of a record.
-    pub readers: Vec<Reader>,
-    /// For each column of the schema, its field; and for each field, its column.
-    pub places: Vec<usize>,
-    pub columns: Vec<Option<usize>>,
-}
-
-impl Decoding {
-    /// `reader` makes the reader for a column of the schema.
-    pub fn new(
-        header: Header,
-        schema: &Schema,
-        dialect: &Dialect,
-        rules: Arc<Rules>,
-        reader: impl Fn(usize, &Arc<Rules>) -> Reader,
-    ) -> Result<Self> {
-        let matched = header
-            .names
-            .map_or_else(|| Ok(Columns::in_order(schema, dialect)), |names| Columns::matching(names, schema, dialect));
-        let Columns { width, places } = matched.map_err(|error| {
-            let mut report = Report::of(error);
-            report.line = (report.kind == ErrorKind::Data(Fault::Header)).then_some(header.place.lines.max(1));
-            report
-        })?;
-        let mut columns = vec![None; width];
-        places.iter().enumerate().for_each(|(column, &place)| columns[place] = Some(column));
-        let extra = Reader::unnamed(Role::Declared, &rules);
-        let readers = columns.iter().enumerate().map(|(place, column)| match column {
-            Some(column) => reader(*column, &rules),
-            None if on(dialect.trailing_delimiter) && place + 1 == width => Reader::unnamed(Role::Empty, &rules),
-            None => extra.clone(),
-        });
-        Ok(Self { readers: readers.collect(), rules, places, columns })
-    }
-
-    /// The name of a field's column, if it has one.
-    pub fn name(&self, place: usize) -> &str {
-        self.readers.get(place).and_then(Reader::field).map_or("", |field| field.name())
     }
 }

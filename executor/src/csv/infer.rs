@@ -123,7 +123,7 @@ impl Inference {
             demoted: vec![false; fields.len()],
         };
         // A header that does not match is reported by the run.
-        if let Ok(Columns { width, places }) = columns {
+        if let Ok(Columns { width, places, .. }) = columns {
             let most = if is_all_seen { usize::MAX } else { (SAMPLE_FIELDS / width).max(8) };
             let survey = inference.survey()?;
             for fields in records.filter(|fields| fields.len() == width).take(most) {

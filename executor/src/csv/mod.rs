@@ -2,6 +2,7 @@
 //!
 //! - `text`: a file's bytes as UTF-8: decompressed, decoded and without its footer.
 //! - `header`: what comes before the first row.
+//! - `decoding`: how a file's fields map onto the columns.
 //! - `chunks`: how workers share the text, cut exactly between records.
 //! - `check`: every field of a chunk, batch by batch.
 //! - `batch`: the checked fields as a batch that decodes on demand.
@@ -13,6 +14,7 @@
 mod batch;
 mod check;
 mod chunks;
+mod decoding;
 mod faults;
 mod header;
 mod infer;

@@ -1,6 +1,12 @@
 //! CSV files as one source.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use tamis_parser::{
     dialect::{Dialect, Rules, on},
@@ -18,7 +24,8 @@ use tamis_vm::{
 use super::{
     check::{Checker, Policy},
     chunks::Chunks,
-    header::{self, Decoding},
+    decoding::Decoding,
+    header,
     infer::{Inference, retyped},
     needs::needs,
     text::{self, Body, Text},
@@ -55,6 +62,9 @@ pub struct CsvSource {
     columns: Vec<(Field, Role)>,
     schema: Schema,
     facts: Vec<InputFacts>,
+    /// Whether any header has been matched loosely.
+    was_loose: AtomicBool,
+    first_units: OnceLock<Vec<String>>,
 }
 
 impl CsvSource {
@@ -97,6 +107,8 @@ impl CsvSource {
             columns,
             schema,
             facts: Vec::new(),
+            was_loose: AtomicBool::new(false),
+            first_units: OnceLock::new(),
         })
     }
 
@@ -189,7 +201,12 @@ impl CsvSource {
 
         let reader =
             |column: usize, rules: &Arc<Rules>| Reader::new(&self.columns[column].0, self.columns[column].1, rules);
-        let decoding = Arc::new(Decoding::new(header, &self.schema, dialect, rules, reader)?);
+        let decoding = Arc::new(Decoding::new(&header, &self.schema, dialect, rules, reader)?);
+        if self.files.schema.is_none() && !on(self.files.dialect.loose_header) {
+            decoding.refuse_extras(&header, dialect)?;
+        }
+        decoding.check_units(&header, &self.first_units)?;
+        self.was_loose.fetch_or(decoding.is_loose, Relaxed);
         if self.files.sniff && dialect.skip_footer.is_none() && !self.reading.preview {
             self.refuse_totals(&body, &decoding)?;
         }
@@ -351,8 +368,10 @@ impl Source for CsvSource {
 
     fn dialect(&self) -> [Dialect; 2] {
         let dialect = self.current_dialect();
-        // The sniffer always matches names loosely and skips blank rows. A receipt counts the rows that it skipped.
-        let guessed = Dialect { loose_header: None, skip_blank: None, ..dialect.beyond(&self.files.dialect) };
+        // The sniffer always allows loose names and blank rows, so those are told only where they mattered. A receipt counts
+        // the rows.
+        let mut guessed = Dialect { skip_blank: None, ..dialect.beyond(&self.files.dialect) };
+        guessed.loose_header.take_if(|_| !self.was_loose.load(Relaxed));
         let missing = dialect.missing.clone().filter(|_| dialect.missing != self.files.dialect.missing);
         [dialect.clone(), Dialect { missing, ..guessed }]
     }

@@ -22,8 +22,15 @@ use crate::{
 
 const GZIP: &[u8] = &[0x1f, 0x8b];
 const ZSTD: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
-const ZIP: &[u8] = b"PK\x03\x04";
-const OLE: &[u8] = &[0xd0, 0xcf, 0x11, 0xe0];
+
+/// The magic numbers of what is often mistaken for CSV, its name, and what to do.
+const OTHERS: [(&[u8], &str, &str); 5] = [
+    (b"PK\x03\x04", "a spreadsheet or a ZIP archive", "save it as CSV, or unpack it"),
+    (b"\xd0\xcf\x11\xe0", "a spreadsheet", "save it as CSV"),
+    (b"BZh91AY&SY", "a bzip2 file", "unpack it, as in `bzcat FILE | tamis count -`"),
+    (b"\xfd7zXZ\0", "an xz file", "unpack it, as in `xzcat FILE | tamis count -`"),
+    (b"PAR1\x15", "Parquet", "read Parquet files on their own, and not compressed as a whole"),
+];
 
 /// Enough for any magic number, and for the header of a zstd frame.
 const START: usize = 18;
@@ -44,7 +51,7 @@ pub struct Text {
 
 /// Whether a file that starts like this can be read as it lies.
 fn is_plain(start: &[u8], dialect: &Dialect) -> bool {
-    let is_packed = [GZIP, ZSTD, ZIP, OLE].iter().any(|magic| start.starts_with(magic));
+    let is_packed = OTHERS.iter().map(|other| other.0).chain([GZIP, ZSTD]).any(|magic| start.starts_with(magic));
     !start.is_empty() && !is_packed && dialect.encoding.is_none() && dialect.skip_footer.unwrap_or(0) == 0
 }
 
@@ -150,9 +157,10 @@ pub fn sample(
 fn decoded(mut raw: Stream, dialect: &Dialect, charge: &mut Charge) -> Result<Stream> {
     let mut start = Vec::new();
     raw.by_ref().take(START as u64).read_to_end(&mut start)?;
-    if start.starts_with(ZIP) || start.starts_with(OLE) {
-        let report = Report::new(ErrorKind::Data(Fault::Encoding), "this is a spreadsheet or a ZIP archive, not CSV");
-        return Err(report.help("save it as CSV, or unpack it").error());
+    if let Some((_, name, help)) = OTHERS.iter().find(|(magic, ..)| start.starts_with(magic)) {
+        return Err(Report::new(ErrorKind::Data(Fault::Encoding), format_args!("this is {name}, not CSV"))
+            .help(help)
+            .error());
     }
     let rest = if start.len() < START { Box::new(io::empty()) } else { raw };
     let raw = Cursor::new(start.clone()).chain(rest);

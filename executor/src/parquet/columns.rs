@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::Range};
 
 use parquet::{
-    arrow::{ProjectionMask, parquet_to_arrow_schema_by_columns},
+    arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask, parquet_to_arrow_schema, parquet_to_arrow_schema_by_columns},
     basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as Physical},
     file::metadata::FileMetaData,
     schema::types::{ColumnDescriptor, Type},
@@ -12,7 +12,7 @@ use tamis_parser::csv::distinct_names;
 use tamis_vm::{
     Result,
     schema::{Field, carrying},
-    types::{DataType, Family, MAX_PRECISION, Resolution, traits},
+    types::{DataType, Family, MAX_PRECISION, RESOLUTIONS, Resolution, traits},
 };
 
 use super::{UNITS_KEY, damaged, guarded};
@@ -39,8 +39,16 @@ pub fn columns(metadata: &FileMetaData) -> Result<Columns> {
         return Err(damaged(format_args!("the schema passes the limit of {MAX_DEPTH} levels")));
     }
     let value = |key: &str| metadata.key_value_metadata()?.iter().find(|pair| pair.key == key)?.value.as_deref();
-    let units: HashMap<String, String> =
+    let mut units: HashMap<String, String> =
         value(UNITS_KEY).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    // Parquet has no durations. Arrow's writers store them as integers, and say so only in a schema of their own.
+    let arrow = value(ARROW_SCHEMA_META_KEY)
+        .and_then(|_| guarded(|| parquet_to_arrow_schema(schema, metadata.key_value_metadata())).ok());
+    for field in arrow.iter().flat_map(|arrow| arrow.fields()) {
+        if let arrow_schema::DataType::Duration(tick) = field.data_type() {
+            units.insert(field.name().clone(), RESOLUTIONS[*tick as usize].1.into());
+        }
+    }
     // Spark counts in microseconds, and so may write years that nanoseconds cannot hold.
     let is_spark = ["org.apache.spark.version", "org.apache.spark.sql.parquet.row.metadata"]
         .iter()

@@ -9,7 +9,7 @@ use parquet::{
 };
 use tamis_vm::{
     Result,
-    bits::{self, Bits, words_for},
+    bits::{self, words_for},
     budget::{Budget, Buffer},
     decoded::Vacancy,
     dispatch,
@@ -175,9 +175,10 @@ impl Cursor {
             let (care, hits) = masks.split_at_mut(words_for(dictionary.count));
             bits::fill(care, dictionary.count);
             kernel.run(level, dictionary.values(), dictionary.values(), care, hits);
-            let hits = Bits::from_words(hits);
-            let answers =
-                Buffer::collect(&self.budget, (0..dictionary.count).map(|code| Ok(u8::from(hits.get(code)))))?;
+            let mut answers = Buffer::filled(&self.budget, dictionary.count, 0)?;
+            for (answers, word) in answers.chunks_mut(64).zip(hits) {
+                bits::ones(*word & bits::low_bits(answers.len())).for_each(|bit| answers[bit] = 1);
+            }
             self.answers.room(1)?.insert(at, (id, answers));
         }
         Ok(Some(&self.answers[at].1))

@@ -12,7 +12,7 @@ use std::{
     },
 };
 
-use parquet::basic::Type as Physical;
+use parquet::basic::{LogicalType, Type as Physical};
 use tamis_vm::{
     ErrorKind, Result,
     arena::Arena,
@@ -77,11 +77,19 @@ fn is_stamp(data_type: DataType) -> bool {
     matches!(data_type, DataType::DateTime(_) | DataType::LocalDateTime(_))
 }
 
-/// Whether a column of the file can be read as `wanted`. Only INT96 leaves a choice.
+/// Whether a column has the type that holds nothing but gaps.
+fn is_void(file: &ParquetFile, access: &Access) -> bool {
+    let leaves = file.metadata.file_metadata().schema_descr().columns();
+    matches!(access, Access::Leaf(leaf) if leaves[*leaf].logical_type_ref() == Some(&LogicalType::Unknown) && leaves[*leaf].max_def_level() > 0)
+}
+
+/// Whether a column of the file can be read as `wanted`. Only INT96 and a column of gaps leave a choice.
 fn suits(file: &ParquetFile, (own, access): &(Field, Access), wanted: DataType) -> bool {
     let is_int96 =
         |leaf: usize| file.metadata.file_metadata().schema_descr().column(leaf).physical_type() == Physical::INT96;
-    own.data_type() == wanted || matches!(access, Access::Leaf(leaf) if is_int96(*leaf) && is_stamp(wanted))
+    own.data_type() == wanted
+        || is_void(file, access)
+        || matches!(access, Access::Leaf(leaf) if is_int96(*leaf) && is_stamp(wanted))
 }
 
 impl ParquetSource {
@@ -166,9 +174,7 @@ impl ParquetSource {
             Report::mismatch(
                 Fault::Header,
                 format_args!("{expected} for the column {}, as in the first file", Name(name)),
-                found,
-            )
-            .error()
+                found,).help("files are read together only if their columns agree; --type declares one that the first file leaves empty").error()
         };
         if let Some((extra, _)) =
             all[..visible].iter().find(|(field, _)| self.shape.schema.position(field.name()).is_none())
@@ -182,9 +188,14 @@ impl ParquetSource {
         };
         let home =
             |wanted: &Field| match (by_name.get(wanted.name()), keys.iter().rfind(|(key, _)| key == wanted.name())) {
+                (Some((_, access)), _) if is_void(file, access) => {
+                    folders::cell(None, wanted).map(|_| Home::Folder(None))
+                }
                 (Some(column @ (own, access)), _) => {
                     let same_shape = carried::<arrow_schema::DataType>(own) == carried(wanted);
-                    let same_unit = own.unit() == wanted.unit() || is_declared(wanted.name());
+                    // A declaration may add a unit or drop one, but not put one in the place of another.
+                    let same_unit = own.unit() == wanted.unit()
+                        || (own.unit().and(wanted.unit()).is_none() && is_declared(wanted.name()));
                     let is_alike = suits(file, column, wanted.data_type()) && same_shape && same_unit;
                     let found =
                         if same_shape { type_text(own) } else { format!("{} of another shape", type_text(own)) };

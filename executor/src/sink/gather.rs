@@ -85,7 +85,7 @@ impl Gathering {
         let mut report = Report::new(ErrorKind::Data(Fault::Key), "the key is missing");
         (report.record, report.column) = (Some(batch.record(row)), Some((column + 1, name.into())));
         let help = format_args!(
-            "give it a value with --fill, or leave such rows out with --drop-missing or --where '{} is present'",
+            "give it a value with --fill, or leave such rows out with --where '{} is present' (or --drop-missing, if it is selected)",
             Name(name)
         );
         Err(report.help(help).error())

@@ -3,13 +3,14 @@
 use tamis_vm::{
     error::{Fault, Report, excerpt},
     schema::Field,
-    types::{Family, traits},
+    types::{DataType, Family, traits},
 };
 
 use super::Record;
 use crate::{
     dialect::Rules,
-    field::{Reader, Role},
+    field::{Reader, Role, strict::Digits},
+    sniff::TOKENS,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +48,9 @@ pub fn diagnose<'a>(
     let (mut first, mut from, mut column) = (None, start, 0);
     rules.record(data, start, |end| {
         let text = &data[from..end];
-        let of_type = || readers.get(column).filter(|_| !miscounted)?.check(text).err();
+        // A type that was inferred knows nothing of a flawed record.
+        let applies = |reader: &&Reader| !miscounted && (record.flaw.is_none() || reader.role() == Role::Declared);
+        let of_type = || readers.get(column).filter(applies)?.check(text).err();
         if first.is_none() {
             let flaw = structure_fault(&record, column, text)
                 .or_else(|| Some(Flaw { fault: of_type()?, column, text, counts }));
@@ -97,12 +100,9 @@ impl Flaw<'_> {
                 let text = rules.text(self.text);
                 match (field, reader.map(Reader::role)) {
                     (Some(field), Some(Role::Declared)) => (field.data_type().to_string(), shown(&text), type_help(field, &text)),
-                    (Some(field), _) => (
-                        field.data_type().to_string(),
-                        shown(&text),
-                        format!("the type was inferred from the rows before; declare it, such as --type '{}'", text_field(field)),
-                    ),
-                    _ => ("nothing after the last delimiter".into(), shown(&text), "pass --trailing-delimiter=false".into()),
+                    (Some(field), Some(Role::Empty)) => ("a gap".into(), shown(&text), inferred_help(field, &text)),
+(Some(field), _) => (field.data_type().to_string(), shown(&text), inferred_help(field, &text)),
+_ => ("nothing after the last delimiter".into(), shown(&text), "pass --trailing-delimiter=false".into()),
                 }
             }
         };
@@ -110,8 +110,19 @@ impl Flaw<'_> {
     }
 }
 
-fn text_field(field: &Field) -> Field {
-    Field::new(field.name(), tamis_vm::types::DataType::String).with_nullable(true)
+fn retyped(field: &Field, data_type: DataType) -> Field {
+    Field::new(field.name(), data_type).with_nullable(true)
+}
+
+fn inferred_help(field: &Field, text: &[u8]) -> String {
+    let is_real = matches!(field.data_type(), DataType::Int64 | DataType::String)
+        && Digits::of(text).is_some_and(|digits| !digits.has_leading_zero() && digits.whole.len() <= 15);
+    let advice = match TOKENS.iter().find(|token| token.as_bytes() == text) {
+        Some(token) => format!("if this stands for a gap, pass --missing '{token}'"),
+        None if is_real => format!("declare it, such as --type '{}'", retyped(field, DataType::Float64)),
+        None => format!("declare it, such as --type '{}'", retyped(field, DataType::String)),
+    };
+    format!("the type was inferred from the rows before; {advice}")
 }
 
 fn type_help(field: &Field, text: &[u8]) -> String {
@@ -122,11 +133,12 @@ fn type_help(field: &Field, text: &[u8]) -> String {
         _ if text.is_empty() => "if this stands for a gap, pass --missing '', and --quoted-missing if it is in quotes".into(),
         Family::Bool => format!("name the words for a Bool, as in --true '{shown}' or --false '{shown}'"),
         _ if !has_digits => format!("if this stands for a gap, pass --missing '{shown}'"),
+        Family::Number if text.starts_with(b"+") => "--plus-signs allows a + before a number".into(),
         Family::Number if text.contains(&b',') => "say what the comma is: --decimal , or --thousands ,".into(),
         Family::Date | Family::WallClock => "dates are written like 2024-03-01, unless --date-format says otherwise".into(),
         Family::Instant => {
             "an instant is written like 2024-03-01T12:00:00Z, in the years 1678 to 2261; see --utc-offset and --date-format".into()
         }
-        _ => format!("--rejects FILE sets such records aside, and --type '{}' reads the column as text", text_field(field)),
+        _ => format!("--rejects FILE sets such records aside, and --type '{}' reads the column as text", retyped(field, DataType::String)),
     }
 }

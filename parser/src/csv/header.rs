@@ -68,12 +68,18 @@ pub struct Columns {
     pub width: usize,
     /// For each column of the schema, its field.
     pub places: Vec<usize>,
+    /// Whether the header is not simply the names of the schema.
+    pub is_loose: bool,
 }
 
 impl Columns {
     pub fn in_order(schema: &Schema, dialect: &Dialect) -> Self {
         let count = schema.fields().len();
-        Self { width: count + usize::from(on(dialect.trailing_delimiter)), places: (0..count).collect() }
+        Self {
+            width: count + usize::from(on(dialect.trailing_delimiter)),
+            places: (0..count).collect(),
+            is_loose: false,
+        }
     }
 
     /// The header's names, with the one that row labels lack and without the one that a trailing delimiter adds.
@@ -137,6 +143,6 @@ impl Columns {
             }
         };
         let places = wanted.iter().map(place).collect::<Result<_>>()?;
-        Ok(Self { width: names.len() + usize::from(on(dialect.trailing_delimiter)), places })
+        Ok(Self { width: names.len() + usize::from(on(dialect.trailing_delimiter)), places, is_loose: true })
     }
 }

@@ -6,7 +6,7 @@ use tamis_vm::{
     Result,
     budget::{Budget, Buffer},
     dispatch,
-    simd::{Gather, Level},
+    simd::{Gather, Level, Positions, Sealed},
 };
 
 use super::{
@@ -29,7 +29,7 @@ pub struct Misshapen {
 /// Where every line ends in LF, one row's last position is the next one's first, and `stride` is the width.
 /// Otherwise each row has its own first position.
 pub struct Index {
-    positions: Buffer<u32>,
+    positions: Positions,
     spare: Buffer<u32>,
     stride: usize,
     width: usize,
@@ -51,7 +51,7 @@ pub struct Index {
 #[derive(Clone, Copy)]
 pub struct Fields<'a> {
     pub data: &'a [u8],
-    positions: &'a [u32],
+    positions: Sealed<'a>,
     stride: usize,
     pub rows: usize,
     /// Whether any field of the chunk may be empty, and whether any may have outer spaces.
@@ -85,7 +85,7 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn gather<const WIDTH: usize>(&self, first: usize) -> (Gather<'a, WIDTH>, usize) {
         let rows = (self.rows - first).min(64);
-        (Gather::new(self.data, &self.positions[first * self.stride..], self.stride, rows), rows)
+        (Gather::new(self.data, self.positions, self.stride, first, rows), rows)
     }
 
     /// The first of `rows` whose start and end fail `passes`.
@@ -106,7 +106,7 @@ impl<'a> Fields<'a> {
 impl Index {
     pub fn new(width: usize, budget: &Budget) -> Self {
         Self {
-            positions: Buffer::new(budget),
+            positions: Positions::new(budget),
             spare: Buffer::new(budget),
             stride: width,
             width,
@@ -131,16 +131,22 @@ impl Index {
     /// Indexes `data[..len]`, which starts a record, ends in LF and is followed by padding. Unless `tolerant`, it stops
     /// after the first misshapen record.
     pub fn build(&mut self, level: Level, rules: &Rules, data: &[u8], len: usize, tolerant: bool) -> Result<()> {
+        self.find_rows(level, rules, data, len, tolerant)?;
+        self.positions.seal(level, self.rows.checked_sub(1).map_or(0, |last| last * self.stride + self.width + 1));
+        Ok(())
+    }
+
+    fn find_rows(&mut self, level: Level, rules: &Rules, data: &[u8], len: usize, tolerant: bool) -> Result<()> {
         (self.rows, self.records, self.skipped) = (0, 0, 0);
         self.ordinals.clear();
         self.misshapen.clear();
-        let positions = &mut self.positions;
+        let positions = self.positions.edit();
         let plain = rules.escape.is_none() && rules.comment.is_none();
         let found =
             if plain { dispatch!(level, |simd| structure::find(simd, rules, data, len, positions))? } else { None };
         self.quotes_are_sound = found.is_some();
         let Some(found) = found else { return self.tokenize(rules, &data[..len], tolerant) };
-        self.positions[0] = u32::MAX;
+        self.positions.edit()[0] = u32::MAX;
         (self.may_have_quotes, self.may_be_empty, self.may_be_padded) =
             (found.has_quotes, found.has_empties, found.has_padding);
         let quoted_returns = rules.cr_line_ends && found.has_quotes;
@@ -170,15 +176,15 @@ impl Index {
 
     /// Picks the rows out of the positions that the SIMD pass found.
     fn compact(&mut self, rules: &Rules, data: &[u8], found: Structure, tolerant: bool) -> Result<()> {
-        std::mem::swap(&mut self.positions, &mut self.spare);
-        self.positions.clear();
+        std::mem::swap(self.positions.edit(), &mut self.spare);
+        self.positions.edit().clear();
         self.stride = self.width + 1;
         let mut first = 0;
         while first < found.positions && (tolerant || self.misshapen.is_empty()) {
             let rest = &self.spare[first..=found.positions];
             let fields = 1 + rest[1..].iter().take_while(|&&at| data[at as usize] == rules.delimiter).count();
             let (start, end) = (rest[0].wrapping_add(1) as usize, rest[fields] as usize);
-            self.positions.extend(&rest[..=fields.min(self.width)])?;
+            self.positions.edit().extend(&rest[..=fields.min(self.width)])?;
             self.admit(rules, &data[start..end], start, fields == self.width)?;
             first += fields + usize::from(data[end] == b'\r');
         }
@@ -186,19 +192,19 @@ impl Index {
     }
 
     fn tokenize(&mut self, rules: &Rules, data: &[u8], tolerant: bool) -> Result<()> {
-        self.positions.clear();
+        self.positions.edit().clear();
         (self.stride, self.may_have_quotes, self.may_be_empty, self.may_be_padded) = (self.width + 1, true, true, true);
         self.lines = count_lines(data, rules.cr_line_ends);
         let (all_text, mut start) = (is_text(data), 0);
         while start < data.len() && (tolerant || self.misshapen.is_empty()) {
-            let positions = self.positions.room(self.stride)?;
+            let positions = self.positions.edit().room(self.stride)?;
             let full = positions.len() + self.stride;
             positions.push((start as u32).wrapping_sub(1));
             let record =
                 rules.record(data, start, |end| positions.extend((positions.len() < full).then_some(end as u32)));
             let text = &data[start..record.end];
             if record.fields == 0 {
-                self.positions.truncate(full - self.stride);
+                self.positions.edit().truncate(full - self.stride);
                 self.skipped += 1;
             } else {
                 let sound = record.fields == self.width && record.flaw.is_none() && (all_text || is_text(text));
@@ -220,7 +226,7 @@ impl Index {
         } else {
             self.misshapen.push(Misshapen { row: self.rows, ordinal: self.records, start })?;
         }
-        self.positions.truncate(self.rows * self.stride);
+        self.positions.edit().truncate(self.rows * self.stride);
         self.records += 1;
         Ok(())
     }
@@ -229,7 +235,7 @@ impl Index {
     pub fn fields<'a>(&'a self, data: &'a [u8], column: usize, rows: &Range<usize>) -> Fields<'a> {
         Fields {
             data,
-            positions: &self.positions[rows.start * self.stride + column..],
+            positions: self.positions.sealed(rows.start * self.stride + column),
             stride: self.stride,
             rows: rows.len(),
             may_be_empty: self.may_be_empty,

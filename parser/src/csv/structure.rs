@@ -117,6 +117,7 @@ fn scan<S: Simd, const QUOTES: bool, const RETURNS: bool>(
     let (quote, cr) = (simd.block(&[marks.quote.unwrap_or(0); 64]), simd.block(&[b'\r'; 64]));
     // As signed bytes, this stays above 0 only for what the loop knows.
     let mut least = simd.block(&[1; 64]);
+    let (room, mut rest) = (out.len(), &mut out[own.found.positions..]);
     for (base, bytes) in (base..).step_by(64).zip(strip) {
         let block = simd.block(bytes);
         let (mut feeds, mut returns) =
@@ -150,14 +151,13 @@ fn scan<S: Simd, const QUOTES: bool, const RETURNS: bool>(
             own.after_space = spaces >> 63;
         }
         own.after_end = ends >> 63;
-        if let Some(slots) =
-            out.get_mut(own.found.positions..own.found.positions + 64).and_then(<[u32]>::first_chunk_mut)
-        {
+        if let Some(slots) = rest.first_chunk_mut() {
             simd.positions(ends, base, slots);
+            rest = &mut rest[ends.count_ones() as usize..];
         }
-        own.found.positions += ends.count_ones() as usize;
         own.found.records += feeds.count_ones() as usize;
     }
+    own.found.positions = room - rest.len();
     (own, simd.block_unusual(least) != 0)
 }
 

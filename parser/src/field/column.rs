@@ -91,31 +91,32 @@ impl Habit {
 fn has_short(fields: Fields<'_>, rows: Range<usize>, least: usize) -> bool {
     rows.clone().step_by(64).any(|first| {
         let (gather, count) = fields.gather::<1>(first);
-        (0..count).fold(u32::MAX, |shortest, row| shortest.min(gather.heads::<1>(row, 0).1[0])) < least as u32
+        (0..count).fold(u32::MAX, |shortest, row| shortest.min(gather.heads::<1>(row, false).1[0])) < least as u32
     })
 }
 
 /// Gives the rows that it has decoded.
 #[inline(always)]
-fn decode_densely<S: Simd>(
+fn decode_densely<S: Simd, T: Shape>(
     simd: S,
-    shape: impl Shape,
+    shape: T,
     habit: Habit,
     fields: Fields<'_>,
     index: usize,
     rows: u64,
     out: &mut Vacancy<'_>,
 ) -> u64 {
-    let mut decoded = [0; 64];
-    let [done, empty] = shape.decode(simd, habit.tier, fields, 64 * index, &mut decoded).map(|mask| mask & rows);
-    let (values, presence) = out.parts::<i64>();
-    match values.get_mut(64 * index..).and_then(<[i64]>::first_chunk_mut::<64>) {
-        _ if done == 0 => {}
-        Some(values) if done == !0 => *values = decoded,
-        Some(values) => {
-            (0..64).for_each(|bit| values[bit] = if done & 1 << bit != 0 { decoded[bit] } else { values[bit] })
-        }
-        None => bits::ones(done).for_each(|bit| values[64 * index + bit] = decoded[bit]),
+    let ((values, presence), mut spare) = (out.parts::<i64>(), [0; 64]);
+    // Where no row has a value yet, the slots of the others may be overwritten.
+    let own =
+        values.get_mut(64 * index..).and_then(<[i64]>::first_chunk_mut).filter(|_| presence[index] == 0 && !T::IS_BIT);
+    let is_in_place = own.is_some();
+    let [done, empty] =
+        shape.decode(simd, habit.tier, fields, 64 * index, own.unwrap_or(&mut spare)).map(|mask| mask & rows);
+    if T::IS_BIT {
+        values[index] |= spare[0] & done as i64;
+    } else if !is_in_place {
+        bits::ones(done).for_each(|bit| values[64 * index + bit] = spare[bit]);
     }
     presence[index] |= done & !empty;
     done
@@ -278,29 +279,29 @@ impl Reader {
     /// `open` gives the start and the length of a field's value, whether it is missing, and whether the shape knows it.
     #[allow(clippy::too_many_arguments)]
     #[inline(always)]
-    fn decode_rows<S: Simd>(
+    fn decode_rows<S: Simd, T: Shape>(
         &self,
         simd: S,
-        shape: impl Shape,
+        shape: T,
         fields: Fields<'_>,
         index: usize,
         rows: u64,
         out: &mut Vacancy<'_>,
         open: impl Fn(usize, usize) -> (usize, usize, bool, bool),
     ) {
-        let (is_bit, mut present, mut set, mut unknown) = (matches!(self.known, Known::Bool(_)), 0, 0, 0);
+        let (mut present, mut set, mut unknown) = (0, 0, 0);
         let (values, presence) = out.parts::<i64>();
         for bit in bits::ones(rows) {
             let (start, end) = fields.span(64 * index + bit);
             let (inner, len, missing, is_known) = open(start, end);
             match if is_known { shape.value(simd, fields.data, inner, len) } else { None } {
-                Some(value) if is_bit => set |= (value as u64) << bit,
+                Some(value) if T::IS_BIT => set |= (value as u64) << bit,
                 Some(value) => values[64 * index + bit] = value,
                 None => unknown |= 1 << bit,
             }
             present |= u64::from(!missing) << bit;
         }
-        if is_bit {
+        if T::IS_BIT {
             values[index] |= set as i64;
         }
         presence[index] |= present & !unknown;

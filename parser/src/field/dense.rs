@@ -6,10 +6,13 @@ use tamis_vm::{
     simd::{Lanes, Simd},
 };
 
-use super::shape::{Bool, Date, Integer, Nothing, Real, Stamp};
+use super::shape::{Bool, Date, Integer, Nothing, Real, Stamp, digit_bits, head, last_digits};
 use crate::csv::Fields;
 
 pub trait Dense: Copy {
+    /// Whether a value is a bit of the first lane.
+    const IS_BIT: bool = false;
+
     /// Decodes up to 64 rows from `first`, and gives those that it could decode and those that are empty. For a row
     /// that is not in the common spelling, both are arbitrary. `tier` is that of the column's sieve.
     #[inline(always)]
@@ -18,20 +21,15 @@ pub trait Dense: Copy {
     }
 }
 
-/// The first words of each field, and its length.
+/// The first words of each field, and then its length.
 #[inline(always)]
-fn gather<const WORDS: usize, const WIDTH: usize>(
-    fields: Fields<'_>,
-    first: usize,
-    words: &mut [[u64; 64]; WORDS],
-) -> Lanes {
-    let ((gather, rows), mut lengths) = (fields.gather::<WIDTH>(first), [0; 64]);
+fn gather<const WIDTH: usize>(fields: Fields<'_>, first: usize, words: &mut [[u64; 64]], lengths: &mut Lanes) {
+    let (gather, rows) = fields.gather::<WIDTH>(first);
     for row in 0..rows {
-        let ([head], [length]) = gather.heads(row, 0);
+        let ([head], [length]) = gather.heads(row, false);
         words.iter_mut().zip(head.as_chunks().0).for_each(|(words, bytes)| words[row] = u64::from_le_bytes(*bytes));
         lengths[row] = length.into();
     }
-    lengths
 }
 
 /// The rows whose length is at most `most`, and those that are empty.
@@ -73,8 +71,9 @@ impl<const INFERRED: bool> Dense for Integer<INFERRED> {
         if tier > 1 {
             return [0; 2];
         }
-        let all = &mut [[0; 64]; 1];
-        let (lengths, [words]) = (gather::<1, 8>(fields, first, all), all);
+        let (all, mut lengths) = (&mut [[0; 64]; 1], [0; 64]);
+        gather::<8>(fields, first, all, &mut lengths);
+        let [words] = all;
         for row in 0..64 {
             let (is_negative, digits) = aligned(words[row], lengths[row]);
             out[row] = if is_negative { -(eight_digits(digits) as i64) } else { eight_digits(digits) as i64 };
@@ -88,12 +87,13 @@ impl<const INFERRED: bool> Dense for Real<INFERRED> {
     fn decode<S: Simd>(self, simd: S, tier: u8, fields: Fields<'_>, first: usize, out: &mut Lanes) -> [u64; 2] {
         match tier {
             _ if !self.double => return [0; 2],
-            2.. if S::FUSES => return long_reals(simd, fields, first, out),
+            2.. if S::FUSES => return long_reals(simd, self.mark, fields, first, out),
             2.. => return [0; 2],
             _ => {}
         }
-        let all = &mut [[0; 64]; 1];
-        let (mut lengths, [words]) = (gather::<1, 8>(fields, first, all), all);
+        let (all, mut lengths) = (&mut [[0; 64]; 1], [0; 64]);
+        gather::<8>(fields, first, all, &mut lengths);
+        let [words] = all;
         for row in 0..64 {
             let (is_negative, bytes) = aligned(words[row], lengths[row]);
             // Less `'0'`, only a mark has bit 4 and only a letter has bit 6.
@@ -115,64 +115,45 @@ fn float(whole: u64) -> f64 {
     f64::from_bits(whole | 0x4330 << 48) - 4_503_599_627_370_496.0
 }
 
-/// Floats of up to 24 bytes and 19 digits, whose mark is among the first eight bytes.
+/// Floats of up to 24 bytes that have a mark and no exponent.
 #[inline(always)]
-fn long_reals<S: Simd>(simd: S, fields: Fields<'_>, first: usize, out: &mut Lanes) -> [u64; 2] {
-    const POWERS: [f64; 32] = {
-        let (mut powers, mut exponent) = ([f64::NAN; 32], 0);
+fn long_reals<S: Simd>(simd: S, mark: u8, fields: Fields<'_>, first: usize, out: &mut Lanes) -> [u64; 2] {
+    // The powers of ten that are exact, and from 32 on their negatives.
+    const POWERS: [f64; 64] = {
+        let (mut powers, mut exponent) = ([f64::NAN; 64], 0);
         while exponent <= 22 {
             powers[exponent] = 10u128.pow(exponent as u32) as f64;
+            powers[32 + exponent] = -powers[exponent];
             exponent += 1;
         }
         powers
     };
-    // The last 24 bytes of each field, its first eight, and the bytes and the power of ten of its fraction.
-    let ([mut a, mut b, mut c, mut heads, mut fractions], mut powers, mut lengths) =
-        ([[0u64; 64]; 5], [0.0; 64], [0; 64]);
+    // The digits of each field in three groups of eight, the last two in one word, and what they are divided by.
+    let ([mut tops, mut rests], mut powers, mut lengths) = ([[0u64; 64]; 2], [f64::NAN; 64], [25; 64]);
     for row in 0..(fields.rows - first).min(64) {
         let (start, end) = fields.span(first + row);
-        let word = |at: usize| bytemuck::pod_read_unaligned::<u64>(&fields.data[at..at + 8]).to_le();
-        let tail = fields.data.get(end.wrapping_sub(24)..end).map_or(&[[b'e'; 8]; 3][..], |tail| tail.as_chunks().0);
-        [a[row], b[row], c[row]] =
-            [u64::from_le_bytes(tail[0]), u64::from_le_bytes(tail[1]), u64::from_le_bytes(tail[2])];
-        // The first byte is a digit or a sign. The others lack bit 4 as a mark or a letter, or after the end.
-        let fraction =
-            (end - start).wrapping_sub(((!word(start) & 0x1010_1010_1010_1000).trailing_zeros() / 8 + 1) as usize);
-        (heads[row], fractions[row], powers[row], lengths[row]) =
-            (word(start), fraction as u64, POWERS[fraction % 32], (end - start) as i64);
+        if end <= 32 {
+            continue;
+        }
+        let (tail, sign) = (head(fields.data, end - 32), usize::from(fields.data[start] == b'-'));
+        let fraction = (digit_bits(simd, simd.window(tail)) & !1).leading_ones() as usize;
+        let count = (end - start).wrapping_sub(sign + 1);
+        let is_marked = (tail[31 - fraction] == mark) & (fraction <= count);
+        let [a, b, c] = last_digits(simd, fields.data, end, count, fraction, 1).unwrap_or_default().map(u64::from);
+        (tops[row], rests[row], lengths[row]) = (a, b | c << 32, (end - start) as i64);
+        powers[row] = POWERS[if is_marked { 32 * sign + fraction } else { 31 }];
     }
     for row in 0..64 {
-        let (is_negative, fraction) = (heads[row] & 0xff == b'-'.into(), fractions[row] as i64);
-        let count = lengths[row] - 1 - i64::from(is_negative);
-        // The mask of those of the last `count` bytes that lie in the word which has `after` bytes after it.
-        let last = |count: i64, after: i64| {
-            let shift = (64 - 8 * count.wrapping_sub(after).clamp(0, 8)) as u64;
-            if shift < 64 { !0u64 << shift } else { 0 }
-        };
-        // The whole digits move up by one byte, over the mark.
-        let closed = |own: u64, below: u64, after: i64| {
-            ((own & last(fraction, after) | (own << 8 | below >> 56) & !last(fraction, after)) ^ ZEROS)
-                & last(count, after)
-        };
-        let parts = [closed(a[row], 0, 16), closed(b[row], a[row], 8), closed(c[row], b[row], 0)];
-        let top = eight_digits(parts[0]);
-        let digits = (top & 0xffff)
-            .wrapping_mul(10_000_000_000_000_000)
-            .wrapping_add(eight_digits(parts[1]).wrapping_mul(100_000_000))
-            .wrapping_add(eight_digits(parts[2]));
-        // `near + rest` is `digits` exactly. The quotient's remainder is exact too, and corrects it, unless the
-        // correction is so close to half a step that its own error could matter.
-        let (high, low, power) = (float(digits >> 32) * 4_294_967_296.0, float(digits & 0xffff_ffff), powers[row]);
+        // `high + low` is the digits exactly, and so is `near` with what its rounding lost. The quotient's remainder is
+        // exact too, and corrects it, unless the correction is so close to half a step that its own error could matter.
+        let upper = float(tops[row]).mul_add(1e8, float(rests[row] & 0xffff_ffff));
+        let (high, power) = (upper * 1e8, powers[row]);
+        let low = upper.mul_add(1e8, -high) + float(rests[row] >> 32);
         let (near, quotient) = (high + low, (high + low) / power);
         let correction = ((-quotient).mul_add(power, near) + (high - near + low)) / power;
         let [under, over] = [correction.mul_add(1.0 - 1e-9, quotient), correction.mul_add(1.0 + 1e-9, quotient)];
-        out[row] = (under.to_bits() | u64::from(is_negative) << 63) as i64;
-        let only_digits = (parts[0] | parts[1] | parts[2]) & 0xf0f0_f0f0_f0f0_f0f0 == 0;
-        // The `e` of an exponent lacks bit 4 too, but has bit 6.
-        let others = !heads[row] & 0x1010_1010_1010_1000;
-        let has_mark = (others & others.wrapping_neg()) << 2 & !heads[row] != 0;
-        let is_sure = (under == over) & only_digits & has_mark & (top < 1844) & (0..=22).contains(&fraction);
-        lengths[row] += if is_sure | (lengths[row] == 0) { 0 } else { 25 };
+        out[row] = under.to_bits() as i64;
+        lengths[row] += if (under == over) | (lengths[row] == 0) { 0 } else { 25 };
     }
     masks(simd, &lengths, 24)
 }
@@ -192,8 +173,9 @@ fn days(first: u64, second: u64) -> i64 {
 impl Dense for Date {
     #[inline(always)]
     fn decode<S: Simd>(self, simd: S, _: u8, fields: Fields<'_>, first: usize, out: &mut Lanes) -> [u64; 2] {
-        let all = &mut [[0; 64]; 2];
-        let (lengths, [a, b]) = (gather::<2, 16>(fields, first, all), all);
+        let (all, mut lengths) = (&mut [[0; 64]; 2], [0; 64]);
+        gather::<16>(fields, first, all, &mut lengths);
+        let [a, b] = all;
         for row in 0..64 {
             out[row] = days(a[row], b[row]);
         }
@@ -204,8 +186,9 @@ impl Dense for Date {
 impl Dense for Stamp {
     #[inline(always)]
     fn decode<S: Simd>(self, simd: S, _: u8, fields: Fields<'_>, first: usize, out: &mut Lanes) -> [u64; 2] {
-        let all = &mut [[0; 64]; 4];
-        let (mut lengths, [a, b, c, d]) = (gather::<4, 32>(fields, first, all), all);
+        let (all, mut lengths) = (&mut [[0; 64]; 4], [0; 64]);
+        gather::<32>(fields, first, all, &mut lengths);
+        let [a, b, c, d] = all;
         for row in 0..64 {
             let count = (lengths[row] - 20 - i64::from(self.zoned)).clamp(0, 9) as u64;
             let fraction =
@@ -222,6 +205,20 @@ impl Dense for Stamp {
     }
 }
 
-impl Dense for Bool {}
+impl Dense for Bool {
+    const IS_BIT: bool = true;
+
+    /// The first byte tells the two words apart. No field holds a NUL, so that stands for an empty one.
+    #[inline(always)]
+    fn decode<S: Simd>(self, simd: S, _: u8, fields: Fields<'_>, first: usize, out: &mut Lanes) -> [u64; 2] {
+        let ([no, yes], (gather, rows), mut bytes) = (self.0.map(|tag| tag as u8), fields.gather::<1>(first), [0; 64]);
+        for (row, byte) in bytes.iter_mut().enumerate().take(rows) {
+            let ([[head]], [length]) = gather.heads(row, false);
+            *byte = if length == 0 { 0 } else { head };
+        }
+        out[0] = simd.block_eq(simd.block(&bytes), yes) as i64;
+        [if no == yes { 0 } else { !0 }, simd.block_eq(simd.block(&bytes), 0)]
+    }
+}
 
 impl Dense for Nothing {}

@@ -127,7 +127,7 @@ impl Reader {
                 rules.bool_words.iter().position(|words| words.iter().any(|word| word == text))? as i128,
             )),
             Family::Number => {
-                let text = lenient::number(text, rules.decimal, rules.thousands, &mut scratch)?;
+                let text = lenient::number(rules.without_plus(text), rules.decimal, rules.thousands, &mut scratch)?;
                 let misleads = |digits: Digits<'_>| {
                     digits.has_leading_zero() || (self.traits.float.is_some() && digits.is_beyond_floats())
                 };
@@ -165,8 +165,10 @@ impl Reader {
     pub fn write_strict(&self, text: &[u8], out: &mut Vec<u8>) {
         let (text, rules) = (self.inside(text), &*self.rules);
         match self.traits.family {
-            Family::Number => out
-                .extend(lenient::number(text, rules.decimal, rules.thousands, &mut Scratch::default()).unwrap_or(text)),
+            Family::Number => out.extend(
+                lenient::number(rules.without_plus(text), rules.decimal, rules.thousands, &mut Scratch::default())
+                    .unwrap_or(text),
+            ),
             Family::Bool => text::write(out, self.value(text).unwrap_or(Cell::Missing), self.data_type),
             Family::Date | Family::Instant | Family::WallClock if self.strict_moment(text).is_none() => {
                 text::write(out, self.lenient_moment(text).unwrap_or(Cell::Missing), self.data_type);
@@ -179,7 +181,7 @@ impl Reader {
     pub fn spells_strictly(&self) -> bool {
         let rules = &*self.rules;
         match self.traits.family {
-            Family::Number => rules.decimal == b'.' && rules.thousands.is_none(),
+            Family::Number => rules.decimal == b'.' && rules.thousands.is_none() && !rules.plus_signs,
             Family::Bool => rules.bool_words[0] == [b"false"] && rules.bool_words[1] == [b"true"],
             Family::Date | Family::Instant | Family::WallClock => {
                 rules.date_format.is_none() && rules.utc_offset.is_none()

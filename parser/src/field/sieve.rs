@@ -62,19 +62,24 @@ fn sift<S: Simd, const WIDTH: usize, const SLOTS: usize>(
     let (end, mut doubts) = (simd.block(&[word.end; 64]), 0);
     // Each block but the last starts where the one before ends.
     macro_rules! each_block {
-        ($skipped:literal, |$block:ident| $ends:expr) => {
-            for next in (0..rows.div_ceil(SLOTS)).map(|block| last.min(block * SLOTS)) {
-                let $block = simd.block_of(gather.heads::<SLOTS>(next, $skipped).0);
+        ($is_quoted:literal, |$block:ident| $ends:expr) => {{
+            let mut next = 0;
+            loop {
+                let $block = simd.block_of(gather.heads::<SLOTS>(next, $is_quoted).0);
                 let faults = faults($block, $ends);
                 if faults != 0 {
                     doubts |= slots_of(faults, WIDTH) << next;
                 }
+                if next == last {
+                    break;
+                }
+                next = last.min(next + SLOTS);
             }
-        };
+        }};
     }
     match word.quote {
-        None => each_block!(0, |block| simd.block_same(block, end)),
-        Some(quote) => each_block!(1, |block| simd.block_eq(block, quote)
+        None => each_block!(false, |block| simd.block_same(block, end)),
+        Some(quote) => each_block!(true, |block| simd.block_eq(block, quote)
             & simd.block_same(block, end) >> 1
             & !(lows(WIDTH) << (WIDTH - 1))),
     }

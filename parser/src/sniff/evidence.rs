@@ -138,7 +138,7 @@ impl Evidence {
         // `12:30` alone is as often a score or a duration.
         self.not_time = self.not_time || text.len() < 8 || !matches!(strict::time(text), Some((_, [])));
         self.not_uuid = self.not_uuid || strict::decode_bytes(text, DataType::Uuid, drop).is_none();
-        self.observe_number(text, given);
+        self.observe_number(given.without_plus(text), given);
         if self.may_be_moment() {
             self.observe_moment(text, given);
         }

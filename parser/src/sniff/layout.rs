@@ -198,10 +198,11 @@ fn find_header(sample: &Sample<'_>, schema: Option<&Schema>, dialect: &mut Diale
     let fullest = headings.max_by_key(|(at, row)| (sample.filled(row), std::cmp::Reverse(*at))).map(|(at, _)| at);
     let named =
         top.iter().enumerate().map(|(at, row)| (declared(row), std::cmp::Reverse(at))).max().filter(|best| best.0 > 0);
+    let is_sparse = |row: &Row<'_>| row.fields.len() == width && kinds(row) == [1, 0];
     // Where types cannot tell, only what has the form of a title or a comment is skipped.
     let is_title = |row: &Row<'_>| {
         row.fields[0].starts_with(b"#") && row.fields.len() != width
-            || (width > 1 && sample.filled(row) == 1 && (row.fields.len() == 1 || width > 2))
+            || (width > 1 && sample.filled(row) == 1 && (row.fields.len() == 1 || width > 2) && !is_sparse(row))
     };
     let titles = top.iter().take_while(|row| is_title(row)).count();
     let under_titles = rows.get(titles).filter(|row| !fixed && spans(row) && sample.filled(row) > 1);
@@ -216,8 +217,12 @@ fn find_header(sample: &Sample<'_>, schema: Option<&Schema>, dialect: &mut Diale
         !sample.cell(header, column).is_empty()
             && rows[first + 1..].iter().any(|row| sample.cell(row, column) == sample.cell(header, column))
     };
+    let tokens: Vec<&[u8]> =
+        typed.iter().map(|&column| sample.cell(header, column)).filter(|cell| !cell.is_empty()).collect();
     let is_first_data = match kinds(header) {
         _ if evident.is_some() || header.fields.len() != width => false,
+        // Nothing but missing tokens stands over the typed columns. One `NA` alone may be a name.
+        [0, 0] if tokens.len() > 1 || tokens.iter().any(|token| !token.eq_ignore_ascii_case(b"na")) => true,
         [0, _] => (0..width).any(recurs) && !rows[first + 1..].iter().any(|row| row.fields == header.fields),
         _ => !names_years(sample, header, &typed),
     };

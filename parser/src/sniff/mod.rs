@@ -8,6 +8,6 @@ mod evidence;
 mod layout;
 mod resolve;
 
-pub use evidence::Evidence;
+pub use evidence::{Evidence, TOKENS};
 pub use layout::{layout, totals_row};
 pub use resolve::{Guess, Resolved, offered_unit, resolve};

@@ -121,7 +121,8 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
     Resolved { dialect, columns: guesses.into_iter().zip(gaps).collect() }
 }
 
-/// The styles that read the most columns as numbers. If the plain one is among them, it stands alone.
+/// The styles that read the most columns as numbers. If the plain one is among them it stands alone, except between
+/// semicolons, where `1.234` is as often a thousand.
 fn best_styles(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Vec<usize> {
     let reads = |style: usize| {
         let fits = move |(column, declared): &&(&Evidence, Option<DataType>)| {
@@ -137,14 +138,17 @@ fn best_styles(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Ve
         _ => {
             given.delimiter == Some(';')
                 || given.decimal.is_some()
-                || reads(style).any(|(column, declared)| declared.is_some() || column.numbers[style].real)
+                || reads(style).any(|(column, declared)| {
+                    let is_plain = STYLES[style] == (b'.', Some(' ')) && !column.numbers[0].refuted;
+                    !is_plain && (declared.is_some() || column.numbers[style].real)
+                })
         }
     };
     let scored: Vec<(usize, usize)> =
         (0..STYLES.len()).filter(supported).map(|style| (reads(style).count(), style)).collect();
     let most = scored.iter().map(|(count, _)| *count).max().unwrap_or(0);
     let best: Vec<usize> = scored.iter().filter(|(count, _)| *count == most).map(|(_, style)| *style).collect();
-    if best.first().is_none_or(|&style| style == 0) { vec![0] } else { best }
+    if best.first().is_none_or(|&style| style == 0 && given.delimiter != Some(';')) { vec![0] } else { best }
 }
 
 /// The date format that reads the most columns.
@@ -191,7 +195,11 @@ fn guess(column: &Evidence, declared: Option<DataType>, given: &Dialect, styles:
         }
         _ if !numbers.refuted => return Guess::Text(Some("no number type holds all its digits".into())),
         _ if is_moment => return Guess::Text(Some("it mixes dates, wall-clock times and instants".into())),
-        _ => return Guess::Text(Some(format!("it holds \"{}\"", column.misfit.as_deref().unwrap_or(example)))),
+        _ => {
+            let misfit = column.misfit.as_deref().unwrap_or(example);
+            let flag = if misfit.starts_with('+') { ", which needs --plus-signs to be a number" } else { "" };
+            return Guess::Text(Some(format!("it holds \"{misfit}\"{flag}")));
+        }
     })
 }
 

@@ -72,9 +72,12 @@ pub fn conversion(field: &Field, literal: &Literal, unit: Option<&Unit>) -> Resu
         },
         (None, Some(to)) => Err(refusal(format_args!("{name} is in {to}, and {literal} has no unit"))
             .help(format_args!("write {literal}@{to}"))),
-        (Some(from), None) => Err(refusal(format_args!("{name} has no unit, and {literal} has one")).help(
-            format_args!("drop the unit, or declare the column's: --type '{}'", field.clone().with_unit(from.clone())),
-        )),
+        (Some(from), None) => {
+            Err(refusal(format_args!("{name} has no unit, and {literal} has one")).help(format_args!(
+                "drop the unit, or declare the one that the column's values are in, as in --type '{}'",
+                field.clone().with_unit(from.clone())
+            )))
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! AVX-512 as since Skylake and Zen 4: compares give bitmasks, and lanes can be compressed.
+//! AVX-512 with VBMI2, as since Ice Lake and Zen 4: compares give bitmasks, and bytes can be compressed.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -16,13 +16,20 @@ pub struct Avx512(Avx2);
 impl Avx512 {
     pub(super) fn detect() -> Option<Self> {
         use std::arch::is_x86_feature_detected as has;
-        Avx2::detect().filter(|_| has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl")).map(Self)
+        Avx2::detect()
+            .filter(|_| {
+                has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") && has!("avx512vbmi2")
+            })
+            .map(Self)
     }
 
     intrinsics! {
-        fn compressed(self, bits: u16, base: u32) -> [u32; 16] {
-            let places = _mm512_add_epi32(_mm512_set1_epi32(base as i32), cast([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]));
-            cast(_mm512_mask_compress_epi32(places, bits, places))
+        fn compress(self, bits: u64) -> __m512i {
+            let counting = cast(const { let (mut bytes, mut at) = ([0u8; 64], 0); while at < 64 { bytes[at] = at as u8; at += 1; } bytes });
+            _mm512_mask_compress_epi8(counting, bits, counting)
+        }
+        fn widened(self, bytes: __m128i, base: u32) -> [u32; 16] {
+            cast(_mm512_add_epi32(_mm512_cvtepu8_epi32(bytes), _mm512_set1_epi32(base as i32)))
         }
         fn of_halves(self, halves: [__m256i; 2]) -> __m512i {
             _mm512_inserti64x4::<1>(_mm512_castsi256_si512(halves[0]), halves[1])
@@ -38,7 +45,9 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T {
-        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512dq,avx512vl")]
+        #[target_feature(
+            enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2"
+        )]
         #[inline(never)]
         fn enabled<T>(simd: Avx512, body: impl FnOnce(Avx512) -> T) -> T {
             body(simd)
@@ -93,10 +102,13 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn positions(self, bits: u64, base: u32, out: &mut [u32; 64]) {
-        unrolled!(for at in [0 16 32 48] {
-            let before = (bits & ((1 << at) - 1)).count_ones() as usize;
-            out[before..before + 16].copy_from_slice(&self.compressed((bits >> at) as u16, base.wrapping_add(at as u32)));
-        });
+        let (quarters, out) = (cast::<_, [__m128i; 4]>(self.compress(bits)), out.as_chunks_mut::<16>().0);
+        out[0] = self.widened(quarters[0], base);
+        if bits.count_ones() > 16 {
+            unrolled!(for quarter in [1 2 3] {
+                out[quarter] = self.widened(quarters[quarter], base);
+            });
+        }
     }
 
     #[inline(always)]

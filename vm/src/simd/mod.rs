@@ -12,7 +12,7 @@ mod portable;
 
 use std::sync::OnceLock;
 
-pub use gather::Gather;
+pub use gather::{Gather, Positions, Sealed};
 pub use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};
@@ -96,7 +96,7 @@ pub trait Simd: Copy {
         macro_rules! groups {
             ($($group:expr),*) => {$(
                 for slot in &mut out[$group] {
-                    *slot = base.wrapping_add(self.scalar(bits.trailing_zeros()));
+                    *slot = self.scalar(base.wrapping_add(bits.trailing_zeros()));
                     bits &= bits.wrapping_sub(1);
                 }
                 if bits == 0 {
@@ -104,7 +104,7 @@ pub trait Simd: Copy {
                 }
             )*};
         }
-        groups!(0..4, 4..12, 12..16, 16..24, 24..40, 40..64);
+        groups!(0..4, 4..8, 8..12, 12..16, 16..24, 24..40, 40..64);
     }
 
     /// Keeps the compiler from moving the work on `number` into vector registers, where counting zeros is slow.

@@ -6,7 +6,7 @@ mod calendar;
 mod number;
 
 pub use calendar::{Date, Stamp};
-pub use number::{Integer, Real};
+pub use number::{Integer, Real, digit_bits, last_digits};
 use tamis_units::exact::FloatWidth;
 use tamis_vm::{
     simd::Simd,

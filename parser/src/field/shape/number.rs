@@ -5,7 +5,7 @@ use tamis_vm::simd::Simd;
 use super::{Head, POWERS, Shape, digits_value, eight, head};
 
 #[inline(always)]
-fn digit_bits<S: Simd>(simd: S, window: S::Window) -> u32 {
+pub fn digit_bits<S: Simd>(simd: S, window: S::Window) -> u32 {
     simd.window_within(window, simd.window(&[b'0'; 32]), simd.window(&[9; 32]))
 }
 
@@ -110,7 +110,7 @@ impl<const INFERRED: bool> Shape for Real<INFERRED> {
             digits_value(word & before | word >> 8 & !before, whole + fraction) as i64 as f64
                 / POWERS[fraction % 32] as i64 as f64
         } else if whole + fraction <= 24 && fraction < 20 {
-            let [a, b, c] = last_digits(simd, data, start + end, whole, fraction, marked)?;
+            let [a, b, c] = last_digits(simd, data, start + end, whole + fraction, fraction, marked)?;
             divided(
                 (a < 1844).then(|| (u64::from(a) * POWERS[8] + u64::from(b)) * POWERS[8] + u64::from(c))?,
                 fraction,
@@ -122,14 +122,14 @@ impl<const INFERRED: bool> Shape for Real<INFERRED> {
     }
 }
 
-/// The last 24 digits of a number that ends at `end`, as three groups of eight. Two windows end at the number's end and
+/// The last 24 of `count` digits that end at `end`, as three groups of eight. Two windows end at the number's end and
 /// one mark before it. The fraction is taken from the first and the whole digits from the second, so the gap closes.
 #[inline(always)]
-fn last_digits<S: Simd>(
+pub fn last_digits<S: Simd>(
     simd: S,
     data: &[u8],
     end: usize,
-    whole: usize,
+    count: usize,
     fraction: usize,
     marked: usize,
 ) -> Option<[u32; 3]> {
@@ -142,8 +142,7 @@ fn last_digits<S: Simd>(
         tails
     };
     let start = end.checked_sub(33)? + 1;
-    let (of_fraction, of_both) =
-        (simd.window(head(&TAILS, fraction % 32)), simd.window(head(&TAILS, (whole + fraction) % 32)));
+    let (of_fraction, of_both) = (simd.window(head(&TAILS, fraction % 32)), simd.window(head(&TAILS, count % 32)));
     let digits = simd.window_merge(
         [simd.window(head(data, start)), simd.window(head(data, start - marked))],
         of_fraction,
