@@ -33,7 +33,7 @@ def scan(tmp_path):
     ("condition", "rows"),
     [
         (col("n") == 2**53 + 1, [0]),
-        (col("n") < 10**5000, [0, 1]),
+        (col("n") < 10**1999, [0, 1]),
         (col("n") > float(2**53), [0]),
         (col("d") > 10**20, [1]),
         (col("d").is_in([Decimal("0.1"), Decimal("1E+20")]), [0]),
@@ -48,6 +48,11 @@ def scan(tmp_path):
 )
 def test_literals_are_exact(scan, condition, rows):
     assert scan.filter(condition).collect().source_rows() == rows
+
+
+def test_an_int_past_the_limit_is_refused():
+    with pytest.raises(tamis.UsageError, match="2000 digits"):
+        col("n").is_in([10**5000])
 
 
 def test_values_come_back_exact_or_not_at_all(scan):

@@ -118,7 +118,9 @@ def test_public_parquet_files_read_as_in_pyarrow():
             ]
             assert ours["a"].cast(pa.int64()).to_pylist() == wanted
             continue
-        theirs = pq.read_table(path)
+        # PyArrow refuses this one, whose map has optional keys.
+        is_refused = path.name == "incorrect_map_schema.parquet"
+        theirs = pa.table(duckdb.read_parquet(str(path))) if is_refused else pq.read_table(path)
         assert ours.column_names == theirs.column_names, path
         for name in ours.column_names:
             assert plain(ours[name].to_pylist()) == plain(theirs[name].to_pylist()), (path, name)

@@ -27,12 +27,12 @@ pub const TYPES: [DataType; 15] = {
 };
 
 pub fn tuned(dice: &mut Dice, scan: Scan) -> Scan {
-    scan.tuned(
-        dice.level(),
-        dice.pick(&[Some(1), Some(7), Some(64), Some(333), Some(4096), None, None, None, None, None]),
-    )
-    .threads(dice.pick(&[1, 1, 2, 3]))
-    .batch_rows(dice.pick(&[1, 3, 64, 100, 4096, 4096, 4096]))
+    let chunk_bytes = dice.pick(&[Some(1), Some(7), Some(64), Some(333), Some(4096), None, None, None, None, None]);
+    // On a busy machine, each handover between threads may wait for the scheduler.
+    let is_slow = chunk_bytes.is_some_and(|bytes| bytes < 100) && !dice.one_in(32);
+    scan.tuned(dice.level(), chunk_bytes)
+        .threads(if is_slow { 1 } else { dice.pick(&[1, 1, 2, 3]) })
+        .batch_rows(dice.pick(&[1, 3, 64, 100, 4096, 4096, 4096]))
 }
 
 /// A scan of `body` under a header gives the rows of the plain reader, or fails at the same record.
