@@ -184,6 +184,7 @@ class Bench:
         self.resident("collect, 16 MiB", f"windows {self.sensors} {self.declared} --size 1 --memory 16MiB -o /dev/null")
 
     def dask(self) -> None:
+        import dask
         import tamis
         import tamis.dask
         from distributed import Client
@@ -192,12 +193,15 @@ class Bench:
         large, small = (
             tamis.scan(f, schema=schema, strict=True).filter(SELECTIVE) for f in (self.tenfold(), self.sensors)
         )
-        cluster = partial(Client, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, set_as_default=False)
-        with cluster(n_workers=2) as two, cluster(n_workers=1) as one:
-            count = partial(tamis.dask.count, large, part_bytes=64 << 20)
-            self.race("2.3 GB", {"two workers": partial(count, client=two), "one": partial(count, client=one)}, 3)
-            size, count = self.sensors.stat().st_size, partial(tamis.dask.count, small, client=one)
-            self.race("parts", {f"{n}": partial(count, part_bytes=size // n + 1) for n in (2, 202)}, 3)
+        # Idle workers and their profilers take processor time too, so one cluster runs at a time.
+        dask.config.set({"distributed.worker.profile.enabled": False})
+        for workers in (2, 1, 2, 1):
+            with Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+                count = partial(tamis.dask.count, client=client)
+                self.race(f"{workers} workers", {"2.3 GB": partial(count, large, part_bytes=64 << 20)}, 3)
+                if workers == 1:
+                    size = self.sensors.stat().st_size
+                    self.race("parts", {f"{n}": partial(count, small, part_bytes=size // n + 1) for n in (2, 202)}, 2)
 
 
 if __name__ == "__main__":

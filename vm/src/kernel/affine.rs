@@ -36,7 +36,7 @@ pub struct Affine {
     whole: Option<[i128; 3]>,
     factor: f64,
     offset: f64,
-    /// The first stage errs by less than `relative × size + absolute`.
+    /// The first stage is sure of a difference above `relative × size + absolute`, by the size of the mapped left value.
     relative: f64,
     absolute: f64,
     /// `p`, `r` and `q` for the second stage, if it applies.
@@ -70,14 +70,15 @@ impl Affine {
         Self {
             lanes: types.map(|data_type| traits(data_type).lane),
             steps: if conversion.is_identity() { 1.0 } else { 1e6 },
-            absolute: relative * offset.abs() + least * (factor + 1.0),
+            // Each side errs by its own size, which exceeds the mapped value's by at most the offset or the difference.
+            relative: 2.01 * relative,
+            absolute: 2.02 * relative * offset.abs() + 1.01 * least * (factor + 1.0),
             small: small.map(|parts| parts.map(|part| part as f64)),
             map,
             shortest,
             whole,
             factor,
             offset,
-            relative,
         }
     }
 
@@ -110,24 +111,30 @@ impl Affine {
         care: u64,
     ) -> (u64, u64) {
         // Each gap has the sign of the difference where that is sure, and is otherwise NaN.
-        let mut gaps = [0.0; 64];
+        let (mut gaps, mut doubts) = ([0.0; 64], 0);
+        let mul_add = |a: f64, b: f64, c: f64| if S::FUSES { a.mul_add(b, c) } else { a * b + c };
         for row in 0..64 {
-            let (scaled, b) = (left[row] * self.factor, right[row]);
-            let difference = scaled + self.offset - b;
-            let sure = difference.abs() > (scaled.abs() + b.abs()) * self.relative + self.absolute;
-            gaps[row] = if sure { difference } else { f64::NAN };
+            let mapped = mul_add(left[row], self.factor, self.offset);
+            let difference = mapped - right[row];
+            let doubt = if difference.abs() > mul_add(mapped.abs(), self.relative, self.absolute) { 0 } else { !0 };
+            (gaps[row], doubts) = (f64::from_bits(difference.to_bits() | doubt), doubts | doubt);
         }
-        let (sure, holds) = verdicts(simd, &gaps, less);
-        let Some([p, r, q]) = self.small.filter(|_| care & !sure != 0) else { return (sure, holds) };
-        for row in 0..64 {
-            let (a, b) = (left[row], right[row]);
-            let (x, y, z) = (p * self.in_steps(a), r * self.steps, q * self.in_steps(b));
-            let sure =
-                (x.abs() + y.abs() + z.abs() < EXACT) & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
-            gaps[row] = if sure { x + y - z } else { f64::NAN };
+        if doubts == 0 {
+            return (!0, if less { holding(simd, &gaps, true) } else { 0 });
         }
-        let (also_sure, also_holds) = verdicts(simd, &gaps, less);
-        (sure | also_sure, holds | also_holds)
+        if let Some([p, r, q]) = self.small {
+            let doubts = (care & !sure(simd, &gaps)).to_le_bytes();
+            for first in (0..8).filter(|&eighth| doubts[eighth] != 0).map(|eighth| 8 * eighth) {
+                for row in first..first + 8 {
+                    let (a, b) = (left[row], right[row]);
+                    let (x, y, z) = (p * self.in_steps(a), r * self.steps, q * self.in_steps(b));
+                    let is_sure = (x.abs() + y.abs() + z.abs() < EXACT)
+                        & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
+                    gaps[row] = if is_sure { x + y - z } else { gaps[row] };
+                }
+            }
+        }
+        (sure(simd, &gaps), holding(simd, &gaps, less))
     }
 
     /// `value × steps` if the decimal that `value` stands for makes that a whole number, and otherwise NaN.
@@ -225,13 +232,18 @@ fn nearest_float(cell: Cell<'_>) -> f64 {
 }
 
 #[inline(always)]
-fn verdicts<S: Simd>(simd: S, gaps: &Floats, less: bool) -> (u64, u64) {
+fn sure<S: Simd>(simd: S, gaps: &Floats) -> u64 {
+    let gaps: &Lanes = bytemuck::cast_ref(gaps);
+    word!(simd, |gap in gaps| simd.float_eq(gap, gap))
+}
+
+#[inline(always)]
+fn holding<S: Simd>(simd: S, gaps: &Floats, less: bool) -> u64 {
     let (gaps, zero): (&Lanes, _) = (bytemuck::cast_ref(gaps), simd.splat(0));
-    let sure = word!(simd, |gap in gaps| simd.float_eq(gap, gap));
     if less {
-        (sure, word!(simd, |gap in gaps| simd.float_lt(gap, zero)))
+        word!(simd, |gap in gaps| simd.float_lt(gap, zero))
     } else {
-        (sure, word!(simd, |gap in gaps| simd.float_eq(gap, zero)))
+        word!(simd, |gap in gaps| simd.float_eq(gap, zero))
     }
 }
 
