@@ -14,6 +14,7 @@ use tamis_units::{
 
 use super::{Words, word};
 use crate::{
+    bits,
     calendar::NANOS_PER_DAY,
     column::Values,
     simd::{Lanes, Simd},
@@ -122,19 +123,27 @@ impl Affine {
         if doubts == 0 {
             return (!0, if less { holding(simd, &gaps, true) } else { 0 });
         }
-        if let Some([p, r, q]) = self.small {
-            let doubts = (care & !sure(simd, &gaps)).to_le_bytes();
-            for first in (0..8).filter(|&eighth| doubts[eighth] != 0).map(|eighth| 8 * eighth) {
-                for row in first..first + 8 {
-                    let (a, b) = (left[row], right[row]);
-                    let (x, y, z) = (p * self.in_steps(a), r * self.steps, q * self.in_steps(b));
-                    let is_sure = (x.abs() + y.abs() + z.abs() < EXACT)
-                        & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
-                    gaps[row] = if is_sure { x + y - z } else { gaps[row] };
+        if let Some(parts) = self.small {
+            let doubts = care & !sure(simd, &gaps);
+            if doubts.count_ones() > 8 {
+                for row in 0..64 {
+                    gaps[row] = self.decimal_gap(parts, [left[row], right[row]], order, gaps[row]);
+                }
+            } else {
+                for row in bits::ones(doubts) {
+                    gaps[row] = self.decimal_gap(parts, [left[row], right[row]], order, gaps[row]);
                 }
             }
         }
         (sure(simd, &gaps), holding(simd, &gaps, less))
+    }
+
+    /// The second stage's gap, if it is sure.
+    #[inline(always)]
+    fn decimal_gap(&self, [p, r, q]: [f64; 3], [a, b]: [f64; 2], order: FloatOrder, otherwise: f64) -> f64 {
+        let (x, y, z) = (p * self.in_steps(a), r * self.steps, q * self.in_steps(b));
+        let is_sure = (x.abs() + y.abs() + z.abs() < EXACT) & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
+        if is_sure { x + y - z } else { otherwise }
     }
 
     /// `value × steps` if the decimal that `value` stands for makes that a whole number, and otherwise NaN.
