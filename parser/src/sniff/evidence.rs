@@ -77,7 +77,7 @@ pub struct Evidence {
     pub bool_words: u8,
     pub not_time: bool,
     pub not_uuid: bool,
-    /// A bit set over [`DATE_FORMATS`]. With a format given, only bit 0 is used.
+    /// A bit set over `DATE_FORMATS`. With a format given, only bit 0 is used.
     pub refuted_formats: u16,
     pub needs_format: bool,
     /// Whether a date alone, a wall-clock time and an instant were seen.
