@@ -202,7 +202,7 @@ impl CsvSource {
         let reader =
             |column: usize, rules: &Arc<Rules>| Reader::new(&self.columns[column].0, self.columns[column].1, rules);
         let decoding = Arc::new(Decoding::new(&header, &self.schema, dialect, rules, reader)?);
-        if self.files.schema.is_none() && !on(self.files.dialect.loose_header) {
+        if decoding.is_loose && self.files.schema.is_none() && !on(self.files.dialect.loose_header) {
             decoding.refuse_extras(&header, dialect)?;
         }
         decoding.check_units(&header, &self.first_units)?;

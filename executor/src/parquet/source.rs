@@ -174,7 +174,13 @@ impl ParquetSource {
             Report::mismatch(
                 Fault::Header,
                 format_args!("{expected} for the column {}, as in the first file", Name(name)),
-                found,).help("files are read together only if their columns agree; --type declares one that the first file leaves empty").error()
+                found,
+            )
+            .help(
+                "files are read together only if their columns agree; --type declares one that the first file leaves \
+                 empty",
+            )
+            .error()
         };
         if let Some((extra, _)) =
             all[..visible].iter().find(|(field, _)| self.shape.schema.position(field.name()).is_none())

@@ -101,8 +101,8 @@ impl Flaw<'_> {
                 match (field, reader.map(Reader::role)) {
                     (Some(field), Some(Role::Declared)) => (field.data_type().to_string(), shown(&text), type_help(field, &text)),
                     (Some(field), Some(Role::Empty)) => ("a gap".into(), shown(&text), inferred_help(field, &text)),
-(Some(field), _) => (field.data_type().to_string(), shown(&text), inferred_help(field, &text)),
-_ => ("nothing after the last delimiter".into(), shown(&text), "pass --trailing-delimiter=false".into()),
+                    (Some(field), _) => (field.data_type().to_string(), shown(&text), inferred_help(field, &text)),
+                    _ => ("nothing after the last delimiter".into(), shown(&text), "pass --trailing-delimiter=false".into()),
                 }
             }
         };
