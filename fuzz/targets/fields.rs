@@ -1,8 +1,4 @@
 //! Field checkers and decoders agree with the standard parsers.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| oracle::csv::a_field_reads_alike(
-    &mut oracle::Dice::steered(bytes),
-    bytes,
-    &oracle::csv::TYPES
-));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| oracle::csv::any_field_reads_alike(bytes));

@@ -27,10 +27,15 @@ pub const TYPES: [DataType; 15] = {
 };
 
 pub fn tuned(dice: &mut Dice, scan: Scan) -> Scan {
+    tuned_from(dice, scan, 1)
+}
+
+/// With chunks of at least `least` bytes.
+fn tuned_from(dice: &mut Dice, scan: Scan, least: usize) -> Scan {
     let chunk_bytes = dice.pick(&[Some(1), Some(7), Some(64), Some(333), Some(4096), None, None, None, None, None]);
     // On a busy machine, each handover between threads may wait for the scheduler.
     let is_slow = chunk_bytes.is_some_and(|bytes| bytes < 100) && !dice.one_in(32);
-    scan.tuned(dice.level(), chunk_bytes)
+    scan.tuned(dice.level(), chunk_bytes.map(|bytes| least.max(bytes)))
         .threads(if is_slow { 1 } else { dice.pick(&[1, 1, 2, 3]) })
         .batch_rows(dice.pick(&[1, 3, 64, 100, 4096, 4096, 4096]))
 }
@@ -40,10 +45,11 @@ pub fn assert_reads_alike(dice: &mut Dice, fields: &[Field], body: &[u8], missin
     let csv = [fields.iter().map(Field::name).collect::<Vec<_>>().join(",").as_bytes(), b"\n", body].concat();
     let (wanted, context) =
         (reader::read(body, fields, missing), format!("{fields:?} {:?}", String::from_utf8_lossy(body)));
-    let scan = || {
-        Scan::csv(stream(csv.clone()), Schema::new(fields.to_vec()).unwrap()).dialect(Dialect::new().missing([missing]))
+    let mut scan = || {
+        let scan = Scan::csv(stream(csv.clone()), Schema::new(fields.to_vec()).unwrap());
+        tuned_from(dice, scan.dialect(Dialect::new().missing([missing])), body.len() / 64)
     };
-    let (collected, counted) = (tuned(dice, scan()).collect(), tuned(dice, scan()).count());
+    let (collected, counted) = (scan().collect(), scan().count());
     assert_same(&collected.as_ref().map(rows_of).map_err(|error| error.record().expect(&context)), &wanted, &context);
     // Checking alone accepts what decoding does, and words the same error.
     let describe = |error: &tamis::Error| (error.code(), error.record(), error.column(), error.line());
@@ -54,7 +60,7 @@ pub fn assert_reads_alike(dice: &mut Dice, fields: &[Field], body: &[u8], missin
     );
     if let Ok(rows) = wanted {
         let mut written = Vec::new();
-        tuned(dice, scan()).write_to(&mut written, Format::Csv).unwrap();
+        scan().write_to(&mut written, Format::Csv).unwrap();
         assert_same(
             &reader::read(&written[csv.len() - body.len()..], fields, missing),
             &Ok(rows),
@@ -75,7 +81,14 @@ pub fn any_bytes_read_alike(bytes: &[u8]) {
     assert_reads_alike(dice, &fields, body, missing);
 }
 
-/// One text as a field of every type: bare, and in quotes.
+/// Any text as a field of the type that its first byte chooses, counting from `a`.
+pub fn any_field_reads_alike(bytes: &[u8]) {
+    let Some((first, text)) = bytes.split_first() else { return };
+    let data_type = TYPES[usize::from(first.wrapping_sub(b'a')) % TYPES.len()];
+    a_field_reads_alike(&mut Dice::steered(bytes), text, &[data_type]);
+}
+
+/// One text as a field of some types, bare or in quotes.
 pub fn a_field_reads_alike(dice: &mut Dice, text: &[u8], types: &[DataType]) {
     for &data_type in types {
         let line = if dice.one_in(3) { [b"\"", text, b"\"\n"].concat() } else { [text, b"\n"].concat() };

@@ -81,6 +81,49 @@ fn checking_a_field_accepts_exactly_what_decoding_does() {
 }
 
 #[test]
+fn quotes_and_line_ends_may_lie_across_the_edge_of_a_strip() {
+    let (dice, fields) = (&mut Dice::seeded(0), ["a", "b"].map(|name| Field::new(name, DataType::String)));
+    let sound = [",\"a\"\"b\"\n", ",\"\r\n,\"\r\n", ",é€\n", "\n\"a\",\"\"\n"];
+    let faulty = [",\n", ",\r\n", ",\"a\"b\n", ",a\"b\"\n", ",a\rb\n", ",a\0\n", ",\"a\n"];
+    for (rest, len) in sound.iter().chain(&faulty).flat_map(|rest| (4086..4098).map(move |len| (rest, len))) {
+        let first = if rest.starts_with(',') { "x" } else { "x," };
+        assert_reads_alike(dice, &fields, format!("{first:y<len$}{rest}c,d\n").as_bytes(), "");
+    }
+}
+
+/// Each text that differs from `text` by one byte.
+fn one_byte_off(text: &str) -> impl Iterator<Item = String> {
+    let edits = (0..=text.len()).flat_map(|at| [(at, at), (at, text.len().min(at + 1))]);
+    let bytes = ["", "0", "2", "3", "6", "9", "/", ":", "-", "+", ".", " ", "e", "T", "Z"];
+    edits.flat_map(move |(from, to)| bytes.map(|byte| [&text[..from], byte, &text[to..]].concat()))
+}
+
+#[test]
+fn a_field_is_not_excused_by_neighbours_that_look_like_it() {
+    let samples = "7 -127 123456 -123456 1234567 -2147483647 12345678901234 65534 922337203685477580 \
+        -9223372036854775807 18446744073709551614 1.5 -999.99 123.456 -1234.5678901 0.12345678901234567 \
+        -12345678.12345678901234e-299 1.7e308 3.4e38 true false 2023-02-28 2023-10-31 2023-11-30T23:59:59 \
+        2199-12-31T20:00:00.5 1700-01-01T19:50:50Z 2023-02-28T00:00:00.123456789Z 2023-10-10T10:10:10.123-03:30";
+    let (folder, dice) = (Folder::new(), &mut Dice::seeded(0));
+    for (sample, data_type) in samples.split(' ').flat_map(|sample| TYPES.map(|data_type| (sample, data_type))) {
+        let parse = |text: &String| Some(vec![oracle::reader::parse(text, data_type)?]);
+        if data_type == DataType::String || parse(&sample.into()).is_none() {
+            continue;
+        }
+        // The first rows settle the sieve on the sample's spelling, and those in between keep it there.
+        let odd = one_byte_off(sample).filter(|text| !text.is_empty());
+        let mut texts = vec![sample.to_string(); 256];
+        texts.extend(odd.flat_map(|text| [sample.into(), sample.into(), text]));
+        let quote = dice.pick(&["", "", "\""]);
+        let body: String = texts.iter().map(|text| format!("{quote}{text}{quote}\n")).collect();
+        let scan = Scan::csv(stream(format!("c\n{body}")), Schema::new([Field::new("c", data_type)]).unwrap());
+        let table = scan.tuned(dice.level(), None).rejects(folder.path("bad.csv")).collect().unwrap();
+        let wanted: Vec<Vec<Value>> = texts.iter().filter_map(parse).collect();
+        assert!(rows_of(&table) == wanted, "next to {sample}, as {data_type}");
+    }
+}
+
+#[test]
 fn every_day_and_clock_that_can_be_written_is_checked() {
     let dice = &mut Dice::seeded(0);
     let days = (0..20).flat_map(|month| (0..40).map(move |day| format!("{month:02}-{day:02}")));

@@ -36,8 +36,7 @@ impl Supply for CsvBatch<'_> {
         let Some(out) = self.slots.slot(column, reader.lane())?.vacancy(wanted) else { return Ok(()) };
         if reader.lane() == Lane::Bytes {
             let fields = self.index.fields(&[], place, &self.rows);
-            let span = |row| (start + fields.span(row).0, start + fields.span(row).1);
-            return reader.decode_bytes(span, !self.index.may_have_quotes, self.buffer, out);
+            return reader.decode_bytes(self.level, fields, start, self.buffer, out);
         }
         reader.decode_column(
             self.level,
@@ -64,7 +63,7 @@ impl Batch for CsvBatch<'_> {
         let reader = &self.decoding.readers[place];
         let strict = reader.spells_strictly();
         let bare = if reader.is_text() {
-            !self.index.may_have_quotes && !self.has_commas && !rules.trim && rules.quote == Some(b'"')
+            !self.index.may_have.quotes && !self.has_commas && !rules.trim && rules.quote == Some(b'"')
         } else {
             strict && self.dressed[place * self.words..][..self.words].iter().all(|&word| word == 0)
         };

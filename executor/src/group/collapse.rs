@@ -64,17 +64,14 @@ impl Collapser {
 
     #[inline(always)]
     fn refine_texts(&mut self, column: Column<'_>, bytes: Bytes<'_>, rows: &[u32]) {
-        // The first 15 bytes and the length up to 16.
-        let print = |row: usize| {
-            let (data, start, end) = bytes.locate(row);
-            let len = end.wrapping_sub(start).min(16);
-            let head = match data.get(start..).and_then(<[u8]>::first_chunk) {
-                Some(head) => u128::from_le_bytes(*head),
-                None => bytes.get(row).iter().rfold(0, |head, &byte| head << 8 | u128::from(byte)),
-            };
-            head & HEADS[len] | (len as u128) << 120
-        };
-        self.refine(column, rows, |print, [a, b]| print >> 120 < 16 || bytes.get(a) == bytes.get(b), print);
+        self.refine(
+            column,
+            rows,
+            #[inline(always)]
+            |print, [a, b]| print >> 120 < 16 || bytes.get(a) == bytes.get(b),
+            #[inline(always)]
+            |row| text_print(bytes, row),
+        );
     }
 
     /// Splits the classes by one more column. `confirm` is asked about two rows with the same print.
@@ -112,6 +109,18 @@ impl Collapser {
     pub fn weight(&self, row: u32) -> u32 {
         self.weights[row as usize]
     }
+}
+
+/// The first 15 bytes and the length up to 16.
+#[inline(always)]
+fn text_print(bytes: Bytes<'_>, row: usize) -> u128 {
+    let (data, start, end) = bytes.locate(row);
+    let len = end.wrapping_sub(start).min(16);
+    let head = match data.get(start..).and_then(<[u8]>::first_chunk) {
+        Some(head) => u128::from_le_bytes(*head),
+        None => bytes.get(row).iter().rfold(0, |head, &byte| head << 8 | u128::from(byte)),
+    };
+    head & HEADS[len] | (len as u128) << 120
 }
 
 /// For each length, the bits of that many bytes, up to 15.

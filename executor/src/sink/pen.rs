@@ -3,7 +3,7 @@
 use tamis_parser::csv::Fields;
 use tamis_vm::{Result, budget::Buffer};
 
-/// A short text is copied as this many bytes, which takes no call and no loop.
+/// A short text is copied as one or two runs of this many bytes, which takes no call and no loop.
 const STRIDE: usize = 32;
 
 /// Some neighbouring fields of each record, none of which is quoted.
@@ -82,11 +82,12 @@ impl Pen {
     }
 
     /// Writes whole rows of one word, until `enough` is written or one does not fit, and gives those that are left.
-    pub fn copy_rows(&mut self, spans: &[Option<Span<'_>>], first: usize, mut word: u64, enough: usize) -> u64 {
+    #[inline(always)]
+    pub fn copy_rows(&mut self, spans: &[Span<'_>], first: usize, mut word: u64, enough: usize) -> u64 {
         let (out, mut len) = (&mut self.buffer[..], self.len);
         'rows: while word != 0 && len < enough {
             let mut at = len;
-            for span in spans.iter().flatten() {
+            for span in spans {
                 let (start, end) = span.fields.spanning(first + word.trailing_zeros() as usize, span.count);
                 let Some(out) = out.get_mut(at..at + (end - start) + 2 * STRIDE) else { break 'rows };
                 at += copy(out, &span.fields.data[start..], end - start, span.delimiter);
@@ -124,10 +125,16 @@ impl Pen {
 /// Copies `len` bytes with commas for delimiters, adds a comma, and gives the bytes written. `out` has room to spare.
 #[inline(always)]
 fn copy(out: &mut [u8], from: &[u8], len: usize, delimiter: u8) -> usize {
-    match from.first_chunk::<{ 2 * STRIDE }>() {
-        Some(head) if len <= STRIDE => out[..STRIDE].copy_from_slice(&head[..STRIDE]),
-        Some(head) if len <= 2 * STRIDE => out[..2 * STRIDE].copy_from_slice(head),
-        _ => out[..len].copy_from_slice(&from[..len]),
+    // As arms of one match, the compiler would join these into one call that is given the length.
+    let head = from.first_chunk::<{ 2 * STRIDE }>();
+    if let Some(head) = head {
+        out[..STRIDE].copy_from_slice(&head[..STRIDE]);
+        if len > STRIDE {
+            out[STRIDE..2 * STRIDE].copy_from_slice(&head[STRIDE..]);
+        }
+    }
+    if head.is_none() || len > 2 * STRIDE {
+        out[..len].copy_from_slice(&from[..len]);
     }
     if delimiter != b',' {
         for bytes in out[..len.next_multiple_of(16)].as_chunks_mut::<16>().0 {

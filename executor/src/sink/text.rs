@@ -7,8 +7,10 @@ use tamis_vm::{
     arena::Arena,
     budget::{Budget, Buffer},
     column::Column,
+    dispatch,
     error::excerpt,
     schema::Schema,
+    simd::Level,
     text,
     types::{DataType, Family, traits},
     value::Cell,
@@ -112,6 +114,7 @@ enum Way<'a> {
 pub struct TextSink<'a> {
     format: &'a TextFormat,
     budget: Budget,
+    level: Level,
     piece_bytes: usize,
     is_witness: bool,
     pen: Option<Pen>,
@@ -124,6 +127,7 @@ impl<'a> TextSink<'a> {
         let budget = context.budget.clone();
         Self {
             format,
+            level: context.level,
             piece_bytes: pace.chunk_bytes,
             is_witness: false,
             pen: None,
@@ -174,8 +178,10 @@ impl Sink for TextSink<'_> {
             &ways[..used],
             ways[..used].iter().map_while(|way| if let Way::Copy(span, _) = way { Some(*span) } else { None }),
         );
-        let only_spans =
-            if spans.clone().count() == used { &*self.arena.slice_with(used, || spans.next())? } else { &[] };
+        let only_spans = match spans.clone().next().filter(|_| spans.clone().count() == used) {
+            Some(first) => &*self.arena.slice_with(used, || spans.next().unwrap_or(first))?,
+            None => &[],
+        };
         for (index, mut word) in rows.keep.iter().copied().enumerate() {
             while word != 0 {
                 let pen = match &mut self.pen {
@@ -185,7 +191,7 @@ impl Sink for TextSink<'_> {
                     }
                 };
                 if !only_spans.is_empty() {
-                    word = pen.copy_rows(only_spans, 64 * index, word, self.piece_bytes);
+                    word = dispatch!(self.level, |_| pen.copy_rows(only_spans, 64 * index, word, self.piece_bytes));
                 }
                 if word != 0 && pen.written() < self.piece_bytes {
                     format.write_row(ways, 64 * index + word.trailing_zeros() as usize, pen, &mut self.scratch)?;

@@ -340,9 +340,13 @@ fn reserve(text: &mut Buffer<u8>, len: usize) -> Result<()> {
 fn append(text: &mut Buffer<u8>, text_len: &mut usize, from: &[u8], len: usize) -> Result<u64> {
     let start = *text_len;
     reserve(text, start + len)?;
-    match from.first_chunk::<SLACK>() {
-        Some(head) if len <= SLACK => text[start..start + SLACK].copy_from_slice(head),
-        _ => text[start..start + len].copy_from_slice(&from[..len]),
+    // As two arms, the compiler would join these into one call that is given the length.
+    let head = from.first_chunk::<SLACK>();
+    if let Some(head) = head {
+        text[start..start + SLACK].copy_from_slice(head);
+    }
+    if head.is_none() || len > SLACK {
+        text[start..start + len].copy_from_slice(&from[..len]);
     }
     *text_len += len;
     Ok(bytemuck::cast([start as u32, *text_len as u32]))

@@ -11,7 +11,7 @@ use tamis_vm::{
 
 use super::{
     count_lines,
-    structure::{self, Structure, is_text},
+    structure::{self, MayHave, Structure, is_text},
 };
 use crate::dialect::Rules;
 
@@ -41,10 +41,7 @@ pub struct Index {
     /// Blank records and comments.
     pub skipped: usize,
     pub misshapen: Buffer<Misshapen>,
-    pub may_have_quotes: bool,
-    may_be_empty: bool,
-    may_be_padded: bool,
-    quotes_are_sound: bool,
+    pub may_have: MayHave,
 }
 
 /// One column of some rows of a chunk.
@@ -54,11 +51,7 @@ pub struct Fields<'a> {
     positions: Sealed<'a>,
     stride: usize,
     pub rows: usize,
-    /// Whether any field of the chunk may be empty, and whether any may have outer spaces.
-    pub may_be_empty: bool,
-    pub may_be_padded: bool,
-    /// Whether every quote in the chunk opens or closes a field, or is doubled inside one.
-    pub quotes_are_sound: bool,
+    pub may_have: MayHave,
 }
 
 impl<'a> Fields<'a> {
@@ -116,10 +109,7 @@ impl Index {
             lines: 0,
             skipped: 0,
             misshapen: Buffer::new(budget),
-            may_have_quotes: true,
-            may_be_empty: true,
-            may_be_padded: true,
-            quotes_are_sound: false,
+            may_have: MayHave::ANY,
         }
     }
 
@@ -144,14 +134,12 @@ impl Index {
         let plain = rules.escape.is_none() && rules.comment.is_none();
         let found =
             if plain { dispatch!(level, |simd| structure::find(simd, rules, data, len, positions))? } else { None };
-        self.quotes_are_sound = found.is_some();
+
         let Some(found) = found else { return self.tokenize(rules, &data[..len], tolerant) };
         self.positions.edit()[0] = u32::MAX;
-        (self.may_have_quotes, self.may_be_empty, self.may_be_padded) =
-            (found.has_quotes, found.has_empties, found.has_padding);
-        let quoted_returns = rules.cr_line_ends && found.has_quotes;
-        self.lines =
-            if quoted_returns { count_lines(&data[..len], true) } else { (found.records + found.quoted_lines) as u64 };
+        self.may_have = found.may_have;
+        let quoted_returns = rules.cr_line_ends && found.may_have.quotes;
+        self.lines = if quoted_returns { count_lines(&data[..len], true) } else { found.lines as u64 };
         self.stride = self.width + usize::from(found.returns > 0);
         if self.is_regular(rules, data, found) {
             (self.rows, self.records) = (found.records, found.records);
@@ -193,7 +181,7 @@ impl Index {
 
     fn tokenize(&mut self, rules: &Rules, data: &[u8], tolerant: bool) -> Result<()> {
         self.positions.edit().clear();
-        (self.stride, self.may_have_quotes, self.may_be_empty, self.may_be_padded) = (self.width + 1, true, true, true);
+        (self.stride, self.may_have) = (self.width + 1, MayHave::ANY);
         self.lines = count_lines(data, rules.cr_line_ends);
         let (all_text, mut start) = (is_text(data), 0);
         while start < data.len() && (tolerant || self.misshapen.is_empty()) {
@@ -238,9 +226,7 @@ impl Index {
             positions: self.positions.sealed(rows.start * self.stride + column),
             stride: self.stride,
             rows: rows.len(),
-            may_be_empty: self.may_be_empty,
-            may_be_padded: self.may_be_padded,
-            quotes_are_sound: self.quotes_are_sound,
+            may_have: self.may_have,
         }
     }
 

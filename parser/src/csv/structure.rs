@@ -1,10 +1,13 @@
-//! The SIMD pass: the separators and line ends that lie outside quotes, 64 bytes at a time.
+//! The SIMD pass: the separators and line ends that lie outside quotes.
+//!
+//! A strip of text first becomes masks, with one bit for each byte. Each rule is then a short loop over those masks,
+//! which the compiler turns into vector instructions, and which is left out until the text calls for it.
 
 use tamis_vm::{Result, bits, budget::Buffer, simd::Simd};
 
 use crate::dialect::Rules;
 
-/// The index grows by this many blocks at a time, so that it takes the memory that the data needs and not the most.
+/// The blocks of 64 bytes in a strip. The index grows by a strip at a time, so it takes only what the data needs.
 const STRIP: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,34 +17,70 @@ pub struct Structure {
     /// LFs and CRs outside quotes.
     pub records: usize,
     pub returns: usize,
-    pub quoted_lines: usize,
-    pub has_quotes: bool,
-    /// Whether a field may be empty, and whether one may start or end with a space or a tab.
-    pub has_empties: bool,
-    pub has_padding: bool,
+    /// All LFs.
+    pub lines: usize,
+    pub may_have: MayHave,
 }
 
-/// What the loops need of the rules, by value so that it stays in registers.
+/// What may be in some field of a chunk. Each that is ruled out saves a look at every field.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MayHave {
+    pub quotes: bool,
+    /// Quotes that neither open nor close a field, and are not doubled inside one.
+    pub stray_quotes: bool,
+    /// Text that has to be unescaped.
+    pub escapes: bool,
+    pub empties: bool,
+    /// Outer spaces.
+    pub padding: bool,
+}
+
+impl MayHave {
+    pub const ANY: Self = Self { quotes: true, stray_quotes: true, escapes: true, empties: true, padding: true };
+}
+
+/// Some bytes of a strip, after the last word of the strip before.
 #[derive(Clone, Copy)]
-struct Marks {
-    delimiter: u8,
-    quote: Option<u8>,
-    watches_padding: bool,
+struct Mask([u64; 1 + STRIP]);
+
+impl Mask {
+    const NONE: Self = Self([0; 1 + STRIP]);
+
+    #[inline(always)]
+    fn at(&self, block: usize) -> u64 {
+        self.0[1 + block]
+    }
+
+    /// The bytes that come right after one of these.
+    #[inline(always)]
+    fn after(&self, block: usize) -> u64 {
+        self.0[1 + block] << 1 | self.0[block] >> 63
+    }
+
+    /// Begins the next strip, and lends a word for each of its blocks.
+    #[inline(always)]
+    fn next(&mut self, blocks: usize) -> &mut [u64] {
+        self.0[0] = self.0[STRIP];
+        if blocks < STRIP {
+            self.0[1 + blocks..].fill(0);
+        }
+        &mut self.0[1..=blocks]
+    }
+
+    #[inline(always)]
+    fn change(&mut self, change: impl Fn(u64, usize) -> u64) {
+        (0..STRIP).for_each(|block| self.0[1 + block] = change(self.0[1 + block], block));
+    }
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        bits::count(&self.0[1..])
+    }
 }
 
-/// What is carried from one block to the next. A mask says in bit 0 what the last byte was.
-#[derive(Clone, Copy, Default)]
-struct Carry {
-    found: Structure,
-    faults: u64,
-    empties: u64,
-    padding: u64,
-    /// All ones or all zeros.
-    inside: u64,
-    after_end: u64,
-    after_close: u64,
-    after_return: u64,
-    after_space: u64,
+#[inline(always)]
+fn any(word: impl Fn(usize) -> u64) -> bool {
+    (0..STRIP).fold(0, |any, block| any | word(block)) != 0
 }
 
 /// Writes the position of every separator, CR and LF outside quotes. The chunk is `data[..len]` and ends in LF.
@@ -55,113 +94,107 @@ pub fn find<S: Simd>(
     len: usize,
     out: &mut Buffer<u32>,
 ) -> Result<Option<Structure>> {
-    let (mut carry, mut unusual_since) = (Carry { after_end: 1, ..Carry::default() }, None);
-    let marks = Marks { delimiter: rules.delimiter, quote: rules.quote, watches_padding: rules.watches_padding };
-    let (blocks, mut quotes, mut returns) = (data[..len.next_multiple_of(64)].as_chunks::<64>().0, false, false);
+    let [mut ends, mut feeds, mut quotes, mut closes, mut returns, mut spaces] = [Mask::NONE; 6];
+    ends.0[STRIP] = 1 << 63;
+    let (mut found, mut has) =
+        (Structure::default(), MayHave { padding: !rules.watches_padding, ..MayHave::default() });
+    let (mut is_faulty, mut has_returns, mut is_plain, mut inside) = (false, false, true, 0);
+    let blocks = data[..len.next_multiple_of(64)].as_chunks::<64>().0;
     for (first, strip) in (0..).step_by(STRIP).zip(blocks.chunks(STRIP)) {
-        out.at_least(1 + carry.found.positions + 64 * (strip.len() + 1), 0)?;
-        let (out, base) = (&mut out[1..], 64 * first as u32);
-        // A loop that knows no quotes, or no CRs, is used until a strip has some.
-        let mut unusual = 0;
-        loop {
-            let (after, is_odd) = match (quotes, returns) {
-                (false, false) => scan::<S, false, false>(simd, marks, strip, base, out, carry),
-                (true, false) => scan::<S, true, false>(simd, marks, strip, base, out, carry),
-                (false, true) => scan::<S, false, true>(simd, marks, strip, base, out, carry),
-                (true, true) => scan::<S, true, true>(simd, marks, strip, base, out, carry),
-            };
-            let before = (quotes, returns);
-            if is_odd {
-                let has = |byte: u8| memchr::memchr(byte, strip.as_flattened()).is_some();
-                (quotes, returns) = (quotes || marks.quote.is_some_and(has), returns || has(b'\r'));
-                for (index, bytes) in strip.iter().enumerate() {
-                    unusual |= u64::from(simd.block_unusual(simd.block(bytes)) != 0) << index;
-                }
-            }
-            if before == (quotes, returns) {
-                carry = after;
-                break;
-            }
+        let words = [ends.next(strip.len()), feeds.next(strip.len()), quotes.next(strip.len())];
+        let [is_unusual, has_return] = simd.enable(
+            #[inline(always)]
+            |simd| classify(simd, rules, strip, words),
+        );
+        (is_plain, has_returns) = (is_plain & !is_unusual, has_returns | has_return);
+        if has_returns {
+            mark(simd, strip, [b'\r'; 2], returns.next(strip.len()));
+            ends.change(|ends, at| ends | returns.at(at));
         }
-        // A character never crosses into a block of ASCII, so each stretch of other blocks is checked alone.
-        for edge in
-            bits::ones(unusual ^ (unusual << 1 | u64::from(unusual_since.is_some()))).map(|block| 64 * (first + block))
-        {
-            match unusual_since.take() {
-                Some(start) => carry.faults |= u64::from(!is_text(&data[start..edge.min(len)])),
-                None => unusual_since = Some(edge),
+        let lines = feeds.count();
+        found.lines += lines;
+        has.quotes = has.quotes || any(|at| quotes.at(at));
+        if has.quotes {
+            // Set from each opening quote up to the byte before its closing one. A doubled quote closes and opens.
+            let mut quoted = [0; STRIP];
+            closes.next(STRIP);
+            for (at, quoted) in quoted.iter_mut().enumerate() {
+                *quoted = simd.prefix_xor(quotes.at(at)) ^ inside;
+                inside = (*quoted as i64 >> 63) as u64;
             }
+            closes.change(|_, at| quotes.at(at) & !quoted[at]);
+            ends.change(|ends, at| ends & !quoted[at]);
+            feeds.change(|feeds, at| feeds & !quoted[at]);
+            if has_returns {
+                returns.change(|returns, at| returns & !quoted[at]);
+            }
+            let opens = |at| quotes.at(at) & quoted[at];
+            is_faulty |= any(|at| {
+                opens(at) & !(ends.after(at) | closes.after(at)) | closes.after(at) & !(ends.at(at) | opens(at))
+            });
+            has.escapes = has.escapes || any(|at| opens(at) & closes.after(at));
         }
+        found.records += if has.quotes { feeds.count() } else { lines };
+        if has_returns {
+            is_faulty |= any(|at| returns.after(at) & !feeds.at(at));
+            found.returns += returns.count();
+        }
+        has.empties = has.empties || any(|at| ends.after(at) & ends.at(at) & !returns.after(at));
+        if !has.padding {
+            mark(simd, strip, *b" \t", spaces.next(strip.len()));
+            spaces.change(|spaces, at| spaces & !ends.at(at));
+            has.padding = any(|at| ends.after(at) & spaces.at(at) | spaces.after(at) & ends.at(at));
+        }
+        out.at_least(1 + found.positions + 64 * (strip.len() + 1), 0)?;
+        let (words, out) = (&ends.0[1..=strip.len()], &mut out[1 + found.positions..]);
+        found.positions += simd.enable(
+            #[inline(always)]
+            |simd| list(simd, words, 64 * first as u32, out),
+        );
     }
-    carry.found.has_quotes = quotes;
-    let found = Structure {
-        has_empties: carry.empties != 0,
-        has_padding: carry.padding != 0 || !rules.watches_padding,
-        ..carry.found
-    };
-    Ok((carry.faults | carry.inside == 0 && unusual_since.is_none_or(|start| is_text(&data[start..len])))
-        .then_some(found))
+    found.may_have = has;
+    Ok((!is_faulty && inside == 0 && (is_plain || is_text(&data[..len]))).then_some(found))
 }
 
-/// Gives the carry after a strip, and whether the strip holds a NUL, a byte beyond ASCII, or a quote or a CR that this
-/// loop does not know.
+/// Marks the delimiters with the LFs, the LFs alone, and the quotes. Says whether the strip may hold a NUL or a byte
+/// beyond ASCII, and whether it holds a CR.
 #[inline(always)]
-fn scan<S: Simd, const QUOTES: bool, const RETURNS: bool>(
-    simd: S,
-    marks: Marks,
-    strip: &[[u8; 64]],
-    base: u32,
-    out: &mut [u32],
-    mut own: Carry,
-) -> (Carry, bool) {
-    let (quote, cr) = (simd.block(&[marks.quote.unwrap_or(0); 64]), simd.block(&[b'\r'; 64]));
-    // As signed bytes, this stays above 0 only for what the loop knows.
-    let mut least = simd.block(&[1; 64]);
-    let (room, mut rest) = (out.len(), &mut out[own.found.positions..]);
-    for (base, bytes) in (base..).step_by(64).zip(strip) {
+fn classify<S: Simd>(simd: S, rules: &Rules, strip: &[[u8; 64]], [ends, feeds, quotes]: [&mut [u64]; 3]) -> [bool; 2] {
+    // Without a quote, NUL stands in for one: a text that holds it is refused anyway.
+    let [delimiter, quote] = [rules.delimiter, rules.quote.unwrap_or(0)];
+    // As signed bytes, the first stays above 0 for ASCII without a NUL. The second is the least only for a CR.
+    let [mut least, mut least_flipped] = [simd.block(&[1; 64]); 2];
+    for (((bytes, ends), feeds), quotes) in strip.iter().zip(ends).zip(feeds).zip(quotes) {
         let block = simd.block(bytes);
-        let (mut feeds, mut returns) =
-            (simd.block_eq(block, b'\n'), if RETURNS { simd.block_same(block, cr) } else { 0 });
-        let mut ends = simd.block_eq(block, marks.delimiter) | feeds | returns;
-        least = simd.block_min(least, if RETURNS { block } else { simd.block_min(block, simd.block_xor(block, cr)) });
-        if QUOTES {
-            // Set from each opening quote up to the byte before its closing one. A doubled quote closes and opens.
-            let quotes = simd.block_same(block, quote);
-            let quoted = simd.prefix_xor(quotes) ^ own.inside;
-            let (opens, closes) = (quotes & quoted, quotes & !quoted);
-            own.found.quoted_lines += (feeds & quoted).count_ones() as usize;
-            (ends, feeds, returns) = (ends & !quoted, feeds & !quoted, returns & !quoted);
-            let follows_close = closes << 1 | own.after_close;
-            own.faults |= opens & !(ends << 1 | own.after_end | follows_close) | follows_close & !(ends | opens);
-            (own.inside, own.after_close) = ((quoted as i64 >> 63) as u64, closes >> 63);
-        } else {
-            least = simd.block_min(least, simd.block_xor(block, quote));
-        }
-        let (starts, follows_return) =
-            (ends << 1 | own.after_end, if RETURNS { returns << 1 | own.after_return } else { 0 });
-        if RETURNS {
-            own.faults |= follows_return & !feeds;
-            own.found.returns += returns.count_ones() as usize;
-            own.after_return = returns >> 63;
-        }
-        own.empties |= starts & ends & !follows_return;
-        if marks.watches_padding {
-            let spaces = (simd.block_eq(block, b' ') | simd.block_eq(block, b'\t')) & !ends;
-            own.padding |= starts & spaces | (spaces << 1 | own.after_space) & ends;
-            own.after_space = spaces >> 63;
-        }
-        own.after_end = ends >> 63;
-        if let Some(slots) = rest.first_chunk_mut() {
-            simd.positions(ends, base, slots);
-            rest = &mut rest[ends.count_ones() as usize..];
-        }
-        own.found.records += feeds.count_ones() as usize;
+        (*feeds, *quotes) = (simd.block_eq(block, b'\n'), simd.block_eq(block, quote));
+        *ends = simd.block_eq(block, delimiter) | *feeds;
+        least = simd.block_min(least, block);
+        least_flipped = simd.block_min(least_flipped, simd.block_xor(block, simd.block(&[b'\r' ^ 0x80; 64])));
     }
-    own.found.positions = room - rest.len();
-    (own, simd.block_unusual(least) != 0)
+    [simd.block_unusual(least) != 0, simd.block_eq(least_flipped, 0x80) != 0]
+}
+
+#[inline(always)]
+fn mark<S: Simd>(simd: S, strip: &[[u8; 64]], [one, other]: [u8; 2], words: &mut [u64]) {
+    for (bytes, word) in strip.iter().zip(words) {
+        *word = simd.block_eq(simd.block(bytes), one) | simd.block_eq(simd.block(bytes), other);
+    }
+}
+
+/// Writes the position of each bit, and gives their number. `out` has 64 slots to spare.
+#[inline(always)]
+fn list<S: Simd>(simd: S, words: &[u64], base: u32, out: &mut [u32]) -> usize {
+    let (room, mut rest) = (out.len(), out);
+    for (base, &word) in (base..).step_by(64).zip(words) {
+        let Some(slots) = rest.first_chunk_mut() else { break };
+
+        simd.positions(word, base, slots);
+        rest = &mut rest[word.count_ones() as usize..];
+    }
+    room - rest.len()
 }
 
 /// Whether `bytes` are UTF-8 without a NUL.
 pub fn is_text(bytes: &[u8]) -> bool {
-    bytes.iter().fold(1, |least, &byte| byte.min(least)) > 0 && simdutf8::basic::from_utf8(bytes).is_ok()
+    memchr::memchr(0, bytes).is_none() && simdutf8::basic::from_utf8(bytes).is_ok()
 }

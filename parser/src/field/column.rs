@@ -13,6 +13,7 @@ use tamis_vm::{
 
 use super::{
     Reader, Role,
+    dense::{Dense, Wanted},
     reader::{Read, has_value_like_token},
     shape::{Known, Shape, head, tag, tagged, with_shape},
     sieve::{Sieve, Word},
@@ -29,9 +30,6 @@ pub struct Habit {
     /// Words for which no sieve is tried, because none has helped.
     resting: u8,
 }
-
-/// With at least this many of 64 rows wanted, decoding them all at once is quicker.
-const DENSE_ROWS: u32 = 20;
 
 /// Takes off a field's quotes and one leading space, and finds the missing tokens, all without a branch.
 #[derive(Clone, Copy, Debug)]
@@ -111,8 +109,9 @@ fn decode_densely<S: Simd, T: Shape>(
     let own =
         values.get_mut(64 * index..).and_then(<[i64]>::first_chunk_mut).filter(|_| presence[index] == 0 && !T::IS_BIT);
     let is_in_place = own.is_some();
-    let [done, empty] =
-        shape.decode(simd, habit.tier, fields, 64 * index, own.unwrap_or(&mut spare)).map(|mask| mask & rows);
+    let [done, empty] = shape
+        .decode(simd, habit.tier, Wanted { fields, first: 64 * index, rows }, own.unwrap_or(&mut spare))
+        .map(|mask| mask & rows);
     if T::IS_BIT {
         values[index] |= spare[0] & done as i64;
     } else if !is_in_place {
@@ -174,7 +173,7 @@ impl Reader {
         }
         // Where no quote strays, one that ends a field has also opened it.
         let (start, end) = fields.span(64 * index);
-        let quote = self.rules.quote.filter(|&quote| fields.data[start] == quote && fields.quotes_are_sound);
+        let quote = self.rules.quote.filter(|&quote| fields.data[start] == quote && !fields.may_have.stray_quotes);
         let empty = if self.allows_empty && quote.is_none() { !0 } else { 0 };
         let word = Word { fields, first: 64 * index, end: fields.data[end], quote, empty };
         (shape.doubts(simd, habit.tier, word) & all, quote.is_some())
@@ -213,8 +212,9 @@ impl Reader {
         let (data, rules, mut any) = (fields.data, self.rules(), false);
         let longest_token =
             rules.missing.iter().map(Vec::len).max().unwrap_or(0) + if rules.quoted_missing { 2 } else { 0 };
-        let least = if self.nullable || (longest_token == 0 && !fields.may_be_empty) { 0 } else { longest_token + 1 };
-        let watches_spaces = fields.may_be_padded && (rules.watches_padding || (rules.trim && !self.nullable));
+        let least =
+            if self.nullable || (longest_token == 0 && !fields.may_have.empties) { 0 } else { longest_token + 1 };
+        let watches_spaces = fields.may_have.padding && (rules.watches_padding || (rules.trim && !self.nullable));
         let is_space = |byte: u8| (byte == b' ') | (byte == b'\t');
         let unpadded = |start: usize, end: usize| {
             !(is_space(data[start]) | is_space(data[end.saturating_sub(1)])) | (start == end)
@@ -241,7 +241,7 @@ impl Reader {
                 wanted.iter().zip(dressed).enumerate().filter(|(_, (wanted, _))| **wanted != 0)
             {
                 let mut bare = wanted & !dressed;
-                if bare.count_ones() >= DENSE_ROWS {
+                if bare.count_ones() >= shape.least_rows(habit.tier) {
                     bare &= !decode_densely(simd, shape, habit, fields, index, bare, &mut out);
                 }
                 self.decode_rows(
@@ -317,37 +317,45 @@ impl Reader {
         }
     }
 
-    /// Decodes a column of bytes, given where each field lies in `data`. Most text stays where it is; what has to be
+    /// Decodes a column of bytes, whose chunk lies at `offset` in `data`. Most text stays where it is; what has to be
     /// rewritten is appended.
     pub fn decode_bytes(
         &self,
-        span: impl Fn(usize) -> (usize, usize),
-        bare: bool,
+        level: Level,
+        fields: Fields<'_>,
+        offset: usize,
         data: &mut Buffer<u8>,
         mut out: Vacancy<'_>,
     ) -> Result<()> {
         debug_assert_eq!(self.lane(), Lane::Bytes);
         let (rules, wanted) = (self.rules(), out.rows);
         let simple = self.is_text() && !rules.trim && rules.missing == [b""];
-        let quote = rules.quote.filter(|_| !bare).map_or(256, u16::from);
-        for (index, &wanted) in wanted.iter().enumerate() {
-            let (mut present, mut odd) = (0, if simple { 0 } else { wanted });
-            let (spans, presence) = out.parts::<[u32; 2]>();
-            for bit in bits::ones(wanted & !odd) {
-                let (start, end) = span(64 * index + bit);
-                spans[64 * index + bit] = [start as u32, end as u32];
-                present |= u64::from(start != end) << bit;
-                odd |= u64::from(!bare && u16::from(data[start]) == quote) << bit;
+        let quote = rules.quote.filter(|_| fields.may_have.quotes);
+        // A quoted field that is empty, or may have to be unescaped, is left to the plain reader.
+        let least_quoted = if fields.may_have.escapes { usize::MAX } else { 3 };
+        dispatch!(level, |_| {
+            for (index, &wanted) in wanted.iter().enumerate().filter(|(_, wanted)| **wanted != 0) {
+                let (mut present, mut odd) = (0, if simple { 0 } else { wanted });
+                let ((spans, presence), text) = (out.parts::<[u32; 2]>(), &data[offset..]);
+                for bit in bits::ones(wanted & !odd) {
+                    let (start, end) = fields.span(64 * index + bit);
+                    let is_quoted = quote.is_some_and(|quote| text[start] == quote);
+                    let inset = usize::from(is_quoted & (end - start >= least_quoted));
+                    spans[64 * index + bit] = [offset + start + inset, offset + end - inset].map(|at| at as u32);
+                    present |= u64::from(start != end) << bit;
+                    odd |= u64::from(is_quoted & (inset == 0)) << bit;
+                }
+                presence[index] |= present & !odd;
+                for row in bits::ones(odd).map(|bit| 64 * index + bit) {
+                    let (start, end) = fields.span(row);
+                    self.decode_odd_bytes((offset + start, offset + end), row, data, &mut out)?;
+                }
             }
-            presence[index] |= present & !odd;
-            for row in bits::ones(odd).map(|bit| 64 * index + bit) {
-                self.decode_odd_bytes(span(row), row, data, &mut out)?;
-            }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
-    #[inline]
+    #[inline(never)]
     fn decode_odd_bytes(
         &self,
         (start, end): (usize, usize),

@@ -8,7 +8,7 @@
 
 use tamis_vm::simd::Simd;
 
-use super::shape::{Bool, Date, Integer, Nothing, Real, Stamp};
+use super::shape::{Bool, Date, Head, Integer, LEAST, Nothing, Real, SPAN, Shape, Stamp, head, tails};
 use crate::csv::Fields;
 
 /// Up to 64 rows of a column from `first`, and what their fields have in common.
@@ -37,12 +37,12 @@ const fn lows(width: usize) -> u64 {
     u64::MAX / ((1 << width) - 1)
 }
 
-/// A block with the same bytes in each slot, and zeros after them.
-const fn repeated(bytes: &[u8], width: usize) -> [u8; 64] {
+/// A block with the same bytes in each 16, and zeros after them.
+const fn repeated(bytes: &[u8]) -> [u8; 64] {
     let (mut block, mut at) = ([0; 64], 0);
     while at < 64 {
-        if at % width < bytes.len() {
-            block[at] = bytes[at % width];
+        if at % 16 < bytes.len() {
+            block[at] = bytes[at % 16];
         }
         at += 1;
     }
@@ -226,44 +226,73 @@ impl Sieve for Bool {
     }
 }
 
-/// The least byte at each place of a timestamp, and how far above it a byte may lie.
-const LEAST: &[u8; 19] = b"0000-00-00 00:00:00";
-const SPAN: &[u8; 19] = &[9, 9, 9, 9, 0, 1, 9, 0, 3, 9, b'T' - b' ', 2, 9, 0, 5, 9, 0, 5, 9];
-
-/// The places at which the first `LEN` bytes of a slot are not those of a timestamp. The two digits at each place are
-/// joined into one byte, and the month's looks up the limit for the day's. 29 February is left in doubt.
+/// The least byte at each place, and how far above it a byte may lie, for a field that is spelled like the first of
+/// the word that has a value. Only its digits may differ, up to `digits_end`. Its offset and what ends it may not.
 #[inline(always)]
-fn calendar_faults<S: Simd, const WIDTH: usize, const LEN: usize>(simd: S, block: S::Block) -> u64 {
-    const NONE: u8 = 0x80;
-    let (least, span) = (simd.block(&const { repeated(LEAST, WIDTH) }), simd.block(&const { repeated(SPAN, WIDTH) }));
-    let digits = simd.block_sub(block, least);
-    let minus_tens = simd
-        .block_lookup(simd.block(&const { repeated(&[0, 246, 236, 226, 216, 206, 196, 186, 176, 166], 16) }), digits);
-    let units = simd.block_lookup(
-        digits,
-        simd.block(&const { repeated(&[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, NONE], 16) }),
-    );
-    let pairs = simd.block_sub(units, minus_tens);
-    let month = simd.block_lookup(
-        pairs,
-        simd.block(&const { repeated(&[NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE, 5, NONE, NONE, NONE], 16) }),
-    );
-    let days_short =
-        simd.block_lookup(simd.block(&const { repeated(&[0, 0, 3, 0, 1, 0, 1, 0, 0, 1, 0, 1, 0], 16) }), month);
-    // The century, the month, the day and the hour.
-    let lowest = simd.block(&const { repeated(&[17, 0, 0, 0, 0, 1, 0, 0, 1], 16) });
-    let spans =
-        simd.block_sub(simd.block(&const { repeated(&[4, 0, 0, 0, 0, 11, 0, 0, 30, 0, 0, 23], 16) }), days_short);
-    let checked = if LEN > 10 { 0b1001_0010_0001 } else { 0b1_0010_0000 };
-    !simd.block_within(block, least, span) & (lows(WIDTH) * ((1 << LEN) - 1))
-        | !simd.block_within(pairs, lowest, spans) & (lows(WIDTH) * checked)
+fn template<S: Simd, const WIDTH: usize>(
+    simd: S,
+    shape: impl Shape,
+    word: Word<'_>,
+    digits_end: impl Fn(&Head) -> usize,
+) -> Option<[[u8; WIDTH]; 2]> {
+    let (fields, inset) = (word.fields, usize::from(word.quote.is_some()));
+    let rows = word.first..fields.rows.min(word.first + 64);
+    let (start, end) = rows.map(|row| fields.span(row)).find(|(start, end)| end - start > 2)?;
+    let (sample, last) = (head(fields.data, start + inset), end - start - inset);
+    let is_alike = word.quote.is_none_or(|quote| fields.data[start] == quote);
+    if !(is_alike && last < WIDTH && shape.fits(simd, sample, last - inset)) {
+        return None;
+    }
+    // All ones before some place.
+    const ONES: &[u8; 64] = &tails(!0, 0);
+    let before = |end: usize| head(ONES, 32 - end);
+    let (digits, text, [mut least, mut span]) = (before(digits_end(sample)), before(last + 1), [[0; WIDTH]; 2]);
+    for at in 0..WIDTH {
+        let digit = digits[at] & if at == 10 { 0 } else { !0 };
+        (least[at], span[at]) = (LEAST[at] & digit | sample[at] & !digit, SPAN[at] & digit | !text[at]);
+    }
+    Some([least, span])
 }
 
-/// `faults` without those in slots whose field is empty and may be.
+/// Dates, or in wider slots timestamps. The two digits at each place are joined into one byte, and the month's looks
+/// up the limit for the day's. 29 February is left in doubt.
 #[inline(always)]
-fn unless_empty(faults: u64, ends: u64, word: Word<'_>, width: usize) -> u64 {
-    let empty = ends & word.empty & lows(width);
-    faults & !(empty << width).wrapping_sub(empty)
+fn sift_calendar<S: Simd, const WIDTH: usize, const SLOTS: usize>(
+    simd: S,
+    word: Word<'_>,
+    template: Option<[[u8; WIDTH]; 2]>,
+) -> u64 {
+    const NONE: u8 = 0x80;
+    const MINUS_TENS: [u8; 64] = repeated(&[0, 246, 236, 226, 216, 206, 196, 186, 176, 166]);
+    const NEXT: [u8; 64] = repeated(&[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, NONE]);
+    const MONTH_AT_DAY: [u8; 64] = repeated(&[NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE, 5, NONE, NONE, NONE]);
+    const DAYS_SHORT: [u8; 64] = repeated(&[0, 0, 3, 0, 1, 0, 1, 0, 0, 1, 0, 1, 0]);
+    // The century, the month, the day and the hour.
+    const LOWEST: [u8; 64] = repeated(&[17, 0, 0, 0, 0, 1, 0, 0, 1]);
+    const SPANS: [u8; 64] = repeated(&[4, 0, 0, 0, 0, 11, 0, 0, 30, 0, 0, 23]);
+    let checked = lows(WIDTH) * if WIDTH > 16 { 0b1001_0010_0001 } else { 0b1_0010_0000 };
+    // No field starts with a NUL.
+    let [least, span] = template.unwrap_or([[0; WIDTH]; 2]);
+    let (least, span) = (simd.block_of([least; SLOTS]), simd.block_of([span; SLOTS]));
+    sift::<S, WIDTH, SLOTS>(
+        simd,
+        word,
+        #[inline(always)]
+        |block, ends| {
+            let digits = simd.block_sub(block, least);
+            let units = simd.block_lookup(digits, simd.block(&NEXT));
+            let pairs = simd.block_sub(units, simd.block_lookup(simd.block(&MINUS_TENS), digits));
+            let month = simd.block_lookup(pairs, simd.block(&MONTH_AT_DAY));
+            let spans = simd.block_sub(simd.block(&SPANS), simd.block_lookup(simd.block(&DAYS_SHORT), month));
+            let faults = !simd.block_within(block, least, span)
+                | !simd.block_within(pairs, simd.block(&LOWEST), spans) & checked;
+            if faults == 0 || word.empty == 0 {
+                return faults;
+            }
+            let empty = ends & lows(WIDTH);
+            faults & !(empty << WIDTH).wrapping_sub(empty)
+        },
+    )
 }
 
 impl Sieve for Date {
@@ -271,14 +300,7 @@ impl Sieve for Date {
 
     #[inline(always)]
     fn doubts<S: Simd>(self, simd: S, _: u8, word: Word<'_>) -> u64 {
-        sift::<S, 16, 4>(
-            simd,
-            word,
-            #[inline(always)]
-            |block, ends| {
-                unless_empty(calendar_faults::<S, 16, 10>(simd, block) | lows(16) << 10 & !ends, ends, word, 16)
-            },
-        )
+        sift_calendar::<S, 16, 4>(simd, word, template(simd, self, word, |_| 10))
     }
 }
 
@@ -287,24 +309,14 @@ impl Sieve for Stamp {
 
     #[inline(always)]
     fn doubts<S: Simd>(self, simd: S, _: u8, word: Word<'_>) -> u64 {
-        let low = lows(32);
-        sift::<S, 32, 2>(
+        let template = template(
             simd,
+            self,
             word,
             #[inline(always)]
-            |block, ends| {
-                let (digits, points) = (within(simd, block, b'0', b'9'), simd.block_eq(block, b'.') & low << 19);
-                let last = past((low << 19) + points, digits & !(low << 19), low << 29);
-                let zone = if self.zoned { last & !(simd.block_eq(block, b'Z') & ends >> 1) } else { last & !ends };
-                let joint = low << 10 & !(simd.block_eq(block, b'T') | simd.block_eq(block, b' '));
-                unless_empty(
-                    calendar_faults::<S, 32, 19>(simd, block) | joint | points << 1 & !digits | zone,
-                    ends,
-                    word,
-                    32,
-                )
-            },
-        )
+            |head| Self::form(simd, head).1,
+        );
+        sift_calendar::<S, 32, 2>(simd, word, template)
     }
 }
 

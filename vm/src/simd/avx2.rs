@@ -23,7 +23,7 @@ macro_rules! intrinsics {
     ($(fn $name:ident($self:ident $(, $argument:ident: $type:ty)*) -> $output:ty { $($body:tt)* })*) => {$(
         #[inline(always)]
         fn $name($self $(, $argument: $type)*) -> $output {
-            // SAFETY: `self` exists only if `detect` found the instructions, and nothing here touches memory.
+            // SAFETY: `self` exists only if `detect` found the instructions, and no intrinsic here takes a pointer.
             unsafe { $($body)* }
         }
     )*};
@@ -149,6 +149,13 @@ impl Simd for Avx2 {
             let fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
             let packed = _mm_packus_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256::<1>(fours));
             cast(_mm_madd_epi16(packed, _mm_set1_epi32(1 << 16 | 10_000)))
+        }
+        fn eight_digits(self, words: &mut [u64; 64]) -> () {
+            for four in words.as_chunks_mut::<4>().0 {
+                let twos = _mm256_maddubs_epi16(cast(*four), _mm256_set1_epi16(1 << 8 | 10));
+                let fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
+                *four = cast(self.add(_mm256_mul_epu32(fours, self.splat(10_000)), _mm256_srli_epi64::<32>(fours)));
+            }
         }
         fn window_eq(self, window: __m256i, other: __m256i) -> u32 {
             _mm256_movemask_epi8(_mm256_cmpeq_epi8(window, other)) as u32

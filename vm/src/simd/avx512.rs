@@ -127,6 +127,11 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn eight_digits(self, words: &mut [u64; 64]) {
+        self.0.eight_digits(words);
+    }
+
+    #[inline(always)]
     fn scalar(self, number: u32) -> u32 {
         self.0.scalar(number)
     }

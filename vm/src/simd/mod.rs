@@ -30,7 +30,7 @@ pub trait Simd: Copy {
     /// One truth for each lane of a vector.
     type Mask: Copy;
     /// 64 bytes.
-    type Block: Copy;
+    type Block: bytemuck::Pod;
     /// 32 bytes.
     type Window: Copy;
 
@@ -83,6 +83,12 @@ pub trait Simd: Copy {
     /// The bytes that lie from `low` to `low + span`, position by position.
     fn window_within(self, window: Self::Window, low: Self::Window, span: Self::Window) -> u32;
 
+    /// Each word of eight digits from 0 to 9, the first in the lowest byte, becomes their value.
+    #[inline(always)]
+    fn eight_digits(self, words: &mut [u64; 64]) {
+        words.iter_mut().for_each(|word| *word = eight_digits(*word));
+    }
+
     /// Each bit becomes the parity of the bits up to it: `0010_0010` gives `0001_1110`.
     #[inline(always)]
     fn prefix_xor(self, bits: u64) -> u64 {
@@ -112,6 +118,15 @@ pub trait Simd: Copy {
     fn scalar(self, number: u32) -> u32 {
         number
     }
+}
+
+/// The value of eight digits from 0 to 9, the first in the lowest byte. Neighbours are joined in three steps, each by
+/// one multiplication: 1 2 3 4 5 6 7 8, then 12 34 56 78, then 1234 5678.
+#[inline(always)]
+pub fn eight_digits(word: u64) -> u64 {
+    let word = word.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let word = word.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    word.wrapping_mul(10_000 << 32 | 1) >> 32
 }
 
 /// An instruction set that this CPU has.

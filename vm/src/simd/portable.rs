@@ -3,7 +3,7 @@
 use bytemuck::cast;
 use wide::{f64x2, i8x16, i64x2, u8x16};
 
-use super::{BITS, Lanes, Simd};
+use super::{BITS, Lanes, Simd, eight_digits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Portable;
@@ -76,10 +76,7 @@ impl Simd for Portable {
             [0, 1].map(|half| a[half] & inner[half] | b[half] & (outer[half] ^ inner[half]))
         }
         fn window_eights(self, digits: Self::Window) -> [u32; 4] {
-            cast::<_, [u64; 4]>(digits).map(|word| {
-                let word = word.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-                ((word.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32) as u32
-            })
+            cast::<_, [u64; 4]>(digits).map(|word| eight_digits(word) as u32)
         }
         fn window(self, bytes: &[u8; 32]) -> Self::Window { cast(*bytes) }
         fn window_eq(self, window: Self::Window, other: Self::Window) -> u32 {

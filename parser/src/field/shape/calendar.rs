@@ -9,8 +9,8 @@ use super::{Head, POWERS, Shape, digits_value, eight, head};
 use crate::field::strict;
 
 /// The least byte at each position of a timestamp, and how far above it a byte may lie.
-const LEAST: Head = *b"0000-00-00 00:00:00.000000000000";
-const SPAN: Head = {
+pub const LEAST: Head = *b"0000-00-00 00:00:00.000000000000";
+pub const SPAN: Head = {
     let (most, mut span, mut at) = (b"9999-19-39T29:59:59.999999999999", [0; 32], 0);
     while at < 32 {
         span[at] = most[at] - LEAST[at];
@@ -70,7 +70,7 @@ pub struct Stamp {
 impl Stamp {
     /// Whether the first 19 bytes have the form, and where the fraction ends.
     #[inline(always)]
-    fn form<S: Simd>(simd: S, head: &Head) -> (bool, usize) {
+    pub fn form<S: Simd>(simd: S, head: &Head) -> (bool, usize) {
         let end =
             simd.window_within(simd.window(head), simd.window(&LEAST), simd.window(&SPAN)).trailing_ones() as usize;
         ((end == 19) | (21..=29).contains(&end), end)

@@ -5,11 +5,11 @@
 mod calendar;
 mod number;
 
-pub use calendar::{Date, Stamp};
+pub use calendar::{Date, LEAST, SPAN, Stamp};
 pub use number::{Integer, Real, digit_bits, last_digits};
 use tamis_units::exact::FloatWidth;
 use tamis_vm::{
-    simd::Simd,
+    simd::{Simd, eight_digits},
     types::{DataType, Resolution, traits},
 };
 
@@ -22,6 +22,16 @@ pub type Head = [u8; 32];
 #[inline(always)]
 pub fn head(data: &[u8], start: usize) -> &Head {
     data[start..start + 32].try_into().unwrap_or(&[0; 32])
+}
+
+/// 32 of one byte and 32 of another, so that the [`head`] at `n` ends in `n` of the second.
+pub const fn tails(first: u8, second: u8) -> [u8; 64] {
+    let (mut tails, mut at) = ([first; 64], 32);
+    while at < 64 {
+        tails[at] = second;
+        at += 1;
+    }
+    tails
 }
 
 pub trait Shape: Sieve + Dense {
@@ -104,15 +114,11 @@ fn eight(head: &Head, at: usize) -> u64 {
     u64::from_le_bytes(*head[at.min(24)..].first_chunk().unwrap_or(&[0; 8]))
 }
 
-/// The value of the first `count` digits of `word`, from 0 to 8. Neighbours are joined in three steps, each by one
-/// multiplication: 1 2 3 4 5 6 7 8, then 12 34 56 78, then 1234 5678.
+/// The value of the first `count` digits of `word`, from 0 to 8.
 #[inline(always)]
 fn digits_value(word: u64, count: usize) -> u64 {
     let half = (32 - 4 * count as u32) & 63;
-    let word = word << half << half & 0x0f0f_0f0f_0f0f_0f0f;
-    let word = word.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-    let word = word.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    word.wrapping_mul(10_000 << 32 | 1) >> 32
+    eight_digits(word << half << half & 0x0f0f_0f0f_0f0f_0f0f)
 }
 
 const POWERS: [u64; 32] = {

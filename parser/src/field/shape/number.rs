@@ -2,7 +2,7 @@
 
 use tamis_vm::simd::Simd;
 
-use super::{Head, POWERS, Shape, digits_value, eight, head};
+use super::{Head, POWERS, Shape, digits_value, eight, head, tails};
 
 #[inline(always)]
 pub fn digit_bits<S: Simd>(simd: S, window: S::Window) -> u32 {
@@ -133,14 +133,7 @@ pub fn last_digits<S: Simd>(
     fraction: usize,
     marked: usize,
 ) -> Option<[u32; 3]> {
-    const TAILS: [u8; 64] = {
-        let (mut tails, mut at) = ([0; 64], 32);
-        while at < 64 {
-            tails[at] = 15;
-            at += 1;
-        }
-        tails
-    };
+    const TAILS: [u8; 64] = tails(0, 15);
     let start = end.checked_sub(33)? + 1;
     let (of_fraction, of_both) = (simd.window(head(&TAILS, fraction % 32)), simd.window(head(&TAILS, count % 32)));
     let digits = simd.window_merge(
