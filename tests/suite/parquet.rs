@@ -181,6 +181,26 @@ fn evidence_that_is_not_sound_is_not_used() {
 }
 
 #[test]
+fn codes_and_gaps_of_any_density_give_the_right_rows() {
+    let folder = Folder::new();
+    property(40, |dice| {
+        let [a, b] = [(); 2].map(|()| {
+            let (distinct, gaps) = (dice.pick(&[1, 5, 32, 33, 700, 5000]), dice.pick(&[0, 3, 50, 97]));
+            (0..3000).map(|_| (dice.below(100) >= gaps).then(|| dice.below(distinct) as i64)).collect::<Vec<_>>()
+        });
+        let arrays =
+            [("a", &a), ("b", &b)].map(|(name, values)| (name, Arc::new(Int64Array::from(values.clone())) as _));
+        let properties = without_evidence().set_dictionary_enabled(!dice.one_in(4));
+        write(&folder.path("a.parquet"), &RecordBatch::try_from_iter(arrays).unwrap(), properties);
+        let [x, y] = [(); 2].map(|()| dice.pick(&[1, 3, 20, 600, 5000]));
+        let scan = Scan::open(folder.path("a.parquet")).filter(col("a").lt(x) & col("b").lt(y));
+        let kept = a.iter().zip(&b).filter_map(|(a, b)| a.zip(*b).filter(|&(a, b)| a < x && b < y));
+        let wanted: String = kept.map(|(a, b)| format!("{a},{b}\n")).collect();
+        assert_eq!(csv_of(&oracle::csv::tuned(dice, scan)), format!("a,b\n{wanted}"));
+    });
+}
+
+#[test]
 fn every_codec_and_encoding_reads_the_same() {
     let (folder, batch) = (Folder::new(), evidence_batch().slice(24_000, 3000));
     let wanted = csv_of(&crate::arrow::scan_of(&batch));

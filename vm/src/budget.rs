@@ -182,6 +182,7 @@ impl<T> Buffer<T> {
 }
 
 impl<T: Clone> Buffer<T> {
+    #[inline(always)]
     pub fn filled(budget: &Budget, len: usize, item: T) -> Result<Self> {
         let mut buffer = Self::new(budget);
         buffer.resize(len, item)?;

@@ -131,7 +131,8 @@ impl Supply for GroupBatch<'_, '_> {
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
         let Some(out) = self.slots.slot(column, self.group.lane(column))?.vacancy(wanted) else { return Ok(()) };
-        self.group.with_cursor(column, |cursor| cursor.load(&self.rows, out))
+        let level = self.group.reads.level;
+        self.group.with_cursor(column, |cursor| cursor.load(level, &self.rows, out))
     }
 
     fn column(&self, column: usize) -> Column<'_> {

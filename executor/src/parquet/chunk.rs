@@ -31,7 +31,7 @@ const HEADER_BYTES: u64 = 128;
 const PLAUSIBLE_BYTES: u64 = 1 << 20;
 
 pub struct Chunk {
-    reads: Reads,
+    pub reads: Reads,
     /// What the whole chunk decompresses to, if it is compressed.
     most_bytes: Option<u64>,
     state: Arc<Mutex<State>>,

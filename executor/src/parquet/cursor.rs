@@ -26,7 +26,7 @@ use super::{
     file::Reads,
     guarded,
     nested::NestedReader,
-    page::{Page, decode, each_word},
+    page::{Page, Presence, Values, Word, decode},
     values::{Lanes, Leaf},
 };
 
@@ -54,7 +54,8 @@ pub struct Cursor {
     /// The pages that hold the rows of the batch.
     held: Buffer<Page>,
     dictionary: Option<Lanes>,
-    /// For some kernels, whether the test holds for each value of the dictionary.
+    /// For some kernels, whether the test holds for each value of the dictionary. Zeros fill each list to a power of
+    /// two, so that a mask keeps a code in bounds.
     answers: Buffer<(usize, Buffer<u8>)>,
     /// For a batch whose bytes lie in several places.
     text: Buffer<u8>,
@@ -127,17 +128,10 @@ impl Cursor {
             let too_many = || damaged("the pages do not hold the rows that the metadata gives");
             let (count, page) = match &mut self.pages {
                 Pages::Constant { is_present } => {
-                    let present =
-                        (!*is_present).then(|| Buffer::filled(&self.budget, words_for(batch.len()), 0)).transpose()?;
-                    (
-                        batch.end - first,
-                        Some(Page {
-                            rows: batch.clone(),
-                            present,
-                            codes: Some(Buffer::filled(&self.budget, batch.len(), 0)?),
-                            values: None,
-                        }),
-                    )
+                    let none = || Presence::new(Buffer::filled(&self.budget, words_for(batch.len()), 0)?);
+                    let (presence, codes) =
+                        ((!*is_present).then(none).transpose()?, Buffer::filled(&self.budget, batch.len(), 0)?);
+                    (batch.end - first, Some(Page { rows: batch.clone(), presence, values: Values::Codes(codes) }))
                 }
                 Pages::Nested(reader) => reader.next_page(first, batch.start, &self.budget)?.ok_or_else(too_many)?,
                 Pages::Flat { leaf, most_level, chunk, reader } => {
@@ -152,10 +146,8 @@ impl Cursor {
                             .filter(|raw| raw.num_values() as usize == count)
                             .ok_or_else(too_many)?;
                         self.pages_read += 1;
-                        (
-                            count,
-                            Some(decode(raw, first, leaf, *most_level, self.dictionary.as_ref(), chunk, &self.budget)?),
-                        )
+                        let known = self.dictionary.as_ref().map_or(0, |dictionary| dictionary.count);
+                        (count, Some(decode(raw, first, leaf, *most_level, known, chunk)?))
                     }
                 }
             };
@@ -175,13 +167,13 @@ impl Cursor {
             let (care, hits) = masks.split_at_mut(words_for(dictionary.count));
             bits::fill(care, dictionary.count);
             kernel.run(level, dictionary.values(), dictionary.values(), care, hits);
-            let mut answers = Buffer::filled(&self.budget, dictionary.count, 0)?;
-            for (answers, word) in answers.chunks_mut(64).zip(hits) {
+            let mut answers = Buffer::filled(&self.budget, dictionary.count.next_power_of_two(), 0)?;
+            for (answers, word) in answers[..dictionary.count].chunks_mut(64).zip(hits) {
                 bits::ones(*word & bits::low_bits(answers.len())).for_each(|bit| answers[bit] = 1);
             }
             self.answers.room(1)?.insert(at, (id, answers));
         }
-        Ok(Some(&self.answers[at].1))
+        Ok(Some(&self.answers[at].1[..dictionary.count]))
     }
 
     /// Answers a test from the dictionary and the codes, and says whether it could.
@@ -192,7 +184,7 @@ impl Cursor {
             .dictionary
             .as_ref()
             .is_some_and(|own| (self.answers.len() + 1) * own.count <= self.budget.limit() / 64);
-        if self.held.iter().any(|page| page.values.is_some())
+        if self.held.iter().any(|page| page.codes().is_none())
             || !is_worth
             || self.answers(id, ask.kernel, ask.level)?.is_none()
         {
@@ -206,31 +198,14 @@ impl Cursor {
             (answers.len() <= 32).then(|| answers.iter().rfold(0u32, |word, &answer| word << 1 | u32::from(answer)));
         let (level, Ask { care, hits, known, .. }) = (ask.level, ask);
         for page in self.held.iter() {
-            let codes = page.codes.as_deref().unwrap_or_default();
-            dispatch!(level, |simd| each_word(
-                page,
+            let codes = page.codes().unwrap_or_default();
+            dispatch!(level, |simd| page.each_word(
                 batch,
                 care,
                 #[inline(always)]
-                |at, row, care, present| {
-                    let (codes, answer) = (&codes[row..], |code: u32| answers.get(code as usize).copied().unwrap_or(0));
-                    let mut bytes = [0; 64];
-                    let own = match (codes.first_chunk::<64>(), few) {
-                        (Some(codes), Some(few)) => {
-                            bytes
-                                .iter_mut()
-                                .zip(codes)
-                                .for_each(|(byte, &code)| *byte = (few.wrapping_shr(code) & 1) as u8);
-                            simd.block_eq(simd.block(&bytes), 1)
-                        }
-                        (Some(codes), _) if care.count_ones() > 32 => {
-                            bytes.iter_mut().zip(codes).for_each(|(byte, &code)| *byte = answer(code));
-                            simd.block_eq(simd.block(&bytes), 1)
-                        }
-                        _ => bits::retain(care, |bit| answer(codes[bit]) != 0),
-                    };
-                    or_bits(hits, at, own & care);
-                    or_bits(known, at, present & care);
+                |word| {
+                    or_bits(hits, word.at, look_up(simd, codes, answers, few, word) & word.rows);
+                    or_bits(known, word.at, word.rows);
                     Ok(())
                 }
             ))?;
@@ -241,11 +216,11 @@ impl Cursor {
     /// The one place in which all the bytes of the batch lie, if there is one.
     fn only_text(&self) -> Option<&[u8]> {
         match &self.held[..] {
-            [Page { values: Some(values), .. }] => Some(&values.text),
+            [Page { values: Values::Own(values), .. }] => Some(&values.text),
             pages => self
                 .dictionary
                 .as_ref()
-                .filter(|_| pages.iter().all(|page| page.values.is_none()))
+                .filter(|_| pages.iter().all(|page| page.codes().is_some()))
                 .map(|dictionary| &dictionary.text[..]),
         }
     }
@@ -255,46 +230,78 @@ impl Cursor {
         self.only_text().unwrap_or(&self.text)
     }
 
-    pub fn load(&mut self, batch: &Range<usize>, mut out: Vacancy<'_>) -> Result<()> {
+    pub fn load(&mut self, level: Level, batch: &Range<usize>, mut out: Vacancy<'_>) -> Result<()> {
         self.seek(batch)?;
         let (copies_text, wanted, lane, text) =
             (self.lane == Lane::Bytes && self.only_text().is_none(), out.rows, self.lane, &mut self.text);
         for page in self.held.iter() {
-            let Some(values) = page.values.as_ref().or(self.dictionary.as_ref()) else { continue };
-            let place = |row: usize| page.codes.as_ref().map_or(row, |codes| codes[row] as usize);
-            each_word(page, batch, wanted, |at, row, wanted, present| {
-                let rows = bits::ones(wanted & present);
-                match lane {
-                    Lane::Bit => or_bits(
-                        out.parts().0,
-                        at,
-                        bits::retain(wanted & present, |bit| values.words()[place(row + bit)] != 0),
-                    ),
-                    Lane::I128 => rows.for_each(|bit| out.parts().0[at + bit] = values.wide()[place(row + bit)]),
-                    _ if copies_text => {
-                        for bit in rows {
-                            let [start, end] =
-                                bytemuck::cast::<_, [u32; 2]>(values.words()[place(row + bit)]).map(|end| end as usize);
-                            if text.len() + end - start > u32::MAX as usize {
-                                return Err(text.budget().exhausted(end - start));
+            let (Some(values), codes) = (page.own_values().or(self.dictionary.as_ref()), page.codes()) else {
+                continue;
+            };
+            let words = if lane == Lane::I128 { &[] } else { values.words() };
+            dispatch!(level, |_| page.each_word(
+                batch,
+                wanted,
+                #[inline(always)]
+                |word| {
+                    let place = |bit: usize| codes.map_or(word.place(bit), |codes| codes[word.place(bit)] as usize);
+                    let (at, rows) = (word.at, bits::ones(word.rows));
+                    match lane {
+                        Lane::Bit => or_bits(out.parts().0, at, bits::retain(word.rows, |bit| words[place(bit)] != 0)),
+                        Lane::I128 => rows.for_each(|bit| out.parts().0[at + bit] = values.wide()[place(bit)]),
+                        _ if copies_text => {
+                            for bit in rows {
+                                let [start, end] =
+                                    bytemuck::cast::<_, [u32; 2]>(words[place(bit)]).map(|end| end as usize);
+                                if text.len() + end - start > u32::MAX as usize {
+                                    return Err(text.budget().exhausted(end - start));
+                                }
+                                out.set_span(at + bit, text.len(), text.len() + end - start);
+                                text.extend(&values.text[start..end])?;
                             }
-                            out.set_span(at + bit, text.len(), text.len() + end - start);
-                            text.extend(&values.text[start..end])?;
                         }
+                        _ => copy_words(words, codes, word, &mut out.parts().0[at..]),
                     }
-                    _ => {
-                        let (words, out) = (values.words(), &mut out.parts::<u64>().0[at..]);
-                        match &page.codes {
-                            None if wanted == !0 => out[..64].copy_from_slice(&words[row..row + 64]),
-                            None => rows.for_each(|bit| out[bit] = words[row + bit]),
-                            Some(codes) => rows.for_each(|bit| out[bit] = words[codes[row + bit] as usize]),
-                        }
-                    }
+                    or_bits(out.present, at, word.rows);
+                    Ok(())
                 }
-                or_bits(out.present, at, wanted & present);
-                Ok(())
-            })?;
+            ))?;
         }
         Ok(())
+    }
+}
+
+/// The answer for each row, by its code. `few` holds the answers as bits, if they fit.
+#[inline(always)]
+fn look_up<S: Simd>(simd: S, codes: &[u32], answers: &[u8], few: Option<u32>, word: Word) -> u64 {
+    let Some(mask) = answers.len().checked_sub(1) else { return 0 };
+    let answer = |code: u32| answers[code as usize & mask];
+    match (codes[word.first..].first_chunk::<64>(), few) {
+        (Some(codes), Some(few)) => {
+            let mut bytes = [0; 64];
+            bytes.iter_mut().zip(codes).for_each(|(byte, &code)| *byte = (few.wrapping_shr(code) & 1) as u8);
+            word.spread(simd.block_eq(simd.block(&bytes), 1))
+        }
+        (Some(codes), _) if word.rows.count_ones() > 24 => {
+            word.spread(codes.iter().rfold(0, |bits, &code| 2 * bits + u64::from(answer(code))))
+        }
+        _ => bits::retain(
+            word.rows,
+            #[inline(always)]
+            |bit| answer(codes[word.place(bit)]) != 0,
+        ),
+    }
+}
+
+#[inline(always)]
+fn copy_words(words: &[u64], codes: Option<&[u32]>, word: Word, out: &mut [u64]) {
+    let (rows, all) = (bits::ones(word.rows), word.first..word.first + 64);
+    match codes {
+        None if word.rows == !0 => out[..64].copy_from_slice(&words[all]),
+        None => rows.for_each(|bit| out[bit] = words[word.place(bit)]),
+        Some(codes) if word.rows == !0 => {
+            out.iter_mut().zip(&codes[all]).for_each(|(out, &code)| *out = words[code as usize])
+        }
+        Some(codes) => rows.for_each(|bit| out[bit] = words[codes[word.place(bit)] as usize]),
     }
 }

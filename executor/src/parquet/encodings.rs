@@ -1,8 +1,11 @@
 //! Parquet's encodings. Every count that a page gives is checked against the bytes and the rows that it has.
 
 use tamis_vm::{
-    Result, bits,
+    Result,
+    bits::{self, Bits},
     budget::{Budget, Buffer},
+    kernel::all_or_none,
+    simd::Simd,
 };
 
 use super::damaged;
@@ -12,7 +15,7 @@ pub fn cut_short() -> tamis_vm::Error {
     damaged("a page ends before its values do")
 }
 
-#[inline]
+#[inline(always)]
 pub fn take<'a>(data: &mut &'a [u8], len: usize) -> Result<&'a [u8]> {
     data.split_off(..len).ok_or_else(cut_short)
 }
@@ -24,7 +27,7 @@ pub fn take_sized<'a>(data: &mut &'a [u8]) -> Result<&'a [u8]> {
     take(data, len as usize)
 }
 
-#[inline]
+#[inline(always)]
 pub fn varint(data: &mut &[u8]) -> Result<u64> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {
@@ -74,70 +77,106 @@ fn runs(
         let own = done..done + if header & 1 == 0 { length } else { length.saturating_mul(8) }.min(count - done);
         done = own.end;
         let bytes = take(&mut data, if header & 1 == 0 { width.div_ceil(8) } else { (own.len() * width).div_ceil(8) })?;
-        visit(own, if header & 1 == 0 { Run::Same(packed(bytes, 32, 0) as u32) } else { Run::Packed(rest) });
+        visit(
+            own,
+            if header & 1 == 0 {
+                Run::Same(bytes.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte)))
+            } else {
+                Run::Packed(rest)
+            },
+        );
     }
     Ok(())
 }
 
 /// Fills `out` from the hybrid encoding.
-pub fn hybrid(data: &[u8], width: usize, out: &mut [u32]) -> Result<()> {
-    macro_rules! by_width {
-        ($($width:literal)*) => {
-            match width {
-                $($width => hybrid_of::<$width>(data, out),)*
-                _ => Err(damaged("a page has codes of more than 32 bits")),
-            }
-        };
+#[inline(always)]
+pub fn hybrid<S: Simd>(simd: S, data: &[u8], width: usize, out: &mut [u32]) -> Result<()> {
+    if width > 32 {
+        return Err(damaged("a page has codes of more than 32 bits"));
     }
-    by_width!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32)
+    let unpacker = Unpacker::new(width);
+    runs(
+        data,
+        width,
+        out.len(),
+        #[inline(always)]
+        |range, run| match run {
+            Run::Same(value) => out[range].fill(value),
+            Run::Packed(bytes) => {
+                // What is written past the end of this run is overwritten by the next.
+                let out = &mut out[range.start..];
+                let done = unpacker.as_ref().map_or(
+                    0,
+                    #[inline(always)]
+                    |own| own.unpack(simd, bytes, range.len(), out),
+                );
+                (done..range.len()).for_each(|index| out[index] = packed(bytes, width, index) as u32);
+            }
+        },
+    )
 }
 
-/// With the width known, eight values are eight loads at fixed offsets.
-fn hybrid_of<const WIDTH: usize>(data: &[u8], out: &mut [u32]) -> Result<()> {
-    runs(data, WIDTH, out.len(), |range, run| match run {
-        Run::Same(value) => out[range].fill(value),
-        Run::Packed(bytes) => {
-            let (out, mut done) = (&mut out[range], 0);
-            for (eight, at) in out.as_chunks_mut::<8>().0.iter_mut().zip((0..).map(|group| group * WIDTH)) {
-                let Some(window) = bytes.get(at..at + WIDTH + 8) else { break };
-                let word =
-                    |index: usize| bytemuck::pod_read_unaligned::<u64>(&window[index * WIDTH / 8..][..8]).to_le();
-                *eight =
-                    std::array::from_fn(|index| (word(index) >> (index * WIDTH % 8) & bits::low_bits(WIDTH)) as u32);
-                done += 8;
+/// Unpacks 16 values at a time. Each four are loaded as one slot, in which a shuffle gives each its four bytes.
+struct Unpacker {
+    width: usize,
+    starts: [usize; 4],
+    places: [u8; 64],
+    shifts: [u32; 16],
+}
+
+impl Unpacker {
+    /// Four bytes hold a value that starts at any bit only if it has at most 25.
+    fn new(width: usize) -> Option<Self> {
+        let starts = [0, 4, 8, 12].map(|value| value * width / 8);
+        let places = std::array::from_fn(|at| (at / 4 * width / 8 - starts[at / 16] + at % 4) as u8);
+        let shifts = std::array::from_fn(|value| (value * width % 8) as u32);
+        (width <= 25).then_some(Self { width, starts, places, shifts })
+    }
+
+    /// Gives the number of values written, which is short of `count` near the end of `bytes` or of `out`.
+    #[inline(always)]
+    fn unpack<S: Simd>(&self, simd: S, bytes: &[u8], count: usize, out: &mut [u32]) -> usize {
+        let (places, mask, mut done) = (simd.block(&self.places), bits::low_bits(self.width) as u32, 0);
+        for (group, sixteen) in out.as_chunks_mut::<16>().0.iter_mut().take(count.div_ceil(16)).enumerate() {
+            let Some(window) = bytes.get(2 * self.width * group..).and_then(<[u8]>::first_chunk::<80>) else { break };
+            let mut slots = [[0; 16]; 4];
+            slots.iter_mut().zip(self.starts).for_each(|(slot, at)| slot.copy_from_slice(&window[at % 64..][..16]));
+            let words: [u32; 16] = bytemuck::cast(simd.block_lookup(simd.block_of(slots), places));
+            for value in 0..16 {
+                sixteen[value] = words[value].wrapping_shr(self.shifts[value]) & mask;
             }
-            out.iter_mut()
-                .enumerate()
-                .skip(done)
-                .for_each(|(index, value)| *value = packed(bytes, WIDTH, index) as u32);
+            done += 16;
         }
-    })
+        done
+    }
 }
 
 /// A bitmap of the levels that equal `most`, from the hybrid encoding.
+#[inline(always)]
 pub fn levels(data: &[u8], most: u32, count: usize, budget: &Budget) -> Result<Buffer<u64>> {
-    let (mut words, width) = (Buffer::filled(budget, bits::words_for(count) + 1, 0)?, most.ilog2() as usize + 1);
-    runs(data, width, count, |range, run| {
-        for first in range.clone().step_by(64) {
-            let (len, done) = ((range.end - first).min(64), first - range.start);
-            let word = bits::low_bits(len)
-                & match run {
-                    Run::Same(level) => {
-                        if level == most {
-                            !0
-                        } else {
-                            0
-                        }
-                    }
-                    Run::Packed(bytes) if width == 1 => packed(bytes, 64, done / 64),
-                    Run::Packed(bytes) => {
-                        bits::retain(bits::low_bits(len), |bit| packed(bytes, width, done + bit) == u64::from(most))
-                    }
+    let (mut buffer, width) = (Buffer::filled(budget, bits::words_for(count) + 1, 0)?, most.ilog2() as usize + 1);
+    let words = &mut buffer[..];
+    runs(
+        data,
+        width,
+        count,
+        #[inline(always)]
+        |range, run| {
+            let mut first = range.start;
+            while first < range.end {
+                let (rows, done) = (bits::low_bits(range.end - first), first - range.start);
+                let word = match run {
+                    Run::Same(level) => all_or_none(level == most),
+                    Run::Packed(bytes) if width == 1 => Bits::new(bytes, 0).word(done / 64),
+                    Run::Packed(bytes) => bits::retain(rows, |bit| packed(bytes, width, done + bit) == u64::from(most)),
                 };
-            or_bits(&mut words, first, word);
-        }
-    })?;
-    Ok(words)
+                or_bits(words, first, word & rows);
+                first += 64;
+            }
+        },
+    )?;
+    Ok(buffer)
 }
 
 /// The same from the deprecated packing, which puts the highest bit first.
@@ -226,4 +265,31 @@ pub fn joined_streams(data: &[u8], width: usize, count: usize, budget: &Budget) 
         plain[place..].iter_mut().step_by(width).zip(stream).for_each(|(out, &byte)| *out = byte);
     }
     Ok(plain)
+}
+
+#[cfg(test)]
+mod tests {
+    use tamis_vm::{dispatch, simd::Level};
+
+    use super::*;
+
+    #[test]
+    fn codes_of_every_width_unpack_at_every_level() {
+        for (level, width) in Level::available().into_iter().flat_map(|level| (0..=32).map(move |width| (level, width)))
+        {
+            let code = |seed: usize| (seed as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32 & bits::low_bits(width);
+            let (mut data, mut wanted) = (Vec::new(), Vec::new());
+            for groups in [63, 1, 2, 63, 3] {
+                let packed: Vec<u64> = (0..8 * groups).map(|at| code(at + wanted.len())).collect();
+                let bit = |at: usize| (packed[at / width] >> (at % width) & 1) as u8;
+                data.extend([2 * 5].iter().chain(&code(groups).to_le_bytes()[..width.div_ceil(8)]));
+                data.push(2 * groups as u8 + 1);
+                data.extend((0..groups * width).map(|byte| (0..8).map(|at| bit(8 * byte + at) << at).sum::<u8>()));
+                wanted.extend([code(groups); 5].iter().chain(&packed).map(|&code| code as u32));
+            }
+            let mut found = vec![0; wanted.len() - 3];
+            dispatch!(level, |simd| hybrid(simd, &data, width, &mut found)).unwrap();
+            assert_eq!(found, wanted[..found.len()], "{width} bits at {level:?}");
+        }
+    }
 }

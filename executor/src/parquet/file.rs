@@ -13,9 +13,13 @@ use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use tamis_vm::{
     Result,
     budget::{Budget, Buffer, Charge},
+    simd::Level,
 };
 
-use super::{damaged, guarded};
+use super::{
+    columns::{Columns, columns},
+    damaged, guarded,
+};
 use crate::{
     context::Context,
     input::{Entry, RegularFile},
@@ -26,6 +30,7 @@ pub struct ParquetFile {
     pub file: RegularFile,
     pub path: Option<PathBuf>,
     pub metadata: ParquetMetaData,
+    pub columns: Columns,
     pub footer_bytes: u64,
     _charge: Charge,
 }
@@ -35,12 +40,13 @@ pub struct ParquetFile {
 pub struct Reads {
     pub file: Arc<ParquetFile>,
     pub budget: Budget,
+    pub level: Level,
     pub bytes: Arc<AtomicU64>,
 }
 
 impl Reads {
-    pub fn new(file: &Arc<ParquetFile>, budget: &Budget) -> Self {
-        Self { file: file.clone(), budget: budget.clone(), bytes: Arc::default() }
+    pub fn new(file: &Arc<ParquetFile>, context: &Context) -> Self {
+        Self { file: file.clone(), budget: context.budget.clone(), level: context.level, bytes: Arc::default() }
     }
 
     pub fn read(&self, at: u64, len: u64) -> Result<Buffer<u8>> {
@@ -97,7 +103,8 @@ impl ParquetFile {
                 return Err(damaged("this file only describes others; name those instead"));
             }
         }
-        Ok(Self { file, path: entry.path.clone(), metadata, footer_bytes: len + 8, _charge: charge })
+        let columns = columns(metadata.file_metadata())?;
+        Ok(Self { file, path: entry.path.clone(), metadata, columns, footer_bytes: len + 8, _charge: charge })
     }
 }
 

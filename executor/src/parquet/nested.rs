@@ -19,7 +19,13 @@ use tamis_vm::{
     budget::{Budget, Buffer, Charge},
 };
 
-use super::{chunk, file::Reads, guarded, page::Page, values::Lanes};
+use super::{
+    chunk,
+    file::Reads,
+    guarded,
+    page::{Page, Presence, Values},
+    values::Lanes,
+};
 
 pub struct NestedReader {
     reader: ParquetRecordBatchReader,
@@ -70,8 +76,9 @@ impl NestedReader {
         let nulls = NullBuffer::union(nulls.as_ref(), own_nulls.as_ref());
         (0..rows.len())
             .for_each(|row| bits::set(&mut present, row, nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))));
-        let values = Lanes::of_bytes(&offsets, text.into(), budget)?;
-        Ok(Some((rows.len(), Some(Page { rows, present: Some(present), codes: None, values: Some(values) }))))
+        let spans = bits::rows(&present).map(|row| [offsets[row], offsets[row + 1]]);
+        let values = Values::Own(Lanes::of_spans(spans, bits::count(&present), text.into(), budget)?);
+        Ok(Some((rows.len(), Some(Page { rows, presence: Some(Presence::new(present)?), values }))))
     }
 }
 

@@ -16,7 +16,6 @@ use tamis_vm::{
     bind::Test,
     bounds::{Bounds, Verdict, judge},
     budget::{Buffer, Charge},
-    simd::Level,
     value::Cell,
 };
 
@@ -42,7 +41,7 @@ struct PageIndex {
 pub struct Skipper<'a, 'g> {
     pub group: &'a mut Group<'g>,
     pub binding: &'a Binding,
-    pub level: Level,
+
     pub counts: &'a mut Counts,
 }
 
@@ -139,7 +138,7 @@ impl Skipper<'_, '_> {
     }
 
     fn ask_dictionary(&mut self, id: usize, column: usize, may_be_missing: bool) -> Result<Verdict> {
-        let (kernel, level) = (&self.binding.program.kernels()[id], self.level);
+        let (kernel, level) = (&self.binding.program.kernels()[id], self.group.reads.level);
         if !matches!(kernel.test, Test::Keys(..) | Test::Texts(..) | Test::Pattern { .. }) {
             return Ok(Verdict::OPEN);
         }

@@ -29,7 +29,7 @@ use tamis_vm::{
 
 use super::{
     batch::{Group, GroupBatch, Home},
-    columns::{Access, Columns, columns},
+    columns::{Access, Columns},
     cursor::Cursor,
     file::{ParquetFile, Reads},
     folders,
@@ -97,8 +97,7 @@ impl ParquetSource {
         let mut entries = input::entries(&files.inputs)?;
         files.slice.iter().for_each(|slice| entries[0].depth = slice.depth);
         let first = Arc::new(ParquetFile::open(&entries[0], context)?);
-        let Columns { all, visible } =
-            columns(first.metadata.file_metadata()).map_err(|error| entries[0].name(error))?;
+        let (all, visible) = (&first.columns.all, first.columns.visible);
         let keys =
             folders::fields(&entries).into_iter().filter(|key| all.iter().all(|(field, _)| field.name() != key.name()));
         // A later file may allow gaps where the first does not.
@@ -169,7 +168,7 @@ impl ParquetSource {
     }
 
     fn homes(&self, entry: &Entry, file: &ParquetFile) -> Result<Vec<Home>> {
-        let (Columns { all, visible }, keys) = (columns(file.metadata.file_metadata())?, folders::pairs(entry));
+        let (Columns { all, visible }, keys) = (&file.columns, folders::pairs(entry));
         let mismatch = |name: &str, expected: String, found: String| {
             Report::mismatch(
                 Fault::Header,
@@ -183,7 +182,7 @@ impl ParquetSource {
             .error()
         };
         if let Some((extra, _)) =
-            all[..visible].iter().find(|(field, _)| self.shape.schema.position(field.name()).is_none())
+            all[..*visible].iter().find(|(field, _)| self.shape.schema.position(field.name()).is_none())
         {
             return Err(mismatch(extra.name(), "nothing".into(), type_text(extra)));
         }
@@ -268,7 +267,7 @@ impl ParquetSource {
     ) -> Flow {
         let (budget, schema, pace, used) = (&shift.context.budget, &self.shape.schema, shift.pace, self.used(binding));
         let mut group = Group {
-            reads: Reads::new(&opened.file, budget),
+            reads: Reads::new(&opened.file, shift.context),
             number,
             first_row,
             schema,
@@ -283,10 +282,12 @@ impl ParquetSource {
             change.converts() && traits(schema.fields()[column].data_type()).lane == Lane::F64
         });
         let stretches = if self.skipping && !may_overflow && !self.reads_all && group.rows() > 0 {
-            Skipper { group: &mut group, binding, level: shift.context.level, counts: shift.counts() }.stretches()?
+            Skipper { group: &mut group, binding, counts: shift.counts() }.stretches()?
         } else {
             Buffer::filled(budget, 1, (0..group.rows(), false))?
         };
+        // The footer alone cannot mix two versions of a file.
+        let has_read = !stretches.is_empty() || group.reads.bytes.load(Relaxed) > 0;
         shift.counts().row_groups += 1;
         shift.counts().row_groups_skipped += u64::from(stretches.is_empty());
         let bytes: u64 = used
@@ -318,7 +319,7 @@ impl ParquetSource {
         shift.skip_rows((group.rows() - done) as u64);
         shift.counts().bytes_read += group.reads.bytes.swap(0, Relaxed);
         shift.counts().pages_read += group.cursors.iter().flatten().map(|cursor| cursor.pages_read).sum::<u64>();
-        Ok(opened.file.file.check_unchanged()?)
+        if has_read { Ok(opened.file.file.check_unchanged()?) } else { Ok(()) }
     }
 
     /// What a thread may hold at once: for each column a dictionary and a page, each raw and decoded.

@@ -18,7 +18,7 @@ use tamis_vm::{
 
 use super::{
     damaged,
-    encodings::{cut_short, delta_bytes, deltas, hybrid, joined_streams, take, take_sized},
+    encodings::{cut_short, delta_bytes, deltas, joined_streams, levels, take, take_sized},
 };
 
 /// How one leaf is stored, and what it is read as.
@@ -115,7 +115,7 @@ pub struct Lanes {
 
 impl Lanes {
     fn zeroed(lane: Lane, count: usize, budget: &Budget) -> Result<Self> {
-        // One more is what a missing row's code points to when there are no values.
+        // Never empty, because that means that the page holds the words.
         let cells = Buffer::filled(budget, if lane == Lane::I128 { count + 1 } else { count / 2 + 1 }, 0)?;
         Ok(Self { lane, count, cells, text: Bytes::new(), _charge: None })
     }
@@ -129,13 +129,10 @@ impl Lanes {
         Ok(lanes)
     }
 
-    /// Values that lie one after another in `text`.
-    pub fn of_bytes(offsets: &[i32], text: Bytes, budget: &Budget) -> Result<Self> {
-        let mut lanes = Self::zeroed(Lane::Bytes, offsets.len() - 1, budget)?;
-        cast_slice_mut(&mut lanes.cells)
-            .iter_mut()
-            .zip(offsets.windows(2))
-            .for_each(|(span, ends): (&mut [i32; 2], _)| *span = [ends[0], ends[1]]);
+    /// Values that are spans of `text`.
+    pub fn of_spans(spans: impl Iterator<Item = [i32; 2]>, count: usize, text: Bytes, budget: &Budget) -> Result<Self> {
+        let mut lanes = Self::zeroed(Lane::Bytes, count, budget)?;
+        cast_slice_mut(&mut lanes.cells).iter_mut().zip(spans).for_each(|(own, span): (&mut [i32; 2], _)| *own = span);
         Ok(Self { _charge: Some(budget.charge(text.len())?), text, ..lanes })
     }
 
@@ -155,9 +152,8 @@ impl Lanes {
                 return Self::of_words(leaf, (0..count).map(|row| bits.get(row).into()), budget);
             }
             (Encoding::RLE, Physical::BOOLEAN, _) => {
-                let mut bits = Buffer::filled(budget, count, 0)?;
-                hybrid(take_sized(&mut &data[..])?, 1, &mut bits)?;
-                return Self::of_words(leaf, bits.iter().map(|&bit| (bit & 1).into()), budget);
+                let words = levels(take_sized(&mut &data[..])?, 1, count, budget)?;
+                return Self::of_words(leaf, (0..count).map(|row| words[row / 64] >> (row % 64) & 1), budget);
             }
             (Encoding::PLAIN, ..) => return Self::plain(leaf, data, count, charge, budget),
             (Encoding::DELTA_BINARY_PACKED, Physical::INT32 | Physical::INT64, Some(width)) => {
