@@ -30,7 +30,7 @@ pub fn summarize(plan: &Plan, with_histograms: bool) -> Result<Summary> {
     let ((schema, columns), receipt) = execute(plan, Mode { needs_values: true, ..Mode::default() }, |run| {
         let (binding, budget) = (run.binding, &run.context.budget);
         let summarizers = run.drive(|| Summarizer::new(binding, with_histograms, budget), |_| Ok(true))?;
-        Ok((binding.output.clone(), Summarizer::merged(summarizers)))
+        Ok((binding.output.clone(), Summarizer::merged(summarizers)?))
     })?;
     Ok(Summary { schema, columns, receipt })
 }

@@ -101,7 +101,7 @@ impl Groups {
                     }
                 }
                 for (at, ((_, field), sum)) in numbers.iter().zip(sums.iter_mut()).enumerate() {
-                    let (stats, data_type) = (sum.take(), field.data_type());
+                    let (stats, data_type) = (sum.take()?, field.data_type());
                     let [least, most] = stats.extremes(data_type);
                     let figures = [
                         stats.mean(data_type).map_or(Cell::Missing, Cell::Float),

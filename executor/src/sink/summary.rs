@@ -13,7 +13,7 @@ use tamis_vm::{
 
 use super::{
     Histogram, Outlet, Rows, Sink,
-    exact::{Bins, Exact},
+    exact::{Exact, Moments},
 };
 use crate::{batch::Batch, binding::Binding, crew::Flow};
 
@@ -37,8 +37,7 @@ pub struct Accumulator {
     missing: u64,
     keys: [i128; 2],
     texts: [Buffer<u8>; 2],
-    sum: Bins,
-    squares: Bins,
+    moments: Moments,
     /// One or none.
     histogram: Buffer<Histogram>,
 }
@@ -50,8 +49,8 @@ impl Accumulator {
         let family = traits(data_type).family;
         let histogram =
             Buffer::filled(budget, usize::from(with_histogram && family == Family::Number), Histogram::default())?;
-        let (texts, sum, squares) = ([Buffer::new(budget), Buffer::new(budget)], Bins::new(budget), Bins::new(budget));
-        Ok(Self { family, present: 0, missing: 0, keys: NO_KEYS, texts, sum, squares, histogram })
+        let (texts, moments) = ([Buffer::new(budget), Buffer::new(budget)], Moments::new(budget));
+        Ok(Self { family, present: 0, missing: 0, keys: NO_KEYS, texts, moments, histogram })
     }
 
     /// Takes in the rows of a column that are in `mask`.
@@ -94,11 +93,7 @@ impl Accumulator {
         for float in floats {
             (least, most) = (least.min(float_key(float)), most.max(float_key(float)));
             if float.is_finite() {
-                let (digits, exponent, sign) = num_traits::Float::integer_decode(float);
-                let (exponent, square) = (i32::from(exponent), u128::from(digits) * u128::from(digits));
-                self.sum.add((digits as i64 * i64::from(sign)).into(), exponent)?;
-                self.squares.add((square as u64 & ((1 << 53) - 1)).into(), 2 * exponent)?;
-                self.squares.add(((square >> 53) as u64).into(), 2 * exponent + 53)?;
+                self.moments.add_finite(float)?;
             }
             self.histogram.iter_mut().for_each(|histogram| histogram.add(float));
         }
@@ -112,14 +107,7 @@ impl Accumulator {
     fn add_int(&mut self, int: i128) -> Result<()> {
         self.keys = [self.keys[0].min(int), self.keys[1].max(int)];
         if self.family == Family::Number {
-            let (high, low) = (int.unsigned_abs() >> 64, u128::from(int.unsigned_abs() as u64));
-            self.sum.add(int.signum() * low as i128, 0)?;
-            self.squares.add_wide(low * low, 0)?;
-            if high != 0 {
-                self.sum.add(int.signum() * high as i128, 64)?;
-                self.squares.add_wide(2 * high * low, 64)?;
-                self.squares.add_wide(high * high, 128)?;
-            }
+            self.moments.add_int(int)?;
             self.histogram.iter_mut().for_each(|histogram| histogram.add(int as f64));
         }
         Ok(())
@@ -137,17 +125,18 @@ impl Accumulator {
     }
 
     /// What it has gathered, after which it starts again.
-    pub fn take(&mut self) -> Stats {
+    pub fn take(&mut self) -> Result<Stats> {
+        let [sum, squares] = self.moments.take()?;
         let has_texts = self.present > 0 && matches!(self.family, Family::String | Family::Binary | Family::Uuid);
-        Stats {
+        Ok(Stats {
             present: std::mem::take(&mut self.present),
             missing: std::mem::take(&mut self.missing),
             keys: Some(std::mem::replace(&mut self.keys, NO_KEYS)).filter(|keys| *keys != NO_KEYS),
             texts: has_texts.then(|| self.texts.each_ref().map(|text| text.to_vec())),
-            sum: self.sum.take(),
-            squares: self.squares.take(),
+            sum,
+            squares,
             histogram: self.histogram.first_mut().map(std::mem::take).unwrap_or_default(),
-        }
+        })
     }
 }
 
@@ -235,12 +224,14 @@ impl<'a> Summarizer<'a> {
         Ok(Self { select: &binding.select, columns: Buffer::collect(budget, columns)? })
     }
 
-    pub fn merged(mut all: Vec<Self>) -> Vec<Stats> {
+    pub fn merged(mut all: Vec<Self>) -> Result<Vec<Stats>> {
         let mut stats = vec![Stats::default(); all[0].select.len()];
-        all.iter_mut().for_each(|one| {
-            stats.iter_mut().zip(one.columns.iter_mut()).for_each(|(stats, column)| stats.merge(column.take()))
-        });
-        stats
+        for one in &mut all {
+            for (stats, column) in stats.iter_mut().zip(one.columns.iter_mut()) {
+                stats.merge(column.take()?);
+            }
+        }
+        Ok(stats)
     }
 }
 
