@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 import tomllib
@@ -92,6 +93,29 @@ class Bench:
         self.race(
             "start-up", {"a few rows": self.command(f"count {Path(__file__).parents[1]}/examples/visits.csv")}, 20
         )
+
+    def sizes(self) -> None:
+        def columns(count: int) -> Task:
+            row, path = ["12", "3.5", "oslo", "2024-01-01"] * (count // 4), self.scratch / f"{count}.csv"
+            path.write_text(",".join(f"c{n}" for n in range(count)) + "\n" + (",".join(row) + "\n") * 2000)
+            return self.command(f"filter {path} -w 'c0 > 1' -j 1 -o /dev/null")
+
+        def condition(text: str) -> Task:
+            path = self.scratch / f"{len(text)}.txt"
+            path.write_text(text)
+            return self.command(f"count {rows} {self.declared} -j 1 --where-file {path}")
+
+        def members(count: int) -> Task:
+            return condition(f"pressure in ({', '.join(str(n * 7919 % 1_000_003) for n in range(count))})")
+
+        def terms(count: int) -> Task:
+            return condition(" or ".join(f"(pressure = {n} and humidity < {n % 7})" for n in range(count)))
+
+        rows = self.scratch / "rows.csv"
+        with open(self.sensors) as file:
+            rows.write_text("".join(islice(file, 100_001)))
+        for task, counts in ((columns, (1000, 10_000)), (members, (10_000, 100_000)), (terms, (1000, 10_000))):
+            self.race(task.__name__, {f"{count}": task(count) for count in counts}, 3)
 
     def shapes(self) -> None:
         import polars
@@ -209,5 +233,5 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), Path(folder))
-        for section in sys.argv[3:] or ["threads", "growth", "shapes", "grouping", "python", "dask"]:
+        for section in sys.argv[3:] or ["threads", "growth", "sizes", "shapes", "grouping", "python", "dask"]:
             getattr(bench, section)()
