@@ -156,27 +156,36 @@ impl Unpacker {
 #[inline(always)]
 pub fn levels(data: &[u8], most: u32, count: usize, budget: &Budget) -> Result<Buffer<u64>> {
     let (mut buffer, width) = (Buffer::filled(budget, bits::words_for(count) + 1, 0)?, most.ilog2() as usize + 1);
-    let words = &mut buffer[..];
+    let (words, mut highest) = (&mut buffer[..], 0);
     runs(
         data,
         width,
         count,
         #[inline(always)]
         |range, run| {
+            let mut is_most = |level: u32| {
+                highest = level.max(highest);
+                level == most
+            };
             let mut first = range.start;
             while first < range.end {
                 let (rows, done) = (bits::low_bits(range.end - first), first - range.start);
                 let word = match run {
-                    Run::Same(level) => all_or_none(level == most),
+                    Run::Same(level) => all_or_none(is_most(level)),
                     Run::Packed(bytes) if width == 1 => Bits::new(bytes, 0).word(done / 64),
-                    Run::Packed(bytes) => bits::retain(rows, |bit| packed(bytes, width, done + bit) == u64::from(most)),
+                    Run::Packed(bytes) => bits::retain(rows, |bit| is_most(packed(bytes, width, done + bit) as u32)),
                 };
                 or_bits(words, first, word & rows);
                 first += 64;
             }
         },
     )?;
-    Ok(buffer)
+    if highest > most { Err(beyond_most()) } else { Ok(buffer) }
+}
+
+#[cold]
+fn beyond_most() -> tamis_vm::Error {
+    damaged("a page has a level or a Bool that is out of range")
 }
 
 /// The same from the deprecated packing, which puts the highest bit first.
@@ -189,7 +198,7 @@ pub fn old_levels(data: &mut &[u8], most: u32, count: usize, budget: &Budget) ->
             .fold(0, |level, bit| level << 1 | u32::from(bytes[bit / 8] >> (7 - bit % 8) & 1))
     };
     (0..count).for_each(|row| bits::set(&mut words, row, level(row) == most));
-    Ok(words)
+    if (0..count).any(|row| level(row) > most) { Err(beyond_most()) } else { Ok(words) }
 }
 
 /// Sets the bits of `word`, from bit `first` on, as far as `words` goes.
@@ -272,6 +281,21 @@ mod tests {
     use tamis_vm::{dispatch, simd::Level};
 
     use super::*;
+
+    #[test]
+    fn a_level_above_the_most_is_damage_and_not_a_gap() {
+        let budget = &Budget::unlimited();
+        // Three of one level; then 2, 1 and the last level in two bits each, lowest bit first and highest first.
+        for (level, wanted) in [(2, Some([0b111, 0b101, 0b101])), (0, Some([0, 0b001, 0b001])), (3, None)] {
+            let found = [
+                levels(&[3 << 1, level], 2, 3, budget),
+                levels(&[1 << 1 | 1, level << 4 | 0b01_10, 0], 2, 3, budget),
+                old_levels(&mut &[0b10_01 << 4 | level << 2][..], 2, 3, budget),
+            ];
+            assert_eq!(found.map(|words| words.ok().map(|words| words[0])), [0, 1, 2].map(|at| Some(wanted?[at])));
+        }
+        assert_eq!(levels(&[3 << 1, 0xff], 1, 3, budget).unwrap_err().code(), "damaged");
+    }
 
     #[test]
     fn codes_of_every_width_unpack_at_every_level() {
