@@ -8,6 +8,7 @@ mod cases;
 mod conditions;
 mod corpus;
 mod csv;
+mod evidence;
 mod faults;
 mod frames;
 mod grouping;

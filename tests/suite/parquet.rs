@@ -4,13 +4,8 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use parquet::{
-    basic::{ColumnOrder, Compression, Encoding},
-    data_type::ByteArray,
-    file::{
-        metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter},
-        properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder},
-        statistics::Statistics,
-    },
+    basic::{Compression, Encoding},
+    file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder},
 };
 use tamis::{ErrorKind, Evidence, Scan, col};
 
@@ -44,7 +39,7 @@ fn evidence_batch() -> RecordBatch {
     .unwrap()
 }
 
-fn without_evidence() -> WriterPropertiesBuilder {
+pub fn without_evidence() -> WriterPropertiesBuilder {
     let properties = WriterProperties::builder()
         .set_max_row_group_row_count(Some(10_000))
         .set_data_page_row_count_limit(1000)
@@ -112,72 +107,6 @@ fn what_is_proved_true_is_counted_unread_and_output_is_read_only_where_rows_surv
     let [tested, written] = [scan("scattered = 5").run().unwrap(), scan("scattered = 5").collect().unwrap().receipt()]
         .map(|receipt| receipt.pages_read());
     assert!(written - tested <= 10, "{written} against {tested}");
-}
-
-/// Rewrites the footer of a file with one column and one row group.
-fn with_statistics(folder: &Folder, array: ArrayRef, statistics: Statistics, order: Option<ColumnOrder>) -> Scan {
-    let path = folder.path("a.parquet");
-    write(&path, &RecordBatch::try_from_iter_with_nullable([("c", array, true)]).unwrap(), without_evidence());
-    let mut bytes = std::fs::read(&path).unwrap();
-    let old = ParquetMetaDataReader::new().parse_and_finish(&std::fs::File::open(&path).unwrap()).unwrap();
-    let chunk = old.row_group(0).column(0).clone().into_builder().set_statistics(statistics).build().unwrap();
-    let group = old.row_group(0).clone().into_builder().set_column_metadata(vec![chunk]).build().unwrap();
-    let file = FileMetaData::new(
-        1,
-        group.num_rows(),
-        None,
-        None,
-        old.file_metadata().schema_descr_ptr(),
-        order.map(|order| vec![order]),
-    );
-    ParquetMetaDataWriter::new(&mut bytes, &ParquetMetaData::new(file, vec![group])).finish().unwrap();
-    Scan::open(folder.file("a.parquet", bytes))
-}
-
-#[test]
-fn evidence_that_is_not_sound_is_not_used() {
-    use arrow_array::{Float64Array, UInt64Array};
-    let folder = Folder::new();
-    let floats = |values: &[f64]| Arc::new(Float64Array::from(values.to_vec())) as ArrayRef;
-    let double = |least, most| Statistics::double(Some(least), Some(most), None, Some(0), false);
-    let text = |text: &str| Some(ByteArray::from(text));
-    let cases: [(ArrayRef, Statistics, &str, u64); 8] = [
-        (floats(&[3.0, f64::NAN, 3.0]), double(3.0, 3.0), "c != 3", 1),
-        (floats(&[3.0, f64::NAN, 3.0]), double(3.0, 3.0), "c = 3", 2),
-        (floats(&[f64::NAN, 1.0, 7.0]), double(f64::NAN, 1.0), "c = 7", 1),
-        (floats(&[1.0, 9.0]), double(9.0, 1.0), "c < 2", 1),
-        (
-            Arc::new(Int64Array::from(vec![Some(5), None])),
-            Statistics::int64(Some(5), Some(5), None, None, false),
-            "c = 5",
-            1,
-        ),
-        (
-            Arc::new(Int64Array::from(vec![Some(5), None])),
-            Statistics::int64(Some(5), Some(5), None, None, false),
-            "c is missing",
-            1,
-        ),
-        (
-            Arc::new(UInt64Array::from(vec![1, 2, u64::MAX])),
-            Statistics::int64(Some(1), Some(2), None, Some(0), true),
-            "c > 2",
-            1,
-        ),
-        (
-            Arc::new(StringArray::from(vec!["é", "a", "z"])),
-            Statistics::byte_array(text("a"), text("z"), None, Some(0), true),
-            "c = 'é'",
-            1,
-        ),
-    ];
-    for (array, statistics, condition, rows) in cases {
-        assert_eq!(
-            with_statistics(&folder, array, statistics, None).filter(condition.parse().unwrap()).count().unwrap(),
-            rows,
-            "{condition}"
-        );
-    }
 }
 
 #[test]
