@@ -89,6 +89,9 @@ pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
     {
         return Err(tamis_vm::error::usage("the output and the rejects need a file each"));
     }
+    if format.style().is_none() && matches!(extension(path).as_str(), "gz" | "zst") {
+        return Err(tamis_vm::error::usage("Parquet is compressed inside already; end its name in .parquet"));
+    }
     let is_device = path.metadata().is_ok_and(|metadata| !metadata.is_file());
     let (file, receipt) = execute(plan, format.mode(is_device), |run| {
         let (mut file, budget) = (OutputFile::create(path)?, &run.context.budget);

@@ -288,19 +288,26 @@ impl Command {
     }
 }
 
+fn record(
+    session: &Session,
+    files: &Files,
+    query: &Query,
+    job: impl FnOnce(&Scan) -> Result<Receipt>,
+) -> Result<ExitCode> {
+    session.record(&session.scan(&files.files, query)?, &query.records, job).map(|_| ExitCode::SUCCESS)
+}
+
 impl Read {
     fn with(&self, session: &Session, job: impl FnOnce(&Scan) -> Result<Receipt>) -> Result<ExitCode> {
         self.query.records.vet(None);
-        session
-            .record(&session.scan(&self.files.files, &self.query)?, &self.query.records, job)
-            .map(|_| ExitCode::SUCCESS)
+        record(session, &self.files, &self.query, job)
     }
 }
 
 impl Rows {
     fn with(self, session: &Session, job: impl FnOnce(&Scan, &Output) -> Result<Receipt>) -> Result<ExitCode> {
         self.output.vet(&self.query.records);
-        Read { files: self.files, query: self.query }.with(session, |scan| job(scan, &self.output))
+        record(session, &self.files, &self.query, |scan| job(scan, &self.output))
     }
 
     fn grouping(self, session: &Session, job: impl FnOnce(&Scan, &Output) -> Result<Receipt>) -> Result<ExitCode> {

@@ -318,6 +318,11 @@ fn compressed_files_folders_and_streams_are_one_source() {
     let input = Input::all([folder.path("all").into(), stream(packed.finish().unwrap())]);
     assert_eq!(csv_of(&Scan::open(input)), csv.clone() + &csv.split_once('\n').unwrap().1.repeat(3));
 
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    scan.write_to(&mut packed, Format::Parquet).unwrap();
+    let error = Scan::open(folder.file("a.gz", packed.finish().unwrap())).count().unwrap_err();
+    assert!(error.to_string().contains("this is Parquet, not CSV"), "{error}");
+
     let whole = std::fs::read(folder.path("all/2.csv.gz")).unwrap();
     assert!(Scan::csv(folder.file("cut.csv.gz", &whole[..whole.len() - 4]), schema.clone()).count().is_err());
     let error =

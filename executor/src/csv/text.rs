@@ -134,6 +134,7 @@ pub fn sample(
             decoded(Box::new(Cursor::new(raw)), dialect, &mut Budget::new(context.budget.limit().max(4 << 20)).open())?;
         // The run reports damage, at its place. Here it may only be where the sample was cut.
         let result = reader.take(least as u64).read_to_end(&mut text);
+        refuse_others(&text)?;
         if let Some((encoding, 2)) = Encoding::for_bom(&text).filter(|_| sniff && dialect.encoding.is_none()) {
             dialect.encoding = Some(encoding.name().to_lowercase());
             continue;
@@ -154,14 +155,15 @@ pub fn sample(
     }
 }
 
+fn refuse_others(start: &[u8]) -> Result<()> {
+    let Some((_, name, help)) = OTHERS.iter().find(|(magic, ..)| start.starts_with(magic)) else { return Ok(()) };
+    Err(Report::new(ErrorKind::Data(Fault::Encoding), format_args!("this is {name}, not CSV")).help(help).error())
+}
+
 fn decoded(mut raw: Stream, dialect: &Dialect, charge: &mut Charge) -> Result<Stream> {
     let mut start = Vec::new();
     raw.by_ref().take(START as u64).read_to_end(&mut start)?;
-    if let Some((_, name, help)) = OTHERS.iter().find(|(magic, ..)| start.starts_with(magic)) {
-        return Err(Report::new(ErrorKind::Data(Fault::Encoding), format_args!("this is {name}, not CSV"))
-            .help(help)
-            .error());
-    }
+    refuse_others(&start)?;
     let rest = if start.len() < START { Box::new(io::empty()) } else { raw };
     let raw = Cursor::new(start.clone()).chain(rest);
     let mut take = |bytes: usize| charge.resize(charge.bytes().saturating_add(bytes));

@@ -137,7 +137,7 @@ fn type_help(field: &Field, text: &[u8]) -> String {
         Family::Number if text.contains(&b',') => "say what the comma is: --decimal , or --thousands ,".into(),
         Family::Date | Family::WallClock => "dates are written like 2024-03-01, unless --date-format says otherwise".into(),
         Family::Instant => {
-            "an instant is written like 2024-03-01T12:00:00Z, in the years 1678 to 2261; see --utc-offset and --date-format".into()
+            "an instant is written like 2024-03-01T12:00:00Z, from 1677-09-22 to 2262-04-10; see --utc-offset and --date-format".into()
         }
         _ => format!("--rejects FILE sets such records aside, and --type '{}' reads the column as text", retyped(field, DataType::String)),
     }
