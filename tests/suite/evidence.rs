@@ -109,6 +109,28 @@ fn gaps_that_are_not_counted_may_be_there() {
 }
 
 #[test]
+fn a_column_without_bounds_may_hold_the_ends_of_its_type() {
+    let ints = Forgery::new(Int64Array::from(vec![i64::MIN, i64::MAX]), without_evidence());
+    assert_eq!([i64::MIN, i64::MAX].map(|end| ints.count(&format!("c = {end}"))), [1, 1]);
+    let unsigned = Forgery::new(UInt64Array::from(vec![0, u64::MAX]), without_evidence());
+    assert_eq!([0, u64::MAX].map(|end| unsigned.count(&format!("c = {end}"))), [1, 1]);
+    let floats = Forgery::new(Float64Array::from(vec![f64::NEG_INFINITY, f64::INFINITY]), without_evidence());
+    assert_eq!(["c < -1.7e308", "c > 1.7e308"].map(|condition| floats.count(condition)), [1, 1]);
+}
+
+#[test]
+fn no_evidence_speaks_for_a_column_that_a_step_changes() {
+    let every_kind = without_evidence()
+        .set_statistics_enabled(EnabledStatistics::Page)
+        .set_dictionary_enabled(true)
+        .set_column_bloom_filter_max_ndv("c".into(), 64);
+    let file = Forgery::new(Int64Array::from(vec![Some(1), None, Some(2)]), every_kind);
+    for (condition, rows) in [("c = 9", 1), ("c < 5", 2), ("c is missing", 0)] {
+        assert_eq!(file.scan(condition).fill_missing("c", 9).count().unwrap(), rows, "{condition}");
+    }
+}
+
+#[test]
 fn bounds_are_used_only_in_an_order_that_is_known_to_be_ours() {
     let one_to_two = |is_deprecated| Statistics::int64(Some(1), Some(2), None, Some(0), is_deprecated);
     assert_eq!(Forgery::of(UInt64Array::from(vec![1, 2, u64::MAX]), one_to_two(true)).count("c > 2"), 1);

@@ -334,3 +334,69 @@ impl Sieve for Nothing {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tamis_vm::{bits, budget::Budget, dispatch, schema::Field, simd::Level, types::DataType};
+
+    use super::*;
+    use crate::{
+        csv::{FILLER, Index, PADDING},
+        dialect::{Dialect, Rules},
+        field::{
+            Reader, Role,
+            shape::{Known, with_shape},
+        },
+    };
+
+    /// The texts that pass one tier of a column's sieve. A scan picks the tier by what it meets, so it may never try one.
+    fn passing<'t>(reader: &Reader, level: Level, tier: u8, texts: &'t [String]) -> Vec<&'t str> {
+        let mut data = texts.iter().flat_map(|text| [text, ",12\n"]).collect::<String>().into_bytes();
+        let (len, mut index) = (data.len(), Index::new(2, &Budget::unlimited()));
+        data.extend([FILLER; PADDING]);
+        index.build(level, reader.rules(), &data, len, false).unwrap();
+        let fields = index.fields(&data, 0, &(0..texts.len()));
+        let words = (0..texts.len()).step_by(64).map(|first| {
+            let word = Word { fields, first, end: b',', quote: None, empty: 0 };
+            !with_shape!(reader.known, |shape| dispatch!(level, |simd| shape.doubts(simd, tier, word)))
+        });
+        bits::rows(&words.collect::<Vec<_>>()).filter_map(|row| Some(texts.get(row)?.as_str())).collect()
+    }
+
+    #[test]
+    fn each_tier_knows_its_spellings_and_passes_nothing_that_the_plain_decoder_refuses() {
+        let alphabet = b"029-+.ex";
+        let ends = (0..=4).flat_map(|len| (0..8usize.pow(len)).map(move |n| (0..len).map(move |at| n >> (3 * at) & 7)));
+        let ends: Vec<String> = ends.map(|end| end.map(|letter| char::from(alphabet[letter])).collect()).collect();
+        let starts =
+            ["", "-", "1.5", "9.9e", "99999999e", "123456789012", "9999999999999999", "0.1234567890123456789012345"];
+        let texts: Vec<String> =
+            starts.iter().flat_map(|start| ends.iter().map(move |end| format!("{start}{end}"))).collect();
+        let rules = Arc::new(Rules::new(&Dialect::default()).unwrap());
+        for (data_type, known) in [
+            (DataType::Int8, &["-9"][..]),
+            (DataType::UInt16, &["9999"]),
+            (DataType::Int64, &["-999", "123456789012999", "999999999999999999"]),
+            (DataType::Decimal(5, 2), &["1.59"]),
+            (DataType::Float16, &["-2.09"]),
+            (DataType::Float64, &["1.5", "123456789012.99", "0.1234567890123456789012345999", "9.9e-299"]),
+        ] {
+            for (role, level) in
+                Level::available().into_iter().flat_map(|level| [(Role::Declared, level), (Role::Inferred, level)])
+            {
+                let reader = Reader::new(&Field::new("", data_type), role, &rules);
+                for tier in 0..4 {
+                    let passing = passing(&reader, level, tier, &texts);
+                    let wrong = passing.iter().find(|text| reader.check(text.as_bytes()).is_err());
+                    assert_eq!(wrong, None, "{data_type}, {role:?}, tier {tier}, {level:?}");
+                    assert!(
+                        known.get(usize::from(tier)).is_none_or(|text| passing.contains(text)),
+                        "{data_type}, tier {tier}"
+                    );
+                }
+            }
+        }
+    }
+}
