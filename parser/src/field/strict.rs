@@ -88,7 +88,7 @@ impl<'a> Digits<'a> {
         let is_integer = !self.exponent && self.fraction.is_none_or(|digits| digits.iter().all(|&digit| digit == b'0'));
         is_integer
             && self.whole.len() > 15
-            && append(0, self.whole).is_none_or(|n| n.ilog2() >= 53 + n.trailing_zeros())
+            && append(0, self.whole).is_none_or(|n| n.checked_ilog2() >= Some(53 + n.trailing_zeros()))
     }
 }
 
