@@ -16,7 +16,7 @@ const COLUMNS: [&str; 9] = [
     "03/04/2024 01/02/2023",
     "9007199254740993 7",
 ];
-const ODD: [&str; 20] = [
+const ODD: [&str; 21] = [
     "",
     "NA",
     "0.5",
@@ -37,6 +37,7 @@ const ODD: [&str; 20] = [
     "\"\"",
     "null",
     "+4",
+    "0000000000000000",
 ];
 
 #[test]
@@ -57,6 +58,17 @@ fn inferring_gives_the_rows_of_declaring_wherever_the_odd_value_is() {
 }
 
 #[test]
+fn a_printed_schema_finds_its_header_though_that_has_empty_or_repeated_names() {
+    for (csv, names) in [("id;day;cost\n\nid;\n1;2\n3;4\n", "id,column_2"), ("x;day;cost\n\nx;x\n1;2\n3;4\n", "x,x_2")]
+    {
+        let (folder, rows) = (Folder::new(), format!("{names}\n1,2\n3,4\n"));
+        let scan = Scan::open(folder.file("a.csv", csv));
+        let schema = scan.schema().unwrap();
+        assert_eq!([csv_of(&scan), csv_of(&scan.with_schema(schema))], [&*rows; 2]);
+    }
+}
+
+#[test]
 fn the_whole_file_decides_each_type() {
     let folder = Folder::new();
     let cases = [
@@ -65,9 +77,16 @@ fn the_whole_file_decides_each_type() {
         ("1", "NA", "Int64?"),
         ("1", "0.5", "Float64"),
         ("1", "007", "String"),
+        ("0.5", "007.5", "String"),
+        ("0.5", "-01", "String"),
         ("0.7", "1e5", "Float64"),
         ("9007199254740993", "0.5", "Decimal(38,1)"),
         ("0.5", "9007199254740993", "Decimal(38,1)"),
+        ("0.5", "9007199254740993.0", "Decimal(38,1)"),
+        ("0.5", "9007199254740993.5", "Float64"),
+        ("0.5", "9007199254740993e3", "Float64"),
+        ("0.5", "9007199254740994", "Float64"),
+        ("0.5", "0000000000000000", "String"),
         ("1", "12345678901234567890123", "Decimal(38,0)"),
         ("1", "1234567890123456789012345678901234567890", "String"),
         ("", "7", "Int64?"),

@@ -6,7 +6,7 @@ use tamis_vm::{Result, error::Fault, schema::Schema};
 
 use super::{Evidence, evidence::TOKENS, offered_unit};
 use crate::{
-    csv::{count_lines, line_length},
+    csv::{count_lines, distinct_names, line_length},
     dialect::{Dialect, Rules, on},
     field::strict,
 };
@@ -180,13 +180,18 @@ fn find_header(sample: &Sample<'_>, schema: Option<&Schema>, dialect: &mut Diale
             && 2 * sample.filled(row) > width.min(2 * typed.len())
     };
     let is_heading = |row: &Row<'_>| spans(row) && kinds(row)[1] > 0 && kinds(row)[1] >= kinds(row)[0];
+    // Whether a row names every declared column, once empty and repeated names are made distinct; and how many it names
+    // as it stands.
     let declared = |row: &Row<'_>| {
-        let names: HashSet<String> = (0..row.fields.len())
-            .map(|column| String::from_utf8_lossy(sample.cell(row, column)).to_lowercase())
-            .collect();
-        schema.map_or(0, |schema| {
+        let Some(schema) = schema else { return (false, 0) };
+        let cells: Vec<String> =
+            (0..row.fields.len()).map(|column| String::from_utf8_lossy(sample.cell(row, column)).into()).collect();
+        let count = |names: &[String]| {
+            let names: HashSet<String> = names.iter().map(|name| name.to_lowercase()).collect();
             schema.fields().iter().filter(|field| names.contains(&field.name().trim().to_lowercase())).count()
-        })
+        };
+        let plain = count(&cells);
+        (plain > 0 && count(&distinct_names(&cells)) == schema.fields().len(), plain)
     };
     // Notes above a table may look like data, but a blank line follows them.
     let restart =
@@ -196,8 +201,12 @@ fn find_header(sample: &Sample<'_>, schema: Option<&Schema>, dialect: &mut Diale
     let headings =
         top.iter().enumerate().skip(restart).take_while(|(_, row)| !is_data(row)).filter(|(_, row)| is_heading(row));
     let fullest = headings.max_by_key(|(at, row)| (sample.filled(row), std::cmp::Reverse(*at))).map(|(at, _)| at);
-    let named =
-        top.iter().enumerate().map(|(at, row)| (declared(row), std::cmp::Reverse(at))).max().filter(|best| best.0 > 0);
+    let named = top
+        .iter()
+        .enumerate()
+        .map(|(at, row)| (declared(row), std::cmp::Reverse(at)))
+        .max()
+        .filter(|best| best.0.1 > 0);
     let is_sparse = |row: &Row<'_>| row.fields.len() == width && kinds(row) == [1, 0];
     // Where types cannot tell, only what has the form of a title or a comment is skipped.
     let is_title = |row: &Row<'_>| {
