@@ -189,9 +189,12 @@ fn a_page_index_that_does_not_fit_its_row_group_is_not_used() {
 #[test]
 fn evidence_that_is_too_large_for_the_budget_is_passed_over() {
     let pages = without_evidence().set_statistics_enabled(EnabledStatistics::Page);
-    let blooms = without_evidence().set_bloom_filter_fpp(1e-15).set_column_bloom_filter_max_ndv("c".into(), 10_000);
+    let blooms = without_evidence()
+        .set_column_bloom_filter_max_ndv("c".into(), 10_000)
+        .set_column_bloom_filter_fpp("c".into(), 1e-15);
     for properties in [pages.set_data_page_row_count_limit(1).set_write_batch_size(1), blooms] {
         let file = Forgery::new(Int64Array::from_iter_values(0..10_000), properties);
+        assert!(file.groups[0].column(0).bloom_filter_length().is_none_or(|len| len > 512 << 10));
         assert_eq!(file.scan("c = 77").memory_bytes(512 << 10).count().unwrap(), 1);
     }
 }

@@ -339,7 +339,14 @@ impl Sieve for Nothing {
 mod tests {
     use std::sync::Arc;
 
-    use tamis_vm::{bits, budget::Budget, dispatch, schema::Field, simd::Level, types::DataType};
+    use tamis_vm::{
+        bits,
+        budget::Budget,
+        dispatch,
+        schema::Field,
+        simd::Level,
+        types::{DataType, Resolution::Nanos},
+    };
 
     use super::*;
     use crate::{
@@ -397,6 +404,21 @@ mod tests {
                     );
                 }
             }
+        }
+    }
+
+    #[test]
+    fn dates_and_timestamps_pass_when_they_are_spelled_alike() {
+        let rules = Arc::new(Rules::new(&Dialect::default()).unwrap());
+        for (data_type, text) in [
+            (DataType::Date, "2023-12-31"),
+            (DataType::LocalDateTime(Nanos), "2023-12-31 23:59:59"),
+            (DataType::DateTime(Nanos), "2023-02-28T23:59:59.123456789Z"),
+            (DataType::DateTime(Nanos), "2023-04-30T00:00:00.5-03:30"),
+        ] {
+            let (reader, texts) =
+                (Reader::new(&Field::new("", data_type), Role::Declared, &rules), vec![text.into(); 64]);
+            assert_eq!(passing(&reader, Level::best(), 0, &texts), texts);
         }
     }
 }
