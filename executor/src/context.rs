@@ -55,7 +55,17 @@ pub struct Pace {
     pub thread_bytes: usize,
     /// The size of a read, and of a piece of output.
     pub chunk_bytes: usize,
+    /// The size to which a read may grow, for long records.
+    pub longest_read: usize,
     pub batch_rows: usize,
+}
+
+impl Pace {
+    /// The size of a read of records with this many fields. Each column of a chunk has a cost of its own, so a chunk
+    /// should hold dozens of records even if it then outgrows the cache.
+    pub fn read_bytes(&self, fields: usize) -> usize {
+        fields.saturating_mul(384).min(self.longest_read).max(self.chunk_bytes)
+    }
 }
 
 pub struct Context {
@@ -105,6 +115,7 @@ impl Context {
             threads,
             thread_bytes: bytes / threads,
             chunk_bytes: self.hooks.chunk_bytes.unwrap_or(roomy),
+            longest_read: self.hooks.chunk_bytes.unwrap_or(bytes / threads / 64),
             batch_rows,
         }
     }

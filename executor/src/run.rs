@@ -112,7 +112,7 @@ fn attempt(
     let mut pace = context.pace(if mode.holds { 4 } else { 1 });
     if mode.preview.is_some() {
         let most_bytes = plan.limits.max_scanned_bytes.map_or(usize::MAX, |most| most.clamp(1, 1 << 30) as usize);
-        (pace.threads, pace.chunk_bytes) = (1, pace.chunk_bytes.min(most_bytes));
+        (pace.threads, pace.chunk_bytes, pace.longest_read) = (1, pace.chunk_bytes.min(most_bytes), 0);
     }
     let rejects = plan
         .rejects

@@ -213,9 +213,9 @@ impl CsvSource {
         if matches!(body, Body::Stream(_)) {
             context.note(|progress| progress.total_bytes = None);
         }
-        let pace = crew.pace;
-        let chunks = Chunks::new(body, end, &decoding.rules, policy.tolerant, pace.chunk_bytes, &context.budget);
-        crew.work(chunks.tasks(), start, 4 * pace.chunk_bytes * pace.threads, &|shift| {
+        let (size, threads) = (crew.pace.read_bytes(decoding.readers.len()), crew.pace.threads);
+        let chunks = Chunks::new(body, end, &decoding.rules, policy.tolerant, size, &context.budget);
+        crew.work(chunks.tasks(), start, 4 * size * threads, &|shift| {
             let mut checker = Checker::new(&decoding, policy, shift)?;
             chunks.each(shift, |shift, chunk| checker.take(shift, chunk))
         })?;

@@ -164,8 +164,13 @@ impl Evidence {
         let mut moment = Moment::strict(text);
         if moment.is_none() {
             self.needs_format = true;
+            // Each of our formats has a day, a month and four digits of a year. Parsing is slow to say no.
+            let may_be_date = text.len() >= 8 && text.windows(4).any(|year| year.iter().all(u8::is_ascii_digit));
             for (index, format) in DATE_FORMATS.iter().enumerate() {
-                let format = given.date_format.as_deref().map_or(Some(*format), |given| (index == 0).then_some(given));
+                let format = given
+                    .date_format
+                    .as_deref()
+                    .map_or(may_be_date.then_some(*format), |given| (index == 0).then_some(given));
                 let read = format
                     .filter(|_| self.refuted_formats >> index & 1 == 0)
                     .and_then(|format| Moment::formatted(text, format));
