@@ -194,7 +194,7 @@ class Bench:
             self.race(arguments.split()[0], tasks, 2)
         for small, large in ((f"unique {tenth} --by row_id", unique), (f"align {tenth} {changed} --by row_id", align)):
             title, (small, large) = f"{large.split()[0]}, 32 MiB", (ours(f"{a} --memory 32MiB") for a in (small, large))
-            self.race(title, {"a tenth": self.command(small), "all": self.command(large)}, 2)
+            self.race(title, {"a tenth": self.command(small), "all": self.command(large)}, 3)
             self.resident(title, large)
 
     def python(self) -> None:

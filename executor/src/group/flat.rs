@@ -82,14 +82,14 @@ impl Groups {
             for number in 0..groups.count() {
                 let (range, block) = (ranges(number)?, out.block()?);
                 let (from, first) = cursor.seek(range.start)?;
-                block.set_numbers(0, [number + 1].into_iter());
+                block.set_number(0, number + 1);
                 groups
                     .key
                     .iter()
                     .enumerate()
                     .try_for_each(|(at, (_, place))| block.copy(at + 1, from.column(*place), &[first as u32]))?;
-                block.set_numbers(groups.key.len() + 1, [range.end - range.start].into_iter());
-                block.set_numbers(block.layout().origin(), [from.origins()[first]].into_iter());
+                block.set_number(groups.key.len() + 1, range.end - range.start);
+                block.set_number(block.layout().origin(), from.origins()[first]);
                 for row in range {
                     let (from, row) = cursor.seek(row)?;
                     numbers

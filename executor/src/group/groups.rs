@@ -99,7 +99,7 @@ pub fn group_by(plan: &Plan, names: &[String]) -> Result<Groups> {
     let (table, mut starts, mut last) = (table.over(store), StoreWriter::new(&Layout::new([]), 32, context), None);
     firsts.each(context, |first, block| {
         let mut changes = (first..).zip(block.origins()).filter(|&(_, &group)| last.replace(group) != Some(group));
-        changes.try_for_each(|(row, _)| starts.push_numbers(&[row]))
+        changes.try_for_each(|(row, _)| starts.push_number(row))
     })?;
     Groups::from_starts("group", table, key, starts, context)
 }
@@ -135,7 +135,7 @@ pub fn runs_by(plan: &Plan, names: &[String]) -> Result<Groups> {
     let (table, format, key) = collect_keyed(context, plan, names, KeyRule::Any)?;
     let (mut starts, mut breaks) =
         (StoreWriter::new(&Layout::new([]), 8, context), Breaks::new(format, &context.budget));
-    table.store.each(context, |first, block| breaks.find(block, |row| starts.push_numbers(&[first + row])))?;
+    table.store.each(context, |first, block| breaks.find(block, |row| starts.push_number(first + row)))?;
     Groups::from_starts("run", table, key, starts, context)
 }
 
@@ -160,7 +160,7 @@ impl Groups {
         mut starts: StoreWriter<'_>,
         context: &Context,
     ) -> Result<Self> {
-        starts.push_numbers(&[table.row_count()])?;
+        starts.push_number(table.row_count())?;
         let bounds = Bounds::Starts(starts.finish()?);
         table.close_receipt(context);
         Ok(Self { label, table, key, bounds })

@@ -142,10 +142,11 @@ impl<'a> Index<'a> {
         self.pages.push(Buffer::with_capacity(&self.context.budget, bytes)?).map(|()| true)
     }
 
-    /// Doubles the slots while memory is ample. When it is not, they fill up further, and then keys are deferred.
+    /// Doubles the slots while memory is ample. When it is not, they fill up to three quarters, and then keys are
+    /// deferred. Each of those is looked for in vain, which takes four times the probes at seven eighths.
     #[inline]
     fn grow(&mut self) -> Result<()> {
-        let (bytes, is_full) = (8 * self.slots.len(), self.keys * 8 >= self.slots.len() * 7);
+        let (bytes, is_full) = (8 * self.slots.len(), self.keys * 4 >= self.slots.len() * 3);
         if self.spare_bytes < bytes * if is_full { 2 } else { 6 } {
             return if is_full { self.begin_deferring() } else { Ok(()) };
         }
@@ -178,8 +179,8 @@ impl<'a> Index<'a> {
         }
         let file = (u64::from(hash as u32) * self.deferred.len() as u64) >> 32;
         self.deferred[file as usize].push_with(|block| {
-            block.set_numbers(1, [weight].into_iter());
-            block.set_numbers(2, [number].into_iter());
+            block.set_number(1, weight);
+            block.set_number(2, number);
             block.set(0, 0, Cell::Bytes(key))
         })
     }

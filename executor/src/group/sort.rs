@@ -23,8 +23,8 @@ impl<'a> Numbered<'a> {
     }
 
     pub fn push(&mut self, by: u64, value: u64) -> Result<()> {
-        self.writers[0].push_numbers(&[value])?;
-        self.writers[1].push_numbers(&[by])
+        self.writers[0].push_number(value)?;
+        self.writers[1].push_number(by)
     }
 
     pub fn finish(self) -> Result<Sorted> {
@@ -130,6 +130,11 @@ impl<'a> Output<'a> {
 
     #[inline]
     fn push(&mut self, block: &Arc<Block>, row: u32, number: u64) -> Result<()> {
+        // Plain numbers come from a different block each time, and are quicker to add one by one.
+        if block.layout().origin() == 0 {
+            self.writers[0].push_number(block.origins()[row as usize])?;
+            return self.writers[1].push_number(number);
+        }
         if !self.from.as_ref().is_some_and(|from| Arc::ptr_eq(from, block)) {
             self.flush()?;
             self.from = Some(block.clone());

@@ -160,10 +160,13 @@ impl Block {
     }
 
     /// A column of `UInt64`s that has no gaps.
+    #[inline]
     pub fn numbers(&self, column: usize) -> &[u64] {
-        cast_slice(self.column(column).values.lanes().unwrap_or_default())
+        let values = units(self.layout.columns[column].before, self.capacity) + self.capacity.div_ceil(128);
+        &cast_slice(&self.cells[values..])[..self.rows]
     }
 
+    #[inline]
     pub fn origins(&self) -> &[u64] {
         self.numbers(self.layout.origin())
     }
@@ -262,6 +265,13 @@ impl Block {
         let rows = self.rows..self.rows + numbers.len();
         present[rows.start / 64..rows.end.div_ceil(64)].fill(!0);
         values[rows].iter_mut().zip(numbers).for_each(|(value, number)| *value = number);
+    }
+
+    /// The same for one row.
+    #[inline(always)]
+    pub fn set_number(&mut self, column: usize, number: u64) {
+        let (present, values) = parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
+        (present[self.rows / 64], values[self.rows]) = (!0, number);
     }
 
     /// Ends the rows that were being added.

@@ -141,6 +141,7 @@ impl<'a> StoreWriter<'a> {
     }
 
     /// A block with room for at least one more row.
+    #[inline]
     pub fn open(&mut self) -> Result<&mut Block> {
         if self.open.as_ref().is_some_and(Block::is_full) {
             self.seal()?;
@@ -184,16 +185,16 @@ impl<'a> StoreWriter<'a> {
         Ok(())
     }
 
-    /// Adds one row of numbers.
+    /// Adds a row to a store whose only column is the last.
     #[inline]
-    pub fn push_numbers(&mut self, numbers: &[u64]) -> Result<()> {
-        self.push_with(|block| {
-            numbers.iter().enumerate().for_each(|(column, &number)| block.set_numbers(column, [number].into_iter()));
-            Ok(())
-        })
+    pub fn push_number(&mut self, number: u64) -> Result<()> {
+        let open = self.open()?;
+        open.set_number(0, number);
+        open.advance(1);
+        Ok(())
     }
 
-    /// Adds rows to a store whose only column is the last.
+    /// The same for several rows.
     pub fn extend_numbers(&mut self, mut numbers: impl ExactSizeIterator<Item = u64>) -> Result<()> {
         while numbers.len() > 0 {
             let open = self.open()?;
