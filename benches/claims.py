@@ -70,6 +70,17 @@ class Bench:
             flush=True,
         )
 
+    def tenfold_race(self, title: str, small: Task, large: Task) -> None:
+        """A short run is likelier than a long one to fall in a quiet spell, so the small task is timed ten times over.
+        A ratio of 1.2 means 12 times the time."""
+
+        def ten_times() -> None:
+            for _ in range(10):
+                self.out.unlink(missing_ok=True)
+                small()
+
+        self.race(title, {"ten of a tenth": ten_times, "all": large}, 3)
+
     def resident(self, title: str, arguments: str) -> None:
         kibibytes = int(self.command(arguments, "/usr/bin/time -f %M")().stderr.splitlines()[-1])
         print(f"{title}: {kibibytes * 1024 / 1e6:.1f} MB resident", flush=True)
@@ -86,7 +97,7 @@ class Bench:
 
     def growth(self) -> None:
         count = partial(self.workload, "sensors_selective")
-        self.race("rows", {"once": count(), "ten times": count(self.tenfold())}, 3)
+        self.tenfold_race("rows", count(), count(self.tenfold()))
         for file in (self.sensors, self.tenfold()):
             self.resident(f"count {file.name}, 1 MiB", f"count {file} {self.declared} --memory 1MiB")
             self.resident(f"filter {file.name}, two threads", f"filter {file} {self.declared} -j 2 -o /dev/null")
@@ -114,8 +125,8 @@ class Bench:
         rows = self.scratch / "rows.csv"
         with open(self.sensors) as file:
             rows.write_text("".join(islice(file, 100_001)))
-        for task, counts in ((columns, (1000, 10_000)), (members, (10_000, 100_000)), (terms, (1000, 10_000))):
-            self.race(task.__name__, {f"{count}": task(count) for count in counts}, 3)
+        for task, count in ((columns, 1000), (members, 10_000), (terms, 1000)):
+            self.tenfold_race(task.__name__, task(count), task(10 * count))
 
     def shapes(self) -> None:
         import polars
@@ -194,7 +205,7 @@ class Bench:
             self.race(arguments.split()[0], tasks, 2)
         for small, large in ((f"unique {tenth} --by row_id", unique), (f"align {tenth} {changed} --by row_id", align)):
             title, (small, large) = f"{large.split()[0]}, 32 MiB", (ours(f"{a} --memory 32MiB") for a in (small, large))
-            self.race(title, {"a tenth": self.command(small), "all": self.command(large)}, 3)
+            self.tenfold_race(title, self.command(small), self.command(large))
             self.resident(title, large)
 
     def python(self) -> None:
