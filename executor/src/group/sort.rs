@@ -116,7 +116,7 @@ fn merge([rows, by]: &Sorted, runs: &[Range<u64>], out: &mut Output<'_>, context
 
 /// Rows that follow one another from one block are copied together.
 struct Output<'a> {
-    writers: [StoreWriter<'a>; 2],
+    sorted: Numbered<'a>,
     from: Option<Arc<Block>>,
     rows: Buffer<u32>,
     numbers: Buffer<u64>,
@@ -125,15 +125,19 @@ struct Output<'a> {
 impl<'a> Output<'a> {
     fn new(layout: &Arc<Layout>, context: &'a Context) -> Self {
         let writers = [StoreWriter::new(layout, 16, context), StoreWriter::new(&Layout::new([]), 64, context)];
-        Self { writers, from: None, rows: Buffer::new(&context.budget), numbers: Buffer::new(&context.budget) }
+        Self {
+            sorted: Numbered { writers },
+            from: None,
+            rows: Buffer::new(&context.budget),
+            numbers: Buffer::new(&context.budget),
+        }
     }
 
     #[inline]
     fn push(&mut self, block: &Arc<Block>, row: u32, number: u64) -> Result<()> {
         // Plain numbers come from a different block each time, and are quicker to add one by one.
         if block.layout().origin() == 0 {
-            self.writers[0].push_number(block.origins()[row as usize])?;
-            return self.writers[1].push_number(number);
+            return self.sorted.push(number, block.origins()[row as usize]);
         }
         if !self.from.as_ref().is_some_and(|from| Arc::ptr_eq(from, block)) {
             self.flush()?;
@@ -145,8 +149,8 @@ impl<'a> Output<'a> {
 
     fn flush(&mut self) -> Result<()> {
         if let Some(from) = self.from.take() {
-            self.writers[0].copy(&from, &self.rows, |_, _, _| Ok(()))?;
-            self.writers[1].extend_numbers(self.numbers.iter().copied())?;
+            self.sorted.writers[0].copy(&from, &self.rows, |_, _, _| Ok(()))?;
+            self.sorted.writers[1].extend_numbers(self.numbers.iter().copied())?;
         }
         self.rows.clear();
         self.numbers.clear();
@@ -155,6 +159,6 @@ impl<'a> Output<'a> {
 
     fn finish(mut self) -> Result<Sorted> {
         self.flush()?;
-        Numbered { writers: self.writers }.finish()
+        self.sorted.finish()
     }
 }

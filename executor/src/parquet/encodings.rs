@@ -197,8 +197,13 @@ pub fn old_levels(data: &mut &[u8], most: u32, count: usize, budget: &Budget) ->
         (row * width..(row + 1) * width)
             .fold(0, |level, bit| level << 1 | u32::from(bytes[bit / 8] >> (7 - bit % 8) & 1))
     };
-    (0..count).for_each(|row| bits::set(&mut words, row, level(row) == most));
-    if (0..count).any(|row| level(row) > most) { Err(beyond_most()) } else { Ok(words) }
+    for (row, level) in (0..count).map(level).enumerate() {
+        if level > most {
+            return Err(beyond_most());
+        }
+        bits::set(&mut words, row, level == most);
+    }
+    Ok(words)
 }
 
 /// Sets the bits of `word`, from bit `first` on, as far as `words` goes.

@@ -41,7 +41,6 @@ struct PageIndex {
 pub struct Skipper<'a, 'g> {
     pub group: &'a mut Group<'g>,
     pub binding: &'a Binding,
-
     pub counts: &'a mut Counts,
 }
 

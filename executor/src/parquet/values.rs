@@ -153,7 +153,8 @@ impl Lanes {
             }
             (Encoding::RLE, Physical::BOOLEAN, _) => {
                 let words = levels(take_sized(&mut &data[..])?, 1, count, budget)?;
-                return Self::of_words(leaf, (0..count).map(|row| words[row / 64] >> (row % 64) & 1), budget);
+                let bits = tamis_vm::bits::Bits::from_words(&words);
+                return Self::of_words(leaf, (0..count).map(|row| bits.get(row).into()), budget);
             }
             (Encoding::PLAIN, ..) => return Self::plain(leaf, data, count, charge, budget),
             (Encoding::DELTA_BINARY_PACKED, Physical::INT32 | Physical::INT64, Some(width)) => {

@@ -188,10 +188,10 @@ impl<'a> StoreWriter<'a> {
     /// Adds a row to a store whose only column is the last.
     #[inline]
     pub fn push_number(&mut self, number: u64) -> Result<()> {
-        let open = self.open()?;
-        open.set_number(0, number);
-        open.advance(1);
-        Ok(())
+        self.push_with(|block| {
+            block.set_number(0, number);
+            Ok(())
+        })
     }
 
     /// The same for several rows.
