@@ -3,7 +3,7 @@
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use tamis::{Format, Scan, Schema};
 use tamis_parser::{
-    csv::{FILLER, Index, PADDING},
+    csv::{ChunkText, FILLER, Index, PADDING},
     dialect::{Dialect, Rules},
 };
 use tamis_vm::{budget::Budget, simd::Level};
@@ -48,7 +48,11 @@ fn tokenizer(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("tokenizer");
     group.throughput(Throughput::Bytes(csv.len() as u64));
     group.bench_function("tamis", |bencher| {
-        bencher.iter(|| index.build(Level::best(), &rules, &padded, csv.len(), false).unwrap())
+        let text = ChunkText { level: Level::best(), rules: &rules, data: &padded, len: csv.len() };
+        bencher.iter(|| {
+            index.find_ends(text).unwrap();
+            index.find_rows(text, None, false).unwrap();
+        })
     });
     let mut reader = csv_core::Reader::new();
     group.bench_function("csv-core", |bencher| {

@@ -108,12 +108,16 @@ pub struct Analysis {
     plan: String,
     tests: Vec<TestCounts>,
     terms: Vec<TermCounts>,
+    passes: u64,
+    fields: u64,
+    scalar_fields: u64,
     receipt: Receipt,
 }
 
 impl Analysis {
-    pub(crate) fn of(jobs::Analyzed { plan, tests, terms, receipt }: jobs::Analyzed) -> Self {
-        Self { plan, tests, terms, receipt: Receipt::of(receipt) }
+    pub(crate) fn of(analyzed: jobs::Analyzed) -> Self {
+        let jobs::Analyzed { plan, tests, terms, passes, fields, scalar_fields, receipt } = analyzed;
+        Self { plan, tests, terms, passes, fields, scalar_fields, receipt: Receipt::of(receipt) }
     }
 
     /// Each test, as it was written.
@@ -124,6 +128,18 @@ impl Analysis {
     /// Each term of the outermost `and`, in turn.
     pub fn terms(&self) -> &[TermCounts] {
         &self.terms
+    }
+
+    /// How often a CSV source was read, in whole or in part. It is more than 1 if an inferred type changed in a way
+    /// that made earlier work wrong, and 0 for any other source.
+    pub fn passes(&self) -> u64 {
+        self.passes
+    }
+
+    /// The fields of a CSV source that were read one at a time, because vector code does not know their spelling. The
+    /// number may differ between runs and processors.
+    pub fn scalar_fields(&self) -> u64 {
+        self.scalar_fields
     }
 
     /// The receipt of the run.
@@ -188,6 +204,14 @@ impl fmt::Display for Analysis {
             {
                 writeln!(f, "  {rows} rows by {name}")?;
             }
+        }
+        if self.passes > 0 {
+            let passes = if self.passes == 1 { "1 pass".into() } else { format!("{} passes", self.passes) };
+            writeln!(
+                f,
+                "{passes} over the input; {} of {} fields left the vector path",
+                self.scalar_fields, self.fields
+            )?;
         }
         writeln!(f, "kept {} of {} rows; read {} bytes", receipt.rows(), receipt.scanned_rows(), receipt.bytes_read())
     }

@@ -42,7 +42,8 @@ pub struct Written<'a> {
     pub place: usize,
     /// Whether each value is spelled as the strict dialect spells it.
     pub strict: bool,
-    /// Whether, besides, no field is quoted or padded, or would need quotes.
+    /// Whether, besides, no field is quoted or padded, or would need quotes. Unless the column is text, each missing
+    /// value is then the dialect's first token.
     pub bare: bool,
 }
 
@@ -58,14 +59,20 @@ impl<'a> Spelling<'a> {
                     None
                 }
             }
-            Texts::Fields(written) if written.bare => Some(written.fields.get(row)).filter(|text| !text.is_empty()),
+            Texts::Fields(written) if written.bare => written.bare_value(row),
             Texts::Fields(written) => written.respelled(row, scratch)?,
         };
         Ok(text.or(self.fill))
     }
 }
 
-impl Written<'_> {
+impl<'a> Written<'a> {
+    /// A field of a bare column that is not text, or `None` if it is missing.
+    #[inline(always)]
+    pub fn bare_value(&self, row: usize) -> Option<&'a [u8]> {
+        Some(self.fields.get(row)).filter(|&text| *text != *self.reader.rules().missing[0])
+    }
+
     #[inline]
     fn respelled<'s>(&'s self, row: usize, scratch: &'s mut Buffer<u8>) -> Result<Option<&'s [u8]>> {
         let rules = self.reader.rules();

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use tamis_vm::{
     ErrorKind, Result,
-    condition::{Condition, Connective, Name, Question},
+    condition::{Condition, Connective, Name, Node, Question},
     error::{excerpt, usage},
     program::Program,
     schema::Schema,
@@ -56,6 +56,21 @@ impl Binding {
         let condition = Condition::chain(Connective::And, filters);
         let program = Program::compile(&condition, &schema, plan.float_order)?;
         Ok(Self { output: schema.project(&select)?, source, schema, changes, condition, program, select })
+    }
+
+    /// The columns that the condition names, some perhaps twice. The program may need fewer.
+    pub fn tested_columns(&self) -> Vec<usize> {
+        let mut columns = self.program.columns().to_vec();
+        self.condition.visit_tests(&mut |test| {
+            let test = if let Node::Not(inner) = test.node() { inner } else { test };
+            if let Node::Test(name, question) = test.node() {
+                columns.extend(self.schema.position(&name.0));
+                if let Question::CompareColumn(_, other) = question {
+                    columns.extend(self.schema.position(&other.0));
+                }
+            }
+        });
+        columns
     }
 
     /// Whether batches have a spelling for a column.

@@ -68,6 +68,41 @@ impl Pace {
     }
 }
 
+/// How much work reading CSV has taken. It varies with the threads and the processor, so no receipt holds it.
+#[derive(Debug, Default)]
+pub struct CsvWork {
+    passes: AtomicU64,
+    fields: AtomicU64,
+    scalar_fields: AtomicU64,
+}
+
+impl CsvWork {
+    /// Counts a pass over the input. Fields are counted for the last pass only.
+    pub fn begin_pass(&self) {
+        self.passes.fetch_add(1, Relaxed);
+        self.fields.store(0, Relaxed);
+        self.scalar_fields.store(0, Relaxed);
+    }
+
+    pub fn add_fields(&self, fields: u64, scalar_fields: u64) {
+        self.fields.fetch_add(fields, Relaxed);
+        self.scalar_fields.fetch_add(scalar_fields, Relaxed);
+    }
+
+    pub fn passes(&self) -> u64 {
+        self.passes.load(Relaxed)
+    }
+
+    pub fn fields(&self) -> u64 {
+        self.fields.load(Relaxed)
+    }
+
+    /// The fields that vector code could not decide. One that was both validated and decoded so counts twice.
+    pub fn scalar_fields(&self) -> u64 {
+        self.scalar_fields.load(Relaxed).min(self.fields())
+    }
+}
+
 pub struct Context {
     pub budget: Budget,
     pub limits: Limits,
@@ -75,6 +110,7 @@ pub struct Context {
     pub started: Instant,
     pub disk_used: Arc<AtomicU64>,
     pub spilled: AtomicU64,
+    pub work: CsvWork,
     hooks: Hooks,
     caller: ThreadId,
     /// With the time at which the watcher last saw it.
@@ -94,6 +130,7 @@ impl Context {
             started,
             disk_used: Arc::default(),
             spilled: AtomicU64::new(0),
+            work: CsvWork::default(),
             hooks: plan.hooks.clone(),
             caller: thread::current().id(),
             progress: Mutex::new((Progress::default(), started)),

@@ -17,14 +17,14 @@ use std::{
     time::Duration,
 };
 
-use tamis_vm::{Error, Result, budget::Buffer};
+use tamis_vm::{Error, Result, budget::Buffer, program::Program};
 
 use crate::{
     batch::Batch,
     context::{Context, Pace},
     counts::Counts,
     ledger::{Ledger, Place},
-    sink::{Outlet, Piece},
+    sink::{Outlet, Piece, Reads},
     stage::Stage,
 };
 
@@ -104,6 +104,11 @@ struct Post<'s, 'a> {
 impl<'a> Crew<'a> {
     pub fn new(context: &'a Context, pace: Pace, ledger: Ledger<'a>, stages: Vec<Stage<'a>>) -> Self {
         Self { context, pace, ledger, stages, threads: 1 }
+    }
+
+    /// What the sinks ask a batch for.
+    pub fn reads(&self) -> impl Iterator<Item = Reads<'_>> {
+        self.stages.iter().take(1).flat_map(Stage::reads)
     }
 
     /// Runs `work` on as many threads as `tasks` can use. The records of its errors count from `start`, and its
@@ -257,6 +262,11 @@ impl Shift<'_, '_> {
     pub fn skip_rows(&mut self, rows: u64) {
         self.post.counts.scanned_rows += rows;
         self.post.task_rows += rows;
+    }
+
+    /// Filters the batches from now on with another program for the same condition.
+    pub fn replace_program(&mut self, program: &Program) -> Result<()> {
+        self.stage.as_mut().map_or(Ok(()), |stage| stage.replace_program(program, self.context))
     }
 
     /// Filters a batch and hands it to the sink. Rows outside `live` are no part of the source.

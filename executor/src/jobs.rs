@@ -156,14 +156,26 @@ pub struct Analyzed {
     pub plan: String,
     pub tests: Vec<TestCounts>,
     pub terms: Vec<TermCounts>,
+    pub passes: u64,
+    pub fields: u64,
+    pub scalar_fields: u64,
     pub receipt: Receipt,
 }
 
 pub fn analyze(plan: &Plan) -> Result<Analyzed> {
-    let ((binding, (tests, terms)), receipt) = execute(plan, Mode::default(), |run| {
+    let context = Context::new(plan)?;
+    let ((binding, (tests, terms)), receipt) = execute_in(&context, plan, Mode::default(), |run| {
         let (analysis, context, pace) = (Analysis::new(run.binding, plan.float_order)?, run.context, run.pace);
         let analyzers = run.drive(|| analysis.analyzer(context, pace), |_| Ok(true))?;
         Ok((run.binding.clone(), analysis.results(&analyzers)))
     })?;
-    Ok(Analyzed { plan: describe(plan, &binding, &receipt.facts.assumed), tests, terms, receipt })
+    Ok(Analyzed {
+        plan: describe(plan, &binding, &receipt.facts.assumed),
+        tests,
+        terms,
+        passes: context.work.passes(),
+        fields: context.work.fields(),
+        scalar_fields: context.work.scalar_fields(),
+        receipt,
+    })
 }

@@ -6,6 +6,7 @@ use tamis_vm::{
     bits::{self, words_for},
     budget::Buffer,
     machine::{Goal, Machine},
+    program::Program,
 };
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     change::Changed,
     context::{Context, Pace},
     crew::{Flow, Halt},
-    sink::{Outlet, Rows, Sink, TextSink},
+    sink::{Outlet, Reads, Rows, Sink, TextSink},
 };
 
 /// What a preview may still keep and scan. It has one worker.
@@ -26,6 +27,8 @@ pub struct Quota {
 
 pub struct Stage<'a> {
     binding: &'a Binding,
+    /// Stands in for the binding's, once the source has widened a type.
+    program: Option<Program>,
     pace: Pace,
     machine: Machine,
     masks: Buffer<u64>,
@@ -42,6 +45,7 @@ impl<'a> Stage<'a> {
         let budget = &context.budget;
         Ok(Self {
             binding,
+            program: None,
             pace,
             machine: Machine::new(binding.program.registers(), pace.batch_rows, context.level, budget)?,
             masks: Buffer::filled(budget, 2 * words_for(pace.batch_rows), 0)?,
@@ -51,6 +55,17 @@ impl<'a> Stage<'a> {
             witness: None,
             quota: None,
         })
+    }
+
+    /// What its sinks ask a batch for.
+    pub fn reads(&self) -> impl Iterator<Item = Reads<'_>> {
+        std::iter::once(self.sink.reads()).chain(self.witness.as_ref().map(Sink::reads))
+    }
+
+    pub fn replace_program(&mut self, program: &Program, context: &Context) -> Result<()> {
+        self.machine = Machine::new(program.registers(), self.pace.batch_rows, context.level, &context.budget)?;
+        self.program = Some(program.clone());
+        Ok(())
     }
 
     pub fn take(&mut self, batch: &mut dyn Batch, given: Option<&[u64]>, outlet: &mut dyn Outlet) -> Flow {
@@ -77,7 +92,8 @@ impl<'a> Stage<'a> {
             }
             changed
         };
-        let [is_true, _] = self.machine.run(&self.binding.program, batch, Goal::Keep, live)?;
+        let program = self.program.as_ref().unwrap_or(&self.binding.program);
+        let [is_true, _] = self.machine.run(program, batch, Goal::Keep, live)?;
         keep.copy_from_slice(is_true);
         let mut is_done = false;
         if let Some(quota) = &mut self.quota {

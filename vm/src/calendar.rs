@@ -10,11 +10,18 @@ const EPOCH: i64 = 719_468;
 
 /// The days of a date that exists.
 pub fn days(year: i64, month: u32, day: u32) -> Option<i64> {
-    let leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    let length =
-        *[31, 28 + u32::from(leap), 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(month.checked_sub(1)? as usize)?;
     let era = year.div_euclid(400);
-    (1..=length).contains(&day).then(|| era * 146_097 + days_unchecked(year.rem_euclid(400) as u32, month, day))
+    let year = year.rem_euclid(400) as u32;
+    let exists = (1..=12).contains(&month) && (1..=month_length(year, month)).contains(&day);
+    exists.then(|| era * 146_097 + days_unchecked(year, month, day))
+}
+
+/// The days in a month from 1 to 12. It has no branch and no table, so that it can be done in vectors.
+#[inline(always)]
+pub fn month_length(year: u32, month: u32) -> u32 {
+    let is_leap = year.is_multiple_of(4) & (!year.is_multiple_of(100) | year.is_multiple_of(16));
+    // The odd months are long until July, and the even ones from August.
+    if month == 2 { 28 + u32::from(is_leap) } else { 30 + ((month ^ month >> 3) & 1) }
 }
 
 /// The days of a date known to exist, in a year from 0 to 9999.

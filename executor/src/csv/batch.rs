@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tamis_parser::{csv::Index, field::Habit};
+use tamis_parser::field::{ChunkValidator, Observations};
 use tamis_vm::{Result, budget::Buffer, column::Column, decoded::Slots, machine::Supply, simd::Level, types::Lane};
 
 use super::decoding::Decoding;
@@ -10,15 +10,12 @@ use crate::batch::{Batch, Spelling, Texts, Written};
 
 pub struct CsvBatch<'a> {
     pub decoding: &'a Decoding,
-    pub index: &'a Index,
+    pub validator: &'a ChunkValidator,
+    pub observations: &'a mut Observations,
     /// The chunk starts at `start`. Text that has to be rewritten is appended.
     pub buffer: &'a mut Buffer<u8>,
     pub start: usize,
     pub rows: Range<usize>,
-    pub habits: &'a [Habit],
-    /// For each field of a record, the rows in which it is not bare.
-    pub dressed: &'a [u64],
-    pub words: usize,
     /// Whether the chunk has a comma that is not its delimiter.
     pub has_commas: bool,
     pub slots: Slots<'a>,
@@ -34,17 +31,13 @@ impl Supply for CsvBatch<'_> {
         let (place, start) = (self.decoding.places[column], self.start);
         let reader = &self.decoding.readers[place];
         let Some(out) = self.slots.slot(column, reader.lane())?.vacancy(wanted) else { return Ok(()) };
+        let index = self.validator.index();
         if reader.lane() == Lane::Bytes {
-            let fields = self.index.fields(&[], place, &self.rows);
-            return reader.decode_bytes(self.level, fields, start, self.buffer, out);
+            let fields = index.fields(&[], place, &self.rows);
+            return reader.decode_bytes(self.level, fields, (self.buffer, start), out, self.observations);
         }
-        reader.decode_column(
-            self.level,
-            self.index.fields(&self.buffer[start..], place, &self.rows),
-            self.habits[place],
-            &self.dressed[place * self.words..][..self.words],
-            out,
-        );
+        let fields = index.fields(&self.buffer[start..], place, &self.rows);
+        reader.decode_column(self.level, fields, out, self.observations);
         Ok(())
     }
 
@@ -55,19 +48,20 @@ impl Supply for CsvBatch<'_> {
 
 impl Batch for CsvBatch<'_> {
     fn record(&self, row: usize) -> u64 {
-        self.index.ordinal(self.rows.start + row) as u64
+        self.validator.index().ordinal(self.rows.start + row) as u64
     }
 
     fn spelling(&self, column: usize) -> Option<Spelling<'_>> {
         let (place, rules) = (self.decoding.places[column], &self.decoding.rules);
         let reader = &self.decoding.readers[place];
+        let index = self.validator.index();
         let strict = reader.spells_strictly();
         let bare = if reader.is_text() {
-            !self.index.may_have.quotes && !self.has_commas && !rules.trim && rules.quote == Some(b'"')
+            !index.may_have.quotes && !self.has_commas && !rules.trim && rules.quote == Some(b'"')
         } else {
-            strict && self.dressed[place * self.words..][..self.words].iter().all(|&word| word == 0)
+            strict && self.validator.is_bare(place)
         };
-        let fields = self.index.fields(&self.buffer[self.start..], place, &self.rows);
+        let fields = index.fields(&self.buffer[self.start..], place, &self.rows);
         Some(Spelling { texts: Texts::Fields(Written { fields, reader, place, strict, bare }), fill: None })
     }
 }

@@ -2,13 +2,17 @@
 
 use std::{ops::Range, sync::Arc};
 
-use tamis_parser::{csv::Index, field::Habit};
+use tamis_parser::{
+    csv::ChunkText,
+    field::{ChunkValidator, Observations, Usage},
+};
 use tamis_vm::{
     Result,
     arena::Arena,
     bits::{self, words_for},
     budget::Buffer,
     decoded::Slots,
+    error::Fault,
 };
 
 use super::{
@@ -16,35 +20,47 @@ use super::{
     chunks::Chunk,
     decoding::Decoding,
     faults::{Faults, first_error},
-    infer::Survey,
+    usage::Query,
+    widen::{Validated, Version, Widener},
 };
 use crate::{
     crew::{Flow, Shift},
     sink::Piece,
 };
 
-/// Each column is checked for this many words of rows at a time, so that what its neighbours share with it stays in the
-/// first level of cache.
-const TILE_WORDS: usize = 2;
-
-/// What becomes of a faulty record.
+/// What the workers of one pass share, for all its files.
 #[derive(Clone, Copy)]
-pub struct Policy<'a> {
+pub struct Pass<'a> {
+    /// Whether a faulty record is set aside, and the pass goes on.
     pub tolerant: bool,
-    /// In a survey, a field that does not fit is evidence.
-    pub survey: Option<&'a Survey<'a>>,
+    /// `None` if the pass only looks.
+    pub query: Option<&'a Query<'a>>,
+    /// `None` if the types can no longer change.
+    pub widener: Option<&'a Widener<'a>>,
 }
 
-/// One worker's state.
+impl Pass<'_> {
+    fn only_looks(self) -> bool {
+        self.widener.is_some_and(Widener::only_looks)
+    }
+}
+
+/// Gives the decoding of one file under a version.
+pub type DecodingFor<'a> = &'a (dyn Fn(&Version) -> Result<Arc<Decoding>> + Sync);
+
+/// One worker's state for one file.
 pub struct Checker<'a> {
-    decoding: &'a Arc<Decoding>,
-    policy: Policy<'a>,
-    index: Index,
+    pass: Pass<'a>,
+    decoding_for: DecodingFor<'a>,
+    version: Arc<Version>,
+    decoding: Arc<Decoding>,
+    /// For each place in a record.
+    usage: Buffer<Usage>,
+    validator: ChunkValidator,
+    observations: Observations,
+    fields: u64,
     arena: Arena,
-    habits: Buffer<Habit>,
-    /// For each field of a record, the rows of a batch in which it is not bare.
-    dressed: Buffer<u64>,
-    /// The faulty rows of a batch, and those of one column.
+    /// The faulty rows of a batch, and the others.
     masks: Buffer<u64>,
     /// When records are set aside: the first faulty field of each row, and the records so far.
     first_places: Buffer<u32>,
@@ -52,75 +68,143 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(decoding: &'a Arc<Decoding>, policy: Policy<'a>, shift: &Shift<'_, '_>) -> Result<Self> {
-        let (budget, width) = (&shift.context.budget, decoding.readers.len());
-        Ok(Self {
-            decoding,
-            policy,
-            index: Index::new(width, budget),
+    pub fn new(
+        pass: Pass<'a>,
+        version: &Arc<Version>,
+        decoding_for: DecodingFor<'a>,
+        shift: &mut Shift<'_, '_>,
+    ) -> Result<Self> {
+        let budget = &shift.context.budget;
+        let decoding = decoding_for(version)?;
+        let width = decoding.readers.len();
+        let mut checker = Self {
+            pass,
+            decoding_for,
+            version: version.clone(),
+            usage: Buffer::filled(budget, width, Usage::None)?,
+            validator: ChunkValidator::new(width, budget)?,
+            observations: Observations { watches_tokens: pass.widener.is_some(), ..Observations::default() },
+            fields: 0,
             arena: Arena::new(budget),
-            habits: Buffer::filled(budget, width, Habit::default())?,
-            dressed: Buffer::new(budget),
             masks: Buffer::filled(budget, 2 * words_for(shift.pace.batch_rows), 0)?,
-            first_places: Buffer::filled(budget, if policy.tolerant { shift.pace.batch_rows } else { 0 }, 0)?,
-            faults: Faults::new(decoding, budget),
-        })
+            first_places: Buffer::filled(budget, if pass.tolerant { shift.pace.batch_rows } else { 0 }, 0)?,
+            faults: Faults::new(&decoding, budget),
+            decoding,
+        };
+        checker.follow_version(shift)?;
+        Ok(checker)
+    }
+
+    /// Hands in what this worker has seen. It must be called, whether or not the worker's chunks were sound.
+    pub fn finish(&self, shift: &Shift<'_, '_>) {
+        self.report();
+        shift.context.work.add_fields(self.fields, self.observations.scalar_fields);
+    }
+
+    fn report(&self) {
+        if let Some(widener) = self.pass.widener {
+            widener.report(&self.decoding, &self.validator, self.observations.decoded_possible_token);
+        }
+    }
+
+    fn follow_version(&mut self, shift: &mut Shift<'_, '_>) -> Result<()> {
+        for (column, &place) in self.decoding.places.iter().enumerate() {
+            self.usage[place] = self.pass.query.map_or(Usage::None, |query| query.columns[column].usage);
+        }
+        for &column in &self.version.undecided {
+            let usage = &mut self.usage[self.decoding.places[column]];
+            *usage = Usage::Values.max(*usage);
+        }
+        self.version.program.as_ref().map_or(Ok(()), |program| shift.replace_program(program))
+    }
+
+    /// Takes up the current version, and says whether that is a new one.
+    fn catch_up(&mut self, shift: &mut Shift<'_, '_>) -> Result<bool> {
+        let Some(widener) = self.pass.widener.filter(|widener| widener.version_number() != self.version.number) else {
+            return Ok(false);
+        };
+        let version = widener.version();
+        for (column, (old, new)) in self.version.columns.iter().zip(&version.columns).enumerate() {
+            if old != new {
+                self.validator.reset(self.decoding.places[column]);
+            }
+        }
+        self.decoding = (self.decoding_for)(&version)?;
+        self.version = version;
+        self.follow_version(shift)?;
+        Ok(true)
+    }
+
+    fn find_rows(&mut self, shift: &Shift<'_, '_>, data: &[u8], len: usize) -> Result<()> {
+        let text = ChunkText { level: shift.context.level, rules: &self.decoding.rules, data, len };
+        self.validator.begin(text, &self.decoding.readers, &self.usage, self.pass.tolerant)
+    }
+
+    /// Validates some rows, widening the guess as far as they call for. Says whether any row is still at fault.
+    fn validate(&mut self, shift: &mut Shift<'_, '_>, data: &[u8], len: usize, rows: &Range<usize>) -> Result<bool> {
+        loop {
+            let columns = (&self.decoding.readers[..], &self.usage[..]);
+            let is_faulty =
+                self.validator.validate(shift.context.level, data, columns, rows, &mut self.observations)?;
+            let Some(widener) = self.pass.widener.filter(|_| is_faulty || !self.version.undecided.is_empty()) else {
+                return Ok(is_faulty);
+            };
+            self.report();
+            let (version, decoding, validator) = (&*self.version, &*self.decoding, &self.validator);
+            widener.learn(Validated { version, decoding, validator, data, rows })?;
+            if !self.catch_up(shift)? {
+                return Ok(is_faulty && !widener.only_looks());
+            }
+            self.find_rows(shift, data, len)?;
+        }
     }
 
     pub fn take(&mut self, shift: &mut Shift<'_, '_>, chunk: Chunk<'_>) -> Flow {
-        let (decoding, level, Policy { tolerant, survey }) = (self.decoding, shift.context.level, self.policy);
         let Chunk { buffer, start, len, own_len, is_outsize } = chunk;
-        self.index.build(level, &decoding.rules, &buffer[start..], len, tolerant)?;
+        self.catch_up(shift)?;
+        self.find_rows(shift, &buffer[start..], len)?;
         self.faults.begin_chunk();
         let buffer_len = buffer.len();
-        let has_commas = decoding.rules.delimiter != b',' && memchr::memchr(b',', &buffer[start..][..len]).is_some();
-        let (mut counted, mut misshapen) = (0, 0);
+        let has_commas = self.decoding.rules.delimiter != b','
+            && self.usage.contains(&Usage::Text)
+            && memchr::memchr(b',', &buffer[start..][..len]).is_some();
+        let mut counted_bytes = 0;
         let mut count_bytes = |shift: &mut Shift<'_, '_>, end: usize| {
-            shift.counts().bytes_read += (end.min(own_len).max(counted) - counted) as u64;
-            counted = end.min(own_len).max(counted);
+            let end = end.min(own_len).max(counted_bytes);
+            shift.counts().bytes_read += (end - counted_bytes) as u64;
+            counted_bytes = end;
         };
-        for first in (0..self.index.rows).step_by(shift.pace.batch_rows) {
-            let mut rows = first..self.index.rows.min(first + shift.pace.batch_rows);
-            let is_faulty = self.check(shift, &buffer[start..], &rows)? && survey.is_none();
-            let (index, text) = (&self.index, &buffer[start..][..own_len]);
-            let (faulty, live) = self.masks[..2 * words_for(rows.len())].split_at_mut(words_for(rows.len()));
+        // The misshapen records that have been set aside.
+        let mut misshapen = 0;
+        let all_rows = self.validator.index().rows;
+        for first in (0..all_rows).step_by(shift.pace.batch_rows) {
+            let mut rows = first..all_rows.min(first + shift.pace.batch_rows);
+            let words = words_for(rows.len());
+            let is_faulty = self.validate(shift, &buffer[start..], len, &rows)?;
             let mut error = None;
-            if is_faulty && tolerant {
-                for row in bits::rows(faulty) {
-                    while let Some(earlier) =
-                        index.misshapen.get(misshapen).filter(|earlier| earlier.row <= first + row)
-                    {
-                        self.faults.add_misshapen(text, earlier)?;
-                        misshapen += 1;
-                    }
-                    let (place, fields) = (self.first_places[row] as usize, &buffer[start..]);
-                    let field = index.fields(fields, place, &rows).span(row);
-                    self.faults.add_row(text, index.ordinal(first + row), index.extent(first + row), place, field)?;
-                }
-                bits::fill(live, rows.len());
-                live.iter_mut().zip(&*faulty).for_each(|(live, faulty)| *live &= !faulty);
-            } else if let Some(row) = is_faulty.then(|| bits::rows(faulty).next()).flatten() {
-                error = Some(first_error(decoding, text, index.extent(first + row).start, index.ordinal(first + row)));
+            if is_faulty && self.pass.tolerant {
+                self.set_rows_aside(&buffer[start..], own_len, &rows, &mut misshapen)?;
+            } else if let Some(row) = self.first_faulty_row().filter(|_| is_faulty) {
+                let index = self.validator.index();
+                let text = &buffer[start..][..own_len];
                 rows.end = first + row;
+                error = Some(first_error(&self.decoding, text, index.extent(rows.end).start, index.ordinal(rows.end)));
             }
             if !rows.is_empty() {
-                count_bytes(shift, index.extent(rows.end - 1).end);
+                count_bytes(shift, self.validator.index().extent(rows.end - 1).end);
                 self.arena.reset(shift.pace.thread_bytes / 4);
-                let slots = Slots::new(&self.arena, decoding.places.len(), rows.len())?;
                 let mut batch = CsvBatch {
-                    decoding,
-                    index,
+                    slots: Slots::new(&self.arena, self.decoding.places.len(), rows.len())?,
+                    decoding: &self.decoding,
+                    validator: &self.validator,
+                    observations: &mut self.observations,
                     buffer,
                     start,
                     rows,
-                    habits: &self.habits,
-                    dressed: &self.dressed,
-                    words: faulty.len(),
                     has_commas,
-                    slots,
-                    level,
+                    level: shift.context.level,
                 };
-                shift.batch(&mut batch, (is_faulty && tolerant).then_some(live))?;
+                shift.batch(&mut batch, (is_faulty && self.pass.tolerant).then_some(&self.masks[words..2 * words]))?;
                 buffer.truncate(buffer_len);
             }
             if let Some(error) = error {
@@ -128,79 +212,92 @@ impl<'a> Checker<'a> {
             }
             self.send_faults(shift, shift.pace.chunk_bytes)?;
         }
-        for at in misshapen..self.index.misshapen.len() {
-            let (text, record) = (&buffer[start..][..own_len], &self.index.misshapen[at]);
-            match survey {
-                _ if !tolerant => return Err(first_error(decoding, text, record.start, record.ordinal).into()),
-                Some(survey) => survey.misshapen(&decoding.rules, text, record.start),
-                None => {
-                    let added = self.faults.add_misshapen(text, record);
-                    self.send_faults(shift, if added.is_ok() { shift.pace.chunk_bytes } else { 0 })?;
-                    added?;
-                }
-            }
-        }
+        self.take_misshapen(shift, &buffer[start..][..own_len], misshapen)?;
         self.send_faults(shift, 0)?;
         count_bytes(shift, own_len);
-        let counts = shift.counts();
-        counts.records += self.index.records as u64;
-        counts.lines += self.index.lines;
-        counts.skipped_records += self.index.skipped as u64;
+        self.count_chunk(shift);
         if is_outsize {
-            self.index.shrink();
+            self.validator.shrink();
             self.arena.reset(0);
         }
         Ok(())
+    }
+
+    fn first_faulty_row(&self) -> Option<usize> {
+        self.validator.faults().filter_map(|(_, faulty)| bits::rows(faulty).next()).min()
+    }
+
+    /// Sets aside the faulty rows of a batch, and the misshapen records before them. The second mask gets the other rows.
+    fn set_rows_aside(
+        &mut self,
+        data: &[u8],
+        own_len: usize,
+        rows: &Range<usize>,
+        misshapen: &mut usize,
+    ) -> Result<()> {
+        let words = words_for(rows.len());
+        let (faulty, live) = self.masks[..2 * words].split_at_mut(words);
+        faulty.fill(0);
+        for (place, own) in self.validator.faults() {
+            self.faults.count(place, bits::count(own))?;
+            for (word, (faulty, own)) in faulty.iter_mut().zip(own).enumerate() {
+                bits::ones(own & !*faulty).for_each(|bit| self.first_places[64 * word + bit] = place as u32);
+                *faulty |= own;
+            }
+        }
+        let index = self.validator.index();
+        let text = &data[..own_len];
+        for row in bits::rows(faulty) {
+            let chunk_row = rows.start + row;
+            while let Some(earlier) = index.misshapen.get(*misshapen).filter(|earlier| earlier.row <= chunk_row) {
+                self.faults.add_misshapen(text, earlier)?;
+                *misshapen += 1;
+            }
+            let place = self.first_places[row] as usize;
+            let field = index.fields(data, place, rows).span(row);
+            self.faults.add_row(text, index.ordinal(chunk_row), index.extent(chunk_row), place, field)?;
+        }
+        bits::fill(live, rows.len());
+        live.iter_mut().zip(&*faulty).for_each(|(live, faulty)| *live &= !faulty);
+        Ok(())
+    }
+
+    /// Fails on the misshapen records of a chunk from `first` on, or sets them aside.
+    fn take_misshapen(&mut self, shift: &mut Shift<'_, '_>, text: &[u8], first: usize) -> Flow {
+        for at in first..self.validator.index().misshapen.len() {
+            let record = &self.validator.index().misshapen[at];
+            if !self.pass.tolerant {
+                return Err(first_error(&self.decoding, text, record.start, record.ordinal).into());
+            }
+            if let Some(widener) = self.pass.widener.filter(|_| self.pass.only_looks()) {
+                if let Some((Fault::StrayQuote, ..)) = self.decoding.rules.record(text, record.start, |_| {}).flaw {
+                    widener.report_stray_quote();
+                }
+            } else {
+                let added = self.faults.add_misshapen(text, record);
+                self.send_faults(shift, if added.is_ok() { shift.pace.chunk_bytes } else { 0 })?;
+                added?;
+            }
+        }
+        Ok(())
+    }
+
+    fn count_chunk(&mut self, shift: &mut Shift<'_, '_>) {
+        let index = self.validator.index();
+        let counts = shift.counts();
+        counts.records += index.records as u64;
+        counts.lines += index.lines;
+        counts.skipped_records += index.skipped as u64;
+        let fields = (index.rows * self.usage.len()) as u64;
+        self.fields += fields;
+        if index.is_tokenized() {
+            self.observations.scalar_fields += fields;
+        }
     }
 
     fn send_faults(&mut self, shift: &mut Shift<'_, '_>, beyond: usize) -> Flow {
         let Some(faults) = self.faults.take_if_beyond(beyond) else { return Ok(()) };
         shift.counts().rejected_records += faults.len() as u64;
         shift.emit(Piece::Faults(Box::new(faults)))
-    }
-
-    /// Marks the faulty rows of a batch in the first mask, and says whether there is any.
-    fn check(&mut self, shift: &Shift<'_, '_>, data: &[u8], rows: &Range<usize>) -> Result<bool> {
-        let (readers, words, mut any) = (&self.decoding.readers, words_for(rows.len()), false);
-        self.masks.fill(0);
-        self.dressed.at_least(words * readers.len(), 0)?;
-        for first in (0..words).step_by(TILE_WORDS) {
-            let tile = first..words.min(first + TILE_WORDS);
-            for (place, reader) in readers.iter().enumerate() {
-                let (fields, (faulty, own)) =
-                    (self.index.fields(data, place, rows), self.masks[..2 * words].split_at_mut(words));
-                let is_faulty = reader.check_column(
-                    shift.context.level,
-                    fields,
-                    tile.clone(),
-                    &mut self.habits[place],
-                    [&mut self.dressed[place * words..][..words], own],
-                );
-                match (self.policy.survey, self.decoding.columns[place]) {
-                    (Some(survey), Some(column)) => survey.observe(
-                        column,
-                        fields,
-                        64 * first..rows.len().min(64 * tile.end),
-                        is_faulty.then_some(own),
-                    ),
-                    (None, _) if is_faulty && self.policy.tolerant => {
-                        self.faults.count(place, bits::count(own))?;
-                        note_first_places(&mut self.first_places, place, own, faulty);
-                    }
-                    _ => {}
-                }
-                if is_faulty {
-                    faulty.iter_mut().zip(own).for_each(|(faulty, own)| *faulty |= std::mem::take(own));
-                    any = true;
-                }
-            }
-        }
-        Ok(any)
-    }
-}
-
-fn note_first_places(first_places: &mut [u32], place: usize, own: &[u64], earlier: &[u64]) {
-    for (index, (own, earlier)) in own.iter().zip(earlier).enumerate() {
-        bits::ones(own & !earlier).for_each(|bit| first_places[64 * index + bit] = place as u32);
     }
 }

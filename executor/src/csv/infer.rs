@@ -1,25 +1,18 @@
 //! The dialect and the types of a file, from a sample and then from the fields that do not fit.
 //!
-//! A run under the sample's guess checks every field, so if it succeeds the whole file agrees. If not, a survey goes
-//! over the file with the same fast checks and shows only the misfits to the sniffer, until the guess stops changing.
+//! A pass checks every field under the present guess, so if it succeeds the whole file agrees. Only the fields that do
+//! not fit are shown to the sniffer; `widen` does that, and decides whether the pass can go on.
 
-use std::{
-    io::Cursor,
-    ops::Range,
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-};
+use std::io::Cursor;
 
 use tamis_parser::{
-    csv::{Columns, Fields, distinct_names},
+    csv::{Columns, distinct_names},
     dialect::{Dialect, Rules, on},
     field::Role,
     sniff::{Evidence, Guess, Resolved, layout, offered_unit, resolve},
 };
 use tamis_vm::{
-    ErrorKind, Result, bits,
+    ErrorKind, Result,
     budget::Budget,
     error::Fault,
     schema::{Field, Schema},
@@ -27,23 +20,29 @@ use tamis_vm::{
 };
 
 use super::{header, text::Body};
-use crate::{crew::lock, plan::Files};
+use crate::plan::Files;
 
-/// The records of a file's sample that are looked at. A survey finds whatever else matters.
+/// The fields of a file's sample that are looked at. A pass finds whatever else matters.
 const SAMPLE_FIELDS: usize = 8_000;
 
 /// After this many plain errors, a declared column is no longer searched for another spelling.
 const PATIENCE: usize = 1000;
 
+/// The evidence so far, and the guess that it leads to.
+#[derive(Clone)]
 pub struct Inference {
     sniff: bool,
     /// What was given, and what the start of the file showed.
     pub given: Dialect,
+    /// `given`, as the sniffer reads fields in it.
+    rules: Rules,
     pub resolved: Resolved,
     names: Vec<String>,
     units: Option<Vec<String>>,
     declared: Vec<Option<Field>>,
     evidence: Vec<Evidence>,
+    /// For each declared column, the fields that no dialect could mend.
+    errors: Vec<usize>,
     /// Columns that no type fits after all.
     demoted: Vec<bool>,
 }
@@ -61,7 +60,7 @@ pub fn retyped(schema: &Schema, types: &[Field]) -> Result<Schema> {
 }
 
 impl Inference {
-    /// With `is_all_seen`, no survey can follow, so every record of the sample counts.
+    /// With `is_all_seen`, no more can be learnt later, so every record of the sample counts.
     pub fn new(files: &Files, sample: &[u8], is_whole: bool, is_all_seen: bool) -> Result<Self> {
         let given = if files.sniff {
             layout(sample, is_whole, &files.dialect, files.schema.as_ref())?
@@ -116,28 +115,29 @@ impl Inference {
             sniff: files.sniff,
             resolved: Resolved { dialect: given.clone(), columns: Vec::new() },
             given,
+            rules: rules.clone(),
             names: fields.iter().map(|field| field.name().into()).collect(),
             units: header.units,
             declared: fields.iter().map(declared).collect(),
             evidence: vec![Evidence::default(); fields.len()],
+            errors: vec![0; fields.len()],
             demoted: vec![false; fields.len()],
         };
         // A header that does not match is reported by the run.
         if let Ok(Columns { width, places, .. }) = columns {
             let most = if is_all_seen { usize::MAX } else { (SAMPLE_FIELDS / width).max(8) };
-            let survey = inference.survey()?;
             for fields in records.filter(|fields| fields.len() == width).take(most) {
-                places.iter().enumerate().for_each(|(column, &place)| {
-                    survey.observe_field(column, &mut lock(&survey.columns[column]), fields[place])
-                });
+                for (column, &place) in places.iter().enumerate() {
+                    inference.observe(column, fields[place]);
+                }
             }
-            inference.evidence = survey.finish().evidence;
         }
         inference.resolve();
         Ok(inference)
     }
 
-    fn resolve(&mut self) {
+    /// Makes the guess that the evidence calls for.
+    pub fn resolve(&mut self) {
         let columns: Vec<_> = self
             .evidence
             .iter()
@@ -191,105 +191,55 @@ impl Inference {
         self.sniff && self.given.trim.is_none()
     }
 
-    pub fn survey(&self) -> Result<Survey<'_>> {
-        let columns = self
-            .evidence
-            .iter()
-            .map(|evidence| Mutex::new(Findings { evidence: evidence.clone(), misfits: 0, errors: 0 }));
-        Ok(Survey {
-            inference: self,
-            rules: Rules::new(&self.given)?,
-            columns: columns.collect(),
-            stray_quote: AtomicBool::new(false),
-        })
+    pub fn has_ambiguity(&self) -> bool {
+        self.guesses().any(|(_, guess)| matches!(guess, Guess::Ambiguous(..)))
     }
 
-    /// Takes in what a survey found, and says whether the file must be read differently.
-    pub fn learn(&mut self, found: Found, has_stray_quote: bool) -> bool {
-        let reading = |own: &Self| {
-            (
-                own.resolved.dialect.clone(),
-                (0..own.names.len()).map(|column| own.column(column, false)).collect::<Vec<_>>(),
-            )
+    /// The columns that have two readings, or have had nothing but words such as `NA`. They are read as text, in which
+    /// every field fits, so each of their fields must be shown to the sniffer.
+    pub fn undecided_columns(&self) -> Vec<usize> {
+        let is_undecided = |&column: &usize| match self.resolved.columns[column].0 {
+            Guess::Ambiguous(..) => true,
+            Guess::Text(_) => !self.evidence[column].has_values && !self.demoted[column],
+            _ => false,
         };
-        let before = reading(self);
-        self.evidence = found.evidence;
-        if self.sniff && (has_stray_quote || found.stray_quote) {
+        (0..self.names.len()).filter(is_undecided).collect()
+    }
+
+    /// Takes in a field of a column, and says whether that may change the guess.
+    pub fn observe(&mut self, column: usize, field: &[u8]) -> bool {
+        let may_trim = self.may_trim();
+        let evidence = &mut self.evidence[column];
+        if self.declared[column].as_ref().is_none_or(|declared| declared.data_type() == DataType::String) {
+            evidence.observe(field, &self.rules, may_trim);
+            return true;
+        }
+        // In a declared column, a field that no dialect could mend is an error, and says nothing of the others.
+        if self.errors[column] >= PATIENCE {
+            return false;
+        }
+        let mut trial = evidence.clone();
+        trial.observe(field, &self.rules, may_trim);
+        if trial.is_text() {
+            self.errors[column] += 1;
+            return false;
+        }
+        *evidence = trial;
+        true
+    }
+
+    /// Takes a quote inside a field as text from now on, unless the user has said otherwise.
+    pub fn allow_stray_quotes(&mut self) {
+        if self.sniff {
             self.given.stray_quotes.get_or_insert(true);
         }
-        let had_gaps: Vec<bool> = self.resolved.columns.iter().map(|(_, gaps)| *gaps).collect();
+    }
+
+    /// Makes text of some columns, whose fields still do not fit the guess that they have led to.
+    pub fn demote(&mut self, columns: &[usize]) {
+        for &column in columns {
+            self.demoted[column] |= matches!(self.resolved.columns[column].0, Guess::Typed(_) | Guess::Empty);
+        }
         self.resolve();
-        if reading(self) == before {
-            for (column, misfit) in found.misfits.into_iter().enumerate() {
-                let is_typed = matches!(self.resolved.columns[column].0, Guess::Typed(_) | Guess::Empty);
-                self.demoted[column] |= misfit && is_typed && had_gaps[column] == self.resolved.columns[column].1;
-            }
-            self.resolve();
-        }
-        reading(self) != before
-    }
-
-    pub fn gaps(&self) -> usize {
-        self.resolved.columns.iter().filter(|(_, gaps)| *gaps).count()
-    }
-}
-
-/// One pass that gathers evidence.
-pub struct Survey<'a> {
-    inference: &'a Inference,
-    rules: Rules,
-    columns: Vec<Mutex<Findings>>,
-    stray_quote: AtomicBool,
-}
-
-struct Findings {
-    evidence: Evidence,
-    misfits: usize,
-    errors: usize,
-}
-
-pub struct Found {
-    evidence: Vec<Evidence>,
-    misfits: Vec<bool>,
-    stray_quote: bool,
-}
-
-impl Survey<'_> {
-    /// Takes in the `misfits` among some rows. A column with two readings is read as text, so all its rows count.
-    pub fn observe(&self, column: usize, fields: Fields<'_>, rows: Range<usize>, misfits: Option<&[u64]>) {
-        if matches!(self.inference.resolved.columns[column].0, Guess::Ambiguous(..)) {
-            let findings = &mut *lock(&self.columns[column]);
-            rows.for_each(|row| self.observe_field(column, findings, fields.get(row)));
-        } else if let Some(misfits) = misfits {
-            let findings = &mut *lock(&self.columns[column]);
-            findings.misfits += 1;
-            bits::rows(misfits).for_each(|row| self.observe_field(column, findings, fields.get(row)));
-        }
-    }
-
-    fn observe_field(&self, column: usize, findings: &mut Findings, field: &[u8]) {
-        let may_trim = self.inference.may_trim();
-        match &self.inference.declared[column] {
-            // In a declared column, a field that no dialect could mend is an error, and says nothing of the others.
-            Some(declared) if declared.data_type() != DataType::String => {
-                if findings.errors < PATIENCE {
-                    let mut trial = findings.evidence.clone();
-                    trial.observe(field, &self.rules, may_trim);
-                    if trial.is_text() { findings.errors += 1 } else { findings.evidence = trial }
-                }
-            }
-            _ => findings.evidence.observe(field, &self.rules, may_trim),
-        }
-    }
-
-    pub fn misshapen(&self, rules: &Rules, text: &[u8], start: usize) {
-        self.stray_quote
-            .fetch_or(matches!(rules.record(text, start, |_| {}).flaw, Some((Fault::StrayQuote, ..))), Relaxed);
-    }
-
-    pub fn finish(self) -> Found {
-        let findings = self.columns.iter().map(lock).map(|findings| (findings.evidence.clone(), findings.misfits > 0));
-        let (evidence, misfits) = findings.unzip();
-        Found { evidence, misfits, stray_quote: self.stray_quote.into_inner() }
     }
 }

@@ -8,6 +8,8 @@
 //! - `batch`: the checked fields as a batch that decodes on demand.
 //! - `faults`: faulty records, as errors or set aside.
 //! - `infer`: the dialect and the types, from a sample and then from what does not fit.
+//! - `widen`: how a pass goes on when the guess changes.
+//! - `usage`: what a run does with each column.
 //! - `needs`: what a plan asks of the inferred columns.
 //! - `source`: all of these for each file.
 
@@ -21,6 +23,8 @@ mod infer;
 mod needs;
 mod source;
 mod text;
+mod usage;
+mod widen;
 
 pub use faults::{Faults, Rejects};
 pub use source::CsvSource;

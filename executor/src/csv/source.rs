@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -18,17 +18,19 @@ use tamis_vm::{
     condition::Name,
     error::{Fault, Report, excerpt},
     schema::{Field, Schema},
-    types::{Lane, traits},
+    types::{FloatOrder, Lane, traits},
 };
 
 use super::{
-    check::{Checker, Policy},
+    check::{Checker, Pass},
     chunks::Chunks,
     decoding::Decoding,
     header,
     infer::{Inference, retyped},
     needs::needs,
     text::{self, Body, Text},
+    usage::Query,
+    widen::{self, Purpose, Version, Widener},
 };
 use crate::{
     binding::Binding,
@@ -47,16 +49,24 @@ const SAMPLE_BYTES: [usize; 3] = [64 << 10, 256 << 10, 1 << 20];
 /// A guess only ever widens, so a survey needs few passes. This bounds them on a file that keeps changing.
 const MOST_PASSES: usize = 16;
 
+/// After a run has started again so often, the types are settled before the next, so that it is the last.
+const MOST_RESTARTS: usize = 2;
+
 pub struct CsvSource {
     files: Arc<Files>,
     context: Arc<Context>,
     limits: Limits,
     reading: Reading,
     digests: bool,
+    float_order: FloatOrder,
     /// Empty until they are needed.
     entries: Vec<Entry>,
     inference: Option<Inference>,
     is_settled: bool,
+    /// Whether the last run has changed the guess, and whether that has made its result wrong.
+    has_widened: bool,
+    is_outdated: bool,
+    restarts: usize,
     /// The text of the first input, if it is all in the sample.
     whole_text: Vec<u8>,
     columns: Vec<(Field, Role)>,
@@ -100,9 +110,13 @@ impl CsvSource {
             limits,
             reading,
             digests,
+            float_order: plan.float_order,
             entries,
             inference,
             is_settled,
+            has_widened: false,
+            is_outdated: false,
+            restarts: 0,
             whole_text,
             columns,
             schema,
@@ -134,42 +148,59 @@ impl CsvSource {
         Ok(())
     }
 
-    /// Surveys the files until the guess holds, and says whether it changed. With `tight`, also finds the gaps.
-    fn survey(&mut self, tight: bool) -> Result<bool> {
-        let mut changed = false;
-        for _ in 0..if std::mem::replace(&mut self.is_settled, true) { 0 } else { MOST_PASSES } {
-            self.update_columns(tight, &HashMap::new())?;
-            let Some(inference) = &self.inference else { break };
-            let (survey, gaps) = (inference.survey()?, inference.gaps());
-            let policy = Policy { tolerant: self.reading.tolerant, survey: Some(&survey) };
+    /// The dialect and the columns that a pass starts with.
+    fn first_version(&self) -> Arc<Version> {
+        let may_widen = self.inference.as_ref().filter(|_| !self.is_settled);
+        Arc::new(Version {
+            number: 0,
+            dialect: self.current_dialect().clone(),
+            columns: self.columns.clone(),
+            undecided: may_widen.map(Inference::undecided_columns).unwrap_or_default(),
+            program: None,
+        })
+    }
+
+    /// Goes over the files until the guess holds or the `purpose` is met, and says whether the guess changed.
+    fn survey(&mut self, purpose: Purpose<'_>) -> Result<bool> {
+        let mut has_changed = false;
+        for _ in 0..MOST_PASSES {
+            self.update_columns(matches!(purpose, Purpose::Types { tight: true }), &HashMap::new())?;
+            let Some(inference) = self.inference.as_ref().filter(|_| !self.is_settled) else { break };
+            if matches!(purpose, Purpose::Ambiguity) && !inference.has_ambiguity() {
+                self.update_columns(false, &HashMap::new())?;
+                return Ok(has_changed);
+            }
+            let version = self.first_version();
+            let widener = Widener::new(inference.clone(), version.clone(), purpose);
+            let pass = Pass { tolerant: self.reading.tolerant, query: None, widener: Some(&widener) };
             // A fault of structure ends the survey, and the run will report it.
-            let fault = match look(&self.context, &self.limits, |crew| self.pass(crew, policy).map(drop))
-                .map_err(|error| (error.kind(), error))
-            {
+            let fault = match look(&self.context, &self.limits, |crew| self.pass(crew, pass, version).map(drop)) {
                 Ok(()) => None,
-                Err((ErrorKind::Data(fault), _)) => Some(fault),
-                Err((_, error)) => return Err(error),
+                Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => Some(error.kind()),
+                Err(error) => return Err(error),
             };
-            let found = survey.finish();
-            let Some(inference) = &mut self.inference else { break };
-            let learnt = inference.learn(found, fault == Some(Fault::StrayQuote));
-            changed |= learnt;
-            if !learnt && (!tight || inference.gaps() == gaps) {
+            let widened = widener.finish(fault == Some(ErrorKind::Data(Fault::StrayQuote)));
+            self.inference = Some(widened.inference);
+            has_changed |= widened.has_changed;
+            if !widened.is_outdated {
                 break;
             }
         }
+        self.is_settled = true;
         self.update_columns(false, &HashMap::new())?;
-        Ok(changed)
+        Ok(has_changed)
     }
 
-    fn pass(&self, crew: &mut Crew<'_>, policy: Policy<'_>) -> Result<Vec<InputFacts>> {
+    fn pass(&self, crew: &mut Crew<'_>, pass: Pass<'_>, first_version: Arc<Version>) -> Result<Vec<InputFacts>> {
+        self.context.work.begin_pass();
         let size = |entry: &Entry| Some(entry.path.as_ref().filter(|_| entry.stream.is_none())?.metadata().ok()?.len());
         self.context.note(|progress| progress.total_bytes = self.entries.iter().map(size).sum());
         let mut facts = Vec::new();
         for entry in &self.entries {
             if crew.ledger.stop.is_none() {
+                let version = pass.widener.map_or_else(|| first_version.clone(), Widener::version);
                 facts.push(
-                    self.pass_over(entry, crew, policy)
+                    self.pass_over(entry, crew, pass, &version)
                         .map_err(|error| Place { path: entry.path.clone(), ..Place::default() }.name(error))?,
                 );
             }
@@ -177,11 +208,20 @@ impl CsvSource {
         Ok(facts)
     }
 
-    fn pass_over(&self, entry: &Entry, crew: &mut Crew<'_>, policy: Policy<'_>) -> Result<InputFacts> {
-        let (context, dialect, digests) =
-            (&self.context, self.current_dialect(), self.digests && policy.survey.is_none());
+    fn pass_over(
+        &self,
+        entry: &Entry,
+        crew: &mut Crew<'_>,
+        pass: Pass<'_>,
+        version: &Arc<Version>,
+    ) -> Result<InputFacts> {
+        let context = &self.context;
+        let dialect = &version.dialect;
+        let digests = self.digests && pass.query.is_some();
         let watches_padding = self.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
-        let rules = Arc::new(Rules { watches_padding, ..Rules::new(dialect)? });
+        let rules_of =
+            |dialect: &Dialect| Rules::new(dialect).map(|rules| Arc::new(Rules { watches_padding, ..rules }));
+        let rules = rules_of(dialect)?;
         let Text { body, file, meter, _charge } = Text::open(entry, dialect, digests, context)?;
         let (header, mut body) = header::read(body, dialect, &rules, &context.budget)?;
         let (mut start, mut end) = (Place { path: entry.path.clone(), ..header.place.clone() }, u64::MAX);
@@ -199,9 +239,14 @@ impl CsvSource {
         (totals.records, totals.lines, totals.bytes_read) =
             (totals.records + start.records, totals.lines + start.lines, totals.bytes_read + header_bytes);
 
-        let reader =
-            |column: usize, rules: &Arc<Rules>| Reader::new(&self.columns[column].0, self.columns[column].1, rules);
-        let decoding = Arc::new(Decoding::new(&header, &self.schema, dialect, rules, reader)?);
+        let new_decoding = |version: &Version| {
+            let reader = |column: usize, rules: &Arc<Rules>| {
+                let (field, role) = &version.columns[column];
+                Reader::new(field, *role, rules)
+            };
+            Decoding::new(&header, &self.schema, dialect, rules_of(&version.dialect)?, reader).map(Arc::new)
+        };
+        let decoding = new_decoding(version)?;
         if decoding.is_loose && self.files.schema.is_none() && !on(self.files.dialect.loose_header) {
             decoding.refuse_extras(&header, dialect)?;
         }
@@ -214,10 +259,21 @@ impl CsvSource {
             context.note(|progress| progress.total_bytes = None);
         }
         let (size, threads) = (crew.pace.read_bytes(decoding.readers.len()), crew.pace.threads);
-        let chunks = Chunks::new(body, end, &decoding.rules, policy.tolerant, size, &context.budget);
+        let chunks = Chunks::new(body, end, &rules, pass.tolerant, size, &context.budget);
+        // The workers share the decoding of the latest version that any has asked for.
+        let latest = Mutex::new((version.number, decoding));
+        let decoding_for = |version: &Version| {
+            let mut latest = lock(&latest);
+            if latest.0 != version.number {
+                *latest = (version.number, new_decoding(version)?);
+            }
+            Ok(latest.1.clone())
+        };
         crew.work(chunks.tasks(), start, 4 * size * threads, &|shift| {
-            let mut checker = Checker::new(&decoding, policy, shift)?;
-            chunks.each(shift, |shift, chunk| checker.take(shift, chunk))
+            let mut checker = Checker::new(pass, version, &decoding_for, shift)?;
+            let flow = chunks.each(shift, |shift, chunk| checker.take(shift, chunk));
+            checker.finish(shift);
+            flow
         })?;
         drop(chunks);
         let (bytes, hasher) = &*lock(&meter);
@@ -268,7 +324,7 @@ impl CsvSource {
 
     /// The settled dialect and columns, declared, so that parts of the source can be read on their own.
     pub fn declared(&mut self, plan: &Plan) -> Result<Files> {
-        self.survey(false)?;
+        self.settle()?;
         self.bind(plan)?;
         let (schema, dialect) = (Some(self.schema.clone()), self.current_dialect().clone());
         Ok(Files { format: Some(crate::plan::FileFormat::Csv), schema, dialect, ..Files::default() })
@@ -302,9 +358,7 @@ impl Source for CsvSource {
         if self.inference.is_none() {
             return Binding::new(plan, self.shape());
         }
-        if self.guesses().any(|(_, guess)| matches!(guess, Guess::Ambiguous(..))) {
-            self.survey(false)?;
-        }
+        self.survey(Purpose::Ambiguity)?;
         let schema = self.schema.clone();
         let needs = needs(plan, &schema);
         needs.iter().try_for_each(|(name, _)| self.vet(name))?;
@@ -332,30 +386,49 @@ impl Source for CsvSource {
         Ok(binding)
     }
 
-    fn run(&mut self, _: &Binding, crew: &mut Crew<'_>) -> Result<()> {
+    fn run(&mut self, binding: &Binding, crew: &mut Crew<'_>) -> Result<()> {
         if self.entries.is_empty() {
             self.entries = input::entries(&self.files.inputs)?;
         }
-        self.facts = self.pass(crew, Policy { tolerant: self.reading.tolerant, survey: None })?;
-        Ok(())
+        let query = Query::new(binding, self.float_order, crew.reads());
+        let version = self.first_version();
+        let inference = self.inference.as_ref().filter(|_| !self.is_settled);
+        let widener =
+            inference.map(|inference| Widener::new(inference.clone(), version.clone(), Purpose::Query(&query)));
+        let pass = Pass { tolerant: self.reading.tolerant, query: Some(&query), widener: widener.as_ref() };
+        let facts = self.pass(crew, pass, version);
+        if let Some(widened) = widener.map(|widener| widener.finish(false)) {
+            self.inference = Some(widened.inference);
+            self.has_widened = widened.has_changed;
+            self.is_outdated = widened.is_outdated;
+        }
+        self.facts = facts?;
+        if self.is_outdated { Err(widen::outdated()) } else { Ok(()) }
     }
 
     fn reconsider(&mut self, error: &Error) -> Result<bool> {
-        match error.kind() {
-            ErrorKind::Condition | ErrorKind::Usage if !error.to_string().starts_with("there is no column") => {
-                self.survey(false)
+        let has_widened = std::mem::take(&mut self.has_widened);
+        if std::mem::take(&mut self.is_outdated) {
+            self.restarts += 1;
+            if self.restarts >= MOST_RESTARTS {
+                self.settle()?;
             }
-            ErrorKind::Data(Fault::Type | Fault::Missing | Fault::StrayQuote) => self.survey(false),
-            _ => Ok(false),
+            return Ok(true);
         }
+        let may_be_mended = match error.kind() {
+            ErrorKind::Condition | ErrorKind::Usage => !error.to_string().starts_with("there is no column"),
+            ErrorKind::Data(fault) => matches!(fault, Fault::Type | Fault::Missing | Fault::StrayQuote),
+            _ => false,
+        };
+        Ok(may_be_mended && (self.survey(Purpose::Types { tight: false })? || has_widened))
     }
 
     fn settle(&mut self) -> Result<()> {
-        self.survey(false).map(drop)
+        self.survey(Purpose::Types { tight: false }).map(drop)
     }
 
     fn propose(&mut self) -> Result<(Dialect, Schema, Vec<String>)> {
-        self.survey(true)?;
+        self.survey(Purpose::Types { tight: true })?;
         let schema = self.inference.as_ref().map_or(Ok(self.schema.clone()), Inference::proposal)?;
         let remark = |(name, guess): (&str, &Guess)| match guess {
             Guess::Ambiguous(cause, flags) => Some(format!("{} is left as text, because {cause}; {flags}", Name(name))),

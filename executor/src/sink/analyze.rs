@@ -10,7 +10,7 @@ use tamis_vm::{
     types::FloatOrder,
 };
 
-use super::{Outlet, Rows, Sink};
+use super::{Outlet, Reads, Rows, Sink};
 use crate::{
     batch::Batch,
     binding::Binding,
@@ -47,6 +47,7 @@ pub struct TermCounts {
 pub struct Analysis {
     tests: Vec<(Condition, Program)>,
     terms: Vec<(Condition, Program)>,
+    columns: Vec<usize>,
 }
 
 impl Analysis {
@@ -56,7 +57,11 @@ impl Analysis {
         let compile = |parts: Vec<Condition>| -> Result<Vec<_>> {
             parts.into_iter().map(|part| Ok((part.clone(), Program::compile(&part, &binding.schema, order)?))).collect()
         };
-        Ok(Self { tests: compile(tests)?, terms: compile(binding.condition.conjuncts())? })
+        Ok(Self {
+            tests: compile(tests)?,
+            terms: compile(binding.condition.conjuncts())?,
+            columns: binding.tested_columns(),
+        })
     }
 
     pub fn analyzer(&self, context: &Context, pace: Pace) -> Result<Analyzer<'_>> {
@@ -93,8 +98,13 @@ pub struct Analyzer<'a> {
 }
 
 impl Sink for Analyzer<'_> {
+    fn reads(&self) -> Reads<'_> {
+        Reads::values(&self.analysis.columns)
+    }
+
     fn take(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, _: &mut dyn Outlet) -> Flow {
-        let (Analysis { tests, terms }, left) = (self.analysis, &mut self.left[..rows.live.len()]);
+        let Analysis { tests, terms, .. } = self.analysis;
+        let left = &mut self.left[..rows.live.len()];
         left.copy_from_slice(rows.live);
         for (at, ((_, program), counts)) in tests.iter().chain(terms).zip(self.counts.iter_mut()).enumerate() {
             let [is_true, is_false] = self.machine.run(program, batch, Goal::Truth, left)?;

@@ -12,7 +12,7 @@ use tamis_vm::{
     value::Cell,
 };
 
-use super::{Outlet, Piece, Rows, Sink};
+use super::{Outlet, Piece, Reads, Rows, Sink};
 use crate::{
     batch::Batch,
     binding::Binding,
@@ -122,6 +122,10 @@ impl<'a> Gather<'a> {
 }
 
 impl Sink for Gather<'_> {
+    fn reads(&self) -> Reads<'_> {
+        Reads { columns: &self.gathering.columns, values: true, text: true }
+    }
+
     fn take(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, outlet: &mut dyn Outlet) -> Flow {
         if rows.kept == 0 {
             return Ok(());

@@ -26,11 +26,30 @@ pub use text::{Style, TextFormat, TextSink};
 use crate::{batch::Batch, crew::Flow, csv::Faults, table::Block};
 
 pub trait Sink: Send {
+    /// The columns that [`take`](Self::take) asks a batch for. A batch need not have any other.
+    fn reads(&self) -> Reads<'_>;
+
     fn take(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, outlet: &mut dyn Outlet) -> Flow;
 
     /// Emits what it holds, because its task ends.
     fn flush(&mut self, _outlet: &mut dyn Outlet) -> Flow {
         Ok(())
+    }
+}
+
+/// Some columns of a source, and what a sink's result takes from them.
+#[derive(Clone, Copy)]
+pub struct Reads<'a> {
+    pub columns: &'a [usize],
+    /// Their values, so that their types matter.
+    pub values: bool,
+    /// Their text as it was written, and the token for a missing value.
+    pub text: bool,
+}
+
+impl<'a> Reads<'a> {
+    pub fn values(columns: &'a [usize]) -> Self {
+        Self { columns, values: true, text: false }
     }
 }
 
@@ -86,6 +105,10 @@ pub trait Outlet {
 pub struct Discard;
 
 impl Sink for Discard {
+    fn reads(&self) -> Reads<'_> {
+        Reads::values(&[])
+    }
+
     fn take(&mut self, _: &mut dyn Batch, _: Rows<'_>, _: &mut dyn Outlet) -> Flow {
         Ok(())
     }

@@ -12,7 +12,7 @@ use tamis_vm::{
 };
 
 use super::{
-    Histogram, Outlet, Rows, Sink,
+    Histogram, Outlet, Reads, Rows, Sink,
     exact::{Exact, Moments},
 };
 use crate::{batch::Batch, binding::Binding, crew::Flow};
@@ -236,6 +236,10 @@ impl<'a> Summarizer<'a> {
 }
 
 impl Sink for Summarizer<'_> {
+    fn reads(&self) -> Reads<'_> {
+        Reads::values(self.select)
+    }
+
     fn take(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, _: &mut dyn Outlet) -> Flow {
         for (&column, accumulator) in self.select.iter().zip(self.columns.iter_mut()).filter(|_| rows.kept > 0) {
             batch.load(column, rows.keep)?;

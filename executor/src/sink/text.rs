@@ -17,7 +17,7 @@ use tamis_vm::{
 };
 
 use super::{
-    Outlet, Pen, Piece, Rows, Sink, align,
+    Outlet, Pen, Piece, Reads, Rows, Sink, align,
     pen::{Span, needs_quotes},
 };
 use crate::{
@@ -87,8 +87,7 @@ impl TextFormat {
             _ => return Some(Way::Spelled(spelling)),
         };
         let rules = written.reader.rules();
-        let same_gaps =
-            if is_text { rules.missing.len() == 1 } else { self.missing.is_empty() || !rules.is_missing(&[], false) };
+        let same_gaps = if is_text { rules.missing.len() == 1 } else { *self.missing == *rules.missing[0] };
         match (written.bare && same_gaps, is_text) {
             (true, _) => Some(Way::Copy(
                 Span { fields: written.fields, count: 1, delimiter: rules.delimiter },
@@ -148,6 +147,11 @@ fn emit(pen: &mut Option<Pen>, is_witness: bool, outlet: &mut dyn Outlet) -> Flo
 }
 
 impl Sink for TextSink<'_> {
+    fn reads(&self) -> Reads<'_> {
+        let prints_values = !matches!(self.format.style, Style::Csv | Style::SafeCsv);
+        Reads { columns: &self.format.select, values: prints_values, text: true }
+    }
+
     fn take(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, outlet: &mut dyn Outlet) -> Flow {
         if rows.kept == 0 {
             return Ok(());

@@ -249,7 +249,7 @@ impl Block {
                     let (start, end) = written.fields.span(row as usize);
                     *value = append(&mut self.text, &mut self.text_len, &written.fields.data[start..], end - start)?;
                 }
-                mark(present, self.rows, rows, |row| !written.fields.get(row).is_empty());
+                mark(present, self.rows, rows, |row| written.bare_value(row).is_some());
                 Ok(())
             }
             _ => rows.iter().enumerate().try_for_each(|(offset, &row)| {

@@ -1,19 +1,27 @@
 //! The fields of one chunk, as rows and columns.
+//!
+//! Indexing has two steps. [`Index::find_ends`] marks the end of every field in a bitmap, at a cost that follows the
+//! bytes. [`Index::find_rows`] turns bits into positions, at a cost for each position, so it lists only the columns that
+//! are wanted. That works only if every record is a row with the same line end. Otherwise all columns are listed.
 
 use std::ops::Range;
 
 use tamis_vm::{
-    Result,
+    Result, bits,
     budget::{Budget, Buffer},
     dispatch,
-    simd::{Gather, Level, Positions, Sealed},
+    simd::{Level, Positions, Simd},
 };
 
 use super::{
-    count_lines,
+    Fields, count_lines,
+    pattern::Pattern,
     structure::{self, MayHave, Structure, is_text},
 };
 use crate::dialect::Rules;
+
+/// The words of the bitmap that are listed at a time.
+const STRIP_WORDS: usize = 64;
 
 /// A record that cannot be a row: its structure or its encoding is at fault.
 #[derive(Clone, Debug)]
@@ -24,17 +32,46 @@ pub struct Misshapen {
     pub start: usize,
 }
 
-/// Field `c` of row `r` lies between `positions[r × stride + c]` and the next position, both left out.
+/// Whole records, and how to read them.
+#[derive(Clone, Copy)]
+pub struct ChunkText<'a> {
+    pub level: Level,
+    pub rules: &'a Rules,
+    /// `data[..len]` starts a record, ends in LF and is followed by [`PADDING`](super::PADDING).
+    pub data: &'a [u8],
+    pub len: usize,
+}
+
+/// The ends of the fields of a chunk, in which the records have the right number of fields on average.
+#[derive(Clone, Copy)]
+pub struct Ends<'a> {
+    /// A bit for each delimiter, CR and LF outside quotes.
+    pub words: &'a [u64],
+    /// The ends in a record: one for each field, and one more if lines end in CRLF.
+    pub period: usize,
+    pub records: usize,
+    pub may_have: MayHave,
+}
+
+/// The positions of the fields of a chunk.
 ///
-/// Where every line ends in LF, one row's last position is the next one's first, and `stride` is the width.
-/// Otherwise each row has its own first position.
+/// A listed field of row `r` lies between `positions[r × stride + slots[column]]` and the next position. In a regular
+/// chunk, one row's last position is the next one's first. Otherwise each row has its own first position.
 pub struct Index {
+    width: usize,
+    ends: Buffer<u64>,
+    /// `None` if the chunk needs the plain tokenizer.
+    structure: Option<Structure>,
+    selection: Selection,
+    /// Whether only the selected columns are listed.
+    is_selective: bool,
     positions: Positions,
     spare: Buffer<u32>,
     stride: usize,
-    width: usize,
     /// For each row, the records before it in the chunk. Empty if every record is a row.
     ordinals: Buffer<u32>,
+    /// Whether every record is a row, and all end alike.
+    pub is_regular: bool,
     pub rows: usize,
     pub records: usize,
     pub lines: u64,
@@ -44,66 +81,55 @@ pub struct Index {
     pub may_have: MayHave,
 }
 
-/// One column of some rows of a chunk.
-#[derive(Clone, Copy)]
-pub struct Fields<'a> {
-    pub data: &'a [u8],
-    positions: Sealed<'a>,
-    stride: usize,
-    pub rows: usize,
-    pub may_have: MayHave,
+/// The ends to list for some columns: those on both sides of each, and the line end.
+struct Selection {
+    wanted: Buffer<bool>,
+    period: usize,
+    pattern: Pattern,
+    /// For each place in a record, and for its end, the listed ends before it.
+    slots: Buffer<u32>,
 }
 
-impl<'a> Fields<'a> {
-    /// The start and the end of a field.
-    #[inline(always)]
-    pub fn span(&self, row: usize) -> (usize, usize) {
-        self.spanning(row, 1)
-    }
-
-    /// The start of a field, and the end of the last of `count` from there.
-    #[inline(always)]
-    pub fn spanning(&self, row: usize, count: usize) -> (usize, usize) {
-        let end = self.positions[row * self.stride + count];
-        (self.positions[row * self.stride].wrapping_add(1) as usize, end as usize)
-    }
-
-    #[inline(always)]
-    pub fn get(&self, row: usize) -> &'a [u8] {
-        let (start, end) = self.span(row);
-        &self.data[start..end]
-    }
-
-    /// Up to 64 rows from `first`, and how many.
-    #[inline(always)]
-    pub fn gather<const WIDTH: usize>(&self, first: usize) -> (Gather<'a, WIDTH>, usize) {
-        let rows = (self.rows - first).min(64);
-        (Gather::new(self.data, self.positions, self.stride, first, rows), rows)
-    }
-
-    /// The first of `rows` whose start and end fail `passes`.
-    #[inline(always)]
-    pub fn first_failing(&self, rows: Range<usize>, mut passes: impl FnMut(usize, usize) -> bool) -> Option<usize> {
-        let positions = self.positions.get(..(rows.end.checked_sub(1)? * self.stride + 2))?;
-        let mut at = rows.start * self.stride;
-        while at < positions.len() - 1 {
-            if !passes(positions[at].wrapping_add(1) as usize, positions[at + 1] as usize) {
-                return Some(at / self.stride);
-            }
-            at += self.stride;
+impl Selection {
+    fn update(&mut self, wanted: &[bool], period: usize) -> Result<()> {
+        if self.period == period && *self.wanted == *wanted {
+            return Ok(());
         }
-        None
+        let is_listed = |place: usize| place + 1 >= wanted.len() || wanted[place] || wanted[place + 1];
+        self.pattern.set(period, is_listed)?;
+        self.slots.clear();
+        let mut listed = 0;
+        for place in 0..=period {
+            self.slots.push(listed)?;
+            listed += u32::from(is_listed(place));
+        }
+        self.wanted.clear();
+        self.wanted.extend(wanted)?;
+        self.period = period;
+        Ok(())
     }
 }
 
 impl Index {
+    /// An empty index for records of `width` fields.
     pub fn new(width: usize, budget: &Budget) -> Self {
+        let selection = Selection {
+            wanted: Buffer::new(budget),
+            period: 0,
+            pattern: Pattern::new(budget),
+            slots: Buffer::new(budget),
+        };
         Self {
+            width,
+            ends: Buffer::new(budget),
+            structure: None,
+            selection,
+            is_selective: false,
             positions: Positions::new(budget),
             spare: Buffer::new(budget),
             stride: width,
-            width,
             ordinals: Buffer::new(budget),
+            is_regular: false,
             rows: 0,
             records: 0,
             lines: 0,
@@ -118,58 +144,132 @@ impl Index {
         *self = Self::new(self.width, self.positions.budget());
     }
 
-    /// Indexes `data[..len]`, which starts a record, ends in LF and is followed by padding. Unless `tolerant`, it stops
-    /// after the first misshapen record.
-    pub fn build(&mut self, level: Level, rules: &Rules, data: &[u8], len: usize, tolerant: bool) -> Result<()> {
-        self.find_rows(level, rules, data, len, tolerant)?;
-        self.positions.seal(level, self.rows.checked_sub(1).map_or(0, |last| last * self.stride + self.width + 1));
+    /// Whether the last chunk needed the plain tokenizer.
+    pub fn is_tokenized(&self) -> bool {
+        self.structure.is_none()
+    }
+
+    /// The first step. It gives the ends if the chunk may be regular.
+    pub fn find_ends(&mut self, text: ChunkText<'_>) -> Result<Option<Ends<'_>>> {
+        let ChunkText { level, rules, data, len } = text;
+        self.structure = None;
+        if rules.escape.is_none() && rules.comment.is_none() {
+            self.structure = structure::find(level, rules, data, len, &mut self.ends)?;
+        }
+        let Some(found) = self.structure else { return Ok(None) };
+        let ends = |period| Ends { words: &self.ends, period, records: found.records, may_have: found.may_have };
+        Ok(self.period(found).map(ends))
+    }
+
+    /// The ends in each record, if the totals allow every record to be a row with the same line end.
+    fn period(&self, found: Structure) -> Option<usize> {
+        let period = self.width + usize::from(found.returns > 0);
+        let same_line_ends = found.returns == 0 || found.returns == found.records;
+        (same_line_ends && found.ends == found.records * period).then_some(period)
+    }
+
+    /// The second step. It lists at least the `wanted` columns, or with `None` all. Unless `tolerant`, it stops after
+    /// the first misshapen record.
+    pub fn find_rows(&mut self, text: ChunkText<'_>, wanted: Option<&[bool]>, tolerant: bool) -> Result<()> {
+        self.rows = 0;
+        self.records = 0;
+        self.skipped = 0;
+        self.is_regular = false;
+        self.is_selective = false;
+        self.ordinals.clear();
+        self.misshapen.clear();
+        match self.structure {
+            Some(found) => self.find_rows_in_ends(text, found, wanted, tolerant)?,
+            None => self.tokenize(text.rules, &text.data[..text.len], tolerant)?,
+        }
+        let used = match self.rows {
+            0 => 0,
+            rows => (rows - 1) * self.stride + self.slot(self.width) + 1,
+        };
+        self.positions.seal(text.level, used);
         Ok(())
     }
 
-    fn find_rows(&mut self, level: Level, rules: &Rules, data: &[u8], len: usize, tolerant: bool) -> Result<()> {
-        (self.rows, self.records, self.skipped) = (0, 0, 0);
-        self.ordinals.clear();
-        self.misshapen.clear();
-        let positions = self.positions.edit();
-        let plain = rules.escape.is_none() && rules.comment.is_none();
-        let found =
-            if plain { dispatch!(level, |simd| structure::find(simd, rules, data, len, positions))? } else { None };
-
-        let Some(found) = found else { return self.tokenize(rules, &data[..len], tolerant) };
-        self.positions.edit()[0] = u32::MAX;
+    fn find_rows_in_ends(
+        &mut self,
+        text: ChunkText<'_>,
+        found: Structure,
+        wanted: Option<&[bool]>,
+        tolerant: bool,
+    ) -> Result<()> {
         self.may_have = found.may_have;
-        let quoted_returns = rules.cr_line_ends && found.may_have.quotes;
-        self.lines = if quoted_returns { count_lines(&data[..len], true) } else { found.lines as u64 };
-        self.stride = self.width + usize::from(found.returns > 0);
-        if self.is_regular(rules, data, found) {
-            (self.rows, self.records) = (found.records, found.records);
-            return Ok(());
+        let may_quote_returns = text.rules.cr_line_ends && found.may_have.quotes;
+        self.lines = if may_quote_returns { count_lines(&text.data[..text.len], true) } else { found.lines as u64 };
+        if let Some(period) = self.period(found) {
+            self.stride = period;
+            if let Some(wanted) = wanted {
+                self.selection.update(wanted, period)?;
+                self.stride = self.selection.slots[period] as usize;
+                self.is_selective = self.stride < period;
+            }
+            self.list(text.level, found.records * self.stride)?;
+            if self.has_only_rows(text, found.records) {
+                self.is_regular = true;
+                self.rows = found.records;
+                self.records = found.records;
+                return Ok(());
+            }
         }
-        self.compact(rules, data, found, tolerant)
+        self.is_selective = false;
+        self.list(text.level, found.ends)?;
+        self.compact(text.rules, text.data, found, tolerant)
     }
 
-    /// Whether every record is a row, and all end alike.
-    fn is_regular(&self, rules: &Rules, data: &[u8], found: Structure) -> bool {
-        if found.positions != found.records * self.stride || (found.returns != 0 && found.returns != found.records) {
-            return false;
-        }
+    /// Writes the `count` positions of the selected ends, or of all, after a first one that stands before the chunk.
+    fn list(&mut self, level: Level, count: usize) -> Result<()> {
+        let positions = self.positions.edit();
+        positions.at_least(1 + count + 64, 0)?;
+        positions[0] = u32::MAX;
+        let mut out = &mut positions[1..];
+        let is_sparse = count <= 3 * self.ends.len();
+        let pattern = self.is_selective.then_some(&self.selection.pattern);
+        dispatch!(level, |simd| {
+            let mut picked = [0; STRIP_WORDS];
+            let mut ends_before = 0;
+            for (base, mut words) in (0..).step_by(64 * STRIP_WORDS).zip(self.ends.chunks(STRIP_WORDS)) {
+                if let Some(pattern) = pattern {
+                    pattern.pick(simd, ends_before, words, &mut picked);
+                    ends_before += bits::count(words);
+                    words = &picked[..words.len()];
+                }
+                out = write_positions(simd, words, base, is_sparse, out);
+            }
+        });
+        Ok(())
+    }
+
+    /// Whether each record's last listed position is its LF, which proves its number of fields, and none is blank.
+    fn has_only_rows(&self, text: ChunkText<'_>, records: usize) -> bool {
+        let ChunkText { rules, data, .. } = text;
+        let positions = &self.positions[1..=records * self.stride];
         let mut start = 0;
-        self.positions[1..=found.positions].chunks_exact(self.stride).all(|row| {
+        for row in positions.chunks_exact(self.stride) {
             let feed = row[self.stride - 1] as usize;
-            let blank = rules.skip_blank && rules.is_blank(&data[start..row[self.width - 1] as usize]);
+            if data[feed] != b'\n' {
+                return false;
+            }
+            let may_be_blank = data[start] <= b' ' || data[start] == rules.delimiter;
+            if may_be_blank && rules.skip_blank && rules.is_blank(data[start..feed].trim_ascii_end()) {
+                return false;
+            }
             start = feed + 1;
-            data[feed] == b'\n' && !blank
-        })
+        }
+        true
     }
 
-    /// Picks the rows out of the positions that the SIMD pass found.
+    /// Picks the rows out of the positions of all ends.
     fn compact(&mut self, rules: &Rules, data: &[u8], found: Structure, tolerant: bool) -> Result<()> {
         std::mem::swap(self.positions.edit(), &mut self.spare);
         self.positions.edit().clear();
         self.stride = self.width + 1;
         let mut first = 0;
-        while first < found.positions && (tolerant || self.misshapen.is_empty()) {
-            let rest = &self.spare[first..=found.positions];
+        while first < found.ends && (tolerant || self.misshapen.is_empty()) {
+            let rest = &self.spare[first..=found.ends];
             let fields = 1 + rest[1..].iter().take_while(|&&at| data[at as usize] == rules.delimiter).count();
             let (start, end) = (rest[0].wrapping_add(1) as usize, rest[fields] as usize);
             self.positions.edit().extend(&rest[..=fields.min(self.width)])?;
@@ -219,11 +319,19 @@ impl Index {
         Ok(())
     }
 
+    /// How many of a row's positions come before the one in front of a column.
+    #[inline(always)]
+    fn slot(&self, column: usize) -> usize {
+        if self.is_selective { self.selection.slots[column] as usize } else { column }
+    }
+
+    /// Some rows of a column. Panics if the column was not wanted, since its positions would be another's.
     #[inline(always)]
     pub fn fields<'a>(&'a self, data: &'a [u8], column: usize, rows: &Range<usize>) -> Fields<'a> {
+        assert!(!self.is_selective || self.selection.wanted[column], "the column is not in the index");
         Fields {
             data,
-            positions: self.positions.sealed(rows.start * self.stride + column),
+            positions: self.positions.sealed(rows.start * self.stride + self.slot(column)),
             stride: self.stride,
             rows: rows.len(),
             may_have: self.may_have,
@@ -233,11 +341,32 @@ impl Index {
     /// Where a row starts and where its text ends.
     pub fn extent(&self, row: usize) -> Range<usize> {
         let positions = &self.positions[row * self.stride..];
-        positions[0].wrapping_add(1) as usize..positions[self.width] as usize
+        positions[0].wrapping_add(1) as usize..positions[self.slot(self.width)] as usize
     }
 
     /// The records of the chunk that come before a row.
     pub fn ordinal(&self, row: usize) -> usize {
         self.ordinals.get(row).map_or(row, |&ordinal| ordinal as usize)
     }
+}
+
+/// Writes `base` plus the position of each bit, and gives the rest of `out`, which must have 64 slots to spare.
+#[inline(always)]
+fn write_positions<'a, S: Simd>(
+    simd: S,
+    words: &[u64],
+    base: u32,
+    is_sparse: bool,
+    mut out: &'a mut [u32],
+) -> &'a mut [u32] {
+    for (base, &word) in (base..).step_by(64).zip(words) {
+        let Some(slots) = out.first_chunk_mut() else { break };
+        if is_sparse {
+            simd.few_positions(word, base, slots);
+        } else {
+            simd.positions(word, base, slots);
+        }
+        out = &mut out[word.count_ones() as usize..];
+    }
+    out
 }

@@ -3,17 +3,22 @@
 //! A strip of text first becomes masks, with one bit for each byte. Each rule is then a short loop over those masks,
 //! which the compiler turns into vector instructions, and which is left out until the text calls for it.
 
-use tamis_vm::{Result, bits, budget::Buffer, simd::Simd};
+use tamis_vm::{
+    Result, bits,
+    budget::Buffer,
+    dispatch,
+    simd::{Level, Simd},
+};
 
 use crate::dialect::Rules;
 
-/// The blocks of 64 bytes in a strip. The index grows by a strip at a time, so it takes only what the data needs.
+/// The blocks of 64 bytes in a strip. Its text and its masks stay in the first level of cache.
 const STRIP: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Structure {
-    /// Positions written, after the first slot.
-    pub positions: usize,
+    /// Delimiters, CRs and LFs outside quotes.
+    pub ends: usize,
     /// LFs and CRs outside quotes.
     pub records: usize,
     pub returns: usize,
@@ -83,29 +88,32 @@ fn any(word: impl Fn(usize) -> u64) -> bool {
     (0..STRIP).fold(0, |any, block| any | word(block)) != 0
 }
 
-/// Writes the position of every separator, CR and LF outside quotes. The chunk is `data[..len]` and ends in LF.
+/// Sets a bit in `out` for every delimiter, CR and LF outside quotes. The chunk is `data[..len]` and ends in LF.
 ///
 /// Gives `None` if a quote is out of place, a CR stands alone, or the text holds a NUL or is not UTF-8.
+pub fn find(level: Level, rules: &Rules, data: &[u8], len: usize, out: &mut Buffer<u64>) -> Result<Option<Structure>> {
+    out.resize(len.div_ceil(64), 0)?;
+    Ok(dispatch!(level, |simd| find_with(simd, level, rules, data, len, out)))
+}
+
 #[inline(always)]
-pub fn find<S: Simd>(
+fn find_with<S: Simd>(
     simd: S,
+    level: Level,
     rules: &Rules,
     data: &[u8],
     len: usize,
-    out: &mut Buffer<u32>,
-) -> Result<Option<Structure>> {
+    out: &mut [u64],
+) -> Option<Structure> {
     let [mut ends, mut feeds, mut quotes, mut closes, mut returns, mut spaces] = [Mask::NONE; 6];
     ends.0[STRIP] = 1 << 63;
     let (mut found, mut has) =
         (Structure::default(), MayHave { padding: !rules.watches_padding, ..MayHave::default() });
     let (mut is_faulty, mut has_returns, mut is_plain, mut inside) = (false, false, true, 0);
     let blocks = data[..len.next_multiple_of(64)].as_chunks::<64>().0;
-    for (first, strip) in (0..).step_by(STRIP).zip(blocks.chunks(STRIP)) {
+    for (strip, out) in blocks.chunks(STRIP).zip(out.chunks_mut(STRIP)) {
         let words = [ends.next(strip.len()), feeds.next(strip.len()), quotes.next(strip.len())];
-        let [is_unusual, has_return] = simd.enable(
-            #[inline(always)]
-            |simd| classify(simd, rules, strip, words),
-        );
+        let [is_unusual, has_return] = classify(level, rules, strip, words);
         (is_plain, has_returns) = (is_plain & !is_unusual, has_returns | has_return);
         if has_returns {
             mark(simd, strip, [b'\r'; 2], returns.next(strip.len()));
@@ -145,21 +153,22 @@ pub fn find<S: Simd>(
             spaces.change(|spaces, at| spaces & !ends.at(at));
             has.padding = any(|at| ends.after(at) & spaces.at(at) | spaces.after(at) & ends.at(at));
         }
-        out.at_least(1 + found.positions + 64 * (strip.len() + 1), 0)?;
-        let (words, out) = (&ends.0[1..=strip.len()], &mut out[1 + found.positions..]);
-        found.positions += simd.enable(
-            #[inline(always)]
-            |simd| list(simd, words, 64 * first as u32, out),
-        );
+        found.ends += ends.count();
+        out.copy_from_slice(&ends.0[1..=strip.len()]);
     }
     found.may_have = has;
-    Ok((!is_faulty && inside == 0 && (is_plain || is_text(&data[..len]))).then_some(found))
+    (!is_faulty && inside == 0 && (is_plain || is_text(&data[..len]))).then_some(found)
 }
 
 /// Marks the delimiters with the LFs, the LFs alone, and the quotes. Says whether the strip may hold a NUL or a byte
 /// beyond ASCII, and whether it holds a CR.
+fn classify(level: Level, rules: &Rules, strip: &[[u8; 64]], words: [&mut [u64]; 3]) -> [bool; 2] {
+    dispatch!(level, |simd| classify_with(simd, rules, strip, words))
+}
+
 #[inline(always)]
-fn classify<S: Simd>(simd: S, rules: &Rules, strip: &[[u8; 64]], [ends, feeds, quotes]: [&mut [u64]; 3]) -> [bool; 2] {
+fn classify_with<S: Simd>(simd: S, rules: &Rules, strip: &[[u8; 64]], words: [&mut [u64]; 3]) -> [bool; 2] {
+    let [ends, feeds, quotes] = words;
     // Without a quote, NUL stands in for one: a text that holds it is refused anyway.
     let [delimiter, quote] = [rules.delimiter, rules.quote.unwrap_or(0)];
     // As signed bytes, the first stays above 0 for ASCII without a NUL. The second is the least only for a CR.
@@ -179,19 +188,6 @@ fn mark<S: Simd>(simd: S, strip: &[[u8; 64]], [one, other]: [u8; 2], words: &mut
     for (bytes, word) in strip.iter().zip(words) {
         *word = simd.block_eq(simd.block(bytes), one) | simd.block_eq(simd.block(bytes), other);
     }
-}
-
-/// Writes the position of each bit, and gives their number. `out` has 64 slots to spare.
-#[inline(always)]
-fn list<S: Simd>(simd: S, words: &[u64], base: u32, out: &mut [u32]) -> usize {
-    let (room, mut rest) = (out.len(), out);
-    for (base, &word) in (base..).step_by(64).zip(words) {
-        let Some(slots) = rest.first_chunk_mut() else { break };
-
-        simd.positions(word, base, slots);
-        rest = &mut rest[word.count_ones() as usize..];
-    }
-    room - rest.len()
 }
 
 /// Whether `bytes` are UTF-8 without a NUL.

@@ -1,19 +1,34 @@
 //! From a field to a value, or only to the knowledge that it is one.
 //!
-//! - [`strict`]: the plain decoders. They define what each type accepts.
+//! The plain reader defines what a column accepts, one field at a time:
+//!
+//! - [`strict`]: the decoders of the strict dialect.
 //! - [`lenient`]: other spellings, each rewritten as the strict one.
 //! - `reader`: one field of a column, in any dialect, through those two.
-//! - `shape`: branch-free checkers and decoders for the common spellings. What they do not know goes to the reader.
-//! - `sieve` and `dense`: the same for many fields at once. What they do not know goes to the shapes.
-//! - `column`: the loops over a column.
+//!
+//! Three vector stages come before it, the cheapest first. Each knows the common spellings, which `syntax` describes,
+//! and passes on the fields that it cannot decide. **A stage may fail to know a valid field, but it must never accept one
+//! that the plain reader refuses.** Only the plain reader and a missing value in a required column make a fault.
+//!
+//! - `bitmask`: validates all short numbers of a chunk at once, without finding any field.
+//! - `slots`: validates the fields of one column, several to a vector.
+//! - `lanes`: takes off quotes, finds missing values, and validates and decodes 64 chosen fields at once.
+//!
+//! `chunk` picks the stages for each column, `validate` runs the last ones over a column, and `decode` gives the values.
 
-mod column;
-mod dense;
+mod bitmask;
+mod chunk;
+mod decode;
+mod lanes;
 pub mod lenient;
 mod reader;
-mod shape;
-mod sieve;
+mod slots;
 pub mod strict;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod validate;
 
-pub use column::Habit;
+pub use chunk::{ChunkValidator, Usage};
+pub use decode::Observations;
 pub use reader::{Reader, Role};

@@ -11,12 +11,12 @@ use tamis_vm::{
 };
 
 use super::{
-    column::Undresser,
     lenient::{self, Moment, Scratch},
-    shape::Known,
+    slots,
     strict::{self, Digits},
+    syntax::Syntax,
 };
-use crate::dialect::Rules;
+use crate::{csv::MayHave, dialect::Rules};
 
 /// Where a column's type came from, which decides what fits it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,12 +35,12 @@ pub struct Reader {
     pub(super) data_type: DataType,
     pub(super) traits: Traits,
     pub(super) nullable: bool,
-    /// Whether the sieve can tell where a field ends, and a value from a missing token.
-    pub(super) can_sieve: bool,
-    pub(super) allows_empty: bool,
-    pub(super) undresser: Undresser,
     pub(super) rules: Arc<Rules>,
-    pub(super) known: Known,
+    pub(super) syntax: Syntax,
+    /// The ways to validate it in slots; none if they cannot be trusted with it.
+    pub(super) slot_tiers: u8,
+    /// Whether the slots may pass a token other than the first, because it looks like a value.
+    pub(super) slots_pass_other_tokens: bool,
 }
 
 /// A field that is not missing.
@@ -52,19 +52,21 @@ pub(super) enum Read<'a> {
 
 impl Reader {
     pub fn new(field: &Field, role: Role, rules: &Arc<Rules>) -> Self {
-        let (data_type, nullable) = (field.data_type(), field.is_nullable());
-        let known = Known::new(data_type, role, rules);
+        let data_type = field.data_type();
+        let nullable = field.is_nullable();
+        let syntax = Syntax::new(data_type, role, rules);
+        // The slots would pass `-999` as a number, which does no harm where a value may be missing.
+        let may_pass_token = rules.missing.iter().any(|token| looks_like_value(token, rules));
         Self {
             field: Some(field.clone()),
             role,
             data_type,
             traits: traits(data_type),
             nullable,
-            can_sieve: can_sieve(rules),
-            allows_empty: nullable && rules.is_missing(&[], false),
-            undresser: Undresser::new(rules),
             rules: rules.clone(),
-            known,
+            syntax,
+            slot_tiers: if may_pass_token && !nullable { 0 } else { slots::tiers(syntax, rules) },
+            slots_pass_other_tokens: rules.missing[1..].iter().any(|token| looks_like_value(token, rules)),
         }
     }
 
@@ -93,6 +95,19 @@ impl Reader {
 
     pub fn is_text(&self) -> bool {
         matches!(self.data_type, DataType::String | DataType::Nested)
+    }
+
+    /// Whether a field of a chunk could be at fault. Any text is valid, so only a missing value or padding can.
+    pub(super) fn needs_validation(&self, may_have: MayHave) -> bool {
+        let rules = &*self.rules;
+        let may_be_empty = may_have.empties || may_have.quotes && rules.quoted_missing || rules.trim;
+        let may_be_missing = may_be_empty || rules.missing.iter().any(|token| !token.is_empty());
+        !matches!(self.syntax, Syntax::Text) || self.minds_padding(may_have) || may_be_missing && !self.nullable
+    }
+
+    /// Whether it is text that may have outer spaces, and must not.
+    pub(super) fn minds_padding(&self, may_have: MayHave) -> bool {
+        matches!(self.syntax, Syntax::Text) && self.rules.watches_padding && may_have.padding
     }
 
     pub fn check(&self, field: &[u8]) -> Result<(), Fault> {
@@ -192,19 +207,9 @@ impl Reader {
 }
 
 /// Whether a missing token, such as `-999`, might pass for a value.
-pub(super) fn has_value_like_token(rules: &Rules) -> bool {
-    let is_bool = |token| rules.bool_words.iter().flatten().any(|word| word == token);
-    rules.missing.iter().any(|token| token.iter().any(u8::is_ascii_digit) || is_bool(token))
-}
-
-fn can_sieve(rules: &Rules) -> bool {
-    let is_in_value = |byte: u8| b"+-.: \r\n".contains(&byte) || byte == rules.decimal;
-    let is_special = |byte: &u8| {
-        b"\r\n".contains(byte) || *byte == rules.delimiter || [rules.quote, rules.escape].contains(&Some(*byte))
-    };
-    !has_value_like_token(rules)
-        && ![Some(rules.delimiter), rules.quote, rules.escape].into_iter().flatten().any(is_in_value)
-        && !rules.bool_words.iter().flatten().flatten().any(is_special)
+fn looks_like_value(token: &[u8], rules: &Rules) -> bool {
+    let is_uuid = strict::decode_bytes(token, DataType::Uuid, drop).is_some();
+    token.iter().any(u8::is_ascii_digit) || is_uuid || rules.bool_words.iter().flatten().any(|word| word == token)
 }
 
 /// ISO 8601 is read beside the date format, unless the two could be confused.

@@ -41,6 +41,10 @@ impl Avx2 {
     intrinsics! {
         fn of_words(self, words: [i64; 4]) -> __m256i { _mm256_setr_epi64x(words[0], words[1], words[2], words[3]) }
         fn of_halves(self, halves: [__m128i; 2]) -> __m256i { _mm256_setr_m128i(halves[0], halves[1]) }
+        fn half_same(self, a: __m256i, b: __m256i) -> u32 { _mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) as u32 }
+        fn half_within(self, half: __m256i, low: __m256i, span: __m256i) -> u32 {
+            self.half_same(_mm256_subs_epu8(_mm256_sub_epi8(half, low), span), _mm256_setzero_si256())
+        }
     }
 }
 
@@ -48,18 +52,6 @@ impl Simd for Avx2 {
     type Vector = __m256i;
     type Mask = __m256i;
     type Block = [__m256i; 2];
-    type Window = __m256i;
-
-    #[inline(always)]
-    fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T {
-        #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq")]
-        #[inline(never)]
-        fn enabled<T>(simd: Avx2, body: impl FnOnce(Avx2) -> T) -> T {
-            body(simd)
-        }
-        // SAFETY: `self` exists only if `detect` found each of these features.
-        unsafe { enabled(self, body) }
-    }
 
     #[inline(always)]
     fn load(self, lanes: &Lanes, row: usize) -> __m256i {
@@ -82,7 +74,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn block_same(self, a: Self::Block, b: Self::Block) -> u64 {
-        u64::from(self.window_eq(a[0], b[0])) | u64::from(self.window_eq(a[1], b[1])) << 32
+        u64::from(self.half_same(a[0], b[0])) | u64::from(self.half_same(a[1], b[1])) << 32
     }
 
     #[inline(always)]
@@ -97,13 +89,8 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn block_within(self, block: Self::Block, low: Self::Block, span: Self::Block) -> u64 {
-        u64::from(self.window_within(block[0], low[0], span[0]))
-            | u64::from(self.window_within(block[1], low[1], span[1])) << 32
-    }
-
-    #[inline(always)]
-    fn window(self, bytes: &[u8; 32]) -> __m256i {
-        cast(*bytes)
+        u64::from(self.half_within(block[0], low[0], span[0]))
+            | u64::from(self.half_within(block[1], low[1], span[1])) << 32
     }
 
     #[inline(always)]
@@ -132,6 +119,9 @@ impl Simd for Avx2 {
         fn block_sub(self, a: Self::Block, b: Self::Block) -> Self::Block {
             [_mm256_sub_epi8(a[0], b[0]), _mm256_sub_epi8(a[1], b[1])]
         }
+        fn block_or(self, a: Self::Block, b: Self::Block) -> Self::Block {
+            [_mm256_or_si256(a[0], b[0]), _mm256_or_si256(a[1], b[1])]
+        }
         fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block {
             [_mm256_xor_si256(a[0], b[0]), _mm256_xor_si256(a[1], b[1])]
         }
@@ -141,27 +131,13 @@ impl Simd for Avx2 {
         fn block_lookup(self, table: Self::Block, places: Self::Block) -> Self::Block {
             [_mm256_shuffle_epi8(table[0], places[0]), _mm256_shuffle_epi8(table[1], places[1])]
         }
-        fn window_merge(self, windows: [__m256i; 2], inner: __m256i, outer: __m256i) -> __m256i {
-            self.or(self.and(windows[0], inner), self.and(windows[1], _mm256_xor_si256(outer, inner)))
-        }
-        fn window_eights(self, digits: __m256i) -> [u32; 4] {
-            let twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
-            let fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
-            let packed = _mm_packus_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256::<1>(fours));
-            cast(_mm_madd_epi16(packed, _mm_set1_epi32(1 << 16 | 10_000)))
-        }
+        fn deposit(self, bits: u64, places: u64) -> u64 { _pdep_u64(bits, places) }
         fn eight_digits(self, words: &mut [u64; 64]) -> () {
             for four in words.as_chunks_mut::<4>().0 {
                 let twos = _mm256_maddubs_epi16(cast(*four), _mm256_set1_epi16(1 << 8 | 10));
                 let fours = _mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100));
                 *four = cast(self.add(_mm256_mul_epu32(fours, self.splat(10_000)), _mm256_srli_epi64::<32>(fours)));
             }
-        }
-        fn window_eq(self, window: __m256i, other: __m256i) -> u32 {
-            _mm256_movemask_epi8(_mm256_cmpeq_epi8(window, other)) as u32
-        }
-        fn window_within(self, window: __m256i, low: __m256i, span: __m256i) -> u32 {
-            self.window_eq(_mm256_subs_epu8(_mm256_sub_epi8(window, low), span), _mm256_setzero_si256())
         }
         fn prefix_xor(self, bits: u64) -> u64 {
             _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1))) as u64

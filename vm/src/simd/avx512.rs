@@ -1,4 +1,4 @@
-//! AVX-512 with VBMI2, as since Ice Lake and Zen 4: compares give bitmasks, and bytes can be compressed.
+//! AVX-512, as since Skylake and Zen 4: compares give bitmasks, and lanes can be compressed.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -16,20 +16,15 @@ pub struct Avx512(Avx2);
 impl Avx512 {
     pub(super) fn detect() -> Option<Self> {
         use std::arch::is_x86_feature_detected as has;
-        Avx2::detect()
-            .filter(|_| {
-                has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") && has!("avx512vbmi2")
-            })
-            .map(Self)
+        let has_all = has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+        Avx2::detect().filter(|_| has_all).map(Self)
     }
 
     intrinsics! {
-        fn compress(self, bits: u64) -> __m512i {
-            let counting = cast(const { let (mut bytes, mut at) = ([0u8; 64], 0); while at < 64 { bytes[at] = at as u8; at += 1; } bytes });
-            _mm512_mask_compress_epi8(counting, bits, counting)
-        }
-        fn widened(self, bytes: __m128i, base: u32) -> [u32; 16] {
-            cast(_mm512_add_epi32(_mm512_cvtepu8_epi32(bytes), _mm512_set1_epi32(base as i32)))
+        fn set_places(self, bits: u16, base: u32) -> [u32; 16] {
+            let counting = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            let places = _mm512_add_epi32(counting, _mm512_set1_epi32(base as i32));
+            cast(_mm512_mask_compress_epi32(places, bits, places))
         }
         fn of_halves(self, halves: [__m256i; 2]) -> __m512i {
             _mm512_inserti64x4::<1>(_mm512_castsi256_si512(halves[0]), halves[1])
@@ -41,20 +36,6 @@ impl Simd for Avx512 {
     type Vector = __m512i;
     type Mask = u8;
     type Block = __m512i;
-    type Window = __m256i;
-
-    #[inline(always)]
-    fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T {
-        #[target_feature(
-            enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2"
-        )]
-        #[inline(never)]
-        fn enabled<T>(simd: Avx512, body: impl FnOnce(Avx512) -> T) -> T {
-            body(simd)
-        }
-        // SAFETY: `self` exists only if `detect` found each of these features.
-        unsafe { enabled(self, body) }
-    }
 
     #[inline(always)]
     fn load(self, lanes: &Lanes, row: usize) -> __m512i {
@@ -91,8 +72,8 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn window(self, bytes: &[u8; 32]) -> __m256i {
-        cast(*bytes)
+    fn deposit(self, bits: u64, places: u64) -> u64 {
+        self.0.deposit(bits, places)
     }
 
     #[inline(always)]
@@ -102,33 +83,16 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn positions(self, bits: u64, base: u32, out: &mut [u32; 64]) {
-        let (quarters, out) = (cast::<_, [__m128i; 4]>(self.compress(bits)), out.as_chunks_mut::<16>().0);
-        out[0] = self.widened(quarters[0], base);
-        if bits.count_ones() > 16 {
-            unrolled!(for quarter in [1 2 3] {
-                out[quarter] = self.widened(quarters[quarter], base);
-            });
-        }
+        unrolled!(for first in [0 16 32 48] {
+            let written = (bits & ((1 << first) - 1)).count_ones() as usize;
+            let places = self.set_places((bits >> first) as u16, base.wrapping_add(first as u32));
+            out[written..written + 16].copy_from_slice(&places);
+        });
     }
 
     #[inline(always)]
     fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> __m512i {
-        self.of_halves(self.0.block_of(slots))
-    }
-
-    #[inline(always)]
-    fn window_merge(self, windows: [__m256i; 2], inner: __m256i, outer: __m256i) -> __m256i {
-        self.0.window_merge(windows, inner, outer)
-    }
-
-    #[inline(always)]
-    fn window_eights(self, digits: __m256i) -> [u32; 4] {
-        self.0.window_eights(digits)
-    }
-
-    #[inline(always)]
-    fn eight_digits(self, words: &mut [u64; 64]) {
-        self.0.eight_digits(words);
+        if WIDTH == 64 { cast(slots) } else { self.of_halves(self.0.block_of(slots)) }
     }
 
     #[inline(always)]
@@ -150,12 +114,16 @@ impl Simd for Avx512 {
             _mm512_cmple_epu8_mask(_mm512_sub_epi8(block, low), span)
         }
         fn block_sub(self, a: __m512i, b: __m512i) -> __m512i { _mm512_sub_epi8(a, b) }
+        fn block_or(self, a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(a, b) }
         fn block_xor(self, a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
         fn block_min(self, a: __m512i, b: __m512i) -> __m512i { _mm512_min_epi8(a, b) }
         fn block_lookup(self, table: __m512i, places: __m512i) -> __m512i { _mm512_shuffle_epi8(table, places) }
-        fn window_eq(self, window: __m256i, other: __m256i) -> u32 { _mm256_cmpeq_epi8_mask(window, other) }
-        fn window_within(self, window: __m256i, low: __m256i, span: __m256i) -> u32 {
-            _mm256_cmple_epu8_mask(_mm256_sub_epi8(window, low), span)
+        fn eight_digits(self, words: &mut [u64; 64]) -> () {
+            for eight in words.as_chunks_mut::<8>().0 {
+                let twos = _mm512_maddubs_epi16(cast(*eight), _mm512_set1_epi16(1 << 8 | 10));
+                let fours = _mm512_madd_epi16(twos, _mm512_set1_epi32(1 << 16 | 100));
+                *eight = cast(self.add(_mm512_mul_epu32(fours, self.splat(10_000)), _mm512_srli_epi64::<32>(fours)));
+            }
         }
     }
 }

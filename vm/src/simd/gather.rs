@@ -89,22 +89,51 @@ impl<'a, const WIDTH: usize> Gather<'a, WIDTH> {
         Self { data, positions, stride, rows }
     }
 
-    /// For `COUNT` rows from `first`: the first bytes of each field, or those after its first, and its length.
+    /// For `COUNT` rows from `first`: the first bytes of each field, or those after its first.
     #[inline(always)]
-    pub fn heads<const COUNT: usize>(&self, first: usize, skips_one: bool) -> ([[u8; WIDTH]; COUNT], [u32; COUNT]) {
+    pub fn heads<const COUNT: usize>(&self, first: usize, skips_one: bool) -> [[u8; WIDTH]; COUNT] {
         assert!(self.rows.checked_sub(COUNT).is_some_and(|last| first <= last));
-        let (mut heads, mut lengths) = ([[0; WIDTH]; COUNT], [0; COUNT]);
+        let mut heads = [[0; WIDTH]; COUNT];
         let mut row = self.positions.as_ptr().wrapping_add(first * self.stride).cast::<i32>();
-        for index in 0..COUNT {
+        for head in &mut heads {
             // SAFETY: the row is below `rows`, for all of which `new` found both positions.
-            let (before, end) = unsafe { (row.read(), row.add(1).read()) };
+            let before = unsafe { row.read() };
             let start = before as isize + 1 + isize::from(skips_one);
             // SAFETY: the position is sealed, so `start` lies from 0 to `last_start + 1`, and `new` found `WIDTH` bytes
             // after that. Bytes need no alignment.
-            heads[index] = unsafe { self.data.as_ptr().offset(start).cast::<[u8; WIDTH]>().read() };
-            lengths[index] = end.wrapping_sub(start as i32) as u32;
+            *head = unsafe { self.data.as_ptr().offset(start).cast::<[u8; WIDTH]>().read() };
             row = row.wrapping_add(self.stride);
         }
-        (heads, lengths)
+        heads
     }
+
+    /// For as many rows as `out` has: the positions on both sides of each field, the one before it in the low half.
+    #[inline(always)]
+    pub fn bounds(&self, out: &mut [u64]) {
+        assert!(out.len() <= self.rows);
+        let mut row = self.positions.as_ptr();
+        for bounds in out {
+            // SAFETY: the row is below `rows`, for all of which `new` found both positions. The machine is little-endian.
+            *bounds = unsafe { row.cast::<u64>().read_unaligned() };
+            row = row.wrapping_add(self.stride);
+        }
+    }
+}
+
+/// The eight bytes of `data` at each of `starts`, the first in the lowest byte. Panics unless `data` has them all.
+#[inline(always)]
+pub fn load_words(data: &[u8], starts: &[u64; 64]) -> [u64; 64] {
+    let last_start = (data.len() as u64).wrapping_sub(8);
+    // The top bit is set by a start that is too large, and by data that is too short.
+    let mut beyond = last_start;
+    for &start in starts {
+        beyond |= start | last_start.wrapping_sub(start);
+    }
+    assert!(beyond >> 63 == 0);
+    let mut words = [0; 64];
+    for (word, &start) in words.iter_mut().zip(starts) {
+        // SAFETY: the assertion found eight bytes of `data` at each start. Bytes need no alignment.
+        *word = u64::from_le_bytes(unsafe { data.as_ptr().add(start as usize).cast::<[u8; 8]>().read() });
+    }
+    words
 }

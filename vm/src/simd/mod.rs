@@ -12,7 +12,7 @@ mod portable;
 
 use std::sync::OnceLock;
 
-pub use gather::{Gather, Positions, Sealed};
+pub use gather::{Gather, Positions, Sealed, load_words};
 pub use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};
@@ -31,11 +31,6 @@ pub trait Simd: Copy {
     type Mask: Copy;
     /// 64 bytes.
     type Block: bytemuck::Pod;
-    /// 32 bytes.
-    type Window: Copy;
-
-    /// Calls `body` in a function that may use these instructions.
-    fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T;
 
     fn splat(self, lane: i64) -> Self::Vector;
     /// The vector that starts at row `row`.
@@ -63,25 +58,22 @@ pub trait Simd: Copy {
     /// The bytes that are NUL or not ASCII.
     fn block_unusual(self, block: Self::Block) -> u64;
 
-    /// Some slots of 8, 16 or 32 bytes side by side.
+    /// Some slots of 8, 16, 32 or 64 bytes side by side.
     fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> Self::Block;
     /// The bytes that lie from `low` to `low + span`, position by position.
     fn block_within(self, block: Self::Block, low: Self::Block, span: Self::Block) -> u64;
+    /// The bytes that lie from `least` to `greatest`.
+    #[inline(always)]
+    fn block_between(self, block: Self::Block, least: u8, greatest: u8) -> u64 {
+        self.block_within(block, self.block(&[least; 64]), self.block(&[greatest - least; 64]))
+    }
+    fn block_or(self, a: Self::Block, b: Self::Block) -> Self::Block;
     fn block_sub(self, a: Self::Block, b: Self::Block) -> Self::Block;
     fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block;
     /// As signed bytes.
     fn block_min(self, a: Self::Block, b: Self::Block) -> Self::Block;
     /// Within each 16 bytes, those of `table` at `places`. A place from 128 on gives zero, and one from 16 anything.
     fn block_lookup(self, table: Self::Block, places: Self::Block) -> Self::Block;
-
-    /// The bits of `a` under `inner`, and those of `b` under the rest of `outer`.
-    fn window_merge(self, windows: [Self::Window; 2], inner: Self::Window, outer: Self::Window) -> Self::Window;
-    /// The value of each eight digits from 0 to 9.
-    fn window_eights(self, digits: Self::Window) -> [u32; 4];
-    fn window(self, bytes: &[u8; 32]) -> Self::Window;
-    fn window_eq(self, window: Self::Window, other: Self::Window) -> u32;
-    /// The bytes that lie from `low` to `low + span`, position by position.
-    fn window_within(self, window: Self::Window, low: Self::Window, span: Self::Window) -> u32;
 
     /// Each word of eight digits from 0 to 9, the first in the lowest byte, becomes their value.
     #[inline(always)]
@@ -95,9 +87,26 @@ pub trait Simd: Copy {
         [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
     }
 
+    /// Spreads the low bits of `bits` over the set bits of `places`, lowest first: `101` over `0110_0100` gives
+    /// `0100_0100`. See [`Level::deposits_quickly`].
+    #[inline(always)]
+    fn deposit(self, bits: u64, places: u64) -> u64 {
+        let mut deposited = 0;
+        for (index, place) in crate::bits::ones(places).enumerate() {
+            deposited |= (bits >> index & 1) << place;
+        }
+        deposited
+    }
+
     /// Writes `base` plus the position of each set bit to the start of `out`. The rest of `out` is scratch.
     #[inline(always)]
-    fn positions(self, mut bits: u64, base: u32, out: &mut [u32; 64]) {
+    fn positions(self, bits: u64, base: u32, out: &mut [u32; 64]) {
+        self.few_positions(bits, base, out);
+    }
+
+    /// The same as [`positions`](Self::positions), at a cost that follows the number of bits.
+    #[inline(always)]
+    fn few_positions(self, mut bits: u64, base: u32, out: &mut [u32; 64]) {
         // Writing a few too many is cheaper than a mispredicted branch for each count.
         macro_rules! groups {
             ($($group:expr),*) => {$(
@@ -123,7 +132,7 @@ pub trait Simd: Copy {
 /// The value of eight digits from 0 to 9, the first in the lowest byte. Neighbours are joined in three steps, each by
 /// one multiplication: 1 2 3 4 5 6 7 8, then 12 34 56 78, then 1234 5678.
 #[inline(always)]
-pub fn eight_digits(word: u64) -> u64 {
+fn eight_digits(word: u64) -> u64 {
     let word = word.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
     let word = word.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
     word.wrapping_mul(10_000 << 32 | 1) >> 32
@@ -162,6 +171,16 @@ impl Level {
         })
     }
 
+    /// Whether [`Simd::deposit`] takes a few cycles, and not a few for each bit.
+    pub fn deposits_quickly(self) -> bool {
+        match self {
+            Self::Portable => false,
+            // AMD runs the instruction in microcode before Zen 3. Only AMD has SSE4a, and it has VAES since Zen 3.
+            #[cfg(target_arch = "x86_64")]
+            _ => !is_x86_feature_detected!("sse4a") || is_x86_feature_detected!("vaes"),
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Portable => "portable",
@@ -174,20 +193,52 @@ impl Level {
 }
 
 /// Evaluates an expression with `$simd` bound to the instruction set of a [`Level`].
+///
+/// The function that is compiled for each level is declared where the macro is used, so a profile shows it under the
+/// caller's name: `structure::classify::avx2`.
 #[macro_export]
 macro_rules! dispatch {
-    (@ $token:expr, $simd:pat_param, $body:expr) => {
-        $crate::simd::Simd::enable($token, #[inline(always)] |$simd| $body)
-    };
+    (@ $name:ident, $features:literal, $token:expr, $simd:pat_param, $body:expr) => {{
+        #[target_feature(enable = $features)]
+        #[inline(never)]
+        fn $name<S, T>(simd: S, body: impl FnOnce(S) -> T) -> T {
+            body(simd)
+        }
+        let body = $crate::simd::kernel($token, #[inline(always)] |$simd| $body);
+        #[allow(unsafe_code)]
+        // SAFETY: a value of the token's type exists only if its `detect` found each of these features.
+        unsafe { $name($token, body) }
+    }};
     ($level:expr, |$simd:pat_param| $body:expr) => {
         match $level {
-            $crate::simd::Level::Portable => $crate::dispatch!(@ $crate::simd::Portable, $simd, $body),
+            $crate::simd::Level::Portable => {
+                #[inline(never)]
+                fn portable<T>(body: impl FnOnce($crate::simd::Portable) -> T) -> T {
+                    body($crate::simd::Portable)
+                }
+                portable(#[inline(always)] |$simd| $body)
+            }
             #[cfg(target_arch = "x86_64")]
-            $crate::simd::Level::Avx2(token) => $crate::dispatch!(@ token, $simd, $body),
+            $crate::simd::Level::Avx2(token) => {
+                $crate::dispatch!(@ avx2, "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq", token, $simd, $body)
+            }
             #[cfg(target_arch = "x86_64")]
-            $crate::simd::Level::Avx512(token) => $crate::dispatch!(@ token, $simd, $body),
+            $crate::simd::Level::Avx512(token) => $crate::dispatch!(
+                @ avx512,
+                "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512dq,avx512vl",
+                token,
+                $simd,
+                $body
+            ),
         }
     };
+}
+
+/// Gives a closure the type of its argument, so that [`dispatch!`](crate::dispatch) can make it outside `unsafe`.
+#[doc(hidden)]
+#[inline(always)]
+pub fn kernel<S: Simd, T, F: FnOnce(S) -> T>(_: S, body: F) -> F {
+    body
 }
 
 /// Lane `i` holds bit `i`: a mask of all ones or all zeros selects its bit from here.

@@ -3,7 +3,7 @@
 use bytemuck::cast;
 use wide::{f64x2, i8x16, i64x2, u8x16};
 
-use super::{BITS, Lanes, Simd, eight_digits};
+use super::{BITS, Lanes, Simd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Portable;
@@ -28,12 +28,6 @@ impl Simd for Portable {
     type Vector = i64x2;
     type Mask = i64x2;
     type Block = [u8x16; 4];
-    type Window = [u8x16; 2];
-
-    #[inline(never)]
-    fn enable<T>(self, body: impl FnOnce(Self) -> T) -> T {
-        body(self)
-    }
 
     inlined! {
         fn splat(self, lane: i64) -> i64x2 { i64x2::splat(lane) }
@@ -65,25 +59,13 @@ impl Simd for Portable {
             joined([0, 1, 2, 3].map(|part| (block[part] - low[part]).saturating_sub(span[part]).simd_eq(u8x16::ZERO)))
         }
         fn block_sub(self, a: Self::Block, b: Self::Block) -> Self::Block { [0, 1, 2, 3].map(|part| a[part] - b[part]) }
+        fn block_or(self, a: Self::Block, b: Self::Block) -> Self::Block { [0, 1, 2, 3].map(|part| a[part] | b[part]) }
         fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block { [0, 1, 2, 3].map(|part| a[part] ^ b[part]) }
         fn block_min(self, a: Self::Block, b: Self::Block) -> Self::Block {
             [0, 1, 2, 3].map(|part| cast(cast::<_, i8x16>(a[part]).min(cast(b[part]))))
         }
         fn block_lookup(self, table: Self::Block, places: Self::Block) -> Self::Block {
             [0, 1, 2, 3].map(|part| table[part].shuffle_zeroing(places[part]))
-        }
-        fn window_merge(self, [a, b]: [Self::Window; 2], inner: Self::Window, outer: Self::Window) -> Self::Window {
-            [0, 1].map(|half| a[half] & inner[half] | b[half] & (outer[half] ^ inner[half]))
-        }
-        fn window_eights(self, digits: Self::Window) -> [u32; 4] {
-            cast::<_, [u64; 4]>(digits).map(|word| eight_digits(word) as u32)
-        }
-        fn window(self, bytes: &[u8; 32]) -> Self::Window { cast(*bytes) }
-        fn window_eq(self, window: Self::Window, other: Self::Window) -> u32 {
-            joined([0, 1].map(|half| window[half].simd_eq(other[half]))) as u32
-        }
-        fn window_within(self, window: Self::Window, low: Self::Window, span: Self::Window) -> u32 {
-            joined([0, 1].map(|half| (window[half] - low[half]).saturating_sub(span[half]).simd_eq(u8x16::ZERO))) as u32
         }
     }
 }

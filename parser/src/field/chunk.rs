@@ -1,0 +1,173 @@
+//! Validates every field of a chunk, and indexes only the columns that this or the query needs.
+//!
+//! A column needs no positions if any text is valid in it, or if the bitmask stage has proven it. The other columns are
+//! validated a batch at a time.
+
+use std::ops::Range;
+
+use tamis_vm::{
+    Result,
+    bits::{self, words_for},
+    budget::{Budget, Buffer},
+    simd::Level,
+};
+
+use super::{
+    Observations, Reader,
+    bitmask::BitmaskValidator,
+    validate::{ColumnBatch, TierState},
+};
+use crate::csv::{ChunkText, Index};
+
+/// Each column is validated for this many words of rows at a time, so that what its neighbours share with it stays in
+/// the first level of cache.
+const TILE_WORDS: usize = 4;
+
+/// What a query does with a column.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Usage {
+    /// It is only validated.
+    #[default]
+    None,
+    /// Its values may be decoded.
+    Values,
+    /// Its text may be copied, too.
+    Text,
+}
+
+#[derive(Clone, Copy, Default)]
+struct ColumnState {
+    tiers: TierState,
+    is_bare: bool,
+    may_have_long_integer: bool,
+}
+
+/// One worker's index and validation of chunks. Each call takes a reader and a usage for each place in a record.
+pub struct ChunkValidator {
+    index: Index,
+    bitmask: BitmaskValidator,
+    columns: Buffer<ColumnState>,
+    is_indexed: Buffer<bool>,
+    /// The places whose fields are validated batch by batch.
+    unproven: Buffer<u32>,
+    /// For each of those, a bitmap of the batch's undecided rows and then of its faulty ones, and one to spare.
+    bitmaps: Buffer<u64>,
+    words: usize,
+}
+
+impl ChunkValidator {
+    pub fn new(width: usize, budget: &Budget) -> Result<Self> {
+        Ok(Self {
+            index: Index::new(width, budget),
+            bitmask: BitmaskValidator::new(width, budget)?,
+            columns: Buffer::filled(budget, width, ColumnState::default())?,
+            is_indexed: Buffer::filled(budget, width, true)?,
+            unproven: Buffer::with_capacity(budget, width)?,
+            bitmaps: Buffer::new(budget),
+            words: 0,
+        })
+    }
+
+    pub fn index(&self) -> &Index {
+        &self.index
+    }
+
+    /// Gives back the memory that an unusually large chunk took.
+    pub fn shrink(&mut self) {
+        self.index.shrink();
+    }
+
+    /// Forgets what it has learnt of the speed of a column, whose reader has changed.
+    pub fn reset(&mut self, place: usize) {
+        self.columns[place].tiers = TierState::default();
+    }
+
+    /// Finds the rows of a chunk. Unless `tolerant`, it stops after the first misshapen record.
+    pub fn begin(&mut self, text: ChunkText<'_>, readers: &[Reader], usage: &[Usage], tolerant: bool) -> Result<()> {
+        let ends = self.index.find_ends(text)?;
+        self.bitmask.validate(text, ends, readers, usage)?;
+        let is_open = |place: usize, may_have, trusts_masks: bool| {
+            let reader: &Reader = &readers[place];
+            let is_proven = trusts_masks && self.bitmask.has_proven(place) && !reader.minds_padding(may_have);
+            reader.needs_validation(may_have) && !is_proven
+        };
+        let mut wanted = None;
+        if let Some(ends) = ends.filter(|_| text.level.deposits_quickly()) {
+            for (place, is_indexed) in self.is_indexed.iter_mut().enumerate() {
+                *is_indexed = usage[place] != Usage::None || is_open(place, ends.may_have, true);
+            }
+            wanted = Some(&self.is_indexed[..]);
+        }
+        self.index.find_rows(text, wanted, tolerant)?;
+        self.unproven.clear();
+        for (place, column) in self.columns.iter_mut().enumerate() {
+            column.is_bare = usage[place] == Usage::Text;
+            if is_open(place, self.index.may_have, self.index.is_regular) {
+                self.unproven.push(place as u32)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Validates some rows of the chunk, and says whether any has a fault.
+    pub fn validate(
+        &mut self,
+        level: Level,
+        data: &[u8],
+        (readers, usage): (&[Reader], &[Usage]),
+        rows: &Range<usize>,
+        observations: &mut Observations,
+    ) -> Result<bool> {
+        let words = words_for(rows.len());
+        self.words = words;
+        self.bitmaps.at_least((self.unproven.len() + 1) * words, 0)?;
+        let (bitmaps, undecided) = self.bitmaps.split_at_mut(self.unproven.len() * words);
+        let undecided = &mut undecided[..words];
+        let places = || self.unproven.iter().map(|&place| place as usize);
+        let column = |place: usize| ColumnBatch {
+            level,
+            reader: &readers[place],
+            fields: self.index.fields(data, place, rows),
+            is_copied: usage[place] == Usage::Text,
+        };
+        for first in (0..words).step_by(TILE_WORDS) {
+            for (place, bitmap) in places().zip(bitmaps.chunks_exact_mut(words)) {
+                let tile = &mut bitmap[first..words.min(first + TILE_WORDS)];
+                column(place).validate_in_slots(self.columns[place].tiers, first, tile);
+            }
+        }
+        for (place, bitmap) in places().zip(bitmaps.chunks_exact_mut(words)) {
+            undecided.copy_from_slice(bitmap);
+            bits::truncate(undecided, rows.len());
+            bitmap.fill(0);
+            let state = &mut self.columns[place];
+            let outcome = column(place).validate_rest(&mut state.tiers, undecided, bitmap, observations);
+            state.is_bare = outcome.is_bare;
+            state.may_have_long_integer |= outcome.may_have_long_integer;
+        }
+        Ok(bitmaps.iter().any(|&word| word != 0))
+    }
+
+    /// Each place that has faults in the last batch, in order, with its faulty rows.
+    pub fn faults(&self) -> impl Iterator<Item = (usize, &[u64])> {
+        let bitmaps = self.unproven.iter().zip(self.bitmaps.chunks_exact(self.words));
+        bitmaps.filter(|(_, rows)| rows.iter().any(|&word| word != 0)).map(|(&place, rows)| (place as usize, rows))
+    }
+
+    /// Whether, in the last batch, no field of a column has quotes or spaces around it, and each missing value is the
+    /// dialect's first token. It is known only for a column that is not text and whose [`Usage`] is text.
+    pub fn is_bare(&self, place: usize) -> bool {
+        self.columns[place].is_bare
+    }
+
+    /// Whether a column of integers may have had one that a float cannot hold, in any chunk.
+    pub fn may_have_long_integer(&self, place: usize) -> bool {
+        self.columns[place].may_have_long_integer
+    }
+
+    /// Whether the bitmask stage has spared a column of the last chunk the other stages.
+    #[cfg(test)]
+    pub fn is_proven(&self, place: usize) -> bool {
+        !self.unproven.contains(&(place as u32))
+    }
+}

@@ -1,0 +1,148 @@
+//! The common spellings of a column's values, in the terms that the vector stages use.
+
+use tamis_units::exact::FloatWidth;
+use tamis_vm::types::{DataType, Family, Resolution, nanos_per_tick, traits};
+
+use super::{Role, reader::reads_iso};
+use crate::dialect::Rules;
+
+/// A `Float64` holds every integer of this many digits. A longer one may change what type is inferred.
+pub const EXACT_DIGITS: u32 = 15;
+
+/// More digits than any vector stage looks at.
+pub const ANY_DIGITS: u32 = 31;
+
+/// What the vector stages know of a column.
+#[derive(Clone, Copy, Debug)]
+pub enum Syntax {
+    Integer(IntegerSyntax),
+    Real(RealSyntax),
+    Bool,
+    Moment(MomentSyntax),
+    /// A time of day, whose ticks have this many digits after the point.
+    Time(u32),
+    Uuid,
+    Text,
+    /// They know only its missing values.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct IntegerSyntax {
+    /// The largest magnitude without a minus, and with one.
+    pub max_positive: u64,
+    pub max_negative: u64,
+    pub allows_leading_zero: bool,
+}
+
+impl IntegerSyntax {
+    /// Every number of this many digits is in range.
+    pub fn safe_digits(self) -> u32 {
+        self.max_positive.ilog10()
+    }
+}
+
+/// A float or a decimal.
+#[derive(Clone, Copy, Debug)]
+pub struct RealSyntax {
+    pub mark: u8,
+    /// Every number with no more digits before and after its mark is valid.
+    pub whole_digits: u32,
+    pub fraction_digits: u32,
+    /// `None` for a decimal, whose scale is `fraction_digits`.
+    pub width: Option<FloatWidth>,
+    pub allows_leading_zero: bool,
+}
+
+/// A date, or a date with a time of day.
+#[derive(Clone, Copy, Debug)]
+pub struct MomentSyntax {
+    /// [`Family::Date`], [`Family::WallClock`] or [`Family::Instant`].
+    pub family: Family,
+    /// The digits after the point that a tick has.
+    pub tick_digits: u32,
+    /// The dialect's date format, if it is three numbers.
+    pub format: Option<DateLayout>,
+    pub reads_iso: bool,
+    /// Seconds east of UTC, for an instant that has no offset of its own.
+    pub utc_offset: Option<i64>,
+}
+
+/// Three numbers with one separator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DateLayout {
+    pub order: DateOrder,
+    pub separator: u8,
+    /// Whether it comes from a date format, which also allows `1/2/2024 3:04 PM` and the offsets `+01` and `+0100`.
+    pub is_lenient: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    YearFirst,
+    DayFirst,
+    MonthFirst,
+}
+
+impl DateLayout {
+    pub const ISO: Self = Self { order: DateOrder::YearFirst, separator: b'-', is_lenient: false };
+
+    fn of_format(format: &str) -> Option<Self> {
+        let &[b'%', first, separator, b'%', second, again, b'%', third] = format.as_bytes() else { return None };
+        let order = match &[first, second, third] {
+            b"Ymd" => DateOrder::YearFirst,
+            b"dmY" => DateOrder::DayFirst,
+            b"mdY" => DateOrder::MonthFirst,
+            _ => return None,
+        };
+        (separator == again && b"-/.".contains(&separator)).then_some(Self { order, separator, is_lenient: true })
+    }
+}
+
+impl Syntax {
+    pub fn new(data_type: DataType, role: Role, rules: &Rules) -> Self {
+        if role == Role::Empty {
+            return Self::Other;
+        }
+        let traits = traits(data_type);
+        let allows_leading_zero = role != Role::Inferred;
+        let real = |whole_digits, fraction_digits, width| {
+            Self::Real(RealSyntax { mark: rules.decimal, whole_digits, fraction_digits, width, allows_leading_zero })
+        };
+        let format = rules.date_format.as_deref().and_then(DateLayout::of_format);
+        let moment = |tick_digits| {
+            Self::Moment(MomentSyntax {
+                family: traits.family,
+                tick_digits,
+                format,
+                reads_iso: reads_iso(rules),
+                // A time without an offset is read by the date format first, which might read it in another way.
+                utc_offset: rules.utc_offset.filter(|_| format.is_some() || rules.date_format.is_none()),
+            })
+        };
+        match data_type {
+            DataType::String | DataType::Nested => Self::Text,
+            DataType::Bool => Self::Bool,
+            DataType::Uuid => Self::Uuid,
+            DataType::Date => moment(0),
+            DataType::DateTime(tick) | DataType::LocalDateTime(tick) => moment(tick_digits(tick)),
+            DataType::Time(tick) => Self::Time(tick_digits(tick)),
+            DataType::Decimal(precision, scale) => real((precision - scale).into(), scale.into(), None),
+            DataType::Float16 => real(4, ANY_DIGITS, traits.float),
+            DataType::Float32 | DataType::Float64 if role == Role::Inferred => {
+                real(EXACT_DIGITS, ANY_DIGITS, traits.float)
+            }
+            DataType::Float32 | DataType::Float64 => real(ANY_DIGITS, ANY_DIGITS, traits.float),
+            _ if traits.family == Family::Number => Self::Integer(IntegerSyntax {
+                max_positive: *traits.range.end() as u64,
+                max_negative: traits.range.start().unsigned_abs() as u64,
+                allows_leading_zero,
+            }),
+            _ => Self::Other,
+        }
+    }
+}
+
+fn tick_digits(tick: Resolution) -> u32 {
+    9 - nanos_per_tick(tick).ilog10()
+}
