@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Measure what `ratios.py` does not: threads, growth, memory, other shapes of file, grouping, Python and Dask.
+"""Measure what `ratios.py` does not: threads, growth, memory, other shapes of file, missing
+tokens, grouping, Python and Dask.
 
     claims.py DATA_DIR TAMIS [SECTION]...
 
-DATA_DIR comes from make_data.py; about 3 GB of derived files are written to a temporary folder. The commands that are
-compared take turns, and each time is the least of the rounds. Linux only. Needs polars, duckdb, GNU time and, for the
-last two sections, tamis[dask].
+DATA_DIR comes from make_data.py and make_exports.py; about 3 GB of derived files are written to a temporary folder.
+The commands that are compared take turns, and each time is the least of the rounds. Linux only. Needs polars, duckdb,
+GNU time and, for the last two sections, tamis[dask].
 """
 
 from __future__ import annotations
@@ -26,6 +27,7 @@ import tomllib
 os.environ["POLARS_MAX_THREADS"] = "1"
 Task = Callable[[], object]
 WORKLOADS = {w["name"]: w for w in tomllib.loads(Path(__file__).with_name("workloads.toml").read_text())["workload"]}
+EXPORTS = tomllib.loads(Path(__file__).with_name("exports.toml").read_text())["workload"]
 SELECTIVE = WORKLOADS["sensors_selective"]["where"]
 
 
@@ -148,10 +150,39 @@ class Bench:
             self.race(
                 name, tasks | {shape: self.workload(name, file, sources.get(shape)) for shape, file in files.items()}
             )
+            growth = files["quoted"].stat().st_size / base.with_suffix(".csv").stat().st_size
+            print(f"{name}: the quoted file has {growth:.2f} times the bytes", flush=True)
             for file in files.values():
                 file.unlink()
         write = partial(self.workload, "sensors_write")
         self.race("sensors_write", {"plain": write(), "inferred": write(source="")})
+
+    def tokens(self) -> None:
+        """One table of short integers and a short text, with each missing token, early and late, declared and not."""
+        import polars
+
+        late = polars.read_csv(self.data / "late_na.csv", null_values="NA", infer_schema_length=None).head(3_000_000)
+        late = late.with_columns(code=polars.format("c{}", polars.int_range(polars.len()) % 7))
+        schema = self.scratch / "tokens.schema"
+        schema.write_text("".join(f"q{n}: Int64?\n" for n in range(12)) + "code: String\n")
+        tasks: dict[str, Task] = {}
+        for token in ("", "NA", "NULL"):
+            for place, table in (("early", late.reverse()), ("late", late)):
+                path = self.scratch / f"{token}-{place}.csv"
+                table.write_csv(path, null_value=token)
+                count = f"count {path} -j 1 -w 'q2 > 500 and q5 < 20'"
+                tasks[f"{token or 'empty'} {place}"] = self.command(count)
+            tasks[f"{token or 'empty'} declared"] = self.command(
+                f"{count} --strict --schema {schema} --missing '{token}'"
+            )
+        self.race("tokens", tasks, 9)
+
+    def exports(self) -> None:
+        for workload in EXPORTS:
+            name = workload["name"]
+            scan = f"{self.data / name}.csv -w {shlex.quote(workload['where'])}"
+            print(f"{name}: {self.command(f'explain {scan} --analyze')().stdout.splitlines()[-2]}")
+            self.resident(name, f"count {scan}")
 
     def grouping(self) -> None:
         import duckdb
@@ -244,5 +275,15 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(sys.argv[1]).resolve(), Path(sys.argv[2]).resolve(), Path(folder))
-        for section in sys.argv[3:] or ["threads", "growth", "sizes", "shapes", "grouping", "python", "dask"]:
+        for section in sys.argv[3:] or [
+            "threads",
+            "growth",
+            "sizes",
+            "shapes",
+            "tokens",
+            "exports",
+            "grouping",
+            "python",
+            "dask",
+        ]:
             getattr(bench, section)()

@@ -43,6 +43,8 @@ pub struct Progress {
     pub total_bytes: Option<u64>,
     /// The rows that it has scanned.
     pub scanned_rows: u64,
+    /// The passes over a CSV source that have begun, this one included.
+    pub passes: u64,
     /// What the sniffer assumes beyond plain CSV, as command-line flags.
     pub assumed: String,
 }
@@ -190,7 +192,7 @@ impl Context {
     /// Calls the watcher.
     pub fn show(&self) {
         if let Some(watcher) = &self.hooks.watcher {
-            let progress = lock(&self.progress).0.clone();
+            let progress = Progress { passes: self.work.passes(), ..lock(&self.progress).0.clone() };
             watcher(&progress);
             lock(&self.progress).1 = Instant::now();
         }

@@ -18,6 +18,7 @@ mod parquet;
 mod parts;
 mod stored;
 mod tables;
+mod widening;
 
 use std::path::PathBuf;
 

@@ -124,11 +124,7 @@ impl<'a> Checker<'a> {
             return Ok(false);
         };
         let version = widener.version();
-        for (column, (old, new)) in self.version.columns.iter().zip(&version.columns).enumerate() {
-            if old != new {
-                self.validator.reset(self.decoding.places[column]);
-            }
-        }
+        self.validator.reset_stages();
         self.decoding = (self.decoding_for)(&version)?;
         self.version = version;
         self.follow_version(shift)?;

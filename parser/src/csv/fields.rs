@@ -42,11 +42,10 @@ impl<'a> Fields<'a> {
         &self.data[start..end]
     }
 
-    /// The positions on both sides of a field, the one before it in the low half.
+    /// All the rows.
     #[inline(always)]
-    pub fn bounds(&self, row: usize) -> u64 {
-        let pair = &self.positions[row * self.stride..row * self.stride + 2];
-        u64::from(pair[0]) | u64::from(pair[1]) << 32
+    pub fn gather_all<const WIDTH: usize>(&self) -> Gather<'a, WIDTH> {
+        Gather::new(self.data, self.positions, self.stride, 0, self.rows)
     }
 
     /// Up to 64 rows from `first`, and how many.

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use tamis_vm::{
-    Result, bits,
+    Result,
     budget::{Budget, Buffer},
     dispatch,
     simd::{Level, Positions, Simd},
@@ -15,13 +15,10 @@ use tamis_vm::{
 
 use super::{
     Fields, count_lines,
-    pattern::Pattern,
+    pattern::{Pattern, Phases, STRIP_BLOCKS},
     structure::{self, MayHave, Structure, is_text},
 };
 use crate::dialect::Rules;
-
-/// The words of the bitmap that are listed at a time.
-const STRIP_WORDS: usize = 64;
 
 /// A record that cannot be a row: its structure or its encoding is at fault.
 #[derive(Clone, Debug)]
@@ -208,7 +205,7 @@ impl Index {
                 self.is_selective = self.stride < period;
             }
             self.list(text.level, found.records * self.stride)?;
-            if self.has_only_rows(text, found.records) {
+            if self.has_only_rows(text, found) {
                 self.is_regular = true;
                 self.rows = found.records;
                 self.records = found.records;
@@ -225,41 +222,35 @@ impl Index {
         let positions = self.positions.edit();
         positions.at_least(1 + count + 64, 0)?;
         positions[0] = u32::MAX;
-        let mut out = &mut positions[1..];
-        let is_sparse = count <= 3 * self.ends.len();
+        let mut written = 1;
         let pattern = self.is_selective.then_some(&self.selection.pattern);
         dispatch!(level, |simd| {
-            let mut picked = [0; STRIP_WORDS];
-            let mut ends_before = 0;
-            for (base, mut words) in (0..).step_by(64 * STRIP_WORDS).zip(self.ends.chunks(STRIP_WORDS)) {
+            let mut picked = [0; STRIP_BLOCKS];
+            let mut phases = Phases::new(self.selection.period.max(1));
+            for (base, mut words) in (0..).step_by(64 * STRIP_BLOCKS).zip(self.ends.chunks(STRIP_BLOCKS)) {
                 if let Some(pattern) = pattern {
-                    pattern.pick(simd, ends_before, words, &mut picked);
-                    ends_before += bits::count(words);
+                    phases.advance(words);
+                    pattern.pick(simd, &phases, words, &mut picked);
                     words = &picked[..words.len()];
                 }
-                out = write_positions(simd, words, base, is_sparse, out);
+                written += simd.all_positions(words, base, &mut positions[written..]);
             }
         });
         Ok(())
     }
 
     /// Whether each record's last listed position is its LF, which proves its number of fields, and none is blank.
-    fn has_only_rows(&self, text: ChunkText<'_>, records: usize) -> bool {
+    fn has_only_rows(&self, text: ChunkText<'_>, found: Structure) -> bool {
         let ChunkText { rules, data, .. } = text;
-        let positions = &self.positions[1..=records * self.stride];
-        let mut start = 0;
-        for row in positions.chunks_exact(self.stride) {
-            let feed = row[self.stride - 1] as usize;
-            if data[feed] != b'\n' {
-                return false;
-            }
-            let may_be_blank = data[start] <= b' ' || data[start] == rules.delimiter;
-            if may_be_blank && rules.skip_blank && rules.is_blank(data[start..feed].trim_ascii_end()) {
-                return false;
-            }
-            start = feed + 1;
+        let positions = &self.positions[..=found.records * self.stride];
+        let line_ends = || positions.iter().step_by(self.stride);
+        if !line_ends().skip(1).all(|&feed| data.get(feed as usize) == Some(&b'\n')) {
+            return false;
         }
-        true
+        let is_blank = |(&before, &feed): (&u32, &u32)| {
+            rules.is_blank(data[before.wrapping_add(1) as usize..feed as usize].trim_ascii_end())
+        };
+        !(rules.skip_blank && found.may_have_blank_lines && line_ends().zip(line_ends().skip(1)).any(is_blank))
     }
 
     /// Picks the rows out of the positions of all ends.
@@ -348,25 +339,4 @@ impl Index {
     pub fn ordinal(&self, row: usize) -> usize {
         self.ordinals.get(row).map_or(row, |&ordinal| ordinal as usize)
     }
-}
-
-/// Writes `base` plus the position of each bit, and gives the rest of `out`, which must have 64 slots to spare.
-#[inline(always)]
-fn write_positions<'a, S: Simd>(
-    simd: S,
-    words: &[u64],
-    base: u32,
-    is_sparse: bool,
-    mut out: &'a mut [u32],
-) -> &'a mut [u32] {
-    for (base, &word) in (base..).step_by(64).zip(words) {
-        let Some(slots) = out.first_chunk_mut() else { break };
-        if is_sparse {
-            simd.few_positions(word, base, slots);
-        } else {
-            simd.positions(word, base, slots);
-        }
-        out = &mut out[word.count_ones() as usize..];
-    }
-    out
 }

@@ -22,7 +22,7 @@ pub use fault::{Flaw, diagnose};
 pub use fields::Fields;
 pub use header::{Columns, distinct_names, line_length, names};
 pub use index::{ChunkText, Ends, Index, Misshapen};
-pub(crate) use pattern::Pattern;
+pub(crate) use pattern::{Pattern, Phases, STRIP_BLOCKS};
 pub use record::{Record, count_lines};
 pub use structure::MayHave;
 

@@ -19,10 +19,52 @@ use tamis_vm::{
     simd::Simd,
 };
 
+/// The most blocks that [`Phases`] holds.
+pub const STRIP_BLOCKS: usize = 64;
+
+/// The ends of a whole number of records, and at least 64, so that one block never takes the phase round twice.
+fn cycle(period: usize) -> usize {
+    64usize.next_multiple_of(period)
+}
+
+/// For each block of a strip, how many ends the chunk has before it, less whole cycles.
+pub struct Phases {
+    of_blocks: [u32; STRIP_BLOCKS],
+    next: u32,
+    cycle: u32,
+}
+
+impl Phases {
+    /// For the start of a chunk whose records have `period` ends.
+    pub fn new(period: usize) -> Self {
+        Self { of_blocks: [0; STRIP_BLOCKS], next: 0, cycle: cycle(period) as u32 }
+    }
+
+    /// Goes on to the strip with these ends.
+    #[inline(always)]
+    pub fn advance(&mut self, ends: &[u64]) {
+        // Counting has a loop of its own. In the next one, some processors would wait for each count in turn.
+        for (count, ends) in self.of_blocks.iter_mut().zip(ends) {
+            *count = ends.count_ones();
+        }
+        let mut next = self.next;
+        for slot in self.of_blocks.iter_mut().take(ends.len()) {
+            next += std::mem::replace(slot, next);
+            // Where the subtraction wraps, it gives the larger number.
+            next = next.min(next.wrapping_sub(self.cycle));
+        }
+        self.next = next;
+    }
+
+    /// The phase of a block of the strip. The place of its first end is the remainder of that by the period.
+    pub fn of(&self, block: usize) -> usize {
+        self.of_blocks[block] as usize
+    }
+}
+
 /// A set of places in a record, repeated for record after record.
 pub struct Pattern {
-    /// Bit `i` of word `phase` says whether place `phase + i` is in the set. There are at least 64 words, for a whole
-    /// number of records, so that the ends of one block never take the phase round twice.
+    /// Bit `i` of word `phase` says whether place `phase + i` is in the set.
     words: Buffer<u64>,
 }
 
@@ -33,8 +75,7 @@ impl Pattern {
 
     /// Makes it the set of the places that `contains` accepts, in records of `period` ends.
     pub fn set(&mut self, period: usize, contains: impl Fn(usize) -> bool) -> Result<()> {
-        let phases = 64usize.next_multiple_of(period);
-        self.words.resize(phases, 0)?;
+        self.words.resize(cycle(period), 0)?;
         let mut word = 0;
         for place in (0..64).rev() {
             word = word << 1 | u64::from(contains(place % period));
@@ -46,16 +87,12 @@ impl Pattern {
         Ok(())
     }
 
-    /// Writes to `picked` those of `ends` that are in the set. `ends_before` is how many the chunk has before these.
+    /// Writes to `picked` those of a strip's `ends` that are in the set.
     #[inline(always)]
-    pub fn pick<S: Simd>(&self, simd: S, ends_before: usize, ends: &[u64], picked: &mut [u64]) {
+    pub fn pick<S: Simd>(&self, simd: S, phases: &Phases, ends: &[u64], picked: &mut [u64]) {
         let words = &self.words[..];
-        let mut phase = ends_before % words.len();
-        for (picked, &ends) in picked.iter_mut().zip(ends) {
-            *picked = simd.deposit(words[phase], ends);
-            phase += ends.count_ones() as usize;
-            // Where the subtraction wraps, it gives the larger number.
-            phase = phase.min(phase.wrapping_sub(words.len()));
+        for ((picked, &ends), &phase) in picked.iter_mut().zip(ends).zip(&phases.of_blocks) {
+            *picked = simd.deposit(words[phase as usize], ends);
         }
     }
 }

@@ -24,6 +24,8 @@ pub struct Structure {
     pub returns: usize,
     /// All LFs.
     pub lines: usize,
+    /// Whether a record may start with the end of a field or with a space.
+    pub may_have_blank_lines: bool,
     pub may_have: MayHave,
 }
 
@@ -107,22 +109,27 @@ fn find_with<S: Simd>(
 ) -> Option<Structure> {
     let [mut ends, mut feeds, mut quotes, mut closes, mut returns, mut spaces] = [Mask::NONE; 6];
     ends.0[STRIP] = 1 << 63;
+    feeds.0[STRIP] = 1 << 63;
     let (mut found, mut has) =
         (Structure::default(), MayHave { padding: !rules.watches_padding, ..MayHave::default() });
     let (mut is_faulty, mut has_returns, mut is_plain, mut inside) = (false, false, true, 0);
+    let watches_spaces = rules.watches_padding || rules.skip_blank;
     let blocks = data[..len.next_multiple_of(64)].as_chunks::<64>().0;
     for (strip, out) in blocks.chunks(STRIP).zip(out.chunks_mut(STRIP)) {
-        let words = [ends.next(strip.len()), feeds.next(strip.len()), quotes.next(strip.len())];
-        let [is_unusual, has_return] = classify(level, rules, strip, words);
+        let words =
+            [ends.next(strip.len()), feeds.next(strip.len()), quotes.next(strip.len()), spaces.next(strip.len())];
+        let [is_unusual, has_return] = classify(level, rules, watches_spaces, strip, words);
         (is_plain, has_returns) = (is_plain & !is_unusual, has_returns | has_return);
+        ends.change(|delimiters, at| delimiters | feeds.at(at));
         if has_returns {
-            mark(simd, strip, [b'\r'; 2], returns.next(strip.len()));
+            simd.mark_equal(strip, b'\r', returns.next(strip.len()));
             ends.change(|ends, at| ends | returns.at(at));
         }
         let lines = feeds.count();
         found.lines += lines;
-        has.quotes = has.quotes || any(|at| quotes.at(at));
-        if has.quotes {
+        let has_quotes = inside != 0 || quotes.after(0) != 0 || any(|at| quotes.at(at));
+        has.quotes |= has_quotes;
+        if has_quotes {
             // Set from each opening quote up to the byte before its closing one. A doubled quote closes and opens.
             let mut quoted = [0; STRIP];
             closes.next(STRIP);
@@ -142,17 +149,18 @@ fn find_with<S: Simd>(
             });
             has.escapes = has.escapes || any(|at| opens(at) & closes.after(at));
         }
-        found.records += if has.quotes { feeds.count() } else { lines };
+        found.records += if has_quotes { feeds.count() } else { lines };
         if has_returns {
             is_faulty |= any(|at| returns.after(at) & !feeds.at(at));
             found.returns += returns.count();
         }
         has.empties = has.empties || any(|at| ends.after(at) & ends.at(at) & !returns.after(at));
-        if !has.padding {
-            mark(simd, strip, *b" \t", spaces.next(strip.len()));
+        if watches_spaces {
             spaces.change(|spaces, at| spaces & !ends.at(at));
-            has.padding = any(|at| ends.after(at) & spaces.at(at) | spaces.after(at) & ends.at(at));
+            has.padding = has.padding || any(|at| ends.after(at) & spaces.at(at) | spaces.after(at) & ends.at(at));
         }
+        found.may_have_blank_lines = found.may_have_blank_lines
+            || (has.empties || has.padding) && any(|at| feeds.after(at) & (ends.at(at) | spaces.at(at)));
         found.ends += ends.count();
         out.copy_from_slice(&ends.0[1..=strip.len()]);
     }
@@ -160,34 +168,41 @@ fn find_with<S: Simd>(
     (!is_faulty && inside == 0 && (is_plain || is_text(&data[..len]))).then_some(found)
 }
 
-/// Marks the delimiters with the LFs, the LFs alone, and the quotes. Says whether the strip may hold a NUL or a byte
-/// beyond ASCII, and whether it holds a CR.
-fn classify(level: Level, rules: &Rules, strip: &[[u8; 64]], words: [&mut [u64]; 3]) -> [bool; 2] {
-    dispatch!(level, |simd| classify_with(simd, rules, strip, words))
+/// Marks the delimiters, the LFs, the quotes and, if asked to, the spaces with the control characters.
+/// Says whether the strip may hold a NUL or a byte beyond ASCII, and whether it holds a CR.
+fn classify(level: Level, rules: &Rules, spaces: bool, strip: &[[u8; 64]], words: [&mut [u64]; 4]) -> [bool; 2] {
+    if spaces {
+        dispatch!(level, |simd| classify_with::<_, true>(simd, rules, strip, words))
+    } else {
+        dispatch!(level, |simd| classify_with::<_, false>(simd, rules, strip, words))
+    }
 }
 
 #[inline(always)]
-fn classify_with<S: Simd>(simd: S, rules: &Rules, strip: &[[u8; 64]], words: [&mut [u64]; 3]) -> [bool; 2] {
-    let [ends, feeds, quotes] = words;
+fn classify_with<S: Simd, const SPACES: bool>(
+    simd: S,
+    rules: &Rules,
+    strip: &[[u8; 64]],
+    words: [&mut [u64]; 4],
+) -> [bool; 2] {
+    let [delimiters, feeds, quotes, spaces] = words.map(|words| &mut words[..strip.len()]);
     // Without a quote, NUL stands in for one: a text that holds it is refused anyway.
-    let [delimiter, quote] = [rules.delimiter, rules.quote.unwrap_or(0)];
+    let quote = rules.quote.unwrap_or(0);
+    let delimiter = rules.delimiter;
     // As signed bytes, the first stays above 0 for ASCII without a NUL. The second is the least only for a CR.
     let [mut least, mut least_flipped] = [simd.block(&[1; 64]); 2];
-    for (((bytes, ends), feeds), quotes) in strip.iter().zip(ends).zip(feeds).zip(quotes) {
+    for (at, bytes) in strip.iter().enumerate() {
         let block = simd.block(bytes);
-        (*feeds, *quotes) = (simd.block_eq(block, b'\n'), simd.block_eq(block, quote));
-        *ends = simd.block_eq(block, delimiter) | *feeds;
+        simd.store_eq(block, b'\n', &mut feeds[at]);
+        simd.store_eq(block, delimiter, &mut delimiters[at]);
+        simd.store_eq(block, quote, &mut quotes[at]);
+        if SPACES {
+            simd.store_between(block, 0, b' ', &mut spaces[at]);
+        }
         least = simd.block_min(least, block);
         least_flipped = simd.block_min(least_flipped, simd.block_xor(block, simd.block(&[b'\r' ^ 0x80; 64])));
     }
     [simd.block_unusual(least) != 0, simd.block_eq(least_flipped, 0x80) != 0]
-}
-
-#[inline(always)]
-fn mark<S: Simd>(simd: S, strip: &[[u8; 64]], [one, other]: [u8; 2], words: &mut [u64]) {
-    for (bytes, word) in strip.iter().zip(words) {
-        *word = simd.block_eq(simd.block(bytes), one) | simd.block_eq(simd.block(bytes), other);
-    }
 }
 
 /// Whether `bytes` are UTF-8 without a NUL.

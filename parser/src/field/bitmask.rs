@@ -27,12 +27,15 @@ use tamis_vm::{
 
 use super::{Reader, Usage, syntax::Syntax};
 use crate::{
-    csv::{ChunkText, Ends, Pattern},
+    csv::{ChunkText, Ends, Pattern, Phases, STRIP_BLOCKS},
     dialect::Rules,
 };
 
-/// The blocks of 64 bytes that are classified at a time.
-const STRIP: usize = 64;
+/// The blocks of 64 bytes whose fields are validated at a time. One more is classified, since a field may reach into it.
+const STRIP: usize = BLOCKS - 1;
+
+/// A whole number of vectors of words, at every level.
+const BLOCKS: usize = STRIP_BLOCKS;
 
 /// A number with more digits before its mark is left to the other stages. Every type that is validated here holds so many.
 const MAX_WHOLE_DIGITS: u32 = 9;
@@ -107,6 +110,14 @@ impl BitmaskValidator {
         self.has_run && column.demands != Demands::NONE && column.resting == 0
     }
 
+    /// Tries every column again with the next chunk.
+    pub fn wake_all(&mut self) {
+        self.has_run = false;
+        for column in self.columns.iter_mut() {
+            column.resting = 0;
+        }
+    }
+
     /// Validates the columns that it can, if they have enough fields to make that pay.
     pub fn validate(
         &mut self,
@@ -155,21 +166,20 @@ impl BitmaskValidator {
 
     fn validate_strips(&mut self, text: ChunkText<'_>, ends: Ends<'_>) {
         let mut masks = Masks::EMPTY;
-        let mut fields_before = 0;
+        let mut phases = Phases::new(ends.period);
         for first in (0..ends.words.len()).step_by(STRIP) {
-            let fields = masks.find_starts(text, ends.words, first, fields_before, &self.patterns);
-            let strip = Strip { text: &text.data[64 * first..], blocks: (ends.words.len() - first).min(STRIP + 1) };
+            masks.find_starts(text, ends.words, first, &mut phases, &self.patterns);
+            let strip = Strip { text: &text.data[64 * first..], blocks: (ends.words.len() - first).min(BLOCKS) };
             masks.classify(text.level, text.rules, strip, ends.may_have.quotes, self.patterns[1].is_some());
             masks.find_tokens(text.level, text.rules, strip);
             if masks.find_undecided(text.level, text.rules.quoted_missing) {
                 for field in masks.undecided_fields() {
                     // In a chunk that is not regular, the field may be the LF of a CRLF.
-                    if let Some(column) = self.columns.get_mut((fields_before + field) % ends.period) {
+                    if let Some(column) = self.columns.get_mut((phases.of(0) + field) % ends.period) {
                         column.resting = RESTING_CHUNKS;
                     }
                 }
             }
-            fields_before += fields;
         }
     }
 }
@@ -200,15 +210,15 @@ impl<'a> Strip<'a> {
 
 /// A bit for each byte of a strip and of the block after it. The last word stays zero.
 #[derive(Clone, Copy)]
-struct Mask([u64; STRIP + 2]);
+struct Mask([u64; BLOCKS + 1]);
 
 impl Mask {
-    const EMPTY: Self = Self([0; STRIP + 2]);
+    const EMPTY: Self = Self([0; BLOCKS + 1]);
 
     /// The 64 bits from the start of a block, or from its middle.
     #[inline(always)]
     fn window(&self, block: usize, half: usize) -> u64 {
-        let bytes: &[u8; 8 * (STRIP + 2)] = bytemuck::cast_ref(&self.0);
+        let bytes: &[u8; 8 * (BLOCKS + 1)] = bytemuck::cast_ref(&self.0);
         bytemuck::pod_read_unaligned(&bytes[8 * block + 4 * half..][..8])
     }
 
@@ -236,7 +246,7 @@ struct Masks {
     first_token: Mask,
     tokens: Mask,
     /// For each half of each block, a bit in each field that starts there and is not decided.
-    undecided: [[u64; STRIP]; 2],
+    undecided: [[u64; BLOCKS]; 2],
 }
 
 impl Masks {
@@ -252,37 +262,37 @@ impl Masks {
         quotes: Mask::EMPTY,
         first_token: Mask::EMPTY,
         tokens: Mask::EMPTY,
-        undecided: [[0; STRIP]; 2],
+        undecided: [[0; BLOCKS]; 2],
     };
 
-    /// Finds the fields that start in the strip at block `first`, and gives their number.
+    /// Finds the fields that start in the strip at block `first`.
     fn find_starts(
         &mut self,
         text: ChunkText<'_>,
         ends: &[u64],
         first: usize,
-        fields_before: usize,
+        phases: &mut Phases,
         patterns: &[Option<Pattern>; 4],
-    ) -> usize {
-        let own_ends = &ends[first..ends.len().min(first + STRIP + 1)];
+    ) {
+        let own_ends = &ends[first..ends.len().min(first + BLOCKS)];
         self.ends.0[..own_ends.len()].copy_from_slice(own_ends);
         self.ends.0[own_ends.len()..].fill(0);
         let starts_field = first == 0 || ends[first - 1] >> 63 != 0;
         dispatch!(text.level, |simd| {
-            let starts = &mut self.starts.0[..STRIP];
-            starts[0] = self.ends.0[0] << 1 | u64::from(starts_field);
-            for (block, starts) in starts.iter_mut().enumerate().skip(1) {
-                *starts = self.ends.0[block] << 1 | self.ends.0[block - 1] >> 63;
+            self.starts.0[0] = self.ends.0[0] << 1 | u64::from(starts_field);
+            for block in 0..BLOCKS {
+                self.starts.0[block + 1] = self.ends.0[block + 1] << 1 | self.ends.0[block] >> 63;
             }
+            let starts = &mut self.starts.0[..STRIP];
             // No field starts after the last LF.
             bits::truncate(starts, text.len - 64 * first);
+            phases.advance(starts);
             for (pattern, picked) in patterns.iter().zip(&mut self.demands) {
                 if let Some(pattern) = pattern {
-                    pattern.pick(simd, fields_before, starts, &mut picked.0);
+                    pattern.pick(simd, phases, starts, &mut picked.0);
                 }
             }
-            bits::count(starts)
-        })
+        });
     }
 
     fn classify(&mut self, level: Level, rules: &Rules, strip: Strip<'_>, has_quotes: bool, has_reals: bool) {
@@ -290,17 +300,17 @@ impl Masks {
             let masks = self.digits.0.iter_mut().zip(&mut self.zeros.0).zip(&mut self.minuses.0);
             for (bytes, ((digits, zeros), minuses)) in strip.blocks(0).iter().zip(masks) {
                 let block = simd.block(bytes);
-                *digits = simd.block_between(block, b'0', b'9');
-                *zeros = simd.block_eq(block, b'0');
-                *minuses = simd.block_eq(block, b'-');
+                simd.store_between(block, b'0', b'9', digits);
+                simd.store_eq(block, b'0', zeros);
+                simd.store_eq(block, b'-', minuses);
             }
             if has_reals {
-                mark(simd, strip, rules.decimal, &mut self.marks);
+                simd.mark_equal(strip.blocks(0), rules.decimal, &mut self.marks.0);
             }
             if let Some(quote) = rules.quote.filter(|_| has_quotes) {
-                mark(simd, strip, quote, &mut self.quotes);
+                simd.mark_equal(strip.blocks(0), quote, &mut self.quotes.0);
             }
-            for block in 0..=STRIP {
+            for block in 0..BLOCKS {
                 self.stops.0[block] = self.ends.0[block] | self.quotes.0[block] & self.ends.before(block, 1);
             }
         });
@@ -310,7 +320,7 @@ impl Masks {
         dispatch!(level, |simd| {
             for (index, token) in rules.missing.iter().enumerate() {
                 let mut found = Mask::EMPTY;
-                for block in 0..=STRIP {
+                for block in 0..BLOCKS {
                     found.0[block] = self.stops.before(block, token.len());
                 }
                 // Two bytes are compared in each round. An odd last byte is compared twice.
@@ -328,7 +338,7 @@ impl Masks {
                     self.first_token = found;
                     self.tokens = found;
                 } else {
-                    self.tokens.0.iter_mut().zip(found.0).for_each(|(tokens, found)| *tokens |= found);
+                    (0..BLOCKS).for_each(|block| self.tokens.0[block] |= found.0[block]);
                 }
             }
         });
@@ -339,7 +349,7 @@ impl Masks {
         dispatch!(level, |_| {
             let mut any = 0;
             for half in 0..2 {
-                let mut undecided = [0; STRIP];
+                let mut undecided = [0; BLOCKS];
                 for (block, undecided) in undecided.iter_mut().enumerate() {
                     *undecided = self.undecided_in_window(block, half, quoted_missing);
                     any |= *undecided;
@@ -395,12 +405,5 @@ impl Masks {
             let undecided = bits::ones(self.undecided[window % 2][window / 2]);
             undecided.map(move |bit| earlier + (starts & bits::low_bits(bit + 1)).count_ones() as usize - 1)
         })
-    }
-}
-
-#[inline(always)]
-fn mark<S: Simd>(simd: S, strip: Strip<'_>, byte: u8, mask: &mut Mask) {
-    for (bytes, word) in strip.blocks(0).iter().zip(&mut mask.0) {
-        *word = simd.block_eq(simd.block(bytes), byte);
     }
 }

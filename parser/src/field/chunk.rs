@@ -77,9 +77,12 @@ impl ChunkValidator {
         self.index.shrink();
     }
 
-    /// Forgets what it has learnt of the speed of a column, whose reader has changed.
-    pub fn reset(&mut self, place: usize) {
-        self.columns[place].tiers = TierState::default();
+    /// Forgets which stages suited each column, because the readers have changed.
+    pub fn reset_stages(&mut self) {
+        self.bitmask.wake_all();
+        for column in self.columns.iter_mut() {
+            column.tiers.wake();
+        }
     }
 
     /// Finds the rows of a chunk. Unless `tolerant`, it stops after the first misshapen record.

@@ -4,7 +4,7 @@ use tamis_vm::{Result, bits, budget::Buffer, decoded::Vacancy, simd::Level, type
 
 use super::{
     Reader,
-    lanes::{FieldLanes, RowGroup, Words, for_each_group},
+    lanes::{FieldLanes, LaneValues, RowGroup, Words, for_each_group},
     reader::Read,
     strict,
     syntax::Syntax,
@@ -33,12 +33,12 @@ impl Reader {
     ) {
         let wanted = mark_present(&mut out);
         let mut lanes = FieldLanes::new(level, &self.rules, fields);
-        let mut values = [0; 64];
+        let mut read = LaneValues::EMPTY;
         for_each_group(level, wanted, &mut |group| {
             lanes.load(group);
             let present = group.lanes() & !lanes.missing();
-            let known = lanes.read(self.syntax, present, &mut values);
-            self.store(group, &values, known, &mut out);
+            let known = lanes.read(self.syntax, present, &mut read);
+            self.store(group, &read.values, known, &mut out);
             group.flip(group.lanes() & !known, out.present);
             for row in bits::ones(present & !known).map(|lane| group.row(lane)) {
                 observations.scalar_fields += 1;
@@ -78,11 +78,11 @@ impl Reader {
         let mut unknown = Buffer::new(data.budget());
         let mut result = Ok(());
         let mut lanes = FieldLanes::new(level, &self.rules, fields.with_data(&data[offset..]));
-        let mut spans = [0; 64];
+        let mut read = LaneValues::EMPTY;
         for_each_group(level, wanted, &mut |group| {
             lanes.load(group);
             let present = group.lanes() & !lanes.missing();
-            let mut known = lanes.read(self.syntax, present, &mut spans);
+            let mut known = lanes.read(self.syntax, present, &mut read);
             if fields.may_have.escapes {
                 known = known & !lanes.quoted
                     | bits::retain(known & lanes.quoted, |lane| !self.rules.has_escapes(lanes.text(lane)));
@@ -90,8 +90,8 @@ impl Reader {
             if observations.watches_tokens && !observations.decoded_possible_token {
                 observations.decoded_possible_token = lanes.has_possible_token(known);
             }
-            lanes.spans(offset, &mut spans);
-            self.store(group, &spans, known, &mut out);
+            lanes.spans(offset, &mut read.values);
+            self.store(group, &read.values, known, &mut out);
             group.flip(group.lanes() & !known, out.present);
             for lane in bits::ones(present & !known) {
                 if let Err(error) = unknown.push(group.row(lane) as u32) {

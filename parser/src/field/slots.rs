@@ -24,7 +24,7 @@ use tamis_vm::{
 use super::{
     lanes::head_of,
     lenient, strict,
-    syntax::{ANY_DIGITS, DateOrder, IntegerSyntax, MomentSyntax, RealSyntax, Syntax},
+    syntax::{DateOrder, IntegerSyntax, MomentSyntax, RealSyntax, Syntax},
 };
 use crate::{csv::Fields, dialect::Rules};
 
@@ -82,69 +82,78 @@ const fn lasts(width: usize) -> u64 {
     firsts(width) << (width - 1)
 }
 
-/// Some slots, with masks of the bytes in them.
+/// Where the fields in the slots of a block end.
 #[derive(Clone, Copy)]
-struct Slots<S: Simd> {
-    block: S::Block,
+struct Ends {
     /// The bytes that could end a field.
-    ends: u64,
+    all: u64,
     /// The first bytes of the fields that are empty and may be.
     empty: u64,
 }
 
-/// Fills slots with the fields of a tile. `faults` gives a mask that is zero in each slot that passes.
+/// Fills `COUNT` slots of `WIDTH` bytes at a time with the fields of a tile. `classify` stores some masks for a block,
+/// and `judge` turns those into a mask that is zero in each slot that passes. The blocks of 64 rows are judged in a loop of
+/// their own, so that the compiler does several with each vector.
 #[inline(always)]
-fn each_block<S: Simd, const WIDTH: usize, const COUNT: usize>(
+fn each_block<S: Simd, const WIDTH: usize, const COUNT: usize, const MASKS: usize>(
     simd: S,
     tile: Tile<'_>,
     undecided: &mut [u64],
-    faults: impl Fn(Slots<S>) -> u64,
+    classify: impl Fn(S::Block, [&mut u64; MASKS]),
+    judge: impl Fn([u64; MASKS], Ends) -> u64,
 ) {
     let fields = tile.fields;
     // The same byte ends each field of a column, unless lines end in two ways. Then some fields stay undecided.
-    let end = simd.block(&[fields.data[fields.span(64 * tile.first_word).1]; 64]);
+    let end = fields.data[fields.span(64 * tile.first_word).1];
     let allowed_empty = if tile.allows_empty && tile.quote.is_none() { firsts(WIDTH) } else { 0 };
-    // One bit for each byte of each slot.
-    let mut all_faults = [0u8; 64 * 8];
+    let mut masks = [[0; WIDTH]; MASKS];
+    let mut ends = [0; WIDTH];
+    let mut quotes = [0; WIDTH];
     for (word, undecided) in (tile.first_word..).zip(undecided) {
         let (gather, rows) = fields.gather::<WIDTH>(64 * word);
         let Some(last) = rows.checked_sub(COUNT) else {
             *undecided = !0;
             continue;
         };
-        let mut any_faults = 0;
-        // Each block but the last starts where the one before ends. A macro gives both kinds of field their own loop.
-        macro_rules! blocks {
-            ($skips_quote:literal, |$block:ident| $ends:expr) => {{
-                let mut first = 0;
-                loop {
-                    let $block = simd.block_of(gather.heads::<COUNT>(first, $skips_quote));
-                    let ends = $ends;
-                    let faults = faults(Slots { block: $block, ends, empty: ends & allowed_empty });
-                    all_faults[first * (WIDTH / 8)..][..8].copy_from_slice(&faults.to_le_bytes());
-                    any_faults |= faults;
-                    if first == last {
-                        break;
-                    }
-                    first = last.min(first + COUNT);
-                }
-            }};
-        }
-        match tile.quote {
-            None => blocks!(false, |block| simd.block_same(block, end)),
+        // The last block may start before the one before it ends.
+        let blocks = rows.div_ceil(COUNT).min(WIDTH);
+        let overlap = blocks * COUNT - rows;
+        if let Some(quote) = tile.quote {
+            for at in 0..blocks {
+                let block = simd.block_of(gather.heads::<COUNT>(last.min(at * COUNT), true));
+                simd.store_eq(block, end, &mut ends[at]);
+                simd.store_eq(block, quote, &mut quotes[at]);
+                classify(block, masks.each_mut().map(|masks| &mut masks[at]));
+            }
             // A quote that ends a field has also opened it.
-            Some(quote) => {
-                blocks!(true, |block| simd.block_eq(block, quote) & simd.block_same(block, end) >> 1 & !lasts(WIDTH))
+            for (ends, quotes) in ends.iter_mut().zip(quotes) {
+                *ends = quotes & *ends >> 1 & !lasts(WIDTH);
+            }
+        } else {
+            for at in 0..blocks {
+                let block = simd.block_of(gather.heads::<COUNT>(last.min(at * COUNT), false));
+                simd.store_eq(block, end, &mut ends[at]);
+                classify(block, masks.each_mut().map(|masks| &mut masks[at]));
             }
         }
-        *undecided = if any_faults == 0 { 0 } else { rows_with_faults::<S, WIDTH>(simd, &all_faults) };
+        let mut faults = [0; WIDTH];
+        for (at, faults) in faults.iter_mut().enumerate() {
+            *faults =
+                judge(masks.each_ref().map(|masks| masks[at]), Ends { all: ends[at], empty: ends[at] & allowed_empty });
+        }
+        if rows < 64 {
+            faults[blocks - 1] >>= overlap * WIDTH;
+            faults[blocks..].fill(0);
+        }
+        let any_faults = faults.iter().fold(0, |any, faults| any | faults);
+        *undecided = if any_faults == 0 { 0 } else { rows_with_faults(simd, &faults) };
     }
 }
 
 #[inline(always)]
-fn rows_with_faults<S: Simd, const WIDTH: usize>(simd: S, faults: &[u8; 64 * 8]) -> u64 {
+fn rows_with_faults<S: Simd, const WIDTH: usize>(simd: S, faults: &[u64; WIDTH]) -> u64 {
     let mut rows = [0; 64];
-    for (row, faults) in rows.iter_mut().zip(faults.chunks_exact(WIDTH / 8)) {
+    for (row, faults) in rows.iter_mut().zip(bytemuck::cast_slice::<_, u8>(faults).chunks_exact(WIDTH / 8)) {
         let mut word = [0; 8];
         word[..WIDTH / 8].copy_from_slice(faults);
         *row = u8::from(u64::from_le_bytes(word) != 0);
@@ -159,9 +168,23 @@ fn past(cursors: u64, run: u64, stops: u64) -> u64 {
     cursors.wrapping_add(run) & !run
 }
 
+/// Stores the digits, the minuses and, unless a number may start with one, the zeros.
+#[inline(always)]
+fn classify_whole<S: Simd>(
+    simd: S,
+    block: S::Block,
+    allows_leading_zero: bool,
+    [digits, minuses, zeros]: [&mut u64; 3],
+) {
+    simd.store_between(block, b'0', b'9', digits);
+    simd.store_eq(block, b'-', minuses);
+    if !allows_leading_zero {
+        simd.store_eq(block, b'0', zeros);
+    }
+}
+
 /// The start of some numbers.
 struct Whole {
-    digits: u64,
     /// The cursors after the sign, and after the digits that follow it.
     first: u64,
     after: u64,
@@ -171,12 +194,11 @@ struct Whole {
 impl Whole {
     /// Walks over a sign and up to `max_digits` digits.
     #[inline(always)]
-    fn of<S: Simd, const WIDTH: usize>(simd: S, block: S::Block, minus: u8, max_digits: u32) -> Self {
+    fn of<const WIDTH: usize>([digits, minuses, zeros]: [u64; 3], max_digits: u32) -> Self {
         let starts = firsts(WIDTH);
-        let digits = simd.block_between(block, b'0', b'9');
-        let first = starts + (simd.block_eq(block, minus) & starts);
+        let first = starts + (minuses & starts);
         let after = past(first, digits, starts << (max_digits as usize).clamp(1, WIDTH - 1));
-        Self { digits, first, after, leading_zeros: first & simd.block_eq(block, b'0') & digits >> 1 }
+        Self { first, after, leading_zeros: first & zeros & digits >> 1 }
     }
 }
 
@@ -195,71 +217,109 @@ fn integers<S: Simd, const WIDTH: usize, const COUNT: usize>(
     tile: Tile<'_>,
     undecided: &mut [u64],
 ) {
-    // No field holds a NUL, so it stands for the sign of a type that has none.
-    let minus = if syntax.max_negative > 0 { b'-' } else { 0 };
+    let allowed_minuses = if syntax.max_negative > 0 { !0 } else { 0 };
     let max_digits = syntax.safe_digits();
-    let refused_zeros = if syntax.allows_leading_zero { 0 } else { !0 };
-    each_block::<S, WIDTH, COUNT>(
+    each_block::<S, WIDTH, COUNT, 3>(
         simd,
         tile,
         undecided,
         #[inline(always)]
-        |slots| {
-            let whole = Whole::of::<S, WIDTH>(simd, slots.block, minus, max_digits);
-            whole.first & !(whole.digits | slots.empty)
-                | whole.after & !slots.ends
-                | whole.leading_zeros & refused_zeros
+        |block, masks| classify_whole(simd, block, syntax.allows_leading_zero, masks),
+        #[inline(always)]
+        |[digits, minuses, zeros], ends| {
+            let whole = Whole::of::<WIDTH>([digits, minuses & allowed_minuses, zeros], max_digits);
+            whole.first & !(digits | ends.empty) | whole.after & !ends.all | whole.leading_zeros
         },
     );
 }
 
 fn validate_reals(level: Level, syntax: RealSyntax, tile: Tile<'_>, undecided: &mut [u64]) {
-    dispatch!(level, |simd| match tile.tier {
-        0 => reals::<_, 8, 8, false>(simd, syntax, tile, undecided),
-        1 => reals::<_, 16, 4, false>(simd, syntax, tile, undecided),
-        2 => reals::<_, 32, 2, false>(simd, syntax, tile, undecided),
-        _ => reals::<_, 32, 2, true>(simd, syntax, tile, undecided),
+    dispatch!(level, |simd| match (tile.tier, syntax.width) {
+        (0, Some(_)) => reals::<_, 8, 8, false>(simd, syntax, tile, undecided),
+        (1, Some(_)) => reals::<_, 16, 4, false>(simd, syntax, tile, undecided),
+        (2, Some(_)) => reals::<_, 32, 2, false>(simd, syntax, tile, undecided),
+        (_, Some(_)) => reals_with_exponents(simd, syntax, tile, undecided),
+        (0, None) => reals::<_, 8, 8, true>(simd, syntax, tile, undecided),
+        (1, None) => reals::<_, 16, 4, true>(simd, syntax, tile, undecided),
+        (_, None) => reals::<_, 32, 2, true>(simd, syntax, tile, undecided),
     });
 }
 
+/// Some numbers, up to the end of their fractions.
+struct Mantissa {
+    /// The cursors after the last digit.
+    after: u64,
+    faults: u64,
+}
+
+impl Mantissa {
+    #[inline(always)]
+    fn of<const WIDTH: usize>([digits, minuses, zeros, marks]: [u64; 4], ends: Ends, max_digits: u32) -> Self {
+        let whole = Whole::of::<WIDTH>([digits, minuses, zeros], max_digits);
+        let marks = whole.after & marks & !lasts(WIDTH);
+        // A number starts with a digit, or as `.5` does.
+        let faults = whole.first & !(digits | marks & digits >> 1 | ends.empty) | whole.leading_zeros;
+        Self { after: whole.after ^ marks | past(marks << 1, digits, lasts(WIDTH)), faults }
+    }
+}
+
 #[inline(always)]
-fn reals<S: Simd, const WIDTH: usize, const COUNT: usize, const EXPONENT: bool>(
+fn reals<S: Simd, const WIDTH: usize, const COUNT: usize, const IS_DECIMAL: bool>(
     simd: S,
     syntax: RealSyntax,
     tile: Tile<'_>,
     undecided: &mut [u64],
 ) {
-    let stops = lasts(WIDTH);
-    // At most eight whole digits and an exponent under 300 are finite.
-    let max_digits = if EXPONENT { 8 } else { syntax.whole_digits };
-    let refused_zeros = if syntax.allows_leading_zero { 0 } else { !0 };
-    each_block::<S, WIDTH, COUNT>(
+    // A mark from this place on has no room for too many digits in its slot.
+    let too_many = (syntax.fraction_digits as usize + 1).min(WIDTH - 1);
+    let early_places = firsts(WIDTH) * ((1 << (WIDTH - too_many)) - 1);
+    each_block::<S, WIDTH, COUNT, 4>(
         simd,
         tile,
         undecided,
         #[inline(always)]
-        |slots| {
-            let block = slots.block;
-            let Whole { digits, first, after, leading_zeros } = Whole::of::<S, WIDTH>(simd, block, b'-', max_digits);
-            let marks = after & simd.block_eq(block, syntax.mark) & !stops;
-            // A number starts with a digit, or as `.5` does.
-            let mut faults = first & !(digits | marks & digits >> 1 | slots.empty) | leading_zeros & refused_zeros;
-            let mut last = past(marks << 1, digits, stops);
-            if syntax.fraction_digits < ANY_DIGITS {
-                let reach = (0..syntax.fraction_digits).fold(marks << 1, |reach, _| reach | (reach & !stops) << 1);
-                faults |= last & !reach;
+        |block, [digits, minuses, zeros, marks]| {
+            classify_whole(simd, block, syntax.allows_leading_zero, [digits, minuses, zeros]);
+            simd.store_eq(block, syntax.mark, marks);
+        },
+        #[inline(always)]
+        |mut masks, ends| {
+            if IS_DECIMAL {
+                // The first digit that is beyond the scale counts as none, so the cursor stops short of the end.
+                masks[0] &= !((masks[3] & early_places) << too_many);
             }
-            last |= after ^ marks;
-            if EXPONENT {
-                let has_room = !(stops | stops >> 1 | stops >> 2 | stops >> 3 | stops >> 4);
-                let letters = last & (simd.block_eq(block, b'e') | simd.block_eq(block, b'E')) & has_room;
-                let signs = letters << 1 & (simd.block_eq(block, b'-') | simd.block_eq(block, b'+'));
-                let first = (letters << 1) + signs;
-                let after = past(first, digits, stops);
-                faults |= after & !(first << 1 | first << 2 | (first & simd.block_between(block, b'0', b'2')) << 3);
-                last = last ^ letters | after;
-            }
-            faults | last & !slots.ends
+            let mantissa = Mantissa::of::<WIDTH>(masks, ends, syntax.whole_digits);
+            mantissa.faults | mantissa.after & !ends.all
+        },
+    );
+}
+
+/// At most eight whole digits and an exponent under 300 make a finite `Float64`.
+#[inline(always)]
+fn reals_with_exponents<S: Simd>(simd: S, syntax: RealSyntax, tile: Tile<'_>, undecided: &mut [u64]) {
+    const WIDTH: usize = 32;
+    const STOPS: u64 = lasts(WIDTH);
+    each_block::<S, WIDTH, 2, 7>(
+        simd,
+        tile,
+        undecided,
+        #[inline(always)]
+        |block, [digits, minuses, zeros, marks, letters, pluses, low_digits]| {
+            classify_whole(simd, block, syntax.allows_leading_zero, [digits, minuses, zeros]);
+            simd.store_eq(block, syntax.mark, marks);
+            simd.store_eq(simd.block_or(block, simd.block(&[0x20; 64])), b'e', letters);
+            simd.store_eq(block, b'+', pluses);
+            simd.store_between(block, b'0', b'2', low_digits);
+        },
+        #[inline(always)]
+        |[digits, minuses, zeros, marks, letters, pluses, low_digits], ends| {
+            let mantissa = Mantissa::of::<WIDTH>([digits, minuses, zeros, marks], ends, 8);
+            let has_room = !(STOPS | STOPS >> 1 | STOPS >> 2 | STOPS >> 3 | STOPS >> 4);
+            let letters = mantissa.after & letters & has_room;
+            let first = (letters << 1) + (letters << 1 & (minuses | pluses));
+            let after = past(first, digits, STOPS);
+            let is_small = first << 1 | first << 2 | (first & low_digits) << 3;
+            mantissa.faults | after & !is_small | (mantissa.after ^ letters | after) & !ends.all
         },
     );
 }
@@ -268,17 +328,21 @@ fn reals<S: Simd, const WIDTH: usize, const COUNT: usize, const EXPONENT: bool>(
 fn validate_bools(level: Level, rules: &Rules, tile: Tile<'_>, undecided: &mut [u64]) {
     let words = rules.bool_words.each_ref().map(|words| &words[0]);
     let lengths = words.map(Vec::len);
-    let blocks = words.map(|word| bytemuck::cast::<_, [u8; 64]>([head_of(word).to_le(); 8]));
-    dispatch!(level, |simd| each_block::<_, 8, 8>(
+    let [no, yes] = words.map(|word| bytemuck::cast::<_, [u8; 64]>([head_of(word).to_le(); 8]));
+    dispatch!(level, |simd| each_block::<_, 8, 8, 2>(
         simd,
         tile,
         undecided,
         #[inline(always)]
-        |slots| {
-            let mut passing = slots.empty;
-            for (word, length) in blocks.iter().zip(lengths) {
-                let after = past(firsts(8), simd.block_same(slots.block, simd.block(word)), lasts(8));
-                passing |= (after & slots.ends) >> length;
+        |block, [like_no, like_yes]| {
+            simd.store_same(block, simd.block(&no), like_no);
+            simd.store_same(block, simd.block(&yes), like_yes);
+        },
+        #[inline(always)]
+        |likenesses, ends| {
+            let mut passing = ends.empty;
+            for (alike, length) in likenesses.into_iter().zip(lengths) {
+                passing |= (past(firsts(8), alike, lasts(8)) & ends.all) >> length;
             }
             firsts(8) & !passing
         },
@@ -286,29 +350,33 @@ fn validate_bools(level: Level, rules: &Rules, tile: Tile<'_>, undecided: &mut [
 }
 
 fn validate_empties(level: Level, tile: Tile<'_>, undecided: &mut [u64]) {
-    dispatch!(level, |simd| each_block::<_, 8, 8>(
+    dispatch!(level, |simd| each_block::<_, 8, 8, 0>(
         simd,
         tile,
         undecided,
-        #[inline(always)]
-        |slots| firsts(8) & !slots.empty,
+        |_, []| {},
+        |[], ends| firsts(8) & !ends.empty
     ));
 }
 
 fn validate_uuids(level: Level, tile: Tile<'_>, undecided: &mut [u64]) {
     const LENGTH: u32 = 36;
     const DASHES: u64 = 1 << 8 | 1 << 13 | 1 << 18 | 1 << 23;
-    dispatch!(level, |simd| each_block::<_, 64, 1>(
+    dispatch!(level, |simd| each_block::<_, 64, 1, 3>(
         simd,
         tile,
         undecided,
         #[inline(always)]
-        |slots| {
-            let lowercase = simd.block_or(slots.block, simd.block(&[0x20; 64]));
-            let digits = simd.block_between(slots.block, b'0', b'9') | simd.block_between(lowercase, b'a', b'f');
-            let sound = digits & !DASHES | simd.block_eq(slots.block, b'-') & DASHES;
-            let faults = !sound & ((1 << LENGTH) - 1) | !slots.ends & 1 << LENGTH;
-            if slots.empty == 0 { faults } else { 0 }
+        |block, [digits, letters, dashes]| {
+            simd.store_between(block, b'0', b'9', digits);
+            simd.store_between(simd.block_or(block, simd.block(&[0x20; 64])), b'a', b'f', letters);
+            simd.store_eq(block, b'-', dashes);
+        },
+        #[inline(always)]
+        |[digits, letters, dashes], ends| {
+            let sound = (digits | letters) & !DASHES | dashes & DASHES;
+            let faults = !sound & ((1 << LENGTH) - 1) | !ends.all & 1 << LENGTH;
+            if ends.empty == 0 { faults } else { 0 }
         },
     ));
 }
@@ -431,21 +499,24 @@ fn calendar<S: Simd, const WIDTH: usize, const COUNT: usize>(
     let checked_pairs = firsts(WIDTH) * if WIDTH > 16 { 0b1001_0010_0001 } else { 0b1_0010_0000 };
     let least = simd.block_of([template.least; COUNT]);
     let span = simd.block_of([template.span; COUNT]);
-    each_block::<S, WIDTH, COUNT>(
+    each_block::<S, WIDTH, COUNT, 2>(
         simd,
         tile,
         undecided,
         #[inline(always)]
-        |slots| {
-            let digits = simd.block_sub(slots.block, least);
+        |block, [sound_bytes, sound_pairs]| {
+            let digits = simd.block_sub(block, least);
             let units = simd.block_lookup(digits, simd.block(&NEXT));
             let pairs = simd.block_sub(units, simd.block_lookup(simd.block(&MINUS_TENS), digits));
             let month = simd.block_lookup(pairs, simd.block(&MONTH_AT_DAY));
             let spans = simd.block_sub(simd.block(&SPANS), simd.block_lookup(simd.block(&DAYS_SHORT), month));
-            let faults = !simd.block_within(slots.block, least, span)
-                | !simd.block_within(pairs, simd.block(&LOWEST), spans) & checked_pairs
-                | !slots.ends & firsts(WIDTH) << length;
-            faults & !(slots.empty << WIDTH).wrapping_sub(slots.empty)
+            simd.store_within(block, least, span, sound_bytes);
+            simd.store_within(pairs, simd.block(&LOWEST), spans, sound_pairs);
+        },
+        #[inline(always)]
+        |[sound_bytes, sound_pairs], ends| {
+            let faults = !sound_bytes | !sound_pairs & checked_pairs | !ends.all & firsts(WIDTH) << length;
+            faults & !(ends.empty << WIDTH).wrapping_sub(ends.empty)
         },
     );
 }

@@ -10,7 +10,7 @@ use crate::dialect::Rules;
 pub const EXACT_DIGITS: u32 = 15;
 
 /// More digits than any vector stage looks at.
-pub const ANY_DIGITS: u32 = 31;
+const ANY_DIGITS: u32 = 31;
 
 /// What the vector stages know of a column.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@ use tamis_vm::{bits, simd::Level};
 
 use super::{
     Observations, Reader,
-    lanes::{FieldLanes, for_each_group},
+    lanes::{FieldLanes, LaneValues, for_each_group},
     slots::{self, Tile},
     syntax::{EXACT_DIGITS, Syntax},
 };
@@ -106,7 +106,7 @@ impl ColumnBatch<'_> {
         let mut misses = Misses::default();
         if undecided.iter().any(|&word| word != 0) {
             let mut lanes = FieldLanes::new(level, rules, fields);
-            let mut values = [0; 64];
+            let mut values = LaneValues::EMPTY;
             for_each_group(level, undecided, &mut |group| {
                 lanes.load(group);
                 let missing = lanes.missing() & group.lanes();
@@ -140,6 +140,11 @@ impl ColumnBatch<'_> {
 }
 
 impl TierState {
+    /// Tries the slots again with the next batch.
+    pub fn wake(&mut self) {
+        self.resting = 0;
+    }
+
     fn learn(&mut self, misses: &Misses, rows: usize, tiers: u8) {
         self.clock = self.clock.wrapping_add(1);
         if self.resting > 0 {

@@ -5,7 +5,7 @@ use crate::{
     bits,
     column::Bytes,
     ranges::Ranges,
-    simd::{Lanes, Simd},
+    simd::{Lanes, Simd, load_words},
     types::Lane,
 };
 
@@ -62,6 +62,7 @@ impl Texts {
             // The common layouts get a loop of their own, free of the choice between layouts.
             match bytes {
                 Bytes::Offsets(offsets, data) => fingerprints(Bytes::Offsets(offsets, data), index, care, &mut prints),
+                Bytes::Spans(spans, data) if all_fingerprints(spans, data, index, care, &mut prints) => {}
                 Bytes::Spans(spans, data) => fingerprints(Bytes::Spans(spans, data), index, care, &mut prints),
                 _ => fingerprints(bytes, index, care, &mut prints),
             }
@@ -72,6 +73,31 @@ impl Texts {
             }
         }
     }
+}
+
+/// Makes the fingerprints of a whole word of rows in vectors, if most of them matter and each has eight bytes to load.
+#[inline(always)]
+fn all_fingerprints(spans: &[[u32; 2]], data: &[u8], index: usize, care: u64, prints: &mut Lanes) -> bool {
+    const MIN_ROWS: u32 = 24;
+    let Some(spans) = spans[64 * index..].first_chunk::<64>().filter(|_| care.count_ones() >= MIN_ROWS) else {
+        return false;
+    };
+    let mut starts = [0; 64];
+    let mut lengths = [0; 64];
+    for (row, &span) in spans.iter().enumerate() {
+        let span: u64 = bytemuck::cast(span);
+        starts[row] = span & u64::from(u32::MAX);
+        lengths[row] = ((span >> 32) as i64 - starts[row] as i64).clamp(0, 8) as u64;
+    }
+    let mut heads = [0; 64];
+    if !load_words(data, &starts, &mut heads) {
+        return false;
+    }
+    for (row, print) in prints.iter_mut().enumerate() {
+        let kept_bytes = if lengths[row] == 8 { 7 } else { lengths[row] };
+        *print = (heads[row].swap_bytes() & !(u64::MAX >> (8 * kept_bytes)) | lengths[row]) as i64;
+    }
+    true
 }
 
 #[inline(always)]

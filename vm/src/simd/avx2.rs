@@ -3,7 +3,7 @@
 
 use std::arch::x86_64::*;
 
-use bytemuck::cast;
+use bytemuck::{cast, cast_mut};
 
 use super::{BITS, Lanes, Simd};
 
@@ -75,6 +75,20 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn block_same(self, a: Self::Block, b: Self::Block) -> u64 {
         u64::from(self.half_same(a[0], b[0])) | u64::from(self.half_same(a[1], b[1])) << 32
+    }
+
+    #[inline(always)]
+    fn store_same(self, a: Self::Block, b: Self::Block, word: &mut u64) {
+        let halves: &mut [u32; 2] = cast_mut(word);
+        halves[0] = self.half_same(a[0], b[0]);
+        halves[1] = self.half_same(a[1], b[1]);
+    }
+
+    #[inline(always)]
+    fn store_within(self, block: Self::Block, low: Self::Block, span: Self::Block, word: &mut u64) {
+        let halves: &mut [u32; 2] = cast_mut(word);
+        halves[0] = self.half_within(block[0], low[0], span[0]);
+        halves[1] = self.half_within(block[1], low[1], span[1]);
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! AVX-512, as since Skylake and Zen 4: compares give bitmasks, and lanes can be compressed.
+//! AVX-512, as since Skylake and Zen 4: compares give bitmasks. Since Ice Lake and Zen 4, bytes can be compressed.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -8,6 +8,7 @@ use bytemuck::cast;
 use super::{
     Avx2, Lanes, Simd,
     avx2::{intrinsics, unrolled},
+    each_word,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,15 +22,29 @@ impl Avx512 {
     }
 
     intrinsics! {
-        fn set_places(self, bits: u16, base: u32) -> [u32; 16] {
-            let counting = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-            let places = _mm512_add_epi32(counting, _mm512_set1_epi32(base as i32));
-            cast(_mm512_mask_compress_epi32(places, bits, places))
+        fn widened(self, bytes: __m128i, base: u32) -> [u32; 16] {
+            cast(_mm512_add_epi32(_mm512_cvtepu8_epi32(bytes), _mm512_set1_epi32(base as i32)))
         }
         fn of_halves(self, halves: [__m256i; 2]) -> __m512i {
             _mm512_inserti64x4::<1>(_mm512_castsi256_si512(halves[0]), halves[1])
         }
     }
+}
+
+/// [`Simd::all_positions`] with the instruction that compresses bytes.
+#[target_feature(enable = "popcnt,avx512f,avx512bw,avx512vbmi2")]
+fn compressed_positions(simd: Avx512, words: &[u64], base: u32, out: &mut [u32]) -> usize {
+    let counting: __m512i = cast(std::array::from_fn::<u8, 64, _>(|at| at as u8));
+    each_word(words, base, out, |word, base, slots| {
+        let quarters: [__m128i; 4] = cast(_mm512_mask_compress_epi8(counting, word, counting));
+        let slots = slots.as_chunks_mut::<16>().0;
+        slots[0] = simd.widened(quarters[0], base);
+        if word.count_ones() > 16 {
+            unrolled!(for quarter in [1 2 3] {
+                slots[quarter] = simd.widened(quarters[quarter], base);
+            });
+        }
+    })
 }
 
 impl Simd for Avx512 {
@@ -82,12 +97,13 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn positions(self, bits: u64, base: u32, out: &mut [u32; 64]) {
-        unrolled!(for first in [0 16 32 48] {
-            let written = (bits & ((1 << first) - 1)).count_ones() as usize;
-            let places = self.set_places((bits >> first) as u16, base.wrapping_add(first as u32));
-            out[written..written + 16].copy_from_slice(&places);
-        });
+    fn all_positions(self, words: &[u64], base: u32, out: &mut [u32]) -> usize {
+        if is_x86_feature_detected!("avx512vbmi2") {
+            // SAFETY: that feature was just found, and `self` exists only if `detect` found the others.
+            unsafe { compressed_positions(self, words, base, out) }
+        } else {
+            self.0.all_positions(words, base, out)
+        }
     }
 
     #[inline(always)]

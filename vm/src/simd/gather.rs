@@ -106,34 +106,85 @@ impl<'a, const WIDTH: usize> Gather<'a, WIDTH> {
         }
         heads
     }
+}
 
-    /// For as many rows as `out` has: the positions on both sides of each field, the one before it in the low half.
+impl Gather<'_, 8> {
+    /// For each of 64 rows: the positions on both sides of its field, the one before it in the low half, and the field's
+    /// first eight bytes.
     #[inline(always)]
-    pub fn bounds(&self, out: &mut [u64]) {
-        assert!(out.len() <= self.rows);
+    pub fn bounds_and_heads(&self, rows: &[u32; 64], bounds: &mut [u64; 64], heads: &mut [u64; 64]) {
+        assert!((rows.iter().fold(0, |last, &row| last.max(row)) as usize) < self.rows);
+        for (rows, (bounds, heads)) in
+            rows.chunks_exact(8).zip(bounds.chunks_exact_mut(8).zip(heads.chunks_exact_mut(8)))
+        {
+            for ((&row, bounds), head) in rows.iter().zip(bounds).zip(heads) {
+                // SAFETY: the row was found to be below `rows`.
+                (*bounds, *head) = unsafe { self.read_field(self.positions.as_ptr().add(row as usize * self.stride)) };
+            }
+        }
+    }
+
+    /// The same for its first 64 rows.
+    #[inline(always)]
+    pub fn first_bounds_and_heads(&self, bounds: &mut [u64; 64], heads: &mut [u64; 64]) {
+        assert!(self.rows >= 64);
         let mut row = self.positions.as_ptr();
-        for bounds in out {
-            // SAFETY: the row is below `rows`, for all of which `new` found both positions. The machine is little-endian.
-            *bounds = unsafe { row.cast::<u64>().read_unaligned() };
-            row = row.wrapping_add(self.stride);
+        for (bounds, heads) in bounds.chunks_exact_mut(8).zip(heads.chunks_exact_mut(8)) {
+            for (bounds, head) in bounds.iter_mut().zip(heads) {
+                // SAFETY: the row is below 64, and so below `rows`.
+                (*bounds, *head) = unsafe { self.read_field(row) };
+                row = row.wrapping_add(self.stride);
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `row` must point to the first position of a row below `rows`.
+    #[inline(always)]
+    unsafe fn read_field(&self, row: *const u32) -> (u64, u64) {
+        // SAFETY: `new` found both positions of each such row. They are sealed, so the field starts from 0 to
+        // `last_start`, and `new` found eight bytes after that.
+        unsafe {
+            let bounds = read_word(row.cast());
+            (bounds, read_word(self.data.as_ptr().offset(bounds as i32 as isize + 1)))
         }
     }
 }
 
-/// The eight bytes of `data` at each of `starts`, the first in the lowest byte. Panics unless `data` has them all.
+/// Reads eight bytes, the first into the lowest. The read is volatile so that the compiler does not join several into a
+/// gather instruction, which is much slower than plain loads on many processors.
+///
+/// # Safety
+///
+/// Eight bytes from `at` must be readable. They need no alignment.
 #[inline(always)]
-pub fn load_words(data: &[u8], starts: &[u64; 64]) -> [u64; 64] {
+unsafe fn read_word(at: *const u8) -> u64 {
+    #[repr(C, packed)]
+    struct Unaligned(u64);
+    // SAFETY: the caller vouches for the bytes, and the type has no alignment.
+    unsafe { at.cast::<Unaligned>().read_volatile().0 }
+}
+
+/// Reads the eight bytes of `data` at each of `starts`, the first into the lowest byte. Unless `data` has them all, it
+/// reads nothing and gives `false`.
+#[inline(always)]
+#[must_use]
+pub fn load_words(data: &[u8], starts: &[u64; 64], words: &mut [u64; 64]) -> bool {
     let last_start = (data.len() as u64).wrapping_sub(8);
     // The top bit is set by a start that is too large, and by data that is too short.
     let mut beyond = last_start;
     for &start in starts {
         beyond |= start | last_start.wrapping_sub(start);
     }
-    assert!(beyond >> 63 == 0);
-    let mut words = [0; 64];
-    for (word, &start) in words.iter_mut().zip(starts) {
-        // SAFETY: the assertion found eight bytes of `data` at each start. Bytes need no alignment.
-        *word = u64::from_le_bytes(unsafe { data.as_ptr().add(start as usize).cast::<[u8; 8]>().read() });
+    if beyond >> 63 != 0 {
+        return false;
     }
-    words
+    for (words, starts) in words.as_chunks_mut::<8>().0.iter_mut().zip(starts.as_chunks::<8>().0) {
+        for (word, &start) in words.iter_mut().zip(starts) {
+            // SAFETY: `data` was found to have eight bytes at each start.
+            *word = unsafe { read_word(data.as_ptr().add(start as usize)) };
+        }
+    }
+    true
 }

@@ -25,6 +25,12 @@ pub trait Simd: Copy {
     /// Whether `mul_add` is one instruction.
     const FUSES: bool = true;
 
+    /// [`FUSES`](Self::FUSES), where the type has no name.
+    #[inline(always)]
+    fn fuses(self) -> bool {
+        Self::FUSES
+    }
+
     /// Some 64-bit lanes.
     type Vector: Copy;
     /// One truth for each lane of a vector.
@@ -55,6 +61,32 @@ pub trait Simd: Copy {
     fn block_eq(self, block: Self::Block, byte: u8) -> u64 {
         self.block_same(block, self.block(&[byte; 64]))
     }
+    /// Stores [`block_same`](Self::block_same). Where a block is two vectors, that is quicker than joining their masks.
+    #[inline(always)]
+    fn store_same(self, a: Self::Block, b: Self::Block, word: &mut u64) {
+        *word = self.block_same(a, b);
+    }
+    #[inline(always)]
+    fn store_eq(self, block: Self::Block, byte: u8, word: &mut u64) {
+        self.store_same(block, self.block(&[byte; 64]), word);
+    }
+    /// Stores [`block_within`](Self::block_within).
+    #[inline(always)]
+    fn store_within(self, block: Self::Block, low: Self::Block, span: Self::Block, word: &mut u64) {
+        *word = self.block_within(block, low, span);
+    }
+    /// Stores the bytes that lie from `least` to `greatest`.
+    #[inline(always)]
+    fn store_between(self, block: Self::Block, least: u8, greatest: u8, word: &mut u64) {
+        self.store_within(block, self.block(&[least; 64]), self.block(&[greatest - least; 64]), word);
+    }
+    /// Writes a word for each block, with a bit for each byte that is `byte`.
+    #[inline(always)]
+    fn mark_equal(self, blocks: &[[u8; 64]], byte: u8, words: &mut [u64]) {
+        for (bytes, word) in blocks.iter().zip(words) {
+            self.store_eq(self.block(bytes), byte, word);
+        }
+    }
     /// The bytes that are NUL or not ASCII.
     fn block_unusual(self, block: Self::Block) -> u64;
 
@@ -62,11 +94,6 @@ pub trait Simd: Copy {
     fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> Self::Block;
     /// The bytes that lie from `low` to `low + span`, position by position.
     fn block_within(self, block: Self::Block, low: Self::Block, span: Self::Block) -> u64;
-    /// The bytes that lie from `least` to `greatest`.
-    #[inline(always)]
-    fn block_between(self, block: Self::Block, least: u8, greatest: u8) -> u64 {
-        self.block_within(block, self.block(&[least; 64]), self.block(&[greatest - least; 64]))
-    }
     fn block_or(self, a: Self::Block, b: Self::Block) -> Self::Block;
     fn block_sub(self, a: Self::Block, b: Self::Block) -> Self::Block;
     fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block;
@@ -98,15 +125,21 @@ pub trait Simd: Copy {
         deposited
     }
 
-    /// Writes `base` plus the position of each set bit to the start of `out`. The rest of `out` is scratch.
+    /// Writes `base` plus the position of each bit of `words`, and gives their number. `out` needs 64 slots more.
     #[inline(always)]
-    fn positions(self, bits: u64, base: u32, out: &mut [u32; 64]) {
-        self.few_positions(bits, base, out);
+    fn all_positions(self, words: &[u64], base: u32, out: &mut [u32]) -> usize {
+        each_word(
+            words,
+            base,
+            out,
+            #[inline(always)]
+            |word, base, slots| self.positions(word, base, slots),
+        )
     }
 
-    /// The same as [`positions`](Self::positions), at a cost that follows the number of bits.
+    /// Writes `base` plus the position of each set bit to the start of `out`. The rest of `out` is scratch.
     #[inline(always)]
-    fn few_positions(self, mut bits: u64, base: u32, out: &mut [u32; 64]) {
+    fn positions(self, mut bits: u64, base: u32, out: &mut [u32; 64]) {
         // Writing a few too many is cheaper than a mispredicted branch for each count.
         macro_rules! groups {
             ($($group:expr),*) => {$(
@@ -127,6 +160,18 @@ pub trait Simd: Copy {
     fn scalar(self, number: u32) -> u32 {
         number
     }
+}
+
+/// Lets `write` put the positions of each word after those of the word before, and gives their number.
+#[inline(always)]
+fn each_word(words: &[u64], base: u32, out: &mut [u32], write: impl Fn(u64, u32, &mut [u32; 64])) -> usize {
+    let mut written = 0;
+    for (index, &word) in words.iter().enumerate() {
+        let Some(slots) = out.get_mut(written..written + 64).and_then(<[u32]>::first_chunk_mut) else { break };
+        write(word, base.wrapping_add(64 * index as u32), slots);
+        written += word.count_ones() as usize;
+    }
+    written
 }
 
 /// The value of eight digits from 0 to 9, the first in the lowest byte. Neighbours are joined in three steps, each by

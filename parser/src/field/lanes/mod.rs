@@ -26,6 +26,17 @@ use crate::{csv::Fields, dialect::Rules, sniff::TOKENS};
 /// A word for each lane.
 pub type Words = [u64; 64];
 
+/// What [`FieldLanes::read`] gives, and the room that it works in. One is made for many reads, since it is large.
+pub struct LaneValues {
+    /// The bits of each value, which for a decimal are its digits as an `i64`.
+    pub values: Words,
+    scratch: number::Scratch,
+}
+
+impl LaneValues {
+    pub const EMPTY: Self = Self { values: [0; 64], scratch: number::Scratch::EMPTY };
+}
+
 /// Up to 64 fields, each without its quotes or without one leading space. Unused lanes hold other fields.
 pub struct FieldLanes<'a> {
     level: Level,
@@ -48,33 +59,35 @@ impl<'a> FieldLanes<'a> {
     /// Gathers the fields of some rows.
     pub fn load(&mut self, group: RowGroup<'_>) {
         dispatch!(self.level, |simd| {
-            self.find_spans(group);
-            let mut heads = load_words(self.fields.data, &self.starts);
-            if self.unwrap(simd, &heads) {
-                heads = load_words(self.fields.data, &self.starts);
+            self.gather(group);
+            if self.unwrap(simd) {
+                assert!(load_words(self.fields.data, &self.starts, &mut self.heads));
             }
             for lane in 0..64 {
-                self.heads[lane] = heads[lane] & low_bytes(self.lengths[lane]);
+                self.heads[lane] &= low_bytes(self.lengths[lane]);
             }
         });
     }
 
     #[inline(always)]
-    fn find_spans(&mut self, group: RowGroup<'_>) {
-        let fields = self.fields;
-        let mut bounds = [fields.bounds(0); 64];
+    fn gather(&mut self, group: RowGroup<'_>) {
+        let bounds = &mut self.lengths;
+        let heads = &mut self.heads;
         match group {
-            RowGroup::Word { index, .. } => {
-                let (gather, rows) = fields.gather::<1>(64 * index);
-                gather.bounds(&mut bounds[..rows]);
-            }
-            RowGroup::List(rows) => {
-                for (bounds, &row) in bounds.iter_mut().zip(rows) {
-                    *bounds = fields.bounds(row as usize);
+            RowGroup::Word { index, .. } => match self.fields.gather::<8>(64 * index) {
+                (gather, 64) => gather.first_bounds_and_heads(bounds, heads),
+                (gather, rows) => {
+                    gather.bounds_and_heads(
+                        &std::array::from_fn(|lane| (lane as u32).min(rows as u32 - 1)),
+                        bounds,
+                        heads,
+                    );
                 }
-            }
+            },
+            RowGroup::List { rows, .. } => self.fields.gather_all::<8>().bounds_and_heads(rows, bounds, heads),
         }
-        for (lane, bounds) in bounds.into_iter().enumerate() {
+        for lane in 0..64 {
+            let bounds = self.lengths[lane];
             self.starts[lane] = bounds.wrapping_add(1) & u64::from(u32::MAX);
             self.lengths[lane] = (bounds >> 32).wrapping_sub(self.starts[lane]);
         }
@@ -82,7 +95,8 @@ impl<'a> FieldLanes<'a> {
 
     /// Steps over quotes and leading spaces, and says whether there were any.
     #[inline(always)]
-    fn unwrap<S: Simd>(&mut self, simd: S, heads: &Words) -> bool {
+    fn unwrap<S: Simd>(&mut self, simd: S) -> bool {
+        let heads = &self.heads;
         self.quoted = 0;
         self.spaced = 0;
         if let Some(quote) = self.rules.quote.filter(|_| self.fields.may_have.quotes) {
@@ -113,7 +127,15 @@ impl<'a> FieldLanes<'a> {
     /// The eight bytes at an offset into each field. An offset must not pass the field's end by more than 64.
     #[inline(always)]
     fn words_at(&self, offset: impl Fn(usize) -> u64) -> Words {
-        load_words(self.fields.data, &each_lane(|lane| self.starts[lane] + offset(lane)))
+        let mut words = [0; 64];
+        self.load_at(offset, &mut words);
+        words
+    }
+
+    /// The same as [`words_at`](Self::words_at), without clearing and moving an array.
+    #[inline(always)]
+    fn load_at(&self, offset: impl Fn(usize) -> u64, words: &mut Words) {
+        assert!(load_words(self.fields.data, &each_lane(|lane| self.starts[lane] + offset(lane)), words));
     }
 
     /// The last byte of each field. For an empty one it is the byte that follows.
@@ -185,13 +207,13 @@ impl<'a> FieldLanes<'a> {
         })
     }
 
-    /// Reads the `wanted` lanes, and gives those that are sure to be valid. `values` gets the bits of each value, which
-    /// for a decimal are its digits as an `i64`. Text has no value but its span.
-    pub fn read(&self, syntax: Syntax, wanted: u64, values: &mut Words) -> u64 {
+    /// Reads the `wanted` lanes, and gives those that are sure to be valid. Text has no value but its span.
+    pub fn read(&self, syntax: Syntax, wanted: u64, out: &mut LaneValues) -> u64 {
+        let LaneValues { values, scratch } = out;
         let known = match syntax {
             _ if wanted == 0 => 0,
-            Syntax::Integer(syntax) => number::read_integers(self, syntax, wanted, values),
-            Syntax::Real(syntax) => number::read_reals(self, syntax, wanted, values),
+            Syntax::Integer(syntax) => number::read_integers(self, syntax, wanted, scratch, values),
+            Syntax::Real(syntax) => number::read_reals(self, syntax, wanted, scratch, values),
             Syntax::Moment(syntax) => calendar::read_moments(self, syntax, wanted, values),
             Syntax::Time(tick_digits) => calendar::read_times(self, tick_digits, wanted, values),
             Syntax::Bool => self.read_bools(values),
@@ -242,11 +264,7 @@ pub const fn head_of(text: &[u8]) -> u64 {
 
 #[inline(always)]
 fn each_lane(word: impl Fn(usize) -> u64) -> Words {
-    let mut words = [0; 64];
-    for (lane, slot) in words.iter_mut().enumerate() {
-        *slot = word(lane);
-    }
-    words
+    std::array::from_fn(word)
 }
 
 /// The lanes whose word is `word`.

@@ -14,64 +14,86 @@ use tamis_units::exact::FloatWidth;
 use tamis_vm::{dispatch, simd::Simd};
 
 use super::{
-    FieldLanes, Words, bytes_down, bytes_up, digit_values, each_lane, excess, lanes_above, lanes_equal, non_digits,
-    repeated, times,
+    FieldLanes, Words, bytes_down, bytes_up, digit_values, excess, lanes_above, lanes_equal, non_digits, repeated,
+    times,
 };
 use crate::field::syntax::{EXACT_DIGITS, IntegerSyntax, RealSyntax};
 
 const HUNDRED_MILLION: u32 = 100_000_000;
 
 /// Any number of this many digits fits in 64 bits.
-const INTEGER_DIGITS: u64 = 19;
-
-/// The largest power of ten that a `Float64` holds exactly.
-const LARGEST_EXACT_POWER: f64 = 1e22;
+const INTEGER_DIGITS: i64 = 19;
 
 /// 2^52. A whole number below it, put in its low bits, makes a float that is so much larger.
 const TWO_TO_52: f64 = 4_503_599_627_370_496.0;
 
-/// The numbers in the lanes, taken apart.
-struct Parts<const WORDS: usize> {
-    /// 1 for a minus.
-    signs: Words,
-    /// The bytes after the sign.
-    counts: Words,
-    /// Those bytes as [`digit_values`], the last eight first, with zeros before the number's start.
-    words: [Words; WORDS],
+/// A number has up to this many words.
+const MAX_WORDS: usize = 3;
+
+/// The steps between the text of some numbers and their values. The words of each are held from the last to the first.
+pub struct Scratch {
+    digits: [Words; MAX_WORDS],
+    powers: [Words; MAX_WORDS],
     /// Not zero for a lane that cannot be read here.
     faults: Words,
 }
 
-impl<const WORDS: usize> Parts<WORDS> {
+impl Scratch {
+    pub const EMPTY: Self = Self { digits: [[0; 64]; MAX_WORDS], powers: [[0; 64]; MAX_WORDS], faults: [0; 64] };
+}
+
+/// 1 if a lane starts with a minus.
+#[inline(always)]
+fn sign(lanes: &FieldLanes<'_>, lane: usize) -> u64 {
+    u64::from(lanes.heads[lane] & 0xff == b'-'.into())
+}
+
+/// Loads the words of each number but its first, which its head holds.
+#[inline(always)]
+fn load_texts<const WORDS: usize>(lanes: &FieldLanes<'_>, texts: &mut [Words; MAX_WORDS]) {
+    for (index, texts) in texts.iter_mut().enumerate().take(WORDS - 1) {
+        lanes.load_at(|lane| excess(lanes.lengths[lane], 8 * (index as u64 + 1)), texts);
+    }
+}
+
+/// One number, cut into words.
+struct Number<const WORDS: usize> {
+    /// Its bytes as [`digit_values`], the last eight first, with zeros before the first after its sign.
+    words: [u64; WORDS],
+    /// The bytes after its sign.
+    count: i64,
+    is_faulty: bool,
+}
+
+impl<const WORDS: usize> Number<WORDS> {
     #[inline(always)]
-    fn of(lanes: &FieldLanes<'_>, allows_leading_zero: bool) -> Self {
-        let signs = each_lane(|lane| u64::from(lanes.heads[lane] & 0xff == b'-'.into()));
-        let counts = each_lane(|lane| lanes.lengths[lane] - signs[lane]);
-        let unsigned = each_lane(|lane| digit_values(bytes_down(lanes.heads[lane], signs[lane])));
-        let mut words = [[0; 64]; WORDS];
-        for (index, words) in words.iter_mut().enumerate() {
+    fn of(lanes: &FieldLanes<'_>, texts: &[Words; MAX_WORDS], lane: usize, allows_leading_zero: bool) -> Self {
+        let length = lanes.lengths[lane];
+        let sign = sign(lanes, lane);
+        let count = length - sign;
+        let unsigned = digit_values(bytes_down(lanes.heads[lane], sign));
+        let mut words = [0; WORDS];
+        for (index, word) in words.iter_mut().enumerate() {
             let reach = 8 * (index as u64 + 1);
-            if WORDS == 1 {
-                *words = each_lane(|lane| bytes_up(unsigned[lane], 8u64.wrapping_sub(counts[lane])));
+            *word = if index + 1 < WORDS && length as i64 > reach as i64 {
+                digit_values(texts[index][lane])
             } else {
-                let texts = lanes.words_at(|lane| signs[lane] + excess(counts[lane], reach));
-                *words = each_lane(|lane| bytes_up(digit_values(texts[lane]), excess(reach, counts[lane])));
-            }
+                bytes_up(unsigned, reach.wrapping_sub(count))
+            };
         }
-        let faults = each_lane(|lane| {
-            // A zero and then any digit, as in `007`.
-            let has_leading_zero = (unsigned[lane] & 0xff == 0) & (unsigned[lane] & 0xff00 < 0x0a00);
-            let bytes = if WORDS == 1 { lanes.lengths[lane] } else { counts[lane] };
-            u64::from(has_leading_zero & !allows_leading_zero | (bytes as i64 > 8 * WORDS as i64))
-        });
-        Self { signs, counts, words, faults }
+        // A zero and then any digit, as in `007`.
+        let has_leading_zero = (unsigned & 0xff == 0) & ((unsigned & 0xff00) < 0x0a00);
+        let is_faulty = has_leading_zero & !allows_leading_zero | (length as i64 > 8 * WORDS as i64);
+        Self { words, count: count as i64, is_faulty }
     }
 }
 
 /// The words that the longest of the `wanted` lanes needs, up to three.
 #[inline(always)]
 fn words_needed<S: Simd>(simd: S, lanes: &FieldLanes<'_>, wanted: u64, most_in_two: u64) -> usize {
-    if lanes_above(simd, &lanes.lengths, 8) & wanted == 0 {
+    // It is quicker to see that all are short than to find which are not.
+    let all_bits = lanes.lengths.iter().fold(0, |bits, length| bits | length);
+    if all_bits < 8 || lanes_above(simd, &lanes.lengths, 8) & wanted == 0 {
         1
     } else if lanes_above(simd, &lanes.lengths, most_in_two) & wanted == 0 {
         2
@@ -80,11 +102,20 @@ fn words_needed<S: Simd>(simd: S, lanes: &FieldLanes<'_>, wanted: u64, most_in_t
     }
 }
 
-pub fn read_integers(lanes: &FieldLanes<'_>, syntax: IntegerSyntax, wanted: u64, values: &mut Words) -> u64 {
-    dispatch!(lanes.level, |simd| match words_needed(simd, lanes, wanted, 16) {
-        1 => integers::<_, 1>(simd, lanes, syntax, values),
-        2 => integers::<_, 2>(simd, lanes, syntax, values),
-        _ => integers::<_, 3>(simd, lanes, syntax, values),
+pub fn read_integers(
+    lanes: &FieldLanes<'_>,
+    syntax: IntegerSyntax,
+    wanted: u64,
+    scratch: &mut Scratch,
+    values: &mut Words,
+) -> u64 {
+    dispatch!(lanes.level, |simd| {
+        match words_needed(simd, lanes, wanted, 16) {
+            1 => integers::<_, 1>(simd, lanes, syntax, scratch, values),
+            2 => integers::<_, 2>(simd, lanes, syntax, scratch, values),
+            _ => integers::<_, 3>(simd, lanes, syntax, scratch, values),
+        }
+        lanes_equal(simd, &scratch.faults, 0)
     })
 }
 
@@ -93,122 +124,164 @@ fn integers<S: Simd, const WORDS: usize>(
     simd: S,
     lanes: &FieldLanes<'_>,
     syntax: IntegerSyntax,
+    scratch: &mut Scratch,
     values: &mut Words,
-) -> u64 {
-    let Parts { signs, counts, mut words, mut faults } = Parts::<WORDS>::of(lanes, syntax.allows_leading_zero);
-    for words in &mut words {
-        for lane in 0..64 {
-            faults[lane] |= non_digits(words[lane]);
+) {
+    let Scratch { digits, faults, .. } = scratch;
+    load_texts::<WORDS>(lanes, digits);
+    for lane in 0..64 {
+        let number = Number::<WORDS>::of(lanes, digits, lane, syntax.allows_leading_zero);
+        let is_too_long = WORDS == MAX_WORDS && number.count > INTEGER_DIGITS;
+        faults[lane] = u64::from(number.is_faulty | (number.count == 0) | is_too_long);
+        for (digits, word) in digits.iter_mut().zip(number.words) {
+            faults[lane] |= non_digits(word);
+            digits[lane] = word;
         }
-        simd.eight_digits(words);
     }
+    for digits in &mut digits[..WORDS] {
+        simd.eight_digits(digits);
+    }
+    let may_overflow = syntax.max_positive.min(syntax.max_negative).checked_ilog10().unwrap_or(0) < 8 * WORDS as u32;
     for lane in 0..64 {
         let mut magnitude = 0u64;
-        for words in words.iter().rev() {
-            magnitude = magnitude.wrapping_mul(HUNDRED_MILLION.into()).wrapping_add(words[lane]);
+        for digits in digits[..WORDS].iter().rev() {
+            magnitude = magnitude.wrapping_mul(HUNDRED_MILLION.into()).wrapping_add(digits[lane]);
         }
-        let is_negative = signs[lane] != 0;
-        let limit = if is_negative { syntax.max_negative } else { syntax.max_positive };
-        let is_too_long = WORDS > 2 && counts[lane] > INTEGER_DIGITS;
-        faults[lane] |= u64::from((magnitude > limit) | (counts[lane] == 0) | is_too_long);
+        let is_negative = sign(lanes, lane) != 0;
+        if may_overflow {
+            faults[lane] |= u64::from(magnitude > if is_negative { syntax.max_negative } else { syntax.max_positive });
+        }
         values[lane] = if is_negative { magnitude.wrapping_neg() } else { magnitude };
     }
-    lanes_equal(simd, &faults, 0)
 }
 
-pub fn read_reals(lanes: &FieldLanes<'_>, syntax: RealSyntax, wanted: u64, values: &mut Words) -> u64 {
-    if syntax.width == Some(FloatWidth::Half) {
-        return 0;
-    }
-    dispatch!(lanes.level, |simd| reals_of_any_length(simd, lanes, syntax, wanted, values))
-}
-
-#[inline(always)]
-fn reals_of_any_length<S: Simd>(
-    simd: S,
+pub fn read_reals(
     lanes: &FieldLanes<'_>,
     syntax: RealSyntax,
     wanted: u64,
+    scratch: &mut Scratch,
     values: &mut Words,
 ) -> u64 {
-    match words_needed(simd, lanes, wanted, EXACT_DIGITS.into()) {
-        1 => reals::<S, 1>(simd, lanes, syntax, values),
-        3 if S::FUSES && syntax.width.is_some() => reals::<S, 3>(simd, lanes, syntax, values),
-        _ => reals::<S, 2>(simd, lanes, syntax, values),
+    if syntax.width == Some(FloatWidth::Half) {
+        return 0;
     }
+    dispatch!(lanes.level, |simd| {
+        match words_needed(simd, lanes, wanted, EXACT_DIGITS.into()) {
+            1 => reals::<_, 1>(simd, lanes, syntax, scratch, values),
+            3 if simd.fuses() && syntax.width.is_some() => reals::<_, 3>(simd, lanes, syntax, scratch, values),
+            _ => reals::<_, 2>(simd, lanes, syntax, scratch, values),
+        }
+        lanes_equal(simd, &scratch.faults, 0)
+    })
 }
 
 #[inline(always)]
-fn reals<S: Simd, const WORDS: usize>(simd: S, lanes: &FieldLanes<'_>, syntax: RealSyntax, values: &mut Words) -> u64 {
-    let mut parts = Parts::<WORDS>::of(lanes, syntax.allows_leading_zero);
-    let mut powers = remove_marks(&mut parts, syntax.mark);
-    let Parts { signs, mut words, mut faults, .. } = parts;
-    for words in words.iter_mut().chain(&mut powers) {
-        simd.eight_digits(words);
-    }
-    let whole_limit = 10u128.pow(syntax.whole_digits) as f64;
-    let power_limit = (10u128.pow(syntax.fraction_digits) as f64).min(LARGEST_EXACT_POWER);
-    let power_at = |lane: usize| joined(&powers, lane);
+fn reals<S: Simd, const WORDS: usize>(
+    simd: S,
+    lanes: &FieldLanes<'_>,
+    syntax: RealSyntax,
+    scratch: &mut Scratch,
+    values: &mut Words,
+) {
+    let Scratch { digits, powers, faults } = scratch;
+    load_texts::<WORDS>(lanes, digits);
     for lane in 0..64 {
-        let (magnitude, is_sure) = if WORDS < 3 {
+        let number = Number::<WORDS>::of(lanes, digits, lane, syntax.allows_leading_zero);
+        let unmarked = Unmarked::of(number, syntax.mark);
+        faults[lane] = unmarked.faults;
+        for index in 0..WORDS {
+            digits[index][lane] = unmarked.digits[index];
+            powers[index][lane] = unmarked.power[index];
+        }
+    }
+    for index in 0..WORDS {
+        simd.eight_digits(&mut digits[index]);
+        simd.eight_digits(&mut powers[index]);
+    }
+    let whole_limit = power_of_ten(syntax.whole_digits);
+    let power_limit = power_of_ten(syntax.fraction_digits);
+    let may_pass_limits = WORDS == MAX_WORDS || syntax.whole_digits.min(syntax.fraction_digits) < EXACT_DIGITS;
+    for lane in 0..64 {
+        let power = joined::<WORDS>(powers, lane);
+        let (magnitude, is_sure) = if WORDS < MAX_WORDS {
             // Both are exact, so the quotient is the nearest float.
-            (joined(&words, lane) / power_at(lane), true)
+            (joined::<WORDS>(digits, lane) / power, true)
         } else {
-            long_quotient([words[WORDS - 1][lane], words[WORDS / 2][lane], words[0][lane]], power_at(lane))
+            long_quotient([digits[2][lane], digits[1][lane], digits[0][lane]], power)
         };
-        faults[lane] |= u64::from(!(is_sure & (magnitude < whole_limit) & (power_at(lane) <= power_limit)));
-        values[lane] = magnitude.to_bits() | signs[lane] << 63;
+        if may_pass_limits {
+            faults[lane] |= u64::from(!(is_sure & (magnitude < whole_limit) & (power <= power_limit)));
+        }
+        values[lane] = magnitude.to_bits() | sign(lanes, lane) << 63;
     }
     match syntax.width {
         Some(FloatWidth::Double) => {}
-        Some(_) => round_to_single(values, &mut faults),
+        Some(_) => round_to_single(values, faults),
         None => {
             for lane in 0..64 {
-                let scaled = joined(&words, lane) * (power_limit / power_at(lane));
+                let scaled = joined::<WORDS>(digits, lane) * (power_limit / joined::<WORDS>(powers, lane));
                 let is_exact = (scaled < TWO_TO_52) & (syntax.fraction_digits <= EXACT_DIGITS);
                 let magnitude = (scaled + TWO_TO_52).to_bits() ^ TWO_TO_52.to_bits();
                 faults[lane] |= u64::from(!is_exact);
-                values[lane] = if signs[lane] != 0 { magnitude.wrapping_neg() } else { magnitude };
+                values[lane] = if sign(lanes, lane) != 0 { magnitude.wrapping_neg() } else { magnitude };
             }
         }
     }
-    lanes_equal(simd, &faults, 0)
 }
 
-/// Closes the gap of each decimal mark, and gives words that have a 1 in its place. Without a mark, the 1 is last.
+/// A power of ten, or the largest that a `Float64` holds exactly.
 #[inline(always)]
-fn remove_marks<const WORDS: usize>(parts: &mut Parts<WORDS>, mark: u8) -> [Words; WORDS] {
-    let mut powers = [[0; 64]; WORDS];
-    let marks = digit_values(repeated(mark));
-    // Up to two words of digits are held exactly, and so are all but the last word of three.
-    let max_digits = 8 * WORDS as i64 - i64::from(WORDS > 1);
-    for lane in 0..64 {
+fn power_of_ten(exponent: u32) -> f64 {
+    const POWERS: [f64; 23] = {
+        let mut powers = [1.0; 23];
+        let mut exponent = 1;
+        while exponent < powers.len() {
+            powers[exponent] = powers[exponent - 1] * 10.0;
+            exponent += 1;
+        }
+        powers
+    };
+    POWERS[(exponent as usize).min(POWERS.len() - 1)]
+}
+
+/// A number with the gap of its decimal mark closed.
+struct Unmarked<const WORDS: usize> {
+    digits: [u64; WORDS],
+    /// A 1 where the mark was, or without a mark in the last place.
+    power: [u64; WORDS],
+    faults: u64,
+}
+
+impl<const WORDS: usize> Unmarked<WORDS> {
+    #[inline(always)]
+    fn of(number: Number<WORDS>, mark: u8) -> Self {
+        let mut unmarked = Self { digits: [0; WORDS], power: [0; WORDS], faults: 0 };
         let mut has_mark = false;
-        let mut faults = 0;
-        for (index, powers) in powers.iter_mut().enumerate() {
-            let word = parts.words[index][lane];
+        for (index, word) in number.words.into_iter().enumerate() {
             let place = non_digits(word) >> 7;
             let mark_byte = (place << 8).wrapping_sub(place);
             let second_marks = if has_mark { place } else { place & place.wrapping_sub(1) };
-            faults |= second_marks | (word ^ marks) & mark_byte;
-            if index > 0 {
-                parts.words[index - 1][lane] |= if has_mark { word >> 56 } else { 0 };
+            unmarked.faults |= second_marks | (word ^ digit_values(repeated(mark))) & mark_byte;
+            if has_mark {
+                unmarked.digits[index - 1] |= word >> 56;
             }
             has_mark |= place != 0;
             let before_mark = if has_mark { place.wrapping_sub(1) } else { 0 };
-            parts.words[index][lane] = (word & before_mark) << 8 | word & !(before_mark | mark_byte);
-            powers[lane] = place;
+            unmarked.digits[index] = (word & before_mark) << 8 | word & !(before_mark | mark_byte);
+            unmarked.power[index] = place;
         }
-        powers[0][lane] |= u64::from(!has_mark) << 56;
-        let digits = parts.counts[lane] as i64 - i64::from(has_mark);
-        parts.faults[lane] |= faults | u64::from((digits < 1) | (digits > max_digits));
+        unmarked.power[0] |= u64::from(!has_mark) << 56;
+        // A float holds 15 digits exactly, which is all of one word, or all but one byte of two.
+        let digits = number.count - i64::from(has_mark);
+        let is_too_long = WORDS > 1 && digits >= 8 * WORDS as i64;
+        unmarked.faults |= u64::from(number.is_faulty | (digits == 0) | is_too_long);
+        unmarked
     }
-    powers
 }
 
 /// The number whose groups of eight digits are in `words`, the last group first.
 #[inline(always)]
-fn joined<const WORDS: usize>(words: &[Words; WORDS], lane: usize) -> f64 {
+fn joined<const WORDS: usize>(words: &[Words; MAX_WORDS], lane: usize) -> f64 {
     let mut number = float(words[WORDS - 1][lane]);
     for words in words[..WORDS - 1].iter().rev() {
         number = number * 1e8 + float(words[lane]);

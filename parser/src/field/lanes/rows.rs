@@ -13,8 +13,8 @@ const DENSE_ROWS: u32 = 40;
 pub enum RowGroup<'a> {
     /// The 64 rows of one word of a bitmap, of which some are `wanted`.
     Word { index: usize, wanted: u64 },
-    /// Up to 64 rows, all wanted.
-    List(&'a [u32]),
+    /// Some rows, of which the first `count` are wanted.
+    List { rows: &'a [u32; 64], count: usize },
 }
 
 impl RowGroup<'_> {
@@ -22,7 +22,7 @@ impl RowGroup<'_> {
     pub fn lanes(self) -> u64 {
         match self {
             Self::Word { wanted, .. } => wanted,
-            Self::List(rows) => bits::low_bits(rows.len()),
+            Self::List { count, .. } => bits::low_bits(count),
         }
     }
 
@@ -30,7 +30,7 @@ impl RowGroup<'_> {
     pub fn row(self, lane: usize) -> usize {
         match self {
             Self::Word { index, .. } => 64 * index + lane,
-            Self::List(rows) => rows[lane] as usize,
+            Self::List { rows, .. } => rows[lane] as usize,
         }
     }
 
@@ -38,7 +38,7 @@ impl RowGroup<'_> {
     pub fn flip(self, lanes: u64, bitmap: &mut [u64]) {
         match self {
             Self::Word { index, .. } => bitmap[index] ^= lanes,
-            Self::List(rows) => {
+            Self::List { rows, .. } => {
                 for lane in bits::ones(lanes) {
                     bitmap[rows[lane] as usize / 64] ^= 1 << (rows[lane] % 64);
                 }
@@ -54,8 +54,8 @@ impl RowGroup<'_> {
                 Some(slots) if taken[index] & !wanted == 0 => *slots = *values,
                 _ => bits::ones(wanted).for_each(|lane| column[64 * index + lane] = values[lane]),
             },
-            Self::List(rows) => {
-                for (&row, &value) in rows.iter().zip(values) {
+            Self::List { rows, count } => {
+                for (&row, &value) in rows[..count].iter().zip(values) {
                     column[row as usize] = value;
                 }
             }
@@ -76,14 +76,16 @@ pub fn for_each_group(level: Level, wanted: &[u64], visit: &mut dyn FnMut(RowGro
                 simd.positions(word, 64 * index as u32, slots);
                 waiting += word.count_ones() as usize;
                 if waiting >= 64 {
-                    visit(RowGroup::List(&rows[..64]));
+                    visit(RowGroup::List { rows: &rows.as_chunks().0[0], count: 64 });
                     rows.copy_within(64.., 0);
                     waiting -= 64;
                 }
             }
         }
         if waiting > 0 {
-            visit(RowGroup::List(&rows[..waiting]));
+            let first = rows[0];
+            rows[waiting..64].fill(first);
+            visit(RowGroup::List { rows: &rows.as_chunks().0[0], count: waiting });
         }
     });
 }
