@@ -2,11 +2,11 @@
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use tamis::{Format, Scan, Schema};
+use tamis_core::{budget::Budget, simd::Level};
 use tamis_parser::{
     csv::{ChunkText, FILLER, Index, PADDING},
     dialect::{Dialect, Rules},
 };
-use tamis_vm::{budget::Budget, simd::Level};
 
 const ROWS: u64 = 200_000;
 

@@ -1,11 +1,12 @@
 //! Arrow in and out.
 
 use arrow_array::{BooleanArray, RecordBatch, RecordBatchReader};
-use tamis_executor::{
-    arrow::{ArrowSource, Reader, from_arrow, schema_from_arrow, schema_to_arrow, with_columns},
-    plan::Plan,
+use tamis_executor::formats::arrow::{
+    ArrowSource, Reader, from_arrow, schema_from_arrow, schema_to_arrow, with_columns,
 };
-use tamis_vm::{error::usage, machine::Goal, schema::type_text};
+
+use tamis_core::{error::usage, schema::type_text};
+use tamis_vm::machine::EvalMode;
 
 use crate::{Program, Result, Scan, Schema};
 
@@ -59,7 +60,8 @@ impl Program {
         }
         let (mut evaluator, rows) = (self.evaluator(), batch.num_rows());
         with_columns(arrays.into_iter(), |columns, _| {
-            let [is_true, is_false] = evaluator.run(columns, rows, Goal::Truth)?.each_ref().map(|mask| mask.words());
+            let [is_true, is_false] =
+                evaluator.run(columns, rows, EvalMode::Truth)?.each_ref().map(|mask| mask.words());
             let known: Vec<u64> = is_true.iter().zip(is_false).map(|(a, b)| a | b).collect();
             let [values, known] =
                 [is_true.to_vec(), known].map(|words| BooleanArray::new_from_packed(words, 0, rows).into_parts().0);
@@ -71,7 +73,7 @@ impl Program {
 impl Scan {
     /// Scans record batches, once.
     pub fn from_arrow(reader: impl RecordBatchReader + Send + 'static) -> Result<Self> {
-        Ok(Self::of(Plan::of_rows(ArrowSource::new(Box::new(reader))?)))
+        Ok(Self::of(ArrowSource::plan(Box::new(reader))?))
     }
 
     /// The kept rows as record batches. The scan runs on a thread of its own, as fast as they are taken, and ends when

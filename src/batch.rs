@@ -1,8 +1,10 @@
 //! Borrowed columns.
 
-use tamis_vm::{
-    bits::{self, Bits},
-    column::{self, Bytes, Values},
+use tamis_core::{
+    bits,
+    bits::Bits,
+    column,
+    column::{Bytes, Values},
     error::usage,
     value::{Cell, value},
 };

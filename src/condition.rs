@@ -2,11 +2,12 @@
 
 use std::{fmt, ops, path::Path, str::FromStr, sync::Arc};
 
-use tamis_executor::{input::read_text, recipe};
+use tamis_core::error::in_file;
+use tamis_executor::{io::encoding::read_text, persist as recipe};
 use tamis_parser::syntax::parse_condition;
 use tamis_vm::{
-    condition::{self as inner, Connective, Operator, PatternKind, Question},
-    error::in_file,
+    condition as inner,
+    condition::{Connective, Operator, PatternKind, Predicate},
 };
 
 use crate::{Error, Literal, Result};
@@ -125,35 +126,35 @@ macro_rules! comparisons {
         #[doc = concat!("`", $symbol, "`.")]
         pub fn $name(&self, other: impl Into<Operand>) -> Condition {
             self.ask(match other.into().0 {
-                Ok(literal) => Question::Compare(Operator::$operator, literal.0.into()),
-                Err(column) => Question::CompareColumn(Operator::$operator, column.0.into()),
+                Ok(literal) => Predicate::Compare(Operator::$operator, literal.0.into()),
+                Err(column) => Predicate::CompareColumn(Operator::$operator, column.0.into()),
             })
         }
     )*};
 }
 
 impl Col {
-    fn ask(&self, question: Question) -> Condition {
-        Condition(inner::Condition::test(self.0.clone().into(), question))
+    fn ask(&self, predicate: Predicate) -> Condition {
+        Condition(inner::Condition::test(self.0.clone().into(), predicate))
     }
 
     comparisons!(eq Eq "=" ne Ne "!=" lt Lt "<" le Le "<=" gt Gt ">" ge Ge ">=");
 
     /// From `least` to `most`, both included. Reversed ends match nothing.
     pub fn between(&self, least: impl Into<Literal>, most: impl Into<Literal>) -> Condition {
-        self.ask(Question::Between(Box::new([least.into().0.into(), most.into().0.into()])))
+        self.ask(Predicate::Between(Box::new([least.into().0.into(), most.into().0.into()])))
     }
 
     /// Equal to one of `members`.
     pub fn is_in(&self, members: impl IntoIterator<Item = impl Into<Literal>>) -> Condition {
-        self.ask(Question::In(
+        self.ask(Predicate::In(
             members.into_iter().take(inner::MAX_MEMBERS + 1).map(|member| member.into().0).collect::<Vec<_>>().into(),
         ))
     }
 
     /// Has no value. This is never unknown.
     pub fn is_missing(&self) -> Condition {
-        self.ask(Question::IsMissing)
+        self.ask(Predicate::IsMissing)
     }
 
     /// Has a value. This is never unknown.
@@ -163,32 +164,32 @@ impl Col {
 
     /// A `Bool` column on its own.
     pub fn is_true(&self) -> Condition {
-        self.ask(Question::IsTrue)
+        self.ask(Predicate::IsTrue)
     }
 
     /// Is NaN.
     pub fn is_nan(&self) -> Condition {
-        self.ask(Question::IsNan)
+        self.ask(Predicate::IsNan)
     }
 
     /// The whole text fits a pattern in which `%` is any text and `_` is any one character.
     pub fn like(&self, pattern: impl Into<String>) -> Condition {
-        self.ask(Question::Pattern(PatternKind::Like, pattern.into().into()))
+        self.ask(Predicate::Pattern(PatternKind::Like, pattern.into().into()))
     }
 
     /// [`like`](Self::like), in any letter case.
     pub fn ilike(&self, pattern: impl Into<String>) -> Condition {
-        self.ask(Question::Pattern(PatternKind::Ilike, pattern.into().into()))
+        self.ask(Predicate::Pattern(PatternKind::Ilike, pattern.into().into()))
     }
 
     /// A regular expression matches somewhere in the text.
     pub fn matches(&self, pattern: impl Into<String>) -> Condition {
-        self.ask(Question::Pattern(PatternKind::Matches, pattern.into().into()))
+        self.ask(Predicate::Pattern(PatternKind::Matches, pattern.into().into()))
     }
 
     /// A coarse test: false for each Parquet row group whose recorded bounding box misses this one, and otherwise true.
     /// It cannot be negated.
     pub fn intersects(&self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Condition {
-        self.ask(Question::Intersects([xmin, ymin, xmax, ymax]))
+        self.ask(Predicate::Intersects([xmin, ymin, xmax, ymax]))
     }
 }

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use ndarray::Array2;
-use tamis_executor::frame;
+use tamis_executor::ops::frame;
 
 use crate::{Condition, Experiment, Field, Population, Preprocessing, Result, Role, Scan, Schema, Table, names};
 

@@ -2,11 +2,11 @@
 
 use std::{ops::ControlFlow, path::Path};
 
+use tamis_core::{budget::Budget, error::usage};
 use tamis_executor::{
-    group,
+    ops::group,
     plan::{Hooks, Plan},
 };
-use tamis_vm::{budget::Budget, error::usage};
 
 use crate::{Error, Format, Frame, Receipt, Result, Scan, Status, Table, Value, names, runs::visiting};
 

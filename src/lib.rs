@@ -58,21 +58,23 @@ pub use scan::{CancelToken, Scan};
 pub use schema::Schema;
 pub use summary::{ColumnSummary, Summary};
 pub use table::{FromValue, Table};
-pub use tamis_executor::{
-    context::Progress,
-    frame::{Experiment, Population, Preprocessing, Role},
-    group::Status,
-    ledger::Stop,
-    sink::{TermCounts, TestCounts},
-    write::Format,
-};
-pub use tamis_units::{Unit, UnitError};
-pub use tamis_vm::{
+pub use tamis_core::{
     error::{Error, ErrorKind, Fault, Limit, Result},
     schema::Field,
     types::{DataType, FloatOrder, Resolution},
     value::Value,
 };
+pub use tamis_executor::{
+    formats::Format,
+    ops::{
+        analyze::{TermCounts, TestCounts},
+        frame::{Experiment, Population, Preprocessing, Role},
+        group::Status,
+    },
+    plan::Progress,
+    runtime::receipt::Stop,
+};
+pub use tamis_units::{Unit, UnitError};
 
 /// The crate whose matrices [`Table::to_matrix`] makes.
 pub use ndarray;

@@ -2,11 +2,7 @@
 
 use std::path::Path;
 
-use tamis_executor::{
-    jobs,
-    part::{self, Job},
-    recipe,
-};
+use tamis_executor::{distributed as part, distributed::Job, formats::format, ops::jobs, persist as recipe};
 
 use crate::{CancelToken, Format, Receipt, Result, Scan, Summary, Table, names};
 
@@ -113,7 +109,7 @@ impl Part {
 
 /// What [`Part::probe`] found.
 #[derive(Clone, Debug)]
-pub struct Probe(part::Probe);
+pub struct Probe(format::Probe);
 
 /// What a part found. A fault in the data is an outcome too, because its record number depends on the parts before.
 #[derive(Clone, Debug)]
@@ -131,7 +127,7 @@ macro_rules! as_json {
         impl $type {
             /// As JSON.
             pub fn to_json(&self) -> Result<String> {
-                serde_json::to_string(&self.0).map_err(tamis_vm::error::usage)
+                serde_json::to_string(&self.0).map_err(tamis_core::error::usage)
             }
 
             /// What [`to_json`](Self::to_json) wrote.

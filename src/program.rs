@@ -2,14 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
+use tamis_core::{bits, bits::words_for, budget::Budget, column::Column, error::usage, simd::Level};
 use tamis_vm::{
-    bits::{self, words_for},
-    budget::Budget,
-    column::Column,
-    error::usage,
-    machine::{BATCH_ROWS, Goal, Loaded, Machine},
+    machine::{BATCH_ROWS, EvalMode, Loaded, Machine},
     program,
-    simd::Level,
 };
 
 use crate::{Batch, Condition, FloatOrder, Result, Schema};
@@ -80,13 +76,13 @@ impl Evaluator {
     /// that cannot be true.
     pub fn keep(&mut self, batch: &Batch<'_>) -> Result<&Mask> {
         self.check(batch)?;
-        self.run(&batch.columns, batch.rows, Goal::Keep).map(|[is_true, _]| is_true)
+        self.run(&batch.columns, batch.rows, EvalMode::Keep).map(|[is_true, _]| is_true)
     }
 
     /// The rows that are true, and those that are false. The others are unknown.
     pub fn truth(&mut self, batch: &Batch<'_>) -> Result<(&Mask, &Mask)> {
         self.check(batch)?;
-        self.run(&batch.columns, batch.rows, Goal::Truth).map(|[is_true, is_false]| (is_true, is_false))
+        self.run(&batch.columns, batch.rows, EvalMode::Truth).map(|[is_true, is_false]| (is_true, is_false))
     }
 
     fn check(&self, batch: &Batch<'_>) -> Result<()> {
@@ -97,13 +93,13 @@ impl Evaluator {
         }
     }
 
-    pub(crate) fn run(&mut self, columns: &[Column<'_>], rows: usize, goal: Goal) -> Result<&[Mask; 2]> {
+    pub(crate) fn run(&mut self, columns: &[Column<'_>], rows: usize, goal: EvalMode) -> Result<&[Mask; 2]> {
         let program = &self.program.0;
         let machine = match &mut self.machine {
             Some(machine) => machine,
             none => none.insert(Machine::new(program.registers(), BATCH_ROWS, self.level, &Budget::unlimited())?),
         };
-        let masks = &mut self.masks[..if goal == Goal::Keep { 1 } else { 2 }];
+        let masks = &mut self.masks[..if goal == EvalMode::Keep { 1 } else { 2 }];
         for mask in masks.iter_mut() {
             mask.rows = rows;
             mask.words.clear();
@@ -154,7 +150,7 @@ impl Mask {
 
     /// How many bits are set.
     pub fn count(&self) -> usize {
-        tamis_vm::dispatch!(Level::best(), |_| bits::count(&self.words))
+        tamis_core::dispatch!(Level::best(), |_| bits::count(&self.words))
     }
 
     /// The rows whose bit is set, in order.

@@ -1,9 +1,13 @@
 //! What a run says of itself.
 
 use std::{path::Path, sync::Arc, time::Duration};
+use tamis_executor::persist;
 
-use tamis_executor::{input::read_text, output::OutputFile, receipt, source::InputFacts};
-use tamis_vm::error::in_file;
+use tamis_core::error::in_file;
+use tamis_executor::{
+    io::{encoding::read_text, output::OutputFile},
+    runtime::{receipt, receipt::InputFacts},
+};
 
 use crate::{Result, Scan, Stop};
 
@@ -137,7 +141,7 @@ impl Receipt {
 
     /// The BLAKE3 digest of its recipe.
     pub fn recipe_digest(&self) -> Result<String> {
-        self.0.recipe_digest()
+        persist::recipe_digest(&self.0)
     }
 
     /// The scan that was run.
@@ -172,12 +176,12 @@ impl Receipt {
 
     /// As versioned JSON, which every later release reads.
     pub fn to_json(&self) -> Result<String> {
-        self.0.to_json()
+        persist::receipt_to_json(&self.0)
     }
 
     /// The receipt that [`to_json`](Self::to_json) wrote.
     pub fn from_json(json: &str) -> Result<Self> {
-        receipt::Receipt::from_json(json).map(Self::of)
+        persist::receipt_from_json(json).map(Self::of)
     }
 
     /// Writes it to a file.

@@ -2,8 +2,8 @@
 
 use std::{fmt, io::Write};
 
-use tamis_executor::{jobs, sink::Aligner};
-use tamis_vm::{budget::Budget, error::excerpt};
+use tamis_core::{budget::Budget, error::excerpt};
+use tamis_executor::{formats::text::Aligner, ops::jobs};
 
 use crate::{Dialect, Error, Evidence, Receipt, Schema, TermCounts, TestCounts};
 
@@ -81,6 +81,7 @@ pub struct Sniffed {
     pub(crate) dialect: Dialect,
     pub(crate) schema: Schema,
     pub(crate) remarks: Vec<String>,
+    pub(crate) hints: Vec<tamis_core::hint::Hint>,
 }
 
 impl Sniffed {
@@ -97,6 +98,12 @@ impl Sniffed {
     /// What could not be settled, such as dates whose day may come first or second.
     pub fn remarks(&self) -> &[String] {
         &self.remarks
+    }
+
+    /// For front ends: the remarks, with the settings in them still to be worded.
+    #[doc(hidden)]
+    pub fn hints(&self) -> &[tamis_core::hint::Hint] {
+        &self.hints
     }
 }
 

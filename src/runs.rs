@@ -1,8 +1,11 @@
 //! Running a scan.
 
 use std::{io::Write, ops::ControlFlow, path::Path};
+use tamis_executor::{exec::source::Proposal, formats};
 
-use tamis_executor::{jobs, run, write};
+use tamis_executor::ops::jobs;
+
+use tamis_executor::formats::write;
 
 use crate::{Analysis, Batch, Check, Dialect, Error, Format, Receipt, Result, Scan, Schema, Sniffed, Summary, Table};
 
@@ -63,6 +66,12 @@ impl Scan {
         write::to_stream(self.plan()?, format, &mut out).map(Receipt::of)
     }
 
+    /// For the command line: writes to standard output, so that a timeout ends the run even if nobody reads.
+    #[doc(hidden)]
+    pub fn write_to_stdout(&self, format: Format) -> Result<Receipt> {
+        write::to_pipe(self.plan()?, format, None, || Ok(std::io::stdout().lock())).map(Receipt::of)
+    }
+
     /// [`write`](Self::write) as strict CSV. A field that no step changed keeps its digits.
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<Receipt> {
         self.write(path, Format::Csv)
@@ -86,13 +95,14 @@ impl Scan {
 
     /// The columns of its result. If types are inferred, this reads the source.
     pub fn schema(&self) -> Result<Schema> {
-        Ok(Schema(run::bind(self.plan()?, true)?.0.output))
+        Ok(Schema(formats::bind(self.plan()?, true)?.0.output))
     }
 
     /// The dialect and the schema that the whole source calls for, to be looked over and declared.
     pub fn sniff(&self) -> Result<Sniffed> {
-        let (dialect, schema, remarks) = jobs::sniff(self.plan()?)?;
-        Ok(Sniffed { dialect: Dialect(dialect), schema: Schema(schema), remarks })
+        let Proposal { dialect, schema, remarks: hints } = jobs::sniff(self.plan()?)?;
+        let remarks = hints.iter().map(ToString::to_string).collect();
+        Ok(Sniffed { dialect: Dialect(dialect), schema: Schema(schema), remarks, hints })
     }
 
     /// The plan and its bytecode. For [`Scan::csv`], this opens no file.
@@ -108,7 +118,9 @@ impl Scan {
 
 /// Lets a visitor's own error end a run, and gives it back afterwards. `ask` turns its answer into "wants more".
 pub(crate) fn visiting<E: From<Error>>(
-    run: impl FnOnce(&mut dyn FnMut(Result<ControlFlow<()>, E>) -> bool) -> Result<tamis_executor::receipt::Receipt>,
+    run: impl FnOnce(
+        &mut dyn FnMut(Result<ControlFlow<()>, E>) -> bool,
+    ) -> Result<tamis_executor::runtime::receipt::Receipt>,
 ) -> Result<Receipt, E> {
     let mut failure = None;
     let receipt = run(&mut |answer| answer.map_err(|error| failure = Some(error)).is_ok_and(|flow| flow.is_continue()));

@@ -2,20 +2,18 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::Arc,
     time::Duration,
 };
+use tamis_executor::{formats, plan::Cancellation};
 
+use tamis_executor::io::{encoding::read_text, output::OutputFile};
+
+use tamis_core::error::{in_file, usage};
 use tamis_executor::{
-    input::read_text,
-    output::OutputFile,
-    plan::{FileFormat, Files, Origin, Plan, Step},
-    recipe,
+    persist as recipe,
+    plan::{Files, Origin, Plan, Step},
 };
-use tamis_vm::error::{in_file, usage};
 
 use crate::{Condition, Dialect, Field, FloatOrder, Input, Literal, Progress, Receipt, Result, Schema, Unit, names};
 
@@ -83,13 +81,13 @@ impl Scan {
 
     /// Strict CSV under a schema.
     pub fn csv(input: impl Into<Input>, schema: Schema) -> Self {
-        Self::open(input).strict().with_schema(schema).change_files(|files| files.format = Some(FileFormat::Csv))
+        Self::open(input).strict().with_schema(schema).change_files(|files| files.format = Some(formats::CSV.name()))
     }
 
     /// Parquet. In a folder, subfolders named `key=value` become columns.
     #[cfg(feature = "parquet")]
     pub fn parquet(input: impl Into<Input>) -> Self {
-        Self::open(input).change_files(|files| files.format = Some(FileFormat::Parquet))
+        Self::open(input).change_files(|files| files.format = Some(formats::PARQUET.name()))
     }
 
     /// Guesses nothing about the dialect: it is strict but for what [`dialect`](Self::dialect) says.
@@ -207,7 +205,7 @@ impl Scan {
 
     /// For tests and benchmarks, and no part of the API.
     #[doc(hidden)]
-    pub fn tuned(self, level: tamis_vm::simd::Level, chunk_bytes: Option<usize>) -> Self {
+    pub fn tuned(self, level: tamis_core::simd::Level, chunk_bytes: Option<usize>) -> Self {
         self.change(|plan| (plan.hooks.level, plan.hooks.chunk_bytes) = (Some(level), chunk_bytes))
     }
 }
@@ -241,7 +239,7 @@ impl Scan {
 
 /// Ends the runs of each scan that was given it, within 100 ms. Its clones are the same token.
 #[derive(Clone, Debug, Default)]
-pub struct CancelToken(Arc<AtomicBool>);
+pub struct CancelToken(Arc<Cancellation>);
 
 impl CancelToken {
     /// A token that has not been cancelled.
@@ -251,11 +249,11 @@ impl CancelToken {
 
     /// Cancels, for good.
     pub fn cancel(&self) {
-        self.0.store(true, Relaxed);
+        self.0.cancel();
     }
 
     /// Whether it has been cancelled.
     pub fn is_cancelled(&self) -> bool {
-        self.0.load(Relaxed)
+        self.0.is_cancelled()
     }
 }

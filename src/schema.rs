@@ -2,9 +2,9 @@
 
 use std::{fmt, path::Path, str::FromStr};
 
-use tamis_executor::input::read_text;
+use tamis_core::error::in_file;
+use tamis_executor::io::encoding::read_text;
 use tamis_parser::syntax::parse_schema;
-use tamis_vm::error::in_file;
 
 use crate::{Error, Field, Result};
 
@@ -19,12 +19,12 @@ use crate::{Error, Field, Result};
 /// # Ok::<(), tamis::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-pub struct Schema(pub(crate) tamis_vm::schema::Schema);
+pub struct Schema(pub(crate) tamis_core::schema::Schema);
 
 impl Schema {
     /// Fails unless there are from 1 to 100,000 columns, with distinct names and with units only on numbers.
     pub fn new(fields: impl IntoIterator<Item = Field>) -> Result<Self> {
-        tamis_vm::schema::Schema::new(fields.into_iter().collect()).map(Self)
+        tamis_core::schema::Schema::new(fields.into_iter().collect()).map(Self)
     }
 
     /// Reads a schema file.

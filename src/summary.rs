@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-use tamis_executor::{jobs, sink::Stats};
-use tamis_vm::{
-    condition::Name,
+use tamis_core::{
     error::Report,
+    name::Name,
     schema::type_text,
     text,
     types::{Family, traits},
     value::{Cell, value},
 };
+use tamis_executor::ops::{jobs, summary::Stats};
 
 use crate::{Error, ErrorKind, Field, Receipt, Result, Schema, Value, reports::write_table};
 
@@ -188,7 +188,7 @@ impl<'a> ColumnSummary<'a> {
         };
         let (counts, [min, max]) = (
             self.histogram(),
-            self.extreme_texts().map(|text| tamis_vm::error::excerpt(text.unwrap_or_default().as_bytes(), 30)),
+            self.extreme_texts().map(|text| tamis_core::error::excerpt(text.unwrap_or_default().as_bytes(), 30)),
         );
         let most = counts.iter().copied().max().unwrap_or(0).max(1);
         let bars = counts.iter().map(|&count| {

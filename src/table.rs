@@ -3,15 +3,15 @@
 use std::{fmt, ops::Range};
 
 use ndarray::Array2;
-use tamis_executor::{frame::float_of, table, table::Cursor};
-use tamis_vm::{
+use tamis_core::{
     budget::Budget,
-    condition::Name,
     error::{Limit, Report, usage},
+    name::Name,
     schema::type_text,
-    types::{Family, Lane, traits},
+    types::{Family, PhysicalType, traits},
     value::value,
 };
+use tamis_executor::{exec::table, ops::frame::float_of, storage::Cursor};
 
 use crate::{Condition, DataType, ErrorKind, Format, Receipt, Result, Scan, Schema, Value};
 
@@ -60,7 +60,7 @@ macro_rules! from_value {
 
 from_value! {
     bool: |own| own == DataType::Bool, Value::Bool(bit) => bit;
-    i64: |own| (traits(own).family, traits(own).lane) == (Family::Number, Lane::I64), Value::Int(int) => int as i64;
+    i64: |own| (traits(own).family, traits(own).physical_type) == (Family::Number, PhysicalType::I64), Value::Int(int) => int as i64;
     u64: |own| matches!(own, DataType::UInt8 | DataType::UInt16 | DataType::UInt32 | DataType::UInt64), Value::Int(int) => int as u64;
     f64: |own| traits(own).float.is_some(), Value::Float(float) => float;
     String: |own| own == DataType::String, Value::String(text) => text;
@@ -195,7 +195,7 @@ impl Table {
         if bytes > max_bytes as u128 || cells.try_reserve_exact(bytes as usize / 8).is_err() {
             return Err(Report::new(
                 ErrorKind::Limit(Limit::Memory),
-                format_args!("the matrix needs {bytes} bytes, which passes the limit max_bytes = {max_bytes}"),
+                format_args!("the matrix needs {bytes} bytes, which exceeds the limit max_bytes = {max_bytes}"),
             )
             .error());
         }

@@ -1,41 +1,29 @@
-//! Scans: from a plan to a result and its receipt.
+//! Runs scans: from a plan to a result and its receipt.
 //!
 //! ```text
-//! Plan ── source ── Batch ── stage (steps, program) ── sink ── crew (in order) ── ledger ── consumer
+//! Plan ── Source ── Batch ── Pipeline (changes, program) ── Sink ── Committer (in order) ── consumer
 //! ```
 //!
-//! - What is asked: [`plan`], bound to a source by [`binding`] and [`change`].
-//! - Sources: [`source`], [`input`], [`csv`], `parquet`, `arrow`, [`generated`]; each makes a [`batch`].
-//! - Running: [`run`], [`context`], [`crew`], [`stage`], [`ledger`], [`counts`].
-//! - Results: [`jobs`] and [`mod@write`], through a [`sink`] into an [`output`] file or a [`table`].
-//! - On top of tables: [`group`], [`frame`].
-//! - Stored and sent: [`recipe`], [`receipt`], [`part`].
+//! The modules are layers. Each uses only those above it in this list, and `tests/layers.rs` checks that.
+//!
+//! | Layer | Job |
+//! |---|---|
+//! | [`plan`] | what was asked; immutable, with no I/O |
+//! | [`runtime`] | the worker threads, the memory plan, the clock, and what a run counts |
+//! | [`io`] | bytes in and out |
+//! | [`storage`] | rows that outlive a batch: blocks, spill files and sorting |
+//! | [`exec`] | sources and sinks, and the pipeline between them |
+//! | [`formats`] | each file format, and the one list of them |
+//! | [`ops`] | the operations that users ask for |
+//! | [`persist`] | recipes and receipts as JSON |
+//! | [`distributed`] | parts of a scan, and the merging of their results |
 
-#[cfg(feature = "arrow")]
-pub mod arrow;
-pub mod batch;
-pub mod binding;
-pub mod change;
-pub mod context;
-pub mod counts;
-pub mod crew;
-pub mod csv;
-pub mod frame;
-pub mod generated;
-pub mod group;
-pub mod input;
-pub mod jobs;
-pub mod ledger;
-pub mod output;
-#[cfg(feature = "parquet")]
-pub mod parquet;
-pub mod part;
+pub mod distributed;
+pub mod exec;
+pub mod formats;
+pub mod io;
+pub mod ops;
+pub mod persist;
 pub mod plan;
-pub mod receipt;
-pub mod recipe;
-pub mod run;
-pub mod sink;
-pub mod source;
-pub mod stage;
-pub mod table;
-pub mod write;
+pub mod runtime;
+pub mod storage;

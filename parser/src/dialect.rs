@@ -1,7 +1,7 @@
 //! How a file departs from strict CSV.
 
 use serde::{Deserialize, Serialize};
-use tamis_vm::{Result, error::usage};
+use tamis_core::{Result, error::usage};
 
 /// Declares each setting once: its field, its flag, and how it is merged.
 macro_rules! settings {

@@ -229,7 +229,7 @@ impl Command {
             }
             Self::Schema(look) => {
                 let sniffed = look.scan(session)?.sniff()?;
-                sniffed.remarks().iter().for_each(|remark| session.note(remark));
+                sniffed.hints().iter().for_each(|remark| session.note(crate::words::worded(remark)));
                 session.print(sniffed.schema()).map(|()| ExitCode::SUCCESS)
             }
             Self::Explain { analyze: false, read } => {

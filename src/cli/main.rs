@@ -10,6 +10,7 @@ mod report;
 mod session;
 mod terminal;
 mod values;
+mod words;
 
 use std::process::ExitCode;
 

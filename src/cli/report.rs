@@ -39,8 +39,8 @@ pub fn describe(error: &Error, with_help: bool) -> String {
     if let Some(record) = error.record_text() {
         let _ = writeln!(text, "  {}{record}", error.line().map_or(String::new(), |line| format!("line {line}: ")));
     }
-    if let Some(help) = error.help().filter(|_| with_help) {
-        let _ = writeln!(text, "  help: {}", escaped(help));
+    if let Some(hint) = tamis_core::error::hint_of(error).filter(|_| with_help) {
+        let _ = writeln!(text, "  help: {}", escaped(&crate::words::worded(hint)));
     }
     text
 }

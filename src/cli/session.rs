@@ -87,7 +87,8 @@ impl Session {
             (None, Format::Parquet) if terminal::is_stdout() => {
                 report::refuse("Parquet is not for a terminal; name a file with -o")
             }
-            (None, format) => scan.write_to(terminal::stdout(&self.bar), format),
+            (None, format) if terminal::is_stdout() => scan.write_to(terminal::stdout(&self.bar), format),
+            (None, format) => scan.write_to_stdout(format),
         }
     }
 

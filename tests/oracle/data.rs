@@ -25,7 +25,8 @@ pub const NUMBERS: [DataType; 14] = {
 };
 
 pub const OTHERS: [DataType; 12] = {
-    use {DataType::*, Resolution::*};
+    use DataType::*;
+    use Resolution::*;
     [
         Bool,
         String,

@@ -1,6 +1,6 @@
 //! Choices: first from given bytes, so that a fuzzer can steer them, and then from a generator.
 
-use tamis_vm::simd::Level;
+use tamis_core::simd::Level;
 
 pub struct Dice<'a> {
     bytes: &'a [u8],

@@ -1,7 +1,7 @@
 //! The VM equals the reference evaluator.
 
 use tamis::{Batch, Column, Condition, DataType, FloatOrder, Value};
-use tamis_vm::simd::Level;
+use tamis_core::simd::Level;
 
 use super::{
     Dice,

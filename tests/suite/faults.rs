@@ -52,7 +52,7 @@ fn a_reader_may_fail_or_come_up_short_at_each_byte() {
         let input = Input::reader(Flaky { inner: io::Cursor::new(csv.clone()), left, calls: 0 });
         let scan = if left % 3 == 0 { Scan::open(input) } else { Scan::csv(input, schema.clone()) };
         let result = scan
-            .tuned(tamis_vm::simd::Level::best(), Some(16))
+            .tuned(tamis_core::simd::Level::best(), Some(16))
             .threads(1 + left % 3)
             .write_csv(&out)
             .map(drop)
@@ -66,7 +66,8 @@ fn a_reader_may_fail_or_come_up_short_at_each_byte() {
 #[test]
 fn a_writer_may_fail_or_come_up_short_at_each_byte() {
     let ((csv, schema), folder) = (readings(4), Folder::new());
-    let scan = Scan::csv(folder.file("a.csv", &csv), schema).tuned(tamis_vm::simd::Level::best(), Some(16)).threads(2);
+    let scan =
+        Scan::csv(folder.file("a.csv", &csv), schema).tuned(tamis_core::simd::Level::best(), Some(16)).threads(2);
     for format in [Format::Csv, Format::Jsonl, Format::Table, Format::Parquet] {
         let mut whole = Vec::new();
         scan.write_to(&mut whole, format).unwrap();

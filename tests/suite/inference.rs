@@ -143,8 +143,8 @@ fn a_guess_that_is_made_late_is_told() {
 fn two_readings_stop_only_a_run_that_needs_the_values() {
     let folder = Folder::new();
     for (csv, flag, dialect, wanted) in [
-        ("n,v\n1,03/04/2024\n", "--date-format", Dialect::new().date_format("%m/%d/%Y"), "n,v\n1,2024-03-04\n"),
-        ("n;v\n1;1,234\n", "--decimal", Dialect::new().decimal(','), "n,v\n1,1.234\n"),
+        ("n,v\n1,03/04/2024\n", "date_format", Dialect::new().date_format("%m/%d/%Y"), "n,v\n1,2024-03-04\n"),
+        ("n;v\n1;1,234\n", "decimal", Dialect::new().decimal(','), "n,v\n1,1.234\n"),
     ] {
         let scan = Scan::open(folder.file("a.csv", csv));
         assert_eq!(scan.clone().filter(col("n").eq(1)).count().unwrap(), 1);

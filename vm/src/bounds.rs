@@ -5,19 +5,21 @@ use crate::{
     condition::Connective,
     program::{Instruction, Program},
     ranges::Ranges,
-    types::{Lane, NAN_KEY, float_key, key_range},
+};
+use tamis_core::{
+    types::{NAN_KEY, PhysicalType, float_key, key_range},
     value::Cell,
 };
 
 /// What a set of rows may hold. Each "may" errs on the side of yes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Verdict {
+pub struct PruneDecision {
     pub may_be_true: bool,
     /// False or unknown.
     pub may_be_other: bool,
 }
 
-impl Verdict {
+impl PruneDecision {
     pub const OPEN: Self = Self { may_be_true: true, may_be_other: true };
 
     pub fn all(truth: bool) -> Self {
@@ -68,22 +70,23 @@ impl Bounds<'_> {
     };
 
     /// The verdict on a test of this column, which has this lane.
-    pub fn judge(&self, test: &Test, lane: Lane) -> Verdict {
-        let may_be_nan = self.may_be_nan && lane == Lane::F64;
+    pub fn judge(&self, test: &Test, lane: PhysicalType) -> PruneDecision {
+        let may_be_nan = self.may_be_nan && lane == PhysicalType::F64;
         let may_be_present = self.may_be_ordinary || may_be_nan;
         let ordinary = match test {
-            Test::Intersects(..) => return Verdict::OPEN,
+            Test::Intersects(..) => return PruneDecision::OPEN,
             Test::Presence { present: true, .. } => {
-                return Verdict { may_be_true: may_be_present, may_be_other: self.may_be_missing };
+                return PruneDecision { may_be_true: may_be_present, may_be_other: self.may_be_missing };
             }
             Test::Presence { present: false, .. } => {
-                return Verdict { may_be_true: self.may_be_missing, may_be_other: may_be_present };
+                return PruneDecision { may_be_true: self.may_be_missing, may_be_other: may_be_present };
             }
             Test::Pattern { .. } | Test::Pair { .. } => {
-                return Verdict { may_be_true: may_be_present, may_be_other: true };
+                return PruneDecision { may_be_true: may_be_present, may_be_other: true };
             }
             Test::Keys(_, ranges) => {
-                let top = if lane == Lane::F64 { float_key(f64::INFINITY).into() } else { *key_range(lane).end() };
+                let top =
+                    if lane == PhysicalType::F64 { float_key(f64::INFINITY).into() } else { *key_range(lane).end() };
                 within(
                     ranges,
                     key(self.least).map_or(0, |key| ranges.passed(&key)),
@@ -96,7 +99,7 @@ impl Bounds<'_> {
             }
         };
         let nan_is_true = matches!(test, Test::Keys(_, ranges) if ranges.contains(&i128::from(NAN_KEY)));
-        Verdict {
+        PruneDecision {
             may_be_true: (self.may_be_ordinary && ordinary.may_be_true) || (may_be_nan && nan_is_true),
             may_be_other: (self.may_be_ordinary && ordinary.may_be_other)
                 || (may_be_nan && !nan_is_true)
@@ -115,17 +118,17 @@ fn key(bound: Cell<'_>) -> Option<i128> {
 }
 
 /// The verdict on keys whose bounds have passed these numbers of cuts.
-fn within<K: Ord>(ranges: &Ranges<K>, least: usize, most: usize) -> Verdict {
-    if least == most { Verdict::all(ranges.inside_after(least)) } else { Verdict::OPEN }
+fn within<K: Ord>(ranges: &Ranges<K>, least: usize, most: usize) -> PruneDecision {
+    if least == most { PruneDecision::all(ranges.inside_after(least)) } else { PruneDecision::OPEN }
 }
 
 /// The verdict on a program, from one on each of its tests, which are asked for by their place in it.
-pub fn judge(program: &Program, mut test: impl FnMut(usize) -> Verdict) -> Verdict {
-    let mut registers = vec![Verdict::OPEN; program.registers()];
+pub fn judge(program: &Program, mut test: impl FnMut(usize) -> PruneDecision) -> PruneDecision {
+    let mut registers = vec![PruneDecision::OPEN; program.registers()];
     for &instruction in program.instructions() {
         let (register, connective, term) = match instruction {
             Instruction::Open(register, connective) => {
-                registers[register.index()] = Verdict::all(connective == Connective::And);
+                registers[register.index()] = PruneDecision::all(connective == Connective::And);
                 continue;
             }
             Instruction::Test(register, connective, id) => (register, connective, test(id as usize)),

@@ -5,19 +5,16 @@
 
 use std::{collections::VecDeque, fmt, ops::Not, sync::Arc};
 
-use crate::{error::Span, literal::Literal, text::Quoted};
+use crate::literal::Literal;
+use tamis_core::{error::Span, name::Name, text::Quoted};
 
 pub const MAX_DEPTH: usize = 256;
 pub const MAX_NODES: usize = 1_000_000;
 pub const MAX_MEMBERS: usize = 10_000_000;
 
-pub const TOO_DEEP: &str = "the condition passes the limit on nesting, which is 256 levels";
-pub const TOO_MANY_NODES: &str = "the condition passes the limit of 1,000,000 nodes";
-pub const TOO_MANY_MEMBERS: &str = "a list passes the limit of 10,000,000 members";
-
-/// Words that name a column only in quotes.
-pub const RESERVED: [&str; 14] =
-    ["and", "or", "not", "in", "is", "between", "like", "ilike", "matches", "true", "false", "null", "nan", "inf"];
+pub const TOO_DEEP: &str = "the condition exceeds the limit on nesting, which is 256 levels";
+pub const TOO_MANY_NODES: &str = "the condition exceeds the limit of 1,000,000 nodes";
+pub const TOO_MANY_MEMBERS: &str = "a list exceeds the limit of 10,000,000 members";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Condition(Arc<Tree>);
@@ -31,7 +28,7 @@ struct Tree {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
-    Test(Spanned<Arc<str>>, Question),
+    Test(Spanned<Arc<str>>, Predicate),
     Not(Condition),
     /// No term is a chain of the same connective. With no terms, `And` is true and `Or` is false.
     Chain(Connective, VecDeque<Condition>),
@@ -50,7 +47,7 @@ impl<T> From<T> for Spanned<T> {
 
 /// What a test asks of its column.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Question {
+pub enum Predicate {
     Compare(Operator, Spanned<Literal>),
     CompareColumn(Operator, Spanned<Arc<str>>),
     Between(Box<[Spanned<Literal>; 2]>),
@@ -126,10 +123,10 @@ impl Condition {
         Self(Arc::new(Tree { node: Node::Refused(reason), depth: 0, nodes: 1 }))
     }
 
-    pub fn test(column: Spanned<Arc<str>>, question: Question) -> Self {
-        match question {
-            Question::In(Spanned(members, _)) if members.len() > MAX_MEMBERS => Self::refused(TOO_MANY_MEMBERS),
-            question => Self::new(Node::Test(column, question), 0, 1),
+    pub fn test(column: Spanned<Arc<str>>, predicate: Predicate) -> Self {
+        match predicate {
+            Predicate::In(Spanned(members, _)) if members.len() > MAX_MEMBERS => Self::refused(TOO_MANY_MEMBERS),
+            predicate => Self::new(Node::Test(column, predicate), 0, 1),
         }
     }
 
@@ -208,49 +205,23 @@ impl Not for Condition {
     }
 }
 
-pub fn starts_word(c: char) -> bool {
-    c.is_alphabetic() || c == '_'
-}
-
-/// Beyond ASCII, anything that is not a space or general punctuation, so that combining marks belong to their word.
-pub fn continues_word(c: char) -> bool {
-    c.is_alphanumeric()
-        || c == '_'
-        || c == '.'
-        || !(c < '\u{c0}' || c.is_whitespace() || ('\u{2010}'..'\u{2c00}').contains(&c))
-}
-
-/// A column's name, in quotes if a condition needs them.
-pub struct Name<'a>(pub &'a str);
-
-impl fmt::Display for Name<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bare = self.0.starts_with(starts_word) && self.0.chars().all(continues_word);
-        if bare && !RESERVED.iter().any(|word| word.eq_ignore_ascii_case(self.0)) {
-            f.write_str(self.0)
-        } else {
-            Quoted('"', self.0).fmt(f)
-        }
-    }
-}
-
-fn write_test(f: &mut fmt::Formatter<'_>, name: Name<'_>, question: &Question, not: &str) -> fmt::Result {
-    match question {
-        Question::Compare(operator, literal) => write!(f, "{not}{name} {} {}", operator.symbol(), literal.0),
-        Question::CompareColumn(operator, other) => write!(f, "{not}{name} {} {}", operator.symbol(), Name(&other.0)),
-        Question::Between(ends) => write!(f, "{name} {not}between {} and {}", ends[0].0, ends[1].0),
-        Question::In(members) => {
+fn write_test(f: &mut fmt::Formatter<'_>, name: Name<'_>, predicate: &Predicate, not: &str) -> fmt::Result {
+    match predicate {
+        Predicate::Compare(operator, literal) => write!(f, "{not}{name} {} {}", operator.symbol(), literal.0),
+        Predicate::CompareColumn(operator, other) => write!(f, "{not}{name} {} {}", operator.symbol(), Name(&other.0)),
+        Predicate::Between(ends) => write!(f, "{name} {not}between {} and {}", ends[0].0, ends[1].0),
+        Predicate::In(members) => {
             write!(f, "{name} {not}in (")?;
             for (index, member) in members.0.iter().enumerate() {
                 write!(f, "{}{member}", if index > 0 { ", " } else { "" })?;
             }
             f.write_str(")")
         }
-        Question::IsMissing => write!(f, "{name} is {not}missing"),
-        Question::IsTrue => write!(f, "{not}{name}"),
-        Question::IsNan => write!(f, "{name} is {not}nan"),
-        Question::Pattern(kind, pattern) => write!(f, "{name} {not}{} {}", kind.word(), Quoted('\'', &pattern.0)),
-        Question::Intersects([a, b, c, d]) => write!(f, "{not}intersects({name}, {a:?}, {b:?}, {c:?}, {d:?})"),
+        Predicate::IsMissing => write!(f, "{name} is {not}missing"),
+        Predicate::IsTrue => write!(f, "{not}{name}"),
+        Predicate::IsNan => write!(f, "{name} is {not}nan"),
+        Predicate::Pattern(kind, pattern) => write!(f, "{name} {not}{} {}", kind.word(), Quoted('\'', &pattern.0)),
+        Predicate::Intersects([a, b, c, d]) => write!(f, "{not}intersects({name}, {a:?}, {b:?}, {c:?}, {d:?})"),
     }
 }
 
@@ -261,9 +232,9 @@ impl fmt::Display for Condition {
             _ => term.fmt(f),
         };
         match self.node() {
-            Node::Test(column, question) => write_test(f, Name(&column.0), question, ""),
+            Node::Test(column, predicate) => write_test(f, Name(&column.0), predicate, ""),
             Node::Not(inner) => match inner.node() {
-                Node::Test(column, question) => write_test(f, Name(&column.0), question, "not "),
+                Node::Test(column, predicate) => write_test(f, Name(&column.0), predicate, "not "),
                 _ => f.write_str("not ").and_then(|()| write_term(f, inner)),
             },
             Node::Chain(connective, terms) if terms.is_empty() => write!(f, "{}", *connective == Connective::And),

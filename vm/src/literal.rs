@@ -8,7 +8,7 @@ use tamis_units::{
     exact::{FloatWidth, decimal, scaled},
 };
 
-use crate::{
+use tamis_core::{
     text::Quoted,
     types::{float_key, key_float},
     value::Value,

@@ -1,15 +1,17 @@
 //! The interpreter: it runs a program over one batch, and asks for values only where a row is still undecided.
 
 use crate::{
-    Result,
     bind::Test,
+    condition::Connective,
+    kernel::{Kernel, all_or_none},
+    program::{Instruction, Program},
+};
+use tamis_core::{
+    Result,
     bits::words_for,
     budget::{Budget, Buffer},
     column::Column,
-    condition::Connective,
     dispatch,
-    kernel::{Kernel, all_or_none},
-    program::{Instruction, Program},
     simd::Level,
 };
 
@@ -17,7 +19,7 @@ use crate::{
 pub const BATCH_ROWS: usize = 4096;
 
 /// One batch of rows, whose columns are decoded on demand.
-pub trait Supply {
+pub trait ColumnProvider {
     fn rows(&self) -> usize;
 
     /// Makes at least the `wanted` rows of a column readable, until the next batch.
@@ -27,13 +29,13 @@ pub trait Supply {
     fn column(&self, column: usize) -> Column<'_>;
 
     /// Answers a test. A source that has a quicker way than through the values overrides this.
-    fn test(&mut self, ask: Ask<'_>) -> Result<()> {
+    fn test(&mut self, ask: KernelCall<'_>) -> Result<()> {
         ask.answer(self)
     }
 }
 
 /// A test to answer for the rows in `care`: whether each is `known`, and if so whether the test holds (`hits`).
-pub struct Ask<'a> {
+pub struct KernelCall<'a> {
     /// The kernel's place in its program, if that is the scan's own filter.
     pub id: Option<usize>,
     pub kernel: &'a Kernel,
@@ -43,9 +45,9 @@ pub struct Ask<'a> {
     pub known: &'a mut [u64],
 }
 
-impl Ask<'_> {
+impl KernelCall<'_> {
     /// Answers from the values.
-    pub fn answer<S: Supply + ?Sized>(self, supply: &mut S) -> Result<()> {
+    pub fn answer<S: ColumnProvider + ?Sized>(self, supply: &mut S) -> Result<()> {
         if matches!(self.kernel.test, Test::Intersects(..)) {
             self.answer_all(true);
             return Ok(());
@@ -81,7 +83,7 @@ pub struct Loaded<'a> {
     pub rows: usize,
 }
 
-impl Supply for Loaded<'_> {
+impl ColumnProvider for Loaded<'_> {
     fn rows(&self) -> usize {
         self.rows
     }
@@ -97,7 +99,7 @@ impl Supply for Loaded<'_> {
 
 /// What a run is asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Goal {
+pub enum EvalMode {
     /// The true rows of a scan's own filter. A row that can no longer be true is left alone.
     Keep,
     /// The true rows and the false rows.
@@ -116,12 +118,12 @@ impl Machine {
         Ok(Self { level, words: Buffer::filled(budget, (3 * registers + 2) * words_for(rows), 0)? })
     }
 
-    /// The `live` rows that are true, and for [`Goal::Truth`] those that are false.
-    pub fn run<S: Supply + ?Sized>(
+    /// The `live` rows that are true, and for [`EvalMode::Truth`] those that are false.
+    pub fn run<S: ColumnProvider + ?Sized>(
         &mut self,
         program: &Program,
         supply: &mut S,
-        goal: Goal,
+        goal: EvalMode,
         live: &[u64],
     ) -> Result<[&[u64]; 2]> {
         let (level, rows) = (self.level, supply.rows());
@@ -143,8 +145,8 @@ impl Machine {
                     let own = &mut registers[3 * n * register.index()..][..3 * n];
                     let (care, id) = (&own[2 * n..], id as usize);
                     if care.iter().any(|&word| word != 0) {
-                        let (kernel, id) = (&program.kernels()[id], (goal == Goal::Keep).then_some(id));
-                        supply.test(Ask { id, kernel, level, care, hits, known })?;
+                        let (kernel, id) = (&program.kernels()[id], (goal == EvalMode::Keep).then_some(id));
+                        supply.test(KernelCall { id, kernel, level, care, hits, known })?;
                         let truths = hits.iter().zip(&*known).map(|(hit, known)| (hit & known, !hit & known));
                         dispatch!(level, |_| fold(own, connective, goal, truths.clone()));
                     }
@@ -166,20 +168,22 @@ impl Machine {
 
 /// Kleene's `and` or `or` of a register and a term's true and false rows, which are arbitrary outside its care.
 #[inline(always)]
-fn fold(register: &mut [u64], connective: Connective, goal: Goal, term: impl Iterator<Item = (u64, u64)>) {
+fn fold(register: &mut [u64], connective: Connective, goal: EvalMode, term: impl Iterator<Item = (u64, u64)>) {
     let (is_true, rest) = register.split_at_mut(register.len() / 3);
     let (is_false, care) = rest.split_at_mut(is_true.len());
     let words = is_true.iter_mut().zip(is_false).zip(care).zip(term);
     match (connective, goal) {
-        (Connective::And, Goal::Keep) => words.for_each(|(((is_true, _), care), (term_true, _))| {
+        (Connective::And, EvalMode::Keep) => words.for_each(|(((is_true, _), care), (term_true, _))| {
             *care &= term_true;
             *is_true = *care;
         }),
-        (Connective::And, Goal::Truth) => words.for_each(|(((is_true, is_false), care), (term_true, term_false))| {
-            *is_true &= term_true;
-            *is_false |= term_false & *care;
-            *care &= !term_false;
-        }),
+        (Connective::And, EvalMode::Truth) => {
+            words.for_each(|(((is_true, is_false), care), (term_true, term_false))| {
+                *is_true &= term_true;
+                *is_false |= term_false & *care;
+                *care &= !term_false;
+            })
+        }
         (Connective::Or, _) => words.for_each(|(((is_true, is_false), care), (term_true, term_false))| {
             *is_true |= term_true & *care;
             *is_false &= term_false;

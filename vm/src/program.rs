@@ -6,15 +6,18 @@
 use std::fmt;
 
 use crate::{
-    Result,
     bind::{Bound, Test, bind},
-    condition::{Condition, Connective, Name},
-    error::excerpt,
+    condition::{Condition, Connective},
     kernel::Kernel,
     ranges::Ranges,
+};
+use tamis_core::{
+    Result,
+    error::excerpt,
+    name::Name,
     schema::Schema,
     text,
-    types::{DataType, FloatOrder, Lane, key_float, key_range, traits},
+    types::{DataType, FloatOrder, PhysicalType, key_float, key_range, traits},
     value::Cell,
 };
 
@@ -70,14 +73,14 @@ impl Program {
         Ok(program)
     }
 
-    fn lane(&self, test: &Test) -> Lane {
-        traits(self.schema.fields()[test.columns()[0]].data_type()).lane
+    fn physical_type(&self, test: &Test) -> PhysicalType {
+        traits(self.schema.fields()[test.columns()[0]].data_type()).physical_type
     }
 
     fn lower(&self, bound: Bound) -> (u64, Lowered) {
         match bound {
             Bound::Test(test) => {
-                let lane = self.lane(&test);
+                let lane = self.physical_type(&test);
                 let kernel = Kernel::new(test, lane);
                 (kernel.name_and_cost(lane).1.into(), Lowered::Test(kernel))
             }
@@ -171,10 +174,10 @@ fn describe_set(mut parts: impl Iterator<Item = String>) -> String {
 }
 
 fn describe_keys(ranges: &Ranges<i128>, data_type: DataType) -> String {
-    let lane = traits(data_type).lane;
+    let lane = traits(data_type).physical_type;
     let keys = key_range(lane);
     let show = |key: i128| match lane {
-        Lane::F64 => text::to_string(Cell::Float(key_float(key as i64)), DataType::Float64),
+        PhysicalType::F64 => text::to_string(Cell::Float(key_float(key as i64)), DataType::Float64),
         _ => text::to_string(Cell::Int(key), data_type),
     };
     describe_set(ranges.spans().map(|(start, end)| {
@@ -204,7 +207,7 @@ impl fmt::Display for Program {
                 Instruction::Fold(Register(r), connective) => writeln!(f, "{:<3}  r{r}  r{}", connective.word(), r + 1),
                 Instruction::Test(Register(r), connective, kernel) => {
                     let kernel = &self.kernels[kernel as usize];
-                    let (method, _) = kernel.name_and_cost(self.lane(&kernel.test));
+                    let (method, _) = kernel.name_and_cost(self.physical_type(&kernel.test));
                     let test = excerpt(self.describe(&kernel.test).as_bytes(), 400);
                     writeln!(f, "{:<3}  r{r}  {method:<10} {test}", connective.word())
                 }

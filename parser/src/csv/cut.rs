@@ -1,6 +1,6 @@
 //! Where a buffer can be split so that the part before holds whole records.
 
-use tamis_vm::{
+use tamis_core::{
     dispatch,
     simd::{Level, Simd},
 };

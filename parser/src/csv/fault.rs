@@ -1,6 +1,6 @@
 //! The first fault of a record, and the words for it. Fast paths only find the record, so no message depends on them.
 
-use tamis_vm::{
+use tamis_core::{
     error::{Fault, Report, excerpt},
     schema::Field,
     types::{DataType, Family, traits},

@@ -1,6 +1,6 @@
 //! One column of an indexed chunk: where each of its fields starts and ends.
 
-use tamis_vm::simd::{Gather, Sealed};
+use tamis_core::simd::{Gather, Sealed};
 
 use super::structure::MayHave;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tamis_vm::{
+use tamis_core::{
     ErrorKind, Result,
     error::{Fault, Report, excerpt},
     schema::{Field, MAX_COLUMNS, Schema},
@@ -31,7 +31,7 @@ pub fn names(rules: &Rules, header: &[u8]) -> Result<Vec<String>> {
         return Err(report.error());
     }
     if fields.len() > MAX_COLUMNS {
-        return Err(header_fault(format_args!("the header passes the limit of {MAX_COLUMNS} columns")).error());
+        return Err(header_fault(format_args!("the header exceeds the limit of {MAX_COLUMNS} columns")).error());
     }
     Ok(fields.iter().map(|field| String::from_utf8_lossy(&rules.text(field)).into_owned()).collect())
 }

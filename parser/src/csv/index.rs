@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use tamis_vm::{
+use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     dispatch,

@@ -13,7 +13,7 @@
 //!
 //! The result means nothing if a record has another number of ends, so the caller must check that.
 
-use tamis_vm::{
+use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     simd::Simd,

@@ -1,6 +1,6 @@
 //! The plain tokenizer. Whatever a faster path accepts, it must read the same.
 
-use tamis_vm::error::Fault;
+use tamis_core::error::Fault;
 
 use crate::dialect::Rules;
 
@@ -102,7 +102,7 @@ impl Rules {
     pub fn split<'a>(&self, data: &'a [u8], start: usize) -> (Vec<&'a [u8]>, Record) {
         let (mut fields, mut from) = (Vec::new(), start);
         let record = self.record(data, start, |end| {
-            if fields.len() <= tamis_vm::schema::MAX_COLUMNS {
+            if fields.len() <= tamis_core::schema::MAX_COLUMNS {
                 fields.push(&data[from..end]);
             }
             from = end + 1;

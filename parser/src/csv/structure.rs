@@ -3,7 +3,7 @@
 //! A strip of text first becomes masks, with one bit for each byte. Each rule is then a short loop over those masks,
 //! which the compiler turns into vector instructions, and which is left out until the text calls for it.
 
-use tamis_vm::{
+use tamis_core::{
     Result, bits,
     budget::Buffer,
     dispatch,

@@ -18,7 +18,7 @@
 //!
 //! The result holds only if the chunk turns out to be regular; see [`Pattern`].
 
-use tamis_vm::{
+use tamis_core::{
     Result, bits,
     budget::{Budget, Buffer},
     dispatch,

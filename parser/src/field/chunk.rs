@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use tamis_vm::{
-    Result,
-    bits::{self, words_for},
+use tamis_core::{
+    Result, bits,
+    bits::words_for,
     budget::{Budget, Buffer},
     simd::Level,
 };

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use tamis_vm::{
-    Result, bits,
-    budget::Buffer,
-    decoded::Vacancy,
-    dispatch,
-    simd::{Level, Simd},
-    types::Lane,
-};
+use tamis_core::Result;
+use tamis_core::bits;
+use tamis_core::budget::Buffer;
+use tamis_core::decoded::DecodeTarget;
+use tamis_core::dispatch;
+use tamis_core::simd::Level;
+use tamis_core::simd::Simd;
+use tamis_core::types::PhysicalType;
 
 use super::{
     Reader, Role,
@@ -102,7 +102,7 @@ fn decode_densely<S: Simd, T: Shape>(
     fields: Fields<'_>,
     index: usize,
     rows: u64,
-    out: &mut Vacancy<'_>,
+    out: &mut DecodeTarget<'_>,
 ) -> u64 {
     let ((values, presence), mut spare) = (out.parts::<i64>(), [0; 64]);
     // Where no row has a value yet, the slots of the others may be overwritten.
@@ -234,7 +234,7 @@ impl Reader {
     }
 
     /// Decodes rows that were checked and found sound, for any lane but bytes.
-    pub fn decode_column(&self, level: Level, fields: Fields<'_>, habit: Habit, dressed: &[u64], mut out: Vacancy<'_>) {
+    pub fn decode_column(&self, level: Level, fields: Fields<'_>, habit: Habit, dressed: &[u64], mut out: DecodeTarget<'_>) {
         let (undresser, wanted) = (self.undresser, out.rows);
         with_shape!(self.known, |shape| dispatch!(level, |simd| {
             for (index, (&wanted, &dressed)) in
@@ -286,7 +286,7 @@ impl Reader {
         fields: Fields<'_>,
         index: usize,
         rows: u64,
-        out: &mut Vacancy<'_>,
+        out: &mut DecodeTarget<'_>,
         open: impl Fn(usize, usize) -> (usize, usize, bool, bool),
     ) {
         let (mut present, mut set, mut unknown) = (0, 0, 0);
@@ -311,7 +311,7 @@ impl Reader {
     }
 
     #[inline(never)]
-    fn decode_plainly(&self, field: &[u8], row: usize, out: &mut Vacancy<'_>) {
+    fn decode_plainly(&self, field: &[u8], row: usize, out: &mut DecodeTarget<'_>) {
         if let Ok(Some(Read::Value(cell))) = self.read(field) {
             out.set(row, cell);
         }
@@ -325,9 +325,9 @@ impl Reader {
         fields: Fields<'_>,
         offset: usize,
         data: &mut Buffer<u8>,
-        mut out: Vacancy<'_>,
+        mut out: DecodeTarget<'_>,
     ) -> Result<()> {
-        debug_assert_eq!(self.lane(), Lane::Bytes);
+        debug_assert_eq!(self.physical_type(), PhysicalType::Bytes);
         let (rules, wanted) = (self.rules(), out.rows);
         let simple = self.is_text() && !rules.trim && rules.missing == [b""];
         let quote = rules.quote.filter(|_| fields.may_have.quotes);
@@ -361,7 +361,7 @@ impl Reader {
         (start, end): (usize, usize),
         row: usize,
         data: &mut Buffer<u8>,
-        out: &mut Vacancy<'_>,
+        out: &mut DecodeTarget<'_>,
     ) -> Result<()> {
         let Ok(Some(Read::Text(text, quoted))) = self.read(&data[start..end]) else { return Ok(()) };
         let (start, len) = (text.as_ptr().addr() - data.as_ptr().addr(), text.len());

@@ -1,6 +1,6 @@
 //! Decodes the wanted rows of one column of a batch. The rows must have been validated.
 
-use tamis_vm::{Result, bits, budget::Buffer, decoded::Vacancy, simd::Level, types::Lane};
+use tamis_core::{Result, bits, budget::Buffer, decoded::DecodeTarget, simd::Level, types::PhysicalType};
 
 use super::{
     Reader,
@@ -28,7 +28,7 @@ impl Reader {
         &self,
         level: Level,
         fields: Fields<'_>,
-        mut out: Vacancy<'_>,
+        mut out: DecodeTarget<'_>,
         observations: &mut Observations,
     ) {
         let wanted = mark_present(&mut out);
@@ -49,10 +49,10 @@ impl Reader {
         });
     }
 
-    fn store(&self, group: RowGroup<'_>, values: &Words, known: u64, out: &mut Vacancy<'_>) {
-        match self.lane() {
-            Lane::Bit => group.flip(values[0] & known, out.parts().0),
-            Lane::I128 => {
+    fn store(&self, group: RowGroup<'_>, values: &Words, known: u64, out: &mut DecodeTarget<'_>) {
+        match self.physical_type() {
+            PhysicalType::Bit => group.flip(values[0] & known, out.parts().0),
+            PhysicalType::I128 => {
                 let (column, present) = out.parts();
                 group.store(&values.map(|value| i128::from(value as i64)), present, column);
             }
@@ -70,10 +70,10 @@ impl Reader {
         level: Level,
         fields: Fields<'_>,
         (data, offset): (&mut Buffer<u8>, usize),
-        mut out: Vacancy<'_>,
+        mut out: DecodeTarget<'_>,
         observations: &mut Observations,
     ) -> Result<()> {
-        debug_assert_eq!(self.lane(), Lane::Bytes);
+        debug_assert_eq!(self.physical_type(), PhysicalType::Bytes);
         let wanted = mark_present(&mut out);
         let mut unknown = Buffer::new(data.budget());
         let mut result = Ok(());
@@ -114,7 +114,7 @@ impl Reader {
         (start, end): (usize, usize),
         row: usize,
         data: &mut Buffer<u8>,
-        out: &mut Vacancy<'_>,
+        out: &mut DecodeTarget<'_>,
     ) -> Result<()> {
         /// The bytes of an interval, whose text may be shorter.
         const INTERVAL_BYTES: usize = 12;
@@ -145,7 +145,7 @@ impl Reader {
 }
 
 /// Marks all the rows to decode as present, since most will be, and gives them.
-fn mark_present<'a>(out: &mut Vacancy<'a>) -> &'a [u64] {
+fn mark_present<'a>(out: &mut DecodeTarget<'a>) -> &'a [u64] {
     for (present, wanted) in out.present.iter_mut().zip(out.rows) {
         *present |= wanted;
     }

@@ -1,7 +1,10 @@
 //! Other spellings of numbers and times, each rewritten as the strict one.
 
 use jiff::fmt::strtime::BrokenDownTime;
-use tamis_vm::calendar::{self, NANOS_PER_DAY, NANOS_PER_SECOND};
+use tamis_core::{
+    calendar,
+    calendar::{NANOS_PER_DAY, NANOS_PER_SECOND},
+};
 
 use super::strict;
 

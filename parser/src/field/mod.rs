@@ -15,6 +15,7 @@
 //! - `lanes`: takes off quotes, finds missing values, and validates and decodes 64 chosen fields at once.
 //!
 //! `chunk` picks the stages for each column, `validate` runs the last ones over a column, and `decode` gives the values.
+//! `written` gives the text, for output that copies it.
 
 mod bitmask;
 mod chunk;
@@ -28,7 +29,9 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod written;
 
 pub use chunk::{ChunkValidator, Usage};
 pub use decode::Observations;
 pub use reader::{Reader, Role};
+pub use written::WrittenColumn;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use tamis_vm::{
+use tamis_core::{
     error::Fault,
     schema::Field,
     text,
-    types::{DataType, Family, Lane, Traits, nanos_per_tick, traits},
+    types::{DataType, Family, PhysicalType, Traits, nanos_per_tick, traits},
     value::Cell,
 };
 
@@ -89,8 +89,8 @@ impl Reader {
         &self.rules
     }
 
-    pub fn lane(&self) -> Lane {
-        self.traits.lane
+    pub fn physical_type(&self) -> PhysicalType {
+        self.traits.physical_type
     }
 
     pub fn is_text(&self) -> bool {
@@ -119,11 +119,11 @@ impl Reader {
         if self.rules.is_missing(text, quoted) {
             return if self.nullable { Ok(None) } else { Err(Fault::Missing) };
         }
-        let read = match self.traits.lane {
+        let read = match self.traits.physical_type {
             _ if self.role == Role::Empty => None,
             _ if self.is_text() => (!self.rules.watches_padding || self.rules.trimmed(field).len() == field.len())
                 .then_some(Read::Text(text, quoted)),
-            Lane::Bytes => strict::decode_bytes(self.inside(text), self.data_type, drop)
+            PhysicalType::Bytes => strict::decode_bytes(self.inside(text), self.data_type, drop)
                 .map(|()| Read::Text(self.inside(text), false)),
             _ => self.value(self.inside(text)).map(Read::Value),
         };

@@ -14,12 +14,12 @@
 //!
 //! No cursor may leave its slot, so every run stops at the slot's last bit.
 
-use tamis_units::exact::FloatWidth;
-use tamis_vm::{
+use tamis_core::{
     dispatch,
     simd::{Level, Simd},
     types::Family,
 };
+use tamis_units::exact::FloatWidth;
 
 use super::{
     lanes::head_of,

@@ -1,11 +1,12 @@
 //! The plain decoders of the strict dialect.
 
-use tamis_units::exact::FloatWidth;
-use tamis_vm::{
-    calendar::{self, NANOS_PER_DAY, NANOS_PER_SECOND},
+use tamis_core::{
+    calendar,
+    calendar::{NANOS_PER_DAY, NANOS_PER_SECOND},
     types::{DataType, Traits, nanos_per_tick},
     value::{Cell, interval_bytes},
 };
+use tamis_units::exact::FloatWidth;
 
 /// The value of `text` for a type whose lane is not bytes.
 pub fn decode(text: &[u8], data_type: DataType, traits: &Traits) -> Option<Cell<'static>> {

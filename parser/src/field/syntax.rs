@@ -1,7 +1,7 @@
 //! The common spellings of a column's values, in the terms that the vector stages use.
 
+use tamis_core::types::{DataType, Family, Resolution, nanos_per_tick, traits};
 use tamis_units::exact::FloatWidth;
-use tamis_vm::types::{DataType, Family, Resolution, nanos_per_tick, traits};
 
 use super::{Role, reader::reads_iso};
 use crate::dialect::Rules;
@@ -78,6 +78,7 @@ pub struct DateLayout {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::enum_variant_names, reason = "`Day` alone would not say what it means")]
 pub enum DateOrder {
     YearFirst,
     DayFirst,

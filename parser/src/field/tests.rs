@@ -7,14 +7,14 @@ use proptest::{
     sample::{Index as Pick, select},
     test_runner::RngSeed,
 };
-use tamis_vm::{
+use tamis_core::{
     arena::Arena,
     bits,
     budget::{Budget, Buffer},
     decoded::Slots,
     schema::Field,
     simd::Level,
-    types::{DataType, Lane, Resolution},
+    types::{DataType, PhysicalType, Resolution},
     value::Cell,
 };
 
@@ -122,9 +122,9 @@ impl Decoded<'_> {
                 .filter(|&&row| step == 1 || row >= 64)
                 .step_by(step)
                 .for_each(|&row| bits::set(&mut wanted, row, true));
-            let Some(out) = slots.slot(0, reader.lane()).unwrap().vacancy(&wanted) else { continue };
+            let Some(out) = slots.slot(0, reader.physical_type()).unwrap().decode_target(&wanted) else { continue };
             let fields = self.validator.index().fields(self.data, place, &rows);
-            if reader.lane() == Lane::Bytes {
+            if reader.physical_type() == PhysicalType::Bytes {
                 reader.decode_bytes(level, fields, (&mut buffer, 0), out, observations).unwrap();
             } else {
                 reader.decode_column(level, fields, out, observations);

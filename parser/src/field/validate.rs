@@ -1,6 +1,6 @@
 //! Validates one column of a batch: in slots, then what is left in lanes, and what is left of that with the plain reader.
 
-use tamis_vm::{bits, simd::Level};
+use tamis_core::{bits, simd::Level};
 
 use super::{
     Observations, Reader,

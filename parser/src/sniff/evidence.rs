@@ -1,7 +1,7 @@
 //! Every reading that all the fields of a column allow.
 
+use tamis_core::{error::excerpt, types::DataType};
 use tamis_units::exact::FloatWidth;
-use tamis_vm::{error::excerpt, types::DataType};
 
 use crate::{
     dialect::Rules,
@@ -61,7 +61,7 @@ pub struct Numbers {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub struct TypeObservations {
     pub has_values: bool,
     /// Bit sets over [`TOKENS`].
     pub tokens: u16,
@@ -89,7 +89,7 @@ pub struct Evidence {
     pub misfit: Option<String>,
 }
 
-impl Evidence {
+impl TypeObservations {
     /// Whether no reading but text is left.
     pub fn is_text(&self) -> bool {
         self.not_bool

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tamis_vm::{Result, error::Fault, schema::Schema};
+use tamis_core::{Result, error::Fault, schema::Schema};
 
-use super::{Evidence, evidence::TOKENS, offered_unit};
+use super::{TypeObservations, evidence::TOKENS, offered_unit};
 use crate::{
     csv::{count_lines, distinct_names, line_length},
     dialect::{Dialect, Rules, on},
@@ -78,7 +78,7 @@ impl<'a> Sample<'a> {
 
     /// Whether a cell is text, and not a number, a Bool or a time; `None` for a gap.
     fn is_text(&self, row: &Row<'a>, column: usize) -> Option<bool> {
-        let mut evidence = Evidence::default();
+        let mut evidence = TypeObservations::default();
         evidence.observe(row.fields.get(column)?, &self.rules, true);
         evidence.has_values.then(|| evidence.is_text())
     }

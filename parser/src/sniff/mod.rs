@@ -8,6 +8,6 @@ mod evidence;
 mod layout;
 mod resolve;
 
-pub use evidence::{Evidence, TOKENS};
+pub use evidence::{TOKENS, TypeObservations};
 pub use layout::{layout, totals_row};
 pub use resolve::{Guess, Resolved, offered_unit, resolve};

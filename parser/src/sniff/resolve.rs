@@ -1,9 +1,13 @@
 //! From the evidence of every column to the settings that they share, and to their types.
 
+use tamis_core::{
+    hint,
+    hint::{Hint, Setting},
+    types::{DataType, Family, Resolution, traits},
+};
 use tamis_units::Unit;
-use tamis_vm::types::{DataType, Family, Resolution, traits};
 
-use super::evidence::{BOOL_WORDS, DATE_FORMATS, Evidence, STYLES, TOKENS};
+use super::evidence::{BOOL_WORDS, DATE_FORMATS, STYLES, TOKENS, TypeObservations};
 use crate::dialect::Dialect;
 
 /// What a column is taken to be.
@@ -11,11 +15,11 @@ use crate::dialect::Dialect;
 pub enum Guess {
     Typed(DataType),
     /// Text, and why, if it looked like something else.
-    Text(Option<String>),
+    Text(Option<Hint>),
     /// It has no value.
     Empty,
-    /// It has two readings: the cause, and the flags that choose.
-    Ambiguous(String, String),
+    /// It has two readings: the cause, and the settings that choose.
+    Ambiguous(String, Hint),
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +31,7 @@ pub struct Resolved {
 }
 
 /// Each column comes with its declared type, if it has one.
-pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Resolved {
+pub fn resolve(given: &Dialect, columns: &[(&TypeObservations, Option<DataType>)]) -> Resolved {
     let may_be = |family: fn(Family) -> bool| -> Vec<_> {
         let allowed = |declared: &Option<DataType>| declared.is_none_or(|declared| family(traits(declared).family));
         columns.iter().filter(|(evidence, declared)| evidence.has_values && allowed(declared)).copied().collect()
@@ -36,7 +40,7 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
     let format = best_format(&may_be(|family| matches!(family, Family::Date | Family::Instant | Family::WallClock)));
     let mut guesses: Vec<Guess> =
         columns.iter().map(|&(evidence, declared)| guess(evidence, declared, given, &styles, format)).collect();
-    let typed = |guesses: &[Guess], wanted: fn(Family) -> bool| -> Vec<&Evidence> {
+    let typed = |guesses: &[Guess], wanted: fn(Family) -> bool| -> Vec<&TypeObservations> {
         let is_wanted = |guess: &Guess| matches!(guess, Guess::Typed(data_type) if wanted(traits(*data_type).family));
         columns.iter().zip(guesses).filter(|(_, guess)| is_wanted(guess)).map(|(column, _)| column.0).collect()
     };
@@ -115,7 +119,8 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
             && matches!(guess, Guess::Typed(_) | Guess::Empty)
             && (left_over.is_some() || (column.given_token[1] && !quoted_missing))
         {
-            *guess = Guess::Text(left_over.filter(|_| column.has_values).map(|word| format!("it holds \"{word}\"")));
+            *guess =
+                Guess::Text(left_over.filter(|_| column.has_values).map(|word| format!("it holds \"{word}\"").into()));
         }
     }
     Resolved { dialect, columns: guesses.into_iter().zip(gaps).collect() }
@@ -123,9 +128,9 @@ pub fn resolve(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Re
 
 /// The styles that read the most columns as numbers. If the plain one is among them it stands alone, except between
 /// semicolons, where `1.234` is as often a thousand.
-fn best_styles(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Vec<usize> {
+fn best_styles(given: &Dialect, columns: &[(&TypeObservations, Option<DataType>)]) -> Vec<usize> {
     let reads = |style: usize| {
-        let fits = move |(column, declared): &&(&Evidence, Option<DataType>)| {
+        let fits = move |(column, declared): &&(&TypeObservations, Option<DataType>)| {
             let numbers = &column.numbers[style];
             !numbers.refuted && (declared.is_some() || numbers.data_type().is_some())
         };
@@ -152,25 +157,44 @@ fn best_styles(given: &Dialect, columns: &[(&Evidence, Option<DataType>)]) -> Ve
 }
 
 /// The date format that reads the most columns.
-fn best_format(columns: &[(&Evidence, Option<DataType>)]) -> usize {
+fn best_format(columns: &[(&TypeObservations, Option<DataType>)]) -> usize {
     let reads = |format: &usize| {
         columns.iter().filter(|(column, _)| column.needs_format && column.refuted_formats >> format & 1 == 0).count()
     };
     (0..DATE_FORMATS.len()).rev().max_by_key(reads).unwrap_or(0)
 }
 
-fn guess(column: &Evidence, declared: Option<DataType>, given: &Dialect, styles: &[usize], format: usize) -> Guess {
+fn guess(
+    column: &TypeObservations,
+    declared: Option<DataType>,
+    given: &Dialect,
+    styles: &[usize],
+    format: usize,
+) -> Guess {
     let example = column.example.as_deref().unwrap_or_default();
     let declared_family = declared.map(|declared| traits(declared).family);
     let reads = |decimal: u8| styles.iter().any(|&style| STYLES[style].0 == decimal && !column.numbers[style].refuted);
     if column.marked && reads(b'.') && reads(b',') && declared_family.is_none_or(|family| family == Family::Number) {
         let cause = format!("in numbers like {example} the mark may be for decimals or for thousands");
-        return Guess::Ambiguous(cause, "say which is the decimal mark: --decimal , or --decimal .".into());
+        return Guess::Ambiguous(
+            cause,
+            hint![
+                "say which is the decimal mark: ",
+                Setting::text("decimal", ','),
+                " or ",
+                Setting::text("decimal", '.')
+            ],
+        );
     }
     let allows = |format: usize| column.needs_format && column.refuted_formats >> format & 1 == 0;
     let day_or_month = [[3, 4], [6, 7]].into_iter().find(|pair| pair.iter().all(|&format| allows(format)));
     if let Some([day, month]) = day_or_month.filter(|_| declared_family.is_none_or(|family| family != Family::String)) {
-        let flags = format!("pass --date-format '{}' or --date-format '{}'", DATE_FORMATS[day], DATE_FORMATS[month]);
+        let flags = hint![
+            "pass ",
+            Setting::text("date_format", DATE_FORMATS[day]),
+            " or ",
+            Setting::text("date_format", DATE_FORMATS[month])
+        ];
         return Guess::Ambiguous(format!("in dates like {example} the day may come first or second"), flags);
     }
     if let Some(declared) = declared {
@@ -197,8 +221,11 @@ fn guess(column: &Evidence, declared: Option<DataType>, given: &Dialect, styles:
         _ if is_moment => return Guess::Text(Some("it mixes dates, wall-clock times and instants".into())),
         _ => {
             let misfit = column.misfit.as_deref().unwrap_or(example);
-            let flag = if misfit.starts_with('+') { ", which needs --plus-signs to be a number" } else { "" };
-            return Guess::Text(Some(format!("it holds \"{misfit}\"{flag}")));
+            let mut reason = Hint::from(format!("it holds \"{misfit}\""));
+            if misfit.starts_with('+') {
+                reason = hint![reason, ", which needs ", Setting::switch("plus_signs", true), " to be a number"];
+            }
+            return Guess::Text(Some(reason));
         }
     })
 }

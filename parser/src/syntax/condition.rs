@@ -2,16 +2,12 @@
 
 use std::sync::Arc;
 
+use tamis_core::{Error, Result, error::excerpt, name::RESERVED, types::DataType, value::Value};
 use tamis_vm::{
-    Error, Result,
     condition::{
-        Condition, Connective, MAX_DEPTH, MAX_MEMBERS, PatternKind, Question, RESERVED, Spanned, TOO_DEEP,
-        TOO_MANY_MEMBERS,
+        Condition, Connective, MAX_DEPTH, MAX_MEMBERS, PatternKind, Predicate, Spanned, TOO_DEEP, TOO_MANY_MEMBERS,
     },
-    error::excerpt,
     literal::{Literal, Number},
-    types::DataType,
-    value::Value,
 };
 
 use super::lexer::{Lexer, Token, moment};
@@ -145,58 +141,58 @@ impl Parser {
                             .help("a column's name goes in double quotes or backticks, not single quotes")
                             .error());
                     }
-                    Ok(Condition::test(self.name()?, Question::Compare(operator.flipped(), literal)))
+                    Ok(Condition::test(self.name()?, Predicate::Compare(operator.flipped(), literal)))
                 }
                 (_, Literal::Other(Value::Bool(truth))) => Ok(Condition::constant(*truth)),
                 _ => Err(self.expected("a comparison after a value")),
             };
         }
         let column = self.name()?;
-        let (question, negated) = self.question()?;
-        let test = Condition::test(column, question);
+        let (predicate, negated) = self.predicate()?;
+        let test = Condition::test(column, predicate);
         Ok(if negated { !test } else { test })
     }
 
-    fn question(&mut self) -> Result<(Question, bool)> {
+    fn predicate(&mut self) -> Result<(Predicate, bool)> {
         if let Token::Operator(operator) = self.lexer.token {
             self.lexer.advance()?;
-            let question = if self.sees_literal() {
-                Question::Compare(operator, self.literal()?)
+            let predicate = if self.sees_literal() {
+                Predicate::Compare(operator, self.literal()?)
             } else {
-                Question::CompareColumn(operator, self.name()?)
+                Predicate::CompareColumn(operator, self.name()?)
             };
-            return Ok((question, false));
+            return Ok((predicate, false));
         }
         if self.takes("is")? {
             let negated = self.takes("not")?;
             let answer = match self.lexer.current_text().to_ascii_lowercase().as_str() {
-                "missing" | "null" => (Question::IsMissing, negated),
-                "present" => (Question::IsMissing, !negated),
-                "nan" => (Question::IsNan, negated),
+                "missing" | "null" => (Predicate::IsMissing, negated),
+                "present" => (Predicate::IsMissing, !negated),
+                "nan" => (Predicate::IsNan, negated),
                 _ => return Err(self.expected("`missing`, `null`, `present` or `nan`")),
             };
             return self.lexer.advance().map(|_| answer);
         }
         let negated = self.takes("not")?;
-        let question = if self.takes("between")? {
+        let predicate = if self.takes("between")? {
             let first = self.literal()?;
             self.require("and")?;
-            Question::Between(Box::new([first, self.literal()?]))
+            Predicate::Between(Box::new([first, self.literal()?]))
         } else if self.takes("in")? {
             self.list()?
         } else if let Some(kind) = PatternKind::ALL.into_iter().find(|kind| self.sees(kind.word())) {
             self.lexer.advance()?;
             let span = self.lexer.span(self.lexer.range.clone());
-            Question::Pattern(kind, Spanned(self.text()?, span))
+            Predicate::Pattern(kind, Spanned(self.text()?, span))
         } else if negated {
             return Err(self.expected("`between`, `in`, `like`, `ilike` or `matches`"));
         } else {
-            Question::IsTrue
+            Predicate::IsTrue
         };
-        Ok((question, negated))
+        Ok((predicate, negated))
     }
 
-    fn list(&mut self) -> Result<Question> {
+    fn list(&mut self) -> Result<Predicate> {
         let (start, mut members) = (self.lexer.range.start, Vec::new());
         self.require("(")?;
         while !self.takes(")")? {
@@ -208,7 +204,7 @@ impl Parser {
                 self.require(",")?;
             }
         }
-        Ok(Question::In(Spanned(members, self.lexer.span(start..self.lexer.previous_end))))
+        Ok(Predicate::In(Spanned(members, self.lexer.span(start..self.lexer.previous_end))))
     }
 
     fn intersects(&mut self) -> Result<Condition> {
@@ -222,7 +218,7 @@ impl Parser {
                 "a coordinate",
             )?;
         }
-        self.require(")").map(|()| Condition::test(column, Question::Intersects(corners)))
+        self.require(")").map(|()| Condition::test(column, Predicate::Intersects(corners)))
     }
 
     fn number<T>(&mut self, read: impl Fn(&Number) -> Option<T>, what: &str) -> Result<T> {

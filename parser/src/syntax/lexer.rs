@@ -2,15 +2,17 @@
 
 use std::{ops::Range, sync::Arc};
 
-use tamis_vm::{
-    Result,
-    bind::refusal,
-    calendar,
-    condition::{Operator, continues_word, starts_word},
+use tamis_core::{
+    Result, calendar,
     error::{Report, Span},
-    literal::{Literal, Number},
+    name::{continues_word, starts_word},
     types::float_key,
     value::Value,
+};
+use tamis_vm::{
+    bind::refusal,
+    condition::Operator,
+    literal::{Literal, Number},
 };
 
 use crate::field::strict::{self, Digits};
@@ -185,7 +187,7 @@ fn number(text: &str, length: usize) -> (Result<Token, Box<Report>>, usize) {
         "inf" => Number::NotFinite(float_key(f64::INFINITY)),
         "-inf" => Number::NotFinite(float_key(f64::NEG_INFINITY)),
         _ if length > MAX_DIGITS => {
-            return (Err(refusal(format_args!("this number passes the limit of {MAX_DIGITS} digits"))), length);
+            return (Err(refusal(format_args!("this number exceeds the limit of {MAX_DIGITS} digits"))), length);
         }
         _ if Digits::of(word.as_bytes()).is_some() => {
             strict::integer(word.as_bytes()).map_or_else(|| Number::Text(word.into()), Number::Whole)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tamis_vm::{
+use tamis_core::{
     ErrorKind, Result,
     error::{Report, Span},
     schema::{Field, MAX_COLUMNS, Schema},

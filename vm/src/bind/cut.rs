@@ -1,6 +1,8 @@
 //! Where a literal falls among the keys of a column. All exactness for literals is paid for here, once.
 
+use super::error::BindError;
 use std::cmp::Ordering;
+use tamis_core::error::Cause;
 
 use num_rational::BigRational;
 use num_traits::{Signed, ToPrimitive, Zero};
@@ -10,12 +12,12 @@ use tamis_units::{
 };
 
 use super::refusal;
-use crate::{
+use crate::literal::{Literal, Number};
+use tamis_core::{
     calendar::NANOS_PER_DAY,
-    condition::Name,
     error::{Report, excerpt},
-    literal::{Literal, Number},
-    schema::{Field, type_text},
+    name::Name,
+    schema::Field,
     types::{DataType, Family, FloatOrder, NAN_KEY, Traits, float_key, traits},
     value::{Cell, Value, with_cell},
 };
@@ -104,7 +106,7 @@ fn number_cut(
     let exact = || {
         number
             .exact()
-            .ok_or_else(|| refusal(format_args!("the exponent of {number} passes the limit of {MAX_EXPONENT}")))
+            .ok_or_else(|| refusal(format_args!("the exponent of {number} exceeds the limit of {MAX_EXPONENT}")))
     };
     let Some(width) = column.float else {
         let value = conversion.map_or_else(exact, |conversion| Ok(conversion.apply(&exact()?)))?;
@@ -161,7 +163,7 @@ fn mismatch(field: &Field, literal: &Literal) -> Box<Report> {
     };
     let kind = with_cell(&value, |_, data_type| describe(traits(data_type).family));
     let shown = excerpt(literal.to_string().as_bytes(), 60);
-    let report = refusal(format_args!("{name} is {}, and {shown} is {kind}", type_text(field)));
+    let report = BindError::TypeMismatch { column: field.clone(), reason: format!("{shown} is {kind}") }.report();
     let retype = |to: &str| format!("--type '{name}: {to}'");
     report.help(match (traits(field.data_type()).family, &value) {
         (Family::String, Value::Int(_)) => {

@@ -8,20 +8,18 @@
 //! - `simplify`: flattening, constants, and merging the tests on one column.
 
 pub mod cut;
+mod error;
 mod simplify;
 mod test;
 
 pub use test::comparable;
 
 use crate::{
-    ErrorKind, Result,
     condition::{Condition, Connective, Node},
-    error::Report,
     kernel::{Pair, Pattern},
     ranges::Ranges,
-    schema::Schema,
-    types::FloatOrder,
 };
+use tamis_core::{ErrorKind, Result, error::Report, schema::Schema, types::FloatOrder};
 
 /// A bound test. All but `Presence` and `Intersects` are unknown where a value is missing.
 #[derive(Clone, Debug)]
@@ -88,7 +86,7 @@ impl Binder<'_> {
         match condition.node() {
             Node::Refused(reason) => Err(refusal(reason).error()),
             Node::Not(inner) => self.bind(inner, !negated),
-            Node::Test(column, question) => Ok(simplify::test(self.test(column, question, negated)?, self.schema)),
+            Node::Test(column, predicate) => Ok(simplify::test(self.test(column, predicate, negated)?, self.schema)),
             Node::Chain(connective, terms) => {
                 let connective =
                     if (*connective == Connective::And) != negated { Connective::And } else { Connective::Or };

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Bound, Test};
-use crate::{
-    condition::Connective,
-    ranges::Ranges,
+use crate::{condition::Connective, ranges::Ranges};
+use tamis_core::{
     schema::Schema,
     types::{key_range, traits},
 };
@@ -15,7 +14,7 @@ pub(super) fn test(mut test: Test, schema: &Schema) -> Bound {
     let field = &schema.fields()[test.columns()[0]];
     let constant = match &mut test {
         Test::Keys(_, ranges) => {
-            let keys = key_range(traits(field.data_type()).lane);
+            let keys = key_range(traits(field.data_type()).physical_type);
             ranges.clamp(keys.start(), Some(keys.end()));
             ranges.as_constant()
         }

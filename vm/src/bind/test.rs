@@ -1,6 +1,8 @@
 //! The checks and the meaning of each kind of test.
 
+use super::error::BindError;
 use std::sync::Arc;
+use tamis_core::error::Cause;
 
 use tamis_units::Conversion;
 
@@ -10,69 +12,72 @@ use super::{
     refusal,
 };
 use crate::{
-    ErrorKind,
-    condition::{Name, Operator, PatternKind, Question, Spanned},
-    error::{Report, Span},
+    condition::{Operator, PatternKind, Predicate, Spanned},
     kernel::{Pair, Pattern},
     literal::Literal,
     ranges::Ranges,
+};
+use tamis_core::{
+    ErrorKind,
+    error::{Report, Span},
+    name::Name,
     schema::{Field, type_text},
     text::Quoted,
-    types::{Family, Lane, traits},
+    types::{Family, PhysicalType, traits},
 };
 
 type Result<T> = std::result::Result<T, Box<Report>>;
 
 impl Binder<'_> {
-    pub(super) fn test(self, name: &Spanned<Arc<str>>, question: &Question, negated: bool) -> Result<Test> {
+    pub(super) fn test(self, name: &Spanned<Arc<str>>, predicate: &Predicate, negated: bool) -> Result<Test> {
         let column = self.schema.find(&name.0, ErrorKind::Condition).map_err(|report| report.at(&name.1))?;
-        self.ask(column, question, negated).map_err(|report| report.at(&name.1))
+        self.ask(column, predicate, negated).map_err(|report| report.at(&name.1))
     }
 
-    fn ask(self, column: usize, question: &Question, negated: bool) -> Result<Test> {
+    fn ask(self, column: usize, predicate: &Predicate, negated: bool) -> Result<Test> {
         let field = &self.schema.fields()[column];
         let (name, kind) = (Name(field.name()), traits(field.data_type()));
-        let unfit = |needs: &str| refusal(format_args!("{name} is {}, and {needs}", type_text(field)));
+        let unfit = |needs: &str| BindError::TypeMismatch { column: field.clone(), reason: needs.into() }.report();
         let keys = |ranges: Ranges<i128>| Test::Keys(column, ranges.negated_if(negated));
-        let orders = matches!(question, Question::Between(_))
-            || matches!(question, Question::Compare(operator, _) | Question::CompareColumn(operator, _)
+        let orders = matches!(predicate, Predicate::Between(_))
+            || matches!(predicate, Predicate::Compare(operator, _) | Predicate::CompareColumn(operator, _)
                 if !matches!(operator, Operator::Eq | Operator::Ne));
-        match question {
-            Question::IsMissing => Ok(Test::Presence { column, present: negated }),
+        match predicate {
+            Predicate::IsMissing => Ok(Test::Presence { column, present: negated }),
             _ if kind.family == Family::Nested => {
                 Err(unfit("a list, a map or a struct can only be tested for presence"))
             }
             _ if orders && matches!(kind.family, Family::Bool | Family::Interval) => {
                 Err(unfit("that has no order").help("use =, != or in"))
             }
-            Question::IsTrue if kind.family == Family::Bool => Ok(keys(Ranges::from(1))),
-            Question::IsTrue => Err(unfit("only a Bool can stand alone").help("compare it with something")),
-            Question::IsNan if kind.float.is_some() => Ok(keys(Ranges::union(vec![NAN_CUT]))),
-            Question::IsNan if kind.family == Family::Number => Ok(keys(Ranges::constant(false))),
-            Question::IsNan => {
+            Predicate::IsTrue if kind.family == Family::Bool => Ok(keys(Ranges::from(1))),
+            Predicate::IsTrue => Err(unfit("only a Bool can stand alone").help("compare it with something")),
+            Predicate::IsNan if kind.float.is_some() => Ok(keys(Ranges::union(vec![NAN_CUT]))),
+            Predicate::IsNan if kind.family == Family::Number => Ok(keys(Ranges::constant(false))),
+            Predicate::IsNan => {
                 Err(unfit("only a number can be NaN").help(format_args!("for gaps, write {name} is missing")))
             }
-            Question::Pattern(pattern_kind, Spanned(text, span)) if kind.family == Family::String => {
+            Predicate::Pattern(pattern_kind, Spanned(text, span)) if kind.family == Family::String => {
                 pattern(column, *pattern_kind, text, negated).map_err(|report| report.at(span))
             }
-            Question::Pattern(..) => {
+            Predicate::Pattern(..) => {
                 Err(unfit("a pattern needs text").help(format_args!("read it as text with --type '{name}: String?'")))
             }
-            Question::Intersects(_) if negated => {
+            Predicate::Intersects(_) if negated => {
                 Err(refusal("intersects is true for whole row groups that may intersect, so it cannot stand under not"))
             }
-            Question::Intersects(corners) if !corners.iter().all(|c| c.is_finite()) || corners[1] > corners[3] => {
+            Predicate::Intersects(corners) if !corners.iter().all(|c| c.is_finite()) || corners[1] > corners[3] => {
                 Err(refusal("a box is xmin, ymin, xmax, ymax: finite numbers, with ymin up to ymax"))
             }
-            Question::Intersects(corners) if kind.family == Family::Binary => Ok(Test::Intersects(column, *corners)),
-            Question::Intersects(_) => Err(unfit("intersects needs a geometry column")),
-            Question::CompareColumn(operator, other) => {
+            Predicate::Intersects(corners) if kind.family == Family::Binary => Ok(Test::Intersects(column, *corners)),
+            Predicate::Intersects(_) => Err(unfit("intersects needs a geometry column")),
+            Predicate::CompareColumn(operator, other) => {
                 self.pair(column, *operator, &other.0, negated).map_err(|report| report.at(&other.1))
             }
-            _ if kind.lane == Lane::Bytes => {
-                Ok(Test::Texts(column, members(question, |literal| text_cut(field, literal))?.negated_if(negated)))
+            _ if kind.physical_type == PhysicalType::Bytes => {
+                Ok(Test::Texts(column, members(predicate, |literal| text_cut(field, literal))?.negated_if(negated)))
             }
-            _ => Ok(keys(members(question, |literal| key_cut(field, literal, self.order))?)),
+            _ => Ok(keys(members(predicate, |literal| key_cut(field, literal, self.order))?)),
         }
     }
 
@@ -119,10 +124,10 @@ pub fn comparable([left, right]: [&Field; 2]) -> Result<Conversion> {
 }
 
 /// The keys for which a comparison, a range or a list is true.
-fn members<K: Ord>(question: &Question, cut: impl Fn(&Literal) -> Result<Cut<K>>) -> Result<Ranges<K>> {
+fn members<K: Ord>(predicate: &Predicate, cut: impl Fn(&Literal) -> Result<Cut<K>>) -> Result<Ranges<K>> {
     let cut = |literal: &Literal, span: &Span| cut(literal).map_err(|report| report.at(span));
-    Ok(match question {
-        Question::Compare(operator, Spanned(literal, span)) => {
+    Ok(match predicate {
+        Predicate::Compare(operator, Spanned(literal, span)) => {
             let [equal, above] = cut(literal, span)?;
             match operator {
                 Operator::Eq | Operator::Ne => Ranges::union(vec![[equal, above]]),
@@ -131,14 +136,14 @@ fn members<K: Ord>(question: &Question, cut: impl Fn(&Literal) -> Result<Cut<K>>
             }
             .negated_if(matches!(operator, Operator::Ne | Operator::Lt | Operator::Le))
         }
-        Question::Between(ends) => {
+        Predicate::Between(ends) => {
             let ([start, _], [_, end]) = (cut(&ends[0].0, &ends[0].1)?, cut(&ends[1].0, &ends[1].1)?);
             Ranges::union(vec![[start, end]])
         }
-        Question::In(Spanned(list, span)) => {
+        Predicate::In(Spanned(list, span)) => {
             Ranges::union(list.iter().map(|member| cut(member, span)).collect::<Result<_>>()?)
         }
-        _ => unreachable!("the caller handles every other question"),
+        _ => unreachable!("the caller handles every other predicate"),
     })
 }
 

@@ -13,12 +13,12 @@ use tamis_units::{
 };
 
 use super::{Words, word};
-use crate::{
+use tamis_core::{
     bits,
     calendar::NANOS_PER_DAY,
     column::Values,
     simd::{Lanes, Simd},
-    types::{DataType, FloatOrder, Lane, float_key, traits},
+    types::{DataType, FloatOrder, PhysicalType, float_key, traits},
     value::Cell,
 };
 
@@ -30,7 +30,7 @@ const EXACT: f64 = 1e15;
 #[derive(Clone, Debug)]
 pub struct Affine {
     map: Conversion,
-    lanes: [Lane; 2],
+    lanes: [PhysicalType; 2],
     /// For a float that stands for its shortest decimal, its width.
     shortest: [Option<FloatWidth>; 2],
     /// `p`, `r` and `q`, if they fit.
@@ -69,7 +69,7 @@ impl Affine {
         };
         let small = whole.filter(|parts| narrowest.is_none() && parts.iter().all(|part| part.unsigned_abs() < 1 << 50));
         Self {
-            lanes: types.map(|data_type| traits(data_type).lane),
+            lanes: types.map(|data_type| traits(data_type).physical_type),
             steps: if conversion.is_identity() { 1.0 } else { 1e6 },
             // Each side errs by its own size, which exceeds the mapped value's by at most the offset or the difference.
             relative: 2.01 * relative,
@@ -93,9 +93,11 @@ impl Affine {
         spare: &'a mut Floats,
     ) -> &'a Floats {
         match (self.lanes[side], words.values) {
-            (Lane::F64, _) => return bytemuck::cast_ref(words.get(index)),
+            (PhysicalType::F64, _) => return bytemuck::cast_ref(words.get(index)),
             (_, Values::I128(wide)) => spare.iter_mut().zip(&wide[64 * index..]).for_each(|(out, &x)| *out = x as f64),
-            (Lane::U64, _) => spare.iter_mut().zip(words.get(index)).for_each(|(out, &x)| *out = x as u64 as f64),
+            (PhysicalType::U64, _) => {
+                spare.iter_mut().zip(words.get(index)).for_each(|(out, &x)| *out = x as u64 as f64)
+            }
             _ => spare.iter_mut().zip(words.get(index)).for_each(|(out, &x)| *out = x as f64),
         }
         spare

@@ -1,12 +1,12 @@
 //! A range or a set on a 64-bit lane.
 
 use super::{Words, all_or_none, word};
-use crate::{
+use crate::ranges::Ranges;
+use tamis_core::{
     bits,
     column::Values,
-    ranges::Ranges,
     simd::{Lanes, Simd},
-    types::{Lane, NAN_KEY, float_key, key_float, key_range},
+    types::{NAN_KEY, PhysicalType, float_key, key_float, key_range},
 };
 
 /// More ranges than this are searched, and fewer are each compared.
@@ -29,31 +29,31 @@ enum Shape {
     Points(Vec<i64>),
     FloatAtMost(i64),
     FloatRanges(Vec<[i64; 2]>),
-    Search(Lane, Ranges<i64>),
+    Search(PhysicalType, Ranges<i64>),
 }
 
 impl Keys {
-    pub fn new(members: &Ranges<i128>, lane: Lane) -> Self {
+    pub fn new(members: &Ranges<i128>, lane: PhysicalType) -> Self {
         let keys = key_range(lane);
         let mut ranges = members.clone();
         ranges.clamp(keys.start(), Some(keys.end()));
         // Float compares fail on NaN, so NaN must lie outside. For integers, starting outside gives the fewest ranges.
-        let invert = if lane == Lane::F64 { ranges.contains(&NAN_KEY.into()) } else { ranges.starts_inside };
+        let invert = if lane == PhysicalType::F64 { ranges.contains(&NAN_KEY.into()) } else { ranges.starts_inside };
         let ranges = ranges.negated_if(invert);
         let closed = |(start, end): (Option<&i128>, Option<&i128>)| {
             [*start.unwrap_or(keys.start()), end.map_or(*keys.end(), |end| end - 1)]
         };
         let spans: Vec<[i128; 2]> = ranges.spans().map(closed).take(FEW + 1).collect();
-        let splits_zeros = lane == Lane::F64 && ranges.cuts.binary_search(&float_key(0.0).into()).is_ok();
+        let splits_zeros = lane == PhysicalType::F64 && ranges.cuts.binary_search(&float_key(0.0).into()).is_ok();
         let float = |key: i128| key_float(key as i64).to_bits() as i64;
         let shape = match (lane, &spans[..]) {
             _ if spans.len() > FEW || splits_zeros => {
                 let cuts = ranges.cuts.iter().map(|&cut| cut as i64 ^ sign_flip(lane)).collect();
                 Shape::Search(lane, Ranges { starts_inside: ranges.starts_inside, cuts })
             }
-            (Lane::F64, [[first, last]]) if first == keys.start() => Shape::FloatAtMost(float(*last)),
-            (Lane::F64, _) => Shape::FloatRanges(spans.iter().map(|span| span.map(float)).collect()),
-            (Lane::I64, [[first, last]]) if last == keys.end() => Shape::Above(*first as i64 - 1),
+            (PhysicalType::F64, [[first, last]]) if first == keys.start() => Shape::FloatAtMost(float(*last)),
+            (PhysicalType::F64, _) => Shape::FloatRanges(spans.iter().map(|span| span.map(float)).collect()),
+            (PhysicalType::I64, [[first, last]]) if last == keys.end() => Shape::Above(*first as i64 - 1),
             _ if spans.iter().all(|[first, last]| first == last) => {
                 Shape::Points(spans.iter().map(|span| span[0] as i64).collect())
             }
@@ -116,18 +116,21 @@ impl Keys {
 
 /// What makes the lane's bits sort as signed numbers.
 #[inline(always)]
-fn sign_flip(lane: Lane) -> i64 {
-    if lane == Lane::U64 { i64::MIN } else { 0 }
+fn sign_flip(lane: PhysicalType) -> i64 {
+    if lane == PhysicalType::U64 { i64::MIN } else { 0 }
 }
 
 /// Searches for all the rows in step, so that their loads overlap.
 #[inline(never)]
-fn search(ranges: &Ranges<i64>, lane: Lane, lanes: &Lanes, care: u64) -> u64 {
+fn search(ranges: &Ranges<i64>, lane: PhysicalType, lanes: &Lanes, care: u64) -> u64 {
     let mut rows = [(0, 0); 64];
     let rows = &mut rows[..care.count_ones() as usize];
     for ((key, _), bit) in rows.iter_mut().zip(bits::ones(care)) {
-        *key =
-            if lane == Lane::F64 { float_key(f64::from_bits(lanes[bit] as u64)) } else { lanes[bit] ^ sign_flip(lane) };
+        *key = if lane == PhysicalType::F64 {
+            float_key(f64::from_bits(lanes[bit] as u64))
+        } else {
+            lanes[bit] ^ sign_flip(lane)
+        };
     }
     let (cuts, mut left) = (&ranges.cuts[..], ranges.cuts.len());
     while left > 0 {

@@ -21,13 +21,13 @@ pub use pair::Pair;
 pub use pattern::Pattern;
 use texts::Texts;
 
-use crate::{
-    bind::Test,
+use crate::bind::Test;
+use tamis_core::{
     bits,
     column::Values,
     dispatch,
     simd::{Lanes, Level},
-    types::Lane,
+    types::PhysicalType,
     value::Cell,
 };
 
@@ -47,9 +47,11 @@ enum Method {
 }
 
 impl Kernel {
-    pub fn new(test: Test, lane: Lane) -> Self {
+    pub fn new(test: Test, lane: PhysicalType) -> Self {
         let method = match (&test, lane) {
-            (Test::Keys(_, ranges), Lane::I64 | Lane::U64 | Lane::F64) => Method::Keys(Keys::new(ranges, lane)),
+            (Test::Keys(_, ranges), PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64) => {
+                Method::Keys(Keys::new(ranges, lane))
+            }
             (Test::Texts(_, ranges), _) => Method::Texts(Box::new(Texts::new(ranges))),
             _ => Method::Direct,
         };
@@ -57,11 +59,11 @@ impl Kernel {
     }
 
     /// A word for the method, and a rough cost for each row.
-    pub fn name_and_cost(&self, lane: Lane) -> (&'static str, u32) {
+    pub fn name_and_cost(&self, lane: PhysicalType) -> (&'static str, u32) {
         match (&self.method, &self.test) {
             (Method::Keys(keys), _) => keys.name_and_cost(),
             (Method::Texts(texts), _) => ("text", 20 + texts.cost()),
-            (_, Test::Keys(..)) if lane == Lane::Bit => ("bits", 1),
+            (_, Test::Keys(..)) if lane == PhysicalType::Bit => ("bits", 1),
             (_, Test::Pattern { pattern, .. }) => pattern.name_and_cost(),
             (_, Test::Pair { pair, .. }) => pair.name_and_cost(),
             (_, Test::Presence { .. }) => ("presence", 1),

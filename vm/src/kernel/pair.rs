@@ -3,14 +3,14 @@
 use std::cmp::Ordering;
 
 use super::{Affine, Words, each_row, word};
-use crate::{
-    bind::comparable,
+use crate::bind::comparable;
+use tamis_core::{
     bits,
     column::Values,
     error::Report,
     schema::Field,
     simd::{Lanes, Simd},
-    types::{FloatOrder, Lane, float_key, traits},
+    types::{FloatOrder, PhysicalType, float_key, traits},
     value::Cell,
 };
 
@@ -19,7 +19,7 @@ pub struct Pair {
     /// `<` if set, and otherwise `=`.
     pub less: bool,
     order: FloatOrder,
-    lane: Lane,
+    physical_type: PhysicalType,
     /// Set unless the two lanes count in the same steps.
     affine: Option<Affine>,
 }
@@ -29,15 +29,16 @@ impl Pair {
         let conversion = comparable(fields)?;
         let types = fields.map(Field::data_type);
         let [left, right] = types.map(traits);
-        let alike = (left.lane, left.family, left.exponent) == (right.lane, right.family, right.exponent);
+        let alike =
+            (left.physical_type, left.family, left.exponent) == (right.physical_type, right.family, right.exponent);
         let affine = (!alike || !conversion.is_identity()).then(|| Affine::new(types, &conversion));
-        Ok(Self { less, order, lane: left.lane, affine })
+        Ok(Self { less, order, physical_type: left.physical_type, affine })
     }
 
     pub(super) fn name_and_cost(&self) -> (&'static str, u32) {
-        match (&self.affine, self.lane) {
+        match (&self.affine, self.physical_type) {
             (Some(_), _) => ("exact pair", 16),
-            (None, Lane::Bytes | Lane::I128) => ("pair", 50),
+            (None, PhysicalType::Bytes | PhysicalType::I128) => ("pair", 50),
             (None, _) => ("pair", 6),
         }
     }
@@ -63,7 +64,9 @@ impl Pair {
     pub fn run<S: Simd>(&self, simd: S, [left, right]: [Values<'_>; 2], care: &[u64], hits: &mut [u64]) {
         let wanted = if self.less { Ordering::Less } else { Ordering::Equal };
         let exactly = |row: usize| self.compare(left.cell(row), right.cell(row)) == wanted;
-        if self.affine.is_none() && !matches!(self.lane, Lane::I64 | Lane::U64 | Lane::F64) {
+        if self.affine.is_none()
+            && !matches!(self.physical_type, PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64)
+        {
             return each_row(care, hits, false, exactly);
         }
         let (mut lefts, mut rights) = (Words::new(left), Words::new(right));
@@ -84,21 +87,25 @@ impl Pair {
     #[inline(always)]
     fn alike<S: Simd>(&self, simd: S, left: &Lanes, right: &Lanes) -> u64 {
         let mut keys;
-        let (left, right) = match (self.lane, self.order) {
+        let (left, right) = match (self.physical_type, self.order) {
             // NaN is last: `a` is below `b` if it is a number that `b` is not at or under.
-            (Lane::F64, FloatOrder::Numeric) if self.less => {
+            (PhysicalType::F64, FloatOrder::Numeric) if self.less => {
                 return word!(simd, |a in left, b in right| simd.but_not(simd.float_eq(a, a), simd.float_le(b, a)));
             }
-            (Lane::F64, FloatOrder::Numeric) => {
+            (PhysicalType::F64, FloatOrder::Numeric) => {
                 return !word!(simd, |a in left, b in right| {
                     simd.but_not(simd.or(simd.float_eq(a, a), simd.float_eq(b, b)), simd.float_eq(a, b))
                 });
             }
-            (Lane::I64, _) => (left, right),
-            (lane, _) => {
+            (PhysicalType::I64, _) => (left, right),
+            (physical_type, _) => {
                 keys = [*left, *right];
                 for key in keys.as_flattened_mut() {
-                    *key = if lane == Lane::U64 { *key ^ i64::MIN } else { float_key(f64::from_bits(*key as u64)) };
+                    *key = if physical_type == PhysicalType::U64 {
+                        *key ^ i64::MIN
+                    } else {
+                        float_key(f64::from_bits(*key as u64))
+                    };
                 }
                 (&keys[0], &keys[1])
             }

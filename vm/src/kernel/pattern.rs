@@ -5,7 +5,8 @@ use std::fmt;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::{condition::PatternKind, text::Quoted};
+use crate::condition::PatternKind;
+use tamis_core::text::Quoted;
 
 #[derive(Clone, Debug)]
 pub struct Pattern {

@@ -1,12 +1,12 @@
 //! A set of byte strings. Most rows are decided by a 64-bit fingerprint that sorts as the strings do.
 
 use super::keys::Keys;
-use crate::{
+use crate::ranges::Ranges;
+use tamis_core::{
     bits,
     column::Bytes,
-    ranges::Ranges,
     simd::{Lanes, Simd, load_words},
-    types::Lane,
+    types::PhysicalType,
 };
 
 #[derive(Clone, Debug)]
@@ -47,8 +47,8 @@ impl Texts {
                 doubtful.push([key, key + 1]);
             }
         }
-        let doubtful = (!doubtful.is_empty()).then(|| Keys::new(&Ranges::union(doubtful), Lane::U64));
-        Self { members: Keys::new(&members, Lane::U64), doubtful }
+        let doubtful = (!doubtful.is_empty()).then(|| Keys::new(&Ranges::union(doubtful), PhysicalType::U64));
+        Self { members: Keys::new(&members, PhysicalType::U64), doubtful }
     }
 
     pub fn cost(&self) -> u32 {

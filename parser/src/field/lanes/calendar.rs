@@ -8,7 +8,7 @@
 //! date      time       suffix
 //! ```
 
-use tamis_vm::{
+use tamis_core::{
     calendar::{days_unchecked, month_length},
     dispatch,
     simd::Simd,
@@ -89,7 +89,7 @@ pub fn read_moments(lanes: &FieldLanes<'_>, syntax: MomentSyntax, wanted: u64, v
         }
         let mut iso_values = [0; 64];
         let iso = read_in_layout(lanes, syntax, DateLayout::ISO, wanted, &mut iso_values);
-        for lane in tamis_vm::bits::ones(iso) {
+        for lane in tamis_core::bits::ones(iso) {
             values[lane] = iso_values[lane];
         }
         known |= iso;
@@ -147,7 +147,7 @@ fn read_dates(lanes: &FieldLanes<'_>, layout: DateLayout, years: [u32; 2], readi
             let year = (pairs & 0xff) * 100 + (pairs >> 16 & 0xff);
             let month = months[lane].clamp(1, 12);
             let day = month_days[lane];
-            let has_digits = ((values & 0x7f7f_7f7f) + 0x7676_7676 | values) & 0x8080_8080 == 0;
+            let has_digits = (((values & 0x7f7f_7f7f) + 0x7676_7676) | values) & 0x8080_8080 == 0;
             let is_in_range = (years[0] <= year) & (year <= years[1]) & (month == months[lane]);
             let exists = (1 <= day) & (day <= month_length(year, month));
             reading.faults[lane] |= u64::from(!(has_digits & is_in_range & exists));

@@ -15,7 +15,7 @@ mod number;
 mod rows;
 
 pub use rows::{RowGroup, for_each_group};
-use tamis_vm::{
+use tamis_core::{
     bits, dispatch,
     simd::{Level, Simd, load_words},
 };
@@ -325,7 +325,7 @@ fn digit_values(text: u64) -> u64 {
 /// `0x80` in each byte that is above 9. Adding `0x76` to the low seven bits carries into the eighth from 10 on.
 #[inline(always)]
 fn non_digits(values: u64) -> u64 {
-    ((values & repeated(0x7f)) + repeated(0x76) | values) & repeated(0x80)
+    (((values & repeated(0x7f)) + repeated(0x76)) | values) & repeated(0x80)
 }
 
 /// The product of the low halves, which is one vector instruction where the full product is several.

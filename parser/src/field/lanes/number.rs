@@ -10,8 +10,8 @@
 //! a 1 for the mark        00000000  00000100    the power of ten to divide them by
 //! ```
 
+use tamis_core::{dispatch, simd::Simd};
 use tamis_units::exact::FloatWidth;
-use tamis_vm::{dispatch, simd::Simd};
 
 use super::{
     FieldLanes, Words, bytes_down, bytes_up, digit_values, excess, lanes_above, lanes_equal, non_digits, repeated,

@@ -1,6 +1,6 @@
 //! Packs the wanted rows of a batch into groups of 64 lanes, so that the work follows the rows that are wanted.
 
-use tamis_vm::{
+use tamis_core::{
     bits, dispatch,
     simd::{Level, Simd},
 };

@@ -1,0 +1,25 @@
+//! What every other crate of tamis builds on. It does no I/O.
+//!
+//! - What data is: [`types`], [`schema`], [`name`], [`value`], [`text`], [`calendar`].
+//! - How a batch holds it: [`mod@column`], [`bits`], [`decoded`].
+//! - What can go wrong, and what to do about it: [`error`], [`mod@hint`].
+//! - Counted memory: [`budget`], [`arena`].
+//! - The processor: [`simd`], [`sync`].
+
+pub mod arena;
+pub mod bits;
+pub mod budget;
+pub mod calendar;
+pub mod column;
+pub mod decoded;
+pub mod error;
+pub mod hint;
+pub mod name;
+pub mod schema;
+pub mod simd;
+pub mod sync;
+pub mod text;
+pub mod types;
+pub mod value;
+
+pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,21 @@
+//! What a source hands to the machine and then to a sink.
+
+use tamis_vm::machine::ColumnProvider;
+
+use crate::storage::RawText;
+
+/// Some rows of a source. A column's values are decoded only for the rows that are asked for.
+pub trait Batch: ColumnProvider {
+    /// The records of its task that come before a row.
+    fn record(&self, row: usize) -> u64;
+
+    /// Which source row each row was, if that is not just its place in the source.
+    fn origins(&self) -> Option<&[u64]> {
+        None
+    }
+
+    /// A column as it was written, if the source knows that. It needs no loading.
+    fn raw_text(&self, _column: usize) -> Option<RawText<'_>> {
+        None
+    }
+}

@@ -1,0 +1,25 @@
+//! The columns that a source offers.
+
+use std::sync::Arc;
+
+use tamis_core::schema::Schema;
+
+/// A source's schema, and how its values were written.
+#[derive(Clone, Debug)]
+pub struct SourceColumns {
+    /// Every column that a plan may name.
+    pub schema: Schema,
+    /// How many are selected by default. The others are the leaves of structs.
+    pub visible: usize,
+    /// For each column, whether its batches have a [`RawText`](crate::storage::RawText). Empty if none has.
+    pub has_raw_text: Vec<bool>,
+    /// The token for a missing value in delimited output.
+    pub missing: Arc<[u8]>,
+}
+
+impl SourceColumns {
+    /// Columns that are all visible, and have only values.
+    pub fn of(schema: Schema) -> Self {
+        Self { visible: schema.fields().len(), schema, has_raw_text: Vec::new(), missing: Arc::default() }
+    }
+}

@@ -1,0 +1,234 @@
+//! The committed state of a run: its totals, its limits and its consumer, all in file order.
+//!
+//! Workers run ahead, and may do work that turns out not to be wanted. **Only what has been committed may reach a
+//! consumer, a limit or a receipt.**
+
+use std::sync::Mutex;
+
+use tamis_core::{Error, Result, budget::Buffer, error::Report, sync::lock};
+
+use super::{faults::FaultBatch, position::FilePosition, sink::Piece};
+use crate::{
+    plan::Limits,
+    runtime::{context::Context, counts::Counts, error::RunError, memory::Share, pool::Commit, receipt::Stop},
+    storage::Block,
+};
+
+/// What a worker has done since its last message.
+pub struct Message {
+    /// What it has counted.
+    pub counts: Counts,
+    /// What it has made.
+    pub piece: Option<Piece>,
+    /// Why its task has failed. Records and lines count from the start of the task.
+    pub error: Option<Error>,
+}
+
+/// What a sink made, as its consumer gets it.
+pub enum Delivery<'a> {
+    /// Some bytes of output.
+    Text(&'a [u8]),
+    /// Some rows.
+    Block(Block),
+}
+
+/// Takes the output of a run, and says whether it wants more.
+pub type Consumer<'a> = &'a mut dyn FnMut(Delivery<'_>) -> Result<bool>;
+
+/// Takes the faulty records of a run, with the start of their task.
+pub type FaultConsumer<'a> = &'a mut dyn FnMut(&dyn FaultBatch, &FilePosition) -> Result<()>;
+
+/// Output buffers whose text has been written. The vector's capacity is the most that are kept.
+pub type SpareBuffers = Mutex<Vec<Buffer<u8>>>;
+
+/// Where the committed results of a run go. A pass that only looks has none of these.
+#[derive(Default)]
+pub struct Destinations<'a> {
+    /// Takes the output.
+    pub consumer: Option<Consumer<'a>>,
+    /// Takes the faulty records.
+    pub faults: Option<FaultConsumer<'a>>,
+    /// Takes the text for the digest of the result.
+    pub digest: Option<blake3::Hasher>,
+    /// The rows that a preview wants.
+    pub preview: Option<u64>,
+}
+
+/// Takes the workers' messages in order.
+pub struct Committer<'a> {
+    context: &'a Context,
+    limits: &'a Limits,
+    /// Buffers go back to the workers through these.
+    pub spare_buffers: &'a SpareBuffers,
+    /// Where results go.
+    pub destinations: Destinations<'a>,
+    /// What has been committed.
+    pub totals: Counts,
+    /// Why no more is wanted.
+    pub stop: Option<Stop>,
+    error: Option<Error>,
+    /// Where the task that is being committed starts, the rows of the source before it, and what it has counted.
+    task_start: FilePosition,
+    rows_before_task: u64,
+    task_counts: Counts,
+}
+
+impl<'a> Committer<'a> {
+    /// A committer that has committed nothing.
+    pub fn new(
+        context: &'a Context,
+        limits: &'a Limits,
+        spare_buffers: &'a SpareBuffers,
+        destinations: Destinations<'a>,
+    ) -> Self {
+        Self {
+            context,
+            limits,
+            spare_buffers,
+            stop: (destinations.preview == Some(0)).then_some(Stop::RowLimit),
+            destinations,
+            totals: Counts::default(),
+            error: None,
+            task_start: FilePosition::default(),
+            rows_before_task: 0,
+            task_counts: Counts::default(),
+        }
+    }
+
+    /// Says where the next task starts, which is in another file.
+    pub fn begin_file(&mut self, start: FilePosition) {
+        self.task_start = start;
+    }
+
+    /// The error that has ended the tasks, if one has.
+    pub fn take_error(&mut self) -> Option<Error> {
+        self.error.take()
+    }
+
+    fn try_commit(&mut self, message: Message, ends_task: bool) -> Result<()> {
+        self.totals += message.counts;
+        self.task_counts += message.counts;
+        self.context.note_progress(|progress| {
+            progress.bytes = self.totals.bytes_read;
+            progress.scanned_rows = self.totals.scanned_rows;
+        });
+        check_kept_rows(self.limits, &self.totals)?;
+        // A preview stops at these limits, and does not fail.
+        if self.destinations.preview.is_none() {
+            check_scanned(self.limits, &self.totals)?;
+        }
+        if let Some(piece) = message.piece
+            && !self.deliver(piece).map_err(not_about_input)?
+        {
+            self.stop = Some(Stop::Consumer);
+            return Ok(());
+        }
+        if let Some(error) = message.error {
+            return Err(self.task_start.rebase(error));
+        }
+        if ends_task {
+            let counts = std::mem::take(&mut self.task_counts);
+            self.task_start.records += counts.records;
+            self.task_start.lines += counts.lines;
+            self.rows_before_task += counts.scanned_rows;
+            self.stop = self.preview_stop();
+        }
+        Ok(())
+    }
+
+    fn preview_stop(&self) -> Option<Stop> {
+        if self.totals.rows >= self.destinations.preview? {
+            return Some(Stop::RowLimit);
+        }
+        let reaches = |count: u64, limit: Option<u64>| limit.is_some_and(|limit| count >= limit);
+        let has_worked_enough = reaches(self.totals.scanned_rows, self.limits.max_scanned_rows)
+            || reaches(self.totals.bytes_read, self.limits.max_scanned_bytes);
+        has_worked_enough.then_some(Stop::WorkLimit)
+    }
+
+    /// Says whether the consumer wants more.
+    fn deliver(&mut self, piece: Piece) -> Result<bool> {
+        match piece {
+            Piece::Faults(faults) => {
+                if let Some(consumer) = &mut self.destinations.faults {
+                    consumer(&*faults, &self.task_start)?;
+                }
+                Ok(true)
+            }
+            Piece::Block { mut block, is_placed } => {
+                if !is_placed {
+                    for origin in block.origins_mut() {
+                        *origin += self.rows_before_task;
+                    }
+                }
+                self.consume(Delivery::Block(block))
+            }
+            Piece::Text { buffer, len, is_for_digest } => {
+                let mut wants_more = true;
+                match &mut self.destinations.digest {
+                    Some(digest) if is_for_digest => {
+                        digest.update(&buffer[..len]);
+                    }
+                    _ => wants_more = self.consume(Delivery::Text(&buffer[..len]))?,
+                }
+                self.recycle(buffer);
+                Ok(wants_more)
+            }
+        }
+    }
+
+    fn consume(&mut self, delivery: Delivery<'_>) -> Result<bool> {
+        match &mut self.destinations.consumer {
+            Some(consumer) => consumer(delivery),
+            None => Ok(true),
+        }
+    }
+
+    fn recycle(&self, buffer: Buffer<u8>) {
+        let mut spare = lock(self.spare_buffers);
+        let max_buffers = spare.capacity();
+        if spare.len() < max_buffers && buffer.len() <= Share::SPARE_BUFFERS.of(&self.context.budget) / max_buffers {
+            spare.push(buffer);
+        }
+    }
+}
+
+impl Commit<Message> for Committer<'_> {
+    fn commit(&mut self, message: Message, ends_task: bool) {
+        self.error = self.try_commit(message, ends_task).err();
+    }
+
+    fn fail(&mut self, error: Error) {
+        if !self.has_ended() {
+            self.error = Some(error);
+        }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.stop.is_some() || self.error.is_some()
+    }
+}
+
+/// Marks an error of a consumer, so that the file which is being read is not named in it.
+fn not_about_input(error: Error) -> Error {
+    let mut report = Report::of(error);
+    report.is_placed = true;
+    report.error()
+}
+
+/// Fails if the rows that were kept exceed their limit.
+pub fn check_kept_rows(limits: &Limits, totals: &Counts) -> Result<()> {
+    match limits.max_rows {
+        Some(limit) if totals.rows > limit => Err(RunError::TooManyRows(limit).into()),
+        _ => Ok(()),
+    }
+}
+
+/// Fails if the rows or the bytes that were scanned exceed their limits.
+pub fn check_scanned(limits: &Limits, totals: &Counts) -> Result<()> {
+    match (limits.max_scanned_rows, limits.max_scanned_bytes) {
+        (Some(limit), _) if totals.scanned_rows > limit => Err(RunError::TooManyScannedRows(limit).into()),
+        (_, Some(limit)) if totals.bytes_read > limit => Err(RunError::TooManyScannedBytes(limit).into()),
+        _ => Ok(()),
+    }
+}

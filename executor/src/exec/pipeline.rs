@@ -1,0 +1,160 @@
+//! What one worker does with a batch: the changes, the program, and the sink.
+
+use tamis_core::{
+    Result,
+    arena::Arena,
+    bits::{self, words_for},
+    budget::Buffer,
+};
+use tamis_vm::{
+    machine::{EvalMode, Machine},
+    program::Program,
+};
+
+use super::{
+    batch::Batch,
+    binding::Binding,
+    changed::Changed,
+    sink::{Outlet, Reads, Rows, Sink},
+};
+use crate::runtime::{
+    context::Context,
+    memory::MemoryPlan,
+    pool::{Flow, Halt},
+};
+
+/// What a preview may still keep and scan. It has one worker.
+#[derive(Clone, Copy)]
+pub struct Quota {
+    /// The rows that it may keep.
+    pub kept: u64,
+    /// The rows that it may scan.
+    pub scanned: u64,
+}
+
+impl Quota {
+    /// Ends a batch at the last row that may be kept, and says whether the quota is then used up.
+    fn spend(&mut self, live: &mut [u64], keep: &mut [u64]) -> bool {
+        if bits::count(keep) as u64 >= self.kept {
+            keep_first(keep, self.kept);
+            bits::truncate(live, bits::rows(keep).last().map_or(0, |last| last + 1));
+        }
+        self.kept -= bits::count(keep) as u64;
+        self.scanned -= bits::count(live) as u64;
+        self.kept == 0 || self.scanned == 0
+    }
+}
+
+/// One worker's machine and sinks.
+pub struct Pipeline<'a> {
+    binding: &'a Binding,
+    /// Stands in for the binding's, once the source has widened a type.
+    program: Option<Program>,
+    memory: MemoryPlan,
+    machine: Machine,
+    /// The live rows of a batch, and the kept ones.
+    masks: Buffer<u64>,
+    arena: Arena,
+    changed_bytes: Buffer<u8>,
+    sink: &'a mut dyn Sink,
+    /// Writes the kept rows for the digest of the result.
+    pub digest_sink: Option<Box<dyn Sink + 'a>>,
+    /// Set for a preview.
+    pub quota: Option<Quota>,
+}
+
+impl<'a> Pipeline<'a> {
+    /// A pipeline that ends in `sink`.
+    pub fn new(context: &Context, memory: MemoryPlan, binding: &'a Binding, sink: &'a mut dyn Sink) -> Result<Self> {
+        let budget = &context.budget;
+        Ok(Self {
+            binding,
+            program: None,
+            memory,
+            machine: Machine::new(binding.program.registers(), memory.batch_rows, context.level, budget)?,
+            masks: Buffer::filled(budget, 2 * words_for(memory.batch_rows), 0)?,
+            arena: Arena::new(budget),
+            changed_bytes: Buffer::new(budget),
+            sink,
+            digest_sink: None,
+            quota: None,
+        })
+    }
+
+    /// What its sinks ask a batch for.
+    pub fn reads(&self) -> impl Iterator<Item = Reads<'_>> {
+        std::iter::once(self.sink.reads()).chain(self.digest_sink.as_ref().map(|sink| sink.reads()))
+    }
+
+    /// Filters the batches from now on with another program for the same condition.
+    pub fn replace_program(&mut self, program: &Program, context: &Context) -> Result<()> {
+        self.machine = Machine::new(program.registers(), self.memory.batch_rows, context.level, &context.budget)?;
+        self.program = Some(program.clone());
+        Ok(())
+    }
+
+    /// Filters a batch and hands it to the sinks. Rows outside `source_rows` are no part of the source.
+    pub fn add_batch(&mut self, batch: &mut dyn Batch, source_rows: Option<&[u64]>, outlet: &mut dyn Outlet) -> Flow {
+        let words = words_for(batch.rows());
+        let (live, keep) = self.masks[..2 * words].split_at_mut(words);
+        match source_rows {
+            Some(source_rows) => live.copy_from_slice(source_rows),
+            None => bits::fill(live, batch.rows()),
+        }
+        if let Some(quota) = self.quota {
+            keep_first(live, quota.scanned);
+        }
+        let mut changed;
+        let mut overflow = None;
+        let batch: &mut dyn Batch = if self.binding.changes.is_empty() {
+            batch
+        } else {
+            self.arena.reset(self.memory.arena_bytes());
+            self.changed_bytes.recycle(self.memory.block_bytes());
+            changed = Changed::new(batch, self.binding, &self.arena, &mut self.changed_bytes)?;
+            // The rows before an overflow still count, so that a limit or a preview that ends first does.
+            if let Some((row, error)) = changed.first_overflow(live)? {
+                bits::truncate(live, row);
+                overflow = Some(error);
+            }
+            &mut changed
+        };
+        let program = self.program.as_ref().unwrap_or(&self.binding.program);
+        let [is_true, _] = self.machine.run(program, batch, EvalMode::Keep, live)?;
+        keep.copy_from_slice(is_true);
+        let mut is_done = false;
+        if let Some(quota) = &mut self.quota {
+            is_done = quota.spend(live, keep);
+        }
+        let rows = Rows { live, keep, kept: bits::count(keep), before: outlet.task_rows() };
+        outlet.count(bits::count(live) as u64, rows.kept as u64);
+        self.sink.add_batch(batch, rows, outlet)?;
+        if let Some(digest_sink) = &mut self.digest_sink {
+            digest_sink.add_batch(batch, rows, outlet)?;
+        }
+        if is_done {
+            return Err(Halt::Stop);
+        }
+        match overflow {
+            Some(error) => Err(Halt::Fail(error)),
+            None => Ok(()),
+        }
+    }
+
+    /// Emits what the sinks hold.
+    pub fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
+        self.sink.flush(outlet)?;
+        if let Some(digest_sink) = &mut self.digest_sink {
+            digest_sink.flush(outlet)?;
+        }
+        Ok(())
+    }
+}
+
+/// Clears all but the first `count` set bits.
+fn keep_first(mask: &mut [u64], count: u64) {
+    let first_cleared = bits::rows(mask).nth(usize::try_from(count).unwrap_or(usize::MAX));
+    if let Some(row) = first_cleared {
+        bits::truncate(mask, row);
+    }
+}

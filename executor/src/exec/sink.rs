@@ -1,0 +1,135 @@
+//! What becomes of the rows that are kept.
+//!
+//! Each worker has a sink of its own. A sink either emits pieces, which reach their consumer in file order, or is the
+//! state of an [`Operator`]. **An operator's result must not depend on which worker saw which rows.**
+
+use tamis_core::{Result, budget::Buffer};
+
+use super::{batch::Batch, faults::FaultBatch};
+use crate::{
+    runtime::{context::Context, memory::MemoryPlan, pool::Flow},
+    storage::Block,
+};
+
+/// Takes the kept rows of one worker's batches.
+pub trait Sink: Send {
+    /// The columns that [`add_batch`](Self::add_batch) asks a batch for. A batch need not have any other.
+    fn reads(&self) -> Reads<'_>;
+
+    /// Takes the kept rows of a batch.
+    fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, outlet: &mut dyn Outlet) -> Flow;
+
+    /// Emits what it holds, because its task ends.
+    fn flush(&mut self, _outlet: &mut dyn Outlet) -> Flow {
+        Ok(())
+    }
+}
+
+/// Reduces all kept rows to one result, whatever their order. [`Run::reduce`](super::run::Run::reduce) runs one.
+pub trait Operator {
+    /// What one worker adds its batches to.
+    type State: Sink;
+    /// The result for some rows.
+    type Output;
+
+    /// The state of a worker that has seen no row.
+    fn start(&self, context: &Context, memory: MemoryPlan) -> Result<Self::State>;
+
+    /// The result for the rows that one worker has seen.
+    fn finish(&self, state: Self::State) -> Result<Self::Output>;
+
+    /// The result for the rows of two results.
+    fn merge(&self, first: Self::Output, second: Self::Output) -> Self::Output;
+}
+
+/// Some columns of a source, and what a sink's result takes from them.
+#[derive(Clone, Copy)]
+pub struct Reads<'a> {
+    /// Their positions in the source's schema.
+    pub columns: &'a [usize],
+    /// Their values, so that their types matter.
+    pub values: bool,
+    /// Their text as it was written, and the token for a missing value.
+    pub text: bool,
+}
+
+impl<'a> Reads<'a> {
+    /// Only the values of some columns.
+    pub fn values(columns: &'a [usize]) -> Self {
+        Self { columns, values: true, text: false }
+    }
+}
+
+/// Which rows of a batch count, as bitmaps.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    /// The rows that belong to the source. The others were set aside, or lie beyond a limit.
+    pub live: &'a [u64],
+    /// Those of them that match the condition.
+    pub keep: &'a [u64],
+    /// How many match.
+    pub kept: usize,
+    /// The rows that this task scanned before.
+    pub before: u64,
+}
+
+/// Output that must stay in order.
+pub enum Piece {
+    /// Some bytes of output.
+    Text {
+        /// It may be longer than its text.
+        buffer: Buffer<u8>,
+        /// The length of the text.
+        len: usize,
+        /// Whether it goes into the digest of the result, and not to the consumer.
+        is_for_digest: bool,
+    },
+    /// Some rows.
+    Block {
+        /// Their values.
+        block: Block,
+        /// Whether their origins count from the start of the source, and not from that of their task.
+        is_placed: bool,
+    },
+    /// Some records that were set aside.
+    Faults(Box<dyn FaultBatch>),
+}
+
+impl Piece {
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Text { buffer, .. } => buffer.charged_bytes(),
+            Self::Block { block, .. } => block.bytes(),
+            Self::Faults(faults) => faults.bytes(),
+        }
+    }
+}
+
+/// A sink's way to the consumer.
+pub trait Outlet {
+    /// Sends a piece, and waits if too many are waiting for their turn.
+    fn emit(&mut self, piece: Piece) -> Flow;
+
+    /// A buffer whose text has been written, or a new one.
+    fn text_buffer(&mut self) -> Buffer<u8>;
+
+    /// The rows that the task has scanned so far.
+    fn task_rows(&self) -> u64;
+
+    /// Counts the rows of a batch.
+    fn count(&mut self, scanned: u64, kept: u64);
+}
+
+/// Wants nothing but the count.
+pub struct Discard;
+
+impl Sink for Discard {
+    fn reads(&self) -> Reads<'_> {
+        Reads::values(&[])
+    }
+
+    fn add_batch(&mut self, _: &mut dyn Batch, _: Rows<'_>, _: &mut dyn Outlet) -> Flow {
+        Ok(())
+    }
+}

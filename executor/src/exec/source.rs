@@ -1,0 +1,130 @@
+//! Where rows come from.
+//!
+//! Files are opened by their format. Rows in memory are a source from the start; [`rows_origin`] puts one into a plan.
+
+use std::sync::Arc;
+
+use tamis_core::{Error, ErrorKind, Result, error::Cause, hint::Hint, schema::Schema};
+use tamis_parser::dialect::Dialect;
+
+use super::{binding::Binding, columns::SourceColumns, worker::WorkerPool};
+use crate::{
+    plan::{Origin, Plan, Rows},
+    runtime::receipt::{InputFacts, Receipt},
+};
+
+/// How a job reads its source.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    /// What the job does cannot be taken back, so it must not start twice.
+    pub irrevocable: bool,
+    /// The job holds rows, and so needs most of the budget for itself.
+    pub holds_rows: bool,
+    /// The job takes the faulty records itself.
+    pub takes_faults: bool,
+    /// The job wants only so many rows, and the rest of the source is not looked at.
+    pub preview: Option<u64>,
+    /// The job needs the values of the selected columns, and not only their text.
+    pub needs_values: bool,
+    /// Other columns whose values it needs.
+    pub keys: Vec<String>,
+}
+
+impl RunOptions {
+    /// Whether a run of `plan` goes on after a faulty record.
+    pub fn is_tolerant(&self, plan: &Plan) -> bool {
+        self.takes_faults || plan.rejects.is_some()
+    }
+}
+
+/// The dialect and the schema that all the rows of a source call for.
+pub struct Proposal {
+    /// How to read it.
+    pub dialect: Dialect,
+    /// Its columns.
+    pub schema: Schema,
+    /// What could not be settled.
+    pub remarks: Vec<Hint>,
+}
+
+/// A source that has been opened for one run.
+pub trait Source {
+    /// Its columns, as far as it knows them now.
+    fn columns(&self) -> SourceColumns;
+
+    /// Hands every row to the pool's workers.
+    fn run(&mut self, binding: &Binding, pool: &mut WorkerPool<'_>) -> Result<()>;
+
+    /// Binds a plan to its columns.
+    fn bind(&mut self, plan: &Plan) -> Result<Binding> {
+        Binding::new(plan, self.columns())
+    }
+
+    /// Called when binding or a run has failed. Says whether an inferred type has since changed, so that another attempt
+    /// may succeed.
+    fn widen(&mut self, _error: &Error) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Makes its inferred types final.
+    fn finish_inference(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What a user could declare, to read it in the same way without inference.
+    fn propose(&mut self) -> Result<Proposal> {
+        let columns = self.columns();
+        let visible: Vec<usize> = (0..columns.visible).collect();
+        Ok(Proposal { dialect: Dialect::default(), schema: columns.schema.project(&visible)?, remarks: Vec::new() })
+    }
+
+    /// The dialect that it reads in.
+    fn dialect(&self) -> Dialect {
+        Dialect::default()
+    }
+
+    /// The part of that dialect which was guessed.
+    fn guessed_dialect(&self) -> Dialect {
+        Dialect::default()
+    }
+
+    /// The files of the last run.
+    fn inputs(&self) -> Vec<InputFacts> {
+        Vec::new()
+    }
+
+    /// The receipt of the run that made its rows.
+    fn parent_receipt(&self) -> Option<Arc<Receipt>> {
+        None
+    }
+}
+
+/// What [`Rows::handle`] holds.
+struct Opener(Box<dyn Fn() -> Box<dyn Source> + Send + Sync>);
+
+/// The origin of a plan that reads rows in memory. Each run gets a clone of `source`.
+pub fn rows_origin(description: String, source: impl Source + Clone + Send + Sync + 'static) -> Origin {
+    let opener = Opener(Box::new(move || Box::new(source.clone())));
+    Origin::Rows(Arc::new(Rows { description, handle: Some(Arc::new(opener)) }))
+}
+
+/// A plan was loaded from a recipe, and its rows were in the memory of another process.
+#[derive(Debug, thiserror::Error)]
+#[error("this recipe read {description}, which was not stored with it")]
+struct AbsentRows {
+    description: String,
+}
+
+impl Cause for AbsentRows {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Usage
+    }
+}
+
+/// Opens the source that [`rows_origin`] was given.
+pub fn open_rows(rows: &Rows) -> Result<Box<dyn Source>> {
+    match rows.handle.as_ref().and_then(|handle| handle.downcast_ref()) {
+        Some(Opener(open)) => Ok(open()),
+        None => Err(AbsentRows { description: rows.description.clone() }.into()),
+    }
+}

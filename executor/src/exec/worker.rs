@@ -1,0 +1,258 @@
+//! The workers of a run, as a source sees them.
+//!
+//! A source calls [`WorkerPool::work`] with the loop that each worker is to run: take the next task, read its rows, and
+//! hand them on in batches. The worker filters each batch in its own pipeline, and sends the results to the committer.
+//! **A task's number must say where its rows lie in the source**, because results are committed in that order.
+
+use std::sync::Mutex;
+
+use tamis_core::{Error, Result, budget::Buffer, sync::lock};
+use tamis_vm::program::Program;
+
+use super::{
+    batch::Batch,
+    commit::{Committer, Destinations, Message, SpareBuffers},
+    pipeline::Pipeline,
+    position::FilePosition,
+    sink::{Outlet, Piece, Reads},
+};
+use crate::{
+    plan::Limits,
+    runtime::{
+        context::Context,
+        counts::Counts,
+        memory::{MemoryPlan, Share},
+        pool::{Flow, Halt, TaskHandle, run_workers},
+    },
+};
+
+/// The pipelines of a run, and its committer.
+pub struct WorkerPool<'a> {
+    /// What the run shares.
+    pub context: &'a Context,
+    /// How it spends its memory.
+    pub memory: MemoryPlan,
+    /// What has been committed.
+    pub committer: Committer<'a>,
+    /// The most threads that have worked at once.
+    pub threads: usize,
+    /// One for each thread, or none for a pass that only looks.
+    pipelines: Vec<Pipeline<'a>>,
+}
+
+impl<'a> WorkerPool<'a> {
+    /// A pool with a pipeline for each thread of the memory plan.
+    pub fn new(
+        context: &'a Context,
+        memory: MemoryPlan,
+        committer: Committer<'a>,
+        pipelines: Vec<Pipeline<'a>>,
+    ) -> Self {
+        Self { context, memory, committer, threads: 1, pipelines }
+    }
+
+    /// Lends a pool whose batches go nowhere, so that a source can go over its rows for its own ends.
+    pub fn look(
+        context: &Context,
+        limits: &Limits,
+        pass: impl FnOnce(&mut WorkerPool<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let spare_buffers = SpareBuffers::default();
+        let committer = Committer::new(context, limits, &spare_buffers, Destinations::default());
+        pass(&mut WorkerPool::new(context, context.memory_plan(Share::STREAMING_SCAN), committer, Vec::new()))
+    }
+
+    /// What the sinks ask a batch for.
+    pub fn reads(&self) -> impl Iterator<Item = Reads<'_>> {
+        self.pipelines.iter().take(1).flat_map(Pipeline::reads)
+    }
+
+    /// Runs `work` on as many threads as `tasks` can use. The records of its errors count from `start`, and its pieces
+    /// may wait for their turn until they hold `backlog_bytes`.
+    pub fn work(
+        &mut self,
+        tasks: u64,
+        start: FilePosition,
+        backlog_bytes: usize,
+        work: &(dyn Fn(&mut Worker<'_, '_, '_>) -> Flow + Sync),
+    ) -> Result<()> {
+        if self.committer.stop.is_some() {
+            return Ok(());
+        }
+        let Self { context, memory, .. } = *self;
+        let spare_buffers = self.committer.spare_buffers;
+        let mut pipelines = self.pipelines.iter_mut();
+        let workers = (0..tasks.clamp(1, memory.threads as u64)).map(|_| pipelines.next()).collect();
+        self.committer.begin_file(start);
+        let threads = run_workers(context, workers, backlog_bytes, &mut self.committer, &|pipeline, handle| {
+            let sender = ResultSender { context, handle, spare_buffers, counts: Counts::default(), task_rows: 0 };
+            Worker { context, memory, pipeline, sender }.serve(work);
+        })?;
+        self.threads = self.threads.max(threads);
+        match self.committer.take_error() {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
+    }
+
+    /// Runs `work` as one task, on the calling thread.
+    pub fn work_alone(&mut self, work: impl FnOnce(&mut Worker<'_, '_, '_>) -> Flow + Send) -> Result<()> {
+        let work = Mutex::new(Some(work));
+        self.work(1, FilePosition::default(), 0, &|worker| {
+            worker.next_task()?;
+            let work = lock(&work).take();
+            work.map_or(Ok(()), |work| work(worker))
+        })
+    }
+}
+
+/// One thread's share of a run. It borrows its pipeline for `'w` from a run that lasts `'a`, and its handle from a pool
+/// of threads that lasts `'p`.
+pub struct Worker<'w, 'p, 'a> {
+    /// What the run shares.
+    pub context: &'a Context,
+    /// How the run spends its memory.
+    pub memory: MemoryPlan,
+    pipeline: Option<&'w mut Pipeline<'a>>,
+    sender: ResultSender<'w, 'p>,
+}
+
+impl Worker<'_, '_, '_> {
+    fn serve(&mut self, work: &(dyn Fn(&mut Worker<'_, '_, '_>) -> Flow + Sync)) {
+        let mut error = None;
+        if let Err(Halt::Fail(failure)) = work(self) {
+            error = Some(failure);
+            self.sender.handle.abandon_later_tasks();
+        }
+        // If the task cannot be ended in its turn, the run is cancelled or out of time.
+        if let Err(Halt::Fail(error)) = self.end_task(error) {
+            self.sender.handle.fail_now(error);
+        }
+    }
+
+    fn end_task(&mut self, mut error: Option<Error>) -> Flow {
+        if !self.sender.handle.has_task() {
+            return Ok(());
+        }
+        match self.flush() {
+            Ok(()) => {}
+            Err(Halt::Fail(failure)) => error = error.or(Some(failure)),
+            Err(Halt::Stop) => return Err(Halt::Stop),
+        }
+        self.sender.send(None, error, true)
+    }
+
+    fn flush(&mut self) -> Flow {
+        match &mut self.pipeline {
+            Some(pipeline) => pipeline.flush(&mut self.sender),
+            None => Ok(()),
+        }
+    }
+
+    /// Ends the task in hand, and gives the number of the next. The source must see whether it has such a task.
+    pub fn next_task(&mut self) -> Flow<u64> {
+        self.end_task(None)?;
+        let task = self.sender.handle.begin_task();
+        self.sender.task_rows = 0;
+        self.check()?;
+        Ok(task)
+    }
+
+    /// Fails if the task is no longer wanted, or the run is cancelled or out of time.
+    pub fn check(&mut self) -> Flow {
+        self.sender.handle.check()
+    }
+
+    /// Waits until each earlier task has called [`pass_turn`](Self::pass_turn), for a step that tasks must take in order.
+    pub fn wait_for_turn(&mut self) -> Flow {
+        self.sender.handle.wait_for_turn()
+    }
+
+    /// Lets the next task take its turn.
+    pub fn pass_turn(&mut self) {
+        self.sender.handle.pass_turn();
+    }
+
+    /// Waits until all that this task and the earlier ones have made is committed, and so holds no memory.
+    pub fn wait_until_committed(&mut self) -> Flow {
+        self.flush()?;
+        self.sender.handle.wait_until_committed()
+    }
+
+    /// What it has counted since its last message.
+    pub fn counts(&mut self) -> &mut Counts {
+        &mut self.sender.counts
+    }
+
+    /// Counts rows that are skipped without a batch.
+    pub fn skip_rows(&mut self, rows: u64) {
+        self.sender.count(rows, 0);
+    }
+
+    /// Filters the batches from now on with another program for the same condition.
+    pub fn replace_program(&mut self, program: &Program) -> Result<()> {
+        match &mut self.pipeline {
+            Some(pipeline) => pipeline.replace_program(program, self.context),
+            None => Ok(()),
+        }
+    }
+
+    /// Filters a batch and hands it to the sink. Rows outside `live` are no part of the source.
+    pub fn add_batch(&mut self, batch: &mut dyn Batch, live: Option<&[u64]>) -> Flow {
+        match &mut self.pipeline {
+            Some(pipeline) => pipeline.add_batch(batch, live, &mut self.sender)?,
+            None => self.sender.count(batch.rows() as u64, 0),
+        }
+        self.sender.handle.commit_ready();
+        Ok(())
+    }
+
+    /// Lets the limits see the counts so far. A long task calls this now and then.
+    pub fn checkpoint(&mut self) -> Flow {
+        self.sender.send(None, None, false)
+    }
+
+    /// Sends a piece that the source itself has made.
+    pub fn emit(&mut self, piece: Piece) -> Flow {
+        self.sender.emit(piece)
+    }
+}
+
+/// Sends a worker's counts and pieces to the committer.
+struct ResultSender<'w, 'p> {
+    context: &'w Context,
+    handle: &'w mut TaskHandle<'p, Message>,
+    spare_buffers: &'w SpareBuffers,
+    /// Since the last message.
+    counts: Counts,
+    /// The rows that this task has scanned.
+    task_rows: u64,
+}
+
+impl ResultSender<'_, '_> {
+    fn send(&mut self, piece: Option<Piece>, error: Option<Error>, ends_task: bool) -> Flow {
+        let bytes = piece.as_ref().map_or(0, Piece::bytes);
+        let counts = std::mem::take(&mut self.counts);
+        self.handle.send(Message { counts, piece, error }, bytes, ends_task)
+    }
+}
+
+impl Outlet for ResultSender<'_, '_> {
+    fn emit(&mut self, piece: Piece) -> Flow {
+        self.send(Some(piece), None, false)
+    }
+
+    fn text_buffer(&mut self) -> Buffer<u8> {
+        lock(self.spare_buffers).pop().unwrap_or_else(|| Buffer::new(&self.context.budget))
+    }
+
+    fn task_rows(&self) -> u64 {
+        self.task_rows
+    }
+
+    fn count(&mut self, scanned: u64, kept: u64) {
+        self.task_rows += scanned;
+        self.counts.scanned_rows += scanned;
+        self.counts.rows += kept;
+    }
+}

@@ -1,0 +1,39 @@
+//! Mistakes in the choice of a format or of an output.
+
+use tamis_core::{ErrorKind, error::Cause};
+
+/// Why a format or an output cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    /// A recipe names a format that does not exist.
+    #[error("this is not what tamis stores: there is no format {0:?}")]
+    Unknown(String),
+    /// The format was left out of this build.
+    #[error("reading {title} needs the `{feature}` feature of tamis")]
+    NotBuilt {
+        /// The format's name for people.
+        title: &'static str,
+        /// The feature of the crate that brings it.
+        feature: &'static str,
+    },
+    /// A name ends in `.gz` or `.zst`, for a format that has its own compression.
+    #[error("{title} is compressed inside already; end its name in .{extension}")]
+    CompressedTwice {
+        /// The format's name for people.
+        title: &'static str,
+        /// Its usual extension.
+        extension: &'static str,
+    },
+    /// One path is named for both.
+    #[error("the output and the rejects need a file each")]
+    OutputIsRejects,
+    /// The path for the rejects is that of an input.
+    #[error("the rejects would replace an input file; give them a file of their own")]
+    RejectsAreInput,
+}
+
+impl Cause for FormatError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Usage
+    }
+}

@@ -1,0 +1,87 @@
+//! What a file format must offer, to be read or written.
+
+use std::{io::Write, path::Path, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use tamis_core::Result;
+
+use crate::{
+    exec::{
+        run::Run,
+        source::{RunOptions, Source},
+    },
+    io::input::InputFile,
+    plan::{Files, Plan, Slice},
+    runtime::context::Context,
+};
+
+/// The most bytes of a file that [`InputFormat::recognises`] is shown.
+pub const MAGIC_BYTES: usize = 8;
+
+/// The files of a plan, about to be opened.
+#[derive(Clone, Copy)]
+pub struct OpenRequest<'a> {
+    /// The whole plan.
+    pub plan: &'a Plan,
+    /// Its files.
+    pub files: &'a Arc<Files>,
+    /// The budget and the clock of the run.
+    pub context: &'a Arc<Context>,
+    /// How the job will read the source.
+    pub options: &'a RunOptions,
+}
+
+/// A scan of some files, cut into parts.
+pub struct Split {
+    /// How each part reads its file, with nothing left to infer. It has no input yet.
+    pub declared: Files,
+    /// For each file, its slices in order.
+    pub slices: Vec<Vec<Slice>>,
+}
+
+/// What a slice that was cut at arbitrary bytes holds. The probes before it say where its first record starts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Probe {
+    /// Whether it has an odd number of quotes.
+    pub odd: bool,
+    /// The byte after the first LF that has an even, and an odd, number of the slice's quotes before it.
+    pub first_ends: [Option<u64>; 2],
+}
+
+/// A format that can be read.
+pub trait InputFormat: Sync {
+    /// Its name in a plan and in a recipe.
+    fn name(&self) -> &'static str;
+
+    /// Its name for people.
+    fn title(&self) -> &'static str;
+
+    /// Whether a file with this path and these first bytes has this format.
+    fn recognises(&self, path: Option<&Path>, start: &[u8]) -> bool;
+
+    /// Opens some files as one source.
+    fn open(&self, request: OpenRequest<'_>) -> Result<Box<dyn Source>>;
+
+    /// Cuts the regular files `inputs` of a request into slices of about `bytes` each.
+    fn split(&self, request: OpenRequest<'_>, inputs: &[InputFile], bytes: u64) -> Result<Split>;
+
+    /// Looks into the slice of a part. Only a format whose slices have a `rows_start` needs to.
+    fn probe(&self, _part: &Files, _context: &Context) -> Result<Probe> {
+        Ok(Probe::default())
+    }
+}
+
+/// A format that can be written.
+pub trait OutputFormat: Sync {
+    /// Its name for people.
+    fn title(&self) -> &'static str;
+
+    /// The extension of its files.
+    fn extension(&self) -> &'static str;
+
+    /// Whether it holds the values of many rows and compresses them, and does not write text row by row.
+    fn is_columnar(&self) -> bool;
+
+    /// Drives a run with the format's sink, and writes all that the sink makes.
+    fn write(&self, run: &mut Run<'_>, out: &mut dyn Write) -> Result<()>;
+}

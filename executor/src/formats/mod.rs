@@ -1,0 +1,25 @@
+//! The file formats. No other layer of the executor names one.
+//!
+//! - [`mod@format`]: what a format must offer, to be read or written.
+//! - `list`: the one list of formats.
+//! - `open`: runs a plan with the format that its files have.
+//! - [`mod@write`]: runs a plan into a file or a stream.
+//! - `csv`, `parquet`, `arrow`: each reads its format. The last two also write theirs.
+//! - `parquet_format`: recognises Parquet, even in a build that cannot read it.
+//! - [`text`]: writes CSV, JSON Lines and aligned tables, which share one sink.
+
+#[cfg(feature = "arrow")]
+pub mod arrow;
+mod csv;
+pub mod error;
+pub mod format;
+mod list;
+mod open;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod parquet_format;
+pub mod text;
+pub mod write;
+
+pub use list::{CSV, Format, PARQUET, input_format, output_format};
+pub use open::{bind, execute, execute_in, format_of, open};

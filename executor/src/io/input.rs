@@ -1,0 +1,143 @@
+//! The files and streams behind a scan.
+//!
+//! A stream can be read only once, so **whatever looks at its start must put those bytes back**; see [`InputFile::peek`].
+
+use std::{
+    fs::{self, File},
+    io::{self, Cursor, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use tamis_core::{
+    Error, Result,
+    error::{Report, in_file},
+};
+
+use super::{
+    bytes::{ByteSource, LocalFile, Stream},
+    error::InputError,
+    interrupt::InterruptibleReader,
+};
+use crate::{
+    plan::{Input, Once},
+    runtime::context::Context,
+};
+
+/// One file or stream.
+#[derive(Clone, Debug)]
+pub struct InputFile {
+    /// `None` for a stream that has no name.
+    pub path: Option<PathBuf>,
+    /// Set for all that is not a regular file.
+    pub stream: Option<Once<Stream>>,
+    /// How many of the last parts of its path lie inside a folder that was given.
+    pub depth: usize,
+}
+
+/// Every file, with each folder replaced by the files below it in name order. There is at least one.
+pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
+    let mut files = Vec::new();
+    for input in inputs {
+        match input {
+            Input::Stream(stream) => files.push(InputFile { path: None, stream: Some(stream.clone()), depth: 0 }),
+            Input::Path(path) => {
+                let before = files.len();
+                add_path(path, 0, &mut files)?;
+                if files.len() == before {
+                    return Err(in_file(path)(InputError::EmptyFolder));
+                }
+            }
+        }
+    }
+    if files.is_empty() {
+        return Err(InputError::NoInput.into());
+    }
+    Ok(files)
+}
+
+fn add_path(path: &Path, depth: usize, files: &mut Vec<InputFile>) -> Result<()> {
+    if path.as_os_str().as_encoded_bytes().contains(&0) {
+        return Err(InputError::NulInPath.into());
+    }
+    let metadata = fs::metadata(path).map_err(in_file(path))?;
+    if !metadata.is_dir() {
+        let mut stream = None;
+        if !metadata.is_file() {
+            stream = Some(Once::new(Box::new(NamedPipe::Unopened(path.into())) as Stream));
+        }
+        files.push(InputFile { path: Some(path.into()), stream, depth });
+        return Ok(());
+    }
+    let mut names = Vec::new();
+    for entry in fs::read_dir(path).map_err(in_file(path))? {
+        names.push(entry.map_err(in_file(path))?.file_name());
+    }
+    names.sort();
+    for name in names {
+        if is_data(&name.to_string_lossy()) {
+            add_path(&path.join(name), depth + 1, files)?;
+        }
+    }
+    Ok(())
+}
+
+/// Writers leave `_SUCCESS`, `_metadata` and the like beside their data, and editors leave copies of it.
+fn is_data(name: &str) -> bool {
+    let is_marker = name.starts_with('_') && !name.contains(['.', '=']);
+    let is_copy = name.ends_with('~') || name.ends_with(".bak");
+    !(name.starts_with('.') || is_marker || is_copy)
+}
+
+/// Opening a named pipe waits for its writer, so that is left to the first read.
+enum NamedPipe {
+    Unopened(PathBuf),
+    Open(File),
+}
+
+impl Read for NamedPipe {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self {
+                Self::Open(file) => return file.read(out),
+                Self::Unopened(path) => *self = Self::Open(File::open(path)?),
+            }
+        }
+    }
+}
+
+impl InputFile {
+    /// Names this file in an error.
+    pub fn name(&self, error: impl Into<Error>) -> Error {
+        Report::of(error.into()).in_file(self.path.as_deref()).error()
+    }
+
+    /// Opens a file that is not a stream.
+    pub fn open_file(&self) -> Result<Arc<dyn ByteSource>> {
+        let path = self.path.as_deref().unwrap_or(Path::new(""));
+        Ok(Arc::new(LocalFile::open(path)?))
+    }
+
+    /// A stream's bytes, for a run that may be interrupted while it waits for them.
+    pub fn open_stream(&self, stream: &Once<Stream>, context: &Arc<Context>) -> Result<InterruptibleReader> {
+        Ok(InterruptibleReader::of_pipe(stream.take()?, context)?)
+    }
+
+    /// Up to `max_bytes` of its first bytes, which a run will read again.
+    pub fn peek(&self, max_bytes: usize, context: &Arc<Context>) -> Result<Vec<u8>> {
+        let read_start = |reader: &mut dyn Read| {
+            let mut start = Vec::new();
+            match reader.take(max_bytes as u64).read_to_end(&mut start) {
+                Ok(_) => Ok(start),
+                Err(error) => Err(self.name(error)),
+            }
+        };
+        let Some(stream) = &self.stream else { return read_start(&mut self.open_file()?.stream()?) };
+        let mut reader = self.open_stream(stream, context)?;
+        let start = read_start(&mut reader)?;
+        // A terminal would wait for a second end.
+        let rest = if start.len() < max_bytes { Box::new(io::empty()) } else { reader.into_rest() };
+        stream.put_back(Box::new(Cursor::new(start.clone()).chain(rest)));
+        Ok(start)
+    }
+}

@@ -1,0 +1,17 @@
+//! Bytes in and out. Nothing here knows what the bytes mean.
+//!
+//! - [`input`]: the files and streams behind a scan, with folders listed.
+//! - [`bytes`]: [`ByteSource`](bytes::ByteSource), the seam for every kind of storage.
+//! - [`interrupt`]: reads and writes that a timeout or a cancellation can end.
+//! - [`compression`]: gzip and zstd, in both directions.
+//! - [`encoding`]: text in other encodings than UTF-8.
+//! - [`output`]: a file that appears whole or not at all.
+//! - [`error`]: what can go wrong with all these.
+
+pub mod bytes;
+pub mod compression;
+pub mod encoding;
+pub mod error;
+pub mod input;
+pub mod interrupt;
+pub mod output;

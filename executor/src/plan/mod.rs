@@ -1,0 +1,21 @@
+//! What a scan is asked to do. A plan holds no open file and no state of a run, so it can be cloned, stored and run again.
+//!
+//! - `scan`: the plan itself, with its source and its steps.
+//! - `limits`: what a run may use.
+//! - `hooks`: what belongs to this process, such as cancellation and progress.
+//! - `slice`: the share of a file that one part of a split scan reads.
+//! - `once`: a stream, which only one run can read.
+//! - [`serde_with`]: how some values are stored.
+
+mod hooks;
+mod limits;
+mod once;
+mod scan;
+pub mod serde_with;
+mod slice;
+
+pub use hooks::{Cancellation, Hooks, Progress};
+pub use limits::Limits;
+pub use once::Once;
+pub use scan::{Files, Input, Origin, Plan, Rows, Step};
+pub use slice::{Identity, Slice};

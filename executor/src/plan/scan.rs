@@ -1,0 +1,149 @@
+//! A plan: a source, some steps and some limits.
+
+use std::{any::Any, io::Read, path::PathBuf, sync::Arc};
+
+use tamis_core::{
+    schema::{Field, Schema},
+    types::FloatOrder,
+};
+use tamis_parser::dialect::Dialect;
+use tamis_units::Unit;
+use tamis_vm::{condition::Condition, literal::Literal};
+
+use super::{Hooks, Limits, Once, Slice};
+
+/// All that a scan is asked to do.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Where its rows come from.
+    pub origin: Origin,
+    /// What is done to them.
+    pub steps: Vec<Step>,
+    /// How NaN and the zeros compare.
+    pub float_order: FloatOrder,
+    /// Whether a file's metadata may rule rows out.
+    pub skipping: bool,
+    /// Where faulty records go, instead of stopping the run.
+    pub rejects: Option<PathBuf>,
+    /// Whether the receipt has digests of the inputs and of the result.
+    pub digests: bool,
+    /// What a run may use.
+    pub limits: Limits,
+    /// What no recipe stores.
+    pub hooks: Hooks,
+}
+
+/// Where the rows of a plan come from.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    /// Files and streams.
+    Files(Arc<Files>),
+    /// Rows that are not in a file: a table, Arrow batches, or the result of grouping.
+    Rows(Arc<Rows>),
+}
+
+/// Rows in memory.
+#[derive(Debug)]
+pub struct Rows {
+    /// What they are, for `explain` and for recipes.
+    pub description: String,
+    /// What opens them, whose type belongs to a later layer; see [`rows_origin`](crate::exec::source::rows_origin). It
+    /// is `None` in a receipt, which should not keep rows alive, and in a plan that was loaded.
+    pub handle: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// Some files of one format, and what is known of how to read them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Files {
+    /// Files, folders and streams, in order.
+    pub inputs: Vec<Input>,
+    /// The name of their format. If `None`, the first file decides.
+    pub format: Option<&'static str>,
+    /// All columns, if they are declared.
+    pub schema: Option<Schema>,
+    /// Columns whose type is declared, whatever the schema or the inference says.
+    pub types: Vec<Field>,
+    /// The settings that were given for delimited text.
+    pub dialect: Dialect,
+    /// Whether the other settings are guessed.
+    pub sniff: bool,
+    /// The share of the only input that one part of a split scan reads.
+    pub slice: Option<Slice>,
+}
+
+/// One input as the user gave it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// A file or a folder.
+    Path(PathBuf),
+    /// A stream without a name.
+    Stream(Once<Box<dyn Read + Send>>),
+}
+
+/// One thing that is done to the rows.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Keeps the rows that match.
+    Filter(Condition),
+    /// Keeps these columns.
+    Select(Vec<String>),
+    /// Gives the missing values of a column this value.
+    Fill(String, Literal),
+    /// Converts a column to another unit.
+    Convert(String, Unit),
+    /// Drops the rows that have a missing value in a selected column.
+    DropMissing,
+}
+
+impl Plan {
+    /// A plan with no steps and no limits.
+    pub fn new(origin: Origin) -> Self {
+        Self {
+            origin,
+            steps: Vec::new(),
+            float_order: FloatOrder::default(),
+            skipping: true,
+            rejects: None,
+            digests: false,
+            limits: Limits::default(),
+            hooks: Hooks::default(),
+        }
+    }
+
+    /// A plan that reads some files.
+    pub fn of_files(files: Files) -> Self {
+        Self::new(Origin::Files(Arc::new(files)))
+    }
+
+    /// This plan with one more step.
+    pub fn with(&self, step: Step) -> Self {
+        let mut plan = self.clone();
+        plan.steps.push(step);
+        plan
+    }
+
+    /// Its files, unless its rows are in memory.
+    pub fn files(&self) -> Option<&Files> {
+        match &self.origin {
+            Origin::Files(files) => Some(files),
+            Origin::Rows(_) => None,
+        }
+    }
+}
+
+/// Hooks do not count. Rows in memory are equal only to themselves.
+impl PartialEq for Plan {
+    fn eq(&self, other: &Self) -> bool {
+        let same_origin = match (&self.origin, &other.origin) {
+            (Origin::Rows(own), Origin::Rows(other)) => Arc::ptr_eq(own, other),
+            _ => self.files() == other.files(),
+        };
+        same_origin
+            && self.steps == other.steps
+            && self.float_order == other.float_order
+            && self.skipping == other.skipping
+            && self.rejects == other.rejects
+            && self.digests == other.digests
+            && self.limits == other.limits
+    }
+}

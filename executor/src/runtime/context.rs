@@ -1,0 +1,139 @@
+//! What all the work of one run shares: its budget, its clock and its disk allowance.
+//!
+//! A run ends within moments of its timeout or its cancellation only if **every long loop calls [`Context::check`], and
+//! every wait that could be long goes through [`Context::receive`] or the worker pool.**
+
+use std::{
+    sync::{Arc, Mutex, atomic::AtomicU64},
+    thread::{self, ThreadId},
+    time::{Duration, Instant},
+};
+
+use crossbeam_channel::{Receiver, never, select};
+use tamis_core::{Result, budget::Budget, simd::Level, sync::lock};
+
+use super::{
+    counts::TextWork,
+    error::RunError,
+    memory::{DEFAULT_MEMORY, MemoryPlan, Share},
+};
+use crate::plan::{Hooks, Limits, Plan, Progress};
+
+/// Often enough for a smooth progress bar, and for a watcher that cancels to end the run within 100 ms.
+const WATCH_INTERVAL: Duration = Duration::from_millis(40);
+
+/// The state that the threads of a run share.
+pub struct Context {
+    /// All memory is charged to it.
+    pub budget: Budget,
+    /// The limits of the plan.
+    pub limits: Limits,
+    /// The instruction set.
+    pub level: Level,
+    /// When the run began.
+    pub started: Instant,
+    /// The bytes that its spill files hold now.
+    pub disk_used: Arc<AtomicU64>,
+    /// The bytes that it has spilled in all.
+    pub spilled: AtomicU64,
+    /// How much work reading text has taken.
+    pub work: TextWork,
+    hooks: Hooks,
+    /// Only this thread calls the watcher.
+    caller: ThreadId,
+    watched: Mutex<Watched>,
+}
+
+struct Watched {
+    progress: Progress,
+    last_shown: Instant,
+}
+
+impl Context {
+    /// Starts the clock for a run of `plan`, on the calling thread.
+    pub fn new(plan: &Plan) -> Result<Arc<Self>> {
+        let limits = &plan.limits;
+        if limits.threads == Some(0) || limits.batch_rows == Some(0) {
+            return Err(RunError::ZeroLimit.into());
+        }
+        let started = Instant::now();
+        Ok(Arc::new(Self {
+            budget: Budget::new(limits.memory_bytes.unwrap_or(DEFAULT_MEMORY)),
+            limits: limits.clone(),
+            level: plan.hooks.level.unwrap_or_else(Level::best),
+            started,
+            disk_used: Arc::default(),
+            spilled: AtomicU64::new(0),
+            work: TextWork::default(),
+            hooks: plan.hooks.clone(),
+            caller: thread::current().id(),
+            watched: Mutex::new(Watched { progress: Progress::default(), last_shown: started }),
+        }))
+    }
+
+    /// The plan for work that may use a share of the budget.
+    pub fn memory_plan(&self, share: Share) -> MemoryPlan {
+        MemoryPlan::new(share.of(&self.budget), &self.limits, &self.hooks)
+    }
+
+    /// Whether the run may have to end while a read or a write is waiting.
+    pub fn is_interruptible(&self) -> bool {
+        self.limits.timeout.is_some() || self.hooks.cancel.is_some()
+    }
+
+    /// Fails if the run is cancelled or out of time. On the calling thread, it also tells the watcher now and then.
+    pub fn check(&self) -> Result<()> {
+        if self.is_watching() && lock(&self.watched).last_shown.elapsed() >= WATCH_INTERVAL {
+            self.show_progress();
+        }
+        if self.hooks.cancel.as_ref().is_some_and(|cancel| cancel.is_cancelled()) {
+            return Err(RunError::Cancelled.into());
+        }
+        match self.limits.timeout {
+            Some(timeout) if self.started.elapsed() >= timeout => Err(RunError::TimedOut(timeout).into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_watching(&self) -> bool {
+        self.hooks.watcher.is_some() && thread::current().id() == self.caller
+    }
+
+    /// How long this thread may sleep before [`check`](Self::check) has something to do. `None` is for ever.
+    pub fn time_to_next_check(&self) -> Option<Duration> {
+        let time_left = self.limits.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()));
+        let interval = self.is_watching().then_some(WATCH_INTERVAL);
+        time_left.into_iter().chain(interval).min()
+    }
+
+    /// Sleeps until a message comes, unless the run is cancelled or out of time first. `None` means that the channel
+    /// has closed.
+    pub fn receive<T>(&self, messages: &Receiver<T>) -> Result<Option<T>> {
+        let cancelled = self.hooks.cancel.as_ref().map_or_else(never, |cancel| cancel.signal().clone());
+        loop {
+            self.check()?;
+            select! {
+                recv(messages) -> message => return Ok(message.ok()),
+                recv(cancelled) -> _ => {}
+                default(self.time_to_next_check().unwrap_or(Duration::MAX)) => {}
+            }
+        }
+    }
+
+    /// Changes the progress that the watcher will be told, if there is one.
+    pub fn note_progress(&self, change: impl FnOnce(&mut Progress)) {
+        if self.hooks.watcher.is_some() {
+            change(&mut lock(&self.watched).progress);
+        }
+    }
+
+    /// Tells the watcher now.
+    pub fn show_progress(&self) {
+        if let Some(watcher) = &self.hooks.watcher {
+            let mut progress = lock(&self.watched).progress.clone();
+            progress.passes = self.work.passes();
+            watcher(&progress);
+            lock(&self.watched).last_shown = Instant::now();
+        }
+    }
+}

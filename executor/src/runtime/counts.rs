@@ -1,0 +1,93 @@
+//! What a run counts. Each task counts from zero, and the counts are added up in order.
+
+use std::{
+    ops::AddAssign,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! counts {
+    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
+
+        impl AddAssign for $name {
+            fn add_assign(&mut self, other: Self) {
+                $(self.$field += other.$field;)*
+            }
+        }
+    };
+}
+
+counts! {
+    Counts {
+        /// Rows that were passed over, read or skipped.
+        scanned_rows: u64,
+        /// Rows that were kept.
+        rows: u64,
+        rejected_records: u64,
+        /// Blank records and comments.
+        skipped_records: u64,
+        bytes_read: u64,
+        /// Records and lines, for the place of an error.
+        records: u64,
+        lines: u64,
+        row_groups: u64,
+        row_groups_skipped: u64,
+        pages_read: u64,
+        pages_skipped: u64,
+        skipped_by: Skips,
+    }
+}
+
+counts! {
+    /// The rows that each kind of evidence ruled out.
+    Skips {
+        folder: u64,
+        statistics: u64,
+        page_index: u64,
+        dictionary: u64,
+        bloom_filter: u64,
+    }
+}
+
+/// How much work reading text has taken. It varies with the threads and the processor, so no receipt holds it.
+#[derive(Debug, Default)]
+pub struct TextWork {
+    passes: AtomicU64,
+    fields: AtomicU64,
+    scalar_fields: AtomicU64,
+}
+
+impl TextWork {
+    /// Counts a pass over the input. Fields are counted for the last pass only.
+    pub fn begin_pass(&self) {
+        self.passes.fetch_add(1, Relaxed);
+        self.fields.store(0, Relaxed);
+        self.scalar_fields.store(0, Relaxed);
+    }
+
+    /// Counts the fields that one worker has read.
+    pub fn add_fields(&self, fields: u64, scalar_fields: u64) {
+        self.fields.fetch_add(fields, Relaxed);
+        self.scalar_fields.fetch_add(scalar_fields, Relaxed);
+    }
+
+    /// The passes that have begun.
+    pub fn passes(&self) -> u64 {
+        self.passes.load(Relaxed)
+    }
+
+    /// The fields of the last pass.
+    pub fn fields(&self) -> u64 {
+        self.fields.load(Relaxed)
+    }
+
+    /// The fields that vector code could not decide. One that was both validated and decoded so counts twice.
+    pub fn scalar_fields(&self) -> u64 {
+        self.scalar_fields.load(Relaxed).min(self.fields())
+    }
+}

@@ -1,0 +1,14 @@
+//! What every run needs, whatever it reads and whatever it makes.
+//!
+//! - [`context`]: the budget, the clock and the progress that all threads of a run share.
+//! - [`memory`]: every share of the budget, with its reason.
+//! - [`pool`]: worker threads, and the order in which their results count.
+//! - [`counts`] and [`receipt`]: what a run says of itself.
+//! - [`error`]: the limits that end a run.
+
+pub mod context;
+pub mod counts;
+pub mod error;
+pub mod memory;
+pub mod pool;
+pub mod receipt;

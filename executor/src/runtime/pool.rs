@@ -1,0 +1,323 @@
+//! Worker threads, and the order in which their results count.
+//!
+//! Work is cut into numbered tasks. Each worker takes the next number and sends what it makes to a reorder buffer. The
+//! calling thread is a worker too, and the only one that commits those messages, in task order. So output, limits and the
+//! first error do not depend on the number of threads, and a consumer need not be `Send`.
+//!
+//! A worker that must wait sleeps on one condition variable. **Whoever changes the shared state must wake the sleepers**,
+//! and the calling thread must never sleep while a message is ready to be committed.
+
+use std::{
+    collections::VecDeque,
+    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    thread,
+    time::Duration,
+};
+
+use tamis_core::{Error, Result, sync::lock};
+
+use super::context::Context;
+
+/// The messages that may wait for each thread. Most carry only counts, so their bytes alone would not limit them.
+const MESSAGES_PER_THREAD: usize = 16;
+
+/// Why a worker ends before its tasks do.
+pub enum Halt {
+    /// Nothing more is wanted.
+    Stop,
+    /// Its task has failed.
+    Fail(Error),
+}
+
+impl<E: Into<Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Fail(error.into())
+    }
+}
+
+/// The result of a step of a worker.
+pub type Flow<T = ()> = Result<T, Halt>;
+
+/// Takes the workers' messages in task order, on the calling thread.
+pub trait Commit<M> {
+    /// Takes the next message. `ends_task` says that it is the last of its task.
+    fn commit(&mut self, message: M, ends_task: bool);
+
+    /// Ends the run with an error that belongs to no task, unless it has ended already.
+    fn fail(&mut self, error: Error);
+
+    /// Whether it wants no more messages.
+    fn has_ended(&self) -> bool;
+}
+
+struct Envelope<M> {
+    task: u64,
+    ends_task: bool,
+    bytes: usize,
+    message: M,
+}
+
+struct State<M> {
+    /// The reorder buffer, and the bytes that its messages hold.
+    waiting: VecDeque<Envelope<M>>,
+    waiting_bytes: usize,
+    next_task: u64,
+    /// The task whose messages are being committed.
+    head: u64,
+    /// The task that may take its serial step.
+    turn: u64,
+    /// Tasks from this one on are not wanted.
+    first_unwanted: u64,
+    /// The threads that have not finished, other than the calling one.
+    running: usize,
+    sleepers: usize,
+}
+
+impl<M> State<M> {
+    fn position_of(&self, task: u64) -> Option<usize> {
+        self.waiting.iter().position(|envelope| envelope.task == task)
+    }
+
+    fn take_from_head(&mut self) -> Option<Envelope<M>> {
+        let envelope = self.waiting.remove(self.position_of(self.head)?)?;
+        self.waiting_bytes -= envelope.bytes;
+        Some(envelope)
+    }
+}
+
+struct Shared<M> {
+    state: Mutex<State<M>>,
+    changed: Condvar,
+    max_messages: usize,
+    max_bytes: usize,
+}
+
+impl<M> Shared<M> {
+    fn change<T>(&self, change: impl FnOnce(&mut State<M>) -> T) -> T {
+        let mut state = lock(&self.state);
+        let result = change(&mut state);
+        self.wake(state);
+        result
+    }
+
+    /// Waking is a system call, so it is left out when nobody sleeps.
+    fn wake(&self, state: MutexGuard<'_, State<M>>) {
+        let has_sleepers = state.sleepers > 0;
+        drop(state);
+        if has_sleepers {
+            self.changed.notify_all();
+        }
+    }
+
+    fn sleep(&self, mut state: MutexGuard<'_, State<M>>, timeout: Option<Duration>) {
+        state.sleepers += 1;
+        state = match timeout {
+            Some(timeout) => self.changed.wait_timeout(state, timeout).unwrap_or_else(PoisonError::into_inner).0,
+            None => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
+        };
+        state.sleepers -= 1;
+    }
+}
+
+/// Counts a thread as running until this is dropped. If the thread panics, it ends the run, so that none waits for it.
+struct Running<'a, M> {
+    shared: &'a Shared<M>,
+    is_counted: bool,
+}
+
+impl<M> Drop for Running<'_, M> {
+    fn drop(&mut self) {
+        self.shared.change(|state| {
+            state.running -= usize::from(self.is_counted);
+            if thread::panicking() {
+                state.first_unwanted = 0;
+            }
+        });
+    }
+}
+
+/// Calls `serve` once for each of `workers`, the first on this thread and each other on its own. Messages may wait for
+/// their turn until they hold `backlog_bytes`. Gives the number of threads that worked.
+pub fn run_workers<M: Send, W: Send>(
+    context: &Context,
+    workers: Vec<W>,
+    backlog_bytes: usize,
+    committer: &mut dyn Commit<M>,
+    serve: &(dyn Fn(W, &mut TaskHandle<'_, M>) + Sync),
+) -> Result<usize> {
+    let max_messages = if workers.len() > 1 { MESSAGES_PER_THREAD * workers.len() } else { 1 };
+    // The head may exceed the limit by one.
+    let capacity = max_messages + 1;
+    let _charge = context.budget.charge(capacity * size_of::<Envelope<M>>())?;
+    let state = State {
+        waiting: VecDeque::with_capacity(capacity),
+        waiting_bytes: 0,
+        next_task: 0,
+        head: 0,
+        turn: 0,
+        first_unwanted: u64::MAX,
+        running: 0,
+        sleepers: 0,
+    };
+    let shared = &Shared { state: Mutex::new(state), changed: Condvar::new(), max_messages, max_bytes: backlog_bytes };
+    let mut workers = workers.into_iter();
+    let Some(own_worker) = workers.next() else { return Ok(0) };
+    thread::scope(|scope| {
+        let _own = Running { shared, is_counted: false };
+        let mut threads = 1;
+        for worker in workers {
+            lock(&shared.state).running += 1;
+            let running = Running { shared, is_counted: true };
+            let spawned = thread::Builder::new().spawn_scoped(scope, move || {
+                let _running = running;
+                serve(worker, &mut TaskHandle { context, shared, committer: None, task: None });
+            });
+            // If the system refuses a thread, the others do its share.
+            threads += usize::from(spawned.is_ok());
+        }
+        let mut handle = TaskHandle { context, shared, committer: Some(committer), task: None };
+        serve(own_worker, &mut handle);
+        handle.commit_until_all_finish();
+        Ok(threads)
+    })
+}
+
+/// One worker's way to take tasks and to send their results.
+pub struct TaskHandle<'a, M> {
+    context: &'a Context,
+    shared: &'a Shared<M>,
+    /// Only the calling thread has it.
+    committer: Option<&'a mut dyn Commit<M>>,
+    task: Option<u64>,
+}
+
+impl<M> TaskHandle<'_, M> {
+    /// Whether it has begun a task and has not ended it.
+    pub fn has_task(&self) -> bool {
+        self.task.is_some()
+    }
+
+    /// Takes the number of the next task, which must then be ended by a message even if there is no such task.
+    pub fn begin_task(&mut self) -> u64 {
+        let mut state = lock(&self.shared.state);
+        let task = state.next_task;
+        state.next_task += 1;
+        self.task = Some(task);
+        task
+    }
+
+    /// Stops the tasks after this one, because this one has failed.
+    pub fn abandon_later_tasks(&mut self) {
+        let task = self.task.unwrap_or_else(|| self.begin_task());
+        self.shared.change(|state| state.first_unwanted = state.first_unwanted.min(task + 1));
+    }
+
+    /// Sends a message that holds `bytes`, as soon as the reorder buffer has room for it.
+    pub fn send(&mut self, message: M, bytes: usize, ends_task: bool) -> Flow {
+        let shared = self.shared;
+        let task = self.task.unwrap_or(0);
+        let mut state = self.wait_until(|state| {
+            let has_room = state.waiting.len() < shared.max_messages && state.waiting_bytes + bytes <= shared.max_bytes;
+            // The head must always get through, or all would wait for it.
+            has_room || (state.head == task && state.position_of(task).is_none())
+        })?;
+        state.waiting.push_back(Envelope { task, ends_task, bytes, message });
+        state.waiting_bytes += bytes;
+        shared.wake(state);
+        if ends_task {
+            self.task = None;
+        }
+        self.commit_ready();
+        Ok(())
+    }
+
+    /// Fails if the task is no longer wanted, or the run is cancelled or out of time.
+    pub fn check(&mut self) -> Flow {
+        self.wait_until(|_| true).map(drop)
+    }
+
+    /// Waits until each earlier task has called [`pass_turn`](Self::pass_turn). What lies between the two calls is done
+    /// by one task at a time, in order.
+    pub fn wait_for_turn(&mut self) -> Flow {
+        let task = self.task;
+        self.wait_until(|state| Some(state.turn) == task).map(drop)
+    }
+
+    /// Lets the next task take its turn.
+    pub fn pass_turn(&mut self) {
+        self.shared.change(|state| state.turn += 1);
+    }
+
+    /// Waits until all that this task and the earlier ones have sent is committed, and so holds no memory.
+    pub fn wait_until_committed(&mut self) -> Flow {
+        let task = self.task;
+        self.wait_until(|state| Some(state.head) == task && state.position_of(state.head).is_none()).map(drop)
+    }
+
+    /// On the calling thread, ends the run with an error that could not be sent in its turn.
+    pub fn fail_now(&mut self, error: Error) {
+        if let Some(committer) = &mut self.committer {
+            committer.fail(error);
+            self.shared.change(|state| state.first_unwanted = 0);
+        }
+    }
+
+    /// On the calling thread, commits every message whose turn has come.
+    pub fn commit_ready(&mut self) {
+        let Some(committer) = &mut self.committer else { return };
+        while !committer.has_ended() {
+            let Some(Envelope { message, ends_task, .. }) = lock(&self.shared.state).take_from_head() else { return };
+            committer.commit(message, ends_task);
+            self.shared.change(|state| state.head += u64::from(ends_task));
+        }
+        self.shared.change(|state| state.first_unwanted = 0);
+    }
+
+    fn commit_until_all_finish(&mut self) {
+        loop {
+            self.commit_ready();
+            let state = lock(&self.shared.state);
+            let has_ended = self.committer.as_ref().is_none_or(|committer| committer.has_ended());
+            if !has_ended && state.position_of(state.head).is_some() {
+                continue;
+            }
+            if state.running == 0 {
+                return;
+            }
+            self.shared.sleep(state, if has_ended { None } else { self.context.time_to_next_check() });
+            if let Err(error) = self.context.check() {
+                self.fail_now(error);
+            }
+        }
+    }
+}
+
+impl<'a, M> TaskHandle<'a, M> {
+    /// Sleeps until `is_ready`, and gives the state still locked.
+    fn wait_until(&mut self, is_ready: impl Fn(&State<M>) -> bool) -> Flow<MutexGuard<'a, State<M>>> {
+        let is_caller = self.committer.is_some();
+        loop {
+            self.commit_ready();
+            let interruption = self.context.check();
+            let state = lock(&self.shared.state);
+            if self.task.unwrap_or(0) >= state.first_unwanted {
+                return Err(Halt::Stop);
+            }
+            match interruption {
+                Err(error) if is_caller => return Err(error.into()),
+                // Only the calling thread can end the run for all, and it may be asleep. A sleeper must not wake the
+                // others, or they would wake each other for ever.
+                Err(_) if is_ready(&state) => self.shared.changed.notify_all(),
+                _ => {}
+            }
+            if is_ready(&state) {
+                return Ok(state);
+            }
+            if !is_caller {
+                self.shared.sleep(state, None);
+            } else if state.position_of(state.head).is_none() {
+                self.shared.sleep(state, self.context.time_to_next_check());
+            }
+        }
+    }
+}
