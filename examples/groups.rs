@@ -7,8 +7,19 @@ fn main() -> tamis::Result<()> {
     println!("{}", readings.tally(["site"])?);
     for group in readings.group_by(["site"])?.iter() {
         let group = group?;
-        println!("{}: {} °F on average", group.key()[0], group.items().scan().summarize()?.mean("temperature")?);
+        println!(
+            "{}: {} °F on average",
+            group.key()[0],
+            group.items().scan().summarize()?.mean("temperature")?
+        );
     }
-    print!("\n{}", readings.select(["temperature"]).runs_by(["ok"])?.summaries()?.collect()?);
+    print!(
+        "\n{}",
+        readings
+            .select(["temperature"])
+            .runs_by(["ok"])?
+            .summaries()?
+            .collect()?
+    );
     Ok(())
 }

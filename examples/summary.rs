@@ -4,8 +4,11 @@ use tamis::{Scan, Schema, col};
 
 fn main() -> tamis::Result<()> {
     let schema = Schema::from_path("examples/visits.schema")?;
-    // The visit without an age is unknown, and so is not kept. The adult without a measurement is, and counts as missing.
-    let adults = Scan::csv("examples/visits.csv", schema).filter(col("age").ge(18)).select(["measurement", "age"]);
+    // The visit without an age is unknown, and so is not kept. The adult without a measurement is,
+    // and counts as missing.
+    let adults = Scan::csv("examples/visits.csv", schema)
+        .filter(col("age").ge(18))
+        .select(["measurement", "age"]);
     print!("{}", adults.summarize()?);
     Ok(())
 }

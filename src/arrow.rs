@@ -23,8 +23,8 @@ impl Schema {
 }
 
 impl Program {
-    /// True, false, or null for unknown, for each row. Columns are found by name, and those of numbers, times, Bools
-    /// and strings are not copied.
+    /// True, false, or null for unknown, for each row. Columns are found by name, and those of
+    /// numbers, times, Bools and strings are not copied.
     ///
     /// ```
     /// use std::sync::Arc;
@@ -38,21 +38,35 @@ impl Program {
     pub fn evaluate_arrow(&self, batch: &RecordBatch) -> Result<BooleanArray> {
         let mut arrays = vec![None; self.0.schema().fields().len()];
         for (column, wanted) in self.0.schema().fields().iter().enumerate() {
-            // A test that holds for every value has been folded away, on the word of the schema that none is missing.
-            let (is_tested, found) =
-                (self.0.columns().binary_search(&column).is_ok(), batch.schema_ref().column_with_name(wanted.name()));
+            // A test that holds for every value has been folded away, on the word of the schema
+            // that none is missing.
+            let (is_tested, found) = (
+                self.0.columns().binary_search(&column).is_ok(),
+                batch.schema_ref().column_with_name(wanted.name()),
+            );
             match found {
-                Some((place, _)) if !wanted.is_nullable() && batch.column(place).logical_null_count() > 0 => {
-                    return Err(usage(format_args!("the column for `{wanted}` has a missing value")));
+                Some((place, _))
+                    if !wanted.is_nullable() && batch.column(place).logical_null_count() > 0 =>
+                {
+                    return Err(usage(format_args!(
+                        "the column for `{wanted}` has a missing value"
+                    )));
                 }
                 _ if !is_tested => {}
-                None => return Err(usage(format_args!("the record batch has no column for `{wanted}`"))),
+                None => {
+                    return Err(usage(format_args!(
+                        "the record batch has no column for `{wanted}`"
+                    )));
+                }
                 Some((place, field)) => {
                     let own = from_arrow(field)?;
                     if own.data_type() != wanted.data_type()
                         || own.unit().is_some_and(|unit| Some(unit) != wanted.unit())
                     {
-                        return Err(usage(format_args!("the column for `{wanted}` is {}", type_text(&own))));
+                        return Err(usage(format_args!(
+                            "the column for `{wanted}` is {}",
+                            type_text(&own)
+                        )));
                     }
                     arrays[column] = Some(batch.column(place));
                 }
@@ -60,12 +74,17 @@ impl Program {
         }
         let (mut evaluator, rows) = (self.evaluator(), batch.num_rows());
         with_columns(arrays.into_iter(), |columns, _| {
-            let [is_true, is_false] =
-                evaluator.run(columns, rows, EvalMode::Truth)?.each_ref().map(|mask| mask.words());
+            let [is_true, is_false] = evaluator
+                .run(columns, rows, EvalMode::Truth)?
+                .each_ref()
+                .map(|mask| mask.words());
             let known: Vec<u64> = is_true.iter().zip(is_false).map(|(a, b)| a | b).collect();
-            let [values, known] =
-                [is_true.to_vec(), known].map(|words| BooleanArray::new_from_packed(words, 0, rows).into_parts().0);
-            Ok(BooleanArray::new(values, (known.count_set_bits() < rows).then(|| known.into())))
+            let [values, known] = [is_true.to_vec(), known]
+                .map(|words| BooleanArray::new_from_packed(words, 0, rows).into_parts().0);
+            Ok(BooleanArray::new(
+                values,
+                (known.count_set_bits() < rows).then(|| known.into()),
+            ))
         })?
     }
 }
@@ -76,8 +95,9 @@ impl Scan {
         Ok(Self::of(ArrowSource::plan(Box::new(reader))?))
     }
 
-    /// The kept rows as record batches. The scan runs on a thread of its own, as fast as they are taken, and ends when
-    /// the reader is dropped. A failure is an `ArrowError::ExternalError` that holds an [`Error`](crate::Error).
+    /// The kept rows as record batches. The scan runs on a thread of its own, as fast as they are
+    /// taken, and ends when the reader is dropped. A failure is an `ArrowError::ExternalError` that
+    /// holds an [`Error`](crate::Error).
     pub fn to_arrow(&self) -> Result<impl RecordBatchReader + Send + use<>> {
         Reader::new(self.plan()?.clone())
     }

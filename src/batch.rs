@@ -11,10 +11,11 @@ use tamis_core::{
 
 use crate::{ErrorKind, Result, Schema, Value};
 
-/// A borrowed column: a slice of numbers, Bools or strings, or buffers in Arrow's layout. Nothing is copied.
+/// A borrowed column: a slice of numbers, Bools or strings, or buffers in Arrow's layout. Nothing
+/// is copied.
 ///
-/// A column of a narrow type may be given in its own width or in 64 bits. Dates are days, times are ticks, and decimals
-/// are their digits as `i128`.
+/// A column of a narrow type may be given in its own width or in 64 bits. Dates are days, times are
+/// ticks, and decimals are their digits as `i128`.
 #[derive(Clone, Copy, Debug)]
 pub struct Column<'a> {
     pub(crate) inner: column::Column<'a>,
@@ -52,7 +53,13 @@ from_slices! {
 
 impl<'a> Column<'a> {
     fn of(values: Values<'a>, rows: usize) -> Self {
-        Self { inner: column::Column { values, present: None }, rows }
+        Self {
+            inner: column::Column {
+                values,
+                present: None,
+            },
+            rows,
+        }
     }
 
     /// Bools as a bitmap, the first row in the lowest bit.
@@ -62,7 +69,10 @@ impl<'a> Column<'a> {
 
     /// Text or bytes: row `i` is `data[offsets[i]..offsets[i + 1]]`.
     pub fn from_offsets(offsets: &'a [u32], data: &'a [u8]) -> Self {
-        Self::of(Values::Bytes(Bytes::Offsets(offsets, data)), offsets.len().saturating_sub(1))
+        Self::of(
+            Values::Bytes(Bytes::Offsets(offsets, data)),
+            offsets.len().saturating_sub(1),
+        )
     }
 
     /// Marks the rows that have a value, the first in the lowest bit. The others are missing.
@@ -81,20 +91,30 @@ impl<'a> Column<'a> {
         row < self.rows && self.inner.present_word(row / 64) >> (row % 64) & 1 == 1
     }
 
-    /// The values, if they are held as `i64`. A scan holds every signed or narrow integer, date and time so. Where a
-    /// value is missing, the number is arbitrary.
+    /// The values, if they are held as `i64`. A scan holds every signed or narrow integer, date and
+    /// time so. Where a value is missing, the number is arbitrary.
     pub fn as_i64s(&self) -> Option<&'a [i64]> {
-        if let Values::I64(values) = self.inner.values { values.get(..self.rows) } else { None }
+        if let Values::I64(values) = self.inner.values {
+            values.get(..self.rows)
+        } else {
+            None
+        }
     }
 
-    /// The values, if they are held as `f64`, as a scan holds every float. Where one is missing, it is arbitrary.
+    /// The values, if they are held as `f64`, as a scan holds every float. Where one is missing, it
+    /// is arbitrary.
     pub fn as_f64s(&self) -> Option<&'a [f64]> {
-        if let Values::F64(values) = self.inner.values { values.get(..self.rows) } else { None }
+        if let Values::F64(values) = self.inner.values {
+            values.get(..self.rows)
+        } else {
+            None
+        }
     }
 
     /// The bytes of one row, if it has a value and the column holds text or bytes.
     pub fn bytes(&self, row: usize) -> Option<&'a [u8]> {
-        if let Some(Cell::Bytes(bytes)) = self.is_present(row).then(|| self.inner.values.cell(row)) {
+        if let Some(Cell::Bytes(bytes)) = self.is_present(row).then(|| self.inner.values.cell(row))
+        {
             Some(bytes)
         } else {
             None
@@ -112,8 +132,8 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Fails unless there is one column for each field, all of one length, each in a layout that holds its type and
-    /// without gaps where the schema allows none.
+    /// Fails unless there is one column for each field, all of one length, each in a layout that
+    /// holds its type and without gaps where the schema allows none.
     pub fn new(schema: &Schema, columns: impl IntoIterator<Item = Column<'a>>) -> Result<Self> {
         let columns: Vec<Column<'a>> = columns.into_iter().collect();
         if columns.len() != schema.fields().len() {
@@ -126,11 +146,14 @@ impl<'a> Batch<'a> {
         let rows = columns[0].rows;
         for (Column { inner, rows: own }, field) in columns.iter().zip(schema.fields()) {
             let has_gaps = || {
-                (0..bits::words_for(rows))
-                    .any(|index| !inner.present_word(index) & bits::low_bits(rows - 64 * index) != 0)
+                (0..bits::words_for(rows)).any(|index| {
+                    !inner.present_word(index) & bits::low_bits(rows - 64 * index) != 0
+                })
             };
             let flaw = match inner.present {
-                _ if *own != rows || inner.values.capacity() < rows => "another number of rows than the first",
+                _ if *own != rows || inner.values.capacity() < rows => {
+                    "another number of rows than the first"
+                }
                 _ if !inner.values.holds(field.data_type()) => "values of another type",
                 Some(present) if present.capacity() < rows => "a bitmap that is too short",
                 Some(_) if !field.is_nullable() && has_gaps() => "a missing value",
@@ -138,7 +161,11 @@ impl<'a> Batch<'a> {
             };
             return Err(usage(format_args!("the column for `{field}` has {flaw}")));
         }
-        Ok(Self { schema: schema.clone(), columns: columns.iter().map(|column| column.inner).collect(), rows })
+        Ok(Self {
+            schema: schema.clone(),
+            columns: columns.iter().map(|column| column.inner).collect(),
+            rows,
+        })
     }
 
     /// The names and types of its columns.
@@ -153,15 +180,24 @@ impl<'a> Batch<'a> {
 
     /// A column by its name.
     pub fn column(&self, name: &str) -> Result<Column<'a>> {
-        Ok(Column { inner: self.columns[self.schema.0.find(name, ErrorKind::Usage)?], rows: self.rows })
+        Ok(Column {
+            inner: self.columns[self.schema.0.find(name, ErrorKind::Usage)?],
+            rows: self.rows,
+        })
     }
 
     /// One cell, by its row from 0.
     pub fn value(&self, row: usize, name: &str) -> Result<Value> {
         let column = self.schema.0.find(name, ErrorKind::Usage)?;
         if row >= self.rows {
-            return Err(usage(format_args!("there is no row {row} in a batch of {}", self.rows)));
+            return Err(usage(format_args!(
+                "there is no row {row} in a batch of {}",
+                self.rows
+            )));
         }
-        Ok(value(self.columns[column].cell(row), self.schema.fields()[column].data_type()))
+        Ok(value(
+            self.columns[column].cell(row),
+            self.schema.fields()[column].data_type(),
+        ))
     }
 }

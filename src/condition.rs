@@ -12,10 +12,11 @@ use tamis_vm::{
 
 use crate::{Error, Literal, Result};
 
-/// Says which rows are wanted. It names columns and belongs to no source, so building one never fails: every mistake
-/// shows when it is bound, before the first row.
+/// Says which rows are wanted. It names columns and belongs to no source, so building one never
+/// fails: every mistake shows when it is bound, before the first row.
 ///
-/// A test of a missing value is unknown, `&`, `|` and `!` follow Kleene's logic, and only true rows are kept.
+/// A test of a missing value is unknown, `&`, `|` and `!` follow Kleene's logic, and only true rows
+/// are kept.
 ///
 /// ```
 /// use tamis::{Condition, col};
@@ -31,19 +32,29 @@ pub struct Condition(pub(crate) inner::Condition);
 impl Condition {
     /// The `and` of any number of conditions, which is true if there are none.
     pub fn all(terms: impl IntoIterator<Item = Self>) -> Self {
-        Self(inner::Condition::chain(Connective::And, terms.into_iter().map(|term| term.0)))
+        Self(inner::Condition::chain(
+            Connective::And,
+            terms.into_iter().map(|term| term.0),
+        ))
     }
 
     /// The `or` of any number of conditions, which is false if there are none.
     pub fn any(terms: impl IntoIterator<Item = Self>) -> Self {
-        Self(inner::Condition::chain(Connective::Or, terms.into_iter().map(|term| term.0)))
+        Self(inner::Condition::chain(
+            Connective::Or,
+            terms.into_iter().map(|term| term.0),
+        ))
     }
 
     /// Reads a file that holds a condition as text or as JSON.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
         let text = read_text(path.as_ref())?;
-        if text.trim_start().starts_with('{') { Self::from_json(&text) } else { text.parse() }
-            .map_err(in_file(path.as_ref()))
+        if text.trim_start().starts_with('{') {
+            Self::from_json(&text)
+        } else {
+            text.parse()
+        }
+        .map_err(in_file(path.as_ref()))
     }
 
     /// As versioned JSON, which every later release reads.
@@ -142,13 +153,21 @@ impl Col {
 
     /// From `least` to `most`, both included. Reversed ends match nothing.
     pub fn between(&self, least: impl Into<Literal>, most: impl Into<Literal>) -> Condition {
-        self.ask(Predicate::Between(Box::new([least.into().0.into(), most.into().0.into()])))
+        self.ask(Predicate::Between(Box::new([
+            least.into().0.into(),
+            most.into().0.into(),
+        ])))
     }
 
     /// Equal to one of `members`.
     pub fn is_in(&self, members: impl IntoIterator<Item = impl Into<Literal>>) -> Condition {
         self.ask(Predicate::In(
-            members.into_iter().take(inner::MAX_MEMBERS + 1).map(|member| member.into().0).collect::<Vec<_>>().into(),
+            members
+                .into_iter()
+                .take(inner::MAX_MEMBERS + 1)
+                .map(|member| member.into().0)
+                .collect::<Vec<_>>()
+                .into(),
         ))
     }
 
@@ -179,16 +198,22 @@ impl Col {
 
     /// [`like`](Self::like), in any letter case.
     pub fn ilike(&self, pattern: impl Into<String>) -> Condition {
-        self.ask(Predicate::Pattern(PatternKind::Ilike, pattern.into().into()))
+        self.ask(Predicate::Pattern(
+            PatternKind::Ilike,
+            pattern.into().into(),
+        ))
     }
 
     /// A regular expression matches somewhere in the text.
     pub fn matches(&self, pattern: impl Into<String>) -> Condition {
-        self.ask(Predicate::Pattern(PatternKind::Matches, pattern.into().into()))
+        self.ask(Predicate::Pattern(
+            PatternKind::Matches,
+            pattern.into().into(),
+        ))
     }
 
-    /// A coarse test: false for each Parquet row group whose recorded bounding box misses this one, and otherwise true.
-    /// It cannot be negated.
+    /// A coarse test: false for each Parquet row group whose recorded bounding box misses this one,
+    /// and otherwise true. It cannot be negated.
     pub fn intersects(&self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Condition {
         self.ask(Predicate::Intersects([xmin, ymin, xmax, ymax]))
     }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-/// How a file departs from strict CSV. What it leaves unsaid is strict, or is left to the sniffer if the scan sniffs.
-/// It prints as command-line flags.
+/// How a file departs from strict CSV. What it leaves unsaid is strict, or is left to the sniffer
+/// if the scan sniffs. It prints as command-line flags.
 ///
 /// ```
 /// use tamis::{Dialect, Input, Scan};
@@ -58,7 +58,8 @@ impl Dialect {
         skip_blank: bool,
         /// Whether the first record is data.
         no_header: bool,
-        /// Whether the header is matched by name, in any order and letter case, with extra columns allowed.
+        /// Whether the header is matched by name, in any order and letter case, with extra columns
+        /// allowed.
         loose_header: bool,
         /// Whether the header lacks a name for the first column.
         row_labels: bool,
@@ -76,7 +77,8 @@ impl Dialect {
         decimal: char,
         /// The mark between thousands.
         thousands: char,
-        /// Whether a number may start with `+`. It is never guessed, because telephone numbers do too.
+        /// Whether a number may start with `+`. It is never guessed, because telephone numbers do
+        /// too.
         plus_signs: bool,
         /// The words for true.
         true_words: impl IntoIterator<Item = impl AsRef<str>> => crate::names,

@@ -5,10 +5,14 @@ use std::{fmt, sync::Arc};
 use ndarray::Array2;
 use tamis_executor::ops::frame;
 
-use crate::{Condition, Experiment, Field, Population, Preprocessing, Result, Role, Scan, Schema, Table, names};
+use crate::{
+    Condition, Experiment, Field, Population, Preprocessing, Result, Role, Scan, Schema, Table,
+    names,
+};
 
-/// A table prepared for modelling. It has an ID for each observation, a role for each field, a population, the identity
-/// of its experiment, and the steps fitted so far. Every frame made from it keeps these.
+/// A table prepared for modelling. It has an ID for each observation, a role for each field, a
+/// population, the identity of its experiment, and the steps fitted so far. Every frame made from
+/// it keeps these.
 ///
 /// ```
 /// use tamis::{Frame, Population, Preprocessing, Role, Scan, col};
@@ -31,19 +35,23 @@ impl Frame {
         frame::Frame::new(table.0).map(Self)
     }
 
-    /// Other observations for the same experiment. They get IDs of their own and this frame's roles, and no step is
-    /// applied to them yet.
+    /// Other observations for the same experiment. They get IDs of their own and this frame's
+    /// roles, and no step is applied to them yet.
     pub fn attach(&self, table: &Table, population: Population) -> Result<Self> {
         self.0.attach(&table.0, population).map(Self)
     }
 
-    /// The observations for which a condition is false or unknown, and those for which it is true, which become a
-    /// validation or test population. It is refused once a step has been applied, which has then seen them.
+    /// The observations for which a condition is false or unknown, and those for which it is true,
+    /// which become a validation or test population. It is refused once a step has been applied,
+    /// which has then seen them.
     pub fn hold_out(&self, condition: Condition, population: Population) -> Result<(Self, Self)> {
-        self.0.hold_out(condition.0, population).map(|frames| frames.map(Self).into())
+        self.0
+            .hold_out(condition.0, population)
+            .map(|frames| frames.map(Self).into())
     }
 
-    /// The observations for which a condition is true, in order. It sees current names and values, and never refits.
+    /// The observations for which a condition is true, in order. It sees current names and values,
+    /// and never refits.
     pub fn filter(&self, condition: Condition) -> Result<Self> {
         self.0.filter(condition.0).map(Self)
     }
@@ -65,13 +73,15 @@ impl Frame {
         Ok(frame)
     }
 
-    /// Fits a step on one field of these observations. It fails on a test population, and where there is no value.
+    /// Fits a step on one field of these observations. It fails on a test population, and where
+    /// there is no value.
     pub fn fit(&self, kind: Preprocessing, field: &str) -> Result<FittedStep> {
         self.0.fit(kind, field).map(FittedStep)
     }
 
-    /// Applies a step of this experiment. Its field, whatever it is now called, must have been through the same steps
-    /// as when this one was fitted. It becomes a `Float64`, with the unit `1` if it is standardised.
+    /// Applies a step of this experiment. Its field, whatever it is now called, must have been
+    /// through the same steps as when this one was fitted. It becomes a `Float64`, with the unit
+    /// `1` if it is standardised.
     pub fn apply(&self, step: &FittedStep) -> Result<Self> {
         self.0.apply(&step.0).map(Self)
     }
@@ -79,7 +89,9 @@ impl Frame {
     /// The fields with one role as a matrix, under the rules of [`Table::to_matrix`].
     pub fn to_matrix(&self, role: Role, max_bytes: usize) -> Result<Array2<f64>> {
         self.table().matrix_of(
-            &(0..self.0.roles.len()).filter(|&column| self.0.roles[column] == role).collect::<Vec<_>>(),
+            &(0..self.0.roles.len())
+                .filter(|&column| self.0.roles[column] == role)
+                .collect::<Vec<_>>(),
             max_bytes,
         )
     }

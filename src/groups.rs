@@ -8,12 +8,16 @@ use tamis_executor::{
     plan::{Hooks, Plan},
 };
 
-use crate::{Error, Format, Frame, Receipt, Result, Scan, Status, Table, Value, names, runs::visiting};
+use crate::{
+    Error, Format, Frame, Receipt, Result, Scan, Status, Table, Value, names, runs::visiting,
+};
 
-/// Grouping, after the filter. A key is one or more columns, and keys are equal when `=` says so. Every result has a
-/// defined order, knows its [source rows](Table::source_rows), and spills what exceeds the budget.
+/// Grouping, after the filter. A key is one or more columns, and keys are equal when `=` says so.
+/// Every result has a defined order, knows its [source rows](Table::source_rows), and spills what
+/// exceeds the budget.
 impl Scan {
-    /// Groups in the order in which their keys are first seen. A float key is refused, and a missing one is an error.
+    /// Groups in the order in which their keys are first seen. A float key is refused, and a
+    /// missing one is an error.
     pub fn group_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
         self.groups(|plan| group::group_by(plan, &names(key)))
     }
@@ -29,7 +33,10 @@ impl Scan {
     }
 
     fn groups(&self, make: impl FnOnce(&Plan) -> Result<group::Groups>) -> Result<Groups> {
-        Ok(Groups { inner: make(self.plan()?)?, hooks: self.plan()?.hooks.clone() })
+        Ok(Groups {
+            inner: make(self.plan()?)?,
+            hooks: self.plan()?.hooks.clone(),
+        })
     }
 
     /// The first row for each key. Without a key, the selected columns are compared.
@@ -42,16 +49,22 @@ impl Scan {
         group::tally(self.plan()?, &names(key), None).map(Table)
     }
 
-    /// This scan's rows beside those of `right` that have the same key, and then the rows that only `right` has. Keys
-    /// must be present, and unique on each side. Both sides run within this scan's memory, disk and time.
-    pub fn align(&self, right: &Scan, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Alignment> {
+    /// This scan's rows beside those of `right` that have the same key, and then the rows that only
+    /// `right` has. Keys must be present, and unique on each side. Both sides run within this
+    /// scan's memory, disk and time.
+    pub fn align(
+        &self,
+        right: &Scan,
+        key: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Alignment> {
         Ok(Alignment {
             inner: group::align(self.plan()?, right.plan()?, &names(key))?,
             hooks: self.plan()?.hooks.clone(),
         })
     }
 
-    /// [`runs_by`](Self::runs_by) as a stream: each run is handed out as soon as it ends, and only it is held.
+    /// [`runs_by`](Self::runs_by) as a stream: each run is handed out as soon as it ends, and only
+    /// it is held.
     pub fn for_each_run<E: From<Error>>(
         &self,
         key: impl IntoIterator<Item = impl AsRef<str>>,
@@ -59,7 +72,10 @@ impl Scan {
     ) -> Result<Receipt, E> {
         visiting(|ask| {
             group::for_each_run(self.plan()?, &names(key), &mut |key, items| {
-                Ok(ask(visit(Group { key, items: Table(items) })))
+                Ok(ask(visit(Group {
+                    key,
+                    items: Table(items),
+                })))
             })
         })
     }
@@ -70,7 +86,11 @@ impl Scan {
         size: u64,
         mut visit: impl FnMut(Table) -> Result<ControlFlow<()>, E>,
     ) -> Result<Receipt, E> {
-        visiting(|ask| group::for_each_window(self.plan()?, size, &mut |window| Ok(ask(visit(Table(window))))))
+        visiting(|ask| {
+            group::for_each_window(self.plan()?, size, &mut |window| {
+                Ok(ask(visit(Table(window))))
+            })
+        })
     }
 }
 
@@ -157,9 +177,12 @@ impl Groups {
 
     /// One of them, from 0.
     pub fn get(&self, number: u64) -> Result<Group> {
-        self.iter_from(number)
-            .next()
-            .unwrap_or_else(|| Err(usage(format_args!("there is no group {number} among {}", self.count()))))
+        self.iter_from(number).next().unwrap_or_else(|| {
+            Err(usage(format_args!(
+                "there is no group {number} among {}",
+                self.count()
+            )))
+        })
     }
 
     /// All of them. Reading a spilled one may fail.
@@ -169,8 +192,12 @@ impl Groups {
 
     fn iter_from(&self, first: u64) -> impl Iterator<Item = Result<Group>> + Send + use<> {
         let (groups, mut ranges) = (self.inner.clone(), self.inner.ranges(&Budget::unlimited()));
-        (first..self.count())
-            .map(move |number| groups.group(ranges(number)?).map(|(key, items)| Group { key, items: Table(items) }))
+        (first..self.count()).map(move |number| {
+            groups.group(ranges(number)?).map(|(key, items)| Group {
+                key,
+                items: Table(items),
+            })
+        })
     }
 
     /// Every row once, group by group. It has the schema and the receipt even if there is no group.
@@ -180,19 +207,26 @@ impl Groups {
 
     /// A scan of the number of each (`group`, `run` or `window`, from 1) and its rows.
     pub fn flat(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan { hooks: self.hooks.clone(), ..self.inner.flat()? }))
+        Ok(Scan::of(Plan {
+            hooks: self.hooks.clone(),
+            ..self.inner.flat()?
+        }))
     }
 
-    /// A scan of one row for each: its number, its key, `rows`, and the mean, minimum, maximum and missing count of each
-    /// selected column of numbers.
+    /// A scan of one row for each: its number, its key, `rows`, and the mean, minimum, maximum and
+    /// missing count of each selected column of numbers.
     pub fn summaries(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan { hooks: self.hooks.clone(), ..self.inner.summaries()? }))
+        Ok(Scan::of(Plan {
+            hooks: self.hooks.clone(),
+            ..self.inner.summaries()?
+        }))
     }
 
-    /// Writes one file for each into a new or empty folder, which appears whole or not at all. A file is named after its
-    /// key where that is safe, and otherwise has `~` and its number added.
+    /// Writes one file for each into a new or empty folder, which appears whole or not at all. A
+    /// file is named after its key where that is safe, and otherwise has `~` and its number added.
     pub fn split(&self, folder: impl AsRef<Path>, format: Format) -> Result<()> {
-        self.inner.split(folder.as_ref(), format, self.hooks.cancel.clone())
+        self.inner
+            .split(folder.as_ref(), format, self.hooks.cancel.clone())
     }
 }
 
@@ -251,23 +285,39 @@ impl Alignment {
     /// The entries. Reading a spilled one may fail.
     pub fn iter(&self) -> impl Iterator<Item = Result<Entry>> + Send + use<> {
         let (inner, mut walk) = (self.inner.clone(), self.inner.walk(&Budget::unlimited()));
-        let entries = std::iter::from_fn(move || inner.next_entry(&mut walk).transpose()).take(self.count() as usize);
-        entries
-            .map(|entry| entry.map(|(key, rows, status)| Entry { key, rows: rows.map(|row| row.map(Table)), status }))
+        let entries = std::iter::from_fn(move || inner.next_entry(&mut walk).transpose())
+            .take(self.count() as usize);
+        entries.map(|entry| {
+            entry.map(|(key, rows, status)| Entry {
+                key,
+                rows: rows.map(|row| row.map(Table)),
+                status,
+            })
+        })
     }
 
-    /// The receipts of the left run and of the right. The left's has the memory and the time of the whole.
+    /// The receipts of the left run and of the right. The left's has the memory and the time of the
+    /// whole.
     pub fn receipts(&self) -> (Receipt, Receipt) {
-        self.inner.tables().map(|table| Receipt(table.receipt.clone())).into()
+        self.inner
+            .tables()
+            .map(|table| Receipt(table.receipt.clone()))
+            .into()
     }
 
     /// A scan of the key, `status`, and each other column as `before.NAME` and `after.NAME`.
     pub fn flat(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan { hooks: self.hooks.clone(), ..self.inner.flat(false)? }))
+        Ok(Scan::of(Plan {
+            hooks: self.hooks.clone(),
+            ..self.inner.flat(false)?
+        }))
     }
 
     /// [`flat`](Self::flat) without the entries that are the same.
     pub fn changes(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan { hooks: self.hooks.clone(), ..self.inner.flat(true)? }))
+        Ok(Scan::of(Plan {
+            hooks: self.hooks.clone(),
+            ..self.inner.flat(true)?
+        }))
     }
 }

@@ -6,7 +6,8 @@ use tamis_executor::plan::{self, Once};
 
 /// Files, folders and streams. Any path converts into one.
 ///
-/// A folder stands for the files below it, in name order. Gzip and zstd are recognised by their first bytes.
+/// A folder stands for the files below it, in name order. Gzip and zstd are recognised by their
+/// first bytes.
 #[derive(Clone, Debug)]
 pub struct Input(pub(crate) Vec<plan::Input>);
 
@@ -18,7 +19,12 @@ impl Input {
 
     /// Several inputs with the same columns, one after another.
     pub fn all(inputs: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        Self(inputs.into_iter().flat_map(|input| input.into().0).collect())
+        Self(
+            inputs
+                .into_iter()
+                .flat_map(|input| input.into().0)
+                .collect(),
+        )
     }
 }
 

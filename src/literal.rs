@@ -11,7 +11,8 @@ use tamis_vm::{
 
 use crate::{Error, Result, Unit, Value};
 
-/// A constant, kept exactly. A float stands for its shortest decimal, so `0.1` means the same as in text.
+/// A constant, kept exactly. A float stands for its shortest decimal, so `0.1` means the same as in
+/// text.
 ///
 /// ```
 /// use tamis::{Literal, col};
@@ -28,8 +29,13 @@ impl Literal {
     /// This number in a unit. Fails if it is not a number.
     pub fn with_unit(self, unit: Unit) -> Result<Self> {
         match self.0 {
-            literal::Literal::Number(number, _) => Ok(Self(literal::Literal::Number(number, Some(unit)))),
-            other => Err(refusal(format_args!("{other} is not a number, so it cannot have a unit")).error()),
+            literal::Literal::Number(number, _) => {
+                Ok(Self(literal::Literal::Number(number, Some(unit))))
+            }
+            other => Err(refusal(format_args!(
+                "{other} is not a number, so it cannot have a unit"
+            ))
+            .error()),
         }
     }
 }

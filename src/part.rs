@@ -2,40 +2,66 @@
 
 use std::path::Path;
 
-use tamis_executor::{distributed as part, distributed::Job, formats::format, ops::jobs, persist as recipe};
+use tamis_executor::{
+    distributed as part, distributed::Job, formats::format, ops::jobs, persist as recipe,
+};
 
 use crate::{CancelToken, Format, Receipt, Result, Scan, Summary, Table, names};
 
 /// Parts.
 impl Scan {
-    /// Splits a scan of files into parts of about `bytes`: files, Parquet row groups, and ranges of one large CSV file
-    /// that are cut exactly between records. Types that are inferred are settled first, which reads the whole source.
+    /// Splits a scan of files into parts of about `bytes`: files, Parquet row groups, and ranges of
+    /// one large CSV file that are cut exactly between records. Types that are inferred are settled
+    /// first, which reads the whole source.
     pub fn split(&self, bytes: u64) -> Result<Vec<Part>> {
         let parts = self.split_unaligned(bytes)?;
         let probes = parts.iter().map(Part::probe).collect::<Result<Vec<_>>>()?;
         Part::align(parts, &probes)
     }
 
-    /// The first step of [`split`](Self::split), for when the second should be shared too: [`probe`](Part::probe) each
-    /// part anywhere, and then [`align`](Part::align) them.
+    /// The first step of [`split`](Self::split), for when the second should be shared too:
+    /// [`probe`](Part::probe) each part anywhere, and then [`align`](Part::align) them.
     pub fn split_unaligned(&self, bytes: u64) -> Result<Vec<Part>> {
-        Ok(part::split(self.plan()?, bytes)?.into_iter().map(|plan| Part(Scan::of(plan))).collect())
+        Ok(part::split(self.plan()?, bytes)?
+            .into_iter()
+            .map(|plan| Part(Scan::of(plan)))
+            .collect())
     }
 
-    /// The result of this scan from the outcomes of all its parts, in order. It has the same bits as that of one
-    /// process, and fails with the same first error.
+    /// The result of this scan from the outcomes of all its parts, in order. It has the same bits
+    /// as that of one process, and fails with the same first error.
     pub fn merge(&self, outcomes: impl IntoIterator<Item = Outcome>) -> Result<Merged> {
-        let part::Merged { receipt, summary, tally } =
-            part::merge(self.plan()?, &outcomes.into_iter().map(|outcome| outcome.0).collect::<Vec<_>>())?;
-        let summary =
-            summary.map(|(schema, columns)| Summary::of(jobs::Summary { schema, columns, receipt: receipt.clone() }));
-        Ok(Merged { receipt: Receipt::of(receipt), summary, tally: tally.map(Table) })
+        let part::Merged {
+            receipt,
+            summary,
+            tally,
+        } = part::merge(
+            self.plan()?,
+            &outcomes
+                .into_iter()
+                .map(|outcome| outcome.0)
+                .collect::<Vec<_>>(),
+        )?;
+        let summary = summary.map(|(schema, columns)| {
+            Summary::of(jobs::Summary {
+                schema,
+                columns,
+                receipt: receipt.clone(),
+            })
+        });
+        Ok(Merged {
+            receipt: Receipt::of(receipt),
+            summary,
+            tally: tally.map(Table),
+        })
     }
 }
 
-/// A share of a scan, which any process that sees the same files can run. It fails if its file has changed.
+/// A share of a scan, which any process that sees the same files can run. It fails if its file has
+/// changed.
 ///
-/// Parts, probes and outcomes travel as JSON between processes of one release. They are not for storing.
+/// Parts, probes and outcomes travel as JSON between processes of one release. They are not for
+/// storing.
 ///
 /// ```
 /// use tamis::{Part, Scan, col};
@@ -55,11 +81,24 @@ impl Part {
         part::probe(self.0.plan()?).map(Probe)
     }
 
-    /// Moves each cut to the start of a record, given the probe of each part. There may be fewer parts afterwards.
+    /// Moves each cut to the start of a record, given the probe of each part. There may be fewer
+    /// parts afterwards.
     pub fn align(parts: Vec<Self>, probes: &[Probe]) -> Result<Vec<Self>> {
-        let plans = parts.iter().map(|part| part.0.plan().cloned()).collect::<Result<_>>()?;
-        let aligned = part::align(plans, &probes.iter().map(|probe| probe.0.clone()).collect::<Vec<_>>())?;
-        Ok(aligned.into_iter().map(|plan| Self(Scan::of(plan))).collect())
+        let plans = parts
+            .iter()
+            .map(|part| part.0.plan().cloned())
+            .collect::<Result<_>>()?;
+        let aligned = part::align(
+            plans,
+            &probes
+                .iter()
+                .map(|probe| probe.0.clone())
+                .collect::<Vec<_>>(),
+        )?;
+        Ok(aligned
+            .into_iter()
+            .map(|plan| Self(Scan::of(plan)))
+            .collect())
     }
 
     /// The most threads that it uses.
@@ -111,7 +150,8 @@ impl Part {
 #[derive(Clone, Debug)]
 pub struct Probe(format::Probe);
 
-/// What a part found. A fault in the data is an outcome too, because its record number depends on the parts before.
+/// What a part found. A fault in the data is an outcome too, because its record number depends on
+/// the parts before.
 #[derive(Clone, Debug)]
 pub struct Outcome(part::Outcome);
 
@@ -149,7 +189,8 @@ pub struct Merged {
 }
 
 impl Merged {
-    /// The counts of the whole. Its time is the sum over the parts, and its memory is the most that one took.
+    /// The counts of the whole. Its time is the sum over the parts, and its memory is the most that
+    /// one took.
     pub fn receipt(&self) -> &Receipt {
         &self.receipt
     }

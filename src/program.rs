@@ -2,7 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
-use tamis_core::{bits, bits::words_for, budget::Budget, column::Column, error::usage, simd::Level};
+use tamis_core::{
+    bits, bits::words_for, budget::Budget, column::Column, error::usage, simd::Level,
+};
 use tamis_vm::{
     machine::{BATCH_ROWS, EvalMode, Loaded, Machine},
     program,
@@ -18,11 +20,14 @@ impl Condition {
 
     /// [`bind`](Self::bind), with a choice of how floats are ordered.
     pub fn bind_with(&self, schema: &Schema, order: FloatOrder) -> Result<Program> {
-        Ok(Program(Arc::new(program::Program::compile(&self.0, &schema.0, order)?)))
+        Ok(Program(Arc::new(program::Program::compile(
+            &self.0, &schema.0, order,
+        )?)))
     }
 }
 
-/// A condition bound to a schema and compiled to bytecode, which it prints as. It is cheap to clone and to share.
+/// A condition bound to a schema and compiled to bytecode, which it prints as. It is cheap to clone
+/// and to share.
 ///
 /// ```
 /// use tamis::{Batch, Column, Schema, col};
@@ -53,7 +58,12 @@ impl Program {
     /// For tests and benchmarks, and no part of the API.
     #[doc(hidden)]
     pub fn evaluator_at(&self, level: Level) -> Evaluator {
-        Evaluator { program: self.clone(), level, machine: None, masks: Default::default() }
+        Evaluator {
+            program: self.clone(),
+            level,
+            machine: None,
+            masks: Default::default(),
+        }
     }
 }
 
@@ -63,7 +73,8 @@ impl fmt::Display for Program {
     }
 }
 
-/// Runs a [`Program`]. Once it has seen a batch, it allocates nothing for others that are no longer.
+/// Runs a [`Program`]. Once it has seen a batch, it allocates nothing for others that are no
+/// longer.
 pub struct Evaluator {
     program: Program,
     level: Level,
@@ -72,32 +83,46 @@ pub struct Evaluator {
 }
 
 impl Evaluator {
-    /// The rows that are true. This is quicker than [`truth`](Self::truth), because it leaves a row alone as soon as
-    /// that cannot be true.
+    /// The rows that are true. This is quicker than [`truth`](Self::truth), because it leaves a row
+    /// alone as soon as that cannot be true.
     pub fn keep(&mut self, batch: &Batch<'_>) -> Result<&Mask> {
         self.check(batch)?;
-        self.run(&batch.columns, batch.rows, EvalMode::Keep).map(|[is_true, _]| is_true)
+        self.run(&batch.columns, batch.rows, EvalMode::Keep)
+            .map(|[is_true, _]| is_true)
     }
 
     /// The rows that are true, and those that are false. The others are unknown.
     pub fn truth(&mut self, batch: &Batch<'_>) -> Result<(&Mask, &Mask)> {
         self.check(batch)?;
-        self.run(&batch.columns, batch.rows, EvalMode::Truth).map(|[is_true, is_false]| (is_true, is_false))
+        self.run(&batch.columns, batch.rows, EvalMode::Truth)
+            .map(|[is_true, is_false]| (is_true, is_false))
     }
 
     fn check(&self, batch: &Batch<'_>) -> Result<()> {
         if batch.schema.0 == *self.program.0.schema() {
             Ok(())
         } else {
-            Err(usage("the batch has another schema than the program is bound to"))
+            Err(usage(
+                "the batch has another schema than the program is bound to",
+            ))
         }
     }
 
-    pub(crate) fn run(&mut self, columns: &[Column<'_>], rows: usize, goal: EvalMode) -> Result<&[Mask; 2]> {
+    pub(crate) fn run(
+        &mut self,
+        columns: &[Column<'_>],
+        rows: usize,
+        goal: EvalMode,
+    ) -> Result<&[Mask; 2]> {
         let program = &self.program.0;
         let machine = match &mut self.machine {
             Some(machine) => machine,
-            none => none.insert(Machine::new(program.registers(), BATCH_ROWS, self.level, &Budget::unlimited())?),
+            none => none.insert(Machine::new(
+                program.registers(),
+                BATCH_ROWS,
+                self.level,
+                &Budget::unlimited(),
+            )?),
         };
         let masks = &mut self.masks[..if goal == EvalMode::Keep { 1 } else { 2 }];
         for mask in masks.iter_mut() {
@@ -107,7 +132,11 @@ impl Evaluator {
         }
         let mut live = [!0; BATCH_ROWS / 64];
         for first in (0..rows).step_by(BATCH_ROWS) {
-            let mut supply = Loaded { columns, first, rows: (rows - first).min(BATCH_ROWS) };
+            let mut supply = Loaded {
+                columns,
+                first,
+                rows: (rows - first).min(BATCH_ROWS),
+            };
             bits::truncate(&mut live, supply.rows);
             let live = &live[..words_for(supply.rows)];
             masks
@@ -121,7 +150,9 @@ impl Evaluator {
 
 impl fmt::Debug for Evaluator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Evaluator").field("program", &self.program).finish_non_exhaustive()
+        f.debug_struct("Evaluator")
+            .field("program", &self.program)
+            .finish_non_exhaustive()
     }
 }
 
@@ -145,7 +176,9 @@ impl Mask {
 
     /// Whether a row's bit is set.
     pub fn contains(&self, row: usize) -> bool {
-        self.words.get(row / 64).is_some_and(|word| word >> (row % 64) & 1 == 1)
+        self.words
+            .get(row / 64)
+            .is_some_and(|word| word >> (row % 64) & 1 == 1)
     }
 
     /// How many bits are set.

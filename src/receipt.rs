@@ -89,7 +89,8 @@ impl Receipt {
         }
     }
 
-    /// Whether the run reached the end of its source. Only then has every field of a CSV source been checked.
+    /// Whether the run reached the end of its source. Only then has every field of a CSV source
+    /// been checked.
     pub fn is_complete(&self) -> bool {
         self.0.facts.complete
     }
@@ -134,7 +135,8 @@ impl Receipt {
         self.0.facts.sources.iter().map(SourceFile)
     }
 
-    /// The BLAKE3 digest of the kept rows as strict CSV, if [digests](Scan::digests) were asked for.
+    /// The BLAKE3 digest of the kept rows as strict CSV, if [digests](Scan::digests) were asked
+    /// for.
     pub fn result_digest(&self) -> Option<&str> {
         self.0.facts.result_blake3.as_deref()
     }

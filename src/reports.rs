@@ -7,13 +7,20 @@ use tamis_executor::{formats::text::Aligner, ops::jobs};
 
 use crate::{Dialect, Error, Evidence, Receipt, Schema, TermCounts, TestCounts};
 
-/// Prints rows of cells as an aligned table. A heading that starts with `>` is that of a column of numbers.
+/// Prints rows of cells as an aligned table. A heading that starts with `>` is that of a column of
+/// numbers.
 pub(crate) fn write_table(
     f: &mut fmt::Formatter<'_>,
     heading: &[&str],
     rows: impl Iterator<Item = Vec<String>>,
 ) -> fmt::Result {
-    let (mut text, names) = (Vec::new(), heading.iter().map(|name| name.trim_start_matches('>').into()).collect());
+    let (mut text, names) = (
+        Vec::new(),
+        heading
+            .iter()
+            .map(|name| name.trim_start_matches('>').into())
+            .collect(),
+    );
     let mut aligner = Aligner::with_heading(
         &mut text,
         vec![names],
@@ -21,13 +28,24 @@ pub(crate) fn write_table(
         &Budget::unlimited(),
     );
     let lines: String = rows
-        .map(|cells| cells.iter().map(|cell| excerpt(cell.as_bytes(), 60)).collect::<Vec<_>>().join("\t") + "\n")
+        .map(|cells| {
+            cells
+                .iter()
+                .map(|cell| excerpt(cell.as_bytes(), 60))
+                .collect::<Vec<_>>()
+                .join("\t")
+                + "\n"
+        })
         .collect();
-    aligner.write_all(lines.as_bytes()).and_then(|()| aligner.flush()).map_err(|_| fmt::Error)?;
+    aligner
+        .write_all(lines.as_bytes())
+        .and_then(|()| aligner.flush())
+        .map_err(|_| fmt::Error)?;
     f.write_str(&String::from_utf8_lossy(&text))
 }
 
-/// The faults of a source, from [`Scan::check`](crate::Scan::check). It prints the count for each column.
+/// The faults of a source, from [`Scan::check`](crate::Scan::check). It prints the count for each
+/// column.
 #[derive(Clone, Debug)]
 pub struct Check {
     errors: Vec<Error>,
@@ -37,8 +55,20 @@ pub struct Check {
 }
 
 impl Check {
-    pub(crate) fn of(jobs::Check { errors, columns, others, receipt }: jobs::Check) -> Self {
-        Self { errors, columns, others, receipt: Receipt::of(receipt) }
+    pub(crate) fn of(
+        jobs::Check {
+            errors,
+            columns,
+            others,
+            receipt,
+        }: jobs::Check,
+    ) -> Self {
+        Self {
+            errors,
+            columns,
+            others,
+            receipt: Receipt::of(receipt),
+        }
     }
 
     /// The number of faults, listed or not.
@@ -53,7 +83,9 @@ impl Check {
 
     /// Each column that has faults, and how many.
     pub fn columns(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.columns.iter().map(|(name, count)| (name.as_str(), *count))
+        self.columns
+            .iter()
+            .map(|(name, count)| (name.as_str(), *count))
     }
 
     /// The receipt, whose rejected records are the faulty ones.
@@ -68,10 +100,25 @@ impl fmt::Display for Check {
         if self.faults() == 0 {
             return writeln!(f, "no faults in {sound} rows");
         }
-        let counts = self.columns().chain([("(whole record)", self.others)]).filter(|(_, count)| *count > 0);
-        write_table(f, &["column", ">faults"], counts.map(|(name, count)| vec![name.into(), count.to_string()]))?;
-        let rest = if self.receipt.is_complete() { "" } else { "; the rest could not be read" };
-        writeln!(f, "\nfaults: {}; faulty records: {faulty}; sound rows: {sound}{rest}", self.faults())
+        let counts = self
+            .columns()
+            .chain([("(whole record)", self.others)])
+            .filter(|(_, count)| *count > 0);
+        write_table(
+            f,
+            &["column", ">faults"],
+            counts.map(|(name, count)| vec![name.into(), count.to_string()]),
+        )?;
+        let rest = if self.receipt.is_complete() {
+            ""
+        } else {
+            "; the rest could not be read"
+        };
+        writeln!(
+            f,
+            "\nfaults: {}; faulty records: {faulty}; sound rows: {sound}{rest}",
+            self.faults()
+        )
     }
 }
 
@@ -107,7 +154,8 @@ impl Sniffed {
     }
 }
 
-/// Where the rows went, from [`Scan::analyze`](crate::Scan::analyze). It prints as a report; `{:#}` adds bars.
+/// Where the rows went, from [`Scan::analyze`](crate::Scan::analyze). It prints as a report; `{:#}`
+/// adds bars.
 ///
 /// Rows that Parquet's metadata ruled out are not read, so they are in no count but the receipt's.
 #[derive(Clone, Debug)]
@@ -123,8 +171,24 @@ pub struct Analysis {
 
 impl Analysis {
     pub(crate) fn of(analyzed: jobs::Analyzed) -> Self {
-        let jobs::Analyzed { plan, tests, terms, passes, fields, scalar_fields, receipt } = analyzed;
-        Self { plan, tests, terms, passes, fields, scalar_fields, receipt: Receipt::of(receipt) }
+        let jobs::Analyzed {
+            plan,
+            tests,
+            terms,
+            passes,
+            fields,
+            scalar_fields,
+            receipt,
+        } = analyzed;
+        Self {
+            plan,
+            tests,
+            terms,
+            passes,
+            fields,
+            scalar_fields,
+            receipt: Receipt::of(receipt),
+        }
     }
 
     /// Each test, as it was written.
@@ -137,14 +201,14 @@ impl Analysis {
         &self.terms
     }
 
-    /// How often a CSV source was read, in whole or in part. It is more than 1 if an inferred type changed in a way
-    /// that made earlier work wrong, and 0 for any other source.
+    /// How often a CSV source was read, in whole or in part. It is more than 1 if an inferred type
+    /// changed in a way that made earlier work wrong, and 0 for any other source.
     pub fn passes(&self) -> u64 {
         self.passes
     }
 
-    /// The fields of a CSV source that were read one at a time, because vector code does not know their spelling. The
-    /// number may differ between runs and processors.
+    /// The fields of a CSV source that were read one at a time, because vector code does not know
+    /// their spelling. The number may differ between runs and processors.
     pub fn scalar_fields(&self) -> u64 {
         self.scalar_fields
     }
@@ -158,9 +222,15 @@ impl Analysis {
 impl fmt::Display for Analysis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (receipt, columns) = (&self.receipt, if f.alternate() { 0 } else { 1 });
-        let read = self.tests.first().map_or(0, |test| test.true_rows + test.false_rows + test.unknown_rows);
-        let bar =
-            |rows: u64| format!("{:░<20}", "█".repeat((20 * u128::from(rows)).div_ceil(read.max(1).into()) as usize));
+        let read = self.tests.first().map_or(0, |test| {
+            test.true_rows + test.false_rows + test.unknown_rows
+        });
+        let bar = |rows: u64| {
+            format!(
+                "{:░<20}",
+                "█".repeat((20 * u128::from(rows)).div_ceil(read.max(1).into()) as usize)
+            )
+        };
         writeln!(f, "{}", self.plan)?;
         if !self.terms.is_empty() {
             let cells = |test: &TestCounts| {
@@ -179,7 +249,12 @@ impl fmt::Display for Analysis {
             )?;
             writeln!(f)?;
             let cells = |term: &TermCounts| {
-                vec![term.term.clone(), term.removed.to_string(), term.remaining.to_string(), bar(term.remaining)]
+                vec![
+                    term.term.clone(),
+                    term.removed.to_string(),
+                    term.remaining.to_string(),
+                    bar(term.remaining),
+                ]
             };
             write_table(
                 f,
@@ -213,13 +288,23 @@ impl fmt::Display for Analysis {
             }
         }
         if self.passes > 0 {
-            let passes = if self.passes == 1 { "1 pass".into() } else { format!("{} passes", self.passes) };
+            let passes = if self.passes == 1 {
+                "1 pass".into()
+            } else {
+                format!("{} passes", self.passes)
+            };
             writeln!(
                 f,
                 "{passes} over the input; {} of {} fields left the vector path",
                 self.scalar_fields, self.fields
             )?;
         }
-        writeln!(f, "kept {} of {} rows; read {} bytes", receipt.rows(), receipt.scanned_rows(), receipt.bytes_read())
+        writeln!(
+            f,
+            "kept {} of {} rows; read {} bytes",
+            receipt.rows(),
+            receipt.scanned_rows(),
+            receipt.bytes_read()
+        )
     }
 }

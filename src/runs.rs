@@ -7,7 +7,10 @@ use tamis_executor::ops::jobs;
 
 use tamis_executor::formats::write;
 
-use crate::{Analysis, Batch, Check, Dialect, Error, Format, Receipt, Result, Scan, Schema, Sniffed, Summary, Table};
+use crate::{
+    Analysis, Batch, Check, Dialect, Error, Format, Receipt, Result, Scan, Schema, Sniffed,
+    Summary, Table,
+};
 
 /// Runs. One that fails gives no partial result.
 impl Scan {
@@ -36,8 +39,9 @@ impl Scan {
         jobs::collect(self.plan()?).map(Table)
     }
 
-    /// The first `rows` kept rows. It checks only the records up to its last row, and the table's receipt says
-    /// [why it stopped](Receipt::stop). A limit on scanned rows or bytes ends it, and is no error.
+    /// The first `rows` kept rows. It checks only the records up to its last row, and the table's
+    /// receipt says [why it stopped](Receipt::stop). A limit on scanned rows or bytes ends it, and
+    /// is no error.
     pub fn preview(&self, rows: u64) -> Result<Table> {
         jobs::preview(self.plan()?, rows).map(Table)
     }
@@ -49,14 +53,20 @@ impl Scan {
     ) -> Result<Receipt, E> {
         visiting(|ask| {
             jobs::for_each_block(self.plan()?, &mut |schema, block| {
-                let columns = (0..schema.fields().len()).map(|column| block.column(column)).collect();
-                Ok(ask(visit(&Batch { schema: Schema(schema.clone()), columns, rows: block.rows() })))
+                let columns = (0..schema.fields().len())
+                    .map(|column| block.column(column))
+                    .collect();
+                Ok(ask(visit(&Batch {
+                    schema: Schema(schema.clone()),
+                    columns,
+                    rows: block.rows(),
+                })))
             })
         })
     }
 
-    /// Writes a file that appears whole or not at all, and may be one of the inputs. A name that ends in `.gz` or
-    /// `.zst` is compressed.
+    /// Writes a file that appears whole or not at all, and may be one of the inputs. A name that
+    /// ends in `.gz` or `.zst` is compressed.
     pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<Receipt> {
         write::to_file(self.plan()?, format, path.as_ref()).map(Receipt::of)
     }
@@ -66,7 +76,8 @@ impl Scan {
         write::to_stream(self.plan()?, format, &mut out).map(Receipt::of)
     }
 
-    /// For the command line: writes to standard output, so that a timeout ends the run even if nobody reads.
+    /// For the command line: writes to standard output, so that a timeout ends the run even if
+    /// nobody reads.
     #[doc(hidden)]
     pub fn write_to_stdout(&self, format: Format) -> Result<Receipt> {
         write::to_pipe(self.plan()?, format, None, || Ok(std::io::stdout().lock())).map(Receipt::of)
@@ -100,9 +111,18 @@ impl Scan {
 
     /// The dialect and the schema that the whole source calls for, to be looked over and declared.
     pub fn sniff(&self) -> Result<Sniffed> {
-        let Proposal { dialect, schema, remarks: hints } = jobs::sniff(self.plan()?)?;
+        let Proposal {
+            dialect,
+            schema,
+            remarks: hints,
+        } = jobs::sniff(self.plan()?)?;
         let remarks = hints.iter().map(ToString::to_string).collect();
-        Ok(Sniffed { dialect: Dialect(dialect), schema: Schema(schema), remarks, hints })
+        Ok(Sniffed {
+            dialect: Dialect(dialect),
+            schema: Schema(schema),
+            remarks,
+            hints,
+        })
     }
 
     /// The plan and its bytecode. For [`Scan::csv`], this opens no file.
@@ -116,13 +136,18 @@ impl Scan {
     }
 }
 
-/// Lets a visitor's own error end a run, and gives it back afterwards. `ask` turns its answer into "wants more".
+/// Lets a visitor's own error end a run, and gives it back afterwards. `ask` turns its answer into
+/// "wants more".
 pub(crate) fn visiting<E: From<Error>>(
     run: impl FnOnce(
         &mut dyn FnMut(Result<ControlFlow<()>, E>) -> bool,
     ) -> Result<tamis_executor::runtime::receipt::Receipt>,
 ) -> Result<Receipt, E> {
     let mut failure = None;
-    let receipt = run(&mut |answer| answer.map_err(|error| failure = Some(error)).is_ok_and(|flow| flow.is_continue()));
+    let receipt = run(&mut |answer| {
+        answer
+            .map_err(|error| failure = Some(error))
+            .is_ok_and(|flow| flow.is_continue())
+    });
     failure.map_or_else(|| Ok(Receipt::of(receipt?)), Err)
 }

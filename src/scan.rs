@@ -15,13 +15,16 @@ use tamis_executor::{
     plan::{Files, Origin, Plan, Step},
 };
 
-use crate::{Condition, Dialect, Field, FloatOrder, Input, Literal, Progress, Receipt, Result, Schema, Unit, names};
+use crate::{
+    Condition, Dialect, Field, FloatOrder, Input, Literal, Progress, Receipt, Result, Schema, Unit,
+    names,
+};
 
-/// A plan: a source, some steps and some limits. It is immutable, cheap to clone, and opens nothing until it is run.
-/// Each run opens the source anew.
+/// A plan: a source, some steps and some limits. It is immutable, cheap to clone, and opens nothing
+/// until it is run. Each run opens the source anew.
 ///
-/// Every field that a run passes over is checked, and its result has the same bits for any number of threads, any
-/// budget and any instruction set.
+/// Every field that a run passes over is checked, and its result has the same bits for any number
+/// of threads, any budget and any instruction set.
 ///
 /// ```
 /// use tamis::{Scan, col};
@@ -50,12 +53,17 @@ macro_rules! limits {
 /// Sources.
 impl Scan {
     pub(crate) fn of(plan: Plan) -> Self {
-        Self { plan: Arc::new(plan), is_mistaken: false }
+        Self {
+            plan: Arc::new(plan),
+            is_mistaken: false,
+        }
     }
 
     pub(crate) fn plan(&self) -> Result<&Plan> {
         if self.is_mistaken {
-            Err(usage("only a scan of files has a dialect and declared columns"))
+            Err(usage(
+                "only a scan of files has a dialect and declared columns",
+            ))
         } else {
             Ok(&self.plan)
         }
@@ -74,14 +82,22 @@ impl Scan {
         self
     }
 
-    /// CSV or Parquet, as the first file says. The dialect of CSV is sniffed, and its types are inferred from all of it.
+    /// CSV or Parquet, as the first file says. The dialect of CSV is sniffed, and its types are
+    /// inferred from all of it.
     pub fn open(input: impl Into<Input>) -> Self {
-        Self::of(Plan::of_files(Files { inputs: input.into().0, sniff: true, ..Files::default() }))
+        Self::of(Plan::of_files(Files {
+            inputs: input.into().0,
+            sniff: true,
+            ..Files::default()
+        }))
     }
 
     /// Strict CSV under a schema.
     pub fn csv(input: impl Into<Input>, schema: Schema) -> Self {
-        Self::open(input).strict().with_schema(schema).change_files(|files| files.format = Some(formats::CSV.name()))
+        Self::open(input)
+            .strict()
+            .with_schema(schema)
+            .change_files(|files| files.format = Some(formats::CSV.name()))
     }
 
     /// Parquet. In a folder, subfolders named `key=value` become columns.
@@ -90,7 +106,8 @@ impl Scan {
         Self::open(input).change_files(|files| files.format = Some(formats::PARQUET.name()))
     }
 
-    /// Guesses nothing about the dialect: it is strict but for what [`dialect`](Self::dialect) says.
+    /// Guesses nothing about the dialect: it is strict but for what [`dialect`](Self::dialect)
+    /// says.
     pub fn strict(self) -> Self {
         self.change_files(|files| files.sniff = false)
     }
@@ -100,13 +117,14 @@ impl Scan {
         self.change_files(|files| files.schema = Some(schema.0))
     }
 
-    /// Declares one column. In Parquet, this can only give it a unit, choose the resolution of an INT96, or give a
-    /// type to a column of nulls.
+    /// Declares one column. In Parquet, this can only give it a unit, choose the resolution of an
+    /// INT96, or give a type to a column of nulls.
     pub fn declare(self, field: Field) -> Self {
         self.change_files(|files| files.types.push(field))
     }
 
-    /// Says how the files depart from strict CSV. It overrides any guess, and adds to any earlier dialect.
+    /// Says how the files depart from strict CSV. It overrides any guess, and adds to any earlier
+    /// dialect.
     pub fn dialect(self, dialect: Dialect) -> Self {
         self.change_files(|files| files.dialect = dialect.0.or(&files.dialect))
     }
@@ -128,12 +146,14 @@ impl Scan {
         self.step(Step::Select(names(columns)))
     }
 
-    /// Puts a value wherever one is missing, before every filter. It must fit the column's type and unit exactly.
+    /// Puts a value wherever one is missing, before every filter. It must fit the column's type and
+    /// unit exactly.
     pub fn fill_missing(self, column: impl Into<String>, value: impl Into<Literal>) -> Self {
         self.step(Step::Fill(column.into(), value.into().0))
     }
 
-    /// Makes each value the `Float64` nearest to its exact amount in another unit, before every filter.
+    /// Makes each value the `Float64` nearest to its exact amount in another unit, before every
+    /// filter.
     pub fn convert(self, column: impl Into<String>, unit: Unit) -> Self {
         self.step(Step::Convert(column.into(), unit))
     }
@@ -148,7 +168,8 @@ impl Scan {
         self.change(|plan| plan.float_order = order)
     }
 
-    /// Whether Parquet's metadata may rule rows out, as it does by default. This changes nothing but the time.
+    /// Whether Parquet's metadata may rule rows out, as it does by default. This changes nothing
+    /// but the time.
     pub fn skipping(self, skipping: bool) -> Self {
         self.change(|plan| plan.skipping = skipping)
     }
@@ -158,7 +179,8 @@ impl Scan {
         self.change(|plan| plan.rejects = Some(path.into()))
     }
 
-    /// The file that [`rejects`](Self::rejects) named. Look at it before running a recipe that is not your own.
+    /// The file that [`rejects`](Self::rejects) named. Look at it before running a recipe that is
+    /// not your own.
     pub fn rejects_path(&self) -> Option<&Path> {
         self.plan.rejects.as_deref()
     }
@@ -172,7 +194,8 @@ impl Scan {
 /// Limits. Passing one is an error that names it, and never a shortened result.
 impl Scan {
     limits! {
-        /// The bytes that a run may allocate; 256 MiB by default. With less, it uses fewer threads and spills sooner.
+        /// The bytes that a run may allocate; 256 MiB by default. With less, it uses fewer threads
+        /// and spills sooner.
         memory_bytes: usize,
         /// The most rows in a batch.
         batch_rows: usize,
@@ -197,8 +220,8 @@ impl Scan {
         self.change(|plan| plan.hooks.cancel = Some(token.0.clone()))
     }
 
-    /// Calls `watch` on the thread that runs the scan: when the source has been opened, about every 40 ms, and at
-    /// the end.
+    /// Calls `watch` on the thread that runs the scan: when the source has been opened, about every
+    /// 40 ms, and at the end.
     pub fn on_progress(self, watch: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
         self.change(|plan| plan.hooks.watcher = Some(Arc::new(watch)))
     }
@@ -212,7 +235,8 @@ impl Scan {
 
 /// Recipes.
 impl Scan {
-    /// As a recipe: versioned JSON, which every later release reads. A stream is stored as standard input.
+    /// As a recipe: versioned JSON, which every later release reads. A stream is stored as standard
+    /// input.
     pub fn to_json(&self) -> Result<String> {
         recipe::plan_to_json(self.plan()?)
     }

@@ -22,14 +22,17 @@ use crate::{Error, Field, Result};
 pub struct Schema(pub(crate) tamis_core::schema::Schema);
 
 impl Schema {
-    /// Fails unless there are from 1 to 100,000 columns, with distinct names and with units only on numbers.
+    /// Fails unless there are from 1 to 100,000 columns, with distinct names and with units only on
+    /// numbers.
     pub fn new(fields: impl IntoIterator<Item = Field>) -> Result<Self> {
         tamis_core::schema::Schema::new(fields.into_iter().collect()).map(Self)
     }
 
     /// Reads a schema file.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
-        read_text(path.as_ref())?.parse().map_err(in_file::<Error>(path.as_ref()))
+        read_text(path.as_ref())?
+            .parse()
+            .map_err(in_file::<Error>(path.as_ref()))
     }
 
     /// The columns.

@@ -14,8 +14,8 @@ use tamis_executor::ops::{jobs, summary::Stats};
 
 use crate::{Error, ErrorKind, Field, Receipt, Result, Schema, Value, reports::write_table};
 
-/// Statistics of each selected column. Sums are exact until their one rounding, so they suffer no cancellation and do
-/// not depend on the order of rows. It prints as a table.
+/// Statistics of each selected column. Sums are exact until their one rounding, so they suffer no
+/// cancellation and do not depend on the order of rows. It prints as a table.
 ///
 /// ```
 /// let summary = tamis::Scan::open("examples/visits.csv").summarize()?;
@@ -32,8 +32,18 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn of(jobs::Summary { schema, columns, receipt }: jobs::Summary) -> Self {
-        Self { schema: Schema(schema), columns, receipt: Receipt::of(receipt) }
+    pub(crate) fn of(
+        jobs::Summary {
+            schema,
+            columns,
+            receipt,
+        }: jobs::Summary,
+    ) -> Self {
+        Self {
+            schema: Schema(schema),
+            columns,
+            receipt: Receipt::of(receipt),
+        }
     }
 
     /// The rows that were kept.
@@ -48,13 +58,20 @@ impl Summary {
 
     /// Each selected column.
     pub fn columns(&self) -> impl Iterator<Item = ColumnSummary<'_>> {
-        self.schema.fields().iter().zip(&self.columns).map(|(field, stats)| ColumnSummary { field, stats })
+        self.schema
+            .fields()
+            .iter()
+            .zip(&self.columns)
+            .map(|(field, stats)| ColumnSummary { field, stats })
     }
 
     /// One selected column.
     pub fn column(&self, name: &str) -> Result<ColumnSummary<'_>> {
         let column = self.schema.0.find(name, ErrorKind::Usage)?;
-        Ok(ColumnSummary { field: &self.schema.fields()[column], stats: &self.columns[column] })
+        Ok(ColumnSummary {
+            field: &self.schema.fields()[column],
+            stats: &self.columns[column],
+        })
     }
 
     /// The mean of one column.
@@ -67,8 +84,8 @@ impl Summary {
         &self.receipt
     }
 
-    /// As JSON. Numbers have all their digits, a figure that does not exist is `null`, and one that is not finite is
-    /// text.
+    /// As JSON. Numbers have all their digits, a figure that does not exist is `null`, and one that
+    /// is not finite is text.
     pub fn to_json(&self) -> String {
         let columns: Vec<String> = self.columns().map(|column| column.to_json()).collect();
         format!(
@@ -104,14 +121,23 @@ impl<'a> ColumnSummary<'a> {
     }
 
     fn no_value(&self, figure: &str) -> Error {
-        let (name, kind, count) = (Name(self.field.name()), type_text(self.field), self.present());
-        Report::new(ErrorKind::NoValue, format_args!("{name} has no {figure}: it is {kind}, with {count} values"))
-            .error()
+        let (name, kind, count) = (
+            Name(self.field.name()),
+            type_text(self.field),
+            self.present(),
+        );
+        Report::new(
+            ErrorKind::NoValue,
+            format_args!("{name} has no {figure}: it is {kind}, with {count} values"),
+        )
+        .error()
     }
 
     fn extreme(&self, which: usize) -> Result<Value> {
-        let cell = Some(self.stats.extremes(self.field.data_type())[which]).filter(|cell| *cell != Cell::Missing);
-        cell.map(|cell| value(cell, self.field.data_type())).ok_or_else(|| self.no_value(["minimum", "maximum"][which]))
+        let cell = Some(self.stats.extremes(self.field.data_type())[which])
+            .filter(|cell| *cell != Cell::Missing);
+        cell.map(|cell| value(cell, self.field.data_type()))
+            .ok_or_else(|| self.no_value(["minimum", "maximum"][which]))
     }
 
     /// The least value. Fails if there is none, or the type has no order.
@@ -128,14 +154,19 @@ impl<'a> ColumnSummary<'a> {
         (traits(self.field.data_type()).family == Family::Number).then_some(self.stats)
     }
 
-    /// The sum: exact for integers and decimals that 128 bits hold, and otherwise the nearest float.
+    /// The sum: exact for integers and decimals that 128 bits hold, and otherwise the nearest
+    /// float.
     pub fn sum(&self) -> Result<Value> {
-        self.numbers().map(|stats| stats.sum(self.field.data_type())).ok_or_else(|| self.no_value("sum"))
+        self.numbers()
+            .map(|stats| stats.sum(self.field.data_type()))
+            .ok_or_else(|| self.no_value("sum"))
     }
 
     /// The float nearest to the exact mean. Fails for no values, and for what is not a number.
     pub fn mean(&self) -> Result<f64> {
-        self.numbers().and_then(|stats| stats.mean(self.field.data_type())).ok_or_else(|| self.no_value("mean"))
+        self.numbers()
+            .and_then(|stats| stats.mean(self.field.data_type()))
+            .ok_or_else(|| self.no_value("mean"))
     }
 
     /// The standard deviation of a sample, which needs two values.
@@ -153,28 +184,41 @@ impl<'a> ColumnSummary<'a> {
 
     /// The least and the greatest value as text, in the column's own width.
     fn extreme_texts(&self) -> [Option<String>; 2] {
-        self.stats
-            .extremes(self.field.data_type())
-            .map(|cell| (cell != Cell::Missing).then(|| text::to_string(cell, self.field.data_type())))
+        self.stats.extremes(self.field.data_type()).map(|cell| {
+            (cell != Cell::Missing).then(|| text::to_string(cell, self.field.data_type()))
+        })
     }
 
     fn to_json(self) -> String {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
-        let is_bare = matches!(traits(self.field.data_type()).family, Family::Number | Family::Bool);
+        let is_bare = matches!(
+            traits(self.field.data_type()).family,
+            Family::Number | Family::Bool
+        );
         let figure = |text: Option<String>| match text {
             None => "null".into(),
             Some(text) if is_bare && !text.ends_with("inf") && text != "NaN" => text,
             Some(text) => quoted(&text),
         };
         let [min, max] = self.extreme_texts().map(figure);
-        let [sum, mean, deviation] = [self.sum(), self.mean().map(Value::Float), self.std_dev().map(Value::Float)]
-            .map(|value| figure(value.ok().map(|value| value.to_string())));
+        let [sum, mean, deviation] = [
+            self.sum(),
+            self.mean().map(Value::Float),
+            self.std_dev().map(Value::Float),
+        ]
+        .map(|value| figure(value.ok().map(|value| value.to_string())));
         let (name, kind, unit) = (
             quoted(self.field.name()),
             self.field.data_type(),
-            self.field.unit().map_or("null".into(), |unit| quoted(&unit.to_string())),
+            self.field
+                .unit()
+                .map_or("null".into(), |unit| quoted(&unit.to_string())),
         );
-        let counts = format!(r#""present": {}, "missing": {}"#, self.present(), self.missing());
+        let counts = format!(
+            r#""present": {}, "missing": {}"#,
+            self.present(),
+            self.missing()
+        );
         format!(
             r#"{{"name": {name}, "type": "{kind}", "unit": {unit}, {counts}, "min": {min}, "max": {max}, "sum": {sum}, "mean": {mean}, "std_dev": {deviation}}}"#
         )
@@ -183,16 +227,20 @@ impl<'a> ColumnSummary<'a> {
     fn cells(&self) -> Vec<String> {
         let short = |figure: Result<f64>| {
             figure.map_or(String::new(), |figure| {
-                format!("{figure:.5e}").parse().map_or(String::new(), |short| Value::Float(short).to_string())
+                format!("{figure:.5e}")
+                    .parse()
+                    .map_or(String::new(), |short| Value::Float(short).to_string())
             })
         };
         let (counts, [min, max]) = (
             self.histogram(),
-            self.extreme_texts().map(|text| tamis_core::error::excerpt(text.unwrap_or_default().as_bytes(), 30)),
+            self.extreme_texts()
+                .map(|text| tamis_core::error::excerpt(text.unwrap_or_default().as_bytes(), 30)),
         );
         let most = counts.iter().copied().max().unwrap_or(0).max(1);
         let bars = counts.iter().map(|&count| {
-            [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(8 * u128::from(count)).div_ceil(most.into()) as usize]
+            [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
+                [(8 * u128::from(count)).div_ceil(most.into()) as usize]
         });
         let (name, kind) = (self.field.name().into(), type_text(self.field));
         vec![
@@ -211,9 +259,24 @@ impl<'a> ColumnSummary<'a> {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let heading = ["column", "type", ">present", ">missing", ">min", ">max", ">mean", ">std dev", "histogram"];
-        let shown = heading.len() - usize::from(self.columns().all(|column| column.histogram().is_empty()));
-        write_table(f, &heading[..shown], self.columns().map(|column| column.cells()))?;
+        let heading = [
+            "column",
+            "type",
+            ">present",
+            ">missing",
+            ">min",
+            ">max",
+            ">mean",
+            ">std dev",
+            "histogram",
+        ];
+        let shown =
+            heading.len() - usize::from(self.columns().all(|column| column.histogram().is_empty()));
+        write_table(
+            f,
+            &heading[..shown],
+            self.columns().map(|column| column.cells()),
+        )?;
         writeln!(f, "\nkept {} of {} rows", self.rows(), self.scanned_rows())
     }
 }

@@ -15,8 +15,9 @@ use tamis_executor::{exec::table, ops::frame::float_of, storage::Cursor};
 
 use crate::{Condition, DataType, ErrorKind, Format, Receipt, Result, Scan, Schema, Value};
 
-/// An immutable snapshot of some rows, shared on clone. What exceeds the budget lies in a private temporary file, which
-/// is gone when the last handle is dropped or the process dies. It prints its first 20 rows, and with `{:#}` all.
+/// An immutable snapshot of some rows, shared on clone. What exceeds the budget lies in a private
+/// temporary file, which is gone when the last handle is dropped or the process dies. It prints its
+/// first 20 rows, and with `{:#}` all.
 ///
 /// ```
 /// use tamis::{Scan, col};
@@ -30,8 +31,8 @@ use crate::{Condition, DataType, ErrorKind, Format, Receipt, Result, Scan, Schem
 #[derive(Clone, Debug)]
 pub struct Table(pub(crate) table::Table);
 
-/// A Rust type that cells can be read as: `bool`, `i64` (any integer type but `UInt64`), `u64` (unsigned integers),
-/// `f64` (floats), `String`, `Vec<u8>`, and [`Value`] (anything).
+/// A Rust type that cells can be read as: `bool`, `i64` (any integer type but `UInt64`), `u64`
+/// (unsigned integers), `f64` (floats), `String`, `Vec<u8>`, and [`Value`] (anything).
 pub trait FromValue: sealed::Sealed {}
 
 mod sealed {
@@ -84,7 +85,8 @@ impl Table {
         Receipt(self.0.receipt.clone())
     }
 
-    /// A scan of its rows, with the memory, disk, time and threads of the scan that made it. Nothing is copied.
+    /// A scan of its rows, with the memory, disk, time and threads of the scan that made it.
+    /// Nothing is copied.
     pub fn scan(&self) -> Scan {
         Scan::of(self.0.plan())
     }
@@ -102,7 +104,10 @@ impl Table {
     /// Some of its rows, without a copy.
     pub fn slice(&self, rows: Range<u64>) -> Result<Self> {
         if rows.start > rows.end || rows.end > self.rows() {
-            return Err(usage(format_args!("there are no rows {rows:?} in a table of {}", self.rows())));
+            return Err(usage(format_args!(
+                "there are no rows {rows:?} in a table of {}",
+                self.rows()
+            )));
         }
         Ok(Self(self.0.slice(rows)))
     }
@@ -118,21 +123,27 @@ impl Table {
                 std::any::type_name::<T>()
             ))
         };
-        T::reads(field.data_type()).then_some((column, field.data_type())).ok_or_else(misfit)
+        T::reads(field.data_type())
+            .then_some((column, field.data_type()))
+            .ok_or_else(misfit)
     }
 
     fn check_row(&self, row: u64) -> Result<()> {
         if row < self.rows() {
             Ok(())
         } else {
-            Err(usage(format_args!("there is no row {row} in a table of {}", self.rows())))
+            Err(usage(format_args!(
+                "there is no row {row} in a table of {}",
+                self.rows()
+            )))
         }
     }
 
     /// One cell of any type, by its row from 0. It may be [`Value::Missing`].
     pub fn value(&self, row: u64, name: &str) -> Result<Value> {
         let ((column, data_type), ()) = (self.column_of::<Value>(name)?, self.check_row(row)?);
-        self.0.with_row(row, |block, row| value(block.value(column, row), data_type))
+        self.0
+            .with_row(row, |block, row| value(block.value(column, row), data_type))
     }
 
     /// Whether a cell has no value.
@@ -140,21 +151,35 @@ impl Table {
         Ok(self.value(row, name)? == Value::Missing)
     }
 
-    /// One cell. Fails if it is missing or of another type: an integer is never handed out as a float.
+    /// One cell. Fails if it is missing or of another type: an integer is never handed out as a
+    /// float.
     pub fn get<T: FromValue>(&self, row: u64, name: &str) -> Result<T> {
         self.column_of::<T>(name)?;
-        let value = Some(self.value(row, name)?).filter(|value| *value != Value::Missing).and_then(T::from_value);
+        let value = Some(self.value(row, name)?)
+            .filter(|value| *value != Value::Missing)
+            .and_then(T::from_value);
         value.ok_or_else(|| {
-            Report::new(ErrorKind::NoValue, format_args!("{} is missing in row {row}", Name(name))).error()
+            Report::new(
+                ErrorKind::NoValue,
+                format_args!("{} is missing in row {row}", Name(name)),
+            )
+            .error()
         })
     }
 
     /// The cells of one column, with `None` where one is missing. Reading a spilled row may fail.
-    pub fn column<T: FromValue>(&self, name: &str) -> Result<impl Iterator<Item = Result<Option<T>>> + Send + use<T>> {
+    pub fn column<T: FromValue>(
+        &self,
+        name: &str,
+    ) -> Result<impl Iterator<Item = Result<Option<T>>> + Send + use<T>> {
         let ((column, data_type), mut cursor) = (self.column_of::<T>(name)?, self.cursor());
         Ok(self.0.rows.clone().map(move |row| {
-            let value = cursor.seek(row).map(|(block, row)| value(block.value(column, row), data_type))?;
-            Ok(Some(value).filter(|value| *value != Value::Missing).and_then(T::from_value))
+            let value = cursor
+                .seek(row)
+                .map(|(block, row)| value(block.value(column, row), data_type))?;
+            Ok(Some(value)
+                .filter(|value| *value != Value::Missing)
+                .and_then(T::from_value))
         }))
     }
 
@@ -162,16 +187,20 @@ impl Table {
         Cursor::new(&self.0.store, &Budget::unlimited())
     }
 
-    /// Which row of the source each row was, from 0. It stays the same through filtering and grouping tables.
+    /// Which row of the source each row was, from 0. It stays the same through filtering and
+    /// grouping tables.
     pub fn source_rows(&self) -> impl Iterator<Item = Result<u64>> + Send + use<> {
         let mut cursor = self.cursor();
         self.0.rows.clone().map(move |row| cursor.number(row))
     }
 
-    /// A detached row-major matrix. It refuses a table without rows, a missing cell, a column that is not a number, an
-    /// integer beyond ±2^53, and a size above `max_bytes`.
+    /// A detached row-major matrix. It refuses a table without rows, a missing cell, a column that
+    /// is not a number, an integer beyond ±2^53, and a size above `max_bytes`.
     pub fn to_matrix(&self, max_bytes: usize) -> Result<Array2<f64>> {
-        self.matrix_of(&(0..self.0.schema.fields().len()).collect::<Vec<_>>(), max_bytes)
+        self.matrix_of(
+            &(0..self.0.schema.fields().len()).collect::<Vec<_>>(),
+            max_bytes,
+        )
     }
 
     pub(crate) fn matrix_of(&self, columns: &[usize], max_bytes: usize) -> Result<Array2<f64>> {
@@ -188,7 +217,11 @@ impl Table {
             )));
         }
         if self.rows() == 0 || columns.is_empty() {
-            return Err(Report::new(ErrorKind::NoValue, "a matrix needs at least one row and one column").error());
+            return Err(Report::new(
+                ErrorKind::NoValue,
+                "a matrix needs at least one row and one column",
+            )
+            .error());
         }
         let bytes = u128::from(self.rows()) * columns.len() as u128 * 8;
         let (mut cells, mut cursor) = (Vec::new(), self.cursor());
@@ -203,9 +236,12 @@ impl Table {
             let (block, row) = cursor.seek(row)?;
             for (column, field) in columns.iter().map(|&column| (column, &fields[column])) {
                 let gap = || {
-                    Report::new(ErrorKind::NoValue, format_args!("{} is missing in row {number}", Name(field.name())))
-                        .help("fill it, or drop such rows")
-                        .error()
+                    Report::new(
+                        ErrorKind::NoValue,
+                        format_args!("{} is missing in row {number}", Name(field.name())),
+                    )
+                    .help("fill it, or drop such rows")
+                    .error()
                 };
                 cells.push(float_of(block.value(column, row), field)?.ok_or_else(gap)?);
             }
@@ -216,12 +252,27 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (shown, mut text) = (if f.alternate() { self.rows() } else { self.rows().min(20) }, Vec::new());
-        let scan =
-            Self(self.0.slice(0..shown)).scan().memory_bytes(usize::MAX).timeout(std::time::Duration::MAX).threads(1);
+        let (shown, mut text) = (
+            if f.alternate() {
+                self.rows()
+            } else {
+                self.rows().min(20)
+            },
+            Vec::new(),
+        );
+        let scan = Self(self.0.slice(0..shown))
+            .scan()
+            .memory_bytes(usize::MAX)
+            .timeout(std::time::Duration::MAX)
+            .threads(1);
         match scan.write_to(&mut text, Format::Table) {
             Ok(_) if shown < self.rows() => {
-                writeln!(f, "{}… and {} more rows", String::from_utf8_lossy(&text), self.rows() - shown)
+                writeln!(
+                    f,
+                    "{}… and {} more rows",
+                    String::from_utf8_lossy(&text),
+                    self.rows() - shown
+                )
             }
             Ok(_) => f.write_str(&String::from_utf8_lossy(&text)),
             Err(error) => writeln!(f, "<{error}>"),

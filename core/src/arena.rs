@@ -22,14 +22,19 @@ impl Arena {
     pub fn new(budget: &Budget) -> Self {
         let bump = Bump::new();
         bump.set_allocation_limit(Some(0));
-        Self { bump, charge: RefCell::new(budget.open()) }
+        Self {
+            bump,
+            charge: RefCell::new(budget.open()),
+        }
     }
 
     /// `len` items, each made by `item`. They are never dropped.
     #[inline]
     pub fn slice_with<T>(&self, len: usize, mut item: impl FnMut() -> T) -> Result<&mut [T]> {
         const { assert!(!std::mem::needs_drop::<T>()) };
-        let bytes = len.saturating_mul(size_of::<T>()).saturating_add(2 * align_of::<T>().max(8));
+        let bytes = len
+            .saturating_mul(size_of::<T>())
+            .saturating_add(2 * align_of::<T>().max(8));
         let grows = self.bump.chunk_capacity() < bytes;
         if grows {
             self.allow(bytes)?;
@@ -50,24 +55,34 @@ impl Arena {
         Ok(self.slice_with(1, || None)?[0].insert(item))
     }
 
-    /// Charges for a new chunk: as large as all before it if the budget is ample, so that chunks stay few.
+    /// Charges for a new chunk: as large as all before it if the budget is ample, so that chunks
+    /// stay few.
     #[cold]
     fn allow(&self, bytes: usize) -> Result<()> {
         let mut charge = self.charge.borrow_mut();
         let held = charge.bytes();
         let least = bytes.saturating_add(bytes.min(PAGE) + PAGE / 4);
         // `bumpalo` halves the size of its last chunk until that fits the limit, but stops at the request.
-        let more = least.saturating_mul(2).max(2 * held).min(charge.budget().available() / 2).max(least);
+        let more = least
+            .saturating_mul(2)
+            .max(2 * held)
+            .min(charge.budget().available() / 2)
+            .max(least);
         charge.resize(held.saturating_add(more).saturating_add(FOOTER))?;
-        self.bump.set_allocation_limit(Some(self.bump.allocated_bytes() + more));
+        self.bump
+            .set_allocation_limit(Some(self.bump.allocated_bytes() + more));
         Ok(())
     }
 
     /// Refunds what was allowed and not taken.
     fn settle(&self) {
-        self.bump.set_allocation_limit(Some(self.bump.allocated_bytes()));
+        self.bump
+            .set_allocation_limit(Some(self.bump.allocated_bytes()));
         let mut charge = self.charge.borrow_mut();
-        let held = self.bump.allocated_bytes_including_metadata().min(charge.bytes());
+        let held = self
+            .bump
+            .allocated_bytes_including_metadata()
+            .min(charge.bytes());
         charge.resize(held).expect("a refund cannot fail");
     }
 
@@ -92,10 +107,14 @@ mod tests {
                 let budget = Budget::new(3 * (first + second) + 4 * PAGE);
                 let arena = Arena::new(&budget);
                 assert_eq!(
-                    arena.slice(first, 1u8).unwrap().len() + arena.slice(second, 2u8).unwrap().len(),
+                    arena.slice(first, 1u8).unwrap().len()
+                        + arena.slice(second, 2u8).unwrap().len(),
                     first + second
                 );
-                assert_eq!(budget.limit() - budget.available(), arena.bump.allocated_bytes_including_metadata());
+                assert_eq!(
+                    budget.limit() - budget.available(),
+                    arena.bump.allocated_bytes_including_metadata()
+                );
                 assert!(arena.slice(budget.limit(), 0u8).is_err());
             }
         }

@@ -9,7 +9,10 @@ pub struct Bits<'a> {
 
 impl<'a> Bits<'a> {
     pub fn new(bytes: &'a [u8], offset: usize) -> Self {
-        Self { bytes: bytes.get(offset / 8..).unwrap_or_default(), offset: offset % 8 }
+        Self {
+            bytes: bytes.get(offset / 8..).unwrap_or_default(),
+            offset: offset % 8,
+        }
     }
 
     pub fn from_words(words: &'a [u64]) -> Self {
@@ -34,9 +37,20 @@ impl<'a> Bits<'a> {
     /// Clears the bits of `words` that are clear here.
     #[inline]
     pub fn intersect(self, words: &mut [u64]) {
-        let whole = if self.offset == 0 { self.bytes.as_chunks::<8>().0 } else { &[] };
-        words.iter_mut().zip(whole).for_each(|(word, bytes)| *word &= u64::from_le_bytes(*bytes));
-        words.iter_mut().enumerate().skip(whole.len()).for_each(|(index, word)| *word &= self.word(index));
+        let whole = if self.offset == 0 {
+            self.bytes.as_chunks::<8>().0
+        } else {
+            &[]
+        };
+        words
+            .iter_mut()
+            .zip(whole)
+            .for_each(|(word, bytes)| *word &= u64::from_le_bytes(*bytes));
+        words
+            .iter_mut()
+            .enumerate()
+            .skip(whole.len())
+            .for_each(|(index, word)| *word &= self.word(index));
     }
 
     /// Rows `64 × index` and on. Bits past the end are zero.
@@ -45,12 +59,21 @@ impl<'a> Bits<'a> {
         let rest = self.bytes.get(index * 8..).unwrap_or_default();
         match rest.first_chunk::<8>() {
             Some(word) if self.offset == 0 => u64::from_le_bytes(*word),
-            _ => (rest.iter().take(9).rfold(0, |bits, &byte| bits << 8 | u128::from(byte)) >> self.offset) as u64,
+            _ => {
+                (rest
+                    .iter()
+                    .take(9)
+                    .rfold(0, |bits, &byte| bits << 8 | u128::from(byte))
+                    >> self.offset) as u64
+            }
         }
     }
 }
 
-const _: () = assert!(cfg!(target_endian = "little"), "words are read as Arrow bitmaps, which are little-endian");
+const _: () = assert!(
+    cfg!(target_endian = "little"),
+    "words are read as Arrow bitmaps, which are little-endian"
+);
 
 pub fn words_for(rows: usize) -> usize {
     rows.div_ceil(64)
@@ -93,7 +116,10 @@ pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
 /// The rows whose bit is set, in order.
 #[inline(always)]
 pub fn rows(words: &[u64]) -> impl Iterator<Item = usize> {
-    words.iter().enumerate().flat_map(|(index, &word)| ones(word).map(move |bit| index * 64 + bit))
+    words
+        .iter()
+        .enumerate()
+        .flat_map(|(index, &word)| ones(word).map(move |bit| index * 64 + bit))
 }
 
 /// The bits of `word` for whose position `keep` holds.

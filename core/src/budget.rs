@@ -25,7 +25,11 @@ struct Counts {
 
 impl Budget {
     pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Counts { limit, used: AtomicUsize::new(0), peak: AtomicUsize::new(0) }))
+        Self(Arc::new(Counts {
+            limit,
+            used: AtomicUsize::new(0),
+            peak: AtomicUsize::new(0),
+        }))
     }
 
     pub fn unlimited() -> Self {
@@ -46,7 +50,10 @@ impl Budget {
 
     /// A charge of nothing, to be resized.
     pub fn open(&self) -> Charge {
-        Charge { budget: self.clone(), bytes: 0 }
+        Charge {
+            budget: self.clone(),
+            bytes: 0,
+        }
     }
 
     pub fn charge(&self, bytes: usize) -> Result<Charge> {
@@ -58,7 +65,9 @@ impl Budget {
     #[cold]
     pub fn exhausted(&self, more: usize) -> Error {
         let what = format_args!("the run needs {more} more bytes of memory");
-        Report::limit(Limit::Memory, self.0.limit, what).help("raise it with --memory").error()
+        Report::limit(Limit::Memory, self.0.limit, what)
+            .help("raise it with --memory")
+            .error()
     }
 }
 
@@ -83,7 +92,10 @@ impl Charge {
         if bytes > self.bytes {
             let more = bytes - self.bytes;
             let add = |used: usize| used.checked_add(more).filter(|&used| used <= counts.limit);
-            let before = counts.used.fetch_update(Relaxed, Relaxed, add).map_err(|_| self.budget.exhausted(more))?;
+            let before = counts
+                .used
+                .fetch_update(Relaxed, Relaxed, add)
+                .map_err(|_| self.budget.exhausted(more))?;
             counts.peak.fetch_max(before + more, Relaxed);
         } else if bytes < self.bytes {
             counts.used.fetch_sub(self.bytes - bytes, Relaxed);
@@ -108,7 +120,10 @@ pub struct Buffer<T> {
 
 impl<T> Buffer<T> {
     pub fn new(budget: &Budget) -> Self {
-        Self { items: Vec::new(), charge: budget.open() }
+        Self {
+            items: Vec::new(),
+            charge: budget.open(),
+        }
     }
 
     pub fn with_capacity(budget: &Budget, capacity: usize) -> Result<Self> {
@@ -117,7 +132,10 @@ impl<T> Buffer<T> {
         Ok(buffer)
     }
 
-    pub fn collect(budget: &Budget, items: impl ExactSizeIterator<Item = Result<T>>) -> Result<Self> {
+    pub fn collect(
+        budget: &Budget,
+        items: impl ExactSizeIterator<Item = Result<T>>,
+    ) -> Result<Self> {
         let mut buffer = Self::with_capacity(budget, items.len())?;
         items.into_iter().try_for_each(|item| buffer.push(item?))?;
         Ok(buffer)
@@ -134,14 +152,18 @@ impl<T> Buffer<T> {
     /// Makes room for `more` items and lends the vector, to which the caller may add that many.
     #[inline(always)]
     pub fn room(&mut self, more: usize) -> Result<&mut Vec<T>> {
-        debug_assert!(self.items.capacity() * size_of::<T>() <= self.charge.bytes, "a buffer grew uncharged");
+        debug_assert!(
+            self.items.capacity() * size_of::<T>() <= self.charge.bytes,
+            "a buffer grew uncharged"
+        );
         if more > self.items.capacity() - self.items.len() {
             self.grow(more)?;
         }
         Ok(&mut self.items)
     }
 
-    /// Doubles if the budget allows, and otherwise takes half of what is left. Both blocks count during the move.
+    /// Doubles if the budget allows, and otherwise takes half of what is left. Both blocks count
+    /// during the move.
     #[cold]
     fn grow(&mut self, more: usize) -> Result<()> {
         let size = size_of::<T>().max(1);
@@ -149,7 +171,9 @@ impl<T> Buffer<T> {
         let spare = (self.budget().available() / size).saturating_sub(least);
         let capacity = (self.items.capacity() * 2).clamp(least, least.saturating_add(spare / 2));
         let charge = self.budget().charge(capacity.saturating_mul(size))?;
-        self.items.try_reserve_exact(capacity - self.items.len()).map_err(|_| self.budget().exhausted(charge.bytes))?;
+        self.items
+            .try_reserve_exact(capacity - self.items.len())
+            .map_err(|_| self.budget().exhausted(charge.bytes))?;
         self.charge = charge;
         Ok(())
     }
@@ -197,14 +221,19 @@ impl<T: Clone> Buffer<T> {
 
     #[inline]
     pub fn resize(&mut self, len: usize, item: T) -> Result<()> {
-        self.room(len.saturating_sub(self.items.len()))?.resize(len, item);
+        self.room(len.saturating_sub(self.items.len()))?
+            .resize(len, item);
         Ok(())
     }
 
     /// Lengthens the buffer to at least `len`, keeping what it holds.
     #[inline]
     pub fn at_least(&mut self, len: usize, item: T) -> Result<()> {
-        if len > self.items.len() { self.resize(len, item) } else { Ok(()) }
+        if len > self.items.len() {
+            self.resize(len, item)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -232,7 +261,9 @@ impl AsRef<[u8]> for Buffer<u8> {
 
 impl std::io::Write for Buffer<u8> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.extend(bytes).map(|()| bytes.len()).map_err(std::io::Error::other)
+        self.extend(bytes)
+            .map(|()| bytes.len())
+            .map_err(std::io::Error::other)
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

@@ -13,7 +13,8 @@ pub struct Column<'a> {
     pub present: Option<Bits<'a>>,
 }
 
-/// The first six are the lanes. A caller's narrower slices are widened onto them, 64 rows at a time.
+/// The first six are the lanes. A caller's narrower slices are widened onto them, 64 rows at a
+/// time.
 #[derive(Clone, Copy, Debug)]
 pub enum Values<'a> {
     Bits(Bits<'a>),
@@ -41,24 +42,36 @@ pub enum Bytes<'a> {
     LargeOffsets(&'a [i64], &'a [u8]),
     /// A start and an end for each row.
     Spans(&'a [[u32; 2]], &'a [u8]),
-    /// Arrow's views: a length, then the bytes if there are up to 12, or else a prefix, a buffer and an offset.
+    /// Arrow's views: a length, then the bytes if there are up to 12, or else a prefix, a buffer
+    /// and an offset.
     Views(&'a [[u8; 16]], &'a [&'a [u8]]),
     Strs(&'a [&'a str]),
     Slices(&'a [&'a [u8]]),
 }
 
 impl<'a> Bytes<'a> {
-    /// A buffer and the range of `row` in it, so that a kernel may load past the end of a short value.
+    /// A buffer and the range of `row` in it, so that a kernel may load past the end of a short
+    /// value.
     #[inline(always)]
     pub fn locate(self, row: usize) -> (&'a [u8], usize, usize) {
         match self {
-            Self::Offsets(offsets, data) => (data, offsets[row] as usize, offsets[row + 1] as usize),
-            Self::LargeOffsets(offsets, data) => (data, offsets[row] as usize, offsets[row + 1] as usize),
+            Self::Offsets(offsets, data) => {
+                (data, offsets[row] as usize, offsets[row + 1] as usize)
+            }
+            Self::LargeOffsets(offsets, data) => {
+                (data, offsets[row] as usize, offsets[row + 1] as usize)
+            }
             Self::Spans(spans, data) => (data, spans[row][0] as usize, spans[row][1] as usize),
-            Self::Views(views, buffers) => match bytemuck::cast::<_, [u32; 4]>(views[row]).map(|part| part as usize) {
-                [len @ ..=12, ..] => (&views[row], 4, 4 + len),
-                [len, _, buffer, start] => (buffers.get(buffer).copied().unwrap_or_default(), start, start + len),
-            },
+            Self::Views(views, buffers) => {
+                match bytemuck::cast::<_, [u32; 4]>(views[row]).map(|part| part as usize) {
+                    [len @ ..=12, ..] => (&views[row], 4, 4 + len),
+                    [len, _, buffer, start] => (
+                        buffers.get(buffer).copied().unwrap_or_default(),
+                        start,
+                        start + len,
+                    ),
+                }
+            }
             Self::Strs(strs) => (strs[row].as_bytes(), 0, strs[row].len()),
             Self::Slices(slices) => (slices[row], 0, slices[row].len()),
         }
@@ -177,12 +190,15 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// Widens the 64 rows from `start`, or as many as there are, to 64-bit lanes: integers, or the bits of `f64`s.
+    /// Widens the 64 rows from `start`, or as many as there are, to 64-bit lanes: integers, or the
+    /// bits of `f64`s.
     #[inline(always)]
     pub fn widen(self, start: usize, out: &mut [i64; 64]) {
         #[inline(always)]
         fn each<T: Copy>(values: &[T], out: &mut [i64; 64], widen: impl Fn(T) -> i64) {
-            out.iter_mut().zip(values).for_each(|(lane, &value)| *lane = widen(value));
+            out.iter_mut()
+                .zip(values)
+                .for_each(|(lane, &value)| *lane = widen(value));
         }
         match self {
             Self::I8(values) => each(&values[start..], out, i64::from),
@@ -191,20 +207,32 @@ impl<'a> Values<'a> {
             Self::U8(values) => each(&values[start..], out, i64::from),
             Self::U16(values) => each(&values[start..], out, i64::from),
             Self::U32(values) => each(&values[start..], out, i64::from),
-            Self::F16(values) => each(&values[start..], out, |x| half::f16::from_bits(x).to_f64().to_bits() as i64),
+            Self::F16(values) => each(&values[start..], out, |x| {
+                half::f16::from_bits(x).to_f64().to_bits() as i64
+            }),
             Self::F32(values) => each(&values[start..], out, |x| f64::from(x).to_bits() as i64),
-            _ => each(self.lanes().map_or(&[], |lanes| &lanes[start..]), out, |lane| lane),
+            _ => each(
+                self.lanes().map_or(&[], |lanes| &lanes[start..]),
+                out,
+                |lane| lane,
+            ),
         }
     }
 }
 
 impl<'a> Column<'a> {
     /// A column that has not been loaded.
-    pub const EMPTY: Self = Self { values: Values::I64(&[]), present: None };
+    pub const EMPTY: Self = Self {
+        values: Values::I64(&[]),
+        present: None,
+    };
 
     #[inline]
     pub fn skip(self, rows: usize) -> Self {
-        Self { values: self.values.skip(rows), present: self.present.map(|bits| bits.skip(rows)) }
+        Self {
+            values: self.values.skip(rows),
+            present: self.present.map(|bits| bits.skip(rows)),
+        }
     }
 
     #[inline(always)]
@@ -219,6 +247,10 @@ impl<'a> Column<'a> {
 
     #[inline(always)]
     pub fn cell(self, row: usize) -> Cell<'a> {
-        if self.is_present(row) { self.values.cell(row) } else { Cell::Missing }
+        if self.is_present(row) {
+            self.values.cell(row)
+        } else {
+            Cell::Missing
+        }
     }
 }

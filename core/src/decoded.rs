@@ -1,4 +1,5 @@
-//! The columns of one batch as a source decodes them: in an arena, a few rows at a time, as they are asked for.
+//! The columns of one batch as a source decodes them: in an arena, a few rows at a time, as they
+//! are asked for.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
@@ -41,10 +42,21 @@ pub fn lane_bytes(physical_type: PhysicalType) -> usize {
 impl<'a> Slot<'a> {
     pub fn new(arena: &'a Arena, physical_type: PhysicalType, rows: usize) -> Result<Self> {
         let words = words_for(rows);
-        let bytes = if physical_type == PhysicalType::Bit { 8 * words } else { rows * lane_bytes(physical_type) };
+        let bytes = if physical_type == PhysicalType::Bit {
+            8 * words
+        } else {
+            rows * lane_bytes(physical_type)
+        };
         let (present, masks) = arena.slice(3 * words, 0u64)?.split_at_mut(words);
         let (loaded, fresh) = masks.split_at_mut(words);
-        Ok(Self { physical_type, rows, values: arena.slice(bytes.div_ceil(16), 0)?, present, loaded, fresh })
+        Ok(Self {
+            physical_type,
+            rows,
+            values: arena.slice(bytes.div_ceil(16), 0)?,
+            present,
+            loaded,
+            fresh,
+        })
     }
 
     /// The `wanted` rows that were not asked for before, if there are any. They start out missing.
@@ -72,14 +84,20 @@ impl<'a> Slot<'a> {
             PhysicalType::U64 => Values::U64(&cast_slice(self.values)[..rows]),
             PhysicalType::F64 => Values::F64(&cast_slice(self.values)[..rows]),
             PhysicalType::I128 => Values::I128(self.values),
-            PhysicalType::Bytes => Values::Bytes(Bytes::Spans(&cast_slice(self.values)[..rows], bytes)),
+            PhysicalType::Bytes => {
+                Values::Bytes(Bytes::Spans(&cast_slice(self.values)[..rows], bytes))
+            }
         };
-        Column { values, present: Some(Bits::from_words(self.present)) }
+        Column {
+            values,
+            present: Some(Bits::from_words(self.present)),
+        }
     }
 }
 
 impl DecodeTarget<'_> {
-    /// The values as a type of the physical_type's size (words, for bits), and the bitmap of present rows.
+    /// The values as a type of the physical_type's size (words, for bits), and the bitmap of
+    /// present rows.
     #[inline(always)]
     pub fn parts<T: Pod>(&mut self) -> (&mut [T], &mut [u64]) {
         (cast_slice_mut(self.values), self.present)
@@ -114,17 +132,27 @@ pub struct Slots<'a> {
 
 impl<'a> Slots<'a> {
     pub fn new(arena: &'a Arena, columns: usize, rows: usize) -> Result<Self> {
-        Ok(Self { arena, rows, slots: arena.slice_with(columns, || None)? })
+        Ok(Self {
+            arena,
+            rows,
+            slots: arena.slice_with(columns, || None)?,
+        })
     }
 
     pub fn slot(&mut self, column: usize, physical_type: PhysicalType) -> Result<&mut Slot<'a>> {
         match &mut self.slots[column] {
             Some(slot) => Ok(slot),
-            none => Ok(none.insert(self.arena.place(Slot::new(self.arena, physical_type, self.rows)?)?)),
+            none => Ok(none.insert(self.arena.place(Slot::new(
+                self.arena,
+                physical_type,
+                self.rows,
+            )?)?)),
         }
     }
 
     pub fn column<'s>(&'s self, column: usize, bytes: &'s [u8]) -> Column<'s> {
-        self.slots[column].as_ref().map_or(Column::EMPTY, |slot| slot.column(bytes))
+        self.slots[column]
+            .as_ref()
+            .map_or(Column::EMPTY, |slot| slot.column(bytes))
     }
 }

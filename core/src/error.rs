@@ -162,7 +162,8 @@ pub const KINDS: [ErrorKind; 27] = {
     ]
 };
 
-/// Some words of a condition or a schema. Where a tree came from is no part of its value, so all spans are equal.
+/// Some words of a condition or a schema. Where a tree came from is no part of its value, so all
+/// spans are equal.
 #[derive(Clone, Debug, Default)]
 pub struct Span(pub Option<(Arc<str>, Range<usize>)>);
 
@@ -172,7 +173,8 @@ impl PartialEq for Span {
     }
 }
 
-/// Why something failed, as data. Each part of tamis has an enum of its own causes, whose `Display` is the message.
+/// Why something failed, as data. Each part of tamis has an enum of its own causes, whose `Display`
+/// is the message.
 pub trait Cause: std::error::Error + Send + Sync + 'static {
     /// The kind, which gives the error's code and the exit status.
     fn kind(&self) -> ErrorKind;
@@ -224,7 +226,8 @@ pub struct Report {
     pub expected: Option<String>,
     pub record_text: Option<String>,
     pub span: Span,
-    /// Whether it arose outside the file being read, such as in a consumer, so that the file must not be named.
+    /// Whether it arose outside the file being read, such as in a consumer, so that the file must
+    /// not be named.
     pub is_placed: bool,
     pub source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
@@ -255,15 +258,25 @@ impl Report {
     }
 
     /// "expected …, found …".
-    pub fn mismatch(fault: Fault, expected: impl fmt::Display, found: impl fmt::Display) -> Box<Self> {
-        let mut report = Self::new(ErrorKind::Data(fault), format_args!("expected {expected}, found {found}"));
+    pub fn mismatch(
+        fault: Fault,
+        expected: impl fmt::Display,
+        found: impl fmt::Display,
+    ) -> Box<Self> {
+        let mut report = Self::new(
+            ErrorKind::Data(fault),
+            format_args!("expected {expected}, found {found}"),
+        );
         (report.expected, report.found) = (Some(expected.to_string()), Some(found.to_string()));
         report
     }
 
     /// "…, which exceeds the limit name = value".
     pub fn limit(limit: Limit, value: impl fmt::Display, what: impl fmt::Display) -> Box<Self> {
-        Self::new(ErrorKind::Limit(limit), format_args!("{what}, which exceeds the limit {} = {value}", limit.code()))
+        Self::new(
+            ErrorKind::Limit(limit),
+            format_args!("{what}, which exceeds the limit {} = {value}", limit.code()),
+        )
     }
 
     pub fn help(mut self: Box<Self>, help: impl fmt::Display) -> Box<Self> {
@@ -311,8 +324,13 @@ pub fn excerpt(bytes: &[u8], most: usize) -> String {
     let mut text = String::new();
     // A character is at most four bytes, so one that this cuts is never reached.
     let start = &bytes[..bytes.len().min(most * 4 + 4)];
-    let pieces =
-        start.utf8_chunks().flat_map(|chunk| chunk.valid().chars().map(Ok).chain(chunk.invalid().iter().map(Err)));
+    let pieces = start.utf8_chunks().flat_map(|chunk| {
+        chunk
+            .valid()
+            .chars()
+            .map(Ok)
+            .chain(chunk.invalid().iter().map(Err))
+    });
     for (count, piece) in pieces.enumerate() {
         match piece {
             _ if count == most => return text + "…",
@@ -376,7 +394,11 @@ impl Error {
 
     /// The name of the column at fault.
     pub fn column_name(&self) -> Option<&str> {
-        self.0.column.as_ref().map(|column| column.1.as_str()).filter(|name| !name.is_empty())
+        self.0
+            .column
+            .as_ref()
+            .map(|column| column.1.as_str())
+            .filter(|name| !name.is_empty())
     }
 
     /// What was found, in words.
@@ -396,7 +418,11 @@ impl Error {
 
     /// The text of the condition or schema, and the bytes of it that are at fault.
     pub fn span(&self) -> Option<(&str, Range<usize>)> {
-        self.0.span.0.as_ref().map(|(text, range)| (&**text, range.clone()))
+        self.0
+            .span
+            .0
+            .as_ref()
+            .map(|(text, range)| (&**text, range.clone()))
     }
 
     /// What to do about it.
@@ -405,7 +431,8 @@ impl Error {
     }
 }
 
-/// What to do about an error, for a front end to word. This is no method, because those of `Error` are public.
+/// What to do about an error, for a front end to word. This is no method, because those of `Error`
+/// are public.
 pub fn hint_of(error: &Error) -> Option<&Hint> {
     error.0.hint.as_ref()
 }
@@ -419,7 +446,9 @@ pub fn cause_of<C: Cause>(error: &Error) -> Option<&C> {
 /// One line; the alternate form `{:#}` adds the help.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = self.path().map_or(String::new(), |path| format!("{}: ", path.display()));
+        let mut text = self
+            .path()
+            .map_or(String::new(), |path| format!("{}: ", path.display()));
         let record = self.record().map(|record| format!("record {record}"));
         let column = self.column().map(|column| match self.column_name() {
             Some(name) => format!("column {column} ({name})"),

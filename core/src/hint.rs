@@ -1,8 +1,9 @@
 //! What to do about an error, as a value.
 //!
-//! A hint is a sentence that may name settings. The libraries do not know how their user gives a setting, so each front
-//! end puts in its own words: a flag on the command line, a keyword in Python, a method in Rust. **No text of a hint or of
-//! an error may name a flag; use a [`Setting`].**
+//! A hint is a sentence that may name settings. The libraries do not know how their user gives a
+//! setting, so each front end puts in its own words: a flag on the command line, a keyword in
+//! Python, a method in Rust. **No text of a hint or of an error may name a flag; use a
+//! [`Setting`].**
 
 use std::fmt;
 
@@ -101,9 +102,15 @@ impl fmt::Display for Setting {
             Self::Type(None) => write!(f, "Scan::declare"),
             Self::Type(Some(line)) => write!(f, "Scan::declare and the field `{line}`"),
             Self::Dialect(key, SettingValue::Open) => write!(f, "the dialect's `{key}`"),
-            Self::Dialect(key, SettingValue::Switch(is_on)) => write!(f, "the dialect's `{key}` as {is_on}"),
-            Self::Dialect(key, SettingValue::Number(number)) => write!(f, "the dialect's `{key}` as {number}"),
-            Self::Dialect(key, SettingValue::Text(text)) => write!(f, "the dialect's `{key}` as {text:?}"),
+            Self::Dialect(key, SettingValue::Switch(is_on)) => {
+                write!(f, "the dialect's `{key}` as {is_on}")
+            }
+            Self::Dialect(key, SettingValue::Number(number)) => {
+                write!(f, "the dialect's `{key}` as {number}")
+            }
+            Self::Dialect(key, SettingValue::Text(text)) => {
+                write!(f, "the dialect's `{key}` as {text:?}")
+            }
         }
     }
 }
@@ -147,7 +154,8 @@ impl From<&str> for Hint {
     }
 }
 
-/// Joins texts, settings and other hints into a [`Hint`](crate::hint::Hint): `hint!["raise it with ", Setting::Memory]`.
+/// Joins texts, settings and other hints into a [`Hint`](crate::hint::Hint): `hint!["raise it with
+/// ", Setting::Memory]`.
 #[macro_export]
 macro_rules! hint {
     ($($part:expr),+ $(,)?) => {

@@ -16,13 +16,21 @@ pub struct Quoted<'a>(pub char, pub &'a str);
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(quote, text) = *self;
-        write!(f, "{quote}{}{quote}", text.replace(quote, &format!("{quote}{quote}")))
+        write!(
+            f,
+            "{quote}{}{quote}",
+            text.replace(quote, &format!("{quote}{quote}"))
+        )
     }
 }
 
 /// The most bytes that [`write()`] adds for `cell`.
 pub fn most_bytes(cell: Cell<'_>) -> usize {
-    64 + if let Cell::Bytes(bytes) = cell { 2 * bytes.len() } else { 0 }
+    64 + if let Cell::Bytes(bytes) = cell {
+        2 * bytes.len()
+    } else {
+        0
+    }
 }
 
 pub fn to_string(cell: Cell<'_>, data_type: DataType) -> String {
@@ -36,7 +44,9 @@ pub fn write(out: &mut Vec<u8>, cell: Cell<'_>, data_type: DataType) {
     let nanos = |ticks: i128, resolution| ticks.saturating_mul(nanos_per_tick(resolution).into());
     match (cell, data_type) {
         (Cell::Missing, _) => {}
-        (Cell::Int(bit), DataType::Bool) => out.extend(if bit == 0 { "false" } else { "true" }.as_bytes()),
+        (Cell::Int(bit), DataType::Bool) => {
+            out.extend(if bit == 0 { "false" } else { "true" }.as_bytes())
+        }
         (Cell::Int(digits), DataType::Decimal(_, scale)) => decimal(out, digits, scale.into()),
         (Cell::Int(days), DataType::Date) => date(out, days as i64),
         (Cell::Int(ticks), DataType::Time(tick)) => time(out, nanos(ticks, tick) as u64),
@@ -48,18 +58,29 @@ pub fn write(out: &mut Vec<u8>, cell: Cell<'_>, data_type: DataType) {
         (Cell::Int(int), _) => decimal(out, int, 0),
         (Cell::Float(float), _) => {
             let width = traits(data_type).float.unwrap_or(FloatWidth::Double);
-            out.extend(width.shortest_text(float, &mut ryu::Buffer::new()).as_bytes());
+            out.extend(
+                width
+                    .shortest_text(float, &mut ryu::Buffer::new())
+                    .as_bytes(),
+            );
         }
         (Cell::Bytes(bytes), DataType::String) => out.extend(bytes),
         (Cell::Bytes(bytes), DataType::Nested) => out.extend(nested_parts(bytes).0),
         (Cell::Bytes(bytes), DataType::Interval) => {
             let [months, days, millis] = interval_parts(bytes);
-            out.extend(format!("P{months}M{days}DT{}.{:03}S", millis / 1000, millis % 1000).as_bytes());
+            out.extend(
+                format!("P{months}M{days}DT{}.{:03}S", millis / 1000, millis % 1000).as_bytes(),
+            );
         }
         (Cell::Bytes(bytes), _) => {
             for (index, byte) in bytes.iter().enumerate() {
-                out.extend((data_type == DataType::Uuid && matches!(index, 4 | 6 | 8 | 10)).then_some(b'-'));
-                out.extend([byte >> 4, byte & 15].map(|nibble| b"0123456789abcdef"[usize::from(nibble)]));
+                out.extend(
+                    (data_type == DataType::Uuid && matches!(index, 4 | 6 | 8 | 10))
+                        .then_some(b'-'),
+                );
+                out.extend(
+                    [byte >> 4, byte & 15].map(|nibble| b"0123456789abcdef"[usize::from(nibble)]),
+                );
             }
         }
     }
@@ -84,7 +105,11 @@ fn padded(out: &mut Vec<u8>, number: u128, width: usize) {
 }
 
 fn two_digits(out: &mut Vec<u8>, before: u8, number: u32) {
-    out.extend([before, b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]);
+    out.extend([
+        before,
+        b'0' + (number / 10) as u8,
+        b'0' + (number % 10) as u8,
+    ]);
 }
 
 fn date(out: &mut Vec<u8>, days: i64) {
@@ -97,7 +122,10 @@ fn date(out: &mut Vec<u8>, days: i64) {
 
 /// The fraction has 0, 3, 6 or 9 digits, as it needs.
 fn time(out: &mut Vec<u8>, nanos: u64) {
-    let (seconds, mut fraction) = (nanos / NANOS_PER_SECOND as u64, nanos % NANOS_PER_SECOND as u64);
+    let (seconds, mut fraction) = (
+        nanos / NANOS_PER_SECOND as u64,
+        nanos % NANOS_PER_SECOND as u64,
+    );
     padded(out, (seconds / 3600).into(), 2);
     two_digits(out, b':', (seconds / 60 % 60) as u32);
     two_digits(out, b':', (seconds % 60) as u32);

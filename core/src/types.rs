@@ -36,7 +36,8 @@ pub enum DataType {
     LocalDateTime(Resolution),
     /// Months, days and milliseconds, kept apart.
     Interval,
-    /// A list, a map or a struct from Parquet or Arrow. It is carried along whole, and reads as JSON text.
+    /// A list, a map or a struct from Parquet or Arrow. It is carried along whole, and reads as
+    /// JSON text.
     Nested,
 }
 
@@ -120,7 +121,8 @@ pub enum PhysicalType {
     Bytes,
 }
 
-/// What a column's values are. Two columns, or a column and a literal, compare when theirs is the same.
+/// What a column's values are. Two columns, or a column and a literal, compare when theirs is the
+/// same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Bool,
@@ -143,7 +145,8 @@ pub struct Traits {
     pub family: Family,
     /// The integers that the physical_type may hold.
     pub range: RangeInclusive<i128>,
-    /// An integer on the physical_type stands for itself × 10^exponent (of a nanosecond, for times).
+    /// An integer on the physical_type stands for itself × 10^exponent (of a nanosecond, for
+    /// times).
     pub exponent: i32,
     pub float: Option<FloatWidth>,
 }
@@ -157,15 +160,27 @@ pub fn traits(data_type: DataType) -> Traits {
         exponent: 0,
         float: None,
     };
-    let signed =
-        |bits: u32| Traits { range: -1 << (bits - 1)..=(1 << (bits - 1)) - 1, ..of(PhysicalType::I64, Family::Number) };
-    let unsigned =
-        |bits: u32, physical_type| Traits { range: 0..=(1 << bits) - 1, ..of(physical_type, Family::Number) };
-    let float = |width| Traits { float: Some(width), ..of(PhysicalType::F64, Family::Number) };
-    let ticks =
-        |family, tick| Traits { exponent: nanos_per_tick(tick).ilog10() as i32, ..of(PhysicalType::I64, family) };
+    let signed = |bits: u32| Traits {
+        range: -1 << (bits - 1)..=(1 << (bits - 1)) - 1,
+        ..of(PhysicalType::I64, Family::Number)
+    };
+    let unsigned = |bits: u32, physical_type| Traits {
+        range: 0..=(1 << bits) - 1,
+        ..of(physical_type, Family::Number)
+    };
+    let float = |width| Traits {
+        float: Some(width),
+        ..of(PhysicalType::F64, Family::Number)
+    };
+    let ticks = |family, tick| Traits {
+        exponent: nanos_per_tick(tick).ilog10() as i32,
+        ..of(PhysicalType::I64, family)
+    };
     match data_type {
-        Bool => Traits { range: 0..=1, ..of(PhysicalType::Bit, Family::Bool) },
+        Bool => Traits {
+            range: 0..=1,
+            ..of(PhysicalType::Bit, Family::Bool)
+        },
         Int8 => signed(8),
         Int16 => signed(16),
         Int32 => signed(32),
@@ -179,14 +194,21 @@ pub fn traits(data_type: DataType) -> Traits {
         Float64 => float(FloatWidth::Double),
         Decimal(precision, scale) => {
             let most = 10i128.pow(precision.min(MAX_PRECISION).into()) - 1;
-            Traits { range: -most..=most, exponent: -i32::from(scale), ..of(PhysicalType::I128, Family::Number) }
+            Traits {
+                range: -most..=most,
+                exponent: -i32::from(scale),
+                ..of(PhysicalType::I128, Family::Number)
+            }
         }
         String => of(PhysicalType::Bytes, Family::String),
         Binary => of(PhysicalType::Bytes, Family::Binary),
         Uuid => of(PhysicalType::Bytes, Family::Uuid),
         Interval => of(PhysicalType::Bytes, Family::Interval),
         Nested => of(PhysicalType::Bytes, Family::Nested),
-        Date => Traits { family: Family::Date, ..signed(32) },
+        Date => Traits {
+            family: Family::Date,
+            ..signed(32)
+        },
         Time(tick) => ticks(Family::Time, tick),
         DateTime(tick) => ticks(Family::Instant, tick),
         LocalDateTime(tick) => ticks(Family::WallClock, tick),
@@ -218,10 +240,15 @@ pub enum FloatOrder {
 /// The key of every NaN: one above that of infinity.
 pub const NAN_KEY: i64 = 0x7ff0_0000_0000_0001;
 
-/// An integer that sorts as `value` does in the total order. Neighbouring floats have neighbouring keys.
+/// An integer that sorts as `value` does in the total order. Neighbouring floats have neighbouring
+/// keys.
 #[inline(always)]
 pub fn float_key(value: f64) -> i64 {
-    if value.is_nan() { NAN_KEY } else { flip(value.to_bits() as i64) }
+    if value.is_nan() {
+        NAN_KEY
+    } else {
+        flip(value.to_bits() as i64)
+    }
 }
 
 pub fn key_float(key: i64) -> f64 {

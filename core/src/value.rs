@@ -67,10 +67,13 @@ pub fn interval_bytes(parts: [u32; 3]) -> [u8; 12] {
 }
 
 pub fn interval_parts(bytes: &[u8]) -> [u32; 3] {
-    bytemuck::try_pod_read_unaligned::<[u32; 3]>(bytes).unwrap_or_default().map(u32::from_le)
+    bytemuck::try_pod_read_unaligned::<[u32; 3]>(bytes)
+        .unwrap_or_default()
+        .map(u32::from_le)
 }
 
-/// A nested value on its lane: its JSON text and, after a NUL, the bytes from which Arrow can rebuild it.
+/// A nested value on its lane: its JSON text and, after a NUL, the bytes from which Arrow can
+/// rebuild it.
 pub fn nested_parts(bytes: &[u8]) -> (&[u8], &[u8]) {
     memchr::memchr(0, bytes).map_or((bytes, &[]), |at| (&bytes[..at], &bytes[at + 1..]))
 }
@@ -85,10 +88,14 @@ pub fn value(cell: Cell<'_>, data_type: DataType) -> Value {
         (Cell::Int(days), DataType::Date) => Value::Date(days as i32),
         (Cell::Int(ticks), DataType::Time(tick)) => Value::Time(nanos(ticks, tick) as i64),
         (Cell::Int(ticks), DataType::DateTime(tick)) => Value::DateTime(nanos(ticks, tick)),
-        (Cell::Int(ticks), DataType::LocalDateTime(tick)) => Value::LocalDateTime(nanos(ticks, tick)),
+        (Cell::Int(ticks), DataType::LocalDateTime(tick)) => {
+            Value::LocalDateTime(nanos(ticks, tick))
+        }
         (Cell::Int(int), _) => Value::Int(int),
         (Cell::Float(float), _) => Value::Float(float),
-        (Cell::Bytes(bytes), DataType::String) => Value::String(String::from_utf8_lossy(bytes).into_owned()),
+        (Cell::Bytes(bytes), DataType::String) => {
+            Value::String(String::from_utf8_lossy(bytes).into_owned())
+        }
         (Cell::Bytes(_), DataType::Nested) => Value::String(text::to_string(cell, data_type)),
         (Cell::Bytes(bytes), DataType::Uuid) => Value::Uuid(bytes.try_into().unwrap_or_default()),
         (Cell::Bytes(bytes), DataType::Interval) => {
@@ -115,9 +122,10 @@ pub fn with_cell<T>(value: &Value, visit: impl FnOnce(Cell<'_>, DataType) -> T) 
         Value::Time(nanos) => visit(Cell::Int(nanos.into()), DataType::Time(NANOS)),
         Value::DateTime(nanos) => visit(Cell::Int(nanos), DataType::DateTime(NANOS)),
         Value::LocalDateTime(nanos) => visit(Cell::Int(nanos), DataType::LocalDateTime(NANOS)),
-        Value::Interval(months, days, millis) => {
-            visit(Cell::Bytes(&interval_bytes([months, days, millis])), DataType::Interval)
-        }
+        Value::Interval(months, days, millis) => visit(
+            Cell::Bytes(&interval_bytes([months, days, millis])),
+            DataType::Interval,
+        ),
     }
 }
 

@@ -4,7 +4,8 @@
 //! Plan ── Source ── Batch ── Pipeline (changes, program) ── Sink ── Committer (in order) ── consumer
 //! ```
 //!
-//! The modules are layers. Each uses only those above it in this list, and `tests/layers.rs` checks that.
+//! The modules are layers. Each uses only those above it in this list, and `tests/layers.rs` checks
+//! that.
 //!
 //! | Layer | Job |
 //! |---|---|

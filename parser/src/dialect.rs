@@ -75,15 +75,30 @@ impl Setting for bool {
 
 impl Setting for String {
     fn flags(&self, name: &str) -> Vec<String> {
-        let bare = !self.is_empty() && self.chars().all(|c| c.is_ascii_alphanumeric() || "-+:/._".contains(c));
-        let value = if bare { self.clone() } else { format!("'{}'", self.replace('\'', r"'\''")) };
-        vec![format!("--{name}{}{value}", if self.starts_with('-') { '=' } else { ' ' })]
+        let bare = !self.is_empty()
+            && self
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-+:/._".contains(c));
+        let value = if bare {
+            self.clone()
+        } else {
+            format!("'{}'", self.replace('\'', r"'\''"))
+        };
+        vec![format!(
+            "--{name}{}{value}",
+            if self.starts_with('-') { '=' } else { ' ' }
+        )]
     }
 }
 
 impl Setting for char {
     fn flags(&self, name: &str) -> Vec<String> {
-        if *self == '\t' { "tab".to_string() } else { self.to_string() }.flags(name)
+        if *self == '\t' {
+            "tab".to_string()
+        } else {
+            self.to_string()
+        }
+        .flags(name)
     }
 }
 
@@ -115,7 +130,8 @@ pub struct Rules {
     pub comment: Option<Vec<u8>>,
     pub skip_blank: bool,
     pub trim: bool,
-    /// Whether text with outer spaces does not fit, because it would have led the sniffer to trimming.
+    /// Whether text with outer spaces does not fit, because it would have led the sniffer to
+    /// trimming.
     pub watches_padding: bool,
     /// The first is the one that output uses.
     pub missing: Vec<Vec<u8>>,
@@ -133,42 +149,79 @@ pub struct Rules {
 impl Rules {
     pub fn new(dialect: &Dialect) -> Result<Self> {
         let mark = |what: &str, c: char| match u8::try_from(c) {
-            Ok(byte) if c.is_ascii() && !c.is_alphanumeric() && !b"\0\r\n".contains(&byte) => Ok(byte),
+            Ok(byte) if c.is_ascii() && !c.is_alphanumeric() && !b"\0\r\n".contains(&byte) => {
+                Ok(byte)
+            }
             _ => Err(usage(format_args!(
                 "the {what} must be one ASCII character and no letter, digit or line end, not {c:?}"
             ))),
         };
         let delimiter = mark("delimiter", dialect.delimiter.unwrap_or(','))?;
-        let quote = Some(mark("quote", dialect.quote.unwrap_or('"'))?).filter(|_| !on(dialect.no_quotes));
-        let escape = dialect.escape.map(|c| mark("escape", c)).transpose()?.filter(|&escape| Some(escape) != quote);
-        let decimal =
-            mark("decimal mark", dialect.decimal.unwrap_or(if dialect.thousands == Some('.') { ',' } else { '.' }))?;
+        let quote =
+            Some(mark("quote", dialect.quote.unwrap_or('"'))?).filter(|_| !on(dialect.no_quotes));
+        let escape = dialect
+            .escape
+            .map(|c| mark("escape", c))
+            .transpose()?
+            .filter(|&escape| Some(escape) != quote);
+        let decimal = mark(
+            "decimal mark",
+            dialect
+                .decimal
+                .unwrap_or(if dialect.thousands == Some('.') {
+                    ','
+                } else {
+                    '.'
+                }),
+        )?;
         if quote == Some(delimiter) || escape == Some(delimiter) || quote == Some(b' ') {
-            return Err(usage("the delimiter must differ from the quote and the escape, and the quote from a space"));
+            return Err(usage(
+                "the delimiter must differ from the quote and the escape, and the quote from a space",
+            ));
         }
         if !b".,".contains(&decimal)
-            || dialect.thousands.is_some_and(|c| c == decimal.into() || c.is_alphanumeric() || c == '-')
+            || dialect
+                .thousands
+                .is_some_and(|c| c == decimal.into() || c.is_alphanumeric() || c == '-')
         {
-            return Err(usage("the decimal mark must be a point or a comma, and differ from the thousands mark"));
+            return Err(usage(
+                "the decimal mark must be a point or a comma, and differ from the thousands mark",
+            ));
         }
         let words = |words: &Option<Vec<String>>, default: &str| match words.as_deref() {
             None | Some([]) => vec![default.as_bytes().to_vec()],
-            Some(words) => words.iter().map(|word| word.as_bytes().to_vec()).collect::<Vec<_>>(),
+            Some(words) => words
+                .iter()
+                .map(|word| word.as_bytes().to_vec())
+                .collect::<Vec<_>>(),
         };
         let missing = words(&dialect.missing, "");
-        let special = |byte: &u8| b",\"\r\n\0".contains(byte) || *byte == delimiter || Some(*byte) == quote;
+        let special =
+            |byte: &u8| b",\"\r\n\0".contains(byte) || *byte == delimiter || Some(*byte) == quote;
         if missing.iter().flatten().any(special) {
-            return Err(usage("a missing token cannot hold a comma, the delimiter, a quote, a line end or a NUL"));
+            return Err(usage(
+                "a missing token cannot hold a comma, the delimiter, a quote, a line end or a NUL",
+            ));
         }
-        let bool_words = [words(&dialect.false_words, "false"), words(&dialect.true_words, "true")];
-        if bool_words[0].iter().any(|word| word.is_empty() || bool_words[1].contains(word))
+        let bool_words = [
+            words(&dialect.false_words, "false"),
+            words(&dialect.true_words, "true"),
+        ];
+        if bool_words[0]
+            .iter()
+            .any(|word| word.is_empty() || bool_words[1].contains(word))
             || bool_words[1].iter().any(Vec::is_empty)
         {
-            return Err(usage("a word for a Bool cannot be empty, or mean both true and false"));
+            return Err(usage(
+                "a word for a Bool cannot be empty, or mean both true and false",
+            ));
         }
         let offset = |text: &String| {
-            crate::field::lenient::offset(text.as_bytes())
-                .ok_or_else(|| usage(format_args!("an offset is written like +01:00 or Z, not {text:?}")))
+            crate::field::lenient::offset(text.as_bytes()).ok_or_else(|| {
+                usage(format_args!(
+                    "an offset is written like +01:00 or Z, not {text:?}"
+                ))
+            })
         };
         Ok(Self {
             delimiter,
@@ -176,7 +229,11 @@ impl Rules {
             escape,
             stray_quotes: on(dialect.stray_quotes),
             cr_line_ends: on(dialect.cr_line_ends),
-            comment: dialect.comment.clone().filter(|prefix| !prefix.is_empty()).map(String::into_bytes),
+            comment: dialect
+                .comment
+                .clone()
+                .filter(|prefix| !prefix.is_empty())
+                .map(String::into_bytes),
             skip_blank: on(dialect.skip_blank),
             trim: on(dialect.trim),
             watches_padding: false,
@@ -203,7 +260,9 @@ impl Rules {
 
     /// A number without the plus that it may start with.
     pub fn without_plus<'a>(&self, text: &'a [u8]) -> &'a [u8] {
-        text.strip_prefix(b"+").filter(|rest| self.plus_signs && !rest.starts_with(b"-")).unwrap_or(text)
+        text.strip_prefix(b"+")
+            .filter(|rest| self.plus_signs && !rest.starts_with(b"-"))
+            .unwrap_or(text)
     }
 
     #[inline(always)]

@@ -4,13 +4,18 @@ use pyo3::{basic::CompareOp, exceptions::PyTypeError, prelude::*};
 
 use crate::{errors::Raise, values::to_literal};
 
-/// Says which rows are wanted. Make one with `col`, or from text, and combine them with `&`, `|` and `~`.
+/// Says which rows are wanted. Make one with `col`, or from text, and combine them with `&`, `|`
+/// and `~`.
 #[pyclass(frozen, module = "tamis")]
 pub struct Condition(pub tamis::Condition);
 
 /// A condition, its text, or a Bool column alone.
 pub fn to_condition(value: &Bound<'_, PyAny>) -> PyResult<tamis::Condition> {
-    match (value.cast::<Condition>(), value.cast::<Col>(), value.extract::<String>()) {
+    match (
+        value.cast::<Condition>(),
+        value.cast::<Col>(),
+        value.extract::<String>(),
+    ) {
         (Ok(condition), ..) => Ok(condition.get().0.clone()),
         (_, Ok(column), _) => Ok(column.get().0.is_true()),
         (.., Ok(text)) => text.parse().raise(),
@@ -86,9 +91,10 @@ pub fn col(name: &str) -> Col {
 #[pymethods]
 impl Col {
     fn __richcmp__(&self, other: &Bound<'_, PyAny>, operator: CompareOp) -> PyResult<Condition> {
-        let other: tamis::Operand = other
-            .cast::<Self>()
-            .map_or_else(|_| to_literal(other).map(Into::into), |column| Ok(column.get().0.clone().into()))?;
+        let other: tamis::Operand = other.cast::<Self>().map_or_else(
+            |_| to_literal(other).map(Into::into),
+            |column| Ok(column.get().0.clone().into()),
+        )?;
         Ok(Condition(match operator {
             CompareOp::Eq => self.0.eq(other),
             CompareOp::Ne => self.0.ne(other),
@@ -101,16 +107,25 @@ impl Col {
 
     /// From `least` to `most`, both included.
     fn between(&self, least: &Bound<'_, PyAny>, most: &Bound<'_, PyAny>) -> PyResult<Condition> {
-        Ok(Condition(self.0.between(to_literal(least)?, to_literal(most)?)))
+        Ok(Condition(
+            self.0.between(to_literal(least)?, to_literal(most)?),
+        ))
     }
 
     /// Equal to one of `members`.
     fn is_in(&self, members: &Bound<'_, PyAny>) -> PyResult<Condition> {
-        if members.is_instance_of::<pyo3::types::PyString>() || members.is_instance_of::<pyo3::types::PyBytes>() {
+        if members.is_instance_of::<pyo3::types::PyString>()
+            || members.is_instance_of::<pyo3::types::PyBytes>()
+        {
             return Err(PyTypeError::new_err("is_in takes a list, such as ['A']"));
         }
         Ok(Condition(
-            self.0.is_in(members.try_iter()?.map(|member| to_literal(&member?)).collect::<PyResult<Vec<_>>>()?),
+            self.0.is_in(
+                members
+                    .try_iter()?
+                    .map(|member| to_literal(&member?))
+                    .collect::<PyResult<Vec<_>>>()?,
+            ),
         ))
     }
 
@@ -188,7 +203,10 @@ impl Literal {
 /// A number in a unit, such as `quantity(21, "degC")`.
 #[pyfunction]
 pub fn quantity(number: &Bound<'_, PyAny>, unit: &str) -> PyResult<Literal> {
-    to_literal(number)?.with_unit(unit.parse().raise()?).map(Literal).raise()
+    to_literal(number)?
+        .with_unit(unit.parse().raise()?)
+        .map(Literal)
+        .raise()
 }
 
 /// A constant as it is written in a condition, such as `literal("INTERVAL(1, 0, 0)")`.

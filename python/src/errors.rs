@@ -14,7 +14,10 @@ pub fn exception(error: tamis::Error) -> PyErr {
         _ => "UsageError",
     };
     Python::attach(|py| {
-        let raised = py.import("tamis._errors")?.getattr(class)?.call1((format!("{error:#}"),))?;
+        let raised = py
+            .import("tamis._errors")?
+            .getattr(class)?
+            .call1((format!("{error:#}"),))?;
         raised.setattr("code", error.code())?;
         raised.setattr("path", error.path())?;
         raised.setattr("record", error.record())?;
@@ -37,7 +40,8 @@ impl<T, E: Into<tamis::Error>> Raise<T> for Result<T, E> {
     }
 }
 
-/// Runs a job without the GIL. The scans that `watched` returns are stopped by a signal such as Ctrl-C.
+/// Runs a job without the GIL. The scans that `watched` returns are stopped by a signal such as
+/// Ctrl-C.
 pub fn interruptible<T: Send>(
     py: Python<'_>,
     job: impl FnOnce(&dyn Fn(&Scan) -> Scan) -> tamis::Result<T> + Send,
@@ -54,9 +58,17 @@ pub fn interruptible<T: Send>(
             })
         })
     });
-    signal.lock().unwrap_or_else(PoisonError::into_inner).take().map_or_else(|| result.raise(), Err)
+    signal
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .take()
+        .map_or_else(|| result.raise(), Err)
 }
 
-pub fn run<T: Send>(py: Python<'_>, scan: &Scan, job: impl FnOnce(Scan) -> tamis::Result<T> + Send) -> PyResult<T> {
+pub fn run<T: Send>(
+    py: Python<'_>,
+    scan: &Scan,
+    job: impl FnOnce(Scan) -> tamis::Result<T> + Send,
+) -> PyResult<T> {
     interruptible(py, |watched| job(watched(scan)))
 }

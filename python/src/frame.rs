@@ -17,16 +17,25 @@ const ROLES: [(&str, Role); 4] = [
     ("target", Role::Target),
     ("metadata", Role::Metadata),
 ];
-const POPULATIONS: [(&str, Population); 3] =
-    [("train", Population::Train), ("validation", Population::Validation), ("test", Population::Test)];
-const KINDS: [(&str, Preprocessing); 2] =
-    [("standardize", Preprocessing::Standardize), ("fill_with_mean", Preprocessing::FillWithMean)];
+const POPULATIONS: [(&str, Population); 3] = [
+    ("train", Population::Train),
+    ("validation", Population::Validation),
+    ("test", Population::Test),
+];
+const KINDS: [(&str, Preprocessing); 2] = [
+    ("standardize", Preprocessing::Standardize),
+    ("fill_with_mean", Preprocessing::FillWithMean),
+];
 
-/// A table prepared for modelling. `Frame(table)` roots a new experiment, in which numbers start as features.
+/// A table prepared for modelling. `Frame(table)` roots a new experiment, in which numbers start as
+/// features.
 #[pyclass(frozen, module = "tamis")]
 pub struct Frame(tamis::Frame);
 
-fn made(py: Python<'_>, make: impl FnOnce() -> tamis::Result<tamis::Frame> + Send) -> PyResult<Frame> {
+fn made(
+    py: Python<'_>,
+    make: impl FnOnce() -> tamis::Result<tamis::Frame> + Send,
+) -> PyResult<Frame> {
     py.detach(make).map(Frame).raise()
 }
 
@@ -43,11 +52,19 @@ impl Frame {
         made(py, || self.0.attach(&table.0, population))
     }
 
-    /// The observations for which a condition is not true, and those for which it is, which become `population`.
+    /// The observations for which a condition is not true, and those for which it is, which become
+    /// `population`.
     #[pyo3(signature = (condition, population="test"))]
-    fn hold_out(&self, py: Python<'_>, condition: &Bound<'_, PyAny>, population: &str) -> PyResult<(Self, Self)> {
+    fn hold_out(
+        &self,
+        py: Python<'_>,
+        condition: &Bound<'_, PyAny>,
+        population: &str,
+    ) -> PyResult<(Self, Self)> {
         let (condition, population) = (to_condition(condition)?, choice(population, &POPULATIONS)?);
-        py.detach(|| self.0.hold_out(condition, population)).map(|(rest, held)| (Self(rest), Self(held))).raise()
+        py.detach(|| self.0.hold_out(condition, population))
+            .map(|(rest, held)| (Self(rest), Self(held)))
+            .raise()
     }
 
     /// The observations for which a condition is true, with their IDs, roles and fitted steps.
@@ -69,7 +86,10 @@ impl Frame {
 
     /// Gives a field a role: `identifier`, `feature`, `target` or `metadata`.
     fn with_role(&self, field: &str, role: &str) -> PyResult<Self> {
-        self.0.with_role(field, choice(role, &ROLES)?).map(Self).raise()
+        self.0
+            .with_role(field, choice(role, &ROLES)?)
+            .map(Self)
+            .raise()
     }
 
     /// The role of a field.
@@ -80,7 +100,9 @@ impl Frame {
     /// Fits `standardize` or `fill_with_mean` on one field. It is refused on a test population.
     fn fit(&self, py: Python<'_>, kind: &str, field: &str) -> PyResult<FittedStep> {
         let kind = choice(kind, &KINDS)?;
-        py.detach(|| self.0.fit(kind, field)).map(FittedStep).raise()
+        py.detach(|| self.0.fit(kind, field))
+            .map(FittedStep)
+            .raise()
     }
 
     /// Applies a step that was fitted in this experiment.
@@ -90,7 +112,12 @@ impl Frame {
 
     /// The fields with one role as a matrix of floats.
     #[pyo3(signature = (role="feature", max_bytes=1 << 30))]
-    fn to_numpy<'py>(&self, py: Python<'py>, role: &str, max_bytes: usize) -> PyResult<Bound<'py, PyAny>> {
+    fn to_numpy<'py>(
+        &self,
+        py: Python<'py>,
+        role: &str,
+        max_bytes: usize,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let role = choice(role, &ROLES)?;
         to_numpy(py, py.detach(|| self.0.to_matrix(role, max_bytes)).raise()?)
     }

@@ -11,7 +11,8 @@ use crate::{
     values::{format, to_key},
 };
 
-/// Groups, runs or windows: a sequence of `(key, items)`, where the key is a tuple and the items are a table.
+/// Groups, runs or windows: a sequence of `(key, items)`, where the key is a tuple and the items
+/// are a table.
 #[pyclass(frozen, sequence, module = "tamis")]
 pub struct Groups(pub tamis::Groups);
 
@@ -22,7 +23,8 @@ impl Groups {
         self.0.flat().map(Scan).raise()
     }
 
-    /// A scan of one row for each, with the mean, minimum, maximum and missing count of each column of numbers.
+    /// A scan of one row for each, with the mean, minimum, maximum and missing count of each column
+    /// of numbers.
     fn summaries(&self) -> PyResult<Scan> {
         self.0.summaries().map(Scan).raise()
     }
@@ -38,12 +40,19 @@ impl Groups {
         self.0.count() as usize
     }
 
-    fn __getitem__<'py>(&self, py: Python<'py>, number: i64) -> PyResult<(Bound<'py, PyTuple>, Table)> {
+    fn __getitem__<'py>(
+        &self,
+        py: Python<'py>,
+        number: i64,
+    ) -> PyResult<(Bound<'py, PyTuple>, Table)> {
         let number = u64::try_from(number)
             .ok()
             .or(self.0.count().checked_add_signed(number))
             .filter(|&number| number < self.0.count());
-        let group = self.0.get(number.ok_or_else(|| PyIndexError::new_err("there is no such group"))?).raise()?;
+        let group = self
+            .0
+            .get(number.ok_or_else(|| PyIndexError::new_err("there is no such group"))?)
+            .raise()?;
         Ok((to_key(py, group.key())?, Table(group.items().clone())))
     }
 }

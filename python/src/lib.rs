@@ -1,7 +1,8 @@
 //! The Python binding: a thin layer over the public API of `tamis`.
 //!
 //! - `errors`: exceptions, and running without the GIL. `values`: between Python's values and ours.
-//! - `condition`, `scan`, `table`, `results`, `groups`, `frame`, `part`: one file for each family of classes.
+//! - `condition`, `scan`, `table`, `results`, `groups`, `frame`, `part`: one file for each family
+//!   of classes.
 
 mod condition;
 mod errors;

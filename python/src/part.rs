@@ -47,12 +47,18 @@ impl Part {
     /// Moves each cut to the start of a record, given the probe of each part.
     #[staticmethod]
     fn align(parts: Vec<PyRef<'_, Self>>, probes: Vec<String>) -> PyResult<Vec<Self>> {
-        let probes = probes.iter().map(|json| tamis::Probe::from_json(json)).collect::<Result<Vec<_>, _>>().raise()?;
-        Ok(tamis::Part::align(parts.iter().map(|part| part.0.clone()).collect(), &probes)
-            .raise()?
-            .into_iter()
-            .map(Self)
-            .collect())
+        let probes = probes
+            .iter()
+            .map(|json| tamis::Probe::from_json(json))
+            .collect::<Result<Vec<_>, _>>()
+            .raise()?;
+        Ok(
+            tamis::Part::align(parts.iter().map(|part| part.0.clone()).collect(), &probes)
+                .raise()?
+                .into_iter()
+                .map(Self)
+                .collect(),
+        )
     }
 
     /// Counts its rows, and gives an outcome for `Scan.merge`.

@@ -21,14 +21,16 @@ use crate::{
     values::{Names, choice, format, to_literal},
 };
 
-/// A plan: a source, some steps and some limits. It is immutable, and opens nothing until it is run.
+/// A plan: a source, some steps and some limits. It is immutable, and opens nothing until it is
+/// run.
 #[pyclass(frozen, module = "tamis")]
 pub struct Scan(pub tamis::Scan);
 
 /// Scans a CSV or Parquet file, a folder, a list of them, or anything that offers an Arrow stream.
 ///
 /// `schema` is the text of a schema, and `types` declares single columns, as in `["zip: String"]`. The dialect is guessed
-/// unless `strict`; each further keyword is a setting of it, such as `delimiter=";"` or `missing=["NA"]`.
+/// unless `strict`; each further keyword is a setting of it, such as `delimiter=";"` or
+/// `missing=["NA"]`.
 #[pyfunction(name = "scan", signature = (source, *, schema=None, types=None, strict=false, **dialect))]
 pub fn open(
     source: &Bound<'_, PyAny>,
@@ -42,12 +44,28 @@ pub fn open(
     } else if source.hasattr("__arrow_c_stream__")? {
         tamis::Scan::from_arrow(RecordBatchStreamReader::from_pyarrow_bound(source)?).raise()?
     } else {
-        tamis::Scan::open(Input::all(source.extract::<PathBuf>().map(|path| vec![path]).or_else(|_| source.extract())?))
+        tamis::Scan::open(Input::all(
+            source
+                .extract::<PathBuf>()
+                .map(|path| vec![path])
+                .or_else(|_| source.extract())?,
+        ))
     };
     scan = if strict { scan.strict() } else { scan };
-    scan = schema.map(str::parse::<Schema>).transpose().raise()?.into_iter().fold(scan, tamis::Scan::with_schema);
+    scan = schema
+        .map(str::parse::<Schema>)
+        .transpose()
+        .raise()?
+        .into_iter()
+        .fold(scan, tamis::Scan::with_schema);
     for text in types.into_iter().flat_map(Names::list) {
-        scan = text.parse::<Schema>().raise()?.fields().iter().cloned().fold(scan, tamis::Scan::declare);
+        scan = text
+            .parse::<Schema>()
+            .raise()?
+            .fields()
+            .iter()
+            .cloned()
+            .fold(scan, tamis::Scan::declare);
     }
     for (name, value) in dialect.into_iter().flatten() {
         scan = scan.dialect(setting(&name.extract::<String>()?, &value)?);
@@ -74,7 +92,11 @@ fn setting(name: &str, value: &Bound<'_, PyAny>) -> PyResult<Dialect> {
 
 pub fn arrow_stream<'py>(py: Python<'py>, scan: &tamis::Scan) -> PyResult<Bound<'py, PyCapsule>> {
     let reader = py.detach(|| scan.to_arrow()).raise()?;
-    PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), c"arrow_array_stream")
+    PyCapsule::new_with_value(
+        py,
+        FFI_ArrowArrayStream::new(Box::new(reader)),
+        c"arrow_array_stream",
+    )
 }
 
 #[pymethods]
@@ -92,7 +114,9 @@ impl Scan {
 
     /// Puts a value wherever one is missing, before every filter.
     fn fill_missing(&self, column: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
-        Ok(Self(self.0.clone().fill_missing(column, to_literal(value)?)))
+        Ok(Self(
+            self.0.clone().fill_missing(column, to_literal(value)?),
+        ))
     }
 
     /// Converts a column to another unit, before every filter.
@@ -105,34 +129,43 @@ impl Scan {
         Self(self.0.clone().drop_missing())
     }
 
-    /// Sets limits (`memory_bytes`, `disk_bytes`, `spill_dir`, `threads`, `batch_rows`, `max_rows`, `max_scanned_rows`,
-    /// `max_scanned_bytes`, `timeout` in seconds) and options (`float_order`, `skipping`, `rejects`, `digests`).
+    /// Sets limits (`memory_bytes`, `disk_bytes`, `spill_dir`, `threads`, `batch_rows`, `max_rows`,
+    /// `max_scanned_rows`, `max_scanned_bytes`, `timeout` in seconds) and options (`float_order`,
+    /// `skipping`, `rejects`, `digests`).
     #[pyo3(signature = (**options))]
     fn with_options(&self, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
-        options.into_iter().flatten().try_fold(Self(self.0.clone()), |Self(scan), (name, value)| {
-            Ok(Self(match name.extract::<String>()?.as_str() {
-                "memory_bytes" => scan.memory_bytes(value.extract()?),
-                "disk_bytes" => scan.disk_bytes(value.extract()?),
-                "spill_dir" => scan.spill_dir(value.extract::<PathBuf>()?),
-                "threads" => scan.threads(value.extract()?),
-                "batch_rows" => scan.batch_rows(value.extract()?),
-                "max_rows" => scan.max_rows(value.extract()?),
-                "max_scanned_rows" => scan.max_scanned_rows(value.extract()?),
-                "max_scanned_bytes" => scan.max_scanned_bytes(value.extract()?),
-                "timeout" => scan.timeout(
-                    Duration::try_from_secs_f64(value.extract()?)
-                        .map_err(|error| PyValueError::new_err(error.to_string()))?,
-                ),
-                "float_order" => scan.float_order(choice(
-                    &value.extract::<String>()?,
-                    &[("numeric", FloatOrder::Numeric), ("total", FloatOrder::Total)],
-                )?),
-                "skipping" => scan.skipping(value.extract()?),
-                "rejects" => scan.rejects(value.extract::<PathBuf>()?),
-                "digests" => scan.digests(value.extract()?),
-                other => return Err(PyTypeError::new_err(format!("{other:?} is not an option"))),
-            }))
-        })
+        options
+            .into_iter()
+            .flatten()
+            .try_fold(Self(self.0.clone()), |Self(scan), (name, value)| {
+                Ok(Self(match name.extract::<String>()?.as_str() {
+                    "memory_bytes" => scan.memory_bytes(value.extract()?),
+                    "disk_bytes" => scan.disk_bytes(value.extract()?),
+                    "spill_dir" => scan.spill_dir(value.extract::<PathBuf>()?),
+                    "threads" => scan.threads(value.extract()?),
+                    "batch_rows" => scan.batch_rows(value.extract()?),
+                    "max_rows" => scan.max_rows(value.extract()?),
+                    "max_scanned_rows" => scan.max_scanned_rows(value.extract()?),
+                    "max_scanned_bytes" => scan.max_scanned_bytes(value.extract()?),
+                    "timeout" => scan.timeout(
+                        Duration::try_from_secs_f64(value.extract()?)
+                            .map_err(|error| PyValueError::new_err(error.to_string()))?,
+                    ),
+                    "float_order" => scan.float_order(choice(
+                        &value.extract::<String>()?,
+                        &[
+                            ("numeric", FloatOrder::Numeric),
+                            ("total", FloatOrder::Total),
+                        ],
+                    )?),
+                    "skipping" => scan.skipping(value.extract()?),
+                    "rejects" => scan.rejects(value.extract::<PathBuf>()?),
+                    "digests" => scan.digests(value.extract()?),
+                    other => {
+                        return Err(PyTypeError::new_err(format!("{other:?} is not an option")));
+                    }
+                }))
+            })
     }
 
     /// The number of rows kept.
@@ -161,14 +194,16 @@ impl Scan {
         run(py, &self.0, |scan| scan.preview(rows)).map(Table)
     }
 
-    /// Writes a file that appears whole or not at all, in the format that its extension calls for unless one is named.
+    /// Writes a file that appears whole or not at all, in the format that its extension calls for
+    /// unless one is named.
     #[pyo3(signature = (path, format=None))]
     fn write(&self, py: Python<'_>, path: PathBuf, format: Option<&str>) -> PyResult<Receipt> {
         let format = self::format(format, &path)?;
         run(py, &self.0, |scan| scan.write(path, format)).map(Receipt)
     }
 
-    /// The first faults of the source, as exceptions that have not been raised. Empty if it has none.
+    /// The first faults of the source, as exceptions that have not been raised. Empty if it has
+    /// none.
     #[pyo3(signature = (max_errors=20))]
     fn check(&self, py: Python<'_>, max_errors: usize) -> PyResult<Vec<PyErr>> {
         Ok(run(py, &self.0, |scan| scan.check(max_errors.max(1)))?
@@ -192,7 +227,13 @@ impl Scan {
     /// The plan and its bytecode. With `analyze`, it runs, and says where the rows went.
     #[pyo3(signature = (analyze=false))]
     fn explain(&self, py: Python<'_>, analyze: bool) -> PyResult<String> {
-        run(py, &self.0, |scan| if analyze { Ok(scan.analyze()?.to_string()) } else { scan.explain() })
+        run(py, &self.0, |scan| {
+            if analyze {
+                Ok(scan.analyze()?.to_string())
+            } else {
+                scan.explain()
+            }
+        })
     }
 
     /// Each key, as it is first seen, and its `count`.
@@ -227,20 +268,40 @@ impl Scan {
     /// Its rows beside those of `right` that have the same key.
     #[pyo3(signature = (right, *key))]
     fn align(&self, py: Python<'_>, right: &Self, key: Vec<Names>) -> PyResult<Alignment> {
-        interruptible(py, |watched| watched(&self.0).align(&right.0, Names::joined(key))).map(Alignment)
+        interruptible(py, |watched| {
+            watched(&self.0).align(&right.0, Names::joined(key))
+        })
+        .map(Alignment)
     }
 
-    /// Parts of about `size` bytes that other processes can run. Unless `aligned`, they still need `Part.align`.
+    /// Parts of about `size` bytes that other processes can run. Unless `aligned`, they still need
+    /// `Part.align`.
     #[pyo3(signature = (size, *, aligned=true))]
     fn split(&self, py: Python<'_>, size: u64, aligned: bool) -> PyResult<Vec<Part>> {
-        run(py, &self.0, |scan| if aligned { scan.split(size) } else { scan.split_unaligned(size) })
-            .map(|parts| parts.into_iter().map(Part).collect())
+        run(py, &self.0, |scan| {
+            if aligned {
+                scan.split(size)
+            } else {
+                scan.split_unaligned(size)
+            }
+        })
+        .map(|parts| parts.into_iter().map(Part).collect())
     }
 
-    /// The receipt of the whole, and its summary or tally, from the outcomes of all its parts in order.
-    fn merge(&self, py: Python<'_>, outcomes: Vec<String>) -> PyResult<(Receipt, Option<Summary>, Option<Table>)> {
+    /// The receipt of the whole, and its summary or tally, from the outcomes of all its parts in
+    /// order.
+    fn merge(
+        &self,
+        py: Python<'_>,
+        outcomes: Vec<String>,
+    ) -> PyResult<(Receipt, Option<Summary>, Option<Table>)> {
         let merged = run(py, &self.0, |scan| {
-            scan.merge(outcomes.iter().map(|json| tamis::Outcome::from_json(json)).collect::<Result<Vec<_>, _>>()?)
+            scan.merge(
+                outcomes
+                    .iter()
+                    .map(|json| tamis::Outcome::from_json(json))
+                    .collect::<Result<Vec<_>, _>>()?,
+            )
         })?;
         Ok((
             Receipt(merged.receipt().clone()),

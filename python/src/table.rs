@@ -54,7 +54,11 @@ impl Table {
 
     /// The cells of one column.
     fn column<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        self.0.column(name).raise()?.map(|value| to_python(py, value.raise()?.unwrap_or(Value::Missing))).collect()
+        self.0
+            .column(name)
+            .raise()?
+            .map(|value| to_python(py, value.raise()?.unwrap_or(Value::Missing)))
+            .collect()
     }
 
     /// Which row of the source each row was, from 0.
@@ -62,7 +66,8 @@ impl Table {
         self.0.source_rows().collect::<Result<_, _>>().raise()
     }
 
-    /// A matrix of floats. It refuses a missing cell, a column that is no number, and an integer beyond 2**53.
+    /// A matrix of floats. It refuses a missing cell, a column that is no number, and an integer
+    /// beyond 2**53.
     #[pyo3(signature = (max_bytes=1 << 30))]
     fn to_numpy<'py>(&self, py: Python<'py>, max_bytes: usize) -> PyResult<Bound<'py, PyAny>> {
         to_numpy(py, py.detach(|| self.0.to_matrix(max_bytes)).raise()?)
@@ -91,9 +96,14 @@ impl Table {
         let escaped = |text: String| escape.call1((text,))?.extract::<String>();
         let mut html = "<table><thead><tr>".to_string();
         for field in schema.fields() {
-            let kind =
-                field.unit().map_or(field.data_type().to_string(), |unit| format!("{}@{unit}", field.data_type()));
-            html += &format!("<th>{}<br><small>{}</small></th>", escaped(field.name().into())?, escaped(kind)?);
+            let kind = field.unit().map_or(field.data_type().to_string(), |unit| {
+                format!("{}@{unit}", field.data_type())
+            });
+            html += &format!(
+                "<th>{}<br><small>{}</small></th>",
+                escaped(field.name().into())?,
+                escaped(kind)?
+            );
         }
         html += "</tr></thead><tbody>";
         for row in 0..self.0.rows().min(SHOWN_ROWS) {
@@ -101,7 +111,14 @@ impl Table {
                 Value::Missing => Ok("<td><i>missing</i></td>".into()),
                 value => escaped(value.to_string()).map(|text| format!("<td>{text}</td>")),
             };
-            html += &format!("<tr>{}</tr>", schema.fields().iter().map(cell).collect::<PyResult<String>>()?);
+            html += &format!(
+                "<tr>{}</tr>",
+                schema
+                    .fields()
+                    .iter()
+                    .map(cell)
+                    .collect::<PyResult<String>>()?
+            );
         }
         Ok(html + &format!("</tbody></table><p>rows: {}</p>", self.0.rows()))
     }

@@ -27,20 +27,28 @@ pub fn to_literal(value: &Bound<'_, PyAny>) -> PyResult<Literal> {
         return Ok(bytes.as_bytes().into());
     } else if value.hasattr("__index__")? {
         // `str` refuses very long integers, and `Decimal` does not.
-        class("decimal", "Decimal")?.call1((value.call_method0("__index__")?,))?.to_string()
+        class("decimal", "Decimal")?
+            .call1((value.call_method0("__index__")?,))?
+            .to_string()
     } else if is("decimal", "Decimal")? {
         value.to_string().to_lowercase().replace("infinity", "inf")
     } else if is("uuid", "UUID")? {
         format!("UUID '{value}'")
     } else if is("datetime", "datetime")? && !value.call_method0("utcoffset")?.is_none() {
         value
-            .call_method1("astimezone", (class("datetime", "timezone")?.getattr("utc")?,))?
+            .call_method1(
+                "astimezone",
+                (class("datetime", "timezone")?.getattr("utc")?,),
+            )?
             .call_method0("isoformat")?
             .extract()?
     } else if is("datetime", "date")? || is("datetime", "time")? {
         value.call_method0("isoformat")?.extract()?
     } else {
-        return Err(PyTypeError::new_err(format!("a {} cannot be a literal", value.get_type().name()?)));
+        return Err(PyTypeError::new_err(format!(
+            "a {} cannot be a literal",
+            value.get_type().name()?
+        )));
     };
     text.parse().raise()
 }
@@ -48,8 +56,11 @@ pub fn to_literal(value: &Bound<'_, PyAny>) -> PyResult<Literal> {
 pub fn to_python<'py>(py: Python<'py>, value: Value) -> PyResult<Bound<'py, PyAny>> {
     let class = |module: &str, name: &str| py.import(module)?.getattr(name);
     let moment = |name: &str, nanos: i128| match nanos % 1000 {
-        0 => class("datetime", name)?.call_method1("fromisoformat", (value.to_string().replace('Z', "+00:00"),)),
-        _ => Err(PyValueError::new_err(format!("{value} is finer than Python's microseconds; read it through Arrow"))),
+        0 => class("datetime", name)?
+            .call_method1("fromisoformat", (value.to_string().replace('Z', "+00:00"),)),
+        _ => Err(PyValueError::new_err(format!(
+            "{value} is finer than Python's microseconds; read it through Arrow"
+        ))),
     };
     match &value {
         Value::Missing => Ok(py.None().into_bound(py)),
@@ -68,7 +79,12 @@ pub fn to_python<'py>(py: Python<'py>, value: Value) -> PyResult<Bound<'py, PyAn
 }
 
 pub fn to_key<'py>(py: Python<'py>, key: &[Value]) -> PyResult<Bound<'py, PyTuple>> {
-    PyTuple::new(py, key.iter().map(|value| to_python(py, value.clone())).collect::<PyResult<Vec<_>>>()?)
+    PyTuple::new(
+        py,
+        key.iter()
+            .map(|value| to_python(py, value.clone()))
+            .collect::<PyResult<Vec<_>>>()?,
+    )
 }
 
 /// One name, or a list of them.
@@ -93,7 +109,13 @@ impl Names {
 
 /// What a word stands for, among some choices.
 pub fn choice<T: Copy>(word: &str, choices: &[(&str, T)]) -> PyResult<T> {
-    let words = || choices.iter().map(|choice| choice.0).collect::<Vec<_>>().join(", ");
+    let words = || {
+        choices
+            .iter()
+            .map(|choice| choice.0)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     choices
         .iter()
         .find(|choice| choice.0 == word)
@@ -102,7 +124,10 @@ pub fn choice<T: Copy>(word: &str, choices: &[(&str, T)]) -> PyResult<T> {
 }
 
 pub fn word<T: PartialEq>(value: T, choices: &[(&'static str, T)]) -> &'static str {
-    choices.iter().find(|choice| choice.1 == value).map_or("other", |choice| choice.0)
+    choices
+        .iter()
+        .find(|choice| choice.1 == value)
+        .map_or("other", |choice| choice.0)
 }
 
 pub fn format(name: Option<&str>, path: &std::path::Path) -> PyResult<Format> {
@@ -119,8 +144,13 @@ pub fn format(name: Option<&str>, path: &std::path::Path) -> PyResult<Format> {
 /// A matrix as a NumPy array that owns its memory.
 pub fn to_numpy(py: Python<'_>, matrix: tamis::ndarray::Array2<f64>) -> PyResult<Bound<'_, PyAny>> {
     let bytes = pyo3::types::PyByteArray::new_with(py, 8 * matrix.len(), |bytes| {
-        bytes.chunks_exact_mut(8).zip(&matrix).for_each(|(bytes, cell)| bytes.copy_from_slice(&cell.to_ne_bytes()));
+        bytes
+            .chunks_exact_mut(8)
+            .zip(&matrix)
+            .for_each(|(bytes, cell)| bytes.copy_from_slice(&cell.to_ne_bytes()));
         Ok(())
     })?;
-    py.import("numpy")?.call_method1("frombuffer", (bytes, "float64"))?.call_method1("reshape", (matrix.dim(),))
+    py.import("numpy")?
+        .call_method1("frombuffer", (bytes, "float64"))?
+        .call_method1("reshape", (matrix.dim(),))
 }

@@ -21,7 +21,12 @@ pub struct Files {
 #[command(next_help_heading = "Rows and columns")]
 pub struct Steps {
     /// Keep the rows for which this is true; may repeat
-    #[arg(short = 'w', long = "where", value_name = "COND", allow_hyphen_values = true)]
+    #[arg(
+        short = 'w',
+        long = "where",
+        value_name = "COND",
+        allow_hyphen_values = true
+    )]
     conditions: Vec<String>,
     /// Read a condition from a file
     #[arg(long, value_name = "FILE")]
@@ -60,20 +65,36 @@ impl Steps {
         for (column, literal) in &self.fill {
             scan = scan.fill_missing(column, literal.parse::<tamis::Literal>()?);
         }
-        for condition in
-            self.conditions.iter().map(|text| text.parse()).chain(self.where_file.iter().map(Condition::from_path))
+        for condition in self
+            .conditions
+            .iter()
+            .map(|text| text.parse())
+            .chain(self.where_file.iter().map(Condition::from_path))
         {
             scan = scan.filter(condition?);
         }
-        scan = if self.select.is_empty() { scan } else { scan.select(names(&self.select)) };
-        scan = if self.drop_missing { scan.drop_missing() } else { scan };
+        scan = if self.select.is_empty() {
+            scan
+        } else {
+            scan.select(names(&self.select))
+        };
+        scan = if self.drop_missing {
+            scan.drop_missing()
+        } else {
+            scan
+        };
         Ok(scan
-            .float_order(if self.float_order == Order::Total { FloatOrder::Total } else { FloatOrder::Numeric })
+            .float_order(if self.float_order == Order::Total {
+                FloatOrder::Total
+            } else {
+                FloatOrder::Numeric
+            })
             .skipping(!self.no_skip))
     }
 }
 
-/// Declares each dialect setting once, as a flag and as the call that it stands for. A switch may be given as `=false`.
+/// Declares each dialect setting once, as a flag and as the call that it stands for. A switch may
+/// be given as `=false`.
 macro_rules! dialect_flags {
     (
         values { $($(#[$value_attribute:meta])* $value:ident: $type:ty,)* }
@@ -200,13 +221,30 @@ pub struct Source {
 
 impl Source {
     pub fn scan(&self, files: &[PathBuf]) -> Result<Scan> {
-        let input =
-            |path: &PathBuf| if path.as_os_str() == "-" { Input::reader(std::io::stdin()) } else { path.into() };
-        let mut scan = Scan::open(Input::all(files.iter().map(input))).dialect(self.dialect.dialect());
+        let input = |path: &PathBuf| {
+            if path.as_os_str() == "-" {
+                Input::reader(std::io::stdin())
+            } else {
+                path.into()
+            }
+        };
+        let mut scan =
+            Scan::open(Input::all(files.iter().map(input))).dialect(self.dialect.dialect());
         scan = if self.strict { scan.strict() } else { scan };
-        scan = self.schema.as_ref().map(Schema::from_path).transpose()?.into_iter().fold(scan, Scan::with_schema);
+        scan = self
+            .schema
+            .as_ref()
+            .map(Schema::from_path)
+            .transpose()?
+            .into_iter()
+            .fold(scan, Scan::with_schema);
         for text in &self.types {
-            scan = text.parse::<Schema>()?.fields().iter().cloned().fold(scan, Scan::declare);
+            scan = text
+                .parse::<Schema>()?
+                .fields()
+                .iter()
+                .cloned()
+                .fold(scan, Scan::declare);
         }
         Ok(self.limits.apply(scan))
     }
@@ -247,14 +285,23 @@ pub struct Limits {
 impl Limits {
     pub fn apply(&self, mut scan: Scan) -> Scan {
         scan = self.threads.into_iter().fold(scan, Scan::threads);
-        scan =
-            self.memory.map(|bytes| bytes.try_into().unwrap_or(usize::MAX)).into_iter().fold(scan, Scan::memory_bytes);
+        scan = self
+            .memory
+            .map(|bytes| bytes.try_into().unwrap_or(usize::MAX))
+            .into_iter()
+            .fold(scan, Scan::memory_bytes);
         scan = self.disk.into_iter().fold(scan, Scan::disk_bytes);
         scan = self.spill_dir.iter().fold(scan, Scan::spill_dir);
         scan = self.batch_rows.into_iter().fold(scan, Scan::batch_rows);
         scan = self.max_rows.into_iter().fold(scan, Scan::max_rows);
-        scan = self.max_scanned_rows.into_iter().fold(scan, Scan::max_scanned_rows);
-        scan = self.max_scanned_bytes.into_iter().fold(scan, Scan::max_scanned_bytes);
+        scan = self
+            .max_scanned_rows
+            .into_iter()
+            .fold(scan, Scan::max_scanned_rows);
+        scan = self
+            .max_scanned_bytes
+            .into_iter()
+            .fold(scan, Scan::max_scanned_bytes);
         self.timeout.into_iter().fold(scan, Scan::timeout)
     }
 }
@@ -286,12 +333,23 @@ impl Output {
         self.output.as_ref().filter(|path| path.as_os_str() != "-")
     }
 
-    /// Ends the process if the name promises what is not written, or if two of the files to be written are one.
+    /// Ends the process if the name promises what is not written, or if two of the files to be
+    /// written are one.
     pub fn vet(&self, records: &Records) {
-        const OTHERS: [&str; 11] = ["tsv", "tab", "xls", "xlsx", "ods", "arrow", "feather", "bz2", "xz", "lz4", "zip"];
-        let name = self.path().and_then(|path| path.file_name()).unwrap_or_default().to_string_lossy().to_lowercase();
-        let extension =
-            name.trim_end_matches(".gz").trim_end_matches(".zst").rsplit_once('.').map_or("", |parts| parts.1);
+        const OTHERS: [&str; 11] = [
+            "tsv", "tab", "xls", "xlsx", "ods", "arrow", "feather", "bz2", "xz", "lz4", "zip",
+        ];
+        let name = self
+            .path()
+            .and_then(|path| path.file_name())
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        let extension = name
+            .trim_end_matches(".gz")
+            .trim_end_matches(".zst")
+            .rsplit_once('.')
+            .map_or("", |parts| parts.1);
         if self.format.is_none() && OTHERS.contains(&extension) {
             report::refuse(&format!(
                 "tamis does not write .{extension}; name a .csv, .jsonl or .parquet file, or pass --format"
@@ -301,12 +359,16 @@ impl Output {
     }
 
     pub fn format(&self, is_for_terminal: bool) -> Format {
-        let named = self.format.map(|name| [Format::Csv, Format::Jsonl, Format::Parquet, Format::Table][name as usize]);
-        match named.or(self.path().map(Format::of_path)).unwrap_or(if is_for_terminal {
-            Format::Table
-        } else {
-            Format::Csv
-        }) {
+        let named = self.format.map(|name| {
+            [Format::Csv, Format::Jsonl, Format::Parquet, Format::Table][name as usize]
+        });
+        match named
+            .or(self.path().map(Format::of_path))
+            .unwrap_or(if is_for_terminal {
+                Format::Table
+            } else {
+                Format::Csv
+            }) {
             Format::Csv if self.spreadsheet_safe => Format::SpreadsheetCsv,
             format => format,
         }
@@ -336,11 +398,19 @@ pub struct Records {
 impl Records {
     /// Ends the process if two of the files to be written are one.
     pub fn vet(&self, output: Option<&PathBuf>) {
-        let named =
-            [self.rejects.as_ref(), self.receipt.as_ref(), self.save_recipe.as_ref(), output].into_iter().flatten();
+        let named = [
+            self.rejects.as_ref(),
+            self.receipt.as_ref(),
+            self.save_recipe.as_ref(),
+            output,
+        ]
+        .into_iter()
+        .flatten();
         let is_file = |path: &&PathBuf| path.metadata().map_or(true, |metadata| metadata.is_file());
-        let paths: Vec<_> =
-            named.filter(is_file).flat_map(|path| path.canonicalize().or_else(|_| std::path::absolute(path))).collect();
+        let paths: Vec<_> = named
+            .filter(is_file)
+            .flat_map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)))
+            .collect();
         if (1..paths.len()).any(|at| paths[..at].contains(&paths[at])) {
             report::refuse("the output, the rejects, the receipt and the recipe need a file each");
         }

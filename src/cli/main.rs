@@ -1,7 +1,8 @@
 //! The command line: a thin layer over the library's public API.
 //!
 //! - `commands` and `flags`: what can be typed. `values`: sizes, durations and lists of names.
-//! - `session`: one command from its flags to its output. `terminal`: colour, progress, and safe output.
+//! - `session`: one command from its flags to its output. `terminal`: colour, progress, and safe
+//!   output.
 //! - `report`: errors, and the exit status.
 
 mod commands;

@@ -37,7 +37,13 @@ pub fn describe(error: &Error, with_help: bool) -> String {
         text += &pointed(source, range);
     }
     if let Some(record) = error.record_text() {
-        let _ = writeln!(text, "  {}{record}", error.line().map_or(String::new(), |line| format!("line {line}: ")));
+        let _ = writeln!(
+            text,
+            "  {}{record}",
+            error
+                .line()
+                .map_or(String::new(), |line| format!("line {line}: "))
+        );
     }
     if let Some(hint) = tamis_core::error::hint_of(error).filter(|_| with_help) {
         let _ = writeln!(text, "  help: {}", escaped(&crate::words::worded(hint)));
@@ -55,11 +61,23 @@ fn pointed(source: &str, range: Range<usize>) -> String {
         String::new()
     };
     let shown = |text: &str| {
-        escaped(&text.chars().take_while(|c| !"\r\n".contains(*c)).take(50).collect::<String>().replace('\t', " "))
+        escaped(
+            &text
+                .chars()
+                .take_while(|c| !"\r\n".contains(*c))
+                .take(50)
+                .collect::<String>()
+                .replace('\t', " "),
+        )
     };
     let line = before.rsplit(['\n', '\r']).next().unwrap_or_default();
-    let before = number + &shown(&line[line.char_indices().rev().nth(49).map_or(0, |(at, _)| at)..]);
-    let after = if own.chars().count() > 50 || own.contains('\n') { String::new() } else { shown(after) };
+    let before =
+        number + &shown(&line[line.char_indices().rev().nth(49).map_or(0, |(at, _)| at)..]);
+    let after = if own.chars().count() > 50 || own.contains('\n') {
+        String::new()
+    } else {
+        shown(after)
+    };
     format!(
         "  {before}{}{after}\n  {}{}\n",
         shown(own),

@@ -1,4 +1,5 @@
-//! One command, from its flags to its output. Data goes to standard output, and all else to standard error.
+//! One command, from its flags to its output. Data goes to standard output, and all else to
+//! standard error.
 
 use std::{
     cell::{Cell, RefCell},
@@ -28,18 +29,37 @@ pub struct Session {
 impl Session {
     pub fn scan(&self, files: &[PathBuf], query: &Query) -> Result<Scan> {
         let is_input = |path: &PathBuf| {
-            path.canonicalize()
-                .is_ok_and(|path| files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == path)))
+            path.canonicalize().is_ok_and(|path| {
+                files
+                    .iter()
+                    .any(|file| file.canonicalize().is_ok_and(|file| file == path))
+            })
         };
-        if [&query.records.receipt, &query.records.save_recipe].into_iter().flatten().any(is_input) {
-            report::refuse("a receipt or a recipe would replace an input file; give it a file of its own");
+        if [&query.records.receipt, &query.records.save_recipe]
+            .into_iter()
+            .flatten()
+            .any(is_input)
+        {
+            report::refuse(
+                "a receipt or a recipe would replace an input file; give it a file of its own",
+            );
         }
-        Ok(self.prepare(query.steps.apply(query.source.scan(files)?)?, &query.records))
+        Ok(self.prepare(
+            query.steps.apply(query.source.scan(files)?)?,
+            &query.records,
+        ))
     }
 
     pub fn prepare(&self, scan: Scan, records: &Records) -> Scan {
         let scan = records.rejects.iter().fold(scan, Scan::rejects);
-        self.watch(if records.receipt.is_some() { scan.digests(!records.no_digests) } else { scan }, records.quiet)
+        self.watch(
+            if records.receipt.is_some() {
+                scan.digests(!records.no_digests)
+            } else {
+                scan
+            },
+            records.quiet,
+        )
     }
 
     pub fn watch(&self, scan: Scan, is_quiet: bool) -> Scan {
@@ -48,7 +68,10 @@ impl Session {
         self.assumed.borrow_mut().push(assumed.clone());
         scan.on_progress(move |progress| {
             if !progress.assumed.is_empty() {
-                assumed.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&progress.assumed);
+                assumed
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .clone_from(&progress.assumed);
             }
             if !is_quiet {
                 bar.show(progress);
@@ -64,8 +87,16 @@ impl Session {
         job: impl FnOnce(&Scan) -> Result<Receipt>,
     ) -> Result<Receipt> {
         let receipt = job(scan)?;
-        records.save_recipe.as_ref().map(|path| scan.save(path)).transpose()?;
-        records.receipt.as_ref().map(|path| receipt.save(path)).transpose()?;
+        records
+            .save_recipe
+            .as_ref()
+            .map(|path| scan.save(path))
+            .transpose()?;
+        records
+            .receipt
+            .as_ref()
+            .map(|path| receipt.save(path))
+            .transpose()?;
         if receipt.skipped_records() > 0 {
             let count = receipt.skipped_records();
             self.note(format_args!(
@@ -73,10 +104,18 @@ impl Session {
             ));
         }
         match (&records.rejects, receipt.rejected_records()) {
-            (Some(path), 0) => self.note(format_args!("faulty records set aside in {}: 0", path.display())),
-            (Some(path), count) => self.warn(format_args!("faulty records set aside in {}: {count}", path.display())),
+            (Some(path), 0) => self.note(format_args!(
+                "faulty records set aside in {}: 0",
+                path.display()
+            )),
+            (Some(path), count) => self.warn(format_args!(
+                "faulty records set aside in {}: {count}",
+                path.display()
+            )),
             (None, 0) => {}
-            (None, count) => self.warn(format_args!("faulty records left out: {count}; --rejects FILE keeps them")),
+            (None, count) => self.warn(format_args!(
+                "faulty records left out: {count}; --rejects FILE keeps them"
+            )),
         }
         Ok(receipt)
     }
@@ -87,7 +126,9 @@ impl Session {
             (None, Format::Parquet) if terminal::is_stdout() => {
                 report::refuse("Parquet is not for a terminal; name a file with -o")
             }
-            (None, format) if terminal::is_stdout() => scan.write_to(terminal::stdout(&self.bar), format),
+            (None, format) if terminal::is_stdout() => {
+                scan.write_to(terminal::stdout(&self.bar), format)
+            }
             (None, format) => scan.write_to_stdout(format),
         }
     }
@@ -99,11 +140,15 @@ impl Session {
 
     pub fn print(&self, text: impl Display) -> Result<()> {
         let mut out = terminal::stdout(&self.bar);
-        Ok(out.write_all(text.to_string().as_bytes()).and_then(|()| out.flush())?)
+        Ok(out
+            .write_all(text.to_string().as_bytes())
+            .and_then(|()| out.flush())?)
     }
 
     pub fn note(&self, text: impl Display) {
-        self.notes.borrow_mut().extend((!self.is_quiet.get()).then(|| ("note", text.to_string())));
+        self.notes
+            .borrow_mut()
+            .extend((!self.is_quiet.get()).then(|| ("note", text.to_string())));
     }
 
     /// A note that `--quiet` does not hide.
@@ -125,6 +170,8 @@ impl Session {
             .iter()
             .filter(|flags| !flags.is_empty() && !self.is_quiet.get())
             .map(|flags| ("note", format!("assumed {flags}")));
-        assumed.chain(self.notes.take()).for_each(|(label, text)| terminal::say(label, &terminal::escaped(&text)));
+        assumed
+            .chain(self.notes.take())
+            .for_each(|(label, text)| terminal::say(label, &terminal::escaped(&text)));
     }
 }

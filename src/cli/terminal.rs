@@ -18,7 +18,8 @@ pub fn is_stdout() -> bool {
 
 /// Prints `label: text` on standard error.
 pub fn say(label: &str, text: &str) {
-    let is_coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let is_coloured = io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let colour = match label {
         "error" => 31,
         "warning" => 33,
@@ -33,8 +34,10 @@ pub fn say(label: &str, text: &str) {
 
 /// `text` with what a terminal would act on escaped, line ends aside.
 pub fn escaped(text: &str) -> String {
-    let is_acted_on =
-        |c: char| c != '\n' && (c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'));
+    let is_acted_on = |c: char| {
+        c != '\n'
+            && (c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+    };
     text.chars().fold(String::new(), |mut shown, c| {
         if is_acted_on(c) {
             shown.extend(c.escape_default())
@@ -46,7 +49,14 @@ pub fn escaped(text: &str) -> String {
 }
 
 pub fn stdout(bar: &Bar) -> Box<dyn Write + '_> {
-    if is_stdout() { Box::new(Screen { bar, line: Vec::new() }) } else { Box::new(io::stdout().lock()) }
+    if is_stdout() {
+        Box::new(Screen {
+            bar,
+            line: Vec::new(),
+        })
+    } else {
+        Box::new(io::stdout().lock())
+    }
 }
 
 /// Standard output on a terminal. It is written a line at a time, so that no character is cut.
@@ -59,8 +69,17 @@ impl Write for Screen<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.bar.hide();
         self.line.extend(bytes);
-        let whole = self.line.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);
-        io::stdout().write_all(escaped(&String::from_utf8_lossy(self.line.drain(..whole).as_slice())).as_bytes())?;
+        let whole = self
+            .line
+            .iter()
+            .rposition(|&byte| byte == b'\n')
+            .map_or(0, |at| at + 1);
+        io::stdout().write_all(
+            escaped(&String::from_utf8_lossy(
+                self.line.drain(..whole).as_slice(),
+            ))
+            .as_bytes(),
+        )?;
         Ok(bytes.len())
     }
 
@@ -79,7 +98,9 @@ pub struct Bar {
 
 impl Bar {
     pub fn show(&self, progress: &Progress) {
-        if self.is_over.load(Relaxed) || self.started.get_or_init(Instant::now).elapsed() < Duration::from_millis(500) {
+        if self.is_over.load(Relaxed)
+            || self.started.get_or_init(Instant::now).elapsed() < Duration::from_millis(500)
+        {
             return;
         }
         // It hides itself unless standard error is a terminal.
@@ -89,8 +110,10 @@ impl Bar {
             } else {
                 "{spinner} {binary_bytes}  {msg}"
             };
-            ProgressBar::no_length()
-                .with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
+            ProgressBar::no_length().with_style(
+                ProgressStyle::with_template(template)
+                    .unwrap_or_else(|_| ProgressStyle::default_bar()),
+            )
         });
         progress.total_bytes.inspect(|&total| bar.set_length(total));
         bar.set_position(progress.bytes);

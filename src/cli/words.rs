@@ -25,7 +25,9 @@ fn flag(setting: &Setting) -> String {
                 SettingValue::Open | SettingValue::Switch(true) => format!("--{name}"),
                 SettingValue::Switch(false) => format!("--{name}=false"),
                 SettingValue::Number(number) => format!("--{name} {number}"),
-                SettingValue::Text(text) if text == "," || text == "." => format!("--{name} {text}"),
+                SettingValue::Text(text) if text == "," || text == "." => {
+                    format!("--{name} {text}")
+                }
                 SettingValue::Text(text) => format!("--{name} {}", quoted(text)),
             }
         }

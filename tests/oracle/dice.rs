@@ -9,15 +9,24 @@ pub struct Dice<'a> {
 
 impl<'a> Dice<'a> {
     pub fn seeded(seed: u64) -> Self {
-        Self { bytes: &[], state: seed }
+        Self {
+            bytes: &[],
+            state: seed,
+        }
     }
 
     pub fn steered(bytes: &'a [u8]) -> Self {
-        Self { bytes, state: bytes.len() as u64 }
+        Self {
+            bytes,
+            state: bytes.len() as u64,
+        }
     }
 
     pub fn bits(&mut self) -> u64 {
-        let steer = self.bytes.split_off_first().map_or(0, |&byte| u64::from(byte));
+        let steer = self
+            .bytes
+            .split_off_first()
+            .map_or(0, |&byte| u64::from(byte));
         self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.state ^ steer ^ self.state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -38,7 +47,9 @@ impl<'a> Dice<'a> {
 
     /// Up to `most` of some pieces, joined.
     pub fn text(&mut self, pieces: &[&str], most: usize) -> String {
-        (0..self.below(most + 1)).map(|_| self.pick(pieces)).collect()
+        (0..self.below(most + 1))
+            .map(|_| self.pick(pieces))
+            .collect()
     }
 
     /// One of the words in a list.

@@ -1,4 +1,5 @@
-//! Random conditions, and the reference evaluator: one row at a time, in big rationals, straight from the definitions.
+//! Random conditions, and the reference evaluator: one row at a time, in big rationals, straight
+//! from the definitions.
 
 use std::{cmp::Ordering, fmt};
 
@@ -56,8 +57,11 @@ impl Expr {
         let (column, other) = (dice.below(fields.len()), dice.below(fields.len()));
         let data_type = fields[column].data_type();
         let has_order = !matches!(data_type, DataType::Bool | DataType::Interval);
-        let (operator, choice, members) =
-            (dice.pick(&OPERATORS[..if has_order { 6 } else { 2 }]), dice.below(10), dice.pick(&[0, 1, 2, 3, 5, 40]));
+        let (operator, choice, members) = (
+            dice.pick(&OPERATORS[..if has_order { 6 } else { 2 }]),
+            dice.below(10),
+            dice.pick(&[0, 1, 2, 3, 5, 40]),
+        );
         let mut constant = || constant(dice, data, column, order);
         match choice {
             0 => Self::IsMissing(column),
@@ -69,7 +73,9 @@ impl Expr {
             ),
             3 if has_order => Self::Between(column, constant(), constant()),
             4 => Self::In(column, (0..members).map(|_| constant()).collect()),
-            5..=7 if kind(&fields[column]) == kind(&fields[other]) => Self::Pair(column, operator, other),
+            5..=7 if kind(&fields[column]) == kind(&fields[other]) => {
+                Self::Pair(column, operator, other)
+            }
             _ => Self::Compare(column, operator, constant()),
         }
     }
@@ -78,31 +84,61 @@ impl Expr {
     pub fn truth(&self, fields: &[Field], row: &[Value], order: FloatOrder) -> Option<bool> {
         let present = |column: usize| Some(&row[column]).filter(|value| **value != Value::Missing);
         let against = |column: usize, constant: &Constant| {
-            Some(compare_constant(present(column)?, &fields[column], constant, order))
+            Some(compare_constant(
+                present(column)?,
+                &fields[column],
+                constant,
+                order,
+            ))
         };
         match self {
-            Self::Compare(column, operator, constant) => Some(holds(against(*column, constant)?, operator)),
-            Self::Pair(a, operator, b) => {
-                Some(holds(compare([present(*a)?, present(*b)?], [&fields[*a], &fields[*b]], order), operator))
+            Self::Compare(column, operator, constant) => {
+                Some(holds(against(*column, constant)?, operator))
             }
+            Self::Pair(a, operator, b) => Some(holds(
+                compare(
+                    [present(*a)?, present(*b)?],
+                    [&fields[*a], &fields[*b]],
+                    order,
+                ),
+                operator,
+            )),
             Self::Between(column, least, most) => {
                 Some(against(*column, least)?.is_ge() && against(*column, most)?.is_le())
             }
-            Self::In(column, members) => {
-                present(*column).map(|_| members.iter().any(|member| against(*column, member) == Some(Ordering::Equal)))
-            }
+            Self::In(column, members) => present(*column).map(|_| {
+                members
+                    .iter()
+                    .any(|member| against(*column, member) == Some(Ordering::Equal))
+            }),
             Self::IsMissing(column) => Some(present(*column).is_none()),
-            Self::IsNan(column) => present(*column).map(|value| matches!(value, Value::Float(float) if float.is_nan())),
+            Self::IsNan(column) => {
+                present(*column).map(|value| matches!(value, Value::Float(float) if float.is_nan()))
+            }
             Self::Like(column, word, pattern) => {
                 let chars = |text: &str| {
-                    if *word == "ilike" { text.to_lowercase() } else { text.into() }.chars().collect::<Vec<_>>()
+                    if *word == "ilike" {
+                        text.to_lowercase()
+                    } else {
+                        text.into()
+                    }
+                    .chars()
+                    .collect::<Vec<_>>()
                 };
-                Some(is_like(&chars(&present(*column)?.to_string()), &chars(pattern)))
+                Some(is_like(
+                    &chars(&present(*column)?.to_string()),
+                    &chars(pattern),
+                ))
             }
             Self::Not(inner) => inner.truth(fields, row, order).map(|truth| !truth),
             Self::Chain(word, terms) => {
-                let (truths, decisive): (Vec<_>, _) =
-                    (terms.iter().map(|term| term.truth(fields, row, order)).collect(), *word == "or");
+                let (truths, decisive): (Vec<_>, _) = (
+                    terms
+                        .iter()
+                        .map(|term| term.truth(fields, row, order))
+                        .collect(),
+                    *word == "or",
+                );
                 if truths.contains(&Some(decisive)) {
                     Some(decisive)
                 } else {
@@ -127,12 +163,18 @@ fn constant(dice: &mut Dice, data: &Data, column: usize, order: FloatOrder) -> C
     let like = match field.data_type() {
         DataType::Time(_) => DataType::Time(tamis::Resolution::Nanos),
         DataType::DateTime(_) => DataType::DateTime(tamis::Resolution::Nanos),
-        DataType::LocalDateTime(_) => dice.pick(&[DataType::Date, DataType::LocalDateTime(tamis::Resolution::Nanos)]),
+        DataType::LocalDateTime(_) => dice.pick(&[
+            DataType::Date,
+            DataType::LocalDateTime(tamis::Resolution::Nanos),
+        ]),
         own if !NUMBERS.contains(&own) => own,
         _ => {
-            let family = field
-                .unit()
-                .map(|unit| UNITS.into_iter().find(|family| family.contains(&unit.to_string().as_str())).unwrap());
+            let family = field.unit().map(|unit| {
+                UNITS
+                    .into_iter()
+                    .find(|family| family.contains(&unit.to_string().as_str()))
+                    .unwrap()
+            });
             let text = match seen.map(|value| value.to_string().to_lowercase()) {
                 Some(text) if order == FloatOrder::Total || !text.contains('n') => text,
                 _ => dice.word(EDGES).into(),
@@ -144,21 +186,31 @@ fn constant(dice: &mut Dice, data: &Data, column: usize, order: FloatOrder) -> C
 }
 
 fn holds(ordering: Ordering, operator: &str) -> bool {
-    if operator == "!=" { ordering.is_ne() } else { operator.contains(['<', '=', '>'][(ordering as i8 + 1) as usize]) }
+    if operator == "!=" {
+        ordering.is_ne()
+    } else {
+        operator.contains(['<', '=', '>'][(ordering as i8 + 1) as usize])
+    }
 }
 
 fn is_like(text: &[char], pattern: &[char]) -> bool {
     match pattern.split_first() {
         None => text.is_empty(),
         Some(('%', rest)) => (0..=text.len()).any(|skipped| is_like(&text[skipped..], rest)),
-        Some((own, rest)) => text.first().is_some_and(|first| *own == '_' || own == first) && is_like(&text[1..], rest),
+        Some((own, rest)) => {
+            text.first()
+                .is_some_and(|first| *own == '_' || own == first)
+                && is_like(&text[1..], rest)
+        }
     }
 }
 
 pub fn exact(text: &str) -> BigRational {
     let (digits, exponent) = text.split_once('e').unwrap_or((text, "0"));
-    let exponent =
-        exponent.parse::<i32>().unwrap() - digits.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i32);
+    let exponent = exponent.parse::<i32>().unwrap()
+        - digits
+            .split_once('.')
+            .map_or(0, |(_, fraction)| fraction.len() as i32);
     BigRational::from(digits.replace('.', "").parse::<BigInt>().unwrap())
         * BigRational::from(BigInt::from(10)).pow(exponent)
 }
@@ -175,18 +227,37 @@ pub fn in_base(amount: BigRational, unit: &str) -> BigRational {
     }
 }
 
-/// A number: its class (-1 for minus infinity, 0 for finite, 1 for infinity, 2 for NaN) and its amount.
+/// A number: its class (-1 for minus infinity, 0 for finite, 1 for infinity, 2 for NaN) and its
+/// amount.
 type Amount = (i8, BigRational);
 
 fn not_finite(float: f64) -> Option<Amount> {
-    (!float.is_finite()).then(|| (if float.is_nan() { 2 } else { float.signum() as i8 }, exact("0")))
+    (!float.is_finite()).then(|| {
+        (
+            if float.is_nan() {
+                2
+            } else {
+                float.signum() as i8
+            },
+            exact("0"),
+        )
+    })
 }
 
 /// Of two equally short and equally near decimals, the even one.
 fn shortest<F: fmt::LowerExp + std::str::FromStr + PartialEq + Copy>(float: F) -> String {
     let any = format!("{float:e}");
-    let digits = any.split('e').next().unwrap().bytes().filter(u8::is_ascii_digit).count() - 1;
-    Some(format!("{float:.digits$e}")).filter(|even| even.parse().ok() == Some(float)).unwrap_or(any)
+    let digits = any
+        .split('e')
+        .next()
+        .unwrap()
+        .bytes()
+        .filter(u8::is_ascii_digit)
+        .count()
+        - 1;
+    Some(format!("{float:.digits$e}"))
+        .filter(|even| even.parse().ok() == Some(float))
+        .unwrap_or(any)
 }
 
 /// Across units a float stands for its shortest decimal, and otherwise for what it represents.
@@ -194,13 +265,22 @@ pub fn amount(value: &Value, field: &Field, across_units: bool) -> Amount {
     let own = match *value {
         Value::Float(float) if !float.is_finite() => return not_finite(float).unwrap(),
         Value::Float(float) if !across_units => BigRational::from_float(float).unwrap(),
-        Value::Float(float) if field.data_type() == DataType::Float32 => exact(&shortest(float as f32)),
+        Value::Float(float) if field.data_type() == DataType::Float32 => {
+            exact(&shortest(float as f32))
+        }
         Value::Float(float) => exact(&shortest(float)),
         Value::Decimal(digits, scale) => exact(&format!("{digits}e-{scale}")),
         Value::Int(int) => exact(&int.to_string()),
         _ => unreachable!(),
     };
-    (0, if across_units { in_base(own, &field.unit().unwrap().to_string()) } else { own })
+    (
+        0,
+        if across_units {
+            in_base(own, &field.unit().unwrap().to_string())
+        } else {
+            own
+        },
+    )
 }
 
 /// For a zero, whether it is positive.
@@ -213,7 +293,11 @@ fn zero_sign(value: &Value) -> Option<bool> {
 }
 
 fn then_zeros(ordering: Ordering, signs: [Option<bool>; 2], order: FloatOrder) -> Ordering {
-    if let ([Some(a), Some(b)], FloatOrder::Total) = (signs, order) { ordering.then(a.cmp(&b)) } else { ordering }
+    if let ([Some(a), Some(b)], FloatOrder::Total) = (signs, order) {
+        ordering.then(a.cmp(&b))
+    } else {
+        ordering
+    }
 }
 
 pub fn compare([a, b]: [&Value; 2], fields: [&Field; 2], order: FloatOrder) -> Ordering {
@@ -230,17 +314,30 @@ pub fn compare([a, b]: [&Value; 2], fields: [&Field; 2], order: FloatOrder) -> O
         return key(a).cmp(&key(b));
     }
     let across = fields[0].unit() != fields[1].unit();
-    then_zeros(amount(a, fields[0], across).cmp(&amount(b, fields[1], across)), [a, b].map(zero_sign), order)
+    then_zeros(
+        amount(a, fields[0], across).cmp(&amount(b, fields[1], across)),
+        [a, b].map(zero_sign),
+        order,
+    )
 }
 
-fn compare_constant(value: &Value, field: &Field, constant: &Constant, order: FloatOrder) -> Ordering {
+fn compare_constant(
+    value: &Value,
+    field: &Field,
+    constant: &Constant,
+    order: FloatOrder,
+) -> Ordering {
     let (text, unit) = match constant {
         Constant::Other(other) => return compare([value, other], [field; 2], order),
-        Constant::Number(text, unit) => {
-            (text, unit.filter(|unit| Some(unit.to_string()) != field.unit().map(ToString::to_string)))
-        }
+        Constant::Number(text, unit) => (
+            text,
+            unit.filter(|unit| Some(unit.to_string()) != field.unit().map(ToString::to_string)),
+        ),
     };
-    let (double, is_float) = (text.parse::<f64>().unwrap(), matches!(value, Value::Float(_)));
+    let (double, is_float) = (
+        text.parse::<f64>().unwrap(),
+        matches!(value, Value::Float(_)),
+    );
     let rounded = match field.data_type() {
         DataType::Float16 => half::f16::from_f64(double).to_f64(),
         DataType::Float32 => text.parse::<f32>().unwrap().into(),
@@ -248,19 +345,31 @@ fn compare_constant(value: &Value, field: &Field, constant: &Constant, order: Fl
     };
     let (own, sign) = match (not_finite(double), unit) {
         (Some(own), _) => (own, None),
-        (_, Some(unit)) => ((0, in_base(exact(text), unit)), zero_sign(&Value::Float(double))),
-        _ if is_float && text.contains(['.', 'e']) && rounded.is_finite() => {
-            ((0, BigRational::from_float(rounded).unwrap()), zero_sign(&Value::Float(rounded)))
-        }
+        (_, Some(unit)) => (
+            (0, in_base(exact(text), unit)),
+            zero_sign(&Value::Float(double)),
+        ),
+        _ if is_float && text.contains(['.', 'e']) && rounded.is_finite() => (
+            (0, BigRational::from_float(rounded).unwrap()),
+            zero_sign(&Value::Float(rounded)),
+        ),
         _ => ((0, exact(text)), zero_sign(&Value::Float(double))),
     };
-    then_zeros(amount(value, field, unit.is_some()).cmp(&own), [zero_sign(value).filter(|_| is_float), sign], order)
+    then_zeros(
+        amount(value, field, unit.is_some()).cmp(&own),
+        [zero_sign(value).filter(|_| is_float), sign],
+        order,
+    )
 }
 
 impl fmt::Display for Constant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Number(text, unit) => write!(f, "{text}{}", unit.map_or(String::new(), |unit| format!("@{unit}"))),
+            Self::Number(text, unit) => write!(
+                f,
+                "{text}{}",
+                unit.map_or(String::new(), |unit| format!("@{unit}"))
+            ),
             Self::Other(value) => Literal::from(value.clone()).fmt(f),
         }
     }
@@ -269,10 +378,16 @@ impl fmt::Display for Constant {
 impl fmt::Display for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fn joined(items: &[impl ToString], separator: &str) -> String {
-            items.iter().map(ToString::to_string).collect::<Vec<_>>().join(separator)
+            items
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(separator)
         }
         match self {
-            Self::Compare(column, operator, constant) => write!(f, "c{column} {operator} {constant}"),
+            Self::Compare(column, operator, constant) => {
+                write!(f, "c{column} {operator} {constant}")
+            }
             Self::Pair(a, operator, b) => write!(f, "c{a} {operator} c{b}"),
             Self::Between(column, least, most) => write!(f, "c{column} between {least} and {most}"),
             Self::In(column, members) => write!(f, "c{column} in ({})", joined(members, ", ")),

@@ -1,4 +1,5 @@
-//! Independent oracles, and the properties that hold tamis to them. The test suite and the fuzz targets share these.
+//! Independent oracles, and the properties that hold tamis to them. The test suite and the fuzz
+//! targets share these.
 //!
 //! - `dice`: choices from a seed or from a fuzzer's bytes.
 //! - `data`: random typed rows, rich in edge values.
@@ -26,7 +27,10 @@ pub fn stream(bytes: impl Into<Vec<u8>>) -> Input {
 pub fn rows_of(table: &Table) -> Vec<Vec<Value>> {
     let mut rows = vec![Vec::new(); table.rows() as usize];
     for field in table.schema().fields() {
-        for (row, value) in rows.iter_mut().zip(table.column::<Value>(field.name()).unwrap()) {
+        for (row, value) in rows
+            .iter_mut()
+            .zip(table.column::<Value>(field.name()).unwrap())
+        {
             row.push(value.unwrap().unwrap_or(Value::Missing));
         }
     }
@@ -34,11 +38,18 @@ pub fn rows_of(table: &Table) -> Vec<Vec<Value>> {
 }
 
 pub fn source_rows(table: &Table) -> Vec<usize> {
-    table.source_rows().map(|row| row.unwrap() as usize).collect()
+    table
+        .source_rows()
+        .map(|row| row.unwrap() as usize)
+        .collect()
 }
 
 /// Equal down to the sign of a zero, with NaN equal to itself.
 #[track_caller]
-pub fn assert_same<T: std::fmt::Debug + ?Sized>(found: &T, wanted: &T, context: impl std::fmt::Display) {
+pub fn assert_same<T: std::fmt::Debug + ?Sized>(
+    found: &T,
+    wanted: &T,
+    context: impl std::fmt::Display,
+) {
     assert_eq!(format!("{found:?}"), format!("{wanted:?}"), "{context}");
 }

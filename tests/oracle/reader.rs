@@ -39,13 +39,14 @@ fn record(rest: &mut &[u8]) -> Option<Record> {
 pub fn read(mut body: &[u8], fields: &[Field], missing: &str) -> Result<Vec<Vec<Value>>, u64> {
     let mut rows = Vec::new();
     while !body.is_empty() {
-        let value = |((text, quoted), field): ((Vec<u8>, bool), &Field)| match String::from_utf8(text)
-            .ok()
-            .filter(|text| !text.contains('\0'))?
-        {
-            text if !quoted && text == missing => field.is_nullable().then_some(Value::Missing),
-            text => parse(&text, field.data_type()),
-        };
+        let value =
+            |((text, quoted), field): ((Vec<u8>, bool), &Field)| match String::from_utf8(text)
+                .ok()
+                .filter(|text| !text.contains('\0'))?
+            {
+                text if !quoted && text == missing => field.is_nullable().then_some(Value::Missing),
+                text => parse(&text, field.data_type()),
+            };
         let row = record(&mut body)
             .filter(|record| record.len() == fields.len())
             .and_then(|record| record.into_iter().zip(fields).map(value).collect());
@@ -60,21 +61,30 @@ fn is_digits(text: &str) -> bool {
 
 fn fits(text: &str, form: &str) -> bool {
     text.len() == form.len()
-        && text
-            .bytes()
-            .zip(form.bytes())
-            .all(|(byte, form)| if form == b'0' { byte.is_ascii_digit() } else { byte == form })
+        && text.bytes().zip(form.bytes()).all(|(byte, form)| {
+            if form == b'0' {
+                byte.is_ascii_digit()
+            } else {
+                byte == form
+            }
+        })
 }
 
 fn days(text: &str) -> Option<i64> {
     let date: jiff::civil::Date = fits(text, "0000-00-00").then(|| text.parse().ok())??;
-    Some(date.duration_since(jiff::civil::date(1970, 1, 1)).as_hours() / 24)
+    Some(
+        date.duration_since(jiff::civil::date(1970, 1, 1))
+            .as_hours()
+            / 24,
+    )
 }
 
 fn nanos(text: &str) -> Option<i128> {
     let (clock, fraction) = text.split_once('.').unwrap_or((text, "0"));
-    let is_sound =
-        fits(clock, "00:00:00") && is_digits(fraction) && (1..=9).contains(&fraction.len()) && &clock[6..] < "60";
+    let is_sound = fits(clock, "00:00:00")
+        && is_digits(fraction)
+        && (1..=9).contains(&fraction.len())
+        && &clock[6..] < "60";
     Some(
         is_sound
             .then(|| text.parse::<jiff::civil::Time>().ok())??
@@ -95,8 +105,17 @@ pub fn parse(text: &str, data_type: DataType) -> Option<Value> {
     Some(match data_type {
         DataType::String => Value::String(text.into()),
         DataType::Bool => Value::Bool(text.parse().ok()?),
-        DataType::Float64 => Value::Float(text.parse().ok().filter(|float: &f64| is_real && float.is_finite())?),
-        DataType::Float32 => Value::Float(text.parse().ok().filter(|float: &f32| is_real && float.is_finite())?.into()),
+        DataType::Float64 => Value::Float(
+            text.parse()
+                .ok()
+                .filter(|float: &f64| is_real && float.is_finite())?,
+        ),
+        DataType::Float32 => Value::Float(
+            text.parse()
+                .ok()
+                .filter(|float: &f32| is_real && float.is_finite())?
+                .into(),
+        ),
         DataType::Decimal(precision, scale) => {
             let digits = unsigned.replacen('.', "", 1);
             let steps = (is_digits(&digits) && !digits.is_empty())
@@ -110,19 +129,35 @@ pub fn parse(text: &str, data_type: DataType) -> Option<Value> {
             )
         }
         DataType::Date => Value::Date(days(text)? as i32),
-        DataType::Time(_) => Value::Time(nanos(text).or_else(|| nanos(&format!("{text}:00")))? as i64),
-        DataType::LocalDateTime(_) => {
-            Value::LocalDateTime(wall_clock(text).or_else(|| wall_clock(&format!("{text}:00"))).filter(in_nanos)?)
+        DataType::Time(_) => {
+            Value::Time(nanos(text).or_else(|| nanos(&format!("{text}:00")))? as i64)
         }
+        DataType::LocalDateTime(_) => Value::LocalDateTime(
+            wall_clock(text)
+                .or_else(|| wall_clock(&format!("{text}:00")))
+                .filter(in_nanos)?,
+        ),
         DataType::DateTime(_) => {
-            let text = text.strip_suffix(['Z', 'z']).map_or(text.into(), |clock| format!("{clock}+00:00"));
+            let text = text
+                .strip_suffix(['Z', 'z'])
+                .map_or(text.into(), |clock| format!("{clock}+00:00"));
             let (clock, offset) = text.split_at_checked(text.len().checked_sub(6)?)?;
-            let sign = [("+", 1), ("-", -1)].into_iter().find(|(sign, _)| offset.starts_with(sign))?.1;
-            Value::DateTime(Some(wall_clock(clock)? - sign * nanos(&format!("{}:00", &offset[1..]))?).filter(in_nanos)?)
+            let sign = [("+", 1), ("-", -1)]
+                .into_iter()
+                .find(|(sign, _)| offset.starts_with(sign))?
+                .1;
+            Value::DateTime(
+                Some(wall_clock(clock)? - sign * nanos(&format!("{}:00", &offset[1..]))?)
+                    .filter(in_nanos)?,
+            )
         }
         integer => {
             let (least, most) = int_range(integer)?;
-            Value::Int(text.parse().ok().filter(|int| is_digits(unsigned) && (least..=most).contains(int))?)
+            Value::Int(
+                text.parse()
+                    .ok()
+                    .filter(|int| is_digits(unsigned) && (least..=most).contains(int))?,
+            )
         }
     })
 }

@@ -9,7 +9,10 @@ pub fn prints_what_it_parses(text: &str) {
             Some(&condition),
             "{text:?} prints as {condition}"
         );
-        assert_eq!(Condition::from_json(&condition.to_json().expect(text)).expect(text), condition);
+        assert_eq!(
+            Condition::from_json(&condition.to_json().expect(text)).expect(text),
+            condition
+        );
         let schema =
             "a: Int64? \n b: Float64@m \n c: String? \n d: DateTime \n e: Decimal(9,2) \n f: Bool? \n g: Float16"
                 .parse()
@@ -30,13 +33,23 @@ pub fn prints_what_it_parses(text: &str) {
 /// Whatever loads is stored again without change.
 pub fn stores_what_it_loads(json: &str) {
     if let Ok(stored) = Scan::from_json(json).and_then(|scan| scan.to_json()) {
-        assert_eq!(Scan::from_json(&stored).and_then(|scan| scan.to_json()).expect(&stored), stored);
+        assert_eq!(
+            Scan::from_json(&stored)
+                .and_then(|scan| scan.to_json())
+                .expect(&stored),
+            stored
+        );
     }
     if let Ok(stored) = Receipt::from_json(json).and_then(|receipt| receipt.to_json()) {
-        assert_eq!(Receipt::from_json(&stored).and_then(|receipt| receipt.to_json()).expect(&stored), stored);
+        assert_eq!(
+            Receipt::from_json(&stored)
+                .and_then(|receipt| receipt.to_json())
+                .expect(&stored),
+            stored
+        );
     }
-    if let Ok((condition, stored)) =
-        Condition::from_json(json).and_then(|condition| Ok((condition.clone(), condition.to_json()?)))
+    if let Ok((condition, stored)) = Condition::from_json(json)
+        .and_then(|condition| Ok((condition.clone(), condition.to_json()?)))
     {
         assert_eq!(Condition::from_json(&stored).expect(&stored), condition);
     }

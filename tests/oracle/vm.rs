@@ -28,18 +28,26 @@ struct Held {
 impl Held {
     fn new(data: &Data, column: usize) -> Self {
         let data_type = data.schema.fields()[column].data_type();
-        let tick = if let DataType::Time(tick) | DataType::DateTime(tick) | DataType::LocalDateTime(tick) = data_type {
+        let tick = if let DataType::Time(tick)
+        | DataType::DateTime(tick)
+        | DataType::LocalDateTime(tick) = data_type
+        {
             nanos_in(tick)
         } else {
             1
         };
-        let mut held = Self { offsets: vec![0], present: vec![0; data.rows.len().div_ceil(8)], ..Self::default() };
+        let mut held = Self {
+            offsets: vec![0],
+            present: vec![0; data.rows.len().div_ceil(8)],
+            ..Self::default()
+        };
         for (row, value) in data.rows.iter().map(|row| &row[column]).enumerate() {
             let (int, float, bytes) = match value.clone() {
                 Value::Bool(bit) => (bit.into(), 0.0, Vec::new()),
-                Value::Int(int) | Value::Decimal(int, _) | Value::DateTime(int) | Value::LocalDateTime(int) => {
-                    (int / tick, 0.0, Vec::new())
-                }
+                Value::Int(int)
+                | Value::Decimal(int, _)
+                | Value::DateTime(int)
+                | Value::LocalDateTime(int) => (int / tick, 0.0, Vec::new()),
                 Value::Time(nanos) => (i128::from(nanos) / tick, 0.0, Vec::new()),
                 Value::Date(days) => (days.into(), 0.0, Vec::new()),
                 Value::Float(float) => (0, float, Vec::new()),
@@ -84,10 +92,14 @@ impl Held {
 
 pub fn assert_agrees(dice: &mut Dice, data: &Data, expr: &Expr, order: FloatOrder) {
     let fields = data.schema.fields();
-    let held: Vec<Held> = (0..fields.len()).map(|column| Held::new(data, column)).collect();
+    let held: Vec<Held> = (0..fields.len())
+        .map(|column| Held::new(data, column))
+        .collect();
     let batch = Batch::new(
         &data.schema,
-        held.iter().zip(fields).map(|(held, field)| held.column(field.data_type(), dice.one_in(2))),
+        held.iter()
+            .zip(fields)
+            .map(|(held, field)| held.column(field.data_type(), dice.one_in(2))),
     )
     .unwrap();
     let context = format!("{expr} in {order:?} on\n{}", data.schema);
@@ -96,7 +108,11 @@ pub fn assert_agrees(dice: &mut Dice, data: &Data, expr: &Expr, order: FloatOrde
         .parse::<Condition>()
         .and_then(|condition| condition.bind_with(&data.schema, order))
         .expect(&context);
-    let wanted: Vec<Option<bool>> = data.rows.iter().map(|row| expr.truth(fields, row, order)).collect();
+    let wanted: Vec<Option<bool>> = data
+        .rows
+        .iter()
+        .map(|row| expr.truth(fields, row, order))
+        .collect();
     for level in Level::available() {
         let mut evaluator = program.evaluator_at(level);
         let kept = evaluator.keep(&batch).unwrap().clone();
@@ -112,7 +128,10 @@ pub fn assert_agrees(dice: &mut Dice, data: &Data, expr: &Expr, order: FloatOrde
         }
         assert_eq!(
             (&kept, kept.count()),
-            (is_true, wanted.iter().filter(|truth| **truth == Some(true)).count()),
+            (
+                is_true,
+                wanted.iter().filter(|truth| **truth == Some(true)).count()
+            ),
             "{context}"
         );
     }

@@ -12,19 +12,33 @@ use crate::{
 };
 
 pub fn scan_of(batch: &RecordBatch) -> Scan {
-    Scan::from_arrow(RecordBatchIterator::new([Ok(batch.clone())], batch.schema())).unwrap()
+    Scan::from_arrow(RecordBatchIterator::new(
+        [Ok(batch.clone())],
+        batch.schema(),
+    ))
+    .unwrap()
 }
 
 #[test]
 fn a_slice_of_a_record_batch_evaluates_as_the_reference_does() {
     property(200, |dice| {
         let (data, order) = (Data::random(dice, 150, false), order(dice));
-        let (expr, skipped) = (Expr::random(dice, &data, order, 2), dice.below(data.rows.len() + 1));
+        let (expr, skipped) = (
+            Expr::random(dice, &data, order, 2),
+            dice.below(data.rows.len() + 1),
+        );
         let batch = record_batch(&data).slice(skipped, data.rows.len() - skipped);
         assert_eq!(Schema::from_arrow(&batch.schema()).unwrap(), data.schema);
-        let program = expr.to_string().parse::<Condition>().unwrap().bind_with(&data.schema, order).unwrap();
-        let wanted: BooleanArray =
-            data.rows[skipped..].iter().map(|row| expr.truth(data.schema.fields(), row, order)).collect();
+        let program = expr
+            .to_string()
+            .parse::<Condition>()
+            .unwrap()
+            .bind_with(&data.schema, order)
+            .unwrap();
+        let wanted: BooleanArray = data.rows[skipped..]
+            .iter()
+            .map(|row| expr.truth(data.schema.fields(), row, order))
+            .collect();
         assert_eq!(program.evaluate_arrow(&batch).unwrap(), wanted, "{expr}");
         assert_same(
             &rows_of(&scan_of(&batch).batch_rows(7).collect().unwrap())[..],
@@ -36,7 +50,13 @@ fn a_slice_of_a_record_batch_evaluates_as_the_reference_does() {
 
 #[test]
 fn every_layout_of_text_gives_the_same_answer() {
-    let texts = [Some("skipped"), Some("short"), None, Some("longer than twelve bytes"), Some("")];
+    let texts = [
+        Some("skipped"),
+        Some("short"),
+        None,
+        Some("longer than twelve bytes"),
+        Some(""),
+    ];
     let arrays: [ArrayRef; 4] = [
         Arc::new(StringArray::from_iter(texts)),
         Arc::new(LargeStringArray::from_iter(texts)),
@@ -59,30 +79,50 @@ fn every_layout_of_text_gives_the_same_answer() {
 
 /// A list, a map, and a struct that holds a number and a list.
 pub fn nested() -> RecordBatch {
-    let list: ArrayRef =
-        Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([Some(vec![Some(1), None]), None, Some(vec![])]));
+    let list: ArrayRef = Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>([
+        Some(vec![Some(1), None]),
+        None,
+        Some(vec![]),
+    ]));
     let mut map = MapBuilder::new(None, StringBuilder::new(), Float64Builder::new());
     map.keys().append_value("k\"");
     map.values().append_value(f64::NAN);
-    [true, true, false].into_iter().for_each(|is_valid| map.append(is_valid).unwrap());
+    [true, true, false]
+        .into_iter()
+        .for_each(|is_valid| map.append(is_valid).unwrap());
     let (fields, arrays, _) = StructArray::try_from(vec![
-        ("n", Arc::new(Int64Array::from(vec![Some(7), None, Some(9)])) as ArrayRef),
+        (
+            "n",
+            Arc::new(Int64Array::from(vec![Some(7), None, Some(9)])) as ArrayRef,
+        ),
         ("list", list.clone()),
     ])
     .unwrap()
     .into_parts();
     let whole = StructArray::new(fields, arrays, Some(vec![true, true, false].into()));
-    RecordBatch::try_from_iter([("list", list), ("map", Arc::new(map.finish()) as _), ("whole", Arc::new(whole) as _)])
-        .unwrap()
+    RecordBatch::try_from_iter([
+        ("list", list),
+        ("map", Arc::new(map.finish()) as _),
+        ("whole", Arc::new(whole) as _),
+    ])
+    .unwrap()
 }
 
 #[test]
 fn nested_columns_pass_through_tables_and_parquet_whole() {
     let (batch, folder, mut json) = (nested(), Folder::new(), Vec::new());
-    scan_of(&batch).collect().unwrap().scan().write_parquet(folder.path("a.parquet")).unwrap();
+    scan_of(&batch)
+        .collect()
+        .unwrap()
+        .scan()
+        .write_parquet(folder.path("a.parquet"))
+        .unwrap();
     let scan = Scan::open(folder.path("a.parquet"));
     assert_eq!(
-        scan.to_arrow().unwrap().map(|batch| batch.unwrap().columns().to_vec()).collect::<Vec<_>>(),
+        scan.to_arrow()
+            .unwrap()
+            .map(|batch| batch.unwrap().columns().to_vec())
+            .collect::<Vec<_>>(),
         [batch.columns()]
     );
     scan.clone()
@@ -94,13 +134,33 @@ fn nested_columns_pass_through_tables_and_parquet_whole() {
         r#"{"map":[["k\"","NaN"]],"whole":{"n":7,"list":[1,null]},"whole.n":7,"whole.list":[1,null]}"#,
         r#"{"map":null,"whole":null,"whole.n":null,"whole.list":null}"#,
     ];
-    assert_eq!(String::from_utf8(json).unwrap().lines().collect::<Vec<_>>(), wanted);
-    assert_eq!(scan.filter("list = 1".parse().unwrap()).count().unwrap_err().code(), "condition");
+    assert_eq!(
+        String::from_utf8(json).unwrap().lines().collect::<Vec<_>>(),
+        wanted
+    );
+    assert_eq!(
+        scan.filter("list = 1".parse().unwrap())
+            .count()
+            .unwrap_err()
+            .code(),
+        "condition"
+    );
 }
 
 #[test]
 fn a_reader_passes_on_a_fault_and_never_ends_early_without_one() {
-    let scan = Scan::csv(crate::oracle::stream("n\n1\nx\n"), "n: Int64".parse().unwrap());
+    let scan = Scan::csv(
+        crate::oracle::stream("n\n1\nx\n"),
+        "n: Int64".parse().unwrap(),
+    );
     let results: Vec<_> = scan.to_arrow().unwrap().collect();
-    assert!(results.last().unwrap().as_ref().unwrap_err().to_string().contains("record 3"));
+    assert!(
+        results
+            .last()
+            .unwrap()
+            .as_ref()
+            .unwrap_err()
+            .to_string()
+            .contains("record 3")
+    );
 }

@@ -1,7 +1,9 @@
 //! The binder and the VM.
 
 use num_rational::BigRational;
-use tamis::{Batch, Column, Condition, DataType, Field, FloatOrder, Literal, Scan, Schema, Value, col};
+use tamis::{
+    Batch, Column, Condition, DataType, Field, FloatOrder, Literal, Scan, Schema, Value, col,
+};
 
 use crate::{
     oracle::{
@@ -23,7 +25,12 @@ fn every_simd_level_equals_the_reference_evaluator() {
 fn every_pair_of_numeric_types_compares_exactly() {
     let dice = &mut Dice::seeded(1);
     for types in NUMBERS.iter().flat_map(|&a| NUMBERS.map(|b| [a, b])) {
-        let data = Data::of(dice, vec![Field::new("c0", types[0]), Field::new("c1", types[1])], 200, false);
+        let data = Data::of(
+            dice,
+            vec![Field::new("c0", types[0]), Field::new("c1", types[1])],
+            200,
+            false,
+        );
         for operator in ["=", "<", "<="] {
             let order = order(dice);
             assert_agrees(dice, &data, &Expr::Pair(0, operator, 1), order);
@@ -36,9 +43,15 @@ fn around_a_boundary(dice: &mut Dice) -> ([&'static str; 2], String, Vec<f64>) {
     let (family, digits) = (dice.pick(&UNITS), 10usize.pow(dice.pick(&[2, 4, 9, 15])));
     let (units, text) = (
         [dice.pick(family), dice.pick(family)],
-        format!("{}e{}", dice.below(digits) as i64 - digits as i64 / 4, dice.pick(&[0, -1, -2, -7, 9, -200, 200])),
+        format!(
+            "{}e{}",
+            dice.below(digits) as i64 - digits as i64 / 4,
+            dice.pick(&[0, -1, -2, -7, 9, -200, 200])
+        ),
     );
-    let nearest = num_traits::ToPrimitive::to_f64(&converted(in_base(exact(&text), units[0]), units[1])).unwrap();
+    let nearest =
+        num_traits::ToPrimitive::to_f64(&converted(in_base(exact(&text), units[0]), units[1]))
+            .unwrap();
     (
         units,
         text,
@@ -65,8 +78,14 @@ fn measured(name: &str, unit: &str) -> Field {
 fn units_compare_exactly_next_to_each_boundary() {
     property(300, |dice| {
         let (units, text, floats) = around_a_boundary(dice);
-        let rows = floats.iter().map(|&float| vec![Value::Float(float), Value::Float(text.parse().unwrap())]).collect();
-        let data = Data { schema: Schema::new([measured("c0", units[1]), measured("c1", units[0])]).unwrap(), rows };
+        let rows = floats
+            .iter()
+            .map(|&float| vec![Value::Float(float), Value::Float(text.parse().unwrap())])
+            .collect();
+        let data = Data {
+            schema: Schema::new([measured("c0", units[1]), measured("c1", units[0])]).unwrap(),
+            rows,
+        };
         for operator in OPERATORS {
             for expr in [
                 Expr::Compare(0, operator, Constant::Number(text.clone(), Some(units[0]))),
@@ -83,17 +102,29 @@ fn units_compare_exactly_next_to_each_boundary() {
 fn a_conversion_gives_the_float_nearest_to_the_exact_result() {
     property(400, |dice| {
         let (units, _, floats) = around_a_boundary(dice);
-        let (field, csv) =
-            (measured("x", units[1]), floats.iter().fold("x\n".to_string(), |csv, float| format!("{csv}{float:e}\n")));
+        let (field, csv) = (
+            measured("x", units[1]),
+            floats
+                .iter()
+                .fold("x\n".to_string(), |csv, float| format!("{csv}{float:e}\n")),
+        );
         let table = Scan::csv(stream(csv), Schema::new([field.clone()]).unwrap())
             .convert("x", units[0].parse().unwrap())
             .collect()
             .unwrap();
         for (float, row) in floats.iter().zip(rows_of(&table)) {
-            let wanted =
-                num_traits::ToPrimitive::to_f64(&converted(amount(&Value::Float(*float), &field, true).1, units[0]))
-                    .unwrap();
-            assert_eq!(row, [Value::Float(wanted)], "{float:e} from {} to {}", units[1], units[0]);
+            let wanted = num_traits::ToPrimitive::to_f64(&converted(
+                amount(&Value::Float(*float), &field, true).1,
+                units[0],
+            ))
+            .unwrap();
+            assert_eq!(
+                row,
+                [Value::Float(wanted)],
+                "{float:e} from {} to {}",
+                units[1],
+                units[0]
+            );
         }
     });
 }
@@ -116,8 +147,14 @@ fn conditions_print_and_store_as_what_they_are() {
 #[test]
 fn the_builder_and_the_text_make_the_same_trees() {
     let cases = [
-        (col("a b").ne("it's") | !col("x").is_nan(), r#""a b" <> 'it''s' OR x IS NOT NAN"#),
-        (col("n").lt(-2) & col("n").ge(col("m")) & col("é").is_present(), "-2 > n && n >= `m` and é is present"),
+        (
+            col("a b").ne("it's") | !col("x").is_nan(),
+            r#""a b" <> 'it''s' OR x IS NOT NAN"#,
+        ),
+        (
+            col("n").lt(-2) & col("n").ge(col("m")) & col("é").is_present(),
+            "-2 > n && n >= `m` and é is present",
+        ),
         (
             col("x").between(0.1, 1.5f32) & !col("n").is_in([1u64 << 63]),
             "x between 0.1 and 1.5 and n not in (9223372036854775808)",
@@ -126,9 +163,20 @@ fn the_builder_and_the_text_make_the_same_trees() {
             col("s").like("a%") & col("s").ilike("_") & col("s").matches("^a"),
             "s like 'a%' and s ilike '_' and s matches '^a'",
         ),
-        (col("d").le(Value::Date(1)) & col("b").eq(vec![0u8, 255]), "d <= DATE '1970-01-02' and b == x'00FF'"),
-        (col("t").gt(Literal::from(21).with_unit("degC".parse().unwrap()).unwrap()), "t > 21@°C"),
-        (col("g").intersects(1.0, 2.0, 3.0, 4.0), "intersects(g, 1, 2, 3, 4)"),
+        (
+            col("d").le(Value::Date(1)) & col("b").eq(vec![0u8, 255]),
+            "d <= DATE '1970-01-02' and b == x'00FF'",
+        ),
+        (
+            col("t").gt(Literal::from(21)
+                .with_unit("degC".parse().unwrap())
+                .unwrap()),
+            "t > 21@°C",
+        ),
+        (
+            col("g").intersects(1.0, 2.0, 3.0, 4.0),
+            "intersects(g, 1, 2, 3, 4)",
+        ),
     ];
     for (built, text) in cases {
         assert_eq!(text.parse::<Condition>().unwrap(), built);
@@ -161,8 +209,15 @@ fn a_mistake_is_pointed_at_and_a_fix_is_offered() {
         ("ok = 1", "1", "true or false"),
     ];
     for (text, words, help) in cases {
-        let error = text.parse::<Condition>().and_then(|condition| condition.bind(&schema)).unwrap_err();
-        assert_eq!(error.span().map(|(source, range)| &source[range]), Some(words), "{error:?}");
+        let error = text
+            .parse::<Condition>()
+            .and_then(|condition| condition.bind(&schema))
+            .unwrap_err();
+        assert_eq!(
+            error.span().map(|(source, range)| &source[range]),
+            Some(words),
+            "{error:?}"
+        );
         assert!(error.help().unwrap_or_default().contains(help), "{error:?}");
     }
 }
@@ -174,17 +229,26 @@ fn pairs_that_do_not_compare_are_refused() {
         wall = 2024-03-01T12:00:00Z; at = 2024-03-01; t = 1@m; not intersects(b, 0, 0, 1, 1); intersects(s, 0, 0, 1, 1); intersects(b, 0, 2, 1, 1); s matches '('";
     for text in texts.split(';') {
         assert_eq!(
-            text.parse::<Condition>().and_then(|condition| condition.bind(&schema)).expect_err(text).code(),
+            text.parse::<Condition>()
+                .and_then(|condition| condition.bind(&schema))
+                .expect_err(text)
+                .code(),
             "condition"
         );
     }
-    for condition in [col("s").eq("a\0"), col("s").like("a\0%"), col("b").intersects(f64::NAN, 0.0, 1.0, 1.0)] {
+    for condition in [
+        col("s").eq("a\0"),
+        col("s").like("a\0%"),
+        col("b").intersects(f64::NAN, 0.0, 1.0, 1.0),
+    ] {
         assert!(condition.bind(&schema).is_err(), "{condition}");
     }
     assert!(
-        (col("b").intersects(5.0, 1.0, 0.0, 1.0) & col("b").eq(vec![0u8]) & col("wall").gt(col("day")))
-            .bind(&schema)
-            .is_ok()
+        (col("b").intersects(5.0, 1.0, 0.0, 1.0)
+            & col("b").eq(vec![0u8])
+            & col("wall").gt(col("day")))
+        .bind(&schema)
+        .is_ok()
     );
 }
 
@@ -192,29 +256,67 @@ fn pairs_that_do_not_compare_are_refused() {
 fn limits_are_refused_by_name_and_long_chains_are_flat() {
     let schema: Schema = "n: Int64".parse().unwrap();
     let refusal = |condition: tamis::Result<Condition>| {
-        condition.and_then(|condition| condition.bind(&schema)).unwrap_err().to_string()
+        condition
+            .and_then(|condition| condition.bind(&schema))
+            .unwrap_err()
+            .to_string()
     };
     assert!(refusal(Ok((0..100_000).fold(col("n").eq(0), |inner, _| !inner))).contains("256"));
     assert!(refusal(("(not ".repeat(100_000) + "n = 1").parse()).contains("256"));
-    assert!(refusal(Ok(Condition::any(std::iter::repeat_n(col("n").eq(1), 1_000_001)))).contains("1,000,000"));
-    let deep = (0..127).fold(col("n").eq(0), |inner, n| (inner | col("n").eq(n)) & col("n").ge(0));
-    assert_eq!(Condition::from_json(&deep.to_json().unwrap()).unwrap(), deep.to_string().parse().unwrap());
+    assert!(
+        refusal(Ok(Condition::any(std::iter::repeat_n(
+            col("n").eq(1),
+            1_000_001
+        ))))
+        .contains("1,000,000")
+    );
+    let deep = (0..127).fold(col("n").eq(0), |inner, n| {
+        (inner | col("n").eq(n)) & col("n").ge(0)
+    });
+    assert_eq!(
+        Condition::from_json(&deep.to_json().unwrap()).unwrap(),
+        deep.to_string().parse().unwrap()
+    );
 
     let values: Vec<i64> = (0..10_000).collect();
     let batch = Batch::new(&schema, [Column::from(&values)]).unwrap();
-    let chain = (0..100_000).map(|n| col("n").eq(3 * n)).reduce(|chain, term| chain | term).unwrap();
+    let chain = (0..100_000)
+        .map(|n| col("n").eq(3 * n))
+        .reduce(|chain, term| chain | term)
+        .unwrap();
     for (condition, count) in [(chain, 3334), (deep, 127)] {
-        assert_eq!(condition.bind(&schema).unwrap().evaluator().keep(&batch).unwrap().count(), count);
+        assert_eq!(
+            condition
+                .bind(&schema)
+                .unwrap()
+                .evaluator()
+                .keep(&batch)
+                .unwrap()
+                .count(),
+            count
+        );
     }
 }
 
 #[test]
 fn the_simplifier_merges_and_folds_without_losing_unknowns() {
     let schema = "n: Int64 \n gap: Int64? \n s: String".parse().unwrap();
-    let tests = |text: &str| text.parse::<Condition>().unwrap().bind(&schema).unwrap().to_string().lines().count() - 1;
+    let tests = |text: &str| {
+        text.parse::<Condition>()
+            .unwrap()
+            .bind(&schema)
+            .unwrap()
+            .to_string()
+            .lines()
+            .count()
+            - 1
+    };
     assert_eq!(tests("n > 1 and (n < 9 and n != 4)"), 1);
     assert_eq!(tests("s = 'a' or s = 'b' or s like 'c%'"), 1);
-    assert_eq!((tests("n < 1 or n >= 1"), tests("gap < 1 or gap >= 1")), (0, 1));
+    assert_eq!(
+        (tests("n < 1 or n >= 1"), tests("gap < 1 or gap >= 1")),
+        (0, 1)
+    );
 }
 
 #[test]
@@ -232,5 +334,10 @@ fn a_batch_that_does_not_fit_its_schema_is_refused() {
         assert_eq!(Batch::new(&schema, columns).unwrap_err().code(), "usage");
     }
     let other = col("a").eq(1).bind(&"a: Int64".parse().unwrap()).unwrap();
-    assert!(other.evaluator().keep(&Batch::new(&schema, [a, b]).unwrap()).is_err());
+    assert!(
+        other
+            .evaluator()
+            .keep(&Batch::new(&schema, [a, b]).unwrap())
+            .is_err()
+    );
 }

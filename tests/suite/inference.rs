@@ -43,28 +43,56 @@ const ODD: [&str; 21] = [
 #[test]
 fn inferring_gives_the_rows_of_declaring_wherever_the_odd_value_is() {
     property(150, |dice| {
-        let (columns, count) = ([dice.pick(&COLUMNS), dice.pick(&COLUMNS)], dice.pick(&[6, 40, 4000]));
-        let mut rows: Vec<[String; 3]> =
-            (0..count).map(|n| [n.to_string(), dice.word(columns[0]).into(), dice.word(columns[1]).into()]).collect();
+        let (columns, count) = (
+            [dice.pick(&COLUMNS), dice.pick(&COLUMNS)],
+            dice.pick(&[6, 40, 4000]),
+        );
+        let mut rows: Vec<[String; 3]> = (0..count)
+            .map(|n| {
+                [
+                    n.to_string(),
+                    dice.word(columns[0]).into(),
+                    dice.word(columns[1]).into(),
+                ]
+            })
+            .collect();
         for _ in 0..1 + dice.below(2) {
-            let row = if dice.one_in(2) { count - 1 } else { dice.below(count) };
+            let row = if dice.one_in(2) {
+                count - 1
+            } else {
+                dice.below(count)
+            };
             rows[row][1 + dice.below(2)] = dice.pick(&ODD).into();
         }
-        let csv = rows.iter().fold("n,first,second\n".to_string(), |csv, row| csv + &row.join(",") + "\n");
+        let csv = rows
+            .iter()
+            .fold("n,first,second\n".to_string(), |csv, row| {
+                csv + &row.join(",") + "\n"
+            });
         oracle::csv::sniffing_is_consistent(dice, csv.as_bytes());
         let folder = Folder::new();
-        assert_eq!(Scan::open(folder.file("a.csv", &csv)).count().unwrap(), count as u64, "{}", &csv[..60]);
+        assert_eq!(
+            Scan::open(folder.file("a.csv", &csv)).count().unwrap(),
+            count as u64,
+            "{}",
+            &csv[..60]
+        );
     });
 }
 
 #[test]
 fn a_printed_schema_finds_its_header_though_that_has_empty_or_repeated_names() {
-    for (csv, names) in [("id;day;cost\n\nid;\n1;2\n3;4\n", "id,column_2"), ("x;day;cost\n\nx;x\n1;2\n3;4\n", "x,x_2")]
-    {
+    for (csv, names) in [
+        ("id;day;cost\n\nid;\n1;2\n3;4\n", "id,column_2"),
+        ("x;day;cost\n\nx;x\n1;2\n3;4\n", "x,x_2"),
+    ] {
         let (folder, rows) = (Folder::new(), format!("{names}\n1,2\n3,4\n"));
         let scan = Scan::open(folder.file("a.csv", csv));
         let schema = scan.schema().unwrap();
-        assert_eq!([csv_of(&scan), csv_of(&scan.with_schema(schema))], [&*rows; 2]);
+        assert_eq!(
+            [csv_of(&scan), csv_of(&scan.with_schema(schema))],
+            [&*rows; 2]
+        );
     }
 }
 
@@ -94,14 +122,27 @@ fn the_whole_file_decides_each_type() {
         ("NO", "NA", "String"),
         ("03/04/2024", "25/04/2024", "Date"),
         ("2024-03-01", "2024-03-01T12:00:00", "String"),
-        ("2024-03-01T12:00:00Z", "9999-12-31T00:00:00Z", "DateTime(us)"),
-        ("2024-03-01 12:00:00", "2024-03-01T12:00:00.5", "LocalDateTime"),
+        (
+            "2024-03-01T12:00:00Z",
+            "9999-12-31T00:00:00Z",
+            "DateTime(us)",
+        ),
+        (
+            "2024-03-01 12:00:00",
+            "2024-03-01T12:00:00.5",
+            "LocalDateTime",
+        ),
         ("12:30:00", "00:00:01.5", "Time"),
     ];
     for (usual, last, wanted) in cases {
         let csv = format!("n,v\n{}2,{last}\n", format!("1,{usual}\n").repeat(30_000));
         assert_eq!(
-            Scan::open(folder.file("a.csv", csv)).sniff().unwrap().schema().fields()[1].to_string(),
+            Scan::open(folder.file("a.csv", csv))
+                .sniff()
+                .unwrap()
+                .schema()
+                .fields()[1]
+                .to_string(),
             format!("v: {wanted}"),
             "{usual} then {last}"
         );
@@ -116,26 +157,41 @@ fn a_stream_decides_on_its_start_and_says_how_to_declare() {
         ("1", "NA", "--missing 'NA'"),
         ("1", "007", "v: String?"),
     ] {
-        let error =
-            Scan::open(stream(format!("n,v\n{}2,{last}\n", format!("10000000000000000,{usual}\n").repeat(60_000))))
-                .count()
-                .unwrap_err();
+        let error = Scan::open(stream(format!(
+            "n,v\n{}2,{last}\n",
+            format!("10000000000000000,{usual}\n").repeat(60_000)
+        )))
+        .count()
+        .unwrap_err();
         assert_eq!(error.record(), Some(60_002));
         assert!(error.help().unwrap().contains(help), "{error:?}");
     }
     let scan = Scan::open(stream("n\n1\n2\n"));
-    assert_eq!((scan.schema().unwrap().to_string(), scan.count().unwrap()), ("n: Int64?\n".into(), 2));
+    assert_eq!(
+        (scan.schema().unwrap().to_string(), scan.count().unwrap()),
+        ("n: Int64?\n".into(), 2)
+    );
     assert_eq!(scan.count().unwrap_err().code(), "usage");
 }
 
 #[test]
 fn a_guess_that_is_made_late_is_told() {
     let folder = Folder::new();
-    folder.file("a.csv", format!("n,d\n{}2,04/13/2024\n", "1,03/04/2024\n".repeat(20_000)));
-    let output = folder.tamis().args(["count", "a.csv", "-w", "d = 2024-03-04"]).output().unwrap();
+    folder.file(
+        "a.csv",
+        format!("n,d\n{}2,04/13/2024\n", "1,03/04/2024\n".repeat(20_000)),
+    );
+    let output = folder
+        .tamis()
+        .args(["count", "a.csv", "-w", "d = 2024-03-04"])
+        .output()
+        .unwrap();
     assert_eq!(
         (&output.stdout[..], &output.stderr[..]),
-        (&b"20000\n"[..], &b"note: assumed --date-format '%m/%d/%Y'\n"[..])
+        (
+            &b"20000\n"[..],
+            &b"note: assumed --date-format '%m/%d/%Y'\n"[..]
+        )
     );
 }
 
@@ -143,8 +199,18 @@ fn a_guess_that_is_made_late_is_told() {
 fn two_readings_stop_only_a_run_that_needs_the_values() {
     let folder = Folder::new();
     for (csv, flag, dialect, wanted) in [
-        ("n,v\n1,03/04/2024\n", "date_format", Dialect::new().date_format("%m/%d/%Y"), "n,v\n1,2024-03-04\n"),
-        ("n;v\n1;1,234\n", "decimal", Dialect::new().decimal(','), "n,v\n1,1.234\n"),
+        (
+            "n,v\n1,03/04/2024\n",
+            "date_format",
+            Dialect::new().date_format("%m/%d/%Y"),
+            "n,v\n1,2024-03-04\n",
+        ),
+        (
+            "n;v\n1;1,234\n",
+            "decimal",
+            Dialect::new().decimal(','),
+            "n,v\n1,1.234\n",
+        ),
     ] {
         let scan = Scan::open(folder.file("a.csv", csv));
         assert_eq!(scan.clone().filter(col("n").eq(1)).count().unwrap(), 1);
@@ -155,7 +221,13 @@ fn two_readings_stop_only_a_run_that_needs_the_values() {
             scan.tally(["v"]).err(),
             scan.clone().filter(col("v").gt(0)).count().err(),
         ] {
-            assert!(error.as_ref().and_then(|error| error.help()).is_some_and(|help| help.contains(flag)), "{error:?}");
+            assert!(
+                error
+                    .as_ref()
+                    .and_then(|error| error.help())
+                    .is_some_and(|help| help.contains(flag)),
+                "{error:?}"
+            );
         }
         assert_eq!(csv_of(&scan.dialect(dialect)), wanted);
     }
@@ -163,21 +235,47 @@ fn two_readings_stop_only_a_run_that_needs_the_values() {
 
 #[test]
 fn a_column_without_values_takes_the_type_that_a_step_needs() {
-    for text in ["v > 1", "v = 'a'", "v", "v < n", "v between 2024-01-01 and 2024-02-01", "v > 1@m"] {
-        assert_eq!(Scan::open(stream("n,v\n1,\n")).filter(text.parse().unwrap()).count().expect(text), 0);
+    for text in [
+        "v > 1",
+        "v = 'a'",
+        "v",
+        "v < n",
+        "v between 2024-01-01 and 2024-02-01",
+        "v > 1@m",
+    ] {
+        assert_eq!(
+            Scan::open(stream("n,v\n1,\n"))
+                .filter(text.parse().unwrap())
+                .count()
+                .expect(text),
+            0
+        );
     }
-    assert_eq!(csv_of(&Scan::open(stream("n,v\n1,\n")).fill_missing("v", 2.5)), "n,v\n1,2.5\n");
+    assert_eq!(
+        csv_of(&Scan::open(stream("n,v\n1,\n")).fill_missing("v", 2.5)),
+        "n,v\n1,2.5\n"
+    );
 }
 
 #[test]
 fn units_in_a_header_are_offered_and_not_imposed() {
-    for csv in ["t [degC],mass (g)\n21.5,3\n22,4\n", "t,mass\ndegC,g\n21.5,3\n22,4\n"] {
+    for csv in [
+        "t [degC],mass (g)\n21.5,3\n22,4\n",
+        "t,mass\ndegC,g\n21.5,3\n22,4\n",
+    ] {
         let scan = Scan::open(stream(csv));
         let units = |schema: &tamis::Schema| {
-            schema.fields().iter().filter_map(|field| Some(field.unit()?.to_string())).collect::<Vec<_>>()
+            schema
+                .fields()
+                .iter()
+                .filter_map(|field| Some(field.unit()?.to_string()))
+                .collect::<Vec<_>>()
         };
         assert_eq!(
-            (units(scan.sniff().unwrap().schema()), units(&scan.schema().unwrap())),
+            (
+                units(scan.sniff().unwrap().schema()),
+                units(&scan.schema().unwrap())
+            ),
             (vec!["degC".into(), "g".into()], vec![])
         );
     }

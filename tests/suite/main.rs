@@ -93,12 +93,18 @@ fn readings(rows: usize) -> (String, tamis::Schema) {
     let row = |n: usize| {
         format!(
             "{n},{},s{},\"say \"\"{n}\"\",\nok\"\n",
-            if n % 11 == 3 { String::new() } else { format!("{}e{}", n * 7919 % 1000, n % 17) },
+            if n % 11 == 3 {
+                String::new()
+            } else {
+                format!("{}e{}", n * 7919 % 1000, n % 17)
+            },
             n * n % 7
         )
     };
     (
         "n,x,site,note\n".to_string() + &(0..rows).map(row).collect::<String>(),
-        "n: Int64\nx: Float64?\nsite: String\nnote: String".parse().unwrap(),
+        "n: Int64\nx: Float64?\nsite: String\nnote: String"
+            .parse()
+            .unwrap(),
     )
 }

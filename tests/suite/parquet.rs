@@ -25,11 +25,18 @@ fn skipping_no_skipping_and_the_reference_evaluator_agree() {
     property(300, oracle::pruning::skipping_loses_no_row);
 }
 
-/// Four row groups of ten pages. `sorted` rises; `scattered` and `word` span the same range in every page.
+/// Four row groups of ten pages. `sorted` rises; `scattered` and `word` span the same range in
+/// every page.
 fn evidence_batch() -> RecordBatch {
-    let numbers = |number: fn(i64) -> i64| Arc::new(Int64Array::from_iter_values((0..40_000).map(number))) as ArrayRef;
+    let numbers = |number: fn(i64) -> i64| {
+        Arc::new(Int64Array::from_iter_values((0..40_000).map(number))) as ArrayRef
+    };
     let words = StringArray::from_iter_values((0..40_000u64).map(|row| {
-        if row == 25_000 { "m".into() } else { format!("{}{}", ["a", "z"][row as usize % 2], row * row % 97) }
+        if row == 25_000 {
+            "m".into()
+        } else {
+            format!("{}{}", ["a", "z"][row as usize % 2], row * row % 97)
+        }
     }));
     RecordBatch::try_from_iter([
         ("sorted", numbers(|row| row)),
@@ -44,7 +51,9 @@ pub fn without_evidence() -> WriterPropertiesBuilder {
         .set_max_row_group_row_count(Some(10_000))
         .set_data_page_row_count_limit(1000)
         .set_write_batch_size(1000);
-    properties.set_statistics_enabled(EnabledStatistics::None).set_dictionary_enabled(false)
+    properties
+        .set_statistics_enabled(EnabledStatistics::None)
+        .set_dictionary_enabled(false)
 }
 
 #[test]
@@ -59,14 +68,23 @@ fn each_kind_of_evidence_alone_saves_reading() {
         ),
         (
             Evidence::PageIndex,
-            without_evidence().set_statistics_enabled(EnabledStatistics::Page).set_max_row_group_row_count(None),
+            without_evidence()
+                .set_statistics_enabled(EnabledStatistics::Page)
+                .set_max_row_group_row_count(None),
             "sorted between 25000 and 25000.5",
             39_000,
         ),
-        (Evidence::Dictionary, without_evidence().set_dictionary_enabled(true), "word matches '^m'", 30_000),
+        (
+            Evidence::Dictionary,
+            without_evidence().set_dictionary_enabled(true),
+            "word matches '^m'",
+            30_000,
+        ),
         (
             Evidence::BloomFilter,
-            without_evidence().set_bloom_filter_max_ndv(10_000).set_bloom_filter_fpp(0.01),
+            without_evidence()
+                .set_bloom_filter_max_ndv(10_000)
+                .set_bloom_filter_fpp(0.01),
             "scattered in (5, -1) or word = 'absent'",
             30_000,
         ),
@@ -76,7 +94,12 @@ fn each_kind_of_evidence_alone_saves_reading() {
         let scan = Scan::open(folder.path("a.parquet")).filter(condition.parse().unwrap());
         let (skipped, whole) = (scan.run().unwrap(), scan.skipping(false).run().unwrap());
         assert_eq!(
-            (skipped.rows(), whole.rows(), skipped.rows_skipped_by(evidence), whole.rows_skipped_by(evidence)),
+            (
+                skipped.rows(),
+                whole.rows(),
+                skipped.rows_skipped_by(evidence),
+                whole.rows_skipped_by(evidence)
+            ),
             (1, 1, rows, 0),
             "{evidence:?}"
         );
@@ -88,7 +111,11 @@ fn each_kind_of_evidence_alone_saves_reading() {
         );
         assert_eq!(
             (skipped.row_groups_skipped(), skipped.pages_skipped()),
-            if evidence == Evidence::PageIndex { (0, 39) } else { (3, 0) }
+            if evidence == Evidence::PageIndex {
+                (0, 39)
+            } else {
+                (3, 0)
+            }
         );
     }
 }
@@ -102,10 +129,15 @@ fn what_is_proved_true_is_counted_unread_and_output_is_read_only_where_rows_surv
         without_evidence().set_statistics_enabled(EnabledStatistics::Page),
     );
     let scan = |text: &str| Scan::open(folder.path("a.parquet")).filter(text.parse().unwrap());
-    let counted = scan("sorted >= 12000 and word is present and (word >= 'a' or scattered = 5)").run().unwrap();
+    let counted = scan("sorted >= 12000 and word is present and (word >= 'a' or scattered = 5)")
+        .run()
+        .unwrap();
     assert_eq!((counted.rows(), counted.pages_read()), (28_000, 0));
-    let [tested, written] = [scan("scattered = 5").run().unwrap(), scan("scattered = 5").collect().unwrap().receipt()]
-        .map(|receipt| receipt.pages_read());
+    let [tested, written] = [
+        scan("scattered = 5").run().unwrap(),
+        scan("scattered = 5").collect().unwrap().receipt(),
+    ]
+    .map(|receipt| receipt.pages_read());
     assert!(written - tested <= 10, "{written} against {tested}");
 }
 
@@ -114,18 +146,33 @@ fn codes_and_gaps_of_any_density_give_the_right_rows() {
     let folder = Folder::new();
     property(40, |dice| {
         let [a, b] = [(); 2].map(|()| {
-            let (distinct, gaps) = (dice.pick(&[1, 5, 32, 33, 700, 5000]), dice.pick(&[0, 3, 50, 97]));
-            (0..3000).map(|_| (dice.below(100) >= gaps).then(|| dice.below(distinct) as i64)).collect::<Vec<_>>()
+            let (distinct, gaps) = (
+                dice.pick(&[1, 5, 32, 33, 700, 5000]),
+                dice.pick(&[0, 3, 50, 97]),
+            );
+            (0..3000)
+                .map(|_| (dice.below(100) >= gaps).then(|| dice.below(distinct) as i64))
+                .collect::<Vec<_>>()
         });
-        let arrays =
-            [("a", &a), ("b", &b)].map(|(name, values)| (name, Arc::new(Int64Array::from(values.clone())) as _));
+        let arrays = [("a", &a), ("b", &b)]
+            .map(|(name, values)| (name, Arc::new(Int64Array::from(values.clone())) as _));
         let properties = without_evidence().set_dictionary_enabled(!dice.one_in(4));
-        write(&folder.path("a.parquet"), &RecordBatch::try_from_iter(arrays).unwrap(), properties);
+        write(
+            &folder.path("a.parquet"),
+            &RecordBatch::try_from_iter(arrays).unwrap(),
+            properties,
+        );
         let [x, y] = [(); 2].map(|()| dice.pick(&[1, 3, 20, 600, 5000]));
         let scan = Scan::open(folder.path("a.parquet")).filter(col("a").lt(x) & col("b").lt(y));
-        let kept = a.iter().zip(&b).filter_map(|(a, b)| a.zip(*b).filter(|&(a, b)| a < x && b < y));
+        let kept = a
+            .iter()
+            .zip(&b)
+            .filter_map(|(a, b)| a.zip(*b).filter(|&(a, b)| a < x && b < y));
         let wanted: String = kept.map(|(a, b)| format!("{a},{b}\n")).collect();
-        assert_eq!(csv_of(&oracle::csv::tuned(dice, scan)), format!("a,b\n{wanted}"));
+        assert_eq!(
+            csv_of(&oracle::csv::tuned(dice, scan)),
+            format!("a,b\n{wanted}")
+        );
     });
 }
 
@@ -149,33 +196,68 @@ fn every_codec_and_encoding_reads_the_same() {
             properties.set_column_encoding("word".into(), Encoding::DELTA_BYTE_ARRAY),
         );
         assert_eq!(csv_of(&Scan::open(folder.path("a.parquet"))), wanted);
-        assert_eq!(csv_of(&Scan::open(stream(std::fs::read(folder.path("a.parquet")).unwrap()))), wanted);
+        assert_eq!(
+            csv_of(&Scan::open(stream(
+                std::fs::read(folder.path("a.parquet")).unwrap()
+            ))),
+            wanted
+        );
     }
 }
 
 #[test]
 fn folders_become_columns_and_prune_whole_files() {
     let folder = Folder::new();
-    let add = |name: &str, csv: &str| Scan::open(stream(csv)).write_parquet(folder.file(name, "")).unwrap();
+    let add = |name: &str, csv: &str| {
+        Scan::open(stream(csv))
+            .write_parquet(folder.file(name, ""))
+            .unwrap()
+    };
     add("t/year=2024/city=S%C3%A3o Paulo/a.parquet", "n,x\n1,0.5\n");
-    add("t/year=2023/city=__HIVE_DEFAULT_PARTITION__/a.parquet", "x,n\n1.5,2\n");
+    add(
+        "t/year=2023/city=__HIVE_DEFAULT_PARTITION__/a.parquet",
+        "x,n\n1.5,2\n",
+    );
     folder.file("t/_SUCCESS", "");
     let scan = Scan::open(folder.path("t"));
-    assert_eq!(csv_of(&scan), "x,n,year,city\n1.5,2,2023,\n0.5,1,2024,São Paulo\n");
-    for (condition, rows) in
-        [("year > 2023", 1), ("city like '%Paulo'", 1), ("city is missing", 1), ("city != 'Lima' and year = 2023", 0)]
-    {
-        let receipt = scan.clone().filter(condition.parse().unwrap()).run().unwrap();
+    assert_eq!(
+        csv_of(&scan),
+        "x,n,year,city\n1.5,2,2023,\n0.5,1,2024,São Paulo\n"
+    );
+    for (condition, rows) in [
+        ("year > 2023", 1),
+        ("city like '%Paulo'", 1),
+        ("city is missing", 1),
+        ("city != 'Lima' and year = 2023", 0),
+    ] {
+        let receipt = scan
+            .clone()
+            .filter(condition.parse().unwrap())
+            .run()
+            .unwrap();
         assert_eq!(
-            (receipt.rows(), receipt.rows_skipped_by(Evidence::Folder), receipt.pages_read()),
+            (
+                receipt.rows(),
+                receipt.rows_skipped_by(Evidence::Folder),
+                receipt.pages_read()
+            ),
             (rows, 2 - rows, 0),
             "{condition}"
         );
     }
-    assert_eq!(scan.clone().filter(col("n").lt(col("year"))).count().unwrap(), 2);
+    assert_eq!(
+        scan.clone()
+            .filter(col("n").lt(col("year")))
+            .count()
+            .unwrap(),
+        2
+    );
     add("t/year=2025/city=x/odd.parquet", "n,x\n1,text\n");
     let message = scan.count().unwrap_err().to_string();
-    assert!(message.contains("odd.parquet") && message.contains("column x"), "{message}");
+    assert!(
+        message.contains("odd.parquet") && message.contains("column x"),
+        "{message}"
+    );
 }
 
 #[test]
@@ -186,7 +268,10 @@ fn a_duration_has_its_unit_and_a_column_of_nulls_suits_any_type() {
         let batch = RecordBatch::try_from_iter_with_nullable([("d", array, true)]).unwrap();
         write(&folder.file(name, ""), &batch, WriterProperties::builder());
     };
-    add("t/1.parquet", Arc::new(DurationMillisecondArray::from(vec![900, 1100])));
+    add(
+        "t/1.parquet",
+        Arc::new(DurationMillisecondArray::from(vec![900, 1100])),
+    );
     add("t/2.parquet", Arc::new(NullArray::new(1)));
     let scan = Scan::open(folder.path("t")).filter("d > 1@s or d is missing".parse().unwrap());
     assert_eq!(csv_of(&scan), "d\n1100\n\n");
@@ -201,8 +286,17 @@ fn a_duration_has_its_unit_and_a_column_of_nulls_suits_any_type() {
 fn a_file_far_larger_than_the_budget_is_written_and_streams_within_it() {
     let ((csv, schema), folder) = (readings(300_000), Folder::new());
     let source = Scan::csv(folder.file("a.csv", csv), schema).memory_bytes(3 << 20);
-    assert!(source.write_parquet(folder.path("a.parquet")).unwrap().peak_bytes() <= 3 << 20);
-    let summary = Scan::open(folder.path("a.parquet")).memory_bytes(1 << 20).summarize().unwrap();
+    assert!(
+        source
+            .write_parquet(folder.path("a.parquet"))
+            .unwrap()
+            .peak_bytes()
+            <= 3 << 20
+    );
+    let summary = Scan::open(folder.path("a.parquet"))
+        .memory_bytes(1 << 20)
+        .summarize()
+        .unwrap();
     assert!(summary.receipt().bytes_read() > 3 << 20);
     assert_eq!(summary.to_json(), source.summarize().unwrap().to_json());
 }
@@ -215,15 +309,28 @@ fn a_cut_or_changed_file_gives_an_error_or_a_result() {
         let is_nested = dice.one_in(4) || data.schema.to_string().contains("Interval");
         write(
             &folder.path("a.parquet"),
-            &if is_nested { crate::arrow::nested() } else { record_batch(&data) },
-            if is_nested { WriterProperties::builder() } else { properties(dice, &data.schema) },
+            &if is_nested {
+                crate::arrow::nested()
+            } else {
+                record_batch(&data)
+            },
+            if is_nested {
+                WriterProperties::builder()
+            } else {
+                properties(dice, &data.schema)
+            },
         );
         let whole = std::fs::read(folder.path("a.parquet")).unwrap();
         for _ in 0..40 {
             let mut bytes = whole.clone();
-            (0..1 + dice.below(3))
-                .for_each(|_| bytes[dice.below(whole.len())] = dice.pick(&[0, 1, 2, 0x7f, 0x80, 0xff, 0x15]));
-            bytes.truncate(if dice.one_in(10) { dice.below(whole.len()) } else { whole.len() });
+            (0..1 + dice.below(3)).for_each(|_| {
+                bytes[dice.below(whole.len())] = dice.pick(&[0, 1, 2, 0x7f, 0x80, 0xff, 0x15])
+            });
+            bytes.truncate(if dice.one_in(10) {
+                dice.below(whole.len())
+            } else {
+                whole.len()
+            });
             let scan = Scan::parquet(folder.file("damaged.parquet", bytes)).memory_bytes(8 << 20);
             if let Err(error) = scan.collect() {
                 assert!(

@@ -5,11 +5,20 @@ use tamis::{Format, Merged, Outcome, Part, Probe, Result, Scan, col};
 use crate::{Folder, csv_of, oracle, property, readings};
 
 /// Everything travels as JSON, as it would between processes.
-fn in_parts(scan: &Scan, bytes: u64, job: impl Fn(usize, Part) -> Result<Outcome>) -> Result<Merged> {
-    let parts: Vec<Part> =
-        scan.split_unaligned(bytes)?.iter().map(|part| Part::from_json(&part.to_json()?)).collect::<Result<_>>()?;
-    let probes: Vec<Probe> =
-        parts.iter().map(|part| Probe::from_json(&part.probe()?.to_json()?)).collect::<Result<_>>()?;
+fn in_parts(
+    scan: &Scan,
+    bytes: u64,
+    job: impl Fn(usize, Part) -> Result<Outcome>,
+) -> Result<Merged> {
+    let parts: Vec<Part> = scan
+        .split_unaligned(bytes)?
+        .iter()
+        .map(|part| Part::from_json(&part.to_json()?))
+        .collect::<Result<_>>()?;
+    let probes: Vec<Probe> = parts
+        .iter()
+        .map(|part| Probe::from_json(&part.probe()?.to_json()?))
+        .collect::<Result<_>>()?;
     let outcomes = Part::align(parts, &probes)?
         .into_iter()
         .enumerate()
@@ -26,34 +35,53 @@ fn parts_merge_to_the_same_bits() {
     ]));
     let csv_scan = csv_scan.dialect(tamis::Dialect::new().skip_lines(1));
     for name in ["all/k=1/a.parquet", "all/k=2/a.parquet"] {
-        let batches: Vec<_> = csv_scan.to_arrow().unwrap().map(std::result::Result::unwrap).collect();
+        let batches: Vec<_> = csv_scan
+            .to_arrow()
+            .unwrap()
+            .map(std::result::Result::unwrap)
+            .collect();
         oracle::pruning::write(
             &folder.file(name, ""),
             &batches[0],
-            parquet::file::properties::WriterProperties::builder().set_max_row_group_row_count(Some(90)),
+            parquet::file::properties::WriterProperties::builder()
+                .set_max_row_group_row_count(Some(90)),
         );
     }
     property(12, |dice| {
         let (scan, bytes) = (
-            dice.pick(&[csv_scan.clone(), Scan::open(folder.path("all"))]).filter(col("x").gt(500)),
+            dice.pick(&[csv_scan.clone(), Scan::open(folder.path("all"))])
+                .filter(col("x").gt(500)),
             dice.pick(&[300, 4000, 1 << 20]),
         );
         assert_eq!(
-            in_parts(&scan, bytes, |_, part| part.summarize()).unwrap().summary().unwrap().to_json(),
+            in_parts(&scan, bytes, |_, part| part.summarize())
+                .unwrap()
+                .summary()
+                .unwrap()
+                .to_json(),
             scan.summarize().unwrap().to_json()
         );
-        let (merged, whole) =
-            (in_parts(&scan, bytes, |_, part| part.tally(["site", "x"])).unwrap(), scan.tally(["site", "x"]).unwrap());
+        let (merged, whole) = (
+            in_parts(&scan, bytes, |_, part| part.tally(["site", "x"])).unwrap(),
+            scan.tally(["site", "x"]).unwrap(),
+        );
         assert_eq!(
-            (csv_of(&merged.tally().unwrap().scan()), oracle::source_rows(merged.tally().unwrap())),
+            (
+                csv_of(&merged.tally().unwrap().scan()),
+                oracle::source_rows(merged.tally().unwrap())
+            ),
             (csv_of(&whole.scan()), oracle::source_rows(&whole))
         );
         let out = Folder::new();
-        let written =
-            in_parts(&scan, bytes, |number, part| part.write(out.path(&format!("{number:05}.csv")), Format::Csv))
-                .unwrap();
+        let written = in_parts(&scan, bytes, |number, part| {
+            part.write(out.path(&format!("{number:05}.csv")), Format::Csv)
+        })
+        .unwrap();
         assert_eq!(
-            (csv_of(&Scan::csv(out.path(""), scan.schema().unwrap())), written.receipt().sources().count()),
+            (
+                csv_of(&Scan::csv(out.path(""), scan.schema().unwrap())),
+                written.receipt().sources().count()
+            ),
             (csv_of(&scan), 2)
         );
     });
@@ -67,10 +95,19 @@ fn a_fault_has_the_same_record_in_parts() {
         (0..2).for_each(|_| oracle::csv::damage(dice, &mut bytes));
         let scan = Scan::csv(folder.file("a.csv", bytes), schema.clone());
         let place = |error: tamis::Error| {
-            (error.code(), error.record(), error.line(), error.column(), error.path().map(ToOwned::to_owned))
+            (
+                error.code(),
+                error.record(),
+                error.line(),
+                error.column(),
+                error.path().map(ToOwned::to_owned),
+            )
         };
         let merged = in_parts(&scan, 20 + dice.below(900) as u64, |_, part| part.count());
-        assert_eq!(merged.map(|merged| merged.receipt().rows()).map_err(place), scan.count().map_err(place));
+        assert_eq!(
+            merged.map(|merged| merged.receipt().rows()).map_err(place),
+            scan.count().map_err(place)
+        );
     });
 }
 
@@ -80,6 +117,11 @@ fn a_part_whose_file_has_changed_is_an_error() {
     let scan = Scan::open(folder.file("a.csv", "n\n1\n2\n3\n"));
     let parts = scan.split(4).unwrap();
     folder.file("a.csv", "n\n1\n2\n3\n4\n");
-    assert_eq!(scan.merge(parts.iter().map(|part| part.count().unwrap())).unwrap_err().code(), "changed");
+    assert_eq!(
+        scan.merge(parts.iter().map(|part| part.count().unwrap()))
+            .unwrap_err()
+            .code(),
+        "changed"
+    );
     assert!(scan.split_unaligned(4).unwrap()[0].count().is_err());
 }

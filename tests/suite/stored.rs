@@ -1,4 +1,5 @@
-//! Recipes and receipts. The files in `tests/stored` were written by releases, and must load for ever.
+//! Recipes and receipts. The files in `tests/stored` were written by releases, and must load for
+//! ever.
 
 use tamis::{Condition, Dialect, FloatOrder, Receipt, Scan, Schema, Stop, col};
 
@@ -8,9 +9,18 @@ const EVERY_TEST: &str = "(age between 18 and 65.5 or age in (9007199254740993, 
     and (measurement is not nan or measurement is missing) and measurement <= 0.1@km and site not like 'w%' and site not ilike 'X_' and id matches '^0'";
 
 fn every_setting() -> Scan {
-    let scan = Scan::csv("examples/visits.csv", Schema::from_path("examples/visits.schema").unwrap());
+    let scan = Scan::csv(
+        "examples/visits.csv",
+        Schema::from_path("examples/visits.schema").unwrap(),
+    );
     let scan = scan
-        .declare("measurement: Float64@m?".parse::<Schema>().unwrap().fields()[0].clone())
+        .declare(
+            "measurement: Float64@m?"
+                .parse::<Schema>()
+                .unwrap()
+                .fields()[0]
+                .clone(),
+        )
         .dialect(Dialect::new().trim(true).missing(["", "NA"]));
     let scan = scan
         .convert("measurement", "cm".parse().unwrap())
@@ -31,23 +41,48 @@ fn every_setting() -> Scan {
 fn version_1_loads_whole() {
     let scan = Scan::load("tests/stored/recipe-1.json").unwrap();
     assert_eq!(scan, every_setting());
-    assert_eq!(csv_of(&scan), "id,measurement\n0001,150.0\n0003,400.0\n0006,600.0\n0007,450.0\n");
+    assert_eq!(
+        csv_of(&scan),
+        "id,measurement\n0001,150.0\n0003,400.0\n0006,600.0\n0007,450.0\n"
+    );
     let receipt = Receipt::load("tests/stored/receipt-1.json").unwrap();
     assert_eq!(
-        (receipt.scan(), receipt.rows(), receipt.scanned_rows(), receipt.stop()),
+        (
+            receipt.scan(),
+            receipt.rows(),
+            receipt.scanned_rows(),
+            receipt.stop()
+        ),
         (scan.clone(), 4, 7, Stop::EndOfSource)
     );
     assert_eq!(receipt.same_result(&scan.run().unwrap()), Some(true));
     let literals = "a in (1.5e3, 21@degC, nan) or b in (true, 'a', x'00ff', 2024-03-01, 12:30:00, 2024-03-01T12:00:00Z, 2024-03-01T12:00:00, \
         UUID '00000000-0000-0000-0000-0000000000ff', INTERVAL(1, 2, 3)) or intersects(g, 1, 2, 3, 4.5)";
-    assert_eq!(Condition::from_path("tests/stored/condition-1.json").unwrap(), literals.parse().unwrap());
-    assert_eq!(Schema::from_path("tests/stored/every-type-1.schema").unwrap().fields().len(), 23);
+    assert_eq!(
+        Condition::from_path("tests/stored/condition-1.json").unwrap(),
+        literals.parse().unwrap()
+    );
+    assert_eq!(
+        Schema::from_path("tests/stored/every-type-1.schema")
+            .unwrap()
+            .fields()
+            .len(),
+        23
+    );
 }
 
 #[test]
 fn a_newer_version_is_refused_by_name() {
-    let newer = every_setting().to_json().unwrap().replace("\"version\": 1", "\"version\": 2, \"new\": true");
-    assert!(Scan::from_json(&newer).unwrap_err().to_string().contains("version 2"));
+    let newer = every_setting()
+        .to_json()
+        .unwrap()
+        .replace("\"version\": 1", "\"version\": 2, \"new\": true");
+    assert!(
+        Scan::from_json(&newer)
+            .unwrap_err()
+            .to_string()
+            .contains("version 2")
+    );
     assert!(Scan::from_json(&"[".repeat(1_000_000)).is_err());
 }
 
@@ -55,9 +90,23 @@ fn a_newer_version_is_refused_by_name() {
 fn whatever_loads_is_stored_again_unchanged() {
     let documents = [
         every_setting().to_json().unwrap(),
-        every_setting().collect().unwrap().scan().run().unwrap().to_json().unwrap(),
+        every_setting()
+            .collect()
+            .unwrap()
+            .scan()
+            .run()
+            .unwrap()
+            .to_json()
+            .unwrap(),
     ];
-    assert_eq!(Receipt::from_json(&documents[1]).unwrap().parent().unwrap().scan(), every_setting());
+    assert_eq!(
+        Receipt::from_json(&documents[1])
+            .unwrap()
+            .parent()
+            .unwrap()
+            .scan(),
+        every_setting()
+    );
     property(300, |dice| {
         let mut json = dice.pick(&documents).into_bytes();
         oracle::csv::damage(dice, &mut json);
@@ -68,12 +117,42 @@ fn whatever_loads_is_stored_again_unchanged() {
 #[test]
 fn digests_tell_a_changed_file_from_a_changed_result() {
     let folder = Folder::new();
-    let run = |csv: &str| Scan::open(folder.file("a.csv", csv)).filter(col("n").gt(1)).digests(true).run().unwrap();
+    let run = |csv: &str| {
+        Scan::open(folder.file("a.csv", csv))
+            .filter(col("n").gt(1))
+            .digests(true)
+            .run()
+            .unwrap()
+    };
     let first = run("n\n1\n2\n");
-    assert_eq!(first.result_digest().unwrap(), blake3::hash(b"n\n2\n").to_string());
-    assert_eq!(first.sources().next().unwrap().digest().unwrap(), blake3::hash(b"n\n1\n2\n").to_string());
-    for (csv, wanted) in [("n\n1\n2\n", (true, true)), ("n\n0\n2\n", (false, true)), ("n\n1\n3\n", (false, false))] {
-        assert_eq!((first.same_input(&run(csv)).unwrap(), first.same_result(&run(csv)).unwrap()), wanted);
+    assert_eq!(
+        first.result_digest().unwrap(),
+        blake3::hash(b"n\n2\n").to_string()
+    );
+    assert_eq!(
+        first.sources().next().unwrap().digest().unwrap(),
+        blake3::hash(b"n\n1\n2\n").to_string()
+    );
+    for (csv, wanted) in [
+        ("n\n1\n2\n", (true, true)),
+        ("n\n0\n2\n", (false, true)),
+        ("n\n1\n3\n", (false, false)),
+    ] {
+        assert_eq!(
+            (
+                first.same_input(&run(csv)).unwrap(),
+                first.same_result(&run(csv)).unwrap()
+            ),
+            wanted
+        );
     }
-    assert_eq!(first.same_input(&Scan::open(oracle::stream("n\n1\n2\n")).digests(true).run().unwrap()), Some(true));
+    assert_eq!(
+        first.same_input(
+            &Scan::open(oracle::stream("n\n1\n2\n"))
+                .digests(true)
+                .run()
+                .unwrap()
+        ),
+        Some(true)
+    );
 }

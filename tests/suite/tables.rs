@@ -13,7 +13,8 @@ use crate::{
 #[test]
 fn results_have_the_same_bits_for_any_threads_batches_budget_and_level() {
     let ((csv, schema), folder) = (readings(6000), Folder::new());
-    let scan = Scan::csv(folder.file("a.csv", csv), schema).filter("x > 100 or site in ('s1', 's4')".parse().unwrap());
+    let scan = Scan::csv(folder.file("a.csv", csv), schema)
+        .filter("x > 100 or site in ('s1', 's4')".parse().unwrap());
     let results = |scan: &Scan| {
         (
             scan.summarize_with_histograms().unwrap().to_string(),
@@ -32,13 +33,20 @@ fn results_have_the_same_bits_for_any_threads_batches_budget_and_level() {
             .batch_rows(dice.pick(&[7, 64, 4096]));
         let table = own.collect().unwrap();
         assert!(
-            table.receipt().peak_bytes() <= budget as u64 && (budget > 64 << 10 || table.receipt().spilled_bytes() > 0)
+            table.receipt().peak_bytes() <= budget as u64
+                && (budget > 64 << 10 || table.receipt().spilled_bytes() > 0)
         );
         assert_same(&results(&own), &wanted, "a file");
         assert_eq!(csv_of(&own), text);
         assert_same(&results(&table.scan()).2, &wanted.2, "a table");
         assert_eq!(
-            table.scan().summarize().unwrap().mean("x").unwrap().to_bits(),
+            table
+                .scan()
+                .summarize()
+                .unwrap()
+                .mean("x")
+                .unwrap()
+                .to_bits(),
             scan.summarize().unwrap().mean("x").unwrap().to_bits()
         );
     });
@@ -48,9 +56,18 @@ fn results_have_the_same_bits_for_any_threads_batches_budget_and_level() {
 fn sums_are_exact_until_their_one_rounding() {
     property(100, |dice| {
         let (kind, words) = dice.pick(&[
-            ("Float64", "1e16 -1e16 1 0.1 -0.0 1.7e308 -1.7e308 5e-324 3.25"),
-            ("Int64", "9223372036854775807 -9223372036854775808 9223372036854775806 1 0"),
-            ("Decimal(38,2)", "999999999999999999999999999999999999.99 -0.01 18446744073709551616.00 2.50"),
+            (
+                "Float64",
+                "1e16 -1e16 1 0.1 -0.0 1.7e308 -1.7e308 5e-324 3.25",
+            ),
+            (
+                "Int64",
+                "9223372036854775807 -9223372036854775808 9223372036854775806 1 0",
+            ),
+            (
+                "Decimal(38,2)",
+                "999999999999999999999999999999999999.99 -0.01 18446744073709551616.00 2.50",
+            ),
         ]);
         let texts: Vec<&str> = (0..2 + dice.below(40)).map(|_| dice.word(words)).collect();
         let amount = |text: &&str| {
@@ -62,19 +79,29 @@ fn sums_are_exact_until_their_one_rounding() {
         };
         let count = exact(&texts.len().to_string());
         let mean = texts.iter().map(amount).sum::<num_rational::BigRational>() / &count;
-        let variance = texts.iter().map(|text| (amount(text) - &mean).pow(2)).sum::<num_rational::BigRational>()
+        let variance = texts
+            .iter()
+            .map(|text| (amount(text) - &mean).pow(2))
+            .sum::<num_rational::BigRational>()
             / (count - exact("1"));
-        let summary =
-            tuned(dice, Scan::csv(stream(format!("x\n{}", texts.join("\n"))), format!("x: {kind}").parse().unwrap()))
-                .summarize_with_histograms()
-                .unwrap();
+        let summary = tuned(
+            dice,
+            Scan::csv(
+                stream(format!("x\n{}", texts.join("\n"))),
+                format!("x: {kind}").parse().unwrap(),
+            ),
+        )
+        .summarize_with_histograms()
+        .unwrap();
         let column = summary.column("x").unwrap();
         assert_eq!(column.mean().ok(), num_traits::ToPrimitive::to_f64(&mean));
         assert_eq!(column.histogram().iter().sum::<u64>(), texts.len() as u64);
-        if let Some(squared) = num_rational::BigRational::from_float(column.std_dev().unwrap()).map(|root| root.pow(2))
+        if let Some(squared) =
+            num_rational::BigRational::from_float(column.std_dev().unwrap()).map(|root| root.pow(2))
         {
             assert!(
-                num_traits::Signed::abs(&(squared - &variance)) <= variance * exact("1e-15") + exact("1e-640"),
+                num_traits::Signed::abs(&(squared - &variance))
+                    <= variance * exact("1e-15") + exact("1e-640"),
                 "{texts:?}"
             );
         }
@@ -89,29 +116,75 @@ fn sums_are_exact_until_their_one_rounding() {
             .unwrap()
     };
     assert_eq!(sum("x\n1e16\n1\n-1e16", "Float64"), Value::Float(1.0));
-    assert_eq!(sum("x\n18446744073709551615\n1", "UInt64"), Value::Int(1 << 64));
+    assert_eq!(
+        sum("x\n18446744073709551615\n1", "UInt64"),
+        Value::Int(1 << 64)
+    );
 }
 
 #[test]
 fn a_mean_of_nothing_or_of_text_is_an_error() {
-    let summary = Scan::csv(stream("x,s\n,a\n"), "x: Float64? \n s: String".parse().unwrap()).summarize().unwrap();
-    assert_eq!([summary.mean("x"), summary.mean("s")].map(|mean| mean.unwrap_err().code()), ["no-value"; 2]);
+    let summary = Scan::csv(
+        stream("x,s\n,a\n"),
+        "x: Float64? \n s: String".parse().unwrap(),
+    )
+    .summarize()
+    .unwrap();
+    assert_eq!(
+        [summary.mean("x"), summary.mean("s")].map(|mean| mean.unwrap_err().code()),
+        ["no-value"; 2]
+    );
 }
 
 #[test]
 fn getters_refuse_the_wrong_type_a_missing_cell_and_a_row_out_of_range() {
-    let table = Scan::open(stream("id,x,s,ok\n9007199254740993,1.5,a,true\n2,,b,false\n")).collect().unwrap();
-    assert_eq!((table.get::<i64>(0, "id").unwrap(), table.get::<f64>(0, "x").unwrap()), (9007199254740993, 1.5));
-    assert_eq!((table.get::<String>(1, "s").unwrap(), table.get::<bool>(1, "ok").unwrap()), ("b".into(), false));
+    let table = Scan::open(stream(
+        "id,x,s,ok\n9007199254740993,1.5,a,true\n2,,b,false\n",
+    ))
+    .collect()
+    .unwrap();
+    assert_eq!(
+        (
+            table.get::<i64>(0, "id").unwrap(),
+            table.get::<f64>(0, "x").unwrap()
+        ),
+        (9007199254740993, 1.5)
+    );
+    assert_eq!(
+        (
+            table.get::<String>(1, "s").unwrap(),
+            table.get::<bool>(1, "ok").unwrap()
+        ),
+        ("b".into(), false)
+    );
     let errors = [
         table.get::<f64>(1, "id").err(),
         table.get::<f64>(1, "x").err(),
         table.get::<f64>(2, "x").err(),
         table.get::<f64>(0, "y").err(),
     ];
-    assert_eq!(errors.map(|error| error.unwrap().code()), ["usage", "no-value", "usage", "usage"]);
-    assert_eq!(table.column::<f64>("x").unwrap().collect::<tamis::Result<Vec<_>>>().unwrap(), [Some(1.5), None]);
-    assert_eq!(table.filter(col("ok").is_true()).run().unwrap().parent().unwrap().rows(), 2);
+    assert_eq!(
+        errors.map(|error| error.unwrap().code()),
+        ["usage", "no-value", "usage", "usage"]
+    );
+    assert_eq!(
+        table
+            .column::<f64>("x")
+            .unwrap()
+            .collect::<tamis::Result<Vec<_>>>()
+            .unwrap(),
+        [Some(1.5), None]
+    );
+    assert_eq!(
+        table
+            .filter(col("ok").is_true())
+            .run()
+            .unwrap()
+            .parent()
+            .unwrap()
+            .rows(),
+        2
+    );
     assert!(table.to_string().contains("Float64") && table.slice(1..3).is_err());
 }
 
@@ -138,17 +211,30 @@ fn steps_change_values_before_every_filter() {
     let scan = || {
         Scan::csv(
             stream("n,t,s\n1,69.8,\n2,,b\n3,32.00,c\n"),
-            "n: Int64 \n t: Float64@degF? \n s: String?".parse().unwrap(),
+            "n: Int64 \n t: Float64@degF? \n s: String?"
+                .parse()
+                .unwrap(),
         )
     };
     let celsius = || "degC".parse().unwrap();
     let zero = || "0@degC".parse::<tamis::Literal>().unwrap();
-    assert_eq!(csv_of(&scan().filter(col("t").eq(zero())).fill_missing("t", zero())), "n,t,s\n2,32.0,b\n3,32.00,c\n");
     assert_eq!(
-        csv_of(&scan().fill_missing("t", zero()).convert("t", celsius()).fill_missing("s", "a,")),
+        csv_of(&scan().filter(col("t").eq(zero())).fill_missing("t", zero())),
+        "n,t,s\n2,32.0,b\n3,32.00,c\n"
+    );
+    assert_eq!(
+        csv_of(
+            &scan()
+                .fill_missing("t", zero())
+                .convert("t", celsius())
+                .fill_missing("s", "a,")
+        ),
         "n,t,s\n1,21.0,\"a,\"\n2,0.0,b\n3,0.0,c\n"
     );
-    assert_eq!(csv_of(&scan().select(["t"]).drop_missing().select(["n", "s"])), "n,s\n1,\n3,c\n");
+    assert_eq!(
+        csv_of(&scan().select(["t"]).drop_missing().select(["n", "s"])),
+        "n,s\n1,\n3,c\n"
+    );
     for mistaken in [
         scan().fill_missing("n", 0.5),
         scan().fill_missing("t", 1),
@@ -162,10 +248,14 @@ fn steps_change_values_before_every_filter() {
 
 #[test]
 fn a_declared_scan_opens_nothing_until_it_runs() {
-    let scan = Scan::csv("no/such/file.csv", "n: Int64".parse().unwrap()).filter(col("n").between(1, 5));
+    let scan =
+        Scan::csv("no/such/file.csv", "n: Int64".parse().unwrap()).filter(col("n").between(1, 5));
     assert!(scan.explain().unwrap().contains("n in {1..=5}"));
     assert_eq!(
-        (scan.count().unwrap_err().code(), scan.filter(col("m").eq(1)).count().unwrap_err().code()),
+        (
+            scan.count().unwrap_err().code(),
+            scan.filter(col("m").eq(1)).count().unwrap_err().code()
+        ),
         ("io", "condition")
     );
 }
@@ -173,8 +263,9 @@ fn a_declared_scan_opens_nothing_until_it_runs() {
 #[test]
 fn a_preview_checks_only_up_to_its_last_row_and_says_why_it_stopped() {
     property(20, |dice| {
-        let mut scan =
-            |csv: &str| tuned(dice, Scan::csv(stream(csv), "n: Int64".parse().unwrap())).filter(col("n").ne(2));
+        let mut scan = |csv: &str| {
+            tuned(dice, Scan::csv(stream(csv), "n: Int64".parse().unwrap())).filter(col("n").ne(2))
+        };
         let outcome = |scan: Scan, rows| {
             scan.preview(rows)
                 .map(|table| {
@@ -187,26 +278,52 @@ fn a_preview_checks_only_up_to_its_last_row_and_says_why_it_stopped() {
                 })
                 .map_err(|error| error.record())
         };
-        assert_eq!(outcome(scan("n\n1\n2\n3\nx\n"), 2), Ok((vec![0, 2], Stop::RowLimit, 3, false)));
+        assert_eq!(
+            outcome(scan("n\n1\n2\n3\nx\n"), 2),
+            Ok((vec![0, 2], Stop::RowLimit, 3, false))
+        );
         assert_eq!(outcome(scan("n\n1\n2\n3\nx\n"), 3), Err(Some(5)));
-        assert_eq!(outcome(scan("n\n1\n2\n3\nx\n").max_scanned_rows(2), 3), Ok((vec![0], Stop::WorkLimit, 2, false)));
-        assert_eq!(outcome(scan("n\n1\n2\n"), 3), Ok((vec![0], Stop::EndOfSource, 2, true)));
-        assert_eq!(outcome(scan("n\nx\n"), 0), Ok((vec![], Stop::RowLimit, 0, false)));
+        assert_eq!(
+            outcome(scan("n\n1\n2\n3\nx\n").max_scanned_rows(2), 3),
+            Ok((vec![0], Stop::WorkLimit, 2, false))
+        );
+        assert_eq!(
+            outcome(scan("n\n1\n2\n"), 3),
+            Ok((vec![0], Stop::EndOfSource, 2, true))
+        );
+        assert_eq!(
+            outcome(scan("n\nx\n"), 0),
+            Ok((vec![], Stop::RowLimit, 0, false))
+        );
     });
 }
 
 #[test]
 fn batches_come_in_order_within_their_limit_and_a_consumer_may_stop_or_fail() {
     let ((csv, schema), folder) = (readings(9000), Folder::new());
-    let (scan, mut seen) = (Scan::csv(folder.file("a.csv", csv), schema).batch_rows(100).threads(3), Vec::<i64>::new());
+    let (scan, mut seen) = (
+        Scan::csv(folder.file("a.csv", csv), schema)
+            .batch_rows(100)
+            .threads(3),
+        Vec::<i64>::new(),
+    );
     let receipt = scan.for_each_batch(|batch| {
         assert!(batch.rows() <= 100 && batch.column("site")?.bytes(0).unwrap().starts_with(b"s"));
         seen.extend(batch.column("n")?.as_i64s().unwrap());
-        Ok::<_, Error>(if seen.len() < 8000 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        Ok::<_, Error>(if seen.len() < 8000 {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        })
     });
-    assert_eq!((receipt.unwrap().stop(), &seen[..8000]), (Stop::Consumer, &(0..8000).collect::<Vec<_>>()[..]));
     assert_eq!(
-        scan.for_each_batch(|_| Err::<_, Box<dyn std::error::Error>>("enough".into())).unwrap_err().to_string(),
+        (receipt.unwrap().stop(), &seen[..8000]),
+        (Stop::Consumer, &(0..8000).collect::<Vec<_>>()[..])
+    );
+    assert_eq!(
+        scan.for_each_batch(|_| Err::<_, Box<dyn std::error::Error>>("enough".into()))
+            .unwrap_err()
+            .to_string(),
         "enough"
     );
 }
@@ -219,16 +336,25 @@ fn each_limit_is_an_error_that_names_it() {
     let cases = [
         (scan().max_rows(4999), "max_rows = 4999"),
         (scan().max_scanned_rows(4999), "max_scanned_rows = 4999"),
-        (scan().max_scanned_bytes(csv.len() as u64 - 1), "max_scanned_bytes"),
+        (
+            scan().max_scanned_bytes(csv.len() as u64 - 1),
+            "max_scanned_bytes",
+        ),
         (scan().memory_bytes(2000), "memory_bytes = 2000"),
         (scan().memory_bytes(100_000).disk_bytes(0), "disk_bytes = 0"),
-        (scan().memory_bytes(100_000).disk_bytes(9999), "disk_bytes = 9999"),
+        (
+            scan().memory_bytes(100_000).disk_bytes(9999),
+            "disk_bytes = 9999",
+        ),
         (scan().timeout(Duration::ZERO), "timeout"),
         (scan().cancel_token(&cancelled), "cancelled"),
     ];
     for (scan, name) in cases {
         let error = scan.collect().unwrap_err();
-        assert!(matches!(error.kind(), tamis::ErrorKind::Limit(_)) && error.to_string().contains(name), "{error}");
+        assert!(
+            matches!(error.kind(), tamis::ErrorKind::Limit(_)) && error.to_string().contains(name),
+            "{error}"
+        );
     }
     assert_eq!(
         scan()
@@ -253,7 +379,12 @@ fn a_timeout_ends_a_run_that_waits_for_its_stream() {
         let scan = Scan::csv(Input::reader(reader), "n: Int64".parse().unwrap())
             .timeout(Duration::from_millis(50))
             .threads(threads);
-        assert_eq!(scan.write_to(std::io::sink(), Format::Csv).unwrap_err().code(), "timeout");
+        assert_eq!(
+            scan.write_to(std::io::sink(), Format::Csv)
+                .unwrap_err()
+                .code(),
+            "timeout"
+        );
     }
 }
 
@@ -264,11 +395,19 @@ fn analysis_counts_each_test_and_each_term_in_turn() {
         .analyze()
         .unwrap();
     assert_eq!(
-        analysis.tests().iter().map(|test| [test.true_rows, test.false_rows, test.unknown_rows]).collect::<Vec<_>>(),
+        analysis
+            .tests()
+            .iter()
+            .map(|test| [test.true_rows, test.false_rows, test.unknown_rows])
+            .collect::<Vec<_>>(),
         [[3, 1, 1], [2, 2, 1], [1, 4, 0]]
     );
     assert_eq!(
-        analysis.terms().iter().map(|term| [term.removed, term.remaining]).collect::<Vec<_>>(),
+        analysis
+            .terms()
+            .iter()
+            .map(|term| [term.removed, term.remaining])
+            .collect::<Vec<_>>(),
         [[2, 3], [1, 2]]
     );
     assert!(format!("{analysis:#}").contains('█') && !analysis.to_string().contains('█'));

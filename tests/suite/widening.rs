@@ -1,4 +1,5 @@
-//! A guess that changes in the middle of a file: the result is that of the final schema, and few passes are made.
+//! A guess that changes in the middle of a file: the result is that of the final schema, and few
+//! passes are made.
 
 use std::sync::{
     Arc,
@@ -12,13 +13,34 @@ use crate::{Folder, property};
 /// Well beyond the rows that are sampled.
 const ROWS: usize = 6000;
 
-/// The usual values of a column, a value that changes its guess, and conditions that suit the final type.
+/// The usual values of a column, a value that changes its guess, and conditions that suit the final
+/// type.
 const CHANGES: [(&str, &str, &[&str]); 22] = [
-    ("1 22 -3", "NA", &["v > 1", "v is missing", "not word = 'NA'", "word is missing"]),
+    (
+        "1 22 -3",
+        "NA",
+        &[
+            "v > 1",
+            "v is missing",
+            "not word = 'NA'",
+            "word is missing",
+        ],
+    ),
     ("1 22 -3", "\"NULL\"", &["v <= 1", "word != 'b'"]),
     ("1 22 -3", "\"\"", &["v is missing", "word = ''"]),
     ("1 22 -3 NA", "null", &["v < 22", "word is missing"]),
-    ("1 22 -3 -0", "0.5", &["v > 0.25", "v = 0.5", "v in (1, 0.5)", "v < n", "v >= 1.00000000000000000001", "v = 0"]),
+    (
+        "1 22 -3 -0",
+        "0.5",
+        &[
+            "v > 0.25",
+            "v = 0.5",
+            "v in (1, 0.5)",
+            "v < n",
+            "v >= 1.00000000000000000001",
+            "v = 0",
+        ],
+    ),
     ("1 22 -3", "1e3", &["v between 1.5 and 1000"]),
     ("1 22 9007199254740993", "0.5", &["v > 9007199254740992"]),
     ("1 22 9007199254740992", "0.5", &["v > 22"]),
@@ -32,29 +54,51 @@ const CHANGES: [(&str, &str, &[&str]); 22] = [
     ("true false", "TRUE", &["v", "not v"]),
     ("2024-03-01 1999-12-31", "25/03/2024", &["v > 2024-03-02"]),
     ("03/04/2024 01/02/2023", "25/03/2024", &["v > 2024-03-24"]),
-    ("2024-03-01T12:00:00Z", "9999-01-01T00:00:00Z", &["v > 2025-01-01T00:00:00Z"]),
+    (
+        "2024-03-01T12:00:00Z",
+        "9999-01-01T00:00:00Z",
+        &["v > 2025-01-01T00:00:00Z"],
+    ),
     ("", "7", &["v > 1", "v is missing"]),
     ("", "x", &["v = 'x'"]),
     ("NA", "7", &["v > 1", "v is missing"]),
 ];
 
-/// A table whose column `v` has its usual values but in row `odd_row`. `word` is text, of which one row may be `token`.
+/// A table whose column `v` has its usual values but in row `odd_row`. `word` is text, of which one
+/// row may be `token`.
 fn table(usual: &str, odd: &str, odd_row: usize, token: Option<(usize, &str)>) -> String {
     let usual: Vec<&str> = usual.split(' ').collect();
     let row = |n: usize| {
-        let word = token.filter(|token| token.0 == n).map_or(["a", "b"][n % 2], |token| token.1);
-        format!("{n},{},{word},{}\n", if n == odd_row { odd } else { usual[n % usual.len()] }, n % 7)
+        let word = token
+            .filter(|token| token.0 == n)
+            .map_or(["a", "b"][n % 2], |token| token.1);
+        format!(
+            "{n},{},{word},{}\n",
+            if n == odd_row {
+                odd
+            } else {
+                usual[n % usual.len()]
+            },
+            n % 7
+        )
     };
     "n,v,word,other\n".to_string() + &(0..ROWS).map(row).collect::<String>()
 }
 
-/// The count, the summary, and the files written by a scan, none of which settles its types beforehand.
+/// The count, the summary, and the files written by a scan, none of which settles its types
+/// beforehand.
 fn results(scan: &Scan, folder: &Folder) -> Vec<String> {
     let written = |scan: Scan, format| {
         scan.write(folder.path("out"), format).unwrap();
         std::fs::read_to_string(folder.path("out")).unwrap()
     };
-    let summary = |columns: &[&str]| scan.clone().select(columns).summarize().unwrap().to_string();
+    let summary = |columns: &[&str]| {
+        scan.clone()
+            .select(columns)
+            .summarize()
+            .unwrap()
+            .to_string()
+    };
     vec![
         scan.count().unwrap().to_string(),
         summary(&["other"]),
@@ -75,23 +119,41 @@ fn the_result_is_that_of_the_final_schema_wherever_the_guess_changes() {
         let folder = Folder::new();
         let path = folder.file("a.csv", table(usual, odd, odd_row, token));
         let sniffed = Scan::open(&path).sniff().unwrap();
-        let declared = Scan::csv(&path, sniffed.schema().clone()).dialect(sniffed.dialect().clone());
+        let declared =
+            Scan::csv(&path, sniffed.schema().clone()).dialect(sniffed.dialect().clone());
         let chunk_bytes = dice.pick(&[Some(700), Some(9000), None]);
-        let inferred = Scan::open(&path).threads(1 + dice.below(3)).tuned(dice.level(), chunk_bytes);
-        let condition = if dice.one_in(4) { "other > 2" } else { dice.pick(conditions) };
-        let [declared, inferred] = [declared, inferred].map(|scan| scan.filter(condition.parse().unwrap()));
+        let inferred = Scan::open(&path)
+            .threads(1 + dice.below(3))
+            .tuned(dice.level(), chunk_bytes);
+        let condition = if dice.one_in(4) {
+            "other > 2"
+        } else {
+            dice.pick(conditions)
+        };
+        let [declared, inferred] =
+            [declared, inferred].map(|scan| scan.filter(condition.parse().unwrap()));
         let expected = results(&declared, &folder);
-        for (index, (found, expected)) in results(&inferred, &folder).iter().zip(&expected).enumerate() {
-            assert!(found == expected, "result {index}: {usual}, then {odd} in row {odd_row}; {token:?}; {condition}");
+        for (index, (found, expected)) in results(&inferred, &folder)
+            .iter()
+            .zip(&expected)
+            .enumerate()
+        {
+            assert!(
+                found == expected,
+                "result {index}: {usual}, then {odd} in row {odd_row}; {token:?}; {condition}"
+            );
         }
     });
 }
 
-/// How often a count starts to read its file. An analysis may need more passes, since it tests each column's values.
+/// How often a count starts to read its file. An analysis may need more passes, since it tests each
+/// column's values.
 fn passes(scan: Scan) -> u64 {
     let passes = Arc::new(AtomicU64::new(0));
     let counter = passes.clone();
-    scan.on_progress(move |progress| counter.store(progress.passes, Relaxed)).count().unwrap();
+    scan.on_progress(move |progress| counter.store(progress.passes, Relaxed))
+        .count()
+        .unwrap();
     passes.load(Relaxed)
 }
 
@@ -114,18 +176,32 @@ fn only_work_that_a_change_makes_wrong_is_done_again() {
     ] {
         let path = folder.file("a.csv", table(usual, odd, ROWS - 5, token));
         let found = passes(Scan::open(path).filter(condition.parse().unwrap()));
-        assert_eq!(found, expected, "{usual}, then {odd}; {token:?}; {condition}");
+        assert_eq!(
+            found, expected,
+            "{usual}, then {odd}; {token:?}; {condition}"
+        );
     }
 }
 
 #[test]
 fn a_late_guess_is_noted_as_an_early_one_is() {
     let folder = Folder::new();
-    for (odd, flags) in [("NA", "--missing NA --missing ''"), ("\"\"", "--quoted-missing"), (" 5", "--trim")] {
+    for (odd, flags) in [
+        ("NA", "--missing NA --missing ''"),
+        ("\"\"", "--quoted-missing"),
+        (" 5", "--trim"),
+    ] {
         for odd_row in [1, ROWS - 1] {
             folder.file("a.csv", table("1 22", odd, odd_row, None));
-            let output = folder.tamis().args(["count", "a.csv", "-w", "other > 2"]).output().unwrap();
-            assert_eq!(String::from_utf8(output.stderr).unwrap(), format!("note: assumed {flags}\n"));
+            let output = folder
+                .tamis()
+                .args(["count", "a.csv", "-w", "other > 2"])
+                .output()
+                .unwrap();
+            assert_eq!(
+                String::from_utf8(output.stderr).unwrap(),
+                format!("note: assumed {flags}\n")
+            );
         }
     }
 }
@@ -142,9 +218,16 @@ fn a_change_in_a_later_file_widens_the_guess_for_all() {
 #[test]
 fn analysis_tells_the_passes_and_the_fields_that_left_the_vector_path() {
     let folder = Folder::new();
-    let scan = Scan::open(folder.file("a.csv", table("1 22", "1", 0, None))).filter("v > 1".parse().unwrap());
+    let scan = Scan::open(folder.file("a.csv", table("1 22", "1", 0, None)))
+        .filter("v > 1".parse().unwrap());
     let analysis = scan.analyze().unwrap();
-    assert!(analysis.to_string().contains("\n1 pass over the input; 0 of 24000 fields left the vector path\n"));
-    let analysis = Scan::open(folder.file("b.csv", "n,day\n1,1 Jan 2024\n2,2 Feb 2024\n")).analyze().unwrap();
+    assert!(
+        analysis
+            .to_string()
+            .contains("\n1 pass over the input; 0 of 24000 fields left the vector path\n")
+    );
+    let analysis = Scan::open(folder.file("b.csv", "n,day\n1,1 Jan 2024\n2,2 Feb 2024\n"))
+        .analyze()
+        .unwrap();
     assert_eq!((analysis.passes(), analysis.scalar_fields()), (1, 2));
 }

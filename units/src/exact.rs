@@ -37,9 +37,13 @@ impl FloatWidth {
         }
         let (precision, least, max) = self.shape();
         let (numerator, denominator) = (value.numer().magnitude(), value.denom().magnitude());
-        let mut exponent = (numerator.bits() as i64 - denominator.bits() as i64 - precision).max(least);
+        let mut exponent =
+            (numerator.bits() as i64 - denominator.bits() as i64 - precision).max(least);
         let magnitude = loop {
-            let (top, bottom) = (numerator << (-exponent).max(0), denominator << exponent.max(0));
+            let (top, bottom) = (
+                numerator << (-exponent).max(0),
+                denominator << exponent.max(0),
+            );
             let quotient = &top / &bottom;
             if quotient.bits() as i64 > precision {
                 exponent += 1;
@@ -47,10 +51,19 @@ impl FloatWidth {
             }
             let twice_rest = (top - &quotient * &bottom) << 1;
             let up = twice_rest > bottom || (twice_rest == bottom && quotient.bit(0));
-            break (quotient.to_u64().unwrap_or_default() + u64::from(up)) as f64 * power_of_two(exponent);
+            break (quotient.to_u64().unwrap_or_default() + u64::from(up)) as f64
+                * power_of_two(exponent);
         };
-        let magnitude = if magnitude > max { f64::INFINITY } else { magnitude };
-        if value.is_negative() { -magnitude } else { magnitude }
+        let magnitude = if magnitude > max {
+            f64::INFINITY
+        } else {
+            magnitude
+        };
+        if value.is_negative() {
+            -magnitude
+        } else {
+            magnitude
+        }
     }
 
     /// Decimal `text` correctly rounded to this width.
@@ -71,7 +84,14 @@ impl FloatWidth {
                 } else {
                     steps.round() * power_of_two(exponent)
                 };
-                Some(if half.abs() > self.max() { f64::INFINITY } else { half }.copysign(double))
+                Some(
+                    if half.abs() > self.max() {
+                        f64::INFINITY
+                    } else {
+                        half
+                    }
+                    .copysign(double),
+                )
             }
         }
     }
@@ -82,11 +102,16 @@ impl FloatWidth {
             Self::Double => buffer.format(value),
             Self::Single => buffer.format(value as f32),
             Self::Half => {
-                let reads_back = |short: &f64| self.parse(ryu::Buffer::new().format(*short)) == Some(value);
-                // Below a power of two floats lie closer, so the digit above may read back when the nearest does not.
+                let reads_back =
+                    |short: &f64| self.parse(ryu::Buffer::new().format(*short)) == Some(value);
+                // Below a power of two floats lie closer, so the digit above may read back when the
+                // nearest does not.
                 let candidates = (0..5).flat_map(|digits| {
-                    let step = 10f64.powf(value.abs().log10().floor() - digits as f64).copysign(value);
-                    [value, value + step / 2.0].map(|near| format!("{near:.digits$e}").parse().unwrap_or(value))
+                    let step = 10f64
+                        .powf(value.abs().log10().floor() - digits as f64)
+                        .copysign(value);
+                    [value, value + step / 2.0]
+                        .map(|near| format!("{near:.digits$e}").parse().unwrap_or(value))
                 });
                 buffer.format(candidates.into_iter().find(reads_back).unwrap_or(value))
             }
@@ -99,8 +124,14 @@ impl FloatWidth {
         let text = self.shortest_text(value, &mut buffer);
         let (digits, exponent) = text.split_once('e').unwrap_or((text, "0"));
         let fraction = digits.find('.').map_or(0, |point| digits.len() - point - 1) as i32;
-        let whole = digits.bytes().filter(u8::is_ascii_digit).fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
-        (if value < 0.0 { -whole } else { whole }, exponent.parse::<i32>().unwrap_or(0) - fraction)
+        let whole = digits
+            .bytes()
+            .filter(u8::is_ascii_digit)
+            .fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
+        (
+            if value < 0.0 { -whole } else { whole },
+            exponent.parse::<i32>().unwrap_or(0) - fraction,
+        )
     }
 
     /// The number that a finite `value` stands for across units: its shortest decimal.
@@ -121,16 +152,26 @@ fn power_of_two(exponent: i64) -> f64 {
 /// `digits` × 10^`exponent`.
 pub fn scaled(digits: impl Into<BigInt>, exponent: i32) -> BigRational {
     let power = BigInt::from(10).pow(exponent.unsigned_abs());
-    if exponent < 0 { BigRational::new(digits.into(), power) } else { (digits.into() * power).into() }
+    if exponent < 0 {
+        BigRational::new(digits.into(), power)
+    } else {
+        (digits.into() * power).into()
+    }
 }
 
 /// The exact value of text such as `-1.5e3`, if its exponent is within [`MAX_EXPONENT`].
 pub fn decimal(text: &str) -> Option<BigRational> {
     let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let exponent = exponent.parse::<i32>().ok().filter(|e| (-MAX_EXPONENT..=MAX_EXPONENT).contains(e))?;
+    let exponent = exponent
+        .parse::<i32>()
+        .ok()
+        .filter(|e| (-MAX_EXPONENT..=MAX_EXPONENT).contains(e))?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let digits: BigInt = [whole, fraction].concat().parse().ok()?;
-    Some(scaled(digits, exponent - i32::try_from(fraction.len()).ok()?))
+    Some(scaled(
+        digits,
+        exponent - i32::try_from(fraction.len()).ok()?,
+    ))
 }
 
 /// The value that a finite float represents.
@@ -148,15 +189,31 @@ mod tests {
                      1.7976931348623159e308 1e400 16777217 3.4028235e38 3.4028236e38 7e-46 7.1e-46 2.2250738585072011e-308";
         for text in texts.split_whitespace() {
             let value = decimal(text).unwrap();
-            assert_eq!(FloatWidth::Double.nearest(&value), text.parse::<f64>().unwrap(), "{text}");
-            assert_eq!(FloatWidth::Single.nearest(&value), f64::from(text.parse::<f32>().unwrap()), "{text}");
+            assert_eq!(
+                FloatWidth::Double.nearest(&value),
+                text.parse::<f64>().unwrap(),
+                "{text}"
+            );
+            assert_eq!(
+                FloatWidth::Single.nearest(&value),
+                f64::from(text.parse::<f32>().unwrap()),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn half_floats_are_rounded_once() {
-        let cases = [("2049", 2048.0), ("2049.00000000000000000001", 2050.0), ("2051", 2052.0), ("65519.9", 65504.0)];
-        for (text, wanted) in cases.into_iter().chain([("65520", f64::INFINITY), ("3e-8", 2f64.powi(-24))]) {
+        let cases = [
+            ("2049", 2048.0),
+            ("2049.00000000000000000001", 2050.0),
+            ("2051", 2052.0),
+            ("65519.9", 65504.0),
+        ];
+        for (text, wanted) in cases
+            .into_iter()
+            .chain([("65520", f64::INFINITY), ("3e-8", 2f64.powi(-24))])
+        {
             assert_eq!(FloatWidth::Half.parse(text), Some(wanted), "{text}");
         }
     }
@@ -165,7 +222,11 @@ mod tests {
     fn shortest_decimals_are_what_was_written() {
         for width in [FloatWidth::Half, FloatWidth::Single, FloatWidth::Double] {
             for text in ["0.1", "-69.8", "1000", "6e-8", "0"] {
-                assert_eq!(width.shortest(width.parse(text).unwrap()), decimal(text).unwrap(), "{text} {width:?}");
+                assert_eq!(
+                    width.shortest(width.parse(text).unwrap()),
+                    decimal(text).unwrap(),
+                    "{text} {width:?}"
+                );
             }
         }
     }

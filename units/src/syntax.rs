@@ -15,10 +15,18 @@ const MAX_FACTOR_BITS: u64 = 400;
 
 pub(crate) fn parse(text: &str) -> Result<Scale, UnitError> {
     if text.len() > MAX_BYTES {
-        return Err(UnitError(format!("a unit is at most {MAX_BYTES} bytes long")));
+        return Err(UnitError(format!(
+            "a unit is at most {MAX_BYTES} bytes long"
+        )));
     }
     let mut rest = text;
-    let scale = product(&mut rest).and_then(|scale| if rest.is_empty() { Ok(scale) } else { Err(unexpected(rest)) });
+    let scale = product(&mut rest).and_then(|scale| {
+        if rest.is_empty() {
+            Ok(scale)
+        } else {
+            Err(unexpected(rest))
+        }
+    });
     scale.map_err(|reason| UnitError(format!("{text:?} is not a unit: {reason}")))
 }
 
@@ -55,7 +63,9 @@ fn product(rest: &mut &str) -> Result<Scale, String> {
 fn power(rest: &mut &str) -> Result<Scale, String> {
     let base = if take(rest, &['(']) {
         let inner = product(rest)?;
-        take(rest, &[')']).then_some(inner).ok_or_else(|| unexpected(rest))?
+        take(rest, &[')'])
+            .then_some(inner)
+            .ok_or_else(|| unexpected(rest))?
     } else if take(rest, &['1']) {
         return Ok(one());
     } else {
@@ -69,19 +79,34 @@ fn power(rest: &mut &str) -> Result<Scale, String> {
     if exponent.is_empty() && !caret {
         return Ok(base);
     }
-    let exponent = exponent.replace('⁻', "-").replace('¹', "1").replace('²', "2").replace('³', "3");
+    let exponent = exponent
+        .replace('⁻', "-")
+        .replace('¹', "1")
+        .replace('²', "2")
+        .replace('³', "3");
     match exponent.parse() {
-        Ok(exponent) if (-MAX_POWER..=MAX_POWER).contains(&exponent) => times(&one(), &base, exponent),
-        _ => Err(format!("a power is a whole number from -{MAX_POWER} to {MAX_POWER}")),
+        Ok(exponent) if (-MAX_POWER..=MAX_POWER).contains(&exponent) => {
+            times(&one(), &base, exponent)
+        }
+        _ => Err(format!(
+            "a power is a whole number from -{MAX_POWER} to {MAX_POWER}"
+        )),
     }
 }
 
 /// `left × right^exponent`. Within a product a temperature is a step on its scale, so offsets fall away.
 fn times(left: &Scale, right: &Scale, exponent: i32) -> Result<Scale, String> {
-    let dimension: [i32; 9] = std::array::from_fn(|i| left.dimension[i] + right.dimension[i] * exponent);
+    let dimension: [i32; 9] =
+        std::array::from_fn(|i| left.dimension[i] + right.dimension[i] * exponent);
     let factor = &left.factor * Pow::pow(&right.factor, exponent);
-    if factor.numer().bits().max(factor.denom().bits()) > MAX_FACTOR_BITS || dimension.iter().any(|d| d.abs() > 99) {
+    if factor.numer().bits().max(factor.denom().bits()) > MAX_FACTOR_BITS
+        || dimension.iter().any(|d| d.abs() > 99)
+    {
         return Err("its powers are too large".into());
     }
-    Ok(Scale { dimension, factor, ..one() })
+    Ok(Scale {
+        dimension,
+        factor,
+        ..one()
+    })
 }

@@ -5,7 +5,8 @@ use std::{fmt, str::FromStr, sync::Arc};
 use num_rational::BigRational;
 use num_traits::{One, Zero};
 
-/// Exponents of length, mass, time, current, temperature, amount, luminous intensity, radians and degrees.
+/// Exponents of length, mass, time, current, temperature, amount, luminous intensity, radians and
+/// degrees.
 ///
 /// Radians and degrees are apart because the factor between them is not rational.
 pub(crate) type Dimension = [i32; 9];
@@ -75,7 +76,10 @@ pub struct Conversion {
 
 impl Conversion {
     pub fn identity() -> Self {
-        Self { factor: BigRational::one(), offset: BigRational::zero() }
+        Self {
+            factor: BigRational::one(),
+            offset: BigRational::zero(),
+        }
     }
 
     pub fn between(from: &Unit, to: &Unit) -> Result<Self, UnitError> {
@@ -100,7 +104,10 @@ impl Conversion {
                 describe(target.kind)
             )));
         }
-        Ok(Self { factor: &source.factor / &target.factor, offset: (&source.offset - &target.offset) / &target.factor })
+        Ok(Self {
+            factor: &source.factor / &target.factor,
+            offset: (&source.offset - &target.offset) / &target.factor,
+        })
     }
 
     pub fn is_identity(&self) -> bool {
@@ -129,9 +136,13 @@ mod tests {
             1 mmHg 133.322387415 Pa; 1 psi 1 lbf/in^2; 1 % 10000 ppm; 50 % 0.5 1; 1 µm 1000 nm; 1 m² 10000 cm2; \
             1 J/(kg*K) 1 J/kg/delta_degC; 60 1/min 1 Hz; 1 s^-1 1 Hz; 1 V/A 1 Ω; 1 mL 1 cm³; 1 deg 60 arcmin";
         for case in table.split(';') {
-            let [value, from, wanted, to] = case.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{case}") };
+            let [value, from, wanted, to] = case.split_whitespace().collect::<Vec<_>>()[..] else {
+                panic!("{case}")
+            };
             assert_eq!(
-                conversion(from, to).unwrap().apply(&decimal(value).unwrap()),
+                conversion(from, to)
+                    .unwrap()
+                    .apply(&decimal(value).unwrap()),
                 decimal(wanted).unwrap(),
                 "{case}"
             );
@@ -140,14 +151,32 @@ mod tests {
 
     #[test]
     fn other_dimensions_and_kinds_are_refused() {
-        for (from, to) in [("m", "s"), ("degC", "delta_degC"), ("K", "delta_K"), ("deg", "rad"), ("%", "deg")] {
+        for (from, to) in [
+            ("m", "s"),
+            ("degC", "delta_degC"),
+            ("K", "delta_K"),
+            ("deg", "rad"),
+            ("%", "deg"),
+        ] {
             assert!(conversion(from, to).is_err(), "{from} {to}");
         }
     }
 
     #[test]
     fn malformed_and_runaway_units_are_refused() {
-        for text in ["", "m/", "(m", "m)", "m^", "m^99", "kmi", "2", "((((km^9)^9)^9)^9)^9", "m s", &"(".repeat(999)] {
+        for text in [
+            "",
+            "m/",
+            "(m",
+            "m)",
+            "m^",
+            "m^99",
+            "kmi",
+            "2",
+            "((((km^9)^9)^9)^9)^9",
+            "m s",
+            &"(".repeat(999),
+        ] {
             assert!(text.parse::<Unit>().is_err(), "{text}");
         }
     }

@@ -103,7 +103,12 @@ const PREFIXES: &[(&str, i32)] = &[
 ];
 
 pub(crate) fn one() -> Scale {
-    Scale { dimension: [0; 9], kind: Kind::Plain, factor: BigRational::one(), offset: BigRational::zero() }
+    Scale {
+        dimension: [0; 9],
+        kind: Kind::Plain,
+        factor: BigRational::one(),
+        offset: BigRational::zero(),
+    }
 }
 
 /// A whole name wins over a prefixed reading: `min` is a minute, and `Pa` is a pascal.
@@ -111,7 +116,10 @@ pub(crate) fn lookup(name: &str) -> Option<Scale> {
     named(name).map(|(scale, _)| scale).or_else(|| {
         PREFIXES.iter().find_map(|&(prefix, exponent)| {
             let (scale, takes_prefix) = named(name.strip_prefix(prefix)?)?;
-            takes_prefix.then(|| Scale { factor: &scale.factor * scaled(1, exponent), ..scale })
+            takes_prefix.then(|| Scale {
+                factor: &scale.factor * scaled(1, exponent),
+                ..scale
+            })
         })
     })
 }
@@ -119,16 +127,37 @@ pub(crate) fn lookup(name: &str) -> Option<Scale> {
 fn named(name: &str) -> Option<(Scale, bool)> {
     let spells = |spellings: &str| spellings.split(' ').any(|spelling| spelling == name);
     if let Some(base) = BASES.iter().position(|base| *base == name) {
-        let mut scale = Scale { kind: if name == "K" { Kind::Point } else { Kind::Plain }, ..one() };
+        let mut scale = Scale {
+            kind: if name == "K" {
+                Kind::Point
+            } else {
+                Kind::Plain
+            },
+            ..one()
+        };
         scale.dimension[base] = 1;
         return Some((scale, name != "deg"));
     }
     if let Some(&(_, kind, factor, offset)) = TEMPERATURES.iter().find(|row| spells(row.0)) {
-        return Some((Scale { kind, factor: number(factor)?, offset: number(offset)?, ..named("K")?.0 }, false));
+        return Some((
+            Scale {
+                kind,
+                factor: number(factor)?,
+                offset: number(offset)?,
+                ..named("K")?.0
+            },
+            false,
+        ));
     }
     let &(_, takes_prefix, factor, unit) = DERIVED.iter().find(|row| spells(row.0))?;
     let scale = crate::syntax::parse(unit).ok()?;
-    Some((Scale { factor: &scale.factor * number(factor)?, ..scale }, takes_prefix))
+    Some((
+        Scale {
+            factor: &scale.factor * number(factor)?,
+            ..scale
+        },
+        takes_prefix,
+    ))
 }
 
 fn number(text: &str) -> Option<BigRational> {

@@ -1,4 +1,5 @@
-//! The second interpreter: it runs a program over what is known of many rows, and says whether any or all are true.
+//! The second interpreter: it runs a program over what is known of many rows, and says whether any
+//! or all are true.
 
 use crate::{
     bind::Test,
@@ -20,10 +21,16 @@ pub struct PruneDecision {
 }
 
 impl PruneDecision {
-    pub const OPEN: Self = Self { may_be_true: true, may_be_other: true };
+    pub const OPEN: Self = Self {
+        may_be_true: true,
+        may_be_other: true,
+    };
 
     pub fn all(truth: bool) -> Self {
-        Self { may_be_true: truth, may_be_other: !truth }
+        Self {
+            may_be_true: truth,
+            may_be_other: !truth,
+        }
     }
 
     /// What two pieces of evidence on the same rows say together.
@@ -76,17 +83,29 @@ impl Bounds<'_> {
         let ordinary = match test {
             Test::Intersects(..) => return PruneDecision::OPEN,
             Test::Presence { present: true, .. } => {
-                return PruneDecision { may_be_true: may_be_present, may_be_other: self.may_be_missing };
+                return PruneDecision {
+                    may_be_true: may_be_present,
+                    may_be_other: self.may_be_missing,
+                };
             }
             Test::Presence { present: false, .. } => {
-                return PruneDecision { may_be_true: self.may_be_missing, may_be_other: may_be_present };
+                return PruneDecision {
+                    may_be_true: self.may_be_missing,
+                    may_be_other: may_be_present,
+                };
             }
             Test::Pattern { .. } | Test::Pair { .. } => {
-                return PruneDecision { may_be_true: may_be_present, may_be_other: true };
+                return PruneDecision {
+                    may_be_true: may_be_present,
+                    may_be_other: true,
+                };
             }
             Test::Keys(_, ranges) => {
-                let top =
-                    if lane == PhysicalType::F64 { float_key(f64::INFINITY).into() } else { *key_range(lane).end() };
+                let top = if lane == PhysicalType::F64 {
+                    float_key(f64::INFINITY).into()
+                } else {
+                    *key_range(lane).end()
+                };
                 within(
                     ranges,
                     key(self.least).map_or(0, |key| ranges.passed(&key)),
@@ -94,13 +113,25 @@ impl Bounds<'_> {
                 )
             }
             Test::Texts(_, ranges) => {
-                let passed = |cell| if let Cell::Bytes(bytes) = cell { Some(ranges.passed(bytes)) } else { None };
-                within(ranges, passed(self.least).unwrap_or(0), passed(self.most).unwrap_or(ranges.cuts.len()))
+                let passed = |cell| {
+                    if let Cell::Bytes(bytes) = cell {
+                        Some(ranges.passed(bytes))
+                    } else {
+                        None
+                    }
+                };
+                within(
+                    ranges,
+                    passed(self.least).unwrap_or(0),
+                    passed(self.most).unwrap_or(ranges.cuts.len()),
+                )
             }
         };
-        let nan_is_true = matches!(test, Test::Keys(_, ranges) if ranges.contains(&i128::from(NAN_KEY)));
+        let nan_is_true =
+            matches!(test, Test::Keys(_, ranges) if ranges.contains(&i128::from(NAN_KEY)));
         PruneDecision {
-            may_be_true: (self.may_be_ordinary && ordinary.may_be_true) || (may_be_nan && nan_is_true),
+            may_be_true: (self.may_be_ordinary && ordinary.may_be_true)
+                || (may_be_nan && nan_is_true),
             may_be_other: (self.may_be_ordinary && ordinary.may_be_other)
                 || (may_be_nan && !nan_is_true)
                 || self.may_be_missing,
@@ -119,10 +150,15 @@ fn key(bound: Cell<'_>) -> Option<i128> {
 
 /// The verdict on keys whose bounds have passed these numbers of cuts.
 fn within<K: Ord>(ranges: &Ranges<K>, least: usize, most: usize) -> PruneDecision {
-    if least == most { PruneDecision::all(ranges.inside_after(least)) } else { PruneDecision::OPEN }
+    if least == most {
+        PruneDecision::all(ranges.inside_after(least))
+    } else {
+        PruneDecision::OPEN
+    }
 }
 
-/// The verdict on a program, from one on each of its tests, which are asked for by their place in it.
+/// The verdict on a program, from one on each of its tests, which are asked for by their place in
+/// it.
 pub fn judge(program: &Program, mut test: impl FnMut(usize) -> PruneDecision) -> PruneDecision {
     let mut registers = vec![PruneDecision::OPEN; program.registers()];
     for &instruction in program.instructions() {
@@ -131,8 +167,12 @@ pub fn judge(program: &Program, mut test: impl FnMut(usize) -> PruneDecision) ->
                 registers[register.index()] = PruneDecision::all(connective == Connective::And);
                 continue;
             }
-            Instruction::Test(register, connective, id) => (register, connective, test(id as usize)),
-            Instruction::Fold(register, connective) => (register, connective, registers[register.index() + 1]),
+            Instruction::Test(register, connective, id) => {
+                (register, connective, test(id as usize))
+            }
+            Instruction::Fold(register, connective) => {
+                (register, connective, registers[register.index() + 1])
+            }
         };
         registers[register.index()] = registers[register.index()].fold(connective, term);
     }

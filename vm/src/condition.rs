@@ -1,7 +1,7 @@
 //! A condition as it was written: an immutable tree that names columns.
 //!
-//! Building never fails. A tree that passes a limit is replaced by a node that binding refuses, so no tree is ever
-//! deep enough to overflow the stack.
+//! Building never fails. A tree that passes a limit is replaced by a node that binding refuses, so
+//! no tree is ever deep enough to overflow the stack.
 
 use std::{collections::VecDeque, fmt, ops::Not, sync::Arc};
 
@@ -120,27 +120,50 @@ impl Condition {
     }
 
     pub fn refused(reason: &'static str) -> Self {
-        Self(Arc::new(Tree { node: Node::Refused(reason), depth: 0, nodes: 1 }))
+        Self(Arc::new(Tree {
+            node: Node::Refused(reason),
+            depth: 0,
+            nodes: 1,
+        }))
     }
 
     pub fn test(column: Spanned<Arc<str>>, predicate: Predicate) -> Self {
         match predicate {
-            Predicate::In(Spanned(members, _)) if members.len() > MAX_MEMBERS => Self::refused(TOO_MANY_MEMBERS),
+            Predicate::In(Spanned(members, _)) if members.len() > MAX_MEMBERS => {
+                Self::refused(TOO_MANY_MEMBERS)
+            }
             predicate => Self::new(Node::Test(column, predicate), 0, 1),
         }
     }
 
     pub fn constant(truth: bool) -> Self {
-        Self::new(Node::Chain(if truth { Connective::And } else { Connective::Or }, VecDeque::new()), 0, 1)
+        Self::new(
+            Node::Chain(
+                if truth {
+                    Connective::And
+                } else {
+                    Connective::Or
+                },
+                VecDeque::new(),
+            ),
+            0,
+            1,
+        )
     }
 
     pub fn chain(connective: Connective, terms: impl IntoIterator<Item = Self>) -> Self {
-        terms.into_iter().fold(Self::constant(connective == Connective::And), |all, term| all.join(connective, term))
+        terms.into_iter().fold(
+            Self::constant(connective == Connective::And),
+            |all, term| all.join(connective, term),
+        )
     }
 
     /// Adds the shorter chain to the longer, so a chain built from either end takes linear time.
     pub fn join(self, connective: Connective, other: Self) -> Self {
-        if let Some(refused) = [&self, &other].into_iter().find(|side| side.refusal().is_some()) {
+        if let Some(refused) = [&self, &other]
+            .into_iter()
+            .find(|side| side.refusal().is_some())
+        {
             return refused.clone();
         }
         let ((mut left, left_depth, left_nodes), (mut right, right_depth, right_nodes)) =
@@ -148,15 +171,19 @@ impl Condition {
         if left.len() >= right.len() {
             left.append(&mut right);
         } else {
-            left.into_iter().rev().for_each(|term| right.push_front(term));
+            left.into_iter()
+                .rev()
+                .for_each(|term| right.push_front(term));
             left = right;
         }
         match left.len() {
             0 => Self::constant(connective == Connective::And),
             1 => left[0].clone(),
-            _ => {
-                Self::new(Node::Chain(connective, left), left_depth.max(right_depth) + 1, left_nodes + right_nodes + 1)
-            }
+            _ => Self::new(
+                Node::Chain(connective, left),
+                left_depth.max(right_depth) + 1,
+                left_nodes + right_nodes + 1,
+            ),
         }
     }
 
@@ -178,7 +205,11 @@ impl Condition {
 
     /// The limit that this condition passes.
     pub fn refusal(&self) -> Option<&'static str> {
-        if let Node::Refused(reason) = self.node() { Some(reason) } else { None }
+        if let Node::Refused(reason) = self.node() {
+            Some(reason)
+        } else {
+            None
+        }
     }
 
     /// The conditions whose `and` this is.
@@ -201,15 +232,30 @@ impl Not for Condition {
 
     fn not(self) -> Self {
         let (depth, nodes) = (self.0.depth + 1, self.0.nodes + 1);
-        if self.refusal().is_some() { self } else { Self::new(Node::Not(self), depth, nodes) }
+        if self.refusal().is_some() {
+            self
+        } else {
+            Self::new(Node::Not(self), depth, nodes)
+        }
     }
 }
 
-fn write_test(f: &mut fmt::Formatter<'_>, name: Name<'_>, predicate: &Predicate, not: &str) -> fmt::Result {
+fn write_test(
+    f: &mut fmt::Formatter<'_>,
+    name: Name<'_>,
+    predicate: &Predicate,
+    not: &str,
+) -> fmt::Result {
     match predicate {
-        Predicate::Compare(operator, literal) => write!(f, "{not}{name} {} {}", operator.symbol(), literal.0),
-        Predicate::CompareColumn(operator, other) => write!(f, "{not}{name} {} {}", operator.symbol(), Name(&other.0)),
-        Predicate::Between(ends) => write!(f, "{name} {not}between {} and {}", ends[0].0, ends[1].0),
+        Predicate::Compare(operator, literal) => {
+            write!(f, "{not}{name} {} {}", operator.symbol(), literal.0)
+        }
+        Predicate::CompareColumn(operator, other) => {
+            write!(f, "{not}{name} {} {}", operator.symbol(), Name(&other.0))
+        }
+        Predicate::Between(ends) => {
+            write!(f, "{name} {not}between {} and {}", ends[0].0, ends[1].0)
+        }
         Predicate::In(members) => {
             write!(f, "{name} {not}in (")?;
             for (index, member) in members.0.iter().enumerate() {
@@ -220,8 +266,15 @@ fn write_test(f: &mut fmt::Formatter<'_>, name: Name<'_>, predicate: &Predicate,
         Predicate::IsMissing => write!(f, "{name} is {not}missing"),
         Predicate::IsTrue => write!(f, "{not}{name}"),
         Predicate::IsNan => write!(f, "{name} is {not}nan"),
-        Predicate::Pattern(kind, pattern) => write!(f, "{name} {not}{} {}", kind.word(), Quoted('\'', &pattern.0)),
-        Predicate::Intersects([a, b, c, d]) => write!(f, "{not}intersects({name}, {a:?}, {b:?}, {c:?}, {d:?})"),
+        Predicate::Pattern(kind, pattern) => write!(
+            f,
+            "{name} {not}{} {}",
+            kind.word(),
+            Quoted('\'', &pattern.0)
+        ),
+        Predicate::Intersects([a, b, c, d]) => {
+            write!(f, "{not}intersects({name}, {a:?}, {b:?}, {c:?}, {d:?})")
+        }
     }
 }
 
@@ -237,13 +290,17 @@ impl fmt::Display for Condition {
                 Node::Test(column, predicate) => write_test(f, Name(&column.0), predicate, "not "),
                 _ => f.write_str("not ").and_then(|()| write_term(f, inner)),
             },
-            Node::Chain(connective, terms) if terms.is_empty() => write!(f, "{}", *connective == Connective::And),
-            Node::Chain(connective, terms) => terms.iter().enumerate().try_for_each(|(index, term)| {
-                if index > 0 {
-                    write!(f, " {} ", connective.word())?;
-                }
-                write_term(f, term)
-            }),
+            Node::Chain(connective, terms) if terms.is_empty() => {
+                write!(f, "{}", *connective == Connective::And)
+            }
+            Node::Chain(connective, terms) => {
+                terms.iter().enumerate().try_for_each(|(index, term)| {
+                    if index > 0 {
+                        write!(f, " {} ", connective.word())?;
+                    }
+                    write_term(f, term)
+                })
+            }
             Node::Refused(reason) => write!(f, "<{reason}>"),
         }
     }

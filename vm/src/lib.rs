@@ -5,7 +5,8 @@
 //! ```
 //!
 //! - What is asked: [`condition`], [`literal`].
-//! - Compiling: [`bind`] turns each test into a set of keys ([`ranges`]); [`program`] orders and lowers them.
+//! - Compiling: [`bind`] turns each test into a set of keys ([`ranges`]); [`program`] orders and
+//!   lowers them.
 //! - Running: [`machine`] interprets a program and calls a [`kernel`] for each test.
 //! - Skipping: [`bounds`] interprets the same program over statistics.
 

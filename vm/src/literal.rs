@@ -31,11 +31,15 @@ pub enum Number {
 }
 
 impl Number {
-    /// A float stands for the number that was written down: its shortest decimal, or all its digits if it is whole.
+    /// A float stands for the number that was written down: its shortest decimal, or all its digits
+    /// if it is whole.
     pub fn from_float(float: f64, width: FloatWidth) -> Self {
         if !float.is_finite() {
             Self::NotFinite(float_key(float))
-        } else if float.fract() == 0.0 && float.abs() <= u64::MAX as f64 && width == FloatWidth::Double {
+        } else if float.fract() == 0.0
+            && float.abs() <= u64::MAX as f64
+            && width == FloatWidth::Double
+        {
             Self::Text(format!("{float:.1}").into())
         } else {
             Self::Text(width.shortest_text(float, &mut ryu::Buffer::new()).into())
@@ -65,7 +69,9 @@ impl From<Value> for Literal {
         let number = match value {
             Value::Int(whole) | Value::Decimal(whole, 0) => Number::Whole(whole),
             Value::Float(float) => Number::from_float(float, FloatWidth::Double),
-            Value::Decimal(digits, scale) if scale > 38 => Number::Text(format!("{digits}e-{scale}").into()),
+            Value::Decimal(digits, scale) if scale > 38 => {
+                Number::Text(format!("{digits}e-{scale}").into())
+            }
             Value::Decimal(..) => Number::Text(value.to_string().into()),
             other => return Self::Other(other),
         };
@@ -87,7 +93,9 @@ impl fmt::Display for Literal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let value = match self {
             Self::Number(number, None) => return write!(f, "{number}"),
-            Self::Number(number, Some(unit)) => return write!(f, "{number}@{}", unit.to_string().replace(' ', "")),
+            Self::Number(number, Some(unit)) => {
+                return write!(f, "{number}@{}", unit.to_string().replace(' ', ""));
+            }
             Self::Other(value) => value,
         };
         match value {
@@ -95,7 +103,9 @@ impl fmt::Display for Literal {
             Value::String(text) => write!(f, "{}", Quoted('\'', text)),
             Value::Binary(_) => write!(f, "x'{value}'"),
             Value::Uuid(_) => write!(f, "UUID '{value}'"),
-            Value::Interval(months, days, millis) => write!(f, "INTERVAL({months}, {days}, {millis})"),
+            Value::Interval(months, days, millis) => {
+                write!(f, "INTERVAL({months}, {days}, {millis})")
+            }
             _ => write!(f, "{value}"),
         }
     }

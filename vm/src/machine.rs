@@ -1,4 +1,5 @@
-//! The interpreter: it runs a program over one batch, and asks for values only where a row is still undecided.
+//! The interpreter: it runs a program over one batch, and asks for values only where a row is still
+//! undecided.
 
 use crate::{
     bind::Test,
@@ -15,7 +16,8 @@ use tamis_core::{
     simd::Level,
 };
 
-/// The most rows in a batch: its registers and a few of its columns then fit the first two levels of cache.
+/// The most rows in a batch: its registers and a few of its columns then fit the first two levels
+/// of cache.
 pub const BATCH_ROWS: usize = 4096;
 
 /// One batch of rows, whose columns are decoded on demand.
@@ -34,7 +36,8 @@ pub trait ColumnProvider {
     }
 }
 
-/// A test to answer for the rows in `care`: whether each is `known`, and if so whether the test holds (`hits`).
+/// A test to answer for the rows in `care`: whether each is `known`, and if so whether the test
+/// holds (`hits`).
 pub struct KernelCall<'a> {
     /// The kernel's place in its program, if that is the scan's own filter.
     pub id: Option<usize>,
@@ -53,11 +56,18 @@ impl KernelCall<'_> {
             return Ok(());
         }
         let columns = self.kernel.test.columns();
-        columns.iter().try_for_each(|&column| supply.load(column, self.care))?;
-        let (left, right) = (supply.column(columns[0]), supply.column(columns[columns.len() - 1]));
+        columns
+            .iter()
+            .try_for_each(|&column| supply.load(column, self.care))?;
+        let (left, right) = (
+            supply.column(columns[0]),
+            supply.column(columns[columns.len() - 1]),
+        );
         self.known.fill(!0);
         for column in &[left, right][..columns.len()] {
-            column.present.inspect(|present| present.intersect(self.known));
+            column
+                .present
+                .inspect(|present| present.intersect(self.known));
         }
         match self.kernel.test {
             Test::Presence { present, .. } => {
@@ -65,7 +75,9 @@ impl KernelCall<'_> {
                     (*hit, *known) = (*known ^ all_or_none(!present), !0);
                 }
             }
-            _ => self.kernel.run(self.level, left.values, right.values, self.care, self.hits),
+            _ => self
+                .kernel
+                .run(self.level, left.values, right.values, self.care, self.hits),
         }
         Ok(())
     }
@@ -106,7 +118,8 @@ pub enum EvalMode {
     Truth,
 }
 
-/// Registers. Each is three masks: the rows that are true, those that are false, and those that still matter.
+/// Registers. Each is three masks: the rows that are true, those that are false, and those that
+/// still matter.
 pub struct Machine {
     level: Level,
     words: Buffer<u64>,
@@ -115,7 +128,10 @@ pub struct Machine {
 impl Machine {
     /// Registers for programs that need up to `registers`, on batches of up to `rows`.
     pub fn new(registers: usize, rows: usize, level: Level, budget: &Budget) -> Result<Self> {
-        Ok(Self { level, words: Buffer::filled(budget, (3 * registers + 2) * words_for(rows), 0)? })
+        Ok(Self {
+            level,
+            words: Buffer::filled(budget, (3 * registers + 2) * words_for(rows), 0)?,
+        })
     }
 
     /// The `live` rows that are true, and for [`EvalMode::Truth`] those that are false.
@@ -145,38 +161,64 @@ impl Machine {
                     let own = &mut registers[3 * n * register.index()..][..3 * n];
                     let (care, id) = (&own[2 * n..], id as usize);
                     if care.iter().any(|&word| word != 0) {
-                        let (kernel, id) = (&program.kernels()[id], (goal == EvalMode::Keep).then_some(id));
-                        supply.test(KernelCall { id, kernel, level, care, hits, known })?;
-                        let truths = hits.iter().zip(&*known).map(|(hit, known)| (hit & known, !hit & known));
+                        let (kernel, id) = (
+                            &program.kernels()[id],
+                            (goal == EvalMode::Keep).then_some(id),
+                        );
+                        supply.test(KernelCall {
+                            id,
+                            kernel,
+                            level,
+                            care,
+                            hits,
+                            known,
+                        })?;
+                        let truths = hits
+                            .iter()
+                            .zip(&*known)
+                            .map(|(hit, known)| (hit & known, !hit & known));
                         dispatch!(level, |_| fold(own, connective, goal, truths.clone()));
                     }
                 }
                 Instruction::Fold(register, connective) => {
                     let (own, inner) = registers[3 * n * register.index()..].split_at_mut(3 * n);
-                    let truths = inner[..n].iter().copied().zip(inner[n..2 * n].iter().copied());
+                    let truths = inner[..n]
+                        .iter()
+                        .copied()
+                        .zip(inner[n..2 * n].iter().copied());
                     dispatch!(level, |_| fold(own, connective, goal, truths.clone()));
                 }
             }
         }
         let (is_true, is_false) = registers[..2 * n].split_at_mut(n);
         for mask in [&mut *is_true, is_false] {
-            mask.iter_mut().zip(live).for_each(|(word, live)| *word &= live);
+            mask.iter_mut()
+                .zip(live)
+                .for_each(|(word, live)| *word &= live);
         }
         Ok([is_true, is_false])
     }
 }
 
-/// Kleene's `and` or `or` of a register and a term's true and false rows, which are arbitrary outside its care.
+/// Kleene's `and` or `or` of a register and a term's true and false rows, which are arbitrary
+/// outside its care.
 #[inline(always)]
-fn fold(register: &mut [u64], connective: Connective, goal: EvalMode, term: impl Iterator<Item = (u64, u64)>) {
+fn fold(
+    register: &mut [u64],
+    connective: Connective,
+    goal: EvalMode,
+    term: impl Iterator<Item = (u64, u64)>,
+) {
     let (is_true, rest) = register.split_at_mut(register.len() / 3);
     let (is_false, care) = rest.split_at_mut(is_true.len());
     let words = is_true.iter_mut().zip(is_false).zip(care).zip(term);
     match (connective, goal) {
-        (Connective::And, EvalMode::Keep) => words.for_each(|(((is_true, _), care), (term_true, _))| {
-            *care &= term_true;
-            *is_true = *care;
-        }),
+        (Connective::And, EvalMode::Keep) => {
+            words.for_each(|(((is_true, _), care), (term_true, _))| {
+                *care &= term_true;
+                *is_true = *care;
+            })
+        }
         (Connective::And, EvalMode::Truth) => {
             words.for_each(|(((is_true, is_false), care), (term_true, term_false))| {
                 *is_true &= term_true;
@@ -184,10 +226,12 @@ fn fold(register: &mut [u64], connective: Connective, goal: EvalMode, term: impl
                 *care &= !term_false;
             })
         }
-        (Connective::Or, _) => words.for_each(|(((is_true, is_false), care), (term_true, term_false))| {
-            *is_true |= term_true & *care;
-            *is_false &= term_false;
-            *care &= !term_true;
-        }),
+        (Connective::Or, _) => {
+            words.for_each(|(((is_true, is_false), care), (term_true, term_false))| {
+                *is_true |= term_true & *care;
+                *is_false &= term_false;
+                *care &= !term_true;
+            })
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Register bytecode: a bound tree, ordered by cost and flattened.
 //!
-//! A register holds the running `and` or `or` of one chain. A chain inside it takes the next register and frees it when
-//! it is folded in, so a program needs as many registers as it is deep.
+//! A register holds the running `and` or `or` of one chain. A chain inside it takes the next
+//! register and frees it when it is folded in, so a program needs as many registers as it is deep.
 
 use std::fmt;
 
@@ -61,12 +61,23 @@ enum Lowered {
 impl Program {
     pub fn compile(condition: &Condition, schema: &Schema, order: FloatOrder) -> Result<Self> {
         let (instructions, kernels, columns) = Default::default();
-        let mut program = Self { schema: schema.clone(), instructions, kernels, registers: 0, columns };
+        let mut program = Self {
+            schema: schema.clone(),
+            instructions,
+            kernels,
+            registers: 0,
+            columns,
+        };
         match program.lower(bind(condition, schema, order)?) {
             (_, Lowered::Chain(connective, terms)) => program.emit(Register(0), connective, terms),
             test => program.emit(Register(0), Connective::And, vec![test]),
         }
-        program.columns = program.kernels.iter().flat_map(|kernel| kernel.test.columns()).copied().collect();
+        program.columns = program
+            .kernels
+            .iter()
+            .flat_map(|kernel| kernel.test.columns())
+            .copied()
+            .collect();
         program.columns.sort_unstable();
         program.columns.dedup();
         assert!(program.verify(), "the compiler made a malformed program");
@@ -87,23 +98,32 @@ impl Program {
             Bound::Chain(connective, terms) => {
                 let mut terms: Vec<_> = terms.into_iter().map(|term| self.lower(term)).collect();
                 terms.sort_by_key(|(cost, _)| *cost);
-                (terms.iter().map(|(cost, _)| cost).sum(), Lowered::Chain(connective, terms))
+                (
+                    terms.iter().map(|(cost, _)| cost).sum(),
+                    Lowered::Chain(connective, terms),
+                )
             }
         }
     }
 
     fn emit(&mut self, register: Register, connective: Connective, terms: Vec<(u64, Lowered)>) {
         self.registers = self.registers.max(register.index() + 1);
-        self.instructions.push(Instruction::Open(register, connective));
+        self.instructions
+            .push(Instruction::Open(register, connective));
         for (_, term) in terms {
             match term {
                 Lowered::Test(kernel) => {
-                    self.instructions.push(Instruction::Test(register, connective, self.kernels.len() as u32));
+                    self.instructions.push(Instruction::Test(
+                        register,
+                        connective,
+                        self.kernels.len() as u32,
+                    ));
                     self.kernels.push(kernel);
                 }
                 Lowered::Chain(inner, terms) => {
                     self.emit(Register(register.0 + 1), inner, terms);
-                    self.instructions.push(Instruction::Fold(register, connective));
+                    self.instructions
+                        .push(Instruction::Fold(register, connective));
                 }
             }
         }
@@ -121,7 +141,9 @@ impl Program {
                 Instruction::Test(register, connective, kernel) => {
                     (register, connective, (kernel as usize) < self.kernels.len())
                 }
-                Instruction::Fold(register, connective) => (register, connective, open.pop().is_some()),
+                Instruction::Fold(register, connective) => {
+                    (register, connective, open.pop().is_some())
+                }
             };
             exists && open.len() == register.index() + 1 && open.last() == Some(&connective)
         });
@@ -156,13 +178,25 @@ impl Program {
         match test {
             Test::Keys(_, ranges) => format!("{name} in {}", describe_keys(ranges, data_type)),
             Test::Texts(_, ranges) => format!("{name} in {}", describe_texts(ranges)),
-            Test::Pattern { pattern, negated, .. } => format!("{name} {}{pattern}", not(negated)),
-            Test::Pair { columns, pair, negated } => {
-                let symbol = [["=", "!="], ["<", ">="]][usize::from(pair.less)][usize::from(*negated)];
-                format!("{name} {symbol} {}", Name(self.schema.fields()[columns[1]].name()))
+            Test::Pattern {
+                pattern, negated, ..
+            } => format!("{name} {}{pattern}", not(negated)),
+            Test::Pair {
+                columns,
+                pair,
+                negated,
+            } => {
+                let symbol =
+                    [["=", "!="], ["<", ">="]][usize::from(pair.less)][usize::from(*negated)];
+                format!(
+                    "{name} {symbol} {}",
+                    Name(self.schema.fields()[columns[1]].name())
+                )
             }
             Test::Presence { present, .. } => format!("{name} is {}missing", not(present)),
-            Test::Intersects(_, corners) => format!("{name} may meet {corners:?} (coarse: decides whole row groups)"),
+            Test::Intersects(_, corners) => {
+                format!("{name} may meet {corners:?} (coarse: decides whole row groups)")
+            }
         }
     }
 }
@@ -181,17 +215,30 @@ fn describe_keys(ranges: &Ranges<i128>, data_type: DataType) -> String {
         _ => text::to_string(Cell::Int(key), data_type),
     };
     describe_set(ranges.spans().map(|(start, end)| {
-        let (first, last) = (*start.unwrap_or(keys.start()), end.map_or(*keys.end(), |end| end - 1));
-        let [from, to] = [start.map(|_| first), end.map(|_| last)].map(|key| key.map(show).unwrap_or_default());
-        if first == last { show(first) } else { format!("{from}..{}{to}", if end.is_some() { "=" } else { "" }) }
+        let (first, last) = (
+            *start.unwrap_or(keys.start()),
+            end.map_or(*keys.end(), |end| end - 1),
+        );
+        let [from, to] =
+            [start.map(|_| first), end.map(|_| last)].map(|key| key.map(show).unwrap_or_default());
+        if first == last {
+            show(first)
+        } else {
+            format!("{from}..{}{to}", if end.is_some() { "=" } else { "" })
+        }
     }))
 }
 
 fn describe_texts(ranges: &Ranges<Vec<u8>>) -> String {
-    let show = |text: Option<&Vec<u8>>| text.map(|text| format!("'{}'", excerpt(text, 40))).unwrap_or_default();
-    describe_set(ranges.spans().map(|(start, end)| match (start, end.and_then(|end| end.split_last())) {
-        (Some(text), Some((0, before))) if text == before => show(start),
-        _ => format!("{}..{}", show(start), show(end)),
+    let show = |text: Option<&Vec<u8>>| {
+        text.map(|text| format!("'{}'", excerpt(text, 40)))
+            .unwrap_or_default()
+    };
+    describe_set(ranges.spans().map(|(start, end)| {
+        match (start, end.and_then(|end| end.split_last())) {
+            (Some(text), Some((0, before))) if text == before => show(start),
+            _ => format!("{}..{}", show(start), show(end)),
+        }
     }))
 }
 
@@ -204,7 +251,9 @@ impl fmt::Display for Program {
                 Instruction::Open(Register(r), connective) => {
                     writeln!(f, "set  r{r}  {}", connective == Connective::And)
                 }
-                Instruction::Fold(Register(r), connective) => writeln!(f, "{:<3}  r{r}  r{}", connective.word(), r + 1),
+                Instruction::Fold(Register(r), connective) => {
+                    writeln!(f, "{:<3}  r{r}  r{}", connective.word(), r + 1)
+                }
                 Instruction::Test(Register(r), connective, kernel) => {
                     let kernel = &self.kernels[kernel as usize];
                     let (method, _) = kernel.name_and_cost(self.physical_type(&kernel.test));

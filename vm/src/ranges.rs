@@ -15,11 +15,17 @@ pub struct Ranges<K> {
 
 impl<K: Ord> Ranges<K> {
     pub fn constant(truth: bool) -> Self {
-        Self { starts_inside: truth, cuts: Vec::new() }
+        Self {
+            starts_inside: truth,
+            cuts: Vec::new(),
+        }
     }
 
     pub fn from(start: K) -> Self {
-        Self { starts_inside: false, cuts: vec![start] }
+        Self {
+            starts_inside: false,
+            cuts: vec![start],
+        }
     }
 
     /// The keys that lie in any `start..end`.
@@ -33,7 +39,10 @@ impl<K: Ord> Ranges<K> {
                 _ => cuts.extend([start, end]),
             }
         }
-        Self { starts_inside: false, cuts }
+        Self {
+            starts_inside: false,
+            cuts,
+        }
     }
 
     pub fn negated_if(mut self, negate: bool) -> Self {
@@ -46,7 +55,11 @@ impl<K: Ord> Ranges<K> {
         if sets.len() == 1 {
             return sets.swap_remove(0);
         }
-        let needed = if connective == Connective::And { sets.len() as isize } else { 1 };
+        let needed = if connective == Connective::And {
+            sets.len() as isize
+        } else {
+            1
+        };
         let mut holding = sets.iter().filter(|set| set.starts_inside).count() as isize;
         let mut steps = Vec::new();
         for set in sets {
@@ -105,6 +118,11 @@ impl<K: Ord> Ranges<K> {
     /// The ranges of members, where `None` is no bound.
     pub fn spans(&self) -> impl Iterator<Item = (Option<&K>, Option<&K>)> {
         let parts = (0..=self.cuts.len()).filter(|&passed| self.inside_after(passed));
-        parts.map(|passed| (passed.checked_sub(1).map(|before| &self.cuts[before]), self.cuts.get(passed)))
+        parts.map(|passed| {
+            (
+                passed.checked_sub(1).map(|before| &self.cuts[before]),
+                self.cuts.get(passed),
+            )
+        })
     }
 }

@@ -23,7 +23,8 @@ macro_rules! intrinsics {
     ($(fn $name:ident($self:ident $(, $argument:ident: $type:ty)*) -> $output:ty { $($body:tt)* })*) => {$(
         #[inline(always)]
         fn $name($self $(, $argument: $type)*) -> $output {
-            // SAFETY: `self` exists only if `detect` found the instructions, and no intrinsic here takes a pointer.
+            // SAFETY: `self` exists only if `detect` found the instructions, and no intrinsic here
+            // takes a pointer.
             unsafe { $($body)* }
         }
     )*};
@@ -65,7 +66,9 @@ impl Simd for Avx2 {
         unrolled!(for row in [0 4 8 12 16 20 24 28 32 36 40 44 48 52 56 60] {
             bits = self.or(bits, self.and(mask_at(row), self.load(&BITS, row)));
         });
-        cast::<_, [u64; 4]>(bits).into_iter().fold(0, |word, part| word | part)
+        cast::<_, [u64; 4]>(bits)
+            .into_iter()
+            .fold(0, |word, part| word | part)
     }
 
     #[inline(always)]
@@ -93,8 +96,14 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> Self::Block {
-        let (words, halves) = (cast::<_, [[i64; 4]; 2]>(slots), cast::<_, [[__m128i; 2]; 2]>(slots));
+    fn block_of<const WIDTH: usize, const COUNT: usize>(
+        self,
+        slots: [[u8; WIDTH]; COUNT],
+    ) -> Self::Block {
+        let (words, halves) = (
+            cast::<_, [[i64; 4]; 2]>(slots),
+            cast::<_, [[__m128i; 2]; 2]>(slots),
+        );
         match WIDTH {
             8 => [self.of_words(words[0]), self.of_words(words[1])],
             16 => [self.of_halves(halves[0]), self.of_halves(halves[1])],
@@ -111,7 +120,9 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn scalar(self, mut number: u32) -> u32 {
         // SAFETY: the assembly is a comment, so it leaves the register as it is.
-        unsafe { std::arch::asm!("/* {0:e} */", inout(reg) number, options(pure, nomem, nostack, preserves_flags)) };
+        unsafe {
+            std::arch::asm!("/* {0:e} */", inout(reg) number, options(pure, nomem, nostack, preserves_flags))
+        };
         number
     }
 

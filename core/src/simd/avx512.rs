@@ -1,4 +1,5 @@
-//! AVX-512, as since Skylake and Zen 4: compares give bitmasks. Since Ice Lake and Zen 4, bytes can be compressed.
+//! AVX-512, as since Skylake and Zen 4: compares give bitmasks. Since Ice Lake and Zen 4, bytes can
+//! be compressed.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -99,7 +100,8 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn all_positions(self, words: &[u64], base: u32, out: &mut [u32]) -> usize {
         if is_x86_feature_detected!("avx512vbmi2") {
-            // SAFETY: that feature was just found, and `self` exists only if `detect` found the others.
+            // SAFETY: that feature was just found, and `self` exists only if `detect` found the
+            // others.
             unsafe { compressed_positions(self, words, base, out) }
         } else {
             self.0.all_positions(words, base, out)
@@ -107,8 +109,15 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> __m512i {
-        if WIDTH == 64 { cast(slots) } else { self.of_halves(self.0.block_of(slots)) }
+    fn block_of<const WIDTH: usize, const COUNT: usize>(
+        self,
+        slots: [[u8; WIDTH]; COUNT],
+    ) -> __m512i {
+        if WIDTH == 64 {
+            cast(slots)
+        } else {
+            self.of_halves(self.0.block_of(slots))
+        }
     }
 
     #[inline(always)]

@@ -1,7 +1,8 @@
 //! The vector operations that kernels need, and the choice of instruction set at run time.
 //!
-//! A kernel is written once against [`Simd`] and marked `#[inline(always)]`. [`dispatch!`](crate::dispatch)
-//! instantiates it inside a function compiled for each level. Every level gives the same bits.
+//! A kernel is written once against [`Simd`] and marked `#[inline(always)]`.
+//! [`dispatch!`](crate::dispatch) instantiates it inside a function compiled for each level. Every
+//! level gives the same bits.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -61,7 +62,8 @@ pub trait Simd: Copy {
     fn block_eq(self, block: Self::Block, byte: u8) -> u64 {
         self.block_same(block, self.block(&[byte; 64]))
     }
-    /// Stores [`block_same`](Self::block_same). Where a block is two vectors, that is quicker than joining their masks.
+    /// Stores [`block_same`](Self::block_same). Where a block is two vectors, that is quicker than
+    /// joining their masks.
     #[inline(always)]
     fn store_same(self, a: Self::Block, b: Self::Block, word: &mut u64) {
         *word = self.block_same(a, b);
@@ -78,7 +80,12 @@ pub trait Simd: Copy {
     /// Stores the bytes that lie from `least` to `greatest`.
     #[inline(always)]
     fn store_between(self, block: Self::Block, least: u8, greatest: u8, word: &mut u64) {
-        self.store_within(block, self.block(&[least; 64]), self.block(&[greatest - least; 64]), word);
+        self.store_within(
+            block,
+            self.block(&[least; 64]),
+            self.block(&[greatest - least; 64]),
+            word,
+        );
     }
     /// Writes a word for each block, with a bit for each byte that is `byte`.
     #[inline(always)]
@@ -91,7 +98,10 @@ pub trait Simd: Copy {
     fn block_unusual(self, block: Self::Block) -> u64;
 
     /// Some slots of 8, 16, 32 or 64 bytes side by side.
-    fn block_of<const WIDTH: usize, const COUNT: usize>(self, slots: [[u8; WIDTH]; COUNT]) -> Self::Block;
+    fn block_of<const WIDTH: usize, const COUNT: usize>(
+        self,
+        slots: [[u8; WIDTH]; COUNT],
+    ) -> Self::Block;
     /// The bytes that lie from `low` to `low + span`, position by position.
     fn block_within(self, block: Self::Block, low: Self::Block, span: Self::Block) -> u64;
     fn block_or(self, a: Self::Block, b: Self::Block) -> Self::Block;
@@ -99,23 +109,28 @@ pub trait Simd: Copy {
     fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block;
     /// As signed bytes.
     fn block_min(self, a: Self::Block, b: Self::Block) -> Self::Block;
-    /// Within each 16 bytes, those of `table` at `places`. A place from 128 on gives zero, and one from 16 anything.
+    /// Within each 16 bytes, those of `table` at `places`. A place from 128 on gives zero, and one
+    /// from 16 anything.
     fn block_lookup(self, table: Self::Block, places: Self::Block) -> Self::Block;
 
     /// Each word of eight digits from 0 to 9, the first in the lowest byte, becomes their value.
     #[inline(always)]
     fn eight_digits(self, words: &mut [u64; 64]) {
-        words.iter_mut().for_each(|word| *word = eight_digits(*word));
+        words
+            .iter_mut()
+            .for_each(|word| *word = eight_digits(*word));
     }
 
     /// Each bit becomes the parity of the bits up to it: `0010_0010` gives `0001_1110`.
     #[inline(always)]
     fn prefix_xor(self, bits: u64) -> u64 {
-        [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
+        [1, 2, 4, 8, 16, 32]
+            .into_iter()
+            .fold(bits, |bits, shift| bits ^ bits << shift)
     }
 
-    /// Spreads the low bits of `bits` over the set bits of `places`, lowest first: `101` over `0110_0100` gives
-    /// `0100_0100`. See [`Level::deposits_quickly`].
+    /// Spreads the low bits of `bits` over the set bits of `places`, lowest first: `101` over
+    /// `0110_0100` gives `0100_0100`. See [`Level::deposits_quickly`].
     #[inline(always)]
     fn deposit(self, bits: u64, places: u64) -> u64 {
         let mut deposited = 0;
@@ -125,7 +140,8 @@ pub trait Simd: Copy {
         deposited
     }
 
-    /// Writes `base` plus the position of each bit of `words`, and gives their number. `out` needs 64 slots more.
+    /// Writes `base` plus the position of each bit of `words`, and gives their number. `out` needs
+    /// 64 slots more.
     #[inline(always)]
     fn all_positions(self, words: &[u64], base: u32, out: &mut [u32]) -> usize {
         each_word(
@@ -137,7 +153,8 @@ pub trait Simd: Copy {
         )
     }
 
-    /// Writes `base` plus the position of each set bit to the start of `out`. The rest of `out` is scratch.
+    /// Writes `base` plus the position of each set bit to the start of `out`. The rest of `out` is
+    /// scratch.
     #[inline(always)]
     fn positions(self, mut bits: u64, base: u32, out: &mut [u32; 64]) {
         // Writing a few too many is cheaper than a mispredicted branch for each count.
@@ -155,27 +172,39 @@ pub trait Simd: Copy {
         groups!(0..4, 4..8, 8..12, 12..16, 16..24, 24..40, 40..64);
     }
 
-    /// Keeps the compiler from moving the work on `number` into vector registers, where counting zeros is slow.
+    /// Keeps the compiler from moving the work on `number` into vector registers, where counting
+    /// zeros is slow.
     #[inline(always)]
     fn scalar(self, number: u32) -> u32 {
         number
     }
 }
 
-/// Lets `write` put the positions of each word after those of the word before, and gives their number.
+/// Lets `write` put the positions of each word after those of the word before, and gives their
+/// number.
 #[inline(always)]
-fn each_word(words: &[u64], base: u32, out: &mut [u32], write: impl Fn(u64, u32, &mut [u32; 64])) -> usize {
+fn each_word(
+    words: &[u64],
+    base: u32,
+    out: &mut [u32],
+    write: impl Fn(u64, u32, &mut [u32; 64]),
+) -> usize {
     let mut written = 0;
     for (index, &word) in words.iter().enumerate() {
-        let Some(slots) = out.get_mut(written..written + 64).and_then(<[u32]>::first_chunk_mut) else { break };
+        let Some(slots) = out
+            .get_mut(written..written + 64)
+            .and_then(<[u32]>::first_chunk_mut)
+        else {
+            break;
+        };
         write(word, base.wrapping_add(64 * index as u32), slots);
         written += word.count_ones() as usize;
     }
     written
 }
 
-/// The value of eight digits from 0 to 9, the first in the lowest byte. Neighbours are joined in three steps, each by
-/// one multiplication: 1 2 3 4 5 6 7 8, then 12 34 56 78, then 1234 5678.
+/// The value of eight digits from 0 to 9, the first in the lowest byte. Neighbours are joined in
+/// three steps, each by one multiplication: 1 2 3 4 5 6 7 8, then 12 34 56 78, then 1234 5678.
 #[inline(always)]
 fn eight_digits(word: u64) -> u64 {
     let word = word.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
@@ -210,8 +239,13 @@ impl Level {
     pub fn best() -> Self {
         static BEST: OnceLock<Level> = OnceLock::new();
         *BEST.get_or_init(|| {
-            let (levels, cap) = (Self::available(), std::env::var("TAMIS_SIMD").unwrap_or_default());
-            let capped = levels.iter().find(|level| level.name().eq_ignore_ascii_case(&cap));
+            let (levels, cap) = (
+                Self::available(),
+                std::env::var("TAMIS_SIMD").unwrap_or_default(),
+            );
+            let capped = levels
+                .iter()
+                .find(|level| level.name().eq_ignore_ascii_case(&cap));
             *capped.or(levels.last()).unwrap_or(&Self::Portable)
         })
     }
@@ -220,7 +254,8 @@ impl Level {
     pub fn deposits_quickly(self) -> bool {
         match self {
             Self::Portable => false,
-            // AMD runs the instruction in microcode before Zen 3. Only AMD has SSE4a, and it has VAES since Zen 3.
+            // AMD runs the instruction in microcode before Zen 3. Only AMD has SSE4a, and it has
+            // VAES since Zen 3.
             #[cfg(target_arch = "x86_64")]
             _ => !is_x86_feature_detected!("sse4a") || is_x86_feature_detected!("vaes"),
         }
@@ -239,8 +274,8 @@ impl Level {
 
 /// Evaluates an expression with `$simd` bound to the instruction set of a [`Level`].
 ///
-/// The function that is compiled for each level is declared where the macro is used, so a profile shows it under the
-/// caller's name: `structure::classify::avx2`.
+/// The function that is compiled for each level is declared where the macro is used, so a profile
+/// shows it under the caller's name: `structure::classify::avx2`.
 #[macro_export]
 macro_rules! dispatch {
     (@ $name:ident, $features:literal, $token:expr, $simd:pat_param, $body:expr) => {{
@@ -251,7 +286,8 @@ macro_rules! dispatch {
         }
         let body = $crate::simd::kernel($token, #[inline(always)] |$simd| $body);
         #[allow(unsafe_code)]
-        // SAFETY: a value of the token's type exists only if its `detect` found each of these features.
+        // SAFETY: a value of the token's type exists only if its `detect` found each of these
+        // features.
         unsafe { $name($token, body) }
     }};
     ($level:expr, |$simd:pat_param| $body:expr) => {
@@ -279,7 +315,8 @@ macro_rules! dispatch {
     };
 }
 
-/// Gives a closure the type of its argument, so that [`dispatch!`](crate::dispatch) can make it outside `unsafe`.
+/// Gives a closure the type of its argument, so that [`dispatch!`](crate::dispatch) can make it
+/// outside `unsafe`.
 #[doc(hidden)]
 #[inline(always)]
 pub fn kernel<S: Simd, T, F: FnOnce(S) -> T>(_: S, body: F) -> F {

@@ -15,7 +15,9 @@ fn float(vector: i64x2) -> f64x2 {
 
 #[inline(always)]
 fn joined<const N: usize>(masks: [u8x16; N]) -> u64 {
-    masks.into_iter().rfold(0, |bits, mask| bits << 16 | u64::from(mask.to_bitmask()))
+    masks
+        .into_iter()
+        .rfold(0, |bits, mask| bits << 16 | u64::from(mask.to_bitmask()))
 }
 
 macro_rules! inlined {

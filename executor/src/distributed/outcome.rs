@@ -1,5 +1,5 @@
-//! What one part found, and the whole from all of them. Nothing is rounded before the merge, so the result has the same
-//! bits as that of one process.
+//! What one part found, and the whole from all of them. Nothing is rounded before the merge, so the
+//! result has the same bits as that of one process.
 
 use crate::{
     exec::commit::{check_kept_rows, check_scanned},
@@ -73,7 +73,8 @@ enum Owned {
     Bytes(Vec<u8>),
 }
 
-/// An error that belongs to the data or the limits, whose place is only known once the parts before it are.
+/// An error that belongs to the data or the limits, whose place is only known once the parts before
+/// it are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Failure {
     code: String,
@@ -90,25 +91,50 @@ struct Failure {
 }
 
 pub fn run(part: &Plan, job: Job<'_>) -> Result<Outcome> {
-    let slice = part.files().and_then(|files| files.slice.as_ref()).ok_or_else(|| usage("this scan is not a part"))?;
+    let slice = part
+        .files()
+        .and_then(|files| files.slice.as_ref())
+        .ok_or_else(|| usage("this scan is not a part"))?;
     let result = match job {
         Job::Count => jobs::count(part).map(|receipt| (receipt.facts.clone(), Found::Count)),
         Job::Write(format, path) => {
             write::to_file(part, format, path).map(|receipt| (receipt.facts.clone(), Found::Count))
         }
-        Job::Summarize => jobs::summarize(part, false).map(|Summary { schema, columns, receipt }| {
-            (receipt.facts.clone(), Found::Summary { schema: schema.to_string(), columns })
-        }),
-        Job::Tally(key) => {
-            group::tally(part, key, None).and_then(|table| Ok((table.receipt.facts.clone(), tally_rows(&table)?)))
-        }
+        Job::Summarize => jobs::summarize(part, false).map(
+            |Summary {
+                 schema,
+                 columns,
+                 receipt,
+             }| {
+                (
+                    receipt.facts.clone(),
+                    Found::Summary {
+                        schema: schema.to_string(),
+                        columns,
+                    },
+                )
+            },
+        ),
+        Job::Tally(key) => group::tally(part, key, None)
+            .and_then(|table| Ok((table.receipt.facts.clone(), tally_rows(&table)?))),
     };
     let result = match result {
         Ok(found) => Ok(found),
         Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => {
             let code = error.code().into();
-            let Report { message, hint, help, path, record, line, column, found, expected, record_text, .. } =
-                *Report::of(error);
+            let Report {
+                message,
+                hint,
+                help,
+                path,
+                record,
+                line,
+                column,
+                found,
+                expected,
+                record_text,
+                ..
+            } = *Report::of(error);
             Err(Failure {
                 code,
                 message,
@@ -122,7 +148,10 @@ pub fn run(part: &Plan, job: Job<'_>) -> Result<Outcome> {
         }
         Err(error) => return Err(error),
     };
-    Ok(Outcome { continues: slice.continues(), result })
+    Ok(Outcome {
+        continues: slice.continues(),
+        result,
+    })
 }
 
 fn tally_rows(table: &Table) -> Result<Found> {
@@ -135,14 +164,23 @@ fn tally_rows(table: &Table) -> Result<Found> {
     };
     let row = |row| {
         table.with_row(row, |block, row| {
-            (0..=layout.origin()).map(|column| owned(block.column(column).cell(row))).collect()
+            (0..=layout.origin())
+                .map(|column| owned(block.column(column).cell(row)))
+                .collect()
         })
     };
     let (rows, spelled) = (
         (0..table.row_count()).map(row).collect::<Result<_>>()?,
-        (0..layout.origin()).map(|column| layout.has_raw_text(column)).collect(),
+        (0..layout.origin())
+            .map(|column| layout.has_raw_text(column))
+            .collect(),
     );
-    Ok(Found::Tally { schema: table.schema.to_string(), spelled, missing: table.missing.to_vec(), rows })
+    Ok(Found::Tally {
+        schema: table.schema.to_string(),
+        spelled,
+        missing: table.missing.to_vec(),
+        rows,
+    })
 }
 
 impl Outcome {
@@ -153,13 +191,22 @@ impl Outcome {
 
 impl Failure {
     fn error(&self, before: &Counts) -> Error {
-        let kind =
-            KINDS.into_iter().find(|&kind| Report::new(kind, "").error().code() == self.code).unwrap_or(ErrorKind::Io);
+        let kind = KINDS
+            .into_iter()
+            .find(|&kind| Report::new(kind, "").error().code() == self.code)
+            .unwrap_or(ErrorKind::Io);
         let mut report = Report::new(kind, &self.message);
-        [report.help, report.found, report.expected, report.record_text] = self.texts.clone();
+        [
+            report.help,
+            report.found,
+            report.expected,
+            report.record_text,
+        ] = self.texts.clone();
         report.hint = self.hint.clone();
-        (report.record, report.line) =
-            (self.record.map(|record| record + before.records), self.line.map(|line| line + before.lines));
+        (report.record, report.line) = (
+            self.record.map(|record| record + before.records),
+            self.line.map(|line| line + before.lines),
+        );
         (report.path, report.column) = (self.path.clone(), self.column.clone());
         report.error()
     }
@@ -173,14 +220,22 @@ pub struct Merged {
 
 /// `outcomes` are those of all the parts of `plan`, in order. The first failure is the error.
 pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
-    let (context, mismatch) =
-        (Context::new(plan)?, || usage("the outcomes must be those of one job on all the parts of a scan, in order"));
-    let (mut receipt, mut in_file) = (Receipt::new(plan, &context).closed(&context), Counts::default());
+    let (context, mismatch) = (Context::new(plan)?, || {
+        usage("the outcomes must be those of one job on all the parts of a scan, in order")
+    });
+    let (mut receipt, mut in_file) = (
+        Receipt::new(plan, &context).closed(&context),
+        Counts::default(),
+    );
     let (mut summary, mut tally) = (None::<(Schema, Vec<Stats>)>, None);
     let whole = &mut receipt.facts;
     (whole.complete, whole.seconds) = (true, 0.0);
     for Outcome { continues, result } in outcomes {
-        in_file = if *continues { in_file } else { Counts::default() };
+        in_file = if *continues {
+            in_file
+        } else {
+            Counts::default()
+        };
         let (facts, found) = result.as_ref().map_err(|failure| failure.error(&in_file))?;
         match found {
             _ if !matches!(&outcomes[0].result, Ok((_, first)) if std::mem::discriminant(first) == std::mem::discriminant(found)) =>
@@ -189,10 +244,18 @@ pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
             }
             Found::Count => {}
             Found::Summary { schema, columns } => {
-                let (_, all) = summary.get_or_insert((parse_schema(schema)?, vec![Stats::default(); columns.len()]));
-                all.iter_mut().zip(columns).for_each(|(all, stats)| all.merge(stats.clone()));
+                let (_, all) = summary
+                    .get_or_insert((parse_schema(schema)?, vec![Stats::default(); columns.len()]));
+                all.iter_mut()
+                    .zip(columns)
+                    .for_each(|(all, stats)| all.merge(stats.clone()));
             }
-            Found::Tally { schema, spelled, missing, rows } => {
+            Found::Tally {
+                schema,
+                spelled,
+                missing,
+                rows,
+            } => {
                 let schema = parse_schema(schema)?;
                 let key = schema
                     .fields()
@@ -202,27 +265,44 @@ pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
                     .take(schema.fields().len() - 1);
                 let layout = Layout::new(key.chain([Layout::NUMBER]));
                 let (writer, first_layout, ..) = tally.get_or_insert_with(|| {
-                    (StoreWriter::new(&layout, Share::RESULT, &context), layout.clone(), schema, missing.clone())
+                    (
+                        StoreWriter::new(&layout, Share::RESULT, &context),
+                        layout.clone(),
+                        schema,
+                        missing.clone(),
+                    )
                 });
-                if layout != *first_layout || rows.iter().any(|row| row.len() != layout.origin() + 1) {
+                if layout != *first_layout
+                    || rows.iter().any(|row| row.len() != layout.origin() + 1)
+                {
                     return Err(mismatch());
                 }
-                rows.iter().try_for_each(|row| push_row(writer, row, whole.counts.scanned_rows))?;
+                rows.iter()
+                    .try_for_each(|row| push_row(writer, row, whole.counts.scanned_rows))?;
             }
         }
         in_file += facts.counts;
         whole.counts += facts.counts;
         check_kept_rows(&plan.limits, &whole.counts)?;
         check_scanned(&plan.limits, &whole.counts)?;
-        whole.sources.extend(facts.sources.iter().filter(|_| !continues).cloned());
-        (whole.peak_bytes, whole.threads) = (whole.peak_bytes.max(facts.peak_bytes), whole.threads.max(facts.threads));
-        (whole.spilled_bytes, whole.seconds) =
-            (whole.spilled_bytes + facts.spilled_bytes, whole.seconds + facts.seconds);
+        whole
+            .sources
+            .extend(facts.sources.iter().filter(|_| !continues).cloned());
+        (whole.peak_bytes, whole.threads) = (
+            whole.peak_bytes.max(facts.peak_bytes),
+            whole.threads.max(facts.threads),
+        );
+        (whole.spilled_bytes, whole.seconds) = (
+            whole.spilled_bytes + facts.spilled_bytes,
+            whole.seconds + facts.seconds,
+        );
         whole.simd.clone_from(&facts.simd);
     }
     let tally = tally.map(|(writer, _, schema, missing)| {
         let (mut fields, shared) = (schema.fields().to_vec(), Arc::new(receipt.clone()));
-        let count = fields.pop().map(|count| tamis_core::schema::Field::new(count.name(), Layout::NUMBER.0));
+        let count = fields
+            .pop()
+            .map(|count| tamis_core::schema::Field::new(count.name(), Layout::NUMBER.0));
         let key: Vec<String> = fields.iter().map(|field| field.name().into()).collect();
         let parts = Table::new(
             writer.finish()?,
@@ -234,7 +314,11 @@ pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
         table.receipt = shared;
         Ok::<_, Error>(table)
     });
-    Ok(Merged { tally: tally.transpose()?, receipt, summary })
+    Ok(Merged {
+        tally: tally.transpose()?,
+        receipt,
+        summary,
+    })
 }
 
 fn push_row(writer: &mut StoreWriter<'_>, row: &[Owned], rows_before: u64) -> Result<()> {
@@ -242,7 +326,9 @@ fn push_row(writer: &mut StoreWriter<'_>, row: &[Owned], rows_before: u64) -> Re
         row.iter().enumerate().try_for_each(|(column, owned)| {
             let cell = match owned {
                 Owned::Missing => Cell::Missing,
-                Owned::Int(origin) if column + 1 == row.len() => Cell::Int(origin.saturating_add(rows_before.into())),
+                Owned::Int(origin) if column + 1 == row.len() => {
+                    Cell::Int(origin.saturating_add(rows_before.into()))
+                }
                 Owned::Int(int) => Cell::Int(*int),
                 Owned::Float(bits) => Cell::Float(f64::from_bits(*bits)),
                 Owned::Bytes(bytes) => Cell::Bytes(bytes),

@@ -1,7 +1,7 @@
 //! Cuts a scan into parts.
 //!
-//! The format says where each file is cut. A format may cut at arbitrary bytes, and then **its parts must be probed and
-//! aligned before they are run.**
+//! The format says where each file is cut. A format may cut at arbitrary bytes, and then **its
+//! parts must be probed and aligned before they are run.**
 
 use std::sync::Arc;
 
@@ -40,14 +40,25 @@ impl Cause for SplitError {
 /// Parts of about `bytes` each.
 pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
     let context = &Context::new(plan)?;
-    let Origin::Files(files) = &plan.origin else { return Err(SplitError::NotFiles.into()) };
+    let Origin::Files(files) = &plan.origin else {
+        return Err(SplitError::NotFiles.into());
+    };
     let inputs = list_files(&files.inputs)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
     if bytes == 0 || plan.rejects.is_some() || plan.digests || files.slice.is_some() || has_stream {
         return Err(SplitError::Unsuitable.into());
     }
     let format = format_of(files, context)?;
-    let split = format.split(OpenRequest { plan, files, context, options: &RunOptions::default() }, &inputs, bytes)?;
+    let split = format.split(
+        OpenRequest {
+            plan,
+            files,
+            context,
+            options: &RunOptions::default(),
+        },
+        &inputs,
+        bytes,
+    )?;
     let mut parts = Vec::new();
     for (input, slices) in inputs.iter().zip(split.slices) {
         let path = std::path::absolute(input.path.clone().unwrap_or_default())?;
@@ -58,7 +69,10 @@ pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
                 slice: Some(slice),
                 ..split.declared.clone()
             };
-            parts.push(Plan { origin: Origin::Files(Arc::new(files)), ..plan.clone() });
+            parts.push(Plan {
+                origin: Origin::Files(Arc::new(files)),
+                ..plan.clone()
+            });
         }
     }
     Ok(parts)
@@ -67,7 +81,12 @@ pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
 /// Looks into a part that has not been aligned. For any other, the probe is empty.
 pub fn probe(part: &Plan) -> Result<Probe> {
     match part.files() {
-        Some(files) if files.slice.as_ref().is_some_and(|slice| slice.rows_start.is_some()) => {
+        Some(files)
+            if files
+                .slice
+                .as_ref()
+                .is_some_and(|slice| slice.rows_start.is_some()) =>
+        {
             let context = Context::new(part)?;
             format_of(files, &context)?.probe(files, &context)
         }
@@ -75,7 +94,8 @@ pub fn probe(part: &Plan) -> Result<Probe> {
     }
 }
 
-/// Moves the start of each slice to that of a record. A slice in which none starts joins the one before.
+/// Moves the start of each slice to that of a record. A slice in which none starts joins the one
+/// before.
 pub fn align(parts: Vec<Plan>, probes: &[Probe]) -> Result<Vec<Plan>> {
     if parts.len() != probes.len() {
         return Err(SplitError::MissingProbe.into());
@@ -89,10 +109,19 @@ pub fn align(parts: Vec<Plan>, probes: &[Probe]) -> Result<Vec<Plan>> {
         {
             let starts_file = !slice.continues();
             is_in_quotes &= !starts_file;
-            let start = if starts_file { Some(0) } else { probe.first_ends[usize::from(is_in_quotes)] };
+            let start = if starts_file {
+                Some(0)
+            } else {
+                probe.first_ends[usize::from(is_in_quotes)]
+            };
             is_in_quotes ^= probe.odd;
             let Some(start) = start else { continue };
-            if !starts_file && let Some(Slice { range: Some(before), .. }) = aligned.last_mut().and_then(slice_of) {
+            if !starts_file
+                && let Some(Slice {
+                    range: Some(before),
+                    ..
+                }) = aligned.last_mut().and_then(slice_of)
+            {
                 before.end = start;
             }
             slice.range = Some(start..slice.identity.bytes);

@@ -1,4 +1,5 @@
-//! A plan bound to the columns of its source. Every mistake in a step shows here, before the first row.
+//! A plan bound to the columns of its source. Every mistake in a step shows here, before the first
+//! row.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -40,29 +41,55 @@ impl Binding {
                 Step::Filter(condition) => filters.push(condition.clone()),
                 Step::Select(names) => select = columns(&source.schema, names)?,
                 Step::DropMissing => filters.extend(select.iter().map(|&column| {
-                    !Condition::test(std::sync::Arc::<str>::from(fields[column].name()).into(), Predicate::IsMissing)
+                    !Condition::test(
+                        std::sync::Arc::<str>::from(fields[column].name()).into(),
+                        Predicate::IsMissing,
+                    )
                 })),
                 Step::Fill(name, literal) => {
                     let column = find(name)?;
-                    changes.entry(column).or_default().fill(&mut fields[column], literal, plan.float_order)?;
+                    changes.entry(column).or_default().fill(
+                        &mut fields[column],
+                        literal,
+                        plan.float_order,
+                    )?;
                 }
                 Step::Convert(name, unit) => {
                     let column = find(name)?;
-                    changes.entry(column).or_default().convert(&mut fields[column], unit)?;
+                    changes
+                        .entry(column)
+                        .or_default()
+                        .convert(&mut fields[column], unit)?;
                 }
             }
         }
-        let schema = if changes.is_empty() { source.schema.clone() } else { Schema::new(fields)? };
+        let schema = if changes.is_empty() {
+            source.schema.clone()
+        } else {
+            Schema::new(fields)?
+        };
         let condition = Condition::chain(Connective::And, filters);
         let program = Program::compile(&condition, &schema, plan.float_order)?;
-        Ok(Self { output: schema.project(&select)?, source, schema, changes, condition, program, select })
+        Ok(Self {
+            output: schema.project(&select)?,
+            source,
+            schema,
+            changes,
+            condition,
+            program,
+            select,
+        })
     }
 
     /// The columns that the condition names, some perhaps twice. The program may need fewer.
     pub fn tested_columns(&self) -> Vec<usize> {
         let mut columns = self.program.columns().to_vec();
         self.condition.visit_tests(&mut |test| {
-            let test = if let Node::Not(inner) = test.node() { inner } else { test };
+            let test = if let Node::Not(inner) = test.node() {
+                inner
+            } else {
+                test
+            };
             if let Node::Test(name, predicate) = test.node() {
                 columns.extend(self.schema.position(&name.0));
                 if let Predicate::CompareColumn(_, other) = predicate {
@@ -76,7 +103,10 @@ impl Binding {
     /// Whether batches have a spelling for a column.
     pub fn has_raw_text(&self, column: usize) -> bool {
         self.source.has_raw_text.get(column) == Some(&true)
-            && self.changes.get(&column).is_none_or(|change| !change.converts())
+            && self
+                .changes
+                .get(&column)
+                .is_none_or(|change| !change.converts())
     }
 }
 
@@ -89,7 +119,10 @@ pub fn columns(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
     let position = |name: &String| {
         let column = schema.find(name, ErrorKind::Usage)?;
         match std::mem::replace(&mut seen[column], true) {
-            true => Err(usage(format_args!("the column {} is listed twice", Name(name)))),
+            true => Err(usage(format_args!(
+                "the column {} is listed twice",
+                Name(name)
+            ))),
             false => Ok(column),
         }
     };
@@ -106,7 +139,16 @@ impl fmt::Display for Binding {
             line(f, "change", step.clone())?;
         }
         line(f, "filter", self.condition.to_string())?;
-        line(f, "select", self.output.fields().iter().map(|field| field.to_string()).collect::<Vec<_>>().join(", "))?;
+        line(
+            f,
+            "select",
+            self.output
+                .fields()
+                .iter()
+                .map(|field| field.to_string())
+                .collect::<Vec<_>>()
+                .join(", "),
+        )?;
         write!(f, "program\n{}", self.program)
     }
 }

@@ -44,15 +44,32 @@ impl Change {
             let [start, end] = key_cut(field, literal, order)?;
             let float = key_float((end - 1) as i64);
             let fits = match kind.float {
-                Some(width) => !float.is_finite() || width.nearest(&tamis_units::exact::represented(float)) == float,
+                Some(width) => {
+                    !float.is_finite()
+                        || width.nearest(&tamis_units::exact::represented(float)) == float
+                }
                 None => kind.range.contains(&start),
             };
             if start == end || !fits {
-                return Err(usage(format_args!("{name} is {}, which cannot hold {literal} exactly", type_text(field))));
+                return Err(usage(format_args!(
+                    "{name} is {}, which cannot hold {literal} exactly",
+                    type_text(field)
+                )));
             }
-            (if kind.float.is_some() { Cell::Float(float) } else { Cell::Int(start) }, Vec::new())
+            (
+                if kind.float.is_some() {
+                    Cell::Float(float)
+                } else {
+                    Cell::Int(start)
+                },
+                Vec::new(),
+            )
         };
-        let mut fill = Fill { number, bytes, text: Vec::new() };
+        let mut fill = Fill {
+            number,
+            bytes,
+            text: Vec::new(),
+        };
         fill.text = text::to_string(fill.cell(), field.data_type()).into();
         self.fill.get_or_insert(fill);
         self.steps.push(format!("fill {name} with {literal}"));
@@ -63,21 +80,33 @@ impl Change {
     pub fn convert(&mut self, field: &mut Field, unit: &Unit) -> Result<()> {
         let name = Name(field.name());
         let Some(from) = field.unit() else {
-            let report = Report::new(ErrorKind::Usage, format_args!("{name} has no unit to convert from"));
-            return Err(report.help(format_args!("declare it, as in --type '{name}: Float64@{unit}?'")).error());
+            let report = Report::new(
+                ErrorKind::Usage,
+                format_args!("{name} has no unit to convert from"),
+            );
+            return Err(report
+                .help(format_args!(
+                    "declare it, as in --type '{name}: Float64@{unit}?'"
+                ))
+                .error());
         };
         let conversion = Conversion::between(from, unit)
             .map_err(|reason| usage(format_args!("{name} cannot be converted: {reason}")))?;
         let affine = Affine::new([field.data_type(), DataType::Float64], &conversion);
         if let Some(fill) = &mut self.fill {
             if !affine.stays_finite(fill.number) {
-                return Err(usage(format_args!("what fills {name} is not finite in {unit}")));
+                return Err(usage(format_args!(
+                    "what fills {name} is not finite in {unit}"
+                )));
             }
             fill.number = Cell::Float(affine.convert(fill.number));
         }
         self.conversions.push(affine);
-        self.steps.push(format!("convert {name} from {from} to {unit}"));
-        *field = Field::new(field.name(), DataType::Float64).with_unit(unit.clone()).with_nullable(field.is_nullable());
+        self.steps
+            .push(format!("convert {name} from {from} to {unit}"));
+        *field = Field::new(field.name(), DataType::Float64)
+            .with_unit(unit.clone())
+            .with_nullable(field.is_nullable());
         Ok(())
     }
 
@@ -93,7 +122,10 @@ impl Change {
     pub(super) fn apply<'a>(&'a self, cell: Cell<'a>) -> Cell<'a> {
         match cell {
             Cell::Missing => self.fill.as_ref().map_or(cell, Fill::cell),
-            _ => self.conversions.iter().fold(cell, |cell, affine| Cell::Float(affine.convert(cell))),
+            _ => self
+                .conversions
+                .iter()
+                .fold(cell, |cell, affine| Cell::Float(affine.convert(cell))),
         }
     }
 
@@ -109,6 +141,10 @@ impl Change {
 
 impl Fill {
     pub(super) fn cell(&self) -> Cell<'_> {
-        if self.number == Cell::Missing { Cell::Bytes(&self.bytes) } else { self.number }
+        if self.number == Cell::Missing {
+            Cell::Bytes(&self.bytes)
+        } else {
+            self.number
+        }
     }
 }

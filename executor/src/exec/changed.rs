@@ -40,7 +40,13 @@ impl<'a> Changed<'a> {
     ) -> Result<Self> {
         let slots = Slots::new(arena, binding.schema.fields().len(), inner.rows())?;
         bytes.clear();
-        Ok(Self { inner, binding, changes: &binding.changes, slots, bytes })
+        Ok(Self {
+            inner,
+            binding,
+            changes: &binding.changes,
+            slots,
+            bytes,
+        })
     }
 
     /// The first of the `live` rows in which a conversion gives no finite result.
@@ -53,15 +59,18 @@ impl<'a> Changed<'a> {
             first = first.into_iter().chain(row.map(|row| (row, column))).min();
         }
         Ok(first.map(|(row, column)| {
-            let [before, after] =
-                [&self.binding.source.schema, &self.binding.schema].map(|schema| &schema.fields()[column]);
+            let [before, after] = [&self.binding.source.schema, &self.binding.schema]
+                .map(|schema| &schema.fields()[column]);
             let found = text::to_string(self.inner.column(column).cell(row), before.data_type());
             let mut report = Report::mismatch(
                 Fault::Overflow,
                 format_args!("a value that is finite as {}", type_text(after)),
                 found,
             );
-            (report.record, report.column) = (Some(self.inner.record(row)), Some((column + 1, before.name().into())));
+            (report.record, report.column) = (
+                Some(self.inner.record(row)),
+                Some((column + 1, before.name().into())),
+            );
             (row, report.error())
         }))
     }
@@ -74,9 +83,13 @@ impl ColumnProvider for Changed<'_> {
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
         self.inner.load(column, wanted)?;
-        let Some(change) = self.changes.get(&column) else { return Ok(()) };
+        let Some(change) = self.changes.get(&column) else {
+            return Ok(());
+        };
         let lane = traits(self.binding.schema.fields()[column].data_type()).physical_type;
-        let Some(mut out) = self.slots.slot(column, lane)?.decode_target(wanted) else { return Ok(()) };
+        let Some(mut out) = self.slots.slot(column, lane)?.decode_target(wanted) else {
+            return Ok(());
+        };
         let values = self.inner.column(column);
         for row in bits::rows(out.rows) {
             match change.apply(values.cell(row)) {
@@ -99,8 +112,17 @@ impl ColumnProvider for Changed<'_> {
     }
 
     fn test(&mut self, ask: KernelCall<'_>) -> Result<()> {
-        let is_changed = ask.kernel.test.columns().iter().any(|column| self.changes.contains_key(column));
-        if is_changed { ask.answer(self) } else { self.inner.test(ask) }
+        let is_changed = ask
+            .kernel
+            .test
+            .columns()
+            .iter()
+            .any(|column| self.changes.contains_key(column));
+        if is_changed {
+            ask.answer(self)
+        } else {
+            self.inner.test(ask)
+        }
     }
 }
 
@@ -118,7 +140,10 @@ impl Batch for Changed<'_> {
         match self.changes.get(&column) {
             None => Some(spelling),
             Some(change) if change.converts() => None,
-            Some(change) => Some(RawText { fill: change.fill.as_ref().map(|fill| &fill.text[..]), ..spelling }),
+            Some(change) => Some(RawText {
+                fill: change.fill.as_ref().map(|fill| &fill.text[..]),
+                ..spelling
+            }),
         }
     }
 }

@@ -15,7 +15,11 @@ struct Seen {
     row: u32,
 }
 
-const UNSEEN: Seen = Seen { print: 0, class: u32::MAX, row: 0 };
+const UNSEEN: Seen = Seen {
+    print: 0,
+    class: u32::MAX,
+    row: 0,
+};
 
 /// It may leave rows with equal keys apart, and never joins rows whose keys differ.
 pub struct Collapser {
@@ -29,7 +33,11 @@ pub struct Collapser {
 impl Collapser {
     pub fn new(rows: usize, budget: &Budget) -> Result<Self> {
         let seen = Buffer::filled(budget, (rows / 16).next_power_of_two(), [UNSEEN; 2])?;
-        Ok(Self { seen, classes: Buffer::filled(budget, rows, 0)?, weights: Buffer::filled(budget, rows, 0)? })
+        Ok(Self {
+            seen,
+            classes: Buffer::filled(budget, rows, 0)?,
+            weights: Buffer::filled(budget, rows, 0)?,
+        })
     }
 
     /// Leaves only the first of each class among `rows`.
@@ -37,7 +45,9 @@ impl Collapser {
         self.classes.fill(0);
         for column in keys {
             match column.values {
-                Values::Bytes(Bytes::Spans(spans, data)) => self.refine_texts(column, Bytes::Spans(spans, data), rows),
+                Values::Bytes(Bytes::Spans(spans, data)) => {
+                    self.refine_texts(column, Bytes::Spans(spans, data), rows)
+                }
                 Values::Bytes(bytes) => self.refine_texts(column, bytes, rows),
                 values => self.refine(
                     column,
@@ -74,7 +84,8 @@ impl Collapser {
         );
     }
 
-    /// Splits the classes by one more column. `confirm` is asked about two rows with the same print.
+    /// Splits the classes by one more column. `confirm` is asked about two rows with the same
+    /// print.
     #[inline(always)]
     fn refine(
         &mut self,
@@ -91,17 +102,19 @@ impl Collapser {
                 if is_present { print(row as usize) } else { 0 },
                 2 * self.classes[row as usize] + u32::from(is_present),
             );
-            let mixed = (print as u64 ^ ((print >> 64) as u64).rotate_left(29) ^ u64::from(class) << 20)
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let mixed =
+                (print as u64 ^ ((print >> 64) as u64).rotate_left(29) ^ u64::from(class) << 20)
+                    .wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let ways = &mut self.seen[(mixed >> 52) as usize & mask];
             let is_it = |seen: &Seen| (seen.print == print) & (seen.class == class);
             let seen = ways[usize::from(is_it(&ways[1]))];
-            self.classes[row as usize] = if is_it(&seen) && confirm(print, [seen.row as usize, row as usize]) {
-                seen.row
-            } else {
-                *ways = [Seen { print, class, row }, ways[0]];
-                row
-            };
+            self.classes[row as usize] =
+                if is_it(&seen) && confirm(print, [seen.row as usize, row as usize]) {
+                    seen.row
+                } else {
+                    *ways = [Seen { print, class, row }, ways[0]];
+                    row
+                };
         }
     }
 
@@ -118,7 +131,10 @@ fn text_print(bytes: Bytes<'_>, row: usize) -> u128 {
     let len = end.wrapping_sub(start).min(16);
     let head = match data.get(start..).and_then(<[u8]>::first_chunk) {
         Some(head) => u128::from_le_bytes(*head),
-        None => bytes.get(row).iter().rfold(0, |head, &byte| head << 8 | u128::from(byte)),
+        None => bytes
+            .get(row)
+            .iter()
+            .rfold(0, |head, &byte| head << 8 | u128::from(byte)),
     };
     head & HEADS[len] | (len as u128) << 120
 }

@@ -11,7 +11,8 @@ pub struct SourceColumns {
     pub schema: Schema,
     /// How many are selected by default. The others are the leaves of structs.
     pub visible: usize,
-    /// For each column, whether its batches have a [`RawText`](crate::storage::RawText). Empty if none has.
+    /// For each column, whether its batches have a [`RawText`](crate::storage::RawText). Empty if
+    /// none has.
     pub has_raw_text: Vec<bool>,
     /// The token for a missing value in delimited output.
     pub missing: Arc<[u8]>,
@@ -20,6 +21,11 @@ pub struct SourceColumns {
 impl SourceColumns {
     /// Columns that are all visible, and have only values.
     pub fn of(schema: Schema) -> Self {
-        Self { visible: schema.fields().len(), schema, has_raw_text: Vec::new(), missing: Arc::default() }
+        Self {
+            visible: schema.fields().len(),
+            schema,
+            has_raw_text: Vec::new(),
+            missing: Arc::default(),
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The committed state of a run: its totals, its limits and its consumer, all in file order.
 //!
-//! Workers run ahead, and may do work that turns out not to be wanted. **Only what has been committed may reach a
-//! consumer, a limit or a receipt.**
+//! Workers run ahead, and may do work that turns out not to be wanted. **Only what has been
+//! committed may reach a consumer, a limit or a receipt.**
 
 use std::sync::Mutex;
 
@@ -10,7 +10,10 @@ use tamis_core::{Error, Result, budget::Buffer, error::Report, sync::lock};
 use super::{faults::FaultBatch, position::FilePosition, sink::Piece};
 use crate::{
     plan::Limits,
-    runtime::{context::Context, counts::Counts, error::RunError, memory::Share, pool::Commit, receipt::Stop},
+    runtime::{
+        context::Context, counts::Counts, error::RunError, memory::Share, pool::Commit,
+        receipt::Stop,
+    },
     storage::Block,
 };
 
@@ -67,7 +70,8 @@ pub struct Committer<'a> {
     /// Why no more is wanted.
     pub stop: Option<Stop>,
     error: Option<Error>,
-    /// Where the task that is being committed starts, the rows of the source before it, and what it has counted.
+    /// Where the task that is being committed starts, the rows of the source before it, and what it
+    /// has counted.
     task_start: FilePosition,
     rows_before_task: u64,
     task_counts: Counts,
@@ -155,7 +159,10 @@ impl<'a> Committer<'a> {
                 }
                 Ok(true)
             }
-            Piece::Block { mut block, is_placed } => {
+            Piece::Block {
+                mut block,
+                is_placed,
+            } => {
                 if !is_placed {
                     for origin in block.origins_mut() {
                         *origin += self.rows_before_task;
@@ -163,7 +170,11 @@ impl<'a> Committer<'a> {
                 }
                 self.consume(Delivery::Block(block))
             }
-            Piece::Text { buffer, len, is_for_digest } => {
+            Piece::Text {
+                buffer,
+                len,
+                is_for_digest,
+            } => {
                 let mut wants_more = true;
                 match &mut self.destinations.digest {
                     Some(digest) if is_for_digest => {
@@ -187,7 +198,9 @@ impl<'a> Committer<'a> {
     fn recycle(&self, buffer: Buffer<u8>) {
         let mut spare = lock(self.spare_buffers);
         let max_buffers = spare.capacity();
-        if spare.len() < max_buffers && buffer.len() <= Share::SPARE_BUFFERS.of(&self.context.budget) / max_buffers {
+        if spare.len() < max_buffers
+            && buffer.len() <= Share::SPARE_BUFFERS.of(&self.context.budget) / max_buffers
+        {
             spare.push(buffer);
         }
     }
@@ -227,8 +240,12 @@ pub fn check_kept_rows(limits: &Limits, totals: &Counts) -> Result<()> {
 /// Fails if the rows or the bytes that were scanned exceed their limits.
 pub fn check_scanned(limits: &Limits, totals: &Counts) -> Result<()> {
     match (limits.max_scanned_rows, limits.max_scanned_bytes) {
-        (Some(limit), _) if totals.scanned_rows > limit => Err(RunError::TooManyScannedRows(limit).into()),
-        (_, Some(limit)) if totals.bytes_read > limit => Err(RunError::TooManyScannedBytes(limit).into()),
+        (Some(limit), _) if totals.scanned_rows > limit => {
+            Err(RunError::TooManyScannedRows(limit).into())
+        }
+        (_, Some(limit)) if totals.bytes_read > limit => {
+            Err(RunError::TooManyScannedBytes(limit).into())
+        }
         _ => Ok(()),
     }
 }

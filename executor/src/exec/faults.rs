@@ -26,7 +26,8 @@ pub trait FaultBatch: Send {
     /// The records.
     fn records(&self) -> Box<dyn Iterator<Item = FaultyRecord<'_>> + '_>;
 
-    /// The faults of each column of the schema; with `None`, those of whole records and of fields outside the schema.
+    /// The faults of each column of the schema; with `None`, those of whole records and of fields
+    /// outside the schema.
     fn counts(&self) -> Box<dyn Iterator<Item = (Option<usize>, u64)> + '_>;
 
     /// Every fault as an error. Their task starts at `start`.

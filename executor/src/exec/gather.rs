@@ -23,7 +23,8 @@ use crate::{
     storage::{Block, Layout},
 };
 
-/// What is gathered: the columns to show, the values of any key columns, a weight if it collapses, and the origin.
+/// What is gathered: the columns to show, the values of any key columns, a weight if it collapses,
+/// and the origin.
 pub struct Gathering {
     /// The source's column for each column of a block.
     columns: Vec<usize>,
@@ -46,15 +47,37 @@ pub enum KeyRule {
 impl Gathering {
     /// The selected columns, as values.
     pub fn values(binding: &Binding) -> Self {
-        Self::with(binding, binding.select.iter().map(|&column| (column, false)).collect(), &[], KeyRule::Any)
+        Self::with(
+            binding,
+            binding
+                .select
+                .iter()
+                .map(|&column| (column, false))
+                .collect(),
+            &[],
+            KeyRule::Any,
+        )
     }
 
     /// The `shown` columns, with their spelling if they have one.
     pub fn spelled(binding: &Binding, shown: &[usize], keys: &[usize], rule: KeyRule) -> Self {
-        Self::with(binding, shown.iter().map(|&column| (column, binding.has_raw_text(column))).collect(), keys, rule)
+        Self::with(
+            binding,
+            shown
+                .iter()
+                .map(|&column| (column, binding.has_raw_text(column)))
+                .collect(),
+            keys,
+            rule,
+        )
     }
 
-    fn with(binding: &Binding, mut held: Vec<(usize, bool)>, keys: &[usize], rule: KeyRule) -> Self {
+    fn with(
+        binding: &Binding,
+        mut held: Vec<(usize, bool)>,
+        keys: &[usize],
+        rule: KeyRule,
+    ) -> Self {
         let mut places = vec![None; binding.schema.fields().len()];
         held.iter()
             .enumerate()
@@ -67,19 +90,36 @@ impl Gathering {
             })
         };
         let keys = keys.iter().map(place).collect();
-        let kinds = held.iter().map(|&(column, spelled)| (binding.schema.fields()[column].data_type(), spelled));
-        let layout = Layout::new(kinds.chain((rule == KeyRule::Collapse).then_some(Layout::NUMBER)));
-        Self { columns: held.iter().map(|held| held.0).collect(), layout, keys, rule, schema: binding.schema.clone() }
+        let kinds = held
+            .iter()
+            .map(|&(column, spelled)| (binding.schema.fields()[column].data_type(), spelled));
+        let layout =
+            Layout::new(kinds.chain((rule == KeyRule::Collapse).then_some(Layout::NUMBER)));
+        Self {
+            columns: held.iter().map(|held| held.0).collect(),
+            layout,
+            keys,
+            rule,
+            schema: binding.schema.clone(),
+        }
     }
 
     fn check_keys(&self, batch: &dyn Batch, keep: &[u64]) -> Result<()> {
         let first_gap = |column: usize| {
             let values = batch.column(column);
             keep.iter().enumerate().find_map(|(index, kept)| {
-                Some((64 * index + bits::ones(kept & !values.present_word(index)).next()?, column))
+                Some((
+                    64 * index + bits::ones(kept & !values.present_word(index)).next()?,
+                    column,
+                ))
             })
         };
-        let Some((row, column)) = self.keys.iter().filter_map(|&key| first_gap(self.columns[key])).min() else {
+        let Some((row, column)) = self
+            .keys
+            .iter()
+            .filter_map(|&key| first_gap(self.columns[key]))
+            .min()
+        else {
             return Ok(());
         };
         let name = self.schema.fields()[column].name();
@@ -106,10 +146,13 @@ pub struct Gather<'a> {
 impl<'a> Gather<'a> {
     pub fn new(gathering: &'a Gathering, context: &Context, memory: MemoryPlan) -> Result<Self> {
         let budget = &context.budget;
-        let (block, rows) =
-            (Block::open(&gathering.layout, memory, budget)?, Buffer::with_capacity(budget, memory.batch_rows)?);
-        let collapser =
-            (gathering.rule == KeyRule::Collapse).then(|| Collapser::new(memory.batch_rows, budget)).transpose()?;
+        let (block, rows) = (
+            Block::open(&gathering.layout, memory, budget)?,
+            Buffer::with_capacity(budget, memory.batch_rows)?,
+        );
+        let collapser = (gathering.rule == KeyRule::Collapse)
+            .then(|| Collapser::new(memory.batch_rows, budget))
+            .transpose()?;
         Ok(Self {
             gathering,
             block,
@@ -124,16 +167,36 @@ impl<'a> Gather<'a> {
 
 impl Sink for Gather<'_> {
     fn reads(&self) -> Reads<'_> {
-        Reads { columns: &self.gathering.columns, values: true, text: true }
+        Reads {
+            columns: &self.gathering.columns,
+            values: true,
+            text: true,
+        }
     }
 
-    fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, outlet: &mut dyn Outlet) -> Flow {
+    fn add_batch(
+        &mut self,
+        batch: &mut dyn Batch,
+        rows: Rows<'_>,
+        outlet: &mut dyn Outlet,
+    ) -> Flow {
         if rows.kept == 0 {
             return Ok(());
         }
-        let Gathering { columns, layout, keys, rule, .. } = self.gathering;
-        let loaded =
-            || columns.iter().enumerate().filter(|(at, _)| !layout.has_raw_text(*at)).map(|(_, &column)| column);
+        let Gathering {
+            columns,
+            layout,
+            keys,
+            rule,
+            ..
+        } = self.gathering;
+        let loaded = || {
+            columns
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| !layout.has_raw_text(*at))
+                .map(|(_, &column)| column)
+        };
         loaded().try_for_each(|column| batch.load(column, rows.keep))?;
         if *rule == KeyRule::Present {
             self.gathering.check_keys(batch, rows.keep)?;
@@ -142,7 +205,10 @@ impl Sink for Gather<'_> {
         let numbers = self.rows.room(rows.kept)?;
         bits::rows(rows.keep).for_each(|row| numbers.push(row as u32));
         if let Some(collapser) = &mut self.collapser {
-            collapser.collapse(keys.iter().map(|&key| batch.column(columns[key])), &mut self.rows);
+            collapser.collapse(
+                keys.iter().map(|&key| batch.column(columns[key])),
+                &mut self.rows,
+            );
         }
         let (origins, has_gaps) = (batch.origins(), bits::count(rows.live) < batch.rows());
         self.is_placed = origins.is_some();
@@ -165,13 +231,20 @@ impl Sink for Gather<'_> {
             }
             for (at, &column) in columns.iter().enumerate() {
                 match batch.raw_text(column).filter(|_| layout.has_raw_text(at)) {
-                    Some(spelling) => self.block.copy_spelling(at, &spelling, next, &mut self.scratch)?,
+                    Some(spelling) => {
+                        self.block
+                            .copy_spelling(at, &spelling, next, &mut self.scratch)?
+                    }
                     None => self.block.copy(at, batch.column(column), next)?,
                 }
             }
             if let Some(collapser) = &self.collapser {
                 next.iter().enumerate().try_for_each(|(offset, &row)| {
-                    self.block.set(columns.len(), offset, Cell::Int(collapser.weight(row).into()))
+                    self.block.set(
+                        columns.len(),
+                        offset,
+                        Cell::Int(collapser.weight(row).into()),
+                    )
                 })?;
             }
             let live_before = |row: usize| {
@@ -184,7 +257,10 @@ impl Sink for Gather<'_> {
                     |origins| origins[row],
                 )
             };
-            self.block.set_numbers(layout.origin(), next.iter().map(|&row| origin(row as usize)));
+            self.block.set_numbers(
+                layout.origin(),
+                next.iter().map(|&row| origin(row as usize)),
+            );
             self.block.advance(next.len());
             done += next.len();
             if self.block.is_full() {
@@ -195,6 +271,11 @@ impl Sink for Gather<'_> {
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
-        self.block.seal()?.map_or(Ok(()), |block| outlet.emit(Piece::Block { block, is_placed: self.is_placed }))
+        self.block.seal()?.map_or(Ok(()), |block| {
+            outlet.emit(Piece::Block {
+                block,
+                is_placed: self.is_placed,
+            })
+        })
     }
 }

@@ -1,11 +1,13 @@
 //! From a source to a sink. Nothing here knows any file format.
 //!
-//! A [`source`] offers its [`columns`]. A plan is bound to those ([`binding`], with its [`change`]s). The source then
-//! runs on a [`worker`] pool, and hands each [`batch`] to that worker's [`pipeline`]: the changes ([`changed`]), the
-//! program, and a [`sink`]. What the sinks make is [`commit`]ted in file order. [`run`] does all this once for a job, and
-//! again if an inferred type turns out wrong.
+//! A [`source`] offers its [`columns`]. A plan is bound to those ([`binding`], with its
+//! [`change`]s). The source then runs on a [`worker`] pool, and hands each [`batch`] to that
+//! worker's [`pipeline`]: the changes ([`changed`]), the program, and a [`sink`]. What the sinks
+//! make is [`commit`]ted in file order. [`run`] does all this once for a job, and again if an
+//! inferred type turns out wrong.
 //!
-//! - [`gather`], with [`collapse`], is the sink that makes blocks of rows. [`table`] is those blocks as a source.
+//! - [`gather`], with [`collapse`], is the sink that makes blocks of rows. [`table`] is those
+//!   blocks as a source.
 //! - [`faults`] are records that were set aside, and [`position`] says where in a file they are.
 
 pub mod batch;

@@ -65,13 +65,23 @@ pub struct Pipeline<'a> {
 
 impl<'a> Pipeline<'a> {
     /// A pipeline that ends in `sink`.
-    pub fn new(context: &Context, memory: MemoryPlan, binding: &'a Binding, sink: &'a mut dyn Sink) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        memory: MemoryPlan,
+        binding: &'a Binding,
+        sink: &'a mut dyn Sink,
+    ) -> Result<Self> {
         let budget = &context.budget;
         Ok(Self {
             binding,
             program: None,
             memory,
-            machine: Machine::new(binding.program.registers(), memory.batch_rows, context.level, budget)?,
+            machine: Machine::new(
+                binding.program.registers(),
+                memory.batch_rows,
+                context.level,
+                budget,
+            )?,
             masks: Buffer::filled(budget, 2 * words_for(memory.batch_rows), 0)?,
             arena: Arena::new(budget),
             changed_bytes: Buffer::new(budget),
@@ -88,13 +98,24 @@ impl<'a> Pipeline<'a> {
 
     /// Filters the batches from now on with another program for the same condition.
     pub fn replace_program(&mut self, program: &Program, context: &Context) -> Result<()> {
-        self.machine = Machine::new(program.registers(), self.memory.batch_rows, context.level, &context.budget)?;
+        self.machine = Machine::new(
+            program.registers(),
+            self.memory.batch_rows,
+            context.level,
+            &context.budget,
+        )?;
         self.program = Some(program.clone());
         Ok(())
     }
 
-    /// Filters a batch and hands it to the sinks. Rows outside `source_rows` are no part of the source.
-    pub fn add_batch(&mut self, batch: &mut dyn Batch, source_rows: Option<&[u64]>, outlet: &mut dyn Outlet) -> Flow {
+    /// Filters a batch and hands it to the sinks. Rows outside `source_rows` are no part of the
+    /// source.
+    pub fn add_batch(
+        &mut self,
+        batch: &mut dyn Batch,
+        source_rows: Option<&[u64]>,
+        outlet: &mut dyn Outlet,
+    ) -> Flow {
         let words = words_for(batch.rows());
         let (live, keep) = self.masks[..2 * words].split_at_mut(words);
         match source_rows {
@@ -112,7 +133,8 @@ impl<'a> Pipeline<'a> {
             self.arena.reset(self.memory.arena_bytes());
             self.changed_bytes.recycle(self.memory.block_bytes());
             changed = Changed::new(batch, self.binding, &self.arena, &mut self.changed_bytes)?;
-            // The rows before an overflow still count, so that a limit or a preview that ends first does.
+            // The rows before an overflow still count, so that a limit or a preview that ends first
+            // does.
             if let Some((row, error)) = changed.first_overflow(live)? {
                 bits::truncate(live, row);
                 overflow = Some(error);
@@ -126,7 +148,12 @@ impl<'a> Pipeline<'a> {
         if let Some(quota) = &mut self.quota {
             is_done = quota.spend(live, keep);
         }
-        let rows = Rows { live, keep, kept: bits::count(keep), before: outlet.task_rows() };
+        let rows = Rows {
+            live,
+            keep,
+            kept: bits::count(keep),
+            before: outlet.task_rows(),
+        };
         outlet.count(bits::count(live) as u64, rows.kept as u64);
         self.sink.add_batch(batch, rows, outlet)?;
         if let Some(digest_sink) = &mut self.digest_sink {

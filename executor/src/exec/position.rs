@@ -1,7 +1,7 @@
 //! Where in a file an error lies.
 //!
-//! A worker does not know how many records the earlier tasks had. So it counts from the start of its own task, and the
-//! committer adds the rest. **An error must be rebased exactly once.**
+//! A worker does not know how many records the earlier tasks had. So it counts from the start of
+//! its own task, and the committer adds the rest. **An error must be rebased exactly once.**
 
 use std::path::PathBuf;
 
@@ -19,7 +19,8 @@ pub struct FilePosition {
 }
 
 impl FilePosition {
-    /// Makes the record and line of an error, which count from 0 at this place, count from 1 at the start of the file.
+    /// Makes the record and line of an error, which count from 0 at this place, count from 1 at the
+    /// start of the file.
     pub fn rebase(&self, error: Error) -> Error {
         let mut report = Report::of(error);
         report.record = report.record.map(|record| self.records + record + 1);
@@ -29,7 +30,8 @@ impl FilePosition {
 
     /// Names the file in an error that is about it.
     pub fn name(&self, error: Error) -> Error {
-        let is_about_file = matches!(error.kind(), ErrorKind::Data(_) | ErrorKind::Io) || error.record().is_some();
+        let is_about_file =
+            matches!(error.kind(), ErrorKind::Data(_) | ErrorKind::Io) || error.record().is_some();
         let mut report = Report::of(error);
         if is_about_file && !report.is_placed {
             report = report.in_file(self.path.as_deref());

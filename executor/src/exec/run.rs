@@ -1,7 +1,8 @@
-//! One run of a plan: open its source, bind, let a job drive it, and start again if an inferred type turns out wrong.
+//! One run of a plan: open its source, bind, let a job drive it, and start again if an inferred
+//! type turns out wrong.
 //!
-//! **A job may be called more than once**, unless its options say that it is irrevocable. So it must begin afresh each
-//! time, and leave nothing behind when it fails.
+//! **A job may be called more than once**, unless its options say that it is irrevocable. So it
+//! must begin afresh each time, and leave nothing behind when it fails.
 
 use std::{path::Path, sync::Arc};
 
@@ -28,16 +29,27 @@ use crate::{
     storage::Block,
 };
 
-/// For each thread, one output buffer is being filled, one waits for its turn, and one is being written.
+/// For each thread, one output buffer is being filled, one waits for its turn, and one is being
+/// written.
 const SPARE_BUFFERS_PER_THREAD: usize = 3;
 
 /// What a run needs from the file formats, which this layer does not know.
 pub trait Formats {
     /// Opens the source of a plan.
-    fn open(&self, plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result<Box<dyn Source>>;
+    fn open(
+        &self,
+        plan: &Plan,
+        context: &Arc<Context>,
+        options: &RunOptions,
+    ) -> Result<Box<dyn Source>>;
 
     /// Creates the file for a run's faulty records.
-    fn create_rejects(&self, path: &Path, plan: &Plan, context: &Context) -> Result<Box<dyn FaultWriter>>;
+    fn create_rejects(
+        &self,
+        path: &Path,
+        plan: &Plan,
+        context: &Context,
+    ) -> Result<Box<dyn FaultWriter>>;
 
     /// The text of a result, of which a receipt holds the digest.
     fn result_text(&self, binding: &Binding) -> Box<dyn ResultText>;
@@ -106,7 +118,8 @@ impl Request<'_> {
         }
     }
 
-    /// Binds the plan without running it, and gives the source too. With `needs_final_types`, inference is finished first.
+    /// Binds the plan without running it, and gives the source too. With `needs_final_types`,
+    /// inference is finished first.
     pub fn bind(self, needs_final_types: bool) -> Result<(Binding, Box<dyn Source>)> {
         let mut source = self.formats.open(self.plan, self.context, self.options)?;
         if needs_final_types {
@@ -122,17 +135,27 @@ impl Request<'_> {
     }
 
     fn show_guesses(self, source: &dyn Source) {
-        self.context.note_progress(|progress| progress.assumed = source.guessed_dialect().flags());
+        self.context
+            .note_progress(|progress| progress.assumed = source.guessed_dialect().flags());
         self.context.show_progress();
     }
 
     fn memory_plan(self) -> MemoryPlan {
-        let share = if self.options.holds_rows { Share::HOLDING_SCAN } else { Share::STREAMING_SCAN };
+        let share = if self.options.holds_rows {
+            Share::HOLDING_SCAN
+        } else {
+            Share::STREAMING_SCAN
+        };
         let memory = self.context.memory_plan(share);
         if self.options.preview.is_none() {
             return memory;
         }
-        let max_bytes = self.plan.limits.max_scanned_bytes.unwrap_or(u64::MAX).max(1);
+        let max_bytes = self
+            .plan
+            .limits
+            .max_scanned_bytes
+            .unwrap_or(u64::MAX)
+            .max(1);
         memory.for_preview(usize::try_from(max_bytes).unwrap_or(usize::MAX))
     }
 
@@ -144,12 +167,22 @@ impl Request<'_> {
     ) -> Result<Receipt> {
         let Self { context, plan, .. } = self;
         let rejects = match &plan.rejects {
-            Some(path) if !self.options.takes_faults => Some(self.formats.create_rejects(path, plan, context)?),
+            Some(path) if !self.options.takes_faults => {
+                Some(self.formats.create_rejects(path, plan, context)?)
+            }
             _ => None,
         };
         let mut receipt = Receipt::new(plan, context);
         receipt.parent = source.parent_receipt();
-        let mut run = Run { context, binding, memory: self.memory_plan(), request: self, source, rejects, receipt };
+        let mut run = Run {
+            context,
+            binding,
+            memory: self.memory_plan(),
+            request: self,
+            source,
+            rejects,
+            receipt,
+        };
         job(&mut run)?;
         if let Some(rejects) = run.rejects {
             rejects.finish()?;
@@ -159,26 +192,39 @@ impl Request<'_> {
 }
 
 impl Run<'_> {
-    /// Sends every row through the program to one sink for each thread, and what those emit to `consume`, in order.
+    /// Sends every row through the program to one sink for each thread, and what those emit to
+    /// `consume`, in order.
     pub fn drive<S: Sink>(
         &mut self,
         new_sink: impl FnMut() -> Result<S>,
         mut consume: impl FnMut(Delivery<'_>) -> Result<bool>,
     ) -> Result<Vec<S>> {
-        let mut sinks: Vec<S> = std::iter::repeat_with(new_sink).take(self.memory.threads).collect::<Result<_>>()?;
+        let mut sinks: Vec<S> = std::iter::repeat_with(new_sink)
+            .take(self.memory.threads)
+            .collect::<Result<_>>()?;
         let mut rejects = self.rejects.take();
         let mut reject = |faults: &dyn FaultBatch, start: &FilePosition| match &mut rejects {
             Some(rejects) => rejects.write(faults, start),
             None => Ok(()),
         };
-        self.drive_sinks(sinks.iter_mut().map(|sink| sink as &mut dyn Sink).collect(), &mut consume, &mut reject)?;
+        self.drive_sinks(
+            sinks.iter_mut().map(|sink| sink as &mut dyn Sink).collect(),
+            &mut consume,
+            &mut reject,
+        )?;
         self.rejects = rejects;
         Ok(sinks)
     }
 
     /// Hands the kept rows to `consume` as blocks.
-    pub fn gather(&mut self, gathering: &Gathering, mut consume: impl FnMut(Block) -> Result<bool>) -> Result<()> {
-        let Self { context, memory, .. } = *self;
+    pub fn gather(
+        &mut self,
+        gathering: &Gathering,
+        mut consume: impl FnMut(Block) -> Result<bool>,
+    ) -> Result<()> {
+        let Self {
+            context, memory, ..
+        } = *self;
         let deliver = |delivery: Delivery<'_>| match delivery {
             Delivery::Block(block) => consume(block),
             Delivery::Text(_) => Ok(true),
@@ -189,7 +235,9 @@ impl Run<'_> {
 
     /// The result of an operator for the kept rows.
     pub fn reduce<O: Operator>(&mut self, operator: &O) -> Result<O::Output> {
-        let Self { context, memory, .. } = *self;
+        let Self {
+            context, memory, ..
+        } = *self;
         let mut states = self.drive(|| operator.start(context, memory), |_| Ok(true))?;
         let mut output = operator.finish(states.remove(0))?;
         for state in states {
@@ -198,28 +246,40 @@ impl Run<'_> {
         Ok(output)
     }
 
-    /// Like [`drive`](Self::drive), for a job that has made a sink for each thread and takes the faulty records too.
+    /// Like [`drive`](Self::drive), for a job that has made a sink for each thread and takes the
+    /// faulty records too.
     pub fn drive_sinks(
         &mut self,
         sinks: Vec<&mut dyn Sink>,
         consumer: Consumer<'_>,
         faults: FaultConsumer<'_>,
     ) -> Result<()> {
-        let Request { formats, context, plan, options } = self.request;
+        let Request {
+            formats,
+            context,
+            plan,
+            options,
+        } = self.request;
         let memory = self.memory;
         let result_text = plan.digests.then(|| formats.result_text(self.binding));
-        let spare_buffers = SpareBuffers::new(Vec::with_capacity(SPARE_BUFFERS_PER_THREAD * memory.threads));
+        let spare_buffers = SpareBuffers::new(Vec::with_capacity(
+            SPARE_BUFFERS_PER_THREAD * memory.threads,
+        ));
         let destinations = Destinations {
             consumer: Some(&mut *consumer),
             faults: Some(&mut *faults),
-            digest: result_text.as_ref().map(|text| blake3::Hasher::new().update(&text.header()).clone()),
+            digest: result_text
+                .as_ref()
+                .map(|text| blake3::Hasher::new().update(&text.header()).clone()),
             preview: options.preview,
         };
         let scanned = plan.limits.max_scanned_rows.unwrap_or(u64::MAX);
         let mut pipelines = Vec::new();
         for sink in sinks {
             let mut pipeline = Pipeline::new(context, memory, self.binding, &mut *sink)?;
-            pipeline.digest_sink = result_text.as_ref().map(|text| text.digest_sink(context, memory));
+            pipeline.digest_sink = result_text
+                .as_ref()
+                .map(|text| text.digest_sink(context, memory));
             pipeline.quota = options.preview.map(|kept| Quota { kept, scanned });
             pipelines.push(pipeline);
         }
@@ -231,7 +291,12 @@ impl Run<'_> {
         facts.threads = pool.threads;
         facts.stop = pool.committer.stop.unwrap_or(Stop::EndOfSource);
         facts.complete = facts.stop == Stop::EndOfSource;
-        facts.result_blake3 = pool.committer.destinations.digest.as_ref().map(|digest| digest.finalize().to_string());
+        facts.result_blake3 = pool
+            .committer
+            .destinations
+            .digest
+            .as_ref()
+            .map(|digest| digest.finalize().to_string());
         facts.sources = self.source.inputs();
         facts.assumed = self.source.guessed_dialect().flags();
         result

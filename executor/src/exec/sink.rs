@@ -1,7 +1,8 @@
 //! What becomes of the rows that are kept.
 //!
-//! Each worker has a sink of its own. A sink either emits pieces, which reach their consumer in file order, or is the
-//! state of an [`Operator`]. **An operator's result must not depend on which worker saw which rows.**
+//! Each worker has a sink of its own. A sink either emits pieces, which reach their consumer in
+//! file order, or is the state of an [`Operator`]. **An operator's result must not depend on which
+//! worker saw which rows.**
 
 use tamis_core::{Result, budget::Buffer};
 
@@ -13,11 +14,13 @@ use crate::{
 
 /// Takes the kept rows of one worker's batches.
 pub trait Sink: Send {
-    /// The columns that [`add_batch`](Self::add_batch) asks a batch for. A batch need not have any other.
+    /// The columns that [`add_batch`](Self::add_batch) asks a batch for. A batch need not have any
+    /// other.
     fn reads(&self) -> Reads<'_>;
 
     /// Takes the kept rows of a batch.
-    fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, outlet: &mut dyn Outlet) -> Flow;
+    fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, outlet: &mut dyn Outlet)
+    -> Flow;
 
     /// Emits what it holds, because its task ends.
     fn flush(&mut self, _outlet: &mut dyn Outlet) -> Flow {
@@ -25,7 +28,8 @@ pub trait Sink: Send {
     }
 }
 
-/// Reduces all kept rows to one result, whatever their order. [`Run::reduce`](super::run::Run::reduce) runs one.
+/// Reduces all kept rows to one result, whatever their order.
+/// [`Run::reduce`](super::run::Run::reduce) runs one.
 pub trait Operator {
     /// What one worker adds its batches to.
     type State: Sink;
@@ -56,7 +60,11 @@ pub struct Reads<'a> {
 impl<'a> Reads<'a> {
     /// Only the values of some columns.
     pub fn values(columns: &'a [usize]) -> Self {
-        Self { columns, values: true, text: false }
+        Self {
+            columns,
+            values: true,
+            text: false,
+        }
     }
 }
 
@@ -88,7 +96,8 @@ pub enum Piece {
     Block {
         /// Their values.
         block: Block,
-        /// Whether their origins count from the start of the source, and not from that of their task.
+        /// Whether their origins count from the start of the source, and not from that of their
+        /// task.
         is_placed: bool,
     },
     /// Some records that were set aside.

@@ -1,6 +1,7 @@
 //! Where rows come from.
 //!
-//! Files are opened by their format. Rows in memory are a source from the start; [`rows_origin`] puts one into a plan.
+//! Files are opened by their format. Rows in memory are a source from the start; [`rows_origin`]
+//! puts one into a plan.
 
 use std::sync::Arc;
 
@@ -60,8 +61,8 @@ pub trait Source {
         Binding::new(plan, self.columns())
     }
 
-    /// Called when binding or a run has failed. Says whether an inferred type has since changed, so that another attempt
-    /// may succeed.
+    /// Called when binding or a run has failed. Says whether an inferred type has since changed, so
+    /// that another attempt may succeed.
     fn widen(&mut self, _error: &Error) -> Result<bool> {
         Ok(false)
     }
@@ -75,7 +76,11 @@ pub trait Source {
     fn propose(&mut self) -> Result<Proposal> {
         let columns = self.columns();
         let visible: Vec<usize> = (0..columns.visible).collect();
-        Ok(Proposal { dialect: Dialect::default(), schema: columns.schema.project(&visible)?, remarks: Vec::new() })
+        Ok(Proposal {
+            dialect: Dialect::default(),
+            schema: columns.schema.project(&visible)?,
+            remarks: Vec::new(),
+        })
     }
 
     /// The dialect that it reads in.
@@ -103,9 +108,15 @@ pub trait Source {
 struct Opener(Box<dyn Fn() -> Box<dyn Source> + Send + Sync>);
 
 /// The origin of a plan that reads rows in memory. Each run gets a clone of `source`.
-pub fn rows_origin(description: String, source: impl Source + Clone + Send + Sync + 'static) -> Origin {
+pub fn rows_origin(
+    description: String,
+    source: impl Source + Clone + Send + Sync + 'static,
+) -> Origin {
     let opener = Opener(Box::new(move || Box::new(source.clone())));
-    Origin::Rows(Arc::new(Rows { description, handle: Some(Arc::new(opener)) }))
+    Origin::Rows(Arc::new(Rows {
+        description,
+        handle: Some(Arc::new(opener)),
+    }))
 }
 
 /// A plan was loaded from a recipe, and its rows were in the memory of another process.
@@ -123,8 +134,15 @@ impl Cause for AbsentRows {
 
 /// Opens the source that [`rows_origin`] was given.
 pub fn open_rows(rows: &Rows) -> Result<Box<dyn Source>> {
-    match rows.handle.as_ref().and_then(|handle| handle.downcast_ref()) {
+    match rows
+        .handle
+        .as_ref()
+        .and_then(|handle| handle.downcast_ref())
+    {
         Some(Opener(open)) => Ok(open()),
-        None => Err(AbsentRows { description: rows.description.clone() }.into()),
+        None => Err(AbsentRows {
+            description: rows.description.clone(),
+        }
+        .into()),
     }
 }

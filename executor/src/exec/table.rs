@@ -11,7 +11,8 @@ use std::{
 };
 
 use tamis_core::{
-    Result, arena::Arena, bits, budget::Budget, column::Column, decoded::Slots, schema::Schema, types::traits,
+    Result, arena::Arena, bits, budget::Budget, column::Column, decoded::Slots, schema::Schema,
+    types::traits,
 };
 use tamis_vm::machine::ColumnProvider;
 
@@ -42,23 +43,46 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(store: Arc<Store>, schema: Schema, missing: Arc<[u8]>, receipt: Arc<Receipt>) -> Self {
+    pub fn new(
+        store: Arc<Store>,
+        schema: Schema,
+        missing: Arc<[u8]>,
+        receipt: Arc<Receipt>,
+    ) -> Self {
         let cursor = Arc::new(Mutex::new(Cursor::new(&store, &Budget::unlimited())));
-        Self { rows: 0..store.rows, store, schema, missing, receipt, cursor }
+        Self {
+            rows: 0..store.rows,
+            store,
+            schema,
+            missing,
+            receipt,
+            cursor,
+        }
     }
 
     /// All the rows of another store, under this schema and this receipt.
     pub fn over(&self, store: Arc<Store>) -> Self {
-        Self::new(store, self.schema.clone(), self.missing.clone(), self.receipt.clone())
+        Self::new(
+            store,
+            self.schema.clone(),
+            self.missing.clone(),
+            self.receipt.clone(),
+        )
     }
 
     /// Some of its rows.
     pub fn slice(&self, rows: Range<u64>) -> Self {
-        Self { rows: self.rows.start + rows.start..self.rows.start + rows.end, ..self.clone() }
+        Self {
+            rows: self.rows.start + rows.start..self.rows.start + rows.end,
+            ..self.clone()
+        }
     }
 
     pub fn with_schema(&self, schema: Schema) -> Self {
-        Self { schema, ..self.clone() }
+        Self {
+            schema,
+            ..self.clone()
+        }
     }
 
     /// Makes its receipt cover the work that followed its run.
@@ -72,11 +96,16 @@ impl Table {
 
     /// Visits the block that holds one of its rows.
     pub fn with_row<T>(&self, row: u64, visit: impl FnOnce(&Block, usize) -> T) -> Result<T> {
-        lock(&self.cursor).seek(self.rows.start + row).map(|(block, row)| visit(block, row))
+        lock(&self.cursor)
+            .seek(self.rows.start + row)
+            .map(|(block, row)| visit(block, row))
     }
 
     pub fn plan(&self) -> Plan {
-        self.receipt.plan_for(rows_origin(format!("a table of {} rows", self.row_count()), self.clone()))
+        self.receipt.plan_for(rows_origin(
+            format!("a table of {} rows", self.row_count()),
+            self.clone(),
+        ))
     }
 
     /// The numbers of the blocks that hold its rows.
@@ -91,8 +120,14 @@ impl Table {
 
 impl Source for Table {
     fn columns(&self) -> SourceColumns {
-        let spelled = (0..self.schema.fields().len()).map(|column| self.store.layout.has_raw_text(column)).collect();
-        SourceColumns { has_raw_text: spelled, missing: self.missing.clone(), ..SourceColumns::of(self.schema.clone()) }
+        let spelled = (0..self.schema.fields().len())
+            .map(|column| self.store.layout.has_raw_text(column))
+            .collect();
+        SourceColumns {
+            has_raw_text: spelled,
+            missing: self.missing.clone(),
+            ..SourceColumns::of(self.schema.clone())
+        }
     }
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
@@ -146,7 +181,13 @@ impl BlockBatch<'_> {
             let slots = Slots::new(arena, block.layout().origin(), own.len())?;
             worker.counts().records += own.len() as u64;
             worker.add_batch(
-                &mut BlockBatch { block, rows: own, first_record: (first - rows.start) as u64, has_origins, slots },
+                &mut BlockBatch {
+                    block,
+                    rows: own,
+                    first_record: (first - rows.start) as u64,
+                    has_origins,
+                    slots,
+                },
                 None,
             )?;
         }
@@ -161,9 +202,13 @@ impl ColumnProvider for BlockBatch<'_> {
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
         if let (data_type, true) = self.block.layout().kind(column)
-            && let Some(mut out) = self.slots.slot(column, traits(data_type).physical_type)?.decode_target(wanted)
+            && let Some(mut out) = self
+                .slots
+                .slot(column, traits(data_type).physical_type)?
+                .decode_target(wanted)
         {
-            bits::rows(out.rows).for_each(|row| out.set(row, self.block.value(column, self.rows.start + row)));
+            bits::rows(out.rows)
+                .for_each(|row| out.set(row, self.block.value(column, self.rows.start + row)));
         }
         Ok(())
     }
@@ -183,13 +228,14 @@ impl Batch for BlockBatch<'_> {
     }
 
     fn origins(&self) -> Option<&[u64]> {
-        self.has_origins.then(|| &self.block.origins()[self.rows.clone()])
+        self.has_origins
+            .then(|| &self.block.origins()[self.rows.clone()])
     }
 
     fn raw_text(&self, column: usize) -> Option<RawText<'_>> {
-        self.block
-            .layout()
-            .has_raw_text(column)
-            .then(|| RawText { texts: Texts::Strict(self.block.column(column).skip(self.rows.start)), fill: None })
+        self.block.layout().has_raw_text(column).then(|| RawText {
+            texts: Texts::Strict(self.block.column(column).skip(self.rows.start)),
+            fill: None,
+        })
     }
 }

@@ -1,8 +1,9 @@
 //! The workers of a run, as a source sees them.
 //!
-//! A source calls [`WorkerPool::work`] with the loop that each worker is to run: take the next task, read its rows, and
-//! hand them on in batches. The worker filters each batch in its own pipeline, and sends the results to the committer.
-//! **A task's number must say where its rows lie in the source**, because results are committed in that order.
+//! A source calls [`WorkerPool::work`] with the loop that each worker is to run: take the next
+//! task, read its rows, and hand them on in batches. The worker filters each batch in its own
+//! pipeline, and sends the results to the committer. **A task's number must say where its rows lie
+//! in the source**, because results are committed in that order.
 
 use std::sync::Mutex;
 
@@ -48,10 +49,17 @@ impl<'a> WorkerPool<'a> {
         committer: Committer<'a>,
         pipelines: Vec<Pipeline<'a>>,
     ) -> Self {
-        Self { context, memory, committer, threads: 1, pipelines }
+        Self {
+            context,
+            memory,
+            committer,
+            threads: 1,
+            pipelines,
+        }
     }
 
-    /// Lends a pool whose batches go nowhere, so that a source can go over its rows for its own ends.
+    /// Lends a pool whose batches go nowhere, so that a source can go over its rows for its own
+    /// ends.
     pub fn look(
         context: &Context,
         limits: &Limits,
@@ -59,7 +67,12 @@ impl<'a> WorkerPool<'a> {
     ) -> Result<()> {
         let spare_buffers = SpareBuffers::default();
         let committer = Committer::new(context, limits, &spare_buffers, Destinations::default());
-        pass(&mut WorkerPool::new(context, context.memory_plan(Share::STREAMING_SCAN), committer, Vec::new()))
+        pass(&mut WorkerPool::new(
+            context,
+            context.memory_plan(Share::STREAMING_SCAN),
+            committer,
+            Vec::new(),
+        ))
     }
 
     /// What the sinks ask a batch for.
@@ -67,8 +80,8 @@ impl<'a> WorkerPool<'a> {
         self.pipelines.iter().take(1).flat_map(Pipeline::reads)
     }
 
-    /// Runs `work` on as many threads as `tasks` can use. The records of its errors count from `start`, and its pieces
-    /// may wait for their turn until they hold `backlog_bytes`.
+    /// Runs `work` on as many threads as `tasks` can use. The records of its errors count from
+    /// `start`, and its pieces may wait for their turn until they hold `backlog_bytes`.
     pub fn work(
         &mut self,
         tasks: u64,
@@ -79,15 +92,37 @@ impl<'a> WorkerPool<'a> {
         if self.committer.stop.is_some() {
             return Ok(());
         }
-        let Self { context, memory, .. } = *self;
+        let Self {
+            context, memory, ..
+        } = *self;
         let spare_buffers = self.committer.spare_buffers;
         let mut pipelines = self.pipelines.iter_mut();
-        let workers = (0..tasks.clamp(1, memory.threads as u64)).map(|_| pipelines.next()).collect();
+        let workers = (0..tasks.clamp(1, memory.threads as u64))
+            .map(|_| pipelines.next())
+            .collect();
         self.committer.begin_file(start);
-        let threads = run_workers(context, workers, backlog_bytes, &mut self.committer, &|pipeline, handle| {
-            let sender = ResultSender { context, handle, spare_buffers, counts: Counts::default(), task_rows: 0 };
-            Worker { context, memory, pipeline, sender }.serve(work);
-        })?;
+        let threads = run_workers(
+            context,
+            workers,
+            backlog_bytes,
+            &mut self.committer,
+            &|pipeline, handle| {
+                let sender = ResultSender {
+                    context,
+                    handle,
+                    spare_buffers,
+                    counts: Counts::default(),
+                    task_rows: 0,
+                };
+                Worker {
+                    context,
+                    memory,
+                    pipeline,
+                    sender,
+                }
+                .serve(work);
+            },
+        )?;
         self.threads = self.threads.max(threads);
         match self.committer.take_error() {
             Some(error) => Err(error),
@@ -96,7 +131,10 @@ impl<'a> WorkerPool<'a> {
     }
 
     /// Runs `work` as one task, on the calling thread.
-    pub fn work_alone(&mut self, work: impl FnOnce(&mut Worker<'_, '_, '_>) -> Flow + Send) -> Result<()> {
+    pub fn work_alone(
+        &mut self,
+        work: impl FnOnce(&mut Worker<'_, '_, '_>) -> Flow + Send,
+    ) -> Result<()> {
         let work = Mutex::new(Some(work));
         self.work(1, FilePosition::default(), 0, &|worker| {
             worker.next_task()?;
@@ -106,8 +144,8 @@ impl<'a> WorkerPool<'a> {
     }
 }
 
-/// One thread's share of a run. It borrows its pipeline for `'w` from a run that lasts `'a`, and its handle from a pool
-/// of threads that lasts `'p`.
+/// One thread's share of a run. It borrows its pipeline for `'w` from a run that lasts `'a`, and
+/// its handle from a pool of threads that lasts `'p`.
 pub struct Worker<'w, 'p, 'a> {
     /// What the run shares.
     pub context: &'a Context,
@@ -149,7 +187,8 @@ impl Worker<'_, '_, '_> {
         }
     }
 
-    /// Ends the task in hand, and gives the number of the next. The source must see whether it has such a task.
+    /// Ends the task in hand, and gives the number of the next. The source must see whether it has
+    /// such a task.
     pub fn next_task(&mut self) -> Flow<u64> {
         self.end_task(None)?;
         let task = self.sender.handle.begin_task();
@@ -163,7 +202,8 @@ impl Worker<'_, '_, '_> {
         self.sender.handle.check()
     }
 
-    /// Waits until each earlier task has called [`pass_turn`](Self::pass_turn), for a step that tasks must take in order.
+    /// Waits until each earlier task has called [`pass_turn`](Self::pass_turn), for a step that
+    /// tasks must take in order.
     pub fn wait_for_turn(&mut self) -> Flow {
         self.sender.handle.wait_for_turn()
     }
@@ -173,7 +213,8 @@ impl Worker<'_, '_, '_> {
         self.sender.handle.pass_turn();
     }
 
-    /// Waits until all that this task and the earlier ones have made is committed, and so holds no memory.
+    /// Waits until all that this task and the earlier ones have made is committed, and so holds no
+    /// memory.
     pub fn wait_until_committed(&mut self) -> Flow {
         self.flush()?;
         self.sender.handle.wait_until_committed()
@@ -233,7 +274,15 @@ impl ResultSender<'_, '_> {
     fn send(&mut self, piece: Option<Piece>, error: Option<Error>, ends_task: bool) -> Flow {
         let bytes = piece.as_ref().map_or(0, Piece::bytes);
         let counts = std::mem::take(&mut self.counts);
-        self.handle.send(Message { counts, piece, error }, bytes, ends_task)
+        self.handle.send(
+            Message {
+                counts,
+                piece,
+                error,
+            },
+            bytes,
+            ends_task,
+        )
     }
 }
 
@@ -243,7 +292,9 @@ impl Outlet for ResultSender<'_, '_> {
     }
 
     fn text_buffer(&mut self) -> Buffer<u8> {
-        lock(self.spare_buffers).pop().unwrap_or_else(|| Buffer::new(&self.context.budget))
+        lock(self.spare_buffers)
+            .pop()
+            .unwrap_or_else(|| Buffer::new(&self.context.budget))
     }
 
     fn task_rows(&self) -> u64 {

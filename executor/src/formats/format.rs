@@ -39,12 +39,14 @@ pub struct Split {
     pub slices: Vec<Vec<Slice>>,
 }
 
-/// What a slice that was cut at arbitrary bytes holds. The probes before it say where its first record starts.
+/// What a slice that was cut at arbitrary bytes holds. The probes before it say where its first
+/// record starts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Probe {
     /// Whether it has an odd number of quotes.
     pub odd: bool,
-    /// The byte after the first LF that has an even, and an odd, number of the slice's quotes before it.
+    /// The byte after the first LF that has an even, and an odd, number of the slice's quotes
+    /// before it.
     pub first_ends: [Option<u64>; 2],
 }
 
@@ -79,7 +81,8 @@ pub trait OutputFormat: Sync {
     /// The extension of its files.
     fn extension(&self) -> &'static str;
 
-    /// Whether it holds the values of many rows and compresses them, and does not write text row by row.
+    /// Whether it holds the values of many rows and compresses them, and does not write text row by
+    /// row.
     fn is_columnar(&self) -> bool;
 
     /// Drives a run with the format's sink, and writes all that the sink makes.

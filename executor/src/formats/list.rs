@@ -21,7 +21,8 @@ pub static CSV: &dyn InputFormat = &CsvFormat;
 /// Parquet.
 pub static PARQUET: &dyn InputFormat = &ParquetFormat;
 
-/// The formats that can be read, in the order in which they are tried. Any file may be CSV, so that comes last.
+/// The formats that can be read, in the order in which they are tried. Any file may be CSV, so that
+/// comes last.
 pub static INPUT_FORMATS: [&dyn InputFormat; 2] = [PARQUET, CSV];
 
 /// The format with this [name](InputFormat::name).
@@ -42,7 +43,8 @@ pub enum Format {
     SpreadsheetCsv,
     /// One JSON object on each line.
     Jsonl,
-    /// An aligned table for people to read. Long text is shortened and control characters are escaped.
+    /// An aligned table for people to read. Long text is shortened and control characters are
+    /// escaped.
     Table,
     /// Parquet, with statistics, a page index, and units in its metadata.
     #[cfg(feature = "parquet")]

@@ -30,8 +30,14 @@ pub fn format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn I
     let first = list_files(first_input)?.swap_remove(0);
     // What is read from a named pipe could not be put back for the run.
     let is_named_pipe = first.stream.is_some() && first.path.is_some();
-    let start = if is_named_pipe { Vec::new() } else { first.peek(MAGIC_BYTES, context)? };
-    let recognising = INPUT_FORMATS.iter().find(|format| format.recognises(first.path.as_deref(), &start));
+    let start = if is_named_pipe {
+        Vec::new()
+    } else {
+        first.peek(MAGIC_BYTES, context)?
+    };
+    let recognising = INPUT_FORMATS
+        .iter()
+        .find(|format| format.recognises(first.path.as_deref(), &start));
     Ok(recognising.copied().unwrap_or(CSV))
 }
 
@@ -39,18 +45,33 @@ pub fn format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn I
 pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result<Box<dyn Source>> {
     match &plan.origin {
         Origin::Rows(rows) => open_rows(rows),
-        Origin::Files(files) => format_of(files, context)?.open(OpenRequest { plan, files, context, options }),
+        Origin::Files(files) => format_of(files, context)?.open(OpenRequest {
+            plan,
+            files,
+            context,
+            options,
+        }),
     }
 }
 
 struct AllFormats;
 
 impl Formats for AllFormats {
-    fn open(&self, plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result<Box<dyn Source>> {
+    fn open(
+        &self,
+        plan: &Plan,
+        context: &Arc<Context>,
+        options: &RunOptions,
+    ) -> Result<Box<dyn Source>> {
         open(plan, context, options)
     }
 
-    fn create_rejects(&self, path: &Path, plan: &Plan, context: &Context) -> Result<Box<dyn FaultWriter>> {
+    fn create_rejects(
+        &self,
+        path: &Path,
+        plan: &Plan,
+        context: &Context,
+    ) -> Result<Box<dyn FaultWriter>> {
         Ok(Box::new(Rejects::create(path, plan, context)?))
     }
 
@@ -76,7 +97,12 @@ pub fn execute_in<T>(
     mut job: impl FnMut(&mut Run<'_>) -> Result<T>,
 ) -> Result<(T, Receipt)> {
     let mut result = None;
-    let request = Request { formats: &AllFormats, context, plan, options: &options };
+    let request = Request {
+        formats: &AllFormats,
+        context,
+        plan,
+        options: &options,
+    };
     let receipt = request.execute(&mut |run| {
         result = Some(job(run)?);
         Ok(())
@@ -86,7 +112,11 @@ pub fn execute_in<T>(
 
 /// Binds a plan without running it. See [`Request::bind`].
 pub fn bind(plan: &Plan, needs_final_types: bool) -> Result<(Binding, Box<dyn Source>)> {
-    let request =
-        Request { formats: &AllFormats, context: &Context::new(plan)?, plan, options: &RunOptions::default() };
+    let request = Request {
+        formats: &AllFormats,
+        context: &Context::new(plan)?,
+        plan,
+        options: &RunOptions::default(),
+    };
     request.bind(needs_final_types)
 }

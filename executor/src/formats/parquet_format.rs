@@ -1,5 +1,5 @@
-//! Parquet as an input format. It is recognised in every build, so that one without the `parquet` feature can say what
-//! is missing and does not read the file as text.
+//! Parquet as an input format. It is recognised in every build, so that one without the `parquet`
+//! feature can say what is missing and does not read the file as text.
 
 use std::path::Path;
 
@@ -13,7 +13,10 @@ use super::parquet::ParquetSource;
 use crate::{exec::source::Source, io::input::InputFile};
 
 #[cfg(not(feature = "parquet"))]
-const NOT_BUILT: FormatError = FormatError::NotBuilt { title: "Parquet", feature: "parquet" };
+const NOT_BUILT: FormatError = FormatError::NotBuilt {
+    title: "Parquet",
+    feature: "parquet",
+};
 
 /// Parquet, in the list of formats.
 pub struct ParquetFormat;
@@ -28,11 +31,13 @@ impl InputFormat for ParquetFormat {
     }
 
     fn recognises(&self, path: Option<&Path>, start: &[u8]) -> bool {
-        let is_named =
-            path.and_then(Path::extension).is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
+        let is_named = path
+            .and_then(Path::extension)
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
         // A text file may start with a column named `PAR1`. An encrypted file starts with `PARE`.
         let is_text = |byte: &u8| matches!(byte, b'\t' | b'\n' | b'\r' | b' '..=b'~');
-        is_named || matches!(start, [b'P', b'A', b'R', b'1' | b'E', rest @ ..] if !rest.iter().all(is_text))
+        is_named
+            || matches!(start, [b'P', b'A', b'R', b'1' | b'E', rest @ ..] if !rest.iter().all(is_text))
     }
 
     #[cfg(feature = "parquet")]
@@ -44,7 +49,10 @@ impl InputFormat for ParquetFormat {
     fn split(&self, request: OpenRequest<'_>, inputs: &[InputFile], bytes: u64) -> Result<Split> {
         let source = ParquetSource::open(request)?;
         let declared = source.declared(request.plan)?;
-        let slices = inputs.iter().map(|input| source.slices(input, bytes)).collect::<Result<_>>()?;
+        let slices = inputs
+            .iter()
+            .map(|input| source.slices(input, bytes))
+            .collect::<Result<_>>()?;
         Ok(Split { declared, slices })
     }
 

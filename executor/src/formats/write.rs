@@ -26,17 +26,24 @@ use crate::{
 
 fn options(format: &dyn OutputFormat, irrevocable: bool) -> RunOptions {
     let is_columnar = format.is_columnar();
-    RunOptions { irrevocable, holds_rows: is_columnar, needs_values: is_columnar, ..RunOptions::default() }
+    RunOptions {
+        irrevocable,
+        holds_rows: is_columnar,
+        needs_values: is_columnar,
+        ..RunOptions::default()
+    }
 }
 
-/// Writes to a stream on the calling thread. A write that blocks also blocks a timeout or a cancellation.
+/// Writes to a stream on the calling thread. A write that blocks also blocks a timeout or a
+/// cancellation.
 pub fn to_stream(plan: &Plan, format: Format, out: &mut dyn Write) -> Result<Receipt> {
     let format = output_format(format);
     let ((), receipt) = execute(plan, options(format, true), |run| format.write(run, out))?;
     Ok(receipt)
 }
 
-/// Writes to a stream that may block for ever, such as a pipe. A timeout or a cancellation still ends the run.
+/// Writes to a stream that may block for ever, such as a pipe. A timeout or a cancellation still
+/// ends the run.
 pub fn to_pipe<W: Write>(
     plan: &Plan,
     format: Format,
@@ -46,7 +53,12 @@ pub fn to_pipe<W: Write>(
     let format = output_format(format);
     let ((), receipt) = execute(plan, options(format, true), |run| {
         if run.context.is_interruptible() {
-            write(run, format, compression, &mut DetachedWriter::spawn(run.context, open.clone())?)
+            write(
+                run,
+                format,
+                compression,
+                &mut DetachedWriter::spawn(run.context, open.clone())?,
+            )
         } else {
             write(run, format, compression, &mut open()?)
         }
@@ -54,7 +66,8 @@ pub fn to_pipe<W: Write>(
     Ok(receipt)
 }
 
-/// Writes a file that appears only if the run succeeds. A name that ends in `.gz` or `.zst` is compressed.
+/// Writes a file that appears only if the run succeeds. A name that ends in `.gz` or `.zst` is
+/// compressed.
 pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
     if let Some(rejects) = &plan.rejects
         && path::absolute(rejects).ok() == path::absolute(path).ok()
@@ -64,11 +77,17 @@ pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
     let writer = output_format(format);
     let compression = Compression::of_extension(&extension_of(path));
     if writer.is_columnar() && compression.is_some() {
-        return Err(FormatError::CompressedTwice { title: writer.title(), extension: writer.extension() }.into());
+        return Err(FormatError::CompressedTwice {
+            title: writer.title(),
+            extension: writer.extension(),
+        }
+        .into());
     }
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         let path = path.to_owned();
-        return to_pipe(plan, format, compression, move || OutputFile::create(&path).map_err(io::Error::other));
+        return to_pipe(plan, format, compression, move || {
+            OutputFile::create(&path).map_err(io::Error::other)
+        });
     }
     let (file, receipt) = execute(plan, options(writer, false), |run| {
         let mut file = OutputFile::create(path)?;
@@ -87,7 +106,9 @@ fn write(
 ) -> Result<()> {
     let context = run.context;
     match compression {
-        Some(compression) => compression.compress(out, &context.budget, |out| format.write(run, out)),
+        Some(compression) => {
+            compression.compress(out, &context.budget, |out| format.write(run, out))
+        }
         None => format.write(run, out),
     }
 }

@@ -1,7 +1,7 @@
 //! Stored bytes that can be read at any place, by several threads at once.
 //!
-//! A source keeps the identity that it had when it was opened. **A reader must compare that at the end**, or it could mix
-//! two versions of a file.
+//! A source keeps the identity that it had when it was opened. **A reader must compare that at the
+//! end**, or it could mix two versions of a file.
 
 use std::{
     fs::File,
@@ -61,7 +61,10 @@ pub trait ByteSource: Send + Sync {
 
     /// The BLAKE3 hash of its bytes, in hex.
     fn digest(&self, context: &Context) -> Result<String> {
-        let buffer_bytes = context.memory_plan(Share::STREAMING_SCAN).chunk_bytes.max(blake3::CHUNK_LEN);
+        let buffer_bytes = context
+            .memory_plan(Share::STREAMING_SCAN)
+            .chunk_bytes
+            .max(blake3::CHUNK_LEN);
         let mut buffer = Buffer::filled(&context.budget, buffer_bytes, 0)?;
         let mut hasher = blake3::Hasher::new();
         while hasher.count() < self.size() {
@@ -88,7 +91,10 @@ impl LocalFile {
 
     /// Takes a file that is open.
     pub fn new(file: File) -> io::Result<Self> {
-        Ok(Self { identity: identity_of(&file)?, file })
+        Ok(Self {
+            identity: identity_of(&file)?,
+            file,
+        })
     }
 }
 
@@ -103,7 +109,9 @@ impl ByteSource for LocalFile {
 
     fn read_at(&self, out: &mut [u8], at: u64) -> Result<()> {
         match read_at(&self.file, out, at) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(InputError::Changed.into()),
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(InputError::Changed.into())
+            }
             result => Ok(result?),
         }
     }
@@ -118,8 +126,14 @@ impl ByteSource for LocalFile {
 
 fn identity_of(file: &File) -> io::Result<Identity> {
     let metadata = file.metadata()?;
-    let modified = metadata.modified().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-    Ok(Identity { bytes: metadata.len(), modified })
+    let modified = metadata
+        .modified()
+        .ok()
+        .and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+    Ok(Identity {
+        bytes: metadata.len(),
+        modified,
+    })
 }
 
 /// Fills `out` with the bytes of a file from `at`.

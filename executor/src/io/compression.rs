@@ -57,7 +57,8 @@ impl Compression {
         }
     }
 
-    /// Decompresses `raw`, whose first [`START_BYTES`] are also given. The decoder's memory is added to `charge`.
+    /// Decompresses `raw`, whose first [`START_BYTES`] are also given. The decoder's memory is
+    /// added to `charge`.
     pub fn decompress(self, raw: Stream, start: &[u8], charge: &mut Charge) -> Result<Stream> {
         match self {
             Self::Gzip => {
@@ -66,7 +67,9 @@ impl Compression {
             }
             Self::Zstd => {
                 let window_log = zstd_window_log(start);
-                charge.resize((charge.bytes() + ZSTD_DECODER_BYTES).saturating_add(1 << window_log))?;
+                charge.resize(
+                    (charge.bytes() + ZSTD_DECODER_BYTES).saturating_add(1 << window_log),
+                )?;
                 let mut decoder = zstd::Decoder::new(raw)?;
                 decoder.window_log_max(window_log)?;
                 Ok(Box::new(decoder))
@@ -84,7 +87,8 @@ impl Compression {
         match self {
             Self::Gzip => {
                 let _charge = budget.charge(GZIP_ENCODER_BYTES)?;
-                let mut encoder = flate2::write::GzEncoder::new(out, flate2::Compression::default());
+                let mut encoder =
+                    flate2::write::GzEncoder::new(out, flate2::Compression::default());
                 write(&mut encoder)?;
                 encoder.finish()?;
             }
@@ -104,7 +108,8 @@ fn zstd_window_log(start: &[u8]) -> u32 {
     /// A frame with this flag states no window, and needs one as large as its content.
     const SINGLE_SEGMENT: u8 = 0x20;
     let log = match (start.get(4), start.get(5)) {
-        // The descriptor holds an exponent over 10 in five bits, and eighths of that power in three.
+        // The descriptor holds an exponent over 10 in five bits, and eighths of that power in
+        // three.
         (Some(flags), Some(window)) if flags & SINGLE_SEGMENT == 0 => {
             10 + u32::from(window >> 3) + u32::from(window & 7 != 0)
         }

@@ -11,8 +11,9 @@ use super::{bytes::Stream, error::InputError};
 /// The decoder copies through a buffer of its own, so a small one is enough.
 const BUFFER_BYTES: usize = 2 << 10;
 
-/// Decodes a stream from the encoding with this label. Without a label the bytes pass unchanged, so that whoever reads
-/// them can say where they are not UTF-8. The decoder's memory is added to `charge`.
+/// Decodes a stream from the encoding with this label. Without a label the bytes pass unchanged, so
+/// that whoever reads them can say where they are not UTF-8. The decoder's memory is added to
+/// `charge`.
 pub fn transcode(bytes: Stream, label: Option<&str>, charge: &mut Charge) -> Result<Stream> {
     let mut encoding = None;
     if let Some(label) = label {

@@ -37,9 +37,11 @@ impl Cause for InputError {
         match self {
             Self::EmptyFolder => ErrorKind::Io,
             Self::Changed => ErrorKind::Data(Fault::Changed),
-            Self::NoInput | Self::NulInPath | Self::UnalignedPart | Self::UnknownEncoding(_) | Self::NotUtf8 => {
-                ErrorKind::Usage
-            }
+            Self::NoInput
+            | Self::NulInPath
+            | Self::UnalignedPart
+            | Self::UnknownEncoding(_)
+            | Self::NotUtf8 => ErrorKind::Usage,
         }
     }
 

@@ -1,6 +1,7 @@
 //! The files and streams behind a scan.
 //!
-//! A stream can be read only once, so **whatever looks at its start must put those bytes back**; see [`InputFile::peek`].
+//! A stream can be read only once, so **whatever looks at its start must put those bytes back**;
+//! see [`InputFile::peek`].
 
 use std::{
     fs::{self, File},
@@ -35,12 +36,17 @@ pub struct InputFile {
     pub depth: usize,
 }
 
-/// Every file, with each folder replaced by the files below it in name order. There is at least one.
+/// Every file, with each folder replaced by the files below it in name order. There is at least
+/// one.
 pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
     let mut files = Vec::new();
     for input in inputs {
         match input {
-            Input::Stream(stream) => files.push(InputFile { path: None, stream: Some(stream.clone()), depth: 0 }),
+            Input::Stream(stream) => files.push(InputFile {
+                path: None,
+                stream: Some(stream.clone()),
+                depth: 0,
+            }),
             Input::Path(path) => {
                 let before = files.len();
                 add_path(path, 0, &mut files)?;
@@ -64,9 +70,15 @@ fn add_path(path: &Path, depth: usize, files: &mut Vec<InputFile>) -> Result<()>
     if !metadata.is_dir() {
         let mut stream = None;
         if !metadata.is_file() {
-            stream = Some(Once::new(Box::new(NamedPipe::Unopened(path.into())) as Stream));
+            stream = Some(Once::new(
+                Box::new(NamedPipe::Unopened(path.into())) as Stream
+            ));
         }
-        files.push(InputFile { path: Some(path.into()), stream, depth });
+        files.push(InputFile {
+            path: Some(path.into()),
+            stream,
+            depth,
+        });
         return Ok(());
     }
     let mut names = Vec::new();
@@ -82,7 +94,8 @@ fn add_path(path: &Path, depth: usize, files: &mut Vec<InputFile>) -> Result<()>
     Ok(())
 }
 
-/// Writers leave `_SUCCESS`, `_metadata` and the like beside their data, and editors leave copies of it.
+/// Writers leave `_SUCCESS`, `_metadata` and the like beside their data, and editors leave copies
+/// of it.
 fn is_data(name: &str) -> bool {
     let is_marker = name.starts_with('_') && !name.contains(['.', '=']);
     let is_copy = name.ends_with('~') || name.ends_with(".bak");
@@ -109,7 +122,9 @@ impl Read for NamedPipe {
 impl InputFile {
     /// Names this file in an error.
     pub fn name(&self, error: impl Into<Error>) -> Error {
-        Report::of(error.into()).in_file(self.path.as_deref()).error()
+        Report::of(error.into())
+            .in_file(self.path.as_deref())
+            .error()
     }
 
     /// Opens a file that is not a stream.
@@ -119,7 +134,11 @@ impl InputFile {
     }
 
     /// A stream's bytes, for a run that may be interrupted while it waits for them.
-    pub fn open_stream(&self, stream: &Once<Stream>, context: &Arc<Context>) -> Result<InterruptibleReader> {
+    pub fn open_stream(
+        &self,
+        stream: &Once<Stream>,
+        context: &Arc<Context>,
+    ) -> Result<InterruptibleReader> {
         Ok(InterruptibleReader::of_pipe(stream.take()?, context)?)
     }
 
@@ -132,11 +151,17 @@ impl InputFile {
                 Err(error) => Err(self.name(error)),
             }
         };
-        let Some(stream) = &self.stream else { return read_start(&mut self.open_file()?.stream()?) };
+        let Some(stream) = &self.stream else {
+            return read_start(&mut self.open_file()?.stream()?);
+        };
         let mut reader = self.open_stream(stream, context)?;
         let start = read_start(&mut reader)?;
         // A terminal would wait for a second end.
-        let rest = if start.len() < max_bytes { Box::new(io::empty()) } else { reader.into_rest() };
+        let rest = if start.len() < max_bytes {
+            Box::new(io::empty())
+        } else {
+            reader.into_rest()
+        };
         stream.put_back(Box::new(Cursor::new(start.clone()).chain(rest)));
         Ok(start)
     }

@@ -1,8 +1,9 @@
 //! Reads and writes that a timeout or a cancellation can end.
 //!
-//! A thread that is blocked on a pipe cannot be woken. So where a run can be interrupted, another thread does the blocking
-//! call, and the run sleeps on a channel. After an interruption that thread is left behind, and ends when its call returns.
-//! **It must therefore own all that it uses.**
+//! A thread that is blocked on a pipe cannot be woken. So where a run can be interrupted, another
+//! thread does the blocking call, and the run sleeps on a channel. After an interruption that
+//! thread is left behind, and ends when its call returns. **It must therefore own all that it
+//! uses.**
 
 use std::{
     io::{self, Cursor, Read, Write},
@@ -42,7 +43,10 @@ enum Inner {
 impl InterruptibleReader {
     /// For a stream whose reads return soon, such as a file's.
     pub fn of_file(stream: Stream, context: &Arc<Context>) -> Self {
-        Self { inner: Inner::Direct(stream), context: context.clone() }
+        Self {
+            inner: Inner::Direct(stream),
+            context: context.clone(),
+        }
     }
 
     /// For a stream whose reads may wait for ever, such as a pipe's.
@@ -50,7 +54,10 @@ impl InterruptibleReader {
         if !context.is_interruptible() {
             return Ok(Self::of_file(stream, context));
         }
-        Ok(Self { inner: Inner::Detached(DetachedReader::spawn(stream)?), context: context.clone() })
+        Ok(Self {
+            inner: Inner::Detached(DetachedReader::spawn(stream)?),
+            context: context.clone(),
+        })
     }
 
     /// The rest of the stream, for another run.
@@ -68,9 +75,9 @@ impl Read for InterruptibleReader {
             self.context.check().map_err(io::Error::other)?;
             let result = match &mut self.inner {
                 Inner::Direct(stream) => stream.read(out),
-                Inner::Detached(reader) => {
-                    reader.read_with(out, |pieces| self.context.receive(pieces).map_err(io::Error::other))
-                }
+                Inner::Detached(reader) => reader.read_with(out, |pieces| {
+                    self.context.receive(pieces).map_err(io::Error::other)
+                }),
             };
             match result {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -103,7 +110,10 @@ impl DetachedReader {
                 }
             }
         })?;
-        Ok(Self { pieces, piece: Cursor::default() })
+        Ok(Self {
+            pieces,
+            piece: Cursor::default(),
+        })
     }
 
     /// Reads, and lets `receive` wait for the next piece if there is none at hand.
@@ -128,8 +138,8 @@ impl Read for DetachedReader {
     }
 }
 
-/// A writer that fails once its run is cancelled or out of time, even if nobody reads the other end. Each write is
-/// flushed.
+/// A writer that fails once its run is cancelled or out of time, even if nobody reads the other
+/// end. Each write is flushed.
 pub struct DetachedWriter {
     requests: Sender<Vec<u8>>,
     /// The buffer comes back after each write.
@@ -158,13 +168,21 @@ impl DetachedWriter {
             }
             Ok(())
         })?;
-        let mut writer = Self { requests, replies, buffer: Vec::new(), context: context.clone() };
+        let mut writer = Self {
+            requests,
+            replies,
+            buffer: Vec::new(),
+            context: context.clone(),
+        };
         writer.wait_for_reply()?;
         Ok(writer)
     }
 
     fn wait_for_reply(&mut self) -> io::Result<()> {
-        let reply = self.context.receive(&self.replies).map_err(io::Error::other)?;
+        let reply = self
+            .context
+            .receive(&self.replies)
+            .map_err(io::Error::other)?;
         self.buffer = reply.ok_or_else(thread_panicked)??;
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! A file that appears whole or not at all.
 //!
-//! It is written without a name, so nothing is left if the process dies, and takes its place in one rename.
+//! It is written without a name, so nothing is left if the process dies, and takes its place in one
+//! rename.
 
 use std::{
     fs::{self, File},
@@ -28,17 +29,33 @@ impl OutputFile {
             // Renaming would succeed even where writing is not allowed.
             let file = File::options().write(true).open(path)?;
             if older.as_ref().is_some_and(|older| !older.is_file()) {
-                return Ok(Self { file, path: path.into(), target: None });
+                return Ok(Self {
+                    file,
+                    path: path.into(),
+                    target: None,
+                });
             }
         }
-        let target = if older.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+        let target = if older.is_some() {
+            fs::canonicalize(path)?
+        } else {
+            std::path::absolute(path)?
+        };
         let file = tempfile::tempfile_in(folder_of(&target))?;
-        older.map(|older| file.set_permissions(older.permissions())).transpose()?;
-        Ok(Self { file, path: path.into(), target: Some(target) })
+        older
+            .map(|older| file.set_permissions(older.permissions()))
+            .transpose()?;
+        Ok(Self {
+            file,
+            path: path.into(),
+            target: Some(target),
+        })
     }
 
     pub fn finish(mut self) -> Result<()> {
-        let Some(target) = self.target.take() else { return Ok(()) };
+        let Some(target) = self.target.take() else {
+            return Ok(());
+        };
         let mut names = tempfile::Builder::new();
         names.prefix(".tamis-");
         let named = match names.make_in(folder_of(&target), |name| link(&self.file, name)) {
@@ -46,11 +63,14 @@ impl OutputFile {
             Err(_) => names.tempfile_in(folder_of(&target)).and_then(|mut copy| {
                 self.file.rewind()?;
                 io::copy(&mut self.file, &mut copy)?;
-                copy.as_file().set_permissions(self.file.metadata()?.permissions())?;
+                copy.as_file()
+                    .set_permissions(self.file.metadata()?.permissions())?;
                 Ok(copy.into_temp_path())
             }),
         };
-        named.and_then(|named| Ok(named.persist(&target)?)).map_err(in_file(&self.path))
+        named
+            .and_then(|named| Ok(named.persist(&target)?))
+            .map_err(in_file(&self.path))
     }
 
     /// Writes a small file in one go.
@@ -79,7 +99,9 @@ fn link(_: &File, _: &Path) -> io::Result<()> {
 
 impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes).map_err(|error| io::Error::new(error.kind(), in_file(&self.path)(error)))
+        self.file
+            .write(bytes)
+            .map_err(|error| io::Error::new(error.kind(), in_file(&self.path)(error)))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -89,5 +111,8 @@ impl Write for OutputFile {
 
 /// The extension of a path in lower case, or nothing.
 pub fn extension_of(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
 }

@@ -52,9 +52,19 @@ pub struct Analysis {
 impl Analysis {
     pub fn new(binding: &Binding, order: FloatOrder) -> Result<Self> {
         let mut tests = Vec::new();
-        binding.condition.visit_tests(&mut |test| tests.push(test.clone()));
+        binding
+            .condition
+            .visit_tests(&mut |test| tests.push(test.clone()));
         let compile = |parts: Vec<Condition>| -> Result<Vec<_>> {
-            parts.into_iter().map(|part| Ok((part.clone(), Program::compile(&part, &binding.schema, order)?))).collect()
+            parts
+                .into_iter()
+                .map(|part| {
+                    Ok((
+                        part.clone(),
+                        Program::compile(&part, &binding.schema, order)?,
+                    ))
+                })
+                .collect()
         };
         Ok(Self {
             tests: compile(tests)?,
@@ -68,11 +78,20 @@ impl Analysis {
         let total = |at: usize| counts[at];
         let tests = self.tests.iter().enumerate().map(|(at, (test, _))| {
             let [seen, true_rows, false_rows] = total(at);
-            TestCounts { test: test.to_string(), true_rows, false_rows, unknown_rows: seen - true_rows - false_rows }
+            TestCounts {
+                test: test.to_string(),
+                true_rows,
+                false_rows,
+                unknown_rows: seen - true_rows - false_rows,
+            }
         });
         let terms = self.terms.iter().enumerate().map(|(at, (term, _))| {
             let [seen, remaining, _] = total(self.tests.len() + at);
-            TermCounts { term: term.to_string(), removed: seen - remaining, remaining }
+            TermCounts {
+                term: term.to_string(),
+                removed: seen - remaining,
+                remaining,
+            }
         });
         (tests.collect(), terms.collect())
     }
@@ -83,7 +102,12 @@ impl<'a> Operator for &'a Analysis {
     type Output = Vec<[u64; 3]>;
 
     fn start(&self, context: &Context, memory: MemoryPlan) -> Result<Analyzer<'a>> {
-        let registers = self.terms.iter().map(|(_, program)| program.registers()).max().unwrap_or(1);
+        let registers = self
+            .terms
+            .iter()
+            .map(|(_, program)| program.registers())
+            .max()
+            .unwrap_or(1);
         Ok(Analyzer {
             analysis: self,
             machine: Machine::new(registers, memory.batch_rows, context.level, &context.budget)?,
@@ -97,7 +121,11 @@ impl<'a> Operator for &'a Analysis {
     }
 
     fn merge(&self, mut first: Self::Output, second: Self::Output) -> Self::Output {
-        for (count, more) in first.as_flattened_mut().iter_mut().zip(second.as_flattened()) {
+        for (count, more) in first
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(second.as_flattened())
+        {
             *count += more;
         }
         first
@@ -121,7 +149,12 @@ impl Sink for Analyzer<'_> {
         let Analysis { tests, terms, .. } = self.analysis;
         let left = &mut self.left[..rows.live.len()];
         left.copy_from_slice(rows.live);
-        for (at, ((_, program), counts)) in tests.iter().chain(terms).zip(self.counts.iter_mut()).enumerate() {
+        for (at, ((_, program), counts)) in tests
+            .iter()
+            .chain(terms)
+            .zip(self.counts.iter_mut())
+            .enumerate()
+        {
             let [is_true, is_false] = self.machine.run(program, batch, EvalMode::Truth, left)?;
             counts
                 .iter_mut()

@@ -61,7 +61,8 @@ pub enum Preprocessing {
     FillWithMean,
 }
 
-/// The identity of an experiment: equal only for frames that come from the same root. It cannot be made by hand.
+/// The identity of an experiment: equal only for frames that come from the same root. It cannot be
+/// made by hand.
 #[derive(Clone, Debug)]
 pub struct Experiment(Arc<AtomicU64>);
 
@@ -111,10 +112,23 @@ impl Frame {
     fn root(table: Table, population: Population, experiment: Experiment) -> Self {
         let fields = table.schema.fields().iter();
         let role = |field: &Field| {
-            if traits(field.data_type()).family == Family::Number { Role::Feature } else { Role::Metadata }
+            if traits(field.data_type()).family == Family::Number {
+                Role::Feature
+            } else {
+                Role::Metadata
+            }
         };
-        let (roles, lineages) = fields.map(|field| (role(field), Lineage(field.name().into(), Vec::new()))).unzip();
-        Self { table, roles, lineages, population, experiment, steps: Vec::new() }
+        let (roles, lineages) = fields
+            .map(|field| (role(field), Lineage(field.name().into(), Vec::new())))
+            .unzip();
+        Self {
+            table,
+            roles,
+            lineages,
+            population,
+            experiment,
+            steps: Vec::new(),
+        }
     }
 
     /// More observations for this experiment, with IDs of their own and this frame's roles.
@@ -126,13 +140,17 @@ impl Frame {
         })?;
         let mut frame = Self::root(store, population, self.experiment.clone());
         for (role, lineage) in frame.roles.iter_mut().zip(&frame.lineages) {
-            *role = self.find_lineage(&lineage.0).map_or(Role::Metadata, |column| self.roles[column]);
+            *role = self
+                .find_lineage(&lineage.0)
+                .map_or(Role::Metadata, |column| self.roles[column]);
         }
         Ok(frame)
     }
 
     fn find_lineage(&self, first_name: &str) -> Option<usize> {
-        self.lineages.iter().position(|lineage| *lineage.0 == *first_name)
+        self.lineages
+            .iter()
+            .position(|lineage| *lineage.0 == *first_name)
     }
 
     pub fn find(&self, name: &str) -> Result<usize> {
@@ -140,27 +158,40 @@ impl Frame {
     }
 
     pub fn filter(&self, condition: Condition) -> Result<Self> {
-        Ok(Self { table: jobs::collect(&self.table.plan().with(Step::Filter(condition)))?, ..self.clone() })
+        Ok(Self {
+            table: jobs::collect(&self.table.plan().with(Step::Filter(condition)))?,
+            ..self.clone()
+        })
     }
 
-    /// The observations for which a condition is not true, and those for which it is, which move to `population`.
+    /// The observations for which a condition is not true, and those for which it is, which move to
+    /// `population`.
     pub fn hold_out(&self, condition: Condition, population: Population) -> Result<[Self; 2]> {
-        if population == Population::Train || (self.population == Population::Test && population != Population::Test) {
+        if population == Population::Train
+            || (self.population == Population::Test && population != Population::Test)
+        {
             return Err(usage(
                 "observations can be held out for validation or test, and those of a test population stay there",
             ));
         }
         if !self.steps.is_empty() && self.population != Population::Test {
-            return Err(usage("steps have already been applied to these observations; hold some out before fitting"));
+            return Err(usage(
+                "steps have already been applied to these observations; hold some out before fitting",
+            ));
         }
-        let held = Self { population, ..self.filter(condition.clone())? };
+        let held = Self {
+            population,
+            ..self.filter(condition.clone())?
+        };
         Ok([self.filter(is_not_true(&condition, false))?, held])
     }
 
     pub fn select(&self, names: &[String]) -> Result<Self> {
         let picked = columns(&self.table.schema, names)?;
-        let (roles, lineages) =
-            picked.iter().map(|&column| (self.roles[column], self.lineages[column].clone())).unzip();
+        let (roles, lineages) = picked
+            .iter()
+            .map(|&column| (self.roles[column], self.lineages[column].clone()))
+            .unzip();
         Ok(Self {
             table: jobs::collect(&self.table.plan().with(Step::Select(names.to_vec())))?,
             roles,
@@ -172,7 +203,9 @@ impl Frame {
     pub fn rename(&self, from: &str, to: &str) -> Result<Self> {
         let column = self.find(from)?;
         Ok(Self {
-            table: self.table.with_schema(self.schema_with(column, renamed(&self.table.schema.fields()[column], to))?),
+            table: self.table.with_schema(
+                self.schema_with(column, renamed(&self.table.schema.fields()[column], to))?,
+            ),
             ..self.clone()
         })
     }
@@ -191,22 +224,51 @@ impl Frame {
                 "nothing can be fitted on a test population; fit on the training frame, and apply the step here",
             ));
         }
-        if traits(field.data_type()).family != Family::Number || self.roles[column] == Role::Identifier {
-            return Err(usage(format_args!("{shown} is an identifier or no number, so nothing can be fitted on it")));
+        if traits(field.data_type()).family != Family::Number
+            || self.roles[column] == Role::Identifier
+        {
+            return Err(usage(format_args!(
+                "{shown} is an identifier or no number, so nothing can be fitted on it"
+            )));
         }
-        let stats =
-            jobs::summarize(&self.table.plan().with(Step::Select(vec![name.into()])), false)?.columns.swap_remove(0);
-        let (mean, deviation) =
-            (stats.mean(field.data_type()).filter(|mean| mean.is_finite()), stats.deviation(field.data_type()));
+        let stats = jobs::summarize(
+            &self.table.plan().with(Step::Select(vec![name.into()])),
+            false,
+        )?
+        .columns
+        .swap_remove(0);
+        let (mean, deviation) = (
+            stats
+                .mean(field.data_type())
+                .filter(|mean| mean.is_finite()),
+            stats.deviation(field.data_type()),
+        );
         let no_value = |reason: &str| {
-            Report::new(ErrorKind::NoValue, format_args!("nothing can be fitted on {shown}: {reason}")).error()
+            Report::new(
+                ErrorKind::NoValue,
+                format_args!("nothing can be fitted on {shown}: {reason}"),
+            )
+            .error()
         };
-        let mean = mean.ok_or_else(|| no_value("it has no values in this frame, or one that is not finite"))?;
+        let mean = mean
+            .ok_or_else(|| no_value("it has no values in this frame, or one that is not finite"))?;
         if kind == Preprocessing::Standardize && !deviation.is_some_and(f64::is_normal) {
             return Err(no_value("its values do not vary"));
         }
-        let (field, lineage, experiment) = (field.clone(), self.lineages[column].clone(), self.experiment.clone());
-        Ok(Arc::new(Fitted { kind, field, lineage, mean, deviation, experiment, rows: self.table.clone() }))
+        let (field, lineage, experiment) = (
+            field.clone(),
+            self.lineages[column].clone(),
+            self.experiment.clone(),
+        );
+        Ok(Arc::new(Fitted {
+            kind,
+            field,
+            lineage,
+            mean,
+            deviation,
+            experiment,
+            rows: self.table.clone(),
+        }))
     }
 
     pub fn apply(&self, step: &Arc<Fitted>) -> Result<Self> {
@@ -214,12 +276,20 @@ impl Frame {
         if step.experiment != self.experiment {
             return Err(usage("this step was fitted in another experiment"));
         }
-        let column = self
-            .find_lineage(&step.lineage.0)
-            .ok_or_else(|| usage(format_args!("this step was fitted on {name}, which this frame lacks")))?;
-        let (field, steps) = (&self.table.schema.fields()[column], &self.lineages[column].1);
+        let column = self.find_lineage(&step.lineage.0).ok_or_else(|| {
+            usage(format_args!(
+                "this step was fitted on {name}, which this frame lacks"
+            ))
+        })?;
+        let (field, steps) = (
+            &self.table.schema.fields()[column],
+            &self.lineages[column].1,
+        );
         let kind = traits(field.data_type());
-        if !steps.iter().map(Arc::as_ptr).eq(step.lineage.1.iter().map(Arc::as_ptr))
+        if !steps
+            .iter()
+            .map(Arc::as_ptr)
+            .eq(step.lineage.1.iter().map(Arc::as_ptr))
             || field.unit() != step.field.unit()
             || kind.family != Family::Number
         {
@@ -228,23 +298,39 @@ impl Frame {
             )));
         }
         let standardizes = step.kind == Preprocessing::Standardize;
-        let unit = if standardizes { Some("1".parse()?) } else { field.unit().cloned() };
+        let unit = if standardizes {
+            Some("1".parse()?)
+        } else {
+            field.unit().cloned()
+        };
         let changed = Field::new(field.name(), DataType::Float64)
             .with_unit(unit)
             .with_nullable(standardizes && field.is_nullable());
         let layout = &self.table.store.layout;
-        let layout = Layout::new(
-            (0..layout.origin()).map(|own| if own == column { (DataType::Float64, false) } else { layout.kind(own) }),
-        );
+        let layout = Layout::new((0..layout.origin()).map(|own| {
+            if own == column {
+                (DataType::Float64, false)
+            } else {
+                layout.kind(own)
+            }
+        }));
         let table = rewritten(&self.table, &layout, column, |block, row| {
-            Ok(match (float_of(block.value(column, row), field)?, step.deviation.filter(|_| standardizes)) {
-                (float, Some(deviation)) => {
-                    float.map_or(Cell::Missing, |float| Cell::Float((float - step.mean) / deviation))
-                }
-                (float, None) => Cell::Float(float.unwrap_or(step.mean)),
-            })
+            Ok(
+                match (
+                    float_of(block.value(column, row), field)?,
+                    step.deviation.filter(|_| standardizes),
+                ) {
+                    (float, Some(deviation)) => float.map_or(Cell::Missing, |float| {
+                        Cell::Float((float - step.mean) / deviation)
+                    }),
+                    (float, None) => Cell::Float(float.unwrap_or(step.mean)),
+                },
+            )
         })?;
-        let mut frame = Self { table: table.with_schema(self.schema_with(column, changed)?), ..self.clone() };
+        let mut frame = Self {
+            table: table.with_schema(self.schema_with(column, changed)?),
+            ..self.clone()
+        };
         frame.lineages[column].1.push(step.clone());
         frame.steps.push(step.clone());
         Ok(frame)
@@ -260,7 +346,9 @@ pub fn float_of(cell: Cell<'_>, field: &Field) -> Result<Option<f64>> {
             "{} holds {int}, which is beyond ±2^53, where a Float64 rounds integers",
             Name(field.name())
         ))),
-        (Cell::Int(_), _) => Ok(tamis_core::text::to_string(cell, field.data_type()).parse().ok()),
+        (Cell::Int(_), _) => Ok(tamis_core::text::to_string(cell, field.data_type())
+            .parse()
+            .ok()),
         _ => Ok(None),
     }
 }
@@ -271,16 +359,35 @@ fn is_not_true(condition: &Condition, negated: bool) -> Condition {
     match condition.node() {
         Node::Not(inner) => is_not_true(inner, !negated),
         Node::Chain(connective, terms) => {
-            let opposite = if (*connective == Connective::And) != negated { Connective::Or } else { Connective::And };
-            Condition::chain(opposite, terms.iter().map(|term| is_not_true(term, negated)))
+            let opposite = if (*connective == Connective::And) != negated {
+                Connective::Or
+            } else {
+                Connective::And
+            };
+            Condition::chain(
+                opposite,
+                terms.iter().map(|term| is_not_true(term, negated)),
+            )
         }
         Node::Test(column, predicate) => {
-            let other = if let Predicate::CompareColumn(_, other) = predicate { Some(other) } else { None };
-            let gaps = [column].into_iter().chain(other).filter(|_| *predicate != Predicate::IsMissing);
-            let opposite = if negated { condition.clone() } else { !condition.clone() };
+            let other = if let Predicate::CompareColumn(_, other) = predicate {
+                Some(other)
+            } else {
+                None
+            };
+            let gaps = [column]
+                .into_iter()
+                .chain(other)
+                .filter(|_| *predicate != Predicate::IsMissing);
+            let opposite = if negated {
+                condition.clone()
+            } else {
+                !condition.clone()
+            };
             Condition::chain(
                 Connective::Or,
-                gaps.map(|name| Condition::test(name.clone(), Predicate::IsMissing)).chain([opposite]),
+                gaps.map(|name| Condition::test(name.clone(), Predicate::IsMissing))
+                    .chain([opposite]),
             )
         }
         Node::Refused(_) => condition.clone(),
@@ -289,7 +396,10 @@ fn is_not_true(condition: &Condition, negated: bool) -> Condition {
 
 fn end_of_ids(table: &Table) -> Result<u64> {
     let mut cursor = Cursor::new(&table.store, &tamis_core::budget::Budget::unlimited());
-    table.rows.clone().try_fold(0, |end, row| Ok(end.max(cursor.number(row)? + 1)))
+    table
+        .rows
+        .clone()
+        .try_fold(0, |end, row| Ok(end.max(cursor.number(row)? + 1)))
 }
 
 /// A copy of a table in which one column of its store is what `cell` says.
@@ -300,15 +410,19 @@ fn rewritten(
     cell: impl Fn(&Block, usize) -> Result<Cell<'static>>,
 ) -> Result<Table> {
     let context = Context::new(&table.plan())?;
-    let (mut writer, mut cursor) =
-        (StoreWriter::new(layout, Share::TABLE, &context), Cursor::new(&table.store, &context.budget));
+    let (mut writer, mut cursor) = (
+        StoreWriter::new(layout, Share::TABLE, &context),
+        Cursor::new(&table.store, &context.budget),
+    );
     let (mut next, mut rows) = (table.rows.start, Buffer::new(&context.budget));
     while next < table.rows.end {
         context.check()?;
         let ((from, first), open) = (cursor.seek(next)?, writer.open()?);
-        let count = (table.rows.end - next).min((from.rows() - first).min(open.room()) as u64) as usize;
+        let count =
+            (table.rows.end - next).min((from.rows() - first).min(open.room()) as u64) as usize;
         rows.clear();
-        rows.room(count)?.extend(first as u32..(first + count) as u32);
+        rows.room(count)?
+            .extend(first as u32..(first + count) as u32);
         (0..=layout.origin())
             .filter(|&own| own != column)
             .try_for_each(|own| open.copy(own, from.column(own), &rows))?;

@@ -1,4 +1,5 @@
-//! What every stored document shares: `"tamis"` names its kind, and `"version"` the version of that format.
+//! What every stored document shares: `"tamis"` names its kind, and `"version"` the version of that
+//! format.
 
 use serde::{Deserialize, Serialize};
 use tamis_core::{Result, error::usage};
@@ -20,7 +21,9 @@ pub fn kind(json: &str) -> Result<String> {
 
 pub fn check_header(json: &str, kind: &str, newest: u64) -> Result<()> {
     match parse(json)? {
-        Header { tamis, .. } if tamis != kind => Err(usage(format_args!("expected a {kind}, found a {tamis:?}"))),
+        Header { tamis, .. } if tamis != kind => {
+            Err(usage(format_args!("expected a {kind}, found a {tamis:?}")))
+        }
         Header { version, .. } if version == 0 || version > newest => Err(usage(format_args!(
             "this {kind} has format version {version}, and this tamis reads up to version {newest}; use a newer tamis"
         ))),

@@ -17,7 +17,8 @@ pub use receipt::{receipt_from_json, receipt_to_json, recipe_digest};
 
 const VERSION: u64 = 1;
 
-/// Only true rows are kept, and `and`, `or` and `not` follow Kleene's logic. There is no other policy.
+/// Only true rows are kept, and `and`, `or` and `not` follow Kleene's logic. There is no other
+/// policy.
 #[derive(serde::Serialize, serde::Deserialize)]
 enum MissingPolicy {
     #[serde(rename = "kleene-keep-true")]

@@ -95,7 +95,13 @@ pub fn plan_to_json(plan: &Plan) -> Result<String> {
             paths: files
                 .inputs
                 .iter()
-                .map(|input| if let Input::Path(path) = input { Some(path.clone()) } else { None })
+                .map(|input| {
+                    if let Input::Path(path) = input {
+                        Some(path.clone())
+                    } else {
+                        None
+                    }
+                })
                 .collect(),
             format: files.format.map(String::from),
             sniff: files.sniff,
@@ -109,8 +115,14 @@ pub fn plan_to_json(plan: &Plan) -> Result<String> {
         Ok(match step {
             Step::Filter(condition) => StoredStep::Filter(Tree::of(condition)?),
             Step::Select(names) => StoredStep::Select(names.clone()),
-            Step::Fill(column, literal) => StoredStep::Fill { column: column.clone(), value: Typed::of(literal)? },
-            Step::Convert(column, unit) => StoredStep::Convert { column: column.clone(), unit: unit.clone() },
+            Step::Fill(column, literal) => StoredStep::Fill {
+                column: column.clone(),
+                value: Typed::of(literal)?,
+            },
+            Step::Convert(column, unit) => StoredStep::Convert {
+                column: column.clone(),
+                unit: unit.clone(),
+            },
             Step::DropMissing => StoredStep::DropMissing,
         })
     };
@@ -120,7 +132,11 @@ pub fn plan_to_json(plan: &Plan) -> Result<String> {
         missing_policy: MissingPolicy::KleeneKeepTrue,
         source,
         steps: plan.steps.iter().map(step).collect::<Result<_>>()?,
-        float_order: if plan.float_order == FloatOrder::Total { StoredOrder::Total } else { StoredOrder::Numeric },
+        float_order: if plan.float_order == FloatOrder::Total {
+            StoredOrder::Total
+        } else {
+            StoredOrder::Numeric
+        },
         skipping: plan.skipping,
         digests: plan.digests,
         rejects: plan.rejects.clone(),
@@ -130,19 +146,63 @@ pub fn plan_to_json(plan: &Plan) -> Result<String> {
 
 pub fn plan_from_json(json: &str) -> Result<Plan> {
     check_header(json, "recipe", VERSION)?;
-    let Stored { source, steps, float_order, skipping, digests, rejects, limits, .. } = parse(json)?;
-    let fields = |lines: &[String]| lines.iter().map(|line| parse_field(line)).collect::<Result<Vec<_>>>();
+    let Stored {
+        source,
+        steps,
+        float_order,
+        skipping,
+        digests,
+        rejects,
+        limits,
+        ..
+    } = parse(json)?;
+    let fields = |lines: &[String]| {
+        lines
+            .iter()
+            .map(|line| parse_field(line))
+            .collect::<Result<Vec<_>>>()
+    };
     let origin = match source {
-        StoredSource::Rows(description) => Origin::Rows(Arc::new(Rows { description, handle: None })),
+        StoredSource::Rows(description) => Origin::Rows(Arc::new(Rows {
+            description,
+            handle: None,
+        })),
         StoredSource::Files(files) => {
-            let StoredFiles { paths, format, sniff, dialect, schema, types, slice } = *files;
-            let format = format.as_deref().map(input_format).transpose()?.map(|format| format.name());
+            let StoredFiles {
+                paths,
+                format,
+                sniff,
+                dialect,
+                schema,
+                types,
+                slice,
+            } = *files;
+            let format = format
+                .as_deref()
+                .map(input_format)
+                .transpose()?
+                .map(|format| format.name());
             let input = |path: Option<PathBuf>| {
-                path.map_or_else(|| Input::Stream(Once::new(Box::new(std::io::stdin()))), Input::Path)
+                path.map_or_else(
+                    || Input::Stream(Once::new(Box::new(std::io::stdin()))),
+                    Input::Path,
+                )
             };
-            let (inputs, schema) =
-                (paths.into_iter().map(input).collect(), schema.map(|lines| Schema::new(fields(&lines)?)).transpose()?);
-            Origin::Files(Arc::new(Files { inputs, format, schema, types: fields(&types)?, dialect, sniff, slice }))
+            let (inputs, schema) = (
+                paths.into_iter().map(input).collect(),
+                schema
+                    .map(|lines| Schema::new(fields(&lines)?))
+                    .transpose()?,
+            );
+            Origin::Files(Arc::new(Files {
+                inputs,
+                format,
+                schema,
+                types: fields(&types)?,
+                dialect,
+                sniff,
+                slice,
+            }))
         }
     };
     let step = |step: StoredStep| {
@@ -155,6 +215,18 @@ pub fn plan_from_json(json: &str) -> Result<Plan> {
         })
     };
     let steps = steps.into_iter().map(step).collect::<Result<_>>()?;
-    let float_order = if float_order == StoredOrder::Total { FloatOrder::Total } else { FloatOrder::Numeric };
-    Ok(Plan { steps, float_order, skipping, digests, rejects, limits, ..Plan::new(origin) })
+    let float_order = if float_order == StoredOrder::Total {
+        FloatOrder::Total
+    } else {
+        FloatOrder::Numeric
+    };
+    Ok(Plan {
+        steps,
+        float_order,
+        skipping,
+        digests,
+        rejects,
+        limits,
+        ..Plan::new(origin)
+    })
 }

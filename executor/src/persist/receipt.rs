@@ -1,4 +1,5 @@
-//! A receipt as JSON. It holds its recipe as that would be stored on its own, so that the recipe's digest can be checked.
+//! A receipt as JSON. It holds its recipe as that would be stored on its own, so that the recipe's
+//! digest can be checked.
 
 use std::sync::Arc;
 
@@ -42,7 +43,11 @@ pub fn receipt_to_json(receipt: &Receipt) -> Result<String> {
         facts: receipt.facts.clone(),
         recipe_blake3: recipe_digest(receipt)?,
     };
-    let mut json = pretty(&stored)?.trim_end().trim_end_matches('}').trim_end().to_string();
+    let mut json = pretty(&stored)?
+        .trim_end()
+        .trim_end_matches('}')
+        .trim_end()
+        .to_string();
     let mut append = |name: &str, nested: String| {
         let indented = nested.trim_end().replace('\n', "\n  ");
         json += &format!(",\n  \"{name}\": {indented}");
@@ -63,5 +68,9 @@ pub fn receipt_from_json(json: &str) -> Result<Receipt> {
         Some(parent) => Some(Arc::new(receipt_from_json(parent.get())?)),
         None => None,
     };
-    Ok(Receipt { plan: plan_from_json(nested.recipe.get())?, facts: stored.facts, parent })
+    Ok(Receipt {
+        plan: plan_from_json(nested.recipe.get())?,
+        facts: stored.facts,
+        parent,
+    })
 }

@@ -30,7 +30,8 @@ pub struct Progress {
 /// Is told the progress of a run, on the thread that started the run.
 pub type Watcher = Arc<dyn Fn(&Progress) + Send + Sync>;
 
-/// A request to end some runs. Busy threads look at a flag, and waiting threads are woken by a channel that closes.
+/// A request to end some runs. Busy threads look at a flag, and waiting threads are woken by a
+/// channel that closes.
 #[derive(Debug)]
 pub struct Cancellation {
     is_cancelled: AtomicBool,
@@ -41,7 +42,11 @@ pub struct Cancellation {
 impl Default for Cancellation {
     fn default() -> Self {
         let (sender, receiver) = crossbeam_channel::bounded(0);
-        Self { is_cancelled: AtomicBool::new(false), sender: Mutex::new(Some(sender)), receiver }
+        Self {
+            is_cancelled: AtomicBool::new(false),
+            sender: Mutex::new(Some(sender)),
+            receiver,
+        }
     }
 }
 
@@ -70,7 +75,8 @@ pub struct Hooks {
     pub cancel: Option<Arc<Cancellation>>,
     /// Is told the progress.
     pub watcher: Option<Watcher>,
-    /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than there are cores.
+    /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
+    /// there are cores.
     pub level: Option<Level>,
     /// For tests and benchmarks: the size of a read.
     pub chunk_bytes: Option<usize>,

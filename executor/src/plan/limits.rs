@@ -40,6 +40,11 @@ pub struct Limits {
 impl Limits {
     /// The limits on resources, without those on the rows and the work of one run.
     pub fn resources(&self) -> Self {
-        Self { max_rows: None, max_scanned_rows: None, max_scanned_bytes: None, ..self.clone() }
+        Self {
+            max_rows: None,
+            max_scanned_rows: None,
+            max_scanned_bytes: None,
+            ..self.clone()
+        }
     }
 }

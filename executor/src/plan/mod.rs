@@ -1,4 +1,5 @@
-//! What a scan is asked to do. A plan holds no open file and no state of a run, so it can be cloned, stored and run again.
+//! What a scan is asked to do. A plan holds no open file and no state of a run, so it can be
+//! cloned, stored and run again.
 //!
 //! - `scan`: the plan itself, with its source and its steps.
 //! - `limits`: what a run may use.

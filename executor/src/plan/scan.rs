@@ -47,8 +47,9 @@ pub enum Origin {
 pub struct Rows {
     /// What they are, for `explain` and for recipes.
     pub description: String,
-    /// What opens them, whose type belongs to a later layer; see [`rows_origin`](crate::exec::source::rows_origin). It
-    /// is `None` in a receipt, which should not keep rows alive, and in a plan that was loaded.
+    /// What opens them, whose type belongs to a later layer; see
+    /// [`rows_origin`](crate::exec::source::rows_origin). It is `None` in a receipt, which should
+    /// not keep rows alive, and in a plan that was loaded.
     pub handle: Option<Arc<dyn Any + Send + Sync>>,
 }
 

@@ -10,7 +10,9 @@ pub mod as_text {
         out.collect_str(value)
     }
 
-    pub fn deserialize<'a, T: FromStr<Err: Display>, D: Deserializer<'a>>(from: D) -> Result<T, D::Error> {
+    pub fn deserialize<'a, T: FromStr<Err: Display>, D: Deserializer<'a>>(
+        from: D,
+    ) -> Result<T, D::Error> {
         String::deserialize(from)?.parse().map_err(D::Error::custom)
     }
 }
@@ -22,7 +24,9 @@ pub mod lossy_path {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     pub fn serialize<S: Serializer>(path: &Option<PathBuf>, out: S) -> Result<S::Ok, S::Error> {
-        path.as_ref().map(|path| path.to_string_lossy()).serialize(out)
+        path.as_ref()
+            .map(|path| path.to_string_lossy())
+            .serialize(out)
     }
 
     pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<PathBuf>, D::Error> {

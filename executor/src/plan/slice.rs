@@ -21,7 +21,8 @@ pub struct Slice {
     pub identity: Identity,
     /// In the units of the file's format, such as bytes or row groups. `None` is the whole file.
     pub range: Option<Range<u64>>,
-    /// Where the file's rows start. It is set only until the range has been aligned with the records.
+    /// Where the file's rows start. It is set only until the range has been aligned with the
+    /// records.
     pub rows_start: Option<u64>,
     /// How many of the last parts of the path lay inside a folder that was given.
     pub depth: usize,

@@ -1,7 +1,8 @@
 //! What all the work of one run shares: its budget, its clock and its disk allowance.
 //!
-//! A run ends within moments of its timeout or its cancellation only if **every long loop calls [`Context::check`], and
-//! every wait that could be long goes through [`Context::receive`] or the worker pool.**
+//! A run ends within moments of its timeout or its cancellation only if **every long loop calls
+//! [`Context::check`], and every wait that could be long goes through [`Context::receive`] or the
+//! worker pool.**
 
 use std::{
     sync::{Arc, Mutex, atomic::AtomicU64},
@@ -19,7 +20,8 @@ use super::{
 };
 use crate::plan::{Hooks, Limits, Plan, Progress};
 
-/// Often enough for a smooth progress bar, and for a watcher that cancels to end the run within 100 ms.
+/// Often enough for a smooth progress bar, and for a watcher that cancels to end the run within 100
+/// ms.
 const WATCH_INTERVAL: Duration = Duration::from_millis(40);
 
 /// The state that the threads of a run share.
@@ -67,7 +69,10 @@ impl Context {
             work: TextWork::default(),
             hooks: plan.hooks.clone(),
             caller: thread::current().id(),
-            watched: Mutex::new(Watched { progress: Progress::default(), last_shown: started }),
+            watched: Mutex::new(Watched {
+                progress: Progress::default(),
+                last_shown: started,
+            }),
         }))
     }
 
@@ -81,16 +86,24 @@ impl Context {
         self.limits.timeout.is_some() || self.hooks.cancel.is_some()
     }
 
-    /// Fails if the run is cancelled or out of time. On the calling thread, it also tells the watcher now and then.
+    /// Fails if the run is cancelled or out of time. On the calling thread, it also tells the
+    /// watcher now and then.
     pub fn check(&self) -> Result<()> {
         if self.is_watching() && lock(&self.watched).last_shown.elapsed() >= WATCH_INTERVAL {
             self.show_progress();
         }
-        if self.hooks.cancel.as_ref().is_some_and(|cancel| cancel.is_cancelled()) {
+        if self
+            .hooks
+            .cancel
+            .as_ref()
+            .is_some_and(|cancel| cancel.is_cancelled())
+        {
             return Err(RunError::Cancelled.into());
         }
         match self.limits.timeout {
-            Some(timeout) if self.started.elapsed() >= timeout => Err(RunError::TimedOut(timeout).into()),
+            Some(timeout) if self.started.elapsed() >= timeout => {
+                Err(RunError::TimedOut(timeout).into())
+            }
             _ => Ok(()),
         }
     }
@@ -99,17 +112,25 @@ impl Context {
         self.hooks.watcher.is_some() && thread::current().id() == self.caller
     }
 
-    /// How long this thread may sleep before [`check`](Self::check) has something to do. `None` is for ever.
+    /// How long this thread may sleep before [`check`](Self::check) has something to do. `None` is
+    /// for ever.
     pub fn time_to_next_check(&self) -> Option<Duration> {
-        let time_left = self.limits.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()));
+        let time_left = self
+            .limits
+            .timeout
+            .map(|timeout| timeout.saturating_sub(self.started.elapsed()));
         let interval = self.is_watching().then_some(WATCH_INTERVAL);
         time_left.into_iter().chain(interval).min()
     }
 
-    /// Sleeps until a message comes, unless the run is cancelled or out of time first. `None` means that the channel
-    /// has closed.
+    /// Sleeps until a message comes, unless the run is cancelled or out of time first. `None` means
+    /// that the channel has closed.
     pub fn receive<T>(&self, messages: &Receiver<T>) -> Result<Option<T>> {
-        let cancelled = self.hooks.cancel.as_ref().map_or_else(never, |cancel| cancel.signal().clone());
+        let cancelled = self
+            .hooks
+            .cancel
+            .as_ref()
+            .map_or_else(never, |cancel| cancel.signal().clone());
         loop {
             self.check()?;
             select! {

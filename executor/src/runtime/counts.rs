@@ -54,7 +54,8 @@ counts! {
     }
 }
 
-/// How much work reading text has taken. It varies with the threads and the processor, so no receipt holds it.
+/// How much work reading text has taken. It varies with the threads and the processor, so no
+/// receipt holds it.
 #[derive(Debug, Default)]
 pub struct TextWork {
     passes: AtomicU64,
@@ -86,7 +87,8 @@ impl TextWork {
         self.fields.load(Relaxed)
     }
 
-    /// The fields that vector code could not decide. One that was both validated and decoded so counts twice.
+    /// The fields that vector code could not decide. One that was both validated and decoded so
+    /// counts twice.
     pub fn scalar_fields(&self) -> u64 {
         self.scalar_fields.load(Relaxed).min(self.fields())
     }

@@ -1,8 +1,9 @@
 //! Every share of the memory budget, with its reason.
 //!
-//! The budget itself refuses an allocation that would exceed it. The shares here only decide when to spill and how large
-//! a buffer is, so that a run of any budget gets by. **The shares of all that is alive at one time must add up to less
-//! than the whole**, with room for a growing buffer, which is held twice while it moves.
+//! The budget itself refuses an allocation that would exceed it. The shares here only decide when
+//! to spill and how large a buffer is, so that a run of any budget gets by. **The shares of all
+//! that is alive at one time must add up to less than the whole**, with room for a growing buffer,
+//! which is held twice while it moves.
 
 use std::{sync::OnceLock, thread};
 
@@ -25,8 +26,8 @@ const CHUNKS_PER_THREAD: usize = 64;
 const MIN_THREAD_BYTES: usize = 768 << 10;
 const MAX_THREADS: usize = 256;
 
-/// Each column of a chunk has a cost of its own, so a chunk should hold dozens of records even if it then outgrows the
-/// cache.
+/// Each column of a chunk has a cost of its own, so a chunk should hold dozens of records even if
+/// it then outgrows the cache.
 const READ_BYTES_PER_FIELD: usize = 384;
 
 /// One part in so many of the budget.
@@ -36,7 +37,8 @@ pub struct Share(usize);
 impl Share {
     /// A scan whose rows go straight to their consumer.
     pub const STREAMING_SCAN: Self = Self(1);
-    /// A scan whose job holds rows, and needs the rest for them. Blocks of a store are sized by it too.
+    /// A scan whose job holds rows, and needs the rest for them. Blocks of a store are sized by it
+    /// too.
     pub const HOLDING_SCAN: Self = Self(4);
     /// A table that is the only result of its run.
     pub const TABLE: Self = Self(2);
@@ -64,11 +66,13 @@ impl Share {
     pub const SPARE_BUFFERS: Self = Self(16);
     /// The rows that set the widths of an aligned table.
     pub const TABLE_WIDTHS: Self = Self(32);
-    /// The start of a file that is sniffed. It is held raw and decoded, and is grown fourfold at a time.
+    /// The start of a file that is sniffed. It is held raw and decoded, and is grown fourfold at a
+    /// time.
     pub const SAMPLE: Self = Self(4);
     /// One column's remembered answers for its dictionary. Each thread has several columns.
     pub const DICTIONARY_ANSWERS: Self = Self(64);
-    /// Of what is still free: a Bloom filter, which is only worth reading if it leaves room for the pages.
+    /// Of what is still free: a Bloom filter, which is only worth reading if it leaves room for the
+    /// pages.
     pub const BLOOM_FILTER: Self = Self(8);
     /// Of what is still free: a page index as it is stored. Decoded, it is many times larger.
     pub const PAGE_INDEX: Self = Self(64);
@@ -105,9 +109,11 @@ impl MemoryPlan {
     /// The plan for a scan that may use `bytes`.
     pub fn new(bytes: usize, limits: &Limits, hooks: &Hooks) -> Self {
         static CORES: OnceLock<usize> = OnceLock::new();
-        let cores = || *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
+        let cores =
+            || *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
         let wanted = match limits.threads {
-            // Threads beyond the cores would only take turns. Tests want them for the orders of events that they bring.
+            // Threads beyond the cores would only take turns. Tests want them for the orders of
+            // events that they bring.
             Some(threads) if threads == 1 || hooks.level.is_some() => threads,
             Some(threads) => threads.min(cores()),
             None => cores(),
@@ -129,20 +135,33 @@ impl MemoryPlan {
 
     /// For a preview, which has one thread and reads no more at a time than it may read in all.
     pub fn for_preview(self, max_bytes: usize) -> Self {
-        Self { threads: 1, chunk_bytes: self.chunk_bytes.min(max_bytes), longest_read: 0, ..self }
+        Self {
+            threads: 1,
+            chunk_bytes: self.chunk_bytes.min(max_bytes),
+            longest_read: 0,
+            ..self
+        }
     }
 
-    /// For one of `count` stores that are written at once. Together, their open blocks take a few percent of the budget.
+    /// For one of `count` stores that are written at once. Together, their open blocks take a few
+    /// percent of the budget.
     pub fn for_one_of(self, count: usize, budget: &Budget) -> Self {
-        Self { chunk_bytes: (budget.limit() / count / 128).clamp(64, 16 << 10), ..self }
+        Self {
+            chunk_bytes: (budget.limit() / count / 128).clamp(64, 16 << 10),
+            ..self
+        }
     }
 
     /// The size of a read of records with this many fields.
     pub fn read_bytes(&self, fields: usize) -> usize {
-        fields.saturating_mul(READ_BYTES_PER_FIELD).min(self.longest_read).max(self.chunk_bytes)
+        fields
+            .saturating_mul(READ_BYTES_PER_FIELD)
+            .min(self.longest_read)
+            .max(self.chunk_bytes)
     }
 
-    /// What a worker's arena keeps from one batch to the next. A worker has two, and the rest is for its chunk and output.
+    /// What a worker's arena keeps from one batch to the next. A worker has two, and the rest is
+    /// for its chunk and output.
     pub fn arena_bytes(&self) -> usize {
         self.thread_bytes / 4
     }
@@ -152,7 +171,8 @@ impl MemoryPlan {
         2 * self.chunk_bytes
     }
 
-    /// A smaller block is copied into a larger one before it is stored, since each block has a cost of its own.
+    /// A smaller block is copied into a larger one before it is stored, since each block has a cost
+    /// of its own.
     pub fn min_stored_block_bytes(&self) -> usize {
         self.chunk_bytes / 4
     }
@@ -162,13 +182,14 @@ impl MemoryPlan {
         (self.chunk_bytes / 8).min(16 << 10)
     }
 
-    /// The results that may wait for their turn, if tasks read `task_bytes` each. A few tasks for each thread even out
-    /// their times.
+    /// The results that may wait for their turn, if tasks read `task_bytes` each. A few tasks for
+    /// each thread even out their times.
     pub fn backlog_bytes(&self, task_bytes: usize) -> usize {
         4 * task_bytes * self.threads
     }
 
-    /// How many sorted runs are merged at once. Each has a block of rows and one of numbers, and a place in a heap.
+    /// How many sorted runs are merged at once. Each has a block of rows and one of numbers, and a
+    /// place in a heap.
     pub fn merge_fan_in(&self, budget: &Budget) -> usize {
         (Share::SORT_WORKSPACE.of(budget) / (3 * self.block_bytes() + 2048)).clamp(2, 64)
     }
@@ -178,7 +199,8 @@ impl MemoryPlan {
         self.thread_bytes / 8
     }
 
-    /// The decoded values of one batch of a columnar file. They are held again in a sink, and in its output.
+    /// The decoded values of one batch of a columnar file. They are held again in a sink, and in
+    /// its output.
     pub fn decoded_batch_bytes(&self) -> usize {
         self.thread_bytes / 16
     }
@@ -188,18 +210,21 @@ impl MemoryPlan {
         self.thread_bytes * self.threads / 2
     }
 
-    /// The results of a columnar file that may wait for their turn. Its tasks are large, so this is most of one.
+    /// The results of a columnar file that may wait for their turn. Its tasks are large, so this is
+    /// most of one.
     pub fn columnar_backlog_bytes(&self) -> usize {
         (self.thread_bytes * self.threads / 8).min(32 << 20)
     }
 
-    /// A block that is allocated and freed once, to keep the allocator from giving pages back between tasks.
+    /// A block that is allocated and freed once, to keep the allocator from giving pages back
+    /// between tasks.
     pub fn allocator_reserve_bytes(&self) -> usize {
         (self.thread_bytes * self.threads / 16).min(16 << 20)
     }
 }
 
-/// Among how many files an index divides the keys that it cannot hold. Each file needs some kilobytes while it is written.
+/// Among how many files an index divides the keys that it cannot hold. Each file needs some
+/// kilobytes while it is written.
 pub fn spill_partitions(budget: &Budget) -> usize {
     (budget.limit() / (64 << 10)).clamp(4, 32)
 }

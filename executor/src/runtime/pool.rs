@@ -1,11 +1,13 @@
 //! Worker threads, and the order in which their results count.
 //!
-//! Work is cut into numbered tasks. Each worker takes the next number and sends what it makes to a reorder buffer. The
-//! calling thread is a worker too, and the only one that commits those messages, in task order. So output, limits and the
-//! first error do not depend on the number of threads, and a consumer need not be `Send`.
+//! Work is cut into numbered tasks. Each worker takes the next number and sends what it makes to a
+//! reorder buffer. The calling thread is a worker too, and the only one that commits those
+//! messages, in task order. So output, limits and the first error do not depend on the number of
+//! threads, and a consumer need not be `Send`.
 //!
-//! A worker that must wait sleeps on one condition variable. **Whoever changes the shared state must wake the sleepers**,
-//! and the calling thread must never sleep while a message is ready to be committed.
+//! A worker that must wait sleeps on one condition variable. **Whoever changes the shared state
+//! must wake the sleepers**, and the calling thread must never sleep while a message is ready to be
+//! committed.
 
 use std::{
     collections::VecDeque,
@@ -18,7 +20,8 @@ use tamis_core::{Error, Result, sync::lock};
 
 use super::context::Context;
 
-/// The messages that may wait for each thread. Most carry only counts, so their bytes alone would not limit them.
+/// The messages that may wait for each thread. Most carry only counts, so their bytes alone would
+/// not limit them.
 const MESSAGES_PER_THREAD: usize = 16;
 
 /// Why a worker ends before its tasks do.
@@ -75,7 +78,9 @@ struct State<M> {
 
 impl<M> State<M> {
     fn position_of(&self, task: u64) -> Option<usize> {
-        self.waiting.iter().position(|envelope| envelope.task == task)
+        self.waiting
+            .iter()
+            .position(|envelope| envelope.task == task)
     }
 
     fn take_from_head(&mut self) -> Option<Envelope<M>> {
@@ -112,14 +117,23 @@ impl<M> Shared<M> {
     fn sleep(&self, mut state: MutexGuard<'_, State<M>>, timeout: Option<Duration>) {
         state.sleepers += 1;
         state = match timeout {
-            Some(timeout) => self.changed.wait_timeout(state, timeout).unwrap_or_else(PoisonError::into_inner).0,
-            None => self.changed.wait(state).unwrap_or_else(PoisonError::into_inner),
+            Some(timeout) => {
+                self.changed
+                    .wait_timeout(state, timeout)
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .0
+            }
+            None => self
+                .changed
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner),
         };
         state.sleepers -= 1;
     }
 }
 
-/// Counts a thread as running until this is dropped. If the thread panics, it ends the run, so that none waits for it.
+/// Counts a thread as running until this is dropped. If the thread panics, it ends the run, so that
+/// none waits for it.
 struct Running<'a, M> {
     shared: &'a Shared<M>,
     is_counted: bool,
@@ -136,8 +150,9 @@ impl<M> Drop for Running<'_, M> {
     }
 }
 
-/// Calls `serve` once for each of `workers`, the first on this thread and each other on its own. Messages may wait for
-/// their turn until they hold `backlog_bytes`. Gives the number of threads that worked.
+/// Calls `serve` once for each of `workers`, the first on this thread and each other on its own.
+/// Messages may wait for their turn until they hold `backlog_bytes`. Gives the number of threads
+/// that worked.
 pub fn run_workers<M: Send, W: Send>(
     context: &Context,
     workers: Vec<W>,
@@ -145,7 +160,11 @@ pub fn run_workers<M: Send, W: Send>(
     committer: &mut dyn Commit<M>,
     serve: &(dyn Fn(W, &mut TaskHandle<'_, M>) + Sync),
 ) -> Result<usize> {
-    let max_messages = if workers.len() > 1 { MESSAGES_PER_THREAD * workers.len() } else { 1 };
+    let max_messages = if workers.len() > 1 {
+        MESSAGES_PER_THREAD * workers.len()
+    } else {
+        1
+    };
     // The head may exceed the limit by one.
     let capacity = max_messages + 1;
     let _charge = context.budget.charge(capacity * size_of::<Envelope<M>>())?;
@@ -159,23 +178,49 @@ pub fn run_workers<M: Send, W: Send>(
         running: 0,
         sleepers: 0,
     };
-    let shared = &Shared { state: Mutex::new(state), changed: Condvar::new(), max_messages, max_bytes: backlog_bytes };
+    let shared = &Shared {
+        state: Mutex::new(state),
+        changed: Condvar::new(),
+        max_messages,
+        max_bytes: backlog_bytes,
+    };
     let mut workers = workers.into_iter();
-    let Some(own_worker) = workers.next() else { return Ok(0) };
+    let Some(own_worker) = workers.next() else {
+        return Ok(0);
+    };
     thread::scope(|scope| {
-        let _own = Running { shared, is_counted: false };
+        let _own = Running {
+            shared,
+            is_counted: false,
+        };
         let mut threads = 1;
         for worker in workers {
             lock(&shared.state).running += 1;
-            let running = Running { shared, is_counted: true };
+            let running = Running {
+                shared,
+                is_counted: true,
+            };
             let spawned = thread::Builder::new().spawn_scoped(scope, move || {
                 let _running = running;
-                serve(worker, &mut TaskHandle { context, shared, committer: None, task: None });
+                serve(
+                    worker,
+                    &mut TaskHandle {
+                        context,
+                        shared,
+                        committer: None,
+                        task: None,
+                    },
+                );
             });
             // If the system refuses a thread, the others do its share.
             threads += usize::from(spawned.is_ok());
         }
-        let mut handle = TaskHandle { context, shared, committer: Some(committer), task: None };
+        let mut handle = TaskHandle {
+            context,
+            shared,
+            committer: Some(committer),
+            task: None,
+        };
         serve(own_worker, &mut handle);
         handle.commit_until_all_finish();
         Ok(threads)
@@ -197,7 +242,8 @@ impl<M> TaskHandle<'_, M> {
         self.task.is_some()
     }
 
-    /// Takes the number of the next task, which must then be ended by a message even if there is no such task.
+    /// Takes the number of the next task, which must then be ended by a message even if there is no
+    /// such task.
     pub fn begin_task(&mut self) -> u64 {
         let mut state = lock(&self.shared.state);
         let task = state.next_task;
@@ -209,7 +255,8 @@ impl<M> TaskHandle<'_, M> {
     /// Stops the tasks after this one, because this one has failed.
     pub fn abandon_later_tasks(&mut self) {
         let task = self.task.unwrap_or_else(|| self.begin_task());
-        self.shared.change(|state| state.first_unwanted = state.first_unwanted.min(task + 1));
+        self.shared
+            .change(|state| state.first_unwanted = state.first_unwanted.min(task + 1));
     }
 
     /// Sends a message that holds `bytes`, as soon as the reorder buffer has room for it.
@@ -217,11 +264,17 @@ impl<M> TaskHandle<'_, M> {
         let shared = self.shared;
         let task = self.task.unwrap_or(0);
         let mut state = self.wait_until(|state| {
-            let has_room = state.waiting.len() < shared.max_messages && state.waiting_bytes + bytes <= shared.max_bytes;
+            let has_room = state.waiting.len() < shared.max_messages
+                && state.waiting_bytes + bytes <= shared.max_bytes;
             // The head must always get through, or all would wait for it.
             has_room || (state.head == task && state.position_of(task).is_none())
         })?;
-        state.waiting.push_back(Envelope { task, ends_task, bytes, message });
+        state.waiting.push_back(Envelope {
+            task,
+            ends_task,
+            bytes,
+            message,
+        });
         state.waiting_bytes += bytes;
         shared.wake(state);
         if ends_task {
@@ -236,8 +289,8 @@ impl<M> TaskHandle<'_, M> {
         self.wait_until(|_| true).map(drop)
     }
 
-    /// Waits until each earlier task has called [`pass_turn`](Self::pass_turn). What lies between the two calls is done
-    /// by one task at a time, in order.
+    /// Waits until each earlier task has called [`pass_turn`](Self::pass_turn). What lies between
+    /// the two calls is done by one task at a time, in order.
     pub fn wait_for_turn(&mut self) -> Flow {
         let task = self.task;
         self.wait_until(|state| Some(state.turn) == task).map(drop)
@@ -248,10 +301,12 @@ impl<M> TaskHandle<'_, M> {
         self.shared.change(|state| state.turn += 1);
     }
 
-    /// Waits until all that this task and the earlier ones have sent is committed, and so holds no memory.
+    /// Waits until all that this task and the earlier ones have sent is committed, and so holds no
+    /// memory.
     pub fn wait_until_committed(&mut self) -> Flow {
         let task = self.task;
-        self.wait_until(|state| Some(state.head) == task && state.position_of(state.head).is_none()).map(drop)
+        self.wait_until(|state| Some(state.head) == task && state.position_of(state.head).is_none())
+            .map(drop)
     }
 
     /// On the calling thread, ends the run with an error that could not be sent in its turn.
@@ -264,11 +319,19 @@ impl<M> TaskHandle<'_, M> {
 
     /// On the calling thread, commits every message whose turn has come.
     pub fn commit_ready(&mut self) {
-        let Some(committer) = &mut self.committer else { return };
+        let Some(committer) = &mut self.committer else {
+            return;
+        };
         while !committer.has_ended() {
-            let Some(Envelope { message, ends_task, .. }) = lock(&self.shared.state).take_from_head() else { return };
+            let Some(Envelope {
+                message, ends_task, ..
+            }) = lock(&self.shared.state).take_from_head()
+            else {
+                return;
+            };
             committer.commit(message, ends_task);
-            self.shared.change(|state| state.head += u64::from(ends_task));
+            self.shared
+                .change(|state| state.head += u64::from(ends_task));
         }
         self.shared.change(|state| state.first_unwanted = 0);
     }
@@ -277,14 +340,24 @@ impl<M> TaskHandle<'_, M> {
         loop {
             self.commit_ready();
             let state = lock(&self.shared.state);
-            let has_ended = self.committer.as_ref().is_none_or(|committer| committer.has_ended());
+            let has_ended = self
+                .committer
+                .as_ref()
+                .is_none_or(|committer| committer.has_ended());
             if !has_ended && state.position_of(state.head).is_some() {
                 continue;
             }
             if state.running == 0 {
                 return;
             }
-            self.shared.sleep(state, if has_ended { None } else { self.context.time_to_next_check() });
+            self.shared.sleep(
+                state,
+                if has_ended {
+                    None
+                } else {
+                    self.context.time_to_next_check()
+                },
+            );
             if let Err(error) = self.context.check() {
                 self.fail_now(error);
             }
@@ -294,7 +367,10 @@ impl<M> TaskHandle<'_, M> {
 
 impl<'a, M> TaskHandle<'a, M> {
     /// Sleeps until `is_ready`, and gives the state still locked.
-    fn wait_until(&mut self, is_ready: impl Fn(&State<M>) -> bool) -> Flow<MutexGuard<'a, State<M>>> {
+    fn wait_until(
+        &mut self,
+        is_ready: impl Fn(&State<M>) -> bool,
+    ) -> Flow<MutexGuard<'a, State<M>>> {
         let is_caller = self.committer.is_some();
         loop {
             self.commit_ready();
@@ -305,8 +381,8 @@ impl<'a, M> TaskHandle<'a, M> {
             }
             match interruption {
                 Err(error) if is_caller => return Err(error.into()),
-                // Only the calling thread can end the run for all, and it may be asleep. A sleeper must not wake the
-                // others, or they would wake each other for ever.
+                // Only the calling thread can end the run for all, and it may be asleep. A sleeper
+                // must not wake the others, or they would wake each other for ever.
                 Err(_) if is_ready(&state) => self.shared.changed.notify_all(),
                 _ => {}
             }

@@ -1,4 +1,5 @@
-//! What a run says of itself. Stored receipts hold these fields by name, so **none may be renamed or removed.**
+//! What a run says of itself. Stored receipts hold these fields by name, so **none may be renamed
+//! or removed.**
 
 use std::{
     path::PathBuf,
@@ -90,7 +91,10 @@ impl Receipt {
         plan.hooks.cancel = None;
         plan.hooks.watcher = None;
         if let Origin::Rows(rows) = &mut plan.origin {
-            *rows = Arc::new(Rows { description: rows.description.clone(), handle: None });
+            *rows = Arc::new(Rows {
+                description: rows.description.clone(),
+                handle: None,
+            });
         }
         let facts = Facts {
             engine: format!("tamis {}", env!("CARGO_PKG_VERSION")),
@@ -107,7 +111,11 @@ impl Receipt {
             seconds: 0.0,
             result_blake3: None,
         };
-        Self { plan, facts, parent: None }
+        Self {
+            plan,
+            facts,
+            parent: None,
+        }
     }
 
     /// With the memory, the disk and the time that its run has taken up to now.

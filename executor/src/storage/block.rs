@@ -16,7 +16,8 @@ use tamis_parser::field::strict;
 use super::{RawText, Texts};
 use crate::runtime::memory::MemoryPlan;
 
-/// Where each column lies in a block. The last holds each row's origin: its number in the source, from 0.
+/// Where each column lies in a block. The last holds each row's origin: its number in the source,
+/// from 0.
 #[derive(Debug, PartialEq)]
 pub struct Layout {
     columns: Vec<Held>,
@@ -42,13 +43,28 @@ impl Layout {
     pub fn new(columns: impl IntoIterator<Item = (DataType, bool)>) -> Arc<Self> {
         let mut sizes = [0; 2];
         let held = |(data_type, spelled)| {
-            let (physical_type, before) =
-                (if spelled { PhysicalType::Bytes } else { traits(data_type).physical_type }, sizes);
+            let (physical_type, before) = (
+                if spelled {
+                    PhysicalType::Bytes
+                } else {
+                    traits(data_type).physical_type
+                },
+                sizes,
+            );
             let [bitmaps, runs] = extent(physical_type);
             sizes = [sizes[0] + bitmaps, sizes[1] + runs];
-            Held { data_type, spelled, physical_type, before }
+            Held {
+                data_type,
+                spelled,
+                physical_type,
+                before,
+            }
         };
-        let columns = columns.into_iter().chain([Self::NUMBER]).map(held).collect();
+        let columns = columns
+            .into_iter()
+            .chain([Self::NUMBER])
+            .map(held)
+            .collect();
         Arc::new(Self { columns, sizes })
     }
 
@@ -102,13 +118,32 @@ impl Block {
     /// An empty block to fill.
     pub fn open(layout: &Arc<Layout>, memory: MemoryPlan, budget: &Budget) -> Result<Self> {
         let capacity = (memory.block_bytes() / (8 * layout.sizes[1])).clamp(1, memory.batch_rows);
-        Ok(Self { rows: 0, most_text: memory.block_bytes(), ..Self::zeroed(layout, capacity, 0, budget)? })
+        Ok(Self {
+            rows: 0,
+            most_text: memory.block_bytes(),
+            ..Self::zeroed(layout, capacity, 0, budget)?
+        })
     }
 
-    pub(super) fn zeroed(layout: &Arc<Layout>, rows: usize, text_len: usize, budget: &Budget) -> Result<Self> {
-        let (cells, text) =
-            (Buffer::filled(budget, units(layout.sizes, rows), 0)?, Buffer::filled(budget, text_len, 0)?);
-        Ok(Self { layout: layout.clone(), rows, capacity: rows, cells, text, text_len, most_text: 0 })
+    pub(super) fn zeroed(
+        layout: &Arc<Layout>,
+        rows: usize,
+        text_len: usize,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let (cells, text) = (
+            Buffer::filled(budget, units(layout.sizes, rows), 0)?,
+            Buffer::filled(budget, text_len, 0)?,
+        );
+        Ok(Self {
+            layout: layout.clone(),
+            rows,
+            capacity: rows,
+            cells,
+            text,
+            text_len,
+            most_text: 0,
+        })
     }
 
     pub fn layout(&self) -> &Arc<Layout> {
@@ -134,17 +169,30 @@ impl Block {
     /// A column as it is held.
     #[inline]
     pub fn column(&self, column: usize) -> Column<'_> {
-        let (Held { physical_type, before, .. }, rows) = (self.layout.columns[column], self.rows);
-        let (present, values) = self.cells[units(before, self.capacity)..].split_at(self.capacity.div_ceil(128));
+        let (
+            Held {
+                physical_type,
+                before,
+                ..
+            },
+            rows,
+        ) = (self.layout.columns[column], self.rows);
+        let (present, values) =
+            self.cells[units(before, self.capacity)..].split_at(self.capacity.div_ceil(128));
         let values = match physical_type {
             PhysicalType::Bit => Values::Bits(Bits::new(cast_slice(&values[..present.len()]), 0)),
             PhysicalType::I64 => Values::I64(&cast_slice(values)[..rows]),
             PhysicalType::U64 => Values::U64(&cast_slice(values)[..rows]),
             PhysicalType::F64 => Values::F64(&cast_slice(values)[..rows]),
             PhysicalType::I128 => Values::I128(&values[..rows]),
-            PhysicalType::Bytes => Values::Bytes(Bytes::Spans(&cast_slice(values)[..rows], &self.text)),
+            PhysicalType::Bytes => {
+                Values::Bytes(Bytes::Spans(&cast_slice(values)[..rows], &self.text))
+            }
         };
-        Column { values, present: Some(Bits::new(cast_slice(present), 0)) }
+        Column {
+            values,
+            present: Some(Bits::new(cast_slice(present), 0)),
+        }
     }
 
     /// The value of a cell, however it is held.
@@ -161,7 +209,8 @@ impl Block {
     /// A column of `UInt64`s that has no gaps.
     #[inline]
     pub fn numbers(&self, column: usize) -> &[u64] {
-        let values = units(self.layout.columns[column].before, self.capacity) + self.capacity.div_ceil(128);
+        let values =
+            units(self.layout.columns[column].before, self.capacity) + self.capacity.div_ceil(128);
         &cast_slice(&self.cells[values..])[..self.rows]
     }
 
@@ -172,7 +221,12 @@ impl Block {
 
     pub fn origins_mut(&mut self) -> &mut [u64] {
         let rows = self.rows;
-        &mut parts(&mut self.cells, self.layout.columns[self.layout.origin()], self.capacity).1[..rows]
+        &mut parts(
+            &mut self.cells,
+            self.layout.columns[self.layout.origin()],
+            self.capacity,
+        )
+        .1[..rows]
     }
 
     /// The rows that can still be added.
@@ -190,7 +244,9 @@ impl Block {
         let (held, row) = (self.layout.columns[column], self.rows + offset);
         let physical_type = match (cell, held.physical_type) {
             (Cell::Missing, _) => return Ok(()),
-            (Cell::Bytes(bytes), _) => append(&mut self.text, &mut self.text_len, bytes, bytes.len())?,
+            (Cell::Bytes(bytes), _) => {
+                append(&mut self.text, &mut self.text_len, bytes, bytes.len())?
+            }
             (Cell::Float(float), _) => float.to_bits(),
             (Cell::Int(int), _) => int as u64,
         };
@@ -212,21 +268,33 @@ impl Block {
         let (held, first) = (self.layout.columns[column], self.rows);
         let (present, values) = parts::<u64>(&mut self.cells, held, self.capacity);
         match (from.values.lanes(), from.values) {
-            (Some(lanes), _) => {
-                values[first..].iter_mut().zip(rows).for_each(|(value, &row)| *value = lanes[row as usize] as u64)
-            }
+            (Some(lanes), _) => values[first..]
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(value, &row)| *value = lanes[row as usize] as u64),
             (_, Values::Bytes(bytes)) => {
-                for (value, row) in values[first..].iter_mut().zip(rows.iter().map(|&row| row as usize)) {
+                for (value, row) in values[first..]
+                    .iter_mut()
+                    .zip(rows.iter().map(|&row| row as usize))
+                {
                     let (data, start, _) = bytes.locate(row);
-                    let len = if from.is_present(row) { bytes.get(row).len() } else { 0 };
-                    *value = append(&mut self.text, &mut self.text_len, data.get(start..).unwrap_or_default(), len)?;
+                    let len = if from.is_present(row) {
+                        bytes.get(row).len()
+                    } else {
+                        0
+                    };
+                    *value = append(
+                        &mut self.text,
+                        &mut self.text_len,
+                        data.get(start..).unwrap_or_default(),
+                        len,
+                    )?;
                 }
             }
             _ => {
-                return rows
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(offset, &row)| self.set(column, offset, from.cell(row as usize)));
+                return rows.iter().enumerate().try_for_each(|(offset, &row)| {
+                    self.set(column, offset, from.cell(row as usize))
+                });
             }
         }
         mark(present, first, rows, |row| from.is_present(row));
@@ -243,16 +311,29 @@ impl Block {
         match (from.texts, from.fill) {
             (Texts::Strict(texts), None) => self.copy(column, texts, rows),
             (Texts::Fields(written), None) if written.bare => {
-                let (present, values) = parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
+                let (present, values) =
+                    parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
                 for (value, &row) in values[self.rows..].iter_mut().zip(rows) {
                     let (start, end) = written.fields.span(row as usize);
-                    *value = append(&mut self.text, &mut self.text_len, &written.fields.data[start..], end - start)?;
+                    *value = append(
+                        &mut self.text,
+                        &mut self.text_len,
+                        &written.fields.data[start..],
+                        end - start,
+                    )?;
                 }
-                mark(present, self.rows, rows, |row| written.bare_value(row).is_some());
+                mark(present, self.rows, rows, |row| {
+                    written.bare_value(row).is_some()
+                });
                 Ok(())
             }
             _ => rows.iter().enumerate().try_for_each(|(offset, &row)| {
-                self.set(column, offset, from.get(row as usize, scratch)?.map_or(Cell::Missing, Cell::Bytes))
+                self.set(
+                    column,
+                    offset,
+                    from.get(row as usize, scratch)?
+                        .map_or(Cell::Missing, Cell::Bytes),
+                )
             }),
         }
     }
@@ -260,16 +341,21 @@ impl Block {
     /// Sets a column of `UInt64`s in the rows that are being added.
     #[inline]
     pub fn set_numbers(&mut self, column: usize, numbers: impl ExactSizeIterator<Item = u64>) {
-        let (present, values) = parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
+        let (present, values) =
+            parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
         let rows = self.rows..self.rows + numbers.len();
         present[rows.start / 64..rows.end.div_ceil(64)].fill(!0);
-        values[rows].iter_mut().zip(numbers).for_each(|(value, number)| *value = number);
+        values[rows]
+            .iter_mut()
+            .zip(numbers)
+            .for_each(|(value, number)| *value = number);
     }
 
     /// The same for one row.
     #[inline(always)]
     pub fn set_number(&mut self, column: usize, number: u64) {
-        let (present, values) = parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
+        let (present, values) =
+            parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
         (present[self.rows / 64], values[self.rows]) = (!0, number);
     }
 
@@ -281,7 +367,8 @@ impl Block {
 
     pub fn clear(&mut self) {
         for held in &self.layout.columns {
-            self.cells[units(held.before, self.capacity)..][..units([extent(held.physical_type)[0], 0], self.capacity)]
+            self.cells[units(held.before, self.capacity)..]
+                [..units([extent(held.physical_type)[0], 0], self.capacity)]
                 .fill(0);
         }
         (self.rows, self.text_len) = (0, 0);
@@ -295,8 +382,10 @@ impl Block {
         let (rows, budget) = (self.rows, self.cells.budget().clone());
         let mut cells = Buffer::with_capacity(&budget, units(self.layout.sizes, rows))?;
         for held in &self.layout.columns {
-            let ([bitmaps, runs], mut own) =
-                (extent(held.physical_type), &self.cells[units(held.before, self.capacity)..]);
+            let ([bitmaps, runs], mut own) = (
+                extent(held.physical_type),
+                &self.cells[units(held.before, self.capacity)..],
+            );
             for _ in 0..bitmaps {
                 cells.extend(&own[..rows.div_ceil(128)])?;
                 own = &own[self.capacity.div_ceil(128)..];
@@ -312,14 +401,23 @@ impl Block {
             text
         };
         self.clear();
-        Ok(Some(Self { layout: self.layout.clone(), rows, capacity: rows, cells, text, text_len, most_text: 0 }))
+        Ok(Some(Self {
+            layout: self.layout.clone(),
+            rows,
+            capacity: rows,
+            cells,
+            text,
+            text_len,
+            most_text: 0,
+        }))
     }
 }
 
 /// A column's bitmap of present rows, and its values and whatever follows them.
 #[inline(always)]
 fn parts<T: Pod>(cells: &mut [i128], held: Held, capacity: usize) -> (&mut [u64], &mut [T]) {
-    let (present, values) = cells[units(held.before, capacity)..].split_at_mut(capacity.div_ceil(128));
+    let (present, values) =
+        cells[units(held.before, capacity)..].split_at_mut(capacity.div_ceil(128));
     (cast_slice_mut(present), cast_slice_mut(values))
 }
 
@@ -328,10 +426,15 @@ fn parts<T: Pod>(cells: &mut [i128], held: Held, capacity: usize) -> (&mut [u64]
 fn mark(present: &mut [u64], first: usize, rows: &[u32], is_present: impl Fn(usize) -> bool) {
     let (head, rest) = rows.split_at((64 - first % 64).min(rows.len()));
     let word = |rows: &[u32]| {
-        rows.iter().enumerate().fold(0, |word, (bit, &row)| word | u64::from(is_present(row as usize)) << bit)
+        rows.iter().enumerate().fold(0, |word, (bit, &row)| {
+            word | u64::from(is_present(row as usize)) << bit
+        })
     };
     present[first / 64] |= word(head) << (first % 64);
-    present[first / 64 + 1..].iter_mut().zip(rest.chunks(64)).for_each(|(present, rows)| *present = word(rows));
+    present[first / 64 + 1..]
+        .iter_mut()
+        .zip(rest.chunks(64))
+        .for_each(|(present, rows)| *present = word(rows));
 }
 
 #[inline(always)]
@@ -343,7 +446,11 @@ fn reserve(text: &mut Buffer<u8>, len: usize) -> Result<()> {
         }
         text.resize(len + SLACK + (len / 4).min(16 << 10), 0)
     }
-    if len + SLACK > text.len() { grow(text, len) } else { Ok(()) }
+    if len + SLACK > text.len() {
+        grow(text, len)
+    } else {
+        Ok(())
+    }
 }
 
 /// Appends the first `len` bytes of `from`, and gives their span.

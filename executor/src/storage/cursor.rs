@@ -17,13 +17,20 @@ pub struct Cursor {
 
 impl Cursor {
     pub fn new(store: &Arc<Store>, budget: &Budget) -> Self {
-        Self { store: store.clone(), budget: budget.clone(), held: None }
+        Self {
+            store: store.clone(),
+            budget: budget.clone(),
+            held: None,
+        }
     }
 
     /// The block that holds a row of the store, and the row's place in it.
     #[inline]
     pub fn seek(&mut self, row: u64) -> Result<(&Arc<Block>, usize)> {
-        let held = match self.held.take_if(|(_, first, block)| row.wrapping_sub(*first) >= block.rows() as u64) {
+        let held = match self
+            .held
+            .take_if(|(_, first, block)| row.wrapping_sub(*first) >= block.rows() as u64)
+        {
             None if self.held.is_some() => None,
             Some((number, first, block)) if row == first + block.rows() as u64 => Some(number + 1),
             _ => Some(self.store.locate(row)?),

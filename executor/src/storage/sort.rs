@@ -18,7 +18,10 @@ pub struct Numbered<'a> {
 
 impl<'a> Numbered<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { writers: [(); 2].map(|()| StoreWriter::new(&Layout::new([]), Share::SORT_NUMBERS, context)) }
+        Self {
+            writers: [(); 2]
+                .map(|()| StoreWriter::new(&Layout::new([]), Share::SORT_NUMBERS, context)),
+        }
     }
 
     pub fn push(&mut self, by: u64, value: u64) -> Result<()> {
@@ -36,8 +39,13 @@ impl<'a> Numbered<'a> {
 pub fn sort(rows: Arc<Store>, by: Arc<Store>, context: &Context) -> Result<Sorted> {
     let (skipped, mut last, mut is_sorted) = (by.rows - rows.rows, 0, true);
     by.each(context, |first, block| {
-        let numbers = block.origins().get(skipped.saturating_sub(first) as usize..).unwrap_or_default();
-        numbers.iter().for_each(|&number| is_sorted &= std::mem::replace(&mut last, number) <= number);
+        let numbers = block
+            .origins()
+            .get(skipped.saturating_sub(first) as usize..)
+            .unwrap_or_default();
+        numbers
+            .iter()
+            .for_each(|&number| is_sorted &= std::mem::replace(&mut last, number) <= number);
         Ok(())
     })?;
     if is_sorted {
@@ -45,12 +53,15 @@ pub fn sort(rows: Arc<Store>, by: Arc<Store>, context: &Context) -> Result<Sorte
     }
     let (mut sorted, mut runs) = first_runs(&rows, &by, context)?;
     drop((rows, by));
-    let fan_in = context.memory_plan(Share::HOLDING_SCAN).merge_fan_in(&context.budget);
+    let fan_in = context
+        .memory_plan(Share::HOLDING_SCAN)
+        .merge_fan_in(&context.budget);
     while runs.len() > 1 {
         let mut out = Output::new(&sorted[0].layout, context);
-        let merged = runs
-            .chunks(fan_in)
-            .map(|runs| merge(&sorted, runs, &mut out, context).map(|()| runs[0].start..runs[runs.len() - 1].end));
+        let merged = runs.chunks(fan_in).map(|runs| {
+            merge(&sorted, runs, &mut out, context)
+                .map(|()| runs[0].start..runs[runs.len() - 1].end)
+        });
         runs = Buffer::collect(&context.budget, merged)?;
         sorted = out.finish()?;
     }
@@ -58,16 +69,31 @@ pub fn sort(rows: Arc<Store>, by: Arc<Store>, context: &Context) -> Result<Sorte
 }
 
 /// Sorts as many rows at a time as a quarter of the budget holds.
-fn first_runs(rows: &Store, by: &Arc<Store>, context: &Context) -> Result<(Sorted, Buffer<Range<u64>>)> {
+fn first_runs(
+    rows: &Store,
+    by: &Arc<Store>,
+    context: &Context,
+) -> Result<(Sorted, Buffer<Range<u64>>)> {
     let (budget, skipped) = (&context.budget, by.rows - rows.rows);
-    let (mut out, mut runs, mut numbers) =
-        (Output::new(&rows.layout, context), Buffer::new(budget), Cursor::new(by, budget));
-    let (mut blocks, mut order, mut bytes) = (Buffer::new(budget), Buffer::<(u64, u32, u32)>::new(budget), 0);
+    let (mut out, mut runs, mut numbers) = (
+        Output::new(&rows.layout, context),
+        Buffer::new(budget),
+        Cursor::new(by, budget),
+    );
+    let (mut blocks, mut order, mut bytes) = (
+        Buffer::new(budget),
+        Buffer::<(u64, u32, u32)>::new(budget),
+        0,
+    );
     for number in 0..rows.blocks() {
         context.check()?;
         let (first, block) = rows.block(number, budget)?;
         for row in 0..block.rows() {
-            order.push((numbers.number(skipped + first + row as u64)?, blocks.len() as u32, row as u32))?;
+            order.push((
+                numbers.number(skipped + first + row as u64)?,
+                blocks.len() as u32,
+                row as u32,
+            ))?;
         }
         let end = first + block.rows() as u64;
         bytes += block.bytes() + size_of::<Block>() + 48 * block.rows();
@@ -90,13 +116,28 @@ fn first_runs(rows: &Store, by: &Arc<Store>, context: &Context) -> Result<(Sorte
     Ok((out.finish()?, runs))
 }
 
-fn merge([rows, by]: &Sorted, runs: &[Range<u64>], out: &mut Output<'_>, context: &Context) -> Result<()> {
-    let mut cursors: Vec<_> =
-        runs.iter().map(|_| [rows, by].map(|store| Cursor::new(store, &context.budget))).collect();
+fn merge(
+    [rows, by]: &Sorted,
+    runs: &[Range<u64>],
+    out: &mut Output<'_>,
+    context: &Context,
+) -> Result<()> {
+    let mut cursors: Vec<_> = runs
+        .iter()
+        .map(|_| [rows, by].map(|store| Cursor::new(store, &context.budget)))
+        .collect();
     let head = |(run, cursors): (usize, &mut [Cursor; 2])| {
-        Ok(Reverse((cursors[1].number(runs[run].start)?, runs[run].start, run)))
+        Ok(Reverse((
+            cursors[1].number(runs[run].start)?,
+            runs[run].start,
+            run,
+        )))
     };
-    let mut heads = cursors.iter_mut().enumerate().map(head).collect::<Result<BinaryHeap<_>>>()?;
+    let mut heads = cursors
+        .iter_mut()
+        .enumerate()
+        .map(head)
+        .collect::<Result<BinaryHeap<_>>>()?;
     while let Some(mut head) = heads.peek_mut() {
         let Reverse((number, at, run)) = *head;
         let (block, row) = cursors[run][0].seek(at)?;
@@ -141,7 +182,11 @@ impl<'a> Output<'a> {
         if block.layout().origin() == 0 {
             return self.sorted.push(number, block.origins()[row as usize]);
         }
-        if !self.from.as_ref().is_some_and(|from| Arc::ptr_eq(from, block)) {
+        if !self
+            .from
+            .as_ref()
+            .is_some_and(|from| Arc::ptr_eq(from, block))
+        {
             self.flush()?;
             self.from = Some(block.clone());
         }

@@ -29,9 +29,18 @@ pub struct Spill {
 impl Spill {
     pub fn new(context: &Context) -> Result<Self> {
         check(context, 1)?;
-        let folder = context.limits.spill_dir.clone().unwrap_or_else(std::env::temp_dir);
+        let folder = context
+            .limits
+            .spill_dir
+            .clone()
+            .unwrap_or_else(std::env::temp_dir);
         let file = tempfile::tempfile_in(&folder).map_err(|error| failure(&folder, error))?;
-        Ok(Self { file, len: 0, folder, used: context.disk_used.clone() })
+        Ok(Self {
+            file,
+            len: 0,
+            folder,
+            used: context.disk_used.clone(),
+        })
     }
 
     /// Appends, and gives the offset.
@@ -43,7 +52,9 @@ impl Spill {
         // On Windows a read moves the position of the file.
         #[cfg(windows)]
         std::io::Seek::seek(&mut self.file, std::io::SeekFrom::End(0))?;
-        self.file.write_all(bytes).map_err(|error| failure(&self.folder, error))?;
+        self.file
+            .write_all(bytes)
+            .map_err(|error| failure(&self.folder, error))?;
         Ok(at)
     }
 
@@ -61,8 +72,14 @@ impl Drop for Spill {
 fn check(context: &Context, bytes: u64) -> Result<()> {
     match context.limits.disk_bytes {
         Some(most) if bytes > most => {
-            let report = Report::limit(Limit::Disk, most, "the rows that do not fit in memory need more disk");
-            Err(report.help("raise it with --disk, or give the run more with --memory").error())
+            let report = Report::limit(
+                Limit::Disk,
+                most,
+                "the rows that do not fit in memory need more disk",
+            );
+            Err(report
+                .help("raise it with --disk, or give the run more with --memory")
+                .error())
         }
         _ => Ok(()),
     }

@@ -1,4 +1,5 @@
-//! A sequence of blocks. The first are held in memory, and once their share of the budget is used the rest are spilled.
+//! A sequence of blocks. The first are held in memory, and once their share of the budget is used
+//! the rest are spilled.
 
 use crate::runtime::memory::Share;
 use std::sync::Arc;
@@ -21,7 +22,8 @@ pub struct Store {
     held_rows: u64,
     /// For what a block takes beyond its buffers.
     handles: Charge,
-    /// The blocks, and an [`Address`] for each. That list is spilled too, so that memory does not grow with the rows.
+    /// The blocks, and an [`Address`] for each. That list is spilled too, so that memory does not
+    /// grow with the rows.
     spilled: Option<[Spill; 2]>,
 }
 
@@ -33,7 +35,9 @@ const HANDLE_BYTES: usize = size_of::<Block>() + 16;
 impl Store {
     pub fn blocks(&self) -> u64 {
         self.held.len() as u64
-            + self.spilled.as_ref().map_or(0, |[_, addresses]| addresses.len / size_of::<Address>() as u64)
+            + self.spilled.as_ref().map_or(0, |[_, addresses]| {
+                addresses.len / size_of::<Address>() as u64
+            })
     }
 
     pub fn spilled_bytes(&self) -> u64 {
@@ -43,8 +47,10 @@ impl Store {
     fn address(&self, number: u64) -> Result<Address> {
         let mut address = [0; 4];
         if let Some([_, addresses]) = &self.spilled {
-            addresses
-                .read(bytes_of_mut(&mut address), (number - self.held.len() as u64) * size_of::<Address>() as u64)?;
+            addresses.read(
+                bytes_of_mut(&mut address),
+                (number - self.held.len() as u64) * size_of::<Address>() as u64,
+            )?;
         }
         Ok(address)
     }
@@ -71,16 +77,25 @@ impl Store {
         let (mut low, mut high) = (self.held.len() as u64, self.blocks());
         while high - low > 1 {
             let middle = low.midpoint(high);
-            if self.address(middle)?[0] <= row { low = middle } else { high = middle }
+            if self.address(middle)?[0] <= row {
+                low = middle
+            } else {
+                high = middle
+            }
         }
         Ok(low)
     }
 
     /// Visits every block in order, with its first row.
-    pub fn each(&self, context: &Context, mut visit: impl FnMut(u64, &Block) -> Result<()>) -> Result<()> {
+    pub fn each(
+        &self,
+        context: &Context,
+        mut visit: impl FnMut(u64, &Block) -> Result<()>,
+    ) -> Result<()> {
         (0..self.blocks()).try_for_each(|number| {
             context.check()?;
-            self.block(number, &context.budget).and_then(|(first, block)| visit(first, &block))
+            self.block(number, &context.budget)
+                .and_then(|(first, block)| visit(first, &block))
         })
     }
 }
@@ -120,8 +135,13 @@ impl<'a> StoreWriter<'a> {
 
     /// One of many that are written at once. It holds nothing but a small open block.
     pub fn one_of(count: usize, layout: &Arc<Layout>, context: &'a Context) -> Self {
-        let memory = context.memory_plan(Share::STREAMING_SCAN).for_one_of(count, &context.budget);
-        Self { memory, ..Self::new(layout, Share::NOTHING, context) }
+        let memory = context
+            .memory_plan(Share::STREAMING_SCAN)
+            .for_one_of(count, &context.budget);
+        Self {
+            memory,
+            ..Self::new(layout, Share::NOTHING, context)
+        }
     }
 
     pub fn rows(&self) -> u64 {
@@ -148,12 +168,17 @@ impl<'a> StoreWriter<'a> {
         }
         match &mut self.open {
             Some(open) => Ok(open),
-            none => Ok(none.insert(Block::open(&self.store.layout, self.memory, &self.context.budget)?)),
+            none => Ok(none.insert(Block::open(
+                &self.store.layout,
+                self.memory,
+                &self.context.budget,
+            )?)),
         }
     }
 
-    /// Adds some rows of a block, with their origins and as many of its first columns as both layouts share. `extra`
-    /// sets the other columns, given the block being filled, the offset in it and the place in `rows`.
+    /// Adds some rows of a block, with their origins and as many of its first columns as both
+    /// layouts share. `extra` sets the other columns, given the block being filled, the offset in
+    /// it and the place in `rows`.
     pub fn copy(
         &mut self,
         from: &Block,
@@ -195,7 +220,10 @@ impl<'a> StoreWriter<'a> {
     }
 
     /// The same for several rows.
-    pub fn extend_numbers(&mut self, mut numbers: impl ExactSizeIterator<Item = u64>) -> Result<()> {
+    pub fn extend_numbers(
+        &mut self,
+        mut numbers: impl ExactSizeIterator<Item = u64>,
+    ) -> Result<()> {
         while numbers.len() > 0 {
             let open = self.open()?;
             let count = open.room().min(numbers.len());
@@ -206,24 +234,37 @@ impl<'a> StoreWriter<'a> {
     }
 
     fn seal(&mut self) -> Result<()> {
-        self.open.as_mut().map(Block::seal).transpose()?.flatten().map_or(Ok(()), |block| self.keep(block))
+        self.open
+            .as_mut()
+            .map(Block::seal)
+            .transpose()?
+            .flatten()
+            .map_or(Ok(()), |block| self.keep(block))
     }
 
     fn keep(&mut self, block: Block) -> Result<()> {
         let (first, store) = (self.store.rows, &mut self.store);
         store.rows += block.rows() as u64;
-        let [blocks, addresses] =
-            match (&mut store.spilled, self.spare_bytes.checked_sub(block.bytes() + HANDLE_BYTES + 48)) {
-                (None, Some(spare)) => {
-                    (self.spare_bytes, store.held_rows) = (spare, store.rows);
-                    store.handles.resize(store.handles.bytes() + HANDLE_BYTES)?;
-                    return store.held.push((first, Arc::new(block)));
-                }
-                (Some(spilled), _) => spilled,
-                (none, None) => none.insert([Spill::new(self.context)?, Spill::new(self.context)?]),
-            };
+        let [blocks, addresses] = match (
+            &mut store.spilled,
+            self.spare_bytes
+                .checked_sub(block.bytes() + HANDLE_BYTES + 48),
+        ) {
+            (None, Some(spare)) => {
+                (self.spare_bytes, store.held_rows) = (spare, store.rows);
+                store.handles.resize(store.handles.bytes() + HANDLE_BYTES)?;
+                return store.held.push((first, Arc::new(block)));
+            }
+            (Some(spilled), _) => spilled,
+            (none, None) => none.insert([Spill::new(self.context)?, Spill::new(self.context)?]),
+        };
         let [cells, text] = block.raw();
-        let address: Address = [first, block.rows() as u64, blocks.append(cells, self.context)?, text.len() as u64];
+        let address: Address = [
+            first,
+            block.rows() as u64,
+            blocks.append(cells, self.context)?,
+            text.len() as u64,
+        ];
         blocks.append(text, self.context)?;
         addresses.append(bytes_of(&address), self.context).map(drop)
     }

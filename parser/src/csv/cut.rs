@@ -9,7 +9,9 @@ use crate::dialect::Rules;
 
 /// Whether `data` holds an odd number of quotes.
 pub fn odd_quotes(level: Level, rules: &Rules, data: &[u8]) -> bool {
-    let (Some(quote), (blocks, rest)) = (rules.quote, data.as_chunks::<64>()) else { return false };
+    let (Some(quote), (blocks, rest)) = (rules.quote, data.as_chunks::<64>()) else {
+        return false;
+    };
     let marks = dispatch!(level, |simd| {
         let mut marks = 0;
         for bytes in blocks {
@@ -30,12 +32,19 @@ pub fn cut_by_parity(rules: &Rules, data: &[u8], mut inside: bool) -> Option<usi
     feed.map(|at| at + 1)
 }
 
-/// The end of the last record in `data`, which starts one, whatever the dialect and whatever the faults.
+/// The end of the last record in `data`, which starts one, whatever the dialect and whatever the
+/// faults.
 pub fn cut_by_reading(rules: &Rules, data: &[u8]) -> Option<usize> {
-    // Every line end before the first quote ends a record, but a CR at the very end may be half of one.
-    let unquoted = rules.quote.and_then(|quote| memchr::memchr(quote, data)).unwrap_or(data.len());
-    let known = &data[..unquoted - usize::from(data[..unquoted].ends_with(b"\r") && unquoted == data.len())];
-    let mut cut = memchr::memrchr2(b'\n', if rules.cr_line_ends { b'\r' } else { b'\n' }, known).map(|at| at + 1);
+    // Every line end before the first quote ends a record, but a CR at the very end may be half of
+    // one.
+    let unquoted = rules
+        .quote
+        .and_then(|quote| memchr::memchr(quote, data))
+        .unwrap_or(data.len());
+    let known = &data
+        [..unquoted - usize::from(data[..unquoted].ends_with(b"\r") && unquoted == data.len())];
+    let mut cut = memchr::memrchr2(b'\n', if rules.cr_line_ends { b'\r' } else { b'\n' }, known)
+        .map(|at| at + 1);
     loop {
         let record = rules.record(data, cut.unwrap_or(0), |_| {});
         if !record.complete {

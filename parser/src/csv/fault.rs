@@ -1,4 +1,5 @@
-//! The first fault of a record, and the words for it. Fast paths only find the record, so no message depends on them.
+//! The first fault of a record, and the words for it. Fast paths only find the record, so no
+//! message depends on them.
 
 use tamis_core::{
     error::{Fault, Report, excerpt},
@@ -24,17 +25,27 @@ pub struct Flaw<'a> {
     pub counts: [usize; 2],
 }
 
-pub(super) fn structure_fault<'a>(record: &Record, column: usize, text: &'a [u8]) -> Option<Flaw<'a>> {
+pub(super) fn structure_fault<'a>(
+    record: &Record,
+    column: usize,
+    text: &'a [u8],
+) -> Option<Flaw<'a>> {
     let fault = match record.flaw {
         _ if text.contains(&0) => Fault::Nul,
         Some((fault, _, flawed)) if flawed == column => fault,
         _ if simdutf8::basic::from_utf8(text).is_err() => Fault::Encoding,
         _ => return None,
     };
-    Some(Flaw { fault, column, text, counts: [record.fields; 2] })
+    Some(Flaw {
+        fault,
+        column,
+        text,
+        counts: [record.fields; 2],
+    })
 }
 
-/// The record at `start`, its first fault, and where the field at fault starts. `readers` has one for each field.
+/// The record at `start`, its first fault, and where the field at fault starts. `readers` has one
+/// for each field.
 pub fn diagnose<'a>(
     rules: &Rules,
     readers: &[Reader],
@@ -49,16 +60,29 @@ pub fn diagnose<'a>(
     rules.record(data, start, |end| {
         let text = &data[from..end];
         // A type that was inferred knows nothing of a flawed record.
-        let applies = |reader: &&Reader| !miscounted && (record.flaw.is_none() || reader.role() == Role::Declared);
+        let applies = |reader: &&Reader| {
+            !miscounted && (record.flaw.is_none() || reader.role() == Role::Declared)
+        };
         let of_type = || readers.get(column).filter(applies)?.check(text).err();
         if first.is_none() {
-            let flaw = structure_fault(&record, column, text)
-                .or_else(|| Some(Flaw { fault: of_type()?, column, text, counts }));
+            let flaw = structure_fault(&record, column, text).or_else(|| {
+                Some(Flaw {
+                    fault: of_type()?,
+                    column,
+                    text,
+                    counts,
+                })
+            });
             first = flaw.map(|flaw| (flaw, from));
         }
         (from, column) = (end + 1, column + 1);
     });
-    let count = Flaw { fault: Fault::FieldCount, column: record.fields.min(readers.len()), text: &[], counts };
+    let count = Flaw {
+        fault: Fault::FieldCount,
+        column: record.fields.min(readers.len()),
+        text: &[],
+        counts,
+    };
     (record, first.or(miscounted.then_some((count, start))))
 }
 
@@ -116,11 +140,18 @@ fn retyped(field: &Field, data_type: DataType) -> Field {
 
 fn inferred_help(field: &Field, text: &[u8]) -> String {
     let is_real = matches!(field.data_type(), DataType::Int64 | DataType::String)
-        && Digits::of(text).is_some_and(|digits| !digits.has_leading_zero() && digits.whole.len() <= 15);
+        && Digits::of(text)
+            .is_some_and(|digits| !digits.has_leading_zero() && digits.whole.len() <= 15);
     let advice = match TOKENS.iter().find(|token| token.as_bytes() == text) {
         Some(token) => format!("if this stands for a gap, pass --missing '{token}'"),
-        None if is_real => format!("declare it, such as --type '{}'", retyped(field, DataType::Float64)),
-        None => format!("declare it, such as --type '{}'", retyped(field, DataType::String)),
+        None if is_real => format!(
+            "declare it, such as --type '{}'",
+            retyped(field, DataType::Float64)
+        ),
+        None => format!(
+            "declare it, such as --type '{}'",
+            retyped(field, DataType::String)
+        ),
     };
     format!("the type was inferred from the rows before; {advice}")
 }

@@ -9,7 +9,8 @@ use super::structure::MayHave;
 pub struct Fields<'a> {
     /// The chunk, followed by [`PADDING`](super::PADDING).
     pub data: &'a [u8],
-    /// The field of row `r` lies between `positions[r × stride]` and the next position, both left out.
+    /// The field of row `r` lies between `positions[r × stride]` and the next position, both left
+    /// out.
     pub(super) positions: Sealed<'a>,
     pub(super) stride: usize,
     pub rows: usize,
@@ -28,11 +29,15 @@ impl<'a> Fields<'a> {
         self.spanning(row, 1)
     }
 
-    /// The start of a field, and the end of the last of `count` from there. All those columns must be in the index.
+    /// The start of a field, and the end of the last of `count` from there. All those columns must
+    /// be in the index.
     #[inline(always)]
     pub fn spanning(&self, row: usize, count: usize) -> (usize, usize) {
         let end = self.positions[row * self.stride + count];
-        (self.positions[row * self.stride].wrapping_add(1) as usize, end as usize)
+        (
+            self.positions[row * self.stride].wrapping_add(1) as usize,
+            end as usize,
+        )
     }
 
     /// A field as it stands in the file.
@@ -52,6 +57,9 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn gather<const WIDTH: usize>(&self, first: usize) -> (Gather<'a, WIDTH>, usize) {
         let rows = (self.rows - first).min(64);
-        (Gather::new(self.data, self.positions, self.stride, first, rows), rows)
+        (
+            Gather::new(self.data, self.positions, self.stride, first, rows),
+            rows,
+        )
     }
 }

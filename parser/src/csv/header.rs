@@ -24,16 +24,23 @@ pub fn line_length(data: &[u8], cr_line_ends: bool) -> Option<(usize, usize)> {
 /// The names in a header, as they stand.
 pub fn names(rules: &Rules, header: &[u8]) -> Result<Vec<String>> {
     let (fields, record) = rules.split(header, 0);
-    let fault = (0..fields.len()).find_map(|column| structure_fault(&record, column, fields[column]));
+    let fault =
+        (0..fields.len()).find_map(|column| structure_fault(&record, column, fields[column]));
     if let Some(flaw) = fault {
         let mut report = flaw.report(rules, None);
         (report.record, report.column) = (Some(1), Some((flaw.column + 1, String::new())));
         return Err(report.error());
     }
     if fields.len() > MAX_COLUMNS {
-        return Err(header_fault(format_args!("the header exceeds the limit of {MAX_COLUMNS} columns")).error());
+        return Err(header_fault(format_args!(
+            "the header exceeds the limit of {MAX_COLUMNS} columns"
+        ))
+        .error());
     }
-    Ok(fields.iter().map(|field| String::from_utf8_lossy(&rules.text(field)).into_owned()).collect())
+    Ok(fields
+        .iter()
+        .map(|field| String::from_utf8_lossy(&rules.text(field)).into_owned())
+        .collect())
 }
 
 /// Names without outer spaces, of which none is empty and no two are the same: `column_3`, `x_2`.
@@ -42,7 +49,11 @@ pub fn distinct_names(names: &[String]) -> Vec<String> {
     let (mut taken, mut last_suffix) = (HashSet::new(), HashMap::new());
     let distinct = |(index, name): (usize, &String)| {
         let own = name.trim();
-        let stem = if own.is_empty() { format!("column_{}", index + 1) } else { own.into() };
+        let stem = if own.is_empty() {
+            format!("column_{}", index + 1)
+        } else {
+            own.into()
+        };
         let mut name = stem.clone();
         while taken.contains(&name) || (name != own && given.contains(name.as_str())) {
             let suffix = last_suffix.entry(stem.clone()).or_insert(1);
@@ -82,7 +93,8 @@ impl Columns {
         }
     }
 
-    /// The header's names, with the one that row labels lack and without the one that a trailing delimiter adds.
+    /// The header's names, with the one that row labels lack and without the one that a trailing
+    /// delimiter adds.
     pub fn named(mut names: Vec<String>, dialect: &Dialect) -> Vec<String> {
         if on(dialect.row_labels) {
             names.insert(0, String::new());
@@ -103,7 +115,11 @@ impl Columns {
             return Ok(Self::in_order(schema, dialect));
         }
         if !on(dialect.loose_header) {
-            let column = names.iter().zip(&wanted).take_while(|(found, wanted)| found == wanted).count();
+            let column = names
+                .iter()
+                .zip(&wanted)
+                .take_while(|(found, wanted)| found == wanted)
+                .count();
             let show = |name: Option<&str>| {
                 name.map_or("the end of the header".into(), |name| {
                     format!("the name \"{}\"", excerpt(name.as_bytes(), 60))
@@ -122,7 +138,11 @@ impl Columns {
         let fold = |name: &str| name.trim().to_lowercase();
         let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
         let mut folded = HashMap::<String, Vec<usize>>::new();
-        for (place, name) in names.iter().enumerate().filter(|(_, name)| schema.position(name).is_none()) {
+        for (place, name) in names
+            .iter()
+            .enumerate()
+            .filter(|(_, name)| schema.position(name).is_none())
+        {
             folded.entry(fold(name)).or_default().push(place);
         }
         let place = |name: &&str| match exact
@@ -132,17 +152,24 @@ impl Columns {
             .as_deref()
         {
             Some(&[place]) => Ok(place),
-            Some(_) => {
-                Err(header_fault(format_args!("several names in the header differ from {name:?} only in case")).error())
-            }
+            Some(_) => Err(header_fault(format_args!(
+                "several names in the header differ from {name:?} only in case"
+            ))
+            .error()),
             None => {
                 let shown = excerpt(names.join(", ").as_bytes(), 200);
-                Err(header_fault(format_args!("the header has no column {name:?}"))
-                    .help(format_args!("it has {shown}"))
-                    .error())
+                Err(
+                    header_fault(format_args!("the header has no column {name:?}"))
+                        .help(format_args!("it has {shown}"))
+                        .error(),
+                )
             }
         };
         let places = wanted.iter().map(place).collect::<Result<_>>()?;
-        Ok(Self { width: names.len() + usize::from(on(dialect.trailing_delimiter)), places, is_loose: true })
+        Ok(Self {
+            width: names.len() + usize::from(on(dialect.trailing_delimiter)),
+            places,
+            is_loose: true,
+        })
     }
 }

@@ -1,8 +1,9 @@
 //! The fields of one chunk, as rows and columns.
 //!
-//! Indexing has two steps. [`Index::find_ends`] marks the end of every field in a bitmap, at a cost that follows the
-//! bytes. [`Index::find_rows`] turns bits into positions, at a cost for each position, so it lists only the columns that
-//! are wanted. That works only if every record is a row with the same line end. Otherwise all columns are listed.
+//! Indexing has two steps. [`Index::find_ends`] marks the end of every field in a bitmap, at a cost
+//! that follows the bytes. [`Index::find_rows`] turns bits into positions, at a cost for each
+//! position, so it lists only the columns that are wanted. That works only if every record is a row
+//! with the same line end. Otherwise all columns are listed.
 
 use std::ops::Range;
 
@@ -39,7 +40,8 @@ pub struct ChunkText<'a> {
     pub len: usize,
 }
 
-/// The ends of the fields of a chunk, in which the records have the right number of fields on average.
+/// The ends of the fields of a chunk, in which the records have the right number of fields on
+/// average.
 #[derive(Clone, Copy)]
 pub struct Ends<'a> {
     /// A bit for each delimiter, CR and LF outside quotes.
@@ -52,8 +54,9 @@ pub struct Ends<'a> {
 
 /// The positions of the fields of a chunk.
 ///
-/// A listed field of row `r` lies between `positions[r × stride + slots[column]]` and the next position. In a regular
-/// chunk, one row's last position is the next one's first. Otherwise each row has its own first position.
+/// A listed field of row `r` lies between `positions[r × stride + slots[column]]` and the next
+/// position. In a regular chunk, one row's last position is the next one's first. Otherwise each
+/// row has its own first position.
 pub struct Index {
     width: usize,
     ends: Buffer<u64>,
@@ -92,7 +95,8 @@ impl Selection {
         if self.period == period && *self.wanted == *wanted {
             return Ok(());
         }
-        let is_listed = |place: usize| place + 1 >= wanted.len() || wanted[place] || wanted[place + 1];
+        let is_listed =
+            |place: usize| place + 1 >= wanted.len() || wanted[place] || wanted[place + 1];
         self.pattern.set(period, is_listed)?;
         self.slots.clear();
         let mut listed = 0;
@@ -148,26 +152,44 @@ impl Index {
 
     /// The first step. It gives the ends if the chunk may be regular.
     pub fn find_ends(&mut self, text: ChunkText<'_>) -> Result<Option<Ends<'_>>> {
-        let ChunkText { level, rules, data, len } = text;
+        let ChunkText {
+            level,
+            rules,
+            data,
+            len,
+        } = text;
         self.structure = None;
         if rules.escape.is_none() && rules.comment.is_none() {
             self.structure = structure::find(level, rules, data, len, &mut self.ends)?;
         }
-        let Some(found) = self.structure else { return Ok(None) };
-        let ends = |period| Ends { words: &self.ends, period, records: found.records, may_have: found.may_have };
+        let Some(found) = self.structure else {
+            return Ok(None);
+        };
+        let ends = |period| Ends {
+            words: &self.ends,
+            period,
+            records: found.records,
+            may_have: found.may_have,
+        };
         Ok(self.period(found).map(ends))
     }
 
-    /// The ends in each record, if the totals allow every record to be a row with the same line end.
+    /// The ends in each record, if the totals allow every record to be a row with the same line
+    /// end.
     fn period(&self, found: Structure) -> Option<usize> {
         let period = self.width + usize::from(found.returns > 0);
         let same_line_ends = found.returns == 0 || found.returns == found.records;
         (same_line_ends && found.ends == found.records * period).then_some(period)
     }
 
-    /// The second step. It lists at least the `wanted` columns, or with `None` all. Unless `tolerant`, it stops after
-    /// the first misshapen record.
-    pub fn find_rows(&mut self, text: ChunkText<'_>, wanted: Option<&[bool]>, tolerant: bool) -> Result<()> {
+    /// The second step. It lists at least the `wanted` columns, or with `None` all. Unless
+    /// `tolerant`, it stops after the first misshapen record.
+    pub fn find_rows(
+        &mut self,
+        text: ChunkText<'_>,
+        wanted: Option<&[bool]>,
+        tolerant: bool,
+    ) -> Result<()> {
         self.rows = 0;
         self.records = 0;
         self.skipped = 0;
@@ -196,7 +218,11 @@ impl Index {
     ) -> Result<()> {
         self.may_have = found.may_have;
         let may_quote_returns = text.rules.cr_line_ends && found.may_have.quotes;
-        self.lines = if may_quote_returns { count_lines(&text.data[..text.len], true) } else { found.lines as u64 };
+        self.lines = if may_quote_returns {
+            count_lines(&text.data[..text.len], true)
+        } else {
+            found.lines as u64
+        };
         if let Some(period) = self.period(found) {
             self.stride = period;
             if let Some(wanted) = wanted {
@@ -217,7 +243,8 @@ impl Index {
         self.compact(text.rules, text.data, found, tolerant)
     }
 
-    /// Writes the `count` positions of the selected ends, or of all, after a first one that stands before the chunk.
+    /// Writes the `count` positions of the selected ends, or of all, after a first one that stands
+    /// before the chunk.
     fn list(&mut self, level: Level, count: usize) -> Result<()> {
         let positions = self.positions.edit();
         positions.at_least(1 + count + 64, 0)?;
@@ -227,7 +254,10 @@ impl Index {
         dispatch!(level, |simd| {
             let mut picked = [0; STRIP_BLOCKS];
             let mut phases = Phases::new(self.selection.period.max(1));
-            for (base, mut words) in (0..).step_by(64 * STRIP_BLOCKS).zip(self.ends.chunks(STRIP_BLOCKS)) {
+            for (base, mut words) in (0..)
+                .step_by(64 * STRIP_BLOCKS)
+                .zip(self.ends.chunks(STRIP_BLOCKS))
+            {
                 if let Some(pattern) = pattern {
                     phases.advance(words);
                     pattern.pick(simd, &phases, words, &mut picked);
@@ -239,31 +269,48 @@ impl Index {
         Ok(())
     }
 
-    /// Whether each record's last listed position is its LF, which proves its number of fields, and none is blank.
+    /// Whether each record's last listed position is its LF, which proves its number of fields, and
+    /// none is blank.
     fn has_only_rows(&self, text: ChunkText<'_>, found: Structure) -> bool {
         let ChunkText { rules, data, .. } = text;
         let positions = &self.positions[..=found.records * self.stride];
         let line_ends = || positions.iter().step_by(self.stride);
-        if !line_ends().skip(1).all(|&feed| data.get(feed as usize) == Some(&b'\n')) {
+        if !line_ends()
+            .skip(1)
+            .all(|&feed| data.get(feed as usize) == Some(&b'\n'))
+        {
             return false;
         }
         let is_blank = |(&before, &feed): (&u32, &u32)| {
             rules.is_blank(data[before.wrapping_add(1) as usize..feed as usize].trim_ascii_end())
         };
-        !(rules.skip_blank && found.may_have_blank_lines && line_ends().zip(line_ends().skip(1)).any(is_blank))
+        !(rules.skip_blank
+            && found.may_have_blank_lines
+            && line_ends().zip(line_ends().skip(1)).any(is_blank))
     }
 
     /// Picks the rows out of the positions of all ends.
-    fn compact(&mut self, rules: &Rules, data: &[u8], found: Structure, tolerant: bool) -> Result<()> {
+    fn compact(
+        &mut self,
+        rules: &Rules,
+        data: &[u8],
+        found: Structure,
+        tolerant: bool,
+    ) -> Result<()> {
         std::mem::swap(self.positions.edit(), &mut self.spare);
         self.positions.edit().clear();
         self.stride = self.width + 1;
         let mut first = 0;
         while first < found.ends && (tolerant || self.misshapen.is_empty()) {
             let rest = &self.spare[first..=found.ends];
-            let fields = 1 + rest[1..].iter().take_while(|&&at| data[at as usize] == rules.delimiter).count();
+            let fields = 1 + rest[1..]
+                .iter()
+                .take_while(|&&at| data[at as usize] == rules.delimiter)
+                .count();
             let (start, end) = (rest[0].wrapping_add(1) as usize, rest[fields] as usize);
-            self.positions.edit().extend(&rest[..=fields.min(self.width)])?;
+            self.positions
+                .edit()
+                .extend(&rest[..=fields.min(self.width)])?;
             self.admit(rules, &data[start..end], start, fields == self.width)?;
             first += fields + usize::from(data[end] == b'\r');
         }
@@ -279,14 +326,17 @@ impl Index {
             let positions = self.positions.edit().room(self.stride)?;
             let full = positions.len() + self.stride;
             positions.push((start as u32).wrapping_sub(1));
-            let record =
-                rules.record(data, start, |end| positions.extend((positions.len() < full).then_some(end as u32)));
+            let record = rules.record(data, start, |end| {
+                positions.extend((positions.len() < full).then_some(end as u32))
+            });
             let text = &data[start..record.end];
             if record.fields == 0 {
                 self.positions.edit().truncate(full - self.stride);
                 self.skipped += 1;
             } else {
-                let sound = record.fields == self.width && record.flaw.is_none() && (all_text || is_text(text));
+                let sound = record.fields == self.width
+                    && record.flaw.is_none()
+                    && (all_text || is_text(text));
                 self.admit(rules, text, start, sound)?;
             }
             start = record.next;
@@ -303,7 +353,11 @@ impl Index {
             self.ordinals.push(self.records as u32)?;
             self.rows += 1;
         } else {
-            self.misshapen.push(Misshapen { row: self.rows, ordinal: self.records, start })?;
+            self.misshapen.push(Misshapen {
+                row: self.rows,
+                ordinal: self.records,
+                start,
+            })?;
         }
         self.positions.edit().truncate(self.rows * self.stride);
         self.records += 1;
@@ -313,16 +367,26 @@ impl Index {
     /// How many of a row's positions come before the one in front of a column.
     #[inline(always)]
     fn slot(&self, column: usize) -> usize {
-        if self.is_selective { self.selection.slots[column] as usize } else { column }
+        if self.is_selective {
+            self.selection.slots[column] as usize
+        } else {
+            column
+        }
     }
 
-    /// Some rows of a column. Panics if the column was not wanted, since its positions would be another's.
+    /// Some rows of a column. Panics if the column was not wanted, since its positions would be
+    /// another's.
     #[inline(always)]
     pub fn fields<'a>(&'a self, data: &'a [u8], column: usize, rows: &Range<usize>) -> Fields<'a> {
-        assert!(!self.is_selective || self.selection.wanted[column], "the column is not in the index");
+        assert!(
+            !self.is_selective || self.selection.wanted[column],
+            "the column is not in the index"
+        );
         Fields {
             data,
-            positions: self.positions.sealed(rows.start * self.stride + self.slot(column)),
+            positions: self
+                .positions
+                .sealed(rows.start * self.stride + self.slot(column)),
             stride: self.stride,
             rows: rows.len(),
             may_have: self.may_have,
@@ -337,6 +401,8 @@ impl Index {
 
     /// The records of the chunk that come before a row.
     pub fn ordinal(&self, row: usize) -> usize {
-        self.ordinals.get(row).map_or(row, |&ordinal| ordinal as usize)
+        self.ordinals
+            .get(row)
+            .map_or(row, |&ordinal| ordinal as usize)
     }
 }

@@ -26,7 +26,8 @@ pub(crate) use pattern::{Pattern, Phases, STRIP_BLOCKS};
 pub use record::{Record, count_lines};
 pub use structure::MayHave;
 
-/// Bytes that must follow a chunk, so that a vector can be loaded at any position in it. Each is [`FILLER`].
+/// Bytes that must follow a chunk, so that a vector can be loaded at any position in it. Each is
+/// [`FILLER`].
 pub const PADDING: usize = 128;
 
 /// No dialect gives a letter a meaning.

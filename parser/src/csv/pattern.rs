@@ -1,8 +1,8 @@
 //! Picks out the ends of some columns from the ends of all fields, without looking at any field.
 //!
-//! If every record has the same number of ends, the column of an end follows from how many ends came before it. A
-//! pattern has one bit for each end to come, and [`Simd::deposit`] puts those bits on the ends of a block. With three
-//! columns, of which the second is wanted:
+//! If every record has the same number of ends, the column of an end follows from how many ends
+//! came before it. A pattern has one bit for each end to come, and [`Simd::deposit`] puts those
+//! bits on the ends of a block. With three columns, of which the second is wanted:
 //!
 //! ```text
 //! text      12,oslo,3⏎7,rio,25⏎
@@ -22,7 +22,8 @@ use tamis_core::{
 /// The most blocks that [`Phases`] holds.
 pub const STRIP_BLOCKS: usize = 64;
 
-/// The ends of a whole number of records, and at least 64, so that one block never takes the phase round twice.
+/// The ends of a whole number of records, and at least 64, so that one block never takes the phase
+/// round twice.
 fn cycle(period: usize) -> usize {
     64usize.next_multiple_of(period)
 }
@@ -37,13 +38,18 @@ pub struct Phases {
 impl Phases {
     /// For the start of a chunk whose records have `period` ends.
     pub fn new(period: usize) -> Self {
-        Self { of_blocks: [0; STRIP_BLOCKS], next: 0, cycle: cycle(period) as u32 }
+        Self {
+            of_blocks: [0; STRIP_BLOCKS],
+            next: 0,
+            cycle: cycle(period) as u32,
+        }
     }
 
     /// Goes on to the strip with these ends.
     #[inline(always)]
     pub fn advance(&mut self, ends: &[u64]) {
-        // Counting has a loop of its own. In the next one, some processors would wait for each count in turn.
+        // Counting has a loop of its own. In the next one, some processors would wait for each
+        // count in turn.
         for (count, ends) in self.of_blocks.iter_mut().zip(ends) {
             *count = ends.count_ones();
         }
@@ -56,7 +62,8 @@ impl Phases {
         self.next = next;
     }
 
-    /// The phase of a block of the strip. The place of its first end is the remainder of that by the period.
+    /// The phase of a block of the strip. The place of its first end is the remainder of that by
+    /// the period.
     pub fn of(&self, block: usize) -> usize {
         self.of_blocks[block] as usize
     }
@@ -70,7 +77,9 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(budget: &Budget) -> Self {
-        Self { words: Buffer::new(budget) }
+        Self {
+            words: Buffer::new(budget),
+        }
     }
 
     /// Makes it the set of the places that `contains` accepts, in records of `period` ends.

@@ -18,20 +18,41 @@ pub struct Record {
 }
 
 impl Rules {
-    /// Reads the record at `start`, and tells `field_end` where each field ends. After a flaw it reads on, taking the
-    /// quote or the CR as text.
+    /// Reads the record at `start`, and tells `field_end` where each field ends. After a flaw it
+    /// reads on, taking the quote or the CR as text.
     #[inline]
     pub fn record(&self, data: &[u8], start: usize, mut field_end: impl FnMut(usize)) -> Record {
-        let mut record = Record { end: start, next: start, fields: 0, flaw: None, complete: false };
+        let mut record = Record {
+            end: start,
+            next: start,
+            fields: 0,
+            flaw: None,
+            complete: false,
+        };
         let mut at = start;
-        if self.comment.as_ref().is_some_and(|prefix| data[start..].starts_with(prefix)) {
+        if self
+            .comment
+            .as_ref()
+            .is_some_and(|prefix| data[start..].starts_with(prefix))
+        {
             let length = super::line_length(&data[start..], self.cr_line_ends);
-            let (end, next) = length.map_or((data.len(), data.len()), |(text, whole)| (start + text, start + whole));
-            return Record { end, next, complete: length.is_some() && data[end..] != *b"\r", ..record };
+            let (end, next) = length.map_or((data.len(), data.len()), |(text, whole)| {
+                (start + text, start + whole)
+            });
+            return Record {
+                end,
+                next,
+                complete: length.is_some() && data[end..] != *b"\r",
+                ..record
+            };
         }
         let quote = self.quote.unwrap_or(b'\n');
-        let skip_spaces =
-            |at: usize| at + data[at..].iter().take_while(|&&byte| self.trim && self.is_space(byte)).count();
+        let skip_spaces = |at: usize| {
+            at + data[at..]
+                .iter()
+                .take_while(|&&byte| self.trim && self.is_space(byte))
+                .count()
+        };
         loop {
             let column = record.fields;
             let mut flag = |fault, at| record.flaw = record.flaw.or(Some((fault, at, column)));
@@ -42,16 +63,29 @@ impl Rules {
                     None => {
                         flag(Fault::UnclosedQuote, at);
                         field_end(data.len());
-                        return Record { end: data.len(), next: data.len(), fields: column + 1, ..record };
+                        return Record {
+                            end: data.len(),
+                            next: data.len(),
+                            fields: column + 1,
+                            ..record
+                        };
                     }
                 }
-                if data.get(at).is_some_and(|&byte| byte != self.delimiter && byte != b'\n' && byte != b'\r') {
+                if data
+                    .get(at)
+                    .is_some_and(|&byte| byte != self.delimiter && byte != b'\n' && byte != b'\r')
+                {
                     flag(Fault::TextAfterQuote, at);
                 }
             }
             let line_end = loop {
-                let is_special = |&byte: &u8| byte == self.delimiter || byte == quote || byte == b'\n' || byte == b'\r';
-                at += data[at..].iter().position(is_special).unwrap_or(data.len() - at);
+                let is_special = |&byte: &u8| {
+                    byte == self.delimiter || byte == quote || byte == b'\n' || byte == b'\r'
+                };
+                at += data[at..]
+                    .iter()
+                    .position(is_special)
+                    .unwrap_or(data.len() - at);
                 match data[at..] {
                     [] => break Some(0),
                     [b'\n', ..] => break Some(1),
@@ -90,12 +124,20 @@ impl Rules {
         }
     }
 
-    /// Whether the record at `start` has a quote that is never closed, whatever other faults it has.
+    /// Whether the record at `start` has a quote that is never closed, whatever other faults it
+    /// has.
     pub fn ends_in_quotes(&self, data: &[u8], start: usize) -> bool {
         let (mut last, mut next) = (start, start);
         self.record(data, start, |end| (last, next) = (next, end + 1));
-        let is_comment = self.comment.as_ref().is_some_and(|prefix| data[last..].starts_with(prefix));
-        !is_comment && matches!(self.record(data, last, |_| {}).flaw, Some((Fault::UnclosedQuote, ..)))
+        let is_comment = self
+            .comment
+            .as_ref()
+            .is_some_and(|prefix| data[last..].starts_with(prefix));
+        !is_comment
+            && matches!(
+                self.record(data, last, |_| {}).flaw,
+                Some((Fault::UnclosedQuote, ..))
+            )
     }
 
     /// The fields of the record at `start`, as they stand in the file.
@@ -113,10 +155,12 @@ impl Rules {
     /// Whether the text of a record holds nothing but separators and spaces.
     #[inline]
     pub fn is_blank(&self, text: &[u8]) -> bool {
-        text.iter().all(|&byte| byte == self.delimiter || self.is_space(byte))
+        text.iter()
+            .all(|&byte| byte == self.delimiter || self.is_space(byte))
     }
 
-    /// A field without its outer spaces, if they are trimmed, and without its quotes; and whether it had them.
+    /// A field without its outer spaces, if they are trimmed, and without its quotes; and whether
+    /// it had them.
     #[inline(always)]
     pub fn unwrap<'a>(&self, mut field: &'a [u8]) -> (&'a [u8], bool) {
         if self.trim {
@@ -146,7 +190,9 @@ impl Rules {
     /// Whether the inside of a quoted field needs [`unescape`](Self::unescape).
     #[inline(always)]
     pub fn has_escapes(&self, inner: &[u8]) -> bool {
-        self.quote.is_some_and(|quote| memchr::memchr2(quote, self.escape.unwrap_or(quote), inner).is_some())
+        self.quote.is_some_and(|quote| {
+            memchr::memchr2(quote, self.escape.unwrap_or(quote), inner).is_some()
+        })
     }
 
     /// Drops the first of each doubled quote, and each escape, and gives the new length.
@@ -154,8 +200,8 @@ impl Rules {
         let quote = self.quote.unwrap_or_default();
         let (mut from, mut to) = (0, 0);
         while from < inner.len() {
-            let run =
-                memchr::memchr2(quote, self.escape.unwrap_or(quote), &inner[from..]).unwrap_or(inner.len() - from);
+            let run = memchr::memchr2(quote, self.escape.unwrap_or(quote), &inner[from..])
+                .unwrap_or(inner.len() - from);
             inner.copy_within(from..from + run, to);
             (from, to) = (from + run + 2, to + run);
             if let Some(&escaped) = inner.get(from - 1) {
@@ -181,6 +227,10 @@ impl Rules {
 /// The line ends in `data`, where CRLF is one.
 pub fn count_lines(data: &[u8], cr_line_ends: bool) -> u64 {
     let lone_cr = |&at: &usize| data.get(at + 1) != Some(&b'\n');
-    let crs = if cr_line_ends { memchr::memchr_iter(b'\r', data).filter(lone_cr).count() } else { 0 };
+    let crs = if cr_line_ends {
+        memchr::memchr_iter(b'\r', data).filter(lone_cr).count()
+    } else {
+        0
+    };
     (memchr::memchr_iter(b'\n', data).count() + crs) as u64
 }

@@ -1,7 +1,9 @@
-//! Validates all the short numbers of a chunk at once, at a cost that follows its bytes and not its fields.
+//! Validates all the short numbers of a chunk at once, at a cost that follows its bytes and not its
+//! fields.
 //!
-//! Each class of byte becomes a mask over the text. A [`Pattern`] puts a cursor at the start of each field of the number
-//! columns, and additions carry all cursors over the digits at once. A field passes if its cursor lands on its end:
+//! Each class of byte becomes a mask over the text. A [`Pattern`] puts a cursor at the start of
+//! each field of the number columns, and additions carry all cursors over the digits at once. A
+//! field passes if its cursor lands on its end:
 //!
 //! ```text
 //! text      -12,oslo,3.5,7x⏎      the first, third and fourth columns are numbers
@@ -12,9 +14,9 @@
 //! ends      ...1....1...1..1      the last cursor is not on an end, so its column is not proven
 //! ```
 //!
-//! A carry cannot cross from one word to the next. So the masks are read as windows of 64 bytes that start every 32, and
-//! each field is validated in the window in whose first half it starts. The windows are independent, so the compiler
-//! works on several with each vector.
+//! A carry cannot cross from one word to the next. So the masks are read as windows of 64 bytes
+//! that start every 32, and each field is validated in the window in whose first half it starts.
+//! The windows are independent, so the compiler works on several with each vector.
 //!
 //! The result holds only if the chunk turns out to be regular; see [`Pattern`].
 
@@ -31,13 +33,15 @@ use crate::{
     dialect::Rules,
 };
 
-/// The blocks of 64 bytes whose fields are validated at a time. One more is classified, since a field may reach into it.
+/// The blocks of 64 bytes whose fields are validated at a time. One more is classified, since a
+/// field may reach into it.
 const STRIP: usize = BLOCKS - 1;
 
 /// A whole number of vectors of words, at every level.
 const BLOCKS: usize = STRIP_BLOCKS;
 
-/// A number with more digits before its mark is left to the other stages. Every type that is validated here holds so many.
+/// A number with more digits before its mark is left to the other stages. Every type that is
+/// validated here holds so many.
 const MAX_WHOLE_DIGITS: u32 = 9;
 
 /// Each byte of a missing token costs a compare for each block.
@@ -60,23 +64,48 @@ struct Demands {
 }
 
 impl Demands {
-    const NONE: Self = Self { is_number: false, may_have_fraction: false, is_required: false, is_bare: false };
+    const NONE: Self = Self {
+        is_number: false,
+        may_have_fraction: false,
+        is_required: false,
+        is_bare: false,
+    };
 
     fn of(reader: &Reader, usage: Usage) -> Self {
         let is_required = !reader.nullable;
-        let number = Self { is_number: true, may_have_fraction: false, is_required, is_bare: usage == Usage::Text };
+        let number = Self {
+            is_number: true,
+            may_have_fraction: false,
+            is_required,
+            is_bare: usage == Usage::Text,
+        };
         match reader.syntax {
-            Syntax::Integer(integer) if integer.max_negative > 0 && integer.safe_digits() >= MAX_WHOLE_DIGITS => number,
-            Syntax::Real(real) if real.width.is_some() && real.whole_digits >= MAX_WHOLE_DIGITS => {
-                Self { may_have_fraction: true, ..number }
+            Syntax::Integer(integer)
+                if integer.max_negative > 0 && integer.safe_digits() >= MAX_WHOLE_DIGITS =>
+            {
+                number
             }
-            Syntax::Text if !reader.rules.trim => Self { is_required, ..Self::NONE },
+            Syntax::Real(real) if real.width.is_some() && real.whole_digits >= MAX_WHOLE_DIGITS => {
+                Self {
+                    may_have_fraction: true,
+                    ..number
+                }
+            }
+            Syntax::Text if !reader.rules.trim => Self {
+                is_required,
+                ..Self::NONE
+            },
             _ => Self::NONE,
         }
     }
 
     fn all(self) -> [bool; 4] {
-        [self.is_number, self.may_have_fraction, self.is_required, self.is_bare]
+        [
+            self.is_number,
+            self.may_have_fraction,
+            self.is_required,
+            self.is_bare,
+        ]
     }
 }
 
@@ -100,11 +129,16 @@ pub struct BitmaskValidator {
 impl BitmaskValidator {
     pub fn new(width: usize, budget: &Budget) -> Result<Self> {
         let columns = Buffer::filled(budget, width, ColumnState::default())?;
-        Ok(Self { columns, period: 0, patterns: [const { None }; 4], has_run: false })
+        Ok(Self {
+            columns,
+            period: 0,
+            patterns: [const { None }; 4],
+            has_run: false,
+        })
     }
 
-    /// Whether the last chunk, if it is regular, has only valid fields in a column. Of text, this says only that none is
-    /// missing. A column whose [`Usage`] is text is then also bare.
+    /// Whether the last chunk, if it is regular, has only valid fields in a column. Of text, this
+    /// says only that none is missing. A column whose [`Usage`] is text is then also bare.
     pub fn has_proven(&self, place: usize) -> bool {
         let column = self.columns[place];
         self.has_run && column.demands != Demands::NONE && column.resting == 0
@@ -127,13 +161,19 @@ impl BitmaskValidator {
         usage: &[Usage],
     ) -> Result<()> {
         self.has_run = false;
-        let Some(ends) = ends.filter(|_| text.level.deposits_quickly() && suits(text.rules)) else { return Ok(()) };
+        let Some(ends) = ends.filter(|_| text.level.deposits_quickly() && suits(text.rules)) else {
+            return Ok(());
+        };
         let mut has_changed = self.period != ends.period;
         let mut validated_columns = 0;
         for ((column, reader), &usage) in self.columns.iter_mut().zip(readers).zip(usage) {
             column.resting = column.resting.saturating_sub(1);
             let is_left_out = column.resting > 0 || !reader.needs_validation(ends.may_have);
-            let demands = if is_left_out { Demands::NONE } else { Demands::of(reader, usage) };
+            let demands = if is_left_out {
+                Demands::NONE
+            } else {
+                Demands::of(reader, usage)
+            };
             has_changed |= column.demands != demands;
             column.demands = demands;
             validated_columns += usize::from(demands != Demands::NONE);
@@ -154,9 +194,14 @@ impl BitmaskValidator {
         self.period = period;
         let columns = &self.columns;
         for (demand, slot) in self.patterns.iter_mut().enumerate() {
-            let contains = |place: usize| columns.get(place).is_some_and(|column| column.demands.all()[demand]);
+            let contains = |place: usize| {
+                columns
+                    .get(place)
+                    .is_some_and(|column| column.demands.all()[demand])
+            };
             if (0..period).any(contains) {
-                slot.get_or_insert_with(|| Pattern::new(columns.budget())).set(period, contains)?;
+                slot.get_or_insert_with(|| Pattern::new(columns.budget()))
+                    .set(period, contains)?;
             } else {
                 *slot = None;
             }
@@ -169,13 +214,23 @@ impl BitmaskValidator {
         let mut phases = Phases::new(ends.period);
         for first in (0..ends.words.len()).step_by(STRIP) {
             masks.find_starts(text, ends.words, first, &mut phases, &self.patterns);
-            let strip = Strip { text: &text.data[64 * first..], blocks: (ends.words.len() - first).min(BLOCKS) };
-            masks.classify(text.level, text.rules, strip, ends.may_have.quotes, self.patterns[1].is_some());
+            let strip = Strip {
+                text: &text.data[64 * first..],
+                blocks: (ends.words.len() - first).min(BLOCKS),
+            };
+            masks.classify(
+                text.level,
+                text.rules,
+                strip,
+                ends.may_have.quotes,
+                self.patterns[1].is_some(),
+            );
             masks.find_tokens(text.level, text.rules, strip);
             if masks.find_undecided(text.level, text.rules.quoted_missing) {
                 for field in masks.undecided_fields() {
                     // In a chunk that is not regular, the field may be the LF of a CRLF.
-                    if let Some(column) = self.columns.get_mut((phases.of(0) + field) % ends.period) {
+                    if let Some(column) = self.columns.get_mut((phases.of(0) + field) % ends.period)
+                    {
                         column.resting = RESTING_CHUNKS;
                     }
                 }
@@ -184,13 +239,16 @@ impl BitmaskValidator {
     }
 }
 
-/// Whether the dialect's tokens are few, short and as they are written, and its quote cannot be taken for a part of a number.
+/// Whether the dialect's tokens are few, short and as they are written, and its quote cannot be
+/// taken for a part of a number.
 fn suits(rules: &Rules) -> bool {
     let token_bytes: usize = rules.missing.iter().map(Vec::len).sum();
     let is_trimmed = |token: &Vec<u8>| rules.trim && rules.trimmed(token).len() < token.len();
     token_bytes <= MAX_TOKEN_BYTES
         && !rules.missing.iter().any(is_trimmed)
-        && rules.quote.is_none_or(|quote| quote != b'-' && quote != rules.decimal)
+        && rules
+            .quote
+            .is_none_or(|quote| quote != b'-' && quote != rules.decimal)
 }
 
 /// Some blocks of text: a strip and the block after it, where the chunk has one. Padding follows.
@@ -242,7 +300,8 @@ struct Masks {
     minuses: Mask,
     marks: Mask,
     quotes: Mask,
-    /// Where the dialect's first token starts with a stop after it, and where any of its tokens does.
+    /// Where the dialect's first token starts with a stop after it, and where any of its tokens
+    /// does.
     first_token: Mask,
     tokens: Mask,
     /// For each half of each block, a bit in each field that starts there and is not decided.
@@ -295,9 +354,21 @@ impl Masks {
         });
     }
 
-    fn classify(&mut self, level: Level, rules: &Rules, strip: Strip<'_>, has_quotes: bool, has_reals: bool) {
+    fn classify(
+        &mut self,
+        level: Level,
+        rules: &Rules,
+        strip: Strip<'_>,
+        has_quotes: bool,
+        has_reals: bool,
+    ) {
         dispatch!(level, |simd| {
-            let masks = self.digits.0.iter_mut().zip(&mut self.zeros.0).zip(&mut self.minuses.0);
+            let masks = self
+                .digits
+                .0
+                .iter_mut()
+                .zip(&mut self.zeros.0)
+                .zip(&mut self.minuses.0);
             for (bytes, ((digits, zeros), minuses)) in strip.blocks(0).iter().zip(masks) {
                 let block = simd.block(bytes);
                 simd.store_between(block, b'0', b'9', digits);
@@ -311,7 +382,8 @@ impl Masks {
                 simd.mark_equal(strip.blocks(0), quote, &mut self.quotes.0);
             }
             for block in 0..BLOCKS {
-                self.stops.0[block] = self.ends.0[block] | self.quotes.0[block] & self.ends.before(block, 1);
+                self.stops.0[block] =
+                    self.ends.0[block] | self.quotes.0[block] & self.ends.before(block, 1);
             }
         });
     }
@@ -360,7 +432,8 @@ impl Masks {
         })
     }
 
-    /// Gives a bit in each undecided field that starts in the first half of a window. The bit may be on the field's end.
+    /// Gives a bit in each undecided field that starts in the first half of a window. The bit may
+    /// be on the field's end.
     #[inline(always)]
     fn undecided_in_window(&self, block: usize, half: usize, quoted_missing: bool) -> u64 {
         let window = |mask: &Mask| mask.window(block, half);
@@ -403,7 +476,9 @@ impl Masks {
             let earlier = fields_before;
             fields_before += starts.count_ones() as usize;
             let undecided = bits::ones(self.undecided[window % 2][window / 2]);
-            undecided.map(move |bit| earlier + (starts & bits::low_bits(bit + 1)).count_ones() as usize - 1)
+            undecided.map(move |bit| {
+                earlier + (starts & bits::low_bits(bit + 1)).count_ones() as usize - 1
+            })
         })
     }
 }

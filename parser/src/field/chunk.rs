@@ -1,7 +1,7 @@
 //! Validates every field of a chunk, and indexes only the columns that this or the query needs.
 //!
-//! A column needs no positions if any text is valid in it, or if the bitmask stage has proven it. The other columns are
-//! validated a batch at a time.
+//! A column needs no positions if any text is valid in it, or if the bitmask stage has proven it.
+//! The other columns are validated a batch at a time.
 
 use std::ops::Range;
 
@@ -19,8 +19,8 @@ use super::{
 };
 use crate::csv::{ChunkText, Index};
 
-/// Each column is validated for this many words of rows at a time, so that what its neighbours share with it stays in
-/// the first level of cache.
+/// Each column is validated for this many words of rows at a time, so that what its neighbours
+/// share with it stays in the first level of cache.
 const TILE_WORDS: usize = 4;
 
 /// What a query does with a column.
@@ -42,7 +42,8 @@ struct ColumnState {
     may_have_long_integer: bool,
 }
 
-/// One worker's index and validation of chunks. Each call takes a reader and a usage for each place in a record.
+/// One worker's index and validation of chunks. Each call takes a reader and a usage for each place
+/// in a record.
 pub struct ChunkValidator {
     index: Index,
     bitmask: BitmaskValidator,
@@ -50,7 +51,8 @@ pub struct ChunkValidator {
     is_indexed: Buffer<bool>,
     /// The places whose fields are validated batch by batch.
     unproven: Buffer<u32>,
-    /// For each of those, a bitmap of the batch's undecided rows and then of its faulty ones, and one to spare.
+    /// For each of those, a bitmap of the batch's undecided rows and then of its faulty ones, and
+    /// one to spare.
     bitmaps: Buffer<u64>,
     words: usize,
 }
@@ -86,12 +88,19 @@ impl ChunkValidator {
     }
 
     /// Finds the rows of a chunk. Unless `tolerant`, it stops after the first misshapen record.
-    pub fn begin(&mut self, text: ChunkText<'_>, readers: &[Reader], usage: &[Usage], tolerant: bool) -> Result<()> {
+    pub fn begin(
+        &mut self,
+        text: ChunkText<'_>,
+        readers: &[Reader],
+        usage: &[Usage],
+        tolerant: bool,
+    ) -> Result<()> {
         let ends = self.index.find_ends(text)?;
         self.bitmask.validate(text, ends, readers, usage)?;
         let is_open = |place: usize, may_have, trusts_masks: bool| {
             let reader: &Reader = &readers[place];
-            let is_proven = trusts_masks && self.bitmask.has_proven(place) && !reader.minds_padding(may_have);
+            let is_proven =
+                trusts_masks && self.bitmask.has_proven(place) && !reader.minds_padding(may_have);
             reader.needs_validation(may_have) && !is_proven
         };
         let mut wanted = None;
@@ -123,7 +132,8 @@ impl ChunkValidator {
     ) -> Result<bool> {
         let words = words_for(rows.len());
         self.words = words;
-        self.bitmaps.at_least((self.unproven.len() + 1) * words, 0)?;
+        self.bitmaps
+            .at_least((self.unproven.len() + 1) * words, 0)?;
         let (bitmaps, undecided) = self.bitmaps.split_at_mut(self.unproven.len() * words);
         let undecided = &mut undecided[..words];
         let places = || self.unproven.iter().map(|&place| place as usize);
@@ -144,7 +154,8 @@ impl ChunkValidator {
             bits::truncate(undecided, rows.len());
             bitmap.fill(0);
             let state = &mut self.columns[place];
-            let outcome = column(place).validate_rest(&mut state.tiers, undecided, bitmap, observations);
+            let outcome =
+                column(place).validate_rest(&mut state.tiers, undecided, bitmap, observations);
             state.is_bare = outcome.is_bare;
             state.may_have_long_integer |= outcome.may_have_long_integer;
         }
@@ -153,12 +164,18 @@ impl ChunkValidator {
 
     /// Each place that has faults in the last batch, in order, with its faulty rows.
     pub fn faults(&self) -> impl Iterator<Item = (usize, &[u64])> {
-        let bitmaps = self.unproven.iter().zip(self.bitmaps.chunks_exact(self.words));
-        bitmaps.filter(|(_, rows)| rows.iter().any(|&word| word != 0)).map(|(&place, rows)| (place as usize, rows))
+        let bitmaps = self
+            .unproven
+            .iter()
+            .zip(self.bitmaps.chunks_exact(self.words));
+        bitmaps
+            .filter(|(_, rows)| rows.iter().any(|&word| word != 0))
+            .map(|(&place, rows)| (place as usize, rows))
     }
 
-    /// Whether, in the last batch, no field of a column has quotes or spaces around it, and each missing value is the
-    /// dialect's first token. It is known only for a column that is not text and whose [`Usage`] is text.
+    /// Whether, in the last batch, no field of a column has quotes or spaces around it, and each
+    /// missing value is the dialect's first token. It is known only for a column that is not text
+    /// and whose [`Usage`] is text.
     pub fn is_bare(&self, place: usize) -> bool {
         self.columns[place].is_bare
     }

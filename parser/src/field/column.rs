@@ -31,7 +31,8 @@ pub struct Habit {
     resting: u8,
 }
 
-/// Takes off a field's quotes and one leading space, and finds the missing tokens, all without a branch.
+/// Takes off a field's quotes and one leading space, and finds the missing tokens, all without a
+/// branch.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Undresser {
     /// Beyond a byte where there is none.
@@ -122,8 +123,9 @@ fn decode_densely<S: Simd, T: Shape>(
 }
 
 impl Reader {
-    /// Checks some words of rows. It sets the bit in `faulty` of each row that is at fault, and says whether any is. It
-    /// sets the bit in `dressed` of each that is quoted, padded, a missing token, or spelled in an uncommon way.
+    /// Checks some words of rows. It sets the bit in `faulty` of each row that is at fault, and
+    /// says whether any is. It sets the bit in `dressed` of each that is quoted, padded, a missing
+    /// token, or spelled in an uncommon way.
     pub fn check_column(
         &self,
         level: Level,
@@ -179,7 +181,8 @@ impl Reader {
         (shape.doubts(simd, habit.tier, word) & all, quote.is_some())
     }
 
-    /// Of some rows of a word: those that are dressed, those at fault, and the values that the shape knows.
+    /// Of some rows of a word: those that are dressed, those at fault, and the values that the
+    /// shape knows.
     #[inline(always)]
     fn look_closer<S: Simd>(
         &self,
@@ -317,8 +320,8 @@ impl Reader {
         }
     }
 
-    /// Decodes a column of bytes, whose chunk lies at `offset` in `data`. Most text stays where it is; what has to be
-    /// rewritten is appended.
+    /// Decodes a column of bytes, whose chunk lies at `offset` in `data`. Most text stays where it
+    /// is; what has to be rewritten is appended.
     pub fn decode_bytes(
         &self,
         level: Level,

@@ -1,6 +1,8 @@
 //! Decodes the wanted rows of one column of a batch. The rows must have been validated.
 
-use tamis_core::{Result, bits, budget::Buffer, decoded::DecodeTarget, simd::Level, types::PhysicalType};
+use tamis_core::{
+    Result, bits, budget::Buffer, decoded::DecodeTarget, simd::Level, types::PhysicalType,
+};
 
 use super::{
     Reader,
@@ -16,7 +18,8 @@ use crate::csv::Fields;
 pub struct Observations {
     /// How often the vector stages left a field to the plain reader.
     pub scalar_fields: u64,
-    /// Whether decoding is to look for text that the sniffer could come to take for a missing value.
+    /// Whether decoding is to look for text that the sniffer could come to take for a missing
+    /// value.
     pub watches_tokens: bool,
     /// Whether it has decoded such a text.
     pub decoded_possible_token: bool,
@@ -54,7 +57,11 @@ impl Reader {
             PhysicalType::Bit => group.flip(values[0] & known, out.parts().0),
             PhysicalType::I128 => {
                 let (column, present) = out.parts();
-                group.store(&values.map(|value| i128::from(value as i64)), present, column);
+                group.store(
+                    &values.map(|value| i128::from(value as i64)),
+                    present,
+                    column,
+                );
             }
             _ => {
                 let (column, present) = out.parts();
@@ -63,8 +70,8 @@ impl Reader {
         }
     }
 
-    /// Decodes a column of bytes, whose chunk lies at `offset` in `data`. Most text stays where it is; what has to be
-    /// rewritten is appended.
+    /// Decodes a column of bytes, whose chunk lies at `offset` in `data`. Most text stays where it
+    /// is; what has to be rewritten is appended.
     pub fn decode_bytes(
         &self,
         level: Level,
@@ -85,7 +92,9 @@ impl Reader {
             let mut known = lanes.read(self.syntax, present, &mut read);
             if fields.may_have.escapes {
                 known = known & !lanes.quoted
-                    | bits::retain(known & lanes.quoted, |lane| !self.rules.has_escapes(lanes.text(lane)));
+                    | bits::retain(known & lanes.quoted, |lane| {
+                        !self.rules.has_escapes(lanes.text(lane))
+                    });
             }
             if observations.watches_tokens && !observations.decoded_possible_token {
                 observations.decoded_possible_token = lanes.has_possible_token(known);
@@ -104,7 +113,12 @@ impl Reader {
             observations.scalar_fields += 1;
             // Trimming may yet make a token of it.
             observations.decoded_possible_token |= self.rules.trim;
-            self.decode_bytes_plainly((offset + start, offset + end), row as usize, data, &mut out)?;
+            self.decode_bytes_plainly(
+                (offset + start, offset + end),
+                row as usize,
+                data,
+                &mut out,
+            )?;
         }
         result
     }
@@ -118,7 +132,9 @@ impl Reader {
     ) -> Result<()> {
         /// The bytes of an interval, whose text may be shorter.
         const INTERVAL_BYTES: usize = 12;
-        let Ok(Some(Read::Text(text, quoted))) = self.read(&data[start..end]) else { return Ok(()) };
+        let Ok(Some(Read::Text(text, quoted))) = self.read(&data[start..end]) else {
+            return Ok(());
+        };
         let start = text.as_ptr().addr() - data.as_ptr().addr();
         let len = text.len();
         let is_text = matches!(self.syntax, Syntax::Text);

@@ -16,13 +16,18 @@ pub struct Scratch {
 
 impl Default for Scratch {
     fn default() -> Self {
-        Self { bytes: [0; 96], len: 0 }
+        Self {
+            bytes: [0; 96],
+            len: 0,
+        }
     }
 }
 
 impl Scratch {
     fn add(&mut self, bytes: &[u8]) -> Option<()> {
-        self.bytes.get_mut(self.len..self.len + bytes.len())?.copy_from_slice(bytes);
+        self.bytes
+            .get_mut(self.len..self.len + bytes.len())?
+            .copy_from_slice(bytes);
         self.len += bytes.len();
         Some(())
     }
@@ -32,10 +37,16 @@ impl Scratch {
     }
 }
 
-/// A number with a point for its decimal mark and without thousands marks, which must stand every three digits.
+/// A number with a point for its decimal mark and without thousands marks, which must stand every
+/// three digits.
 ///
 /// A space as the mark stands for the no-break spaces too.
-pub fn number<'a>(text: &'a [u8], decimal: u8, thousands: Option<char>, out: &'a mut Scratch) -> Option<&'a [u8]> {
+pub fn number<'a>(
+    text: &'a [u8],
+    decimal: u8,
+    thousands: Option<char>,
+    out: &'a mut Scratch,
+) -> Option<&'a [u8]> {
     if decimal == b'.' && thousands.is_none() {
         return Some(text);
     }
@@ -45,9 +56,17 @@ pub fn number<'a>(text: &'a [u8], decimal: u8, thousands: Option<char>, out: &'a
     let first = digits(&text[sign..]);
     out.add(&text[..sign + first])?;
     let mut rest = &text[sign + first..];
-    let marks = thousands.map(|mark| if mark == ' ' { [' ', '\u{a0}', '\u{202f}'] } else { [mark; 3] });
-    while let Some(group) =
-        marks.iter().flatten().find_map(|mark| rest.strip_prefix(mark.encode_utf8(&mut [0; 4]).as_bytes()))
+    let marks = thousands.map(|mark| {
+        if mark == ' ' {
+            [' ', '\u{a0}', '\u{202f}']
+        } else {
+            [mark; 3]
+        }
+    });
+    while let Some(group) = marks
+        .iter()
+        .flatten()
+        .find_map(|mark| rest.strip_prefix(mark.encode_utf8(&mut [0; 4]).as_bytes()))
     {
         if digits(group) != 3 || !(1..=3).contains(&first) || text[sign] == b'0' {
             return None;
@@ -84,14 +103,23 @@ pub struct Moment {
 impl Moment {
     pub fn strict(text: &[u8]) -> Option<Self> {
         if let Some(days) = strict::date(text) {
-            return Some(Self { days, nanos: None, offset: None });
+            return Some(Self {
+                days,
+                nanos: None,
+                offset: None,
+            });
         }
         let (nanos, offset) = strict::date_time(text)?;
         let day = i128::from(NANOS_PER_DAY);
-        Some(Self { days: nanos.div_euclid(day) as i64, nanos: Some(nanos.rem_euclid(day) as i64), offset })
+        Some(Self {
+            days: nanos.div_euclid(day) as i64,
+            nanos: Some(nanos.rem_euclid(day) as i64),
+            offset,
+        })
     }
 
-    /// Reads `text` in a `strptime` format. A format that has no time of day may be followed by one in any usual form.
+    /// Reads `text` in a `strptime` format. A format that has no time of day may be followed by one
+    /// in any usual form.
     pub fn formatted(text: &[u8], format: &str) -> Option<Self> {
         let (parsed, used) = BrokenDownTime::parse_prefix(format, text).ok()?;
         // `%Y` would read the year of 1/2/24 as 24.
@@ -99,13 +127,28 @@ impl Moment {
         let days = calendar::days(date.year().into(), date.month() as u32, date.day() as u32)?;
         let offset = parsed.offset().map(|offset| offset.seconds().into());
         match (parsed.hour(), &text[used..]) {
-            (None, []) => Some(Self { days, nanos: None, offset }),
+            (None, []) => Some(Self {
+                days,
+                nanos: None,
+                offset,
+            }),
             (None, [b',', b' ', rest @ ..] | [b' ' | b'T', rest @ ..]) => {
-                clock(rest).map(|(nanos, offset)| Self { days, nanos: Some(nanos), offset })
+                clock(rest).map(|(nanos, offset)| Self {
+                    days,
+                    nanos: Some(nanos),
+                    offset,
+                })
             }
             (Some(_), []) => {
-                let since_midnight = parsed.to_time().ok()?.duration_since(jiff::civil::Time::midnight());
-                Some(Self { days, nanos: Some(since_midnight.as_nanos() as i64), offset })
+                let since_midnight = parsed
+                    .to_time()
+                    .ok()?
+                    .duration_since(jiff::civil::Time::midnight());
+                Some(Self {
+                    days,
+                    nanos: Some(since_midnight.as_nanos() as i64),
+                    offset,
+                })
             }
             _ => None,
         }
@@ -121,13 +164,28 @@ impl Moment {
 /// A time of day whose hour may have one digit, with or without `AM`, `PM` and an offset.
 fn clock(text: &[u8]) -> Option<(i64, Option<i64>)> {
     let mut padded = Scratch::default();
-    padded.add(if text.get(1) == Some(&b':') { b"0" } else { b"" }).and(padded.add(text))?;
+    padded
+        .add(if text.get(1) == Some(&b':') {
+            b"0"
+        } else {
+            b""
+        })
+        .and(padded.add(text))?;
     let (nanos, rest) = strict::time(padded.text())?;
     let (half, hour) = (NANOS_PER_DAY / 2, nanos / (3600 * NANOS_PER_SECOND));
     let (nanos, zone) = match rest.trim_ascii_start() {
         [b'A' | b'a', b'M' | b'm', zone @ ..] if (1..=12).contains(&hour) => (nanos % half, zone),
-        [b'P' | b'p', b'M' | b'm', zone @ ..] if (1..=12).contains(&hour) => (nanos % half + half, zone),
+        [b'P' | b'p', b'M' | b'm', zone @ ..] if (1..=12).contains(&hour) => {
+            (nanos % half + half, zone)
+        }
         zone => (nanos, zone),
     };
-    Some((nanos, if zone.is_empty() { None } else { Some(offset(zone.trim_ascii_start())?) }))
+    Some((
+        nanos,
+        if zone.is_empty() {
+            None
+        } else {
+            Some(offset(zone.trim_ascii_start())?)
+        },
+    ))
 }

@@ -6,13 +6,15 @@
 //! - [`lenient`]: other spellings, each rewritten as the strict one.
 //! - `reader`: one field of a column, in any dialect, through those two.
 //!
-//! Three vector stages come before it, the cheapest first. Each knows the common spellings, which `syntax` describes,
-//! and passes on the fields that it cannot decide. **A stage may fail to know a valid field, but it must never accept one
-//! that the plain reader refuses.** Only the plain reader and a missing value in a required column make a fault.
+//! Three vector stages come before it, the cheapest first. Each knows the common spellings, which
+//! `syntax` describes, and passes on the fields that it cannot decide. **A stage may fail to know a
+//! valid field, but it must never accept one that the plain reader refuses.** Only the plain reader
+//! and a missing value in a required column make a fault.
 //!
 //! - `bitmask`: validates all short numbers of a chunk at once, without finding any field.
 //! - `slots`: validates the fields of one column, several to a vector.
-//! - `lanes`: takes off quotes, finds missing values, and validates and decodes 64 chosen fields at once.
+//! - `lanes`: takes off quotes, finds missing values, and validates and decodes 64 chosen fields at
+//!   once.
 //!
 //! `chunk` picks the stages for each column, `validate` runs the last ones over a column, and `decode` gives the values.
 //! `written` gives the text, for output that copies it.

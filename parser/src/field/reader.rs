@@ -22,7 +22,8 @@ use crate::{csv::MayHave, dialect::Rules};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Declared,
-    /// Whatever would have led to another guess does not fit: `007`, or an integer that a float would round.
+    /// Whatever would have led to another guess does not fit: `007`, or an integer that a float
+    /// would round.
     Inferred,
     /// No value has been seen, so none fits.
     Empty,
@@ -56,7 +57,10 @@ impl Reader {
         let nullable = field.is_nullable();
         let syntax = Syntax::new(data_type, role, rules);
         // The slots would pass `-999` as a number, which does no harm where a value may be missing.
-        let may_pass_token = rules.missing.iter().any(|token| looks_like_value(token, rules));
+        let may_pass_token = rules
+            .missing
+            .iter()
+            .any(|token| looks_like_value(token, rules));
         Self {
             field: Some(field.clone()),
             role,
@@ -65,16 +69,33 @@ impl Reader {
             nullable,
             rules: rules.clone(),
             syntax,
-            slot_tiers: if may_pass_token && !nullable { 0 } else { slots::tiers(syntax, rules) },
-            slots_pass_other_tokens: rules.missing[1..].iter().any(|token| looks_like_value(token, rules)),
+            slot_tiers: if may_pass_token && !nullable {
+                0
+            } else {
+                slots::tiers(syntax, rules)
+            },
+            slots_pass_other_tokens: rules.missing[1..]
+                .iter()
+                .any(|token| looks_like_value(token, rules)),
         }
     }
 
     /// For a field outside the schema: any text, or with [`Role::Empty`] none.
     pub fn unnamed(role: Role, rules: &Arc<Rules>) -> Self {
-        let rules =
-            Arc::new(Rules { missing: vec![Vec::new()], trim: true, watches_padding: false, ..Rules::clone(rules) });
-        Self { field: None, ..Self::new(&Field::new("", DataType::String).with_nullable(true), role, &rules) }
+        let rules = Arc::new(Rules {
+            missing: vec![Vec::new()],
+            trim: true,
+            watches_padding: false,
+            ..Rules::clone(rules)
+        });
+        Self {
+            field: None,
+            ..Self::new(
+                &Field::new("", DataType::String).with_nullable(true),
+                role,
+                &rules,
+            )
+        }
     }
 
     pub fn field(&self) -> Option<&Field> {
@@ -97,12 +118,16 @@ impl Reader {
         matches!(self.data_type, DataType::String | DataType::Nested)
     }
 
-    /// Whether a field of a chunk could be at fault. Any text is valid, so only a missing value or padding can.
+    /// Whether a field of a chunk could be at fault. Any text is valid, so only a missing value or
+    /// padding can.
     pub(super) fn needs_validation(&self, may_have: MayHave) -> bool {
         let rules = &*self.rules;
-        let may_be_empty = may_have.empties || may_have.quotes && rules.quoted_missing || rules.trim;
+        let may_be_empty =
+            may_have.empties || may_have.quotes && rules.quoted_missing || rules.trim;
         let may_be_missing = may_be_empty || rules.missing.iter().any(|token| !token.is_empty());
-        !matches!(self.syntax, Syntax::Text) || self.minds_padding(may_have) || may_be_missing && !self.nullable
+        !matches!(self.syntax, Syntax::Text)
+            || self.minds_padding(may_have)
+            || may_be_missing && !self.nullable
     }
 
     /// Whether it is text that may have outer spaces, and must not.
@@ -117,12 +142,17 @@ impl Reader {
     pub(super) fn read<'a>(&self, field: &'a [u8]) -> Result<Option<Read<'a>>, Fault> {
         let (text, quoted) = self.rules.unwrap(field);
         if self.rules.is_missing(text, quoted) {
-            return if self.nullable { Ok(None) } else { Err(Fault::Missing) };
+            return if self.nullable {
+                Ok(None)
+            } else {
+                Err(Fault::Missing)
+            };
         }
         let read = match self.traits.physical_type {
             _ if self.role == Role::Empty => None,
-            _ if self.is_text() => (!self.rules.watches_padding || self.rules.trimmed(field).len() == field.len())
-                .then_some(Read::Text(text, quoted)),
+            _ if self.is_text() => (!self.rules.watches_padding
+                || self.rules.trimmed(field).len() == field.len())
+            .then_some(Read::Text(text, quoted)),
             PhysicalType::Bytes => strict::decode_bytes(self.inside(text), self.data_type, drop)
                 .map(|()| Read::Text(self.inside(text), false)),
             _ => self.value(self.inside(text)).map(Read::Value),
@@ -132,19 +162,33 @@ impl Reader {
 
     /// Spaces inside the quotes are trimmed too, where the value is not text.
     fn inside<'a>(&self, text: &'a [u8]) -> &'a [u8] {
-        if self.rules.trim { self.rules.trimmed(text) } else { text }
+        if self.rules.trim {
+            self.rules.trimmed(text)
+        } else {
+            text
+        }
     }
 
     fn value(&self, text: &[u8]) -> Option<Cell<'static>> {
         let (rules, mut scratch) = (&*self.rules, Scratch::default());
         match self.traits.family {
             Family::Bool => Some(Cell::Int(
-                rules.bool_words.iter().position(|words| words.iter().any(|word| word == text))? as i128,
+                rules
+                    .bool_words
+                    .iter()
+                    .position(|words| words.iter().any(|word| word == text))?
+                    as i128,
             )),
             Family::Number => {
-                let text = lenient::number(rules.without_plus(text), rules.decimal, rules.thousands, &mut scratch)?;
+                let text = lenient::number(
+                    rules.without_plus(text),
+                    rules.decimal,
+                    rules.thousands,
+                    &mut scratch,
+                )?;
                 let misleads = |digits: Digits<'_>| {
-                    digits.has_leading_zero() || (self.traits.float.is_some() && digits.is_beyond_floats())
+                    digits.has_leading_zero()
+                        || (self.traits.float.is_some() && digits.is_beyond_floats())
                 };
                 if self.role == Role::Inferred && Digits::of(text).is_some_and(misleads) {
                     return None;
@@ -152,7 +196,9 @@ impl Reader {
                 strict::decode(text, self.data_type, &self.traits)
             }
             Family::Time => strict::decode(text, self.data_type, &self.traits),
-            _ => self.strict_moment(text).or_else(|| self.lenient_moment(text)),
+            _ => self
+                .strict_moment(text)
+                .or_else(|| self.lenient_moment(text)),
         }
     }
 
@@ -161,8 +207,13 @@ impl Reader {
     }
 
     fn lenient_moment(&self, text: &[u8]) -> Option<Cell<'static>> {
-        let formatted = self.rules.date_format.as_ref().and_then(|format| Moment::formatted(text, format));
-        let mut moment = formatted.or_else(|| Moment::strict(text).filter(|_| reads_iso(&self.rules)))?;
+        let formatted = self
+            .rules
+            .date_format
+            .as_ref()
+            .and_then(|format| Moment::formatted(text, format));
+        let mut moment =
+            formatted.or_else(|| Moment::strict(text).filter(|_| reads_iso(&self.rules)))?;
         let tick = match (self.data_type, moment.nanos, moment.offset) {
             (DataType::Date, None, None) => return Some(Cell::Int(moment.days.into())),
             (DataType::LocalDateTime(tick), Some(_), None) => tick,
@@ -173,20 +224,37 @@ impl Reader {
             _ => return None,
         };
         let (nanos, tick) = (moment.since_1970(), i128::from(nanos_per_tick(tick)));
-        (nanos % tick == 0 && self.traits.range.contains(&(nanos / tick))).then_some(Cell::Int(nanos / tick))
+        (nanos % tick == 0 && self.traits.range.contains(&(nanos / tick)))
+            .then_some(Cell::Int(nanos / tick))
     }
 
-    /// Appends a field that fits, and is not text or missing, as the strict dialect spells it. A number keeps its digits.
+    /// Appends a field that fits, and is not text or missing, as the strict dialect spells it. A
+    /// number keeps its digits.
     pub fn write_strict(&self, text: &[u8], out: &mut Vec<u8>) {
         let (text, rules) = (self.inside(text), &*self.rules);
         match self.traits.family {
             Family::Number => out.extend(
-                lenient::number(rules.without_plus(text), rules.decimal, rules.thousands, &mut Scratch::default())
-                    .unwrap_or(text),
+                lenient::number(
+                    rules.without_plus(text),
+                    rules.decimal,
+                    rules.thousands,
+                    &mut Scratch::default(),
+                )
+                .unwrap_or(text),
             ),
-            Family::Bool => text::write(out, self.value(text).unwrap_or(Cell::Missing), self.data_type),
-            Family::Date | Family::Instant | Family::WallClock if self.strict_moment(text).is_none() => {
-                text::write(out, self.lenient_moment(text).unwrap_or(Cell::Missing), self.data_type);
+            Family::Bool => text::write(
+                out,
+                self.value(text).unwrap_or(Cell::Missing),
+                self.data_type,
+            ),
+            Family::Date | Family::Instant | Family::WallClock
+                if self.strict_moment(text).is_none() =>
+            {
+                text::write(
+                    out,
+                    self.lenient_moment(text).unwrap_or(Cell::Missing),
+                    self.data_type,
+                );
             }
             _ => out.extend(text),
         }
@@ -196,7 +264,9 @@ impl Reader {
     pub fn spells_strictly(&self) -> bool {
         let rules = &*self.rules;
         match self.traits.family {
-            Family::Number => rules.decimal == b'.' && rules.thousands.is_none() && !rules.plus_signs,
+            Family::Number => {
+                rules.decimal == b'.' && rules.thousands.is_none() && !rules.plus_signs
+            }
             Family::Bool => rules.bool_words[0] == [b"false"] && rules.bool_words[1] == [b"true"],
             Family::Date | Family::Instant | Family::WallClock => {
                 rules.date_format.is_none() && rules.utc_offset.is_none()
@@ -209,10 +279,15 @@ impl Reader {
 /// Whether a missing token, such as `-999`, might pass for a value.
 fn looks_like_value(token: &[u8], rules: &Rules) -> bool {
     let is_uuid = strict::decode_bytes(token, DataType::Uuid, drop).is_some();
-    token.iter().any(u8::is_ascii_digit) || is_uuid || rules.bool_words.iter().flatten().any(|word| word == token)
+    token.iter().any(u8::is_ascii_digit)
+        || is_uuid
+        || rules.bool_words.iter().flatten().any(|word| word == token)
 }
 
 /// ISO 8601 is read beside the date format, unless the two could be confused.
 pub(super) fn reads_iso(rules: &Rules) -> bool {
-    !rules.date_format.as_ref().is_some_and(|format| format.starts_with("%Y-%d") || format.starts_with("%Y-%e"))
+    !rules
+        .date_format
+        .as_ref()
+        .is_some_and(|format| format.starts_with("%Y-%d") || format.starts_with("%Y-%e"))
 }

@@ -1,8 +1,9 @@
 //! Validates several fields of a column with each vector.
 //!
-//! The first 8, 16, 32 or 64 bytes of each field go into a slot of a block. Compares give a mask for each class of byte,
-//! and one cursor bit for each slot is walked over those masks, in all slots at once. Adding a cursor to a mask of digits
-//! carries it past them. A field passes if its cursor lands on the byte that ends it. With the first byte on the left:
+//! The first 8, 16, 32 or 64 bytes of each field go into a slot of a block. Compares give a mask
+//! for each class of byte, and one cursor bit for each slot is walked over those masks, in all
+//! slots at once. Adding a cursor to a mask of digits carries it past them. A field passes if its
+//! cursor lands on the byte that ends it. With the first byte on the left:
 //!
 //! ```text
 //! slots     125,oslo  12x,rio,
@@ -40,10 +41,14 @@ pub struct Tile<'a> {
     pub tier: u8,
 }
 
-/// The ways to validate a column here, from the cheapest to the one that knows the most. It may have none.
+/// The ways to validate a column here, from the cheapest to the one that knows the most. It may
+/// have none.
 pub fn tiers(syntax: Syntax, rules: &Rules) -> u8 {
-    // A field is taken to end at the first byte that could end it, so no value may hold such a byte.
-    let mut marks = [Some(rules.delimiter), rules.quote, rules.escape].into_iter().flatten();
+    // A field is taken to end at the first byte that could end it, so no value may hold such a
+    // byte.
+    let mut marks = [Some(rules.delimiter), rules.quote, rules.escape]
+        .into_iter()
+        .flatten();
     if marks.clone().any(|mark| b"+-.: ".contains(&mark)) {
         return 0;
     }
@@ -52,20 +57,33 @@ pub fn tiers(syntax: Syntax, rules: &Rules) -> u8 {
         Syntax::Integer(_) => 3,
         Syntax::Real(real) if real.whole_digits == 0 || marks.any(|mark| mark == real.mark) => 0,
         Syntax::Real(real) => 3 + u8::from(real.width == Some(FloatWidth::Double)),
-        Syntax::Bool => rules.bool_words.iter().all(|words| is_plain_word(&words[0])).into(),
+        Syntax::Bool => rules
+            .bool_words
+            .iter()
+            .all(|words| is_plain_word(&words[0]))
+            .into(),
         Syntax::Moment(moment) => moment.reads_iso.into(),
         Syntax::Uuid | Syntax::Other => 1,
         Syntax::Time(_) | Syntax::Text => 0,
     }
 }
 
-/// Sets a bit in `undecided` for each row of the tile that is not known to be valid. The last word may get more bits.
-pub fn validate(level: Level, syntax: Syntax, rules: &Rules, tile: Tile<'_>, undecided: &mut [u64]) {
+/// Sets a bit in `undecided` for each row of the tile that is not known to be valid. The last word
+/// may get more bits.
+pub fn validate(
+    level: Level,
+    syntax: Syntax,
+    rules: &Rules,
+    tile: Tile<'_>,
+    undecided: &mut [u64],
+) {
     match syntax {
         Syntax::Integer(syntax) => validate_integers(level, syntax, tile, undecided),
         Syntax::Real(syntax) => validate_reals(level, syntax, tile, undecided),
         Syntax::Bool => validate_bools(level, rules, tile, undecided),
-        Syntax::Moment(syntax) if syntax.family == Family::Date => validate_dates(level, tile, undecided),
+        Syntax::Moment(syntax) if syntax.family == Family::Date => {
+            validate_dates(level, tile, undecided)
+        }
         Syntax::Moment(syntax) => validate_timestamps(level, syntax, tile, undecided),
         Syntax::Uuid => validate_uuids(level, tile, undecided),
         Syntax::Time(_) | Syntax::Text | Syntax::Other => validate_empties(level, tile, undecided),
@@ -91,9 +109,10 @@ struct Ends {
     empty: u64,
 }
 
-/// Fills `COUNT` slots of `WIDTH` bytes at a time with the fields of a tile. `classify` stores some masks for a block,
-/// and `judge` turns those into a mask that is zero in each slot that passes. The blocks of 64 rows are judged in a loop of
-/// their own, so that the compiler does several with each vector.
+/// Fills `COUNT` slots of `WIDTH` bytes at a time with the fields of a tile. `classify` stores some
+/// masks for a block, and `judge` turns those into a mask that is zero in each slot that passes.
+/// The blocks of 64 rows are judged in a loop of their own, so that the compiler does several with
+/// each vector.
 #[inline(always)]
 fn each_block<S: Simd, const WIDTH: usize, const COUNT: usize, const MASKS: usize>(
     simd: S,
@@ -103,9 +122,14 @@ fn each_block<S: Simd, const WIDTH: usize, const COUNT: usize, const MASKS: usiz
     judge: impl Fn([u64; MASKS], Ends) -> u64,
 ) {
     let fields = tile.fields;
-    // The same byte ends each field of a column, unless lines end in two ways. Then some fields stay undecided.
+    // The same byte ends each field of a column, unless lines end in two ways. Then some fields
+    // stay undecided.
     let end = fields.data[fields.span(64 * tile.first_word).1];
-    let allowed_empty = if tile.allows_empty && tile.quote.is_none() { firsts(WIDTH) } else { 0 };
+    let allowed_empty = if tile.allows_empty && tile.quote.is_none() {
+        firsts(WIDTH)
+    } else {
+        0
+    };
     let mut masks = [[0; WIDTH]; MASKS];
     let mut ends = [0; WIDTH];
     let mut quotes = [0; WIDTH];
@@ -138,22 +162,34 @@ fn each_block<S: Simd, const WIDTH: usize, const COUNT: usize, const MASKS: usiz
         }
         let mut faults = [0; WIDTH];
         for (at, faults) in faults.iter_mut().enumerate() {
-            *faults =
-                judge(masks.each_ref().map(|masks| masks[at]), Ends { all: ends[at], empty: ends[at] & allowed_empty });
+            *faults = judge(
+                masks.each_ref().map(|masks| masks[at]),
+                Ends {
+                    all: ends[at],
+                    empty: ends[at] & allowed_empty,
+                },
+            );
         }
         if rows < 64 {
             faults[blocks - 1] >>= overlap * WIDTH;
             faults[blocks..].fill(0);
         }
         let any_faults = faults.iter().fold(0, |any, faults| any | faults);
-        *undecided = if any_faults == 0 { 0 } else { rows_with_faults(simd, &faults) };
+        *undecided = if any_faults == 0 {
+            0
+        } else {
+            rows_with_faults(simd, &faults)
+        };
     }
 }
 
 #[inline(always)]
 fn rows_with_faults<S: Simd, const WIDTH: usize>(simd: S, faults: &[u64; WIDTH]) -> u64 {
     let mut rows = [0; 64];
-    for (row, faults) in rows.iter_mut().zip(bytemuck::cast_slice::<_, u8>(faults).chunks_exact(WIDTH / 8)) {
+    for (row, faults) in rows
+        .iter_mut()
+        .zip(bytemuck::cast_slice::<_, u8>(faults).chunks_exact(WIDTH / 8))
+    {
         let mut word = [0; 8];
         word[..WIDTH / 8].copy_from_slice(faults);
         *row = u8::from(u64::from_le_bytes(word) != 0);
@@ -161,7 +197,8 @@ fn rows_with_faults<S: Simd, const WIDTH: usize>(simd: S, faults: &[u64; WIDTH])
     !simd.block_eq(simd.block(&rows), 0)
 }
 
-/// Moves each cursor past a run of bytes, and at most to `stops`, of which each slot has one at or after its cursor.
+/// Moves each cursor past a run of bytes, and at most to `stops`, of which each slot has one at or
+/// after its cursor.
 #[inline(always)]
 fn past(cursors: u64, run: u64, stops: u64) -> u64 {
     let run = run & !stops;
@@ -197,8 +234,16 @@ impl Whole {
     fn of<const WIDTH: usize>([digits, minuses, zeros]: [u64; 3], max_digits: u32) -> Self {
         let starts = firsts(WIDTH);
         let first = starts + (minuses & starts);
-        let after = past(first, digits, starts << (max_digits as usize).clamp(1, WIDTH - 1));
-        Self { first, after, leading_zeros: first & zeros & digits >> 1 }
+        let after = past(
+            first,
+            digits,
+            starts << (max_digits as usize).clamp(1, WIDTH - 1),
+        );
+        Self {
+            first,
+            after,
+            leading_zeros: first & zeros & digits >> 1,
+        }
     }
 }
 
@@ -254,12 +299,20 @@ struct Mantissa {
 
 impl Mantissa {
     #[inline(always)]
-    fn of<const WIDTH: usize>([digits, minuses, zeros, marks]: [u64; 4], ends: Ends, max_digits: u32) -> Self {
+    fn of<const WIDTH: usize>(
+        [digits, minuses, zeros, marks]: [u64; 4],
+        ends: Ends,
+        max_digits: u32,
+    ) -> Self {
         let whole = Whole::of::<WIDTH>([digits, minuses, zeros], max_digits);
         let marks = whole.after & marks & !lasts(WIDTH);
         // A number starts with a digit, or as `.5` does.
-        let faults = whole.first & !(digits | marks & digits >> 1 | ends.empty) | whole.leading_zeros;
-        Self { after: whole.after ^ marks | past(marks << 1, digits, lasts(WIDTH)), faults }
+        let faults =
+            whole.first & !(digits | marks & digits >> 1 | ends.empty) | whole.leading_zeros;
+        Self {
+            after: whole.after ^ marks | past(marks << 1, digits, lasts(WIDTH)),
+            faults,
+        }
     }
 }
 
@@ -279,13 +332,19 @@ fn reals<S: Simd, const WIDTH: usize, const COUNT: usize, const IS_DECIMAL: bool
         undecided,
         #[inline(always)]
         |block, [digits, minuses, zeros, marks]| {
-            classify_whole(simd, block, syntax.allows_leading_zero, [digits, minuses, zeros]);
+            classify_whole(
+                simd,
+                block,
+                syntax.allows_leading_zero,
+                [digits, minuses, zeros],
+            );
             simd.store_eq(block, syntax.mark, marks);
         },
         #[inline(always)]
         |mut masks, ends| {
             if IS_DECIMAL {
-                // The first digit that is beyond the scale counts as none, so the cursor stops short of the end.
+                // The first digit that is beyond the scale counts as none, so the cursor stops
+                // short of the end.
                 masks[0] &= !((masks[3] & early_places) << too_many);
             }
             let mantissa = Mantissa::of::<WIDTH>(masks, ends, syntax.whole_digits);
@@ -296,7 +355,12 @@ fn reals<S: Simd, const WIDTH: usize, const COUNT: usize, const IS_DECIMAL: bool
 
 /// At most eight whole digits and an exponent under 300 make a finite `Float64`.
 #[inline(always)]
-fn reals_with_exponents<S: Simd>(simd: S, syntax: RealSyntax, tile: Tile<'_>, undecided: &mut [u64]) {
+fn reals_with_exponents<S: Simd>(
+    simd: S,
+    syntax: RealSyntax,
+    tile: Tile<'_>,
+    undecided: &mut [u64],
+) {
     const WIDTH: usize = 32;
     const STOPS: u64 = lasts(WIDTH);
     each_block::<S, WIDTH, 2, 7>(
@@ -305,7 +369,12 @@ fn reals_with_exponents<S: Simd>(simd: S, syntax: RealSyntax, tile: Tile<'_>, un
         undecided,
         #[inline(always)]
         |block, [digits, minuses, zeros, marks, letters, pluses, low_digits]| {
-            classify_whole(simd, block, syntax.allows_leading_zero, [digits, minuses, zeros]);
+            classify_whole(
+                simd,
+                block,
+                syntax.allows_leading_zero,
+                [digits, minuses, zeros],
+            );
             simd.store_eq(block, syntax.mark, marks);
             simd.store_eq(simd.block_or(block, simd.block(&[0x20; 64])), b'e', letters);
             simd.store_eq(block, b'+', pluses);
@@ -369,7 +438,12 @@ fn validate_uuids(level: Level, tile: Tile<'_>, undecided: &mut [u64]) {
         #[inline(always)]
         |block, [digits, letters, dashes]| {
             simd.store_between(block, b'0', b'9', digits);
-            simd.store_between(simd.block_or(block, simd.block(&[0x20; 64])), b'a', b'f', letters);
+            simd.store_between(
+                simd.block_or(block, simd.block(&[0x20; 64])),
+                b'a',
+                b'f',
+                letters,
+            );
             simd.store_eq(block, b'-', dashes);
         },
         #[inline(always)]
@@ -400,7 +474,10 @@ impl<const WIDTH: usize> Template<WIDTH> {
     /// For fields that differ from `sample` only in the digits among its first `variable` bytes.
     #[inline(always)]
     fn like(sample: &[u8], variable: usize) -> Self {
-        let mut template = Self { least: [0; WIDTH], span: [u8::MAX; WIDTH] };
+        let mut template = Self {
+            least: [0; WIDTH],
+            span: [u8::MAX; WIDTH],
+        };
         template.least[..sample.len()].copy_from_slice(sample);
         template.span[..sample.len()].fill(0);
         for at in (0..variable).filter(|&at| at != DATE_LENGTH) {
@@ -413,7 +490,10 @@ impl<const WIDTH: usize> Template<WIDTH> {
 
 fn validate_dates(level: Level, tile: Tile<'_>, undecided: &mut [u64]) {
     const TEMPLATE: Template<16> = {
-        let mut template = Template { least: [0; 16], span: [u8::MAX; 16] };
+        let mut template = Template {
+            least: [0; 16],
+            span: [u8::MAX; 16],
+        };
         let mut at = 0;
         while at < DATE_LENGTH {
             template.least[at] = LEAST[at];
@@ -422,42 +502,68 @@ fn validate_dates(level: Level, tile: Tile<'_>, undecided: &mut [u64]) {
         }
         template
     };
-    dispatch!(level, |simd| calendar::<_, 16, 4>(simd, TEMPLATE, DATE_LENGTH, tile, undecided));
+    dispatch!(level, |simd| calendar::<_, 16, 4>(
+        simd,
+        TEMPLATE,
+        DATE_LENGTH,
+        tile,
+        undecided
+    ));
 }
 
-/// Knows the timestamps that are spelled like the longest of the tile's first few, since many writers drop the last
-/// zeros of a fraction.
+/// Knows the timestamps that are spelled like the longest of the tile's first few, since many
+/// writers drop the last zeros of a fraction.
 fn validate_timestamps(level: Level, syntax: MomentSyntax, tile: Tile<'_>, undecided: &mut [u64]) {
     const SAMPLED_ROWS: usize = 3;
     let rows = 64 * tile.first_word..tile.fields.rows.min(64 * (tile.first_word + 1));
-    let texts = rows.map(|row| tile.fields.get(row)).filter(|field| field.len() >= SECONDS_LENGTH);
-    let longest = texts.take(SAMPLED_ROWS).max_by_key(|field| field.len()).unwrap_or_default();
-    let sample = if tile.quote.is_some() { longest.get(1..longest.len().max(1) - 1) } else { Some(longest) };
+    let texts = rows
+        .map(|row| tile.fields.get(row))
+        .filter(|field| field.len() >= SECONDS_LENGTH);
+    let longest = texts
+        .take(SAMPLED_ROWS)
+        .max_by_key(|field| field.len())
+        .unwrap_or_default();
+    let sample = if tile.quote.is_some() {
+        longest.get(1..longest.len().max(1) - 1)
+    } else {
+        Some(longest)
+    };
     match sample.and_then(|sample| Some((sample, digits_end(syntax, sample)?))) {
         Some((sample, digits_end)) => {
             let template = Template::like(sample, digits_end);
-            dispatch!(level, |simd| calendar::<_, 32, 2>(simd, template, sample.len(), tile, undecided));
+            dispatch!(level, |simd| calendar::<_, 32, 2>(
+                simd,
+                template,
+                sample.len(),
+                tile,
+                undecided
+            ));
         }
         None => undecided.fill(!0),
     }
 }
 
-/// Where the fraction of a timestamp ends, if the timestamp fits a slot and is valid with any valid date and time.
+/// Where the fraction of a timestamp ends, if the timestamp fits a slot and is valid with any valid
+/// date and time.
 fn digits_end(syntax: MomentSyntax, sample: &[u8]) -> Option<usize> {
     let (start, mut suffix) = sample.split_at_checked(SECONDS_LENGTH)?;
     if let [b'.', rest @ ..] = suffix {
         let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        suffix = rest.get(digits..).filter(|_| (1..=syntax.tick_digits as usize).contains(&digits))?;
+        suffix = rest
+            .get(digits..)
+            .filter(|_| (1..=syntax.tick_digits as usize).contains(&digits))?;
     }
-    let is_lenient =
-        syntax.format.is_some_and(|layout| layout.order == DateOrder::YearFirst && layout.separator == b'-');
+    let is_lenient = syntax
+        .format
+        .is_some_and(|layout| layout.order == DateOrder::YearFirst && layout.separator == b'-');
     let is_sound = match (syntax.family, suffix) {
         (Family::Instant, []) => syntax.utc_offset.is_some(),
         (Family::Instant, _) if is_lenient => lenient::offset(suffix).is_some(),
         (Family::Instant, _) => strict::offset(suffix).is_some(),
         _ => suffix.is_empty(),
     };
-    (is_sound && b"T ".contains(&start[DATE_LENGTH]) && sample.len() < 32).then_some(sample.len() - suffix.len())
+    (is_sound && b"T ".contains(&start[DATE_LENGTH]) && sample.len() < 32)
+        .then_some(sample.len() - suffix.len())
 }
 
 /// A block with the same bytes in each 16, and zeros after them.
@@ -473,8 +579,8 @@ const fn repeated(bytes: &[u8]) -> [u8; 64] {
     block
 }
 
-/// Dates, or in wider slots timestamps, of `length` bytes. The two digits at each place are joined into one byte, and
-/// the month's looks up the limit for the day's. 29 February stays undecided.
+/// Dates, or in wider slots timestamps, of `length` bytes. The two digits at each place are joined
+/// into one byte, and the month's looks up the limit for the day's. 29 February stays undecided.
 ///
 /// ```text
 /// text    2  0  2  4  -  0  4  -  3  1
@@ -491,12 +597,19 @@ fn calendar<S: Simd, const WIDTH: usize, const COUNT: usize>(
     const NONE: u8 = 0x80;
     const MINUS_TENS: [u8; 64] = repeated(&[0, 246, 236, 226, 216, 206, 196, 186, 176, 166]);
     const NEXT: [u8; 64] = repeated(&[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, NONE]);
-    const MONTH_AT_DAY: [u8; 64] = repeated(&[NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE, 5, NONE, NONE, NONE]);
+    const MONTH_AT_DAY: [u8; 64] = repeated(&[
+        NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE, 5, NONE, NONE, NONE,
+    ]);
     const DAYS_SHORT: [u8; 64] = repeated(&[0, 0, 3, 0, 1, 0, 1, 0, 0, 1, 0, 1, 0]);
     // The century, the month, the day and the hour. Nanoseconds hold the years from 1700 to 2199.
     const LOWEST: [u8; 64] = repeated(&[17, 0, 0, 0, 0, 1, 0, 0, 1]);
     const SPANS: [u8; 64] = repeated(&[4, 0, 0, 0, 0, 11, 0, 0, 30, 0, 0, 23]);
-    let checked_pairs = firsts(WIDTH) * if WIDTH > 16 { 0b1001_0010_0001 } else { 0b1_0010_0000 };
+    let checked_pairs = firsts(WIDTH)
+        * if WIDTH > 16 {
+            0b1001_0010_0001
+        } else {
+            0b1_0010_0000
+        };
     let least = simd.block_of([template.least; COUNT]);
     let span = simd.block_of([template.span; COUNT]);
     each_block::<S, WIDTH, COUNT, 2>(
@@ -509,13 +622,17 @@ fn calendar<S: Simd, const WIDTH: usize, const COUNT: usize>(
             let units = simd.block_lookup(digits, simd.block(&NEXT));
             let pairs = simd.block_sub(units, simd.block_lookup(simd.block(&MINUS_TENS), digits));
             let month = simd.block_lookup(pairs, simd.block(&MONTH_AT_DAY));
-            let spans = simd.block_sub(simd.block(&SPANS), simd.block_lookup(simd.block(&DAYS_SHORT), month));
+            let spans = simd.block_sub(
+                simd.block(&SPANS),
+                simd.block_lookup(simd.block(&DAYS_SHORT), month),
+            );
             simd.store_within(block, least, span, sound_bytes);
             simd.store_within(pairs, simd.block(&LOWEST), spans, sound_pairs);
         },
         #[inline(always)]
         |[sound_bytes, sound_pairs], ends| {
-            let faults = !sound_bytes | !sound_pairs & checked_pairs | !ends.all & firsts(WIDTH) << length;
+            let faults =
+                !sound_bytes | !sound_pairs & checked_pairs | !ends.all & firsts(WIDTH) << length;
             faults & !(ends.empty << WIDTH).wrapping_sub(ends.empty)
         },
     );

@@ -6,7 +6,8 @@ use tamis_units::exact::FloatWidth;
 use super::{Role, reader::reads_iso};
 use crate::dialect::Rules;
 
-/// A `Float64` holds every integer of this many digits. A longer one may change what type is inferred.
+/// A `Float64` holds every integer of this many digits. A longer one may change what type is
+/// inferred.
 pub const EXACT_DIGITS: u32 = 15;
 
 /// More digits than any vector stage looks at.
@@ -73,12 +74,16 @@ pub struct MomentSyntax {
 pub struct DateLayout {
     pub order: DateOrder,
     pub separator: u8,
-    /// Whether it comes from a date format, which also allows `1/2/2024 3:04 PM` and the offsets `+01` and `+0100`.
+    /// Whether it comes from a date format, which also allows `1/2/2024 3:04 PM` and the offsets
+    /// `+01` and `+0100`.
     pub is_lenient: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(clippy::enum_variant_names, reason = "`Day` alone would not say what it means")]
+#[allow(
+    clippy::enum_variant_names,
+    reason = "`Day` alone would not say what it means"
+)]
 pub enum DateOrder {
     YearFirst,
     DayFirst,
@@ -86,17 +91,27 @@ pub enum DateOrder {
 }
 
 impl DateLayout {
-    pub const ISO: Self = Self { order: DateOrder::YearFirst, separator: b'-', is_lenient: false };
+    pub const ISO: Self = Self {
+        order: DateOrder::YearFirst,
+        separator: b'-',
+        is_lenient: false,
+    };
 
     fn of_format(format: &str) -> Option<Self> {
-        let &[b'%', first, separator, b'%', second, again, b'%', third] = format.as_bytes() else { return None };
+        let &[b'%', first, separator, b'%', second, again, b'%', third] = format.as_bytes() else {
+            return None;
+        };
         let order = match &[first, second, third] {
             b"Ymd" => DateOrder::YearFirst,
             b"dmY" => DateOrder::DayFirst,
             b"mdY" => DateOrder::MonthFirst,
             _ => return None,
         };
-        (separator == again && b"-/.".contains(&separator)).then_some(Self { order, separator, is_lenient: true })
+        (separator == again && b"-/.".contains(&separator)).then_some(Self {
+            order,
+            separator,
+            is_lenient: true,
+        })
     }
 }
 
@@ -108,7 +123,13 @@ impl Syntax {
         let traits = traits(data_type);
         let allows_leading_zero = role != Role::Inferred;
         let real = |whole_digits, fraction_digits, width| {
-            Self::Real(RealSyntax { mark: rules.decimal, whole_digits, fraction_digits, width, allows_leading_zero })
+            Self::Real(RealSyntax {
+                mark: rules.decimal,
+                whole_digits,
+                fraction_digits,
+                width,
+                allows_leading_zero,
+            })
         };
         let format = rules.date_format.as_deref().and_then(DateLayout::of_format);
         let moment = |tick_digits| {
@@ -117,8 +138,11 @@ impl Syntax {
                 tick_digits,
                 format,
                 reads_iso: reads_iso(rules),
-                // A time without an offset is read by the date format first, which might read it in another way.
-                utc_offset: rules.utc_offset.filter(|_| format.is_some() || rules.date_format.is_none()),
+                // A time without an offset is read by the date format first, which might read it in
+                // another way.
+                utc_offset: rules
+                    .utc_offset
+                    .filter(|_| format.is_some() || rules.date_format.is_none()),
             })
         };
         match data_type {
@@ -128,7 +152,9 @@ impl Syntax {
             DataType::Date => moment(0),
             DataType::DateTime(tick) | DataType::LocalDateTime(tick) => moment(tick_digits(tick)),
             DataType::Time(tick) => Self::Time(tick_digits(tick)),
-            DataType::Decimal(precision, scale) => real((precision - scale).into(), scale.into(), None),
+            DataType::Decimal(precision, scale) => {
+                real((precision - scale).into(), scale.into(), None)
+            }
             DataType::Float16 => real(4, ANY_DIGITS, traits.float),
             DataType::Float32 | DataType::Float64 if role == Role::Inferred => {
                 real(EXACT_DIGITS, ANY_DIGITS, traits.float)

@@ -46,50 +46,104 @@ impl Table {
     fn new(dialect: &Dialect, columns: &[(DataType, Role, bool)], usage: Usage) -> Self {
         let rules = Arc::new(Rules::new(dialect).unwrap());
         let reader = |&(data_type, role, nullable): &(DataType, Role, bool)| {
-            Reader::new(&Field::new("", data_type).with_nullable(nullable), role, &rules)
+            Reader::new(
+                &Field::new("", data_type).with_nullable(nullable),
+                role,
+                &rules,
+            )
         };
-        Self { readers: columns.iter().map(reader).collect(), rules, usage, line_end: "\n" }
+        Self {
+            readers: columns.iter().map(reader).collect(),
+            rules,
+            usage,
+            line_end: "\n",
+        }
     }
 
-    /// Validates and decodes `rows` several times, and requires the plain reader's faults and values each time.
+    /// Validates and decodes `rows` several times, and requires the plain reader's faults and
+    /// values each time.
     fn compare(&self, level: Level, rows: &[Vec<String>], rounds: usize) -> Round {
         let delimiter = char::from(self.rules.delimiter).to_string();
-        let text: String = rows.iter().map(|row| row.join(&delimiter) + self.line_end).collect();
+        let text: String = rows
+            .iter()
+            .map(|row| row.join(&delimiter) + self.line_end)
+            .collect();
         let data = [text.as_bytes(), &[FILLER; PADDING]].concat();
-        let chunk = ChunkText { level, rules: &self.rules, data: &data, len: text.len() };
+        let chunk = ChunkText {
+            level,
+            rules: &self.rules,
+            data: &data,
+            len: text.len(),
+        };
         let usage = vec![self.usage; self.readers.len()];
         let mut validator = ChunkValidator::new(self.readers.len(), &Budget::unlimited()).unwrap();
-        let mut last = Round { faults: 0, scalar_fields: 0, proven_by_masks: Vec::new() };
+        let mut last = Round {
+            faults: 0,
+            scalar_fields: 0,
+            proven_by_masks: Vec::new(),
+        };
         for round in 0..rounds {
             let mut observations = Observations::default();
             validator.begin(chunk, &self.readers, &usage, true).unwrap();
             assert_eq!(validator.index().rows, rows.len(), "{text}");
-            validator.validate(level, &data, (&self.readers, &usage), &(0..rows.len()), &mut observations).unwrap();
+            validator
+                .validate(
+                    level,
+                    &data,
+                    (&self.readers, &usage),
+                    &(0..rows.len()),
+                    &mut observations,
+                )
+                .unwrap();
             last.faults = 0;
             for (place, reader) in self.readers.iter().enumerate() {
                 let fields: Vec<&str> = rows.iter().map(|row| row[place].as_str()).collect();
-                let faulty = validator.faults().find(|faults| faults.0 == place).map_or(&[][..], |faults| faults.1);
+                let faulty = validator
+                    .faults()
+                    .find(|faults| faults.0 == place)
+                    .map_or(&[][..], |faults| faults.1);
                 let found: Vec<usize> = bits::rows(faulty).collect();
-                let expected: Vec<usize> =
-                    (0..rows.len()).filter(|&row| reader.check(fields[row].as_bytes()).is_err()).collect();
-                let texts = |rows: &[usize]| rows.iter().map(|&row| (row, fields[row])).collect::<Vec<_>>();
-                assert_eq!(texts(&found), texts(&expected), "{level:?}, round {round}, {reader:?}");
+                let expected: Vec<usize> = (0..rows.len())
+                    .filter(|&row| reader.check(fields[row].as_bytes()).is_err())
+                    .collect();
+                let texts = |rows: &[usize]| {
+                    rows.iter()
+                        .map(|&row| (row, fields[row]))
+                        .collect::<Vec<_>>()
+                };
+                assert_eq!(
+                    texts(&found),
+                    texts(&expected),
+                    "{level:?}, round {round}, {reader:?}"
+                );
                 last.faults += found.len();
                 if validator.is_bare(place) && !reader.is_text() && found.is_empty() {
-                    let is_other_token =
-                        |text: &[u8]| self.rules.is_missing(text, false) && text != self.rules.missing[0];
+                    let is_other_token = |text: &[u8]| {
+                        self.rules.is_missing(text, false) && text != self.rules.missing[0]
+                    };
                     let is_wrapped = |text: &[u8]| self.rules.unwrap(text).0 != text;
-                    let odd = fields.iter().find(|text| is_wrapped(text.as_bytes()) || is_other_token(text.as_bytes()));
+                    let odd = fields.iter().find(|text| {
+                        is_wrapped(text.as_bytes()) || is_other_token(text.as_bytes())
+                    });
                     assert_eq!(odd, None, "{level:?}, round {round}, {reader:?}");
                 }
                 if self.usage != Usage::None && round + 1 == rounds {
                     let sound = (0..rows.len()).filter(|row| !found.contains(row));
-                    let column = Decoded { level, reader, validator: &validator, place, data: &data, fields: &fields };
+                    let column = Decoded {
+                        level,
+                        reader,
+                        validator: &validator,
+                        place,
+                        data: &data,
+                        fields: &fields,
+                    };
                     column.compare(sound.collect(), &mut observations);
                 }
             }
             last.scalar_fields = observations.scalar_fields;
-            last.proven_by_masks = (0..self.readers.len()).map(|place| validator.is_proven(place)).collect();
+            last.proven_by_masks = (0..self.readers.len())
+                .map(|place| validator.is_proven(place))
+                .collect();
         }
         last
     }
@@ -106,9 +160,15 @@ struct Decoded<'a> {
 }
 
 impl Decoded<'_> {
-    /// Decodes a few of the `sound` rows and then the others, so that both ways of grouping rows are used.
+    /// Decodes a few of the `sound` rows and then the others, so that both ways of grouping rows
+    /// are used.
     fn compare(&self, sound: Vec<usize>, observations: &mut Observations) {
-        let Self { level, reader, place, .. } = *self;
+        let Self {
+            level,
+            reader,
+            place,
+            ..
+        } = *self;
         let rows = 0..self.fields.len();
         let budget = Budget::unlimited();
         let arena = Arena::new(&budget);
@@ -122,10 +182,18 @@ impl Decoded<'_> {
                 .filter(|&&row| step == 1 || row >= 64)
                 .step_by(step)
                 .for_each(|&row| bits::set(&mut wanted, row, true));
-            let Some(out) = slots.slot(0, reader.physical_type()).unwrap().decode_target(&wanted) else { continue };
+            let Some(out) = slots
+                .slot(0, reader.physical_type())
+                .unwrap()
+                .decode_target(&wanted)
+            else {
+                continue;
+            };
             let fields = self.validator.index().fields(self.data, place, &rows);
             if reader.physical_type() == PhysicalType::Bytes {
-                reader.decode_bytes(level, fields, (&mut buffer, 0), out, observations).unwrap();
+                reader
+                    .decode_bytes(level, fields, (&mut buffer, 0), out, observations)
+                    .unwrap();
             } else {
                 reader.decode_column(level, fields, out, observations);
             }
@@ -141,7 +209,11 @@ impl Decoded<'_> {
                 Some(Read::Text(..)) => continue,
             };
             // As text, so that the sign of a zero counts.
-            assert_eq!(format!("{:?}", column.cell(row)), format!("{expected:?}"), "{field:?}, {level:?}, {reader:?}");
+            assert_eq!(
+                format!("{:?}", column.cell(row)),
+                format!("{expected:?}"),
+                "{field:?}, {level:?}, {reader:?}"
+            );
         }
     }
 }
@@ -151,15 +223,24 @@ fn words(words: &str) -> Option<Vec<String>> {
 }
 
 fn with_format(format: &str) -> Dialect {
-    Dialect { date_format: Some(format.into()), ..Dialect::default() }
+    Dialect {
+        date_format: Some(format.into()),
+        ..Dialect::default()
+    }
 }
 
 /// A dialect, a type, and a pattern for text that is often a value of that type.
 fn spellings() -> Vec<(Dialect, DataType, String)> {
     use DataType::*;
     let plain = Dialect::default;
-    let comma = || Dialect { decimal: Some(','), ..plain() };
-    let zoned = |dialect| Dialect { utc_offset: Some("-03:30".into()), ..dialect };
+    let comma = || Dialect {
+        decimal: Some(','),
+        ..plain()
+    };
+    let zoned = |dialect| Dialect {
+        utc_offset: Some("-03:30".into()),
+        ..dialect
+    };
     let integer = "-?[1-9][0-9]{0,3}|-?[0-9]{1,10}|-?[1-9][0-9]{14,19}|-?922337203685477580[78]|-?12[789]|25[56]";
     let short = "-?[1-9]?[0-9]?\\.[0-9]{0,3}|-?[0-9]{1,4}";
     let long = "-?[0-9]{0,3}\\.[0-9]{5,24}|-?[1-9][0-9]{7,17}(\\.[05]0{0,3})?|[0-9]\\.[0-9]{0,16}[eE][-+]?[0-9]{1,3}";
@@ -174,19 +255,43 @@ fn spellings() -> Vec<(Dialect, DataType, String)> {
     let mut all = vec![
         (plain(), Bool, "true|false|True".into()),
         (
-            Dialect { true_words: words("Y|yes|certainly"), false_words: words("N|0"), ..plain() },
+            Dialect {
+                true_words: words("Y|yes|certainly"),
+                false_words: words("N|0"),
+                ..plain()
+            },
             Bool,
             "Y|yes|certainly|N|0".into(),
         ),
-        (plain(), Uuid, "[0-9a-f]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-f]{12}".into()),
+        (
+            plain(),
+            Uuid,
+            "[0-9a-f]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-f]{12}".into(),
+        ),
         (plain(), String, "[a-c é]{0,12}|NA?".into()),
         (plain(), Date, iso.clone()),
-        (with_format("%d.%m.%Y"), Date, format!("{small}\\.{small}\\.{year}|{iso}")),
-        (with_format("%m/%d/%Y"), Date, format!("{small}/{small}/{year}")),
-        (with_format("%Y/%m/%d"), Date, format!("{year}/{small}/{small}")),
+        (
+            with_format("%d.%m.%Y"),
+            Date,
+            format!("{small}\\.{small}\\.{year}|{iso}"),
+        ),
+        (
+            with_format("%m/%d/%Y"),
+            Date,
+            format!("{small}/{small}/{year}"),
+        ),
+        (
+            with_format("%Y/%m/%d"),
+            Date,
+            format!("{year}/{small}/{small}"),
+        ),
         (with_format("%Y-%d-%m"), Date, iso.clone()),
         (
-            Dialect { thousands: Some(','), plus_signs: Some(true), ..plain() },
+            Dialect {
+                thousands: Some(','),
+                plus_signs: Some(true),
+                ..plain()
+            },
             Int64,
             "[-+]?[0-9]{1,3}(,[0-9]{3})?".into(),
         ),
@@ -194,26 +299,61 @@ fn spellings() -> Vec<(Dialect, DataType, String)> {
         (comma(), Float64, long.replace("\\.", ",")),
     ];
     for data_type in [Int8, UInt8, Int32, UInt32, Int64, UInt64] {
-        all.extend([(plain(), data_type, integer.into()), (plain(), data_type, "-?[1-9][0-9]?".into())]);
+        all.extend([
+            (plain(), data_type, integer.into()),
+            (plain(), data_type, "-?[1-9][0-9]?".into()),
+        ]);
     }
-    for data_type in [Float16, Float32, Float64, Float64, Decimal(5, 2), Decimal(3, 3), Decimal(38, 9), Decimal(38, 20)]
-    {
-        all.extend([(plain(), data_type, short.into()), (plain(), data_type, long.into())]);
+    for data_type in [
+        Float16,
+        Float32,
+        Float64,
+        Float64,
+        Decimal(5, 2),
+        Decimal(3, 3),
+        Decimal(38, 9),
+        Decimal(38, 20),
+    ] {
+        all.extend([
+            (plain(), data_type, short.into()),
+            (plain(), data_type, long.into()),
+        ]);
     }
-    for tick in [Resolution::Seconds, Resolution::Millis, Resolution::Micros, Resolution::Nanos] {
+    for tick in [
+        Resolution::Seconds,
+        Resolution::Millis,
+        Resolution::Micros,
+        Resolution::Nanos,
+    ] {
         all.extend([
             (plain(), Time(tick), clock.into()),
             (plain(), LocalDateTime(tick), format!("{iso}[ T]{clock}")),
-            (plain(), LocalDateTime(tick), "20[0-9]{2}-0[1-9]-[12][0-9] 1[0-9]:30:00\\.[0-9]{3}".into()),
+            (
+                plain(),
+                LocalDateTime(tick),
+                "20[0-9]{2}-0[1-9]-[12][0-9] 1[0-9]:30:00\\.[0-9]{3}".into(),
+            ),
             (plain(), DateTime(tick), format!("{iso}[ T]{clock}{zone}")),
-            (zoned(plain()), DateTime(tick), format!("{iso} {clock}{zone}?")),
+            (
+                zoned(plain()),
+                DateTime(tick),
+                format!("{iso} {clock}{zone}?"),
+            ),
             (
                 with_format("%Y-%m-%d"),
                 DateTime(tick),
                 "20[0-9]{2}-0[1-9]-[12][0-9] 1[0-9]:30:00\\.[0-9]{5,6}\\+00".into(),
             ),
-            (with_format("%m/%d/%Y"), LocalDateTime(tick), format!("{small}/{small}/{year}{loose_clock}")),
-            (zoned(with_format("%Y-%m-%d")), DateTime(tick), format!("{year}-{small}-{small}{loose_clock}")),
+            (
+                with_format("%m/%d/%Y"),
+                LocalDateTime(tick),
+                format!("{small}/{small}/{year}{loose_clock}"),
+            ),
+            (
+                zoned(with_format("%Y-%m-%d")),
+                DateTime(tick),
+                format!("{year}-{small}-{small}{loose_clock}"),
+            ),
         ]);
     }
     all
@@ -236,8 +376,23 @@ impl Damage {
             (any::<Pick>(), character()).prop_map(|(at, character)| Self::Replace(at, character)),
             (any::<Pick>(), character()).prop_map(|(at, character)| Self::Insert(at, character)),
             any::<Pick>().prop_map(Self::Remove),
-            select(&["", "NA", "N", "NAN", "NULL", "-9", "-99", "not known", "not know", "-", ".", "-."][..])
-                .prop_map(Self::Become),
+            select(
+                &[
+                    "",
+                    "NA",
+                    "N",
+                    "NAN",
+                    "NULL",
+                    "-9",
+                    "-99",
+                    "not known",
+                    "not know",
+                    "-",
+                    ".",
+                    "-."
+                ][..]
+            )
+            .prop_map(Self::Become),
             Just(Self::Quote),
         ]
     }
@@ -279,7 +434,8 @@ fn cases() -> impl Strategy<Value = Case> {
                 trim: Some(switches[1]),
                 ..dialect
             };
-            let values = prop::collection::vec(prop::string::string_regex(&pattern).unwrap(), 1..70);
+            let values =
+                prop::collection::vec(prop::string::string_regex(&pattern).unwrap(), 1..70);
             let damage = prop::collection::vec((any::<Pick>(), Damage::any()), 0..12);
             (values, damage).prop_map(move |(values, damage)| Case {
                 dialect: dialect.clone(),
@@ -326,7 +482,10 @@ proptest! {
 
 #[test]
 fn a_fault_is_found_at_every_position_of_a_block_and_across_strips() {
-    let dialect = Dialect { missing: words("NA|"), ..Dialect::default() };
+    let dialect = Dialect {
+        missing: words("NA|"),
+        ..Dialect::default()
+    };
     let columns = [
         (DataType::String, Role::Declared, false),
         (DataType::Int64, Role::Inferred, true),
@@ -349,19 +508,38 @@ fn a_fault_is_found_at_every_position_of_a_block_and_across_strips() {
         (2, "1.2.3"),
         (2, "."),
         (2, "-.x"),
-        (2, "0.123456789012345678901234567890123456789012345678901234567890123456789x"),
+        (
+            2,
+            "0.123456789012345678901234567890123456789012345678901234567890123456789x",
+        ),
         (3, "2147483648"),
         (3, "NA"),
         (3, ""),
     ];
     let sound_row = |row: usize| {
-        ["ab", ["12", "NA", "\"3\""][row % 3], ["-1.5", "", ".5"][row % 3], "7"].map(String::from).to_vec()
+        [
+            "ab",
+            ["12", "NA", "\"3\""][row % 3],
+            ["-1.5", "", ".5"][row % 3],
+            "7",
+        ]
+        .map(String::from)
+        .to_vec()
     };
-    for (level, line_end) in Level::available().into_iter().flat_map(|level| [(level, "\n"), (level, "\r\n")]) {
-        let table = Table { line_end, ..Table::new(&dialect, &columns, Usage::None) };
+    for (level, line_end) in Level::available()
+        .into_iter()
+        .flat_map(|level| [(level, "\n"), (level, "\r\n")])
+    {
+        let table = Table {
+            line_end,
+            ..Table::new(&dialect, &columns, Usage::None)
+        };
         let mut rows: Vec<Vec<String>> = (0..400).map(sound_row).collect();
         let clean = table.compare(level, &rows, 1);
-        assert_eq!((clean.faults, clean.proven_by_masks), (0, vec![level.deposits_quickly(); 4]));
+        assert_eq!(
+            (clean.faults, clean.proven_by_masks),
+            (0, vec![level.deposits_quickly(); 4])
+        );
         // The first strip of the masks ends at byte 4032, and that of the structure at byte 4096.
         let mut bytes = 0;
         let before_edge = rows.iter().take_while(|row| {
@@ -372,7 +550,11 @@ fn a_fault_is_found_at_every_position_of_a_block_and_across_strips() {
         for shift in 0..130 {
             rows[0][0] = "x".repeat(1 + shift);
             for (index, &(place, fault)) in faults.iter().enumerate() {
-                let row = if shift % 32 == 0 { [0, rows.len() - 1][index % 2] } else { near_edge };
+                let row = if shift % 32 == 0 {
+                    [0, rows.len() - 1][index % 2]
+                } else {
+                    near_edge
+                };
                 let sound = std::mem::replace(&mut rows[row][place], fault.into());
                 assert_eq!(table.compare(level, &rows, 1).faults, 1, "{fault}");
                 rows[row][place] = sound;
@@ -384,9 +566,22 @@ fn a_fault_is_found_at_every_position_of_a_block_and_across_strips() {
 #[test]
 fn every_short_ending_of_a_number_is_judged_as_the_plain_reader_does() {
     let alphabet = b"029-+.ex";
-    let endings = (0..=4).flat_map(|len| (0..8usize.pow(len)).map(move |n| (0..len).map(move |at| n >> (3 * at) & 7)));
-    let endings: Vec<String> = endings.map(|ending| ending.map(|at| char::from(alphabet[at])).collect()).collect();
-    let starts = ["", "-", "1.5", "9.9e", "99999999e", "123456789012", "9999999999999999", "0.123456789012345678"];
+    let endings = (0..=4).flat_map(|len| {
+        (0..8usize.pow(len)).map(move |n| (0..len).map(move |at| n >> (3 * at) & 7))
+    });
+    let endings: Vec<String> = endings
+        .map(|ending| ending.map(|at| char::from(alphabet[at])).collect())
+        .collect();
+    let starts = [
+        "",
+        "-",
+        "1.5",
+        "9.9e",
+        "99999999e",
+        "123456789012",
+        "9999999999999999",
+        "0.123456789012345678",
+    ];
     let types = [
         DataType::Int8,
         DataType::UInt16,
@@ -395,14 +590,25 @@ fn every_short_ending_of_a_number_is_judged_as_the_plain_reader_does() {
         DataType::Float16,
         DataType::Float64,
     ];
-    for (start, data_type) in starts.into_iter().flat_map(|start| types.map(|data_type| (start, data_type))) {
-        let columns = [(data_type, Role::Declared, false), (data_type, Role::Inferred, true)];
+    for (start, data_type) in starts
+        .into_iter()
+        .flat_map(|start| types.map(|data_type| (start, data_type)))
+    {
+        let columns = [
+            (data_type, Role::Declared, false),
+            (data_type, Role::Inferred, true),
+        ];
         let table = Table::new(&Dialect::default(), &columns, Usage::Values);
         // The valid half of the rows makes the slots widen.
-        let valid =
-            endings.iter().filter(|ending| table.readers[1].check(format!("{start}{ending}").as_bytes()).is_ok());
+        let valid = endings.iter().filter(|ending| {
+            table.readers[1]
+                .check(format!("{start}{ending}").as_bytes())
+                .is_ok()
+        });
         let texts = endings.iter().chain(valid.cycle().take(endings.len()));
-        let rows: Vec<Vec<String>> = texts.map(|ending| vec![format!("{start}{ending}"); 2]).collect();
+        let rows: Vec<Vec<String>> = texts
+            .map(|ending| vec![format!("{start}{ending}"); 2])
+            .collect();
         table.compare(Level::best(), &rows, 4);
     }
 }
@@ -412,33 +618,70 @@ fn common_spellings_stay_on_the_vector_path() {
     use DataType::*;
     let nanos = Resolution::Nanos;
     let plain = Dialect::default;
-    let trimmed = Dialect { trim: Some(true), ..plain() };
+    let trimmed = Dialect {
+        trim: Some(true),
+        ..plain()
+    };
     for (dialect, data_type, texts) in [
-        (plain(), Int64, "7|-12|\"345\"|1234567890123|-9223372036854775808|NA|"),
+        (
+            plain(),
+            Int64,
+            "7|-12|\"345\"|1234567890123|-9223372036854775808|NA|",
+        ),
         (trimmed, Int64, " 7| -12| NA"),
         (plain(), Float64, ".097|-89.23450472|12|\"1.5\"|NA"),
         (plain(), Float32, "0.1|-2.75"),
         (plain(), Decimal(12, 2), "19.99|-3|.5"),
-        (Dialect { decimal: Some(','), ..plain() }, Float64, "\"1,5\"|2"),
+        (
+            Dialect {
+                decimal: Some(','),
+                ..plain()
+            },
+            Float64,
+            "\"1,5\"|2",
+        ),
         (plain(), Bool, "true|false|\"true\"|NA"),
         (plain(), String, "oslo|\"rio, de janeiro\"|NA|ü"),
         (plain(), Date, "2024-02-29|\"1999-12-31\"|NA"),
         (with_format("%d.%m.%Y"), Date, "31.12.2024|01.02.1999"),
-        (with_format("%m/%d/%Y"), LocalDateTime(nanos), "1/2/2024 3:04 PM|12/31/2024 23:59:59"),
+        (
+            with_format("%m/%d/%Y"),
+            LocalDateTime(nanos),
+            "1/2/2024 3:04 PM|12/31/2024 23:59:59",
+        ),
         (plain(), Time(nanos), "12:30:59|00:00:00.25"),
-        (plain(), DateTime(Resolution::Micros), "2024-03-01T12:00:00Z|2024-03-01T12:00:00.5-03:30"),
-        (with_format("%Y-%m-%d"), DateTime(nanos), "2024-03-01 12:00:00.123456+00|2024-03-01 12:00:00.1+00"),
+        (
+            plain(),
+            DateTime(Resolution::Micros),
+            "2024-03-01T12:00:00Z|2024-03-01T12:00:00.5-03:30",
+        ),
+        (
+            with_format("%Y-%m-%d"),
+            DateTime(nanos),
+            "2024-03-01 12:00:00.123456+00|2024-03-01 12:00:00.1+00",
+        ),
     ] {
         let table = Table::new(
-            &Dialect { missing: words("NA|"), ..dialect },
+            &Dialect {
+                missing: words("NA|"),
+                ..dialect
+            },
             &[(data_type, Role::Inferred, true)],
             Usage::Values,
         );
-        let rows: Vec<Vec<std::string::String>> =
-            texts.split('|').cycle().take(200).map(|text| vec![text.into()]).collect();
+        let rows: Vec<Vec<std::string::String>> = texts
+            .split('|')
+            .cycle()
+            .take(200)
+            .map(|text| vec![text.into()])
+            .collect();
         for level in Level::available() {
             let round = table.compare(level, &rows, ROUNDS);
-            assert_eq!((round.faults, round.scalar_fields), (0, 0), "{texts}, {level:?}");
+            assert_eq!(
+                (round.faults, round.scalar_fields),
+                (0, 0),
+                "{texts}, {level:?}"
+            );
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Validates one column of a batch: in slots, then what is left in lanes, and what is left of that with the plain reader.
+//! Validates one column of a batch: in slots, then what is left in lanes, and what is left of that
+//! with the plain reader.
 
 use tamis_core::{bits, simd::Level};
 
@@ -13,13 +14,15 @@ use crate::csv::Fields;
 /// A wider slot is tried once the present one has missed more than one value in so many.
 const MISSES_TO_WIDEN: usize = 16;
 
-/// The batches for which a column goes straight to the lanes, after the widest slot has missed most of its rows.
+/// The batches for which a column goes straight to the lanes, after the widest slot has missed most
+/// of its rows.
 const RESTING_BATCHES: u8 = 32;
 
 /// The first tier of integers whose slots hold more than [`EXACT_DIGITS`].
 const LONG_INTEGER_TIER: u8 = 2;
 
-/// What one worker has learnt of a column. It decides only the speed of later batches, never their result.
+/// What one worker has learnt of a column. It decides only the speed of later batches, never their
+/// result.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TierState {
     tier: u8,
@@ -41,7 +44,8 @@ pub struct ColumnBatch<'a> {
 
 /// What the validation of a column has found, apart from its faults.
 pub struct Outcome {
-    /// Whether no field has quotes or spaces around it, and each missing value is the dialect's first token.
+    /// Whether no field has quotes or spaces around it, and each missing value is the dialect's
+    /// first token.
     pub is_bare: bool,
     /// Whether it may have an integer that a float cannot hold.
     pub may_have_long_integer: bool,
@@ -63,7 +67,10 @@ impl ColumnBatch<'_> {
     }
 
     fn slot_quote(&self, state: TierState) -> Option<u8> {
-        self.reader.rules.quote.filter(|_| state.expects_quotes && !self.fields.may_have.stray_quotes)
+        self.reader
+            .rules
+            .quote
+            .filter(|_| state.expects_quotes && !self.fields.may_have.stray_quotes)
     }
 
     /// The first step, for some words of rows. It marks those that need the second.
@@ -74,7 +81,11 @@ impl ColumnBatch<'_> {
             return;
         }
         let tokens = &reader.rules.missing;
-        let is_empty_missing = if self.is_copied { tokens[0].is_empty() } else { tokens.iter().any(Vec::is_empty) };
+        let is_empty_missing = if self.is_copied {
+            tokens[0].is_empty()
+        } else {
+            tokens.iter().any(Vec::is_empty)
+        };
         let tile = Tile {
             fields: self.fields,
             first_word,
@@ -85,8 +96,8 @@ impl ColumnBatch<'_> {
         slots::validate(self.level, reader.syntax, &reader.rules, tile, undecided);
     }
 
-    /// The second step, for the `undecided` rows of the whole batch. It sets the bit in `faulty` of each that is at
-    /// fault; those bits must be clear.
+    /// The second step, for the `undecided` rows of the whole batch. It sets the bit in `faulty` of
+    /// each that is at fault; those bits must be clear.
     pub fn validate_rest(
         &self,
         state: &mut TierState,
@@ -94,13 +105,20 @@ impl ColumnBatch<'_> {
         faulty: &mut [u64],
         observations: &mut Observations,
     ) -> Outcome {
-        let Self { level, reader, fields, .. } = *self;
+        let Self {
+            level,
+            reader,
+            fields,
+            ..
+        } = *self;
         let rules = &*reader.rules;
         let used_slots = self.uses_slots(*state);
         let slots_had_quotes = used_slots && self.slot_quote(*state).is_some();
         let is_integer = matches!(reader.syntax, Syntax::Integer(_));
         let mut outcome = Outcome {
-            is_bare: self.is_copied && !slots_had_quotes && !(used_slots && reader.slots_pass_other_tokens),
+            is_bare: self.is_copied
+                && !slots_had_quotes
+                && !(used_slots && reader.slots_pass_other_tokens),
             may_have_long_integer: is_integer && state.tier >= LONG_INTEGER_TIER,
         };
         let mut misses = Misses::default();
@@ -122,13 +140,19 @@ impl ColumnBatch<'_> {
                 observations.scalar_fields += u64::from(unknown.count_ones());
                 if outcome.is_bare {
                     let other_tokens = missing & !lanes.holding(&rules.missing[0]);
-                    outcome.is_bare = (lanes.quoted | lanes.spaced) & group.lanes() | other_tokens == 0;
+                    outcome.is_bare =
+                        (lanes.quoted | lanes.spaced) & group.lanes() | other_tokens == 0;
                 }
                 if is_integer && present != 0 {
-                    outcome.may_have_long_integer |= lanes.longer_than(EXACT_DIGITS.into()) & present & !faults != 0;
+                    outcome.may_have_long_integer |=
+                        lanes.longer_than(EXACT_DIGITS.into()) & present & !faults != 0;
                 }
                 let missed = present & !faults & !lanes.spaced;
-                let unlike = if slots_had_quotes { !lanes.quoted } else { lanes.quoted };
+                let unlike = if slots_had_quotes {
+                    !lanes.quoted
+                } else {
+                    lanes.quoted
+                };
                 misses.alike += (missed & !unlike).count_ones() as usize;
                 misses.unlike += (missed & unlike).count_ones() as usize;
                 misses.all += (group.lanes() & !faults).count_ones() as usize;

@@ -19,8 +19,8 @@ pub struct WrittenColumn<'a> {
     pub place: usize,
     /// Whether each value is spelled as the strict dialect spells it.
     pub strict: bool,
-    /// Whether, besides, no field is quoted or padded, or would need quotes. Unless the column is text, each missing
-    /// value is then the dialect's first token.
+    /// Whether, besides, no field is quoted or padded, or would need quotes. Unless the column is
+    /// text, each missing value is then the dialect's first token.
     pub bare: bool,
 }
 
@@ -31,19 +31,29 @@ impl<'a> WrittenColumn<'a> {
         Some(self.fields.get(row)).filter(|&text| *text != *self.reader.rules().missing[0])
     }
 
-    /// A field of any column that is not text, as the strict dialect spells it, or `None` if it is missing.
+    /// A field of any column that is not text, as the strict dialect spells it, or `None` if it is
+    /// missing.
     #[inline]
-    pub fn strict_value<'s>(&'s self, row: usize, scratch: &'s mut Buffer<u8>) -> Result<Option<&'s [u8]>> {
+    pub fn strict_value<'s>(
+        &'s self,
+        row: usize,
+        scratch: &'s mut Buffer<u8>,
+    ) -> Result<Option<&'s [u8]>> {
         let rules = self.reader.rules();
         let (text, quoted) = rules.unwrap(self.fields.get(row));
         if rules.is_missing(text, quoted) {
             return Ok(None);
         }
         if self.strict {
-            return Ok(Some(if rules.trim { rules.trimmed(text) } else { text }));
+            return Ok(Some(if rules.trim {
+                rules.trimmed(text)
+            } else {
+                text
+            }));
         }
         scratch.clear();
-        self.reader.write_strict(text, scratch.room(text.len() + MAX_GROWTH)?);
+        self.reader
+            .write_strict(text, scratch.room(text.len() + MAX_GROWTH)?);
         Ok(Some(scratch))
     }
 }

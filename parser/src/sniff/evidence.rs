@@ -12,8 +12,10 @@ use crate::{
 };
 
 /// What may stand for a gap.
-pub const TOKENS: [&str; 16] =
-    ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "Null", "NaN", "nan", "None", "<NA>", "NaT", "\\N", "na", "NAN"];
+pub const TOKENS: [&str; 16] = [
+    "", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "Null", "NaN", "nan", "None", "<NA>", "NaT",
+    "\\N", "na", "NAN",
+];
 
 /// For false, and for true.
 pub const BOOL_WORDS: [[&str; 3]; 2] = [["false", "False", "FALSE"], ["true", "True", "TRUE"]];
@@ -105,10 +107,16 @@ impl TypeObservations {
 
     /// Takes in a field as it stands in the file. `given` holds what the user has settled.
     pub fn observe(&mut self, field: &[u8], given: &Rules, may_trim: bool) {
-        let bare = if may_trim { given.trimmed(field) } else { field };
+        let bare = if may_trim {
+            given.trimmed(field)
+        } else {
+            field
+        };
         let (inner, quoted) = given.unwrap(bare);
         self.padded |= bare.len() < field.len();
-        let token = (inner.len() <= 4).then(|| TOKENS.iter().position(|token| token.as_bytes() == inner)).flatten();
+        let token = (inner.len() <= 4)
+            .then(|| TOKENS.iter().position(|token| token.as_bytes() == inner))
+            .flatten();
         match token {
             _ if !inner.is_empty() && given.missing.iter().any(|token| token == inner) => {
                 self.given_token[usize::from(quoted)] = true
@@ -117,7 +125,11 @@ impl TypeObservations {
             Some(token) => self.tokens |= 1 << token,
             None if self.is_text() => {}
             None => {
-                let text = if may_trim { given.trimmed(inner) } else { inner };
+                let text = if may_trim {
+                    given.trimmed(inner)
+                } else {
+                    inner
+                };
                 self.padded_in_quotes |= text.len() < inner.len();
                 self.observe_value(text, given);
                 if self.is_text() && self.has_values {
@@ -131,12 +143,17 @@ impl TypeObservations {
 
     fn observe_value(&mut self, text: &[u8], given: &Rules) {
         let is_given_word = || given.bool_words.iter().flatten().any(|word| word == text);
-        match BOOL_WORDS.as_flattened().iter().position(|word| !self.not_bool && word.as_bytes() == text) {
+        match BOOL_WORDS
+            .as_flattened()
+            .iter()
+            .position(|word| !self.not_bool && word.as_bytes() == text)
+        {
             Some(word) => self.bool_words |= 1 << word,
             None => self.not_bool = self.not_bool || !is_given_word(),
         }
         // `12:30` alone is as often a score or a duration.
-        self.not_time = self.not_time || text.len() < 8 || !matches!(strict::time(text), Some((_, [])));
+        self.not_time =
+            self.not_time || text.len() < 8 || !matches!(strict::time(text), Some((_, [])));
         self.not_uuid = self.not_uuid || strict::decode_bytes(text, DataType::Uuid, drop).is_none();
         self.observe_number(given.without_plus(text), given);
         if self.may_be_moment() {
@@ -145,16 +162,26 @@ impl TypeObservations {
     }
 
     fn observe_number(&mut self, text: &[u8], given: &Rules) {
-        let unmarked = text.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+-".contains(byte));
+        let unmarked = text
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+-".contains(byte));
         self.marked |= !unmarked;
         let (mut scratch, mut shared) = (Scratch::default(), None);
-        for (numbers, (decimal, thousands)) in
-            self.numbers.iter_mut().zip(STYLES).filter(|(numbers, _)| !numbers.refuted)
+        for (numbers, (decimal, thousands)) in self
+            .numbers
+            .iter_mut()
+            .zip(STYLES)
+            .filter(|(numbers, _)| !numbers.refuted)
         {
             // The plain style stands for the user's own, if that has a thousands mark.
-            let (decimal, thousands) =
-                if given.thousands.is_some() { (given.decimal, given.thousands) } else { (decimal, thousands) };
-            let seen = shared.unwrap_or_else(|| Numbers::of(lenient::number(text, decimal, thousands, &mut scratch)));
+            let (decimal, thousands) = if given.thousands.is_some() {
+                (given.decimal, given.thousands)
+            } else {
+                (decimal, thousands)
+            };
+            let seen = shared.unwrap_or_else(|| {
+                Numbers::of(lenient::number(text, decimal, thousands, &mut scratch))
+            });
             shared = unmarked.then_some(seen);
             numbers.merge(&seen);
         }
@@ -164,13 +191,19 @@ impl TypeObservations {
         let mut moment = Moment::strict(text);
         if moment.is_none() {
             self.needs_format = true;
-            // Each of our formats has a day, a month and four digits of a year. Parsing is slow to say no.
-            let may_be_date = text.len() >= 8 && text.windows(4).any(|year| year.iter().all(u8::is_ascii_digit));
+            // Each of our formats has a day, a month and four digits of a year. Parsing is slow to
+            // say no.
+            let may_be_date = text.len() >= 8
+                && text
+                    .windows(4)
+                    .any(|year| year.iter().all(u8::is_ascii_digit));
             for (index, format) in DATE_FORMATS.iter().enumerate() {
                 let format = given
                     .date_format
                     .as_deref()
-                    .map_or(may_be_date.then_some(*format), |given| (index == 0).then_some(given));
+                    .map_or(may_be_date.then_some(*format), |given| {
+                        (index == 0).then_some(given)
+                    });
                 let read = format
                     .filter(|_| self.refuted_formats >> index & 1 == 0)
                     .and_then(|format| Moment::formatted(text, format));
@@ -181,7 +214,12 @@ impl TypeObservations {
         if let Some(moment) = moment {
             self.moments[usize::from(moment.nanos.is_some())
                 + usize::from(moment.nanos.is_some() && moment.offset.is_some())] = true;
-            let offset = i128::from(given.utc_offset.filter(|_| moment.offset.is_none()).unwrap_or(0)) * 1_000_000_000;
+            let offset = i128::from(
+                given
+                    .utc_offset
+                    .filter(|_| moment.offset.is_none())
+                    .unwrap_or(0),
+            ) * 1_000_000_000;
             self.beyond_nanos |= i64::try_from(moment.since_1970() - offset).is_err();
             self.finer_than_micros |= moment.since_1970() % 1000 != 0;
         }
@@ -194,7 +232,10 @@ impl TypeObservations {
         self.quoted_tokens |= later.quoted_tokens;
         self.bool_words |= later.bool_words;
         self.refuted_formats |= later.refuted_formats;
-        self.numbers.iter_mut().zip(&later.numbers).for_each(|(numbers, later)| numbers.merge(later));
+        self.numbers
+            .iter_mut()
+            .zip(&later.numbers)
+            .for_each(|(numbers, later)| numbers.merge(later));
         self.moments
             .iter_mut()
             .zip(later.moments)
@@ -222,10 +263,15 @@ impl Numbers {
     fn of(text: Option<&[u8]>) -> Self {
         let finite = |digits: &Digits<'_>| {
             (!digits.exponent && digits.whole.len() < 300)
-                || text.and_then(|text| strict::float(text, FloatWidth::Double)).is_some()
+                || text
+                    .and_then(|text| strict::float(text, FloatWidth::Double))
+                    .is_some()
         };
         let Some(digits) = text.and_then(Digits::of).filter(finite) else {
-            return Self { refuted: true, ..Self::default() };
+            return Self {
+                refuted: true,
+                ..Self::default()
+            };
         };
         Self {
             refuted: false,
@@ -234,7 +280,9 @@ impl Numbers {
             exponent: digits.exponent,
             beyond_floats: digits.is_beyond_floats(),
             beyond_int64: digits.whole.len() > 18
-                && text.and_then(strict::integer).is_none_or(|int| i64::try_from(int).is_err()),
+                && text
+                    .and_then(strict::integer)
+                    .is_none_or(|int| i64::try_from(int).is_err()),
             whole_digits: digits.whole.len(),
             fraction_digits: digits.fraction.map_or(0, <[u8]>::len),
         }
@@ -254,10 +302,23 @@ impl Numbers {
     /// The type that holds every one of them without loss.
     pub fn data_type(&self) -> Option<DataType> {
         match self {
-            Self { refuted: true, .. } | Self { leading_zero: true, .. } => None,
-            Self { real: false, beyond_int64: false, .. } => Some(DataType::Int64),
-            Self { real: true, beyond_floats: false, .. } => Some(DataType::Float64),
-            Self { exponent: false, .. } if self.whole_digits + self.fraction_digits <= 38 => {
+            Self { refuted: true, .. }
+            | Self {
+                leading_zero: true, ..
+            } => None,
+            Self {
+                real: false,
+                beyond_int64: false,
+                ..
+            } => Some(DataType::Int64),
+            Self {
+                real: true,
+                beyond_floats: false,
+                ..
+            } => Some(DataType::Float64),
+            Self {
+                exponent: false, ..
+            } if self.whole_digits + self.fraction_digits <= 38 => {
                 Some(DataType::Decimal(38, self.fraction_digits as u8))
             }
             _ => None,

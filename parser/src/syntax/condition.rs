@@ -5,7 +5,8 @@ use std::sync::Arc;
 use tamis_core::{Error, Result, error::excerpt, name::RESERVED, types::DataType, value::Value};
 use tamis_vm::{
     condition::{
-        Condition, Connective, MAX_DEPTH, MAX_MEMBERS, PatternKind, Predicate, Spanned, TOO_DEEP, TOO_MANY_MEMBERS,
+        Condition, Connective, MAX_DEPTH, MAX_MEMBERS, PatternKind, Predicate, Spanned, TOO_DEEP,
+        TOO_MANY_MEMBERS,
     },
     literal::{Literal, Number},
 };
@@ -14,13 +15,19 @@ use super::lexer::{Lexer, Token, moment};
 use crate::field::strict;
 
 pub fn parse_condition(text: &str) -> Result<Condition> {
-    let mut parser = Parser { lexer: Lexer::new(text)?, depth: 0 };
+    let mut parser = Parser {
+        lexer: Lexer::new(text)?,
+        depth: 0,
+    };
     let condition = parser.chain(Connective::Or)?;
     parser.end("`and`, `or` or the end").map(|()| condition)
 }
 
 pub fn parse_literal(text: &str) -> Result<Literal> {
-    let mut parser = Parser { lexer: Lexer::new(text)?, depth: 0 };
+    let mut parser = Parser {
+        lexer: Lexer::new(text)?,
+        depth: 0,
+    };
     let literal = parser.literal()?;
     parser.end("the end of the literal").map(|()| literal.0)
 }
@@ -36,11 +43,19 @@ impl Parser {
             Token::End => "the end".into(),
             _ => excerpt(self.lexer.current_text().as_bytes(), 40),
         };
-        let report = self.lexer.refuse(format_args!("expected {what}, found {found}"));
+        let report = self
+            .lexer
+            .refuse(format_args!("expected {what}, found {found}"));
         match &self.lexer.token {
-            Token::Word(_) | Token::Name(_) if what.contains("literal") => report.help("text goes in single quotes"),
-            Token::Word(_) => report.help("a name with spaces, or that is a keyword, goes in double quotes"),
-            Token::Operator(_) if what.contains("`and`") => report.help("for a range, write x between a and b"),
+            Token::Word(_) | Token::Name(_) if what.contains("literal") => {
+                report.help("text goes in single quotes")
+            }
+            Token::Word(_) => {
+                report.help("a name with spaces, or that is a keyword, goes in double quotes")
+            }
+            Token::Operator(_) if what.contains("`and`") => {
+                report.help("for a range, write x between a and b")
+            }
             Token::Literal(Literal::Other(Value::Time(_))) => {
                 report.help("join a date and its time with T: 2024-03-01T12:00:00")
             }
@@ -50,7 +65,11 @@ impl Parser {
     }
 
     fn end(&self, expected: &str) -> Result<()> {
-        if self.lexer.token == Token::End { Ok(()) } else { Err(self.expected(expected)) }
+        if self.lexer.token == Token::End {
+            Ok(())
+        } else {
+            Err(self.expected(expected))
+        }
     }
 
     /// Whether the token is this keyword or mark.
@@ -63,20 +82,36 @@ impl Parser {
     }
 
     fn takes(&mut self, wanted: &str) -> Result<bool> {
-        if self.sees(wanted) { self.lexer.advance().map(|_| true) } else { Ok(false) }
+        if self.sees(wanted) {
+            self.lexer.advance().map(|_| true)
+        } else {
+            Ok(false)
+        }
     }
 
     fn require(&mut self, wanted: &str) -> Result<()> {
-        if self.takes(wanted)? { Ok(()) } else { Err(self.expected(&format!("`{wanted}`"))) }
+        if self.takes(wanted)? {
+            Ok(())
+        } else {
+            Err(self.expected(&format!("`{wanted}`")))
+        }
     }
 
     fn within_limits(&self, condition: Condition) -> Result<Condition> {
-        condition.refusal().map_or(Ok(condition), |limit| Err(self.lexer.refuse(limit).error()))
+        condition
+            .refusal()
+            .map_or(Ok(condition), |limit| Err(self.lexer.refuse(limit).error()))
     }
 
     fn chain(&mut self, connective: Connective) -> Result<Condition> {
         let is_or = connective == Connective::Or;
-        let term = |parser: &mut Self| if is_or { parser.chain(Connective::And) } else { parser.term() };
+        let term = |parser: &mut Self| {
+            if is_or {
+                parser.chain(Connective::And)
+            } else {
+                parser.term()
+            }
+        };
         let mut chain = term(self)?;
         while self.takes(connective.word())? || self.takes(if is_or { "||" } else { "&&" })? {
             let next = term(self)?;
@@ -90,14 +125,23 @@ impl Parser {
         if !negated && !self.sees("(") {
             return self.test();
         }
-        // Printing adds parentheses after `not`, so the text of a tree may nest twice as deep as the tree.
-        let step = if negated && self.lexer.ahead().starts_with('(') { 0 } else { 1 };
+        // Printing adds parentheses after `not`, so the text of a tree may nest twice as deep as
+        // the tree.
+        let step = if negated && self.lexer.ahead().starts_with('(') {
+            0
+        } else {
+            1
+        };
         self.depth += step;
         if self.depth > MAX_DEPTH {
             return Err(self.lexer.refuse(TOO_DEEP).error());
         }
         self.lexer.advance()?;
-        let inner = if negated { !self.term()? } else { self.chain(Connective::Or)? };
+        let inner = if negated {
+            !self.term()?
+        } else {
+            self.chain(Connective::Or)?
+        };
         if !negated {
             self.require(")")?;
         }
@@ -118,7 +162,9 @@ impl Parser {
     fn name(&mut self) -> Result<Spanned<Arc<str>>> {
         let name = match &self.lexer.token {
             Token::Name(name) => name.as_str().into(),
-            Token::Word(word) if !RESERVED.iter().any(|reserved| self.sees(reserved)) => word.as_str().into(),
+            Token::Word(word) if !RESERVED.iter().any(|reserved| self.sees(reserved)) => {
+                word.as_str().into()
+            }
             _ => return Err(self.expected("a column or a value")),
         };
         let span = self.lexer.span(self.lexer.range.clone());
@@ -136,12 +182,17 @@ impl Parser {
                 (&Token::Operator(operator), _) => {
                     self.lexer.advance()?;
                     if self.sees_literal() {
-                        let report = tamis_vm::bind::refusal("this compares two values, and no column").at(&literal.1);
+                        let report =
+                            tamis_vm::bind::refusal("this compares two values, and no column")
+                                .at(&literal.1);
                         return Err(report
                             .help("a column's name goes in double quotes or backticks, not single quotes")
                             .error());
                     }
-                    Ok(Condition::test(self.name()?, Predicate::Compare(operator.flipped(), literal)))
+                    Ok(Condition::test(
+                        self.name()?,
+                        Predicate::Compare(operator.flipped(), literal),
+                    ))
                 }
                 (_, Literal::Other(Value::Bool(truth))) => Ok(Condition::constant(*truth)),
                 _ => Err(self.expected("a comparison after a value")),
@@ -180,7 +231,10 @@ impl Parser {
             Predicate::Between(Box::new([first, self.literal()?]))
         } else if self.takes("in")? {
             self.list()?
-        } else if let Some(kind) = PatternKind::ALL.into_iter().find(|kind| self.sees(kind.word())) {
+        } else if let Some(kind) = PatternKind::ALL
+            .into_iter()
+            .find(|kind| self.sees(kind.word()))
+        {
             self.lexer.advance()?;
             let span = self.lexer.span(self.lexer.range.clone());
             Predicate::Pattern(kind, Spanned(self.text()?, span))
@@ -204,7 +258,10 @@ impl Parser {
                 self.require(",")?;
             }
         }
-        Ok(Predicate::In(Spanned(members, self.lexer.span(start..self.lexer.previous_end))))
+        Ok(Predicate::In(Spanned(
+            members,
+            self.lexer.span(start..self.lexer.previous_end),
+        )))
     }
 
     fn intersects(&mut self) -> Result<Condition> {
@@ -214,16 +271,26 @@ impl Parser {
         for corner in &mut corners {
             self.require(",")?;
             *corner = self.number(
-                |number| number.to_string().parse().ok().filter(|float: &f64| float.is_finite()),
+                |number| {
+                    number
+                        .to_string()
+                        .parse()
+                        .ok()
+                        .filter(|float: &f64| float.is_finite())
+                },
                 "a coordinate",
             )?;
         }
-        self.require(")").map(|()| Condition::test(column, Predicate::Intersects(corners)))
+        self.require(")")
+            .map(|()| Condition::test(column, Predicate::Intersects(corners)))
     }
 
     fn number<T>(&mut self, read: impl Fn(&Number) -> Option<T>, what: &str) -> Result<T> {
-        let value =
-            if let Token::Literal(Literal::Number(number, None)) = &self.lexer.token { read(number) } else { None };
+        let value = if let Token::Literal(Literal::Number(number, None)) = &self.lexer.token {
+            read(number)
+        } else {
+            None
+        };
         let value = value.ok_or_else(|| self.expected(what))?;
         self.lexer.advance().map(|_| value)
     }
@@ -245,7 +312,10 @@ impl Parser {
             Token::Literal(literal) => literal,
             _ => unreachable!("a literal starts with one of these"),
         };
-        Ok(Spanned(literal, self.lexer.span(start..self.lexer.previous_end)))
+        Ok(Spanned(
+            literal,
+            self.lexer.span(start..self.lexer.previous_end),
+        ))
     }
 
     /// The rest of a literal that starts with a word.
@@ -256,23 +326,32 @@ impl Parser {
             "interval" => {
                 let mut part = |before| {
                     self.require(before)?;
-                    self.number(|number| number.to_string().parse().ok(), "a whole number from 0 to 4294967295")
+                    self.number(
+                        |number| number.to_string().parse().ok(),
+                        "a whole number from 0 to 4294967295",
+                    )
                 };
                 let interval = Value::Interval(part("(")?, part(",")?, part(",")?);
                 return self.require(")").map(|()| interval);
             }
             _ => {}
         }
-        let malformed =
-            self.lexer.refuse(format_args!("{} is not a valid {}", self.lexer.current_text(), word.to_uppercase()));
+        let malformed = self.lexer.refuse(format_args!(
+            "{} is not a valid {}",
+            self.lexer.current_text(),
+            word.to_uppercase()
+        ));
         let text = self.text()?;
         let bytes = |data_type| {
             let mut bytes = Vec::new();
-            strict::decode_bytes(text.as_bytes(), data_type, |byte| bytes.push(byte)).map(|()| bytes)
+            strict::decode_bytes(text.as_bytes(), data_type, |byte| bytes.push(byte))
+                .map(|()| bytes)
         };
         let value = match (word, moment(&text)) {
             ("x", _) => bytes(DataType::Binary).map(Value::Binary),
-            ("uuid", _) => bytes(DataType::Uuid).and_then(|bytes| bytes.try_into().ok()).map(Value::Uuid),
+            ("uuid", _) => bytes(DataType::Uuid)
+                .and_then(|bytes| bytes.try_into().ok())
+                .map(Value::Uuid),
             ("date", value @ Some(Value::Date(_)))
             | ("time", value @ Some(Value::Time(_)))
             | ("timestamp", value @ Some(Value::DateTime(_) | Value::LocalDateTime(_))) => value,

@@ -57,18 +57,22 @@ pub fn quoted(text: &str) -> Option<(String, usize)> {
     }
 }
 
-/// A date, a time or a timestamp. Unlike in a file, the year may have a sign or more than four digits.
+/// A date, a time or a timestamp. Unlike in a file, the year may have a sign or more than four
+/// digits.
 pub fn moment(text: &str) -> Option<Value> {
     if let Some((nanos, [])) = strict::time(text.as_bytes()) {
         return Some(Value::Time(nanos));
     }
     let dash = text.get(4..)?.find('-')? + 4;
-    let year = strict::integer(&text.as_bytes()[..dash]).and_then(|year| i32::try_from(year).ok())?;
+    let year =
+        strict::integer(&text.as_bytes()[..dash]).and_then(|year| i32::try_from(year).ok())?;
     // The calendar repeats every 400 years.
     let shifted = format!("{}{}", 2000 + year.rem_euclid(400), &text[dash..]);
     let shift = i128::from(i64::from(year.div_euclid(400) - 5) * 146_097);
     if let Some(days) = strict::date(shifted.as_bytes()) {
-        return i32::try_from(i128::from(days) + shift).ok().map(Value::Date);
+        return i32::try_from(i128::from(days) + shift)
+            .ok()
+            .map(Value::Date);
     }
     let (nanos, offset) = strict::date_time(shifted.as_bytes())?;
     let nanos = nanos + shift * i128::from(calendar::NANOS_PER_DAY);
@@ -80,7 +84,13 @@ pub fn moment(text: &str) -> Option<Value> {
 impl Lexer {
     pub fn new(text: &str) -> Result<Self> {
         let start = text.len() - text.trim_start_matches('\u{feff}').len();
-        let mut lexer = Self { text: text.into(), at: start, token: Token::End, range: 0..0, previous_end: 0 };
+        let mut lexer = Self {
+            text: text.into(),
+            at: start,
+            token: Token::End,
+            range: 0..0,
+            previous_end: 0,
+        };
         lexer.advance()?;
         Ok(lexer)
     }
@@ -130,35 +140,52 @@ fn scan(text: &str) -> (Result<Token, Box<Report>>, usize) {
         ("≥", Ge),
         ("≠", Ne),
     ];
-    let Some(first) = text.chars().next() else { return (Ok(Token::End), 0) };
+    let Some(first) = text.chars().next() else {
+        return (Ok(Token::End), 0);
+    };
     let run = |holds: &dyn Fn(char) -> bool| text.find(|c| !holds(c)).unwrap_or(text.len());
     if first.is_ascii_digit()
-        || (matches!(first, '-' | '+' | '.') && text[1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '.'))
+        || (matches!(first, '-' | '+' | '.')
+            && text[1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '.'))
     {
-        return number(text, run(&|c| c.is_ascii_alphanumeric() || ":+-._".contains(c)));
+        return number(
+            text,
+            run(&|c| c.is_ascii_alphanumeric() || ":+-._".contains(c)),
+        );
     }
-    if let Some((symbol, operator)) = operators.into_iter().find(|(symbol, _)| text.starts_with(symbol)) {
+    if let Some((symbol, operator)) = operators
+        .into_iter()
+        .find(|(symbol, _)| text.starts_with(symbol))
+    {
         return (Ok(Token::Operator(operator)), symbol.len());
     }
-    if let Some(mark) = ["(", ")", ",", "!", "&&", "||"].into_iter().find(|mark| text.starts_with(mark)) {
+    if let Some(mark) = ["(", ")", ",", "!", "&&", "||"]
+        .into_iter()
+        .find(|mark| text.starts_with(mark))
+    {
         return (Ok(Token::Mark(mark)), mark.len());
     }
     match first {
         '\'' | '"' | '`' => match quoted(text) {
-            None => {
-                (Err(refusal(format_args!("this {first} is never closed")).help("a quote inside quotes is doubled")), 1)
-            }
+            None => (
+                Err(refusal(format_args!("this {first} is never closed"))
+                    .help("a quote inside quotes is doubled")),
+                1,
+            ),
             Some((inner, length)) if inner.contains('\0') => {
                 (Err(refusal("a name or a text cannot hold a NUL")), length)
             }
-            Some((inner, length)) if first == '\'' => {
-                (Ok(Token::Literal(Literal::Other(Value::String(inner)))), length)
-            }
+            Some((inner, length)) if first == '\'' => (
+                Ok(Token::Literal(Literal::Other(Value::String(inner)))),
+                length,
+            ),
             Some((inner, length)) => (Ok(Token::Name(inner)), length),
         },
         _ if starts_word(first) => {
             let length = first.len_utf8()
-                + text[first.len_utf8()..].find(|c| !continues_word(c)).unwrap_or(text.len() - first.len_utf8());
+                + text[first.len_utf8()..]
+                    .find(|c| !continues_word(c))
+                    .unwrap_or(text.len() - first.len_utf8());
             match text[..length].to_ascii_lowercase().as_str() {
                 "nan" | "inf" => number(text, length),
                 _ => (Ok(Token::Word(text[..length].into())), length),
@@ -166,7 +193,9 @@ fn scan(text: &str) -> (Result<Token, Box<Report>>, usize) {
         }
         _ => {
             let help = match first {
-                '‘' | '’' | '“' | '”' => "use straight quotes: 'text' for text, and \"a name\" for a column",
+                '‘' | '’' | '“' | '”' => {
+                    "use straight quotes: 'text' for text, and \"a name\" for a column"
+                }
                 '&' | '|' => "write `and` or `or`",
                 '+' | '-' | '*' | '/' | '%' => {
                     "a condition has no arithmetic; a name with such a character goes in double quotes"
@@ -174,7 +203,10 @@ fn scan(text: &str) -> (Result<Token, Box<Report>>, usize) {
                 '[' | '{' => "a list goes in parentheses: x in (1, 2)",
                 _ => "a name with such a character goes in double quotes",
             };
-            (Err(refusal(format_args!("{first:?} has no meaning here")).help(help)), first.len_utf8())
+            (
+                Err(refusal(format_args!("{first:?} has no meaning here")).help(help)),
+                first.len_utf8(),
+            )
         }
     }
 }
@@ -187,17 +219,23 @@ fn number(text: &str, length: usize) -> (Result<Token, Box<Report>>, usize) {
         "inf" => Number::NotFinite(float_key(f64::INFINITY)),
         "-inf" => Number::NotFinite(float_key(f64::NEG_INFINITY)),
         _ if length > MAX_DIGITS => {
-            return (Err(refusal(format_args!("this number exceeds the limit of {MAX_DIGITS} digits"))), length);
+            return (
+                Err(refusal(format_args!(
+                    "this number exceeds the limit of {MAX_DIGITS} digits"
+                ))),
+                length,
+            );
         }
-        _ if Digits::of(word.as_bytes()).is_some() => {
-            strict::integer(word.as_bytes()).map_or_else(|| Number::Text(word.into()), Number::Whole)
-        }
+        _ if Digits::of(word.as_bytes()).is_some() => strict::integer(word.as_bytes())
+            .map_or_else(|| Number::Text(word.into()), Number::Whole),
         _ => {
             let help = "write a number like 21.5 or 21.5@degC, a date like 2024-03-01, or an instant like 2024-03-01T12:00:00Z; \
                         a name that starts with a digit goes in double quotes";
             let token = moment(word).map(|value| Token::Literal(Literal::Other(value)));
             return (
-                token.ok_or_else(|| refusal(format_args!("{word} is not a number, a date or a time")).help(help)),
+                token.ok_or_else(|| {
+                    refusal(format_args!("{word} is not a number, a date or a time")).help(help)
+                }),
                 length,
             );
         }
@@ -212,7 +250,9 @@ fn number(text: &str, length: usize) -> (Result<Token, Box<Report>>, usize) {
     };
     let unit = &rest[..rest.find(ends_unit).unwrap_or(rest.len())];
     (
-        unit.parse().map(|unit| Token::Literal(Literal::Number(number, Some(unit)))).map_err(refusal),
+        unit.parse()
+            .map(|unit| Token::Literal(Literal::Number(number, Some(unit))))
+            .map_err(refusal),
         length + 1 + unit.len(),
     )
 }

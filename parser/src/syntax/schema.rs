@@ -28,7 +28,11 @@ pub fn parse_schema(text: &str) -> Result<Schema> {
 pub fn parse_field(text: &str) -> Result<Field> {
     match parse_schema(text)?.fields() {
         [field] => Ok(field.clone()),
-        _ => Err(Report::new(ErrorKind::Schema, "expected one column, as in 'age: Int64?'").error()),
+        _ => Err(Report::new(
+            ErrorKind::Schema,
+            "expected one column, as in 'age: Int64?'",
+        )
+        .error()),
     }
 }
 
@@ -37,7 +41,8 @@ fn field(text: &Arc<str>, rest: &mut &str) -> Result<Field> {
     let line_end = |text: &str| text.find(['\n', '\r']).unwrap_or(text.len());
     let refuse = |from: &str, length: usize, message: String| {
         let start = text.len() - from.len();
-        Report::new(ErrorKind::Schema, message).at(&Span(Some((text.clone(), start..start + length))))
+        Report::new(ErrorKind::Schema, message)
+            .at(&Span(Some((text.clone(), start..start + length))))
     };
     let malformed = || {
         refuse(rest, line_end(rest), "expected `name: Type`".into())
@@ -45,25 +50,50 @@ fn field(text: &Arc<str>, rest: &mut &str) -> Result<Field> {
     };
     let (name, after) = if rest.starts_with(['"', '`']) {
         let (name, length) = quoted(rest).ok_or_else(malformed)?;
-        (name, rest[length..].trim_start_matches([' ', '\t']).strip_prefix(':').ok_or_else(malformed)?)
+        (
+            name,
+            rest[length..]
+                .trim_start_matches([' ', '\t'])
+                .strip_prefix(':')
+                .ok_or_else(malformed)?,
+        )
     } else {
         let colon = rest[..line_end(rest)].find(':').ok_or_else(malformed)?;
         (rest[..colon].trim_end().into(), &rest[colon + 1..])
     };
     let after = after.trim_start_matches([' ', '\t']);
     let declared = after[..after.find(['#', '\n', '\r']).unwrap_or(after.len())].trim_end();
-    let (whole, nullable) = declared.strip_suffix('?').map_or((declared, false), |whole| (whole, true));
-    let (type_text, unit) = whole.split_once('@').map_or((whole, None), |(type_text, unit)| (type_text, Some(unit)));
+    let (whole, nullable) = declared
+        .strip_suffix('?')
+        .map_or((declared, false), |whole| (whole, true));
+    let (type_text, unit) = whole
+        .split_once('@')
+        .map_or((whole, None), |(type_text, unit)| (type_text, Some(unit)));
     let data_type = data_type(type_text).ok_or_else(|| {
         let names: Vec<String> = NAMED_TYPES.iter().map(DataType::to_string).collect();
-        refuse(after, type_text.len(), format!("{:?} is not a type", type_text.trim()))
-            .help(format_args!("the types are {} and Decimal(p,s); `?` comes last, after any unit", names.join(", ")))
+        refuse(
+            after,
+            type_text.len(),
+            format!("{:?} is not a type", type_text.trim()),
+        )
+        .help(format_args!(
+            "the types are {} and Decimal(p,s); `?` comes last, after any unit",
+            names.join(", ")
+        ))
     })?;
     let unit = unit.map(|unit| {
-        unit.parse().map_err(|error| refuse(&after[type_text.len()..], unit.len() + 1, format!("{error}")))
+        unit.parse().map_err(|error| {
+            refuse(
+                &after[type_text.len()..],
+                unit.len() + 1,
+                format!("{error}"),
+            )
+        })
     });
     *rest = &after[declared.len()..];
-    Ok(Field::new(name, data_type).with_unit(unit.transpose()?).with_nullable(nullable))
+    Ok(Field::new(name, data_type)
+        .with_unit(unit.transpose()?)
+        .with_nullable(nullable))
 }
 
 fn data_type(text: &str) -> Option<DataType> {
@@ -73,13 +103,21 @@ fn data_type(text: &str) -> Option<DataType> {
             .chain([DataType::Nested])
             .find(|named| named.to_string().eq_ignore_ascii_case(name.trim()))
     };
-    let Some((name, parameters)) = text.split_once('(') else { return named(text) };
+    let Some((name, parameters)) = text.split_once('(') else {
+        return named(text);
+    };
     let parameters = parameters.trim_end().strip_suffix(')')?;
     if name.trim().eq_ignore_ascii_case("Decimal") {
         let (precision, scale) = parameters.split_once(',')?;
-        return Some(DataType::Decimal(precision.trim().parse().ok()?, scale.trim().parse().ok()?));
+        return Some(DataType::Decimal(
+            precision.trim().parse().ok()?,
+            scale.trim().parse().ok()?,
+        ));
     }
-    let resolution = RESOLUTIONS.iter().find(|(_, name, _)| *name == parameters.trim())?.0;
+    let resolution = RESOLUTIONS
+        .iter()
+        .find(|(_, name, _)| *name == parameters.trim())?
+        .0;
     match named(name)? {
         DataType::Time(_) => Some(DataType::Time(resolution)),
         DataType::DateTime(_) => Some(DataType::DateTime(resolution)),

@@ -1,4 +1,5 @@
-//! Where a literal falls among the keys of a column. All exactness for literals is paid for here, once.
+//! Where a literal falls among the keys of a column. All exactness for literals is paid for here,
+//! once.
 
 use super::error::BindError;
 use std::cmp::Ordering;
@@ -24,7 +25,8 @@ use tamis_core::{
 
 type Result<T> = std::result::Result<T, Box<Report>>;
 
-/// The first key that is not below a literal, and the first that is above it. The keys between equal it.
+/// The first key that is not below a literal, and the first that is above it. The keys between
+/// equal it.
 pub type Cut<K> = [K; 2];
 
 /// Beyond every decimal and every 64-bit key, with room to step from.
@@ -34,12 +36,16 @@ pub(super) const NAN_CUT: Cut<i128> = [NAN_KEY as i128, NAN_KEY as i128 + 1];
 
 /// The cut on a column of bytes, where the next key after a text is that text and a zero byte.
 pub fn text_cut(field: &Field, literal: &Literal) -> Result<Cut<Vec<u8>>> {
-    let Literal::Other(value) = literal else { return Err(mismatch(field, literal)) };
+    let Literal::Other(value) = literal else {
+        return Err(mismatch(field, literal));
+    };
     with_cell(value, |cell, data_type| match cell {
         Cell::Bytes(bytes) if data_type == DataType::String && bytes.contains(&0) => {
             Err(refusal("a text literal cannot hold a NUL"))
         }
-        Cell::Bytes(bytes) if data_type == field.data_type() => Ok([bytes.to_vec(), [bytes, &[0]].concat()]),
+        Cell::Bytes(bytes) if data_type == field.data_type() => {
+            Ok([bytes.to_vec(), [bytes, &[0]].concat()])
+        }
         _ => Err(mismatch(field, literal)),
     })
 }
@@ -49,11 +55,18 @@ pub fn key_cut(field: &Field, literal: &Literal, order: FloatOrder) -> Result<Cu
     let column = traits(field.data_type());
     let amount = match (literal, column.family) {
         (Literal::Number(number, unit), Family::Number) => {
-            return number_cut(&column, number, conversion(field, literal, unit.as_ref())?, order);
+            return number_cut(
+                &column,
+                number,
+                conversion(field, literal, unit.as_ref())?,
+                order,
+            );
         }
         (Literal::Other(Value::Bool(bit)), Family::Bool) => i128::from(*bit),
         (Literal::Other(Value::Date(days)), Family::Date) => i128::from(*days),
-        (Literal::Other(Value::Date(days)), Family::WallClock) => i128::from(*days) * i128::from(NANOS_PER_DAY),
+        (Literal::Other(Value::Date(days)), Family::WallClock) => {
+            i128::from(*days) * i128::from(NANOS_PER_DAY)
+        }
         (Literal::Other(Value::Time(nanos)), Family::Time) => i128::from(*nanos),
         (Literal::Other(Value::DateTime(nanos)), Family::Instant)
         | (Literal::Other(Value::LocalDateTime(nanos)), Family::WallClock) => *nanos,
@@ -63,23 +76,32 @@ pub fn key_cut(field: &Field, literal: &Literal, order: FloatOrder) -> Result<Cu
 }
 
 /// From the literal's unit to the column's, if they differ.
-pub fn conversion(field: &Field, literal: &Literal, unit: Option<&Unit>) -> Result<Option<Conversion>> {
+pub fn conversion(
+    field: &Field,
+    literal: &Literal,
+    unit: Option<&Unit>,
+) -> Result<Option<Conversion>> {
     let name = Name(field.name());
     match (unit, field.unit()) {
         (None, None) => Ok(None),
         (Some(from), Some(to)) if from == to => Ok(None),
         (Some(from), Some(to)) => match Conversion::between(from, to) {
             Ok(conversion) => Ok(Some(conversion)),
-            Err(reason) => Err(refusal(format_args!("{name} cannot be compared with {literal}: {reason}"))),
+            Err(reason) => Err(refusal(format_args!(
+                "{name} cannot be compared with {literal}: {reason}"
+            ))),
         },
-        (None, Some(to)) => Err(refusal(format_args!("{name} is in {to}, and {literal} has no unit"))
-            .help(format_args!("write {literal}@{to}"))),
-        (Some(from), None) => {
-            Err(refusal(format_args!("{name} has no unit, and {literal} has one")).help(format_args!(
-                "drop the unit, or declare the one that the column's values are in, as in --type '{}'",
-                field.clone().with_unit(from.clone())
-            )))
-        }
+        (None, Some(to)) => Err(refusal(format_args!(
+            "{name} is in {to}, and {literal} has no unit"
+        ))
+        .help(format_args!("write {literal}@{to}"))),
+        (Some(from), None) => Err(refusal(format_args!(
+            "{name} has no unit, and {literal} has one"
+        ))
+        .help(format_args!(
+            "drop the unit, or declare the one that the column's values are in, as in --type '{}'",
+            field.clone().with_unit(from.clone())
+        ))),
     }
 }
 
@@ -89,10 +111,16 @@ fn number_cut(
     conversion: Option<Conversion>,
     order: FloatOrder,
 ) -> Result<Cut<i128>> {
-    let infinite = number.real_text().and_then(|text| FloatWidth::Double.parse(text)).is_some_and(f64::is_infinite);
+    let infinite = number
+        .real_text()
+        .and_then(|text| FloatWidth::Double.parse(text))
+        .is_some_and(f64::is_infinite);
     if infinite || (matches!(number, Number::NotFinite(_)) && order == FloatOrder::Numeric) {
-        return Err(refusal(format_args!("the literal {number} is not a finite Float64"))
-            .help("`is nan` finds NaN, and --float-order total allows the literals nan, inf and -inf"));
+        return Err(
+            refusal(format_args!("the literal {number} is not a finite Float64")).help(
+                "`is nan` finds NaN, and --float-order total allows the literals nan, inf and -inf",
+            ),
+        );
     }
     let point = |key: i64| [i128::from(key), i128::from(key) + 1];
     match (number, column.float) {
@@ -104,9 +132,11 @@ fn number_cut(
         _ => {}
     }
     let exact = || {
-        number
-            .exact()
-            .ok_or_else(|| refusal(format_args!("the exponent of {number} exceeds the limit of {MAX_EXPONENT}")))
+        number.exact().ok_or_else(|| {
+            refusal(format_args!(
+                "the exponent of {number} exceeds the limit of {MAX_EXPONENT}"
+            ))
+        })
     };
     let Some(width) = column.float else {
         let value = conversion.map_or_else(exact, |conversion| Ok(conversion.apply(&exact()?)))?;
@@ -115,15 +145,22 @@ fn number_cut(
     // The sign of a zero counts in the total order, and only where the literal is itself a zero.
     let mut signed = order == FloatOrder::Total;
     let negative = number.real_text().is_some_and(|text| text.starts_with('-'));
-    let rounded = number.real_text().and_then(|text| width.parse(text)).filter(|float| float.is_finite());
+    let rounded = number
+        .real_text()
+        .and_then(|text| width.parse(text))
+        .filter(|float| float.is_finite());
     let (float, relation) = match (conversion, rounded, number) {
         (None, Some(float), _) => (float, Ordering::Equal),
-        (None, None, Number::Whole(whole)) if whole.unsigned_abs() <= 1 << 53 => (*whole as f64, Ordering::Equal),
+        (None, None, Number::Whole(whole)) if whole.unsigned_abs() <= 1 << 53 => {
+            (*whole as f64, Ordering::Equal)
+        }
         (None, None, _) => locate(&exact()?, FloatWidth::Double, represented),
         (Some(conversion), ..) => {
             let written = exact()?;
             signed &= written.is_zero();
-            locate(&conversion.apply(&written), width, |float| width.shortest(float))
+            locate(&conversion.apply(&written), width, |float| {
+                width.shortest(float)
+            })
         }
     };
     let [start, end] = match float {
@@ -138,16 +175,24 @@ fn number_cut(
     })
 }
 
-/// The finite float nearest to `value`, and how what it stands for compares with `value`. What its neighbours stand
-/// for rounds to them and not to it, so they lie on either side of `value`.
-fn locate(value: &BigRational, width: FloatWidth, stands_for: impl Fn(f64) -> BigRational) -> (f64, Ordering) {
+/// The finite float nearest to `value`, and how what it stands for compares with `value`. What its
+/// neighbours stand for rounds to them and not to it, so they lie on either side of `value`.
+fn locate(
+    value: &BigRational,
+    width: FloatWidth,
+    stands_for: impl Fn(f64) -> BigRational,
+) -> (f64, Ordering) {
     let float = width.nearest(value).clamp(-width.max(), width.max());
     (float, stands_for(float).cmp(value))
 }
 
 fn integer_cut(value: &BigRational) -> Cut<i128> {
     let key = |whole: BigRational| {
-        whole.to_integer().to_i128().unwrap_or(if whole.is_negative() { -FAR } else { FAR }).clamp(-FAR, FAR)
+        whole
+            .to_integer()
+            .to_i128()
+            .unwrap_or(if whole.is_negative() { -FAR } else { FAR })
+            .clamp(-FAR, FAR)
     };
     [key(value.ceil()), key(value.floor()) + 1]
 }
@@ -156,14 +201,19 @@ fn mismatch(field: &Field, literal: &Literal) -> Box<Report> {
     let name = Name(field.name());
     let value = match literal {
         Literal::Other(Value::Missing) => {
-            return refusal("a comparison with null is never true").help(format_args!("write {name} is missing"));
+            return refusal("a comparison with null is never true")
+                .help(format_args!("write {name} is missing"));
         }
         Literal::Other(value) => value.clone(),
         Literal::Number(..) => Value::Int(0),
     };
     let kind = with_cell(&value, |_, data_type| describe(traits(data_type).family));
     let shown = excerpt(literal.to_string().as_bytes(), 60);
-    let report = BindError::TypeMismatch { column: field.clone(), reason: format!("{shown} is {kind}") }.report();
+    let report = BindError::TypeMismatch {
+        column: field.clone(),
+        reason: format!("{shown} is {kind}"),
+    }
+    .report();
     let retype = |to: &str| format!("--type '{name}: {to}'");
     report.help(match (traits(field.data_type()).family, &value) {
         (Family::String, Value::Int(_)) => {

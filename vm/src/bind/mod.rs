@@ -67,7 +67,14 @@ pub enum Bound {
 
 impl Bound {
     fn constant(truth: bool) -> Self {
-        Self::Chain(if truth { Connective::And } else { Connective::Or }, Vec::new())
+        Self::Chain(
+            if truth {
+                Connective::And
+            } else {
+                Connective::Or
+            },
+            Vec::new(),
+        )
     }
 }
 
@@ -86,11 +93,20 @@ impl Binder<'_> {
         match condition.node() {
             Node::Refused(reason) => Err(refusal(reason).error()),
             Node::Not(inner) => self.bind(inner, !negated),
-            Node::Test(column, predicate) => Ok(simplify::test(self.test(column, predicate, negated)?, self.schema)),
+            Node::Test(column, predicate) => Ok(simplify::test(
+                self.test(column, predicate, negated)?,
+                self.schema,
+            )),
             Node::Chain(connective, terms) => {
-                let connective =
-                    if (*connective == Connective::And) != negated { Connective::And } else { Connective::Or };
-                let terms = terms.iter().map(|term| self.bind(term, negated)).collect::<Result<_>>()?;
+                let connective = if (*connective == Connective::And) != negated {
+                    Connective::And
+                } else {
+                    Connective::Or
+                };
+                let terms = terms
+                    .iter()
+                    .map(|term| self.bind(term, negated))
+                    .collect::<Result<_>>()?;
                 Ok(simplify::chain(connective, terms, self.schema))
             }
         }

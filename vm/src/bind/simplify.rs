@@ -25,26 +25,44 @@ pub(super) fn test(mut test: Test, schema: &Schema) -> Bound {
         Test::Presence { present, .. } => Some(*present),
         _ => None,
     };
-    constant.filter(|_| !field.is_nullable()).map_or(Bound::Test(test), Bound::constant)
+    constant
+        .filter(|_| !field.is_nullable())
+        .map_or(Bound::Test(test), Bound::constant)
 }
 
-/// Flattens a chain, folds its constants, and merges the sets on each column, which are unknown on the same rows.
+/// Flattens a chain, folds its constants, and merges the sets on each column, which are unknown on
+/// the same rows.
 pub(super) fn chain(connective: Connective, terms: Vec<Bound>, schema: &Schema) -> Bound {
     let mut keys = BTreeMap::<usize, Vec<_>>::new();
     let mut texts = BTreeMap::<usize, Vec<_>>::new();
     let mut kept = Vec::new();
-    for term in terms.into_iter().flat_map(|term| terms_of(connective, term)) {
+    for term in terms
+        .into_iter()
+        .flat_map(|term| terms_of(connective, term))
+    {
         match term {
             Bound::Test(Test::Keys(column, ranges)) => keys.entry(column).or_default().push(ranges),
-            Bound::Test(Test::Texts(column, ranges)) => texts.entry(column).or_default().push(ranges),
+            Bound::Test(Test::Texts(column, ranges)) => {
+                texts.entry(column).or_default().push(ranges)
+            }
             other => kept.push(other),
         }
     }
-    let keys = keys.into_iter().map(|(column, sets)| Test::Keys(column, Ranges::combine(connective, sets)));
-    let texts = texts.into_iter().map(|(column, sets)| Test::Texts(column, Ranges::combine(connective, sets)));
-    kept.extend(keys.chain(texts).flat_map(|merged| terms_of(connective, test(merged, schema))));
+    let keys = keys
+        .into_iter()
+        .map(|(column, sets)| Test::Keys(column, Ranges::combine(connective, sets)));
+    let texts = texts
+        .into_iter()
+        .map(|(column, sets)| Test::Texts(column, Ranges::combine(connective, sets)));
+    kept.extend(
+        keys.chain(texts)
+            .flat_map(|merged| terms_of(connective, test(merged, schema))),
+    );
     // What is left of constants is an empty chain of the other connective, which decides this one.
-    match kept.iter().position(|term| matches!(term, Bound::Chain(_, terms) if terms.is_empty())) {
+    match kept
+        .iter()
+        .position(|term| matches!(term, Bound::Chain(_, terms) if terms.is_empty()))
+    {
         Some(deciding) => kept.swap_remove(deciding),
         None if kept.len() == 1 => kept.swap_remove(0),
         None => Bound::Chain(connective, kept),

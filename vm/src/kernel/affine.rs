@@ -1,7 +1,9 @@
-//! Exact arithmetic between two columns whose lanes count in different steps: other types, scales or units.
+//! Exact arithmetic between two columns whose lanes count in different steps: other types, scales
+//! or units.
 //!
-//! A left value `x` is `(p·x + r) / q` on the right's lane. Each row takes the first of four stages that is sure:
-//! floats with an error bound, short decimals in floats without error, 128-bit fractions, and big rationals.
+//! A left value `x` is `(p·x + r) / q` on the right's lane. Each row takes the first of four stages
+//! that is sure: floats with an error bound, short decimals in floats without error, 128-bit
+//! fractions, and big rationals.
 
 use std::cmp::Ordering;
 
@@ -24,7 +26,8 @@ use tamis_core::{
 
 type Floats = [f64; 64];
 
-/// Below this, sums and products of whole floats are exact, and a `Float64` has one decimal of that many digits.
+/// Below this, sums and products of whole floats are exact, and a `Float64` has one decimal of that
+/// many digits.
 const EXACT: f64 = 1e15;
 
 #[derive(Clone, Debug)]
@@ -37,7 +40,8 @@ pub struct Affine {
     whole: Option<[i128; 3]>,
     factor: f64,
     offset: f64,
-    /// The first stage is sure of a difference above `relative × size + absolute`, by the size of the mapped left value.
+    /// The first stage is sure of a difference above `relative × size + absolute`, by the size of
+    /// the mapped left value.
     relative: f64,
     absolute: f64,
     /// `p`, `r` and `q` for the second stage, if it applies.
@@ -52,26 +56,45 @@ impl Affine {
             DataType::Date => scaled(NANOS_PER_DAY, 0),
             _ => scaled(1, traits(data_type).exponent),
         });
-        let map = Conversion { factor: &conversion.factor * from / &to, offset: &conversion.offset / to };
-        let shortest = types.map(|data_type| traits(data_type).float.filter(|_| !conversion.is_identity()));
+        let map = Conversion {
+            factor: &conversion.factor * from / &to,
+            offset: &conversion.offset / to,
+        };
+        let shortest = types.map(|data_type| {
+            traits(data_type)
+                .float
+                .filter(|_| !conversion.is_identity())
+        });
         let q = BigRational::from(map.factor.denom() * (&map.offset * map.factor.denom()).denom());
         let whole = |value: BigRational| value.to_integer().to_i128();
-        let whole = (|| Some([whole(&map.factor * &q)?, whole(&map.offset * &q)?, whole(q.clone())?]))();
-        let [factor, offset] = [&map.factor, &map.offset].map(|value| FloatWidth::Double.nearest(value));
-        let narrowest =
-            [FloatWidth::Half, FloatWidth::Single].into_iter().find(|&width| shortest.contains(&Some(width)));
-        // A shortest decimal is within half a gap of its float, and each float operation adds 2^-53.
+        let whole = (|| {
+            Some([
+                whole(&map.factor * &q)?,
+                whole(&map.offset * &q)?,
+                whole(q.clone())?,
+            ])
+        })();
+        let [factor, offset] =
+            [&map.factor, &map.offset].map(|value| FloatWidth::Double.nearest(value));
+        let narrowest = [FloatWidth::Half, FloatWidth::Single]
+            .into_iter()
+            .find(|&width| shortest.contains(&Some(width)));
+        // A shortest decimal is within half a gap of its float, and each float operation adds
+        // 2^-53.
         let (relative, least) = match narrowest {
             _ if !factor.is_normal() => (f64::NAN, 0.0),
             Some(FloatWidth::Half) => (2f64.powi(-10), 2f64.powi(-24)),
             Some(_) => (2f64.powi(-23), 2f64.powi(-149)),
             None => (2f64.powi(-49), f64::MIN_POSITIVE),
         };
-        let small = whole.filter(|parts| narrowest.is_none() && parts.iter().all(|part| part.unsigned_abs() < 1 << 50));
+        let small = whole.filter(|parts| {
+            narrowest.is_none() && parts.iter().all(|part| part.unsigned_abs() < 1 << 50)
+        });
         Self {
             lanes: types.map(|data_type| traits(data_type).physical_type),
             steps: if conversion.is_identity() { 1.0 } else { 1e6 },
-            // Each side errs by its own size, which exceeds the mapped value's by at most the offset or the difference.
+            // Each side errs by its own size, which exceeds the mapped value's by at most the
+            // offset or the difference.
             relative: 2.01 * relative,
             absolute: 2.02 * relative * offset.abs() + 1.01 * least * (factor + 1.0),
             small: small.map(|parts| parts.map(|part| part as f64)),
@@ -94,16 +117,24 @@ impl Affine {
     ) -> &'a Floats {
         match (self.lanes[side], words.values) {
             (PhysicalType::F64, _) => return bytemuck::cast_ref(words.get(index)),
-            (_, Values::I128(wide)) => spare.iter_mut().zip(&wide[64 * index..]).for_each(|(out, &x)| *out = x as f64),
-            (PhysicalType::U64, _) => {
-                spare.iter_mut().zip(words.get(index)).for_each(|(out, &x)| *out = x as u64 as f64)
-            }
-            _ => spare.iter_mut().zip(words.get(index)).for_each(|(out, &x)| *out = x as f64),
+            (_, Values::I128(wide)) => spare
+                .iter_mut()
+                .zip(&wide[64 * index..])
+                .for_each(|(out, &x)| *out = x as f64),
+            (PhysicalType::U64, _) => spare
+                .iter_mut()
+                .zip(words.get(index))
+                .for_each(|(out, &x)| *out = x as u64 as f64),
+            _ => spare
+                .iter_mut()
+                .zip(words.get(index))
+                .for_each(|(out, &x)| *out = x as f64),
         }
         spare
     }
 
-    /// The first two stages: the rows that they are sure of, and those of them for which `<` (or else `=`) holds.
+    /// The first two stages: the rows that they are sure of, and those of them for which `<` (or
+    /// else `=`) holds.
     #[inline(always)]
     pub(super) fn estimate<S: Simd>(
         &self,
@@ -119,7 +150,11 @@ impl Affine {
         for row in 0..64 {
             let mapped = mul_add(left[row], self.factor, self.offset);
             let difference = mapped - right[row];
-            let doubt = if difference.abs() > mul_add(mapped.abs(), self.relative, self.absolute) { 0 } else { !0 };
+            let doubt = if difference.abs() > mul_add(mapped.abs(), self.relative, self.absolute) {
+                0
+            } else {
+                !0
+            };
             (gaps[row], doubts) = (f64::from_bits(difference.to_bits() | doubt), doubts | doubt);
         }
         if doubts == 0 {
@@ -142,9 +177,16 @@ impl Affine {
 
     /// The second stage's gap, if it is sure.
     #[inline(always)]
-    fn decimal_gap(&self, [p, r, q]: [f64; 3], [a, b]: [f64; 2], order: FloatOrder, otherwise: f64) -> f64 {
+    fn decimal_gap(
+        &self,
+        [p, r, q]: [f64; 3],
+        [a, b]: [f64; 2],
+        order: FloatOrder,
+        otherwise: f64,
+    ) -> f64 {
         let (x, y, z) = (p * self.in_steps(a), r * self.steps, q * self.in_steps(b));
-        let is_sure = (x.abs() + y.abs() + z.abs() < EXACT) & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
+        let is_sure = (x.abs() + y.abs() + z.abs() < EXACT)
+            & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
         if is_sure { x + y - z } else { otherwise }
     }
 
@@ -154,7 +196,11 @@ impl Affine {
         // Adding 1.5 × 2^52 rounds to a whole number.
         const ROUND: f64 = 6_755_399_441_055_744.0;
         let steps = value * self.steps + ROUND - ROUND;
-        if steps / self.steps == value { steps } else { f64::NAN }
+        if steps / self.steps == value {
+            steps
+        } else {
+            f64::NAN
+        }
     }
 
     /// What a finite value stands for, as a fraction with a positive denominator.
@@ -168,17 +214,28 @@ impl Affine {
             (Cell::Float(float), None) if float != 0.0 => {
                 let (digits, exponent, sign) = num_traits::Float::integer_decode(float);
                 let zeros = digits.trailing_zeros();
-                ((digits >> zeros) as i64 * i64::from(sign), 2, i32::from(exponent) + zeros as i32)
+                (
+                    (digits >> zeros) as i64 * i64::from(sign),
+                    2,
+                    i32::from(exponent) + zeros as i32,
+                )
             }
             _ => return Some([0, 1]),
         };
         let power = base.checked_pow(exponent.unsigned_abs())?;
-        Some(if exponent < 0 { [digits.into(), power] } else { [power.checked_mul(digits.into())?, 1] })
+        Some(if exponent < 0 {
+            [digits.into(), power]
+        } else {
+            [power.checked_mul(digits.into())?, 1]
+        })
     }
 
     fn mapped_fraction(&self, left: Cell<'_>) -> Option<[i128; 2]> {
         let ([p, r, q], [top, bottom]) = (self.whole?, self.fraction(0, left)?);
-        Some([p.checked_mul(top)?.checked_add(r.checked_mul(bottom)?)?, q.checked_mul(bottom)?])
+        Some([
+            p.checked_mul(top)?.checked_add(r.checked_mul(bottom)?)?,
+            q.checked_mul(bottom)?,
+        ])
     }
 
     /// What a finite value stands for, on the right's lane.
@@ -211,7 +268,8 @@ impl Affine {
     /// Whether [`convert`](Self::convert) gives a finite result.
     #[inline(always)]
     pub fn stays_finite(&self, left: Cell<'_>) -> bool {
-        nearest_float(left).abs() * self.factor + self.offset.abs() < f64::MAX / 2.0 || self.convert(left).is_finite()
+        nearest_float(left).abs() * self.factor + self.offset.abs() < f64::MAX / 2.0
+            || self.convert(left).is_finite()
     }
 
     /// The `Float64` nearest to a left value on the right's lane.
@@ -228,7 +286,9 @@ impl Affine {
                 return (x + y) / z;
             }
         }
-        let quick = self.mapped_fraction(left).and_then(|[top, bottom]| quotient(top, bottom));
+        let quick = self
+            .mapped_fraction(left)
+            .and_then(|[top, bottom]| quotient(top, bottom));
         quick.unwrap_or_else(|| FloatWidth::Double.nearest(&self.rational(0, left)))
     }
 }
@@ -261,8 +321,12 @@ fn holding<S: Simd>(simd: S, gaps: &Floats, less: bool) -> u64 {
 /// `top / bottom` correctly rounded, if 128 bits leave a quotient of 56 bits. Its last bit records any remainder.
 fn quotient(top: i128, bottom: i128) -> Option<f64> {
     let shift = top.unsigned_abs().leading_zeros();
-    let (shifted, bottom) = (top.unsigned_abs().checked_shl(shift)?, bottom.unsigned_abs());
+    let (shifted, bottom) = (
+        top.unsigned_abs().checked_shl(shift)?,
+        bottom.unsigned_abs(),
+    );
     let whole = shifted / bottom;
-    let magnitude = (whole | u128::from(whole * bottom != shifted)) as f64 / (1u128 << shift) as f64;
+    let magnitude =
+        (whole | u128::from(whole * bottom != shifted)) as f64 / (1u128 << shift) as f64;
     (whole >> 55 != 0).then_some(if top < 0 { -magnitude } else { magnitude })
 }

@@ -1,7 +1,7 @@
 //! Kernels: each answers one test for 64 rows at a time.
 //!
-//! A kernel is given the rows that still matter (`care`). It skips words without any, and what it says of other rows
-//! is arbitrary.
+//! A kernel is given the rows that still matter (`care`). It skips words without any, and what it
+//! says of other rows is arbitrary.
 //!
 //! - `keys`: a range or a set on a 64-bit lane.
 //! - `texts`: a set of byte strings, through `keys`.
@@ -72,8 +72,16 @@ impl Kernel {
         }
     }
 
-    /// Says for which rows the test holds, taking every value as present. `other` is the right side of a pair.
-    pub fn run(&self, level: Level, values: Values<'_>, other: Values<'_>, care: &[u64], hits: &mut [u64]) {
+    /// Says for which rows the test holds, taking every value as present. `other` is the right side
+    /// of a pair.
+    pub fn run(
+        &self,
+        level: Level,
+        values: Values<'_>,
+        other: Values<'_>,
+        care: &[u64],
+        hits: &mut [u64],
+    ) {
         match (&self.method, &self.test, values) {
             (Method::Keys(keys), ..) => dispatch!(level, |simd| keys.run(simd, values, care, hits)),
             (Method::Texts(texts), Test::Texts(_, ranges), Values::Bytes(bytes)) => {
@@ -83,17 +91,30 @@ impl Kernel {
                 let [if_clear, if_set] = [0, 1].map(|bit| all_or_none(ranges.contains(&bit)));
                 hits.fill(!0);
                 bits.intersect(hits);
-                hits.iter_mut().for_each(|word| *word = *word & if_set | !*word & if_clear);
+                hits.iter_mut()
+                    .for_each(|word| *word = *word & if_set | !*word & if_clear);
             }
             (_, Test::Keys(_, ranges), _) => {
-                each_row(care, hits, false, |row| matches!(values.cell(row), Cell::Int(key) if ranges.contains(&key)));
+                each_row(
+                    care,
+                    hits,
+                    false,
+                    |row| matches!(values.cell(row), Cell::Int(key) if ranges.contains(&key)),
+                );
             }
-            (_, Test::Pattern { pattern, negated, .. }, Values::Bytes(bytes)) => {
+            (
+                _,
+                Test::Pattern {
+                    pattern, negated, ..
+                },
+                Values::Bytes(bytes),
+            ) => {
                 each_row(care, hits, *negated, |row| pattern.matches(bytes.get(row)));
             }
             (_, Test::Pair { pair, negated, .. }, _) => {
                 dispatch!(level, |simd| pair.run(simd, [values, other], care, hits));
-                hits.iter_mut().for_each(|hit| *hit ^= all_or_none(*negated));
+                hits.iter_mut()
+                    .for_each(|hit| *hit ^= all_or_none(*negated));
             }
             _ => hits.fill(!0),
         }
@@ -120,7 +141,8 @@ macro_rules! word {
 }
 use word;
 
-/// A column read as 64-bit lanes, 64 rows at a time: in place where it can be, and otherwise through a copy.
+/// A column read as 64-bit lanes, 64 rows at a time: in place where it can be, and otherwise
+/// through a copy.
 struct Words<'a> {
     values: Values<'a>,
     whole: &'a [Lanes],
@@ -130,7 +152,11 @@ struct Words<'a> {
 impl<'a> Words<'a> {
     #[inline(always)]
     fn new(values: Values<'a>) -> Self {
-        Self { values, whole: values.lanes().unwrap_or_default().as_chunks().0, spare: [0; 64] }
+        Self {
+            values,
+            whole: values.lanes().unwrap_or_default().as_chunks().0,
+            spare: [0; 64],
+        }
     }
 
     #[inline(always)]

@@ -29,10 +29,15 @@ impl Pair {
         let conversion = comparable(fields)?;
         let types = fields.map(Field::data_type);
         let [left, right] = types.map(traits);
-        let alike =
-            (left.physical_type, left.family, left.exponent) == (right.physical_type, right.family, right.exponent);
+        let alike = (left.physical_type, left.family, left.exponent)
+            == (right.physical_type, right.family, right.exponent);
         let affine = (!alike || !conversion.is_identity()).then(|| Affine::new(types, &conversion));
-        Ok(Self { less, order, physical_type: left.physical_type, affine })
+        Ok(Self {
+            less,
+            order,
+            physical_type: left.physical_type,
+            affine,
+        })
     }
 
     pub(super) fn name_and_cost(&self) -> (&'static str, u32) {
@@ -61,17 +66,35 @@ impl Pair {
     }
 
     #[inline(always)]
-    pub fn run<S: Simd>(&self, simd: S, [left, right]: [Values<'_>; 2], care: &[u64], hits: &mut [u64]) {
-        let wanted = if self.less { Ordering::Less } else { Ordering::Equal };
+    pub fn run<S: Simd>(
+        &self,
+        simd: S,
+        [left, right]: [Values<'_>; 2],
+        care: &[u64],
+        hits: &mut [u64],
+    ) {
+        let wanted = if self.less {
+            Ordering::Less
+        } else {
+            Ordering::Equal
+        };
         let exactly = |row: usize| self.compare(left.cell(row), right.cell(row)) == wanted;
         if self.affine.is_none()
-            && !matches!(self.physical_type, PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64)
+            && !matches!(
+                self.physical_type,
+                PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64
+            )
         {
             return each_row(care, hits, false, exactly);
         }
         let (mut lefts, mut rights) = (Words::new(left), Words::new(right));
         let [mut left_spare, mut right_spare] = [[0.0; 64]; 2];
-        for (index, (hit, &care)) in hits.iter_mut().zip(care).enumerate().filter(|(_, (_, care))| **care != 0) {
+        for (index, (hit, &care)) in hits
+            .iter_mut()
+            .zip(care)
+            .enumerate()
+            .filter(|(_, (_, care))| **care != 0)
+        {
             *hit = match &self.affine {
                 None => self.alike(simd, lefts.get(index), rights.get(index)),
                 Some(affine) => {

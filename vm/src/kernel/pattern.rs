@@ -25,9 +25,12 @@ enum Matcher {
 impl Pattern {
     pub fn new(kind: PatternKind, text: &str) -> Result<Self, String> {
         let core = text.trim_matches('%');
-        let plain = kind == PatternKind::Like && text.starts_with('%') && !core.contains(['%', '_']);
+        let plain =
+            kind == PatternKind::Like && text.starts_with('%') && !core.contains(['%', '_']);
         let matcher = match kind {
-            _ if plain && text.ends_with('%') => Matcher::Substring(Box::new(Finder::new(core).into_owned())),
+            _ if plain && text.ends_with('%') => {
+                Matcher::Substring(Box::new(Finder::new(core).into_owned()))
+            }
             _ if plain => Matcher::Suffix(core.into()),
             PatternKind::Matches => regex(&RegexBuilder::new(text))?,
             _ => {
@@ -39,11 +42,17 @@ impl Pattern {
                 }));
                 source += if text.ends_with('%') { "" } else { "$" };
                 regex(
-                    RegexBuilder::new(&source).dot_matches_new_line(true).case_insensitive(kind == PatternKind::Ilike),
+                    RegexBuilder::new(&source)
+                        .dot_matches_new_line(true)
+                        .case_insensitive(kind == PatternKind::Ilike),
                 )?
             }
         };
-        Ok(Self { kind, text: text.into(), matcher })
+        Ok(Self {
+            kind,
+            text: text.into(),
+            matcher,
+        })
     }
 
     #[inline(always)]
@@ -68,7 +77,13 @@ fn regex(builder: &RegexBuilder) -> Result<Matcher, String> {
     builder.build().map(Matcher::Regex).map_err(|error| {
         // The last line has the reason; those before it repeat the pattern.
         let text = error.to_string();
-        format!("the pattern cannot be used: {}", text.lines().last().unwrap_or_default().trim_start_matches("error: "))
+        format!(
+            "the pattern cannot be used: {}",
+            text.lines()
+                .last()
+                .unwrap_or_default()
+                .trim_start_matches("error: ")
+        )
     })
 }
 

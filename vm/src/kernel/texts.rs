@@ -1,4 +1,5 @@
-//! A set of byte strings. Most rows are decided by a 64-bit fingerprint that sorts as the strings do.
+//! A set of byte strings. Most rows are decided by a 64-bit fingerprint that sorts as the strings
+//! do.
 
 use super::keys::Keys;
 use crate::ranges::Ranges;
@@ -16,7 +17,8 @@ pub struct Texts {
     doubtful: Option<Keys>,
 }
 
-/// The first seven bytes, big-endian, and then the length up to 8: `"ab"` is `0x6162_0000_0000_0002`.
+/// The first seven bytes, big-endian, and then the length up to 8: `"ab"` is
+/// `0x6162_0000_0000_0002`.
 #[inline(always)]
 fn fingerprint(data: &[u8], start: usize, end: usize) -> u64 {
     let len = end.wrapping_sub(start).min(8);
@@ -29,7 +31,9 @@ fn fingerprint(data: &[u8], start: usize, end: usize) -> u64 {
 
 #[inline]
 fn last_bytes(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |head, &byte| head >> 8 | u64::from(byte) << 56)
+    bytes
+        .iter()
+        .rfold(0, |head, &byte| head >> 8 | u64::from(byte) << 56)
 }
 
 impl Texts {
@@ -42,44 +46,81 @@ impl Texts {
             if members.cuts.pop_if(|last| *last == key).is_none() {
                 members.cuts.push(key);
             }
-            // Seven bytes and a zero are the least string with their fingerprint, so none lies below that cut.
+            // Seven bytes and a zero are the least string with their fingerprint, so none lies
+            // below that cut.
             if cut.len() > 7 && cut[7..] != [0] {
                 doubtful.push([key, key + 1]);
             }
         }
-        let doubtful = (!doubtful.is_empty()).then(|| Keys::new(&Ranges::union(doubtful), PhysicalType::U64));
-        Self { members: Keys::new(&members, PhysicalType::U64), doubtful }
+        let doubtful =
+            (!doubtful.is_empty()).then(|| Keys::new(&Ranges::union(doubtful), PhysicalType::U64));
+        Self {
+            members: Keys::new(&members, PhysicalType::U64),
+            doubtful,
+        }
     }
 
     pub fn cost(&self) -> u32 {
-        self.members.name_and_cost().1 + self.doubtful.as_ref().map_or(0, |keys| keys.name_and_cost().1)
+        self.members.name_and_cost().1
+            + self
+                .doubtful
+                .as_ref()
+                .map_or(0, |keys| keys.name_and_cost().1)
     }
 
     #[inline(always)]
-    pub fn run<S: Simd>(&self, simd: S, ranges: &Ranges<Vec<u8>>, bytes: Bytes<'_>, care: &[u64], hits: &mut [u64]) {
+    pub fn run<S: Simd>(
+        &self,
+        simd: S,
+        ranges: &Ranges<Vec<u8>>,
+        bytes: Bytes<'_>,
+        care: &[u64],
+        hits: &mut [u64],
+    ) {
         let mut prints = [0; 64];
-        for (index, (hit, &care)) in hits.iter_mut().zip(care).enumerate().filter(|(_, (_, care))| **care != 0) {
+        for (index, (hit, &care)) in hits
+            .iter_mut()
+            .zip(care)
+            .enumerate()
+            .filter(|(_, (_, care))| **care != 0)
+        {
             // The common layouts get a loop of their own, free of the choice between layouts.
             match bytes {
-                Bytes::Offsets(offsets, data) => fingerprints(Bytes::Offsets(offsets, data), index, care, &mut prints),
-                Bytes::Spans(spans, data) if all_fingerprints(spans, data, index, care, &mut prints) => {}
-                Bytes::Spans(spans, data) => fingerprints(Bytes::Spans(spans, data), index, care, &mut prints),
+                Bytes::Offsets(offsets, data) => {
+                    fingerprints(Bytes::Offsets(offsets, data), index, care, &mut prints)
+                }
+                Bytes::Spans(spans, data)
+                    if all_fingerprints(spans, data, index, care, &mut prints) => {}
+                Bytes::Spans(spans, data) => {
+                    fingerprints(Bytes::Spans(spans, data), index, care, &mut prints)
+                }
                 _ => fingerprints(bytes, index, care, &mut prints),
             }
             *hit = self.members.word(simd, &prints, care);
             if let Some(doubtful) = &self.doubtful {
                 let doubtful = doubtful.word(simd, &prints, care) & care;
-                *hit = *hit & !doubtful | bits::retain(doubtful, |bit| ranges.contains(bytes.get(64 * index + bit)));
+                *hit = *hit & !doubtful
+                    | bits::retain(doubtful, |bit| ranges.contains(bytes.get(64 * index + bit)));
             }
         }
     }
 }
 
-/// Makes the fingerprints of a whole word of rows in vectors, if most of them matter and each has eight bytes to load.
+/// Makes the fingerprints of a whole word of rows in vectors, if most of them matter and each has
+/// eight bytes to load.
 #[inline(always)]
-fn all_fingerprints(spans: &[[u32; 2]], data: &[u8], index: usize, care: u64, prints: &mut Lanes) -> bool {
+fn all_fingerprints(
+    spans: &[[u32; 2]],
+    data: &[u8],
+    index: usize,
+    care: u64,
+    prints: &mut Lanes,
+) -> bool {
     const MIN_ROWS: u32 = 24;
-    let Some(spans) = spans[64 * index..].first_chunk::<64>().filter(|_| care.count_ones() >= MIN_ROWS) else {
+    let Some(spans) = spans[64 * index..]
+        .first_chunk::<64>()
+        .filter(|_| care.count_ones() >= MIN_ROWS)
+    else {
         return false;
     };
     let mut starts = [0; 64];

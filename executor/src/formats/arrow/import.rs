@@ -1,4 +1,5 @@
-//! An array as a column. Numbers, times, Bools and every kind of string are borrowed, and the rest is cast first.
+//! An array as a column. Numbers, times, Bools and every kind of string are borrowed, and the rest
+//! is cast first.
 
 use std::sync::Arc;
 
@@ -28,23 +29,44 @@ pub struct Imported {
 impl Imported {
     pub fn new(original: &ArrayRef) -> Result<Self> {
         let cast = |to: Arrow| {
-            arrow_cast::cast_with_options(original, &to, &arrow_cast::CastOptions { safe: false, ..Default::default() })
-                .map_err(failure)
+            arrow_cast::cast_with_options(
+                original,
+                &to,
+                &arrow_cast::CastOptions {
+                    safe: false,
+                    ..Default::default()
+                },
+            )
+            .map_err(failure)
         };
         let array = match (original.data_type(), data_type(original.data_type())) {
             (Arrow::Null | Arrow::Dictionary(..), DataType::String) => cast(Arrow::Utf8View)?,
             (Arrow::Dictionary(_, values), _) => Self::new(&cast((**values).clone())?)?.array,
-            (Arrow::RunEndEncoded(_, values), _) => Self::new(&cast(values.data_type().clone())?)?.array,
+            (Arrow::RunEndEncoded(_, values), _) => {
+                Self::new(&cast(values.data_type().clone())?)?.array
+            }
             (_, DataType::Nested) => Arc::new(nested::to_bytes(original)?),
             (Arrow::FixedSizeBinary(_), _) => cast(Arrow::Binary)?,
             (Arrow::Date64, _) => cast(Arrow::Date32)?,
             (Arrow::Decimal128(..), _) => original.clone(),
-            (_, DataType::Decimal(precision, scale)) => cast(Arrow::Decimal128(precision, scale as i8))?,
-            (_, DataType::Interval) => Arc::new(intervals(&cast(Arrow::Interval(IntervalUnit::MonthDayNano))?)?),
+            (_, DataType::Decimal(precision, scale)) => {
+                cast(Arrow::Decimal128(precision, scale as i8))?
+            }
+            (_, DataType::Interval) => Arc::new(intervals(&cast(Arrow::Interval(
+                IntervalUnit::MonthDayNano,
+            ))?)?),
             _ => original.clone(),
         };
-        let copied_bytes = if Arc::ptr_eq(&array, original) { 0 } else { array.get_array_memory_size() };
-        Ok(Self { nulls: array.logical_nulls(), array, copied_bytes })
+        let copied_bytes = if Arc::ptr_eq(&array, original) {
+            0
+        } else {
+            array.get_array_memory_size()
+        };
+        Ok(Self {
+            nulls: array.logical_nulls(),
+            array,
+            copied_bytes,
+        })
     }
 
     /// The buffers that its views point into, which [`column`](Self::column) borrows.
@@ -72,9 +94,10 @@ impl Imported {
             };
         }
         let values = match array.data_type() {
-            Arrow::Boolean => {
-                Values::Bits(Bits::new(array.as_boolean().values().values(), array.as_boolean().values().offset()))
-            }
+            Arrow::Boolean => Values::Bits(Bits::new(
+                array.as_boolean().values().values(),
+                array.as_boolean().values().offset(),
+            )),
             Arrow::Int8 => of!(I8, Int8Type),
             Arrow::Int16 => of!(I16, Int16Type),
             Arrow::Int32 => of!(I32, Int32Type),
@@ -118,22 +141,40 @@ impl Imported {
                 array.as_binary::<i64>().value_offsets(),
                 array.as_binary::<i64>().value_data(),
             )),
-            Arrow::Utf8View => Values::Bytes(Bytes::Views(cast_slice(array.as_string_view().views()), buffers)),
-            Arrow::BinaryView => Values::Bytes(Bytes::Views(cast_slice(array.as_binary_view().views()), buffers)),
+            Arrow::Utf8View => Values::Bytes(Bytes::Views(
+                cast_slice(array.as_string_view().views()),
+                buffers,
+            )),
+            Arrow::BinaryView => Values::Bytes(Bytes::Views(
+                cast_slice(array.as_binary_view().views()),
+                buffers,
+            )),
             _ => Values::Bytes(Bytes::Offsets(
                 cast_slice(array.as_binary::<i32>().value_offsets()),
                 array.as_binary::<i32>().value_data(),
             )),
         };
-        Column { values, present: self.nulls.as_ref().map(|nulls| Bits::new(nulls.validity(), nulls.offset())) }
+        Column {
+            values,
+            present: self
+                .nulls
+                .as_ref()
+                .map(|nulls| Bits::new(nulls.validity(), nulls.offset())),
+        }
     }
 }
 
 fn intervals(array: &ArrayRef) -> Result<BinaryArray> {
     let bytes = |interval: IntervalMonthDayNano| {
-        let millis = (interval.nanoseconds % 1_000_000 == 0).then_some(interval.nanoseconds / 1_000_000);
-        let parts =
-            (|| Some([interval.months.try_into().ok()?, interval.days.try_into().ok()?, millis?.try_into().ok()?]))();
+        let millis =
+            (interval.nanoseconds % 1_000_000 == 0).then_some(interval.nanoseconds / 1_000_000);
+        let parts = (|| {
+            Some([
+                interval.months.try_into().ok()?,
+                interval.days.try_into().ok()?,
+                millis?.try_into().ok()?,
+            ])
+        })();
         parts.map(interval_bytes).ok_or_else(|| {
             Report::mismatch(
                 Fault::Type,
@@ -143,7 +184,11 @@ fn intervals(array: &ArrayRef) -> Result<BinaryArray> {
             .error()
         })
     };
-    array.as_primitive::<IntervalMonthDayNanoType>().iter().map(|interval| interval.map(bytes).transpose()).collect()
+    array
+        .as_primitive::<IntervalMonthDayNanoType>()
+        .iter()
+        .map(|interval| interval.map(bytes).transpose())
+        .collect()
 }
 
 /// Calls `visit` with a column for each array that is given, and the bytes that had to be made.
@@ -151,13 +196,28 @@ pub fn with_columns<'a, T>(
     arrays: impl Iterator<Item = Option<&'a ArrayRef>>,
     visit: impl FnOnce(&[Column<'_>], usize) -> T,
 ) -> Result<T> {
-    let imported = arrays.map(|array| array.map(Imported::new).transpose()).collect::<Result<Vec<_>>>()?;
-    let buffers: Vec<_> =
-        imported.iter().map(|imported| imported.as_ref().map(Imported::buffers).unwrap_or_default()).collect();
+    let imported = arrays
+        .map(|array| array.map(Imported::new).transpose())
+        .collect::<Result<Vec<_>>>()?;
+    let buffers: Vec<_> = imported
+        .iter()
+        .map(|imported| imported.as_ref().map(Imported::buffers).unwrap_or_default())
+        .collect();
     let columns: Vec<_> = imported
         .iter()
         .zip(&buffers)
-        .map(|(imported, buffers)| imported.as_ref().map_or(Column::EMPTY, |imported| imported.column(buffers)))
+        .map(|(imported, buffers)| {
+            imported
+                .as_ref()
+                .map_or(Column::EMPTY, |imported| imported.column(buffers))
+        })
         .collect();
-    Ok(visit(&columns, imported.iter().flatten().map(|imported| imported.copied_bytes).sum()))
+    Ok(visit(
+        &columns,
+        imported
+            .iter()
+            .flatten()
+            .map(|imported| imported.copied_bytes)
+            .sum(),
+    ))
 }

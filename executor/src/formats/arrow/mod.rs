@@ -20,9 +20,9 @@ pub use types::{from_arrow, schema_from_arrow, schema_to_arrow};
 
 pub fn failure(error: arrow_schema::ArrowError) -> tamis_core::Error {
     match error {
-        arrow_schema::ArrowError::ExternalError(inner) => {
-            inner.downcast().map_or_else(|other| std::io::Error::other(other).into(), |ours| *ours)
-        }
+        arrow_schema::ArrowError::ExternalError(inner) => inner
+            .downcast()
+            .map_or_else(|other| std::io::Error::other(other).into(), |ours| *ours),
         other => std::io::Error::other(other).into(),
     }
 }

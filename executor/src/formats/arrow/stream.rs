@@ -38,9 +38,15 @@ pub struct ArrowSource {
 impl ArrowSource {
     /// A scan of the batches of a reader.
     pub fn plan(reader: Box<dyn RecordBatchReader + Send>) -> Result<Plan> {
-        let source =
-            Self { arrow: reader.schema(), schema: schema_from_arrow(&reader.schema())?, reader: Once::new(reader) };
-        Ok(Plan::new(rows_origin("Arrow record batches".into(), source)))
+        let source = Self {
+            arrow: reader.schema(),
+            schema: schema_from_arrow(&reader.schema())?,
+            reader: Once::new(reader),
+        };
+        Ok(Plan::new(rows_origin(
+            "Arrow record batches".into(),
+            source,
+        )))
     }
 }
 
@@ -59,7 +65,8 @@ impl Source for ArrowSource {
             for whole in reader {
                 let whole = whole.map_err(failure)?;
                 let fits = |(array, field): (&arrow_array::ArrayRef, &arrow_schema::FieldRef)| {
-                    array.data_type() == field.data_type() && (field.is_nullable() || array.null_count() == 0)
+                    array.data_type() == field.data_type()
+                        && (field.is_nullable() || array.null_count() == 0)
                 };
                 if whole.num_columns() != self.arrow.fields().len()
                     || !whole.columns().iter().zip(self.arrow.fields()).all(fits)
@@ -72,13 +79,25 @@ impl Source for ArrowSource {
                     .into());
                 }
                 for start in (0..whole.num_rows()).step_by(BATCHES_AT_ONCE * batch_rows) {
-                    let part = whole.slice(start, (whole.num_rows() - start).min(BATCHES_AT_ONCE * batch_rows));
+                    let part = whole.slice(
+                        start,
+                        (whole.num_rows() - start).min(BATCHES_AT_ONCE * batch_rows),
+                    );
                     with_columns(part.columns().iter().map(Some), |columns, copied_bytes| {
                         let _charge = worker.context.budget.charge(copied_bytes)?;
                         for first in (0..part.num_rows()).step_by(batch_rows) {
                             let rows = (part.num_rows() - first).min(batch_rows);
-                            worker
-                                .add_batch(&mut ArrowBatch { loaded: Loaded { columns, first, rows }, before }, None)?;
+                            worker.add_batch(
+                                &mut ArrowBatch {
+                                    loaded: Loaded {
+                                        columns,
+                                        first,
+                                        rows,
+                                    },
+                                    before,
+                                },
+                                None,
+                            )?;
                             before += rows as u64;
                         }
                         worker.checkpoint()
@@ -121,7 +140,8 @@ enum Message {
     End,
 }
 
-/// Runs a plan on a thread of its own, which waits for each batch to be taken and ends when this is dropped.
+/// Runs a plan on a thread of its own, which waits for each batch to be taken and ends when this is
+/// dropped.
 pub struct Reader {
     schema: SchemaRef,
     messages: Option<mpsc::Receiver<Result<Message>>>,
@@ -131,25 +151,46 @@ impl Reader {
     pub fn new(plan: Plan) -> Result<Self> {
         let (sender, messages) = mpsc::sync_channel(0);
         thread::Builder::new().spawn(move || {
-            let result =
-                execute(&plan, RunOptions { irrevocable: true, needs_values: true, ..RunOptions::default() }, |run| {
-                    let (binding, arrow) = (run.binding, Arc::new(schema_to_arrow(&run.binding.output)));
-                    sender.send(Ok(Message::Schema(arrow.clone()))).map_err(|_| usage("the reader was dropped"))?;
+            let result = execute(
+                &plan,
+                RunOptions {
+                    irrevocable: true,
+                    needs_values: true,
+                    ..RunOptions::default()
+                },
+                |run| {
+                    let (binding, arrow) =
+                        (run.binding, Arc::new(schema_to_arrow(&run.binding.output)));
+                    sender
+                        .send(Ok(Message::Schema(arrow.clone())))
+                        .map_err(|_| usage("the reader was dropped"))?;
                     run.gather(&Gathering::values(binding), |block| {
-                        Ok(sender.send(Ok(Message::Batch(record_batch(&block, &binding.output, &arrow)?))).is_ok())
+                        Ok(sender
+                            .send(Ok(Message::Batch(record_batch(
+                                &block,
+                                &binding.output,
+                                &arrow,
+                            )?)))
+                            .is_ok())
                     })
-                });
+                },
+            );
             drop(sender.send(result.map(|_| Message::End)));
         })?;
         match receive(&messages)? {
-            Message::Schema(schema) => Ok(Self { schema, messages: Some(messages) }),
+            Message::Schema(schema) => Ok(Self {
+                schema,
+                messages: Some(messages),
+            }),
             _ => Err(usage("the scan gave no schema")),
         }
     }
 }
 
 fn receive(messages: &mpsc::Receiver<Result<Message>>) -> Result<Message> {
-    messages.recv().unwrap_or_else(|_| Err(std::io::Error::other("the scan ended without a result").into()))
+    messages
+        .recv()
+        .unwrap_or_else(|_| Err(std::io::Error::other("the scan ended without a result").into()))
 }
 
 impl Iterator for Reader {

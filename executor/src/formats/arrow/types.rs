@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use arrow_schema::{DataType as Arrow, Field as ArrowField, IntervalUnit, Schema as ArrowSchema, TimeUnit};
+use arrow_schema::{
+    DataType as Arrow, Field as ArrowField, IntervalUnit, Schema as ArrowSchema, TimeUnit,
+};
 use tamis_core::{
     Result,
     schema::{Field, Schema, carried, carrying},
@@ -29,7 +31,10 @@ const PLAIN: [(DataType, Arrow); 16] = [
     (DataType::String, Arrow::Utf8),
     (DataType::Binary, Arrow::Binary),
     (DataType::Date, Arrow::Date32),
-    (DataType::Interval, Arrow::Interval(IntervalUnit::MonthDayNano)),
+    (
+        DataType::Interval,
+        Arrow::Interval(IntervalUnit::MonthDayNano),
+    ),
 ];
 
 const TICKS: [(Resolution, TimeUnit); 4] = [
@@ -61,23 +66,37 @@ pub(super) fn data_type(arrow: &Arrow) -> DataType {
         Arrow::Timestamp(unit, _) => DataType::LocalDateTime(tick(unit)),
         Arrow::Duration(_) => DataType::Int64,
         Arrow::Interval(_) => DataType::Interval,
-        _ => PLAIN.iter().find(|(_, plain)| plain == arrow).map_or(DataType::Nested, |(ours, _)| *ours),
+        _ => PLAIN
+            .iter()
+            .find(|(_, plain)| plain == arrow)
+            .map_or(DataType::Nested, |(ours, _)| *ours),
     }
 }
 
 pub fn from_arrow(arrow: &ArrowField) -> Result<Field> {
     let is_uuid = arrow.data_type() == &Arrow::FixedSizeBinary(16)
-        && arrow.metadata().get(EXTENSION_KEY).is_some_and(|name| name == UUID);
-    let data_type = if is_uuid { DataType::Uuid } else { data_type(arrow.data_type()) };
+        && arrow
+            .metadata()
+            .get(EXTENSION_KEY)
+            .is_some_and(|name| name == UUID);
+    let data_type = if is_uuid {
+        DataType::Uuid
+    } else {
+        data_type(arrow.data_type())
+    };
     let unit = match arrow.data_type() {
         Arrow::Duration(unit) => Some(tamis_core::types::RESOLUTIONS[*unit as usize].1),
         _ => arrow.metadata().get(UNIT_KEY).map(String::as_str),
     };
     // The values of a dictionary may be null even where its keys are not.
     let nullable = arrow.is_nullable()
-        || matches!(arrow.data_type(), Arrow::Null | Arrow::Dictionary(..) | Arrow::RunEndEncoded(..));
-    let field =
-        Field::new(arrow.name(), data_type).with_nullable(nullable).with_unit(unit.map(str::parse).transpose()?);
+        || matches!(
+            arrow.data_type(),
+            Arrow::Null | Arrow::Dictionary(..) | Arrow::RunEndEncoded(..)
+        );
+    let field = Field::new(arrow.name(), data_type)
+        .with_nullable(nullable)
+        .with_unit(unit.map(str::parse).transpose()?);
     Ok(if data_type == DataType::Nested {
         carrying(field, super::nested::plain_type(arrow.data_type()))
     } else {
@@ -86,7 +105,13 @@ pub fn from_arrow(arrow: &ArrowField) -> Result<Field> {
 }
 
 pub fn schema_from_arrow(arrow: &ArrowSchema) -> Result<Schema> {
-    Schema::new(arrow.fields().iter().map(|field| from_arrow(field)).collect::<Result<_>>()?)
+    Schema::new(
+        arrow
+            .fields()
+            .iter()
+            .map(|field| from_arrow(field))
+            .collect::<Result<_>>()?,
+    )
 }
 
 fn to_arrow(field: &Field) -> ArrowField {
@@ -94,15 +119,23 @@ fn to_arrow(field: &Field) -> ArrowField {
     let data_type = match field.data_type() {
         DataType::Decimal(precision, scale) => Arrow::Decimal128(precision, scale as i8),
         DataType::Uuid => Arrow::FixedSizeBinary(16),
-        DataType::Time(tick @ (Resolution::Seconds | Resolution::Millis)) => Arrow::Time32(unit(tick)),
+        DataType::Time(tick @ (Resolution::Seconds | Resolution::Millis)) => {
+            Arrow::Time32(unit(tick))
+        }
         DataType::Time(tick) => Arrow::Time64(unit(tick)),
         DataType::DateTime(tick) => Arrow::Timestamp(unit(tick), Some("UTC".into())),
         DataType::LocalDateTime(tick) => Arrow::Timestamp(unit(tick), None),
         DataType::Nested => carried(field).cloned().unwrap_or(Arrow::Utf8),
-        own => PLAIN.into_iter().find(|(ours, _)| *ours == own).map_or(Arrow::Binary, |(_, arrow)| arrow),
+        own => PLAIN
+            .into_iter()
+            .find(|(ours, _)| *ours == own)
+            .map_or(Arrow::Binary, |(_, arrow)| arrow),
     };
-    let unit = field.unit().map(|unit| (UNIT_KEY.to_string(), unit.to_string()));
-    let extension = (field.data_type() == DataType::Uuid).then(|| (EXTENSION_KEY.into(), UUID.into()));
+    let unit = field
+        .unit()
+        .map(|unit| (UNIT_KEY.to_string(), unit.to_string()));
+    let extension =
+        (field.data_type() == DataType::Uuid).then(|| (EXTENSION_KEY.into(), UUID.into()));
     ArrowField::new(field.name(), data_type, field.is_nullable())
         .with_metadata(unit.into_iter().chain(extension).collect::<HashMap<_, _>>())
 }

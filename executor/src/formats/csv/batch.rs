@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use tamis_core::{Result, budget::Buffer, column::Column, decoded::Slots, simd::Level, types::PhysicalType};
+use tamis_core::{
+    Result, budget::Buffer, column::Column, decoded::Slots, simd::Level, types::PhysicalType,
+};
 use tamis_parser::field::{ChunkValidator, Observations};
 use tamis_vm::machine::ColumnProvider;
 
@@ -35,11 +37,23 @@ impl ColumnProvider for CsvBatch<'_> {
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
         let (place, start) = (self.decoding.places[column], self.start);
         let reader = &self.decoding.readers[place];
-        let Some(out) = self.slots.slot(column, reader.physical_type())?.decode_target(wanted) else { return Ok(()) };
+        let Some(out) = self
+            .slots
+            .slot(column, reader.physical_type())?
+            .decode_target(wanted)
+        else {
+            return Ok(());
+        };
         let index = self.validator.index();
         if reader.physical_type() == PhysicalType::Bytes {
             let fields = index.fields(&[], place, &self.rows);
-            return reader.decode_bytes(self.level, fields, (self.buffer, start), out, self.observations);
+            return reader.decode_bytes(
+                self.level,
+                fields,
+                (self.buffer, start),
+                out,
+                self.observations,
+            );
         }
         let fields = index.fields(&self.buffer[start..], place, &self.rows);
         reader.decode_column(self.level, fields, out, self.observations);
@@ -67,6 +81,15 @@ impl Batch for CsvBatch<'_> {
             strict && self.validator.is_bare(place)
         };
         let fields = index.fields(&self.buffer[self.start..], place, &self.rows);
-        Some(RawText { texts: Texts::Fields(WrittenColumn { fields, reader, place, strict, bare }), fill: None })
+        Some(RawText {
+            texts: Texts::Fields(WrittenColumn {
+                fields,
+                reader,
+                place,
+                strict,
+                bare,
+            }),
+            fill: None,
+        })
     }
 }

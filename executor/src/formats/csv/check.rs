@@ -2,7 +2,9 @@
 
 use std::{ops::Range, sync::Arc};
 
-use tamis_core::{Result, arena::Arena, bits, bits::words_for, budget::Buffer, decoded::Slots, error::Fault};
+use tamis_core::{
+    Result, arena::Arena, bits, bits::words_for, budget::Buffer, decoded::Slots, error::Fault,
+};
 use tamis_parser::{
     csv::ChunkText,
     field::{ChunkValidator, Observations, Usage},
@@ -76,11 +78,22 @@ impl<'a> Checker<'a> {
             version: version.clone(),
             usage: Buffer::filled(budget, width, Usage::None)?,
             validator: ChunkValidator::new(width, budget)?,
-            observations: Observations { watches_tokens: pass.widener.is_some(), ..Observations::default() },
+            observations: Observations {
+                watches_tokens: pass.widener.is_some(),
+                ..Observations::default()
+            },
             fields: 0,
             arena: Arena::new(budget),
             masks: Buffer::filled(budget, 2 * words_for(worker.memory.batch_rows), 0)?,
-            first_places: Buffer::filled(budget, if pass.tolerant { worker.memory.batch_rows } else { 0 }, 0)?,
+            first_places: Buffer::filled(
+                budget,
+                if pass.tolerant {
+                    worker.memory.batch_rows
+                } else {
+                    0
+                },
+                0,
+            )?,
             faults: Faults::new(&decoding, budget),
             decoding,
         };
@@ -88,32 +101,50 @@ impl<'a> Checker<'a> {
         Ok(checker)
     }
 
-    /// Hands in what this worker has seen. It must be called, whether or not the worker's chunks were sound.
+    /// Hands in what this worker has seen. It must be called, whether or not the worker's chunks
+    /// were sound.
     pub fn finish(&self, worker: &Worker<'_, '_, '_>) {
         self.report();
-        worker.context.work.add_fields(self.fields, self.observations.scalar_fields);
+        worker
+            .context
+            .work
+            .add_fields(self.fields, self.observations.scalar_fields);
     }
 
     fn report(&self) {
         if let Some(widener) = self.pass.widener {
-            widener.report(&self.decoding, &self.validator, self.observations.decoded_possible_token);
+            widener.report(
+                &self.decoding,
+                &self.validator,
+                self.observations.decoded_possible_token,
+            );
         }
     }
 
     fn follow_version(&mut self, worker: &mut Worker<'_, '_, '_>) -> Result<()> {
         for (column, &place) in self.decoding.places.iter().enumerate() {
-            self.usage[place] = self.pass.query.map_or(Usage::None, |query| query.columns[column].usage);
+            self.usage[place] = self
+                .pass
+                .query
+                .map_or(Usage::None, |query| query.columns[column].usage);
         }
         for &column in &self.version.undecided {
             let usage = &mut self.usage[self.decoding.places[column]];
             *usage = Usage::Values.max(*usage);
         }
-        self.version.program.as_ref().map_or(Ok(()), |program| worker.replace_program(program))
+        self.version
+            .program
+            .as_ref()
+            .map_or(Ok(()), |program| worker.replace_program(program))
     }
 
     /// Takes up the current version, and says whether that is a new one.
     fn catch_up(&mut self, worker: &mut Worker<'_, '_, '_>) -> Result<bool> {
-        let Some(widener) = self.pass.widener.filter(|widener| widener.version_number() != self.version.number) else {
+        let Some(widener) = self
+            .pass
+            .widener
+            .filter(|widener| widener.version_number() != self.version.number)
+        else {
             return Ok(false);
         };
         let version = widener.version();
@@ -125,11 +156,22 @@ impl<'a> Checker<'a> {
     }
 
     fn find_rows(&mut self, worker: &Worker<'_, '_, '_>, data: &[u8], len: usize) -> Result<()> {
-        let text = ChunkText { level: worker.context.level, rules: &self.decoding.rules, data, len };
-        self.validator.begin(text, &self.decoding.readers, &self.usage, self.pass.tolerant)
+        let text = ChunkText {
+            level: worker.context.level,
+            rules: &self.decoding.rules,
+            data,
+            len,
+        };
+        self.validator.begin(
+            text,
+            &self.decoding.readers,
+            &self.usage,
+            self.pass.tolerant,
+        )
     }
 
-    /// Validates some rows, widening the guess as far as they call for. Says whether any row is still at fault.
+    /// Validates some rows, widening the guess as far as they call for. Says whether any row is
+    /// still at fault.
     fn validate(
         &mut self,
         worker: &mut Worker<'_, '_, '_>,
@@ -139,14 +181,29 @@ impl<'a> Checker<'a> {
     ) -> Result<bool> {
         loop {
             let columns = (&self.decoding.readers[..], &self.usage[..]);
-            let is_faulty =
-                self.validator.validate(worker.context.level, data, columns, rows, &mut self.observations)?;
-            let Some(widener) = self.pass.widener.filter(|_| is_faulty || !self.version.undecided.is_empty()) else {
+            let is_faulty = self.validator.validate(
+                worker.context.level,
+                data,
+                columns,
+                rows,
+                &mut self.observations,
+            )?;
+            let Some(widener) = self
+                .pass
+                .widener
+                .filter(|_| is_faulty || !self.version.undecided.is_empty())
+            else {
                 return Ok(is_faulty);
             };
             self.report();
             let (version, decoding, validator) = (&*self.version, &*self.decoding, &self.validator);
-            widener.learn(Validated { version, decoding, validator, data, rows })?;
+            widener.learn(Validated {
+                version,
+                decoding,
+                validator,
+                data,
+                rows,
+            })?;
             if !self.catch_up(worker)? {
                 return Ok(is_faulty && !widener.only_looks());
             }
@@ -155,7 +212,13 @@ impl<'a> Checker<'a> {
     }
 
     pub fn take(&mut self, worker: &mut Worker<'_, '_, '_>, chunk: Chunk<'_>) -> Flow {
-        let Chunk { buffer, start, len, own_len, is_outsize } = chunk;
+        let Chunk {
+            buffer,
+            start,
+            len,
+            own_len,
+            is_outsize,
+        } = chunk;
         self.catch_up(worker)?;
         self.find_rows(worker, &buffer[start..], len)?;
         self.faults.begin_chunk();
@@ -183,7 +246,12 @@ impl<'a> Checker<'a> {
                 let index = self.validator.index();
                 let text = &buffer[start..][..own_len];
                 rows.end = first + row;
-                error = Some(first_error(&self.decoding, text, index.extent(rows.end).start, index.ordinal(rows.end)));
+                error = Some(first_error(
+                    &self.decoding,
+                    text,
+                    index.extent(rows.end).start,
+                    index.ordinal(rows.end),
+                ));
             }
             if !rows.is_empty() {
                 count_bytes(worker, self.validator.index().extent(rows.end - 1).end);
@@ -222,10 +290,14 @@ impl<'a> Checker<'a> {
     }
 
     fn first_faulty_row(&self) -> Option<usize> {
-        self.validator.faults().filter_map(|(_, faulty)| bits::rows(faulty).next()).min()
+        self.validator
+            .faults()
+            .filter_map(|(_, faulty)| bits::rows(faulty).next())
+            .min()
     }
 
-    /// Sets aside the faulty rows of a batch, and the misshapen records before them. The second mask gets the other rows.
+    /// Sets aside the faulty rows of a batch, and the misshapen records before them. The second
+    /// mask gets the other rows.
     fn set_rows_aside(
         &mut self,
         data: &[u8],
@@ -239,7 +311,8 @@ impl<'a> Checker<'a> {
         for (place, own) in self.validator.faults() {
             self.faults.count(place, bits::count(own))?;
             for (word, (faulty, own)) in faulty.iter_mut().zip(own).enumerate() {
-                bits::ones(own & !*faulty).for_each(|bit| self.first_places[64 * word + bit] = place as u32);
+                bits::ones(own & !*faulty)
+                    .for_each(|bit| self.first_places[64 * word + bit] = place as u32);
                 *faulty |= own;
             }
         }
@@ -247,33 +320,59 @@ impl<'a> Checker<'a> {
         let text = &data[..own_len];
         for row in bits::rows(faulty) {
             let chunk_row = rows.start + row;
-            while let Some(earlier) = index.misshapen.get(*misshapen).filter(|earlier| earlier.row <= chunk_row) {
+            while let Some(earlier) = index
+                .misshapen
+                .get(*misshapen)
+                .filter(|earlier| earlier.row <= chunk_row)
+            {
                 self.faults.add_misshapen(text, earlier)?;
                 *misshapen += 1;
             }
             let place = self.first_places[row] as usize;
             let field = index.fields(data, place, rows).span(row);
-            self.faults.add_row(text, index.ordinal(chunk_row), index.extent(chunk_row), place, field)?;
+            self.faults.add_row(
+                text,
+                index.ordinal(chunk_row),
+                index.extent(chunk_row),
+                place,
+                field,
+            )?;
         }
         bits::fill(live, rows.len());
-        live.iter_mut().zip(&*faulty).for_each(|(live, faulty)| *live &= !faulty);
+        live.iter_mut()
+            .zip(&*faulty)
+            .for_each(|(live, faulty)| *live &= !faulty);
         Ok(())
     }
 
     /// Fails on the misshapen records of a chunk from `first` on, or sets them aside.
-    fn take_misshapen(&mut self, worker: &mut Worker<'_, '_, '_>, text: &[u8], first: usize) -> Flow {
+    fn take_misshapen(
+        &mut self,
+        worker: &mut Worker<'_, '_, '_>,
+        text: &[u8],
+        first: usize,
+    ) -> Flow {
         for at in first..self.validator.index().misshapen.len() {
             let record = &self.validator.index().misshapen[at];
             if !self.pass.tolerant {
                 return Err(first_error(&self.decoding, text, record.start, record.ordinal).into());
             }
             if let Some(widener) = self.pass.widener.filter(|_| self.pass.only_looks()) {
-                if let Some((Fault::StrayQuote, ..)) = self.decoding.rules.record(text, record.start, |_| {}).flaw {
+                if let Some((Fault::StrayQuote, ..)) =
+                    self.decoding.rules.record(text, record.start, |_| {}).flaw
+                {
                     widener.report_stray_quote();
                 }
             } else {
                 let added = self.faults.add_misshapen(text, record);
-                self.send_faults(worker, if added.is_ok() { worker.memory.chunk_bytes } else { 0 })?;
+                self.send_faults(
+                    worker,
+                    if added.is_ok() {
+                        worker.memory.chunk_bytes
+                    } else {
+                        0
+                    },
+                )?;
                 added?;
             }
         }
@@ -294,7 +393,9 @@ impl<'a> Checker<'a> {
     }
 
     fn send_faults(&mut self, worker: &mut Worker<'_, '_, '_>, beyond: usize) -> Flow {
-        let Some(faults) = self.faults.take_if_beyond(beyond) else { return Ok(()) };
+        let Some(faults) = self.faults.take_if_beyond(beyond) else {
+            return Ok(());
+        };
         worker.counts().rejected_records += faults.len() as u64;
         worker.emit(Piece::Faults(Box::new(faults)))
     }

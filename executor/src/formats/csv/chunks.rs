@@ -1,8 +1,8 @@
 //! How workers share a text.
 //!
-//! Each reads the next chunk and counts its quotes. Then, in turn, it takes the unfinished record that the worker before
-//! left, finds the end of its own last record from the parity of all quotes so far, and leaves the rest for the next.
-//! Only that handover is serial.
+//! Each reads the next chunk and counts its quotes. Then, in turn, it takes the unfinished record
+//! that the worker before left, finds the end of its own last record from the parity of all quotes
+//! so far, and leaves the rest for the next. Only that handover is serial.
 
 use crate::io::bytes::ByteSource;
 use std::sync::{Arc, Mutex};
@@ -55,19 +55,41 @@ pub struct Chunk<'a> {
 
 impl<'a> Chunks<'a> {
     /// `end` is where a file's share ends.
-    pub fn new(body: Body, end: u64, rules: &'a Rules, tolerant: bool, size: usize, budget: &Budget) -> Self {
+    pub fn new(
+        body: Body,
+        end: u64,
+        rules: &'a Rules,
+        tolerant: bool,
+        size: usize,
+        budget: &Budget,
+    ) -> Self {
         let file = match &body {
             Body::File(file, at) => Some((file.clone(), *at..end.min(file.size()).max(*at))),
             Body::Stream(_) => None,
         };
-        let size = file.as_ref().map_or(size, |(_, range)| (range.end - range.start).clamp(1, size as u64) as usize);
-        let handoff =
-            Mutex::new(ChunkHandoff { body, carry: Buffer::new(budget), inside_quotes: false, tried: 0, ended: false });
-        Self { rules, by_parity: rules.has_parity() && !tolerant, size, file, handoff }
+        let size = file.as_ref().map_or(size, |(_, range)| {
+            (range.end - range.start).clamp(1, size as u64) as usize
+        });
+        let handoff = Mutex::new(ChunkHandoff {
+            body,
+            carry: Buffer::new(budget),
+            inside_quotes: false,
+            tried: 0,
+            ended: false,
+        });
+        Self {
+            rules,
+            by_parity: rules.has_parity() && !tolerant,
+            size,
+            file,
+            handoff,
+        }
     }
 
     pub fn tasks(&self) -> u64 {
-        self.file.as_ref().map_or(u64::MAX, |(_, range)| (range.end - range.start).div_ceil(self.size as u64))
+        self.file.as_ref().map_or(u64::MAX, |(_, range)| {
+            (range.end - range.start).div_ceil(self.size as u64)
+        })
     }
 
     /// One worker's loop.
@@ -86,9 +108,16 @@ impl<'a> Chunks<'a> {
                 return Ok(());
             }
             own.resize(whole, 0)?;
-            // The kernel's copy is several times slower on some CPUs when its ends lie at nearly the same place in a page.
-            let offset = self.file.as_ref().map_or(0, |(_, range)| (range.start + task * self.size as u64) as usize);
-            let room = room + offset.wrapping_add(PAGE / 2).wrapping_sub(own[room..].as_ptr().addr()) % slack;
+            // The kernel's copy is several times slower on some CPUs when its ends lie at nearly
+            // the same place in a page.
+            let offset = self.file.as_ref().map_or(0, |(_, range)| {
+                (range.start + task * self.size as u64) as usize
+            });
+            let room = room
+                + offset
+                    .wrapping_add(PAGE / 2)
+                    .wrapping_sub(own[room..].as_ptr().addr())
+                    % slack;
             let mut read = None;
             if let Some((file, range)) = &self.file {
                 let at = range.start + task * self.size as u64;
@@ -112,7 +141,8 @@ impl<'a> Chunks<'a> {
                     let got = handoff.body.read(&mut own[room..room + self.size])?;
                     (
                         got,
-                        self.by_parity && odd_quotes(worker.context.level, self.rules, &own[room..room + got]),
+                        self.by_parity
+                            && odd_quotes(worker.context.level, self.rules, &own[room..room + got]),
                         got == 0,
                     )
                 }
@@ -124,12 +154,17 @@ impl<'a> Chunks<'a> {
                 own[room - carried..room].copy_from_slice(&handoff.carry);
                 (&mut own, room - carried)
             } else {
-                let mut buffer = std::mem::replace(&mut handoff.carry, Buffer::new(&worker.context.budget));
+                let mut buffer =
+                    std::mem::replace(&mut handoff.carry, Buffer::new(&worker.context.budget));
                 append(&mut buffer, &own[room..room + got]).map_err(too_long)?;
                 (large.insert(buffer), 0)
             };
             let text = &buffer[start..][..carried + got];
-            let cut = if is_last { Some(text.len()) } else { self.cut(&mut handoff, text, carried) };
+            let cut = if is_last {
+                Some(text.len())
+            } else {
+                self.cut(&mut handoff, text, carried)
+            };
             let is_outsize = text.len() > 8 * self.size.max(1024);
             if cut.is_none() && carried > room {
                 std::mem::swap(&mut handoff.carry, buffer);
@@ -146,7 +181,16 @@ impl<'a> Chunks<'a> {
             }
             if own_len > 0 {
                 let len = self.close(buffer, start + own_len)? - start;
-                visit(worker, Chunk { buffer, start, len, own_len, is_outsize })?;
+                visit(
+                    worker,
+                    Chunk {
+                        buffer,
+                        start,
+                        len,
+                        own_len,
+                        is_outsize,
+                    },
+                )?;
             }
             if holds_turn {
                 drop(large);
@@ -157,10 +201,12 @@ impl<'a> Chunks<'a> {
     }
 
     fn cut(&self, handoff: &mut ChunkHandoff, text: &[u8], carried: usize) -> Option<usize> {
-        let by_parity =
-            self.by_parity.then(|| cut_by_parity(self.rules, &text[carried..], handoff.inside_quotes)).flatten();
-        // Reading also finds the record whose stray quote has upset the parity. It waits for the text to double, so that
-        // a long record takes linear time.
+        let by_parity = self
+            .by_parity
+            .then(|| cut_by_parity(self.rules, &text[carried..], handoff.inside_quotes))
+            .flatten();
+        // Reading also finds the record whose stray quote has upset the parity. It waits for the
+        // text to double, so that a long record takes linear time.
         let cut = by_parity.map(|cut| carried + cut).or_else(|| {
             (text.len() >= 2 * handoff.tried).then(|| handoff.tried = text.len())?;
             cut_by_reading(self.rules, text)
@@ -185,9 +231,15 @@ impl<'a> Chunks<'a> {
 
 fn append(buffer: &mut Buffer<u8>, bytes: &[u8]) -> Result<()> {
     if buffer.len() + bytes.len() > MAX_RECORD_BYTES {
-        return Err(Report::new(ErrorKind::Limit(Limit::Memory), "a record exceeds the limit of 1 GiB").error());
+        return Err(Report::new(
+            ErrorKind::Limit(Limit::Memory),
+            "a record exceeds the limit of 1 GiB",
+        )
+        .error());
     }
-    buffer.room(bytes.len() + 2 + PADDING)?.extend_from_slice(bytes);
+    buffer
+        .room(bytes.len() + 2 + PADDING)?
+        .extend_from_slice(bytes);
     Ok(())
 }
 

@@ -17,8 +17,15 @@ use crate::exec::position::FilePosition;
 /// The first fault of the record at `start`, and where its field starts.
 fn first_flaw<'a>(decoding: &Decoding, text: &'a [u8], start: usize) -> (Flaw<'a>, usize, usize) {
     let (record, flaw) = diagnose(&decoding.rules, &decoding.readers, text, start);
-    let (flaw, at) =
-        flaw.unwrap_or((Flaw { fault: Fault::Type, column: 0, text: &text[start..record.end], counts: [0; 2] }, start));
+    let (flaw, at) = flaw.unwrap_or((
+        Flaw {
+            fault: Fault::Type,
+            column: 0,
+            text: &text[start..record.end],
+            counts: [0; 2],
+        },
+        start,
+    ));
     (flaw, at, record.end)
 }
 
@@ -30,10 +37,17 @@ fn error(decoding: &Decoding, flaw: Flaw<'_>, record_text: &[u8], record: u64, l
     report.error()
 }
 
-/// The error for the record at `start` of a chunk. Its record and line count from the start of the chunk.
+/// The error for the record at `start` of a chunk. Its record and line count from the start of the
+/// chunk.
 pub fn first_error(decoding: &Decoding, text: &[u8], start: usize, ordinal: usize) -> Error {
     let (flaw, at, end) = first_flaw(decoding, text, start);
-    error(decoding, flaw, &text[start..end], ordinal as u64, count_lines(&text[..at], decoding.rules.cr_line_ends))
+    error(
+        decoding,
+        flaw,
+        &text[start..end],
+        ordinal as u64,
+        count_lines(&text[..at], decoding.rules.cr_line_ends),
+    )
 }
 
 struct Entry {
@@ -83,7 +97,10 @@ impl Faults {
         place: usize,
         field: (usize, usize),
     ) -> Result<()> {
-        let fault = self.decoding.readers[place].check(&chunk[field.0..field.1]).err().unwrap_or(Fault::Type);
+        let fault = self.decoding.readers[place]
+            .check(&chunk[field.0..field.1])
+            .err()
+            .unwrap_or(Fault::Type);
         self.add(chunk, ordinal, record, place, fault)
     }
 
@@ -91,16 +108,38 @@ impl Faults {
     pub(super) fn add_misshapen(&mut self, chunk: &[u8], record: &Misshapen) -> Result<()> {
         let (flaw, _, end) = first_flaw(&self.decoding, chunk, record.start);
         if end == chunk.len() && self.decoding.rules.ends_in_quotes(chunk, record.start) {
-            return Err(first_error(&self.decoding, chunk, record.start, record.ordinal));
+            return Err(first_error(
+                &self.decoding,
+                chunk,
+                record.start,
+                record.ordinal,
+            ));
         }
         if flaw.fault != Fault::FieldCount {
             self.count(flaw.column, 1)?;
         }
-        self.add(chunk, record.ordinal, record.start..end, flaw.column, flaw.fault)
+        self.add(
+            chunk,
+            record.ordinal,
+            record.start..end,
+            flaw.column,
+            flaw.fault,
+        )
     }
 
-    fn add(&mut self, chunk: &[u8], ordinal: usize, record: Range<usize>, place: usize, fault: Fault) -> Result<()> {
-        let line = self.counted.1 + count_lines(&chunk[self.counted.0..record.start], self.decoding.rules.cr_line_ends);
+    fn add(
+        &mut self,
+        chunk: &[u8],
+        ordinal: usize,
+        record: Range<usize>,
+        place: usize,
+        fault: Fault,
+    ) -> Result<()> {
+        let line = self.counted.1
+            + count_lines(
+                &chunk[self.counted.0..record.start],
+                self.decoding.rules.cr_line_ends,
+            );
         self.counted = (record.start, line);
         let start = self.text.len() as u32;
         self.text.extend(&chunk[record])?;
@@ -114,7 +153,10 @@ impl Faults {
     }
 
     pub(super) fn take_if_beyond(&mut self, bytes: usize) -> Option<Self> {
-        let fresh = |own: &Self| Self { counted: own.counted, ..Self::new(&own.decoding, own.text.budget()) };
+        let fresh = |own: &Self| Self {
+            counted: own.counted,
+            ..Self::new(&own.decoding, own.text.budget())
+        };
         (!self.entries.is_empty() && self.bytes() > bytes)
             .then(|| fresh(self))
             .map(|fresh| std::mem::replace(self, fresh))
@@ -146,12 +188,20 @@ impl FaultBatch for Faults {
     }
 
     fn counts(&self) -> Box<dyn Iterator<Item = (Option<usize>, u64)> + '_> {
-        let fields = self
-            .counts
-            .iter()
-            .map(|&[place, count]| (self.decoding.columns.get(place as usize).copied().flatten(), count.into()));
+        let fields = self.counts.iter().map(|&[place, count]| {
+            (
+                self.decoding.columns.get(place as usize).copied().flatten(),
+                count.into(),
+            )
+        });
         Box::new(
-            fields.chain([(None, self.entries.iter().filter(|entry| entry.fault == Fault::FieldCount).count() as u64)]),
+            fields.chain([(
+                None,
+                self.entries
+                    .iter()
+                    .filter(|entry| entry.fault == Fault::FieldCount)
+                    .count() as u64,
+            )]),
         )
     }
 
@@ -159,20 +209,32 @@ impl FaultBatch for Faults {
         let (decoding, rules) = (&*self.decoding, &self.decoding.rules);
         Box::new(self.entries.iter().flat_map(move |entry| {
             let text = self.text(entry);
-            let ((first, at, _), (fields, record)) = (first_flaw(decoding, text, 0), rules.split(text, 0));
+            let ((first, at, _), (fields, record)) =
+                (first_flaw(decoding, text, 0), rules.split(text, 0));
             let is_row = matches!(first.fault, Fault::Type | Fault::Missing)
                 && record.flaw.is_none()
                 && record.fields == decoding.readers.len();
-            let later =
-                fields.into_iter().zip(&decoding.readers).enumerate().skip(first.column + 1).filter(move |_| is_row);
+            let later = fields
+                .into_iter()
+                .zip(&decoding.readers)
+                .enumerate()
+                .skip(first.column + 1)
+                .filter(move |_| is_row);
             let later = later.filter_map(move |(column, (field, reader))| {
-                let flaw = Flaw { fault: reader.check(field).err()?, column, text: field, ..first };
+                let flaw = Flaw {
+                    fault: reader.check(field).err()?,
+                    column,
+                    text: field,
+                    ..first
+                };
                 Some((flaw, field.as_ptr().addr() - text.as_ptr().addr()))
             });
-            std::iter::once((first, at)).chain(later).map(move |(flaw, at)| {
-                let line = u64::from(entry.line) + count_lines(&text[..at], rules.cr_line_ends);
-                place.rebase(error(decoding, flaw, text, entry.ordinal.into(), line))
-            })
+            std::iter::once((first, at))
+                .chain(later)
+                .map(move |(flaw, at)| {
+                    let line = u64::from(entry.line) + count_lines(&text[..at], rules.cr_line_ends);
+                    place.rebase(error(decoding, flaw, text, entry.ordinal.into(), line))
+                })
         }))
     }
 }

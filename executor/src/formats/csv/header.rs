@@ -31,17 +31,41 @@ struct Prelude {
 }
 
 /// Reads the header, and gives the body with nothing but rows left.
-pub fn read(body: Body, dialect: &Dialect, rules: &Rules, budget: &Budget) -> Result<(Header, Body)> {
-    let header = Header { names: None, units: None, place: FilePosition::default(), bytes: 0 };
-    let mut prelude = Prelude { body, buffer: Buffer::new(budget), at: 0, ended: false, header };
+pub fn read(
+    body: Body,
+    dialect: &Dialect,
+    rules: &Rules,
+    budget: &Budget,
+) -> Result<(Header, Body)> {
+    let header = Header {
+        names: None,
+        units: None,
+        place: FilePosition::default(),
+        bytes: 0,
+    };
+    let mut prelude = Prelude {
+        body,
+        buffer: Buffer::new(budget),
+        at: 0,
+        ended: false,
+        header,
+    };
     prelude.take(
         rules,
-        |data| (data.len() >= 3).then_some(if data.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 }),
+        |data| {
+            (data.len() >= 3).then_some(if data.starts_with("\u{feff}".as_bytes()) {
+                3
+            } else {
+                0
+            })
+        },
         Some(0),
     )?;
     for _ in 0..dialect.skip_lines.unwrap_or(0) {
         let line = |data: &[u8]| {
-            line_length(data, rules.cr_line_ends).map(|(_, whole)| whole).filter(|&whole| whole < data.len())
+            line_length(data, rules.cr_line_ends)
+                .map(|(_, whole)| whole)
+                .filter(|&whole| whole < data.len())
         };
         if prelude.take(rules, line, None)?.is_empty() {
             break;
@@ -53,7 +77,10 @@ pub fn read(body: Body, dialect: &Dialect, rules: &Rules, budget: &Budget) -> Re
     if on(dialect.units_row) {
         prelude.header.units = prelude.record(rules)?;
     }
-    Ok((prelude.header, prelude.body.unread(prelude.buffer, prelude.at)))
+    Ok((
+        prelude.header,
+        prelude.body.unread(prelude.buffer, prelude.at),
+    ))
 }
 
 pub fn empty_file() -> tamis_core::Error {
@@ -61,7 +88,8 @@ pub fn empty_file() -> tamis_core::Error {
 }
 
 impl Prelude {
-    /// Takes as many bytes as `measure` says once it has seen enough. If the text ends first, takes `or_else`, or all.
+    /// Takes as many bytes as `measure` says once it has seen enough. If the text ends first, takes
+    /// `or_else`, or all.
     fn take(
         &mut self,
         rules: &Rules,
@@ -95,7 +123,11 @@ impl Prelude {
             let (records, lines) = (self.header.place.records, self.header.place.lines);
             let text = self.take(
                 rules,
-                |data| Some(rules.record(data, 0, |_| {})).filter(|record| record.complete).map(|record| record.next),
+                |data| {
+                    Some(rules.record(data, 0, |_| {}))
+                        .filter(|record| record.complete)
+                        .map(|record| record.next)
+                },
                 None,
             )?;
             let record = rules.record(text, 0, |_| {});

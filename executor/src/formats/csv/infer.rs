@@ -1,7 +1,8 @@
 //! The dialect and the types of a file, from a sample and then from the fields that do not fit.
 //!
-//! A pass checks every field under the present guess, so if it succeeds the whole file agrees. Only the fields that do
-//! not fit are shown to the sniffer; `widen` does that, and decides whether the pass can go on.
+//! A pass checks every field under the present guess, so if it succeeds the whole file agrees. Only
+//! the fields that do not fit are shown to the sniffer; `widen` does that, and decides whether the
+//! pass can go on.
 
 use std::io::Cursor;
 
@@ -68,8 +69,12 @@ impl Inference {
             files.dialect.clone()
         };
         let rules = Rules::new(&given)?;
-        let (header, _) =
-            header::read(Body::Stream(Box::new(Cursor::new(sample.to_vec()))), &given, &rules, &Budget::unlimited())?;
+        let (header, _) = header::read(
+            Body::Stream(Box::new(Cursor::new(sample.to_vec()))),
+            &given,
+            &rules,
+            &Budget::unlimited(),
+        )?;
         let mut at = header.bytes as usize;
         let mut records = std::iter::from_fn(|| {
             let (fields, record) = (at < sample.len()).then(|| rules.split(sample, at))?;
@@ -83,7 +88,12 @@ impl Inference {
             Some(schema) => retyped(schema, &files.types)?,
             None => {
                 let unnamed = |width: usize| {
-                    vec![String::new(); width.saturating_sub(on(given.trailing_delimiter).into()).max(1)]
+                    vec![
+                        String::new();
+                        width
+                            .saturating_sub(on(given.trailing_delimiter).into())
+                            .max(1)
+                    ]
                 };
                 let names = header
                     .names
@@ -91,29 +101,45 @@ impl Inference {
                     .map(|names| Columns::named(names, &given))
                     .or_else(|| Some(unnamed(records.peek()?.len())));
                 let mut names = names.ok_or_else(header::empty_file)?;
-                if files.sniff || header.names.is_none() || on(given.loose_header) || on(given.row_labels) {
+                if files.sniff
+                    || header.names.is_none()
+                    || on(given.loose_header)
+                    || on(given.row_labels)
+                {
                     names = distinct_names(&names);
                 }
-                let schema = Schema::new(names.iter().map(|name| Field::new(name, DataType::String)).collect())
-                    .map_err(|error| {
-                        let mut report = tamis_core::error::Report::of(error);
-                        (report.kind, report.record) = (ErrorKind::Data(Fault::Header), Some(1));
-                        report.help("--loose-header gives empty and repeated names distinct ones")
-                    })?;
+                let schema = Schema::new(
+                    names
+                        .iter()
+                        .map(|name| Field::new(name, DataType::String))
+                        .collect(),
+                )
+                .map_err(|error| {
+                    let mut report = tamis_core::error::Report::of(error);
+                    (report.kind, report.record) = (ErrorKind::Data(Fault::Header), Some(1));
+                    report.help("--loose-header gives empty and repeated names distinct ones")
+                })?;
                 retyped(&schema, &files.types)?
             }
         };
         let typed: std::collections::HashSet<&str> = files.types.iter().map(Field::name).collect();
-        let declared = |field: &Field| (files.schema.is_some() || typed.contains(field.name())).then(|| field.clone());
+        let declared = |field: &Field| {
+            (files.schema.is_some() || typed.contains(field.name())).then(|| field.clone())
+        };
         let (fields, columns) = (
             schema.fields(),
             header
                 .names
-                .map_or(Ok(Columns::in_order(&schema, &given)), |names| Columns::matching(names, &schema, &given)),
+                .map_or(Ok(Columns::in_order(&schema, &given)), |names| {
+                    Columns::matching(names, &schema, &given)
+                }),
         );
         let mut inference = Self {
             sniff: files.sniff,
-            resolved: Resolved { dialect: given.clone(), columns: Vec::new() },
+            resolved: Resolved {
+                dialect: given.clone(),
+                columns: Vec::new(),
+            },
             given,
             rules: rules.clone(),
             names: fields.iter().map(|field| field.name().into()).collect(),
@@ -125,7 +151,11 @@ impl Inference {
         };
         // A header that does not match is reported by the run.
         if let Ok(Columns { width, places, .. }) = columns {
-            let most = if is_all_seen { usize::MAX } else { (SAMPLE_FIELDS / width).max(8) };
+            let most = if is_all_seen {
+                usize::MAX
+            } else {
+                (SAMPLE_FIELDS / width).max(8)
+            };
             for fields in records.filter(|fields| fields.len() == width).take(most) {
                 for (column, &place) in places.iter().enumerate() {
                     inference.observe(column, fields[place]);
@@ -151,7 +181,9 @@ impl Inference {
         for (column, (guess, _)) in self.resolved.columns.iter_mut().enumerate() {
             match &self.declared[column] {
                 Some(field) if !self.sniff => *guess = Guess::Typed(field.data_type()),
-                None if self.demoted[column] || (!self.sniff && matches!(guess, Guess::Ambiguous(..))) => {
+                None if self.demoted[column]
+                    || (!self.sniff && matches!(guess, Guess::Ambiguous(..))) =>
+                {
                     *guess = Guess::Text(Some("no type fits all its values".into()));
                 }
                 _ => {}
@@ -168,22 +200,37 @@ impl Inference {
             (Guess::Empty, _) => (DataType::String, Role::Empty),
             _ => (DataType::String, Role::Inferred),
         };
-        (Field::new(&self.names[column], data_type).with_nullable(!tight || *has_gaps || role == Role::Empty), role)
+        (
+            Field::new(&self.names[column], data_type)
+                .with_nullable(!tight || *has_gaps || role == Role::Empty),
+            role,
+        )
     }
 
     /// The schema to propose: gaps only where there are any, and the units that the header offers.
     pub fn proposal(&self) -> Result<Schema> {
         let field = |column: usize| {
             let (field, role) = self.column(column, true);
-            let in_row = self.units.as_ref().and_then(|units| offered_unit(units.get(column)?, true));
-            let is_open = role == Role::Inferred && traits(field.data_type()).family == Family::Number;
-            if is_open { field.with_unit(in_row.or_else(|| offered_unit(&self.names[column], false))) } else { field }
+            let in_row = self
+                .units
+                .as_ref()
+                .and_then(|units| offered_unit(units.get(column)?, true));
+            let is_open =
+                role == Role::Inferred && traits(field.data_type()).family == Family::Number;
+            if is_open {
+                field.with_unit(in_row.or_else(|| offered_unit(&self.names[column], false)))
+            } else {
+                field
+            }
         };
         Schema::new((0..self.names.len()).map(field).collect())
     }
 
     pub fn guesses(&self) -> impl Iterator<Item = (&str, &Guess)> {
-        self.names.iter().map(String::as_str).zip(self.resolved.columns.iter().map(|(guess, _)| guess))
+        self.names
+            .iter()
+            .map(String::as_str)
+            .zip(self.resolved.columns.iter().map(|(guess, _)| guess))
     }
 
     /// Whether text with outer spaces would have led to trimming.
@@ -192,11 +239,13 @@ impl Inference {
     }
 
     pub fn has_ambiguity(&self) -> bool {
-        self.guesses().any(|(_, guess)| matches!(guess, Guess::Ambiguous(..)))
+        self.guesses()
+            .any(|(_, guess)| matches!(guess, Guess::Ambiguous(..)))
     }
 
-    /// The columns that have two readings, or have had nothing but words such as `NA`. They are read as text, in which
-    /// every field fits, so each of their fields must be shown to the sniffer.
+    /// The columns that have two readings, or have had nothing but words such as `NA`. They are
+    /// read as text, in which every field fits, so each of their fields must be shown to the
+    /// sniffer.
     pub fn undecided_columns(&self) -> Vec<usize> {
         let is_undecided = |&column: &usize| match self.resolved.columns[column].0 {
             Guess::Ambiguous(..) => true,
@@ -210,11 +259,15 @@ impl Inference {
     pub fn observe(&mut self, column: usize, field: &[u8]) -> bool {
         let may_trim = self.may_trim();
         let evidence = &mut self.evidence[column];
-        if self.declared[column].as_ref().is_none_or(|declared| declared.data_type() == DataType::String) {
+        if self.declared[column]
+            .as_ref()
+            .is_none_or(|declared| declared.data_type() == DataType::String)
+        {
             evidence.observe(field, &self.rules, may_trim);
             return true;
         }
-        // In a declared column, a field that no dialect could mend is an error, and says nothing of the others.
+        // In a declared column, a field that no dialect could mend is an error, and says nothing of
+        // the others.
         if self.errors[column] >= PATIENCE {
             return false;
         }
@@ -238,7 +291,10 @@ impl Inference {
     /// Makes text of some columns, whose fields still do not fit the guess that they have led to.
     pub fn demote(&mut self, columns: &[usize]) {
         for &column in columns {
-            self.demoted[column] |= matches!(self.resolved.columns[column].0, Guess::Typed(_) | Guess::Empty);
+            self.demoted[column] |= matches!(
+                self.resolved.columns[column].0,
+                Guess::Typed(_) | Guess::Empty
+            );
         }
         self.resolve();
     }

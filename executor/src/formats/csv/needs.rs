@@ -1,4 +1,5 @@
-//! What a plan asks of inferred columns. A column without any value takes the type that its tests suggest.
+//! What a plan asks of inferred columns. A column without any value takes the type that its tests
+//! suggest.
 
 use tamis_core::{
     schema::{Field, Schema},
@@ -12,7 +13,8 @@ use tamis_vm::{
 
 use crate::plan::{Plan, Step};
 
-/// The columns whose values the steps of a plan need, each with a type that the step would accept, if it names one.
+/// The columns whose values the steps of a plan need, each with a type that the step would accept,
+/// if it names one.
 pub fn needs<'a>(plan: &'a Plan, schema: &'a Schema) -> Vec<(&'a str, Option<Field>)> {
     let mut needs = Vec::new();
     let of_literal = |literal: &Literal| match literal {
@@ -20,18 +22,29 @@ pub fn needs<'a>(plan: &'a Plan, schema: &'a Schema) -> Vec<(&'a str, Option<Fie
         Literal::Other(value) => Field::new("", with_cell(value, |_, data_type| data_type)),
     };
     let mut add = |name: &str, like: Option<Field>| {
-        let field = schema.position(name).map(|column| schema.fields()[column].name());
-        needs.extend(
-            field.map(|name| (name, like.map(|like| tamis_core::schema::renamed(&like, name).with_nullable(true)))),
-        );
+        let field = schema
+            .position(name)
+            .map(|column| schema.fields()[column].name());
+        needs.extend(field.map(|name| {
+            (
+                name,
+                like.map(|like| tamis_core::schema::renamed(&like, name).with_nullable(true)),
+            )
+        }));
     };
     for step in &plan.steps {
         match step {
             Step::Fill(name, literal) => add(name, Some(of_literal(literal))),
             Step::Convert(name, _) => add(name, None),
             Step::Filter(condition) => condition.visit_tests(&mut |test: &Condition| {
-                let test = if let Node::Not(inner) = test.node() { inner } else { test };
-                let Node::Test(name, predicate) = test.node() else { return };
+                let test = if let Node::Not(inner) = test.node() {
+                    inner
+                } else {
+                    test
+                };
+                let Node::Test(name, predicate) = test.node() else {
+                    return;
+                };
                 let other = |name: &str| {
                     schema
                         .position(name)
@@ -45,9 +58,9 @@ pub fn needs<'a>(plan: &'a Plan, schema: &'a Schema) -> Vec<(&'a str, Option<Fie
                     Predicate::In(members) => add(&name.0, members.0.first().map(of_literal)),
                     Predicate::IsTrue => add(&name.0, Some(Field::new("", DataType::Bool))),
                     Predicate::IsNan => add(&name.0, Some(Field::new("", DataType::Float64))),
-                    Predicate::CompareColumn(_, right) => {
-                        [(name, right), (right, name)].into_iter().for_each(|(own, like)| add(&own.0, other(&like.0)))
-                    }
+                    Predicate::CompareColumn(_, right) => [(name, right), (right, name)]
+                        .into_iter()
+                        .for_each(|(own, like)| add(&own.0, other(&like.0))),
                     _ => add(&name.0, None),
                 }
             }),

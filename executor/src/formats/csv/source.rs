@@ -52,10 +52,12 @@ use crate::exec::{columns::SourceColumns, source::Source};
 /// What is sniffed of a file that can be surveyed, of a preview, and of a stream.
 const SAMPLE_BYTES: [usize; 3] = [64 << 10, 256 << 10, 1 << 20];
 
-/// A guess only ever widens, so a survey needs few passes. This bounds them on a file that keeps changing.
+/// A guess only ever widens, so a survey needs few passes. This bounds them on a file that keeps
+/// changing.
 const MOST_PASSES: usize = 16;
 
-/// After a run has started again so often, the types are settled before the next, so that it is the last.
+/// After a run has started again so often, the types are settled before the next, so that it is the
+/// last.
 const MOST_RESTARTS: usize = 2;
 
 pub struct CsvSource {
@@ -87,32 +89,56 @@ pub struct CsvSource {
 
 impl CsvSource {
     pub fn open(request: OpenRequest<'_>) -> Result<Self> {
-        let OpenRequest { plan, files, context, options } = request;
+        let OpenRequest {
+            plan,
+            files,
+            context,
+            options,
+        } = request;
         Rules::new(&files.dialect)?;
         let (mut entries, mut is_settled, mut whole_text) = (Vec::new(), true, Vec::new());
         let (inference, columns): (_, Vec<_>) = match &files.schema {
             Some(schema) if !files.sniff => (
                 None,
-                retyped(schema, &files.types)?.fields().iter().map(|field| (field.clone(), Role::Declared)).collect(),
+                retyped(schema, &files.types)?
+                    .fields()
+                    .iter()
+                    .map(|field| (field.clone(), Role::Declared))
+                    .collect(),
             ),
             _ => {
                 entries = list_files(&files.inputs)?;
                 let has_stream = entries.iter().any(|entry| entry.stream.is_some());
                 is_settled = has_stream || options.preview.is_some();
-                let least = SAMPLE_BYTES[if has_stream { 2 } else { usize::from(options.preview.is_some()) }];
+                let least = SAMPLE_BYTES[if has_stream {
+                    2
+                } else {
+                    usize::from(options.preview.is_some())
+                }];
                 let named = |error| entries[0].name(error);
                 let mut files = Files::clone(files);
                 let (sample, is_whole) =
-                    text::sample(&entries[0], &mut files.dialect, files.sniff, least, context).map_err(named)?;
-                let inference = Inference::new(&files, &sample, is_whole, is_settled).map_err(named)?;
+                    text::sample(&entries[0], &mut files.dialect, files.sniff, least, context)
+                        .map_err(named)?;
+                let inference =
+                    Inference::new(&files, &sample, is_whole, is_settled).map_err(named)?;
                 whole_text = if is_whole { sample } else { whole_text };
-                let columns = (0..inference.guesses().count()).map(|column| inference.column(column, false)).collect();
+                let columns = (0..inference.guesses().count())
+                    .map(|column| inference.column(column, false))
+                    .collect();
                 (Some(inference), columns)
             }
         };
         let schema = Schema::new(columns.iter().map(|(field, _)| field.clone()).collect())?;
-        let (files, context, limits, digests) =
-            (files.clone(), context.clone(), Limits { max_rows: None, ..plan.limits.clone() }, plan.digests);
+        let (files, context, limits, digests) = (
+            files.clone(),
+            context.clone(),
+            Limits {
+                max_rows: None,
+                ..plan.limits.clone()
+            },
+            plan.digests,
+        );
         Ok(Self {
             files,
             context,
@@ -137,23 +163,34 @@ impl CsvSource {
     }
 
     fn current_dialect(&self) -> &Dialect {
-        self.inference.as_ref().map_or(&self.files.dialect, |inference| &inference.resolved.dialect)
+        self.inference
+            .as_ref()
+            .map_or(&self.files.dialect, |inference| &inference.resolved.dialect)
     }
 
     fn guesses(&self) -> impl Iterator<Item = (&str, &Guess)> {
         self.inference.iter().flat_map(Inference::guesses)
     }
 
-    /// Takes the columns from the inference. One without any value takes the type that `wanted` has for it.
+    /// Takes the columns from the inference. One without any value takes the type that `wanted` has
+    /// for it.
     fn update_columns(&mut self, tight: bool, wanted: &HashMap<&str, Field>) -> Result<()> {
         if let Some(inference) = &self.inference {
             for (column, own) in self.columns.iter_mut().enumerate() {
                 *own = match inference.column(column, tight) {
-                    (field, Role::Empty) => (wanted.get(field.name()).cloned().unwrap_or(field), Role::Empty),
+                    (field, Role::Empty) => (
+                        wanted.get(field.name()).cloned().unwrap_or(field),
+                        Role::Empty,
+                    ),
                     other => other,
                 };
             }
-            self.schema = Schema::new(self.columns.iter().map(|(field, _)| field.clone()).collect())?;
+            self.schema = Schema::new(
+                self.columns
+                    .iter()
+                    .map(|(field, _)| field.clone())
+                    .collect(),
+            )?;
         }
         Ok(())
     }
@@ -165,31 +202,44 @@ impl CsvSource {
             number: 0,
             dialect: self.current_dialect().clone(),
             columns: self.columns.clone(),
-            undecided: may_widen.map(Inference::undecided_columns).unwrap_or_default(),
+            undecided: may_widen
+                .map(Inference::undecided_columns)
+                .unwrap_or_default(),
             program: None,
         })
     }
 
-    /// Goes over the files until the guess holds or the `purpose` is met, and says whether the guess changed.
+    /// Goes over the files until the guess holds or the `purpose` is met, and says whether the
+    /// guess changed.
     fn survey(&mut self, purpose: Purpose<'_>) -> Result<bool> {
         let mut has_changed = false;
         for _ in 0..MOST_PASSES {
-            self.update_columns(matches!(purpose, Purpose::Types { tight: true }), &HashMap::new())?;
-            let Some(inference) = self.inference.as_ref().filter(|_| !self.is_settled) else { break };
+            self.update_columns(
+                matches!(purpose, Purpose::Types { tight: true }),
+                &HashMap::new(),
+            )?;
+            let Some(inference) = self.inference.as_ref().filter(|_| !self.is_settled) else {
+                break;
+            };
             if matches!(purpose, Purpose::Ambiguity) && !inference.has_ambiguity() {
                 self.update_columns(false, &HashMap::new())?;
                 return Ok(has_changed);
             }
             let version = self.first_version();
             let widener = Widener::new(inference.clone(), version.clone(), purpose);
-            let pass = Pass { tolerant: self.tolerant, query: None, widener: Some(&widener) };
+            let pass = Pass {
+                tolerant: self.tolerant,
+                query: None,
+                widener: Some(&widener),
+            };
             // A fault of structure ends the survey, and the run will report it.
-            let fault =
-                match WorkerPool::look(&self.context, &self.limits, |pool| self.pass(pool, pass, version).map(drop)) {
-                    Ok(()) => None,
-                    Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => Some(error.kind()),
-                    Err(error) => return Err(error),
-                };
+            let fault = match WorkerPool::look(&self.context, &self.limits, |pool| {
+                self.pass(pool, pass, version).map(drop)
+            }) {
+                Ok(()) => None,
+                Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => Some(error.kind()),
+                Err(error) => return Err(error),
+            };
             let widened = widener.finish(fault == Some(ErrorKind::Data(Fault::StrayQuote)));
             self.inference = Some(widened.inference);
             has_changed |= widened.has_changed;
@@ -202,18 +252,42 @@ impl CsvSource {
         Ok(has_changed)
     }
 
-    fn pass(&self, pool: &mut WorkerPool<'_>, pass: Pass<'_>, first_version: Arc<Version>) -> Result<Vec<InputFacts>> {
+    fn pass(
+        &self,
+        pool: &mut WorkerPool<'_>,
+        pass: Pass<'_>,
+        first_version: Arc<Version>,
+    ) -> Result<Vec<InputFacts>> {
         self.context.work.begin_pass();
-        let size =
-            |entry: &InputFile| Some(entry.path.as_ref().filter(|_| entry.stream.is_none())?.metadata().ok()?.len());
-        self.context.note_progress(|progress| progress.total_bytes = self.entries.iter().map(size).sum());
+        let size = |entry: &InputFile| {
+            Some(
+                entry
+                    .path
+                    .as_ref()
+                    .filter(|_| entry.stream.is_none())?
+                    .metadata()
+                    .ok()?
+                    .len(),
+            )
+        };
+        self.context
+            .note_progress(|progress| progress.total_bytes = self.entries.iter().map(size).sum());
         let mut facts = Vec::new();
         for entry in &self.entries {
             if pool.committer.stop.is_none() {
-                let version = pass.widener.map_or_else(|| first_version.clone(), Widener::version);
-                facts.push(self.pass_over(entry, pool, pass, &version).map_err(|error| {
-                    FilePosition { path: entry.path.clone(), ..FilePosition::default() }.name(error)
-                })?);
+                let version = pass
+                    .widener
+                    .map_or_else(|| first_version.clone(), Widener::version);
+                facts.push(
+                    self.pass_over(entry, pool, pass, &version)
+                        .map_err(|error| {
+                            FilePosition {
+                                path: entry.path.clone(),
+                                ..FilePosition::default()
+                            }
+                            .name(error)
+                        })?,
+                );
             }
         }
         Ok(facts)
@@ -229,13 +303,31 @@ impl CsvSource {
         let context = &self.context;
         let dialect = &version.dialect;
         let digests = self.digests && pass.query.is_some();
-        let watches_padding = self.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
-        let rules_of =
-            |dialect: &Dialect| Rules::new(dialect).map(|rules| Arc::new(Rules { watches_padding, ..rules }));
+        let watches_padding =
+            self.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
+        let rules_of = |dialect: &Dialect| {
+            Rules::new(dialect).map(|rules| {
+                Arc::new(Rules {
+                    watches_padding,
+                    ..rules
+                })
+            })
+        };
         let rules = rules_of(dialect)?;
-        let Text { body, file, meter, _charge } = Text::open(entry, dialect, digests, context)?;
+        let Text {
+            body,
+            file,
+            meter,
+            _charge,
+        } = Text::open(entry, dialect, digests, context)?;
         let (header, mut body) = header::read(body, dialect, &rules, &context.budget)?;
-        let (mut start, mut end) = (FilePosition { path: entry.path.clone(), ..header.place.clone() }, u64::MAX);
+        let (mut start, mut end) = (
+            FilePosition {
+                path: entry.path.clone(),
+                ..header.place.clone()
+            },
+            u64::MAX,
+        );
         let mut header_bytes = header.bytes;
         if let (Some(slice), Some(file)) = (&self.files.slice, &file) {
             file.check_slice(slice)?;
@@ -247,18 +339,29 @@ impl CsvSource {
             }
         }
         let totals = &mut pool.committer.totals;
-        (totals.records, totals.lines, totals.bytes_read) =
-            (totals.records + start.records, totals.lines + start.lines, totals.bytes_read + header_bytes);
+        (totals.records, totals.lines, totals.bytes_read) = (
+            totals.records + start.records,
+            totals.lines + start.lines,
+            totals.bytes_read + header_bytes,
+        );
 
         let new_decoding = |version: &Version| {
             let reader = |column: usize, rules: &Arc<Rules>| {
                 let (field, role) = &version.columns[column];
                 Reader::new(field, *role, rules)
             };
-            Decoding::new(&header, &self.schema, dialect, rules_of(&version.dialect)?, reader).map(Arc::new)
+            Decoding::new(
+                &header,
+                &self.schema,
+                dialect,
+                rules_of(&version.dialect)?,
+                reader,
+            )
+            .map(Arc::new)
         };
         let decoding = new_decoding(version)?;
-        if decoding.is_loose && self.files.schema.is_none() && !on(self.files.dialect.loose_header) {
+        if decoding.is_loose && self.files.schema.is_none() && !on(self.files.dialect.loose_header)
+        {
             decoding.refuse_extras(&header, dialect)?;
         }
         decoding.check_units(&header, &self.first_units)?;
@@ -280,12 +383,17 @@ impl CsvSource {
             }
             Ok(latest.1.clone())
         };
-        pool.work(chunks.tasks(), start, pool.memory.backlog_bytes(size), &|worker| {
-            let mut checker = Checker::new(pass, version, &decoding_for, worker)?;
-            let flow = chunks.each(worker, |worker, chunk| checker.take(worker, chunk));
-            checker.finish(worker);
-            flow
-        })?;
+        pool.work(
+            chunks.tasks(),
+            start,
+            pool.memory.backlog_bytes(size),
+            &|worker| {
+                let mut checker = Checker::new(pass, version, &decoding_for, worker)?;
+                let flow = chunks.each(worker, |worker, chunk| checker.take(worker, chunk));
+                checker.finish(worker);
+                flow
+            },
+        )?;
         drop(chunks);
         let (bytes, hasher) = &*lock(&meter);
         let blake3 = match &file {
@@ -293,11 +401,16 @@ impl CsvSource {
                 .then(|| file.digest(context))
                 .transpose()
                 .and_then(|digest| file.check_unchanged().map(|()| digest))?,
-            None => {
-                hasher.as_ref().filter(|_| pool.committer.stop.is_none()).map(|hasher| hasher.finalize().to_string())
-            }
+            None => hasher
+                .as_ref()
+                .filter(|_| pool.committer.stop.is_none())
+                .map(|hasher| hasher.finalize().to_string()),
         };
-        Ok(InputFacts { path: entry.path.clone(), bytes: file.map_or(*bytes, |file| file.size()), blake3 })
+        Ok(InputFacts {
+            path: entry.path.clone(),
+            bytes: file.map_or(*bytes, |file| file.size()),
+            blake3,
+        })
     }
 
     /// A row of totals would pass for data, and would make text of the column that holds its label.
@@ -311,20 +424,36 @@ impl CsvSource {
             }
             Body::Stream(_) => &self.whole_text[..],
         };
-        let typed: Vec<bool> = decoding.readers.iter().map(|reader| !reader.is_text()).collect();
-        let Some(line) = totals_row(tail, &decoding.rules, &typed).filter(|_| typed.contains(&true)) else {
+        let typed: Vec<bool> = decoding
+            .readers
+            .iter()
+            .map(|reader| !reader.is_text())
+            .collect();
+        let Some(line) =
+            totals_row(tail, &decoding.rules, &typed).filter(|_| typed.contains(&true))
+        else {
             return Ok(());
         };
-        let mut report = Report::new(ErrorKind::Data(Fault::Ambiguous), "the last row looks like a row of totals");
+        let mut report = Report::new(
+            ErrorKind::Data(Fault::Ambiguous),
+            "the last row looks like a row of totals",
+        );
         report.record_text = Some(excerpt(line, 200));
-        Err(report.help("--skip-footer 1 leaves it out, and --skip-footer 0 reads it as data").error())
+        Err(report
+            .help("--skip-footer 1 leaves it out, and --skip-footer 0 reads it as data")
+            .error())
     }
 
     /// Adds to an error of binding why the column that it is about was taken for text.
     fn explain_text(&self, error: Error) -> Error {
         let report = Report::of(error);
-        let column = report.cause.as_ref().and_then(|cause| cause.mistyped_column());
-        let Some((name, Guess::Text(Some(reason)))) = self.guesses().find(|(name, _)| Some(*name) == column) else {
+        let column = report
+            .cause
+            .as_ref()
+            .and_then(|cause| cause.mistyped_column());
+        let Some((name, Guess::Text(Some(reason)))) =
+            self.guesses().find(|(name, _)| Some(*name) == column)
+        else {
             return report.error();
         };
         let mut hint = hint![format!("{} is text because ", Name(name)), reason.clone()];
@@ -337,7 +466,12 @@ impl CsvSource {
     /// Refuses a column that has two readings.
     fn vet(&self, name: &str) -> Result<()> {
         let column = self.schema.position(name);
-        match self.inference.as_ref().zip(column).map(|(inference, column)| &inference.resolved.columns[column].0) {
+        match self
+            .inference
+            .as_ref()
+            .zip(column)
+            .map(|(inference, column)| &inference.resolved.columns[column].0)
+        {
             Some(Guess::Ambiguous(cause, flags)) => {
                 let mut report = Report::new(ErrorKind::Data(Fault::Ambiguous), cause)
                     .hint(flags.clone())
@@ -349,21 +483,28 @@ impl CsvSource {
         }
     }
 
-    /// The settled dialect and columns, declared, so that parts of the source can be read on their own.
+    /// The settled dialect and columns, declared, so that parts of the source can be read on their
+    /// own.
     pub fn declared(&mut self, plan: &Plan) -> Result<Files> {
         self.finish_inference()?;
         self.bind(plan)?;
         let (schema, dialect) = (Some(self.schema.clone()), self.current_dialect().clone());
-        Ok(Files { schema, dialect, ..Files::default() })
+        Ok(Files {
+            schema,
+            dialect,
+            ..Files::default()
+        })
     }
 
     /// Where the rows of a file start, if it can be cut by the parity of its quotes.
     pub fn first_row(&self, entry: &InputFile) -> Result<Option<u64>> {
         let (dialect, rules) = (self.current_dialect(), Rules::new(self.current_dialect())?);
         match Text::open(entry, dialect, false, &self.context)?.body {
-            body @ Body::File(..) if rules.has_parity() => {
-                Ok(Some(header::read(body, dialect, &rules, &self.context.budget)?.0.bytes))
-            }
+            body @ Body::File(..) if rules.has_parity() => Ok(Some(
+                header::read(body, dialect, &rules, &self.context.budget)?
+                    .0
+                    .bytes,
+            )),
             _ => Ok(None),
         }
     }
@@ -383,7 +524,11 @@ impl Source for CsvSource {
             .as_ref()
             .and_then(|tokens| tokens.first())
             .map_or(&[][..], |token| token.as_bytes());
-        SourceColumns { has_raw_text: spelled, missing: missing.into(), ..SourceColumns::of(self.schema.clone()) }
+        SourceColumns {
+            has_raw_text: spelled,
+            missing: missing.into(),
+            ..SourceColumns::of(self.schema.clone())
+        }
     }
 
     fn bind(&mut self, plan: &Plan) -> Result<Binding> {
@@ -396,14 +541,30 @@ impl Source for CsvSource {
         needs.iter().try_for_each(|(name, _)| self.vet(name))?;
         self.update_columns(
             false,
-            &needs.iter().rev().filter_map(|(name, like)| Some((*name, like.clone()?))).collect(),
+            &needs
+                .iter()
+                .rev()
+                .filter_map(|(name, like)| Some((*name, like.clone()?)))
+                .collect(),
         )?;
-        let binding = Binding::new(plan, self.columns()).map_err(|error| self.explain_text(error))?;
-        binding.program.columns().iter().try_for_each(|&column| self.vet(schema.fields()[column].name()))?;
+        let binding =
+            Binding::new(plan, self.columns()).map_err(|error| self.explain_text(error))?;
+        binding
+            .program
+            .columns()
+            .iter()
+            .try_for_each(|&column| self.vet(schema.fields()[column].name()))?;
         if self.options.needs_values {
-            binding.output.fields().iter().try_for_each(|field| self.vet(field.name()))?;
+            binding
+                .output
+                .fields()
+                .iter()
+                .try_for_each(|field| self.vet(field.name()))?;
         }
-        self.options.keys.iter().try_for_each(|name| self.vet(name))?;
+        self.options
+            .keys
+            .iter()
+            .try_for_each(|name| self.vet(name))?;
         Ok(binding)
     }
 
@@ -414,9 +575,14 @@ impl Source for CsvSource {
         let query = Query::new(binding, self.float_order, pool.reads());
         let version = self.first_version();
         let inference = self.inference.as_ref().filter(|_| !self.is_settled);
-        let widener =
-            inference.map(|inference| Widener::new(inference.clone(), version.clone(), Purpose::Query(&query)));
-        let pass = Pass { tolerant: self.tolerant, query: Some(&query), widener: widener.as_ref() };
+        let widener = inference.map(|inference| {
+            Widener::new(inference.clone(), version.clone(), Purpose::Query(&query))
+        });
+        let pass = Pass {
+            tolerant: self.tolerant,
+            query: Some(&query),
+            widener: widener.as_ref(),
+        };
         let facts = self.pass(pool, pass, version);
         if let Some(widened) = widener.map(|widener| widener.finish(false)) {
             self.inference = Some(widened.inference);
@@ -424,7 +590,11 @@ impl Source for CsvSource {
             self.is_outdated = widened.is_outdated;
         }
         self.facts = facts?;
-        if self.is_outdated { Err(widen::outdated()) } else { Ok(()) }
+        if self.is_outdated {
+            Err(widen::outdated())
+        } else {
+            Ok(())
+        }
     }
 
     fn widen(&mut self, error: &Error) -> Result<bool> {
@@ -438,7 +608,9 @@ impl Source for CsvSource {
         }
         let may_be_mended = match error.kind() {
             ErrorKind::Condition | ErrorKind::Usage => cause_of::<UnknownColumn>(error).is_none(),
-            ErrorKind::Data(fault) => matches!(fault, Fault::Type | Fault::Missing | Fault::StrayQuote),
+            ErrorKind::Data(fault) => {
+                matches!(fault, Fault::Type | Fault::Missing | Fault::StrayQuote)
+            }
             _ => false,
         };
         Ok(may_be_mended && (self.survey(Purpose::Types { tight: false })? || has_widened))
@@ -450,16 +622,25 @@ impl Source for CsvSource {
 
     fn propose(&mut self) -> Result<Proposal> {
         self.survey(Purpose::Types { tight: true })?;
-        let schema = self.inference.as_ref().map_or(Ok(self.schema.clone()), Inference::proposal)?;
+        let schema = self
+            .inference
+            .as_ref()
+            .map_or(Ok(self.schema.clone()), Inference::proposal)?;
         let remark = |(name, guess): (&str, &Guess)| match guess {
-            Guess::Ambiguous(cause, flags) => {
-                Some(hint![format!("{} is left as text, because {cause}; ", Name(name)), flags.clone()])
-            }
+            Guess::Ambiguous(cause, flags) => Some(hint![
+                format!("{} is left as text, because {cause}; ", Name(name)),
+                flags.clone()
+            ]),
             _ => None,
         };
-        self.context.note_progress(|progress| progress.assumed = self.guessed_dialect().flags());
+        self.context
+            .note_progress(|progress| progress.assumed = self.guessed_dialect().flags());
         self.context.show_progress();
-        Ok(Proposal { dialect: self.dialect(), schema, remarks: self.guesses().filter_map(remark).collect() })
+        Ok(Proposal {
+            dialect: self.dialect(),
+            schema,
+            remarks: self.guesses().filter_map(remark).collect(),
+        })
     }
 
     fn dialect(&self) -> Dialect {
@@ -468,11 +649,19 @@ impl Source for CsvSource {
 
     fn guessed_dialect(&self) -> Dialect {
         let dialect = self.current_dialect();
-        // The sniffer always allows loose names and blank rows, so those are told only where they mattered. A receipt counts
-        // the rows.
-        let mut guessed = Dialect { skip_blank: None, ..dialect.beyond(&self.files.dialect) };
-        guessed.loose_header.take_if(|_| !self.was_loose.load(Relaxed));
-        let missing = dialect.missing.clone().filter(|_| dialect.missing != self.files.dialect.missing);
+        // The sniffer always allows loose names and blank rows, so those are told only where they
+        // mattered. A receipt counts the rows.
+        let mut guessed = Dialect {
+            skip_blank: None,
+            ..dialect.beyond(&self.files.dialect)
+        };
+        guessed
+            .loose_header
+            .take_if(|_| !self.was_loose.load(Relaxed));
+        let missing = dialect
+            .missing
+            .clone()
+            .filter(|_| dialect.missing != self.files.dialect.missing);
         Dialect { missing, ..guessed }
     }
 

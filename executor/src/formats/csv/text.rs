@@ -31,15 +31,32 @@ use crate::io::bytes::Stream;
 
 /// The magic numbers of what is often mistaken for CSV, its name, and what to do.
 const OTHERS: [(&[u8], &str, &str); 5] = [
-    (b"PK\x03\x04", "a spreadsheet or a ZIP archive", "save it as CSV, or unpack it"),
+    (
+        b"PK\x03\x04",
+        "a spreadsheet or a ZIP archive",
+        "save it as CSV, or unpack it",
+    ),
     (b"\xd0\xcf\x11\xe0", "a spreadsheet", "save it as CSV"),
-    (b"BZh91AY&SY", "a bzip2 file", "unpack it, as in `bzcat FILE | tamis count -`"),
-    (b"\xfd7zXZ\0", "an xz file", "unpack it, as in `xzcat FILE | tamis count -`"),
-    (b"PAR1\x15", "Parquet", "read Parquet files on their own, and not compressed as a whole"),
+    (
+        b"BZh91AY&SY",
+        "a bzip2 file",
+        "unpack it, as in `bzcat FILE | tamis count -`",
+    ),
+    (
+        b"\xfd7zXZ\0",
+        "an xz file",
+        "unpack it, as in `xzcat FILE | tamis count -`",
+    ),
+    (
+        b"PAR1\x15",
+        "Parquet",
+        "read Parquet files on their own, and not compressed as a whole",
+    ),
 ];
 
 pub enum Body {
-    /// Text that lies in a file as it is, so that each worker can read its own share. With the next byte to read.
+    /// Text that lies in a file as it is, so that each worker can read its own share. With the next
+    /// byte to read.
     File(Arc<dyn ByteSource>, u64),
     Stream(Stream),
 }
@@ -54,30 +71,59 @@ pub struct Text {
 
 /// Whether a file that starts like this can be read as it lies.
 fn is_plain(start: &[u8], dialect: &Dialect) -> bool {
-    let is_packed = Compression::of_start(start).is_some() || OTHERS.iter().any(|(magic, ..)| start.starts_with(magic));
-    !start.is_empty() && !is_packed && dialect.encoding.is_none() && dialect.skip_footer.unwrap_or(0) == 0
+    let is_packed = Compression::of_start(start).is_some()
+        || OTHERS.iter().any(|(magic, ..)| start.starts_with(magic));
+    !start.is_empty()
+        && !is_packed
+        && dialect.encoding.is_none()
+        && dialect.skip_footer.unwrap_or(0) == 0
 }
 
 impl Text {
-    pub fn open(entry: &InputFile, dialect: &Dialect, digests: bool, context: &Arc<Context>) -> Result<Self> {
+    pub fn open(
+        entry: &InputFile,
+        dialect: &Dialect,
+        digests: bool,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
         let (meter, mut charge) = (Arc::new(Mutex::new((0, None))), context.budget.open());
         let (raw, file): (Stream, _) = match &entry.stream {
             Some(stream) => {
-                charge.resize(if context.is_interruptible() { DETACHED_BYTES } else { 0 })?;
+                charge.resize(if context.is_interruptible() {
+                    DETACHED_BYTES
+                } else {
+                    0
+                })?;
                 lock(&meter).1 = digests.then(blake3::Hasher::new);
-                (Box::new(Metered(entry.open_stream(stream, context)?, meter.clone())), None)
+                (
+                    Box::new(Metered(entry.open_stream(stream, context)?, meter.clone())),
+                    None,
+                )
             }
             None => {
                 let file = entry.open_file()?;
                 let start = &mut [0; START_BYTES][..file.size().min(START_BYTES as u64) as usize];
                 file.read_at(start, 0)?;
                 if is_plain(start, dialect) {
-                    return Ok(Self { body: Body::File(file.clone(), 0), file: Some(file), meter, _charge: charge });
+                    return Ok(Self {
+                        body: Body::File(file.clone(), 0),
+                        file: Some(file),
+                        meter,
+                        _charge: charge,
+                    });
                 }
-                (Box::new(InterruptibleReader::of_file(file.stream()?, context)), Some(file))
+                (
+                    Box::new(InterruptibleReader::of_file(file.stream()?, context)),
+                    Some(file),
+                )
             }
         };
-        Ok(Self { body: Body::Stream(decoded(raw, dialect, &mut charge)?), file, meter, _charge: charge })
+        Ok(Self {
+            body: Body::Stream(decoded(raw, dialect, &mut charge)?),
+            file,
+            meter,
+            _charge: charge,
+        })
     }
 }
 
@@ -121,8 +167,8 @@ impl Body {
     }
 }
 
-/// The start of the text, at least `least` bytes and a few lines long, and whether that is all of it. With `sniff`,
-/// a UTF-16 BOM sets the dialect's encoding.
+/// The start of the text, at least `least` bytes and a few lines long, and whether that is all of
+/// it. With `sniff`, a UTF-16 BOM sets the dialect's encoding.
 pub fn sample(
     entry: &InputFile,
     dialect: &mut Dialect,
@@ -133,12 +179,17 @@ pub fn sample(
     loop {
         let raw = entry.peek(least, context)?;
         let (is_all, mut text) = (raw.len() < least, Vec::new());
-        let reader =
-            decoded(Box::new(Cursor::new(raw)), dialect, &mut Budget::new(context.budget.limit().max(4 << 20)).open())?;
+        let reader = decoded(
+            Box::new(Cursor::new(raw)),
+            dialect,
+            &mut Budget::new(context.budget.limit().max(4 << 20)).open(),
+        )?;
         // The run reports damage, at its place. Here it may only be where the sample was cut.
         let result = reader.take(least as u64).read_to_end(&mut text);
         refuse_others(&text)?;
-        if let Some((encoding, 2)) = Encoding::for_bom(&text).filter(|_| sniff && dialect.encoding.is_none()) {
+        if let Some((encoding, 2)) =
+            Encoding::for_bom(&text).filter(|_| sniff && dialect.encoding.is_none())
+        {
             dialect.encoding = Some(encoding.name().to_lowercase());
             continue;
         }
@@ -151,7 +202,13 @@ pub fn sample(
             if text.is_empty() && is_all {
                 result?;
             }
-            text.drain(..if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
+            text.drain(
+                ..if text.starts_with("\u{feff}".as_bytes()) {
+                    3
+                } else {
+                    0
+                },
+            );
             return Ok((text, is_whole));
         }
         least *= 4;
@@ -159,15 +216,28 @@ pub fn sample(
 }
 
 fn refuse_others(start: &[u8]) -> Result<()> {
-    let Some((_, name, help)) = OTHERS.iter().find(|(magic, ..)| start.starts_with(magic)) else { return Ok(()) };
-    Err(Report::new(ErrorKind::Data(Fault::Encoding), format_args!("this is {name}, not CSV")).help(help).error())
+    let Some((_, name, help)) = OTHERS.iter().find(|(magic, ..)| start.starts_with(magic)) else {
+        return Ok(());
+    };
+    Err(Report::new(
+        ErrorKind::Data(Fault::Encoding),
+        format_args!("this is {name}, not CSV"),
+    )
+    .help(help)
+    .error())
 }
 
 fn decoded(mut raw: Stream, dialect: &Dialect, charge: &mut Charge) -> Result<Stream> {
     let mut start = Vec::new();
-    raw.by_ref().take(START_BYTES as u64).read_to_end(&mut start)?;
+    raw.by_ref()
+        .take(START_BYTES as u64)
+        .read_to_end(&mut start)?;
     refuse_others(&start)?;
-    let rest = if start.len() < START_BYTES { Box::new(io::empty()) } else { raw };
+    let rest = if start.len() < START_BYTES {
+        Box::new(io::empty())
+    } else {
+        raw
+    };
     let raw = Cursor::new(start.clone()).chain(rest);
     let mut bytes: Stream = Box::new(raw);
     if let Some(compression) = Compression::of_start(&start) {
@@ -178,12 +248,22 @@ fn decoded(mut raw: Stream, dialect: &Dialect, charge: &mut Charge) -> Result<St
         None | Some(0) => text,
         Some(lines) => {
             let (held, cr_line_ends) = (Buffer::new(charge.budget()), on(dialect.cr_line_ends));
-            Box::new(WithoutFooter { inner: text, lines, cr_line_ends, held, free: 0..0, ended: false })
+            Box::new(WithoutFooter {
+                inner: text,
+                lines,
+                cr_line_ends,
+                held,
+                free: 0..0,
+                ended: false,
+            })
         }
     })
 }
 
-struct Metered(InterruptibleReader, Arc<Mutex<(u64, Option<blake3::Hasher>)>>);
+struct Metered(
+    InterruptibleReader,
+    Arc<Mutex<(u64, Option<blake3::Hasher>)>>,
+);
 
 impl Read for Metered {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
@@ -213,13 +293,23 @@ impl<R: Read> Read for WithoutFooter<R> {
             self.held.copy_within(self.free.end.., 0);
             let more = out.len().max(kept).max(1);
             self.held.resize(kept + more, 0).map_err(io::Error::other)?;
-            let got = io::copy(&mut self.inner.by_ref().take(more as u64), &mut &mut self.held[kept..])? as usize;
+            let got = io::copy(
+                &mut self.inner.by_ref().take(more as u64),
+                &mut &mut self.held[kept..],
+            )? as usize;
             self.held.truncate(kept + got);
             let is_end = |byte: &u8| *byte == b'\n' || (self.cr_line_ends && *byte == b'\r');
-            let mut filled = self.held.rsplit(is_end).filter(|line| !line.trim_ascii().is_empty());
-            let first = usize::try_from(self.lines - 1).ok().and_then(|last| filled.nth(last));
-            (self.free, self.ended) =
-                (0..first.map_or(0, |line| line.as_ptr().addr() - self.held.as_ptr().addr()), got < more);
+            let mut filled = self
+                .held
+                .rsplit(is_end)
+                .filter(|line| !line.trim_ascii().is_empty());
+            let first = usize::try_from(self.lines - 1)
+                .ok()
+                .and_then(|last| filled.nth(last));
+            (self.free, self.ended) = (
+                0..first.map_or(0, |line| line.as_ptr().addr() - self.held.as_ptr().addr()),
+                got < more,
+            );
         }
         let len = (&self.held[self.free.clone()]).read(out)?;
         self.free.start += len;

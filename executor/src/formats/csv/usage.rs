@@ -1,5 +1,5 @@
-//! What a run does with each column of its source. It decides which columns are indexed, and which guesses may change
-//! while the run goes on.
+//! What a run does with each column of its source. It decides which columns are indexed, and which
+//! guesses may change while the run goes on.
 
 use tamis_core::{
     Result,
@@ -38,7 +38,11 @@ pub struct Query<'a> {
 }
 
 impl<'a> Query<'a> {
-    pub fn new<'s>(binding: &'a Binding, float_order: FloatOrder, sinks: impl Iterator<Item = Reads<'s>>) -> Self {
+    pub fn new<'s>(
+        binding: &'a Binding,
+        float_order: FloatOrder,
+        sinks: impl Iterator<Item = Reads<'s>>,
+    ) -> Self {
         let mut columns = vec![ColumnUse::default(); binding.schema.fields().len()];
         let mut writes_tokens = false;
         for column in binding.tested_columns() {
@@ -49,7 +53,11 @@ impl<'a> Query<'a> {
             writes_tokens |= reads.text;
             for &column in reads.columns {
                 let own = &mut columns[column];
-                own.usage = own.usage.max(if reads.text { Usage::Text } else { Usage::Values });
+                own.usage = own.usage.max(if reads.text {
+                    Usage::Text
+                } else {
+                    Usage::Values
+                });
                 own.is_copied |= reads.text;
                 own.has_fixed_type |= reads.values;
             }
@@ -58,25 +66,42 @@ impl<'a> Query<'a> {
             columns[column].usage = columns[column].usage.max(Usage::Values);
             columns[column].has_fixed_type = true;
         }
-        Self { binding, float_order, columns, writes_tokens }
+        Self {
+            binding,
+            float_order,
+            columns,
+            writes_tokens,
+        }
     }
 
-    /// Whether the condition keeps the same short integers when their column is read as floats. It may not if a literal
-    /// rounds to a whole number, as `2.00000000000000000001` does, or if `-0` is to differ from `0`.
+    /// Whether the condition keeps the same short integers when their column is read as floats. It
+    /// may not if a literal rounds to a whole number, as `2.00000000000000000001` does, or if `-0`
+    /// is to differ from `0`.
     pub fn treats_integers_as_floats(&self) -> bool {
         let keeps_its_side = |literal: &Literal| {
-            let Literal::Number(number, _) = literal else { return true };
-            match number.real_text().and_then(|text| FloatWidth::Double.parse(text)) {
+            let Literal::Number(number, _) = literal else {
+                return true;
+            };
+            match number
+                .real_text()
+                .and_then(|text| FloatWidth::Double.parse(text))
+            {
                 Some(float) => float.fract() != 0.0 || number.exact() == Some(represented(float)),
                 None => true,
             }
         };
         let mut holds = self.float_order == FloatOrder::Numeric;
         self.binding.condition.visit_tests(&mut |test| {
-            let test = if let Node::Not(inner) = test.node() { inner } else { test };
+            let test = if let Node::Not(inner) = test.node() {
+                inner
+            } else {
+                test
+            };
             holds &= match test.node() {
                 Node::Test(_, Predicate::Compare(_, literal)) => keeps_its_side(&literal.0),
-                Node::Test(_, Predicate::Between(ends)) => ends.iter().all(|end| keeps_its_side(&end.0)),
+                Node::Test(_, Predicate::Between(ends)) => {
+                    ends.iter().all(|end| keeps_its_side(&end.0))
+                }
                 Node::Test(_, Predicate::In(members)) => members.0.iter().all(keeps_its_side),
                 _ => true,
             };
@@ -84,11 +109,17 @@ impl<'a> Query<'a> {
         holds
     }
 
-    /// The condition, compiled for the source's columns as they are now. Those with a fixed type must still have it.
+    /// The condition, compiled for the source's columns as they are now. Those with a fixed type
+    /// must still have it.
     pub fn compile<'f>(&self, fields: impl Iterator<Item = &'f Field>) -> Result<Program> {
         let bound = self.binding.schema.fields().iter().zip(&self.columns);
-        let fields =
-            fields.zip(bound).map(|(now, (bound, uses))| if uses.has_fixed_type { bound } else { now }.clone());
-        Program::compile(&self.binding.condition, &Schema::new(fields.collect())?, self.float_order)
+        let fields = fields
+            .zip(bound)
+            .map(|(now, (bound, uses))| if uses.has_fixed_type { bound } else { now }.clone());
+        Program::compile(
+            &self.binding.condition,
+            &Schema::new(fields.collect())?,
+            self.float_order,
+        )
     }
 }

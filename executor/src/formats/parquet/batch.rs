@@ -67,18 +67,33 @@ impl Group<'_> {
 
     /// For a column that is a leaf: its number, its chunk and how it is stored.
     pub fn leaf(&self, column: usize) -> Option<(usize, &ColumnChunkMetaData, Leaf)> {
-        let Home::File(Access::Leaf(number)) = self.homes[column] else { return None };
+        let Home::File(Access::Leaf(number)) = self.homes[column] else {
+            return None;
+        };
         let chunk = self.metadata().column(number);
-        Some((number, chunk, Leaf::new(chunk.column_descr(), self.schema.fields()[column].data_type())))
+        Some((
+            number,
+            chunk,
+            Leaf::new(
+                chunk.column_descr(),
+                self.schema.fields()[column].data_type(),
+            ),
+        ))
     }
 
     /// Does something with a column's cursor, and names the column if that fails.
-    pub fn with_cursor<T>(&mut self, column: usize, act: impl FnOnce(&mut Cursor) -> Result<T>) -> Result<T> {
+    pub fn with_cursor<T>(
+        &mut self,
+        column: usize,
+        act: impl FnOnce(&mut Cursor) -> Result<T>,
+    ) -> Result<T> {
         let result = match self.cursors[column].take() {
             Some(cursor) => Ok(cursor),
             None => self.open(column).map(Box::new),
         };
-        result.and_then(|cursor| act(self.cursors[column].insert(cursor))).map_err(|error| self.place(error, column))
+        result
+            .and_then(|cursor| act(self.cursors[column].insert(cursor)))
+            .map_err(|error| self.place(error, column))
     }
 
     fn open(&self, column: usize) -> Result<Cursor> {
@@ -87,7 +102,9 @@ impl Group<'_> {
             (Home::Folder(text), _) => {
                 let cell = folders::cell(text.as_deref(), &self.schema.fields()[column])?;
                 Ok(Cursor::new(
-                    Pages::Constant { is_present: cell != Cell::Missing },
+                    Pages::Constant {
+                        is_present: cell != Cell::Missing,
+                    },
                     lane,
                     rows,
                     Some(Lanes::of_cell(cell, lane, budget)?),
@@ -95,7 +112,13 @@ impl Group<'_> {
                 ))
             }
             (Home::File(Access::Nested(leaves, depth)), _) => Ok(Cursor::new(
-                Pages::Nested(NestedReader::new(&self.reads, self.number, leaves.clone(), *depth, self.share)?),
+                Pages::Nested(NestedReader::new(
+                    &self.reads,
+                    self.number,
+                    leaves.clone(),
+                    *depth,
+                    self.share,
+                )?),
                 lane,
                 rows,
                 None,
@@ -114,7 +137,8 @@ impl Group<'_> {
     }
 
     pub fn intersects(&self, column: usize, corners: [f64; 4]) -> bool {
-        self.leaf(column).is_none_or(|(_, chunk, _)| evidence::may_intersect(chunk, corners))
+        self.leaf(column)
+            .is_none_or(|(_, chunk, _)| evidence::may_intersect(chunk, corners))
     }
 }
 
@@ -132,22 +156,34 @@ impl ColumnProvider for GroupBatch<'_, '_> {
     }
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
-        let Some(out) = self.slots.slot(column, self.group.physical_type(column))?.decode_target(wanted) else {
+        let Some(out) = self
+            .slots
+            .slot(column, self.group.physical_type(column))?
+            .decode_target(wanted)
+        else {
             return Ok(());
         };
         let level = self.group.reads.level;
-        self.group.with_cursor(column, |cursor| cursor.load(level, &self.rows, out))
+        self.group
+            .with_cursor(column, |cursor| cursor.load(level, &self.rows, out))
     }
 
     fn column(&self, column: usize) -> Column<'_> {
-        self.slots.column(column, self.group.cursors[column].as_ref().map_or(&[], |cursor| cursor.text()))
+        self.slots.column(
+            column,
+            self.group.cursors[column]
+                .as_ref()
+                .map_or(&[], |cursor| cursor.text()),
+        )
     }
 
     fn test(&mut self, mut ask: KernelCall<'_>) -> Result<()> {
         // A program has no `not` above its tests, so it is true if they all are.
         let truth = match (ask.id.map(|id| self.group.verdicts[id]), &ask.kernel.test) {
             (Some(_), _) if self.is_proved => Some(true),
-            (_, Test::Intersects(column, corners)) => Some(self.group.intersects(*column, *corners)),
+            (_, Test::Intersects(column, corners)) => {
+                Some(self.group.intersects(*column, *corners))
+            }
             (Some(verdict), _) if verdict != PruneDecision::OPEN => Some(verdict.may_be_true),
             _ => None,
         };
@@ -155,9 +191,13 @@ impl ColumnProvider for GroupBatch<'_, '_> {
             ask.answer_all(truth);
             return Ok(());
         }
-        if let (Some(id), &(Test::Keys(column, _) | Test::Texts(column, _) | Test::Pattern { column, .. })) =
-            (ask.id, &ask.kernel.test)
-            && self.group.with_cursor(column, |cursor| cursor.test(&self.rows, id, &mut ask))?
+        if let (
+            Some(id),
+            &(Test::Keys(column, _) | Test::Texts(column, _) | Test::Pattern { column, .. }),
+        ) = (ask.id, &ask.kernel.test)
+            && self
+                .group
+                .with_cursor(column, |cursor| cursor.test(&self.rows, id, &mut ask))?
         {
             return Ok(());
         }

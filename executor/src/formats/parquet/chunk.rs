@@ -1,5 +1,5 @@
-//! The pages of one column chunk. The crate allocates whatever size a page's header claims, so the claim is read here
-//! first and charged to the budget.
+//! The pages of one column chunk. The crate allocates whatever size a page's header claims, so the
+//! claim is read here first and charged to the budget.
 
 use std::{
     io::{self, Read},
@@ -39,7 +39,8 @@ pub struct Chunk {
 
 struct State {
     claim: usize,
-    /// For the last pages. The Arrow reader keeps a dictionary and a data page while it reads the next.
+    /// For the last pages. The Arrow reader keeps a dictionary and a data page while it reads the
+    /// next.
     charges: [Option<Charge>; 3],
     /// The last bytes read that no page holds, and where.
     ahead: (u64, Buffer<u8>),
@@ -50,11 +51,22 @@ pub fn open(
     chunk: &ColumnChunkMetaData,
     rows: usize,
 ) -> Result<(Arc<Chunk>, SerializedPageReader<Chunk>)> {
-    let state = State { claim: 0, charges: Default::default(), ahead: (0, Buffer::new(&reads.budget)) };
-    let most_bytes =
-        (chunk.compression() != Compression::UNCOMPRESSED).then_some(chunk.uncompressed_size().max(0) as u64);
-    let own = Arc::new(Chunk { reads: reads.clone(), most_bytes, state: Arc::new(Mutex::new(state)) });
-    Ok((own.clone(), guarded(|| SerializedPageReader::new(own, chunk, rows, None))?))
+    let state = State {
+        claim: 0,
+        charges: Default::default(),
+        ahead: (0, Buffer::new(&reads.budget)),
+    };
+    let most_bytes = (chunk.compression() != Compression::UNCOMPRESSED)
+        .then_some(chunk.uncompressed_size().max(0) as u64);
+    let own = Arc::new(Chunk {
+        reads: reads.clone(),
+        most_bytes,
+        state: Arc::new(Mutex::new(state)),
+    });
+    Ok((
+        own.clone(),
+        guarded(|| SerializedPageReader::new(own, chunk, rows, None))?,
+    ))
 }
 
 impl Chunk {
@@ -78,7 +90,13 @@ impl ChunkReader for Chunk {
     type T = Header;
 
     fn get_read(&self, at: u64) -> parquet::errors::Result<Header> {
-        Ok(Header { reads: self.reads.clone(), most_bytes: self.most_bytes, state: self.state.clone(), at, step: 0 })
+        Ok(Header {
+            reads: self.reads.clone(),
+            most_bytes: self.most_bytes,
+            state: self.state.clone(),
+            at,
+            step: 0,
+        })
     }
 
     fn get_bytes(&self, at: u64, len: usize) -> parquet::errors::Result<Bytes> {
@@ -104,13 +122,17 @@ impl Header {
     fn read_into(&mut self, out: &mut [u8]) -> Result<usize> {
         let mut state = lock(&self.state);
         if self.step == 0 || self.at - state.ahead.0 >= state.ahead.1.len() as u64 {
-            let len =
-                (2 * self.step).clamp(HEADER_BYTES, 64 << 10).min(self.reads.file.file.size().saturating_sub(self.at));
+            let len = (2 * self.step)
+                .clamp(HEADER_BYTES, 64 << 10)
+                .min(self.reads.file.file.size().saturating_sub(self.at));
             state.ahead = (self.at, self.reads.read(self.at, len)?);
             if self.step == 0 {
-                let claim =
-                    claim(&state.ahead.1).ok_or_else(|| damaged("a page has no header, or the file is encrypted"))?;
-                if self.most_bytes.is_some_and(|most| claim > most.max(PLAUSIBLE_BYTES)) {
+                let claim = claim(&state.ahead.1)
+                    .ok_or_else(|| damaged("a page has no header, or the file is encrypted"))?;
+                if self
+                    .most_bytes
+                    .is_some_and(|most| claim > most.max(PLAUSIBLE_BYTES))
+                {
                     return Err(damaged("a page claims to be larger than its column"));
                 }
                 state.claim = self.most_bytes.map_or(0, |_| claim as usize);
@@ -129,12 +151,14 @@ impl Read for Header {
     }
 }
 
-/// In Thrift's compact form a header starts with its type and then its uncompressed size: each is the byte 0x15 and a
-/// zigzag varint.
+/// In Thrift's compact form a header starts with its type and then its uncompressed size: each is
+/// the byte 0x15 and a zigzag varint.
 fn claim(mut header: &[u8]) -> Option<u64> {
     let mut field = || {
         header = header.strip_prefix(&[0x15])?;
-        varint(&mut header).ok().filter(|zigzag| zigzag % 2 == 0 && *zigzag <= u32::MAX.into())
+        varint(&mut header)
+            .ok()
+            .filter(|zigzag| zigzag % 2 == 0 && *zigzag <= u32::MAX.into())
     };
     field().and_then(|_| field()).map(|zigzag| zigzag / 2)
 }

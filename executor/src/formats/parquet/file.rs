@@ -48,7 +48,12 @@ pub struct Reads {
 
 impl Reads {
     pub fn new(file: &Arc<ParquetFile>, context: &Context) -> Self {
-        Self { file: file.clone(), budget: context.budget.clone(), level: context.level, bytes: Arc::default() }
+        Self {
+            file: file.clone(),
+            budget: context.budget.clone(),
+            level: context.level,
+            bytes: Arc::default(),
+        }
     }
 
     pub fn read(&self, at: u64, len: u64) -> Result<Buffer<u8>> {
@@ -71,10 +76,20 @@ impl ParquetFile {
     }
 
     fn try_open(entry: &InputFile, context: &Arc<Context>) -> Result<Self> {
-        let (file, budget) =
-            (if entry.stream.is_some() { spooled(entry, context)? } else { entry.open_file()? }, &context.budget);
+        let (file, budget) = (
+            if entry.stream.is_some() {
+                spooled(entry, context)?
+            } else {
+                entry.open_file()?
+            },
+            &context.budget,
+        );
         let not_parquet = || damaged("this is not a Parquet file, or it is cut short");
-        let end = file.size().checked_sub(8).filter(|&end| end >= 4).ok_or_else(not_parquet)?;
+        let end = file
+            .size()
+            .checked_sub(8)
+            .filter(|&end| end >= 4)
+            .ok_or_else(not_parquet)?;
         let tail = read(&*file, end, 8, budget)?;
         match &tail[4..] {
             b"PAR1" => {}
@@ -82,7 +97,12 @@ impl ParquetFile {
             _ => return Err(not_parquet()),
         }
         let len = u64::from(u32::from_le_bytes([tail[0], tail[1], tail[2], tail[3]]));
-        let footer = read(&*file, end.checked_sub(len).ok_or_else(not_parquet)?, len, budget)?;
+        let footer = read(
+            &*file,
+            end.checked_sub(len).ok_or_else(not_parquet)?,
+            len,
+            budget,
+        )?;
         let mut charge = budget.charge(footer.len().saturating_mul(8))?;
         let metadata = guarded(|| ParquetMetaDataReader::decode_metadata(&footer))?;
         charge.resize(metadata.memory_size())?;
@@ -90,23 +110,47 @@ impl ParquetFile {
         for (number, group) in metadata.row_groups().iter().enumerate() {
             let is_sound = |chunk: &parquet::file::metadata::ColumnChunkMetaData| {
                 let has_its_rows = chunk.num_values() == group.num_rows()
-                    || (chunk.column_descr().max_rep_level() > 0 && chunk.num_values() > group.num_rows());
+                    || (chunk.column_descr().max_rep_level() > 0
+                        && chunk.num_values() > group.num_rows());
                 has_its_rows
                     && chunk.compressed_size() >= 0
-                    && chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) >= 0
+                    && chunk
+                        .dictionary_page_offset()
+                        .unwrap_or(chunk.data_page_offset())
+                        >= 0
             };
             match rows.checked_add(group.num_rows()).filter(|_| {
-                group.num_rows() >= 0 && group.num_columns() == leaves && group.columns().iter().all(is_sound)
+                group.num_rows() >= 0
+                    && group.num_columns() == leaves
+                    && group.columns().iter().all(is_sound)
             }) {
                 Some(sum) => rows = sum,
-                None => return Err(damaged(format_args!("row group {}: its metadata contradicts itself", number + 1))),
+                None => {
+                    return Err(damaged(format_args!(
+                        "row group {}: its metadata contradicts itself",
+                        number + 1
+                    )));
+                }
             }
-            if group.columns().iter().any(|chunk| chunk.file_path().is_some_and(|path| !path.is_empty())) {
-                return Err(damaged("this file only describes others; name those instead"));
+            if group
+                .columns()
+                .iter()
+                .any(|chunk| chunk.file_path().is_some_and(|path| !path.is_empty()))
+            {
+                return Err(damaged(
+                    "this file only describes others; name those instead",
+                ));
             }
         }
         let columns = columns(metadata.file_metadata())?;
-        Ok(Self { file, path: entry.path.clone(), metadata, columns, footer_bytes: len + 8, _charge: charge })
+        Ok(Self {
+            file,
+            path: entry.path.clone(),
+            metadata,
+            columns,
+            footer_bytes: len + 8,
+            _charge: charge,
+        })
     }
 }
 
@@ -120,9 +164,18 @@ fn encrypted() -> tamis_core::Error {
 fn spooled(entry: &InputFile, context: &Arc<Context>) -> Result<Arc<dyn ByteSource>> {
     let (mut spill, mut buffer) = (
         Spill::new(context)?,
-        Buffer::filled(&context.budget, context.memory_plan(Share::STREAMING_SCAN).chunk_bytes, 0)?,
+        Buffer::filled(
+            &context.budget,
+            context.memory_plan(Share::STREAMING_SCAN).chunk_bytes,
+            0,
+        )?,
     );
-    let Some(mut stream) = entry.stream.as_ref().map(|stream| entry.open_stream(stream, context)).transpose()? else {
+    let Some(mut stream) = entry
+        .stream
+        .as_ref()
+        .map(|stream| entry.open_stream(stream, context))
+        .transpose()?
+    else {
         return entry.open_file();
     };
     loop {

@@ -1,8 +1,11 @@
-//! Parquet as a source and as output. The `parquet` crate reads metadata, and checks and decompresses pages.
+//! Parquet as a source and as output. The `parquet` crate reads metadata, and checks and
+//! decompresses pages.
 //!
-//! - What a file holds: `file` (its footer), `columns` (its schema as ours), `folders` (`key=value`).
-//! - Reading: `chunk` (raw pages, counted and bounded), `encodings`, `values` and `page` (decoding), `cursor` (one column
-//!   of a row group), `nested` (through the Arrow reader), `batch`.
+//! - What a file holds: `file` (its footer), `columns` (its schema as ours), `folders`
+//!   (`key=value`).
+//! - Reading: `chunk` (raw pages, counted and bounded), `encodings`, `values` and `page`
+//!   (decoding), `cursor` (one column of a row group), `nested` (through the Arrow reader),
+//!   `batch`.
 //! - Skipping: `evidence` (what is sound), `skipping` (what it proves).
 //! - `source`: row groups as tasks. `write`: blocks as a file.
 
@@ -39,9 +42,9 @@ fn failure(error: parquet::errors::ParquetError) -> Error {
     match error {
         parquet::errors::ParquetError::External(inner) => match inner.downcast::<Error>() {
             Ok(ours) => *ours,
-            Err(other) => {
-                other.downcast::<std::io::Error>().map_or_else(damaged, |io| io.downcast().unwrap_or_else(damaged))
-            }
+            Err(other) => other
+                .downcast::<std::io::Error>()
+                .map_or_else(damaged, |io| io.downcast().unwrap_or_else(damaged)),
         },
         parquet::errors::ParquetError::General(message) => damaged(message),
         other => damaged(other),

@@ -45,7 +45,12 @@ impl Leaf {
             Physical::FIXED_LEN_BYTE_ARRAY => Some(descriptor.type_length().max(0) as usize),
             Physical::BYTE_ARRAY => None,
         };
-        Self { physical: descriptor.physical_type(), width, data_type, traits: traits(data_type) }
+        Self {
+            physical: descriptor.physical_type(),
+            width,
+            data_type,
+            traits: traits(data_type),
+        }
     }
 
     pub fn is_unsigned(&self) -> bool {
@@ -58,33 +63,51 @@ impl Leaf {
         let int = match (self.physical, self.traits.physical_type) {
             (_, PhysicalType::Bytes) => return Some(Cell::Bytes(bytes)),
             _ if self.width.is_some_and(|width| width != bytes.len()) => return None,
-            (Physical::FLOAT, _) => return Some(Cell::Float(pod_read_unaligned::<f32>(bytes).into())),
+            (Physical::FLOAT, _) => {
+                return Some(Cell::Float(pod_read_unaligned::<f32>(bytes).into()));
+            }
             (Physical::DOUBLE, _) => return Some(Cell::Float(pod_read_unaligned(bytes))),
             (_, PhysicalType::F64) => {
-                return Some(Cell::Float(half::f16::from_bits(pod_read_unaligned(bytes)).to_f64()));
+                return Some(Cell::Float(
+                    half::f16::from_bits(pod_read_unaligned(bytes)).to_f64(),
+                ));
             }
             (Physical::BOOLEAN, _) => bytes[0].into(),
             (Physical::INT32, _) if self.is_unsigned() => pod_read_unaligned::<u32>(bytes).into(),
             (Physical::INT32, _) => pod_read_unaligned::<i32>(bytes).into(),
             (Physical::INT64, PhysicalType::U64) => pod_read_unaligned::<u64>(bytes).into(),
             (Physical::INT64, _) => pod_read_unaligned::<i64>(bytes).into(),
-            (Physical::INT96, _) => self.int96(pod_read_unaligned(&bytes[..8]), pod_read_unaligned(&bytes[8..]))?,
-            _ => bytes.iter().try_fold(i128::from(*bytes.first()? as i8 >> 7), |int, &byte| {
-                int.checked_mul(256).map(|int| int + i128::from(byte))
-            })?,
+            (Physical::INT96, _) => self.int96(
+                pod_read_unaligned(&bytes[..8]),
+                pod_read_unaligned(&bytes[8..]),
+            )?,
+            _ => bytes
+                .iter()
+                .try_fold(i128::from(*bytes.first()? as i8 >> 7), |int, &byte| {
+                    int.checked_mul(256).map(|int| int + i128::from(byte))
+                })?,
         };
         self.traits.range.contains(&int).then_some(Cell::Int(int))
     }
 
     fn int96(&self, nanos: i64, julian_day: i32) -> Option<i128> {
-        let (DataType::DateTime(tick) | DataType::LocalDateTime(tick)) = self.data_type else { return None };
+        let (DataType::DateTime(tick) | DataType::LocalDateTime(tick)) = self.data_type else {
+            return None;
+        };
         let (nanos, tick) = (
-            i128::from(i64::from(julian_day) - JULIAN_1970) * i128::from(NANOS_PER_DAY) + i128::from(nanos),
+            i128::from(i64::from(julian_day) - JULIAN_1970) * i128::from(NANOS_PER_DAY)
+                + i128::from(nanos),
             i128::from(nanos_per_tick(tick)),
         );
-        // Spark's own sum of microseconds wraps for the latest years, and wraps back when it reads them.
-        (nanos % tick == 0)
-            .then(|| if tick == 1000 && julian_day < 0 { ((nanos / tick) as i64).into() } else { nanos / tick })
+        // Spark's own sum of microseconds wraps for the latest years, and wraps back when it reads
+        // them.
+        (nanos % tick == 0).then(|| {
+            if tick == 1000 && julian_day < 0 {
+                ((nanos / tick) as i64).into()
+            } else {
+                nanos / tick
+            }
+        })
     }
 
     #[cold]
@@ -94,7 +117,10 @@ impl Leaf {
             self.data_type,
             format_args!(
                 "the bytes {}",
-                excerpt(tamis_core::text::to_string(Cell::Bytes(bytes), DataType::Binary).as_bytes(), 40)
+                excerpt(
+                    tamis_core::text::to_string(Cell::Bytes(bytes), DataType::Binary).as_bytes(),
+                    40
+                )
             ),
         );
         if self.physical == Physical::INT96 {
@@ -119,9 +145,22 @@ pub struct Lanes {
 impl Lanes {
     fn zeroed(physical_type: PhysicalType, count: usize, budget: &Budget) -> Result<Self> {
         // Never empty, because that means that the page holds the words.
-        let cells =
-            Buffer::filled(budget, if physical_type == PhysicalType::I128 { count + 1 } else { count / 2 + 1 }, 0)?;
-        Ok(Self { physical_type, count, cells, text: Bytes::new(), _charge: None })
+        let cells = Buffer::filled(
+            budget,
+            if physical_type == PhysicalType::I128 {
+                count + 1
+            } else {
+                count / 2 + 1
+            },
+            0,
+        )?;
+        Ok(Self {
+            physical_type,
+            count,
+            cells,
+            text: Bytes::new(),
+            _charge: None,
+        })
     }
 
     pub fn of_cell(cell: Cell<'_>, physical_type: PhysicalType, budget: &Budget) -> Result<Self> {
@@ -134,10 +173,22 @@ impl Lanes {
     }
 
     /// Values that are spans of `text`.
-    pub fn of_spans(spans: impl Iterator<Item = [i32; 2]>, count: usize, text: Bytes, budget: &Budget) -> Result<Self> {
+    pub fn of_spans(
+        spans: impl Iterator<Item = [i32; 2]>,
+        count: usize,
+        text: Bytes,
+        budget: &Budget,
+    ) -> Result<Self> {
         let mut lanes = Self::zeroed(PhysicalType::Bytes, count, budget)?;
-        cast_slice_mut(&mut lanes.cells).iter_mut().zip(spans).for_each(|(own, span): (&mut [i32; 2], _)| *own = span);
-        Ok(Self { _charge: Some(budget.charge(text.len())?), text, ..lanes })
+        cast_slice_mut(&mut lanes.cells)
+            .iter_mut()
+            .zip(spans)
+            .for_each(|(own, span): (&mut [i32; 2], _)| *own = span);
+        Ok(Self {
+            _charge: Some(budget.charge(text.len())?),
+            text,
+            ..lanes
+        })
     }
 
     /// `charge` is that of the page that `data` lies in.
@@ -162,24 +213,42 @@ impl Lanes {
             }
             (Encoding::PLAIN, ..) => return Self::plain(leaf, data, count, charge, budget),
             (Encoding::DELTA_BINARY_PACKED, Physical::INT32 | Physical::INT64, Some(width)) => {
-                let (values, mut plain) =
-                    (deltas(&mut &data[..], count, budget)?, Buffer::with_capacity(budget, count * width)?);
-                values.iter().try_for_each(|value| plain.extend(&value.to_le_bytes()[..width])).map(|()| plain)?
+                let (values, mut plain) = (
+                    deltas(&mut &data[..], count, budget)?,
+                    Buffer::with_capacity(budget, count * width)?,
+                );
+                values
+                    .iter()
+                    .try_for_each(|value| plain.extend(&value.to_le_bytes()[..width]))
+                    .map(|()| plain)?
             }
             (Encoding::DELTA_LENGTH_BYTE_ARRAY, Physical::BYTE_ARRAY, _) => {
                 delta_bytes(&data, false, None, count, budget)?
             }
-            (Encoding::DELTA_BYTE_ARRAY, Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY, width) => {
-                delta_bytes(&data, true, width, count, budget)?
+            (
+                Encoding::DELTA_BYTE_ARRAY,
+                Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY,
+                width,
+            ) => delta_bytes(&data, true, width, count, budget)?,
+            (Encoding::BYTE_STREAM_SPLIT, _, Some(width)) => {
+                joined_streams(&data, width, count, budget)?
             }
-            (Encoding::BYTE_STREAM_SPLIT, _, Some(width)) => joined_streams(&data, width, count, budget)?,
-            _ => return Err(damaged(format_args!("tamis cannot read {} in the encoding {encoding}", leaf.physical))),
+            _ => {
+                return Err(damaged(format_args!(
+                    "tamis cannot read {} in the encoding {encoding}",
+                    leaf.physical
+                )));
+            }
         };
         Self::plain(leaf, Bytes::from_owner(plain), count, None, budget)
     }
 
     #[inline(always)]
-    fn of_words(leaf: &Leaf, words: impl ExactSizeIterator<Item = u64>, budget: &Budget) -> Result<Self> {
+    fn of_words(
+        leaf: &Leaf,
+        words: impl ExactSizeIterator<Item = u64>,
+        budget: &Budget,
+    ) -> Result<Self> {
         let mut lanes = Self::zeroed(leaf.traits.physical_type, words.len(), budget)?;
         cast_slice_mut(&mut lanes.cells)
             .iter_mut()
@@ -188,15 +257,24 @@ impl Lanes {
         Ok(lanes)
     }
 
-    fn plain(leaf: &Leaf, data: Bytes, count: usize, charge: Option<Charge>, budget: &Budget) -> Result<Self> {
-        if count.checked_mul(leaf.width.unwrap_or(4)).is_none_or(|least| least > data.len())
+    fn plain(
+        leaf: &Leaf,
+        data: Bytes,
+        count: usize,
+        charge: Option<Charge>,
+        budget: &Budget,
+    ) -> Result<Self> {
+        if count
+            .checked_mul(leaf.width.unwrap_or(4))
+            .is_none_or(|least| least > data.len())
             || data.len() > u32::MAX as usize
         {
             return Err(cut_short());
         }
         // These need no check, and no look at their type for each value.
         match (leaf.physical, leaf.traits.physical_type, leaf.data_type) {
-            (Physical::INT64, PhysicalType::I64 | PhysicalType::U64, _) | (Physical::DOUBLE, ..) => {
+            (Physical::INT64, PhysicalType::I64 | PhysicalType::U64, _)
+            | (Physical::DOUBLE, ..) => {
                 if data.as_ptr().addr().is_multiple_of(8) {
                     return Ok(Self {
                         physical_type: leaf.traits.physical_type,
@@ -208,20 +286,27 @@ impl Lanes {
                 }
                 return Self::of_words(
                     leaf,
-                    data.as_chunks().0[..count].iter().map(|bytes| u64::from_le_bytes(*bytes)),
+                    data.as_chunks().0[..count]
+                        .iter()
+                        .map(|bytes| u64::from_le_bytes(*bytes)),
                     budget,
                 );
             }
             (_, _, DataType::Int32 | DataType::Date) => {
                 return Self::of_words(
                     leaf,
-                    data.as_chunks().0[..count].iter().map(|bytes| i64::from(i32::from_le_bytes(*bytes)) as u64),
+                    data.as_chunks().0[..count]
+                        .iter()
+                        .map(|bytes| i64::from(i32::from_le_bytes(*bytes)) as u64),
                     budget,
                 );
             }
             _ => {}
         }
-        let (mut lanes, mut rest) = (Self::zeroed(leaf.traits.physical_type, count, budget)?, &data[..]);
+        let (mut lanes, mut rest) = (
+            Self::zeroed(leaf.traits.physical_type, count, budget)?,
+            &data[..],
+        );
         let may_be_invalid = leaf.data_type == DataType::String && !data.is_ascii();
         for index in 0..count {
             let bytes = match leaf.width {
@@ -229,9 +314,12 @@ impl Lanes {
                 None => take_sized(&mut rest)?,
             };
             if may_be_invalid && simdutf8::basic::from_utf8(bytes).is_err() {
-                return Err(
-                    Report::mismatch(Fault::Encoding, "UTF-8", format_args!("\"{}\"", excerpt(bytes, 60))).error()
-                );
+                return Err(Report::mismatch(
+                    Fault::Encoding,
+                    "UTF-8",
+                    format_args!("\"{}\"", excerpt(bytes, 60)),
+                )
+                .error());
             }
             lanes.set(
                 index,
@@ -240,7 +328,11 @@ impl Lanes {
             );
         }
         Ok(if leaf.traits.physical_type == PhysicalType::Bytes {
-            Self { text: data, _charge: charge, ..lanes }
+            Self {
+                text: data,
+                _charge: charge,
+                ..lanes
+            }
         } else {
             lanes
         })
@@ -250,7 +342,9 @@ impl Lanes {
     #[inline(always)]
     fn set(&mut self, index: usize, cell: Cell<'_>, start: usize) {
         let word = match cell {
-            Cell::Int(int) if self.physical_type == PhysicalType::I128 => return self.cells[index] = int,
+            Cell::Int(int) if self.physical_type == PhysicalType::I128 => {
+                return self.cells[index] = int;
+            }
             Cell::Int(int) => int as u64,
             Cell::Float(float) => float.to_bits(),
             Cell::Bytes(bytes) => bytemuck::cast([start as u32, (start + bytes.len()) as u32]),
@@ -261,7 +355,11 @@ impl Lanes {
 
     /// For any lane but that of 128 bits.
     pub fn words(&self) -> &[u64] {
-        if self.cells.is_empty() { cast_slice(&self.text) } else { cast_slice(&self.cells) }
+        if self.cells.is_empty() {
+            cast_slice(&self.text)
+        } else {
+            cast_slice(&self.cells)
+        }
     }
 
     pub fn wide(&self) -> &[i128] {
@@ -275,7 +373,9 @@ impl Lanes {
             PhysicalType::I128 => Values::I128(&self.cells[..self.count]),
             PhysicalType::U64 => Values::U64(words()),
             PhysicalType::F64 => Values::F64(cast_slice(words())),
-            PhysicalType::Bytes => Values::Bytes(column::Bytes::Spans(cast_slice(words()), &self.text)),
+            PhysicalType::Bytes => {
+                Values::Bytes(column::Bytes::Spans(cast_slice(words()), &self.text))
+            }
             PhysicalType::I64 | PhysicalType::Bit => Values::I64(cast_slice(words())),
         }
     }

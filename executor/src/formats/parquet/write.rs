@@ -43,12 +43,23 @@ impl OutputFormat for ParquetOutput {
 
 fn write(run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {
     let (schema, budget) = (&run.binding.output, &run.context.budget);
-    let failure = |error| usage(format_args!("these rows cannot be written as Parquet: {error}"));
+    let failure = |error| {
+        usage(format_args!(
+            "these rows cannot be written as Parquet: {error}"
+        ))
+    };
     let arrow = Arc::new(arrow_schema(schema));
-    let units: BTreeMap<&str, String> =
-        schema.fields().iter().filter_map(|field| Some((field.name(), field.unit()?.to_string()))).collect();
-    let units =
-        (!units.is_empty()).then(|| vec![KeyValue::new(UNITS_KEY.into(), serde_json::json!(units).to_string())]);
+    let units: BTreeMap<&str, String> = schema
+        .fields()
+        .iter()
+        .filter_map(|field| Some((field.name(), field.unit()?.to_string())))
+        .collect();
+    let units = (!units.is_empty()).then(|| {
+        vec![KeyValue::new(
+            UNITS_KEY.into(),
+            serde_json::json!(units).to_string(),
+        )]
+    });
     // A row group is held until it is whole, and is then held twice.
     let group_bytes = Share::OUTPUT_GROUP.of(budget).min(128 << 20);
     let page_bytes = (group_bytes / 4 / schema.fields().len()).clamp(4 << 10, 1 << 20);
@@ -58,15 +69,22 @@ fn write(run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {
         .set_data_page_size_limit(page_bytes)
         .set_dictionary_page_size_limit(page_bytes)
         .set_key_value_metadata(units);
-    let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+    let options = ArrowWriterOptions::new()
+        .with_properties(properties.build())
+        .with_skip_arrow_metadata(true);
     let options = options.with_parquet_schema(parquet_schema(schema, &arrow).map_err(failure)?);
-    let mut writer = ArrowWriter::try_new_with_options(Vec::new(), arrow.clone(), options).map_err(failure)?;
+    let mut writer =
+        ArrowWriter::try_new_with_options(Vec::new(), arrow.clone(), options).map_err(failure)?;
     let (leaves, mut charge) = (arrow.flattened_fields().len(), budget.open());
     run.gather(&Gathering::values(run.binding), |block| {
-        // The writer says what it holds, but not what it needs for its tables, for compressing and for its footer.
-        let own = leaves * ((96 << 10) + (2 << 10) * writer.flushed_row_groups().len()) + 2 * page_bytes;
+        // The writer says what it holds, but not what it needs for its tables, for compressing and
+        // for its footer.
+        let own =
+            leaves * ((96 << 10) + (2 << 10) * writer.flushed_row_groups().len()) + 2 * page_bytes;
         charge.resize(own + 3 * writer.memory_size() + 6 * block.bytes())?;
-        writer.write(&record_batch(&block, schema, &arrow)?).map_err(failure)?;
+        writer
+            .write(&record_batch(&block, schema, &arrow)?)
+            .map_err(failure)?;
         if writer.memory_size() > group_bytes {
             writer.flush().map_err(failure)?;
         }
@@ -82,30 +100,54 @@ fn arrow_schema(schema: &Schema) -> ArrowSchema {
     let field = |field: &arrow_schema::FieldRef| {
         let data_type = match field.data_type() {
             Arrow::Time32(_) => Arrow::Time32(TimeUnit::Millisecond),
-            Arrow::Timestamp(TimeUnit::Second, zone) => Arrow::Timestamp(TimeUnit::Millisecond, zone.clone()),
+            Arrow::Timestamp(TimeUnit::Second, zone) => {
+                Arrow::Timestamp(TimeUnit::Millisecond, zone.clone())
+            }
             Arrow::Interval(_) => Arrow::FixedSizeBinary(12),
             other => other.clone(),
         };
         field.as_ref().clone().with_data_type(data_type)
     };
-    ArrowSchema::new(schema_to_arrow(schema).fields().iter().map(field).collect::<Vec<_>>())
+    ArrowSchema::new(
+        schema_to_arrow(schema)
+            .fields()
+            .iter()
+            .map(field)
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The usual schema, with the annotations for UUIDs and intervals.
-fn parquet_schema(schema: &Schema, arrow: &ArrowSchema) -> parquet::errors::Result<SchemaDescriptor> {
+fn parquet_schema(
+    schema: &Schema,
+    arrow: &ArrowSchema,
+) -> parquet::errors::Result<SchemaDescriptor> {
     let usual = ArrowSchemaConverter::new().convert(arrow)?;
-    let fields = usual.root_schema().get_fields().iter().zip(schema.fields()).map(|(usual, field)| {
-        let bytes = Type::primitive_type_builder(field.name(), Physical::FIXED_LEN_BYTE_ARRAY)
-            .with_repetition(usual.get_basic_info().repetition());
-        match field.data_type() {
-            DataType::Uuid => bytes.with_length(16).with_logical_type(Some(LogicalType::Uuid)).build().map(Arc::new),
-            DataType::Interval => {
-                bytes.with_length(12).with_converted_type(ConvertedType::INTERVAL).build().map(Arc::new)
+    let fields = usual
+        .root_schema()
+        .get_fields()
+        .iter()
+        .zip(schema.fields())
+        .map(|(usual, field)| {
+            let bytes = Type::primitive_type_builder(field.name(), Physical::FIXED_LEN_BYTE_ARRAY)
+                .with_repetition(usual.get_basic_info().repetition());
+            match field.data_type() {
+                DataType::Uuid => bytes
+                    .with_length(16)
+                    .with_logical_type(Some(LogicalType::Uuid))
+                    .build()
+                    .map(Arc::new),
+                DataType::Interval => bytes
+                    .with_length(12)
+                    .with_converted_type(ConvertedType::INTERVAL)
+                    .build()
+                    .map(Arc::new),
+                _ => Ok(usual.clone()),
             }
-            _ => Ok(usual.clone()),
-        }
-    });
+        });
     Ok(SchemaDescriptor::new(Arc::new(
-        Type::group_type_builder("schema").with_fields(fields.collect::<parquet::errors::Result<_>>()?).build()?,
+        Type::group_type_builder("schema")
+            .with_fields(fields.collect::<parquet::errors::Result<_>>()?)
+            .build()?,
     )))
 }

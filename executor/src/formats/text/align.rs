@@ -30,14 +30,30 @@ impl<W: Write> Aligner<W> {
         let shown = |text: &str| excerpt(text.as_bytes(), MOST_CHARACTERS);
         let heading = vec![
             fields.clone().map(|field| shown(field.name())).collect(),
-            fields.clone().map(|field| shown(&type_text(field))).collect(),
+            fields
+                .clone()
+                .map(|field| shown(&type_text(field)))
+                .collect(),
         ];
-        let is_number = fields.map(|field| traits(field.data_type()).family == Family::Number).collect();
+        let is_number = fields
+            .map(|field| traits(field.data_type()).family == Family::Number)
+            .collect();
         Self::with_heading(out, heading, is_number, budget)
     }
 
-    pub fn with_heading(out: W, heading: Vec<Vec<String>>, is_number: Vec<bool>, budget: &Budget) -> Self {
-        Self { out, heading, is_number, widths: Vec::new(), held: Buffer::new(budget) }
+    pub fn with_heading(
+        out: W,
+        heading: Vec<Vec<String>>,
+        is_number: Vec<bool>,
+        budget: &Budget,
+    ) -> Self {
+        Self {
+            out,
+            heading,
+            is_number,
+            widths: Vec::new(),
+            held: Buffer::new(budget),
+        }
     }
 
     fn line<'a>(
@@ -63,7 +79,9 @@ impl<W: Write> Write for Aligner<W> {
     /// `bytes` are whole lines.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.held.write_all(bytes)?;
-        if !self.widths.is_empty() || self.held.len() > Share::TABLE_WIDTHS.of(self.held.budget()).min(256 << 10) {
+        if !self.widths.is_empty()
+            || self.held.len() > Share::TABLE_WIDTHS.of(self.held.budget()).min(256 << 10)
+        {
             self.flush()?;
         }
         Ok(bytes.len())
@@ -74,17 +92,31 @@ impl<W: Write> Write for Aligner<W> {
         let lines = || text.split_terminator('\n').map(|line| line.split('\t'));
         if self.widths.is_empty() {
             self.widths = (0..self.is_number.len())
-                .map(|column| self.heading.iter().fold(0, |width, cells| cells[column].width().max(width)))
+                .map(|column| {
+                    self.heading
+                        .iter()
+                        .fold(0, |width, cells| cells[column].width().max(width))
+                })
                 .collect();
             lines().for_each(|cells| {
-                self.widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = cell.width().max(*width))
+                self.widths
+                    .iter_mut()
+                    .zip(cells)
+                    .for_each(|(width, cell)| *width = cell.width().max(*width))
             });
             let rule = self.widths.iter().map(|&width| "─".repeat(width)).collect();
             for cells in self.heading.iter().chain([&rule]) {
-                Self::line(&mut self.out, &self.widths, &self.is_number, cells.iter().map(String::as_str))?;
+                Self::line(
+                    &mut self.out,
+                    &self.widths,
+                    &self.is_number,
+                    cells.iter().map(String::as_str),
+                )?;
             }
         }
-        lines().try_for_each(|cells| Self::line(&mut self.out, &self.widths, &self.is_number, cells))?;
+        lines().try_for_each(|cells| {
+            Self::line(&mut self.out, &self.widths, &self.is_number, cells)
+        })?;
         self.held.clear();
         self.out.flush()
     }

@@ -49,12 +49,17 @@ impl OutputBuffer {
 
     #[inline(always)]
     pub fn reserve(&mut self, more: usize) -> Result<()> {
-        if self.len + more + 2 * STRIDE > self.buffer.len() { self.grow(more) } else { Ok(()) }
+        if self.len + more + 2 * STRIDE > self.buffer.len() {
+            self.grow(more)
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
     fn grow(&mut self, more: usize) -> Result<()> {
-        self.buffer.resize(self.len + more + 2 * STRIDE + (self.len / 8).min(4096), 0)
+        self.buffer
+            .resize(self.len + more + 2 * STRIDE + (self.len / 8).min(4096), 0)
     }
 
     #[inline(always)]
@@ -69,7 +74,12 @@ impl OutputBuffer {
     #[inline(always)]
     pub fn put_span(&mut self, data: &[u8], (start, end): (usize, usize)) -> Result<()> {
         self.reserve(end - start)?;
-        self.len += copy(&mut self.buffer[self.len..], &data[start..], end - start, b',');
+        self.len += copy(
+            &mut self.buffer[self.len..],
+            &data[start..],
+            end - start,
+            b',',
+        );
         Ok(())
     }
 
@@ -77,19 +87,35 @@ impl OutputBuffer {
     pub fn put_fields(&mut self, span: &Span<'_>, row: usize) -> Result<()> {
         let (start, end) = span.fields.spanning(row, span.count);
         self.reserve(end - start)?;
-        self.len += copy(&mut self.buffer[self.len..], &span.fields.data[start..], end - start, span.delimiter);
+        self.len += copy(
+            &mut self.buffer[self.len..],
+            &span.fields.data[start..],
+            end - start,
+            span.delimiter,
+        );
         Ok(())
     }
 
-    /// Writes whole rows of one word, until `enough` is written or one does not fit, and gives those that are left.
+    /// Writes whole rows of one word, until `enough` is written or one does not fit, and gives
+    /// those that are left.
     #[inline(always)]
-    pub fn copy_rows(&mut self, spans: &[Span<'_>], first: usize, mut word: u64, enough: usize) -> u64 {
+    pub fn copy_rows(
+        &mut self,
+        spans: &[Span<'_>],
+        first: usize,
+        mut word: u64,
+        enough: usize,
+    ) -> u64 {
         let (out, mut len) = (&mut self.buffer[..], self.len);
         'rows: while word != 0 && len < enough {
             let mut at = len;
             for span in spans {
-                let (start, end) = span.fields.spanning(first + word.trailing_zeros() as usize, span.count);
-                let Some(out) = out.get_mut(at..at + (end - start) + 2 * STRIDE) else { break 'rows };
+                let (start, end) = span
+                    .fields
+                    .spanning(first + word.trailing_zeros() as usize, span.count);
+                let Some(out) = out.get_mut(at..at + (end - start) + 2 * STRIDE) else {
+                    break 'rows;
+                };
                 at += copy(out, &span.fields.data[start..], end - start, span.delimiter);
             }
             out[at - 1] = b'\n';
@@ -122,7 +148,8 @@ impl OutputBuffer {
     }
 }
 
-/// Copies `len` bytes with commas for delimiters, adds a comma, and gives the bytes written. `out` has room to spare.
+/// Copies `len` bytes with commas for delimiters, adds a comma, and gives the bytes written. `out`
+/// has room to spare.
 #[inline(always)]
 fn copy(out: &mut [u8], from: &[u8], len: usize, delimiter: u8) -> usize {
     // As arms of one match, the compiler would join these into one call that is given the length.
@@ -138,7 +165,9 @@ fn copy(out: &mut [u8], from: &[u8], len: usize, delimiter: u8) -> usize {
     }
     if delimiter != b',' {
         for bytes in out[..len.next_multiple_of(16)].as_chunks_mut::<16>().0 {
-            bytes.iter_mut().for_each(|byte| *byte = if *byte == delimiter { b',' } else { *byte });
+            bytes
+                .iter_mut()
+                .for_each(|byte| *byte = if *byte == delimiter { b',' } else { *byte });
         }
     }
     out[len] = b',';
@@ -147,12 +176,16 @@ fn copy(out: &mut [u8], from: &[u8], len: usize, delimiter: u8) -> usize {
 
 #[inline]
 pub fn needs_quotes(text: &[u8], missing: &[u8]) -> bool {
-    memchr::memchr3(b',', b'"', b'\n', text).is_some() || text == missing || memchr::memchr(b'\r', text).is_some()
+    memchr::memchr3(b',', b'"', b'\n', text).is_some()
+        || text == missing
+        || memchr::memchr(b'\r', text).is_some()
 }
 
 impl std::io::Write for OutputBuffer {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.put(bytes).map(|()| bytes.len()).map_err(std::io::Error::other)
+        self.put(bytes)
+            .map(|()| bytes.len())
+            .map_err(std::io::Error::other)
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

@@ -37,12 +37,21 @@ impl OutputFormat for Style {
     }
 
     fn write(&self, run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {
-        let Run { context, binding, memory, .. } = *run;
+        let Run {
+            context,
+            binding,
+            memory,
+            ..
+        } = *run;
         let format = TextFormat::new(*self, binding);
         let _charge = context.budget.charge(memory.write_buffer_bytes())?;
         let mut buffered = BufWriter::with_capacity(memory.write_buffer_bytes(), out);
         let result = match self {
-            Self::Cells => write_rows(run, &format, &mut Aligner::new(&mut buffered, &binding.output, &context.budget)),
+            Self::Cells => write_rows(
+                run,
+                &format,
+                &mut Aligner::new(&mut buffered, &binding.output, &context.budget),
+            ),
             _ => write_rows(run, &format, &mut buffered),
         };
         // After a failure, what is still buffered is not written.
@@ -52,7 +61,9 @@ impl OutputFormat for Style {
 }
 
 fn write_rows(run: &mut Run<'_>, format: &TextFormat, out: &mut dyn Write) -> Result<()> {
-    let Run { context, memory, .. } = *run;
+    let Run {
+        context, memory, ..
+    } = *run;
     out.write_all(&format.header())?;
     let consume = |delivery: Delivery<'_>| {
         if let Delivery::Text(text) = delivery {

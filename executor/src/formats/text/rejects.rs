@@ -1,4 +1,5 @@
-//! The file of records that were set aside. It is CSV, with each record's place, its fault and its text.
+//! The file of records that were set aside. It is CSV, with each record's place, its fault and its
+//! text.
 
 use std::{io::Write, path::Path};
 
@@ -30,24 +31,40 @@ impl Rejects {
         let inputs = plan.files().map_or(&[][..], |files| &files.inputs);
         if let Ok(target) = path.canonicalize() {
             let is_target = |own: &Path| own.canonicalize().is_ok_and(|own| own == target);
-            if inputs.iter().any(|input| matches!(input, Input::Path(own) if is_target(own))) {
+            if inputs
+                .iter()
+                .any(|input| matches!(input, Input::Path(own) if is_target(own)))
+            {
                 return Err(FormatError::RejectsAreInput.into());
             }
         }
-        let names_files = inputs.len() > 1 || matches!(inputs, [Input::Path(path)] if path.is_dir());
+        let names_files =
+            inputs.len() > 1 || matches!(inputs, [Input::Path(path)] if path.is_dir());
         let mut file = OutputFile::create(path)?;
         let last_column = if names_files { ",file" } else { "" };
         file.write_all(format!("record,line,column,fault,text{last_column}\n").as_bytes())?;
-        Ok(Self { file, buffer: OutputBuffer::new(Buffer::new(&context.budget)), names_files })
+        Ok(Self {
+            file,
+            buffer: OutputBuffer::new(Buffer::new(&context.budget)),
+            names_files,
+        })
     }
 }
 
 impl FaultWriter for Rejects {
     fn write(&mut self, faults: &dyn FaultBatch, start: &FilePosition) -> Result<()> {
         let buffer = &mut self.buffer;
-        let file_name = start.path.as_deref().unwrap_or(Path::new("")).to_string_lossy();
+        let file_name = start
+            .path
+            .as_deref()
+            .unwrap_or(Path::new(""))
+            .to_string_lossy();
         for record in faults.records() {
-            for before in [start.records + record.record, start.lines + record.line, record.field] {
+            for before in [
+                start.records + record.record,
+                start.lines + record.line,
+                record.field,
+            ] {
                 buffer.put(itoa::Buffer::new().format(before + 1).as_bytes())?;
                 buffer.put(b",")?;
             }

@@ -1,7 +1,7 @@
 //! The first row for each key, and how many rows have each.
 //!
-//! Both keep a row as a candidate unless the index knows that its key came before. Candidates that the index deferred
-//! are sifted once it has read its spill files.
+//! Both keep a row as a candidate unless the index knows that its key came before. Candidates that
+//! the index deferred are sifted once it has read its spill files.
 
 use crate::runtime::memory::Share;
 use std::sync::Arc;
@@ -36,17 +36,22 @@ use crate::{
     },
 };
 
-/// The candidates. With `weights`, a column of the blocks, it gives each key's count by its first candidate; without,
-/// the candidates that are repeats.
+/// The candidates. With `weights`, a column of the blocks, it gives each key's count by its first
+/// candidate; without, the candidates that are repeats.
 fn candidates(
     run: &mut Run<'_>,
     plan: &Plan,
     gathering: &Gathering,
     weights: Option<usize>,
 ) -> Result<(Arc<Store>, Sorted)> {
-    let (context, format) = (&**run.context, KeyFormat::new(&gathering.keys, plan.float_order));
-    let (mut index, mut writer) =
-        (Index::new(context, weights.is_some())?, StoreWriter::new(&gathering.layout, Share::UNGROUPED_ROWS, context));
+    let (context, format) = (
+        &**run.context,
+        KeyFormat::new(&gathering.keys, plan.float_order),
+    );
+    let (mut index, mut writer) = (
+        Index::new(context, weights.is_some())?,
+        StoreWriter::new(&gathering.layout, Share::UNGROUPED_ROWS, context),
+    );
     let (mut keys, mut kept) = (Keys::new(&context.budget), Buffer::new(&context.budget));
     run.gather(gathering, |block| {
         format.encode(&block, &mut keys)?;
@@ -61,19 +66,29 @@ fn candidates(
                 _ => kept.push(row as u32).map(|()| number + 1),
             },
         )?;
-        if kept.len() == block.rows() { writer.push(block) } else { writer.copy(&block, &kept, |_, _, _| Ok(())) }
-            .map(|()| true)
+        if kept.len() == block.rows() {
+            writer.push(block)
+        } else {
+            writer.copy(&block, &kept, |_, _, _| Ok(()))
+        }
+        .map(|()| true)
     })?;
     let (store, mut found) = (writer.finish()?, Numbered::new(context));
     match weights {
-        Some(_) => index.finish(&mut |_, _| Ok(()), &mut |first, count| found.push(first, count))?,
-        None => index.finish(&mut |number, first| found.push(number, first), &mut |_, _| Ok(()))?,
+        Some(_) => index.finish(&mut |_, _| Ok(()), &mut |first, count| {
+            found.push(first, count)
+        })?,
+        None => index.finish(
+            &mut |number, first| found.push(number, first),
+            &mut |_, _| Ok(()),
+        )?,
     }
     let [values, numbers] = found.finish()?;
     Ok((store, sort(values, numbers, context)?))
 }
 
-/// Copies the candidates that are `listed`, each with its count; or without `counts`, those that are not.
+/// Copies the candidates that are `listed`, each with its count; or without `counts`, those that
+/// are not.
 fn sift(
     store: &Store,
     listed: &Arc<Store>,
@@ -81,10 +96,15 @@ fn sift(
     layout: &Arc<Layout>,
     context: &Context,
 ) -> Result<Arc<Store>> {
-    let (mut writer, mut rows, mut passed) =
-        (StoreWriter::new(layout, Share::RESULT, context), Buffer::new(&context.budget), 0);
-    let (mut list, mut counts) =
-        (Cursor::new(listed, &context.budget), counts.map(|counts| Cursor::new(counts, &context.budget)));
+    let (mut writer, mut rows, mut passed) = (
+        StoreWriter::new(layout, Share::RESULT, context),
+        Buffer::new(&context.budget),
+        0,
+    );
+    let (mut list, mut counts) = (
+        Cursor::new(listed, &context.budget),
+        counts.map(|counts| Cursor::new(counts, &context.budget)),
+    );
     store.each(context, |first, block| {
         let before = passed;
         rows.clear();
@@ -96,7 +116,11 @@ fn sift(
             }
         }
         writer.copy(block, &rows, |open, offset, at| match &mut counts {
-            Some(counts) => open.set(layout.origin() - 1, offset, Cell::Int(counts.number(before + at as u64)?.into())),
+            Some(counts) => open.set(
+                layout.origin() - 1,
+                offset,
+                Cell::Int(counts.number(before + at as u64)?.into()),
+            ),
             None => Ok(()),
         })
     })?;
@@ -106,15 +130,35 @@ fn sift(
 /// Without a key, whole rows are compared.
 pub fn unique(plan: &Plan, key: &[String]) -> Result<Table> {
     let context = Context::new(plan)?;
-    let mode =
-        RunOptions { holds_rows: true, needs_values: key.is_empty(), keys: key.to_vec(), ..RunOptions::default() };
+    let mode = RunOptions {
+        holds_rows: true,
+        needs_values: key.is_empty(),
+        keys: key.to_vec(),
+        ..RunOptions::default()
+    };
     let ((store, schema, missing), receipt) = execute_in(&context, plan, mode, |run| {
         let binding = run.binding;
-        let key = if key.is_empty() { binding.select.clone() } else { columns(&binding.schema, key)? };
-        let (store, [_, repeats]) =
-            candidates(run, plan, &Gathering::spelled(binding, &binding.select, &key, KeyRule::Any), None)?;
-        let store = if repeats.rows == 0 { store } else { sift(&store, &repeats, None, &store.layout, &context)? };
-        Ok((store, binding.output.clone(), binding.source.missing.clone()))
+        let key = if key.is_empty() {
+            binding.select.clone()
+        } else {
+            columns(&binding.schema, key)?
+        };
+        let (store, [_, repeats]) = candidates(
+            run,
+            plan,
+            &Gathering::spelled(binding, &binding.select, &key, KeyRule::Any),
+            None,
+        )?;
+        let store = if repeats.rows == 0 {
+            store
+        } else {
+            sift(&store, &repeats, None, &store.layout, &context)?
+        };
+        Ok((
+            store,
+            binding.output.clone(),
+            binding.source.missing.clone(),
+        ))
     })?;
     Ok(Table::new(store, schema, missing, Arc::new(receipt)))
 }
@@ -125,7 +169,11 @@ pub fn tally(plan: &Plan, key: &[String], weight: Option<usize>) -> Result<Table
     let ((store, schema, missing), receipt) = execute_in(
         &context,
         plan,
-        RunOptions { holds_rows: true, keys: key.to_vec(), ..RunOptions::default() },
+        RunOptions {
+            holds_rows: true,
+            keys: key.to_vec(),
+            ..RunOptions::default()
+        },
         |run| {
             let (binding, key) = (run.binding, columns(&run.binding.schema, key)?);
             let shown: Vec<usize> = key.iter().copied().chain(weight).collect();
@@ -133,19 +181,37 @@ pub fn tally(plan: &Plan, key: &[String], weight: Option<usize>) -> Result<Table
                 binding,
                 &shown,
                 &key,
-                if weight.is_some() { KeyRule::Any } else { KeyRule::Collapse },
+                if weight.is_some() {
+                    KeyRule::Any
+                } else {
+                    KeyRule::Collapse
+                },
             );
             let weights = weight.map_or(gathering.layout.origin() - 1, |_| key.len());
             let (store, [counts, firsts]) = candidates(run, plan, &gathering, Some(weights))?;
-            let fields =
-                key.iter().map(|&column| (binding.schema.fields()[column].clone(), binding.has_raw_text(column)));
-            let fields =
-                with_free_names(fields.chain([(Field::new("count", DataType::Int64), false)]).collect(), |at| {
-                    at == key.len()
-                });
-            let layout = Layout::new(fields.iter().map(|(field, spelled)| (field.data_type(), *spelled)));
+            let fields = key.iter().map(|&column| {
+                (
+                    binding.schema.fields()[column].clone(),
+                    binding.has_raw_text(column),
+                )
+            });
+            let fields = with_free_names(
+                fields
+                    .chain([(Field::new("count", DataType::Int64), false)])
+                    .collect(),
+                |at| at == key.len(),
+            );
+            let layout = Layout::new(
+                fields
+                    .iter()
+                    .map(|(field, spelled)| (field.data_type(), *spelled)),
+            );
             let schema = Schema::new(fields.into_iter().map(|(field, _)| field).collect())?;
-            Ok((sift(&store, &firsts, Some(&counts), &layout, &context)?, schema, binding.source.missing.clone()))
+            Ok((
+                sift(&store, &firsts, Some(&counts), &layout, &context)?,
+                schema,
+                binding.source.missing.clone(),
+            ))
         },
     )?;
     Ok(Table::new(store, schema, missing, Arc::new(receipt)))

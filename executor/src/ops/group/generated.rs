@@ -37,30 +37,49 @@ pub struct Generated {
 }
 
 impl Generated {
-    /// A scan of what `make` emits. Each column comes with whether it is emitted as text. `from` lends its receipt and
-    /// its missing token.
+    /// A scan of what `make` emits. Each column comes with whether it is emitted as text. `from`
+    /// lends its receipt and its missing token.
     pub fn plan(
         from: &Table,
         columns: Vec<(Field, bool)>,
         make: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
     ) -> Result<Plan> {
-        let layout = Layout::new(columns.iter().map(|(field, spelled)| (field.data_type(), *spelled)));
+        let layout = Layout::new(
+            columns
+                .iter()
+                .map(|(field, spelled)| (field.data_type(), *spelled)),
+        );
         let (fields, spelled) = columns.into_iter().unzip();
         let shape = SourceColumns {
             has_raw_text: spelled,
             missing: from.missing.clone(),
             ..SourceColumns::of(Schema::new(fields)?)
         };
-        let source = Self { shape, layout, receipt: from.receipt.clone(), make: Arc::new(make) };
-        Ok(from.receipt.plan_for(rows_origin("the result of grouping".into(), source)))
+        let source = Self {
+            shape,
+            layout,
+            receipt: from.receipt.clone(),
+            make: Arc::new(make),
+        };
+        Ok(from
+            .receipt
+            .plan_for(rows_origin("the result of grouping".into(), source)))
     }
 }
 
 /// Gives each column that is marked as added a trailing `_` for as long as its name is taken.
-pub fn with_free_names(mut columns: Vec<(Field, bool)>, is_added: impl Fn(usize) -> bool) -> Vec<(Field, bool)> {
+pub fn with_free_names(
+    mut columns: Vec<(Field, bool)>,
+    is_added: impl Fn(usize) -> bool,
+) -> Vec<(Field, bool)> {
     let own = columns.iter().enumerate().filter(|(at, _)| !is_added(*at));
-    let mut taken: std::collections::HashSet<String> = own.map(|(_, (field, _))| field.name().into()).collect();
-    for (_, (field, _)) in columns.iter_mut().enumerate().filter(|(at, _)| is_added(*at)) {
+    let mut taken: std::collections::HashSet<String> =
+        own.map(|(_, (field, _))| field.name().into()).collect();
+    for (_, (field, _)) in columns
+        .iter_mut()
+        .enumerate()
+        .filter(|(at, _)| is_added(*at))
+    {
         let mut name = field.name().to_string();
         while !taken.insert(name.clone()) {
             name.push('_');
@@ -86,7 +105,13 @@ impl Emitter<'_, '_, '_, '_> {
     }
 
     fn send(&mut self) -> Flow {
-        BlockBatch::send(&self.block, 0..self.block.rows(), true, &mut self.arena, self.worker)?;
+        BlockBatch::send(
+            &self.block,
+            0..self.block.rows(),
+            true,
+            &mut self.arena,
+            self.worker,
+        )?;
         self.block.clear();
         self.worker.checkpoint()
     }

@@ -58,12 +58,18 @@ impl Keyed {
     pub fn new(binding: &Binding, names: &[String], rule: KeyRule) -> Result<Self> {
         let (key, mut shown) = (columns(&binding.schema, names)?, binding.select.clone());
         let place = |&column: &usize| {
-            let place = shown.iter().position(|&own| own == column).unwrap_or(shown.len());
+            let place = shown
+                .iter()
+                .position(|&own| own == column)
+                .unwrap_or(shown.len());
             shown.extend((place == shown.len()).then_some(column));
             (binding.schema.fields()[column].clone(), place)
         };
         let placed = key.iter().map(place).collect();
-        Ok(Self { gathering: Gathering::spelled(binding, &shown, &key, rule), key: placed })
+        Ok(Self {
+            gathering: Gathering::spelled(binding, &shown, &key, rule),
+            key: placed,
+        })
     }
 }
 
@@ -79,9 +85,14 @@ fn collect_keyed(
     let key = std::cell::Cell::new(Vec::new());
     let gather = |binding: &Binding| -> Result<(Gathering, Schema)> {
         let keyed = Keyed::new(binding, names, rule)?;
-        let is_inexact =
-            |field: &Field| traits(field.data_type()).float.is_some() || field.data_type() == DataType::Nested;
-        if let Some((field, _)) = keyed.key.iter().find(|(field, _)| rule == KeyRule::Present && is_inexact(field)) {
+        let is_inexact = |field: &Field| {
+            traits(field.data_type()).float.is_some() || field.data_type() == DataType::Nested
+        };
+        if let Some((field, _)) = keyed
+            .key
+            .iter()
+            .find(|(field, _)| rule == KeyRule::Present && is_inexact(field))
+        {
             let (name, data_type) = (Name(field.name()), field.data_type());
             return Err(usage(format_args!(
                 "{name} is {data_type}, and the key of a group must have an exact type, such as a Decimal"
@@ -93,11 +104,18 @@ fn collect_keyed(
     let (table, gathering) = collect_in(
         context,
         plan,
-        RunOptions { keys: names.to_vec(), ..RunOptions::default() },
+        RunOptions {
+            keys: names.to_vec(),
+            ..RunOptions::default()
+        },
         Share::UNGROUPED_ROWS,
         gather,
     )?;
-    Ok((table, KeyFormat::new(&gathering.keys, plan.float_order), key.take()))
+    Ok((
+        table,
+        KeyFormat::new(&gathering.keys, plan.float_order),
+        key.take(),
+    ))
 }
 
 pub fn group_by(plan: &Plan, names: &[String]) -> Result<Groups> {
@@ -105,10 +123,15 @@ pub fn group_by(plan: &Plan, names: &[String]) -> Result<Groups> {
     let (table, format, key) = collect_keyed(context, plan, names, KeyRule::Present)?;
     let firsts = first_rows(&[(&table.store, &format)], context)?;
     let [store, firsts] = sort(table.store.clone(), firsts, context)?;
-    let (table, mut starts, mut last) =
-        (table.over(store), StoreWriter::new(&Layout::new([]), Share::ROW_NUMBERS, context), None);
+    let (table, mut starts, mut last) = (
+        table.over(store),
+        StoreWriter::new(&Layout::new([]), Share::ROW_NUMBERS, context),
+        None,
+    );
     firsts.each(context, |first, block| {
-        let mut changes = (first..).zip(block.origins()).filter(|&(_, &group)| last.replace(group) != Some(group));
+        let mut changes = (first..)
+            .zip(block.origins())
+            .filter(|&(_, &group)| last.replace(group) != Some(group));
         changes.try_for_each(|(row, _)| starts.push_number(row))
     })?;
     Groups::from_starts("group", table, key, starts, context)
@@ -124,7 +147,11 @@ pub(super) struct Breaks {
 
 impl Breaks {
     pub fn new(format: KeyFormat, budget: &Budget) -> Self {
-        Self { format, keys: Keys::new(budget), last: Buffer::new(budget) }
+        Self {
+            format,
+            keys: Keys::new(budget),
+            last: Buffer::new(budget),
+        }
     }
 
     pub fn find(&mut self, block: &Block, mut found: impl FnMut(u64) -> Result<()>) -> Result<()> {
@@ -143,23 +170,45 @@ impl Breaks {
 pub fn runs_by(plan: &Plan, names: &[String]) -> Result<Groups> {
     let context = &Context::new(plan)?;
     let (table, format, key) = collect_keyed(context, plan, names, KeyRule::Any)?;
-    let (mut starts, mut breaks) =
-        (StoreWriter::new(&Layout::new([]), Share::UNGROUPED_ROWS, context), Breaks::new(format, &context.budget));
-    table.store.each(context, |first, block| breaks.find(block, |row| starts.push_number(first + row)))?;
+    let (mut starts, mut breaks) = (
+        StoreWriter::new(&Layout::new([]), Share::UNGROUPED_ROWS, context),
+        Breaks::new(format, &context.budget),
+    );
+    table.store.each(context, |first, block| {
+        breaks.find(block, |row| starts.push_number(first + row))
+    })?;
     Groups::from_starts("run", table, key, starts, context)
 }
 
 pub(super) fn check_size(size: u64) -> Result<()> {
-    if size == 0 { Err(usage("the size of a window must be at least 1")) } else { Ok(()) }
+    if size == 0 {
+        Err(usage("the size of a window must be at least 1"))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn windows(plan: &Plan, size: u64) -> Result<Groups> {
     check_size(size)?;
     let gather = |binding: &Binding| {
-        Ok((Gathering::spelled(binding, &binding.select, &[], KeyRule::Any), binding.output.clone()))
+        Ok((
+            Gathering::spelled(binding, &binding.select, &[], KeyRule::Any),
+            binding.output.clone(),
+        ))
     };
-    let (table, _) = collect_in(&Context::new(plan)?, plan, RunOptions::default(), Share::TABLE, gather)?;
-    Ok(Groups { label: "window", table, key: Vec::new(), bounds: Bounds::Windows(size) })
+    let (table, _) = collect_in(
+        &Context::new(plan)?,
+        plan,
+        RunOptions::default(),
+        Share::TABLE,
+        gather,
+    )?;
+    Ok(Groups {
+        label: "window",
+        table,
+        key: Vec::new(),
+        bounds: Bounds::Windows(size),
+    })
 }
 
 impl Groups {
@@ -173,7 +222,12 @@ impl Groups {
         starts.push_number(table.row_count())?;
         let bounds = Bounds::Starts(starts.finish()?);
         table.close_receipt(context);
-        Ok(Self { label, table, key, bounds })
+        Ok(Self {
+            label,
+            table,
+            key,
+            bounds,
+        })
     }
 
     pub fn count(&self) -> u64 {
@@ -190,20 +244,25 @@ impl Groups {
             Bounds::Windows(size) => (None, *size),
         };
         move |number| {
-            starts
-                .as_mut()
-                .map_or(Ok(number..number + size), |starts| Ok(starts.number(number)?..starts.number(number + 1)?))
+            starts.as_mut().map_or(Ok(number..number + size), |starts| {
+                Ok(starts.number(number)?..starts.number(number + 1)?)
+            })
         }
     }
 
     /// The key and the items of the group with these rows.
     pub fn group(&self, rows: Range<u64>) -> Result<(Vec<Value>, Table)> {
-        Ok((key_values(&self.table, &self.key, rows.start)?, self.table.slice(rows)))
+        Ok((
+            key_values(&self.table, &self.key, rows.start)?,
+            self.table.slice(rows),
+        ))
     }
 }
 
 pub(super) fn key_values(table: &Table, key: &[(Field, usize)], row: u64) -> Result<Vec<Value>> {
     table.with_row(row, |block, row| {
-        key.iter().map(|(field, place)| value(block.value(*place, row), field.data_type())).collect()
+        key.iter()
+            .map(|(field, place)| value(block.value(*place, row), field.data_type()))
+            .collect()
     })
 }

@@ -1,8 +1,9 @@
 //! Which earlier row had a key.
 //!
-//! Keys go into a hash table until it has used its share of the budget. From then on, a row whose key is not there is
-//! deferred: written to one of several spill files by its hash. Each file is later read by an index of its own. The
-//! hash is seeded at random for each index, so keys cannot be chosen to collide.
+//! Keys go into a hash table until it has used its share of the budget. From then on, a row whose
+//! key is not there is deferred: written to one of several spill files by its hash. Each file is
+//! later read by an index of its own. The hash is seeded at random for each index, so keys cannot
+//! be chosen to collide.
 
 use crate::runtime::memory::{Share, spill_partitions};
 use std::{hash::BuildHasher, sync::Arc};
@@ -19,7 +20,8 @@ use crate::{
     },
 };
 
-/// Hashes are computed, and their slots touched, this many rows ahead, so that the misses of the cache overlap.
+/// Hashes are computed, and their slots touched, this many rows ahead, so that the misses of the
+/// cache overlap.
 const AHEAD: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +38,8 @@ pub struct Index<'a> {
     /// The high half of a hash, and then one more than the place of its entry. Zero is empty.
     slots: Buffer<u64>,
     keys: usize,
-    /// An entry is its first row, its key's length, its count if it counts, and its key. Its place is the number of its
-    /// page and its offset there.
+    /// An entry is its first row, its key's length, its count if it counts, and its key. Its place
+    /// is the number of its page and its offset there.
     pages: Buffer<Buffer<u8>>,
     page_bits: u32,
     counts: bool,
@@ -61,8 +63,8 @@ impl<'a> Index<'a> {
         })
     }
 
-    /// Looks up `rows` keys. `row` gives a row's key and weight. `seen` is told what was found for the row that had the
-    /// number `next`, and gives the number of the row after it.
+    /// Looks up `rows` keys. `row` gives a row's key and weight. `seen` is told what was found for
+    /// the row that had the number `next`, and gives the number of the row after it.
     #[inline(always)]
     pub fn take<'k>(
         &mut self,
@@ -74,8 +76,14 @@ impl<'a> Index<'a> {
         let mut hashes = [0; AHEAD];
         for first in (0..rows).step_by(AHEAD) {
             let ahead = first..rows.min(first + AHEAD);
-            ahead.clone().for_each(|at| hashes[at % AHEAD] = self.hasher.hash_one(row(at).0));
-            std::hint::black_box(hashes.iter().fold(0, |any, &hash| any | self.slots[self.home(hash)]));
+            ahead
+                .clone()
+                .for_each(|at| hashes[at % AHEAD] = self.hasher.hash_one(row(at).0));
+            std::hint::black_box(
+                hashes
+                    .iter()
+                    .fold(0, |any, &hash| any | self.slots[self.home(hash)]),
+            );
             for at in ahead {
                 let (key, weight) = row(at);
                 next = seen(at, next, self.find(hashes[at % AHEAD], key, next, weight)?)?;
@@ -100,8 +108,11 @@ impl<'a> Index<'a> {
         while self.slots[at] != 0 {
             if self.slots[at] >> 32 == hash >> 32 {
                 let place = self.slots[at] as u32 as usize - 1;
-                let entry = &mut self.pages[place >> self.page_bits][place & ((1 << self.page_bits) - 1)..];
-                if entry[8..12] == (key.len() as u32).to_le_bytes() && entry[header_len..][..key.len()] == *key {
+                let entry =
+                    &mut self.pages[place >> self.page_bits][place & ((1 << self.page_bits) - 1)..];
+                if entry[8..12] == (key.len() as u32).to_le_bytes()
+                    && entry[header_len..][..key.len()] == *key
+                {
                     if self.counts {
                         let count = word(entry, 12) + weight;
                         entry[12..20].copy_from_slice(&count.to_le_bytes());
@@ -111,13 +122,19 @@ impl<'a> Index<'a> {
             }
             at = (at + 1) & (self.slots.len() - 1);
         }
-        let has_room = self.pages.last().is_some_and(|page| page.len() + header_len + key.len() <= 1 << self.page_bits);
+        let has_room = self
+            .pages
+            .last()
+            .is_some_and(|page| page.len() + header_len + key.len() <= 1 << self.page_bits);
         if !self.deferred.is_empty() || !(has_room || self.add_page(header_len + key.len())?) {
-            return self.defer(hash, key, number, weight).map(|()| Seen::Deferred);
+            return self
+                .defer(hash, key, number, weight)
+                .map(|()| Seen::Deferred);
         }
         let page_number = self.pages.len() - 1;
         let page = self.pages[page_number].room(header_len + key.len())?;
-        self.slots[at] = (hash >> 32 << 32) | ((page_number << self.page_bits | page.len()) as u64 + 1);
+        self.slots[at] =
+            (hash >> 32 << 32) | ((page_number << self.page_bits | page.len()) as u64 + 1);
         page.extend_from_slice(&number.to_le_bytes());
         page.extend_from_slice(&(key.len() as u32).to_le_bytes());
         if self.counts {
@@ -131,29 +148,43 @@ impl<'a> Index<'a> {
         Ok(Seen::New)
     }
 
-    /// Says whether there was room. There always is for the first key, so that every index makes progress.
+    /// Says whether there was room. There always is for the first key, so that every index makes
+    /// progress.
     #[cold]
     fn add_page(&mut self, least: usize) -> Result<bool> {
         let bytes = least.max(1 << self.page_bits);
         let cost = bytes + 3 * size_of::<Buffer<u8>>();
-        if self.keys > 0 && (cost > self.spare_bytes || (self.pages.len() + 2) << self.page_bits > u32::MAX as usize) {
+        if self.keys > 0
+            && (cost > self.spare_bytes
+                || (self.pages.len() + 2) << self.page_bits > u32::MAX as usize)
+        {
             return Ok(false);
         }
         self.spare_bytes = self.spare_bytes.saturating_sub(cost);
-        self.pages.push(Buffer::with_capacity(&self.context.budget, bytes)?).map(|()| true)
+        self.pages
+            .push(Buffer::with_capacity(&self.context.budget, bytes)?)
+            .map(|()| true)
     }
 
-    /// Doubles the slots while memory is ample. When it is not, they fill up to three quarters, and then keys are
-    /// deferred. Each of those is looked for in vain, which takes four times the probes at seven eighths.
+    /// Doubles the slots while memory is ample. When it is not, they fill up to three quarters, and
+    /// then keys are deferred. Each of those is looked for in vain, which takes four times the
+    /// probes at seven eighths.
     #[inline]
     fn grow(&mut self) -> Result<()> {
         let (bytes, is_full) = (8 * self.slots.len(), self.keys * 4 >= self.slots.len() * 3);
         if self.spare_bytes < bytes * if is_full { 2 } else { 6 } {
-            return if is_full { self.begin_deferring() } else { Ok(()) };
+            return if is_full {
+                self.begin_deferring()
+            } else {
+                Ok(())
+            };
         }
         self.spare_bytes -= bytes;
         let doubled = Buffer::filled(&self.context.budget, 2 * self.slots.len(), 0)?;
-        for &slot in std::mem::replace(&mut self.slots, doubled).iter().filter(|&&slot| slot != 0) {
+        for &slot in std::mem::replace(&mut self.slots, doubled)
+            .iter()
+            .filter(|&&slot| slot != 0)
+        {
             let mut at = self.home(slot);
             while self.slots[at] != 0 {
                 at = (at + 1) & (self.slots.len() - 1);
@@ -165,7 +196,10 @@ impl<'a> Index<'a> {
 
     #[cold]
     fn begin_deferring(&mut self) -> Result<()> {
-        let (layout, files) = (Layout::new([Layout::BYTES, Layout::NUMBER]), spill_partitions(&self.context.budget));
+        let (layout, files) = (
+            Layout::new([Layout::BYTES, Layout::NUMBER]),
+            spill_partitions(&self.context.budget),
+        );
         self.deferred = Buffer::collect(
             &self.context.budget,
             (0..files).map(|_| Ok(StoreWriter::one_of(files, &layout, self.context))),
@@ -185,8 +219,8 @@ impl<'a> Index<'a> {
         })
     }
 
-    /// Tells `repeat` of each deferred row whose key an earlier row had, with that row's number. If it counts, tells
-    /// `total` of each key's first row and count. Neither comes in order.
+    /// Tells `repeat` of each deferred row whose key an earlier row had, with that row's number. If
+    /// it counts, tells `total` of each key's first row and count. Neither comes in order.
     pub fn finish(
         mut self,
         repeat: &mut dyn FnMut(u64, u64) -> Result<()>,
@@ -199,7 +233,11 @@ impl<'a> Index<'a> {
                 rest = &rest[20 + word(rest, 8) as u32 as usize..];
             }
         }
-        let files = self.deferred.drain().map(StoreWriter::finish).collect::<Result<Vec<_>>>()?;
+        let files = self
+            .deferred
+            .drain()
+            .map(StoreWriter::finish)
+            .collect::<Result<Vec<_>>>()?;
         let (context, counts) = (self.context, self.counts);
         drop(self);
         for file in files {
@@ -234,10 +272,14 @@ fn word(bytes: &[u8], at: usize) -> u64 {
     bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]).to_le()
 }
 
-/// For each row of each store, the number of the first row with its key. Rows are numbered through all the stores.
+/// For each row of each store, the number of the first row with its key. Rows are numbered through
+/// all the stores.
 pub fn first_rows(stores: &[(&Store, &KeyFormat)], context: &Context) -> Result<Arc<Store>> {
-    let (mut index, mut keys, mut own) =
-        (Index::new(context, false)?, Keys::new(&context.budget), Buffer::new(&context.budget));
+    let (mut index, mut keys, mut own) = (
+        Index::new(context, false)?,
+        Keys::new(&context.budget),
+        Buffer::new(&context.budget),
+    );
     let mut firsts = StoreWriter::new(&Layout::new([]), Share::ROW_NUMBERS, context);
     for (store, format) in stores {
         store.each(context, |_, block| {
@@ -248,7 +290,11 @@ pub fn first_rows(stores: &[(&Store, &KeyFormat)], context: &Context) -> Result<
                 |row| (keys.get(row), 1),
                 firsts.rows(),
                 |row, number, seen| {
-                    own[row] = if let Seen::Before(first) = seen { first } else { number };
+                    own[row] = if let Seen::Before(first) = seen {
+                        first
+                    } else {
+                        number
+                    };
                     Ok(number + 1)
                 },
             )?;
@@ -256,13 +302,24 @@ pub fn first_rows(stores: &[(&Store, &KeyFormat)], context: &Context) -> Result<
         })?;
     }
     let (firsts, mut patches) = (firsts.finish()?, Numbered::new(context));
-    index.finish(&mut |number, first| patches.push(number, first), &mut |_, _| Ok(()))?;
-    let [values, numbers] = patches.finish().and_then(|[values, numbers]| sort(values, numbers, context))?;
+    index.finish(
+        &mut |number, first| patches.push(number, first),
+        &mut |_, _| Ok(()),
+    )?;
+    let [values, numbers] = patches
+        .finish()
+        .and_then(|[values, numbers]| sort(values, numbers, context))?;
     if numbers.rows == 0 {
         return Ok(firsts);
     }
-    let (mut patched, mut applied) = (StoreWriter::new(&firsts.layout, Share::ROW_NUMBERS, context), 0);
-    let (mut value_at, mut number_at) = (Cursor::new(&values, &context.budget), Cursor::new(&numbers, &context.budget));
+    let (mut patched, mut applied) = (
+        StoreWriter::new(&firsts.layout, Share::ROW_NUMBERS, context),
+        0,
+    );
+    let (mut value_at, mut number_at) = (
+        Cursor::new(&values, &context.budget),
+        Cursor::new(&numbers, &context.budget),
+    );
     firsts.each(context, |start, block| {
         own.clear();
         own.extend(block.origins())?;

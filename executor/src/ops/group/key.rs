@@ -1,4 +1,5 @@
-//! The key of a row as bytes. Two keys have the same bytes exactly when `=` holds for each part, or both are missing.
+//! The key of a row as bytes. Two keys have the same bytes exactly when `=` holds for each part, or
+//! both are missing.
 
 use tamis_core::{
     Result,
@@ -13,27 +14,39 @@ use crate::storage::Block;
 
 /// How the key is read from the blocks of one store.
 pub struct KeyFormat {
-    /// Each column and, if it must equal one of another type or unit, the map between the two and its side of that.
+    /// Each column and, if it must equal one of another type or unit, the map between the two and
+    /// its side of that.
     parts: Vec<(usize, Option<(Affine, usize)>)>,
     order: FloatOrder,
 }
 
 impl KeyFormat {
     pub fn new(columns: &[usize], order: FloatOrder) -> Self {
-        Self { parts: columns.iter().map(|&column| (column, None)).collect(), order }
+        Self {
+            parts: columns.iter().map(|&column| (column, None)).collect(),
+            order,
+        }
     }
 
     /// Formats under which the keys of two stores can be compared.
-    pub fn pair(columns: [&[usize]; 2], fields: [&[Field]; 2], order: FloatOrder) -> Result<[Self; 2]> {
+    pub fn pair(
+        columns: [&[usize]; 2],
+        fields: [&[Field]; 2],
+        order: FloatOrder,
+    ) -> Result<[Self; 2]> {
         let mut formats = columns.map(|columns| Self::new(columns, order));
         for (at, (left, right)) in fields[0].iter().zip(fields[1]).enumerate() {
-            let (conversion, types) = (comparable([left, right])?, [left.data_type(), right.data_type()]);
-            let [a, b] = types.map(traits).map(|kind| (kind.physical_type, kind.family, kind.exponent));
+            let (conversion, types) = (
+                comparable([left, right])?,
+                [left.data_type(), right.data_type()],
+            );
+            let [a, b] = types
+                .map(traits)
+                .map(|kind| (kind.physical_type, kind.family, kind.exponent));
             if a != b || !conversion.is_identity() {
-                formats
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(side, format)| format.parts[at].1 = Some((Affine::new(types, &conversion), side)));
+                formats.iter_mut().enumerate().for_each(|(side, format)| {
+                    format.parts[at].1 = Some((Affine::new(types, &conversion), side))
+                });
             }
         }
         Ok(formats)
@@ -42,15 +55,23 @@ impl KeyFormat {
     pub fn encode(&self, block: &Block, keys: &mut Keys) -> Result<()> {
         keys.bytes.clear();
         keys.ends.clear();
-        let columns =
-            Buffer::collect(keys.bytes.budget(), self.parts.iter().map(|(column, _)| Ok(block.column(*column))))?;
+        let columns = Buffer::collect(
+            keys.bytes.budget(),
+            self.parts
+                .iter()
+                .map(|(column, _)| Ok(block.column(*column))),
+        )?;
         for row in 0..block.rows() {
             for (column, (place, map)) in columns.iter().zip(&self.parts) {
                 let out = &mut keys.bytes;
                 match (column.cell(row), map) {
                     (Cell::Missing, _) => out.push(0)?,
-                    (Cell::Float(float), _) if map.is_none() || !float.is_finite() => self.put_float(float, out)?,
-                    (Cell::Float(zero @ 0.0), _) if zero.is_sign_negative() && self.order == FloatOrder::Total => {
+                    (Cell::Float(float), _) if map.is_none() || !float.is_finite() => {
+                        self.put_float(float, out)?
+                    }
+                    (Cell::Float(zero @ 0.0), _)
+                        if zero.is_sign_negative() && self.order == FloatOrder::Total =>
+                    {
                         self.put_float(zero, out)?
                     }
                     (cell, Some((map, side))) => {
@@ -59,7 +80,9 @@ impl KeyFormat {
                             .iter()
                             .try_for_each(|whole| put_bytes(&whole.to_signed_bytes_le(), out))?;
                     }
-                    (Cell::Int(int), _) if block.layout().physical_type(*place) == PhysicalType::I128 => {
+                    (Cell::Int(int), _)
+                        if block.layout().physical_type(*place) == PhysicalType::I128 =>
+                    {
                         put_bytes(&int.to_le_bytes(), out)?
                     }
                     (Cell::Int(int), _) => put_word(int as i64, out)?,
@@ -73,11 +96,19 @@ impl KeyFormat {
     }
 
     fn put_float(&self, float: f64, out: &mut Buffer<u8>) -> Result<()> {
-        put_word(float_key(if float == 0.0 && self.order == FloatOrder::Numeric { 0.0 } else { float }), out)
+        put_word(
+            float_key(if float == 0.0 && self.order == FloatOrder::Numeric {
+                0.0
+            } else {
+                float
+            }),
+            out,
+        )
     }
 }
 
-/// Each part starts with a byte that tells its length: 0 for missing, 1 for a word, and more for bytes.
+/// Each part starts with a byte that tells its length: 0 for missing, 1 for a word, and more for
+/// bytes.
 #[inline(always)]
 fn put_word(word: i64, out: &mut Buffer<u8>) -> Result<()> {
     let mut bytes = [1; 9];
@@ -102,7 +133,10 @@ pub struct Keys {
 
 impl Keys {
     pub fn new(budget: &Budget) -> Self {
-        Self { bytes: Buffer::new(budget), ends: Buffer::new(budget) }
+        Self {
+            bytes: Buffer::new(budget),
+            ends: Buffer::new(budget),
+        }
     }
 
     #[inline(always)]

@@ -1,11 +1,13 @@
-//! Groups, runs, windows, alignment, unique rows and tallies. All are built from the same three parts:
+//! Groups, runs, windows, alignment, unique rows and tallies. All are built from the same three
+//! parts:
 //!
 //! - `key`: the key of a row as bytes, equal exactly when the values are.
 //! - `index`: which earlier row had a key. It spills what does not fit.
-//! - [`sort`](crate::storage::sort): the rows of a store in the order of some numbers. It spills too.
+//! - [`sort`](crate::storage::sort): the rows of a store in the order of some numbers. It spills
+//!   too.
 //!
-//! The operations are in `distinct`, `groups` (with `flat` and `split`), `stream` and `align`. `generated` makes
-//! their results a source.
+//! The operations are in `distinct`, `groups` (with `flat` and `split`), `stream` and `align`.
+//! `generated` makes their results a source.
 
 mod align;
 mod distinct;

@@ -1,4 +1,5 @@
-//! Runs and windows handed out while the source is still being read. Only the unfinished one is held.
+//! Runs and windows handed out while the source is still being read. Only the unfinished one is
+//! held.
 
 use crate::runtime::memory::Share;
 use std::{ops::Range, sync::Arc};
@@ -40,7 +41,11 @@ impl<'a> Held<'a> {
             binding.source.missing.clone(),
             receipt,
         );
-        Ok(Self { context, writer: StoreWriter::new(layout, Share::RESULT, context), blank })
+        Ok(Self {
+            context,
+            writer: StoreWriter::new(layout, Share::RESULT, context),
+            blank,
+        })
     }
 
     /// A table of the rows so far. Those from `keep_from` on are held for the next.
@@ -49,7 +54,8 @@ impl<'a> Held<'a> {
         let store = std::mem::replace(&mut self.writer, fresh).finish()?;
         let mut rows = Buffer::new(&self.context.budget);
         store.each(self.context, |first, block| {
-            let kept: Range<u32> = keep_from.saturating_sub(first).min(block.rows() as u64) as u32..block.rows() as u32;
+            let kept: Range<u32> = keep_from.saturating_sub(first).min(block.rows() as u64) as u32
+                ..block.rows() as u32;
             rows.clear();
             rows.room(kept.len())?.extend(kept);
             self.writer.copy(block, &rows, |_, _, _| Ok(()))
@@ -59,7 +65,12 @@ impl<'a> Held<'a> {
 }
 
 fn options(keys: &[String]) -> RunOptions {
-    RunOptions { irrevocable: true, holds_rows: true, keys: keys.to_vec(), ..RunOptions::default() }
+    RunOptions {
+        irrevocable: true,
+        holds_rows: true,
+        keys: keys.to_vec(),
+        ..RunOptions::default()
+    }
 }
 
 /// `visit` says whether it wants more.
@@ -69,17 +80,25 @@ pub fn for_each_run(
     visit: &mut dyn FnMut(Vec<Value>, Table) -> Result<bool>,
 ) -> Result<Receipt> {
     let job = |run: &mut Run<'_>| {
-        let (Keyed { gathering, key }, budget) = (Keyed::new(run.binding, names, KeyRule::Any)?, &run.context.budget);
+        let (Keyed { gathering, key }, budget) = (
+            Keyed::new(run.binding, names, KeyRule::Any)?,
+            &run.context.budget,
+        );
         let (mut held, mut breaks) = (
             Held::new(run, plan, &gathering.layout)?,
             Breaks::new(KeyFormat::new(&gathering.keys, plan.float_order), budget),
         );
         let (mut ends, mut more) = (Buffer::new(budget), true);
         let mut hand_out = |held: &mut Held<'_>, ends: &[u64]| {
-            let Some(&last) = ends.last().filter(|&&last| last > 0) else { return Ok(true) };
+            let Some(&last) = ends.last().filter(|&&last| last > 0) else {
+                return Ok(true);
+            };
             let (table, mut start) = (held.turn_over(last)?, 0);
             for &end in ends.iter().filter(|&&end| end > 0) {
-                if !visit(key_values(&table, &key, start)?, table.slice(std::mem::replace(&mut start, end)..end))? {
+                if !visit(
+                    key_values(&table, &key, start)?,
+                    table.slice(std::mem::replace(&mut start, end)..end),
+                )? {
                     return Ok(false);
                 }
             }
@@ -97,7 +116,11 @@ pub fn for_each_run(
     Ok(execute(plan, options(names), job)?.1)
 }
 
-pub fn for_each_window(plan: &Plan, size: u64, visit: &mut dyn FnMut(Table) -> Result<bool>) -> Result<Receipt> {
+pub fn for_each_window(
+    plan: &Plan,
+    size: u64,
+    visit: &mut dyn FnMut(Table) -> Result<bool>,
+) -> Result<Receipt> {
     check_size(size)?;
     let job = |run: &mut Run<'_>| {
         let gathering = Gathering::spelled(run.binding, &run.binding.select, &[], KeyRule::Any);
@@ -105,14 +128,24 @@ pub fn for_each_window(plan: &Plan, size: u64, visit: &mut dyn FnMut(Table) -> R
         let mut hand_out = |held: &mut Held<'_>| {
             let count = held.writer.rows().saturating_sub(size - 1);
             let table = held.turn_over(count)?;
-            (0..count).try_fold(true, |more, start| Ok(more && visit(table.slice(start..start + size))?))
+            (0..count).try_fold(true, |more, start| {
+                Ok(more && visit(table.slice(start..start + size))?)
+            })
         };
         run.gather(&gathering, |block| {
             held.writer.push(block)?;
             // Waiting for twice the size means that each row is carried over at most once.
-            if held.writer.rows() / 2 >= size { hand_out(&mut held).inspect(|&wants| more = wants) } else { Ok(true) }
+            if held.writer.rows() / 2 >= size {
+                hand_out(&mut held).inspect(|&wants| more = wants)
+            } else {
+                Ok(true)
+            }
         })?;
-        if more { hand_out(&mut held).map(drop) } else { Ok(()) }
+        if more {
+            hand_out(&mut held).map(drop)
+        } else {
+            Ok(())
+        }
     };
     Ok(execute(plan, options(&[]), job)?.1)
 }

@@ -8,7 +8,8 @@ use tamis_core::{
     budget::{Budget, Buffer},
 };
 
-/// A running sum. Bin `i` counts in steps of 2^(32 × (first + i)), and only the bins that were needed exist.
+/// A running sum. Bin `i` counts in steps of 2^(32 × (first + i)), and only the bins that were
+/// needed exist.
 ///
 /// A term is at most 86 bits, so a bin takes 2^41 of them.
 struct Bins {
@@ -18,7 +19,10 @@ struct Bins {
 
 impl Bins {
     fn new(budget: &Budget) -> Self {
-        Self { first: 0, bins: Buffer::new(budget) }
+        Self {
+            first: 0,
+            bins: Buffer::new(budget),
+        }
     }
 
     /// Adds `digits × 2^exponent`, where `digits` shifted by `exponent % 32` has at most 86 bits.
@@ -47,7 +51,8 @@ impl Bins {
         }
         let (old, below) = (self.bins.len(), (self.first - bin).max(0) as usize);
         self.first -= below as i32;
-        self.bins.resize((old + below).max((bin - self.first) as usize + 1), 0)?;
+        self.bins
+            .resize((old + below).max((bin - self.first) as usize + 1), 0)?;
         self.bins.rotate_right(below);
         self.bins[(bin - self.first) as usize] = term;
         Ok(())
@@ -55,9 +60,16 @@ impl Bins {
 
     /// The sum so far, after which it starts again.
     fn take(&mut self) -> Exact {
-        let digits = self.bins.iter().rev().fold(BigInt::zero(), |sum, &bin| (sum << 32) + bin);
+        let digits = self
+            .bins
+            .iter()
+            .rev()
+            .fold(BigInt::zero(), |sum, &bin| (sum << 32) + bin);
         self.bins.clear();
-        Exact { digits, exponent: 32 * self.first }
+        Exact {
+            digits,
+            exponent: 32 * self.first,
+        }
     }
 }
 
@@ -65,7 +77,8 @@ impl Bins {
 pub struct Moments {
     sum: Bins,
     squares: Bins,
-    /// Floats with one exponent are first added as whole numbers. Each exponent has its place by its lowest bits.
+    /// Floats with one exponent are first added as whole numbers. Each exponent has its place by
+    /// its lowest bits.
     pending: [Pending; 8],
 }
 
@@ -78,12 +91,19 @@ struct Pending {
 
 impl Moments {
     pub fn new(budget: &Budget) -> Self {
-        Self { sum: Bins::new(budget), squares: Bins::new(budget), pending: Default::default() }
+        Self {
+            sum: Bins::new(budget),
+            squares: Bins::new(budget),
+            pending: Default::default(),
+        }
     }
 
     #[inline(always)]
     pub fn add_int(&mut self, int: i128) -> Result<()> {
-        let (high, low) = (int.unsigned_abs() >> 64, u128::from(int.unsigned_abs() as u64));
+        let (high, low) = (
+            int.unsigned_abs() >> 64,
+            u128::from(int.unsigned_abs() as u64),
+        );
         self.sum.add(int.signum() * low as i128, 0)?;
         self.squares.add_wide(low * low, 0)?;
         if high != 0 {
@@ -112,11 +132,20 @@ impl Moments {
     #[inline(never)]
     fn settle(&mut self, place: usize) -> Result<()> {
         const LOW: i128 = (1 << 53) - 1;
-        let Pending { exponent, sum, squares } = std::mem::take(&mut self.pending[place]);
+        let Pending {
+            exponent,
+            sum,
+            squares,
+        } = std::mem::take(&mut self.pending[place]);
         let exponent = i32::from(exponent);
         self.sum.add(sum & LOW, exponent)?;
         self.sum.add(sum >> 53, exponent + 53)?;
-        (0..3).try_for_each(|part| self.squares.add((squares >> (53 * part)) as i128 & LOW, 2 * exponent + 53 * part))
+        (0..3).try_for_each(|part| {
+            self.squares.add(
+                (squares >> (53 * part)) as i128 & LOW,
+                2 * exponent + 53 * part,
+            )
+        })
     }
 
     /// Both sums so far, after which it starts again.
@@ -142,15 +171,20 @@ impl Exact {
     pub fn plus(&self, other: &Self) -> Self {
         let exponent = self.exponent.min(other.exponent);
         Self {
-            digits: (&self.digits << (self.exponent - exponent)) + (&other.digits << (other.exponent - exponent)),
+            digits: (&self.digits << (self.exponent - exponent))
+                + (&other.digits << (other.exponent - exponent)),
             exponent,
         }
     }
 
     /// The `Float64` nearest to this divided by `divisor`.
     pub fn over(&self, divisor: BigInt) -> f64 {
-        let (top, bottom) = (&self.digits << self.exponent.max(0), divisor << (-self.exponent).max(0));
-        tamis_units::exact::FloatWidth::Double.nearest(&num_rational::BigRational::new_raw(top, bottom))
+        let (top, bottom) = (
+            &self.digits << self.exponent.max(0),
+            divisor << (-self.exponent).max(0),
+        );
+        tamis_units::exact::FloatWidth::Double
+            .nearest(&num_rational::BigRational::new_raw(top, bottom))
     }
 }
 
@@ -160,9 +194,22 @@ mod tests {
 
     #[test]
     fn more_squares_than_128_bits_hold_are_summed_exactly() {
-        let (mut moments, count, digits) = (Moments::new(&Budget::unlimited()), 5 << 20, (1i64 << 53) - 1);
+        let (mut moments, count, digits) = (
+            Moments::new(&Budget::unlimited()),
+            5 << 20,
+            (1i64 << 53) - 1,
+        );
         (0..count).for_each(|_| moments.add_finite(-digits as f64).unwrap());
-        let wanted = [BigInt::from(-digits) * count, BigInt::from(digits).pow(2) * count];
-        assert_eq!(moments.take().unwrap().map(|exact| exact.plus(&Exact::default()).digits), wanted);
+        let wanted = [
+            BigInt::from(-digits) * count,
+            BigInt::from(digits).pow(2) * count,
+        ];
+        assert_eq!(
+            moments
+                .take()
+                .unwrap()
+                .map(|exact| exact.plus(&Exact::default()).digits),
+            wanted
+        );
     }
 }

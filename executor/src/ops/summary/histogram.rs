@@ -1,7 +1,8 @@
 //! A histogram made in one pass, and the same in any order.
 //!
-//! Its bins are as wide as a power of two and start at multiples of that, so two of them always merge into one of a
-//! coarser histogram. The width is the least that fits the values into [`BINS`] bins.
+//! Its bins are as wide as a power of two and start at multiples of that, so two of them always
+//! merge into one of a coarser histogram. The width is the least that fits the values into [`BINS`]
+//! bins.
 
 use serde::{Deserialize, Serialize};
 
@@ -47,7 +48,8 @@ impl Histogram {
     #[cold]
     fn coarsen(&mut self, by: i32) {
         let (mut counts, shift) = ([0; BINS as usize], by.min(63));
-        self.bins().for_each(|(bin, count)| counts[(bin >> shift).rem_euclid(BINS) as usize] += count);
+        self.bins()
+            .for_each(|(bin, count)| counts[(bin >> shift).rem_euclid(BINS) as usize] += count);
         *self = Self {
             exponent: self.exponent.map(|own| own + by),
             first: self.first >> shift,

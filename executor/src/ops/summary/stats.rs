@@ -58,10 +58,24 @@ const NO_KEYS: [i128; 2] = [i128::MAX, i128::MIN];
 impl Accumulator {
     pub fn new(data_type: DataType, with_histogram: bool, budget: &Budget) -> Result<Self> {
         let family = traits(data_type).family;
-        let histogram =
-            Buffer::filled(budget, usize::from(with_histogram && family == Family::Number), Histogram::default())?;
-        let (texts, moments) = ([Buffer::new(budget), Buffer::new(budget)], Moments::new(budget));
-        Ok(Self { family, present: 0, missing: 0, keys: NO_KEYS, texts, moments, histogram })
+        let histogram = Buffer::filled(
+            budget,
+            usize::from(with_histogram && family == Family::Number),
+            Histogram::default(),
+        )?;
+        let (texts, moments) = (
+            [Buffer::new(budget), Buffer::new(budget)],
+            Moments::new(budget),
+        );
+        Ok(Self {
+            family,
+            present: 0,
+            missing: 0,
+            keys: NO_KEYS,
+            texts,
+            moments,
+            histogram,
+        })
     }
 
     /// Takes in the rows of a column that are in `mask`.
@@ -72,10 +86,12 @@ impl Accumulator {
             match column.values {
                 Values::F64(values) => self.add_floats(rows.map(|row| values[row]))?,
                 Values::Bytes(_) if matches!(self.family, Family::Interval | Family::Nested) => {}
-                Values::Bytes(bytes) => rows
-                    .enumerate()
-                    .try_for_each(|(at, row)| self.add_text(bytes.get(row), at == 0 && self.present == 0))?,
-                values => rows.into_iter().try_for_each(|row| self.add_number(values.cell(row)))?,
+                Values::Bytes(bytes) => rows.enumerate().try_for_each(|(at, row)| {
+                    self.add_text(bytes.get(row), at == 0 && self.present == 0)
+                })?,
+                values => rows
+                    .into_iter()
+                    .try_for_each(|row| self.add_number(values.cell(row)))?,
             }
             self.present += u64::from(present.count_ones());
             self.missing += u64::from((wanted & !present).count_ones());
@@ -85,7 +101,11 @@ impl Accumulator {
 
     /// Takes in one cell of a column of numbers.
     pub fn add_cell(&mut self, cell: Cell<'_>) -> Result<()> {
-        *if cell == Cell::Missing { &mut self.missing } else { &mut self.present } += 1;
+        *if cell == Cell::Missing {
+            &mut self.missing
+        } else {
+            &mut self.present
+        } += 1;
         self.add_number(cell)
     }
 
@@ -106,10 +126,15 @@ impl Accumulator {
             if float.is_finite() {
                 self.moments.add_finite(float)?;
             }
-            self.histogram.iter_mut().for_each(|histogram| histogram.add(float));
+            self.histogram
+                .iter_mut()
+                .for_each(|histogram| histogram.add(float));
         }
         if least <= most {
-            self.keys = [self.keys[0].min(least.into()), self.keys[1].max(most.into())];
+            self.keys = [
+                self.keys[0].min(least.into()),
+                self.keys[1].max(most.into()),
+            ];
         }
         Ok(())
     }
@@ -119,14 +144,20 @@ impl Accumulator {
         self.keys = [self.keys[0].min(int), self.keys[1].max(int)];
         if self.family == Family::Number {
             self.moments.add_int(int)?;
-            self.histogram.iter_mut().for_each(|histogram| histogram.add(int as f64));
+            self.histogram
+                .iter_mut()
+                .for_each(|histogram| histogram.add(int as f64));
         }
         Ok(())
     }
 
     #[inline]
     fn add_text(&mut self, text: &[u8], is_first: bool) -> Result<()> {
-        for (extreme, beyond) in self.texts.iter_mut().zip([std::cmp::Ordering::Less, std::cmp::Ordering::Greater]) {
+        for (extreme, beyond) in self
+            .texts
+            .iter_mut()
+            .zip([std::cmp::Ordering::Less, std::cmp::Ordering::Greater])
+        {
             if is_first || text.cmp(extreme) == beyond {
                 extreme.clear();
                 extreme.extend(text)?;
@@ -138,7 +169,8 @@ impl Accumulator {
     /// What it has gathered, after which it starts again.
     pub fn take(&mut self) -> Result<Stats> {
         let [sum, squares] = self.moments.take()?;
-        let has_texts = self.present > 0 && matches!(self.family, Family::String | Family::Binary | Family::Uuid);
+        let has_texts = self.present > 0
+            && matches!(self.family, Family::String | Family::Binary | Family::Uuid);
         Ok(Stats {
             present: std::mem::take(&mut self.present),
             missing: std::mem::take(&mut self.missing),
@@ -146,19 +178,28 @@ impl Accumulator {
             texts: has_texts.then(|| self.texts.each_ref().map(|text| text.to_vec())),
             sum,
             squares,
-            histogram: self.histogram.first_mut().map(std::mem::take).unwrap_or_default(),
+            histogram: self
+                .histogram
+                .first_mut()
+                .map(std::mem::take)
+                .unwrap_or_default(),
         })
     }
 }
 
 fn wider<T: Ord>(a: Option<[T; 2]>, b: Option<[T; 2]>) -> Option<[T; 2]> {
-    a.into_iter().chain(b).reduce(|[a, b], [c, d]| [a.min(c), b.max(d)])
+    a.into_iter()
+        .chain(b)
+        .reduce(|[a, b], [c, d]| [a.min(c), b.max(d)])
 }
 
 impl Stats {
     pub fn merge(&mut self, other: Self) {
         (self.present, self.missing) = (self.present + other.present, self.missing + other.missing);
-        (self.keys, self.texts) = (wider(self.keys, other.keys), wider(self.texts.take(), other.texts));
+        (self.keys, self.texts) = (
+            wider(self.keys, other.keys),
+            wider(self.texts.take(), other.texts),
+        );
         (self.sum, self.squares) = (self.sum.plus(&other.sum), self.squares.plus(&other.squares));
         self.histogram.merge(&other.histogram);
     }
@@ -166,7 +207,9 @@ impl Stats {
     /// The least and the greatest value.
     pub fn extremes(&self, data_type: DataType) -> [Cell<'_>; 2] {
         match (self.keys, &self.texts) {
-            (Some(keys), _) if traits(data_type).float.is_some() => keys.map(|key| Cell::Float(key_float(key as i64))),
+            (Some(keys), _) if traits(data_type).float.is_some() => {
+                keys.map(|key| Cell::Float(key_float(key as i64)))
+            }
             (Some(keys), _) => keys.map(Cell::Int),
             (_, Some(texts)) => texts.each_ref().map(|text| Cell::Bytes(text)),
             _ => [Cell::Missing; 2],
@@ -175,10 +218,13 @@ impl Stats {
 
     /// The sum, if an infinity or a NaN decides it.
     fn not_finite(&self, data_type: DataType) -> Option<f64> {
-        let floats = self
-            .extremes(data_type)
-            .into_iter()
-            .filter_map(|cell| if let Cell::Float(float) = cell { Some(float) } else { None });
+        let floats = self.extremes(data_type).into_iter().filter_map(|cell| {
+            if let Cell::Float(float) = cell {
+                Some(float)
+            } else {
+                None
+            }
+        });
         floats
             .filter(|float| !float.is_finite())
             .reduce(|a, b| a + b)
@@ -187,15 +233,26 @@ impl Stats {
 
     /// Exact for integers and decimals, as far as 128 bits go, and otherwise the nearest float.
     pub fn sum(&self, data_type: DataType) -> Value {
-        let whole =
-            traits(data_type).float.is_none().then(|| self.sum.plus(&Exact::default()).digits.to_i128()).flatten();
-        let float = || self.not_finite(data_type).unwrap_or_else(|| self.sum.over(steps(data_type)));
-        whole.map_or_else(|| Value::Float(float()), |whole| value(Cell::Int(whole), data_type))
+        let whole = traits(data_type)
+            .float
+            .is_none()
+            .then(|| self.sum.plus(&Exact::default()).digits.to_i128())
+            .flatten();
+        let float = || {
+            self.not_finite(data_type)
+                .unwrap_or_else(|| self.sum.over(steps(data_type)))
+        };
+        whole.map_or_else(
+            || Value::Float(float()),
+            |whole| value(Cell::Int(whole), data_type),
+        )
     }
 
     pub fn mean(&self, data_type: DataType) -> Option<f64> {
-        (self.present > 0)
-            .then(|| self.not_finite(data_type).unwrap_or_else(|| self.sum.over(steps(data_type) * self.present)))
+        (self.present > 0).then(|| {
+            self.not_finite(data_type)
+                .unwrap_or_else(|| self.sum.over(steps(data_type) * self.present))
+        })
     }
 
     /// The standard deviation of a sample: the divisor is one less than the count.
@@ -204,9 +261,14 @@ impl Stats {
         if self.not_finite(data_type).is_some() {
             return Some(f64::NAN);
         }
-        let scaled = Exact { digits: &self.squares.digits * count, exponent: self.squares.exponent };
-        let mut spread =
-            scaled.plus(&Exact { digits: -(&self.sum.digits * &self.sum.digits), exponent: 2 * self.sum.exponent });
+        let scaled = Exact {
+            digits: &self.squares.digits * count,
+            exponent: self.squares.exponent,
+        };
+        let mut spread = scaled.plus(&Exact {
+            digits: -(&self.sum.digits * &self.sum.digits),
+            exponent: 2 * self.sum.exponent,
+        });
         // The variance may lie beyond the floats when its root does not.
         let halvings = match spread.digits.bits() as i32 + spread.exponent {
             900.. => 600,
@@ -214,7 +276,12 @@ impl Stats {
             _ => 0,
         };
         spread.exponent -= 2 * halvings;
-        Some(spread.over(steps(data_type).pow(2u32) * count * (count - 1)).sqrt() * 2f64.powi(halvings))
+        Some(
+            spread
+                .over(steps(data_type).pow(2u32) * count * (count - 1))
+                .sqrt()
+                * 2f64.powi(halvings),
+        )
     }
 }
 
@@ -238,8 +305,12 @@ impl<'a> Operator for Summarize<'a> {
     fn start(&self, context: &Context, _: MemoryPlan) -> Result<Summarizer<'a>> {
         let budget = &context.budget;
         let fields = self.binding.output.fields().iter();
-        let columns = fields.map(|field| Accumulator::new(field.data_type(), self.with_histograms, budget));
-        Ok(Summarizer { select: &self.binding.select, columns: Buffer::collect(budget, columns)? })
+        let columns =
+            fields.map(|field| Accumulator::new(field.data_type(), self.with_histograms, budget));
+        Ok(Summarizer {
+            select: &self.binding.select,
+            columns: Buffer::collect(budget, columns)?,
+        })
     }
 
     fn finish(&self, mut state: Summarizer<'a>) -> Result<Vec<Stats>> {
@@ -266,7 +337,12 @@ impl Sink for Summarizer<'_> {
     }
 
     fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, _: &mut dyn Outlet) -> Flow {
-        for (&column, accumulator) in self.select.iter().zip(self.columns.iter_mut()).filter(|_| rows.kept > 0) {
+        for (&column, accumulator) in self
+            .select
+            .iter()
+            .zip(self.columns.iter_mut())
+            .filter(|_| rows.kept > 0)
+        {
             batch.load(column, rows.keep)?;
             accumulator.add(batch.column(column), rows.keep)?;
         }

@@ -1,14 +1,16 @@
 //! Reads 64 fields at once, one in each 64-bit lane.
 //!
-//! The bytes of each field are gathered into words, the first byte lowest: `-12` is `0x32_31_2d`. The same arithmetic is
-//! then done on every word, in loops without a branch, which the compiler turns into vector instructions. A reader says
-//! which lanes it could read; the values of the other lanes mean nothing.
+//! The bytes of each field are gathered into words, the first byte lowest: `-12` is `0x32_31_2d`.
+//! The same arithmetic is then done on every word, in loops without a branch, which the compiler
+//! turns into vector instructions. A reader says which lanes it could read; the values of the other
+//! lanes mean nothing.
 //!
 //! - `rows`: which rows go into the lanes.
 //! - `number`: integers, floats and decimals.
 //! - `calendar`: dates and times.
 //!
-//! A field holds no NUL. So a word with zeros after the field's last byte also tells its length, up to seven bytes.
+//! A field holds no NUL. So a word with zeros after the field's last byte also tells its length, up
+//! to seven bytes.
 
 mod calendar;
 mod number;
@@ -26,7 +28,8 @@ use crate::{csv::Fields, dialect::Rules, sniff::TOKENS};
 /// A word for each lane.
 pub type Words = [u64; 64];
 
-/// What [`FieldLanes::read`] gives, and the room that it works in. One is made for many reads, since it is large.
+/// What [`FieldLanes::read`] gives, and the room that it works in. One is made for many reads,
+/// since it is large.
 pub struct LaneValues {
     /// The bits of each value, which for a decimal are its digits as an `i64`.
     pub values: Words,
@@ -34,10 +37,14 @@ pub struct LaneValues {
 }
 
 impl LaneValues {
-    pub const EMPTY: Self = Self { values: [0; 64], scratch: number::Scratch::EMPTY };
+    pub const EMPTY: Self = Self {
+        values: [0; 64],
+        scratch: number::Scratch::EMPTY,
+    };
 }
 
-/// Up to 64 fields, each without its quotes or without one leading space. Unused lanes hold other fields.
+/// Up to 64 fields, each without its quotes or without one leading space. Unused lanes hold other
+/// fields.
 pub struct FieldLanes<'a> {
     level: Level,
     rules: &'a Rules,
@@ -53,7 +60,16 @@ pub struct FieldLanes<'a> {
 
 impl<'a> FieldLanes<'a> {
     pub fn new(level: Level, rules: &'a Rules, fields: Fields<'a>) -> Self {
-        Self { level, rules, fields, starts: [0; 64], lengths: [0; 64], heads: [0; 64], quoted: 0, spaced: 0 }
+        Self {
+            level,
+            rules,
+            fields,
+            starts: [0; 64],
+            lengths: [0; 64],
+            heads: [0; 64],
+            quoted: 0,
+            spaced: 0,
+        }
     }
 
     /// Gathers the fields of some rows.
@@ -84,7 +100,10 @@ impl<'a> FieldLanes<'a> {
                     );
                 }
             },
-            RowGroup::List { rows, .. } => self.fields.gather_all::<8>().bounds_and_heads(rows, bounds, heads),
+            RowGroup::List { rows, .. } => self
+                .fields
+                .gather_all::<8>()
+                .bounds_and_heads(rows, bounds, heads),
         }
         for lane in 0..64 {
             let bounds = self.lengths[lane];
@@ -104,8 +123,9 @@ impl<'a> FieldLanes<'a> {
             // Where no quote strays, one that opens a field also closes it.
             if self.fields.may_have.stray_quotes {
                 let last = self.last_bytes();
-                opens =
-                    each_lane(|lane| opens[lane] & u64::from((last[lane] == quote.into()) & (self.lengths[lane] > 1)));
+                opens = each_lane(|lane| {
+                    opens[lane] & u64::from((last[lane] == quote.into()) & (self.lengths[lane] > 1))
+                });
             }
             self.quoted = lanes_equal(simd, &opens, 1);
             for (lane, opens) in opens.into_iter().enumerate() {
@@ -124,7 +144,8 @@ impl<'a> FieldLanes<'a> {
         self.quoted | self.spaced != 0
     }
 
-    /// The eight bytes at an offset into each field. An offset must not pass the field's end by more than 64.
+    /// The eight bytes at an offset into each field. An offset must not pass the field's end by
+    /// more than 64.
     #[inline(always)]
     fn words_at(&self, offset: impl Fn(usize) -> u64) -> Words {
         let mut words = [0; 64];
@@ -135,7 +156,11 @@ impl<'a> FieldLanes<'a> {
     /// The same as [`words_at`](Self::words_at), without clearing and moving an array.
     #[inline(always)]
     fn load_at(&self, offset: impl Fn(usize) -> u64, words: &mut Words) {
-        assert!(load_words(self.fields.data, &each_lane(|lane| self.starts[lane] + offset(lane)), words));
+        assert!(load_words(
+            self.fields.data,
+            &each_lane(|lane| self.starts[lane] + offset(lane)),
+            words
+        ));
     }
 
     /// The last byte of each field. For an empty one it is the byte that follows.
@@ -149,7 +174,8 @@ impl<'a> FieldLanes<'a> {
         &self.fields.data[self.starts[lane] as usize..][..self.lengths[lane] as usize]
     }
 
-    /// The start and the end of each field, counted from `offset` bytes before the chunk. The start is the low half.
+    /// The start and the end of each field, counted from `offset` bytes before the chunk. The start
+    /// is the low half.
     pub fn spans(&self, offset: usize, spans: &mut Words) {
         dispatch!(self.level, |_| {
             for (lane, span) in spans.iter_mut().enumerate() {
@@ -161,15 +187,26 @@ impl<'a> FieldLanes<'a> {
 
     /// The lanes that hold exactly `text`.
     pub fn holding(&self, text: &[u8]) -> u64 {
-        let alike = dispatch!(self.level, |simd| lanes_equal(simd, &self.heads, head_of(text)));
-        if text.len() < 8 && !text.contains(&0) { alike } else { bits::retain(alike, |lane| self.text(lane) == text) }
+        let alike = dispatch!(self.level, |simd| lanes_equal(
+            simd,
+            &self.heads,
+            head_of(text)
+        ));
+        if text.len() < 8 && !text.contains(&0) {
+            alike
+        } else {
+            bits::retain(alike, |lane| self.text(lane) == text)
+        }
     }
 
-    /// The lanes that hold one of `words`. A word that the plain reader would see without its outer spaces or quotes is
-    /// left to that reader.
+    /// The lanes that hold one of `words`. A word that the plain reader would see without its outer
+    /// spaces or quotes is left to that reader.
     fn holding_any(&self, words: &[Vec<u8>]) -> u64 {
         let is_plain = |word: &&Vec<u8>| self.rules.unwrap(word).0.len() == word.len();
-        words.iter().filter(is_plain).fold(0, |lanes, word| lanes | self.holding(word))
+        words
+            .iter()
+            .filter(is_plain)
+            .fold(0, |lanes, word| lanes | self.holding(word))
     }
 
     /// The lanes that hold more than `length` bytes.
@@ -180,7 +217,11 @@ impl<'a> FieldLanes<'a> {
     /// The lanes that hold one of the dialect's missing tokens.
     pub fn missing(&self) -> u64 {
         let tokens = self.holding_any(&self.rules.missing);
-        if self.rules.quoted_missing { tokens } else { tokens & !self.quoted }
+        if self.rules.quoted_missing {
+            tokens
+        } else {
+            tokens & !self.quoted
+        }
     }
 
     /// Whether one of `lanes` holds a text that the sniffer could come to take for a missing value.
@@ -200,14 +241,18 @@ impl<'a> FieldLanes<'a> {
                 let head = self.heads[lane];
                 let first = head & 0xff;
                 let is_letter = first | 0x20 == b'n'.into();
-                let is_sign = (first == b'#'.into()) | (first == b'<'.into()) | (first == b'\\'.into());
+                let is_sign =
+                    (first == b'#'.into()) | (first == b'<'.into()) | (first == b'\\'.into());
                 u64::from((head >> 32 == 0) & (is_letter | is_sign | (first == 0)))
             });
-            bits::retain(lanes & lanes_equal(simd, &candidates, 1), |lane| HEADS.contains(&self.heads[lane])) != 0
+            bits::retain(lanes & lanes_equal(simd, &candidates, 1), |lane| {
+                HEADS.contains(&self.heads[lane])
+            }) != 0
         })
     }
 
-    /// Reads the `wanted` lanes, and gives those that are sure to be valid. Text has no value but its span.
+    /// Reads the `wanted` lanes, and gives those that are sure to be valid. Text has no value but
+    /// its span.
     pub fn read(&self, syntax: Syntax, wanted: u64, out: &mut LaneValues) -> u64 {
         let LaneValues { values, scratch } = out;
         let known = match syntax {
@@ -225,7 +270,11 @@ impl<'a> FieldLanes<'a> {
 
     /// The first of `values` gets a bit for each lane that is true.
     fn read_bools(&self, values: &mut Words) -> u64 {
-        let [no, yes] = self.rules.bool_words.each_ref().map(|words| self.holding_any(words));
+        let [no, yes] = self
+            .rules
+            .bool_words
+            .each_ref()
+            .map(|words| self.holding_any(words));
         values[0] = yes;
         no | yes
     }
@@ -272,7 +321,12 @@ fn each_lane(word: impl Fn(usize) -> u64) -> Words {
 fn lanes_equal<S: Simd>(simd: S, words: &Words, word: u64) -> u64 {
     simd.word(
         #[inline(always)]
-        |lane| simd.eq(simd.load(bytemuck::cast_ref(words), lane), simd.splat(word as i64)),
+        |lane| {
+            simd.eq(
+                simd.load(bytemuck::cast_ref(words), lane),
+                simd.splat(word as i64),
+            )
+        },
     )
 }
 
@@ -281,7 +335,12 @@ fn lanes_equal<S: Simd>(simd: S, words: &Words, word: u64) -> u64 {
 fn lanes_above<S: Simd>(simd: S, words: &Words, limit: u64) -> u64 {
     simd.word(
         #[inline(always)]
-        |lane| simd.gt(simd.load(bytemuck::cast_ref(words), lane), simd.splat(limit as i64)),
+        |lane| {
+            simd.gt(
+                simd.load(bytemuck::cast_ref(words), lane),
+                simd.splat(limit as i64),
+            )
+        },
     )
 }
 
@@ -328,7 +387,8 @@ fn non_digits(values: u64) -> u64 {
     (((values & repeated(0x7f)) + repeated(0x76)) | values) & repeated(0x80)
 }
 
-/// The product of the low halves, which is one vector instruction where the full product is several.
+/// The product of the low halves, which is one vector instruction where the full product is
+/// several.
 #[inline(always)]
 fn times(a: u64, b: u32) -> u64 {
     u64::from(a as u32) * u64::from(b)

@@ -1,7 +1,7 @@
 //! Integers, floats and decimals of up to 24 bytes, without an exponent.
 //!
-//! A number is cut into words from its end, so that each byte has a fixed weight. The longest wanted lane decides
-//! whether one, two or three words are used:
+//! A number is cut into words from its end, so that each byte has a fixed weight. The longest
+//! wanted lane decides whether one, two or three words are used:
 //!
 //! ```text
 //! text                    -1234567.25
@@ -14,8 +14,8 @@ use tamis_core::{dispatch, simd::Simd};
 use tamis_units::exact::FloatWidth;
 
 use super::{
-    FieldLanes, Words, bytes_down, bytes_up, digit_values, excess, lanes_above, lanes_equal, non_digits, repeated,
-    times,
+    FieldLanes, Words, bytes_down, bytes_up, digit_values, excess, lanes_above, lanes_equal,
+    non_digits, repeated, times,
 };
 use crate::field::syntax::{EXACT_DIGITS, IntegerSyntax, RealSyntax};
 
@@ -30,7 +30,8 @@ const TWO_TO_52: f64 = 4_503_599_627_370_496.0;
 /// A number has up to this many words.
 const MAX_WORDS: usize = 3;
 
-/// The steps between the text of some numbers and their values. The words of each are held from the last to the first.
+/// The steps between the text of some numbers and their values. The words of each are held from the
+/// last to the first.
 pub struct Scratch {
     digits: [Words; MAX_WORDS],
     powers: [Words; MAX_WORDS],
@@ -39,7 +40,11 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    pub const EMPTY: Self = Self { digits: [[0; 64]; MAX_WORDS], powers: [[0; 64]; MAX_WORDS], faults: [0; 64] };
+    pub const EMPTY: Self = Self {
+        digits: [[0; 64]; MAX_WORDS],
+        powers: [[0; 64]; MAX_WORDS],
+        faults: [0; 64],
+    };
 }
 
 /// 1 if a lane starts with a minus.
@@ -52,13 +57,17 @@ fn sign(lanes: &FieldLanes<'_>, lane: usize) -> u64 {
 #[inline(always)]
 fn load_texts<const WORDS: usize>(lanes: &FieldLanes<'_>, texts: &mut [Words; MAX_WORDS]) {
     for (index, texts) in texts.iter_mut().enumerate().take(WORDS - 1) {
-        lanes.load_at(|lane| excess(lanes.lengths[lane], 8 * (index as u64 + 1)), texts);
+        lanes.load_at(
+            |lane| excess(lanes.lengths[lane], 8 * (index as u64 + 1)),
+            texts,
+        );
     }
 }
 
 /// One number, cut into words.
 struct Number<const WORDS: usize> {
-    /// Its bytes as [`digit_values`], the last eight first, with zeros before the first after its sign.
+    /// Its bytes as [`digit_values`], the last eight first, with zeros before the first after its
+    /// sign.
     words: [u64; WORDS],
     /// The bytes after its sign.
     count: i64,
@@ -67,7 +76,12 @@ struct Number<const WORDS: usize> {
 
 impl<const WORDS: usize> Number<WORDS> {
     #[inline(always)]
-    fn of(lanes: &FieldLanes<'_>, texts: &[Words; MAX_WORDS], lane: usize, allows_leading_zero: bool) -> Self {
+    fn of(
+        lanes: &FieldLanes<'_>,
+        texts: &[Words; MAX_WORDS],
+        lane: usize,
+        allows_leading_zero: bool,
+    ) -> Self {
         let length = lanes.lengths[lane];
         let sign = sign(lanes, lane);
         let count = length - sign;
@@ -83,8 +97,13 @@ impl<const WORDS: usize> Number<WORDS> {
         }
         // A zero and then any digit, as in `007`.
         let has_leading_zero = (unsigned & 0xff == 0) & ((unsigned & 0xff00) < 0x0a00);
-        let is_faulty = has_leading_zero & !allows_leading_zero | (length as i64 > 8 * WORDS as i64);
-        Self { words, count: count as i64, is_faulty }
+        let is_faulty =
+            has_leading_zero & !allows_leading_zero | (length as i64 > 8 * WORDS as i64);
+        Self {
+            words,
+            count: count as i64,
+            is_faulty,
+        }
     }
 }
 
@@ -141,17 +160,35 @@ fn integers<S: Simd, const WORDS: usize>(
     for digits in &mut digits[..WORDS] {
         simd.eight_digits(digits);
     }
-    let may_overflow = syntax.max_positive.min(syntax.max_negative).checked_ilog10().unwrap_or(0) < 8 * WORDS as u32;
+    let may_overflow = syntax
+        .max_positive
+        .min(syntax.max_negative)
+        .checked_ilog10()
+        .unwrap_or(0)
+        < 8 * WORDS as u32;
     for lane in 0..64 {
         let mut magnitude = 0u64;
         for digits in digits[..WORDS].iter().rev() {
-            magnitude = magnitude.wrapping_mul(HUNDRED_MILLION.into()).wrapping_add(digits[lane]);
+            magnitude = magnitude
+                .wrapping_mul(HUNDRED_MILLION.into())
+                .wrapping_add(digits[lane]);
         }
         let is_negative = sign(lanes, lane) != 0;
         if may_overflow {
-            faults[lane] |= u64::from(magnitude > if is_negative { syntax.max_negative } else { syntax.max_positive });
+            faults[lane] |= u64::from(
+                magnitude
+                    > if is_negative {
+                        syntax.max_negative
+                    } else {
+                        syntax.max_positive
+                    },
+            );
         }
-        values[lane] = if is_negative { magnitude.wrapping_neg() } else { magnitude };
+        values[lane] = if is_negative {
+            magnitude.wrapping_neg()
+        } else {
+            magnitude
+        };
     }
 }
 
@@ -168,7 +205,9 @@ pub fn read_reals(
     dispatch!(lanes.level, |simd| {
         match words_needed(simd, lanes, wanted, EXACT_DIGITS.into()) {
             1 => reals::<_, 1>(simd, lanes, syntax, scratch, values),
-            3 if simd.fuses() && syntax.width.is_some() => reals::<_, 3>(simd, lanes, syntax, scratch, values),
+            3 if simd.fuses() && syntax.width.is_some() => {
+                reals::<_, 3>(simd, lanes, syntax, scratch, values)
+            }
             _ => reals::<_, 2>(simd, lanes, syntax, scratch, values),
         }
         lanes_equal(simd, &scratch.faults, 0)
@@ -183,7 +222,11 @@ fn reals<S: Simd, const WORDS: usize>(
     scratch: &mut Scratch,
     values: &mut Words,
 ) {
-    let Scratch { digits, powers, faults } = scratch;
+    let Scratch {
+        digits,
+        powers,
+        faults,
+    } = scratch;
     load_texts::<WORDS>(lanes, digits);
     for lane in 0..64 {
         let number = Number::<WORDS>::of(lanes, digits, lane, syntax.allows_leading_zero);
@@ -200,7 +243,8 @@ fn reals<S: Simd, const WORDS: usize>(
     }
     let whole_limit = power_of_ten(syntax.whole_digits);
     let power_limit = power_of_ten(syntax.fraction_digits);
-    let may_pass_limits = WORDS == MAX_WORDS || syntax.whole_digits.min(syntax.fraction_digits) < EXACT_DIGITS;
+    let may_pass_limits =
+        WORDS == MAX_WORDS || syntax.whole_digits.min(syntax.fraction_digits) < EXACT_DIGITS;
     for lane in 0..64 {
         let power = joined::<WORDS>(powers, lane);
         let (magnitude, is_sure) = if WORDS < MAX_WORDS {
@@ -210,7 +254,8 @@ fn reals<S: Simd, const WORDS: usize>(
             long_quotient([digits[2][lane], digits[1][lane], digits[0][lane]], power)
         };
         if may_pass_limits {
-            faults[lane] |= u64::from(!(is_sure & (magnitude < whole_limit) & (power <= power_limit)));
+            faults[lane] |=
+                u64::from(!(is_sure & (magnitude < whole_limit) & (power <= power_limit)));
         }
         values[lane] = magnitude.to_bits() | sign(lanes, lane) << 63;
     }
@@ -219,11 +264,16 @@ fn reals<S: Simd, const WORDS: usize>(
         Some(_) => round_to_single(values, faults),
         None => {
             for lane in 0..64 {
-                let scaled = joined::<WORDS>(digits, lane) * (power_limit / joined::<WORDS>(powers, lane));
+                let scaled =
+                    joined::<WORDS>(digits, lane) * (power_limit / joined::<WORDS>(powers, lane));
                 let is_exact = (scaled < TWO_TO_52) & (syntax.fraction_digits <= EXACT_DIGITS);
                 let magnitude = (scaled + TWO_TO_52).to_bits() ^ TWO_TO_52.to_bits();
                 faults[lane] |= u64::from(!is_exact);
-                values[lane] = if sign(lanes, lane) != 0 { magnitude.wrapping_neg() } else { magnitude };
+                values[lane] = if sign(lanes, lane) != 0 {
+                    magnitude.wrapping_neg()
+                } else {
+                    magnitude
+                };
             }
         }
     }
@@ -255,12 +305,20 @@ struct Unmarked<const WORDS: usize> {
 impl<const WORDS: usize> Unmarked<WORDS> {
     #[inline(always)]
     fn of(number: Number<WORDS>, mark: u8) -> Self {
-        let mut unmarked = Self { digits: [0; WORDS], power: [0; WORDS], faults: 0 };
+        let mut unmarked = Self {
+            digits: [0; WORDS],
+            power: [0; WORDS],
+            faults: 0,
+        };
         let mut has_mark = false;
         for (index, word) in number.words.into_iter().enumerate() {
             let place = non_digits(word) >> 7;
             let mark_byte = (place << 8).wrapping_sub(place);
-            let second_marks = if has_mark { place } else { place & place.wrapping_sub(1) };
+            let second_marks = if has_mark {
+                place
+            } else {
+                place & place.wrapping_sub(1)
+            };
             unmarked.faults |= second_marks | (word ^ digit_values(repeated(mark))) & mark_byte;
             if has_mark {
                 unmarked.digits[index - 1] |= word >> 56;
@@ -295,7 +353,8 @@ fn float(whole: u64) -> f64 {
     f64::from_bits(whole | TWO_TO_52.to_bits()) - TWO_TO_52
 }
 
-/// Up to 23 digits, in three groups, divided by a power of ten; and whether that is sure to be the nearest float.
+/// Up to 23 digits, in three groups, divided by a power of ten; and whether that is sure to be the
+/// nearest float.
 ///
 /// `high + low` is the digits exactly, and so is `near` with what its rounding lost. The remainder of a first quotient
 /// corrects it, unless the correction is so close to half a step that its own error could matter.

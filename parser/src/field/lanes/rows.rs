@@ -1,11 +1,13 @@
-//! Packs the wanted rows of a batch into groups of 64 lanes, so that the work follows the rows that are wanted.
+//! Packs the wanted rows of a batch into groups of 64 lanes, so that the work follows the rows that
+//! are wanted.
 
 use tamis_core::{
     bits, dispatch,
     simd::{Level, Simd},
 };
 
-/// With at least this many of its 64 rows wanted, a word of rows is quicker to take whole than to list.
+/// With at least this many of its 64 rows wanted, a word of rows is quicker to take whole than to
+/// list.
 const DENSE_ROWS: u32 = 40;
 
 /// The row in each lane.
@@ -46,7 +48,8 @@ impl RowGroup<'_> {
         }
     }
 
-    /// Stores the value of each wanted lane at its row. `taken` has the rows that hold a value already.
+    /// Stores the value of each wanted lane at its row. `taken` has the rows that hold a value
+    /// already.
     #[inline(always)]
     pub fn store<T: Copy>(self, values: &[T; 64], taken: &[u64], column: &mut [T]) {
         match self {
@@ -71,12 +74,18 @@ pub fn for_each_group(level: Level, wanted: &[u64], visit: &mut dyn FnMut(RowGro
         let mut waiting = 0;
         for (index, &word) in wanted.iter().enumerate() {
             if word.count_ones() >= DENSE_ROWS {
-                visit(RowGroup::Word { index, wanted: word });
+                visit(RowGroup::Word {
+                    index,
+                    wanted: word,
+                });
             } else if let Some(slots) = rows[waiting..].first_chunk_mut() {
                 simd.positions(word, 64 * index as u32, slots);
                 waiting += word.count_ones() as usize;
                 if waiting >= 64 {
-                    visit(RowGroup::List { rows: &rows.as_chunks().0[0], count: 64 });
+                    visit(RowGroup::List {
+                        rows: &rows.as_chunks().0[0],
+                        count: 64,
+                    });
                     rows.copy_within(64.., 0);
                     waiting -= 64;
                 }
@@ -85,7 +94,10 @@ pub fn for_each_group(level: Level, wanted: &[u64], visit: &mut dyn FnMut(RowGro
         if waiting > 0 {
             let first = rows[0];
             rows[waiting..64].fill(first);
-            visit(RowGroup::List { rows: &rows.as_chunks().0[0], count: waiting });
+            visit(RowGroup::List {
+                rows: &rows.as_chunks().0[0],
+                count: waiting,
+            });
         }
     });
 }
