@@ -1,64 +1,74 @@
-//! Exact passage between floats, decimal text and rationals.
+//! Converts between floats, decimal text and rationals.
+//!
+//! A float can stand for two numbers: the binary fraction that it holds ([`represented`]), or the
+//! shortest decimal that reads back as it ([`FloatWidth::shortest`]), which is usually what was
+//! written. Every conversion to a float must round only once.
 
-use num_bigint::BigInt;
+use num_bigint::{BigInt, BigUint};
 use num_rational::BigRational;
 use num_traits::{Pow, Signed, ToPrimitive, Zero};
 
 /// The largest decimal exponent that [`decimal`] expands.
 pub const MAX_EXPONENT: i32 = 9999;
 
+/// The bits of an `f64` below its exponent.
+const F64_FRACTION_BITS: i64 = 52;
+/// What an `f64` adds to its exponent before storing it.
+const F64_EXPONENT_BIAS: i64 = 1023;
+/// The 11 bits of an `f64`'s exponent.
+const F64_EXPONENT_MASK: u64 = 0x7ff;
+/// This many significant digits tell any two 16-bit floats apart.
+const MAX_HALF_DIGITS: usize = 5;
+
 /// An IEEE 754 binary format. Values of every width are held widened, without loss, in an `f64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FloatWidth {
+    /// 16 bits.
     Half,
+    /// 32 bits.
     Single,
+    /// 64 bits.
     Double,
 }
 
 impl FloatWidth {
-    /// Significand bits, the exponent of the least subnormal, and the largest finite value.
-    fn shape(self) -> (i64, i64, f64) {
+    /// The bits of the significand, including the implicit one.
+    fn precision(self) -> i64 {
         match self {
-            Self::Half => (11, -24, 65504.0),
-            Self::Single => (24, -149, f32::MAX as f64),
-            Self::Double => (53, -1074, f64::MAX),
+            Self::Half => 11,
+            Self::Single => 24,
+            Self::Double => 53,
+        }
+    }
+
+    /// The smallest positive value is two to this power.
+    fn min_exponent(self) -> i64 {
+        match self {
+            Self::Half => -24,
+            Self::Single => -149,
+            Self::Double => -1074,
         }
     }
 
     /// The largest finite value.
     pub fn max(self) -> f64 {
-        self.shape().2
+        match self {
+            Self::Half => 65504.0,
+            Self::Single => f32::MAX as f64,
+            Self::Double => f64::MAX,
+        }
     }
 
-    /// The float nearest to `value`, ties to even; infinite on overflow.
+    /// The float nearest to `value`, with ties to even. It is infinite on overflow.
     pub fn nearest(self, value: &BigRational) -> f64 {
         if value.is_zero() {
             return 0.0;
         }
-        let (precision, least, max) = self.shape();
-        let (numerator, denominator) = (value.numer().magnitude(), value.denom().magnitude());
-        let mut exponent =
-            (numerator.bits() as i64 - denominator.bits() as i64 - precision).max(least);
-        let magnitude = loop {
-            let (top, bottom) = (
-                numerator << (-exponent).max(0),
-                denominator << exponent.max(0),
-            );
-            let quotient = &top / &bottom;
-            if quotient.bits() as i64 > precision {
-                exponent += 1;
-                continue;
-            }
-            let twice_rest = (top - &quotient * &bottom) << 1;
-            let up = twice_rest > bottom || (twice_rest == bottom && quotient.bit(0));
-            break (quotient.to_u64().unwrap_or_default() + u64::from(up)) as f64
-                * power_of_two(exponent);
-        };
-        let magnitude = if magnitude > max {
-            f64::INFINITY
-        } else {
-            magnitude
-        };
+        let mut magnitude =
+            self.round_quotient(value.numer().magnitude(), value.denom().magnitude());
+        if magnitude > self.max() {
+            magnitude = f64::INFINITY;
+        }
         if value.is_negative() {
             -magnitude
         } else {
@@ -66,33 +76,33 @@ impl FloatWidth {
         }
     }
 
-    /// Decimal `text` correctly rounded to this width.
+    /// Rounds a quotient to `significand × 2^exponent`, where the significand fits this width.
+    fn round_quotient(self, numerator: &BigUint, denominator: &BigUint) -> f64 {
+        // The estimate is right or one too small.
+        let estimate = numerator.bits() as i64 - denominator.bits() as i64 - self.precision();
+        let mut exponent = estimate.max(self.min_exponent());
+        loop {
+            let dividend = numerator << (-exponent).max(0);
+            let divisor = denominator << exponent.max(0);
+            let quotient = &dividend / &divisor;
+            if quotient.bits() as i64 > self.precision() {
+                exponent += 1;
+                continue;
+            }
+            let twice_remainder = (dividend - &quotient * &divisor) << 1;
+            let is_odd = quotient.bit(0);
+            let rounds_up = twice_remainder > divisor || (twice_remainder == divisor && is_odd);
+            let significand = quotient.to_u64().unwrap_or_default() + u64::from(rounds_up);
+            return significand as f64 * power_of_two(exponent);
+        }
+    }
+
+    /// Parses decimal `text`, correctly rounded to this width.
     pub fn parse(self, text: &str) -> Option<f64> {
         match self {
             Self::Double => text.parse().ok(),
             Self::Single => text.parse::<f32>().ok().map(f64::from),
-            Self::Half => {
-                let double: f64 = text.parse().ok()?;
-                if !double.is_finite() {
-                    return Some(double);
-                }
-                let exponent = ((double.to_bits() >> 52 & 0x7ff) as i64 - 1023 - 10).max(-24);
-                let steps = double / power_of_two(exponent);
-                // Rounding twice goes wrong only when the first rounding lands on a tie.
-                let half = if steps.fract().abs() == 0.5 {
-                    self.nearest(&decimal(text)?)
-                } else {
-                    steps.round() * power_of_two(exponent)
-                };
-                Some(
-                    if half.abs() > self.max() {
-                        f64::INFINITY
-                    } else {
-                        half
-                    }
-                    .copysign(double),
-                )
-            }
+            Self::Half => parse_half(text),
         }
     }
 
@@ -101,37 +111,26 @@ impl FloatWidth {
         match self {
             Self::Double => buffer.format(value),
             Self::Single => buffer.format(value as f32),
-            Self::Half => {
-                let reads_back =
-                    |short: &f64| self.parse(ryu::Buffer::new().format(*short)) == Some(value);
-                // Below a power of two floats lie closer, so the digit above may read back when the
-                // nearest does not.
-                let candidates = (0..5).flat_map(|digits| {
-                    let step = 10f64
-                        .powf(value.abs().log10().floor() - digits as f64)
-                        .copysign(value);
-                    [value, value + step / 2.0]
-                        .map(|near| format!("{near:.digits$e}").parse().unwrap_or(value))
-                });
-                buffer.format(candidates.into_iter().find(reads_back).unwrap_or(value))
-            }
+            Self::Half => buffer.format(shortest_half(value)),
         }
     }
 
-    /// The shortest decimal of a finite `value`, as digits and a power of ten.
+    /// The shortest decimal of a finite `value`, as digits and a power of ten: -1.25 gives
+    /// `(-125, -2)`.
     pub fn shortest_digits(self, value: f64) -> (i64, i32) {
         let mut buffer = ryu::Buffer::new();
         let text = self.shortest_text(value, &mut buffer);
-        let (digits, exponent) = text.split_once('e').unwrap_or((text, "0"));
-        let fraction = digits.find('.').map_or(0, |point| digits.len() - point - 1) as i32;
-        let whole = digits
+        let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
+        let fraction_len = mantissa
+            .find('.')
+            .map_or(0, |point| mantissa.len() - point - 1);
+        let magnitude = mantissa
             .bytes()
             .filter(u8::is_ascii_digit)
             .fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'));
-        (
-            if value < 0.0 { -whole } else { whole },
-            exponent.parse::<i32>().unwrap_or(0) - fraction,
-        )
+        let digits = if value < 0.0 { -magnitude } else { magnitude };
+        let exponent = exponent.parse::<i32>().unwrap_or(0) - fraction_len as i32;
+        (digits, exponent)
     }
 
     /// The number that a finite `value` stands for across units: its shortest decimal.
@@ -141,11 +140,57 @@ impl FloatWidth {
     }
 }
 
+/// Parses a 16-bit float by way of an `f64`.
+fn parse_half(text: &str) -> Option<f64> {
+    const HALF: FloatWidth = FloatWidth::Half;
+    let double: f64 = text.parse().ok()?;
+    if !double.is_finite() {
+        return Some(double);
+    }
+    let exponent =
+        ((double.to_bits() >> F64_FRACTION_BITS) & F64_EXPONENT_MASK) as i64 - F64_EXPONENT_BIAS;
+    // The distance between neighbouring 16-bit floats of this size.
+    let spacing = power_of_two((exponent - (HALF.precision() - 1)).max(HALF.min_exponent()));
+    let steps = double / spacing;
+    // Rounding twice goes wrong only when the first rounding lands on a tie.
+    let mut half = if steps.fract().abs() == 0.5 {
+        HALF.nearest(&decimal(text)?)
+    } else {
+        steps.round() * spacing
+    };
+    if half.abs() > HALF.max() {
+        half = f64::INFINITY;
+    }
+    Some(half.copysign(double))
+}
+
+/// The number with the fewest decimal digits that rounds to the 16-bit float `value`.
+fn shortest_half(value: f64) -> f64 {
+    for decimals in 0..MAX_HALF_DIGITS {
+        let last_place = 10f64
+            .powf(value.abs().log10().floor() - decimals as f64)
+            .copysign(value);
+        // Floats lie closer together below a power of two, so the decimal above may read back when
+        // the nearest one does not.
+        for near in [value, value + last_place / 2.0] {
+            let candidate = format!("{near:.decimals$e}").parse().unwrap_or(value);
+            if parse_half(ryu::Buffer::new().format(candidate)) == Some(value) {
+                return candidate;
+            }
+        }
+    }
+    value
+}
+
+/// 2^`exponent`, which must not be below the smallest positive `f64`.
 fn power_of_two(exponent: i64) -> f64 {
-    match exponent {
-        1024.. => f64::INFINITY,
-        -1022.. => f64::from_bits(((exponent + 1023) as u64) << 52),
-        _ => f64::from_bits(1 << (exponent + 1074)),
+    if exponent > F64_EXPONENT_BIAS {
+        f64::INFINITY
+    } else if exponent > -F64_EXPONENT_BIAS {
+        f64::from_bits(((exponent + F64_EXPONENT_BIAS) as u64) << F64_FRACTION_BITS)
+    } else {
+        // A subnormal power of two is a single bit of the fraction.
+        f64::from_bits(1 << (exponent - FloatWidth::Double.min_exponent()))
     }
 }
 
@@ -168,10 +213,8 @@ pub fn decimal(text: &str) -> Option<BigRational> {
         .filter(|e| (-MAX_EXPONENT..=MAX_EXPONENT).contains(e))?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let digits: BigInt = [whole, fraction].concat().parse().ok()?;
-    Some(scaled(
-        digits,
-        exponent - i32::try_from(fraction.len()).ok()?,
-    ))
+    let fraction_len = i32::try_from(fraction.len()).ok()?;
+    Some(scaled(digits, exponent - fraction_len))
 }
 
 /// The value that a finite float represents.
@@ -185,8 +228,9 @@ mod tests {
 
     #[test]
     fn nearest_agrees_with_the_standard_parsers() {
-        let texts = "0.1 -69.8 1e23 9007199254740993 9007199254740995 4.9e-324 2.4e-324 2.5e-324 1.7976931348623158e308 \
-                     1.7976931348623159e308 1e400 16777217 3.4028235e38 3.4028236e38 7e-46 7.1e-46 2.2250738585072011e-308";
+        let texts = "0.1 -69.8 1e23 9007199254740993 9007199254740995 4.9e-324 2.4e-324 2.5e-324 \
+            1.7976931348623158e308 1.7976931348623159e308 1e400 16777217 3.4028235e38 \
+            3.4028236e38 7e-46 7.1e-46 2.2250738585072011e-308";
         for text in texts.split_whitespace() {
             let value = decimal(text).unwrap();
             assert_eq!(

@@ -1,13 +1,23 @@
 //! Units of measurement, and the exact arithmetic that comparing across them needs.
 //!
-//! - `unit`: a dimension, a kind and an exact scale.
-//! - `vocabulary`: the named units and prefixes.
-//! - `syntax`: products, quotients and powers as text.
-//! - [`exact`]: between floats, decimal text and rationals.
+//! Factors are rationals and never floats, so `69.8 degF` is exactly `21 degC`.
+//!
+//! - `scale`: what a unit means, as a dimension, a kind, a factor and an offset.
+//! - `vocabulary`: the named units and the prefixes.
+//! - `syntax`: parses products, quotients and powers of named units.
+//! - `unit`: a scale together with its spelling.
+//! - `conversion`: the exact map from one unit to another.
+//! - `error`: why a unit cannot be parsed or converted.
+//! - [`exact`]: converts between floats, decimal text and rationals.
 
+mod conversion;
+mod error;
 pub mod exact;
+mod scale;
 mod syntax;
 mod unit;
 mod vocabulary;
 
-pub use unit::{Conversion, Unit, UnitError};
+pub use conversion::Conversion;
+pub use error::UnitError;
+pub use unit::Unit;

@@ -1,112 +1,174 @@
-//! Units as text: products, quotients and powers of named units.
+//! Parses the text of a unit, by recursive descent:
+//!
+//! ```text
+//! product  = power { ("*" | "·" | "/") power }
+//! power    = "1" | (name | "(" product ")") [ ["^"] exponent ]
+//! ```
+//!
+//! The text comes from users and from files, so its length, its powers and its factor are limited.
 
 use num_traits::Pow;
 
 use crate::{
-    UnitError,
-    unit::Scale,
-    vocabulary::{lookup, one},
+    error::{Reason, SyntaxError, UnitError},
+    scale::{Dimension, Scale},
+    vocabulary,
 };
 
+/// This also limits the depth of parentheses, and so of the recursion.
 const MAX_BYTES: usize = 100;
+/// Keeps a single power cheap to compute.
 const MAX_POWER: i32 = 12;
+/// Keeps nested powers from overflowing the exponents of a dimension.
+const MAX_DIMENSION_EXPONENT: i32 = 99;
 /// Keeps every factor, and every quotient of two, within the normal range of an `f64`.
 const MAX_FACTOR_BITS: u64 = 400;
 
+/// The scale that `text` stands for.
 pub(crate) fn parse(text: &str) -> Result<Scale, UnitError> {
     if text.len() > MAX_BYTES {
-        return Err(UnitError(format!(
-            "a unit is at most {MAX_BYTES} bytes long"
-        )));
+        return Err(UnitError(Reason::TooLong {
+            max_bytes: MAX_BYTES,
+        }));
     }
-    let mut rest = text;
-    let scale = product(&mut rest).and_then(|scale| {
-        if rest.is_empty() {
-            Ok(scale)
+    Parser::parse_all(text).map_err(|error| {
+        UnitError(Reason::Malformed {
+            text: text.into(),
+            error,
+        })
+    })
+}
+
+struct Parser<'a> {
+    /// The text that has not been read yet.
+    rest: &'a str,
+}
+
+impl<'a> Parser<'a> {
+    fn parse_all(text: &'a str) -> Result<Scale, SyntaxError> {
+        let mut parser = Self { rest: text };
+        let scale = parser.product()?;
+        if !parser.rest.is_empty() {
+            return Err(parser.unexpected());
+        }
+        Ok(scale)
+    }
+
+    fn product(&mut self) -> Result<Scale, SyntaxError> {
+        let mut scale = self.power()?;
+        loop {
+            if self.eat('*') || self.eat('·') {
+                scale = multiply(&scale, &self.power()?, 1)?;
+            } else if self.eat('/') {
+                scale = multiply(&scale, &self.power()?, -1)?;
+            } else {
+                return Ok(scale);
+            }
+        }
+    }
+
+    fn power(&mut self) -> Result<Scale, SyntaxError> {
+        if self.eat('1') {
+            return Ok(Scale::one());
+        }
+        let base = if self.eat('(') {
+            self.parenthesized()?
         } else {
-            Err(unexpected(rest))
+            self.name()?
+        };
+        match self.exponent()? {
+            Some(exponent) => multiply(&Scale::one(), &base, exponent),
+            None => Ok(base),
         }
-    });
-    scale.map_err(|reason| UnitError(format!("{text:?} is not a unit: {reason}")))
-}
+    }
 
-fn unexpected(rest: &str) -> String {
-    match rest.chars().next() {
-        Some(found) => format!("unexpected {found:?}; write it like km/h or kg*m/s^2"),
-        None => "it ends too soon".into(),
+    /// Reads what follows an opening parenthesis.
+    fn parenthesized(&mut self) -> Result<Scale, SyntaxError> {
+        let inner = self.product()?;
+        if !self.eat(')') {
+            return Err(self.unexpected());
+        }
+        Ok(inner)
+    }
+
+    fn name(&mut self) -> Result<Scale, SyntaxError> {
+        let name = self.eat_while(|c| c.is_alphabetic() || "_°%‰℃℉".contains(c));
+        if name.is_empty() {
+            return Err(self.unexpected());
+        }
+        let Some(definition) = vocabulary::lookup(name) else {
+            return Err(SyntaxError::UnknownName(name.into()));
+        };
+        let mut scale = definition.scale;
+        if let Some(unit) = definition.multiple_of {
+            let factor = scale.factor;
+            scale = Parser::parse_all(unit)?;
+            scale.factor *= factor;
+        }
+        Ok(scale)
+    }
+
+    /// Reads an exponent such as `^-2`, `2` or `²`, if one follows.
+    fn exponent(&mut self) -> Result<Option<i32>, SyntaxError> {
+        let has_caret = self.eat('^');
+        let text = self.eat_while(|c| c.is_ascii_digit() || "-⁻¹²³".contains(c));
+        if text.is_empty() && !has_caret {
+            return Ok(None);
+        }
+        let ascii = text
+            .replace('⁻', "-")
+            .replace('¹', "1")
+            .replace('²', "2")
+            .replace('³', "3");
+        match ascii.parse() {
+            Ok(exponent) if (-MAX_POWER..=MAX_POWER).contains(&exponent) => Ok(Some(exponent)),
+            _ => Err(SyntaxError::InvalidPower {
+                max_power: MAX_POWER,
+            }),
+        }
+    }
+
+    /// Skips `wanted` if it comes next, and says whether it did.
+    fn eat(&mut self, wanted: char) -> bool {
+        let Some(rest) = self.rest.strip_prefix(wanted) else {
+            return false;
+        };
+        self.rest = rest;
+        true
+    }
+
+    fn eat_while(&mut self, is_wanted: impl Fn(char) -> bool) -> &'a str {
+        let end = self.rest.find(|c| !is_wanted(c)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(end);
+        self.rest = rest;
+        taken
+    }
+
+    fn unexpected(&self) -> SyntaxError {
+        match self.rest.chars().next() {
+            Some(found) => SyntaxError::UnexpectedChar(found),
+            None => SyntaxError::UnexpectedEnd,
+        }
     }
 }
 
-fn take(rest: &mut &str, any: &[char]) -> bool {
-    rest.strip_prefix(any).map(|after| *rest = after).is_some()
-}
-
-fn take_while<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str {
-    let (taken, after) = rest.split_at(rest.find(|c| !wanted(c)).unwrap_or(rest.len()));
-    *rest = after;
-    taken
-}
-
-fn product(rest: &mut &str) -> Result<Scale, String> {
-    let mut scale = power(rest)?;
-    loop {
-        if take(rest, &['*', '·']) {
-            scale = times(&scale, &power(rest)?, 1)?;
-        } else if take(rest, &['/']) {
-            scale = times(&scale, &power(rest)?, -1)?;
-        } else {
-            return Ok(scale);
-        }
-    }
-}
-
-fn power(rest: &mut &str) -> Result<Scale, String> {
-    let base = if take(rest, &['(']) {
-        let inner = product(rest)?;
-        take(rest, &[')'])
-            .then_some(inner)
-            .ok_or_else(|| unexpected(rest))?
-    } else if take(rest, &['1']) {
-        return Ok(one());
-    } else {
-        match take_while(rest, |c| c.is_alphabetic() || "_°%‰℃℉".contains(c)) {
-            "" => return Err(unexpected(rest)),
-            name => lookup(name).ok_or_else(|| format!("{name:?} is not a known name"))?,
-        }
-    };
-    let caret = take(rest, &['^']);
-    let exponent = take_while(rest, |c| c.is_ascii_digit() || "-⁻¹²³".contains(c));
-    if exponent.is_empty() && !caret {
-        return Ok(base);
-    }
-    let exponent = exponent
-        .replace('⁻', "-")
-        .replace('¹', "1")
-        .replace('²', "2")
-        .replace('³', "3");
-    match exponent.parse() {
-        Ok(exponent) if (-MAX_POWER..=MAX_POWER).contains(&exponent) => {
-            times(&one(), &base, exponent)
-        }
-        _ => Err(format!(
-            "a power is a whole number from -{MAX_POWER} to {MAX_POWER}"
-        )),
-    }
-}
-
-/// `left × right^exponent`. Within a product a temperature is a step on its scale, so offsets fall away.
-fn times(left: &Scale, right: &Scale, exponent: i32) -> Result<Scale, String> {
-    let dimension: [i32; 9] =
-        std::array::from_fn(|i| left.dimension[i] + right.dimension[i] * exponent);
+/// `left × right^exponent`. Within a product, as in `J/degC`, a temperature means a step on its
+/// scale, so offsets are dropped.
+fn multiply(left: &Scale, right: &Scale, exponent: i32) -> Result<Scale, SyntaxError> {
+    let dimension: Dimension =
+        std::array::from_fn(|base| left.dimension[base] + right.dimension[base] * exponent);
     let factor = &left.factor * Pow::pow(&right.factor, exponent);
-    if factor.numer().bits().max(factor.denom().bits()) > MAX_FACTOR_BITS
-        || dimension.iter().any(|d| d.abs() > 99)
+    let factor_bits = factor.numer().bits().max(factor.denom().bits());
+    if factor_bits > MAX_FACTOR_BITS
+        || dimension
+            .iter()
+            .any(|power| power.abs() > MAX_DIMENSION_EXPONENT)
     {
-        return Err("its powers are too large".into());
+        return Err(SyntaxError::Overflow);
     }
     Ok(Scale {
         dimension,
         factor,
-        ..one()
+        ..Scale::one()
     })
 }

@@ -1,78 +1,135 @@
 //! The named units and the SI prefixes.
+//!
+//! A derived unit is defined by the text of other units, which the parser expands. No definition
+//! may lead back to itself. Numbers are text, such as `2.54` or `5/9`, so that they are exact.
 
 use num_rational::BigRational;
-use num_traits::{One, Zero};
 
 use crate::{
     exact::{decimal, scaled},
-    unit::{Kind, Scale},
+    scale::{BASE_COUNT, DEGREES, Kind, Scale, TEMPERATURE},
 };
 
-/// In the order of `Dimension`.
-const BASES: [&str; 9] = ["m", "g", "s", "A", "K", "mol", "cd", "rad", "deg"];
+/// The base units, in the order of a `Dimension`.
+const BASES: [&str; BASE_COUNT] = ["m", "g", "s", "A", "K", "mol", "cd", "rad", "deg"];
 
-/// Spellings, whether prefixes apply, and the definition: a factor and a unit.
-const DERIVED: &[(&str, bool, &str, &str)] = &[
-    ("Hz Bq", true, "1", "1/s"),
-    ("N", true, "1", "kg*m/s^2"),
-    ("Pa", true, "1", "N/m^2"),
-    ("J", true, "1", "N*m"),
-    ("W", true, "1", "J/s"),
-    ("C", true, "1", "A*s"),
-    ("V", true, "1", "W/A"),
-    ("F", true, "1", "C/V"),
-    ("ohm Ohm \u{3a9} \u{2126}", true, "1", "V/A"),
-    ("S", true, "1", "A/V"),
-    ("Wb", true, "1", "V*s"),
-    ("T", true, "1", "Wb/m^2"),
-    ("H", true, "1", "Wb/A"),
-    ("sr", true, "1", "rad^2"),
-    ("lm", true, "1", "cd*sr"),
-    ("lx", true, "1", "lm/m^2"),
-    ("Gy Sv", true, "1", "J/kg"),
-    ("kat", true, "1", "mol/s"),
-    ("L l", true, "1", "dm^3"),
-    ("bar", true, "100000", "Pa"),
-    ("cal", true, "4.184", "J"),
-    ("Wh", true, "3600", "J"),
-    ("Ah", true, "3600", "C"),
-    ("eV", true, "1.602176634e-19", "J"),
-    ("t", false, "1000", "kg"),
-    ("ha", false, "10000", "m^2"),
-    ("sec", false, "1", "s"),
-    ("min", false, "60", "s"),
-    ("h hr", false, "3600", "s"),
-    ("d day", false, "86400", "s"),
-    ("in", false, "2.54", "cm"),
-    ("ft", false, "12", "in"),
-    ("yd", false, "3", "ft"),
-    ("mi", false, "5280", "ft"),
-    ("nmi", false, "1852", "m"),
-    ("mph", false, "1", "mi/h"),
-    ("kn", false, "1", "nmi/h"),
-    ("lb", false, "0.45359237", "kg"),
-    ("oz", false, "1/16", "lb"),
-    ("lbf", false, "9.80665", "lb*m/s^2"),
-    ("atm", false, "101325", "Pa"),
-    ("psi", false, "1", "lbf/in^2"),
-    ("mmHg", false, "133.322387415", "Pa"),
-    ("% percent", false, "1e-2", "1"),
-    ("‰", false, "1e-3", "1"),
-    ("ppm", false, "1e-6", "1"),
-    ("ppb", false, "1e-9", "1"),
-    ("°", false, "1", "deg"),
-    ("arcmin", false, "1/60", "deg"),
-    ("arcsec", false, "1/3600", "deg"),
+/// A unit that is `factor` times `unit`.
+struct Derived {
+    /// Its names, separated by spaces.
+    spellings: &'static str,
+    takes_prefix: bool,
+    factor: &'static str,
+    unit: &'static str,
+}
+
+const fn prefixable(spellings: &'static str, factor: &'static str, unit: &'static str) -> Derived {
+    Derived {
+        spellings,
+        takes_prefix: true,
+        factor,
+        unit,
+    }
+}
+
+const fn unprefixed(spellings: &'static str, factor: &'static str, unit: &'static str) -> Derived {
+    Derived {
+        spellings,
+        takes_prefix: false,
+        factor,
+        unit,
+    }
+}
+
+const DERIVED: &[Derived] = &[
+    prefixable("Hz Bq", "1", "1/s"),
+    prefixable("N", "1", "kg*m/s^2"),
+    prefixable("Pa", "1", "N/m^2"),
+    prefixable("J", "1", "N*m"),
+    prefixable("W", "1", "J/s"),
+    prefixable("C", "1", "A*s"),
+    prefixable("V", "1", "W/A"),
+    prefixable("F", "1", "C/V"),
+    prefixable("ohm Ohm \u{3a9} \u{2126}", "1", "V/A"),
+    prefixable("S", "1", "A/V"),
+    prefixable("Wb", "1", "V*s"),
+    prefixable("T", "1", "Wb/m^2"),
+    prefixable("H", "1", "Wb/A"),
+    prefixable("sr", "1", "rad^2"),
+    prefixable("lm", "1", "cd*sr"),
+    prefixable("lx", "1", "lm/m^2"),
+    prefixable("Gy Sv", "1", "J/kg"),
+    prefixable("kat", "1", "mol/s"),
+    prefixable("L l", "1", "dm^3"),
+    prefixable("bar", "100000", "Pa"),
+    prefixable("cal", "4.184", "J"),
+    prefixable("Wh", "3600", "J"),
+    prefixable("Ah", "3600", "C"),
+    prefixable("eV", "1.602176634e-19", "J"),
+    unprefixed("t", "1000", "kg"),
+    unprefixed("ha", "10000", "m^2"),
+    unprefixed("sec", "1", "s"),
+    unprefixed("min", "60", "s"),
+    unprefixed("h hr", "3600", "s"),
+    unprefixed("d day", "86400", "s"),
+    unprefixed("in", "2.54", "cm"),
+    unprefixed("ft", "12", "in"),
+    unprefixed("yd", "3", "ft"),
+    unprefixed("mi", "5280", "ft"),
+    unprefixed("nmi", "1852", "m"),
+    unprefixed("mph", "1", "mi/h"),
+    unprefixed("kn", "1", "nmi/h"),
+    unprefixed("lb", "0.45359237", "kg"),
+    unprefixed("oz", "1/16", "lb"),
+    unprefixed("lbf", "9.80665", "lb*m/s^2"),
+    unprefixed("atm", "101325", "Pa"),
+    unprefixed("psi", "1", "lbf/in^2"),
+    unprefixed("mmHg", "133.322387415", "Pa"),
+    unprefixed("% percent", "1e-2", "1"),
+    unprefixed("‰", "1e-3", "1"),
+    unprefixed("ppm", "1e-6", "1"),
+    unprefixed("ppb", "1e-9", "1"),
+    unprefixed("°", "1", "deg"),
+    unprefixed("arcmin", "1/60", "deg"),
+    unprefixed("arcsec", "1/3600", "deg"),
 ];
 
-/// Spellings, kind, kelvins per degree, and the kelvins at zero.
-const TEMPERATURES: &[(&str, Kind, &str, &str)] = &[
-    ("degC °C ℃", Kind::Point, "1", "273.15"),
-    ("degF °F ℉", Kind::Point, "5/9", "45967/180"),
-    ("delta_K delta_degC", Kind::Difference, "1", "0"),
-    ("delta_degF", Kind::Difference, "5/9", "0"),
+/// A scale of temperature. It takes no prefix.
+struct Temperature {
+    /// Its names, separated by spaces.
+    spellings: &'static str,
+    kind: Kind,
+    kelvins_per_degree: &'static str,
+    kelvins_at_zero: &'static str,
+}
+
+const TEMPERATURES: &[Temperature] = &[
+    Temperature {
+        spellings: "degC °C ℃",
+        kind: Kind::Point,
+        kelvins_per_degree: "1",
+        kelvins_at_zero: "273.15",
+    },
+    Temperature {
+        spellings: "degF °F ℉",
+        kind: Kind::Point,
+        kelvins_per_degree: "5/9",
+        kelvins_at_zero: "45967/180",
+    },
+    Temperature {
+        spellings: "delta_K delta_degC",
+        kind: Kind::Difference,
+        kelvins_per_degree: "1",
+        kelvins_at_zero: "0",
+    },
+    Temperature {
+        spellings: "delta_degF",
+        kind: Kind::Difference,
+        kelvins_per_degree: "5/9",
+        kelvins_at_zero: "0",
+    },
 ];
 
+/// Each prefix and its power of ten. Micro is `u`, the micro sign, or the Greek letter mu.
 const PREFIXES: &[(&str, i32)] = &[
     ("Q", 30),
     ("R", 27),
@@ -102,65 +159,72 @@ const PREFIXES: &[(&str, i32)] = &[
     ("q", -30),
 ];
 
-pub(crate) fn one() -> Scale {
-    Scale {
-        dimension: [0; 9],
-        kind: Kind::Plain,
-        factor: BigRational::one(),
-        offset: BigRational::zero(),
-    }
+/// What a name stands for.
+pub(crate) struct Definition {
+    /// The unit's scale. If `multiple_of` is set, only the factor counts.
+    pub scale: Scale,
+    /// For a derived unit, the text of the unit that the factor multiplies.
+    pub multiple_of: Option<&'static str>,
+    takes_prefix: bool,
 }
 
-/// A whole name wins over a prefixed reading: `min` is a minute, and `Pa` is a pascal.
-pub(crate) fn lookup(name: &str) -> Option<Scale> {
-    named(name).map(|(scale, _)| scale).or_else(|| {
-        PREFIXES.iter().find_map(|&(prefix, exponent)| {
-            let (scale, takes_prefix) = named(name.strip_prefix(prefix)?)?;
-            takes_prefix.then(|| Scale {
-                factor: &scale.factor * scaled(1, exponent),
-                ..scale
-            })
-        })
+/// Finds a name, which may have a prefix. A whole name wins over a prefixed reading: `min` is a
+/// minute, and `Pa` is a pascal.
+pub(crate) fn lookup(name: &str) -> Option<Definition> {
+    if let Some(definition) = lookup_whole(name) {
+        return Some(definition);
+    }
+    for &(prefix, exponent) in PREFIXES {
+        if let Some(mut definition) = name.strip_prefix(prefix).and_then(lookup_whole)
+            && definition.takes_prefix
+        {
+            definition.scale.factor *= scaled(1, exponent);
+            return Some(definition);
+        }
+    }
+    None
+}
+
+/// Finds a name that has no prefix.
+fn lookup_whole(name: &str) -> Option<Definition> {
+    let has_name = |spellings: &str| spellings.split(' ').any(|spelling| spelling == name);
+    let mut scale = Scale::one();
+
+    if let Some(base) = BASES.iter().position(|base| *base == name) {
+        scale.dimension[base] = 1;
+        if base == TEMPERATURE {
+            scale.kind = Kind::Point;
+        }
+        return Some(Definition {
+            scale,
+            multiple_of: None,
+            takes_prefix: base != DEGREES,
+        });
+    }
+
+    if let Some(temperature) = TEMPERATURES.iter().find(|row| has_name(row.spellings)) {
+        scale.dimension[TEMPERATURE] = 1;
+        scale.kind = temperature.kind;
+        scale.factor = number(temperature.kelvins_per_degree)?;
+        scale.offset = number(temperature.kelvins_at_zero)?;
+        return Some(Definition {
+            scale,
+            multiple_of: None,
+            takes_prefix: false,
+        });
+    }
+
+    let derived = DERIVED.iter().find(|row| has_name(row.spellings))?;
+    scale.factor = number(derived.factor)?;
+    Some(Definition {
+        scale,
+        multiple_of: Some(derived.unit),
+        takes_prefix: derived.takes_prefix,
     })
 }
 
-fn named(name: &str) -> Option<(Scale, bool)> {
-    let spells = |spellings: &str| spellings.split(' ').any(|spelling| spelling == name);
-    if let Some(base) = BASES.iter().position(|base| *base == name) {
-        let mut scale = Scale {
-            kind: if name == "K" {
-                Kind::Point
-            } else {
-                Kind::Plain
-            },
-            ..one()
-        };
-        scale.dimension[base] = 1;
-        return Some((scale, name != "deg"));
-    }
-    if let Some(&(_, kind, factor, offset)) = TEMPERATURES.iter().find(|row| spells(row.0)) {
-        return Some((
-            Scale {
-                kind,
-                factor: number(factor)?,
-                offset: number(offset)?,
-                ..named("K")?.0
-            },
-            false,
-        ));
-    }
-    let &(_, takes_prefix, factor, unit) = DERIVED.iter().find(|row| spells(row.0))?;
-    let scale = crate::syntax::parse(unit).ok()?;
-    Some((
-        Scale {
-            factor: &scale.factor * number(factor)?,
-            ..scale
-        },
-        takes_prefix,
-    ))
-}
-
+/// The value of a decimal or a fraction in the tables above.
 fn number(text: &str) -> Option<BigRational> {
-    let (top, bottom) = text.split_once('/').unwrap_or((text, "1"));
-    Some(decimal(top)? / decimal(bottom)?)
+    let (numerator, denominator) = text.split_once('/').unwrap_or((text, "1"));
+    Some(decimal(numerator)? / decimal(denominator)?)
 }
