@@ -1,4 +1,8 @@
 //! A worker's arena: it holds the columns of one batch, and is reset for the next.
+//!
+//! It is a bump allocator whose chunks are charged to the budget. `bumpalo` chooses the size of a
+//! chunk itself, so the arena first charges an upper bound and allows that much, and then refunds
+//! what was not taken. At all other times the allocation limit forbids a new chunk.
 
 use std::cell::RefCell;
 
@@ -9,16 +13,19 @@ use crate::{
     budget::{Budget, Charge},
 };
 
-/// `bumpalo` rounds a chunk up to a power of two or to a page, and adds a footer that its limit leaves out.
+/// `bumpalo` rounds a chunk up to a power of two or to a page.
 const PAGE: usize = 4096;
+/// Covers the footer that `bumpalo` adds to each chunk, and that its limit does not count.
 const FOOTER: usize = 64;
 
+/// Memory for values that all live until the next [`reset`](Self::reset).
 pub struct Arena {
     bump: Bump,
     charge: RefCell<Charge>,
 }
 
 impl Arena {
+    /// An empty arena, which allocates nothing.
     pub fn new(budget: &Budget) -> Self {
         let bump = Bump::new();
         bump.set_allocation_limit(Some(0));
@@ -28,54 +35,57 @@ impl Arena {
         }
     }
 
-    /// `len` items, each made by `item`. They are never dropped.
+    /// Allocates `len` items, each made by `item`. They are never dropped.
     #[inline]
     pub fn slice_with<T>(&self, len: usize, mut item: impl FnMut() -> T) -> Result<&mut [T]> {
         const { assert!(!std::mem::needs_drop::<T>()) };
+        // The second term covers padding for alignment.
         let bytes = len
             .saturating_mul(size_of::<T>())
             .saturating_add(2 * align_of::<T>().max(8));
         let grows = self.bump.chunk_capacity() < bytes;
         if grows {
-            self.allow(bytes)?;
+            self.allow_chunk(bytes)?;
         }
         let slice = self.bump.try_alloc_slice_fill_with(len, |_| item());
         if grows {
-            self.settle();
+            self.refund_unused();
         }
         slice.map_err(|_| self.charge.borrow().budget().exhausted(bytes))
     }
 
+    /// Allocates `len` copies of `item`.
     #[inline]
     pub fn slice<T: Copy>(&self, len: usize, item: T) -> Result<&mut [T]> {
         self.slice_with(len, || item)
     }
 
+    /// Moves one item into the arena.
     pub fn place<T>(&self, item: T) -> Result<&mut T> {
-        Ok(self.slice_with(1, || None)?[0].insert(item))
+        let slot = &mut self.slice_with(1, || None)?[0];
+        Ok(slot.insert(item))
     }
 
-    /// Charges for a new chunk: as large as all before it if the budget is ample, so that chunks
-    /// stay few.
+    /// Charges for a new chunk that holds `bytes`, and lets `bumpalo` allocate it. If the budget is
+    /// ample, the chunk may be larger than all before it, so that chunks stay few.
     #[cold]
-    fn allow(&self, bytes: usize) -> Result<()> {
+    fn allow_chunk(&self, bytes: usize) -> Result<()> {
         let mut charge = self.charge.borrow_mut();
         let held = charge.bytes();
-        let least = bytes.saturating_add(bytes.min(PAGE) + PAGE / 4);
-        // `bumpalo` halves the size of its last chunk until that fits the limit, but stops at the request.
-        let more = least
-            .saturating_mul(2)
-            .max(2 * held)
-            .min(charge.budget().available() / 2)
-            .max(least);
-        charge.resize(held.saturating_add(more).saturating_add(FOOTER))?;
+        // `bumpalo` halves the size of its last chunk until that fits the limit, but stops at the
+        // request. So the limit must cover the request after rounding.
+        let min_allowance = bytes.saturating_add(bytes.min(PAGE) + PAGE / 4);
+        let wanted = min_allowance.saturating_mul(2).max(2 * held);
+        let affordable = charge.budget().available() / 2;
+        let allowance = wanted.min(affordable).max(min_allowance);
+        charge.resize(held.saturating_add(allowance).saturating_add(FOOTER))?;
         self.bump
-            .set_allocation_limit(Some(self.bump.allocated_bytes() + more));
+            .set_allocation_limit(Some(self.bump.allocated_bytes() + allowance));
         Ok(())
     }
 
-    /// Refunds what was allowed and not taken.
-    fn settle(&self) {
+    /// Refunds what was allowed and not taken, and forbids another chunk.
+    fn refund_unused(&self) {
         self.bump
             .set_allocation_limit(Some(self.bump.allocated_bytes()));
         let mut charge = self.charge.borrow_mut();
@@ -86,13 +96,13 @@ impl Arena {
         charge.resize(held).expect("a refund cannot fail");
     }
 
-    /// Frees everything, and keeps the last chunk if it is no larger than `most` bytes.
-    pub fn reset(&mut self, most: usize) {
+    /// Frees everything, and keeps the last chunk if it is no larger than `max_kept_bytes`.
+    pub fn reset(&mut self, max_kept_bytes: usize) {
         self.bump.reset();
-        if self.bump.allocated_bytes() > most {
+        if self.bump.allocated_bytes() > max_kept_bytes {
             self.bump = Bump::new();
         }
-        self.settle();
+        self.refund_unused();
     }
 }
 

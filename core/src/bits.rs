@@ -1,13 +1,19 @@
-//! Bitmaps: one bit for each row, the first row in the lowest bit, as in Arrow.
+//! Bitmaps: one bit for each row, with the first row in the lowest bit, as in Arrow.
+//!
+//! They say which rows are selected and which values are present. Bitmaps that tamis owns are
+//! slices of `u64` words; [`Bits`] also reads those that Arrow lends. A borrowed bitmap may have
+//! set bits after its last row, so [`truncate`] a copy before counting it.
 
 /// A borrowed bitmap that may start at any bit.
 #[derive(Clone, Copy, Debug)]
 pub struct Bits<'a> {
     bytes: &'a [u8],
+    /// The bit of the first byte that holds row 0. It is below 8.
     offset: usize,
 }
 
 impl<'a> Bits<'a> {
+    /// A bitmap whose first row is bit `offset` of `bytes`.
     pub fn new(bytes: &'a [u8], offset: usize) -> Self {
         Self {
             bytes: bytes.get(offset / 8..).unwrap_or_default(),
@@ -15,6 +21,7 @@ impl<'a> Bits<'a> {
         }
     }
 
+    /// A bitmap whose first row is the lowest bit of the first word.
     pub fn from_words(words: &'a [u64]) -> Self {
         Self::new(bytemuck::cast_slice(words), 0)
     }
@@ -24,47 +31,48 @@ impl<'a> Bits<'a> {
         (self.bytes.len() * 8).saturating_sub(self.offset)
     }
 
+    /// The bitmap without its first `rows`.
     pub fn skip(self, rows: usize) -> Self {
         Self::new(self.bytes, self.offset + rows)
     }
 
+    /// The bit of `row`, which must be below the capacity.
     #[inline(always)]
     pub fn get(self, row: usize) -> bool {
         let bit = self.offset + row;
         self.bytes[bit / 8] >> (bit % 8) & 1 != 0
     }
 
-    /// Clears the bits of `words` that are clear here.
+    /// Clears the bits of `words` that are clear in this bitmap.
     #[inline]
     pub fn intersect(self, words: &mut [u64]) {
-        let whole = if self.offset == 0 {
+        // Whole words that need no shift take a loop that the compiler vectorises.
+        let aligned = if self.offset == 0 {
             self.bytes.as_chunks::<8>().0
         } else {
             &[]
         };
-        words
-            .iter_mut()
-            .zip(whole)
-            .for_each(|(word, bytes)| *word &= u64::from_le_bytes(*bytes));
-        words
-            .iter_mut()
-            .enumerate()
-            .skip(whole.len())
-            .for_each(|(index, word)| *word &= self.word(index));
+        for (word, bytes) in words.iter_mut().zip(aligned) {
+            *word &= u64::from_le_bytes(*bytes);
+        }
+        let mut index = aligned.len();
+        while index < words.len() {
+            words[index] &= self.word(index);
+            index += 1;
+        }
     }
 
-    /// Rows `64 × index` and on. Bits past the end are zero.
+    /// The bits of the 64 rows from `64 × index`. Bits past the end are zero.
     #[inline(always)]
     pub fn word(self, index: usize) -> u64 {
         let rest = self.bytes.get(index * 8..).unwrap_or_default();
         match rest.first_chunk::<8>() {
             Some(word) if self.offset == 0 => u64::from_le_bytes(*word),
             _ => {
-                (rest
-                    .iter()
-                    .take(9)
-                    .rfold(0, |bits, &byte| bits << 8 | u128::from(byte))
-                    >> self.offset) as u64
+                // With an offset, 64 bits reach into a ninth byte.
+                let bytes = rest.iter().take(9);
+                let bits = bytes.rfold(0, |bits, &byte| bits << 8 | u128::from(byte));
+                (bits >> self.offset) as u64
             }
         }
     }
@@ -75,11 +83,12 @@ const _: () = assert!(
     "words are read as Arrow bitmaps, which are little-endian"
 );
 
+/// The number of words in a bitmap of `rows`.
 pub fn words_for(rows: usize) -> usize {
     rows.div_ceil(64)
 }
 
-/// The lowest `count` bits.
+/// A word with the lowest `count` bits set: 3 gives `0111`.
 #[inline(always)]
 pub fn low_bits(count: usize) -> u64 {
     if count >= 64 { !0 } else { (1 << count) - 1 }
@@ -98,16 +107,18 @@ pub fn truncate(words: &mut [u64], rows: usize) {
     }
 }
 
+/// The number of set bits.
 #[inline(always)]
 pub fn count(words: &[u64]) -> usize {
     words.iter().map(|word| word.count_ones() as usize).sum()
 }
 
-/// The positions of the bits set in one word, lowest first.
+/// The positions of the set bits of one word, lowest first: `1010` gives 1 and 3.
 #[inline(always)]
 pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let bit = (word != 0).then(|| word.trailing_zeros() as usize);
+        // Clear the lowest set bit: 1010 & 1001 = 1000.
         word &= word.wrapping_sub(1);
         bit
     })
@@ -122,7 +133,7 @@ pub fn rows(words: &[u64]) -> impl Iterator<Item = usize> {
         .flat_map(|(index, &word)| ones(word).map(move |bit| index * 64 + bit))
 }
 
-/// The bits of `word` for whose position `keep` holds.
+/// Calls `keep` with the position of each set bit of `word`, and returns the bits that it kept.
 #[inline(always)]
 pub fn retain(word: u64, mut keep: impl FnMut(usize) -> bool) -> u64 {
     let mut kept = 0;
@@ -132,6 +143,7 @@ pub fn retain(word: u64, mut keep: impl FnMut(usize) -> bool) -> u64 {
     kept
 }
 
+/// Sets the bit of `row` if `bit` is true. It never clears a bit.
 #[inline(always)]
 pub fn set(words: &mut [u64], row: usize, bit: bool) {
     words[row / 64] |= u64::from(bit) << (row % 64);

@@ -1,4 +1,7 @@
 //! Counted memory: one budget for a run, charged before allocating and refunded on drop.
+//!
+//! Whatever grows with the input must be held in a [`Buffer`] or covered by a [`Charge`]. Then a
+//! run that needs too much memory fails with an error, and is not killed by the system.
 
 use std::{
     ops::{Deref, DerefMut},
@@ -9,10 +12,34 @@ use std::{
 };
 
 use crate::{
-    Error, Result,
-    error::{Limit, Report},
+    Error, ErrorKind, Result,
+    error::{Cause, Limit},
+    hint,
+    hint::{Hint, Setting},
 };
 
+/// An allocation that the budget does not allow.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the run needs {more} more bytes of memory, which exceeds the limit {} = {limit}",
+    Limit::Memory.code()
+)]
+struct BudgetExhausted {
+    more: usize,
+    limit: usize,
+}
+
+impl Cause for BudgetExhausted {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Limit(Limit::Memory)
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        Some(hint!["raise it with ", Setting::Memory])
+    }
+}
+
+/// The bytes that a run may hold at one time. Clones share one count, across threads.
 #[derive(Clone, Debug)]
 pub struct Budget(Arc<Counts>);
 
@@ -24,6 +51,7 @@ struct Counts {
 }
 
 impl Budget {
+    /// A budget of `limit` bytes.
     pub fn new(limit: usize) -> Self {
         Self(Arc::new(Counts {
             limit,
@@ -32,23 +60,27 @@ impl Budget {
         }))
     }
 
+    /// A budget that counts bytes but has no limit.
     pub fn unlimited() -> Self {
         Self::new(usize::MAX)
     }
 
+    /// The bytes that may be in use at one time.
     pub fn limit(&self) -> usize {
         self.0.limit
     }
 
+    /// The largest number of bytes that were in use at one time.
     pub fn peak(&self) -> usize {
         self.0.peak.load(Relaxed)
     }
 
+    /// The bytes that are not in use. Another thread may take them at any moment.
     pub fn available(&self) -> usize {
         self.0.limit - self.0.used.load(Relaxed)
     }
 
-    /// A charge of nothing, to be resized.
+    /// A charge of zero bytes, which can be resized later.
     pub fn open(&self) -> Charge {
         Charge {
             budget: self.clone(),
@@ -56,18 +88,21 @@ impl Budget {
         }
     }
 
+    /// Takes `bytes` from the budget, or fails if they are not available.
     pub fn charge(&self, bytes: usize) -> Result<Charge> {
         let mut charge = self.open();
         charge.resize(bytes)?;
         Ok(charge)
     }
 
+    /// The error for a request of `more` bytes that cannot be met.
     #[cold]
     pub fn exhausted(&self, more: usize) -> Error {
-        let what = format_args!("the run needs {more} more bytes of memory");
-        Report::limit(Limit::Memory, self.0.limit, what)
-            .help("raise it with --memory")
-            .error()
+        BudgetExhausted {
+            more,
+            limit: self.0.limit,
+        }
+        .into()
     }
 }
 
@@ -79,14 +114,17 @@ pub struct Charge {
 }
 
 impl Charge {
+    /// The bytes that it holds.
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
+    /// The budget from which they were taken.
     pub fn budget(&self) -> &Budget {
         &self.budget
     }
 
+    /// Changes the charge to `bytes`. Shrinking cannot fail, and a failure changes nothing.
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         let counts = &self.budget.0;
         if bytes > self.bytes {
@@ -119,6 +157,7 @@ pub struct Buffer<T> {
 }
 
 impl<T> Buffer<T> {
+    /// An empty buffer, which allocates nothing.
     pub fn new(budget: &Budget) -> Self {
         Self {
             items: Vec::new(),
@@ -126,30 +165,37 @@ impl<T> Buffer<T> {
         }
     }
 
+    /// An empty buffer with room for `capacity` items.
     pub fn with_capacity(budget: &Budget, capacity: usize) -> Result<Self> {
         let mut buffer = Self::new(budget);
         buffer.room(capacity)?;
         Ok(buffer)
     }
 
+    /// Collects `items`, stopping at the first error.
     pub fn collect(
         budget: &Budget,
         items: impl ExactSizeIterator<Item = Result<T>>,
     ) -> Result<Self> {
         let mut buffer = Self::with_capacity(budget, items.len())?;
-        items.into_iter().try_for_each(|item| buffer.push(item?))?;
+        for item in items {
+            buffer.push(item?)?;
+        }
         Ok(buffer)
     }
 
+    /// The budget to which it is charged.
     pub fn budget(&self) -> &Budget {
         &self.charge.budget
     }
 
+    /// The bytes of its capacity.
     pub fn charged_bytes(&self) -> usize {
         self.charge.bytes
     }
 
-    /// Makes room for `more` items and lends the vector, to which the caller may add that many.
+    /// Reserves room for `more` items and lends the vector. The caller must not add more than that,
+    /// or the vector would grow without being charged.
     #[inline(always)]
     pub fn room(&mut self, more: usize) -> Result<&mut Vec<T>> {
         debug_assert!(
@@ -162,15 +208,16 @@ impl<T> Buffer<T> {
         Ok(&mut self.items)
     }
 
-    /// Doubles if the budget allows, and otherwise takes half of what is left. Both blocks count
-    /// during the move.
+    /// Doubles the capacity if the budget allows, and otherwise takes what is needed and half of
+    /// the rest. The old and the new allocation are both charged while the items move.
     #[cold]
     fn grow(&mut self, more: usize) -> Result<()> {
-        let size = size_of::<T>().max(1);
-        let least = self.items.len().saturating_add(more);
-        let spare = (self.budget().available() / size).saturating_sub(least);
-        let capacity = (self.items.capacity() * 2).clamp(least, least.saturating_add(spare / 2));
-        let charge = self.budget().charge(capacity.saturating_mul(size))?;
+        let item_bytes = size_of::<T>().max(1);
+        let min_capacity = self.items.len().saturating_add(more);
+        let spare = (self.budget().available() / item_bytes).saturating_sub(min_capacity);
+        let max_capacity = min_capacity.saturating_add(spare / 2);
+        let capacity = (self.items.capacity() * 2).clamp(min_capacity, max_capacity);
+        let charge = self.budget().charge(capacity.saturating_mul(item_bytes))?;
         self.items
             .try_reserve_exact(capacity - self.items.len())
             .map_err(|_| self.budget().exhausted(charge.bytes))?;
@@ -178,34 +225,39 @@ impl<T> Buffer<T> {
         Ok(())
     }
 
+    /// Appends one item.
     #[inline(always)]
     pub fn push(&mut self, item: T) -> Result<()> {
         self.room(1)?.push(item);
         Ok(())
     }
 
+    /// Keeps the first `len` items, and the capacity.
     pub fn truncate(&mut self, len: usize) {
         self.items.truncate(len);
     }
 
+    /// Removes all items, and keeps the capacity.
     pub fn clear(&mut self) {
         self.items.clear();
     }
 
-    /// Empties the buffer, and gives its memory back if it holds more than `most` bytes.
-    pub fn recycle(&mut self, most: usize) {
-        if self.charge.bytes > most {
+    /// Empties the buffer, and frees its memory if that is more than `max_bytes`.
+    pub fn recycle(&mut self, max_bytes: usize) {
+        if self.charge.bytes > max_bytes {
             *self = Self::new(self.budget());
         }
         self.clear();
     }
 
+    /// Moves all items out, and keeps the capacity.
     pub fn drain(&mut self) -> std::vec::Drain<'_, T> {
         self.items.drain(..)
     }
 }
 
 impl<T: Clone> Buffer<T> {
+    /// A buffer of `len` copies of `item`.
     #[inline(always)]
     pub fn filled(budget: &Budget, len: usize, item: T) -> Result<Self> {
         let mut buffer = Self::new(budget);
@@ -213,12 +265,14 @@ impl<T: Clone> Buffer<T> {
         Ok(buffer)
     }
 
+    /// Appends copies of `items`.
     #[inline(always)]
     pub fn extend(&mut self, items: &[T]) -> Result<()> {
         self.room(items.len())?.extend_from_slice(items);
         Ok(())
     }
 
+    /// Sets the length, and fills any new places with `item`.
     #[inline]
     pub fn resize(&mut self, len: usize, item: T) -> Result<()> {
         self.room(len.saturating_sub(self.items.len()))?
@@ -261,9 +315,8 @@ impl AsRef<[u8]> for Buffer<u8> {
 
 impl std::io::Write for Buffer<u8> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.extend(bytes)
-            .map(|()| bytes.len())
-            .map_err(std::io::Error::other)
+        self.extend(bytes).map_err(std::io::Error::other)?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> std::io::Result<()> {

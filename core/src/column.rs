@@ -1,36 +1,65 @@
 //! A borrowed column, in the layouts that Arrow, CSV text and plain Rust use.
+//!
+//! Sources lend columns to kernels and sinks without copying. A column knows neither its type nor
+//! its number of rows: the schema and the batch do. The value in a missing row is arbitrary, so it
+//! must be safe to read but must not affect a result.
 
 use crate::{
     bits::Bits,
+    cell::Cell,
     types::{DataType, PhysicalType, traits},
-    value::Cell,
 };
 
+/// An Arrow view holds a value of up to this many bytes in itself.
+const MAX_INLINE_BYTES: usize = 12;
+
+/// Such a value starts after the four bytes of its length.
+const INLINE_START: usize = 4;
+
+/// The values of one column of a batch, and which of them are present.
 #[derive(Clone, Copy, Debug)]
 pub struct Column<'a> {
+    /// A value for each row.
     pub values: Values<'a>,
     /// Which rows hold a value; all of them if `None`. The values of other rows are arbitrary.
     pub present: Option<Bits<'a>>,
 }
 
-/// The first six are the lanes. A caller's narrower slices are widened onto them, 64 rows at a
-/// time.
+/// The values of a column.
+///
+/// The first six layouts are the [`PhysicalType`]s. The others are a caller's narrower slices,
+/// which kernels widen 64 rows at a time.
 #[derive(Clone, Copy, Debug)]
 pub enum Values<'a> {
+    /// Bools, one to a bit.
     Bits(Bits<'a>),
+    /// Integers, dates or times.
     I64(&'a [i64]),
+    /// `UInt64` values.
     U64(&'a [u64]),
+    /// Floats of any width.
     F64(&'a [f64]),
+    /// The digits of decimals.
     I128(&'a [i128]),
+    /// Values of variable length.
     Bytes(Bytes<'a>),
+    /// Bools, one to a byte.
     Bools(&'a [bool]),
+    /// `Int8` values.
     I8(&'a [i8]),
+    /// `Int16` values.
     I16(&'a [i16]),
+    /// `Int32` values, dates or times of day.
     I32(&'a [i32]),
+    /// `UInt8` values.
     U8(&'a [u8]),
+    /// `UInt16` values.
     U16(&'a [u16]),
+    /// `UInt32` values.
     U32(&'a [u32]),
+    /// The bits of `Float16` values.
     F16(&'a [u16]),
+    /// `Float32` values.
     F32(&'a [f32]),
 }
 
@@ -39,19 +68,22 @@ pub enum Values<'a> {
 pub enum Bytes<'a> {
     /// Row `i` is `data[offsets[i]..offsets[i + 1]]`.
     Offsets(&'a [u32], &'a [u8]),
+    /// The same with 64-bit offsets.
     LargeOffsets(&'a [i64], &'a [u8]),
-    /// A start and an end for each row.
+    /// A start and an end for each row, and the buffer that they point into.
     Spans(&'a [[u32; 2]], &'a [u8]),
-    /// Arrow's views: a length, then the bytes if there are up to 12, or else a prefix, a buffer
-    /// and an offset.
+    /// Arrow's views and their buffers. A view is a length and then the bytes, if there are up to
+    /// 12, or else a prefix, the number of a buffer and an offset.
     Views(&'a [[u8; 16]], &'a [&'a [u8]]),
+    /// A string for each row.
     Strs(&'a [&'a str]),
+    /// A slice for each row.
     Slices(&'a [&'a [u8]]),
 }
 
 impl<'a> Bytes<'a> {
-    /// A buffer and the range of `row` in it, so that a kernel may load past the end of a short
-    /// value.
+    /// The buffer that holds `row`, and its start and end in it. With these a kernel can load past
+    /// the end of a short value. The range is not checked.
     #[inline(always)]
     pub fn locate(self, row: usize) -> (&'a [u8], usize, usize) {
         match self {
@@ -64,12 +96,13 @@ impl<'a> Bytes<'a> {
             Self::Spans(spans, data) => (data, spans[row][0] as usize, spans[row][1] as usize),
             Self::Views(views, buffers) => {
                 match bytemuck::cast::<_, [u32; 4]>(views[row]).map(|part| part as usize) {
-                    [len @ ..=12, ..] => (&views[row], 4, 4 + len),
-                    [len, _, buffer, start] => (
-                        buffers.get(buffer).copied().unwrap_or_default(),
-                        start,
-                        start + len,
-                    ),
+                    [len @ ..=MAX_INLINE_BYTES, ..] => {
+                        (&views[row], INLINE_START, INLINE_START + len)
+                    }
+                    [len, _prefix, buffer, start] => {
+                        let data = buffers.get(buffer).copied().unwrap_or_default();
+                        (data, start, start + len)
+                    }
                 }
             }
             Self::Strs(strs) => (strs[row].as_bytes(), 0, strs[row].len()),
@@ -77,6 +110,7 @@ impl<'a> Bytes<'a> {
         }
     }
 
+    /// The bytes of `row`.
     #[inline(always)]
     pub fn get(self, row: usize) -> &'a [u8] {
         let (data, start, end) = self.locate(row);
@@ -109,9 +143,18 @@ impl<'a> Bytes<'a> {
 /// Matches every layout that is a plain slice with one arm; `$wrap` is that layout's constructor.
 macro_rules! with_slice {
     ($values:expr, |$slice:ident, $wrap:pat_param| $arm:expr, $($rest:tt)*) => {
-        with_slice!(@ $values, $slice, $wrap, $arm, [I64 U64 F64 I128 Bools I8 I16 I32 U8 U16 U32 F16 F32] $($rest)*)
+        with_slice!(
+            @ $values, $slice, $wrap, $arm,
+            [I64 U64 F64 I128 Bools I8 I16 I32 U8 U16 U32 F16 F32]
+            $($rest)*
+        )
     };
-    (@ $values:expr, $slice:ident, $wrap:pat_param, $arm:expr, [$($layout:ident)*] $($rest:tt)*) => {
+    // Internal: repeats the arm for each listed layout, and then adds the caller's other arms.
+    (
+        @ $values:expr, $slice:ident, $wrap:pat_param, $arm:expr,
+        [$($layout:ident)*]
+        $($rest:tt)*
+    ) => {
         match $values {
             $(Values::$layout($slice) => {
                 let $wrap = Values::$layout;
@@ -125,7 +168,10 @@ macro_rules! with_slice {
 impl<'a> Values<'a> {
     /// How many rows it has values for.
     pub fn capacity(self) -> usize {
-        with_slice!(self, |slice, _| slice.len(), Self::Bits(bits) => bits.capacity(), Self::Bytes(b) => b.capacity())
+        with_slice!(self, |slice, _| slice.len(),
+            Self::Bits(bits) => bits.capacity(),
+            Self::Bytes(bytes) => bytes.capacity(),
+        )
     }
 
     #[inline]
@@ -136,17 +182,18 @@ impl<'a> Values<'a> {
         )
     }
 
-    /// Whether this layout can stand for a column of `data_type`: its own width, or its lane.
+    /// Whether this layout can hold a column of `data_type`: it has the type's own width, or is its
+    /// physical type.
     pub fn holds(self, data_type: DataType) -> bool {
         use DataType::*;
-        let lane = traits(data_type).physical_type;
+        let physical_type = traits(data_type).physical_type;
         match self {
-            Self::Bits(_) | Self::Bools(_) => lane == PhysicalType::Bit,
-            Self::I64(_) => lane == PhysicalType::I64,
-            Self::U64(_) => lane == PhysicalType::U64,
-            Self::F64(_) => lane == PhysicalType::F64,
-            Self::I128(_) => lane == PhysicalType::I128,
-            Self::Bytes(_) => lane == PhysicalType::Bytes,
+            Self::Bits(_) | Self::Bools(_) => physical_type == PhysicalType::Bit,
+            Self::I64(_) => physical_type == PhysicalType::I64,
+            Self::U64(_) => physical_type == PhysicalType::U64,
+            Self::F64(_) => physical_type == PhysicalType::F64,
+            Self::I128(_) => physical_type == PhysicalType::I128,
+            Self::Bytes(_) => physical_type == PhysicalType::Bytes,
             Self::I8(_) => data_type == Int8,
             Self::I16(_) => data_type == Int16,
             Self::I32(_) => matches!(data_type, Int32 | Date | Time(_)),
@@ -158,6 +205,7 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// The value in `row`, whether or not it is present.
     #[inline(always)]
     pub fn cell(self, row: usize) -> Cell<'a> {
         match self {
@@ -179,7 +227,7 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// The values as 64-bit lanes, if that is what they are.
+    /// The bits of the values, if each is 64 bits wide and so fills one lane of a vector.
     #[inline(always)]
     pub fn lanes(self) -> Option<&'a [i64]> {
         match self {
@@ -195,27 +243,27 @@ impl<'a> Values<'a> {
     #[inline(always)]
     pub fn widen(self, start: usize, out: &mut [i64; 64]) {
         #[inline(always)]
-        fn each<T: Copy>(values: &[T], out: &mut [i64; 64], widen: impl Fn(T) -> i64) {
-            out.iter_mut()
-                .zip(values)
-                .for_each(|(lane, &value)| *lane = widen(value));
+        fn convert<T: Copy>(values: &[T], out: &mut [i64; 64], widen: impl Fn(T) -> i64) {
+            for (lane, &value) in out.iter_mut().zip(values) {
+                *lane = widen(value);
+            }
         }
         match self {
-            Self::I8(values) => each(&values[start..], out, i64::from),
-            Self::I16(values) => each(&values[start..], out, i64::from),
-            Self::I32(values) => each(&values[start..], out, i64::from),
-            Self::U8(values) => each(&values[start..], out, i64::from),
-            Self::U16(values) => each(&values[start..], out, i64::from),
-            Self::U32(values) => each(&values[start..], out, i64::from),
-            Self::F16(values) => each(&values[start..], out, |x| {
+            Self::I8(values) => convert(&values[start..], out, i64::from),
+            Self::I16(values) => convert(&values[start..], out, i64::from),
+            Self::I32(values) => convert(&values[start..], out, i64::from),
+            Self::U8(values) => convert(&values[start..], out, i64::from),
+            Self::U16(values) => convert(&values[start..], out, i64::from),
+            Self::U32(values) => convert(&values[start..], out, i64::from),
+            Self::F16(values) => convert(&values[start..], out, |x| {
                 half::f16::from_bits(x).to_f64().to_bits() as i64
             }),
-            Self::F32(values) => each(&values[start..], out, |x| f64::from(x).to_bits() as i64),
-            _ => each(
-                self.lanes().map_or(&[], |lanes| &lanes[start..]),
-                out,
-                |lane| lane,
-            ),
+            Self::F32(values) => convert(&values[start..], out, |x| f64::from(x).to_bits() as i64),
+            _ => {
+                if let Some(lanes) = self.lanes() {
+                    convert(&lanes[start..], out, |lane| lane);
+                }
+            }
         }
     }
 }
@@ -227,6 +275,7 @@ impl<'a> Column<'a> {
         present: None,
     };
 
+    /// The column without its first `rows`.
     #[inline]
     pub fn skip(self, rows: usize) -> Self {
         Self {
@@ -235,16 +284,19 @@ impl<'a> Column<'a> {
         }
     }
 
+    /// Whether `row` holds a value.
     #[inline(always)]
     pub fn is_present(self, row: usize) -> bool {
         self.present.is_none_or(|bits| bits.get(row))
     }
 
+    /// Which of the 64 rows from `64 × index` hold a value. Bits after the last row are arbitrary.
     #[inline(always)]
     pub fn present_word(self, index: usize) -> u64 {
         self.present.map_or(!0, |bits| bits.word(index))
     }
 
+    /// The value in `row`, or [`Cell::Missing`].
     #[inline(always)]
     pub fn cell(self, row: usize) -> Cell<'a> {
         if self.is_present(row) {

@@ -1,5 +1,8 @@
-//! The columns of one batch as a source decodes them: in an arena, a few rows at a time, as they
-//! are asked for.
+//! Buffers into which a source decodes the columns of one batch.
+//!
+//! Decoding is lazy: a program asks for a column only in the rows that are still undecided, and may
+//! ask again for other rows. A [`Slot`] remembers which rows were asked for, so that none is
+//! decoded twice. A row that has not been decoded reads as missing.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
@@ -7,75 +10,101 @@ use crate::{
     Result,
     arena::Arena,
     bits::{self, Bits, words_for},
+    cell::Cell,
     column::{Bytes, Column, Values},
     types::PhysicalType,
-    value::Cell,
 };
 
-/// One column on its physical_type. Bytes are a start and an end in some buffer.
+/// The buffer for one column, in its physical type. A value of bytes is stored as a start and an
+/// end in a buffer that the source keeps.
 pub struct Slot<'a> {
     physical_type: PhysicalType,
     rows: usize,
+    /// It is cast to the physical type. An `i128` has the strictest alignment of them all.
     values: &'a mut [i128],
+    /// The rows that have been decoded and hold a value.
     pub present: &'a mut [u64],
-    loaded: &'a mut [u64],
-    fresh: &'a mut [u64],
+    /// The rows that have been asked for.
+    requested: &'a mut [u64],
+    /// The rows that the latest request added.
+    pending: &'a mut [u64],
 }
 
 /// The part of a slot that is to be decoded now.
 pub struct DecodeTarget<'s> {
+    /// The rows to decode, as a bitmap.
     pub rows: &'s [u64],
+    /// The decoder sets the bit of each row that holds a value.
     pub present: &'s mut [u64],
     physical_type: PhysicalType,
     values: &'s mut [i128],
 }
 
-/// The bytes of one row on a physical_type, rounded up.
-pub fn lane_bytes(physical_type: PhysicalType) -> usize {
+/// The bytes that a slot needs for the values of `rows`.
+fn value_bytes(physical_type: PhysicalType, rows: usize) -> usize {
+    match physical_type {
+        PhysicalType::Bit => size_of::<u64>() * words_for(rows),
+        _ => rows * bytes_per_value(physical_type),
+    }
+}
+
+/// The bytes of one value in a slot, rounded up.
+fn bytes_per_value(physical_type: PhysicalType) -> usize {
     match physical_type {
         PhysicalType::Bit => 1,
-        PhysicalType::I128 => 16,
-        _ => 8,
+        PhysicalType::I128 => size_of::<i128>(),
+        PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64 | PhysicalType::Bytes => {
+            size_of::<u64>()
+        }
     }
 }
 
 impl<'a> Slot<'a> {
+    /// A slot in which no row has been decoded.
     pub fn new(arena: &'a Arena, physical_type: PhysicalType, rows: usize) -> Result<Self> {
         let words = words_for(rows);
-        let bytes = if physical_type == PhysicalType::Bit {
-            8 * words
-        } else {
-            rows * lane_bytes(physical_type)
-        };
-        let (present, masks) = arena.slice(3 * words, 0u64)?.split_at_mut(words);
-        let (loaded, fresh) = masks.split_at_mut(words);
+        let bitmaps = arena.slice(3 * words, 0u64)?;
+        let (present, rest) = bitmaps.split_at_mut(words);
+        let (requested, pending) = rest.split_at_mut(words);
+        let value_units = value_bytes(physical_type, rows).div_ceil(size_of::<i128>());
         Ok(Self {
             physical_type,
             rows,
-            values: arena.slice(bytes.div_ceil(16), 0)?,
+            values: arena.slice(value_units, 0)?,
             present,
-            loaded,
-            fresh,
+            requested,
+            pending,
         })
     }
 
-    /// The `wanted` rows that were not asked for before, if there are any. They start out missing.
+    /// The `wanted` rows that were not asked for before, if there are any. The caller must decode
+    /// them now. They start out missing.
     #[inline]
     pub fn decode_target(&mut self, wanted: &[u64]) -> Option<DecodeTarget<'_>> {
-        let mut any = 0;
-        for ((fresh, loaded), wanted) in self.fresh.iter_mut().zip(&mut *self.loaded).zip(wanted) {
-            (*fresh, *loaded) = (wanted & !*loaded, wanted | *loaded);
-            any |= *fresh;
+        let mut any_pending = 0;
+        for ((pending, requested), &wanted) in self
+            .pending
+            .iter_mut()
+            .zip(&mut *self.requested)
+            .zip(wanted)
+        {
+            let before = *requested;
+            *pending = wanted & !before;
+            *requested = wanted | before;
+            any_pending |= wanted & !before;
         }
-        (any != 0).then_some(DecodeTarget {
-            rows: self.fresh,
+        if any_pending == 0 {
+            return None;
+        }
+        Some(DecodeTarget {
+            rows: self.pending,
             present: self.present,
             physical_type: self.physical_type,
             values: self.values,
         })
     }
 
-    /// `bytes` is the buffer that a column of bytes points into.
+    /// The slot as a column. `bytes` is the buffer that a column of bytes points into.
     pub fn column<'s>(&'s self, bytes: &'s [u8]) -> Column<'s> {
         let rows = self.rows;
         let values = match self.physical_type {
@@ -96,14 +125,14 @@ impl<'a> Slot<'a> {
 }
 
 impl DecodeTarget<'_> {
-    /// The values as a type of the physical_type's size (words, for bits), and the bitmap of
-    /// present rows.
+    /// The values and the bitmap of present rows. `T` must have the size of the physical type, or
+    /// be `u64` for bits.
     #[inline(always)]
     pub fn parts<T: Pod>(&mut self) -> (&mut [T], &mut [u64]) {
         (cast_slice_mut(self.values), self.present)
     }
 
-    /// Stores anything but bytes.
+    /// Stores a number or a bool, and marks the row as present. Any other cell is ignored.
     #[inline(always)]
     pub fn set(&mut self, row: usize, cell: Cell<'_>) {
         match (cell, self.physical_type) {
@@ -116,6 +145,7 @@ impl DecodeTarget<'_> {
         bits::set(self.present, row, true);
     }
 
+    /// Stores where the bytes of `row` lie in the source's buffer, and marks the row as present.
     #[inline(always)]
     pub fn set_span(&mut self, row: usize, start: usize, end: usize) {
         self.parts().0[row] = [start as u32, end as u32];
@@ -131,6 +161,7 @@ pub struct Slots<'a> {
 }
 
 impl<'a> Slots<'a> {
+    /// A table for a batch of this size, in which no slot has been made yet.
     pub fn new(arena: &'a Arena, columns: usize, rows: usize) -> Result<Self> {
         Ok(Self {
             arena,
@@ -139,17 +170,19 @@ impl<'a> Slots<'a> {
         })
     }
 
+    /// The slot of a column. The first call makes it, with this physical type.
     pub fn slot(&mut self, column: usize, physical_type: PhysicalType) -> Result<&mut Slot<'a>> {
         match &mut self.slots[column] {
             Some(slot) => Ok(slot),
-            none => Ok(none.insert(self.arena.place(Slot::new(
-                self.arena,
-                physical_type,
-                self.rows,
-            )?)?)),
+            vacant => {
+                let slot = Slot::new(self.arena, physical_type, self.rows)?;
+                Ok(vacant.insert(self.arena.place(slot)?))
+            }
         }
     }
 
+    /// A column as far as it has been decoded, or [`Column::EMPTY`] if it was never asked for.
+    /// `bytes` is the buffer that a column of bytes points into.
     pub fn column<'s>(&'s self, column: usize, bytes: &'s [u8]) -> Column<'s> {
         self.slots[column]
             .as_ref()

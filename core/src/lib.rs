@@ -10,6 +10,7 @@ pub mod arena;
 pub mod bits;
 pub mod budget;
 pub mod calendar;
+mod cell;
 pub mod column;
 pub mod decoded;
 pub mod error;

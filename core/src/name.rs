@@ -1,42 +1,48 @@
 //! The names of columns, as conditions and messages write them.
+//!
+//! The condition parser uses the same rules, so a name that [`Name`] prints can be pasted into a
+//! condition.
 
 use std::fmt;
 
 use crate::text::Quoted;
 
-/// Words that name a column only in quotes.
+/// The keywords of conditions. In any letter case, they name a column only in quotes.
 pub const RESERVED: [&str; 14] = [
     "and", "or", "not", "in", "is", "between", "like", "ilike", "matches", "true", "false", "null",
     "nan", "inf",
 ];
 
+/// Whether a name without quotes may start with `c`.
 pub fn starts_word(c: char) -> bool {
     c.is_alphabetic() || c == '_'
 }
 
-/// Beyond ASCII, anything that is not a space or general punctuation, so that combining marks
-/// belong to their word.
+/// Whether a name without quotes may continue with `c`.
+///
+/// Beyond Latin-1's symbols, anything but a space, punctuation or a symbol is allowed, so that
+/// combining marks belong to their word.
 pub fn continues_word(c: char) -> bool {
-    c.is_alphanumeric()
-        || c == '_'
-        || c == '.'
-        || !(c < '\u{c0}' || c.is_whitespace() || ('\u{2010}'..'\u{2c00}').contains(&c))
+    const FIRST_LATIN_1_LETTER: char = '\u{c0}';
+    const PUNCTUATION_AND_SYMBOLS: std::ops::Range<char> = '\u{2010}'..'\u{2c00}';
+    if c.is_alphanumeric() || c == '_' || c == '.' {
+        return true;
+    }
+    c >= FIRST_LATIN_1_LETTER && !c.is_whitespace() && !PUNCTUATION_AND_SYMBOLS.contains(&c)
 }
 
-/// A column's name, in quotes if a condition needs them.
+/// Displays a column's name, in quotes if a condition needs them.
 pub struct Name<'a>(pub &'a str);
 
 impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bare = self.0.starts_with(starts_word) && self.0.chars().all(continues_word);
-        if bare
-            && !RESERVED
-                .iter()
-                .any(|word| word.eq_ignore_ascii_case(self.0))
-        {
-            f.write_str(self.0)
+        let name = self.0;
+        let is_word = name.starts_with(starts_word) && name.chars().all(continues_word);
+        let is_reserved = RESERVED.iter().any(|word| word.eq_ignore_ascii_case(name));
+        if is_word && !is_reserved {
+            f.write_str(name)
         } else {
-            Quoted('"', self.0).fmt(f)
+            Quoted('"', name).fmt(f)
         }
     }
 }

@@ -1,4 +1,8 @@
 //! The names and types of a source's columns.
+//!
+//! A [`Schema`] is validated when it is made, so other code can rely on unique names and valid
+//! types. The crate `tamis` re-exports [`Field`], so what only the crates of tamis may do with a
+//! field is a free function and not a method.
 
 use std::{any::Any, collections::HashMap, fmt, sync::Arc};
 
@@ -7,11 +11,22 @@ use tamis_units::Unit;
 use crate::{
     ErrorKind, Result,
     error::{Cause, Report},
+    name::Name,
     text::Quoted,
     types::{DataType, Family, MAX_PRECISION, traits},
 };
 
+/// The largest number of columns in a schema.
 pub const MAX_COLUMNS: usize = 100_000;
+
+/// A hint lists at most this many names, so that it stays short.
+const MAX_LISTED_NAMES: usize = 12;
+
+/// Only this many characters of two names are compared, because the time is quadratic.
+const MAX_COMPARED_CHARS: usize = 64;
+
+/// A name is suggested if its Jaro-Winkler similarity, from 0 to 1, is above this.
+const MIN_SIMILARITY: f64 = 0.8;
 
 /// One column of a schema.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,8 +38,8 @@ pub struct Field {
     carried: Carried,
 }
 
-/// What a source knows of a column beyond its type, such as the Arrow type of a list. It is no part
-/// of its value.
+/// What a source knows of a column beyond its type, such as the Arrow type of a list. It is ignored
+/// when fields are compared.
 #[derive(Clone, Debug, Default)]
 struct Carried(Option<Arc<dyn Any + Send + Sync>>);
 
@@ -36,6 +51,7 @@ impl PartialEq for Carried {
 
 impl Eq for Carried {}
 
+/// Attaches `extra` to a field, in place of anything attached before.
 pub fn carrying(field: Field, extra: impl Any + Send + Sync) -> Field {
     Field {
         carried: Carried(Some(Arc::new(extra))),
@@ -43,10 +59,12 @@ pub fn carrying(field: Field, extra: impl Any + Send + Sync) -> Field {
     }
 }
 
+/// What [`carrying`] attached to a field, if it is a `T`.
 pub fn carried<T: Any>(field: &Field) -> Option<&T> {
     field.carried.0.as_ref()?.downcast_ref()
 }
 
+/// A copy of a field under another name.
 pub fn renamed(field: &Field, name: &str) -> Field {
     Field {
         name: name.into(),
@@ -102,12 +120,10 @@ impl Field {
 
 /// A column's type and unit, such as `Float64@degC`.
 pub fn type_text(field: &Field) -> String {
-    field
-        .unit
-        .as_ref()
-        .map_or(field.data_type.to_string(), |unit| {
-            format!("{}@{unit}", field.data_type)
-        })
+    match &field.unit {
+        Some(unit) => format!("{}@{unit}", field.data_type),
+        None => field.data_type.to_string(),
+    }
 }
 
 /// A line of a schema file.
@@ -127,6 +143,7 @@ impl fmt::Display for Field {
     }
 }
 
+/// The columns of a source, in order. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Schema {
     fields: Arc<[Field]>,
@@ -134,45 +151,20 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Validates `fields` and makes a schema of them.
     pub fn new(fields: Vec<Field>) -> Result<Self> {
-        let refuse = |message: String| Err(Report::new(ErrorKind::Schema, message).error());
         if fields.is_empty() || fields.len() > MAX_COLUMNS {
-            return refuse(format!(
-                "a schema has from 1 to {MAX_COLUMNS} columns, not {}",
-                fields.len()
-            ));
+            return Err(InvalidSchema::ColumnCount(fields.len()).into());
         }
         let mut by_name = HashMap::with_capacity(fields.len());
-        for (
-            index,
-            Field {
-                name,
-                data_type,
-                unit,
-                ..
-            },
-        ) in fields.iter().enumerate()
-        {
-            if name.is_empty() || name.contains('\0') {
-                return refuse(format!(
-                    "the name of column {} is empty or holds a NUL",
-                    index + 1
-                ));
+        for (index, field) in fields.iter().enumerate() {
+            if field.name.is_empty() || field.name.contains('\0') {
+                return Err(InvalidSchema::InvalidName { column: index + 1 }.into());
             }
-            if by_name.insert(name.clone(), index).is_some() {
-                return refuse(format!("two columns are named {name:?}"));
+            if by_name.insert(field.name.clone(), index).is_some() {
+                return Err(InvalidSchema::DuplicateName(field.name.clone()).into());
             }
-            if matches!(*data_type, DataType::Decimal(p, s) if p == 0 || p > MAX_PRECISION || s > p)
-            {
-                return refuse(format!(
-                    "{name:?} is {data_type}, but Decimal(p,s) needs p from 1 to 38 and s up to p"
-                ));
-            }
-            if unit.is_some() && traits(*data_type).family != Family::Number {
-                return refuse(format!(
-                    "{name:?} is {data_type}, and only a number can have a unit"
-                ));
-            }
+            check_type(field)?;
         }
         Ok(Self {
             fields: fields.into(),
@@ -180,60 +172,62 @@ impl Schema {
         })
     }
 
+    /// The columns, in order.
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }
 
+    /// The position of the column with exactly this name, from 0.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.by_name.get(name).copied()
     }
 
-    /// The position of a column, or an error of `kind` that offers the nearest name.
+    /// The position of a column, or an error of `kind` that suggests the nearest name.
     pub fn find(&self, name: &str, kind: ErrorKind) -> Result<usize, Box<Report>> {
-        self.position(name).ok_or_else(|| {
-            let report = UnknownColumn {
-                name: name.into(),
-                kind,
-            }
-            .report();
-            match self.nearest(name) {
-                Some(nearest) => {
-                    report.help(format_args!("did you mean {}?", crate::name::Name(nearest)))
-                }
-                None => {
-                    let names: Vec<&str> = self.fields.iter().take(12).map(Field::name).collect();
-                    let more = if self.fields.len() > names.len() {
-                        ", …"
-                    } else {
-                        ""
-                    };
-                    report.help(format_args!("the columns are {}{more}", names.join(", ")))
-                }
-            }
-        })
+        if let Some(position) = self.position(name) {
+            return Ok(position);
+        }
+        let cause = UnknownColumn {
+            name: name.into(),
+            kind,
+        };
+        Err(cause.report().hint(self.suggestion(name)))
     }
 
-    /// The name most like `name`, if any is like it.
-    pub fn nearest(&self, name: &str) -> Option<&str> {
-        let fold = |name: &str| {
-            name.trim()
-                .chars()
-                .take(64)
-                .flat_map(char::to_lowercase)
-                .collect::<String>()
-        };
-        let wanted = fold(name);
-        let scored = self
+    /// The hint for a name that no column has.
+    fn suggestion(&self, name: &str) -> String {
+        if let Some(nearest) = self.nearest(name) {
+            return format!("did you mean {}?", Name(nearest));
+        }
+        let mut names: Vec<&str> = self
             .fields
             .iter()
-            .rev()
-            .map(|field| (strsim::jaro_winkler(&wanted, &fold(field.name())), field));
-        scored
-            .filter(|(score, _)| *score > 0.8)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, field)| field.name())
+            .take(MAX_LISTED_NAMES)
+            .map(Field::name)
+            .collect();
+        if self.fields.len() > MAX_LISTED_NAMES {
+            names.push("…");
+        }
+        format!("the columns are {}", names.join(", "))
     }
 
+    /// The name most like `name`, if any is like it. The first column wins a tie.
+    pub fn nearest(&self, name: &str) -> Option<&str> {
+        let wanted = comparable(name);
+        let mut best_name = None;
+        let mut best_score = MIN_SIMILARITY;
+        for field in self.fields() {
+            let score = strsim::jaro_winkler(&wanted, &comparable(field.name()));
+            if score > best_score {
+                best_name = Some(field.name());
+                best_score = score;
+            }
+        }
+        best_name
+    }
+
+    /// A schema of the columns at these positions. It fails if there are none, or if one is
+    /// repeated.
     pub fn project(&self, columns: &[usize]) -> Result<Self> {
         Self::new(
             columns
@@ -244,17 +238,69 @@ impl Schema {
     }
 }
 
+/// Checks the parameters of a field's type, and that the type allows its unit.
+fn check_type(field: &Field) -> Result<(), InvalidSchema> {
+    let data_type = field.data_type;
+    if let DataType::Decimal(precision, scale) = data_type
+        && (precision == 0 || precision > MAX_PRECISION || scale > precision)
+    {
+        return Err(InvalidSchema::InvalidDecimal {
+            name: field.name.clone(),
+            data_type,
+        });
+    }
+    if field.unit.is_some() && traits(data_type).family != Family::Number {
+        return Err(InvalidSchema::UnitWithoutNumber {
+            name: field.name.clone(),
+            data_type,
+        });
+    }
+    Ok(())
+}
+
+/// The start of a name, trimmed and in lower case.
+fn comparable(name: &str) -> String {
+    name.trim()
+        .chars()
+        .take(MAX_COMPARED_CHARS)
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
 impl PartialEq for Schema {
     fn eq(&self, other: &Self) -> bool {
         self.fields == other.fields
     }
 }
 
+/// The text of a schema file.
 impl fmt::Display for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.fields
-            .iter()
-            .try_for_each(|field| writeln!(f, "{field}"))
+        for field in self.fields() {
+            writeln!(f, "{field}")?;
+        }
+        Ok(())
+    }
+}
+
+/// Why some fields do not make a schema.
+#[derive(Debug, thiserror::Error)]
+enum InvalidSchema {
+    #[error("a schema has from 1 to {MAX_COLUMNS} columns, not {0}")]
+    ColumnCount(usize),
+    #[error("the name of column {column} is empty or holds a NUL")]
+    InvalidName { column: usize },
+    #[error("two columns are named {0:?}")]
+    DuplicateName(Arc<str>),
+    #[error("{name:?} is {data_type}, but Decimal(p,s) needs p from 1 to 38 and s up to p")]
+    InvalidDecimal { name: Arc<str>, data_type: DataType },
+    #[error("{name:?} is {data_type}, and only a number can have a unit")]
+    UnitWithoutNumber { name: Arc<str>, data_type: DataType },
+}
+
+impl Cause for InvalidSchema {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Schema
     }
 }
 
@@ -263,7 +309,7 @@ impl fmt::Display for Schema {
 #[error("there is no column {name:?}")]
 pub struct UnknownColumn {
     name: String,
-    /// That of the condition, the schema or the step which holds the name.
+    /// The kind depends on whether a condition, a schema or a step holds the name.
     kind: ErrorKind,
 }
 

@@ -1,4 +1,12 @@
-//! Column types, and the one table that maps each onto a physical_type.
+//! Column types, and the one description of each that generic code uses.
+//!
+//! [`traits`] says how a [`DataType`] is stored, what it compares with, and which values it can
+//! hold. Kernels, buffers and comparisons ask it instead of matching on the type, so they need only
+//! handle the six [`PhysicalType`]s. To add a type, start with an arm in `traits`; only the code
+//! that reads or writes the type in some format should need to name it.
+//!
+//! The crate `tamis` re-exports `DataType` and [`Resolution`], so what only the crates of tamis may
+//! use is a free function and not a method.
 
 use std::{fmt, ops::RangeInclusive};
 
@@ -7,24 +15,39 @@ use tamis_units::exact::FloatWidth;
 /// The type of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum DataType {
+    /// True or false.
     Bool,
+    /// A signed 8-bit integer.
     Int8,
+    /// A signed 16-bit integer.
     Int16,
+    /// A signed 32-bit integer.
     Int32,
+    /// A signed 64-bit integer.
     Int64,
+    /// An unsigned 8-bit integer.
     UInt8,
+    /// An unsigned 16-bit integer.
     UInt16,
+    /// An unsigned 32-bit integer.
     UInt32,
+    /// An unsigned 64-bit integer.
     UInt64,
+    /// A 16-bit IEEE 754 float.
     Float16,
+    /// A 32-bit IEEE 754 float.
     Float32,
+    /// A 64-bit IEEE 754 float.
     Float64,
-    /// Up to 38 digits in all (the precision), of which some (the scale) follow the point.
+    /// An exact decimal. It has up to 38 digits in all (the precision), of which some (the scale)
+    /// follow the point: `Decimal(5, 2)` holds up to 999.99.
     Decimal(u8, u8),
+    /// Text in UTF-8.
     String,
+    /// Any bytes. They are written as hexadecimal digits.
     Binary,
+    /// A universally unique identifier of 16 bytes.
     Uuid,
     /// Days since 1970-01-01.
     Date,
@@ -44,15 +67,18 @@ pub enum DataType {
 /// The length of a tick in a column of times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub enum Resolution {
+    /// A tick is a second.
     Seconds,
+    /// A tick is a millisecond.
     Millis,
+    /// A tick is a microsecond.
     Micros,
+    /// A tick is a nanosecond.
     Nanos,
 }
 
-/// Each resolution, its name and its nanoseconds.
+/// Each resolution with its name and its nanoseconds, in the order of the enum.
 pub const RESOLUTIONS: [(Resolution, &str, i64); 4] = [
     (Resolution::Seconds, "s", 1_000_000_000),
     (Resolution::Millis, "ms", 1_000_000),
@@ -60,11 +86,13 @@ pub const RESOLUTIONS: [(Resolution, &str, i64); 4] = [
     (Resolution::Nanos, "ns", 1),
 ];
 
+/// The length of a tick in nanoseconds.
 pub fn nanos_per_tick(resolution: Resolution) -> i64 {
-    RESOLUTIONS[resolution as usize].2
+    let (_, _, nanos) = RESOLUTIONS[resolution as usize];
+    nanos
 }
 
-/// Every type that has a name without parameters.
+/// Every type that a schema can name without parameters.
 pub const NAMED_TYPES: [DataType; 20] = {
     use DataType::*;
     use Resolution::Nanos;
@@ -92,8 +120,10 @@ pub const NAMED_TYPES: [DataType; 20] = {
     ]
 };
 
+/// The largest precision of a decimal. An `i128` holds every number of this many digits.
 pub const MAX_PRECISION: u8 = 38;
 
+/// The type as a schema file writes it.
 impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, resolution) = match *self {
@@ -110,112 +140,162 @@ impl fmt::Display for DataType {
     }
 }
 
-/// How tamis holds the values of a column. Kernels and buffers know only these.
+/// How tamis stores the values of a column. Kernels and buffers know only these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PhysicalType {
+    /// One bit, for bools.
     Bit,
+    /// An `i64`, for dates, times and every integer type that fits it.
     I64,
+    /// A `u64`, for `UInt64` alone.
     U64,
+    /// An `f64`, for floats of every width.
     F64,
+    /// An `i128`, for the digits of decimals.
     I128,
+    /// A sequence of bytes of any length.
     Bytes,
 }
 
-/// What a column's values are. Two columns, or a column and a literal, compare when theirs is the
-/// same.
+/// What a column's values mean. Two columns, or a column and a literal, can be compared only if
+/// they have the same family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
+    /// True or false.
     Bool,
+    /// Integers, floats and decimals.
     Number,
+    /// Text.
     String,
+    /// Bytes that are not text.
     Binary,
+    /// Universally unique identifiers.
     Uuid,
+    /// Days of the calendar.
     Date,
+    /// Times of day.
     Time,
+    /// Dates with times, in UTC.
     Instant,
+    /// Dates with times, in no time zone.
     WallClock,
+    /// Months, days and milliseconds.
     Interval,
+    /// Lists, maps and structs.
     Nested,
 }
 
-/// What the rest of tamis needs to know of a type.
+/// All that generic code needs to know about a column type. [`traits`] gives it.
 #[derive(Clone, Debug)]
 pub struct Traits {
+    /// How its values are stored.
     pub physical_type: PhysicalType,
+    /// What its values can be compared with.
     pub family: Family,
-    /// The integers that the physical_type may hold.
+    /// The stored integers that are valid. It has no meaning for floats and bytes.
     pub range: RangeInclusive<i128>,
-    /// An integer on the physical_type stands for itself × 10^exponent (of a nanosecond, for
-    /// times).
+    /// A stored integer stands for itself × 10^`exponent`. For times the result is in nanoseconds.
+    /// So it is -2 for `Decimal(5,2)`, and 6 for `Time(ms)`.
     pub exponent: i32,
+    /// The width to which values are rounded, if they are floats.
     pub float: Option<FloatWidth>,
 }
 
-pub fn traits(data_type: DataType) -> Traits {
-    use DataType::*;
-    let of = |physical_type, family| Traits {
-        physical_type,
-        family,
-        range: i64::MIN.into()..=i64::MAX.into(),
-        exponent: 0,
-        float: None,
-    };
-    let signed = |bits: u32| Traits {
-        range: -1 << (bits - 1)..=(1 << (bits - 1)) - 1,
-        ..of(PhysicalType::I64, Family::Number)
-    };
-    let unsigned = |bits: u32, physical_type| Traits {
-        range: 0..=(1 << bits) - 1,
-        ..of(physical_type, Family::Number)
-    };
-    let float = |width| Traits {
-        float: Some(width),
-        ..of(PhysicalType::F64, Family::Number)
-    };
-    let ticks = |family, tick| Traits {
-        exponent: nanos_per_tick(tick).ilog10() as i32,
-        ..of(PhysicalType::I64, family)
-    };
-    match data_type {
-        Bool => Traits {
-            range: 0..=1,
-            ..of(PhysicalType::Bit, Family::Bool)
-        },
-        Int8 => signed(8),
-        Int16 => signed(16),
-        Int32 => signed(32),
-        Int64 => signed(64),
-        UInt8 => unsigned(8, PhysicalType::I64),
-        UInt16 => unsigned(16, PhysicalType::I64),
-        UInt32 => unsigned(32, PhysicalType::I64),
-        UInt64 => unsigned(64, PhysicalType::U64),
-        Float16 => float(FloatWidth::Half),
-        Float32 => float(FloatWidth::Single),
-        Float64 => float(FloatWidth::Double),
-        Decimal(precision, scale) => {
-            let most = 10i128.pow(precision.min(MAX_PRECISION).into()) - 1;
-            Traits {
-                range: -most..=most,
-                exponent: -i32::from(scale),
-                ..of(PhysicalType::I128, Family::Number)
-            }
+// These are always inlined, so that each arm of `traits` folds to constants.
+impl Traits {
+    #[inline(always)]
+    fn plain(physical_type: PhysicalType, family: Family) -> Self {
+        Self {
+            physical_type,
+            family,
+            range: i64::MIN.into()..=i64::MAX.into(),
+            exponent: 0,
+            float: None,
         }
-        String => of(PhysicalType::Bytes, Family::String),
-        Binary => of(PhysicalType::Bytes, Family::Binary),
-        Uuid => of(PhysicalType::Bytes, Family::Uuid),
-        Interval => of(PhysicalType::Bytes, Family::Interval),
-        Nested => of(PhysicalType::Bytes, Family::Nested),
-        Date => Traits {
-            family: Family::Date,
-            ..signed(32)
-        },
-        Time(tick) => ticks(Family::Time, tick),
-        DateTime(tick) => ticks(Family::Instant, tick),
-        LocalDateTime(tick) => ticks(Family::WallClock, tick),
+    }
+
+    #[inline(always)]
+    fn signed(bits: u32) -> Self {
+        let max = (1 << (bits - 1)) - 1;
+        Self {
+            range: -max - 1..=max,
+            ..Self::plain(PhysicalType::I64, Family::Number)
+        }
+    }
+
+    #[inline(always)]
+    fn unsigned(bits: u32, physical_type: PhysicalType) -> Self {
+        let max = (1 << bits) - 1;
+        Self {
+            range: 0..=max,
+            ..Self::plain(physical_type, Family::Number)
+        }
+    }
+
+    #[inline(always)]
+    fn float(width: FloatWidth) -> Self {
+        Self {
+            float: Some(width),
+            ..Self::plain(PhysicalType::F64, Family::Number)
+        }
+    }
+
+    #[inline(always)]
+    fn decimal(precision: u8, scale: u8) -> Self {
+        let max = 10i128.pow(precision.min(MAX_PRECISION).into()) - 1;
+        Self {
+            range: -max..=max,
+            exponent: -i32::from(scale),
+            ..Self::plain(PhysicalType::I128, Family::Number)
+        }
+    }
+
+    #[inline(always)]
+    fn ticks(family: Family, resolution: Resolution) -> Self {
+        Self {
+            exponent: nanos_per_tick(resolution).ilog10() as i32,
+            ..Self::plain(PhysicalType::I64, family)
+        }
     }
 }
 
-/// Every key that a physical_type can hold.
+/// The description of a column type. This is the one table of types: generic code asks it instead
+/// of matching on [`DataType`].
+pub fn traits(data_type: DataType) -> Traits {
+    match data_type {
+        DataType::Bool => Traits {
+            range: 0..=1,
+            ..Traits::plain(PhysicalType::Bit, Family::Bool)
+        },
+        DataType::Int8 => Traits::signed(8),
+        DataType::Int16 => Traits::signed(16),
+        DataType::Int32 => Traits::signed(32),
+        DataType::Int64 => Traits::signed(64),
+        DataType::UInt8 => Traits::unsigned(8, PhysicalType::I64),
+        DataType::UInt16 => Traits::unsigned(16, PhysicalType::I64),
+        DataType::UInt32 => Traits::unsigned(32, PhysicalType::I64),
+        DataType::UInt64 => Traits::unsigned(64, PhysicalType::U64),
+        DataType::Float16 => Traits::float(FloatWidth::Half),
+        DataType::Float32 => Traits::float(FloatWidth::Single),
+        DataType::Float64 => Traits::float(FloatWidth::Double),
+        DataType::Decimal(precision, scale) => Traits::decimal(precision, scale),
+        DataType::String => Traits::plain(PhysicalType::Bytes, Family::String),
+        DataType::Binary => Traits::plain(PhysicalType::Bytes, Family::Binary),
+        DataType::Uuid => Traits::plain(PhysicalType::Bytes, Family::Uuid),
+        DataType::Interval => Traits::plain(PhysicalType::Bytes, Family::Interval),
+        DataType::Nested => Traits::plain(PhysicalType::Bytes, Family::Nested),
+        DataType::Date => Traits {
+            family: Family::Date,
+            ..Traits::signed(32)
+        },
+        DataType::Time(resolution) => Traits::ticks(Family::Time, resolution),
+        DataType::DateTime(resolution) => Traits::ticks(Family::Instant, resolution),
+        DataType::LocalDateTime(resolution) => Traits::ticks(Family::WallClock, resolution),
+    }
+}
+
+/// The range of the keys of a physical type. A key is an integer that sorts as its value does: the
+/// stored integer itself, or the [`float_key`] of a float.
 pub fn key_range(physical_type: PhysicalType) -> RangeInclusive<i128> {
     match physical_type {
         PhysicalType::Bit => 0..=1,
@@ -247,16 +327,18 @@ pub fn float_key(value: f64) -> i64 {
     if value.is_nan() {
         NAN_KEY
     } else {
-        flip(value.to_bits() as i64)
+        flip_if_negative(value.to_bits() as i64)
     }
 }
 
+/// The float that has this [`float_key`].
 pub fn key_float(key: i64) -> f64 {
-    f64::from_bits(flip(key) as u64)
+    f64::from_bits(flip_if_negative(key) as u64)
 }
 
-/// Negative floats count upwards as they fall, so all their bits but the sign are inverted.
+/// Turns a float's bits into its key, and back. The bits of a negative float grow as it falls, so
+/// all of them but the sign are inverted: `-0.0` is `0x8000…0000` and becomes -1, just below `0.0`.
 #[inline(always)]
-fn flip(bits: i64) -> i64 {
+fn flip_if_negative(bits: i64) -> i64 {
     bits ^ ((bits >> 63) as u64 >> 1) as i64
 }

@@ -1,33 +1,15 @@
-//! Single values: as a lane holds them, and as a caller receives them.
+//! Single values as a user receives them, and their conversion to and from a [`Cell`].
+//!
+//! A [`Value`] owns its bytes and carries its own meaning, with every time in nanoseconds. The
+//! crate `tamis` re-exports it, so the conversions are free functions and not methods.
 
-use std::{cmp::Ordering, fmt};
+use std::fmt;
 
+pub use crate::cell::{Cell, interval_bytes, interval_parts, nested_parts};
 use crate::{
     text,
-    types::{DataType, Resolution, float_key, nanos_per_tick},
+    types::{DataType, MAX_PRECISION, Resolution, nanos_per_tick},
 };
-
-/// A value as its lane holds it. What it means depends on the column's type.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell<'a> {
-    Missing,
-    /// Bools, integers, decimals, dates and times.
-    Int(i128),
-    Float(f64),
-    Bytes(&'a [u8]),
-}
-
-impl Cell<'_> {
-    /// The order of two cells of one column, with `-0.0` below `0.0` and NaN last.
-    pub fn order(&self, other: &Self) -> Ordering {
-        match (self, other) {
-            (Self::Int(a), Self::Int(b)) => a.cmp(b),
-            (Self::Float(a), Self::Float(b)) => float_key(*a).cmp(&float_key(*b)),
-            (Self::Bytes(a), Self::Bytes(b)) => a.cmp(b),
-            _ => Ordering::Equal,
-        }
-    }
-}
 
 /// One value of any type. It prints as it would stand in a CSV file.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,23 +41,6 @@ pub enum Value {
     LocalDateTime(i128),
     /// Months, days and milliseconds.
     Interval(u32, u32, u32),
-}
-
-/// An interval on its lane: three little-endian numbers, as in Parquet.
-pub fn interval_bytes(parts: [u32; 3]) -> [u8; 12] {
-    bytemuck::cast(parts.map(u32::to_le))
-}
-
-pub fn interval_parts(bytes: &[u8]) -> [u32; 3] {
-    bytemuck::try_pod_read_unaligned::<[u32; 3]>(bytes)
-        .unwrap_or_default()
-        .map(u32::from_le)
-}
-
-/// A nested value on its lane: its JSON text and, after a NUL, the bytes from which Arrow can
-/// rebuild it.
-pub fn nested_parts(bytes: &[u8]) -> (&[u8], &[u8]) {
-    memchr::memchr(0, bytes).map_or((bytes, &[]), |at| (&bytes[..at], &bytes[at + 1..]))
 }
 
 /// What `cell` means in a column of `data_type`.
@@ -114,7 +79,9 @@ pub fn with_cell<T>(value: &Value, visit: impl FnOnce(Cell<'_>, DataType) -> T) 
         Value::Bool(bit) => visit(Cell::Int(bit.into()), DataType::Bool),
         Value::Int(int) => visit(Cell::Int(int), DataType::Int64),
         Value::Float(float) => visit(Cell::Float(float), DataType::Float64),
-        Value::Decimal(digits, scale) => visit(Cell::Int(digits), DataType::Decimal(38, scale)),
+        Value::Decimal(digits, scale) => {
+            visit(Cell::Int(digits), DataType::Decimal(MAX_PRECISION, scale))
+        }
         Value::String(ref text) => visit(Cell::Bytes(text.as_bytes()), DataType::String),
         Value::Binary(ref bytes) => visit(Cell::Bytes(bytes), DataType::Binary),
         Value::Uuid(ref bytes) => visit(Cell::Bytes(bytes), DataType::Uuid),

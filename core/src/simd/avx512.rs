@@ -1,5 +1,8 @@
-//! AVX-512, as since Skylake and Zen 4: compares give bitmasks. Since Ice Lake and Zen 4, bytes can
-//! be compressed.
+//! The AVX-512 level, as in Skylake, Zen 4 and later CPUs.
+//!
+//! A block is one register, and comparisons give bitmasks directly. The instruction that compresses
+//! bytes (VBMI2) came later, with Ice Lake, so it is not part of the level and must be detected
+//! where it is used.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
@@ -7,15 +10,16 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::{
-    Avx2, Lanes, Simd,
-    avx2::{intrinsics, unrolled},
-    each_word,
+    avx2::{Avx2, intrinsics, unrolled},
+    operations::{Lanes, Simd, each_word},
 };
 
+/// Proof that the CPU has AVX-512 F, BW, DQ and VL, and all that [`Avx2`] needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Avx512(Avx2);
 
 impl Avx512 {
+    /// The token, if the CPU has every feature.
     pub(super) fn detect() -> Option<Self> {
         use std::arch::is_x86_feature_detected as has;
         let has_all = has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
@@ -26,6 +30,7 @@ impl Avx512 {
         fn widened(self, bytes: __m128i, base: u32) -> [u32; 16] {
             cast(_mm512_add_epi32(_mm512_cvtepu8_epi32(bytes), _mm512_set1_epi32(base as i32)))
         }
+
         fn of_halves(self, halves: [__m256i; 2]) -> __m512i {
             _mm512_inserti64x4::<1>(_mm512_castsi256_si512(halves[0]), halves[1])
         }
@@ -33,6 +38,9 @@ impl Avx512 {
 }
 
 /// [`Simd::all_positions`] with the instruction that compresses bytes.
+///
+/// Compressing the bytes 0, 1, 2, 3, … by the mask `1010` leaves 1, 3 at the front. These are
+/// widened to 32 bits, 16 at a time. Few words have more than 16 bits set.
 #[target_feature(enable = "popcnt,avx512f,avx512bw,avx512vbmi2")]
 fn compressed_positions(simd: Avx512, words: &[u64], base: u32, out: &mut [u32]) -> usize {
     let counting: __m512i = cast(std::array::from_fn::<u8, 64, _>(|at| at as u8));
@@ -126,28 +134,74 @@ impl Simd for Avx512 {
     }
 
     intrinsics! {
-        fn splat(self, lane: i64) -> __m512i { _mm512_set1_epi64(lane) }
-        fn add(self, a: __m512i, b: __m512i) -> __m512i { _mm512_add_epi64(a, b) }
-        fn gt(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmpgt_epi64_mask(a, b) }
-        fn eq(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmpeq_epi64_mask(a, b) }
-        fn float_lt(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmp_pd_mask::<_CMP_LT_OQ>(cast(a), cast(b)) }
-        fn float_le(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmp_pd_mask::<_CMP_LE_OQ>(cast(a), cast(b)) }
-        fn float_eq(self, a: __m512i, b: __m512i) -> u8 { _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(cast(a), cast(b)) }
-        fn block_same(self, a: __m512i, b: __m512i) -> u64 { _mm512_cmpeq_epi8_mask(a, b) }
-        fn block_unusual(self, block: __m512i) -> u64 { _mm512_cmplt_epi8_mask(block, _mm512_set1_epi8(1)) }
+        fn splat(self, lane: i64) -> __m512i {
+            _mm512_set1_epi64(lane)
+        }
+
+        fn add(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_add_epi64(a, b)
+        }
+
+        fn gt(self, a: __m512i, b: __m512i) -> u8 {
+            _mm512_cmpgt_epi64_mask(a, b)
+        }
+
+        fn eq(self, a: __m512i, b: __m512i) -> u8 {
+            _mm512_cmpeq_epi64_mask(a, b)
+        }
+
+        fn float_lt(self, a: __m512i, b: __m512i) -> u8 {
+            _mm512_cmp_pd_mask::<_CMP_LT_OQ>(cast(a), cast(b))
+        }
+
+        fn float_le(self, a: __m512i, b: __m512i) -> u8 {
+            _mm512_cmp_pd_mask::<_CMP_LE_OQ>(cast(a), cast(b))
+        }
+
+        fn float_eq(self, a: __m512i, b: __m512i) -> u8 {
+            _mm512_cmp_pd_mask::<_CMP_EQ_OQ>(cast(a), cast(b))
+        }
+
+        fn block_same(self, a: __m512i, b: __m512i) -> u64 {
+            _mm512_cmpeq_epi8_mask(a, b)
+        }
+
+        fn block_unusual(self, block: __m512i) -> u64 {
+            _mm512_cmplt_epi8_mask(block, _mm512_set1_epi8(1))
+        }
+
         fn block_within(self, block: __m512i, low: __m512i, span: __m512i) -> u64 {
             _mm512_cmple_epu8_mask(_mm512_sub_epi8(block, low), span)
         }
-        fn block_sub(self, a: __m512i, b: __m512i) -> __m512i { _mm512_sub_epi8(a, b) }
-        fn block_or(self, a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(a, b) }
-        fn block_xor(self, a: __m512i, b: __m512i) -> __m512i { _mm512_xor_si512(a, b) }
-        fn block_min(self, a: __m512i, b: __m512i) -> __m512i { _mm512_min_epi8(a, b) }
-        fn block_lookup(self, table: __m512i, places: __m512i) -> __m512i { _mm512_shuffle_epi8(table, places) }
+
+        fn block_sub(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_sub_epi8(a, b)
+        }
+
+        fn block_or(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_or_si512(a, b)
+        }
+
+        fn block_xor(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_xor_si512(a, b)
+        }
+
+        fn block_min(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_min_epi8(a, b)
+        }
+
+        fn block_lookup(self, table: __m512i, places: __m512i) -> __m512i {
+            _mm512_shuffle_epi8(table, places)
+        }
+
         fn eight_digits(self, words: &mut [u64; 64]) -> () {
+            // Each step joins neighbours: 1 2 3 4 5 6 7 8, then 12 34 56 78, then 1234 5678.
             for eight in words.as_chunks_mut::<8>().0 {
                 let twos = _mm512_maddubs_epi16(cast(*eight), _mm512_set1_epi16(1 << 8 | 10));
                 let fours = _mm512_madd_epi16(twos, _mm512_set1_epi32(1 << 16 | 100));
-                *eight = cast(self.add(_mm512_mul_epu32(fours, self.splat(10_000)), _mm512_srli_epi64::<32>(fours)));
+                let first_four = _mm512_mul_epu32(fours, self.splat(10_000));
+                let last_four = _mm512_srli_epi64::<32>(fours);
+                *eight = cast(self.add(first_four, last_four));
             }
         }
     }

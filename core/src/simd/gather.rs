@@ -1,24 +1,34 @@
-//! Loads the starts of many fields with one check of bounds for them all.
+//! Loads the first bytes of many fields, with one bounds check for them all.
+//!
+//! The CSV index is a list of [`Positions`]. *Sealing* the list finds its largest position, once. A
+//! [`Gather`] compares that with the length of the text, and then reads without checks. This is
+//! sound only because the list cannot change while it is sealed: [`Positions::edit`] unseals it.
+//!
+//! ```text
+//! text        ab,c⏎de,f⏎
+//! positions   MAX 2 4 7 9      with a stride of 2, the first column is (MAX, 2) and (4, 7)
+//! ```
 #![allow(unsafe_code)]
 
 use std::ops::Deref;
 
-use super::Level;
+use super::level::Level;
 use crate::{
     budget::{Budget, Buffer},
     dispatch,
 };
 
-/// Positions in a text, each that of the byte before a field. `u32::MAX` stands before the first
-/// byte.
+/// Positions in a text, each that of the byte before a field. `u32::MAX` stands for -1, the
+/// position before the first byte.
 pub struct Positions {
     list: Buffer<u32>,
-    /// No field of the first `sealed` positions starts after `last_start`.
+    /// How many positions are sealed.
     sealed: usize,
+    /// No field of a sealed position starts after this.
     last_start: u32,
 }
 
-/// Some sealed positions.
+/// A slice of sealed positions, with an upper bound on where their fields start.
 #[derive(Clone, Copy)]
 pub struct Sealed<'a> {
     list: &'a [u32],
@@ -26,6 +36,7 @@ pub struct Sealed<'a> {
 }
 
 impl Positions {
+    /// An empty list.
     pub fn new(budget: &Budget) -> Self {
         Self {
             list: Buffer::new(budget),
@@ -34,14 +45,15 @@ impl Positions {
         }
     }
 
-    /// The list, of which nothing is sealed any longer.
+    /// Unseals the list, and lends it to be changed.
     #[inline(always)]
     pub fn edit(&mut self) -> &mut Buffer<u32> {
         self.sealed = 0;
         &mut self.list
     }
 
-    /// Finds how far the first `count` positions reach.
+    /// Seals the first `count` positions, by finding the last place at which one of their fields
+    /// starts.
     pub fn seal(&mut self, level: Level, count: usize) {
         let list = &self.list[..count];
         self.last_start = dispatch!(level, |_| list
@@ -78,8 +90,8 @@ impl Deref for Sealed<'_> {
     }
 }
 
-/// Fields of `data`, the one in row `r` lying between `positions[r × stride]` and the next
-/// position.
+/// Reads `WIDTH` bytes from each field of one column of `data`. The field in row `r` lies between
+/// `positions[r × stride]` and the next position.
 #[derive(Clone, Copy)]
 pub struct Gather<'a, const WIDTH: usize> {
     data: &'a [u8],
@@ -89,8 +101,12 @@ pub struct Gather<'a, const WIDTH: usize> {
 }
 
 impl<'a, const WIDTH: usize> Gather<'a, WIDTH> {
-    /// The `rows` from `first`. Panics unless `sealed` has both ends of each, and `data` has more
-    /// than `WIDTH` bytes from every start.
+    /// A reader for `rows` rows, starting at row `first`.
+    ///
+    /// # Panics
+    ///
+    /// Panics unless `sealed` has both ends of each field, and `data` has more than `WIDTH` bytes
+    /// from every start.
     #[inline(always)]
     pub fn new(
         data: &'a [u8],
@@ -100,10 +116,10 @@ impl<'a, const WIDTH: usize> Gather<'a, WIDTH> {
         rows: usize,
     ) -> Self {
         let positions = &sealed.list[first * stride..];
-        let last = rows
+        let last_row_index = rows
             .checked_sub(1)
             .and_then(|last| last.checked_mul(stride));
-        assert!(last.is_some_and(|last| last < positions.len().saturating_sub(1)));
+        assert!(last_row_index.is_some_and(|index| index < positions.len().saturating_sub(1)));
         assert!(
             i32::try_from(sealed.last_start).is_ok()
                 && sealed.last_start as usize + WIDTH < data.len()
@@ -116,7 +132,9 @@ impl<'a, const WIDTH: usize> Gather<'a, WIDTH> {
         }
     }
 
-    /// For `COUNT` rows from `first`: the first bytes of each field, or those after its first.
+    /// The first `WIDTH` bytes of the fields in `COUNT` rows from `first`. With `skips_one` they
+    /// start one byte later, to pass an opening quote. Bytes after a short field are whatever
+    /// follows it in the text.
     #[inline(always)]
     pub fn heads<const COUNT: usize>(&self, first: usize, skips_one: bool) -> [[u8; WIDTH]; COUNT] {
         assert!(
@@ -149,9 +167,18 @@ impl<'a, const WIDTH: usize> Gather<'a, WIDTH> {
     }
 }
 
+/// The two words that are read for one field.
+struct FieldWords {
+    /// The position before it in the low half, and the position after it in the high half.
+    bounds: u64,
+    /// Its first eight bytes.
+    head: u64,
+}
+
 impl Gather<'_, 8> {
-    /// For each of 64 rows: the positions on both sides of its field, the one before it in the low
-    /// half, and the field's first eight bytes.
+    /// Reads the fields of any 64 rows. `bounds` gets the position before each field in its low
+    /// half, and the position after it in its high half. `heads` gets the field's first eight
+    /// bytes.
     #[inline(always)]
     pub fn bounds_and_heads(
         &self,
@@ -159,21 +186,25 @@ impl Gather<'_, 8> {
         bounds: &mut [u64; 64],
         heads: &mut [u64; 64],
     ) {
-        assert!((rows.iter().fold(0, |last, &row| last.max(row)) as usize) < self.rows);
+        let max_row = rows.iter().fold(0, |max, &row| max.max(row));
+        assert!((max_row as usize) < self.rows);
+        // The inner loop has a fixed length of eight, so that the compiler unrolls it.
         for (rows, (bounds, heads)) in rows
             .chunks_exact(8)
             .zip(bounds.chunks_exact_mut(8).zip(heads.chunks_exact_mut(8)))
         {
             for ((&row, bounds), head) in rows.iter().zip(bounds).zip(heads) {
                 // SAFETY: the row was found to be below `rows`.
-                (*bounds, *head) = unsafe {
+                let field = unsafe {
                     self.read_field(self.positions.as_ptr().add(row as usize * self.stride))
                 };
+                *bounds = field.bounds;
+                *head = field.head;
             }
         }
     }
 
-    /// The same for its first 64 rows.
+    /// Does what [`bounds_and_heads`](Self::bounds_and_heads) does, for the first 64 rows.
     #[inline(always)]
     pub fn first_bounds_and_heads(&self, bounds: &mut [u64; 64], heads: &mut [u64; 64]) {
         assert!(self.rows >= 64);
@@ -181,7 +212,9 @@ impl Gather<'_, 8> {
         for (bounds, heads) in bounds.chunks_exact_mut(8).zip(heads.chunks_exact_mut(8)) {
             for (bounds, head) in bounds.iter_mut().zip(heads) {
                 // SAFETY: the row is below 64, and so below `rows`.
-                (*bounds, *head) = unsafe { self.read_field(row) };
+                let field = unsafe { self.read_field(row) };
+                *bounds = field.bounds;
+                *head = field.head;
                 row = row.wrapping_add(self.stride);
             }
         }
@@ -191,15 +224,14 @@ impl Gather<'_, 8> {
     ///
     /// `row` must point to the first position of a row below `rows`.
     #[inline(always)]
-    unsafe fn read_field(&self, row: *const u32) -> (u64, u64) {
+    unsafe fn read_field(&self, row: *const u32) -> FieldWords {
         // SAFETY: `new` found both positions of each such row. They are sealed, so the field starts
         // from 0 to `last_start`, and `new` found eight bytes after that.
         unsafe {
             let bounds = read_word(row.cast());
-            (
-                bounds,
-                read_word(self.data.as_ptr().offset(bounds as i32 as isize + 1)),
-            )
+            let start = bounds as i32 as isize + 1;
+            let head = read_word(self.data.as_ptr().offset(start));
+            FieldWords { bounds, head }
         }
     }
 }
@@ -225,7 +257,8 @@ unsafe fn read_word(at: *const u8) -> u64 {
 #[must_use]
 pub fn load_words(data: &[u8], starts: &[u64; 64], words: &mut [u64; 64]) -> bool {
     let last_start = (data.len() as u64).wrapping_sub(8);
-    // The top bit is set by a start that is too large, and by data that is too short.
+    // The top bit is set by a start that is too large, and by data that is too short. With 10 bytes
+    // the last start is 2, and a start of 3 gives 2 - 3, which wraps around.
     let mut beyond = last_start;
     for &start in starts {
         beyond |= start | last_start.wrapping_sub(start);
@@ -233,12 +266,9 @@ pub fn load_words(data: &[u8], starts: &[u64; 64], words: &mut [u64; 64]) -> boo
     if beyond >> 63 != 0 {
         return false;
     }
-    for (words, starts) in words
-        .as_chunks_mut::<8>()
-        .0
-        .iter_mut()
-        .zip(starts.as_chunks::<8>().0)
-    {
+    let (word_groups, _) = words.as_chunks_mut::<8>();
+    let (start_groups, _) = starts.as_chunks::<8>();
+    for (words, starts) in word_groups.iter_mut().zip(start_groups) {
         for (word, &start) in words.iter_mut().zip(starts) {
             // SAFETY: `data` was found to have eight bytes at each start.
             *word = unsafe { read_word(data.as_ptr().add(start as usize)) };
