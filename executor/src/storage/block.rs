@@ -1,140 +1,83 @@
-//! Some rows of every column. A block is filled, sealed into an exact copy, and then never changes.
+//! Some rows of every column, in two allocations: one for values of fixed size, and one for text.
+//!
+//! A block holds no pointers, so it is spilled by writing the two buffers as they are.
+//!
+//! An *open* block is filled by setting cells after its last row and then calling
+//! [`Block::advance`]. [`Block::seal`] gives a copy of the exact size, which is what a store keeps,
+//! and empties the open block for reuse. Setting a cell only ever sets bits, so the bitmaps must be
+//! clear before rows are added.
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 use tamis_core::{
     Result, bits,
     bits::Bits,
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
-    types::{DataType, PhysicalType, traits},
+    types::{PhysicalType, traits},
     value::Cell,
 };
 use tamis_parser::field::strict;
 
-use super::{RawText, Texts};
+use super::{
+    layout::{ColumnLayout, Extent, Layout, bitmap_units, word_units},
+    raw_text::{RawText, Texts},
+};
 use crate::runtime::memory::MemoryPlan;
 
-/// Where each column lies in a block. The last holds each row's origin: its number in the source,
-/// from 0.
-#[derive(Debug, PartialEq)]
-pub struct Layout {
-    columns: Vec<Held>,
-    /// The bitmaps, and the runs of eight bytes for each row, in all.
-    sizes: [usize; 2],
-}
+/// The bytes that follow the text of an open block, so that a short value can be copied with one
+/// move of a fixed size.
+const TEXT_PADDING: usize = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Held {
-    data_type: DataType,
-    /// Whether it is held as its strict text, so that it keeps its digits.
-    spelled: bool,
-    physical_type: PhysicalType,
-    /// The bitmaps and runs before it. Its bitmap of present rows comes first.
-    before: [usize; 2],
-}
+/// Spans are 32 bits wide, so the text must stay well below 4 GiB.
+const MAX_TEXT_BYTES: usize = u32::MAX as usize / 2;
 
-impl Layout {
-    pub const BYTES: (DataType, bool) = (DataType::Binary, false);
-    pub const NUMBER: (DataType, bool) = (DataType::UInt64, false);
+/// The text buffer is lengthened by a quarter more than is needed, but by no more than this, since
+/// the extra bytes are zeroed and charged.
+const MAX_SPARE_TEXT_BYTES: usize = 16 << 10;
 
-    /// Each column comes with whether it is spelled.
-    pub fn new(columns: impl IntoIterator<Item = (DataType, bool)>) -> Arc<Self> {
-        let mut sizes = [0; 2];
-        let held = |(data_type, spelled)| {
-            let (physical_type, before) = (
-                if spelled {
-                    PhysicalType::Bytes
-                } else {
-                    traits(data_type).physical_type
-                },
-                sizes,
-            );
-            let [bitmaps, runs] = extent(physical_type);
-            sizes = [sizes[0] + bitmaps, sizes[1] + runs];
-            Held {
-                data_type,
-                spelled,
-                physical_type,
-                before,
-            }
-        };
-        let columns = columns
-            .into_iter()
-            .chain([Self::NUMBER])
-            .map(held)
-            .collect();
-        Arc::new(Self { columns, sizes })
-    }
+/// Text that is this many times its usual limit holds a huge value. Sealing moves such a buffer,
+/// since a copy would need the memory twice.
+const HUGE_TEXT_FACTOR: usize = 4;
 
-    pub fn origin(&self) -> usize {
-        self.columns.len() - 1
-    }
-
-    pub fn kind(&self, column: usize) -> (DataType, bool) {
-        (self.columns[column].data_type, self.columns[column].spelled)
-    }
-
-    pub fn physical_type(&self, column: usize) -> PhysicalType {
-        self.columns[column].physical_type
-    }
-
-    pub fn has_raw_text(&self, column: usize) -> bool {
-        self.columns[column].spelled
-    }
-}
-
-fn extent(physical_type: PhysicalType) -> [usize; 2] {
-    match physical_type {
-        PhysicalType::Bit => [2, 0],
-        PhysicalType::I128 => [1, 2],
-        _ => [1, 1],
-    }
-}
-
-/// The 16-byte units of some bitmaps and runs.
-#[inline(always)]
-fn units([bitmaps, runs]: [usize; 2], rows: usize) -> usize {
-    bitmaps * rows.div_ceil(128) + runs * rows.div_ceil(2)
-}
-
-/// Bytes that follow the text, so that a short value can be copied in one move.
-const SLACK: usize = 32;
-
+/// Some rows of every column of a [`Layout`].
 #[derive(Debug)]
 pub struct Block {
     layout: Arc<Layout>,
     rows: usize,
+    /// The rows that `cells` has room for. The offset of each column depends on it.
     capacity: usize,
+    /// The bitmaps and values of all columns. A value of bytes is a start and an end in `text`.
     cells: Buffer<i128>,
-    /// What the columns of bytes point into. The first `text_len` bytes count.
+    /// The bytes of all columns. Only the first `text_len` are in use.
     text: Buffer<u8>,
     text_len: usize,
-    most_text: usize,
+    /// The block is full once it has this much text. It is zero in a sealed block.
+    text_limit: usize,
 }
 
 impl Block {
     /// An empty block to fill.
     pub fn open(layout: &Arc<Layout>, memory: MemoryPlan, budget: &Budget) -> Result<Self> {
-        let capacity = (memory.block_bytes() / (8 * layout.sizes[1])).clamp(1, memory.batch_rows);
+        let row_bytes = size_of::<u64>() * layout.total.words;
+        let capacity = (memory.block_bytes() / row_bytes).clamp(1, memory.batch_rows);
         Ok(Self {
             rows: 0,
-            most_text: memory.block_bytes(),
+            text_limit: memory.block_bytes(),
             ..Self::zeroed(layout, capacity, 0, budget)?
         })
     }
 
+    /// A sealed block of this size, into which a spilled block can be read.
     pub(super) fn zeroed(
         layout: &Arc<Layout>,
         rows: usize,
         text_len: usize,
         budget: &Budget,
     ) -> Result<Self> {
-        let (cells, text) = (
-            Buffer::filled(budget, units(layout.sizes, rows), 0)?,
-            Buffer::filled(budget, text_len, 0)?,
-        );
+        let cells = Buffer::filled(budget, layout.total.units(rows), 0)?;
+        let text = Buffer::filled(budget, text_len, 0)?;
         Ok(Self {
             layout: layout.clone(),
             rows,
@@ -142,44 +85,43 @@ impl Block {
             cells,
             text,
             text_len,
-            most_text: 0,
+            text_limit: 0,
         })
     }
 
+    /// Its columns.
     pub fn layout(&self) -> &Arc<Layout> {
         &self.layout
     }
 
+    /// The number of finished rows.
     pub fn rows(&self) -> usize {
         self.rows
     }
 
+    /// The bytes that it has charged to the budget.
     pub fn bytes(&self) -> usize {
         self.cells.charged_bytes() + self.text.charged_bytes()
     }
 
-    pub(super) fn raw(&self) -> [&[u8]; 2] {
+    /// Its cells and its text, as they are written to a spill file.
+    pub(super) fn buffers(&self) -> [&[u8]; 2] {
         [cast_slice(&self.cells), &self.text[..self.text_len]]
     }
 
-    pub(super) fn raw_mut(&mut self) -> [&mut [u8]; 2] {
+    /// Its cells and its text, to be read from a spill file.
+    pub(super) fn buffers_mut(&mut self) -> [&mut [u8]; 2] {
         [cast_slice_mut(&mut self.cells), &mut self.text]
     }
 
-    /// A column as it is held.
+    /// A column as it is stored. A column of raw text is bytes.
     #[inline]
     pub fn column(&self, column: usize) -> Column<'_> {
-        let (
-            Held {
-                physical_type,
-                before,
-                ..
-            },
-            rows,
-        ) = (self.layout.columns[column], self.rows);
-        let (present, values) =
-            self.cells[units(before, self.capacity)..].split_at(self.capacity.div_ceil(128));
-        let values = match physical_type {
+        let column = self.layout.columns[column];
+        let rows = self.rows;
+        let cells = &self.cells[column.start.units(self.capacity)..];
+        let (present, values) = cells.split_at(bitmap_units(self.capacity));
+        let values = match column.physical_type {
             PhysicalType::Bit => Values::Bits(Bits::new(cast_slice(&values[..present.len()]), 0)),
             PhysicalType::I64 => Values::I64(&cast_slice(values)[..rows]),
             PhysicalType::U64 => Values::U64(&cast_slice(values)[..rows]),
@@ -195,112 +137,109 @@ impl Block {
         }
     }
 
-    /// The value of a cell, however it is held.
+    /// The value of a cell. Raw text is parsed.
     #[inline]
     pub fn value(&self, column: usize, row: usize) -> Cell<'_> {
-        match (self.column(column).cell(row), self.layout.kind(column)) {
-            (Cell::Bytes(text), (data_type, true)) => {
+        let cell = self.column(column).cell(row);
+        let (data_type, has_raw_text) = self.layout.kind(column);
+        match cell {
+            Cell::Bytes(text) if has_raw_text => {
                 strict::decode(text, data_type, &traits(data_type)).unwrap_or(Cell::Missing)
             }
-            (cell, _) => cell,
+            _ => cell,
         }
     }
 
-    /// A column of `UInt64`s that has no gaps.
+    /// The values of a column of `UInt64`s in which none is missing.
     #[inline]
     pub fn numbers(&self, column: usize) -> &[u64] {
-        let values =
-            units(self.layout.columns[column].before, self.capacity) + self.capacity.div_ceil(128);
-        &cast_slice(&self.cells[values..])[..self.rows]
+        let column_start = self.layout.columns[column].start.units(self.capacity);
+        let values_start = column_start + bitmap_units(self.capacity);
+        &cast_slice(&self.cells[values_start..])[..self.rows]
     }
 
+    /// Each row's number in the source, from 0.
     #[inline]
     pub fn origins(&self) -> &[u64] {
         self.numbers(self.layout.origin())
     }
 
+    /// The origins, to be renumbered once it is known how many rows come before the block.
     pub fn origins_mut(&mut self) -> &mut [u64] {
-        let rows = self.rows;
-        &mut parts(
-            &mut self.cells,
-            self.layout.columns[self.layout.origin()],
-            self.capacity,
-        )
-        .1[..rows]
+        let column = self.layout.columns[self.layout.origin()];
+        let (_, values) = split_column(&mut self.cells, column, self.capacity);
+        &mut values[..self.rows]
     }
 
-    /// The rows that can still be added.
+    /// How many rows can still be added.
     pub fn room(&self) -> usize {
         self.capacity - self.rows
     }
 
+    /// Whether it should be sealed, because it has reached its limit of rows or of text.
     pub fn is_full(&self) -> bool {
-        self.rows == self.capacity || self.text_len >= self.most_text
+        self.rows == self.capacity || self.text_len >= self.text_limit
     }
 
-    /// Sets a cell of a row that is being added. One that is not set is missing.
+    /// Sets a cell of the new row that lies `offset` rows after the finished ones. A cell that is
+    /// not set is missing.
     #[inline(always)]
     pub fn set(&mut self, column: usize, offset: usize, cell: Cell<'_>) -> Result<()> {
-        let (held, row) = (self.layout.columns[column], self.rows + offset);
-        let physical_type = match (cell, held.physical_type) {
-            (Cell::Missing, _) => return Ok(()),
-            (Cell::Bytes(bytes), _) => {
-                append(&mut self.text, &mut self.text_len, bytes, bytes.len())?
+        let column = self.layout.columns[column];
+        let row = self.rows + offset;
+        let word = match cell {
+            Cell::Missing => return Ok(()),
+            Cell::Bytes(bytes) => {
+                append_text(&mut self.text, &mut self.text_len, bytes, bytes.len())?
             }
-            (Cell::Float(float), _) => float.to_bits(),
-            (Cell::Int(int), _) => int as u64,
+            Cell::Float(float) => float.to_bits(),
+            Cell::Int(int) => int as u64,
         };
-        let (present, values) = parts::<u64>(&mut self.cells, held, self.capacity);
+        let (present, values) = split_column(&mut self.cells, column, self.capacity);
         bits::set(present, row, true);
-        match (cell, held.physical_type) {
+        match (cell, column.physical_type) {
             (Cell::Int(int), PhysicalType::I128) => cast_slice_mut(values)[row] = int,
-            (_, PhysicalType::Bit) => bits::set(values, row, physical_type != 0),
-            _ => values[row] = physical_type,
+            (_, PhysicalType::Bit) => bits::set(values, row, word != 0),
+            _ => values[row] = word,
         }
         Ok(())
     }
 
-    /// Sets one column of the rows that are being added, from some rows of another.
+    /// Sets one column of the new rows to the values in `rows` of `from`.
     pub fn copy(&mut self, column: usize, from: Column<'_>, rows: &[u32]) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
-        let (held, first) = (self.layout.columns[column], self.rows);
-        let (present, values) = parts::<u64>(&mut self.cells, held, self.capacity);
-        match (from.values.lanes(), from.values) {
-            (Some(lanes), _) => values[first..]
-                .iter_mut()
-                .zip(rows)
-                .for_each(|(value, &row)| *value = lanes[row as usize] as u64),
-            (_, Values::Bytes(bytes)) => {
-                for (value, row) in values[first..]
-                    .iter_mut()
-                    .zip(rows.iter().map(|&row| row as usize))
-                {
-                    let (data, start, _) = bytes.locate(row);
-                    let len = if from.is_present(row) {
-                        bytes.get(row).len()
-                    } else {
-                        0
-                    };
-                    *value = append(
-                        &mut self.text,
-                        &mut self.text_len,
-                        data.get(start..).unwrap_or_default(),
-                        len,
-                    )?;
-                }
+        let first = self.rows;
+        let (present, values) =
+            split_column(&mut self.cells, self.layout.columns[column], self.capacity);
+        if let Some(words) = from.values.lanes() {
+            for (value, &row) in values[first..].iter_mut().zip(rows) {
+                *value = words[row as usize] as u64;
             }
-            _ => {
-                return rows.iter().enumerate().try_for_each(|(offset, &row)| {
-                    self.set(column, offset, from.cell(row as usize))
-                });
+        } else if let Values::Bytes(bytes) = from.values {
+            for (value, &row) in values[first..].iter_mut().zip(rows) {
+                let row = row as usize;
+                let (data, start, _) = bytes.locate(row);
+                let len = if from.is_present(row) {
+                    bytes.get(row).len()
+                } else {
+                    0
+                };
+                let source = data.get(start..).unwrap_or_default();
+                *value = append_text(&mut self.text, &mut self.text_len, source, len)?;
             }
+        } else {
+            for (offset, &row) in rows.iter().enumerate() {
+                self.set(column, offset, from.cell(row as usize))?;
+            }
+            return Ok(());
         }
-        mark(present, first, rows, |row| from.is_present(row));
+        mark_present(present, first, rows, |row| from.is_present(row));
         Ok(())
     }
 
+    /// Sets a column of raw text in the new rows to the strict text in `rows` of `from`.
     pub fn copy_spelling(
         &mut self,
         column: usize,
@@ -309,163 +248,185 @@ impl Block {
         scratch: &mut Buffer<u8>,
     ) -> Result<()> {
         match (from.texts, from.fill) {
-            (Texts::Strict(texts), None) => self.copy(column, texts, rows),
+            (Texts::Strict(texts), None) => self.copy(column, texts, rows)?,
+            // The fields are strict text already, so they are copied as they are.
             (Texts::Fields(written), None) if written.bare => {
                 let (present, values) =
-                    parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
+                    split_column(&mut self.cells, self.layout.columns[column], self.capacity);
                 for (value, &row) in values[self.rows..].iter_mut().zip(rows) {
                     let (start, end) = written.fields.span(row as usize);
-                    *value = append(
-                        &mut self.text,
-                        &mut self.text_len,
-                        &written.fields.data[start..],
-                        end - start,
-                    )?;
+                    let source = &written.fields.data[start..];
+                    *value = append_text(&mut self.text, &mut self.text_len, source, end - start)?;
                 }
-                mark(present, self.rows, rows, |row| {
+                mark_present(present, self.rows, rows, |row| {
                     written.bare_value(row).is_some()
                 });
-                Ok(())
             }
-            _ => rows.iter().enumerate().try_for_each(|(offset, &row)| {
-                self.set(
-                    column,
-                    offset,
-                    from.get(row as usize, scratch)?
-                        .map_or(Cell::Missing, Cell::Bytes),
-                )
-            }),
+            _ => {
+                for (offset, &row) in rows.iter().enumerate() {
+                    let text = from.get(row as usize, scratch)?;
+                    self.set(column, offset, text.map_or(Cell::Missing, Cell::Bytes))?;
+                }
+            }
         }
+        Ok(())
     }
 
-    /// Sets a column of `UInt64`s in the rows that are being added.
+    /// Sets a column of `UInt64`s in the new rows. It marks whole words of rows as present, so no
+    /// value of the column may be missing.
     #[inline]
     pub fn set_numbers(&mut self, column: usize, numbers: impl ExactSizeIterator<Item = u64>) {
         let (present, values) =
-            parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
+            split_column(&mut self.cells, self.layout.columns[column], self.capacity);
         let rows = self.rows..self.rows + numbers.len();
         present[rows.start / 64..rows.end.div_ceil(64)].fill(!0);
-        values[rows]
-            .iter_mut()
-            .zip(numbers)
-            .for_each(|(value, number)| *value = number);
+        for (value, number) in values[rows].iter_mut().zip(numbers) {
+            *value = number;
+        }
     }
 
-    /// The same for one row.
+    /// Does what [`set_numbers`](Self::set_numbers) does, for one new row.
     #[inline(always)]
     pub fn set_number(&mut self, column: usize, number: u64) {
         let (present, values) =
-            parts::<u64>(&mut self.cells, self.layout.columns[column], self.capacity);
-        (present[self.rows / 64], values[self.rows]) = (!0, number);
+            split_column(&mut self.cells, self.layout.columns[column], self.capacity);
+        present[self.rows / 64] = !0;
+        values[self.rows] = number;
     }
 
-    /// Ends the rows that were being added.
+    /// Finishes this many new rows.
     #[inline(always)]
     pub fn advance(&mut self, rows: usize) {
         self.rows += rows;
     }
 
+    /// Removes all rows, and keeps the memory.
     pub fn clear(&mut self) {
-        for held in &self.layout.columns {
-            self.cells[units(held.before, self.capacity)..]
-                [..units([extent(held.physical_type)[0], 0], self.capacity)]
-                .fill(0);
+        for column in &self.layout.columns {
+            let start = column.start.units(self.capacity);
+            let len = Extent::of(column.physical_type).bitmaps * bitmap_units(self.capacity);
+            self.cells[start..][..len].fill(0);
         }
-        (self.rows, self.text_len) = (0, 0);
+        self.rows = 0;
+        self.text_len = 0;
     }
 
-    /// An exact copy of its rows, if it has any. It is then empty again.
+    /// Moves its rows, if it has any, to a new block of the exact size.
     pub fn seal(&mut self) -> Result<Option<Self>> {
         if self.rows == 0 {
             return Ok(None);
         }
-        let (rows, budget) = (self.rows, self.cells.budget().clone());
-        let mut cells = Buffer::with_capacity(&budget, units(self.layout.sizes, rows))?;
-        for held in &self.layout.columns {
-            let ([bitmaps, runs], mut own) = (
-                extent(held.physical_type),
-                &self.cells[units(held.before, self.capacity)..],
-            );
-            for _ in 0..bitmaps {
-                cells.extend(&own[..rows.div_ceil(128)])?;
-                own = &own[self.capacity.div_ceil(128)..];
-            }
-            cells.extend(&own[..units([0, runs], rows)])?;
-        }
-        let text_len = self.text_len;
-        let text = if text_len > 4 * self.most_text {
-            std::mem::replace(&mut self.text, Buffer::new(&budget))
-        } else {
-            let mut text = Buffer::with_capacity(&budget, text_len)?;
-            text.extend(&self.text[..text_len])?;
-            text
-        };
-        self.clear();
-        Ok(Some(Self {
+        let cells = self.compact_cells()?;
+        let text = self.take_text()?;
+        let sealed = Self {
             layout: self.layout.clone(),
-            rows,
-            capacity: rows,
+            rows: self.rows,
+            capacity: self.rows,
             cells,
             text,
-            text_len,
-            most_text: 0,
-        }))
+            text_len: self.text_len,
+            text_limit: 0,
+        };
+        self.clear();
+        Ok(Some(sealed))
+    }
+
+    /// A copy of the cells, laid out for a capacity of just the finished rows.
+    fn compact_cells(&self) -> Result<Buffer<i128>> {
+        let rows = self.rows;
+        let mut cells = Buffer::with_capacity(self.cells.budget(), self.layout.total.units(rows))?;
+        for column in &self.layout.columns {
+            let extent = Extent::of(column.physical_type);
+            let mut rest = &self.cells[column.start.units(self.capacity)..];
+            for _ in 0..extent.bitmaps {
+                cells.extend(&rest[..bitmap_units(rows)])?;
+                rest = &rest[bitmap_units(self.capacity)..];
+            }
+            cells.extend(&rest[..extent.words * word_units(rows)])?;
+        }
+        Ok(cells)
+    }
+
+    /// A copy of the text, or the buffer itself if it is huge.
+    fn take_text(&mut self) -> Result<Buffer<u8>> {
+        let budget = self.cells.budget();
+        if self.text_len > HUGE_TEXT_FACTOR * self.text_limit {
+            return Ok(std::mem::replace(&mut self.text, Buffer::new(budget)));
+        }
+        let mut text = Buffer::with_capacity(budget, self.text_len)?;
+        text.extend(&self.text[..self.text_len])?;
+        Ok(text)
     }
 }
 
-/// A column's bitmap of present rows, and its values and whatever follows them.
+/// A column's bitmap of present rows, and its values. The second slice runs on to the end of
+/// `cells`.
 #[inline(always)]
-fn parts<T: Pod>(cells: &mut [i128], held: Held, capacity: usize) -> (&mut [u64], &mut [T]) {
-    let (present, values) =
-        cells[units(held.before, capacity)..].split_at_mut(capacity.div_ceil(128));
+fn split_column(
+    cells: &mut [i128],
+    column: ColumnLayout,
+    capacity: usize,
+) -> (&mut [u64], &mut [u64]) {
+    let cells = &mut cells[column.start.units(capacity)..];
+    let (present, values) = cells.split_at_mut(bitmap_units(capacity));
     (cast_slice_mut(present), cast_slice_mut(values))
 }
 
-/// Sets the bits from `first` on for those of `rows` that are present.
+/// Sets bit `first + i` of `present` for each `rows[i]` that is present, a word at a time.
+///
+/// If `first` is 60, four rows complete the first word, and the others fill whole words.
 #[inline(always)]
-fn mark(present: &mut [u64], first: usize, rows: &[u32], is_present: impl Fn(usize) -> bool) {
-    let (head, rest) = rows.split_at((64 - first % 64).min(rows.len()));
-    let word = |rows: &[u32]| {
+fn mark_present(
+    present: &mut [u64],
+    first: usize,
+    rows: &[u32],
+    is_present: impl Fn(usize) -> bool,
+) {
+    let word_of = |rows: &[u32]| {
         rows.iter().enumerate().fold(0, |word, (bit, &row)| {
             word | u64::from(is_present(row as usize)) << bit
         })
     };
-    present[first / 64] |= word(head) << (first % 64);
-    present[first / 64 + 1..]
-        .iter_mut()
-        .zip(rest.chunks(64))
-        .for_each(|(present, rows)| *present = word(rows));
-}
-
-#[inline(always)]
-fn reserve(text: &mut Buffer<u8>, len: usize) -> Result<()> {
-    #[cold]
-    fn grow(text: &mut Buffer<u8>, len: usize) -> Result<()> {
-        if len > u32::MAX as usize / 2 {
-            return Err(text.budget().exhausted(len));
-        }
-        text.resize(len + SLACK + (len / 4).min(16 << 10), 0)
-    }
-    if len + SLACK > text.len() {
-        grow(text, len)
-    } else {
-        Ok(())
+    let (head, rest) = rows.split_at((64 - first % 64).min(rows.len()));
+    present[first / 64] |= word_of(head) << (first % 64);
+    for (word, rows) in present[first / 64 + 1..].iter_mut().zip(rest.chunks(64)) {
+        *word = word_of(rows);
     }
 }
 
-/// Appends the first `len` bytes of `from`, and gives their span.
+/// Appends the first `len` bytes of `from`, and returns their start and end, packed in a word.
+///
+/// It is quickest if `from` runs on after the value, so that a fixed number of bytes can be copied.
 #[inline(always)]
-fn append(text: &mut Buffer<u8>, text_len: &mut usize, from: &[u8], len: usize) -> Result<u64> {
+fn append_text(
+    text: &mut Buffer<u8>,
+    text_len: &mut usize,
+    from: &[u8],
+    len: usize,
+) -> Result<u64> {
     let start = *text_len;
-    reserve(text, start + len)?;
-    // As two arms, the compiler would join these into one call that is given the length.
-    let head = from.first_chunk::<SLACK>();
-    if let Some(head) = head {
-        text[start..start + SLACK].copy_from_slice(head);
+    if start + len + TEXT_PADDING > text.len() {
+        grow_text(text, start + len)?;
     }
-    if head.is_none() || len > SLACK {
+    // As `if` and `else`, the compiler would join the two copies into one call that is given the
+    // length.
+    let head = from.first_chunk::<TEXT_PADDING>();
+    if let Some(head) = head {
+        text[start..start + TEXT_PADDING].copy_from_slice(head);
+    }
+    if head.is_none() || len > TEXT_PADDING {
         text[start..start + len].copy_from_slice(&from[..len]);
     }
     *text_len += len;
     Ok(bytemuck::cast([start as u32, *text_len as u32]))
+}
+
+/// Lengthens `text` to hold `len` bytes, their padding, and some to spare.
+#[cold]
+fn grow_text(text: &mut Buffer<u8>, len: usize) -> Result<()> {
+    if len > MAX_TEXT_BYTES {
+        return Err(text.budget().exhausted(len));
+    }
+    let spare = (len / 4).min(MAX_SPARE_TEXT_BYTES);
+    text.resize(len + TEXT_PADDING + spare, 0)
 }

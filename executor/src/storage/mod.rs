@@ -1,21 +1,32 @@
-//! Rows that outlive their batch.
+//! Rows that outlive their batch: tables, and what grouping and sorting hold.
 //!
+//! Rows are copied into blocks, and a store is a sequence of blocks. Memory must not grow with the
+//! number of rows, so a store that has used its share of the budget spills the rest to disk.
+//!
+//! - `layout`: where each column lies in a block.
 //! - `block`: some rows of every column, in two allocations.
 //! - `raw_text`: values as they were written, which a block can hold in place of the values.
 //! - `store`: a sequence of blocks, in memory and then in a spill file.
-//! - `cursor`: reads the rows of a store.
-//! - `spill`: a private file whose bytes count against the disk limit.
-//! - [`sort`]: the rows of a store in the order of some numbers.
+//! - `writer`: collects rows into blocks, and adds them to a store.
+//! - `cursor`: reads the rows of a store one at a time.
+//! - `spill`: a temporary file whose bytes count against the disk limit.
+//! - [`sort`]: an external merge sort of a store.
+//! - `error`: why rows cannot be spilled.
 
 mod block;
 mod cursor;
+mod error;
+mod layout;
 mod raw_text;
 pub mod sort;
 mod spill;
 mod store;
+mod writer;
 
-pub use block::{Block, Layout};
+pub use block::Block;
 pub use cursor::Cursor;
+pub use layout::Layout;
 pub use raw_text::{RawText, Texts};
 pub use spill::Spill;
-pub use store::{Store, StoreWriter};
+pub use store::Store;
+pub use writer::StoreWriter;

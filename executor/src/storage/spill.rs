@@ -1,40 +1,47 @@
-//! A temporary file without a name, so that it is gone when it is dropped or the process dies.
+//! A temporary file for what does not fit in memory.
+//!
+//! It has no name, so it is gone when it is dropped or the process dies. Its bytes count against
+//! the run's disk limit until then.
 
 use std::{
     fs::File,
-    io::Write,
-    path::PathBuf,
+    io::{self, Write},
+    path::{Path, PathBuf},
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
-use tamis_core::{
-    Error, Result,
-    error::{Limit, Report, in_file},
-};
+use tamis_core::{Error, Result, error::Cause};
 
+use super::error::SpillError;
 use crate::{io::bytes::read_at, runtime::context::Context};
 
+/// A file that is appended to, and read at any offset.
 #[derive(Debug)]
 pub struct Spill {
+    /// The open file. Write to it only with [`append`](Self::append), so that the bytes are
+    /// counted.
     pub file: File,
+    /// The bytes that were appended, and that are refunded on drop.
     pub len: u64,
     folder: PathBuf,
-    /// What all the spills of its run hold.
+    /// The bytes in all the spill files of its run.
     used: Arc<AtomicU64>,
 }
 
 impl Spill {
+    /// Makes an empty file in the run's spill folder.
     pub fn new(context: &Context) -> Result<Self> {
-        check(context, 1)?;
+        // With a limit of zero, not even an empty file is made.
+        check_disk_limit(context, 1)?;
         let folder = context
             .limits
             .spill_dir
             .clone()
             .unwrap_or_else(std::env::temp_dir);
-        let file = tempfile::tempfile_in(&folder).map_err(|error| failure(&folder, error))?;
+        let file = tempfile::tempfile_in(&folder).map_err(|error| io_error(&folder, error))?;
         Ok(Self {
             file,
             len: 0,
@@ -43,23 +50,27 @@ impl Spill {
         })
     }
 
-    /// Appends, and gives the offset.
+    /// Appends `bytes`, and returns the offset at which they start.
     pub fn append(&mut self, bytes: &[u8], context: &Context) -> Result<u64> {
-        let (at, len) = (self.len, bytes.len() as u64);
+        let offset = self.len;
+        let len = bytes.len() as u64;
+        // Both counts grow before anything can fail, so that `drop` refunds the right amount.
         self.len += len;
-        check(context, self.used.fetch_add(len, Relaxed) + len)?;
+        let used = self.used.fetch_add(len, Relaxed) + len;
+        check_disk_limit(context, used)?;
         context.spilled.fetch_add(len, Relaxed);
         // On Windows a read moves the position of the file.
         #[cfg(windows)]
         std::io::Seek::seek(&mut self.file, std::io::SeekFrom::End(0))?;
         self.file
             .write_all(bytes)
-            .map_err(|error| failure(&self.folder, error))?;
-        Ok(at)
+            .map_err(|error| io_error(&self.folder, error))?;
+        Ok(offset)
     }
 
+    /// Fills `out` with the bytes from the offset `at`.
     pub fn read(&self, out: &mut [u8], at: u64) -> Result<()> {
-        read_at(&self.file, out, at).map_err(|error| failure(&self.folder, error))
+        read_at(&self.file, out, at).map_err(|error| io_error(&self.folder, error))
     }
 }
 
@@ -69,24 +80,18 @@ impl Drop for Spill {
     }
 }
 
-fn check(context: &Context, bytes: u64) -> Result<()> {
+/// Fails if the run may not have `bytes` on disk.
+fn check_disk_limit(context: &Context, bytes: u64) -> Result<()> {
     match context.limits.disk_bytes {
-        Some(most) if bytes > most => {
-            let report = Report::limit(
-                Limit::Disk,
-                most,
-                "the rows that do not fit in memory need more disk",
-            );
-            Err(report
-                .help("raise it with --disk, or give the run more with --memory")
-                .error())
-        }
+        Some(limit) if bytes > limit => Err(SpillError::DiskLimit { limit }.into()),
         _ => Ok(()),
     }
 }
 
-fn failure(folder: &std::path::Path, error: std::io::Error) -> Error {
-    let mut report = Report::of(in_file(folder)(error));
-    report.message = format!("cannot spill rows: {}", report.message);
-    report.help("free some space, choose another folder with --spill-dir, or give the run more with --memory").error()
+/// The error names the folder, since the file has no name.
+fn io_error(folder: &Path, error: io::Error) -> Error {
+    let error = Arc::new(error);
+    let mut report = SpillError::Io(error.clone()).report();
+    report.source = Some(error);
+    report.in_file(Some(folder)).error()
 }

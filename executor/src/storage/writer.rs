@@ -1,0 +1,174 @@
+//! Builds a store from rows and blocks.
+//!
+//! Each stored block has a fixed cost, so single rows and small blocks are first collected in an
+//! open block. To keep the rows in order, that block must be stored before any other is.
+
+use std::sync::Arc;
+
+use tamis_core::{Result, budget::Buffer};
+
+use super::{block::Block, layout::Layout, store::Store};
+use crate::runtime::{
+    context::Context,
+    memory::{MemoryPlan, Share},
+};
+
+/// Appends rows to a new [`Store`].
+pub struct StoreWriter<'a> {
+    context: &'a Context,
+    memory: MemoryPlan,
+    store: Store,
+    /// The bytes of blocks that the store may still keep in memory.
+    spare_bytes: usize,
+    /// Collects single rows and small blocks. It is allocated when it is first needed.
+    open: Option<Block>,
+    /// Scratch space for the list 0, 1, 2, …, which selects every row of a block.
+    all_rows: Buffer<u32>,
+}
+
+impl<'a> StoreWriter<'a> {
+    /// A writer that keeps blocks in memory up to `share` of the budget, and spills the rest.
+    pub fn new(layout: &Arc<Layout>, share: Share, context: &'a Context) -> Self {
+        let budget = &context.budget;
+        Self {
+            context,
+            memory: context.memory_plan(Share::HOLDING_SCAN),
+            store: Store::new(layout, budget),
+            spare_bytes: share.of(budget),
+            open: None,
+            all_rows: Buffer::new(budget),
+        }
+    }
+
+    /// One of `count` writers that are used at once. It keeps only a small open block in memory.
+    pub fn one_of(count: usize, layout: &Arc<Layout>, context: &'a Context) -> Self {
+        let memory = context
+            .memory_plan(Share::STREAMING_SCAN)
+            .for_one_of(count, &context.budget);
+        Self {
+            memory,
+            ..Self::new(layout, Share::NOTHING, context)
+        }
+    }
+
+    /// The number of rows added so far.
+    pub fn rows(&self) -> u64 {
+        self.store.rows + self.open.as_ref().map_or(0, |open| open.rows() as u64)
+    }
+
+    /// Adds a sealed block. A small one is copied into the open block.
+    pub fn push(&mut self, block: Block) -> Result<()> {
+        if block.bytes() >= self.memory.min_stored_block_bytes() {
+            self.flush()?;
+            return self
+                .store
+                .append(block, &mut self.spare_bytes, self.context);
+        }
+        let mut all_rows = std::mem::replace(&mut self.all_rows, Buffer::new(&self.context.budget));
+        all_rows.clear();
+        all_rows.room(block.rows())?.extend(0..block.rows() as u32);
+        self.copy(&block, &all_rows, |_, _, _| Ok(()))?;
+        self.all_rows = all_rows;
+        Ok(())
+    }
+
+    /// The open block, with room for at least one more row.
+    #[inline]
+    pub fn open(&mut self) -> Result<&mut Block> {
+        if self.open.as_ref().is_some_and(Block::is_full) {
+            self.flush()?;
+        }
+        match &mut self.open {
+            Some(open) => Ok(open),
+            vacant => {
+                let block = Block::open(&self.store.layout, self.memory, &self.context.budget)?;
+                Ok(vacant.insert(block))
+            }
+        }
+    }
+
+    /// Adds some `rows` of a block, with their origins and the leading columns that both layouts
+    /// have in common.
+    ///
+    /// `set_others` is called for each row to set the other columns. It is given the open block,
+    /// the row's offset for [`Block::set`], and the row's index in `rows`.
+    pub fn copy(
+        &mut self,
+        from: &Block,
+        mut rows: &[u32],
+        mut set_others: impl FnMut(&mut Block, usize, usize) -> Result<()>,
+    ) -> Result<()> {
+        let layout = &self.store.layout;
+        let origin = layout.origin();
+        let from_origin = from.layout().origin();
+        let shared_columns = (0..origin.min(from_origin))
+            .take_while(|&column| layout.kind(column) == from.layout().kind(column))
+            .count();
+
+        let mut copied = 0;
+        while !rows.is_empty() {
+            let open = self.open()?;
+            let (fitting, rest) = rows.split_at(open.room().min(rows.len()));
+            for column in 0..shared_columns {
+                open.copy(column, from.column(column), fitting)?;
+            }
+            open.copy(origin, from.column(from_origin), fitting)?;
+            for offset in 0..fitting.len() {
+                set_others(open, offset, copied + offset)?;
+            }
+            open.advance(fitting.len());
+            copied += fitting.len();
+            rows = rest;
+        }
+        Ok(())
+    }
+
+    /// Adds one row, whose cells `fill` sets at offset 0.
+    #[inline]
+    pub fn push_with(&mut self, fill: impl FnOnce(&mut Block) -> Result<()>) -> Result<()> {
+        let open = self.open()?;
+        fill(open)?;
+        open.advance(1);
+        Ok(())
+    }
+
+    /// Adds a number to a store of plain numbers, whose only column is the origin.
+    #[inline]
+    pub fn push_number(&mut self, number: u64) -> Result<()> {
+        self.push_with(|block| {
+            block.set_number(0, number);
+            Ok(())
+        })
+    }
+
+    /// Adds several numbers to a store of plain numbers.
+    pub fn extend_numbers(
+        &mut self,
+        mut numbers: impl ExactSizeIterator<Item = u64>,
+    ) -> Result<()> {
+        while numbers.len() > 0 {
+            let open = self.open()?;
+            let count = open.room().min(numbers.len());
+            open.set_numbers(0, numbers.by_ref().take(count));
+            open.advance(count);
+        }
+        Ok(())
+    }
+
+    /// Stores the last rows, and returns the store.
+    pub fn finish(mut self) -> Result<Arc<Store>> {
+        self.flush()?;
+        Ok(Arc::new(self.store))
+    }
+
+    /// Moves the rows of the open block to the store.
+    fn flush(&mut self) -> Result<()> {
+        if let Some(open) = &mut self.open
+            && let Some(block) = open.seal()?
+        {
+            self.store
+                .append(block, &mut self.spare_bytes, self.context)?;
+        }
+        Ok(())
+    }
+}
