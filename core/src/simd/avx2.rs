@@ -1,4 +1,4 @@
-//! The AVX2 level, with the bit instructions and the carry-less multiply that come with it.
+//! The AVX2 level, with the bit instructions that come with it.
 //!
 //! A register has 256 bits, so a vector is four lanes and a block is two halves. The intrinsics are
 //! sound only because an [`Avx2`] cannot be made without `detect`.
@@ -19,8 +19,7 @@ impl Avx2 {
     pub(super) fn detect() -> Option<Self> {
         use std::arch::is_x86_feature_detected as has;
         let has_bit_instructions = has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt");
-        (has_bit_instructions && has!("avx2") && has!("fma") && has!("pclmulqdq"))
-            .then_some(Self(()))
+        (has_bit_instructions && has!("avx2") && has!("fma")).then_some(Self(()))
     }
 }
 
@@ -199,6 +198,19 @@ impl Simd for Avx2 {
             [_mm256_or_si256(a[0], b[0]), _mm256_or_si256(a[1], b[1])]
         }
 
+        fn block_saturating_sub(self, a: Self::Block, b: Self::Block) -> Self::Block {
+            [_mm256_subs_epu8(a[0], b[0]), _mm256_subs_epu8(a[1], b[1])]
+        }
+
+        fn block_and(self, a: Self::Block, b: Self::Block) -> Self::Block {
+            [_mm256_and_si256(a[0], b[0]), _mm256_and_si256(a[1], b[1])]
+        }
+
+        fn block_high_nibbles(self, block: Self::Block) -> Self::Block {
+            let shifted = [_mm256_srli_epi16::<4>(block[0]), _mm256_srli_epi16::<4>(block[1])];
+            self.block_and(shifted, self.block(&[0x0f; 64]))
+        }
+
         fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block {
             [_mm256_xor_si256(a[0], b[0]), _mm256_xor_si256(a[1], b[1])]
         }
@@ -224,12 +236,6 @@ impl Simd for Avx2 {
                 let last_four = _mm256_srli_epi64::<32>(fours);
                 *four = cast(self.add(first_four, last_four));
             }
-        }
-
-        fn prefix_xor(self, bits: u64) -> u64 {
-            // A carry-less multiplication by all ones XORs together every left shift of `bits`.
-            let bits = _mm_cvtsi64_si128(bits as i64);
-            _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0>(bits, _mm_set1_epi8(-1))) as u64
         }
     }
 }

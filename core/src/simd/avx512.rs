@@ -41,10 +41,10 @@ impl Avx512 {
 ///
 /// Compressing the bytes 0, 1, 2, 3, … by the mask `1010` leaves 1, 3 at the front. These are
 /// widened to 32 bits, 16 at a time. Few words have more than 16 bits set.
-#[target_feature(enable = "popcnt,avx512f,avx512bw,avx512vbmi2")]
-fn compressed_positions(simd: Avx512, words: &[u64], base: u32, out: &mut [u32]) -> usize {
+#[target_feature(enable = "bmi2,popcnt,avx512f,avx512bw,avx512vbmi2")]
+fn compressed_positions(simd: Avx512, words: impl Iterator<Item = u64>, out: &mut [u32]) {
     let counting: __m512i = cast(std::array::from_fn::<u8, 64, _>(|at| at as u8));
-    each_word(words, base, out, |word, base, slots| {
+    each_word(words, out, |word, base, slots| {
         let quarters: [__m128i; 4] = cast(_mm512_mask_compress_epi8(counting, word, counting));
         let slots = slots.as_chunks_mut::<16>().0;
         slots[0] = simd.widened(quarters[0], base);
@@ -101,18 +101,13 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn prefix_xor(self, bits: u64) -> u64 {
-        self.0.prefix_xor(bits)
-    }
-
-    #[inline(always)]
-    fn all_positions(self, words: &[u64], base: u32, out: &mut [u32]) -> usize {
+    fn all_positions(self, words: impl Iterator<Item = u64>, out: &mut [u32]) {
         if is_x86_feature_detected!("avx512vbmi2") {
             // SAFETY: that feature was just found, and `self` exists only if `detect` found the
             // others.
-            unsafe { compressed_positions(self, words, base, out) }
+            unsafe { compressed_positions(self, words, out) }
         } else {
-            self.0.all_positions(words, base, out)
+            self.0.all_positions(words, out);
         }
     }
 
@@ -180,6 +175,18 @@ impl Simd for Avx512 {
 
         fn block_or(self, a: __m512i, b: __m512i) -> __m512i {
             _mm512_or_si512(a, b)
+        }
+
+        fn block_saturating_sub(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_subs_epu8(a, b)
+        }
+
+        fn block_and(self, a: __m512i, b: __m512i) -> __m512i {
+            _mm512_and_si512(a, b)
+        }
+
+        fn block_high_nibbles(self, block: __m512i) -> __m512i {
+            _mm512_and_si512(_mm512_srli_epi16::<4>(block), _mm512_set1_epi8(0x0f))
         }
 
         fn block_xor(self, a: __m512i, b: __m512i) -> __m512i {

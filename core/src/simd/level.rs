@@ -15,7 +15,7 @@ use super::{avx2::Avx2, avx512::Avx512};
 pub enum Level {
     /// What every CPU of the build's target has.
     Portable,
-    /// AVX2, with FMA, BMI and the carry-less multiply.
+    /// AVX2, with FMA and BMI.
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
     /// All of that, and AVX-512 F, BW, DQ and VL.
@@ -114,7 +114,7 @@ macro_rules! dispatch {
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Level::Avx2(token) => $crate::dispatch!(
                 @ avx2,
-                "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq",
+                "avx2,fma,bmi1,bmi2,lzcnt,popcnt",
                 token,
                 $simd,
                 $body
@@ -122,7 +122,7 @@ macro_rules! dispatch {
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Level::Avx512(token) => $crate::dispatch!(
                 @ avx512,
-                "avx2,fma,bmi1,bmi2,lzcnt,popcnt,pclmulqdq,avx512f,avx512bw,avx512dq,avx512vl",
+                "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl",
                 token,
                 $simd,
                 $body

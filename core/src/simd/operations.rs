@@ -108,6 +108,12 @@ pub trait Simd: Copy {
     fn block_or(self, a: Self::Block, b: Self::Block) -> Self::Block;
     /// `a - b` in each byte, wrapping.
     fn block_sub(self, a: Self::Block, b: Self::Block) -> Self::Block;
+    /// `a - b` in each byte, as unsigned numbers, or zero where that is negative.
+    fn block_saturating_sub(self, a: Self::Block, b: Self::Block) -> Self::Block;
+    /// `a & b` in each byte.
+    fn block_and(self, a: Self::Block, b: Self::Block) -> Self::Block;
+    /// `byte >> 4` in each byte.
+    fn block_high_nibbles(self, block: Self::Block) -> Self::Block;
     /// `a ^ b` in each byte.
     fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block;
     /// The smaller of each pair of bytes, as signed numbers.
@@ -125,18 +131,6 @@ pub trait Simd: Copy {
         }
     }
 
-    /// Each bit becomes the parity of the bits up to it: `0010_0010` gives `0001_1110`. Given the
-    /// quotes of a text, this marks what lies inside them.
-    #[inline(always)]
-    fn prefix_xor(self, mut bits: u64) -> u64 {
-        bits ^= bits << 1;
-        bits ^= bits << 2;
-        bits ^= bits << 4;
-        bits ^= bits << 8;
-        bits ^= bits << 16;
-        bits ^ bits << 32
-    }
-
     /// Spreads the low bits of `bits` over the set bits of `places`, lowest first (`pdep`): `101`
     /// over `0110_0100` gives `0100_0100`. On some CPUs it is slow; see
     /// [`Level::deposits_quickly`](crate::simd::Level::deposits_quickly).
@@ -149,17 +143,16 @@ pub trait Simd: Copy {
         deposited
     }
 
-    /// Writes `base` plus the position of each set bit of `words`, and returns how many it wrote.
-    /// `out` must have 64 more slots than there are set bits, or the last words may be left out.
+    /// Writes the position of each set bit of `words`. `out` must have 64 more slots than there are
+    /// set bits, or the last words may be left out.
     #[inline(always)]
-    fn all_positions(self, words: &[u64], base: u32, out: &mut [u32]) -> usize {
+    fn all_positions(self, words: impl Iterator<Item = u64>, out: &mut [u32]) {
         each_word(
             words,
-            base,
             out,
             #[inline(always)]
             |word, base, slots| self.positions(word, base, slots),
-        )
+        );
     }
 
     /// Writes `base` plus the position of each set bit to the start of `out`: `1010` with a base of
@@ -190,26 +183,22 @@ pub trait Simd: Copy {
 }
 
 /// Calls `write` with each word, the position of its first bit, and the slots that follow the
-/// positions of the word before. Returns the number of positions.
+/// positions of the word before.
 #[inline(always)]
 pub(super) fn each_word(
-    words: &[u64],
-    base: u32,
-    out: &mut [u32],
+    words: impl Iterator<Item = u64>,
+    mut out: &mut [u32],
     write: impl Fn(u64, u32, &mut [u32; 64]),
-) -> usize {
-    let mut written = 0;
-    for (index, &word) in words.iter().enumerate() {
-        let Some(slots) = out
-            .get_mut(written..written + 64)
-            .and_then(<[u32]>::first_chunk_mut)
-        else {
+) {
+    let mut base = 0;
+    for word in words {
+        let Some(slots) = out.first_chunk_mut() else {
             break;
         };
-        write(word, base.wrapping_add(64 * index as u32), slots);
-        written += word.count_ones() as usize;
+        write(word, base, slots);
+        out = &mut out[word.count_ones() as usize..];
+        base = base.wrapping_add(64);
     }
-    written
 }
 
 /// The value of eight digits from 0 to 9, the first in the lowest byte. Neighbours are joined in

@@ -140,6 +140,21 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    fn block_saturating_sub(self, a: Self::Block, b: Self::Block) -> Self::Block {
+        [0, 1, 2, 3].map(|part| a[part].saturating_sub(b[part]))
+    }
+
+    #[inline(always)]
+    fn block_and(self, a: Self::Block, b: Self::Block) -> Self::Block {
+        [0, 1, 2, 3].map(|part| a[part] & b[part])
+    }
+
+    #[inline(always)]
+    fn block_high_nibbles(self, block: Self::Block) -> Self::Block {
+        cast(cast::<_, [u8; 64]>(block).map(|byte| byte >> 4))
+    }
+
+    #[inline(always)]
     fn block_xor(self, a: Self::Block, b: Self::Block) -> Self::Block {
         [0, 1, 2, 3].map(|part| a[part] ^ b[part])
     }

@@ -16,27 +16,33 @@ use tamis_core::{
 
 use super::{
     Fields, count_lines,
-    pattern::{Pattern, Phases, STRIP_BLOCKS},
-    structure::{self, MayHave, Structure, is_text},
+    pattern::{Pattern, picked_ends},
+    structure::{self, MayHave, Separators, Structure},
+    utf8::is_text,
 };
 use crate::dialect::Rules;
 
 /// A record that cannot be a row: its structure or its encoding is at fault.
 #[derive(Clone, Debug)]
 pub struct Misshapen {
-    /// The rows before it in the chunk, and the records.
+    /// The rows before it in the chunk.
     pub row: usize,
+    /// The records before it in the chunk.
     pub ordinal: usize,
+    /// Its first byte.
     pub start: usize,
 }
 
 /// Whole records, and how to read them.
 #[derive(Clone, Copy)]
 pub struct ChunkText<'a> {
+    /// The instructions to use.
     pub level: Level,
+    /// The dialect.
     pub rules: &'a Rules,
     /// `data[..len]` starts a record, ends in LF and is followed by [`PADDING`](super::PADDING).
     pub data: &'a [u8],
+    /// The bytes of the records.
     pub len: usize,
 }
 
@@ -48,7 +54,9 @@ pub struct Ends<'a> {
     pub words: &'a [u64],
     /// The ends in a record: one for each field, and one more if lines end in CRLF.
     pub period: usize,
+    /// All records, blank ones included.
     pub records: usize,
+    /// What may be in the fields.
     pub may_have: MayHave,
 }
 
@@ -59,7 +67,7 @@ pub struct Ends<'a> {
 /// row has its own first position.
 pub struct Index {
     width: usize,
-    ends: Buffer<u64>,
+    separators: Separators,
     /// `None` if the chunk needs the plain tokenizer.
     structure: Option<Structure>,
     selection: Selection,
@@ -72,12 +80,17 @@ pub struct Index {
     ordinals: Buffer<u32>,
     /// Whether every record is a row, and all end alike.
     pub is_regular: bool,
+    /// The records that have the right shape.
     pub rows: usize,
+    /// All records, blank ones included.
     pub records: usize,
+    /// The lines, those inside quotes included.
     pub lines: u64,
     /// Blank records and comments.
     pub skipped: usize,
+    /// The records that cannot be rows, in order.
     pub misshapen: Buffer<Misshapen>,
+    /// What may be in the fields.
     pub may_have: MayHave,
 }
 
@@ -85,7 +98,8 @@ pub struct Index {
 struct Selection {
     wanted: Buffer<bool>,
     period: usize,
-    pattern: Pattern,
+    listed: Pattern,
+    line_ends: Pattern,
     /// For each place in a record, and for its end, the listed ends before it.
     slots: Buffer<u32>,
 }
@@ -97,7 +111,8 @@ impl Selection {
         }
         let is_listed =
             |place: usize| place + 1 >= wanted.len() || wanted[place] || wanted[place + 1];
-        self.pattern.set(period, is_listed)?;
+        self.listed.set(period, is_listed)?;
+        self.line_ends.set(period, |place| place + 1 == period)?;
         self.slots.clear();
         let mut listed = 0;
         for place in 0..=period {
@@ -117,12 +132,13 @@ impl Index {
         let selection = Selection {
             wanted: Buffer::new(budget),
             period: 0,
-            pattern: Pattern::new(budget),
+            listed: Pattern::new(budget),
+            line_ends: Pattern::new(budget),
             slots: Buffer::new(budget),
         };
         Self {
             width,
-            ends: Buffer::new(budget),
+            separators: Separators::new(budget),
             structure: None,
             selection,
             is_selective: false,
@@ -160,13 +176,13 @@ impl Index {
         } = text;
         self.structure = None;
         if rules.escape.is_none() && rules.comment.is_none() {
-            self.structure = structure::find(level, rules, data, len, &mut self.ends)?;
+            self.structure = structure::find(level, rules, data, len, &mut self.separators)?;
         }
         let Some(found) = self.structure else {
             return Ok(None);
         };
         let ends = |period| Ends {
-            words: &self.ends,
+            words: &self.separators.ends,
             period,
             records: found.records,
             may_have: found.may_have,
@@ -224,14 +240,11 @@ impl Index {
             found.lines as u64
         };
         if let Some(period) = self.period(found) {
-            self.stride = period;
-            if let Some(wanted) = wanted {
-                self.selection.update(wanted, period)?;
-                self.stride = self.selection.slots[period] as usize;
-                self.is_selective = self.stride < period;
-            }
-            self.list(text.level, found.records * self.stride)?;
-            if self.has_only_rows(text, found) {
+            let has_even_records = match wanted {
+                Some(wanted) => self.list_selected(text.level, found, wanted, period)?,
+                None => self.list_evenly(text, found, period)?,
+            };
+            if has_even_records && !self.has_blank_record(text, found) {
                 self.is_regular = true;
                 self.rows = found.records;
                 self.records = found.records;
@@ -239,54 +252,61 @@ impl Index {
             }
         }
         self.is_selective = false;
-        self.list(text.level, found.ends)?;
+        self.list_all(text.level, found)?;
         self.compact(text.rules, text.data, found, tolerant)
     }
 
-    /// Writes the `count` positions of the selected ends, or of all, after a first one that stands
-    /// before the chunk.
-    fn list(&mut self, level: Level, count: usize) -> Result<()> {
-        let positions = self.positions.edit();
-        positions.at_least(1 + count + 64, 0)?;
-        positions[0] = u32::MAX;
-        let mut written = 1;
-        let pattern = self.is_selective.then_some(&self.selection.pattern);
+    /// Lists the ends of the `wanted` columns, and says whether every record has `period` ends.
+    fn list_selected(
+        &mut self,
+        level: Level,
+        found: Structure,
+        wanted: &[bool],
+        period: usize,
+    ) -> Result<bool> {
+        self.selection.update(wanted, period)?;
+        self.stride = self.selection.slots[period] as usize;
+        self.is_selective = true;
+        let out = room_for(&mut self.positions, found.records * self.stride)?;
+        let patterns = [&self.selection.listed, &self.selection.line_ends];
+        let mut is_irregular = false;
         dispatch!(level, |simd| {
-            let mut picked = [0; STRIP_BLOCKS];
-            let mut phases = Phases::new(self.selection.period.max(1));
-            for (base, mut words) in (0..)
-                .step_by(64 * STRIP_BLOCKS)
-                .zip(self.ends.chunks(STRIP_BLOCKS))
-            {
-                if let Some(pattern) = pattern {
-                    phases.advance(words);
-                    pattern.pick(simd, &phases, words, &mut picked);
-                    words = &picked[..words.len()];
-                }
-                written += simd.all_positions(words, base, &mut positions[written..]);
-            }
+            let words = picked_ends(simd, patterns, &self.separators, &mut is_irregular);
+            simd.all_positions(words, out);
         });
+        Ok(!is_irregular)
+    }
+
+    /// Lists all ends, and says whether every record has `period` of them.
+    fn list_evenly(
+        &mut self,
+        text: ChunkText<'_>,
+        found: Structure,
+        period: usize,
+    ) -> Result<bool> {
+        self.stride = period;
+        self.list_all(text.level, found)?;
+        let mut line_ends = self.positions[..=found.ends].iter().step_by(period).skip(1);
+        Ok(line_ends.all(|&feed| text.data[feed as usize] == b'\n'))
+    }
+
+    fn list_all(&mut self, level: Level, found: Structure) -> Result<()> {
+        let out = room_for(&mut self.positions, found.ends)?;
+        let words = self.separators.ends.iter().copied();
+        dispatch!(level, |simd| simd.all_positions(words, out));
         Ok(())
     }
 
-    /// Whether each record's last listed position is its LF, which proves its number of fields, and
-    /// none is blank.
-    fn has_only_rows(&self, text: ChunkText<'_>, found: Structure) -> bool {
-        let ChunkText { rules, data, .. } = text;
-        let positions = &self.positions[..=found.records * self.stride];
-        let line_ends = || positions.iter().step_by(self.stride);
-        if !line_ends()
-            .skip(1)
-            .all(|&feed| data.get(feed as usize) == Some(&b'\n'))
-        {
+    /// Whether one of the listed records, which are all of one length, is to be skipped as blank.
+    fn has_blank_record(&self, text: ChunkText<'_>, found: Structure) -> bool {
+        if !(text.rules.skip_blank && found.may_have_blank_lines) {
             return false;
         }
-        let is_blank = |(&before, &feed): (&u32, &u32)| {
-            rules.is_blank(data[before.wrapping_add(1) as usize..feed as usize].trim_ascii_end())
-        };
-        !(rules.skip_blank
-            && found.may_have_blank_lines
-            && line_ends().zip(line_ends().skip(1)).any(is_blank))
+        (0..found.records).any(|record| {
+            let start = self.positions[record * self.stride].wrapping_add(1) as usize;
+            let feed = self.positions[(record + 1) * self.stride] as usize;
+            text.rules.is_blank(text.data[start..feed].trim_ascii_end())
+        })
     }
 
     /// Picks the rows out of the positions of all ends.
@@ -307,7 +327,8 @@ impl Index {
                 .iter()
                 .take_while(|&&at| data[at as usize] == rules.delimiter)
                 .count();
-            let (start, end) = (rest[0].wrapping_add(1) as usize, rest[fields] as usize);
+            let start = rest[0].wrapping_add(1) as usize;
+            let end = rest[fields] as usize;
             self.positions
                 .edit()
                 .extend(&rest[..=fields.min(self.width)])?;
@@ -319,15 +340,19 @@ impl Index {
 
     fn tokenize(&mut self, rules: &Rules, data: &[u8], tolerant: bool) -> Result<()> {
         self.positions.edit().clear();
-        (self.stride, self.may_have) = (self.width + 1, MayHave::ANY);
+        self.stride = self.width + 1;
+        self.may_have = MayHave::ANY;
         self.lines = count_lines(data, rules.cr_line_ends);
-        let (all_text, mut start) = (is_text(data), 0);
+        let all_text = is_text(data);
+        let mut start = 0;
         while start < data.len() && (tolerant || self.misshapen.is_empty()) {
             let positions = self.positions.edit().room(self.stride)?;
             let full = positions.len() + self.stride;
             positions.push((start as u32).wrapping_sub(1));
             let record = rules.record(data, start, |end| {
-                positions.extend((positions.len() < full).then_some(end as u32))
+                if positions.len() < full {
+                    positions.push(end as u32);
+                }
             });
             let text = &data[start..record.end];
             if record.fields == 0 {
@@ -405,4 +430,12 @@ impl Index {
             .get(row)
             .map_or(row, |&ordinal| ordinal as usize)
     }
+}
+
+/// Room for `count` positions, after a first one that stands before the chunk.
+fn room_for(positions: &mut Positions, count: usize) -> Result<&mut [u32]> {
+    let positions = positions.edit();
+    positions.at_least(1 + count + 64, 0)?;
+    positions[0] = u32::MAX;
+    Ok(&mut positions[1..])
 }

@@ -2,6 +2,7 @@
 //!
 //! - `record`: the plain tokenizer, one record at a time. It defines every dialect.
 //! - `structure`: the SIMD pass, which finds the same positions or says "look closer".
+//! - `utf8`: that pass's check of the encoding.
 //! - `pattern`: which of those positions belong to which column.
 //! - `index` and `fields`: the positions as rows and columns.
 //! - `cut`: where a buffer can be split between records.
@@ -16,6 +17,7 @@ mod index;
 mod pattern;
 mod record;
 mod structure;
+mod utf8;
 
 pub use cut::{cut_by_parity, cut_by_reading, odd_quotes};
 pub use fault::{Flaw, diagnose};

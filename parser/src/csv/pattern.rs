@@ -19,6 +19,8 @@ use tamis_core::{
     simd::Simd,
 };
 
+use super::structure::Separators;
+
 /// The most blocks that [`Phases`] holds.
 pub const STRIP_BLOCKS: usize = 64;
 
@@ -26,6 +28,13 @@ pub const STRIP_BLOCKS: usize = 64;
 /// round twice.
 fn cycle(period: usize) -> usize {
     64usize.next_multiple_of(period)
+}
+
+/// A phase below two cycles, less one cycle if it has one.
+#[inline(always)]
+fn wrapped(phase: u32, cycle: u32) -> u32 {
+    // Where the subtraction wraps, it gives the larger number.
+    phase.min(phase.wrapping_sub(cycle))
 }
 
 /// For each block of a strip, how many ends the chunk has before it, less whole cycles.
@@ -55,9 +64,8 @@ impl Phases {
         }
         let mut next = self.next;
         for slot in self.of_blocks.iter_mut().take(ends.len()) {
-            next += std::mem::replace(slot, next);
-            // Where the subtraction wraps, it gives the larger number.
-            next = next.min(next.wrapping_sub(self.cycle));
+            let count = std::mem::replace(slot, next);
+            next = wrapped(next + count, self.cycle);
         }
         self.next = next;
     }
@@ -76,6 +84,7 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// An empty pattern, which must be [set](Self::set) before it is used.
     pub fn new(budget: &Budget) -> Self {
         Self {
             words: Buffer::new(budget),
@@ -104,4 +113,29 @@ impl Pattern {
             *picked = simd.deposit(words[phase as usize], ends);
         }
     }
+}
+
+/// The ends that `listed` picks from each word of a chunk. It sets `is_irregular` unless the ends
+/// that `line_ends` picks are just the LFs, which proves that every record has the patterns' period.
+#[inline(always)]
+pub fn picked_ends<'a, S: Simd>(
+    simd: S,
+    [listed, line_ends]: [&'a Pattern; 2],
+    separators: &'a Separators,
+    is_irregular: &'a mut bool,
+) -> impl Iterator<Item = u64> {
+    let listed = &listed.words[..];
+    let line_ends = &line_ends.words[..listed.len()];
+    let mut phase = 0;
+    separators.ends.iter().zip(&separators.feeds[..]).map(
+        #[inline(always)]
+        move |(&ends, &feeds)| {
+            let picked = simd.deposit(listed[phase as usize], ends);
+            if simd.deposit(line_ends[phase as usize], ends) != feeds {
+                *is_irregular = true;
+            }
+            phase = wrapped(phase + ends.count_ones(), listed.len() as u32);
+            picked
+        },
+    )
 }

@@ -13,7 +13,7 @@ use tamis_core::{
 };
 
 use super::{
-    Observations, Reader,
+    Observations, Reader, Usage,
     bitmask::BitmaskValidator,
     validate::{ColumnBatch, TierState},
 };
@@ -22,18 +22,6 @@ use crate::csv::{ChunkText, Index};
 /// Each column is validated for this many words of rows at a time, so that what its neighbours
 /// share with it stays in the first level of cache.
 const TILE_WORDS: usize = 4;
-
-/// What a query does with a column.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Usage {
-    /// It is only validated.
-    #[default]
-    None,
-    /// Its values may be decoded.
-    Values,
-    /// Its text may be copied, too.
-    Text,
-}
 
 #[derive(Clone, Copy, Default)]
 struct ColumnState {

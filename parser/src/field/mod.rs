@@ -16,8 +16,8 @@
 //! - `lanes`: takes off quotes, finds missing values, and validates and decodes 64 chosen fields at
 //!   once.
 //!
-//! `chunk` picks the stages for each column, `validate` runs the last ones over a column, and `decode` gives the values.
-//! `written` gives the text, for output that copies it.
+//! `chunk` picks the stages for each column by its `usage`, `validate` runs the last ones over a
+//! column, and `decode` gives the values. `written` gives the text, for output that copies it.
 
 mod bitmask;
 mod chunk;
@@ -30,10 +30,13 @@ pub mod strict;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod validate;
 mod written;
 
-pub use chunk::{ChunkValidator, Usage};
+pub use chunk::ChunkValidator;
 pub use decode::Observations;
-pub use reader::{Reader, Role};
+pub use reader::Reader;
+pub use syntax::Role;
+pub use usage::Usage;
 pub use written::WrittenColumn;

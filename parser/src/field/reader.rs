@@ -14,20 +14,9 @@ use super::{
     lenient::{self, Moment, Scratch},
     slots,
     strict::{self, Digits},
-    syntax::Syntax,
+    syntax::{Role, Syntax, reads_iso},
 };
 use crate::{csv::MayHave, dialect::Rules};
-
-/// Where a column's type came from, which decides what fits it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Declared,
-    /// Whatever would have led to another guess does not fit: `007`, or an integer that a float
-    /// would round.
-    Inferred,
-    /// No value has been seen, so none fits.
-    Empty,
-}
 
 #[derive(Clone, Debug)]
 pub struct Reader {
@@ -282,12 +271,4 @@ fn looks_like_value(token: &[u8], rules: &Rules) -> bool {
     token.iter().any(u8::is_ascii_digit)
         || is_uuid
         || rules.bool_words.iter().flatten().any(|word| word == token)
-}
-
-/// ISO 8601 is read beside the date format, unless the two could be confused.
-pub(super) fn reads_iso(rules: &Rules) -> bool {
-    !rules
-        .date_format
-        .as_ref()
-        .is_some_and(|format| format.starts_with("%Y-%d") || format.starts_with("%Y-%e"))
 }

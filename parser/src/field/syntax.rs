@@ -3,7 +3,6 @@
 use tamis_core::types::{DataType, Family, Resolution, nanos_per_tick, traits};
 use tamis_units::exact::FloatWidth;
 
-use super::{Role, reader::reads_iso};
 use crate::dialect::Rules;
 
 /// A `Float64` holds every integer of this many digits. A longer one may change what type is
@@ -12,6 +11,18 @@ pub const EXACT_DIGITS: u32 = 15;
 
 /// More digits than any vector stage looks at.
 const ANY_DIGITS: u32 = 31;
+
+/// Where a column's type came from, which decides what fits it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The user gave it.
+    Declared,
+    /// Whatever would have led to another guess does not fit: `007`, or an integer that a float
+    /// would round.
+    Inferred,
+    /// No value has been seen, so none fits.
+    Empty,
+}
 
 /// What the vector stages know of a column.
 #[derive(Clone, Copy, Debug)]
@@ -172,4 +183,12 @@ impl Syntax {
 
 fn tick_digits(tick: Resolution) -> u32 {
     9 - nanos_per_tick(tick).ilog10()
+}
+
+/// ISO 8601 is read beside the date format, unless the two could be confused.
+pub(super) fn reads_iso(rules: &Rules) -> bool {
+    !rules
+        .date_format
+        .as_ref()
+        .is_some_and(|format| format.starts_with("%Y-%d") || format.starts_with("%Y-%e"))
 }

@@ -17,8 +17,11 @@ use tamis_core::{
 };
 
 use super::{
-    FieldLanes, Words, bytes_down, bytes_up, digit_values, each_lane, excess, head_of, lanes_above,
-    lanes_equal, low_bytes, non_digits, times,
+    fields::FieldLanes,
+    words::{
+        Words, bytes_down, bytes_up, digit_values, each_lane, excess, head_of, lanes_above,
+        lanes_equal, low_bytes, non_digits, times,
+    },
 };
 use crate::field::syntax::{DateLayout, DateOrder, MomentSyntax};
 

@@ -14,8 +14,11 @@ use tamis_core::{dispatch, simd::Simd};
 use tamis_units::exact::FloatWidth;
 
 use super::{
-    FieldLanes, Words, bytes_down, bytes_up, digit_values, excess, lanes_above, lanes_equal,
-    non_digits, repeated, times,
+    fields::FieldLanes,
+    words::{
+        Words, bytes_down, bytes_up, digit_values, excess, lanes_above, lanes_equal, non_digits,
+        repeated, times,
+    },
 };
 use crate::field::syntax::{EXACT_DIGITS, IntegerSyntax, RealSyntax};
 

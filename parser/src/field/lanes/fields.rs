@@ -1,0 +1,255 @@
+//! Gathers up to 64 fields into lanes, takes off their quotes, and compares them with words.
+
+use tamis_core::{
+    bits, dispatch,
+    simd::{Level, Simd, load_words},
+};
+
+use super::{
+    rows::RowGroup,
+    words::{Words, each_lane, head_of, lanes_above, lanes_equal, low_bytes},
+};
+use crate::{csv::Fields, dialect::Rules, sniff::TOKENS};
+
+/// Up to 64 fields, each without its quotes or without one leading space. Unused lanes hold other
+/// fields.
+pub struct FieldLanes<'a> {
+    pub(super) level: Level,
+    rules: &'a Rules,
+    fields: Fields<'a>,
+    pub(super) starts: Words,
+    pub(super) lengths: Words,
+    /// The first eight bytes of each, with zeros after its end.
+    pub(super) heads: Words,
+    /// The lanes that had quotes.
+    pub quoted: u64,
+    /// The lanes that had a space that the dialect trims.
+    pub spaced: u64,
+}
+
+impl<'a> FieldLanes<'a> {
+    /// Empty lanes, for the fields of one column.
+    pub fn new(level: Level, rules: &'a Rules, fields: Fields<'a>) -> Self {
+        Self {
+            level,
+            rules,
+            fields,
+            starts: [0; 64],
+            lengths: [0; 64],
+            heads: [0; 64],
+            quoted: 0,
+            spaced: 0,
+        }
+    }
+
+    /// Gathers the fields of some rows.
+    pub fn load(&mut self, group: RowGroup<'_>) {
+        dispatch!(self.level, |simd| {
+            self.gather(group);
+            if self.unwrap(simd) {
+                assert!(load_words(self.fields.data, &self.starts, &mut self.heads));
+            }
+            for lane in 0..64 {
+                self.heads[lane] &= low_bytes(self.lengths[lane]);
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn gather(&mut self, group: RowGroup<'_>) {
+        let bounds = &mut self.lengths;
+        let heads = &mut self.heads;
+        match group {
+            RowGroup::Word { index, .. } => match self.fields.gather::<8>(64 * index) {
+                (gather, 64) => gather.first_bounds_and_heads(bounds, heads),
+                (gather, rows) => {
+                    gather.bounds_and_heads(
+                        &std::array::from_fn(|lane| (lane as u32).min(rows as u32 - 1)),
+                        bounds,
+                        heads,
+                    );
+                }
+            },
+            RowGroup::List { rows, .. } => self
+                .fields
+                .gather_all::<8>()
+                .bounds_and_heads(rows, bounds, heads),
+        }
+        for lane in 0..64 {
+            let bounds = self.lengths[lane];
+            self.starts[lane] = bounds.wrapping_add(1) & u64::from(u32::MAX);
+            self.lengths[lane] = (bounds >> 32).wrapping_sub(self.starts[lane]);
+        }
+    }
+
+    /// Steps over quotes and leading spaces, and says whether there were any.
+    #[inline(always)]
+    fn unwrap<S: Simd>(&mut self, simd: S) -> bool {
+        let heads = &self.heads;
+        self.quoted = 0;
+        self.spaced = 0;
+        if let Some(quote) = self.rules.quote.filter(|_| self.fields.may_have.quotes) {
+            let mut opens = each_lane(|lane| u64::from(heads[lane] & 0xff == quote.into()));
+            // Where no quote strays, one that opens a field also closes it.
+            if self.fields.may_have.stray_quotes {
+                let last = self.last_bytes();
+                opens = each_lane(|lane| {
+                    opens[lane] & u64::from((last[lane] == quote.into()) & (self.lengths[lane] > 1))
+                });
+            }
+            self.quoted = lanes_equal(simd, &opens, 1);
+            for (lane, opens) in opens.into_iter().enumerate() {
+                self.starts[lane] += opens;
+                self.lengths[lane] -= 2 * opens;
+            }
+        }
+        if self.rules.trim && self.rules.is_space(b' ') {
+            let spaces = each_lane(|lane| u64::from(heads[lane] & 0xff == b' '.into()));
+            self.spaced = lanes_equal(simd, &spaces, 1);
+            for (lane, spaces) in spaces.into_iter().enumerate() {
+                self.starts[lane] += spaces;
+                self.lengths[lane] -= spaces;
+            }
+        }
+        self.quoted | self.spaced != 0
+    }
+
+    /// The eight bytes at an offset into each field. An offset must not pass the field's end by
+    /// more than 64.
+    #[inline(always)]
+    pub(super) fn words_at(&self, offset: impl Fn(usize) -> u64) -> Words {
+        let mut words = [0; 64];
+        self.load_at(offset, &mut words);
+        words
+    }
+
+    /// The same as [`words_at`](Self::words_at), without clearing and moving an array.
+    #[inline(always)]
+    pub(super) fn load_at(&self, offset: impl Fn(usize) -> u64, words: &mut Words) {
+        assert!(load_words(
+            self.fields.data,
+            &each_lane(|lane| self.starts[lane] + offset(lane)),
+            words
+        ));
+    }
+
+    /// The last byte of each field. For an empty one it is the byte that follows.
+    #[inline(always)]
+    fn last_bytes(&self) -> Words {
+        let words = self.words_at(|lane| self.lengths[lane] - u64::from(self.lengths[lane] != 0));
+        each_lane(|lane| words[lane] & 0xff)
+    }
+
+    /// The field in a lane.
+    pub fn text(&self, lane: usize) -> &'a [u8] {
+        &self.fields.data[self.starts[lane] as usize..][..self.lengths[lane] as usize]
+    }
+
+    /// The start and the end of each field, counted from `offset` bytes before the chunk. The start
+    /// is the low half.
+    pub fn spans(&self, offset: usize, spans: &mut Words) {
+        dispatch!(self.level, |_| {
+            for (lane, span) in spans.iter_mut().enumerate() {
+                let start = offset as u64 + self.starts[lane];
+                *span = start | (start + self.lengths[lane]) << 32;
+            }
+        });
+    }
+
+    /// The lanes that hold exactly `text`.
+    pub fn holding(&self, text: &[u8]) -> u64 {
+        let alike = dispatch!(self.level, |simd| lanes_equal(
+            simd,
+            &self.heads,
+            head_of(text)
+        ));
+        if text.len() < 8 && !text.contains(&0) {
+            alike
+        } else {
+            bits::retain(alike, |lane| self.text(lane) == text)
+        }
+    }
+
+    /// The lanes that hold one of `words`. A word that the plain reader would see without its outer
+    /// spaces or quotes is left to that reader.
+    fn holding_any(&self, words: &[Vec<u8>]) -> u64 {
+        let is_plain = |word: &&Vec<u8>| self.rules.unwrap(word).0.len() == word.len();
+        words
+            .iter()
+            .filter(is_plain)
+            .fold(0, |lanes, word| lanes | self.holding(word))
+    }
+
+    /// The lanes that hold more than `length` bytes.
+    pub fn longer_than(&self, length: u64) -> u64 {
+        dispatch!(self.level, |simd| lanes_above(simd, &self.lengths, length))
+    }
+
+    /// The lanes that hold one of the dialect's missing tokens.
+    pub fn missing(&self) -> u64 {
+        let tokens = self.holding_any(&self.rules.missing);
+        if self.rules.quoted_missing {
+            tokens
+        } else {
+            tokens & !self.quoted
+        }
+    }
+
+    /// Whether one of `lanes` holds a text that the sniffer could come to take for a missing value.
+    pub fn has_possible_token(&self, lanes: u64) -> bool {
+        const HEADS: [u64; TOKENS.len()] = {
+            let mut heads = [0; TOKENS.len()];
+            let mut token = 0;
+            while token < TOKENS.len() {
+                heads[token] = head_of(TOKENS[token].as_bytes());
+                token += 1;
+            }
+            heads
+        };
+        dispatch!(self.level, |simd| {
+            // Every token has at most four bytes, and is empty or starts with one of a few.
+            let candidates = each_lane(|lane| {
+                let head = self.heads[lane];
+                let first = head & 0xff;
+                let is_letter = first | 0x20 == b'n'.into();
+                let is_sign =
+                    (first == b'#'.into()) | (first == b'<'.into()) | (first == b'\\'.into());
+                u64::from((head >> 32 == 0) & (is_letter | is_sign | (first == 0)))
+            });
+            bits::retain(lanes & lanes_equal(simd, &candidates, 1), |lane| {
+                HEADS.contains(&self.heads[lane])
+            }) != 0
+        })
+    }
+
+    /// The first of `values` gets a bit for each lane that is true.
+    pub(super) fn read_bools(&self, values: &mut Words) -> u64 {
+        let [no, yes] = self
+            .rules
+            .bool_words
+            .each_ref()
+            .map(|words| self.holding_any(words));
+        values[0] = yes;
+        no | yes
+    }
+
+    /// The lanes that have no quote or space left to take off or to complain of.
+    pub(super) fn plain_texts(&self) -> u64 {
+        let may_have = self.fields.may_have;
+        let minds_padding = may_have.padding && (self.rules.trim || self.rules.watches_padding);
+        if !minds_padding && !may_have.stray_quotes {
+            return !0;
+        }
+        let quote = self.rules.quote.map_or(u64::MAX, u64::from);
+        dispatch!(self.level, |simd| {
+            let last = self.last_bytes();
+            let is_space = |byte: u64| (byte == b' '.into()) | (byte == b'\t'.into());
+            let wrapped = each_lane(|lane| {
+                let first = self.heads[lane] & 0xff;
+                let is_padded = (is_space(first) | is_space(last[lane])) & (first != 0);
+                u64::from(is_padded & minds_padding | (first == quote))
+            });
+            lanes_equal(simd, &wrapped, 0)
+        })
+    }
+}
