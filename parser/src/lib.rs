@@ -1,10 +1,12 @@
-//! Text in: CSV bytes, conditions and schemas. No I/O.
+//! The parsers of tamis: for CSV, for conditions and for schemas.
 //!
-//! - [`dialect`]: how a file departs from strict CSV.
-//! - [`csv`]: from bytes to the positions of fields, and the words for a faulty record.
-//! - [`field`]: from a field to a value, or only to the knowledge that it is one.
-//! - [`sniff`]: a dialect and a schema, from the text itself.
-//! - [`syntax`]: conditions, literals and schemas as people write them.
+//! This crate does no I/O. Its callers give it bytes or text that are already in memory.
+//!
+//! - [`dialect`]: the settings that say how a file differs from strict CSV.
+//! - [`csv`]: finds the records and fields in CSV bytes, and explains a faulty record.
+//! - [`field`]: validates a field against the type of its column, and decodes it.
+//! - [`sniff`]: detects the dialect of a file, and infers the types of its columns.
+//! - [`syntax`]: parses conditions, literals and schemas from text.
 
 pub mod csv;
 pub mod dialect;

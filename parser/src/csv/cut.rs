@@ -1,4 +1,9 @@
-//! Where a buffer can be split so that the part before holds whole records.
+//! Finds where a buffer can be split so that the first part holds only whole records.
+//!
+//! Workers read a file in blocks, and pass the unfinished record at the end of each block to the
+//! next. A line end inside quotes does not end a record, so a cut depends on all the quotes before
+//! it. [`cut_by_parity`] is fast, but **it is right only if every quote opens or closes a field**
+//! (see [`Rules::has_parity`]). [`cut_by_reading`] is always right.
 
 use tamis_core::{
     dispatch,
@@ -8,43 +13,44 @@ use tamis_core::{
 use crate::dialect::Rules;
 
 /// Whether `data` holds an odd number of quotes.
+///
+/// XOR keeps the parity of the number of set bits, so the bits are counted only once. The masks
+/// `0110` and `0100` have three quotes between them, and their XOR, `0010`, has one bit.
 pub fn odd_quotes(level: Level, rules: &Rules, data: &[u8]) -> bool {
-    let (Some(quote), (blocks, rest)) = (rules.quote, data.as_chunks::<64>()) else {
+    let Some(quote) = rules.quote else {
         return false;
     };
-    let marks = dispatch!(level, |simd| {
-        let mut marks = 0;
+    let (blocks, rest) = data.as_chunks::<64>();
+    let folded_masks = dispatch!(level, |simd| {
+        let mut folded = 0;
         for bytes in blocks {
-            marks ^= simd.block_eq(simd.block(bytes), quote);
+            folded ^= simd.block_eq(simd.block(bytes), quote);
         }
-        marks
+        folded
     });
-    (marks.count_ones() as usize + memchr::memchr_iter(quote, rest).count()) % 2 == 1
+    let quotes_in_rest = memchr::memchr_iter(quote, rest).count();
+    (folded_masks.count_ones() as usize + quotes_in_rest) % 2 == 1
 }
 
-/// The end of the last record in `data`, found backwards from whether its end lies `inside` quotes.
-pub fn cut_by_parity(rules: &Rules, data: &[u8], mut inside: bool) -> Option<usize> {
-    let mut marks = memchr::memrchr2_iter(b'\n', rules.quote.unwrap_or(b'\n'), data);
-    let feed = marks.find(|&at| {
-        inside ^= data[at] != b'\n';
-        data[at] == b'\n' && !inside
-    });
-    feed.map(|at| at + 1)
+/// Returns the position after the last whole record in `data`, searching backwards.
+///
+/// `inside_quotes` says whether the end of `data` lies inside a quoted field.
+pub fn cut_by_parity(rules: &Rules, data: &[u8], mut inside_quotes: bool) -> Option<usize> {
+    for at in memchr::memrchr2_iter(b'\n', rules.quote.unwrap_or(b'\n'), data) {
+        if data[at] != b'\n' {
+            inside_quotes = !inside_quotes;
+        } else if !inside_quotes {
+            return Some(at + 1);
+        }
+    }
+    None
 }
 
-/// The end of the last record in `data`, which starts one, whatever the dialect and whatever the
-/// faults.
+/// Returns the position after the last whole record in `data`, which must start with a record.
+///
+/// It works in every dialect, and whatever faults the records have.
 pub fn cut_by_reading(rules: &Rules, data: &[u8]) -> Option<usize> {
-    // Every line end before the first quote ends a record, but a CR at the very end may be half of
-    // one.
-    let unquoted = rules
-        .quote
-        .and_then(|quote| memchr::memchr(quote, data))
-        .unwrap_or(data.len());
-    let known = &data
-        [..unquoted - usize::from(data[..unquoted].ends_with(b"\r") && unquoted == data.len())];
-    let mut cut = memchr::memrchr2(b'\n', if rules.cr_line_ends { b'\r' } else { b'\n' }, known)
-        .map(|at| at + 1);
+    let mut cut = last_cut_before_quotes(rules, data);
     loop {
         let record = rules.record(data, cut.unwrap_or(0), |_| {});
         if !record.complete {
@@ -52,4 +58,16 @@ pub fn cut_by_reading(rules: &Rules, data: &[u8]) -> Option<usize> {
         }
         cut = Some(record.next);
     }
+}
+
+/// Every line end before the first quote ends a record, so that part need not be tokenized.
+fn last_cut_before_quotes(rules: &Rules, data: &[u8]) -> Option<usize> {
+    let first_quote = rules.quote.and_then(|quote| memchr::memchr(quote, data));
+    let unquoted = match first_quote {
+        Some(at) => &data[..at],
+        // A CR at the very end may be the first half of a CRLF.
+        None => data.strip_suffix(b"\r").unwrap_or(data),
+    };
+    let other_line_end = if rules.cr_line_ends { b'\r' } else { b'\n' };
+    memchr::memrchr2(b'\n', other_line_end, unquoted).map(|at| at + 1)
 }

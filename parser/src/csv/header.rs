@@ -1,41 +1,36 @@
-//! From the first record of a file to the columns of a schema.
+//! Reads the names in the first record of a file, and matches them with the columns of a schema.
+//!
+//! The result is [`Columns`], which says in which field of a record each column lies. A file may
+//! have more fields than the schema has columns, and in another order, so **the number of a column
+//! is not the number of its field**.
 
 use std::collections::{HashMap, HashSet};
 
 use tamis_core::{
-    ErrorKind, Result,
-    error::{Fault, Report, excerpt},
+    Result,
+    error::excerpt,
     schema::{Field, MAX_COLUMNS, Schema},
 };
 
-use super::fault::structure_fault;
+use super::{error::HeaderError, fault::structure_fault};
 use crate::dialect::{Dialect, Rules, on};
 
-/// The length of the first line without its end and with it, if it ends.
-pub fn line_length(data: &[u8], cr_line_ends: bool) -> Option<(usize, usize)> {
-    let at = memchr::memchr2(b'\n', if cr_line_ends { b'\r' } else { b'\n' }, data)?;
-    Some(if data[at..].starts_with(b"\r\n") {
-        (at, at + 2)
-    } else {
-        (at - usize::from(data[..at].ends_with(b"\r")), at + 1)
-    })
-}
+/// The characters that a hint spends on listing the names of a header: two or three lines.
+const MAX_LISTED_CHARS: usize = 200;
 
-/// The names in a header, as they stand.
+/// Returns the names in a header, without quotes and escapes. They may be empty or repeated.
 pub fn names(rules: &Rules, header: &[u8]) -> Result<Vec<String>> {
     let (fields, record) = rules.split(header, 0);
-    let fault =
-        (0..fields.len()).find_map(|column| structure_fault(&record, column, fields[column]));
-    if let Some(flaw) = fault {
-        let mut report = flaw.report(rules, None);
-        (report.record, report.column) = (Some(1), Some((flaw.column + 1, String::new())));
-        return Err(report.error());
+    for (column, field) in fields.iter().enumerate() {
+        if let Some(fault) = structure_fault(&record, column, field) {
+            let mut report = fault.report(rules, None);
+            report.record = Some(1);
+            report.column = Some((column + 1, String::new()));
+            return Err(report.error());
+        }
     }
     if fields.len() > MAX_COLUMNS {
-        return Err(header_fault(format_args!(
-            "the header exceeds the limit of {MAX_COLUMNS} columns"
-        ))
-        .error());
+        return Err(HeaderError::TooManyColumns.report_at_header().error());
     }
     Ok(fields
         .iter()
@@ -43,47 +38,48 @@ pub fn names(rules: &Rules, header: &[u8]) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Names without outer spaces, of which none is empty and no two are the same: `column_3`, `x_2`.
+/// Trims the names, and renames those that are empty or repeated.
+///
+/// `x`, `x` and an empty name become `x`, `x_2` and `column_3`. A new name never takes one that the
+/// header itself has, even further on.
 pub fn distinct_names(names: &[String]) -> Vec<String> {
-    let given: HashSet<&str> = names.iter().map(|name| name.trim()).collect();
-    let (mut taken, mut last_suffix) = (HashSet::new(), HashMap::new());
-    let distinct = |(index, name): (usize, &String)| {
-        let own = name.trim();
-        let stem = if own.is_empty() {
+    let in_header: HashSet<&str> = names.iter().map(|name| name.trim()).collect();
+    let mut taken = HashSet::new();
+    // Each stem resumes from its last suffix, so that many equal names take linear time.
+    let mut last_suffixes = HashMap::new();
+    let mut distinct = Vec::with_capacity(names.len());
+    for (index, original) in names.iter().enumerate() {
+        let original = original.trim();
+        let stem = if original.is_empty() {
             format!("column_{}", index + 1)
         } else {
-            own.into()
+            original.into()
         };
         let mut name = stem.clone();
-        while taken.contains(&name) || (name != own && given.contains(name.as_str())) {
-            let suffix = last_suffix.entry(stem.clone()).or_insert(1);
+        while taken.contains(&name) || (name != original && in_header.contains(name.as_str())) {
+            let suffix = last_suffixes.entry(stem.clone()).or_insert(1);
             *suffix += 1;
             name = format!("{stem}_{suffix}");
         }
         taken.insert(name.clone());
-        name
-    };
-    names.iter().enumerate().map(distinct).collect()
+        distinct.push(name);
+    }
+    distinct
 }
 
-fn header_fault(message: impl std::fmt::Display) -> Box<Report> {
-    let mut report = Report::new(ErrorKind::Data(Fault::Header), message);
-    report.record = Some(1);
-    report
-}
-
-/// How the fields of a record map onto a schema.
+/// How the fields of a record map onto the columns of a schema.
 #[derive(Clone, Debug)]
 pub struct Columns {
-    /// Fields in each record, with the empty one after a trailing delimiter.
+    /// The number of fields in each record, including the empty one after a trailing delimiter.
     pub width: usize,
-    /// For each column of the schema, its field.
+    /// For each column of the schema, the number of its field, from 0.
     pub places: Vec<usize>,
-    /// Whether the header is not simply the names of the schema.
+    /// Whether the header is anything other than the names of the schema in order.
     pub is_loose: bool,
 }
 
 impl Columns {
+    /// The mapping for a file whose fields are the columns of the schema, in order.
     pub fn in_order(schema: &Schema, dialect: &Dialect) -> Self {
         let count = schema.fields().len();
         Self {
@@ -93,8 +89,8 @@ impl Columns {
         }
     }
 
-    /// The header's names, with the one that row labels lack and without the one that a trailing
-    /// delimiter adds.
+    /// Makes a header have one name for each column. It adds an empty name over the row labels,
+    /// and removes the empty one after a trailing delimiter.
     pub fn named(mut names: Vec<String>, dialect: &Dialect) -> Vec<String> {
         if on(dialect.row_labels) {
             names.insert(0, String::new());
@@ -105,71 +101,74 @@ impl Columns {
         names
     }
 
+    /// The mapping for a file whose header has these names.
+    ///
+    /// They must be those of the schema in order, unless the dialect has `loose_header`.
     pub fn matching(names: Vec<String>, schema: &Schema, dialect: &Dialect) -> Result<Self> {
         let mut names = Self::named(names, dialect);
         if on(dialect.row_labels) || on(dialect.loose_header) {
             names = distinct_names(&names);
         }
-        let wanted: Vec<&str> = schema.fields().iter().map(Field::name).collect();
-        if names == wanted {
+        let expected: Vec<&str> = schema.fields().iter().map(Field::name).collect();
+        if names == expected {
             return Ok(Self::in_order(schema, dialect));
         }
         if !on(dialect.loose_header) {
-            let column = names
-                .iter()
-                .zip(&wanted)
-                .take_while(|(found, wanted)| found == wanted)
-                .count();
-            let show = |name: Option<&str>| {
-                name.map_or("the end of the header".into(), |name| {
-                    format!("the name \"{}\"", excerpt(name.as_bytes(), 60))
-                })
-            };
-            let mut report = Report::mismatch(
-                Fault::Header,
-                show(wanted.get(column).copied()),
-                show(names.get(column).map(|n| &**n)),
-            );
-            (report.record, report.column) = (Some(1), Some((column + 1, String::new())));
-            return Err(report
-                .help("a header lists the schema's names in order; --loose-header matches them by name")
-                .error());
+            let cause = first_difference(&names, &expected);
+            return Err(cause.report_at_header().error());
         }
-        let fold = |name: &str| name.trim().to_lowercase();
-        let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
-        let mut folded = HashMap::<String, Vec<usize>>::new();
-        for (place, name) in names
-            .iter()
-            .enumerate()
-            .filter(|(_, name)| schema.position(name).is_none())
-        {
-            folded.entry(fold(name)).or_default().push(place);
-        }
-        let place = |name: &&str| match exact
-            .get(name)
-            .map(|&place| vec![place])
-            .or_else(|| folded.remove(&fold(name)))
-            .as_deref()
-        {
-            Some(&[place]) => Ok(place),
-            Some(_) => Err(header_fault(format_args!(
-                "several names in the header differ from {name:?} only in case"
-            ))
-            .error()),
-            None => {
-                let shown = excerpt(names.join(", ").as_bytes(), 200);
-                Err(
-                    header_fault(format_args!("the header has no column {name:?}"))
-                        .help(format_args!("it has {shown}"))
-                        .error(),
-                )
-            }
-        };
-        let places = wanted.iter().map(place).collect::<Result<_>>()?;
+        let places = match_by_name(&names, schema).map_err(HeaderError::report_at_header)?;
         Ok(Self {
             width: names.len() + usize::from(on(dialect.trailing_delimiter)),
             places,
             is_loose: true,
         })
     }
+}
+
+/// The error for the first column at which two different lists of names disagree.
+fn first_difference(names: &[String], expected: &[&str]) -> HeaderError {
+    let column = names
+        .iter()
+        .zip(expected)
+        .take_while(|(found, expected)| found == expected)
+        .count();
+    HeaderError::WrongName {
+        column,
+        expected: expected.get(column).map(|name| name.to_string()),
+        found: names.get(column).cloned(),
+    }
+}
+
+/// Finds the field of each column: the one with exactly its name, or else the only one whose name
+/// differs in nothing but case and outer spaces. No field is given to two columns.
+fn match_by_name(names: &[String], schema: &Schema) -> Result<Vec<usize>, HeaderError> {
+    let fold_case = |name: &str| name.trim().to_lowercase();
+    let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
+    let mut unclaimed = HashMap::<String, Vec<usize>>::new();
+    for (place, name) in names.iter().enumerate() {
+        if schema.position(name).is_none() {
+            unclaimed.entry(fold_case(name)).or_default().push(place);
+        }
+    }
+
+    let mut places = Vec::with_capacity(schema.fields().len());
+    for field in schema.fields() {
+        let name = field.name();
+        if let Some(&place) = exact.get(name) {
+            places.push(place);
+            continue;
+        }
+        match unclaimed.remove(&fold_case(name)).as_deref() {
+            Some(&[place]) => places.push(place),
+            Some(_) => return Err(HeaderError::AmbiguousName(name.into())),
+            None => {
+                return Err(HeaderError::NoSuchColumn {
+                    name: name.into(),
+                    available: excerpt(names.join(", ").as_bytes(), MAX_LISTED_CHARS),
+                });
+            }
+        }
+    }
+    Ok(places)
 }

@@ -1,39 +1,50 @@
-//! From CSV bytes to the positions of fields.
+//! Finds the records and fields in CSV bytes.
 //!
-//! - `record`: the plain tokenizer, one record at a time. It defines every dialect.
-//! - `structure`: the SIMD pass, which finds the same positions or says "look closer".
-//! - `utf8`: that pass's check of the encoding.
-//! - `pattern`: which of those positions belong to which column.
-//! - `index` and `fields`: the positions as rows and columns.
-//! - `cut`: where a buffer can be split between records.
-//! - `header`: from the first record to the columns of a schema.
-//! - `fault`: the words for a faulty record.
+//! There are two tokenizers. The plain one defines every dialect. **The SIMD one must find the same
+//! positions, or else leave the chunk to the plain one.**
+//!
+//! - `lines`: finds and counts line ends, without regard to quotes.
+//! - `record`: the plain tokenizer, which reads one record at a time.
+//! - `unquote`: removes the spaces, quotes and escapes from a field.
+//! - `structure`: the SIMD tokenizer.
+//! - `utf8`: its check of the encoding.
+//! - `pattern`: says which of its positions belong to which column.
+//! - `index` and `fields`: present the positions as rows and columns.
+//! - `cut`: finds where a buffer can be split between records.
+//! - `header`: matches the first record with the columns of a schema.
+//! - `fault`: finds the first fault of a record.
+//! - `error`: the messages and hints for faulty records and headers.
 
 mod cut;
+mod error;
 mod fault;
 mod fields;
 mod header;
 mod index;
+mod lines;
 mod pattern;
 mod record;
 mod structure;
+mod unquote;
 mod utf8;
 
 pub use cut::{cut_by_parity, cut_by_reading, odd_quotes};
 pub use fault::{Flaw, diagnose};
 pub use fields::Fields;
-pub use header::{Columns, distinct_names, line_length, names};
+pub use header::{Columns, distinct_names, names};
 pub use index::{ChunkText, Ends, Index, Misshapen};
+pub use lines::{count_lines, line_length};
 pub(crate) use pattern::{Pattern, Phases, STRIP_BLOCKS};
-pub use record::{Record, count_lines};
+pub use record::Record;
 pub use structure::MayHave;
 
-/// Bytes that must follow a chunk, so that a vector can be loaded at any position in it. Each is
-/// [`FILLER`].
+/// The number of bytes that must follow a chunk, so that a vector can be loaded at any position in
+/// it. Each of them is [`FILLER`].
 pub const PADDING: usize = 128;
 
-/// No dialect gives a letter a meaning.
+/// The byte that pads a chunk. It is a letter, because no dialect gives a letter a meaning.
 pub const FILLER: u8 = b'x';
 
-/// Positions are 32 bits, and decoded text is appended to the chunk.
+/// The length of the longest record that can be read. Positions have 32 bits, and must also reach
+/// the decoded text that is appended to the chunk.
 pub const MAX_RECORD_BYTES: usize = 1 << 30;

@@ -1,27 +1,54 @@
-//! The plain tokenizer. Whatever a faster path accepts, it must read the same.
+//! The plain tokenizer, which reads one record at a time.
+//!
+//! It defines what each dialect means, and it reads the chunks that the SIMD tokenizer cannot.
+//! **Whatever a faster path accepts, it must split exactly as this does.**
 
-use tamis_core::error::Fault;
+use tamis_core::{error::Fault, schema::MAX_COLUMNS};
 
+use super::lines::line_length;
 use crate::dialect::Rules;
 
+/// What the tokenizer found out about one record. Positions count from the start of the buffer.
 #[derive(Clone, Copy, Debug)]
 pub struct Record {
-    /// Where its text ends, and where the next record starts.
+    /// Where its text ends, before the line end.
     pub end: usize,
+    /// Where the next record starts.
     pub next: usize,
-    /// None for a comment.
+    /// The number of its fields, which is 0 for a comment.
     pub fields: usize,
-    /// Its first fault of structure, with the position and the column.
+    /// Its first misplaced quote or CR, as the fault, the position and the column from 0.
     pub flaw: Option<(Fault, usize, usize)>,
-    /// Whether more bytes could not change it.
+    /// Whether it would be the same record if more bytes followed the buffer.
     pub complete: bool,
 }
 
+impl Record {
+    /// Notes a fault in the field that is being read, unless there was an earlier one.
+    #[inline(always)]
+    fn note_fault(&mut self, fault: Fault, position: usize) {
+        if self.flaw.is_none() {
+            self.flaw = Some((fault, position, self.fields));
+        }
+    }
+}
+
+/// What follows a field.
+enum Terminator {
+    Delimiter,
+    /// The record ends with a line end of this length, which is 0 at the end of the buffer.
+    RecordEnd(usize),
+}
+
 impl Rules {
-    /// Reads the record at `start`, and tells `field_end` where each field ends. After a flaw it
-    /// reads on, taking the quote or the CR as text.
+    /// Reads the record at `start`, and calls `field_end` with the end of each field.
+    ///
+    /// After a fault it reads on, and takes the misplaced quote or CR as text.
     #[inline]
     pub fn record(&self, data: &[u8], start: usize, mut field_end: impl FnMut(usize)) -> Record {
+        if self.is_comment_at(data, start) {
+            return self.comment_record(data, start);
+        }
         let mut record = Record {
             end: start,
             next: start,
@@ -29,97 +56,119 @@ impl Rules {
             flaw: None,
             complete: false,
         };
-        let mut at = start;
-        if self
-            .comment
-            .as_ref()
-            .is_some_and(|prefix| data[start..].starts_with(prefix))
-        {
-            let length = super::line_length(&data[start..], self.cr_line_ends);
-            let (end, next) = length.map_or((data.len(), data.len()), |(text, whole)| {
-                (start + text, start + whole)
-            });
-            return Record {
-                end,
-                next,
-                complete: length.is_some() && data[end..] != *b"\r",
-                ..record
-            };
-        }
+        // In a dialect without quotes, LF stands in for the quote, since it is searched for anyway.
         let quote = self.quote.unwrap_or(b'\n');
-        let skip_spaces = |at: usize| {
-            at + data[at..]
-                .iter()
-                .take_while(|&&byte| self.trim && self.is_space(byte))
-                .count()
-        };
+        let mut at = start;
         loop {
-            let column = record.fields;
-            let mut flag = |fault, at| record.flaw = record.flaw.or(Some((fault, at, column)));
-            at = skip_spaces(at);
+            at = self.skip_spaces(data, at);
             if self.quote.is_some() && data.get(at) == Some(&quote) {
-                match self.closing_quote(data, at + 1, quote) {
-                    Some(close) => at = skip_spaces(close + 1),
-                    None => {
-                        flag(Fault::UnclosedQuote, at);
-                        field_end(data.len());
-                        return Record {
-                            end: data.len(),
-                            next: data.len(),
-                            fields: column + 1,
-                            ..record
-                        };
-                    }
-                }
-                if data
-                    .get(at)
-                    .is_some_and(|&byte| byte != self.delimiter && byte != b'\n' && byte != b'\r')
+                let Some(close) = self.closing_quote(data, at + 1, quote) else {
+                    record.note_fault(Fault::UnclosedQuote, at);
+                    field_end(data.len());
+                    return Record {
+                        end: data.len(),
+                        next: data.len(),
+                        fields: record.fields + 1,
+                        ..record
+                    };
+                };
+                at = self.skip_spaces(data, close + 1);
+                if let Some(&byte) = data.get(at)
+                    && byte != self.delimiter
+                    && byte != b'\n'
+                    && byte != b'\r'
                 {
-                    flag(Fault::TextAfterQuote, at);
+                    record.note_fault(Fault::TextAfterQuote, at);
                 }
             }
-            let line_end = loop {
-                let is_special = |&byte: &u8| {
-                    byte == self.delimiter || byte == quote || byte == b'\n' || byte == b'\r'
-                };
-                at += data[at..]
-                    .iter()
-                    .position(is_special)
-                    .unwrap_or(data.len() - at);
-                match data[at..] {
-                    [] => break Some(0),
-                    [b'\n', ..] => break Some(1),
-                    [b'\r', b'\n', ..] => break Some(2),
-                    [b'\r', ..] if self.cr_line_ends => break Some(1),
-                    [b'\r', ..] => flag(Fault::LineEnd, at),
-                    [byte, ..] if byte == self.delimiter => break None,
-                    _ if self.stray_quotes => {}
-                    _ => flag(Fault::StrayQuote, at),
-                }
-                at += 1;
-            };
+            let terminator = self.skip_to_terminator(data, &mut at, quote, &mut record);
             field_end(at);
             record.fields += 1;
-            match line_end {
-                Some(length) => {
+            match terminator {
+                Terminator::Delimiter => at += 1,
+                Terminator::RecordEnd(length) => {
                     return Record {
                         end: at,
                         next: at + length,
+                        // A CR at the very end may be the first half of a CRLF.
                         complete: length > 0 && data[at..] != *b"\r",
                         ..record
                     };
                 }
-                None => at += 1,
             }
         }
     }
 
+    #[inline(always)]
+    fn is_comment_at(&self, data: &[u8], start: usize) -> bool {
+        self.comment
+            .as_ref()
+            .is_some_and(|prefix| data[start..].starts_with(prefix))
+    }
+
+    /// Reads the comment at `start`, which runs to the end of its line whatever quotes it holds.
+    #[inline(always)]
+    fn comment_record(&self, data: &[u8], start: usize) -> Record {
+        let mut record = Record {
+            end: data.len(),
+            next: data.len(),
+            fields: 0,
+            flaw: None,
+            complete: false,
+        };
+        if let Some((text_length, full_length)) = line_length(&data[start..], self.cr_line_ends) {
+            record.end = start + text_length;
+            record.next = start + full_length;
+            record.complete = data[record.end..] != *b"\r";
+        }
+        record
+    }
+
+    /// Returns the position after the spaces at `at` if the dialect trims them, and otherwise `at`.
+    #[inline(always)]
+    fn skip_spaces(&self, data: &[u8], at: usize) -> usize {
+        let spaces = data[at..]
+            .iter()
+            .take_while(|&&byte| self.trim && self.is_space(byte));
+        at + spaces.count()
+    }
+
+    /// Moves `at` over unquoted text to the end of the field, and notes the faults on the way.
+    #[inline(always)]
+    fn skip_to_terminator(
+        &self,
+        data: &[u8],
+        at: &mut usize,
+        quote: u8,
+        record: &mut Record,
+    ) -> Terminator {
+        let is_special =
+            |&byte: &u8| byte == self.delimiter || byte == quote || byte == b'\n' || byte == b'\r';
+        loop {
+            let rest = &data[*at..];
+            *at += rest.iter().position(is_special).unwrap_or(rest.len());
+            match data[*at..] {
+                [] => return Terminator::RecordEnd(0),
+                [b'\n', ..] => return Terminator::RecordEnd(1),
+                [b'\r', b'\n', ..] => return Terminator::RecordEnd(2),
+                [b'\r', ..] if self.cr_line_ends => return Terminator::RecordEnd(1),
+                [b'\r', ..] => record.note_fault(Fault::LineEnd, *at),
+                [byte, ..] if byte == self.delimiter => return Terminator::Delimiter,
+                _ if self.stray_quotes => {}
+                _ => record.note_fault(Fault::StrayQuote, *at),
+            }
+            *at += 1;
+        }
+    }
+
+    /// Finds the quote that closes a field whose contents start at `at`.
     fn closing_quote(&self, data: &[u8], mut at: usize, quote: u8) -> Option<usize> {
         loop {
             at += memchr::memchr2(quote, self.escape.unwrap_or(quote), data.get(at..)?)?;
             if data[at] == quote && data.get(at + 1) != Some(&quote) {
                 return Some(at);
             }
+            // This is a doubled quote, or an escape and the byte that it escapes.
             at += 2;
         }
     }
@@ -127,110 +176,39 @@ impl Rules {
     /// Whether the record at `start` has a quote that is never closed, whatever other faults it
     /// has.
     pub fn ends_in_quotes(&self, data: &[u8], start: usize) -> bool {
-        let (mut last, mut next) = (start, start);
-        self.record(data, start, |end| (last, next) = (next, end + 1));
-        let is_comment = self
-            .comment
-            .as_ref()
-            .is_some_and(|prefix| data[last..].starts_with(prefix));
-        !is_comment
-            && matches!(
-                self.record(data, last, |_| {}).flaw,
-                Some((Fault::UnclosedQuote, ..))
-            )
+        // A record keeps only its first fault, so the last field is read again on its own.
+        let mut last_field = start;
+        let mut next_field = start;
+        self.record(data, start, |end| {
+            last_field = next_field;
+            next_field = end + 1;
+        });
+        if self.is_comment_at(data, last_field) {
+            return false;
+        }
+        let fault = self.record(data, last_field, |_| {}).flaw;
+        matches!(fault, Some((Fault::UnclosedQuote, ..)))
     }
 
-    /// The fields of the record at `start`, as they stand in the file.
+    /// Returns the raw fields of the record at `start`, with their quotes and spaces.
+    ///
+    /// It keeps at most one field more than [`MAX_COLUMNS`], which shows that there are too many.
     pub fn split<'a>(&self, data: &'a [u8], start: usize) -> (Vec<&'a [u8]>, Record) {
-        let (mut fields, mut from) = (Vec::new(), start);
+        let mut fields = Vec::new();
+        let mut field_start = start;
         let record = self.record(data, start, |end| {
-            if fields.len() <= tamis_core::schema::MAX_COLUMNS {
-                fields.push(&data[from..end]);
+            if fields.len() <= MAX_COLUMNS {
+                fields.push(&data[field_start..end]);
             }
-            from = end + 1;
+            field_start = end + 1;
         });
         (fields, record)
     }
 
-    /// Whether the text of a record holds nothing but separators and spaces.
+    /// Whether the text of a record holds nothing but delimiters and spaces.
     #[inline]
     pub fn is_blank(&self, text: &[u8]) -> bool {
         text.iter()
             .all(|&byte| byte == self.delimiter || self.is_space(byte))
     }
-
-    /// A field without its outer spaces, if they are trimmed, and without its quotes; and whether
-    /// it had them.
-    #[inline(always)]
-    pub fn unwrap<'a>(&self, mut field: &'a [u8]) -> (&'a [u8], bool) {
-        if self.trim {
-            field = self.trimmed(field);
-        }
-        match field {
-            [first, inner @ .., _] if Some(*first) == self.quote => (inner, true),
-            _ => (field, false),
-        }
-    }
-
-    #[inline(always)]
-    pub fn trimmed<'a>(&self, mut text: &'a [u8]) -> &'a [u8] {
-        while let [first, rest @ ..] = text
-            && self.is_space(*first)
-        {
-            text = rest;
-        }
-        while let [rest @ .., last] = text
-            && self.is_space(*last)
-        {
-            text = rest;
-        }
-        text
-    }
-
-    /// Whether the inside of a quoted field needs [`unescape`](Self::unescape).
-    #[inline(always)]
-    pub fn has_escapes(&self, inner: &[u8]) -> bool {
-        self.quote.is_some_and(|quote| {
-            memchr::memchr2(quote, self.escape.unwrap_or(quote), inner).is_some()
-        })
-    }
-
-    /// Drops the first of each doubled quote, and each escape, and gives the new length.
-    pub fn unescape(&self, inner: &mut [u8]) -> usize {
-        let quote = self.quote.unwrap_or_default();
-        let (mut from, mut to) = (0, 0);
-        while from < inner.len() {
-            let run = memchr::memchr2(quote, self.escape.unwrap_or(quote), &inner[from..])
-                .unwrap_or(inner.len() - from);
-            inner.copy_within(from..from + run, to);
-            (from, to) = (from + run + 2, to + run);
-            if let Some(&escaped) = inner.get(from - 1) {
-                inner[to] = escaped;
-                to += 1;
-            }
-        }
-        to
-    }
-
-    /// The text that a field stands for.
-    pub fn text(&self, field: &[u8]) -> Vec<u8> {
-        let (inner, quoted) = self.unwrap(field);
-        let mut text = inner.to_vec();
-        if quoted {
-            let length = self.unescape(&mut text);
-            text.truncate(length);
-        }
-        text
-    }
-}
-
-/// The line ends in `data`, where CRLF is one.
-pub fn count_lines(data: &[u8], cr_line_ends: bool) -> u64 {
-    let lone_cr = |&at: &usize| data.get(at + 1) != Some(&b'\n');
-    let crs = if cr_line_ends {
-        memchr::memchr_iter(b'\r', data).filter(lone_cr).count()
-    } else {
-        0
-    };
-    (memchr::memchr_iter(b'\n', data).count() + crs) as u64
 }

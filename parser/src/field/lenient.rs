@@ -1,34 +1,52 @@
-//! Other spellings of numbers and times, each rewritten as the strict one.
+//! Reads the other spellings of numbers, dates and times that a dialect may allow.
+//!
+//! A number or a time of day is rewritten in the strict spelling, which [`strict`] then decodes.
+//! **Rewriting does not validate**: a text that comes out of [`number`] may still be no number.
 
-use jiff::fmt::strtime::BrokenDownTime;
+use jiff::{civil::Time, fmt::strtime::BrokenDownTime};
 use tamis_core::{
     calendar,
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND},
 };
 
-use super::strict;
+use super::strict::{self, count_digits};
 
-/// Room for a rewritten field. No longer number or time is rewritten.
+/// The length of the longest rewritten field. A number or a time that needs more is refused.
+const SCRATCH_BYTES: usize = 96;
+
+/// The digits between two thousands marks.
+const GROUP_DIGITS: usize = 3;
+
+/// A space as the thousands mark also stands for the no-break space and the narrow one.
+const SPACES: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
+
+/// A formatted date must have a year of four digits, since `%Y` would read `1/2/24` as the year 24.
+const MIN_FORMATTED_YEAR: i16 = 1000;
+
+const NANOS_PER_HOUR: i64 = 3600 * NANOS_PER_SECOND;
+const NANOS_PER_HALF_DAY: i64 = NANOS_PER_DAY / 2;
+
+/// A buffer on the stack for one rewritten field.
 pub struct Scratch {
-    bytes: [u8; 96],
+    bytes: [u8; SCRATCH_BYTES],
     len: usize,
 }
 
 impl Default for Scratch {
     fn default() -> Self {
         Self {
-            bytes: [0; 96],
+            bytes: [0; SCRATCH_BYTES],
             len: 0,
         }
     }
 }
 
 impl Scratch {
-    fn add(&mut self, bytes: &[u8]) -> Option<()> {
-        self.bytes
-            .get_mut(self.len..self.len + bytes.len())?
-            .copy_from_slice(bytes);
-        self.len += bytes.len();
+    /// Appends `bytes`, or returns `None` if they do not fit.
+    fn append(&mut self, bytes: &[u8]) -> Option<()> {
+        let end = self.len + bytes.len();
+        self.bytes.get_mut(self.len..end)?.copy_from_slice(bytes);
+        self.len = end;
         Some(())
     }
 
@@ -37,10 +55,10 @@ impl Scratch {
     }
 }
 
-/// A number with a point for its decimal mark and without thousands marks, which must stand every
-/// three digits.
+/// Rewrites a number with a point as its decimal mark and without thousands marks, so that
+/// `1.234,5` becomes `1234.5`.
 ///
-/// A space as the mark stands for the no-break spaces too.
+/// Returns `None` if a mark is misplaced. Thousands marks must come every three digits.
 pub fn number<'a>(
     text: &'a [u8],
     decimal: u8,
@@ -51,56 +69,69 @@ pub fn number<'a>(
         return Some(text);
     }
     out.len = 0;
-    let sign = usize::from(text.starts_with(b"-"));
-    let digits = |text: &[u8]| text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    let first = digits(&text[sign..]);
-    out.add(&text[..sign + first])?;
-    let mut rest = &text[sign + first..];
-    let marks = thousands.map(|mark| {
-        if mark == ' ' {
-            [' ', '\u{a0}', '\u{202f}']
-        } else {
-            [mark; 3]
+    let sign_length = usize::from(text.starts_with(b"-"));
+    let leading_digits = count_digits(&text[sign_length..]);
+    out.append(&text[..sign_length + leading_digits])?;
+    let mut rest = &text[sign_length + leading_digits..];
+    if let Some(mark) = thousands {
+        while let Some(group) = strip_thousands_mark(rest, mark) {
+            // A number that starts with a zero, such as `0,123`, has no thousands.
+            if count_digits(group) != GROUP_DIGITS
+                || !(1..=GROUP_DIGITS).contains(&leading_digits)
+                || text[sign_length] == b'0'
+            {
+                return None;
+            }
+            out.append(&group[..GROUP_DIGITS])?;
+            rest = &group[GROUP_DIGITS..];
         }
-    });
-    while let Some(group) = marks
-        .iter()
-        .flatten()
-        .find_map(|mark| rest.strip_prefix(mark.encode_utf8(&mut [0; 4]).as_bytes()))
-    {
-        if digits(group) != 3 || !(1..=3).contains(&first) || text[sign] == b'0' {
-            return None;
-        }
-        out.add(&group[..3])?;
-        rest = &group[3..];
     }
     match rest {
-        [mark, fraction @ ..] if *mark == decimal => out.add(b".").and(out.add(fraction))?,
+        [mark, fraction @ ..] if *mark == decimal => {
+            out.append(b".")?;
+            out.append(fraction)?;
+        }
+        // This point is not the decimal mark, but the strict decoder would take it for one.
         [b'.', ..] => return None,
-        _ => out.add(rest)?,
+        _ => out.append(rest)?,
     }
     Some(out.text())
 }
 
-/// `Z`, `UTC`, `+01`, `+0100` or `+01:00`, as seconds east of UTC.
+/// Returns the text after the thousands mark, if `text` starts with it.
+#[inline(always)]
+fn strip_thousands_mark(text: &[u8], mark: char) -> Option<&[u8]> {
+    let strip = |mark: char| text.strip_prefix(mark.encode_utf8(&mut [0; 4]).as_bytes());
+    if mark == ' ' {
+        SPACES.into_iter().find_map(strip)
+    } else {
+        strip(mark)
+    }
+}
+
+/// Decodes `Z`, `UTC`, `+01`, `+0100` or `+01:00` as seconds east of UTC.
 pub fn offset(text: &[u8]) -> Option<i64> {
     match *text {
         [b'U', b'T', b'C'] => Some(0),
-        [sign, a, b] => strict::offset(&[sign, a, b, b':', b'0', b'0']),
-        [sign, a, b, c, d] => strict::offset(&[sign, a, b, b':', c, d]),
+        [sign, h1, h2] => strict::offset(&[sign, h1, h2, b':', b'0', b'0']),
+        [sign, h1, h2, m1, m2] => strict::offset(&[sign, h1, h2, b':', m1, m2]),
         _ => strict::offset(text),
     }
 }
 
-/// A date, with whatever else was written.
+/// A date, with the time of day and the offset if they were written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moment {
+    /// The date, in days since 1970.
     pub days: i64,
+    /// The time of day, in nanoseconds since midnight.
     pub nanos: Option<i64>,
+    /// The offset, in seconds east of UTC.
     pub offset: Option<i64>,
 }
 
 impl Moment {
+    /// Reads a date or a timestamp of the strict dialect, which is ISO 8601.
     pub fn strict(text: &[u8]) -> Option<Self> {
         if let Some(days) = strict::date(text) {
             return Some(Self {
@@ -118,32 +149,27 @@ impl Moment {
         })
     }
 
-    /// Reads `text` in a `strptime` format. A format that has no time of day may be followed by one
-    /// in any usual form.
+    /// Reads `text` in a `strptime` format. If the format has no time of day, the text may go on
+    /// with one in any usual form.
     pub fn formatted(text: &[u8], format: &str) -> Option<Self> {
-        let (parsed, used) = BrokenDownTime::parse_prefix(format, text).ok()?;
-        // `%Y` would read the year of 1/2/24 as 24.
-        let date = parsed.to_date().ok().filter(|date| date.year() >= 1000)?;
+        let (parsed, parsed_length) = BrokenDownTime::parse_prefix(format, text).ok()?;
+        let date = parsed.to_date().ok()?;
+        if date.year() < MIN_FORMATTED_YEAR {
+            return None;
+        }
         let days = calendar::days(date.year().into(), date.month() as u32, date.day() as u32)?;
         let offset = parsed.offset().map(|offset| offset.seconds().into());
-        match (parsed.hour(), &text[used..]) {
+        match (parsed.hour(), &text[parsed_length..]) {
             (None, []) => Some(Self {
                 days,
                 nanos: None,
                 offset,
             }),
-            (None, [b',', b' ', rest @ ..] | [b' ' | b'T', rest @ ..]) => {
-                clock(rest).map(|(nanos, offset)| Self {
-                    days,
-                    nanos: Some(nanos),
-                    offset,
-                })
+            (None, [b',', b' ', time @ ..] | [b' ' | b'T', time @ ..]) => {
+                Self::with_time_of_day(days, time)
             }
             (Some(_), []) => {
-                let since_midnight = parsed
-                    .to_time()
-                    .ok()?
-                    .duration_since(jiff::civil::Time::midnight());
+                let since_midnight = parsed.to_time().ok()?.duration_since(Time::midnight());
                 Some(Self {
                     days,
                     nanos: Some(since_midnight.as_nanos() as i64),
@@ -154,38 +180,45 @@ impl Moment {
         }
     }
 
-    /// Nanoseconds since 1970: in UTC if there is an offset, and otherwise on the wall clock.
-    pub fn since_1970(&self) -> i128 {
-        i128::from(self.days) * i128::from(NANOS_PER_DAY)
-            + i128::from(self.nanos.unwrap_or(0) - self.offset.unwrap_or(0) * NANOS_PER_SECOND)
-    }
-}
-
-/// A time of day whose hour may have one digit, with or without `AM`, `PM` and an offset.
-fn clock(text: &[u8]) -> Option<(i64, Option<i64>)> {
-    let mut padded = Scratch::default();
-    padded
-        .add(if text.get(1) == Some(&b':') {
-            b"0"
-        } else {
-            b""
-        })
-        .and(padded.add(text))?;
-    let (nanos, rest) = strict::time(padded.text())?;
-    let (half, hour) = (NANOS_PER_DAY / 2, nanos / (3600 * NANOS_PER_SECOND));
-    let (nanos, zone) = match rest.trim_ascii_start() {
-        [b'A' | b'a', b'M' | b'm', zone @ ..] if (1..=12).contains(&hour) => (nanos % half, zone),
-        [b'P' | b'p', b'M' | b'm', zone @ ..] if (1..=12).contains(&hour) => {
-            (nanos % half + half, zone)
+    /// Reads the time of day that follows a date. Its hour may have one digit, and `AM` or `PM` and
+    /// an offset may follow it, as in `9:30 PM +01`.
+    fn with_time_of_day(days: i64, text: &[u8]) -> Option<Self> {
+        let mut padded = Scratch::default();
+        if text.get(1) == Some(&b':') {
+            padded.append(b"0")?;
         }
-        zone => (nanos, zone),
-    };
-    Some((
-        nanos,
-        if zone.is_empty() {
+        padded.append(text)?;
+        let (mut nanos, rest) = strict::time(padded.text())?;
+        let fits_12_hour_clock = (1..=12).contains(&(nanos / NANOS_PER_HOUR));
+        // The remainder turns the hour 12 into 0: 12:30 AM is 00:30, and 12:30 PM is 12:30.
+        let zone = match rest.trim_ascii_start() {
+            [b'A' | b'a', b'M' | b'm', zone @ ..] if fits_12_hour_clock => {
+                nanos %= NANOS_PER_HALF_DAY;
+                zone
+            }
+            [b'P' | b'p', b'M' | b'm', zone @ ..] if fits_12_hour_clock => {
+                nanos = nanos % NANOS_PER_HALF_DAY + NANOS_PER_HALF_DAY;
+                zone
+            }
+            zone => zone,
+        };
+        let offset = if zone.is_empty() {
             None
         } else {
             Some(offset(zone.trim_ascii_start())?)
-        },
-    ))
+        };
+        Some(Self {
+            days,
+            nanos: Some(nanos),
+            offset,
+        })
+    }
+
+    /// Returns the nanoseconds since 1970: in UTC if there is an offset, and otherwise on the wall
+    /// clock.
+    pub fn since_1970(&self) -> i128 {
+        let midnight = i128::from(self.days) * i128::from(NANOS_PER_DAY);
+        let since_midnight = self.nanos.unwrap_or(0) - self.offset.unwrap_or(0) * NANOS_PER_SECOND;
+        midnight + i128::from(since_midnight)
+    }
 }

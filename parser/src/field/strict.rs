@@ -1,101 +1,162 @@
-//! The plain decoders of the strict dialect.
+//! The plain decoders of the strict dialect, which read one value at a time.
+//!
+//! They define how each type is spelled. [`lenient`](super::lenient) rewrites other spellings as
+//! these, and the vector stages must never accept a field that these refuse. Only a float is ever
+//! rounded: **any other value that its type cannot hold exactly is refused**, with `None`.
+
+use std::ops::Range;
 
 use tamis_core::{
     calendar,
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND},
-    types::{DataType, Traits, nanos_per_tick},
+    types::{DataType, Resolution, Traits, nanos_per_tick},
     value::{Cell, interval_bytes},
 };
 use tamis_units::exact::FloatWidth;
 
-/// The value of `text` for a type whose lane is not bytes.
+/// An `i64` holds every integer of this many digits.
+pub(crate) const INT64_SAFE_DIGITS: usize = 18;
+
+/// A `Float64` holds every integer of this many digits exactly.
+pub(crate) const FLOAT64_EXACT_DIGITS: usize = 15;
+
+/// The length of a time of day that has seconds.
+pub(crate) const TIME_LENGTH: usize = "12:30:00".len();
+
+const DATE_LENGTH: usize = "2024-03-01".len();
+
+/// The digits of a second that nanoseconds can hold.
+const NANOSECOND_DIGITS: usize = 9;
+
+/// The digits of a second that an `Interval` can hold, as it counts milliseconds.
+const MILLISECOND_DIGITS: usize = 3;
+
+/// A UUID is five groups of hexadecimal digits, with a dash between each two.
+const UUID_LENGTH: usize = 36;
+const UUID_DASHES: [usize; 4] = [8, 13, 18, 23];
+const UUID_GROUPS: [Range<usize>; 5] = [0..8, 9..13, 14..18, 19..23, 24..36];
+
+/// Decodes `text` as a value of a type that is stored as a number. `traits` are those of the type.
+///
+/// For the types that are stored as bytes, see [`decode_bytes`].
 pub fn decode(text: &[u8], data_type: DataType, traits: &Traits) -> Option<Cell<'static>> {
-    let ticks = |nanos: i128, resolution| match i128::from(nanos_per_tick(resolution)) {
-        1 => Some(nanos),
-        tick => (nanos % tick == 0).then(|| nanos / tick),
-    };
-    let int = match (data_type, traits.float) {
-        (_, Some(width)) => return float(text, width).map(Cell::Float),
-        (DataType::Bool, _) => [&b"false"[..], b"true"]
-            .iter()
-            .position(|word| *word == text)? as i128,
-        (DataType::Decimal(_, scale), _) => decimal(text, scale.into())?,
-        (DataType::Date, _) => date(text)?.into(),
-        (DataType::Time(tick), _) => ticks(
-            time(text).filter(|(_, rest)| rest.is_empty())?.0.into(),
-            tick,
-        )?,
-        (DataType::LocalDateTime(tick), _) => ticks(
-            date_time(text).filter(|(_, offset)| offset.is_none())?.0,
-            tick,
-        )?,
-        (DataType::DateTime(tick), _) => ticks(instant(text)?, tick)?,
+    if let Some(width) = traits.float {
+        return float(text, width).map(Cell::Float);
+    }
+    let stored = match data_type {
+        DataType::Bool => match text {
+            b"false" => 0,
+            b"true" => 1,
+            _ => return None,
+        },
+        DataType::Decimal(_, scale) => decimal(text, scale.into())?,
+        DataType::Date => date(text)?.into(),
+        DataType::Time(resolution) => match time(text)? {
+            (nanos, []) => exact_ticks(nanos.into(), resolution)?,
+            _ => return None,
+        },
+        DataType::LocalDateTime(resolution) => match date_time(text)? {
+            (nanos, None) => exact_ticks(nanos, resolution)?,
+            _ => return None,
+        },
+        DataType::DateTime(resolution) => exact_ticks(instant(text)?, resolution)?,
         _ => integer(text)?,
     };
-    traits.range.contains(&int).then_some(Cell::Int(int))
+    traits.range.contains(&stored).then_some(Cell::Int(stored))
 }
 
-fn sign(text: &[u8]) -> (bool, &[u8]) {
-    text.strip_prefix(b"-")
-        .map_or((false, text), |rest| (true, rest))
+/// Converts nanoseconds to the unit of `resolution`, unless that would round them.
+#[inline]
+fn exact_ticks(nanos: i128, resolution: Resolution) -> Option<i128> {
+    match i128::from(nanos_per_tick(resolution)) {
+        // A division of 128 bits is slow, and the most common resolution needs none.
+        1 => Some(nanos),
+        tick if nanos % tick == 0 => Some(nanos / tick),
+        _ => None,
+    }
 }
 
-/// `start` with `digits` appended.
-fn append(start: i128, digits: &[u8]) -> Option<i128> {
-    digits.chunks(18).try_fold(start, |number, part| {
-        let small = part.iter().try_fold(0, |n: i64, digit| {
-            digit
-                .is_ascii_digit()
-                .then(|| n * 10 + i64::from(digit - b'0'))
-        })?;
-        if number == 0 {
-            Some(small.into())
-        } else {
-            number
-                .checked_mul(10i128.pow(part.len() as u32))?
-                .checked_add(small.into())
+/// Returns whether `text` starts with a minus, and the text after it.
+fn split_sign(text: &[u8]) -> (bool, &[u8]) {
+    match text.strip_prefix(b"-") {
+        Some(rest) => (true, rest),
+        None => (false, text),
+    }
+}
+
+/// Counts the digits that `text` starts with.
+#[inline]
+pub(super) fn count_digits(text: &[u8]) -> usize {
+    text.iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
+/// Appends decimal digits to a number: 12 and `34` give 1234. Returns `None` on overflow, or if a
+/// byte is not a digit.
+fn append_digits(mut number: i128, digits: &[u8]) -> Option<i128> {
+    // Arithmetic in 128 bits is slow, so the digits are read in groups that fit in 64.
+    for group in digits.chunks(INT64_SAFE_DIGITS) {
+        let mut value: i64 = 0;
+        for digit in group {
+            if !digit.is_ascii_digit() {
+                return None;
+            }
+            value = value * 10 + i64::from(digit - b'0');
         }
-    })
+        number = if number == 0 {
+            value.into()
+        } else {
+            let shifted = number.checked_mul(10i128.pow(group.len() as u32))?;
+            shifted.checked_add(value.into())?
+        };
+    }
+    Some(number)
 }
 
+/// Decodes one or more digits, which may follow a minus.
 pub fn integer(text: &[u8]) -> Option<i128> {
-    let (negative, digits) = sign(text);
-    append(0, digits)
-        .filter(|_| !digits.is_empty())
-        .map(|number| if negative { -number } else { number })
+    let (negative, digits) = split_sign(text);
+    if digits.is_empty() {
+        return None;
+    }
+    let magnitude = append_digits(0, digits)?;
+    Some(if negative { -magnitude } else { magnitude })
 }
 
-/// A number taken apart.
+/// The parts of a number such as `-12.50e3`.
 #[derive(Clone, Copy, Debug)]
 pub struct Digits<'a> {
+    /// Whether it starts with a minus.
     pub negative: bool,
+    /// The digits before the point. There are none in `.5`.
     pub whole: &'a [u8],
-    /// `None` without a point.
+    /// The digits after the point, or `None` if there is no point.
     pub fraction: Option<&'a [u8]>,
+    /// Whether it ends with an exponent.
     pub exponent: bool,
 }
 
 impl<'a> Digits<'a> {
+    /// Splits a number into its parts. Returns `None` if `text` is not a number.
     pub fn of(text: &'a [u8]) -> Option<Self> {
-        let run = |text: &'a [u8]| {
-            text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
-        };
-        let (negative, text) = sign(text);
-        let (whole, rest) = run(text);
-        let (fraction, rest) = rest
-            .strip_prefix(b".")
-            .map(run)
-            .map_or((None, rest), |(digits, rest)| (Some(digits), rest));
+        let (negative, text) = split_sign(text);
+        let (whole, mut rest) = text.split_at(count_digits(text));
+        let mut fraction = None;
+        if let Some(after_point) = rest.strip_prefix(b".") {
+            let (digits, after_digits) = after_point.split_at(count_digits(after_point));
+            fraction = Some(digits);
+            rest = after_digits;
+        }
         let exponent = match rest {
             [] => false,
             [b'e' | b'E', b'+' | b'-', digits @ ..] | [b'e' | b'E', digits @ ..]
-                if !digits.is_empty() && run(digits).1.is_empty() =>
+                if !digits.is_empty() && count_digits(digits) == digits.len() =>
             {
                 true
             }
             _ => return None,
         };
-        (whole.len() + fraction.map_or(0, <[u8]>::len) > 0).then_some(Self {
+        let has_digits = whole.len() + fraction.map_or(0, <[u8]>::len) > 0;
+        has_digits.then_some(Self {
             negative,
             whole,
             fraction,
@@ -103,25 +164,38 @@ impl<'a> Digits<'a> {
         })
     }
 
-    /// As in `007`, which is a code and not a number.
+    /// Whether it has a needless leading zero, like `007`, which is more likely a code than a
+    /// number.
     pub fn has_leading_zero(&self) -> bool {
         matches!(self.whole, [b'0', _, ..])
     }
 
     /// Whether this is an integer that no `Float64` equals.
+    ///
+    /// That is so if its set bits span more than the 53 bits of the mantissa. 2^53 + 1 spans 54
+    /// bits, but 2^53 + 2 spans only 53.
     pub fn is_beyond_floats(&self) -> bool {
-        let is_integer = !self.exponent
-            && self
-                .fraction
-                .is_none_or(|digits| digits.iter().all(|&digit| digit == b'0'));
-        is_integer
-            && self.whole.len() > 15
-            && append(0, self.whole)
-                .is_none_or(|n| n.checked_ilog2() >= Some(53 + n.trailing_zeros()))
+        let is_integer = !self.exponent && self.fraction.is_none_or(are_all_zeros);
+        if !is_integer || self.whole.len() <= FLOAT64_EXACT_DIGITS {
+            return false;
+        }
+        match append_digits(0, self.whole) {
+            Some(number) => {
+                number.checked_ilog2() >= Some(f64::MANTISSA_DIGITS + number.trailing_zeros())
+            }
+            None => true,
+        }
     }
 }
 
+#[inline]
+fn are_all_zeros(digits: &[u8]) -> bool {
+    digits.iter().all(|&digit| digit == b'0')
+}
+
+/// Decodes a number as the nearest float of this width, which must be finite.
 pub fn float(text: &[u8], width: FloatWidth) -> Option<f64> {
+    // The float parsers accept more than the strict dialect does, such as `+1`.
     Digits::of(text)?;
     let value = match width {
         FloatWidth::Double => fast_float2::parse::<f64, _>(text).ok()?,
@@ -131,129 +205,151 @@ pub fn float(text: &[u8], width: FloatWidth) -> Option<f64> {
     value.is_finite().then_some(value)
 }
 
+/// Decodes a number as an integer with `scale` decimal places: `1.5` at scale 2 is 150. Any digits
+/// beyond the scale must be zeros.
 fn decimal(text: &[u8], scale: usize) -> Option<i128> {
     let digits = Digits::of(text).filter(|digits| !digits.exponent)?;
     let fraction = digits.fraction.unwrap_or_default();
-    let (kept, lost) = fraction.split_at(fraction.len().min(scale));
-    let number = append(append(0, digits.whole)?, kept)?
-        .checked_mul(10i128.checked_pow((scale - kept.len()) as u32)?)?;
-    lost.iter()
-        .all(|&digit| digit == b'0')
-        .then_some(if digits.negative { -number } else { number })
+    let (kept, dropped) = fraction.split_at(fraction.len().min(scale));
+    let unscaled = append_digits(append_digits(0, digits.whole)?, kept)?;
+    let magnitude = unscaled.checked_mul(10i128.checked_pow((scale - kept.len()) as u32)?)?;
+    if !are_all_zeros(dropped) {
+        return None;
+    }
+    Some(if digits.negative {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
-/// Two digits, whose value is under `limit`.
-pub(super) fn pair(tens: u8, ones: u8, limit: u32) -> Option<u32> {
-    (tens.is_ascii_digit() && ones.is_ascii_digit())
-        .then(|| u32::from(tens - b'0') * 10 + u32::from(ones - b'0'))
-        .filter(|&n| n < limit)
+/// Decodes two digits, whose value must be less than `limit`.
+fn two_digits(tens: u8, ones: u8, limit: u32) -> Option<u32> {
+    if !(tens.is_ascii_digit() && ones.is_ascii_digit()) {
+        return None;
+    }
+    let value = u32::from(tens - b'0') * 10 + u32::from(ones - b'0');
+    (value < limit).then_some(value)
 }
 
-/// Days since 1970.
+/// Decodes `YYYY-MM-DD` as days since 1970.
 pub fn date(text: &[u8]) -> Option<i64> {
-    let &[a, b, c, d, b'-', m, n, b'-', e, f] = text else {
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text else {
         return None;
     };
-    calendar::days(
-        (pair(a, b, 100)? * 100 + pair(c, d, 100)?).into(),
-        pair(m, n, 13)?,
-        pair(e, f, 32)?,
-    )
+    let year = two_digits(y1, y2, 100)? * 100 + two_digits(y3, y4, 100)?;
+    let month = two_digits(m1, m2, 13)?;
+    let day = two_digits(d1, d2, 32)?;
+    calendar::days(year.into(), month, day)
 }
 
-/// Nanoseconds since midnight, and the text that follows. The seconds may be left out.
+/// Decodes the `HH:MM`, `HH:MM:SS` or `HH:MM:SS.fff` that `text` starts with. Returns the
+/// nanoseconds since midnight, and the text that follows.
 pub fn time(text: &[u8]) -> Option<(i64, &[u8])> {
-    let [a, b, b':', c, d, rest @ ..] = text else {
+    let [h1, h2, b':', m1, m2, rest @ ..] = text else {
         return None;
     };
-    let minutes = i64::from(pair(*a, *b, 24)? * 60 + pair(*c, *d, 60)?);
-    let [b':', e, f, rest @ ..] = rest else {
+    let minutes = i64::from(two_digits(*h1, *h2, 24)? * 60 + two_digits(*m1, *m2, 60)?);
+    let [b':', s1, s2, rest @ ..] = rest else {
         return Some((minutes * 60 * NANOS_PER_SECOND, rest));
     };
-    let nanos = (minutes * 60 + i64::from(pair(*e, *f, 60)?)) * NANOS_PER_SECOND;
+    let nanos = (minutes * 60 + i64::from(two_digits(*s1, *s2, 60)?)) * NANOS_PER_SECOND;
     let [b'.', rest @ ..] = rest else {
         return Some((nanos, rest));
     };
-    let count = Some(rest.iter().take_while(|byte| byte.is_ascii_digit()).count())
-        .filter(|count| (1..=9).contains(count))?;
-    Some((
-        nanos + append(0, &rest[..count])? as i64 * 10i64.pow(9 - count as u32),
-        &rest[count..],
-    ))
+    let digits = count_digits(rest);
+    if !(1..=NANOSECOND_DIGITS).contains(&digits) {
+        return None;
+    }
+    let fraction = append_digits(0, &rest[..digits])? as i64;
+    let nanos_per_unit = 10i64.pow((NANOSECOND_DIGITS - digits) as u32);
+    Some((nanos + fraction * nanos_per_unit, &rest[digits..]))
 }
 
-/// Seconds east of UTC.
+/// Decodes `Z`, `+HH:MM` or `-HH:MM` as seconds east of UTC.
 pub fn offset(text: &[u8]) -> Option<i64> {
     match *text {
         [b'Z' | b'z'] => Some(0),
-        [sign @ (b'+' | b'-'), a, b, b':', c, d] => Some(
-            i64::from(pair(a, b, 24)? * 3600 + pair(c, d, 60)? * 60)
-                * if sign == b'-' { -1 } else { 1 },
-        ),
+        [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2] => {
+            let seconds = i64::from(two_digits(h1, h2, 24)? * 3600 + two_digits(m1, m2, 60)? * 60);
+            Some(if sign == b'-' { -seconds } else { seconds })
+        }
         _ => None,
     }
 }
 
-/// Nanoseconds since 1970 on the wall clock, and the offset if there is one.
+/// Decodes a date and a time, joined by `T` or a space. Returns the nanoseconds since 1970 on the
+/// wall clock, and the offset in seconds if one follows.
 pub fn date_time(text: &[u8]) -> Option<(i128, Option<i64>)> {
-    let (day, [b'T' | b't' | b' ', rest @ ..]) = text.split_at_checked(10)? else {
+    let (date_text, [b'T' | b't' | b' ', rest @ ..]) = text.split_at_checked(DATE_LENGTH)? else {
         return None;
     };
     let (nanos, zone) = time(rest)?;
+    let has_seconds = rest.len() - zone.len() >= TIME_LENGTH;
     let offset = if zone.is_empty() {
         None
+    } else if has_seconds {
+        Some(offset(zone)?)
     } else {
-        Some(offset(zone).filter(|_| rest.len() - zone.len() >= 8)?)
+        // As in RFC 3339, only a time with seconds may have an offset.
+        return None;
     };
-    Some((
-        i128::from(date(day)?) * i128::from(NANOS_PER_DAY) + i128::from(nanos),
-        offset,
-    ))
+    let midnight = i128::from(date(date_text)?) * i128::from(NANOS_PER_DAY);
+    Some((midnight + i128::from(nanos), offset))
 }
 
+/// Decodes a date and a time with an offset, as nanoseconds since 1970 in UTC.
 fn instant(text: &[u8]) -> Option<i128> {
     let (nanos, offset) = date_time(text)?;
     Some(nanos - i128::from(offset? * NANOS_PER_SECOND))
 }
 
-/// Hands over the bytes of a `Binary`, a `Uuid` or an `Interval`. They are never more than `text`,
-/// or else 12.
+/// Decodes a `Binary`, a `Uuid` or an `Interval`, and calls `push` with each of its bytes.
+///
+/// An `Interval` has 12 bytes, and the others have no more than `text` has. Some bytes may have
+/// been pushed even if the result is `None`.
 pub fn decode_bytes(text: &[u8], data_type: DataType, mut push: impl FnMut(u8)) -> Option<()> {
-    let mut hex = |digits: &[u8]| {
-        let (pairs, []) = digits.as_chunks::<2>() else {
-            return None;
-        };
-        let nibble = |digit: u8| char::from(digit).to_digit(16);
-        pairs.iter().try_for_each(|&[high, low]| {
-            Some((nibble(high)? << 4 | nibble(low)?) as u8).map(&mut push)
-        })
-    };
     match data_type {
-        DataType::Binary => hex(text),
-        DataType::Uuid
-            if text.len() == 36 && [8, 13, 18, 23].iter().all(|&at| text[at] == b'-') =>
-        {
-            [0..8, 9..13, 14..18, 19..23, 24..36]
-                .into_iter()
-                .try_for_each(|part| hex(&text[part]))
+        DataType::Binary => decode_hex(text, &mut push),
+        DataType::Uuid => {
+            if text.len() != UUID_LENGTH || !UUID_DASHES.iter().all(|&at| text[at] == b'-') {
+                return None;
+            }
+            for group in UUID_GROUPS {
+                decode_hex(&text[group], &mut push)?;
+            }
+            Some(())
         }
         DataType::Interval => {
-            let (months, rest) = str::from_utf8(text)
-                .ok()?
-                .strip_prefix('P')?
-                .split_once('M')?;
-            let (days, seconds) = rest.strip_suffix('S')?.split_once("DT")?;
-            let parts = [
-                integer(months.as_bytes()),
-                integer(days.as_bytes()),
-                decimal(seconds.as_bytes(), 3),
-            ];
-            let [months, days, millis] = parts.map(|part| u32::try_from(part?).ok());
-            interval_bytes([months?, days?, millis?])
-                .into_iter()
-                .for_each(push);
+            for byte in interval_bytes(interval(text)?) {
+                push(byte);
+            }
             Some(())
         }
         _ => None,
     }
+}
+
+#[inline]
+fn decode_hex(digits: &[u8], push: &mut impl FnMut(u8)) -> Option<()> {
+    let (pairs, []) = digits.as_chunks::<2>() else {
+        return None;
+    };
+    for &[high, low] in pairs {
+        let high = char::from(high).to_digit(16)?;
+        let low = char::from(low).to_digit(16)?;
+        push((high << 4 | low) as u8);
+    }
+    Some(())
+}
+
+/// Decodes an interval such as `P1M2DT3.5S` as its months, days and milliseconds.
+fn interval(text: &[u8]) -> Option<[u32; 3]> {
+    let text = str::from_utf8(text).ok()?;
+    let (months, rest) = text.strip_prefix('P')?.split_once('M')?;
+    let (days, seconds) = rest.strip_suffix('S')?.split_once("DT")?;
+    let months = u32::try_from(integer(months.as_bytes())?).ok()?;
+    let days = u32::try_from(integer(days.as_bytes())?).ok()?;
+    let millis = u32::try_from(decimal(seconds.as_bytes(), MILLISECOND_DIGITS)?).ok()?;
+    Some([months, days, millis])
 }

@@ -1,38 +1,46 @@
-//! A column as it stands in a file, for output that copies its text.
+//! Gives the text of a column's fields, for output that copies them without decoding them.
+//!
+//! Output is always in the strict dialect, so a field in another spelling is rewritten. Nothing is
+//! checked here: **the rows must have been validated**.
 
 use tamis_core::{Result, budget::Buffer};
 
 use super::Reader;
 use crate::csv::Fields;
 
-/// A date may be this much longer in the strict dialect.
+/// The bytes by which a field may grow when it is rewritten, as a date or a timestamp does.
 const MAX_GROWTH: usize = 64;
 
-/// One column of some rows that have been validated.
+/// One column of some validated rows, as it is written in the file.
 #[derive(Clone, Copy)]
 pub struct WrittenColumn<'a> {
     /// Where its fields are.
     pub fields: Fields<'a>,
-    /// How they are read.
+    /// How its fields are read.
     pub reader: &'a Reader,
-    /// The column's place in a record.
+    /// The number of its field in a record, from 0.
     pub place: usize,
     /// Whether each value is spelled as the strict dialect spells it.
     pub strict: bool,
-    /// Whether, besides, no field is quoted or padded, or would need quotes. Unless the column is
-    /// text, each missing value is then the dialect's first token.
+    /// Whether it is `strict`, and also no field is quoted or padded, or would need quotes. Unless
+    /// the column is text, each missing value is then the dialect's first missing token.
     pub bare: bool,
 }
 
 impl<'a> WrittenColumn<'a> {
-    /// A field of a bare column that is not text, or `None` if it is missing.
+    /// Returns a field, or `None` if it is missing. The column must be `bare`, and not text.
     #[inline(always)]
     pub fn bare_value(&self, row: usize) -> Option<&'a [u8]> {
-        Some(self.fields.get(row)).filter(|&text| *text != *self.reader.rules().missing[0])
+        let text = self.fields.get(row);
+        if *text == *self.reader.rules().missing[0] {
+            None
+        } else {
+            Some(text)
+        }
     }
 
-    /// A field of any column that is not text, as the strict dialect spells it, or `None` if it is
-    /// missing.
+    /// Returns a field as the strict dialect spells it, or `None` if it is missing. The column must
+    /// not be text. A field that has to be rewritten is put in `scratch`.
     #[inline]
     pub fn strict_value<'s>(
         &'s self,
@@ -45,15 +53,17 @@ impl<'a> WrittenColumn<'a> {
             return Ok(None);
         }
         if self.strict {
-            return Ok(Some(if rules.trim {
+            // Spaces inside the quotes are trimmed too, since the value is not text.
+            let text = if rules.trim {
                 rules.trimmed(text)
             } else {
                 text
-            }));
+            };
+            return Ok(Some(text));
         }
         scratch.clear();
-        self.reader
-            .write_strict(text, scratch.room(text.len() + MAX_GROWTH)?);
+        let output = scratch.room(text.len() + MAX_GROWTH)?;
+        self.reader.write_strict(text, output);
         Ok(Some(scratch))
     }
 }

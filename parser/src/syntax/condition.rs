@@ -1,363 +1,269 @@
-//! Tokens to a condition: `or` over `and` over `not` over tests.
+//! Parses a condition by recursive descent, with a method for each rule of this grammar:
+//!
+//! ```text
+//! disjunction = conjunction { ("or" | "||") conjunction }
+//! conjunction = term { ("and" | "&&") term }
+//! term        = ("not" | "!") term | "(" disjunction ")" | leaf
+//! leaf        = "intersects" "(" name "," number "," number "," number "," number ")"
+//!             | literal operator name | "true" | "false"
+//!             | name [ predicate ]
+//! predicate   = operator (literal | name)
+//!             | "is" ["not"] ("missing" | "null" | "present" | "nan")
+//!             | ["not"] ("between" literal "and" literal | "in" list | pattern_word text)
+//! ```
+//!
+//! The result is not yet bound to a schema. **All recursion goes through `term`, which limits the
+//! depth**, so that no text can overflow the stack.
 
 use std::sync::Arc;
 
-use tamis_core::{Error, Result, error::excerpt, name::RESERVED, types::DataType, value::Value};
+use tamis_core::{Error, Result, error::Cause, name::RESERVED, value::Value};
 use tamis_vm::{
     condition::{
         Condition, Connective, MAX_DEPTH, MAX_MEMBERS, PatternKind, Predicate, Spanned, TOO_DEEP,
         TOO_MANY_MEMBERS,
     },
-    literal::{Literal, Number},
+    literal::Literal,
 };
 
-use super::lexer::{Lexer, Token, moment};
-use crate::field::strict;
+use super::{
+    cursor::Cursor,
+    error::{ConditionSyntaxError, Expected},
+    lexer::Token,
+    literal::{is_at_literal, take_coordinate, take_literal, take_text},
+};
 
+/// Parses a condition, such as `age >= 18 and city in ('Oslo', 'Bergen')`.
 pub fn parse_condition(text: &str) -> Result<Condition> {
     let mut parser = Parser {
-        lexer: Lexer::new(text)?,
+        cursor: Cursor::new(text)?,
         depth: 0,
     };
-    let condition = parser.chain(Connective::Or)?;
-    parser.end("`and`, `or` or the end").map(|()| condition)
-}
-
-pub fn parse_literal(text: &str) -> Result<Literal> {
-    let mut parser = Parser {
-        lexer: Lexer::new(text)?,
-        depth: 0,
-    };
-    let literal = parser.literal()?;
-    parser.end("the end of the literal").map(|()| literal.0)
+    let condition = parser.disjunction()?;
+    parser.cursor.expect_end(Expected::ConnectiveOrEnd)?;
+    Ok(condition)
 }
 
 struct Parser {
-    lexer: Lexer,
+    cursor: Cursor,
+    /// The parentheses and negations around the current token.
     depth: usize,
 }
 
+/// What is asked of a column. `x not in (1, 2)` is `In`, negated.
+struct ParsedPredicate {
+    predicate: Predicate,
+    is_negated: bool,
+}
+
 impl Parser {
-    fn expected(&self, what: &str) -> Error {
-        let found = match self.lexer.token {
-            Token::End => "the end".into(),
-            _ => excerpt(self.lexer.current_text().as_bytes(), 40),
-        };
-        let report = self
-            .lexer
-            .refuse(format_args!("expected {what}, found {found}"));
-        match &self.lexer.token {
-            Token::Word(_) | Token::Name(_) if what.contains("literal") => {
-                report.help("text goes in single quotes")
-            }
-            Token::Word(_) => {
-                report.help("a name with spaces, or that is a keyword, goes in double quotes")
-            }
-            Token::Operator(_) if what.contains("`and`") => {
-                report.help("for a range, write x between a and b")
-            }
-            Token::Literal(Literal::Other(Value::Time(_))) => {
-                report.help("join a date and its time with T: 2024-03-01T12:00:00")
-            }
-            _ => report,
+    fn disjunction(&mut self) -> Result<Condition> {
+        let mut condition = self.conjunction()?;
+        while self.cursor.accept("or")? || self.cursor.accept("||")? {
+            let next = self.conjunction()?;
+            condition = self.check_limits(condition.join(Connective::Or, next))?;
         }
-        .error()
+        Ok(condition)
     }
 
-    fn end(&self, expected: &str) -> Result<()> {
-        if self.lexer.token == Token::End {
-            Ok(())
-        } else {
-            Err(self.expected(expected))
+    fn conjunction(&mut self) -> Result<Condition> {
+        let mut condition = self.term()?;
+        while self.cursor.accept("and")? || self.cursor.accept("&&")? {
+            let next = self.term()?;
+            condition = self.check_limits(condition.join(Connective::And, next))?;
         }
-    }
-
-    /// Whether the token is this keyword or mark.
-    fn sees(&self, wanted: &str) -> bool {
-        match &self.lexer.token {
-            Token::Word(word) => word.eq_ignore_ascii_case(wanted),
-            Token::Mark(mark) => *mark == wanted,
-            _ => false,
-        }
-    }
-
-    fn takes(&mut self, wanted: &str) -> Result<bool> {
-        if self.sees(wanted) {
-            self.lexer.advance().map(|_| true)
-        } else {
-            Ok(false)
-        }
-    }
-
-    fn require(&mut self, wanted: &str) -> Result<()> {
-        if self.takes(wanted)? {
-            Ok(())
-        } else {
-            Err(self.expected(&format!("`{wanted}`")))
-        }
-    }
-
-    fn within_limits(&self, condition: Condition) -> Result<Condition> {
-        condition
-            .refusal()
-            .map_or(Ok(condition), |limit| Err(self.lexer.refuse(limit).error()))
-    }
-
-    fn chain(&mut self, connective: Connective) -> Result<Condition> {
-        let is_or = connective == Connective::Or;
-        let term = |parser: &mut Self| {
-            if is_or {
-                parser.chain(Connective::And)
-            } else {
-                parser.term()
-            }
-        };
-        let mut chain = term(self)?;
-        while self.takes(connective.word())? || self.takes(if is_or { "||" } else { "&&" })? {
-            let next = term(self)?;
-            chain = self.within_limits(chain.join(connective, next))?;
-        }
-        Ok(chain)
+        Ok(condition)
     }
 
     fn term(&mut self) -> Result<Condition> {
-        let negated = self.sees("not") || self.sees("!");
-        if !negated && !self.sees("(") {
-            return self.test();
+        let is_negation = self.cursor.is_at("not") || self.cursor.is_at("!");
+        if !is_negation && !self.cursor.is_at("(") {
+            return self.leaf();
         }
-        // Printing adds parentheses after `not`, so the text of a tree may nest twice as deep as
-        // the tree.
-        let step = if negated && self.lexer.ahead().starts_with('(') {
-            0
-        } else {
-            1
-        };
-        self.depth += step;
+        let outer_depth = self.depth;
+        // Printing a condition adds parentheses after each `not`. The two count as one level, so
+        // that whatever is printed can be parsed again.
+        if !(is_negation && self.cursor.is_followed_by('(')) {
+            self.depth += 1;
+        }
         if self.depth > MAX_DEPTH {
-            return Err(self.lexer.refuse(TOO_DEEP).error());
+            return Err(self.too_large(TOO_DEEP));
         }
-        self.lexer.advance()?;
-        let inner = if negated {
+        self.cursor.advance()?;
+        let condition = if is_negation {
             !self.term()?
         } else {
-            self.chain(Connective::Or)?
+            let inner = self.disjunction()?;
+            self.cursor.expect(")")?;
+            inner
         };
-        if !negated {
-            self.require(")")?;
+        self.depth = outer_depth;
+        self.check_limits(condition)
+    }
+
+    /// Building a condition never fails: one that exceeds a limit only remembers that it does.
+    /// This turns that into an error at the current token.
+    fn check_limits(&self, condition: Condition) -> Result<Condition> {
+        match condition.refusal() {
+            Some(limit) => Err(self.too_large(limit)),
+            None => Ok(condition),
         }
-        self.depth -= step;
-        self.within_limits(inner)
     }
 
-    fn sees_literal(&self) -> bool {
-        let before = |words: &[&str], next: char| {
-            words.iter().any(|word| self.sees(word)) && self.lexer.ahead().starts_with(next)
-        };
-        matches!(self.lexer.token, Token::Literal(_))
-            || ["true", "false", "null"].iter().any(|word| self.sees(word))
-            || before(&["date", "timestamp", "time", "uuid", "x"], '\'')
-            || before(&["interval"], '(')
+    #[cold]
+    fn too_large(&self, limit: &'static str) -> Error {
+        self.cursor.error(ConditionSyntaxError::TooLarge(limit))
     }
 
-    fn name(&mut self) -> Result<Spanned<Arc<str>>> {
-        let name = match &self.lexer.token {
-            Token::Name(name) => name.as_str().into(),
-            Token::Word(word) if !RESERVED.iter().any(|reserved| self.sees(reserved)) => {
-                word.as_str().into()
-            }
-            _ => return Err(self.expected("a column or a value")),
-        };
-        let span = self.lexer.span(self.lexer.range.clone());
-        self.lexer.advance().map(|_| Spanned(name, span))
-    }
-
+    // Inlining this would add its many locals to each frame of the recursion.
     #[inline(never)]
-    fn test(&mut self) -> Result<Condition> {
-        if self.sees("intersects") && self.lexer.ahead().starts_with('(') {
+    fn leaf(&mut self) -> Result<Condition> {
+        if self.cursor.is_at("intersects") && self.cursor.is_followed_by('(') {
             return self.intersects();
         }
-        if self.sees_literal() {
-            let literal = self.literal()?;
-            return match (&self.lexer.token, &literal.0) {
-                (&Token::Operator(operator), _) => {
-                    self.lexer.advance()?;
-                    if self.sees_literal() {
-                        let report =
-                            tamis_vm::bind::refusal("this compares two values, and no column")
-                                .at(&literal.1);
-                        return Err(report
-                            .help("a column's name goes in double quotes or backticks, not single quotes")
-                            .error());
-                    }
-                    Ok(Condition::test(
-                        self.name()?,
-                        Predicate::Compare(operator.flipped(), literal),
-                    ))
-                }
-                (_, Literal::Other(Value::Bool(truth))) => Ok(Condition::constant(*truth)),
-                _ => Err(self.expected("a comparison after a value")),
-            };
+        if is_at_literal(&self.cursor) {
+            return self.leaf_with_literal_first();
         }
         let column = self.name()?;
-        let (predicate, negated) = self.predicate()?;
-        let test = Condition::test(column, predicate);
-        Ok(if negated { !test } else { test })
+        let parsed = self.predicate()?;
+        let leaf = Condition::test(column, parsed.predicate);
+        Ok(if parsed.is_negated { !leaf } else { leaf })
     }
 
-    fn predicate(&mut self) -> Result<(Predicate, bool)> {
-        if let Token::Operator(operator) = self.lexer.token {
-            self.lexer.advance()?;
-            let predicate = if self.sees_literal() {
-                Predicate::Compare(operator, self.literal()?)
+    /// Parses `true`, `false`, or a comparison such as `18 <= age`, which becomes `age >= 18`.
+    fn leaf_with_literal_first(&mut self) -> Result<Condition> {
+        let literal = take_literal(&mut self.cursor)?;
+        let Spanned(value, span) = &literal;
+        let Token::Operator(operator) = *self.cursor.token() else {
+            return match value {
+                Literal::Other(Value::Bool(truth)) => Ok(Condition::constant(*truth)),
+                _ => Err(self.cursor.unexpected(Expected::Comparison)),
+            };
+        };
+        self.cursor.advance()?;
+        if is_at_literal(&self.cursor) {
+            return Err(ConditionSyntaxError::NoColumn.report().at(span).error());
+        }
+        let column = self.name()?;
+        let predicate = Predicate::Compare(operator.flipped(), literal);
+        Ok(Condition::test(column, predicate))
+    }
+
+    /// Parses `intersects(column, x_min, y_min, x_max, y_max)`.
+    fn intersects(&mut self) -> Result<Condition> {
+        self.cursor.advance()?;
+        self.cursor.expect("(")?;
+        let column = self.name()?;
+        let mut bounding_box = [0.0; 4];
+        for coordinate in &mut bounding_box {
+            self.cursor.expect(",")?;
+            *coordinate = take_coordinate(&mut self.cursor)?;
+        }
+        self.cursor.expect(")")?;
+        Ok(Condition::test(column, Predicate::Intersects(bounding_box)))
+    }
+
+    /// Parses the name of a column.
+    fn name(&mut self) -> Result<Spanned<Arc<str>>> {
+        let name = match self.cursor.token() {
+            Token::QuotedName(name) => name.as_str().into(),
+            Token::Word(word) if !self.cursor.is_at_any(&RESERVED) => word.as_str().into(),
+            _ => return Err(self.cursor.unexpected(Expected::ColumnOrValue)),
+        };
+        let span = self.cursor.token_span();
+        self.cursor.advance()?;
+        Ok(Spanned(name, span))
+    }
+
+    /// Parses what follows the name of a column. A name alone asks whether the column is true.
+    fn predicate(&mut self) -> Result<ParsedPredicate> {
+        if let Token::Operator(operator) = *self.cursor.token() {
+            self.cursor.advance()?;
+            let predicate = if is_at_literal(&self.cursor) {
+                Predicate::Compare(operator, take_literal(&mut self.cursor)?)
             } else {
                 Predicate::CompareColumn(operator, self.name()?)
             };
-            return Ok((predicate, false));
+            return Ok(ParsedPredicate {
+                predicate,
+                is_negated: false,
+            });
         }
-        if self.takes("is")? {
-            let negated = self.takes("not")?;
-            let answer = match self.lexer.current_text().to_ascii_lowercase().as_str() {
-                "missing" | "null" => (Predicate::IsMissing, negated),
-                "present" => (Predicate::IsMissing, !negated),
-                "nan" => (Predicate::IsNan, negated),
-                _ => return Err(self.expected("`missing`, `null`, `present` or `nan`")),
-            };
-            return self.lexer.advance().map(|_| answer);
+        if self.cursor.accept("is")? {
+            return self.predicate_after_is();
         }
-        let negated = self.takes("not")?;
-        let predicate = if self.takes("between")? {
-            let first = self.literal()?;
-            self.require("and")?;
-            Predicate::Between(Box::new([first, self.literal()?]))
-        } else if self.takes("in")? {
+        let is_negated = self.cursor.accept("not")?;
+        let predicate = if self.cursor.accept("between")? {
+            self.bounds()?
+        } else if self.cursor.accept("in")? {
             self.list()?
-        } else if let Some(kind) = PatternKind::ALL
-            .into_iter()
-            .find(|kind| self.sees(kind.word()))
-        {
-            self.lexer.advance()?;
-            let span = self.lexer.span(self.lexer.range.clone());
-            Predicate::Pattern(kind, Spanned(self.text()?, span))
-        } else if negated {
-            return Err(self.expected("`between`, `in`, `like`, `ilike` or `matches`"));
+        } else if let Some(kind) = self.pattern_kind() {
+            self.cursor.advance()?;
+            let span = self.cursor.token_span();
+            Predicate::Pattern(kind, Spanned(take_text(&mut self.cursor)?, span))
+        } else if is_negated {
+            return Err(self.cursor.unexpected(Expected::WordAfterNot));
         } else {
             Predicate::IsTrue
         };
-        Ok((predicate, negated))
+        Ok(ParsedPredicate {
+            predicate,
+            is_negated,
+        })
     }
 
+    fn predicate_after_is(&mut self) -> Result<ParsedPredicate> {
+        let mut is_negated = self.cursor.accept("not")?;
+        // `nan` is lexed as a number, so this goes by the text of the token and not by its kind.
+        let predicate = match self.cursor.token_text().to_ascii_lowercase().as_str() {
+            "missing" | "null" => Predicate::IsMissing,
+            "present" => {
+                is_negated = !is_negated;
+                Predicate::IsMissing
+            }
+            "nan" => Predicate::IsNan,
+            _ => return Err(self.cursor.unexpected(Expected::WordAfterIs)),
+        };
+        self.cursor.advance()?;
+        Ok(ParsedPredicate {
+            predicate,
+            is_negated,
+        })
+    }
+
+    /// The kind of pattern that the current token names, if it is `like`, `ilike` or `matches`.
+    fn pattern_kind(&self) -> Option<PatternKind> {
+        PatternKind::ALL
+            .into_iter()
+            .find(|kind| self.cursor.is_at(kind.word()))
+    }
+
+    /// Parses the `low and high` after `between`.
+    fn bounds(&mut self) -> Result<Predicate> {
+        let low = take_literal(&mut self.cursor)?;
+        if !self.cursor.accept("and")? {
+            return Err(self.cursor.unexpected(Expected::BetweenAnd));
+        }
+        let high = take_literal(&mut self.cursor)?;
+        Ok(Predicate::Between(Box::new([low, high])))
+    }
+
+    /// Parses the list after `in`. It may be empty, and may end with a comma.
     fn list(&mut self) -> Result<Predicate> {
-        let (start, mut members) = (self.lexer.range.start, Vec::new());
-        self.require("(")?;
-        while !self.takes(")")? {
+        let start = self.cursor.position();
+        let mut members = Vec::new();
+        self.cursor.expect("(")?;
+        while !self.cursor.accept(")")? {
             if members.len() == MAX_MEMBERS {
-                return Err(self.lexer.refuse(TOO_MANY_MEMBERS).error());
+                return Err(self.too_large(TOO_MANY_MEMBERS));
             }
-            members.push(self.literal()?.0);
-            if !self.sees(")") {
-                self.require(",")?;
+            let Spanned(member, _) = take_literal(&mut self.cursor)?;
+            members.push(member);
+            if !self.cursor.is_at(")") {
+                self.cursor.expect(",")?;
             }
         }
-        Ok(Predicate::In(Spanned(
-            members,
-            self.lexer.span(start..self.lexer.previous_end),
-        )))
-    }
-
-    fn intersects(&mut self) -> Result<Condition> {
-        self.lexer.advance()?;
-        self.require("(")?;
-        let (column, mut corners) = (self.name()?, [0.0; 4]);
-        for corner in &mut corners {
-            self.require(",")?;
-            *corner = self.number(
-                |number| {
-                    number
-                        .to_string()
-                        .parse()
-                        .ok()
-                        .filter(|float: &f64| float.is_finite())
-                },
-                "a coordinate",
-            )?;
-        }
-        self.require(")")
-            .map(|()| Condition::test(column, Predicate::Intersects(corners)))
-    }
-
-    fn number<T>(&mut self, read: impl Fn(&Number) -> Option<T>, what: &str) -> Result<T> {
-        let value = if let Token::Literal(Literal::Number(number, None)) = &self.lexer.token {
-            read(number)
-        } else {
-            None
-        };
-        let value = value.ok_or_else(|| self.expected(what))?;
-        self.lexer.advance().map(|_| value)
-    }
-
-    fn text(&mut self) -> Result<String> {
-        let Token::Literal(Literal::Other(Value::String(text))) = self.lexer.token.clone() else {
-            return Err(self.expected("a text literal"));
-        };
-        self.lexer.advance().map(|_| text)
-    }
-
-    fn literal(&mut self) -> Result<Spanned<Literal>> {
-        if !self.sees_literal() {
-            return Err(self.expected("a literal"));
-        }
-        let start = self.lexer.range.start;
-        let literal = match self.lexer.advance()? {
-            Token::Word(word) => Literal::Other(self.worded(&word.to_ascii_lowercase())?),
-            Token::Literal(literal) => literal,
-            _ => unreachable!("a literal starts with one of these"),
-        };
-        Ok(Spanned(
-            literal,
-            self.lexer.span(start..self.lexer.previous_end),
-        ))
-    }
-
-    /// The rest of a literal that starts with a word.
-    fn worded(&mut self, word: &str) -> Result<Value> {
-        match word {
-            "true" | "false" => return Ok(Value::Bool(word == "true")),
-            "null" => return Ok(Value::Missing),
-            "interval" => {
-                let mut part = |before| {
-                    self.require(before)?;
-                    self.number(
-                        |number| number.to_string().parse().ok(),
-                        "a whole number from 0 to 4294967295",
-                    )
-                };
-                let interval = Value::Interval(part("(")?, part(",")?, part(",")?);
-                return self.require(")").map(|()| interval);
-            }
-            _ => {}
-        }
-        let malformed = self.lexer.refuse(format_args!(
-            "{} is not a valid {}",
-            self.lexer.current_text(),
-            word.to_uppercase()
-        ));
-        let text = self.text()?;
-        let bytes = |data_type| {
-            let mut bytes = Vec::new();
-            strict::decode_bytes(text.as_bytes(), data_type, |byte| bytes.push(byte))
-                .map(|()| bytes)
-        };
-        let value = match (word, moment(&text)) {
-            ("x", _) => bytes(DataType::Binary).map(Value::Binary),
-            ("uuid", _) => bytes(DataType::Uuid)
-                .and_then(|bytes| bytes.try_into().ok())
-                .map(Value::Uuid),
-            ("date", value @ Some(Value::Date(_)))
-            | ("time", value @ Some(Value::Time(_)))
-            | ("timestamp", value @ Some(Value::DateTime(_) | Value::LocalDateTime(_))) => value,
-            ("timestamp", Some(Value::Date(_))) => moment(&format!("{text}T00:00:00")),
-            _ => None,
-        };
-        value.ok_or_else(|| malformed.error())
+        let span = self.cursor.span_since(start);
+        Ok(Predicate::In(Spanned(members, span)))
     }
 }

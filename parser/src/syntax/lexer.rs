@@ -1,258 +1,237 @@
-//! The text of a condition, as tokens.
-
-use std::{ops::Range, sync::Arc};
+//! Splits the text of a condition into tokens.
+//!
+//! [`next_token`] reads one token, and the cursor calls it again and again. It gives a length even
+//! with an error, so that the message can point at the text. **Every length must end on a character
+//! boundary**, since the text is sliced by it.
 
 use tamis_core::{
-    Result, calendar,
-    error::{Report, Span},
     name::{continues_word, starts_word},
     types::float_key,
     value::Value,
 };
 use tamis_vm::{
-    bind::refusal,
     condition::Operator,
     literal::{Literal, Number},
 };
 
+use super::{error::ConditionSyntaxError, temporal::parse_temporal};
 use crate::field::strict::{self, Digits};
 
-/// More would make exact arithmetic slow, and say nothing that a column can hold.
+/// Some editors put this at the start of a text file. It is ignored there.
+pub const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// A longer number would make exact arithmetic slow, and say nothing that a column can hold.
 const MAX_DIGITS: usize = 2000;
 
+/// The first match is taken, so `<=` must come before `<`.
+const OPERATORS: [(&str, Operator); 11] = [
+    ("==", Operator::Eq),
+    ("!=", Operator::Ne),
+    ("<>", Operator::Ne),
+    ("<=", Operator::Le),
+    (">=", Operator::Ge),
+    ("=", Operator::Eq),
+    ("<", Operator::Lt),
+    (">", Operator::Gt),
+    ("≤", Operator::Le),
+    ("≥", Operator::Ge),
+    ("≠", Operator::Ne),
+];
+
+/// These are tried after the operators, so that `!=` is not read as `!`.
+const PUNCTUATION: [&str; 6] = ["(", ")", ",", "!", "&&", "||"];
+
+/// One token of a condition.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token {
+    /// A keyword, or a name without quotes.
     Word(String),
-    /// In double quotes or backticks.
-    Name(String),
+    /// A name in double quotes or backticks, without them.
+    QuotedName(String),
+    /// A number, a date, a time, a timestamp, or a text in single quotes.
     Literal(Literal),
+    /// A comparison operator.
     Operator(Operator),
     /// A parenthesis, a comma, `!`, `&&` or `||`.
-    Mark(&'static str),
+    Punctuation(&'static str),
+    /// The end of the text.
     End,
 }
 
-pub struct Lexer {
-    text: Arc<str>,
-    at: usize,
-    pub token: Token,
-    /// Where the token lies, and where the one before it ended.
-    pub range: Range<usize>,
-    pub previous_end: usize,
+/// The result of reading one token.
+pub struct Lexed {
+    /// The token, or why there is none.
+    pub token: Result<Token, ConditionSyntaxError>,
+    /// The bytes of the token, or of the text at fault.
+    pub length: usize,
 }
 
-/// The text inside the quotes that `text` starts with, and the length of all of it.
-pub fn quoted(text: &str) -> Option<(String, usize)> {
-    let quote = text.chars().next()?;
-    let (mut inner, mut at) = (String::new(), 1);
-    loop {
-        let run = text[at..].find(quote)?;
-        inner += &text[at..at + run];
-        at += run + 1;
-        if !text[at..].starts_with(quote) {
-            return Some((inner, at));
+impl Lexed {
+    fn token(token: Token, length: usize) -> Self {
+        Self {
+            token: Ok(token),
+            length,
         }
-        inner.push(quote);
-        at += 1;
+    }
+
+    fn error(error: ConditionSyntaxError, length: usize) -> Self {
+        Self {
+            token: Err(error),
+            length,
+        }
     }
 }
 
-/// A date, a time or a timestamp. Unlike in a file, the year may have a sign or more than four
-/// digits.
-pub fn moment(text: &str) -> Option<Value> {
-    if let Some((nanos, [])) = strict::time(text.as_bytes()) {
-        return Some(Value::Time(nanos));
-    }
-    let dash = text.get(4..)?.find('-')? + 4;
-    let year =
-        strict::integer(&text.as_bytes()[..dash]).and_then(|year| i32::try_from(year).ok())?;
-    // The calendar repeats every 400 years.
-    let shifted = format!("{}{}", 2000 + year.rem_euclid(400), &text[dash..]);
-    let shift = i128::from(i64::from(year.div_euclid(400) - 5) * 146_097);
-    if let Some(days) = strict::date(shifted.as_bytes()) {
-        return i32::try_from(i128::from(days) + shift)
-            .ok()
-            .map(Value::Date);
-    }
-    let (nanos, offset) = strict::date_time(shifted.as_bytes())?;
-    let nanos = nanos + shift * i128::from(calendar::NANOS_PER_DAY);
-    Some(offset.map_or(Value::LocalDateTime(nanos), |seconds| {
-        Value::DateTime(nanos - i128::from(seconds * calendar::NANOS_PER_SECOND))
-    }))
-}
-
-impl Lexer {
-    pub fn new(text: &str) -> Result<Self> {
-        let start = text.len() - text.trim_start_matches('\u{feff}').len();
-        let mut lexer = Self {
-            text: text.into(),
-            at: start,
-            token: Token::End,
-            range: 0..0,
-            previous_end: 0,
-        };
-        lexer.advance()?;
-        Ok(lexer)
-    }
-
-    pub fn span(&self, range: Range<usize>) -> Span {
-        Span(Some((self.text.clone(), range)))
-    }
-
-    /// An error at the current token.
-    pub fn refuse(&self, message: impl std::fmt::Display) -> Box<Report> {
-        refusal(message).at(&self.span(self.range.clone()))
-    }
-
-    pub fn current_text(&self) -> &str {
-        &self.text[self.range.clone()]
-    }
-
-    /// The text after the current token, without leading spaces.
-    pub fn ahead(&self) -> &str {
-        self.text[self.at..].trim_start()
-    }
-
-    /// Moves on, and gives the token that was current.
-    pub fn advance(&mut self) -> Result<Token> {
-        self.previous_end = self.range.end;
-        let start = self.text.len() - self.ahead().len();
-        let (token, length) = scan(&self.text[start..]);
-        (self.at, self.range) = (start + length, start..start + length);
-        let token = token.map_err(|report| report.at(&self.span(self.range.clone())))?;
-        Ok(std::mem::replace(&mut self.token, token))
-    }
-}
-
-/// The token that `text` starts with, and its length.
-fn scan(text: &str) -> (Result<Token, Box<Report>>, usize) {
-    use Operator::*;
-    let operators = [
-        ("==", Eq),
-        ("!=", Ne),
-        ("<>", Ne),
-        ("<=", Le),
-        (">=", Ge),
-        ("=", Eq),
-        ("<", Lt),
-        (">", Gt),
-        ("≤", Le),
-        ("≥", Ge),
-        ("≠", Ne),
-    ];
+/// Reads the token that `text` starts with. The caller skips the spaces before it.
+pub fn next_token(text: &str) -> Lexed {
     let Some(first) = text.chars().next() else {
-        return (Ok(Token::End), 0);
+        return Lexed::token(Token::End, 0);
     };
-    let run = |holds: &dyn Fn(char) -> bool| text.find(|c| !holds(c)).unwrap_or(text.len());
-    if first.is_ascii_digit()
-        || (matches!(first, '-' | '+' | '.')
-            && text[1..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '.'))
-    {
-        return number(
-            text,
-            run(&|c| c.is_ascii_alphanumeric() || ":+-._".contains(c)),
-        );
+    if starts_number(first, &text[first.len_utf8()..]) {
+        // A date or a time starts like a number, so their punctuation is taken too.
+        let length = prefix_length(text, |c| c.is_ascii_alphanumeric() || ":+-._".contains(c));
+        return number_or_temporal(text, length);
     }
-    if let Some((symbol, operator)) = operators
-        .into_iter()
-        .find(|(symbol, _)| text.starts_with(symbol))
-    {
-        return (Ok(Token::Operator(operator)), symbol.len());
+    for (symbol, operator) in OPERATORS {
+        if text.starts_with(symbol) {
+            return Lexed::token(Token::Operator(operator), symbol.len());
+        }
     }
-    if let Some(mark) = ["(", ")", ",", "!", "&&", "||"]
-        .into_iter()
-        .find(|mark| text.starts_with(mark))
-    {
-        return (Ok(Token::Mark(mark)), mark.len());
+    for symbol in PUNCTUATION {
+        if text.starts_with(symbol) {
+            return Lexed::token(Token::Punctuation(symbol), symbol.len());
+        }
     }
     match first {
-        '\'' | '"' | '`' => match quoted(text) {
-            None => (
-                Err(refusal(format_args!("this {first} is never closed"))
-                    .help("a quote inside quotes is doubled")),
-                1,
-            ),
-            Some((inner, length)) if inner.contains('\0') => {
-                (Err(refusal("a name or a text cannot hold a NUL")), length)
-            }
-            Some((inner, length)) if first == '\'' => (
-                Ok(Token::Literal(Literal::Other(Value::String(inner)))),
-                length,
-            ),
-            Some((inner, length)) => (Ok(Token::Name(inner)), length),
-        },
-        _ if starts_word(first) => {
-            let length = first.len_utf8()
-                + text[first.len_utf8()..]
-                    .find(|c| !continues_word(c))
-                    .unwrap_or(text.len() - first.len_utf8());
-            match text[..length].to_ascii_lowercase().as_str() {
-                "nan" | "inf" => number(text, length),
-                _ => (Ok(Token::Word(text[..length].into())), length),
-            }
-        }
-        _ => {
-            let help = match first {
-                '‘' | '’' | '“' | '”' => {
-                    "use straight quotes: 'text' for text, and \"a name\" for a column"
-                }
-                '&' | '|' => "write `and` or `or`",
-                '+' | '-' | '*' | '/' | '%' => {
-                    "a condition has no arithmetic; a name with such a character goes in double quotes"
-                }
-                '[' | '{' => "a list goes in parentheses: x in (1, 2)",
-                _ => "a name with such a character goes in double quotes",
-            };
-            (
-                Err(refusal(format_args!("{first:?} has no meaning here")).help(help)),
-                first.len_utf8(),
-            )
-        }
+        '\'' | '"' | '`' => text_or_quoted_name(text, first),
+        _ if starts_word(first) => word(text, first),
+        _ => Lexed::error(
+            ConditionSyntaxError::UnexpectedCharacter(first),
+            first.len_utf8(),
+        ),
     }
 }
 
-/// A number with its unit, or a moment, in the first `length` bytes of `text`.
-fn number(text: &str, length: usize) -> (Result<Token, Box<Report>>, usize) {
-    let word = text[..length].strip_prefix('+').unwrap_or(&text[..length]);
-    let number = match word.to_ascii_lowercase().as_str() {
-        "nan" => Number::NotFinite(float_key(f64::NAN)),
-        "inf" => Number::NotFinite(float_key(f64::INFINITY)),
-        "-inf" => Number::NotFinite(float_key(f64::NEG_INFINITY)),
-        _ if length > MAX_DIGITS => {
-            return (
-                Err(refusal(format_args!(
-                    "this number exceeds the limit of {MAX_DIGITS} digits"
-                ))),
-                length,
-            );
-        }
-        _ if Digits::of(word.as_bytes()).is_some() => strict::integer(word.as_bytes())
-            .map_or_else(|| Number::Text(word.into()), Number::Whole),
-        _ => {
-            let help = "write a number like 21.5 or 21.5@degC, a date like 2024-03-01, or an instant like 2024-03-01T12:00:00Z; \
-                        a name that starts with a digit goes in double quotes";
-            let token = moment(word).map(|value| Token::Literal(Literal::Other(value)));
-            return (
-                token.ok_or_else(|| {
-                    refusal(format_args!("{word} is not a number, a date or a time")).help(help)
-                }),
-                length,
-            );
-        }
+/// The length of the longest start of `text` in which every character `belongs`.
+fn prefix_length(text: &str, belongs: impl Fn(char) -> bool) -> usize {
+    text.find(|c| !belongs(c)).unwrap_or(text.len())
+}
+
+/// A letter may follow the sign, as in `-inf`.
+fn starts_number(first: char, rest: &str) -> bool {
+    match first {
+        '0'..='9' => true,
+        '-' | '+' | '.' => rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '.'),
+        _ => false,
+    }
+}
+
+fn word(text: &str, first: char) -> Lexed {
+    let length = first.len_utf8() + prefix_length(&text[first.len_utf8()..], continues_word);
+    let word = &text[..length];
+    if word.eq_ignore_ascii_case("nan") || word.eq_ignore_ascii_case("inf") {
+        return number_or_temporal(text, length);
+    }
+    Lexed::token(Token::Word(word.into()), length)
+}
+
+fn text_or_quoted_name(text: &str, quote: char) -> Lexed {
+    let Some(Quoted { contents, length }) = read_quoted(text) else {
+        return Lexed::error(ConditionSyntaxError::UnclosedQuote(quote), 1);
     };
+    if contents.contains('\0') {
+        return Lexed::error(ConditionSyntaxError::NulInQuotes, length);
+    }
+    let token = if quote == '\'' {
+        Token::Literal(Literal::Other(Value::String(contents)))
+    } else {
+        Token::QuotedName(contents)
+    };
+    Lexed::token(token, length)
+}
+
+/// A text or a name in quotes.
+pub struct Quoted {
+    /// What is between the quotes, with each doubled quote made single.
+    pub contents: String,
+    /// The bytes that it takes in the source, with its quotes.
+    pub length: usize,
+}
+
+/// Reads from the ASCII quote that `text` starts with to its partner, if it has one.
+pub fn read_quoted(text: &str) -> Option<Quoted> {
+    let quote = text.chars().next()?;
+    let mut contents = String::new();
+    let mut length = 1;
+    loop {
+        let rest = &text[length..];
+        let next_quote = rest.find(quote)?;
+        contents += &rest[..next_quote];
+        length += next_quote + 1;
+        if !text[length..].starts_with(quote) {
+            return Some(Quoted { contents, length });
+        }
+        contents.push(quote);
+        length += 1;
+    }
+}
+
+/// Reads the first `length` bytes of `text` as a number, a date, a time or a timestamp. After a
+/// number it reads on, if there is a unit.
+fn number_or_temporal(text: &str, length: usize) -> Lexed {
+    let word = &text[..length];
+    let word = word.strip_prefix('+').unwrap_or(word);
+    let number = if let Some(float) = non_finite(word) {
+        Number::NotFinite(float_key(float))
+    } else if length > MAX_DIGITS {
+        return Lexed::error(ConditionSyntaxError::TooManyDigits(MAX_DIGITS), length);
+    } else if Digits::of(word.as_bytes()).is_some() {
+        match strict::integer(word.as_bytes()) {
+            Some(integer) => Number::Whole(integer),
+            None => Number::Text(word.into()),
+        }
+    } else {
+        return match parse_temporal(word) {
+            Some(value) => Lexed::token(Token::Literal(Literal::Other(value)), length),
+            None => Lexed::error(ConditionSyntaxError::MalformedNumber(word.into()), length),
+        };
+    };
+
     let Some(rest) = text[length..].strip_prefix('@') else {
-        return (Ok(Token::Literal(Literal::Number(number, None))), length);
+        return Lexed::token(Token::Literal(Literal::Number(number, None)), length);
     };
-    let mut depth = 0;
-    let ends_unit = |c: char| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        depth < 0 || c.is_whitespace() || ",=<>!&|".contains(c)
-    };
-    let unit = &rest[..rest.find(ends_unit).unwrap_or(rest.len())];
-    (
-        unit.parse()
-            .map(|unit| Token::Literal(Literal::Number(number, Some(unit))))
-            .map_err(refusal),
-        length + 1 + unit.len(),
-    )
+    let unit = &rest[..unit_length(rest)];
+    let length = length + "@".len() + unit.len();
+    match unit.parse() {
+        Ok(unit) => Lexed::token(Token::Literal(Literal::Number(number, Some(unit))), length),
+        Err(error) => Lexed::error(ConditionSyntaxError::Unit(error), length),
+    }
+}
+
+fn non_finite(word: &str) -> Option<f64> {
+    if word.eq_ignore_ascii_case("nan") {
+        Some(f64::NAN)
+    } else if word.eq_ignore_ascii_case("inf") {
+        Some(f64::INFINITY)
+    } else if word.eq_ignore_ascii_case("-inf") {
+        Some(f64::NEG_INFINITY)
+    } else {
+        None
+    }
+}
+
+/// The length of the unit that `text` starts with. A unit may have parentheses of its own, so only
+/// a `)` that it has not opened ends it: in `(x > 1@J/(kg*K))` the unit is `J/(kg*K)`.
+fn unit_length(text: &str) -> usize {
+    let mut open_parentheses = 0usize;
+    for (at, character) in text.char_indices() {
+        match character {
+            '(' => open_parentheses += 1,
+            ')' if open_parentheses > 0 => open_parentheses -= 1,
+            ')' | ',' | '=' | '<' | '>' | '!' | '&' | '|' => return at,
+            _ if character.is_whitespace() => return at,
+            _ => {}
+        }
+    }
+    text.len()
 }

@@ -1,12 +1,21 @@
-//! Conditions, literals and schemas as people write them.
+//! Parses conditions, literals and schemas from the text that people write.
 //!
-//! - `lexer`: text to tokens.
-//! - `condition`: tokens to a tree.
-//! - `schema`: one column on each line.
+//! - `lexer`: splits the text of a condition into tokens.
+//! - `temporal`: reads the dates, times and timestamps in it.
+//! - `cursor`: steps through the tokens, and reports an unexpected one.
+//! - `literal`: parses a literal from tokens.
+//! - `condition`: parses a condition from tokens.
+//! - `schema`: parses a schema, which has one column on each line.
+//! - `error`: what can be wrong with any of these.
 
 mod condition;
+mod cursor;
+mod error;
 mod lexer;
+mod literal;
 mod schema;
+mod temporal;
 
-pub use condition::{parse_condition, parse_literal};
+pub use condition::parse_condition;
+pub use literal::parse_literal;
 pub use schema::{parse_field, parse_schema};

@@ -1,0 +1,225 @@
+//! What can be wrong with the text of a condition or a schema.
+//!
+//! These errors are only about syntax. Whether a condition fits a schema is for the binder to say.
+//! The parsers add the span of the text at fault.
+
+use std::fmt;
+
+use tamis_core::{
+    ErrorKind,
+    error::Cause,
+    hint::Hint,
+    types::{DataType, NAMED_TYPES},
+};
+use tamis_units::UnitError;
+
+/// Why a text is not a condition, or not a literal.
+#[derive(Debug, thiserror::Error)]
+pub enum ConditionSyntaxError {
+    /// The grammar does not allow this token here.
+    #[error("expected {expected}, found {found}")]
+    UnexpectedToken {
+        /// What it does allow.
+        expected: Expected,
+        /// An excerpt of the token.
+        found: String,
+        /// The kind of the token.
+        found_kind: TokenKind,
+    },
+    /// No token starts with this character.
+    #[error("{0:?} has no meaning here")]
+    UnexpectedCharacter(char),
+    /// This quote has no partner.
+    #[error("this {0} is never closed")]
+    UnclosedQuote(char),
+    /// There is a NUL between quotes.
+    #[error("a name or a text cannot hold a NUL")]
+    NulInQuotes,
+    /// A number is longer than the limit, which is given.
+    #[error("this number exceeds the limit of {0} digits")]
+    TooManyDigits(usize),
+    /// A token starts like a number, and is no literal.
+    #[error("{0} is not a number, a date or a time")]
+    MalformedNumber(String),
+    /// The text after an `@` is not a unit.
+    #[error("{0}")]
+    Unit(UnitError),
+    /// The text of a literal such as `DATE '2024-03-01'` is not of the type that it names.
+    #[error("{text} is not a valid {}", .keyword.to_uppercase())]
+    MalformedTypedLiteral {
+        /// The word that names the type.
+        keyword: String,
+        /// The text, with its quotes.
+        text: String,
+    },
+    /// Both sides of a comparison are literals.
+    #[error("this compares two values, and no column")]
+    NoColumn,
+    /// The condition is too deep or too large. The condition tree words its own limits.
+    #[error("{0}")]
+    TooLarge(&'static str),
+}
+
+/// What the grammar allows at some point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    /// This keyword or punctuation.
+    Symbol(&'static str),
+    /// The `and` between the bounds of a `between`.
+    BetweenAnd,
+    /// What may follow a whole condition.
+    ConnectiveOrEnd,
+    /// One side of a comparison.
+    ColumnOrValue,
+    /// A comparison operator, after a literal.
+    Comparison,
+    /// What may follow `is` or `is not`.
+    WordAfterIs,
+    /// What may follow a column and `not`.
+    WordAfterNot,
+    /// Any literal.
+    Literal,
+    /// A literal in single quotes.
+    TextLiteral,
+    /// The end of the text, after a literal that stands alone.
+    EndOfLiteral,
+    /// An argument of `intersects`.
+    Coordinate,
+    /// An argument of `interval`.
+    IntervalPart,
+}
+
+impl fmt::Display for Expected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Symbol(symbol) => return write!(f, "`{symbol}`"),
+            Self::BetweenAnd => "`and`",
+            Self::ConnectiveOrEnd => "`and`, `or` or the end",
+            Self::ColumnOrValue => "a column or a value",
+            Self::Comparison => "a comparison after a value",
+            Self::WordAfterIs => "`missing`, `null`, `present` or `nan`",
+            Self::WordAfterNot => "`between`, `in`, `like`, `ilike` or `matches`",
+            Self::Literal => "a literal",
+            Self::TextLiteral => "a text literal",
+            Self::EndOfLiteral => "the end of the literal",
+            Self::Coordinate => "a coordinate",
+            Self::IntervalPart => "a whole number from 0 to 4294967295",
+        })
+    }
+}
+
+/// The kinds of unexpected token that point to different mistakes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TokenKind {
+    /// A keyword, or a name without quotes.
+    Word,
+    /// A name in double quotes or backticks.
+    QuotedName,
+    /// A comparison operator.
+    Operator,
+    /// A time of day.
+    Time,
+    /// Any other token, or the end.
+    Other,
+}
+
+impl Cause for ConditionSyntaxError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Condition
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        let advice = match self {
+            Self::UnexpectedToken {
+                expected,
+                found_kind,
+                ..
+            } => unexpected_token_advice(*expected, *found_kind)?,
+            Self::UnexpectedCharacter(character) => unexpected_character_advice(*character),
+            Self::UnclosedQuote(_) => "a quote inside quotes is doubled",
+            Self::MalformedNumber(_) => {
+                "write a number like 21.5 or 21.5@degC, a date like 2024-03-01, or an instant like \
+                 2024-03-01T12:00:00Z; a name that starts with a digit goes in double quotes"
+            }
+            Self::NoColumn => {
+                "a column's name goes in double quotes or backticks, not single quotes"
+            }
+            Self::NulInQuotes
+            | Self::TooManyDigits(_)
+            | Self::Unit(_)
+            | Self::MalformedTypedLiteral { .. }
+            | Self::TooLarge(_) => return None,
+        };
+        Some(advice.into())
+    }
+}
+
+fn unexpected_token_advice(expected: Expected, found: TokenKind) -> Option<&'static str> {
+    match (found, expected) {
+        (
+            TokenKind::Word | TokenKind::QuotedName,
+            Expected::Literal | Expected::TextLiteral | Expected::EndOfLiteral,
+        ) => Some("text goes in single quotes"),
+        (TokenKind::Word, _) => {
+            Some("a name with spaces, or that is a keyword, goes in double quotes")
+        }
+        // As in `1 < x < 5`.
+        (TokenKind::Operator, Expected::ConnectiveOrEnd | Expected::BetweenAnd) => {
+            Some("for a range, write x between a and b")
+        }
+        (TokenKind::Time, _) => Some("join a date and its time with T: 2024-03-01T12:00:00"),
+        _ => None,
+    }
+}
+
+fn unexpected_character_advice(character: char) -> &'static str {
+    match character {
+        '‘' | '’' | '“' | '”' => {
+            "use straight quotes: 'text' for text, and \"a name\" for a column"
+        }
+        '&' | '|' => "write `and` or `or`",
+        '+' | '-' | '*' | '/' | '%' => {
+            "a condition has no arithmetic; a name with such a character goes in double quotes"
+        }
+        '[' | '{' => "a list goes in parentheses: x in (1, 2)",
+        _ => "a name with such a character goes in double quotes",
+    }
+}
+
+/// Why a text is not a schema.
+#[derive(Debug, thiserror::Error)]
+pub enum SchemaSyntaxError {
+    /// A line does not start with a name and a colon.
+    #[error("expected `name: Type`")]
+    MalformedLine,
+    /// No type has this name.
+    #[error("{0:?} is not a type")]
+    UnknownType(String),
+    /// The text after an `@` is not a unit.
+    #[error("{0}")]
+    Unit(UnitError),
+    /// The declaration of one column has several.
+    #[error("expected one column, as in 'age: Int64?'")]
+    NotOneColumn,
+}
+
+impl Cause for SchemaSyntaxError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Schema
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::MalformedLine => Some("a name that holds a colon goes in double quotes".into()),
+            Self::UnknownType(_) => {
+                let names: Vec<String> = NAMED_TYPES.iter().map(DataType::to_string).collect();
+                let advice = format!(
+                    "the types are {} and Decimal(p,s); `?` comes last, after any unit",
+                    names.join(", ")
+                );
+                Some(advice.into())
+            }
+            Self::Unit(_) | Self::NotOneColumn => None,
+        }
+    }
+}
