@@ -1,14 +1,37 @@
-//! A dialect and a schema, from the text itself.
+//! Detects the dialect of a CSV file, and infers the types of its columns.
 //!
-//! - `layout`: the delimiter, the quotes and the header, from the start of a file.
-//! - `evidence`: every reading that all the fields of a column allow. It can be gathered in any
-//!   order.
-//! - `resolve`: from the evidence, the missing tokens, the marks, the date format and the types.
+//! This takes three steps. [`layout`] looks at the start of the file for its delimiter, quotes and
+//! header. [`TypeObservations`] then collects, for each column, the readings that all its fields
+//! allow. [`resolve`] picks one reading for each column, and the settings that they share.
+//! **A setting that the user gave is never replaced**, though a list of words may be added to.
+//!
+//! - `sample`: the first records of a file, split in a candidate dialect.
+//! - `layout`: the line ends, the delimiter and the quoting.
+//! - `header`: where the table starts, and whether it has a header, row labels or a row of units.
+//! - `totals`: a row of totals at the end of a file.
+//! - `units`: the unit that a header offers for a column.
+//! - `spellings`: the missing tokens, number styles and date formats that are tried.
+//! - `numbers` and `observations`: what the fields of one column have shown.
+//! - `guess`: the type of one column.
+//! - `resolve`: the settings that all columns share.
+//! - `switch`: turns on a setting that the user left open.
 
-mod evidence;
+mod guess;
+mod header;
 mod layout;
+mod numbers;
+mod observations;
 mod resolve;
+mod sample;
+mod spellings;
+mod switch;
+mod totals;
+mod units;
 
-pub use evidence::{TOKENS, TypeObservations};
-pub use layout::{layout, totals_row};
-pub use resolve::{Guess, Resolved, offered_unit, resolve};
+pub use guess::Guess;
+pub use layout::layout;
+pub use observations::TypeObservations;
+pub use resolve::{Resolved, resolve};
+pub use spellings::TOKENS;
+pub use totals::totals_row;
+pub use units::offered_unit;

@@ -1,349 +1,274 @@
-//! From the evidence of every column to the settings that they share, and to their types.
+//! Turns the observations of all columns into their types and the settings that they share.
+//!
+//! A file has one number style, one date format and one list of missing tokens. So the spellings
+//! that suit the most columns are chosen first, then each column is guessed, and then the dialect
+//! gets the settings that those guesses need. **Only columns that are not text add missing
+//! tokens**, because in a text column `NA` may well be a value.
 
-use tamis_core::{
-    hint,
-    hint::{Hint, Setting},
-    types::{DataType, Family, Resolution, traits},
+use tamis_core::types::{DataType, Family, traits};
+
+use super::{
+    guess::{Guess, SharedSpellings, guess_column},
+    observations::TypeObservations,
+    spellings::{
+        BOOL_CASES, BOOL_WORDS, DATE_FORMATS, EMPTY_TOKEN, NumberStyle, PLAIN_STYLE, STYLES,
+        tokens_in,
+    },
+    switch::enable_if,
 };
-use tamis_units::Unit;
+use crate::dialect::{Dialect, on};
 
-use super::evidence::{BOOL_WORDS, DATE_FORMATS, STYLES, TOKENS, TypeObservations};
-use crate::dialect::Dialect;
-
-/// What a column is taken to be.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Guess {
-    Typed(DataType),
-    /// Text, and why, if it looked like something else.
-    Text(Option<Hint>),
-    /// It has no value.
-    Empty,
-    /// It has two readings: the cause, and the settings that choose.
-    Ambiguous(String, Hint),
-}
-
+/// A dialect, and the types of the columns in it.
 #[derive(Clone, Debug)]
 pub struct Resolved {
-    /// What was given, and what the evidence adds.
+    /// The settings that were given, and those that the observations add.
     pub dialect: Dialect,
-    /// For each column, the guess and whether it has gaps.
+    /// For each column, the guess and whether it has missing values.
     pub columns: Vec<(Guess, bool)>,
 }
 
+/// The observations of a column, and its declared type if it has one.
+type Column<'a> = (&'a TypeObservations, Option<DataType>);
+
+/// Infers the type of each column, and completes the `given` dialect.
+///
 /// Each column comes with its declared type, if it has one.
 pub fn resolve(given: &Dialect, columns: &[(&TypeObservations, Option<DataType>)]) -> Resolved {
-    let may_be = |family: fn(Family) -> bool| -> Vec<_> {
-        let allowed = |declared: &Option<DataType>| {
-            declared.is_none_or(|declared| family(traits(declared).family))
-        };
-        columns
-            .iter()
-            .filter(|(evidence, declared)| evidence.has_values && allowed(declared))
-            .copied()
-            .collect()
+    let shared = SharedSpellings {
+        styles: best_styles(given, &candidates(columns, is_number)),
+        date_format: best_date_format(&candidates(columns, has_date)),
     };
-    let styles = best_styles(given, &may_be(|family| family == Family::Number));
-    let format = best_format(&may_be(|family| {
-        matches!(family, Family::Date | Family::Instant | Family::WallClock)
-    }));
-    let mut guesses: Vec<Guess> = columns
+    let guesses: Vec<Guess> = columns
         .iter()
-        .map(|&(evidence, declared)| guess(evidence, declared, given, &styles, format))
+        .map(|&(column, declared)| guess_column(column, declared, given, &shared))
         .collect();
-    let typed = |guesses: &[Guess], wanted: fn(Family) -> bool| -> Vec<&TypeObservations> {
-        let is_wanted = |guess: &Guess| matches!(guess, Guess::Typed(data_type) if wanted(traits(*data_type).family));
-        columns
-            .iter()
-            .zip(guesses)
-            .filter(|(_, guess)| is_wanted(guess))
-            .map(|(column, _)| column.0)
-            .collect()
-    };
 
-    let not_text = typed(&guesses, |family| family != Family::String);
-    let (tokens, quoted) = not_text.iter().fold((0, 0), |(bare, quoted), column| {
-        (bare | column.tokens, quoted | column.quoted_tokens)
-    });
-    let in_use = |bits: u16| {
-        TOKENS
-            .iter()
-            .enumerate()
-            .filter(move |(index, _)| bits >> index & 1 == 1)
-            .map(|(_, token)| token.to_string())
-    };
-    let has_empty = columns
-        .iter()
-        .any(|(column, _)| (column.tokens | column.quoted_tokens) & 1 == 1);
     let mut dialect = given.clone();
-    match &mut dialect.missing {
-        Some(words) if (tokens | quoted) & 1 == 1 && !words.contains(&String::new()) => {
-            words.push(String::new())
-        }
-        None if (tokens | quoted) > 1 => {
-            // A file that leaves any gap empty is written with empty gaps too.
-            let others = in_use((tokens | quoted) & !1);
-            dialect.missing = Some(if has_empty && (tokens | quoted) & 1 == 1 {
-                in_use(1).chain(others).collect()
-            } else {
-                others.chain(in_use(1)).collect()
-            });
-        }
-        _ => {}
+    let not_text = guessed_as(columns, &guesses, |family| family != Family::String);
+    add_missing_tokens(&mut dialect, &not_text);
+    let needs_trim = columns.iter().any(|(column, _)| column.has_padding)
+        || not_text.iter().any(|column| column.has_padding_in_quotes);
+    enable_if(&mut dialect.trim, needs_trim);
+    let numbers = guessed_as(columns, &guesses, is_number);
+    add_number_style(&mut dialect, &numbers, STYLES[shared.style()]);
+    let dates = guessed_as(columns, &guesses, has_date);
+    if dialect.date_format.is_none() && dates.iter().any(|column| column.needs_format) {
+        dialect.date_format = Some(DATE_FORMATS[shared.date_format].into());
     }
-    let when = |holds: bool| holds.then_some(true);
-    dialect.quoted_missing = given.quoted_missing.or(when(
-        quoted != 0 || not_text.iter().any(|column| column.given_token[1]),
-    ));
-    let padded = columns.iter().any(|(column, _)| column.padded)
-        || not_text.iter().any(|column| column.padded_in_quotes);
-    dialect.trim = given.trim.or(when(padded));
-    if given.thousands.is_none()
-        && typed(&guesses, |family| family == Family::Number)
-            .iter()
-            .any(|column| column.marked)
-    {
-        let (decimal, thousands) = STYLES[styles[0]];
-        (dialect.decimal, dialect.thousands) = (
-            given.decimal.or((decimal != b'.').then_some(',')),
-            thousands,
-        );
-    }
-    if typed(&guesses, |family| {
-        matches!(family, Family::Date | Family::Instant | Family::WallClock)
-    })
-    .iter()
-    .any(|column| column.needs_format)
-    {
-        dialect.date_format = given
-            .date_format
-            .clone()
-            .or(Some(DATE_FORMATS[format].into()));
-    }
-    let spellings = typed(&guesses, |family| family == Family::Bool)
-        .iter()
-        .fold(0, |seen, column| seen | column.bool_words);
-    for (truth, setting) in [&mut dialect.false_words, &mut dialect.true_words]
-        .into_iter()
-        .enumerate()
-    {
-        // Both words are taken to be spelled in the same ways.
-        let ways = (spellings | spellings >> 3) & 7;
-        let words = BOOL_WORDS[truth]
-            .iter()
-            .enumerate()
-            .filter(|(way, _)| ways >> way & 1 == 1)
-            .map(|(_, word)| word.to_string());
-        if ways > 1 || (ways == 1 && setting.is_some()) {
-            let known = setting.get_or_insert_default();
-            known.extend(
-                words
-                    .filter(|word| !known.contains(word))
-                    .collect::<Vec<_>>(),
-            );
-        }
-    }
+    let bools = guessed_as(columns, &guesses, |family| family == Family::Bool);
+    add_bool_words(&mut dialect, &bools);
 
-    let is_token = |word: &String| {
-        dialect
-            .missing
-            .as_ref()
-            .map_or(word.is_empty(), |tokens| tokens.contains(word))
-    };
-    let quoted_missing = dialect.quoted_missing == Some(true);
-    let mut gaps = Vec::new();
-    for (&(column, declared), guess) in columns.iter().zip(&mut guesses) {
-        let seen = || {
-            in_use(column.tokens)
-                .map(|word| (word, true))
-                .chain(in_use(column.quoted_tokens).map(|word| (word, quoted_missing)))
-        };
-        gaps.push(
-            seen().any(|(word, counts)| counts && is_token(&word))
-                || column.given_token[0]
-                || (column.given_token[1] && quoted_missing),
-        );
-        let left_over = seen()
-            .find(|(word, counts)| !counts || !is_token(word))
-            .map(|(word, _)| word);
-        if declared.is_none()
-            && matches!(guess, Guess::Typed(_) | Guess::Empty)
-            && (left_over.is_some() || (column.given_token[1] && !quoted_missing))
-        {
-            *guess = Guess::Text(
-                left_over
-                    .filter(|_| column.has_values)
-                    .map(|word| format!("it holds \"{word}\"").into()),
-            );
+    let mut resolved = Vec::with_capacity(columns.len());
+    for (&(column, declared), mut guess) in columns.iter().zip(guesses) {
+        if declared.is_none() {
+            guess = text_if_tokens_remain(guess, column, &dialect);
         }
+        resolved.push((guess, has_missing_values(column, &dialect)));
     }
     Resolved {
         dialect,
-        columns: guesses.into_iter().zip(gaps).collect(),
+        columns: resolved,
     }
 }
 
-/// The styles that read the most columns as numbers. If the plain one is among them it stands
-/// alone, except between semicolons, where `1.234` is as often a thousand.
-fn best_styles(given: &Dialect, columns: &[(&TypeObservations, Option<DataType>)]) -> Vec<usize> {
-    let reads = |style: usize| {
-        let fits = move |(column, declared): &&(&TypeObservations, Option<DataType>)| {
-            let numbers = &column.numbers[style];
-            !numbers.refuted && (declared.is_some() || numbers.data_type().is_some())
-        };
-        columns.iter().filter(fits)
-    };
-    // Addresses and telephone numbers have points and spaces between threes too, so those marks
-    // need more support.
-    let supported = |&style: &usize| match STYLES[style] {
-        (decimal, _) if given.decimal.is_some_and(|given| given != decimal.into()) => false,
-        (_, None | Some(',')) => true,
-        _ => {
-            given.delimiter == Some(';')
-                || given.decimal.is_some()
-                || reads(style).any(|(column, declared)| {
-                    let is_plain = STYLES[style] == (b'.', Some(' ')) && !column.numbers[0].refuted;
-                    !is_plain && (declared.is_some() || column.numbers[style].real)
-                })
+fn is_number(family: Family) -> bool {
+    family == Family::Number
+}
+
+fn has_date(family: Family) -> bool {
+    matches!(family, Family::Date | Family::Instant | Family::WallClock)
+}
+
+/// The columns that have values, and whose declared type, if any, is of a wanted family.
+fn candidates<'a>(columns: &[Column<'a>], is_wanted: fn(Family) -> bool) -> Vec<Column<'a>> {
+    let mut found = Vec::new();
+    for &(column, declared) in columns {
+        if column.has_values && declared.is_none_or(|declared| is_wanted(traits(declared).family)) {
+            found.push((column, declared));
         }
-    };
-    let scored: Vec<(usize, usize)> = (0..STYLES.len())
-        .filter(supported)
-        .map(|style| (reads(style).count(), style))
-        .collect();
-    let most = scored.iter().map(|(count, _)| *count).max().unwrap_or(0);
-    let best: Vec<usize> = scored
-        .iter()
-        .filter(|(count, _)| *count == most)
-        .map(|(_, style)| *style)
-        .collect();
-    if best
-        .first()
-        .is_none_or(|&style| style == 0 && given.delimiter != Some(';'))
-    {
-        vec![0]
-    } else {
-        best
     }
+    found
 }
 
-/// The date format that reads the most columns.
-fn best_format(columns: &[(&TypeObservations, Option<DataType>)]) -> usize {
-    let reads = |format: &usize| {
+/// The columns whose guess is a type of a wanted family.
+fn guessed_as<'a>(
+    columns: &[Column<'a>],
+    guesses: &[Guess],
+    is_wanted: fn(Family) -> bool,
+) -> Vec<&'a TypeObservations> {
+    let mut found = Vec::new();
+    for (&(column, _), guess) in columns.iter().zip(guesses) {
+        if let Guess::Typed(data_type) = guess
+            && is_wanted(traits(*data_type).family)
+        {
+            found.push(column);
+        }
+    }
+    found
+}
+
+/// The styles that read the most columns as numbers. There is at least one.
+///
+/// The plain style wins any tie, except in a file with semicolons. There `1.234` is as often a
+/// thousand, so the tie is kept and makes the column ambiguous.
+fn best_styles(given: &Dialect, columns: &[Column<'_>]) -> Vec<usize> {
+    let mut best = Vec::new();
+    let mut best_count = 0;
+    for style in 0..STYLES.len() {
+        if !is_style_plausible(style, given, columns) {
+            continue;
+        }
+        let count = columns
+            .iter()
+            .filter(|column| fits_style(column, style))
+            .count();
+        if count > best_count {
+            best.clear();
+            best_count = count;
+        }
+        if count == best_count {
+            best.push(style);
+        }
+    }
+    if best.is_empty() || (best[0] == PLAIN_STYLE && given.delimiter != Some(';')) {
+        return vec![PLAIN_STYLE];
+    }
+    best
+}
+
+fn fits_style(&(column, declared): &Column<'_>, style: usize) -> bool {
+    let numbers = &column.numbers[style];
+    !numbers.is_ruled_out && (declared.is_some() || numbers.data_type().is_some())
+}
+
+fn is_style_plausible(style: usize, given: &Dialect, columns: &[Column<'_>]) -> bool {
+    let NumberStyle { decimal, thousands } = STYLES[style];
+    if let Some(given_decimal) = given.decimal {
+        return given_decimal == char::from(decimal);
+    }
+    if matches!(thousands, None | Some(',')) || given.delimiter == Some(';') {
+        return true;
+    }
+    // IP addresses and telephone numbers also have points and spaces between groups of three
+    // digits. So such a mark needs a column that is clearly of numbers, and not of plain ones.
+    let extends_plain_style = decimal == b'.' && thousands == Some(' ');
+    columns
+        .iter()
+        .filter(|column| fits_style(column, style))
+        .any(|(column, declared)| {
+            let is_plain = extends_plain_style && !column.numbers[PLAIN_STYLE].is_ruled_out;
+            !is_plain && (declared.is_some() || column.numbers[style].has_reals)
+        })
+}
+
+/// The earliest of the date formats that read the most columns.
+fn best_date_format(columns: &[Column<'_>]) -> usize {
+    let columns_read = |&format: &usize| {
         columns
             .iter()
-            .filter(|(column, _)| column.needs_format && column.refuted_formats >> format & 1 == 0)
+            .filter(|(column, _)| column.fits_format(format))
             .count()
     };
-    (0..DATE_FORMATS.len()).rev().max_by_key(reads).unwrap_or(0)
+    // `max_by_key` gives the last of several equal ones.
+    let formats = (0..DATE_FORMATS.len()).rev();
+    formats.max_by_key(columns_read).unwrap_or(0)
 }
 
-fn guess(
-    column: &TypeObservations,
-    declared: Option<DataType>,
-    given: &Dialect,
-    styles: &[usize],
-    format: usize,
-) -> Guess {
-    let example = column.example.as_deref().unwrap_or_default();
-    let declared_family = declared.map(|declared| traits(declared).family);
-    let reads = |decimal: u8| {
-        styles
-            .iter()
-            .any(|&style| STYLES[style].0 == decimal && !column.numbers[style].refuted)
-    };
-    if column.marked
-        && reads(b'.')
-        && reads(b',')
-        && declared_family.is_none_or(|family| family == Family::Number)
-    {
-        let cause =
-            format!("in numbers like {example} the mark may be for decimals or for thousands");
-        return Guess::Ambiguous(
-            cause,
-            hint![
-                "say which is the decimal mark: ",
-                Setting::text("decimal", ','),
-                " or ",
-                Setting::text("decimal", '.')
-            ],
-        );
+/// Adds the missing tokens that these columns hold. A list that the user gave can only gain the
+/// empty token.
+fn add_missing_tokens(dialect: &mut Dialect, columns: &[&TypeObservations]) {
+    let mut seen = 0;
+    let mut has_quoted = false;
+    for column in columns {
+        seen |= column.tokens | column.quoted_tokens;
+        has_quoted |= column.quoted_tokens != 0 || column.has_quoted_given_token;
     }
-    let allows = |format: usize| column.needs_format && column.refuted_formats >> format & 1 == 0;
-    let day_or_month = [[3, 4], [6, 7]]
-        .into_iter()
-        .find(|pair| pair.iter().all(|&format| allows(format)));
-    if let Some([day, month]) =
-        day_or_month.filter(|_| declared_family.is_none_or(|family| family != Family::String))
-    {
-        let flags = hint![
-            "pass ",
-            Setting::text("date_format", DATE_FORMATS[day]),
-            " or ",
-            Setting::text("date_format", DATE_FORMATS[month])
-        ];
-        return Guess::Ambiguous(
-            format!("in dates like {example} the day may come first or second"),
-            flags,
-        );
+    enable_if(&mut dialect.quoted_missing, has_quoted);
+
+    let has_empty = seen & EMPTY_TOKEN != 0;
+    let words = seen & !EMPTY_TOKEN;
+    if let Some(given_tokens) = &mut dialect.missing {
+        if has_empty && !given_tokens.iter().any(String::is_empty) {
+            given_tokens.push(String::new());
+        }
+    } else if words != 0 {
+        // Output uses the first token, so a file that leaves some missing values empty is written
+        // with empty ones too.
+        let mut tokens: Vec<String> = tokens_in(words).map(String::from).collect();
+        let empty_position = if has_empty { 0 } else { tokens.len() };
+        tokens.insert(empty_position, String::new());
+        dialect.missing = Some(tokens);
     }
-    if let Some(declared) = declared {
-        return Guess::Typed(declared);
+}
+
+/// Sets the marks of `style`, if any of these columns has a mark.
+fn add_number_style(dialect: &mut Dialect, columns: &[&TypeObservations], style: NumberStyle) {
+    if dialect.thousands.is_some() || !columns.iter().any(|column| column.has_marks) {
+        return;
     }
-    let numbers = &column.numbers[styles[0]];
-    let tick = if column.beyond_nanos {
-        Resolution::Micros
-    } else {
-        Resolution::Nanos
-    };
-    let is_moment = (allows(format) || !column.needs_format)
-        && column.may_be_moment()
-        && !(column.beyond_nanos && column.finer_than_micros);
-    Guess::Typed(match (numbers.data_type(), column.moments) {
-        _ if !column.has_values => return Guess::Empty,
-        _ if !column.not_bool => DataType::Bool,
-        (_, [true, false, false]) if is_moment => DataType::Date,
-        (Some(number), _) => number,
-        (_, [false, true, false]) if is_moment && given.utc_offset.is_none() => {
-            DataType::LocalDateTime(tick)
+    dialect.thousands = style.thousands;
+    if dialect.decimal.is_none() && style.decimal != b'.' {
+        dialect.decimal = Some(style.decimal.into());
+    }
+}
+
+/// Adds the words for false and true that these columns hold.
+fn add_bool_words(dialect: &mut Dialect, columns: &[&TypeObservations]) {
+    const LOWER_CASE: u8 = 1;
+    const ALL_CASES: u8 = (1 << BOOL_CASES) - 1;
+
+    let seen = columns
+        .iter()
+        .fold(0, |seen, column| seen | column.bool_words);
+    // A case that is seen for one word is allowed for both: `True` alone also adds `False`. So the
+    // bits for true are laid over those for false, and `010_001` becomes `011`.
+    let cases = (seen | seen >> BOOL_CASES) & ALL_CASES;
+    let settings = [&mut dialect.false_words, &mut dialect.true_words];
+    for (setting, words) in settings.into_iter().zip(BOOL_WORDS) {
+        let is_default_enough = cases == LOWER_CASE && setting.is_none();
+        if cases == 0 || is_default_enough {
+            continue;
         }
-        (_, [false, local, _]) if is_moment && (!local || given.utc_offset.is_some()) => {
-            DataType::DateTime(tick)
-        }
-        _ if !column.not_time => DataType::Time(Resolution::Nanos),
-        _ if !column.not_uuid => DataType::Uuid,
-        _ if !numbers.refuted && numbers.leading_zero => {
-            return Guess::Text(Some("some of its numbers have leading zeros".into()));
-        }
-        _ if !numbers.refuted => {
-            return Guess::Text(Some("no number type holds all its digits".into()));
-        }
-        _ if is_moment => {
-            return Guess::Text(Some("it mixes dates, wall-clock times and instants".into()));
-        }
-        _ => {
-            let misfit = column.misfit.as_deref().unwrap_or(example);
-            let mut reason = Hint::from(format!("it holds \"{misfit}\""));
-            if misfit.starts_with('+') {
-                reason = hint![
-                    reason,
-                    ", which needs ",
-                    Setting::switch("plus_signs", true),
-                    " to be a number"
-                ];
+        let known = setting.get_or_insert_default();
+        for (case, word) in words.into_iter().enumerate() {
+            if cases >> case & 1 == 1 && !known.iter().any(|known| known == word) {
+                known.push(word.into());
             }
-            return Guess::Text(Some(reason));
         }
-    })
+    }
 }
 
-/// The unit in a name such as `temp [degC]` or `mass (g)`, or in a cell of a units row.
-pub fn offered_unit(text: &str, is_units_row: bool) -> Option<Unit> {
-    let bracketed = [('[', ']'), ('(', ')')]
-        .into_iter()
-        .find_map(|(open, close)| Some(text.trim().strip_suffix(close)?.split_once(open)?.1));
-    bracketed
-        .or(is_units_row.then_some(text))?
-        .parse()
-        .ok()
-        .filter(|unit: &Unit| unit.to_string() != "1")
+/// Whether `dialect` takes this text, without quotes, as a missing value.
+fn is_missing_token(text: &str, dialect: &Dialect) -> bool {
+    match &dialect.missing {
+        Some(tokens) => tokens.iter().any(|token| token == text),
+        None => text.is_empty(),
+    }
+}
+
+fn has_missing_values(column: &TypeObservations, dialect: &Dialect) -> bool {
+    let any_is_missing = |set| tokens_in(set).any(|token| is_missing_token(token, dialect));
+    let has_bare = column.has_given_token || any_is_missing(column.tokens);
+    let has_quoted = column.has_quoted_given_token || any_is_missing(column.quoted_tokens);
+    has_bare || (has_quoted && on(dialect.quoted_missing))
+}
+
+/// A guess ignores the tokens that may stand for a missing value. If the final dialect does not
+/// take one of them as missing, it is a value, and so the column is text after all.
+fn text_if_tokens_remain(guess: Guess, column: &TypeObservations, dialect: &Dialect) -> Guess {
+    if !matches!(guess, Guess::Typed(_) | Guess::Empty) {
+        return guess;
+    }
+    let quoted_missing = on(dialect.quoted_missing);
+    let bare = tokens_in(column.tokens).find(|token| !is_missing_token(token, dialect));
+    let quoted = tokens_in(column.quoted_tokens)
+        .find(|token| !quoted_missing || !is_missing_token(token, dialect));
+    match bare.or(quoted) {
+        Some(token) if column.has_values => {
+            Guess::Text(Some(format!("it holds \"{token}\"").into()))
+        }
+        Some(_) => Guess::Text(None),
+        None if column.has_quoted_given_token && !quoted_missing => Guess::Text(None),
+        None => guess,
+    }
 }

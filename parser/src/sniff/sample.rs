@@ -1,0 +1,191 @@
+//! The first records of a file, split into fields in a candidate dialect.
+//!
+//! `layout` compares samples in several dialects, and `header` searches the best one. A sample
+//! leaves out blank records and comments, so **each of its records has at least one field**.
+
+use std::collections::{HashMap, HashSet};
+
+use tamis_core::{Result, error::Fault};
+
+use super::observations::TypeObservations;
+use crate::dialect::{Dialect, Rules};
+
+/// The records in a sample. This is enough for a table to outnumber the notes above it.
+const MAX_RECORDS: usize = 300;
+
+/// The records at the end of a sample that decide whether a column is text. These are the least
+/// likely to be headers or notes.
+const MAX_VOTING_RECORDS: usize = 8;
+
+/// The smallest table: a header and one record.
+const MIN_TABLE_RECORDS: usize = 2;
+
+/// One record of a [`Sample`].
+pub struct SampleRecord<'a> {
+    /// Its position in the file.
+    pub start: usize,
+    /// Its raw fields, with their quotes and spaces.
+    pub fields: Vec<&'a [u8]>,
+    /// Its first misplaced quote or CR.
+    pub fault: Option<Fault>,
+    /// Whether a blank record or a comment comes just before it.
+    pub follows_blank: bool,
+}
+
+/// What a cell holds, judged by itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CellKind {
+    /// Nothing, or a token that may stand for a missing value.
+    Missing,
+    /// A number, a Bool, a date, a time or a UUID.
+    Typed,
+    /// Anything else.
+    Text,
+}
+
+/// The first records of a file in one dialect, without the blank ones.
+pub struct Sample<'a> {
+    /// The dialect, with trimming on unless the user turned it off.
+    pub rules: Rules,
+    /// The records, in order.
+    pub records: Vec<SampleRecord<'a>>,
+    /// The number of fields in a record of the table, which is at least 1.
+    pub width: usize,
+}
+
+impl<'a> Sample<'a> {
+    /// Reads records from `start`. Unless `data` is the whole file, a last record that may be cut
+    /// short is left out.
+    pub fn read(data: &'a [u8], start: usize, is_whole: bool, dialect: &Dialect) -> Result<Self> {
+        let rules = Rules::new(&dialect.or(&Dialect {
+            trim: Some(true),
+            ..Dialect::default()
+        }))?;
+        let mut records = Vec::new();
+        let mut follows_blank = false;
+        let mut at = start;
+        while at < data.len() && records.len() < MAX_RECORDS {
+            let (fields, record) = rules.split(data, at);
+            if !record.complete && !is_whole {
+                break;
+            }
+            let is_blank = fields.iter().all(|field| rules.unwrap(field).0.is_empty());
+            if !is_blank {
+                records.push(SampleRecord {
+                    start: at,
+                    fields,
+                    fault: record.flaw.map(|(fault, ..)| fault),
+                    follows_blank,
+                });
+            }
+            follows_blank = is_blank;
+            at = record.next;
+        }
+        Ok(Self {
+            rules,
+            width: table_width(&records),
+            records,
+        })
+    }
+
+    /// Whether this is the first fault of some record.
+    pub fn has_fault(&self, fault: Fault) -> bool {
+        self.records
+            .iter()
+            .any(|record| record.fault == Some(fault))
+    }
+
+    /// The records that are as wide as the table.
+    pub fn full_records(&self) -> impl Iterator<Item = &SampleRecord<'a>> {
+        self.records
+            .iter()
+            .filter(|record| record.fields.len() == self.width)
+    }
+
+    /// How well the dialect fits. Each record of the table's width scores 2, or 1 if it has a stray
+    /// quote, which a setting can allow, or nothing if it has another fault.
+    pub fn score(&self) -> usize {
+        self.full_records()
+            .map(|record| match record.fault {
+                None => 2,
+                Some(Fault::StrayQuote) => 1,
+                Some(_) => 0,
+            })
+            .sum()
+    }
+
+    /// A field without its quotes and spaces. It is empty if the record is too short.
+    pub fn cell(&self, record: &SampleRecord<'a>, column: usize) -> &'a [u8] {
+        match record.fields.get(column) {
+            Some(field) => self.rules.unwrap(field).0.trim_ascii(),
+            None => &[],
+        }
+    }
+
+    /// The number of different cells in a record, not counting empty ones. A title that is repeated
+    /// across merged cells so counts once.
+    pub fn distinct_cells(&self, record: &SampleRecord<'a>) -> usize {
+        let cells: HashSet<&[u8]> = (0..record.fields.len())
+            .map(|column| self.cell(record, column))
+            .collect();
+        cells.len() - usize::from(cells.contains(&[][..]))
+    }
+
+    /// What one cell holds.
+    pub fn cell_kind(&self, record: &SampleRecord<'a>, column: usize) -> CellKind {
+        let Some(field) = record.fields.get(column) else {
+            return CellKind::Missing;
+        };
+        let mut observations = TypeObservations::default();
+        observations.observe(field, &self.rules, true);
+        if !observations.has_values {
+            CellKind::Missing
+        } else if observations.is_text() {
+            CellKind::Text
+        } else {
+            CellKind::Typed
+        }
+    }
+
+    /// The columns in which the last records hold more typed cells than text.
+    pub fn typed_columns(&self) -> Vec<usize> {
+        let table: Vec<_> = self.full_records().collect();
+        // The first half never votes, since in a short table it is mostly the header.
+        let first_voter = (table.len() / 2).max(table.len().saturating_sub(MAX_VOTING_RECORDS));
+        let mut typed_columns = Vec::new();
+        for column in 0..self.width {
+            let mut votes = 0;
+            for record in &table[first_voter..] {
+                match self.cell_kind(record, column) {
+                    CellKind::Typed => votes += 1,
+                    CellKind::Text => votes -= 1,
+                    CellKind::Missing => {}
+                }
+            }
+            if votes > 0 {
+                typed_columns.push(column);
+            }
+        }
+        typed_columns
+    }
+}
+
+/// The number of fields in the table's records: the most common one, and the larger in a tie.
+fn table_width(records: &[SampleRecord<'_>]) -> usize {
+    let mut counts = HashMap::new();
+    for record in records {
+        *counts.entry(record.fields.len()).or_insert(0) += 1;
+    }
+    let most_common = counts
+        .into_iter()
+        .max_by_key(|&(width, count)| (count, width))
+        .map_or(1, |(width, _)| width);
+    if most_common > 1 {
+        return most_common;
+    }
+    // A table may be shorter than the notes above it, but it comes last.
+    match records.last_chunk::<MIN_TABLE_RECORDS>() {
+        Some([previous, last]) if previous.fields.len() == last.fields.len() => last.fields.len(),
+        _ => 1,
+    }
+}
