@@ -1,7 +1,10 @@
-//! Where the rows went: each test on its own, and each `and` term in turn.
+//! Counts the rows that each part of a condition keeps.
+//!
+//! A test is a leaf of the condition, such as `age > 18`. Each is evaluated on every row. A term is
+//! an operand of the outermost `and`. Each is evaluated on the rows that the terms before it left.
+//! **Counts are listed with the tests first, and then the terms.**
 
-use crate::exec::sink::Operator;
-use tamis_core::{Result, bits, bits::words_for, budget::Buffer, types::FloatOrder};
+use tamis_core::{Result, bits, budget::Buffer, types::FloatOrder};
 use tamis_vm::{
     condition::Condition,
     machine::{EvalMode, Machine},
@@ -12,7 +15,7 @@ use crate::{
     exec::{
         batch::Batch,
         binding::Binding,
-        sink::{Outlet, Reads, Rows, Sink},
+        sink::{Operator, Outlet, Reads, Rows, Sink},
     },
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
 };
@@ -43,76 +46,95 @@ pub struct TermCounts {
     pub remaining: u64,
 }
 
+/// The rows on which a test or a term was evaluated, and how it came out.
+#[derive(Clone, Copy, Default)]
+pub struct TruthCounts {
+    rows: u64,
+    true_rows: u64,
+    false_rows: u64,
+}
+
+/// A test or a term, compiled on its own.
+struct Part {
+    condition: Condition,
+    program: Program,
+}
+
+/// The operator that evaluates each test and each term of a condition separately.
 pub struct Analysis {
-    tests: Vec<(Condition, Program)>,
-    terms: Vec<(Condition, Program)>,
+    tests: Vec<Part>,
+    terms: Vec<Part>,
+    /// The columns that the condition reads.
     columns: Vec<usize>,
 }
 
 impl Analysis {
+    /// Compiles the tests and the terms of a bound plan's condition.
     pub fn new(binding: &Binding, order: FloatOrder) -> Result<Self> {
         let mut tests = Vec::new();
         binding
             .condition
             .visit_tests(&mut |test| tests.push(test.clone()));
-        let compile = |parts: Vec<Condition>| -> Result<Vec<_>> {
-            parts
-                .into_iter()
-                .map(|part| {
-                    Ok((
-                        part.clone(),
-                        Program::compile(&part, &binding.schema, order)?,
-                    ))
-                })
-                .collect()
-        };
         Ok(Self {
-            tests: compile(tests)?,
-            terms: compile(binding.condition.conjuncts())?,
+            tests: compile_each(tests, binding, order)?,
+            terms: compile_each(binding.condition.conjuncts(), binding, order)?,
             columns: binding.tested_columns(),
         })
     }
 
     /// The counts of each test and of each term, from the output of this operator.
-    pub fn results(&self, counts: &[[u64; 3]]) -> (Vec<TestCounts>, Vec<TermCounts>) {
-        let total = |at: usize| counts[at];
-        let tests = self.tests.iter().enumerate().map(|(at, (test, _))| {
-            let [seen, true_rows, false_rows] = total(at);
-            TestCounts {
-                test: test.to_string(),
-                true_rows,
-                false_rows,
-                unknown_rows: seen - true_rows - false_rows,
-            }
-        });
-        let terms = self.terms.iter().enumerate().map(|(at, (term, _))| {
-            let [seen, remaining, _] = total(self.tests.len() + at);
-            TermCounts {
-                term: term.to_string(),
-                removed: seen - remaining,
-                remaining,
-            }
-        });
+    pub fn results(&self, counts: &[TruthCounts]) -> (Vec<TestCounts>, Vec<TermCounts>) {
+        let (test_counts, term_counts) = counts.split_at(self.tests.len());
+        let tests = self
+            .tests
+            .iter()
+            .zip(test_counts)
+            .map(|(test, counts)| TestCounts {
+                test: test.condition.to_string(),
+                true_rows: counts.true_rows,
+                false_rows: counts.false_rows,
+                unknown_rows: counts.rows - counts.true_rows - counts.false_rows,
+            });
+        let terms = self
+            .terms
+            .iter()
+            .zip(term_counts)
+            .map(|(term, counts)| TermCounts {
+                term: term.condition.to_string(),
+                removed: counts.rows - counts.true_rows,
+                remaining: counts.true_rows,
+            });
         (tests.collect(), terms.collect())
     }
 }
 
+fn compile_each(
+    conditions: Vec<Condition>,
+    binding: &Binding,
+    order: FloatOrder,
+) -> Result<Vec<Part>> {
+    let mut parts = Vec::with_capacity(conditions.len());
+    for condition in conditions {
+        let program = Program::compile(&condition, &binding.schema, order)?;
+        parts.push(Part { condition, program });
+    }
+    Ok(parts)
+}
+
 impl<'a> Operator for &'a Analysis {
     type State = Analyzer<'a>;
-    type Output = Vec<[u64; 3]>;
+    type Output = Vec<TruthCounts>;
 
     fn start(&self, context: &Context, memory: MemoryPlan) -> Result<Analyzer<'a>> {
-        let registers = self
-            .terms
-            .iter()
-            .map(|(_, program)| program.registers())
-            .max()
-            .unwrap_or(1);
+        let budget = &context.budget;
+        let registers = self.terms.iter().map(|term| term.program.registers());
+        let max_registers = registers.max().unwrap_or(1);
+        let parts = self.tests.len() + self.terms.len();
         Ok(Analyzer {
             analysis: self,
-            machine: Machine::new(registers, memory.batch_rows, context.level, &context.budget)?,
-            left: Buffer::filled(&context.budget, words_for(memory.batch_rows), 0)?,
-            counts: Buffer::filled(&context.budget, self.tests.len() + self.terms.len(), [0; 3])?,
+            machine: Machine::new(max_registers, memory.batch_rows, context.level, budget)?,
+            remaining: Buffer::filled(budget, bits::words_for(memory.batch_rows), 0)?,
+            counts: Buffer::filled(budget, parts, TruthCounts::default())?,
         })
     }
 
@@ -121,23 +143,22 @@ impl<'a> Operator for &'a Analysis {
     }
 
     fn merge(&self, mut first: Self::Output, second: Self::Output) -> Self::Output {
-        for (count, more) in first
-            .as_flattened_mut()
-            .iter_mut()
-            .zip(second.as_flattened())
-        {
-            *count += more;
+        for (counts, more) in first.iter_mut().zip(second) {
+            counts.rows += more.rows;
+            counts.true_rows += more.true_rows;
+            counts.false_rows += more.false_rows;
         }
         first
     }
 }
 
+/// One worker's share of an [`Analysis`].
 pub struct Analyzer<'a> {
     analysis: &'a Analysis,
     machine: Machine,
-    left: Buffer<u64>,
-    /// For each test and then each term: the rows seen, true and false.
-    counts: Buffer<[u64; 3]>,
+    /// A mask of the rows of the batch that no term has removed yet.
+    remaining: Buffer<u64>,
+    counts: Buffer<TruthCounts>,
 }
 
 impl Sink for Analyzer<'_> {
@@ -147,21 +168,19 @@ impl Sink for Analyzer<'_> {
 
     fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, _: &mut dyn Outlet) -> Flow {
         let Analysis { tests, terms, .. } = self.analysis;
-        let left = &mut self.left[..rows.live.len()];
-        left.copy_from_slice(rows.live);
-        for (at, ((_, program), counts)) in tests
-            .iter()
-            .chain(terms)
-            .zip(self.counts.iter_mut())
-            .enumerate()
-        {
-            let [is_true, is_false] = self.machine.run(program, batch, EvalMode::Truth, left)?;
-            counts
-                .iter_mut()
-                .zip([&*left, is_true, is_false])
-                .for_each(|(count, mask)| *count += bits::count(mask) as u64);
-            if at >= tests.len() {
-                left.copy_from_slice(is_true);
+        let remaining = &mut self.remaining[..rows.live.len()];
+        remaining.copy_from_slice(rows.live);
+        let parts = tests.iter().chain(terms);
+        for (position, (part, counts)) in parts.zip(self.counts.iter_mut()).enumerate() {
+            let [is_true, is_false] =
+                self.machine
+                    .run(&part.program, batch, EvalMode::Truth, remaining)?;
+            counts.rows += bits::count(remaining) as u64;
+            counts.true_rows += bits::count(is_true) as u64;
+            counts.false_rows += bits::count(is_false) as u64;
+            let is_term = position >= tests.len();
+            if is_term {
+                remaining.copy_from_slice(is_true);
             }
         }
         Ok(())

@@ -1,12 +1,19 @@
 //! The operations that users ask for.
 //!
-//! - [`jobs`]: counting, collecting, checking and explaining.
+//! - [`jobs`]: the entry points for counting, collecting, checking and explaining. The longer ones
+//!   are in `collect`, `check` and `explain`.
 //! - [`summary`]: statistics of each column.
-//! - [`analyze`]: where the rows went.
+//! - [`analyze`]: how many rows each part of a condition kept.
 //! - [`group`]: groups, runs, windows, alignment, unique rows and tallies.
 //! - [`frame`]: rows prepared for a model.
+//!
+//! A scan restarts when a guessed type proves wrong, so **a job may be called more than once**. It
+//! must start from empty state each time.
 
 pub mod analyze;
+mod check;
+mod collect;
+mod explain;
 pub mod frame;
 pub mod group;
 pub mod jobs;

@@ -1,10 +1,9 @@
-//! A source whose rows are made when it is run, such as the flat form of groups.
+//! A source whose rows are generated when it is run, such as the flat form of groups.
+//!
+//! A result that is a source can be filtered, summarized and written like any file. **The
+//! generator is called once for every run**, so it must start from the beginning each time.
 
-use crate::exec::{
-    binding::Binding,
-    source::{Source, rows_origin},
-};
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use tamis_core::{
     Result,
@@ -13,82 +12,117 @@ use tamis_core::{
 };
 
 use crate::{
-    exec::worker::{Worker, WorkerPool},
+    exec::{
+        binding::Binding,
+        columns::SourceColumns,
+        source::{Source, rows_origin},
+        table::{BlockBatch, Table},
+        worker::{Worker, WorkerPool},
+    },
     plan::Plan,
     runtime::{context::Context, pool::Flow, receipt::Receipt},
-};
-
-use crate::{
-    exec::{
-        columns::SourceColumns,
-        table::{BlockBatch, Table},
-    },
     storage::{Block, Layout},
 };
 
-type Make = dyn Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync;
+/// A column of a result.
+pub struct OutputColumn {
+    field: Field,
+    /// Whether its values are held as the text that the input had.
+    has_raw_text: bool,
+    /// Whether the operation chose its name, which then gives way to the names of the input.
+    is_added: bool,
+}
+
+impl OutputColumn {
+    /// A column of the input, which keeps its name.
+    pub fn from_input(field: Field, has_raw_text: bool) -> Self {
+        Self {
+            field,
+            has_raw_text,
+            is_added: false,
+        }
+    }
+
+    /// A column that the operation computes.
+    pub fn added(field: Field) -> Self {
+        Self::renamed(field, false)
+    }
+
+    /// A column of the input under a name that the operation has chosen.
+    pub fn renamed(field: Field, has_raw_text: bool) -> Self {
+        Self {
+            field,
+            has_raw_text,
+            is_added: true,
+        }
+    }
+}
+
+/// The layout of the blocks that hold these columns.
+pub fn layout_of(columns: &[OutputColumn]) -> Arc<Layout> {
+    Layout::new(
+        columns
+            .iter()
+            .map(|column| (column.field.data_type(), column.has_raw_text)),
+    )
+}
+
+/// The schema of these columns. An added one gains a trailing `_` for as long as its name is taken.
+pub fn schema_of(columns: Vec<OutputColumn>) -> Result<Schema> {
+    let mut taken: HashSet<String> = columns
+        .iter()
+        .filter(|column| !column.is_added)
+        .map(|column| column.field.name().into())
+        .collect();
+    let mut fields = Vec::with_capacity(columns.len());
+    for column in columns {
+        if column.is_added {
+            let mut name = column.field.name().to_string();
+            while !taken.insert(name.clone()) {
+                name.push('_');
+            }
+            fields.push(renamed(&column.field, &name));
+        } else {
+            fields.push(column.field);
+        }
+    }
+    Schema::new(fields)
+}
+
+type Generator = dyn Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync;
 
 #[derive(Clone)]
-pub struct Generated {
-    shape: SourceColumns,
+struct GeneratedSource {
+    columns: SourceColumns,
     layout: Arc<Layout>,
     receipt: Arc<Receipt>,
-    make: Arc<Make>,
+    generate: Arc<Generator>,
 }
 
-impl Generated {
-    /// A scan of what `make` emits. Each column comes with whether it is emitted as text. `from`
-    /// lends its receipt and its missing token.
-    pub fn plan(
-        from: &Table,
-        columns: Vec<(Field, bool)>,
-        make: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
-    ) -> Result<Plan> {
-        let layout = Layout::new(
-            columns
-                .iter()
-                .map(|(field, spelled)| (field.data_type(), *spelled)),
-        );
-        let (fields, spelled) = columns.into_iter().unzip();
-        let shape = SourceColumns {
-            has_raw_text: spelled,
-            missing: from.missing.clone(),
-            ..SourceColumns::of(Schema::new(fields)?)
-        };
-        let source = Self {
-            shape,
-            layout,
-            receipt: from.receipt.clone(),
-            make: Arc::new(make),
-        };
-        Ok(from
-            .receipt
-            .plan_for(rows_origin("the result of grouping".into(), source)))
-    }
+/// A scan of the rows that `generate` emits. It takes its receipt and its word for a missing value
+/// from `parent`.
+pub fn generated_plan(
+    parent: &Table,
+    columns: Vec<OutputColumn>,
+    generate: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
+) -> Result<Plan> {
+    let layout = layout_of(&columns);
+    let has_raw_text = columns.iter().map(|column| column.has_raw_text).collect();
+    let source = GeneratedSource {
+        columns: SourceColumns {
+            has_raw_text,
+            missing: parent.missing.clone(),
+            ..SourceColumns::of(schema_of(columns)?)
+        },
+        layout,
+        receipt: parent.receipt.clone(),
+        generate: Arc::new(generate),
+    };
+    let origin = rows_origin("the result of grouping".into(), source);
+    Ok(parent.receipt.plan_for(origin))
 }
 
-/// Gives each column that is marked as added a trailing `_` for as long as its name is taken.
-pub fn with_free_names(
-    mut columns: Vec<(Field, bool)>,
-    is_added: impl Fn(usize) -> bool,
-) -> Vec<(Field, bool)> {
-    let own = columns.iter().enumerate().filter(|(at, _)| !is_added(*at));
-    let mut taken: std::collections::HashSet<String> =
-        own.map(|(_, (field, _))| field.name().into()).collect();
-    for (_, (field, _)) in columns
-        .iter_mut()
-        .enumerate()
-        .filter(|(at, _)| is_added(*at))
-    {
-        let mut name = field.name().to_string();
-        while !taken.insert(name.clone()) {
-            name.push('_');
-        }
-        *field = renamed(field, &name);
-    }
-    columns
-}
-
+/// Collects generated rows in a block, and sends each full block down the pipeline.
 pub struct Emitter<'e, 'w, 'p, 'a> {
     worker: &'e mut Worker<'w, 'p, 'a>,
     block: Block,
@@ -99,27 +133,22 @@ impl Emitter<'_, '_, '_, '_> {
     /// A block with room for at least one more row.
     pub fn block(&mut self) -> Flow<&mut Block> {
         if self.block.is_full() {
-            self.send()?;
+            self.flush()?;
         }
         Ok(&mut self.block)
     }
 
-    fn send(&mut self) -> Flow {
-        BlockBatch::send(
-            &self.block,
-            0..self.block.rows(),
-            true,
-            &mut self.arena,
-            self.worker,
-        )?;
+    fn flush(&mut self) -> Flow {
+        let rows = 0..self.block.rows();
+        BlockBatch::send(&self.block, rows, true, &mut self.arena, self.worker)?;
         self.block.clear();
         self.worker.checkpoint()
     }
 }
 
-impl Source for Generated {
+impl Source for GeneratedSource {
     fn columns(&self) -> SourceColumns {
-        self.shape.clone()
+        self.columns.clone()
     }
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
@@ -130,8 +159,8 @@ impl Source for Generated {
                 arena: Arena::new(&context.budget),
                 worker,
             };
-            (self.make)(context, &mut emitter)?;
-            emitter.send()
+            (self.generate)(context, &mut emitter)?;
+            emitter.flush()
         })
     }
 

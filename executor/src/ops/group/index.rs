@@ -1,334 +1,366 @@
-//! Which earlier row had a key.
+//! A hash table that says which earlier row had a key, and that spills when memory runs out.
 //!
-//! Keys go into a hash table until it has used its share of the budget. From then on, a row whose
-//! key is not there is deferred: written to one of several spill files by its hash. Each file is
-//! later read by an index of its own. The hash is seeded at random for each index, so keys cannot
-//! be chosen to collide.
+//! Keys go into an open-addressing table until it has used its share of the budget. From then on,
+//! a row whose key is not there is deferred: written to one of several spill files, chosen by its
+//! hash. Each file is later read by an index of its own. The hash is seeded at random for each
+//! index, so keys cannot be chosen to collide.
+//!
+//! **Once one key has been deferred, no key may be inserted.** Otherwise a later row with a
+//! deferred key could be reported as the first.
+//!
+//! Entries lie one after another in pages. A slot holds the high half of a hash, and then the
+//! address of its entry plus one, so that zero means empty. With pages of 2^8 bytes, the hash
+//! `0xAABBCCDD_11223344` and an entry at offset `0x10` of page 3 give the slot
+//! `0xAABBCCDD_00000311`. The top bits of a hash choose its slot, so the table can grow without
+//! hashing a key again. The low half chooses its spill file.
 
-use crate::runtime::memory::{Share, spill_partitions};
-use std::{hash::BuildHasher, sync::Arc};
+use std::hash::BuildHasher;
 
 use foldhash::quality::RandomState;
 use tamis_core::{Result, budget::Buffer, column::Values, value::Cell};
 
-use super::key::{KeyFormat, Keys};
 use crate::{
-    runtime::context::Context,
-    storage::{
-        Cursor, Layout, Store, StoreWriter,
-        sort::{Numbered, sort},
+    runtime::{
+        context::Context,
+        memory::{Share, spill_partitions},
     },
+    storage::{Block, Layout, StoreWriter},
 };
 
-/// Hashes are computed, and their slots touched, this many rows ahead, so that the misses of the
-/// cache overlap.
-const AHEAD: usize = 32;
+/// Hashes are computed, and their slots touched, this many rows ahead, so that cache misses
+/// overlap.
+const PREFETCH_ROWS: usize = 32;
 
+/// The slots of a new table. Their number is always a power of two.
+const INITIAL_SLOTS: usize = 16;
+const EMPTY_SLOT: u64 = 0;
+/// The low bits of a slot, which hold the address of its entry.
+const ADDRESS_BITS: u32 = 32;
+
+/// A page is about this fraction of the index's memory, so that an unfilled one wastes little.
+const PAGES_PER_SHARE: usize = 64;
+const MIN_PAGE_BYTES: usize = 256;
+const MAX_PAGE_BYTES: usize = 64 << 10;
+/// What a page costs in the list of pages, whose old and doubled copies coexist while it grows.
+const PAGE_OVERHEAD_BYTES: usize = 3 * size_of::<Buffer<u8>>();
+
+/// A half-full table doubles only if this many times its size is spare, to leave room for entries.
+const SPARE_TO_GROW_EARLY: usize = 6;
+/// A table that is three quarters full doubles if the new table fits at all.
+const SPARE_TO_GROW_WHEN_FULL: usize = 2;
+
+// An entry is its first row (u64), the length of its key (u32), its count (u64, only if the index
+// counts) and its key. These are the offsets.
+const FIRST_ROW_AT: usize = 0;
+const KEY_LEN_AT: usize = 8;
+const COUNT_AT: usize = 12;
+const COUNT_END: usize = 20;
+
+// The columns of a spill file. The last is the store's column of origins.
+const SPILLED_KEY: usize = 0;
+const SPILLED_WEIGHT: usize = 1;
+const SPILLED_ROW_NUMBER: usize = 2;
+
+/// What the index knows about the key of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seen {
+    /// No earlier row had it.
     New,
-    /// With the number of the first row that had it.
+    /// The row with this number was the first to have it.
     Before(u64),
+    /// The answer comes from [`Index::finish`].
     Deferred,
 }
 
+/// Maps each key to the first row that had it and, if asked, to the total weight of its rows.
 pub struct Index<'a> {
     context: &'a Context,
     hasher: RandomState,
-    /// The high half of a hash, and then one more than the place of its entry. Zero is empty.
     slots: Buffer<u64>,
-    keys: usize,
-    /// An entry is its first row, its key's length, its count if it counts, and its key. Its place
-    /// is the number of its page and its offset there.
+    key_count: usize,
+    /// The entries. The address of one is the number of its page, and then its offset there.
     pages: Buffer<Buffer<u8>>,
+    /// The bits of an address that hold the offset.
     page_bits: u32,
-    counts: bool,
+    is_counting: bool,
+    /// What is left of its share of the budget.
     spare_bytes: usize,
-    deferred: Buffer<StoreWriter<'a>>,
+    /// Empty until the first key is deferred.
+    spill_files: Buffer<StoreWriter<'a>>,
 }
 
 impl<'a> Index<'a> {
-    pub fn new(context: &'a Context, counts: bool) -> Result<Self> {
-        let (budget, share) = (&context.budget, Share::KEY_INDEX.of(&context.budget));
+    /// Makes an empty index. If `is_counting`, it adds up the weights of the rows of each key.
+    pub fn new(context: &'a Context, is_counting: bool) -> Result<Self> {
+        let budget = &context.budget;
+        let share = Share::KEY_INDEX.of(budget);
+        let page_bytes = (share / PAGES_PER_SHARE).clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES);
         Ok(Self {
             context,
             hasher: RandomState::default(),
-            slots: Buffer::filled(budget, 16, 0)?,
-            keys: 0,
+            slots: Buffer::filled(budget, INITIAL_SLOTS, EMPTY_SLOT)?,
+            key_count: 0,
             pages: Buffer::new(budget),
-            page_bits: (share / 64).clamp(256, 64 << 10).ilog2(),
-            counts,
+            page_bits: page_bytes.ilog2(),
+            is_counting,
             spare_bytes: share,
-            deferred: Buffer::new(budget),
+            spill_files: Buffer::new(budget),
         })
     }
 
-    /// Looks up `rows` keys. `row` gives a row's key and weight. `seen` is told what was found for
-    /// the row that had the number `next`, and gives the number of the row after it.
+    /// Looks up the keys of `rows` rows, and inserts those that are new.
+    ///
+    /// The caller numbers the rows, starting with `first_number`. `on_row` is given a row, its
+    /// number and what was found, and returns the number of the next row.
     #[inline(always)]
-    pub fn take<'k>(
+    pub fn insert_rows<'k>(
         &mut self,
         rows: usize,
-        row: impl Fn(usize) -> (&'k [u8], u64),
-        mut next: u64,
-        mut seen: impl FnMut(usize, u64, Seen) -> Result<u64>,
+        key_and_weight: impl Fn(usize) -> (&'k [u8], u64),
+        first_number: u64,
+        mut on_row: impl FnMut(usize, u64, Seen) -> Result<u64>,
     ) -> Result<()> {
-        let mut hashes = [0; AHEAD];
-        for first in (0..rows).step_by(AHEAD) {
-            let ahead = first..rows.min(first + AHEAD);
-            ahead
-                .clone()
-                .for_each(|at| hashes[at % AHEAD] = self.hasher.hash_one(row(at).0));
-            std::hint::black_box(
-                hashes
-                    .iter()
-                    .fold(0, |any, &hash| any | self.slots[self.home(hash)]),
-            );
-            for at in ahead {
-                let (key, weight) = row(at);
-                next = seen(at, next, self.find(hashes[at % AHEAD], key, next, weight)?)?;
+        let mut number = first_number;
+        let mut hashes = [0; PREFETCH_ROWS];
+        for start in (0..rows).step_by(PREFETCH_ROWS) {
+            let end = rows.min(start + PREFETCH_ROWS);
+            for row in start..end {
+                let (key, _) = key_and_weight(row);
+                hashes[row % PREFETCH_ROWS] = self.hasher.hash_one(key);
+            }
+            self.prefetch(&hashes);
+            for row in start..end {
+                let (key, weight) = key_and_weight(row);
+                let seen = self.find_or_insert(hashes[row % PREFETCH_ROWS], key, number, weight)?;
+                number = on_row(row, number, seen)?;
             }
         }
         Ok(())
     }
 
+    /// Loads the slots of some hashes into the cache, by reads that the compiler cannot remove.
     #[inline(always)]
-    fn home(&self, hash: u64) -> usize {
-        (hash >> (64 - self.slots.len().trailing_zeros())) as usize
+    fn prefetch(&self, hashes: &[u64; PREFETCH_ROWS]) {
+        let mut combined = 0;
+        for &hash in hashes {
+            combined |= self.slots[self.home_slot(hash)];
+        }
+        std::hint::black_box(combined);
     }
 
+    /// The slot at which the search for a hash starts.
+    #[inline(always)]
+    fn home_slot(&self, hash: u64) -> usize {
+        (hash >> (u64::BITS - self.slots.len().trailing_zeros())) as usize
+    }
+
+    #[inline(always)]
+    fn next_slot(&self, slot: usize) -> usize {
+        (slot + 1) & (self.slots.len() - 1)
+    }
+
+    /// The bytes of an entry before its key.
     #[inline(always)]
     fn header_len(&self) -> usize {
-        if self.counts { 20 } else { 12 }
+        if self.is_counting {
+            COUNT_END
+        } else {
+            COUNT_AT
+        }
     }
 
     #[inline(always)]
-    fn find(&mut self, hash: u64, key: &[u8], number: u64, weight: u64) -> Result<Seen> {
-        let (mut at, header_len) = (self.home(hash), self.header_len());
-        while self.slots[at] != 0 {
-            if self.slots[at] >> 32 == hash >> 32 {
-                let place = self.slots[at] as u32 as usize - 1;
-                let entry =
-                    &mut self.pages[place >> self.page_bits][place & ((1 << self.page_bits) - 1)..];
-                if entry[8..12] == (key.len() as u32).to_le_bytes()
+    fn page_bytes(&self) -> usize {
+        1 << self.page_bits
+    }
+
+    #[inline(always)]
+    fn find_or_insert(&mut self, hash: u64, key: &[u8], number: u64, weight: u64) -> Result<Seen> {
+        let mut slot = self.home_slot(hash);
+        let header_len = self.header_len();
+        while self.slots[slot] != EMPTY_SLOT {
+            if self.slots[slot] >> ADDRESS_BITS == hash >> ADDRESS_BITS {
+                let address = self.slots[slot] as u32 as usize - 1;
+                let offset = address & (self.page_bytes() - 1);
+                let entry = &mut self.pages[address >> self.page_bits][offset..];
+                if entry[KEY_LEN_AT..COUNT_AT] == (key.len() as u32).to_le_bytes()
                     && entry[header_len..][..key.len()] == *key
                 {
-                    if self.counts {
-                        let count = word(entry, 12) + weight;
-                        entry[12..20].copy_from_slice(&count.to_le_bytes());
+                    if self.is_counting {
+                        let count = read_u64(entry, COUNT_AT) + weight;
+                        entry[COUNT_AT..COUNT_END].copy_from_slice(&count.to_le_bytes());
                     }
-                    return Ok(Seen::Before(word(entry, 0)));
+                    return Ok(Seen::Before(read_u64(entry, FIRST_ROW_AT)));
                 }
             }
-            at = (at + 1) & (self.slots.len() - 1);
+            slot = self.next_slot(slot);
         }
-        let has_room = self
-            .pages
-            .last()
-            .is_some_and(|page| page.len() + header_len + key.len() <= 1 << self.page_bits);
-        if !self.deferred.is_empty() || !(has_room || self.add_page(header_len + key.len())?) {
-            return self
-                .defer(hash, key, number, weight)
-                .map(|()| Seen::Deferred);
+        let entry_len = header_len + key.len();
+        if !self.make_room(entry_len)? {
+            self.defer(hash, key, number, weight)?;
+            return Ok(Seen::Deferred);
         }
         let page_number = self.pages.len() - 1;
-        let page = self.pages[page_number].room(header_len + key.len())?;
-        self.slots[at] =
-            (hash >> 32 << 32) | ((page_number << self.page_bits | page.len()) as u64 + 1);
+        let page = self.pages[page_number].room(entry_len)?;
+        let address = page_number << self.page_bits | page.len();
+        self.slots[slot] = (hash >> ADDRESS_BITS << ADDRESS_BITS) | (address as u64 + 1);
         page.extend_from_slice(&number.to_le_bytes());
         page.extend_from_slice(&(key.len() as u32).to_le_bytes());
-        if self.counts {
+        if self.is_counting {
             page.extend_from_slice(&weight.to_le_bytes());
         }
         page.extend_from_slice(key);
-        self.keys += 1;
-        if self.keys * 2 > self.slots.len() {
+        self.key_count += 1;
+        if self.key_count * 2 > self.slots.len() {
             self.grow()?;
         }
         Ok(Seen::New)
     }
 
-    /// Says whether there was room. There always is for the first key, so that every index makes
-    /// progress.
+    /// Makes sure that the last page can take an entry. Returns false if it must be deferred.
+    #[inline(always)]
+    fn make_room(&mut self, entry_len: usize) -> Result<bool> {
+        if !self.spill_files.is_empty() {
+            return Ok(false);
+        }
+        match self.pages.last() {
+            Some(page) if page.len() + entry_len <= self.page_bytes() => Ok(true),
+            _ => self.add_page(entry_len),
+        }
+    }
+
+    /// Returns whether there was room for the page. There always is for the first key, so that
+    /// every index makes progress.
     #[cold]
-    fn add_page(&mut self, least: usize) -> Result<bool> {
-        let bytes = least.max(1 << self.page_bits);
-        let cost = bytes + 3 * size_of::<Buffer<u8>>();
-        if self.keys > 0
-            && (cost > self.spare_bytes
-                || (self.pages.len() + 2) << self.page_bits > u32::MAX as usize)
-        {
+    fn add_page(&mut self, min_bytes: usize) -> Result<bool> {
+        let bytes = min_bytes.max(self.page_bytes());
+        let cost = bytes + PAGE_OVERHEAD_BYTES;
+        let is_out_of_addresses = (self.pages.len() + 2) << self.page_bits > u32::MAX as usize;
+        if self.key_count > 0 && (cost > self.spare_bytes || is_out_of_addresses) {
             return Ok(false);
         }
         self.spare_bytes = self.spare_bytes.saturating_sub(cost);
-        self.pages
-            .push(Buffer::with_capacity(&self.context.budget, bytes)?)
-            .map(|()| true)
+        let page = Buffer::with_capacity(&self.context.budget, bytes)?;
+        self.pages.push(page)?;
+        Ok(true)
     }
 
     /// Doubles the slots while memory is ample. When it is not, they fill up to three quarters, and
-    /// then keys are deferred. Each of those is looked for in vain, which takes four times the
-    /// probes at seven eighths.
+    /// then keys are deferred. They fill no further because each deferred key is looked for in
+    /// vain, which would take four times the probes at seven eighths.
     #[inline]
     fn grow(&mut self) -> Result<()> {
-        let (bytes, is_full) = (8 * self.slots.len(), self.keys * 4 >= self.slots.len() * 3);
-        if self.spare_bytes < bytes * if is_full { 2 } else { 6 } {
-            return if is_full {
-                self.begin_deferring()
-            } else {
-                Ok(())
-            };
+        let bytes = size_of::<u64>() * self.slots.len();
+        let is_full = self.key_count * 4 >= self.slots.len() * 3;
+        if is_full {
+            if self.spare_bytes < bytes * SPARE_TO_GROW_WHEN_FULL {
+                return self.open_spill_files();
+            }
+        } else if self.spare_bytes < bytes * SPARE_TO_GROW_EARLY {
+            return Ok(());
         }
         self.spare_bytes -= bytes;
-        let doubled = Buffer::filled(&self.context.budget, 2 * self.slots.len(), 0)?;
-        for &slot in std::mem::replace(&mut self.slots, doubled)
-            .iter()
-            .filter(|&&slot| slot != 0)
-        {
-            let mut at = self.home(slot);
-            while self.slots[at] != 0 {
-                at = (at + 1) & (self.slots.len() - 1);
+        let doubled = Buffer::filled(&self.context.budget, 2 * self.slots.len(), EMPTY_SLOT)?;
+        let old_slots = std::mem::replace(&mut self.slots, doubled);
+        for &contents in old_slots.iter().filter(|&&contents| contents != EMPTY_SLOT) {
+            let mut slot = self.home_slot(contents);
+            while self.slots[slot] != EMPTY_SLOT {
+                slot = self.next_slot(slot);
             }
-            self.slots[at] = slot;
+            self.slots[slot] = contents;
         }
         Ok(())
     }
 
     #[cold]
-    fn begin_deferring(&mut self) -> Result<()> {
-        let (layout, files) = (
-            Layout::new([Layout::BYTES, Layout::NUMBER]),
-            spill_partitions(&self.context.budget),
-        );
-        self.deferred = Buffer::collect(
-            &self.context.budget,
-            (0..files).map(|_| Ok(StoreWriter::one_of(files, &layout, self.context))),
-        )?;
+    fn open_spill_files(&mut self) -> Result<()> {
+        let layout = Layout::new([Layout::BYTES, Layout::NUMBER]);
+        let count = spill_partitions(&self.context.budget);
+        let files = (0..count).map(|_| Ok(StoreWriter::one_of(count, &layout, self.context)));
+        self.spill_files = Buffer::collect(&self.context.budget, files)?;
         Ok(())
     }
 
     fn defer(&mut self, hash: u64, key: &[u8], number: u64, weight: u64) -> Result<()> {
-        if self.deferred.is_empty() {
-            self.begin_deferring()?;
+        if self.spill_files.is_empty() {
+            self.open_spill_files()?;
         }
-        let file = (u64::from(hash as u32) * self.deferred.len() as u64) >> 32;
-        self.deferred[file as usize].push_with(|block| {
-            block.set_number(1, weight);
-            block.set_number(2, number);
-            block.set(0, 0, Cell::Bytes(key))
+        // Scales the low half of the hash to the number of files without a division: with 6 files,
+        // 0x8000_0000 is half of the range and gives file 3.
+        let file = (u64::from(hash as u32) * self.spill_files.len() as u64) >> u32::BITS;
+        self.spill_files[file as usize].push_with(|block| {
+            block.set_number(SPILLED_WEIGHT, weight);
+            block.set_number(SPILLED_ROW_NUMBER, number);
+            block.set(SPILLED_KEY, 0, Cell::Bytes(key))
         })
     }
 
-    /// Tells `repeat` of each deferred row whose key an earlier row had, with that row's number. If
-    /// it counts, tells `total` of each key's first row and count. Neither comes in order.
+    /// Resolves the deferred rows.
+    ///
+    /// `on_repeat` is given the number of each deferred row whose key an earlier row had, and the
+    /// number of the first such row. If the index counts, `on_total` is given the first row and the
+    /// count of every key. Neither is called in any particular order.
     pub fn finish(
         mut self,
-        repeat: &mut dyn FnMut(u64, u64) -> Result<()>,
-        total: &mut dyn FnMut(u64, u64) -> Result<()>,
+        on_repeat: &mut dyn FnMut(u64, u64) -> Result<()>,
+        on_total: &mut dyn FnMut(u64, u64) -> Result<()>,
     ) -> Result<()> {
-        for page in self.pages.iter().filter(|_| self.counts) {
-            let mut rest = &page[..];
-            while !rest.is_empty() {
-                total(word(rest, 0), word(rest, 12))?;
-                rest = &rest[20 + word(rest, 8) as u32 as usize..];
-            }
+        if self.is_counting {
+            self.report_totals(on_total)?;
         }
-        let files = self
-            .deferred
-            .drain()
-            .map(StoreWriter::finish)
-            .collect::<Result<Vec<_>>>()?;
-        let (context, counts) = (self.context, self.counts);
+        let files = self.spill_files.drain().map(StoreWriter::finish);
+        let files = files.collect::<Result<Vec<_>>>()?;
+        let context = self.context;
+        let is_counting = self.is_counting;
+        // The index of each file needs the memory that this one holds.
         drop(self);
         for file in files {
-            let mut index = Index::new(context, counts)?;
-            file.each(context, |_, block| {
-                let (Values::Bytes(keys), weights, numbers) =
-                    (block.column(0).values, block.numbers(1), block.origins())
-                else {
-                    return Ok(());
-                };
-                index.take(
-                    block.rows(),
-                    |row| (keys.get(row), weights[row]),
-                    numbers[0],
-                    |row, number, seen| {
-                        if let Seen::Before(first) = seen {
-                            repeat(number, first)?;
-                        }
-                        Ok(numbers.get(row + 1).copied().unwrap_or(0))
-                    },
-                )
-            })?;
+            let mut index = Index::new(context, is_counting)?;
+            file.each(context, |_, block| index.insert_spilled(block, on_repeat))?;
             drop(file);
-            index.finish(repeat, total)?;
+            index.finish(on_repeat, on_total)?;
         }
         Ok(())
+    }
+
+    fn report_totals(&self, on_total: &mut dyn FnMut(u64, u64) -> Result<()>) -> Result<()> {
+        for page in self.pages.iter() {
+            let mut entries = &page[..];
+            while !entries.is_empty() {
+                on_total(read_u64(entries, FIRST_ROW_AT), read_u64(entries, COUNT_AT))?;
+                let key_len = read_u64(entries, KEY_LEN_AT) as u32 as usize;
+                entries = &entries[COUNT_END + key_len..];
+            }
+        }
+        Ok(())
+    }
+
+    /// Inserts a block of a spill file, whose rows keep the numbers that they were deferred with.
+    fn insert_spilled(
+        &mut self,
+        block: &Block,
+        on_repeat: &mut dyn FnMut(u64, u64) -> Result<()>,
+    ) -> Result<()> {
+        let Values::Bytes(keys) = block.column(SPILLED_KEY).values else {
+            return Ok(());
+        };
+        let weights = block.numbers(SPILLED_WEIGHT);
+        let numbers = block.origins();
+        self.insert_rows(
+            block.rows(),
+            |row| (keys.get(row), weights[row]),
+            numbers[0],
+            |row, number, seen| {
+                if let Seen::Before(first) = seen {
+                    on_repeat(number, first)?;
+                }
+                Ok(numbers.get(row + 1).copied().unwrap_or(0))
+            },
+        )
     }
 }
 
 #[inline(always)]
-fn word(bytes: &[u8], at: usize) -> u64 {
-    bytemuck::pod_read_unaligned::<u64>(&bytes[at..at + 8]).to_le()
-}
-
-/// For each row of each store, the number of the first row with its key. Rows are numbered through
-/// all the stores.
-pub fn first_rows(stores: &[(&Store, &KeyFormat)], context: &Context) -> Result<Arc<Store>> {
-    let (mut index, mut keys, mut own) = (
-        Index::new(context, false)?,
-        Keys::new(&context.budget),
-        Buffer::new(&context.budget),
-    );
-    let mut firsts = StoreWriter::new(&Layout::new([]), Share::ROW_NUMBERS, context);
-    for (store, format) in stores {
-        store.each(context, |_, block| {
-            format.encode(block, &mut keys)?;
-            own.resize(block.rows(), 0)?;
-            index.take(
-                block.rows(),
-                |row| (keys.get(row), 1),
-                firsts.rows(),
-                |row, number, seen| {
-                    own[row] = if let Seen::Before(first) = seen {
-                        first
-                    } else {
-                        number
-                    };
-                    Ok(number + 1)
-                },
-            )?;
-            firsts.extend_numbers(own.iter().copied())
-        })?;
-    }
-    let (firsts, mut patches) = (firsts.finish()?, Numbered::new(context));
-    index.finish(
-        &mut |number, first| patches.push(number, first),
-        &mut |_, _| Ok(()),
-    )?;
-    let [values, numbers] = patches
-        .finish()
-        .and_then(|[values, numbers]| sort(values, numbers, context))?;
-    if numbers.rows == 0 {
-        return Ok(firsts);
-    }
-    let (mut patched, mut applied) = (
-        StoreWriter::new(&firsts.layout, Share::ROW_NUMBERS, context),
-        0,
-    );
-    let (mut value_at, mut number_at) = (
-        Cursor::new(&values, &context.budget),
-        Cursor::new(&numbers, &context.budget),
-    );
-    firsts.each(context, |start, block| {
-        own.clear();
-        own.extend(block.origins())?;
-        while applied < numbers.rows
-            && let Some(first) = own.get_mut((number_at.number(applied)? - start) as usize)
-        {
-            (*first, applied) = (value_at.number(applied)?, applied + 1);
-        }
-        patched.extend_numbers(own.iter().copied())
-    })?;
-    patched.finish()
+fn read_u64(bytes: &[u8], offset: usize) -> u64 {
+    bytemuck::pod_read_unaligned::<u64>(&bytes[offset..offset + size_of::<u64>()]).to_le()
 }

@@ -1,25 +1,40 @@
-//! Groups, runs, windows, alignment, unique rows and tallies. All are built from the same three
-//! parts:
+//! Groups, runs, windows, alignment, unique rows and tallies.
 //!
-//! - `key`: the key of a row as bytes, equal exactly when the values are.
-//! - `index`: which earlier row had a key. It spills what does not fit.
-//! - [`sort`](crate::storage::sort): the rows of a store in the order of some numbers. It spills
-//!   too.
+//! All of them are built from the same parts:
 //!
-//! The operations are in `distinct`, `groups` (with `flat` and `split`), `stream` and `align`.
-//! `generated` makes their results a source.
+//! - `key_columns`: collects rows together with the columns of their key.
+//! - `key`: encodes the key of a row as bytes, which are equal exactly when the values are.
+//! - `index`: a hash table that says which earlier row had a key. It spills what does not fit.
+//! - `first_rows`: uses the index to give each row the number of the first row with its key.
+//! - [`sort`](crate::storage::sort): puts rows in the order of such numbers. It spills too.
+//! - `generated`: turns a result into a source, so that it can be filtered and written.
+//!
+//! The operations are:
+//!
+//! - `distinct`: unique rows and tallies.
+//! - `groups`: groups, runs and windows. `flat` and `split` write them out.
+//! - `stream`: runs and windows that are delivered while the source is being read.
+//! - `align`: two sources joined by key. `walk` visits the entries and `align_flat` writes them.
+//!
+//! **No result may depend on the order of a hash table**, because hashes are seeded at random.
 
 mod align;
+mod align_flat;
 mod distinct;
+mod error;
+mod first_rows;
 mod flat;
 mod generated;
 mod groups;
 mod index;
 mod key;
+mod key_columns;
 mod split;
 mod stream;
+mod walk;
 
-pub use align::{Alignment, Status, Walk, align};
+pub use align::{Alignment, Status, align};
 pub use distinct::{tally, unique};
 pub use groups::{Groups, group_by, runs_by, windows};
 pub use stream::{for_each_run, for_each_window};
+pub use walk::Walk;

@@ -1,93 +1,102 @@
-//! One file for each group, in a folder that appears whole or not at all.
+//! Writes one file for each group.
+//!
+//! The files are written to a temporary folder that is then renamed, so the folder appears whole or
+//! not at all. **A file's name comes from the data**, and must never be taken for a path.
 
-use crate::{formats::output_format, plan::Cancellation};
-use std::{fs, path::Path, sync::Arc};
-
-use tamis_core::{
-    Result,
-    budget::Budget,
-    error::{in_file, usage},
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
-use super::Groups;
+use tamis_core::{Result, budget::Budget, error::in_file, value::Value};
+
+use super::{error::GroupError, groups::Groups};
 use crate::{
-    formats::{Format, write},
+    formats::{Format, output_format, write},
     io::output::folder_of,
+    plan::Cancellation,
 };
+
+/// At four bytes each, this many characters leave room for a suffix in a name of 255 bytes.
+const MAX_STEM_CHARS: usize = 50;
+
+/// Stands in a file's name for a character that is not safe there.
+const REPLACEMENT: char = '+';
+
+/// The names that Windows reserves for devices, without their digits.
+const DEVICE_NAMES: [&str; 6] = ["con", "prn", "aux", "nul", "com", "lpt"];
 
 impl Groups {
+    /// Writes each group to a file named after its key, in a folder that must be new or empty.
     pub fn split(
         &self,
         folder: &Path,
         format: Format,
         cancel: Option<Arc<Cancellation>>,
     ) -> Result<()> {
-        if fs::read_dir(folder).is_ok_and(|mut names| names.next().is_some()) || folder.is_file() {
-            return Err(usage(format_args!(
-                "{} is taken; name a folder that is new or empty",
-                folder.display()
-            )));
+        let has_entries = fs::read_dir(folder).is_ok_and(|mut names| names.next().is_some());
+        if has_entries || folder.is_file() {
+            return Err(GroupError::FolderTaken(folder.into()).into());
         }
         let target = fs::canonicalize(folder)
             .or_else(|_| std::path::absolute(folder))
             .map_err(in_file(folder))?;
         fs::create_dir_all(folder_of(&target)).map_err(in_file(folder))?;
-        let outer = tempfile::Builder::new()
+        let temporary = tempfile::Builder::new()
             .prefix(".tamis-")
             .tempdir_in(folder_of(&target))
             .map_err(in_file(folder))?;
         // The inner folder has the usual permissions, which a temporary one does not.
-        let (inner, mut ranges) = (
-            outer.path().join("groups"),
-            self.ranges(&Budget::unlimited()),
-        );
-        fs::create_dir(&inner).map_err(in_file(folder))?;
+        let staging = temporary.path().join("groups");
+        fs::create_dir(&staging).map_err(in_file(folder))?;
+        let mut rows_of = self.ranges(&Budget::unlimited());
         for number in 0..self.count() {
-            let (key, items) = self.group(ranges(number)?)?;
-            let text = key
-                .iter()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join("_");
-            let path =
-                |stem: &str| inner.join(format!("{stem}.{}", output_format(format).extension()));
-            let stem = safe_stem(&text);
-            // No stem holds a `~`, so a numbered name collides with none, even where letter case is
-            // ignored.
-            let path = if stem == text && !is_device(&stem) && !path(&stem).exists() {
-                path(&stem)
-            } else {
-                path(&format!("{stem}~{}", number + 1))
-            };
+            let (key, items) = self.group(rows_of(number)?)?;
+            let path = path_for_group(&staging, &key, number, format);
             let mut plan = items.plan();
             plan.hooks.cancel = cancel.clone();
             write::to_file(&plan, format, &path)?;
         }
-        fs::rename(&inner, &target).map_err(in_file(folder))
+        fs::rename(&staging, &target).map_err(in_file(folder))
     }
+}
+
+/// A free path in `folder`. It is named by the key alone if that is safe, and otherwise ends in
+/// `~` and the group's number.
+fn path_for_group(folder: &Path, key: &[Value], number: u64, format: Format) -> PathBuf {
+    let values: Vec<String> = key.iter().map(ToString::to_string).collect();
+    let text = values.join("_");
+    let stem = safe_stem(&text);
+    let extension = output_format(format).extension();
+    if stem == text && !is_device(&stem) {
+        let path = folder.join(format!("{stem}.{extension}"));
+        if !path.exists() {
+            return path;
+        }
+    }
+    // No stem holds a `~`, so a numbered name collides with none, even where case is ignored.
+    folder.join(format!("{stem}~{}.{extension}", number + 1))
 }
 
 /// A name that no system takes for a path, a hidden file, a flag or a marker.
 fn safe_stem(text: &str) -> String {
-    let safe = |(at, c): (usize, char)| {
-        if c.is_alphanumeric() || (at > 0 && "-_. ".contains(c)) {
-            c
-        } else {
-            '+'
-        }
-    };
-    let stem: String = text.chars().take(50).enumerate().map(safe).collect();
-    if stem.is_empty() { "+".into() } else { stem }
+    let mut stem = String::new();
+    for (position, c) in text.chars().take(MAX_STEM_CHARS).enumerate() {
+        let is_safe = c.is_alphanumeric() || (position > 0 && "-_. ".contains(c));
+        stem.push(if is_safe { c } else { REPLACEMENT });
+    }
+    if stem.is_empty() {
+        stem.push(REPLACEMENT);
+    }
+    stem
 }
 
-/// Whether Windows reserves the name.
+/// Whether Windows reserves the name, as it does `nul` and `COM1.x`.
 fn is_device(stem: &str) -> bool {
-    let name = stem
-        .split('.')
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
-    ["con", "prn", "aux", "nul", "com", "lpt"]
+    let before_dot = stem.split('.').next().unwrap_or_default();
+    let name = before_dot.trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
+    DEVICE_NAMES
         .iter()
         .any(|device| device.eq_ignore_ascii_case(name))
 }

@@ -1,14 +1,16 @@
-//! Runs and windows handed out while the source is still being read. Only the unfinished one is
-//! held.
+//! Delivers runs and windows while the source is still being read.
+//!
+//! Only the rows of unfinished runs or windows are held. What has been delivered cannot be taken
+//! back, so **these scans must never restart**, and the types are settled before they begin.
 
-use crate::runtime::memory::Share;
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use tamis_core::{Result, budget::Buffer, value::Value};
 
 use super::{
-    groups::{Breaks, Keyed, check_size, key_values},
-    key::KeyFormat,
+    error::GroupError,
+    key::{KeyFormat, RunFinder},
+    key_columns::{KeyColumn, KeyedGathering, key_values},
 };
 use crate::{
     exec::{
@@ -19,52 +21,34 @@ use crate::{
     },
     formats::execute,
     plan::Plan,
-    runtime::{context::Context, receipt::Receipt},
+    runtime::{context::Context, memory::Share, receipt::Receipt},
     storage::{Layout, StoreWriter},
 };
 
-/// The rows that are still needed.
-struct Held<'a> {
-    context: &'a Context,
-    writer: StoreWriter<'a>,
-    /// Has no rows, and lends its schema and a receipt of the plan.
-    blank: Table,
+/// Takes the key and the rows of a run, and returns whether it wants more.
+type RunVisitor<'a> = &'a mut dyn FnMut(Vec<Value>, Table) -> Result<bool>;
+
+/// Takes the rows of a window, and returns whether it wants more.
+type WindowVisitor<'a> = &'a mut dyn FnMut(Table) -> Result<bool>;
+
+/// Calls `visit` with the key and the rows of each run, until it returns false.
+pub fn for_each_run(plan: &Plan, names: &[String], visit: RunVisitor<'_>) -> Result<Receipt> {
+    let options = streaming_options(names);
+    let ((), receipt) = execute(plan, options, |run| stream_runs(run, plan, names, visit))?;
+    Ok(receipt)
 }
 
-impl<'a> Held<'a> {
-    fn new(run: &Run<'a>, plan: &Plan, layout: &Arc<Layout>) -> Result<Self> {
-        let (context, binding) = (&**run.context, run.binding);
-        let receipt = Arc::new(Receipt::new(plan, context));
-        let blank = Table::new(
-            StoreWriter::new(layout, Share::RESULT, context).finish()?,
-            binding.output.clone(),
-            binding.source.missing.clone(),
-            receipt,
-        );
-        Ok(Self {
-            context,
-            writer: StoreWriter::new(layout, Share::RESULT, context),
-            blank,
-        })
+/// Calls `visit` with each window of `size` rows, until it returns false.
+pub fn for_each_window(plan: &Plan, size: u64, visit: WindowVisitor<'_>) -> Result<Receipt> {
+    if size == 0 {
+        return Err(GroupError::EmptyWindow.into());
     }
-
-    /// A table of the rows so far. Those from `keep_from` on are held for the next.
-    fn turn_over(&mut self, keep_from: u64) -> Result<Table> {
-        let fresh = StoreWriter::new(&self.blank.store.layout, Share::RESULT, self.context);
-        let store = std::mem::replace(&mut self.writer, fresh).finish()?;
-        let mut rows = Buffer::new(&self.context.budget);
-        store.each(self.context, |first, block| {
-            let kept: Range<u32> = keep_from.saturating_sub(first).min(block.rows() as u64) as u32
-                ..block.rows() as u32;
-            rows.clear();
-            rows.room(kept.len())?.extend(kept);
-            self.writer.copy(block, &rows, |_, _, _| Ok(()))
-        })?;
-        Ok(self.blank.over(store))
-    }
+    let options = streaming_options(&[]);
+    let ((), receipt) = execute(plan, options, |run| stream_windows(run, plan, size, visit))?;
+    Ok(receipt)
 }
 
-fn options(keys: &[String]) -> RunOptions {
+fn streaming_options(keys: &[String]) -> RunOptions {
     RunOptions {
         irrevocable: true,
         holds_rows: true,
@@ -73,79 +57,131 @@ fn options(keys: &[String]) -> RunOptions {
     }
 }
 
-/// `visit` says whether it wants more.
-pub fn for_each_run(
+fn stream_runs(
+    run: &mut Run<'_>,
     plan: &Plan,
     names: &[String],
-    visit: &mut dyn FnMut(Vec<Value>, Table) -> Result<bool>,
-) -> Result<Receipt> {
-    let job = |run: &mut Run<'_>| {
-        let (Keyed { gathering, key }, budget) = (
-            Keyed::new(run.binding, names, KeyRule::Any)?,
-            &run.context.budget,
-        );
-        let (mut held, mut breaks) = (
-            Held::new(run, plan, &gathering.layout)?,
-            Breaks::new(KeyFormat::new(&gathering.keys, plan.float_order), budget),
-        );
-        let (mut ends, mut more) = (Buffer::new(budget), true);
-        let mut hand_out = |held: &mut Held<'_>, ends: &[u64]| {
-            let Some(&last) = ends.last().filter(|&&last| last > 0) else {
-                return Ok(true);
-            };
-            let (table, mut start) = (held.turn_over(last)?, 0);
-            for &end in ends.iter().filter(|&&end| end > 0) {
-                if !visit(
-                    key_values(&table, &key, start)?,
-                    table.slice(std::mem::replace(&mut start, end)..end),
-                )? {
-                    return Ok(false);
-                }
-            }
-            Ok(true)
-        };
-        run.gather(&gathering, |block| {
-            ends.clear();
-            breaks.find(&block, |row| ends.push(held.writer.rows() + row))?;
-            held.writer.push(block)?;
-            hand_out(&mut held, &ends).inspect(|&wants| more = wants)
-        })?;
-        let rest = if more { held.writer.rows() } else { 0 };
-        hand_out(&mut held, &[rest]).map(drop)
-    };
-    Ok(execute(plan, options(names), job)?.1)
+    visit: RunVisitor<'_>,
+) -> Result<()> {
+    let KeyedGathering { gathering, key } = KeyedGathering::new(run.binding, names, KeyRule::Any)?;
+    let budget = &run.context.budget;
+    let mut pending = PendingRows::new(run, plan, &gathering.layout)?;
+    let mut finder = RunFinder::new(KeyFormat::new(&gathering.keys, plan.float_order), budget);
+    let mut ends = Buffer::new(budget);
+    let mut wants_more = true;
+    run.gather(&gathering, |block| {
+        // Where one run starts, the one before it ends.
+        ends.clear();
+        finder.find_starts(&block, |row| ends.push(pending.writer.rows() + row))?;
+        pending.writer.push(block)?;
+        wants_more = pending.deliver_runs(&ends, &key, visit)?;
+        Ok(wants_more)
+    })?;
+    if wants_more {
+        let end = pending.writer.rows();
+        pending.deliver_runs(&[end], &key, visit)?;
+    }
+    Ok(())
 }
 
-pub fn for_each_window(
+fn stream_windows(
+    run: &mut Run<'_>,
     plan: &Plan,
     size: u64,
-    visit: &mut dyn FnMut(Table) -> Result<bool>,
-) -> Result<Receipt> {
-    check_size(size)?;
-    let job = |run: &mut Run<'_>| {
-        let gathering = Gathering::spelled(run.binding, &run.binding.select, &[], KeyRule::Any);
-        let (mut held, mut more) = (Held::new(run, plan, &gathering.layout)?, true);
-        let mut hand_out = |held: &mut Held<'_>| {
-            let count = held.writer.rows().saturating_sub(size - 1);
-            let table = held.turn_over(count)?;
-            (0..count).try_fold(true, |more, start| {
-                Ok(more && visit(table.slice(start..start + size))?)
-            })
-        };
-        run.gather(&gathering, |block| {
-            held.writer.push(block)?;
-            // Waiting for twice the size means that each row is carried over at most once.
-            if held.writer.rows() / 2 >= size {
-                hand_out(&mut held).inspect(|&wants| more = wants)
-            } else {
-                Ok(true)
-            }
-        })?;
-        if more {
-            hand_out(&mut held).map(drop)
-        } else {
-            Ok(())
+    visit: WindowVisitor<'_>,
+) -> Result<()> {
+    let gathering = Gathering::spelled(run.binding, &run.binding.select, &[], KeyRule::Any);
+    let mut pending = PendingRows::new(run, plan, &gathering.layout)?;
+    let mut wants_more = true;
+    run.gather(&gathering, |block| {
+        pending.writer.push(block)?;
+        // Waiting for twice the size means that each row is carried over at most once.
+        if pending.writer.rows() / 2 < size {
+            return Ok(true);
         }
-    };
-    Ok(execute(plan, options(&[]), job)?.1)
+        wants_more = pending.deliver_windows(size, visit)?;
+        Ok(wants_more)
+    })?;
+    if wants_more {
+        pending.deliver_windows(size, visit)?;
+    }
+    Ok(())
+}
+
+/// The rows that have been read and are still needed.
+struct PendingRows<'a> {
+    context: &'a Context,
+    writer: StoreWriter<'a>,
+    /// An empty table with the schema and the receipt that each delivered table gets.
+    template: Table,
+}
+
+impl<'a> PendingRows<'a> {
+    fn new(run: &Run<'a>, plan: &Plan, layout: &Arc<Layout>) -> Result<Self> {
+        let context = &**run.context;
+        let receipt = Arc::new(Receipt::new(plan, context));
+        let template = Table::new(
+            StoreWriter::new(layout, Share::RESULT, context).finish()?,
+            run.binding.output.clone(),
+            run.binding.source.missing.clone(),
+            receipt,
+        );
+        Ok(Self {
+            context,
+            writer: StoreWriter::new(layout, Share::RESULT, context),
+            template,
+        })
+    }
+
+    /// Delivers the runs that end before these rows. Returns whether more are wanted.
+    fn deliver_runs(
+        &mut self,
+        ends: &[u64],
+        key: &[KeyColumn],
+        visit: RunVisitor<'_>,
+    ) -> Result<bool> {
+        // The start of the very first run is an end at row 0, which ends nothing.
+        let last_end = ends.last().copied().unwrap_or(0);
+        if last_end == 0 {
+            return Ok(true);
+        }
+        let table = self.take_table(last_end)?;
+        let mut start = 0;
+        for &end in ends.iter().filter(|&&end| end > 0) {
+            if !visit(key_values(&table, key, start)?, table.slice(start..end))? {
+                return Ok(false);
+            }
+            start = end;
+        }
+        Ok(true)
+    }
+
+    /// Delivers the windows that are complete. Returns whether more are wanted.
+    fn deliver_windows(&mut self, size: u64, visit: WindowVisitor<'_>) -> Result<bool> {
+        let count = self.writer.rows().saturating_sub(size - 1);
+        let table = self.take_table(count)?;
+        for start in 0..count {
+            if !visit(table.slice(start..start + size))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// A table of all the pending rows. Those from `keep_from` on also stay pending.
+    fn take_table(&mut self, keep_from: u64) -> Result<Table> {
+        let empty = StoreWriter::new(&self.template.store.layout, Share::RESULT, self.context);
+        let store = std::mem::replace(&mut self.writer, empty).finish()?;
+        let mut selection = Buffer::new(&self.context.budget);
+        store.each(self.context, |block_start, block| {
+            let first_kept = keep_from
+                .saturating_sub(block_start)
+                .min(block.rows() as u64);
+            let kept = first_kept as u32..block.rows() as u32;
+            selection.clear();
+            selection.room(kept.len())?.extend(kept);
+            self.writer.copy(block, &selection, |_, _, _| Ok(()))
+        })?;
+        Ok(self.template.over(store))
+    }
 }

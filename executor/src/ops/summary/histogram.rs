@@ -1,77 +1,104 @@
-//! A histogram made in one pass, and the same in any order.
+//! A histogram that is made in one pass, and is the same for any order of the values.
 //!
-//! Its bins are as wide as a power of two and start at multiples of that, so two of them always
-//! merge into one of a coarser histogram. The width is the least that fits the values into [`BINS`]
-//! bins.
+//! **Bins are as wide as a power of two and start at multiples of that width**, so a bin always
+//! lies inside one bin of any coarser histogram. The width is the smallest that fits the values
+//! into [`BINS`] bins. For example, the values 3 and 40 would span 20 bins of width 2, so the width
+//! is 4 and they are in the bins numbered 0 and 10.
 
 use serde::{Deserialize, Serialize};
 
+/// The most bins, which is about as many as one line of a summary can show.
 const BINS: i64 = 16;
 
+/// Shifting a bin's number by this much leaves only its sign, as any larger shift would.
+const MAX_SHIFT: i32 = i64::BITS as i32 - 1;
+
+/// The counts of the finite values of a column, in bins of equal width.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Histogram {
     /// Bins are 2^exponent wide. `None` while it is empty.
     exponent: Option<i32>,
+    /// The number of the bin that holds the smallest value.
     first: i64,
+    /// The number of the bin that holds the largest value.
     last: i64,
-    /// Bin `i` is at `i mod 16`.
+    /// A ring, so that no count moves when `first` does. See [`ring_position`].
     counts: [u64; BINS as usize],
 }
 
+#[inline(always)]
+fn ring_position(bin: i64) -> usize {
+    bin.rem_euclid(BINS) as usize
+}
+
 impl Histogram {
-    /// Values that are not finite are left out.
+    /// Counts a value, unless it is infinite or NaN.
     #[inline]
     pub fn add(&mut self, value: f64) {
         if value.is_finite() {
-            let (digits, exponent, sign) = num_traits::Float::integer_decode(value);
-            self.add_bin(digits as i64 * i64::from(sign), exponent.into(), 1);
+            // A float is `mantissa × 2^exponent`, which is the start of a bin of that width.
+            let (mantissa, exponent, sign) = num_traits::Float::integer_decode(value);
+            self.add_bin(mantissa as i64 * i64::from(sign), exponent.into(), 1);
         }
     }
 
+    /// Adds the count of a bin that is 2^exponent wide, and widens the bins until it fits.
     #[inline]
     fn add_bin(&mut self, bin: i64, exponent: i32, count: u64) {
         if self.exponent.is_none() {
-            (self.exponent, self.first, self.last) = (Some(exponent), bin, bin);
+            self.exponent = Some(exponent);
+            self.first = bin;
+            self.last = bin;
         }
         loop {
             let finer_by = self.exponent.unwrap_or(exponent) - exponent;
-            let own = bin >> finer_by.clamp(0, 63);
-            if finer_by >= 0 && own.max(self.last) - own.min(self.first) < BINS {
-                (self.first, self.last) = (own.min(self.first), own.max(self.last));
-                self.counts[own.rem_euclid(BINS) as usize] += count;
+            let own_bin = bin >> finer_by.clamp(0, MAX_SHIFT);
+            if finer_by >= 0 && own_bin.max(self.last) - own_bin.min(self.first) < BINS {
+                self.first = own_bin.min(self.first);
+                self.last = own_bin.max(self.last);
+                self.counts[ring_position(own_bin)] += count;
                 return;
             }
             self.coarsen((-finer_by).max(1));
         }
     }
 
+    /// Doubles the width of the bins this many times.
     #[cold]
-    fn coarsen(&mut self, by: i32) {
-        let (mut counts, shift) = ([0; BINS as usize], by.min(63));
-        self.bins()
-            .for_each(|(bin, count)| counts[(bin >> shift).rem_euclid(BINS) as usize] += count);
+    fn coarsen(&mut self, doublings: i32) {
+        let shift = doublings.min(MAX_SHIFT);
+        let mut counts = [0; BINS as usize];
+        for (bin, count) in self.bins() {
+            counts[ring_position(bin >> shift)] += count;
+        }
         *self = Self {
-            exponent: self.exponent.map(|own| own + by),
+            exponent: self.exponent.map(|exponent| exponent + doublings),
             first: self.first >> shift,
             last: self.last >> shift,
             counts,
         };
     }
 
+    /// The number and the count of each bin, in order.
     fn bins(&self) -> impl Iterator<Item = (i64, u64)> {
         (self.first..=self.last)
             .filter(|_| self.exponent.is_some())
-            .map(|bin| (bin, self.counts[bin.rem_euclid(BINS) as usize]))
+            .map(|bin| (bin, self.counts[ring_position(bin)]))
     }
 
+    /// Adds the values that another histogram has counted.
     pub fn merge(&mut self, other: &Self) {
-        other
-            .bins()
-            .filter(|(_, count)| *count > 0)
-            .for_each(|(bin, count)| self.add_bin(bin, other.exponent.unwrap_or(0), count));
+        let Some(exponent) = other.exponent else {
+            return;
+        };
+        for (bin, count) in other.bins() {
+            if count > 0 {
+                self.add_bin(bin, exponent, count);
+            }
+        }
     }
 
-    /// The counts, from the bin of the least value to that of the greatest.
+    /// The counts, from the bin of the smallest value to that of the largest.
     pub fn counts(&self) -> Vec<u64> {
         self.bins().map(|(_, count)| count).collect()
     }

@@ -1,351 +1,146 @@
-//! Counts, extremes and exact sums of the kept rows.
+//! The statistics of one column, and the figures that follow from them.
+//!
+//! Sums are exact, and are rounded only when a figure is asked for. **The names of the fields are
+//! stored** in the outcome of a part, so they must not change.
 
-use crate::{
-    exec::sink::Operator,
-    runtime::{context::Context, memory::MemoryPlan},
-};
 use num_bigint::BigInt;
 use num_traits::{Pow, ToPrimitive};
 use serde::{Deserialize, Serialize};
 use tamis_core::{
-    Result, bits,
-    budget::{Budget, Buffer},
-    column::{Column, Values},
-    types::{DataType, Family, float_key, key_float, traits},
+    types::{DataType, key_float, traits},
     value::{Cell, Value, value},
 };
 
-use super::{
-    Histogram,
-    exact::{Exact, Moments},
-};
-use crate::{
-    exec::{
-        batch::Batch,
-        binding::Binding,
-        sink::{Outlet, Reads, Rows, Sink},
-    },
-    runtime::pool::Flow,
-};
+use super::{exact::Exact, histogram::Histogram};
+
+// A variance may lie beyond the range of `f64`, about 2^±1022, when its square root does not. One
+// whose magnitude nears either end is scaled by 2^∓1200 first, and its root is scaled back.
+const LARGE_VARIANCE_BITS: i32 = 900;
+const SMALL_VARIANCE_BITS: i32 = -700;
+const ROOT_SCALE_BITS: i32 = 600;
 
 /// The statistics of one column. Those of any two sets of rows merge without loss.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stats {
+    /// The number of rows that have a value.
     pub present: u64,
+    /// The number of rows whose value is missing.
     pub missing: u64,
-    /// The least and the greatest key: an integer, or a float's.
-    keys: Option<[i128; 2]>,
-    texts: Option<[Vec<u8>; 2]>,
-    sum: Exact,
-    squares: Exact,
+    /// The minimum and the maximum: integers as they are, and floats by their keys.
+    pub(super) keys: Option<[i128; 2]>,
+    /// The minimum and the maximum of a column of text or bytes.
+    pub(super) texts: Option<[Vec<u8>; 2]>,
+    /// The sum of the finite values. Decimals are summed as their scaled integers.
+    pub(super) sum: Exact,
+    /// The sum of their squares.
+    pub(super) squares: Exact,
+    /// The distribution of the values. It is empty unless it was asked for.
     pub histogram: Histogram,
 }
 
-/// Gathers the [`Stats`] of one column.
-pub struct Accumulator {
-    family: Family,
-    present: u64,
-    missing: u64,
-    keys: [i128; 2],
-    texts: [Buffer<u8>; 2],
-    moments: Moments,
-    /// One or none.
-    histogram: Buffer<Histogram>,
-}
-
-const NO_KEYS: [i128; 2] = [i128::MAX, i128::MIN];
-
-impl Accumulator {
-    pub fn new(data_type: DataType, with_histogram: bool, budget: &Budget) -> Result<Self> {
-        let family = traits(data_type).family;
-        let histogram = Buffer::filled(
-            budget,
-            usize::from(with_histogram && family == Family::Number),
-            Histogram::default(),
-        )?;
-        let (texts, moments) = (
-            [Buffer::new(budget), Buffer::new(budget)],
-            Moments::new(budget),
-        );
-        Ok(Self {
-            family,
-            present: 0,
-            missing: 0,
-            keys: NO_KEYS,
-            texts,
-            moments,
-            histogram,
-        })
-    }
-
-    /// Takes in the rows of a column that are in `mask`.
-    fn add(&mut self, column: Column<'_>, mask: &[u64]) -> Result<()> {
-        for (index, &wanted) in mask.iter().enumerate().filter(|(_, wanted)| **wanted != 0) {
-            let present = wanted & column.present_word(index);
-            let rows = bits::ones(present).map(|bit| 64 * index + bit);
-            match column.values {
-                Values::F64(values) => self.add_floats(rows.map(|row| values[row]))?,
-                Values::Bytes(_) if matches!(self.family, Family::Interval | Family::Nested) => {}
-                Values::Bytes(bytes) => rows.enumerate().try_for_each(|(at, row)| {
-                    self.add_text(bytes.get(row), at == 0 && self.present == 0)
-                })?,
-                values => rows
-                    .into_iter()
-                    .try_for_each(|row| self.add_number(values.cell(row)))?,
-            }
-            self.present += u64::from(present.count_ones());
-            self.missing += u64::from((wanted & !present).count_ones());
-        }
-        Ok(())
-    }
-
-    /// Takes in one cell of a column of numbers.
-    pub fn add_cell(&mut self, cell: Cell<'_>) -> Result<()> {
-        *if cell == Cell::Missing {
-            &mut self.missing
-        } else {
-            &mut self.present
-        } += 1;
-        self.add_number(cell)
-    }
-
-    #[inline(always)]
-    fn add_number(&mut self, cell: Cell<'_>) -> Result<()> {
-        match cell {
-            Cell::Int(int) => self.add_int(int),
-            Cell::Float(float) => self.add_floats([float].into_iter()),
-            _ => Ok(()),
-        }
-    }
-
-    #[inline(always)]
-    fn add_floats(&mut self, floats: impl Iterator<Item = f64>) -> Result<()> {
-        let (mut least, mut most) = (i64::MAX, i64::MIN);
-        for float in floats {
-            (least, most) = (least.min(float_key(float)), most.max(float_key(float)));
-            if float.is_finite() {
-                self.moments.add_finite(float)?;
-            }
-            self.histogram
-                .iter_mut()
-                .for_each(|histogram| histogram.add(float));
-        }
-        if least <= most {
-            self.keys = [
-                self.keys[0].min(least.into()),
-                self.keys[1].max(most.into()),
-            ];
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn add_int(&mut self, int: i128) -> Result<()> {
-        self.keys = [self.keys[0].min(int), self.keys[1].max(int)];
-        if self.family == Family::Number {
-            self.moments.add_int(int)?;
-            self.histogram
-                .iter_mut()
-                .for_each(|histogram| histogram.add(int as f64));
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn add_text(&mut self, text: &[u8], is_first: bool) -> Result<()> {
-        for (extreme, beyond) in self
-            .texts
-            .iter_mut()
-            .zip([std::cmp::Ordering::Less, std::cmp::Ordering::Greater])
-        {
-            if is_first || text.cmp(extreme) == beyond {
-                extreme.clear();
-                extreme.extend(text)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// What it has gathered, after which it starts again.
-    pub fn take(&mut self) -> Result<Stats> {
-        let [sum, squares] = self.moments.take()?;
-        let has_texts = self.present > 0
-            && matches!(self.family, Family::String | Family::Binary | Family::Uuid);
-        Ok(Stats {
-            present: std::mem::take(&mut self.present),
-            missing: std::mem::take(&mut self.missing),
-            keys: Some(std::mem::replace(&mut self.keys, NO_KEYS)).filter(|keys| *keys != NO_KEYS),
-            texts: has_texts.then(|| self.texts.each_ref().map(|text| text.to_vec())),
-            sum,
-            squares,
-            histogram: self
-                .histogram
-                .first_mut()
-                .map(std::mem::take)
-                .unwrap_or_default(),
-        })
-    }
-}
-
-fn wider<T: Ord>(a: Option<[T; 2]>, b: Option<[T; 2]>) -> Option<[T; 2]> {
-    a.into_iter()
-        .chain(b)
-        .reduce(|[a, b], [c, d]| [a.min(c), b.max(d)])
-}
-
 impl Stats {
+    /// Adds the statistics of other rows of the same column.
     pub fn merge(&mut self, other: Self) {
-        (self.present, self.missing) = (self.present + other.present, self.missing + other.missing);
-        (self.keys, self.texts) = (
-            wider(self.keys, other.keys),
-            wider(self.texts.take(), other.texts),
-        );
-        (self.sum, self.squares) = (self.sum.plus(&other.sum), self.squares.plus(&other.squares));
+        self.present += other.present;
+        self.missing += other.missing;
+        self.keys = merge_extremes(self.keys, other.keys);
+        self.texts = merge_extremes(self.texts.take(), other.texts);
+        self.sum = self.sum.plus(&other.sum);
+        self.squares = self.squares.plus(&other.squares);
         self.histogram.merge(&other.histogram);
     }
 
-    /// The least and the greatest value.
+    /// The minimum and the maximum. Both are missing if there are no values, or they have no order.
     pub fn extremes(&self, data_type: DataType) -> [Cell<'_>; 2] {
         match (self.keys, &self.texts) {
             (Some(keys), _) if traits(data_type).float.is_some() => {
                 keys.map(|key| Cell::Float(key_float(key as i64)))
             }
             (Some(keys), _) => keys.map(Cell::Int),
-            (_, Some(texts)) => texts.each_ref().map(|text| Cell::Bytes(text)),
-            _ => [Cell::Missing; 2],
+            (None, Some(texts)) => texts.each_ref().map(|text| Cell::Bytes(text)),
+            (None, None) => [Cell::Missing; 2],
         }
     }
 
     /// The sum, if an infinity or a NaN decides it.
-    fn not_finite(&self, data_type: DataType) -> Option<f64> {
-        let floats = self.extremes(data_type).into_iter().filter_map(|cell| {
-            if let Cell::Float(float) = cell {
-                Some(float)
-            } else {
-                None
-            }
-        });
-        floats
-            .filter(|float| !float.is_finite())
-            .reduce(|a, b| a + b)
-            .map(|sum| if sum.is_nan() { f64::NAN } else { sum })
-    }
-
-    /// Exact for integers and decimals, as far as 128 bits go, and otherwise the nearest float.
-    pub fn sum(&self, data_type: DataType) -> Value {
-        let whole = traits(data_type)
-            .float
-            .is_none()
-            .then(|| self.sum.plus(&Exact::default()).digits.to_i128())
-            .flatten();
-        let float = || {
-            self.not_finite(data_type)
-                .unwrap_or_else(|| self.sum.over(steps(data_type)))
+    fn non_finite_sum(&self, data_type: DataType) -> Option<f64> {
+        let [Cell::Float(min), Cell::Float(max)] = self.extremes(data_type) else {
+            return None;
         };
-        whole.map_or_else(
-            || Value::Float(float()),
-            |whole| value(Cell::Int(whole), data_type),
-        )
+        if min.is_finite() && max.is_finite() {
+            return None;
+        }
+        // The bits of a computed NaN depend on the processor, so the standard one replaces it.
+        let sum = min + max;
+        Some(if sum.is_nan() { f64::NAN } else { sum })
     }
 
+    /// The sum. It is exact for integers and decimals if it fits in 128 bits, and otherwise is the
+    /// nearest float.
+    pub fn sum(&self, data_type: DataType) -> Value {
+        if traits(data_type).float.is_none()
+            && let Some(exact) = self.sum.to_integer().to_i128()
+        {
+            return value(Cell::Int(exact), data_type);
+        }
+        match self.non_finite_sum(data_type) {
+            Some(sum) => Value::Float(sum),
+            None => Value::Float(self.sum.divided_by(scale_factor(data_type))),
+        }
+    }
+
+    /// The float nearest to the mean, if there are any values.
     pub fn mean(&self, data_type: DataType) -> Option<f64> {
-        (self.present > 0).then(|| {
-            self.not_finite(data_type)
-                .unwrap_or_else(|| self.sum.over(steps(data_type) * self.present))
-        })
+        if self.present == 0 {
+            return None;
+        }
+        match self.non_finite_sum(data_type) {
+            Some(sum) => Some(sum),
+            None => Some(self.sum.divided_by(scale_factor(data_type) * self.present)),
+        }
     }
 
-    /// The standard deviation of a sample: the divisor is one less than the count.
+    /// The standard deviation of a sample, if there are at least two values. The variance is
+    /// (n × Σx² − (Σx)²) / (n × (n − 1)), which loses nothing because the sums are exact.
     pub fn deviation(&self, data_type: DataType) -> Option<f64> {
-        let count = Some(self.present).filter(|&count| count > 1)?;
-        if self.not_finite(data_type).is_some() {
+        let count = self.present;
+        if count < 2 {
+            return None;
+        }
+        if self.non_finite_sum(data_type).is_some() {
             return Some(f64::NAN);
         }
-        let scaled = Exact {
+        let count_times_squares = Exact {
             digits: &self.squares.digits * count,
             exponent: self.squares.exponent,
         };
-        let mut spread = scaled.plus(&Exact {
+        let minus_squared_sum = Exact {
             digits: -(&self.sum.digits * &self.sum.digits),
             exponent: 2 * self.sum.exponent,
-        });
-        // The variance may lie beyond the floats when its root does not.
-        let halvings = match spread.digits.bits() as i32 + spread.exponent {
-            900.. => 600,
-            ..-700 => -600,
+        };
+        let mut numerator = count_times_squares.plus(&minus_squared_sum);
+        let root_scale = match numerator.digits.bits() as i32 + numerator.exponent {
+            LARGE_VARIANCE_BITS.. => ROOT_SCALE_BITS,
+            ..SMALL_VARIANCE_BITS => -ROOT_SCALE_BITS,
             _ => 0,
         };
-        spread.exponent -= 2 * halvings;
-        Some(
-            spread
-                .over(steps(data_type).pow(2u32) * count * (count - 1))
-                .sqrt()
-                * 2f64.powi(halvings),
-        )
+        numerator.exponent -= 2 * root_scale;
+        let denominator = scale_factor(data_type).pow(2u32) * count * (count - 1);
+        Some(numerator.divided_by(denominator).sqrt() * 2f64.powi(root_scale))
     }
 }
 
-/// The steps of a column's lane that make 1.
-fn steps(data_type: DataType) -> BigInt {
+/// The minimum and the maximum of two sets, either of which may be empty.
+fn merge_extremes<T: Ord>(first: Option<[T; 2]>, second: Option<[T; 2]>) -> Option<[T; 2]> {
+    match (first, second) {
+        (Some([min, max]), Some([other_min, other_max])) => {
+            Some([min.min(other_min), max.max(other_max)])
+        }
+        (only, None) | (None, only) => only,
+    }
+}
+
+/// The stored integer that stands for 1, such as 100 for a decimal with two places.
+fn scale_factor(data_type: DataType) -> BigInt {
     BigInt::from(10).pow(traits(data_type).exponent.unsigned_abs())
-}
-
-/// The operator that gives the statistics of each selected column.
-pub struct Summarize<'a> {
-    /// The plan whose output is summarized.
-    pub binding: &'a Binding,
-    /// Whether histograms are made too.
-    pub with_histograms: bool,
-}
-
-impl<'a> Operator for Summarize<'a> {
-    type State = Summarizer<'a>;
-    type Output = Vec<Stats>;
-
-    fn start(&self, context: &Context, _: MemoryPlan) -> Result<Summarizer<'a>> {
-        let budget = &context.budget;
-        let fields = self.binding.output.fields().iter();
-        let columns =
-            fields.map(|field| Accumulator::new(field.data_type(), self.with_histograms, budget));
-        Ok(Summarizer {
-            select: &self.binding.select,
-            columns: Buffer::collect(budget, columns)?,
-        })
-    }
-
-    fn finish(&self, mut state: Summarizer<'a>) -> Result<Vec<Stats>> {
-        state.columns.iter_mut().map(Accumulator::take).collect()
-    }
-
-    fn merge(&self, mut first: Vec<Stats>, second: Vec<Stats>) -> Vec<Stats> {
-        for (stats, more) in first.iter_mut().zip(second) {
-            stats.merge(more);
-        }
-        first
-    }
-}
-
-/// One worker's accumulators.
-pub struct Summarizer<'a> {
-    select: &'a [usize],
-    columns: Buffer<Accumulator>,
-}
-
-impl Sink for Summarizer<'_> {
-    fn reads(&self) -> Reads<'_> {
-        Reads::values(self.select)
-    }
-
-    fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, _: &mut dyn Outlet) -> Flow {
-        for (&column, accumulator) in self
-            .select
-            .iter()
-            .zip(self.columns.iter_mut())
-            .filter(|_| rows.kept > 0)
-        {
-            batch.load(column, rows.keep)?;
-            accumulator.add(batch.column(column), rows.keep)?;
-        }
-        Ok(())
-    }
 }

@@ -1,0 +1,93 @@
+//! Checks a whole source, and goes on after a fault to count them all.
+//!
+//! **Every record must be read**, so the plan's steps are dropped and nothing is skipped.
+
+use tamis_core::{Error, ErrorKind, Result};
+
+use crate::{
+    exec::{
+        run::Run,
+        sink::{Discard, Sink},
+        source::RunOptions,
+    },
+    formats::execute,
+    plan::Plan,
+    runtime::receipt::Receipt,
+};
+
+/// The faults of a source.
+pub struct Check {
+    /// The first faults, in order, and then the one that ended the check if there is one.
+    pub errors: Vec<Error>,
+    /// The name of each column that has faults, and their number.
+    pub columns: Vec<(String, u64)>,
+    /// The number of faults of whole records, and of fields outside the schema.
+    pub others: u64,
+    /// What the run read.
+    pub receipt: Receipt,
+}
+
+/// Counts the faults of a source, and describes the first `max_errors` of them.
+pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
+    let plan = Plan {
+        steps: Vec::new(),
+        skipping: false,
+        ..plan.clone()
+    };
+    let options = RunOptions {
+        takes_faults: true,
+        ..RunOptions::default()
+    };
+    let (mut found, mut receipt) = execute(&plan, options, |run| find_faults(run, max_errors))?;
+    receipt.facts.complete = found.fatal.is_none();
+    if let Some(fatal) = found.fatal {
+        found.others += 1;
+        found.errors.push(fatal);
+    }
+    found.columns.retain(|(_, count)| *count > 0);
+    Ok(Check {
+        errors: found.errors,
+        columns: found.columns,
+        others: found.others,
+        receipt,
+    })
+}
+
+/// What one pass over the source found.
+#[derive(Default)]
+struct FoundFaults {
+    errors: Vec<Error>,
+    /// The name of every column, and the number of its faults.
+    columns: Vec<(String, u64)>,
+    others: u64,
+    /// A fault after which nothing could be read.
+    fatal: Option<Error>,
+}
+
+fn find_faults(run: &mut Run<'_>, max_errors: usize) -> Result<FoundFaults> {
+    let fields = run.binding.schema.fields().iter();
+    let mut found = FoundFaults {
+        columns: fields.map(|field| (field.name().into(), 0)).collect(),
+        ..FoundFaults::default()
+    };
+    let mut sinks: Vec<Discard> = (0..run.memory.threads).map(|_| Discard).collect();
+    let sinks = sinks.iter_mut().map(|sink| sink as &mut dyn Sink).collect();
+    let result = run.drive_sinks(sinks, &mut |_| Ok(true), &mut |faults, place| {
+        for (column, count) in faults.counts() {
+            match column.and_then(|column| found.columns.get_mut(column)) {
+                Some((_, total)) => *total += count,
+                None => found.others += count,
+            }
+        }
+        let wanted = max_errors - found.errors.len();
+        found.errors.extend(faults.errors(place).take(wanted));
+        Ok(())
+    });
+    match result {
+        Ok(()) => {}
+        // The faults before a fatal one are still worth having.
+        Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => found.fatal = Some(error),
+        Err(error) => return Err(error),
+    }
+    Ok(found)
+}

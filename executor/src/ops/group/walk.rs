@@ -1,0 +1,121 @@
+//! Visits the entries of an alignment in order, as the merge step of a sort-merge join does.
+//!
+//! The left rows come in their own order, each with its partner if it has one. The right rows that
+//! have no partner follow. **The right rows must already be sorted by their partners.**
+
+use std::{ops::Range, sync::Arc};
+
+use tamis_core::{Result, budget::Budget};
+
+use crate::storage::{Cursor, Store};
+
+/// The rows of one entry.
+#[derive(Clone, Copy)]
+pub enum EntryRows {
+    /// Both sides have the key.
+    Both { left: u64, right: u64 },
+    /// Only this row of the left side has it.
+    Left(u64),
+    /// Only this row of the right side has it.
+    Right(u64),
+}
+
+impl EntryRows {
+    /// The left row and the right row, for each side that has one.
+    pub fn by_side(self) -> [Option<u64>; 2] {
+        match self {
+            Self::Both { left, right } => [Some(left), Some(right)],
+            Self::Left(left) => [Some(left), None],
+            Self::Right(right) => [None, Some(right)],
+        }
+    }
+}
+
+/// Consecutive entries that have rows on the same sides.
+#[derive(Clone, Copy)]
+pub struct EntryRun {
+    /// The rows of the first entry. Each later entry has the next rows.
+    pub first: EntryRows,
+    /// The number of entries.
+    pub count: u64,
+}
+
+/// A position among the entries of an alignment.
+pub struct Walk {
+    partners: Cursor,
+    /// Where the numbers for the right rows start in `partners`.
+    partners_start: u64,
+    /// The left rows that have not been visited.
+    left: Range<u64>,
+    /// The right rows that have not been visited.
+    right: Range<u64>,
+}
+
+impl Walk {
+    /// Starts at the first entry. The last numbers of `partners` are those of the right rows.
+    pub(super) fn new(
+        partners: &Arc<Store>,
+        left_rows: u64,
+        right_rows: u64,
+        budget: &Budget,
+    ) -> Self {
+        Self {
+            partners: Cursor::new(partners, budget),
+            partners_start: partners.rows - right_rows,
+            left: 0..left_rows,
+            right: 0..right_rows,
+        }
+    }
+
+    /// The next run of at most `max_entries` entries, without moving past it.
+    pub(super) fn peek(&mut self, max_entries: u64) -> Result<Option<EntryRun>> {
+        let left = self.left.start;
+        let right = self.right.start;
+        if self.left.is_empty() {
+            if self.right.is_empty() {
+                return Ok(None);
+            }
+            return Ok(Some(EntryRun {
+                first: EntryRows::Right(right),
+                count: max_entries.min(self.right.end - right),
+            }));
+        }
+        let max_entries = max_entries.min(self.left.end - left);
+        let next_partner = self.partner_of(right)?;
+        if next_partner != left {
+            return Ok(Some(EntryRun {
+                first: EntryRows::Left(left),
+                count: max_entries.min(next_partner - left),
+            }));
+        }
+        let mut count = 1;
+        while count < max_entries && self.partner_of(right + count)? == left + count {
+            count += 1;
+        }
+        Ok(Some(EntryRun {
+            first: EntryRows::Both { left, right },
+            count,
+        }))
+    }
+
+    /// Moves past a run that [`peek`](Self::peek) gave.
+    pub(super) fn advance(&mut self, run: EntryRun) {
+        let [left, right] = run.first.by_side();
+        if left.is_some() {
+            self.left.start += run.count;
+        }
+        if right.is_some() {
+            self.right.start += run.count;
+        }
+    }
+
+    /// The left row that has the key of a right row. Without one, a number past all the left rows.
+    #[inline]
+    fn partner_of(&mut self, right_row: u64) -> Result<u64> {
+        if right_row < self.right.end {
+            self.partners.number(self.partners_start + right_row)
+        } else {
+            Ok(u64::MAX)
+        }
+    }
+}
