@@ -1,32 +1,70 @@
-//! A condition as JSON: its Boolean structure, and each literal as a type and exact text.
+//! A condition as JSON: a tree of `and`, `or` and `not`, with tests at its leaves.
+//!
+//! The conversions recurse once for each level of the tree. **The functions for the leaves must not
+//! be inlined**, or their large frames would be on the stack at every level.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tamis_core::{
-    Result,
-    error::usage,
-    value::{Value, with_cell},
-};
-use tamis_parser::syntax::parse_literal;
-use tamis_vm::{
-    bind::refusal,
-    condition::{Condition, Connective, Node, Operator, PatternKind, Predicate, Spanned},
-    literal::Literal,
+use tamis_core::Result;
+use tamis_vm::condition::{Condition, Connective, Node, Operator, PatternKind, Predicate, Spanned};
+
+use super::{
+    error::PersistError,
+    json::{check_header, parse, pretty},
+    literal::StoredLiteral,
 };
 
-use super::{MissingPolicy, VERSION, check_header, parse, pretty};
+const KIND: &str = "condition";
+const VERSION: u64 = 1;
 
+/// How a condition treats missing values. There is only one policy, which is stored so that a
+/// document says what it means.
+#[derive(Serialize, Deserialize)]
+pub enum MissingPolicy {
+    /// `and`, `or` and `not` follow Kleene's logic, and a row is kept only if the result is true.
+    #[serde(rename = "kleene-keep-true")]
+    KleeneKeepTrue,
+}
+
+/// The document.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Stored {
+    tamis: String,
+    version: u64,
+    missing_policy: MissingPolicy,
+    condition: Tree,
+}
+
+/// Writes a condition as a document of its own.
+pub fn condition_to_json(condition: &Condition) -> Result<String> {
+    pretty(&Stored {
+        tamis: KIND.into(),
+        version: VERSION,
+        missing_policy: MissingPolicy::KleeneKeepTrue,
+        condition: Tree::new(condition)?,
+    })
+}
+
+/// Reads what [`condition_to_json`] wrote.
+pub fn condition_from_json(json: &str) -> Result<Condition> {
+    check_header(json, KIND, VERSION)?;
+    parse::<Stored>(json)?.condition.to_condition()
+}
+
+/// A stored condition. Each variant after `Not` mirrors a [`Predicate`], and one that holds only a
+/// `String` holds the name of its column.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub(super) enum Tree {
+pub enum Tree {
     And(Vec<Tree>),
     Or(Vec<Tree>),
     Not(Box<Tree>),
     Compare {
         column: String,
         operator: String,
-        value: Typed,
+        value: StoredLiteral,
     },
     CompareColumns {
         column: String,
@@ -35,11 +73,11 @@ pub(super) enum Tree {
     },
     Between {
         column: String,
-        ends: Box<[Typed; 2]>,
+        ends: Box<[StoredLiteral; 2]>,
     },
     In {
         column: String,
-        values: Vec<Typed>,
+        values: Vec<StoredLiteral>,
     },
     IsMissing(String),
     IsTrue(String),
@@ -51,100 +89,54 @@ pub(super) enum Tree {
     },
     Intersects {
         column: String,
-        r#box: [f64; 4],
+        #[serde(rename = "box")]
+        corners: [f64; 4],
     },
 }
 
-/// A literal. Text stands as it is, and all else as in a condition.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Typed {
-    r#type: String,
-    text: String,
-}
-
-fn type_name(literal: &Literal) -> String {
-    match literal {
-        Literal::Number(..) => "Number".into(),
-        Literal::Other(Value::Missing) => "Null".into(),
-        Literal::Other(value) => with_cell(value, |_, data_type| data_type.to_string()),
-    }
-}
-
-impl Typed {
-    pub(super) fn of(literal: &Literal) -> Result<Self> {
-        let text = if let Literal::Other(Value::String(text)) = literal {
-            text.clone()
-        } else {
-            literal.to_string()
-        };
-        let typed = Self {
-            r#type: type_name(literal),
-            text,
-        };
-        match typed.literal() {
-            Ok(read) if read == *literal => Ok(typed),
-            _ => Err(usage(format_args!(
-                "the literal {literal} has no text that reads back, so it cannot be stored"
-            ))),
-        }
-    }
-
-    pub(super) fn literal(&self) -> Result<Literal> {
-        let literal = if self.r#type == "String" {
-            Literal::Other(Value::String(self.text.clone()))
-        } else {
-            parse_literal(&self.text)?
-        };
-        if type_name(&literal) == self.r#type {
-            Ok(literal)
-        } else {
-            Err(usage(format_args!(
-                "{:?} is not of the type {:?}",
-                self.text, self.r#type
-            )))
-        }
-    }
-}
-
 impl Tree {
-    pub(super) fn of(condition: &Condition) -> Result<Self> {
+    /// The stored form of a condition.
+    pub fn new(condition: &Condition) -> Result<Self> {
         match condition.node() {
-            Node::Refused(reason) => Err(refusal(reason).error()),
-            Node::Not(inner) => Ok(Self::Not(Box::new(Self::of(inner)?))),
+            Node::Refused(reason) => Err(PersistError::InvalidCondition(reason).into()),
+            Node::Not(inner) => Ok(Self::Not(Box::new(Self::new(inner)?))),
             Node::Chain(connective, terms) => {
-                terms.iter().map(Self::of).collect::<Result<_>>().map(
-                    if *connective == Connective::And {
-                        Self::And
-                    } else {
-                        Self::Or
-                    },
-                )
+                let terms = terms.iter().map(Self::new).collect::<Result<_>>()?;
+                Ok(match connective {
+                    Connective::And => Self::And(terms),
+                    Connective::Or => Self::Or(terms),
+                })
             }
-            Node::Test(column, predicate) => Self::of_test(column.0.to_string(), predicate),
+            Node::Test(column, predicate) => Self::from_test(column.0.to_string(), predicate),
         }
     }
 
     #[inline(never)]
-    fn of_test(column: String, predicate: &Predicate) -> Result<Self> {
+    fn from_test(column: String, predicate: &Predicate) -> Result<Self> {
         Ok(match predicate {
             Predicate::Compare(operator, value) => Self::Compare {
                 column,
                 operator: operator.symbol().into(),
-                value: Typed::of(&value.0)?,
+                value: StoredLiteral::new(&value.0)?,
             },
             Predicate::CompareColumn(operator, other) => Self::CompareColumns {
                 column,
                 operator: operator.symbol().into(),
                 other: other.0.to_string(),
             },
-            Predicate::Between(ends) => Self::Between {
-                column,
-                ends: Box::new([Typed::of(&ends[0].0)?, Typed::of(&ends[1].0)?]),
-            },
+            Predicate::Between(ends) => {
+                let low = StoredLiteral::new(&ends[0].0)?;
+                let high = StoredLiteral::new(&ends[1].0)?;
+                let ends = Box::new([low, high]);
+                Self::Between { column, ends }
+            }
             Predicate::In(members) => Self::In {
                 column,
-                values: members.0.iter().map(Typed::of).collect::<Result<_>>()?,
+                values: members
+                    .0
+                    .iter()
+                    .map(StoredLiteral::new)
+                    .collect::<Result<_>>()?,
             },
             Predicate::IsMissing => Self::IsMissing(column),
             Predicate::IsTrue => Self::IsTrue(column),
@@ -156,73 +148,56 @@ impl Tree {
             },
             Predicate::Intersects(corners) => Self::Intersects {
                 column,
-                r#box: *corners,
+                corners: *corners,
             },
         })
     }
 
-    pub(super) fn condition(&self) -> Result<Condition> {
-        let chain = |connective, terms: &[Self]| {
-            Ok(Condition::chain(
-                connective,
-                terms
-                    .iter()
-                    .map(Self::condition)
-                    .collect::<Result<Vec<_>>>()?,
-            ))
-        };
+    /// The condition that was stored.
+    pub fn to_condition(&self) -> Result<Condition> {
         match self {
-            Self::And(terms) => chain(Connective::And, terms),
-            Self::Or(terms) => chain(Connective::Or, terms),
-            Self::Not(inner) => Ok(!inner.condition()?),
-            test => test.test(),
+            Self::And(terms) => to_chain(Connective::And, terms),
+            Self::Or(terms) => to_chain(Connective::Or, terms),
+            Self::Not(inner) => Ok(!inner.to_condition()?),
+            leaf => leaf.to_test(),
         }
     }
 
     #[inline(never)]
-    fn test(&self) -> Result<Condition> {
-        let name = |name: &str| Spanned::from(Arc::<str>::from(name));
-        let unknown = |word: &str| usage(format_args!("{word:?} is not an operator"));
-        let operator = |symbol: &str| {
-            Operator::ALL
-                .into_iter()
-                .find(|operator| operator.symbol() == symbol)
-                .ok_or_else(|| unknown(symbol))
-        };
+    fn to_test(&self) -> Result<Condition> {
         let (column, predicate) = match self {
             Self::Compare {
                 column,
-                operator: symbol,
+                operator,
                 value,
-            } => (
-                column,
-                Predicate::Compare(operator(symbol)?, value.literal()?.into()),
-            ),
+            } => {
+                let operator = parse_operator(operator)?;
+                (
+                    column,
+                    Predicate::Compare(operator, value.to_literal()?.into()),
+                )
+            }
             Self::CompareColumns {
                 column,
-                operator: symbol,
+                operator,
                 other,
-            } => (
-                column,
-                Predicate::CompareColumn(operator(symbol)?, name(other)),
-            ),
-            Self::Between { column, ends } => (
-                column,
-                Predicate::Between(Box::new([
-                    ends[0].literal()?.into(),
-                    ends[1].literal()?.into(),
-                ])),
-            ),
-            Self::In { column, values } => (
-                column,
-                Predicate::In(
-                    values
-                        .iter()
-                        .map(Typed::literal)
-                        .collect::<Result<Vec<_>>>()?
-                        .into(),
-                ),
-            ),
+            } => {
+                let operator = parse_operator(operator)?;
+                (
+                    column,
+                    Predicate::CompareColumn(operator, column_name(other)),
+                )
+            }
+            Self::Between { column, ends } => {
+                let low = ends[0].to_literal()?.into();
+                let high = ends[1].to_literal()?.into();
+                (column, Predicate::Between(Box::new([low, high])))
+            }
+            Self::In { column, values } => {
+                let members = values.iter().map(StoredLiteral::to_literal);
+                let members = members.collect::<Result<Vec<_>>>()?;
+                (column, Predicate::In(members.into()))
+            }
             Self::IsMissing(column) => (column, Predicate::IsMissing),
             Self::IsTrue(column) => (column, Predicate::IsTrue),
             Self::IsNan(column) => (column, Predicate::IsNan),
@@ -231,38 +206,38 @@ impl Tree {
                 operator,
                 pattern,
             } => {
-                let kind = PatternKind::ALL
-                    .into_iter()
-                    .find(|kind| kind.word() == operator)
-                    .ok_or_else(|| unknown(operator))?;
+                let kind = parse_pattern_kind(operator)?;
                 (column, Predicate::Pattern(kind, pattern.clone().into()))
             }
-            Self::Intersects { column, r#box } => (column, Predicate::Intersects(*r#box)),
-            Self::And(_) | Self::Or(_) | Self::Not(_) => return self.condition(),
+            Self::Intersects { column, corners } => (column, Predicate::Intersects(*corners)),
+            Self::And(_) | Self::Or(_) | Self::Not(_) => return self.to_condition(),
         };
-        Ok(Condition::test(name(column), predicate))
+        Ok(Condition::test(column_name(column), predicate))
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Stored {
-    tamis: String,
-    version: u64,
-    missing_policy: MissingPolicy,
-    condition: Tree,
+fn to_chain(connective: Connective, terms: &[Tree]) -> Result<Condition> {
+    let terms = terms
+        .iter()
+        .map(Tree::to_condition)
+        .collect::<Result<Vec<_>>>()?;
+    Ok(Condition::chain(connective, terms))
 }
 
-pub fn condition_to_json(condition: &Condition) -> Result<String> {
-    pretty(&Stored {
-        tamis: "condition".into(),
-        version: VERSION,
-        missing_policy: MissingPolicy::KleeneKeepTrue,
-        condition: Tree::of(condition)?,
-    })
+fn column_name(name: &str) -> Spanned<Arc<str>> {
+    Spanned::from(Arc::<str>::from(name))
 }
 
-pub fn condition_from_json(json: &str) -> Result<Condition> {
-    check_header(json, "condition", VERSION)?;
-    parse::<Stored>(json)?.condition.condition()
+fn parse_operator(symbol: &str) -> Result<Operator, PersistError> {
+    Operator::ALL
+        .into_iter()
+        .find(|operator| operator.symbol() == symbol)
+        .ok_or_else(|| PersistError::UnknownOperator(symbol.into()))
+}
+
+fn parse_pattern_kind(word: &str) -> Result<PatternKind, PersistError> {
+    PatternKind::ALL
+        .into_iter()
+        .find(|kind| kind.word() == word)
+        .ok_or_else(|| PersistError::UnknownOperator(word.into()))
 }

@@ -1,12 +1,19 @@
 //! Plans, conditions and receipts as versioned JSON.
 //!
-//! - `json`: what every stored document shares: its header, its limits and its errors.
-//! - `condition`: conditions and their literals.
-//! - `plan`: sources and steps.
+//! - `json`: what every stored document shares: its header and its limit on nesting.
+//! - `literal`: a literal, as a type and exact text.
+//! - `condition`: a condition, as a tree.
+//! - `plan`: a plan, which is called a recipe once it is stored.
 //! - `receipt`: what a run did.
+//!
+//! The types here mirror those of the engine, so that the engine can change while the format does
+//! not. **The names and the order of their fields are the format**, and a recipe's digest depends
+//! on every byte of it.
 
 mod condition;
+mod error;
 mod json;
+mod literal;
 mod plan;
 mod receipt;
 
@@ -14,13 +21,3 @@ pub use condition::{condition_from_json, condition_to_json};
 pub use json::{check_header, kind, parse, pretty};
 pub use plan::{plan_from_json, plan_to_json};
 pub use receipt::{receipt_from_json, receipt_to_json, recipe_digest};
-
-const VERSION: u64 = 1;
-
-/// Only true rows are kept, and `and`, `or` and `not` follow Kleene's logic. There is no other
-/// policy.
-#[derive(serde::Serialize, serde::Deserialize)]
-enum MissingPolicy {
-    #[serde(rename = "kleene-keep-true")]
-    KleeneKeepTrue,
-}

@@ -1,28 +1,76 @@
-//! A plan as JSON.
+//! A plan as JSON, which is called a recipe.
+//!
+//! A recipe holds the source, the steps and the limits. It holds neither hooks nor rows that were
+//! in memory. **Unknown fields are errors**, so that a recipe never runs with a setting ignored.
 
-use crate::{formats::input_format, plan::Rows};
-use std::{path::PathBuf, sync::Arc};
+use std::{io, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use tamis_core::Result;
+use tamis_core::{
+    Result,
+    schema::{Field, Schema},
+    types::FloatOrder,
+};
 use tamis_parser::{dialect::Dialect, syntax::parse_field};
 use tamis_units::Unit;
 
-use tamis_core::schema::{Field, Schema};
-
-use tamis_core::types::FloatOrder;
-
 use super::{
-    MissingPolicy, VERSION, check_header,
-    condition::{Tree, Typed},
-    parse, pretty,
+    condition::{MissingPolicy, Tree},
+    json::{check_header, parse, pretty},
+    literal::StoredLiteral,
 };
-use crate::plan::serde_with::as_text;
+use crate::{
+    formats::input_format,
+    plan::{Files, Input, Limits, Once, Origin, Plan, Rows, Slice, Step, serde_with::as_text},
+};
 
-use crate::plan::Slice;
+const KIND: &str = "recipe";
+const VERSION: u64 = 1;
 
-use crate::plan::{Files, Input, Limits, Once, Origin, Plan, Step};
+/// Writes a plan as a recipe.
+pub fn plan_to_json(plan: &Plan) -> Result<String> {
+    pretty(&Stored {
+        tamis: KIND.into(),
+        version: VERSION,
+        missing_policy: MissingPolicy::KleeneKeepTrue,
+        source: StoredSource::new(&plan.origin),
+        steps: plan
+            .steps
+            .iter()
+            .map(StoredStep::new)
+            .collect::<Result<_>>()?,
+        float_order: match plan.float_order {
+            FloatOrder::Total => StoredOrder::Total,
+            _ => StoredOrder::Numeric,
+        },
+        skipping: plan.skipping,
+        digests: plan.digests,
+        rejects: plan.rejects.clone(),
+        limits: plan.limits.clone(),
+    })
+}
 
+/// Reads what [`plan_to_json`] wrote.
+pub fn plan_from_json(json: &str) -> Result<Plan> {
+    check_header(json, KIND, VERSION)?;
+    let stored: Stored = parse(json)?;
+    let origin = stored.source.into_origin()?;
+    let steps = stored.steps.into_iter().map(StoredStep::into_step);
+    Ok(Plan {
+        steps: steps.collect::<Result<_>>()?,
+        float_order: match stored.float_order {
+            StoredOrder::Numeric => FloatOrder::Numeric,
+            StoredOrder::Total => FloatOrder::Total,
+        },
+        skipping: stored.skipping,
+        digests: stored.digests,
+        rejects: stored.rejects,
+        limits: stored.limits,
+        ..Plan::new(origin)
+    })
+}
+
+/// The document.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Stored {
@@ -41,11 +89,37 @@ struct Stored {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum StoredOrder {
+    Numeric,
+    Total,
+}
+
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 enum StoredSource {
     Files(Box<StoredFiles>),
     /// A description of rows that were in memory.
     Rows(String),
+}
+
+impl StoredSource {
+    fn new(origin: &Origin) -> Self {
+        match origin {
+            Origin::Files(files) => Self::Files(Box::new(StoredFiles::new(files))),
+            Origin::Rows(rows) => Self::Rows(rows.description.clone()),
+        }
+    }
+
+    fn into_origin(self) -> Result<Origin> {
+        Ok(match self {
+            Self::Files(files) => Origin::Files(Arc::new(files.into_files()?)),
+            Self::Rows(description) => Origin::Rows(Arc::new(Rows {
+                description,
+                handle: None,
+            })),
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,11 +130,71 @@ struct StoredFiles {
     format: Option<String>,
     sniff: bool,
     dialect: Dialect,
-    /// Lines of a schema file.
+    /// The lines of a schema file.
     schema: Option<Vec<String>>,
+    /// The declared types of single columns, each as such a line.
     types: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     slice: Option<Slice>,
+}
+
+impl StoredFiles {
+    fn new(files: &Files) -> Self {
+        Self {
+            paths: files.inputs.iter().map(path_of).collect(),
+            format: files.format.map(String::from),
+            sniff: files.sniff,
+            dialect: files.dialect.clone(),
+            schema: files
+                .schema
+                .as_ref()
+                .map(|schema| to_lines(schema.fields())),
+            types: to_lines(&files.types),
+            slice: files.slice.clone(),
+        }
+    }
+
+    fn into_files(self) -> Result<Files> {
+        let format = match &self.format {
+            Some(name) => Some(input_format(name)?.name()),
+            None => None,
+        };
+        let schema = match &self.schema {
+            Some(lines) => Some(Schema::new(parse_lines(lines)?)?),
+            None => None,
+        };
+        Ok(Files {
+            inputs: self.paths.into_iter().map(input_of).collect(),
+            format,
+            schema,
+            types: parse_lines(&self.types)?,
+            dialect: self.dialect,
+            sniff: self.sniff,
+            slice: self.slice,
+        })
+    }
+}
+
+fn path_of(input: &Input) -> Option<PathBuf> {
+    match input {
+        Input::Path(path) => Some(path.clone()),
+        _ => None,
+    }
+}
+
+fn input_of(path: Option<PathBuf>) -> Input {
+    match path {
+        Some(path) => Input::Path(path),
+        None => Input::Stream(Once::new(Box::new(io::stdin()))),
+    }
+}
+
+fn to_lines(fields: &[Field]) -> Vec<String> {
+    fields.iter().map(Field::to_string).collect()
+}
+
+fn parse_lines(lines: &[String]) -> Result<Vec<Field>> {
+    lines.iter().map(|line| parse_field(line)).collect()
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,7 +204,7 @@ enum StoredStep {
     Select(Vec<String>),
     Fill {
         column: String,
-        value: Typed,
+        value: StoredLiteral,
     },
     Convert {
         column: String,
@@ -80,153 +214,30 @@ enum StoredStep {
     DropMissing,
 }
 
-#[derive(Serialize, Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-enum StoredOrder {
-    Numeric,
-    Total,
-}
-
-pub fn plan_to_json(plan: &Plan) -> Result<String> {
-    let lines = |fields: &[Field]| fields.iter().map(Field::to_string).collect();
-    let source = match &plan.origin {
-        Origin::Rows(rows) => StoredSource::Rows(rows.description.clone()),
-        Origin::Files(files) => StoredSource::Files(Box::new(StoredFiles {
-            paths: files
-                .inputs
-                .iter()
-                .map(|input| {
-                    if let Input::Path(path) = input {
-                        Some(path.clone())
-                    } else {
-                        None
-                    }
-                })
-                .collect(),
-            format: files.format.map(String::from),
-            sniff: files.sniff,
-            dialect: files.dialect.clone(),
-            schema: files.schema.as_ref().map(|schema| lines(schema.fields())),
-            types: lines(&files.types),
-            slice: files.slice.clone(),
-        })),
-    };
-    let step = |step: &Step| {
+impl StoredStep {
+    fn new(step: &Step) -> Result<Self> {
         Ok(match step {
-            Step::Filter(condition) => StoredStep::Filter(Tree::of(condition)?),
-            Step::Select(names) => StoredStep::Select(names.clone()),
-            Step::Fill(column, literal) => StoredStep::Fill {
+            Step::Filter(condition) => Self::Filter(Tree::new(condition)?),
+            Step::Select(names) => Self::Select(names.clone()),
+            Step::Fill(column, literal) => Self::Fill {
                 column: column.clone(),
-                value: Typed::of(literal)?,
+                value: StoredLiteral::new(literal)?,
             },
-            Step::Convert(column, unit) => StoredStep::Convert {
+            Step::Convert(column, unit) => Self::Convert {
                 column: column.clone(),
                 unit: unit.clone(),
             },
-            Step::DropMissing => StoredStep::DropMissing,
+            Step::DropMissing => Self::DropMissing,
         })
-    };
-    pretty(&Stored {
-        tamis: "recipe".into(),
-        version: VERSION,
-        missing_policy: MissingPolicy::KleeneKeepTrue,
-        source,
-        steps: plan.steps.iter().map(step).collect::<Result<_>>()?,
-        float_order: if plan.float_order == FloatOrder::Total {
-            StoredOrder::Total
-        } else {
-            StoredOrder::Numeric
-        },
-        skipping: plan.skipping,
-        digests: plan.digests,
-        rejects: plan.rejects.clone(),
-        limits: plan.limits.clone(),
-    })
-}
+    }
 
-pub fn plan_from_json(json: &str) -> Result<Plan> {
-    check_header(json, "recipe", VERSION)?;
-    let Stored {
-        source,
-        steps,
-        float_order,
-        skipping,
-        digests,
-        rejects,
-        limits,
-        ..
-    } = parse(json)?;
-    let fields = |lines: &[String]| {
-        lines
-            .iter()
-            .map(|line| parse_field(line))
-            .collect::<Result<Vec<_>>>()
-    };
-    let origin = match source {
-        StoredSource::Rows(description) => Origin::Rows(Arc::new(Rows {
-            description,
-            handle: None,
-        })),
-        StoredSource::Files(files) => {
-            let StoredFiles {
-                paths,
-                format,
-                sniff,
-                dialect,
-                schema,
-                types,
-                slice,
-            } = *files;
-            let format = format
-                .as_deref()
-                .map(input_format)
-                .transpose()?
-                .map(|format| format.name());
-            let input = |path: Option<PathBuf>| {
-                path.map_or_else(
-                    || Input::Stream(Once::new(Box::new(std::io::stdin()))),
-                    Input::Path,
-                )
-            };
-            let (inputs, schema) = (
-                paths.into_iter().map(input).collect(),
-                schema
-                    .map(|lines| Schema::new(fields(&lines)?))
-                    .transpose()?,
-            );
-            Origin::Files(Arc::new(Files {
-                inputs,
-                format,
-                schema,
-                types: fields(&types)?,
-                dialect,
-                sniff,
-                slice,
-            }))
-        }
-    };
-    let step = |step: StoredStep| {
-        Ok(match step {
-            StoredStep::Filter(tree) => Step::Filter(tree.condition()?),
-            StoredStep::Select(names) => Step::Select(names),
-            StoredStep::Fill { column, value } => Step::Fill(column, value.literal()?),
-            StoredStep::Convert { column, unit } => Step::Convert(column, unit),
-            StoredStep::DropMissing => Step::DropMissing,
+    fn into_step(self) -> Result<Step> {
+        Ok(match self {
+            Self::Filter(tree) => Step::Filter(tree.to_condition()?),
+            Self::Select(names) => Step::Select(names),
+            Self::Fill { column, value } => Step::Fill(column, value.to_literal()?),
+            Self::Convert { column, unit } => Step::Convert(column, unit),
+            Self::DropMissing => Step::DropMissing,
         })
-    };
-    let steps = steps.into_iter().map(step).collect::<Result<_>>()?;
-    let float_order = if float_order == StoredOrder::Total {
-        FloatOrder::Total
-    } else {
-        FloatOrder::Numeric
-    };
-    Ok(Plan {
-        steps,
-        float_order,
-        skipping,
-        digests,
-        rejects,
-        limits,
-        ..Plan::new(origin)
-    })
+    }
 }

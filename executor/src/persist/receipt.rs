@@ -7,11 +7,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tamis_core::Result;
 
-use super::{check_header, parse, plan_from_json, plan_to_json, pretty};
+use super::{
+    json::{check_header, parse, pretty},
+    plan::{plan_from_json, plan_to_json},
+};
 use crate::runtime::receipt::{Facts, Receipt};
 
+const KIND: &str = "receipt";
 const VERSION: u64 = 1;
 
+/// The document, without its recipe and its parent.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     tamis: String,
@@ -38,30 +43,34 @@ pub fn recipe_digest(receipt: &Receipt) -> Result<String> {
 /// A receipt, with those of the tables that it came from.
 pub fn receipt_to_json(receipt: &Receipt) -> Result<String> {
     let stored = Stored {
-        tamis: "receipt".into(),
+        tamis: KIND.into(),
         version: VERSION,
         facts: receipt.facts.clone(),
         recipe_blake3: recipe_digest(receipt)?,
     };
-    let mut json = pretty(&stored)?
+    // Reopen the object, so that the nested documents can be added as they were written.
+    let closed = pretty(&stored)?;
+    let mut json = closed
         .trim_end()
         .trim_end_matches('}')
         .trim_end()
         .to_string();
-    let mut append = |name: &str, nested: String| {
-        let indented = nested.trim_end().replace('\n', "\n  ");
-        json += &format!(",\n  \"{name}\": {indented}");
-    };
-    append("recipe", plan_to_json(&receipt.plan)?);
+    append_member(&mut json, "recipe", &plan_to_json(&receipt.plan)?);
     if let Some(parent) = &receipt.parent {
-        append("parent", receipt_to_json(parent)?);
+        append_member(&mut json, "parent", &receipt_to_json(parent)?);
     }
     Ok(json + "\n}\n")
 }
 
+/// Adds a document to an object that has not been closed, indented by one level.
+fn append_member(object: &mut String, name: &str, document: &str) {
+    let indented = document.trim_end().replace('\n', "\n  ");
+    *object += &format!(",\n  \"{name}\": {indented}");
+}
+
 /// The receipt that [`receipt_to_json`] wrote.
 pub fn receipt_from_json(json: &str) -> Result<Receipt> {
-    check_header(json, "receipt", VERSION)?;
+    check_header(json, KIND, VERSION)?;
     let stored: Stored = parse(json)?;
     let nested: Nested<'_> = parse(json)?;
     let parent = match nested.parent {
