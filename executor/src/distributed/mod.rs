@@ -1,10 +1,19 @@
 //! A scan split into parts that other processes can run.
 //!
-//! - `split`: the parts, each a slice of one file.
-//! - `outcome`: what a part found, as JSON, and the merging of those in order.
+//! - `split`: makes the parts, each a slice of one file.
+//! - `job`: runs one part.
+//! - `outcome`: what a part found, in a form that can be sent as JSON.
+//! - `merge`: combines the outcomes in order.
+//!
+//! **Nothing is rounded before the merge**, so the result has the same bits as that of one process.
 
+mod error;
+mod job;
+mod merge;
 mod outcome;
 mod split;
 
-pub use outcome::{Job, Merged, Outcome, merge, run};
+pub use job::{Job, run};
+pub use merge::{Merged, merge};
+pub use outcome::Outcome;
 pub use split::{align, probe, split};

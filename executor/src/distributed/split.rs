@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
-use tamis_core::{ErrorKind, Result, error::Cause};
+use tamis_core::Result;
 
+use super::error::PartError;
 use crate::{
     exec::source::RunOptions,
     formats::{
@@ -18,47 +19,25 @@ use crate::{
     runtime::context::Context,
 };
 
-#[derive(Debug, thiserror::Error)]
-enum SplitError {
-    #[error("only a scan of files can be split")]
-    NotFiles,
-    #[error(
-        "a scan can be split once, into parts of at least one byte, if it reads regular files and has no rejects and no \
-         digests"
-    )]
-    Unsuitable,
-    #[error("each part needs its own probe")]
-    MissingProbe,
-}
-
-impl Cause for SplitError {
-    fn kind(&self) -> ErrorKind {
-        ErrorKind::Usage
-    }
-}
-
-/// Parts of about `bytes` each.
+/// Cuts a scan of files into parts of about `bytes` each.
 pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
     let context = &Context::new(plan)?;
     let Origin::Files(files) = &plan.origin else {
-        return Err(SplitError::NotFiles.into());
+        return Err(PartError::NotFiles.into());
     };
     let inputs = list_files(&files.inputs)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
     if bytes == 0 || plan.rejects.is_some() || plan.digests || files.slice.is_some() || has_stream {
-        return Err(SplitError::Unsuitable.into());
+        return Err(PartError::CannotSplit.into());
     }
     let format = format_of(files, context)?;
-    let split = format.split(
-        OpenRequest {
-            plan,
-            files,
-            context,
-            options: &RunOptions::default(),
-        },
-        &inputs,
-        bytes,
-    )?;
+    let request = OpenRequest {
+        plan,
+        files,
+        context,
+        options: &RunOptions::default(),
+    };
+    let split = format.split(request, &inputs, bytes)?;
     let mut parts = Vec::new();
     for (input, slices) in inputs.iter().zip(split.slices) {
         let path = std::path::absolute(input.path.clone().unwrap_or_default())?;
@@ -78,27 +57,27 @@ pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
     Ok(parts)
 }
 
-/// Looks into a part that has not been aligned. For any other, the probe is empty.
+/// Finds where the records of a part that has not been aligned could start. For any other part, the
+/// probe is empty.
 pub fn probe(part: &Plan) -> Result<Probe> {
-    match part.files() {
-        Some(files)
-            if files
-                .slice
-                .as_ref()
-                .is_some_and(|slice| slice.rows_start.is_some()) =>
-        {
-            let context = Context::new(part)?;
-            format_of(files, &context)?.probe(files, &context)
-        }
-        _ => Ok(Probe::default()),
+    if let Some(files) = part.files()
+        && let Some(slice) = &files.slice
+        && slice.rows_start.is_some()
+    {
+        let context = Context::new(part)?;
+        return format_of(files, &context)?.probe(files, &context);
     }
+    Ok(Probe::default())
 }
 
-/// Moves the start of each slice to that of a record. A slice in which none starts joins the one
-/// before.
+/// Moves the start of each slice to the start of a record. A slice in which no record starts joins
+/// the one before it.
+///
+/// A probe cannot know whether its slice starts inside quotes, so it answers for both cases. The
+/// number of quotes in the earlier slices of the file, odd or even, decides between them.
 pub fn align(parts: Vec<Plan>, probes: &[Probe]) -> Result<Vec<Plan>> {
     if parts.len() != probes.len() {
-        return Err(SplitError::MissingProbe.into());
+        return Err(PartError::MissingProbe.into());
     }
     let mut aligned = Vec::<Plan>::new();
     let mut is_in_quotes = false;
@@ -107,29 +86,31 @@ pub fn align(parts: Vec<Plan>, probes: &[Probe]) -> Result<Vec<Plan>> {
             && slice.rows_start.is_some()
             && slice.range.is_some()
         {
-            let starts_file = !slice.continues();
-            is_in_quotes &= !starts_file;
-            let start = if starts_file {
-                Some(0)
+            let start = if slice.continues() {
+                let first_end = probe.first_ends[usize::from(is_in_quotes)];
+                is_in_quotes ^= probe.odd;
+                let Some(start) = first_end else { continue };
+                end_last_part_at(&mut aligned, start);
+                start
             } else {
-                probe.first_ends[usize::from(is_in_quotes)]
+                is_in_quotes = probe.odd;
+                0
             };
-            is_in_quotes ^= probe.odd;
-            let Some(start) = start else { continue };
-            if !starts_file
-                && let Some(Slice {
-                    range: Some(before),
-                    ..
-                }) = aligned.last_mut().and_then(slice_of)
-            {
-                before.end = start;
-            }
+            // It runs to the end of the file until the next part cuts it short.
             slice.range = Some(start..slice.identity.bytes);
             slice.rows_start = None;
         }
         aligned.push(part);
     }
     Ok(aligned)
+}
+
+fn end_last_part_at(parts: &mut [Plan], end: u64) {
+    if let Some(slice) = parts.last_mut().and_then(slice_of)
+        && let Some(range) = &mut slice.range
+    {
+        range.end = end;
+    }
 }
 
 fn slice_of(part: &mut Plan) -> Option<&mut Slice> {

@@ -1,0 +1,38 @@
+//! What can go wrong when a scan is split, run in parts or merged.
+
+use tamis_core::{ErrorKind, error::Cause};
+
+/// Why a scan cannot be split, or its parts cannot be run or merged.
+#[derive(Debug, thiserror::Error)]
+pub enum PartError {
+    /// The scan reads rows that are in memory.
+    #[error("only a scan of files can be split")]
+    NotFiles,
+    /// The scan, or the size of a part, does not allow splitting.
+    #[error(
+        "a scan can be split once, into parts of at least one byte, if it reads regular files and \
+         has no rejects and no digests"
+    )]
+    CannotSplit,
+    /// The numbers of parts and of probes differ.
+    #[error("each part needs its own probe")]
+    MissingProbe,
+    /// A whole scan was run as a part.
+    #[error("this scan is not a part")]
+    NotAPart,
+    /// The outcomes are of different jobs, or have different columns.
+    #[error("the outcomes must be those of one job on all the parts of a scan, in order")]
+    MismatchedOutcomes,
+    /// A part failed, perhaps in another process, with this kind and message.
+    #[error("{message}")]
+    Failed { kind: ErrorKind, message: String },
+}
+
+impl Cause for PartError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Failed { kind, .. } => *kind,
+            _ => ErrorKind::Usage,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs a job on one part of a scan.
+//!
+//! **A fault in the data is an outcome, not an error.** Only the merge knows which fault comes
+//! first, and at which record of the file it lies.
+
+use std::path::Path;
+
+use tamis_core::{ErrorKind, Result};
+
+use super::{
+    error::PartError,
+    outcome::{Failure, Found, Outcome, OwnedCell},
+};
+use crate::{
+    exec::table::Table,
+    formats::{Format, write},
+    ops::{group, jobs},
+    plan::Plan,
+    runtime::receipt::Facts,
+};
+
+/// What to do with the rows of a part that match.
+pub enum Job<'a> {
+    /// Count them.
+    Count,
+    /// Compute the statistics of each selected column.
+    Summarize,
+    /// Count them by the values of these columns.
+    Tally(&'a [String]),
+    /// Write them to this file.
+    Write(Format, &'a Path),
+}
+
+/// Runs a job on a part that [`split`](fn@super::split) made.
+pub fn run(part: &Plan, job: Job<'_>) -> Result<Outcome> {
+    let Some(slice) = part.files().and_then(|files| files.slice.as_ref()) else {
+        return Err(PartError::NotAPart.into());
+    };
+    let result = match run_job(part, job) {
+        Ok(found) => Ok(found),
+        Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => Err(Failure::new(error)),
+        Err(error) => return Err(error),
+    };
+    Ok(Outcome {
+        continues: slice.continues(),
+        result,
+    })
+}
+
+fn run_job(part: &Plan, job: Job<'_>) -> Result<(Facts, Found)> {
+    match job {
+        Job::Count => Ok((jobs::count(part)?.facts.clone(), Found::Count)),
+        Job::Write(format, path) => Ok((
+            write::to_file(part, format, path)?.facts.clone(),
+            Found::Count,
+        )),
+        Job::Summarize => {
+            let summary = jobs::summarize(part, false)?;
+            let found = Found::Summary {
+                schema: summary.schema.to_string(),
+                columns: summary.columns,
+            };
+            Ok((summary.receipt.facts.clone(), found))
+        }
+        Job::Tally(key) => {
+            let table = group::tally(part, key, None)?;
+            Ok((table.receipt.facts.clone(), copy_tally(&table)?))
+        }
+    }
+}
+
+/// Copies every cell of a tally as it is stored, with the origin of each row.
+fn copy_tally(table: &Table) -> Result<Found> {
+    let layout = &table.store.layout;
+    let mut rows = Vec::new();
+    for row in 0..table.row_count() {
+        let cells = table.with_row(row, |block, row| {
+            (0..=layout.origin())
+                .map(|column| OwnedCell::new(block.column(column).cell(row)))
+                .collect()
+        })?;
+        rows.push(cells);
+    }
+    Ok(Found::Tally {
+        schema: table.schema.to_string(),
+        has_raw_text: (0..layout.origin())
+            .map(|column| layout.has_raw_text(column))
+            .collect(),
+        missing: table.missing.to_vec(),
+        rows,
+    })
+}
