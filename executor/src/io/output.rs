@@ -11,40 +11,45 @@ use std::{
 
 use tamis_core::{Result, error::in_file};
 
+/// The start of the name that a finished file has just before its rename. The dot hides it.
+const TEMPORARY_PREFIX: &str = ".tamis-";
+
+/// A file that is being written. **Unless [`finish`](Self::finish) is called, it never appears.**
 pub struct OutputFile {
     file: File,
+    /// The path as it was given, for errors.
     path: PathBuf,
     /// What it replaces. `None` for a device or a pipe, which is written directly.
     target: Option<PathBuf>,
 }
 
 impl OutputFile {
+    /// Starts a file. An older one at `path` stays as it is until this one is finished.
     pub fn create(path: &Path) -> Result<Self> {
         Self::try_create(path).map_err(in_file(path))
     }
 
     fn try_create(path: &Path) -> io::Result<Self> {
         let older = fs::metadata(path).ok();
-        if older.is_some() {
-            // Renaming would succeed even where writing is not allowed.
-            let file = File::options().write(true).open(path)?;
-            if older.as_ref().is_some_and(|older| !older.is_file()) {
-                return Ok(Self {
-                    file,
-                    path: path.into(),
-                    target: None,
-                });
+        let target = match &older {
+            Some(older) => {
+                // Renaming would succeed even where writing is not allowed.
+                let file = File::options().write(true).open(path)?;
+                if !older.is_file() {
+                    return Ok(Self {
+                        file,
+                        path: path.into(),
+                        target: None,
+                    });
+                }
+                fs::canonicalize(path)?
             }
-        }
-        let target = if older.is_some() {
-            fs::canonicalize(path)?
-        } else {
-            std::path::absolute(path)?
+            None => std::path::absolute(path)?,
         };
         let file = tempfile::tempfile_in(folder_of(&target))?;
-        older
-            .map(|older| file.set_permissions(older.permissions()))
-            .transpose()?;
+        if let Some(older) = older {
+            file.set_permissions(older.permissions())?;
+        }
         Ok(Self {
             file,
             path: path.into(),
@@ -52,25 +57,32 @@ impl OutputFile {
         })
     }
 
+    /// Puts the file in its place.
     pub fn finish(mut self) -> Result<()> {
-        let Some(target) = self.target.take() else {
-            return Ok(());
-        };
-        let mut names = tempfile::Builder::new();
-        names.prefix(".tamis-");
-        let named = match names.make_in(folder_of(&target), |name| link(&self.file, name)) {
-            Ok(linked) => Ok(linked.into_temp_path()),
-            Err(_) => names.tempfile_in(folder_of(&target)).and_then(|mut copy| {
+        match self.target.take() {
+            Some(target) => self.move_to(&target).map_err(in_file(&self.path)),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives the file a temporary name beside `target`, and renames that. Where a file without a
+    /// name cannot be linked, it is copied.
+    fn move_to(&mut self, target: &Path) -> io::Result<()> {
+        let folder = folder_of(target);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(TEMPORARY_PREFIX);
+        let temporary = match builder.make_in(folder, |name| link(&self.file, name)) {
+            Ok(linked) => linked.into_temp_path(),
+            Err(_) => {
+                let mut copy = builder.tempfile_in(folder)?;
                 self.file.rewind()?;
                 io::copy(&mut self.file, &mut copy)?;
-                copy.as_file()
-                    .set_permissions(self.file.metadata()?.permissions())?;
-                Ok(copy.into_temp_path())
-            }),
+                let permissions = self.file.metadata()?.permissions();
+                copy.as_file().set_permissions(permissions)?;
+                copy.into_temp_path()
+            }
         };
-        named
-            .and_then(|named| Ok(named.persist(&target)?))
-            .map_err(in_file(&self.path))
+        Ok(temporary.persist(target)?)
     }
 
     /// Writes a small file in one go.
@@ -81,10 +93,12 @@ impl OutputFile {
     }
 }
 
+/// The folder that holds a path. The root holds itself.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
+/// Gives a name to an open file that has none.
 #[cfg(target_os = "linux")]
 fn link(file: &File, name: &Path) -> io::Result<()> {
     use rustix::fs::{AtFlags, CWD, linkat};
