@@ -1,20 +1,35 @@
-//! Conditions, and the register machine that evaluates them over column batches. It does no I/O.
+//! Conditions, and the register machine that evaluates them over batches of columns. It does no
+//! I/O.
 //!
 //! ```text
-//! Condition ── bind ── simplify ── allocate registers ── Program ── Machine ── true and false masks
+//!                                                ┌─ Machine + kernels ── a mask of matching rows
+//! Condition ── bind ── BoundTree ── Program ─────┤
+//!                                                └─ bounds ───────────── a PruneDecision
 //! ```
 //!
-//! - What is asked: [`condition`], [`literal`].
-//! - Compiling: [`bind`] turns each test into a set of keys ([`ranges`]); [`program`] orders and
-//!   lowers them.
-//! - Running: [`machine`] interprets a program and calls a [`kernel`] for each test.
-//! - Skipping: [`bounds`] interprets the same program over statistics.
+//! 1. A [`condition`] is the tree that the user wrote. It names columns, and holds each [`literal`]
+//!    exactly as it was given.
+//! 2. [`bind`] checks it against a schema, pushes `not` down to the leaves, and simplifies. Each
+//!    leaf becomes a bound [`predicate`]. Every comparison with a literal becomes a set of keys
+//!    ([`ranges`]), so rounding and units are dealt with once and not for each row.
+//! 3. A [`program`] is that tree as register bytecode, with the cheapest predicates first.
+//! 4. The [`machine`] runs a program over a batch. It asks for a column's values only in the rows
+//!    that are still undecided.
+//! 5. A [`kernel`] evaluates one predicate for 64 rows at a time, with SIMD where it can.
+//! 6. [`bounds`] runs the same program over statistics, so that a source can skip rows unread.
+//!
+//! Logic has three values, as in SQL: a predicate on a missing value is unknown, and a filter keeps
+//! only the rows that are true. Only steps 1 and 2 can find a mistake in a condition ([`error`]).
 
 pub mod bind;
 pub mod bounds;
+mod comparable;
 pub mod condition;
+mod disassemble;
+pub mod error;
 pub mod kernel;
 pub mod literal;
 pub mod machine;
+pub mod predicate;
 pub mod program;
 pub mod ranges;

@@ -1,12 +1,19 @@
-//! The interpreter: it runs a program over one batch, and asks for values only where a row is still
-//! undecided.
+//! The interpreter. It runs a program over one batch, and asks for a column's values only in the
+//! rows that are still undecided.
+//!
+//! A register is three masks, each with a bit for each row: the rows that are true, the rows that
+//! are false, and the rows that are still undecided (`care`). A row that is neither true nor false
+//! is unknown. Each term of a chain narrows `care`, so later terms read and decode less:
+//!
+//! ```text
+//! a or b        care    is_true
+//! Open          1111    0000
+//! a = 1010      0101    1010       b is evaluated only for the second and the fourth row
+//! b = ?1?0      0001    1110
+//! ```
+//!
+//! **What a term says of a row outside `care` is arbitrary**, so folding must not let it through.
 
-use crate::{
-    bind::Test,
-    condition::Connective,
-    kernel::{Kernel, all_or_none},
-    program::{Instruction, Program},
-};
 use tamis_core::{
     Result,
     bits::words_for,
@@ -16,12 +23,26 @@ use tamis_core::{
     simd::Level,
 };
 
-/// The most rows in a batch: its registers and a few of its columns then fit the first two levels
-/// of cache.
+use crate::{
+    condition::Connective,
+    kernel::{Kernel, all_or_none},
+    predicate::BoundPredicate,
+    program::{Instruction, Program, Register},
+};
+
+/// The maximum number of rows in a batch. The registers and a few columns of such a batch fit the
+/// first two levels of cache.
 pub const BATCH_ROWS: usize = 4096;
+
+/// The masks of a register: `is_true`, `is_false` and `care`, in that order.
+const REGISTER_MASKS: usize = 3;
+
+/// The masks for the result of a kernel: `hits` and `known`.
+const RESULT_MASKS: usize = 2;
 
 /// One batch of rows, whose columns are decoded on demand.
 pub trait ColumnProvider {
+    /// The number of rows.
     fn rows(&self) -> usize;
 
     /// Makes at least the `wanted` rows of a column readable, until the next batch.
@@ -30,68 +51,77 @@ pub trait ColumnProvider {
     /// A column with a slot for every row. Rows that were not loaded hold arbitrary values.
     fn column(&self, column: usize) -> Column<'_>;
 
-    /// Answers a test. A source that has a quicker way than through the values overrides this.
-    fn test(&mut self, ask: KernelCall<'_>) -> Result<()> {
-        ask.answer(self)
+    /// Evaluates one predicate. A source overrides this if it has a quicker way than loading the
+    /// values, such as a dictionary or statistics.
+    fn test(&mut self, call: KernelCall<'_>) -> Result<()> {
+        call.answer(self)
     }
 }
 
-/// A test to answer for the rows in `care`: whether each is `known`, and if so whether the test
-/// holds (`hits`).
+/// A request to evaluate one predicate, with the masks that take the result.
 pub struct KernelCall<'a> {
-    /// The kernel's place in its program, if that is the scan's own filter.
+    /// The kernel's position in its program, if that program is the scan's own filter. A source may
+    /// cache results under it.
     pub id: Option<usize>,
+    /// The predicate, and the way to evaluate it.
     pub kernel: &'a Kernel,
+    /// The instruction set to use.
     pub level: Level,
+    /// The rows to evaluate. The result for any other row is arbitrary.
     pub care: &'a [u64],
+    /// Takes the rows for which the predicate holds. A bit counts only if the row is `known`.
     pub hits: &'a mut [u64],
+    /// Takes the rows for which the predicate is true or false, and not unknown.
     pub known: &'a mut [u64],
 }
 
 impl KernelCall<'_> {
-    /// Answers from the values.
-    pub fn answer<S: ColumnProvider + ?Sized>(self, supply: &mut S) -> Result<()> {
-        if matches!(self.kernel.test, Test::Intersects(..)) {
+    /// Loads the predicate's columns, and evaluates it on their values.
+    pub fn answer<P: ColumnProvider + ?Sized>(self, provider: &mut P) -> Result<()> {
+        if matches!(self.kernel.test, BoundPredicate::Intersects(..)) {
             self.answer_all(true);
             return Ok(());
         }
         let columns = self.kernel.test.columns();
-        columns
-            .iter()
-            .try_for_each(|&column| supply.load(column, self.care))?;
-        let (left, right) = (
-            supply.column(columns[0]),
-            supply.column(columns[columns.len() - 1]),
-        );
+        for &column in columns {
+            provider.load(column, self.care)?;
+        }
+        // Unless the predicate is a pair, these are the same column.
+        let left = provider.column(columns[0]);
+        let right = provider.column(columns[columns.len() - 1]);
         self.known.fill(!0);
         for column in &[left, right][..columns.len()] {
-            column
-                .present
-                .inspect(|present| present.intersect(self.known));
-        }
-        match self.kernel.test {
-            Test::Presence { present, .. } => {
-                for (hit, known) in self.hits.iter_mut().zip(self.known) {
-                    (*hit, *known) = (*known ^ all_or_none(!present), !0);
-                }
+            if let Some(present) = column.present {
+                present.intersect(self.known);
             }
-            _ => self
-                .kernel
-                .run(self.level, left.values, right.values, self.care, self.hits),
+        }
+        if let BoundPredicate::Presence { present, .. } = self.kernel.test {
+            // `known` has the rows with a value, which is the result. That is never unknown.
+            for (hit, known) in self.hits.iter_mut().zip(self.known) {
+                *hit = *known ^ all_or_none(!present);
+                *known = !0;
+            }
+        } else {
+            self.kernel
+                .run(self.level, left.values, right.values, self.care, self.hits);
         }
         Ok(())
     }
 
+    /// Gives the same result for every row, without reading any.
     pub fn answer_all(self, truth: bool) {
         self.hits.fill(all_or_none(truth));
         self.known.fill(!0);
     }
 }
 
-/// Some rows of columns that are all there already.
+/// A batch that is a range of rows in columns that are already in memory.
 pub struct Loaded<'a> {
+    /// The whole columns.
     pub columns: &'a [Column<'a>],
+    /// The row of those columns at which the batch starts.
     pub first: usize,
+    /// The number of rows in the batch.
     pub rows: usize,
 }
 
@@ -109,129 +139,161 @@ impl ColumnProvider for Loaded<'_> {
     }
 }
 
-/// What a run is asked for.
+/// Which results a caller needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EvalMode {
-    /// The true rows of a scan's own filter. A row that can no longer be true is left alone.
+    /// Only the true rows, for a scan's own filter. A row is dropped as soon as it cannot be true,
+    /// without finding out whether it is false or unknown.
     Keep,
     /// The true rows and the false rows.
     Truth,
 }
 
-/// Registers. Each is three masks: the rows that are true, those that are false, and those that
-/// still matter.
+/// The memory in which one thread runs programs.
 pub struct Machine {
     level: Level,
+    /// The masks for a kernel's result, and then those of each register. Every mask has as many
+    /// words as the current batch needs.
     words: Buffer<u64>,
 }
 
 impl Machine {
-    /// Registers for programs that need up to `registers`, on batches of up to `rows`.
+    /// A machine for programs with up to this many registers, on batches of up to this many rows.
     pub fn new(registers: usize, rows: usize, level: Level, budget: &Budget) -> Result<Self> {
+        let masks = RESULT_MASKS + REGISTER_MASKS * registers;
         Ok(Self {
             level,
-            words: Buffer::filled(budget, (3 * registers + 2) * words_for(rows), 0)?,
+            words: Buffer::filled(budget, masks * words_for(rows), 0)?,
         })
     }
 
-    /// The `live` rows that are true, and for [`EvalMode::Truth`] those that are false.
-    pub fn run<S: ColumnProvider + ?Sized>(
+    /// Runs a program on the `live` rows of a batch. Returns the mask of those that are true, and
+    /// the mask of those that are false. The second is valid only for [`EvalMode::Truth`].
+    pub fn run<P: ColumnProvider + ?Sized>(
         &mut self,
         program: &Program,
-        supply: &mut S,
-        goal: EvalMode,
+        provider: &mut P,
+        mode: EvalMode,
         live: &[u64],
     ) -> Result<[&[u64]; 2]> {
-        let (level, rows) = (self.level, supply.rows());
-        let n = words_for(rows);
-        let (answer, registers) = self.words.split_at_mut(2 * n);
-        let (hits, known) = answer.split_at_mut(n);
+        let level = self.level;
+        let mask_words = words_for(provider.rows());
+        let register_words = REGISTER_MASKS * mask_words;
+        let (result, registers) = self.words.split_at_mut(RESULT_MASKS * mask_words);
+        let (hits, known) = result.split_at_mut(mask_words);
         for &instruction in program.instructions() {
             match instruction {
                 Instruction::Open(register, connective) => {
-                    let (outer, own) = registers.split_at_mut(3 * n * register.index());
-                    own[..n].fill(all_or_none(connective == Connective::And));
-                    own[n..2 * n].fill(all_or_none(connective == Connective::Or));
-                    match register.index() {
-                        0 => own[2 * n..3 * n].copy_from_slice(live),
-                        _ => own[2 * n..3 * n].copy_from_slice(&outer[outer.len() - n..]),
-                    }
+                    open_chain(registers, mask_words, register, connective, live);
                 }
                 Instruction::Test(register, connective, id) => {
-                    let own = &mut registers[3 * n * register.index()..][..3 * n];
-                    let (care, id) = (&own[2 * n..], id as usize);
-                    if care.iter().any(|&word| word != 0) {
-                        let (kernel, id) = (
-                            &program.kernels()[id],
-                            (goal == EvalMode::Keep).then_some(id),
-                        );
-                        supply.test(KernelCall {
-                            id,
-                            kernel,
-                            level,
-                            care,
-                            hits,
-                            known,
-                        })?;
-                        let truths = hits
-                            .iter()
-                            .zip(&*known)
-                            .map(|(hit, known)| (hit & known, !hit & known));
-                        dispatch!(level, |_| fold(own, connective, goal, truths.clone()));
+                    let masks =
+                        &mut registers[register_words * register.index()..][..register_words];
+                    let care = &masks[2 * mask_words..];
+                    if care.iter().all(|&word| word == 0) {
+                        continue;
                     }
+                    let id = id as usize;
+                    provider.test(KernelCall {
+                        id: (mode == EvalMode::Keep).then_some(id),
+                        kernel: &program.kernels()[id],
+                        level,
+                        care,
+                        hits,
+                        known,
+                    })?;
+                    let term = hits.iter().zip(&*known).map(|(hit, known)| Truth {
+                        is_true: hit & known,
+                        is_false: !hit & known,
+                    });
+                    dispatch!(level, |_| fold(masks, connective, mode, term.clone()));
                 }
                 Instruction::Fold(register, connective) => {
-                    let (own, inner) = registers[3 * n * register.index()..].split_at_mut(3 * n);
-                    let truths = inner[..n]
+                    let (masks, inner) =
+                        registers[register_words * register.index()..].split_at_mut(register_words);
+                    let term = inner[..mask_words]
                         .iter()
-                        .copied()
-                        .zip(inner[n..2 * n].iter().copied());
-                    dispatch!(level, |_| fold(own, connective, goal, truths.clone()));
+                        .zip(&inner[mask_words..2 * mask_words])
+                        .map(|(&is_true, &is_false)| Truth { is_true, is_false });
+                    dispatch!(level, |_| fold(masks, connective, mode, term.clone()));
                 }
             }
         }
-        let (is_true, is_false) = registers[..2 * n].split_at_mut(n);
-        for mask in [&mut *is_true, is_false] {
-            mask.iter_mut()
-                .zip(live)
-                .for_each(|(word, live)| *word &= live);
-        }
+        let (is_true, is_false) = registers[..2 * mask_words].split_at_mut(mask_words);
+        intersect(is_true, live);
+        intersect(is_false, live);
         Ok([is_true, is_false])
     }
 }
 
-/// Kleene's `and` or `or` of a register and a term's true and false rows, which are arbitrary
-/// outside its care.
+/// The truth values of 64 rows. A row with neither bit set is unknown.
+struct Truth {
+    is_true: u64,
+    is_false: u64,
+}
+
+/// Sets a register to the value of an empty chain. Its undecided rows are those of the enclosing
+/// chain, or the `live` rows if there is none.
+#[inline(always)]
+fn open_chain(
+    registers: &mut [u64],
+    mask_words: usize,
+    register: Register,
+    connective: Connective,
+    live: &[u64],
+) {
+    let (outer, masks) = registers.split_at_mut(REGISTER_MASKS * mask_words * register.index());
+    masks[..mask_words].fill(all_or_none(connective.identity()));
+    masks[mask_words..2 * mask_words].fill(all_or_none(!connective.identity()));
+    let care = &mut masks[2 * mask_words..REGISTER_MASKS * mask_words];
+    match register.index() {
+        0 => care.copy_from_slice(live),
+        // `care` is the last mask of the register before.
+        _ => care.copy_from_slice(&outer[outer.len() - mask_words..]),
+    }
+}
+
+/// Folds a term into a register with three-valued `and` or `or`, and removes the rows that this
+/// decides from `care`. The term is arbitrary outside `care`.
 #[inline(always)]
 fn fold(
     register: &mut [u64],
     connective: Connective,
-    goal: EvalMode,
-    term: impl Iterator<Item = (u64, u64)>,
+    mode: EvalMode,
+    term: impl Iterator<Item = Truth>,
 ) {
-    let (is_true, rest) = register.split_at_mut(register.len() / 3);
+    let (is_true, rest) = register.split_at_mut(register.len() / REGISTER_MASKS);
     let (is_false, care) = rest.split_at_mut(is_true.len());
     let words = is_true.iter_mut().zip(is_false).zip(care).zip(term);
-    match (connective, goal) {
+    match (connective, mode) {
+        // A row whose term is false or unknown cannot become true.
         (Connective::And, EvalMode::Keep) => {
-            words.for_each(|(((is_true, _), care), (term_true, _))| {
-                *care &= term_true;
+            for (((is_true, _), care), term) in words {
+                *care &= term.is_true;
                 *is_true = *care;
-            })
+            }
         }
+        // A row whose term is unknown stays undecided, because a later term may make it false.
         (Connective::And, EvalMode::Truth) => {
-            words.for_each(|(((is_true, is_false), care), (term_true, term_false))| {
-                *is_true &= term_true;
-                *is_false |= term_false & *care;
-                *care &= !term_false;
-            })
+            for (((is_true, is_false), care), term) in words {
+                *is_true &= term.is_true;
+                *is_false |= term.is_false & *care;
+                *care &= !term.is_false;
+            }
         }
         (Connective::Or, _) => {
-            words.for_each(|(((is_true, is_false), care), (term_true, term_false))| {
-                *is_true |= term_true & *care;
-                *is_false &= term_false;
-                *care &= !term_true;
-            })
+            for (((is_true, is_false), care), term) in words {
+                *is_true |= term.is_true & *care;
+                *is_false &= term.is_false;
+                *care &= !term.is_true;
+            }
         }
+    }
+}
+
+#[inline(always)]
+fn intersect(mask: &mut [u64], other: &[u64]) {
+    for (word, other) in mask.iter_mut().zip(other) {
+        *word &= other;
     }
 }

@@ -1,48 +1,69 @@
-//! Register bytecode: a bound tree, ordered by cost and flattened.
+//! Compiles a condition to register bytecode: the bound tree, ordered by cost and flattened.
 //!
 //! A register holds the running `and` or `or` of one chain. A chain inside it takes the next
-//! register and frees it when it is folded in, so a program needs as many registers as it is deep.
+//! register, and frees that when it is folded in. So a program needs as many registers as it is
+//! deep, and its result is in register 0. For `a and (b or c)`:
+//!
+//! ```text
+//! Open r0 and        r0 = true
+//! Test r0 and a      r0 = r0 and a
+//! Open r1 or         r1 = false
+//! Test r1 or  b      r1 = r1 or b
+//! Test r1 or  c      r1 = r1 or c
+//! Fold r0 and        r0 = r0 and r1
+//! ```
+//!
+//! **Every instruction works on the innermost open chain.** Both interpreters rely on that, and the
+//! compiler verifies it.
 
-use std::fmt;
-
-use crate::{
-    bind::{Bound, Test, bind},
-    condition::{Condition, Connective},
-    kernel::Kernel,
-    ranges::Ranges,
-};
 use tamis_core::{
     Result,
-    error::excerpt,
-    name::Name,
     schema::Schema,
-    text,
-    types::{DataType, FloatOrder, PhysicalType, key_float, key_range, traits},
-    value::Cell,
+    types::{FloatOrder, PhysicalType, traits},
 };
 
+use crate::{
+    bind::bind,
+    condition::{Condition, Connective},
+    kernel::Kernel,
+    predicate::{BoundPredicate, BoundTree},
+};
+
+/// The number of a register, which is also the depth of its chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Register(u16);
 
 impl Register {
+    /// The register of the outermost chain.
+    const RESULT: Self = Self(0);
+
+    /// Its number.
     #[inline(always)]
     pub fn index(self) -> usize {
         self.0.into()
     }
+
+    /// The register of a chain inside this one.
+    fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
 }
 
+/// One step of a program. Each names the register that it writes, and that register's connective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Instruction {
-    /// Starts a chain: true for `and`, false for `or`.
+    /// Starts a chain: sets the register to true for `and`, and to false for `or`.
     Open(Register, Connective),
-    /// Runs a kernel from the pool, and folds its answer in.
+    /// Runs the kernel at this position in [`Program::kernels`], and folds its result in.
     Test(Register, Connective, u32),
-    /// Folds in the next register.
+    /// Ends the chain in the next register, and folds its result in.
     Fold(Register, Connective),
 }
 
+// Large operands belong in the kernels, so that instructions stay cheap to copy.
 const _: () = assert!(size_of::<Instruction>() == 8);
 
+/// A condition that is compiled for one schema. It prints as its bytecode.
 #[derive(Clone, Debug)]
 pub struct Program {
     schema: Schema,
@@ -52,76 +73,111 @@ pub struct Program {
     columns: Vec<usize>,
 }
 
-/// A bound tree with kernels, and its cost.
-enum Lowered {
-    Test(Kernel),
-    Chain(Connective, Vec<(u64, Lowered)>),
+/// A bound tree in which each predicate has a kernel, and each chain has its cheapest terms first.
+struct Term {
+    /// The rough cost of evaluating one row.
+    cost: u64,
+    kind: TermKind,
+}
+
+enum TermKind {
+    Leaf(Kernel),
+    Chain(Connective, Vec<Term>),
 }
 
 impl Program {
+    /// Binds a condition to a schema, and compiles it.
     pub fn compile(condition: &Condition, schema: &Schema, order: FloatOrder) -> Result<Self> {
-        let (instructions, kernels, columns) = Default::default();
         let mut program = Self {
             schema: schema.clone(),
-            instructions,
-            kernels,
+            instructions: Vec::new(),
+            kernels: Vec::new(),
             registers: 0,
-            columns,
+            columns: Vec::new(),
         };
-        match program.lower(bind(condition, schema, order)?) {
-            (_, Lowered::Chain(connective, terms)) => program.emit(Register(0), connective, terms),
-            test => program.emit(Register(0), Connective::And, vec![test]),
+        let root = program.lower(bind(condition, schema, order)?);
+        match root.kind {
+            TermKind::Chain(connective, terms) => {
+                program.emit_chain(Register::RESULT, connective, terms);
+            }
+            TermKind::Leaf(_) => program.emit_chain(Register::RESULT, Connective::And, vec![root]),
         }
-        program.columns = program
-            .kernels
-            .iter()
-            .flat_map(|kernel| kernel.test.columns())
-            .copied()
-            .collect();
-        program.columns.sort_unstable();
-        program.columns.dedup();
-        assert!(program.verify(), "the compiler made a malformed program");
+        program.columns = distinct_columns(&program.kernels);
+        assert!(
+            program.is_well_formed(),
+            "the compiler made a malformed program"
+        );
         Ok(program)
     }
 
-    fn physical_type(&self, test: &Test) -> PhysicalType {
-        traits(self.schema.fields()[test.columns()[0]].data_type()).physical_type
+    /// The schema that it is bound to.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
     }
 
-    fn lower(&self, bound: Bound) -> (u64, Lowered) {
-        match bound {
-            Bound::Test(test) => {
-                let lane = self.physical_type(&test);
-                let kernel = Kernel::new(test, lane);
-                (kernel.name_and_cost(lane).1.into(), Lowered::Test(kernel))
+    /// The bytecode.
+    pub fn instructions(&self) -> &[Instruction] {
+        &self.instructions
+    }
+
+    /// A kernel for each predicate, in the order in which they run.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// The number of registers that it needs.
+    pub fn registers(&self) -> usize {
+        self.registers
+    }
+
+    /// The columns that it reads, in increasing order.
+    pub fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    /// The physical type of a predicate's first column.
+    pub(crate) fn physical_type(&self, predicate: &BoundPredicate) -> PhysicalType {
+        let field = &self.schema.fields()[predicate.columns()[0]];
+        traits(field.data_type()).physical_type
+    }
+
+    /// Chooses the kernels, and sorts each chain so that its costly terms see the fewest rows.
+    fn lower(&self, tree: BoundTree) -> Term {
+        match tree {
+            BoundTree::Leaf(predicate) => {
+                let physical_type = self.physical_type(&predicate);
+                let kernel = Kernel::new(predicate, physical_type);
+                Term {
+                    cost: kernel.cost(physical_type).per_row.into(),
+                    kind: TermKind::Leaf(kernel),
+                }
             }
-            Bound::Chain(connective, terms) => {
-                let mut terms: Vec<_> = terms.into_iter().map(|term| self.lower(term)).collect();
-                terms.sort_by_key(|(cost, _)| *cost);
-                (
-                    terms.iter().map(|(cost, _)| cost).sum(),
-                    Lowered::Chain(connective, terms),
-                )
+            BoundTree::Chain(connective, terms) => {
+                let mut terms: Vec<Term> = terms.into_iter().map(|term| self.lower(term)).collect();
+                terms.sort_by_key(|term| term.cost);
+                Term {
+                    cost: terms.iter().map(|term| term.cost).sum(),
+                    kind: TermKind::Chain(connective, terms),
+                }
             }
         }
     }
 
-    fn emit(&mut self, register: Register, connective: Connective, terms: Vec<(u64, Lowered)>) {
+    /// Appends the instructions that leave the result of a chain in `register`.
+    fn emit_chain(&mut self, register: Register, connective: Connective, terms: Vec<Term>) {
         self.registers = self.registers.max(register.index() + 1);
         self.instructions
             .push(Instruction::Open(register, connective));
-        for (_, term) in terms {
-            match term {
-                Lowered::Test(kernel) => {
-                    self.instructions.push(Instruction::Test(
-                        register,
-                        connective,
-                        self.kernels.len() as u32,
-                    ));
+        for term in terms {
+            match term.kind {
+                TermKind::Leaf(kernel) => {
+                    let position = self.kernels.len() as u32;
+                    self.instructions
+                        .push(Instruction::Test(register, connective, position));
                     self.kernels.push(kernel);
                 }
-                Lowered::Chain(inner, terms) => {
-                    self.emit(Register(register.0 + 1), inner, terms);
+                TermKind::Chain(inner_connective, inner_terms) => {
+                    self.emit_chain(register.next(), inner_connective, inner_terms);
                     self.instructions
                         .push(Instruction::Fold(register, connective));
                 }
@@ -130,138 +186,36 @@ impl Program {
     }
 
     /// Whether every instruction works on the innermost open chain, with operands that exist.
-    fn verify(&self) -> bool {
-        let mut open = Vec::new();
-        let each = self.instructions.iter().all(|&instruction| {
-            let (register, connective, exists) = match instruction {
-                Instruction::Open(register, connective) => {
-                    open.push(connective);
-                    (register, connective, open.len() <= self.registers)
+    fn is_well_formed(&self) -> bool {
+        let mut open_chains = Vec::new();
+        for &instruction in &self.instructions {
+            let operand_exists = match instruction {
+                Instruction::Open(_, connective) => {
+                    open_chains.push(connective);
+                    open_chains.len() <= self.registers
                 }
-                Instruction::Test(register, connective, kernel) => {
-                    (register, connective, (kernel as usize) < self.kernels.len())
-                }
-                Instruction::Fold(register, connective) => {
-                    (register, connective, open.pop().is_some())
-                }
+                Instruction::Test(_, _, kernel) => (kernel as usize) < self.kernels.len(),
+                Instruction::Fold(..) => open_chains.pop().is_some(),
             };
-            exists && open.len() == register.index() + 1 && open.last() == Some(&connective)
-        });
-        each && open.len() == 1
-    }
-
-    pub fn schema(&self) -> &Schema {
-        &self.schema
-    }
-
-    pub fn instructions(&self) -> &[Instruction] {
-        &self.instructions
-    }
-
-    pub fn kernels(&self) -> &[Kernel] {
-        &self.kernels
-    }
-
-    pub fn registers(&self) -> usize {
-        self.registers
-    }
-
-    /// The columns that it tests, in order.
-    pub fn columns(&self) -> &[usize] {
-        &self.columns
-    }
-
-    fn describe(&self, test: &Test) -> String {
-        let field = &self.schema.fields()[test.columns()[0]];
-        let (name, data_type) = (Name(field.name()), field.data_type());
-        let not = |negated: &bool| if *negated { "not " } else { "" };
-        match test {
-            Test::Keys(_, ranges) => format!("{name} in {}", describe_keys(ranges, data_type)),
-            Test::Texts(_, ranges) => format!("{name} in {}", describe_texts(ranges)),
-            Test::Pattern {
-                pattern, negated, ..
-            } => format!("{name} {}{pattern}", not(negated)),
-            Test::Pair {
-                columns,
-                pair,
-                negated,
-            } => {
-                let symbol =
-                    [["=", "!="], ["<", ">="]][usize::from(pair.less)][usize::from(*negated)];
-                format!(
-                    "{name} {symbol} {}",
-                    Name(self.schema.fields()[columns[1]].name())
-                )
-            }
-            Test::Presence { present, .. } => format!("{name} is {}missing", not(present)),
-            Test::Intersects(_, corners) => {
-                format!("{name} may meet {corners:?} (coarse: decides whole row groups)")
+            let (Instruction::Open(register, connective)
+            | Instruction::Test(register, connective, _)
+            | Instruction::Fold(register, connective)) = instruction;
+            let is_innermost = open_chains.len() == register.index() + 1
+                && open_chains.last() == Some(&connective);
+            if !operand_exists || !is_innermost {
+                return false;
             }
         }
+        open_chains.len() == 1
     }
 }
 
-fn describe_set(mut parts: impl Iterator<Item = String>) -> String {
-    let shown: Vec<String> = parts.by_ref().take(6).collect();
-    let more = parts.next().map_or("", |_| ", …");
-    format!("{{{}{more}}}", shown.join(", "))
-}
-
-fn describe_keys(ranges: &Ranges<i128>, data_type: DataType) -> String {
-    let lane = traits(data_type).physical_type;
-    let keys = key_range(lane);
-    let show = |key: i128| match lane {
-        PhysicalType::F64 => text::to_string(Cell::Float(key_float(key as i64)), DataType::Float64),
-        _ => text::to_string(Cell::Int(key), data_type),
-    };
-    describe_set(ranges.spans().map(|(start, end)| {
-        let (first, last) = (
-            *start.unwrap_or(keys.start()),
-            end.map_or(*keys.end(), |end| end - 1),
-        );
-        let [from, to] =
-            [start.map(|_| first), end.map(|_| last)].map(|key| key.map(show).unwrap_or_default());
-        if first == last {
-            show(first)
-        } else {
-            format!("{from}..{}{to}", if end.is_some() { "=" } else { "" })
-        }
-    }))
-}
-
-fn describe_texts(ranges: &Ranges<Vec<u8>>) -> String {
-    let show = |text: Option<&Vec<u8>>| {
-        text.map(|text| format!("'{}'", excerpt(text, 40)))
-            .unwrap_or_default()
-    };
-    describe_set(ranges.spans().map(|(start, end)| {
-        match (start, end.and_then(|end| end.split_last())) {
-            (Some(text), Some((0, before))) if text == before => show(start),
-            _ => format!("{}..{}", show(start), show(end)),
-        }
-    }))
-}
-
-/// One instruction on each line.
-impl fmt::Display for Program {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (number, &instruction) in self.instructions.iter().enumerate() {
-            write!(f, "{number:>4}  ")?;
-            match instruction {
-                Instruction::Open(Register(r), connective) => {
-                    writeln!(f, "set  r{r}  {}", connective == Connective::And)
-                }
-                Instruction::Fold(Register(r), connective) => {
-                    writeln!(f, "{:<3}  r{r}  r{}", connective.word(), r + 1)
-                }
-                Instruction::Test(Register(r), connective, kernel) => {
-                    let kernel = &self.kernels[kernel as usize];
-                    let (method, _) = kernel.name_and_cost(self.physical_type(&kernel.test));
-                    let test = excerpt(self.describe(&kernel.test).as_bytes(), 400);
-                    writeln!(f, "{:<3}  r{r}  {method:<10} {test}", connective.word())
-                }
-            }?;
-        }
-        Ok(())
+fn distinct_columns(kernels: &[Kernel]) -> Vec<usize> {
+    let mut columns = Vec::new();
+    for kernel in kernels {
+        columns.extend_from_slice(kernel.test.columns());
     }
+    columns.sort_unstable();
+    columns.dedup();
+    columns
 }

@@ -1,128 +1,179 @@
 //! Sets of ordered keys. Every comparison with a literal becomes one.
+//!
+//! A set is stored as the keys at which membership changes, so negating it flips one flag:
+//!
+//! ```text
+//! x >= 3                  starts outside, boundaries [3]
+//! x in (1, 2, 7)          starts outside, boundaries [1, 3, 7, 8]
+//! x not between 1 and 5   starts inside,  boundaries [1, 6]
+//! ```
+//!
+//! **The boundaries must be strictly increasing**, because they are searched by bisection.
 
 use std::borrow::Borrow;
 
 use crate::condition::Connective;
 
-/// A union of half-open ranges: membership changes at each cut, from that key upwards.
+/// The keys in `start..end`. For a literal, these are the keys that equal it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KeyBounds<K> {
+    /// The first key that is not below the literal.
+    pub start: K,
+    /// The first key that is above the literal.
+    pub end: K,
+}
+
+impl KeyBounds<i128> {
+    /// One key.
+    pub const fn single(key: i128) -> Self {
+        Self {
+            start: key,
+            end: key.saturating_add(1),
+        }
+    }
+
+    /// No key, for a literal that lies just below `key`.
+    pub const fn empty_at(key: i128) -> Self {
+        Self {
+            start: key,
+            end: key,
+        }
+    }
+}
+
+/// A set of keys, as a union of half-open ranges.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ranges<K> {
-    /// Whether keys below the first cut are members.
+    /// Whether the keys below the first boundary are members.
     pub starts_inside: bool,
-    /// Strictly increasing.
-    pub cuts: Vec<K>,
+    /// The first key after each change of membership, in strictly increasing order.
+    pub boundaries: Vec<K>,
 }
 
 impl<K: Ord> Ranges<K> {
-    pub fn constant(truth: bool) -> Self {
+    /// The set of all keys, or the empty set.
+    pub fn constant(holds_all: bool) -> Self {
         Self {
-            starts_inside: truth,
-            cuts: Vec::new(),
+            starts_inside: holds_all,
+            boundaries: Vec::new(),
         }
     }
 
-    pub fn from(start: K) -> Self {
+    /// The set of `start` and every key above it.
+    pub fn at_least(start: K) -> Self {
         Self {
             starts_inside: false,
-            cuts: vec![start],
+            boundaries: vec![start],
         }
     }
 
-    /// The keys that lie in any `start..end`.
-    pub fn union(mut ranges: Vec<[K; 2]>) -> Self {
+    /// The set of the keys that lie in any of `ranges`, which may be empty, overlap, and come in
+    /// any order.
+    pub fn union(mut ranges: Vec<KeyBounds<K>>) -> Self {
         ranges.sort_unstable();
-        let mut cuts: Vec<K> = Vec::with_capacity(2 * ranges.len());
-        for [start, end] in ranges.into_iter().filter(|[start, end]| start < end) {
-            match cuts.last_mut() {
-                Some(last) if *last >= end => {}
-                Some(last) if *last >= start => *last = end,
-                _ => cuts.extend([start, end]),
+        let mut boundaries: Vec<K> = Vec::with_capacity(2 * ranges.len());
+        for KeyBounds { start, end } in ranges {
+            if start >= end {
+                continue;
+            }
+            match boundaries.last_mut() {
+                Some(previous_end) if *previous_end >= end => {}
+                Some(previous_end) if *previous_end >= start => *previous_end = end,
+                _ => boundaries.extend([start, end]),
             }
         }
         Self {
             starts_inside: false,
-            cuts,
+            boundaries,
         }
     }
 
+    /// The complement if `negate` is set, and otherwise the same set.
     pub fn negated_if(mut self, negate: bool) -> Self {
         self.starts_inside ^= negate;
         self
     }
 
-    /// The intersection or the union, in one sweep that counts how many sets hold each key.
+    /// The intersection (for `and`) or the union (for `or`) of some sets. It sweeps once over all
+    /// their boundaries, and counts the sets that hold each key.
     pub fn combine(connective: Connective, mut sets: Vec<Self>) -> Self {
         if sets.len() == 1 {
             return sets.swap_remove(0);
         }
-        let needed = if connective == Connective::And {
-            sets.len() as isize
-        } else {
-            1
+        let min_count = match connective {
+            Connective::And => sets.len() as isize,
+            Connective::Or => 1,
         };
-        let mut holding = sets.iter().filter(|set| set.starts_inside).count() as isize;
-        let mut steps = Vec::new();
+        let mut count = sets.iter().filter(|set| set.starts_inside).count() as isize;
+
+        // At each boundary, one set is entered (+1) or left (-1).
+        let mut events = Vec::new();
         for set in sets {
-            let signs = if set.starts_inside { [-1, 1] } else { [1, -1] };
-            steps.extend(set.cuts.into_iter().zip(signs.into_iter().cycle()));
+            let changes = if set.starts_inside { [-1, 1] } else { [1, -1] };
+            events.extend(set.boundaries.into_iter().zip(changes.into_iter().cycle()));
         }
-        steps.sort_by(|a, b| a.0.cmp(&b.0));
-        let mut combined = Self::constant(holding >= needed);
-        let mut steps = steps.into_iter().peekable();
-        while let Some((key, step)) = steps.next() {
-            holding += step;
-            let last_at_key = steps.peek().is_none_or(|(next, _)| *next != key);
-            if last_at_key && (holding >= needed) != combined.inside_after(combined.cuts.len()) {
-                combined.cuts.push(key);
+        events.sort_by(|(left, _), (right, _)| left.cmp(right));
+
+        let mut combined = Self::constant(count >= min_count);
+        let mut events = events.into_iter().peekable();
+        while let Some((key, change)) = events.next() {
+            count += change;
+            let is_last_at_key = events.peek().is_none_or(|(next, _)| *next != key);
+            let was_inside = combined.is_inside_at(combined.boundaries.len());
+            if is_last_at_key && (count >= min_count) != was_inside {
+                combined.boundaries.push(key);
             }
         }
         combined
     }
 
-    /// Forgets the cuts that no key from `least` to `most` can tell apart.
-    pub fn clamp(&mut self, least: &K, most: Option<&K>) {
-        if let Some(most) = most {
-            self.cuts.truncate(self.passed(most));
+    /// Drops the boundaries that make no difference to the keys from `min` to `max`, inclusive.
+    pub fn clamp(&mut self, min: &K, max: Option<&K>) {
+        if let Some(max) = max {
+            self.boundaries.truncate(self.rank(max));
         }
-        let below = self.passed(least);
-        self.starts_inside = self.inside_after(below);
-        self.cuts.drain(..below);
+        let min_rank = self.rank(min);
+        self.starts_inside = self.is_inside_at(min_rank);
+        self.boundaries.drain(..min_rank);
     }
 
-    /// Membership of the keys that have passed this many cuts.
+    /// The number of boundaries at or below a key.
     #[inline(always)]
-    pub fn inside_after(&self, cuts: usize) -> bool {
-        self.starts_inside ^ (cuts % 2 == 1)
-    }
-
-    #[inline(always)]
-    pub fn passed<Q: Ord + ?Sized>(&self, key: &Q) -> usize
+    pub fn rank<Q: Ord + ?Sized>(&self, key: &Q) -> usize
     where
         K: Borrow<Q>,
     {
-        self.cuts.partition_point(|cut| cut.borrow() <= key)
+        self.boundaries
+            .partition_point(|boundary| boundary.borrow() <= key)
     }
 
+    /// Whether the keys with this [`rank`](Self::rank) are members.
+    #[inline(always)]
+    pub fn is_inside_at(&self, rank: usize) -> bool {
+        self.starts_inside ^ (rank % 2 == 1)
+    }
+
+    /// Whether a key is a member.
     #[inline(always)]
     pub fn contains<Q: Ord + ?Sized>(&self, key: &Q) -> bool
     where
         K: Borrow<Q>,
     {
-        self.inside_after(self.passed(key))
+        self.is_inside_at(self.rank(key))
     }
 
+    /// `Some(true)` if every key is a member, and `Some(false)` if none is.
     pub fn as_constant(&self) -> Option<bool> {
-        self.cuts.is_empty().then_some(self.starts_inside)
+        self.boundaries.is_empty().then_some(self.starts_inside)
     }
 
-    /// The ranges of members, where `None` is no bound.
+    /// The start and the exclusive end of each range of members, in order. `None` is unbounded.
     pub fn spans(&self) -> impl Iterator<Item = (Option<&K>, Option<&K>)> {
-        let parts = (0..=self.cuts.len()).filter(|&passed| self.inside_after(passed));
-        parts.map(|passed| {
-            (
-                passed.checked_sub(1).map(|before| &self.cuts[before]),
-                self.cuts.get(passed),
-            )
-        })
+        (0..=self.boundaries.len())
+            .filter(|&rank| self.is_inside_at(rank))
+            .map(|rank| {
+                let start = rank.checked_sub(1).map(|index| &self.boundaries[index]);
+                (start, self.boundaries.get(rank))
+            })
     }
 }

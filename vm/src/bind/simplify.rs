@@ -1,77 +1,83 @@
-//! Rewrites that keep all three truth values of every row.
+//! Simplifies a bound tree while the binder builds it.
+//!
+//! **Every rewrite must keep all three truth values of every row.** For example, `x < 0 or x >= 0`
+//! is not always true, because it is unknown where `x` is missing.
 
 use std::collections::BTreeMap;
 
-use super::{Bound, Test};
-use crate::{condition::Connective, ranges::Ranges};
 use tamis_core::{
     schema::Schema,
     types::{key_range, traits},
 };
 
-/// A test that holds for all values or for none is a constant, but only on a column without gaps.
-pub(super) fn test(mut test: Test, schema: &Schema) -> Bound {
-    let field = &schema.fields()[test.columns()[0]];
-    let constant = match &mut test {
-        Test::Keys(_, ranges) => {
-            let keys = key_range(traits(field.data_type()).physical_type);
-            ranges.clamp(keys.start(), Some(keys.end()));
+use crate::{
+    condition::Connective,
+    predicate::{BoundPredicate, BoundTree},
+    ranges::Ranges,
+};
+
+/// Makes a tree of one predicate. A predicate that holds for all values or for none becomes a
+/// constant, but only if its column cannot have missing values.
+pub(super) fn leaf(mut predicate: BoundPredicate, schema: &Schema) -> BoundTree {
+    let field = &schema.fields()[predicate.columns()[0]];
+    let constant = match &mut predicate {
+        BoundPredicate::Keys(_, ranges) => {
+            let all_keys = key_range(traits(field.data_type()).physical_type);
+            ranges.clamp(all_keys.start(), Some(all_keys.end()));
             ranges.as_constant()
         }
-        Test::Texts(_, ranges) => {
+        BoundPredicate::Texts(_, ranges) => {
             ranges.clamp(&Vec::new(), None);
             ranges.as_constant()
         }
-        Test::Presence { present, .. } => Some(*present),
+        BoundPredicate::Presence { present, .. } => Some(*present),
         _ => None,
     };
-    constant
-        .filter(|_| !field.is_nullable())
-        .map_or(Bound::Test(test), Bound::constant)
+    match constant {
+        Some(truth) if !field.is_nullable() => BoundTree::constant(truth),
+        _ => BoundTree::Leaf(predicate),
+    }
 }
 
-/// Flattens a chain, folds its constants, and merges the sets on each column, which are unknown on
-/// the same rows.
-pub(super) fn chain(connective: Connective, terms: Vec<Bound>, schema: &Schema) -> Bound {
-    let mut keys = BTreeMap::<usize, Vec<_>>::new();
-    let mut texts = BTreeMap::<usize, Vec<_>>::new();
+/// Joins terms with a connective. It flattens nested chains, folds constants, and merges the sets
+/// on each column, so `x > 1 and x < 5` becomes one range. Merging is sound because those sets are
+/// unknown on the same rows.
+pub(super) fn chain(connective: Connective, terms: Vec<BoundTree>, schema: &Schema) -> BoundTree {
+    let mut key_sets = BTreeMap::<usize, Vec<_>>::new();
+    let mut text_sets = BTreeMap::<usize, Vec<_>>::new();
     let mut kept = Vec::new();
-    for term in terms
-        .into_iter()
-        .flat_map(|term| terms_of(connective, term))
-    {
+    for term in terms.into_iter().flat_map(|term| flatten(connective, term)) {
         match term {
-            Bound::Test(Test::Keys(column, ranges)) => keys.entry(column).or_default().push(ranges),
-            Bound::Test(Test::Texts(column, ranges)) => {
-                texts.entry(column).or_default().push(ranges)
+            BoundTree::Leaf(BoundPredicate::Keys(column, ranges)) => {
+                key_sets.entry(column).or_default().push(ranges);
+            }
+            BoundTree::Leaf(BoundPredicate::Texts(column, ranges)) => {
+                text_sets.entry(column).or_default().push(ranges);
             }
             other => kept.push(other),
         }
     }
-    let keys = keys
-        .into_iter()
-        .map(|(column, sets)| Test::Keys(column, Ranges::combine(connective, sets)));
-    let texts = texts
-        .into_iter()
-        .map(|(column, sets)| Test::Texts(column, Ranges::combine(connective, sets)));
-    kept.extend(
-        keys.chain(texts)
-            .flat_map(|merged| terms_of(connective, test(merged, schema))),
-    );
-    // What is left of constants is an empty chain of the other connective, which decides this one.
-    match kept
-        .iter()
-        .position(|term| matches!(term, Bound::Chain(_, terms) if terms.is_empty()))
-    {
-        Some(deciding) => kept.swap_remove(deciding),
+    for (column, sets) in key_sets {
+        let merged = BoundPredicate::Keys(column, Ranges::combine(connective, sets));
+        kept.extend(flatten(connective, leaf(merged, schema)));
+    }
+    for (column, sets) in text_sets {
+        let merged = BoundPredicate::Texts(column, Ranges::combine(connective, sets));
+        kept.extend(flatten(connective, leaf(merged, schema)));
+    }
+    // Flattening has removed each `true` from an `and`, and each `false` from an `or`. So a
+    // constant that is left decides the whole chain.
+    match kept.iter().position(BoundTree::is_constant) {
+        Some(constant) => kept.swap_remove(constant),
         None if kept.len() == 1 => kept.swap_remove(0),
-        None => Bound::Chain(connective, kept),
+        None => BoundTree::Chain(connective, kept),
     }
 }
 
-fn terms_of(connective: Connective, bound: Bound) -> Vec<Bound> {
-    match bound {
-        Bound::Chain(own, terms) if own == connective => terms,
+/// The terms that a tree adds to a chain of `connective`.
+fn flatten(connective: Connective, tree: BoundTree) -> Vec<BoundTree> {
+    match tree {
+        BoundTree::Chain(inner, terms) if inner == connective => terms,
         other => vec![other],
     }
 }

@@ -1,20 +1,25 @@
-//! Exact arithmetic between two columns whose lanes count in different steps: other types, scales
-//! or units.
+//! Exact arithmetic between two columns whose types, scales or units differ.
 //!
-//! A left value `x` is `(p·x + r) / q` on the right's lane. Each row takes the first of four stages
-//! that is sure: floats with an error bound, short decimals in floats without error, 128-bit
-//! fractions, and big rationals.
+//! A left value `x` is `factor × x + offset` on the right column's scale. For example, degrees
+//! Celsius become degrees Fahrenheit with `(9x + 160) / 5`. Each row of a comparison takes the
+//! first of four stages that can decide it:
+//!
+//! 1. Floats, with a bound on their error. This decides every row whose sides are not very close.
+//! 2. Short decimals, scaled to whole floats so that there is no error. This decides `20 °C = 68
+//!    °F`.
+//! 3. Fractions of 128-bit integers.
+//! 4. Big rationals.
+//!
+//! Between different units, a float stands for its shortest decimal: `0.1` is one tenth. Otherwise
+//! it stands for its exact binary value.
+//!
+//! **No stage may decide a row unless the last stage would agree.** The first two mark a row that
+//! they cannot decide with NaN, which then fails every comparison.
 
 use std::cmp::Ordering;
 
 use num_rational::BigRational;
 use num_traits::{ToPrimitive, Zero};
-use tamis_units::{
-    Conversion,
-    exact::{FloatWidth, represented, scaled},
-};
-
-use super::{Words, word};
 use tamis_core::{
     bits,
     calendar::NANOS_PER_DAY,
@@ -23,310 +28,490 @@ use tamis_core::{
     types::{DataType, FloatOrder, PhysicalType, float_key, traits},
     value::Cell,
 };
+use tamis_units::{
+    Conversion,
+    exact::{FloatWidth, represented, scaled},
+};
 
-type Floats = [f64; 64];
+use super::{
+    fraction::Fraction,
+    words::{LaneReader, WORD_ROWS, mask_word},
+};
 
-/// Below this, sums and products of whole floats are exact, and a `Float64` has one decimal of that
-/// many digits.
-const EXACT: f64 = 1e15;
+/// The position of the left column in a pair.
+pub(super) const LEFT: usize = 0;
 
+/// The position of the right column in a pair.
+pub(super) const RIGHT: usize = 1;
+
+/// Below this, sums and products of whole floats are exact, and no two decimals with so few digits
+/// share a `Float64`.
+const EXACT_LIMIT: f64 = 1e15;
+
+/// The second stage needs coefficients below this, so that floats hold them exactly. Larger ones
+/// would exceed [`EXACT_LIMIT`] anyway.
+const SMALL_COEFFICIENT_LIMIT: u128 = 1 << 50;
+
+/// Between units, the second stage takes decimals with up to six places.
+const SHORT_DECIMAL_SCALE: f64 = 1e6;
+
+/// With more undecided rows than this in a word, the second stage is quicker as a vector loop over
+/// all 64 rows.
+const MAX_SCALAR_ROWS: u32 = 8;
+
+/// `1.5 × 2^52`. Floats of this size have no fraction, so adding it and subtracting it again rounds
+/// to a whole number: 2.3 becomes 2.0.
+const ROUNDING_BIAS: f64 = 6_755_399_441_055_744.0;
+
+/// An estimate below this is finite, whatever its rounding error.
+const SAFELY_FINITE: f64 = f64::MAX / 2.0;
+
+type Floats = [f64; WORD_ROWS];
+
+/// Maps the values of a left column exactly onto the scale of a right column.
 #[derive(Clone, Debug)]
 pub struct Affine {
+    /// The exact map from a stored left value to a stored right value.
     map: Conversion,
-    lanes: [PhysicalType; 2],
-    /// For a float that stands for its shortest decimal, its width.
-    shortest: [Option<FloatWidth>; 2],
-    /// `p`, `r` and `q`, if they fit.
-    whole: Option<[i128; 3]>,
+    physical_types: [PhysicalType; 2],
+    /// For each side whose floats stand for their shortest decimals, the width of those floats.
+    decimal_widths: [Option<FloatWidth>; 2],
+    /// The nearest floats to the map's factor and offset, for the first stage.
     factor: f64,
     offset: f64,
-    /// The first stage is sure of a difference above `relative × size + absolute`, by the size of
-    /// the mapped left value.
+    tolerance: Tolerance,
+    /// The map for the second stage, if that applies.
+    small_coefficients: Option<Coefficients<f64>>,
+    /// The second stage takes the values that are whole when multiplied by this.
+    decimal_scale: f64,
+    /// The map for the third stage, if it fits.
+    coefficients: Option<Coefficients<i128>>,
+}
+
+/// A map written with whole numbers: `(factor × x + offset) / divisor`.
+#[derive(Clone, Copy, Debug)]
+struct Coefficients<T> {
+    factor: T,
+    offset: T,
+    divisor: T,
+}
+
+impl Coefficients<i128> {
+    fn of(map: &Conversion) -> Option<Self> {
+        let offset_in_steps = &map.offset * map.factor.denom();
+        let divisor = BigRational::from(map.factor.denom() * offset_in_steps.denom());
+        Some(Self {
+            factor: (&map.factor * &divisor).to_integer().to_i128()?,
+            offset: (&map.offset * &divisor).to_integer().to_i128()?,
+            divisor: divisor.to_integer().to_i128()?,
+        })
+    }
+
+    fn to_small_floats(self) -> Option<Coefficients<f64>> {
+        let are_small = [self.factor, self.offset, self.divisor]
+            .iter()
+            .all(|coefficient| coefficient.unsigned_abs() < SMALL_COEFFICIENT_LIMIT);
+        are_small.then_some(Coefficients {
+            factor: self.factor as f64,
+            offset: self.offset as f64,
+            divisor: self.divisor as f64,
+        })
+    }
+}
+
+/// A bound on an error: `relative × |value| + absolute`.
+#[derive(Clone, Copy, Debug)]
+struct Tolerance {
     relative: f64,
     absolute: f64,
-    /// `p`, `r` and `q` for the second stage, if it applies.
-    small: Option<[f64; 3]>,
-    /// The second stage takes values with this many steps in 1.
-    steps: f64,
+}
+
+impl Tolerance {
+    /// The error of one side. A shortest decimal is within half the distance from its float to the
+    /// next, and each float operation adds a relative error of 2^-53. The absolute part is for
+    /// subnormal floats.
+    fn of_one_side(width: FloatWidth) -> Self {
+        match width {
+            FloatWidth::Half => Self {
+                relative: 2f64.powi(-10),
+                absolute: 2f64.powi(-24),
+            },
+            FloatWidth::Single => Self {
+                relative: 2f64.powi(-23),
+                absolute: 2f64.powi(-149),
+            },
+            FloatWidth::Double => Self {
+                relative: 2f64.powi(-49),
+                absolute: f64::MIN_POSITIVE,
+            },
+        }
+    }
+
+    /// The error of the first stage's difference, in terms of the mapped left value.
+    fn of_difference(narrowest: FloatWidth, factor: f64, offset: f64) -> Self {
+        // Each of the two sides errs by its own size, which exceeds that of the mapped value by at
+        // most the offset or the difference. The hundredths are a margin for the latter.
+        const BOTH_SIDES: f64 = 2.01;
+        const BOTH_OFFSETS: f64 = 2.02;
+        const MARGIN: f64 = 1.01;
+        if !factor.is_normal() {
+            // The factor itself is imprecise. No difference exceeds NaN, so no row is decided.
+            return Self {
+                relative: f64::NAN,
+                absolute: f64::NAN,
+            };
+        }
+        let side = Self::of_one_side(narrowest);
+        Self {
+            relative: BOTH_SIDES * side.relative,
+            absolute: BOTH_OFFSETS * side.relative * offset.abs()
+                + MARGIN * side.absolute * (factor + 1.0),
+        }
+    }
+}
+
+/// What the first two stages found for 64 rows.
+pub(super) struct Estimate {
+    /// The rows that they have decided.
+    pub decided: u64,
+    /// Those of them for which the comparison holds.
+    pub hits: u64,
 }
 
 impl Affine {
+    /// Prepares the map between a left and a right type, given the conversion between their units.
     pub fn new(types: [DataType; 2], conversion: &Conversion) -> Self {
-        let [from, to] = types.map(|data_type| match data_type {
-            DataType::Date => scaled(NANOS_PER_DAY, 0),
-            _ => scaled(1, traits(data_type).exponent),
-        });
+        let left_step = step_of(types[LEFT]);
+        let right_step = step_of(types[RIGHT]);
         let map = Conversion {
-            factor: &conversion.factor * from / &to,
-            offset: &conversion.offset / to,
+            factor: &conversion.factor * left_step / &right_step,
+            offset: &conversion.offset / right_step,
         };
-        let shortest = types.map(|data_type| {
-            traits(data_type)
-                .float
-                .filter(|_| !conversion.is_identity())
-        });
-        let q = BigRational::from(map.factor.denom() * (&map.offset * map.factor.denom()).denom());
-        let whole = |value: BigRational| value.to_integer().to_i128();
-        let whole = (|| {
-            Some([
-                whole(&map.factor * &q)?,
-                whole(&map.offset * &q)?,
-                whole(q.clone())?,
-            ])
-        })();
-        let [factor, offset] =
-            [&map.factor, &map.offset].map(|value| FloatWidth::Double.nearest(value));
+        let factor = FloatWidth::Double.nearest(&map.factor);
+        let offset = FloatWidth::Double.nearest(&map.offset);
+
+        let changes_unit = !conversion.is_identity();
+        let decimal_widths = if changes_unit {
+            types.map(|data_type| traits(data_type).float)
+        } else {
+            [None; 2]
+        };
         let narrowest = [FloatWidth::Half, FloatWidth::Single]
             .into_iter()
-            .find(|&width| shortest.contains(&Some(width)));
-        // A shortest decimal is within half a gap of its float, and each float operation adds
-        // 2^-53.
-        let (relative, least) = match narrowest {
-            _ if !factor.is_normal() => (f64::NAN, 0.0),
-            Some(FloatWidth::Half) => (2f64.powi(-10), 2f64.powi(-24)),
-            Some(_) => (2f64.powi(-23), 2f64.powi(-149)),
-            None => (2f64.powi(-49), f64::MIN_POSITIVE),
+            .find(|&width| decimal_widths.contains(&Some(width)))
+            .unwrap_or(FloatWidth::Double);
+
+        let coefficients = Coefficients::of(&map);
+        // The second stage recognises only the decimals of `Float64`s.
+        let small_coefficients = match coefficients {
+            Some(coefficients) if narrowest == FloatWidth::Double => coefficients.to_small_floats(),
+            _ => None,
         };
-        let small = whole.filter(|parts| {
-            narrowest.is_none() && parts.iter().all(|part| part.unsigned_abs() < 1 << 50)
-        });
         Self {
-            lanes: types.map(|data_type| traits(data_type).physical_type),
-            steps: if conversion.is_identity() { 1.0 } else { 1e6 },
-            // Each side errs by its own size, which exceeds the mapped value's by at most the
-            // offset or the difference.
-            relative: 2.01 * relative,
-            absolute: 2.02 * relative * offset.abs() + 1.01 * least * (factor + 1.0),
-            small: small.map(|parts| parts.map(|part| part as f64)),
             map,
-            shortest,
-            whole,
+            physical_types: types.map(|data_type| traits(data_type).physical_type),
+            decimal_widths,
             factor,
             offset,
+            tolerance: Tolerance::of_difference(narrowest, factor, offset),
+            small_coefficients,
+            decimal_scale: if changes_unit {
+                SHORT_DECIMAL_SCALE
+            } else {
+                1.0
+            },
+            coefficients,
         }
     }
 
-    /// 64 rows of one side, each as the nearest float.
+    /// Reads word `index` of one side, with each value as the nearest float.
     #[inline(always)]
-    pub(super) fn floats<'a>(
+    pub(super) fn read_floats<'a>(
         &self,
         side: usize,
-        words: &'a mut Words<'_>,
+        reader: &'a mut LaneReader<'_>,
         index: usize,
-        spare: &'a mut Floats,
+        buffer: &'a mut Floats,
     ) -> &'a Floats {
-        match (self.lanes[side], words.values) {
-            (PhysicalType::F64, _) => return bytemuck::cast_ref(words.get(index)),
-            (_, Values::I128(wide)) => spare
-                .iter_mut()
-                .zip(&wide[64 * index..])
-                .for_each(|(out, &x)| *out = x as f64),
-            (PhysicalType::U64, _) => spare
-                .iter_mut()
-                .zip(words.get(index))
-                .for_each(|(out, &x)| *out = x as u64 as f64),
-            _ => spare
-                .iter_mut()
-                .zip(words.get(index))
-                .for_each(|(out, &x)| *out = x as f64),
+        match (self.physical_types[side], reader.values) {
+            (PhysicalType::F64, _) => return bytemuck::cast_ref(reader.get(index)),
+            (_, Values::I128(values)) => {
+                for (float, &value) in buffer.iter_mut().zip(&values[WORD_ROWS * index..]) {
+                    *float = value as f64;
+                }
+            }
+            (PhysicalType::U64, _) => {
+                for (float, &lane) in buffer.iter_mut().zip(reader.get(index)) {
+                    *float = lane as u64 as f64;
+                }
+            }
+            _ => {
+                for (float, &lane) in buffer.iter_mut().zip(reader.get(index)) {
+                    *float = lane as f64;
+                }
+            }
         }
-        spare
+        buffer
     }
 
-    /// The first two stages: the rows that they are sure of, and those of them for which `<` (or
-    /// else `=`) holds.
+    /// Runs the first two stages on 64 rows, for `<` if `is_less` is set and otherwise for `=`.
+    ///
+    /// Each row gets a difference that has the sign of the exact one, or is NaN. From Celsius to
+    /// Fahrenheit:
+    ///
+    /// ```text
+    /// left    right    stage 1    stage 2
+    /// 20      70       -2
+    /// 20      68       NaN        0
+    /// 1e-9    32       1.8e-9
+    /// 1e-20   32       NaN        NaN        left for `compare`
+    /// ```
     #[inline(always)]
     pub(super) fn estimate<S: Simd>(
         &self,
         simd: S,
         [left, right]: [&Floats; 2],
-        less: bool,
+        is_less: bool,
         order: FloatOrder,
         care: u64,
-    ) -> (u64, u64) {
-        // Each gap has the sign of the difference where that is sure, and is otherwise NaN.
-        let (mut gaps, mut doubts) = ([0.0; 64], 0);
-        let mul_add = |a: f64, b: f64, c: f64| if S::FUSES { a.mul_add(b, c) } else { a * b + c };
-        for row in 0..64 {
-            let mapped = mul_add(left[row], self.factor, self.offset);
+    ) -> Estimate {
+        let mut differences = [0.0; WORD_ROWS];
+        let mut any_undecided = 0;
+        for row in 0..WORD_ROWS {
+            let mapped = mul_add::<S>(left[row], self.factor, self.offset);
             let difference = mapped - right[row];
-            let doubt = if difference.abs() > mul_add(mapped.abs(), self.relative, self.absolute) {
-                0
+            let max_error = mul_add::<S>(
+                mapped.abs(),
+                self.tolerance.relative,
+                self.tolerance.absolute,
+            );
+            // A float with every bit set is a NaN.
+            let undecided = if difference.abs() > max_error { 0 } else { !0 };
+            differences[row] = f64::from_bits(difference.to_bits() | undecided);
+            any_undecided |= undecided;
+        }
+        if any_undecided == 0 {
+            // The first stage never finds two sides equal.
+            let hits = if is_less {
+                negative_rows(simd, &differences)
             } else {
-                !0
+                0
             };
-            (gaps[row], doubts) = (f64::from_bits(difference.to_bits() | doubt), doubts | doubt);
+            return Estimate { decided: !0, hits };
         }
-        if doubts == 0 {
-            return (!0, if less { holding(simd, &gaps, true) } else { 0 });
-        }
-        if let Some(parts) = self.small {
-            let doubts = care & !sure(simd, &gaps);
-            if doubts.count_ones() > 8 {
-                for row in 0..64 {
-                    gaps[row] = self.decimal_gap(parts, [left[row], right[row]], order, gaps[row]);
+
+        if let Some(map) = self.small_coefficients {
+            let undecided = care & !decided_rows(simd, &differences);
+            if undecided.count_ones() > MAX_SCALAR_ROWS {
+                for row in 0..WORD_ROWS {
+                    differences[row] = self.decimal_difference(
+                        map,
+                        left[row],
+                        right[row],
+                        order,
+                        differences[row],
+                    );
                 }
             } else {
-                for row in bits::ones(doubts) {
-                    gaps[row] = self.decimal_gap(parts, [left[row], right[row]], order, gaps[row]);
+                for row in bits::ones(undecided) {
+                    differences[row] = self.decimal_difference(
+                        map,
+                        left[row],
+                        right[row],
+                        order,
+                        differences[row],
+                    );
                 }
             }
         }
-        (sure(simd, &gaps), holding(simd, &gaps, less))
+        Estimate {
+            decided: decided_rows(simd, &differences),
+            hits: if is_less {
+                negative_rows(simd, &differences)
+            } else {
+                zero_rows(simd, &differences)
+            },
+        }
     }
 
-    /// The second stage's gap, if it is sure.
+    /// The second stage for one row. Returns a positive multiple of the exact difference, or
+    /// `otherwise` if it cannot find one. It has no branches, so that a loop of it is vectorised.
     #[inline(always)]
-    fn decimal_gap(
+    fn decimal_difference(
         &self,
-        [p, r, q]: [f64; 3],
-        [a, b]: [f64; 2],
+        map: Coefficients<f64>,
+        left: f64,
+        right: f64,
         order: FloatOrder,
         otherwise: f64,
     ) -> f64 {
-        let (x, y, z) = (p * self.in_steps(a), r * self.steps, q * self.in_steps(b));
-        let is_sure = (x.abs() + y.abs() + z.abs() < EXACT)
-            & !((order == FloatOrder::Total) & (a == 0.0) & (b == 0.0));
-        if is_sure { x + y - z } else { otherwise }
+        let left_term = map.factor * self.scale_to_whole(left);
+        let offset_term = map.offset * self.decimal_scale;
+        let right_term = map.divisor * self.scale_to_whole(right);
+        let is_exact = left_term.abs() + offset_term.abs() + right_term.abs() < EXACT_LIMIT;
+        // In the total order, two zeros may differ by their signs.
+        let needs_signs = (order == FloatOrder::Total) & (left == 0.0) & (right == 0.0);
+        if is_exact & !needs_signs {
+            left_term + offset_term - right_term
+        } else {
+            otherwise
+        }
     }
 
-    /// `value × steps` if the decimal that `value` stands for makes that a whole number, and otherwise NaN.
+    /// Multiplies the decimal that `value` stands for by the decimal scale. Returns NaN unless that
+    /// is whole. With a scale of a million, 0.1 gives 100000 and 0.1234567 gives NaN.
     #[inline(always)]
-    fn in_steps(&self, value: f64) -> f64 {
-        // Adding 1.5 × 2^52 rounds to a whole number.
-        const ROUND: f64 = 6_755_399_441_055_744.0;
-        let steps = value * self.steps + ROUND - ROUND;
-        if steps / self.steps == value {
-            steps
+    fn scale_to_whole(&self, value: f64) -> f64 {
+        let whole = value * self.decimal_scale + ROUNDING_BIAS - ROUNDING_BIAS;
+        if whole / self.decimal_scale == value {
+            whole
         } else {
             f64::NAN
         }
     }
 
-    /// What a finite value stands for, as a fraction with a positive denominator.
-    fn fraction(&self, side: usize, cell: Cell<'_>) -> Option<[i128; 2]> {
-        let (digits, base, exponent) = match (cell, self.shortest[side]) {
-            (Cell::Int(int), _) => return Some([int, 1]),
+    /// The number that a finite value of one side stands for, if it fits a [`Fraction`].
+    fn fraction(&self, side: usize, cell: Cell<'_>) -> Option<Fraction> {
+        match (cell, self.decimal_widths[side]) {
+            (Cell::Int(int), _) => Some(Fraction::whole(int)),
             (Cell::Float(float), Some(width)) => {
                 let (digits, exponent) = width.shortest_digits(float);
-                (digits, 10i128, exponent)
+                Fraction::scaled(digits, 10, exponent)
             }
-            (Cell::Float(float), None) if float != 0.0 => {
-                let (digits, exponent, sign) = num_traits::Float::integer_decode(float);
-                let zeros = digits.trailing_zeros();
-                (
-                    (digits >> zeros) as i64 * i64::from(sign),
-                    2,
-                    i32::from(exponent) + zeros as i32,
-                )
-            }
-            _ => return Some([0, 1]),
-        };
-        let power = base.checked_pow(exponent.unsigned_abs())?;
-        Some(if exponent < 0 {
-            [digits.into(), power]
-        } else {
-            [power.checked_mul(digits.into())?, 1]
+            (Cell::Float(float), None) if float != 0.0 => Fraction::from_float(float),
+            _ => Some(Fraction::whole(0)),
+        }
+    }
+
+    /// A finite left value on the right column's scale, if that fits a [`Fraction`].
+    fn mapped_fraction(&self, left: Cell<'_>) -> Option<Fraction> {
+        let map = self.coefficients?;
+        let value = self.fraction(LEFT, left)?;
+        let product = map.factor.checked_mul(value.numerator)?;
+        let offset = map.offset.checked_mul(value.denominator)?;
+        Some(Fraction {
+            numerator: product.checked_add(offset)?,
+            denominator: map.divisor.checked_mul(value.denominator)?,
         })
     }
 
-    fn mapped_fraction(&self, left: Cell<'_>) -> Option<[i128; 2]> {
-        let ([p, r, q], [top, bottom]) = (self.whole?, self.fraction(0, left)?);
-        Some([
-            p.checked_mul(top)?.checked_add(r.checked_mul(bottom)?)?,
-            q.checked_mul(bottom)?,
-        ])
-    }
-
-    /// What a finite value stands for, on the right's lane.
+    /// The number that a finite value stands for, on the right column's scale. `side` is 0 for a
+    /// value of the left column, and 1 for one of the right.
     pub fn rational(&self, side: usize, cell: Cell<'_>) -> BigRational {
-        let own = match (cell, self.shortest[side]) {
+        let value = match (cell, self.decimal_widths[side]) {
             (Cell::Int(int), _) => scaled(int, 0),
             (Cell::Float(float), Some(width)) => width.shortest(float),
             (Cell::Float(float), None) => represented(float),
             _ => BigRational::zero(),
         };
-        if side == 0 { self.map.apply(&own) } else { own }
-    }
-
-    /// The last two stages. The zeros are equal, and NaN is last.
-    pub fn compare(&self, left: Cell<'_>, right: Cell<'_>) -> Ordering {
-        let rank = |cell| match cell {
-            Cell::Float(float) if !float.is_finite() => float_key(float),
-            _ => 0,
-        };
-        if rank(left) != 0 || rank(right) != 0 {
-            return rank(left).cmp(&rank(right));
+        if side == LEFT {
+            self.map.apply(&value)
+        } else {
+            value
         }
-        let quick = || {
-            let ([a, b], [c, d]) = (self.mapped_fraction(left)?, self.fraction(1, right)?);
-            Some(a.checked_mul(d)?.cmp(&c.checked_mul(b)?))
-        };
-        quick().unwrap_or_else(|| self.rational(0, left).cmp(&self.rational(1, right)))
     }
 
-    /// Whether [`convert`](Self::convert) gives a finite result.
+    /// Compares two values exactly, with the last two stages. The two zeros are equal, and NaN is
+    /// above every number.
+    pub fn compare(&self, left: Cell<'_>, right: Cell<'_>) -> Ordering {
+        let left_rank = non_finite_rank(left);
+        let right_rank = non_finite_rank(right);
+        if left_rank != 0 || right_rank != 0 {
+            return left_rank.cmp(&right_rank);
+        }
+        if let Some(left) = self.mapped_fraction(left)
+            && let Some(right) = self.fraction(RIGHT, right)
+            && let Some(ordering) = left.checked_cmp(right)
+        {
+            return ordering;
+        }
+        self.rational(LEFT, left).cmp(&self.rational(RIGHT, right))
+    }
+
+    /// Whether [`convert`](Self::convert) gives a finite result. It converts only a value that is
+    /// close to overflowing.
     #[inline(always)]
     pub fn stays_finite(&self, left: Cell<'_>) -> bool {
-        nearest_float(left).abs() * self.factor + self.offset.abs() < f64::MAX / 2.0
+        nearest_float(left).abs() * self.factor + self.offset.abs() < SAFELY_FINITE
             || self.convert(left).is_finite()
     }
 
-    /// The `Float64` nearest to a left value on the right's lane.
+    /// Maps a left value to the right column's scale, and rounds it once to the nearest `Float64`.
     #[inline]
     pub fn convert(&self, left: Cell<'_>) -> f64 {
         let float = nearest_float(left);
         if !float.is_finite() {
             return float;
         }
-        if let Some([p, r, q]) = self.small {
-            let (x, y, z) = (p * self.in_steps(float), r * self.steps, q * self.steps);
+        if let Some(map) = self.small_coefficients {
+            let product = map.factor * self.scale_to_whole(float);
+            let offset = map.offset * self.decimal_scale;
+            let divisor = map.divisor * self.decimal_scale;
             // One division of exact numbers is correctly rounded.
-            if x.abs() + y.abs() + z < EXACT {
-                return (x + y) / z;
+            if product.abs() + offset.abs() + divisor < EXACT_LIMIT {
+                return (product + offset) / divisor;
             }
         }
-        let quick = self
-            .mapped_fraction(left)
-            .and_then(|[top, bottom]| quotient(top, bottom));
-        quick.unwrap_or_else(|| FloatWidth::Double.nearest(&self.rational(0, left)))
+        match self.mapped_fraction(left).and_then(Fraction::nearest_float) {
+            Some(converted) => converted,
+            None => FloatWidth::Double.nearest(&self.rational(LEFT, left)),
+        }
+    }
+}
+
+/// What a stored 1 stands for: 0.01 in a decimal with two places, or a day's nanoseconds in a date.
+fn step_of(data_type: DataType) -> BigRational {
+    match data_type {
+        DataType::Date => scaled(NANOS_PER_DAY, 0),
+        _ => scaled(1, traits(data_type).exponent),
+    }
+}
+
+/// Zero for a finite value, and otherwise a key that orders it: `-inf < finite < inf < NaN`.
+#[inline(always)]
+fn non_finite_rank(cell: Cell<'_>) -> i64 {
+    match cell {
+        Cell::Float(float) if !float.is_finite() => float_key(float),
+        _ => 0,
     }
 }
 
 #[inline(always)]
 fn nearest_float(cell: Cell<'_>) -> f64 {
     match cell {
-        Cell::Int(int) => i64::try_from(int).map_or_else(|_| int as f64, |small| small as f64),
+        // Converting 64 bits is one instruction, and converting 128 is a call.
+        Cell::Int(int) => match i64::try_from(int) {
+            Ok(narrow) => narrow as f64,
+            Err(_) => int as f64,
+        },
         Cell::Float(float) => float,
         _ => 0.0,
     }
 }
 
+/// `a × b + c`, fused only where that is one instruction.
 #[inline(always)]
-fn sure<S: Simd>(simd: S, gaps: &Floats) -> u64 {
-    let gaps: &Lanes = bytemuck::cast_ref(gaps);
-    word!(simd, |gap in gaps| simd.float_eq(gap, gap))
+fn mul_add<S: Simd>(a: f64, b: f64, c: f64) -> f64 {
+    if S::FUSES { a.mul_add(b, c) } else { a * b + c }
+}
+
+/// The rows whose difference is not NaN. Only NaN is unequal to itself.
+#[inline(always)]
+fn decided_rows<S: Simd>(simd: S, differences: &Floats) -> u64 {
+    let lanes: &Lanes = bytemuck::cast_ref(differences);
+    mask_word!(simd, |difference in lanes| simd.float_eq(difference, difference))
 }
 
 #[inline(always)]
-fn holding<S: Simd>(simd: S, gaps: &Floats, less: bool) -> u64 {
-    let (gaps, zero): (&Lanes, _) = (bytemuck::cast_ref(gaps), simd.splat(0));
-    if less {
-        word!(simd, |gap in gaps| simd.float_lt(gap, zero))
-    } else {
-        word!(simd, |gap in gaps| simd.float_eq(gap, zero))
-    }
+fn negative_rows<S: Simd>(simd: S, differences: &Floats) -> u64 {
+    let lanes: &Lanes = bytemuck::cast_ref(differences);
+    let zero = simd.splat(0);
+    mask_word!(simd, |difference in lanes| simd.float_lt(difference, zero))
 }
 
-/// `top / bottom` correctly rounded, if 128 bits leave a quotient of 56 bits. Its last bit records any remainder.
-fn quotient(top: i128, bottom: i128) -> Option<f64> {
-    let shift = top.unsigned_abs().leading_zeros();
-    let (shifted, bottom) = (
-        top.unsigned_abs().checked_shl(shift)?,
-        bottom.unsigned_abs(),
-    );
-    let whole = shifted / bottom;
-    let magnitude =
-        (whole | u128::from(whole * bottom != shifted)) as f64 / (1u128 << shift) as f64;
-    (whole >> 55 != 0).then_some(if top < 0 { -magnitude } else { magnitude })
+#[inline(always)]
+fn zero_rows<S: Simd>(simd: S, differences: &Floats) -> u64 {
+    let lanes: &Lanes = bytemuck::cast_ref(differences);
+    let zero = simd.splat(0);
+    mask_word!(simd, |difference in lanes| simd.float_eq(difference, zero))
 }

@@ -1,9 +1,13 @@
-//! Column against column: `<` or `=`.
+//! Compares two columns with `<` or `=`. The binder reduces the other operators to those.
+//!
+//! Columns of the same 64-bit type and scale are compared directly, with vectors. Columns whose
+//! types, scales or units differ go through an [`Affine`]. All others are compared row by row.
+//!
+//! **The vector paths must agree with [`Pair::compare`]**, in which NaN equals NaN and is above
+//! every number.
 
 use std::cmp::Ordering;
 
-use super::{Affine, Words, each_row, word};
-use crate::bind::comparable;
 use tamis_core::{
     bits,
     column::Values,
@@ -14,113 +18,132 @@ use tamis_core::{
     value::Cell,
 };
 
+use super::{
+    affine::{Affine, LEFT, RIGHT},
+    cost::Cost,
+    words::{LaneReader, WORD_ROWS, mask_word, test_each_row},
+};
+use crate::comparable::comparable;
+
+/// An exact comparison of two columns.
 #[derive(Clone, Debug)]
 pub struct Pair {
-    /// `<` if set, and otherwise `=`.
-    pub less: bool,
+    /// Whether the operator is `<`. Otherwise it is `=`.
+    pub is_less: bool,
     order: FloatOrder,
+    /// The physical type of the left column.
     physical_type: PhysicalType,
-    /// Set unless the two lanes count in the same steps.
+    /// Maps the left values to the right column's scale, unless they have that already.
     affine: Option<Affine>,
 }
 
 impl Pair {
-    pub fn new(fields: [&Field; 2], less: bool, order: FloatOrder) -> Result<Self, Box<Report>> {
+    /// Prepares `left < right` if `is_less` is set, and otherwise `left = right`. It fails if the
+    /// columns cannot be compared.
+    pub fn new(fields: [&Field; 2], is_less: bool, order: FloatOrder) -> Result<Self, Box<Report>> {
         let conversion = comparable(fields)?;
         let types = fields.map(Field::data_type);
-        let [left, right] = types.map(traits);
-        let alike = (left.physical_type, left.family, left.exponent)
-            == (right.physical_type, right.family, right.exponent);
-        let affine = (!alike || !conversion.is_identity()).then(|| Affine::new(types, &conversion));
+        let left = traits(types[LEFT]);
+        let right = traits(types[RIGHT]);
+        let has_same_scale = left.physical_type == right.physical_type
+            && left.family == right.family
+            && left.exponent == right.exponent
+            && conversion.is_identity();
+        let affine = if has_same_scale {
+            None
+        } else {
+            Some(Affine::new(types, &conversion))
+        };
         Ok(Self {
-            less,
+            is_less,
             order,
             physical_type: left.physical_type,
             affine,
         })
     }
 
-    pub(super) fn name_and_cost(&self) -> (&'static str, u32) {
+    pub(super) fn cost(&self) -> Cost {
         match (&self.affine, self.physical_type) {
-            (Some(_), _) => ("exact pair", 16),
-            (None, PhysicalType::Bytes | PhysicalType::I128) => ("pair", 50),
-            (None, _) => ("pair", 6),
+            (Some(_), _) => Cost::EXACT_PAIR,
+            (None, PhysicalType::Bytes | PhysicalType::I128) => Cost::SCALAR_PAIR,
+            (None, _) => Cost::VECTOR_PAIR,
         }
     }
 
-    /// How two values that are present compare.
+    /// Compares two values exactly. Neither may be missing.
     pub fn compare(&self, left: Cell<'_>, right: Cell<'_>) -> Ordering {
-        let is_zero = |cell| cell == Cell::Int(0) || cell == Cell::Float(0.0);
-        let zeros = is_zero(left) && is_zero(right);
+        let both_zero = is_zero(left) && is_zero(right);
         let ordering = match &self.affine {
             Some(affine) => affine.compare(left, right),
-            None if zeros => Ordering::Equal,
+            None if both_zero => Ordering::Equal,
             None => left.order(&right),
         };
-        let is_positive = |cell| !matches!(cell, Cell::Float(zero) if zero.is_sign_negative());
-        if zeros && self.order == FloatOrder::Total {
-            ordering.then(is_positive(left).cmp(&is_positive(right)))
+        // In the total order, `-0.0` is below any other zero.
+        if both_zero && self.order == FloatOrder::Total {
+            ordering.then(has_plus_sign(left).cmp(&has_plus_sign(right)))
         } else {
             ordering
         }
     }
 
+    /// Marks in `hits` which of the rows in `care` satisfy the comparison.
     #[inline(always)]
-    pub fn run<S: Simd>(
+    pub(super) fn run<S: Simd>(
         &self,
         simd: S,
         [left, right]: [Values<'_>; 2],
         care: &[u64],
         hits: &mut [u64],
     ) {
-        let wanted = if self.less {
+        let wanted = if self.is_less {
             Ordering::Less
         } else {
             Ordering::Equal
         };
-        let exactly = |row: usize| self.compare(left.cell(row), right.cell(row)) == wanted;
-        if self.affine.is_none()
-            && !matches!(
-                self.physical_type,
-                PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64
-            )
-        {
-            return each_row(care, hits, false, exactly);
+        let holds_exactly = |row: usize| self.compare(left.cell(row), right.cell(row)) == wanted;
+        let is_64_bit = matches!(
+            self.physical_type,
+            PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64
+        );
+        if self.affine.is_none() && !is_64_bit {
+            test_each_row(care, hits, false, holds_exactly);
+            return;
         }
-        let (mut lefts, mut rights) = (Words::new(left), Words::new(right));
-        let [mut left_spare, mut right_spare] = [[0.0; 64]; 2];
-        for (index, (hit, &care)) in hits
-            .iter_mut()
-            .zip(care)
-            .enumerate()
-            .filter(|(_, (_, care))| **care != 0)
-        {
+        let mut left_reader = LaneReader::new(left);
+        let mut right_reader = LaneReader::new(right);
+        let mut left_buffer = [0.0; WORD_ROWS];
+        let mut right_buffer = [0.0; WORD_ROWS];
+        for (index, (hit, &care)) in hits.iter_mut().zip(care).enumerate() {
+            if care == 0 {
+                continue;
+            }
             *hit = match &self.affine {
-                None => self.alike(simd, lefts.get(index), rights.get(index)),
+                None => self.compare_lanes(simd, left_reader.get(index), right_reader.get(index)),
                 Some(affine) => {
-                    let a = affine.floats(0, &mut lefts, index, &mut left_spare);
-                    let b = affine.floats(1, &mut rights, index, &mut right_spare);
-                    let (sure, holds) = affine.estimate(simd, [a, b], self.less, self.order, care);
-                    holds | bits::retain(care & !sure, |bit| exactly(64 * index + bit))
+                    let floats = [
+                        affine.read_floats(LEFT, &mut left_reader, index, &mut left_buffer),
+                        affine.read_floats(RIGHT, &mut right_reader, index, &mut right_buffer),
+                    ];
+                    let estimate = affine.estimate(simd, floats, self.is_less, self.order, care);
+                    let needs_fallback = care & !estimate.decided;
+                    estimate.hits
+                        | bits::retain(needs_fallback, |bit| holds_exactly(WORD_ROWS * index + bit))
                 }
             };
         }
     }
 
+    /// Compares 64 rows of two columns with the same 64-bit type and scale.
     #[inline(always)]
-    fn alike<S: Simd>(&self, simd: S, left: &Lanes, right: &Lanes) -> u64 {
+    fn compare_lanes<S: Simd>(&self, simd: S, left: &Lanes, right: &Lanes) -> u64 {
         let mut keys;
-        let (left, right) = match (self.physical_type, self.order) {
-            // NaN is last: `a` is below `b` if it is a number that `b` is not at or under.
-            (PhysicalType::F64, FloatOrder::Numeric) if self.less => {
-                return word!(simd, |a in left, b in right| simd.but_not(simd.float_eq(a, a), simd.float_le(b, a)));
-            }
+        let [left, right] = match (self.physical_type, self.order) {
             (PhysicalType::F64, FloatOrder::Numeric) => {
-                return !word!(simd, |a in left, b in right| {
-                    simd.but_not(simd.or(simd.float_eq(a, a), simd.float_eq(b, b)), simd.float_eq(a, b))
-                });
+                return self.compare_floats(simd, left, right);
             }
-            (PhysicalType::I64, _) => (left, right),
+            (PhysicalType::I64, _) => [left, right],
+            // Unsigned integers, and floats in the total order, become keys that sort as signed
+            // integers. For the former, flipping the top bit maps 0 to `i64::MIN`.
             (physical_type, _) => {
                 keys = [*left, *right];
                 for key in keys.as_flattened_mut() {
@@ -130,13 +153,50 @@ impl Pair {
                         float_key(f64::from_bits(*key as u64))
                     };
                 }
-                (&keys[0], &keys[1])
+                [&keys[LEFT], &keys[RIGHT]]
             }
         };
-        if self.less {
-            word!(simd, |a in left, b in right| simd.gt(b, a))
+        if self.is_less {
+            mask_word!(simd, |a in left, b in right| simd.gt(b, a))
         } else {
-            word!(simd, |a in left, b in right| simd.eq(a, b))
+            mask_word!(simd, |a in left, b in right| simd.eq(a, b))
         }
     }
+
+    /// Compares 64 pairs of floats in the numeric order. The CPU's comparisons are false if either
+    /// side is NaN, so `a == a` says that `a` is a number.
+    ///
+    /// ```text
+    /// a      b      a < b    a = b
+    /// 1      2      yes      no
+    /// 1      NaN    yes      no
+    /// NaN    1      no       no
+    /// NaN    NaN    no       yes
+    /// ```
+    #[inline(always)]
+    fn compare_floats<S: Simd>(&self, simd: S, left: &Lanes, right: &Lanes) -> u64 {
+        if self.is_less {
+            // `a` is a number, and `b <= a` does not hold.
+            mask_word!(simd, |a in left, b in right| {
+                simd.but_not(simd.float_eq(a, a), simd.float_le(b, a))
+            })
+        } else {
+            // They differ if either is a number, and `a == b` does not hold.
+            let differ = mask_word!(simd, |a in left, b in right| {
+                let either_is_number = simd.or(simd.float_eq(a, a), simd.float_eq(b, b));
+                simd.but_not(either_is_number, simd.float_eq(a, b))
+            });
+            !differ
+        }
+    }
+}
+
+#[inline(always)]
+fn is_zero(cell: Cell<'_>) -> bool {
+    cell == Cell::Int(0) || cell == Cell::Float(0.0)
+}
+
+#[inline(always)]
+fn has_plus_sign(zero: Cell<'_>) -> bool {
+    !matches!(zero, Cell::Float(float) if float.is_sign_negative())
 }

@@ -1,13 +1,25 @@
-//! `like`, `ilike` and `matches`.
+//! Matches text with `like`, `ilike` and `matches`.
+//!
+//! The simple forms of `like` avoid the regular expression engine:
+//!
+//! ```text
+//! like '%son'     a suffix
+//! like '%son%'    a substring
+//! like 'a_c%'     the regular expression ^a.c
+//! ```
+//!
+//! A `like` that is a whole text or a prefix never gets here, because the binder makes it a range.
 
 use std::fmt;
 
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
-
-use crate::condition::PatternKind;
 use tamis_core::text::Quoted;
 
+use super::cost::Cost;
+use crate::condition::PatternKind;
+
+/// A compiled pattern. It prints as it was written, with its keyword.
 #[derive(Clone, Debug)]
 pub struct Pattern {
     kind: PatternKind,
@@ -23,30 +35,12 @@ enum Matcher {
 }
 
 impl Pattern {
-    pub fn new(kind: PatternKind, text: &str) -> Result<Self, String> {
-        let core = text.trim_matches('%');
-        let plain =
-            kind == PatternKind::Like && text.starts_with('%') && !core.contains(['%', '_']);
+    /// Compiles a pattern. It fails if a regular expression is malformed or too large.
+    pub fn new(kind: PatternKind, text: &str) -> Result<Self, regex::Error> {
         let matcher = match kind {
-            _ if plain && text.ends_with('%') => {
-                Matcher::Substring(Box::new(Finder::new(core).into_owned()))
-            }
-            _ if plain => Matcher::Suffix(core.into()),
-            PatternKind::Matches => regex(&RegexBuilder::new(text))?,
-            _ => {
-                let mut source = String::from(if text.starts_with('%') { "" } else { "^" });
-                source.extend(core.chars().map(|c| match c {
-                    '%' => ".*".into(),
-                    '_' => ".".into(),
-                    _ => regex::escape(c.encode_utf8(&mut [0; 4])),
-                }));
-                source += if text.ends_with('%') { "" } else { "$" };
-                regex(
-                    RegexBuilder::new(&source)
-                        .dot_matches_new_line(true)
-                        .case_insensitive(kind == PatternKind::Ilike),
-                )?
-            }
+            PatternKind::Like => like_matcher(text)?,
+            PatternKind::Ilike => Matcher::Regex(like_regex(text, true)?),
+            PatternKind::Matches => Matcher::Regex(Regex::new(text)?),
         };
         Ok(Self {
             kind,
@@ -55,36 +49,60 @@ impl Pattern {
         })
     }
 
+    /// Whether a text matches.
     #[inline(always)]
     pub fn matches(&self, text: &[u8]) -> bool {
         match &self.matcher {
+            // The last byte rules out most texts without a call to `memcmp`.
             Matcher::Suffix(suffix) => text.last() == suffix.last() && text.ends_with(suffix),
             Matcher::Substring(finder) => finder.find(text).is_some(),
             Matcher::Regex(regex) => regex.is_match(text),
         }
     }
 
-    pub(super) fn name_and_cost(&self) -> (&'static str, u32) {
+    pub(super) fn cost(&self) -> Cost {
         match self.matcher {
-            Matcher::Suffix(_) => ("suffix", 40),
-            Matcher::Substring(_) => ("substring", 100),
-            Matcher::Regex(_) => ("regex", 300),
+            Matcher::Suffix(_) => Cost::SUFFIX,
+            Matcher::Substring(_) => Cost::SUBSTRING,
+            Matcher::Regex(_) => Cost::REGEX,
         }
     }
 }
 
-fn regex(builder: &RegexBuilder) -> Result<Matcher, String> {
-    builder.build().map(Matcher::Regex).map_err(|error| {
-        // The last line has the reason; those before it repeat the pattern.
-        let text = error.to_string();
-        format!(
-            "the pattern cannot be used: {}",
-            text.lines()
-                .last()
-                .unwrap_or_default()
-                .trim_start_matches("error: ")
-        )
-    })
+fn like_matcher(pattern: &str) -> Result<Matcher, regex::Error> {
+    let middle = pattern.trim_matches('%');
+    if !pattern.starts_with('%') || middle.contains(['%', '_']) {
+        return like_regex(pattern, false).map(Matcher::Regex);
+    }
+    if pattern.ends_with('%') {
+        Ok(Matcher::Substring(Box::new(
+            Finder::new(middle).into_owned(),
+        )))
+    } else {
+        Ok(Matcher::Suffix(middle.into()))
+    }
+}
+
+/// Translates a `like` pattern. A `%` at either end leaves that end without an anchor.
+fn like_regex(pattern: &str, ignore_case: bool) -> Result<Regex, regex::Error> {
+    let mut source = String::new();
+    if !pattern.starts_with('%') {
+        source.push('^');
+    }
+    for character in pattern.trim_matches('%').chars() {
+        match character {
+            '%' => source.push_str(".*"),
+            '_' => source.push('.'),
+            _ => source.push_str(&regex::escape(character.encode_utf8(&mut [0; 4]))),
+        }
+    }
+    if !pattern.ends_with('%') {
+        source.push('$');
+    }
+    RegexBuilder::new(&source)
+        .dot_matches_new_line(true)
+        .case_insensitive(ignore_case)
+        .build()
 }
 
 impl fmt::Display for Pattern {

@@ -1,0 +1,43 @@
+//! Which columns can be compared with each other.
+//!
+//! Conditions such as `a < b` and the keys of an alignment both follow this one rule.
+
+use tamis_core::{
+    error::{Cause, Report},
+    schema::Field,
+    types::{Family, traits},
+};
+use tamis_units::Conversion;
+
+use crate::error::{BindError, Incompatibility};
+
+/// Checks that two columns can be compared. Returns the conversion from the left column's unit to
+/// the right column's.
+pub fn comparable([left, right]: [&Field; 2]) -> Result<Conversion, Box<Report>> {
+    conversion_between(left, right).map_err(|reason| {
+        BindError::IncomparableColumns {
+            left: left.clone(),
+            right: right.clone(),
+            reason,
+        }
+        .report()
+    })
+}
+
+fn conversion_between(left: &Field, right: &Field) -> Result<Conversion, Incompatibility> {
+    let left_family = traits(left.data_type()).family;
+    let right_family = traits(right.data_type()).family;
+    // A date stands for the wall-clock time of its midnight.
+    let is_date_and_wall_clock = matches!(
+        (left_family, right_family),
+        (Family::Date, Family::WallClock) | (Family::WallClock, Family::Date)
+    );
+    if left_family != right_family && !is_date_and_wall_clock {
+        return Err(Incompatibility::Families(left_family, right_family));
+    }
+    match (left.unit(), right.unit()) {
+        (None, None) => Ok(Conversion::identity()),
+        (Some(from), Some(to)) => Conversion::between(from, to).map_err(Incompatibility::Units),
+        _ => Err(Incompatibility::OneUnit),
+    }
+}

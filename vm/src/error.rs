@@ -1,0 +1,317 @@
+//! Why a condition does not fit a schema.
+//!
+//! An error that blames a column's type must say so in [`Cause::mistyped_column`]. A source that
+//! has inferred that type then adds its reason.
+
+use std::fmt;
+
+use tamis_core::{
+    ErrorKind,
+    error::{Cause, Report, excerpt},
+    hint,
+    hint::{Hint, Setting},
+    name::Name,
+    schema::{Field, type_text},
+    types::{Family, traits},
+    value::{Value, with_cell},
+};
+use tamis_units::{Unit, UnitError, exact::MAX_EXPONENT};
+
+use crate::literal::{Literal, Number};
+
+/// The characters of a literal that a message shows, so that it stays about one line long.
+const MAX_LITERAL_CHARS: usize = 60;
+
+/// Why a condition cannot be bound.
+#[derive(Debug, thiserror::Error)]
+pub enum BindError {
+    /// The condition is too deep or too large. The text names the limit.
+    #[error("{0}")]
+    LimitExceeded(&'static str),
+    /// The column's type does not support this kind of predicate.
+    #[error("{} is {}, and {requirement}", Name(.column.name()), type_text(.column))]
+    UnsupportedPredicate {
+        /// The column.
+        column: Field,
+        /// What the predicate needs.
+        requirement: Requirement,
+    },
+    /// The literal is of another type than the column.
+    #[error(
+        "{} is {}, and {} is {}",
+        Name(.column.name()),
+        type_text(.column),
+        shortened(.literal),
+        describe(family_of(.literal))
+    )]
+    LiteralMismatch {
+        /// The column.
+        column: Field,
+        /// The literal.
+        literal: Literal,
+    },
+    /// The literal is `null`.
+    #[error("a comparison with null is never true")]
+    NullLiteral {
+        /// The name of the column that it is compared with.
+        column: String,
+    },
+    /// A text literal holds a NUL, which no text column does.
+    #[error("a text literal cannot hold a NUL")]
+    NulInText,
+    /// The literal is infinite or NaN, and the order of floats does not allow that.
+    #[error("the literal {0} is not a finite Float64")]
+    NotFinite(Number),
+    /// The literal's exponent is too large for exact arithmetic.
+    #[error("the exponent of {0} exceeds the limit of {MAX_EXPONENT}")]
+    ExponentTooLarge(Number),
+    /// The literal's unit does not convert to the column's.
+    #[error("{} cannot be compared with {literal}: {reason}", Name(.column))]
+    UnitMismatch {
+        /// The name of the column.
+        column: String,
+        /// The literal.
+        literal: Literal,
+        /// Why the units do not convert.
+        reason: UnitError,
+    },
+    /// Only the column has a unit.
+    #[error("{} is in {unit}, and {literal} has no unit", Name(.column))]
+    LiteralLacksUnit {
+        /// The name of the column.
+        column: String,
+        /// The column's unit.
+        unit: Unit,
+        /// The literal.
+        literal: Literal,
+    },
+    /// Only the literal has a unit.
+    #[error("{} has no unit, and {literal} has one", Name(.column.name()))]
+    ColumnLacksUnit {
+        /// The column.
+        column: Field,
+        /// The literal's unit.
+        unit: Unit,
+        /// The literal.
+        literal: Literal,
+    },
+    /// Two columns cannot be compared with each other.
+    #[error(
+        "{} ({}) cannot be compared with {} ({}): {reason}",
+        Name(.left.name()),
+        type_text(.left),
+        Name(.right.name()),
+        type_text(.right)
+    )]
+    IncomparableColumns {
+        /// The column on the left.
+        left: Field,
+        /// The column on the right.
+        right: Field,
+        /// How they differ.
+        reason: Incompatibility,
+    },
+    /// A pattern holds a NUL, which no text column does.
+    #[error("a pattern cannot hold a NUL")]
+    NulInPattern,
+    /// A regular expression is malformed or too large.
+    #[error("the pattern cannot be used: {}", regex_reason(.0))]
+    InvalidPattern(regex::Error),
+    /// `intersects` stands under `not`.
+    #[error(
+        "intersects is true for whole row groups that may intersect, so it cannot stand under not"
+    )]
+    NegatedIntersects,
+    /// The box of `intersects` is malformed.
+    #[error("a box is xmin, ymin, xmax, ymax: finite numbers, with ymin up to ymax")]
+    InvalidBox,
+}
+
+/// What a predicate needs of its column's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Requirement {
+    /// Every predicate but `is missing` needs a type that is not nested.
+    #[error("a list, a map or a struct can only be tested for presence")]
+    NotNested,
+    /// `<`, `<=`, `>`, `>=` and `between` need values that have an order.
+    #[error("that has no order")]
+    Ordered,
+    /// A column name on its own needs a `Bool`.
+    #[error("only a Bool can stand alone")]
+    Bool,
+    /// `is nan` needs a number.
+    #[error("only a number can be NaN")]
+    Number,
+    /// `like`, `ilike` and `matches` need text.
+    #[error("a pattern needs text")]
+    Text,
+    /// `intersects` needs a geometry.
+    #[error("intersects needs a geometry column")]
+    Geometry,
+}
+
+/// Why two columns cannot be compared.
+#[derive(Debug, thiserror::Error)]
+pub enum Incompatibility {
+    /// They hold different kinds of value. The left column's comes first.
+    #[error("one is {} and the other is {}", describe(*.0), describe(*.1))]
+    Families(Family, Family),
+    /// Their units do not convert.
+    #[error("{0}")]
+    Units(UnitError),
+    /// One has a unit and the other has none.
+    #[error("only one has a unit")]
+    OneUnit,
+}
+
+impl Cause for BindError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Condition
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::UnsupportedPredicate {
+                column,
+                requirement,
+            } => requirement_hint(column, *requirement),
+            Self::LiteralMismatch { column, literal } => Some(mismatch_hint(column, literal)),
+            Self::NullLiteral { column } => {
+                Some(format!("write {} is missing", Name(column)).into())
+            }
+            Self::NotFinite(_) => Some(hint![
+                "`is nan` finds NaN, and ",
+                Setting::TotalFloatOrder,
+                " allows the literals nan, inf and -inf",
+            ]),
+            Self::LiteralLacksUnit { unit, literal, .. } => {
+                Some(format!("write {literal}@{unit}").into())
+            }
+            Self::ColumnLacksUnit { column, unit, .. } => Some(hint![
+                "drop the unit, or declare the one that the column's values are in, as in ",
+                Setting::declare(column.clone().with_unit(unit.clone())),
+            ]),
+            _ => None,
+        }
+    }
+
+    fn mistyped_column(&self) -> Option<&str> {
+        match self {
+            Self::UnsupportedPredicate { column, .. } | Self::LiteralMismatch { column, .. } => {
+                Some(column.name())
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What to write in place of a predicate that the column does not support.
+fn requirement_hint(column: &Field, requirement: Requirement) -> Option<Hint> {
+    match requirement {
+        Requirement::NotNested | Requirement::Geometry => None,
+        Requirement::Ordered => Some("use =, != or in".into()),
+        Requirement::Bool => Some("compare it with something".into()),
+        Requirement::Number => {
+            Some(format!("for gaps, write {} is missing", Name(column.name())).into())
+        }
+        Requirement::Text => Some(hint!["read it as text with ", declare(column, "String?")]),
+    }
+}
+
+/// How to write a literal, or to declare the column, so that the two can be compared.
+fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
+    let family = traits(column.data_type()).family;
+    match (family, literal) {
+        (Family::String, Literal::Number(..)) => hint![
+            format!(
+                "write '{}' for text, or declare the column: ",
+                shortened(literal)
+            ),
+            declare(column, "Float64?"),
+        ],
+        (Family::String, Literal::Other(value)) => hint![
+            format!("write '{value}' for text, or declare the column with "),
+            Setting::Type(None),
+        ],
+        (Family::Binary, Literal::Other(Value::String(text))) => {
+            let bytes = Literal::Other(Value::Binary(text.clone().into_bytes()));
+            format!("write {bytes}").into()
+        }
+        (Family::Uuid, Literal::Other(Value::String(_))) => {
+            format!("write UUID {}", shortened(literal)).into()
+        }
+        (_, Literal::Other(Value::String(text))) => hint![
+            "text is never read as anything else: write ",
+            excerpt(text.as_bytes(), MAX_LITERAL_CHARS),
+            " without quotes, or read the column as text with ",
+            declare(column, "String?"),
+        ],
+        (Family::Instant, Literal::Other(value @ Value::LocalDateTime(_))) => {
+            format!("no zone is guessed: write {value}Z for UTC").into()
+        }
+        (Family::Instant, Literal::Other(value @ Value::Date(_))) => {
+            format!("no zone is guessed: write {value}T00:00:00Z for UTC").into()
+        }
+        (Family::WallClock, Literal::Other(Value::DateTime(_))) => {
+            "the column has no zone: leave out the offset".into()
+        }
+        (Family::Bool, _) => "write true or false".into(),
+        (Family::Date, _) => "write a date, such as 2024-03-01".into(),
+        _ => format!("compare it with {}", describe(family)).into(),
+    }
+}
+
+/// The setting that gives a column another type.
+fn declare(column: &Field, new_type: &str) -> Setting {
+    Setting::declare(format_args!("{}: {new_type}", Name(column.name())))
+}
+
+fn shortened(literal: &Literal) -> String {
+    excerpt(literal.to_string().as_bytes(), MAX_LITERAL_CHARS)
+}
+
+fn family_of(literal: &Literal) -> Family {
+    match literal {
+        Literal::Number(..) => Family::Number,
+        Literal::Other(value) => with_cell(value, |_, data_type| traits(data_type).family),
+    }
+}
+
+fn describe(family: Family) -> &'static str {
+    match family {
+        Family::Bool => "a Bool",
+        Family::Number => "a number",
+        Family::String => "text",
+        Family::Binary => "bytes",
+        Family::Uuid => "a UUID",
+        Family::Date => "a date",
+        Family::Time => "a time of day",
+        Family::Instant => "an instant",
+        Family::WallClock => "a wall-clock time",
+        Family::Interval => "an interval",
+        Family::Nested => "a list, a map or a struct",
+    }
+}
+
+/// The last line of the `regex` crate's message. The lines before it only repeat the pattern.
+fn regex_reason(error: &regex::Error) -> String {
+    let message = error.to_string();
+    let last_line = message.lines().last().unwrap_or_default();
+    last_line.trim_start_matches("error: ").to_string()
+}
+
+/// A mistake in a condition that another crate has found and worded.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Refusal(String);
+
+impl Cause for Refusal {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Condition
+    }
+}
+
+/// A report of the kind [`ErrorKind::Condition`], for a caller that has no cause of its own.
+pub fn refusal(message: impl fmt::Display) -> Box<Report> {
+    Refusal(message.to_string()).report()
+}
