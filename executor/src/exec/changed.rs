@@ -1,37 +1,35 @@
-//! A batch after its missing values have been filled and its units converted.
+//! A batch as it looks after its missing values are filled and its units are converted.
+//!
+//! [`Changed`] wraps a source's batch, and the program and the sink see only the wrapper. A value
+//! is changed when it is loaded, so a row that the filter drops costs little.
+//!
+//! A source's dictionaries and statistics describe the values before the change. So **a predicate
+//! on a changed column must never be passed on to the source**.
 
 use std::collections::BTreeMap;
 
 use tamis_core::{
-    Error, Result,
-    arena::Arena,
-    bits,
-    budget::Buffer,
-    column::Column,
-    decoded::Slots,
-    error::{Fault, Report},
-    schema::type_text,
-    text,
-    types::traits,
-    value::Cell,
+    Error, Result, arena::Arena, bits, budget::Buffer, column::Column, decoded::Slots,
+    error::Cause, schema::type_text, text, types::traits, value::Cell,
 };
 use tamis_vm::machine::{ColumnProvider, KernelCall};
 
-use super::{batch::Batch, binding::Binding};
+use super::{batch::Batch, binding::Binding, change::Change, error::RowError};
 use crate::storage::RawText;
 
-use super::change::Change;
-
-/// A batch after the steps. A value is changed only when it is asked for.
+/// A batch after the steps that fill and convert.
 pub struct Changed<'a> {
     inner: &'a mut dyn Batch,
     binding: &'a Binding,
     changes: &'a BTreeMap<usize, Change>,
+    /// The values of the changed columns, as far as they have been loaded.
     slots: Slots<'a>,
+    /// The bytes that the slots of text and binary columns point into.
     bytes: &'a mut Buffer<u8>,
 }
 
 impl<'a> Changed<'a> {
+    /// Wraps a batch. The changed values are stored in `arena` and in `bytes`, which is cleared.
     pub fn new(
         inner: &'a mut dyn Batch,
         binding: &'a Binding,
@@ -49,30 +47,40 @@ impl<'a> Changed<'a> {
         })
     }
 
-    /// The first of the `live` rows in which a conversion gives no finite result.
+    /// Finds the first of the `live` rows in which a conversion gives no finite result. Returns
+    /// that row, and the error for its leftmost such column.
     pub fn first_overflow(&mut self, live: &[u64]) -> Result<Option<(usize, Error)>> {
         let mut first: Option<(usize, usize)> = None;
-        for (&column, change) in self.changes.iter().filter(|(_, change)| change.converts()) {
+        for (&column, change) in self.changes {
+            if !change.converts() {
+                continue;
+            }
             self.inner.load(column, live)?;
             let values = self.inner.column(column);
-            let row = bits::rows(live).find(|&row| !change.stays_finite(values.cell(row)));
-            first = first.into_iter().chain(row.map(|row| (row, column))).min();
+            if let Some(row) = bits::rows(live).find(|&row| !change.stays_finite(values.cell(row)))
+                && first.is_none_or(|(first_row, _)| row < first_row)
+            {
+                first = Some((row, column));
+            }
         }
-        Ok(first.map(|(row, column)| {
-            let [before, after] = [&self.binding.source.schema, &self.binding.schema]
-                .map(|schema| &schema.fields()[column]);
-            let found = text::to_string(self.inner.column(column).cell(row), before.data_type());
-            let mut report = Report::mismatch(
-                Fault::Overflow,
-                format_args!("a value that is finite as {}", type_text(after)),
-                found,
-            );
-            (report.record, report.column) = (
-                Some(self.inner.record(row)),
-                Some((column + 1, before.name().into())),
-            );
-            (row, report.error())
-        }))
+        Ok(first.map(|(row, column)| (row, self.overflow_error(row, column))))
+    }
+
+    fn overflow_error(&self, row: usize, column: usize) -> Error {
+        let before = &self.binding.source.schema.fields()[column];
+        let after = &self.binding.schema.fields()[column];
+        let expected = format!("a value that is finite as {}", type_text(after));
+        let found = text::to_string(self.inner.column(column).cell(row), before.data_type());
+        let mut report = RowError::ConversionOverflow {
+            expected: expected.clone(),
+            found: found.clone(),
+        }
+        .report();
+        report.expected = Some(expected);
+        report.found = Some(found);
+        report.record = Some(self.inner.record(row));
+        report.column = Some((column + 1, before.name().into()));
+        report.error()
     }
 }
 
@@ -86,18 +94,22 @@ impl ColumnProvider for Changed<'_> {
         let Some(change) = self.changes.get(&column) else {
             return Ok(());
         };
-        let lane = traits(self.binding.schema.fields()[column].data_type()).physical_type;
-        let Some(mut out) = self.slots.slot(column, lane)?.decode_target(wanted) else {
+        let physical_type = traits(self.binding.schema.fields()[column].data_type()).physical_type;
+        let Some(mut target) = self
+            .slots
+            .slot(column, physical_type)?
+            .decode_target(wanted)
+        else {
             return Ok(());
         };
         let values = self.inner.column(column);
-        for row in bits::rows(out.rows) {
+        for row in bits::rows(target.rows) {
             match change.apply(values.cell(row)) {
                 Cell::Bytes(bytes) => {
-                    out.set_span(row, self.bytes.len(), self.bytes.len() + bytes.len());
+                    target.set_span(row, self.bytes.len(), self.bytes.len() + bytes.len());
                     self.bytes.extend(bytes)?;
                 }
-                cell => out.set(row, cell),
+                cell => target.set(row, cell),
             }
         }
         Ok(())
@@ -111,17 +123,15 @@ impl ColumnProvider for Changed<'_> {
         }
     }
 
-    fn test(&mut self, ask: KernelCall<'_>) -> Result<()> {
-        let is_changed = ask
-            .kernel
-            .test
-            .columns()
+    fn test(&mut self, call: KernelCall<'_>) -> Result<()> {
+        let columns = call.kernel.test.columns();
+        if columns
             .iter()
-            .any(|column| self.changes.contains_key(column));
-        if is_changed {
-            ask.answer(self)
+            .any(|column| self.changes.contains_key(column))
+        {
+            call.answer(self)
         } else {
-            self.inner.test(ask)
+            self.inner.test(call)
         }
     }
 }
@@ -136,13 +146,14 @@ impl Batch for Changed<'_> {
     }
 
     fn raw_text(&self, column: usize) -> Option<RawText<'_>> {
-        let spelling = self.inner.raw_text(column)?;
+        let raw_text = self.inner.raw_text(column)?;
         match self.changes.get(&column) {
-            None => Some(spelling),
+            None => Some(raw_text),
+            // The text in the file is in the old unit.
             Some(change) if change.converts() => None,
             Some(change) => Some(RawText {
-                fill: change.fill.as_ref().map(|fill| &fill.text[..]),
-                ..spelling
+                fill: change.fill_text(),
+                ..raw_text
             }),
         }
     }

@@ -1,21 +1,27 @@
-//! Kept rows as the blocks of a table.
+//! The sink that copies the matching rows into blocks, from which tables and groups are made.
+//!
+//! A [`Gathering`] says what a block holds, and all workers share it. Each worker has a [`Gather`],
+//! which fills one block at a time. The columns of a block are, in order:
+//!
+//! 1. the columns to show, as values or as raw text;
+//! 2. the values of each key column that is not already there as values;
+//! 3. a weight, if rows are collapsed;
+//! 4. the origin, which is the row's number in the source.
+//!
+//! **A position in a block is not a position in the source.** Here the first is a `position` and
+//! the second is a `column`.
 
 use std::sync::Arc;
 
 use tamis_core::{
-    ErrorKind, Result, bits,
-    budget::Buffer,
-    column::Values,
-    error::{Fault, Report},
-    name::Name,
-    schema::Schema,
-    value::Cell,
+    Result, bits, budget::Buffer, column::Values, error::Cause, schema::Schema, value::Cell,
 };
 
 use super::{
     batch::Batch,
     binding::Binding,
     collapse::Collapser,
+    error::RowError,
     sink::{Outlet, Piece, Reads, Rows, Sink},
 };
 use crate::{
@@ -23,145 +29,292 @@ use crate::{
     storage::{Block, Layout},
 };
 
-/// What is gathered: the columns to show, the values of any key columns, a weight if it collapses,
-/// and the origin.
+/// The rows in one word of a mask.
+const WORD_ROWS: usize = u64::BITS as usize;
+
+/// Which columns are gathered, and in what form.
 pub struct Gathering {
-    /// The source's column for each column of a block.
+    /// The source's column for each position in a block, up to the weight and the origin.
     columns: Vec<usize>,
+    /// The layout of each block.
     pub layout: Arc<Layout>,
-    /// The columns of a block that hold the key.
+    /// The positions in a block that hold the values of the key.
     pub keys: Vec<usize>,
     rule: KeyRule,
+    /// The schema of the batches.
     schema: Schema,
 }
 
+/// What is done with the key of each row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyRule {
+    /// Every row is gathered, whatever its key.
     Any,
     /// A missing key is an error.
     Present,
-    /// Rows of one batch with the same key may come as the first of them, weighted by their number.
+    /// Rows of one batch with the same key may be replaced by the first of them, with their number
+    /// as its weight.
     Collapse,
 }
 
+/// A column of the source, and the form in which a block holds it.
+#[derive(Clone, Copy)]
+struct GatheredColumn {
+    column: usize,
+    is_raw_text: bool,
+}
+
+impl GatheredColumn {
+    fn values(column: usize) -> Self {
+        Self {
+            column,
+            is_raw_text: false,
+        }
+    }
+}
+
 impl Gathering {
-    /// The selected columns, as values.
+    /// Gathers the selected columns as values.
     pub fn values(binding: &Binding) -> Self {
-        Self::with(
-            binding,
-            binding
-                .select
-                .iter()
-                .map(|&column| (column, false))
-                .collect(),
-            &[],
-            KeyRule::Any,
-        )
+        let gathered = binding
+            .select
+            .iter()
+            .copied()
+            .map(GatheredColumn::values)
+            .collect();
+        Self::new(binding, gathered, &[], KeyRule::Any)
     }
 
-    /// The `shown` columns, with their spelling if they have one.
+    /// Gathers the `shown` columns, as raw text where the source has that, and the values of the
+    /// `keys` columns.
     pub fn spelled(binding: &Binding, shown: &[usize], keys: &[usize], rule: KeyRule) -> Self {
-        Self::with(
-            binding,
-            shown
-                .iter()
-                .map(|&column| (column, binding.has_raw_text(column)))
-                .collect(),
-            keys,
-            rule,
-        )
+        let gathered = shown
+            .iter()
+            .map(|&column| GatheredColumn {
+                column,
+                is_raw_text: binding.has_raw_text(column),
+            })
+            .collect();
+        Self::new(binding, gathered, keys, rule)
     }
 
-    fn with(
+    fn new(
         binding: &Binding,
-        mut held: Vec<(usize, bool)>,
-        keys: &[usize],
+        mut gathered: Vec<GatheredColumn>,
+        key_columns: &[usize],
         rule: KeyRule,
     ) -> Self {
-        let mut places = vec![None; binding.schema.fields().len()];
-        held.iter()
-            .enumerate()
-            .filter(|(_, (_, spelled))| !spelled)
-            .for_each(|(place, (column, _))| places[*column] = Some(place));
-        let place = |&column: &usize| {
-            places[column].unwrap_or_else(|| {
-                held.push((column, false));
-                held.len() - 1
-            })
-        };
-        let keys = keys.iter().map(place).collect();
-        let kinds = held
+        let fields = binding.schema.fields();
+        // For each column of the source, the position that already holds its values.
+        let mut value_positions = vec![None; fields.len()];
+        for (position, shown) in gathered.iter().enumerate() {
+            if !shown.is_raw_text {
+                value_positions[shown.column] = Some(position);
+            }
+        }
+        let mut keys = Vec::with_capacity(key_columns.len());
+        for &column in key_columns {
+            if let Some(position) = value_positions[column] {
+                keys.push(position);
+            } else {
+                keys.push(gathered.len());
+                gathered.push(GatheredColumn::values(column));
+            }
+        }
+        let kinds = gathered
             .iter()
-            .map(|&(column, spelled)| (binding.schema.fields()[column].data_type(), spelled));
-        let layout =
-            Layout::new(kinds.chain((rule == KeyRule::Collapse).then_some(Layout::NUMBER)));
+            .map(|each| (fields[each.column].data_type(), each.is_raw_text));
+        let weight = (rule == KeyRule::Collapse).then_some(Layout::NUMBER);
         Self {
-            columns: held.iter().map(|held| held.0).collect(),
-            layout,
+            layout: Layout::new(kinds.chain(weight)),
+            columns: gathered.iter().map(|each| each.column).collect(),
             keys,
             rule,
             schema: binding.schema.clone(),
         }
     }
 
-    fn check_keys(&self, batch: &dyn Batch, keep: &[u64]) -> Result<()> {
-        let first_gap = |column: usize| {
-            let values = batch.column(column);
-            keep.iter().enumerate().find_map(|(index, kept)| {
-                Some((
-                    64 * index + bits::ones(kept & !values.present_word(index)).next()?,
-                    column,
-                ))
-            })
-        };
-        let Some((row, column)) = self
-            .keys
+    /// The source's columns that are gathered as values, and so must be loaded.
+    fn value_columns(&self) -> impl Iterator<Item = usize> {
+        self.columns
             .iter()
-            .filter_map(|&key| first_gap(self.columns[key]))
-            .min()
-        else {
+            .enumerate()
+            .filter(|(position, _)| !self.layout.has_raw_text(*position))
+            .map(|(_, &column)| column)
+    }
+
+    /// The source's columns that make the key.
+    fn key_columns(&self) -> impl Iterator<Item = usize> {
+        self.keys.iter().map(|&position| self.columns[position])
+    }
+
+    /// Fails at the first of the `keep` rows that lacks a value in a key column.
+    fn check_keys_present(&self, batch: &dyn Batch, keep: &[u64]) -> Result<()> {
+        let first_missing = self
+            .key_columns()
+            .filter_map(|column| Some((first_missing_row(batch, column, keep)?, column)))
+            .min();
+        let Some((row, column)) = first_missing else {
             return Ok(());
         };
         let name = self.schema.fields()[column].name();
-        let mut report = Report::new(ErrorKind::Data(Fault::Key), "the key is missing");
-        (report.record, report.column) = (Some(batch.record(row)), Some((column + 1, name.into())));
-        let help = format_args!(
-            "give it a value with --fill, or leave such rows out with --where '{} is present' (or --drop-missing, if it is selected)",
-            Name(name)
-        );
-        Err(report.help(help).error())
+        let mut report = RowError::MissingKey {
+            column: name.into(),
+        }
+        .report();
+        report.record = Some(batch.record(row));
+        report.column = Some((column + 1, name.into()));
+        Err(report.error())
+    }
+
+    /// The bytes that some rows have in the text and binary columns that are gathered as values.
+    fn variable_bytes(&self, batch: &dyn Batch, rows: &[u32]) -> usize {
+        let mut total = 0;
+        for column in self.value_columns() {
+            if let Values::Bytes(bytes) = batch.column(column).values {
+                total += rows
+                    .iter()
+                    .map(|&row| bytes.get(row as usize).len())
+                    .sum::<usize>();
+            }
+        }
+        total
     }
 }
 
+fn first_missing_row(batch: &dyn Batch, column: usize, keep: &[u64]) -> Option<usize> {
+    let values = batch.column(column);
+    for (index, kept) in keep.iter().enumerate() {
+        let missing = kept & !values.present_word(index);
+        if missing != 0 {
+            return Some(WORD_ROWS * index + missing.trailing_zeros() as usize);
+        }
+    }
+    None
+}
+
+/// Finds the origin of each row of one batch.
+#[derive(Clone, Copy)]
+struct Origins<'a> {
+    /// The origins, if the batch has its own. Otherwise the live rows of the task are numbered.
+    given: Option<&'a [u64]>,
+    /// The live rows of the task before this batch.
+    before: u64,
+    live: &'a [u64],
+    are_all_live: bool,
+}
+
+impl Origins<'_> {
+    #[inline(always)]
+    fn of(&self, row: usize) -> u64 {
+        match self.given {
+            Some(origins) => origins[row],
+            None if self.are_all_live => self.before + row as u64,
+            None => self.before + self.live_rows_before(row) as u64,
+        }
+    }
+
+    #[inline(always)]
+    fn live_rows_before(&self, row: usize) -> usize {
+        let word = row / WORD_ROWS;
+        let in_earlier_words = bits::count(&self.live[..word]);
+        let in_this_word = self.live[word] & bits::low_bits(row % WORD_ROWS);
+        in_earlier_words + in_this_word.count_ones() as usize
+    }
+}
+
+/// One worker's sink, which emits a block whenever that is full.
 pub struct Gather<'a> {
     gathering: &'a Gathering,
+    /// The block that is being filled.
     block: Block,
-    most_bytes: usize,
+    /// The variable-length bytes that may be copied into a block at once.
+    max_bytes: usize,
+    /// The rows of the current batch that are to be copied.
     rows: Buffer<u32>,
     collapser: Option<Collapser>,
+    /// Room for copying raw text.
     scratch: Buffer<u8>,
-    is_placed: bool,
+    /// Whether the batches gave the origins. Otherwise those count from the start of the task.
+    has_final_origins: bool,
 }
 
 impl<'a> Gather<'a> {
+    /// A sink with an empty block, which is charged to the run's budget.
     pub fn new(gathering: &'a Gathering, context: &Context, memory: MemoryPlan) -> Result<Self> {
         let budget = &context.budget;
-        let (block, rows) = (
-            Block::open(&gathering.layout, memory, budget)?,
-            Buffer::with_capacity(budget, memory.batch_rows)?,
-        );
-        let collapser = (gathering.rule == KeyRule::Collapse)
-            .then(|| Collapser::new(memory.batch_rows, budget))
-            .transpose()?;
+        let block = Block::open(&gathering.layout, memory, budget)?;
+        let rows = Buffer::with_capacity(budget, memory.batch_rows)?;
+        let collapser = match gathering.rule {
+            KeyRule::Collapse => Some(Collapser::new(memory.batch_rows, budget)?),
+            KeyRule::Any | KeyRule::Present => None,
+        };
         Ok(Self {
             gathering,
             block,
-            most_bytes: memory.block_bytes(),
+            max_bytes: memory.block_bytes(),
             rows,
             collapser,
             scratch: Buffer::new(budget),
-            is_placed: false,
+            has_final_origins: false,
         })
+    }
+
+    /// Lists the rows to copy: those that match, less those that are collapsed.
+    fn list_rows(&mut self, batch: &dyn Batch, rows: Rows<'_>) -> Result<()> {
+        self.rows.clear();
+        let list = self.rows.room(rows.kept)?;
+        for (index, &word) in rows.keep.iter().enumerate() {
+            for bit in bits::ones(word) {
+                list.push((WORD_ROWS * index + bit) as u32);
+            }
+        }
+        if let Some(collapser) = &mut self.collapser {
+            let keys = self
+                .gathering
+                .key_columns()
+                .map(|column| batch.column(column));
+            collapser.collapse(keys, &mut self.rows);
+        }
+        Ok(())
+    }
+
+    /// Copies the listed rows from index `start` on, as far as they fit the block. Returns how many
+    /// it has copied.
+    fn copy_rows(
+        &mut self,
+        batch: &dyn Batch,
+        start: usize,
+        origins: Origins<'_>,
+    ) -> Result<usize> {
+        let gathering = self.gathering;
+        let end = self.rows.len().min(start + self.block.room());
+        let mut rows = &self.rows[start..end];
+        // A dictionary may stand for far more bytes than a block should hold.
+        while rows.len() > 1 && gathering.variable_bytes(batch, rows) > self.max_bytes {
+            rows = &rows[..rows.len() / 2];
+        }
+        for (position, &column) in gathering.columns.iter().enumerate() {
+            match batch.raw_text(column) {
+                Some(raw_text) if gathering.layout.has_raw_text(position) => {
+                    self.block
+                        .copy_spelling(position, &raw_text, rows, &mut self.scratch)?;
+                }
+                _ => self.block.copy(position, batch.column(column), rows)?,
+            }
+        }
+        if let Some(collapser) = &self.collapser {
+            let weight_position = gathering.columns.len();
+            for (offset, &row) in rows.iter().enumerate() {
+                let weight = Cell::Int(collapser.weight(row).into());
+                self.block.set(weight_position, offset, weight)?;
+            }
+        }
+        let row_origins = rows.iter().map(move |&row| origins.of(row as usize));
+        self.block
+            .set_numbers(gathering.layout.origin(), row_origins);
+        self.block.advance(rows.len());
+        Ok(rows.len())
     }
 }
 
@@ -183,86 +336,23 @@ impl Sink for Gather<'_> {
         if rows.kept == 0 {
             return Ok(());
         }
-        let Gathering {
-            columns,
-            layout,
-            keys,
-            rule,
-            ..
-        } = self.gathering;
-        let loaded = || {
-            columns
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| !layout.has_raw_text(*at))
-                .map(|(_, &column)| column)
+        for column in self.gathering.value_columns() {
+            batch.load(column, rows.keep)?;
+        }
+        if self.gathering.rule == KeyRule::Present {
+            self.gathering.check_keys_present(batch, rows.keep)?;
+        }
+        self.list_rows(batch, rows)?;
+        let origins = Origins {
+            given: batch.origins(),
+            before: rows.before,
+            live: rows.live,
+            are_all_live: bits::count(rows.live) >= batch.rows(),
         };
-        loaded().try_for_each(|column| batch.load(column, rows.keep))?;
-        if *rule == KeyRule::Present {
-            self.gathering.check_keys(batch, rows.keep)?;
-        }
-        self.rows.clear();
-        let numbers = self.rows.room(rows.kept)?;
-        bits::rows(rows.keep).for_each(|row| numbers.push(row as u32));
-        if let Some(collapser) = &mut self.collapser {
-            collapser.collapse(
-                keys.iter().map(|&key| batch.column(columns[key])),
-                &mut self.rows,
-            );
-        }
-        let (origins, has_gaps) = (batch.origins(), bits::count(rows.live) < batch.rows());
-        self.is_placed = origins.is_some();
-        let mut done = 0;
-        while done < self.rows.len() {
-            let mut next = &self.rows[done..self.rows.len().min(done + self.block.room())];
-            // A dictionary may stand for far more bytes than a block should hold.
-            let bytes = |rows: &[u32]| -> usize {
-                let of = |column| {
-                    if let Values::Bytes(bytes) = batch.column(column).values {
-                        rows.iter().map(|&row| bytes.get(row as usize).len()).sum()
-                    } else {
-                        0
-                    }
-                };
-                loaded().map(of).sum()
-            };
-            while next.len() > 1 && bytes(next) > self.most_bytes {
-                next = &next[..next.len() / 2];
-            }
-            for (at, &column) in columns.iter().enumerate() {
-                match batch.raw_text(column).filter(|_| layout.has_raw_text(at)) {
-                    Some(spelling) => {
-                        self.block
-                            .copy_spelling(at, &spelling, next, &mut self.scratch)?
-                    }
-                    None => self.block.copy(at, batch.column(column), next)?,
-                }
-            }
-            if let Some(collapser) = &self.collapser {
-                next.iter().enumerate().try_for_each(|(offset, &row)| {
-                    self.block.set(
-                        columns.len(),
-                        offset,
-                        Cell::Int(collapser.weight(row).into()),
-                    )
-                })?;
-            }
-            let live_before = |row: usize| {
-                bits::count(&rows.live[..row / 64])
-                    + (rows.live[row / 64] & bits::low_bits(row % 64)).count_ones() as usize
-            };
-            let origin = |row: usize| {
-                origins.map_or_else(
-                    || rows.before + if has_gaps { live_before(row) } else { row } as u64,
-                    |origins| origins[row],
-                )
-            };
-            self.block.set_numbers(
-                layout.origin(),
-                next.iter().map(|&row| origin(row as usize)),
-            );
-            self.block.advance(next.len());
-            done += next.len();
+        self.has_final_origins = origins.given.is_some();
+        let mut copied = 0;
+        while copied < self.rows.len() {
+            copied += self.copy_rows(batch, copied, origins)?;
             if self.block.is_full() {
                 self.flush(outlet)?;
             }
@@ -271,11 +361,12 @@ impl Sink for Gather<'_> {
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
-        self.block.seal()?.map_or(Ok(()), |block| {
-            outlet.emit(Piece::Block {
-                block,
-                is_placed: self.is_placed,
-            })
+        let Some(block) = self.block.seal()? else {
+            return Ok(());
+        };
+        outlet.emit(Piece::Block {
+            block,
+            is_placed: self.has_final_origins,
         })
     }
 }

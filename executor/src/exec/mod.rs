@@ -9,6 +9,7 @@
 //! - [`gather`], with [`collapse`], is the sink that makes blocks of rows. [`table`] is those
 //!   blocks as a source.
 //! - [`faults`] are records that were set aside, and [`position`] says where in a file they are.
+//! - [`error`] says why a step of a plan cannot be bound, or fails on a row.
 
 pub mod batch;
 pub mod binding;
@@ -17,6 +18,7 @@ pub mod changed;
 pub mod collapse;
 pub mod columns;
 pub mod commit;
+pub mod error;
 pub mod faults;
 pub mod gather;
 pub mod pipeline;

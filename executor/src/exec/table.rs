@@ -1,10 +1,11 @@
-//! A table: some rows of a store, under a schema that names its first columns.
+//! A table: the stored result of a scan, which can be the source of another scan.
+//!
+//! A table is a range of the rows of a [`Store`], under a schema that names the store's first
+//! columns. Clones and slices share the store. When a table is scanned, each block is one task, and
+//! is handed to the pipeline as [`BlockBatch`]es.
+//!
+//! **A table's rows count from the start of its range, and a store's from the start of the store.**
 
-use super::{
-    binding::Binding,
-    source::{Source, rows_origin},
-};
-use crate::storage::Cursor;
 use std::{
     ops::Range,
     sync::{Arc, Mutex},
@@ -12,55 +13,67 @@ use std::{
 
 use tamis_core::{
     Result, arena::Arena, bits, budget::Budget, column::Column, decoded::Slots, schema::Schema,
-    types::traits,
+    sync::lock, types::traits,
 };
 use tamis_vm::machine::ColumnProvider;
 
 use super::{
     batch::Batch,
+    binding::Binding,
+    columns::SourceColumns,
     position::FilePosition,
+    source::{Source, rows_origin},
     worker::{Worker, WorkerPool},
 };
 use crate::{
     plan::Plan,
     runtime::{context::Context, pool::Flow, receipt::Receipt},
-    storage::{Block, RawText, Store, Texts},
+    storage::{Block, Cursor, RawText, Store, Texts},
 };
-use tamis_core::sync::lock;
 
-use super::columns::SourceColumns;
+/// A block is little work, so a thread is started only for each of this many.
+const BLOCKS_PER_THREAD: u64 = 4;
 
+/// The rows in one word of a mask.
+const WORD_ROWS: usize = u64::BITS as usize;
+
+/// Some rows of a store, with their schema.
 #[derive(Clone, Debug)]
 pub struct Table {
+    /// The blocks that hold the rows, in memory or spilled.
     pub store: Arc<Store>,
+    /// The rows of the store that belong to the table.
     pub rows: Range<u64>,
+    /// The names and types of the store's first columns. Any other columns are hidden.
     pub schema: Schema,
+    /// The token for a missing value in delimited output.
     pub missing: Arc<[u8]>,
-    /// Of the run that made it, whose resources a scan of it has too.
+    /// The receipt of the run that made the table. A scan of the table has that run's resources.
     pub receipt: Arc<Receipt>,
-    /// For reading single cells.
+    /// Keeps the block that was last read for a single row.
     cursor: Arc<Mutex<Cursor>>,
 }
 
 impl Table {
+    /// A table of all the rows of a store.
     pub fn new(
         store: Arc<Store>,
         schema: Schema,
         missing: Arc<[u8]>,
         receipt: Arc<Receipt>,
     ) -> Self {
-        let cursor = Arc::new(Mutex::new(Cursor::new(&store, &Budget::unlimited())));
+        let cursor = Cursor::new(&store, &Budget::unlimited());
         Self {
             rows: 0..store.rows,
             store,
             schema,
             missing,
             receipt,
-            cursor,
+            cursor: Arc::new(Mutex::new(cursor)),
         }
     }
 
-    /// All the rows of another store, under this schema and this receipt.
+    /// A table of all the rows of another store, with this table's schema and receipt.
     pub fn over(&self, store: Arc<Store>) -> Self {
         Self::new(
             store,
@@ -70,14 +83,16 @@ impl Table {
         )
     }
 
-    /// Some of its rows.
+    /// A table of some of its rows. The range must lie within the table.
     pub fn slice(&self, rows: Range<u64>) -> Self {
+        let offset = self.rows.start;
         Self {
-            rows: self.rows.start + rows.start..self.rows.start + rows.end,
+            rows: offset + rows.start..offset + rows.end,
             ..self.clone()
         }
     }
 
+    /// The same rows under another schema, which must fit the store's first columns.
     pub fn with_schema(&self, schema: Schema) -> Self {
         Self {
             schema,
@@ -85,71 +100,79 @@ impl Table {
         }
     }
 
-    /// Makes its receipt cover the work that followed its run.
+    /// Extends its receipt to cover the work that followed its run, such as sorting.
     pub fn close_receipt(&mut self, context: &Context) {
         self.receipt = Arc::new(Receipt::clone(&self.receipt).closed(context));
     }
 
+    /// The number of rows.
     pub fn row_count(&self) -> u64 {
         self.rows.end - self.rows.start
     }
 
-    /// Visits the block that holds one of its rows.
+    /// Calls `visit` with the block that holds one of its rows, and the row's place in that block.
     pub fn with_row<T>(&self, row: u64, visit: impl FnOnce(&Block, usize) -> T) -> Result<T> {
-        lock(&self.cursor)
-            .seek(self.rows.start + row)
-            .map(|(block, row)| visit(block, row))
+        let mut cursor = lock(&self.cursor);
+        let (block, row_in_block) = cursor.seek(self.rows.start + row)?;
+        Ok(visit(block, row_in_block))
     }
 
+    /// A plan that scans the table, and has no steps yet.
     pub fn plan(&self) -> Plan {
-        self.receipt.plan_for(rows_origin(
-            format!("a table of {} rows", self.row_count()),
-            self.clone(),
-        ))
+        let description = format!("a table of {} rows", self.row_count());
+        self.receipt
+            .plan_for(rows_origin(description, self.clone()))
     }
 
     /// The numbers of the blocks that hold its rows.
     fn blocks(&self) -> Result<Range<u64>> {
         if self.rows.is_empty() {
-            Ok(0..0)
-        } else {
-            Ok(self.store.locate(self.rows.start)?..self.store.locate(self.rows.end - 1)? + 1)
+            return Ok(0..0);
+        }
+        let first = self.store.locate(self.rows.start)?;
+        let last = self.store.locate(self.rows.end - 1)?;
+        Ok(first..last + 1)
+    }
+
+    /// One worker's part of a scan: it takes one of the `blocks` at a time, until none is left.
+    fn scan_blocks(&self, blocks: &Range<u64>, worker: &mut Worker<'_, '_, '_>) -> Flow {
+        let mut arena = Arena::new(&worker.context.budget);
+        loop {
+            let number = blocks.start + worker.next_task()?;
+            if number >= blocks.end {
+                return Ok(());
+            }
+            let (first_row, block) = self.store.block(number, &worker.context.budget)?;
+            // The first and the last block may hold rows that are outside the table.
+            let start = self.rows.start.saturating_sub(first_row) as usize;
+            let end = (self.rows.end - first_row).min(block.rows() as u64) as usize;
+            worker.counts().bytes_read += block.bytes() as u64;
+            BlockBatch::send(&block, start..end, true, &mut arena, worker)?;
         }
     }
 }
 
 impl Source for Table {
     fn columns(&self) -> SourceColumns {
-        let spelled = (0..self.schema.fields().len())
+        let has_raw_text = (0..self.schema.fields().len())
             .map(|column| self.store.layout.has_raw_text(column))
             .collect();
         SourceColumns {
-            has_raw_text: spelled,
+            has_raw_text,
             missing: self.missing.clone(),
             ..SourceColumns::of(self.schema.clone())
         }
     }
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
-        let (blocks, memory) = (self.blocks()?, pool.memory);
+        let blocks = self.blocks()?;
+        let max_threads = (blocks.end - blocks.start).div_ceil(BLOCKS_PER_THREAD);
+        let backlog_bytes = pool.memory.backlog_bytes(pool.memory.block_bytes());
         pool.work(
-            (blocks.end - blocks.start).div_ceil(4),
+            max_threads,
             FilePosition::default(),
-            memory.backlog_bytes(memory.block_bytes()),
-            &|worker| {
-                let mut arena = Arena::new(&worker.context.budget);
-                loop {
-                    let number = blocks.start + worker.next_task()?;
-                    if number >= blocks.end {
-                        return Ok(());
-                    }
-                    let (first, block) = self.store.block(number, &worker.context.budget)?;
-                    let rows = self.rows.start.saturating_sub(first) as usize
-                        ..(self.rows.end - first).min(block.rows() as u64) as usize;
-                    worker.counts().bytes_read += block.bytes() as u64;
-                    BlockBatch::send(&block, rows, true, &mut arena, worker)?;
-                }
-            },
+            backlog_bytes,
+            &|worker| self.scan_blocks(&blocks, worker),
         )
     }
 
@@ -158,16 +181,21 @@ impl Source for Table {
     }
 }
 
-/// Some rows of a block. Only a column that is held as text needs decoding.
+/// Some rows of a block, as a batch. Only a column that is held as raw text needs decoding.
 pub struct BlockBatch<'a> {
     block: &'a Block,
+    /// The rows of the block that are in this batch.
     rows: Range<usize>,
+    /// The rows of the task that come before this batch.
     first_record: u64,
     has_origins: bool,
+    /// The values that have been decoded from raw text.
     slots: Slots<'a>,
 }
 
 impl BlockBatch<'_> {
+    /// Hands some rows of a block to a worker, one batch at a time. With `has_origins`, the rows
+    /// keep the origins that the block records.
     pub fn send(
         block: &Block,
         rows: Range<usize>,
@@ -175,21 +203,22 @@ impl BlockBatch<'_> {
         arena: &mut Arena,
         worker: &mut Worker<'_, '_, '_>,
     ) -> Flow {
-        for first in rows.clone().step_by(worker.memory.batch_rows) {
-            let own = first..rows.end.min(first + worker.memory.batch_rows);
+        let max_rows = worker.memory.batch_rows;
+        // The origin comes after all the other columns.
+        let column_count = block.layout().origin();
+        for start in rows.clone().step_by(max_rows) {
+            let batch_rows = start..rows.end.min(start + max_rows);
             arena.reset(worker.memory.arena_bytes());
-            let slots = Slots::new(arena, block.layout().origin(), own.len())?;
-            worker.counts().records += own.len() as u64;
-            worker.add_batch(
-                &mut BlockBatch {
-                    block,
-                    rows: own,
-                    first_record: (first - rows.start) as u64,
-                    has_origins,
-                    slots,
-                },
-                None,
-            )?;
+            let slots = Slots::new(arena, column_count, batch_rows.len())?;
+            worker.counts().records += batch_rows.len() as u64;
+            let mut batch = BlockBatch {
+                block,
+                rows: batch_rows,
+                first_record: (start - rows.start) as u64,
+                has_origins,
+                slots,
+            };
+            worker.add_batch(&mut batch, None)?;
         }
         Ok(())
     }
@@ -201,14 +230,23 @@ impl ColumnProvider for BlockBatch<'_> {
     }
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
-        if let (data_type, true) = self.block.layout().kind(column)
-            && let Some(mut out) = self
-                .slots
-                .slot(column, traits(data_type).physical_type)?
-                .decode_target(wanted)
-        {
-            bits::rows(out.rows)
-                .for_each(|row| out.set(row, self.block.value(column, self.rows.start + row)));
+        let (data_type, is_raw_text) = self.block.layout().kind(column);
+        if !is_raw_text {
+            return Ok(());
+        }
+        let physical_type = traits(data_type).physical_type;
+        let Some(mut target) = self
+            .slots
+            .slot(column, physical_type)?
+            .decode_target(wanted)
+        else {
+            return Ok(());
+        };
+        for (index, &word) in target.rows.iter().enumerate() {
+            for bit in bits::ones(word) {
+                let row = WORD_ROWS * index + bit;
+                target.set(row, self.block.value(column, self.rows.start + row));
+            }
         }
         Ok(())
     }
@@ -228,12 +266,18 @@ impl Batch for BlockBatch<'_> {
     }
 
     fn origins(&self) -> Option<&[u64]> {
-        self.has_origins
-            .then(|| &self.block.origins()[self.rows.clone()])
+        if self.has_origins {
+            Some(&self.block.origins()[self.rows.clone()])
+        } else {
+            None
+        }
     }
 
     fn raw_text(&self, column: usize) -> Option<RawText<'_>> {
-        self.block.layout().has_raw_text(column).then(|| RawText {
+        if !self.block.layout().has_raw_text(column) {
+            return None;
+        }
+        Some(RawText {
             texts: Texts::Strict(self.block.column(column).skip(self.rows.start)),
             fill: None,
         })
