@@ -18,7 +18,7 @@ const NOT_BUILT: FormatError = FormatError::NotBuilt {
     feature: "parquet",
 };
 
-/// Parquet, in the list of formats.
+/// Parquet, in the list of input formats.
 pub struct ParquetFormat;
 
 impl InputFormat for ParquetFormat {
@@ -31,13 +31,7 @@ impl InputFormat for ParquetFormat {
     }
 
     fn recognises(&self, path: Option<&Path>, start: &[u8]) -> bool {
-        let is_named = path
-            .and_then(Path::extension)
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"));
-        // A text file may start with a column named `PAR1`. An encrypted file starts with `PARE`.
-        let is_text = |byte: &u8| matches!(byte, b'\t' | b'\n' | b'\r' | b' '..=b'~');
-        is_named
-            || matches!(start, [b'P', b'A', b'R', b'1' | b'E', rest @ ..] if !rest.iter().all(is_text))
+        path.is_some_and(has_parquet_extension) || starts_like_parquet(start)
     }
 
     #[cfg(feature = "parquet")]
@@ -65,4 +59,22 @@ impl InputFormat for ParquetFormat {
     fn split(&self, _: OpenRequest<'_>, _: &[InputFile], _: u64) -> Result<Split> {
         Err(NOT_BUILT.into())
     }
+}
+
+fn has_parquet_extension(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"))
+}
+
+/// A file starts with the magic number `PAR1`, or with `PARE` if its footer is encrypted. A text file
+/// may also start with a column of such a name, so some of the bytes that follow must not be text.
+fn starts_like_parquet(start: &[u8]) -> bool {
+    match start.split_first_chunk() {
+        Some((b"PAR1" | b"PARE", rest)) => !rest.iter().all(is_ascii_text),
+        _ => false,
+    }
+}
+
+fn is_ascii_text(byte: &u8) -> bool {
+    matches!(byte, b'\t' | b'\n' | b'\r' | b' '..=b'~')
 }

@@ -1,273 +1,311 @@
-//! A file's schema as columns of ours: each field at the top, and then each field inside structs by
-//! its path.
+//! Turns the schema of one file, which is a tree, into a list of columns.
+//!
+//! Each top-level field is a column. So is each field inside a struct, under its dotted path, such
+//! as `address.city`. **The tree is walked breadth first**, so that the top-level columns come
+//! first, and a column whose own name has a dot wins over a path that is spelled the same.
 
-use std::{collections::HashMap, ops::Range};
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    ops::Range,
+};
 
+use arrow_schema::DataType as ArrowType;
 use parquet::{
     arrow::{
         ARROW_SCHEMA_META_KEY, ProjectionMask, parquet_to_arrow_schema,
         parquet_to_arrow_schema_by_columns,
     },
-    basic::{ConvertedType, LogicalType, Repetition, TimeUnit, Type as Physical},
+    basic::{ConvertedType, LogicalType, Repetition},
     file::metadata::FileMetaData,
-    schema::types::{ColumnDescriptor, Type},
+    schema::types::{SchemaDescriptor, Type, TypePtr},
 };
 use tamis_core::{
     Result,
     schema::{Field, carrying},
-    types::{DataType, Family, MAX_PRECISION, RESOLUTIONS, Resolution, traits},
+    types::{DataType, Family, RESOLUTIONS, Resolution, traits},
 };
 use tamis_parser::csv::distinct_names;
 
-use super::{UNITS_KEY, damaged, guarded};
+use super::{
+    error::{Damage, guarded},
+    logical_types::data_type_of,
+};
+
+/// The entry of the key-value metadata that holds a JSON object of units by column name.
+pub const UNITS_KEY: &str = "tamis:units";
+
+/// Entries of the key-value metadata that show that Spark wrote the file.
+const SPARK_KEYS: [&str; 2] = [
+    "org.apache.spark.version",
+    "org.apache.spark.sql.parquet.row.metadata",
+];
 
 /// Deeper schemas are refused, so that no recursion over one can overflow the stack.
 const MAX_DEPTH: usize = 64;
 
+/// Which leaves of the schema store a column.
 #[derive(Clone, Debug)]
-pub enum Access {
-    Leaf(usize),
-    /// The leaves below it, and the structs above it.
-    Nested(Range<usize>, usize),
+pub enum Layout {
+    /// The leaf with this index, which is not repeated.
+    Flat(usize),
+    /// A list, a map or a struct.
+    Nested {
+        /// The indices of the leaves below it.
+        leaves: Range<usize>,
+        /// The number of structs above it.
+        depth: usize,
+    },
 }
 
-pub struct Columns {
-    pub all: Vec<(Field, Access)>,
-    /// How many are at the top.
-    pub visible: usize,
+/// One column of a file.
+pub struct FileColumn {
+    /// Its name, type and unit.
+    pub field: Field,
+    /// Where its values are stored.
+    pub layout: Layout,
 }
 
-pub fn columns(metadata: &FileMetaData) -> Result<Columns> {
-    let schema = metadata.schema_descr();
-    if schema
-        .columns()
-        .iter()
-        .any(|leaf| leaf.path().parts().len() > MAX_DEPTH)
-    {
-        return Err(damaged(format_args!(
-            "the schema exceeds the limit of {MAX_DEPTH} levels"
-        )));
+/// The columns of a file.
+pub struct FileColumns {
+    all: Vec<FileColumn>,
+    top_level_count: usize,
+}
+
+impl FileColumns {
+    /// The columns that the file metadata describes.
+    pub fn new(metadata: &FileMetaData) -> Result<Self> {
+        let schema = metadata.schema_descr();
+        let mut leaves = schema.columns().iter();
+        if leaves.any(|leaf| leaf.path().parts().len() > MAX_DEPTH) {
+            return Err(Damage::SchemaTooDeep(MAX_DEPTH).into());
+        }
+        let units = read_units(metadata);
+        let int96_resolution = int96_resolution(metadata);
+
+        let mut pending = top_level_nodes(schema);
+        let top_level_count = pending.len();
+        let mut all = Vec::new();
+        let mut names = HashSet::new();
+        while let Some(node) = pending.pop_front() {
+            if node.is_struct() {
+                pending.extend(node.children());
+            }
+            if !names.insert(node.name.clone()) {
+                continue;
+            }
+            let column = if node.element.is_primitive() && !node.is_repeated() {
+                node.flat_column(schema, &units, int96_resolution)?
+            } else {
+                node.nested_column(schema)?
+            };
+            all.push(column);
+        }
+        Ok(Self {
+            all,
+            top_level_count,
+        })
     }
-    let value = |key: &str| {
-        metadata
-            .key_value_metadata()?
+
+    /// The top-level columns.
+    pub fn top_level(&self) -> &[FileColumn] {
+        &self.all[..self.top_level_count]
+    }
+
+    /// The columns inside structs. They are read only if the user names them.
+    pub fn struct_members(&self) -> &[FileColumn] {
+        &self.all[self.top_level_count..]
+    }
+
+    /// An index of all the columns by their names.
+    pub fn by_name(&self) -> HashMap<&str, &FileColumn> {
+        self.all
             .iter()
-            .find(|pair| pair.key == key)?
-            .value
-            .as_deref()
-    };
-    let mut units: HashMap<String, String> = value(UNITS_KEY)
+            .map(|column| (column.field.name(), column))
+            .collect()
+    }
+}
+
+fn metadata_value<'a>(metadata: &'a FileMetaData, key: &str) -> Option<&'a str> {
+    let entries = metadata.key_value_metadata()?;
+    let entry = entries.iter().find(|entry| entry.key == key)?;
+    entry.value.as_deref()
+}
+
+/// The text of the unit of each column that has one, by column name.
+fn read_units(metadata: &FileMetaData) -> HashMap<String, String> {
+    let mut units: HashMap<String, String> = metadata_value(metadata, UNITS_KEY)
         .and_then(|json| serde_json::from_str(json).ok())
         .unwrap_or_default();
-    // Parquet has no durations. Arrow's writers store them as integers, and say so only in a schema
-    // of their own.
-    let arrow = value(ARROW_SCHEMA_META_KEY).and_then(|_| {
-        guarded(|| parquet_to_arrow_schema(schema, metadata.key_value_metadata())).ok()
-    });
-    for field in arrow.iter().flat_map(|arrow| arrow.fields()) {
-        if let arrow_schema::DataType::Duration(tick) = field.data_type() {
-            units.insert(field.name().clone(), RESOLUTIONS[*tick as usize].1.into());
+
+    // Parquet has no durations. Arrow's writers store them as integers, and say so only in an Arrow
+    // schema in the key-value metadata.
+    if metadata_value(metadata, ARROW_SCHEMA_META_KEY).is_none() {
+        return units;
+    }
+    let entries = metadata.key_value_metadata();
+    if let Ok(arrow) = guarded(|| parquet_to_arrow_schema(metadata.schema_descr(), entries)) {
+        for field in arrow.fields() {
+            if let ArrowType::Duration(time_unit) = field.data_type() {
+                let (_, symbol, _) = RESOLUTIONS[*time_unit as usize];
+                units.insert(field.name().clone(), symbol.into());
+            }
         }
     }
-    // Spark counts in microseconds, and so may write years that nanoseconds cannot hold.
-    let is_spark = [
-        "org.apache.spark.version",
-        "org.apache.spark.sql.parquet.row.metadata",
-    ]
-    .iter()
-    .any(|key| value(key).is_some());
-    let tops = schema.root_schema().get_fields();
-    let names: Vec<String> = tops.iter().map(|top| top.name().into()).collect();
-    let is_distinct = names
+    units
+}
+
+/// Spark counts in microseconds, and so may write years that nanoseconds cannot hold.
+fn int96_resolution(metadata: &FileMetaData) -> Resolution {
+    let is_from_spark = SPARK_KEYS
         .iter()
-        .filter(|name| !name.is_empty())
-        .collect::<std::collections::HashSet<_>>()
-        .len()
-        == names.len();
-    let mut pending = children(
-        tops,
-        if is_distinct {
-            names
-        } else {
-            distinct_names(&names)
-        },
-        0,
-        0,
-        false,
-    );
-    let (visible, mut all, mut taken) =
-        (pending.len(), Vec::new(), std::collections::HashSet::new());
-    while let Some(Node {
-        own,
-        name,
-        leaves,
-        depth,
-        nullable,
-    }) = pending.pop_front()
-    {
-        let info = own.get_basic_info();
-        let is_repeated = info.has_repetition() && info.repetition() == Repetition::REPEATED;
-        if own.is_group()
-            && !is_repeated
+        .any(|key| metadata_value(metadata, key).is_some());
+    if is_from_spark {
+        Resolution::Micros
+    } else {
+        Resolution::Nanos
+    }
+}
+
+/// An element of the schema, with its place in the tree.
+struct Node<'a> {
+    element: &'a Type,
+    /// The dotted path.
+    name: String,
+    leaves: Range<usize>,
+    /// The number of structs above it.
+    depth: usize,
+    /// Whether it, or any struct above it, is optional.
+    is_nullable: bool,
+}
+
+impl<'a> Node<'a> {
+    fn is_repeated(&self) -> bool {
+        let info = self.element.get_basic_info();
+        info.has_repetition() && info.repetition() == Repetition::REPEATED
+    }
+
+    /// Whether it is a group that is neither a list nor a map.
+    fn is_struct(&self) -> bool {
+        let info = self.element.get_basic_info();
+        self.element.is_group()
+            && !self.is_repeated()
             && info.converted_type() == ConvertedType::NONE
             && !matches!(
                 info.logical_type_ref(),
                 Some(LogicalType::List | LogicalType::Map)
             )
-        {
-            let names = own
-                .get_fields()
-                .iter()
-                .map(|child| format!("{name}.{}", child.name()))
-                .collect();
-            pending.extend(children(
-                own.get_fields(),
-                names,
-                leaves.start,
-                depth + 1,
-                nullable,
-            ));
-        }
-        // A column whose own name holds a dot came first, and wins over a path.
-        if !taken.insert(name.clone()) {
-            continue;
-        }
-        all.push(if own.is_primitive() && !is_repeated {
-            let data_type = leaf_type(&schema.column(leaves.start), is_spark);
-            let unit = units
-                .get(&name)
-                .filter(|_| traits(data_type).family == Family::Number)
-                .map(|unit| unit.parse())
-                .transpose();
-            (
-                Field::new(&name, data_type)
-                    .with_nullable(nullable)
-                    .with_unit(unit.map_err(damaged)?),
-                Access::Leaf(leaves.start),
-            )
-        } else {
-            let arrow = guarded(|| {
-                parquet_to_arrow_schema_by_columns(
-                    schema,
-                    ProjectionMask::leaves(schema, leaves.clone()),
-                    None,
-                )
-            })?;
-            let inner = (0..depth).try_fold(arrow.fields(), |fields, _| {
-                if let arrow_schema::DataType::Struct(inner) = fields.first()?.data_type() {
-                    Some(inner)
-                } else {
-                    None
-                }
-            });
-            let arrow = inner
-                .and_then(|fields| fields.first())
-                .ok_or_else(|| damaged(format_args!("the type of {name:?} cannot be read")))?;
-            (
-                carrying(
-                    Field::new(&name, DataType::Nested).with_nullable(nullable),
-                    arrow.data_type().clone(),
-                ),
-                Access::Nested(leaves, depth),
-            )
-        });
     }
-    Ok(Columns { all, visible })
-}
 
-struct Node<'a> {
-    own: &'a Type,
-    name: String,
-    leaves: Range<usize>,
-    depth: usize,
-    nullable: bool,
-}
-
-fn children(
-    types: &[std::sync::Arc<Type>],
-    names: Vec<String>,
-    mut first_leaf: usize,
-    depth: usize,
-    nullable: bool,
-) -> std::collections::VecDeque<Node<'_>> {
-    let nodes = types.iter().zip(names).map(|(own, name)| {
-        let leaves = first_leaf..first_leaf + count_leaves(own, MAX_DEPTH);
-        first_leaf = leaves.end;
-        Node {
-            own,
-            name,
-            leaves,
-            depth,
-            nullable: nullable || own.is_optional(),
-        }
-    });
-    nodes.filter(|node| !node.leaves.is_empty()).collect()
-}
-
-fn count_leaves(own: &Type, levels: usize) -> usize {
-    match levels.checked_sub(1) {
-        _ if own.is_primitive() => 1,
-        Some(levels) => own
-            .get_fields()
+    fn children(&self) -> VecDeque<Node<'a>> {
+        let elements = self.element.get_fields();
+        let names = elements
             .iter()
-            .map(|child| count_leaves(child, levels))
-            .sum(),
-        None => 0,
+            .map(|child| format!("{}.{}", self.name, child.name()))
+            .collect();
+        sibling_nodes(elements, names, Some(self))
+    }
+
+    fn flat_column(
+        &self,
+        schema: &SchemaDescriptor,
+        units: &HashMap<String, String>,
+        int96_resolution: Resolution,
+    ) -> Result<FileColumn> {
+        let leaf = self.leaves.start;
+        let data_type = data_type_of(&schema.column(leaf), int96_resolution);
+        let unit = match units.get(&self.name) {
+            Some(text) if traits(data_type).family == Family::Number => {
+                Some(text.parse().map_err(Damage::InvalidUnit)?)
+            }
+            _ => None,
+        };
+        let field = Field::new(&self.name, data_type)
+            .with_nullable(self.is_nullable)
+            .with_unit(unit);
+        Ok(FileColumn {
+            field,
+            layout: Layout::Flat(leaf),
+        })
+    }
+
+    fn nested_column(&self, schema: &SchemaDescriptor) -> Result<FileColumn> {
+        let projected = guarded(|| {
+            let mask = ProjectionMask::leaves(schema, self.leaves.clone());
+            parquet_to_arrow_schema_by_columns(schema, mask, None)
+        })?;
+        let Some(arrow_type) = type_at_depth(projected.fields(), self.depth) else {
+            return Err(Damage::UnreadableType(self.name.clone()).into());
+        };
+        let field = Field::new(&self.name, DataType::Nested).with_nullable(self.is_nullable);
+        Ok(FileColumn {
+            field: carrying(field, arrow_type.clone()),
+            layout: Layout::Nested {
+                leaves: self.leaves.clone(),
+                depth: self.depth,
+            },
+        })
     }
 }
 
-/// A logical type that is unknown, or does not suit the physical one, reads as the physical one.
-fn leaf_type(leaf: &ColumnDescriptor, is_spark: bool) -> DataType {
-    use ConvertedType as C;
-    use DataType::*;
-    use Physical as P;
-    let tick = |unit: &TimeUnit| match unit {
-        TimeUnit::MILLIS => Resolution::Millis,
-        TimeUnit::MICROS => Resolution::Micros,
-        TimeUnit::NANOS => Resolution::Nanos,
-    };
-    let (precision, scale, length) = (leaf.type_precision(), leaf.type_scale(), leaf.type_length());
-    match (
-        leaf.physical_type(),
-        leaf.logical_type_ref(),
-        leaf.converted_type(),
-    ) {
-        (P::BOOLEAN, ..) => Bool,
-        (P::FLOAT, ..) => Float32,
-        (P::DOUBLE, ..) => Float64,
-        (P::INT96, ..) => LocalDateTime(if is_spark {
-            Resolution::Micros
-        } else {
-            Resolution::Nanos
-        }),
-        (_, _, C::DECIMAL)
-            if (1..=MAX_PRECISION.into()).contains(&precision)
-                && (0..=precision).contains(&scale) =>
-        {
-            Decimal(precision as u8, scale as u8)
-        }
-        (P::INT32 | P::INT64, Some(LogicalType::Time(time)), _) => Time(tick(&time.unit)),
-        (P::INT64, Some(LogicalType::Timestamp(time)), _) if time.is_adjusted_to_u_t_c => {
-            DateTime(tick(&time.unit))
-        }
-        (P::INT64, Some(LogicalType::Timestamp(time)), _) => LocalDateTime(tick(&time.unit)),
-        (P::INT32, _, C::TIME_MILLIS) => Time(Resolution::Millis),
-        (P::INT64, _, C::TIME_MICROS) => Time(Resolution::Micros),
-        (P::INT64, _, C::TIMESTAMP_MILLIS) => DateTime(Resolution::Millis),
-        (P::INT64, _, C::TIMESTAMP_MICROS) => DateTime(Resolution::Micros),
-        (P::INT32, _, C::DATE) => Date,
-        (P::INT32, _, C::INT_8) => Int8,
-        (P::INT32, _, C::INT_16) => Int16,
-        (P::INT32, _, C::UINT_8) => UInt8,
-        (P::INT32, _, C::UINT_16) => UInt16,
-        (P::INT32, _, C::UINT_32) => UInt32,
-        (P::INT32, ..) => Int32,
-        (P::INT64, _, C::UINT_64) => UInt64,
-        (P::INT64, ..) => Int64,
-        (P::BYTE_ARRAY, _, C::UTF8 | C::ENUM | C::JSON) => String,
-        (P::FIXED_LEN_BYTE_ARRAY, Some(LogicalType::Uuid), _) if length == 16 => Uuid,
-        (P::FIXED_LEN_BYTE_ARRAY, Some(LogicalType::Float16), _) if length == 2 => Float16,
-        (P::FIXED_LEN_BYTE_ARRAY, _, C::INTERVAL) if length == 12 => Interval,
-        _ => Binary,
+/// A schema that is projected on one column still has the `depth` structs above that column, each
+/// with a single field. This gives the type inside them.
+fn type_at_depth(mut fields: &arrow_schema::Fields, depth: usize) -> Option<&ArrowType> {
+    for _ in 0..depth {
+        let ArrowType::Struct(members) = fields.first()?.data_type() else {
+            return None;
+        };
+        fields = members;
     }
+    Some(fields.first()?.data_type())
+}
+
+/// The top-level fields. Empty and repeated names are replaced as those of a CSV header are.
+fn top_level_nodes(schema: &SchemaDescriptor) -> VecDeque<Node<'_>> {
+    let elements = schema.root_schema().get_fields();
+    let mut names: Vec<String> = elements.iter().map(|field| field.name().into()).collect();
+    let usable: HashSet<&String> = names.iter().filter(|name| !name.is_empty()).collect();
+    if usable.len() != names.len() {
+        names = distinct_names(&names);
+    }
+    sibling_nodes(elements, names, None)
+}
+
+/// The fields of `parent`, or of the root. A group without leaves stores nothing, and is left out.
+fn sibling_nodes<'a>(
+    elements: &'a [TypePtr],
+    names: Vec<String>,
+    parent: Option<&Node<'_>>,
+) -> VecDeque<Node<'a>> {
+    let depth = parent.map_or(0, |parent| parent.depth + 1);
+    let is_parent_nullable = parent.is_some_and(|parent| parent.is_nullable);
+    let mut next_leaf = parent.map_or(0, |parent| parent.leaves.start);
+    let mut nodes = VecDeque::new();
+    for (element, name) in elements.iter().zip(names) {
+        let leaves = next_leaf..next_leaf + count_leaves(element, MAX_DEPTH);
+        next_leaf = leaves.end;
+        if !leaves.is_empty() {
+            nodes.push_back(Node {
+                element,
+                name,
+                leaves,
+                depth,
+                is_nullable: is_parent_nullable || element.is_optional(),
+            });
+        }
+    }
+    nodes
+}
+
+/// The check of the leaves' depth does not see groups without leaves, so this has its own limit.
+fn count_leaves(element: &Type, max_depth: usize) -> usize {
+    if element.is_primitive() {
+        return 1;
+    }
+    if max_depth == 0 {
+        return 0;
+    }
+    let children = element.get_fields().iter();
+    children
+        .map(|child| count_leaves(child, max_depth - 1))
+        .sum()
 }

@@ -1,320 +1,166 @@
-//! One column of one row group. A page is read when a batch first needs a row of it, and is
-//! otherwise stepped over.
+//! Reads one column of one row group, a batch at a time.
+//!
+//! A page is read and decoded when a batch first needs one of its rows. The pages before it that no
+//! batch has needed are skipped by their headers. **A cursor only moves forwards**, so batches must
+//! come in the order of their rows.
 
-use crate::runtime::memory::Share;
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
-use parquet::{
-    basic::Encoding,
-    column::page::{Page as RawPage, PageReader},
-    file::{metadata::ColumnChunkMetaData, serialized_reader::SerializedPageReader},
-};
+use parquet::file::metadata::ColumnChunkMetaData;
 use tamis_core::{
     Result, bits,
-    bits::words_for,
     budget::{Budget, Buffer},
     decoded::DecodeTarget,
     dispatch,
-    simd::{Level, Simd},
+    simd::Level,
     types::PhysicalType,
+    value::Cell,
 };
 use tamis_vm::{kernel::Kernel, machine::KernelCall};
 
 use super::{
-    chunk::{self, Chunk},
-    damaged,
-    encodings::{cut_short, or_bits},
-    file::Reads,
-    guarded,
+    dictionary::{MatchTables, answer_from_indices},
+    encodings::or_bits,
+    file::FileReader,
+    flat::FlatReader,
+    gather::Gather,
+    leaf::LeafType,
     nested::NestedReader,
-    page::{Page, Presence, Values, Word, decode},
-    values::{Lanes, Leaf},
+    page::{DataPage, NextPage, PageValues, Presence},
+    values::DecodedValues,
 };
+use crate::runtime::memory::Share;
 
-pub enum Pages {
-    Flat {
-        leaf: Leaf,
-        most_level: u32,
-        chunk: Arc<Chunk>,
-        reader: SerializedPageReader<Chunk>,
-    },
+/// A position in one column of one row group.
+pub struct ColumnCursor {
+    source: PageSource,
+    physical_type: PhysicalType,
+    budget: Budget,
+    /// The number of rows in the row group.
+    row_count: usize,
+    /// The first row of the next page.
+    next_row: usize,
+    /// The rows of the current batch.
+    batch: Range<usize>,
+    /// The pages that hold those rows.
+    pages: Buffer<DataPage>,
+    dictionary: Option<DecodedValues>,
+    match_tables: MatchTables,
+    /// Copies of the batch's byte arrays, if those do not all lie in one page.
+    copied_bytes: Buffer<u8>,
+    /// The number of data pages of a flat column that have been decoded.
+    pub pages_read: u64,
+}
+
+/// Where the pages of a cursor come from.
+enum PageSource {
+    Flat(FlatReader),
     Nested(NestedReader),
-    /// Every row has the dictionary's only value, or none.
+    /// Every row has the dictionary's only value, or every row is missing.
     Constant {
         is_present: bool,
     },
 }
 
-pub struct Cursor {
-    pages: Pages,
-    physical_type: PhysicalType,
-    budget: Budget,
-    rows: usize,
-    /// The first row of the next page.
-    next_row: usize,
-    /// The pages that hold the rows of the batch.
-    held: Buffer<Page>,
-    dictionary: Option<Lanes>,
-    /// For some kernels, whether the test holds for each value of the dictionary. Zeros fill each
-    /// list to a power of two, so that a mask keeps a code in bounds.
-    answers: Buffer<(usize, Buffer<u8>)>,
-    /// For a batch whose bytes lie in several places.
-    text: Buffer<u8>,
-    batch: Range<usize>,
-    pub pages_read: u64,
-}
+impl ColumnCursor {
+    /// A cursor over a column chunk.
+    pub fn flat(
+        reader: &FileReader,
+        metadata: &ColumnChunkMetaData,
+        leaf: LeafType,
+        row_count: usize,
+    ) -> Result<Self> {
+        let physical_type = leaf.traits.physical_type;
+        let source = PageSource::Flat(FlatReader::open(reader, metadata, leaf, row_count)?);
+        Ok(Self::new(source, physical_type, row_count, &reader.budget))
+    }
 
-impl Cursor {
-    pub fn new(
-        pages: Pages,
+    /// A cursor over a list, a map or a struct.
+    pub fn nested(
+        reader: NestedReader,
         physical_type: PhysicalType,
-        rows: usize,
-        dictionary: Option<Lanes>,
+        row_count: usize,
         budget: &Budget,
     ) -> Self {
-        let (held, answers, text) = (
-            Buffer::new(budget),
-            Buffer::new(budget),
-            Buffer::new(budget),
-        );
+        Self::new(PageSource::Nested(reader), physical_type, row_count, budget)
+    }
+
+    /// A cursor over a column that has the same cell in every row.
+    pub fn constant(
+        cell: Cell<'_>,
+        physical_type: PhysicalType,
+        row_count: usize,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let is_present = cell != Cell::Missing;
+        let source = PageSource::Constant { is_present };
+        let mut cursor = Self::new(source, physical_type, row_count, budget);
+        cursor.dictionary = Some(DecodedValues::single(cell, physical_type, budget)?);
+        Ok(cursor)
+    }
+
+    fn new(
+        source: PageSource,
+        physical_type: PhysicalType,
+        row_count: usize,
+        budget: &Budget,
+    ) -> Self {
         Self {
-            pages,
+            source,
             physical_type,
             budget: budget.clone(),
-            rows,
+            row_count,
             next_row: 0,
-            held,
-            dictionary,
-            answers,
-            text,
             batch: 0..0,
+            pages: Buffer::new(budget),
+            dictionary: None,
+            match_tables: MatchTables::new(budget),
+            copied_bytes: Buffer::new(budget),
             pages_read: 0,
         }
     }
 
-    pub fn flat(
-        reads: &Reads,
-        metadata: &ColumnChunkMetaData,
-        leaf: Leaf,
-        rows: usize,
-    ) -> Result<Self> {
-        let ((chunk, reader), physical_type) = (
-            chunk::open(reads, metadata, rows)?,
-            leaf.traits.physical_type,
-        );
-        Ok(Self::new(
-            Pages::Flat {
-                leaf,
-                most_level: metadata.column_descr().max_def_level() as u32,
-                chunk,
-                reader,
-            },
-            physical_type,
-            rows,
-            None,
-            &reads.budget,
-        ))
-    }
-
-    /// Reads the dictionary, if there is one, and no data page.
-    fn read_dictionary(&mut self) -> Result<()> {
-        let Pages::Flat {
-            leaf,
-            chunk,
-            reader,
-            ..
-        } = &mut self.pages
-        else {
-            return Ok(());
-        };
-        if self.next_row == 0
-            && self.dictionary.is_none()
-            && guarded(|| reader.peek_next_page())?.is_some_and(|page| page.is_dict)
-        {
-            let Some(RawPage::DictionaryPage {
-                buf, num_values, ..
-            }) = guarded(|| reader.get_next_page())?
-            else {
-                return Err(cut_short());
-            };
-            self.dictionary = Some(Lanes::decode(
-                leaf,
-                Encoding::PLAIN,
-                buf,
-                num_values as usize,
-                chunk.take_charge(),
-                &self.budget,
-            )?);
-        }
-        Ok(())
-    }
-
-    /// Makes the pages of a batch the held ones. Batches come in order.
-    fn seek(&mut self, batch: &Range<usize>) -> Result<()> {
-        if self.batch == *batch {
-            return Ok(());
-        }
-        self.batch = batch.clone();
-        self.text.clear();
-        self.held
-            .room(0)?
-            .retain(|page| page.rows.end > batch.start);
-        self.read_dictionary()?;
-        while self.next_row < batch.end {
-            let (first, left) = (self.next_row, self.rows - self.next_row);
-            let too_many = || damaged("the pages do not hold the rows that the metadata gives");
-            let (count, page) = match &mut self.pages {
-                Pages::Constant { is_present } => {
-                    let none =
-                        || Presence::new(Buffer::filled(&self.budget, words_for(batch.len()), 0)?);
-                    let (presence, codes) = (
-                        (!*is_present).then(none).transpose()?,
-                        Buffer::filled(&self.budget, batch.len(), 0)?,
-                    );
-                    (
-                        batch.end - first,
-                        Some(Page {
-                            rows: batch.clone(),
-                            presence,
-                            values: Values::Codes(codes),
-                        }),
-                    )
-                }
-                Pages::Nested(reader) => reader
-                    .next_page(first, batch.start, &self.budget)?
-                    .ok_or_else(too_many)?,
-                Pages::Flat {
-                    leaf,
-                    most_level,
-                    chunk,
-                    reader,
-                } => {
-                    let count = guarded(|| reader.peek_next_page())?
-                        .and_then(|page| page.num_levels)
-                        .filter(|&count| count <= left)
-                        .ok_or_else(too_many)?;
-                    if count == 0 || first + count <= batch.start {
-                        guarded(|| reader.skip_next_page()).map(|()| (count, None))?
-                    } else {
-                        let raw = guarded(|| reader.get_next_page())?
-                            .filter(|raw| raw.num_values() as usize == count)
-                            .ok_or_else(too_many)?;
-                        self.pages_read += 1;
-                        let known = self
-                            .dictionary
-                            .as_ref()
-                            .map_or(0, |dictionary| dictionary.count);
-                        (
-                            count,
-                            Some(decode(raw, first, leaf, *most_level, known, chunk)?),
-                        )
-                    }
-                }
-            };
-            self.next_row += count;
-            page.map(|page| self.held.push(page)).transpose()?;
-        }
-        Ok(())
-    }
-
-    /// Whether a kernel's test holds for each value of the dictionary, if there is one.
-    pub fn answers(&mut self, id: usize, kernel: &Kernel, level: Level) -> Result<Option<&[u8]>> {
+    /// For each entry of the dictionary, 1 if it passes the kernel's test and 0 if not. Gives `None`
+    /// if there is no dictionary. It reads no data page.
+    pub fn dictionary_matches(
+        &mut self,
+        kernel_id: usize,
+        kernel: &Kernel,
+        level: Level,
+    ) -> Result<Option<&[u8]>> {
         self.read_dictionary()?;
         let Some(dictionary) = &self.dictionary else {
             return Ok(None);
         };
-        let at = self.answers.partition_point(|(own, _)| *own < id);
-        if self.answers.get(at).is_none_or(|(own, _)| *own != id) {
-            let mut masks = Buffer::filled(&self.budget, 2 * words_for(dictionary.count), 0)?;
-            let (care, hits) = masks.split_at_mut(words_for(dictionary.count));
-            bits::fill(care, dictionary.count);
-            kernel.run(level, dictionary.values(), dictionary.values(), care, hits);
-            let mut answers =
-                Buffer::filled(&self.budget, dictionary.count.next_power_of_two(), 0)?;
-            for (answers, word) in answers[..dictionary.count].chunks_mut(64).zip(hits) {
-                bits::ones(*word & bits::low_bits(answers.len())).for_each(|bit| answers[bit] = 1);
-            }
-            self.answers.room(1)?.insert(at, (id, answers));
-        }
-        Ok(Some(&self.answers[at].1[..dictionary.count]))
+        let table = self
+            .match_tables
+            .get_or_compute(kernel_id, kernel, dictionary, level)?;
+        Ok(Some(&table[..dictionary.count]))
     }
 
-    /// Answers a test from the dictionary and the codes, and says whether it could.
-    pub fn test(
+    /// Answers a kernel call from the dictionary and the indices, and says whether it could.
+    pub fn answer_from_dictionary(
         &mut self,
         batch: &Range<usize>,
-        id: usize,
-        ask: &mut KernelCall<'_>,
+        kernel_id: usize,
+        call: &mut KernelCall<'_>,
     ) -> Result<bool> {
         self.seek(batch)?;
-        // With many tests on one large dictionary, their answers would take more than the values
-        // do.
-        let is_worth = self.dictionary.as_ref().is_some_and(|own| {
-            (self.answers.len() + 1) * own.count <= Share::DICTIONARY_ANSWERS.of(&self.budget)
-        });
-        if self.held.iter().any(|page| page.codes().is_none())
-            || !is_worth
-            || self.answers(id, ask.kernel, ask.level)?.is_none()
-        {
+        let Some(dictionary) = &self.dictionary else {
+            return Ok(false);
+        };
+        // With many tests on one large dictionary, the tables would take more than the values do.
+        let table_bytes = (self.match_tables.count() + 1) * dictionary.count;
+        if table_bytes > Share::DICTIONARY_ANSWERS.of(&self.budget) || !self.has_only_indices() {
             return Ok(false);
         }
-        let answers = &self.answers[self.answers.partition_point(|(own, _)| *own < id)].1[..];
-        ask.hits.fill(0);
-        ask.known.fill(0);
-        // The answers for a small dictionary fit one word, which vectors can shift by each code.
-        let few = (answers.len() <= 32).then(|| {
-            answers
-                .iter()
-                .rfold(0u32, |word, &answer| word << 1 | u32::from(answer))
-        });
-        let (
-            level,
-            KernelCall {
-                care, hits, known, ..
-            },
-        ) = (ask.level, ask);
-        for page in self.held.iter() {
-            let codes = page.codes().unwrap_or_default();
-            dispatch!(level, |simd| page.each_word(
-                batch,
-                care,
-                #[inline(always)]
-                |word| {
-                    or_bits(
-                        hits,
-                        word.at,
-                        look_up(simd, codes, answers, few, word) & word.rows,
-                    );
-                    or_bits(known, word.at, word.rows);
-                    Ok(())
-                }
-            ))?;
-        }
+        let tables = &mut self.match_tables;
+        let table = tables.get_or_compute(kernel_id, call.kernel, dictionary, call.level)?;
+        answer_from_indices(table, &self.pages, batch, call)?;
         Ok(true)
     }
 
-    /// The one place in which all the bytes of the batch lie, if there is one.
-    fn only_text(&self) -> Option<&[u8]> {
-        match &self.held[..] {
-            [
-                Page {
-                    values: Values::Own(values),
-                    ..
-                },
-            ] => Some(&values.text),
-            pages => self
-                .dictionary
-                .as_ref()
-                .filter(|_| pages.iter().all(|page| page.codes().is_some()))
-                .map(|dictionary| &dictionary.text[..]),
-        }
-    }
-
-    /// What the spans of the batch point into.
-    pub fn text(&self) -> &[u8] {
-        self.only_text().unwrap_or(&self.text)
-    }
-
+    /// Writes the rows of the batch that `out` asks for.
     pub fn load(
         &mut self,
         level: Level,
@@ -322,102 +168,134 @@ impl Cursor {
         mut out: DecodeTarget<'_>,
     ) -> Result<()> {
         self.seek(batch)?;
-        let (copies_text, wanted, physical_type, text) = (
-            self.physical_type == PhysicalType::Bytes && self.only_text().is_none(),
-            out.rows,
-            self.physical_type,
-            &mut self.text,
-        );
-        for page in self.held.iter() {
-            let (Some(values), codes) =
-                (page.own_values().or(self.dictionary.as_ref()), page.codes())
-            else {
+        let physical_type = self.physical_type;
+        let must_copy_bytes = physical_type == PhysicalType::Bytes && self.shared_bytes().is_none();
+        let copied_bytes = &mut self.copied_bytes;
+        let wanted = out.rows;
+        for page in self.pages.iter() {
+            // Without a dictionary, a dictionary-encoded page has only missing values.
+            let Some(values) = page.direct_values().or(self.dictionary.as_ref()) else {
                 continue;
             };
+            let indices = page.indices();
             let words = if physical_type == PhysicalType::I128 {
                 &[]
             } else {
                 values.words()
             };
-            dispatch!(level, |_| page.each_word(
+            let from = Gather {
+                values,
+                words,
+                indices,
+            };
+            dispatch!(level, |_| page.for_each_word(
                 batch,
                 wanted,
                 #[inline(always)]
                 |word| {
-                    let place = |bit: usize| {
-                        codes.map_or(word.place(bit), |codes| codes[word.place(bit)] as usize)
-                    };
-                    let (at, rows) = (word.at, bits::ones(word.rows));
                     match physical_type {
-                        PhysicalType::Bit => or_bits(
-                            out.parts().0,
-                            at,
-                            bits::retain(word.rows, |bit| words[place(bit)] != 0),
-                        ),
-                        PhysicalType::I128 => {
-                            rows.for_each(|bit| out.parts().0[at + bit] = values.wide()[place(bit)])
-                        }
-                        _ if copies_text => {
-                            for bit in rows {
-                                let [start, end] = bytemuck::cast::<_, [u32; 2]>(words[place(bit)])
-                                    .map(|end| end as usize);
-                                if text.len() + end - start > u32::MAX as usize {
-                                    return Err(text.budget().exhausted(end - start));
-                                }
-                                out.set_span(at + bit, text.len(), text.len() + end - start);
-                                text.extend(&values.text[start..end])?;
-                            }
-                        }
-                        _ => copy_words(words, codes, word, &mut out.parts().0[at..]),
+                        PhysicalType::Bit => from.copy_bits(word, &mut out),
+                        PhysicalType::I128 => from.copy_i128s(word, &mut out),
+                        _ if must_copy_bytes => from.copy_bytes(word, copied_bytes, &mut out)?,
+                        _ => from.copy_words(word, &mut out.parts().0[word.batch_row..]),
                     }
-                    or_bits(out.present, at, word.rows);
+                    or_bits(out.present, word.batch_row, word.selected);
                     Ok(())
                 }
             ))?;
         }
         Ok(())
     }
-}
 
-/// The answer for each row, by its code. `few` holds the answers as bits, if they fit.
-#[inline(always)]
-fn look_up<S: Simd>(simd: S, codes: &[u32], answers: &[u8], few: Option<u32>, word: Word) -> u64 {
-    let Some(mask) = answers.len().checked_sub(1) else {
-        return 0;
-    };
-    let answer = |code: u32| answers[code as usize & mask];
-    match (codes[word.first..].first_chunk::<64>(), few) {
-        (Some(codes), Some(few)) => {
-            let mut bytes = [0; 64];
-            bytes
-                .iter_mut()
-                .zip(codes)
-                .for_each(|(byte, &code)| *byte = (few.wrapping_shr(code) & 1) as u8);
-            word.spread(simd.block_eq(simd.block(&bytes), 1))
+    /// The bytes that the loaded byte arrays of the batch point into.
+    pub fn batch_bytes(&self) -> &[u8] {
+        self.shared_bytes().unwrap_or(&self.copied_bytes)
+    }
+
+    /// The one page that holds all the byte arrays of the batch, if there is one. It is either the
+    /// batch's only data page or the dictionary page.
+    fn shared_bytes(&self) -> Option<&[u8]> {
+        if let [page] = &self.pages[..]
+            && let Some(values) = page.direct_values()
+        {
+            return Some(&values.bytes);
         }
-        (Some(codes), _) if word.rows.count_ones() > 24 => word.spread(
-            codes
-                .iter()
-                .rfold(0, |bits, &code| 2 * bits + u64::from(answer(code))),
-        ),
-        _ => bits::retain(
-            word.rows,
-            #[inline(always)]
-            |bit| answer(codes[word.place(bit)]) != 0,
-        ),
+        let dictionary = self.dictionary.as_ref()?;
+        self.has_only_indices().then_some(&dictionary.bytes[..])
+    }
+
+    /// Whether all the pages of the batch are dictionary-encoded. A writer falls back to another
+    /// encoding once a dictionary has grown too large.
+    fn has_only_indices(&self) -> bool {
+        self.pages.iter().all(|page| page.indices().is_some())
+    }
+
+    /// Reads the dictionary page, if there is one and it has not been read.
+    fn read_dictionary(&mut self) -> Result<()> {
+        if let PageSource::Flat(reader) = &mut self.source
+            && self.next_row == 0
+            && self.dictionary.is_none()
+        {
+            self.dictionary = reader.read_dictionary_page(&self.budget)?;
+        }
+        Ok(())
+    }
+
+    /// Drops the pages before a batch, and reads on until all its rows are held.
+    fn seek(&mut self, batch: &Range<usize>) -> Result<()> {
+        if self.batch == *batch {
+            return Ok(());
+        }
+        self.batch = batch.clone();
+        self.copied_bytes.clear();
+        self.pages
+            .room(0)?
+            .retain(|page| page.rows.end > batch.start);
+        self.read_dictionary()?;
+        while self.next_row < batch.end {
+            match self.next_page(batch)? {
+                NextPage::Skipped { row_count } => self.next_row += row_count,
+                NextPage::Decoded(page) => {
+                    self.next_row = page.rows.end;
+                    self.pages.push(page)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn next_page(&mut self, batch: &Range<usize>) -> Result<NextPage> {
+        match &mut self.source {
+            PageSource::Constant { is_present } => {
+                constant_page(batch, *is_present, &self.budget).map(NextPage::Decoded)
+            }
+            PageSource::Nested(reader) => {
+                reader.next_page(self.next_row, batch.start, &self.budget)
+            }
+            PageSource::Flat(reader) => {
+                let unread_rows = self.next_row..self.row_count;
+                let dictionary_len = self.dictionary.as_ref().map_or(0, |values| values.count);
+                let next = reader.next_page(unread_rows, batch.start, dictionary_len)?;
+                if matches!(next, NextPage::Decoded(_)) {
+                    self.pages_read += 1;
+                }
+                Ok(next)
+            }
+        }
     }
 }
 
-#[inline(always)]
-fn copy_words(words: &[u64], codes: Option<&[u32]>, word: Word, out: &mut [u64]) {
-    let (rows, all) = (bits::ones(word.rows), word.first..word.first + 64);
-    match codes {
-        None if word.rows == !0 => out[..64].copy_from_slice(&words[all]),
-        None => rows.for_each(|bit| out[bit] = words[word.place(bit)]),
-        Some(codes) if word.rows == !0 => out
-            .iter_mut()
-            .zip(&codes[all])
-            .for_each(|(out, &code)| *out = words[code as usize]),
-        Some(codes) => rows.for_each(|bit| out[bit] = words[codes[word.place(bit)] as usize]),
-    }
+/// A page for the rows of one batch, in which every dictionary index is zero.
+fn constant_page(batch: &Range<usize>, is_present: bool, budget: &Budget) -> Result<DataPage> {
+    let presence = if is_present {
+        None
+    } else {
+        let no_rows = Buffer::filled(budget, bits::words_for(batch.len()), 0)?;
+        Some(Presence::new(no_rows)?)
+    };
+    Ok(DataPage {
+        rows: batch.clone(),
+        presence,
+        values: PageValues::Indices(Buffer::filled(budget, batch.len(), 0)?),
+    })
 }

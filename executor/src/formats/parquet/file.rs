@@ -1,9 +1,12 @@
-//! One Parquet file and its footer.
+//! Opens one Parquet file, checks its footer, and reads ranges of its bytes.
+//!
+//! ```text
+//! PAR1 | row groups | file metadata | length of the metadata (4 bytes) | PAR1
+//! ```
+//!
+//! **The rest of the reader relies on the checks made here**: no row count or compressed size is
+//! negative, the row counts add up without overflow, and each row group has a chunk for each leaf.
 
-use crate::{
-    io::bytes::{ByteSource, LocalFile},
-    runtime::memory::Share,
-};
 use std::{
     io::Read,
     path::PathBuf,
@@ -13,7 +16,12 @@ use std::{
     },
 };
 
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::{
+    file::metadata::{
+        ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+    },
+    schema::types::ColumnDescriptor,
+};
 use tamis_core::{
     Result,
     budget::{Budget, Buffer, Charge},
@@ -21,167 +29,195 @@ use tamis_core::{
 };
 
 use super::{
-    columns::{Columns, columns},
-    damaged, guarded,
+    columns::FileColumns,
+    error::{Damage, guarded},
 };
-use crate::{io::input::InputFile, runtime::context::Context};
+use crate::{
+    io::{
+        bytes::{ByteSource, LocalFile},
+        input::InputFile,
+    },
+    runtime::{context::Context, memory::Share},
+    storage::Spill,
+};
 
-use crate::storage::Spill;
+/// The length of the magic number, with which a file starts and ends.
+const MAGIC_BYTES: u64 = 4;
 
+/// What follows the file metadata: its length, and the magic number.
+const TRAILER_BYTES: u64 = 8;
+
+/// How many times larger the metadata is assumed to be once it is decoded. So much is charged until
+/// the real size is known.
+const METADATA_EXPANSION: usize = 8;
+
+/// An open file with its decoded footer.
 pub struct ParquetFile {
-    pub file: Arc<dyn ByteSource>,
+    /// The bytes of the file.
+    pub bytes: Arc<dyn ByteSource>,
+    /// The path, or `None` for a stream.
     pub path: Option<PathBuf>,
+    /// The file metadata.
     pub metadata: ParquetMetaData,
-    pub columns: Columns,
+    /// The columns that its schema describes.
+    pub columns: FileColumns,
+    /// The number of bytes that were read to open it.
     pub footer_bytes: u64,
-    _charge: Charge,
-}
-
-/// Reads a file and counts the bytes.
-#[derive(Clone)]
-pub struct Reads {
-    pub file: Arc<ParquetFile>,
-    pub budget: Budget,
-    pub level: Level,
-    pub bytes: Arc<AtomicU64>,
-}
-
-impl Reads {
-    pub fn new(file: &Arc<ParquetFile>, context: &Context) -> Self {
-        Self {
-            file: file.clone(),
-            budget: context.budget.clone(),
-            level: context.level,
-            bytes: Arc::default(),
-        }
-    }
-
-    pub fn read(&self, at: u64, len: u64) -> Result<Buffer<u8>> {
-        self.bytes.fetch_add(len, Relaxed);
-        read(&*self.file.file, at, len, &self.budget)
-    }
-}
-
-fn read(file: &dyn ByteSource, at: u64, len: u64, budget: &Budget) -> Result<Buffer<u8>> {
-    if at.checked_add(len).is_none_or(|end| end > file.size()) {
-        return Err(damaged("the metadata points past the end of the file"));
-    }
-    let mut bytes = Buffer::filled(budget, usize::try_from(len).unwrap_or(usize::MAX), 0)?;
-    file.read_at(&mut bytes, at).map(|()| bytes)
+    _metadata_charge: Charge,
 }
 
 impl ParquetFile {
-    pub fn open(entry: &InputFile, context: &Arc<Context>) -> Result<Self> {
-        Self::try_open(entry, context).map_err(|error| entry.name(error))
+    /// Opens a file and reads its footer. An error names the file.
+    pub fn open(input: &InputFile, context: &Arc<Context>) -> Result<Self> {
+        Self::read_footer(input, context).map_err(|error| input.name(error))
     }
 
-    fn try_open(entry: &InputFile, context: &Arc<Context>) -> Result<Self> {
-        let (file, budget) = (
-            if entry.stream.is_some() {
-                spooled(entry, context)?
-            } else {
-                entry.open_file()?
-            },
-            &context.budget,
-        );
-        let not_parquet = || damaged("this is not a Parquet file, or it is cut short");
-        let end = file
-            .size()
-            .checked_sub(8)
-            .filter(|&end| end >= 4)
-            .ok_or_else(not_parquet)?;
-        let tail = read(&*file, end, 8, budget)?;
-        match &tail[4..] {
-            b"PAR1" => {}
-            b"PARE" => return Err(encrypted()),
-            _ => return Err(not_parquet()),
-        }
-        let len = u64::from(u32::from_le_bytes([tail[0], tail[1], tail[2], tail[3]]));
-        let footer = read(
-            &*file,
-            end.checked_sub(len).ok_or_else(not_parquet)?,
-            len,
-            budget,
-        )?;
-        let mut charge = budget.charge(footer.len().saturating_mul(8))?;
-        let metadata = guarded(|| ParquetMetaDataReader::decode_metadata(&footer))?;
+    /// The leaf of the schema that has this index.
+    pub fn leaf(&self, index: usize) -> &ColumnDescriptor {
+        &self.metadata.file_metadata().schema_descr().columns()[index]
+    }
+
+    fn read_footer(input: &InputFile, context: &Arc<Context>) -> Result<Self> {
+        let bytes = open_seekable(input, context)?;
+        let encoded = read_encoded_metadata(&*bytes, &context.budget)?;
+        let estimated_size = encoded.len().saturating_mul(METADATA_EXPANSION);
+        let mut charge = context.budget.charge(estimated_size)?;
+        let metadata = guarded(|| ParquetMetaDataReader::decode_metadata(&encoded))?;
         charge.resize(metadata.memory_size())?;
-        let (mut rows, leaves) = (0i64, metadata.file_metadata().schema_descr().num_columns());
-        for (number, group) in metadata.row_groups().iter().enumerate() {
-            let is_sound = |chunk: &parquet::file::metadata::ColumnChunkMetaData| {
-                let has_its_rows = chunk.num_values() == group.num_rows()
-                    || (chunk.column_descr().max_rep_level() > 0
-                        && chunk.num_values() > group.num_rows());
-                has_its_rows
-                    && chunk.compressed_size() >= 0
-                    && chunk
-                        .dictionary_page_offset()
-                        .unwrap_or(chunk.data_page_offset())
-                        >= 0
-            };
-            match rows.checked_add(group.num_rows()).filter(|_| {
-                group.num_rows() >= 0
-                    && group.num_columns() == leaves
-                    && group.columns().iter().all(is_sound)
-            }) {
-                Some(sum) => rows = sum,
-                None => {
-                    return Err(damaged(format_args!(
-                        "row group {}: its metadata contradicts itself",
-                        number + 1
-                    )));
-                }
-            }
-            if group
-                .columns()
-                .iter()
-                .any(|chunk| chunk.file_path().is_some_and(|path| !path.is_empty()))
-            {
-                return Err(damaged(
-                    "this file only describes others; name those instead",
-                ));
-            }
-        }
-        let columns = columns(metadata.file_metadata())?;
+        check_row_groups(&metadata)?;
+        let columns = FileColumns::new(metadata.file_metadata())?;
         Ok(Self {
-            file,
-            path: entry.path.clone(),
+            bytes,
+            path: input.path.clone(),
             metadata,
             columns,
-            footer_bytes: len + 8,
-            _charge: charge,
+            footer_bytes: encoded.len() as u64 + TRAILER_BYTES,
+            _metadata_charge: charge,
         })
     }
 }
 
-fn encrypted() -> tamis_core::Error {
-    tamis_core::error::Report::of(damaged("the file is encrypted"))
-        .help("decrypt it first; tamis reads no encrypted Parquet")
-        .error()
+/// Reads ranges of a file within the budget. Its clones share one count of the bytes read.
+#[derive(Clone)]
+pub struct FileReader {
+    /// The file.
+    pub file: Arc<ParquetFile>,
+    /// The budget that is charged for what is read and decoded.
+    pub budget: Budget,
+    /// The instruction set with which pages are decoded.
+    pub simd_level: Level,
+    bytes_read: Arc<AtomicU64>,
+}
+
+impl FileReader {
+    /// A reader whose count starts at zero.
+    pub fn new(file: &Arc<ParquetFile>, context: &Context) -> Self {
+        Self {
+            file: file.clone(),
+            budget: context.budget.clone(),
+            simd_level: context.level,
+            bytes_read: Arc::default(),
+        }
+    }
+
+    /// Reads `len` bytes at `offset`.
+    pub fn read(&self, offset: u64, len: u64) -> Result<Buffer<u8>> {
+        self.bytes_read.fetch_add(len, Relaxed);
+        read_range(&*self.file.bytes, offset, len, &self.budget)
+    }
+
+    /// The size of the file, in bytes.
+    pub fn file_size(&self) -> u64 {
+        self.file.bytes.size()
+    }
+
+    /// The number of bytes read since the count was last taken.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Relaxed)
+    }
+
+    /// Gives the count, and sets it to zero.
+    pub fn take_bytes_read(&self) -> u64 {
+        self.bytes_read.swap(0, Relaxed)
+    }
+}
+
+fn read_range(file: &dyn ByteSource, offset: u64, len: u64, budget: &Budget) -> Result<Buffer<u8>> {
+    if offset.checked_add(len).is_none_or(|end| end > file.size()) {
+        return Err(Damage::PastEndOfFile.error());
+    }
+    let mut bytes = Buffer::filled(budget, usize::try_from(len).unwrap_or(usize::MAX), 0)?;
+    file.read_at(&mut bytes, offset)?;
+    Ok(bytes)
 }
 
 /// The footer comes last, so a stream is first copied to a spill file.
-fn spooled(entry: &InputFile, context: &Arc<Context>) -> Result<Arc<dyn ByteSource>> {
-    let (mut spill, mut buffer) = (
-        Spill::new(context)?,
-        Buffer::filled(
-            &context.budget,
-            context.memory_plan(Share::STREAMING_SCAN).chunk_bytes,
-            0,
-        )?,
-    );
-    let Some(mut stream) = entry
-        .stream
-        .as_ref()
-        .map(|stream| entry.open_stream(stream, context))
-        .transpose()?
-    else {
-        return entry.open_file();
+fn open_seekable(input: &InputFile, context: &Arc<Context>) -> Result<Arc<dyn ByteSource>> {
+    let Some(stream) = &input.stream else {
+        return input.open_file();
     };
+    let mut spill = Spill::new(context)?;
+    let chunk_bytes = context.memory_plan(Share::STREAMING_SCAN).chunk_bytes;
+    let mut buffer = Buffer::filled(&context.budget, chunk_bytes, 0)?;
+    let mut stream = input.open_stream(stream, context)?;
     loop {
-        match stream.read(&mut buffer)? {
-            0 => return Ok(Arc::new(LocalFile::new(spill.file.try_clone()?)?)),
-            len => spill.append(&buffer[..len], context)?,
-        };
+        let len = stream.read(&mut buffer)?;
+        if len == 0 {
+            return Ok(Arc::new(LocalFile::new(spill.file.try_clone()?)?));
+        }
+        spill.append(&buffer[..len], context)?;
     }
+}
+
+/// Reads the file metadata as it is stored, in Thrift's compact protocol.
+fn read_encoded_metadata(file: &dyn ByteSource, budget: &Budget) -> Result<Buffer<u8>> {
+    if file.size() < MAGIC_BYTES + TRAILER_BYTES {
+        return Err(Damage::NotParquet.into());
+    }
+    let end = file.size() - TRAILER_BYTES;
+    let trailer = read_range(file, end, TRAILER_BYTES, budget)?;
+    let len = match trailer.split_first_chunk() {
+        Some((len, b"PAR1")) => u64::from(u32::from_le_bytes(*len)),
+        Some((_, b"PARE")) => return Err(Damage::Encrypted.into()),
+        _ => return Err(Damage::NotParquet.into()),
+    };
+    let start = end.checked_sub(len).ok_or(Damage::NotParquet)?;
+    read_range(file, start, len, budget)
+}
+
+fn check_row_groups(metadata: &ParquetMetaData) -> Result<()> {
+    let leaf_count = metadata.file_metadata().schema_descr().num_columns();
+    let mut total_rows = 0i64;
+    for (index, group) in metadata.row_groups().iter().enumerate() {
+        total_rows = match total_rows.checked_add(group.num_rows()) {
+            Some(sum) if is_consistent_group(group, leaf_count) => sum,
+            _ => return Err(Damage::InconsistentRowGroup(index + 1).into()),
+        };
+        if group.columns().iter().any(is_in_another_file) {
+            return Err(Damage::SummaryFile.into());
+        }
+    }
+    Ok(())
+}
+
+fn is_consistent_group(group: &RowGroupMetaData, leaf_count: usize) -> bool {
+    let rows = group.num_rows();
+    let mut chunks = group.columns().iter();
+    rows >= 0
+        && group.num_columns() == leaf_count
+        && chunks.all(|chunk| is_consistent_chunk(chunk, rows))
+}
+
+fn is_consistent_chunk(chunk: &ColumnChunkMetaData, rows: i64) -> bool {
+    // Only a repeated leaf can have more than one value in a row.
+    let has_all_rows = chunk.num_values() == rows
+        || (chunk.column_descr().max_rep_level() > 0 && chunk.num_values() > rows);
+    let first_page_offset = chunk
+        .dictionary_page_offset()
+        .unwrap_or(chunk.data_page_offset());
+    has_all_rows && chunk.compressed_size() >= 0 && first_page_offset >= 0
+}
+
+fn is_in_another_file(chunk: &ColumnChunkMetaData) -> bool {
+    chunk.file_path().is_some_and(|path| !path.is_empty())
 }

@@ -1,59 +1,52 @@
-//! Parquet as a source and as output. The `parquet` crate reads metadata, and checks and
-//! decompresses pages.
+//! Reads and writes Parquet files.
 //!
-//! - What a file holds: `file` (its footer), `columns` (its schema as ours), `folders`
-//!   (`key=value`).
-//! - Reading: `chunk` (raw pages, counted and bounded), `encodings`, `values` and `page`
-//!   (decoding), `cursor` (one column of a row group), `nested` (through the Arrow reader),
-//!   `batch`.
-//! - Skipping: `evidence` (what is sound), `skipping` (what it proves).
-//! - `source`: row groups as tasks. `write`: blocks as a file.
+//! A file is a list of row groups. A row group has one column chunk for each leaf of the schema,
+//! and a column chunk is an optional dictionary page followed by data pages. The `parquet` crate
+//! parses the metadata, and checks and decompresses pages. The values in the pages are decoded
+//! here, so that a condition can be tested on a dictionary and unwanted pages are never read.
+//!
+//! **Nothing in a file is trusted.** Each size is checked and charged to the budget before it is
+//! allocated, and each call of the crate that reads goes through `error::guarded`.
+//!
+//! From the top down:
+//!
+//! - `source`: opens the files, and runs one task for each row group that `queue` hands out.
+//! - `source_schema`: the columns of the source, and where each file stores them.
+//! - `scan`: one task. It cuts the rows that `pruning` leaves into batches.
+//! - `pruning`: uses metadata to find the rows that need not be read.
+//! - `batch` and `row_group`: give columns to the program, with a `cursor` for each.
+//! - `dictionary`: tests a condition on dictionary indices.
+//! - `gather`: copies the values of a page to the rows of a batch.
+//! - `flat`, `page`, `values`, `leaf` and `encodings`: decode the pages of a flat column.
+//! - `nested`: reads lists, maps and structs through the crate's Arrow reader.
+//! - `chunk`: reads the raw pages of a column chunk within the budget.
+//! - `file`, `columns` and `logical_types`: the footer, and the columns that it describes.
+//! - `partitions`: folders named `key=value`, as columns.
+//! - `write`: Parquet as an output format.
 
 mod batch;
 mod chunk;
 mod columns;
 mod cursor;
+mod dictionary;
 mod encodings;
-mod evidence;
+mod error;
 mod file;
-mod folders;
+mod flat;
+mod gather;
+mod leaf;
+mod logical_types;
 mod nested;
 mod page;
-mod skipping;
+mod partitions;
+mod pruning;
+mod queue;
+mod row_group;
+mod scan;
 mod source;
+mod source_schema;
 mod values;
 mod write;
 
 pub use source::ParquetSource;
-use tamis_core::{
-    Error, ErrorKind, Result,
-    error::{Fault, Report},
-};
 pub use write::ParquetOutput;
-
-/// The key of the file's metadata that holds a JSON object of units by column name.
-const UNITS_KEY: &str = "tamis:units";
-
-fn damaged(reason: impl std::fmt::Display) -> Error {
-    Report::new(ErrorKind::Data(Fault::Damaged), reason).error()
-}
-
-fn failure(error: parquet::errors::ParquetError) -> Error {
-    match error {
-        parquet::errors::ParquetError::External(inner) => match inner.downcast::<Error>() {
-            Ok(ours) => *ours,
-            Err(other) => other
-                .downcast::<std::io::Error>()
-                .map_or_else(damaged, |io| io.downcast().unwrap_or_else(damaged)),
-        },
-        parquet::errors::ParquetError::General(message) => damaged(message),
-        other => damaged(other),
-    }
-}
-
-/// Calls the crate, which is known to panic on some damaged files.
-fn guarded<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(call))
-        .map_err(|_| damaged("the file is damaged"))?
-        .map_err(failure)
-}

@@ -1,5 +1,10 @@
-//! Lists, maps and structs, assembled by the crate's Arrow reader from pages that are counted like
-//! all others.
+//! Reads a list, a map or a struct.
+//!
+//! The crate's Arrow reader assembles the values from their repetition and definition levels. Each
+//! value is then rewritten as one byte array, and each record batch becomes a [`DataPage`], so that
+//! a cursor treats the column like any other. The pages come through `chunk`, and are counted and
+//! charged like all others. **The Arrow reader's own memory cannot be measured**, so it is estimated
+//! from the metadata and charged beforehand.
 
 use std::ops::Range;
 
@@ -12,7 +17,6 @@ use parquet::{
         parquet_to_arrow_field_levels,
     },
     column::page::{PageIterator, PageReader},
-    errors::ParquetError,
     file::metadata::{ParquetMetaData, RowGroupMetaData},
 };
 use tamis_core::{
@@ -21,120 +25,165 @@ use tamis_core::{
 };
 
 use super::{
-    chunk,
-    file::Reads,
-    guarded,
-    page::{Page, Presence, Values},
-    values::Lanes,
+    chunk::ChunkPages,
+    error::{Damage, guarded, to_parquet_error},
+    file::FileReader,
+    page::{DataPage, NextPage, PageValues, Presence},
+    values::DecodedValues,
 };
+use crate::formats::arrow::nested_to_bytes;
 
+/// The copies of a value's bytes that may be held while it is assembled and rewritten.
+const COPIES_OF_BYTES: u64 = 3;
+
+/// What one value of a leaf may take beyond those copies.
+const OVERHEAD_PER_VALUE: u64 = 160;
+
+/// The most rows that are assembled at a time, however small they are.
+const MAX_BATCH_ROWS: usize = 1024;
+
+/// Reads one nested column of one row group.
 pub struct NestedReader {
-    reader: ParquetRecordBatchReader,
-    /// The structs above the column.
+    batches: ParquetRecordBatchReader,
+    /// The number of structs above the column.
     depth: usize,
     _charge: Charge,
 }
 
-/// What one value of a leaf may take while it is assembled and rewritten, beyond three copies of
-/// its bytes.
-const VALUE_BYTES: u64 = 160;
-
 impl NestedReader {
-    pub fn new(
-        reads: &Reads,
-        group: usize,
+    /// Opens the column that has these leaves and is inside `depth` structs. It assembles as many
+    /// rows at a time as are expected to fit in `max_bytes`, and at least one.
+    pub fn open(
+        reader: &FileReader,
+        group_index: usize,
         leaves: Range<usize>,
         depth: usize,
-        share: usize,
+        max_bytes: usize,
     ) -> Result<Self> {
-        let (metadata, own) = (&reads.file.metadata, OneGroup { reads, group });
-        let chunks = metadata.row_group(group).columns()[leaves.clone()].iter();
-        let bytes = chunks.fold(0u64, |sum, chunk| {
-            sum.saturating_add((chunk.num_values() as u64).saturating_mul(VALUE_BYTES))
-                .saturating_add((chunk.uncompressed_size().max(0) as u64).saturating_mul(3))
-        });
-        let row_bytes = usize::try_from(bytes / own.num_rows().max(1) as u64)
-            .unwrap_or(usize::MAX)
-            .max(1);
-        let rows = (share / row_bytes).clamp(1, 1024);
-        let (charge, schema) = (
-            reads.budget.charge(rows.saturating_mul(row_bytes))?,
-            metadata.file_metadata().schema_descr(),
-        );
+        let group = SingleRowGroup {
+            reader,
+            index: group_index,
+        };
+        let row_bytes = estimate_row_bytes(group.row_group(), leaves.clone());
+        let batch_rows = (max_bytes / row_bytes).clamp(1, MAX_BATCH_ROWS);
+        let charge = reader.budget.charge(batch_rows.saturating_mul(row_bytes))?;
+        let schema = reader.file.metadata.file_metadata().schema_descr();
         let levels = guarded(|| {
             parquet_to_arrow_field_levels(schema, ProjectionMask::leaves(schema, leaves), None)
         })?;
+        let batches = guarded(|| {
+            ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, batch_rows, None)
+        })?;
         Ok(Self {
-            reader: guarded(|| {
-                ParquetRecordBatchReader::try_new_with_row_groups(&levels, &own, rows, None)
-            })?,
+            batches,
             depth,
             _charge: charge,
         })
     }
 
-    /// The number of the next rows, which start at `first`; and those rows, unless all lie before
-    /// `wanted`.
+    /// Assembles the next rows, which start at `first_row`. They are not rewritten if they all lie
+    /// before `first_wanted_row`.
     pub fn next_page(
         &mut self,
-        first: usize,
-        wanted: usize,
+        first_row: usize,
+        first_wanted_row: usize,
         budget: &Budget,
-    ) -> Result<Option<(usize, Option<Page>)>> {
-        let Some(batch) =
-            guarded(|| Ok(self.reader.next().transpose()?))?.filter(|batch| batch.num_rows() > 0)
-        else {
-            return Ok(None);
+    ) -> Result<NextPage> {
+        let batch = match guarded(|| Ok(self.batches.next().transpose()?))? {
+            Some(batch) if batch.num_rows() > 0 => batch,
+            _ => return Err(Damage::WrongRowCount.into()),
         };
-        let rows = first..first + batch.num_rows();
-        if rows.end <= wanted {
-            return Ok(Some((rows.len(), None)));
+        let row_count = batch.num_rows();
+        let rows = first_row..first_row + row_count;
+        if rows.end <= first_wanted_row {
+            return Ok(NextPage::Skipped { row_count });
         }
-        let (mut array, mut nulls): (&ArrayRef, _) = (batch.column(0), None);
+        let page = self.rewrite_as_page(batch.column(0), rows, budget)?;
+        Ok(NextPage::Decoded(page))
+    }
+
+    fn rewrite_as_page(
+        &self,
+        mut array: &ArrayRef,
+        rows: Range<usize>,
+        budget: &Budget,
+    ) -> Result<DataPage> {
+        // A value is missing too if any struct above it is.
+        let mut struct_validity = None;
         for _ in 0..self.depth {
-            nulls = NullBuffer::union(nulls.as_ref(), array.nulls());
+            struct_validity = NullBuffer::union(struct_validity.as_ref(), array.nulls());
             array = array
                 .as_struct_opt()
-                .and_then(|inner| inner.columns().first())
+                .and_then(|parent| parent.columns().first())
                 .unwrap_or(array);
         }
-        let (offsets, text, own_nulls) =
-            crate::formats::arrow::nested_to_bytes(array)?.into_parts();
+        let (offsets, bytes, own_validity) = nested_to_bytes(array)?.into_parts();
+        let validity = NullBuffer::union(struct_validity.as_ref(), own_validity.as_ref());
+
         let mut present = Buffer::filled(budget, bits::words_for(rows.len()), 0)?;
-        let nulls = NullBuffer::union(nulls.as_ref(), own_nulls.as_ref());
-        (0..rows.len()).for_each(|row| {
-            bits::set(
-                &mut present,
-                row,
-                nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)),
-            )
-        });
+        for row in 0..rows.len() {
+            let is_present = validity.as_ref().is_none_or(|mask| mask.is_valid(row));
+            bits::set(&mut present, row, is_present);
+        }
         let spans = bits::rows(&present).map(|row| [offsets[row], offsets[row + 1]]);
-        let values = Values::Own(Lanes::of_spans(
-            spans,
-            bits::count(&present),
-            text.into(),
-            budget,
-        )?);
-        Ok(Some((
-            rows.len(),
-            Some(Page {
-                rows,
-                presence: Some(Presence::new(present)?),
-                values,
-            }),
-        )))
+        let values = DecodedValues::from_spans(spans, bits::count(&present), bytes.into(), budget)?;
+        Ok(DataPage {
+            rows,
+            presence: Some(Presence::new(present)?),
+            values: PageValues::Direct(values),
+        })
     }
 }
 
-struct OneGroup<'a> {
-    reads: &'a Reads,
-    group: usize,
+/// The memory that an average row of these leaves needs. It is at least one byte.
+fn estimate_row_bytes(group: &RowGroupMetaData, leaves: Range<usize>) -> usize {
+    let mut total = 0u64;
+    for chunk in &group.columns()[leaves] {
+        let overhead = (chunk.num_values() as u64).saturating_mul(OVERHEAD_PER_VALUE);
+        let copies = (chunk.uncompressed_size().max(0) as u64).saturating_mul(COPIES_OF_BYTES);
+        total = total.saturating_add(overhead).saturating_add(copies);
+    }
+    let average = total / group.num_rows().max(1) as u64;
+    usize::try_from(average).unwrap_or(usize::MAX).max(1)
 }
 
-struct OneChunk(Option<Box<dyn PageReader>>);
+/// Shows one row group to the Arrow reader as if it were the whole file.
+struct SingleRowGroup<'a> {
+    reader: &'a FileReader,
+    index: usize,
+}
 
-impl Iterator for OneChunk {
+impl SingleRowGroup<'_> {
+    fn row_group(&self) -> &RowGroupMetaData {
+        self.reader.file.metadata.row_group(self.index)
+    }
+}
+
+impl RowGroups for SingleRowGroup<'_> {
+    fn num_rows(&self) -> usize {
+        self.row_group().num_rows() as usize
+    }
+
+    fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
+        let metadata = self.row_group().column(leaf);
+        let chunk =
+            ChunkPages::open(self.reader, metadata, self.num_rows()).map_err(to_parquet_error)?;
+        Ok(Box::new(SingleChunk(Some(Box::new(chunk.pages)))))
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(std::iter::once(self.row_group()))
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        &self.reader.file.metadata
+    }
+}
+
+/// The column chunks of one leaf of a [`SingleRowGroup`], of which there is only one.
+struct SingleChunk(Option<Box<dyn PageReader>>);
+
+impl Iterator for SingleChunk {
     type Item = parquet::errors::Result<Box<dyn PageReader>>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -142,31 +191,4 @@ impl Iterator for OneChunk {
     }
 }
 
-impl PageIterator for OneChunk {}
-
-impl RowGroups for OneGroup<'_> {
-    fn num_rows(&self) -> usize {
-        self.metadata().row_group(self.group).num_rows() as usize
-    }
-
-    fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
-        let opened = chunk::open(
-            self.reads,
-            self.metadata().row_group(self.group).column(leaf),
-            self.num_rows(),
-        );
-        Ok(Box::new(OneChunk(Some(Box::new(
-            opened
-                .map_err(|error| ParquetError::External(Box::new(error)))?
-                .1,
-        )))))
-    }
-
-    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
-        Box::new(std::iter::once(self.metadata().row_group(self.group)))
-    }
-
-    fn metadata(&self) -> &ParquetMetaData {
-        &self.reads.file.metadata
-    }
-}
+impl PageIterator for SingleChunk {}

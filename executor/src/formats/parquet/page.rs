@@ -1,4 +1,8 @@
-//! One data page: which of its rows are present, and the values of those.
+//! One decoded data page: which of its rows are present, and the values of those rows.
+//!
+//! A page stores no value for a missing row, so **the index of a row's value is the number of
+//! present rows before it**. Pages and batches also start at unrelated rows.
+//! [`DataPage::for_each_word`] deals with both, and hands out up to 64 rows at a time.
 
 use std::ops::Range;
 
@@ -6,203 +10,277 @@ use parquet::{basic::Encoding, column::page::Page as RawPage};
 use tamis_core::{Result, bits, budget::Buffer, dispatch};
 
 use super::{
-    chunk::Chunk,
-    damaged,
-    encodings::{hybrid, levels, old_levels, take, take_sized},
-    values::{Lanes, Leaf},
+    chunk::ChunkBytes,
+    encodings::{
+        decode_bit_packed_levels, decode_indices, decode_rle_levels, take, take_length_prefixed,
+    },
+    error::Damage,
+    file::FileReader,
+    leaf::LeafType,
+    values::DecodedValues,
 };
 
-pub struct Page {
-    /// In the row group.
+/// A decoded data page.
+pub struct DataPage {
+    /// Its rows, counted from the start of the row group.
     pub rows: Range<usize>,
-    /// `None` if every row is present.
+    /// Which rows are present, or `None` if all are.
     pub presence: Option<Presence>,
-    pub values: Values,
+    /// One entry for each row that is present.
+    pub values: PageValues,
 }
 
-/// One for each row that is present.
-pub enum Values {
-    /// Places in the dictionary.
-    Codes(Buffer<u32>),
-    Own(Lanes),
+/// What a reader has done with the next page of a column.
+pub enum NextPage {
+    /// It has passed over the page, because no row of it is wanted.
+    Skipped {
+        /// The number of rows in the page.
+        row_count: usize,
+    },
+    /// It has decoded the page.
+    Decoded(DataPage),
 }
 
+/// The values of a data page.
+pub enum PageValues {
+    /// Indices into the dictionary of the column chunk. Each is known to be in range.
+    Indices(Buffer<u32>),
+    /// The values themselves.
+    Direct(DecodedValues),
+}
+
+/// A bitmap of the rows of a page that are present, with an index for finding their values.
 pub struct Presence {
     words: Buffer<u64>,
-    /// For each word, the rows before it that are present.
-    before: Buffer<usize>,
+    /// For each word, the number of present rows before it.
+    ranks: Buffer<usize>,
 }
 
 impl Presence {
+    /// Indexes a bitmap.
     #[inline(always)]
     pub fn new(words: Buffer<u64>) -> Result<Self> {
-        let (mut before, mut count) = (Buffer::filled(words.budget(), words.len(), 0)?, 0);
-        for (before, word) in before.iter_mut().zip(words.iter()) {
-            (*before, count) = (count, count + word.count_ones() as usize);
+        let mut ranks = Buffer::filled(words.budget(), words.len(), 0)?;
+        let mut count = 0;
+        for (rank, word) in ranks.iter_mut().zip(words.iter()) {
+            *rank = count;
+            count += word.count_ones() as usize;
         }
-        Ok(Self { words, before })
+        Ok(Self { words, ranks })
+    }
+
+    /// The bits of the 64 rows from `row` on, and the number of present rows before `row`.
+    #[inline(always)]
+    fn word_and_rank(&self, row: usize) -> (u64, usize) {
+        let word = self.words[row / 64];
+        let next = self.words.get(row / 64 + 1).copied().unwrap_or(0);
+        let bit = row % 64;
+        let rank = self.ranks[row / 64] + (word & bits::low_bits(bit)).count_ones() as usize;
+        // Two shifts, because a single shift by 64 would overflow.
+        (word >> bit | next << 1 << (63 - bit), rank)
     }
 }
 
-/// Up to 64 rows that a page and a batch share.
+/// Up to 64 rows that a page and a batch share. In each mask, bit 0 is the first of these rows.
 #[derive(Clone, Copy)]
-pub struct Word {
-    /// The place of the first in the batch.
-    pub at: usize,
-    /// Those that are both wanted and present, and all that are present.
-    pub rows: u64,
+pub struct RowWord {
+    /// The place of the first row in the batch.
+    pub batch_row: usize,
+    /// The rows that are both wanted and present.
+    pub selected: u64,
+    /// All the rows that are present.
     pub present: u64,
-    /// The place among the page's values of the first that is present.
-    pub first: usize,
+    /// The index among the page's values of the first row that is present.
+    pub first_value: usize,
 }
 
-impl Word {
-    /// The place of a row's value.
+impl RowWord {
+    /// The index among the page's values of a row that is present. With `present` as `0b1101`, the
+    /// row at bit 3 has two present rows before it, and so has the index `first_value + 2`.
     #[inline(always)]
-    pub fn place(self, bit: usize) -> usize {
-        self.first + (self.present & ((1 << bit) - 1)).count_ones() as usize
+    pub fn value_index(self, bit: usize) -> usize {
+        self.first_value + (self.present & ((1 << bit) - 1)).count_ones() as usize
     }
 
-    /// Moves a bit for each value to its row: with `present` as `1101`, `abc` becomes `ab0c`.
-    /// Adding the bits from a gap on to themselves moves them up by one.
+    /// Turns a bit for each value into a bit for each row, as the instruction `pdep` does. With
+    /// `present` as `1101`, the bits `abc` become `ab0c`.
     #[inline(always)]
-    pub fn spread(self, bits: u64) -> u64 {
-        bits::ones(!self.present).fold(bits, |bits, gap| bits.wrapping_add(bits & !0 << gap))
+    pub fn spread(self, mut value_bits: u64) -> u64 {
+        for missing in bits::ones(!self.present) {
+            // Adding the bits from a missing row on to themselves moves them up by one.
+            value_bits = value_bits.wrapping_add(value_bits & !0 << missing);
+        }
+        value_bits
     }
 }
 
-impl Page {
-    /// Visits the rows that it shares with a batch, where `mask` has any that are present.
+impl DataPage {
+    /// Decodes the page that `chunk` has just read. `dictionary_len` is zero if the column chunk has
+    /// no dictionary.
+    pub fn decode(
+        raw: RawPage,
+        first_row: usize,
+        leaf: &LeafType,
+        max_definition_level: u32,
+        dictionary_len: usize,
+        chunk: &ChunkBytes,
+    ) -> Result<Self> {
+        let row_count = raw.num_values() as usize;
+        let page_charge = chunk.take_page_charge();
+        let reader = &chunk.reader;
+        let mut data = &raw.buffer()[..];
+
+        let bitmap = read_definition_levels(&raw, &mut data, max_definition_level, reader)?;
+        let value_count = match bitmap.as_deref() {
+            Some(words) => dispatch!(reader.simd_level, |_| bits::count(words)),
+            None => row_count,
+        };
+        let presence = bitmap
+            .filter(|_| value_count < row_count)
+            .map(Presence::new)
+            .transpose()?;
+
+        let values = if is_dictionary_encoding(raw.encoding()) {
+            PageValues::Indices(read_indices(data, value_count, dictionary_len, reader)?)
+        } else {
+            PageValues::Direct(DecodedValues::decode(
+                leaf,
+                raw.encoding(),
+                raw.buffer().slice_ref(data),
+                value_count,
+                page_charge,
+                &reader.budget,
+            )?)
+        };
+        Ok(Self {
+            rows: first_row..first_row + row_count,
+            presence,
+            values,
+        })
+    }
+
+    /// Visits the rows that the page shares with a batch, a word at a time. `wanted` has a bit for
+    /// each row of the batch. A word in which no wanted row is present is not visited.
     #[inline(always)]
-    pub fn each_word(
+    pub fn for_each_word(
         &self,
         batch: &Range<usize>,
-        mask: &[u64],
-        mut visit: impl FnMut(Word) -> Result<()>,
+        wanted: &[u64],
+        mut visit: impl FnMut(RowWord) -> Result<()>,
     ) -> Result<()> {
-        let (mut row, end) = (
-            self.rows.start.max(batch.start),
-            self.rows.end.min(batch.end),
-        );
+        let mut row = self.rows.start.max(batch.start);
+        let end = self.rows.end.min(batch.end);
         while row < end {
-            let (at, own) = (row - batch.start, row - self.rows.start);
-            let len = (64 - at % 64).min(end - row);
-            let wanted = mask[at / 64] >> (at % 64) & bits::low_bits(len);
+            let batch_row = row - batch.start;
+            let page_row = row - self.rows.start;
+            // Each step stays within one word of the batch's masks.
+            let len = (64 - batch_row % 64).min(end - row);
+            let wanted_rows = wanted[batch_row / 64] >> (batch_row % 64) & bits::low_bits(len);
             row += len;
-            if wanted == 0 {
+            if wanted_rows == 0 {
                 continue;
             }
-            let (present, first) = match &self.presence {
-                None => (!0, own),
-                Some(Presence { words, before }) => {
-                    let (word, next) = (
-                        words[own / 64],
-                        words.get(own / 64 + 1).copied().unwrap_or(0),
-                    );
-                    let first =
-                        before[own / 64] + (word & bits::low_bits(own % 64)).count_ones() as usize;
-                    (word >> (own % 64) | next << 1 << (63 - own % 64), first)
-                }
+            let (present, first_value) = match &self.presence {
+                None => (!0, page_row),
+                Some(presence) => presence.word_and_rank(page_row),
             };
-            if wanted & present != 0 {
-                visit(Word {
-                    at,
-                    rows: wanted & present,
+            if wanted_rows & present != 0 {
+                visit(RowWord {
+                    batch_row,
+                    selected: wanted_rows & present,
                     present,
-                    first,
+                    first_value,
                 })?;
             }
         }
         Ok(())
     }
 
-    pub fn own_values(&self) -> Option<&Lanes> {
-        if let Values::Own(values) = &self.values {
-            Some(values)
-        } else {
-            None
+    /// The values, if the page is not dictionary-encoded.
+    pub fn direct_values(&self) -> Option<&DecodedValues> {
+        match &self.values {
+            PageValues::Direct(values) => Some(values),
+            PageValues::Indices(_) => None,
         }
     }
 
-    pub fn codes(&self) -> Option<&[u32]> {
-        if let Values::Codes(codes) = &self.values {
-            Some(codes)
-        } else {
-            None
+    /// The dictionary indices, if the page is dictionary-encoded.
+    pub fn indices(&self) -> Option<&[u32]> {
+        match &self.values {
+            PageValues::Indices(indices) => Some(indices),
+            PageValues::Direct(_) => None,
         }
     }
 }
 
-/// `known` is the size of the dictionary.
-pub fn decode(
-    raw: RawPage,
-    first: usize,
-    leaf: &Leaf,
-    most_level: u32,
-    known: usize,
-    chunk: &Chunk,
-) -> Result<Page> {
-    let (count, mut data, charge) = (
-        raw.num_values() as usize,
-        &raw.buffer()[..],
-        chunk.take_charge(),
-    );
-    let (budget, level) = (&chunk.reads.budget, chunk.reads.level);
-    let levels = |bytes| dispatch!(level, |_| levels(bytes, most_level, count, budget));
-    let present = match raw {
+/// Whether a data page in this encoding holds dictionary indices.
+pub fn is_dictionary_encoding(encoding: Encoding) -> bool {
+    matches!(
+        encoding,
+        Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY
+    )
+}
+
+/// Moves `data` past the levels, and gives a bitmap of the rows that are present. A required column
+/// has no definition levels, and so has no bitmap.
+fn read_definition_levels(
+    raw: &RawPage,
+    data: &mut &[u8],
+    max_level: u32,
+    reader: &FileReader,
+) -> Result<Option<Buffer<u64>>> {
+    let count = raw.num_values() as usize;
+    let budget = &reader.budget;
+    let runs = match raw {
+        // Version 2 gives the lengths of the levels in the page header.
         RawPage::DataPageV2 {
             rep_levels_byte_len,
             def_levels_byte_len,
             ..
         } => {
-            let own = take(&mut data, rep_levels_byte_len as usize)
-                .and_then(|_| take(&mut data, def_levels_byte_len as usize))?;
-            (most_level > 0).then(|| levels(own)).transpose()?
+            take(data, *rep_levels_byte_len as usize)?;
+            take(data, *def_levels_byte_len as usize)?
         }
-        _ if most_level == 0 => None,
+        _ if max_level == 0 => return Ok(None),
         RawPage::DataPage {
             def_level_encoding: Encoding::RLE,
             ..
-        } => Some(levels(take_sized(&mut data)?)?),
-        _ => Some(old_levels(&mut data, most_level, count, budget)?),
+        } => take_length_prefixed(data)?,
+        _ => return decode_bit_packed_levels(data, max_level, count, budget).map(Some),
     };
-    let filled = present
-        .as_deref()
-        .map_or(count, |words| dispatch!(level, |_| bits::count(words)));
-    let presence = present
-        .filter(|_| filled < count)
-        .map(Presence::new)
-        .transpose()?;
-    let values = if matches!(
-        raw.encoding(),
-        Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY
-    ) {
-        let mut codes = Buffer::filled(budget, filled, 0)?;
-        if filled > 0 {
-            let width = take(&mut data, 1)?[0].into();
-            dispatch!(level, |simd| hybrid(simd, data, width, &mut codes))?;
-            if dispatch!(level, |_| codes
-                .iter()
-                .fold(0, |most, &code| code.max(most))) as usize
-                >= known
-            {
-                return Err(damaged("a page has a code that its dictionary lacks"));
-            }
-        }
-        Values::Codes(codes)
-    } else {
-        Values::Own(Lanes::decode(
-            leaf,
-            raw.encoding(),
-            raw.buffer().slice_ref(data),
-            filled,
-            charge,
-            budget,
-        )?)
-    };
-    Ok(Page {
-        rows: first..first + count,
-        presence,
-        values,
-    })
+    if max_level == 0 {
+        return Ok(None);
+    }
+    let level = reader.simd_level;
+    dispatch!(level, |_| decode_rle_levels(runs, max_level, count, budget)).map(Some)
+}
+
+/// Decodes and checks dictionary indices, which come after one byte that gives their bit width.
+fn read_indices(
+    mut data: &[u8],
+    count: usize,
+    dictionary_len: usize,
+    reader: &FileReader,
+) -> Result<Buffer<u32>> {
+    let mut indices = Buffer::filled(&reader.budget, count, 0)?;
+    if count == 0 {
+        return Ok(indices);
+    }
+    let level = reader.simd_level;
+    let width = take(&mut data, 1)?[0].into();
+    dispatch!(level, |simd| decode_indices(
+        simd,
+        data,
+        width,
+        &mut indices
+    ))?;
+    if dispatch!(level, |_| max_index(&indices)) as usize >= dictionary_len {
+        return Err(Damage::IndexOutOfRange.error());
+    }
+    Ok(indices)
+}
+
+#[inline(always)]
+fn max_index(indices: &[u32]) -> u32 {
+    indices.iter().fold(0, |max, &index| index.max(max))
 }

@@ -1,111 +1,72 @@
-//! Parquet files as one source. Each row group is a task.
+//! One or more Parquet files as a source of batches.
+//!
+//! Each row group is one task. A worker waits for its turn to take the next row group from the
+//! queue, and then reads it in parallel with the others. **Pages are as large as the writer made
+//! them**, whatever the budget is, so the number of threads is limited to what the pages allow.
 
-use crate::{formats::format::OpenRequest, plan::Slice};
 use std::{
-    collections::HashMap,
+    hint::black_box,
+    mem,
     ops::Range,
-    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
+    sync::{Arc, Mutex},
 };
 
-use parquet::basic::{LogicalType, Type as Physical};
-use tamis_core::{
-    ErrorKind, Result,
-    arena::Arena,
-    bits,
-    budget::Buffer,
-    decoded::Slots,
-    error::{Fault, Report},
-    name::Name,
-    schema::{Field, Schema, carried, type_text},
-    types::{DataType, PhysicalType, traits},
-};
-use tamis_vm::{bounds::PruneDecision, machine::ColumnProvider};
+use parquet::file::metadata::ParquetMetaData;
+use tamis_core::{Result, arena::Arena, sync::lock};
 
 use super::{
-    batch::{Group, GroupBatch, Home},
-    columns::{Access, Columns},
-    cursor::Cursor,
-    file::{ParquetFile, Reads},
-    folders,
-    skipping::Skipper,
+    columns::Layout,
+    file::ParquetFile,
+    queue::{Dataset, RowGroupQueue},
+    scan::RowGroupScanner,
+    source_schema::{ColumnOrigin, locate_columns, source_columns},
 };
 use crate::{
     exec::{
         binding::Binding,
+        columns::SourceColumns,
+        position::FilePosition,
+        source::Source,
         worker::{Worker, WorkerPool},
     },
+    formats::format::OpenRequest,
     io::input::{InputFile, list_files},
-    runtime::{context::Context, pool::Flow},
-};
-use tamis_core::sync::lock;
-
-use crate::exec::position::FilePosition;
-
-use crate::{
-    plan::{Files, Plan},
-    runtime::receipt::InputFacts,
+    plan::{Files, Plan, Slice},
+    runtime::{
+        context::Context,
+        memory::MemoryPlan,
+        pool::{Flow, Halt},
+        receipt::InputFacts,
+    },
 };
 
-use crate::exec::{columns::SourceColumns, source::Source};
+/// The size to which most writers limit a page.
+const USUAL_PAGE_BYTES: i64 = 1 << 20;
 
+/// A cursor holds a dictionary page and a data page, unless its whole column chunk is smaller.
+const MAX_HELD_PAGE_BYTES: i64 = 2 * USUAL_PAGE_BYTES;
+
+/// Pages are held both raw and decoded, and are assumed to take this many times their size.
+const PAGE_EXPANSION: u64 = 3;
+
+/// What is allowed for each leaf beyond that, since even a small page can decode to many values.
+const LEAF_OVERHEAD_BYTES: u64 = 256 << 10;
+
+/// Parquet files that are read as one table.
 pub struct ParquetSource {
-    files: Arc<Files>,
+    dataset: Dataset,
     context: Arc<Context>,
-    entries: Vec<InputFile>,
-    first: Arc<ParquetFile>,
-    shape: SourceColumns,
-    skipping: bool,
-    reads_all: bool,
-    digests: bool,
+    columns: SourceColumns,
+    allows_pruning: bool,
+    /// Whether every value is decoded and checked, even if the result does not need it.
+    validates_all: bool,
+    wants_digests: bool,
+    /// What the latest run found out about the files.
     facts: Vec<InputFacts>,
-}
-
-/// A file, and where the source's columns lie in it.
-struct Opened {
-    file: Arc<ParquetFile>,
-    homes: Vec<Home>,
-}
-
-/// Hands out row groups in order.
-#[derive(Default)]
-struct Walk {
-    next_entry: usize,
-    opened: Option<Arc<Opened>>,
-    groups: Range<usize>,
-    first_row: u64,
-    facts: Vec<InputFacts>,
-}
-
-fn is_stamp(data_type: DataType) -> bool {
-    matches!(
-        data_type,
-        DataType::DateTime(_) | DataType::LocalDateTime(_)
-    )
-}
-
-/// Whether a column has the type that holds nothing but gaps.
-fn is_void(file: &ParquetFile, access: &Access) -> bool {
-    let leaves = file.metadata.file_metadata().schema_descr().columns();
-    matches!(access, Access::Leaf(leaf) if leaves[*leaf].logical_type_ref() == Some(&LogicalType::Unknown) && leaves[*leaf].max_def_level() > 0)
-}
-
-/// Whether a column of the file can be read as `wanted`. Only INT96 and a column of gaps leave a
-/// choice.
-fn suits(file: &ParquetFile, (own, access): &(Field, Access), wanted: DataType) -> bool {
-    let is_int96 = |leaf: usize| {
-        file.metadata
-            .file_metadata()
-            .schema_descr()
-            .column(leaf)
-            .physical_type()
-            == Physical::INT96
-    };
-    own.data_type() == wanted
-        || is_void(file, access)
-        || matches!(access, Access::Leaf(leaf) if is_int96(*leaf) && is_stamp(wanted))
 }
 
 impl ParquetSource {
+    /// Lists the files, and takes the schema from the footer of the first.
     pub fn open(request: OpenRequest<'_>) -> Result<Self> {
         let OpenRequest {
             plan,
@@ -113,460 +74,194 @@ impl ParquetSource {
             context,
             options,
         } = request;
-        let mut entries = list_files(&files.inputs)?;
-        files
-            .slice
-            .iter()
-            .for_each(|slice| entries[0].depth = slice.depth);
-        let first = Arc::new(ParquetFile::open(&entries[0], context)?);
-        let (all, visible) = (&first.columns.all, first.columns.visible);
-        let keys = folders::fields(&entries)
-            .into_iter()
-            .filter(|key| all.iter().all(|(field, _)| field.name() != key.name()));
-        // A later file may allow gaps where the first does not.
-        let own = |(field, _): &(Field, _)| {
-            field
-                .clone()
-                .with_nullable(field.is_nullable() || entries.len() > 1)
-        };
-        let mut fields: Vec<Field> = all[..visible].iter().map(own).chain(keys).collect();
-        let (visible, inner) = (fields.len(), all[visible..].iter().map(own));
-        if let Some(declared) = &files.schema {
-            fields.sort_by_key(|field| declared.position(field.name()).unwrap_or(usize::MAX));
+        let mut inputs = list_files(&files.inputs)?;
+        // A part of a split scan names its file directly, but keeps the file's partition folders.
+        if let Some(slice) = &files.slice {
+            inputs[0].depth = slice.depth;
         }
-        fields.extend(inner);
-        let found =
-            Schema::new(fields.clone()).map_err(|error| entries[0].name(super::damaged(error)))?;
-        let in_file: HashMap<&str, _> =
-            all.iter().map(|column| (column.0.name(), column)).collect();
-        for declared in files
-            .schema
-            .iter()
-            .flat_map(Schema::fields)
-            .chain(&files.types)
-        {
-            let field = &mut fields[found
-                .find(declared.name(), ErrorKind::Schema)
-                .map_err(|report| report.in_file(first.path.as_deref()))?];
-            if in_file
-                .get(field.name())
-                .is_some_and(|column| !suits(&first, column, declared.data_type()))
-            {
-                let message = format!(
-                    "{} is {} in the file, and only its unit can be declared",
-                    Name(field.name()),
-                    field.data_type()
-                );
-                return Err(Report::new(ErrorKind::Schema, message)
-                    .in_file(first.path.as_deref())
-                    .error());
-            }
-            let nullable = declared.is_nullable() || field.is_nullable();
-            *field = if declared.data_type() == DataType::Nested {
-                field.clone()
-            } else {
-                declared.clone()
-            }
-            .with_nullable(nullable);
-        }
-        let missing = files
-            .dialect
-            .missing
-            .as_ref()
-            .and_then(|tokens| tokens.first())
-            .map_or(&[][..], |token| token.as_bytes());
-        tamis_parser::dialect::Rules::new(&files.dialect)?;
-        let shape = SourceColumns {
-            visible,
-            missing: missing.into(),
-            ..SourceColumns::of(Schema::new(fields)?)
-        };
-        let (files, context, facts) = (files.clone(), context.clone(), Vec::new());
+        let first = Arc::new(ParquetFile::open(&inputs[0], context)?);
+        let columns = source_columns(files, &inputs, &first)?;
         Ok(Self {
-            files,
-            context,
-            entries,
-            first,
-            shape,
-            skipping: plan.skipping,
-            reads_all: options.is_tolerant(plan),
-            digests: plan.digests,
-            facts,
+            dataset: Dataset {
+                files: files.clone(),
+                inputs,
+                first,
+            },
+            context: context.clone(),
+            columns,
+            allows_pruning: plan.skipping,
+            validates_all: options.is_tolerant(plan),
+            wants_digests: plan.digests,
+            facts: Vec::new(),
         })
     }
 
-    /// The columns as they were found, declared, so that parts of the source can be read on their
-    /// own.
+    /// Settings that declare the columns as they were found, so that each part of a split scan can
+    /// be read on its own. It fails if the plan does not fit those columns.
     pub fn declared(&self, plan: &Plan) -> Result<Files> {
-        Binding::new(plan, self.shape.clone())?;
-        let schema = Some(self.shape.schema.clone());
+        Binding::new(plan, self.columns.clone())?;
         Ok(Files {
-            schema,
-            dialect: self.files.dialect.clone(),
+            schema: Some(self.columns.schema.clone()),
+            dialect: self.dataset.files.dialect.clone(),
             ..Files::default()
         })
     }
 
-    /// The row groups of a file, in shares of about `bytes`.
-    pub fn slices(&self, entry: &InputFile, bytes: u64) -> Result<Vec<Slice>> {
-        let file = Arc::new(ParquetFile::open(entry, &self.context)?);
-        self.homes(entry, &file)
-            .map_err(|error| entry.name(error))?;
-        let (mut shares, mut start, mut held) = (Vec::new(), 0, 0u64);
-        for (end, group) in (1..).zip(file.metadata.row_groups()) {
-            held = group.columns().iter().fold(held, |held, chunk| {
-                held.saturating_add(chunk.compressed_size() as u64)
-            });
-            if held >= bytes && end < file.metadata.num_row_groups() as u64 {
-                shares.push(start..end);
-                (start, held) = (end, 0);
-            }
-        }
-        shares.push(start..file.metadata.num_row_groups() as u64);
-        let slice = |range| Slice {
-            identity: file.file.identity(),
+    /// Divides the row groups of a file into slices of about `target_bytes` each.
+    pub fn slices(&self, input: &InputFile, target_bytes: u64) -> Result<Vec<Slice>> {
+        let file = ParquetFile::open(input, &self.context)?;
+        self.locate_columns(input, &file)
+            .map_err(|error| input.name(error))?;
+        let ranges = divide_row_groups(&file.metadata, target_bytes);
+        let slices = ranges.into_iter().map(|range| Slice {
+            identity: file.bytes.identity(),
             range: Some(range),
             rows_start: None,
-            depth: entry.depth,
-        };
-        Ok(shares.into_iter().map(slice).collect())
-    }
-
-    fn homes(&self, entry: &InputFile, file: &ParquetFile) -> Result<Vec<Home>> {
-        let (Columns { all, visible }, keys) = (&file.columns, folders::pairs(entry));
-        let mismatch = |name: &str, expected: String, found: String| {
-            Report::mismatch(
-                Fault::Header,
-                format_args!("{expected} for the column {}, as in the first file", Name(name)),
-                found,
-            )
-            .help(
-                "files are read together only if their columns agree; --type declares one that the first file leaves \
-                 empty",
-            )
-            .error()
-        };
-        if let Some((extra, _)) = all[..*visible]
-            .iter()
-            .find(|(field, _)| self.shape.schema.position(field.name()).is_none())
-        {
-            return Err(mismatch(extra.name(), "nothing".into(), type_text(extra)));
-        }
-        let by_name: HashMap<&str, _> =
-            all.iter().map(|column| (column.0.name(), column)).collect();
-        let is_declared = |name: &str| {
-            self.files.types.iter().any(|field| field.name() == name)
-                || self
-                    .files
-                    .schema
-                    .as_ref()
-                    .is_some_and(|schema| schema.position(name).is_some())
-        };
-        let home = |wanted: &Field| match (
-            by_name.get(wanted.name()),
-            keys.iter().rfind(|(key, _)| key == wanted.name()),
-        ) {
-            (Some((_, access)), _) if is_void(file, access) => {
-                folders::cell(None, wanted).map(|_| Home::Folder(None))
-            }
-            (Some(column @ (own, access)), _) => {
-                let same_shape = carried::<arrow_schema::DataType>(own) == carried(wanted);
-                // A declaration may add a unit or drop one, but not put one in the place of
-                // another.
-                let same_unit = own.unit() == wanted.unit()
-                    || (own.unit().and(wanted.unit()).is_none() && is_declared(wanted.name()));
-                let is_alike = suits(file, column, wanted.data_type()) && same_shape && same_unit;
-                let found = if same_shape {
-                    type_text(own)
-                } else {
-                    format!("{} of another shape", type_text(own))
-                };
-                if is_alike {
-                    Ok(Home::File(access.clone()))
-                } else {
-                    Err(mismatch(wanted.name(), type_text(wanted), found))
-                }
-            }
-            (None, Some((_, text))) => {
-                folders::cell(text.as_deref(), wanted).map(|_| Home::Folder(text.clone()))
-            }
-            (None, None) => Err(mismatch(
-                wanted.name(),
-                type_text(wanted),
-                "no such column".into(),
-            )),
-        };
-        self.shape.schema.fields().iter().map(home).collect()
-    }
-
-    /// The next row group: its file, its number and the rows of the file before it.
-    fn next_group(
-        &self,
-        walk: &mut Walk,
-        worker: &mut Worker<'_, '_, '_>,
-    ) -> Result<Option<(Arc<Opened>, usize, u64)>> {
-        loop {
-            if let (Some(opened), Some(number)) = (&walk.opened, walk.groups.next()) {
-                let first_row = walk.first_row;
-                walk.first_row += opened.file.metadata.row_group(number).num_rows() as u64;
-                return Ok(Some((opened.clone(), number, first_row)));
-            }
-            let Some(entry) = self.entries.get(walk.next_entry) else {
-                return Ok(None);
-            };
-            walk.opened = None;
-            self.context.check()?;
-            let file = if walk.next_entry == 0 {
-                self.first.clone()
-            } else {
-                Arc::new(ParquetFile::open(entry, &self.context)?)
-            };
-            let (groups, slice) = (file.metadata.num_row_groups(), self.files.slice.as_ref());
-            slice
-                .map(|slice| file.file.check_slice(slice))
-                .transpose()
-                .map_err(|error| entry.name(error))?;
-            let share = slice
-                .and_then(|slice| slice.range.clone())
-                .unwrap_or(0..u64::MAX);
-            walk.groups =
-                share.start.min(groups as u64) as usize..share.end.min(groups as u64) as usize;
-            walk.first_row = file.metadata.row_groups()[..walk.groups.start]
-                .iter()
-                .map(|group| group.num_rows() as u64)
-                .sum();
-            let blake3 = self
-                .digests
-                .then(|| file.file.digest(&self.context))
-                .transpose()
-                .map_err(|error| entry.name(error))?;
-            walk.facts.push(InputFacts {
-                path: entry.path.clone(),
-                bytes: file.file.size(),
-                blake3,
-            });
-            worker.counts().bytes_read += file.footer_bytes;
-            walk.opened = Some(Arc::new(Opened {
-                homes: self
-                    .homes(entry, &file)
-                    .map_err(|error| entry.name(error))?,
-                file,
-            }));
-            walk.next_entry += 1;
-        }
-    }
-
-    /// The columns that a run may read.
-    fn used(&self, binding: &Binding) -> Vec<usize> {
-        let mut used: Vec<usize> = binding
-            .program
-            .columns()
-            .iter()
-            .chain(&binding.select)
-            .chain(binding.changes.keys())
-            .copied()
-            .collect();
-        used.sort_unstable();
-        used.dedup();
-        used
-    }
-
-    fn read_group(
-        &self,
-        opened: &Opened,
-        (number, first_row): (usize, u64),
-        binding: &Binding,
-        arena: &mut Arena,
-        worker: &mut Worker<'_, '_, '_>,
-    ) -> Flow {
-        let (budget, schema, memory, used) = (
-            &worker.context.budget,
-            &self.shape.schema,
-            worker.memory,
-            self.used(binding),
-        );
-        let mut group = Group {
-            reads: Reads::new(&opened.file, worker.context),
-            number,
-            first_row,
-            schema,
-            homes: &opened.homes,
-            share: memory.cursor_bytes() / used.len(),
-            cursors: Buffer::collect(budget, schema.fields().iter().map(|_| Ok(None)))?,
-            verdicts: Buffer::filled(budget, binding.program.kernels().len(), PruneDecision::OPEN)?,
-        };
-        let _cursors = budget.charge(used.len() * (size_of::<Cursor>() + 512))?;
-        // A conversion that overflows is an error even in a row that the filter rejects, and only a
-        // float can overflow.
-        let may_overflow = binding.changes.iter().any(|(&column, change)| {
-            change.converts()
-                && traits(schema.fields()[column].data_type()).physical_type == PhysicalType::F64
+            depth: input.depth,
         });
-        let stretches = if self.skipping && !may_overflow && !self.reads_all && group.rows() > 0 {
-            Skipper {
-                group: &mut group,
-                binding,
-                counts: worker.counts(),
-            }
-            .stretches()?
-        } else {
-            Buffer::filled(budget, 1, (0..group.rows(), false))?
-        };
-        // The footer alone cannot mix two versions of a file.
-        let has_read = !stretches.is_empty() || group.reads.bytes.load(Relaxed) > 0;
-        worker.counts().row_groups += 1;
-        worker.counts().row_groups_skipped += u64::from(stretches.is_empty());
-        let bytes: u64 = used
-            .iter()
-            .filter_map(|&column| group.leaf(column))
-            .map(|(_, chunk, _)| {
-                chunk.uncompressed_size().max(0) as u64 / group.rows().max(1) as u64
-            })
-            .fold(0, u64::saturating_add);
-        let batch_rows = (memory.decoded_batch_bytes() as u64
-            / bytes.saturating_add(8 * used.len() as u64))
-        .clamp(1, memory.batch_rows as u64) as usize;
-        let (mut done, mut everything) =
-            (0, Buffer::filled(budget, bits::words_for(batch_rows), 0)?);
-        for (stretch, is_proved) in stretches.iter() {
-            worker.skip_rows((stretch.start - done) as u64);
-            for (count, first) in stretch.clone().step_by(batch_rows).enumerate() {
-                let rows = first..stretch.end.min(first + batch_rows);
-                arena.reset(memory.arena_bytes());
-                let slots = Slots::new(arena, schema.fields().len(), rows.len())?;
-                let mut batch = GroupBatch {
-                    group: &mut group,
-                    rows,
-                    is_proved: *is_proved,
-                    slots,
-                };
-                if self.reads_all {
-                    bits::fill(&mut everything, batch.rows());
-                    (0..self.shape.visible)
-                        .try_for_each(|column| batch.load(column, &everything))?;
-                }
-                let flow = worker.add_batch(&mut batch, None);
-                worker.counts().bytes_read += group.reads.bytes.swap(0, Relaxed);
-                flow?;
-                if count % 64 == 63 {
-                    worker.checkpoint()
-                } else {
-                    worker.check()
-                }?;
-            }
-            done = stretch.end;
-        }
-        worker.skip_rows((group.rows() - done) as u64);
-        worker.counts().bytes_read += group.reads.bytes.swap(0, Relaxed);
-        worker.counts().pages_read += group
-            .cursors
-            .iter()
-            .flatten()
-            .map(|cursor| cursor.pages_read)
-            .sum::<u64>();
-        if has_read {
-            Ok(opened.file.file.check_unchanged()?)
-        } else {
-            Ok(())
-        }
+        Ok(slices.collect())
     }
 
-    /// What a thread may hold at once: for each column a dictionary and a page, each raw and
-    /// decoded.
-    fn thread_bytes(&self, binding: &Binding) -> u64 {
-        const USUAL_PAGE: i64 = 1 << 20;
-        let Ok(homes) = self.homes(&self.entries[0], &self.first) else {
+    fn locate_columns(&self, input: &InputFile, file: &ParquetFile) -> Result<Vec<ColumnOrigin>> {
+        locate_columns(&self.columns.schema, &self.dataset.files, input, file)
+    }
+
+    /// No more threads work than there are row groups, or than the memory for pages allows.
+    fn max_threads(&self, used_columns: &[usize], memory: &MemoryPlan) -> u64 {
+        let by_memory = memory.page_bytes() as u64 / self.bytes_per_thread(used_columns).max(1);
+        if self.dataset.inputs.len() > 1 {
+            // The row groups of the later files have not been counted.
+            return by_memory;
+        }
+        by_memory.min(self.dataset.first.metadata.num_row_groups() as u64)
+    }
+
+    /// An estimate, from the first file, of the pages that one thread may hold at once.
+    fn bytes_per_thread(&self, used_columns: &[usize]) -> u64 {
+        let Dataset { inputs, first, .. } = &self.dataset;
+        // The queue meets the same error, and reports it.
+        let Ok(origins) = self.locate_columns(&inputs[0], first) else {
             return 0;
         };
-        let leaves = self
-            .used(binding)
-            .into_iter()
-            .flat_map(|column| match &homes[column] {
-                Home::File(Access::Leaf(leaf)) => *leaf..leaf + 1,
-                Home::File(Access::Nested(leaves, _)) => leaves.clone(),
-                Home::Folder(_) => 0..0,
-            });
-        let largest = |leaf: usize| {
-            self.first
-                .metadata
-                .row_groups()
-                .iter()
-                .map(|group| {
-                    group
-                        .column(leaf)
-                        .uncompressed_size()
-                        .clamp(0, 2 * USUAL_PAGE) as u64
-                })
-                .max()
-        };
-        leaves
-            .filter_map(largest)
-            .map(|bytes| 3 * bytes + (256 << 10))
-            .sum()
+        let mut total = 0;
+        for &column in used_columns {
+            let leaves = match &origins[column] {
+                ColumnOrigin::Stored(Layout::Flat(leaf)) => *leaf..leaf + 1,
+                ColumnOrigin::Stored(Layout::Nested { leaves, .. }) => leaves.clone(),
+                ColumnOrigin::Constant(_) => continue,
+            };
+            for leaf in leaves {
+                let groups = first.metadata.row_groups().iter();
+                let chunk_sizes = groups.map(|group| group.column(leaf).uncompressed_size());
+                if let Some(largest) = chunk_sizes.max() {
+                    let held_bytes = largest.clamp(0, MAX_HELD_PAGE_BYTES) as u64;
+                    total += PAGE_EXPANSION * held_bytes + LEAF_OVERHEAD_BYTES;
+                }
+            }
+        }
+        total
+    }
+
+    /// Each page is allocated anew, and glibc gives memory back to the system as soon as twice its
+    /// largest freed block lies unused. Freeing one large block, which is never touched, keeps it
+    /// from faulting the same memory in for every page.
+    fn raise_allocator_trim_threshold(&self, memory: &MemoryPlan) {
+        let bytes = memory.allocator_reserve_bytes();
+        let _charge = self.context.budget.charge(bytes);
+        drop(black_box(Vec::<u8>::with_capacity(bytes)));
+    }
+
+    /// The size of all the files, if each has a known size.
+    fn total_bytes(&self) -> Option<u64> {
+        let mut total = 0;
+        for input in &self.dataset.inputs {
+            total += input.path.as_ref()?.metadata().ok()?.len();
+        }
+        Some(total)
     }
 }
 
 impl Source for ParquetSource {
     fn columns(&self) -> SourceColumns {
-        self.shape.clone()
+        self.columns.clone()
     }
 
     fn run(&mut self, binding: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
-        let walk = Mutex::new(Walk::default());
         let memory = pool.memory;
-        let groups = if self.entries.len() > 1 {
-            u64::MAX
-        } else {
-            self.first.metadata.num_row_groups() as u64
-        };
-        // Each page is allocated anew, and glibc gives memory back to the system as soon as twice
-        // its largest freed block lies unused. One large block, never touched, keeps it from
-        // faulting the same memory in for every page.
-        let large = memory.allocator_reserve_bytes();
-        drop((
-            self.context.budget.charge(large),
-            std::hint::black_box(Vec::<u8>::with_capacity(large)),
+        let columns = &self.columns;
+        let scanner =
+            RowGroupScanner::new(columns, binding, self.allows_pruning, self.validates_all);
+        let queue = Mutex::new(RowGroupQueue::new(
+            &self.dataset,
+            &columns.schema,
+            &self.context,
+            self.wants_digests,
         ));
-        let threads = groups.min(memory.page_bytes() as u64 / self.thread_bytes(binding).max(1));
-        self.context.note_progress(|progress| {
-            progress.total_bytes = self
-                .entries
-                .iter()
-                .map(|entry| Some(entry.path.as_ref()?.metadata().ok()?.len()))
-                .sum()
-        });
+        self.raise_allocator_trim_threshold(&memory);
+        let threads = self.max_threads(&scanner.used_columns, &memory);
+        self.context
+            .note_progress(|progress| progress.total_bytes = self.total_bytes());
         pool.work(
             threads,
             FilePosition::default(),
             memory.columnar_backlog_bytes(),
-            &|worker| {
-                let mut arena = Arena::new(&worker.context.budget);
-                loop {
-                    worker.next_task()?;
-                    worker.wait_for_turn()?;
-                    let next = self.next_group(&mut lock(&walk), worker)?;
-                    worker.pass_turn();
-                    let Some((opened, number, first_row)) = next else {
-                        return Ok(());
-                    };
-                    self.read_group(&opened, (number, first_row), binding, &mut arena, worker)
-                        .map_err(|halt| match halt {
-                            crate::runtime::pool::Halt::Fail(error) => FilePosition {
-                                path: opened.file.path.clone(),
-                                ..FilePosition::default()
-                            }
-                            .name(error)
-                            .into(),
-                            stop => stop,
-                        })?;
-                }
-            },
+            &|worker| scan_row_groups(&queue, &scanner, worker),
         )?;
-        self.facts = std::mem::take(&mut lock(&walk).facts);
+        self.facts = mem::take(&mut lock(&queue).facts);
         Ok(())
     }
 
     fn inputs(&self) -> Vec<InputFacts> {
         self.facts.clone()
     }
+}
+
+/// The work of one thread: it reads row groups until the queue is empty.
+fn scan_row_groups(
+    queue: &Mutex<RowGroupQueue<'_>>,
+    scanner: &RowGroupScanner<'_>,
+    worker: &mut Worker<'_, '_, '_>,
+) -> Flow {
+    let mut arena = Arena::new(&worker.context.budget);
+    loop {
+        worker.next_task()?;
+        worker.wait_for_turn()?;
+        let next = lock(queue).pop(worker.counts())?;
+        worker.pass_turn();
+        let Some(task) = next else {
+            return Ok(());
+        };
+        match scanner.scan(&task, &mut arena, worker) {
+            Ok(()) => {}
+            Err(Halt::Stop) => return Err(Halt::Stop),
+            Err(Halt::Fail(error)) => {
+                let position = FilePosition {
+                    path: task.located.file.path.clone(),
+                    ..FilePosition::default()
+                };
+                return Err(Halt::Fail(position.name(error)));
+            }
+        }
+    }
+}
+
+/// Ranges of row groups that each hold at least `target_bytes` of compressed data, except the last.
+/// A file without row groups gives one empty range.
+fn divide_row_groups(metadata: &ParquetMetaData, target_bytes: u64) -> Vec<Range<u64>> {
+    let group_count = metadata.num_row_groups() as u64;
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    let mut bytes = 0u64;
+    for (end, group) in (1..).zip(metadata.row_groups()) {
+        for chunk in group.columns() {
+            bytes = bytes.saturating_add(chunk.compressed_size() as u64);
+        }
+        if bytes >= target_bytes && end < group_count {
+            ranges.push(start..end);
+            start = end;
+            bytes = 0;
+        }
+    }
+    ranges.push(start..group_count);
+    ranges
 }

@@ -1,382 +1,304 @@
-//! The values of a page or a dictionary, on their lane and checked against their type.
+//! The values of a data page or a dictionary page, decoded and checked against their type.
+//!
+//! Each value takes one 64-bit word, or 128 bits for the widest types. A Boolean takes a whole word,
+//! and a byte array is a start and an end in the page's own bytes. **Missing values take no room**,
+//! so the index of a value is not its row.
 
-use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
+use bytemuck::{cast_slice, cast_slice_mut};
 use bytes::Bytes;
-use parquet::{
-    basic::{Encoding, Type as Physical},
-    schema::types::ColumnDescriptor,
-};
+use parquet::basic::{Encoding, Type as ParquetType};
 use tamis_core::{
     Result,
+    bits::Bits,
     budget::{Budget, Buffer, Charge},
-    calendar::NANOS_PER_DAY,
-    column,
-    column::Values,
-    error::{Fault, Report, excerpt},
-    types::{DataType, PhysicalType, Traits, nanos_per_tick, traits},
+    column::{self, Values},
+    error::excerpt,
+    types::{DataType, PhysicalType},
     value::Cell,
 };
 
 use super::{
-    damaged,
-    encodings::{cut_short, delta_bytes, deltas, joined_streams, levels, take, take_sized},
+    encodings::{
+        LENGTH_PREFIX_BYTES, byte_stream_split_to_plain, decode_rle_levels,
+        delta_binary_packed_to_plain, delta_byte_array_to_plain, delta_length_to_plain, take,
+        take_length_prefixed,
+    },
+    error::{Damage, MAX_QUOTED_CHARS, Mismatch, truncated_page},
+    leaf::LeafType,
 };
 
-/// How one leaf is stored, and what it is read as.
-#[derive(Clone, Debug)]
-pub struct Leaf {
-    pub physical: Physical,
-    /// Of a value in `PLAIN`, unless each has its own.
-    pub width: Option<usize>,
-    pub data_type: DataType,
-    pub traits: Traits,
-}
+/// The start and the end of a byte array are 32-bit offsets into its page.
+const MAX_PAGE_BYTES: usize = u32::MAX as usize;
 
-/// Days from the start of the Julian period to 1970-01-01.
-const JULIAN_1970: i64 = 2_440_588;
-
-impl Leaf {
-    pub fn new(descriptor: &ColumnDescriptor, data_type: DataType) -> Self {
-        let width = match descriptor.physical_type() {
-            Physical::BOOLEAN => Some(1),
-            Physical::INT32 | Physical::FLOAT => Some(4),
-            Physical::INT64 | Physical::DOUBLE => Some(8),
-            Physical::INT96 => Some(12),
-            Physical::FIXED_LEN_BYTE_ARRAY => Some(descriptor.type_length().max(0) as usize),
-            Physical::BYTE_ARRAY => None,
-        };
-        Self {
-            physical: descriptor.physical_type(),
-            width,
-            data_type,
-            traits: traits(data_type),
-        }
-    }
-
-    pub fn is_unsigned(&self) -> bool {
-        *self.traits.range.start() == 0
-    }
-
-    /// One value in `PLAIN`, if it is one of the type. A Bool is a whole byte here.
-    #[inline]
-    pub fn cell<'a>(&self, bytes: &'a [u8]) -> Option<Cell<'a>> {
-        let int = match (self.physical, self.traits.physical_type) {
-            (_, PhysicalType::Bytes) => return Some(Cell::Bytes(bytes)),
-            _ if self.width.is_some_and(|width| width != bytes.len()) => return None,
-            (Physical::FLOAT, _) => {
-                return Some(Cell::Float(pod_read_unaligned::<f32>(bytes).into()));
-            }
-            (Physical::DOUBLE, _) => return Some(Cell::Float(pod_read_unaligned(bytes))),
-            (_, PhysicalType::F64) => {
-                return Some(Cell::Float(
-                    half::f16::from_bits(pod_read_unaligned(bytes)).to_f64(),
-                ));
-            }
-            (Physical::BOOLEAN, _) => bytes[0].into(),
-            (Physical::INT32, _) if self.is_unsigned() => pod_read_unaligned::<u32>(bytes).into(),
-            (Physical::INT32, _) => pod_read_unaligned::<i32>(bytes).into(),
-            (Physical::INT64, PhysicalType::U64) => pod_read_unaligned::<u64>(bytes).into(),
-            (Physical::INT64, _) => pod_read_unaligned::<i64>(bytes).into(),
-            (Physical::INT96, _) => self.int96(
-                pod_read_unaligned(&bytes[..8]),
-                pod_read_unaligned(&bytes[8..]),
-            )?,
-            _ => bytes
-                .iter()
-                .try_fold(i128::from(*bytes.first()? as i8 >> 7), |int, &byte| {
-                    int.checked_mul(256).map(|int| int + i128::from(byte))
-                })?,
-        };
-        self.traits.range.contains(&int).then_some(Cell::Int(int))
-    }
-
-    fn int96(&self, nanos: i64, julian_day: i32) -> Option<i128> {
-        let (DataType::DateTime(tick) | DataType::LocalDateTime(tick)) = self.data_type else {
-            return None;
-        };
-        let (nanos, tick) = (
-            i128::from(i64::from(julian_day) - JULIAN_1970) * i128::from(NANOS_PER_DAY)
-                + i128::from(nanos),
-            i128::from(nanos_per_tick(tick)),
-        );
-        // Spark's own sum of microseconds wraps for the latest years, and wraps back when it reads
-        // them.
-        (nanos % tick == 0).then(|| {
-            if tick == 1000 && julian_day < 0 {
-                ((nanos / tick) as i64).into()
-            } else {
-                nanos / tick
-            }
-        })
-    }
-
-    #[cold]
-    fn misfit(&self, bytes: &[u8]) -> tamis_core::Error {
-        let report = Report::mismatch(
-            Fault::Type,
-            self.data_type,
-            format_args!(
-                "the bytes {}",
-                excerpt(
-                    tamis_core::text::to_string(Cell::Bytes(bytes), DataType::Binary).as_bytes(),
-                    40
-                )
-            ),
-        );
-        if self.physical == Physical::INT96 {
-            report.help("choose its resolution with --type, as in 'NAME: LocalDateTime(us)'")
-        } else {
-            report
-        }
-        .error()
-    }
-}
-
-/// Values without gaps. A Bool takes a whole word, and bytes are spans of `text`.
-pub struct Lanes {
+/// A list of values, none of which is missing.
+pub struct DecodedValues {
     physical_type: PhysicalType,
+    /// The number of values.
     pub count: usize,
-    /// Empty if the page itself holds the words.
-    cells: Buffer<i128>,
-    pub text: Bytes,
-    _charge: Option<Charge>,
+    /// The values, aligned for the widest type. It is empty only if `bytes` holds the words.
+    storage: Buffer<i128>,
+    /// What byte arrays point into. For 64-bit values that need no decoding, the values themselves.
+    pub bytes: Bytes,
+    _bytes_charge: Option<Charge>,
 }
 
-impl Lanes {
-    fn zeroed(physical_type: PhysicalType, count: usize, budget: &Budget) -> Result<Self> {
-        // Never empty, because that means that the page holds the words.
-        let cells = Buffer::filled(
-            budget,
-            if physical_type == PhysicalType::I128 {
-                count + 1
-            } else {
-                count / 2 + 1
-            },
-            0,
-        )?;
-        Ok(Self {
-            physical_type,
-            count,
-            cells,
-            text: Bytes::new(),
-            _charge: None,
-        })
-    }
-
-    pub fn of_cell(cell: Cell<'_>, physical_type: PhysicalType, budget: &Budget) -> Result<Self> {
-        let mut lanes = Self::zeroed(physical_type, 1, budget)?;
+impl DecodedValues {
+    /// A list of one value.
+    pub fn single(cell: Cell<'_>, physical_type: PhysicalType, budget: &Budget) -> Result<Self> {
+        let mut values = Self::zeroed(physical_type, 1, budget)?;
         if let Cell::Bytes(bytes) = cell {
-            lanes.text = Bytes::copy_from_slice(bytes);
+            values.bytes = Bytes::copy_from_slice(bytes);
         }
-        lanes.set(0, cell, 0);
-        Ok(lanes)
+        values.set(0, cell, 0);
+        Ok(values)
     }
 
-    /// Values that are spans of `text`.
-    pub fn of_spans(
+    /// A list of `count` byte arrays, each given as its start and its end in `bytes`.
+    pub fn from_spans(
         spans: impl Iterator<Item = [i32; 2]>,
         count: usize,
-        text: Bytes,
+        bytes: Bytes,
         budget: &Budget,
     ) -> Result<Self> {
-        let mut lanes = Self::zeroed(PhysicalType::Bytes, count, budget)?;
-        cast_slice_mut(&mut lanes.cells)
-            .iter_mut()
-            .zip(spans)
-            .for_each(|(own, span): (&mut [i32; 2], _)| *own = span);
+        let mut values = Self::zeroed(PhysicalType::Bytes, count, budget)?;
+        let slots: &mut [[i32; 2]] = cast_slice_mut(&mut values.storage);
+        for (slot, span) in slots.iter_mut().zip(spans) {
+            *slot = span;
+        }
         Ok(Self {
-            _charge: Some(budget.charge(text.len())?),
-            text,
-            ..lanes
+            _bytes_charge: Some(budget.charge(bytes.len())?),
+            bytes,
+            ..values
         })
     }
 
-    /// `charge` is that of the page that `data` lies in.
+    /// Decodes `count` values in any encoding but the dictionary's. `page_charge` is the charge for
+    /// the page that `data` lies in, and is kept if the values point into that page.
     pub fn decode(
-        leaf: &Leaf,
+        leaf: &LeafType,
         encoding: Encoding,
         data: Bytes,
         count: usize,
-        charge: Option<Charge>,
+        page_charge: Option<Charge>,
         budget: &Budget,
     ) -> Result<Self> {
-        let plain = match (encoding, leaf.physical, leaf.width) {
-            _ if count == 0 => return Self::zeroed(leaf.traits.physical_type, 0, budget),
-            (Encoding::PLAIN, Physical::BOOLEAN, _) => {
-                let bits = tamis_core::bits::Bits::new(take(&mut &data[..], count.div_ceil(8))?, 0);
-                return Self::of_words(leaf, (0..count).map(|row| bits.get(row).into()), budget);
+        if count == 0 {
+            return Self::zeroed(leaf.traits.physical_type, 0, budget);
+        }
+        match (encoding, leaf.parquet_type) {
+            (Encoding::PLAIN, ParquetType::BOOLEAN) => {
+                let bitmap = take(&mut &data[..], count.div_ceil(8))?;
+                Self::from_bits(leaf, Bits::new(bitmap, 0), count, budget)
             }
-            (Encoding::RLE, Physical::BOOLEAN, _) => {
-                let words = levels(take_sized(&mut &data[..])?, 1, count, budget)?;
-                let bits = tamis_core::bits::Bits::from_words(&words);
-                return Self::of_words(leaf, (0..count).map(|row| bits.get(row).into()), budget);
+            (Encoding::RLE, ParquetType::BOOLEAN) => {
+                let runs = take_length_prefixed(&mut &data[..])?;
+                let bitmap = decode_rle_levels(runs, 1, count, budget)?;
+                Self::from_bits(leaf, Bits::from_words(&bitmap), count, budget)
             }
-            (Encoding::PLAIN, ..) => return Self::plain(leaf, data, count, charge, budget),
-            (Encoding::DELTA_BINARY_PACKED, Physical::INT32 | Physical::INT64, Some(width)) => {
-                let (values, mut plain) = (
-                    deltas(&mut &data[..], count, budget)?,
-                    Buffer::with_capacity(budget, count * width)?,
-                );
-                values
-                    .iter()
-                    .try_for_each(|value| plain.extend(&value.to_le_bytes()[..width]))
-                    .map(|()| plain)?
-            }
-            (Encoding::DELTA_LENGTH_BYTE_ARRAY, Physical::BYTE_ARRAY, _) => {
-                delta_bytes(&data, false, None, count, budget)?
-            }
-            (
-                Encoding::DELTA_BYTE_ARRAY,
-                Physical::BYTE_ARRAY | Physical::FIXED_LEN_BYTE_ARRAY,
-                width,
-            ) => delta_bytes(&data, true, width, count, budget)?,
-            (Encoding::BYTE_STREAM_SPLIT, _, Some(width)) => {
-                joined_streams(&data, width, count, budget)?
-            }
+            (Encoding::PLAIN, _) => Self::decode_plain(leaf, data, count, page_charge, budget),
             _ => {
-                return Err(damaged(format_args!(
-                    "tamis cannot read {} in the encoding {encoding}",
-                    leaf.physical
-                )));
+                let plain = rewrite_as_plain(leaf, encoding, &data, count, budget)?;
+                Self::decode_plain(leaf, Bytes::from_owner(plain), count, None, budget)
             }
-        };
-        Self::plain(leaf, Bytes::from_owner(plain), count, None, budget)
+        }
     }
 
-    #[inline(always)]
-    fn of_words(
-        leaf: &Leaf,
-        words: impl ExactSizeIterator<Item = u64>,
-        budget: &Budget,
-    ) -> Result<Self> {
-        let mut lanes = Self::zeroed(leaf.traits.physical_type, words.len(), budget)?;
-        cast_slice_mut(&mut lanes.cells)
-            .iter_mut()
-            .zip(words)
-            .for_each(|(physical_type, word): (&mut u64, _)| *physical_type = word);
-        Ok(lanes)
-    }
-
-    fn plain(
-        leaf: &Leaf,
-        data: Bytes,
-        count: usize,
-        charge: Option<Charge>,
-        budget: &Budget,
-    ) -> Result<Self> {
-        if count
-            .checked_mul(leaf.width.unwrap_or(4))
-            .is_none_or(|least| least > data.len())
-            || data.len() > u32::MAX as usize
-        {
-            return Err(cut_short());
-        }
-        // These need no check, and no look at their type for each value.
-        match (leaf.physical, leaf.traits.physical_type, leaf.data_type) {
-            (Physical::INT64, PhysicalType::I64 | PhysicalType::U64, _)
-            | (Physical::DOUBLE, ..) => {
-                if data.as_ptr().addr().is_multiple_of(8) {
-                    return Ok(Self {
-                        physical_type: leaf.traits.physical_type,
-                        count,
-                        cells: Buffer::new(budget),
-                        text: data.slice(..8 * count),
-                        _charge: charge,
-                    });
-                }
-                return Self::of_words(
-                    leaf,
-                    data.as_chunks().0[..count]
-                        .iter()
-                        .map(|bytes| u64::from_le_bytes(*bytes)),
-                    budget,
-                );
-            }
-            (_, _, DataType::Int32 | DataType::Date) => {
-                return Self::of_words(
-                    leaf,
-                    data.as_chunks().0[..count]
-                        .iter()
-                        .map(|bytes| i64::from(i32::from_le_bytes(*bytes)) as u64),
-                    budget,
-                );
-            }
-            _ => {}
-        }
-        let (mut lanes, mut rest) = (
-            Self::zeroed(leaf.traits.physical_type, count, budget)?,
-            &data[..],
-        );
-        let may_be_invalid = leaf.data_type == DataType::String && !data.is_ascii();
-        for index in 0..count {
-            let bytes = match leaf.width {
-                Some(width) => take(&mut rest, width)?,
-                None => take_sized(&mut rest)?,
-            };
-            if may_be_invalid && simdutf8::basic::from_utf8(bytes).is_err() {
-                return Err(Report::mismatch(
-                    Fault::Encoding,
-                    "UTF-8",
-                    format_args!("\"{}\"", excerpt(bytes, 60)),
-                )
-                .error());
-            }
-            lanes.set(
-                index,
-                leaf.cell(bytes).ok_or_else(|| leaf.misfit(bytes))?,
-                data.len() - rest.len() - bytes.len(),
-            );
-        }
-        Ok(if leaf.traits.physical_type == PhysicalType::Bytes {
-            Self {
-                text: data,
-                _charge: charge,
-                ..lanes
-            }
+    /// The values as words, for every physical type but `I128`. There may be more than `count`.
+    pub fn words(&self) -> &[u64] {
+        if self.storage.is_empty() {
+            cast_slice(&self.bytes)
         } else {
-            lanes
+            cast_slice(&self.storage)
+        }
+    }
+
+    /// The values, for the physical type `I128`. There may be more than `count`.
+    pub fn i128s(&self) -> &[i128] {
+        &self.storage
+    }
+
+    /// The values as a kernel takes them. Booleans come as integers.
+    pub fn as_values(&self) -> Values<'_> {
+        let words = || &self.words()[..self.count];
+        match self.physical_type {
+            PhysicalType::I128 => Values::I128(&self.storage[..self.count]),
+            PhysicalType::U64 => Values::U64(words()),
+            PhysicalType::F64 => Values::F64(cast_slice(words())),
+            PhysicalType::Bytes => {
+                Values::Bytes(column::Bytes::Spans(cast_slice(words()), &self.bytes))
+            }
+            PhysicalType::I64 | PhysicalType::Bit => Values::I64(cast_slice(words())),
+        }
+    }
+
+    fn zeroed(physical_type: PhysicalType, count: usize, budget: &Budget) -> Result<Self> {
+        // Never empty, because that would mean that `bytes` holds the words.
+        let len = if physical_type == PhysicalType::I128 {
+            count + 1
+        } else {
+            count / 2 + 1
+        };
+        Ok(Self {
+            physical_type,
+            count,
+            storage: Buffer::filled(budget, len, 0)?,
+            bytes: Bytes::new(),
+            _bytes_charge: None,
         })
     }
 
-    /// Bytes lie at `start` in the text.
+    #[inline(always)]
+    fn from_bits(leaf: &LeafType, bits: Bits<'_>, count: usize, budget: &Budget) -> Result<Self> {
+        Self::from_words(leaf, (0..count).map(|index| bits.get(index).into()), budget)
+    }
+
+    #[inline(always)]
+    fn from_words(
+        leaf: &LeafType,
+        words: impl ExactSizeIterator<Item = u64>,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let mut values = Self::zeroed(leaf.traits.physical_type, words.len(), budget)?;
+        let slots: &mut [u64] = cast_slice_mut(&mut values.storage);
+        for (slot, word) in slots.iter_mut().zip(words) {
+            *slot = word;
+        }
+        Ok(values)
+    }
+
+    fn decode_plain(
+        leaf: &LeafType,
+        data: Bytes,
+        count: usize,
+        page_charge: Option<Charge>,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let min_bytes = count.checked_mul(leaf.width.unwrap_or(LENGTH_PREFIX_BYTES));
+        if min_bytes.is_none_or(|min_bytes| min_bytes > data.len()) || data.len() > MAX_PAGE_BYTES {
+            return Err(truncated_page());
+        }
+        // In the first two cases any bits are a valid value, so no value needs a check.
+        match (leaf.parquet_type, leaf.traits.physical_type, leaf.data_type) {
+            (ParquetType::INT64, PhysicalType::I64 | PhysicalType::U64, _)
+            | (ParquetType::DOUBLE, ..) => {
+                Self::decode_plain_words(leaf, data, count, page_charge, budget)
+            }
+            (_, _, DataType::Int32 | DataType::Date) => {
+                let (values, _) = data.as_chunks();
+                let words = values[..count]
+                    .iter()
+                    .map(|bytes| i64::from(i32::from_le_bytes(*bytes)) as u64);
+                Self::from_words(leaf, words, budget)
+            }
+            _ => Self::decode_plain_checked(leaf, data, count, page_charge, budget),
+        }
+    }
+
+    /// Values that are stored as 64-bit words are used in place, if they happen to be aligned.
+    #[inline(always)]
+    fn decode_plain_words(
+        leaf: &LeafType,
+        data: Bytes,
+        count: usize,
+        page_charge: Option<Charge>,
+        budget: &Budget,
+    ) -> Result<Self> {
+        if data.as_ptr().addr().is_multiple_of(size_of::<u64>()) {
+            return Ok(Self {
+                physical_type: leaf.traits.physical_type,
+                count,
+                storage: Buffer::new(budget),
+                bytes: data.slice(..size_of::<u64>() * count),
+                _bytes_charge: page_charge,
+            });
+        }
+        let (values, _) = data.as_chunks();
+        let words = values[..count]
+            .iter()
+            .map(|bytes| u64::from_le_bytes(*bytes));
+        Self::from_words(leaf, words, budget)
+    }
+
+    /// Decodes and checks one value at a time.
+    #[inline(always)]
+    fn decode_plain_checked(
+        leaf: &LeafType,
+        data: Bytes,
+        count: usize,
+        page_charge: Option<Charge>,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let mut values = Self::zeroed(leaf.traits.physical_type, count, budget)?;
+        let needs_utf8_check = leaf.data_type == DataType::String && !data.is_ascii();
+        let mut rest = &data[..];
+        for index in 0..count {
+            let bytes = match leaf.width {
+                Some(width) => take(&mut rest, width)?,
+                None => take_length_prefixed(&mut rest)?,
+            };
+            if needs_utf8_check && simdutf8::basic::from_utf8(bytes).is_err() {
+                let excerpt = excerpt(bytes, MAX_QUOTED_CHARS);
+                return Err(Mismatch::Text { excerpt }.error());
+            }
+            let cell = leaf
+                .decode(bytes)
+                .ok_or_else(|| leaf.invalid_value(bytes))?;
+            values.set(index, cell, data.len() - rest.len() - bytes.len());
+        }
+        if leaf.traits.physical_type != PhysicalType::Bytes {
+            return Ok(values);
+        }
+        Ok(Self {
+            bytes: data,
+            _bytes_charge: page_charge,
+            ..values
+        })
+    }
+
+    /// Stores a value. If it is a byte array, `start` is its offset in `self.bytes`.
     #[inline(always)]
     fn set(&mut self, index: usize, cell: Cell<'_>, start: usize) {
         let word = match cell {
             Cell::Int(int) if self.physical_type == PhysicalType::I128 => {
-                return self.cells[index] = int;
+                self.storage[index] = int;
+                return;
             }
             Cell::Int(int) => int as u64,
             Cell::Float(float) => float.to_bits(),
             Cell::Bytes(bytes) => bytemuck::cast([start as u32, (start + bytes.len()) as u32]),
             Cell::Missing => 0,
         };
-        cast_slice_mut(&mut self.cells)[index] = word;
+        cast_slice_mut(&mut self.storage)[index] = word;
     }
+}
 
-    /// For any lane but that of 128 bits.
-    pub fn words(&self) -> &[u64] {
-        if self.cells.is_empty() {
-            cast_slice(&self.text)
-        } else {
-            cast_slice(&self.cells)
+fn rewrite_as_plain(
+    leaf: &LeafType,
+    encoding: Encoding,
+    data: &[u8],
+    count: usize,
+    budget: &Budget,
+) -> Result<Buffer<u8>> {
+    use ParquetType::{BYTE_ARRAY, FIXED_LEN_BYTE_ARRAY, INT32, INT64};
+    match (encoding, leaf.parquet_type, leaf.width) {
+        (Encoding::DELTA_BINARY_PACKED, INT32 | INT64, Some(width)) => {
+            delta_binary_packed_to_plain(data, width, count, budget)
         }
-    }
-
-    pub fn wide(&self) -> &[i128] {
-        &self.cells
-    }
-
-    /// Bools come as integers.
-    pub fn values(&self) -> Values<'_> {
-        let words = || &self.words()[..self.count];
-        match self.physical_type {
-            PhysicalType::I128 => Values::I128(&self.cells[..self.count]),
-            PhysicalType::U64 => Values::U64(words()),
-            PhysicalType::F64 => Values::F64(cast_slice(words())),
-            PhysicalType::Bytes => {
-                Values::Bytes(column::Bytes::Spans(cast_slice(words()), &self.text))
-            }
-            PhysicalType::I64 | PhysicalType::Bit => Values::I64(cast_slice(words())),
+        (Encoding::DELTA_LENGTH_BYTE_ARRAY, BYTE_ARRAY, _) => {
+            delta_length_to_plain(data, count, budget)
+        }
+        (Encoding::DELTA_BYTE_ARRAY, BYTE_ARRAY | FIXED_LEN_BYTE_ARRAY, fixed_len) => {
+            delta_byte_array_to_plain(data, fixed_len, count, budget)
+        }
+        (Encoding::BYTE_STREAM_SPLIT, _, Some(width)) => {
+            byte_stream_split_to_plain(data, width, count, budget)
+        }
+        (encoding, parquet_type, _) => {
+            let damage = Damage::UnsupportedEncoding {
+                parquet_type,
+                encoding,
+            };
+            Err(damage.into())
         }
     }
 }

@@ -1,0 +1,19 @@
+//! Uses the metadata of a row group to find the rows that need not be read.
+//!
+//! **Pruning must never change a result.** Metadata that is absent, ambiguous or written in an order
+//! that cannot be trusted proves nothing, and its rows are read.
+//!
+//! - `pruner`: consults each kind of metadata in turn, and gives the ranges of rows that are left.
+//! - `statistics`: the minimum, the maximum and the counts of a column chunk or a page.
+//! - `page_index`: the column index and the offset index, which have statistics for each page.
+//! - `bloom_filter`: shows that a column chunk has none of a short list of values.
+//! - `geospatial`: the bounding box of a column chunk of geometries.
+
+mod bloom_filter;
+mod geospatial;
+mod page_index;
+mod pruner;
+mod statistics;
+
+pub use geospatial::may_intersect;
+pub use pruner::{RowRange, prune};

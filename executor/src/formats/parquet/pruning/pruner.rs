@@ -1,0 +1,351 @@
+//! Finds the ranges of rows in a row group that have to be read.
+//!
+//! The kinds of metadata are consulted from the cheapest to the dearest: partition values,
+//! statistics, the page index, Bloom filters and dictionaries. Each may decide some of the program's
+//! tests, and [`judge`] combines those decisions into one for the whole condition.
+//!
+//! **Metadata describes the values in the file**, so it says nothing about a column that a step of
+//! the scan changes.
+
+use std::ops::Range;
+
+use parquet::{
+    basic::{ColumnOrder, Encoding, Type as ParquetType},
+    file::metadata::ColumnChunkMetaData,
+};
+use tamis_core::{Result, budget::Buffer, value::Cell};
+use tamis_vm::{
+    bind::Test,
+    bounds::{Bounds, PruneDecision, judge},
+};
+
+use super::{
+    bloom_filter, geospatial::may_intersect, page_index::PageIndex, statistics::Statistics,
+};
+use crate::{
+    exec::binding::Binding,
+    formats::parquet::{
+        page::is_dictionary_encoding,
+        partitions,
+        row_group::{FlatChunk, RowGroup},
+        source_schema::ColumnOrigin,
+    },
+    runtime::counts::Counts,
+};
+
+/// How often the whole condition is judged for one kind of metadata. Judging it after every test
+/// saves reading more metadata, but would take quadratic time in a long program.
+const MAX_JUDGEMENTS: usize = 16;
+
+/// A program with more tests is not pruned by dictionaries, since each test keeps a match table.
+const MAX_DICTIONARY_TESTS: usize = 1024;
+
+/// Rows of a row group that have to be read.
+#[derive(Clone)]
+pub struct RowRange {
+    /// The rows, counted from the start of the row group.
+    pub rows: Range<usize>,
+    /// Whether the metadata proves that all of them match the condition.
+    pub all_match: bool,
+}
+
+impl RowRange {
+    /// Rows on which the condition must still be evaluated.
+    pub fn undecided(rows: Range<usize>) -> Self {
+        Self {
+            rows,
+            all_match: false,
+        }
+    }
+}
+
+/// The ranges of a row group that may have matching rows, in order. It records the tests that are
+/// decided for the whole row group in `group.decisions`, and what is skipped in `counts`.
+pub fn prune(
+    group: &mut RowGroup<'_>,
+    binding: &Binding,
+    counts: &mut Counts,
+) -> Result<Buffer<RowRange>> {
+    let mut ranges = Buffer::new(&group.reader.budget);
+    ranges.push(RowRange::undecided(0..group.row_count()))?;
+    let mut pruner = Pruner {
+        group,
+        binding,
+        ranges,
+    };
+    counts.skipped_by.folder += pruner.prune_by(Pruner::decide_by_partition)?;
+    counts.skipped_by.statistics += pruner.prune_by(Pruner::decide_by_statistics)?;
+    counts.skipped_by.page_index += pruner.prune_by_page_index(&mut counts.pages_skipped)?;
+    counts.skipped_by.bloom_filter += pruner.prune_by(Pruner::decide_by_bloom_filter)?;
+    counts.skipped_by.dictionary += pruner.prune_by(Pruner::decide_by_dictionary)?;
+    Ok(pruner.ranges)
+}
+
+struct Pruner<'a, 'g> {
+    group: &'a mut RowGroup<'g>,
+    binding: &'a Binding,
+    /// The rows that have not been ruled out.
+    ranges: Buffer<RowRange>,
+}
+
+impl<'a> Pruner<'a, '_> {
+    fn test(&self, kernel_id: usize) -> &'a Test {
+        &self.binding.program.kernels()[kernel_id].test
+    }
+
+    /// Whether a test is undecided, and metadata could decide it.
+    fn is_open(&self, kernel_id: usize) -> bool {
+        let is_changed = |column| self.binding.changes.contains_key(column);
+        self.group.decisions[kernel_id] == PruneDecision::OPEN
+            && !self.test(kernel_id).columns().iter().any(is_changed)
+    }
+
+    /// Whether each row is either ruled out or known to match.
+    fn is_finished(&self) -> bool {
+        self.ranges.iter().all(|range| range.all_match)
+    }
+
+    /// Consults one kind of metadata that describes the whole row group, and gives the number of
+    /// rows that it rules out. `decide` takes the id of a kernel and a column that it tests.
+    fn prune_by(
+        &mut self,
+        decide: fn(&mut Self, usize, usize) -> Result<PruneDecision>,
+    ) -> Result<u64> {
+        let program = &self.binding.program;
+        let kernel_count = program.kernels().len();
+        let step = kernel_count.div_ceil(MAX_JUDGEMENTS).max(1);
+        // A program without tests is constant, and must still be judged once.
+        for first_id in (0..kernel_count.max(1)).step_by(step) {
+            if self.is_finished() {
+                break;
+            }
+            for kernel_id in first_id..kernel_count.min(first_id + step) {
+                for &column in self.test(kernel_id).columns() {
+                    if self.is_open(kernel_id) {
+                        self.group.decisions[kernel_id] = decide(self, kernel_id, column)?;
+                    }
+                }
+            }
+            let decision = judge(program, |kernel_id| self.group.decisions[kernel_id]);
+            if !decision.may_be_true {
+                let ruled_out = self.ranges.drain();
+                return Ok(ruled_out.map(|range| range.rows.len() as u64).sum());
+            }
+            for range in self.ranges.iter_mut() {
+                range.all_match |= !decision.may_be_other;
+            }
+        }
+        Ok(0)
+    }
+
+    fn decide_by_partition(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
+        let ColumnOrigin::Constant(text) = &self.group.origins[column] else {
+            return Ok(PruneDecision::OPEN);
+        };
+        let cell = partitions::parse_value(text.as_deref(), self.group.field(column))?;
+        let is_missing = cell == Cell::Missing;
+        let bounds = Bounds {
+            may_be_missing: is_missing,
+            may_be_nan: false,
+            may_be_ordinary: !is_missing,
+            ..Bounds::UNKNOWN
+        };
+        match bounds.judge(self.test(kernel_id), self.group.physical_type(column)) {
+            // The cursor of a constant column has its value as a dictionary of one entry.
+            PruneDecision::OPEN => self.test_dictionary(kernel_id, column, false),
+            decided => Ok(decided),
+        }
+    }
+
+    fn decide_by_statistics(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
+        let test = self.test(kernel_id);
+        if let Test::Intersects(_, corners) = test {
+            return Ok(PruneDecision::all(may_intersect(
+                self.group, column, *corners,
+            )));
+        }
+        let Some(chunk) = self.group.flat_chunk(column) else {
+            return Ok(PruneDecision::OPEN);
+        };
+        Ok(self.judge_statistics(test, &chunk, &Statistics::of_chunk(chunk.metadata)))
+    }
+
+    fn judge_statistics(
+        &self,
+        test: &Test,
+        chunk: &FlatChunk<'_>,
+        statistics: &Statistics<'_>,
+    ) -> PruneDecision {
+        let file_metadata = self.group.reader.file.metadata.file_metadata();
+        let order = match file_metadata.column_orders() {
+            Some(orders) => *orders
+                .get(chunk.leaf_index)
+                .unwrap_or(&ColumnOrder::UNKNOWN),
+            None => ColumnOrder::UNDEFINED,
+        };
+        let bounds = statistics.bounds(chunk, order);
+        bounds.judge(test, chunk.leaf.traits.physical_type)
+    }
+
+    fn decide_by_bloom_filter(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
+        bloom_filter::decide(self.group, column, self.test(kernel_id))
+    }
+
+    fn decide_by_dictionary(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
+        let Some(FlatChunk { metadata, .. }) = self.group.flat_chunk(column) else {
+            return Ok(PruneDecision::OPEN);
+        };
+        if !is_fully_dictionary_encoded(metadata)
+            || self.binding.program.kernels().len() > MAX_DICTIONARY_TESTS
+        {
+            return Ok(PruneDecision::OPEN);
+        }
+        let may_be_missing = metadata.column_descr().max_def_level() > 0
+            && Statistics::of_chunk(metadata).null_count != Some(0);
+        self.test_dictionary(kernel_id, column, may_be_missing)
+    }
+
+    /// Runs a test on a dictionary that holds every value of its column.
+    fn test_dictionary(
+        &mut self,
+        kernel_id: usize,
+        column: usize,
+        may_be_missing: bool,
+    ) -> Result<PruneDecision> {
+        let kernel = &self.binding.program.kernels()[kernel_id];
+        if !matches!(
+            kernel.test,
+            Test::Keys(..) | Test::Texts(..) | Test::Pattern { .. }
+        ) {
+            return Ok(PruneDecision::OPEN);
+        }
+        let level = self.group.reader.simd_level;
+        self.group.with_cursor(column, |cursor| {
+            let Some(matches) = cursor.dictionary_matches(kernel_id, kernel, level)? else {
+                return Ok(PruneDecision::OPEN);
+            };
+            Ok(PruneDecision {
+                may_be_true: matches.contains(&1),
+                may_be_other: may_be_missing || matches.contains(&0),
+            })
+        })
+    }
+
+    /// Judges each range of rows in which no tested column starts a new page, and gives the number
+    /// of rows that are ruled out. It replaces the ranges, so no earlier step may have divided them.
+    ///
+    /// ```text
+    /// pages of a   |-------|-------|
+    /// pages of b   |----|-------|--|
+    /// judged       |----|--|----|--|
+    /// ```
+    fn prune_by_page_index(&mut self, pages_skipped: &mut u64) -> Result<u64> {
+        if self.is_finished() {
+            return Ok(0);
+        }
+        let indexes = self.read_page_indexes()?;
+        let row_count = self.group.row_count();
+        let mut rows_skipped = 0;
+        let mut row = 0;
+        self.ranges.clear();
+        while row < row_count {
+            let page_ends = indexes.iter().map(|index| index.page_end(row));
+            let end = page_ends.min().unwrap_or(row_count);
+            let decision = judge(&self.binding.program, |kernel_id| {
+                self.decide_by_pages(kernel_id, &indexes, row)
+            });
+            if decision.may_be_true {
+                self.keep_rows(row..end, !decision.may_be_other)?;
+            } else {
+                rows_skipped += (end - row) as u64;
+            }
+            row = end;
+        }
+        for index in &indexes {
+            *pages_skipped += index.pages().filter(|page| self.skips_all(page)).count() as u64;
+        }
+        Ok(rows_skipped)
+    }
+
+    /// The page indexes of the columns that have an open test, sorted by column.
+    fn read_page_indexes(&self) -> Result<Vec<PageIndex>> {
+        let mut columns: Vec<usize> = (0..self.binding.program.kernels().len())
+            .filter(|&kernel_id| self.is_open(kernel_id))
+            .flat_map(|kernel_id| self.test(kernel_id).columns())
+            .copied()
+            .collect();
+        columns.sort_unstable();
+        columns.dedup();
+        let mut indexes = Vec::new();
+        for column in columns {
+            let index = PageIndex::read(self.group, column)
+                .map_err(|error| self.group.locate_error(error, column))?;
+            indexes.extend(index);
+        }
+        Ok(indexes)
+    }
+
+    /// What is known about a test in the pages that hold `row`.
+    fn decide_by_pages(
+        &self,
+        kernel_id: usize,
+        indexes: &[PageIndex],
+        row: usize,
+    ) -> PruneDecision {
+        let mut decision = self.group.decisions[kernel_id];
+        if !self.is_open(kernel_id) {
+            return decision;
+        }
+        let test = self.test(kernel_id);
+        for &column in test.columns() {
+            if let Ok(position) = indexes.binary_search_by_key(&column, |index| index.column)
+                && let Some(chunk) = self.group.flat_chunk(column)
+            {
+                let statistics = indexes[position].page_statistics(row);
+                decision = decision.and_also(self.judge_statistics(test, &chunk, &statistics));
+            }
+        }
+        decision
+    }
+
+    /// Appends rows to the ranges, and joins them to the last range if they continue it.
+    fn keep_rows(&mut self, rows: Range<usize>, all_match: bool) -> Result<()> {
+        if let Some(last) = self.ranges.last_mut()
+            && last.rows.end == rows.start
+            && last.all_match == all_match
+        {
+            last.rows.end = rows.end;
+            return Ok(());
+        }
+        self.ranges.push(RowRange { rows, all_match })
+    }
+
+    /// Whether none of these rows will be read.
+    fn skips_all(&self, rows: &Range<usize>) -> bool {
+        let next = self
+            .ranges
+            .partition_point(|range| range.rows.end <= rows.start);
+        let next_range = self.ranges.get(next);
+        next_range.is_none_or(|range| range.rows.start >= rows.end)
+    }
+}
+
+/// Whether all data pages are dictionary-encoded, so that the dictionary holds every value.
+fn is_fully_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
+    // The page encoding statistics list the encodings of the data pages alone. Without them, `PLAIN`
+    // may be the dictionary page's own encoding or that of a fallback, and so it proves nothing.
+    let used = chunk
+        .page_encoding_stats_mask()
+        .unwrap_or(chunk.encodings_mask());
+    // For Booleans, `RLE` may encode values as well as levels.
+    chunk.column_type() != ParquetType::BOOLEAN
+        && used.encodings().any(is_dictionary_encoding)
+        && used
+            .encodings()
+            .all(|encoding| is_dictionary_encoding(encoding) || is_level_encoding(encoding))
+}
+
+#[allow(deprecated, reason = "old files use BIT_PACKED")]
+fn is_level_encoding(encoding: Encoding) -> bool {
+    matches!(encoding, Encoding::RLE | Encoding::BIT_PACKED)
+}

@@ -1,0 +1,158 @@
+//! Hands out the row groups of a source in order, and opens each file when its turn comes.
+//!
+//! Only the footers of the files that are being read are held. **Workers must take row groups in the
+//! order of their tasks**, because that is the order of the output.
+
+use std::{ops::Range, sync::Arc};
+
+use tamis_core::{Result, schema::Schema};
+
+use super::{
+    file::ParquetFile,
+    source_schema::{ColumnOrigin, locate_columns},
+};
+use crate::{
+    io::input::InputFile,
+    plan::Files,
+    runtime::{context::Context, counts::Counts, receipt::InputFacts},
+};
+
+/// The files of a source.
+pub struct Dataset {
+    /// What the plan says about them.
+    pub files: Arc<Files>,
+    /// The files, in the order in which they are read. There is at least one.
+    pub inputs: Vec<InputFile>,
+    /// The first file, which stays open because the schema comes from it.
+    pub first: Arc<ParquetFile>,
+}
+
+/// A file that agrees with the schema of the source.
+pub struct LocatedFile {
+    /// The open file.
+    pub file: Arc<ParquetFile>,
+    /// Where it has each column of the source.
+    pub origins: Vec<ColumnOrigin>,
+}
+
+/// One row group to read.
+pub struct RowGroupTask {
+    /// Its file.
+    pub located: Arc<LocatedFile>,
+    /// Its place among the row groups of the file, from 0.
+    pub index: usize,
+    /// The number of rows of the file that come before it.
+    pub first_row: u64,
+}
+
+/// The row groups that no worker has taken yet.
+pub struct RowGroupQueue<'a> {
+    dataset: &'a Dataset,
+    schema: &'a Schema,
+    context: &'a Arc<Context>,
+    wants_digests: bool,
+    /// The place in the dataset of the next file to open.
+    next_input: usize,
+    current: Option<Arc<LocatedFile>>,
+    /// The row groups of the current file that are left.
+    remaining: Range<usize>,
+    /// The number of rows of the current file that come before those.
+    next_row: u64,
+    /// What a receipt records about each file that has been opened.
+    pub facts: Vec<InputFacts>,
+}
+
+impl<'a> RowGroupQueue<'a> {
+    /// A queue of all the row groups. With `wants_digests`, each file is hashed as it is opened.
+    pub fn new(
+        dataset: &'a Dataset,
+        schema: &'a Schema,
+        context: &'a Arc<Context>,
+        wants_digests: bool,
+    ) -> Self {
+        Self {
+            dataset,
+            schema,
+            context,
+            wants_digests,
+            next_input: 0,
+            current: None,
+            remaining: 0..0,
+            next_row: 0,
+            facts: Vec::new(),
+        }
+    }
+
+    /// Takes the next row group. The bytes of any footer that it needs are added to `counts`.
+    pub fn pop(&mut self, counts: &mut Counts) -> Result<Option<RowGroupTask>> {
+        loop {
+            if let Some(located) = &self.current
+                && let Some(index) = self.remaining.next()
+            {
+                let first_row = self.next_row;
+                self.next_row += located.file.metadata.row_group(index).num_rows() as u64;
+                return Ok(Some(RowGroupTask {
+                    located: located.clone(),
+                    index,
+                    first_row,
+                }));
+            }
+            let Some(input) = self.dataset.inputs.get(self.next_input) else {
+                return Ok(None);
+            };
+            // The last footer is released before the next one needs room.
+            self.current = None;
+            self.context.check()?;
+            let file = if self.next_input == 0 {
+                self.dataset.first.clone()
+            } else {
+                Arc::new(ParquetFile::open(input, self.context)?)
+            };
+            self.start_file(input, file, counts)
+                .map_err(|error| input.name(error))?;
+            self.next_input += 1;
+        }
+    }
+
+    fn start_file(
+        &mut self,
+        input: &InputFile,
+        file: Arc<ParquetFile>,
+        counts: &mut Counts,
+    ) -> Result<()> {
+        self.remaining = self.row_groups_to_read(&file)?;
+        let earlier = &file.metadata.row_groups()[..self.remaining.start];
+        self.next_row = earlier.iter().map(|group| group.num_rows() as u64).sum();
+
+        let blake3 = if self.wants_digests {
+            Some(file.bytes.digest(self.context)?)
+        } else {
+            None
+        };
+        self.facts.push(InputFacts {
+            path: input.path.clone(),
+            bytes: file.bytes.size(),
+            blake3,
+        });
+        counts.bytes_read += file.footer_bytes;
+
+        let origins = locate_columns(self.schema, &self.dataset.files, input, &file)?;
+        self.current = Some(Arc::new(LocatedFile { file, origins }));
+        Ok(())
+    }
+
+    /// All the row groups of a file, unless the scan is one part of a split scan.
+    fn row_groups_to_read(&self, file: &ParquetFile) -> Result<Range<usize>> {
+        let count = file.metadata.num_row_groups();
+        let Some(slice) = &self.dataset.files.slice else {
+            return Ok(0..count);
+        };
+        file.bytes.check_slice(slice)?;
+        let Some(range) = &slice.range else {
+            return Ok(0..count);
+        };
+        let start = range.start.min(count as u64) as usize;
+        let end = range.end.min(count as u64) as usize;
+        Ok(start..end)
+    }
+}

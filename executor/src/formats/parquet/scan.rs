@@ -1,0 +1,195 @@
+//! Reads one row group: prunes it, cuts the rows that are left into batches, and gives those to a
+//! worker.
+//!
+//! **Every row is either in a batch or reported as skipped**, in order, so that the counts and the
+//! limits of a scan do not depend on pruning.
+
+use tamis_core::{
+    Result,
+    arena::Arena,
+    bits,
+    budget::Buffer,
+    decoded::Slots,
+    types::{PhysicalType, traits},
+};
+use tamis_vm::{bounds::PruneDecision, machine::ColumnProvider};
+
+use super::{
+    batch::RowGroupBatch,
+    cursor::ColumnCursor,
+    file::FileReader,
+    pruning::{RowRange, prune},
+    queue::RowGroupTask,
+    row_group::RowGroup,
+};
+use crate::{
+    exec::{binding::Binding, columns::SourceColumns, worker::Worker},
+    runtime::{memory::MemoryPlan, pool::Flow},
+};
+
+/// What is charged for a cursor's small allocations, such as those of the crate's page reader.
+const CURSOR_OVERHEAD_BYTES: usize = 512;
+
+/// A row group is a long task, so a worker reports its progress after this many batches.
+const BATCHES_PER_CHECKPOINT: usize = 64;
+
+/// What is the same for all the row groups of a run.
+pub struct RowGroupScanner<'a> {
+    columns: &'a SourceColumns,
+    binding: &'a Binding,
+    /// The columns that the run may read, in order.
+    pub used_columns: Vec<usize>,
+    prunes: bool,
+    validates_all: bool,
+}
+
+impl<'a> RowGroupScanner<'a> {
+    /// With `validates_all`, every visible column is decoded in every row, so that all faults are
+    /// found. Nothing is then pruned.
+    pub fn new(
+        columns: &'a SourceColumns,
+        binding: &'a Binding,
+        allows_pruning: bool,
+        validates_all: bool,
+    ) -> Self {
+        Self {
+            columns,
+            binding,
+            used_columns: used_columns(binding),
+            prunes: allows_pruning && !validates_all && !may_overflow(columns, binding),
+            validates_all,
+        }
+    }
+
+    /// Reads one row group. The batches are decoded into `arena`.
+    pub fn scan(
+        &self,
+        task: &RowGroupTask,
+        arena: &mut Arena,
+        worker: &mut Worker<'_, '_, '_>,
+    ) -> Flow {
+        let budget = &worker.context.budget;
+        let mut group = self.open_row_group(task, worker)?;
+        let cursor_bytes = size_of::<ColumnCursor>() + CURSOR_OVERHEAD_BYTES;
+        let _cursors_charge = budget.charge(self.used_columns.len() * cursor_bytes)?;
+
+        let ranges = if self.prunes && group.row_count() > 0 {
+            prune(&mut group, self.binding, worker.counts())?
+        } else {
+            Buffer::filled(budget, 1, RowRange::undecided(0..group.row_count()))?
+        };
+        // The footer alone cannot mix two versions of a file.
+        let reads_beyond_footer = !ranges.is_empty() || group.reader.bytes_read() > 0;
+        worker.counts().row_groups += 1;
+        worker.counts().row_groups_skipped += u64::from(ranges.is_empty());
+
+        self.scan_ranges(&mut group, &ranges, arena, worker)?;
+        worker.counts().bytes_read += group.reader.take_bytes_read();
+        worker.counts().pages_read += group.pages_read();
+        if reads_beyond_footer {
+            task.located.file.bytes.check_unchanged()?;
+        }
+        Ok(())
+    }
+
+    fn open_row_group<'g>(
+        &'g self,
+        task: &'g RowGroupTask,
+        worker: &Worker<'_, '_, '_>,
+    ) -> Result<RowGroup<'g>> {
+        let budget = &worker.context.budget;
+        let schema = &self.columns.schema;
+        let kernel_count = self.binding.program.kernels().len();
+        Ok(RowGroup {
+            reader: FileReader::new(&task.located.file, worker.context),
+            index: task.index,
+            first_row: task.first_row,
+            schema,
+            origins: &task.located.origins,
+            max_nested_bytes: worker.memory.cursor_bytes() / self.used_columns.len(),
+            cursors: Buffer::collect(budget, schema.fields().iter().map(|_| Ok(None)))?,
+            decisions: Buffer::filled(budget, kernel_count, PruneDecision::OPEN)?,
+        })
+    }
+
+    fn scan_ranges(
+        &self,
+        group: &mut RowGroup<'_>,
+        ranges: &[RowRange],
+        arena: &mut Arena,
+        worker: &mut Worker<'_, '_, '_>,
+    ) -> Flow {
+        let memory = worker.memory;
+        let column_count = self.columns.schema.fields().len();
+        let batch_rows = self.batch_rows(group, &memory);
+        let mut all_rows = Buffer::filled(&worker.context.budget, bits::words_for(batch_rows), 0)?;
+        let mut next_row = 0;
+        for range in ranges {
+            worker.skip_rows((range.rows.start - next_row) as u64);
+            for (batch_index, first_row) in range.rows.clone().step_by(batch_rows).enumerate() {
+                let rows = first_row..range.rows.end.min(first_row + batch_rows);
+                arena.reset(memory.arena_bytes());
+                let mut batch = RowGroupBatch {
+                    group,
+                    slots: Slots::new(arena, column_count, rows.len())?,
+                    rows,
+                    all_match: range.all_match,
+                };
+                if self.validates_all {
+                    bits::fill(&mut all_rows, batch.rows());
+                    for column in 0..self.columns.visible {
+                        batch.load(column, &all_rows)?;
+                    }
+                }
+                // The bytes count even if this batch ends the scan.
+                let flow = worker.add_batch(&mut batch, None);
+                worker.counts().bytes_read += group.reader.take_bytes_read();
+                flow?;
+                if (batch_index + 1).is_multiple_of(BATCHES_PER_CHECKPOINT) {
+                    worker.checkpoint()?;
+                } else {
+                    worker.check()?;
+                }
+            }
+            next_row = range.rows.end;
+        }
+        worker.skip_rows((group.row_count() - next_row) as u64);
+        Ok(())
+    }
+
+    /// The number of average rows whose decoded values fit the memory for a batch.
+    fn batch_rows(&self, group: &RowGroup<'_>, memory: &MemoryPlan) -> usize {
+        let row_count = group.row_count().max(1) as u64;
+        // Each column takes a word for each row, beside the bytes that the word may point to.
+        let mut row_bytes = (size_of::<u64>() * self.used_columns.len()) as u64;
+        for &column in &self.used_columns {
+            if let Some(chunk) = group.flat_chunk(column) {
+                let chunk_bytes = chunk.metadata.uncompressed_size().max(0) as u64;
+                row_bytes = row_bytes.saturating_add(chunk_bytes / row_count);
+            }
+        }
+        let rows = memory.decoded_batch_bytes() as u64 / row_bytes;
+        rows.clamp(1, memory.batch_rows as u64) as usize
+    }
+}
+
+fn used_columns(binding: &Binding) -> Vec<usize> {
+    let tested = binding.program.columns().iter();
+    let mut columns: Vec<usize> = tested
+        .chain(&binding.select)
+        .chain(binding.changes.keys())
+        .copied()
+        .collect();
+    columns.sort_unstable();
+    columns.dedup();
+    columns
+}
+
+/// A conversion of units that overflows is an error even in a row that the condition rejects, so
+/// such a row must not be pruned. Only a float can overflow.
+fn may_overflow(columns: &SourceColumns, binding: &Binding) -> bool {
+    binding.changes.iter().any(|(&column, change)| {
+        let fields = columns.schema.fields();
+        change.converts() && traits(fields[column].data_type()).physical_type == PhysicalType::F64
+    })
+}

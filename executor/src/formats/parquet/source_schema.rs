@@ -1,0 +1,208 @@
+//! The schema of a source of one or more files, and where each file stores its columns.
+//!
+//! The schema comes from the first file, the partition folders and the user's declarations.
+//! **Columns are matched by name**, so a later file may have them in another order, but it must
+//! agree with the first on their types and units.
+
+use std::collections::HashMap;
+
+use parquet::basic::{LogicalType, Type as ParquetType};
+use tamis_core::{
+    Error, ErrorKind, Result,
+    error::Cause,
+    schema::{Field, Schema, carried, type_text},
+    types::DataType,
+};
+use tamis_parser::dialect::Rules;
+
+use super::{
+    columns::{FileColumn, Layout},
+    error::{Damage, Mismatch, WrongDeclaration},
+    file::ParquetFile,
+    partitions::{self, Partition},
+};
+use crate::{exec::columns::SourceColumns, io::input::InputFile, plan::Files};
+
+/// Where one file has the values of a column of the source.
+#[derive(Clone, Debug)]
+pub enum ColumnOrigin {
+    /// They are in the file's column chunks.
+    Stored(Layout),
+    /// Every row has the value with this text, or is missing. This is so for a partition column, and
+    /// for a column of the logical type `UNKNOWN`.
+    Constant(Option<String>),
+}
+
+/// The columns of a source. `first` is the first of `inputs`, opened.
+///
+/// The top-level columns and the partition columns are visible. The members of structs follow them.
+pub fn source_columns(
+    files: &Files,
+    inputs: &[InputFile],
+    first: &ParquetFile,
+) -> Result<SourceColumns> {
+    let stored = first.columns.by_name();
+    // A later file may allow missing values where the first does not.
+    let has_more_files = inputs.len() > 1;
+    let source_field = |column: &FileColumn| {
+        let is_nullable = column.field.is_nullable() || has_more_files;
+        column.field.clone().with_nullable(is_nullable)
+    };
+
+    let mut fields: Vec<Field> = first.columns.top_level().iter().map(source_field).collect();
+    for field in partitions::infer_fields(inputs) {
+        if !stored.contains_key(field.name()) {
+            fields.push(field);
+        }
+    }
+    if let Some(declared) = &files.schema {
+        fields.sort_by_key(|field| declared.position(field.name()).unwrap_or(usize::MAX));
+    }
+    let visible = fields.len();
+    fields.extend(first.columns.struct_members().iter().map(source_field));
+
+    let found = Schema::new(fields.clone())
+        .map_err(|error| inputs[0].name(Damage::InvalidSchema(error)))?;
+    let declared_fields = files.schema.iter().flat_map(Schema::fields);
+    for declared in declared_fields.chain(&files.types) {
+        let position = found
+            .find(declared.name(), ErrorKind::Schema)
+            .map_err(|report| report.in_file(first.path.as_deref()))?;
+        apply_declaration(&mut fields[position], declared, first, &stored)?;
+    }
+
+    // A Parquet file has no dialect, but text output spells a missing value as the dialect does.
+    Rules::new(&files.dialect)?;
+    let missing_token = files.dialect.missing.as_ref().and_then(|all| all.first());
+    let missing = missing_token.map_or(&[][..], |token| token.as_bytes());
+    Ok(SourceColumns {
+        visible,
+        missing: missing.into(),
+        ..SourceColumns::of(Schema::new(fields)?)
+    })
+}
+
+fn apply_declaration(
+    field: &mut Field,
+    declared: &Field,
+    file: &ParquetFile,
+    stored: &HashMap<&str, &FileColumn>,
+) -> Result<()> {
+    if let Some(column) = stored.get(field.name())
+        && !can_be_read_as(file, column, declared.data_type())
+    {
+        let cause = WrongDeclaration {
+            name: field.name().into(),
+            stored: field.data_type(),
+        };
+        return Err(cause.report().in_file(file.path.as_deref()).error());
+    }
+    let is_nullable = declared.is_nullable() || field.is_nullable();
+    // A declaration cannot spell the Arrow type that a nested field carries.
+    let chosen = if declared.data_type() == DataType::Nested {
+        field.clone()
+    } else {
+        declared.clone()
+    };
+    *field = chosen.with_nullable(is_nullable);
+    Ok(())
+}
+
+/// Finds each column of the source's schema in one file. It fails if the file does not agree.
+pub fn locate_columns(
+    schema: &Schema,
+    files: &Files,
+    input: &InputFile,
+    file: &ParquetFile,
+) -> Result<Vec<ColumnOrigin>> {
+    for FileColumn { field, .. } in file.columns.top_level() {
+        if schema.position(field.name()).is_none() {
+            return Err(column_mismatch(field.name(), None, Some(type_text(field))));
+        }
+    }
+    let stored = file.columns.by_name();
+    let partitions = partitions::of_file(input);
+    let locate = |wanted: &Field| match stored.get(wanted.name()) {
+        Some(column) => locate_stored(wanted, column, file, files),
+        None => locate_partition(wanted, &partitions),
+    };
+    schema.fields().iter().map(locate).collect()
+}
+
+fn locate_stored(
+    wanted: &Field,
+    column: &FileColumn,
+    file: &ParquetFile,
+    files: &Files,
+) -> Result<ColumnOrigin> {
+    if is_always_missing(file, column) {
+        return constant_origin(None, wanted);
+    }
+    let stored = &column.field;
+    let has_same_shape = carried::<arrow_schema::DataType>(stored) == carried(wanted);
+    // A declaration may add a unit or drop one, but not put one in the place of another.
+    let has_both_units = stored.unit().is_some() && wanted.unit().is_some();
+    let units_agree =
+        stored.unit() == wanted.unit() || (!has_both_units && is_declared(files, wanted.name()));
+    if can_be_read_as(file, column, wanted.data_type()) && has_same_shape && units_agree {
+        return Ok(ColumnOrigin::Stored(column.layout.clone()));
+    }
+    let mut found = type_text(stored);
+    if !has_same_shape {
+        found += " of another shape";
+    }
+    Err(column_mismatch(wanted.name(), Some(wanted), Some(found)))
+}
+
+/// If several folders have the same key, the innermost one counts.
+fn locate_partition(wanted: &Field, partitions: &[Partition]) -> Result<ColumnOrigin> {
+    match partitions
+        .iter()
+        .rfind(|partition| partition.key == wanted.name())
+    {
+        Some(partition) => constant_origin(partition.value.as_deref(), wanted),
+        None => Err(column_mismatch(wanted.name(), Some(wanted), None)),
+    }
+}
+
+fn constant_origin(text: Option<&str>, field: &Field) -> Result<ColumnOrigin> {
+    partitions::parse_value(text, field)?;
+    Ok(ColumnOrigin::Constant(text.map(String::from)))
+}
+
+fn column_mismatch(name: &str, expected: Option<&Field>, found: Option<String>) -> Error {
+    let mismatch = Mismatch::Column {
+        name: name.into(),
+        expected: expected.map(type_text),
+        found,
+    };
+    mismatch.error()
+}
+
+fn is_declared(files: &Files, name: &str) -> bool {
+    let schema = files.schema.as_ref();
+    files.types.iter().any(|field| field.name() == name)
+        || schema.is_some_and(|schema| schema.position(name).is_some())
+}
+
+/// Whether a column of the file can be read as `wanted`. Only an `INT96` timestamp and a column that
+/// is always missing leave a choice.
+fn can_be_read_as(file: &ParquetFile, column: &FileColumn, wanted: DataType) -> bool {
+    if column.field.data_type() == wanted || is_always_missing(file, column) {
+        return true;
+    }
+    let Layout::Flat(leaf) = column.layout else {
+        return false;
+    };
+    file.leaf(leaf).physical_type() == ParquetType::INT96
+        && matches!(wanted, DataType::DateTime(_) | DataType::LocalDateTime(_))
+}
+
+/// Whether a column has the logical type `UNKNOWN`, which holds only missing values.
+fn is_always_missing(file: &ParquetFile, column: &FileColumn) -> bool {
+    let Layout::Flat(leaf) = column.layout else {
+        return false;
+    };
+    let leaf = file.leaf(leaf);
+    leaf.logical_type_ref() == Some(&LogicalType::Unknown) && leaf.max_def_level() > 0
+}
