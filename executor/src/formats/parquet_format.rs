@@ -66,8 +66,9 @@ fn has_parquet_extension(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("parquet"))
 }
 
-/// A file starts with the magic number `PAR1`, or with `PARE` if its footer is encrypted. A text file
-/// may also start with a column of such a name, so some of the bytes that follow must not be text.
+/// A file starts with the magic number `PAR1`, or with `PARE` if its footer is encrypted. A text
+/// file may also start with a column of such a name, so some of the bytes that follow must not be
+/// text.
 fn starts_like_parquet(start: &[u8]) -> bool {
     match start.split_first_chunk() {
         Some((b"PAR1" | b"PARE", rest)) => !rest.iter().all(is_ascii_text),

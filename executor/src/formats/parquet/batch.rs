@@ -2,8 +2,8 @@
 //!
 //! A column is decoded only for the rows that are asked for. A test is answered in the cheapest way
 //! that works: from what pruning has proved, then from the dictionary, and only then from the
-//! values. **What pruning has proved holds only for the scan's own program**, whose kernel calls are
-//! the ones that have an id.
+//! values. **What pruning has proved holds only for the scan's own program**, whose kernel calls
+//! are the ones that have an id.
 
 use std::ops::Range;
 

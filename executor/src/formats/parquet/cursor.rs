@@ -120,8 +120,8 @@ impl ColumnCursor {
         }
     }
 
-    /// For each entry of the dictionary, 1 if it passes the kernel's test and 0 if not. Gives `None`
-    /// if there is no dictionary. It reads no data page.
+    /// For each entry of the dictionary, 1 if it passes the kernel's test and 0 if not. Gives
+    /// `None` if there is no dictionary. It reads no data page.
     pub fn dictionary_matches(
         &mut self,
         kernel_id: usize,

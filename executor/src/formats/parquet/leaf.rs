@@ -30,8 +30,8 @@ const MAX_SHOWN_CHARS: usize = 40;
 pub struct LeafType {
     /// The physical type in the file.
     pub parquet_type: ParquetType,
-    /// The bytes of a value in `PLAIN`, or `None` if each value has its own length. A Boolean counts
-    /// as a whole byte, which it is in statistics.
+    /// The bytes of a value in `PLAIN`, or `None` if each value has its own length. A Boolean
+    /// counts as a whole byte, which it is in statistics.
     pub width: Option<usize>,
     /// The type of the column.
     pub data_type: DataType,

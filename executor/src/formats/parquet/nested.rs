@@ -3,8 +3,8 @@
 //! The crate's Arrow reader assembles the values from their repetition and definition levels. Each
 //! value is then rewritten as one byte array, and each record batch becomes a [`DataPage`], so that
 //! a cursor treats the column like any other. The pages come through `chunk`, and are counted and
-//! charged like all others. **The Arrow reader's own memory cannot be measured**, so it is estimated
-//! from the metadata and charged beforehand.
+//! charged like all others. **The Arrow reader's own memory cannot be measured**, so it is
+//! estimated from the metadata and charged beforehand.
 
 use std::ops::Range;
 

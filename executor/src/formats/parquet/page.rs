@@ -115,8 +115,8 @@ impl RowWord {
 }
 
 impl DataPage {
-    /// Decodes the page that `chunk` has just read. `dictionary_len` is zero if the column chunk has
-    /// no dictionary.
+    /// Decodes the page that `chunk` has just read. `dictionary_len` is zero if the column chunk
+    /// has no dictionary.
     pub fn decode(
         raw: RawPage,
         first_row: usize,

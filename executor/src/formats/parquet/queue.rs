@@ -1,7 +1,7 @@
 //! Hands out the row groups of a source in order, and opens each file when its turn comes.
 //!
-//! Only the footers of the files that are being read are held. **Workers must take row groups in the
-//! order of their tasks**, because that is the order of the output.
+//! Only the footers of the files that are being read are held. **Workers must take row groups in
+//! the order of their tasks**, because that is the order of the output.
 
 use std::{ops::Range, sync::Arc};
 

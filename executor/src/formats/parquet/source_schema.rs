@@ -28,8 +28,8 @@ use crate::{exec::columns::SourceColumns, io::input::InputFile, plan::Files};
 pub enum ColumnOrigin {
     /// They are in the file's column chunks.
     Stored(Layout),
-    /// Every row has the value with this text, or is missing. This is so for a partition column, and
-    /// for a column of the logical type `UNKNOWN`.
+    /// Every row has the value with this text, or is missing. This is so for a partition column,
+    /// and for a column of the logical type `UNKNOWN`.
     Constant(Option<String>),
 }
 
@@ -185,8 +185,8 @@ fn is_declared(files: &Files, name: &str) -> bool {
         || schema.is_some_and(|schema| schema.position(name).is_some())
 }
 
-/// Whether a column of the file can be read as `wanted`. Only an `INT96` timestamp and a column that
-/// is always missing leave a choice.
+/// Whether a column of the file can be read as `wanted`. Only an `INT96` timestamp and a column
+/// that is always missing leave a choice.
 fn can_be_read_as(file: &ParquetFile, column: &FileColumn, wanted: DataType) -> bool {
     if column.field.data_type() == wanted || is_always_missing(file, column) {
         return true;

@@ -1,8 +1,8 @@
 //! The values of a data page or a dictionary page, decoded and checked against their type.
 //!
-//! Each value takes one 64-bit word, or 128 bits for the widest types. A Boolean takes a whole word,
-//! and a byte array is a start and an end in the page's own bytes. **Missing values take no room**,
-//! so the index of a value is not its row.
+//! Each value takes one 64-bit word, or 128 bits for the widest types. A Boolean takes a whole
+//! word, and a byte array is a start and an end in the page's own bytes. **Missing values take no
+//! room**, so the index of a value is not its row.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use bytes::Bytes;

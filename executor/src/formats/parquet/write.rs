@@ -1,4 +1,5 @@
-//! Writes the rows of a run as a Parquet file, with statistics, null counts, a page index and units.
+//! Writes the rows of a run as a Parquet file, with statistics, null counts, a page index and
+//! units.
 //!
 //! Each block of rows becomes an Arrow record batch for the crate's writer. That writer holds a
 //! whole row group in memory and knows nothing of the budget, so **its memory is estimated and
@@ -34,7 +35,8 @@ use crate::{
     runtime::memory::Share,
 };
 
-/// A row group is what a reader skips or gives to a thread, so it stays this small under any budget.
+/// A row group is what a reader skips or gives to a thread, so it stays this small under any
+/// budget.
 const MAX_ROW_GROUP_ROWS: usize = 1 << 18;
 const MAX_ROW_GROUP_BYTES: usize = 128 << 20;
 
@@ -82,7 +84,8 @@ impl OutputFormat for ParquetOutput {
     }
 }
 
-/// The crate's writer. It writes to a vector, which is emptied into the real output after each block.
+/// The crate's writer. It writes to a vector, which is emptied into the real output after each
+/// block.
 type BufferedWriter = ArrowWriter<Vec<u8>>;
 
 fn write_file(run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {

@@ -9,8 +9,8 @@
 //! packed deltas        0   0   3    in two bits each
 //! ```
 //!
-//! The two encodings of byte arrays store their lengths in that way. **The sums must wrap**, because
-//! the writer's differences do.
+//! The two encodings of byte arrays store their lengths in that way. **The sums must wrap**,
+//! because the writer's differences do.
 
 use tamis_core::{
     Result,
@@ -59,8 +59,8 @@ pub fn delta_byte_array_to_plain(
     byte_arrays_to_plain(data, &prefix_lens, fixed_len, count, budget)
 }
 
-/// `data` holds the suffixes in `DELTA_LENGTH_BYTE_ARRAY`. Without `prefix_lens`, they are the whole
-/// values.
+/// `data` holds the suffixes in `DELTA_LENGTH_BYTE_ARRAY`. Without `prefix_lens`, they are the
+/// whole values.
 fn byte_arrays_to_plain(
     mut data: &[u8],
     prefix_lens: &[i64],

@@ -1,8 +1,8 @@
 //! The RLE/bit-packing hybrid encoding, which holds dictionary indices and definition levels.
 //!
-//! The data is a list of runs, and each starts with a varint header. If the lowest bit of the header
-//! is 0, the other bits count the repeats of one value. If it is 1, they count groups of eight
-//! bit-packed values. With a bit width of 2:
+//! The data is a list of runs, and each starts with a varint header. If the lowest bit of the
+//! header is 0, the other bits count the repeats of one value. If it is 1, they count groups of
+//! eight bit-packed values. With a bit width of 2:
 //!
 //! ```text
 //! 06 02      an RLE run         2 2 2

@@ -63,8 +63,8 @@ pub fn decode_rle_levels(
     Ok(bitmap)
 }
 
-/// The same bitmap from the deprecated encoding `BIT_PACKED`, which puts the highest bit first. With
-/// a bit width of 2, the byte `0b10_01_00_00` holds 2, 1, 0 and 0.
+/// The same bitmap from the deprecated encoding `BIT_PACKED`, which puts the highest bit first.
+/// With a bit width of 2, the byte `0b10_01_00_00` holds 2, 1, 0 and 0.
 pub fn decode_bit_packed_levels(
     data: &mut &[u8],
     max_level: u32,

@@ -24,8 +24,8 @@ use crate::{
 /// become one range in the test.
 const MAX_RANGE_KEYS: i128 = 64;
 
-/// A `BloomFilterHeader` starts with the field `numBytes`, the length of the bitset. It has one byte
-/// for its id, and up to five for its value.
+/// A `BloomFilterHeader` starts with the field `numBytes`, the length of the bitset. It has one
+/// byte for its id, and up to five for its value.
 const MAX_LENGTH_FIELD_BYTES: u64 = 6;
 
 /// The rest of the header: three unions that each hold an empty struct, and a stop byte.

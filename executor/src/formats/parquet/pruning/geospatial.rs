@@ -5,8 +5,8 @@
 
 use crate::formats::parquet::row_group::RowGroup;
 
-/// Whether a column may have a geometry in the box `[xmin, ymin, xmax, ymax]`. This is false only if
-/// its column chunk records a bounding box, and the two boxes are apart.
+/// Whether a column may have a geometry in the box `[xmin, ymin, xmax, ymax]`. This is false only
+/// if its column chunk records a bounding box, and the two boxes are apart.
 pub fn may_intersect(group: &RowGroup<'_>, column: usize, corners: [f64; 4]) -> bool {
     let Some(chunk) = group.flat_chunk(column) else {
         return true;

@@ -1,7 +1,7 @@
 //! Uses the metadata of a row group to find the rows that need not be read.
 //!
-//! **Pruning must never change a result.** Metadata that is absent, ambiguous or written in an order
-//! that cannot be trusted proves nothing, and its rows are read.
+//! **Pruning must never change a result.** Metadata that is absent, ambiguous or written in an
+//! order that cannot be trusted proves nothing, and its rows are read.
 //!
 //! - `pruner`: consults each kind of metadata in turn, and gives the ranges of rows that are left.
 //! - `statistics`: the minimum, the maximum and the counts of a column chunk or a page.

@@ -1,5 +1,5 @@
-//! The page index of one column chunk. It has two parts: the offset index gives the first row of each
-//! page, and the column index gives each page's statistics.
+//! The page index of one column chunk. It has two parts: the offset index gives the first row of
+//! each page, and the column index gives each page's statistics.
 //!
 //! The index is optional. **One that is too large for the budget, or whose pages do not cover the
 //! row group in order, is ignored.**

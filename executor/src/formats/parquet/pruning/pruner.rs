@@ -1,8 +1,8 @@
 //! Finds the ranges of rows in a row group that have to be read.
 //!
-//! The kinds of metadata are consulted from the cheapest to the dearest: partition values,
-//! statistics, the page index, Bloom filters and dictionaries. Each may decide some of the program's
-//! tests, and [`judge`] combines those decisions into one for the whole condition.
+//! The kinds of metadata are consulted in order of rising cost: partition values,
+//! statistics, the page index, Bloom filters and dictionaries. Each may decide some of the
+//! program's tests, and [`judge`] combines those decisions into one for the whole condition.
 //!
 //! **Metadata describes the values in the file**, so it says nothing about a column that a step of
 //! the scan changes.
@@ -232,7 +232,8 @@ impl<'a> Pruner<'a, '_> {
     }
 
     /// Judges each range of rows in which no tested column starts a new page, and gives the number
-    /// of rows that are ruled out. It replaces the ranges, so no earlier step may have divided them.
+    /// of rows that are ruled out. It replaces the ranges, so no earlier step may have divided
+    /// them.
     ///
     /// ```text
     /// pages of a   |-------|-------|
@@ -332,8 +333,9 @@ impl<'a> Pruner<'a, '_> {
 
 /// Whether all data pages are dictionary-encoded, so that the dictionary holds every value.
 fn is_fully_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
-    // The page encoding statistics list the encodings of the data pages alone. Without them, `PLAIN`
-    // may be the dictionary page's own encoding or that of a fallback, and so it proves nothing.
+    // The page encoding statistics list the encodings of the data pages alone. Without them,
+    // `PLAIN` may be the dictionary page's own encoding or that of a fallback, and so it proves
+    // nothing.
     let used = chunk
         .page_encoding_stats_mask()
         .unwrap_or(chunk.encodings_mask());

@@ -1,8 +1,8 @@
 //! Turns the statistics of a column chunk or of a page into bounds that can be trusted.
 //!
-//! **A minimum and a maximum count only if the writer sorted the values as tamis does.** Old writers
-//! compared everything as signed, some types have no defined order, and a float bound may be NaN or
-//! the wrong zero.
+//! **A minimum and a maximum count only if the writer sorted the values as tamis does.** Old
+//! writers compared everything as signed, some types have no defined order, and a float bound may
+//! be NaN or the wrong zero.
 
 use parquet::{
     basic::{ColumnOrder, ConvertedType, LogicalType, Type as ParquetType},
