@@ -1,11 +1,14 @@
-//! Rows whose fields have been checked. A column is decoded only for the rows that are asked for.
+//! Validated CSV rows as a batch. A column is decoded only for the rows that are asked for.
+//!
+//! `check` makes one for each group of rows that it has validated. **Decoding relies on that
+//! validation**, and does not report a faulty field again.
 
 use std::ops::Range;
 
 use tamis_core::{
     Result, budget::Buffer, column::Column, decoded::Slots, simd::Level, types::PhysicalType,
 };
-use tamis_parser::field::{ChunkValidator, Observations};
+use tamis_parser::field::{ChunkValidator, Observations, WrittenColumn};
 use tamis_vm::machine::ColumnProvider;
 
 use super::decoding::Decoding;
@@ -13,19 +16,26 @@ use crate::{
     exec::batch::Batch,
     storage::{RawText, Texts},
 };
-use tamis_parser::field::WrittenColumn;
 
+/// Some consecutive rows of a chunk.
 pub struct CsvBatch<'a> {
+    /// The place and the reader of each column.
     pub decoding: &'a Decoding,
+    /// The index of the chunk, and what validation has found out about these rows.
     pub validator: &'a ChunkValidator,
+    /// What decoding notices that matters to inference.
     pub observations: &'a mut Observations,
-    /// The chunk starts at `start`. Text that has to be rewritten is appended.
+    /// The buffer that holds the chunk. Text that has to be unescaped is appended to it.
     pub buffer: &'a mut Buffer<u8>,
+    /// Where the chunk starts in `buffer`.
     pub start: usize,
+    /// The rows of the chunk that make up this batch.
     pub rows: Range<usize>,
     /// Whether the chunk has a comma that is not its delimiter.
     pub has_commas: bool,
+    /// The values that have been decoded so far.
     pub slots: Slots<'a>,
+    /// The instruction set to decode with.
     pub level: Level,
 }
 
@@ -35,28 +45,21 @@ impl ColumnProvider for CsvBatch<'_> {
     }
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
-        let (place, start) = (self.decoding.places[column], self.start);
+        let place = self.decoding.places[column];
         let reader = &self.decoding.readers[place];
-        let Some(out) = self
-            .slots
-            .slot(column, reader.physical_type())?
-            .decode_target(wanted)
-        else {
+        let slot = self.slots.slot(column, reader.physical_type())?;
+        let Some(target) = slot.decode_target(wanted) else {
             return Ok(());
         };
         let index = self.validator.index();
         if reader.physical_type() == PhysicalType::Bytes {
+            // The buffer may grow, so the fields cannot borrow it and hold only positions.
             let fields = index.fields(&[], place, &self.rows);
-            return reader.decode_bytes(
-                self.level,
-                fields,
-                (self.buffer, start),
-                out,
-                self.observations,
-            );
+            let chunk = (&mut *self.buffer, self.start);
+            return reader.decode_bytes(self.level, fields, chunk, target, self.observations);
         }
-        let fields = index.fields(&self.buffer[start..], place, &self.rows);
-        reader.decode_column(self.level, fields, out, self.observations);
+        let fields = index.fields(&self.buffer[self.start..], place, &self.rows);
+        reader.decode_column(self.level, fields, target, self.observations);
         Ok(())
     }
 
@@ -71,24 +74,26 @@ impl Batch for CsvBatch<'_> {
     }
 
     fn raw_text(&self, column: usize) -> Option<RawText<'_>> {
-        let (place, rules) = (self.decoding.places[column], &self.decoding.rules);
+        let place = self.decoding.places[column];
         let reader = &self.decoding.readers[place];
+        let rules = &self.decoding.rules;
         let index = self.validator.index();
         let strict = reader.spells_strictly();
+        // Bare fields can be copied into strict CSV as they stand, with no quotes to add or remove.
         let bare = if reader.is_text() {
             !index.may_have.quotes && !self.has_commas && !rules.trim && rules.quote == Some(b'"')
         } else {
             strict && self.validator.is_bare(place)
         };
-        let fields = index.fields(&self.buffer[self.start..], place, &self.rows);
+        let written = WrittenColumn {
+            fields: index.fields(&self.buffer[self.start..], place, &self.rows),
+            reader,
+            place,
+            strict,
+            bare,
+        };
         Some(RawText {
-            texts: Texts::Fields(WrittenColumn {
-                fields,
-                reader,
-                place,
-                strict,
-                bare,
-            }),
+            texts: Texts::Fields(written),
             fill: None,
         })
     }

@@ -1,254 +1,386 @@
-//! How workers share a text.
+//! Divides a text among the workers, into chunks of whole records.
 //!
-//! Each reads the next chunk and counts its quotes. Then, in turn, it takes the unfinished record
-//! that the worker before left, finds the end of its own last record from the parity of all quotes
-//! so far, and leaves the rest for the next. Only that handover is serial.
+//! Each task reads one *block* of a fixed size and counts its quotes. Then, in task order, it takes
+//! the unfinished record that the task before has left (the *carry*), finds the end of its own last
+//! record from the parity of all quotes so far, and leaves the rest for the next task:
+//!
+//! ```text
+//! blocks  | 1,a⏎2,"b | ⏎c"⏎3,d⏎4, | e⏎
+//! chunks  | 1,a⏎ | 2,"b⏎c"⏎3,d⏎ | 4,e⏎
+//! ```
+//!
+//! Only that handoff is serial. **A task that takes its turn must pass it on or fail**, or all the
+//! later tasks wait for ever.
 
-use crate::io::bytes::ByteSource;
-use std::sync::{Arc, Mutex};
+use std::{
+    mem,
+    ops::Range,
+    sync::{Arc, Mutex},
+};
 
 use tamis_core::{
-    Error, ErrorKind, Result,
+    Result,
     budget::{Budget, Buffer},
-    error::{Limit, Report},
+    simd::Level,
+    sync::lock,
 };
 use tamis_parser::{
     csv::{FILLER, MAX_RECORD_BYTES, PADDING, cut_by_parity, cut_by_reading, odd_quotes},
     dialect::Rules,
 };
 
-use super::text::Body;
-use crate::{exec::worker::Worker, runtime::pool::Flow};
-use tamis_core::sync::lock;
+use super::{
+    body::Body,
+    error::{CsvError, blame_long_record},
+};
+use crate::{exec::worker::Worker, io::bytes::ByteSource, runtime::pool::Flow};
 
-const PAGE: usize = 4096;
+/// The size of a page of memory, and of the page cache.
+const PAGE_BYTES: usize = 4096;
 
+/// The room before a block is a whole number of cache lines.
+const CACHE_LINE_BYTES: usize = 64;
+
+/// The room for the carry is one part in this many of a block. That holds any ordinary record.
+const CARRY_ROOM_DIVISOR: usize = 8;
+
+/// A block of this size is worth the extra page that it takes to choose its address.
+const MIN_SHIFTED_BLOCK_BYTES: usize = 8 * PAGE_BYTES;
+
+/// A chunk that is longer than this many blocks is outsize.
+const OUTSIZE_BLOCKS: usize = 8;
+
+/// A block counts as at least this long in that test, so that tiny blocks make no chunk outsize.
+const MIN_OUTSIZE_BLOCK_BYTES: usize = 1024;
+
+/// The room that is kept after a chunk, for a line end (at most CRLF) and the tokenizer's padding.
+const TRAILER_BYTES: usize = 2 + PADDING;
+
+/// The text of one input, shared by the workers of a pass.
 pub struct Chunks<'a> {
     rules: &'a Rules,
-    /// Whether parity finds the ends of records. It does not after a faulty quote.
-    by_parity: bool,
-    size: usize,
-    file: Option<(Arc<dyn ByteSource>, std::ops::Range<u64>)>,
+    /// Whether the parity of quotes shows where records end. After a faulty quote it does not, so
+    /// a pass that tolerates faults cannot use it.
+    uses_parity: bool,
+    block_bytes: usize,
+    /// `None` if the text is a stream, whose blocks are read during the handoff.
+    file: Option<FileRange>,
     handoff: Mutex<ChunkHandoff>,
 }
 
+struct FileRange {
+    file: Arc<dyn ByteSource>,
+    range: Range<u64>,
+}
+
+/// What each task leaves for the next.
 struct ChunkHandoff {
     body: Body,
-    /// The start of a record.
+    /// The start of a record whose end has not been read yet.
     carry: Buffer<u8>,
-    inside_quotes: bool,
-    /// How long the carry was when it was last read in vain for the end of a record.
-    tried: usize,
-    ended: bool,
+    is_inside_quotes: bool,
+    /// The length of the text when the record parser last found no end of a record in it.
+    last_attempt: usize,
+    has_ended: bool,
+}
+
+/// A block that has been read into a worker's buffer.
+struct Block {
+    start: usize,
+    len: usize,
+    has_odd_quotes: bool,
+    is_last: bool,
+}
+
+/// The whole records that a task has got from the handoff. There may be none.
+struct Records {
+    /// The buffer that holds them, if the carry was too long for the worker's own.
+    large_buffer: Option<Buffer<u8>>,
+    start: usize,
+    len: usize,
+    is_outsize: bool,
 }
 
 /// Whole records: `buffer[start..][..len]`, which ends in LF and is followed by padding.
 pub struct Chunk<'a> {
+    /// The buffer that holds the text.
     pub buffer: &'a mut Buffer<u8>,
+    /// Where the text starts.
     pub start: usize,
+    /// The length of the text.
     pub len: usize,
-    /// Without a line end that was added.
+    /// Its length in the input, which lacks any line end that was added.
     pub own_len: usize,
-    /// Whether it is so large that its memory should be given back.
+    /// Whether it is so large that the memory used for it should be given back.
     pub is_outsize: bool,
 }
 
 impl<'a> Chunks<'a> {
-    /// `end` is where a file's share ends.
+    /// Divides `body` into blocks of `block_bytes`. A file is read only up to the byte `end`.
     pub fn new(
         body: Body,
         end: u64,
         rules: &'a Rules,
-        tolerant: bool,
-        size: usize,
+        tolerates_faults: bool,
+        mut block_bytes: usize,
         budget: &Budget,
     ) -> Self {
-        let file = match &body {
-            Body::File(file, at) => Some((file.clone(), *at..end.min(file.size()).max(*at))),
-            Body::Stream(_) => None,
-        };
-        let size = file.as_ref().map_or(size, |(_, range)| {
-            (range.end - range.start).clamp(1, size as u64) as usize
-        });
-        let handoff = Mutex::new(ChunkHandoff {
+        let mut file_range = None;
+        if let Body::File { file, offset } = &body {
+            let range = *offset..end.min(file.size()).max(*offset);
+            block_bytes = (range.end - range.start).clamp(1, block_bytes as u64) as usize;
+            file_range = Some(FileRange {
+                file: file.clone(),
+                range,
+            });
+        }
+        let handoff = ChunkHandoff {
             body,
             carry: Buffer::new(budget),
-            inside_quotes: false,
-            tried: 0,
-            ended: false,
-        });
+            is_inside_quotes: false,
+            last_attempt: 0,
+            has_ended: false,
+        };
         Self {
             rules,
-            by_parity: rules.has_parity() && !tolerant,
-            size,
-            file,
-            handoff,
+            uses_parity: rules.has_parity() && !tolerates_faults,
+            block_bytes,
+            file: file_range,
+            handoff: Mutex::new(handoff),
         }
     }
 
+    /// The number of blocks, or `u64::MAX` for a stream.
     pub fn tasks(&self) -> u64 {
-        self.file.as_ref().map_or(u64::MAX, |(_, range)| {
-            (range.end - range.start).div_ceil(self.size as u64)
-        })
+        match &self.file {
+            Some(FileRange { range, .. }) => {
+                (range.end - range.start).div_ceil(self.block_bytes as u64)
+            }
+            None => u64::MAX,
+        }
     }
 
-    /// One worker's loop.
-    pub fn each(
+    /// One worker's loop: takes tasks until the text ends, and calls `visit` with each chunk.
+    pub fn for_each_chunk(
         &self,
         worker: &mut Worker<'_, '_, '_>,
         mut visit: impl FnMut(&mut Worker<'_, '_, '_>, Chunk<'_>) -> Flow,
     ) -> Flow {
-        let room = (self.size / 8).next_multiple_of(64);
-        let slack = if self.size >= 8 * PAGE { PAGE } else { 1 };
-        let whole = room + slack + self.size + 2 + PADDING;
-        let mut own = Buffer::new(&worker.context.budget);
+        let level = worker.context.level;
+        let mut own_buffer = Buffer::new(&worker.context.budget);
         loop {
             let task = worker.next_task()?;
             if task >= self.tasks() {
                 return Ok(());
             }
-            own.resize(whole, 0)?;
-            // The kernel's copy is several times slower on some CPUs when its ends lie at nearly
-            // the same place in a page.
-            let offset = self.file.as_ref().map_or(0, |(_, range)| {
-                (range.start + task * self.size as u64) as usize
-            });
-            let room = room
-                + offset
-                    .wrapping_add(PAGE / 2)
-                    .wrapping_sub(own[room..].as_ptr().addr())
-                    % slack;
-            let mut read = None;
-            if let Some((file, range)) = &self.file {
-                let at = range.start + task * self.size as u64;
-                let fresh = &mut own[room..][..(range.end - at).min(self.size as u64) as usize];
-                file.read_at(fresh, at)?;
-                read = Some((
-                    fresh.len(),
-                    self.by_parity && odd_quotes(worker.context.level, self.rules, fresh),
-                    task + 1 == self.tasks(),
-                ));
-            }
+            let block_start = self.prepare_buffer(&mut own_buffer, task)?;
+            let file_block = self.read_file_block(task, &mut own_buffer, block_start, level)?;
+
             worker.wait_for_turn()?;
             let mut handoff = lock(&self.handoff);
-            if handoff.ended {
+            if handoff.has_ended {
                 worker.pass_turn();
                 return Ok(());
             }
-            let (got, odd, is_last) = match read {
-                Some(read) => read,
+            let block = match file_block {
+                Some(block) => block,
                 None => {
-                    let got = handoff.body.read(&mut own[room..room + self.size])?;
-                    (
-                        got,
-                        self.by_parity
-                            && odd_quotes(worker.context.level, self.rules, &own[room..room + got]),
-                        got == 0,
-                    )
+                    self.read_stream_block(&mut handoff.body, &mut own_buffer, block_start, level)?
                 }
             };
-            (handoff.inside_quotes, handoff.ended) = (handoff.inside_quotes ^ odd, is_last);
-            let carried = handoff.carry.len();
-            let mut large = None;
-            let (buffer, start) = if carried <= room {
-                own[room - carried..room].copy_from_slice(&handoff.carry);
-                (&mut own, room - carried)
-            } else {
-                let mut buffer =
-                    std::mem::replace(&mut handoff.carry, Buffer::new(&worker.context.budget));
-                append(&mut buffer, &own[room..room + got]).map_err(too_long)?;
-                (large.insert(buffer), 0)
-            };
-            let text = &buffer[start..][..carried + got];
-            let cut = if is_last {
-                Some(text.len())
-            } else {
-                self.cut(&mut handoff, text, carried)
-            };
-            let is_outsize = text.len() > 8 * self.size.max(1024);
-            if cut.is_none() && carried > room {
-                std::mem::swap(&mut handoff.carry, buffer);
-            } else {
-                handoff.carry.clear();
-                handoff.carry.extend(&text[cut.unwrap_or(0)..])?;
-            }
+            let mut records = self.hand_off(&mut handoff, &mut own_buffer, &block)?;
             drop(handoff);
-            let own_len = cut.unwrap_or(0);
+
             // While an outsize record is in memory, no other is begun.
-            let holds_turn = is_outsize && own_len > 0;
+            let holds_turn = records.is_outsize && records.len > 0;
             if !holds_turn {
                 worker.pass_turn();
             }
-            if own_len > 0 {
-                let len = self.close(buffer, start + own_len)? - start;
-                visit(
-                    worker,
-                    Chunk {
-                        buffer,
-                        start,
-                        len,
-                        own_len,
-                        is_outsize,
-                    },
-                )?;
+            if records.len > 0 {
+                let buffer = records.large_buffer.as_mut().unwrap_or(&mut own_buffer);
+                let end = self.terminate(buffer, records.start + records.len)?;
+                let chunk = Chunk {
+                    buffer,
+                    start: records.start,
+                    len: end - records.start,
+                    own_len: records.len,
+                    is_outsize: records.is_outsize,
+                };
+                visit(worker, chunk)?;
             }
             if holds_turn {
-                drop(large);
+                drop(records);
                 worker.wait_until_committed()?;
                 worker.pass_turn();
             }
         }
     }
 
-    fn cut(&self, handoff: &mut ChunkHandoff, text: &[u8], carried: usize) -> Option<usize> {
-        let by_parity = self
-            .by_parity
-            .then(|| cut_by_parity(self.rules, &text[carried..], handoff.inside_quotes))
-            .flatten();
-        // Reading also finds the record whose stray quote has upset the parity. It waits for the
-        // text to double, so that a long record takes linear time.
-        let cut = by_parity.map(|cut| carried + cut).or_else(|| {
-            (text.len() >= 2 * handoff.tried).then(|| handoff.tried = text.len())?;
-            cut_by_reading(self.rules, text)
-        });
-        cut.inspect(|_| handoff.tried = 0)
+    /// Sizes a worker's buffer, and returns where in it the block of `task` should start. The room
+    /// before that is for the carry.
+    ///
+    /// On some CPUs the kernel's copy is several times slower when its source and its target lie
+    /// at nearly the same place in a page. So the block is shifted until they are half a page
+    /// apart.
+    fn prepare_buffer(&self, buffer: &mut Buffer<u8>, task: u64) -> Result<usize> {
+        let carry_room = (self.block_bytes / CARRY_ROOM_DIVISOR).next_multiple_of(CACHE_LINE_BYTES);
+        let shift_room = if self.block_bytes >= MIN_SHIFTED_BLOCK_BYTES {
+            PAGE_BYTES
+        } else {
+            1
+        };
+        buffer.resize(
+            carry_room + shift_room + self.block_bytes + TRAILER_BYTES,
+            0,
+        )?;
+        let file_offset = match &self.file {
+            Some(FileRange { range, .. }) => self.block_offset(range, task) as usize,
+            None => 0,
+        };
+        let ideal_address = file_offset.wrapping_add(PAGE_BYTES / 2);
+        let shift = ideal_address.wrapping_sub(buffer[carry_room..].as_ptr().addr()) % shift_room;
+        Ok(carry_room + shift)
     }
 
-    /// Ends the text at `end` with LF and padding, and gives its new end.
-    fn close(&self, buffer: &mut Buffer<u8>, end: usize) -> Result<usize> {
-        let added: &[u8] = match buffer[end - 1] {
+    fn block_offset(&self, range: &Range<u64>, task: u64) -> u64 {
+        range.start + task * self.block_bytes as u64
+    }
+
+    /// Reads the block of `task` into `buffer[start..]`, unless the text is a stream.
+    fn read_file_block(
+        &self,
+        task: u64,
+        buffer: &mut [u8],
+        start: usize,
+        level: Level,
+    ) -> Result<Option<Block>> {
+        let Some(FileRange { file, range }) = &self.file else {
+            return Ok(None);
+        };
+        let offset = self.block_offset(range, task);
+        let len = (range.end - offset).min(self.block_bytes as u64) as usize;
+        let text = &mut buffer[start..][..len];
+        file.read_at(text, offset)?;
+        Ok(Some(Block {
+            start,
+            len,
+            has_odd_quotes: self.uses_parity && odd_quotes(level, self.rules, text),
+            is_last: task + 1 == self.tasks(),
+        }))
+    }
+
+    /// Reads the next block of a stream into `buffer[start..]`.
+    fn read_stream_block(
+        &self,
+        body: &mut Body,
+        buffer: &mut [u8],
+        start: usize,
+        level: Level,
+    ) -> Result<Block> {
+        let len = body.read(&mut buffer[start..][..self.block_bytes])?;
+        let text = &buffer[start..][..len];
+        Ok(Block {
+            start,
+            len,
+            has_odd_quotes: self.uses_parity && odd_quotes(level, self.rules, text),
+            is_last: len == 0,
+        })
+    }
+
+    /// Joins the carry and the block, and leaves what follows the last whole record as the carry.
+    fn hand_off(
+        &self,
+        handoff: &mut ChunkHandoff,
+        own_buffer: &mut Buffer<u8>,
+        block: &Block,
+    ) -> Result<Records> {
+        handoff.is_inside_quotes ^= block.has_odd_quotes;
+        handoff.has_ended = block.is_last;
+
+        let carried = handoff.carry.len();
+        let carry_fits = carried <= block.start;
+        let mut large_buffer = None;
+        let start = block.start.saturating_sub(carried);
+        let buffer = if carry_fits {
+            own_buffer[start..block.start].copy_from_slice(&handoff.carry);
+            own_buffer
+        } else {
+            let mut joined = mem::replace(&mut handoff.carry, Buffer::new(own_buffer.budget()));
+            let block_text = &own_buffer[block.start..][..block.len];
+            extend_record(&mut joined, block_text).map_err(blame_long_record)?;
+            large_buffer.insert(joined)
+        };
+
+        let text = &buffer[start..][..carried + block.len];
+        let is_outsize =
+            text.len() > OUTSIZE_BLOCKS * self.block_bytes.max(MIN_OUTSIZE_BLOCK_BYTES);
+        let records_end = if block.is_last {
+            Some(text.len())
+        } else {
+            self.find_records_end(handoff, text, carried)
+        };
+        let len = records_end.unwrap_or(0);
+        if records_end.is_none() && !carry_fits {
+            // All of it is carried on. Copying it for each block would take quadratic time.
+            mem::swap(&mut handoff.carry, buffer);
+        } else {
+            handoff.carry.clear();
+            handoff.carry.extend(&text[len..])?;
+        }
+        Ok(Records {
+            large_buffer,
+            start,
+            len,
+            is_outsize,
+        })
+    }
+
+    /// The end of the last whole record in `text`, whose first `carried` bytes are the carry.
+    fn find_records_end(
+        &self,
+        handoff: &mut ChunkHandoff,
+        text: &[u8],
+        carried: usize,
+    ) -> Option<usize> {
+        if self.uses_parity
+            && let Some(end) = cut_by_parity(self.rules, &text[carried..], handoff.is_inside_quotes)
+        {
+            handoff.last_attempt = 0;
+            return Some(carried + end);
+        }
+        // The record parser also finds the record whose stray quote has upset the parity. It is
+        // retried only once the text has doubled, so that a long record takes linear time.
+        if text.len() < 2 * handoff.last_attempt {
+            return None;
+        }
+        let end = cut_by_reading(self.rules, text);
+        handoff.last_attempt = if end.is_some() { 0 } else { text.len() };
+        end
+    }
+
+    /// Makes the text that ends at `end` end in LF, pads it, and returns its new end.
+    fn terminate(&self, buffer: &mut Buffer<u8>, end: usize) -> Result<usize> {
+        let line_end: &[u8] = match buffer[end - 1] {
             b'\n' => b"",
-            // LF alone would excuse a bare CR.
+            // LF alone would turn a bare CR, which is a fault, into a valid CRLF.
             b'\r' if !self.rules.cr_line_ends => b"\r\n",
             _ => b"\n",
         };
-        buffer.at_least(end + added.len() + PADDING, 0)?;
-        buffer[end..][..added.len()].copy_from_slice(added);
-        buffer[end + added.len()..][..PADDING].fill(FILLER);
-        Ok(end + added.len())
+        let new_end = end + line_end.len();
+        buffer.at_least(new_end + PADDING, 0)?;
+        buffer[end..new_end].copy_from_slice(line_end);
+        buffer[new_end..][..PADDING].fill(FILLER);
+        Ok(new_end)
     }
 }
 
-fn append(buffer: &mut Buffer<u8>, bytes: &[u8]) -> Result<()> {
-    if buffer.len() + bytes.len() > MAX_RECORD_BYTES {
-        return Err(Report::new(
-            ErrorKind::Limit(Limit::Memory),
-            "a record exceeds the limit of 1 GiB",
-        )
-        .error());
+/// Appends a block to the start of a long record.
+fn extend_record(record: &mut Buffer<u8>, block: &[u8]) -> Result<()> {
+    if record.len() + block.len() > MAX_RECORD_BYTES {
+        return Err(CsvError::RecordTooLong.into());
     }
-    buffer
-        .room(bytes.len() + 2 + PADDING)?
-        .extend_from_slice(bytes);
+    record
+        .room(block.len() + TRAILER_BYTES)?
+        .extend_from_slice(block);
     Ok(())
-}
-
-fn too_long(error: Error) -> Error {
-    let mut report = Report::of(error);
-    (report.record, report.line) = (Some(0), Some(0));
-    report
-        .help(
-            "this record may hold a quote that is never closed; if it is really so long, raise the limit with --memory",
-        )
-        .error()
 }

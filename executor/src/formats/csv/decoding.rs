@@ -1,14 +1,14 @@
-//! How the fields of one file map onto the source's columns, and whether its header and units allow
-//! that.
+//! Maps the fields of one file onto the columns of the source, and checks its header and its units.
+//!
+//! **A place is not a column.** A *place* is the position of a field in this file's records, and a
+//! *column* is a position in the schema. They differ when a header is matched by name, and a place
+//! may have no column at all.
 
-use std::{
-    fmt::Display,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
 use tamis_core::{
-    ErrorKind, Result,
-    error::{Fault, Report, excerpt},
+    Error, ErrorKind, Result,
+    error::{Fault, Report},
     schema::{Field, Schema},
 };
 use tamis_parser::{
@@ -19,136 +19,137 @@ use tamis_parser::{
 };
 use tamis_units::Conversion;
 
-use super::header::Header;
+use super::{error::HeaderError, header::Header, infer::ColumnSpec};
 
+/// How the records of one file are read, under one version of the types.
 pub struct Decoding {
+    /// The dialect, as the tokenizer uses it.
     pub rules: Arc<Rules>,
-    /// One for each field of a record.
+    /// For each place, the reader of its fields.
     pub readers: Vec<Reader>,
-    /// For each column of the schema, its field; and for each field, its column.
+    /// For each column, its place.
     pub places: Vec<usize>,
+    /// For each place, its column, if it has one.
     pub columns: Vec<Option<usize>>,
-    /// Whether the header is not simply the names of the schema.
+    /// Whether the header is anything but the names of the schema in order.
     pub is_loose: bool,
 }
 
 impl Decoding {
-    /// `reader` makes the reader for a column of the schema.
+    /// Matches `header` with the names of `schema`. `specs` gives the type of each column.
     pub fn new(
         header: &Header,
         schema: &Schema,
         dialect: &Dialect,
         rules: Arc<Rules>,
-        reader: impl Fn(usize, &Arc<Rules>) -> Reader,
+        specs: &[ColumnSpec],
     ) -> Result<Self> {
-        let matched = header.names.clone().map_or_else(
-            || Ok(Columns::in_order(schema, dialect)),
-            |names| Columns::matching(names, schema, dialect),
-        );
-        let Columns {
-            width,
-            places,
-            is_loose,
-        } = matched.map_err(|error| {
-            let mut report = Report::of(error);
-            report.line = (report.kind == ErrorKind::Data(Fault::Header))
-                .then_some(header.place.lines.max(1));
-            report
-        })?;
-        let mut columns = vec![None; width];
-        places
-            .iter()
-            .enumerate()
-            .for_each(|(column, &place)| columns[place] = Some(column));
-        let extra = Reader::unnamed(Role::Declared, &rules);
-        let readers = columns
-            .iter()
-            .enumerate()
-            .map(|(place, column)| match column {
-                Some(column) => reader(*column, &rules),
-                None if on(dialect.trailing_delimiter) && place + 1 == width => {
-                    Reader::unnamed(Role::Empty, &rules)
-                }
-                None => extra.clone(),
+        let matched = match &header.names {
+            Some(names) => Columns::matching(names.clone(), schema, dialect)
+                .map_err(|error| at_header_line(error, header))?,
+            None => Columns::in_order(schema, dialect),
+        };
+        let mut columns = vec![None; matched.width];
+        for (column, &place) in matched.places.iter().enumerate() {
+            columns[place] = Some(column);
+        }
+
+        let unused_reader = Reader::unnamed(Role::Declared, &rules);
+        let mut readers = Vec::with_capacity(matched.width);
+        for (place, column) in columns.iter().enumerate() {
+            let is_after_last_delimiter =
+                on(dialect.trailing_delimiter) && place + 1 == matched.width;
+            readers.push(match *column {
+                Some(column) => Reader::new(&specs[column].field, specs[column].role, &rules),
+                None if is_after_last_delimiter => Reader::unnamed(Role::Empty, &rules),
+                None => unused_reader.clone(),
             });
+        }
         Ok(Self {
-            readers: readers.collect(),
             rules,
-            places,
+            readers,
+            places: matched.places,
             columns,
-            is_loose,
+            is_loose: matched.is_loose,
         })
     }
 
-    /// Refuses a header that has a column which the schema lacks.
-    pub fn refuse_extras(&self, header: &Header, dialect: &Dialect) -> Result<()> {
-        let names = Columns::named(header.names.clone().unwrap_or_default(), dialect);
-        let Some(place) = (0..names.len()).find(|&place| self.columns[place].is_none()) else {
-            return Ok(());
-        };
-        let report = self.mismatch(place, "the columns of the first file", &names[place]);
-        Err(report
-            .help("--loose-header leaves out the columns that the first file lacks")
-            .error())
-    }
-
-    /// Refuses a row of units that holds a value, or contradicts a declared unit or the row of the
-    /// `first` file.
-    pub fn check_units(&self, header: &Header, first: &OnceLock<Vec<String>>) -> Result<()> {
-        let Some(row) = &header.units else {
-            return Ok(());
-        };
-        let cell = |place: &usize| row.get(*place).map_or("", |cell| cell.trim()).to_string();
-        let cells: Vec<String> = self.places.iter().map(cell).collect();
-        for ((&place, cell), first) in self
-            .places
-            .iter()
-            .zip(&cells)
-            .zip(first.get_or_init(|| cells.clone()))
-        {
-            let (reader, unit) = (&self.readers[place], offered_unit(cell, true));
-            let declared = reader.field().and_then(Field::unit);
-            let differs =
-                |(from, to)| Conversion::between(from, to).is_ok_and(|map| !map.is_identity());
-            let expected = match declared {
-                Some(declared) if unit.as_ref().is_some_and(|unit| differs((unit, declared))) => {
-                    format!("the declared unit, {declared}")
-                }
-                _ if cell != first && (unit.is_none() || unit != offered_unit(first, true)) => {
-                    format!(
-                        "the unit \"{}\", as in the first file",
-                        excerpt(first.as_bytes(), 60)
-                    )
-                }
-                _ if !reader.is_text() && cell != "1" && Digits::of(cell.as_bytes()).is_some() => {
-                    "a unit".into()
-                }
-                _ => continue,
-            };
-            let mut report = self.mismatch(place, expected, cell);
-            report.record = Some(header.place.records);
-            return Err(report
-                .help("files are read together only if each has the same row of units")
-                .error());
-        }
-        Ok(())
-    }
-
-    fn mismatch(&self, place: usize, expected: impl Display, found: &str) -> Box<Report> {
-        let mut report = Report::mismatch(
-            Fault::Header,
-            expected,
-            format_args!("\"{}\"", excerpt(found.as_bytes(), 60)),
-        );
-        (report.record, report.column) = (Some(1), Some((place + 1, self.name(place).into())));
-        report
-    }
-
-    /// The name of a field's column, if it has one.
+    /// The name of the column at `place`, or an empty text if there is none.
     pub fn name(&self, place: usize) -> &str {
         self.readers
             .get(place)
             .and_then(Reader::field)
             .map_or("", |field| field.name())
     }
+
+    /// Fails if the header has a column that the schema lacks.
+    pub fn refuse_extra_columns(&self, header: &Header, dialect: &Dialect) -> Result<()> {
+        let names = Columns::named(header.names.clone().unwrap_or_default(), dialect);
+        for (place, name) in names.into_iter().enumerate() {
+            if self.columns[place].is_none() {
+                return Err(self.error_at(HeaderError::ExtraColumn { name }, 1, place));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the row of units holds a number, or contradicts a declared unit or the row of the
+    /// first file. `first_units` keeps that row between calls.
+    pub fn check_units(&self, header: &Header, first_units: &OnceLock<Vec<String>>) -> Result<()> {
+        let Some(row) = &header.units else {
+            return Ok(());
+        };
+        let units: Vec<String> = self
+            .places
+            .iter()
+            .map(|&place| row.get(place).map_or("", |text| text.trim()).to_string())
+            .collect();
+        let first_units = first_units.get_or_init(|| units.clone());
+        for ((&place, text), first_text) in self.places.iter().zip(&units).zip(first_units) {
+            if let Some(cause) = unit_error(&self.readers[place], text, first_text) {
+                return Err(self.error_at(cause, header.end.records, place));
+            }
+        }
+        Ok(())
+    }
+
+    fn error_at(&self, cause: HeaderError, record: u64, place: usize) -> Error {
+        let mut report = cause.detailed_report();
+        report.record = Some(record);
+        report.column = Some((place + 1, self.name(place).into()));
+        report.error()
+    }
+}
+
+/// Gives a fault of the header the line on which the header ends.
+fn at_header_line(error: Error, header: &Header) -> Error {
+    let mut report = Report::of(error);
+    let is_header_fault = report.kind == ErrorKind::Data(Fault::Header);
+    report.line = is_header_fault.then_some(header.end.lines.max(1));
+    report.error()
+}
+
+/// What is wrong with `text` as the unit of a column, which was `first_text` in the first file.
+fn unit_error(reader: &Reader, text: &str, first_text: &str) -> Option<HeaderError> {
+    let unit = offered_unit(text, true);
+    if let Some(declared) = reader.field().and_then(Field::unit)
+        && let Some(unit) = &unit
+        && Conversion::between(unit, declared).is_ok_and(|conversion| !conversion.is_identity())
+    {
+        return Some(HeaderError::NotDeclaredUnit {
+            declared: declared.to_string(),
+            found: text.into(),
+        });
+    }
+    if text != first_text && (unit.is_none() || unit != offered_unit(first_text, true)) {
+        return Some(HeaderError::NotFirstUnit {
+            first: first_text.into(),
+            found: text.into(),
+        });
+    }
+    // "1" is the unit of a pure number.
+    if !reader.is_text() && text != "1" && Digits::of(text.as_bytes()).is_some() {
+        return Some(HeaderError::NumberAsUnit { found: text.into() });
+    }
+    None
 }

@@ -1,130 +1,199 @@
-//! Faulty records: the error for one, and many set aside.
+//! Reports a faulty record as an error, or collects many of them to be set aside.
+//!
+//! Validation only says *that* a record is faulty. This module reads such a record again, slowly,
+//! to say why. **Record and line numbers count from the start of the chunk**; the committer adds
+//! what came before.
 
-use crate::exec::faults::{FaultBatch, FaultyRecord};
-use std::{ops::Range, sync::Arc};
+use std::{mem, ops::Range, sync::Arc};
 
 use tamis_core::{
     Error, Result,
     budget::{Budget, Buffer},
-    error::{Fault, excerpt},
+    error::Fault,
 };
 use tamis_parser::csv::{Flaw, Misshapen, count_lines, diagnose};
 
-use super::decoding::Decoding;
+use super::{decoding::Decoding, error::record_excerpt};
+use crate::exec::{
+    faults::{FaultBatch, FaultyRecord},
+    position::FilePosition,
+};
 
-use crate::exec::position::FilePosition;
-
-/// The first fault of the record at `start`, and where its field starts.
-fn first_flaw<'a>(decoding: &Decoding, text: &'a [u8], start: usize) -> (Flaw<'a>, usize, usize) {
-    let (record, flaw) = diagnose(&decoding.rules, &decoding.readers, text, start);
-    let (flaw, at) = flaw.unwrap_or((
-        Flaw {
-            fault: Fault::Type,
-            column: 0,
-            text: &text[start..record.end],
-            counts: [0; 2],
-        },
-        start,
-    ));
-    (flaw, at, record.end)
+/// One fault of a record. The positions are in the text that holds the record.
+#[derive(Clone, Copy)]
+struct Diagnosis<'a> {
+    flaw: Flaw<'a>,
+    field_start: usize,
+    record_end: usize,
 }
 
-fn error(decoding: &Decoding, flaw: Flaw<'_>, record_text: &[u8], record: u64, line: u64) -> Error {
+/// The first fault of the record at `start`.
+fn first_fault<'a>(decoding: &Decoding, text: &'a [u8], start: usize) -> Diagnosis<'a> {
+    let (record, found) = diagnose(&decoding.rules, &decoding.readers, text, start);
+    match found {
+        Some((flaw, field_start)) => Diagnosis {
+            flaw,
+            field_start,
+            record_end: record.end,
+        },
+        // Validation has refused the record, so it is blamed as a whole.
+        None => Diagnosis {
+            flaw: Flaw {
+                fault: Fault::Type,
+                column: 0,
+                text: &text[start..record.end],
+                counts: [0; 2],
+            },
+            field_start: start,
+            record_end: record.end,
+        },
+    }
+}
+
+/// The faults of a record that is all of `text`. After a fault of structure the fields cannot be
+/// trusted, so then there is only the first.
+fn all_faults<'a>(decoding: &'a Decoding, text: &'a [u8]) -> impl Iterator<Item = Diagnosis<'a>> {
+    let first = first_fault(decoding, text, 0);
+    let (mut fields, record) = decoding.rules.split(text, 0);
+    let is_well_formed = matches!(first.flaw.fault, Fault::Type | Fault::Missing)
+        && record.flaw.is_none()
+        && record.fields == decoding.readers.len();
+    if !is_well_formed {
+        fields.clear();
+    }
+    let later_fields = fields
+        .into_iter()
+        .zip(&decoding.readers)
+        .enumerate()
+        .skip(first.flaw.column + 1);
+    let later_faults = later_fields.filter_map(move |(place, (field, reader))| {
+        let flaw = Flaw {
+            fault: reader.check(field).err()?,
+            column: place,
+            text: field,
+            ..first.flaw
+        };
+        Some(Diagnosis {
+            flaw,
+            field_start: field.as_ptr().addr() - text.as_ptr().addr(),
+            record_end: first.record_end,
+        })
+    });
+    std::iter::once(first).chain(later_faults)
+}
+
+fn to_error(
+    decoding: &Decoding,
+    flaw: Flaw<'_>,
+    record_text: &[u8],
+    record: u64,
+    line: u64,
+) -> Error {
     let mut report = flaw.report(&decoding.rules, decoding.readers.get(flaw.column));
-    (report.record, report.line) = (Some(record), Some(line));
+    report.record = Some(record);
+    report.line = Some(line);
     report.column = Some((flaw.column + 1, decoding.name(flaw.column).into()));
-    report.record_text = Some(excerpt(record_text, 200));
+    report.record_text = Some(record_excerpt(record_text));
     report.error()
 }
 
-/// The error for the record at `start` of a chunk. Its record and line count from the start of the
-/// chunk.
-pub fn first_error(decoding: &Decoding, text: &[u8], start: usize, ordinal: usize) -> Error {
-    let (flaw, at, end) = first_flaw(decoding, text, start);
-    error(
-        decoding,
-        flaw,
-        &text[start..end],
-        ordinal as u64,
-        count_lines(&text[..at], decoding.rules.cr_line_ends),
-    )
+/// The error for the record at `start` of a chunk, which has `ordinal` records before it.
+pub fn first_error(decoding: &Decoding, chunk: &[u8], start: usize, ordinal: usize) -> Error {
+    let diagnosis = first_fault(decoding, chunk, start);
+    let record_text = &chunk[start..diagnosis.record_end];
+    let line = count_lines(&chunk[..diagnosis.field_start], decoding.rules.cr_line_ends);
+    to_error(decoding, diagnosis.flaw, record_text, ordinal as u64, line)
 }
 
-struct Entry {
+/// A record that has been set aside.
+struct RejectedRecord {
+    /// The records before it in the chunk.
     ordinal: u32,
-    /// On which the record starts.
+    /// The lines before it in the chunk.
     line: u32,
+    /// The place of its first fault.
     place: u32,
     fault: Fault,
+    /// Its bytes in [`Faults::text`].
     text: Range<u32>,
 }
 
-/// Some faulty records of one chunk, in order.
+/// A number of faulty fields at one place of the records.
+struct FaultCount {
+    place: u32,
+    fields: u32,
+}
+
+/// How far the lines of a chunk have been counted, so that no byte is counted twice.
+#[derive(Clone, Copy, Default)]
+struct LineCursor {
+    offset: usize,
+    lines: u64,
+}
+
+/// Some faulty records of one chunk. They must be added in the order of the file.
 pub struct Faults {
     decoding: Arc<Decoding>,
-    entries: Buffer<Entry>,
+    records: Buffer<RejectedRecord>,
     text: Buffer<u8>,
-    /// Faulty fields, by their place in a record.
-    counts: Buffer<[u32; 2]>,
-    /// A position in the chunk, and the lines before it.
-    counted: (usize, u64),
+    counts: Buffer<FaultCount>,
+    cursor: LineCursor,
 }
 
 impl Faults {
+    /// An empty collection for the records of a file that is read with `decoding`.
     pub(super) fn new(decoding: &Arc<Decoding>, budget: &Budget) -> Self {
         Self {
             decoding: decoding.clone(),
-            entries: Buffer::new(budget),
+            records: Buffer::new(budget),
             text: Buffer::new(budget),
             counts: Buffer::new(budget),
-            counted: (0, 0),
+            cursor: LineCursor::default(),
         }
     }
 
+    /// Starts to count lines from the start of a new chunk.
     pub(super) fn begin_chunk(&mut self) {
-        self.counted = (0, 0);
+        self.cursor = LineCursor::default();
     }
 
+    /// Counts some faulty `fields` at `place`.
     pub(super) fn count(&mut self, place: usize, fields: usize) -> Result<()> {
-        self.counts.push([place as u32, fields as u32])
+        self.counts.push(FaultCount {
+            place: place as u32,
+            fields: fields as u32,
+        })
     }
 
+    /// Adds a well-formed record whose first faulty field is at `place`.
     pub(super) fn add_row(
         &mut self,
         chunk: &[u8],
         ordinal: usize,
         record: Range<usize>,
         place: usize,
-        field: (usize, usize),
+        (field_start, field_end): (usize, usize),
     ) -> Result<()> {
-        let fault = self.decoding.readers[place]
-            .check(&chunk[field.0..field.1])
-            .err()
-            .unwrap_or(Fault::Type);
+        let outcome = self.decoding.readers[place].check(&chunk[field_start..field_end]);
+        let fault = outcome.err().unwrap_or(Fault::Type);
         self.add(chunk, ordinal, record, place, fault)
     }
 
-    /// Fails on an unclosed quote, which has swallowed the records after it.
+    /// Adds a record with a fault of structure. Fails on an unclosed quote, because that has
+    /// swallowed the records after it.
     pub(super) fn add_misshapen(&mut self, chunk: &[u8], record: &Misshapen) -> Result<()> {
-        let (flaw, _, end) = first_flaw(&self.decoding, chunk, record.start);
-        if end == chunk.len() && self.decoding.rules.ends_in_quotes(chunk, record.start) {
-            return Err(first_error(
-                &self.decoding,
-                chunk,
-                record.start,
-                record.ordinal,
-            ));
+        let decoding = &self.decoding;
+        let Diagnosis {
+            flaw, record_end, ..
+        } = first_fault(decoding, chunk, record.start);
+        if record_end == chunk.len() && decoding.rules.ends_in_quotes(chunk, record.start) {
+            return Err(first_error(decoding, chunk, record.start, record.ordinal));
         }
         if flaw.fault != Fault::FieldCount {
             self.count(flaw.column, 1)?;
         }
-        self.add(
-            chunk,
-            record.ordinal,
-            record.start..end,
-            flaw.column,
-            flaw.fault,
-        )
+        let bytes = record.start..record_end;
+        self.add(chunk, record.ordinal, bytes, flaw.column, flaw.fault)
     }
 
     fn add(
@@ -135,106 +204,86 @@ impl Faults {
         place: usize,
         fault: Fault,
     ) -> Result<()> {
-        let line = self.counted.1
-            + count_lines(
-                &chunk[self.counted.0..record.start],
-                self.decoding.rules.cr_line_ends,
-            );
-        self.counted = (record.start, line);
-        let start = self.text.len() as u32;
+        let uncounted = &chunk[self.cursor.offset..record.start];
+        self.cursor.lines += count_lines(uncounted, self.decoding.rules.cr_line_ends);
+        self.cursor.offset = record.start;
+        let text_start = self.text.len() as u32;
         self.text.extend(&chunk[record])?;
-        self.entries.push(Entry {
+        self.records.push(RejectedRecord {
             ordinal: ordinal as u32,
-            line: line as u32,
+            line: self.cursor.lines as u32,
             place: place as u32,
             fault,
-            text: start..self.text.len() as u32,
+            text: text_start..self.text.len() as u32,
         })
     }
 
-    pub(super) fn take_if_beyond(&mut self, bytes: usize) -> Option<Self> {
-        let fresh = |own: &Self| Self {
-            counted: own.counted,
-            ..Self::new(&own.decoding, own.text.budget())
-        };
-        (!self.entries.is_empty() && self.bytes() > bytes)
-            .then(|| fresh(self))
-            .map(|fresh| std::mem::replace(self, fresh))
+    /// Takes the records so far, if there are any and they hold more than `max_bytes`.
+    pub(super) fn take_if_beyond(&mut self, max_bytes: usize) -> Option<Self> {
+        if self.records.is_empty() || self.bytes() <= max_bytes {
+            return None;
+        }
+        let mut empty = Self::new(&self.decoding, self.text.budget());
+        empty.cursor = self.cursor;
+        Some(mem::replace(self, empty))
     }
 
     /// The number of records.
     pub(crate) fn len(&self) -> usize {
-        self.entries.len()
+        self.records.len()
     }
 
-    fn text(&self, entry: &Entry) -> &[u8] {
-        &self.text[entry.text.start as usize..entry.text.end as usize]
+    fn text_of(&self, record: &RejectedRecord) -> &[u8] {
+        &self.text[record.text.start as usize..record.text.end as usize]
+    }
+
+    /// An error for each fault of `record`, counted from the start of the chunk.
+    fn errors_of<'a>(&'a self, record: &'a RejectedRecord) -> impl Iterator<Item = Error> {
+        let decoding = &*self.decoding;
+        let text = self.text_of(record);
+        all_faults(decoding, text).map(move |diagnosis| {
+            let before_field = &text[..diagnosis.field_start];
+            let line =
+                u64::from(record.line) + count_lines(before_field, decoding.rules.cr_line_ends);
+            to_error(decoding, diagnosis.flaw, text, record.ordinal.into(), line)
+        })
     }
 }
 
 impl FaultBatch for Faults {
     fn bytes(&self) -> usize {
-        self.entries.charged_bytes() + self.text.charged_bytes() + self.counts.charged_bytes()
+        self.records.charged_bytes() + self.text.charged_bytes() + self.counts.charged_bytes()
     }
 
     fn records(&self) -> Box<dyn Iterator<Item = FaultyRecord<'_>> + '_> {
-        Box::new(self.entries.iter().map(|entry| FaultyRecord {
-            record: entry.ordinal.into(),
-            line: entry.line.into(),
-            field: entry.place.into(),
-            fault: entry.fault,
-            text: self.text(entry),
+        Box::new(self.records.iter().map(|record| FaultyRecord {
+            record: record.ordinal.into(),
+            line: record.line.into(),
+            field: record.place.into(),
+            fault: record.fault,
+            text: self.text_of(record),
         }))
     }
 
     fn counts(&self) -> Box<dyn Iterator<Item = (Option<usize>, u64)> + '_> {
-        let fields = self.counts.iter().map(|&[place, count]| {
-            (
-                self.decoding.columns.get(place as usize).copied().flatten(),
-                count.into(),
-            )
+        let by_column = self.counts.iter().map(|count| {
+            let column = self.decoding.columns.get(count.place as usize);
+            (column.copied().flatten(), u64::from(count.fields))
         });
-        Box::new(
-            fields.chain([(
-                None,
-                self.entries
-                    .iter()
-                    .filter(|entry| entry.fault == Fault::FieldCount)
-                    .count() as u64,
-            )]),
-        )
+        // A wrong number of fields belongs to no column.
+        let wrong_widths = self
+            .records
+            .iter()
+            .filter(|record| record.fault == Fault::FieldCount)
+            .count();
+        Box::new(by_column.chain([(None, wrong_widths as u64)]))
     }
 
-    fn errors<'a>(&'a self, place: &'a FilePosition) -> Box<dyn Iterator<Item = Error> + 'a> {
-        let (decoding, rules) = (&*self.decoding, &self.decoding.rules);
-        Box::new(self.entries.iter().flat_map(move |entry| {
-            let text = self.text(entry);
-            let ((first, at, _), (fields, record)) =
-                (first_flaw(decoding, text, 0), rules.split(text, 0));
-            let is_row = matches!(first.fault, Fault::Type | Fault::Missing)
-                && record.flaw.is_none()
-                && record.fields == decoding.readers.len();
-            let later = fields
-                .into_iter()
-                .zip(&decoding.readers)
-                .enumerate()
-                .skip(first.column + 1)
-                .filter(move |_| is_row);
-            let later = later.filter_map(move |(column, (field, reader))| {
-                let flaw = Flaw {
-                    fault: reader.check(field).err()?,
-                    column,
-                    text: field,
-                    ..first
-                };
-                Some((flaw, field.as_ptr().addr() - text.as_ptr().addr()))
-            });
-            std::iter::once((first, at))
-                .chain(later)
-                .map(move |(flaw, at)| {
-                    let line = u64::from(entry.line) + count_lines(&text[..at], rules.cr_line_ends);
-                    place.rebase(error(decoding, flaw, text, entry.ordinal.into(), line))
-                })
-        }))
+    fn errors<'a>(&'a self, start: &'a FilePosition) -> Box<dyn Iterator<Item = Error> + 'a> {
+        let errors = self
+            .records
+            .iter()
+            .flat_map(|record| self.errors_of(record));
+        Box::new(errors.map(|error| start.rebase(error)))
     }
 }

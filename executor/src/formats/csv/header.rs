@@ -1,148 +1,169 @@
-//! What comes before the first row: a BOM, lines to skip, the header and a row of units.
+//! Reads what comes before the first row: a BOM, lines to skip, the header and a row of units.
+//!
+//! It reads ahead, and **puts back what it has not used**, so that the body then starts exactly at
+//! the first row.
 
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
-    error::{Fault, Report},
+    error::Report,
 };
 use tamis_parser::{
     csv::{count_lines, line_length, names},
     dialect::{Dialect, Rules, on},
 };
 
-use super::text::Body;
+use super::{
+    body::{BOM, Body},
+    error::HeaderError,
+};
 use crate::exec::position::FilePosition;
 
+/// The smallest read. It holds most headers, and little is read twice.
+const MIN_READ_BYTES: usize = 1024;
+
+/// All that comes before the first row of a file.
+#[derive(Default)]
 pub struct Header {
-    /// `None` if the dialect has no header.
+    /// The names of the columns, or `None` if the dialect has no header.
     pub names: Option<Vec<String>>,
+    /// The row of units, if the dialect has one.
     pub units: Option<Vec<String>>,
-    /// Where the rows start.
-    pub place: FilePosition,
+    /// The records and lines before the first row.
+    pub end: FilePosition,
+    /// The bytes before the first row.
     pub bytes: u64,
 }
 
-struct Prelude {
-    body: Body,
-    buffer: Buffer<u8>,
-    at: usize,
-    ended: bool,
-    header: Header,
-}
-
-/// Reads the header, and gives the body with nothing but rows left.
-pub fn read(
+/// Reads the header, and returns it with a body that has nothing but rows left.
+pub fn read_header(
     body: Body,
     dialect: &Dialect,
     rules: &Rules,
     budget: &Budget,
 ) -> Result<(Header, Body)> {
-    let header = Header {
-        names: None,
-        units: None,
-        place: FilePosition::default(),
-        bytes: 0,
-    };
-    let mut prelude = Prelude {
+    let mut reader = HeaderReader {
+        rules,
         body,
         buffer: Buffer::new(budget),
-        at: 0,
-        ended: false,
-        header,
+        consumed: 0,
+        has_ended: false,
+        header: Header::default(),
     };
-    prelude.take(
-        rules,
-        |data| {
-            (data.len() >= 3).then_some(if data.starts_with("\u{feff}".as_bytes()) {
-                3
-            } else {
-                0
-            })
-        },
-        Some(0),
-    )?;
-    for _ in 0..dialect.skip_lines.unwrap_or(0) {
-        let line = |data: &[u8]| {
-            line_length(data, rules.cr_line_ends)
-                .map(|(_, whole)| whole)
-                .filter(|&whole| whole < data.len())
-        };
-        if prelude.take(rules, line, None)?.is_empty() {
-            break;
-        }
-    }
+    reader.skip_bom()?;
+    reader.skip_lines(dialect.skip_lines.unwrap_or(0))?;
     if !on(dialect.no_header) {
-        prelude.header.names = Some(prelude.record(rules)?.ok_or_else(empty_file)?);
+        let Some(names) = reader.next_record()? else {
+            return Err(HeaderError::EmptyFile.detailed_report().error());
+        };
+        reader.header.names = Some(names);
     }
     if on(dialect.units_row) {
-        prelude.header.units = prelude.record(rules)?;
+        reader.header.units = reader.next_record()?;
     }
-    Ok((
-        prelude.header,
-        prelude.body.unread(prelude.buffer, prelude.at),
-    ))
+    let rows = reader.body.unread(reader.buffer, reader.consumed);
+    Ok((reader.header, rows))
 }
 
-pub fn empty_file() -> tamis_core::Error {
-    Report::mismatch(Fault::Header, "a header", "an empty file").error()
+struct HeaderReader<'a> {
+    rules: &'a Rules,
+    body: Body,
+    buffer: Buffer<u8>,
+    /// The bytes at the start of `buffer` that have been used.
+    consumed: usize,
+    has_ended: bool,
+    header: Header,
 }
 
-impl Prelude {
-    /// Takes as many bytes as `measure` says once it has seen enough. If the text ends first, takes
-    /// `or_else`, or all.
-    fn take(
-        &mut self,
-        rules: &Rules,
-        measure: impl Fn(&[u8]) -> Option<usize>,
-        or_else: Option<usize>,
-    ) -> Result<&[u8]> {
-        let len = loop {
-            let held = self.buffer.len() - self.at;
-            match measure(&self.buffer[self.at..]) {
-                Some(len) => break len,
-                None if self.ended => break or_else.unwrap_or(held),
-                None => {
-                    self.buffer.copy_within(self.at.., 0);
-                    self.buffer.resize(held + held.max(1024), 0)?;
-                    let got = self.body.read(&mut self.buffer[held..])?;
-                    self.buffer.truncate(held + got);
-                    (self.at, self.ended) = (0, got == 0);
-                }
+impl HeaderReader<'_> {
+    fn skip_bom(&mut self) -> Result<()> {
+        while self.available().len() < BOM.len() && !self.has_ended {
+            self.read_more()?;
+        }
+        if self.available().starts_with(BOM) {
+            self.consume(BOM.len());
+        }
+        Ok(())
+    }
+
+    fn skip_lines(&mut self, count: u64) -> Result<()> {
+        let cr_line_ends = self.rules.cr_line_ends;
+        for _ in 0..count {
+            let line = self.take(|text| {
+                let (_, len_with_end) = line_length(text, cr_line_ends)?;
+                // A CR at the very end of the buffer may be the first half of CRLF.
+                (len_with_end < text.len()).then_some(len_with_end)
+            })?;
+            if line.is_empty() {
+                break;
             }
-        };
-        let taken = &self.buffer[self.at..][..len];
-        self.at += len;
-        self.header.bytes += len as u64;
-        self.header.place.lines += count_lines(taken, rules.cr_line_ends);
-        Ok(taken)
+        }
+        Ok(())
     }
 
-    /// The texts of the next record that is no comment and is not skipped as blank.
-    fn record(&mut self, rules: &Rules) -> Result<Option<Vec<String>>> {
+    /// The fields of the next record that is not a comment and is not skipped as blank.
+    fn next_record(&mut self) -> Result<Option<Vec<String>>> {
+        let rules = self.rules;
         loop {
-            let (records, lines) = (self.header.place.records, self.header.place.lines);
-            let text = self.take(
-                rules,
-                |data| {
-                    Some(rules.record(data, 0, |_| {}))
-                        .filter(|record| record.complete)
-                        .map(|record| record.next)
-                },
-                None,
-            )?;
-            let record = rules.record(text, 0, |_| {});
+            let record_number = self.header.end.records + 1;
+            let line_number = self.header.end.lines + 1;
+            let text = self.take(|text| {
+                let record = rules.record(text, 0, |_| {});
+                record.complete.then_some(record.next)
+            })?;
             if text.is_empty() {
                 return Ok(None);
             }
-            if record.fields > 0 && !(rules.skip_blank && rules.is_blank(&text[..record.end])) {
-                let texts = names(rules, text).map_err(|error| {
-                    let mut report = Report::of(error);
-                    (report.record, report.line) = (Some(records + 1), Some(lines + 1));
-                    report
-                });
-                self.header.place.records += 1;
-                return Ok(Some(texts?));
+            let record = rules.record(text, 0, |_| {});
+            let is_comment = record.fields == 0;
+            if is_comment || (rules.skip_blank && rules.is_blank(&text[..record.end])) {
+                continue;
             }
+            let fields = names(rules, text).map_err(|error| {
+                let mut report = Report::of(error);
+                report.record = Some(record_number);
+                report.line = Some(line_number);
+                report
+            })?;
+            self.header.end.records += 1;
+            return Ok(Some(fields));
         }
+    }
+
+    /// Reads until `measure` can tell a length, and consumes that many bytes. If the text ends
+    /// first, consumes all that is left.
+    fn take(&mut self, measure: impl Fn(&[u8]) -> Option<usize>) -> Result<&[u8]> {
+        let len = loop {
+            match measure(self.available()) {
+                Some(len) => break len,
+                None if self.has_ended => break self.available().len(),
+                None => self.read_more()?,
+            }
+        };
+        Ok(self.consume(len))
+    }
+
+    fn available(&self) -> &[u8] {
+        &self.buffer[self.consumed..]
+    }
+
+    fn consume(&mut self, len: usize) -> &[u8] {
+        let text = &self.buffer[self.consumed..][..len];
+        self.consumed += len;
+        self.header.bytes += len as u64;
+        self.header.end.lines += count_lines(text, self.rules.cr_line_ends);
+        text
+    }
+
+    /// The buffer doubles, so that a long header takes linear time.
+    fn read_more(&mut self) -> Result<()> {
+        let held = self.available().len();
+        self.buffer.copy_within(self.consumed.., 0);
+        self.buffer.resize(held + held.max(MIN_READ_BYTES), 0)?;
+        let read = self.body.read(&mut self.buffer[held..])?;
+        self.buffer.truncate(held + read);
+        self.consumed = 0;
+        self.has_ended = read == 0;
+        Ok(())
     }
 }

@@ -1,31 +1,61 @@
-//! CSV as a source.
+//! Reads CSV files as a source.
 //!
-//! - `text`: a file's bytes as UTF-8: decompressed, decoded and without its footer.
-//! - `header`: what comes before the first row.
-//! - `decoding`: how a file's fields map onto the columns.
-//! - `chunks`: how workers share the text, cut exactly between records.
-//! - `check`: every field of a chunk, batch by batch.
-//! - `batch`: the checked fields as a batch that decodes on demand.
-//! - `faults`: faulty records, as errors or set aside.
-//! - `infer`: the dialect and the types, from a sample and then from what does not fit.
-//! - `widen`: how a pass goes on when the guess changes.
+//! From bytes to batches:
+//!
+//! - `input`: opens a file as UTF-8 text, decompressed and transcoded if necessary.
+//! - `body`: that text, as a file or as a stream.
+//! - `footer`: leaves out the last lines of a text.
+//! - `header`: reads what comes before the first row.
+//! - `decoding`: maps the fields of a file onto the columns of the schema.
+//! - `totals`: refuses a file that seems to end in a row of totals.
+//! - `chunks`: divides the text among the workers, exactly between records.
+//! - `check`: validates every field of a chunk, batch by batch.
+//! - `batch`: the validated fields as a batch that decodes on demand.
+//! - `faults`: reports a faulty record, or sets it aside.
+//! - `scan`: makes one pass over all the files with the above.
+//!
+//! Inference of the dialect and the types:
+//!
+//! - `sample`: reads the start of the first file.
+//! - `infer`: guesses from the sample, and later from the fields that do not fit.
+//! - `types`: the dialect and the columns that the source has at present.
+//! - `version`: one guess as the workers use it, and how two guesses differ.
 //! - `usage`: what a run does with each column.
-//! - `needs`: what a plan asks of the inferred columns.
-//! - `source`: all of these for each file.
-//! - `format`: its entry in the list of formats, and how a file is split into parts.
+//! - `widen`: changes the guess in the middle of a pass.
+//! - `type_scan`: passes that are made only to find the types.
+//! - `suggest`: the types that a plan suggests for columns without values.
+//! - `bind`: binds a plan to inferred columns.
+//!
+//! What the rest of the executor sees:
+//!
+//! - `source`: the `Source` that joins all of these.
+//! - `format`: the entry in the list of formats.
+//! - `split`: cuts a file into slices that can be read on their own.
+//! - `error`: what can go wrong, beyond the faults that the parser finds.
 
 mod batch;
+mod bind;
+mod body;
 mod check;
 mod chunks;
 mod decoding;
+mod error;
 mod faults;
+mod footer;
 mod format;
 mod header;
 mod infer;
-mod needs;
+mod input;
+mod sample;
+mod scan;
 mod source;
-mod text;
+mod split;
+mod suggest;
+mod totals;
+mod type_scan;
+mod types;
 mod usage;
+mod version;
 mod widen;
 
 pub use format::CsvFormat;

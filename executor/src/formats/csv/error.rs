@@ -1,0 +1,190 @@
+//! What can go wrong with a CSV file, beyond the faults that the parser finds in a record.
+
+use tamis_core::{
+    Error, ErrorKind,
+    error::{Cause, Fault, Limit, Report, excerpt},
+    hint,
+    hint::{Hint, Setting},
+};
+
+/// The characters of a record that an error shows, which is about two lines of a terminal.
+const MAX_SHOWN_RECORD_CHARS: usize = 200;
+
+/// The characters of a name or a unit that a message shows, so that it stays on one line.
+const MAX_SHOWN_FIELD_CHARS: usize = 60;
+
+/// Why a CSV file cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum CsvError {
+    /// The file starts with the magic number of another format.
+    #[error("this is {title}, not CSV")]
+    OtherFormat {
+        /// What the file is, in words.
+        title: &'static str,
+        /// How to read it after all.
+        advice: &'static str,
+    },
+    /// A record is too long to be indexed.
+    #[error("a record exceeds the limit of 1 GiB")]
+    RecordTooLong,
+    /// The last row may be data or a sum of the other rows, and the user has not said which.
+    #[error("the last row looks like a row of totals")]
+    TotalsRow,
+    /// The values of a column can be read in two ways.
+    #[error("{reason}")]
+    AmbiguousColumn {
+        /// What the two readings are, as the sniffer words it.
+        reason: String,
+        /// The settings that choose between them.
+        choices: Hint,
+    },
+    /// Ends a pass whose guess is outdated. The source starts again, so no user sees this.
+    #[error("the inferred types have changed")]
+    OutdatedTypes,
+}
+
+impl Cause for CsvError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::OtherFormat { .. } => ErrorKind::Data(Fault::Encoding),
+            Self::RecordTooLong => ErrorKind::Limit(Limit::Memory),
+            Self::TotalsRow | Self::AmbiguousColumn { .. } => ErrorKind::Data(Fault::Ambiguous),
+            Self::OutdatedTypes => ErrorKind::Data(Fault::Type),
+        }
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::OtherFormat { advice, .. } => Some(Hint::from(*advice)),
+            Self::TotalsRow => Some(hint![
+                Setting::number("skip_footer", 1),
+                " leaves it out, and ",
+                Setting::number("skip_footer", 0),
+                " reads it as data"
+            ]),
+            Self::AmbiguousColumn { choices, .. } => Some(choices.clone()),
+            Self::RecordTooLong | Self::OutdatedTypes => None,
+        }
+    }
+}
+
+/// How the header or the row of units differs from what was expected.
+#[derive(Debug, thiserror::Error)]
+#[error("expected {}, found {}", self.expected(), self.found())]
+pub enum HeaderError {
+    /// The file has no record at all.
+    EmptyFile,
+    /// A later file has a column that the first file lacks.
+    ExtraColumn {
+        /// The name of that column.
+        name: String,
+    },
+    /// The row of units contradicts the schema.
+    NotDeclaredUnit {
+        /// The unit in the schema.
+        declared: String,
+        /// The text in the row of units.
+        found: String,
+    },
+    /// The row of units contradicts that of the first file.
+    NotFirstUnit {
+        /// The text in the first file.
+        first: String,
+        /// The text in this file.
+        found: String,
+    },
+    /// The row of units holds a number, so it is probably a row of data.
+    NumberAsUnit {
+        /// The text of the number.
+        found: String,
+    },
+}
+
+impl HeaderError {
+    /// A report that also has `expected` and `found` as fields.
+    pub fn detailed_report(self) -> Box<Report> {
+        let expected = self.expected();
+        let found = self.found();
+        let mut report = self.report();
+        report.expected = Some(expected);
+        report.found = Some(found);
+        report
+    }
+
+    fn expected(&self) -> String {
+        match self {
+            Self::EmptyFile => "a header".into(),
+            Self::ExtraColumn { .. } => "the columns of the first file".into(),
+            Self::NotDeclaredUnit { declared, .. } => format!("the declared unit, {declared}"),
+            Self::NotFirstUnit { first, .. } => {
+                format!("the unit {}, as in the first file", quoted_excerpt(first))
+            }
+            Self::NumberAsUnit { .. } => "a unit".into(),
+        }
+    }
+
+    fn found(&self) -> String {
+        match self {
+            Self::EmptyFile => "an empty file".into(),
+            Self::ExtraColumn { name } => quoted_excerpt(name),
+            Self::NotDeclaredUnit { found, .. }
+            | Self::NotFirstUnit { found, .. }
+            | Self::NumberAsUnit { found } => quoted_excerpt(found),
+        }
+    }
+}
+
+impl Cause for HeaderError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Data(Fault::Header)
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::EmptyFile => None,
+            Self::ExtraColumn { .. } => Some(hint![
+                Setting::switch("loose_header", true),
+                " leaves out the columns that the first file lacks"
+            ]),
+            Self::NotDeclaredUnit { .. }
+            | Self::NotFirstUnit { .. }
+            | Self::NumberAsUnit { .. } => {
+                Some("files are read together only if each has the same row of units".into())
+            }
+        }
+    }
+}
+
+/// Turns the error of a schema that was made from a header's names into a fault of that header.
+pub fn blame_header_names(error: Error) -> Error {
+    let mut report = Report::of(error);
+    report.kind = ErrorKind::Data(Fault::Header);
+    report.record = Some(1);
+    let hint = hint![
+        Setting::switch("loose_header", true),
+        " gives empty and repeated names distinct ones"
+    ];
+    report.hint(hint).error()
+}
+
+/// Places an error about memory at the first record of a chunk, which has grown too long.
+pub fn blame_long_record(error: Error) -> Error {
+    let mut report = Report::of(error);
+    report.record = Some(0);
+    report.line = Some(0);
+    let hint = hint![
+        "this record may hold a quote that is never closed; ",
+        "if it is really so long, raise the limit with ",
+        Setting::Memory
+    ];
+    report.hint(hint).error()
+}
+
+/// The start of a record, as an error shows it.
+pub fn record_excerpt(record: &[u8]) -> String {
+    excerpt(record, MAX_SHOWN_RECORD_CHARS)
+}
+
+fn quoted_excerpt(text: &str) -> String {
+    format!("\"{}\"", excerpt(text.as_bytes(), MAX_SHOWN_FIELD_CHARS))
+}

@@ -1,0 +1,256 @@
+//! Opens an input as UTF-8 text: decompressed, transcoded, and without its footer.
+//!
+//! A file that needs none of these steps is read in place, by all workers at once. Anything else
+//! becomes a stream. **The size and the digest in a receipt are those of the raw bytes**, so they
+//! are measured before any of the steps.
+
+use std::{
+    io::{self, Cursor, Read},
+    sync::{Arc, Mutex},
+};
+
+use tamis_core::{Result, budget::Charge, sync::lock};
+use tamis_parser::dialect::{Dialect, on};
+
+use super::{body::Body, error::CsvError, footer::WithoutFooter};
+use crate::{
+    io::{
+        bytes::{ByteSource, Stream},
+        compression::{Compression, START_BYTES},
+        encoding::transcode,
+        input::InputFile,
+        interrupt::{DETACHED_BYTES, InterruptibleReader},
+    },
+    runtime::{context::Context, receipt::InputFacts},
+};
+
+/// A format that is often mistaken for CSV.
+struct OtherFormat {
+    magic: &'static [u8],
+    title: &'static str,
+    advice: &'static str,
+}
+
+const OTHER_FORMATS: [OtherFormat; 5] = [
+    OtherFormat {
+        magic: b"PK\x03\x04",
+        title: "a spreadsheet or a ZIP archive",
+        advice: "save it as CSV, or unpack it",
+    },
+    OtherFormat {
+        magic: b"\xd0\xcf\x11\xe0",
+        title: "a spreadsheet",
+        advice: "save it as CSV",
+    },
+    OtherFormat {
+        magic: b"BZh91AY&SY",
+        title: "a bzip2 file",
+        advice: "unpack it, as in `bzcat FILE | tamis count -`",
+    },
+    OtherFormat {
+        magic: b"\xfd7zXZ\0",
+        title: "an xz file",
+        advice: "unpack it, as in `xzcat FILE | tamis count -`",
+    },
+    OtherFormat {
+        magic: b"PAR1\x15",
+        title: "Parquet",
+        advice: "read Parquet files on their own, and not compressed as a whole",
+    },
+];
+
+/// An input that has been opened as text.
+pub struct OpenInput {
+    /// Its text.
+    pub body: Body,
+    /// The bytes that the text comes from. They must outlive the body.
+    pub raw: RawInput,
+}
+
+/// The bytes of an input before they are decompressed or transcoded.
+pub struct RawInput {
+    origin: Origin,
+    wants_digest: bool,
+    /// The memory of the decoders.
+    _charge: Charge,
+}
+
+enum Origin {
+    File(Arc<dyn ByteSource>),
+    Stream(Arc<Mutex<Meter>>),
+}
+
+/// The count and the digest of the bytes that have come from a stream.
+struct Meter {
+    bytes: u64,
+    hasher: Option<blake3::Hasher>,
+}
+
+impl OpenInput {
+    /// Opens `input`. With `wants_digest`, [`RawInput::facts`] will include a digest.
+    pub fn open(
+        input: &InputFile,
+        dialect: &Dialect,
+        wants_digest: bool,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
+        let mut charge = context.budget.open();
+        let body;
+        let origin;
+        if let Some(stream) = &input.stream {
+            if context.is_interruptible() {
+                charge.resize(DETACHED_BYTES)?;
+            }
+            let meter = Arc::new(Mutex::new(Meter {
+                bytes: 0,
+                hasher: wants_digest.then(blake3::Hasher::new),
+            }));
+            let reader = MeteredReader {
+                inner: input.open_stream(stream, context)?,
+                meter: meter.clone(),
+            };
+            body = Body::Stream(decode(Box::new(reader), dialect, &mut charge)?);
+            origin = Origin::Stream(meter);
+        } else {
+            let file = input.open_file()?;
+            body = open_file_body(&file, dialect, context, &mut charge)?;
+            origin = Origin::File(file);
+        }
+        let raw = RawInput {
+            origin,
+            wants_digest,
+            _charge: charge,
+        };
+        Ok(Self { body, raw })
+    }
+}
+
+impl RawInput {
+    /// The file, unless the input is a stream.
+    pub fn file(&self) -> Option<&Arc<dyn ByteSource>> {
+        match &self.origin {
+            Origin::File(file) => Some(file),
+            Origin::Stream(_) => None,
+        }
+    }
+
+    /// What a receipt says about `input`, once it has been read. Fails if a file has changed. A
+    /// stream has a digest only if it `was_read_to_end`.
+    pub fn facts(
+        &self,
+        input: &InputFile,
+        was_read_to_end: bool,
+        context: &Arc<Context>,
+    ) -> Result<InputFacts> {
+        let mut facts = InputFacts {
+            path: input.path.clone(),
+            bytes: 0,
+            blake3: None,
+        };
+        match &self.origin {
+            Origin::File(file) => {
+                if self.wants_digest {
+                    facts.blake3 = Some(file.digest(context)?);
+                }
+                file.check_unchanged()?;
+                facts.bytes = file.size();
+            }
+            Origin::Stream(meter) => {
+                let meter = lock(meter);
+                if was_read_to_end && let Some(hasher) = &meter.hasher {
+                    facts.blake3 = Some(hasher.finalize().to_string());
+                }
+                facts.bytes = meter.bytes;
+            }
+        }
+        Ok(facts)
+    }
+}
+
+fn open_file_body(
+    file: &Arc<dyn ByteSource>,
+    dialect: &Dialect,
+    context: &Arc<Context>,
+    charge: &mut Charge,
+) -> Result<Body> {
+    let start_len = file.size().min(START_BYTES as u64) as usize;
+    let start = &mut [0; START_BYTES][..start_len];
+    file.read_at(start, 0)?;
+    if can_read_in_place(start, dialect) {
+        return Ok(Body::File {
+            file: file.clone(),
+            offset: 0,
+        });
+    }
+    let reader = InterruptibleReader::of_file(file.stream()?, context);
+    Ok(Body::Stream(decode(Box::new(reader), dialect, charge)?))
+}
+
+/// Whether the bytes of a file that starts with `start` are its text.
+fn can_read_in_place(start: &[u8], dialect: &Dialect) -> bool {
+    !start.is_empty()
+        && Compression::of_start(start).is_none()
+        && other_format(start).is_none()
+        && dialect.encoding.is_none()
+        && dialect.skip_footer.unwrap_or(0) == 0
+}
+
+fn other_format(start: &[u8]) -> Option<&'static OtherFormat> {
+    OTHER_FORMATS
+        .iter()
+        .find(|format| start.starts_with(format.magic))
+}
+
+/// Fails if `start` is the start of a format that is often mistaken for CSV.
+pub fn refuse_other_formats(start: &[u8]) -> Result<()> {
+    match other_format(start) {
+        Some(&OtherFormat { title, advice, .. }) => {
+            Err(CsvError::OtherFormat { title, advice }.into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// Turns raw bytes into text. The memory of the decoders is added to `charge`.
+pub fn decode(mut raw: Stream, dialect: &Dialect, charge: &mut Charge) -> Result<Stream> {
+    let mut start = Vec::new();
+    raw.by_ref()
+        .take(START_BYTES as u64)
+        .read_to_end(&mut start)?;
+    refuse_other_formats(&start)?;
+    if start.len() < START_BYTES {
+        // If a terminal were read again, it would wait for a second end of input.
+        raw = Box::new(io::empty());
+    }
+    let mut bytes: Stream = Box::new(Cursor::new(start.clone()).chain(raw));
+    if let Some(compression) = Compression::of_start(&start) {
+        bytes = compression.decompress(bytes, &start, charge)?;
+    }
+    let text = transcode(bytes, dialect.encoding.as_deref(), charge)?;
+    match dialect.skip_footer {
+        None | Some(0) => Ok(text),
+        Some(lines) => {
+            let cr_line_ends = on(dialect.cr_line_ends);
+            let text = WithoutFooter::new(text, lines, cr_line_ends, charge.budget());
+            Ok(Box::new(text))
+        }
+    }
+}
+
+/// Adds all that it reads to a [`Meter`].
+struct MeteredReader {
+    inner: InterruptibleReader,
+    meter: Arc<Mutex<Meter>>,
+}
+
+impl Read for MeteredReader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.inner.read(out)?;
+        let mut meter = lock(&self.meter);
+        meter.bytes += len as u64;
+        if let Some(hasher) = &mut meter.hasher {
+            hasher.update(&out[..len]);
+        }
+        Ok(len)
+    }
+}

@@ -1,0 +1,138 @@
+//! Reads the start of the first input, from which `infer` makes its first guess.
+//!
+//! **Sampling must not consume the input.** It only peeks, so the run reads the same bytes again.
+
+use std::{
+    io::{Cursor, Read},
+    sync::Arc,
+};
+
+use encoding_rs::Encoding;
+use tamis_core::{Result, budget::Budget};
+use tamis_parser::dialect::{Dialect, Rules};
+
+use super::{
+    body::BOM,
+    input::{decode, refuse_other_formats},
+};
+use crate::{
+    io::input::InputFile,
+    runtime::{context::Context, memory::Share},
+};
+
+/// The sample of a file that can be read again. It is small, because a pass corrects a wrong guess.
+pub const FILE_SAMPLE_BYTES: usize = 64 << 10;
+
+/// The sample for a preview, which does not look at the rest of the file.
+pub const PREVIEW_SAMPLE_BYTES: usize = 256 << 10;
+
+/// The sample of a stream. It is large, because a stream cannot be read again with a better guess.
+pub const STREAM_SAMPLE_BYTES: usize = 1 << 20;
+
+/// The line ends that a sample needs below the skipped lines, to show a header and a few rows.
+const MIN_SAMPLE_LINES: u64 = 8;
+
+/// A sample with too few lines is read again, this many times as long.
+const GROWTH_FACTOR: usize = 4;
+
+/// A sample stops growing beyond this size, even if the budget is large.
+const MAX_SAMPLE_BYTES: usize = 16 << 20;
+
+/// The memory that the decoders of a sample may take even under a smaller budget. The run itself
+/// reports a budget that is too small for them.
+const MIN_DECODER_BYTES: usize = 4 << 20;
+
+/// The length of a byte order mark in UTF-16.
+const UTF16_BOM_BYTES: usize = 2;
+
+/// The start of an input's text, without a BOM.
+pub struct Sample {
+    /// The text, which may end in the middle of a record.
+    pub text: Vec<u8>,
+    /// Whether it is all of the input.
+    pub is_whole: bool,
+}
+
+impl Sample {
+    /// Reads at least `min_bytes` and a few lines. With `sniff`, a UTF-16 BOM sets the encoding of
+    /// `dialect`.
+    pub fn read(
+        input: &InputFile,
+        dialect: &mut Dialect,
+        sniff: bool,
+        min_bytes: usize,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
+        let min_lines = MIN_SAMPLE_LINES.saturating_add(dialect.skip_lines.unwrap_or(0));
+        let max_bytes = Share::SAMPLE.of(&context.budget).min(MAX_SAMPLE_BYTES);
+        let mut wanted = min_bytes;
+        loop {
+            let raw = input.peek(wanted, context)?;
+            let has_all_bytes = raw.len() < wanted;
+            let budget = Budget::new(context.budget.limit().max(MIN_DECODER_BYTES));
+            let reader = decode(Box::new(Cursor::new(raw)), dialect, &mut budget.open())?;
+            let mut text = Vec::new();
+            // An error here may only mean that the sample cut a compressed block or a character.
+            // The run reports real damage, at its place.
+            let outcome = reader.take(wanted as u64).read_to_end(&mut text);
+            refuse_other_formats(&text)?;
+            if sniff
+                && dialect.encoding.is_none()
+                && let Some((encoding, UTF16_BOM_BYTES)) = Encoding::for_bom(&text)
+            {
+                dialect.encoding = Some(encoding.name().to_lowercase());
+                continue;
+            }
+
+            let is_whole = has_all_bytes && text.len() < wanted;
+            let lines = memchr::memchr2_iter(b'\n', b'\r', &text).count() as u64;
+            if is_whole || lines >= min_lines || wanted > max_bytes {
+                if text.is_empty() && has_all_bytes {
+                    outcome?;
+                }
+                if text.starts_with(BOM) {
+                    text.drain(..BOM.len());
+                }
+                return Ok(Self { text, is_whole });
+            }
+            wanted *= GROWTH_FACTOR;
+        }
+    }
+
+    /// The rows from the byte `offset` on.
+    pub fn rows<'a>(&'a self, rules: &'a Rules, offset: usize) -> SampleRows<'a> {
+        SampleRows {
+            sample: self,
+            rules,
+            offset,
+        }
+    }
+}
+
+/// The fields of each record of a sample that is complete, well formed, and no comment or blank.
+pub struct SampleRows<'a> {
+    sample: &'a Sample,
+    rules: &'a Rules,
+    offset: usize,
+}
+
+impl<'a> Iterator for SampleRows<'a> {
+    type Item = Vec<&'a [u8]>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let text = &self.sample.text;
+        while self.offset < text.len() {
+            let (fields, record) = self.rules.split(text, self.offset);
+            let is_blank =
+                self.rules.skip_blank && self.rules.is_blank(&text[self.offset..record.end]);
+            self.offset = record.next;
+            if !record.complete && !self.sample.is_whole {
+                return None;
+            }
+            if record.flaw.is_none() && !is_blank && !fields.is_empty() {
+                return Some(fields);
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,303 @@
+//! Makes one pass over the files of a source.
+//!
+//! For each file in turn, the calling thread opens it and checks its header, and then all workers
+//! validate its chunks. A run and a scan for types both go through here, and differ only in their
+//! [`Pass`].
+//!
+//! **The guess may widen during a pass.** So each file starts with the latest version, and its
+//! workers ask for a new [`Decoding`] whenever that changes.
+
+use std::sync::{
+    Arc, Mutex, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use tamis_core::{Result, schema::Schema, sync::lock};
+use tamis_parser::dialect::{Dialect, Rules, on};
+
+use super::{
+    body::Body,
+    check::{Checker, Pass},
+    chunks::Chunks,
+    decoding::Decoding,
+    header::{Header, read_header},
+    infer::Inference,
+    input::{OpenInput, RawInput},
+    totals::refuse_totals_row,
+    types::SourceTypes,
+    version::Version,
+};
+use crate::{
+    exec::{position::FilePosition, worker::WorkerPool},
+    formats::format::OpenRequest,
+    io::input::{InputFile, list_files},
+    plan::{Files, Limits},
+    runtime::{context::Context, receipt::InputFacts},
+};
+
+/// The files of a source, and all else that stays the same from one pass to the next.
+pub struct Scanner {
+    /// The files, the dialect and the schema, as the plan gives them.
+    pub files: Arc<Files>,
+    /// The budget and the clock.
+    pub context: Arc<Context>,
+    /// The limits for a pass that only looks for types. It keeps no rows, so they have no limit.
+    pub type_scan_limits: Limits,
+    /// Whether a faulty record is set aside, and the pass goes on.
+    pub tolerates_faults: bool,
+    /// The files, with folders expanded. It is empty until they are needed.
+    pub inputs: Vec<InputFile>,
+    /// The text of the first input if the sample held all of it, and otherwise empty.
+    pub sampled_text: Vec<u8>,
+    wants_digests: bool,
+    is_preview: bool,
+    has_loose_header: AtomicBool,
+    /// The row of units in the first file, which the others must repeat.
+    first_units: OnceLock<Vec<String>>,
+}
+
+/// The part of a file that a pass reads.
+struct Extent {
+    /// The records and lines before its first row.
+    start: FilePosition,
+    /// The bytes before its first row that count as read.
+    header_bytes: u64,
+    /// The byte at which it ends.
+    end: u64,
+}
+
+impl Scanner {
+    /// Prepares to scan the files of a request. This touches none of them.
+    pub fn new(request: OpenRequest<'_>) -> Self {
+        Self {
+            files: request.files.clone(),
+            context: request.context.clone(),
+            type_scan_limits: Limits {
+                max_rows: None,
+                ..request.plan.limits.clone()
+            },
+            tolerates_faults: request.options.is_tolerant(request.plan),
+            inputs: Vec::new(),
+            sampled_text: Vec::new(),
+            wants_digests: request.plan.digests,
+            is_preview: request.options.preview.is_some(),
+            has_loose_header: AtomicBool::new(false),
+            first_units: OnceLock::new(),
+        }
+    }
+
+    /// Fills [`inputs`](Self::inputs), unless that has been done.
+    pub fn list_inputs(&mut self) -> Result<()> {
+        if self.inputs.is_empty() {
+            self.inputs = list_files(&self.files.inputs)?;
+        }
+        Ok(())
+    }
+
+    /// Whether any header so far has been matched loosely.
+    pub fn has_loose_header(&self) -> bool {
+        self.has_loose_header.load(Relaxed)
+    }
+
+    /// Makes one pass, and returns what a receipt says about each file that it has opened.
+    pub fn scan(
+        &self,
+        pool: &mut WorkerPool<'_>,
+        pass: Pass<'_>,
+        types: &SourceTypes,
+        first_version: &Arc<Version>,
+    ) -> Result<Vec<InputFacts>> {
+        self.context.work.begin_pass();
+        self.context.note_progress(|progress| {
+            progress.total_bytes = self.inputs.iter().map(file_size).sum();
+        });
+        let mut all_facts = Vec::new();
+        for input in &self.inputs {
+            if pool.committer.stop.is_some() {
+                break;
+            }
+            let version = match pass.widener {
+                Some(widener) => widener.version(),
+                None => first_version.clone(),
+            };
+            match self.scan_file(input, pool, pass, types, &version) {
+                Ok(facts) => all_facts.push(facts),
+                Err(error) => {
+                    let position = FilePosition {
+                        path: input.path.clone(),
+                        ..FilePosition::default()
+                    };
+                    return Err(position.name(error));
+                }
+            }
+        }
+        Ok(all_facts)
+    }
+
+    fn scan_file(
+        &self,
+        input: &InputFile,
+        pool: &mut WorkerPool<'_>,
+        pass: Pass<'_>,
+        types: &SourceTypes,
+        version: &Arc<Version>,
+    ) -> Result<InputFacts> {
+        let context = &self.context;
+        let dialect = &version.dialect;
+        let watches_padding =
+            types.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
+        let rules = rules_of(dialect, watches_padding)?;
+        let wants_digest = self.wants_digests && pass.query.is_some();
+        let OpenInput { body, raw } = OpenInput::open(input, dialect, wants_digest, context)?;
+        let (header, mut body) = read_header(body, dialect, &rules, &context.budget)?;
+
+        let extent = self.seek_to_rows(input, &raw, &header, &mut body)?;
+        let totals = &mut pool.committer.totals;
+        totals.records += extent.start.records;
+        totals.lines += extent.start.lines;
+        totals.bytes_read += extent.header_bytes;
+
+        let layout = FileLayout {
+            header: &header,
+            schema: types.schema(),
+            dialect,
+            watches_padding,
+        };
+        let decoding = layout.decoding(version)?;
+        self.check_file(&header, &body, &decoding, dialect)?;
+        if matches!(body, Body::Stream(_)) {
+            context.note_progress(|progress| progress.total_bytes = None);
+        }
+
+        let block_bytes = pool.memory.read_bytes(decoding.readers.len());
+        let backlog_bytes = pool.memory.backlog_bytes(block_bytes);
+        let chunks = Chunks::new(
+            body,
+            extent.end,
+            &rules,
+            pass.tolerant,
+            block_bytes,
+            &context.budget,
+        );
+        let cache = Mutex::new(CachedDecoding {
+            version_number: version.number,
+            decoding,
+        });
+        let decoding_for = |version: &Version| lock(&cache).get(&layout, version);
+        pool.work(chunks.tasks(), extent.start, backlog_bytes, &|worker| {
+            let mut checker = Checker::new(pass, version, &decoding_for, worker)?;
+            let flow = chunks.for_each_chunk(worker, |worker, chunk| checker.take(worker, chunk));
+            checker.finish(worker);
+            flow
+        })?;
+        // A digest needs memory of its own.
+        drop(chunks);
+        raw.facts(input, pool.committer.stop.is_none(), context)
+    }
+
+    /// Finds the part of a file to read. That is all its rows, unless the plan has a slice, in
+    /// which case `body` is moved to the start of the slice.
+    fn seek_to_rows(
+        &self,
+        input: &InputFile,
+        raw: &RawInput,
+        header: &Header,
+        body: &mut Body,
+    ) -> Result<Extent> {
+        let mut extent = Extent {
+            start: FilePosition {
+                path: input.path.clone(),
+                records: header.end.records,
+                lines: header.end.lines,
+            },
+            header_bytes: header.bytes,
+            end: u64::MAX,
+        };
+        let (Some(slice), Some(file)) = (&self.files.slice, raw.file()) else {
+            return Ok(extent);
+        };
+        file.check_slice(slice)?;
+        if let (Body::File { offset, .. }, Some(range)) = (body, &slice.range) {
+            // Only the first slice counts the header.
+            if range.start > 0 {
+                extent.start.records = 0;
+                extent.start.lines = 0;
+                extent.header_bytes = 0;
+            }
+            *offset = range.start.max(*offset);
+            extent.end = range.end;
+        }
+        Ok(extent)
+    }
+
+    /// The checks of a file as a whole, which come before any of its rows.
+    fn check_file(
+        &self,
+        header: &Header,
+        body: &Body,
+        decoding: &Decoding,
+        dialect: &Dialect,
+    ) -> Result<()> {
+        // The sniffer matches headers loosely, but only the user may have a column left out.
+        let may_drop_columns = self.files.schema.is_some() || on(self.files.dialect.loose_header);
+        if decoding.is_loose && !may_drop_columns {
+            decoding.refuse_extra_columns(header, dialect)?;
+        }
+        decoding.check_units(header, &self.first_units)?;
+        self.has_loose_header.fetch_or(decoding.is_loose, Relaxed);
+        if self.files.sniff && dialect.skip_footer.is_none() && !self.is_preview {
+            refuse_totals_row(body, &self.sampled_text, decoding)?;
+        }
+        Ok(())
+    }
+}
+
+/// The size of an input, if it is a regular file.
+fn file_size(input: &InputFile) -> Option<u64> {
+    if input.stream.is_some() {
+        return None;
+    }
+    let metadata = input.path.as_ref()?.metadata().ok()?;
+    Some(metadata.len())
+}
+
+/// With `watches_padding`, text with spaces around it does not fit, so that the sniffer sees it.
+fn rules_of(dialect: &Dialect, watches_padding: bool) -> Result<Arc<Rules>> {
+    let mut rules = Rules::new(dialect)?;
+    rules.watches_padding = watches_padding;
+    Ok(Arc::new(rules))
+}
+
+/// What the decodings of one file have in common under every version.
+struct FileLayout<'a> {
+    header: &'a Header,
+    schema: &'a Schema,
+    /// The dialect that the header was read in.
+    dialect: &'a Dialect,
+    watches_padding: bool,
+}
+
+impl FileLayout<'_> {
+    fn decoding(&self, version: &Version) -> Result<Arc<Decoding>> {
+        let rules = rules_of(&version.dialect, self.watches_padding)?;
+        let specs = &version.columns;
+        let decoding = Decoding::new(self.header, self.schema, self.dialect, rules, specs)?;
+        Ok(Arc::new(decoding))
+    }
+}
+
+/// The decoding for the version that a worker has last asked for, which the others can share.
+struct CachedDecoding {
+    version_number: u64,
+    decoding: Arc<Decoding>,
+}
+
+impl CachedDecoding {
+    fn get(&mut self, layout: &FileLayout<'_>, version: &Version) -> Result<Arc<Decoding>> {
+        if self.version_number != version.number {
+            self.decoding = layout.decoding(version)?;
+            self.version_number = version.number;
+        }
+        Ok(self.decoding.clone())
+    }
+}

@@ -1,0 +1,106 @@
+//! Finds the columns whose values a plan needs, and the types that its steps suggest for them.
+//!
+//! Nothing shows the type of a column that has no value. It would be text, and `age > 18` would
+//! then be an error for a file in which every age is missing. So `bind` gives such a column the
+//! first type that the plan suggests.
+
+use tamis_core::{
+    schema::{Field, Schema, renamed},
+    types::DataType,
+    value::with_cell,
+};
+use tamis_vm::{
+    condition::{Condition, Node, Predicate},
+    literal::Literal,
+};
+
+use crate::plan::{Plan, Step};
+
+/// One use of a column's values by a step.
+pub struct NeededColumn<'a> {
+    /// The name of the column.
+    pub name: &'a str,
+    /// The column with a type that the step would accept, if the step suggests one.
+    pub suggestion: Option<Field>,
+}
+
+/// Each use that the steps of `plan` make of the values of a column of `schema`, in order.
+pub fn needed_columns<'a>(plan: &Plan, schema: &'a Schema) -> Vec<NeededColumn<'a>> {
+    let mut collector = Collector {
+        schema,
+        needed: Vec::new(),
+    };
+    for step in &plan.steps {
+        match step {
+            Step::Fill(name, literal) => collector.add(name, Some(field_for(literal))),
+            Step::Convert(name, _) => collector.add(name, None),
+            Step::Filter(condition) => {
+                condition.visit_tests(&mut |test: &Condition| collector.add_test(test));
+            }
+            _ => {}
+        }
+    }
+    collector.needed
+}
+
+struct Collector<'a> {
+    schema: &'a Schema,
+    needed: Vec<NeededColumn<'a>>,
+}
+
+impl<'a> Collector<'a> {
+    fn add_test(&mut self, mut test: &Condition) {
+        if let Node::Not(inner) = test.node() {
+            test = inner;
+        }
+        let Node::Test(name, predicate) = test.node() else {
+            return;
+        };
+        let name = &name.0;
+        match predicate {
+            Predicate::IsMissing => {}
+            Predicate::Compare(_, literal) => self.add(name, Some(field_for(&literal.0))),
+            Predicate::Between(ends) => self.add(name, Some(field_for(&ends[0].0))),
+            Predicate::In(members) => self.add(name, members.0.first().map(field_for)),
+            Predicate::IsTrue => self.add(name, Some(Field::new("", DataType::Bool))),
+            Predicate::IsNan => self.add(name, Some(Field::new("", DataType::Float64))),
+            Predicate::CompareColumn(_, other) => {
+                self.add(name, self.typed_field(&other.0));
+                self.add(&other.0, self.typed_field(name));
+            }
+            _ => self.add(name, None),
+        }
+    }
+
+    /// Notes a use of the column `name`, which suggests the type and the unit of `model`. An
+    /// unknown name is left for the binder to report.
+    fn add(&mut self, name: &str, model: Option<Field>) {
+        let Some(field) = self.field(name) else {
+            return;
+        };
+        let name = field.name();
+        self.needed.push(NeededColumn {
+            name,
+            suggestion: model.map(|model| renamed(&model, name).with_nullable(true)),
+        });
+    }
+
+    fn field(&self, name: &str) -> Option<&'a Field> {
+        let column = self.schema.position(name)?;
+        Some(&self.schema.fields()[column])
+    }
+
+    /// The column `name`, unless it is text.
+    fn typed_field(&self, name: &str) -> Option<Field> {
+        let field = self.field(name)?;
+        (field.data_type() != DataType::String).then(|| field.clone())
+    }
+}
+
+/// A field without a name that can be compared with `literal`.
+fn field_for(literal: &Literal) -> Field {
+    match literal {
+        Literal::Number(_, unit) => Field::new("", DataType::Float64).with_unit(unit.clone()),
+        Literal::Other(value) => Field::new("", with_cell(value, |_, data_type| data_type)),
+    }
+}

@@ -1,0 +1,156 @@
+//! The dialect and the columns that a CSV source has at present.
+//!
+//! They are either declared, or taken from an [`Inference`] that passes may still change. **The
+//! columns do not follow the inference by themselves**: after a pass has changed it, they are stale
+//! until they are refreshed.
+
+use std::{collections::HashMap, sync::Arc};
+
+use tamis_core::{
+    Result,
+    schema::{Field, Schema},
+    types::{PhysicalType, traits},
+};
+use tamis_parser::{dialect::Dialect, field::Role, sniff::Guess};
+
+use super::{
+    infer::{ColumnSpec, Inference, Nullability, override_types},
+    version::Version,
+};
+use crate::{exec::columns::SourceColumns, plan::Files};
+
+/// The present dialect and columns of a source, and the inference that they come from.
+pub struct SourceTypes {
+    files: Arc<Files>,
+    /// `None` if everything is declared.
+    pub inference: Option<Inference>,
+    /// Whether the guess can no longer change.
+    pub is_final: bool,
+    columns: Vec<ColumnSpec>,
+    /// The fields of `columns`.
+    schema: Schema,
+}
+
+impl SourceTypes {
+    /// The types of files that are read with a declared schema and dialect.
+    pub fn declared(files: &Arc<Files>, schema: &Schema) -> Result<Self> {
+        let schema = override_types(schema, &files.types)?;
+        let columns = schema.fields().iter().map(|field| ColumnSpec {
+            field: field.clone(),
+            role: Role::Declared,
+        });
+        Ok(Self {
+            files: files.clone(),
+            inference: None,
+            is_final: true,
+            columns: columns.collect(),
+            schema,
+        })
+    }
+
+    /// The types that `inference` guesses for some files.
+    pub fn inferred(files: &Arc<Files>, inference: Inference, is_final: bool) -> Result<Self> {
+        let columns: Vec<ColumnSpec> = (0..inference.column_count())
+            .map(|column| inference.column(column, Nullability::Assumed))
+            .collect();
+        Ok(Self {
+            files: files.clone(),
+            inference: Some(inference),
+            is_final,
+            schema: schema_of(&columns)?,
+            columns,
+        })
+    }
+
+    /// The present dialect.
+    pub fn dialect(&self) -> &Dialect {
+        match &self.inference {
+            Some(inference) => inference.dialect(),
+            None => &self.files.dialect,
+        }
+    }
+
+    /// The present schema.
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    /// The inference, if a pass may still change it.
+    pub fn unfinished_inference(&self) -> Option<&Inference> {
+        if self.is_final {
+            return None;
+        }
+        self.inference.as_ref()
+    }
+
+    /// The name and the guess of each column, or nothing if everything is declared.
+    pub fn guesses(&self) -> impl Iterator<Item = (&str, &Guess)> {
+        self.inference.iter().flat_map(Inference::guesses)
+    }
+
+    /// Takes the columns from the inference again.
+    pub fn refresh(&mut self, nullability: Nullability) -> Result<()> {
+        self.refresh_with(nullability, &HashMap::new())
+    }
+
+    /// Takes the columns from the inference again. A column without any value takes the field that
+    /// `suggested` has for its name.
+    pub fn refresh_with(
+        &mut self,
+        nullability: Nullability,
+        suggested: &HashMap<&str, Field>,
+    ) -> Result<()> {
+        let Some(inference) = &self.inference else {
+            return Ok(());
+        };
+        for (column, spec) in self.columns.iter_mut().enumerate() {
+            *spec = inference.column(column, nullability);
+            if spec.role == Role::Empty
+                && let Some(field) = suggested.get(spec.field.name())
+            {
+                spec.field = field.clone();
+            }
+        }
+        self.schema = schema_of(&self.columns)?;
+        Ok(())
+    }
+
+    /// The version that a pass starts with.
+    pub fn first_version(&self) -> Arc<Version> {
+        let undecided = match self.unfinished_inference() {
+            Some(inference) => inference.undecided_columns(),
+            None => Vec::new(),
+        };
+        Arc::new(Version {
+            number: 0,
+            dialect: self.dialect().clone(),
+            columns: self.columns.clone(),
+            undecided,
+            program: None,
+        })
+    }
+
+    /// The columns as a plan is bound to them.
+    pub fn source_columns(&self) -> SourceColumns {
+        let has_raw_text = self
+            .schema
+            .fields()
+            .iter()
+            .map(|field| traits(field.data_type()).physical_type != PhysicalType::Bytes)
+            .collect();
+        let missing_tokens = self.dialect().missing.as_ref();
+        let missing = match missing_tokens.and_then(|tokens| tokens.first()) {
+            Some(token) => token.as_bytes(),
+            None => &[],
+        };
+        SourceColumns {
+            has_raw_text,
+            missing: missing.into(),
+            ..SourceColumns::of(self.schema.clone())
+        }
+    }
+}
+
+fn schema_of(columns: &[ColumnSpec]) -> Result<Schema> {
+    Schema::new(columns.iter().map(|spec| spec.field.clone()).collect())
+}
