@@ -1,165 +1,204 @@
-//! A block as a record batch.
+//! Copies a block of rows into a record batch, for Arrow output and for the Parquet writer.
+//!
+//! A block holds each number and time of up to 64 bits in a 64-bit *lane*, and each float as the
+//! bits of an `f64`. **The lane of a missing value may hold anything**, so it must never cause an
+//! error.
 
 use std::sync::Arc;
 
 use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, PrimitiveArray, RecordBatch,
-    StringArray, types::*,
+    StringArray, make_array, types::*,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::{DataType as Arrow, SchemaRef};
+use arrow_schema::{DataType as ArrowType, SchemaRef, TimeUnit};
+use half::f16;
 use tamis_core::{
     Result,
     column::Column,
-    error::usage,
     schema::Schema,
-    types::DataType,
+    types::{DataType, Resolution},
     value::{Cell, interval_parts, nested_parts},
 };
 
-use super::{failure, nested};
+use super::{
+    borrow::cast_checked,
+    error::{ExportError, failure},
+    nested,
+    types::NANOS_PER_MILLI,
+};
 use crate::storage::Block;
 
-/// `arrow` has the types of [`schema_to_arrow`](super::schema_to_arrow), except that times may be finer and an interval
-/// may be 12 bytes.
-pub fn record_batch(block: &Block, schema: &Schema, arrow: &SchemaRef) -> Result<RecordBatch> {
-    let fields = schema.fields().iter().zip(arrow.fields()).enumerate();
-    let arrays = fields.map(|(column, (ours, theirs))| {
-        array(
-            block.column(column),
-            block.rows(),
-            ours.data_type(),
-            theirs.data_type(),
-        )
-    });
-    RecordBatch::try_new(arrow.clone(), arrays.collect::<Result<_>>()?).map_err(failure)
+/// Each unit of time, from seconds to nanoseconds, holds this many of the next.
+const TIME_UNIT_RATIO: i64 = 1000;
+
+/// Copies a block whose columns are those of `schema`. `arrow_schema` must have the types of
+/// [`schema_to_arrow`](super::schema_to_arrow), except that a time may have a finer unit and an
+/// interval may be 12 bytes.
+pub fn record_batch(
+    block: &Block,
+    schema: &Schema,
+    arrow_schema: &SchemaRef,
+) -> Result<RecordBatch> {
+    let mut arrays = Vec::with_capacity(schema.fields().len());
+    let fields = schema.fields().iter().zip(arrow_schema.fields());
+    for (column, (field, arrow_field)) in fields.enumerate() {
+        let exporter = ColumnExporter::new(block.column(column), block.rows());
+        arrays.push(exporter.export(field.data_type(), arrow_field.data_type())?);
+    }
+    RecordBatch::try_new(arrow_schema.clone(), arrays).map_err(failure)
 }
 
-fn array(column: Column<'_>, rows: usize, ours: DataType, arrow: &Arrow) -> Result<ArrayRef> {
-    let nulls = Some(NullBuffer::new(BooleanBuffer::collect_bool(rows, |row| {
-        column.is_present(row)
-    })))
-    .filter(|nulls| nulls.null_count() > 0);
-    let bytes = || {
-        (0..rows).map(|row| {
-            if let Cell::Bytes(bytes) = column.cell(row) {
-                Some(bytes)
-            } else {
-                None
-            }
-        })
-    };
-    let int = |row| {
-        if let Cell::Int(int) = column.values.cell(row) {
-            int
-        } else {
-            0
+/// Copies one column into an array.
+struct ColumnExporter<'a> {
+    column: Column<'a>,
+    rows: usize,
+    /// `None` if no value is missing.
+    nulls: Option<NullBuffer>,
+}
+
+impl<'a> ColumnExporter<'a> {
+    fn new(column: Column<'a>, rows: usize) -> Self {
+        let present = BooleanBuffer::collect_bool(rows, |row| column.is_present(row));
+        let nulls = NullBuffer::new(present);
+        Self {
+            column,
+            rows,
+            nulls: (nulls.null_count() > 0).then_some(nulls),
         }
-    };
-    let lanes = column.values.lanes().unwrap_or_default();
-    macro_rules! of {
-        ($type:ty, $value:expr) => {
-            Arc::new(PrimitiveArray::<$type>::new(
-                lanes.iter().copied().map($value).collect(),
-                nulls,
-            )) as ArrayRef
-        };
     }
-    let float = |lane: i64| f64::from_bits(lane as u64);
-    let cast = |array: ArrayRef, to: &Arrow| {
-        arrow_cast::cast_with_options(
-            &array,
-            to,
-            &arrow_cast::CastOptions {
-                safe: false,
-                ..Default::default()
-            },
-        )
-        .map_err(failure)
-    };
-    Ok(match (ours, arrow) {
-        (_, Arrow::Boolean) => Arc::new(BooleanArray::new(
-            BooleanBuffer::collect_bool(rows, |row| int(row) != 0),
-            nulls,
-        )),
-        (_, Arrow::Float64) => of!(Float64Type, float),
-        (_, Arrow::Float32) => of!(Float32Type, |lane| float(lane) as f32),
-        (_, Arrow::Float16) => of!(Float16Type, |lane| half::f16::from_f64(float(lane))),
-        (_, Arrow::UInt64) => of!(UInt64Type, |lane| lane as u64),
-        (DataType::Decimal(..), _) => Arc::new(
-            PrimitiveArray::<Decimal128Type>::new((0..rows).map(int).collect(), nulls)
-                .with_data_type(arrow.clone()),
-        ),
-        (DataType::String | DataType::Nested, Arrow::Utf8) => {
-            let texts: BinaryArray = bytes()
-                .map(|bytes| {
-                    bytes.map(|bytes| {
-                        if ours == DataType::Nested {
-                            nested_parts(bytes).0
-                        } else {
-                            bytes
-                        }
-                    })
-                })
-                .collect();
-            Arc::new(StringArray::try_from_binary(texts).map_err(failure)?)
-        }
-        (DataType::Nested, _) if bytes().flatten().all(|bytes| bytes.contains(&0)) => {
-            nested::from_bytes(bytes().map(|bytes| Some(nested_parts(bytes?).1)), arrow)?
-        }
-        (DataType::Nested, _) => return Err(usage("a nested value has lost its type")),
-        (_, Arrow::Binary) => Arc::new(bytes().collect::<BinaryArray>()),
-        (_, Arrow::FixedSizeBinary(size)) => Arc::new(
-            FixedSizeBinaryArray::try_from_sparse_iter_with_size(bytes(), *size)
-                .map_err(failure)?,
-        ),
-        (DataType::Interval, _) => {
-            let interval =
-                |[months, days, millis]: [u32; 3]| match (months.try_into(), days.try_into()) {
-                    (Ok(months), Ok(days)) => Ok(IntervalMonthDayNano::new(
-                        months,
-                        days,
-                        i64::from(millis) * 1_000_000,
-                    )),
-                    _ => Err(usage(
-                        "an interval of more than 2^31 months or days does not fit Arrow",
-                    )),
-                };
-            Arc::new(
-                bytes()
-                    .map(|bytes| bytes.map(interval_parts).map(interval).transpose())
-                    .collect::<Result<PrimitiveArray<IntervalMonthDayNanoType>>>()?,
-            )
-        }
-        (
-            DataType::Time(tick) | DataType::DateTime(tick) | DataType::LocalDateTime(tick),
-            Arrow::Time32(unit) | Arrow::Time64(unit) | Arrow::Timestamp(unit, _),
-        ) => {
-            let finer = 1000i64.pow((*unit as u32).saturating_sub(tick as u32));
-            if (0..rows)
-                .any(|row| column.is_present(row) && lanes[row].checked_mul(finer).is_none())
-            {
-                return Err(usage(
-                    "a time in seconds is too far away to be held in milliseconds",
-                ));
+
+    fn export(self, data_type: DataType, arrow_type: &ArrowType) -> Result<ArrayRef> {
+        let float = |lane: i64| f64::from_bits(lane as u64);
+        Ok(match (data_type, arrow_type) {
+            (_, ArrowType::Boolean) => self.bools(),
+            (_, ArrowType::Float64) => self.map_lanes::<Float64Type>(float),
+            (_, ArrowType::Float32) => self.map_lanes::<Float32Type>(|lane| float(lane) as f32),
+            (_, ArrowType::Float16) => {
+                self.map_lanes::<Float16Type>(|lane| f16::from_f64(float(lane)))
             }
-            let ticks = cast(
-                of!(Int64Type, |lane| lane.wrapping_mul(finer)),
-                if matches!(arrow, Arrow::Time32(_)) {
-                    &Arrow::Int32
-                } else {
-                    &Arrow::Int64
-                },
-            )?;
-            arrow_array::make_array(
-                ticks
-                    .to_data()
-                    .into_builder()
-                    .data_type(arrow.clone())
-                    .build()
-                    .map_err(failure)?,
-            )
+            (_, ArrowType::UInt64) => self.map_lanes::<UInt64Type>(|lane| lane as u64),
+            (DataType::Decimal(..), _) => self.decimals(arrow_type),
+            (DataType::String | DataType::Nested, ArrowType::Utf8) => self.strings(data_type)?,
+            (DataType::Nested, _) => self.nested(arrow_type)?,
+            (_, ArrowType::Binary) => Arc::new(self.bytes().collect::<BinaryArray>()),
+            (_, ArrowType::FixedSizeBinary(size)) => {
+                let array =
+                    FixedSizeBinaryArray::try_from_sparse_iter_with_size(self.bytes(), *size);
+                Arc::new(array.map_err(failure)?)
+            }
+            (DataType::Interval, _) => self.intervals()?,
+            (
+                DataType::Time(resolution)
+                | DataType::DateTime(resolution)
+                | DataType::LocalDateTime(resolution),
+                ArrowType::Time32(unit) | ArrowType::Time64(unit) | ArrowType::Timestamp(unit, _),
+            ) => self.times(resolution, *unit, arrow_type)?,
+            _ => cast_checked(&self.map_lanes::<Int64Type>(|lane| lane), arrow_type)?,
+        })
+    }
+
+    fn lanes(&self) -> &'a [i64] {
+        self.column.values.lanes().unwrap_or_default()
+    }
+
+    /// The integer that is stored for a row, even if its value is missing.
+    fn integer(&self, row: usize) -> i128 {
+        match self.column.values.cell(row) {
+            Cell::Int(integer) => integer,
+            _ => 0,
         }
-        _ => cast(of!(Int64Type, |lane| lane), arrow)?,
-    })
+    }
+
+    /// The bytes of each row, or `None` for a missing value.
+    fn bytes(&self) -> impl Iterator<Item = Option<&[u8]>> {
+        (0..self.rows).map(|row| match self.column.cell(row) {
+            Cell::Bytes(bytes) => Some(bytes),
+            _ => None,
+        })
+    }
+
+    fn map_lanes<A: ArrowPrimitiveType>(self, convert: impl Fn(i64) -> A::Native) -> ArrayRef {
+        let values = self.lanes().iter().copied().map(convert).collect();
+        Arc::new(PrimitiveArray::<A>::new(values, self.nulls))
+    }
+
+    fn bools(self) -> ArrayRef {
+        let values = BooleanBuffer::collect_bool(self.rows, |row| self.integer(row) != 0);
+        Arc::new(BooleanArray::new(values, self.nulls))
+    }
+
+    fn decimals(self, arrow_type: &ArrowType) -> ArrayRef {
+        let values = (0..self.rows).map(|row| self.integer(row)).collect();
+        let array = PrimitiveArray::<Decimal128Type>::new(values, self.nulls);
+        Arc::new(array.with_data_type(arrow_type.clone()))
+    }
+
+    /// Text, or the JSON text of nested values.
+    fn strings(self, data_type: DataType) -> Result<ArrayRef> {
+        let texts: BinaryArray = if data_type == DataType::Nested {
+            let json_texts = self.bytes().map(|bytes| Some(nested_parts(bytes?).0));
+            json_texts.collect()
+        } else {
+            self.bytes().collect()
+        };
+        let array = StringArray::try_from_binary(texts).map_err(failure)?;
+        Ok(Arc::new(array))
+    }
+
+    fn nested(self, arrow_type: &ArrowType) -> Result<ArrayRef> {
+        let has_row_format = |bytes: &[u8]| bytes.contains(&nested::SEPARATOR);
+        if !self.bytes().flatten().all(has_row_format) {
+            return Err(ExportError::NestedWithoutType.into());
+        }
+        let rows = self.bytes().map(|bytes| Some(nested_parts(bytes?).1));
+        nested::from_rows(rows, arrow_type)
+    }
+
+    fn intervals(self) -> Result<ArrayRef> {
+        let array: PrimitiveArray<IntervalMonthDayNanoType> = self
+            .bytes()
+            .map(|bytes| bytes.map(interval_to_arrow).transpose())
+            .collect::<Result<_>>()?;
+        Ok(Arc::new(array))
+    }
+
+    /// Times at `resolution` as an array of `arrow_type`, whose `unit` may be finer.
+    fn times(
+        self,
+        resolution: Resolution,
+        unit: TimeUnit,
+        arrow_type: &ArrowType,
+    ) -> Result<ArrayRef> {
+        // Both enums count from seconds to nanoseconds.
+        let finer_steps = (unit as u32).saturating_sub(resolution as u32);
+        let factor = TIME_UNIT_RATIO.pow(finer_steps);
+        let lanes = self.lanes();
+        let overflows = (0..self.rows)
+            .any(|row| self.column.is_present(row) && lanes[row].checked_mul(factor).is_none());
+        if overflows {
+            return Err(ExportError::TimeOverflow.into());
+        }
+        let storage_type = match arrow_type {
+            ArrowType::Time32(_) => ArrowType::Int32,
+            _ => ArrowType::Int64,
+        };
+        let ticks = self.map_lanes::<Int64Type>(|lane| lane.wrapping_mul(factor));
+        let data = cast_checked(&ticks, &storage_type)?
+            .to_data()
+            .into_builder()
+            .data_type(arrow_type.clone())
+            .build()
+            .map_err(failure)?;
+        Ok(make_array(data))
+    }
+}
+
+fn interval_to_arrow(bytes: &[u8]) -> Result<IntervalMonthDayNano> {
+    let [months, days, millis] = interval_parts(bytes);
+    let (Ok(months), Ok(days)) = (months.try_into(), days.try_into()) else {
+        return Err(ExportError::IntervalTooLong.into());
+    };
+    let nanos = i64::from(millis) * NANOS_PER_MILLI;
+    Ok(IntervalMonthDayNano::new(months, days, nanos))
 }

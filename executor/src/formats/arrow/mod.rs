@@ -1,28 +1,29 @@
-//! Arrow in and out.
+//! Converts between Arrow's record batches and the columns of tamis.
 //!
-//! - `types`: between Arrow's fields and ours.
-//! - `import`: an array as a column, without a copy for the common types.
-//! - `nested`: lists, maps and structs as bytes, and back.
-//! - `export`: a block as a record batch.
-//! - `stream`: record batches as a source, and a scan as record batches.
+//! - `types`: converts schemas and fields, in both directions.
+//! - `borrow`: views an array of a flat type as a column, without a copy for the common types.
+//! - `json`: prints nested values as JSON.
+//! - `nested`: stores lists, maps and structs as bytes, and rebuilds them.
+//! - `import`: views an array of any type as a column.
+//! - `export`: copies a block into a record batch.
+//! - `source`: record batches as the source of a scan.
+//! - `reader`: the result of a scan as record batches.
+//! - `error`: what can go wrong in any of these.
 
+mod borrow;
+mod error;
 mod export;
 mod import;
+mod json;
 mod nested;
-mod stream;
+mod reader;
+mod source;
 mod types;
 
+pub use error::failure;
 pub use export::record_batch;
-pub use import::{Imported, with_columns};
+pub use import::with_columns;
 pub use nested::to_bytes as nested_to_bytes;
-pub use stream::{ArrowSource, Reader};
+pub use reader::Reader;
+pub use source::ArrowSource;
 pub use types::{from_arrow, schema_from_arrow, schema_to_arrow};
-
-pub fn failure(error: arrow_schema::ArrowError) -> tamis_core::Error {
-    match error {
-        arrow_schema::ArrowError::ExternalError(inner) => inner
-            .downcast()
-            .map_or_else(|other| std::io::Error::other(other).into(), |ours| *ours),
-        other => std::io::Error::other(other).into(),
-    }
-}

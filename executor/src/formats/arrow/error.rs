@@ -1,0 +1,102 @@
+//! What can go wrong between Arrow and tamis.
+
+use std::io;
+
+use arrow_array::types::IntervalMonthDayNano;
+use arrow_schema::ArrowError;
+use tamis_core::{
+    Error, ErrorKind,
+    error::{Cause, Fault},
+};
+
+/// How Arrow data differs from what can be imported.
+#[derive(Debug, thiserror::Error)]
+#[error("expected {}, found {}", self.expected(), self.found())]
+pub enum ImportError {
+    /// An interval cannot be held as months, days and milliseconds.
+    UnsupportedInterval(IntervalMonthDayNano),
+    /// A record batch does not have the schema that its reader has announced.
+    SchemaMismatch,
+}
+
+impl ImportError {
+    /// An error that also has `expected` and `found` as fields.
+    pub fn detailed_error(self) -> Error {
+        let expected = self.expected();
+        let found = self.found();
+        let mut report = self.report();
+        report.expected = Some(expected.into());
+        report.found = Some(found);
+        report.error()
+    }
+
+    fn expected(&self) -> &'static str {
+        match self {
+            Self::UnsupportedInterval(_) => "whole months, days and milliseconds, none negative",
+            Self::SchemaMismatch => "record batches with the schema of their reader",
+        }
+    }
+
+    fn found(&self) -> String {
+        match self {
+            Self::UnsupportedInterval(interval) => format!("{interval:?}"),
+            Self::SchemaMismatch => "one with another".into(),
+        }
+    }
+}
+
+impl Cause for ImportError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::UnsupportedInterval(_) => ErrorKind::Data(Fault::Type),
+            Self::SchemaMismatch => ErrorKind::Data(Fault::Header),
+        }
+    }
+}
+
+/// Why rows cannot be handed over as Arrow data.
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    /// A nested value has only its JSON text, from which it cannot be rebuilt.
+    #[error("a nested value has lost its type")]
+    NestedWithoutType,
+    /// Arrow's months and days are signed, and so hold less than those of tamis.
+    #[error("an interval of more than 2^31 months or days does not fit Arrow")]
+    IntervalTooLong,
+    /// A time overflows in the finer unit that it must be written in.
+    #[error("a time in seconds is too far away to be held in milliseconds")]
+    TimeOverflow,
+    /// Nobody is left to take the batches.
+    #[error("the reader was dropped")]
+    ReaderDropped,
+    /// The first message of a scan was not its schema.
+    #[error("the scan gave no schema")]
+    NoSchema,
+    /// The thread of a scan has ended without a last message, as after a panic.
+    #[error("the scan ended without a result")]
+    NoResult,
+}
+
+impl Cause for ExportError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::NoResult => ErrorKind::Io,
+            Self::NestedWithoutType
+            | Self::IntervalTooLong
+            | Self::TimeOverflow
+            | Self::ReaderDropped
+            | Self::NoSchema => ErrorKind::Usage,
+        }
+    }
+}
+
+/// Converts an error of Arrow. An error of tamis that has travelled inside it is unwrapped.
+pub fn failure(error: ArrowError) -> Error {
+    match error {
+        ArrowError::ExternalError(inner) => match inner.downcast::<Error>() {
+            Ok(ours) => *ours,
+            Err(other) => io::Error::other(other).into(),
+        },
+        other => io::Error::other(other).into(),
+    }
+}
