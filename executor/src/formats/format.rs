@@ -1,4 +1,7 @@
 //! What a file format must offer, to be read or written.
+//!
+//! Each format implements [`InputFormat`], [`OutputFormat`] or both, and is named once in `list`.
+//! The layers above reach a format only through these traits.
 
 use std::{io::Write, path::Path, sync::Arc};
 
@@ -39,14 +42,14 @@ pub struct Split {
     pub slices: Vec<Vec<Slice>>,
 }
 
-/// What a slice that was cut at arbitrary bytes holds. The probes before it say where its first
-/// record starts.
+/// The quotes and line ends of a slice that was cut at arbitrary bytes. Together with the probes of
+/// the earlier slices, it shows where the slice's first record starts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Probe {
     /// Whether it has an odd number of quotes.
     pub odd: bool,
-    /// The byte after the first LF that has an even, and an odd, number of the slice's quotes
-    /// before it.
+    /// The offset after the first LF that follows an even number of the slice's quotes, and the
+    /// same for an odd number.
     pub first_ends: [Option<u64>; 2],
 }
 

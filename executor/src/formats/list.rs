@@ -68,13 +68,13 @@ impl Format {
     }
 }
 
-/// What writes a format.
+/// The writer of a format.
 pub fn output_format(format: Format) -> &'static dyn OutputFormat {
     match format {
         Format::Csv => &Style::Csv,
-        Format::SpreadsheetCsv => &Style::SafeCsv,
+        Format::SpreadsheetCsv => &Style::SpreadsheetCsv,
         Format::Jsonl => &Style::Jsonl,
-        Format::Table => &Style::Cells,
+        Format::Table => &Style::Table,
         #[cfg(feature = "parquet")]
         Format::Parquet => &ParquetOutput,
     }

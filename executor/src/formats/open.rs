@@ -1,4 +1,7 @@
 //! Runs a plan with the format that its files have.
+//!
+//! `exec` runs a plan without knowing any format, and this module supplies them. **Finding the
+//! format must not consume the input**, because the run reads it afterwards.
 
 use std::{path::Path, sync::Arc};
 
@@ -54,6 +57,7 @@ pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result
     }
 }
 
+/// What `exec` needs from the formats.
 struct AllFormats;
 
 impl Formats for AllFormats {

@@ -1,4 +1,7 @@
-//! The runs whose result is a file or a stream.
+//! Runs a plan, and writes its rows to a file or a stream.
+//!
+//! A run may restart when an inferred type changes. A file is then simply begun again, but **what
+//! has gone to a stream cannot be taken back**, so such a run is marked as irrevocable.
 
 use std::{
     io::{self, Write},
@@ -24,10 +27,19 @@ use crate::{
     runtime::receipt::Receipt,
 };
 
-fn options(format: &dyn OutputFormat, irrevocable: bool) -> RunOptions {
+/// Where the output goes.
+#[derive(PartialEq)]
+enum Target {
+    /// A file that appears only when the run has succeeded.
+    AtomicFile,
+    /// Anything whose reader may see each byte at once.
+    Stream,
+}
+
+fn run_options(format: &dyn OutputFormat, target: Target) -> RunOptions {
     let is_columnar = format.is_columnar();
     RunOptions {
-        irrevocable,
+        irrevocable: target == Target::Stream,
         holds_rows: is_columnar,
         needs_values: is_columnar,
         ..RunOptions::default()
@@ -38,7 +50,8 @@ fn options(format: &dyn OutputFormat, irrevocable: bool) -> RunOptions {
 /// cancellation.
 pub fn to_stream(plan: &Plan, format: Format, out: &mut dyn Write) -> Result<Receipt> {
     let format = output_format(format);
-    let ((), receipt) = execute(plan, options(format, true), |run| format.write(run, out))?;
+    let options = run_options(format, Target::Stream);
+    let ((), receipt) = execute(plan, options, |run| format.write(run, out))?;
     Ok(receipt)
 }
 
@@ -51,14 +64,11 @@ pub fn to_pipe<W: Write>(
     open: impl Fn() -> io::Result<W> + Clone + Send + 'static,
 ) -> Result<Receipt> {
     let format = output_format(format);
-    let ((), receipt) = execute(plan, options(format, true), |run| {
+    let options = run_options(format, Target::Stream);
+    let ((), receipt) = execute(plan, options, |run| {
         if run.context.is_interruptible() {
-            write(
-                run,
-                format,
-                compression,
-                &mut DetachedWriter::spawn(run.context, open.clone())?,
-            )
+            let mut out = DetachedWriter::spawn(run.context, open.clone())?;
+            write(run, format, compression, &mut out)
         } else {
             write(run, format, compression, &mut open()?)
         }
@@ -83,13 +93,15 @@ pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
         }
         .into());
     }
+    // A device or a named pipe cannot be replaced, so it is written like a stream.
     if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
         let path = path.to_owned();
         return to_pipe(plan, format, compression, move || {
             OutputFile::create(&path).map_err(io::Error::other)
         });
     }
-    let (file, receipt) = execute(plan, options(writer, false), |run| {
+    let options = run_options(writer, Target::AtomicFile);
+    let (file, receipt) = execute(plan, options, |run| {
         let mut file = OutputFile::create(path)?;
         write(run, writer, compression, &mut file)?;
         Ok(file)
@@ -98,6 +110,7 @@ pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
     Ok(receipt)
 }
 
+/// Drives the run, and writes its output through the compressor if there is one.
 fn write(
     run: &mut Run<'_>,
     format: &dyn OutputFormat,

@@ -1,4 +1,11 @@
-//! Appending short texts quickly, and quoting them for CSV.
+//! Appends short texts quickly, and quotes them for CSV.
+//!
+//! Most fields are a few bytes long, and a call to `memcpy` would cost more than the copy. So a
+//! fixed number of bytes is copied, and the length then moves on by only the bytes that were
+//! wanted. **The buffer must therefore always have [`OVERRUN_BYTES`] to spare** beyond what is
+//! appended.
+
+use std::{io, ops::Range};
 
 use tamis_core::{Result, budget::Buffer};
 use tamis_parser::csv::Fields;
@@ -6,62 +13,88 @@ use tamis_parser::csv::Fields;
 /// A short text is copied as one or two runs of this many bytes, which takes no call and no loop.
 const STRIDE: usize = 32;
 
-/// Some neighbouring fields of each record, none of which is quoted.
+/// How far a copy may write beyond the end of its text.
+const OVERRUN_BYTES: usize = 2 * STRIDE;
+
+/// Delimiters are replaced this many bytes at a time, which is one vector on every CPU.
+const VECTOR_BYTES: usize = 16;
+
+/// A full buffer grows by one part in this many of its text, beyond what is needed at once.
+const GROWTH_DIVISOR: usize = 8;
+
+/// The limit of that extra growth. New bytes are zeroed, and most would never be used.
+const MAX_EXTRA_GROWTH: usize = 4096;
+
+/// Some neighbouring fields of each record, none of which is quoted, so that they can be copied as
+/// one text.
 #[derive(Clone, Copy)]
-pub struct Span<'a> {
+pub struct FieldRun<'a> {
+    /// The first of the fields, in each record.
     pub fields: Fields<'a>,
+    /// The number of fields.
     pub count: usize,
+    /// The delimiter between them in the input.
     pub delimiter: u8,
 }
 
-/// The buffer is longer than its text, so that a copy may run over.
+/// Text that is being written.
 pub struct OutputBuffer {
+    /// It is longer than the text, so that a copy may run over.
     buffer: Buffer<u8>,
     len: usize,
 }
 
 impl OutputBuffer {
+    /// An empty text that reuses the memory of `buffer`.
     pub fn new(buffer: Buffer<u8>) -> Self {
         Self { buffer, len: 0 }
     }
 
-    pub fn with_room(buffer: Buffer<u8>, room: usize) -> Result<Self> {
-        let mut pen = Self::new(buffer);
-        pen.reserve(room).map(|()| pen)
+    /// An empty text that has room for `bytes`.
+    pub fn with_room(buffer: Buffer<u8>, bytes: usize) -> Result<Self> {
+        let mut output = Self::new(buffer);
+        output.reserve(bytes)?;
+        Ok(output)
     }
 
+    /// The text so far.
     pub fn text(&self) -> &[u8] {
         &self.buffer[..self.len]
     }
 
+    /// The length of the text.
     #[inline(always)]
     pub fn written(&self) -> usize {
         self.len
     }
 
+    /// Empties the text, and keeps the memory.
     pub fn clear(&mut self) {
         self.len = 0;
     }
 
+    /// The buffer, of which only the first [`written`](Self::written) bytes are text.
     pub fn into_buffer(self) -> Buffer<u8> {
         self.buffer
     }
 
     #[inline(always)]
-    pub fn reserve(&mut self, more: usize) -> Result<()> {
-        if self.len + more + 2 * STRIDE > self.buffer.len() {
-            self.grow(more)
+    fn reserve(&mut self, bytes: usize) -> Result<()> {
+        if self.len + bytes + OVERRUN_BYTES > self.buffer.len() {
+            self.grow(bytes)
         } else {
             Ok(())
         }
     }
 
     #[cold]
-    fn grow(&mut self, more: usize) -> Result<()> {
+    fn grow(&mut self, bytes: usize) -> Result<()> {
+        let extra = (self.len / GROWTH_DIVISOR).min(MAX_EXTRA_GROWTH);
         self.buffer
-            .resize(self.len + more + 2 * STRIDE + (self.len / 8).min(4096), 0)
+            .resize(self.len + bytes + OVERRUN_BYTES + extra, 0)
     }
 
+    /// Appends `text` as it is.
     #[inline(always)]
     pub fn put(&mut self, text: &[u8]) -> Result<()> {
         self.reserve(text.len())?;
@@ -70,90 +103,106 @@ impl OutputBuffer {
         Ok(())
     }
 
-    /// Appends `data[start..end]` and a comma.
+    /// Appends `data[range]` and a comma. The bytes after the range make the copy faster.
     #[inline(always)]
-    pub fn put_span(&mut self, data: &[u8], (start, end): (usize, usize)) -> Result<()> {
-        self.reserve(end - start)?;
-        self.len += copy(
-            &mut self.buffer[self.len..],
-            &data[start..],
-            end - start,
-            b',',
-        );
+    pub fn put_range(&mut self, data: &[u8], range: Range<usize>) -> Result<()> {
+        let len = range.end - range.start;
+        self.reserve(len)?;
+        let out = &mut self.buffer[self.len..];
+        self.len += copy_fields(out, &data[range.start..], len, b',');
         Ok(())
     }
 
+    /// Appends the fields of `run` in one row, each followed by a comma.
     #[inline(always)]
-    pub fn put_fields(&mut self, span: &Span<'_>, row: usize) -> Result<()> {
-        let (start, end) = span.fields.spanning(row, span.count);
+    pub fn put_run(&mut self, run: &FieldRun<'_>, row: usize) -> Result<()> {
+        let (start, end) = run.fields.spanning(row, run.count);
         self.reserve(end - start)?;
-        self.len += copy(
-            &mut self.buffer[self.len..],
-            &span.fields.data[start..],
-            end - start,
-            span.delimiter,
-        );
+        let out = &mut self.buffer[self.len..];
+        self.len += copy_fields(out, &run.fields.data[start..], end - start, run.delimiter);
         Ok(())
     }
 
-    /// Writes whole rows of one word, until `enough` is written or one does not fit, and gives
-    /// those that are left.
+    /// Appends whole rows that consist of nothing but `runs`, of which there must be at least one.
+    /// Bit `i` of `row_mask` stands for the row `first_row + i`.
+    ///
+    /// It stops when the text has `target_len` bytes or a row does not fit, and returns the mask of
+    /// the rows that are left. If the mask is `0b1101` and two rows fit, it writes the rows 0 and 2
+    /// and returns `0b1000`.
     #[inline(always)]
     pub fn copy_rows(
         &mut self,
-        spans: &[Span<'_>],
-        first: usize,
-        mut word: u64,
-        enough: usize,
+        runs: &[FieldRun<'_>],
+        first_row: usize,
+        mut row_mask: u64,
+        target_len: usize,
     ) -> u64 {
-        let (out, mut len) = (&mut self.buffer[..], self.len);
-        'rows: while word != 0 && len < enough {
-            let mut at = len;
-            for span in spans {
-                let (start, end) = span
-                    .fields
-                    .spanning(first + word.trailing_zeros() as usize, span.count);
-                let Some(out) = out.get_mut(at..at + (end - start) + 2 * STRIDE) else {
+        let buffer = &mut self.buffer[..];
+        let mut len = self.len;
+        'rows: while row_mask != 0 && len < target_len {
+            let row = first_row + row_mask.trailing_zeros() as usize;
+            let mut row_end = len;
+            for run in runs {
+                let (start, end) = run.fields.spanning(row, run.count);
+                let room = row_end..row_end + (end - start) + OVERRUN_BYTES;
+                let Some(out) = buffer.get_mut(room) else {
                     break 'rows;
                 };
-                at += copy(out, &span.fields.data[start..], end - start, span.delimiter);
+                row_end += copy_fields(out, &run.fields.data[start..], end - start, run.delimiter);
             }
-            out[at - 1] = b'\n';
-            (len, word) = (at, word & (word - 1));
+            // The comma after the last field becomes the line end.
+            buffer[row_end - 1] = b'\n';
+            len = row_end;
+            row_mask &= row_mask - 1;
         }
         self.len = len;
-        word
+        row_mask
     }
 
-    /// Takes back the last byte.
+    /// Removes the last byte.
     #[inline(always)]
-    pub fn unput(&mut self) {
+    pub fn pop(&mut self) {
         self.len -= 1;
     }
 
-    /// Appends text as a field of strict CSV, in quotes only if it needs them.
+    /// Appends `text` as a field of strict CSV, in quotes only if it needs them.
     #[inline]
-    pub fn put_field(&mut self, text: &[u8], missing: &[u8]) -> Result<()> {
-        if !needs_quotes(text, missing) {
+    pub fn put_field(&mut self, text: &[u8], missing_token: &[u8]) -> Result<()> {
+        if !needs_quotes(text, missing_token) {
             return self.put(text);
         }
         self.put(b"\"")?;
-        let mut from = 0;
+        // Each quote ends one piece and starts the next, and so is doubled: `a"b` is `a"` + `"b`.
+        let mut piece_start = 0;
         for quote in memchr::memchr_iter(b'"', text) {
-            self.put(&text[from..=quote])?;
-            from = quote;
+            self.put(&text[piece_start..=quote])?;
+            piece_start = quote;
         }
-        self.put(&text[from..])?;
+        self.put(&text[piece_start..])?;
         self.put(b"\"")
     }
 }
 
-/// Copies `len` bytes with commas for delimiters, adds a comma, and gives the bytes written. `out`
-/// has room to spare.
+impl io::Write for OutputBuffer {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.put(bytes).map_err(io::Error::other)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Copies the first `len` bytes of `source` with a comma for each delimiter, adds a comma, and
+/// returns the number of bytes written. `out` must have room for `len + OVERRUN_BYTES`.
+///
+/// With `len` 3 and the delimiter `;`, a source of `a;b;cd…` leaves `a,b,cd…` in `out` and returns
+/// 4. What lies beyond those four bytes is overwritten by the next copy.
 #[inline(always)]
-fn copy(out: &mut [u8], from: &[u8], len: usize, delimiter: u8) -> usize {
+fn copy_fields(out: &mut [u8], source: &[u8], len: usize, delimiter: u8) -> usize {
     // As arms of one match, the compiler would join these into one call that is given the length.
-    let head = from.first_chunk::<{ 2 * STRIDE }>();
+    let head = source.first_chunk::<{ 2 * STRIDE }>();
     if let Some(head) = head {
         out[..STRIDE].copy_from_slice(&head[..STRIDE]);
         if len > STRIDE {
@@ -161,34 +210,27 @@ fn copy(out: &mut [u8], from: &[u8], len: usize, delimiter: u8) -> usize {
         }
     }
     if head.is_none() || len > 2 * STRIDE {
-        out[..len].copy_from_slice(&from[..len]);
+        out[..len].copy_from_slice(&source[..len]);
     }
     if delimiter != b',' {
-        for bytes in out[..len.next_multiple_of(16)].as_chunks_mut::<16>().0 {
-            bytes
-                .iter_mut()
-                .for_each(|byte| *byte = if *byte == delimiter { b',' } else { *byte });
+        let copied = &mut out[..len.next_multiple_of(VECTOR_BYTES)];
+        let (vectors, _) = copied.as_chunks_mut::<VECTOR_BYTES>();
+        for vector in vectors {
+            // Every byte is stored, so that this becomes a compare and a blend with no branch.
+            for byte in vector {
+                *byte = if *byte == delimiter { b',' } else { *byte };
+            }
         }
     }
     out[len] = b',';
     len + 1
 }
 
+/// Whether `text` needs quotes in strict CSV. Text that equals the missing token does, or it would
+/// be read back as a missing value.
 #[inline]
-pub fn needs_quotes(text: &[u8], missing: &[u8]) -> bool {
+pub fn needs_quotes(text: &[u8], missing_token: &[u8]) -> bool {
     memchr::memchr3(b',', b'"', b'\n', text).is_some()
-        || text == missing
+        || text == missing_token
         || memchr::memchr(b'\r', text).is_some()
-}
-
-impl std::io::Write for OutputBuffer {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.put(bytes)
-            .map(|()| bytes.len())
-            .map_err(std::io::Error::other)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
 }

@@ -1,10 +1,17 @@
 //! Each style of text as an output format.
+//!
+//! The workers make the text with a [`TextSink`]. This module writes the header, and then their
+//! pieces in the order in which they are committed.
 
 use std::io::{BufWriter, Write};
 
 use tamis_core::Result;
 
-use super::{Aligner, Style, TextFormat, TextSink};
+use super::{
+    align::Aligner,
+    format::{Style, TextFormat},
+    sink::TextSink,
+};
 use crate::{
     exec::{
         commit::Delivery,
@@ -18,17 +25,17 @@ use crate::{
 impl OutputFormat for Style {
     fn title(&self) -> &'static str {
         match self {
-            Self::Csv | Self::SafeCsv => "CSV",
+            Self::Csv | Self::SpreadsheetCsv => "CSV",
             Self::Jsonl => "JSON Lines",
-            Self::Cells => "a table",
+            Self::Table => "a table",
         }
     }
 
     fn extension(&self) -> &'static str {
         match self {
-            Self::Csv | Self::SafeCsv => "csv",
+            Self::Csv | Self::SpreadsheetCsv => "csv",
             Self::Jsonl => "jsonl",
-            Self::Cells => "txt",
+            Self::Table => "txt",
         }
     }
 
@@ -46,13 +53,11 @@ impl OutputFormat for Style {
         let format = TextFormat::new(*self, binding);
         let _charge = context.budget.charge(memory.write_buffer_bytes())?;
         let mut buffered = BufWriter::with_capacity(memory.write_buffer_bytes(), out);
-        let result = match self {
-            Self::Cells => write_rows(
-                run,
-                &format,
-                &mut Aligner::new(&mut buffered, &binding.output, &context.budget),
-            ),
-            _ => write_rows(run, &format, &mut buffered),
+        let result = if *self == Self::Table {
+            let mut aligner = Aligner::new(&mut buffered, &binding.output, &context.budget);
+            write_rows(run, &format, &mut aligner)
+        } else {
+            write_rows(run, &format, &mut buffered)
         };
         // After a failure, what is still buffered is not written.
         drop(buffered.into_parts());
@@ -60,6 +65,7 @@ impl OutputFormat for Style {
     }
 }
 
+/// Drives the run, writes its header and its rows, and flushes `out`.
 fn write_rows(run: &mut Run<'_>, format: &TextFormat, out: &mut dyn Write) -> Result<()> {
     let Run {
         context, memory, ..

@@ -1,11 +1,13 @@
-//! The file of records that were set aside. It is CSV, with each record's place, its fault and its
-//! text.
+//! Writes the file of records that were set aside.
+//!
+//! It is CSV, with each record's place, its fault and its text. The record, line and column count
+//! from 1. **It must never replace an input**, because the rejected records are not all of that.
 
 use std::{io::Write, path::Path};
 
 use tamis_core::{Result, budget::Buffer};
 
-use super::OutputBuffer;
+use super::buffer::OutputBuffer;
 use crate::{
     exec::{
         faults::{FaultBatch, FaultWriter},
@@ -29,14 +31,8 @@ impl Rejects {
     /// Creates the file and writes its header.
     pub fn create(path: &Path, plan: &Plan, context: &Context) -> Result<Self> {
         let inputs = plan.files().map_or(&[][..], |files| &files.inputs);
-        if let Ok(target) = path.canonicalize() {
-            let is_target = |own: &Path| own.canonicalize().is_ok_and(|own| own == target);
-            if inputs
-                .iter()
-                .any(|input| matches!(input, Input::Path(own) if is_target(own)))
-            {
-                return Err(FormatError::RejectsAreInput.into());
-            }
+        if is_an_input(path, inputs) {
+            return Err(FormatError::RejectsAreInput.into());
         }
         let names_files =
             inputs.len() > 1 || matches!(inputs, [Input::Path(path)] if path.is_dir());
@@ -51,6 +47,17 @@ impl Rejects {
     }
 }
 
+/// Whether `path` exists and is one of `inputs`, under any name.
+fn is_an_input(path: &Path, inputs: &[Input]) -> bool {
+    let Ok(target) = path.canonicalize() else {
+        return false;
+    };
+    inputs.iter().any(|input| match input {
+        Input::Path(input) => input.canonicalize().is_ok_and(|input| input == target),
+        _ => false,
+    })
+}
+
 impl FaultWriter for Rejects {
     fn write(&mut self, faults: &dyn FaultBatch, start: &FilePosition) -> Result<()> {
         let buffer = &mut self.buffer;
@@ -60,11 +67,9 @@ impl FaultWriter for Rejects {
             .unwrap_or(Path::new(""))
             .to_string_lossy();
         for record in faults.records() {
-            for before in [
-                start.records + record.record,
-                start.lines + record.line,
-                record.field,
-            ] {
+            let records_before = start.records + record.record;
+            let lines_before = start.lines + record.line;
+            for before in [records_before, lines_before, record.field] {
                 buffer.put(itoa::Buffer::new().format(before + 1).as_bytes())?;
                 buffer.put(b",")?;
             }

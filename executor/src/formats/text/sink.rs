@@ -1,8 +1,7 @@
-//! Kept rows as text. What a CSV file spelled strictly is copied, and only the rest is decoded and
-//! printed.
-
-use crate::runtime::memory::Share;
-use std::sync::Arc;
+//! Turns the kept rows of each batch into text, on a worker's thread.
+//!
+//! The text is emitted in pieces of about one chunk, which the committer writes in order. **A piece
+//! always ends with a whole row.**
 
 use tamis_core::{
     Result,
@@ -10,220 +9,84 @@ use tamis_core::{
     budget::{Budget, Buffer},
     column::Column,
     dispatch,
-    error::excerpt,
-    schema::Schema,
     simd::Level,
-    text,
-    types::{DataType, Family, traits},
-    value::Cell,
+    types::DataType,
 };
 
 use super::{
-    OutputBuffer, align,
-    buffer::{Span, needs_quotes},
+    buffer::{FieldRun, OutputBuffer},
+    format::{ColumnWriter, TextFormat},
 };
 use crate::{
     exec::{
         batch::Batch,
-        binding::Binding,
         sink::{Outlet, Piece, Reads, Rows, Sink},
     },
-    runtime::{context::Context, memory::MemoryPlan, pool::Flow},
-    storage::{RawText, Texts},
+    runtime::{
+        context::Context,
+        memory::{MemoryPlan, Share},
+        pool::Flow,
+    },
 };
-use tamis_parser::field::WrittenColumn;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Style {
-    Csv,
-    /// CSV in which no text starts like a formula.
-    SafeCsv,
-    Jsonl,
-    /// For an [`Aligner`](super::Aligner): cells that are safe to show, each ended by a tab.
-    Cells,
-}
+/// The rows that one word of a row mask stands for.
+const ROWS_PER_WORD: usize = u64::BITS as usize;
 
-pub struct TextFormat {
-    style: Style,
-    select: Vec<usize>,
-    schema: Schema,
-    missing: Arc<[u8]>,
-    /// For JSON, what comes before each value.
-    keys: Vec<String>,
-}
+/// A buffer is larger than a piece by one part in this many, so that the last row seldom makes it
+/// grow.
+const HEADROOM_DIVISOR: usize = 16;
 
-impl TextFormat {
-    pub fn new(style: Style, binding: &Binding) -> Self {
-        let key = |(at, name): (usize, &str)| {
-            format!(
-                "{}{}:",
-                if at == 0 { "{" } else { "" },
-                serde_json::Value::from(name)
-            )
-        };
-        let names = binding
-            .output
-            .fields()
-            .iter()
-            .map(|field| field.name())
-            .filter(|_| style == Style::Jsonl);
-        let (select, schema, missing) = (
-            binding.select.clone(),
-            binding.output.clone(),
-            binding.source.missing.clone(),
-        );
-        Self {
-            style,
-            select,
-            schema,
-            missing,
-            keys: names.enumerate().map(key).collect(),
-        }
-    }
-
-    /// The header of a CSV file.
-    pub fn header(&self) -> Vec<u8> {
-        let is_csv = matches!(self.style, Style::Csv | Style::SafeCsv);
-        let name = |name: &str| match format!(
-            "{}{name}",
-            if self.is_unsafe(name.as_bytes()) {
-                "'"
-            } else {
-                ""
-            }
-        ) {
-            // In quotes, a name that starts with a BOM keeps it.
-            name if needs_quotes(name.as_bytes(), b"") || name.starts_with('\u{feff}') => {
-                text::Quoted('"', &name).to_string()
-            }
-            name => name,
-        };
-        let names: Vec<String> = self
-            .schema
-            .fields()
-            .iter()
-            .map(|field| name(field.name()))
-            .collect();
-        if is_csv {
-            (names.join(",") + "\n").into()
-        } else {
-            Vec::new()
-        }
-    }
-
-    #[inline]
-    fn is_unsafe(&self, text: &[u8]) -> bool {
-        let starts_formula = || {
-            matches!(
-                text.trim_ascii_start().first(),
-                Some(b'=' | b'+' | b'-' | b'@')
-            )
-        };
-        self.style == Style::SafeCsv
-            && (starts_formula() || matches!(text.first(), Some(b'\t' | b'\r')))
-    }
-
-    /// The way to write a column from its spelling, if there is one.
-    fn way<'a>(&self, spelling: Option<RawText<'a>>, data_type: DataType) -> Option<Way<'a>> {
-        let (spelling, is_text) = (
-            spelling?,
-            matches!(data_type, DataType::String | DataType::Nested),
-        );
-        let written = match spelling.texts {
-            _ if self.style == Style::Jsonl
-                || (is_text && (self.style != Style::Csv || spelling.fill.is_some())) =>
-            {
-                return None;
-            }
-            Texts::Fields(written) if self.style != Style::Cells && spelling.fill.is_none() => {
-                written
-            }
-            _ => return Some(Way::Spelled(spelling)),
-        };
-        let rules = written.reader.rules();
-        let same_gaps = if is_text {
-            rules.missing.len() == 1
-        } else {
-            *self.missing == *rules.missing[0]
-        };
-        match (written.bare && same_gaps, is_text) {
-            (true, _) => Some(Way::Copy(
-                Span {
-                    fields: written.fields,
-                    count: 1,
-                    delimiter: rules.delimiter,
-                },
-                written.place + 1,
-            )),
-            (false, true) => {
-                (rules.quote == Some(b'"') && rules.escape.is_none()).then_some(Way::Text(written))
-            }
-            (false, false) => Some(Way::Spelled(spelling)),
-        }
-    }
-}
-
-/// How one or more columns of a batch are written.
-#[derive(Clone, Copy)]
-enum Way<'a> {
-    /// Neighbouring fields, as they stand, and the place after the last.
-    Copy(Span<'a>, usize),
-    /// Text whose quotes may have to be added or dropped.
-    Text(WrittenColumn<'a>),
-    Spelled(RawText<'a>),
-    Values(Column<'a>, DataType, usize),
-}
-
+/// One worker's sink for text output.
 pub struct TextSink<'a> {
     format: &'a TextFormat,
     budget: Budget,
     level: Level,
-    piece_bytes: usize,
-    is_for_digest: bool,
-    pen: Option<OutputBuffer>,
+    pending: PendingText,
+    /// Holds one value while it is printed.
     scratch: Buffer<u8>,
+    /// Holds the writers of one batch.
     arena: Arena,
 }
 
+/// The text that has not been emitted yet.
+struct PendingText {
+    /// `None` until a row is written.
+    buffer: Option<OutputBuffer>,
+    /// The length at which the text is emitted.
+    piece_bytes: usize,
+    is_for_digest: bool,
+}
+
 impl<'a> TextSink<'a> {
+    /// A sink that writes rows in `format`.
     pub fn new(format: &'a TextFormat, context: &Context, memory: MemoryPlan) -> Self {
         let budget = context.budget.clone();
         Self {
             format,
             level: context.level,
-            piece_bytes: memory.chunk_bytes,
-            is_for_digest: false,
-            pen: None,
+            pending: PendingText {
+                buffer: None,
+                piece_bytes: memory.chunk_bytes,
+                is_for_digest: false,
+            },
             scratch: Buffer::new(&budget),
             arena: Arena::new(&budget),
             budget,
         }
     }
 
-    pub fn for_digest(self) -> Self {
-        Self {
-            is_for_digest: true,
-            ..self
-        }
+    /// Marks its text as made only for the digest of the result.
+    pub fn for_digest(mut self) -> Self {
+        self.pending.is_for_digest = true;
+        self
     }
-}
-
-fn emit(pen: &mut Option<OutputBuffer>, is_for_digest: bool, outlet: &mut dyn Outlet) -> Flow {
-    pen.take().map_or(Ok(()), |pen| {
-        outlet.emit(Piece::Text {
-            len: pen.written(),
-            buffer: pen.into_buffer(),
-            is_for_digest,
-        })
-    })
 }
 
 impl Sink for TextSink<'_> {
     fn reads(&self) -> Reads<'_> {
-        let prints_values = !matches!(self.format.style, Style::Csv | Style::SafeCsv);
         Reads {
-            columns: &self.format.select,
-            values: prints_values,
+            columns: self.format.select(),
+            values: !self.format.is_csv(),
             text: true,
         }
     }
@@ -238,87 +101,34 @@ impl Sink for TextSink<'_> {
             return Ok(());
         }
         let format = self.format;
-        let columns = || {
-            format
-                .select
-                .iter()
-                .copied()
-                .zip(format.schema.fields().iter().map(|field| field.data_type()))
-        };
-        for (column, data_type) in columns() {
-            if format.way(batch.raw_text(column), data_type).is_none() {
+        for (column, data_type) in format.columns() {
+            let raw_writer = format.raw_writer(batch.raw_text(column), data_type);
+            if raw_writer.is_none() {
                 batch.load(column, rows.keep)?;
             }
         }
         self.arena.reset(usize::MAX);
-        let (ways, mut used) = (
-            self.arena.slice(
-                format.select.len(),
-                Way::Values(Column::EMPTY, DataType::Bool, 0),
-            )?,
-            0,
-        );
-        for (at, (column, data_type)) in columns().enumerate() {
-            let way = format
-                .way(batch.raw_text(column), data_type)
-                .unwrap_or_else(|| Way::Values(batch.column(column), data_type, at));
-            match (ways[..used].last_mut(), way) {
-                (Some(Way::Copy(Span { count, .. }, end)), Way::Copy(_, next))
-                    if next == *end + 1 =>
-                {
-                    (*count, *end) = (*count + 1, next)
+        let writers = column_writers(format, batch, &self.arena)?;
+        let runs = runs_if_all_copied(writers, &self.arena)?;
+
+        let piece_bytes = self.pending.piece_bytes;
+        for (word, mut row_mask) in rows.keep.iter().copied().enumerate() {
+            let first_row = ROWS_PER_WORD * word;
+            while row_mask != 0 {
+                let out = self.pending.buffer(outlet)?;
+                if !runs.is_empty() {
+                    row_mask = dispatch!(self.level, |_| {
+                        out.copy_rows(runs, first_row, row_mask, piece_bytes)
+                    });
                 }
-                _ => (ways[used], used) = (way, used + 1),
-            }
-        }
-        let (ways, mut spans) = (
-            &ways[..used],
-            ways[..used].iter().map_while(|way| {
-                if let Way::Copy(span, _) = way {
-                    Some(*span)
-                } else {
-                    None
+                // This also takes a row that was too long to be copied, and grows the buffer.
+                if row_mask != 0 && out.written() < piece_bytes {
+                    let row = first_row + row_mask.trailing_zeros() as usize;
+                    format.write_row(writers, row, out, &mut self.scratch)?;
+                    row_mask &= row_mask - 1;
                 }
-            }),
-        );
-        let only_spans = match spans
-            .clone()
-            .next()
-            .filter(|_| spans.clone().count() == used)
-        {
-            Some(first) => &*self
-                .arena
-                .slice_with(used, || spans.next().unwrap_or(first))?,
-            None => &[],
-        };
-        for (index, mut word) in rows.keep.iter().copied().enumerate() {
-            while word != 0 {
-                let pen = match &mut self.pen {
-                    Some(pen) => pen,
-                    none => none.insert(OutputBuffer::with_room(
-                        outlet.text_buffer(),
-                        self.piece_bytes + self.piece_bytes / 16,
-                    )?),
-                };
-                if !only_spans.is_empty() {
-                    word = dispatch!(self.level, |_| pen.copy_rows(
-                        only_spans,
-                        64 * index,
-                        word,
-                        self.piece_bytes
-                    ));
-                }
-                if word != 0 && pen.written() < self.piece_bytes {
-                    format.write_row(
-                        ways,
-                        64 * index + word.trailing_zeros() as usize,
-                        pen,
-                        &mut self.scratch,
-                    )?;
-                    word &= word - 1;
-                }
-                if pen.written() >= self.piece_bytes {
-                    emit(&mut self.pen, self.is_for_digest, outlet)?;
+                if out.written() >= piece_bytes {
+                    self.pending.emit(outlet)?;
                 }
             }
         }
@@ -327,120 +137,89 @@ impl Sink for TextSink<'_> {
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
-        emit(&mut self.pen, self.is_for_digest, outlet)
+        self.pending.emit(outlet)
     }
 }
 
-impl TextFormat {
+impl PendingText {
+    /// The buffer to append to. If there is none, the outlet supplies one.
     #[inline(always)]
-    fn write_row(
-        &self,
-        ways: &[Way<'_>],
-        row: usize,
-        pen: &mut OutputBuffer,
-        scratch: &mut Buffer<u8>,
-    ) -> Result<()> {
-        for way in ways {
-            match way {
-                Way::Copy(span, _) => pen.put_fields(span, row)?,
-                Way::Text(written) => self.write_written(written, row, pen)?,
-                Way::Spelled(spelling) => {
-                    self.write_text(spelling.get(row, scratch)?, false, pen)?
-                }
-                Way::Values(column, data_type, at) => {
-                    self.write_cell(column.cell(row), *data_type, *at, pen, scratch)?
-                }
+    fn buffer(&mut self, outlet: &mut dyn Outlet) -> Result<&mut OutputBuffer> {
+        match &mut self.buffer {
+            Some(buffer) => Ok(buffer),
+            none => {
+                let room = self.piece_bytes + self.piece_bytes / HEADROOM_DIVISOR;
+                Ok(none.insert(OutputBuffer::with_room(outlet.text_buffer(), room)?))
             }
         }
-        pen.unput();
-        if self.style == Style::Jsonl {
-            pen.put(b"}\n")
+    }
+
+    fn emit(&mut self, outlet: &mut dyn Outlet) -> Flow {
+        let Some(buffer) = self.buffer.take() else {
+            return Ok(());
+        };
+        outlet.emit(Piece::Text {
+            len: buffer.written(),
+            buffer: buffer.into_buffer(),
+            is_for_digest: self.is_for_digest,
+        })
+    }
+}
+
+/// Chooses a writer for each column of a batch. Copied columns that are neighbours in the input
+/// share one. The columns that must be decoded have to be loaded already.
+fn column_writers<'a>(
+    format: &TextFormat,
+    batch: &'a dyn Batch,
+    arena: &'a Arena,
+) -> Result<&'a [ColumnWriter<'a>]> {
+    let placeholder = ColumnWriter::Print {
+        column: Column::EMPTY,
+        data_type: DataType::Bool,
+        position: 0,
+    };
+    let writers = arena.slice(format.select().len(), placeholder)?;
+    let mut len = 0;
+    for (position, (column, data_type)) in format.columns().enumerate() {
+        let writer = match format.raw_writer(batch.raw_text(column), data_type) {
+            Some(writer) => writer,
+            None => ColumnWriter::Print {
+                column: batch.column(column),
+                data_type,
+                position,
+            },
+        };
+        if let Some(ColumnWriter::Copy { run, next_place }) = writers[..len].last_mut()
+            && let ColumnWriter::Copy {
+                next_place: new_next_place,
+                ..
+            } = writer
+            && new_next_place == *next_place + 1
+        {
+            run.count += 1;
+            *next_place = new_next_place;
         } else {
-            pen.put(b"\n")
+            writers[len] = writer;
+            len += 1;
         }
     }
+    Ok(&writers[..len])
+}
 
-    #[inline]
-    fn write_written(
-        &self,
-        written: &WrittenColumn<'_>,
-        row: usize,
-        pen: &mut OutputBuffer,
-    ) -> Result<()> {
-        let (rules, field) = (written.reader.rules(), written.fields.get(row));
-        let (text, quoted) = rules.unwrap(field);
-        if rules.is_missing(text, quoted) {
-            return self.write_text(None, true, pen);
+/// The run of each writer if all of them only copy, and otherwise nothing. Such rows take the fast
+/// path of [`OutputBuffer::copy_rows`].
+fn runs_if_all_copied<'a>(
+    writers: &[ColumnWriter<'a>],
+    arena: &'a Arena,
+) -> Result<&'a [FieldRun<'a>]> {
+    let mut runs = writers.iter().map_while(|writer| match writer {
+        ColumnWriter::Copy { run, .. } => Some(*run),
+        _ => None,
+    });
+    match runs.clone().next() {
+        Some(first) if runs.clone().count() == writers.len() => {
+            Ok(arena.slice_with(writers.len(), || runs.next().unwrap_or(first))?)
         }
-        let start = text.as_ptr().addr() - written.fields.data.as_ptr().addr();
-        match (needs_quotes(text, &self.missing), quoted) {
-            (false, _) => pen.put_span(written.fields.data, (start, start + text.len())),
-            (true, true) => pen.put_span(written.fields.data, (start - 1, start + text.len() + 1)),
-            (true, false) => self.write_text(Some(text), true, pen),
-        }
-    }
-
-    /// Only what `is_text` may hold a comma, a quote or a formula.
-    #[inline]
-    fn write_text(&self, text: Option<&[u8]>, is_text: bool, pen: &mut OutputBuffer) -> Result<()> {
-        match text {
-            _ if self.style == Style::Cells => {
-                pen.put(
-                    text.map_or(align::MISSING.into(), |text| {
-                        excerpt(text, align::MOST_CHARACTERS)
-                    })
-                    .as_bytes(),
-                )?;
-                return pen.put(b"\t");
-            }
-            None => pen.put(&self.missing)?,
-            Some(text) if is_text && self.is_unsafe(text) => {
-                pen.put_field(&[b"'", text].concat(), &self.missing)?
-            }
-            Some(text) if is_text || *text == *self.missing => {
-                pen.put_field(text, &self.missing)?
-            }
-            Some(text) => pen.put(text)?,
-        }
-        pen.put(b",")
-    }
-
-    fn write_cell(
-        &self,
-        cell: Cell<'_>,
-        data_type: DataType,
-        at: usize,
-        pen: &mut OutputBuffer,
-        scratch: &mut Buffer<u8>,
-    ) -> Result<()> {
-        let text = match cell {
-            Cell::Missing => None,
-            Cell::Bytes(text) if data_type == DataType::String => Some(text),
-            _ => {
-                scratch.clear();
-                text::write(scratch.room(text::most_bytes(cell))?, cell, data_type);
-                Some(&scratch[..])
-            }
-        };
-        if self.style != Style::Jsonl {
-            return self.write_text(
-                text,
-                matches!(data_type, DataType::String | DataType::Nested),
-                pen,
-            );
-        }
-        pen.put(self.keys[at].as_bytes())?;
-        let is_bare = match cell {
-            Cell::Float(float) => float.is_finite(),
-            Cell::Bytes(bytes) => data_type == DataType::Nested && bytes.contains(&0),
-            _ => matches!(traits(data_type).family, Family::Number | Family::Bool),
-        };
-        match text {
-            None => pen.put(b"null")?,
-            Some(text) if is_bare => pen.put(text)?,
-            Some(text) => serde_json::to_writer(&mut *pen, &String::from_utf8_lossy(text))
-                .map_err(std::io::Error::from)?,
-        }
-        pen.put(b",")
+        _ => Ok(&[]),
     }
 }

@@ -1,0 +1,321 @@
+//! How the header and each row are written, in each style of text.
+//!
+//! A field that a CSV input already has in its strict form is copied, and only the rest is decoded
+//! and printed. The choice is made once for each column of a batch, as a [`ColumnWriter`].
+//!
+//! **Every writer ends its value with one separator byte.** The last separator of a row is then
+//! replaced by the end of the row.
+
+use std::{io, sync::Arc};
+
+use tamis_core::{
+    Result,
+    budget::Buffer,
+    column::Column,
+    error::excerpt,
+    schema::Schema,
+    text,
+    types::{DataType, Family, traits},
+    value::Cell,
+};
+use tamis_parser::field::WrittenColumn;
+
+use super::{
+    align::{MAX_CELL_CHARS, MISSING_CELL},
+    buffer::{FieldRun, OutputBuffer, needs_quotes},
+};
+use crate::{
+    exec::binding::Binding,
+    storage::{RawText, Texts},
+};
+
+/// A way to write rows as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// Strict CSV.
+    Csv,
+    /// Strict CSV in which no text starts like a formula.
+    SpreadsheetCsv,
+    /// One JSON object on each line.
+    Jsonl,
+    /// Cells that are safe to show, separated by tabs, for an [`Aligner`](super::Aligner).
+    Table,
+}
+
+/// How one or more columns of a batch are written, from the fastest way to the slowest.
+#[derive(Clone, Copy)]
+pub(super) enum ColumnWriter<'a> {
+    /// Neighbouring fields of the input are copied as they stand.
+    Copy {
+        run: FieldRun<'a>,
+        /// The place in a record that comes after the last of them.
+        next_place: usize,
+    },
+    /// Fields of text are copied, with quotes added or removed where necessary.
+    Requote(WrittenColumn<'a>),
+    /// The original text of each value is written, in its strict form.
+    RawText(RawText<'a>),
+    /// Decoded values are printed.
+    Print {
+        column: Column<'a>,
+        data_type: DataType,
+        /// The position of the column in the output.
+        position: usize,
+    },
+}
+
+/// The style and the columns of one output.
+pub struct TextFormat {
+    style: Style,
+    /// For each column of the output, its column in a batch.
+    select: Vec<usize>,
+    schema: Schema,
+    /// What CSV has for a missing value.
+    missing_token: Arc<[u8]>,
+    /// What JSON has before each value, such as `{"a":` and `"b":`. It is empty in other styles.
+    json_prefixes: Vec<String>,
+}
+
+impl TextFormat {
+    /// The format for the output of `binding`.
+    pub fn new(style: Style, binding: &Binding) -> Self {
+        let mut json_prefixes = Vec::new();
+        if style == Style::Jsonl {
+            for (position, field) in binding.output.fields().iter().enumerate() {
+                let opening = if position == 0 { "{" } else { "" };
+                let key = serde_json::Value::from(field.name());
+                json_prefixes.push(format!("{opening}{key}:"));
+            }
+        }
+        Self {
+            style,
+            select: binding.select.clone(),
+            schema: binding.output.clone(),
+            missing_token: binding.source.missing.clone(),
+            json_prefixes,
+        }
+    }
+
+    /// The header line of CSV, or nothing in the other styles.
+    pub fn header(&self) -> Vec<u8> {
+        if !self.is_csv() {
+            return Vec::new();
+        }
+        let fields = self.schema.fields().iter();
+        let names: Vec<String> = fields.map(|field| self.header_name(field.name())).collect();
+        (names.join(",") + "\n").into()
+    }
+
+    fn header_name(&self, name: &str) -> String {
+        let name = if self.needs_formula_guard(name.as_bytes()) {
+            format!("'{name}")
+        } else {
+            name.to_string()
+        };
+        // In quotes, a name that starts with a BOM keeps it when it is read back.
+        if needs_quotes(name.as_bytes(), b"") || name.starts_with('\u{feff}') {
+            return text::Quoted('"', &name).to_string();
+        }
+        name
+    }
+
+    /// Whether the style is either kind of CSV.
+    pub(super) fn is_csv(&self) -> bool {
+        matches!(self.style, Style::Csv | Style::SpreadsheetCsv)
+    }
+
+    /// For each column of the output, its column in a batch.
+    pub(super) fn select(&self) -> &[usize] {
+        &self.select
+    }
+
+    /// For each column of the output, its column in a batch and its type.
+    pub(super) fn columns(&self) -> impl Iterator<Item = (usize, DataType)> {
+        let types = self.schema.fields().iter().map(|field| field.data_type());
+        self.select.iter().copied().zip(types)
+    }
+
+    /// Whether `text` must have a `'` put before it, so that a spreadsheet does not run it.
+    #[inline]
+    fn needs_formula_guard(&self, text: &[u8]) -> bool {
+        self.style == Style::SpreadsheetCsv
+            && (matches!(
+                text.trim_ascii_start().first(),
+                Some(b'=' | b'+' | b'-' | b'@')
+            ) || matches!(text.first(), Some(b'\t' | b'\r')))
+    }
+
+    /// The way to write a column from its original text, or `None` if it must be decoded.
+    #[inline]
+    pub(super) fn raw_writer<'a>(
+        &self,
+        raw_text: Option<RawText<'a>>,
+        data_type: DataType,
+    ) -> Option<ColumnWriter<'a>> {
+        let raw_text = raw_text?;
+        let is_text = is_text_type(data_type);
+        let is_filled = raw_text.fill.is_some();
+        if self.style == Style::Jsonl || (is_text && (self.style != Style::Csv || is_filled)) {
+            return None;
+        }
+        let written = match raw_text.texts {
+            Texts::Fields(written) if self.style != Style::Table && !is_filled => written,
+            _ => return Some(ColumnWriter::RawText(raw_text)),
+        };
+
+        let rules = written.reader.rules();
+        let can_copy_missing = if is_text {
+            rules.missing.len() == 1
+        } else {
+            *self.missing_token == *rules.missing[0]
+        };
+        if written.bare && can_copy_missing {
+            let run = FieldRun {
+                fields: written.fields,
+                count: 1,
+                delimiter: rules.delimiter,
+            };
+            let next_place = written.place + 1;
+            Some(ColumnWriter::Copy { run, next_place })
+        } else if !is_text {
+            Some(ColumnWriter::RawText(raw_text))
+        } else if rules.quote == Some(b'"') && rules.escape.is_none() {
+            Some(ColumnWriter::Requote(written))
+        } else {
+            None
+        }
+    }
+
+    /// Appends one row, with its line end. There must be at least one writer.
+    #[inline(always)]
+    pub(super) fn write_row(
+        &self,
+        writers: &[ColumnWriter<'_>],
+        row: usize,
+        out: &mut OutputBuffer,
+        scratch: &mut Buffer<u8>,
+    ) -> Result<()> {
+        for writer in writers {
+            match writer {
+                ColumnWriter::Copy { run, .. } => out.put_run(run, row)?,
+                ColumnWriter::Requote(written) => self.write_requoted(written, row, out)?,
+                ColumnWriter::RawText(raw_text) => {
+                    self.write_text(raw_text.get(row, scratch)?, false, out)?;
+                }
+                ColumnWriter::Print {
+                    column,
+                    data_type,
+                    position,
+                } => self.write_cell(column.cell(row), *data_type, *position, out, scratch)?,
+            }
+        }
+        out.pop();
+        if self.style == Style::Jsonl {
+            out.put(b"}\n")
+        } else {
+            out.put(b"\n")
+        }
+    }
+
+    /// Copies a field of text from an input that quotes as strict CSV does.
+    #[inline]
+    fn write_requoted(
+        &self,
+        written: &WrittenColumn<'_>,
+        row: usize,
+        out: &mut OutputBuffer,
+    ) -> Result<()> {
+        let rules = written.reader.rules();
+        let (text, is_quoted) = rules.unwrap(written.fields.get(row));
+        if rules.is_missing(text, is_quoted) {
+            return self.write_text(None, true, out);
+        }
+        let data = written.fields.data;
+        let start = text.as_ptr().addr() - data.as_ptr().addr();
+        let end = start + text.len();
+        if !needs_quotes(text, &self.missing_token) {
+            out.put_range(data, start..end)
+        } else if is_quoted {
+            // The quotes inside are doubled already, so the field is copied with its own quotes.
+            out.put_range(data, start - 1..end + 1)
+        } else {
+            self.write_text(Some(text), true, out)
+        }
+    }
+
+    /// Writes a value of CSV or of a table, or a missing value for `None`. Only a value that
+    /// `is_text` can hold a comma, a quote or a formula.
+    #[inline]
+    fn write_text(&self, text: Option<&[u8]>, is_text: bool, out: &mut OutputBuffer) -> Result<()> {
+        if self.style == Style::Table {
+            return write_table_cell(text, out);
+        }
+        match text {
+            None => out.put(&self.missing_token)?,
+            Some(text) if is_text && self.needs_formula_guard(text) => {
+                out.put_field(&[b"'", text].concat(), &self.missing_token)?;
+            }
+            Some(text) if is_text || *text == *self.missing_token => {
+                out.put_field(text, &self.missing_token)?;
+            }
+            Some(text) => out.put(text)?,
+        }
+        out.put(b",")
+    }
+
+    /// Prints a decoded value of the output's column at `position`.
+    fn write_cell(
+        &self,
+        cell: Cell<'_>,
+        data_type: DataType,
+        position: usize,
+        out: &mut OutputBuffer,
+        scratch: &mut Buffer<u8>,
+    ) -> Result<()> {
+        let text = match cell {
+            Cell::Missing => None,
+            Cell::Bytes(text) if data_type == DataType::String => Some(text),
+            _ => {
+                scratch.clear();
+                text::write(scratch.room(text::most_bytes(cell))?, cell, data_type);
+                Some(&scratch[..])
+            }
+        };
+        if self.style != Style::Jsonl {
+            return self.write_text(text, is_text_type(data_type), out);
+        }
+        out.put(self.json_prefixes[position].as_bytes())?;
+        match text {
+            None => out.put(b"null")?,
+            Some(text) if prints_as_json(cell, data_type) => out.put(text)?,
+            Some(text) => serde_json::to_writer(&mut *out, &String::from_utf8_lossy(text))
+                .map_err(io::Error::from)?,
+        }
+        out.put(b",")
+    }
+}
+
+fn write_table_cell(text: Option<&[u8]>, out: &mut OutputBuffer) -> Result<()> {
+    match text {
+        Some(text) => out.put(excerpt(text, MAX_CELL_CHARS).as_bytes())?,
+        None => out.put(MISSING_CELL.as_bytes())?,
+    }
+    out.put(b"\t")
+}
+
+/// Whether a value of this type may print as any text at all.
+#[inline(always)]
+fn is_text_type(data_type: DataType) -> bool {
+    matches!(data_type, DataType::String | DataType::Nested)
+}
+
+/// Whether a value prints as valid JSON, and so needs no quotes.
+#[inline(always)]
+fn prints_as_json(cell: Cell<'_>, data_type: DataType) -> bool {
+    match cell {
+        Cell::Float(float) => float.is_finite(),
+        // A nested value that came from Arrow has a NUL after its JSON text.
+        Cell::Bytes(bytes) => data_type == DataType::Nested && bytes.contains(&0),
+        _ => matches!(traits(data_type).family, Family::Number | Family::Bool),
+    }
+}
