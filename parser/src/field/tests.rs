@@ -271,6 +271,11 @@ fn spellings() -> Vec<(Dialect, DataType, String)> {
         (plain(), String, "[a-c é]{0,12}|NA?".into()),
         (plain(), Date, iso.clone()),
         (
+            plain(),
+            Time(Resolution::Millis),
+            "[0-2][0-9]:[0-6][09]:[0-6][09]".into(),
+        ),
+        (
             with_format("%d.%m.%Y"),
             Date,
             format!("{small}\\.{small}\\.{year}|{iso}"),

@@ -178,6 +178,8 @@ impl TierState {
         } else if misses.alike * MISSES_TO_WIDEN > rows && self.tier + 1 < tiers {
             self.tier += 1;
         } else if misses.all * 4 > rows * 3 {
+            // A run of odd values, such as a day of 29 February, may have driven it to this tier.
+            self.tier = 0;
             self.resting = RESTING_BATCHES;
         } else if self.clock == 0 {
             self.tier = self.tier.saturating_sub(1);
