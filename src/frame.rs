@@ -7,7 +7,7 @@ use tamis_executor::ops::frame;
 
 use crate::{
     Condition, Experiment, Field, Population, Preprocessing, Result, Role, Scan, Schema, Table,
-    names,
+    names::owned_names,
 };
 
 /// A table prepared for modelling. It has an ID for each observation, a role for each field, a
@@ -58,7 +58,7 @@ impl Frame {
 
     /// Some fields.
     pub fn select(&self, fields: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        self.0.select(&names(fields)).map(Self)
+        self.0.select(&owned_names(fields)).map(Self)
     }
 
     /// Gives a field another name.

@@ -9,7 +9,8 @@ use tamis_executor::{
 };
 
 use crate::{
-    Error, Format, Frame, Receipt, Result, Scan, Status, Table, Value, names, runs::visiting,
+    Error, Format, Frame, Receipt, Result, Scan, Status, Table, Value, names::owned_names,
+    runs::visiting,
 };
 
 /// Grouping, after the filter. A key is one or more columns, and keys are equal when `=` says so.
@@ -19,12 +20,12 @@ impl Scan {
     /// Groups in the order in which their keys are first seen. A float key is refused, and a
     /// missing one is an error.
     pub fn group_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
-        self.groups(|plan| group::group_by(plan, &names(key)))
+        self.groups(|plan| group::group_by(plan, &owned_names(key)))
     }
 
     /// Groups of consecutive rows with equal keys. Missing counts as one more value.
     pub fn runs_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
-        self.groups(|plan| group::runs_by(plan, &names(key)))
+        self.groups(|plan| group::runs_by(plan, &owned_names(key)))
     }
 
     /// Every complete window of `size` rows, moving by one. Windows share their rows.
@@ -41,12 +42,12 @@ impl Scan {
 
     /// The first row for each key. Without a key, the selected columns are compared.
     pub fn unique(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
-        group::unique(self.plan()?, &names(key)).map(Table)
+        group::unique(self.plan()?, &owned_names(key)).map(Table)
     }
 
     /// Each key, as it is first seen, and its `count`.
     pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
-        group::tally(self.plan()?, &names(key), None).map(Table)
+        group::tally(self.plan()?, &owned_names(key), None).map(Table)
     }
 
     /// This scan's rows beside those of `right` that have the same key, and then the rows that only
@@ -58,7 +59,7 @@ impl Scan {
         key: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Alignment> {
         Ok(Alignment {
-            inner: group::align(self.plan()?, right.plan()?, &names(key))?,
+            inner: group::align(self.plan()?, right.plan()?, &owned_names(key))?,
             hooks: self.plan()?.hooks.clone(),
         })
     }
@@ -71,7 +72,7 @@ impl Scan {
         mut visit: impl FnMut(Group) -> Result<ControlFlow<()>, E>,
     ) -> Result<Receipt, E> {
         visiting(|ask| {
-            group::for_each_run(self.plan()?, &names(key), &mut |key, items| {
+            group::for_each_run(self.plan()?, &owned_names(key), &mut |key, items| {
                 Ok(ask(visit(Group {
                     key,
                     items: Table(items),

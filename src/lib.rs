@@ -33,6 +33,7 @@ mod frame;
 mod groups;
 mod input;
 mod literal;
+mod names;
 mod part;
 mod program;
 mod receipt;
@@ -81,11 +82,6 @@ pub use ndarray;
 /// The crates whose record batches and schemas are taken and given.
 #[cfg(feature = "arrow")]
 pub use {arrow_array, arrow_schema};
-
-/// Owned names from any list of them.
-fn names(names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
-    names.into_iter().map(|name| name.as_ref().into()).collect()
-}
 
 /// Compiles and runs the Rust examples of the manual.
 #[cfg(doctest)]

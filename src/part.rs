@@ -6,7 +6,7 @@ use tamis_executor::{
     distributed as part, distributed::Job, formats::format, ops::jobs, persist as recipe,
 };
 
-use crate::{CancelToken, Format, Receipt, Result, Scan, Summary, Table, names};
+use crate::{CancelToken, Format, Receipt, Result, Scan, Summary, Table, names::owned_names};
 
 /// Parts.
 impl Scan {
@@ -127,7 +127,7 @@ impl Part {
 
     /// Tallies its rows. The outcome holds every key, in memory.
     pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Outcome> {
-        self.run(Job::Tally(&names(key)))
+        self.run(Job::Tally(&owned_names(key)))
     }
 
     /// Writes its rows to a file of their own, which appears whole or not at all.

@@ -17,7 +17,7 @@ use tamis_executor::{
 
 use crate::{
     Condition, Dialect, Field, FloatOrder, Input, Literal, Progress, Receipt, Result, Schema, Unit,
-    names,
+    names::owned_names,
 };
 
 /// A plan: a source, some steps and some limits. It is immutable, cheap to clone, and opens nothing
@@ -143,7 +143,7 @@ impl Scan {
 
     /// Replaces the output columns with these columns of the source, in this order.
     pub fn select(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.step(Step::Select(names(columns)))
+        self.step(Step::Select(owned_names(columns)))
     }
 
     /// Puts a value wherever one is missing, before every filter. It must fit the column's type and

@@ -1,522 +1,330 @@
-//! The commands, and what each does.
+//! What each command does.
+//!
+//! Most commands build a scan from their flags and hand it to a job, which runs it and gives back
+//! its receipt. The session then saves the receipt and the recipe if they were asked for.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{path::Path, process::ExitCode};
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::CommandFactory;
+use clap_complete::Shell;
 use tamis::{CancelToken, Groups, Receipt, Result, Scan, Stop};
 
 use crate::{
-    flags::{Files, Limits, Output, Query, Records, Source},
+    flags::Output,
+    grammar::{
+        AlignArgs, Cli, Command, GroupArgs, KeyArgs, RowArgs, RunArgs, ScanArgs, SourceArgs,
+    },
     report,
     session::Session,
     terminal,
-    values::names,
+    values::parse_names,
+    words,
 };
 
-/// Filters CSV and Parquet: checks every field, keeps exactly the rows that are true, and is fast.
-#[derive(Parser)]
-#[command(
-    name = "tamis",
-    version,
-    after_help = "Example:\n  tamis filter readings.csv --where \"temperature >= 21.5 and site in ('A', 'B')\""
-)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-}
+/// A file that discards what is written to it.
+const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 
-#[derive(Args)]
-pub struct Read {
-    #[command(flatten)]
-    files: Files,
-    #[command(flatten)]
-    query: Query,
-}
-
-#[derive(Args)]
-pub struct Rows {
-    #[command(flatten)]
-    files: Files,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    query: Query,
-}
-
-#[derive(Args)]
-pub struct Key {
-    /// The columns of the key
-    #[arg(long, value_name = "COLS", required = true)]
-    by: Vec<String>,
-}
-
-#[derive(Args)]
-pub struct Shown {
-    /// One row for each, with the mean, minimum, maximum and missing count of each selected number
-    #[arg(long)]
-    summary: bool,
-}
-
-#[derive(Args)]
-pub struct Look {
-    #[command(flatten)]
-    files: Files,
-    /// Print no notes and no progress
-    #[arg(short, long)]
-    quiet: bool,
-    #[command(flatten)]
-    source: Source,
-}
-
-// Only the flags of the command that was typed are built, which shortens the start.
-#[derive(Subcommand)]
-#[command(defer = true)]
-pub enum Command {
-    /// Print the rows that are kept
-    #[command(
-        after_help = "Example:\n  tamis filter readings.csv -w \"temperature > 30\" -s site,temperature -o hot.parquet"
-    )]
-    Filter(Rows),
-    /// Print the number of rows that are kept
-    #[command(
-        after_help = "Example:\n  tamis count readings.csv -w \"site = 'oslo' and temperature is missing\""
-    )]
-    Count(Read),
-    /// Print statistics of the selected columns
-    #[command(
-        after_help = "Example:\n  tamis summary readings.csv -w \"site = 'oslo'\" -s temperature --json"
-    )]
-    Summary {
-        /// Print JSON, for programs
-        #[arg(long)]
-        json: bool,
-        #[command(flatten)]
-        read: Read,
-    },
-    /// Print the first rows that are kept, and check only up to those
-    #[command(after_help = "Example:\n  tamis head readings.csv -n 5 -w \"temperature > 30\"")]
-    Head {
-        /// How many
-        #[arg(short = 'n', long = "rows", value_name = "N", default_value_t = 10)]
-        count: u64,
-        #[command(flatten)]
-        rows: Rows,
-    },
-    /// List the faults of a file, with a count for each column; exit with 1 if there is any
-    #[command(
-        after_help = "Example:\n  tamis check readings.csv --schema readings.schema --max-errors 5"
-    )]
-    Check {
-        /// The most faults to list; all are counted
-        #[arg(long, value_name = "N", default_value_t = 20)]
-        max_errors: usize,
-        #[command(flatten)]
-        look: Look,
-    },
-    /// Print the columns of a file, in the form that --schema reads
-    #[command(after_help = "Example:\n  tamis schema readings.csv > readings.schema")]
-    Schema(Look),
-    /// Print the plan and its bytecode
-    #[command(
-        after_help = "Example:\n  tamis explain readings.csv -w \"temperature > 30 and site = 'oslo'\" --analyze"
-    )]
-    Explain {
-        /// Run it, and show where the rows went
-        #[arg(long)]
-        analyze: bool,
-        #[command(flatten)]
-        read: Read,
-    },
-    /// Count the rows for each key
-    #[command(after_help = "Example:\n  tamis tally readings.csv --by site")]
-    Tally {
-        #[command(flatten)]
-        key: Key,
-        #[command(flatten)]
-        rows: Rows,
-    },
-    /// Keep the first row for each key
-    #[command(after_help = "Example:\n  tamis unique readings.csv --by site,day")]
-    Unique {
-        /// The columns of the key [default: all that are selected]
-        #[arg(long, value_name = "COLS")]
-        by: Vec<String>,
-        #[command(flatten)]
-        rows: Rows,
-    },
-    /// Bring the rows of each key together
-    #[command(
-        after_help = "Example:\n  tamis group readings.csv --by site -s temperature --summary"
-    )]
-    Group {
-        #[command(flatten)]
-        key: Key,
-        #[command(flatten)]
-        shown: Shown,
-        /// Write one file for each key into this new folder
-        #[arg(long, value_name = "DIR", conflicts_with_all = ["summary", "output"])]
-        split: Option<PathBuf>,
-        #[command(flatten)]
-        rows: Rows,
-    },
-    /// Number the streaks of consecutive rows with equal keys
-    #[command(after_help = "Example:\n  tamis runs readings.csv --by ok -s temperature --summary")]
-    Runs {
-        #[command(flatten)]
-        key: Key,
-        #[command(flatten)]
-        shown: Shown,
-        #[command(flatten)]
-        rows: Rows,
-    },
-    /// Print every window of consecutive rows
-    #[command(
-        after_help = "Example:\n  tamis windows readings.csv --size 7 -s temperature --summary"
-    )]
-    Windows {
-        /// The rows in each
-        #[arg(long, value_name = "N")]
-        size: u64,
-        #[command(flatten)]
-        shown: Shown,
-        #[command(flatten)]
-        rows: Rows,
-    },
-    /// Put two files side by side, by key; the other flags apply to both
-    #[command(after_help = "Example:\n  tamis align march.csv april.csv --by id --changed")]
-    Align {
-        /// The file whose rows are `before`
-        left: PathBuf,
-        /// The file whose rows are `after`
-        right: PathBuf,
-        #[command(flatten)]
-        key: Key,
-        /// Leave out the rows that are the same
-        #[arg(long)]
-        changed: bool,
-        #[command(flatten)]
-        output: Output,
-        #[command(flatten)]
-        query: Query,
-    },
-    /// Run a recipe, or a receipt's, and say whether its digests still hold; exit with 1 if not
-    #[command(after_help = "Example:\n  tamis run receipt.json -o again.csv")]
-    Run {
-        /// What --save-recipe or --receipt wrote
-        file: PathBuf,
-        #[command(flatten)]
-        output: Output,
-        #[command(flatten)]
-        records: Records,
-        #[command(flatten)]
-        limits: Limits,
-    },
-    /// Print completions for a shell
-    #[command(
-        after_help = "Example:\n  tamis completions bash > ~/.local/share/bash-completion/completions/tamis"
-    )]
-    Completions { shell: clap_complete::Shell },
-}
-
-impl Command {
-    pub fn run(self, session: &Session) -> Result<ExitCode> {
-        match self {
-            Self::Filter(rows) => rows.with(session, |scan, output| session.write(scan, output)),
-            Self::Count(read) => read.with(session, |scan| {
-                scan.run().and_then(|receipt| {
-                    session
-                        .print(format_args!("{}\n", receipt.rows()))
-                        .map(|()| receipt)
-                })
-            }),
-            Self::Summary { json, read } => read.with(session, |scan| {
-                let summary = if json {
-                    scan.summarize()
-                } else {
-                    scan.summarize_with_histograms()
-                }?;
-                session
-                    .print(if json {
-                        summary.to_json()
-                    } else {
-                        summary.to_string()
-                    })
-                    .map(|()| summary.receipt().clone())
-            }),
-            Self::Head { count, rows } => {
-                rows.with(session, |scan, output| head(session, scan, count, output))
-            }
-            Self::Check { max_errors, look } => {
-                let check = look.scan(session)?.check(max_errors)?;
-                let errors: String = check
-                    .errors()
-                    .iter()
-                    .map(|error| report::describe(error, false) + "\n")
-                    .collect();
-                // The verdict stands even if the reader has stopped listening.
-                let printed = session.print(format_args!("{errors}{check}"));
-                if check.faults() > 0 {
-                    Ok(ExitCode::FAILURE)
-                } else {
-                    printed.map(|()| ExitCode::SUCCESS)
-                }
-            }
-            Self::Schema(look) => {
-                let sniffed = look.scan(session)?.sniff()?;
-                sniffed
-                    .hints()
-                    .iter()
-                    .for_each(|remark| session.note(crate::words::worded(remark)));
-                session.print(sniffed.schema()).map(|()| ExitCode::SUCCESS)
-            }
-            Self::Explain {
-                analyze: false,
-                read,
-            } => {
-                let scan = session.scan(&read.files.files, &read.query)?;
-                session.print(scan.explain()?)?;
-                read.query
-                    .records
-                    .save_recipe
-                    .map(|path| scan.save(path))
-                    .transpose()
-                    .map(|_| ExitCode::SUCCESS)
-            }
-            Self::Explain { read, .. } => read.with(session, |scan| {
-                let analysis = scan.analyze()?;
-                session
-                    .print(if terminal::is_stdout() {
-                        format!("{analysis:#}")
-                    } else {
-                        analysis.to_string()
-                    })
-                    .map(|()| analysis.receipt().clone())
-            }),
-            Self::Tally { key, rows } => rows.grouping(session, |scan, output| {
-                session.write_table(&scan.tally(names(&key.by))?, output)
-            }),
-            Self::Unique { by, rows } => rows.grouping(session, |scan, output| {
-                session.write_table(&scan.unique(names(&by))?, output)
-            }),
-            Self::Group {
-                key,
-                split: Some(folder),
-                rows,
-                ..
-            } => rows.grouping(session, |scan, output| {
-                let groups = scan
-                    .clone()
-                    .cancel_token(&cancel_on_interrupt())
-                    .group_by(names(&key.by))?;
-                groups.split(&folder, output.format(false))?;
-                session.note(format_args!(
-                    "wrote {} files to {}",
-                    groups.count(),
-                    folder.display()
-                ));
-                Ok(groups.table().receipt())
-            }),
-            Self::Group {
-                key, shown, rows, ..
-            } => rows.grouping(session, |scan, output| {
-                shown.write(session, &scan.group_by(names(&key.by))?, output)
-            }),
-            Self::Runs { key, shown, rows } => rows.grouping(session, |scan, output| {
-                shown.write(session, &scan.runs_by(names(&key.by))?, output)
-            }),
-            Self::Windows { size, shown, rows } => rows.grouping(session, |scan, output| {
-                shown.write(session, &scan.windows(size)?, output)
-            }),
-            Self::Align {
-                left,
-                right,
-                key,
-                changed,
-                output,
-                query,
-            } => {
-                if query.records.rejects.is_some()
-                    || query.records.receipt.is_some()
-                    || query.records.save_recipe.is_some()
-                {
-                    report::refuse(
-                        "--rejects, --receipt and --save-recipe are each for one source, and align has two",
-                    );
-                }
-                output.vet(&query.records);
-                let alignment = session
-                    .scan(&[left], &query)?
-                    .align(&session.scan(&[right], &query)?, names(&key.by))?;
-                session
-                    .write(
-                        &if changed {
-                            alignment.changes()
-                        } else {
-                            alignment.flat()
-                        }?,
-                        &output,
-                    )
-                    .map(|_| ExitCode::SUCCESS)
-            }
-            Self::Run {
-                file,
-                output,
-                records,
-                limits,
-            } => rerun(session, &file, &output, &records, &limits),
-            Self::Completions { shell } => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "tamis", &mut script);
-                session
-                    .print(String::from_utf8_lossy(&script))
-                    .map(|()| ExitCode::SUCCESS)
-            }
+/// Runs a command, and gives its exit status.
+pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
+    match command {
+        Command::Filter(args) => run_rows(session, &args, |scan| session.write(scan, &args.output)),
+        Command::Count(args) => run_scan(session, &args, |scan| count(session, scan)),
+        Command::Summary { json, args } => {
+            run_scan(session, &args, |scan| summarize(session, scan, json))
         }
+        Command::Head { count, args } => run_rows(session, &args, |scan| {
+            head(session, scan, count, &args.output)
+        }),
+        Command::Check { max_errors, args } => check(session, &args, max_errors),
+        Command::Schema(args) => print_schema(session, &args),
+        Command::Explain {
+            analyze: false,
+            args,
+        } => explain(session, &args),
+        Command::Explain {
+            analyze: true,
+            args,
+        } => run_scan(session, &args, |scan| analyze(session, scan)),
+        Command::Tally { key, args } => run_grouping(session, &args, |scan| {
+            let table = scan.tally(parse_names(&key.by))?;
+            session.write_table(&table, &args.output)
+        }),
+        Command::Unique { by, args } => run_grouping(session, &args, |scan| {
+            let table = scan.unique(parse_names(&by))?;
+            session.write_table(&table, &args.output)
+        }),
+        Command::Group {
+            key,
+            split: Some(folder),
+            args,
+            ..
+        } => run_grouping(session, &args, |scan| {
+            split_groups(session, scan, &key, &folder, &args.output)
+        }),
+        Command::Group {
+            key,
+            groups,
+            split: None,
+            args,
+        } => run_grouping(session, &args, |scan| {
+            let found = scan.group_by(parse_names(&key.by))?;
+            write_groups(session, &found, &groups, &args.output)
+        }),
+        Command::Runs { key, groups, args } => run_grouping(session, &args, |scan| {
+            let runs = scan.runs_by(parse_names(&key.by))?;
+            write_groups(session, &runs, &groups, &args.output)
+        }),
+        Command::Windows { size, groups, args } => run_grouping(session, &args, |scan| {
+            write_groups(session, &scan.windows(size)?, &groups, &args.output)
+        }),
+        Command::Align(args) => align(session, args),
+        Command::Run(args) => rerun(session, &args),
+        Command::Completions { shell } => print_completions(session, shell),
     }
 }
 
-fn record(
+/// Runs a job that writes no rows.
+fn run_scan(
     session: &Session,
-    files: &Files,
-    query: &Query,
+    args: &ScanArgs,
     job: impl FnOnce(&Scan) -> Result<Receipt>,
 ) -> Result<ExitCode> {
-    session
-        .record(&session.scan(&files.files, query)?, &query.records, job)
-        .map(|_| ExitCode::SUCCESS)
+    args.query.records.validate(None);
+    let scan = session.scan(&args.files.paths, &args.query)?;
+    let receipt = job(&scan)?;
+    session.record(&scan, &receipt, &args.query.records)?;
+    Ok(ExitCode::SUCCESS)
 }
 
-impl Read {
-    fn with(
-        &self,
-        session: &Session,
-        job: impl FnOnce(&Scan) -> Result<Receipt>,
-    ) -> Result<ExitCode> {
-        self.query.records.vet(None);
-        record(session, &self.files, &self.query, job)
-    }
+/// Runs a job that writes rows.
+fn run_rows(
+    session: &Session,
+    args: &RowArgs,
+    job: impl FnOnce(&Scan) -> Result<Receipt>,
+) -> Result<ExitCode> {
+    args.output.validate(&args.query.records);
+    let scan = session.scan(&args.files.paths, &args.query)?;
+    let receipt = job(&scan)?;
+    session.record(&scan, &receipt, &args.query.records)?;
+    Ok(ExitCode::SUCCESS)
 }
 
-impl Rows {
-    fn with(
-        self,
-        session: &Session,
-        job: impl FnOnce(&Scan, &Output) -> Result<Receipt>,
-    ) -> Result<ExitCode> {
-        self.output.vet(&self.query.records);
-        record(session, &self.files, &self.query, |scan| {
-            job(scan, &self.output)
-        })
+/// Runs a job that groups rows, which a recipe has no way to describe.
+fn run_grouping(
+    session: &Session,
+    args: &RowArgs,
+    job: impl FnOnce(&Scan) -> Result<Receipt>,
+) -> Result<ExitCode> {
+    let status = run_rows(session, args, job)?;
+    if args.query.records.saves_scan() {
+        session.note("a receipt or a recipe describes the rows before they are grouped");
     }
-
-    fn grouping(
-        self,
-        session: &Session,
-        job: impl FnOnce(&Scan, &Output) -> Result<Receipt>,
-    ) -> Result<ExitCode> {
-        let is_recorded =
-            self.query.records.receipt.is_some() || self.query.records.save_recipe.is_some();
-        let status = self.with(session, job)?;
-        if is_recorded {
-            session.note("a receipt or a recipe describes the rows before they are grouped");
-        }
-        Ok(status)
-    }
+    Ok(status)
 }
 
-impl Look {
-    fn scan(&self, session: &Session) -> Result<Scan> {
-        Ok(session.watch(self.source.scan(&self.files.files)?, self.quiet))
-    }
-}
-
-impl Shown {
-    fn write(&self, session: &Session, groups: &Groups, output: &Output) -> Result<Receipt> {
-        session
-            .write(
-                &if self.summary {
-                    groups.summaries()
-                } else {
-                    groups.flat()
-                }?,
-                output,
-            )
-            .map(|_| groups.table().receipt())
-    }
-}
-
-fn head(session: &Session, scan: &Scan, count: u64, output: &Output) -> Result<Receipt> {
-    let receipt = session.write_table(&scan.preview(count)?, output)?;
-    let (kept, scanned) = (receipt.rows(), receipt.scanned_rows());
-    session.note(match receipt.stop() {
-        Stop::EndOfSource => format!("stopped at the end of the source, with {kept} of its {scanned} rows"),
-        Stop::RowLimit => {
-            format!("stopped at the row limit, with {kept} of the first {scanned} rows; the rest was not checked")
-        }
-        _ => format!("stopped at the work limit, with {kept} of the first {scanned} rows; the rest was not checked"),
-    });
+fn count(session: &Session, scan: &Scan) -> Result<Receipt> {
+    let receipt = scan.run()?;
+    session.print(format_args!("{}\n", receipt.rows()))?;
     Ok(receipt)
 }
 
-fn rerun(
-    session: &Session,
-    file: &PathBuf,
-    output: &Output,
-    records: &Records,
-    limits: &Limits,
-) -> Result<ExitCode> {
-    output.vet(records);
-    let (mut scan, before) = (limits.apply(Scan::load(file)?), Receipt::load(file).ok());
-    // A stored file may come from anyone, so it is not left to say what is written.
-    if scan.rejects_path().is_some() {
-        scan = scan.rejects(if cfg!(windows) { "NUL" } else { "/dev/null" });
+fn summarize(session: &Session, scan: &Scan, as_json: bool) -> Result<Receipt> {
+    let summary = if as_json {
+        scan.summarize()?
+    } else {
+        scan.summarize_with_histograms()?
+    };
+    if as_json {
+        session.print(summary.to_json())?;
+    } else {
+        session.print(&summary)?;
     }
-    let now = session.record(
-        &session.prepare(scan, records),
-        records,
-        |scan| match &before {
-            Some(before) if before.stop() == Stop::RowLimit => {
-                head(session, scan, before.rows(), output)
-            }
-            Some(before) if before.stop() == Stop::WorkLimit => {
-                head(session, scan, u64::MAX, output)
-            }
-            _ => session.write(scan, output),
-        },
-    )?;
-    let verdicts = before.map(|before| {
-        [
-            ("input", before.same_input(&now)),
-            ("result", before.same_result(&now)),
-        ]
-    });
-    for (what, is_same) in verdicts.iter().flatten() {
-        match is_same {
-            Some(true) => session.note(format_args!("the digest of the {what} still holds")),
-            Some(false) => session.warn(format_args!(
-                "the {what} has changed: its digest no longer holds"
-            )),
-            None => session.note(format_args!("the receipt has no digest of the {what}")),
-        }
-    }
-    Ok(
-        if verdicts
-            .iter()
-            .flatten()
-            .any(|(_, is_same)| *is_same == Some(false))
-        {
-            ExitCode::FAILURE
-        } else {
-            ExitCode::SUCCESS
-        },
-    )
+    Ok(summary.receipt().clone())
 }
 
-/// Other output has no name until it is whole, so only a folder needs clearing up after an
-/// interrupt.
+fn head(session: &Session, scan: &Scan, max_rows: u64, output: &Output) -> Result<Receipt> {
+    let receipt = session.write_table(&scan.preview(max_rows)?, output)?;
+    let kept = receipt.rows();
+    let scanned = receipt.scanned_rows();
+    let limit = match receipt.stop() {
+        Stop::EndOfSource => {
+            session.note(format_args!(
+                "stopped at the end of the source, with {kept} of its {scanned} rows"
+            ));
+            return Ok(receipt);
+        }
+        Stop::RowLimit => "row limit",
+        _ => "work limit",
+    };
+    session.note(format_args!(
+        "stopped at the {limit}, with {kept} of the first {scanned} rows; the rest was not checked"
+    ));
+    Ok(receipt)
+}
+
+fn scan_source(session: &Session, args: &SourceArgs) -> Result<Scan> {
+    let scan = args.source.scan(&args.files.paths)?;
+    Ok(session.watch(scan, args.quiet))
+}
+
+fn check(session: &Session, args: &SourceArgs, max_errors: usize) -> Result<ExitCode> {
+    let check = scan_source(session, args)?.check(max_errors)?;
+    let mut faults = String::new();
+    for error in check.errors() {
+        faults += &report::describe(error);
+        faults.push('\n');
+    }
+    let printed = session.print(format_args!("{faults}{check}"));
+    // The exit status must report the faults even if the reader has closed the pipe.
+    if check.faults() > 0 {
+        return Ok(ExitCode::FAILURE);
+    }
+    printed?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_schema(session: &Session, args: &SourceArgs) -> Result<ExitCode> {
+    let sniffed = scan_source(session, args)?.sniff()?;
+    for hint in sniffed.hints() {
+        session.note(words::worded(hint));
+    }
+    session.print(sniffed.schema())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn explain(session: &Session, args: &ScanArgs) -> Result<ExitCode> {
+    let scan = session.scan(&args.files.paths, &args.query)?;
+    session.print(scan.explain()?)?;
+    if let Some(path) = &args.query.records.save_recipe {
+        scan.save(path)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn analyze(session: &Session, scan: &Scan) -> Result<Receipt> {
+    let analysis = scan.analyze()?;
+    if terminal::stdout_is_terminal() {
+        // The alternate form adds bars.
+        session.print(format_args!("{analysis:#}"))?;
+    } else {
+        session.print(&analysis)?;
+    }
+    Ok(analysis.receipt().clone())
+}
+
+fn write_groups(
+    session: &Session,
+    groups: &Groups,
+    args: &GroupArgs,
+    output: &Output,
+) -> Result<Receipt> {
+    let rows = if args.summary {
+        groups.summaries()?
+    } else {
+        groups.flat()?
+    };
+    session.write(&rows, output)?;
+    Ok(groups.table().receipt())
+}
+
+fn split_groups(
+    session: &Session,
+    scan: &Scan,
+    key: &KeyArgs,
+    folder: &Path,
+    output: &Output,
+) -> Result<Receipt> {
+    let scan = scan.clone().cancel_token(&cancel_on_interrupt());
+    let groups = scan.group_by(parse_names(&key.by))?;
+    groups.split(folder, output.format(false))?;
+    session.note(format_args!(
+        "wrote {} files to {}",
+        groups.count(),
+        folder.display()
+    ));
+    Ok(groups.table().receipt())
+}
+
+/// A token that Ctrl-C cancels, so that an unfinished folder is removed. Other output needs no such
+/// care, because a file has no name until it is whole.
 fn cancel_on_interrupt() -> CancelToken {
     let token = CancelToken::new();
-    let handler = token.clone();
-    drop(ctrlc::set_handler(move || handler.cancel()));
+    let handler_token = token.clone();
+    // If no handler can be set, an interrupt ends the process as usual.
+    let _ = ctrlc::set_handler(move || handler_token.cancel());
     token
+}
+
+fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
+    let records = &args.query.records;
+    if records.rejects.is_some() || records.saves_scan() {
+        report::refuse(
+            "--rejects, --receipt and --save-recipe are each for one source, and align has two",
+        );
+    }
+    args.output.validate(records);
+    let left = session.scan(&[args.left], &args.query)?;
+    let right = session.scan(&[args.right], &args.query)?;
+    let alignment = left.align(&right, parse_names(&args.key.by))?;
+    let rows = if args.changed {
+        alignment.changes()?
+    } else {
+        alignment.flat()?
+    };
+    session.write(&rows, &args.output)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Runs a stored recipe or receipt. For a receipt, it also compares the digests.
+fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
+    let output = &args.output;
+    output.validate(&args.records);
+    let mut scan = args.limits.apply(Scan::load(&args.file)?);
+    let stored = Receipt::load(&args.file).ok();
+    // A stored file may come from anyone, so it must not choose a file to be written.
+    if scan.rejects_path().is_some() {
+        scan = scan.rejects(NULL_DEVICE);
+    }
+    let scan = session.prepare(scan, &args.records);
+    // A run that stopped early must stop at the same row again.
+    let receipt = match &stored {
+        Some(stored) if stored.stop() == Stop::RowLimit => {
+            head(session, &scan, stored.rows(), output)?
+        }
+        Some(stored) if stored.stop() == Stop::WorkLimit => head(session, &scan, u64::MAX, output)?,
+        _ => session.write(&scan, output)?,
+    };
+    session.record(&scan, &receipt, &args.records)?;
+    match stored {
+        Some(stored) => Ok(compare_digests(session, &stored, &receipt)),
+        None => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// Notes whether each digest of `stored` still holds. The status is a failure if one does not.
+fn compare_digests(session: &Session, stored: &Receipt, current: &Receipt) -> ExitCode {
+    let mut status = ExitCode::SUCCESS;
+    for (subject, is_same) in [
+        ("input", stored.same_input(current)),
+        ("result", stored.same_result(current)),
+    ] {
+        match is_same {
+            Some(true) => session.note(format_args!("the digest of the {subject} still holds")),
+            Some(false) => {
+                session.warn(format_args!(
+                    "the {subject} has changed: its digest no longer holds"
+                ));
+                status = ExitCode::FAILURE;
+            }
+            None => session.note(format_args!("the receipt has no digest of the {subject}")),
+        }
+    }
+    status
+}
+
+fn print_completions(session: &Session, shell: Shell) -> Result<ExitCode> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tamis", &mut script);
+    session.print(String::from_utf8_lossy(&script))?;
+    Ok(ExitCode::SUCCESS)
 }

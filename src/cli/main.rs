@@ -1,12 +1,15 @@
 //! The command line: a thin layer over the library's public API.
 //!
-//! - `commands` and `flags`: what can be typed. `values`: sizes, durations and lists of names.
-//! - `session`: one command from its flags to its output. `terminal`: colour, progress, and safe
-//!   output.
-//! - `report`: errors, and the exit status.
+//! - `grammar`: the commands that can be typed. `flags`: the groups of flags that they share.
+//! - `values`: sizes, durations and lists of names, as they are typed.
+//! - `commands`: what each command does.
+//! - `session`: what all commands need while they run, such as progress and notes.
+//! - `report`: errors, and the exit status. `words`: the flags that stand in a hint.
+//! - `terminal`: colour, the progress bar, and output that is safe for a terminal.
 
 mod commands;
 mod flags;
+mod grammar;
 mod report;
 mod session;
 mod terminal;
@@ -18,9 +21,12 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    let command = commands::Cli::parse().command;
+    let command = grammar::Cli::parse().command;
     let session = session::Session::default();
-    let result = command.run(&session);
+    let result = commands::run(command, &session);
     session.finish();
-    result.unwrap_or_else(|error| report::failure(&error))
+    match result {
+        Ok(status) => status,
+        Err(error) => report::failure(&error),
+    }
 }

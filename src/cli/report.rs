@@ -1,87 +1,113 @@
-//! Errors for people, and the exit status.
+//! Errors as people read them, and the exit status.
+//!
+//! The status is 2 for a mistake in the command, and 1 for any other failure.
 
-use std::{error::Error as _, fmt::Write, io, ops::Range, process::ExitCode};
+use std::{error::Error as _, io, ops::Range, process::ExitCode};
 
 use tamis::{Error, ErrorKind};
+use tamis_core::error::hint_of;
 use unicode_width::UnicodeWidthStr;
 
-use crate::terminal::{self, escaped};
+use crate::{
+    terminal::{self, Severity, escaped},
+    words,
+};
 
-const MISTAKE: u8 = 2;
+/// The exit status for a mistake in the command. It is the one that clap uses.
+const USAGE_STATUS: u8 = 2;
+
+/// The most characters that are shown before, of and after the words at fault, so that a long
+/// condition does not fill the screen.
+const MAX_SHOWN_CHARS: usize = 50;
 
 /// Ends the process for a mistake in the command.
 pub fn refuse(message: &str) -> ! {
-    terminal::say("error", message);
-    std::process::exit(MISTAKE.into())
+    terminal::print_message(Severity::Error, message);
+    std::process::exit(USAGE_STATUS.into())
 }
 
+/// Prints an error with its hint, and gives the exit status for it.
 pub fn failure(error: &Error) -> ExitCode {
-    if error
-        .source()
-        .and_then(|source| source.downcast_ref::<io::Error>())
-        .is_some_and(|io| io.kind() == io::ErrorKind::BrokenPipe)
-    {
+    // A reader such as `head` closes the pipe once it has all that it wants.
+    if is_broken_pipe(error) {
         return ExitCode::SUCCESS;
     }
-    terminal::say("error", describe(error, true).trim_end());
+    let mut text = describe(error);
+    if let Some(hint) = hint_of(error) {
+        text += &format!("  help: {}\n", escaped(&words::worded(hint)));
+    }
+    terminal::print_message(Severity::Error, text.trim_end());
     match error.kind() {
-        ErrorKind::Condition | ErrorKind::Schema | ErrorKind::Usage => MISTAKE.into(),
+        ErrorKind::Condition | ErrorKind::Schema | ErrorKind::Usage => USAGE_STATUS.into(),
         _ => ExitCode::FAILURE,
     }
 }
 
-/// The error, the words or the record at fault, and perhaps what to do.
-pub fn describe(error: &Error, with_help: bool) -> String {
+fn is_broken_pipe(error: &Error) -> bool {
+    error
+        .source()
+        .and_then(|source| source.downcast_ref::<io::Error>())
+        .is_some_and(|source| source.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// The message of an error and then the words or the record at fault, each on its own lines.
+pub fn describe(error: &Error) -> String {
     let mut text = format!("{error}\n");
     if let Some((source, range)) = error.span() {
-        text += &pointed(source, range);
+        text += &underline(source, range);
     }
     if let Some(record) = error.record_text() {
-        let _ = writeln!(
-            text,
-            "  {}{record}",
-            error
-                .line()
-                .map_or(String::new(), |line| format!("line {line}: "))
-        );
-    }
-    if let Some(hint) = tamis_core::error::hint_of(error).filter(|_| with_help) {
-        let _ = writeln!(text, "  help: {}", escaped(&crate::words::worded(hint)));
+        text += &match error.line() {
+            Some(line) => format!("  line {line}: {record}\n"),
+            None => format!("  {record}\n"),
+        };
     }
     text
 }
 
-/// The line that holds `range`, cut to fit a screen, with carets under the range.
-fn pointed(source: &str, range: Range<usize>) -> String {
+/// The line of `source` that holds `range`, cut to fit a screen, with carets under the range.
+///
+/// ```text
+///   wieght > 1
+///   ^^^^^^
+/// ```
+fn underline(source: &str, range: Range<usize>) -> String {
     let (before, rest) = source.split_at_checked(range.start).unwrap_or((source, ""));
-    let (own, after) = rest.split_at_checked(range.len()).unwrap_or((rest, ""));
-    let number = if source.trim_end().contains('\n') {
-        format!("line {}: ", before.matches('\n').count() + 1)
-    } else {
-        String::new()
-    };
-    let shown = |text: &str| {
-        escaped(
-            &text
-                .chars()
-                .take_while(|c| !"\r\n".contains(*c))
-                .take(50)
-                .collect::<String>()
-                .replace('\t', " "),
-        )
-    };
-    let line = before.rsplit(['\n', '\r']).next().unwrap_or_default();
-    let before =
-        number + &shown(&line[line.char_indices().rev().nth(49).map_or(0, |(at, _)| at)..]);
-    let after = if own.chars().count() > 50 || own.contains('\n') {
+    let (marked, after) = rest.split_at_checked(range.len()).unwrap_or((rest, ""));
+
+    let mut prefix = String::new();
+    if source.trim_end().contains('\n') {
+        prefix = format!("line {}: ", before.matches('\n').count() + 1);
+    }
+    prefix += &start_of_first_line(end_of_last_line(before));
+
+    let is_cut_short = marked.chars().count() > MAX_SHOWN_CHARS || marked.contains('\n');
+    let suffix = if is_cut_short {
         String::new()
     } else {
-        shown(after)
+        start_of_first_line(after)
     };
-    format!(
-        "  {before}{}{after}\n  {}{}\n",
-        shown(own),
-        " ".repeat(before.width()),
-        "^".repeat(shown(own).width().max(1))
-    )
+
+    let marked = start_of_first_line(marked);
+    let indent = " ".repeat(prefix.width());
+    let carets = "^".repeat(marked.width().max(1));
+    format!("  {prefix}{marked}{suffix}\n  {indent}{carets}\n")
+}
+
+/// The first characters of `text`, made safe to print. A tab becomes a space, whose width is known.
+fn start_of_first_line(text: &str) -> String {
+    let start: String = text
+        .chars()
+        .take_while(|c| !matches!(c, '\r' | '\n'))
+        .take(MAX_SHOWN_CHARS)
+        .collect();
+    escaped(&start.replace('\t', " "))
+}
+
+fn end_of_last_line(text: &str) -> &str {
+    let line = text.rsplit(['\n', '\r']).next().unwrap_or_default();
+    match line.char_indices().nth_back(MAX_SHOWN_CHARS - 1) {
+        Some((start, _)) => &line[start..],
+        None => line,
+    }
 }

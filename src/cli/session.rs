@@ -1,77 +1,71 @@
-//! One command, from its flags to its output. Data goes to standard output, and all else to
-//! standard error.
+//! What every command needs while it runs: its scan, its output, progress and notes.
+//!
+//! **Data goes to standard output, and everything else to standard error.** Notes are held until
+//! the command ends, so that they do not mix with the rows or the progress bar.
 
 use std::{
     cell::{Cell, RefCell},
     fmt::Display,
     io::Write,
     path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use tamis::{Format, Receipt, Result, Scan, Table};
+use tamis_core::sync::lock;
 
 use crate::{
     flags::{Output, Query, Records},
     report,
-    terminal::{self, Bar},
+    terminal::{self, Bar, Severity},
 };
 
+/// The state of one command.
 #[derive(Default)]
 pub struct Session {
     is_quiet: Cell<bool>,
     bar: Arc<Bar>,
-    /// For each scan, what the sniffer last assumed.
-    assumed: RefCell<Vec<Arc<Mutex<String>>>>,
-    notes: RefCell<Vec<(&'static str, String)>>,
+    /// For each scan, the flags of the dialect that the sniffer last assumed.
+    assumptions: RefCell<Vec<Arc<Mutex<String>>>>,
+    messages: RefCell<Vec<Message>>,
+}
+
+/// A note or a warning that waits to be printed.
+struct Message {
+    severity: Severity,
+    text: String,
 }
 
 impl Session {
+    /// The scan that a command's files and flags describe.
     pub fn scan(&self, files: &[PathBuf], query: &Query) -> Result<Scan> {
-        let is_input = |path: &PathBuf| {
-            path.canonicalize().is_ok_and(|path| {
-                files
-                    .iter()
-                    .any(|file| file.canonicalize().is_ok_and(|file| file == path))
-            })
-        };
-        if [&query.records.receipt, &query.records.save_recipe]
-            .into_iter()
-            .flatten()
-            .any(is_input)
-        {
-            report::refuse(
-                "a receipt or a recipe would replace an input file; give it a file of its own",
-            );
+        query.records.protect_inputs(files);
+        let scan = query.source.scan(files)?;
+        let scan = query.steps.apply(scan)?;
+        Ok(self.prepare(scan, &query.records))
+    }
+
+    /// Makes a scan gather what `records` asks for, and [watches](Self::watch) it.
+    pub fn prepare(&self, mut scan: Scan, records: &Records) -> Scan {
+        if let Some(path) = &records.rejects {
+            scan = scan.rejects(path);
         }
-        Ok(self.prepare(
-            query.steps.apply(query.source.scan(files)?)?,
-            &query.records,
-        ))
+        if records.receipt.is_some() {
+            scan = scan.digests(!records.no_digests);
+        }
+        self.watch(scan, records.quiet)
     }
 
-    pub fn prepare(&self, scan: Scan, records: &Records) -> Scan {
-        let scan = records.rejects.iter().fold(scan, Scan::rejects);
-        self.watch(
-            if records.receipt.is_some() {
-                scan.digests(!records.no_digests)
-            } else {
-                scan
-            },
-            records.quiet,
-        )
-    }
-
+    /// Makes a scan show its progress, and tell the session which dialect it assumes. The dialect
+    /// is taken from the progress and not from the receipt, because a failed run has no receipt.
     pub fn watch(&self, scan: Scan, is_quiet: bool) -> Scan {
-        let (bar, assumed) = (self.bar.clone(), Arc::new(Mutex::new(String::new())));
         self.is_quiet.set(is_quiet);
-        self.assumed.borrow_mut().push(assumed.clone());
+        let assumed = Arc::new(Mutex::new(String::new()));
+        self.assumptions.borrow_mut().push(assumed.clone());
+        let bar = self.bar.clone();
         scan.on_progress(move |progress| {
             if !progress.assumed.is_empty() {
-                assumed
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .clone_from(&progress.assumed);
+                lock(&assumed).clone_from(&progress.assumed);
             }
             if !is_quiet {
                 bar.show(progress);
@@ -79,99 +73,106 @@ impl Session {
         })
     }
 
-    /// Runs a job, and keeps the records that were asked for.
-    pub fn record(
-        &self,
-        scan: &Scan,
-        records: &Records,
-        job: impl FnOnce(&Scan) -> Result<Receipt>,
-    ) -> Result<Receipt> {
-        let receipt = job(scan)?;
-        records
-            .save_recipe
-            .as_ref()
-            .map(|path| scan.save(path))
-            .transpose()?;
-        records
-            .receipt
-            .as_ref()
-            .map(|path| receipt.save(path))
-            .transpose()?;
-        if receipt.skipped_records() > 0 {
-            let count = receipt.skipped_records();
+    /// After a run, saves its recipe and its receipt if they were asked for, and notes the records
+    /// that it left out.
+    pub fn record(&self, scan: &Scan, receipt: &Receipt, records: &Records) -> Result<()> {
+        if let Some(path) = &records.save_recipe {
+            scan.save(path)?;
+        }
+        if let Some(path) = &records.receipt {
+            receipt.save(path)?;
+        }
+        let skipped = receipt.skipped_records();
+        if skipped > 0 {
             self.note(format_args!(
-                "blank or comment lines skipped: {count}; --skip-blank=false keeps rows of only gaps"
+                "blank or comment lines skipped: {skipped}; --skip-blank=false keeps rows of only gaps"
             ));
         }
-        match (&records.rejects, receipt.rejected_records()) {
-            (Some(path), 0) => self.note(format_args!(
-                "faulty records set aside in {}: 0",
-                path.display()
-            )),
-            (Some(path), count) => self.warn(format_args!(
-                "faulty records set aside in {}: {count}",
-                path.display()
-            )),
-            (None, 0) => {}
-            (None, count) => self.warn(format_args!(
+        self.note_rejects(receipt.rejected_records(), records);
+        Ok(())
+    }
+
+    fn note_rejects(&self, count: u64, records: &Records) {
+        if let Some(path) = &records.rejects {
+            let text = format!("faulty records set aside in {}: {count}", path.display());
+            if count == 0 {
+                self.note(text);
+            } else {
+                self.warn(text);
+            }
+        } else if count > 0 {
+            self.warn(format_args!(
                 "faulty records left out: {count}; --rejects FILE keeps them"
-            )),
+            ));
         }
-        Ok(receipt)
     }
 
+    /// Runs a scan, and writes its rows where `output` says.
     pub fn write(&self, scan: &Scan, output: &Output) -> Result<Receipt> {
-        match (output.path(), output.format(terminal::is_stdout())) {
-            (Some(path), format) => scan.write(path, format),
-            (None, Format::Parquet) if terminal::is_stdout() => {
-                report::refuse("Parquet is not for a terminal; name a file with -o")
-            }
-            (None, format) if terminal::is_stdout() => {
-                scan.write_to(terminal::stdout(&self.bar), format)
-            }
-            (None, format) => scan.write_to_stdout(format),
+        let is_terminal = terminal::stdout_is_terminal();
+        let format = output.format(is_terminal);
+        if let Some(path) = output.path() {
+            return scan.write(path, format);
         }
+        if !is_terminal {
+            return scan.write_to_stdout(format);
+        }
+        if format == Format::Parquet {
+            report::refuse("Parquet is not for a terminal; name a file with -o");
+        }
+        scan.write_to(terminal::stdout(&self.bar), format)
     }
 
-    /// Gives the receipt of the run that made the table.
+    /// Writes a table, and gives the receipt of the run that made it.
     pub fn write_table(&self, table: &Table, output: &Output) -> Result<Receipt> {
-        self.write(&table.scan(), output).map(|_| table.receipt())
+        self.write(&table.scan(), output)?;
+        Ok(table.receipt())
     }
 
+    /// Prints text on standard output.
     pub fn print(&self, text: impl Display) -> Result<()> {
         let mut out = terminal::stdout(&self.bar);
-        Ok(out
-            .write_all(text.to_string().as_bytes())
-            .and_then(|()| out.flush())?)
+        out.write_all(text.to_string().as_bytes())?;
+        out.flush()?;
+        Ok(())
     }
 
+    /// Adds a note, unless the command is quiet.
     pub fn note(&self, text: impl Display) {
-        self.notes
-            .borrow_mut()
-            .extend((!self.is_quiet.get()).then(|| ("note", text.to_string())));
+        if !self.is_quiet.get() {
+            self.hold(Severity::Note, text);
+        }
     }
 
-    /// A note that `--quiet` does not hide.
+    /// Adds a warning, which `--quiet` does not hide.
     pub fn warn(&self, text: impl Display) {
-        self.notes.borrow_mut().push(("warning", text.to_string()));
+        self.hold(Severity::Warning, text);
     }
 
-    /// Prints the notes, whether the command succeeded or not.
+    fn hold(&self, severity: Severity, text: impl Display) {
+        let text = text.to_string();
+        self.messages.borrow_mut().push(Message { severity, text });
+    }
+
+    /// Prints what was assumed and then the notes, whether the command succeeded or not.
     pub fn finish(self) {
         self.bar.hide();
-        let mut assumed: Vec<String> = self
-            .assumed
-            .take()
-            .iter()
-            .map(|flags| flags.lock().unwrap_or_else(PoisonError::into_inner).clone())
-            .collect();
-        assumed.dedup();
-        let assumed = assumed
-            .iter()
-            .filter(|flags| !flags.is_empty() && !self.is_quiet.get())
-            .map(|flags| ("note", format!("assumed {flags}")));
-        assumed
-            .chain(self.notes.take())
-            .for_each(|(label, text)| terminal::say(label, &terminal::escaped(&text)));
+        if !self.is_quiet.get() {
+            self.print_assumptions();
+        }
+        for message in self.messages.take() {
+            terminal::print_message(message.severity, &terminal::escaped(&message.text));
+        }
+    }
+
+    fn print_assumptions(&self) {
+        let scans = self.assumptions.borrow();
+        let mut dialects: Vec<String> = scans.iter().map(|flags| lock(flags).clone()).collect();
+        // The two files of `align` often have the same dialect.
+        dialects.dedup();
+        for flags in dialects.iter().filter(|flags| !flags.is_empty()) {
+            let text = format!("assumed {}", terminal::escaped(flags));
+            terminal::print_message(Severity::Note, &text);
+        }
     }
 }

@@ -1,63 +1,81 @@
-//! Sizes, durations, characters and names as they are typed.
+//! Parses the values of flags: sizes, durations, characters and column names.
+//!
+//! An error here is only advice, because clap adds the flag and the value that was typed.
 
 use std::time::Duration;
 
-/// A number, and the word after it in lower case.
-fn amount(text: &str) -> Option<(f64, String)> {
-    let (number, word) = text.trim().split_at(
-        text.trim()
-            .find(|c: char| c.is_alphabetic())
-            .unwrap_or(text.trim().len()),
-    );
-    Some((
-        number
-            .trim()
-            .replace('_', "")
-            .parse()
-            .ok()
-            .filter(|number: &f64| *number >= 0.0)?,
-        word.to_lowercase(),
-    ))
+/// The marks in which a column name can be quoted.
+const QUOTES: [char; 2] = ['"', '`'];
+
+/// The prefixes of sizes. Each stands for the next power of 1000 or 1024.
+const SIZE_PREFIXES: [char; 4] = ['k', 'm', 'g', 't'];
+
+/// A number that is not negative, and its unit in lower case.
+struct Quantity {
+    number: f64,
+    unit: String,
 }
 
-pub fn size(text: &str) -> Result<u64, String> {
-    let bytes = amount(text).and_then(|(number, word)| {
-        let (prefix, rest) =
-            word.split_at_checked(usize::from(word.starts_with(['k', 'm', 'g', 't'])))?;
-        let base: f64 = match rest {
-            "b" => 1000.0,
-            "" | "i" | "ib" => 1024.0,
-            _ => return None,
-        };
-        Some(
-            (number
-                * base.powi(
-                    ["", "k", "m", "g", "t"]
-                        .iter()
-                        .position(|own| *own == prefix)? as i32,
-                )) as u64,
-        )
-    });
-    bytes.ok_or_else(|| "write a size like 64KiB, 1MiB, 2GB, or plain bytes".into())
+fn parse_quantity(text: &str) -> Option<Quantity> {
+    let text = text.trim();
+    let unit_start = text.find(char::is_alphabetic).unwrap_or(text.len());
+    let (digits, unit) = text.split_at(unit_start);
+    let number: f64 = digits.trim().replace('_', "").parse().ok()?;
+    if number < 0.0 {
+        return None;
+    }
+    Some(Quantity {
+        number,
+        unit: unit.to_lowercase(),
+    })
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let units = [
-        ("ms", 0.001),
-        ("s", 1.0),
-        ("", 1.0),
-        ("m", 60.0),
-        ("min", 60.0),
-        ("h", 3600.0),
-    ];
-    let seconds = amount(text)
-        .and_then(|(number, word)| Some(number * units.iter().find(|unit| unit.0 == word)?.1));
-    seconds
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .ok_or_else(|| "write a duration like 500ms, 30s, 5min or 2h".into())
+/// A number of bytes. `1kB` is 1000, and `1k`, `1Ki` and `1KiB` are 1024.
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    if let Some(quantity) = parse_quantity(text)
+        && let Some(bytes) = bytes_per(&quantity.unit)
+    {
+        return Ok((quantity.number * bytes) as u64);
+    }
+    Err("write a size like 64KiB, 1MiB, 2GB, or plain bytes".into())
 }
 
-pub fn character(text: &str) -> Result<char, String> {
+fn bytes_per(unit: &str) -> Option<f64> {
+    let power = match SIZE_PREFIXES.iter().position(|&c| unit.starts_with(c)) {
+        Some(position) => position as i32 + 1,
+        None => 0,
+    };
+    let base: f64 = match unit.strip_prefix(SIZE_PREFIXES).unwrap_or(unit) {
+        "b" => 1000.0,
+        "" | "i" | "ib" => 1024.0,
+        _ => return None,
+    };
+    Some(base.powi(power))
+}
+
+/// A duration. A number alone is in seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    if let Some(quantity) = parse_quantity(text)
+        && let Some(seconds) = seconds_per(&quantity.unit)
+        && let Ok(duration) = Duration::try_from_secs_f64(quantity.number * seconds)
+    {
+        return Ok(duration);
+    }
+    Err("write a duration like 500ms, 30s, 5min or 2h".into())
+}
+
+fn seconds_per(unit: &str) -> Option<f64> {
+    match unit {
+        "ms" => Some(0.001),
+        "s" | "" => Some(1.0),
+        "m" | "min" => Some(60.0),
+        "h" => Some(3600.0),
+        _ => None,
+    }
+}
+
+/// One character, or the name of one that is hard to type.
+pub fn parse_character(text: &str) -> Result<char, String> {
     match text {
         "tab" | "\\t" => Ok('\t'),
         "space" => Ok(' '),
@@ -67,48 +85,77 @@ pub fn character(text: &str) -> Result<char, String> {
     }
 }
 
-/// `text` cut at each `separator` that stands outside double quotes and backticks.
-fn split_outside_quotes(text: &str, separator: char, most: usize) -> Vec<&str> {
-    let (mut quote, mut at_start) = (None, true);
-    let is_cut = |c: char| {
-        let is_cut = quote.is_none() && c == separator;
-        let closes = quote == Some(c);
-        quote = if closes {
-            None
-        } else {
-            quote.or(Some(c).filter(|c| at_start && "\"`".contains(*c)))
-        };
-        at_start = is_cut || closes || (at_start && c == ' ');
-        is_cut
-    };
-    text.splitn(most, is_cut).collect()
-}
-
-/// A name without its outer spaces, or what stands in its quotes.
-fn name(text: &str) -> String {
-    let quoted = ["\"", "`"].into_iter().find_map(|quote| {
-        Some(
-            text.trim()
-                .strip_prefix(quote)?
-                .strip_suffix(quote)?
-                .replace(&quote.repeat(2), quote),
-        )
-    });
-    quoted.unwrap_or_else(|| text.trim().into())
-}
-
-/// The names in lists like `a, b, "c, d"`.
-pub fn names(lists: &[String]) -> Vec<String> {
-    lists
-        .iter()
-        .flat_map(|list| split_outside_quotes(list, ',', usize::MAX))
-        .map(name)
-        .collect()
-}
-
-pub fn assignment(text: &str) -> Result<(String, String), String> {
-    match split_outside_quotes(text, '=', 2)[..] {
-        [column, value] => Ok((name(column), value.into())),
-        _ => Err("write a column, `=`, and a value".into()),
+/// The column names in lists like `a, b, "c, d"`.
+pub fn parse_names(lists: &[String]) -> Vec<String> {
+    let mut names = Vec::new();
+    for list in lists {
+        let mut rest = list.as_str();
+        while let Some((name, after)) = split_after_name(rest, ',') {
+            names.push(unquote(name));
+            rest = after;
+        }
+        names.push(unquote(rest));
     }
+    names
+}
+
+/// A column and a value, typed as `COL=VALUE`.
+#[derive(Clone)]
+pub struct Assignment {
+    /// The name of the column, without any quotes.
+    pub column: String,
+    /// All that follows the `=`.
+    pub value: String,
+}
+
+/// Parses `COL=VALUE`.
+pub fn parse_assignment(text: &str) -> Result<Assignment, String> {
+    match split_after_name(text, '=') {
+        Some((column, value)) => Ok(Assignment {
+            column: unquote(column),
+            value: value.into(),
+        }),
+        None => Err("write a column, `=`, and a value".into()),
+    }
+}
+
+/// The text before and after the first `separator` that is outside quotes.
+///
+/// A quote opens only at the start of the name, so that `5" disk` needs no quoting. It also opens
+/// just after a closing quote, so that a doubled quote stays inside the name.
+fn split_after_name(text: &str, separator: char) -> Option<(&str, &str)> {
+    let mut open_quote = None;
+    let mut may_open = true;
+    for (position, c) in text.char_indices() {
+        if open_quote == Some(c) {
+            open_quote = None;
+            may_open = true;
+            continue;
+        }
+        if open_quote.is_some() {
+            continue;
+        }
+        if c == separator {
+            return Some((&text[..position], &text[position + c.len_utf8()..]));
+        }
+        if may_open && QUOTES.contains(&c) {
+            open_quote = Some(c);
+        }
+        may_open = may_open && c == ' ';
+    }
+    None
+}
+
+/// A name without the spaces and quotes around it. Inside quotes, a doubled quote stands for one.
+fn unquote(text: &str) -> String {
+    let text = text.trim();
+    for quote in QUOTES {
+        if let Some(rest) = text.strip_prefix(quote)
+            && let Some(name) = rest.strip_suffix(quote)
+        {
+            let quote = quote.to_string();
+            return name.replace(&quote.repeat(2), &quote);
+        }
+    }
+    text.into()
 }

@@ -1,6 +1,10 @@
 //! The command line's words for the settings that a hint names.
+//!
+//! **Every hint that is printed must go through [`worded`].** A hint's own `Display`, and
+//! `Error::help`, name the methods of the Rust library.
 
 use tamis_core::hint::{Hint, Setting, SettingValue};
+use tamis_parser::dialect::flag_of;
 
 /// A hint with a flag for each setting, quoted so that it can be pasted into a shell.
 pub fn worded(hint: &Hint) -> String {
@@ -19,21 +23,25 @@ fn flag(setting: &Setting) -> String {
         Setting::Filter(condition) => format!("--where {}", quoted(condition)),
         Setting::Type(None) => "--type".into(),
         Setting::Type(Some(line)) => format!("--type {}", quoted(line)),
-        Setting::Dialect(key, value) => {
-            let name = key.trim_end_matches("_words").replace('_', "-");
-            match value {
-                SettingValue::Open | SettingValue::Switch(true) => format!("--{name}"),
-                SettingValue::Switch(false) => format!("--{name}=false"),
-                SettingValue::Number(number) => format!("--{name} {number}"),
-                SettingValue::Text(text) if text == "," || text == "." => {
-                    format!("--{name} {text}")
-                }
-                SettingValue::Text(text) => format!("--{name} {}", quoted(text)),
-            }
-        }
+        Setting::Dialect(key, value) => dialect_flag(key, value),
     }
 }
 
+fn dialect_flag(key: &str, value: &SettingValue) -> String {
+    let flag = match flag_of(key) {
+        Some(flag) => flag.typed(),
+        None => key.to_string(),
+    };
+    match value {
+        SettingValue::Open | SettingValue::Switch(true) => flag,
+        SettingValue::Switch(false) => format!("{flag}=false"),
+        SettingValue::Number(number) => format!("{flag} {number}"),
+        SettingValue::Text(text) if text == "," || text == "." => format!("{flag} {text}"),
+        SettingValue::Text(text) => format!("{flag} {}", quoted(text)),
+    }
+}
+
+/// `text` in the single quotes of a POSIX shell.
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }

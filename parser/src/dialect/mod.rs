@@ -1,0 +1,19 @@
+//! How a file departs from strict CSV.
+//!
+//! - `table`: every setting, as one row of [`dialect_settings!`](crate::dialect_settings).
+//! - `settings`: [`Dialect`], which holds what the user or the sniffer has said.
+//! - `flag`: how a setting is written in the notation that receipts store.
+//! - `rules`: [`Rules`], a dialect that has been checked and has its defaults filled in.
+//! - `error`: why a dialect cannot be used.
+
+mod error;
+mod flag;
+mod rules;
+mod settings;
+mod table;
+
+pub use error::DialectError;
+pub use flag::Flag;
+pub use rules::Rules;
+pub use settings::{Dialect, flag_of, on};
+pub use table::kind;

@@ -1,0 +1,162 @@
+//! The table of dialect settings. To add a setting, add a row here and use it in `rules`.
+//!
+//! The struct [`Dialect`](super::Dialect), its JSON, the public builder, the flags of the command
+//! line and the keywords of Python are all made from this table.
+//!
+//! **Do not rename or reorder the rows.** Their names and their order are those of the keys in a
+//! stored recipe, whose digest must stay the same.
+
+/// The kinds of value that a setting can have.
+pub mod kind {
+    /// On or off.
+    pub type Switch = bool;
+    /// One character.
+    pub type Character = char;
+    /// A number of lines.
+    pub type Count = u64;
+    /// Any text.
+    pub type Text = String;
+    /// A list of texts.
+    pub type Words = Vec<String>;
+}
+
+/// Calls the macro `$consumer` once, with a row for each setting of a dialect.
+///
+/// A row has the form `$(#[$doc:meta])* $name:ident: $kind:ident = $flag:expr;`.
+///
+/// - `$doc` documents the field and the builder method.
+/// - `$name` is the field, the JSON key, the builder method and the Python keyword.
+/// - `$kind` is one of the types in [`kind`](crate::dialect::kind).
+/// - `$flag` is a [`Flag`](crate::dialect::Flag). A consumer that uses it must import that type.
+#[macro_export]
+macro_rules! dialect_settings {
+    ($consumer:ident) => {
+        $consumer! {
+            /// The text encoding, by a label such as `windows-1252` or `utf-16le`.
+            encoding: Text = Flag::new("encoding")
+                .value_name("NAME")
+                .common()
+                .help("The text encoding, such as windows-1252 or utf-16le");
+
+            /// The ASCII character that separates fields.
+            delimiter: Character = Flag::new("delimiter")
+                .short('d')
+                .value_name("C")
+                .common()
+                .help("What separates fields: one character, or `tab`");
+
+            /// The character that encloses a field.
+            quote: Character = Flag::new("quote")
+                .value_name("C")
+                .help("What encloses a field");
+
+            /// Whether quotes are ordinary text.
+            no_quotes: Switch = Flag::new("no-quotes")
+                .help("Quotes are only text");
+
+            /// The character that makes the next one ordinary text inside quotes.
+            escape: Character = Flag::new("escape")
+                .value_name("C")
+                .help("What makes the next character plain inside quotes");
+
+            /// Whether a quote inside an unquoted field is text.
+            stray_quotes: Switch = Flag::new("stray-quotes")
+                .help("A quote inside an unquoted field is text");
+
+            /// Whether a CR alone ends a line.
+            cr_line_ends: Switch = Flag::new("cr-line-ends")
+                .help("A CR alone ends a line");
+
+            /// The text with which a comment line starts.
+            comment: Text = Flag::new("comment")
+                .value_name("PREFIX")
+                .help("What starts a line that is a comment");
+
+            /// The number of lines above the header.
+            skip_lines: Count = Flag::new("skip-lines")
+                .value_name("N")
+                .help("The lines above the header");
+
+            /// The number of lines below the table, not counting empty ones.
+            skip_footer: Count = Flag::new("skip-footer")
+                .value_name("N")
+                .help("The lines below the table, not counting empty ones");
+
+            /// Whether records of nothing but delimiters and spaces are skipped.
+            skip_blank: Switch = Flag::new("skip-blank")
+                .help("Skip records of nothing but delimiters and spaces");
+
+            /// Whether the first record is data.
+            no_header: Switch = Flag::new("no-header")
+                .help("The first record is data");
+
+            /// Whether the header is matched by name, in any order and letter case, with extra
+            /// columns allowed.
+            loose_header: Switch = Flag::new("loose-header")
+                .help("Match the header by name, in any order and case, with extra columns allowed");
+
+            /// Whether the header lacks a name for the first column.
+            row_labels: Switch = Flag::new("row-labels")
+                .help("The header lacks a name for the first column");
+
+            /// Whether a row of units follows the header.
+            units_row: Switch = Flag::new("units-row")
+                .help("A row of units follows the header");
+
+            /// Whether a delimiter ends every record.
+            trailing_delimiter: Switch = Flag::new("trailing-delimiter")
+                .help("A delimiter ends every record");
+
+            /// Whether the spaces around a field are dropped.
+            trim: Switch = Flag::new("trim")
+                .help("Drop the spaces around each field");
+
+            /// The tokens that stand for a missing value. CSV output uses the first.
+            missing: Words = Flag::new("missing")
+                .value_name("TOKEN")
+                .common()
+                .help("What stands for a missing value; may repeat, and CSV output uses the first");
+
+            /// Whether a token for a missing value counts inside quotes too.
+            quoted_missing: Switch = Flag::new("quoted-missing")
+                .help("Missing tokens count in quotes too");
+
+            /// The decimal mark: a point or a comma.
+            decimal: Character = Flag::new("decimal")
+                .value_name("C")
+                .common()
+                .help("The decimal mark");
+
+            /// The mark between thousands.
+            thousands: Character = Flag::new("thousands")
+                .value_name("C")
+                .help("The mark between thousands");
+
+            /// Whether a number may start with `+`. It is never guessed, because telephone numbers
+            /// do too.
+            plus_signs: Switch = Flag::new("plus-signs")
+                .help("A number may start with +");
+
+            /// The words for true.
+            true_words: Words = Flag::new("true")
+                .value_name("WORD")
+                .help("A word for true; may repeat");
+
+            /// The words for false.
+            false_words: Words = Flag::new("false")
+                .value_name("WORD")
+                .help("A word for false; may repeat");
+
+            /// How dates are written, in the manner of `strptime`: `%d/%m/%Y`.
+            date_format: Text = Flag::new("date-format")
+                .value_name("FORMAT")
+                .common()
+                .help("How dates are written, such as %d/%m/%Y");
+
+            /// The offset of times that are written without one: `+01:00`, or `Z`.
+            utc_offset: Text = Flag::new("utc-offset")
+                .value_name("OFFSET")
+                .help("The offset of times that are written without one, such as +01:00");
+        }
+    };
+}

@@ -1,0 +1,19 @@
+//! The groups of flags that commands share. Each has its own heading in the help.
+//!
+//! **A struct that derives `Args` must not have a doc comment**, because clap would show it in
+//! place of the description of every command that uses the struct. The doc comment of a field is
+//! the help of its flag.
+
+mod dialect;
+mod limits;
+mod output;
+mod query;
+mod records;
+mod source;
+mod steps;
+
+pub use limits::Limits;
+pub use output::Output;
+pub use query::Query;
+pub use records::Records;
+pub use source::{Files, Source};

@@ -1,0 +1,86 @@
+//! The flags that say where rows are written, and in which format.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use tamis::Format;
+
+use super::records::Records;
+use crate::report;
+
+/// Extensions of formats that tamis does not write. CSV under such a name would mislead.
+const UNSUPPORTED_EXTENSIONS: [&str; 11] = [
+    "tsv", "tab", "xls", "xlsx", "ods", "arrow", "feather", "bz2", "xz", "lz4", "zip",
+];
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Write to a file, which appears whole or not at all; it may be the input
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// [default: as the extension says; else a table on a terminal and CSV into a pipe]
+    #[arg(long)]
+    format: Option<FormatName>,
+    /// In CSV, put ' before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    spreadsheet_safe: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    Csv,
+    Jsonl,
+    Parquet,
+    Table,
+}
+
+impl Output {
+    /// The file to write, or `None` for standard output.
+    pub fn path(&self) -> Option<&Path> {
+        self.output
+            .as_deref()
+            .filter(|path| path.as_os_str() != "-")
+    }
+
+    /// Ends the process if the file's name promises a format that is not written, or if two of the
+    /// files to be written are the same file.
+    pub fn validate(&self, records: &Records) {
+        if self.format.is_none()
+            && let Some(extension) = self.path().and_then(format_extension)
+            && UNSUPPORTED_EXTENSIONS.contains(&extension.as_str())
+        {
+            report::refuse(&format!(
+                "tamis does not write .{extension}; name a .csv, .jsonl or .parquet file, or pass --format"
+            ));
+        }
+        records.validate(self.path());
+    }
+
+    /// The format that was named, or else the one that suits the file or the terminal.
+    pub fn format(&self, is_for_terminal: bool) -> Format {
+        let format = match self.format {
+            Some(FormatName::Csv) => Format::Csv,
+            Some(FormatName::Jsonl) => Format::Jsonl,
+            Some(FormatName::Parquet) => Format::Parquet,
+            Some(FormatName::Table) => Format::Table,
+            None => match self.path() {
+                Some(path) => Format::of_path(path),
+                None if is_for_terminal => Format::Table,
+                None => Format::Csv,
+            },
+        };
+        match format {
+            Format::Csv if self.spreadsheet_safe => Format::SpreadsheetCsv,
+            other => other,
+        }
+    }
+}
+
+/// The extension in lower case, apart from that of any compression: `tsv` for `a.TSV.gz`.
+fn format_extension(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let uncompressed = name.trim_end_matches(".gz").trim_end_matches(".zst");
+    let (_, extension) = uncompressed.rsplit_once('.')?;
+    Some(extension.to_string())
+}

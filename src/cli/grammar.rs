@@ -1,0 +1,228 @@
+//! The commands that can be typed, and the arguments of each.
+//!
+//! **The doc comments in this file are the help that users see.** A struct that derives `Args` has
+//! a plain comment, because a doc comment would replace the description of its command.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::flags::{Files, Limits, Output, Query, Records, Source};
+
+/// Filters CSV and Parquet: checks every field, keeps exactly the rows that are true, and is fast.
+#[derive(Parser)]
+#[command(
+    name = "tamis",
+    version,
+    after_help = "Example:\n  tamis filter readings.csv --where \"temperature >= 21.5 and site in ('A', 'B')\""
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+// The arguments of a command that runs a scan and prints something other than its rows.
+#[derive(Args)]
+pub struct ScanArgs {
+    #[command(flatten)]
+    pub files: Files,
+    #[command(flatten)]
+    pub query: Query,
+}
+
+// The arguments of a command that writes rows.
+#[derive(Args)]
+pub struct RowArgs {
+    #[command(flatten)]
+    pub files: Files,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub query: Query,
+}
+
+// The arguments of a command that needs a key.
+#[derive(Args)]
+pub struct KeyArgs {
+    /// The columns of the key
+    #[arg(long, value_name = "COLS", required = true)]
+    pub by: Vec<String>,
+}
+
+// The arguments of a command that can summarise its groups.
+#[derive(Args)]
+pub struct GroupArgs {
+    /// One row for each, with the mean, minimum, maximum and missing count of each selected number
+    #[arg(long)]
+    pub summary: bool,
+}
+
+// The arguments of a command that looks at a source and takes no steps.
+#[derive(Args)]
+pub struct SourceArgs {
+    #[command(flatten)]
+    pub files: Files,
+    /// Print no notes and no progress
+    #[arg(short, long)]
+    pub quiet: bool,
+    #[command(flatten)]
+    pub source: Source,
+}
+
+// The arguments of `align`.
+#[derive(Args)]
+pub struct AlignArgs {
+    /// The file whose rows are `before`
+    pub left: PathBuf,
+    /// The file whose rows are `after`
+    pub right: PathBuf,
+    #[command(flatten)]
+    pub key: KeyArgs,
+    /// Leave out the rows that are the same
+    #[arg(long)]
+    pub changed: bool,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub query: Query,
+}
+
+// The arguments of `run`.
+#[derive(Args)]
+pub struct RunArgs {
+    /// What --save-recipe or --receipt wrote
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub records: Records,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+// Only the flags of the command that was typed are built, which shortens the start.
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Print the rows that are kept
+    #[command(
+        after_help = "Example:\n  tamis filter readings.csv -w \"temperature > 30\" -s site,temperature -o hot.parquet"
+    )]
+    Filter(RowArgs),
+    /// Print the number of rows that are kept
+    #[command(
+        after_help = "Example:\n  tamis count readings.csv -w \"site = 'oslo' and temperature is missing\""
+    )]
+    Count(ScanArgs),
+    /// Print statistics of the selected columns
+    #[command(
+        after_help = "Example:\n  tamis summary readings.csv -w \"site = 'oslo'\" -s temperature --json"
+    )]
+    Summary {
+        /// Print JSON, for programs
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        args: ScanArgs,
+    },
+    /// Print the first rows that are kept, and check only up to those
+    #[command(after_help = "Example:\n  tamis head readings.csv -n 5 -w \"temperature > 30\"")]
+    Head {
+        /// How many
+        #[arg(short = 'n', long = "rows", value_name = "N", default_value_t = 10)]
+        count: u64,
+        #[command(flatten)]
+        args: RowArgs,
+    },
+    /// List the faults of a file, with a count for each column; exit with 1 if there is any
+    #[command(
+        after_help = "Example:\n  tamis check readings.csv --schema readings.schema --max-errors 5"
+    )]
+    Check {
+        /// The most faults to list; all are counted
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        max_errors: usize,
+        #[command(flatten)]
+        args: SourceArgs,
+    },
+    /// Print the columns of a file, in the form that --schema reads
+    #[command(after_help = "Example:\n  tamis schema readings.csv > readings.schema")]
+    Schema(SourceArgs),
+    /// Print the plan and its bytecode
+    #[command(
+        after_help = "Example:\n  tamis explain readings.csv -w \"temperature > 30 and site = 'oslo'\" --analyze"
+    )]
+    Explain {
+        /// Run it, and show where the rows went
+        #[arg(long)]
+        analyze: bool,
+        #[command(flatten)]
+        args: ScanArgs,
+    },
+    /// Count the rows for each key
+    #[command(after_help = "Example:\n  tamis tally readings.csv --by site")]
+    Tally {
+        #[command(flatten)]
+        key: KeyArgs,
+        #[command(flatten)]
+        args: RowArgs,
+    },
+    /// Keep the first row for each key
+    #[command(after_help = "Example:\n  tamis unique readings.csv --by site,day")]
+    Unique {
+        /// The columns of the key [default: all that are selected]
+        #[arg(long, value_name = "COLS")]
+        by: Vec<String>,
+        #[command(flatten)]
+        args: RowArgs,
+    },
+    /// Bring the rows of each key together
+    #[command(
+        after_help = "Example:\n  tamis group readings.csv --by site -s temperature --summary"
+    )]
+    Group {
+        #[command(flatten)]
+        key: KeyArgs,
+        #[command(flatten)]
+        groups: GroupArgs,
+        /// Write one file for each key into this new folder
+        #[arg(long, value_name = "DIR", conflicts_with_all = ["summary", "output"])]
+        split: Option<PathBuf>,
+        #[command(flatten)]
+        args: RowArgs,
+    },
+    /// Number the streaks of consecutive rows with equal keys
+    #[command(after_help = "Example:\n  tamis runs readings.csv --by ok -s temperature --summary")]
+    Runs {
+        #[command(flatten)]
+        key: KeyArgs,
+        #[command(flatten)]
+        groups: GroupArgs,
+        #[command(flatten)]
+        args: RowArgs,
+    },
+    /// Print every window of consecutive rows
+    #[command(
+        after_help = "Example:\n  tamis windows readings.csv --size 7 -s temperature --summary"
+    )]
+    Windows {
+        /// The rows in each
+        #[arg(long, value_name = "N")]
+        size: u64,
+        #[command(flatten)]
+        groups: GroupArgs,
+        #[command(flatten)]
+        args: RowArgs,
+    },
+    /// Put two files side by side, by key; the other flags apply to both
+    #[command(after_help = "Example:\n  tamis align march.csv april.csv --by id --changed")]
+    Align(AlignArgs),
+    /// Run a recipe, or a receipt's, and say whether its digests still hold; exit with 1 if not
+    #[command(after_help = "Example:\n  tamis run receipt.json -o again.csv")]
+    Run(RunArgs),
+    /// Print completions for a shell
+    #[command(
+        after_help = "Example:\n  tamis completions bash > ~/.local/share/bash-completion/completions/tamis"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
