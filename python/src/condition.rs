@@ -1,34 +1,42 @@
-//! Conditions, columns and literals.
+//! The classes `Condition` and `Col`.
+//!
+//! Python does not let a class define `and`, `or` and `not`, so conditions are combined with `&`,
+//! `|` and `~`. **Asking for the truth of one must fail**, or `a and b` would silently mean `b`.
 
-use pyo3::{basic::CompareOp, exceptions::PyTypeError, prelude::*};
+use pyo3::{
+    basic::CompareOp,
+    exceptions::PyTypeError,
+    prelude::*,
+    types::{PyBytes, PyString},
+};
 
-use crate::{errors::Raise, values::to_literal};
+use crate::{errors::Raise, literal::to_literal};
 
 /// Says which rows are wanted. Make one with `col`, or from text, and combine them with `&`, `|`
 /// and `~`.
 #[pyclass(frozen, module = "tamis")]
 pub struct Condition(pub tamis::Condition);
 
-/// A condition, its text, or a Bool column alone.
+/// The condition that an argument stands for: a condition, its text, or a Bool column alone.
 pub fn to_condition(value: &Bound<'_, PyAny>) -> PyResult<tamis::Condition> {
-    match (
-        value.cast::<Condition>(),
-        value.cast::<Col>(),
-        value.extract::<String>(),
-    ) {
-        (Ok(condition), ..) => Ok(condition.get().0.clone()),
-        (_, Ok(column), _) => Ok(column.get().0.is_true()),
-        (.., Ok(text)) => text.parse().raise(),
-        _ => Err(PyTypeError::new_err(
-            "expected a condition or its text; around `&` and `|`, put each comparison in parentheses",
-        )),
+    if let Ok(condition) = value.cast::<Condition>() {
+        return Ok(condition.get().0.clone());
     }
+    if let Ok(column) = value.cast::<Col>() {
+        return Ok(column.get().0.is_true());
+    }
+    if let Ok(text) = value.extract::<String>() {
+        return text.parse().raise();
+    }
+    Err(PyTypeError::new_err(
+        "expected a condition or its text; around `&` and `|`, put each comparison in parentheses",
+    ))
 }
 
-fn no_truth<T>() -> PyResult<T> {
-    Err(PyTypeError::new_err(
+fn no_truth_value() -> PyErr {
+    PyTypeError::new_err(
         "a condition is neither true nor false: write & for `and`, | for `or` and ~ for `not`, as in (col('a') > 1) & (col('b') < 2)",
-    ))
+    )
 }
 
 #[pymethods]
@@ -62,7 +70,7 @@ impl Condition {
     }
 
     fn __bool__(&self) -> PyResult<bool> {
-        no_truth()
+        Err(no_truth_value())
     }
 
     fn __eq__(&self, other: &Self) -> bool {
@@ -91,10 +99,10 @@ pub fn col(name: &str) -> Col {
 #[pymethods]
 impl Col {
     fn __richcmp__(&self, other: &Bound<'_, PyAny>, operator: CompareOp) -> PyResult<Condition> {
-        let other: tamis::Operand = other.cast::<Self>().map_or_else(
-            |_| to_literal(other).map(Into::into),
-            |column| Ok(column.get().0.clone().into()),
-        )?;
+        let other: tamis::Operand = match other.cast::<Self>() {
+            Ok(column) => column.get().0.clone().into(),
+            Err(_) => to_literal(other)?.into(),
+        };
         Ok(Condition(match operator {
             CompareOp::Eq => self.0.eq(other),
             CompareOp::Ne => self.0.ne(other),
@@ -105,41 +113,37 @@ impl Col {
         }))
     }
 
-    /// From `least` to `most`, both included.
+    /// The value is from `least` to `most`, both included.
     fn between(&self, least: &Bound<'_, PyAny>, most: &Bound<'_, PyAny>) -> PyResult<Condition> {
         Ok(Condition(
             self.0.between(to_literal(least)?, to_literal(most)?),
         ))
     }
 
-    /// Equal to one of `members`.
+    /// The value equals one of `members`.
     fn is_in(&self, members: &Bound<'_, PyAny>) -> PyResult<Condition> {
-        if members.is_instance_of::<pyo3::types::PyString>()
-            || members.is_instance_of::<pyo3::types::PyBytes>()
-        {
+        // A text can be iterated too, but its characters are not what was meant.
+        if members.is_instance_of::<PyString>() || members.is_instance_of::<PyBytes>() {
             return Err(PyTypeError::new_err("is_in takes a list, such as ['A']"));
         }
-        Ok(Condition(
-            self.0.is_in(
-                members
-                    .try_iter()?
-                    .map(|member| to_literal(&member?))
-                    .collect::<PyResult<Vec<_>>>()?,
-            ),
-        ))
+        let mut literals = Vec::new();
+        for member in members.try_iter()? {
+            literals.push(to_literal(&member?)?);
+        }
+        Ok(Condition(self.0.is_in(literals)))
     }
 
-    /// Has no value.
+    /// The value is missing.
     fn is_missing(&self) -> Condition {
         Condition(self.0.is_missing())
     }
 
-    /// Has a value.
+    /// The value is not missing.
     fn is_present(&self) -> Condition {
         Condition(self.0.is_present())
     }
 
-    /// Is NaN.
+    /// The value is NaN.
     fn is_nan(&self) -> Condition {
         Condition(self.0.is_nan())
     }
@@ -185,32 +189,6 @@ impl Col {
     }
 
     fn __bool__(&self) -> PyResult<bool> {
-        no_truth()
+        Err(no_truth_value())
     }
-}
-
-/// A constant that Python has no type for, from `quantity` or `literal`.
-#[pyclass(frozen, module = "tamis")]
-pub struct Literal(pub tamis::Literal);
-
-#[pymethods]
-impl Literal {
-    fn __repr__(&self) -> String {
-        self.0.to_string()
-    }
-}
-
-/// A number in a unit, such as `quantity(21, "degC")`.
-#[pyfunction]
-pub fn quantity(number: &Bound<'_, PyAny>, unit: &str) -> PyResult<Literal> {
-    to_literal(number)?
-        .with_unit(unit.parse().raise()?)
-        .map(Literal)
-        .raise()
-}
-
-/// A constant as it is written in a condition, such as `literal("INTERVAL(1, 0, 0)")`.
-#[pyfunction]
-pub fn literal(text: &str) -> PyResult<Literal> {
-    text.parse().map(Literal).raise()
 }

@@ -1,38 +1,42 @@
-//! Frames.
+//! The classes `Frame` and `FittedStep`. Each method that reads rows does so without the GIL.
 
 use pyo3::prelude::*;
 use tamis::{Population, Preprocessing, Role};
 
 use crate::{
+    arguments::{Choices, Names},
     condition::to_condition,
     errors::Raise,
     scan::Scan,
     table::Table,
-    values::{Names, choice, to_numpy, word},
+    values::{DEFAULT_MATRIX_BYTES, to_numpy},
 };
 
-const ROLES: [(&str, Role); 4] = [
+const ROLES: Choices<Role> = Choices(&[
     ("identifier", Role::Identifier),
     ("feature", Role::Feature),
     ("target", Role::Target),
     ("metadata", Role::Metadata),
-];
-const POPULATIONS: [(&str, Population); 3] = [
+]);
+
+const POPULATIONS: Choices<Population> = Choices(&[
     ("train", Population::Train),
     ("validation", Population::Validation),
     ("test", Population::Test),
-];
-const KINDS: [(&str, Preprocessing); 2] = [
+]);
+
+const KINDS: Choices<Preprocessing> = Choices(&[
     ("standardize", Preprocessing::Standardize),
     ("fill_with_mean", Preprocessing::FillWithMean),
-];
+]);
 
-/// A table prepared for modelling. `Frame(table)` roots a new experiment, in which numbers start as
+/// A table prepared for modelling. `Frame(table)` starts a new experiment, in which numbers start as
 /// features.
 #[pyclass(frozen, module = "tamis")]
 pub struct Frame(tamis::Frame);
 
-fn made(
+/// Calls `make` without the GIL.
+fn make_frame(
     py: Python<'_>,
     make: impl FnOnce() -> tamis::Result<tamis::Frame> + Send,
 ) -> PyResult<Frame> {
@@ -43,13 +47,13 @@ fn made(
 impl Frame {
     #[new]
     fn new(py: Python<'_>, table: &Table) -> PyResult<Self> {
-        made(py, || tamis::Frame::new(table.0.clone()))
+        make_frame(py, || tamis::Frame::new(table.0.clone()))
     }
 
     /// Other observations for the same experiment, with IDs of their own and this frame's roles.
     fn attach(&self, py: Python<'_>, table: &Table, population: &str) -> PyResult<Self> {
-        let population = choice(population, &POPULATIONS)?;
-        made(py, || self.0.attach(&table.0, population))
+        let population = POPULATIONS.parse(population)?;
+        make_frame(py, || self.0.attach(&table.0, population))
     }
 
     /// The observations for which a condition is not true, and those for which it is, which become
@@ -61,22 +65,24 @@ impl Frame {
         condition: &Bound<'_, PyAny>,
         population: &str,
     ) -> PyResult<(Self, Self)> {
-        let (condition, population) = (to_condition(condition)?, choice(population, &POPULATIONS)?);
-        py.detach(|| self.0.hold_out(condition, population))
-            .map(|(rest, held)| (Self(rest), Self(held)))
-            .raise()
+        let condition = to_condition(condition)?;
+        let population = POPULATIONS.parse(population)?;
+        let (rest, held_out) = py
+            .detach(|| self.0.hold_out(condition, population))
+            .raise()?;
+        Ok((Self(rest), Self(held_out)))
     }
 
     /// The observations for which a condition is true, with their IDs, roles and fitted steps.
     fn filter(&self, py: Python<'_>, condition: &Bound<'_, PyAny>) -> PyResult<Self> {
         let condition = to_condition(condition)?;
-        made(py, || self.0.filter(condition))
+        make_frame(py, || self.0.filter(condition))
     }
 
-    /// Some fields.
+    /// A frame with only these fields.
     #[pyo3(signature = (*fields))]
     fn select(&self, py: Python<'_>, fields: Vec<Names>) -> PyResult<Self> {
-        made(py, || self.0.select(Names::joined(fields)))
+        make_frame(py, || self.0.select(Names::flatten(fields)))
     }
 
     /// Gives a field another name.
@@ -86,20 +92,18 @@ impl Frame {
 
     /// Gives a field a role: `identifier`, `feature`, `target` or `metadata`.
     fn with_role(&self, field: &str, role: &str) -> PyResult<Self> {
-        self.0
-            .with_role(field, choice(role, &ROLES)?)
-            .map(Self)
-            .raise()
+        let role = ROLES.parse(role)?;
+        self.0.with_role(field, role).map(Self).raise()
     }
 
     /// The role of a field.
     fn role(&self, field: &str) -> PyResult<&'static str> {
-        Ok(word(self.0.role(field).raise()?, &ROLES))
+        Ok(ROLES.word(self.0.role(field).raise()?))
     }
 
     /// Fits `standardize` or `fill_with_mean` on one field. It is refused on a test population.
     fn fit(&self, py: Python<'_>, kind: &str, field: &str) -> PyResult<FittedStep> {
-        let kind = choice(kind, &KINDS)?;
+        let kind = KINDS.parse(kind)?;
         py.detach(|| self.0.fit(kind, field))
             .map(FittedStep)
             .raise()
@@ -107,18 +111,18 @@ impl Frame {
 
     /// Applies a step that was fitted in this experiment.
     fn apply(&self, py: Python<'_>, step: &FittedStep) -> PyResult<Self> {
-        made(py, || self.0.apply(&step.0))
+        make_frame(py, || self.0.apply(&step.0))
     }
 
     /// The fields with one role as a matrix of floats.
-    #[pyo3(signature = (role="feature", max_bytes=1 << 30))]
+    #[pyo3(signature = (role="feature", max_bytes=DEFAULT_MATRIX_BYTES))]
     fn to_numpy<'py>(
         &self,
         py: Python<'py>,
         role: &str,
         max_bytes: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let role = choice(role, &ROLES)?;
+        let role = ROLES.parse(role)?;
         to_numpy(py, py.detach(|| self.0.to_matrix(role, max_bytes)).raise()?)
     }
 
@@ -127,7 +131,7 @@ impl Frame {
         self.0.ids().collect::<Result<_, _>>().raise()
     }
 
-    /// Whether two frames come from the same root.
+    /// Whether two frames belong to the same experiment.
     fn same_experiment(&self, other: &Self) -> bool {
         self.0.experiment() == other.0.experiment()
     }
@@ -135,7 +139,7 @@ impl Frame {
     /// `train`, `validation` or `test`.
     #[getter]
     fn population(&self) -> &'static str {
-        word(self.0.population(), &POPULATIONS)
+        POPULATIONS.word(self.0.population())
     }
 
     /// The steps that have been applied, in order.
@@ -174,21 +178,25 @@ pub struct FittedStep(tamis::FittedStep);
 
 #[pymethods]
 impl FittedStep {
+    /// `standardize` or `fill_with_mean`.
     #[getter]
     fn kind(&self) -> &'static str {
-        word(self.0.kind(), &KINDS)
+        KINDS.word(self.0.kind())
     }
 
+    /// The name that the field had when the step was fitted.
     #[getter]
     fn field(&self) -> &str {
         self.0.field().name()
     }
 
+    /// The mean of the values that it was fitted on.
     #[getter]
     fn mean(&self) -> f64 {
         self.0.mean()
     }
 
+    /// Their sample standard deviation, if there were at least two.
     #[getter]
     fn std_dev(&self) -> Option<f64> {
         self.0.std_dev()

@@ -1,12 +1,12 @@
-//! Parts of a scan. Probes and outcomes are JSON text, so that anything can carry them.
+//! The class `Part`. Probes and outcomes are JSON text, so that any scheduler can carry them.
 
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
 use crate::{
+    arguments::{Names, output_format},
     errors::Raise,
-    values::{Names, format},
 };
 
 /// A share of a scan, which any process that sees the same files can run. It can be pickled.
@@ -14,6 +14,7 @@ use crate::{
 pub struct Part(pub tamis::Part);
 
 impl Part {
+    /// Runs a job without the GIL, and gives its outcome as JSON.
     fn outcome(
         &self,
         py: Python<'_>,
@@ -47,18 +48,13 @@ impl Part {
     /// Moves each cut to the start of a record, given the probe of each part.
     #[staticmethod]
     fn align(parts: Vec<PyRef<'_, Self>>, probes: Vec<String>) -> PyResult<Vec<Self>> {
-        let probes = probes
-            .iter()
-            .map(|json| tamis::Probe::from_json(json))
-            .collect::<Result<Vec<_>, _>>()
-            .raise()?;
-        Ok(
-            tamis::Part::align(parts.iter().map(|part| part.0.clone()).collect(), &probes)
-                .raise()?
-                .into_iter()
-                .map(Self)
-                .collect(),
-        )
+        let mut parsed = Vec::new();
+        for json in &probes {
+            parsed.push(tamis::Probe::from_json(json).raise()?);
+        }
+        let parts = parts.iter().map(|part| part.0.clone()).collect();
+        let aligned = tamis::Part::align(parts, &parsed).raise()?;
+        Ok(aligned.into_iter().map(Self).collect())
     }
 
     /// Counts its rows, and gives an outcome for `Scan.merge`.
@@ -74,13 +70,13 @@ impl Part {
     /// Tallies its rows, and gives an outcome.
     #[pyo3(signature = (*key))]
     fn tally(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<String> {
-        self.outcome(py, |part| part.tally(Names::joined(key)))
+        self.outcome(py, |part| part.tally(Names::flatten(key)))
     }
 
     /// Writes its rows to a file of their own, and gives an outcome.
     #[pyo3(signature = (path, format=None))]
     fn write(&self, py: Python<'_>, path: PathBuf, format: Option<&str>) -> PyResult<String> {
-        let format = self::format(format, &path)?;
+        let format = output_format(format, &path)?;
         self.outcome(py, |part| part.write(path, format))
     }
 }

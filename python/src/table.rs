@@ -1,16 +1,19 @@
-//! Tables.
+//! The class `Table`, and the HTML with which a notebook shows it.
 
 use pyo3::{prelude::*, types::PyCapsule};
 use tamis::Value;
 
 use crate::{
+    arguments::Names,
+    arrow::arrow_stream,
     condition::to_condition,
     errors::Raise,
     results::{Field, Receipt},
-    scan::{Scan, arrow_stream},
-    values::{Names, to_numpy, to_python},
+    scan::Scan,
+    values::{DEFAULT_MATRIX_BYTES, to_numpy, to_python},
 };
 
+/// The most rows that a notebook shows. A table prints as many as text.
 const SHOWN_ROWS: u64 = 20;
 
 /// An immutable snapshot of some rows. Polars, pandas, PyArrow and DuckDB read it through Arrow.
@@ -44,21 +47,22 @@ impl Table {
     /// A scan of some columns.
     #[pyo3(signature = (*columns))]
     fn select(&self, columns: Vec<Names>) -> Scan {
-        Scan(self.0.select(Names::joined(columns)))
+        Scan(self.0.select(Names::flatten(columns)))
     }
 
     /// One cell, by its row from 0. It is `None` if it is missing.
     fn value<'py>(&self, py: Python<'py>, row: u64, column: &str) -> PyResult<Bound<'py, PyAny>> {
-        to_python(py, self.0.value(row, column).raise()?)
+        to_python(py, &self.0.value(row, column).raise()?)
     }
 
     /// The cells of one column.
     fn column<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        self.0
-            .column(name)
-            .raise()?
-            .map(|value| to_python(py, value.raise()?.unwrap_or(Value::Missing)))
-            .collect()
+        let mut cells = Vec::new();
+        for cell in self.0.column(name).raise()? {
+            let value = cell.raise()?.unwrap_or(Value::Missing);
+            cells.push(to_python(py, &value)?);
+        }
+        Ok(cells)
     }
 
     /// Which row of the source each row was, from 0.
@@ -66,9 +70,9 @@ impl Table {
         self.0.source_rows().collect::<Result<_, _>>().raise()
     }
 
-    /// A matrix of floats. It refuses a missing cell, a column that is no number, and an integer
+    /// A matrix of floats. It refuses a missing cell, a column that is not numeric, and an integer
     /// beyond 2**53.
-    #[pyo3(signature = (max_bytes=1 << 30))]
+    #[pyo3(signature = (max_bytes=DEFAULT_MATRIX_BYTES))]
     fn to_numpy<'py>(&self, py: Python<'py>, max_bytes: usize) -> PyResult<Bound<'py, PyAny>> {
         to_numpy(py, py.detach(|| self.0.to_matrix(max_bytes)).raise()?)
     }
@@ -79,6 +83,7 @@ impl Table {
         py: Python<'py>,
         requested_schema: Option<Py<PyAny>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
+        // The interface lets a producer ignore the schema that is asked for.
         drop(requested_schema);
         arrow_stream(py, &self.0.scan())
     }
@@ -91,35 +96,47 @@ impl Table {
         self.0.to_string()
     }
 
+    /// Its first rows as an HTML table, for notebooks.
     pub fn _repr_html_(&self, py: Python<'_>) -> PyResult<String> {
-        let (schema, escape) = (self.0.schema(), py.import("html")?.getattr("escape")?);
-        let escaped = |text: String| escape.call1((text,))?.extract::<String>();
-        let mut html = "<table><thead><tr>".to_string();
+        let schema = self.0.schema();
+        let mut html = String::from("<table><thead><tr>");
         for field in schema.fields() {
-            let kind = field.unit().map_or(field.data_type().to_string(), |unit| {
-                format!("{}@{unit}", field.data_type())
-            });
-            html += &format!(
-                "<th>{}<br><small>{}</small></th>",
-                escaped(field.name().into())?,
-                escaped(kind)?
-            );
+            html += &html_heading(py, field)?;
         }
         html += "</tr></thead><tbody>";
         for row in 0..self.0.rows().min(SHOWN_ROWS) {
-            let cell = |field: &tamis::Field| match self.0.value(row, field.name()).raise()? {
-                Value::Missing => Ok("<td><i>missing</i></td>".into()),
-                value => escaped(value.to_string()).map(|text| format!("<td>{text}</td>")),
-            };
-            html += &format!(
-                "<tr>{}</tr>",
-                schema
-                    .fields()
-                    .iter()
-                    .map(cell)
-                    .collect::<PyResult<String>>()?
-            );
+            html += "<tr>";
+            for field in schema.fields() {
+                let value = self.0.value(row, field.name()).raise()?;
+                html += &html_cell(py, &value)?;
+            }
+            html += "</tr>";
         }
-        Ok(html + &format!("</tbody></table><p>rows: {}</p>", self.0.rows()))
+        html += &format!("</tbody></table><p>rows: {}</p>", self.0.rows());
+        Ok(html)
     }
+}
+
+fn html_heading(py: Python<'_>, field: &tamis::Field) -> PyResult<String> {
+    let type_text = match field.unit() {
+        Some(unit) => format!("{}@{unit}", field.data_type()),
+        None => field.data_type().to_string(),
+    };
+    let name = escape_html(py, field.name())?;
+    let type_text = escape_html(py, &type_text)?;
+    Ok(format!("<th>{name}<br><small>{type_text}</small></th>"))
+}
+
+fn html_cell(py: Python<'_>, value: &Value) -> PyResult<String> {
+    let content = match value {
+        Value::Missing => "<i>missing</i>".to_string(),
+        _ => escape_html(py, &value.to_string())?,
+    };
+    Ok(format!("<td>{content}</td>"))
+}
+
+fn escape_html(py: Python<'_>, text: &str) -> PyResult<String> {
+    py.import("html")?
+        .call_method1("escape", (text,))?
+        .extract()
 }

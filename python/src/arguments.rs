@@ -1,0 +1,73 @@
+//! Arguments that many methods take: lists of names, and words that stand for a choice.
+
+use std::path::Path;
+
+use pyo3::{exceptions::PyValueError, prelude::*};
+use tamis::Format;
+
+const FORMATS: Choices<Format> = Choices(&[
+    ("csv", Format::Csv),
+    ("spreadsheet-csv", Format::SpreadsheetCsv),
+    ("jsonl", Format::Jsonl),
+    ("parquet", Format::Parquet),
+    ("table", Format::Table),
+]);
+
+/// One name, or a list of them.
+#[derive(FromPyObject)]
+pub enum Names {
+    /// A `str`.
+    One(String),
+    /// A sequence of `str`.
+    Many(Vec<String>),
+}
+
+impl Names {
+    /// The names, however they were given.
+    pub fn into_vec(self) -> Vec<String> {
+        match self {
+            Self::One(name) => vec![name],
+            Self::Many(names) => names,
+        }
+    }
+
+    /// All the names of a call such as `select("a", ["b", "c"])`.
+    pub fn flatten(arguments: Vec<Self>) -> Vec<String> {
+        arguments.into_iter().flat_map(Self::into_vec).collect()
+    }
+}
+
+/// The Python word for each variant of an enum.
+pub struct Choices<T: 'static>(pub &'static [(&'static str, T)]);
+
+impl<T: Copy + PartialEq> Choices<T> {
+    /// The variant that a word stands for. The error lists the valid words.
+    pub fn parse(&self, text: &str) -> PyResult<T> {
+        for &(word, variant) in self.0 {
+            if word == text {
+                return Ok(variant);
+            }
+        }
+        let words: Vec<&str> = self.0.iter().map(|&(word, _)| word).collect();
+        let message = format!("{text:?} is not one of {}", words.join(", "));
+        Err(PyValueError::new_err(message))
+    }
+
+    /// The word for a variant, or `other` for one that is not listed.
+    pub fn word(&self, wanted: T) -> &'static str {
+        for &(word, variant) in self.0 {
+            if variant == wanted {
+                return word;
+            }
+        }
+        "other"
+    }
+}
+
+/// The format that is named, or else the one that the extension of `path` calls for.
+pub fn output_format(name: Option<&str>, path: &Path) -> PyResult<Format> {
+    match name {
+        Some(name) => FORMATS.parse(name),
+        None => Ok(Format::of_path(path)),
+    }
+}

@@ -1,0 +1,238 @@
+//! The methods of the class `Scan`. Each that reads the source does so without the GIL.
+
+use std::path::PathBuf;
+
+use pyo3::{
+    prelude::*,
+    types::{PyCapsule, PyDict},
+};
+
+use super::{class::Scan, options::set_option};
+use crate::{
+    arguments::{Names, output_format},
+    arrow::arrow_stream,
+    condition::to_condition,
+    errors::{Raise, exception},
+    groups::{Alignment, Groups},
+    literal::to_literal,
+    part::Part,
+    results::{Field, Receipt, Summary},
+    signals::run_interruptibly,
+    table::Table,
+};
+
+impl Scan {
+    fn run_job<T: Send>(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(tamis::Scan) -> tamis::Result<T> + Send,
+    ) -> PyResult<T> {
+        run_interruptibly(py, &self.0, job)
+    }
+}
+
+#[pymethods]
+impl Scan {
+    /// Keeps the rows that match a condition, which may be given as text.
+    fn filter(&self, condition: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(Self(self.0.clone().filter(to_condition(condition)?)))
+    }
+
+    /// Replaces the output columns.
+    #[pyo3(signature = (*columns))]
+    fn select(&self, columns: Vec<Names>) -> Self {
+        Self(self.0.clone().select(Names::flatten(columns)))
+    }
+
+    /// Puts a value wherever one is missing, before every filter.
+    fn fill_missing(&self, column: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let value = to_literal(value)?;
+        Ok(Self(self.0.clone().fill_missing(column, value)))
+    }
+
+    /// Converts a column to another unit, before every filter.
+    fn convert(&self, column: &str, unit: &str) -> PyResult<Self> {
+        Ok(Self(self.0.clone().convert(column, unit.parse().raise()?)))
+    }
+
+    /// Keeps the rows that have a value in each column that is selected at this point.
+    fn drop_missing(&self) -> Self {
+        Self(self.0.clone().drop_missing())
+    }
+
+    /// Sets limits (`memory_bytes`, `disk_bytes`, `spill_dir`, `threads`, `batch_rows`, `max_rows`,
+    /// `max_scanned_rows`, `max_scanned_bytes`, `timeout` in seconds) and options (`float_order`,
+    /// `skipping`, `rejects`, `digests`).
+    #[pyo3(signature = (**options))]
+    fn with_options(&self, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        let mut scan = self.0.clone();
+        for (keyword, value) in options.into_iter().flatten() {
+            let keyword: String = keyword.extract()?;
+            scan = set_option(scan, &keyword, &value)?;
+        }
+        Ok(Self(scan))
+    }
+
+    /// Counts the rows that match.
+    fn count(&self, py: Python<'_>) -> PyResult<u64> {
+        self.run_job(py, |scan| scan.count())
+    }
+
+    /// Checks and counts the rows, and gives only the receipt.
+    fn run(&self, py: Python<'_>) -> PyResult<Receipt> {
+        self.run_job(py, |scan| scan.run()).map(Receipt)
+    }
+
+    /// Counts, extremes and exact sums for each selected column.
+    fn summarize(&self, py: Python<'_>) -> PyResult<Summary> {
+        self.run_job(py, |scan| scan.summarize()).map(Summary)
+    }
+
+    /// The kept rows. What exceeds the budget is spilled.
+    fn collect(&self, py: Python<'_>) -> PyResult<Table> {
+        self.run_job(py, |scan| scan.collect()).map(Table)
+    }
+
+    /// The first kept rows. Only the records up to the last of them are checked.
+    #[pyo3(signature = (rows=10))]
+    fn preview(&self, py: Python<'_>, rows: u64) -> PyResult<Table> {
+        self.run_job(py, |scan| scan.preview(rows)).map(Table)
+    }
+
+    /// Writes a file that appears whole or not at all, in the format that its extension calls for
+    /// unless one is named.
+    #[pyo3(signature = (path, format=None))]
+    fn write(&self, py: Python<'_>, path: PathBuf, format: Option<&str>) -> PyResult<Receipt> {
+        let format = output_format(format, &path)?;
+        self.run_job(py, |scan| scan.write(path, format))
+            .map(Receipt)
+    }
+
+    /// The first faults of the source, as exceptions that have not been raised. Empty if it has
+    /// none.
+    #[pyo3(signature = (max_errors=20))]
+    fn check(&self, py: Python<'_>, max_errors: usize) -> PyResult<Vec<PyErr>> {
+        // An empty list must mean that there are no faults.
+        let max_errors = max_errors.max(1);
+        let check = self.run_job(py, |scan| scan.check(max_errors))?;
+        Ok(check.errors().iter().cloned().map(exception).collect())
+    }
+
+    /// The columns of its result. If types are inferred, this reads the source.
+    fn schema(&self, py: Python<'_>) -> PyResult<Vec<Field>> {
+        self.run_job(py, |scan| scan.schema()).map(Field::all)
+    }
+
+    /// The text of the schema that is inferred from the whole source, to review and declare.
+    fn sniff(&self, py: Python<'_>) -> PyResult<String> {
+        self.run_job(py, |scan| Ok(scan.sniff()?.schema().to_string()))
+    }
+
+    /// The plan and its bytecode. With `analyze`, it runs, and says where the rows went.
+    #[pyo3(signature = (analyze=false))]
+    fn explain(&self, py: Python<'_>, analyze: bool) -> PyResult<String> {
+        self.run_job(py, |scan| {
+            if analyze {
+                Ok(scan.analyze()?.to_string())
+            } else {
+                scan.explain()
+            }
+        })
+    }
+
+    /// A table of each key and its `count`, in the order in which the keys are first seen.
+    #[pyo3(signature = (*key))]
+    fn tally(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Table> {
+        self.run_job(py, |scan| scan.tally(Names::flatten(key)))
+            .map(Table)
+    }
+
+    /// The first row for each key. Without a key, the selected columns are compared.
+    #[pyo3(signature = (*key))]
+    fn unique(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Table> {
+        self.run_job(py, |scan| scan.unique(Names::flatten(key)))
+            .map(Table)
+    }
+
+    /// Groups in the order in which their keys are first seen.
+    #[pyo3(signature = (*key))]
+    fn group_by(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Groups> {
+        self.run_job(py, |scan| scan.group_by(Names::flatten(key)))
+            .map(Groups)
+    }
+
+    /// Groups of consecutive rows with equal keys.
+    #[pyo3(signature = (*key))]
+    fn runs_by(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Groups> {
+        self.run_job(py, |scan| scan.runs_by(Names::flatten(key)))
+            .map(Groups)
+    }
+
+    /// Every complete window of `size` rows, moving by one.
+    fn windows(&self, py: Python<'_>, size: u64) -> PyResult<Groups> {
+        self.run_job(py, |scan| scan.windows(size)).map(Groups)
+    }
+
+    /// Its rows beside those of `right` that have the same key.
+    #[pyo3(signature = (right, *key))]
+    fn align(&self, py: Python<'_>, right: &Self, key: Vec<Names>) -> PyResult<Alignment> {
+        let key = Names::flatten(key);
+        self.run_job(py, |scan| scan.align(&right.0, key))
+            .map(Alignment)
+    }
+
+    /// Parts of about `size` bytes that other processes can run. Unless `aligned`, they still need
+    /// `Part.align`.
+    #[pyo3(signature = (size, *, aligned=true))]
+    fn split(&self, py: Python<'_>, size: u64, aligned: bool) -> PyResult<Vec<Part>> {
+        let parts = if aligned {
+            self.run_job(py, |scan| scan.split(size))?
+        } else {
+            self.run_job(py, |scan| scan.split_unaligned(size))?
+        };
+        Ok(parts.into_iter().map(Part).collect())
+    }
+
+    /// The receipt of the whole, and its summary or tally, from the outcomes of all its parts in
+    /// order.
+    fn merge(
+        &self,
+        py: Python<'_>,
+        outcomes: Vec<String>,
+    ) -> PyResult<(Receipt, Option<Summary>, Option<Table>)> {
+        let merged = self.run_job(py, |scan| {
+            let mut parsed = Vec::new();
+            for json in &outcomes {
+                parsed.push(tamis::Outcome::from_json(json)?);
+            }
+            scan.merge(parsed)
+        })?;
+        Ok((
+            Receipt(merged.receipt().clone()),
+            merged.summary().cloned().map(Summary),
+            merged.tally().cloned().map(Table),
+        ))
+    }
+
+    /// As a recipe: versioned JSON, which every later release reads.
+    fn to_json(&self) -> PyResult<String> {
+        self.0.to_json().raise()
+    }
+
+    /// The scan of a recipe, or of a receipt.
+    #[staticmethod]
+    fn from_json(json: &str) -> PyResult<Self> {
+        tamis::Scan::from_json(json).map(Self).raise()
+    }
+
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Py<PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        // The interface lets a producer ignore the schema that is asked for.
+        drop(requested_schema);
+        arrow_stream(py, &self.0)
+    }
+}
