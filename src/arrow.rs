@@ -1,14 +1,12 @@
-//! Arrow in and out.
+//! Arrow in and out: schemas, conditions on record batches, and scans from and to streams of them.
 
-use arrow_array::{BooleanArray, RecordBatch, RecordBatchReader};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchReader};
 use tamis_executor::formats::arrow::{
     ArrowSource, Reader, from_arrow, schema_from_arrow, schema_to_arrow, with_columns,
 };
-
-use tamis_core::{error::usage, schema::type_text};
 use tamis_vm::machine::EvalMode;
 
-use crate::{Program, Result, Scan, Schema};
+use crate::{Field, Mask, Program, Result, Scan, Schema, error::BatchError};
 
 impl Schema {
     /// The columns of an Arrow schema. A field's metadata `tamis:unit` gives its unit.
@@ -30,63 +28,72 @@ impl Program {
     /// use std::sync::Arc;
     /// use tamis::{Schema, arrow_array::*, col};
     ///
-    /// let batch = RecordBatch::try_from_iter([("n", Arc::new(Int32Array::from(vec![Some(5), None, Some(1)])) as _)]).unwrap();
+    /// let numbers = Int32Array::from(vec![Some(5), None, Some(1)]);
+    /// let batch = RecordBatch::try_from_iter([("n", Arc::new(numbers) as _)]).unwrap();
     /// let program = col("n").gt(2).bind(&Schema::from_arrow(&batch.schema())?)?;
-    /// assert_eq!(program.evaluate_arrow(&batch)?, BooleanArray::from(vec![Some(true), None, Some(false)]));
+    /// let expected = BooleanArray::from(vec![Some(true), None, Some(false)]);
+    /// assert_eq!(program.evaluate_arrow(&batch)?, expected);
     /// # Ok::<(), tamis::Error>(())
     /// ```
     pub fn evaluate_arrow(&self, batch: &RecordBatch) -> Result<BooleanArray> {
-        let mut arrays = vec![None; self.0.schema().fields().len()];
-        for (column, wanted) in self.0.schema().fields().iter().enumerate() {
-            // A test that holds for every value has been folded away, on the word of the schema
-            // that none is missing.
-            let (is_tested, found) = (
-                self.0.columns().binary_search(&column).is_ok(),
-                batch.schema_ref().column_with_name(wanted.name()),
-            );
-            match found {
-                Some((place, _))
-                    if !wanted.is_nullable() && batch.column(place).logical_null_count() > 0 =>
-                {
-                    return Err(usage(format_args!(
-                        "the column for `{wanted}` has a missing value"
-                    )));
-                }
-                _ if !is_tested => {}
-                None => {
-                    return Err(usage(format_args!(
-                        "the record batch has no column for `{wanted}`"
-                    )));
-                }
-                Some((place, field)) => {
-                    let own = from_arrow(field)?;
-                    if own.data_type() != wanted.data_type()
-                        || own.unit().is_some_and(|unit| Some(unit) != wanted.unit())
-                    {
-                        return Err(usage(format_args!(
-                            "the column for `{wanted}` is {}",
-                            type_text(&own)
-                        )));
-                    }
-                    arrays[column] = Some(batch.column(place));
-                }
+        let fields = self.0.schema().fields();
+        let mut arrays = Vec::with_capacity(fields.len());
+        for (column, field) in fields.iter().enumerate() {
+            check_missing(batch, field)?;
+            let is_tested = self.0.columns().binary_search(&column).is_ok();
+            if is_tested {
+                arrays.push(Some(array_for(batch, field)?));
+            } else {
+                arrays.push(None);
             }
         }
-        let (mut evaluator, rows) = (self.evaluator(), batch.num_rows());
+        let mut evaluator = self.evaluator();
         with_columns(arrays.into_iter(), |columns, _| {
-            let [is_true, is_false] = evaluator
-                .run(columns, rows, EvalMode::Truth)?
-                .each_ref()
-                .map(|mask| mask.words());
-            let known: Vec<u64> = is_true.iter().zip(is_false).map(|(a, b)| a | b).collect();
-            let [values, known] = [is_true.to_vec(), known]
-                .map(|words| BooleanArray::new_from_packed(words, 0, rows).into_parts().0);
-            Ok(BooleanArray::new(
-                values,
-                (known.count_set_bits() < rows).then(|| known.into()),
-            ))
+            let [is_true, is_false] = evaluator.run(columns, batch.num_rows(), EvalMode::Truth)?;
+            Ok(to_boolean_array(is_true, is_false))
         })?
     }
+}
+
+/// Fails if a value is missing where `field` does not allow that.
+///
+/// This matters even for a column that the program does not read. The compiler trusts the schema,
+/// and may have removed a test because it holds for every value.
+fn check_missing(batch: &RecordBatch, field: &Field) -> Result<()> {
+    if !field.is_nullable()
+        && let Some(array) = batch.column_by_name(field.name())
+        && array.logical_null_count() > 0
+    {
+        return Err(BatchError::MissingValue(field.clone()).into());
+    }
+    Ok(())
+}
+
+/// The array that has the name of `expected`. It must have its type, and its unit or none.
+fn array_for<'a>(batch: &'a RecordBatch, expected: &Field) -> Result<&'a ArrayRef> {
+    let Some((position, arrow_field)) = batch.schema_ref().column_with_name(expected.name()) else {
+        return Err(BatchError::NoArrowColumn(expected.clone()).into());
+    };
+    let found = from_arrow(arrow_field)?;
+    let has_other_unit = found.unit().is_some() && found.unit() != expected.unit();
+    if found.data_type() != expected.data_type() || has_other_unit {
+        let expected = expected.clone();
+        return Err(BatchError::ArrowType { expected, found }.into());
+    }
+    Ok(batch.column(position))
+}
+
+/// An array in which the rows that are neither true nor false are null.
+fn to_boolean_array(is_true: &Mask, is_false: &Mask) -> BooleanArray {
+    let rows = is_true.rows();
+    let pairs = is_true.words().iter().zip(is_false.words());
+    let is_known: Vec<u64> = pairs
+        .map(|(true_word, false_word)| true_word | false_word)
+        .collect();
+    let (values, _) = BooleanArray::new_from_packed(is_true.words().to_vec(), 0, rows).into_parts();
+    let (validity, _) = BooleanArray::new_from_packed(is_known, 0, rows).into_parts();
+    let has_unknown = validity.count_set_bits() < rows;
+    BooleanArray::new(values, has_unknown.then(|| validity.into()))
 }
 
 impl Scan {

@@ -1,9 +1,10 @@
-//! Conditions, and the builder for their tests.
+//! Conditions, and the builder for their tests. These wrap the VM's condition tree, which is also
+//! what the text syntax is parsed into, so **a built condition equals the same one parsed**.
 
 use std::{fmt, ops, path::Path, str::FromStr, sync::Arc};
 
 use tamis_core::error::in_file;
-use tamis_executor::{io::encoding::read_text, persist as recipe};
+use tamis_executor::{io::encoding::read_text, persist};
 use tamis_parser::syntax::parse_condition;
 use tamis_vm::{
     condition as inner,
@@ -21,8 +22,10 @@ use crate::{Error, Literal, Result};
 /// ```
 /// use tamis::{Condition, col};
 ///
-/// let built = col("age").between(18, 65) & (col("cohort").is_in(["A", "B"]) | !col("active").is_true());
-/// let parsed: Condition = "age between 18 and 65 and (cohort in ('A', 'B') or not active)".parse()?;
+/// let is_chosen = col("cohort").is_in(["A", "B"]) | !col("active").is_true();
+/// let built = col("age").between(18, 65) & is_chosen;
+/// let text = "age between 18 and 65 and (cohort in ('A', 'B') or not active)";
+/// let parsed: Condition = text.parse()?;
 /// assert_eq!(built, parsed);
 /// # Ok::<(), tamis::Error>(())
 /// ```
@@ -49,22 +52,23 @@ impl Condition {
     /// Reads a file that holds a condition as text or as JSON.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
         let text = read_text(path.as_ref())?;
-        if text.trim_start().starts_with('{') {
+        let is_json = text.trim_start().starts_with('{');
+        let condition = if is_json {
             Self::from_json(&text)
         } else {
             text.parse()
-        }
-        .map_err(in_file(path.as_ref()))
+        };
+        condition.map_err(in_file(path.as_ref()))
     }
 
     /// As versioned JSON, which every later release reads.
     pub fn to_json(&self) -> Result<String> {
-        recipe::condition_to_json(&self.0)
+        persist::condition_to_json(&self.0)
     }
 
     /// The condition that [`to_json`](Self::to_json) wrote.
     pub fn from_json(json: &str) -> Result<Self> {
-        recipe::condition_from_json(json).map(Self)
+        persist::condition_from_json(json).map(Self)
     }
 }
 
@@ -118,87 +122,115 @@ pub struct Col(Arc<str>);
 
 /// What a column is compared with: a [`Col`], or anything that makes a [`Literal`].
 #[derive(Clone, Debug)]
-pub struct Operand(std::result::Result<Literal, Col>);
+pub struct Operand(OperandKind);
+
+#[derive(Clone, Debug)]
+enum OperandKind {
+    Literal(Literal),
+    Column(Col),
+}
 
 impl<T: Into<Literal>> From<T> for Operand {
     fn from(literal: T) -> Self {
-        Self(Ok(literal.into()))
+        Self(OperandKind::Literal(literal.into()))
     }
 }
 
 impl From<Col> for Operand {
     fn from(column: Col) -> Self {
-        Self(Err(column))
+        Self(OperandKind::Column(column))
     }
-}
-
-macro_rules! comparisons {
-    ($($name:ident $operator:ident $symbol:literal)*) => {$(
-        #[doc = concat!("`", $symbol, "`.")]
-        pub fn $name(&self, other: impl Into<Operand>) -> Condition {
-            self.ask(match other.into().0 {
-                Ok(literal) => Predicate::Compare(Operator::$operator, literal.0.into()),
-                Err(column) => Predicate::CompareColumn(Operator::$operator, column.0.into()),
-            })
-        }
-    )*};
 }
 
 impl Col {
-    fn ask(&self, predicate: Predicate) -> Condition {
+    fn test(&self, predicate: Predicate) -> Condition {
         Condition(inner::Condition::test(self.0.clone().into(), predicate))
     }
 
-    comparisons!(eq Eq "=" ne Ne "!=" lt Lt "<" le Le "<=" gt Gt ">" ge Ge ">=");
+    fn compare(&self, operator: Operator, other: Operand) -> Condition {
+        self.test(match other.0 {
+            OperandKind::Literal(literal) => Predicate::Compare(operator, literal.0.into()),
+            OperandKind::Column(column) => Predicate::CompareColumn(operator, column.0.into()),
+        })
+    }
 
-    /// From `least` to `most`, both included. Reversed ends match nothing.
-    pub fn between(&self, least: impl Into<Literal>, most: impl Into<Literal>) -> Condition {
-        self.ask(Predicate::Between(Box::new([
-            least.into().0.into(),
-            most.into().0.into(),
+    /// The value equals `other`.
+    pub fn eq(&self, other: impl Into<Operand>) -> Condition {
+        self.compare(Operator::Eq, other.into())
+    }
+
+    /// The value differs from `other`.
+    pub fn ne(&self, other: impl Into<Operand>) -> Condition {
+        self.compare(Operator::Ne, other.into())
+    }
+
+    /// The value is less than `other`.
+    pub fn lt(&self, other: impl Into<Operand>) -> Condition {
+        self.compare(Operator::Lt, other.into())
+    }
+
+    /// The value is less than or equal to `other`.
+    pub fn le(&self, other: impl Into<Operand>) -> Condition {
+        self.compare(Operator::Le, other.into())
+    }
+
+    /// The value is greater than `other`.
+    pub fn gt(&self, other: impl Into<Operand>) -> Condition {
+        self.compare(Operator::Gt, other.into())
+    }
+
+    /// The value is greater than or equal to `other`.
+    pub fn ge(&self, other: impl Into<Operand>) -> Condition {
+        self.compare(Operator::Ge, other.into())
+    }
+
+    /// The value is from `min` to `max`, both included. Reversed ends match nothing.
+    pub fn between(&self, min: impl Into<Literal>, max: impl Into<Literal>) -> Condition {
+        self.test(Predicate::Between(Box::new([
+            min.into().0.into(),
+            max.into().0.into(),
         ])))
     }
 
-    /// Equal to one of `members`.
+    /// The value equals one of `members`.
     pub fn is_in(&self, members: impl IntoIterator<Item = impl Into<Literal>>) -> Condition {
-        self.ask(Predicate::In(
-            members
-                .into_iter()
-                .take(inner::MAX_MEMBERS + 1)
-                .map(|member| member.into().0)
-                .collect::<Vec<_>>()
-                .into(),
-        ))
+        // One member too many is enough for binding to refuse the list, which may have no end.
+        let members: Vec<_> = members
+            .into_iter()
+            .take(inner::MAX_MEMBERS + 1)
+            .map(|member| member.into().0)
+            .collect();
+        self.test(Predicate::In(members.into()))
     }
 
-    /// Has no value. This is never unknown.
+    /// The value is missing. This is never unknown.
     pub fn is_missing(&self) -> Condition {
-        self.ask(Predicate::IsMissing)
+        self.test(Predicate::IsMissing)
     }
 
-    /// Has a value. This is never unknown.
+    /// The value is not missing. This is never unknown.
     pub fn is_present(&self) -> Condition {
         !self.is_missing()
     }
 
-    /// A `Bool` column on its own.
+    /// The value of a `Bool` column is true.
     pub fn is_true(&self) -> Condition {
-        self.ask(Predicate::IsTrue)
+        self.test(Predicate::IsTrue)
     }
 
-    /// Is NaN.
+    /// The value is NaN.
     pub fn is_nan(&self) -> Condition {
-        self.ask(Predicate::IsNan)
+        self.test(Predicate::IsNan)
     }
 
     /// The whole text fits a pattern in which `%` is any text and `_` is any one character.
     pub fn like(&self, pattern: impl Into<String>) -> Condition {
-        self.ask(Predicate::Pattern(PatternKind::Like, pattern.into().into()))
+        self.test(Predicate::Pattern(PatternKind::Like, pattern.into().into()))
     }
 
     /// [`like`](Self::like), in any letter case.
     pub fn ilike(&self, pattern: impl Into<String>) -> Condition {
-        self.ask(Predicate::Pattern(
+        self.test(Predicate::Pattern(
             PatternKind::Ilike,
             pattern.into().into(),
         ))
@@ -206,7 +238,7 @@ impl Col {
 
     /// A regular expression matches somewhere in the text.
     pub fn matches(&self, pattern: impl Into<String>) -> Condition {
-        self.ask(Predicate::Pattern(
+        self.test(Predicate::Pattern(
             PatternKind::Matches,
             pattern.into().into(),
         ))
@@ -215,6 +247,6 @@ impl Col {
     /// A coarse test: false for each Parquet row group whose recorded bounding box misses this one,
     /// and otherwise true. It cannot be negated.
     pub fn intersects(&self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Condition {
-        self.ask(Predicate::Intersects([xmin, ymin, xmax, ymax]))
+        self.test(Predicate::Intersects([xmin, ymin, xmax, ymax]))
     }
 }

@@ -1,4 +1,5 @@
-//! Tables prepared for modelling.
+//! The public view of a frame: a table prepared for modelling. The executor holds the rules that
+//! keep test data from leaking into fitted steps.
 
 use std::{fmt, sync::Arc};
 
@@ -17,7 +18,8 @@ use crate::{
 /// ```
 /// use tamis::{Frame, Population, Preprocessing, Role, Scan, col};
 ///
-/// let all = Frame::new(Scan::open("examples/visits.csv").collect()?)?.with_role("measurement", Role::Target)?;
+/// let table = Scan::open("examples/visits.csv").collect()?;
+/// let all = Frame::new(table)?.with_role("measurement", Role::Target)?;
 /// let (train, test) = all.hold_out(col("site").eq("south"), Population::Test)?;
 /// assert!(test.fit(Preprocessing::Standardize, "age").is_err());
 ///
@@ -29,25 +31,24 @@ use crate::{
 pub struct Frame(frame::Frame);
 
 impl Frame {
-    /// Roots a new experiment in a table, as its training population. An observation's ID is its
+    /// Starts an experiment with a table as its training population. An observation's ID is its
     /// [source row](Table::source_rows). Numbers start as features, and other fields as metadata.
     pub fn new(table: Table) -> Result<Self> {
         frame::Frame::new(table.0).map(Self)
     }
 
-    /// Other observations for the same experiment. They get IDs of their own and this frame's
-    /// roles, and no step is applied to them yet.
+    /// Adds other observations to the same experiment, as a new frame. They get IDs of their own
+    /// and this frame's roles, and no step is applied to them yet.
     pub fn attach(&self, table: &Table, population: Population) -> Result<Self> {
         self.0.attach(&table.0, population).map(Self)
     }
 
     /// The observations for which a condition is false or unknown, and those for which it is true,
     /// which become a validation or test population. It is refused once a step has been applied,
-    /// which has then seen them.
+    /// because that step has seen the rows that would be held out.
     pub fn hold_out(&self, condition: Condition, population: Population) -> Result<(Self, Self)> {
-        self.0
-            .hold_out(condition.0, population)
-            .map(|frames| frames.map(Self).into())
+        let [rest, held_out] = self.0.hold_out(condition.0, population)?;
+        Ok((Self(rest), Self(held_out)))
     }
 
     /// The observations for which a condition is true, in order. It sees current names and values,
@@ -56,7 +57,7 @@ impl Frame {
         self.0.filter(condition.0).map(Self)
     }
 
-    /// Some fields.
+    /// A frame with only these fields.
     pub fn select(&self, fields: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         self.0.select(&owned_names(fields)).map(Self)
     }
@@ -88,12 +89,11 @@ impl Frame {
 
     /// The fields with one role as a matrix, under the rules of [`Table::to_matrix`].
     pub fn to_matrix(&self, role: Role, max_bytes: usize) -> Result<Array2<f64>> {
-        self.table().matrix_of(
-            &(0..self.0.roles.len())
-                .filter(|&column| self.0.roles[column] == role)
-                .collect::<Vec<_>>(),
-            max_bytes,
-        )
+        let roles = &self.0.roles;
+        let columns: Vec<usize> = (0..roles.len())
+            .filter(|&column| roles[column] == role)
+            .collect();
+        self.table().matrix_of(&columns, max_bytes)
     }
 
     /// Its fields.

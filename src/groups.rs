@@ -1,16 +1,19 @@
-//! Groups, runs, windows, alignment, unique rows and tallies.
+//! Groups, runs, windows, unique rows and tallies.
+//!
+//! A result keeps the hooks of the scan that made it, so that the same token cancels, and the same
+//! callback watches, the scans that are made from it.
 
 use std::{ops::ControlFlow, path::Path};
 
-use tamis_core::{budget::Budget, error::usage};
+use tamis_core::budget::Budget;
 use tamis_executor::{
     ops::group,
     plan::{Hooks, Plan},
 };
 
 use crate::{
-    Error, Format, Frame, Receipt, Result, Scan, Status, Table, Value, names::owned_names,
-    runs::visiting,
+    Alignment, Error, Format, Frame, Receipt, Result, Scan, Table, Value, error::CallError,
+    names::owned_names, visitor::Visits,
 };
 
 /// Grouping, after the filter. A key is one or more columns, and keys are equal when `=` says so.
@@ -34,9 +37,10 @@ impl Scan {
     }
 
     fn groups(&self, make: impl FnOnce(&Plan) -> Result<group::Groups>) -> Result<Groups> {
+        let plan = self.plan()?;
         Ok(Groups {
-            inner: make(self.plan()?)?,
-            hooks: self.plan()?.hooks.clone(),
+            inner: make(plan)?,
+            hooks: plan.hooks.clone(),
         })
     }
 
@@ -45,23 +49,9 @@ impl Scan {
         group::unique(self.plan()?, &owned_names(key)).map(Table)
     }
 
-    /// Each key, as it is first seen, and its `count`.
+    /// A table of each key and its `count`, in the order in which the keys are first seen.
     pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
         group::tally(self.plan()?, &owned_names(key), None).map(Table)
-    }
-
-    /// This scan's rows beside those of `right` that have the same key, and then the rows that only
-    /// `right` has. Keys must be present, and unique on each side. Both sides run within this
-    /// scan's memory, disk and time.
-    pub fn align(
-        &self,
-        right: &Scan,
-        key: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Result<Alignment> {
-        Ok(Alignment {
-            inner: group::align(self.plan()?, right.plan()?, &owned_names(key))?,
-            hooks: self.plan()?.hooks.clone(),
-        })
     }
 
     /// [`runs_by`](Self::runs_by) as a stream: each run is handed out as soon as it ends, and only
@@ -71,14 +61,12 @@ impl Scan {
         key: impl IntoIterator<Item = impl AsRef<str>>,
         mut visit: impl FnMut(Group) -> Result<ControlFlow<()>, E>,
     ) -> Result<Receipt, E> {
-        visiting(|ask| {
-            group::for_each_run(self.plan()?, &owned_names(key), &mut |key, items| {
-                Ok(ask(visit(Group {
-                    key,
-                    items: Table(items),
-                })))
-            })
-        })
+        let mut visits = Visits::new();
+        let run = group::for_each_run(self.plan()?, &owned_names(key), &mut |key, items| {
+            let items = Table(items);
+            Ok(visits.wants_more(visit(Group { key, items })))
+        });
+        visits.finish(run)
     }
 
     /// [`windows`](Self::windows) as a stream, which holds about twice `size` rows.
@@ -87,25 +75,32 @@ impl Scan {
         size: u64,
         mut visit: impl FnMut(Table) -> Result<ControlFlow<()>, E>,
     ) -> Result<Receipt, E> {
-        visiting(|ask| {
-            group::for_each_window(self.plan()?, size, &mut |window| {
-                Ok(ask(visit(Table(window))))
-            })
-        })
+        let mut visits = Visits::new();
+        let run = group::for_each_window(self.plan()?, size, &mut |window| {
+            Ok(visits.wants_more(visit(Table(window))))
+        });
+        visits.finish(run)
     }
 }
 
+/// Gives each type the grouping methods of its scan.
 macro_rules! through_scan {
     ($($type:ty),*) => {$(
         /// Grouping, as on its scan.
         impl $type {
             /// See [`Scan::group_by`].
-            pub fn group_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
+            pub fn group_by(
+                &self,
+                key: impl IntoIterator<Item = impl AsRef<str>>,
+            ) -> Result<Groups> {
                 self.scan().group_by(key)
             }
 
             /// See [`Scan::runs_by`].
-            pub fn runs_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
+            pub fn runs_by(
+                &self,
+                key: impl IntoIterator<Item = impl AsRef<str>>,
+            ) -> Result<Groups> {
                 self.scan().runs_by(key)
             }
 
@@ -125,7 +120,11 @@ macro_rules! through_scan {
             }
 
             /// See [`Scan::align`].
-            pub fn align(&self, right: &Self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Alignment> {
+            pub fn align(
+                &self,
+                right: &Self,
+                key: impl IntoIterator<Item = impl AsRef<str>>,
+            ) -> Result<Alignment> {
                 self.scan().align(&right.scan(), key)
             }
         }
@@ -171,30 +170,34 @@ impl Group {
 }
 
 impl Groups {
-    /// How many there are.
+    /// The number of groups.
     pub fn count(&self) -> u64 {
         self.inner.count()
     }
 
-    /// One of them, from 0.
+    /// One group, by its number from 0.
     pub fn get(&self, number: u64) -> Result<Group> {
-        self.iter_from(number).next().unwrap_or_else(|| {
-            Err(usage(format_args!(
-                "there is no group {number} among {}",
-                self.count()
-            )))
-        })
+        match self.iter_from(number).next() {
+            Some(group) => group,
+            None => Err(CallError::NoSuchGroup {
+                number,
+                count: self.count(),
+            }
+            .into()),
+        }
     }
 
-    /// All of them. Reading a spilled one may fail.
+    /// The groups, in order. Reading a spilled one may fail.
     pub fn iter(&self) -> impl Iterator<Item = Result<Group>> + Send + use<> {
         self.iter_from(0)
     }
 
     fn iter_from(&self, first: u64) -> impl Iterator<Item = Result<Group>> + Send + use<> {
-        let (groups, mut ranges) = (self.inner.clone(), self.inner.ranges(&Budget::unlimited()));
+        let groups = self.inner.clone();
+        let mut range_of = self.inner.ranges(&Budget::unlimited());
         (first..self.count()).map(move |number| {
-            groups.group(ranges(number)?).map(|(key, items)| Group {
+            let (key, items) = groups.group(range_of(number)?)?;
+            Ok(Group {
                 key,
                 items: Table(items),
             })
@@ -206,7 +209,8 @@ impl Groups {
         Table(self.inner.table.clone())
     }
 
-    /// A scan of the number of each (`group`, `run` or `window`, from 1) and its rows.
+    /// A scan of the rows of every group. A first column named `group`, `run` or `window` numbers
+    /// the groups from 1.
     pub fn flat(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),
@@ -214,8 +218,8 @@ impl Groups {
         }))
     }
 
-    /// A scan of one row for each: its number, its key, `rows`, and the mean, minimum, maximum and
-    /// missing count of each selected column of numbers.
+    /// A scan of one row for each group: its number, its key, `rows`, and the mean, minimum,
+    /// maximum and missing count of each selected column of numbers.
     pub fn summaries(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),
@@ -223,102 +227,11 @@ impl Groups {
         }))
     }
 
-    /// Writes one file for each into a new or empty folder, which appears whole or not at all. A
-    /// file is named after its key where that is safe, and otherwise has `~` and its number added.
+    /// Writes one file for each group into a new or empty folder, which appears whole or not at
+    /// all. A file is named after its key where that is safe, and otherwise has `~` and its number
+    /// added.
     pub fn split(&self, folder: impl AsRef<Path>, format: Format) -> Result<()> {
         self.inner
             .split(folder.as_ref(), format, self.hooks.cancel.clone())
-    }
-}
-
-/// Two sources side by side, from [`Scan::align`].
-///
-/// ```
-/// use tamis::{Input, Scan, Status};
-///
-/// let [old, new] = ["id,x\na,1.5\nb,2\n", "id,x\nc,0\na,1.50\n"].map(|csv| Scan::open(Input::reader(csv.as_bytes())));
-/// let statuses: Vec<Status> = old.align(&new, ["id"])?.iter().map(|entry| Ok(entry?.status())).collect::<tamis::Result<_>>()?;
-/// assert_eq!(statuses, [Status::Same, Status::LeftOnly, Status::RightOnly]);
-/// # Ok::<(), tamis::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Alignment {
-    inner: group::Alignment,
-    hooks: Hooks,
-}
-
-/// One key of an [`Alignment`].
-#[derive(Clone, Debug)]
-pub struct Entry {
-    key: Vec<Value>,
-    rows: [Option<Table>; 2],
-    status: Status,
-}
-
-impl Entry {
-    /// The key, in the left's form if the left has it.
-    pub fn key(&self) -> &[Value] {
-        &self.key
-    }
-
-    /// The left row, as a table of one row.
-    pub fn before(&self) -> Option<&Table> {
-        self.rows[0].as_ref()
-    }
-
-    /// The right row, as a table of one row.
-    pub fn after(&self) -> Option<&Table> {
-        self.rows[1].as_ref()
-    }
-
-    /// How the two compare, by their values and not their spellings.
-    pub fn status(&self) -> Status {
-        self.status
-    }
-}
-
-impl Alignment {
-    /// The number of entries.
-    pub fn count(&self) -> u64 {
-        self.inner.count
-    }
-
-    /// The entries. Reading a spilled one may fail.
-    pub fn iter(&self) -> impl Iterator<Item = Result<Entry>> + Send + use<> {
-        let (inner, mut walk) = (self.inner.clone(), self.inner.walk(&Budget::unlimited()));
-        let entries = std::iter::from_fn(move || inner.next_entry(&mut walk).transpose())
-            .take(self.count() as usize);
-        entries.map(|entry| {
-            entry.map(|(key, rows, status)| Entry {
-                key,
-                rows: rows.map(|row| row.map(Table)),
-                status,
-            })
-        })
-    }
-
-    /// The receipts of the left run and of the right. The left's has the memory and the time of the
-    /// whole.
-    pub fn receipts(&self) -> (Receipt, Receipt) {
-        self.inner
-            .tables()
-            .map(|table| Receipt(table.receipt.clone()))
-            .into()
-    }
-
-    /// A scan of the key, `status`, and each other column as `before.NAME` and `after.NAME`.
-    pub fn flat(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan {
-            hooks: self.hooks.clone(),
-            ..self.inner.flat(false)?
-        }))
-    }
-
-    /// [`flat`](Self::flat) without the entries that are the same.
-    pub fn changes(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan {
-            hooks: self.hooks.clone(),
-            ..self.inner.flat(true)?
-        }))
     }
 }

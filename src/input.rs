@@ -1,4 +1,4 @@
-//! What a scan reads.
+//! What a scan reads: files, folders and streams. Nothing is opened until the scan runs.
 
 use std::{io::Read, path::Path};
 
@@ -19,12 +19,8 @@ impl Input {
 
     /// Several inputs with the same columns, one after another.
     pub fn all(inputs: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        Self(
-            inputs
-                .into_iter()
-                .flat_map(|input| input.into().0)
-                .collect(),
-        )
+        let inputs = inputs.into_iter().flat_map(|input| input.into().0);
+        Self(inputs.collect())
     }
 }
 

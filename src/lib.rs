@@ -4,7 +4,9 @@
 //! use tamis::{Scan, Schema, col};
 //!
 //! let schema = Schema::from_path("examples/visits.schema")?;
-//! let adults = Scan::csv("examples/visits.csv", schema).filter(col("age").ge(18)).select(["measurement", "age"]);
+//! let adults = Scan::csv("examples/visits.csv", schema)
+//!     .filter(col("age").ge(18))
+//!     .select(["measurement", "age"]);
 //! assert_eq!(adults.count()?, 5);
 //! assert_eq!(adults.summarize()?.mean("measurement")?, 2.5);
 //! # Ok::<(), tamis::Error>(())
@@ -24,31 +26,42 @@
 //! The features `parquet`, `arrow` and `cli` are on by default.
 #![warn(missing_docs)]
 
+mod alignment;
 #[cfg(feature = "arrow")]
 mod arrow;
 mod batch;
+mod column;
 mod condition;
 mod dialect;
+mod error;
 mod frame;
+mod from_value;
 mod groups;
 mod input;
 mod literal;
+mod matrix;
 mod names;
 mod part;
 mod program;
 mod receipt;
+mod recipe;
 mod reports;
 mod runs;
 mod scan;
 mod schema;
 mod summary;
 mod table;
+mod text_table;
+mod visitor;
 
-pub use batch::{Batch, Column};
+pub use alignment::{Alignment, Entry};
+pub use batch::Batch;
+pub use column::Column;
 pub use condition::{Col, Condition, Operand, col};
 pub use dialect::Dialect;
 pub use frame::{FittedStep, Frame};
-pub use groups::{Alignment, Entry, Group, Groups};
+pub use from_value::FromValue;
+pub use groups::{Group, Groups};
 pub use input::Input;
 pub use literal::Literal;
 pub use part::{Merged, Outcome, Part, Probe};
@@ -58,7 +71,7 @@ pub use reports::{Analysis, Check, Sniffed};
 pub use scan::{CancelToken, Scan};
 pub use schema::Schema;
 pub use summary::{ColumnSummary, Summary};
-pub use table::{FromValue, Table};
+pub use table::Table;
 pub use tamis_core::{
     error::{Error, ErrorKind, Fault, Limit, Result},
     schema::Field,

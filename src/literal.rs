@@ -1,15 +1,12 @@
-//! The constants of a condition.
+//! The constants of a condition, and the Rust types that convert into one without loss.
 
 use std::{fmt, str::FromStr};
 
 use tamis_parser::syntax::parse_literal;
 use tamis_units::exact::FloatWidth;
-use tamis_vm::{
-    bind::refusal,
-    literal::{self, Number},
-};
+use tamis_vm::literal::{self, Number};
 
-use crate::{Error, Result, Unit, Value};
+use crate::{Error, Result, Unit, Value, error::CallError};
 
 /// A constant, kept exactly. A float stands for its shortest decimal, so `0.1` means the same as in
 /// text.
@@ -32,14 +29,12 @@ impl Literal {
             literal::Literal::Number(number, _) => {
                 Ok(Self(literal::Literal::Number(number, Some(unit))))
             }
-            other => Err(refusal(format_args!(
-                "{other} is not a number, so it cannot have a unit"
-            ))
-            .error()),
+            other => Err(CallError::UnitOnNonNumber(other.to_string()).into()),
         }
     }
 }
 
+/// Implements `From` for each list of types, by way of a `Value` or a literal of the VM.
 macro_rules! from {
     ($($($type:ty),* => |$value:ident| $body:expr;)*) => {$($(
         impl From<$type> for Literal {
@@ -57,14 +52,21 @@ from! {
     i128 => |int| Value::Int(int);
     isize, usize => |int| Value::Int(int as i128);
     f64 => |float| Value::Float(float);
-    f32 => |float| literal::Literal::Number(Number::from_float(float.into(), FloatWidth::Single), None);
     String => |text| Value::String(text);
     &str, &String => |text| Value::String(text.into());
     Vec<u8> => |bytes| Value::Binary(bytes);
     &[u8] => |bytes| Value::Binary(bytes.into());
 }
 
-/// As it stands in a condition: `'text'`, `21.5@degC`, `2024-03-01`.
+/// The shortest decimal of an `f32` differs from that of the same number as an `f64`.
+impl From<f32> for Literal {
+    fn from(float: f32) -> Self {
+        let number = Number::from_float(float.into(), FloatWidth::Single);
+        Self(literal::Literal::Number(number, None))
+    }
+}
+
+/// Parses a literal as it stands in a condition: `'text'`, `21.5@degC`, `2024-03-01`.
 impl FromStr for Literal {
     type Err = Error;
 

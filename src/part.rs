@@ -1,17 +1,26 @@
-//! A scan shared among processes.
+//! Sharing a scan among processes: split it into parts, run each part anywhere, and merge their
+//! outcomes. **The outcomes must be merged in the order of the parts**, which gives the order of
+//! rows and the numbers of records.
 
 use std::path::Path;
 
 use tamis_executor::{
-    distributed as part, distributed::Job, formats::format, ops::jobs, persist as recipe,
+    distributed::{self, Job},
+    formats::format,
+    ops::jobs,
+    persist,
+    plan::Plan,
 };
 
-use crate::{CancelToken, Format, Receipt, Result, Scan, Summary, Table, names::owned_names};
+use crate::{
+    CancelToken, Format, Receipt, Result, Scan, Summary, Table, error::CallError,
+    names::owned_names,
+};
 
 /// Parts.
 impl Scan {
     /// Splits a scan of files into parts of about `bytes`: files, Parquet row groups, and ranges of
-    /// one large CSV file that are cut exactly between records. Types that are inferred are settled
+    /// one large CSV file that are cut exactly between records. Types that are inferred are decided
     /// first, which reads the whole source.
     pub fn split(&self, bytes: u64) -> Result<Vec<Part>> {
         let parts = self.split_unaligned(bytes)?;
@@ -22,37 +31,27 @@ impl Scan {
     /// The first step of [`split`](Self::split), for when the second should be shared too:
     /// [`probe`](Part::probe) each part anywhere, and then [`align`](Part::align) them.
     pub fn split_unaligned(&self, bytes: u64) -> Result<Vec<Part>> {
-        Ok(part::split(self.plan()?, bytes)?
-            .into_iter()
-            .map(|plan| Part(Scan::of(plan)))
-            .collect())
+        let plans = distributed::split(self.plan()?, bytes)?;
+        Ok(plans.into_iter().map(Part::of).collect())
     }
 
     /// The result of this scan from the outcomes of all its parts, in order. It has the same bits
     /// as that of one process, and fails with the same first error.
     pub fn merge(&self, outcomes: impl IntoIterator<Item = Outcome>) -> Result<Merged> {
-        let part::Merged {
-            receipt,
-            summary,
-            tally,
-        } = part::merge(
-            self.plan()?,
-            &outcomes
-                .into_iter()
-                .map(|outcome| outcome.0)
-                .collect::<Vec<_>>(),
-        )?;
-        let summary = summary.map(|(schema, columns)| {
+        let plan = self.plan()?;
+        let outcomes: Vec<_> = outcomes.into_iter().map(|outcome| outcome.0).collect();
+        let merged = distributed::merge(plan, &outcomes)?;
+        let summary = merged.summary.map(|(schema, columns)| {
             Summary::of(jobs::Summary {
                 schema,
                 columns,
-                receipt: receipt.clone(),
+                receipt: merged.receipt.clone(),
             })
         });
         Ok(Merged {
-            receipt: Receipt::of(receipt),
+            receipt: Receipt::of(merged.receipt),
             summary,
-            tally: tally.map(Table),
+            tally: merged.tally.map(Table),
         })
     }
 }
@@ -67,8 +66,12 @@ impl Scan {
 /// use tamis::{Part, Scan, col};
 ///
 /// let scan = Scan::open("examples/visits.csv").filter(col("age").ge(18));
-/// let sent = scan.split(64)?.iter().map(Part::to_json).collect::<tamis::Result<Vec<_>>>()?;
-/// let outcomes = sent.iter().map(|json| Part::from_json(json)?.count()).collect::<tamis::Result<Vec<_>>>()?;
+/// let mut outcomes = Vec::new();
+/// for part in scan.split(64)? {
+///     let json = part.to_json()?;
+///     // This step could run in another process.
+///     outcomes.push(Part::from_json(&json)?.count()?);
+/// }
 /// assert_eq!(scan.merge(outcomes)?.receipt().rows(), scan.count()?);
 /// # Ok::<(), tamis::Error>(())
 /// ```
@@ -76,29 +79,25 @@ impl Scan {
 pub struct Part(Scan);
 
 impl Part {
+    fn of(plan: Plan) -> Self {
+        Self(Scan::of(plan))
+    }
+
     /// Counts the quotes of its bytes, if it is a range of a CSV file that has not been aligned.
     pub fn probe(&self) -> Result<Probe> {
-        part::probe(self.0.plan()?).map(Probe)
+        distributed::probe(self.0.plan()?).map(Probe)
     }
 
     /// Moves each cut to the start of a record, given the probe of each part. There may be fewer
     /// parts afterwards.
     pub fn align(parts: Vec<Self>, probes: &[Probe]) -> Result<Vec<Self>> {
-        let plans = parts
-            .iter()
-            .map(|part| part.0.plan().cloned())
-            .collect::<Result<_>>()?;
-        let aligned = part::align(
-            plans,
-            &probes
-                .iter()
-                .map(|probe| probe.0.clone())
-                .collect::<Vec<_>>(),
-        )?;
-        Ok(aligned
-            .into_iter()
-            .map(|plan| Self(Scan::of(plan)))
-            .collect())
+        let mut plans = Vec::new();
+        for part in &parts {
+            plans.push(part.0.plan()?.clone());
+        }
+        let probes: Vec<_> = probes.iter().map(|probe| probe.0.clone()).collect();
+        let aligned = distributed::align(plans, &probes)?;
+        Ok(aligned.into_iter().map(Self::of).collect())
     }
 
     /// The most threads that it uses.
@@ -112,7 +111,7 @@ impl Part {
     }
 
     fn run(&self, job: Job<'_>) -> Result<Outcome> {
-        part::run(self.0.plan()?, job).map(Outcome)
+        distributed::run(self.0.plan()?, job).map(Outcome)
     }
 
     /// Counts its rows.
@@ -153,7 +152,7 @@ pub struct Probe(format::Probe);
 /// What a part found. A fault in the data is an outcome too, because its record number depends on
 /// the parts before.
 #[derive(Clone, Debug)]
-pub struct Outcome(part::Outcome);
+pub struct Outcome(distributed::Outcome);
 
 impl Outcome {
     /// Whether it is a fault. The parts after it need not be run.
@@ -162,17 +161,18 @@ impl Outcome {
     }
 }
 
+/// Gives each type the methods that carry it between processes.
 macro_rules! as_json {
     ($($type:ty),*) => {$(
         impl $type {
             /// As JSON.
             pub fn to_json(&self) -> Result<String> {
-                serde_json::to_string(&self.0).map_err(tamis_core::error::usage)
+                serde_json::to_string(&self.0).map_err(|error| CallError::Json(error).into())
             }
 
             /// What [`to_json`](Self::to_json) wrote.
             pub fn from_json(json: &str) -> Result<Self> {
-                recipe::parse(json).map(Self)
+                persist::parse(json).map(Self)
             }
         }
     )*};

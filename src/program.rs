@@ -1,16 +1,25 @@
 //! The VM on its own: a bound condition, run on the caller's columns.
+//!
+//! The machine's registers hold `BATCH_ROWS` rows, so a longer batch is run in pieces. **An
+//! evaluator must not allocate for a batch that is no longer than an earlier one.**
 
 use std::{fmt, sync::Arc};
 
 use tamis_core::{
-    bits, bits::words_for, budget::Budget, column::Column, error::usage, simd::Level,
+    bits::{self, words_for},
+    budget::Budget,
+    column::Column,
+    simd::Level,
 };
 use tamis_vm::{
     machine::{BATCH_ROWS, EvalMode, Loaded, Machine},
     program,
 };
 
-use crate::{Batch, Condition, FloatOrder, Result, Schema};
+use crate::{Batch, Condition, FloatOrder, Result, Schema, error::BatchError};
+
+/// The rows that one word of a mask covers.
+const WORD_ROWS: usize = u64::BITS as usize;
 
 impl Condition {
     /// Checks names, types and units against a schema, and compiles.
@@ -20,9 +29,8 @@ impl Condition {
 
     /// [`bind`](Self::bind), with a choice of how floats are ordered.
     pub fn bind_with(&self, schema: &Schema, order: FloatOrder) -> Result<Program> {
-        Ok(Program(Arc::new(program::Program::compile(
-            &self.0, &schema.0, order,
-        )?)))
+        let program = program::Program::compile(&self.0, &schema.0, order)?;
+        Ok(Program(Arc::new(program)))
     }
 }
 
@@ -35,8 +43,9 @@ impl Condition {
 /// let schema: Schema = "level: Float64? \n site: String".parse()?;
 /// let program = (col("level").gt(2.5) & col("site").ne("b")).bind(&schema)?;
 ///
-/// let (levels, sites) = ([3.0, 9.0, 1.0, 7.0], ["a", "a", "a", "b"]);
-/// let batch = Batch::new(&schema, [Column::from(&levels).with_present(&[0b1101]), Column::from(&sites)])?;
+/// let levels = Column::from(&[3.0, 9.0, 1.0, 7.0]).with_present(&[0b1101]);
+/// let sites = Column::from(&["a", "a", "a", "b"]);
+/// let batch = Batch::new(&schema, [levels, sites])?;
 /// let mut evaluator = program.evaluator();
 /// assert_eq!(evaluator.keep(&batch)?.ones().collect::<Vec<_>>(), [0]);
 /// # Ok::<(), tamis::Error>(())
@@ -50,7 +59,7 @@ impl Program {
         Schema(self.0.schema().clone())
     }
 
-    /// Registers to run it in, for one thread.
+    /// Makes an evaluator, which holds the registers that one thread needs to run it.
     pub fn evaluator(&self) -> Evaluator {
         self.evaluator_at(Level::best())
     }
@@ -78,41 +87,42 @@ impl fmt::Display for Program {
 pub struct Evaluator {
     program: Program,
     level: Level,
+    /// It is made for the first batch, because making it can fail.
     machine: Option<Machine>,
+    /// The rows of the last batch that are true, and those that are false.
     masks: [Mask; 2],
 }
 
 impl Evaluator {
-    /// The rows that are true. This is quicker than [`truth`](Self::truth), because it leaves a row
-    /// alone as soon as that cannot be true.
+    /// The rows that are true. This is quicker than [`truth`](Self::truth), because it stops
+    /// testing a row as soon as the row cannot be true.
     pub fn keep(&mut self, batch: &Batch<'_>) -> Result<&Mask> {
         self.check(batch)?;
-        self.run(&batch.columns, batch.rows, EvalMode::Keep)
-            .map(|[is_true, _]| is_true)
+        let [is_true, _] = self.run(&batch.columns, batch.rows, EvalMode::Keep)?;
+        Ok(is_true)
     }
 
     /// The rows that are true, and those that are false. The others are unknown.
     pub fn truth(&mut self, batch: &Batch<'_>) -> Result<(&Mask, &Mask)> {
         self.check(batch)?;
-        self.run(&batch.columns, batch.rows, EvalMode::Truth)
-            .map(|[is_true, is_false]| (is_true, is_false))
+        let [is_true, is_false] = self.run(&batch.columns, batch.rows, EvalMode::Truth)?;
+        Ok((is_true, is_false))
     }
 
     fn check(&self, batch: &Batch<'_>) -> Result<()> {
         if batch.schema.0 == *self.program.0.schema() {
             Ok(())
         } else {
-            Err(usage(
-                "the batch has another schema than the program is bound to",
-            ))
+            Err(BatchError::OtherSchema.into())
         }
     }
 
+    /// The rows that are true, and those that are false. `EvalMode::Keep` fills only the first.
     pub(crate) fn run(
         &mut self,
         columns: &[Column<'_>],
         rows: usize,
-        goal: EvalMode,
+        mode: EvalMode,
     ) -> Result<&[Mask; 2]> {
         let program = &self.program.0;
         let machine = match &mut self.machine {
@@ -124,25 +134,26 @@ impl Evaluator {
                 &Budget::unlimited(),
             )?),
         };
-        let masks = &mut self.masks[..if goal == EvalMode::Keep { 1 } else { 2 }];
+        let mask_count = if mode == EvalMode::Keep { 1 } else { 2 };
+        let masks = &mut self.masks[..mask_count];
         for mask in masks.iter_mut() {
             mask.rows = rows;
             mask.words.clear();
             mask.words.reserve(words_for(rows));
         }
-        let mut live = [!0; BATCH_ROWS / 64];
+        let mut live = [!0; BATCH_ROWS / WORD_ROWS];
         for first in (0..rows).step_by(BATCH_ROWS) {
-            let mut supply = Loaded {
+            let mut piece = Loaded {
                 columns,
                 first,
                 rows: (rows - first).min(BATCH_ROWS),
             };
-            bits::truncate(&mut live, supply.rows);
-            let live = &live[..words_for(supply.rows)];
-            masks
-                .iter_mut()
-                .zip(machine.run(program, &mut supply, goal, live)?)
-                .for_each(|(mask, words)| mask.words.extend_from_slice(words));
+            bits::truncate(&mut live, piece.rows);
+            let live = &live[..words_for(piece.rows)];
+            let results = machine.run(program, &mut piece, mode, live)?;
+            for (mask, words) in masks.iter_mut().zip(results) {
+                mask.words.extend_from_slice(words);
+            }
         }
         Ok(&self.masks)
     }
@@ -177,8 +188,8 @@ impl Mask {
     /// Whether a row's bit is set.
     pub fn contains(&self, row: usize) -> bool {
         self.words
-            .get(row / 64)
-            .is_some_and(|word| word >> (row % 64) & 1 == 1)
+            .get(row / WORD_ROWS)
+            .is_some_and(|word| (word >> (row % WORD_ROWS)) & 1 == 1)
     }
 
     /// How many bits are set.

@@ -1,12 +1,12 @@
-//! What a run says of itself.
+//! The public view of a run's receipt: what it read, what it kept and what it cost.
 
 use std::{path::Path, sync::Arc, time::Duration};
-use tamis_executor::persist;
 
 use tamis_core::error::in_file;
 use tamis_executor::{
     io::{encoding::read_text, output::OutputFile},
-    runtime::{receipt, receipt::InputFacts},
+    persist,
+    runtime::receipt::{self, InputFacts},
 };
 
 use crate::{Result, Scan, Stop};
@@ -16,7 +16,8 @@ use crate::{Result, Scan, Stop};
 /// ```
 /// use tamis::{Receipt, Scan, col};
 ///
-/// let receipt = Scan::open("examples/visits.csv").filter(col("age").lt(18)).digests(true).run()?;
+/// let minors = Scan::open("examples/visits.csv").filter(col("age").lt(18));
+/// let receipt = minors.digests(true).run()?;
 /// assert_eq!((receipt.scanned_rows(), receipt.rows(), receipt.is_complete()), (7, 1, true));
 ///
 /// let stored = Receipt::from_json(&receipt.to_json()?)?;
@@ -42,6 +43,7 @@ pub enum Evidence {
     Dictionary,
 }
 
+/// Makes a getter for each of the run's counts.
 macro_rules! counts {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
@@ -57,7 +59,7 @@ impl Receipt {
     }
 
     counts! {
-        /// The rows that were passed over, whether they were read or skipped.
+        /// The rows that were scanned, whether they were read or skipped.
         scanned_rows,
         /// The rows that were kept.
         rows,
@@ -69,7 +71,7 @@ impl Receipt {
         bytes_read,
         /// The row groups of a Parquet source.
         row_groups,
-        /// Those of them of which no data page was read because no row could be true.
+        /// The row groups that were skipped whole, because no row in them could match.
         row_groups_skipped,
         /// The data pages that were read, outside nested columns.
         pages_read,
@@ -158,17 +160,15 @@ impl Receipt {
 
     /// Whether two runs read the same bytes, if both have digests.
     pub fn same_input(&self, other: &Self) -> Option<bool> {
-        let digests = |receipt: &Self| {
-            receipt
-                .0
-                .facts
-                .sources
-                .iter()
-                .map(|source| source.blake3.clone())
-                .collect::<Option<Vec<_>>>()
-                .filter(|all| !all.is_empty())
-        };
-        Some(digests(self)? == digests(other)?)
+        Some(self.input_digests()? == other.input_digests()?)
+    }
+
+    /// The digest of each input, if there are inputs and all of them have one.
+    fn input_digests(&self) -> Option<Vec<&str>> {
+        if self.0.facts.sources.is_empty() {
+            return None;
+        }
+        self.sources().map(|source| source.digest()).collect()
     }
 
     /// Whether two runs kept the same rows, if both have digests.

@@ -1,20 +1,21 @@
-//! Running a scan.
+//! The methods that run a scan. Each hands the plan to one of the executor's jobs, and wraps the
+//! result in a public type.
 
 use std::{io::Write, ops::ControlFlow, path::Path};
-use tamis_executor::{exec::source::Proposal, formats};
 
-use tamis_executor::ops::jobs;
-
-use tamis_executor::formats::write;
+use tamis_executor::{
+    formats::{self, write},
+    ops::jobs,
+};
 
 use crate::{
     Analysis, Batch, Check, Dialect, Error, Format, Receipt, Result, Scan, Schema, Sniffed,
-    Summary, Table,
+    Summary, Table, visitor::Visits,
 };
 
 /// Runs. One that fails gives no partial result.
 impl Scan {
-    /// The number of rows kept.
+    /// Counts the rows that match.
     pub fn count(&self) -> Result<u64> {
         Ok(self.run()?.rows())
     }
@@ -34,14 +35,14 @@ impl Scan {
         jobs::summarize(self.plan()?, true).map(Summary::of)
     }
 
-    /// The kept rows. What exceeds half the budget is spilled.
+    /// Collects the kept rows. Those that do not fit in half the budget are spilled to disk.
     pub fn collect(&self) -> Result<Table> {
         jobs::collect(self.plan()?).map(Table)
     }
 
     /// The first `rows` kept rows. It checks only the records up to its last row, and the table's
-    /// receipt says [why it stopped](Receipt::stop). A limit on scanned rows or bytes ends it, and
-    /// is no error.
+    /// receipt says [why it stopped](Receipt::stop). A limit on scanned rows or bytes ends it
+    /// without an error.
     pub fn preview(&self, rows: u64) -> Result<Table> {
         jobs::preview(self.plan()?, rows).map(Table)
     }
@@ -51,18 +52,19 @@ impl Scan {
         &self,
         mut visit: impl FnMut(&Batch<'_>) -> Result<ControlFlow<()>, E>,
     ) -> Result<Receipt, E> {
-        visiting(|ask| {
-            jobs::for_each_block(self.plan()?, &mut |schema, block| {
-                let columns = (0..schema.fields().len())
-                    .map(|column| block.column(column))
-                    .collect();
-                Ok(ask(visit(&Batch {
-                    schema: Schema(schema.clone()),
-                    columns,
-                    rows: block.rows(),
-                })))
-            })
-        })
+        let mut visits = Visits::new();
+        let run = jobs::for_each_block(self.plan()?, &mut |schema, block| {
+            let columns = (0..schema.fields().len())
+                .map(|column| block.column(column))
+                .collect();
+            let batch = Batch {
+                schema: Schema(schema.clone()),
+                columns,
+                rows: block.rows(),
+            };
+            Ok(visits.wants_more(visit(&batch)))
+        });
+        visits.finish(run)
     }
 
     /// Writes a file that appears whole or not at all, and may be one of the inputs. A name that
@@ -99,29 +101,25 @@ impl Scan {
         self.write(path, Format::Parquet)
     }
 
-    /// Reads the whole source, whatever the steps, and lists up to `most_errors` of its faults.
-    pub fn check(&self, most_errors: usize) -> Result<Check> {
-        jobs::check(self.plan()?, most_errors).map(Check::of)
+    /// Reads the whole source, whatever the steps, and lists up to `max_errors` of its faults.
+    pub fn check(&self, max_errors: usize) -> Result<Check> {
+        jobs::check(self.plan()?, max_errors).map(Check::of)
     }
 
     /// The columns of its result. If types are inferred, this reads the source.
     pub fn schema(&self) -> Result<Schema> {
-        Ok(Schema(formats::bind(self.plan()?, true)?.0.output))
+        let (binding, ..) = formats::bind(self.plan()?, true)?;
+        Ok(Schema(binding.output))
     }
 
-    /// The dialect and the schema that the whole source calls for, to be looked over and declared.
+    /// Infers the dialect and the schema from the whole source, for you to review and declare.
     pub fn sniff(&self) -> Result<Sniffed> {
-        let Proposal {
-            dialect,
-            schema,
-            remarks: hints,
-        } = jobs::sniff(self.plan()?)?;
-        let remarks = hints.iter().map(ToString::to_string).collect();
+        let proposal = jobs::sniff(self.plan()?)?;
         Ok(Sniffed {
-            dialect: Dialect(dialect),
-            schema: Schema(schema),
-            remarks,
-            hints,
+            dialect: Dialect(proposal.dialect),
+            schema: Schema(proposal.schema),
+            remarks: proposal.remarks.iter().map(ToString::to_string).collect(),
+            hints: proposal.remarks,
         })
     }
 
@@ -134,20 +132,4 @@ impl Scan {
     pub fn analyze(&self) -> Result<Analysis> {
         jobs::analyze(self.plan()?).map(Analysis::of)
     }
-}
-
-/// Lets a visitor's own error end a run, and gives it back afterwards. `ask` turns its answer into
-/// "wants more".
-pub(crate) fn visiting<E: From<Error>>(
-    run: impl FnOnce(
-        &mut dyn FnMut(Result<ControlFlow<()>, E>) -> bool,
-    ) -> Result<tamis_executor::runtime::receipt::Receipt>,
-) -> Result<Receipt, E> {
-    let mut failure = None;
-    let receipt = run(&mut |answer| {
-        answer
-            .map_err(|error| failure = Some(error))
-            .is_ok_and(|flow| flow.is_continue())
-    });
-    failure.map_or_else(|| Ok(Receipt::of(receipt?)), Err)
 }

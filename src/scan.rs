@@ -1,23 +1,23 @@
-//! Building a scan: its source, its steps and its limits.
+//! Building a scan: its source, its steps and its limits. The methods that run one are in `runs`,
+//! `groups`, `alignment` and `part`, and those that store one are in `recipe`.
+//!
+//! **A builder method never fails and opens nothing.** A mistake is remembered, and is reported by
+//! `Scan::plan`, through which every run must go.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
-use tamis_executor::{formats, plan::Cancellation};
 
-use tamis_executor::io::{encoding::read_text, output::OutputFile};
-
-use tamis_core::error::{in_file, usage};
 use tamis_executor::{
-    persist as recipe,
-    plan::{Files, Origin, Plan, Step},
+    formats,
+    plan::{Cancellation, Files, Origin, Plan, Step},
 };
 
 use crate::{
-    Condition, Dialect, Field, FloatOrder, Input, Literal, Progress, Receipt, Result, Schema, Unit,
-    names::owned_names,
+    Condition, Dialect, Field, FloatOrder, Input, Literal, Progress, Result, Schema, Unit,
+    error::CallError, names::owned_names,
 };
 
 /// A plan: a source, some steps and some limits. It is immutable, cheap to clone, and opens nothing
@@ -30,17 +30,21 @@ use crate::{
 /// use tamis::{Scan, col};
 ///
 /// let mut csv = Vec::new();
-/// Scan::open("examples/visits.csv").filter(col("age").gt(60)).select(["id", "site"]).write_to(&mut csv, tamis::Format::Csv)?;
+/// Scan::open("examples/visits.csv")
+///     .filter(col("age").gt(60))
+///     .select(["id", "site"])
+///     .write_to(&mut csv, tamis::Format::Csv)?;
 /// assert_eq!(csv, b"id,site\n0005,\"east, upper\"\n");
 /// # Ok::<(), tamis::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scan {
     plan: Arc<Plan>,
-    /// Whether a setting for files was given to a source that is none.
-    is_mistaken: bool,
+    /// Whether a setting for files was given, though the source is not files.
+    has_misplaced_setting: bool,
 }
 
+/// Makes a builder method for each field of the plan's limits.
 macro_rules! limits {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {$(
         $(#[$doc])*
@@ -55,18 +59,16 @@ impl Scan {
     pub(crate) fn of(plan: Plan) -> Self {
         Self {
             plan: Arc::new(plan),
-            is_mistaken: false,
+            has_misplaced_setting: false,
         }
     }
 
+    /// The plan to run, unless the scan was built wrongly.
     pub(crate) fn plan(&self) -> Result<&Plan> {
-        if self.is_mistaken {
-            Err(usage(
-                "only a scan of files has a dialect and declared columns",
-            ))
-        } else {
-            Ok(&self.plan)
+        if self.has_misplaced_setting {
+            return Err(CallError::NotFiles.into());
         }
+        Ok(&self.plan)
     }
 
     fn change(mut self, change: impl FnOnce(&mut Plan)) -> Self {
@@ -77,13 +79,13 @@ impl Scan {
     fn change_files(mut self, change: impl FnOnce(&mut Files)) -> Self {
         match &mut Arc::make_mut(&mut self.plan).origin {
             Origin::Files(files) => change(Arc::make_mut(files)),
-            Origin::Rows(_) => self.is_mistaken = true,
+            Origin::Rows(_) => self.has_misplaced_setting = true,
         }
         self
     }
 
-    /// CSV or Parquet, as the first file says. The dialect of CSV is sniffed, and its types are
-    /// inferred from all of it.
+    /// Scans CSV or Parquet, whichever the first file is. For CSV, the dialect is guessed and the
+    /// types are inferred from all the rows.
     pub fn open(input: impl Into<Input>) -> Self {
         Self::of(Plan::of_files(Files {
             inputs: input.into().0,
@@ -92,7 +94,7 @@ impl Scan {
         }))
     }
 
-    /// Strict CSV under a schema.
+    /// Scans strict CSV under a schema.
     pub fn csv(input: impl Into<Input>, schema: Schema) -> Self {
         Self::open(input)
             .strict()
@@ -100,14 +102,14 @@ impl Scan {
             .change_files(|files| files.format = Some(formats::CSV.name()))
     }
 
-    /// Parquet. In a folder, subfolders named `key=value` become columns.
+    /// Scans Parquet. In a folder, subfolders named `key=value` become columns.
     #[cfg(feature = "parquet")]
     pub fn parquet(input: impl Into<Input>) -> Self {
         Self::open(input).change_files(|files| files.format = Some(formats::PARQUET.name()))
     }
 
-    /// Guesses nothing about the dialect: it is strict but for what [`dialect`](Self::dialect)
-    /// says.
+    /// Guesses nothing about the dialect: it is strict CSV, except for the settings given to
+    /// [`dialect`](Self::dialect).
     pub fn strict(self) -> Self {
         self.change_files(|files| files.sniff = false)
     }
@@ -136,7 +138,7 @@ impl Scan {
         self.change(|plan| plan.steps.push(step))
     }
 
-    /// Keeps the rows for which a condition is true. It may test columns that are not selected.
+    /// Keeps the rows that match a condition. It may test columns that are not selected.
     pub fn filter(self, condition: Condition) -> Self {
         self.step(Step::Filter(condition.0))
     }
@@ -163,7 +165,7 @@ impl Scan {
         self.step(Step::DropMissing)
     }
 
-    /// How floats are ordered in comparisons and keys.
+    /// Sets how floats are ordered in comparisons and keys.
     pub fn float_order(self, order: FloatOrder) -> Self {
         self.change(|plan| plan.float_order = order)
     }
@@ -191,7 +193,7 @@ impl Scan {
     }
 }
 
-/// Limits. Passing one is an error that names it, and never a shortened result.
+/// Limits. Exceeding one is an error that names it, and never a shortened result.
 impl Scan {
     limits! {
         /// The bytes that a run may allocate; 256 MiB by default. With less, it uses fewer threads
@@ -229,35 +231,10 @@ impl Scan {
     /// For tests and benchmarks, and no part of the API.
     #[doc(hidden)]
     pub fn tuned(self, level: tamis_core::simd::Level, chunk_bytes: Option<usize>) -> Self {
-        self.change(|plan| (plan.hooks.level, plan.hooks.chunk_bytes) = (Some(level), chunk_bytes))
-    }
-}
-
-/// Recipes.
-impl Scan {
-    /// As a recipe: versioned JSON, which every later release reads. A stream is stored as standard
-    /// input.
-    pub fn to_json(&self) -> Result<String> {
-        recipe::plan_to_json(self.plan()?)
-    }
-
-    /// The scan of a recipe, or of a receipt.
-    pub fn from_json(json: &str) -> Result<Self> {
-        if recipe::kind(json)? == "receipt" {
-            Ok(Receipt::from_json(json)?.scan())
-        } else {
-            recipe::plan_from_json(json).map(Self::of)
-        }
-    }
-
-    /// Writes its recipe to a file.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        OutputFile::save(path.as_ref(), self.to_json()?.as_bytes())
-    }
-
-    /// Reads a file that holds a recipe or a receipt.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_json(&read_text(path.as_ref())?).map_err(in_file(path.as_ref()))
+        self.change(|plan| {
+            plan.hooks.level = Some(level);
+            plan.hooks.chunk_bytes = chunk_bytes;
+        })
     }
 }
 
@@ -271,7 +248,7 @@ impl CancelToken {
         Self::default()
     }
 
-    /// Cancels, for good.
+    /// Cancels the runs. A token cannot be reset.
     pub fn cancel(&self) {
         self.0.cancel();
     }

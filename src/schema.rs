@@ -1,4 +1,4 @@
-//! The columns of a source.
+//! The public schema. It wraps the core's, and adds reading from text and from files.
 
 use std::{fmt, path::Path, str::FromStr};
 
@@ -40,7 +40,7 @@ impl Schema {
         self.0.fields()
     }
 
-    /// The place of a column, from 0.
+    /// The position of a column, from 0.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.0.position(name)
     }

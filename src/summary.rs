@@ -1,10 +1,9 @@
-//! Statistics of the kept rows.
+//! Statistics of the kept rows, and how they are shown as JSON and as a table.
 
 use std::fmt;
 
 use tamis_core::{
-    error::Report,
-    name::Name,
+    error::excerpt,
     schema::type_text,
     text,
     types::{Family, traits},
@@ -12,7 +11,20 @@ use tamis_core::{
 };
 use tamis_executor::ops::{jobs, summary::Stats};
 
-use crate::{Error, ErrorKind, Field, Receipt, Result, Schema, Value, reports::write_table};
+use crate::{
+    Error, ErrorKind, Field, Receipt, Result, Schema, Value,
+    error::TableError,
+    text_table::{
+        Heading::{Left, Right},
+        write_table,
+    },
+};
+
+/// The most characters of a minimum or a maximum that the table shows.
+const MAX_EXTREME_CHARS: usize = 30;
+
+/// The bars of a histogram, from an empty bin to the fullest.
+const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
 /// Statistics of each selected column. Sums are exact until their one rounding, so they suffer no
 /// cancellation and do not depend on the order of rows. It prints as a table.
@@ -32,17 +44,11 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn of(
-        jobs::Summary {
-            schema,
-            columns,
-            receipt,
-        }: jobs::Summary,
-    ) -> Self {
+    pub(crate) fn of(summary: jobs::Summary) -> Self {
         Self {
-            schema: Schema(schema),
-            columns,
-            receipt: Receipt::of(receipt),
+            schema: Schema(summary.schema),
+            columns: summary.columns,
+            receipt: Receipt::of(summary.receipt),
         }
     }
 
@@ -115,41 +121,41 @@ impl<'a> ColumnSummary<'a> {
         self.stats.present
     }
 
-    /// The kept rows that have none.
+    /// The kept rows whose value is missing.
     pub fn missing(&self) -> u64 {
         self.stats.missing
     }
 
-    fn no_value(&self, figure: &str) -> Error {
-        let (name, kind, count) = (
-            Name(self.field.name()),
-            type_text(self.field),
-            self.present(),
-        );
-        Report::new(
-            ErrorKind::NoValue,
-            format_args!("{name} has no {figure}: it is {kind}, with {count} values"),
-        )
-        .error()
+    /// The error for a statistic that this column does not have.
+    fn no_value(&self, statistic: &'static str) -> Error {
+        TableError::NoStatistic {
+            field: self.field.clone(),
+            statistic,
+            present: self.present(),
+        }
+        .into()
     }
 
-    fn extreme(&self, which: usize) -> Result<Value> {
-        let cell = Some(self.stats.extremes(self.field.data_type())[which])
-            .filter(|cell| *cell != Cell::Missing);
-        cell.map(|cell| value(cell, self.field.data_type()))
-            .ok_or_else(|| self.no_value(["minimum", "maximum"][which]))
+    fn extreme(&self, cell: Cell<'_>, statistic: &'static str) -> Result<Value> {
+        if cell == Cell::Missing {
+            return Err(self.no_value(statistic));
+        }
+        Ok(value(cell, self.field.data_type()))
     }
 
     /// The least value. Fails if there is none, or the type has no order.
     pub fn min(&self) -> Result<Value> {
-        self.extreme(0)
+        let [min, _] = self.stats.extremes(self.field.data_type());
+        self.extreme(min, "minimum")
     }
 
     /// The greatest value, which may be NaN. Fails if there is none, or the type has no order.
     pub fn max(&self) -> Result<Value> {
-        self.extreme(1)
+        let [_, max] = self.stats.extremes(self.field.data_type());
+        self.extreme(max, "maximum")
     }
 
+    /// The statistics, if the column is numeric.
     fn numbers(&self) -> Option<&Stats> {
         (traits(self.field.data_type()).family == Family::Number).then_some(self.stats)
     }
@@ -190,93 +196,100 @@ impl<'a> ColumnSummary<'a> {
     }
 
     fn to_json(self) -> String {
-        let quoted = |text: &str| serde_json::Value::from(text).to_string();
-        let is_bare = matches!(
-            traits(self.field.data_type()).family,
-            Family::Number | Family::Bool
-        );
-        let figure = |text: Option<String>| match text {
+        let name = json_string(self.field.name());
+        let data_type = self.field.data_type();
+        let unit = match self.field.unit() {
+            Some(unit) => json_string(&unit.to_string()),
             None => "null".into(),
-            Some(text) if is_bare && !text.ends_with("inf") && text != "NaN" => text,
-            Some(text) => quoted(&text),
         };
-        let [min, max] = self.extreme_texts().map(figure);
-        let [sum, mean, deviation] = [
-            self.sum(),
-            self.mean().map(Value::Float),
-            self.std_dev().map(Value::Float),
-        ]
-        .map(|value| figure(value.ok().map(|value| value.to_string())));
-        let (name, kind, unit) = (
-            quoted(self.field.name()),
-            self.field.data_type(),
-            self.field
-                .unit()
-                .map_or("null".into(), |unit| quoted(&unit.to_string())),
-        );
-        let counts = format!(
-            r#""present": {}, "missing": {}"#,
-            self.present(),
-            self.missing()
-        );
+        let present = self.present();
+        let missing = self.missing();
+        let [min, max] = self.extreme_texts().map(|text| self.json_figure(text));
+        let sum = self.json_figure(self.sum().ok().map(|sum| sum.to_string()));
+        let mean = self.json_figure(self.mean().ok().map(float_text));
+        let std_dev = self.json_figure(self.std_dev().ok().map(float_text));
         format!(
-            r#"{{"name": {name}, "type": "{kind}", "unit": {unit}, {counts}, "min": {min}, "max": {max}, "sum": {sum}, "mean": {mean}, "std_dev": {deviation}}}"#
+            "{{\"name\": {name}, \"type\": \"{data_type}\", \"unit\": {unit}, \
+             \"present\": {present}, \"missing\": {missing}, \"min\": {min}, \"max\": {max}, \
+             \"sum\": {sum}, \"mean\": {mean}, \"std_dev\": {std_dev}}}"
         )
     }
 
-    fn cells(&self) -> Vec<String> {
-        let short = |figure: Result<f64>| {
-            figure.map_or(String::new(), |figure| {
-                format!("{figure:.5e}")
-                    .parse()
-                    .map_or(String::new(), |short| Value::Float(short).to_string())
-            })
+    /// The text of a statistic as a JSON value. JSON has no numbers for NaN and the infinities.
+    fn json_figure(&self, text: Option<String>) -> String {
+        let Some(text) = text else {
+            return "null".into();
         };
-        let (counts, [min, max]) = (
-            self.histogram(),
-            self.extreme_texts()
-                .map(|text| tamis_core::error::excerpt(text.unwrap_or_default().as_bytes(), 30)),
-        );
-        let most = counts.iter().copied().max().unwrap_or(0).max(1);
-        let bars = counts.iter().map(|&count| {
-            [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
-                [(8 * u128::from(count)).div_ceil(most.into()) as usize]
-        });
-        let (name, kind) = (self.field.name().into(), type_text(self.field));
+        let family = traits(self.field.data_type()).family;
+        let is_finite = !text.ends_with("inf") && text != "NaN";
+        if matches!(family, Family::Number | Family::Bool) && is_finite {
+            text
+        } else {
+            json_string(&text)
+        }
+    }
+
+    /// Its row in the printed table.
+    fn cells(&self) -> Vec<String> {
+        let [min, max] = self.extreme_texts().map(Option::unwrap_or_default);
         vec![
-            name,
-            kind,
+            self.field.name().into(),
+            type_text(self.field),
             self.present().to_string(),
             self.missing().to_string(),
-            min,
-            max,
-            short(self.mean()),
-            short(self.std_dev()),
-            bars.collect(),
+            excerpt(min.as_bytes(), MAX_EXTREME_CHARS),
+            excerpt(max.as_bytes(), MAX_EXTREME_CHARS),
+            self.mean().map(rounded_text).unwrap_or_default(),
+            self.std_dev().map(rounded_text).unwrap_or_default(),
+            sparkline(&self.histogram()),
         ]
     }
 }
 
+fn json_string(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+fn float_text(float: f64) -> String {
+    Value::Float(float).to_string()
+}
+
+/// A float to six significant digits: one before the point of its scientific form, and five after.
+fn rounded_text(float: f64) -> String {
+    format!("{float:.5e}")
+        .parse()
+        .map(float_text)
+        .unwrap_or_default()
+}
+
+/// One bar for each count. Heights are rounded up, so that only an empty bin is blank.
+fn sparkline(counts: &[u64]) -> String {
+    let max_count = counts.iter().copied().max().unwrap_or(0).max(1);
+    let max_height = BARS.len() as u128 - 1;
+    let mut line = String::new();
+    for &count in counts {
+        let height = (max_height * u128::from(count)).div_ceil(max_count.into());
+        line.push(BARS[height as usize]);
+    }
+    line
+}
+
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let heading = [
-            "column",
-            "type",
-            ">present",
-            ">missing",
-            ">min",
-            ">max",
-            ">mean",
-            ">std dev",
-            "histogram",
+        let mut headings = vec![
+            Left("column"),
+            Left("type"),
+            Right("present"),
+            Right("missing"),
+            Right("min"),
+            Right("max"),
+            Right("mean"),
+            Right("std dev"),
         ];
-        let shown =
-            heading.len() - usize::from(self.columns().all(|column| column.histogram().is_empty()));
-        write_table(
-            f,
-            &heading[..shown],
-            self.columns().map(|column| column.cells()),
-        )?;
+        if self.columns().any(|column| !column.histogram().is_empty()) {
+            headings.push(Left("histogram"));
+        }
+        write_table(f, &headings, self.columns().map(|column| column.cells()))?;
         writeln!(f, "\nkept {} of {} rows", self.rows(), self.scanned_rows())
     }
 }

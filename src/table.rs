@@ -1,19 +1,20 @@
-//! Rows that outlive their run.
+//! The public view of a table: rows that outlive their run, and reading its cells as Rust values.
+//!
+//! A table may be a slice of a larger store. **Rows are numbered from 0 in the table, but a cursor
+//! takes their numbers in the store**, which are the range `rows` of the inner table.
 
-use std::{fmt, ops::Range};
+use std::{fmt, ops::Range, time::Duration};
 
-use ndarray::Array2;
-use tamis_core::{
-    budget::Budget,
-    error::{Limit, Report, usage},
-    name::Name,
-    schema::type_text,
-    types::{Family, PhysicalType, traits},
-    value::value,
+use tamis_core::{budget::Budget, value::value};
+use tamis_executor::{exec::table, storage::Cursor};
+
+use crate::{
+    Condition, DataType, ErrorKind, Format, FromValue, Receipt, Result, Scan, Schema, Value,
+    error::TableError,
 };
-use tamis_executor::{exec::table, ops::frame::float_of, storage::Cursor};
 
-use crate::{Condition, DataType, ErrorKind, Format, Receipt, Result, Scan, Schema, Value};
+/// The most rows that a table prints, unless it is asked for all. They fit on one screen.
+const PRINTED_ROWS: u64 = 20;
 
 /// An immutable snapshot of some rows, shared on clone. What exceeds the budget lies in a private
 /// temporary file, which is gone when the last handle is dropped or the process dies. It prints its
@@ -30,44 +31,6 @@ use crate::{Condition, DataType, ErrorKind, Format, Receipt, Result, Scan, Schem
 /// ```
 #[derive(Clone, Debug)]
 pub struct Table(pub(crate) table::Table);
-
-/// A Rust type that cells can be read as: `bool`, `i64` (any integer type but `UInt64`), `u64`
-/// (unsigned integers), `f64` (floats), `String`, `Vec<u8>`, and [`Value`] (anything).
-pub trait FromValue: sealed::Sealed {}
-
-mod sealed {
-    pub trait Sealed: Sized {
-        fn reads(data_type: super::DataType) -> bool;
-        fn from_value(value: super::Value) -> Option<Self>;
-    }
-}
-
-macro_rules! from_value {
-    ($($type:ty: |$data_type:pat_param| $reads:expr, $pattern:pat => $value:expr;)*) => {$(
-        impl FromValue for $type {}
-
-        impl sealed::Sealed for $type {
-            fn reads($data_type: DataType) -> bool {
-                $reads
-            }
-
-            #[allow(irrefutable_let_patterns)]
-            fn from_value(value: Value) -> Option<Self> {
-                if let $pattern = value { Some($value) } else { None }
-            }
-        }
-    )*};
-}
-
-from_value! {
-    bool: |own| own == DataType::Bool, Value::Bool(bit) => bit;
-    i64: |own| (traits(own).family, traits(own).physical_type) == (Family::Number, PhysicalType::I64), Value::Int(int) => int as i64;
-    u64: |own| matches!(own, DataType::UInt8 | DataType::UInt16 | DataType::UInt32 | DataType::UInt64), Value::Int(int) => int as u64;
-    f64: |own| traits(own).float.is_some(), Value::Float(float) => float;
-    String: |own| own == DataType::String, Value::String(text) => text;
-    Vec<u8>: |own| own == DataType::Binary, Value::Binary(bytes) => bytes;
-    Value: |_| true, value => value;
-}
 
 impl Table {
     /// Its columns.
@@ -91,7 +54,7 @@ impl Table {
         Scan::of(self.0.plan())
     }
 
-    /// A scan of the rows for which a condition is true.
+    /// A scan of the rows that match a condition.
     pub fn filter(&self, condition: Condition) -> Scan {
         self.scan().filter(condition)
     }
@@ -104,44 +67,36 @@ impl Table {
     /// Some of its rows, without a copy.
     pub fn slice(&self, rows: Range<u64>) -> Result<Self> {
         if rows.start > rows.end || rows.end > self.rows() {
-            return Err(usage(format_args!(
-                "there are no rows {rows:?} in a table of {}",
-                self.rows()
-            )));
+            return Err(TableError::NoSuchRows {
+                range: rows,
+                rows: self.rows(),
+            }
+            .into());
         }
         Ok(Self(self.0.slice(rows)))
     }
 
+    /// The position and the type of a column, which must be readable as `T`.
     fn column_of<T: FromValue>(&self, name: &str) -> Result<(usize, DataType)> {
         let column = self.0.schema.find(name, ErrorKind::Usage)?;
         let field = &self.0.schema.fields()[column];
-        let misfit = || {
-            usage(format_args!(
-                "{} is {}, which is not read as {}",
-                Name(name),
-                type_text(field),
-                std::any::type_name::<T>()
-            ))
-        };
-        T::reads(field.data_type())
-            .then_some((column, field.data_type()))
-            .ok_or_else(misfit)
-    }
-
-    fn check_row(&self, row: u64) -> Result<()> {
-        if row < self.rows() {
-            Ok(())
-        } else {
-            Err(usage(format_args!(
-                "there is no row {row} in a table of {}",
-                self.rows()
-            )))
+        if !T::reads(field.data_type()) {
+            return Err(TableError::WrongType {
+                field: field.clone(),
+                rust_type: std::any::type_name::<T>(),
+            }
+            .into());
         }
+        Ok((column, field.data_type()))
     }
 
     /// One cell of any type, by its row from 0. It may be [`Value::Missing`].
     pub fn value(&self, row: u64, name: &str) -> Result<Value> {
-        let ((column, data_type), ()) = (self.column_of::<Value>(name)?, self.check_row(row)?);
+        let (column, data_type) = self.column_of::<Value>(name)?;
+        let rows = self.rows();
+        if row >= rows {
+            return Err(TableError::NoSuchRow { row, rows }.into());
+        }
         self.0
             .with_row(row, |block, row| value(block.value(column, row), data_type))
     }
@@ -155,16 +110,14 @@ impl Table {
     /// float.
     pub fn get<T: FromValue>(&self, row: u64, name: &str) -> Result<T> {
         self.column_of::<T>(name)?;
-        let value = Some(self.value(row, name)?)
-            .filter(|value| *value != Value::Missing)
-            .and_then(T::from_value);
-        value.ok_or_else(|| {
-            Report::new(
-                ErrorKind::NoValue,
-                format_args!("{} is missing in row {row}", Name(name)),
-            )
-            .error()
-        })
+        match T::from_value(self.value(row, name)?) {
+            Some(value) => Ok(value),
+            None => Err(TableError::MissingCell {
+                column: name.into(),
+                row,
+            }
+            .into()),
+        }
     }
 
     /// The cells of one column, with `None` where one is missing. Reading a spilled row may fail.
@@ -172,18 +125,17 @@ impl Table {
         &self,
         name: &str,
     ) -> Result<impl Iterator<Item = Result<Option<T>>> + Send + use<T>> {
-        let ((column, data_type), mut cursor) = (self.column_of::<T>(name)?, self.cursor());
+        let (column, data_type) = self.column_of::<T>(name)?;
+        let mut cursor = self.cursor();
         Ok(self.0.rows.clone().map(move |row| {
-            let value = cursor
-                .seek(row)
-                .map(|(block, row)| value(block.value(column, row), data_type))?;
-            Ok(Some(value)
-                .filter(|value| *value != Value::Missing)
-                .and_then(T::from_value))
+            let (block, row_in_block) = cursor.seek(row)?;
+            let cell = block.value(column, row_in_block);
+            Ok(T::from_value(value(cell, data_type)))
         }))
     }
 
-    fn cursor(&self) -> Cursor {
+    /// A cursor over the store that holds its rows.
+    pub(crate) fn cursor(&self) -> Cursor {
         Cursor::new(&self.0.store, &Budget::unlimited())
     }
 
@@ -193,89 +145,29 @@ impl Table {
         let mut cursor = self.cursor();
         self.0.rows.clone().map(move |row| cursor.number(row))
     }
-
-    /// A detached row-major matrix. It refuses a table without rows, a missing cell, a column that
-    /// is not a number, an integer beyond ±2^53, and a size above `max_bytes`.
-    pub fn to_matrix(&self, max_bytes: usize) -> Result<Array2<f64>> {
-        self.matrix_of(
-            &(0..self.0.schema.fields().len()).collect::<Vec<_>>(),
-            max_bytes,
-        )
-    }
-
-    pub(crate) fn matrix_of(&self, columns: &[usize], max_bytes: usize) -> Result<Array2<f64>> {
-        let fields = self.0.schema.fields();
-        if let Some(field) = columns
-            .iter()
-            .map(|&column| &fields[column])
-            .find(|field| traits(field.data_type()).family != Family::Number)
-        {
-            return Err(usage(format_args!(
-                "{} is {}, and a matrix holds only numbers",
-                Name(field.name()),
-                type_text(field)
-            )));
-        }
-        if self.rows() == 0 || columns.is_empty() {
-            return Err(Report::new(
-                ErrorKind::NoValue,
-                "a matrix needs at least one row and one column",
-            )
-            .error());
-        }
-        let bytes = u128::from(self.rows()) * columns.len() as u128 * 8;
-        let (mut cells, mut cursor) = (Vec::new(), self.cursor());
-        if bytes > max_bytes as u128 || cells.try_reserve_exact(bytes as usize / 8).is_err() {
-            return Err(Report::new(
-                ErrorKind::Limit(Limit::Memory),
-                format_args!("the matrix needs {bytes} bytes, which exceeds the limit max_bytes = {max_bytes}"),
-            )
-            .error());
-        }
-        for (number, row) in self.0.rows.clone().enumerate() {
-            let (block, row) = cursor.seek(row)?;
-            for (column, field) in columns.iter().map(|&column| (column, &fields[column])) {
-                let gap = || {
-                    Report::new(
-                        ErrorKind::NoValue,
-                        format_args!("{} is missing in row {number}", Name(field.name())),
-                    )
-                    .help("fill it, or drop such rows")
-                    .error()
-                };
-                cells.push(float_of(block.value(column, row), field)?.ok_or_else(gap)?);
-            }
-        }
-        Array2::from_shape_vec((self.rows() as usize, columns.len()), cells).map_err(usage)
-    }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (shown, mut text) = (
-            if f.alternate() {
-                self.rows()
-            } else {
-                self.rows().min(20)
-            },
-            Vec::new(),
-        );
+        let shown = if f.alternate() {
+            self.rows()
+        } else {
+            self.rows().min(PRINTED_ROWS)
+        };
+        // The limits of the scan that made the table must not stop it from being printed.
         let scan = Self(self.0.slice(0..shown))
             .scan()
             .memory_bytes(usize::MAX)
-            .timeout(std::time::Duration::MAX)
+            .timeout(Duration::MAX)
             .threads(1);
-        match scan.write_to(&mut text, Format::Table) {
-            Ok(_) if shown < self.rows() => {
-                writeln!(
-                    f,
-                    "{}… and {} more rows",
-                    String::from_utf8_lossy(&text),
-                    self.rows() - shown
-                )
-            }
-            Ok(_) => f.write_str(&String::from_utf8_lossy(&text)),
-            Err(error) => writeln!(f, "<{error}>"),
+        let mut text = Vec::new();
+        if let Err(error) = scan.write_to(&mut text, Format::Table) {
+            return writeln!(f, "<{error}>");
         }
+        f.write_str(&String::from_utf8_lossy(&text))?;
+        if shown < self.rows() {
+            writeln!(f, "… and {} more rows", self.rows() - shown)?;
+        }
+        Ok(())
     }
 }

@@ -1,0 +1,126 @@
+//! Two sources side by side, matched by key, as for comparing two exports of one table.
+
+use tamis_core::budget::Budget;
+use tamis_executor::{
+    ops::group,
+    plan::{Hooks, Plan},
+};
+
+use crate::{Receipt, Result, Scan, Status, Table, Value, names::owned_names};
+
+/// Alignment, after the filter.
+impl Scan {
+    /// This scan's rows beside those of `right` that have the same key, and then the rows that only
+    /// `right` has. Keys must be present, and unique on each side. Both sides run within this
+    /// scan's memory, disk and time.
+    pub fn align(
+        &self,
+        right: &Scan,
+        key: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Alignment> {
+        Ok(Alignment {
+            inner: group::align(self.plan()?, right.plan()?, &owned_names(key))?,
+            hooks: self.plan()?.hooks.clone(),
+        })
+    }
+}
+
+/// Two sources side by side, from [`Scan::align`].
+///
+/// ```
+/// use tamis::{Input, Scan, Status};
+///
+/// let old = Scan::open(Input::reader(&b"id,x\na,1.5\nb,2\n"[..]));
+/// let new = Scan::open(Input::reader(&b"id,x\nc,0\na,1.50\n"[..]));
+/// let mut statuses = Vec::new();
+/// for entry in old.align(&new, ["id"])?.iter() {
+///     statuses.push(entry?.status());
+/// }
+/// assert_eq!(statuses, [Status::Same, Status::LeftOnly, Status::RightOnly]);
+/// # Ok::<(), tamis::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Alignment {
+    inner: group::Alignment,
+    hooks: Hooks,
+}
+
+/// One key of an [`Alignment`].
+#[derive(Clone, Debug)]
+pub struct Entry {
+    key: Vec<Value>,
+    before: Option<Table>,
+    after: Option<Table>,
+    status: Status,
+}
+
+impl Entry {
+    /// The key, in the left's form if the left has it.
+    pub fn key(&self) -> &[Value] {
+        &self.key
+    }
+
+    /// The left row, as a table of one row.
+    pub fn before(&self) -> Option<&Table> {
+        self.before.as_ref()
+    }
+
+    /// The right row, as a table of one row.
+    pub fn after(&self) -> Option<&Table> {
+        self.after.as_ref()
+    }
+
+    /// How the two compare, by their values and not their spellings.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+}
+
+impl Alignment {
+    /// The number of entries.
+    pub fn count(&self) -> u64 {
+        self.inner.count
+    }
+
+    /// The entries. Reading a spilled one may fail.
+    pub fn iter(&self) -> impl Iterator<Item = Result<Entry>> + Send + use<> {
+        let alignment = self.inner.clone();
+        let mut walk = self.inner.walk(&Budget::unlimited());
+        let entries = std::iter::from_fn(move || alignment.next_entry(&mut walk).transpose());
+        entries.take(self.count() as usize).map(|entry| {
+            let (key, [before, after], status) = entry?;
+            Ok(Entry {
+                key,
+                before: before.map(Table),
+                after: after.map(Table),
+                status,
+            })
+        })
+    }
+
+    /// The receipts of the left run and of the right. The left's has the memory and the time of the
+    /// whole.
+    pub fn receipts(&self) -> (Receipt, Receipt) {
+        let [left, right] = self.inner.tables();
+        (
+            Receipt(left.receipt.clone()),
+            Receipt(right.receipt.clone()),
+        )
+    }
+
+    /// A scan of the key, `status`, and each other column as `before.NAME` and `after.NAME`.
+    pub fn flat(&self) -> Result<Scan> {
+        Ok(Scan::of(Plan {
+            hooks: self.hooks.clone(),
+            ..self.inner.flat(false)?
+        }))
+    }
+
+    /// [`flat`](Self::flat) without the entries that are the same.
+    pub fn changes(&self) -> Result<Scan> {
+        Ok(Scan::of(Plan {
+            hooks: self.hooks.clone(),
+            ..self.inner.flat(true)?
+        }))
+    }
+}
