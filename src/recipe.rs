@@ -12,8 +12,8 @@ use crate::{Receipt, Result, Scan};
 
 /// Recipes.
 impl Scan {
-    /// The scan as a recipe: versioned JSON, which every later release reads. A stream is stored as standard
-    /// input.
+    /// The scan as a recipe: versioned JSON, which every later release reads. A stream is stored
+    /// as standard input.
     pub fn to_json(&self) -> Result<String> {
         persist::plan_to_json(self.plan()?)
     }

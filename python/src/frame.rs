@@ -30,8 +30,8 @@ const KINDS: Choices<Preprocessing> = Choices(&[
     ("fill_with_mean", Preprocessing::FillWithMean),
 ]);
 
-/// A table prepared for modelling. `Frame(table)` starts a new experiment, in which numbers start as
-/// features.
+/// A table prepared for modelling. `Frame(table)` starts a new experiment, in which numbers start
+/// as features.
 #[pyclass(frozen, module = "tamis")]
 pub struct Frame(tamis::Frame);
 

@@ -93,7 +93,9 @@ macro_rules! dialect_settings {
             /// Whether the header is matched by name, in any order and letter case, with extra
             /// columns allowed.
             loose_header: Switch = Flag::new("loose-header")
-                .help("Match the header by name, in any order and case, with extra columns allowed");
+                .help(
+                    "Match the header by name, in any order and case, with extra columns allowed"
+                );
 
             /// Whether the header lacks a name for the first column.
             row_labels: Switch = Flag::new("row-labels")

@@ -17,7 +17,8 @@ use crate::{arguments::Names, errors::Raise, table::Table};
 /// `schema` is the text of a schema, and `types` declares single columns, as in `["zip: String"]`.
 /// The dialect is guessed unless `strict` is true. Each further keyword is a setting of the
 /// dialect, such as `delimiter=";"` or `missing=["NA"]`.
-#[pyfunction(name = "scan", signature = (source, *, schema=None, types=None, strict=false, **dialect))]
+#[pyfunction(name = "scan")]
+#[pyo3(signature = (source, *, schema=None, types=None, strict=false, **dialect))]
 pub fn open_scan(
     source: &Bound<'_, PyAny>,
     schema: Option<&str>,
