@@ -1,142 +1,141 @@
-//! Public test files. They are not part of this project: `TAMIS_CORPUS` names a folder that holds
-//! them.
+//! Public test files. They are not part of this project, so these tests are ignored unless they
+//! are asked for:
+//!
+//! ```text
+//! TAMIS_CORPUS=FOLDER cargo test --test suite corpus:: -- --ignored
+//! ```
+//!
+//! The folder holds the folders `csv`, `csv-spectrum` and `parquet`.
 
-use std::path::PathBuf;
+use std::{fs, path::PathBuf};
 
-use tamis::{Format, Scan};
+use tamis::{DataType, Field, Format, Scan, Schema};
 
-fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
-    let Some(corpus) = std::env::var_os("TAMIS_CORPUS") else {
-        // The test harness hides `eprintln!`, and this should be seen.
-        std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("skipped the {folder} files: TAMIS_CORPUS is unset\n").as_bytes(),
-        )
-        .unwrap();
-        return Vec::new();
-    };
-    let all = std::fs::read_dir(PathBuf::from(corpus).join(folder))
+fn corpus_folder(name: &str) -> PathBuf {
+    let corpus = std::env::var_os("TAMIS_CORPUS")
+        .expect("TAMIS_CORPUS must name the folder of public test files");
+    PathBuf::from(corpus).join(name)
+}
+
+/// The files of a folder whose names contain `part`. There is at least one.
+fn files(folder: &str, part: &str) -> Vec<PathBuf> {
+    let files: Vec<PathBuf> = fs::read_dir(corpus_folder(folder))
         .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let files: Vec<PathBuf> = all
-        .filter(|path| path.to_string_lossy().contains(extension))
+        .map(Result::unwrap)
+        .filter(|entry| entry.file_name().to_string_lossy().contains(part))
+        .map(|entry| entry.path())
         .collect();
-    assert!(!files.is_empty());
+    assert!(!files.is_empty(), "{folder} has no {part} files");
     files
 }
 
 #[test]
+#[ignore = "needs the public files that TAMIS_CORPUS names"]
 fn csv_spectrum_reads_as_its_json_says() {
     for path in files("csv-spectrum", ".csv") {
-        let names = Scan::open(&path).schema().unwrap();
-        let (schema, mut lines) = (
-            names
-                .fields()
-                .iter()
-                .map(|field| format!("{}: String\n", field.name()))
-                .collect::<String>(),
-            Vec::new(),
-        );
-        Scan::csv(&path, schema.parse().unwrap())
+        let inferred = Scan::open(&path).schema().unwrap();
+        let as_text = inferred
+            .fields()
+            .iter()
+            .map(|field| Field::new(field.name(), DataType::String));
+        let mut lines = Vec::new();
+        Scan::csv(&path, Schema::new(as_text).unwrap())
             .write_to(&mut lines, Format::Jsonl)
             .unwrap();
+
         let found: Vec<serde_json::Value> = serde_json::Deserializer::from_slice(&lines)
             .into_iter()
             .map(Result::unwrap)
             .collect();
-        assert_eq!(
-            found,
-            serde_json::from_slice::<Vec<serde_json::Value>>(
-                &std::fs::read(path.with_extension("json")).unwrap()
-            )
-            .unwrap(),
-            "{path:?}"
-        );
+        let json = fs::read(path.with_extension("json")).unwrap();
+        let wanted: Vec<serde_json::Value> = serde_json::from_slice(&json).unwrap();
+        assert_eq!(found, wanted, "{path:?}");
     }
 }
 
+/// The name of each CSV file, and the types of its first columns.
+const CSV_TYPES: [(&str, &str); 6] = [
+    (
+        "airports",
+        "String String String String String Float64 Float64",
+    ),
+    (
+        "birdstrikes",
+        "String String String Date String String String String String String Int64 Int64 Int64 Int64",
+    ),
+    (
+        "penguins_raw",
+        "String Int64 String String String String String String Date Float64 Float64 Int64 Int64 String Float64 Float64 String",
+    ),
+    (
+        "seattle-weather",
+        "Date Float64 Float64 Float64 Float64 String",
+    ),
+    ("unemployment", "Int64 Float64"),
+    ("us-employment", "Date Int64 Int64"),
+];
+
 #[test]
+#[ignore = "needs the public files that TAMIS_CORPUS names"]
 fn public_csv_files_get_the_types_that_a_person_would_give() {
-    let wanted = [
-        (
-            "airports",
-            "String String String String String Float64 Float64",
-        ),
-        (
-            "birdstrikes",
-            "String String String Date String String String String String String Int64 Int64 Int64 Int64",
-        ),
-        (
-            "penguins_raw",
-            "String Int64 String String String String String String Date Float64 Float64 Int64 Int64 String Float64 Float64 String",
-        ),
-        (
-            "seattle-weather",
-            "Date Float64 Float64 Float64 Float64 String",
-        ),
-        ("unemployment", "Int64 Float64"),
-        ("us-employment", "Date Int64 Int64"),
-    ];
-    for path in files("csv", "sv") {
-        let types: Vec<String> = Scan::open(&path)
-            .collect()
-            .unwrap()
-            .schema()
+    let paths = [files("csv", ".csv"), files("csv", ".tsv")].concat();
+    assert_eq!(paths.len(), CSV_TYPES.len(), "{paths:?}");
+    for (name, wanted) in CSV_TYPES {
+        let path = paths.iter().find(|path| path.file_stem().unwrap() == name);
+        let schema = Scan::open(path.expect(name)).collect().unwrap().schema();
+        let types: Vec<String> = schema
             .fields()
             .iter()
             .map(|field| field.data_type().to_string())
             .collect();
+        assert!(types.join(" ").starts_with(wanted), "{name}: {types:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the public files that TAMIS_CORPUS names"]
+fn public_parquet_files_are_read_or_refused_clearly() {
+    for path in files("parquet", ".parquet") {
+        let name = path.file_name().unwrap().to_string_lossy();
+        let result = Scan::open(&path).collect();
+        let wanted = if name.contains("corrupt") {
+            "checksum"
+        } else if name.contains("encrypt") {
+            "encrypted"
+        } else {
+            result.expect(&name);
+            continue;
+        };
+        // The message starts with the file's name, which may hold the same word.
+        let message = result.expect_err(&name).to_string();
         assert!(
-            wanted
-                .iter()
-                .any(|(name, start)| path.file_stem().unwrap() == *name
-                    && types.join(" ").starts_with(start)),
-            "{path:?}: {types:?}"
+            message.rsplit(": ").next().unwrap().contains(wanted),
+            "{message}"
         );
     }
 }
 
 #[test]
-fn public_parquet_files_are_read_or_refused_clearly() {
-    for path in files("parquet", ".parquet") {
-        let name = path.file_name().unwrap().to_string_lossy();
-        let wanted = [("corrupt", "checksum"), ("encrypt", "encrypted")]
-            .into_iter()
-            .find(|(word, _)| name.contains(word));
-        match (Scan::open(&path).collect(), wanted) {
-            (Err(error), Some((_, words))) => {
-                assert!(
-                    error
-                        .to_string()
-                        .rsplit(": ")
-                        .next()
-                        .unwrap()
-                        .contains(words),
-                    "{error}"
-                )
-            }
-            (result, wanted) => assert!(result.is_ok() && wanted.is_none(), "{name}: {result:?}"),
-        }
-        let count = |condition: &str, skipping| {
-            Scan::open(&path)
-                .filter(condition.parse().unwrap())
-                .skipping(skipping)
-                .count()
-                .unwrap()
-        };
-        match &*name {
-            "geography-points.parquet" => assert_eq!(
-                [true, false]
-                    .map(|skipping| count("intersects(geometry, -10, -10, 10, 10)", skipping)),
-                [30; 2]
-            ),
-            "data_index_bloom_encoding_stats.parquet" => {
-                assert_eq!(
-                    [count("String = 'dog'", true), count("String = 'cat'", true)],
-                    [1, 0]
-                )
-            }
-            _ => {}
+#[ignore = "needs the public files that TAMIS_CORPUS names"]
+fn skipping_by_the_metadata_of_other_writers_loses_no_row() {
+    let bloom = "data_index_bloom_encoding_stats.parquet";
+    for (name, condition, wanted) in [
+        (
+            "geography-points.parquet",
+            "intersects(geometry, -10, -10, 10, 10)",
+            30,
+        ),
+        (bloom, "String = 'dog'", 1),
+        (bloom, "String = 'cat'", 0),
+    ] {
+        let scan =
+            Scan::open(corpus_folder("parquet").join(name)).filter(condition.parse().unwrap());
+        for skipping in [true, false] {
+            assert_eq!(
+                scan.clone().skipping(skipping).count().unwrap(),
+                wanted,
+                "{name}: {condition}"
+            );
         }
     }
 }
