@@ -3,10 +3,11 @@
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
+    path::Path,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use tamis::{Batch, Column, Format, Receipt, Result, Scan, Schema};
+use tamis::{Batch, Column, Condition, Format, Receipt, Result, Scan, Schema};
 
 /// For the plan, the header's names, the threads and the receipt, which the budget leaves out.
 const UNCOUNTED_BYTES: usize = 32 << 10;
@@ -38,102 +39,105 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// The result of `work`, and the most bytes that it held at once.
 fn measured<T>(work: impl FnOnce() -> T) -> (T, usize) {
     let before = USED.load(Relaxed);
     PEAK.store(before, Relaxed);
-    (work(), PEAK.load(Relaxed) - before)
+    let result = work();
+    (result, PEAK.load(Relaxed) - before)
 }
 
 type Job = fn(&Scan) -> Result<Receipt>;
 
+const JOBS: [(&str, Job); 9] = [
+    ("count", Scan::run),
+    ("summarize", |scan| {
+        let summary = scan.clone().convert("x", "km".parse()?).summarize()?;
+        Ok(summary.receipt().clone())
+    }),
+    ("CSV", |scan| scan.write_to(std::io::sink(), Format::Csv)),
+    ("JSON", |scan| scan.write_to(std::io::sink(), Format::Jsonl)),
+    ("collect", |scan| Ok(scan.collect()?.receipt())),
+    ("tally", |scan| Ok(scan.tally(["n"])?.receipt())),
+    ("group", |scan| Ok(scan.group_by(["s"])?.table().receipt())),
+    ("align", |scan| Ok(scan.align(scan, ["n"])?.receipts().0)),
+    ("Parquet", |scan| {
+        scan.clone()
+            .memory_bytes(8 << 20)
+            .write_to(std::io::sink(), Format::Parquet)
+    }),
+];
+
+fn schema() -> Schema {
+    "n: Int64 \n x: Float64@m? \n s: String".parse().unwrap()
+}
+
+/// Writes a CSV file, and gives a filtered scan of it.
+fn csv_scan(path: &Path, rows: usize) -> Scan {
+    let mut csv = "n,x,s\n".to_string();
+    for n in 0..rows {
+        csv += &format!("{n},{}.5,\"text \"\"{}\"\"\"\n", n % 977, n % 5003);
+    }
+    std::fs::write(path, csv).unwrap();
+    Scan::csv(path, schema()).filter("x > 1@ft or s like '%7%'".parse().unwrap())
+}
+
 /// One test, so that nothing else allocates meanwhile.
 #[test]
 fn a_run_allocates_what_it_says() {
-    let (folder, schema) = (
-        tempfile::tempdir().unwrap(),
-        "n: Int64 \n x: Float64@m? \n s: String"
-            .parse::<Schema>()
-            .unwrap(),
-    );
-    let source = |name: &str, rows: usize| {
-        let csv: String = (0..rows)
-            .map(|n| format!("{n},{}.5,\"text \"\"{}\"\"\"\n", n % 977, n % 5003))
-            .collect();
-        std::fs::write(folder.path().join(name), format!("n,x,s\n{csv}")).unwrap();
-        Scan::csv(folder.path().join(name), schema.clone())
-            .filter("x > 1@ft or s like '%7%'".parse().unwrap())
-    };
-    let (csv, parquet) = (source("a.csv", 60_000), folder.path().join("a.parquet"));
+    let folder = tempfile::tempdir().unwrap();
+    let csv = csv_scan(&folder.path().join("a.csv"), 60_000);
+    let parquet = folder.path().join("a.parquet");
     csv.clone()
         .memory_bytes(4 << 20)
         .write_parquet(&parquet)
         .unwrap();
-    let jobs: [(&str, Job); 9] = [
-        ("count", Scan::run),
-        ("summarize", |scan| {
-            Ok(scan
-                .clone()
-                .convert("x", "km".parse()?)
-                .summarize()?
-                .receipt()
-                .clone())
-        }),
-        ("CSV", |scan| scan.write_to(std::io::sink(), Format::Csv)),
-        ("JSON", |scan| scan.write_to(std::io::sink(), Format::Jsonl)),
-        ("collect", |scan| Ok(scan.collect()?.receipt())),
-        ("tally", |scan| Ok(scan.tally(["n"])?.receipt())),
-        ("group", |scan| Ok(scan.group_by(["s"])?.table().receipt())),
-        ("align", |scan| Ok(scan.align(scan, ["n"])?.receipts().0)),
-        ("Parquet", |scan| {
-            scan.clone()
-                .memory_bytes(8 << 20)
-                .write_to(std::io::sink(), Format::Parquet)
-        }),
-    ];
-    for (scan, budgets) in [
-        (csv.clone(), [64 << 10, 4 << 20, 256 << 20]),
-        (Scan::parquet(parquet), [2 << 20, 8 << 20, 256 << 20]),
-    ] {
-        for (budget, (name, job)) in budgets
-            .into_iter()
-            .flat_map(|budget| jobs.map(|job| (budget, job)))
-        {
+
+    assert_receipts_are_honest(&csv, [64 << 10, 4 << 20, 256 << 20]);
+    assert_receipts_are_honest(&Scan::parquet(parquet), [2 << 20, 8 << 20, 256 << 20]);
+    assert_streaming_does_not_grow(csv, csv_scan(&folder.path().join("b.csv"), 600_000));
+    assert_a_warm_evaluator_does_not_allocate();
+}
+
+fn assert_receipts_are_honest(scan: &Scan, budgets: [usize; 3]) {
+    for budget in budgets {
+        for (name, job) in JOBS {
             let (receipt, real) =
                 measured(|| job(&scan.clone().memory_bytes(budget).threads(2)).expect(name));
+            let stated = receipt.peak_bytes() as usize;
             assert!(
-                real <= receipt.peak_bytes() as usize + UNCOUNTED_BYTES,
-                "{name} in {budget}: {real} against {}",
-                receipt.peak_bytes()
+                real <= stated + UNCOUNTED_BYTES,
+                "{name} in {budget}: {real} against {stated}"
             );
         }
     }
+}
 
-    let peaks = [csv, source("b.csv", 600_000)]
-        .map(|scan| measured(move || scan.threads(1).summarize().unwrap().rows()).1);
+fn assert_streaming_does_not_grow(short: Scan, long: Scan) {
+    let (_, short_peak) = measured(|| short.threads(1).summarize().unwrap().rows());
+    let (_, long_peak) = measured(|| long.threads(1).summarize().unwrap().rows());
     assert!(
-        peaks[1] <= peaks[0] + peaks[0] / 10,
-        "streaming memory grows with rows: {peaks:?}"
+        long_peak <= short_peak + short_peak / 10,
+        "streaming memory grows from {short_peak} to {long_peak}"
     );
+}
 
-    let (ints, floats, texts) = (vec![1i64; 10_000], vec![2.0; 10_000], vec!["a"; 10_000]);
-    let batch = Batch::new(
-        &schema,
-        [
-            Column::from(&ints),
-            Column::from(&floats),
-            Column::from(&texts),
-        ],
-    )
-    .unwrap();
-    let mut evaluator = "n in (1, 5) and (x > 1@m or s = 'b')"
-        .parse::<tamis::Condition>()
-        .unwrap()
-        .bind(&schema)
-        .unwrap()
-        .evaluator();
+fn assert_a_warm_evaluator_does_not_allocate() {
+    const ROWS: usize = 10_000;
+    let ints = vec![1i64; ROWS];
+    let floats = vec![2.0; ROWS];
+    let texts = vec!["a"; ROWS];
+    let columns = [
+        Column::from(&ints),
+        Column::from(&floats),
+        Column::from(&texts),
+    ];
+    let batch = Batch::new(&schema(), columns).unwrap();
+    let condition: Condition = "n in (1, 5) and (x > 1@m or s = 'b')".parse().unwrap();
+    let mut evaluator = condition.bind(batch.schema()).unwrap().evaluator();
     evaluator.keep(&batch).unwrap();
-    assert_eq!(
-        measured(|| evaluator.keep(&batch).unwrap().count()),
-        (10_000, 0)
-    );
+
+    let (kept, bytes) = measured(|| evaluator.keep(&batch).unwrap().count());
+    assert_eq!(kept, ROWS);
+    assert_eq!(bytes, 0);
 }

@@ -1,186 +1,118 @@
-//! Skipping changes nothing but the time.
+//! Skipping parts of a Parquet file changes nothing but the time that a scan takes.
 
-use std::{path::Path, sync::Arc};
+use std::{fs::File, path::Path};
 
-use arrow_array::{Array, RecordBatch, RecordBatchIterator, RecordBatchReader, types::*};
-use parquet::{
-    arrow::ArrowWriter,
-    basic::{Compression, Encoding},
-    file::properties::{
-        EnabledStatistics, WriterProperties, WriterPropertiesBuilder, WriterVersion,
-    },
+use arbitrary::{Arbitrary, Unstructured};
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use parquet::{arrow::ArrowWriter, file::properties::WriterPropertiesBuilder};
+use proptest::{array::uniform, option, prelude::Strategy};
+use tamis::{DataType, Field, FloatOrder, Format, Scan};
+
+use super::{
+    assert_same,
+    data::Data,
+    generate::{ExprSpec, FLOAT_ORDERS, ParquetLayout, TableSpec, Tuning, float_order},
+    rows_of, source_rows,
 };
-use tamis::{DataType, Field, Format, Scan, Schema, Value};
 
-use super::{Dice, assert_same, csv::tuned, data::Data, expr::Expr, rows_of, source_rows, stream};
-
-/// The rows as Arrow. CSV cannot hold NaN, so floats are made directly.
-pub fn record_batch(data: &Data) -> RecordBatch {
-    let finite = |value: &Value| {
-        if matches!(value, Value::Float(_)) {
-            Value::Float(0.0)
-        } else {
-            value.clone()
-        }
-    };
-    let csv = Data {
-        schema: data.schema.clone(),
-        rows: data
-            .rows
-            .iter()
-            .map(|row| row.iter().map(finite).collect())
-            .collect(),
-    }
-    .csv(&mut Dice::seeded(0));
-    let reader = Scan::csv(stream(csv), data.schema.clone())
-        .to_arrow()
-        .unwrap();
-    let schema = reader.schema();
-    let whole = arrow_select::concat::concat_batches(
-        &schema,
-        &reader.collect::<Result<Vec<_>, _>>().unwrap(),
-    )
-    .unwrap();
-    let arrays = whole.columns().iter().enumerate().map(|(column, array)| {
-        let floats: arrow_array::Float64Array = data
-            .rows
-            .iter()
-            .map(|row| {
-                if let Value::Float(float) = row[column] {
-                    Some(float)
-                } else {
-                    None
-                }
-            })
-            .collect();
-        match array.data_type() {
-            arrow_schema::DataType::Float64 => Arc::new(floats) as _,
-            arrow_schema::DataType::Float32 => {
-                Arc::new(floats.unary::<_, Float32Type>(|float| float as f32)) as _
-            }
-            arrow_schema::DataType::Float16 => {
-                Arc::new(floats.unary::<_, Float16Type>(half::f16::from_f64)) as _
-            }
-            _ => array.clone(),
-        }
-    });
-    RecordBatch::try_new(schema, arrays.collect()).unwrap()
+/// Some conditions on a Parquet file.
+#[derive(Arbitrary, Clone, Debug)]
+pub struct PruningCase {
+    #[arbitrary(with = |input: &mut Unstructured| input.choose(FLOAT_ORDERS).copied())]
+    order: FloatOrder,
+    /// How the `parquet` crate writes the file. Without a layout, tamis writes it.
+    layout: Option<ParquetLayout>,
+    queries: [Query; 4],
+    table: TableSpec,
 }
 
+#[derive(Arbitrary, Clone, Debug)]
+struct Query {
+    expr: ExprSpec,
+    /// For the scan with skipping, and for the scan without.
+    tunings: [Tuning; 2],
+}
+
+impl Query {
+    fn strategy(depth: usize) -> impl Strategy<Value = Self> {
+        (ExprSpec::strategy(depth), uniform(Tuning::strategy()))
+            .prop_map(|(expr, tunings)| Self { expr, tunings })
+    }
+}
+
+impl PruningCase {
+    /// Half of the conditions are single predicates, which skip the most.
+    pub fn strategy() -> impl Strategy<Value = Self> {
+        let layout = option::weighted(7.0 / 8.0, ParquetLayout::strategy());
+        let queries = [0, 0, 1, 2].map(Query::strategy);
+        (TableSpec::strategy(160), queries, layout, float_order()).prop_map(
+            |(table, queries, layout, order)| Self {
+                order,
+                layout,
+                queries,
+                table,
+            },
+        )
+    }
+
+    /// Panics unless scans with and without skipping keep the rows of the reference evaluator.
+    pub fn check(&self) {
+        let data = self.table.build();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let scan = self
+            .write_and_open(&data, file.path())
+            .float_order(self.order);
+        assert_eq!(scan.schema().unwrap().to_string(), data.schema.to_string());
+
+        for query in &self.queries {
+            let expr = query.expr.build(&data, self.order);
+            let kept = expr.kept(&data, self.order);
+            for (skipping, tuning) in [true, false].into_iter().zip(query.tunings) {
+                let context = format!("{expr} with skipping {skipping} on\n{}", data.schema);
+                let scan = tuning.apply(scan.clone().skipping(skipping).filter(expr.condition()));
+                let table = scan.collect().expect(&context);
+                assert_eq!(source_rows(&table), kept, "{context}");
+                assert_eq!(scan.count().unwrap(), kept.len() as u64, "{context}");
+                assert_eq!(table.receipt().scanned_rows(), data.rows.len() as u64);
+                assert_same(&rows_of(&table), &data.rows_at(&kept), &context);
+            }
+        }
+    }
+
+    fn write_and_open(&self, data: &Data, path: &Path) -> Scan {
+        let fields = data.schema.fields();
+        let batch = data.record_batch();
+        let mut scan = Scan::parquet(path);
+        match &self.layout {
+            Some(layout) if fields.iter().all(crate_can_annotate) => {
+                write(path, &batch, layout.properties(&data.schema));
+                for field in fields.iter().filter(|field| field.unit().is_some()) {
+                    scan = scan.declare(field.clone());
+                }
+            }
+            _ => {
+                scan_of(&batch).write(path, Format::Parquet).unwrap();
+            }
+        }
+        scan
+    }
+}
+
+/// Whether the `parquet` crate's writer records the type of this column.
+fn crate_can_annotate(field: &Field) -> bool {
+    !matches!(field.data_type(), DataType::Interval | DataType::Uuid)
+}
+
+/// A scan of one record batch.
+pub fn scan_of(batch: &RecordBatch) -> Scan {
+    let batches = RecordBatchIterator::new([Ok(batch.clone())], batch.schema());
+    Scan::from_arrow(batches).unwrap()
+}
+
+/// Writes a Parquet file with the `parquet` crate.
 pub fn write(path: &Path, batch: &RecordBatch, properties: WriterPropertiesBuilder) {
-    let mut writer = ArrowWriter::try_new(
-        std::fs::File::create(path).unwrap(),
-        batch.schema(),
-        Some(properties.build()),
-    )
-    .unwrap();
+    let file = File::create(path).unwrap();
+    let mut writer = ArrowWriter::try_new(file, batch.schema(), Some(properties.build())).unwrap();
     writer.write(batch).unwrap();
     writer.close().unwrap();
-}
-
-/// Tiny row groups and pages, with every kind of evidence present, absent or cut short.
-pub fn properties(dice: &mut Dice, schema: &Schema) -> WriterPropertiesBuilder {
-    let page_rows = dice.pick(&[1, 3, 10, 70, 1000]);
-    let mut properties = WriterProperties::builder()
-        .set_max_row_group_row_count(Some(dice.pick(&[2, 7, 50, 1000])))
-        .set_data_page_row_count_limit(page_rows)
-        .set_write_batch_size(page_rows)
-        .set_writer_version(dice.pick(&[WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0]))
-        .set_compression(dice.pick(&[
-            Compression::UNCOMPRESSED,
-            Compression::SNAPPY,
-            Compression::LZ4_RAW,
-        ]))
-        .set_dictionary_page_size_limit(dice.pick(&[20, 1 << 20]))
-        .set_statistics_truncate_length(dice.pick(&[Some(1), Some(3), None]))
-        .set_column_index_truncate_length(dice.pick(&[Some(1), Some(3), None]));
-    for field in schema.fields() {
-        let path = || field.name().into();
-        let statistics = dice.pick(&[
-            EnabledStatistics::None,
-            EnabledStatistics::Chunk,
-            EnabledStatistics::Page,
-            EnabledStatistics::Page,
-        ]);
-        properties = properties
-            .set_column_statistics_enabled(path(), statistics)
-            .set_column_dictionary_enabled(path(), dice.one_in(2));
-        if dice.one_in(2) {
-            properties = properties.set_column_bloom_filter_max_ndv(path(), 64);
-        }
-        match field.data_type() {
-            DataType::Float32 | DataType::Float64 | DataType::Int32 if dice.one_in(3) => {
-                properties = properties.set_column_encoding(path(), Encoding::BYTE_STREAM_SPLIT)
-            }
-            DataType::String if dice.one_in(3) => {
-                properties =
-                    properties.set_column_encoding(path(), Encoding::DELTA_LENGTH_BYTE_ARRAY)
-            }
-            _ => {}
-        }
-    }
-    properties
-}
-
-pub fn skipping_loses_no_row(dice: &mut Dice) {
-    let (data, order, file) = (
-        Data::random(dice, 160, false),
-        super::vm::order(dice),
-        tempfile::NamedTempFile::new().unwrap(),
-    );
-    let (batch, fields) = (record_batch(&data), data.schema.fields());
-    // The crate's writer has no annotation for these two.
-    let mut scan = Scan::parquet(file.path()).float_order(order);
-    if dice.one_in(8)
-        || fields
-            .iter()
-            .any(|field| matches!(field.data_type(), DataType::Interval | DataType::Uuid))
-    {
-        let rows = Scan::from_arrow(RecordBatchIterator::new(
-            [Ok(batch.clone())],
-            batch.schema(),
-        ))
-        .unwrap();
-        rows.write(file.path(), Format::Parquet).unwrap();
-    } else {
-        write(file.path(), &batch, properties(dice, &data.schema));
-        scan = fields
-            .iter()
-            .filter(|field| field.unit().is_some())
-            .cloned()
-            .fold(scan, Scan::declare);
-    }
-    assert_eq!(
-        scan.schema()
-            .unwrap()
-            .fields()
-            .iter()
-            .map(Field::to_string)
-            .collect::<Vec<_>>(),
-        fields.iter().map(Field::to_string).collect::<Vec<_>>()
-    );
-    for depth in [0, 0, 1, 2] {
-        let expr = Expr::random(dice, &data, order, depth);
-        let (kept, context) = (
-            expr.kept(&data, order),
-            format!("{expr} in {order:?} on\n{}", data.schema),
-        );
-        let wanted: Vec<Vec<Value>> = kept.iter().map(|&row| data.rows[row].clone()).collect();
-        for skipping in [true, false] {
-            let scan = tuned(
-                dice,
-                scan.clone()
-                    .skipping(skipping)
-                    .filter(expr.to_string().parse().unwrap()),
-            );
-            let table = scan.collect().expect(&context);
-            assert_eq!(
-                (source_rows(&table), scan.count().unwrap()),
-                (kept.clone(), kept.len() as u64),
-                "skipping {skipping}: {context}"
-            );
-            assert_eq!(table.receipt().scanned_rows(), data.rows.len() as u64);
-            assert_same(&rows_of(&table), &wanted, &context);
-        }
-    }
 }

@@ -1,77 +1,176 @@
-//! Strict CSV one byte at a time, and its fields through the standard parsers.
+//! The plain reader: strict CSV one byte at a time, and its fields through the standard parsers.
+//!
+//! Those parsers accept more than tamis does, so each function here checks the form first.
 
+use std::str::FromStr;
+
+use jiff::civil::{Date, Time};
 use tamis::{DataType, Field, Value};
 
-use super::{data::int_range, expr::exact};
+use super::{
+    compare::exact,
+    data::{NANOS_PER_DAY, int_range},
+};
 
-/// Each field's text and whether it was quoted.
-type Record = Vec<(Vec<u8>, bool)>;
+/// The header is record 1.
+const FIRST_DATA_RECORD: u64 = 2;
 
-/// Takes one record off `rest`, or gives `None` if it is malformed.
-fn record(rest: &mut &[u8]) -> Option<Record> {
-    let mut fields = Vec::new();
-    loop {
-        let (mut text, quoted) = (Vec::new(), rest.first() == Some(&b'"'));
-        if quoted {
-            rest.split_off_first();
-            loop {
-                match *rest.split_off_first()? {
-                    b'"' if rest.first() == Some(&b'"') => text.extend(rest.split_off_first()),
-                    b'"' => break,
-                    byte => text.push(byte),
-                }
-            }
-        }
-        while !quoted && rest.first().is_some_and(|byte| !b",\"\r\n".contains(byte)) {
-            text.extend(rest.split_off_first());
-        }
-        fields.push((text, quoted));
-        match rest.split_off_first() {
-            Some(b',') => {}
-            None | Some(b'\n') => return Some(fields),
-            Some(b'\r') if rest.split_off_first() == Some(&b'\n') => return Some(fields),
-            _ => return None,
-        }
-    }
+struct RawField {
+    text: Vec<u8>,
+    is_quoted: bool,
 }
 
 /// The rows after a header, or the number of the first faulty record.
 pub fn read(mut body: &[u8], fields: &[Field], missing: &str) -> Result<Vec<Vec<Value>>, u64> {
     let mut rows = Vec::new();
     while !body.is_empty() {
-        let value =
-            |((text, quoted), field): ((Vec<u8>, bool), &Field)| match String::from_utf8(text)
-                .ok()
-                .filter(|text| !text.contains('\0'))?
-            {
-                text if !quoted && text == missing => field.is_nullable().then_some(Value::Missing),
-                text => parse(&text, field.data_type()),
-            };
-        let row = record(&mut body)
-            .filter(|record| record.len() == fields.len())
-            .and_then(|record| record.into_iter().zip(fields).map(value).collect());
-        rows.push(row.ok_or(rows.len() as u64 + 2)?);
+        match take_row(&mut body, fields, missing) {
+            Some(row) => rows.push(row),
+            None => return Err(FIRST_DATA_RECORD + rows.len() as u64),
+        }
     }
     Ok(rows)
+}
+
+fn take_row(rest: &mut &[u8], fields: &[Field], missing: &str) -> Option<Vec<Value>> {
+    let record = take_record(rest)?;
+    if record.len() != fields.len() {
+        return None;
+    }
+    record
+        .into_iter()
+        .zip(fields)
+        .map(|(raw, field)| decode(raw, field, missing))
+        .collect()
+}
+
+/// Takes one record off `rest`, or gives `None` if it is malformed.
+fn take_record(rest: &mut &[u8]) -> Option<Vec<RawField>> {
+    let mut fields = Vec::new();
+    loop {
+        let is_quoted = skip(rest, b'"');
+        let text = if is_quoted {
+            take_quoted(rest)?
+        } else {
+            take_bare(rest)
+        };
+        fields.push(RawField { text, is_quoted });
+        match rest.split_off_first() {
+            Some(b',') => {}
+            None | Some(b'\n') => return Some(fields),
+            Some(b'\r') if skip(rest, b'\n') => return Some(fields),
+            _ => return None,
+        }
+    }
+}
+
+/// Takes the text up to a closing quote, and the quote.
+fn take_quoted(rest: &mut &[u8]) -> Option<Vec<u8>> {
+    let mut text = Vec::new();
+    loop {
+        let byte = *rest.split_off_first()?;
+        if byte == b'"' && !skip(rest, b'"') {
+            return Some(text);
+        }
+        text.push(byte);
+    }
+}
+
+fn take_bare(rest: &mut &[u8]) -> Vec<u8> {
+    let len = rest
+        .iter()
+        .take_while(|byte| !b",\"\r\n".contains(byte))
+        .count();
+    let (text, after) = rest.split_at(len);
+    *rest = after;
+    text.to_vec()
+}
+
+/// Takes `byte` off `rest` if it comes next, and says whether it did.
+fn skip(rest: &mut &[u8], byte: u8) -> bool {
+    let is_next = rest.first() == Some(&byte);
+    if is_next {
+        *rest = &rest[1..];
+    }
+    is_next
+}
+
+fn decode(raw: RawField, field: &Field, missing: &str) -> Option<Value> {
+    let text = String::from_utf8(raw.text).ok()?;
+    if text.contains('\0') {
+        return None;
+    }
+    if !raw.is_quoted && text == missing {
+        return field.is_nullable().then_some(Value::Missing);
+    }
+    parse(&text, field.data_type())
+}
+
+/// The value of a field, or `None` if it is not valid for the type.
+pub fn parse(text: &str, data_type: DataType) -> Option<Value> {
+    Some(match data_type {
+        DataType::String => Value::String(text.into()),
+        DataType::Bool => Value::Bool(text.parse().ok()?),
+        DataType::Float64 => Value::Float(float::<f64>(text)?),
+        DataType::Float32 => Value::Float(float::<f32>(text)?),
+        DataType::Decimal(precision, scale) => {
+            Value::Decimal(decimal(text, precision, scale)?, scale)
+        }
+        DataType::Date => Value::Date(days(text)? as i32),
+        DataType::Time(_) => Value::Time(with_optional_seconds(text, time_of_day)? as i64),
+        DataType::LocalDateTime(_) => {
+            Value::LocalDateTime(within_i64(with_optional_seconds(text, wall_clock)?)?)
+        }
+        DataType::DateTime(_) => Value::DateTime(within_i64(instant(text)?)?),
+        other => Value::Int(integer(text, other)?),
+    })
+}
+
+fn unsigned(text: &str) -> &str {
+    text.strip_prefix('-').unwrap_or(text)
 }
 
 fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-fn fits(text: &str, form: &str) -> bool {
-    text.len() == form.len()
-        && text.bytes().zip(form.bytes()).all(|(byte, form)| {
-            if form == b'0' {
-                byte.is_ascii_digit()
-            } else {
-                byte == form
-            }
-        })
+/// Whether `text` is `form` with any digit in place of each `0`.
+fn has_form(text: &str, form: &str) -> bool {
+    text.replace(|c: char| c.is_ascii_digit(), "0") == form
 }
 
+fn integer(text: &str, data_type: DataType) -> Option<i128> {
+    let (min, max) = int_range(data_type);
+    let int = text.parse().ok()?;
+    (is_digits(unsigned(text)) && (min..=max).contains(&int)).then_some(int)
+}
+
+fn float<F: FromStr + Into<f64>>(text: &str) -> Option<f64> {
+    let starts_well = unsigned(text).starts_with(|c: char| c.is_ascii_digit() || c == '.');
+    let float: f64 = text.parse::<F>().ok()?.into();
+    (starts_well && float.is_finite()).then_some(float)
+}
+
+/// The number times ten to the `scale`, if that is an integer of at most `precision` digits.
+fn decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
+    let digits = unsigned(text).replacen('.', "", 1);
+    if digits.is_empty() || !is_digits(&digits) {
+        return None;
+    }
+    let scaled = exact(text) * exact(&format!("1e{scale}"));
+    if !scaled.is_integer() {
+        return None;
+    }
+    let scaled = i128::try_from(scaled.to_integer()).ok()?;
+    (scaled.unsigned_abs() < 10u128.pow(precision.into())).then_some(scaled)
+}
+
+/// The days since 1970.
 fn days(text: &str) -> Option<i64> {
-    let date: jiff::civil::Date = fits(text, "0000-00-00").then(|| text.parse().ok())??;
+    if !has_form(text, "0000-00-00") {
+        return None;
+    }
+    let date: Date = text.parse().ok()?;
     Some(
         date.duration_since(jiff::civil::date(1970, 1, 1))
             .as_hours()
@@ -79,85 +178,44 @@ fn days(text: &str) -> Option<i64> {
     )
 }
 
-fn nanos(text: &str) -> Option<i128> {
+/// The nanoseconds since midnight.
+fn time_of_day(text: &str) -> Option<i128> {
     let (clock, fraction) = text.split_once('.').unwrap_or((text, "0"));
-    let is_sound = fits(clock, "00:00:00")
-        && is_digits(fraction)
-        && (1..=9).contains(&fraction.len())
-        && &clock[6..] < "60";
-    Some(
-        is_sound
-            .then(|| text.parse::<jiff::civil::Time>().ok())??
-            .duration_since(jiff::civil::Time::midnight())
-            .as_nanos(),
-    )
+    let is_valid =
+        has_form(clock, "00:00:00") && is_digits(fraction) && (1..=9).contains(&fraction.len());
+    // `jiff` accepts a leap second, and tamis does not.
+    if !is_valid || clock.ends_with(":60") {
+        return None;
+    }
+    let time: Time = text.parse().ok()?;
+    Some(time.duration_since(Time::midnight()).as_nanos())
 }
 
+/// The nanoseconds since 1970 of a date and time without an offset.
 fn wall_clock(text: &str) -> Option<i128> {
     let (date, time) = text.split_once(['T', 't', ' '])?;
-    Some(i128::from(days(date)?) * 86_400_000_000_000 + nanos(time)?)
+    Some(i128::from(days(date)?) * NANOS_PER_DAY + time_of_day(time)?)
 }
 
-pub fn parse(text: &str, data_type: DataType) -> Option<Value> {
-    let unsigned = text.strip_prefix('-').unwrap_or(text);
-    let is_real = unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.');
-    let in_nanos = |nanos: &i128| i64::try_from(*nanos).is_ok();
-    Some(match data_type {
-        DataType::String => Value::String(text.into()),
-        DataType::Bool => Value::Bool(text.parse().ok()?),
-        DataType::Float64 => Value::Float(
-            text.parse()
-                .ok()
-                .filter(|float: &f64| is_real && float.is_finite())?,
-        ),
-        DataType::Float32 => Value::Float(
-            text.parse()
-                .ok()
-                .filter(|float: &f32| is_real && float.is_finite())?
-                .into(),
-        ),
-        DataType::Decimal(precision, scale) => {
-            let digits = unsigned.replacen('.', "", 1);
-            let steps = (is_digits(&digits) && !digits.is_empty())
-                .then(|| exact(text) * exact(&format!("1e{scale}")))
-                .filter(|steps| steps.is_integer())?;
-            Value::Decimal(
-                i128::try_from(steps.to_integer())
-                    .ok()
-                    .filter(|steps| steps.unsigned_abs() < 10u128.pow(precision.into()))?,
-                scale,
-            )
-        }
-        DataType::Date => Value::Date(days(text)? as i32),
-        DataType::Time(_) => {
-            Value::Time(nanos(text).or_else(|| nanos(&format!("{text}:00")))? as i64)
-        }
-        DataType::LocalDateTime(_) => Value::LocalDateTime(
-            wall_clock(text)
-                .or_else(|| wall_clock(&format!("{text}:00")))
-                .filter(in_nanos)?,
-        ),
-        DataType::DateTime(_) => {
-            let text = text
-                .strip_suffix(['Z', 'z'])
-                .map_or(text.into(), |clock| format!("{clock}+00:00"));
-            let (clock, offset) = text.split_at_checked(text.len().checked_sub(6)?)?;
-            let sign = [("+", 1), ("-", -1)]
-                .into_iter()
-                .find(|(sign, _)| offset.starts_with(sign))?
-                .1;
-            Value::DateTime(
-                Some(wall_clock(clock)? - sign * nanos(&format!("{}:00", &offset[1..]))?)
-                    .filter(in_nanos)?,
-            )
-        }
-        integer => {
-            let (least, most) = int_range(integer)?;
-            Value::Int(
-                text.parse()
-                    .ok()
-                    .filter(|int| is_digits(unsigned) && (least..=most).contains(int))?,
-            )
-        }
-    })
+/// The nanoseconds since 1970 of a date and time with an offset.
+fn instant(text: &str) -> Option<i128> {
+    if let Some(clock) = text.strip_suffix(['Z', 'z']) {
+        return wall_clock(clock);
+    }
+    let (clock, offset) = text.split_at_checked(text.len().checked_sub("+00:00".len())?)?;
+    let (sign, hours_and_minutes) = offset.split_at_checked(1)?;
+    let offset = time_of_day(&format!("{hours_and_minutes}:00"))?;
+    match sign {
+        "+" => Some(wall_clock(clock)? - offset),
+        "-" => Some(wall_clock(clock)? + offset),
+        _ => None,
+    }
+}
+
+fn with_optional_seconds(text: &str, parse: fn(&str) -> Option<i128>) -> Option<i128> {
+    parse(text).or_else(|| parse(&format!("{text}:00")))
+}
+
+fn within_i64(nanos: i128) -> Option<i128> {
+    i64::try_from(nanos).ok().map(i128::from)
 }

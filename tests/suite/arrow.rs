@@ -7,34 +7,32 @@ use tamis::{Condition, Format, Scan, Schema};
 
 use crate::{
     Folder,
-    oracle::{assert_same, data::Data, expr::Expr, pruning::record_batch, rows_of, vm::order},
+    oracle::{
+        assert_same,
+        generate::{ExprSpec, Index, TableSpec, float_order},
+        pruning::scan_of,
+        rows_of,
+    },
     property,
 };
 
-pub fn scan_of(batch: &RecordBatch) -> Scan {
-    Scan::from_arrow(RecordBatchIterator::new(
-        [Ok(batch.clone())],
-        batch.schema(),
-    ))
-    .unwrap()
-}
-
 #[test]
 fn a_slice_of_a_record_batch_evaluates_as_the_reference_does() {
-    property(200, |dice| {
-        let (data, order) = (Data::random(dice, 150, false), order(dice));
-        let (expr, skipped) = (
-            Expr::random(dice, &data, order, 2),
-            dice.below(data.rows.len() + 1),
-        );
-        let batch = record_batch(&data).slice(skipped, data.rows.len() - skipped);
+    let cases = (
+        TableSpec::strategy(150),
+        ExprSpec::strategy(2),
+        float_order(),
+        Index::strategy(),
+    );
+    property(200, cases, |(table, expr, order, start)| {
+        let data = table.build();
+        let expr = expr.build(&data, order);
+        let skipped = start.below(data.rows.len() + 1);
+        let batch = data
+            .record_batch()
+            .slice(skipped, data.rows.len() - skipped);
         assert_eq!(Schema::from_arrow(&batch.schema()).unwrap(), data.schema);
-        let program = expr
-            .to_string()
-            .parse::<Condition>()
-            .unwrap()
-            .bind_with(&data.schema, order)
-            .unwrap();
+        let program = expr.condition().bind_with(&data.schema, order).unwrap();
         let wanted: BooleanArray = data.rows[skipped..]
             .iter()
             .map(|row| expr.truth(data.schema.fields(), row, order))
@@ -87,9 +85,9 @@ pub fn nested() -> RecordBatch {
     let mut map = MapBuilder::new(None, StringBuilder::new(), Float64Builder::new());
     map.keys().append_value("k\"");
     map.values().append_value(f64::NAN);
-    [true, true, false]
-        .into_iter()
-        .for_each(|is_valid| map.append(is_valid).unwrap());
+    for is_valid in [true, true, false] {
+        map.append(is_valid).unwrap();
+    }
     let (fields, arrays, _) = StructArray::try_from(vec![
         (
             "n",
@@ -110,7 +108,9 @@ pub fn nested() -> RecordBatch {
 
 #[test]
 fn nested_columns_pass_through_tables_and_parquet_whole() {
-    let (batch, folder, mut json) = (nested(), Folder::new(), Vec::new());
+    let batch = nested();
+    let folder = Folder::new();
+    let mut json = Vec::new();
     scan_of(&batch)
         .collect()
         .unwrap()

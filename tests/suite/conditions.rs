@@ -1,73 +1,96 @@
 //! The binder and the VM.
 
 use num_rational::BigRational;
+use num_traits::ToPrimitive;
+use proptest::{
+    array::uniform,
+    prelude::{Strategy, any},
+    sample::select,
+    strategy::Union,
+};
 use tamis::{
     Batch, Column, Condition, DataType, Field, FloatOrder, Literal, Scan, Schema, Value, col,
 };
 
 use crate::{
     oracle::{
-        self, Dice,
+        compare::{exact, in_base, value_in_base},
         data::{Data, NUMBERS, UNITS},
-        expr::{Constant, Expr, OPERATORS, amount, exact, in_base},
+        expr::{Constant, Expr, OPERATORS},
+        generate::{Damage, ExprSpec, Index, RowsSpec, TableSpec, damaged, float_order},
         rows_of, stream,
-        vm::{assert_agrees, order},
+        text::prints_what_it_parses,
+        vm::{VmCase, assert_agrees},
     },
-    property,
+    property, property_of_each,
 };
 
 #[test]
 fn every_simd_level_equals_the_reference_evaluator() {
-    property(1500, oracle::vm::equals_the_reference);
+    property(1500, VmCase::strategy(), |case| case.check());
 }
 
 #[test]
 fn every_pair_of_numeric_types_compares_exactly() {
-    let dice = &mut Dice::seeded(1);
-    for types in NUMBERS.iter().flat_map(|&a| NUMBERS.map(|b| [a, b])) {
-        let data = Data::of(
-            dice,
-            vec![Field::new("c0", types[0]), Field::new("c1", types[1])],
-            200,
-            false,
-        );
-        for operator in ["=", "<", "<="] {
-            let order = order(dice);
-            assert_agrees(dice, &data, &Expr::Pair(0, operator, 1), order);
-        }
-    }
+    let pairs = NUMBERS
+        .into_iter()
+        .flat_map(|left| NUMBERS.map(|right| (left, right)));
+    let settings = uniform::<_, 3>((float_order(), any::<[bool; 2]>()));
+    property_of_each(
+        pairs,
+        (RowsSpec::strategy(200), settings),
+        |&(left, right), (rows, settings)| {
+            let data = rows.build(vec![Field::new("c0", left), Field::new("c1", right)]);
+            for (operator, (order, narrow)) in ["=", "<", "<="].into_iter().zip(settings) {
+                assert_agrees(&data, &Expr::Pair(0, operator, 1), order, &narrow);
+            }
+        },
+    );
 }
 
-/// Two units, an amount in the first, and the floats around that amount in the second.
-fn around_a_boundary(dice: &mut Dice) -> ([&'static str; 2], String, Vec<f64>) {
-    let (family, digits) = (dice.pick(&UNITS), 10usize.pow(dice.pick(&[2, 4, 9, 15])));
-    let (units, text) = (
-        [dice.pick(family), dice.pick(family)],
-        format!(
-            "{}e{}",
-            dice.below(digits) as i64 - digits as i64 / 4,
-            dice.pick(&[0, -1, -2, -7, 9, -200, 200])
-        ),
-    );
-    let nearest =
-        num_traits::ToPrimitive::to_f64(&converted(in_base(exact(&text), units[0]), units[1]))
-            .unwrap();
-    (
-        units,
-        text,
-        vec![
+/// A quantity, and another unit to which it can be converted.
+#[derive(Debug)]
+struct Boundary {
+    amount: String,
+    unit: &'static str,
+    other_unit: &'static str,
+}
+
+impl Boundary {
+    /// Amounts of few or many digits, of which a quarter are negative.
+    fn strategy() -> impl Strategy<Value = Self> {
+        let digits = Union::new([2, 4, 9, 15].map(|len| {
+            let quarter = 10i64.pow(len) / 4;
+            -quarter..3 * quarter
+        }));
+        let exponent = select(&[0, -1, -2, -7, 9, -200, 200]);
+        (digits, exponent, select(&UNITS), uniform(Index::strategy())).prop_map(
+            |(digits, exponent, family, [unit, other_unit])| Self {
+                amount: format!("{digits}e{exponent}"),
+                unit: unit.pick(family),
+                other_unit: other_unit.pick(family),
+            },
+        )
+    }
+
+    /// The five floats that are nearest to the quantity in the other unit.
+    fn nearby_floats(&self) -> [f64; 5] {
+        let nearest = nearest_float(in_base(exact(&self.amount), self.unit), self.other_unit);
+        [
             nearest.next_down().next_down(),
             nearest.next_down(),
             nearest,
             nearest.next_up(),
             nearest.next_up().next_up(),
-        ],
-    )
+        ]
+    }
 }
 
-fn converted(base: BigRational, unit: &str) -> BigRational {
+/// Converts metres or kelvins to `unit`, and rounds once.
+fn nearest_float(base: BigRational, unit: &str) -> f64 {
     let zero = in_base(exact("0"), unit);
-    (base - &zero) / (in_base(exact("1"), unit) - zero)
+    let one = in_base(exact("1"), unit);
+    ((base - &zero) / (one - zero)).to_f64().unwrap()
 }
 
 fn measured(name: &str, unit: &str) -> Field {
@@ -76,23 +99,27 @@ fn measured(name: &str, unit: &str) -> Field {
 
 #[test]
 fn units_compare_exactly_next_to_each_boundary() {
-    property(300, |dice| {
-        let (units, text, floats) = around_a_boundary(dice);
-        let rows = floats
-            .iter()
-            .map(|&float| vec![Value::Float(float), Value::Float(text.parse().unwrap())])
-            .collect();
+    property(300, Boundary::strategy(), |boundary| {
+        let amount = Value::Float(boundary.amount.parse().unwrap());
         let data = Data {
-            schema: Schema::new([measured("c0", units[1]), measured("c1", units[0])]).unwrap(),
-            rows,
+            schema: Schema::new([
+                measured("c0", boundary.other_unit),
+                measured("c1", boundary.unit),
+            ])
+            .unwrap(),
+            rows: boundary
+                .nearby_floats()
+                .map(|float| vec![Value::Float(float), amount.clone()])
+                .into(),
         };
+        let constant = Constant::Number(boundary.amount, Some(boundary.unit));
         for operator in OPERATORS {
             for expr in [
-                Expr::Compare(0, operator, Constant::Number(text.clone(), Some(units[0]))),
+                Expr::Compare(0, operator, constant.clone()),
                 Expr::Pair(0, operator, 1),
                 Expr::Pair(1, operator, 0),
             ] {
-                assert_agrees(dice, &data, &expr, FloatOrder::Numeric);
+                assert_agrees(&data, &expr, FloatOrder::Numeric, &[false; 2]);
             }
         }
     });
@@ -100,46 +127,39 @@ fn units_compare_exactly_next_to_each_boundary() {
 
 #[test]
 fn a_conversion_gives_the_float_nearest_to_the_exact_result() {
-    property(400, |dice| {
-        let (units, _, floats) = around_a_boundary(dice);
-        let (field, csv) = (
-            measured("x", units[1]),
-            floats
-                .iter()
-                .fold("x\n".to_string(), |csv, float| format!("{csv}{float:e}\n")),
-        );
-        let table = Scan::csv(stream(csv), Schema::new([field.clone()]).unwrap())
-            .convert("x", units[0].parse().unwrap())
-            .collect()
-            .unwrap();
-        for (float, row) in floats.iter().zip(rows_of(&table)) {
-            let wanted = num_traits::ToPrimitive::to_f64(&converted(
-                amount(&Value::Float(*float), &field, true).1,
-                units[0],
-            ))
-            .unwrap();
-            assert_eq!(
-                row,
-                [Value::Float(wanted)],
-                "{float:e} from {} to {}",
-                units[1],
-                units[0]
-            );
-        }
+    property(400, Boundary::strategy(), |boundary| {
+        let floats = boundary.nearby_floats();
+        let field = measured("x", boundary.other_unit);
+        let lines = floats.map(|float| format!("{float:e}\n")).concat();
+        let table = Scan::csv(
+            stream(format!("x\n{lines}")),
+            Schema::new([field.clone()]).unwrap(),
+        )
+        .convert("x", boundary.unit.parse().unwrap())
+        .collect()
+        .unwrap();
+        let wanted = floats.map(|float| {
+            let base = value_in_base(&Value::Float(float), &field);
+            Value::Float(nearest_float(base, boundary.unit))
+        });
+        assert_eq!(rows_of(&table).concat(), wanted, "from {floats:?}");
     });
 }
 
 #[test]
 fn conditions_print_and_store_as_what_they_are() {
-    property(400, |dice| {
-        let data = Data::random(dice, 5, false);
-        let text = Expr::random(dice, &data, FloatOrder::Total, 3).to_string();
-        text.parse::<Condition>().unwrap();
-        for text in [text, data.schema.to_string()] {
-            oracle::text::prints_what_it_parses(&text);
-            let mut damaged = text.into_bytes();
-            oracle::csv::damage(dice, &mut damaged);
-            oracle::text::prints_what_it_parses(&String::from_utf8_lossy(&damaged));
+    let cases = (
+        TableSpec::strategy(5),
+        ExprSpec::strategy(3),
+        uniform::<_, 2>(Damage::strategy()),
+    );
+    property(400, cases, |(table, expr, damage)| {
+        let data = table.build();
+        let condition = expr.build(&data, FloatOrder::Total).to_string();
+        condition.parse::<Condition>().unwrap();
+        for (text, damage) in [condition, data.schema.to_string()].iter().zip(damage) {
+            prints_what_it_parses(text);
+            prints_what_it_parses(&String::from_utf8_lossy(&damaged(text, &[damage])));
         }
     });
 }
@@ -300,7 +320,7 @@ fn limits_are_refused_by_name_and_long_chains_are_flat() {
 
 #[test]
 fn the_simplifier_merges_and_folds_without_losing_unknowns() {
-    let schema = "n: Int64 \n gap: Int64? \n s: String".parse().unwrap();
+    let schema = "n: Int64 \n nullable: Int64? \n s: String".parse().unwrap();
     let tests = |text: &str| {
         text.parse::<Condition>()
             .unwrap()
@@ -313,17 +333,17 @@ fn the_simplifier_merges_and_folds_without_losing_unknowns() {
     };
     assert_eq!(tests("n > 1 and (n < 9 and n != 4)"), 1);
     assert_eq!(tests("s = 'a' or s = 'b' or s like 'c%'"), 1);
-    assert_eq!(
-        (tests("n < 1 or n >= 1"), tests("gap < 1 or gap >= 1")),
-        (0, 1)
-    );
+    assert_eq!(tests("n < 1 or n >= 1"), 0);
+    assert_eq!(tests("nullable < 1 or nullable >= 1"), 1);
 }
 
 #[test]
 fn a_batch_that_does_not_fit_its_schema_is_refused() {
     let schema: Schema = "a: Int64 \n b: Float64?".parse().unwrap();
-    let (ints, floats) = ([1i64, 2], [1.0, 2.0]);
-    let (a, b) = (Column::from(&ints), Column::from(&floats));
+    let ints = [1i64, 2];
+    let floats = [1.0, 2.0];
+    let a = Column::from(&ints);
+    let b = Column::from(&floats);
     for columns in [
         vec![a],
         vec![b, a],

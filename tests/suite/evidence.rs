@@ -28,20 +28,18 @@ const BY_TYPE: u8 = 1;
 const TOTAL: u8 = 2;
 const UNKNOWN: u8 = 9;
 
-/// A file of one column, `c`, whose footer can be forged.
-struct Forgery {
+/// A file of one column, `c`, whose footer a test can edit.
+struct EditedFile {
     folder: Folder,
     column: Arc<Type>,
     groups: Vec<RowGroupMetaData>,
     order: u8,
 }
 
-impl Forgery {
+impl EditedFile {
     fn new(array: impl Array + 'static, properties: WriterPropertiesBuilder) -> Self {
-        let (folder, batch) = (
-            Folder::new(),
-            RecordBatch::try_from_iter_with_nullable([("c", Arc::new(array) as _, true)]),
-        );
+        let folder = Folder::new();
+        let batch = RecordBatch::try_from_iter_with_nullable([("c", Arc::new(array) as _, true)]);
         write(&folder.path("a.parquet"), &batch.unwrap(), properties);
         let file = std::fs::File::open(folder.path("a.parquet")).unwrap();
         let old = ParquetMetaDataReader::new()
@@ -111,7 +109,7 @@ impl Forgery {
             [12, 0, 0, 0]
         );
         bytes[at] = self.order << 4 | 12;
-        Scan::open(self.folder.file("forged.parquet", bytes)).filter(condition.parse().unwrap())
+        Scan::open(self.folder.file("edited.parquet", bytes)).filter(condition.parse().unwrap())
     }
 
     #[track_caller]
@@ -120,17 +118,17 @@ impl Forgery {
     }
 }
 
-fn floats(values: &[f64], least: f64, most: f64) -> Forgery {
-    Forgery::of(
+fn floats(values: &[f64], min: f64, max: f64) -> EditedFile {
+    EditedFile::of(
         Float64Array::from(values.to_vec()),
-        Statistics::double(Some(least), Some(most), None, Some(0), false),
+        Statistics::double(Some(min), Some(max), None, Some(0), false),
     )
 }
 
-fn bytes_between(least: &[u8], most: &[u8], is_deprecated: bool) -> Statistics {
+fn bytes_between(min: &[u8], max: &[u8], is_deprecated: bool) -> Statistics {
     Statistics::byte_array(
-        Some(least.into()),
-        Some(most.into()),
+        Some(min.into()),
+        Some(max.into()),
         None,
         Some(0),
         is_deprecated,
@@ -161,7 +159,7 @@ fn the_bounds_of_floats_say_nothing_of_nan_or_of_the_sign_of_zero() {
 
 #[test]
 fn gaps_that_are_not_counted_may_be_there() {
-    let file = Forgery::of(
+    let file = EditedFile::of(
         Int64Array::from(vec![Some(5), None]),
         Statistics::int64(Some(5), Some(5), None, None, false),
     );
@@ -170,7 +168,7 @@ fn gaps_that_are_not_counted_may_be_there() {
 
 #[test]
 fn a_column_without_bounds_may_hold_the_ends_of_its_type() {
-    let ints = Forgery::new(
+    let ints = EditedFile::new(
         Int64Array::from(vec![i64::MIN, i64::MAX]),
         without_evidence(),
     );
@@ -178,12 +176,12 @@ fn a_column_without_bounds_may_hold_the_ends_of_its_type() {
         [i64::MIN, i64::MAX].map(|end| ints.count(&format!("c = {end}"))),
         [1, 1]
     );
-    let unsigned = Forgery::new(UInt64Array::from(vec![0, u64::MAX]), without_evidence());
+    let unsigned = EditedFile::new(UInt64Array::from(vec![0, u64::MAX]), without_evidence());
     assert_eq!(
         [0, u64::MAX].map(|end| unsigned.count(&format!("c = {end}"))),
         [1, 1]
     );
-    let floats = Forgery::new(
+    let floats = EditedFile::new(
         Float64Array::from(vec![f64::NEG_INFINITY, f64::INFINITY]),
         without_evidence(),
     );
@@ -199,7 +197,7 @@ fn no_evidence_speaks_for_a_column_that_a_step_changes() {
         .set_statistics_enabled(EnabledStatistics::Page)
         .set_dictionary_enabled(true)
         .set_column_bloom_filter_max_ndv("c".into(), 64);
-    let file = Forgery::new(Int64Array::from(vec![Some(1), None, Some(2)]), every_kind);
+    let file = EditedFile::new(Int64Array::from(vec![Some(1), None, Some(2)]), every_kind);
     for (condition, rows) in [("c = 9", 1), ("c < 5", 2), ("c is missing", 0)] {
         assert_eq!(
             file.scan(condition).fill_missing("c", 9).count().unwrap(),
@@ -214,11 +212,11 @@ fn bounds_are_used_only_in_an_order_that_is_known_to_be_ours() {
     let one_to_two =
         |is_deprecated| Statistics::int64(Some(1), Some(2), None, Some(0), is_deprecated);
     assert_eq!(
-        Forgery::of(UInt64Array::from(vec![1, 2, u64::MAX]), one_to_two(true)).count("c > 2"),
+        EditedFile::of(UInt64Array::from(vec![1, 2, u64::MAX]), one_to_two(true)).count("c > 2"),
         1
     );
     assert_eq!(
-        Forgery::of(
+        EditedFile::of(
             StringArray::from(vec!["é", "a"]),
             bytes_between(b"a", b"z", true)
         )
@@ -227,11 +225,11 @@ fn bounds_are_used_only_in_an_order_that_is_known_to_be_ours() {
     );
     // Bounds that are believed, though false, lose the row.
     for (order, of_ints, of_floats) in [(BY_TYPE, 0, 0), (TOTAL, 1, 0), (UNKNOWN, 1, 1)] {
-        let ints = Forgery {
+        let ints = EditedFile {
             order,
-            ..Forgery::of(Int64Array::from(vec![7]), one_to_two(false))
+            ..EditedFile::of(Int64Array::from(vec![7]), one_to_two(false))
         };
-        let floats = Forgery {
+        let floats = EditedFile {
             order,
             ..floats(&[7.0], 1.0, 2.0)
         };
@@ -242,7 +240,7 @@ fn bounds_are_used_only_in_an_order_that_is_known_to_be_ours() {
         );
     }
     let binary = || {
-        Forgery::of(
+        EditedFile::of(
             BinaryArray::from(vec![&b"\xff"[..]]),
             bytes_between(b"a", b"z", false),
         )
@@ -259,7 +257,7 @@ fn bounds_are_used_only_in_an_order_that_is_known_to_be_ours() {
     ];
     assert_eq!(files.map(|file| file.count("c = x'ff'")), [0, 1, 1]);
     let zeros = || Some(ByteArray::from(vec![0; 12]).into());
-    let intervals = Forgery::of(
+    let intervals = EditedFile::of(
         FixedSizeBinaryArray::try_from_iter(
             [[1u32, 2, 3].map(u32::to_le_bytes).concat()].into_iter(),
         )
@@ -306,7 +304,7 @@ fn boxes_that_touch_intersect_and_either_may_wrap() {
             Some(BoundingBox::new(west, east, 10.0, 30.0)),
             None,
         ));
-        let file = Forgery::new(BinaryArray::from(vec![&b"a"[..]]), without_evidence());
+        let file = EditedFile::new(BinaryArray::from(vec![&b"a"[..]]), without_evidence());
         let file = file.chunk(|chunk| chunk.set_geo_statistics(recorded));
         for (xmin, xmax, ymin, rows) in cases {
             let condition = format!("intersects(c, {xmin}, {ymin}, {xmax}, {})", ymin + 5);
@@ -322,7 +320,7 @@ fn boxes_that_touch_intersect_and_either_may_wrap() {
 #[test]
 fn a_page_index_that_does_not_fit_its_row_group_is_not_used() {
     let properties = without_evidence().set_statistics_enabled(EnabledStatistics::Page);
-    let file = Forgery::new(Int64Array::from_iter_values(0..12_500), properties);
+    let file = EditedFile::new(Int64Array::from_iter_values(0..12_500), properties);
     let first = file.groups[0].column(0).clone();
     let file = file.chunk(|chunk| {
         chunk
@@ -330,10 +328,8 @@ fn a_page_index_that_does_not_fit_its_row_group_is_not_used() {
             .set_offset_index_length(first.offset_index_length())
     });
     let receipt = file.scan("c >= 12400").run().unwrap();
-    assert_eq!(
-        (receipt.rows(), receipt.rows_skipped_by(Evidence::PageIndex)),
-        (100, 0)
-    );
+    assert_eq!(receipt.rows(), 100);
+    assert_eq!(receipt.rows_skipped_by(Evidence::PageIndex), 0);
 }
 
 #[test]
@@ -348,7 +344,7 @@ fn evidence_that_is_too_large_for_the_budget_is_passed_over() {
             .set_write_batch_size(1),
         blooms,
     ] {
-        let file = Forgery::new(Int64Array::from_iter_values(0..10_000), properties);
+        let file = EditedFile::new(Int64Array::from_iter_values(0..10_000), properties);
         assert!(
             file.groups[0]
                 .column(0)
@@ -410,7 +406,7 @@ fn a_bloom_filter_is_asked_for_the_bytes_that_were_stored() {
             .unwrap()
             .column(0)
             .clone();
-        let file = Forgery::new(
+        let file = EditedFile::new(
             array,
             without_evidence().set_column_bloom_filter_max_ndv("c".into(), 64),
         );

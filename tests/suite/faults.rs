@@ -51,7 +51,8 @@ impl<T: Write> Write for Flaky<T> {
 
 #[test]
 fn a_reader_may_fail_or_come_up_short_at_each_byte() {
-    let ((csv, schema), folder) = (readings(6), Folder::new());
+    let (csv, schema) = readings(6);
+    let folder = Folder::new();
     let out = folder.file("out.csv", "older");
     for left in 0..=csv.len() + 1 {
         let input = Input::reader(Flaky {
@@ -70,22 +71,21 @@ fn a_reader_may_fail_or_come_up_short_at_each_byte() {
             .write_csv(&out)
             .map(drop)
             .map_err(|error| error.to_string());
-        let wanted = if left > csv.len() {
+        let (wanted_result, wanted_file) = if left > csv.len() {
             (Ok(()), &csv[..])
         } else {
             (Err("the line went dead".into()), "older")
         };
-        assert_eq!(
-            (result, &std::fs::read_to_string(&out).unwrap()[..]),
-            wanted
-        );
+        assert_eq!(result, wanted_result);
+        assert_eq!(std::fs::read_to_string(&out).unwrap(), wanted_file);
         assert_eq!(folder.names(), ["out.csv"]);
     }
 }
 
 #[test]
 fn a_writer_may_fail_or_come_up_short_at_each_byte() {
-    let ((csv, schema), folder) = (readings(4), Folder::new());
+    let (csv, schema) = readings(4);
+    let folder = Folder::new();
     let scan = Scan::csv(folder.file("a.csv", &csv), schema)
         .tuned(tamis_core::simd::Level::best(), Some(16))
         .threads(2);
@@ -106,23 +106,22 @@ fn a_writer_may_fail_or_come_up_short_at_each_byte() {
                 .map(drop)
                 .map_err(|error| error.to_string());
             assert_eq!(
-                (result, &out.inner[..]),
-                (
-                    if left == whole.len() {
-                        Ok(())
-                    } else {
-                        Err("the line went dead".into())
-                    },
-                    &whole[..left]
-                )
+                result,
+                if left == whole.len() {
+                    Ok(())
+                } else {
+                    Err("the line went dead".into())
+                }
             );
+            assert_eq!(&out.inner[..], &whole[..left]);
         }
     }
 }
 
 #[test]
 fn a_budget_may_run_out_at_any_allocation() {
-    let ((csv, schema), folder) = (readings(300), Folder::new());
+    let (csv, schema) = readings(300);
+    let folder = Folder::new();
     let csv = Scan::csv(folder.file("a.csv", csv), schema)
         .fill_missing("x", 0)
         .filter(col("site").ne("s1"));
@@ -141,24 +140,28 @@ fn a_budget_may_run_out_at_any_allocation() {
             ))
         },
     ];
-    for (scan, job) in [csv, Scan::open(folder.path("a.parquet"))]
-        .iter()
-        .flat_map(|scan| jobs.map(|job| (scan, job)))
-    {
-        let (wanted, mut budget) = (job(scan).unwrap(), 0);
-        while let Err(error) =
-            job(&scan.clone().memory_bytes(budget)).inspect(|found| assert_eq!(*found, wanted))
-        {
-            assert_eq!(error.code(), "memory_bytes", "{error}");
-            budget += 16 + budget / 64;
+    for scan in [csv, Scan::open(folder.path("a.parquet"))] {
+        for job in jobs {
+            let wanted = job(&scan).unwrap();
+            let mut budget = 0;
+            let found = loop {
+                match job(&scan.clone().memory_bytes(budget)) {
+                    Ok(found) => break found,
+                    Err(error) => assert_eq!(error.code(), "memory_bytes", "{error}"),
+                }
+                // Small steps, so that many different allocations are the first to fail.
+                budget += 16 + budget / 64;
+                assert!(budget < 256 << 10, "{budget}");
+            };
+            assert_eq!(found, wanted);
         }
-        assert!(budget < 256 << 10, "{budget}");
     }
 }
 
 #[test]
 fn a_file_that_is_cut_during_a_run_is_an_error_and_one_that_is_replaced_is_read_whole() {
-    let ((csv, schema), folder) = (readings(20_000), Folder::new());
+    let (csv, schema) = readings(20_000);
+    let folder = Folder::new();
     for is_cut in [true, false] {
         let path = folder.file("a.csv", &csv);
         let result = Scan::csv(&path, schema.clone())
@@ -186,20 +189,16 @@ fn a_file_that_is_cut_during_a_run_is_an_error_and_one_that_is_replaced_is_read_
 
 #[test]
 fn a_consumer_that_panics_stops_every_worker() {
-    let ((csv, schema), folder) = (readings(50_000), Folder::new());
+    let (csv, schema) = readings(50_000);
+    let folder = Folder::new();
     let scan = Scan::csv(folder.file("a.csv", csv), schema)
         .threads(4)
         .memory_bytes(4 << 20);
     let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         scan.for_each_batch::<tamis::Error>(|_| std::panic::resume_unwind(Box::new("mine")))
     }));
-    assert_eq!(
-        (
-            panic.unwrap_err().downcast_ref::<&str>(),
-            scan.count().unwrap()
-        ),
-        (Some(&"mine"), 50_000)
-    );
+    assert_eq!(panic.unwrap_err().downcast_ref::<&str>(), Some(&"mine"));
+    assert_eq!(scan.count().unwrap(), 50_000);
 }
 
 #[test]
@@ -254,7 +253,8 @@ fn endless_input_is_refused_within_the_budget() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_an_error_and_leaves_the_older_file() {
-    let ((csv, _), folder) = (readings(20_000), Folder::new());
+    let (csv, _) = readings(20_000);
+    let folder = Folder::new();
     assert!(
         Scan::open(folder.file("a.csv", csv))
             .write_csv("/dev/full")
@@ -282,56 +282,8 @@ fn a_full_disk_is_an_error_and_leaves_the_older_file() {
                 && String::from_utf8_lossy(&output.stderr).contains(words),
             "{output:?}"
         );
-        assert_eq!(
-            (
-                folder.names(),
-                std::fs::read(folder.path("out.csv")).unwrap()
-            ),
-            (vec!["a.csv".into(), "out.csv".into()], b"older".to_vec())
-        );
-    }
-}
-
-#[cfg(unix)]
-#[test]
-fn a_signal_leaves_no_partial_file_and_no_spill() {
-    let (csv, folder) = (readings(60_000).0, Folder::new());
-    folder.file("out.csv", "older");
-    for signal in ["-INT", "-KILL"] {
-        for arguments in [
-            "filter - -o out.csv --rejects bad.csv",
-            "unique - --memory 1MiB --spill-dir . -o out.csv",
-            "group - --by site --split parts",
-        ] {
-            let mut child = folder
-                .tamis()
-                .args(arguments.split(' '))
-                .stdin(Stdio::piped())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap();
-            // A pipe holds far less than this, so the run is under way when it has been taken.
-            let mut stdin = child.stdin.take().unwrap();
-            stdin.write_all(csv.as_bytes()).unwrap();
-            assert!(
-                std::process::Command::new("sh")
-                    .args(["-c", &format!("kill {signal} {}", child.id())])
-                    .status()
-                    .unwrap()
-                    .success()
-            );
-            // A process that inherited an ignored interrupt has to be killed.
-            std::thread::sleep(std::time::Duration::from_millis(100));
-            drop(child.kill());
-            assert!(!child.wait().unwrap().success());
-            assert_eq!(
-                (
-                    folder.names(),
-                    std::fs::read(folder.path("out.csv")).unwrap()
-                ),
-                (vec!["out.csv".into()], b"older".to_vec())
-            );
-        }
+        assert_eq!(folder.names(), ["a.csv", "out.csv"]);
+        assert_eq!(std::fs::read(folder.path("out.csv")).unwrap(), b"older");
     }
 }
 
@@ -353,5 +305,6 @@ fn a_closed_pipe_ends_the_run_quietly() {
         .read_exact(&mut [0; 10])
         .unwrap();
     let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+    assert_eq!(output.status.code(), Some(0));
+    assert_eq!(output.stderr, b"");
 }

@@ -72,18 +72,13 @@ fn a_filter_keeps_ids_roles_population_experiment_and_steps() {
         .unwrap()
         .filter(col("y").ge(20) & col("id").ne(4))
         .unwrap();
-    assert_eq!(
-        (ids(view.ids()), view.role("y").unwrap(), view.population()),
-        (vec![1, 2], Role::Target, Population::Train)
-    );
-    assert_eq!(
-        (view.experiment(), view.steps()),
-        (train.experiment(), vec![step.clone()])
-    );
-    assert_eq!(
-        (step.mean(), ids(step.fitted_on())),
-        (3.0, vec![0, 1, 2, 3])
-    );
+    assert_eq!(ids(view.ids()), vec![1, 2]);
+    assert_eq!(view.role("y").unwrap(), Role::Target);
+    assert_eq!(view.population(), Population::Train);
+    assert_eq!(view.experiment(), train.experiment());
+    assert_eq!(view.steps(), vec![step.clone()]);
+    assert_eq!(step.mean(), 3.0);
+    assert_eq!(ids(step.fitted_on()), vec![0, 1, 2, 3]);
     assert_eq!(
         ids(frame()
             .filter(col("id").eq(9007199254740993i64))
@@ -127,10 +122,9 @@ fn a_filter_sees_current_names_values_and_units() {
 #[test]
 fn an_empty_view_can_be_inspected_but_not_fitted_or_packed() {
     let empty = frame().filter(col("y").lt(0)).unwrap();
-    assert_eq!(
-        (empty.rows(), empty.schema(), empty.role("id").unwrap()),
-        (0, frame().schema(), Role::Identifier)
-    );
+    assert_eq!(empty.rows(), 0);
+    assert_eq!(empty.schema(), frame().schema());
+    assert_eq!(empty.role("id").unwrap(), Role::Identifier);
     assert_eq!(
         [
             empty.fit(FillWithMean, "x").unwrap_err().code(),
@@ -171,10 +165,8 @@ fn nothing_leaks_from_test_rows_or_another_experiment() {
     let later = train
         .attach(&table("6,7,60,c\n"), Population::Test)
         .unwrap();
-    assert_eq!(
-        (ids(later.ids()), later.role("y").unwrap()),
-        (vec![5], Role::Target)
-    );
+    assert_eq!(ids(later.ids()), vec![5]);
+    assert_eq!(later.role("y").unwrap(), Role::Target);
     assert_eq!(
         later
             .apply(&step)

@@ -1,65 +1,97 @@
 //! Grouping, against obvious versions in memory.
 
-use std::ops::ControlFlow;
+use std::{collections::HashMap, ops::ControlFlow};
 
+use arrow_array::RecordBatch;
+use proptest::{
+    collection::vec, option, prelude::Strategy, prop_compose, sample::select, strategy::Union,
+};
 use tamis::{DataType, Error, Field, FloatOrder, Format, Group, Scan, Status, Value};
 
 use crate::{
     Folder, csv_of,
-    oracle::{Dice, assert_same, data::Data, pruning::record_batch, rows_of, source_rows, stream},
+    oracle::{
+        assert_same,
+        data::Data,
+        generate::{Index, RowsSpec, csv_style},
+        pruning::scan_of,
+        rows_of, source_rows, stream,
+    },
     property,
 };
 
-/// Rows whose first column has many values, and a maker of scans of them under limits that force
-/// spilling.
-fn source(
-    dice: &mut Dice,
-    rows: usize,
-    key_type: DataType,
-    nullable: bool,
-) -> (Data, impl Fn() -> Scan + use<>) {
-    let fields = vec![
-        Field::new("c0", DataType::Int64),
-        Field::new("c1", key_type).with_nullable(nullable),
-        Field::new("c2", DataType::Float64).with_nullable(true),
-    ];
-    let (is_csv, keys) = (dice.one_in(2), dice.pick(&[1, 5, 3000]));
-    let mut data = Data::of(dice, fields, rows, is_csv);
-    data.rows
-        .iter_mut()
-        .for_each(|row| row[0] = Value::Int(dice.below(keys) as i128));
-    let (csv, schema, batch) = (
-        is_csv.then(|| data.csv(dice)),
-        data.schema.clone(),
-        record_batch(&data),
-    );
-    let (budget, threads) = (dice.pick(&[96 << 10, 96 << 10, 8 << 20]), 1 + dice.below(3));
-    (data, move || {
-        csv.clone()
-            .map_or_else(
-                || crate::arrow::scan_of(&batch),
-                |csv| Scan::csv(stream(csv), schema.clone()),
-            )
-            .memory_bytes(budget)
-            .threads(threads)
-    })
+/// A budget under which thousands of rows spill to disk.
+const SMALL_BUDGET: usize = 96 << 10;
+/// A budget that holds any of these tables.
+const LARGE_BUDGET: usize = 8 << 20;
+
+/// A table whose key is `c0` and `c1`, and the way to scan it.
+#[derive(Debug)]
+struct Source {
+    data: Data,
+    encoded: Encoded,
+    budget: usize,
+    threads: usize,
+}
+
+#[derive(Debug)]
+enum Encoded {
+    Csv(String),
+    Arrow(RecordBatch),
+}
+
+prop_compose! {
+    /// A table of no rows, a few, or `max_rows`. `c0` has one value, a few, or thousands.
+    fn source(max_rows: usize, key_types: &'static [DataType], nullable: bool)(
+        (rows, numbers) in Union::new([0, 30, max_rows].map(|count| {
+            (RowsSpec::strategy(count), vec(Index::strategy(), count))
+        })),
+        distinct_numbers in select(&[1, 5, 3000]),
+        key_type in select(key_types),
+        style in option::of(csv_style()),
+        budget in select(&[LARGE_BUDGET, SMALL_BUDGET, SMALL_BUDGET]),
+        threads in 1..=3usize,
+    ) -> Source {
+        let fields = vec![
+            Field::new("c0", DataType::Int64),
+            Field::new("c1", key_type).with_nullable(nullable),
+            Field::new("c2", DataType::Float64).with_nullable(true),
+        ];
+        let mut data = match style {
+            Some(_) => rows.build_finite(fields),
+            None => rows.build(fields),
+        };
+        for (row, number) in data.rows.iter_mut().zip(numbers) {
+            row[0] = Value::Int(number.below(distinct_numbers) as i128);
+        }
+        let encoded = match style {
+            Some(style) => Encoded::Csv(data.csv(&style)),
+            None => Encoded::Arrow(data.record_batch()),
+        };
+        Source { data, encoded, budget, threads }
+    }
+}
+
+impl Source {
+    fn scan(&self) -> Scan {
+        let scan = match &self.encoded {
+            Encoded::Csv(csv) => Scan::csv(stream(csv.clone()), self.data.schema.clone()),
+            Encoded::Arrow(batch) => scan_of(batch),
+        };
+        scan.memory_bytes(self.budget).threads(self.threads)
+    }
 }
 
 /// For each key in the order first seen, its rows. With `adjacent`, only neighbours join.
 fn grouped(data: &Data, adjacent: bool) -> Vec<Vec<usize>> {
-    let (mut groups, mut places) = (
-        Vec::<Vec<usize>>::new(),
-        std::collections::HashMap::<_, usize>::new(),
-    );
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    let mut group_of_key: HashMap<String, usize> = HashMap::new();
     for (number, row) in data.rows.iter().enumerate() {
         let key = format!("{:?}", &row[..2]).replace("Float(-0.0)", "Float(0.0)");
-        match places
-            .get(&key)
-            .filter(|&&place| !adjacent || place + 1 == groups.len())
-        {
-            Some(&place) => groups[place].push(number),
-            None => {
-                places.insert(key, groups.len());
+        match group_of_key.get(&key) {
+            Some(&group) if !adjacent || group + 1 == groups.len() => groups[group].push(number),
+            _ => {
+                group_of_key.insert(key, groups.len());
                 groups.push(vec![number]);
             }
         }
@@ -79,28 +111,17 @@ const ANY_KEY: [DataType; 6] = [
 
 #[test]
 fn unique_and_tally_keep_the_first_of_each_key_in_order() {
-    property(40, |dice| {
-        let (rows, key_type) = (dice.pick(&[0, 30, 5000]), dice.pick(&ANY_KEY));
-        let (data, scan) = source(dice, rows, key_type, true);
-        let (groups, unique, tally) = (
-            grouped(&data, false),
-            scan().unique(KEY).unwrap(),
-            scan().tally(KEY).unwrap(),
-        );
+    property(40, source(5000, &ANY_KEY, true), |source| {
+        let data = &source.data;
+        let groups = grouped(data, false);
         let firsts: Vec<usize> = groups.iter().map(|rows| rows[0]).collect();
-        assert_eq!(
-            [
-                source_rows(&unique),
-                source_rows(&tally),
-                source_rows(&scan().select(KEY).unique([""; 0]).unwrap())
-            ],
-            [(); 3].map(|()| firsts.clone())
-        );
-        assert_same(
-            &rows_of(&unique),
-            &firsts.iter().map(|&row| data.rows[row].clone()).collect(),
-            "unique",
-        );
+        let unique = source.scan().unique(KEY).unwrap();
+        let unique_rows = source.scan().select(KEY).unique([""; 0]).unwrap();
+        let tally = source.scan().tally(KEY).unwrap();
+        for table in [&unique, &unique_rows, &tally] {
+            assert_eq!(source_rows(table), firsts);
+        }
+        assert_same(&rows_of(&unique), &data.rows_at(&firsts), "unique");
         let counted = |rows: &Vec<usize>| {
             [&data.rows[rows[0]][..2], &[Value::Int(rows.len() as i128)]].concat()
         };
@@ -136,29 +157,29 @@ fn assert_groups(found: &[Group], flat: Scan, data: &Data, wanted: &[Vec<usize>]
 
 #[test]
 fn groups_runs_and_windows_hold_the_obvious_rows() {
-    property(30, |dice| {
-        let (rows, key_type, size) = (
-            dice.pick(&[0, 30, 4000]),
-            dice.pick(&[DataType::String, DataType::Date, DataType::Uuid]),
-            dice.pick(&[1, 3, 40]),
-        );
-        let (data, scan) = source(dice, rows, key_type, false);
-        let scan = || scan().select(["c2"]);
-        let windows: Vec<Vec<usize>> = (0..rows)
+    let source = source(
+        4000,
+        &[DataType::String, DataType::Date, DataType::Uuid],
+        false,
+    );
+    property(30, (source, select(&[1, 3, 40])), |(source, size)| {
+        let data = &source.data;
+        let scan = || source.scan().select(["c2"]);
+        let windows: Vec<Vec<usize>> = (0..data.rows.len())
             .collect::<Vec<_>>()
             .windows(size)
             .map(Vec::from)
             .collect();
         for (groups, wanted, key_len) in [
-            (scan().group_by(KEY), grouped(&data, false), 2),
-            (scan().runs_by(KEY), grouped(&data, true), 2),
+            (scan().group_by(KEY), grouped(data, false), 2),
+            (scan().runs_by(KEY), grouped(data, true), 2),
             (scan().windows(size as u64), windows.clone(), 0),
         ] {
             let groups = groups.unwrap();
             assert_groups(
                 &groups.iter().collect::<Result<Vec<_>, _>>().unwrap(),
                 groups.flat().unwrap(),
-                &data,
+                data,
                 &wanted,
                 key_len,
             );
@@ -193,39 +214,48 @@ fn groups_runs_and_windows_hold_the_obvious_rows() {
         scan()
             .for_each_window(size as u64, |window| keep(source_rows(&window)))
             .unwrap();
-        assert_eq!(streamed, [grouped(&data, true), windows].concat());
+        assert_eq!(streamed, [grouped(data, true), windows].concat());
     });
+}
+
+/// One side of an alignment: most of the keys below `count`, each with a number or a missing value,
+/// after `swaps` exchanges of two rows.
+fn side(count: usize, swaps: usize) -> impl Strategy<Value = Vec<(usize, &'static str)>> {
+    let value = option::weighted(8.0 / 9.0, select(&["1.5", "1.50", "1.5", "1.5", "2", ""]));
+    let swap = (Index::strategy(), Index::strategy());
+    (vec(value, count), vec(swap, swaps)).prop_map(|(values, swaps)| {
+        let mut rows: Vec<_> = values
+            .into_iter()
+            .enumerate()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect();
+        let len = rows.len();
+        if len > 0 {
+            for (first, second) in swaps {
+                rows.swap(first.below(len), second.below(len));
+            }
+        }
+        rows
+    })
 }
 
 #[test]
 fn align_follows_the_left_and_then_the_rest_of_the_right() {
-    property(30, |dice| {
-        let (count, shuffles) = (dice.pick(&[0, 9, 5000]), dice.pick(&[0, 3, 5000]));
-        let mut side = || {
-            let mut rows: Vec<(usize, &str)> = (0..count)
-                .filter_map(|key| {
-                    if dice.one_in(9) {
-                        None
-                    } else {
-                        Some((key, dice.word("1.5 1.50 1.5 1.5 2 ")))
-                    }
-                })
-                .collect();
-            for _ in 0..if rows.is_empty() { 0 } else { shuffles } {
-                let (a, b) = (dice.below(rows.len()), dice.below(rows.len()));
-                rows.swap(a, b);
-            }
-            rows
-        };
-        let (left, right) = (side(), side());
-        let (budget, right_type) = (
-            dice.pick(&[96 << 10, 8 << 20]),
-            dice.pick(&["Int64", "Int64", "Float64"]),
-        );
+    let mut sides = Vec::new();
+    for count in [0, 9, 5000] {
+        for swaps in [0, 3, 5000] {
+            sides.push((side(count, swaps), side(count, swaps)));
+        }
+    }
+    let cases = (
+        Union::new(sides),
+        select(&[LARGE_BUDGET, SMALL_BUDGET]),
+        select(&["Int64", "Int64", "Float64"]),
+    );
+    property(30, cases, |((left, right), budget, right_type)| {
         let scan = |rows: &[(usize, &str)], key_type: &str| {
-            let csv = rows.iter().fold("k,x\n".to_string(), |csv, (key, x)| {
-                format!("{csv}{key},{x}\n")
-            });
+            let lines: String = rows.iter().map(|(key, x)| format!("{key},{x}\n")).collect();
+            let csv = format!("k,x\n{lines}");
             Scan::csv(
                 stream(csv),
                 format!("k: {key_type} \n x: Float64?").parse().unwrap(),
@@ -236,66 +266,42 @@ fn align_follows_the_left_and_then_the_rest_of_the_right() {
         let alignment = scan(&left, "Int64")
             .align(&scan(&right, right_type), ["k"])
             .unwrap();
-        let (lefts, rights): (
-            std::collections::HashMap<_, _>,
-            std::collections::HashMap<_, _>,
-        ) = (
-            left.iter().copied().collect(),
-            right.iter().copied().collect(),
-        );
-        let entry = |&(key, _): &(usize, &str)| match (lefts.get(&key), rights.get(&key)) {
-            (Some(a), Some(b)) => (
-                Status::Changed,
-                format!(
-                    "{key},{},{a},{b}\n",
-                    if a.parse::<f64>().ok() == b.parse().ok() {
-                        "same"
-                    } else {
-                        "changed"
-                    }
-                ),
-            ),
-            (Some(a), None) => (Status::LeftOnly, format!("{key},left_only,{a},\n")),
-            (_, b) => (
-                Status::RightOnly,
-                format!("{key},right_only,,{}\n", b.unwrap()),
-            ),
-        };
-        let wanted: Vec<_> = left
-            .iter()
-            .chain(right.iter().filter(|row| !lefts.contains_key(&row.0)))
-            .map(entry)
-            .collect();
-        let lines = |changes: bool| {
-            wanted
-                .iter()
-                .filter(|entry| !changes || !entry.1.contains("same"))
-                .fold("k,status,before.x,after.x\n".to_string(), |csv, entry| {
-                    csv + &entry.1
-                })
-        };
-        assert_eq!(
-            [
-                csv_of(&alignment.flat().unwrap()),
-                csv_of(&alignment.changes().unwrap())
-            ],
-            [lines(false), lines(true)]
-        );
-        let statuses: Vec<Status> = alignment
+        let lefts: HashMap<_, _> = left.iter().copied().collect();
+        let rights: HashMap<_, _> = right.iter().copied().collect();
+        let only_right = right.iter().filter(|(key, _)| !lefts.contains_key(key));
+
+        let mut statuses = Vec::new();
+        let mut flat = "k,status,before.x,after.x\n".to_string();
+        let mut changes = flat.clone();
+        for (key, _) in left.iter().chain(only_right) {
+            let before = lefts.get(key).copied();
+            let after = rights.get(key).copied();
+            let (status, word) = match (before, after) {
+                (Some(a), Some(b)) if a.parse::<f64>().ok() == b.parse().ok() => {
+                    (Status::Same, "same")
+                }
+                (Some(_), Some(_)) => (Status::Changed, "changed"),
+                (Some(_), None) => (Status::LeftOnly, "left_only"),
+                (None, _) => (Status::RightOnly, "right_only"),
+            };
+            let line = format!(
+                "{key},{word},{},{}\n",
+                before.unwrap_or(""),
+                after.unwrap_or("")
+            );
+            statuses.push(status);
+            flat += &line;
+            if status != Status::Same {
+                changes += &line;
+            }
+        }
+        assert_eq!(csv_of(&alignment.flat().unwrap()), flat);
+        assert_eq!(csv_of(&alignment.changes().unwrap()), changes);
+        let found: Vec<Status> = alignment
             .iter()
             .map(|entry| entry.unwrap().status())
             .collect();
-        assert_eq!(
-            statuses,
-            wanted
-                .iter()
-                .map(|entry| if entry.1.contains("same") {
-                    Status::Same
-                } else {
-                    entry.0
-                })
-                .collect::<Vec<_>>()
-        );
+        assert_eq!(found, statuses);
     });
 }
 
@@ -371,21 +377,19 @@ fn bad_keys_sizes_and_limits_give_an_error_and_no_result() {
 
 #[test]
 fn split_files_stay_in_their_folder_and_never_collide() {
-    let (folder, keys) = (
-        Folder::new(),
-        [
-            "oslo",
-            "../x",
-            "a/b",
-            "a+b",
-            "\"\"",
-            ".",
-            "NUL",
-            "-rf",
-            &"y".repeat(300),
-            &"y".repeat(301),
-        ],
-    );
+    let folder = Folder::new();
+    let keys = [
+        "oslo",
+        "../x",
+        "a/b",
+        "a+b",
+        "\"\"",
+        ".",
+        "NUL",
+        "-rf",
+        &"y".repeat(300),
+        &"y".repeat(301),
+    ];
     let groups = Scan::csv(
         stream(format!("k\n{}\noslo\n", keys.join("\n"))),
         "k: String".parse().unwrap(),
@@ -393,12 +397,10 @@ fn split_files_stay_in_their_folder_and_never_collide() {
     .group_by(["k"])
     .unwrap();
     groups.split(folder.path("out"), Format::Csv).unwrap();
+    assert_eq!(folder.names(), ["out"]);
     assert_eq!(
-        (
-            folder.names(),
-            std::fs::read_dir(folder.path("out")).unwrap().count()
-        ),
-        (vec!["out".into()], keys.len())
+        std::fs::read_dir(folder.path("out")).unwrap().count(),
+        keys.len()
     );
     assert_eq!(
         std::fs::read_to_string(folder.path("out/oslo.csv")).unwrap(),

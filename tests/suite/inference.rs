@@ -1,8 +1,15 @@
 //! Sniffing and inference.
 
+use proptest::{
+    array::uniform, collection::vec, option, prelude::any, sample::select, strategy::Union,
+};
 use tamis::{Dialect, Scan, col};
 
-use crate::{Folder, csv_of, oracle, oracle::stream, property};
+use crate::{
+    Folder, csv_of,
+    oracle::{generate::Index, sniffer::SnifferCase, stream},
+    property,
+};
 
 /// Values that make a column of one type.
 const COLUMNS: [&str; 9] = [
@@ -16,6 +23,7 @@ const COLUMNS: [&str; 9] = [
     "03/04/2024 01/02/2023",
     "9007199254740993 7",
 ];
+/// Values that do not fit the type or the form of their column.
 const ODD: [&str; 21] = [
     "",
     "NA",
@@ -42,40 +50,44 @@ const ODD: [&str; 21] = [
 
 #[test]
 fn inferring_gives_the_rows_of_declaring_wherever_the_odd_value_is() {
-    property(150, |dice| {
-        let (columns, count) = (
-            [dice.pick(&COLUMNS), dice.pick(&COLUMNS)],
-            dice.pick(&[6, 40, 4000]),
-        );
-        let mut rows: Vec<[String; 3]> = (0..count)
-            .map(|n| {
-                [
-                    n.to_string(),
-                    dice.word(columns[0]).into(),
-                    dice.word(columns[1]).into(),
-                ]
-            })
-            .collect();
-        for _ in 0..1 + dice.below(2) {
-            let row = if dice.one_in(2) {
-                count - 1
-            } else {
-                dice.below(count)
-            };
-            rows[row][1 + dice.below(2)] = dice.pick(&ODD).into();
-        }
-        let csv = rows
+    // The longest file goes beyond the rows that are sampled.
+    let words =
+        Union::new([6, 40, 4000].map(|count| vec(uniform::<_, 2>(Index::strategy()), count)));
+    // Without a row, an odd value goes into the last one.
+    let odd_values = vec(
+        (option::of(Index::strategy()), 0..2usize, select(&ODD)),
+        1..=2,
+    );
+    let cases = (
+        uniform::<_, 2>(select(&COLUMNS)),
+        odd_values,
+        any::<bool>(),
+        words,
+    );
+    property(150, cases, |(columns, odd_values, two_threads, words)| {
+        let count = words.len();
+        let mut rows: Vec<[&str; 2]> = words
             .iter()
-            .fold("n,first,second\n".to_string(), |csv, row| {
-                csv + &row.join(",") + "\n"
-            });
-        oracle::csv::sniffing_is_consistent(dice, csv.as_bytes());
+            .map(|[first, second]| [first.word(columns[0]), second.word(columns[1])])
+            .collect();
+        for (row, column, text) in odd_values {
+            rows[row.map_or(count - 1, |row| row.below(count))][column] = text;
+        }
+        let mut csv = "n,first,second\n".to_string();
+        for (n, [first, second]) in rows.iter().enumerate() {
+            csv += &format!("{n},{first},{second}\n");
+        }
+        SnifferCase {
+            two_threads,
+            bytes: csv.clone().into(),
+        }
+        .check();
         let folder = Folder::new();
         assert_eq!(
             Scan::open(folder.file("a.csv", &csv)).count().unwrap(),
             count as u64,
             "{}",
-            &csv[..60]
+            &csv[..csv.len().min(60)]
         );
     });
 }
@@ -86,7 +98,8 @@ fn a_printed_schema_finds_its_header_though_that_has_empty_or_repeated_names() {
         ("id;day;cost\n\nid;\n1;2\n3;4\n", "id,column_2"),
         ("x;day;cost\n\nx;x\n1;2\n3;4\n", "x,x_2"),
     ] {
-        let (folder, rows) = (Folder::new(), format!("{names}\n1,2\n3,4\n"));
+        let folder = Folder::new();
+        let rows = format!("{names}\n1,2\n3,4\n");
         let scan = Scan::open(folder.file("a.csv", csv));
         let schema = scan.schema().unwrap();
         assert_eq!(
@@ -167,10 +180,8 @@ fn a_stream_decides_on_its_start_and_says_how_to_declare() {
         assert!(error.help().unwrap().contains(help), "{error:?}");
     }
     let scan = Scan::open(stream("n\n1\n2\n"));
-    assert_eq!(
-        (scan.schema().unwrap().to_string(), scan.count().unwrap()),
-        ("n: Int64?\n".into(), 2)
-    );
+    assert_eq!(scan.schema().unwrap().to_string(), "n: Int64?\n");
+    assert_eq!(scan.count().unwrap(), 2);
     assert_eq!(scan.count().unwrap_err().code(), "usage");
 }
 
@@ -186,12 +197,10 @@ fn a_guess_that_is_made_late_is_told() {
         .args(["count", "a.csv", "-w", "d = 2024-03-04"])
         .output()
         .unwrap();
+    assert_eq!(&output.stdout[..], &b"20000\n"[..]);
     assert_eq!(
-        (&output.stdout[..], &output.stderr[..]),
-        (
-            &b"20000\n"[..],
-            &b"note: assumed --date-format '%m/%d/%Y'\n"[..]
-        )
+        &output.stderr[..],
+        &b"note: assumed --date-format '%m/%d/%Y'\n"[..]
     );
 }
 
@@ -271,12 +280,7 @@ fn units_in_a_header_are_offered_and_not_imposed() {
                 .filter_map(|field| Some(field.unit()?.to_string()))
                 .collect::<Vec<_>>()
         };
-        assert_eq!(
-            (
-                units(scan.sniff().unwrap().schema()),
-                units(&scan.schema().unwrap())
-            ),
-            (vec!["degC".into(), "g".into()], vec![])
-        );
+        assert_eq!(units(scan.sniff().unwrap().schema()), vec!["degC", "g"]);
+        assert!(units(&scan.schema().unwrap()).is_empty());
     }
 }

@@ -1,85 +1,88 @@
 //! The commands in the manual do what it shows.
 
-use std::process::Command;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use crate::Folder;
 
-/// In each `console` block, a line after `$ ` is run, and the lines up to the next are what it
-/// prints.
+fn paths_in(folder: &str) -> Vec<PathBuf> {
+    fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect()
+}
+
+/// The commands of a page, each with what it prints. In a `console` block, a line after `$ ` is a
+/// command, and the lines up to the next are its output.
+fn commands_of(page: &str) -> Vec<(&str, &str)> {
+    let mut commands = Vec::new();
+    for rest in page.split("```console").skip(1) {
+        let (block, _) = rest.split_once("```").unwrap();
+        for step in block.split("\n$ ").skip(1) {
+            commands.push(step.split_once('\n').unwrap_or((step, "")));
+        }
+    }
+    commands
+}
+
+/// Runs a command in a shell that finds `tamis`, and gives both of its outputs as one.
+fn run_in_shell(command: &str, folder: &Folder) -> String {
+    let command = command.replace("cargo run --release -q --", "tamis");
+    let output = Command::new("sh")
+        .args(["-c", &format!("exec 2>&1; PATH=\"$0:$PATH\"; {command}")])
+        .arg(Path::new(env!("CARGO_BIN_EXE_tamis")).parent().unwrap())
+        .current_dir(folder.path(""))
+        .output()
+        .unwrap();
+    String::from_utf8_lossy(&output.stdout).into()
+}
+
 #[cfg(unix)]
 #[test]
 fn every_command_in_the_manual_prints_what_is_shown() {
-    let pages = std::fs::read_dir("docs")
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension().unwrap() == "md");
-    let (binary, mut commands) = (std::path::Path::new(env!("CARGO_BIN_EXE_tamis")), 0);
-    for page in pages.chain(["README.md".into()]) {
-        let (folder, text) = (Folder::new(), std::fs::read_to_string(&page).unwrap());
-        for example in std::fs::read_dir("examples")
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-        {
-            folder.file(example.to_str().unwrap(), std::fs::read(&example).unwrap());
+    let mut pages = paths_in("docs");
+    pages.retain(|path| path.extension().unwrap() == "md");
+    pages.push("README.md".into());
+    let mut commands = 0;
+    for page in pages {
+        let folder = Folder::new();
+        for example in paths_in("examples") {
+            folder.file(example.to_str().unwrap(), fs::read(&example).unwrap());
         }
-        for step in text
-            .split("```console")
-            .skip(1)
-            .flat_map(|block| block.split("```").next().unwrap().split("\n$ ").skip(1))
-        {
-            let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-            let script = format!(
-                "exec 2>&1; PATH=\"$0:$PATH\"; {}",
-                command.replace("cargo run --release -q --", "tamis")
-            );
-            let output = Command::new("sh")
-                .args(["-c", &script])
-                .arg(binary.parent().unwrap())
-                .current_dir(folder.path(""))
-                .output()
-                .unwrap();
-            assert_eq!(
-                String::from_utf8_lossy(&output.stdout).trim_end(),
-                shown.trim_end(),
-                "{page:?}: {command}"
-            );
+        for (command, shown) in commands_of(&fs::read_to_string(&page).unwrap()) {
+            let printed = run_in_shell(command, &folder);
+            assert_eq!(printed.trim_end(), shown.trim_end(), "{page:?}: {command}");
             commands += 1;
         }
     }
     assert!(commands > 10);
 }
 
+fn stdout_of(arguments: &[&str]) -> String {
+    let output = Folder::new().tamis().args(arguments).output().unwrap();
+    String::from_utf8(output.stdout).unwrap()
+}
+
 #[test]
 fn every_help_has_an_example() {
-    let help = |arguments: &[&str]| {
-        String::from_utf8(
-            Folder::new()
-                .tamis()
-                .args(arguments)
-                .output()
-                .unwrap()
-                .stdout,
-        )
-        .unwrap()
-    };
-    let top = help(&["--help"]);
-    let commands = top
-        .split("Commands:")
-        .nth(1)
-        .unwrap()
-        .split("Options:")
-        .next()
-        .unwrap()
+    let help = stdout_of(&["--help"]);
+    let (_, rest) = help.split_once("Commands:").unwrap();
+    let (list, _) = rest.split_once("Options:").unwrap();
+    // A line with a deeper indent continues a description.
+    let commands: Vec<&str> = list
         .lines()
-        .filter(|line| !line.starts_with("   "));
-    let commands: Vec<&str> = commands
+        .filter(|line| !line.starts_with("   "))
         .filter_map(|line| line.split_whitespace().next())
         .filter(|command| *command != "help")
         .collect();
     assert_eq!(commands.len(), 15);
     for command in commands {
+        let example = format!("Example:\n  tamis {command} ");
         assert!(
-            help(&[command, "--help"]).contains(&format!("Example:\n  tamis {command} ")),
+            stdout_of(&[command, "--help"]).contains(&example),
             "{command}"
         );
     }

@@ -7,14 +7,16 @@ use parquet::{
     basic::{Compression, Encoding},
     file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder},
 };
-use tamis::{ErrorKind, Evidence, Scan, col};
+use proptest::{
+    array::uniform, bool::weighted, collection::vec, option, prelude::Strategy, sample::select,
+};
+use tamis::{DataType, ErrorKind, Evidence, Scan, col};
 
 use crate::{
     Folder, csv_of,
     oracle::{
-        self,
-        data::Data,
-        pruning::{properties, record_batch, write},
+        generate::{Index, ParquetLayout, TableSpec, Tuning},
+        pruning::{PruningCase, write},
         stream,
     },
     property, readings,
@@ -22,7 +24,7 @@ use crate::{
 
 #[test]
 fn skipping_no_skipping_and_the_reference_evaluator_agree() {
-    property(300, oracle::pruning::skipping_loses_no_row);
+    property(300, PruningCase::strategy(), |case| case.check());
 }
 
 /// Four row groups of ten pages. `sorted` rises; `scattered` and `word` span the same range in
@@ -92,17 +94,12 @@ fn each_kind_of_evidence_alone_saves_reading() {
     for (evidence, properties, condition, rows) in cases {
         write(&folder.path("a.parquet"), &evidence_batch(), properties);
         let scan = Scan::open(folder.path("a.parquet")).filter(condition.parse().unwrap());
-        let (skipped, whole) = (scan.run().unwrap(), scan.skipping(false).run().unwrap());
-        assert_eq!(
-            (
-                skipped.rows(),
-                whole.rows(),
-                skipped.rows_skipped_by(evidence),
-                whole.rows_skipped_by(evidence)
-            ),
-            (1, 1, rows, 0),
-            "{evidence:?}"
-        );
+        let skipped = scan.run().unwrap();
+        let whole = scan.skipping(false).run().unwrap();
+        assert_eq!(skipped.rows(), 1, "{evidence:?}");
+        assert_eq!(whole.rows(), 1, "{evidence:?}");
+        assert_eq!(skipped.rows_skipped_by(evidence), rows, "{evidence:?}");
+        assert_eq!(whole.rows_skipped_by(evidence), 0, "{evidence:?}");
         assert!(
             skipped.bytes_read() * 2 < whole.bytes_read(),
             "{evidence:?}: {} of {}",
@@ -132,7 +129,8 @@ fn what_is_proved_true_is_counted_unread_and_output_is_read_only_where_rows_surv
     let counted = scan("sorted >= 12000 and word is present and (word >= 'a' or scattered = 5)")
         .run()
         .unwrap();
-    assert_eq!((counted.rows(), counted.pages_read()), (28_000, 0));
+    assert_eq!(counted.rows(), 28_000);
+    assert_eq!(counted.pages_read(), 0);
     let [tested, written] = [
         scan("scattered = 5").run().unwrap(),
         scan("scattered = 5").collect().unwrap().receipt(),
@@ -141,45 +139,61 @@ fn what_is_proved_true_is_counted_unread_and_output_is_read_only_where_rows_surv
     assert!(written - tested <= 10, "{written} against {tested}");
 }
 
+/// 3000 integers, with from one to thousands of distinct values, and from none to most missing.
+fn integers_of_any_density() -> impl Strategy<Value = Vec<Option<i64>>> {
+    let distinct = select(&[1, 5, 32, 33, 700, 5000]);
+    let percent_missing = select(&[0, 3, 50, 97]);
+    let cells = vec((0..100, Index::strategy()), 3000);
+    (distinct, percent_missing, cells).prop_map(|(distinct, percent_missing, cells)| {
+        cells
+            .into_iter()
+            .map(|(percent, value)| {
+                (percent >= percent_missing).then_some(value.below(distinct) as i64)
+            })
+            .collect()
+    })
+}
+
 #[test]
-fn codes_and_gaps_of_any_density_give_the_right_rows() {
+fn dictionaries_and_missing_values_of_any_density_give_the_right_rows() {
     let folder = Folder::new();
-    property(40, |dice| {
-        let [a, b] = [(); 2].map(|()| {
-            let (distinct, gaps) = (
-                dice.pick(&[1, 5, 32, 33, 700, 5000]),
-                dice.pick(&[0, 3, 50, 97]),
-            );
-            (0..3000)
-                .map(|_| (dice.below(100) >= gaps).then(|| dice.below(distinct) as i64))
-                .collect::<Vec<_>>()
-        });
+    let limits = uniform(select(&[1i64, 3, 20, 600, 5000]));
+    let cases = (
+        limits,
+        weighted(0.75),
+        Tuning::strategy(),
+        integers_of_any_density(),
+        integers_of_any_density(),
+    );
+    property(40, cases, |([x, y], dictionary, tuning, a, b)| {
         let arrays = [("a", &a), ("b", &b)]
             .map(|(name, values)| (name, Arc::new(Int64Array::from(values.clone())) as _));
-        let properties = without_evidence().set_dictionary_enabled(!dice.one_in(4));
+        let batch = RecordBatch::try_from_iter(arrays).unwrap();
         write(
             &folder.path("a.parquet"),
-            &RecordBatch::try_from_iter(arrays).unwrap(),
-            properties,
+            &batch,
+            without_evidence().set_dictionary_enabled(dictionary),
         );
-        let [x, y] = [(); 2].map(|()| dice.pick(&[1, 3, 20, 600, 5000]));
+
+        let mut wanted = "a,b\n".to_string();
+        for row in a.into_iter().zip(b) {
+            if let (Some(a), Some(b)) = row
+                && a < x
+                && b < y
+            {
+                wanted += &format!("{a},{b}\n");
+            }
+        }
         let scan = Scan::open(folder.path("a.parquet")).filter(col("a").lt(x) & col("b").lt(y));
-        let kept = a
-            .iter()
-            .zip(&b)
-            .filter_map(|(a, b)| a.zip(*b).filter(|&(a, b)| a < x && b < y));
-        let wanted: String = kept.map(|(a, b)| format!("{a},{b}\n")).collect();
-        assert_eq!(
-            csv_of(&oracle::csv::tuned(dice, scan)),
-            format!("a,b\n{wanted}")
-        );
+        assert_eq!(csv_of(&tuning.apply(scan)), wanted);
     });
 }
 
 #[test]
 fn every_codec_and_encoding_reads_the_same() {
-    let (folder, batch) = (Folder::new(), evidence_batch().slice(24_000, 3000));
-    let wanted = csv_of(&crate::arrow::scan_of(&batch));
+    let folder = Folder::new();
+    let batch = evidence_batch().slice(24_000, 3000);
+    let wanted = csv_of(&crate::oracle::pruning::scan_of(&batch));
     let codecs = [
         Compression::GZIP(Default::default()),
         Compression::BROTLI(Default::default()),
@@ -235,15 +249,13 @@ fn folders_become_columns_and_prune_whole_files() {
             .filter(condition.parse().unwrap())
             .run()
             .unwrap();
+        assert_eq!(receipt.rows(), rows, "{condition}");
         assert_eq!(
-            (
-                receipt.rows(),
-                receipt.rows_skipped_by(Evidence::Folder),
-                receipt.pages_read()
-            ),
-            (rows, 2 - rows, 0),
+            receipt.rows_skipped_by(Evidence::Folder),
+            2 - rows,
             "{condition}"
         );
+        assert_eq!(receipt.pages_read(), 0, "{condition}");
     }
     assert_eq!(
         scan.clone()
@@ -284,7 +296,8 @@ fn a_duration_has_its_unit_and_a_column_of_nulls_suits_any_type() {
 
 #[test]
 fn a_file_far_larger_than_the_budget_is_written_and_streams_within_it() {
-    let ((csv, schema), folder) = (readings(300_000), Folder::new());
+    let (csv, schema) = readings(300_000);
+    let folder = Folder::new();
     let source = Scan::csv(folder.file("a.csv", csv), schema).memory_bytes(3 << 20);
     assert!(
         source
@@ -301,43 +314,63 @@ fn a_file_far_larger_than_the_budget_is_written_and_streams_within_it() {
     assert_eq!(summary.to_json(), source.summarize().unwrap().to_json());
 }
 
+/// Some bytes of a file replaced, and perhaps its end cut off.
+#[derive(Debug)]
+struct Corruption {
+    replacements: Vec<(proptest::sample::Index, u8)>,
+    cut: Option<proptest::sample::Index>,
+}
+
+impl Corruption {
+    fn strategy() -> impl Strategy<Value = Self> {
+        let place = proptest::prelude::any::<proptest::sample::Index>;
+        // The edges of a varint, and the header of a Thrift integer.
+        let byte = select(&[0, 1, 2, 0x7f, 0x80, 0xff, 0x15]);
+        (vec((place(), byte), 1..=3), option::weighted(0.1, place()))
+            .prop_map(|(replacements, cut)| Self { replacements, cut })
+    }
+
+    fn apply(&self, file: &[u8]) -> Vec<u8> {
+        let mut bytes = file.to_vec();
+        for (place, byte) in &self.replacements {
+            bytes[place.index(file.len())] = *byte;
+        }
+        if let Some(place) = self.cut {
+            bytes.truncate(place.index(file.len()));
+        }
+        bytes
+    }
+}
+
 #[test]
 fn a_cut_or_changed_file_gives_an_error_or_a_result() {
     let folder = Folder::new();
-    property(40, |dice| {
-        let data = Data::random(dice, 100, false);
-        let is_nested = dice.one_in(4) || data.schema.to_string().contains("Interval");
-        write(
-            &folder.path("a.parquet"),
-            &if is_nested {
-                crate::arrow::nested()
-            } else {
-                record_batch(&data)
-            },
-            if is_nested {
-                WriterProperties::builder()
-            } else {
-                properties(dice, &data.schema)
-            },
-        );
-        let whole = std::fs::read(folder.path("a.parquet")).unwrap();
-        for _ in 0..40 {
-            let mut bytes = whole.clone();
-            (0..1 + dice.below(3)).for_each(|_| {
-                bytes[dice.below(whole.len())] = dice.pick(&[0, 1, 2, 0x7f, 0x80, 0xff, 0x15])
-            });
-            bytes.truncate(if dice.one_in(10) {
-                dice.below(whole.len())
-            } else {
-                whole.len()
-            });
-            let scan = Scan::parquet(folder.file("damaged.parquet", bytes)).memory_bytes(8 << 20);
-            if let Err(error) = scan.collect() {
-                assert!(
-                    matches!(error.kind(), ErrorKind::Limit(_))
-                        || error.path() == Some(&folder.path("damaged.parquet")),
-                    "{error}"
-                );
+    let corruptions = vec(Corruption::strategy(), 1..80);
+    let cases = (
+        corruptions,
+        weighted(0.25),
+        TableSpec::strategy(100),
+        ParquetLayout::strategy(),
+    );
+    property(40, cases, |(corruptions, nested, table, layout)| {
+        let data = table.build();
+        let path = folder.path("a.parquet");
+        let has_interval = data
+            .schema
+            .fields()
+            .iter()
+            .any(|field| field.data_type() == DataType::Interval);
+        if nested || has_interval {
+            write(&path, &crate::arrow::nested(), WriterProperties::builder());
+        } else {
+            write(&path, &data.record_batch(), layout.properties(&data.schema));
+        }
+        let whole = std::fs::read(path).unwrap();
+        for corruption in corruptions {
+            let path = folder.file("damaged.parquet", corruption.apply(&whole));
+            if let Err(error) = Scan::parquet(&path).memory_bytes(8 << 20).collect() {
+                let is_limit = matches!(error.kind(), ErrorKind::Limit(_));
+                assert!(is_limit || error.path() == Some(&path), "{error}");
             }
         }
     });

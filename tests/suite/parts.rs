@@ -1,8 +1,16 @@
 //! A scan in parts equals the scan.
 
+use proptest::collection::vec;
 use tamis::{Format, Merged, Outcome, Part, Probe, Result, Scan, col};
 
-use crate::{Folder, csv_of, oracle, property, readings};
+use crate::{
+    Folder, csv_of,
+    oracle::{
+        self,
+        generate::{Damage, damaged},
+    },
+    property, readings,
+};
 
 /// Everything travels as JSON, as it would between processes.
 fn in_parts(
@@ -28,7 +36,8 @@ fn in_parts(
 
 #[test]
 fn parts_merge_to_the_same_bits() {
-    let ((csv, _), folder) = (readings(700), Folder::new());
+    let (csv, _) = readings(700);
+    let folder = Folder::new();
     let csv_scan = Scan::open(tamis::Input::all([
         folder.file("a.csv", format!("a \"title\n{csv}")),
         folder.file("b.csv", format!("\n{csv}")),
@@ -47,12 +56,12 @@ fn parts_merge_to_the_same_bits() {
                 .set_max_row_group_row_count(Some(90)),
         );
     }
-    property(12, |dice| {
-        let (scan, bytes) = (
-            dice.pick(&[csv_scan.clone(), Scan::open(folder.path("all"))])
-                .filter(col("x").gt(500)),
-            dice.pick(&[300, 4000, 1 << 20]),
-        );
+    let scans = [csv_scan, Scan::open(folder.path("all"))];
+    for (scan, bytes) in scans
+        .iter()
+        .flat_map(|scan| [300, 4000, 1 << 20].map(|bytes| (scan, bytes)))
+    {
+        let scan = scan.clone().filter(col("x").gt(500));
         assert_eq!(
             in_parts(&scan, bytes, |_, part| part.summarize())
                 .unwrap()
@@ -61,16 +70,15 @@ fn parts_merge_to_the_same_bits() {
                 .to_json(),
             scan.summarize().unwrap().to_json()
         );
-        let (merged, whole) = (
-            in_parts(&scan, bytes, |_, part| part.tally(["site", "x"])).unwrap(),
-            scan.tally(["site", "x"]).unwrap(),
+        let merged = in_parts(&scan, bytes, |_, part| part.tally(["site", "x"])).unwrap();
+        let whole = scan.tally(["site", "x"]).unwrap();
+        assert_eq!(
+            csv_of(&merged.tally().unwrap().scan()),
+            csv_of(&whole.scan())
         );
         assert_eq!(
-            (
-                csv_of(&merged.tally().unwrap().scan()),
-                oracle::source_rows(merged.tally().unwrap())
-            ),
-            (csv_of(&whole.scan()), oracle::source_rows(&whole))
+            oracle::source_rows(merged.tally().unwrap()),
+            oracle::source_rows(&whole)
         );
         let out = Folder::new();
         let written = in_parts(&scan, bytes, |number, part| {
@@ -78,37 +86,38 @@ fn parts_merge_to_the_same_bits() {
         })
         .unwrap();
         assert_eq!(
-            (
-                csv_of(&Scan::csv(out.path(""), scan.schema().unwrap())),
-                written.receipt().sources().count()
-            ),
-            (csv_of(&scan), 2)
+            csv_of(&Scan::csv(out.path(""), scan.schema().unwrap())),
+            csv_of(&scan)
         );
-    });
+        assert_eq!(written.receipt().sources().count(), 2);
+    }
 }
 
 #[test]
 fn a_fault_has_the_same_record_in_parts() {
-    let ((csv, schema), folder) = (readings(200), Folder::new());
-    property(60, |dice| {
-        let mut bytes = csv.clone().into_bytes();
-        (0..2).for_each(|_| oracle::csv::damage(dice, &mut bytes));
-        let scan = Scan::csv(folder.file("a.csv", bytes), schema.clone());
-        let place = |error: tamis::Error| {
-            (
-                error.code(),
-                error.record(),
-                error.line(),
-                error.column(),
-                error.path().map(ToOwned::to_owned),
-            )
-        };
-        let merged = in_parts(&scan, 20 + dice.below(900) as u64, |_, part| part.count());
-        assert_eq!(
-            merged.map(|merged| merged.receipt().rows()).map_err(place),
-            scan.count().map_err(place)
-        );
-    });
+    let (csv, schema) = readings(200);
+    let folder = Folder::new();
+    property(
+        60,
+        (vec(Damage::strategy(), 1..=3), 20..920u64),
+        |(damage, part_bytes)| {
+            let scan = Scan::csv(folder.file("a.csv", damaged(&csv, &damage)), schema.clone());
+            let place = |error: tamis::Error| {
+                (
+                    error.code(),
+                    error.record(),
+                    error.line(),
+                    error.column(),
+                    error.path().map(ToOwned::to_owned),
+                )
+            };
+            let merged = in_parts(&scan, part_bytes, |_, part| part.count());
+            assert_eq!(
+                merged.map(|merged| merged.receipt().rows()).map_err(place),
+                scan.count().map_err(place)
+            );
+        },
+    );
 }
 
 #[test]

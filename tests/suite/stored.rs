@@ -1,9 +1,17 @@
 //! Recipes and receipts. The files in `tests/stored` were written by releases, and must load for
 //! ever.
 
+use proptest::sample::select;
 use tamis::{Condition, Dialect, FloatOrder, Receipt, Scan, Schema, Stop, col};
 
-use crate::{Folder, csv_of, oracle, property};
+use crate::{
+    Folder, csv_of,
+    oracle::{
+        self,
+        generate::{Damage, damaged},
+    },
+    property,
+};
 
 const EVERY_TEST: &str = "(age between 18 and 65.5 or age in (9007199254740993, -1) or not eligible) and site != 'it''s' and age >= age \
     and (measurement is not nan or measurement is missing) and measurement <= 0.1@km and site not like 'w%' and site not ilike 'X_' and id matches '^0'";
@@ -46,15 +54,10 @@ fn version_1_loads_whole() {
         "id,measurement\n0001,150.0\n0003,400.0\n0006,600.0\n0007,450.0\n"
     );
     let receipt = Receipt::load("tests/stored/receipt-1.json").unwrap();
-    assert_eq!(
-        (
-            receipt.scan(),
-            receipt.rows(),
-            receipt.scanned_rows(),
-            receipt.stop()
-        ),
-        (scan.clone(), 4, 7, Stop::EndOfSource)
-    );
+    assert_eq!(receipt.scan(), scan.clone());
+    assert_eq!(receipt.rows(), 4);
+    assert_eq!(receipt.scanned_rows(), 7);
+    assert_eq!(receipt.stop(), Stop::EndOfSource);
     assert_eq!(receipt.same_result(&scan.run().unwrap()), Some(true));
     let literals = "a in (1.5e3, 21@degC, nan) or b in (true, 'a', x'00ff', 2024-03-01, 12:30:00, 2024-03-01T12:00:00Z, 2024-03-01T12:00:00, \
         UUID '00000000-0000-0000-0000-0000000000ff', INTERVAL(1, 2, 3)) or intersects(g, 1, 2, 3, 4.5)";
@@ -107,11 +110,14 @@ fn whatever_loads_is_stored_again_unchanged() {
             .scan(),
         every_setting()
     );
-    property(300, |dice| {
-        let mut json = dice.pick(&documents).into_bytes();
-        oracle::csv::damage(dice, &mut json);
-        oracle::text::stores_what_it_loads(&String::from_utf8_lossy(&json));
-    });
+    property(
+        300,
+        (select(documents.to_vec()), Damage::strategy()),
+        |(json, damage)| {
+            let json = damaged(&json, &[damage]);
+            oracle::text::stores_what_it_loads(&String::from_utf8_lossy(&json));
+        },
+    );
 }
 
 #[test]

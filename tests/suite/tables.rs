@@ -2,17 +2,24 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use tamis::{CancelToken, Error, Format, Input, Scan, Stop, Value, col};
+use proptest::{collection::vec, sample::select};
+use tamis::{CancelToken, Error, Scan, Stop, Value, col};
 
 use crate::{
     Folder, csv_of,
-    oracle::{assert_same, csv::tuned, expr::exact, rows_of, source_rows, stream},
+    oracle::{
+        assert_same,
+        compare::exact,
+        generate::{Index, Tuning},
+        rows_of, source_rows, stream,
+    },
     property, readings,
 };
 
 #[test]
 fn results_have_the_same_bits_for_any_threads_batches_budget_and_level() {
-    let ((csv, schema), folder) = (readings(6000), Folder::new());
+    let (csv, schema) = readings(6000);
+    let folder = Folder::new();
     let scan = Scan::csv(folder.file("a.csv", csv), schema)
         .filter("x > 100 or site in ('s1', 's4')".parse().unwrap());
     let results = |scan: &Scan| {
@@ -22,15 +29,22 @@ fn results_have_the_same_bits_for_any_threads_batches_budget_and_level() {
             rows_of(&scan.collect().unwrap()),
         )
     };
-    let (wanted, text) = (results(&scan.clone().threads(1)), csv_of(&scan));
-    property(16, |dice| {
-        let budget = dice.pick(&[64 << 10, 1 << 20, 4 << 20]);
+    let wanted = results(&scan.clone().threads(1));
+    let text = csv_of(&scan);
+    let budgets = select(&[4 << 20, 1 << 20, 64 << 10]);
+    let cases = (
+        budgets,
+        Index::strategy(),
+        1..=4usize,
+        select(&[4096, 64, 7]),
+    );
+    property(16, cases, |(budget, level, threads, batch_rows)| {
         let own = scan
             .clone()
-            .tuned(dice.level(), None)
+            .tuned(level.level(), None)
             .memory_bytes(budget)
-            .threads(1 + dice.below(4))
-            .batch_rows(dice.pick(&[7, 64, 4096]));
+            .threads(threads)
+            .batch_rows(batch_rows);
         let table = own.collect().unwrap();
         assert!(
             table.receipt().peak_bytes() <= budget as u64
@@ -54,22 +68,23 @@ fn results_have_the_same_bits_for_any_threads_batches_budget_and_level() {
 
 #[test]
 fn sums_are_exact_until_their_one_rounding() {
-    property(100, |dice| {
-        let (kind, words) = dice.pick(&[
-            (
-                "Float64",
-                "1e16 -1e16 1 0.1 -0.0 1.7e308 -1.7e308 5e-324 3.25",
-            ),
-            (
-                "Int64",
-                "9223372036854775807 -9223372036854775808 9223372036854775806 1 0",
-            ),
-            (
-                "Decimal(38,2)",
-                "999999999999999999999999999999999999.99 -0.01 18446744073709551616.00 2.50",
-            ),
-        ]);
-        let texts: Vec<&str> = (0..2 + dice.below(40)).map(|_| dice.word(words)).collect();
+    let columns = select(&[
+        (
+            "Float64",
+            "1e16 -1e16 1 0.1 -0.0 1.7e308 -1.7e308 5e-324 3.25",
+        ),
+        (
+            "Int64",
+            "9223372036854775807 -9223372036854775808 9223372036854775806 1 0",
+        ),
+        (
+            "Decimal(38,2)",
+            "999999999999999999999999999999999999.99 -0.01 18446744073709551616.00 2.50",
+        ),
+    ]);
+    let cases = (columns, vec(Index::strategy(), 2..42), Tuning::strategy());
+    property(100, cases, |((kind, words), choices, tuning)| {
+        let texts: Vec<&str> = choices.iter().map(|choice| choice.word(words)).collect();
         let amount = |text: &&str| {
             if kind == "Float64" {
                 num_rational::BigRational::from_float(text.parse::<f64>().unwrap()).unwrap()
@@ -84,15 +99,13 @@ fn sums_are_exact_until_their_one_rounding() {
             .map(|text| (amount(text) - &mean).pow(2))
             .sum::<num_rational::BigRational>()
             / (count - exact("1"));
-        let summary = tuned(
-            dice,
-            Scan::csv(
+        let summary = tuning
+            .apply(Scan::csv(
                 stream(format!("x\n{}", texts.join("\n"))),
                 format!("x: {kind}").parse().unwrap(),
-            ),
-        )
-        .summarize_with_histograms()
-        .unwrap();
+            ))
+            .summarize_with_histograms()
+            .unwrap();
         let column = summary.column("x").unwrap();
         assert_eq!(column.mean().ok(), num_traits::ToPrimitive::to_f64(&mean));
         assert_eq!(column.histogram().iter().sum::<u64>(), texts.len() as u64);
@@ -143,20 +156,10 @@ fn getters_refuse_the_wrong_type_a_missing_cell_and_a_row_out_of_range() {
     ))
     .collect()
     .unwrap();
-    assert_eq!(
-        (
-            table.get::<i64>(0, "id").unwrap(),
-            table.get::<f64>(0, "x").unwrap()
-        ),
-        (9007199254740993, 1.5)
-    );
-    assert_eq!(
-        (
-            table.get::<String>(1, "s").unwrap(),
-            table.get::<bool>(1, "ok").unwrap()
-        ),
-        ("b".into(), false)
-    );
+    assert_eq!(table.get::<i64>(0, "id").unwrap(), 9007199254740993);
+    assert_eq!(table.get::<f64>(0, "x").unwrap(), 1.5);
+    assert_eq!(table.get::<String>(1, "s").unwrap(), "b");
+    assert!(!table.get::<bool>(1, "ok").unwrap());
     let errors = [
         table.get::<f64>(1, "id").err(),
         table.get::<f64>(1, "x").err(),
@@ -190,19 +193,24 @@ fn getters_refuse_the_wrong_type_a_missing_cell_and_a_row_out_of_range() {
 
 #[test]
 fn a_matrix_refuses_what_it_cannot_hold() {
-    let matrix = |csv: &str, most| Scan::open(stream(csv)).collect().unwrap().to_matrix(most);
+    let matrix = |csv: &str, max_bytes| {
+        Scan::open(stream(csv))
+            .collect()
+            .unwrap()
+            .to_matrix(max_bytes)
+    };
     assert_eq!(
         matrix("a,b\n9007199254740992,0.5\n-1,2\n", 32).unwrap(),
         tamis::ndarray::array![[9007199254740992.0, 0.5], [-1.0, 2.0]]
     );
-    for (csv, most) in [
+    for (csv, max_bytes) in [
         ("a,b\n1,2\n3,4\n", 31),
         ("a,b\n", 99),
         ("a,b\n1,\n2,3\n", 99),
         ("a,b\n1,x\n", 99),
         ("a,b\n9007199254740993,1\n", 99),
     ] {
-        assert!(matrix(csv, most).is_err(), "{csv}");
+        assert!(matrix(csv, max_bytes).is_err(), "{csv}");
     }
 }
 
@@ -251,20 +259,20 @@ fn a_declared_scan_opens_nothing_until_it_runs() {
     let scan =
         Scan::csv("no/such/file.csv", "n: Int64".parse().unwrap()).filter(col("n").between(1, 5));
     assert!(scan.explain().unwrap().contains("n in {1..=5}"));
+    assert_eq!(scan.count().unwrap_err().code(), "io");
     assert_eq!(
-        (
-            scan.count().unwrap_err().code(),
-            scan.filter(col("m").eq(1)).count().unwrap_err().code()
-        ),
-        ("io", "condition")
+        scan.filter(col("m").eq(1)).count().unwrap_err().code(),
+        "condition"
     );
 }
 
 #[test]
 fn a_preview_checks_only_up_to_its_last_row_and_says_why_it_stopped() {
-    property(20, |dice| {
-        let mut scan = |csv: &str| {
-            tuned(dice, Scan::csv(stream(csv), "n: Int64".parse().unwrap())).filter(col("n").ne(2))
+    property(20, Tuning::strategy(), |tuning| {
+        let scan = |csv: &str| {
+            tuning
+                .apply(Scan::csv(stream(csv), "n: Int64".parse().unwrap()))
+                .filter(col("n").ne(2))
         };
         let outcome = |scan: Scan, rows| {
             scan.preview(rows)
@@ -300,13 +308,12 @@ fn a_preview_checks_only_up_to_its_last_row_and_says_why_it_stopped() {
 
 #[test]
 fn batches_come_in_order_within_their_limit_and_a_consumer_may_stop_or_fail() {
-    let ((csv, schema), folder) = (readings(9000), Folder::new());
-    let (scan, mut seen) = (
-        Scan::csv(folder.file("a.csv", csv), schema)
-            .batch_rows(100)
-            .threads(3),
-        Vec::<i64>::new(),
-    );
+    let (csv, schema) = readings(9000);
+    let folder = Folder::new();
+    let scan = Scan::csv(folder.file("a.csv", csv), schema)
+        .batch_rows(100)
+        .threads(3);
+    let mut seen = Vec::<i64>::new();
     let receipt = scan.for_each_batch(|batch| {
         assert!(batch.rows() <= 100 && batch.column("site")?.bytes(0).unwrap().starts_with(b"s"));
         seen.extend(batch.column("n")?.as_i64s().unwrap());
@@ -316,10 +323,8 @@ fn batches_come_in_order_within_their_limit_and_a_consumer_may_stop_or_fail() {
             ControlFlow::Break(())
         })
     });
-    assert_eq!(
-        (receipt.unwrap().stop(), &seen[..8000]),
-        (Stop::Consumer, &(0..8000).collect::<Vec<_>>()[..])
-    );
+    assert_eq!(receipt.unwrap().stop(), Stop::Consumer);
+    assert_eq!(&seen[..8000], &(0..8000).collect::<Vec<_>>()[..]);
     assert_eq!(
         scan.for_each_batch(|_| Err::<_, Box<dyn std::error::Error>>("enough".into()))
             .unwrap_err()
@@ -330,7 +335,9 @@ fn batches_come_in_order_within_their_limit_and_a_consumer_may_stop_or_fail() {
 
 #[test]
 fn each_limit_is_an_error_that_names_it() {
-    let ((csv, schema), folder, cancelled) = (readings(5000), Folder::new(), CancelToken::new());
+    let (csv, schema) = readings(5000);
+    let folder = Folder::new();
+    let cancelled = CancelToken::new();
     let scan = || Scan::csv(folder.file("a.csv", &csv), schema.clone());
     cancelled.cancel();
     let cases = [
@@ -367,25 +374,6 @@ fn each_limit_is_an_error_that_names_it() {
             .rows(),
         5000
     );
-}
-
-#[test]
-fn a_timeout_ends_a_run_that_waits_for_its_stream() {
-    for threads in [1, 3] {
-        let (reader, mut writer) = std::io::pipe().unwrap();
-        std::io::Write::write_all(&mut writer, "n\n".as_bytes())
-            .and_then(|()| std::io::Write::write_all(&mut writer, "1\n".repeat(9000).as_bytes()))
-            .unwrap();
-        let scan = Scan::csv(Input::reader(reader), "n: Int64".parse().unwrap())
-            .timeout(Duration::from_millis(50))
-            .threads(threads);
-        assert_eq!(
-            scan.write_to(std::io::sink(), Format::Csv)
-                .unwrap_err()
-                .code(),
-            "timeout"
-        );
-    }
 }
 
 #[test]

@@ -6,9 +6,10 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
+use proptest::{option, prelude::Just, prop_oneof, sample::select};
 use tamis::{Format, Input, Scan};
 
-use crate::{Folder, property};
+use crate::{Folder, oracle::generate::Index, property};
 
 /// Well beyond the rows that are sampled.
 const ROWS: usize = 6000;
@@ -68,21 +69,20 @@ const CHANGES: [(&str, &str, &[&str]); 22] = [
 /// row may be `token`.
 fn table(usual: &str, odd: &str, odd_row: usize, token: Option<(usize, &str)>) -> String {
     let usual: Vec<&str> = usual.split(' ').collect();
-    let row = |n: usize| {
-        let word = token
-            .filter(|token| token.0 == n)
-            .map_or(["a", "b"][n % 2], |token| token.1);
-        format!(
-            "{n},{},{word},{}\n",
-            if n == odd_row {
-                odd
-            } else {
-                usual[n % usual.len()]
-            },
-            n % 7
-        )
-    };
-    "n,v,word,other\n".to_string() + &(0..ROWS).map(row).collect::<String>()
+    let mut csv = "n,v,word,other\n".to_string();
+    for n in 0..ROWS {
+        let v = if n == odd_row {
+            odd
+        } else {
+            usual[n % usual.len()]
+        };
+        let word = match token {
+            Some((row, token)) if row == n => token,
+            _ => ["a", "b"][n % 2],
+        };
+        csv += &format!("{n},{v},{word},{}\n", n % 7);
+    }
+    csv
 }
 
 /// The count, the summary, and the files written by a scan, none of which settles its types
@@ -111,39 +111,47 @@ fn results(scan: &Scan, folder: &Folder) -> Vec<String> {
 
 #[test]
 fn the_result_is_that_of_the_final_schema_wherever_the_guess_changes() {
-    property(120, |dice| {
-        let (usual, odd, conditions) = dice.pick(&CHANGES);
-        let anywhere = dice.below(ROWS);
-        let odd_row = dice.pick(&[0, anywhere, anywhere, ROWS - 1]);
-        let token = dice.one_in(2).then(|| (dice.below(ROWS), odd));
-        let folder = Folder::new();
-        let path = folder.file("a.csv", table(usual, odd, odd_row, token));
-        let sniffed = Scan::open(&path).sniff().unwrap();
-        let declared =
-            Scan::csv(&path, sniffed.schema().clone()).dialect(sniffed.dialect().clone());
-        let chunk_bytes = dice.pick(&[Some(700), Some(9000), None]);
-        let inferred = Scan::open(&path)
-            .threads(1 + dice.below(3))
-            .tuned(dice.level(), chunk_bytes);
-        let condition = if dice.one_in(4) {
-            "other > 2"
-        } else {
-            dice.pick(conditions)
-        };
-        let [declared, inferred] =
-            [declared, inferred].map(|scan| scan.filter(condition.parse().unwrap()));
-        let expected = results(&declared, &folder);
-        for (index, (found, expected)) in results(&inferred, &folder)
-            .iter()
-            .zip(&expected)
-            .enumerate()
-        {
-            assert!(
-                found == expected,
-                "result {index}: {usual}, then {odd} in row {odd_row}; {token:?}; {condition}"
-            );
-        }
-    });
+    let odd_row = prop_oneof![1 => Just(0), 1 => Just(ROWS - 1), 2 => 0..ROWS];
+    let token_row = option::of(0..ROWS);
+    // Without a condition of the change's own, the test is of another column.
+    let condition = option::weighted(0.75, Index::strategy());
+    let settings = (
+        1..=3usize,
+        Index::strategy(),
+        select(&[None, Some(9000), Some(700)]),
+    );
+    let cases = (select(&CHANGES), odd_row, token_row, condition, settings);
+    property(
+        120,
+        cases,
+        |(change, odd_row, token_row, condition, settings)| {
+            let (usual, odd, conditions) = change;
+            let (threads, level, chunk_bytes) = settings;
+            let token = token_row.map(|row| (row, odd));
+            let folder = Folder::new();
+            let path = folder.file("a.csv", table(usual, odd, odd_row, token));
+            let sniffed = Scan::open(&path).sniff().unwrap();
+            let declared =
+                Scan::csv(&path, sniffed.schema().clone()).dialect(sniffed.dialect().clone());
+            let inferred = Scan::open(&path)
+                .threads(threads)
+                .tuned(level.level(), chunk_bytes);
+            let condition = condition.map_or("other > 2", |index| index.pick(conditions));
+            let [declared, inferred] =
+                [declared, inferred].map(|scan| scan.filter(condition.parse().unwrap()));
+            let expected = results(&declared, &folder);
+            for (index, (found, expected)) in results(&inferred, &folder)
+                .iter()
+                .zip(&expected)
+                .enumerate()
+            {
+                assert!(
+                    found == expected,
+                    "result {index}: {usual}, then {odd} in row {odd_row}; {token:?}; {condition}"
+                );
+            }
+        },
+    );
 }
 
 /// How often a count starts to read its file. An analysis may need more passes, since it tests each
@@ -212,7 +220,8 @@ fn a_change_in_a_later_file_widens_the_guess_for_all() {
     let paths = [("a.csv", "1"), ("b.csv", "0.5"), ("c.csv", "NA")];
     let paths = paths.map(|(name, odd)| folder.file(name, table("1 22", odd, ROWS - 1, None)));
     let scan = Scan::open(Input::all(paths)).filter("v < 1 or v is missing".parse().unwrap());
-    assert_eq!((scan.count().unwrap(), passes(scan)), (2, 1));
+    assert_eq!(scan.count().unwrap(), 2);
+    assert_eq!(passes(scan), 1);
 }
 
 #[test]
@@ -229,5 +238,6 @@ fn analysis_tells_the_passes_and_the_fields_that_left_the_vector_path() {
     let analysis = Scan::open(folder.file("b.csv", "n,day\n1,1 Jan 2024\n2,2 Feb 2024\n"))
         .analyze()
         .unwrap();
-    assert_eq!((analysis.passes(), analysis.scalar_fields()), (1, 2));
+    assert_eq!(analysis.passes(), 1);
+    assert_eq!(analysis.scalar_fields(), 2);
 }
