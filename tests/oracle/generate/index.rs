@@ -40,8 +40,8 @@ impl Index {
 
 /// Takes the rest of a fuzzer's input unchanged, so that a seed can end in readable text.
 ///
-/// Do not name this in `#[arbitrary(with = ...)]`. The derived size hint would count 24 bytes for the
-/// vector, and a fuzz target skips any input that is shorter than its hint.
+/// Do not name this in `#[arbitrary(with = ...)]`. The derived size hint would count 24 bytes for
+/// the vector, and a fuzz target skips any input that is shorter than its hint.
 pub fn remaining_bytes(input: &mut Unstructured<'_>) -> arbitrary::Result<Vec<u8>> {
     Ok(input.bytes(input.len())?.to_vec())
 }
