@@ -1,7 +1,7 @@
 //! The Rust types that the cells of a table can be read as. **No conversion may change a value**,
 //! so each type reads only the columns whose every value it can hold.
 
-use tamis_core::types::{Family, PhysicalType, traits};
+use tamis_core::types::{Family, PhysicalType, type_info};
 
 use self::sealed::Sealed;
 use crate::{DataType, Value};
@@ -42,8 +42,8 @@ impl FromValue for i64 {}
 
 impl Sealed for i64 {
     fn reads(data_type: DataType) -> bool {
-        let traits = traits(data_type);
-        traits.family == Family::Number && traits.physical_type == PhysicalType::I64
+        let type_info = type_info(data_type);
+        type_info.family == Family::Number && type_info.physical_type == PhysicalType::I64
     }
 
     fn from_value(value: Value) -> Option<Self> {
@@ -76,7 +76,7 @@ impl FromValue for f64 {}
 
 impl Sealed for f64 {
     fn reads(data_type: DataType) -> bool {
-        traits(data_type).float.is_some()
+        type_info(data_type).float.is_some()
     }
 
     fn from_value(value: Value) -> Option<Self> {

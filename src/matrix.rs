@@ -1,8 +1,8 @@
 //! Copies the numeric columns of a table into a matrix of floats.
 
 use ndarray::Array2;
-use tamis_core::types::{Family, traits};
-use tamis_executor::ops::frame::float_of;
+use tamis_core::types::{Family, type_info};
+use tamis_executor::ops::frame::to_f64;
 
 use crate::{Result, Table, error::MatrixError};
 
@@ -19,7 +19,7 @@ impl Table {
         let fields = self.0.schema.fields();
         for &column in columns {
             let field = &fields[column];
-            if traits(field.data_type()).family != Family::Number {
+            if type_info(field.data_type()).family != Family::Number {
                 return Err(MatrixError::NotNumeric(field.clone()).into());
             }
         }
@@ -29,7 +29,7 @@ impl Table {
             let (block, row_in_block) = cursor.seek(row_in_store)?;
             for &column in columns {
                 let field = &fields[column];
-                let Some(float) = float_of(block.value(column, row_in_block), field)? else {
+                let Some(float) = to_f64(block.value(column, row_in_block), field)? else {
                     let column = field.name().into();
                     return Err(MatrixError::MissingCell { column, row }.into());
                 };

@@ -12,7 +12,7 @@ use tamis_core::{
     simd::Level,
 };
 use tamis_vm::{
-    machine::{BATCH_ROWS, EvalMode, Loaded, Machine},
+    machine::{BATCH_ROWS, EvalMode, InMemoryBatch, Machine},
     program,
 };
 
@@ -143,7 +143,7 @@ impl Evaluator {
         }
         let mut live = [!0; BATCH_ROWS / WORD_ROWS];
         for first in (0..rows).step_by(BATCH_ROWS) {
-            let mut piece = Loaded {
+            let mut piece = InMemoryBatch {
                 columns,
                 first,
                 rows: (rows - first).min(BATCH_ROWS),

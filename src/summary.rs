@@ -6,7 +6,7 @@ use tamis_core::{
     error::excerpt,
     schema::type_text,
     text,
-    types::{Family, traits},
+    types::{Family, type_info},
     value::{Cell, value},
 };
 use tamis_executor::ops::{jobs, summary::Stats};
@@ -157,7 +157,7 @@ impl<'a> ColumnSummary<'a> {
 
     /// The statistics, if the column is numeric.
     fn numbers(&self) -> Option<&Stats> {
-        (traits(self.field.data_type()).family == Family::Number).then_some(self.stats)
+        (type_info(self.field.data_type()).family == Family::Number).then_some(self.stats)
     }
 
     /// The sum: exact for integers and decimals that 128 bits hold, and otherwise the nearest
@@ -220,7 +220,7 @@ impl<'a> ColumnSummary<'a> {
         let Some(text) = text else {
             return "null".into();
         };
-        let family = traits(self.field.data_type()).family;
+        let family = type_info(self.field.data_type()).family;
         let is_finite = !text.ends_with("inf") && text != "NaN";
         if matches!(family, Family::Number | Family::Bool) && is_finite {
             text

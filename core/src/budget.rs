@@ -282,7 +282,7 @@ impl<T: Clone> Buffer<T> {
 
     /// Lengthens the buffer to at least `len`, keeping what it holds.
     #[inline]
-    pub fn at_least(&mut self, len: usize, item: T) -> Result<()> {
+    pub fn grow_to(&mut self, len: usize, item: T) -> Result<()> {
         if len > self.items.len() {
             self.resize(len, item)
         } else {

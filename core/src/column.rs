@@ -7,7 +7,7 @@
 use crate::{
     bits::Bits,
     cell::Cell,
-    types::{DataType, PhysicalType, traits},
+    types::{DataType, PhysicalType, type_info},
 };
 
 /// An Arrow view holds a value of up to this many bytes in itself.
@@ -186,7 +186,7 @@ impl<'a> Values<'a> {
     /// physical type.
     pub fn holds(self, data_type: DataType) -> bool {
         use DataType::*;
-        let physical_type = traits(data_type).physical_type;
+        let physical_type = type_info(data_type).physical_type;
         match self {
             Self::Bits(_) | Self::Bools(_) => physical_type == PhysicalType::Bit,
             Self::I64(_) => physical_type == PhysicalType::I64,

@@ -13,7 +13,7 @@ use crate::{
     error::{Cause, Report},
     name::Name,
     text::Quoted,
-    types::{DataType, Family, MAX_PRECISION, traits},
+    types::{DataType, Family, MAX_PRECISION, type_info},
 };
 
 /// The largest number of columns in a schema.
@@ -249,7 +249,7 @@ fn check_type(field: &Field) -> Result<(), InvalidSchema> {
             data_type,
         });
     }
-    if field.unit.is_some() && traits(data_type).family != Family::Number {
+    if field.unit.is_some() && type_info(data_type).family != Family::Number {
         return Err(InvalidSchema::UnitWithoutNumber {
             name: field.name.clone(),
             data_type,

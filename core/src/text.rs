@@ -1,6 +1,6 @@
 //! Writes values as text, in the forms that the strict dialect reads back.
 //!
-//! Output files, messages and `Display` all use these forms. Callers reserve [`most_bytes`] of
+//! Output files, messages and `Display` all use these forms. Callers reserve [`max_bytes`] of
 //! counted memory before they call [`write()`], so no form may be longer than that.
 
 use std::fmt;
@@ -10,7 +10,7 @@ use tamis_units::exact::FloatWidth;
 use crate::{
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND, civil},
     cell::{Cell, interval_parts, nested_parts},
-    types::{DataType, nanos_per_tick, traits},
+    types::{DataType, nanos_per_tick, type_info},
 };
 
 /// No number, date, time or interval has a longer text.
@@ -36,7 +36,7 @@ impl fmt::Display for Quoted<'_> {
 }
 
 /// An upper bound on the bytes that [`write()`] adds for `cell`.
-pub fn most_bytes(cell: Cell<'_>) -> usize {
+pub fn max_bytes(cell: Cell<'_>) -> usize {
     match cell {
         // A binary value takes two hexadecimal digits for each byte.
         Cell::Bytes(bytes) => MAX_SCALAR_BYTES + 2 * bytes.len(),
@@ -74,7 +74,7 @@ pub fn write(out: &mut Vec<u8>, cell: Cell<'_>, data_type: DataType) {
         }
         (Cell::Int(int), _) => write_decimal(out, int, 0),
         (Cell::Float(float), _) => {
-            let width = traits(data_type).float.unwrap_or(FloatWidth::Double);
+            let width = type_info(data_type).float.unwrap_or(FloatWidth::Double);
             let mut buffer = ryu::Buffer::new();
             out.extend(width.shortest_text(float, &mut buffer).as_bytes());
         }

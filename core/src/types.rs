@@ -1,8 +1,8 @@
 //! Column types, and the one description of each that generic code uses.
 //!
-//! [`traits`] says how a [`DataType`] is stored, what it compares with, and which values it can
+//! [`type_info`] says how a [`DataType`] is stored, what it compares with, and which values it can
 //! hold. Kernels, buffers and comparisons ask it instead of matching on the type, so they need only
-//! handle the six [`PhysicalType`]s. To add a type, start with an arm in `traits`; only the code
+//! handle the six [`PhysicalType`]s. To add a type, start with an arm in `type_info`; only the code
 //! that reads or writes the type in some format should need to name it.
 //!
 //! The crate `tamis` re-exports `DataType` and [`Resolution`], so what only the crates of tamis may
@@ -185,9 +185,9 @@ pub enum Family {
     Nested,
 }
 
-/// All that generic code needs to know about a column type. [`traits`] gives it.
+/// All that generic code needs to know about a column type. [`type_info`] gives it.
 #[derive(Clone, Debug)]
-pub struct Traits {
+pub struct TypeInfo {
     /// How its values are stored.
     pub physical_type: PhysicalType,
     /// What its values can be compared with.
@@ -201,8 +201,8 @@ pub struct Traits {
     pub float: Option<FloatWidth>,
 }
 
-// These are always inlined, so that each arm of `traits` folds to constants.
-impl Traits {
+// These are always inlined, so that each arm of `type_info` folds to constants.
+impl TypeInfo {
     #[inline(always)]
     fn plain(physical_type: PhysicalType, family: Family) -> Self {
         Self {
@@ -261,36 +261,36 @@ impl Traits {
 
 /// The description of a column type. This is the one table of types: generic code asks it instead
 /// of matching on [`DataType`].
-pub fn traits(data_type: DataType) -> Traits {
+pub fn type_info(data_type: DataType) -> TypeInfo {
     match data_type {
-        DataType::Bool => Traits {
+        DataType::Bool => TypeInfo {
             range: 0..=1,
-            ..Traits::plain(PhysicalType::Bit, Family::Bool)
+            ..TypeInfo::plain(PhysicalType::Bit, Family::Bool)
         },
-        DataType::Int8 => Traits::signed(8),
-        DataType::Int16 => Traits::signed(16),
-        DataType::Int32 => Traits::signed(32),
-        DataType::Int64 => Traits::signed(64),
-        DataType::UInt8 => Traits::unsigned(8, PhysicalType::I64),
-        DataType::UInt16 => Traits::unsigned(16, PhysicalType::I64),
-        DataType::UInt32 => Traits::unsigned(32, PhysicalType::I64),
-        DataType::UInt64 => Traits::unsigned(64, PhysicalType::U64),
-        DataType::Float16 => Traits::float(FloatWidth::Half),
-        DataType::Float32 => Traits::float(FloatWidth::Single),
-        DataType::Float64 => Traits::float(FloatWidth::Double),
-        DataType::Decimal(precision, scale) => Traits::decimal(precision, scale),
-        DataType::String => Traits::plain(PhysicalType::Bytes, Family::String),
-        DataType::Binary => Traits::plain(PhysicalType::Bytes, Family::Binary),
-        DataType::Uuid => Traits::plain(PhysicalType::Bytes, Family::Uuid),
-        DataType::Interval => Traits::plain(PhysicalType::Bytes, Family::Interval),
-        DataType::Nested => Traits::plain(PhysicalType::Bytes, Family::Nested),
-        DataType::Date => Traits {
+        DataType::Int8 => TypeInfo::signed(8),
+        DataType::Int16 => TypeInfo::signed(16),
+        DataType::Int32 => TypeInfo::signed(32),
+        DataType::Int64 => TypeInfo::signed(64),
+        DataType::UInt8 => TypeInfo::unsigned(8, PhysicalType::I64),
+        DataType::UInt16 => TypeInfo::unsigned(16, PhysicalType::I64),
+        DataType::UInt32 => TypeInfo::unsigned(32, PhysicalType::I64),
+        DataType::UInt64 => TypeInfo::unsigned(64, PhysicalType::U64),
+        DataType::Float16 => TypeInfo::float(FloatWidth::Half),
+        DataType::Float32 => TypeInfo::float(FloatWidth::Single),
+        DataType::Float64 => TypeInfo::float(FloatWidth::Double),
+        DataType::Decimal(precision, scale) => TypeInfo::decimal(precision, scale),
+        DataType::String => TypeInfo::plain(PhysicalType::Bytes, Family::String),
+        DataType::Binary => TypeInfo::plain(PhysicalType::Bytes, Family::Binary),
+        DataType::Uuid => TypeInfo::plain(PhysicalType::Bytes, Family::Uuid),
+        DataType::Interval => TypeInfo::plain(PhysicalType::Bytes, Family::Interval),
+        DataType::Nested => TypeInfo::plain(PhysicalType::Bytes, Family::Nested),
+        DataType::Date => TypeInfo {
             family: Family::Date,
-            ..Traits::signed(32)
+            ..TypeInfo::signed(32)
         },
-        DataType::Time(resolution) => Traits::ticks(Family::Time, resolution),
-        DataType::DateTime(resolution) => Traits::ticks(Family::Instant, resolution),
-        DataType::LocalDateTime(resolution) => Traits::ticks(Family::WallClock, resolution),
+        DataType::Time(resolution) => TypeInfo::ticks(Family::Time, resolution),
+        DataType::DateTime(resolution) => TypeInfo::ticks(Family::Instant, resolution),
+        DataType::LocalDateTime(resolution) => TypeInfo::ticks(Family::WallClock, resolution),
     }
 }
 

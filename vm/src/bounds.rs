@@ -69,11 +69,11 @@ impl PruneDecision {
 
 /// The statistics of one column in a set of rows.
 #[derive(Clone, Copy, Debug)]
-pub struct Bounds<'a> {
+pub struct ColumnStatistics<'a> {
     /// No value is below this one, which need not occur itself. `Missing` means no bound.
-    pub least: Cell<'a>,
+    pub min: Cell<'a>,
     /// No value but NaN is above this one, which need not occur itself. `Missing` means no bound.
-    pub most: Cell<'a>,
+    pub max: Cell<'a>,
     /// Whether a value may be missing.
     pub may_be_missing: bool,
     /// Whether a value may be NaN.
@@ -82,11 +82,11 @@ pub struct Bounds<'a> {
     pub may_be_ordinary: bool,
 }
 
-impl Bounds<'_> {
+impl ColumnStatistics<'_> {
     /// The statistics that rule nothing out.
     pub const UNKNOWN: Self = Self {
-        least: Cell::Missing,
-        most: Cell::Missing,
+        min: Cell::Missing,
+        max: Cell::Missing,
         may_be_missing: true,
         may_be_nan: true,
         may_be_ordinary: true,
@@ -128,22 +128,22 @@ impl Bounds<'_> {
         ranges: &Ranges<i128>,
         physical_type: PhysicalType,
     ) -> PruneDecision {
-        let max_key = match key_of_bound(self.most) {
+        let max_key = match key_of_bound(self.max) {
             Some(key) => key,
             None if physical_type == PhysicalType::F64 => float_key(f64::INFINITY).into(),
             None => *key_range(physical_type).end(),
         };
-        let min_rank = key_of_bound(self.least).map_or(0, |key| ranges.rank(&key));
+        let min_rank = key_of_bound(self.min).map_or(0, |key| ranges.rank(&key));
         judge_ranks(ranges, min_rank, ranges.rank(&max_key))
     }
 
     /// Decides a set of texts for the values that are not missing.
     fn judge_ordinary_texts(&self, ranges: &Ranges<Vec<u8>>) -> PruneDecision {
-        let min_rank = match self.least {
+        let min_rank = match self.min {
             Cell::Bytes(bytes) => ranges.rank(bytes),
             _ => 0,
         };
-        let max_rank = match self.most {
+        let max_rank = match self.max {
             Cell::Bytes(bytes) => ranges.rank(bytes),
             _ => ranges.boundaries.len(),
         };

@@ -5,7 +5,7 @@
 use tamis_core::{
     error::{Cause, Report},
     schema::Field,
-    types::{Family, traits},
+    types::{Family, type_info},
 };
 use tamis_units::Conversion;
 
@@ -25,8 +25,8 @@ pub fn comparable([left, right]: [&Field; 2]) -> Result<Conversion, Box<Report>>
 }
 
 fn conversion_between(left: &Field, right: &Field) -> Result<Conversion, Incompatibility> {
-    let left_family = traits(left.data_type()).family;
-    let right_family = traits(right.data_type()).family;
+    let left_family = type_info(left.data_type()).family;
+    let right_family = type_info(right.data_type()).family;
     // A date stands for the wall-clock time of its midnight.
     let is_date_and_wall_clock = matches!(
         (left_family, right_family),

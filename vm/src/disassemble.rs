@@ -15,7 +15,7 @@ use tamis_core::{
     name::Name,
     schema::Schema,
     text,
-    types::{DataType, PhysicalType, key_float, key_range, traits},
+    types::{DataType, PhysicalType, key_float, key_range, type_info},
     value::Cell,
 };
 
@@ -129,7 +129,7 @@ fn describe_keys(ranges: &Ranges<i128>, data_type: DataType) -> String {
 
 /// Writes a range of keys as `3`, `3..=7`, `3..` or `..=7`.
 fn describe_key_range(start: Option<&i128>, end: Option<&i128>, data_type: DataType) -> String {
-    let all_keys = key_range(traits(data_type).physical_type);
+    let all_keys = key_range(type_info(data_type).physical_type);
     let first = *start.unwrap_or(all_keys.start());
     let last = end.map_or(*all_keys.end(), |end| end - 1);
     if first == last {
@@ -148,7 +148,7 @@ fn describe_key_range(start: Option<&i128>, end: Option<&i128>, data_type: DataT
 }
 
 fn describe_key(key: i128, data_type: DataType) -> String {
-    match traits(data_type).physical_type {
+    match type_info(data_type).physical_type {
         PhysicalType::F64 => text::to_string(Cell::Float(key_float(key as i64)), DataType::Float64),
         _ => text::to_string(Cell::Int(key), data_type),
     }

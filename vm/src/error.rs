@@ -3,16 +3,14 @@
 //! An error that blames a column's type must say so in [`Cause::mistyped_column`]. A source that
 //! has inferred that type then adds its reason.
 
-use std::fmt;
-
 use tamis_core::{
     ErrorKind,
-    error::{Cause, Report, excerpt},
+    error::{Cause, excerpt},
     hint,
     hint::{Hint, Setting},
     name::Name,
     schema::{Field, type_text},
-    types::{Family, traits},
+    types::{Family, type_info},
     value::{Value, with_cell},
 };
 use tamis_units::{Unit, UnitError, exact::MAX_EXPONENT};
@@ -220,7 +218,7 @@ fn requirement_hint(column: &Field, requirement: Requirement) -> Option<Hint> {
 
 /// How to write a literal, or to declare the column, so that the two can be compared.
 fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
-    let family = traits(column.data_type()).family;
+    let family = type_info(column.data_type()).family;
     match (family, literal) {
         (Family::String, Literal::Number(..)) => hint![
             format!(
@@ -273,7 +271,7 @@ fn shortened(literal: &Literal) -> String {
 fn family_of(literal: &Literal) -> Family {
     match literal {
         Literal::Number(..) => Family::Number,
-        Literal::Other(value) => with_cell(value, |_, data_type| traits(data_type).family),
+        Literal::Other(value) => with_cell(value, |_, data_type| type_info(data_type).family),
     }
 }
 
@@ -298,20 +296,4 @@ fn regex_reason(error: &regex::Error) -> String {
     let message = error.to_string();
     let last_line = message.lines().last().unwrap_or_default();
     last_line.trim_start_matches("error: ").to_string()
-}
-
-/// A mistake in a condition that another crate has found and worded.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Refusal(String);
-
-impl Cause for Refusal {
-    fn kind(&self) -> ErrorKind {
-        ErrorKind::Condition
-    }
-}
-
-/// A report of the kind [`ErrorKind::Condition`], for a caller that has no cause of its own.
-pub fn refusal(message: impl fmt::Display) -> Box<Report> {
-    Refusal(message.to_string()).report()
 }

@@ -79,7 +79,7 @@ impl KernelCall<'_> {
     /// Loads the predicate's columns, and evaluates it on their values.
     pub fn answer<P: ColumnProvider + ?Sized>(self, provider: &mut P) -> Result<()> {
         if matches!(self.kernel.test, BoundPredicate::Intersects(..)) {
-            self.answer_all(true);
+            self.set_all(true);
             return Ok(());
         }
         let columns = self.kernel.test.columns();
@@ -109,14 +109,14 @@ impl KernelCall<'_> {
     }
 
     /// Gives the same result for every row, without reading any.
-    pub fn answer_all(self, truth: bool) {
+    pub fn set_all(self, truth: bool) {
         self.hits.fill(all_or_none(truth));
         self.known.fill(!0);
     }
 }
 
 /// A batch that is a range of rows in columns that are already in memory.
-pub struct Loaded<'a> {
+pub struct InMemoryBatch<'a> {
     /// The whole columns.
     pub columns: &'a [Column<'a>],
     /// The row of those columns at which the batch starts.
@@ -125,7 +125,7 @@ pub struct Loaded<'a> {
     pub rows: usize,
 }
 
-impl ColumnProvider for Loaded<'_> {
+impl ColumnProvider for InMemoryBatch<'_> {
     fn rows(&self) -> usize {
         self.rows
     }

@@ -19,7 +19,7 @@
 use tamis_core::{
     Result,
     schema::Schema,
-    types::{FloatOrder, PhysicalType, traits},
+    types::{FloatOrder, PhysicalType, type_info},
 };
 
 use crate::{
@@ -138,7 +138,7 @@ impl Program {
     /// The physical type of a predicate's first column.
     pub(crate) fn physical_type(&self, predicate: &BoundPredicate) -> PhysicalType {
         let field = &self.schema.fields()[predicate.columns()[0]];
-        traits(field.data_type()).physical_type
+        type_info(field.data_type()).physical_type
     }
 
     /// Chooses the kernels, and sorts each chain so that its costly terms see the fewest rows.

@@ -60,7 +60,7 @@ impl<K: Ord> Ranges<K> {
     }
 
     /// The set of `start` and every key above it.
-    pub fn at_least(start: K) -> Self {
+    pub fn grow_to(start: K) -> Self {
         Self {
             starts_inside: false,
             boundaries: vec![start],

@@ -8,7 +8,6 @@
 //! - `report`: causes, and the reports made from them.
 //! - `public`: the error that users see, and how it prints.
 //! - `escape`: makes text from a file safe to print.
-//! - `untyped`: reports made from a message instead of a cause.
 //!
 //! Code must decide by an error's kind or cause, never by its text.
 
@@ -16,10 +15,8 @@ mod escape;
 mod kind;
 mod public;
 mod report;
-mod untyped;
 
 pub use escape::{excerpt, is_control};
 pub use kind::{ErrorKind, Fault, KINDS, Limit};
 pub use public::{Error, Result, cause_of, hint_of, in_file};
 pub use report::{Cause, Report, Span};
-pub use untyped::usage;

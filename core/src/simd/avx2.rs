@@ -179,11 +179,11 @@ impl Simd for Avx2 {
             _mm256_or_si256(a, b)
         }
 
-        fn but_not(self, a: __m256i, b: __m256i) -> __m256i {
+        fn and_not(self, a: __m256i, b: __m256i) -> __m256i {
             _mm256_andnot_si256(b, a)
         }
 
-        fn block_unusual(self, block: Self::Block) -> u64 {
+        fn block_nul_or_non_ascii(self, block: Self::Block) -> u64 {
             let ones = _mm256_set1_epi8(1);
             let low = _mm256_movemask_epi8(_mm256_cmpgt_epi8(ones, block[0])) as u32;
             let high = _mm256_movemask_epi8(_mm256_cmpgt_epi8(ones, block[1])) as u32;

@@ -86,7 +86,7 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn but_not(self, a: u8, b: u8) -> u8 {
+    fn and_not(self, a: u8, b: u8) -> u8 {
         a & !b
     }
 
@@ -161,7 +161,7 @@ impl Simd for Avx512 {
             _mm512_cmpeq_epi8_mask(a, b)
         }
 
-        fn block_unusual(self, block: __m512i) -> u64 {
+        fn block_nul_or_non_ascii(self, block: __m512i) -> u64 {
             _mm512_cmplt_epi8_mask(block, _mm512_set1_epi8(1))
         }
 

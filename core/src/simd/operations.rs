@@ -12,12 +12,12 @@ pub type Lanes = [i64; 64];
 /// An instruction set. A value of the type proves that the CPU has it.
 pub trait Simd: Copy {
     /// Whether `f64::mul_add` is one instruction, and not a slow library call.
-    const FUSES: bool = true;
+    const HAS_FMA: bool = true;
 
-    /// The value of [`FUSES`](Self::FUSES), for code that cannot name the type.
+    /// The value of [`HAS_FMA`](Self::HAS_FMA), for code that cannot name the type.
     #[inline(always)]
-    fn fuses(self) -> bool {
-        Self::FUSES
+    fn has_fma(self) -> bool {
+        Self::HAS_FMA
     }
 
     /// A register of 64-bit lanes: two, four or eight of them.
@@ -52,7 +52,7 @@ pub trait Simd: Copy {
     /// The lanes that are in either mask.
     fn or(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
     /// The lanes that are in `a` and not in `b`.
-    fn but_not(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
+    fn and_not(self, a: Self::Mask, b: Self::Mask) -> Self::Mask;
 
     /// Loads 64 bytes.
     fn block(self, bytes: &[u8; 64]) -> Self::Block;
@@ -94,7 +94,7 @@ pub trait Simd: Copy {
         }
     }
     /// A bit for each byte that is NUL or not ASCII. As signed bytes, those are the ones below 1.
-    fn block_unusual(self, block: Self::Block) -> u64;
+    fn block_nul_or_non_ascii(self, block: Self::Block) -> u64;
 
     /// Joins `COUNT` slots of 8, 16, 32 or 64 bytes, which must make 64 bytes in all.
     fn block_of<const WIDTH: usize, const COUNT: usize>(

@@ -24,7 +24,7 @@ fn joined<const N: usize>(masks: [u8x16; N]) -> u64 {
 }
 
 impl Simd for Portable {
-    const FUSES: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
+    const HAS_FMA: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 
     type Vector = i64x2;
     type Mask = i64x2;
@@ -92,7 +92,7 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn but_not(self, a: i64x2, b: i64x2) -> i64x2 {
+    fn and_not(self, a: i64x2, b: i64x2) -> i64x2 {
         a & !b
     }
 
@@ -107,7 +107,7 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn block_unusual(self, block: Self::Block) -> u64 {
+    fn block_nul_or_non_ascii(self, block: Self::Block) -> u64 {
         joined(block.map(|part| cast(i8x16::splat(1).simd_gt(cast::<_, i8x16>(part)))))
     }
 

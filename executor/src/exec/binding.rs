@@ -93,7 +93,7 @@ impl Binding {
     pub fn tested_columns(&self) -> Vec<usize> {
         let mut columns = self.program.columns().to_vec();
         self.condition
-            .visit_tests(&mut |leaf| self.add_named_columns(leaf, &mut columns));
+            .visit_predicates(&mut |leaf| self.add_named_columns(leaf, &mut columns));
         columns
     }
 

@@ -9,7 +9,7 @@ use tamis_core::{
     name::Name,
     schema::Field,
     text,
-    types::{DataType, FloatOrder, PhysicalType, key_float, traits},
+    types::{DataType, FloatOrder, PhysicalType, key_float, type_info},
     value::Cell,
 };
 use tamis_units::{Conversion, Unit, exact::represented};
@@ -133,7 +133,7 @@ impl Fill {
             bytes: Vec::new(),
             text: Vec::new(),
         };
-        if traits(field.data_type()).physical_type == PhysicalType::Bytes {
+        if type_info(field.data_type()).physical_type == PhysicalType::Bytes {
             fill.bytes = text_bounds(field, literal)?.start;
         } else {
             fill.number = exact_number(field, literal, order)?;
@@ -152,7 +152,7 @@ impl Fill {
 
 /// The value of the column's type that equals a literal. It is an error if there is none.
 fn exact_number(field: &Field, literal: &Literal, order: FloatOrder) -> Result<Cell<'static>> {
-    let column = traits(field.data_type());
+    let column = type_info(field.data_type());
     let keys = key_bounds(field, literal, order)?;
     if keys.start != keys.end {
         if let Some(width) = column.float {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use tamis_core::{
     Error, Result, arena::Arena, bits, budget::Buffer, column::Column, decoded::Slots,
-    error::Cause, schema::type_text, text, types::traits, value::Cell,
+    error::Cause, schema::type_text, text, types::type_info, value::Cell,
 };
 use tamis_vm::machine::{ColumnProvider, KernelCall};
 
@@ -94,7 +94,8 @@ impl ColumnProvider for Changed<'_> {
         let Some(change) = self.changes.get(&column) else {
             return Ok(());
         };
-        let physical_type = traits(self.binding.schema.fields()[column].data_type()).physical_type;
+        let physical_type =
+            type_info(self.binding.schema.fields()[column].data_type()).physical_type;
         let Some(mut target) = self
             .slots
             .slot(column, physical_type)?

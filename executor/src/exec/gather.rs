@@ -1,6 +1,6 @@
 //! The sink that copies the matching rows into blocks, from which tables and groups are made.
 //!
-//! A [`Gathering`] says what a block holds, and all workers share it. Each worker has a [`Gather`],
+//! A [`GatherSpec`] says what a block holds, and all workers share it. Each worker has a [`Gather`],
 //! which fills one block at a time. The columns of a block are, in order:
 //!
 //! 1. the columns to show, as values or as raw text;
@@ -33,7 +33,7 @@ use crate::{
 const WORD_ROWS: usize = u64::BITS as usize;
 
 /// Which columns are gathered, and in what form.
-pub struct Gathering {
+pub struct GatherSpec {
     /// The source's column for each position in a block, up to the weight and the origin.
     columns: Vec<usize>,
     /// The layout of each block.
@@ -73,7 +73,7 @@ impl GatheredColumn {
     }
 }
 
-impl Gathering {
+impl GatherSpec {
     /// Gathers the selected columns as values.
     pub fn values(binding: &Binding) -> Self {
         let gathered = binding
@@ -87,7 +87,12 @@ impl Gathering {
 
     /// Gathers the `shown` columns, as raw text where the source has that, and the values of the
     /// `keys` columns.
-    pub fn spelled(binding: &Binding, shown: &[usize], keys: &[usize], rule: KeyRule) -> Self {
+    pub fn with_raw_text(
+        binding: &Binding,
+        shown: &[usize],
+        keys: &[usize],
+        rule: KeyRule,
+    ) -> Self {
         let gathered = shown
             .iter()
             .map(|&column| GatheredColumn {
@@ -225,7 +230,7 @@ impl Origins<'_> {
 
 /// One worker's sink, which emits a block whenever that is full.
 pub struct Gather<'a> {
-    gathering: &'a Gathering,
+    gathering: &'a GatherSpec,
     /// The block that is being filled.
     block: Block,
     /// The variable-length bytes that may be copied into a block at once.
@@ -241,7 +246,7 @@ pub struct Gather<'a> {
 
 impl<'a> Gather<'a> {
     /// A sink with an empty block, which is charged to the run's budget.
-    pub fn new(gathering: &'a Gathering, context: &Context, memory: MemoryPlan) -> Result<Self> {
+    pub fn new(gathering: &'a GatherSpec, context: &Context, memory: MemoryPlan) -> Result<Self> {
         let budget = &context.budget;
         let block = Block::open(&gathering.layout, memory, budget)?;
         let rows = Buffer::with_capacity(budget, memory.batch_rows)?;
@@ -298,7 +303,7 @@ impl<'a> Gather<'a> {
             match batch.raw_text(column) {
                 Some(raw_text) if gathering.layout.has_raw_text(position) => {
                     self.block
-                        .copy_spelling(position, &raw_text, rows, &mut self.scratch)?;
+                        .copy_raw_text(position, &raw_text, rows, &mut self.scratch)?;
                 }
                 _ => self.block.copy(position, batch.column(column), rows)?,
             }

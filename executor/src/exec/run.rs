@@ -12,7 +12,7 @@ use super::{
     binding::Binding,
     commit::{Committer, Consumer, Delivery, Destinations, FaultConsumer, SpareBuffers},
     faults::{FaultBatch, FaultWriter},
-    gather::{Gather, Gathering},
+    gather::{Gather, GatherSpec},
     pipeline::{Pipeline, Quota},
     position::FilePosition,
     sink::{Operator, Sink},
@@ -219,7 +219,7 @@ impl Run<'_> {
     /// Hands the kept rows to `consume` as blocks.
     pub fn gather(
         &mut self,
-        gathering: &Gathering,
+        gathering: &GatherSpec,
         mut consume: impl FnMut(Block) -> Result<bool>,
     ) -> Result<()> {
         let Self {

@@ -13,7 +13,7 @@ use std::{
 
 use tamis_core::{
     Result, arena::Arena, bits, budget::Budget, column::Column, decoded::Slots, schema::Schema,
-    sync::lock, types::traits,
+    sync::lock, types::type_info,
 };
 use tamis_vm::machine::ColumnProvider;
 
@@ -234,7 +234,7 @@ impl ColumnProvider for BlockBatch<'_> {
         if !is_raw_text {
             return Ok(());
         }
-        let physical_type = traits(data_type).physical_type;
+        let physical_type = type_info(data_type).physical_type;
         let Some(mut target) = self
             .slots
             .slot(column, physical_type)?

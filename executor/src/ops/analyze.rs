@@ -74,7 +74,7 @@ impl Analysis {
         let mut tests = Vec::new();
         binding
             .condition
-            .visit_tests(&mut |test| tests.push(test.clone()));
+            .visit_predicates(&mut |test| tests.push(test.clone()));
         Ok(Self {
             tests: compile_each(tests, binding, order)?,
             terms: compile_each(binding.condition.conjuncts(), binding, order)?,

@@ -10,7 +10,7 @@ use tamis_core::{Result, schema::Schema};
 use crate::{
     exec::{
         binding::Binding,
-        gather::{Gathering, KeyRule},
+        gather::{GatherSpec, KeyRule},
         source::RunOptions,
         table::Table,
     },
@@ -46,8 +46,8 @@ pub fn collect_in(
     plan: &Plan,
     options: RunOptions,
     share: Share,
-    mut choose_columns: impl FnMut(&Binding) -> Result<Gathering>,
-) -> Result<(Table, Gathering)> {
+    mut choose_columns: impl FnMut(&Binding) -> Result<GatherSpec>,
+) -> Result<(Table, GatherSpec)> {
     let options = RunOptions {
         holds_rows: true,
         ..options
@@ -77,7 +77,7 @@ pub fn collect(plan: &Plan) -> Result<Table> {
         ..RunOptions::default()
     };
     let (table, _) = collect_in(&context, plan, options, Share::TABLE, |binding| {
-        Ok(Gathering::values(binding))
+        Ok(GatherSpec::values(binding))
     })?;
     Ok(table)
 }
@@ -91,7 +91,7 @@ pub fn preview(plan: &Plan, rows: u64) -> Result<Table> {
         ..RunOptions::default()
     };
     let (table, _) = collect_in(&context, plan, options, Share::TABLE, |binding| {
-        Ok(Gathering::spelled(
+        Ok(GatherSpec::with_raw_text(
             binding,
             &binding.select,
             &[],
@@ -113,7 +113,7 @@ pub fn for_each_block(
     };
     let ((), receipt) = execute(plan, options, |run| {
         let binding = run.binding;
-        run.gather(&Gathering::values(binding), |block| {
+        run.gather(&GatherSpec::values(binding), |block| {
             consume(&binding.output, block)
         })
     })?;

@@ -70,7 +70,7 @@ impl Share {
     /// time.
     pub const SAMPLE: Self = Self(4);
     /// One column's remembered answers for its dictionary. Each thread has several columns.
-    pub const DICTIONARY_ANSWERS: Self = Self(64);
+    pub const DICTIONARY_MATCH_TABLES: Self = Self(64);
     /// Of what is still free: a Bloom filter, which is only worth reading if it leaves room for the
     /// pages.
     pub const BLOOM_FILTER: Self = Self(8);
@@ -195,7 +195,7 @@ impl MemoryPlan {
     }
 
     /// What a worker of a columnar file may spend on cursors, for all its columns.
-    pub fn cursor_bytes(&self) -> usize {
+    pub fn nested_reader_bytes(&self) -> usize {
         self.thread_bytes / 8
     }
 

@@ -15,7 +15,7 @@ use tamis_core::{
     bits::Bits,
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
-    types::{PhysicalType, traits},
+    types::{PhysicalType, type_info},
     value::Cell,
 };
 use tamis_parser::field::strict;
@@ -144,7 +144,7 @@ impl Block {
         let (data_type, has_raw_text) = self.layout.kind(column);
         match cell {
             Cell::Bytes(text) if has_raw_text => {
-                strict::decode(text, data_type, &traits(data_type)).unwrap_or(Cell::Missing)
+                strict::decode(text, data_type, &type_info(data_type)).unwrap_or(Cell::Missing)
             }
             _ => cell,
         }
@@ -240,7 +240,7 @@ impl Block {
     }
 
     /// Sets a column of raw text in the new rows to the strict text in `rows` of `from`.
-    pub fn copy_spelling(
+    pub fn copy_raw_text(
         &mut self,
         column: usize,
         from: &RawText<'_>,

@@ -13,7 +13,7 @@
 
 use std::sync::Arc;
 
-use tamis_core::types::{DataType, PhysicalType, traits};
+use tamis_core::types::{DataType, PhysicalType, type_info};
 
 /// The columns of a block.
 ///
@@ -100,7 +100,7 @@ impl Layout {
             let physical_type = if has_raw_text {
                 PhysicalType::Bytes
             } else {
-                traits(data_type).physical_type
+                type_info(data_type).physical_type
             };
             columns.push(ColumnLayout {
                 data_type,

@@ -41,12 +41,12 @@ type RunHead = Reverse<(u64, u64, usize)>;
 pub type Sorted = [Arc<Store>; 2];
 
 /// Writes plain numbers and their keys, as input for [`sort`].
-pub struct Numbered<'a> {
+pub struct KeyedWriter<'a> {
     rows: StoreWriter<'a>,
     keys: StoreWriter<'a>,
 }
 
-impl<'a> Numbered<'a> {
+impl<'a> KeyedWriter<'a> {
     /// A writer that has no numbers yet.
     pub fn new(context: &'a Context) -> Self {
         Self {
@@ -220,7 +220,7 @@ fn merge(
 
 /// Writes sorted rows and their keys. Consecutive rows from one block are copied together.
 struct RunWriter<'a> {
-    writers: Numbered<'a>,
+    writers: KeyedWriter<'a>,
     /// The block that holds the pending rows.
     pending_block: Option<Arc<Block>>,
     pending_rows: Buffer<u32>,
@@ -230,7 +230,7 @@ struct RunWriter<'a> {
 impl<'a> RunWriter<'a> {
     fn new(layout: &Arc<Layout>, context: &'a Context) -> Self {
         Self {
-            writers: Numbered {
+            writers: KeyedWriter {
                 rows: StoreWriter::new(layout, Share::SORTED_ROWS, context),
                 keys: number_writer(context),
             },

@@ -16,7 +16,7 @@ use crate::dialect::Rules;
 ///
 /// XOR keeps the parity of the number of set bits, so the bits are counted only once. The masks
 /// `0110` and `0100` have three quotes between them, and their XOR, `0010`, has one bit.
-pub fn odd_quotes(level: Level, rules: &Rules, data: &[u8]) -> bool {
+pub fn has_odd_quotes(level: Level, rules: &Rules, data: &[u8]) -> bool {
     let Some(quote) = rules.quote else {
         return false;
     };

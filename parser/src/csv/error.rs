@@ -9,7 +9,7 @@ use tamis_core::{
     hint,
     hint::{Hint, Setting},
     schema::{Field, MAX_COLUMNS},
-    types::{DataType, Family, traits},
+    types::{DataType, Family, type_info},
 };
 
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
         Reader, Role,
         strict::{Digits, FLOAT64_EXACT_DIGITS},
     },
-    sniff::TOKENS,
+    sniff::MISSING_TOKENS,
 };
 
 /// The characters of a field or a name that a message shows, so that it stays about a line long.
@@ -227,7 +227,7 @@ fn inferred_type_hint(field: &Field, text: &[u8]) -> Hint {
     } else {
         DataType::String
     };
-    let advice = match TOKENS.iter().find(|token| token.as_bytes() == text) {
+    let advice = match MISSING_TOKENS.iter().find(|token| token.as_bytes() == text) {
         Some(token) => missing_token_hint(token),
         None => hint!["declare it, such as ", redeclare(field, wider_type)],
     };
@@ -251,7 +251,7 @@ fn declared_type_hint(field: &Field, text: &[u8]) -> Hint {
         ];
     }
     let shown = excerpt(text, MAX_SHOWN_CHARS);
-    match traits(field.data_type()).family {
+    match type_info(field.data_type()).family {
         Family::Bool => hint![
             "name the words for a Bool, as in ",
             Setting::text("true_words", &shown),

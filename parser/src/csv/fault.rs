@@ -16,7 +16,7 @@ use crate::{
 
 /// A fault, and the field of the record in which it lies.
 #[derive(Clone, Copy, Debug)]
-pub struct Flaw<'a> {
+pub struct FieldFault<'a> {
     /// What is wrong.
     pub fault: Fault,
     /// The column, from 0. For a wrong number of fields, it is the first that is absent or extra.
@@ -32,10 +32,10 @@ pub(super) fn structure_fault<'a>(
     record: &Record,
     column: usize,
     text: &'a [u8],
-) -> Option<Flaw<'a>> {
+) -> Option<FieldFault<'a>> {
     let fault = if text.contains(&0) {
         Fault::Nul
-    } else if let Some((fault, _, faulty_column)) = record.flaw
+    } else if let Some((fault, _, faulty_column)) = record.fault
         && faulty_column == column
     {
         fault
@@ -44,7 +44,7 @@ pub(super) fn structure_fault<'a>(
     } else {
         return None;
     };
-    Some(Flaw {
+    Some(FieldFault {
         fault,
         column,
         text,
@@ -59,9 +59,9 @@ fn type_fault<'a>(
     readers: &[Reader],
     column: usize,
     text: &'a [u8],
-) -> Option<Flaw<'a>> {
+) -> Option<FieldFault<'a>> {
     let reader = readers.get(column)?;
-    let is_type_known = match record.flaw {
+    let is_type_known = match record.fault {
         // With the wrong number of fields, none can be trusted to be in its column.
         None => record.fields == readers.len(),
         // Inference leaves out malformed records, so an inferred type says nothing about this one.
@@ -70,7 +70,7 @@ fn type_fault<'a>(
     if !is_type_known {
         return None;
     }
-    Some(Flaw {
+    Some(FieldFault {
         fault: reader.check(text).err()?,
         column,
         text,
@@ -85,7 +85,7 @@ pub fn diagnose<'a>(
     readers: &[Reader],
     data: &'a [u8],
     start: usize,
-) -> (Record, Option<(Flaw<'a>, usize)>) {
+) -> (Record, Option<(FieldFault<'a>, usize)>) {
     // Which checks apply to a field depends on the whole record, so it is read twice.
     let record = rules.record(data, start, |_| {});
     let mut first_fault = None;
@@ -101,8 +101,8 @@ pub fn diagnose<'a>(
         field_start = end + 1;
         column += 1;
     });
-    if first_fault.is_none() && record.flaw.is_none() && record.fields != readers.len() {
-        let wrong_count = Flaw {
+    if first_fault.is_none() && record.fault.is_none() && record.fields != readers.len() {
+        let wrong_count = FieldFault {
             fault: Fault::FieldCount,
             column: record.fields.min(readers.len()),
             text: &[],
@@ -113,7 +113,7 @@ pub fn diagnose<'a>(
     (record, first_fault)
 }
 
-impl Flaw<'_> {
+impl FieldFault<'_> {
     /// Reports what was expected, what was found and what to do. The caller adds the place.
     ///
     /// `reader` is that of the faulty column, if there is one.

@@ -24,7 +24,7 @@ use crate::dialect::Rules;
 
 /// A record that cannot be a row: its structure or its encoding is at fault.
 #[derive(Clone, Debug)]
-pub struct Misshapen {
+pub struct Malformed {
     /// The rows before it in the chunk.
     pub row: usize,
     /// The records before it in the chunk.
@@ -89,7 +89,7 @@ pub struct Index {
     /// Blank records and comments.
     pub skipped: usize,
     /// The records that cannot be rows, in order.
-    pub misshapen: Buffer<Misshapen>,
+    pub malformed: Buffer<Malformed>,
     /// What may be in the fields.
     pub may_have: MayHave,
 }
@@ -151,7 +151,7 @@ impl Index {
             records: 0,
             lines: 0,
             skipped: 0,
-            misshapen: Buffer::new(budget),
+            malformed: Buffer::new(budget),
             may_have: MayHave::ANY,
         }
     }
@@ -199,7 +199,7 @@ impl Index {
     }
 
     /// The second step. It lists at least the `wanted` columns, or with `None` all. Unless
-    /// `tolerant`, it stops after the first misshapen record.
+    /// `tolerant`, it stops after the first malformed record.
     pub fn find_rows(
         &mut self,
         text: ChunkText<'_>,
@@ -212,7 +212,7 @@ impl Index {
         self.is_regular = false;
         self.is_selective = false;
         self.ordinals.clear();
-        self.misshapen.clear();
+        self.malformed.clear();
         match self.structure {
             Some(found) => self.find_rows_in_ends(text, found, wanted, tolerant)?,
             None => self.tokenize(text.rules, &text.data[..text.len], tolerant)?,
@@ -321,7 +321,7 @@ impl Index {
         self.positions.edit().clear();
         self.stride = self.width + 1;
         let mut first = 0;
-        while first < found.ends && (tolerant || self.misshapen.is_empty()) {
+        while first < found.ends && (tolerant || self.malformed.is_empty()) {
             let rest = &self.spare[first..=found.ends];
             let fields = 1 + rest[1..]
                 .iter()
@@ -345,7 +345,7 @@ impl Index {
         self.lines = count_lines(data, rules.cr_line_ends);
         let all_text = is_text(data);
         let mut start = 0;
-        while start < data.len() && (tolerant || self.misshapen.is_empty()) {
+        while start < data.len() && (tolerant || self.malformed.is_empty()) {
             let positions = self.positions.edit().room(self.stride)?;
             let full = positions.len() + self.stride;
             positions.push((start as u32).wrapping_sub(1));
@@ -360,7 +360,7 @@ impl Index {
                 self.skipped += 1;
             } else {
                 let sound = record.fields == self.width
-                    && record.flaw.is_none()
+                    && record.fault.is_none()
                     && (all_text || is_text(text));
                 self.admit(rules, text, start, sound)?;
             }
@@ -378,7 +378,7 @@ impl Index {
             self.ordinals.push(self.records as u32)?;
             self.rows += 1;
         } else {
-            self.misshapen.push(Misshapen {
+            self.malformed.push(Malformed {
                 row: self.rows,
                 ordinal: self.records,
                 start,
@@ -435,7 +435,7 @@ impl Index {
 /// Room for `count` positions, after a first one that stands before the chunk.
 fn room_for(positions: &mut Positions, count: usize) -> Result<&mut [u32]> {
     let positions = positions.edit();
-    positions.at_least(1 + count + 64, 0)?;
+    positions.grow_to(1 + count + 64, 0)?;
     positions[0] = u32::MAX;
     Ok(&mut positions[1..])
 }

@@ -28,11 +28,11 @@ mod structure;
 mod unquote;
 mod utf8;
 
-pub use cut::{cut_by_parity, cut_by_reading, odd_quotes};
-pub use fault::{Flaw, diagnose};
+pub use cut::{cut_by_parity, cut_by_reading, has_odd_quotes};
+pub use fault::{FieldFault, diagnose};
 pub use fields::Fields;
 pub use header::{Columns, distinct_names, names};
-pub use index::{ChunkText, Ends, Index, Misshapen};
+pub use index::{ChunkText, Ends, Index, Malformed};
 pub use lines::{count_lines, line_length};
 pub(crate) use pattern::{Pattern, Phases, STRIP_BLOCKS};
 pub use record::Record;

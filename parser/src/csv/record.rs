@@ -18,7 +18,7 @@ pub struct Record {
     /// The number of its fields, which is 0 for a comment.
     pub fields: usize,
     /// Its first misplaced quote or CR, as the fault, the position and the column from 0.
-    pub flaw: Option<(Fault, usize, usize)>,
+    pub fault: Option<(Fault, usize, usize)>,
     /// Whether it would be the same record if more bytes followed the buffer.
     pub complete: bool,
 }
@@ -27,8 +27,8 @@ impl Record {
     /// Notes a fault in the field that is being read, unless there was an earlier one.
     #[inline(always)]
     fn note_fault(&mut self, fault: Fault, position: usize) {
-        if self.flaw.is_none() {
-            self.flaw = Some((fault, position, self.fields));
+        if self.fault.is_none() {
+            self.fault = Some((fault, position, self.fields));
         }
     }
 }
@@ -53,7 +53,7 @@ impl Rules {
             end: start,
             next: start,
             fields: 0,
-            flaw: None,
+            fault: None,
             complete: false,
         };
         // In a dialect without quotes, LF stands in for the quote, since it is searched for anyway.
@@ -113,7 +113,7 @@ impl Rules {
             end: data.len(),
             next: data.len(),
             fields: 0,
-            flaw: None,
+            fault: None,
             complete: false,
         };
         if let Some((text_length, full_length)) = line_length(&data[start..], self.cr_line_ends) {
@@ -186,7 +186,7 @@ impl Rules {
         if self.is_comment_at(data, last_field) {
             return false;
         }
-        let fault = self.record(data, last_field, |_| {}).flaw;
+        let fault = self.record(data, last_field, |_| {}).fault;
         matches!(fault, Some((Fault::UnclosedQuote, ..)))
     }
 

@@ -256,7 +256,7 @@ impl<'a> Scanner<'a> {
             min_flipped = simd.block_min(min_flipped, simd.block_xor(block, flip));
         }
         self.has_returns |= simd.block_eq(min_flipped, 0x80) != 0;
-        simd.block_unusual(min) != 0
+        simd.block_nul_or_non_ascii(min) != 0
     }
 
     /// Turns the marks of a classified strip into the ends of its fields.

@@ -9,7 +9,7 @@ impl Rules {
     /// Removes the outer spaces of a field if the dialect trims them, and then its quotes. Returns
     /// what is left, and whether there were quotes.
     #[inline(always)]
-    pub fn unwrap<'a>(&self, mut field: &'a [u8]) -> (&'a [u8], bool) {
+    pub fn unquote<'a>(&self, mut field: &'a [u8]) -> (&'a [u8], bool) {
         if self.trim {
             field = self.trimmed(field);
         }
@@ -66,7 +66,7 @@ impl Rules {
 
     /// Returns a copy of the text that a raw field stands for.
     pub fn text(&self, field: &[u8]) -> Vec<u8> {
-        let (inner, quoted) = self.unwrap(field);
+        let (inner, quoted) = self.unquote(field);
         let mut text = inner.to_vec();
         if quoted {
             let length = self.unescape(&mut text);

@@ -75,7 +75,7 @@ impl ChunkValidator {
         }
     }
 
-    /// Finds the rows of a chunk. Unless `tolerant`, it stops after the first misshapen record.
+    /// Finds the rows of a chunk. Unless `tolerant`, it stops after the first malformed record.
     pub fn begin(
         &mut self,
         text: ChunkText<'_>,
@@ -120,8 +120,7 @@ impl ChunkValidator {
     ) -> Result<bool> {
         let words = words_for(rows.len());
         self.words = words;
-        self.bitmaps
-            .at_least((self.unproven.len() + 1) * words, 0)?;
+        self.bitmaps.grow_to((self.unproven.len() + 1) * words, 0)?;
         let (bitmaps, undecided) = self.bitmaps.split_at_mut(self.unproven.len() * words);
         let undecided = &mut undecided[..words];
         let places = || self.unproven.iter().map(|&place| place as usize);

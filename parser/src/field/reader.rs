@@ -6,7 +6,7 @@ use tamis_core::{
     error::Fault,
     schema::Field,
     text,
-    types::{DataType, Family, PhysicalType, Traits, nanos_per_tick, traits},
+    types::{DataType, Family, PhysicalType, TypeInfo, nanos_per_tick, type_info},
     value::Cell,
 };
 
@@ -23,7 +23,7 @@ pub struct Reader {
     field: Option<Field>,
     role: Role,
     pub(super) data_type: DataType,
-    pub(super) traits: Traits,
+    pub(super) type_info: TypeInfo,
     pub(super) nullable: bool,
     pub(super) rules: Arc<Rules>,
     pub(super) syntax: Syntax,
@@ -54,7 +54,7 @@ impl Reader {
             field: Some(field.clone()),
             role,
             data_type,
-            traits: traits(data_type),
+            type_info: type_info(data_type),
             nullable,
             rules: rules.clone(),
             syntax,
@@ -100,7 +100,7 @@ impl Reader {
     }
 
     pub fn physical_type(&self) -> PhysicalType {
-        self.traits.physical_type
+        self.type_info.physical_type
     }
 
     pub fn is_text(&self) -> bool {
@@ -129,7 +129,7 @@ impl Reader {
     }
 
     pub(super) fn read<'a>(&self, field: &'a [u8]) -> Result<Option<Read<'a>>, Fault> {
-        let (text, quoted) = self.rules.unwrap(field);
+        let (text, quoted) = self.rules.unquote(field);
         if self.rules.is_missing(text, quoted) {
             return if self.nullable {
                 Ok(None)
@@ -137,7 +137,7 @@ impl Reader {
                 Err(Fault::Missing)
             };
         }
-        let read = match self.traits.physical_type {
+        let read = match self.type_info.physical_type {
             _ if self.role == Role::Empty => None,
             _ if self.is_text() => (!self.rules.watches_padding
                 || self.rules.trimmed(field).len() == field.len())
@@ -160,7 +160,7 @@ impl Reader {
 
     fn value(&self, text: &[u8]) -> Option<Cell<'static>> {
         let (rules, mut scratch) = (&*self.rules, Scratch::default());
-        match self.traits.family {
+        match self.type_info.family {
             Family::Bool => Some(Cell::Int(
                 rules
                     .bool_words
@@ -177,14 +177,14 @@ impl Reader {
                 )?;
                 let misleads = |digits: Digits<'_>| {
                     digits.has_leading_zero()
-                        || (self.traits.float.is_some() && digits.is_beyond_floats())
+                        || (self.type_info.float.is_some() && digits.is_beyond_floats())
                 };
                 if self.role == Role::Inferred && Digits::of(text).is_some_and(misleads) {
                     return None;
                 }
-                strict::decode(text, self.data_type, &self.traits)
+                strict::decode(text, self.data_type, &self.type_info)
             }
-            Family::Time => strict::decode(text, self.data_type, &self.traits),
+            Family::Time => strict::decode(text, self.data_type, &self.type_info),
             _ => self
                 .strict_moment(text)
                 .or_else(|| self.lenient_moment(text)),
@@ -192,7 +192,7 @@ impl Reader {
     }
 
     fn strict_moment(&self, text: &[u8]) -> Option<Cell<'static>> {
-        reads_iso(&self.rules).then(|| strict::decode(text, self.data_type, &self.traits))?
+        reads_iso(&self.rules).then(|| strict::decode(text, self.data_type, &self.type_info))?
     }
 
     fn lenient_moment(&self, text: &[u8]) -> Option<Cell<'static>> {
@@ -213,7 +213,7 @@ impl Reader {
             _ => return None,
         };
         let (nanos, tick) = (moment.since_1970(), i128::from(nanos_per_tick(tick)));
-        (nanos % tick == 0 && self.traits.range.contains(&(nanos / tick)))
+        (nanos % tick == 0 && self.type_info.range.contains(&(nanos / tick)))
             .then_some(Cell::Int(nanos / tick))
     }
 
@@ -221,7 +221,7 @@ impl Reader {
     /// number keeps its digits.
     pub fn write_strict(&self, text: &[u8], out: &mut Vec<u8>) {
         let (text, rules) = (self.inside(text), &*self.rules);
-        match self.traits.family {
+        match self.type_info.family {
             Family::Number => out.extend(
                 lenient::number(
                     rules.without_plus(text),
@@ -252,7 +252,7 @@ impl Reader {
     /// Whether every value that fits is already spelled as the strict dialect spells it.
     pub fn spells_strictly(&self) -> bool {
         let rules = &*self.rules;
-        match self.traits.family {
+        match self.type_info.family {
             Family::Number => {
                 rules.decimal == b'.' && rules.thousands.is_none() && !rules.plus_signs
             }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use tamis_core::{
     calendar,
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND},
-    types::{DataType, Resolution, Traits, nanos_per_tick},
+    types::{DataType, Resolution, TypeInfo, nanos_per_tick},
     value::{Cell, interval_bytes},
 };
 use tamis_units::exact::FloatWidth;
@@ -36,11 +36,11 @@ const UUID_LENGTH: usize = 36;
 const UUID_DASHES: [usize; 4] = [8, 13, 18, 23];
 const UUID_GROUPS: [Range<usize>; 5] = [0..8, 9..13, 14..18, 19..23, 24..36];
 
-/// Decodes `text` as a value of a type that is stored as a number. `traits` are those of the type.
+/// Decodes `text` as a value of a type that is stored as a number. `type_info` are those of the type.
 ///
 /// For the types that are stored as bytes, see [`decode_bytes`].
-pub fn decode(text: &[u8], data_type: DataType, traits: &Traits) -> Option<Cell<'static>> {
-    if let Some(width) = traits.float {
+pub fn decode(text: &[u8], data_type: DataType, type_info: &TypeInfo) -> Option<Cell<'static>> {
+    if let Some(width) = type_info.float {
         return float(text, width).map(Cell::Float);
     }
     let stored = match data_type {
@@ -62,7 +62,10 @@ pub fn decode(text: &[u8], data_type: DataType, traits: &Traits) -> Option<Cell<
         DataType::DateTime(resolution) => exact_ticks(instant(text)?, resolution)?,
         _ => integer(text)?,
     };
-    traits.range.contains(&stored).then_some(Cell::Int(stored))
+    type_info
+        .range
+        .contains(&stored)
+        .then_some(Cell::Int(stored))
 }
 
 /// Converts nanoseconds to the unit of `resolution`, unless that would round them.

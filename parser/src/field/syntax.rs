@@ -1,6 +1,6 @@
 //! The common spellings of a column's values, in the terms that the vector stages use.
 
-use tamis_core::types::{DataType, Family, Resolution, nanos_per_tick, traits};
+use tamis_core::types::{DataType, Family, Resolution, nanos_per_tick, type_info};
 use tamis_units::exact::FloatWidth;
 
 use crate::dialect::Rules;
@@ -131,7 +131,7 @@ impl Syntax {
         if role == Role::Empty {
             return Self::Other;
         }
-        let traits = traits(data_type);
+        let type_info = type_info(data_type);
         let allows_leading_zero = role != Role::Inferred;
         let real = |whole_digits, fraction_digits, width| {
             Self::Real(RealSyntax {
@@ -145,7 +145,7 @@ impl Syntax {
         let format = rules.date_format.as_deref().and_then(DateLayout::of_format);
         let moment = |tick_digits| {
             Self::Moment(MomentSyntax {
-                family: traits.family,
+                family: type_info.family,
                 tick_digits,
                 format,
                 reads_iso: reads_iso(rules),
@@ -166,14 +166,14 @@ impl Syntax {
             DataType::Decimal(precision, scale) => {
                 real((precision - scale).into(), scale.into(), None)
             }
-            DataType::Float16 => real(4, ANY_DIGITS, traits.float),
+            DataType::Float16 => real(4, ANY_DIGITS, type_info.float),
             DataType::Float32 | DataType::Float64 if role == Role::Inferred => {
-                real(EXACT_DIGITS, ANY_DIGITS, traits.float)
+                real(EXACT_DIGITS, ANY_DIGITS, type_info.float)
             }
-            DataType::Float32 | DataType::Float64 => real(ANY_DIGITS, ANY_DIGITS, traits.float),
-            _ if traits.family == Family::Number => Self::Integer(IntegerSyntax {
-                max_positive: *traits.range.end() as u64,
-                max_negative: traits.range.start().unsigned_abs() as u64,
+            DataType::Float32 | DataType::Float64 => real(ANY_DIGITS, ANY_DIGITS, type_info.float),
+            _ if type_info.family == Family::Number => Self::Integer(IntegerSyntax {
+                max_positive: *type_info.range.end() as u64,
+                max_negative: type_info.range.start().unsigned_abs() as u64,
                 allows_leading_zero,
             }),
             _ => Self::Other,

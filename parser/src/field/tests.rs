@@ -121,7 +121,7 @@ impl Table {
                     let is_other_token = |text: &[u8]| {
                         self.rules.is_missing(text, false) && text != self.rules.missing[0]
                     };
-                    let is_wrapped = |text: &[u8]| self.rules.unwrap(text).0 != text;
+                    let is_wrapped = |text: &[u8]| self.rules.unquote(text).0 != text;
                     let odd = fields.iter().find(|text| {
                         is_wrapped(text.as_bytes()) || is_other_token(text.as_bytes())
                     });

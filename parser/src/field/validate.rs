@@ -134,7 +134,7 @@ impl ColumnBatch<'_> {
                 for lane in bits::ones(unknown) {
                     let field = fields.get(group.row(lane));
                     faults |= u64::from(reader.check(field).is_err()) << lane;
-                    outcome.is_bare &= rules.unwrap(field).0.len() == field.len();
+                    outcome.is_bare &= rules.unquote(field).0.len() == field.len();
                 }
                 group.flip(faults, faulty);
                 observations.scalar_fields += u64::from(unknown.count_ones());

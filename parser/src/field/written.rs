@@ -48,7 +48,7 @@ impl<'a> WrittenColumn<'a> {
         scratch: &'s mut Buffer<u8>,
     ) -> Result<Option<&'s [u8]>> {
         let rules = self.reader.rules();
-        let (text, quoted) = rules.unwrap(self.fields.get(row));
+        let (text, quoted) = rules.unquote(self.fields.get(row));
         if rules.is_missing(text, quoted) {
             return Ok(None);
         }

@@ -7,7 +7,7 @@
 use tamis_core::{
     hint,
     hint::{Hint, Setting},
-    types::{DataType, Family, Resolution, traits},
+    types::{DataType, Family, Resolution, type_info},
 };
 
 use super::{
@@ -52,7 +52,7 @@ pub fn guess_column(
     given: &Dialect,
     shared: &SharedSpellings,
 ) -> Guess {
-    let declared_family = declared.map(|data_type| traits(data_type).family);
+    let declared_family = declared.map(|data_type| type_info(data_type).family);
     if matches!(declared_family, None | Some(Family::Number))
         && let Some(ambiguous) = ambiguous_decimal_mark(column, &shared.styles)
     {

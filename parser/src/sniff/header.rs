@@ -11,7 +11,7 @@ use tamis_core::schema::Schema;
 
 use super::{
     sample::{CellKind, Sample, SampleRecord},
-    spellings::TOKENS,
+    spellings::MISSING_TOKENS,
     switch::enable_if,
     units::offered_unit,
 };
@@ -400,7 +400,7 @@ impl<'a> HeaderSearch<'a> {
     ) -> bool {
         let cell = self.sample.cell(record, column);
         // `N/A` is a missing value, though it can be read as newtons per ampere.
-        if TOKENS.iter().any(|token| token.as_bytes() == cell) {
+        if MISSING_TOKENS.iter().any(|token| token.as_bytes() == cell) {
             return false;
         }
         let text = String::from_utf8_lossy(cell);

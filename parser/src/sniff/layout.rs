@@ -191,7 +191,7 @@ fn detect_quote_settings(table: &[SampleRecord<'_>], rules: &Rules, dialect: &mu
     enable_if(&mut dialect.stray_quotes, has_stray_quotes);
 
     let fields = || table.iter().flat_map(|record| &record.fields);
-    let is_quoted = |field: &[u8]| rules.unwrap(field).1;
+    let is_quoted = |field: &[u8]| rules.unquote(field).1;
     let has_spaces_around_quotes =
         fields().any(|field| is_quoted(field) && rules.trimmed(field).len() < field.len());
     enable_if(&mut dialect.trim, has_spaces_around_quotes);

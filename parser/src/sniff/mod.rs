@@ -32,6 +32,6 @@ pub use guess::Guess;
 pub use layout::layout;
 pub use observations::TypeObservations;
 pub use resolve::{Resolved, resolve};
-pub use spellings::TOKENS;
+pub use spellings::MISSING_TOKENS;
 pub use totals::totals_row;
 pub use units::offered_unit;

@@ -8,7 +8,7 @@ use tamis_core::{calendar::NANOS_PER_SECOND, error::excerpt, types::DataType};
 
 use super::{
     numbers::NumberObservations,
-    spellings::{BOOL_WORDS, DATE_FORMATS, MAX_TOKEN_BYTES, STYLES, TOKENS},
+    spellings::{BOOL_WORDS, DATE_FORMATS, MAX_TOKEN_BYTES, MISSING_TOKENS, STYLES},
 };
 use crate::{
     dialect::Rules,
@@ -32,9 +32,9 @@ const NANOS_PER_MICRO: i128 = 1000;
 pub struct TypeObservations {
     /// Whether some field is a value, and not a token that may stand for a missing one.
     pub has_values: bool,
-    /// The [`TOKENS`] that were seen without quotes, as a bit set.
+    /// The [`MISSING_TOKENS`] that were seen without quotes, as a bit set.
     pub(super) tokens: u16,
-    /// The [`TOKENS`] that were seen in quotes, as a bit set.
+    /// The [`MISSING_TOKENS`] that were seen in quotes, as a bit set.
     pub(super) quoted_tokens: u16,
     /// Whether a missing token that the user gave was seen without quotes.
     pub(super) has_given_token: bool,
@@ -112,7 +112,7 @@ impl TypeObservations {
             field
         };
         self.has_padding |= trimmed.len() < field.len();
-        let (inner, is_quoted) = given.unwrap(trimmed);
+        let (inner, is_quoted) = given.unquote(trimmed);
         if self.observe_missing_token(inner, is_quoted, given) || self.is_text() {
             return;
         }
@@ -146,7 +146,10 @@ impl TypeObservations {
         if text.len() > MAX_TOKEN_BYTES {
             return false;
         }
-        let Some(index) = TOKENS.iter().position(|token| token.as_bytes() == text) else {
+        let Some(index) = MISSING_TOKENS
+            .iter()
+            .position(|token| token.as_bytes() == text)
+        else {
             return false;
         };
         if is_quoted {

@@ -5,7 +5,7 @@
 //! gets the settings that those guesses need. **Only columns that are not text add missing
 //! tokens**, because in a text column `NA` may well be a value.
 
-use tamis_core::types::{DataType, Family, traits};
+use tamis_core::types::{DataType, Family, type_info};
 
 use super::{
     guess::{Guess, SharedSpellings, guess_column},
@@ -83,7 +83,9 @@ fn has_date(family: Family) -> bool {
 fn candidates<'a>(columns: &[Column<'a>], is_wanted: fn(Family) -> bool) -> Vec<Column<'a>> {
     let mut found = Vec::new();
     for &(column, declared) in columns {
-        if column.has_values && declared.is_none_or(|declared| is_wanted(traits(declared).family)) {
+        if column.has_values
+            && declared.is_none_or(|declared| is_wanted(type_info(declared).family))
+        {
             found.push((column, declared));
         }
     }
@@ -99,7 +101,7 @@ fn guessed_as<'a>(
     let mut found = Vec::new();
     for (&(column, _), guess) in columns.iter().zip(guesses) {
         if let Guess::Typed(data_type) = guess
-            && is_wanted(traits(*data_type).family)
+            && is_wanted(type_info(*data_type).family)
         {
             found.push(column);
         }

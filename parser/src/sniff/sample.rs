@@ -69,12 +69,12 @@ impl<'a> Sample<'a> {
             if !record.complete && !is_whole {
                 break;
             }
-            let is_blank = fields.iter().all(|field| rules.unwrap(field).0.is_empty());
+            let is_blank = fields.iter().all(|field| rules.unquote(field).0.is_empty());
             if !is_blank {
                 records.push(SampleRecord {
                     start: at,
                     fields,
-                    fault: record.flaw.map(|(fault, ..)| fault),
+                    fault: record.fault.map(|(fault, ..)| fault),
                     follows_blank,
                 });
             }
@@ -117,7 +117,7 @@ impl<'a> Sample<'a> {
     /// A field without its quotes and spaces. It is empty if the record is too short.
     pub fn cell(&self, record: &SampleRecord<'a>, column: usize) -> &'a [u8] {
         match record.fields.get(column) {
-            Some(field) => self.rules.unwrap(field).0.trim_ascii(),
+            Some(field) => self.rules.unquote(field).0.trim_ascii(),
             None => &[],
         }
     }

@@ -4,22 +4,22 @@
 //! equally is chosen. So **the order of each list matters**.
 
 /// The texts that may stand for a missing value.
-pub const TOKENS: [&str; 16] = [
+pub const MISSING_TOKENS: [&str; 16] = [
     "", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "Null", "NaN", "nan", "None", "<NA>", "NaT",
     "\\N", "na", "NAN",
 ];
 
-/// The length of the longest of the [`TOKENS`]. A longer field need not be compared with them.
+/// The length of the longest of the [`MISSING_TOKENS`]. A longer field need not be compared with them.
 pub const MAX_TOKEN_BYTES: usize = 4;
 
-/// The bit of the empty text in a set of [`TOKENS`].
+/// The bit of the empty text in a set of [`MISSING_TOKENS`].
 pub const EMPTY_TOKEN: u16 = 1;
 
-/// Returns the [`TOKENS`] whose bits are in `set`: `0b101` gives the empty text and `N/A`.
+/// Returns the [`MISSING_TOKENS`] whose bits are in `set`: `0b101` gives the empty text and `N/A`.
 pub fn tokens_in(set: u16) -> impl Iterator<Item = &'static str> {
-    (0..TOKENS.len())
+    (0..MISSING_TOKENS.len())
         .filter(move |index| set >> index & 1 == 1)
-        .map(|index| TOKENS[index])
+        .map(|index| MISSING_TOKENS[index])
 }
 
 /// The ways to write a Bool: in lower case, with a capital, and in upper case.

@@ -28,7 +28,7 @@ pub fn totals_row<'a>(tail: &'a [u8], rules: &Rules, is_typed: &[bool]) -> Optio
     let (fields, _) = rules.split(line, 0);
     let cells: Vec<&[u8]> = fields
         .iter()
-        .map(|field| rules.unwrap(field).0.trim_ascii())
+        .map(|field| rules.unquote(field).0.trim_ascii())
         .collect();
     let label_column = cells.iter().position(|cell| !cell.is_empty())?;
     let label = cells[label_column];

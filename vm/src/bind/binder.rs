@@ -11,7 +11,7 @@ use tamis_core::{
     error::{Cause, Report},
     schema::{Field, Schema},
     text::Quoted,
-    types::{Family, FloatOrder, PhysicalType, traits},
+    types::{Family, FloatOrder, PhysicalType, type_info},
 };
 
 use super::{
@@ -87,7 +87,7 @@ impl Binder<'_> {
     ) -> Result<BoundPredicate> {
         let column = self.schema.find(name, ErrorKind::Condition)?;
         let field = &self.schema.fields()[column];
-        let column_traits = traits(field.data_type());
+        let column_traits = type_info(field.data_type());
         let family = column_traits.family;
         let in_keys = |keys: Ranges<i128>| BoundPredicate::Keys(column, keys.negated_if(negated));
 
@@ -106,7 +106,7 @@ impl Binder<'_> {
                 if family != Family::Bool {
                     return Err(unsupported(field, Requirement::Bool));
                 }
-                Ok(in_keys(Ranges::at_least(TRUE_KEY)))
+                Ok(in_keys(Ranges::grow_to(TRUE_KEY)))
             }
             Predicate::IsNan => {
                 if column_traits.float.is_some() {
@@ -174,9 +174,11 @@ impl Binder<'_> {
     /// An unknown name that is compared with a text column is probably a text without its quotes.
     fn find_right_column(self, left: &Field, name: &str) -> Result<usize> {
         match self.schema.find(name, ErrorKind::Condition) {
-            Err(report) if traits(left.data_type()).family == Family::String => Err(report.hint(
-                format!("text goes in single quotes: {}", Quoted('\'', name)),
-            )),
+            Err(report) if type_info(left.data_type()).family == Family::String => Err(report
+                .hint(format!(
+                    "text goes in single quotes: {}",
+                    Quoted('\'', name)
+                ))),
             found => found,
         }
     }
@@ -244,8 +246,8 @@ fn matching_keys<K: Ord>(
 fn compared_keys<K: Ord>(operator: Operator, equal: KeyBounds<K>) -> Ranges<K> {
     let keys = match operator {
         Operator::Eq | Operator::Ne => Ranges::union(vec![equal]),
-        Operator::Ge | Operator::Lt => Ranges::at_least(equal.start),
-        Operator::Gt | Operator::Le => Ranges::at_least(equal.end),
+        Operator::Ge | Operator::Lt => Ranges::grow_to(equal.start),
+        Operator::Gt | Operator::Le => Ranges::grow_to(equal.end),
     };
     keys.negated_if(matches!(
         operator,

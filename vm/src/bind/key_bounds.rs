@@ -23,7 +23,7 @@ use tamis_core::{
     calendar::NANOS_PER_DAY,
     error::{Cause, Report},
     schema::Field,
-    types::{DataType, Family, FloatOrder, NAN_KEY, Traits, float_key, traits},
+    types::{DataType, Family, FloatOrder, NAN_KEY, TypeInfo, float_key, type_info},
     value::{Cell, Value, with_cell},
 };
 use tamis_units::{
@@ -68,7 +68,7 @@ pub fn text_bounds(field: &Field, literal: &Literal) -> Result<KeyBounds<Vec<u8>
 
 /// The keys that equal a literal, in a column that is not held as bytes.
 pub fn key_bounds(field: &Field, literal: &Literal, order: FloatOrder) -> Result<KeyBounds<i128>> {
-    let column = traits(field.data_type());
+    let column = type_info(field.data_type());
     let amount = match (literal, column.family) {
         (Literal::Number(number, unit), Family::Number) => {
             let conversion = unit_conversion(field, literal, unit.as_ref())?;
@@ -132,7 +132,7 @@ fn unit_conversion(
 }
 
 fn number_bounds(
-    column: &Traits,
+    column: &TypeInfo,
     number: &Number,
     conversion: Option<&Conversion>,
     order: FloatOrder,

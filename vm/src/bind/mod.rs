@@ -12,4 +12,4 @@ mod simplify;
 pub use binder::bind;
 pub use key_bounds::{key_bounds, text_bounds};
 
-pub use crate::{comparable::comparable, error::refusal, predicate::BoundPredicate as Test};
+pub use crate::comparable::comparable;

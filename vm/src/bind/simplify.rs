@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use tamis_core::{
     schema::Schema,
-    types::{key_range, traits},
+    types::{key_range, type_info},
 };
 
 use crate::{
@@ -22,7 +22,7 @@ pub(super) fn leaf(mut predicate: BoundPredicate, schema: &Schema) -> BoundTree 
     let field = &schema.fields()[predicate.columns()[0]];
     let constant = match &mut predicate {
         BoundPredicate::Keys(_, ranges) => {
-            let all_keys = key_range(traits(field.data_type()).physical_type);
+            let all_keys = key_range(type_info(field.data_type()).physical_type);
             ranges.clamp(all_keys.start(), Some(all_keys.end()));
             ranges.as_constant()
         }

@@ -214,12 +214,14 @@ impl Condition {
     }
 
     /// Visits each predicate from left to right, with the `not` that stands directly before it.
-    pub fn visit_tests(&self, visit: &mut impl FnMut(&Self)) {
+    pub fn visit_predicates(&self, visit: &mut impl FnMut(&Self)) {
         match self.node() {
-            Node::Not(inner) if !matches!(inner.node(), Node::Test(..)) => inner.visit_tests(visit),
+            Node::Not(inner) if !matches!(inner.node(), Node::Test(..)) => {
+                inner.visit_predicates(visit)
+            }
             Node::Chain(_, terms) => {
                 for term in terms {
-                    term.visit_tests(visit);
+                    term.visit_predicates(visit);
                 }
             }
             _ => visit(self),

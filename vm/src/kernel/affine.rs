@@ -25,7 +25,7 @@ use tamis_core::{
     calendar::NANOS_PER_DAY,
     column::Values,
     simd::{Lanes, Simd},
-    types::{DataType, FloatOrder, PhysicalType, float_key, traits},
+    types::{DataType, FloatOrder, PhysicalType, float_key, type_info},
     value::Cell,
 };
 use tamis_units::{
@@ -192,7 +192,7 @@ impl Affine {
 
         let changes_unit = !conversion.is_identity();
         let decimal_widths = if changes_unit {
-            types.map(|data_type| traits(data_type).float)
+            types.map(|data_type| type_info(data_type).float)
         } else {
             [None; 2]
         };
@@ -209,7 +209,7 @@ impl Affine {
         };
         Self {
             map,
-            physical_types: types.map(|data_type| traits(data_type).physical_type),
+            physical_types: types.map(|data_type| type_info(data_type).physical_type),
             decimal_widths,
             factor,
             offset,
@@ -463,7 +463,7 @@ impl Affine {
 fn step_of(data_type: DataType) -> BigRational {
     match data_type {
         DataType::Date => scaled(NANOS_PER_DAY, 0),
-        _ => scaled(1, traits(data_type).exponent),
+        _ => scaled(1, type_info(data_type).exponent),
     }
 }
 
@@ -492,7 +492,11 @@ fn nearest_float(cell: Cell<'_>) -> f64 {
 /// `a × b + c`, fused only where that is one instruction.
 #[inline(always)]
 fn mul_add<S: Simd>(a: f64, b: f64, c: f64) -> f64 {
-    if S::FUSES { a.mul_add(b, c) } else { a * b + c }
+    if S::HAS_FMA {
+        a.mul_add(b, c)
+    } else {
+        a * b + c
+    }
 }
 
 /// The rows whose difference is not NaN. Only NaN is unequal to itself.

@@ -14,7 +14,7 @@ use tamis_core::{
     error::Report,
     schema::Field,
     simd::{Lanes, Simd},
-    types::{FloatOrder, PhysicalType, float_key, traits},
+    types::{FloatOrder, PhysicalType, float_key, type_info},
     value::Cell,
 };
 
@@ -43,8 +43,8 @@ impl Pair {
     pub fn new(fields: [&Field; 2], is_less: bool, order: FloatOrder) -> Result<Self, Box<Report>> {
         let conversion = comparable(fields)?;
         let types = fields.map(Field::data_type);
-        let left = traits(types[LEFT]);
-        let right = traits(types[RIGHT]);
+        let left = type_info(types[LEFT]);
+        let right = type_info(types[RIGHT]);
         let has_same_scale = left.physical_type == right.physical_type
             && left.family == right.family
             && left.exponent == right.exponent
@@ -178,13 +178,13 @@ impl Pair {
         if self.is_less {
             // `a` is a number, and `b <= a` does not hold.
             mask_word!(simd, |a in left, b in right| {
-                simd.but_not(simd.float_eq(a, a), simd.float_le(b, a))
+                simd.and_not(simd.float_eq(a, a), simd.float_le(b, a))
             })
         } else {
             // They differ if either is a number, and `a == b` does not hold.
             let differ = mask_word!(simd, |a in left, b in right| {
                 let either_is_number = simd.or(simd.float_eq(a, a), simd.float_eq(b, b));
-                simd.but_not(either_is_number, simd.float_eq(a, b))
+                simd.and_not(either_is_number, simd.float_eq(a, b))
             });
             !differ
         }

@@ -8,7 +8,7 @@ use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType as ArrowType, FieldRef};
 use tamis_core::{
     Result, text,
-    types::{DataType, Family, traits},
+    types::{DataType, Family, type_info},
     value::Cell,
 };
 
@@ -129,7 +129,7 @@ fn scalar_to_json(cell: Cell<'_>, data_type: DataType) -> String {
     let needs_quotes = match cell {
         // JSON has no number for NaN or an infinity.
         Cell::Float(float) if !float.is_finite() => true,
-        _ => !matches!(traits(data_type).family, Family::Number | Family::Bool),
+        _ => !matches!(type_info(data_type).family, Family::Number | Family::Bool),
     };
     if needs_quotes {
         json_string(&text)

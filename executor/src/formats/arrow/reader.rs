@@ -19,7 +19,7 @@ use tamis_core::Result;
 
 use super::{error::ExportError, export::record_batch, types::schema_to_arrow};
 use crate::{
-    exec::{gather::Gathering, source::RunOptions},
+    exec::{gather::GatherSpec, source::RunOptions},
     formats::execute,
     plan::Plan,
 };
@@ -92,7 +92,7 @@ fn send_batches(plan: &Plan, sender: &SyncSender<Result<Message>>) -> Result<()>
         if sender.send(Ok(Message::Schema(schema.clone()))).is_err() {
             return Err(ExportError::ReaderDropped.into());
         }
-        run.gather(&Gathering::values(binding), |block| {
+        run.gather(&GatherSpec::values(binding), |block| {
             let batch = record_batch(&block, &binding.output, &schema)?;
             let wants_more = sender.send(Ok(Message::Batch(batch))).is_ok();
             Ok(wants_more)

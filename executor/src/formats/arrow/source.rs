@@ -7,7 +7,7 @@
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::SchemaRef;
 use tamis_core::{Result, column::Column, schema::Schema};
-use tamis_vm::machine::{ColumnProvider, Loaded};
+use tamis_vm::machine::{ColumnProvider, InMemoryBatch};
 
 use super::{
     error::{ImportError, failure},
@@ -93,7 +93,7 @@ fn scan_slice(worker: &mut Worker<'_, '_, '_>, slice: &RecordBatch, rows_before:
     with_columns(slice.columns().iter().map(Some), |columns, copied_bytes| {
         let _charge = worker.context.budget.charge(copied_bytes)?;
         for first in (0..slice.num_rows()).step_by(batch_rows) {
-            let loaded = Loaded {
+            let loaded = InMemoryBatch {
                 columns,
                 first,
                 rows: (slice.num_rows() - first).min(batch_rows),
@@ -110,7 +110,7 @@ fn scan_slice(worker: &mut Worker<'_, '_, '_>, slice: &RecordBatch, rows_before:
 
 /// Some rows of a record batch, whose columns need no decoding.
 struct ArrowBatch<'a> {
-    loaded: Loaded<'a>,
+    loaded: InMemoryBatch<'a>,
     /// The rows of the source that come before these.
     rows_before: u64,
 }

@@ -16,7 +16,8 @@ use super::{
     decoding::Decoding,
     faults::{Faults, first_error},
     usage::Query,
-    widen::{Validated, Version, Widener},
+    version::Version,
+    widen::{Validated, Widener},
 };
 use crate::{
     exec::{sink::Piece, worker::Worker},
@@ -35,8 +36,8 @@ pub struct Pass<'a> {
 }
 
 impl Pass<'_> {
-    fn only_looks(self) -> bool {
-        self.widener.is_some_and(Widener::only_looks)
+    fn is_type_scan(self) -> bool {
+        self.widener.is_some_and(Widener::is_type_scan)
     }
 }
 
@@ -205,7 +206,7 @@ impl<'a> Checker<'a> {
                 rows,
             })?;
             if !self.catch_up(worker)? {
-                return Ok(is_faulty && !widener.only_looks());
+                return Ok(is_faulty && !widener.is_type_scan());
             }
             self.find_rows(worker, data, len)?;
         }
@@ -216,8 +217,8 @@ impl<'a> Checker<'a> {
             buffer,
             start,
             len,
-            own_len,
-            is_outsize,
+            input_len,
+            is_oversized,
         } = chunk;
         self.catch_up(worker)?;
         self.find_rows(worker, &buffer[start..], len)?;
@@ -228,12 +229,12 @@ impl<'a> Checker<'a> {
             && memchr::memchr(b',', &buffer[start..][..len]).is_some();
         let mut counted_bytes = 0;
         let mut count_bytes = |worker: &mut Worker<'_, '_, '_>, end: usize| {
-            let end = end.min(own_len).max(counted_bytes);
+            let end = end.min(input_len).max(counted_bytes);
             worker.counts().bytes_read += (end - counted_bytes) as u64;
             counted_bytes = end;
         };
-        // The misshapen records that have been set aside.
-        let mut misshapen = 0;
+        // The malformed records that have been set aside.
+        let mut malformed = 0;
         let all_rows = self.validator.index().rows;
         for first in (0..all_rows).step_by(worker.memory.batch_rows) {
             let mut rows = first..all_rows.min(first + worker.memory.batch_rows);
@@ -241,10 +242,10 @@ impl<'a> Checker<'a> {
             let is_faulty = self.validate(worker, &buffer[start..], len, &rows)?;
             let mut error = None;
             if is_faulty && self.pass.tolerant {
-                self.set_rows_aside(&buffer[start..], own_len, &rows, &mut misshapen)?;
+                self.set_rows_aside(&buffer[start..], input_len, &rows, &mut malformed)?;
             } else if let Some(row) = self.first_faulty_row().filter(|_| is_faulty) {
                 let index = self.validator.index();
-                let text = &buffer[start..][..own_len];
+                let text = &buffer[start..][..input_len];
                 rows.end = first + row;
                 error = Some(first_error(
                     &self.decoding,
@@ -278,11 +279,11 @@ impl<'a> Checker<'a> {
             }
             self.send_faults(worker, worker.memory.chunk_bytes)?;
         }
-        self.take_misshapen(worker, &buffer[start..][..own_len], misshapen)?;
+        self.take_malformed(worker, &buffer[start..][..input_len], malformed)?;
         self.send_faults(worker, 0)?;
-        count_bytes(worker, own_len);
+        count_bytes(worker, input_len);
         self.count_chunk(worker);
-        if is_outsize {
+        if is_oversized {
             self.validator.shrink();
             self.arena.reset(0);
         }
@@ -296,14 +297,14 @@ impl<'a> Checker<'a> {
             .min()
     }
 
-    /// Sets aside the faulty rows of a batch, and the misshapen records before them. The second
+    /// Sets aside the faulty rows of a batch, and the malformed records before them. The second
     /// mask gets the other rows.
     fn set_rows_aside(
         &mut self,
         data: &[u8],
-        own_len: usize,
+        input_len: usize,
         rows: &Range<usize>,
-        misshapen: &mut usize,
+        malformed: &mut usize,
     ) -> Result<()> {
         let words = words_for(rows.len());
         let (faulty, live) = self.masks[..2 * words].split_at_mut(words);
@@ -317,16 +318,16 @@ impl<'a> Checker<'a> {
             }
         }
         let index = self.validator.index();
-        let text = &data[..own_len];
+        let text = &data[..input_len];
         for row in bits::rows(faulty) {
             let chunk_row = rows.start + row;
             while let Some(earlier) = index
-                .misshapen
-                .get(*misshapen)
+                .malformed
+                .get(*malformed)
                 .filter(|earlier| earlier.row <= chunk_row)
             {
-                self.faults.add_misshapen(text, earlier)?;
-                *misshapen += 1;
+                self.faults.add_malformed(text, earlier)?;
+                *malformed += 1;
             }
             let place = self.first_places[row] as usize;
             let field = index.fields(data, place, rows).span(row);
@@ -345,26 +346,26 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// Fails on the misshapen records of a chunk from `first` on, or sets them aside.
-    fn take_misshapen(
+    /// Fails on the malformed records of a chunk from `first` on, or sets them aside.
+    fn take_malformed(
         &mut self,
         worker: &mut Worker<'_, '_, '_>,
         text: &[u8],
         first: usize,
     ) -> Flow {
-        for at in first..self.validator.index().misshapen.len() {
-            let record = &self.validator.index().misshapen[at];
+        for at in first..self.validator.index().malformed.len() {
+            let record = &self.validator.index().malformed[at];
             if !self.pass.tolerant {
                 return Err(first_error(&self.decoding, text, record.start, record.ordinal).into());
             }
-            if let Some(widener) = self.pass.widener.filter(|_| self.pass.only_looks()) {
+            if let Some(widener) = self.pass.widener.filter(|_| self.pass.is_type_scan()) {
                 if let Some((Fault::StrayQuote, ..)) =
-                    self.decoding.rules.record(text, record.start, |_| {}).flaw
+                    self.decoding.rules.record(text, record.start, |_| {}).fault
                 {
                     widener.report_stray_quote();
                 }
             } else {
-                let added = self.faults.add_misshapen(text, record);
+                let added = self.faults.add_malformed(text, record);
                 self.send_faults(
                     worker,
                     if added.is_ok() {
@@ -393,7 +394,7 @@ impl<'a> Checker<'a> {
     }
 
     fn send_faults(&mut self, worker: &mut Worker<'_, '_, '_>, beyond: usize) -> Flow {
-        let Some(faults) = self.faults.take_if_beyond(beyond) else {
+        let Some(faults) = self.faults.take_if_larger_than(beyond) else {
             return Ok(());
         };
         worker.counts().rejected_records += faults.len() as u64;

@@ -25,7 +25,7 @@ use tamis_core::{
     sync::lock,
 };
 use tamis_parser::{
-    csv::{FILLER, MAX_RECORD_BYTES, PADDING, cut_by_parity, cut_by_reading, odd_quotes},
+    csv::{FILLER, MAX_RECORD_BYTES, PADDING, cut_by_parity, cut_by_reading, has_odd_quotes},
     dialect::Rules,
 };
 
@@ -98,7 +98,7 @@ struct Records {
     large_buffer: Option<Buffer<u8>>,
     start: usize,
     len: usize,
-    is_outsize: bool,
+    is_oversized: bool,
 }
 
 /// Whole records: `buffer[start..][..len]`, which ends in LF and is followed by padding.
@@ -110,9 +110,9 @@ pub struct Chunk<'a> {
     /// The length of the text.
     pub len: usize,
     /// Its length in the input, which lacks any line end that was added.
-    pub own_len: usize,
+    pub input_len: usize,
     /// Whether it is so large that the memory used for it should be given back.
-    pub is_outsize: bool,
+    pub is_oversized: bool,
 }
 
 impl<'a> Chunks<'a> {
@@ -192,7 +192,7 @@ impl<'a> Chunks<'a> {
             drop(handoff);
 
             // While an outsize record is in memory, no other is begun.
-            let holds_turn = records.is_outsize && records.len > 0;
+            let holds_turn = records.is_oversized && records.len > 0;
             if !holds_turn {
                 worker.pass_turn();
             }
@@ -203,8 +203,8 @@ impl<'a> Chunks<'a> {
                     buffer,
                     start: records.start,
                     len: end - records.start,
-                    own_len: records.len,
-                    is_outsize: records.is_outsize,
+                    input_len: records.len,
+                    is_oversized: records.is_oversized,
                 };
                 visit(worker, chunk)?;
             }
@@ -264,7 +264,7 @@ impl<'a> Chunks<'a> {
         Ok(Some(Block {
             start,
             len,
-            has_odd_quotes: self.uses_parity && odd_quotes(level, self.rules, text),
+            has_odd_quotes: self.uses_parity && has_odd_quotes(level, self.rules, text),
             is_last: task + 1 == self.tasks(),
         }))
     }
@@ -282,7 +282,7 @@ impl<'a> Chunks<'a> {
         Ok(Block {
             start,
             len,
-            has_odd_quotes: self.uses_parity && odd_quotes(level, self.rules, text),
+            has_odd_quotes: self.uses_parity && has_odd_quotes(level, self.rules, text),
             is_last: len == 0,
         })
     }
@@ -312,7 +312,7 @@ impl<'a> Chunks<'a> {
         };
 
         let text = &buffer[start..][..carried + block.len];
-        let is_outsize =
+        let is_oversized =
             text.len() > OUTSIZE_BLOCKS * self.block_bytes.max(MIN_OUTSIZE_BLOCK_BYTES);
         let records_end = if block.is_last {
             Some(text.len())
@@ -331,7 +331,7 @@ impl<'a> Chunks<'a> {
             large_buffer,
             start,
             len,
-            is_outsize,
+            is_oversized,
         })
     }
 
@@ -367,7 +367,7 @@ impl<'a> Chunks<'a> {
             _ => b"\n",
         };
         let new_end = end + line_end.len();
-        buffer.at_least(new_end + PADDING, 0)?;
+        buffer.grow_to(new_end + PADDING, 0)?;
         buffer[end..new_end].copy_from_slice(line_end);
         buffer[new_end..][..PADDING].fill(FILLER);
         Ok(new_end)

@@ -11,7 +11,7 @@ use tamis_core::{
     budget::{Budget, Buffer},
     error::Fault,
 };
-use tamis_parser::csv::{Flaw, Misshapen, count_lines, diagnose};
+use tamis_parser::csv::{FieldFault, Malformed, count_lines, diagnose};
 
 use super::{decoding::Decoding, error::record_excerpt};
 use crate::exec::{
@@ -22,7 +22,7 @@ use crate::exec::{
 /// One fault of a record. The positions are in the text that holds the record.
 #[derive(Clone, Copy)]
 struct Diagnosis<'a> {
-    flaw: Flaw<'a>,
+    fault: FieldFault<'a>,
     field_start: usize,
     record_end: usize,
 }
@@ -31,14 +31,14 @@ struct Diagnosis<'a> {
 fn first_fault<'a>(decoding: &Decoding, text: &'a [u8], start: usize) -> Diagnosis<'a> {
     let (record, found) = diagnose(&decoding.rules, &decoding.readers, text, start);
     match found {
-        Some((flaw, field_start)) => Diagnosis {
-            flaw,
+        Some((fault, field_start)) => Diagnosis {
+            fault,
             field_start,
             record_end: record.end,
         },
         // Validation has refused the record, so it is blamed as a whole.
         None => Diagnosis {
-            flaw: Flaw {
+            fault: FieldFault {
                 fault: Fault::Type,
                 column: 0,
                 text: &text[start..record.end],
@@ -55,8 +55,8 @@ fn first_fault<'a>(decoding: &Decoding, text: &'a [u8], start: usize) -> Diagnos
 fn all_faults<'a>(decoding: &'a Decoding, text: &'a [u8]) -> impl Iterator<Item = Diagnosis<'a>> {
     let first = first_fault(decoding, text, 0);
     let (mut fields, record) = decoding.rules.split(text, 0);
-    let is_well_formed = matches!(first.flaw.fault, Fault::Type | Fault::Missing)
-        && record.flaw.is_none()
+    let is_well_formed = matches!(first.fault.fault, Fault::Type | Fault::Missing)
+        && record.fault.is_none()
         && record.fields == decoding.readers.len();
     if !is_well_formed {
         fields.clear();
@@ -65,16 +65,16 @@ fn all_faults<'a>(decoding: &'a Decoding, text: &'a [u8]) -> impl Iterator<Item 
         .into_iter()
         .zip(&decoding.readers)
         .enumerate()
-        .skip(first.flaw.column + 1);
+        .skip(first.fault.column + 1);
     let later_faults = later_fields.filter_map(move |(place, (field, reader))| {
-        let flaw = Flaw {
+        let fault = FieldFault {
             fault: reader.check(field).err()?,
             column: place,
             text: field,
-            ..first.flaw
+            ..first.fault
         };
         Some(Diagnosis {
-            flaw,
+            fault,
             field_start: field.as_ptr().addr() - text.as_ptr().addr(),
             record_end: first.record_end,
         })
@@ -84,15 +84,15 @@ fn all_faults<'a>(decoding: &'a Decoding, text: &'a [u8]) -> impl Iterator<Item 
 
 fn to_error(
     decoding: &Decoding,
-    flaw: Flaw<'_>,
+    fault: FieldFault<'_>,
     record_text: &[u8],
     record: u64,
     line: u64,
 ) -> Error {
-    let mut report = flaw.report(&decoding.rules, decoding.readers.get(flaw.column));
+    let mut report = fault.report(&decoding.rules, decoding.readers.get(fault.column));
     report.record = Some(record);
     report.line = Some(line);
-    report.column = Some((flaw.column + 1, decoding.name(flaw.column).into()));
+    report.column = Some((fault.column + 1, decoding.name(fault.column).into()));
     report.record_text = Some(record_excerpt(record_text));
     report.error()
 }
@@ -102,7 +102,7 @@ pub fn first_error(decoding: &Decoding, chunk: &[u8], start: usize, ordinal: usi
     let diagnosis = first_fault(decoding, chunk, start);
     let record_text = &chunk[start..diagnosis.record_end];
     let line = count_lines(&chunk[..diagnosis.field_start], decoding.rules.cr_line_ends);
-    to_error(decoding, diagnosis.flaw, record_text, ordinal as u64, line)
+    to_error(decoding, diagnosis.fault, record_text, ordinal as u64, line)
 }
 
 /// A record that has been set aside.
@@ -181,19 +181,19 @@ impl Faults {
 
     /// Adds a record with a fault of structure. Fails on an unclosed quote, because that has
     /// swallowed the records after it.
-    pub(super) fn add_misshapen(&mut self, chunk: &[u8], record: &Misshapen) -> Result<()> {
+    pub(super) fn add_malformed(&mut self, chunk: &[u8], record: &Malformed) -> Result<()> {
         let decoding = &self.decoding;
         let Diagnosis {
-            flaw, record_end, ..
+            fault, record_end, ..
         } = first_fault(decoding, chunk, record.start);
         if record_end == chunk.len() && decoding.rules.ends_in_quotes(chunk, record.start) {
             return Err(first_error(decoding, chunk, record.start, record.ordinal));
         }
-        if flaw.fault != Fault::FieldCount {
-            self.count(flaw.column, 1)?;
+        if fault.fault != Fault::FieldCount {
+            self.count(fault.column, 1)?;
         }
         let bytes = record.start..record_end;
-        self.add(chunk, record.ordinal, bytes, flaw.column, flaw.fault)
+        self.add(chunk, record.ordinal, bytes, fault.column, fault.fault)
     }
 
     fn add(
@@ -219,7 +219,7 @@ impl Faults {
     }
 
     /// Takes the records so far, if there are any and they hold more than `max_bytes`.
-    pub(super) fn take_if_beyond(&mut self, max_bytes: usize) -> Option<Self> {
+    pub(super) fn take_if_larger_than(&mut self, max_bytes: usize) -> Option<Self> {
         if self.records.is_empty() || self.bytes() <= max_bytes {
             return None;
         }
@@ -245,7 +245,7 @@ impl Faults {
             let before_field = &text[..diagnosis.field_start];
             let line =
                 u64::from(record.line) + count_lines(before_field, decoding.rules.cr_line_ends);
-            to_error(decoding, diagnosis.flaw, text, record.ordinal.into(), line)
+            to_error(decoding, diagnosis.fault, text, record.ordinal.into(), line)
         })
     }
 }

@@ -10,7 +10,7 @@ use tamis_core::{
     ErrorKind, Result,
     budget::Budget,
     schema::{Field, Schema},
-    types::{DataType, Family, traits},
+    types::{DataType, Family, type_info},
 };
 use tamis_parser::{
     csv::{Columns, distinct_names},
@@ -271,7 +271,7 @@ impl Inference {
 
     fn proposed_field(&self, column: usize) -> Field {
         let ColumnSpec { field, role } = self.column(column, Nullability::Observed);
-        if role != Role::Inferred || traits(field.data_type()).family != Family::Number {
+        if role != Role::Inferred || type_info(field.data_type()).family != Family::Number {
             return field;
         }
         let unit = self

@@ -129,7 +129,7 @@ impl<'a> Iterator for SampleRows<'a> {
             if !record.complete && !self.sample.is_whole {
                 return None;
             }
-            if record.flaw.is_none() && !is_blank && !fields.is_empty() {
+            if record.fault.is_none() && !is_blank && !fields.is_empty() {
                 return Some(fields);
             }
         }

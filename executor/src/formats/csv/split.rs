@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use tamis_core::{Result, budget::Buffer};
 use tamis_parser::{
-    csv::odd_quotes,
+    csv::has_odd_quotes,
     dialect::{Dialect, Rules},
 };
 
@@ -93,7 +93,7 @@ pub fn probe(part: &Files, context: &Context) -> Result<Probe> {
         file.read_at(block, offset)
             .map_err(|error| input.name(error))?;
         find_first_ends(&mut probe, &rules, block, offset);
-        probe.odd ^= odd_quotes(context.level, &rules, block);
+        probe.odd ^= has_odd_quotes(context.level, &rules, block);
         offset += len as u64;
     }
     Ok(probe)

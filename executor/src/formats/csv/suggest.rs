@@ -35,7 +35,7 @@ pub fn needed_columns<'a>(plan: &Plan, schema: &'a Schema) -> Vec<NeededColumn<'
             Step::Fill(name, literal) => collector.add(name, Some(field_for(literal))),
             Step::Convert(name, _) => collector.add(name, None),
             Step::Filter(condition) => {
-                condition.visit_tests(&mut |test: &Condition| collector.add_test(test));
+                condition.visit_predicates(&mut |test: &Condition| collector.add_test(test));
             }
             _ => {}
         }

@@ -9,7 +9,7 @@ use std::{collections::HashMap, sync::Arc};
 use tamis_core::{
     Result,
     schema::{Field, Schema},
-    types::{PhysicalType, traits},
+    types::{PhysicalType, type_info},
 };
 use tamis_parser::{dialect::Dialect, field::Role, sniff::Guess};
 
@@ -136,7 +136,7 @@ impl SourceTypes {
             .schema
             .fields()
             .iter()
-            .map(|field| traits(field.data_type()).physical_type != PhysicalType::Bytes)
+            .map(|field| type_info(field.data_type()).physical_type != PhysicalType::Bytes)
             .collect();
         let missing_tokens = self.dialect().missing.as_ref();
         let missing = match missing_tokens.and_then(|tokens| tokens.first()) {

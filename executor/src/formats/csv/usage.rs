@@ -91,7 +91,7 @@ impl<'a> Query<'a> {
             }
         };
         let mut holds = self.float_order == FloatOrder::Numeric;
-        self.binding.condition.visit_tests(&mut |test| {
+        self.binding.condition.visit_predicates(&mut |test| {
             let test = if let Node::Not(inner) = test.node() {
                 inner
             } else {

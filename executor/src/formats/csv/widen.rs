@@ -24,13 +24,12 @@ use std::{
 use tamis_core::{Result, bits, sync::lock, types::DataType};
 use tamis_parser::field::{ChunkValidator, Usage};
 
-pub use super::version::Version;
 use super::{
     decoding::Decoding,
     error::CsvError,
     infer::{Inference, Nullability},
     usage::{ColumnUse, Query},
-    version::{ColumnChange, DialectChange},
+    version::{ColumnChange, DialectChange, Version},
 };
 
 /// The slots of [`RecentFields`]. It is a prime, and well above the 144 dates of a year whose day
@@ -144,7 +143,7 @@ impl<'a> Widener<'a> {
     }
 
     /// Whether the pass has no query, so that a field that does not fit is no error.
-    pub fn only_looks(&self) -> bool {
+    pub fn is_type_scan(&self) -> bool {
         self.purpose.query().is_none()
     }
 
@@ -214,7 +213,7 @@ impl<'a> Widener<'a> {
         let has_new_version = state.version.number > 0;
         let mut is_outdated = state.is_outdated || state.has_wrong_work();
         let mut inference = state.inference.clone();
-        if self.only_looks() {
+        if self.is_type_scan() {
             if stopped_at_stray_quote || state.has_stray_quote {
                 inference.allow_stray_quotes();
             }

@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use tamis_core::{Result, column::Column, decoded::Slots};
 use tamis_vm::{
-    bind::Test,
     bounds::PruneDecision,
     machine::{ColumnProvider, KernelCall},
+    predicate::BoundPredicate,
 };
 
 use super::{pruning::may_intersect, row_group::RowGroup};
@@ -36,7 +36,7 @@ impl RowGroupBatch<'_, '_> {
         if call.id.is_some() && self.all_match {
             return Some(true);
         }
-        if let Test::Intersects(column, corners) = &call.kernel.test {
+        if let BoundPredicate::Intersects(column, corners) = &call.kernel.test {
             return Some(may_intersect(self.group, *column, *corners));
         }
         let decision = self.group.decisions[call.id?];
@@ -48,8 +48,9 @@ impl RowGroupBatch<'_, '_> {
         let Some(kernel_id) = call.id else {
             return Ok(false);
         };
-        let (Test::Keys(column, _) | Test::Texts(column, _) | Test::Pattern { column, .. }) =
-            call.kernel.test
+        let (BoundPredicate::Keys(column, _)
+        | BoundPredicate::Texts(column, _)
+        | BoundPredicate::Pattern { column, .. }) = call.kernel.test
         else {
             return Ok(false);
         };
@@ -84,7 +85,7 @@ impl ColumnProvider for RowGroupBatch<'_, '_> {
 
     fn test(&mut self, mut call: KernelCall<'_>) -> Result<()> {
         if let Some(truth) = self.answer_from_metadata(&call) {
-            call.answer_all(truth);
+            call.set_all(truth);
             return Ok(());
         }
         if self.answer_from_dictionary(&mut call)? {

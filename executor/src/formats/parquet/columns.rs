@@ -22,7 +22,7 @@ use parquet::{
 use tamis_core::{
     Result,
     schema::{Field, carrying},
-    types::{DataType, Family, RESOLUTIONS, Resolution, traits},
+    types::{DataType, Family, RESOLUTIONS, Resolution, type_info},
 };
 use tamis_parser::csv::distinct_names;
 
@@ -214,7 +214,7 @@ impl<'a> Node<'a> {
         let leaf = self.leaves.start;
         let data_type = data_type_of(&schema.column(leaf), int96_resolution);
         let unit = match units.get(&self.name) {
-            Some(text) if traits(data_type).family == Family::Number => {
+            Some(text) if type_info(data_type).family == Family::Number => {
                 Some(text.parse().map_err(Damage::InvalidUnit)?)
             }
             _ => None,

@@ -70,7 +70,7 @@ impl ColumnCursor {
         leaf: LeafType,
         row_count: usize,
     ) -> Result<Self> {
-        let physical_type = leaf.traits.physical_type;
+        let physical_type = leaf.type_info.physical_type;
         let source = PageSource::Flat(FlatReader::open(reader, metadata, leaf, row_count)?);
         Ok(Self::new(source, physical_type, row_count, &reader.budget))
     }
@@ -151,7 +151,8 @@ impl ColumnCursor {
         };
         // With many tests on one large dictionary, the tables would take more than the values do.
         let table_bytes = (self.match_tables.count() + 1) * dictionary.count;
-        if table_bytes > Share::DICTIONARY_ANSWERS.of(&self.budget) || !self.has_only_indices() {
+        if table_bytes > Share::DICTIONARY_MATCH_TABLES.of(&self.budget) || !self.has_only_indices()
+        {
             return Ok(false);
         }
         let tables = &mut self.match_tables;

@@ -11,7 +11,7 @@ use tamis_core::{
     Error,
     calendar::NANOS_PER_DAY,
     error::excerpt,
-    types::{DataType, PhysicalType, Traits, nanos_per_tick, traits},
+    types::{DataType, PhysicalType, TypeInfo, nanos_per_tick, type_info},
     value::Cell,
 };
 
@@ -36,7 +36,7 @@ pub struct LeafType {
     /// The type of the column.
     pub data_type: DataType,
     /// The traits of `data_type`.
-    pub traits: Traits,
+    pub type_info: TypeInfo,
 }
 
 impl LeafType {
@@ -54,20 +54,20 @@ impl LeafType {
             parquet_type: descriptor.physical_type(),
             width,
             data_type,
-            traits: traits(data_type),
+            type_info: type_info(data_type),
         }
     }
 
     /// Whether the type of the column has no negative values.
     pub fn is_unsigned(&self) -> bool {
-        *self.traits.range.start() == 0
+        *self.type_info.range.start() == 0
     }
 
     /// Decodes one value in `PLAIN`, without its length. Gives `None` if the bytes are not a value
     /// of the column's type.
     #[inline]
     pub fn decode<'a>(&self, bytes: &'a [u8]) -> Option<Cell<'a>> {
-        let int = match (self.parquet_type, self.traits.physical_type) {
+        let int = match (self.parquet_type, self.type_info.physical_type) {
             (_, PhysicalType::Bytes) => return Some(Cell::Bytes(bytes)),
             _ if self.width.is_some_and(|width| width != bytes.len()) => return None,
             (ParquetType::FLOAT, _) => {
@@ -94,7 +94,10 @@ impl LeafType {
             }
             _ => decode_big_endian(bytes)?,
         };
-        self.traits.range.contains(&int).then_some(Cell::Int(int))
+        self.type_info
+            .range
+            .contains(&int)
+            .then_some(Cell::Int(int))
     }
 
     /// The error for bytes that [`decode`](Self::decode) has refused.

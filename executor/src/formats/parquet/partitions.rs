@@ -9,7 +9,7 @@ use tamis_core::{
     Result,
     error::excerpt,
     schema::Field,
-    types::{DataType, traits},
+    types::{DataType, type_info},
     value::Cell,
 };
 use tamis_parser::field::strict;
@@ -102,7 +102,7 @@ fn decode(text: &str, data_type: DataType) -> Option<Cell<'_>> {
     if data_type == DataType::String {
         Some(Cell::Bytes(text.as_bytes()))
     } else {
-        strict::decode(text.as_bytes(), data_type, &traits(data_type))
+        strict::decode(text.as_bytes(), data_type, &type_info(data_type))
     }
 }
 

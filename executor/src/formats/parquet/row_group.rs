@@ -9,7 +9,7 @@ use tamis_core::{
     budget::Buffer,
     error::Report,
     schema::{Field, Schema},
-    types::{PhysicalType, traits},
+    types::{PhysicalType, type_info},
 };
 use tamis_vm::bounds::PruneDecision;
 
@@ -61,7 +61,7 @@ impl RowGroup<'_> {
 
     /// How the values of a column are held in memory.
     pub fn physical_type(&self, column: usize) -> PhysicalType {
-        traits(self.field(column).data_type()).physical_type
+        type_info(self.field(column).data_type()).physical_type
     }
 
     /// The column chunk of a column, unless that column is nested or constant.

@@ -10,7 +10,7 @@ use tamis_core::{
     bits,
     budget::Buffer,
     decoded::Slots,
-    types::{PhysicalType, traits},
+    types::{PhysicalType, type_info},
 };
 use tamis_vm::{bounds::PruneDecision, machine::ColumnProvider};
 
@@ -70,8 +70,8 @@ impl<'a> RowGroupScanner<'a> {
     ) -> Flow {
         let budget = &worker.context.budget;
         let mut group = self.open_row_group(task, worker)?;
-        let cursor_bytes = size_of::<ColumnCursor>() + CURSOR_OVERHEAD_BYTES;
-        let _cursors_charge = budget.charge(self.used_columns.len() * cursor_bytes)?;
+        let nested_reader_bytes = size_of::<ColumnCursor>() + CURSOR_OVERHEAD_BYTES;
+        let _cursors_charge = budget.charge(self.used_columns.len() * nested_reader_bytes)?;
 
         let ranges = if self.prunes && group.row_count() > 0 {
             prune(&mut group, self.binding, worker.counts())?
@@ -106,7 +106,7 @@ impl<'a> RowGroupScanner<'a> {
             first_row: task.first_row,
             schema,
             origins: &task.located.origins,
-            max_nested_bytes: worker.memory.cursor_bytes() / self.used_columns.len(),
+            max_nested_bytes: worker.memory.nested_reader_bytes() / self.used_columns.len(),
             cursors: Buffer::collect(budget, schema.fields().iter().map(|_| Ok(None)))?,
             decisions: Buffer::filled(budget, kernel_count, PruneDecision::OPEN)?,
         })
@@ -190,6 +190,7 @@ fn used_columns(binding: &Binding) -> Vec<usize> {
 fn may_overflow(columns: &SourceColumns, binding: &Binding) -> bool {
     binding.changes.iter().any(|(&column, change)| {
         let fields = columns.schema.fields();
-        change.converts() && traits(fields[column].data_type()).physical_type == PhysicalType::F64
+        change.converts()
+            && type_info(fields[column].data_type()).physical_type == PhysicalType::F64
     })
 }

@@ -83,7 +83,7 @@ impl DecodedValues {
         budget: &Budget,
     ) -> Result<Self> {
         if count == 0 {
-            return Self::zeroed(leaf.traits.physical_type, 0, budget);
+            return Self::zeroed(leaf.type_info.physical_type, 0, budget);
         }
         match (encoding, leaf.parquet_type) {
             (Encoding::PLAIN, ParquetType::BOOLEAN) => {
@@ -158,7 +158,7 @@ impl DecodedValues {
         words: impl ExactSizeIterator<Item = u64>,
         budget: &Budget,
     ) -> Result<Self> {
-        let mut values = Self::zeroed(leaf.traits.physical_type, words.len(), budget)?;
+        let mut values = Self::zeroed(leaf.type_info.physical_type, words.len(), budget)?;
         let slots: &mut [u64] = cast_slice_mut(&mut values.storage);
         for (slot, word) in slots.iter_mut().zip(words) {
             *slot = word;
@@ -178,7 +178,11 @@ impl DecodedValues {
             return Err(truncated_page());
         }
         // In the first two cases any bits are a valid value, so no value needs a check.
-        match (leaf.parquet_type, leaf.traits.physical_type, leaf.data_type) {
+        match (
+            leaf.parquet_type,
+            leaf.type_info.physical_type,
+            leaf.data_type,
+        ) {
             (ParquetType::INT64, PhysicalType::I64 | PhysicalType::U64, _)
             | (ParquetType::DOUBLE, ..) => {
                 Self::decode_plain_words(leaf, data, count, page_charge, budget)
@@ -205,7 +209,7 @@ impl DecodedValues {
     ) -> Result<Self> {
         if data.as_ptr().addr().is_multiple_of(size_of::<u64>()) {
             return Ok(Self {
-                physical_type: leaf.traits.physical_type,
+                physical_type: leaf.type_info.physical_type,
                 count,
                 storage: Buffer::new(budget),
                 bytes: data.slice(..size_of::<u64>() * count),
@@ -228,7 +232,7 @@ impl DecodedValues {
         page_charge: Option<Charge>,
         budget: &Budget,
     ) -> Result<Self> {
-        let mut values = Self::zeroed(leaf.traits.physical_type, count, budget)?;
+        let mut values = Self::zeroed(leaf.type_info.physical_type, count, budget)?;
         let needs_utf8_check = leaf.data_type == DataType::String && !data.is_ascii();
         let mut rest = &data[..];
         for index in 0..count {
@@ -245,7 +249,7 @@ impl DecodedValues {
                 .ok_or_else(|| leaf.invalid_value(bytes))?;
             values.set(index, cell, data.len() - rest.len() - bytes.len());
         }
-        if leaf.traits.physical_type != PhysicalType::Bytes {
+        if leaf.type_info.physical_type != PhysicalType::Bytes {
             return Ok(values);
         }
         Ok(Self {

@@ -27,7 +27,7 @@ use super::{
     logical_types::{INTERVAL_BYTES, UUID_BYTES},
 };
 use crate::{
-    exec::{gather::Gathering, run::Run},
+    exec::{gather::GatherSpec, run::Run},
     formats::{
         arrow::{record_batch, schema_to_arrow},
         format::OutputFormat,
@@ -99,7 +99,7 @@ fn write_file(run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {
 
     let leaf_count = arrow.flattened_fields().len();
     let mut charge = budget.open();
-    run.gather(&Gathering::values(run.binding), |block| {
+    run.gather(&GatherSpec::values(run.binding), |block| {
         let writer_bytes = estimate_writer_bytes(&writer, leaf_count, page_bytes);
         charge.resize(writer_bytes + BLOCK_COPIES * block.bytes())?;
         writer

@@ -10,7 +10,7 @@ use tamis_core::{
     budget::{Budget, Buffer},
     error::excerpt,
     schema::{Schema, type_text},
-    types::{Family, traits},
+    types::{Family, type_info},
 };
 use unicode_width::UnicodeWidthStr;
 
@@ -55,7 +55,7 @@ impl<W: Write> Aligner<W> {
         for field in schema.fields() {
             names.push(excerpt(field.name().as_bytes(), MAX_CELL_CHARS));
             types.push(excerpt(type_text(field).as_bytes(), MAX_CELL_CHARS));
-            is_number.push(traits(field.data_type()).family == Family::Number);
+            is_number.push(type_info(field.data_type()).family == Family::Number);
         }
         Self::with_heading(out, vec![names, types], is_number, budget)
     }

@@ -15,7 +15,7 @@ use tamis_core::{
     error::excerpt,
     schema::Schema,
     text,
-    types::{DataType, Family, traits},
+    types::{DataType, Family, type_info},
     value::Cell,
 };
 use tamis_parser::field::WrittenColumn;
@@ -226,7 +226,7 @@ impl TextFormat {
         out: &mut OutputBuffer,
     ) -> Result<()> {
         let rules = written.reader.rules();
-        let (text, is_quoted) = rules.unwrap(written.fields.get(row));
+        let (text, is_quoted) = rules.unquote(written.fields.get(row));
         if rules.is_missing(text, is_quoted) {
             return self.write_text(None, true, out);
         }
@@ -277,7 +277,7 @@ impl TextFormat {
             Cell::Bytes(text) if data_type == DataType::String => Some(text),
             _ => {
                 scratch.clear();
-                text::write(scratch.room(text::most_bytes(cell))?, cell, data_type);
+                text::write(scratch.room(text::max_bytes(cell))?, cell, data_type);
                 Some(&scratch[..])
             }
         };
@@ -316,6 +316,6 @@ fn prints_as_json(cell: Cell<'_>, data_type: DataType) -> bool {
         Cell::Float(float) => float.is_finite(),
         // A nested value that came from Arrow has a NUL after its JSON text.
         Cell::Bytes(bytes) => data_type == DataType::Nested && bytes.contains(&0),
-        _ => matches!(traits(data_type).family, Family::Number | Family::Bool),
+        _ => matches!(type_info(data_type).family, Family::Number | Family::Bool),
     }
 }

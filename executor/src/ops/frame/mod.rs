@@ -19,5 +19,5 @@ mod step;
 
 pub use experiment::{Experiment, Population, Role};
 pub use observations::Frame;
-pub use preprocess::float_of;
+pub use preprocess::to_f64;
 pub use step::{Fitted, Preprocessing};

@@ -9,7 +9,7 @@ use tamis_core::{
     ErrorKind, Result,
     budget::Budget,
     schema::{Field, Schema, renamed},
-    types::{Family, traits},
+    types::{Family, type_info},
     value::Cell,
 };
 use tamis_vm::condition::Condition;
@@ -56,7 +56,7 @@ impl Frame {
         let mut roles = Vec::new();
         let mut lineages = Vec::new();
         for field in table.schema.fields() {
-            roles.push(match traits(field.data_type()).family {
+            roles.push(match type_info(field.data_type()).family {
                 Family::Number => Role::Feature,
                 _ => Role::Metadata,
             });

@@ -9,7 +9,7 @@ use tamis_core::{
     Result,
     schema::Field,
     text,
-    types::{DataType, Family, traits},
+    types::{DataType, Family, type_info},
     value::Cell,
 };
 
@@ -69,7 +69,7 @@ impl Frame {
         let output_field = output_field(step.kind, field)?;
         let layout = with_float_column(&self.table.store.layout, column);
         let table = rewrite_column(&self.table, &layout, column, |block, row| {
-            let value = float_of(block.value(column, row), field)?;
+            let value = to_f64(block.value(column, row), field)?;
             Ok(transform(step, value))
         })?;
         let mut frame = Self {
@@ -101,7 +101,7 @@ impl Frame {
 }
 
 fn is_number(field: &Field) -> bool {
-    traits(field.data_type()).family == Family::Number
+    type_info(field.data_type()).family == Family::Number
 }
 
 /// The field that a step makes of `input`.
@@ -138,11 +138,11 @@ fn transform(step: &Fitted, value: Option<f64>) -> Cell<'static> {
 }
 
 /// A number as the nearest `f64`, or `None` if it is missing. An integer must convert exactly.
-pub fn float_of(cell: Cell<'_>, field: &Field) -> Result<Option<f64>> {
+pub fn to_f64(cell: Cell<'_>, field: &Field) -> Result<Option<f64>> {
     match cell {
         Cell::Float(float) => Ok(Some(float)),
         // A decimal goes through its text, so that it is rounded only once.
-        Cell::Int(_) if traits(field.data_type()).exponent != 0 => {
+        Cell::Int(_) if type_info(field.data_type()).exponent != 0 => {
             Ok(text::to_string(cell, field.data_type()).parse().ok())
         }
         Cell::Int(int) if int.unsigned_abs() <= MAX_EXACT_INTEGER => Ok(Some(int as f64)),

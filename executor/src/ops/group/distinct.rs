@@ -16,7 +16,7 @@ use super::{
 use crate::{
     exec::{
         binding::columns,
-        gather::{Gathering, KeyRule},
+        gather::{GatherSpec, KeyRule},
         run::Run,
         source::RunOptions,
         table::Table,
@@ -27,7 +27,7 @@ use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
         Cursor, Layout, Store, StoreWriter,
-        sort::{Numbered, sort},
+        sort::{KeyedWriter, sort},
     },
 };
 
@@ -51,7 +51,7 @@ fn unique_rows(run: &mut Run<'_>, plan: &Plan, names: &[String]) -> Result<Colle
     } else {
         columns(&binding.schema, names)?
     };
-    let gathering = Gathering::spelled(binding, &binding.select, &key, KeyRule::Any);
+    let gathering = GatherSpec::with_raw_text(binding, &binding.select, &key, KeyRule::Any);
     let candidates = Candidates::find(run, plan, &gathering, None)?;
     let store = if candidates.listed.rows == 0 {
         candidates.rows
@@ -93,7 +93,7 @@ fn tally_rows(
         Some(_) => KeyRule::Any,
         None => KeyRule::Collapse,
     };
-    let gathering = Gathering::spelled(binding, &gathered, &key, rule);
+    let gathering = GatherSpec::with_raw_text(binding, &gathered, &key, rule);
     let weight_column = match weight {
         Some(_) => key.len(),
         // Collapsing adds a last column that says how many rows each row stands for.
@@ -134,7 +134,7 @@ impl Candidates {
     fn find(
         run: &mut Run<'_>,
         plan: &Plan,
-        gathering: &Gathering,
+        gathering: &GatherSpec,
         weight_column: Option<usize>,
     ) -> Result<Self> {
         let context = &**run.context;
@@ -169,7 +169,7 @@ impl Candidates {
         })?;
         let rows = writer.finish()?;
 
-        let mut list = Numbered::new(context);
+        let mut list = KeyedWriter::new(context);
         if is_counting {
             index.finish(&mut |_, _| Ok(()), &mut |first, count| {
                 list.push(first, count)

@@ -16,7 +16,7 @@ use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
         Cursor, Layout, Store, StoreWriter,
-        sort::{Numbered, sort},
+        sort::{KeyedWriter, sort},
     },
 };
 
@@ -64,7 +64,7 @@ struct Corrections {
 
 impl Corrections {
     fn from_index(index: Index<'_>, context: &Context) -> Result<Self> {
-        let mut repeats = Numbered::new(context);
+        let mut repeats = KeyedWriter::new(context);
         index.finish(&mut |row, first| repeats.push(row, first), &mut |_, _| {
             Ok(())
         })?;

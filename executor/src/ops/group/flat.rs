@@ -9,7 +9,7 @@ use tamis_core::{
     Result,
     budget::Buffer,
     schema::{Field, renamed},
-    types::{DataType, Family, traits},
+    types::{DataType, Family, type_info},
     value::Cell,
 };
 
@@ -98,7 +98,7 @@ impl Groups {
         columns.push(OutputColumn::added(Field::new("rows", DataType::Int64)));
         let mut numeric = Vec::new();
         for (column, field) in self.table.schema.fields().iter().enumerate() {
-            if traits(field.data_type()).family == Family::Number {
+            if type_info(field.data_type()).family == Family::Number {
                 columns.extend(figure_fields(field).map(OutputColumn::added));
                 let field = field.clone();
                 numeric.push(NumericColumn { column, field });

@@ -9,7 +9,7 @@ use std::{ops::Range, sync::Arc};
 use tamis_core::{
     Result,
     budget::Budget,
-    types::{DataType, traits},
+    types::{DataType, type_info},
     value::Value,
 };
 
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     exec::{
-        gather::{Gathering, KeyRule},
+        gather::{GatherSpec, KeyRule},
         source::RunOptions,
         table::Table,
     },
@@ -39,12 +39,12 @@ pub struct Groups {
     /// All the rows. Its schema names the selected columns.
     pub table: Table,
     pub(super) key: Vec<KeyColumn>,
-    bounds: Bounds,
+    bounds: ColumnStatistics,
 }
 
 /// Where each group starts and ends.
 #[derive(Clone, Debug)]
-enum Bounds {
+enum ColumnStatistics {
     /// The first row of each, and then the number of rows.
     Starts(Arc<Store>),
     /// One starts at every row that leaves room for it.
@@ -99,7 +99,7 @@ pub fn windows(plan: &Plan, size: u64) -> Result<Groups> {
     let context = Context::new(plan)?;
     let options = RunOptions::default();
     let (table, _) = collect_in(&context, plan, options, Share::TABLE, |binding| {
-        Ok(Gathering::spelled(
+        Ok(GatherSpec::with_raw_text(
             binding,
             &binding.select,
             &[],
@@ -110,7 +110,7 @@ pub fn windows(plan: &Plan, size: u64) -> Result<Groups> {
         label: "window",
         table,
         key: Vec::new(),
-        bounds: Bounds::Windows { size },
+        bounds: ColumnStatistics::Windows { size },
     })
 }
 
@@ -142,7 +142,7 @@ fn collect_keyed(
 fn check_exact(key: &[KeyColumn]) -> Result<()> {
     for KeyColumn { field, .. } in key {
         let data_type = field.data_type();
-        if traits(data_type).float.is_some() || data_type == DataType::Nested {
+        if type_info(data_type).float.is_some() || data_type == DataType::Nested {
             let column = field.name().into();
             return Err(GroupError::InexactKey { column, data_type }.into());
         }
@@ -159,7 +159,7 @@ impl Groups {
         context: &Context,
     ) -> Result<Self> {
         starts.push_number(table.row_count())?;
-        let bounds = Bounds::Starts(starts.finish()?);
+        let bounds = ColumnStatistics::Starts(starts.finish()?);
         table.close_receipt(context);
         Ok(Self {
             label,
@@ -172,8 +172,8 @@ impl Groups {
     /// The number of groups.
     pub fn count(&self) -> u64 {
         match &self.bounds {
-            Bounds::Starts(starts) => starts.rows - 1,
-            Bounds::Windows { size } => self.table.row_count().saturating_sub(size - 1),
+            ColumnStatistics::Starts(starts) => starts.rows - 1,
+            ColumnStatistics::Windows { size } => self.table.row_count().saturating_sub(size - 1),
         }
     }
 
@@ -184,8 +184,8 @@ impl Groups {
             Windows { size: u64 },
         }
         let mut lookup = match &self.bounds {
-            Bounds::Starts(starts) => Lookup::Starts(Cursor::new(starts, budget)),
-            Bounds::Windows { size } => Lookup::Windows { size: *size },
+            ColumnStatistics::Starts(starts) => Lookup::Starts(Cursor::new(starts, budget)),
+            ColumnStatistics::Windows { size } => Lookup::Windows { size: *size },
         };
         move |number| match &mut lookup {
             Lookup::Starts(starts) => Ok(starts.number(number)?..starts.number(number + 1)?),

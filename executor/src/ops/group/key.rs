@@ -15,7 +15,7 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     schema::Field,
-    types::{DataType, FloatOrder, PhysicalType, float_key, traits},
+    types::{DataType, FloatOrder, PhysicalType, float_key, type_info},
     value::Cell,
 };
 use tamis_vm::{bind::comparable, kernel::Affine};
@@ -144,8 +144,8 @@ impl KeyFormat {
 
 /// Whether equal values of two types have the same representation.
 fn are_stored_alike(left: DataType, right: DataType) -> bool {
-    let left = traits(left);
-    let right = traits(right);
+    let left = type_info(left);
+    let right = type_info(right);
     left.physical_type == right.physical_type
         && left.family == right.family
         && left.exponent == right.exponent

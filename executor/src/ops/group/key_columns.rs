@@ -11,7 +11,7 @@ use tamis_core::{
 
 use crate::exec::{
     binding::{Binding, columns},
-    gather::{Gathering, KeyRule},
+    gather::{GatherSpec, KeyRule},
     table::Table,
 };
 
@@ -27,7 +27,7 @@ pub struct KeyColumn {
 /// The columns to gather for an operation that has a key.
 pub struct KeyedGathering {
     /// The selected columns, and then the key's other columns.
-    pub gathering: Gathering,
+    pub gathering: GatherSpec,
     /// Where the key will be among them.
     pub key: Vec<KeyColumn>,
 }
@@ -50,7 +50,7 @@ impl KeyedGathering {
             key.push(KeyColumn { field, column });
         }
         Ok(Self {
-            gathering: Gathering::spelled(binding, &gathered, &source_columns, rule),
+            gathering: GatherSpec::with_raw_text(binding, &gathered, &source_columns, rule),
             key,
         })
     }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     exec::{
-        gather::{Gathering, KeyRule},
+        gather::{GatherSpec, KeyRule},
         run::Run,
         source::RunOptions,
         table::Table,
@@ -90,7 +90,7 @@ fn stream_windows(
     size: u64,
     visit: WindowVisitor<'_>,
 ) -> Result<()> {
-    let gathering = Gathering::spelled(run.binding, &run.binding.select, &[], KeyRule::Any);
+    let gathering = GatherSpec::with_raw_text(run.binding, &run.binding.select, &[], KeyRule::Any);
     let mut pending = PendingRows::new(run, plan, &gathering.layout)?;
     let mut wants_more = true;
     run.gather(&gathering, |block| {

@@ -9,7 +9,7 @@ use tamis_core::{
     Result, bits,
     budget::{Budget, Buffer},
     column::{Column, Values},
-    types::{DataType, Family, float_key, traits},
+    types::{DataType, Family, float_key, type_info},
     value::Cell,
 };
 
@@ -38,7 +38,7 @@ pub struct Accumulator {
 impl Accumulator {
     /// Makes an empty accumulator. Only a column of numbers can have a histogram.
     pub fn new(data_type: DataType, with_histogram: bool, budget: &Budget) -> Result<Self> {
-        let family = traits(data_type).family;
+        let family = type_info(data_type).family;
         let histograms = usize::from(with_histogram && family == Family::Number);
         Ok(Self {
             family,

@@ -7,7 +7,7 @@ use num_bigint::BigInt;
 use num_traits::{Pow, ToPrimitive};
 use serde::{Deserialize, Serialize};
 use tamis_core::{
-    types::{DataType, key_float, traits},
+    types::{DataType, key_float, type_info},
     value::{Cell, Value, value},
 };
 
@@ -53,7 +53,7 @@ impl Stats {
     /// The minimum and the maximum. Both are missing if there are no values, or they have no order.
     pub fn extremes(&self, data_type: DataType) -> [Cell<'_>; 2] {
         match (self.keys, &self.texts) {
-            (Some(keys), _) if traits(data_type).float.is_some() => {
+            (Some(keys), _) if type_info(data_type).float.is_some() => {
                 keys.map(|key| Cell::Float(key_float(key as i64)))
             }
             (Some(keys), _) => keys.map(Cell::Int),
@@ -78,7 +78,7 @@ impl Stats {
     /// The sum. It is exact for integers and decimals if it fits in 128 bits, and otherwise is the
     /// nearest float.
     pub fn sum(&self, data_type: DataType) -> Value {
-        if traits(data_type).float.is_none()
+        if type_info(data_type).float.is_none()
             && let Some(exact) = self.sum.to_integer().to_i128()
         {
             return value(Cell::Int(exact), data_type);
@@ -142,5 +142,5 @@ fn merge_extremes<T: Ord>(first: Option<[T; 2]>, second: Option<[T; 2]>) -> Opti
 
 /// The stored integer that stands for 1, such as 100 for a decimal with two places.
 fn scale_factor(data_type: DataType) -> BigInt {
-    BigInt::from(10).pow(traits(data_type).exponent.unsigned_abs())
+    BigInt::from(10).pow(type_info(data_type).exponent.unsigned_abs())
 }

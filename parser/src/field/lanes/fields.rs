@@ -9,7 +9,7 @@ use super::{
     rows::RowGroup,
     words::{Words, each_lane, head_of, lanes_above, lanes_equal, low_bytes},
 };
-use crate::{csv::Fields, dialect::Rules, sniff::TOKENS};
+use crate::{csv::Fields, dialect::Rules, sniff::MISSING_TOKENS};
 
 /// Up to 64 fields, each without its quotes or without one leading space. Unused lanes hold other
 /// fields.
@@ -173,7 +173,7 @@ impl<'a> FieldLanes<'a> {
     /// The lanes that hold one of `words`. A word that the plain reader would see without its outer
     /// spaces or quotes is left to that reader.
     fn holding_any(&self, words: &[Vec<u8>]) -> u64 {
-        let is_plain = |word: &&Vec<u8>| self.rules.unwrap(word).0.len() == word.len();
+        let is_plain = |word: &&Vec<u8>| self.rules.unquote(word).0.len() == word.len();
         words
             .iter()
             .filter(is_plain)
@@ -197,11 +197,11 @@ impl<'a> FieldLanes<'a> {
 
     /// Whether one of `lanes` holds a text that the sniffer could come to take for a missing value.
     pub fn has_possible_token(&self, lanes: u64) -> bool {
-        const HEADS: [u64; TOKENS.len()] = {
-            let mut heads = [0; TOKENS.len()];
+        const HEADS: [u64; MISSING_TOKENS.len()] = {
+            let mut heads = [0; MISSING_TOKENS.len()];
             let mut token = 0;
-            while token < TOKENS.len() {
-                heads[token] = head_of(TOKENS[token].as_bytes());
+            while token < MISSING_TOKENS.len() {
+                heads[token] = head_of(MISSING_TOKENS[token].as_bytes());
                 token += 1;
             }
             heads

@@ -208,7 +208,7 @@ pub fn read_reals(
     dispatch!(lanes.level, |simd| {
         match words_needed(simd, lanes, wanted, EXACT_DIGITS.into()) {
             1 => reals::<_, 1>(simd, lanes, syntax, scratch, values),
-            3 if simd.fuses() && syntax.width.is_some() => {
+            3 if simd.has_fma() && syntax.width.is_some() => {
                 reals::<_, 3>(simd, lanes, syntax, scratch, values)
             }
             _ => reals::<_, 2>(simd, lanes, syntax, scratch, values),

@@ -10,7 +10,7 @@ use tamis_core::{
     budget::Charge,
     types::{PhysicalType, key_float},
 };
-use tamis_vm::{bind::Test, bounds::PruneDecision};
+use tamis_vm::{bounds::PruneDecision, predicate::BoundPredicate};
 
 use crate::{
     formats::parquet::{
@@ -38,7 +38,7 @@ const END_OF_HEADER: [u8; 3] = [0; 3];
 const MAX_HEADER_BYTES: usize = 32;
 
 /// What the Bloom filter of a column proves about a test.
-pub fn decide(group: &RowGroup<'_>, column: usize, test: &Test) -> Result<PruneDecision> {
+pub fn decide(group: &RowGroup<'_>, column: usize, test: &BoundPredicate) -> Result<PruneDecision> {
     let Some(chunk) = group.flat_chunk(column) else {
         return Ok(PruneDecision::OPEN);
     };
@@ -114,10 +114,10 @@ fn read_bitset_length(header: &mut &[u8]) -> Result<u64> {
 }
 
 /// The stored bytes of each value that passes a test, if those values can be listed.
-fn passing_values(test: &Test, leaf: &LeafType) -> Option<Vec<Vec<u8>>> {
+fn passing_values(test: &BoundPredicate, leaf: &LeafType) -> Option<Vec<Vec<u8>>> {
     let mut values = Vec::new();
     match test {
-        Test::Texts(_, ranges) => {
+        BoundPredicate::Texts(_, ranges) => {
             for (start, end) in ranges.spans() {
                 // The next text after `abc` is `abc\0`, so a range that ends there has one member.
                 let text = start?;
@@ -127,14 +127,14 @@ fn passing_values(test: &Test, leaf: &LeafType) -> Option<Vec<Vec<u8>>> {
                 values.push(text.clone());
             }
         }
-        Test::Keys(_, ranges) => {
+        BoundPredicate::Keys(_, ranges) => {
             for (start, end) in ranges.spans() {
                 let keys = *start?..*end?;
                 if keys.end.saturating_sub(keys.start) > MAX_RANGE_KEYS {
                     return None;
                 }
                 for key in keys {
-                    if leaf.traits.physical_type == PhysicalType::F64 {
+                    if leaf.type_info.physical_type == PhysicalType::F64 {
                         values.extend(encode_float(key, leaf)?);
                     } else {
                         values.push(encode_integer(key, leaf)?);

@@ -15,8 +15,8 @@ use parquet::{
 };
 use tamis_core::{Result, budget::Buffer, value::Cell};
 use tamis_vm::{
-    bind::Test,
-    bounds::{Bounds, PruneDecision, judge},
+    bounds::{ColumnStatistics, PruneDecision, judge},
+    predicate::BoundPredicate,
 };
 
 use super::{
@@ -89,7 +89,7 @@ struct Pruner<'a, 'g> {
 }
 
 impl<'a> Pruner<'a, '_> {
-    fn test(&self, kernel_id: usize) -> &'a Test {
+    fn test(&self, kernel_id: usize) -> &'a BoundPredicate {
         &self.binding.program.kernels()[kernel_id].test
     }
 
@@ -144,11 +144,11 @@ impl<'a> Pruner<'a, '_> {
         };
         let cell = partitions::parse_value(text.as_deref(), self.group.field(column))?;
         let is_missing = cell == Cell::Missing;
-        let bounds = Bounds {
+        let bounds = ColumnStatistics {
             may_be_missing: is_missing,
             may_be_nan: false,
             may_be_ordinary: !is_missing,
-            ..Bounds::UNKNOWN
+            ..ColumnStatistics::UNKNOWN
         };
         match bounds.judge(self.test(kernel_id), self.group.physical_type(column)) {
             // The cursor of a constant column has its value as a dictionary of one entry.
@@ -159,7 +159,7 @@ impl<'a> Pruner<'a, '_> {
 
     fn decide_by_statistics(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
         let test = self.test(kernel_id);
-        if let Test::Intersects(_, corners) = test {
+        if let BoundPredicate::Intersects(_, corners) = test {
             return Ok(PruneDecision::all(may_intersect(
                 self.group, column, *corners,
             )));
@@ -172,7 +172,7 @@ impl<'a> Pruner<'a, '_> {
 
     fn judge_statistics(
         &self,
-        test: &Test,
+        test: &BoundPredicate,
         chunk: &FlatChunk<'_>,
         statistics: &Statistics<'_>,
     ) -> PruneDecision {
@@ -184,7 +184,7 @@ impl<'a> Pruner<'a, '_> {
             None => ColumnOrder::UNDEFINED,
         };
         let bounds = statistics.bounds(chunk, order);
-        bounds.judge(test, chunk.leaf.traits.physical_type)
+        bounds.judge(test, chunk.leaf.type_info.physical_type)
     }
 
     fn decide_by_bloom_filter(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
@@ -215,7 +215,7 @@ impl<'a> Pruner<'a, '_> {
         let kernel = &self.binding.program.kernels()[kernel_id];
         if !matches!(
             kernel.test,
-            Test::Keys(..) | Test::Texts(..) | Test::Pattern { .. }
+            BoundPredicate::Keys(..) | BoundPredicate::Texts(..) | BoundPredicate::Pattern { .. }
         ) {
             return Ok(PruneDecision::OPEN);
         }

@@ -10,7 +10,7 @@ use parquet::{
     file::{metadata::ColumnChunkMetaData, page_index::column_index::ColumnIndexMetaData},
 };
 use tamis_core::{types::DataType, value::Cell};
-use tamis_vm::bounds::Bounds;
+use tamis_vm::bounds::ColumnStatistics;
 
 use crate::formats::parquet::{leaf::LeafType, row_group::FlatChunk};
 
@@ -61,14 +61,14 @@ impl<'a> Statistics<'a> {
     }
 
     /// What the statistics prove. `order` is the column order that the file gives for the leaf.
-    pub fn bounds(&self, chunk: &FlatChunk<'_>, order: ColumnOrder) -> Bounds<'a> {
+    pub fn bounds(&self, chunk: &FlatChunk<'_>, order: ColumnOrder) -> ColumnStatistics<'a> {
         let is_required = chunk.metadata.column_descr().max_def_level() == 0;
         let null_count = if is_required {
             Some(0)
         } else {
             self.null_count.filter(|&count| count <= self.row_count)
         };
-        let nan_count = if chunk.leaf.traits.float.is_some() {
+        let nan_count = if chunk.leaf.type_info.float.is_some() {
             self.nan_count
         } else {
             Some(0)
@@ -77,9 +77,9 @@ impl<'a> Statistics<'a> {
         let [min, max] = self
             .trusted_min_and_max(chunk, order)
             .unwrap_or([Cell::Missing; 2]);
-        Bounds {
-            least: min,
-            most: max,
+        ColumnStatistics {
+            min,
+            max,
             may_be_missing: null_count != Some(0),
             may_be_nan: nan_count != Some(0) && null_count != Some(self.row_count),
             may_be_ordinary: null_or_nan_count != Some(self.row_count),
@@ -122,7 +122,7 @@ impl<'a> Statistics<'a> {
         }
         match order {
             ColumnOrder::TYPE_DEFINED_ORDER(_) => true,
-            ColumnOrder::IEEE_754_TOTAL_ORDER => chunk.leaf.traits.float.is_some(),
+            ColumnOrder::IEEE_754_TOTAL_ORDER => chunk.leaf.type_info.float.is_some(),
             ColumnOrder::UNDEFINED => sorts_as_signed(&chunk.leaf),
             _ => false,
         }
