@@ -146,19 +146,11 @@ fn head(session: &Session, scan: &Scan, max_rows: u64, output: &Output) -> Resul
     let receipt = session.write_table(&scan.preview(max_rows)?, output)?;
     let kept = receipt.rows();
     let scanned = receipt.scanned_rows();
-    let limit = match receipt.stop() {
-        Stop::EndOfSource => {
-            session.note(format_args!(
-                "stopped at the end of the source, with {kept} of its {scanned} rows"
-            ));
-            return Ok(receipt);
-        }
-        Stop::RowLimit => "row limit",
-        _ => "work limit",
-    };
-    session.note(format_args!(
-        "stopped at the {limit}, with {kept} of the first {scanned} rows; the rest was not checked"
-    ));
+    session.note(match receipt.stop() {
+        Stop::EndOfSource => format!("showed all {kept} rows that match, out of {scanned}"),
+        Stop::RowLimit => format!("showed the first {kept} rows that match, out of {scanned} read; the rest was not checked"),
+        _ => format!("showed the {kept} rows that match among the first {scanned}; the search stopped there, and the rest was not checked"),
+    });
     Ok(receipt)
 }
 

@@ -85,7 +85,7 @@ impl Session {
         let skipped = receipt.skipped_records();
         if skipped > 0 {
             self.note(format_args!(
-                "blank or comment lines skipped: {skipped}; --skip-blank=false keeps rows of only gaps"
+                "blank or comment lines skipped: {skipped}; --skip-blank=false keeps rows in which every value is missing"
             ));
         }
         self.note_rejects(receipt.rejected_records(), records);

@@ -339,7 +339,7 @@ fn bad_keys_sizes_and_limits_give_an_error_and_no_result() {
     let errors = [
         (
             scan("k,x\na,1\n,2\n").group_by(["k"]).err(),
-            "record 3, column 1 (k): the key is missing (give it a value with --fill",
+            "record 3, column 1 (k): the key is missing (give it a value with Scan::fill_missing",
         ),
         (scan("k,x\na,1.5\n").group_by(["x"]).err(), "exact type"),
         (scan("k\na\n").tally(["z"]).err(), "no column"),

@@ -209,9 +209,13 @@ fn requirement_hint(column: &Field, requirement: Requirement) -> Option<Hint> {
         Requirement::NotNested | Requirement::Geometry => None,
         Requirement::Ordered => Some("use =, != or in".into()),
         Requirement::Bool => Some("compare it with something".into()),
-        Requirement::Number => {
-            Some(format!("for gaps, write {} is missing", Name(column.name())).into())
-        }
+        Requirement::Number => Some(
+            format!(
+                "for missing values, write {} is missing",
+                Name(column.name())
+            )
+            .into(),
+        ),
         Requirement::Text => Some(hint!["read it as text with ", declare(column, "String?")]),
     }
 }

@@ -111,7 +111,7 @@ impl RecordError {
             Self::MissingValue { field: None } => String::new(),
             Self::BadValue { allowed, .. } => match allowed {
                 Allowed::Type(data_type) => data_type.to_string(),
-                Allowed::Missing => "a gap".into(),
+                Allowed::Missing => "a missing value".into(),
                 Allowed::Nothing => "nothing after the last delimiter".into(),
             },
         }
@@ -197,7 +197,7 @@ impl Cause for RecordError {
                     Some(field) => field.clone().with_nullable(true).to_string(),
                     None => String::new(),
                 };
-                format!("allow gaps with a `?`: {declaration}").into()
+                format!("allow missing values with a `?`: {declaration}").into()
             }
             Self::BadValue { hint, .. } => hint.clone(),
         })
@@ -211,7 +211,7 @@ fn redeclare(field: &Field, data_type: DataType) -> Setting {
 
 fn missing_token_hint(token: &str) -> Hint {
     hint![
-        "if this stands for a gap, pass ",
+        "if this stands for a missing value, pass ",
         Setting::text("missing", token)
     ]
 }
