@@ -1,6 +1,6 @@
 //! What every other crate of tamis builds on. It does no I/O.
 //!
-//! - What data is: [`types`], [`schema`], [`name`], [`value`], [`text`], [`calendar`].
+//! - What data is: [`types`], [`schema`], [`name`], [`value`], [`text`], [`calendar`], [`iso8601`].
 //! - How a batch holds it: [`mod@column`], [`bits`], [`decoded`].
 //! - What can go wrong, and what to do about it: [`error`], [`mod@hint`].
 //! - Counted memory: [`budget`], [`arena`].
@@ -15,6 +15,7 @@ pub mod column;
 pub mod decoded;
 pub mod error;
 pub mod hint;
+pub mod iso8601;
 pub mod name;
 pub mod schema;
 pub mod simd;

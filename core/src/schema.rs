@@ -182,9 +182,21 @@ impl Schema {
         self.by_name.get(name).copied()
     }
 
-    /// The position of a column, or an error of `kind` that suggests the nearest name.
-    pub fn find(&self, name: &str, kind: ErrorKind) -> Result<usize, Box<Report>> {
+    /// The position of the column that a user means by `name`. If no column has exactly that name,
+    /// it is the only one that has it when letter case and outer spaces are ignored.
+    pub fn lookup(&self, name: &str) -> Option<usize> {
         if let Some(position) = self.position(name) {
+            return Some(position);
+        }
+        let mut alike = (0..self.fields.len())
+            .filter(|&column| folded(self.fields[column].name()).eq(folded(name)));
+        let first = alike.next()?;
+        alike.next().is_none().then_some(first)
+    }
+
+    /// Like [`lookup`](Self::lookup), with an error of `kind` that suggests the nearest name.
+    pub fn find(&self, name: &str, kind: ErrorKind) -> Result<usize, Box<Report>> {
+        if let Some(position) = self.lookup(name) {
             return Ok(position);
         }
         let cause = UnknownColumn {
@@ -258,13 +270,14 @@ fn check_type(field: &Field) -> Result<(), InvalidSchema> {
     Ok(())
 }
 
-/// The start of a name, trimmed and in lower case.
+/// A name, trimmed and in lower case.
+fn folded(name: &str) -> impl Iterator<Item = char> {
+    name.trim().chars().flat_map(char::to_lowercase)
+}
+
+/// The start of a [`folded`] name.
 fn comparable(name: &str) -> String {
-    name.trim()
-        .chars()
-        .take(MAX_COMPARED_CHARS)
-        .flat_map(char::to_lowercase)
-        .collect()
+    folded(name).take(MAX_COMPARED_CHARS).collect()
 }
 
 impl PartialEq for Schema {

@@ -185,6 +185,16 @@ pub enum Family {
     Nested,
 }
 
+impl Family {
+    /// Whether its values are dates, times of day, or both.
+    pub fn is_temporal(self) -> bool {
+        matches!(
+            self,
+            Self::Date | Self::Time | Self::Instant | Self::WallClock
+        )
+    }
+}
+
 /// All that generic code needs to know about a column type. [`type_info`] gives it.
 #[derive(Clone, Debug)]
 pub struct TypeInfo {

@@ -216,7 +216,7 @@ fn a_mistake_is_pointed_at_and_a_fix_is_offered() {
         ("temp > 21", "21", "21@degC"),
         ("age > 2@m", "2@m", "drop the unit"),
         ("at > 2024-03-01T12:00:00", "2024-03-01T12:00:00", "00Z"),
-        ("day = '2024-03-01'", "'2024-03-01'", "without quotes"),
+        ("day = 'March'", "'March'", "such as 2024-03-01"),
         ("ok < true", "ok", "=, != or in"),
         ("ok between false and true", "ok", "=, != or in"),
         ("age", "age", "compare it"),

@@ -198,6 +198,39 @@ impl Cause for BindError {
             Self::UnsupportedPredicate { column, .. } | Self::LiteralMismatch { column, .. } => {
                 Some(column.name())
             }
+            Self::IncomparableColumns {
+                left,
+                right,
+                reason: Incompatibility::Families(family, _),
+            } => Some(
+                if *family == Family::String {
+                    left
+                } else {
+                    right
+                }
+                .name(),
+            ),
+            _ => None,
+        }
+    }
+
+    fn wanted_family(&self) -> Option<Family> {
+        match self {
+            Self::LiteralMismatch { literal, .. } => Some(family_of(literal)),
+            Self::UnsupportedPredicate {
+                requirement: Requirement::Bool,
+                ..
+            } => Some(Family::Bool),
+            Self::UnsupportedPredicate {
+                requirement: Requirement::Number,
+                ..
+            } => Some(Family::Number),
+            Self::IncomparableColumns {
+                reason:
+                    Incompatibility::Families(Family::String, other)
+                    | Incompatibility::Families(other, Family::String),
+                ..
+            } => Some(*other),
             _ => None,
         }
     }
@@ -242,8 +275,8 @@ fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
         (Family::Uuid, Literal::Other(Value::String(_))) => {
             format!("write UUID {}", shortened(literal)).into()
         }
-        (_, Literal::Other(Value::String(text))) => hint![
-            "text is never read as anything else: write ",
+        (_, Literal::Other(Value::String(text))) if !family.is_temporal() => hint![
+            "quotes make it text: write ",
             excerpt(text.as_bytes(), MAX_LITERAL_CHARS),
             " without quotes, or read the column as text with ",
             declare(column, "String?"),
@@ -259,6 +292,9 @@ fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
         }
         (Family::Bool, _) => "write true or false".into(),
         (Family::Date, _) => "write a date, such as 2024-03-01".into(),
+        (Family::Time, _) => "write a time of day, such as 08:15:00".into(),
+        (Family::WallClock, _) => "write a time such as 2024-03-01T08:15:00".into(),
+        (Family::Instant, _) => "write an instant, such as 2024-03-01T08:15:00Z".into(),
         _ => format!("compare it with {}", describe(family)).into(),
     }
 }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::kind::ErrorKind;
-use crate::hint::Hint;
+use crate::{hint::Hint, types::Family};
 
 /// The text of a condition or a schema, and a range of bytes in it.
 ///
@@ -37,6 +37,12 @@ pub trait Cause: std::error::Error + Send + Sync + 'static {
 
     /// The column whose type is the reason, so that a source can say why it has inferred that type.
     fn mistyped_column(&self) -> Option<&str> {
+        None
+    }
+
+    /// The kind of value that the mistyped column was used as. A source that has inferred text for
+    /// that column then tries to read it so.
+    fn wanted_family(&self) -> Option<Family> {
         None
     }
 

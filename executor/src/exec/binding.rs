@@ -102,9 +102,9 @@ impl Binding {
         match leaf.node() {
             Node::Not(inner) => self.add_named_columns(inner, columns),
             Node::Test(Spanned(name, _), predicate) => {
-                columns.extend(self.schema.position(name));
+                columns.extend(self.schema.lookup(name));
                 if let Predicate::CompareColumn(_, Spanned(other, _)) = predicate {
-                    columns.extend(self.schema.position(other));
+                    columns.extend(self.schema.lookup(other));
                 }
             }
             Node::Chain(..) | Node::Refused(_) => {}

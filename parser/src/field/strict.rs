@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
+pub use tamis_core::iso8601::{TIME_LENGTH, date, date_time, offset, time};
 use tamis_core::{
-    calendar,
-    calendar::{NANOS_PER_DAY, NANOS_PER_SECOND},
+    calendar::NANOS_PER_SECOND,
     types::{DataType, Resolution, TypeInfo, nanos_per_tick},
     value::{Cell, interval_bytes},
 };
@@ -19,14 +19,6 @@ pub(crate) const INT64_SAFE_DIGITS: usize = 18;
 
 /// A `Float64` holds every integer of this many digits exactly.
 pub(crate) const FLOAT64_EXACT_DIGITS: usize = 15;
-
-/// The length of a time of day that has seconds.
-pub(crate) const TIME_LENGTH: usize = "12:30:00".len();
-
-const DATE_LENGTH: usize = "2024-03-01".len();
-
-/// The digits of a second that nanoseconds can hold.
-const NANOSECOND_DIGITS: usize = 9;
 
 /// The digits of a second that an `Interval` can hold, as it counts milliseconds.
 const MILLISECOND_DIGITS: usize = 3;
@@ -224,81 +216,6 @@ fn decimal(text: &[u8], scale: usize) -> Option<i128> {
     } else {
         magnitude
     })
-}
-
-/// Decodes two digits, whose value must be less than `limit`.
-fn two_digits(tens: u8, ones: u8, limit: u32) -> Option<u32> {
-    if !(tens.is_ascii_digit() && ones.is_ascii_digit()) {
-        return None;
-    }
-    let value = u32::from(tens - b'0') * 10 + u32::from(ones - b'0');
-    (value < limit).then_some(value)
-}
-
-/// Decodes `YYYY-MM-DD` as days since 1970.
-pub fn date(text: &[u8]) -> Option<i64> {
-    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text else {
-        return None;
-    };
-    let year = two_digits(y1, y2, 100)? * 100 + two_digits(y3, y4, 100)?;
-    let month = two_digits(m1, m2, 13)?;
-    let day = two_digits(d1, d2, 32)?;
-    calendar::days(year.into(), month, day)
-}
-
-/// Decodes the `HH:MM`, `HH:MM:SS` or `HH:MM:SS.fff` that `text` starts with. Returns the
-/// nanoseconds since midnight, and the text that follows.
-pub fn time(text: &[u8]) -> Option<(i64, &[u8])> {
-    let [h1, h2, b':', m1, m2, rest @ ..] = text else {
-        return None;
-    };
-    let minutes = i64::from(two_digits(*h1, *h2, 24)? * 60 + two_digits(*m1, *m2, 60)?);
-    let [b':', s1, s2, rest @ ..] = rest else {
-        return Some((minutes * 60 * NANOS_PER_SECOND, rest));
-    };
-    let nanos = (minutes * 60 + i64::from(two_digits(*s1, *s2, 60)?)) * NANOS_PER_SECOND;
-    let [b'.', rest @ ..] = rest else {
-        return Some((nanos, rest));
-    };
-    let digits = count_digits(rest);
-    if !(1..=NANOSECOND_DIGITS).contains(&digits) {
-        return None;
-    }
-    let fraction = append_digits(0, &rest[..digits])? as i64;
-    let nanos_per_unit = 10i64.pow((NANOSECOND_DIGITS - digits) as u32);
-    Some((nanos + fraction * nanos_per_unit, &rest[digits..]))
-}
-
-/// Decodes `Z`, `+HH:MM` or `-HH:MM` as seconds east of UTC.
-pub fn offset(text: &[u8]) -> Option<i64> {
-    match *text {
-        [b'Z' | b'z'] => Some(0),
-        [sign @ (b'+' | b'-'), h1, h2, b':', m1, m2] => {
-            let seconds = i64::from(two_digits(h1, h2, 24)? * 3600 + two_digits(m1, m2, 60)? * 60);
-            Some(if sign == b'-' { -seconds } else { seconds })
-        }
-        _ => None,
-    }
-}
-
-/// Decodes a date and a time, joined by `T` or a space. Returns the nanoseconds since 1970 on the
-/// wall clock, and the offset in seconds if one follows.
-pub fn date_time(text: &[u8]) -> Option<(i128, Option<i64>)> {
-    let (date_text, [b'T' | b't' | b' ', rest @ ..]) = text.split_at_checked(DATE_LENGTH)? else {
-        return None;
-    };
-    let (nanos, zone) = time(rest)?;
-    let has_seconds = rest.len() - zone.len() >= TIME_LENGTH;
-    let offset = if zone.is_empty() {
-        None
-    } else if has_seconds {
-        Some(offset(zone)?)
-    } else {
-        // As in RFC 3339, only a time with seconds may have an offset.
-        return None;
-    };
-    let midnight = i128::from(date(date_text)?) * i128::from(NANOS_PER_DAY);
-    Some((midnight + i128::from(nanos), offset))
 }
 
 /// Decodes a date and a time with an offset, as nanoseconds since 1970 in UTC.

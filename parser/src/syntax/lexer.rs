@@ -5,6 +5,7 @@
 //! boundary**, since the text is sliced by it.
 
 use tamis_core::{
+    iso8601::parse_temporal,
     name::{continues_word, starts_word},
     types::float_key,
     value::Value,
@@ -14,7 +15,7 @@ use tamis_vm::{
     literal::{Literal, Number},
 };
 
-use super::{error::ConditionSyntaxError, temporal::parse_temporal};
+use super::error::ConditionSyntaxError;
 use crate::field::strict::{self, Digits};
 
 /// Some editors put this at the start of a text file. It is ignored there.

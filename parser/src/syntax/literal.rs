@@ -6,14 +6,13 @@
 
 use std::str::FromStr;
 
-use tamis_core::{Result, error::Cause, types::DataType, value::Value};
+use tamis_core::{Result, error::Cause, iso8601::parse_temporal, types::DataType, value::Value};
 use tamis_vm::{condition::Spanned, literal::Literal};
 
 use super::{
     cursor::Cursor,
     error::{ConditionSyntaxError, Expected},
     lexer::Token,
-    temporal::parse_temporal,
 };
 use crate::field::strict;
 

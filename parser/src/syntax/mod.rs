@@ -1,7 +1,6 @@
 //! Parses conditions, literals and schemas from the text that people write.
 //!
 //! - `lexer`: splits the text of a condition into tokens.
-//! - `temporal`: reads the dates, times and timestamps in it.
 //! - `cursor`: steps through the tokens, and reports an unexpected one.
 //! - `literal`: parses a literal from tokens.
 //! - `condition`: parses a condition from tokens.
@@ -14,7 +13,6 @@ mod error;
 mod lexer;
 mod literal;
 mod schema;
-mod temporal;
 
 pub use condition::parse_condition;
 pub use literal::parse_literal;

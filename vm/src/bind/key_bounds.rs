@@ -22,6 +22,7 @@ use num_traits::{Signed, ToPrimitive, Zero};
 use tamis_core::{
     calendar::NANOS_PER_DAY,
     error::{Cause, Report},
+    iso8601::parse_temporal,
     schema::Field,
     types::{DataType, Family, FloatOrder, NAN_KEY, TypeInfo, float_key, type_info},
     value::{Cell, Value, with_cell},
@@ -73,6 +74,13 @@ pub fn key_bounds(field: &Field, literal: &Literal, order: FloatOrder) -> Result
         (Literal::Number(number, unit), Family::Number) => {
             let conversion = unit_conversion(field, literal, unit.as_ref())?;
             return number_bounds(&column, number, conversion.as_ref(), order);
+        }
+        // As in SQL, a quoted literal takes the type of a column of dates or times.
+        (Literal::Other(Value::String(text)), family) if family.is_temporal() => {
+            let Some(value) = parse_temporal(text) else {
+                return Err(mismatch(field, literal));
+            };
+            return key_bounds(field, &Literal::Other(value), order);
         }
         (Literal::Other(Value::Bool(truth)), Family::Bool) => i128::from(*truth),
         (Literal::Other(Value::Date(days)), Family::Date) => i128::from(*days),

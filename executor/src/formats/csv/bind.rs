@@ -55,7 +55,7 @@ pub fn bind_inferred(
 
 /// Fails if the column `name` has two readings.
 fn check_ambiguity(types: &SourceTypes, name: &str, path: Option<&Path>) -> Result<()> {
-    let (Some(inference), Some(column)) = (&types.inference, types.schema().position(name)) else {
+    let (Some(inference), Some(column)) = (&types.inference, types.schema().lookup(name)) else {
         return Ok(());
     };
     let Guess::Ambiguous(reason, choices) = inference.guess(column) else {

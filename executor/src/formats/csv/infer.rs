@@ -9,7 +9,7 @@ use std::{collections::HashSet, io::Cursor, iter::Peekable};
 use tamis_core::{
     ErrorKind, Result,
     budget::Budget,
-    schema::{Field, Schema},
+    schema::{Field, Schema, renamed},
     types::{DataType, Family, type_info},
 };
 use tamis_parser::{
@@ -319,7 +319,8 @@ pub fn override_types(schema: &Schema, overrides: &[Field]) -> Result<Schema> {
     }
     let mut fields = schema.fields().to_vec();
     for field in overrides {
-        fields[schema.find(field.name(), ErrorKind::Schema)?] = field.clone();
+        let column = schema.find(field.name(), ErrorKind::Schema)?;
+        fields[column] = renamed(field, fields[column].name());
     }
     Schema::new(fields)
 }
@@ -356,10 +357,14 @@ fn text_schema(
 
 /// The columns of `schema`, before any field has been seen.
 fn initial_columns(schema: &Schema, files: &Files) -> Vec<ColumnState> {
-    let overridden: HashSet<&str> = files.types.iter().map(Field::name).collect();
+    let overridden: HashSet<usize> = files
+        .types
+        .iter()
+        .filter_map(|field| schema.lookup(field.name()))
+        .collect();
     let mut columns = Vec::with_capacity(schema.fields().len());
-    for field in schema.fields() {
-        let is_declared = files.schema.is_some() || overridden.contains(field.name());
+    for (column, field) in schema.fields().iter().enumerate() {
+        let is_declared = files.schema.is_some() || overridden.contains(&column);
         columns.push(ColumnState {
             name: field.name().into(),
             declared: is_declared.then(|| field.clone()),

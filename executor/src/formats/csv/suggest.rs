@@ -86,7 +86,7 @@ impl<'a> Collector<'a> {
     }
 
     fn field(&self, name: &str) -> Option<&'a Field> {
-        let column = self.schema.position(name)?;
+        let column = self.schema.lookup(name)?;
         Some(&self.schema.fields()[column])
     }
 
