@@ -56,7 +56,8 @@ pub trait Source {
     /// Hands every row to the pool's workers.
     fn run(&mut self, binding: &Binding, pool: &mut WorkerPool<'_>) -> Result<()>;
 
-    /// Binds a plan to its columns.
+    /// Binds a plan to its columns. A source that infers types may read its input to do so, if the
+    /// plan does not fit the first guess.
     fn bind(&mut self, plan: &Plan) -> Result<Binding> {
         Binding::new(plan, self.columns())
     }
@@ -93,7 +94,7 @@ pub trait Source {
         Dialect::default()
     }
 
-    /// The files of the last run.
+    /// The files of the last run, for the receipt. Every source that reads files must give them.
     fn inputs(&self) -> Vec<InputFacts> {
         Vec::new()
     }

@@ -21,8 +21,8 @@ pub static CSV: &dyn InputFormat = &CsvFormat;
 /// Parquet.
 pub static PARQUET: &dyn InputFormat = &ParquetFormat;
 
-/// The formats that can be read, in the order in which they are tried. Any file may be CSV, so that
-/// comes last.
+/// The formats that can be read, in the order in which they are asked to recognise a file. A file
+/// that none recognises is read as [`CSV`], which has no mark of its own.
 pub static INPUT_FORMATS: [&dyn InputFormat; 2] = [PARQUET, CSV];
 
 /// The format with this [name](InputFormat::name).

@@ -17,7 +17,7 @@ use super::{
     bitmask::BitmaskValidator,
     validate::{ColumnBatch, TierState},
 };
-use crate::csv::{ChunkText, Index};
+use crate::csv::{ChunkText, Index, MayHave};
 
 /// Each column is validated for this many words of rows at a time, so that what its neighbours
 /// share with it stays in the first level of cache.
@@ -46,6 +46,7 @@ pub struct ChunkValidator {
 }
 
 impl ChunkValidator {
+    /// For records of `width` fields.
     pub fn new(width: usize, budget: &Budget) -> Result<Self> {
         Ok(Self {
             index: Index::new(width, budget),
@@ -58,6 +59,7 @@ impl ChunkValidator {
         })
     }
 
+    /// The rows of the last chunk.
     pub fn index(&self) -> &Index {
         &self.index
     }
@@ -67,7 +69,7 @@ impl ChunkValidator {
         self.index.shrink();
     }
 
-    /// Forgets which stages suited each column, because the readers have changed.
+    /// Tries every stage again for each column, because the readers have changed.
     pub fn reset_stages(&mut self) {
         self.bitmask.wake_all();
         for column in self.columns.iter_mut() {
@@ -75,7 +77,9 @@ impl ChunkValidator {
         }
     }
 
-    /// Finds the rows of a chunk. Unless `tolerant`, it stops after the first malformed record.
+    /// Prepares a chunk for its batches. It validates all that the bitmasks can, and then finds the
+    /// rows, with positions only for the columns that the query or a later stage needs. Unless
+    /// `tolerant`, it stops after the first malformed record.
     pub fn begin(
         &mut self,
         text: ChunkText<'_>,
@@ -85,24 +89,27 @@ impl ChunkValidator {
     ) -> Result<()> {
         let ends = self.index.find_ends(text)?;
         self.bitmask.validate(text, ends, readers, usage)?;
-        let is_open = |place: usize, may_have, trusts_masks: bool| {
-            let reader: &Reader = &readers[place];
-            let is_proven =
-                trusts_masks && self.bitmask.has_proven(place) && !reader.minds_padding(may_have);
-            reader.needs_validation(may_have) && !is_proven
+        let is_proven = |place: usize, may_have: MayHave| {
+            self.bitmask.has_proven(place) && !readers[place].minds_padding(may_have)
         };
         let mut wanted = None;
+        // Picking columns needs a quick deposit instruction. Without it, all get positions.
         if let Some(ends) = ends.filter(|_| text.level.deposits_quickly()) {
             for (place, is_indexed) in self.is_indexed.iter_mut().enumerate() {
-                *is_indexed = usage[place] != Usage::None || is_open(place, ends.may_have, true);
+                let needs_later_stages = readers[place].needs_validation(ends.may_have)
+                    && !is_proven(place, ends.may_have);
+                *is_indexed = usage[place] != Usage::None || needs_later_stages;
             }
             wanted = Some(&self.is_indexed[..]);
         }
         self.index.find_rows(text, wanted, tolerant)?;
         self.unproven.clear();
+        let may_have = self.index.may_have;
         for (place, column) in self.columns.iter_mut().enumerate() {
             column.is_bare = usage[place] == Usage::Text;
-            if is_open(place, self.index.may_have, self.index.is_regular) {
+            // The bitmasks took every record for a row, which only now is known to be so.
+            let is_done = self.index.is_regular && is_proven(place, may_have);
+            if readers[place].needs_validation(may_have) && !is_done {
                 self.unproven.push(place as u32)?;
             }
         }

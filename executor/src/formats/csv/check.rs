@@ -1,4 +1,8 @@
-//! Every field of a chunk is checked, a batch at a time, and the sound rows are handed on.
+//! Takes a chunk from its bytes into the pipeline: finds its rows, validates every field a batch at
+//! a time, and hands the sound rows to the worker, which filters and sinks them.
+//!
+//! **A batch must be validated under the version of the types that it is decoded with.** Validation
+//! may widen a guess, and then the chunk is indexed again.
 
 use std::{ops::Range, sync::Arc};
 
@@ -54,16 +58,38 @@ pub struct Checker<'a> {
     usage: Buffer<Usage>,
     validator: ChunkValidator,
     observations: Observations,
+    /// The fields that this worker has validated.
     fields: u64,
     arena: Arena,
-    /// The faulty rows of a batch, and the others.
-    masks: Buffer<u64>,
-    /// When records are set aside: the first faulty field of each row, and the records so far.
+    /// When records are set aside: the faulty rows of a batch.
+    faulty_rows: Buffer<u64>,
+    /// The other rows of that batch.
+    live_rows: Buffer<u64>,
+    /// The place of the first faulty field in each of its rows.
     first_places: Buffer<u32>,
+    /// The records that were set aside and not yet sent.
     faults: Faults,
 }
 
+/// How much of a chunk has been dealt with.
+#[derive(Default)]
+struct ChunkProgress {
+    /// The bytes that were counted as read.
+    counted_bytes: usize,
+    /// The malformed records that were set aside.
+    malformed: usize,
+}
+
+impl ChunkProgress {
+    fn count_bytes_up_to(&mut self, worker: &mut Worker<'_, '_, '_>, end: usize) {
+        let end = end.max(self.counted_bytes);
+        worker.counts().bytes_read += (end - self.counted_bytes) as u64;
+        self.counted_bytes = end;
+    }
+}
+
 impl<'a> Checker<'a> {
+    /// A checker that starts with the types of `version`.
     pub fn new(
         pass: Pass<'a>,
         version: &Arc<Version>,
@@ -73,6 +99,11 @@ impl<'a> Checker<'a> {
         let budget = &worker.context.budget;
         let decoding = decoding_for(version)?;
         let width = decoding.readers.len();
+        let rows_to_set_aside = if pass.tolerant {
+            worker.memory.batch_rows
+        } else {
+            0
+        };
         let mut checker = Self {
             pass,
             decoding_for,
@@ -85,16 +116,9 @@ impl<'a> Checker<'a> {
             },
             fields: 0,
             arena: Arena::new(budget),
-            masks: Buffer::filled(budget, 2 * words_for(worker.memory.batch_rows), 0)?,
-            first_places: Buffer::filled(
-                budget,
-                if pass.tolerant {
-                    worker.memory.batch_rows
-                } else {
-                    0
-                },
-                0,
-            )?,
+            faulty_rows: Buffer::filled(budget, words_for(rows_to_set_aside), 0)?,
+            live_rows: Buffer::filled(budget, words_for(rows_to_set_aside), 0)?,
+            first_places: Buffer::filled(budget, rows_to_set_aside, 0)?,
             faults: Faults::new(&decoding, budget),
             decoding,
         };
@@ -112,6 +136,7 @@ impl<'a> Checker<'a> {
             .add_fields(self.fields, self.observations.scalar_fields);
     }
 
+    /// Tells the widener what this worker has seen that limits how the types may change.
     fn report(&self) {
         if let Some(widener) = self.pass.widener {
             widener.report(
@@ -122,6 +147,7 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Takes the usage of each column and the program from the present version.
     fn follow_version(&mut self, worker: &mut Worker<'_, '_, '_>) -> Result<()> {
         for (column, &place) in self.decoding.places.iter().enumerate() {
             self.usage[place] = self
@@ -133,10 +159,10 @@ impl<'a> Checker<'a> {
             let usage = &mut self.usage[self.decoding.places[column]];
             *usage = Usage::Values.max(*usage);
         }
-        self.version
-            .program
-            .as_ref()
-            .map_or(Ok(()), |program| worker.replace_program(program))
+        if let Some(program) = &self.version.program {
+            worker.replace_program(program)?;
+        }
+        Ok(())
     }
 
     /// Takes up the current version, and says whether that is a new one.
@@ -197,11 +223,10 @@ impl<'a> Checker<'a> {
                 return Ok(is_faulty);
             };
             self.report();
-            let (version, decoding, validator) = (&*self.version, &*self.decoding, &self.validator);
             widener.learn(Validated {
-                version,
-                decoding,
-                validator,
+                version: &self.version,
+                decoding: &self.decoding,
+                validator: &self.validator,
                 data,
                 rows,
             })?;
@@ -212,82 +237,86 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub fn take(&mut self, worker: &mut Worker<'_, '_, '_>, chunk: Chunk<'_>) -> Flow {
-        let Chunk {
-            buffer,
-            start,
-            len,
-            input_len,
-            is_oversized,
-        } = chunk;
+    /// Validates a chunk, and adds its sound rows to the worker's pipeline.
+    pub fn process_chunk(&mut self, worker: &mut Worker<'_, '_, '_>, mut chunk: Chunk<'_>) -> Flow {
         self.catch_up(worker)?;
-        self.find_rows(worker, &buffer[start..], len)?;
+        self.find_rows(worker, &chunk.buffer[chunk.start..], chunk.len)?;
         self.faults.begin_chunk();
-        let buffer_len = buffer.len();
         let has_commas = self.decoding.rules.delimiter != b','
             && self.usage.contains(&Usage::Text)
-            && memchr::memchr(b',', &buffer[start..][..len]).is_some();
-        let mut counted_bytes = 0;
-        let mut count_bytes = |worker: &mut Worker<'_, '_, '_>, end: usize| {
-            let end = end.min(input_len).max(counted_bytes);
-            worker.counts().bytes_read += (end - counted_bytes) as u64;
-            counted_bytes = end;
-        };
-        // The malformed records that have been set aside.
-        let mut malformed = 0;
+            && memchr::memchr(b',', &chunk.buffer[chunk.start..][..chunk.len]).is_some();
+        let mut progress = ChunkProgress::default();
         let all_rows = self.validator.index().rows;
         for first in (0..all_rows).step_by(worker.memory.batch_rows) {
-            let mut rows = first..all_rows.min(first + worker.memory.batch_rows);
-            let words = words_for(rows.len());
-            let is_faulty = self.validate(worker, &buffer[start..], len, &rows)?;
-            let mut error = None;
-            if is_faulty && self.pass.tolerant {
-                self.set_rows_aside(&buffer[start..], input_len, &rows, &mut malformed)?;
-            } else if let Some(row) = self.first_faulty_row().filter(|_| is_faulty) {
-                let index = self.validator.index();
-                let text = &buffer[start..][..input_len];
-                rows.end = first + row;
-                error = Some(first_error(
-                    &self.decoding,
-                    text,
-                    index.extent(rows.end).start,
-                    index.ordinal(rows.end),
-                ));
-            }
-            if !rows.is_empty() {
-                count_bytes(worker, self.validator.index().extent(rows.end - 1).end);
-                self.arena.reset(worker.memory.arena_bytes());
-                let mut batch = CsvBatch {
-                    slots: Slots::new(&self.arena, self.decoding.places.len(), rows.len())?,
-                    decoding: &self.decoding,
-                    validator: &self.validator,
-                    observations: &mut self.observations,
-                    buffer,
-                    start,
-                    rows,
-                    has_commas,
-                    level: worker.context.level,
-                };
-                worker.add_batch(
-                    &mut batch,
-                    (is_faulty && self.pass.tolerant).then_some(&self.masks[words..2 * words]),
-                )?;
-                buffer.truncate(buffer_len);
-            }
-            if let Some(error) = error {
-                return Err(error.into());
-            }
+            let rows = first..all_rows.min(first + worker.memory.batch_rows);
+            self.process_batch(worker, &mut chunk, rows, has_commas, &mut progress)?;
             self.send_faults(worker, worker.memory.chunk_bytes)?;
         }
-        self.take_malformed(worker, &buffer[start..][..input_len], malformed)?;
+        let text = &chunk.buffer[chunk.start..][..chunk.input_len];
+        self.take_malformed(worker, text, progress.malformed)?;
         self.send_faults(worker, 0)?;
-        count_bytes(worker, input_len);
+        progress.count_bytes_up_to(worker, chunk.input_len);
         self.count_chunk(worker);
-        if is_oversized {
+        if chunk.is_oversized {
             self.validator.shrink();
             self.arena.reset(0);
         }
         Ok(())
+    }
+
+    /// Validates some rows and adds them as a batch. A faulty row is set aside if the pass is
+    /// tolerant. Otherwise it ends the run, after the rows before it have been added.
+    fn process_batch(
+        &mut self,
+        worker: &mut Worker<'_, '_, '_>,
+        chunk: &mut Chunk<'_>,
+        mut rows: Range<usize>,
+        has_commas: bool,
+        progress: &mut ChunkProgress,
+    ) -> Flow {
+        let data = &chunk.buffer[chunk.start..];
+        let is_faulty = self.validate(worker, data, chunk.len, &rows)?;
+        let sets_aside = is_faulty && self.pass.tolerant;
+        let mut error = None;
+        if sets_aside {
+            self.set_rows_aside(data, chunk.input_len, &rows, &mut progress.malformed)?;
+        } else if is_faulty && let Some(row) = self.first_faulty_row() {
+            rows.end = rows.start + row;
+            let index = self.validator.index();
+            let start = index.extent(rows.end).start;
+            let text = &data[..chunk.input_len];
+            error = Some(first_error(
+                &self.decoding,
+                text,
+                start,
+                index.ordinal(rows.end),
+            ));
+        }
+        if !rows.is_empty() {
+            let end = self.validator.index().extent(rows.end - 1).end;
+            progress.count_bytes_up_to(worker, end.min(chunk.input_len));
+            let live = sets_aside.then(|| &self.live_rows[..words_for(rows.len())]);
+            // Decoding appends unescaped text to the chunk.
+            let buffer_len = chunk.buffer.len();
+            self.arena.reset(worker.memory.arena_bytes());
+            let mut batch = CsvBatch {
+                slots: Slots::new(&self.arena, self.decoding.places.len(), rows.len())?,
+                decoding: &self.decoding,
+                validator: &self.validator,
+                observations: &mut self.observations,
+                buffer: chunk.buffer,
+                start: chunk.start,
+                rows,
+                has_commas,
+                level: worker.context.level,
+            };
+            worker.add_batch(&mut batch, live)?;
+            chunk.buffer.truncate(buffer_len);
+        }
+        match error {
+            Some(error) => Err(error.into()),
+            None => Ok(()),
+        }
     }
 
     fn first_faulty_row(&self) -> Option<usize> {
@@ -297,8 +326,8 @@ impl<'a> Checker<'a> {
             .min()
     }
 
-    /// Sets aside the faulty rows of a batch, and the malformed records before them. The second
-    /// mask gets the other rows.
+    /// Sets aside the faulty rows of a batch, and the malformed records before them. It leaves
+    /// the other rows in `live_rows`.
     fn set_rows_aside(
         &mut self,
         data: &[u8],
@@ -307,13 +336,15 @@ impl<'a> Checker<'a> {
         malformed: &mut usize,
     ) -> Result<()> {
         let words = words_for(rows.len());
-        let (faulty, live) = self.masks[..2 * words].split_at_mut(words);
+        let faulty = &mut self.faulty_rows[..words];
+        let live = &mut self.live_rows[..words];
         faulty.fill(0);
         for (place, own) in self.validator.faults() {
             self.faults.count(place, bits::count(own))?;
             for (word, (faulty, own)) in faulty.iter_mut().zip(own).enumerate() {
-                bits::ones(own & !*faulty)
-                    .for_each(|bit| self.first_places[64 * word + bit] = place as u32);
+                for bit in bits::ones(own & !*faulty) {
+                    self.first_places[64 * word + bit] = place as u32;
+                }
                 *faulty |= own;
             }
         }
@@ -340,9 +371,9 @@ impl<'a> Checker<'a> {
             )?;
         }
         bits::fill(live, rows.len());
-        live.iter_mut()
-            .zip(&*faulty)
-            .for_each(|(live, faulty)| *live &= !faulty);
+        for (live, faulty) in live.iter_mut().zip(&*faulty) {
+            *live &= !faulty;
+        }
         Ok(())
     }
 
@@ -366,14 +397,13 @@ impl<'a> Checker<'a> {
                 }
             } else {
                 let added = self.faults.add_malformed(text, record);
-                self.send_faults(
-                    worker,
-                    if added.is_ok() {
-                        worker.memory.chunk_bytes
-                    } else {
-                        0
-                    },
-                )?;
+                // The records before a failure are sent first.
+                let min_bytes = if added.is_ok() {
+                    worker.memory.chunk_bytes
+                } else {
+                    0
+                };
+                self.send_faults(worker, min_bytes)?;
                 added?;
             }
         }
@@ -393,6 +423,7 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Sends the records that were set aside, if they take more than `beyond` bytes.
     fn send_faults(&mut self, worker: &mut Worker<'_, '_, '_>, beyond: usize) -> Flow {
         let Some(faults) = self.faults.take_if_larger_than(beyond) else {
             return Ok(());

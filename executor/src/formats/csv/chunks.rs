@@ -1,11 +1,11 @@
 //! Divides a text among the workers, into chunks of whole records.
 //!
-//! Each task reads one *block* of a fixed size and counts its quotes. Then, in task order, it takes
+//! Each task reads one *segment* of a fixed size and counts its quotes. Then, in task order, it takes
 //! the unfinished record that the task before has left (the *carry*), finds the end of its own last
 //! record from the parity of all quotes so far, and leaves the rest for the next task:
 //!
 //! ```text
-//! blocks  | 1,a⏎2,"b | ⏎c"⏎3,d⏎4, | e⏎
+//! segments| 1,a⏎2,"b | ⏎c"⏎3,d⏎4, | e⏎
 //! chunks  | 1,a⏎ | 2,"b⏎c"⏎3,d⏎ | 4,e⏎
 //! ```
 //!
@@ -38,20 +38,20 @@ use crate::{exec::worker::Worker, io::bytes::ByteSource, runtime::pool::Flow};
 /// The size of a page of memory, and of the page cache.
 const PAGE_BYTES: usize = 4096;
 
-/// The room before a block is a whole number of cache lines.
+/// The room before a segment is a whole number of cache lines.
 const CACHE_LINE_BYTES: usize = 64;
 
-/// The room for the carry is one part in this many of a block. That holds any ordinary record.
+/// The room for the carry is one part in this many of a segment. That holds any ordinary record.
 const CARRY_ROOM_DIVISOR: usize = 8;
 
-/// A block of this size is worth the extra page that it takes to choose its address.
-const MIN_SHIFTED_BLOCK_BYTES: usize = 8 * PAGE_BYTES;
+/// A segment of this size is worth the extra page that it takes to choose its address.
+const MIN_SHIFTED_SEGMENT_BYTES: usize = 8 * PAGE_BYTES;
 
-/// A chunk that is longer than this many blocks is outsize.
-const OUTSIZE_BLOCKS: usize = 8;
+/// A chunk that is longer than this many segments is oversized.
+const OVERSIZED_SEGMENTS: usize = 8;
 
-/// A block counts as at least this long in that test, so that tiny blocks make no chunk outsize.
-const MIN_OUTSIZE_BLOCK_BYTES: usize = 1024;
+/// A segment counts as at least this long in that test, so that tiny segments make no chunk oversized.
+const MIN_OVERSIZED_SEGMENT_BYTES: usize = 1024;
 
 /// The room that is kept after a chunk, for a line end (at most CRLF) and the tokenizer's padding.
 const TRAILER_BYTES: usize = 2 + PADDING;
@@ -62,8 +62,8 @@ pub struct Chunks<'a> {
     /// Whether the parity of quotes shows where records end. After a faulty quote it does not, so
     /// a pass that tolerates faults cannot use it.
     uses_parity: bool,
-    block_bytes: usize,
-    /// `None` if the text is a stream, whose blocks are read during the handoff.
+    segment_bytes: usize,
+    /// `None` if the text is a stream, whose segments are read during the handoff.
     file: Option<FileRange>,
     handoff: Mutex<ChunkHandoff>,
 }
@@ -84,8 +84,8 @@ struct ChunkHandoff {
     has_ended: bool,
 }
 
-/// A block that has been read into a worker's buffer.
-struct Block {
+/// A segment that has been read into a worker's buffer.
+struct Segment {
     start: usize,
     len: usize,
     has_odd_quotes: bool,
@@ -116,19 +116,19 @@ pub struct Chunk<'a> {
 }
 
 impl<'a> Chunks<'a> {
-    /// Divides `body` into blocks of `block_bytes`. A file is read only up to the byte `end`.
+    /// Divides `body` into segments of `segment_bytes`. A file is read only up to the byte `end`.
     pub fn new(
         body: Body,
         end: u64,
         rules: &'a Rules,
         tolerates_faults: bool,
-        mut block_bytes: usize,
+        mut segment_bytes: usize,
         budget: &Budget,
     ) -> Self {
         let mut file_range = None;
         if let Body::File { file, offset } = &body {
             let range = *offset..end.min(file.size()).max(*offset);
-            block_bytes = (range.end - range.start).clamp(1, block_bytes as u64) as usize;
+            segment_bytes = (range.end - range.start).clamp(1, segment_bytes as u64) as usize;
             file_range = Some(FileRange {
                 file: file.clone(),
                 range,
@@ -144,17 +144,17 @@ impl<'a> Chunks<'a> {
         Self {
             rules,
             uses_parity: rules.has_parity() && !tolerates_faults,
-            block_bytes,
+            segment_bytes,
             file: file_range,
             handoff: Mutex::new(handoff),
         }
     }
 
-    /// The number of blocks, or `u64::MAX` for a stream.
+    /// The number of segments, or `u64::MAX` for a stream.
     pub fn tasks(&self) -> u64 {
         match &self.file {
             Some(FileRange { range, .. }) => {
-                (range.end - range.start).div_ceil(self.block_bytes as u64)
+                (range.end - range.start).div_ceil(self.segment_bytes as u64)
             }
             None => u64::MAX,
         }
@@ -173,8 +173,9 @@ impl<'a> Chunks<'a> {
             if task >= self.tasks() {
                 return Ok(());
             }
-            let block_start = self.prepare_buffer(&mut own_buffer, task)?;
-            let file_block = self.read_file_block(task, &mut own_buffer, block_start, level)?;
+            let segment_start = self.prepare_buffer(&mut own_buffer, task)?;
+            let file_segment =
+                self.read_file_segment(task, &mut own_buffer, segment_start, level)?;
 
             worker.wait_for_turn()?;
             let mut handoff = lock(&self.handoff);
@@ -182,16 +183,19 @@ impl<'a> Chunks<'a> {
                 worker.pass_turn();
                 return Ok(());
             }
-            let block = match file_block {
-                Some(block) => block,
-                None => {
-                    self.read_stream_block(&mut handoff.body, &mut own_buffer, block_start, level)?
-                }
+            let segment = match file_segment {
+                Some(segment) => segment,
+                None => self.read_stream_segment(
+                    &mut handoff.body,
+                    &mut own_buffer,
+                    segment_start,
+                    level,
+                )?,
             };
-            let mut records = self.hand_off(&mut handoff, &mut own_buffer, &block)?;
+            let mut records = self.hand_off(&mut handoff, &mut own_buffer, &segment)?;
             drop(handoff);
 
-            // While an outsize record is in memory, no other is begun.
+            // While an oversized record is in memory, no other is begun.
             let holds_turn = records.is_oversized && records.len > 0;
             if !holds_turn {
                 worker.pass_turn();
@@ -216,25 +220,26 @@ impl<'a> Chunks<'a> {
         }
     }
 
-    /// Sizes a worker's buffer, and returns where in it the block of `task` should start. The room
+    /// Sizes a worker's buffer, and returns where in it the segment of `task` should start. The room
     /// before that is for the carry.
     ///
     /// On some CPUs the kernel's copy is several times slower when its source and its target lie
-    /// at nearly the same place in a page. So the block is shifted until they are half a page
+    /// at nearly the same place in a page. So the segment is shifted until they are half a page
     /// apart.
     fn prepare_buffer(&self, buffer: &mut Buffer<u8>, task: u64) -> Result<usize> {
-        let carry_room = (self.block_bytes / CARRY_ROOM_DIVISOR).next_multiple_of(CACHE_LINE_BYTES);
-        let shift_room = if self.block_bytes >= MIN_SHIFTED_BLOCK_BYTES {
+        let carry_room =
+            (self.segment_bytes / CARRY_ROOM_DIVISOR).next_multiple_of(CACHE_LINE_BYTES);
+        let shift_room = if self.segment_bytes >= MIN_SHIFTED_SEGMENT_BYTES {
             PAGE_BYTES
         } else {
             1
         };
         buffer.resize(
-            carry_room + shift_room + self.block_bytes + TRAILER_BYTES,
+            carry_room + shift_room + self.segment_bytes + TRAILER_BYTES,
             0,
         )?;
         let file_offset = match &self.file {
-            Some(FileRange { range, .. }) => self.block_offset(range, task) as usize,
+            Some(FileRange { range, .. }) => self.segment_offset(range, task) as usize,
             None => 0,
         };
         let ideal_address = file_offset.wrapping_add(PAGE_BYTES / 2);
@@ -242,26 +247,26 @@ impl<'a> Chunks<'a> {
         Ok(carry_room + shift)
     }
 
-    fn block_offset(&self, range: &Range<u64>, task: u64) -> u64 {
-        range.start + task * self.block_bytes as u64
+    fn segment_offset(&self, range: &Range<u64>, task: u64) -> u64 {
+        range.start + task * self.segment_bytes as u64
     }
 
-    /// Reads the block of `task` into `buffer[start..]`, unless the text is a stream.
-    fn read_file_block(
+    /// Reads the segment of `task` into `buffer[start..]`, unless the text is a stream.
+    fn read_file_segment(
         &self,
         task: u64,
         buffer: &mut [u8],
         start: usize,
         level: Level,
-    ) -> Result<Option<Block>> {
+    ) -> Result<Option<Segment>> {
         let Some(FileRange { file, range }) = &self.file else {
             return Ok(None);
         };
-        let offset = self.block_offset(range, task);
-        let len = (range.end - offset).min(self.block_bytes as u64) as usize;
+        let offset = self.segment_offset(range, task);
+        let len = (range.end - offset).min(self.segment_bytes as u64) as usize;
         let text = &mut buffer[start..][..len];
         file.read_at(text, offset)?;
-        Ok(Some(Block {
+        Ok(Some(Segment {
             start,
             len,
             has_odd_quotes: self.uses_parity && has_odd_quotes(level, self.rules, text),
@@ -269,17 +274,17 @@ impl<'a> Chunks<'a> {
         }))
     }
 
-    /// Reads the next block of a stream into `buffer[start..]`.
-    fn read_stream_block(
+    /// Reads the next segment of a stream into `buffer[start..]`.
+    fn read_stream_segment(
         &self,
         body: &mut Body,
         buffer: &mut [u8],
         start: usize,
         level: Level,
-    ) -> Result<Block> {
-        let len = body.read(&mut buffer[start..][..self.block_bytes])?;
+    ) -> Result<Segment> {
+        let len = body.read(&mut buffer[start..][..self.segment_bytes])?;
         let text = &buffer[start..][..len];
-        Ok(Block {
+        Ok(Segment {
             start,
             len,
             has_odd_quotes: self.uses_parity && has_odd_quotes(level, self.rules, text),
@@ -287,41 +292,41 @@ impl<'a> Chunks<'a> {
         })
     }
 
-    /// Joins the carry and the block, and leaves what follows the last whole record as the carry.
+    /// Joins the carry and the segment, and leaves what follows the last whole record as the carry.
     fn hand_off(
         &self,
         handoff: &mut ChunkHandoff,
         own_buffer: &mut Buffer<u8>,
-        block: &Block,
+        segment: &Segment,
     ) -> Result<Records> {
-        handoff.is_inside_quotes ^= block.has_odd_quotes;
-        handoff.has_ended = block.is_last;
+        handoff.is_inside_quotes ^= segment.has_odd_quotes;
+        handoff.has_ended = segment.is_last;
 
         let carried = handoff.carry.len();
-        let carry_fits = carried <= block.start;
+        let carry_fits = carried <= segment.start;
         let mut large_buffer = None;
-        let start = block.start.saturating_sub(carried);
+        let start = segment.start.saturating_sub(carried);
         let buffer = if carry_fits {
-            own_buffer[start..block.start].copy_from_slice(&handoff.carry);
+            own_buffer[start..segment.start].copy_from_slice(&handoff.carry);
             own_buffer
         } else {
             let mut joined = mem::replace(&mut handoff.carry, Buffer::new(own_buffer.budget()));
-            let block_text = &own_buffer[block.start..][..block.len];
-            extend_record(&mut joined, block_text).map_err(blame_long_record)?;
+            let segment_text = &own_buffer[segment.start..][..segment.len];
+            extend_record(&mut joined, segment_text).map_err(blame_long_record)?;
             large_buffer.insert(joined)
         };
 
-        let text = &buffer[start..][..carried + block.len];
+        let text = &buffer[start..][..carried + segment.len];
         let is_oversized =
-            text.len() > OUTSIZE_BLOCKS * self.block_bytes.max(MIN_OUTSIZE_BLOCK_BYTES);
-        let records_end = if block.is_last {
+            text.len() > OVERSIZED_SEGMENTS * self.segment_bytes.max(MIN_OVERSIZED_SEGMENT_BYTES);
+        let records_end = if segment.is_last {
             Some(text.len())
         } else {
             self.find_records_end(handoff, text, carried)
         };
         let len = records_end.unwrap_or(0);
         if records_end.is_none() && !carry_fits {
-            // All of it is carried on. Copying it for each block would take quadratic time.
+            // All of it is carried on. Copying it for each segment would take quadratic time.
             mem::swap(&mut handoff.carry, buffer);
         } else {
             handoff.carry.clear();
@@ -374,13 +379,13 @@ impl<'a> Chunks<'a> {
     }
 }
 
-/// Appends a block to the start of a long record.
-fn extend_record(record: &mut Buffer<u8>, block: &[u8]) -> Result<()> {
-    if record.len() + block.len() > MAX_RECORD_BYTES {
+/// Appends a segment to the start of a long record.
+fn extend_record(record: &mut Buffer<u8>, segment: &[u8]) -> Result<()> {
+    if record.len() + segment.len() > MAX_RECORD_BYTES {
         return Err(CsvError::RecordTooLong.into());
     }
     record
-        .room(block.len() + TRAILER_BYTES)?
-        .extend_from_slice(block);
+        .room(segment.len() + TRAILER_BYTES)?
+        .extend_from_slice(segment);
     Ok(())
 }

@@ -169,14 +169,14 @@ impl Scanner {
             context.note_progress(|progress| progress.total_bytes = None);
         }
 
-        let block_bytes = pool.memory.read_bytes(decoding.readers.len());
-        let backlog_bytes = pool.memory.backlog_bytes(block_bytes);
+        let segment_bytes = pool.memory.read_bytes(decoding.readers.len());
+        let backlog_bytes = pool.memory.backlog_bytes(segment_bytes);
         let chunks = Chunks::new(
             body,
             extent.end,
             &rules,
             pass.tolerant,
-            block_bytes,
+            segment_bytes,
             &context.budget,
         );
         let cache = Mutex::new(CachedDecoding {
@@ -186,7 +186,8 @@ impl Scanner {
         let decoding_for = |version: &Version| lock(&cache).get(&layout, version);
         pool.work(chunks.tasks(), extent.start, backlog_bytes, &|worker| {
             let mut checker = Checker::new(pass, version, &decoding_for, worker)?;
-            let flow = chunks.for_each_chunk(worker, |worker, chunk| checker.take(worker, chunk));
+            let flow =
+                chunks.for_each_chunk(worker, |worker, chunk| checker.process_chunk(worker, chunk));
             checker.finish(worker);
             flow
         })?;
