@@ -24,6 +24,7 @@ mod inference;
 mod interruption;
 mod manual;
 mod parquet;
+mod parquet_writers;
 mod parts;
 mod seeds;
 mod stored;

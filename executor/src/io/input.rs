@@ -25,6 +25,12 @@ use crate::{
     runtime::context::Context,
 };
 
+/// A file that starts with `_` and has one of these extensions describes the data beside it, unless
+/// that data has the same extension.
+const NOTE_EXTENSIONS: [&str; 9] = [
+    "crc", "html", "json", "log", "md", "txt", "xml", "yaml", "yml",
+];
+
 /// One file or stream.
 #[derive(Clone, Debug)]
 pub struct InputFile {
@@ -44,6 +50,11 @@ pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
         match input {
             Input::Stream(stream) => files.push(InputFile {
                 path: None,
+                stream: Some(stream.clone()),
+                depth: 0,
+            }),
+            Input::Pipe(path, stream) => files.push(InputFile {
+                path: Some(path.clone()),
                 stream: Some(stream.clone()),
                 depth: 0,
             }),
@@ -81,25 +92,41 @@ fn add_path(path: &Path, depth: usize, files: &mut Vec<InputFile>) -> Result<()>
         });
         return Ok(());
     }
-    let mut names = Vec::new();
+    let mut entries = Vec::new();
     for entry in fs::read_dir(path).map_err(in_file(path))? {
-        names.push(entry.map_err(in_file(path))?.file_name());
+        entries.push(PathBuf::from(entry.map_err(in_file(path))?.file_name()));
     }
-    names.sort();
-    for name in names {
-        if is_data(&name.to_string_lossy()) {
+    entries.sort();
+    for name in &entries {
+        if is_data(path, name, &entries) {
             add_path(&path.join(name), depth + 1, files)?;
         }
     }
     Ok(())
 }
 
-/// Writers leave `_SUCCESS`, `_metadata` and the like beside their data, and editors leave copies
-/// of it.
-fn is_data(name: &str) -> bool {
-    let is_marker = name.starts_with('_') && !name.contains(['.', '=']);
-    let is_copy = name.ends_with('~') || name.ends_with(".bak");
-    !(name.starts_with('.') || is_marker || is_copy)
+/// Whether the entry `name` of a folder is data. Editors leave copies beside the data, and writers
+/// leave things such as `_SUCCESS`, `_manifest.json` and `_temporary/`.
+fn is_data(folder: &Path, name: &Path, entries: &[PathBuf]) -> bool {
+    let text = name.to_string_lossy();
+    if text.starts_with('.') {
+        return false;
+    }
+    let is_copy = text.ends_with('~') || text.ends_with(".bak");
+    if !is_copy && !text.starts_with('_') {
+        return true;
+    }
+    // The value in a folder named `key=value` may be any text.
+    if folder.join(name).is_dir() {
+        return text.contains('=');
+    }
+    let Some(extension) = name.extension().filter(|_| !is_copy) else {
+        return !is_copy && text.contains('=');
+    };
+    let is_like_data = |other: &PathBuf| {
+        other.extension() == Some(extension) && !other.to_string_lossy().starts_with(['_', '.'])
+    };
+    !NOTE_EXTENSIONS.iter().any(|note| extension == *note) || entries.iter().any(is_like_data)
 }
 
 /// Opening a named pipe waits for its writer, so that is left to the first read.

@@ -1,6 +1,7 @@
 //! The settings of a scan that belong to this process, and so to no recipe.
 
 use std::{
+    any::Any,
     fmt,
     sync::{
         Arc, Mutex,
@@ -68,6 +69,9 @@ impl Cancellation {
     }
 }
 
+/// A value that one run leaves for the next. Its type belongs to a later layer.
+pub type Memo = Arc<Mutex<Option<Arc<dyn Any + Send + Sync>>>>;
+
 /// Callbacks, and settings for tests.
 #[derive(Clone, Default)]
 pub struct Hooks {
@@ -75,6 +79,9 @@ pub struct Hooks {
     pub cancel: Option<Arc<Cancellation>>,
     /// Is told the progress.
     pub watcher: Option<Watcher>,
+    /// What a format has parsed in an earlier run of this scan, or of one that it was made from.
+    /// The format must check that it is still true of the file.
+    pub memo: Memo,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
     /// there are cores.
     pub level: Option<Level>,

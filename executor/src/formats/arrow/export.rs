@@ -194,7 +194,8 @@ impl<'a> ColumnExporter<'a> {
     }
 }
 
-fn interval_to_arrow(bytes: &[u8]) -> Result<IntervalMonthDayNano> {
+/// Converts the twelve bytes of an interval.
+pub fn interval_to_arrow(bytes: &[u8]) -> Result<IntervalMonthDayNano> {
     let [months, days, millis] = interval_parts(bytes);
     let (Ok(months), Ok(days)) = (months.try_into(), days.try_into()) else {
         return Err(ExportError::IntervalTooLong.into());

@@ -1,202 +1,218 @@
-//! Feeds the bytes of one column chunk to the crate's page reader.
+//! Reads the pages of one column chunk in order: their headers, and the bodies that are wanted.
 //!
-//! For each page the crate reads a header through [`ChunkReader::get_read`], and then the body
-//! through [`ChunkReader::get_bytes`]. To decompress the body it allocates whatever size the header
-//! claims. **So that size is parsed here first, checked, and charged to the budget.**
+//! A body is verified against its checksum and decompressed. **The sizes in a header are only
+//! claims**, so each is checked against the chunk and charged to the budget before it is allocated.
 
-use std::{
-    io::{self, Read},
-    sync::{Arc, Mutex},
-};
+use std::ops::Range;
 
 use bytes::Bytes;
 use parquet::{
-    basic::Compression,
-    file::{
-        metadata::ColumnChunkMetaData,
-        reader::{ChunkReader, Length},
-        serialized_reader::SerializedPageReader,
-    },
+    basic::Compression, column::page::Page as RawPage, file::metadata::ColumnChunkMetaData,
 };
-use tamis_core::{
-    Result,
-    budget::{Buffer, Charge},
-    sync::lock,
-};
+use tamis_core::{Result, budget::Buffer};
 
 use super::{
-    encodings::read_varint,
-    error::{Damage, guarded, to_parquet_error},
-    file::FileReader,
+    codecs::{decompress, snappy},
+    error::Damage,
+    file::{FileReader, first_page_offset},
+    page_header::{PageHeader, PageKind},
 };
 
-/// The length of a page header is not known beforehand. The first read of one has this size, which
-/// is usually enough, and each further read is twice as long up to the maximum.
-const MIN_HEADER_READ: u64 = 128;
-const MAX_HEADER_READ: u64 = 64 << 10;
+/// The length of a header is not known beforehand. The first read of one has this size, which is
+/// usually enough.
+const HEADER_READ_BYTES: u64 = 256;
+
+/// A header holds its page's bounds, which some writers do not truncate.
+const MAX_HEADER_BYTES: u64 = 16 << 20;
 
 /// A page up to this size is allowed even if the metadata gives less for its whole column chunk.
 const ALWAYS_ALLOWED_PAGE_BYTES: u64 = 1 << 20;
 
-/// The number of pages that may be alive at once. The Arrow reader keeps a dictionary page and a
-/// data page while it reads the next.
-const LIVE_PAGES: usize = 3;
-
-/// In Thrift's compact protocol, the byte before an `i32` field whose id follows the previous one.
-const NEXT_I32_FIELD: u8 = 0x15;
-
 /// The raw pages of one column chunk.
 pub struct ChunkPages {
-    /// Gives the pages in order, decompressed.
-    pub pages: SerializedPageReader<ChunkBytes>,
-    /// The bytes that `pages` reads.
-    pub bytes: Arc<ChunkBytes>,
+    /// The reader of the file.
+    pub reader: FileReader,
+    /// How the pages are compressed.
+    pub codec: Compression,
+    /// The part of the file that holds the rest of the chunk.
+    unread: Range<u64>,
+    /// The first bytes of `unread`, as far as they have been read already.
+    read_ahead: Bytes,
+    /// The header that has been parsed. Its body is at the start of `unread`.
+    header: Option<PageHeader>,
+    max_page_bytes: u64,
 }
 
 impl ChunkPages {
-    /// Opens a column chunk of a row group that has `rows` rows. It reads nothing yet.
-    pub fn open(reader: &FileReader, metadata: &ColumnChunkMetaData, rows: usize) -> Result<Self> {
-        let state = State {
-            decompressed_page_bytes: 0,
-            page_charges: Default::default(),
-            read_ahead: Buffer::new(&reader.budget),
-            read_ahead_offset: 0,
-        };
-        let is_compressed = metadata.compression() != Compression::UNCOMPRESSED;
-        let bytes = Arc::new(ChunkBytes {
+    /// Opens a column chunk. It reads nothing yet.
+    pub fn open(reader: &FileReader, metadata: &ColumnChunkMetaData) -> Self {
+        let start = first_page_offset(metadata);
+        let chunk_bytes = metadata.uncompressed_size().max(0) as u64;
+        Self {
             reader: reader.clone(),
-            decompressed_bytes: is_compressed.then_some(metadata.uncompressed_size().max(0) as u64),
-            state: Arc::new(Mutex::new(state)),
-        });
-        let pages = guarded(|| SerializedPageReader::new(bytes.clone(), metadata, rows, None))?;
-        Ok(Self { pages, bytes })
-    }
-}
-
-/// The file, as the page reader of one column chunk sees it. Its clones share their state.
-#[derive(Clone)]
-pub struct ChunkBytes {
-    /// The reader of the file.
-    pub reader: FileReader,
-    /// The size of the whole chunk once it is decompressed, or `None` if it is not compressed.
-    decompressed_bytes: Option<u64>,
-    state: Arc<Mutex<State>>,
-}
-
-struct State {
-    /// What the crate will allocate for the page whose header was read last.
-    decompressed_page_bytes: usize,
-    /// The charges for the latest pages, the newest first.
-    page_charges: [Option<Charge>; LIVE_PAGES],
-    /// The bytes of the latest read for a header.
-    read_ahead: Buffer<u8>,
-    /// Where those bytes are in the file.
-    read_ahead_offset: u64,
-}
-
-impl ChunkBytes {
-    /// Takes over the charge for the page that was read last.
-    pub fn take_page_charge(&self) -> Option<Charge> {
-        lock(&self.state).page_charges[0].take()
+            codec: metadata.compression(),
+            unread: start..start + metadata.compressed_size() as u64,
+            read_ahead: Bytes::new(),
+            header: None,
+            max_page_bytes: chunk_bytes.max(ALWAYS_ALLOWED_PAGE_BYTES),
+        }
     }
 
-    fn read_page_body(&self, offset: u64, len: usize) -> Result<Bytes> {
-        let mut state = lock(&self.state);
-        // The oldest charge is released before the next page needs room.
-        state.page_charges.rotate_right(1);
-        state.page_charges[0] = None;
-        let body = self.reader.read(offset, len as u64)?;
-        state.page_charges[0] = Some(self.reader.budget.charge(state.decompressed_page_bytes)?);
+    /// The header of the next dictionary page or data page, or `None` at the end of the chunk.
+    pub fn peek(&mut self) -> Result<Option<PageHeader>> {
+        while self.header.is_none() && !self.unread.is_empty() {
+            let header = self.read_header()?;
+            if header.stored_bytes as u64 > self.unread_bytes()
+                || header.decompressed_bytes as u64 > self.max_page_bytes
+            {
+                return Err(Damage::PageTooLarge.error());
+            }
+            self.header = Some(header);
+            if matches!(header.kind, PageKind::Other) {
+                self.skip();
+            }
+        }
+        Ok(self.header)
+    }
+
+    /// Passes over the page that [`peek`](Self::peek) has found, and gives the place of its body.
+    pub fn skip(&mut self) -> Range<u64> {
+        let start = self.unread.start;
+        if let Some(header) = self.header.take() {
+            self.advance(header.stored_bytes);
+        }
+        start..self.unread.start
+    }
+
+    /// Reads and decompresses the next page.
+    pub fn read(&mut self) -> Result<Option<RawPage>> {
+        let Some(header) = self.peek()? else {
+            return Ok(None);
+        };
+        let stored = self.read_body(header.stored_bytes)?;
+        if header
+            .checksum
+            .is_some_and(|checksum| checksum != crc32fast::hash(&stored))
+        {
+            return Err(Damage::WrongChecksum.error());
+        }
+        let buf = self.decompress_body(&header, stored)?;
+        let num_values = header.value_count;
+        let encoding = header.encoding;
+        Ok(Some(match header.kind {
+            PageKind::DataV1 {
+                definition,
+                repetition,
+            } => RawPage::DataPage {
+                buf,
+                num_values,
+                encoding,
+                def_level_encoding: definition,
+                rep_level_encoding: repetition,
+                statistics: None,
+            },
+            PageKind::DataV2 {
+                null_count,
+                row_count,
+                definition_bytes,
+                repetition_bytes,
+                is_compressed,
+            } => RawPage::DataPageV2 {
+                buf,
+                num_values,
+                encoding,
+                num_nulls: null_count,
+                num_rows: row_count,
+                def_levels_byte_len: definition_bytes,
+                rep_levels_byte_len: repetition_bytes,
+                is_compressed,
+                statistics: None,
+            },
+            PageKind::Dictionary | PageKind::Other => RawPage::DictionaryPage {
+                buf,
+                num_values,
+                encoding,
+                is_sorted: false,
+            },
+        }))
+    }
+
+    fn unread_bytes(&self) -> u64 {
+        self.unread.end - self.unread.start
+    }
+
+    fn advance(&mut self, len: usize) {
+        self.unread.start += len as u64;
+        self.read_ahead = self.read_ahead.slice(len.min(self.read_ahead.len())..);
+    }
+
+    /// Makes `read_ahead` hold the next `len` bytes, or the rest of the chunk if that is less.
+    fn read_ahead(&mut self, len: u64) -> Result<()> {
+        let len = len.min(self.unread_bytes());
+        self.read_ahead = Bytes::from_owner(self.reader.read(self.unread.start, len)?);
+        Ok(())
+    }
+
+    fn read_header(&mut self) -> Result<PageHeader> {
+        if self.read_ahead.is_empty() {
+            self.read_ahead(HEADER_READ_BYTES)?;
+        }
+        loop {
+            let mut rest = &self.read_ahead[..];
+            let held = rest.len() as u64;
+            match PageHeader::parse(&mut rest) {
+                Ok(header) => {
+                    self.advance(held as usize - rest.len());
+                    return Ok(header);
+                }
+                Err(Damage::TruncatedPage) if held < self.unread_bytes().min(MAX_HEADER_BYTES) => {
+                    self.read_ahead(HEADER_READ_BYTES + 4 * held)?;
+                }
+                Err(Damage::TruncatedPage) => return Err(Damage::NoPageHeader.error()),
+                Err(damage) => return Err(damage.error()),
+            }
+        }
+    }
+
+    /// The same read fetches the next header.
+    fn read_body(&mut self, len: usize) -> Result<Bytes> {
+        if self.read_ahead.len() < len {
+            self.read_ahead(len as u64 + HEADER_READ_BYTES)?;
+        }
+        let body = self.read_ahead.slice(..len);
+        self.skip();
+        // A slice would keep the whole body in memory.
+        self.read_ahead = Bytes::copy_from_slice(&self.read_ahead);
+        Ok(body)
+    }
+
+    fn decompress_body(&self, header: &PageHeader, stored: Bytes) -> Result<Bytes> {
+        let level_bytes = match header.kind {
+            _ if self.codec == Compression::UNCOMPRESSED => return Ok(stored),
+            PageKind::DataV2 {
+                is_compressed: false,
+                ..
+            } => return Ok(stored),
+            PageKind::DataV2 {
+                definition_bytes,
+                repetition_bytes,
+                ..
+            } => definition_bytes as usize + repetition_bytes as usize,
+            _ => 0,
+        };
+        if level_bytes > stored.len().min(header.decompressed_bytes) {
+            return Err(Damage::TruncatedPage.error());
+        }
+        if self.codec == Compression::SNAPPY
+            && level_bytes == 0
+            && let Some(literal) = snappy::as_one_literal(&stored, header.decompressed_bytes)
+        {
+            return Ok(stored.slice_ref(literal));
+        }
+        let mut body = Buffer::filled(&self.reader.budget, header.decompressed_bytes, 0)?;
+        let (levels, values) = body.split_at_mut(level_bytes);
+        levels.copy_from_slice(&stored[..level_bytes]);
+        decompress(self.codec, &stored[level_bytes..], values)?;
         Ok(Bytes::from_owner(body))
     }
-
-    /// The bytes that the crate will allocate to decompress the page that has this header.
-    fn decompressed_page_bytes(&self, header: &[u8]) -> Result<usize> {
-        let Some(page_bytes) = uncompressed_page_size(header) else {
-            return Err(Damage::NoPageHeader.error());
-        };
-        let Some(chunk_bytes) = self.decompressed_bytes else {
-            return Ok(0);
-        };
-        if page_bytes > chunk_bytes.max(ALWAYS_ALLOWED_PAGE_BYTES) {
-            return Err(Damage::PageTooLarge.error());
-        }
-        Ok(page_bytes as usize)
-    }
-}
-
-impl Length for ChunkBytes {
-    fn len(&self) -> u64 {
-        self.reader.file_size()
-    }
-}
-
-impl ChunkReader for ChunkBytes {
-    type T = PageHeaderReader;
-
-    fn get_read(&self, offset: u64) -> parquet::errors::Result<PageHeaderReader> {
-        Ok(PageHeaderReader {
-            chunk: self.clone(),
-            offset,
-            last_read_len: 0,
-        })
-    }
-
-    fn get_bytes(&self, offset: u64, len: usize) -> parquet::errors::Result<Bytes> {
-        self.read_page_body(offset, len).map_err(to_parquet_error)
-    }
-}
-
-/// Reads the header of one page. The crate asks for a few bytes at a time, so this reads ahead.
-pub struct PageHeaderReader {
-    chunk: ChunkBytes,
-    /// The place in the file of the next byte.
-    offset: u64,
-    /// Zero until the start of the header has been read.
-    last_read_len: u64,
-}
-
-impl PageHeaderReader {
-    fn read_into(&mut self, out: &mut [u8]) -> Result<usize> {
-        let mut state = lock(&self.chunk.state);
-        let is_first_read = self.last_read_len == 0;
-        if is_first_read || self.offset - state.read_ahead_offset >= state.read_ahead.len() as u64 {
-            let reader = &self.chunk.reader;
-            let len = (2 * self.last_read_len)
-                .clamp(MIN_HEADER_READ, MAX_HEADER_READ)
-                .min(reader.file_size().saturating_sub(self.offset));
-            state.read_ahead = reader.read(self.offset, len)?;
-            state.read_ahead_offset = self.offset;
-            if is_first_read {
-                state.decompressed_page_bytes =
-                    self.chunk.decompressed_page_bytes(&state.read_ahead)?;
-            }
-            self.last_read_len = len.max(1);
-        }
-        let mut unread = &state.read_ahead[(self.offset - state.read_ahead_offset) as usize..];
-        let len = unread.read(out)?;
-        self.offset += len as u64;
-        Ok(len)
-    }
-}
-
-impl Read for PageHeaderReader {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        self.read_into(out).map_err(io::Error::other)
-    }
-}
-
-/// A `PageHeader` starts with the fields `type` and `uncompressed_page_size`. For example,
-/// `15 00 15 c8 01` is a data page of 100 bytes.
-fn uncompressed_page_size(mut header: &[u8]) -> Option<u64> {
-    let _page_type = read_i32_field(&mut header)?;
-    read_i32_field(&mut header)
-}
-
-/// Reads the next field, if it is an `i32` that is not negative. The zigzag form of such a number
-/// is its double.
-fn read_i32_field(header: &mut &[u8]) -> Option<u64> {
-    *header = header.strip_prefix(&[NEXT_I32_FIELD])?;
-    let zigzag = read_varint(header).ok()?;
-    (zigzag % 2 == 0 && zigzag <= u32::MAX.into()).then_some(zigzag / 2)
 }

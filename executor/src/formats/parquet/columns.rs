@@ -116,6 +116,11 @@ impl FileColumns {
         &self.all[self.top_level_count..]
     }
 
+    /// Whether any column has this name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.all.iter().any(|column| column.field.name() == name)
+    }
+
     /// An index of all the columns by their names.
     pub fn by_name(&self) -> HashMap<&str, &FileColumn> {
         self.all

@@ -69,10 +69,10 @@ impl ColumnCursor {
         metadata: &ColumnChunkMetaData,
         leaf: LeafType,
         row_count: usize,
-    ) -> Result<Self> {
+    ) -> Self {
         let physical_type = leaf.type_info.physical_type;
-        let source = PageSource::Flat(FlatReader::open(reader, metadata, leaf, row_count)?);
-        Ok(Self::new(source, physical_type, row_count, &reader.budget))
+        let source = PageSource::Flat(FlatReader::open(reader, metadata, leaf));
+        Self::new(source, physical_type, row_count, &reader.budget)
     }
 
     /// A cursor over a list, a map or a struct.
@@ -121,17 +121,27 @@ impl ColumnCursor {
     }
 
     /// For each entry of the dictionary, 1 if it passes the kernel's test and 0 if not. Gives
-    /// `None` if there is no dictionary. It reads no data page.
+    /// `None` if there is no dictionary, or if decoding it would take longer than testing the
+    /// `rows_left` rows themselves. It reads no data page.
     pub fn dictionary_matches(
         &mut self,
         kernel_id: usize,
         kernel: &Kernel,
         level: Level,
+        rows_left: usize,
     ) -> Result<Option<&[u8]>> {
         self.read_dictionary()?;
-        let Some(dictionary) = &self.dictionary else {
+        let Some(dictionary) = &mut self.dictionary else {
             return Ok(None);
         };
+        if let PageSource::Flat(reader) = &mut self.source
+            && let Some(partial) = &reader.partial_dictionary
+        {
+            if partial.count > rows_left {
+                return Ok(None);
+            }
+            reader.extend_dictionary(dictionary, usize::MAX)?;
+        }
         let table = self
             .match_tables
             .get_or_compute(kernel_id, kernel, dictionary, level)?;
@@ -149,6 +159,9 @@ impl ColumnCursor {
         let Some(dictionary) = &self.dictionary else {
             return Ok(false);
         };
+        if matches!(&self.source, PageSource::Flat(reader) if reader.partial_dictionary.is_some()) {
+            return Ok(false);
+        }
         // With many tests on one large dictionary, the tables would take more than the values do.
         let table_bytes = (self.match_tables.count() + 1) * dictionary.count;
         if table_bytes > Share::DICTIONARY_MATCH_TABLES.of(&self.budget) || !self.has_only_indices()
@@ -237,7 +250,7 @@ impl ColumnCursor {
             && self.next_row == 0
             && self.dictionary.is_none()
         {
-            self.dictionary = reader.read_dictionary_page(&self.budget)?;
+            self.dictionary = reader.read_dictionary_page()?;
         }
         Ok(())
     }
@@ -275,8 +288,7 @@ impl ColumnCursor {
             }
             PageSource::Flat(reader) => {
                 let unread_rows = self.next_row..self.row_count;
-                let dictionary_len = self.dictionary.as_ref().map_or(0, |values| values.count);
-                let next = reader.next_page(unread_rows, batch.start, dictionary_len)?;
+                let next = reader.next_page(unread_rows, batch.start, self.dictionary.as_mut())?;
                 if matches!(next, NextPage::Decoded(_)) {
                     self.pages_read += 1;
                 }
@@ -297,6 +309,9 @@ fn constant_page(batch: &Range<usize>, is_present: bool, budget: &Budget) -> Res
     Ok(DataPage {
         rows: batch.clone(),
         presence,
-        values: PageValues::Indices(Buffer::filled(budget, batch.len(), 0)?),
+        values: PageValues::Indices {
+            indices: Buffer::filled(budget, batch.len(), 0)?,
+            entries_used: 1,
+        },
     })
 }

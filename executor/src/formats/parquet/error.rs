@@ -1,12 +1,14 @@
-//! What can go wrong with Parquet, and how errors pass through the `parquet` crate.
+//! What can go wrong with Parquet, and how a failure of the `parquet` crate becomes an error.
 
 use std::{
-    io,
-    panic::{AssertUnwindSafe, catch_unwind},
+    cell::Cell,
+    panic::{self, AssertUnwindSafe, catch_unwind},
+    sync::Once,
+    thread,
 };
 
 use parquet::{
-    basic::{Encoding, Type as ParquetType},
+    basic::{Compression, Encoding, Type as ParquetType},
     errors::ParquetError,
 };
 use tamis_core::{
@@ -58,9 +60,21 @@ pub enum Damage {
     /// The bytes at which a page should start are not a page header.
     #[error("a page has no header, or the file is encrypted")]
     NoPageHeader,
-    /// A page header gives an uncompressed size above that of its whole column chunk.
+    /// A page header gives a size above that of its whole column chunk.
     #[error("a page claims to be larger than its column")]
     PageTooLarge,
+    /// The CRC-32 in a page's header is not that of its body.
+    #[error("a page does not match its checksum")]
+    WrongChecksum,
+    /// The body of a page is not valid for its codec, or does not have the size in its header.
+    #[error("a page cannot be decompressed")]
+    InvalidCompression,
+    /// The codec is not supported.
+    #[error("tamis cannot read pages that are compressed with {0}")]
+    UnsupportedCodec(Compression),
+    /// A page header gives this number, which no encoding has.
+    #[error("a page has the unknown encoding {0}")]
+    UnknownEncoding(u32),
     /// The pages of a column chunk have more or fewer rows than the row group.
     #[error("the pages do not hold the rows that the metadata gives")]
     WrongRowCount,
@@ -140,6 +154,8 @@ pub enum Mismatch {
         /// The start of the stored bytes, written as a Binary value.
         excerpt: String,
     },
+    /// An `INT96` timestamp inside a list, a map or a struct does not fit this type.
+    NestedTimestamp(DataType),
     /// A value of a String column is not UTF-8.
     Text {
         /// The start of the value, with invalid bytes escaped.
@@ -177,7 +193,9 @@ impl Mismatch {
 
     fn expected(&self) -> String {
         match self {
-            Self::Value { data_type, .. } => data_type.to_string(),
+            Self::Value { data_type, .. } | Self::NestedTimestamp(data_type) => {
+                data_type.to_string()
+            }
             Self::Text { .. } => "UTF-8".into(),
             Self::Partition { field, .. } => format!("a folder for {field}"),
             Self::Column { name, expected, .. } => format!(
@@ -191,6 +209,7 @@ impl Mismatch {
     fn found(&self) -> String {
         match self {
             Self::Value { excerpt, .. } => format!("the bytes {excerpt}"),
+            Self::NestedTimestamp(_) => "an INT96 timestamp that it cannot hold exactly".into(),
             Self::Text { excerpt } | Self::Partition { excerpt, .. } => format!("\"{excerpt}\""),
             Self::Column { found, .. } => found.as_deref().unwrap_or("no such column").into(),
         }
@@ -200,7 +219,7 @@ impl Mismatch {
 impl Cause for Mismatch {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Data(match self {
-            Self::Value { .. } | Self::Partition { .. } => Fault::Type,
+            Self::Value { .. } | Self::NestedTimestamp(_) | Self::Partition { .. } => Fault::Type,
             Self::Text { .. } => Fault::Encoding,
             Self::Column { .. } => Fault::Header,
         })
@@ -253,41 +272,46 @@ impl Cause for Unwritable {
     }
 }
 
+thread_local! {
+    /// Whether this thread is inside [`guarded`].
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Makes a call of the `parquet` crate that reads. The crate is known to panic on some damaged
-/// files, so a panic becomes an error too.
+/// files, so a panic becomes an error too, and its text is not printed.
 pub fn guarded<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(call)) {
+    silence_guarded_panics();
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(call));
+    IS_GUARDED.set(was_guarded);
+    match outcome {
         Ok(result) => result.map_err(from_parquet_error),
         Err(_) => Err(Damage::Panicked.error()),
     }
 }
 
-/// Wraps an error that must pass through the crate. [`guarded`] unwraps it again.
-pub fn to_parquet_error(error: Error) -> ParquetError {
-    ParquetError::External(Box::new(error))
+/// Wraps the panic hook of the process, which still sees every other panic.
+fn silence_guarded_panics() {
+    static WRAPPED: Once = Once::new();
+    // A thread that is panicking cannot change the hook.
+    if thread::panicking() {
+        return;
+    }
+    WRAPPED.call_once(|| {
+        let earlier = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_GUARDED.get() {
+                earlier(info);
+            }
+        }));
+    });
 }
 
 fn from_parquet_error(error: ParquetError) -> Error {
-    match error {
-        ParquetError::External(external) => from_external_error(external),
-        ParquetError::General(message) => Damage::Refused(message).into(),
-        other => Damage::Refused(other.to_string()).into(),
-    }
-}
-
-/// An error of tamis, such as an exhausted budget, keeps its kind. It comes back either as it was
-/// wrapped, or inside an `io::Error` if it has passed through a `Read`. Any other error is damage.
-fn from_external_error(external: Box<dyn std::error::Error + Send + Sync>) -> Error {
-    let external = match external.downcast::<Error>() {
-        Ok(error) => return *error,
-        Err(external) => external,
-    };
-    let message = match external.downcast::<io::Error>() {
-        Ok(io_error) => match io_error.downcast::<Error>() {
-            Ok(error) => return error,
-            Err(io_error) => io_error.to_string(),
-        },
-        Err(external) => external.to_string(),
+    let message = match error {
+        ParquetError::General(message) => message,
+        ParquetError::External(external) => external.to_string(),
+        other => other.to_string(),
     };
     Damage::Refused(message).into()
 }

@@ -20,23 +20,26 @@ use parquet::{
     file::metadata::{
         ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
     },
-    schema::types::ColumnDescriptor,
+    schema::types::{ColumnDescPtr, ColumnDescriptor},
 };
 use tamis_core::{
     Result,
     budget::{Budget, Buffer, Charge},
     simd::Level,
+    sync::lock,
 };
 
 use super::{
     columns::FileColumns,
     error::{Damage, guarded},
+    writers::Writer,
 };
 use crate::{
     io::{
         bytes::{ByteSource, LocalFile},
         input::InputFile,
     },
+    plan::Hooks,
     runtime::{context::Context, memory::Share},
     storage::Spill,
 };
@@ -51,6 +54,9 @@ const TRAILER_BYTES: u64 = 8;
 /// the real size is known.
 const METADATA_EXPANSION: usize = 8;
 
+/// No budget is charged between runs, so a scan keeps no footer that is larger than this.
+const MAX_KEPT_FOOTER_BYTES: usize = 1 << 20;
+
 /// An open file with its decoded footer.
 pub struct ParquetFile {
     /// The bytes of the file.
@@ -58,35 +64,93 @@ pub struct ParquetFile {
     /// The path, or `None` for a stream.
     pub path: Option<PathBuf>,
     /// The file metadata.
-    pub metadata: ParquetMetaData,
+    pub metadata: Arc<ParquetMetaData>,
     /// The columns that its schema describes.
-    pub columns: FileColumns,
+    pub columns: Arc<FileColumns>,
     /// The number of bytes that were read to open it.
     pub footer_bytes: u64,
+    /// The program that wrote it.
+    pub writer: Writer,
     _metadata_charge: Charge,
 }
 
+/// A decoded footer that a scan keeps from one run to the next.
+struct KeptFooter {
+    /// The footer as it is stored. A file's size and time would not prove that it is the same.
+    encoded: Vec<u8>,
+    metadata: Arc<ParquetMetaData>,
+    columns: Arc<FileColumns>,
+}
+
 impl ParquetFile {
-    /// Opens a file and reads its footer. An error names the file.
-    pub fn open(input: &InputFile, context: &Arc<Context>) -> Result<Self> {
-        Self::read_footer(input, context).map_err(|error| input.name(error))
+    /// Opens the first file of a scan. Its footer is not decoded again if the last run met the same
+    /// one. An error names the file.
+    pub fn open_first(input: &InputFile, context: &Arc<Context>, hooks: &Hooks) -> Result<Self> {
+        let kept = lock(&hooks.memo).clone();
+        let kept = kept
+            .as_ref()
+            .and_then(|kept| kept.downcast_ref::<KeptFooter>());
+        Self::read_footer(input, context, |encoded| {
+            if let Some(kept) = kept.filter(|kept| kept.encoded == encoded) {
+                return Ok((kept.metadata.clone(), kept.columns.clone()));
+            }
+            let metadata = decode_metadata(encoded)?;
+            let columns = Arc::new(FileColumns::new(metadata.file_metadata())?);
+            if encoded.len() <= MAX_KEPT_FOOTER_BYTES {
+                *lock(&hooks.memo) = Some(Arc::new(KeptFooter {
+                    encoded: encoded.into(),
+                    metadata: metadata.clone(),
+                    columns: columns.clone(),
+                }));
+            }
+            Ok((metadata, columns))
+        })
+        .map_err(|error| input.name(error))
+    }
+
+    /// Opens another file of the same scan, which shares the columns of this one if it describes
+    /// them in the same way. An error names the file.
+    pub fn open_next(&self, input: &InputFile, context: &Arc<Context>) -> Result<Self> {
+        Self::read_footer(input, context, |encoded| {
+            let metadata = decode_metadata(encoded)?;
+            let own = self.metadata.file_metadata();
+            let other = metadata.file_metadata();
+            let is_alike = own.schema() == other.schema()
+                && own.key_value_metadata() == other.key_value_metadata();
+            let columns = if is_alike {
+                self.columns.clone()
+            } else {
+                Arc::new(FileColumns::new(other)?)
+            };
+            Ok((metadata, columns))
+        })
+        .map_err(|error| input.name(error))
     }
 
     /// The leaf of the schema that has this index.
     pub fn leaf(&self, index: usize) -> &ColumnDescriptor {
-        &self.metadata.file_metadata().schema_descr().columns()[index]
+        &self.leaves()[index]
     }
 
-    fn read_footer(input: &InputFile, context: &Arc<Context>) -> Result<Self> {
+    /// All the leaves of the schema.
+    pub fn leaves(&self) -> &[ColumnDescPtr] {
+        self.metadata.file_metadata().schema_descr().columns()
+    }
+
+    fn read_footer(
+        input: &InputFile,
+        context: &Arc<Context>,
+        decode: impl FnOnce(&[u8]) -> Result<(Arc<ParquetMetaData>, Arc<FileColumns>)>,
+    ) -> Result<Self> {
         let bytes = open_seekable(input, context)?;
         let encoded = read_encoded_metadata(&*bytes, &context.budget)?;
         let estimated_size = encoded.len().saturating_mul(METADATA_EXPANSION);
         let mut charge = context.budget.charge(estimated_size)?;
-        let metadata = guarded(|| ParquetMetaDataReader::decode_metadata(&encoded))?;
+        let (metadata, columns) = decode(&encoded)?;
         charge.resize(metadata.memory_size())?;
-        check_row_groups(&metadata)?;
-        let columns = FileColumns::new(metadata.file_metadata())?;
+        let created_by = metadata.file_metadata().created_by();
         Ok(Self {
+            writer: Writer::parse(created_by.unwrap_or_default()),
             bytes,
             path: input.path.clone(),
             metadata,
@@ -185,6 +249,12 @@ fn read_encoded_metadata(file: &dyn ByteSource, budget: &Budget) -> Result<Buffe
     read_range(file, start, len, budget)
 }
 
+fn decode_metadata(encoded: &[u8]) -> Result<Arc<ParquetMetaData>> {
+    let metadata = guarded(|| ParquetMetaDataReader::decode_metadata(encoded))?;
+    check_row_groups(&metadata)?;
+    Ok(Arc::new(metadata))
+}
+
 fn check_row_groups(metadata: &ParquetMetaData) -> Result<()> {
     let leaf_count = metadata.file_metadata().schema_descr().num_columns();
     let mut total_rows = 0i64;
@@ -212,10 +282,19 @@ fn is_consistent_chunk(chunk: &ColumnChunkMetaData, rows: i64) -> bool {
     // Only a repeated leaf can have more than one value in a row.
     let has_all_rows = chunk.num_values() == rows
         || (chunk.column_descr().max_rep_level() > 0 && chunk.num_values() > rows);
-    let first_page_offset = chunk
-        .dictionary_page_offset()
-        .unwrap_or(chunk.data_page_offset());
-    has_all_rows && chunk.compressed_size() >= 0 && first_page_offset >= 0
+    has_all_rows && chunk.compressed_size() >= 0 && chunk.data_page_offset() >= 0
+}
+
+/// Where a column chunk starts. Some writers give the offset 0 for a page that is not there.
+pub fn first_page_offset(chunk: &ColumnChunkMetaData) -> u64 {
+    let offsets = [
+        chunk.dictionary_page_offset().unwrap_or(0),
+        chunk.data_page_offset(),
+    ];
+    let real = offsets
+        .into_iter()
+        .filter(|&offset| offset >= MAGIC_BYTES as i64);
+    real.min().unwrap_or(0) as u64
 }
 
 fn is_in_another_file(chunk: &ColumnChunkMetaData) -> bool {

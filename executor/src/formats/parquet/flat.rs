@@ -6,19 +6,16 @@
 
 use std::ops::Range;
 
-use parquet::{
-    basic::Encoding,
-    column::page::{Page as RawPage, PageReader},
-    file::metadata::ColumnChunkMetaData,
-};
-use tamis_core::{Result, budget::Budget};
+use parquet::{basic::Encoding, file::metadata::ColumnChunkMetaData};
+use tamis_core::Result;
 
 use super::{
     chunk::ChunkPages,
-    error::{Damage, guarded, truncated_page},
+    error::{Damage, truncated_page},
     file::FileReader,
     leaf::LeafType,
-    page::{DataPage, NextPage},
+    page::{DataPage, NextPage, PageValues},
+    partial_dictionary::PartialDictionary,
     values::DecodedValues,
 };
 
@@ -27,39 +24,67 @@ pub struct FlatReader {
     chunk: ChunkPages,
     leaf: LeafType,
     max_definition_level: u32,
+    /// The rest of the dictionary, if only its start has been decoded.
+    pub partial_dictionary: Option<PartialDictionary>,
 }
 
 impl FlatReader {
-    /// Opens a column chunk of a row group that has `row_count` rows.
-    pub fn open(
-        reader: &FileReader,
-        metadata: &ColumnChunkMetaData,
-        leaf: LeafType,
-        row_count: usize,
-    ) -> Result<Self> {
-        Ok(Self {
-            chunk: ChunkPages::open(reader, metadata, row_count)?,
+    /// Opens a column chunk.
+    pub fn open(reader: &FileReader, metadata: &ColumnChunkMetaData, leaf: LeafType) -> Self {
+        Self {
+            chunk: ChunkPages::open(reader, metadata),
             leaf,
             max_definition_level: metadata.column_descr().max_def_level() as u32,
-        })
+            partial_dictionary: None,
+        }
     }
 
-    /// Decodes the next page if it is a dictionary page.
-    pub fn read_dictionary_page(&mut self, budget: &Budget) -> Result<Option<DecodedValues>> {
-        let pages = &mut self.chunk.pages;
-        let header = guarded(|| pages.peek_next_page())?;
-        if !header.is_some_and(|header| header.is_dict) {
+    /// Decodes the next page if it is a dictionary page. A large one may be left empty for now; see
+    /// [`extend_dictionary`](Self::extend_dictionary).
+    pub fn read_dictionary_page(&mut self) -> Result<Option<DecodedValues>> {
+        let Some(header) = self.chunk.peek()?.filter(|header| header.is_dictionary()) else {
             return Ok(None);
-        }
-        let Some(RawPage::DictionaryPage {
-            buf, num_values, ..
-        }) = guarded(|| pages.get_next_page())?
-        else {
-            return Err(truncated_page());
         };
-        let count = num_values as usize;
-        let charge = self.chunk.bytes.take_page_charge();
-        DecodedValues::decode(&self.leaf, Encoding::PLAIN, buf, count, charge, budget).map(Some)
+        if !matches!(
+            header.encoding,
+            Encoding::PLAIN | Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY
+        ) {
+            let damage = Damage::UnsupportedEncoding {
+                parquet_type: self.leaf.parquet_type,
+                encoding: header.encoding,
+            };
+            return Err(damage.error());
+        }
+        let budget = &self.chunk.reader.budget.clone();
+        self.partial_dictionary = PartialDictionary::take(&mut self.chunk, &header, &self.leaf);
+        if self.partial_dictionary.is_some() {
+            return DecodedValues::empty(self.leaf.type_info.physical_type, budget).map(Some);
+        }
+        let page = self.chunk.read()?.ok_or_else(truncated_page)?;
+        let count = header.value_count as usize;
+        DecodedValues::decode(
+            &self.leaf,
+            Encoding::PLAIN,
+            page.buffer().clone(),
+            count,
+            budget,
+        )
+        .map(Some)
+    }
+
+    /// Makes `dictionary` hold at least its first `count` entries, or all that it has.
+    pub fn extend_dictionary(
+        &mut self,
+        dictionary: &mut DecodedValues,
+        count: usize,
+    ) -> Result<()> {
+        if let Some(partial) = &mut self.partial_dictionary {
+            partial.extend(dictionary, count)?;
+            if dictionary.count == partial.count {
+                self.partial_dictionary = None;
+            }
+        }
+        Ok(())
     }
 
     /// Decodes the next data page, or skips it if it has no row from `first_wanted_row` on.
@@ -68,30 +93,38 @@ impl FlatReader {
         &mut self,
         unread_rows: Range<usize>,
         first_wanted_row: usize,
-        dictionary_len: usize,
+        dictionary: Option<&mut DecodedValues>,
     ) -> Result<NextPage> {
-        let pages = &mut self.chunk.pages;
-        let header = guarded(|| pages.peek_next_page())?;
-        let row_count = match header.and_then(|header| header.num_levels) {
-            Some(count) if count <= unread_rows.len() => count,
+        let row_count = match self.chunk.peek()? {
+            Some(header)
+                if !header.is_dictionary() && header.value_count as usize <= unread_rows.len() =>
+            {
+                header.value_count as usize
+            }
             _ => return Err(Damage::WrongRowCount.error()),
         };
         if row_count == 0 || unread_rows.start + row_count <= first_wanted_row {
-            guarded(|| pages.skip_next_page())?;
+            self.chunk.skip();
             return Ok(NextPage::Skipped { row_count });
         }
-        let raw = match guarded(|| pages.get_next_page())? {
-            Some(raw) if raw.num_values() as usize == row_count => raw,
-            _ => return Err(Damage::WrongRowCount.error()),
+        let dictionary_len = match &self.partial_dictionary {
+            Some(partial) => partial.count,
+            None => dictionary.as_ref().map_or(0, |values| values.count),
         };
+        let raw = self.chunk.read()?.ok_or_else(truncated_page)?;
         let page = DataPage::decode(
             raw,
             unread_rows.start,
             &self.leaf,
             self.max_definition_level,
             dictionary_len,
-            &self.chunk.bytes,
+            &self.chunk.reader,
         )?;
+        if let (Some(dictionary), PageValues::Indices { entries_used, .. }) =
+            (dictionary, &page.values)
+        {
+            self.extend_dictionary(dictionary, *entries_used)?;
+        }
         Ok(NextPage::Decoded(page))
     }
 }

@@ -63,6 +63,24 @@ impl LeafType {
         *self.type_info.range.start() == 0
     }
 
+    /// Whether a signed comparison of the stored values gives the column's true order.
+    pub fn sorts_as_signed(&self) -> bool {
+        match self.parquet_type {
+            ParquetType::BOOLEAN | ParquetType::FLOAT | ParquetType::DOUBLE => true,
+            ParquetType::INT32 | ParquetType::INT64 => !self.is_unsigned(),
+            _ => false,
+        }
+    }
+
+    /// Whether `PLAIN` stores each value as the 64-bit word that holds it in memory. Any bits are
+    /// then a valid value.
+    pub fn is_stored_as_words(&self) -> bool {
+        matches!(
+            (self.parquet_type, self.type_info.physical_type),
+            (ParquetType::INT64, PhysicalType::I64 | PhysicalType::U64) | (ParquetType::DOUBLE, _)
+        )
+    }
+
     /// Decodes one value in `PLAIN`, without its length. Gives `None` if the bytes are not a value
     /// of the column's type.
     #[inline]

@@ -2,8 +2,8 @@
 //!
 //! A file is a list of row groups. A row group has one column chunk for each leaf of the schema,
 //! and a column chunk is an optional dictionary page followed by data pages. The `parquet` crate
-//! parses the metadata, and checks and decompresses pages. The values in the pages are decoded
-//! here, so that a condition can be tested on a dictionary and unwanted pages are never read.
+//! parses the metadata. The pages are read and decoded here, so that a condition can be tested on a
+//! dictionary and unwanted pages are never read.
 //!
 //! **Nothing in a file is trusted.** Each size is checked and charged to the budget before it is
 //! allocated, and each call of the crate that reads goes through `error::guarded`.
@@ -18,14 +18,18 @@
 //! - `dictionary`: tests a condition on dictionary indices.
 //! - `gather`: copies the values of a page to the rows of a batch.
 //! - `flat`, `page`, `values`, `leaf` and `encodings`: decode the pages of a flat column.
-//! - `nested`: reads lists, maps and structs through the crate's Arrow reader.
-//! - `chunk`: reads the raw pages of a column chunk within the budget.
+//! - `partial_dictionary`: decompresses only as much of a large dictionary as is needed.
+//! - `nested`, `nested_pages` and `nested_types`: read lists, maps and structs through the crate's
+//!   Arrow reader.
+//! - `chunk`, `page_header` and `codecs`: read the raw pages of a column chunk within the budget.
 //! - `file`, `columns` and `logical_types`: the footer, and the columns that it describes.
+//! - `writers`: the programs whose statistics cannot be trusted.
 //! - `partitions`: folders named `key=value`, as columns.
 //! - `write`: Parquet as an output format.
 
 mod batch;
 mod chunk;
+mod codecs;
 mod columns;
 mod cursor;
 mod dictionary;
@@ -37,7 +41,11 @@ mod gather;
 mod leaf;
 mod logical_types;
 mod nested;
+mod nested_pages;
+mod nested_types;
 mod page;
+mod page_header;
+mod partial_dictionary;
 mod partitions;
 mod pruning;
 mod queue;
@@ -47,6 +55,7 @@ mod source;
 mod source_schema;
 mod values;
 mod write;
+mod writers;
 
 pub use source::ParquetSource;
 pub use write::ParquetOutput;

@@ -2,42 +2,48 @@
 //!
 //! The crate's Arrow reader assembles the values from their repetition and definition levels. Each
 //! value is then rewritten as one byte array, and each record batch becomes a [`DataPage`], so that
-//! a cursor treats the column like any other. The pages come through `chunk`, and are counted and
-//! charged like all others. **The Arrow reader's own memory cannot be measured**, so it is
-//! estimated from the metadata and charged beforehand.
+//! a cursor treats the column like any other. **The pages come through `nested_pages`**, which
+//! charges the budget for the Arrow reader.
 
 use std::ops::Range;
 
 use arrow_array::{Array, ArrayRef, cast::AsArray};
 use arrow_buffer::NullBuffer;
+use arrow_schema::{DataType as ArrowType, TimeUnit};
 use parquet::{
     arrow::{
         ProjectionMask,
         arrow_reader::{ParquetRecordBatchReader, RowGroups},
         parquet_to_arrow_field_levels,
     },
-    column::page::{PageIterator, PageReader},
+    basic::Type as ParquetType,
+    column::{
+        page::{PageIterator, PageReader},
+        reader::ColumnReaderImpl,
+    },
+    data_type::Int96Type,
     file::metadata::{ParquetMetaData, RowGroupMetaData},
+    schema::types::{ColumnDescPtr, SchemaDescriptor},
 };
 use tamis_core::{
     Result, bits,
-    budget::{Budget, Buffer, Charge},
+    budget::{Budget, Buffer},
+    schema::{Field, carried},
+    sync::lock,
 };
 
 use super::{
-    chunk::ChunkPages,
-    error::{Damage, guarded, to_parquet_error},
+    error::{Damage, guarded},
     file::FileReader,
+    nested_pages::{Failure, NestedPages, assembly_bytes},
+    nested_types::{convert, with_raw_leaves},
     page::{DataPage, NextPage, PageValues, Presence},
     values::DecodedValues,
 };
 use crate::formats::arrow::nested_to_bytes;
 
-/// The copies of a value's bytes that may be held while it is assembled and rewritten.
-const COPIES_OF_BYTES: u64 = 3;
-
-/// What one value of a leaf may take beyond those copies.
-const OVERHEAD_PER_VALUE: u64 = 160;
+/// The rows in which to look for timestamps that need nanoseconds.
+const SAMPLED_ROWS: usize = 1024;
 
 /// The most rows that are assembled at a time, however small they are.
 const MAX_BATCH_ROWS: usize = 1024;
@@ -47,7 +53,10 @@ pub struct NestedReader {
     batches: ParquetRecordBatchReader,
     /// The number of structs above the column.
     depth: usize,
-    _charge: Charge,
+    /// The type that its values are given.
+    arrow_type: ArrowType,
+    leaves: Vec<ColumnDescPtr>,
+    failure: Failure,
 }
 
 impl NestedReader {
@@ -58,18 +67,24 @@ impl NestedReader {
         group_index: usize,
         leaves: Range<usize>,
         depth: usize,
+        field: &Field,
         max_bytes: usize,
     ) -> Result<Self> {
+        let metadata = &reader.file.metadata;
+        let row_bytes = estimate_row_bytes(metadata.row_group(group_index), leaves.clone());
+        let batch_rows = (max_bytes / row_bytes).clamp(1, MAX_BATCH_ROWS);
         let group = SingleRowGroup {
             reader,
             index: group_index,
+            batch_rows,
+            failure: Failure::default(),
         };
-        let row_bytes = estimate_row_bytes(group.row_group(), leaves.clone());
-        let batch_rows = (max_bytes / row_bytes).clamp(1, MAX_BATCH_ROWS);
-        let charge = reader.budget.charge(batch_rows.saturating_mul(row_bytes))?;
-        let schema = reader.file.metadata.file_metadata().schema_descr();
+        let schema = metadata.file_metadata().schema_descr();
+        let arrow_type = carried::<ArrowType>(field)
+            .ok_or_else(|| Damage::UnreadableType(field.name().into()))?;
         let levels = guarded(|| {
-            parquet_to_arrow_field_levels(schema, ProjectionMask::leaves(schema, leaves), None)
+            let raw = SchemaDescriptor::new(with_raw_leaves(&schema.root_schema_ptr())?);
+            parquet_to_arrow_field_levels(&raw, ProjectionMask::leaves(&raw, leaves.clone()), None)
         })?;
         let batches = guarded(|| {
             ParquetRecordBatchReader::try_new_with_row_groups(&levels, &group, batch_rows, None)
@@ -77,7 +92,9 @@ impl NestedReader {
         Ok(Self {
             batches,
             depth,
-            _charge: charge,
+            arrow_type: arrow_type.clone(),
+            leaves: schema.columns()[leaves].to_vec(),
+            failure: group.failure,
         })
     }
 
@@ -89,7 +106,8 @@ impl NestedReader {
         first_wanted_row: usize,
         budget: &Budget,
     ) -> Result<NextPage> {
-        let batch = match guarded(|| Ok(self.batches.next().transpose()?))? {
+        let batch = guarded(|| Ok(self.batches.next().transpose()?));
+        let batch = match batch.map_err(|error| lock(&self.failure).take().unwrap_or(error))? {
             Some(batch) if batch.num_rows() > 0 => batch,
             _ => return Err(Damage::WrongRowCount.into()),
         };
@@ -117,7 +135,8 @@ impl NestedReader {
                 .and_then(|parent| parent.columns().first())
                 .unwrap_or(array);
         }
-        let (offsets, bytes, own_validity) = nested_to_bytes(array)?.into_parts();
+        let array = convert(array, &self.arrow_type, &mut self.leaves.iter())?;
+        let (offsets, bytes, own_validity) = nested_to_bytes(&array)?.into_parts();
         let validity = NullBuffer::union(struct_validity.as_ref(), own_validity.as_ref());
 
         let mut present = Buffer::filled(budget, bits::words_for(rows.len()), 0)?;
@@ -135,13 +154,47 @@ impl NestedReader {
     }
 }
 
+/// The unit for the `INT96` timestamps among some leaves, for which the user cannot declare one.
+/// Microseconds hold any year, and are chosen unless the first rows have finer digits.
+pub fn int96_unit(reader: &FileReader, leaves: Range<usize>) -> TimeUnit {
+    let Some(group) = reader.file.metadata.row_groups().first() else {
+        return TimeUnit::Microsecond;
+    };
+    for chunk in &group.columns()[leaves] {
+        if chunk.column_type() != ParquetType::INT96 {
+            continue;
+        }
+        let pages = NestedPages::open(reader, chunk, SAMPLED_ROWS, &Failure::default());
+        let mut column =
+            ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages));
+        let mut values = Vec::new();
+        // Damage is reported if the column is read.
+        let _ = guarded(|| {
+            column.read_records(
+                SAMPLED_ROWS,
+                Some(&mut Vec::new()),
+                Some(&mut Vec::new()),
+                &mut values,
+            )
+        });
+        // A day is a whole number of microseconds, so only the nanoseconds of the day matter.
+        let mut nanos_of_day = values
+            .iter()
+            .map(|value| u64::from(value.data()[1]) << 32 | u64::from(value.data()[0]));
+        if nanos_of_day.any(|nanos| nanos as i64 % 1000 != 0) {
+            return TimeUnit::Nanosecond;
+        }
+    }
+    TimeUnit::Microsecond
+}
+
 /// The memory that an average row of these leaves needs. It is at least one byte.
 fn estimate_row_bytes(group: &RowGroupMetaData, leaves: Range<usize>) -> usize {
     let mut total = 0u64;
     for chunk in &group.columns()[leaves] {
-        let overhead = (chunk.num_values() as u64).saturating_mul(OVERHEAD_PER_VALUE);
-        let copies = (chunk.uncompressed_size().max(0) as u64).saturating_mul(COPIES_OF_BYTES);
-        total = total.saturating_add(overhead).saturating_add(copies);
+        let unencoded_bytes = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
+        let bytes = chunk.uncompressed_size().max(unencoded_bytes).max(0);
+        total = total.saturating_add(assembly_bytes(chunk.num_values() as u64, bytes as u64));
     }
     let average = total / group.num_rows().max(1) as u64;
     usize::try_from(average).unwrap_or(usize::MAX).max(1)
@@ -151,6 +204,8 @@ fn estimate_row_bytes(group: &RowGroupMetaData, leaves: Range<usize>) -> usize {
 struct SingleRowGroup<'a> {
     reader: &'a FileReader,
     index: usize,
+    batch_rows: usize,
+    failure: Failure,
 }
 
 impl SingleRowGroup<'_> {
@@ -166,9 +221,8 @@ impl RowGroups for SingleRowGroup<'_> {
 
     fn column_chunks(&self, leaf: usize) -> parquet::errors::Result<Box<dyn PageIterator>> {
         let metadata = self.row_group().column(leaf);
-        let chunk =
-            ChunkPages::open(self.reader, metadata, self.num_rows()).map_err(to_parquet_error)?;
-        Ok(Box::new(SingleChunk(Some(Box::new(chunk.pages)))))
+        let pages = NestedPages::open(self.reader, metadata, self.batch_rows, &self.failure);
+        Ok(Box::new(SingleChunk(Some(Box::new(pages)))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {

@@ -10,7 +10,6 @@ use parquet::{basic::Encoding, column::page::Page as RawPage};
 use tamis_core::{Result, bits, budget::Buffer, dispatch};
 
 use super::{
-    chunk::ChunkBytes,
     encodings::{
         decode_bit_packed_levels, decode_indices, decode_rle_levels, take, take_length_prefixed,
     },
@@ -44,7 +43,12 @@ pub enum NextPage {
 /// The values of a data page.
 pub enum PageValues {
     /// Indices into the dictionary of the column chunk. Each is known to be in range.
-    Indices(Buffer<u32>),
+    Indices {
+        /// The indices.
+        indices: Buffer<u32>,
+        /// How many of the dictionary's first entries they refer to.
+        entries_used: usize,
+    },
     /// The values themselves.
     Direct(DecodedValues),
 }
@@ -115,7 +119,7 @@ impl RowWord {
 }
 
 impl DataPage {
-    /// Decodes the page that `chunk` has just read. `dictionary_len` is zero if the column chunk
+    /// Decodes a page. `dictionary_len` is zero if the column chunk
     /// has no dictionary.
     pub fn decode(
         raw: RawPage,
@@ -123,11 +127,9 @@ impl DataPage {
         leaf: &LeafType,
         max_definition_level: u32,
         dictionary_len: usize,
-        chunk: &ChunkBytes,
+        reader: &FileReader,
     ) -> Result<Self> {
         let row_count = raw.num_values() as usize;
-        let page_charge = chunk.take_page_charge();
-        let reader = &chunk.reader;
         let mut data = &raw.buffer()[..];
 
         let bitmap = read_definition_levels(&raw, &mut data, max_definition_level, reader)?;
@@ -141,14 +143,13 @@ impl DataPage {
             .transpose()?;
 
         let values = if is_dictionary_encoding(raw.encoding()) {
-            PageValues::Indices(read_indices(data, value_count, dictionary_len, reader)?)
+            read_indices(data, value_count, dictionary_len, reader)?
         } else {
             PageValues::Direct(DecodedValues::decode(
                 leaf,
                 raw.encoding(),
                 raw.buffer().slice_ref(data),
                 value_count,
-                page_charge,
                 &reader.budget,
             )?)
         };
@@ -200,14 +201,14 @@ impl DataPage {
     pub fn direct_values(&self) -> Option<&DecodedValues> {
         match &self.values {
             PageValues::Direct(values) => Some(values),
-            PageValues::Indices(_) => None,
+            PageValues::Indices { .. } => None,
         }
     }
 
     /// The dictionary indices, if the page is dictionary-encoded.
     pub fn indices(&self) -> Option<&[u32]> {
         match &self.values {
-            PageValues::Indices(indices) => Some(indices),
+            PageValues::Indices { indices, .. } => Some(indices),
             PageValues::Direct(_) => None,
         }
     }
@@ -261,10 +262,13 @@ fn read_indices(
     count: usize,
     dictionary_len: usize,
     reader: &FileReader,
-) -> Result<Buffer<u32>> {
+) -> Result<PageValues> {
     let mut indices = Buffer::filled(&reader.budget, count, 0)?;
     if count == 0 {
-        return Ok(indices);
+        return Ok(PageValues::Indices {
+            indices,
+            entries_used: 0,
+        });
     }
     let level = reader.simd_level;
     let width = take(&mut data, 1)?[0].into();
@@ -274,10 +278,14 @@ fn read_indices(
         width,
         &mut indices
     ))?;
-    if dispatch!(level, |_| max_index(&indices)) as usize >= dictionary_len {
+    let highest = dispatch!(level, |_| max_index(&indices)) as usize;
+    if highest >= dictionary_len {
         return Err(Damage::IndexOutOfRange.error());
     }
-    Ok(indices)
+    Ok(PageValues::Indices {
+        indices,
+        entries_used: highest + 1,
+    })
 }
 
 #[inline(always)]

@@ -3,7 +3,7 @@
 //! **Only the folders below the one that the user named count.** In a scan of `site=a`, the file
 //! `site=a/year=2024/0.parquet` has the column `year` and no column `site`.
 
-use std::ffi::OsStr;
+use std::{collections::HashSet, ffi::OsStr};
 
 use tamis_core::{
     Result,
@@ -53,13 +53,20 @@ pub fn of_file(input: &InputFile) -> Vec<Partition> {
     partitions
 }
 
-/// A column for each partition key of the first file. Its type is inferred from all the files.
+/// A column for each key that any file has, in the order in which they are first met. It is missing
+/// in a file that has no such folder.
 pub fn infer_fields(inputs: &[InputFile]) -> Vec<Field> {
-    let all: Vec<Partition> = inputs.iter().flat_map(of_file).collect();
-    of_file(&inputs[0])
-        .iter()
-        .map(|partition| infer_field(&partition.key, &all))
+    let files: Vec<Vec<Partition>> = inputs.iter().map(of_file).collect();
+    let mut seen = HashSet::new();
+    let keys = files.iter().flatten().map(|partition| &partition.key[..]);
+    keys.filter(|&key| seen.insert(key))
+        .map(|key| infer_field(key, &files))
         .collect()
+}
+
+/// The folder that gives a file its value for a key. Of several, the innermost one counts.
+pub fn find<'a>(partitions: &'a [Partition], key: &str) -> Option<&'a Partition> {
+    partitions.iter().rfind(|partition| partition.key == key)
 }
 
 /// The value of a partition, as a cell of its column.
@@ -78,11 +85,10 @@ pub fn parse_value<'a>(text: Option<&'a str>, field: &Field) -> Result<Cell<'a>>
 }
 
 /// The column holds integers or dates if every value is written as one, and otherwise text.
-fn infer_field(key: &str, all: &[Partition]) -> Field {
-    let values = all
+fn infer_field(key: &str, files: &[Vec<Partition>]) -> Field {
+    let values = files
         .iter()
-        .filter(|partition| partition.key == key)
-        .map(|partition| partition.value.as_deref());
+        .map(|partitions| find(partitions, key)?.value.as_deref());
     let is_nullable = values.clone().any(|value| value.is_none());
     for data_type in [DataType::Int64, DataType::Date] {
         let mut texts = values.clone().flatten();

@@ -106,7 +106,7 @@ impl<'a> RowGroupQueue<'a> {
             let file = if self.next_input == 0 {
                 self.dataset.first.clone()
             } else {
-                Arc::new(ParquetFile::open(input, self.context)?)
+                Arc::new(self.dataset.first.open_next(input, self.context)?)
             };
             self.start_file(input, file, counts)
                 .map_err(|error| input.name(error))?;
@@ -136,7 +136,13 @@ impl<'a> RowGroupQueue<'a> {
         });
         counts.bytes_read += file.footer_bytes;
 
-        let origins = locate_columns(self.schema, &self.dataset.files, input, &file)?;
+        let origins = locate_columns(
+            self.schema,
+            &self.dataset.files,
+            &self.dataset.first,
+            input,
+            &file,
+        )?;
         self.current = Some(Arc::new(LocatedFile { file, origins }));
         Ok(())
     }

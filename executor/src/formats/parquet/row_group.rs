@@ -15,7 +15,7 @@ use tamis_vm::bounds::PruneDecision;
 
 use super::{
     columns::Layout, cursor::ColumnCursor, error::Damage, file::FileReader, leaf::LeafType,
-    nested::NestedReader, partitions, source_schema::ColumnOrigin,
+    nested::NestedReader, partitions, source_schema::ColumnOrigin, writers::Trust,
 };
 
 /// A row group that is being read.
@@ -46,6 +46,8 @@ pub struct FlatChunk<'a> {
     pub metadata: &'a ColumnChunkMetaData,
     /// How its values are stored, and what they are read as.
     pub leaf: LeafType,
+    /// How much of its statistics its writer got right.
+    pub trust: Trust,
 }
 
 impl RowGroup<'_> {
@@ -70,10 +72,12 @@ impl RowGroup<'_> {
             return None;
         };
         let metadata = self.metadata().column(leaf_index);
+        let leaf = LeafType::new(metadata.column_descr(), self.field(column).data_type());
         Some(FlatChunk {
             leaf_index,
             metadata,
-            leaf: LeafType::new(metadata.column_descr(), self.field(column).data_type()),
+            trust: self.reader.file.writer.trust(&leaf),
+            leaf,
         })
     }
 
@@ -128,13 +132,19 @@ impl RowGroup<'_> {
                     self.index,
                     leaves.clone(),
                     *depth,
+                    self.field(column),
                     self.max_nested_bytes,
                 )?;
                 Ok(ColumnCursor::nested(reader, physical_type, rows, budget))
             }
             ColumnOrigin::Stored(Layout::Flat(_)) => {
                 let chunk = self.flat_chunk(column).ok_or(Damage::NoColumnChunk)?;
-                ColumnCursor::flat(&self.reader, chunk.metadata, chunk.leaf, rows)
+                Ok(ColumnCursor::flat(
+                    &self.reader,
+                    chunk.metadata,
+                    chunk.leaf,
+                    rows,
+                ))
             }
         }
     }

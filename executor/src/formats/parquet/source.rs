@@ -79,8 +79,8 @@ impl ParquetSource {
         if let Some(slice) = &files.slice {
             inputs[0].depth = slice.depth;
         }
-        let first = Arc::new(ParquetFile::open(&inputs[0], context)?);
-        let columns = source_columns(files, &inputs, &first)?;
+        let first = Arc::new(ParquetFile::open_first(&inputs[0], context, &plan.hooks)?);
+        let columns = source_columns(files, &inputs, &first, context)?;
         Ok(Self {
             dataset: Dataset {
                 files: files.clone(),
@@ -90,7 +90,8 @@ impl ParquetSource {
             context: context.clone(),
             columns,
             allows_pruning: plan.skipping,
-            validates_all: options.is_tolerant(plan),
+            // No row of a Parquet file is ever set aside, so a file for rejects changes nothing.
+            validates_all: options.takes_faults,
             wants_digests: plan.digests,
             facts: Vec::new(),
         })
@@ -109,7 +110,7 @@ impl ParquetSource {
 
     /// Divides the row groups of a file into slices of about `target_bytes` each.
     pub fn slices(&self, input: &InputFile, target_bytes: u64) -> Result<Vec<Slice>> {
-        let file = ParquetFile::open(input, &self.context)?;
+        let file = self.dataset.first.open_next(input, &self.context)?;
         self.locate_columns(input, &file)
             .map_err(|error| input.name(error))?;
         let ranges = divide_row_groups(&file.metadata, target_bytes);
@@ -123,7 +124,13 @@ impl ParquetSource {
     }
 
     fn locate_columns(&self, input: &InputFile, file: &ParquetFile) -> Result<Vec<ColumnOrigin>> {
-        locate_columns(&self.columns.schema, &self.dataset.files, input, file)
+        locate_columns(
+            &self.columns.schema,
+            &self.dataset.files,
+            &self.dataset.first,
+            input,
+            file,
+        )
     }
 
     /// No more threads work than there are row groups, or than the memory for pages allows.

@@ -4,13 +4,14 @@
 //! **Columns are matched by name**, so a later file may have them in another order, but it must
 //! agree with the first on their types and units.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
+use arrow_schema::DataType as ArrowType;
 use parquet::basic::{LogicalType, Type as ParquetType};
 use tamis_core::{
     Error, ErrorKind, Result,
     error::Cause,
-    schema::{Field, Schema, carried, type_text},
+    schema::{Field, Schema, carried, carrying, type_text},
     types::DataType,
 };
 use tamis_parser::dialect::Rules;
@@ -18,10 +19,14 @@ use tamis_parser::dialect::Rules;
 use super::{
     columns::{FileColumn, Layout},
     error::{Damage, Mismatch, WrongDeclaration},
-    file::ParquetFile,
+    file::{FileReader, ParquetFile},
+    nested::int96_unit,
+    nested_types::{TypeRules, is_convertible},
     partitions::{self, Partition},
 };
-use crate::{exec::columns::SourceColumns, io::input::InputFile, plan::Files};
+use crate::{
+    exec::columns::SourceColumns, io::input::InputFile, plan::Files, runtime::context::Context,
+};
 
 /// Where one file has the values of a column of the source.
 #[derive(Clone, Debug)]
@@ -39,14 +44,28 @@ pub enum ColumnOrigin {
 pub fn source_columns(
     files: &Files,
     inputs: &[InputFile],
-    first: &ParquetFile,
+    first: &Arc<ParquetFile>,
+    context: &Context,
 ) -> Result<SourceColumns> {
     let stored = first.columns.by_name();
     // A later file may allow missing values where the first does not.
     let has_more_files = inputs.len() > 1;
     let source_field = |column: &FileColumn| {
         let is_nullable = column.field.is_nullable() || has_more_files;
-        column.field.clone().with_nullable(is_nullable)
+        let field = column.field.clone().with_nullable(is_nullable);
+        let (Layout::Nested { leaves, .. }, Some(stored)) =
+            (&column.layout, carried(&column.field))
+        else {
+            return field;
+        };
+        let rules = TypeRules {
+            int96_unit: int96_unit(&FileReader::new(first, context), leaves.clone()),
+            allows_missing: has_more_files || files.slice.is_some(),
+        };
+        carrying(
+            field,
+            rules.apply(stored, &mut first.leaves()[leaves.clone()].iter()),
+        )
     };
 
     let mut fields: Vec<Field> = first.columns.top_level().iter().map(source_field).collect();
@@ -56,6 +75,16 @@ pub fn source_columns(
         }
     }
     if let Some(declared) = &files.schema {
+        // A part of a split scan has one file, which may lack a partition folder that others have.
+        if files.slice.is_some() {
+            for field in declared.fields() {
+                let is_found = stored.contains_key(field.name())
+                    || fields.iter().any(|found| found.name() == field.name());
+                if !is_found {
+                    fields.push(field.clone());
+                }
+            }
+        }
         fields.sort_by_key(|field| declared.position(field.name()).unwrap_or(usize::MAX));
     }
     let visible = fields.len();
@@ -112,6 +141,7 @@ fn apply_declaration(
 pub fn locate_columns(
     schema: &Schema,
     files: &Files,
+    first: &ParquetFile,
     input: &InputFile,
     file: &ParquetFile,
 ) -> Result<Vec<ColumnOrigin>> {
@@ -124,7 +154,7 @@ pub fn locate_columns(
     let partitions = partitions::of_file(input);
     let locate = |wanted: &Field| match stored.get(wanted.name()) {
         Some(column) => locate_stored(wanted, column, file, files),
-        None => locate_partition(wanted, &partitions),
+        None => locate_partition(wanted, &partitions, first),
     };
     schema.fields().iter().map(locate).collect()
 }
@@ -139,7 +169,16 @@ fn locate_stored(
         return constant_origin(None, wanted);
     }
     let stored = &column.field;
-    let has_same_shape = carried::<arrow_schema::DataType>(stored) == carried(wanted);
+    let has_same_shape = match (
+        &column.layout,
+        carried::<ArrowType>(stored),
+        carried(wanted),
+    ) {
+        (Layout::Nested { leaves, .. }, Some(stored), Some(wanted)) => {
+            is_convertible(stored, wanted, &mut file.leaves()[leaves.clone()].iter())
+        }
+        (_, stored, wanted) => stored == wanted,
+    };
     // A declaration may add a unit or drop one, but not put one in the place of another.
     let has_both_units = stored.unit().is_some() && wanted.unit().is_some();
     let units_agree =
@@ -154,13 +193,15 @@ fn locate_stored(
     Err(column_mismatch(wanted.name(), Some(wanted), Some(found)))
 }
 
-/// If several folders have the same key, the innermost one counts.
-fn locate_partition(wanted: &Field, partitions: &[Partition]) -> Result<ColumnOrigin> {
-    match partitions
-        .iter()
-        .rfind(|partition| partition.key == wanted.name())
-    {
+/// A file may lack a partition folder, but not a column that the first file stores.
+fn locate_partition(
+    wanted: &Field,
+    partitions: &[Partition],
+    first: &ParquetFile,
+) -> Result<ColumnOrigin> {
+    match partitions::find(partitions, wanted.name()) {
         Some(partition) => constant_origin(partition.value.as_deref(), wanted),
+        None if !first.columns.contains(wanted.name()) => constant_origin(None, wanted),
         None => Err(column_mismatch(wanted.name(), Some(wanted), None)),
     }
 }

@@ -72,14 +72,12 @@ impl DecodedValues {
         })
     }
 
-    /// Decodes `count` values in any encoding but the dictionary's. `page_charge` is the charge for
-    /// the page that `data` lies in, and is kept if the values point into that page.
+    /// Decodes `count` values in any encoding but the dictionary's.
     pub fn decode(
         leaf: &LeafType,
         encoding: Encoding,
         data: Bytes,
         count: usize,
-        page_charge: Option<Charge>,
         budget: &Budget,
     ) -> Result<Self> {
         if count == 0 {
@@ -95,12 +93,27 @@ impl DecodedValues {
                 let bitmap = decode_rle_levels(runs, 1, count, budget)?;
                 Self::from_bits(leaf, Bits::from_words(&bitmap), count, budget)
             }
-            (Encoding::PLAIN, _) => Self::decode_plain(leaf, data, count, page_charge, budget),
+            (Encoding::PLAIN, _) => Self::decode_plain(leaf, data, count, budget),
             _ => {
                 let plain = rewrite_as_plain(leaf, encoding, &data, count, budget)?;
-                Self::decode_plain(leaf, Bytes::from_owner(plain), count, None, budget)
+                Self::decode_plain(leaf, Bytes::from_owner(plain), count, budget)
             }
         }
+    }
+
+    /// A list of no values.
+    pub fn empty(physical_type: PhysicalType, budget: &Budget) -> Result<Self> {
+        Self::zeroed(physical_type, 0, budget)
+    }
+
+    /// The first `len` bytes of the words, to be filled in place. Room for `max_len` is reserved at
+    /// once, so that the words never move, but only `len` bytes are touched.
+    pub fn word_bytes_mut(&mut self, len: usize, max_len: usize) -> Result<&mut [u8]> {
+        let capacity = max_len.div_ceil(size_of::<i128>());
+        self.storage
+            .room(capacity.saturating_sub(self.storage.len()))?;
+        self.storage.grow_to(len.div_ceil(size_of::<i128>()), 0)?;
+        Ok(&mut cast_slice_mut(&mut self.storage)[..len])
     }
 
     /// The values as words, for every physical type but `I128`. There may be more than `count`.
@@ -166,35 +179,22 @@ impl DecodedValues {
         Ok(values)
     }
 
-    fn decode_plain(
-        leaf: &LeafType,
-        data: Bytes,
-        count: usize,
-        page_charge: Option<Charge>,
-        budget: &Budget,
-    ) -> Result<Self> {
+    fn decode_plain(leaf: &LeafType, data: Bytes, count: usize, budget: &Budget) -> Result<Self> {
         let min_bytes = count.checked_mul(leaf.width.unwrap_or(LENGTH_PREFIX_BYTES));
         if min_bytes.is_none_or(|min_bytes| min_bytes > data.len()) || data.len() > MAX_PAGE_BYTES {
             return Err(truncated_page());
         }
         // In the first two cases any bits are a valid value, so no value needs a check.
-        match (
-            leaf.parquet_type,
-            leaf.type_info.physical_type,
-            leaf.data_type,
-        ) {
-            (ParquetType::INT64, PhysicalType::I64 | PhysicalType::U64, _)
-            | (ParquetType::DOUBLE, ..) => {
-                Self::decode_plain_words(leaf, data, count, page_charge, budget)
-            }
-            (_, _, DataType::Int32 | DataType::Date) => {
+        match leaf.data_type {
+            _ if leaf.is_stored_as_words() => Self::decode_plain_words(leaf, data, count, budget),
+            DataType::Int32 | DataType::Date => {
                 let (values, _) = data.as_chunks();
                 let words = values[..count]
                     .iter()
                     .map(|bytes| i64::from(i32::from_le_bytes(*bytes)) as u64);
                 Self::from_words(leaf, words, budget)
             }
-            _ => Self::decode_plain_checked(leaf, data, count, page_charge, budget),
+            _ => Self::decode_plain_checked(leaf, data, count, budget),
         }
     }
 
@@ -204,7 +204,6 @@ impl DecodedValues {
         leaf: &LeafType,
         data: Bytes,
         count: usize,
-        page_charge: Option<Charge>,
         budget: &Budget,
     ) -> Result<Self> {
         if data.as_ptr().addr().is_multiple_of(size_of::<u64>()) {
@@ -213,7 +212,7 @@ impl DecodedValues {
                 count,
                 storage: Buffer::new(budget),
                 bytes: data.slice(..size_of::<u64>() * count),
-                _bytes_charge: page_charge,
+                _bytes_charge: None,
             });
         }
         let (values, _) = data.as_chunks();
@@ -229,7 +228,6 @@ impl DecodedValues {
         leaf: &LeafType,
         data: Bytes,
         count: usize,
-        page_charge: Option<Charge>,
         budget: &Budget,
     ) -> Result<Self> {
         let mut values = Self::zeroed(leaf.type_info.physical_type, count, budget)?;
@@ -254,7 +252,6 @@ impl DecodedValues {
         }
         Ok(Self {
             bytes: data,
-            _bytes_charge: page_charge,
             ..values
         })
     }

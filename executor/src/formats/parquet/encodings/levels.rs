@@ -87,6 +87,25 @@ pub fn decode_bit_packed_levels(
     Ok(bitmap)
 }
 
+/// Visits `count` levels in the RLE/bit-packing hybrid, each with the number of times that it is
+/// repeated. `max_level` must not be zero.
+pub fn for_each_level(
+    data: &[u8],
+    max_level: u32,
+    count: usize,
+    mut visit: impl FnMut(u32, usize),
+) -> Result<()> {
+    let bit_width = bit_width_of(max_level);
+    for_each_run(data, bit_width, count, |range, run| match run {
+        Run::Rle(level) => visit(level, range.len()),
+        Run::BitPacked(bytes) => {
+            for index in 0..range.len() {
+                visit(unpack_one(bytes, bit_width, index) as u32, 1);
+            }
+        }
+    })
+}
+
 #[inline(always)]
 fn bit_width_of(max_level: u32) -> usize {
     max_level.ilog2() as usize + 1

@@ -51,7 +51,9 @@ pub fn decide(group: &RowGroup<'_>, column: usize, test: &BoundPredicate) -> Res
     let reader = &group.reader;
     let len = match chunk.metadata.bloom_filter_length() {
         Some(len) => len.max(0) as u64,
-        None => estimate_length(reader, offset)?,
+        None => {
+            estimate_length(reader, offset).map_err(|error| group.locate_error(error, column))?
+        }
     };
     if len > Share::BLOOM_FILTER.of_free(&reader.budget) as u64 {
         return Ok(PruneDecision::OPEN);

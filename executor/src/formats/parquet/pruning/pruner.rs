@@ -192,16 +192,15 @@ impl<'a> Pruner<'a, '_> {
     }
 
     fn decide_by_dictionary(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
-        let Some(FlatChunk { metadata, .. }) = self.group.flat_chunk(column) else {
+        let Some(chunk) = self.group.flat_chunk(column) else {
             return Ok(PruneDecision::OPEN);
         };
-        if !is_fully_dictionary_encoded(metadata)
+        if !is_fully_dictionary_encoded(chunk.metadata)
             || self.binding.program.kernels().len() > MAX_DICTIONARY_TESTS
         {
             return Ok(PruneDecision::OPEN);
         }
-        let may_be_missing = metadata.column_descr().max_def_level() > 0
-            && Statistics::of_chunk(metadata).null_count != Some(0);
+        let may_be_missing = Statistics::of_chunk(chunk.metadata).null_count(&chunk) != Some(0);
         self.test_dictionary(kernel_id, column, may_be_missing)
     }
 
@@ -220,8 +219,10 @@ impl<'a> Pruner<'a, '_> {
             return Ok(PruneDecision::OPEN);
         }
         let level = self.group.reader.simd_level;
+        let rows_left = self.ranges.iter().map(|range| range.rows.len()).sum();
         self.group.with_cursor(column, |cursor| {
-            let Some(matches) = cursor.dictionary_matches(kernel_id, kernel, level)? else {
+            let Some(matches) = cursor.dictionary_matches(kernel_id, kernel, level, rows_left)?
+            else {
                 return Ok(PruneDecision::OPEN);
             };
             Ok(PruneDecision {

@@ -12,7 +12,7 @@ use parquet::{
 use tamis_core::{types::DataType, value::Cell};
 use tamis_vm::bounds::ColumnStatistics;
 
-use crate::formats::parquet::{leaf::LeafType, row_group::FlatChunk};
+use crate::formats::parquet::{row_group::FlatChunk, writers::Trust};
 
 /// The statistics of a column chunk or of a page, as they stand in the file.
 pub struct Statistics<'a> {
@@ -23,7 +23,7 @@ pub struct Statistics<'a> {
     is_deprecated: bool,
     row_count: u64,
     /// The number of missing values, if the writer counted them.
-    pub null_count: Option<u64>,
+    null_count: Option<u64>,
     nan_count: Option<u64>,
 }
 
@@ -60,14 +60,18 @@ impl<'a> Statistics<'a> {
         }
     }
 
+    /// The number of missing values, if it is known.
+    pub fn null_count(&self, chunk: &FlatChunk<'_>) -> Option<u64> {
+        if chunk.metadata.column_descr().max_def_level() == 0 {
+            return Some(0);
+        }
+        self.null_count
+            .filter(|&count| count <= self.row_count && chunk.trust != Trust::Nothing)
+    }
+
     /// What the statistics prove. `order` is the column order that the file gives for the leaf.
     pub fn bounds(&self, chunk: &FlatChunk<'_>, order: ColumnOrder) -> ColumnStatistics<'a> {
-        let is_required = chunk.metadata.column_descr().max_def_level() == 0;
-        let null_count = if is_required {
-            Some(0)
-        } else {
-            self.null_count.filter(|&count| count <= self.row_count)
-        };
+        let null_count = self.null_count(chunk);
         let nan_count = if chunk.leaf.type_info.float.is_some() {
             self.nan_count
         } else {
@@ -114,16 +118,16 @@ impl<'a> Statistics<'a> {
     }
 
     fn has_trusted_order(&self, chunk: &FlatChunk<'_>, order: ColumnOrder) -> bool {
-        if !has_known_sort_order(chunk) {
+        if chunk.trust != Trust::All || !has_known_sort_order(chunk) {
             return false;
         }
         if self.is_deprecated {
-            return sorts_as_signed(&chunk.leaf);
+            return chunk.leaf.sorts_as_signed();
         }
         match order {
             ColumnOrder::TYPE_DEFINED_ORDER(_) => true,
             ColumnOrder::IEEE_754_TOTAL_ORDER => chunk.leaf.type_info.float.is_some(),
-            ColumnOrder::UNDEFINED => sorts_as_signed(&chunk.leaf),
+            ColumnOrder::UNDEFINED => chunk.leaf.sorts_as_signed(),
             _ => false,
         }
     }
@@ -144,15 +148,6 @@ fn has_known_sort_order(chunk: &FlatChunk<'_>) -> bool {
     // is not ordered as bytes.
     let is_annotated = logical_type.is_some() || descriptor.converted_type() != ConvertedType::NONE;
     !(leaf.data_type == DataType::Binary && is_annotated)
-}
-
-/// Whether a signed comparison of the stored values gives the column's true order.
-fn sorts_as_signed(leaf: &LeafType) -> bool {
-    match leaf.parquet_type {
-        ParquetType::BOOLEAN | ParquetType::FLOAT | ParquetType::DOUBLE => true,
-        ParquetType::INT32 | ParquetType::INT64 => !leaf.is_unsigned(),
-        _ => false,
-    }
 }
 
 fn page_min_and_max(index: &ColumnIndexMetaData, page: usize) -> [Option<&[u8]>; 2] {
