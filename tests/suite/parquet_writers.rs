@@ -194,12 +194,10 @@ fn one_long_list_among_short_ones_is_charged_to_the_budget() {
     let items = Arc::new(StringArray::from(vec!["text"; 50_000]));
     let batch = lists_of(Field::new("item", ArrowType::Utf8, true), &lengths, items);
     write(&path, &batch, WriterProperties::builder());
-    let scan = Scan::open(&path).filter(col("a").is_present());
-    assert!(scan.run().unwrap().peak_bytes() > 50_000 * 100);
-    assert_eq!(
-        scan.memory_bytes(4 << 20).count().unwrap_err().code(),
-        "memory_bytes"
-    );
+    let scan = Scan::open(&path);
+    assert_eq!(csv_of(&scan).matches("text").count(), 50_000);
+    let refused = scan.memory_bytes(4 << 20).write_to(Vec::new(), Format::Csv);
+    assert_eq!(refused.unwrap_err().code(), "memory_bytes");
 }
 
 #[test]
