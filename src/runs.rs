@@ -5,6 +5,7 @@ use std::{io::Write, ops::ControlFlow, path::Path};
 
 use tamis_executor::{
     formats::{self, write},
+    io::output::OutputFile,
     ops::jobs,
 };
 
@@ -76,6 +77,18 @@ impl Scan {
     /// Writes to a stream. If the run fails, the rows before the fault may have been written.
     pub fn write_to(&self, mut out: impl Write, format: Format) -> Result<Receipt> {
         write::to_stream(self.plan()?, format, &mut out).map(Receipt::of)
+    }
+
+    /// For the command line: like [`write`](Self::write), but the file appears only when it is
+    /// finished, so that it can wait for the receipt.
+    #[doc(hidden)]
+    pub fn write_unfinished(
+        &self,
+        path: &Path,
+        format: Format,
+    ) -> Result<(Option<OutputFile>, Receipt)> {
+        let (file, receipt) = write::to_unfinished_file(self.plan()?, format, path)?;
+        Ok((file, Receipt::of(receipt)))
     }
 
     /// For the command line: writes to standard output, so that a timeout ends the run even if

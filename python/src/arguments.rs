@@ -5,9 +5,12 @@ use std::path::Path;
 use pyo3::{exceptions::PyValueError, prelude::*};
 use tamis::Format;
 
+use crate::errors::exception;
+
 const FORMATS: Choices<Format> = Choices(&[
     ("csv", Format::Csv),
     ("spreadsheet-csv", Format::SpreadsheetCsv),
+    ("tsv", Format::Tsv),
     ("jsonl", Format::Jsonl),
     ("parquet", Format::Parquet),
     ("table", Format::Table),
@@ -68,6 +71,6 @@ impl<T: Copy + PartialEq> Choices<T> {
 pub fn output_format(name: Option<&str>, path: &Path) -> PyResult<Format> {
     match name {
         Some(name) => FORMATS.parse(name),
-        None => Ok(Format::of_path(path)),
+        None => Format::try_of_path(path).map_err(exception),
     }
 }

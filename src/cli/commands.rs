@@ -185,6 +185,11 @@ fn print_schema(session: &Session, args: &SourceArgs) -> Result<ExitCode> {
 }
 
 fn explain(session: &Session, args: &ScanArgs) -> Result<ExitCode> {
+    if args.query.records.receipt.is_some() {
+        report::refuse(
+            "a receipt describes a run, and explain runs nothing; add --analyze, or use --save-recipe",
+        );
+    }
     let scan = session.scan(&args.files.paths, &args.query)?;
     session.print(scan.explain()?)?;
     if let Some(path) = &args.query.records.save_recipe {

@@ -23,7 +23,10 @@ use clap::Parser;
 fn main() -> ExitCode {
     let command = grammar::Cli::parse().command;
     let session = session::Session::default();
-    let result = commands::run(command, &session);
+    let result = commands::run(command, &session).and_then(|status| {
+        session.publish()?;
+        Ok(status)
+    });
     session.finish();
     match result {
         Ok(status) => status,

@@ -13,6 +13,7 @@ use std::{
 
 use tamis::{Format, Receipt, Result, Scan, Table};
 use tamis_core::sync::lock;
+use tamis_executor::io::output::{OutputFile, is_stream};
 
 use crate::{
     flags::{Output, Query, Records},
@@ -28,6 +29,8 @@ pub struct Session {
     /// For each scan, the flags of the dialect that the sniffer last assumed.
     assumptions: RefCell<Vec<Arc<Mutex<String>>>>,
     messages: RefCell<Vec<Message>>,
+    /// Output that is whole, and appears once the rest of the command has succeeded.
+    unfinished: RefCell<Vec<OutputFile>>,
 }
 
 /// A note or a warning that waits to be printed.
@@ -40,6 +43,15 @@ impl Session {
     /// The scan that a command's files and flags describe.
     pub fn scan(&self, files: &[PathBuf], query: &Query) -> Result<Scan> {
         query.records.protect_inputs(files);
+        // A path that cannot be written should fail before the work, and not after it.
+        for path in [&query.records.receipt, &query.records.save_recipe]
+            .into_iter()
+            .flatten()
+        {
+            if !is_stream(path) {
+                OutputFile::create(path)?;
+            }
+        }
         let scan = query.source.scan(files)?;
         let scan = query.steps.apply(scan)?;
         Ok(self.prepare(scan, &query.records))
@@ -112,7 +124,9 @@ impl Session {
         let is_terminal = terminal::stdout_is_terminal();
         let format = output.format(is_terminal);
         if let Some(path) = output.path() {
-            return scan.write(path, format);
+            let (file, receipt) = scan.write_unfinished(path, format)?;
+            self.unfinished.borrow_mut().extend(file);
+            return Ok(receipt);
         }
         if !is_terminal {
             return scan.write_to_stdout(format);
@@ -121,6 +135,14 @@ impl Session {
             report::refuse("Parquet is not for a terminal; name a file with -o");
         }
         scan.write_to(terminal::stdout(&self.bar), format)
+    }
+
+    /// Makes the files that [`write`](Self::write) has written appear.
+    pub fn publish(&self) -> Result<()> {
+        self.unfinished
+            .take()
+            .into_iter()
+            .try_for_each(OutputFile::finish)
     }
 
     /// Writes a table, and gives the receipt of the run that made it.

@@ -23,6 +23,7 @@ mod inference;
 #[cfg(unix)]
 mod interruption;
 mod manual;
+mod output;
 mod parquet;
 mod parquet_writers;
 mod parts;

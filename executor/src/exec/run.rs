@@ -48,7 +48,7 @@ pub trait Formats {
         &self,
         path: &Path,
         plan: &Plan,
-        context: &Context,
+        context: &Arc<Context>,
     ) -> Result<Box<dyn FaultWriter>>;
 
     /// The text of a result, of which a receipt holds the digest.

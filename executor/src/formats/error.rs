@@ -24,6 +24,9 @@ pub enum FormatError {
         /// Its usual extension.
         extension: &'static str,
     },
+    /// A name promises a format that is not written.
+    #[error("tamis does not write .{0}; name a .csv, .tsv, .jsonl or .parquet file")]
+    UnsupportedExtension(String),
     /// One path is named for both.
     #[error("the output and the rejects need a file each")]
     OutputIsRejects,

@@ -6,7 +6,7 @@
 use std::{io::Write, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use tamis_core::Result;
+use tamis_core::{Result, schema::Schema};
 
 use crate::{
     exec::{
@@ -16,6 +16,7 @@ use crate::{
     io::input::InputFile,
     plan::{Files, Plan, Slice},
     runtime::context::Context,
+    storage::Block,
 };
 
 /// The most bytes of a file that [`InputFormat::recognises`] is shown.
@@ -90,4 +91,17 @@ pub trait OutputFormat: Sync {
 
     /// Drives a run with the format's sink, and writes all that the sink makes.
     fn write(&self, run: &mut Run<'_>, out: &mut dyn Write) -> Result<()>;
+
+    /// A writer for rows of `schema` that are not the result of a run, such as its rejects.
+    fn block_writer(&self, schema: &Schema, context: &Arc<Context>)
+    -> Result<Box<dyn BlockWriter>>;
+}
+
+/// Writes one file from blocks of values. **Each call must be given the same `out`.**
+pub trait BlockWriter {
+    /// Adds rows. It may hold them until a later call.
+    fn write(&mut self, block: Block, out: &mut dyn Write) -> Result<()>;
+
+    /// Writes all that is left.
+    fn finish(self: Box<Self>, out: &mut dyn Write) -> Result<()>;
 }

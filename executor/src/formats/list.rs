@@ -49,21 +49,38 @@ pub enum Format {
     /// Parquet, with statistics, a page index, and units in its metadata.
     #[cfg(feature = "parquet")]
     Parquet,
+    /// Strict CSV with tabs between the fields.
+    Tsv,
 }
+
+/// Extensions of formats that are not written. CSV under such a name would mislead.
+const UNSUPPORTED_EXTENSIONS: [&str; 11] = [
+    "xls", "xlsx", "ods", "arrow", "feather", "bz2", "xz", "lz4", "zip", "parquet", "pq",
+];
 
 impl Format {
     /// The format that a file's extension calls for, which is CSV unless it says otherwise.
     pub fn of_path(path: impl AsRef<Path>) -> Self {
+        Self::try_of_path(path).unwrap_or(Self::Csv)
+    }
+
+    /// Like [`of_path`](Self::of_path), but fails if the extension is that of a format which tamis
+    /// does not write, such as `.xlsx`.
+    pub fn try_of_path(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let extension = extension_of(path);
         if Compression::of_extension(&extension).is_some() {
-            return Self::of_path(path.with_extension(""));
+            return Self::try_of_path(path.with_extension(""));
         }
         match extension.as_str() {
-            "jsonl" | "ndjson" | "json" => Self::Jsonl,
+            "tsv" | "tab" => Ok(Self::Tsv),
+            "jsonl" | "ndjson" | "json" => Ok(Self::Jsonl),
             #[cfg(feature = "parquet")]
-            "parquet" | "pq" => Self::Parquet,
-            _ => Self::Csv,
+            "parquet" | "pq" => Ok(Self::Parquet),
+            other if UNSUPPORTED_EXTENSIONS.contains(&other) => {
+                Err(FormatError::UnsupportedExtension(extension).into())
+            }
+            _ => Ok(Self::Csv),
         }
     }
 }
@@ -73,9 +90,26 @@ pub fn output_format(format: Format) -> &'static dyn OutputFormat {
     match format {
         Format::Csv => &Style::Csv,
         Format::SpreadsheetCsv => &Style::SpreadsheetCsv,
+        Format::Tsv => &Style::Tsv,
         Format::Jsonl => &Style::Jsonl,
         Format::Table => &Style::Table,
         #[cfg(feature = "parquet")]
         Format::Parquet => &ParquetOutput,
     }
+}
+
+/// The compression that the name of a file in this format calls for.
+pub(super) fn compression_of(
+    path: &Path,
+    format: &dyn OutputFormat,
+) -> Result<Option<Compression>> {
+    let compression = Compression::of_extension(&extension_of(path));
+    if format.is_columnar() && compression.is_some() {
+        return Err(FormatError::CompressedTwice {
+            title: format.title(),
+            extension: format.extension(),
+        }
+        .into());
+    }
+    Ok(compression)
 }

@@ -4,9 +4,10 @@
 //! - `list`: the one list of formats.
 //! - `open`: runs a plan with the format that its files have.
 //! - [`mod@write`]: runs a plan into a file or a stream.
+//! - `rejects`: writes the faulty records of a run, in any output format.
 //! - `csv`, `parquet`, `arrow`: each reads its format. The last two also write theirs.
 //! - `parquet_format`: recognises Parquet, even in a build that cannot read it.
-//! - [`text`]: writes CSV, JSON Lines and aligned tables, which share one sink.
+//! - [`text`]: writes CSV, TSV, JSON Lines and aligned tables, which share one sink.
 
 #[cfg(feature = "arrow")]
 pub mod arrow;
@@ -18,6 +19,7 @@ mod open;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod parquet_format;
+mod rejects;
 pub mod text;
 pub mod write;
 

@@ -10,7 +10,8 @@ use tamis_core::Result;
 use super::{
     format::{InputFormat, MAGIC_BYTES, OpenRequest},
     list::{CSV, INPUT_FORMATS, input_format},
-    text::{Rejects, Style, TextFormat},
+    rejects::Rejects,
+    text::{Style, TextFormat},
 };
 use crate::{
     exec::{
@@ -74,7 +75,7 @@ impl Formats for AllFormats {
         &self,
         path: &Path,
         plan: &Plan,
-        context: &Context,
+        context: &Arc<Context>,
     ) -> Result<Box<dyn FaultWriter>> {
         Ok(Box::new(Rejects::create(path, plan, context)?))
     }

@@ -13,15 +13,15 @@ use tamis_core::Result;
 use super::{
     error::FormatError,
     format::OutputFormat,
-    list::{Format, output_format},
+    list::{Format, compression_of, output_format},
     open::execute,
 };
 use crate::{
     exec::{run::Run, source::RunOptions},
     io::{
-        compression::Compression,
+        compression::{Compression, Compressor},
         interrupt::DetachedWriter,
-        output::{OutputFile, extension_of},
+        output::{OutputFile, is_stream},
     },
     plan::Plan,
     runtime::receipt::Receipt,
@@ -79,26 +79,31 @@ pub fn to_pipe<W: Write>(
 /// Writes a file that appears only if the run succeeds. A name that ends in `.gz` or `.zst` is
 /// compressed.
 pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
+    let (file, receipt) = to_unfinished_file(plan, format, path)?;
+    if let Some(file) = file {
+        file.finish()?;
+    }
+    Ok(receipt)
+}
+
+/// Like [`to_file`], but leaves it to the caller to make the file appear. There is no such file if
+/// `path` is a device or a pipe.
+pub fn to_unfinished_file(
+    plan: &Plan,
+    format: Format,
+    path: &Path,
+) -> Result<(Option<OutputFile>, Receipt)> {
     if let Some(rejects) = &plan.rejects
         && path::absolute(rejects).ok() == path::absolute(path).ok()
     {
         return Err(FormatError::OutputIsRejects.into());
     }
     let writer = output_format(format);
-    let compression = Compression::of_extension(&extension_of(path));
-    if writer.is_columnar() && compression.is_some() {
-        return Err(FormatError::CompressedTwice {
-            title: writer.title(),
-            extension: writer.extension(),
-        }
-        .into());
-    }
-    // A device or a named pipe cannot be replaced, so it is written like a stream.
-    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+    let compression = compression_of(path, writer)?;
+    if is_stream(path) {
         let path = path.to_owned();
-        return to_pipe(plan, format, compression, move || {
-            OutputFile::create(&path).map_err(io::Error::other)
-        });
+        let open = move || OutputFile::create(&path).map_err(io::Error::other);
+        return Ok((None, to_pipe(plan, format, compression, open)?));
     }
     let options = run_options(writer, Target::AtomicFile);
     let (file, receipt) = execute(plan, options, |run| {
@@ -106,8 +111,7 @@ pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
         write(run, writer, compression, &mut file)?;
         Ok(file)
     })?;
-    file.finish()?;
-    Ok(receipt)
+    Ok((Some(file), receipt))
 }
 
 /// Drives the run, and writes its output through the compressor if there is one.
@@ -117,11 +121,8 @@ fn write(
     compression: Option<Compression>,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let context = run.context;
-    match compression {
-        Some(compression) => {
-            compression.compress(out, &context.budget, |out| format.write(run, out))
-        }
-        None => format.write(run, out),
-    }
+    let mut compressor = Compressor::new(out, compression, run.context)?;
+    format.write(run, &mut compressor)?;
+    compressor.finish()?;
+    Ok(())
 }

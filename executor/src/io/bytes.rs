@@ -117,10 +117,28 @@ impl ByteSource for LocalFile {
     }
 
     fn stream(&self) -> Result<Stream> {
-        let mut file = self.file.try_clone()?;
-        // On Windows, a read at a place moves the cursor.
-        io::Seek::rewind(&mut file)?;
-        Ok(Box::new(file))
+        Ok(Box::new(FileReader {
+            file: self.file.try_clone()?,
+            offset: 0,
+        }))
+    }
+}
+
+/// Reads a file in order. It keeps its own place, because all handles of a file share one cursor,
+/// and on Windows a read at a place moves that.
+struct FileReader {
+    file: File,
+    offset: u64,
+}
+
+impl Read for FileReader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        #[cfg(unix)]
+        let len = std::os::unix::fs::FileExt::read_at(&self.file, out, self.offset)?;
+        #[cfg(windows)]
+        let len = std::os::windows::fs::FileExt::seek_read(&self.file, out, self.offset)?;
+        self.offset += len as u64;
+        Ok(len)
     }
 }
 
@@ -153,4 +171,22 @@ pub fn read_at(file: &File, out: &mut [u8], at: u64) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Seek, SeekFrom, Write};
+
+    use super::*;
+
+    #[test]
+    fn a_stream_keeps_its_place_when_the_cursor_moves() {
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(b"abcdef").unwrap();
+        let source = LocalFile::new(file.try_clone().unwrap()).unwrap();
+        let mut stream = source.stream().unwrap();
+        stream.read_exact(&mut [0; 2]).unwrap();
+        file.seek(SeekFrom::Start(5)).unwrap();
+        assert_eq!(io::read_to_string(stream).unwrap(), "cdef");
+    }
 }

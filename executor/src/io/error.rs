@@ -21,6 +21,9 @@ pub enum InputError {
     /// A file's length or time is not what it was.
     #[error("the file changed while it was read")]
     Changed,
+    /// The zeros after a gzip member do not last to the end of the file.
+    #[error("the gzip file is damaged: it has more data after zeros that end it")]
+    DataAfterPadding,
     /// A part of a split scan was run before its probes were applied.
     #[error("this part has not been aligned with the records of its file")]
     UnalignedPart,
@@ -35,7 +38,7 @@ pub enum InputError {
 impl Cause for InputError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::EmptyFolder => ErrorKind::Io,
+            Self::EmptyFolder | Self::DataAfterPadding => ErrorKind::Io,
             Self::Changed => ErrorKind::Data(Fault::Changed),
             Self::NoInput
             | Self::NulInPath

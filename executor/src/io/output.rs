@@ -4,15 +4,19 @@
 //! rename.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io::{self, Seek, Write},
     path::{Path, PathBuf},
 };
 
 use tamis_core::{Result, error::in_file};
+use tempfile::TempPath;
 
 /// The start of the name that a finished file has just before its rename. The dot hides it.
 const TEMPORARY_PREFIX: &str = ".tamis-";
+
+/// The symbolic links that are followed in one path, as on Linux.
+const MAX_LINKS: usize = 40;
 
 /// A file that is being written. **Unless [`finish`](Self::finish) is called, it never appears.**
 pub struct OutputFile {
@@ -21,6 +25,63 @@ pub struct OutputFile {
     path: PathBuf,
     /// What it replaces. `None` for a device or a pipe, which is written directly.
     target: Option<PathBuf>,
+    /// Those of the file that it replaces. A new file gets the usual ones.
+    permissions: Option<Permissions>,
+}
+
+/// What a path leads to.
+enum Destination {
+    /// A regular file, which need not exist. The path has no symbolic link at its end.
+    File(PathBuf),
+    /// A file that the process has open, such as `/dev/stdout`, with its descriptor as text.
+    Descriptor(String),
+    /// A device or a named pipe.
+    Device,
+}
+
+impl Destination {
+    fn of(path: &Path) -> io::Result<Self> {
+        let mut path = std::path::absolute(path)?;
+        for _ in 0..MAX_LINKS {
+            if is_descriptor_folder(folder_of(&path)) {
+                let name = path.file_name().unwrap_or_default();
+                return Ok(Self::Descriptor(name.to_string_lossy().into()));
+            }
+            match fs::read_link(&path) {
+                Ok(link) => path = folder_of(&path).join(link),
+                Err(_) => break,
+            }
+        }
+        match fs::metadata(&path) {
+            Ok(metadata) if !metadata.is_file() => Ok(Self::Device),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            _ => Ok(Self::File(path)),
+        }
+    }
+}
+
+fn is_descriptor_folder(folder: &Path) -> bool {
+    let descriptors = fs::canonicalize("/dev/fd");
+    descriptors.is_ok_and(|descriptors| fs::canonicalize(folder).ok() == Some(descriptors))
+}
+
+/// Whether `path` is written directly, so that what has been written cannot be taken back.
+pub fn is_stream(path: &Path) -> bool {
+    Destination::of(path).is_ok_and(|destination| !matches!(destination, Destination::File(_)))
+}
+
+/// Opens a file that the process has open, and keeps what it holds. The standard streams share
+/// their cursor with the shell, so they are duplicated.
+fn open_descriptor(descriptor: &str, path: &Path) -> io::Result<File> {
+    #[cfg(unix)]
+    use std::os::fd::AsFd;
+    match descriptor {
+        #[cfg(unix)]
+        "1" => Ok(io::stdout().as_fd().try_clone_to_owned()?.into()),
+        #[cfg(unix)]
+        "2" => Ok(io::stderr().as_fd().try_clone_to_owned()?.into()),
+        _ => File::options().append(true).open(path),
+    }
 }
 
 impl OutputFile {
@@ -30,30 +91,25 @@ impl OutputFile {
     }
 
     fn try_create(path: &Path) -> io::Result<Self> {
-        let older = fs::metadata(path).ok();
-        let target = match &older {
-            Some(older) => {
-                // Renaming would succeed even where writing is not allowed.
-                let file = File::options().write(true).open(path)?;
-                if !older.is_file() {
-                    return Ok(Self {
-                        file,
-                        path: path.into(),
-                        target: None,
-                    });
+        let mut target = None;
+        let mut permissions = None;
+        let file = match Destination::of(path)? {
+            Destination::Descriptor(descriptor) => open_descriptor(&descriptor, path)?,
+            Destination::Device => File::options().write(true).open(path)?,
+            Destination::File(file) => {
+                if let Ok(older) = fs::metadata(&file) {
+                    // Renaming would succeed even where writing is not allowed.
+                    File::options().write(true).open(&file)?;
+                    permissions = Some(older.permissions());
                 }
-                fs::canonicalize(path)?
+                tempfile::tempfile_in(folder_of(target.insert(file)))?
             }
-            None => std::path::absolute(path)?,
         };
-        let file = tempfile::tempfile_in(folder_of(&target))?;
-        if let Some(older) = older {
-            file.set_permissions(older.permissions())?;
-        }
         Ok(Self {
             file,
             path: path.into(),
-            target: Some(target),
+            target,
+            permissions,
         })
     }
 
@@ -69,20 +125,25 @@ impl OutputFile {
     /// name cannot be linked, it is copied.
     fn move_to(&mut self, target: &Path) -> io::Result<()> {
         let folder = folder_of(target);
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(TEMPORARY_PREFIX);
-        let temporary = match builder.make_in(folder, |name| link(&self.file, name)) {
+        if let Some(permissions) = &self.permissions {
+            self.file.set_permissions(permissions.clone())?;
+        }
+        let temporary = match temporary_names().make_in(folder, |name| link(&self.file, name)) {
             Ok(linked) => linked.into_temp_path(),
-            Err(_) => {
-                let mut copy = builder.tempfile_in(folder)?;
-                self.file.rewind()?;
-                io::copy(&mut self.file, &mut copy)?;
-                let permissions = self.file.metadata()?.permissions();
-                copy.as_file().set_permissions(permissions)?;
-                copy.into_temp_path()
-            }
+            Err(_) => self.copy_into(folder)?,
         };
         Ok(temporary.persist(target)?)
+    }
+
+    fn copy_into(&mut self, folder: &Path) -> io::Result<TempPath> {
+        // A file that is made in the ordinary way has the usual mode, which a temporary one lacks.
+        let mut copy = temporary_names().make_in(folder, |name| File::create_new(name))?;
+        if let Some(permissions) = &self.permissions {
+            copy.as_file().set_permissions(permissions.clone())?;
+        }
+        self.file.rewind()?;
+        io::copy(&mut self.file, &mut copy)?;
+        Ok(copy.into_temp_path())
     }
 
     /// Writes a small file in one go.
@@ -91,6 +152,12 @@ impl OutputFile {
         file.write_all(bytes)?;
         file.finish()
     }
+}
+
+fn temporary_names() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TEMPORARY_PREFIX);
+    builder
 }
 
 /// The folder that holds a path. The root holds itself.
@@ -129,4 +196,27 @@ pub fn extension_of(path: &Path) -> String {
         .unwrap_or_default()
         .to_string_lossy()
         .to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_file_that_cannot_be_linked_gets_the_usual_mode() {
+        let folder = tempfile::tempdir().unwrap();
+        let usual = File::create(folder.path().join("usual")).unwrap();
+        let mut output = OutputFile::create(&folder.path().join("new")).unwrap();
+        // This is the private file that a system without `O_TMPFILE` gives.
+        output.file = tempfile::NamedTempFile::new().unwrap().into_file();
+        output.write_all(b"text").unwrap();
+        output.finish().unwrap();
+
+        let new = folder.path().join("new");
+        assert_eq!(fs::read(&new).unwrap(), b"text");
+        assert_eq!(
+            new.metadata().unwrap().permissions(),
+            usual.metadata().unwrap().permissions()
+        );
+    }
 }

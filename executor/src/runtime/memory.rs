@@ -62,6 +62,10 @@ impl Share {
     pub const NOTHING: Self = Self(usize::MAX);
     /// The rows that a columnar writer holds until their group is whole. They are then held twice.
     pub const OUTPUT_GROUP: Self = Self(8);
+    /// The footer of a columnar file that is being written. The rest of it is spilled.
+    pub const OUTPUT_FOOTER: Self = Self(16);
+    /// All that the threads of a compressor, or of a decompressor, hold.
+    pub const CODEC: Self = Self(4);
     /// Output buffers that are kept for reuse.
     pub const SPARE_BUFFERS: Self = Self(16);
     /// The rows that set the widths of an aligned table.
@@ -220,6 +224,38 @@ impl MemoryPlan {
     /// between tasks.
     pub fn allocator_reserve_bytes(&self) -> usize {
         (self.thread_bytes * self.threads / 16).min(16 << 20)
+    }
+}
+
+/// How the compression of a whole file spends its share of the budget.
+#[derive(Clone, Copy, Debug)]
+pub struct CodecPlan {
+    /// The most blocks or frames that are worked on at once.
+    pub threads: usize,
+    /// The size of a read of compressed bytes.
+    pub read_bytes: usize,
+    /// The text that is compressed as one block.
+    pub block_bytes: usize,
+    /// The limit of a frame that is decompressed beside others, of its window, and of its text.
+    pub frame_bytes: usize,
+}
+
+impl CodecPlan {
+    /// A thread holds an encoder, and a block before and after it is compressed.
+    const MIN_THREAD_BYTES: usize = 8 << 20;
+
+    /// The plan for a run with this many threads.
+    pub fn new(threads: usize, budget: &Budget) -> Self {
+        let bytes = Share::CODEC.of(budget);
+        let threads = threads.min(bytes / Self::MIN_THREAD_BYTES).max(1);
+        Self {
+            threads,
+            read_bytes: (bytes / 16).clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES),
+            // The largest is the window of zstd, so that little is lost by cutting the text.
+            block_bytes: (bytes / 8).clamp(16 << 10, 2 << 20),
+            // Besides the threads, one frame is being looked for and one is being read.
+            frame_bytes: (bytes / (threads + 2) / 2).min(16 << 20),
+        }
     }
 }
 

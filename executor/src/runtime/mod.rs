@@ -1,11 +1,13 @@
 //! What every run needs, whatever it reads and whatever it makes.
 //!
+//! - [`background`]: threads for work beside the workers.
 //! - [`context`]: the budget, the clock and the progress that all threads of a run share.
 //! - [`memory`]: every share of the budget, with its reason.
 //! - [`pool`]: worker threads, and the order in which their results count.
 //! - [`counts`] and [`receipt`]: what a run says of itself.
 //! - [`error`]: the limits that end a run.
 
+pub mod background;
 pub mod context;
 pub mod counts;
 pub mod error;

@@ -8,11 +8,6 @@ use tamis::Format;
 use super::records::Records;
 use crate::report;
 
-/// Extensions of formats that tamis does not write. CSV under such a name would mislead.
-const UNSUPPORTED_EXTENSIONS: [&str; 11] = [
-    "tsv", "tab", "xls", "xlsx", "ods", "arrow", "feather", "bz2", "xz", "lz4", "zip",
-];
-
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
@@ -30,6 +25,7 @@ pub struct Output {
 #[derive(Clone, Copy, ValueEnum)]
 enum FormatName {
     Csv,
+    Tsv,
     Jsonl,
     Parquet,
     Table,
@@ -47,12 +43,12 @@ impl Output {
     /// files to be written are the same file.
     pub fn validate(&self, records: &Records) {
         if self.format.is_none()
-            && let Some(extension) = self.path().and_then(format_extension)
-            && UNSUPPORTED_EXTENSIONS.contains(&extension.as_str())
+            && let Some(Err(error)) = self.path().map(Format::try_of_path)
         {
-            report::refuse(&format!(
-                "tamis does not write .{extension}; name a .csv, .jsonl or .parquet file, or pass --format"
-            ));
+            report::refuse(&format!("{error}, or pass --format"));
+        }
+        if self.spreadsheet_safe && self.format(false) == Format::Tsv {
+            report::refuse("--spreadsheet-safe is for CSV only; name a .csv file");
         }
         records.validate(self.path());
     }
@@ -61,6 +57,7 @@ impl Output {
     pub fn format(&self, is_for_terminal: bool) -> Format {
         let format = match self.format {
             Some(FormatName::Csv) => Format::Csv,
+            Some(FormatName::Tsv) => Format::Tsv,
             Some(FormatName::Jsonl) => Format::Jsonl,
             Some(FormatName::Parquet) => Format::Parquet,
             Some(FormatName::Table) => Format::Table,
@@ -75,12 +72,4 @@ impl Output {
             other => other,
         }
     }
-}
-
-/// The extension in lower case, apart from that of any compression: `tsv` for `a.TSV.gz`.
-fn format_extension(path: &Path) -> Option<String> {
-    let name = path.file_name()?.to_string_lossy().to_lowercase();
-    let uncompressed = name.trim_end_matches(".gz").trim_end_matches(".zst");
-    let (_, extension) = uncompressed.rsplit_once('.')?;
-    Some(extension.to_string())
 }

@@ -16,12 +16,12 @@ use super::{body::Body, error::CsvError, footer::WithoutFooter};
 use crate::{
     io::{
         bytes::{ByteSource, Stream},
-        compression::{Compression, START_BYTES},
+        compression::{Compression, START_BYTES, decompress},
         encoding::transcode,
         input::InputFile,
         interrupt::{DETACHED_BYTES, InterruptibleReader},
     },
-    runtime::{context::Context, receipt::InputFacts},
+    runtime::{context::Context, memory::Share, receipt::InputFacts},
 };
 
 /// A format that is often mistaken for CSV.
@@ -183,7 +183,9 @@ fn open_file_body(
         });
     }
     let reader = InterruptibleReader::of_file(file.stream()?, context);
-    Ok(Body::Stream(decode(Box::new(reader), dialect, charge)?))
+    let threads = context.memory_plan(Share::STREAMING_SCAN).threads;
+    let text = decode_with_threads(Box::new(reader), dialect, threads, charge)?;
+    Ok(Body::Stream(text))
 }
 
 /// Whether the bytes of a file that starts with `start` are its text.
@@ -212,7 +214,17 @@ pub fn refuse_other_formats(start: &[u8]) -> Result<()> {
 }
 
 /// Turns raw bytes into text. The memory of the decoders is added to `charge`.
-pub fn decode(mut raw: Stream, dialect: &Dialect, charge: &mut Charge) -> Result<Stream> {
+pub fn decode(raw: Stream, dialect: &Dialect, charge: &mut Charge) -> Result<Stream> {
+    decode_with_threads(raw, dialect, 1, charge)
+}
+
+/// With several `threads`, compressed bytes are read ahead, which only a file allows.
+fn decode_with_threads(
+    mut raw: Stream,
+    dialect: &Dialect,
+    threads: usize,
+    charge: &mut Charge,
+) -> Result<Stream> {
     let mut start = Vec::new();
     raw.by_ref()
         .take(START_BYTES as u64)
@@ -224,7 +236,7 @@ pub fn decode(mut raw: Stream, dialect: &Dialect, charge: &mut Charge) -> Result
     }
     let mut bytes: Stream = Box::new(Cursor::new(start.clone()).chain(raw));
     if let Some(compression) = Compression::of_start(&start) {
-        bytes = compression.decompress(bytes, &start, charge)?;
+        bytes = decompress(compression, bytes, threads, charge.budget());
     }
     let text = transcode(bytes, dialect.encoding.as_deref(), charge)?;
     match dialect.skip_footer {

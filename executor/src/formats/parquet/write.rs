@@ -17,6 +17,7 @@ use parquet::{
 };
 use tamis_core::{
     Result,
+    budget::Charge,
     schema::{Field, Schema},
     types::DataType,
 };
@@ -30,9 +31,10 @@ use crate::{
     exec::{gather::GatherSpec, run::Run},
     formats::{
         arrow::{record_batch, schema_to_arrow},
-        format::OutputFormat,
+        format::{BlockWriter, OutputFormat},
     },
-    runtime::memory::Share,
+    runtime::{context::Context, memory::Share},
+    storage::Block,
 };
 
 /// A row group is what a reader skips or gives to a thread, so it stays this small under any
@@ -80,7 +82,33 @@ impl OutputFormat for ParquetOutput {
     }
 
     fn write(&self, run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {
-        write_file(run, out)
+        let mut writer = self.block_writer(&run.binding.output, run.context)?;
+        run.gather(&GatherSpec::values(run.binding), |block| {
+            writer.write(block, out)?;
+            Ok(true)
+        })?;
+        writer.finish(out)
+    }
+
+    fn block_writer(
+        &self,
+        schema: &Schema,
+        context: &Arc<Context>,
+    ) -> Result<Box<dyn BlockWriter>> {
+        let arrow = Arc::new(storable_arrow_schema(schema));
+        let max_group_bytes = Share::OUTPUT_GROUP
+            .of(&context.budget)
+            .min(MAX_ROW_GROUP_BYTES);
+        let page_bytes = (max_group_bytes / PAGES_PER_CHUNK / schema.fields().len())
+            .clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES);
+        Ok(Box::new(FileWriter {
+            writer: new_writer(schema, &arrow, page_bytes).map_err(Unwritable)?,
+            schema: schema.clone(),
+            arrow,
+            max_group_bytes,
+            page_bytes,
+            charge: context.budget.open(),
+        }))
     }
 }
 
@@ -88,33 +116,34 @@ impl OutputFormat for ParquetOutput {
 /// block.
 type BufferedWriter = ArrowWriter<Vec<u8>>;
 
-fn write_file(run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {
-    let schema = &run.binding.output;
-    let budget = &run.context.budget;
-    let arrow = Arc::new(storable_arrow_schema(schema));
-    let max_group_bytes = Share::OUTPUT_GROUP.of(budget).min(MAX_ROW_GROUP_BYTES);
-    let page_bytes = (max_group_bytes / PAGES_PER_CHUNK / schema.fields().len())
-        .clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES);
-    let mut writer = new_writer(schema, &arrow, page_bytes).map_err(Unwritable)?;
+struct FileWriter {
+    writer: BufferedWriter,
+    schema: Schema,
+    arrow: Arc<ArrowSchema>,
+    max_group_bytes: usize,
+    page_bytes: usize,
+    charge: Charge,
+}
 
-    let leaf_count = arrow.flattened_fields().len();
-    let mut charge = budget.open();
-    run.gather(&GatherSpec::values(run.binding), |block| {
-        let writer_bytes = estimate_writer_bytes(&writer, leaf_count, page_bytes);
-        charge.resize(writer_bytes + BLOCK_COPIES * block.bytes())?;
+impl BlockWriter for FileWriter {
+    fn write(&mut self, block: Block, out: &mut dyn Write) -> Result<()> {
+        let writer = &mut self.writer;
+        let leaf_count = self.arrow.flattened_fields().len();
+        let writer_bytes = estimate_writer_bytes(writer, leaf_count, self.page_bytes);
+        self.charge
+            .resize(writer_bytes + BLOCK_COPIES * block.bytes())?;
         writer
-            .write(&record_batch(&block, schema, &arrow)?)
+            .write(&record_batch(&block, &self.schema, &self.arrow)?)
             .map_err(Unwritable)?;
-        if writer.memory_size() > max_group_bytes {
+        if writer.memory_size() > self.max_group_bytes {
             writer.flush().map_err(Unwritable)?;
         }
-        out.write_all(&mem::take(writer.inner_mut()))?;
-        Ok(true)
-    })?;
+        Ok(out.write_all(&mem::take(writer.inner_mut()))?)
+    }
 
-    let last_group_and_footer = writer.into_inner().map_err(Unwritable)?;
-    out.write_all(&last_group_and_footer)?;
-    Ok(out.flush()?)
+    fn finish(self: Box<Self>, out: &mut dyn Write) -> Result<()> {
+        Ok(out.write_all(&self.writer.into_inner().map_err(Unwritable)?)?)
+    }
 }
 
 /// The writer reports the row group that it holds, but not what it needs for its tables, for

@@ -35,6 +35,8 @@ pub struct FieldRun<'a> {
     pub count: usize,
     /// The delimiter between them in the input.
     pub delimiter: u8,
+    /// What takes its place in the output.
+    pub separator: u8,
 }
 
 /// Text that is being written.
@@ -103,23 +105,29 @@ impl OutputBuffer {
         Ok(())
     }
 
-    /// Appends `data[range]` and a comma. The bytes after the range make the copy faster.
+    /// Appends `data[range]` and a separator. The bytes after the range make the copy faster.
     #[inline(always)]
-    pub fn put_range(&mut self, data: &[u8], range: Range<usize>) -> Result<()> {
+    pub fn put_range(&mut self, data: &[u8], range: Range<usize>, separator: u8) -> Result<()> {
         let len = range.end - range.start;
         self.reserve(len)?;
         let out = &mut self.buffer[self.len..];
-        self.len += copy_fields(out, &data[range.start..], len, b',');
+        self.len += copy_fields(out, &data[range.start..], len, separator, separator);
         Ok(())
     }
 
-    /// Appends the fields of `run` in one row, each followed by a comma.
+    /// Appends the fields of `run` in one row, each followed by its separator.
     #[inline(always)]
     pub fn put_run(&mut self, run: &FieldRun<'_>, row: usize) -> Result<()> {
         let (start, end) = run.fields.spanning(row, run.count);
         self.reserve(end - start)?;
         let out = &mut self.buffer[self.len..];
-        self.len += copy_fields(out, &run.fields.data[start..], end - start, run.delimiter);
+        self.len += copy_fields(
+            out,
+            &run.fields.data[start..],
+            end - start,
+            run.delimiter,
+            run.separator,
+        );
         Ok(())
     }
 
@@ -148,9 +156,15 @@ impl OutputBuffer {
                 let Some(out) = buffer.get_mut(room) else {
                     break 'rows;
                 };
-                row_end += copy_fields(out, &run.fields.data[start..], end - start, run.delimiter);
+                row_end += copy_fields(
+                    out,
+                    &run.fields.data[start..],
+                    end - start,
+                    run.delimiter,
+                    run.separator,
+                );
             }
-            // The comma after the last field becomes the line end.
+            // The separator after the last field becomes the line end.
             buffer[row_end - 1] = b'\n';
             len = row_end;
             row_mask &= row_mask - 1;
@@ -167,8 +181,8 @@ impl OutputBuffer {
 
     /// Appends `text` as a field of strict CSV, in quotes only if it needs them.
     #[inline]
-    pub fn put_field(&mut self, text: &[u8], missing_token: &[u8]) -> Result<()> {
-        if !needs_quotes(text, missing_token) {
+    pub fn put_field(&mut self, text: &[u8], separator: u8, missing_token: &[u8]) -> Result<()> {
+        if !needs_quotes(text, separator, missing_token) {
             return self.put(text);
         }
         self.put(b"\"")?;
@@ -194,13 +208,13 @@ impl io::Write for OutputBuffer {
     }
 }
 
-/// Copies the first `len` bytes of `source` with a comma for each delimiter, adds a comma, and
+/// Copies the first `len` bytes of `source` with `separator` for each delimiter and after them, and
 /// returns the number of bytes written. `out` must have room for `len + OVERRUN_BYTES`.
 ///
-/// With `len` 3 and the delimiter `;`, a source of `a;b;cd…` leaves `a,b,cd…` in `out` and returns
+/// With `len` 3 and `,` for `;`, a source of `a;b;cd…` leaves `a,b,cd…` in `out` and returns
 /// 4. What lies beyond those four bytes is overwritten by the next copy.
 #[inline(always)]
-fn copy_fields(out: &mut [u8], source: &[u8], len: usize, delimiter: u8) -> usize {
+fn copy_fields(out: &mut [u8], source: &[u8], len: usize, delimiter: u8, separator: u8) -> usize {
     // As arms of one match, the compiler would join these into one call that is given the length.
     let head = source.first_chunk::<{ 2 * STRIDE }>();
     if let Some(head) = head {
@@ -212,25 +226,25 @@ fn copy_fields(out: &mut [u8], source: &[u8], len: usize, delimiter: u8) -> usiz
     if head.is_none() || len > 2 * STRIDE {
         out[..len].copy_from_slice(&source[..len]);
     }
-    if delimiter != b',' {
+    if delimiter != separator {
         let copied = &mut out[..len.next_multiple_of(VECTOR_BYTES)];
         let (vectors, _) = copied.as_chunks_mut::<VECTOR_BYTES>();
         for vector in vectors {
             // Every byte is stored, so that this becomes a compare and a blend with no branch.
             for byte in vector {
-                *byte = if *byte == delimiter { b',' } else { *byte };
+                *byte = if *byte == delimiter { separator } else { *byte };
             }
         }
     }
-    out[len] = b',';
+    out[len] = separator;
     len + 1
 }
 
 /// Whether `text` needs quotes in strict CSV. Text that equals the missing token does, or it would
 /// be read back as a missing value.
 #[inline]
-pub fn needs_quotes(text: &[u8], missing_token: &[u8]) -> bool {
-    memchr::memchr3(b',', b'"', b'\n', text).is_some()
+pub fn needs_quotes(text: &[u8], separator: u8, missing_token: &[u8]) -> bool {
+    memchr::memchr3(separator, b'"', b'\n', text).is_some()
         || text == missing_token
         || memchr::memchr(b'\r', text).is_some()
 }

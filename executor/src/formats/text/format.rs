@@ -36,6 +36,8 @@ pub enum Style {
     Csv,
     /// Strict CSV in which no text starts like a formula.
     SpreadsheetCsv,
+    /// Strict CSV with tabs between the fields.
+    Tsv,
     /// One JSON object on each line.
     Jsonl,
     /// Cells that are safe to show, separated by tabs, for an [`Aligner`](super::Aligner).
@@ -67,6 +69,8 @@ pub(super) enum ColumnWriter<'a> {
 /// The style and the columns of one output.
 pub struct TextFormat {
     style: Style,
+    /// What CSV has between two fields.
+    separator: u8,
     /// For each column of the output, its column in a batch.
     select: Vec<usize>,
     schema: Schema,
@@ -79,9 +83,18 @@ pub struct TextFormat {
 impl TextFormat {
     /// The format for the output of `binding`.
     pub fn new(style: Style, binding: &Binding) -> Self {
+        Self {
+            select: binding.select.clone(),
+            missing_token: binding.source.missing.clone(),
+            ..Self::of_schema(style, &binding.output)
+        }
+    }
+
+    /// The format for all the columns of `schema`, in which a missing value is an empty field.
+    pub(super) fn of_schema(style: Style, schema: &Schema) -> Self {
         let mut json_prefixes = Vec::new();
         if style == Style::Jsonl {
-            for (position, field) in binding.output.fields().iter().enumerate() {
+            for (position, field) in schema.fields().iter().enumerate() {
                 let opening = if position == 0 { "{" } else { "" };
                 let key = serde_json::Value::from(field.name());
                 json_prefixes.push(format!("{opening}{key}:"));
@@ -89,9 +102,10 @@ impl TextFormat {
         }
         Self {
             style,
-            select: binding.select.clone(),
-            schema: binding.output.clone(),
-            missing_token: binding.source.missing.clone(),
+            separator: if style == Style::Tsv { b'\t' } else { b',' },
+            select: (0..schema.fields().len()).collect(),
+            schema: schema.clone(),
+            missing_token: Arc::default(),
             json_prefixes,
         }
     }
@@ -103,7 +117,7 @@ impl TextFormat {
         }
         let fields = self.schema.fields().iter();
         let names: Vec<String> = fields.map(|field| self.header_name(field.name())).collect();
-        (names.join(",") + "\n").into()
+        (names.join(&char::from(self.separator).to_string()) + "\n").into()
     }
 
     fn header_name(&self, name: &str) -> String {
@@ -113,15 +127,15 @@ impl TextFormat {
             name.to_string()
         };
         // In quotes, a name that starts with a BOM keeps it when it is read back.
-        if needs_quotes(name.as_bytes(), b"") || name.starts_with('\u{feff}') {
+        if needs_quotes(name.as_bytes(), self.separator, b"") || name.starts_with('\u{feff}') {
             return text::Quoted('"', &name).to_string();
         }
         name
     }
 
-    /// Whether the style is either kind of CSV.
+    /// Whether the style is any kind of CSV.
     pub(super) fn is_csv(&self) -> bool {
-        matches!(self.style, Style::Csv | Style::SpreadsheetCsv)
+        matches!(self.style, Style::Csv | Style::SpreadsheetCsv | Style::Tsv)
     }
 
     /// For each column of the output, its column in a batch.
@@ -155,7 +169,8 @@ impl TextFormat {
         let raw_text = raw_text?;
         let is_text = is_text_type(data_type);
         let is_filled = raw_text.fill.is_some();
-        if self.style == Style::Jsonl || (is_text && (self.style != Style::Csv || is_filled)) {
+        let keeps_text = matches!(self.style, Style::Csv | Style::Tsv) && !is_filled;
+        if self.style == Style::Jsonl || (is_text && !keeps_text) {
             return None;
         }
         let written = match raw_text.texts {
@@ -169,11 +184,14 @@ impl TextFormat {
         } else {
             *self.missing_token == *rules.missing[0]
         };
-        if written.bare && can_copy_missing {
+        // A bare field holds neither a comma nor its delimiter, but it may hold a tab.
+        let lacks_separator = !is_text || [b',', rules.delimiter].contains(&self.separator);
+        if written.bare && can_copy_missing && lacks_separator {
             let run = FieldRun {
                 fields: written.fields,
                 count: 1,
                 delimiter: rules.delimiter,
+                separator: self.separator,
             };
             let next_place = written.place + 1;
             Some(ColumnWriter::Copy { run, next_place })
@@ -233,18 +251,18 @@ impl TextFormat {
         let data = written.fields.data;
         let start = text.as_ptr().addr() - data.as_ptr().addr();
         let end = start + text.len();
-        if !needs_quotes(text, &self.missing_token) {
-            out.put_range(data, start..end)
+        if !needs_quotes(text, self.separator, &self.missing_token) {
+            out.put_range(data, start..end, self.separator)
         } else if is_quoted {
             // The quotes inside are doubled already, so the field is copied with its own quotes.
-            out.put_range(data, start - 1..end + 1)
+            out.put_range(data, start - 1..end + 1, self.separator)
         } else {
             self.write_text(Some(text), true, out)
         }
     }
 
     /// Writes a value of CSV or of a table, or a missing value for `None`. Only a value that
-    /// `is_text` can hold a comma, a quote or a formula.
+    /// `is_text` can hold a separator, a quote or a formula.
     #[inline]
     fn write_text(&self, text: Option<&[u8]>, is_text: bool, out: &mut OutputBuffer) -> Result<()> {
         if self.style == Style::Table {
@@ -253,14 +271,14 @@ impl TextFormat {
         match text {
             None => out.put(&self.missing_token)?,
             Some(text) if is_text && self.needs_formula_guard(text) => {
-                out.put_field(&[b"'", text].concat(), &self.missing_token)?;
+                out.put_field(&[b"'", text].concat(), self.separator, &self.missing_token)?;
             }
             Some(text) if is_text || *text == *self.missing_token => {
-                out.put_field(text, &self.missing_token)?;
+                out.put_field(text, self.separator, &self.missing_token)?;
             }
             Some(text) => out.put(text)?,
         }
-        out.put(b",")
+        out.put(&[self.separator])
     }
 
     /// Prints a decoded value of the output's column at `position`.

@@ -1,19 +1,16 @@
-//! Writes rows as text: CSV, JSON Lines, and an aligned table.
+//! Writes rows as text: CSV, TSV, JSON Lines, and an aligned table.
 //!
 //! - `buffer`: appends short texts quickly, and quotes them for CSV.
 //! - `align`: pads cells into a table.
 //! - `format`: how the header and each row are written in each [`Style`].
 //! - `sink`: turns the kept rows of a batch into pieces of text.
 //! - `output`: each style as an output format.
-//! - `rejects`: the file of faulty records.
 
 mod align;
 mod buffer;
 mod format;
 mod output;
-mod rejects;
 mod sink;
 
 pub use align::Aligner;
 pub use format::{Style, TextFormat};
-pub use rejects::Rejects;

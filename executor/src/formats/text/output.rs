@@ -3,13 +3,17 @@
 //! The workers make the text with a [`TextSink`]. This module writes the header, and then their
 //! pieces in the order in which they are committed.
 
-use std::io::{BufWriter, Write};
+use std::{
+    io::{BufWriter, Write},
+    sync::Arc,
+};
 
-use tamis_core::Result;
+use tamis_core::{Result, budget::Buffer, schema::Schema};
 
 use super::{
     align::Aligner,
-    format::{Style, TextFormat},
+    buffer::OutputBuffer,
+    format::{ColumnWriter, Style, TextFormat},
     sink::TextSink,
 };
 use crate::{
@@ -18,14 +22,16 @@ use crate::{
         run::{ResultText, Run},
         sink::Sink,
     },
-    formats::format::OutputFormat,
+    formats::format::{BlockWriter, OutputFormat},
     runtime::{context::Context, memory::MemoryPlan},
+    storage::Block,
 };
 
 impl OutputFormat for Style {
     fn title(&self) -> &'static str {
         match self {
             Self::Csv | Self::SpreadsheetCsv => "CSV",
+            Self::Tsv => "TSV",
             Self::Jsonl => "JSON Lines",
             Self::Table => "a table",
         }
@@ -34,6 +40,7 @@ impl OutputFormat for Style {
     fn extension(&self) -> &'static str {
         match self {
             Self::Csv | Self::SpreadsheetCsv => "csv",
+            Self::Tsv => "tsv",
             Self::Jsonl => "jsonl",
             Self::Table => "txt",
         }
@@ -62,6 +69,52 @@ impl OutputFormat for Style {
         // After a failure, what is still buffered is not written.
         drop(buffered.into_parts());
         result
+    }
+
+    fn block_writer(
+        &self,
+        schema: &Schema,
+        context: &Arc<Context>,
+    ) -> Result<Box<dyn BlockWriter>> {
+        let format = TextFormat::of_schema(*self, schema);
+        let mut text = OutputBuffer::new(Buffer::new(&context.budget));
+        text.put(&format.header())?;
+        Ok(Box::new(TextWriter {
+            format,
+            text,
+            scratch: Buffer::new(&context.budget),
+        }))
+    }
+}
+
+/// Prints blocks of values.
+struct TextWriter {
+    format: TextFormat,
+    /// What has not been written yet.
+    text: OutputBuffer,
+    /// Holds one value while it is printed.
+    scratch: Buffer<u8>,
+}
+
+impl BlockWriter for TextWriter {
+    fn write(&mut self, block: Block, out: &mut dyn Write) -> Result<()> {
+        let print = |(position, data_type)| ColumnWriter::Print {
+            column: block.column(position),
+            data_type,
+            position,
+        };
+        let writers: Vec<_> = self.format.columns().map(print).collect();
+        for row in 0..block.rows() {
+            self.format
+                .write_row(&writers, row, &mut self.text, &mut self.scratch)?;
+        }
+        out.write_all(self.text.text())?;
+        self.text.clear();
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, out: &mut dyn Write) -> Result<()> {
+        Ok(out.write_all(self.text.text())?)
     }
 }
 
