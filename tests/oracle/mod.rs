@@ -10,7 +10,8 @@
 //!
 //! The properties are in `vm`, `csv`, `sniffer`, `pruning` and `text`. Each has a case type, which
 //! is plain data made of the parts in `generate`. The suite draws cases from its `strategy`, a fuzz
-//! target decodes them with `Arbitrary`, and both call its `check`.
+//! target decodes them with `Arbitrary`, and both call its `check`. `parquet_bytes` takes the bytes
+//! of a file as they are.
 #![allow(dead_code, reason = "the suite and the fuzz targets each use a part")]
 
 pub mod compare;
@@ -18,6 +19,7 @@ pub mod csv;
 pub mod data;
 pub mod expr;
 pub mod generate;
+pub mod parquet_bytes;
 pub mod pruning;
 pub mod reader;
 mod results;

@@ -11,6 +11,7 @@ use proptest::{collection::vec, prelude::any};
 use crate::{
     oracle::{
         csv::{FieldCase, FileCase},
+        parquet_bytes,
         pruning::PruningCase,
         reader,
         sniffer::SnifferCase,
@@ -50,6 +51,20 @@ fn each_field_seed_is_valid_for_its_type() {
         let text = str::from_utf8(&case.text).unwrap();
         assert!(reader::parse(text, case.data_type).is_some(), "{case:?}");
         case.check();
+    }
+}
+
+#[test]
+fn each_parquet_seed_is_a_valid_file_and_may_be_damaged_anywhere() {
+    for entry in fs::read_dir("fuzz/seeds/parquet").unwrap() {
+        let path = entry.unwrap().path();
+        assert!(tamis::Scan::parquet(&path).collect().is_ok(), "{path:?}");
+        let whole = fs::read(path).unwrap();
+        property(150, (0..whole.len(), any::<u8>()), |(place, byte)| {
+            let mut bytes = whole.clone();
+            bytes[place] = byte;
+            parquet_bytes::check(&bytes);
+        });
     }
 }
 
