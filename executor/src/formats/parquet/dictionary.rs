@@ -120,6 +120,7 @@ pub fn answer_from_indices(
     call.known.fill(0);
     let bitset = as_bitset(table);
     let level = call.level;
+    let deposits_quickly = level.deposits_quickly();
     let KernelCall {
         care, hits, known, ..
     } = call;
@@ -130,7 +131,7 @@ pub fn answer_from_indices(
             care,
             #[inline(always)]
             |word| {
-                let matches = look_up(simd, indices, table, bitset, word);
+                let matches = look_up(simd, deposits_quickly, indices, table, bitset, word);
                 or_bits(hits, word.batch_row, matches & word.selected);
                 or_bits(known, word.batch_row, word.selected);
                 Ok(())
@@ -156,6 +157,7 @@ fn as_bitset(table: &[u8]) -> Option<u32> {
 #[inline(always)]
 fn look_up<S: Simd>(
     simd: S,
+    deposits_quickly: bool,
     indices: &[u32],
     table: &[u8],
     bitset: Option<u32>,
@@ -165,25 +167,29 @@ fn look_up<S: Simd>(
         return 0;
     };
     let entry = |index: u32| table[index as usize & index_mask];
-    match (indices[word.first_value..].first_chunk::<64>(), bitset) {
+    let value_bits = match (indices[word.first_value..].first_chunk::<64>(), bitset) {
         (Some(indices), Some(bitset)) => {
             let mut bytes = [0; 64];
             for (byte, &index) in bytes.iter_mut().zip(indices) {
                 *byte = (bitset.wrapping_shr(index) & 1) as u8;
             }
-            word.spread(simd.block_eq(simd.block(&bytes), 1))
+            simd.block_eq(simd.block(&bytes), 1)
         }
-        (Some(indices), None) if word.selected.count_ones() > MAX_SPARSE_ROWS => {
-            let value_bits = indices
-                .iter()
-                .rfold(0, |bits, &index| 2 * bits + u64::from(entry(index)));
-            word.spread(value_bits)
-        }
+        (Some(indices), None) if word.selected.count_ones() > MAX_SPARSE_ROWS => indices
+            .iter()
+            .rfold(0, |bits, &index| 2 * bits + u64::from(entry(index))),
         // Few rows are selected, or the page has fewer than 64 values left.
-        _ => bits::retain(
-            word.selected,
-            #[inline(always)]
-            |bit| entry(indices[word.value_index(bit)]) != 0,
-        ),
+        _ => {
+            return bits::retain(
+                word.selected,
+                #[inline(always)]
+                |bit| entry(indices[word.value_index(bit)]) != 0,
+            );
+        }
+    };
+    if deposits_quickly {
+        simd.deposit(value_bits, word.present)
+    } else {
+        word.spread(value_bits)
     }
 }

@@ -18,7 +18,8 @@ use std::{
 
 use parquet::{
     file::metadata::{
-        ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+        ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+        ParquetStatisticsPolicy, RowGroupMetaData,
     },
     schema::types::{ColumnDescPtr, ColumnDescriptor},
 };
@@ -94,7 +95,7 @@ impl ParquetFile {
             if let Some(kept) = kept.filter(|kept| kept.encoded == encoded) {
                 return Ok((kept.metadata.clone(), kept.columns.clone()));
             }
-            let metadata = decode_metadata(encoded)?;
+            let metadata = decode_metadata(encoded, &ParquetMetaDataOptions::new())?;
             let columns = Arc::new(FileColumns::new(metadata.file_metadata())?);
             if encoded.len() <= MAX_KEPT_FOOTER_BYTES {
                 *lock(&hooks.memo) = Some(Arc::new(KeptFooter {
@@ -109,20 +110,29 @@ impl ParquetFile {
     }
 
     /// Opens another file of the same scan, which shares the columns of this one if it describes
-    /// them in the same way. An error names the file.
-    pub fn open_next(&self, input: &InputFile, context: &Arc<Context>) -> Result<Self> {
+    /// them in the same way. It then has statistics only for `used_leaves`. An error names the
+    /// file.
+    pub fn open_next(
+        &self,
+        input: &InputFile,
+        context: &Arc<Context>,
+        used_leaves: &[usize],
+    ) -> Result<Self> {
         Self::read_footer(input, context, |encoded| {
-            let metadata = decode_metadata(encoded)?;
+            let policy = ParquetStatisticsPolicy::skip_except(used_leaves);
+            let options = ParquetMetaDataOptions::new()
+                .with_column_stats_policy(policy.clone())
+                .with_encoding_stats_policy(policy);
+            let mut metadata = decode_metadata(encoded, &options)?;
             let own = self.metadata.file_metadata();
-            let other = metadata.file_metadata();
-            let is_alike = own.schema() == other.schema()
-                && own.key_value_metadata() == other.key_value_metadata();
-            let columns = if is_alike {
-                self.columns.clone()
-            } else {
-                Arc::new(FileColumns::new(other)?)
-            };
-            Ok((metadata, columns))
+            if own.schema() != metadata.file_metadata().schema() {
+                // Its leaves may be in another order.
+                metadata = decode_metadata(encoded, &ParquetMetaDataOptions::new())?;
+            } else if own.key_value_metadata() == metadata.file_metadata().key_value_metadata() {
+                return Ok((metadata, self.columns.clone()));
+            }
+            let columns = FileColumns::new(metadata.file_metadata())?;
+            Ok((metadata, Arc::new(columns)))
         })
         .map_err(|error| input.name(error))
     }
@@ -249,8 +259,12 @@ fn read_encoded_metadata(file: &dyn ByteSource, budget: &Budget) -> Result<Buffe
     read_range(file, start, len, budget)
 }
 
-fn decode_metadata(encoded: &[u8]) -> Result<Arc<ParquetMetaData>> {
-    let metadata = guarded(|| ParquetMetaDataReader::decode_metadata(encoded))?;
+fn decode_metadata(
+    encoded: &[u8],
+    options: &ParquetMetaDataOptions,
+) -> Result<Arc<ParquetMetaData>> {
+    let metadata =
+        guarded(|| ParquetMetaDataReader::decode_metadata_with_options(encoded, Some(options)))?;
     check_row_groups(&metadata)?;
     Ok(Arc::new(metadata))
 }

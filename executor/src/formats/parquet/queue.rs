@@ -8,6 +8,7 @@ use std::{ops::Range, sync::Arc};
 use tamis_core::{Result, schema::Schema};
 
 use super::{
+    columns::Layout,
     file::ParquetFile,
     source_schema::{ColumnOrigin, locate_columns},
 };
@@ -51,6 +52,8 @@ pub struct RowGroupQueue<'a> {
     schema: &'a Schema,
     context: &'a Arc<Context>,
     wants_digests: bool,
+    /// The leaves of the first file whose statistics the run may consult.
+    used_leaves: Vec<usize>,
     /// The place in the dataset of the next file to open.
     next_input: usize,
     current: Option<Arc<LocatedFile>>,
@@ -69,12 +72,22 @@ impl<'a> RowGroupQueue<'a> {
         schema: &'a Schema,
         context: &'a Arc<Context>,
         wants_digests: bool,
+        used_columns: &[usize],
     ) -> Self {
+        let stored = dataset.first.columns.by_name();
+        let used = used_columns
+            .iter()
+            .filter_map(|&column| stored.get(schema.fields().get(column)?.name()));
+        let used_leaves = used.filter_map(|column| match column.layout {
+            Layout::Flat(leaf) => Some(leaf),
+            Layout::Nested { .. } => None,
+        });
         Self {
             dataset,
             schema,
             context,
             wants_digests,
+            used_leaves: used_leaves.collect(),
             next_input: 0,
             current: None,
             remaining: 0..0,
@@ -106,7 +119,11 @@ impl<'a> RowGroupQueue<'a> {
             let file = if self.next_input == 0 {
                 self.dataset.first.clone()
             } else {
-                Arc::new(self.dataset.first.open_next(input, self.context)?)
+                Arc::new(
+                    self.dataset
+                        .first
+                        .open_next(input, self.context, &self.used_leaves)?,
+                )
             };
             self.start_file(input, file, counts)
                 .map_err(|error| input.name(error))?;

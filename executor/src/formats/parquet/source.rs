@@ -110,7 +110,7 @@ impl ParquetSource {
 
     /// Divides the row groups of a file into slices of about `target_bytes` each.
     pub fn slices(&self, input: &InputFile, target_bytes: u64) -> Result<Vec<Slice>> {
-        let file = self.dataset.first.open_next(input, &self.context)?;
+        let file = self.dataset.first.open_next(input, &self.context, &[])?;
         self.locate_columns(input, &file)
             .map_err(|error| input.name(error))?;
         let ranges = divide_row_groups(&file.metadata, target_bytes);
@@ -203,6 +203,7 @@ impl Source for ParquetSource {
             &columns.schema,
             &self.context,
             self.wants_digests,
+            &scanner.used_columns,
         ));
         self.raise_allocator_trim_threshold(&memory);
         let threads = self.max_threads(&scanner.used_columns, &memory);

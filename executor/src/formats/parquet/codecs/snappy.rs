@@ -28,6 +28,9 @@ const LONG_LITERAL: usize = 60;
 /// A short element is moved as this many bytes, and the next overwrites what is too much.
 const SHORT_BYTES: usize = 16;
 
+/// The bytes of input that are prepared at a time.
+const WINDOW_BYTES: usize = 256;
+
 /// What a tag says about a short element.
 #[derive(Clone, Copy)]
 #[repr(align(8))]
@@ -36,8 +39,8 @@ struct ShortElement {
     len: u16,
     /// The part of the next two bytes that belongs to its offset.
     offset_mask: u16,
-    /// The rest of its offset. An element that is not short gets one that is always out of range.
-    offset_base: i32,
+    /// The rest of its offset. An element that is not short gets 0, which is never valid.
+    offset_base: u16,
 }
 
 /// By tag. A literal counts as a copy from as far back as it is long, which passes the same check.
@@ -45,7 +48,7 @@ static SHORT_ELEMENTS: [ShortElement; 256] = {
     let not_short = ShortElement {
         len: 1,
         offset_mask: 0,
-        offset_base: -1,
+        offset_base: 0,
     };
     let mut table = [not_short; 256];
     let mut tag = 0;
@@ -60,7 +63,7 @@ static SHORT_ELEMENTS: [ShortElement; 256] = {
             table[tag] = ShortElement {
                 len: len as u16,
                 offset_mask,
-                offset_base: offset_base as i32,
+                offset_base: offset_base as u16,
             };
         }
         tag += 1;
@@ -94,65 +97,94 @@ pub fn elements_of(mut input: &[u8], len: usize) -> Option<&[u8]> {
 /// before the first element that is not whole in `input` or does not fit `out`, and moves `input`
 /// there. Gives `None` if a copy is out of range.
 pub fn decode(input: &mut &[u8], out: &mut [u8], mut written: usize) -> Option<usize> {
-    loop {
-        written = decode_short_elements(input, out, written);
-        let mut rest = *input;
-        let room = out.len() - written;
-        match next_element(&mut rest) {
-            Some(Element::Literal(bytes)) if bytes.len() <= room => {
-                out[written..written + bytes.len()].copy_from_slice(bytes);
-                written += bytes.len();
-            }
-            Some(Element::Copy { offset, len }) if len <= room => {
-                let start = written.checked_sub(offset).filter(|_| offset > 0)?;
-                // A copy that overlaps itself repeats a pattern, which doubles with each step.
-                let end = written + len;
-                while written < end {
-                    let step = (written - start).min(end - written);
-                    out.copy_within(start..start + step, written);
-                    written += step;
+    while let Some(window) = input.first_chunk::<{ WINDOW_BYTES + SHORT_BYTES }>()
+        && let Some(last_start) = out.len().checked_sub(SHORT_BYTES)
+    {
+        let stored_lengths = stored_lengths(window);
+        let mut read = 0;
+        while read < WINDOW_BYTES {
+            let tag = usize::from(window[read]);
+            let after_tag = &window[read + 1..][..SHORT_BYTES];
+            let element = SHORT_ELEMENTS[tag];
+            let len = usize::from(element.len);
+            let trailer = u16::from_le_bytes([after_tag[0], after_tag[1]]);
+            let offset =
+                usize::from(trailer & element.offset_mask) + usize::from(element.offset_base);
+            let start = written.wrapping_sub(offset);
+            if offset < len || start > last_start || written > last_start {
+                let (stored_len, len) = decode_element(&input[read..], out, written)?;
+                if len == 0 {
+                    *input = &input[read..];
+                    return Some(written);
                 }
+                read += stored_len;
+                written += len;
+                continue;
             }
-            _ => return Some(written),
+            let earlier = &out[start..][..SHORT_BYTES];
+            let mut moved = [0; SHORT_BYTES];
+            moved.copy_from_slice(select_unpredictable(tag & 3 == LITERAL, after_tag, earlier));
+            out[written..][..SHORT_BYTES].copy_from_slice(&moved);
+            read += usize::from(stored_lengths[read]);
+            written += len;
         }
-        *input = rest;
+        *input = &input[read..];
+    }
+    loop {
+        let (stored_len, len) = decode_element(input, out, written)?;
+        if len == 0 {
+            return Some(written);
+        }
+        *input = &input[stored_len..];
+        written += len;
     }
 }
 
-/// Decodes up to the first element that is long, overlaps itself, or lies near either end.
+/// For each byte, the input that a short element would take if that byte were its tag. In the
+/// example above, `08` gives 4 and `01` gives 2.
+///
+/// Where an element starts depends on the tag before it, and that chain sets the pace. This loop
+/// becomes vector code, and leaves one load and one addition for each link of the chain.
 #[inline(always)]
-fn decode_short_elements(input: &mut &[u8], out: &mut [u8], mut written: usize) -> usize {
-    let bytes = *input;
-    let (Some(last_read), Some(last_write)) = (
-        bytes.len().checked_sub(1 + SHORT_BYTES),
-        out.len().checked_sub(SHORT_BYTES),
-    ) else {
-        return written;
-    };
-    let mut read = 0;
-    while read <= last_read && written <= last_write {
-        let Some((&tag, after_tag)) = bytes[read..][..1 + SHORT_BYTES].split_first() else {
-            break;
+fn stored_lengths(window: &[u8; WINDOW_BYTES + SHORT_BYTES]) -> [u8; WINDOW_BYTES] {
+    let mut lengths = [0; WINDOW_BYTES];
+    for (length, &tag) in lengths.iter_mut().zip(window) {
+        let kind = tag & 3;
+        *length = if usize::from(kind) == LITERAL {
+            (tag >> 2) + 2
+        } else {
+            kind + 1
         };
-        let tag = usize::from(tag);
-        let element = SHORT_ELEMENTS[tag];
-        let len = usize::from(element.len);
-        let trailer = u16::from_le_bytes([after_tag[0], after_tag[1]]);
-        let offset = usize::from(trailer & element.offset_mask) + element.offset_base as usize;
-        if offset < len || offset > written {
-            break;
-        }
-        let is_literal = tag & 3 == LITERAL;
-        let earlier = &out[written - offset..][..SHORT_BYTES];
-        let mut moved = [0; SHORT_BYTES];
-        moved.copy_from_slice(select_unpredictable(is_literal, after_tag, earlier));
-        out[written..][..SHORT_BYTES].copy_from_slice(&moved);
-        written += len;
-        // Each step waits for this sum, and arithmetic is quicker than the table.
-        read += 1 + select_unpredictable(is_literal, tag / 4 + 1, tag & 3);
     }
-    *input = &bytes[read..];
-    written
+    lengths
+}
+
+/// Decodes one element of any kind, and gives the bytes that it has read and written. Both are zero
+/// if it is not whole or does not fit. Gives `None` if it is a copy that is out of range.
+#[cold]
+#[inline(never)]
+fn decode_element(input: &[u8], out: &mut [u8], written: usize) -> Option<(usize, usize)> {
+    let room = out.len() - written;
+    let mut rest = input;
+    let len = match next_element(&mut rest) {
+        Some(Element::Literal(bytes)) if bytes.len() <= room => {
+            out[written..][..bytes.len()].copy_from_slice(bytes);
+            bytes.len()
+        }
+        Some(Element::Copy { offset, len }) if len <= room => {
+            let start = written.checked_sub(offset).filter(|_| offset > 0)?;
+            // A copy that overlaps itself repeats a pattern, which doubles with each step.
+            let mut done = 0;
+            while done < len {
+                let step = (offset + done).min(len - done);
+                out.copy_within(start..start + step, written + done);
+                done += step;
+            }
+            len
+        }
+        _ => return Some((0, 0)),
+    };
+    Some((input.len() - rest.len(), len))
 }
 
 enum Element<'a> {
@@ -200,7 +232,7 @@ mod tests {
     #[test]
     fn every_copy_repeats_earlier_bytes_or_is_refused() {
         let start: Vec<u8> = (0..40).collect();
-        let end = [7; 30];
+        let end = [7; 256];
         for offset in 0..=42u8 {
             for len in 1..=64u8 {
                 let mut copies = vec![
@@ -215,15 +247,12 @@ mod tests {
                     let copied: Vec<u8> = pattern.take(len.into()).copied().collect();
                     [&start[..], &copied, &end].concat()
                 });
-                let total = 70 + len;
+                let total = 296 + usize::from(len);
                 for copy in copies {
-                    let head = [total | 0x80, total >> 7, 39 << 2];
-                    let stream = [&head[..], &start, &copy, &[60 << 2, 29], &end].concat();
-                    assert_eq!(decompressed(&stream, total.into()), expected);
-                    assert_eq!(
-                        decompressed(&stream[..stream.len() - 1], total.into()),
-                        None
-                    );
+                    let head = [total as u8 | 0x80, (total >> 7) as u8, 39 << 2];
+                    let stream = [&head[..], &start, &copy, &[60 << 2, 255], &end].concat();
+                    assert_eq!(decompressed(&stream, total), expected);
+                    assert_eq!(decompressed(&stream[..stream.len() - 1], total), None);
                 }
             }
         }
