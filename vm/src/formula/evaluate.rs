@@ -1,0 +1,458 @@
+//! Evaluates a formula on a batch. Each block of rows goes through the lanes that suit the formula,
+//! and the rows that those leave undecided are computed exactly, one at a time.
+//!
+//! Integer lanes are the quickest and decide ties, so they come first. But to read a float as an
+//! integer costs a division, so a test on floats starts with the estimate.
+
+use std::fmt;
+
+use tamis_core::{
+    Result, bits,
+    budget::{Budget, Buffer},
+    column::{Column, Values},
+    decoded::DecodeTarget,
+    dispatch,
+    name::Name,
+    schema::Schema,
+    simd::Level,
+    types::{DataType, type_info},
+    value::Cell,
+};
+
+use super::{
+    estimate::Estimate,
+    exact,
+    fixed::Fixed,
+    graph::{Graph, Id},
+    intervals,
+    lanes::{self, BLOCK_WORDS, Block, Inputs, Register, WORD_ROWS},
+    operation::{Operation, Sort},
+    ratio::without_division,
+    real::{MAX_EXACT_INTEGER, Real},
+    scalar::{Reading, Scalar},
+    tape::Tape,
+};
+use crate::statistics::{ColumnStatistics, PruneDecision};
+
+/// The rough cost of one instruction for one row, in lanes and one row at a time.
+const LANE_COST: u32 = 4;
+const ROW_COST: u32 = 60;
+
+/// The memory in which one thread evaluates formulas. It grows when a formula first needs it.
+pub struct Workspace {
+    registers: Buffer<Register>,
+    /// For each stored condition, the mask of its true rows and then that of its false rows.
+    pub(crate) stored: Buffer<u64>,
+}
+
+impl Workspace {
+    /// A workspace that holds no memory yet.
+    pub(crate) fn new(budget: &Budget) -> Self {
+        Self {
+            registers: Buffer::new(budget),
+            stored: Buffer::new(budget),
+        }
+    }
+}
+
+struct BatchInputs<'a, 'c> {
+    columns: &'a dyn Fn(usize) -> Column<'c>,
+    /// The masks of the formula's conditions, of `words` each.
+    stored: &'a [u64],
+    words: usize,
+}
+
+impl Inputs for BatchInputs<'_, '_> {
+    fn column(&self, column: usize) -> Column<'_> {
+        (self.columns)(column)
+    }
+
+    fn condition(&self, number: usize) -> [&[u64]; 2] {
+        [0, 1].map(|mask| &self.stored[(2 * number + mask) * self.words..][..self.words])
+    }
+}
+
+/// Where the values of a formula go.
+pub struct Output<'a> {
+    /// The type that they must fit.
+    pub data_type: DataType,
+    /// The rows to compute, and their slots.
+    pub target: DecodeTarget<'a>,
+    /// The buffer that values of bytes are appended to.
+    pub bytes: &'a mut Buffer<u8>,
+}
+
+/// A kind of lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Tier {
+    Fixed,
+    Estimate,
+}
+
+/// An expression that is ready to run.
+#[derive(Clone, Debug)]
+pub struct Formula {
+    tape: Tape,
+    /// The same without division, for integer lanes.
+    fixed_tape: Tape,
+    /// The lanes to try, in order.
+    tiers: Vec<Tier>,
+    columns: Vec<usize>,
+    /// Where the machine stores the result of its first nested condition. The others follow.
+    pub(crate) first_slot: usize,
+}
+
+impl Formula {
+    /// The formula that computes `root`.
+    pub(crate) fn new(graph: &Graph, root: Id) -> Self {
+        let tape = Tape::new(graph, &[root]);
+        let fixed_tape = without_division(graph, root);
+        let mut tiers = Vec::from_iter(fixed_tape.is_some().then_some(Tier::Fixed));
+        let mut steps = tape.steps.iter();
+        if graph.sort(root) == Sort::Bool
+            && steps.all(|step| step.sort != Sort::Bytes && Estimate::supports(&step.operation))
+        {
+            let reads_floats = tape.has(|op| matches!(op, Operation::Column(_, Reading::Float(_))));
+            tiers.insert(if reads_floats { 0 } else { tiers.len() }, Tier::Estimate);
+        }
+        let mut columns = Vec::new();
+        for step in &tape.steps {
+            if let Operation::Column(column, _) = step.operation {
+                columns.push(column);
+            }
+        }
+        Self {
+            tape,
+            fixed_tape: fixed_tape.unwrap_or_default(),
+            tiers,
+            columns,
+            first_slot: 0,
+        }
+    }
+
+    /// The columns that it reads, apart from those of its nested conditions.
+    pub fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    /// The rough cost of one row.
+    pub(crate) fn cost(&self) -> u32 {
+        let per_step = if self.tiers.is_empty() {
+            ROW_COST
+        } else {
+            LANE_COST
+        };
+        per_step.saturating_mul(self.tape.steps.len() as u32)
+    }
+
+    /// The name of the first evaluator that it tries.
+    pub(crate) fn method(&self) -> &'static str {
+        match self.tiers.first() {
+            Some(Tier::Fixed) => "integers",
+            Some(Tier::Estimate) => "floats",
+            None => "each row",
+        }
+    }
+
+    /// Decides a test from the statistics of its columns.
+    pub fn judge(
+        &self,
+        mut statistics_of: impl FnMut(usize) -> ColumnStatistics<'static>,
+    ) -> PruneDecision {
+        intervals::judge(&self.tape, &mut statistics_of)
+    }
+
+    /// Evaluates a test for the rows in `care`, whose columns must be loaded. It marks the rows
+    /// that are true in `hits`, and those that are true or false in `known`.
+    pub(crate) fn test<'c>(
+        &self,
+        level: Level,
+        columns: &dyn Fn(usize) -> Column<'c>,
+        workspace: &mut Workspace,
+        care: &[u64],
+        [hits, known]: [&mut [u64]; 2],
+    ) -> Result<()> {
+        if self.test_text_keys(columns, care, hits, known) {
+            return Ok(());
+        }
+        let (inputs, registers) = self.prepare(columns, workspace, care.len())?;
+        let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs);
+        hits.fill(0);
+        known.fill(0);
+        for mut block in blocks(care) {
+            let words = block.first_word..block.first_word + block.words;
+            let hits = &mut hits[words.clone()];
+            let known = &mut known[words];
+            for &tier in &self.tiers {
+                if block.wanted == [0; BLOCK_WORDS] {
+                    break;
+                }
+                let tape = self.run_lanes(tier, level, &inputs, &block, registers);
+                let result = &registers[tape.results[0]];
+                for word in 0..block.words {
+                    hits[word] |= block.wanted[word] & result.surely(true, word);
+                    known[word] |= block.wanted[word] & result.valid[word];
+                    block.wanted[word] &= !result.known(word);
+                }
+            }
+            for row in bits::rows(&block.wanted) {
+                if let Scalar::Bool(truth) = row_evaluator.run(block.first_word * WORD_ROWS + row) {
+                    bits::set(hits, row, *truth);
+                    bits::set(known, row, true);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks up a text column in a set, 64 rows at a time, if that is the whole formula.
+    fn test_text_keys<'c>(
+        &self,
+        columns: &dyn Fn(usize) -> Column<'c>,
+        care: &[u64],
+        hits: &mut [u64],
+        known: &mut [u64],
+    ) -> bool {
+        let ([position], [_, last, rest @ ..]) = (&self.columns[..], &self.tape.steps[..]) else {
+            return false;
+        };
+        let column = columns(*position);
+        let (Operation::Member(keys), [_], Values::Bytes(texts)) =
+            (&last.operation, &last.operands[..], column.values)
+        else {
+            return false;
+        };
+        let is_negated = match rest {
+            [] => false,
+            [step] if matches!(step.operation, Operation::Not) => true,
+            _ => return false,
+        };
+        for (word, &care) in care.iter().enumerate() {
+            known[word] = care & column.present_word(word);
+            if known[word] != 0 {
+                let found = keys.contains_texts(texts, word * WORD_ROWS, known[word]);
+                hits[word] = if is_negated { !found } else { found };
+            }
+        }
+        true
+    }
+
+    /// Computes values for some rows, whose columns must be loaded. It stops at the first row whose
+    /// value does not fit the type, and returns that row and the value as text.
+    pub(crate) fn compute<'c>(
+        &self,
+        level: Level,
+        columns: &dyn Fn(usize) -> Column<'c>,
+        workspace: &mut Workspace,
+        output: &mut Output<'_>,
+    ) -> Result<Option<(usize, String)>> {
+        let wanted = output.target.rows;
+        let reading = Reading::of(output.data_type);
+        let range = type_info(output.data_type).range;
+        let (inputs, registers) = self.prepare(columns, workspace, wanted.len())?;
+        let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs);
+        for block in blocks(wanted) {
+            let has_lanes = self.tiers.contains(&Tier::Fixed);
+            if has_lanes {
+                self.run_lanes(Tier::Fixed, level, &inputs, &block, registers);
+            }
+            for lane in bits::rows(&block.wanted) {
+                let row = block.first_word * WORD_ROWS + lane;
+                let mut cell = None;
+                if has_lanes {
+                    cell = lane_cell(&self.fixed_tape, registers, lane, reading);
+                }
+                if cell.is_none() {
+                    cell = exact_cell(row_evaluator.run(row), reading);
+                }
+                match cell {
+                    Some(Cell::Bytes(bytes)) => {
+                        let start = output.bytes.len();
+                        output.bytes.extend(bytes)?;
+                        output.target.set_span(row, start, output.bytes.len());
+                    }
+                    Some(Cell::Int(integer)) if range.contains(&integer) => {
+                        output.target.set(row, Cell::Int(integer));
+                    }
+                    Some(Cell::Int(_)) | None => {
+                        return Ok(Some((row, row_evaluator.run(row).to_string())));
+                    }
+                    Some(cell) => output.target.set(row, cell),
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn prepare<'a, 'c>(
+        &self,
+        columns: &'a dyn Fn(usize) -> Column<'c>,
+        workspace: &'a mut Workspace,
+        words: usize,
+    ) -> Result<(BatchInputs<'a, 'c>, &'a mut [Register])> {
+        let registers = self.tape.registers.max(self.fixed_tape.registers) + 1;
+        if !self.tiers.is_empty() && workspace.registers.len() < registers {
+            workspace.registers.resize(registers, Register::EMPTY)?;
+        }
+        let inputs = BatchInputs {
+            columns,
+            stored: &workspace.stored[2 * words * self.first_slot..],
+            words,
+        };
+        Ok((inputs, &mut workspace.registers))
+    }
+
+    /// Runs one kind of lanes on a block, and returns the tape that they ran.
+    fn run_lanes(
+        &self,
+        tier: Tier,
+        level: Level,
+        inputs: &dyn Inputs,
+        block: &Block,
+        registers: &mut [Register],
+    ) -> &Tape {
+        match tier {
+            Tier::Fixed => {
+                let tape = &self.fixed_tape;
+                dispatch!(level, |simd| lanes::run::<Fixed, _>(
+                    simd, tape, inputs, block, registers
+                ));
+                tape
+            }
+            Tier::Estimate => {
+                let tape = &self.tape;
+                dispatch!(level, |simd| lanes::run::<Estimate, _>(
+                    simd, tape, inputs, block, registers
+                ));
+                tape
+            }
+        }
+    }
+
+    /// One line for each instruction, such as `v2 = subtract v0 v1`.
+    pub(crate) fn lines(&self, schema: &Schema) -> impl Iterator<Item = String> {
+        self.tape.steps.iter().map(move |step| {
+            let operation: &dyn fmt::Display = match step.operation {
+                Operation::Column(column, _) => &Name(schema.fields()[column].name()),
+                Operation::Condition(number) => &format!("s{}", self.first_slot + number),
+                _ => &step.operation,
+            };
+            let operands = step.operands.iter().map(|register| format!(" v{register}"));
+            format!("v{} = {operation}{}", step.register, String::from_iter(operands))
+        })
+    }
+}
+
+/// The blocks of a batch that have a wanted row.
+fn blocks(wanted: &[u64]) -> impl Iterator<Item = Block> {
+    let blocks = wanted.chunks(BLOCK_WORDS).enumerate().map(|(index, words)| Block {
+        first_word: index * BLOCK_WORDS,
+        words: words.len(),
+        wanted: std::array::from_fn(|word| words.get(word).copied().unwrap_or(0)),
+    });
+    blocks.filter(|block| block.wanted != [0; BLOCK_WORDS])
+}
+
+/// The cell for one row of the integer lanes, if they are sure of it.
+#[inline]
+fn lane_cell(
+    tape: &Tape,
+    registers: &[Register],
+    lane: usize,
+    reading: Reading,
+) -> Option<Cell<'static>> {
+    let is_set = |mask: &[u64]| mask[lane / WORD_ROWS] >> (lane % WORD_ROWS) & 1 == 1;
+    let top = &registers[tape.results[0]];
+    let bottom = &registers[*tape.results.last()?];
+    if is_set(&top.missing) {
+        return Some(Cell::Missing);
+    }
+    if !is_set(&top.valid) || !is_set(&bottom.valid) {
+        return None;
+    }
+    if reading == Reading::Bool {
+        return Some(Cell::Int(is_set(&top.truth).into()));
+    }
+    let numerator = top.values[lane].checked_mul(bottom.denominator)?;
+    let denominator = bottom.values[lane].checked_mul(top.denominator)?;
+    match reading {
+        Reading::Scaled(scale) => {
+            let power = 10i64.checked_pow(scale)?;
+            if power == denominator {
+                return Some(Cell::Int(numerator.into()));
+            }
+            let factor = (power % denominator == 0).then(|| power / denominator)?;
+            Some(Cell::Int(i128::from(numerator) * i128::from(factor)))
+        }
+        // Both sides are exact as floats, so the division rounds once.
+        _ => (numerator.unsigned_abs().max(denominator as u64) <= MAX_EXACT_INTEGER)
+            .then(|| Cell::Float(numerator as f64 / denominator as f64)),
+    }
+}
+
+/// The cell for an exact value, unless it has no such cell.
+fn exact_cell<'a>(value: &'a Scalar<'_>, reading: Reading) -> Option<Cell<'a>> {
+    Some(match (value, reading) {
+        (Scalar::Missing, _) => Cell::Missing,
+        (Scalar::Bool(truth), _) => Cell::Int((*truth).into()),
+        (Scalar::Bytes(bytes), _) => Cell::Bytes(bytes),
+        (Scalar::Number(number), Reading::Scaled(scale)) => {
+            Cell::Int(number.times(&Real::whole(10i128.pow(scale))).to_integer()?)
+        }
+        (Scalar::Number(number), _) => {
+            // Adding zero removes the sign of a zero, which the lanes do not keep.
+            let float = number.nearest() + 0.0;
+            if float.is_finite() != number.is_finite() {
+                return None;
+            }
+            Cell::Float(if float.is_nan() { f64::NAN } else { float })
+        }
+    })
+}
+
+/// Runs a tape on one row at a time. It allocates nothing until the first.
+struct RowEvaluator<'a> {
+    tape: &'a Tape,
+    inputs: &'a dyn Inputs,
+    /// The column of each instruction that reads one, in order.
+    columns: Vec<Column<'a>>,
+    registers: Vec<Scalar<'a>>,
+}
+
+impl<'a> RowEvaluator<'a> {
+    fn new(tape: &'a Tape, inputs: &'a dyn Inputs) -> Self {
+        Self {
+            tape,
+            inputs,
+            columns: Vec::new(),
+            registers: Vec::new(),
+        }
+    }
+
+    fn run(&mut self, row: usize) -> &Scalar<'a> {
+        self.registers.resize(self.tape.registers, Scalar::Missing);
+        let mut columns_read = 0;
+        for step in &self.tape.steps {
+            self.registers[step.register] = match &step.operation {
+                Operation::Column(column, reading) => {
+                    if columns_read == self.columns.len() {
+                        self.columns.push(self.inputs.column(*column));
+                    }
+                    columns_read += 1;
+                    reading.scalar(self.columns[columns_read - 1].cell(row))
+                }
+                Operation::Condition(number) => {
+                    let masks = self.inputs.condition(*number);
+                    match masks.map(|mask| bits::Bits::from_words(mask).get(row)) {
+                        [false, false] => Scalar::Missing,
+                        [is_true, _] => Scalar::Bool(is_true),
+                    }
+                }
+                operation => exact::apply(operation, step.operands.len(), |index| {
+                    &self.registers[step.operands[index]]
+                }),
+            };
+        }
+        &self.registers[self.tape.results[0]]
+    }
+}

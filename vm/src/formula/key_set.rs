@@ -1,0 +1,289 @@
+//! A set of keys, for `in`. A key is one value or several.
+//!
+//! **Equal values must have equal encodings, whatever their columns' types**: the integer 2, the
+//! decimal 2.0 and the float 2.0 are one key. So a set stays right if a column's type is widened.
+//!
+//! A lone integer, or a lone text of up to 7 bytes, is held in its slot. Any other key is held as
+//! bytes, and its slot has its offset and a part of its hash.
+
+use std::{fmt, hash::BuildHasher};
+
+use foldhash::quality::RandomState;
+use tamis_core::{
+    Result, bits,
+    budget::{Budget, Buffer},
+    column::{Bytes, Column},
+    schema::Field,
+    simd::Lanes,
+};
+
+use super::scalar::{Reading, Scalar};
+
+/// Marks a free slot.
+const FREE: u64 = 0;
+
+/// The slots of a new table. The number is always a power of two.
+const FIRST_SLOTS: usize = 16;
+
+/// The low bits of a long key's slot, which hold its offset plus one.
+const OFFSET_BITS: u32 = 40;
+
+/// The bytes before each long key, which hold its length.
+const LENGTH_BYTES: usize = size_of::<u64>();
+
+/// A hash table with linear probing, at most half full.
+struct Slots {
+    slots: Buffer<u64>,
+    len: usize,
+}
+
+impl Slots {
+    fn new(budget: &Budget, count: usize) -> Result<Self> {
+        Ok(Self {
+            slots: Buffer::filled(budget, count, FREE)?,
+            len: 0,
+        })
+    }
+
+    /// What the first slot for this hash holds.
+    #[inline(always)]
+    fn first(&self, hash: u64) -> u64 {
+        self.slots[hash as usize & (self.slots.len() - 1)]
+    }
+
+    /// The position of the slot that `is_match` accepts, or else of a free one.
+    #[inline(always)]
+    fn find(&self, hash: u64, is_match: impl Fn(u64) -> bool) -> usize {
+        let mask = self.slots.len() - 1;
+        let mut position = hash as usize & mask;
+        while self.slots[position] != FREE && !is_match(self.slots[position]) {
+            position = (position + 1) & mask;
+        }
+        position
+    }
+
+    #[inline(always)]
+    fn has(&self, hash: u64, is_match: impl Fn(u64) -> bool) -> bool {
+        self.slots[self.find(hash, is_match)] != FREE
+    }
+
+    /// Adds an entry that is not in the table.
+    fn add(&mut self, entry: u64, hash_of: impl Fn(u64) -> u64) -> Result<()> {
+        if 2 * self.len >= self.slots.len() {
+            let mut larger = Self::new(self.slots.budget(), 2 * self.slots.len())?;
+            for &old in self.slots.iter().filter(|&&slot| slot != FREE) {
+                larger.place(old, hash_of(old));
+            }
+            *self = larger;
+        }
+        self.place(entry, hash_of(entry));
+        Ok(())
+    }
+
+    fn place(&mut self, entry: u64, hash: u64) {
+        let position = self.find(hash, |_| false);
+        self.slots[position] = entry;
+        self.len += 1;
+    }
+}
+
+/// An encoded key.
+#[derive(Clone, Copy)]
+enum Key<'a> {
+    Short(u64),
+    Long(&'a [u8]),
+}
+
+impl<'a> Key<'a> {
+    /// A short text has its length in the top byte: `ab` is `0x02000000_00006261`.
+    #[inline(always)]
+    fn of_bytes(bytes: &'a [u8]) -> Self {
+        if bytes.len() >= size_of::<u64>() {
+            return Self::Long(bytes);
+        }
+        let word = bytes
+            .iter()
+            .rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        Self::Short(word | (bytes.len() as u64) << 56)
+    }
+
+    /// Encodes some values, of which none is missing. `buffer` must be empty.
+    fn of<'s: 'a>(
+        mut values: impl ExactSizeIterator<Item = &'a Scalar<'s>>,
+        buffer: &'a mut Vec<u8>,
+    ) -> Self {
+        let is_alone = values.len() == 1;
+        for value in &mut values {
+            let integer = match value {
+                Scalar::Bool(truth) => Some(i64::from(*truth)),
+                Scalar::Number(number) => number.to_integer().and_then(|n| n.try_into().ok()),
+                _ => None,
+            };
+            match (integer, value) {
+                (Some(integer), _) if is_alone => return Self::Short(integer as u64),
+                (_, Scalar::Bytes(bytes)) if is_alone => return Self::of_bytes(bytes),
+                (Some(integer), _) => push_part(buffer, b'i', &integer.to_le_bytes()),
+                (_, Scalar::Bytes(bytes)) => push_part(buffer, b'b', bytes),
+                _ => push_part(buffer, b'n', value.to_string().as_bytes()),
+            }
+        }
+        Self::Long(buffer)
+    }
+}
+
+/// Appends one value of a key, after a tag for its encoding and its length.
+fn push_part(buffer: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
+    buffer.push(tag);
+    buffer.extend((bytes.len() as u32).to_le_bytes());
+    buffer.extend(bytes);
+}
+
+/// The distinct keys of a list or of a table. Its memory is charged to a budget.
+pub struct KeySet {
+    hasher: RandomState,
+    short: Slots,
+    /// Whether the short key that equals [`FREE`] is in the set.
+    has_zero: bool,
+    long: Slots,
+    /// Each long key, after its length.
+    bytes: Buffer<u8>,
+}
+
+impl KeySet {
+    /// An empty set.
+    pub fn new(budget: &Budget) -> Result<Self> {
+        Ok(Self {
+            hasher: RandomState::default(),
+            short: Slots::new(budget, FIRST_SLOTS)?,
+            has_zero: false,
+            long: Slots::new(budget, FIRST_SLOTS)?,
+            bytes: Buffer::new(budget),
+        })
+    }
+
+    /// The number of keys.
+    pub fn len(&self) -> usize {
+        self.short.len + self.long.len + usize::from(self.has_zero)
+    }
+
+    /// Whether it has no key.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Adds the key of each of some `rows`, unless a part of it is missing.
+    pub fn add_rows(&mut self, fields: &[Field], columns: &[Column<'_>], rows: &[u64]) -> Result<()> {
+        let readings = fields.iter().map(|field| Reading::of(field.data_type()));
+        let readings: Vec<Reading> = readings.collect();
+        let mut values = Vec::new();
+        for row in bits::rows(rows) {
+            values.clear();
+            for (reading, column) in readings.iter().zip(columns) {
+                values.push(reading.scalar(column.cell(row)));
+            }
+            self.add(&values)?;
+        }
+        Ok(())
+    }
+
+    /// Adds a key, unless a part of it is missing.
+    pub(crate) fn add(&mut self, values: &[Scalar<'_>]) -> Result<()> {
+        if values.iter().any(|value| matches!(value, Scalar::Missing)) {
+            return Ok(());
+        }
+        let mut buffer = Vec::new();
+        let key = Key::of(values.iter(), &mut buffer);
+        let hash = self.hash(key);
+        if self.has(key, hash) {
+            return Ok(());
+        }
+        match key {
+            Key::Short(FREE) => self.has_zero = true,
+            Key::Short(word) => self.short.add(word, |word| self.hasher.hash_one(word))?,
+            Key::Long(key) => {
+                let entry = hash >> OFFSET_BITS << OFFSET_BITS | (self.bytes.len() as u64 + 1);
+                self.bytes.extend(&(key.len() as u64).to_le_bytes())?;
+                self.bytes.extend(key)?;
+                let hash_of = |entry| self.hasher.hash_one(long_key(&self.bytes, entry));
+                self.long.add(entry, hash_of)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn hash(&self, key: Key<'_>) -> u64 {
+        match key {
+            Key::Short(word) => self.hasher.hash_one(word),
+            Key::Long(bytes) => self.hasher.hash_one(bytes),
+        }
+    }
+
+    #[inline(always)]
+    fn has(&self, key: Key<'_>, hash: u64) -> bool {
+        match key {
+            Key::Short(FREE) => self.has_zero,
+            Key::Short(word) => self.short.has(hash, |slot| slot == word),
+            Key::Long(key) => self.long.has(hash, |slot| {
+                (slot ^ hash) >> OFFSET_BITS == 0 && long_key(&self.bytes, slot) == key
+            }),
+        }
+    }
+
+    /// Whether some values, of which none is missing, are a key.
+    pub(super) fn contains<'a, 's: 'a>(
+        &self,
+        values: impl ExactSizeIterator<Item = &'a Scalar<'s>>,
+    ) -> bool {
+        let mut buffer = Vec::new();
+        let key = Key::of(values.map(|value| -> &Scalar<'s> { value }), &mut buffer);
+        self.has(key, self.hash(key))
+    }
+
+    /// Which of the `wanted` among 64 integers are keys.
+    pub(super) fn contains_integers(&self, integers: &Lanes, wanted: u64) -> u64 {
+        self.contains_each(wanted, |row| Key::Short(integers[row] as u64))
+    }
+
+    /// Which of the `wanted` among the 64 texts from the row `first` are keys.
+    pub(super) fn contains_texts(&self, texts: Bytes<'_>, first: usize, wanted: u64) -> u64 {
+        self.contains_each(wanted, |row| Key::of_bytes(texts.get(first + row)))
+    }
+
+    /// A large table is not in the cache. So the first slot of every row is read in a loop without
+    /// branches, in which the reads overlap, before any row is searched for.
+    #[inline(always)]
+    fn contains_each<'a>(&self, wanted: u64, key_at: impl Fn(usize) -> Key<'a>) -> u64 {
+        let mut keys = [(Key::Short(FREE), 0); 64];
+        for row in bits::ones(wanted) {
+            let key = key_at(row);
+            keys[row] = (key, self.hash(key));
+        }
+        let mut may_be_keys = 0;
+        for (row, &(key, hash)) in keys.iter().enumerate() {
+            let is_taken = match key {
+                Key::Short(word) => (self.short.first(hash) != FREE) | (word == FREE),
+                Key::Long(_) => self.long.first(hash) != FREE,
+            };
+            may_be_keys |= u64::from(is_taken) << row;
+        }
+        bits::retain(wanted & may_be_keys, |row| {
+            let (key, hash) = keys[row];
+            self.has(key, hash)
+        })
+    }
+}
+
+/// The key that a slot of the long table points at.
+#[inline(always)]
+fn long_key(bytes: &[u8], slot: u64) -> &[u8] {
+    let offset = (slot & bits::low_bits(OFFSET_BITS as usize)) as usize - 1;
+    let (length, rest) = bytes[offset..].split_at(LENGTH_BYTES);
+    &rest[..bytemuck::pod_read_unaligned::<u64>(length) as usize]
+}
+
+impl fmt::Debug for KeySet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "KeySet({} keys)", self.len())
+    }
+}

@@ -1,0 +1,167 @@
+//! The operations of a formula. The binder writes every function in terms of these few.
+//!
+//! The result is missing if an operand is, except for `IsMissing`, `And`, `Or` and `Select`.
+
+use std::{fmt, sync::Arc};
+
+use jiff::tz::TimeZone;
+
+use super::{
+    key_set::KeySet,
+    real::Rounding,
+    scalar::{Reading, Scalar},
+};
+use crate::{condition::Operator, kernel::Pattern};
+
+/// What a register holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sort {
+    /// True or false.
+    Bool,
+    /// Exact numbers.
+    Number,
+    /// Text or other bytes.
+    Bytes,
+}
+
+/// What one instruction does. `a`, `b` and `c` are its operands.
+#[derive(Clone, Debug)]
+pub enum Operation {
+    /// Reads the column at this position.
+    Column(usize, Reading),
+    /// The same value in every row.
+    Constant(Scalar<'static>),
+    /// The result of the formula's nested condition with this number.
+    Condition(usize),
+    /// `a + b`.
+    Add,
+    /// `a - b`.
+    Subtract,
+    /// `a × b`.
+    Multiply,
+    /// `a / b`, which is missing if `b` is zero.
+    Divide,
+    /// The remainder of `a / b`, with the sign of `a`.
+    Remainder,
+    /// `a / b` as a whole number.
+    Quotient(Rounding),
+    /// The magnitude of `a`.
+    Abs,
+    /// -1 or 1, and missing if `a` is zero.
+    Sign,
+    /// The `Float64` nearest to `a`.
+    Nearest,
+    /// A function of the `Float64`s nearest to the operands.
+    Float(FloatFunction),
+    /// Compares two numbers, or two strings of bytes.
+    Compare(Operator),
+    /// Whether `a` is missing.
+    IsMissing,
+    /// Whether `a` is NaN.
+    IsNan,
+    /// `not a`.
+    Not,
+    /// `a and b`, with three values.
+    And,
+    /// `a or b`, with three values.
+    Or,
+    /// `b` if `a` is true, and otherwise `c`.
+    Select,
+    /// A part of the date that is `a` whole days after 1970-01-01.
+    Civil(CivilPart),
+    /// The seconds by which a zone is ahead of UTC, `a` whole seconds after 1970.
+    Offset(TimeZone),
+    /// A function of text.
+    Text(TextFunction),
+    /// Whether the text `a` matches a pattern.
+    Matches(Arc<Pattern>),
+    /// Whether the operands together are one of some keys.
+    Member(Arc<KeySet>),
+}
+
+/// A function whose result is rounded to a `Float64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatFunction {
+    Sqrt,
+    Exp,
+    Ln,
+    Log10,
+    Pow,
+}
+
+impl FloatFunction {
+    /// Its value, with the same bits on every machine. Only `Pow` uses `b`.
+    #[inline(always)]
+    pub fn of(self, a: f64, b: f64) -> f64 {
+        match self {
+            // IEEE 754 fixes every bit of a square root.
+            Self::Sqrt => a.sqrt(),
+            Self::Exp => libm::exp(a),
+            Self::Ln => libm::log(a),
+            Self::Log10 => libm::log10(a),
+            Self::Pow => libm::pow(a, b),
+        }
+    }
+}
+
+/// A part of a date.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CivilPart {
+    Year,
+    Month,
+    Day,
+}
+
+impl CivilPart {
+    /// This part of the date `days` after 1970-01-01.
+    #[inline]
+    pub fn of(self, days: i32) -> i64 {
+        let (year, month, day) = tamis_core::calendar::civil(days.into());
+        match self {
+            Self::Year => year,
+            Self::Month => month.into(),
+            Self::Day => day.into(),
+        }
+    }
+}
+
+/// A function whose first operand is text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextFunction {
+    Length,
+    Lower,
+    Upper,
+    Trim,
+    Substr,
+    Concat,
+    StartsWith,
+    EndsWith,
+    Contains,
+}
+
+/// The offset of a zone at an instant, unless that is outside the years -9999 to 9999.
+pub fn offset_seconds(zone: &TimeZone, seconds: i64) -> Option<i64> {
+    let instant = jiff::Timestamp::from_second(seconds).ok()?;
+    Some(zone.to_offset(instant).seconds().into())
+}
+
+/// The name of an operation, as a printed program shows it.
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match self {
+            Self::Column(column, _) => return write!(f, "column {column}"),
+            Self::Constant(value) => return write!(f, "constant {value}"),
+            Self::Condition(number) => return write!(f, "condition {number}"),
+            Self::Compare(operator) => return write!(f, "compare {}", operator.symbol()),
+            Self::Matches(pattern) => return pattern.fmt(f),
+            Self::Member(keys) => return write!(f, "in {} keys", keys.len()),
+            Self::Offset(_) => return f.write_str("zone offset"),
+            Self::Quotient(rounding) => format!("{rounding:?} of quotient"),
+            Self::Float(function) => format!("{function:?}"),
+            Self::Civil(part) => format!("{part:?}"),
+            Self::Text(function) => format!("{function:?}"),
+            other => format!("{other:?}"),
+        };
+        f.write_str(&name.to_lowercase())
+    }
+}
