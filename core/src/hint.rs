@@ -39,6 +39,10 @@ pub enum Setting {
     Fill,
     /// The step that drops rows with missing values.
     DropMissing,
+    /// The zone in which instants meet the calendar.
+    TimeZone,
+    /// The other table that has this name.
+    Reference(String),
     /// A filter with this condition.
     Filter(String),
     /// The declared type of a column, as a line of a schema file, if the hint knows which.
@@ -98,6 +102,8 @@ impl fmt::Display for Setting {
             Self::TotalFloatOrder => write!(f, "Scan::float_order(FloatOrder::Total)"),
             Self::Fill => write!(f, "Scan::fill_missing"),
             Self::DropMissing => write!(f, "Scan::drop_missing"),
+            Self::TimeZone => write!(f, "Scan::time_zone"),
+            Self::Reference(name) => write!(f, "Scan::reference({name:?}, …)"),
             Self::Filter(condition) => write!(f, "the filter `{condition}`"),
             Self::Type(None) => write!(f, "Scan::declare"),
             Self::Type(Some(line)) => write!(f, "Scan::declare and the field `{line}`"),

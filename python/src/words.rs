@@ -19,6 +19,8 @@ fn code(setting: &Setting) -> String {
         Setting::TotalFloatOrder => r#"with_options(float_order="total")"#.into(),
         Setting::Fill => "fill_missing()".into(),
         Setting::DropMissing => "drop_missing()".into(),
+        Setting::TimeZone => ".time_zone(name)".into(),
+        Setting::Reference(name) => format!(".reference({name:?}, scan)"),
         Setting::Filter(condition) => format!("filter({})", string_literal(condition)),
         Setting::Type(None) => "types=[...]".into(),
         Setting::Type(Some(line)) => format!("types=[{}]", string_literal(line)),

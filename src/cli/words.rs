@@ -20,6 +20,8 @@ fn flag(setting: &Setting) -> String {
         Setting::TotalFloatOrder => "--float-order total".into(),
         Setting::Fill => "--fill".into(),
         Setting::DropMissing => "--drop-missing".into(),
+        Setting::TimeZone => "--time-zone NAME".into(),
+        Setting::Reference(name) => format!("--ref {}", quoted(&format!("{name}=FILE"))),
         Setting::Filter(condition) => format!("--where {}", quoted(condition)),
         Setting::Type(None) => "--type".into(),
         Setting::Type(Some(line)) => format!("--type {}", quoted(line)),

@@ -34,6 +34,9 @@ const MAX_TEXT_CHARS: usize = 40;
 /// The characters that are shown of a whole predicate, whose names and pattern have no limit.
 const MAX_PREDICATE_CHARS: usize = 400;
 
+/// The instructions of a formula are indented to stand under its predicate.
+const FORMULA_INDENT: usize = 28;
+
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (number, &instruction) in self.instructions().iter().enumerate() {
@@ -50,7 +53,8 @@ fn write_instruction(
     instruction: Instruction,
 ) -> fmt::Result {
     match instruction {
-        Instruction::Open(register, connective) => {
+        Instruction::Store(register, slot) => writeln!(f, "put  s{slot}  r{}", register.index()),
+        Instruction::Open(register, connective) | Instruction::Begin(register, connective) => {
             writeln!(f, "set  r{}  {}", register.index(), connective.identity())
         }
         Instruction::Fold(register, connective) => {
@@ -72,15 +76,24 @@ fn write_instruction(
                 f,
                 "{:<3}  r{register}  {method:<10} {predicate}",
                 connective.word()
-            )
+            )?;
+            if let BoundPredicate::Formula(formula) = &kernel.test {
+                for line in formula.lines(program.schema()) {
+                    let line = excerpt(line.as_bytes(), MAX_PREDICATE_CHARS);
+                    writeln!(f, "{:FORMULA_INDENT$}{line}", "")?;
+                }
+            }
+            Ok(())
         }
     }
 }
 
 fn describe_predicate(predicate: &BoundPredicate, schema: &Schema) -> String {
-    let field = &schema.fields()[predicate.columns()[0]];
+    let first_column = predicate.columns().first().copied();
+    let field = &schema.fields()[first_column.unwrap_or(0)];
     let name = Name(field.name());
     match predicate {
+        BoundPredicate::Formula(_) => "the last value of:".into(),
         BoundPredicate::Keys(_, ranges) => {
             format!("{name} in {}", describe_keys(ranges, field.data_type()))
         }

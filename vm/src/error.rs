@@ -174,6 +174,15 @@ impl Cause for BindError {
                 requirement,
             } => requirement_hint(column, *requirement),
             Self::LiteralMismatch { column, literal } => Some(mismatch_hint(column, literal)),
+            Self::IncomparableColumns {
+                reason:
+                    Incompatibility::Families(Family::Instant, Family::Date | Family::WallClock)
+                    | Incompatibility::Families(Family::Date | Family::WallClock, Family::Instant),
+                ..
+            } => Some(hint![
+                "no zone is guessed: name one with ",
+                Setting::TimeZone
+            ]),
             Self::NullLiteral { column } => {
                 Some(format!("write {} is missing", Name(column)).into())
             }
@@ -282,10 +291,10 @@ fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
             declare(column, "String?"),
         ],
         (Family::Instant, Literal::Other(value @ Value::LocalDateTime(_))) => {
-            format!("no zone is guessed: write {value}Z for UTC").into()
+            zone_hint(format!("{value}Z"))
         }
         (Family::Instant, Literal::Other(value @ Value::Date(_))) => {
-            format!("no zone is guessed: write {value}T00:00:00Z for UTC").into()
+            zone_hint(format!("{value}T00:00:00Z"))
         }
         (Family::WallClock, Literal::Other(Value::DateTime(_))) => {
             "the column has no zone: leave out the offset".into()
@@ -299,6 +308,14 @@ fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
     }
 }
 
+/// What to do about a literal without a zone, given the same time in UTC.
+fn zone_hint(in_utc: String) -> Hint {
+    hint![
+        format!("no zone is guessed: write {in_utc} for UTC, or name a zone with "),
+        Setting::TimeZone,
+    ]
+}
+
 /// The setting that gives a column another type.
 fn declare(column: &Field, new_type: &str) -> Setting {
     Setting::declare(format_args!("{}: {new_type}", Name(column.name())))
@@ -308,14 +325,14 @@ fn shortened(literal: &Literal) -> String {
     excerpt(literal.to_string().as_bytes(), MAX_LITERAL_CHARS)
 }
 
-fn family_of(literal: &Literal) -> Family {
+pub(crate) fn family_of(literal: &Literal) -> Family {
     match literal {
         Literal::Number(..) => Family::Number,
         Literal::Other(value) => with_cell(value, |_, data_type| type_info(data_type).family),
     }
 }
 
-fn describe(family: Family) -> &'static str {
+pub(crate) fn describe(family: Family) -> &'static str {
     match family {
         Family::Bool => "a Bool",
         Family::Number => "a number",

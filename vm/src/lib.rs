@@ -18,18 +18,24 @@
 //! 5. A [`kernel`] evaluates one predicate for 64 rows at a time, with SIMD where it can.
 //! 6. [`bounds`] runs the same program over statistics, so that a source can skip rows unread.
 //!
+//! A test on expressions is a predicate too. It holds a [`formula`], whose registers are vectors of
+//! values. A [`computed`] column is a formula whose values are kept.
+//!
 //! Logic has three values, as in SQL: a predicate on a missing value is unknown, and a filter keeps
 //! only the rows that are true. Only steps 1 and 2 can find a mistake in a condition ([`error`]).
 
 pub mod bind;
 pub mod bounds;
 mod comparable;
+pub mod computed;
 pub mod condition;
 mod disassemble;
 pub mod error;
+pub mod formula;
 pub mod kernel;
 pub mod literal;
 pub mod machine;
 pub mod predicate;
 pub mod program;
 pub mod ranges;
+mod statistics;

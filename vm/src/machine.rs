@@ -25,6 +25,7 @@ use tamis_core::{
 
 use crate::{
     condition::Connective,
+    formula::Workspace,
     kernel::{Kernel, all_or_none},
     predicate::BoundPredicate,
     program::{Instruction, Program, Register},
@@ -73,6 +74,7 @@ pub struct KernelCall<'a> {
     pub hits: &'a mut [u64],
     /// Takes the rows for which the predicate is true or false, and not unknown.
     pub known: &'a mut [u64],
+    workspace: &'a mut Workspace,
 }
 
 impl KernelCall<'_> {
@@ -85,6 +87,12 @@ impl KernelCall<'_> {
         let columns = self.kernel.test.columns();
         for &column in columns {
             provider.load(column, self.care)?;
+        }
+        if let BoundPredicate::Formula(formula) = &self.kernel.test {
+            let provider = &*provider;
+            let columns = |column| provider.column(column);
+            let results = [self.hits, self.known];
+            return formula.test(self.level, &columns, self.workspace, self.care, results);
         }
         // Unless the predicate is a pair, these are the same column.
         let left = provider.column(columns[0]);
@@ -151,7 +159,8 @@ pub enum EvalMode {
 
 /// The memory in which one thread runs programs.
 pub struct Machine {
-    level: Level,
+    pub(crate) level: Level,
+    pub(crate) workspace: Workspace,
     /// The masks for a kernel's result, and then those of each register. Every mask has as many
     /// words as the current batch needs.
     words: Buffer<u64>,
@@ -163,6 +172,7 @@ impl Machine {
         let masks = RESULT_MASKS + REGISTER_MASKS * registers;
         Ok(Self {
             level,
+            workspace: Workspace::new(budget),
             words: Buffer::filled(budget, masks * words_for(rows), 0)?,
         })
     }
@@ -181,8 +191,34 @@ impl Machine {
         let register_words = REGISTER_MASKS * mask_words;
         let (result, registers) = self.words.split_at_mut(RESULT_MASKS * mask_words);
         let (hits, known) = result.split_at_mut(mask_words);
+        let stored_words = 2 * mask_words;
+        if self.workspace.stored.len() < program.slots() * stored_words {
+            self.workspace
+                .stored
+                .resize(program.slots() * stored_words, 0)?;
+        }
+        let outer_mode = mode;
+        let mut mode = mode;
+        // The register of the outermost chain that is to be stored, while there is one.
+        let mut storing = None;
         for &instruction in program.instructions() {
             match instruction {
+                Instruction::Begin(register, connective) => {
+                    open_chain(registers, mask_words, register, connective, live);
+                    storing.get_or_insert(register);
+                    mode = EvalMode::Truth;
+                }
+                Instruction::Store(register, slot) => {
+                    let result = &registers[register_words * register.index()..][..stored_words];
+                    self.workspace.stored[slot as usize * stored_words..][..stored_words]
+                        .copy_from_slice(result);
+                    if storing
+                        .take_if(|outermost| *outermost == register)
+                        .is_some()
+                    {
+                        mode = outer_mode;
+                    }
+                }
                 Instruction::Open(register, connective) => {
                     open_chain(registers, mask_words, register, connective, live);
                 }
@@ -201,6 +237,7 @@ impl Machine {
                         care,
                         hits,
                         known,
+                        workspace: &mut self.workspace,
                     })?;
                     let term = hits.iter().zip(&*known).map(|(hit, known)| Truth {
                         is_true: hit & known,
@@ -223,6 +260,37 @@ impl Machine {
         intersect(is_true, live);
         intersect(is_false, live);
         Ok([is_true, is_false])
+    }
+
+    /// Runs a program from [`Program::compile_each`] on the `live` rows of a batch.
+    pub fn run_each<P: ColumnProvider + ?Sized>(
+        &mut self,
+        program: &Program,
+        provider: &mut P,
+        live: &[u64],
+    ) -> Result<Outputs<'_>> {
+        self.run(program, provider, EvalMode::Truth, live)?;
+        let stored = &mut self.workspace.stored[..2 * program.slots() * live.len()];
+        for mask in stored.chunks_mut(live.len().max(1)) {
+            intersect(mask, live);
+        }
+        Ok(Outputs {
+            stored,
+            mask_words: live.len(),
+        })
+    }
+}
+
+/// The results of a program that has several outputs.
+pub struct Outputs<'a> {
+    stored: &'a [u64],
+    mask_words: usize,
+}
+
+impl Outputs<'_> {
+    /// The rows in which the condition at this position is true, and those in which it is false.
+    pub fn get(&self, output: usize) -> [&[u64]; 2] {
+        [0, 1].map(|mask| &self.stored[(2 * output + mask) * self.mask_words..][..self.mask_words])
     }
 }
 

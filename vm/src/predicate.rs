@@ -5,13 +5,14 @@
 
 use crate::{
     condition::Connective,
+    formula::Formula,
     kernel::{Pair, Pattern},
     ranges::Ranges,
 };
 
 /// A predicate that has been checked against a schema, in which a column is a position.
 ///
-/// All but `Presence` and `Intersects` are unknown where a value is missing.
+/// All but `Presence`, `Intersects` and `Formula` are unknown where a value is missing.
 #[derive(Clone, Debug)]
 pub enum BoundPredicate {
     /// The column's key is in the set. An integer is its own key, and a float's key is its
@@ -47,12 +48,15 @@ pub enum BoundPredicate {
     /// True, unless the source knows that the column's geometries around a row all lie outside the
     /// box `[xmin, ymin, xmax, ymax]`.
     Intersects(usize, [f64; 4]),
+    /// A test on expressions.
+    Formula(Box<Formula>),
 }
 
 impl BoundPredicate {
-    /// The columns that it reads: two for a pair, and otherwise one.
+    /// The columns that it reads: any number for a formula, two for a pair, and otherwise one.
     pub fn columns(&self) -> &[usize] {
         match self {
+            Self::Formula(formula) => formula.columns(),
             Self::Pair { columns, .. } => columns,
             Self::Keys(column, _)
             | Self::Texts(column, _)
@@ -68,6 +72,8 @@ impl BoundPredicate {
 pub enum BoundTree {
     /// A single predicate.
     Leaf(BoundPredicate),
+    /// A test on expressions, and the conditions inside them.
+    Formula(Box<Formula>, Vec<BoundTree>),
     /// Terms joined by one connective. With no terms, `And` is true and `Or` is false.
     Chain(Connective, Vec<BoundTree>),
 }

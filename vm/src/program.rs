@@ -13,6 +13,17 @@
 //! Fold r0 and        r0 = r0 and r1
 //! ```
 //!
+//! A chain may instead be stored, for a formula to read or as one of several outputs. For
+//! `if(a, x, y) > 0`:
+//!
+//! ```text
+//! Open  r0 and       r0 = true
+//! Begin r1 and       r1 = true
+//! Test  r1 and a     r1 = r1 and a
+//! Store r1 s0        s0 = r1
+//! Test  r0 and f     r0 = r0 and f, where the formula f reads s0
+//! ```
+//!
 //! **Every instruction works on the innermost open chain.** Both interpreters rely on that, and the
 //! compiler verifies it.
 
@@ -23,7 +34,7 @@ use tamis_core::{
 };
 
 use crate::{
-    bind::bind,
+    bind::{Scope, bind},
     condition::{Condition, Connective},
     kernel::Kernel,
     predicate::{BoundPredicate, BoundTree},
@@ -49,7 +60,7 @@ impl Register {
     }
 }
 
-/// One step of a program. Each names the register that it writes, and that register's connective.
+/// One step of a program. Each names the register that it works on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Instruction {
     /// Starts a chain: sets the register to true for `and`, and to false for `or`.
@@ -58,6 +69,10 @@ pub enum Instruction {
     Test(Register, Connective, u32),
     /// Ends the chain in the next register, and folds its result in.
     Fold(Register, Connective),
+    /// Like `Open`, for a chain that is to be stored. Its false rows are needed too.
+    Begin(Register, Connective),
+    /// Ends the chain that `Begin` started in this register, and copies its result to a slot.
+    Store(Register, u32),
 }
 
 // Large operands belong in the kernels, so that instructions stay cheap to copy.
@@ -70,6 +85,7 @@ pub struct Program {
     instructions: Vec<Instruction>,
     kernels: Vec<Kernel>,
     registers: usize,
+    slots: usize,
     columns: Vec<usize>,
 }
 
@@ -81,33 +97,73 @@ struct Term {
 }
 
 enum TermKind {
-    Leaf(Kernel),
+    /// A predicate, and the conditions that it reads.
+    Leaf(Kernel, Vec<Term>),
     Chain(Connective, Vec<Term>),
+}
+
+impl Term {
+    /// Its connective and its terms. A predicate is a chain of one term.
+    fn into_chain(self) -> (Connective, Vec<Term>) {
+        match self.kind {
+            TermKind::Chain(connective, terms) => (connective, terms),
+            TermKind::Leaf(..) => (Connective::And, vec![self]),
+        }
+    }
 }
 
 impl Program {
     /// Binds a condition to a schema, and compiles it.
     pub fn compile(condition: &Condition, schema: &Schema, order: FloatOrder) -> Result<Self> {
-        let mut program = Self {
+        Self::compile_in(condition, &Scope::new(schema, order))
+    }
+
+    /// Binds a condition in a scope, and compiles it.
+    pub fn compile_in(condition: &Condition, scope: &Scope) -> Result<Self> {
+        let mut program = Self::empty(&scope.source);
+        let (connective, terms) = program.lower(bind(condition, scope)?).into_chain();
+        program.emit(Instruction::Open(Register::RESULT, connective));
+        program.emit_terms(Register::RESULT, connective, terms, 0);
+        Ok(program.finished())
+    }
+
+    /// Compiles several conditions into one program, which has an output for each. It is run with
+    /// [`Machine::run_each`](crate::machine::Machine::run_each).
+    pub fn compile_each(conditions: &[Condition], scope: &Scope) -> Result<Self> {
+        let trees = conditions.iter().map(|condition| bind(condition, scope));
+        Ok(Self::with_outputs(
+            trees.collect::<Result<_>>()?,
+            &scope.source,
+        ))
+    }
+
+    /// The program that stores the result of each tree, in order.
+    pub(crate) fn with_outputs(trees: Vec<BoundTree>, schema: &Schema) -> Self {
+        let mut program = Self::empty(schema);
+        let outputs = trees.into_iter().map(|tree| program.lower(tree)).collect();
+        program.emit(Instruction::Open(Register::RESULT, Connective::And));
+        program.emit_stored(Register::RESULT.next(), outputs, 0);
+        program.finished()
+    }
+
+    fn empty(schema: &Schema) -> Self {
+        Self {
             schema: schema.clone(),
             instructions: Vec::new(),
             kernels: Vec::new(),
             registers: 0,
+            slots: 0,
             columns: Vec::new(),
-        };
-        let root = program.lower(bind(condition, schema, order)?);
-        match root.kind {
-            TermKind::Chain(connective, terms) => {
-                program.emit_chain(Register::RESULT, connective, terms);
-            }
-            TermKind::Leaf(_) => program.emit_chain(Register::RESULT, Connective::And, vec![root]),
         }
-        program.columns = distinct_columns(&program.kernels);
+    }
+
+    fn finished(mut self) -> Self {
+        self.columns = distinct_columns(&self.kernels);
         assert!(
-            program.is_well_formed(),
+            self.is_well_formed(),
             "the compiler made a malformed program"
         );
-        Ok(program)
+        self
     }
 
     /// The schema that it is bound to.
@@ -130,15 +186,22 @@ impl Program {
         self.registers
     }
 
+    /// The number of results that it stores at once.
+    pub(crate) fn slots(&self) -> usize {
+        self.slots
+    }
+
     /// The columns that it reads, in increasing order.
     pub fn columns(&self) -> &[usize] {
         &self.columns
     }
 
-    /// The physical type of a predicate's first column.
+    /// The physical type of a predicate's first column. A formula may have none.
     pub(crate) fn physical_type(&self, predicate: &BoundPredicate) -> PhysicalType {
-        let field = &self.schema.fields()[predicate.columns()[0]];
-        type_info(field.data_type()).physical_type
+        match predicate.columns().first() {
+            Some(&column) => type_info(self.schema.fields()[column].data_type()).physical_type,
+            None => PhysicalType::Bit,
+        }
     }
 
     /// Chooses the kernels, and sorts each chain so that its costly terms see the fewest rows.
@@ -149,7 +212,20 @@ impl Program {
                 let kernel = Kernel::new(predicate, physical_type);
                 Term {
                     cost: kernel.cost(physical_type).per_row.into(),
-                    kind: TermKind::Leaf(kernel),
+                    kind: TermKind::Leaf(kernel, Vec::new()),
+                }
+            }
+            BoundTree::Formula(formula, conditions) => {
+                let inner: Vec<Term> = conditions
+                    .into_iter()
+                    .map(|tree| self.lower(tree))
+                    .collect();
+                let cost =
+                    u64::from(formula.cost()) + inner.iter().map(|term| term.cost).sum::<u64>();
+                let kernel = Kernel::new(BoundPredicate::Formula(formula), PhysicalType::Bit);
+                Term {
+                    cost,
+                    kind: TermKind::Leaf(kernel, inner),
                 }
             }
             BoundTree::Chain(connective, terms) => {
@@ -163,25 +239,56 @@ impl Program {
         }
     }
 
-    /// Appends the instructions that leave the result of a chain in `register`.
-    fn emit_chain(&mut self, register: Register, connective: Connective, terms: Vec<Term>) {
-        self.registers = self.registers.max(register.index() + 1);
-        self.instructions
-            .push(Instruction::Open(register, connective));
+    fn emit(&mut self, instruction: Instruction) {
+        match instruction {
+            Instruction::Open(register, _) | Instruction::Begin(register, _) => {
+                self.registers = self.registers.max(register.index() + 1);
+            }
+            Instruction::Store(_, slot) => self.slots = self.slots.max(slot as usize + 1),
+            Instruction::Test(..) | Instruction::Fold(..) => {}
+        }
+        self.instructions.push(instruction);
+    }
+
+    /// Appends the instructions that fold some terms into the chain in `register`. They may use the
+    /// slots from `free_slot` on.
+    fn emit_terms(
+        &mut self,
+        register: Register,
+        connective: Connective,
+        terms: Vec<Term>,
+        free_slot: u32,
+    ) {
         for term in terms {
             match term.kind {
-                TermKind::Leaf(kernel) => {
-                    let position = self.kernels.len() as u32;
-                    self.instructions
-                        .push(Instruction::Test(register, connective, position));
+                TermKind::Leaf(mut kernel, conditions) => {
+                    self.emit_stored(register.next(), conditions, free_slot);
+                    if let BoundPredicate::Formula(formula) = &mut kernel.test {
+                        formula.first_slot = free_slot as usize;
+                    }
+                    self.emit(Instruction::Test(
+                        register,
+                        connective,
+                        self.kernels.len() as u32,
+                    ));
                     self.kernels.push(kernel);
                 }
                 TermKind::Chain(inner_connective, inner_terms) => {
-                    self.emit_chain(register.next(), inner_connective, inner_terms);
-                    self.instructions
-                        .push(Instruction::Fold(register, connective));
+                    self.emit(Instruction::Open(register.next(), inner_connective));
+                    self.emit_terms(register.next(), inner_connective, inner_terms, free_slot);
+                    self.emit(Instruction::Fold(register, connective));
                 }
             }
+        }
+    }
+
+    /// Appends the instructions that store each of some conditions, in the slots from `first_slot`.
+    fn emit_stored(&mut self, register: Register, conditions: Vec<Term>, first_slot: u32) {
+        for (slot, condition) in (first_slot..).zip(conditions) {
+            let (connective, terms) = condition.into_chain();
+            self.emit(Instruction::Begin(register, connective));
+            self.emit_terms(register, connective, terms, slot);
+            self.emit(Instruction::Store(register, slot));
         }
     }
 
@@ -190,16 +297,27 @@ impl Program {
         let mut open_chains = Vec::new();
         for &instruction in &self.instructions {
             let operand_exists = match instruction {
-                Instruction::Open(_, connective) => {
+                Instruction::Open(_, connective) | Instruction::Begin(_, connective) => {
                     open_chains.push(connective);
                     open_chains.len() <= self.registers
                 }
                 Instruction::Test(_, _, kernel) => (kernel as usize) < self.kernels.len(),
                 Instruction::Fold(..) => open_chains.pop().is_some(),
+                Instruction::Store(register, slot) => {
+                    open_chains.pop();
+                    if open_chains.len() != register.index() || slot as usize >= self.slots {
+                        return false;
+                    }
+                    continue;
+                }
             };
             let (Instruction::Open(register, connective)
             | Instruction::Test(register, connective, _)
-            | Instruction::Fold(register, connective)) = instruction;
+            | Instruction::Begin(register, connective)
+            | Instruction::Fold(register, connective)) = instruction
+            else {
+                continue;
+            };
             let is_innermost = open_chains.len() == register.index() + 1
                 && open_chains.last() == Some(&connective);
             if !operand_exists || !is_innermost {

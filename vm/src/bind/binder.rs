@@ -6,21 +6,30 @@
 //!
 //! An error keeps the first span that it is given, so the innermost one must be added first.
 
+use std::sync::Arc;
+
 use tamis_core::{
-    ErrorKind,
     error::{Cause, Report},
+    iso8601::parse_temporal,
     schema::{Field, Schema},
     text::Quoted,
     types::{Family, FloatOrder, PhysicalType, type_info},
+    value::Value,
 };
 
 use super::{
+    expression::ExpressionBinder,
     key_bounds::{NAN_BOUNDS, key_bounds, text_bounds},
+    scope::Scope,
     simplify,
 };
 use crate::{
-    condition::{Condition, Node, Operator, PatternKind, Predicate, Spanned},
-    error::{BindError, Requirement},
+    condition::{
+        Condition, Connective, Expr, ExprNode, Node, Operator, PatternKind, Predicate, Question,
+        Spanned,
+    },
+    error::{BindError, Requirement, family_of},
+    formula::{Formula, Operation, Scalar},
     kernel::{Pair, Pattern},
     literal::Literal,
     predicate::{BoundPredicate, BoundTree},
@@ -36,27 +45,74 @@ const TRUE_KEY: i128 = 1;
 const ABOVE_UTF8: u8 = 0xff;
 
 /// Checks a condition against a schema, and returns it simplified.
-pub fn bind(
-    condition: &Condition,
-    schema: &Schema,
-    order: FloatOrder,
-) -> tamis_core::Result<BoundTree> {
-    let binder = Binder { schema, order };
-    Ok(binder.bind_tree(condition, false)?)
+pub fn bind(condition: &Condition, scope: &Scope) -> tamis_core::Result<BoundTree> {
+    Ok(Binder::new(scope, scope.names()).bind_tree(condition, false)?)
+}
+
+/// Binds the defined column at a position. Returns its field, its formula, and the conditions that
+/// the formula reads.
+pub(crate) fn bind_column(
+    scope: &Scope,
+    column: usize,
+) -> Result<(Field, Formula, Vec<BoundTree>)> {
+    let definition = scope
+        .definition(column)
+        .expect("the column is a defined one");
+    let mut expressions = ExpressionBinder::new(scope);
+    let value = expressions.bind(&definition.expr, &definition.names)?;
+    let field = value.field(scope.names().fields()[column].name())?;
+    let root = expressions.builder.stored(&value, false);
+    let formula = Formula::new(&expressions.builder.graph, root);
+    Ok((field, formula, bind_nested(scope, &expressions.conditions)?))
+}
+
+fn bind_nested(scope: &Scope, conditions: &[(Condition, &Schema)]) -> Result<Vec<BoundTree>> {
+    let mut trees = Vec::new();
+    for (condition, names) in conditions {
+        trees.push(Binder::new(scope, names).bind_tree(condition, false)?);
+    }
+    Ok(trees)
 }
 
 #[derive(Clone, Copy)]
 struct Binder<'a> {
+    scope: &'a Scope,
+    /// The names that the condition sees.
+    names: &'a Schema,
+    /// The columns of the source.
     schema: &'a Schema,
     order: FloatOrder,
 }
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
+    fn new(scope: &'a Scope, names: &'a Schema) -> Self {
+        Self {
+            scope,
+            names,
+            schema: &scope.source,
+            order: scope.order,
+        }
+    }
+
     /// `negated` says that an odd number of `not`s stand above the condition.
     fn bind_tree(self, condition: &Condition, negated: bool) -> Result<BoundTree> {
         match condition.node() {
             Node::Refused(limit) => Err(BindError::LimitExceeded(limit).report()),
             Node::Not(inner) => self.bind_tree(inner, !negated),
+            Node::Computed(Question::Between, operands)
+                if matches!(operands[0].node(), ExprNode::Column(_)) =>
+            {
+                // Each end that is a literal or a column keeps the rules of a plain test.
+                let ends = [(Operator::Ge, 1), (Operator::Le, 2)].map(|(operator, end)| {
+                    operands[0].clone().compare(operator, operands[end].clone())
+                });
+                self.bind_tree(&Condition::chain(Connective::And, ends), negated)
+            }
+            Node::Computed(question, operands) => self.bind_formula(question, operands, negated),
+            Node::Test(column, predicate) if self.needs_formula(&column.0, predicate) => {
+                let (question, operands) = as_question(column, predicate);
+                self.bind_formula(&question, &operands, negated)
+            }
             Node::Test(Spanned(name, span), predicate) => {
                 let bound = self
                     .bind_predicate(name, predicate, negated)
@@ -79,13 +135,72 @@ impl Binder<'_> {
         }
     }
 
+    /// Whether a plain test names a defined column, or needs the time zone.
+    #[inline(never)]
+    fn needs_formula(self, name: &str, predicate: &Predicate) -> bool {
+        if self.scope.definitions.is_empty() && self.scope.time_zone.is_none() {
+            return false;
+        }
+        let mut names = vec![name];
+        let mut literals = Vec::new();
+        match predicate {
+            Predicate::CompareColumn(_, other) => names.push(&other.0),
+            Predicate::Compare(_, literal) => literals.push(&literal.0),
+            Predicate::Between(ends) => literals.extend(ends.iter().map(|end| &end.0)),
+            Predicate::In(members) => literals.extend(&members.0),
+            _ => {}
+        }
+        let mut families = Vec::new();
+        for name in names {
+            // The plain test reports a name that is unknown.
+            let Ok(column) = self.scope.resolve(self.names, name) else {
+                return false;
+            };
+            match self.schema.fields().get(column) {
+                Some(field) => families.push(type_info(field.data_type()).family),
+                None => return true,
+            }
+        }
+        families.extend(literals.into_iter().map(|literal| match literal {
+            Literal::Other(Value::String(text)) => {
+                parse_temporal(text).map_or(Family::String, |time| family_of(&Literal::Other(time)))
+            }
+            _ => family_of(literal),
+        }));
+        self.scope.time_zone.is_some()
+            && families[0].is_temporal()
+            && families.contains(&Family::Instant)
+            && (families.contains(&Family::Date) || families.contains(&Family::WallClock))
+    }
+
+    #[inline(never)]
+    fn bind_formula(
+        self,
+        question: &Question,
+        operands: &[Expr],
+        negated: bool,
+    ) -> Result<BoundTree> {
+        let mut expressions = Box::new(ExpressionBinder::new(self.scope));
+        let mut root = expressions.test(question, operands, self.names)?;
+        let conditions = bind_nested(self.scope, &expressions.conditions)?;
+        let graph = &mut expressions.builder.graph;
+        if negated {
+            root = graph.apply(Operation::Not, &[root]);
+        }
+        Ok(match graph.value(root) {
+            Some(Scalar::Bool(truth)) => BoundTree::constant(*truth),
+            _ => BoundTree::Formula(Box::new(Formula::new(graph, root)), conditions),
+        })
+    }
+
+    #[inline(never)]
     fn bind_predicate(
         self,
         name: &str,
         predicate: &Predicate,
         negated: bool,
     ) -> Result<BoundPredicate> {
-        let column = self.schema.find(name, ErrorKind::Condition)?;
+        let column = self.scope.resolve(self.names, name)?;
         let field = &self.schema.fields()[column];
         let column_traits = type_info(field.data_type());
         let family = column_traits.family;
@@ -173,7 +288,7 @@ impl Binder<'_> {
 
     /// An unknown name that is compared with a text column is probably a text without its quotes.
     fn find_right_column(self, left: &Field, name: &str) -> Result<usize> {
-        match self.schema.find(name, ErrorKind::Condition) {
+        match self.scope.resolve(self.names, name) {
             Err(report) if type_info(left.data_type()).family == Family::String => Err(report
                 .hint(format!(
                     "text goes in single quotes: {}",
@@ -182,6 +297,34 @@ impl Binder<'_> {
             found => found,
         }
     }
+}
+
+/// A plain test as a test on expressions.
+#[inline(never)]
+fn as_question(column: &Spanned<Arc<str>>, predicate: &Predicate) -> (Question, Vec<Expr>) {
+    let of_column = |Spanned(name, span): &Spanned<Arc<str>>| {
+        Expr::new(ExprNode::Column(name.clone())).at(span.clone())
+    };
+    let of_literal = |Spanned(literal, span): &Spanned<Literal>| {
+        Expr::new(ExprNode::Literal(literal.clone())).at(span.clone())
+    };
+    let mut operands = vec![of_column(column)];
+    let question = match predicate {
+        Predicate::Compare(operator, literal) => {
+            operands.push(of_literal(literal));
+            Question::Compare(*operator)
+        }
+        Predicate::CompareColumn(operator, other) => {
+            operands.push(of_column(other));
+            Question::Compare(*operator)
+        }
+        Predicate::Between(ends) => {
+            operands.extend(ends.iter().map(of_literal));
+            Question::Between
+        }
+        other => Question::Predicate(other.clone()),
+    };
+    (question, operands)
 }
 
 fn unsupported(field: &Field, requirement: Requirement) -> Box<Report> {

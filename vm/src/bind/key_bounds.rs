@@ -164,7 +164,7 @@ fn number_bounds(
 }
 
 /// Refuses a literal such as `1e999` in any order, and `nan` and `inf` in the numeric order.
-fn check_finite(number: &Number, order: FloatOrder) -> Result<()> {
+pub(super) fn check_finite(number: &Number, order: FloatOrder) -> Result<()> {
     let overflows = number
         .real_text()
         .and_then(|text| FloatWidth::Double.parse(text))
@@ -176,7 +176,7 @@ fn check_finite(number: &Number, order: FloatOrder) -> Result<()> {
     Ok(())
 }
 
-fn exact_value(number: &Number) -> Result<BigRational> {
+pub(super) fn exact_value(number: &Number) -> Result<BigRational> {
     number
         .exact()
         .ok_or_else(|| BindError::ExponentTooLarge(number.clone()).report())

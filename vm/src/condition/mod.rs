@@ -1,15 +1,25 @@
 //! A condition as it was written: an immutable tree that names columns and knows no schema.
 //!
-//! - `tree` has [`Condition`], the ways to build one, and the limits on its size.
+//! - `tree` has [`Condition`] and [`Expr`], the ways to build them, and the limits on their size.
 //! - `predicate` has its leaves.
+//! - `function` is the table of functions.
+//! - `walk` finds the names in it.
 //! - `display` prints it in the syntax that parses back to it.
 
 mod display;
+mod function;
 mod predicate;
 mod tree;
+mod walk;
 
-pub use predicate::{Operator, PatternKind, Predicate, Spanned};
-pub use tree::{
-    Condition, Connective, MAX_DEPTH, MAX_MEMBERS, MAX_NODES, Node, TOO_DEEP, TOO_MANY_MEMBERS,
-    TOO_MANY_NODES,
+pub(crate) use function::Rule;
+pub use function::{FUNCTIONS, Function, Parameter};
+pub use predicate::{
+    Arithmetic, Operator, PatternKind, Predicate, Question, Spanned, TableColumns,
 };
+pub(crate) use tree::exceeded_limit;
+pub use tree::{
+    Condition, Connective, Expr, ExprNode, MAX_DEPTH, MAX_MEMBERS, MAX_NODES, Node, TOO_DEEP,
+    TOO_MANY_MEMBERS, TOO_MANY_NODES,
+};
+pub use walk::Mention;

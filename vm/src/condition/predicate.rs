@@ -111,3 +111,69 @@ impl PatternKind {
         }
     }
 }
+
+/// What a leaf of a condition asks of some expressions.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Question {
+    /// Compares two expressions.
+    Compare(Operator),
+    /// The first of three expressions lies between the others.
+    Between,
+    /// One expression satisfies a predicate that holds no other expression.
+    Predicate(Predicate),
+    /// One Bool is true, is false or, for `None`, is unknown. The answer is never unknown.
+    Is(Option<bool>),
+    /// The expressions together equal the key in some row of another table.
+    InTable(Spanned<TableColumns>),
+}
+
+/// The `planes(id, built)` in `(tail, year) in planes(id, built)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TableColumns {
+    /// The name that the caller has given to the table.
+    pub table: String,
+    /// The columns that hold its key.
+    pub columns: Vec<String>,
+}
+
+/// An operator of arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// `+`
+    Add,
+    /// `-`
+    Subtract,
+    /// `*`
+    Multiply,
+    /// `/`
+    Divide,
+    /// `%`
+    Remainder,
+}
+
+impl Arithmetic {
+    /// Every operator.
+    pub const ALL: [Self; 5] = [
+        Self::Add,
+        Self::Subtract,
+        Self::Multiply,
+        Self::Divide,
+        Self::Remainder,
+    ];
+
+    /// How it is written.
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Remainder => "%",
+        }
+    }
+
+    /// Whether it is done before `+` and `-`.
+    pub fn binds_tightly(self) -> bool {
+        !matches!(self, Self::Add | Self::Subtract)
+    }
+}

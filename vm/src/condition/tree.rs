@@ -1,4 +1,4 @@
-//! The tree of a condition, and the ways to build one.
+//! The trees of conditions and expressions, which may hold each other, and the ways to build them.
 //!
 //! Building never fails. A tree that exceeds a limit is replaced by a [`Node::Refused`], which the
 //! binder reports. **Every constructor must keep to those limits**: code that walks a tree is
@@ -6,7 +6,13 @@
 
 use std::{collections::VecDeque, ops::Not, sync::Arc};
 
-use super::predicate::{Predicate, Spanned};
+use tamis_core::{error::Span, value::Value};
+
+use super::{
+    function::Function,
+    predicate::{Arithmetic, Operator, Predicate, Question, Spanned, TableColumns},
+};
+use crate::literal::Literal;
 
 /// The levels of nesting that a condition may have. It limits the stack that a walk needs.
 pub const MAX_DEPTH: usize = 256;
@@ -29,11 +35,11 @@ pub const TOO_MANY_MEMBERS: &str = "a list exceeds the limit of 10,000,000 membe
 
 /// A condition on the columns of a row. Clones share the tree.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Condition(Arc<Tree>);
+pub struct Condition(Arc<Tree<Node>>);
 
 #[derive(Clone, Debug, PartialEq)]
-struct Tree {
-    node: Node,
+struct Tree<N> {
+    node: N,
     /// The levels below this node.
     depth: usize,
     /// The nodes of the tree, with this one.
@@ -45,6 +51,8 @@ struct Tree {
 pub enum Node {
     /// A predicate on the column of this name.
     Test(Spanned<Arc<str>>, Predicate),
+    /// A test on expressions. A test that only a column and literals take part in is a `Test`.
+    Computed(Question, Vec<Expr>),
     /// The negation of a condition.
     Not(Condition),
     /// Terms joined by one connective. No term is itself a chain of that connective. With no terms,
@@ -102,14 +110,20 @@ struct Terms {
 }
 
 impl Condition {
-    fn within_limits(tree: Tree) -> Self {
-        if tree.depth > MAX_DEPTH {
-            return Self::refused(TOO_DEEP);
+    fn within_limits(tree: Tree<Node>) -> Self {
+        match exceeded_limit(tree.depth, tree.nodes) {
+            Some(limit) => Self::refused(limit),
+            None => Self(Arc::new(tree)),
         }
-        if tree.nodes > MAX_NODES {
-            return Self::refused(TOO_MANY_NODES);
+    }
+
+    fn computed(question: Question, operands: Vec<Expr>) -> Self {
+        if let Some(limit) = operands.iter().find_map(Expr::refusal) {
+            return Self::refused(limit);
         }
-        Self(Arc::new(tree))
+        let (depth, nodes) = size_above(&operands);
+        let node = Node::Computed(question, operands);
+        Self::within_limits(Tree { node, depth, nodes })
     }
 
     fn leaf(node: Node) -> Self {
@@ -216,7 +230,7 @@ impl Condition {
     /// Visits each predicate from left to right, with the `not` that stands directly before it.
     pub fn visit_predicates(&self, visit: &mut impl FnMut(&Self)) {
         match self.node() {
-            Node::Not(inner) if !matches!(inner.node(), Node::Test(..)) => {
+            Node::Not(inner) if !matches!(inner.node(), Node::Test(..) | Node::Computed(..)) => {
                 inner.visit_predicates(visit)
             }
             Node::Chain(_, terms) => {
@@ -256,5 +270,202 @@ impl Not for Condition {
             nodes: self.0.nodes + 1,
             node: Node::Not(self),
         })
+    }
+}
+
+/// An expression: a value for each row. Clones share the tree.
+///
+/// A tree that exceeds a limit is replaced by a condition that is refused.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr(Arc<Tree<ExprNode>>, Span);
+
+/// The top of an expression.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ExprNode {
+    /// The column of this name.
+    Column(Arc<str>),
+    /// A constant.
+    Literal(Literal),
+    /// `-a`.
+    Negate(Expr),
+    /// `a + b`, `a * b` and the like.
+    Binary(Arithmetic, [Expr; 2]),
+    /// A function and its arguments.
+    Call(&'static Function, Vec<Expr>),
+    /// A condition as a Bool, which is missing where the condition is unknown.
+    Condition(Condition),
+}
+
+impl ExprNode {
+    fn operands(&self) -> &[Expr] {
+        match self {
+            Self::Column(_) | Self::Literal(_) | Self::Condition(_) => &[],
+            Self::Negate(operand) => std::slice::from_ref(operand),
+            Self::Binary(_, operands) => operands,
+            Self::Call(_, arguments) => arguments,
+        }
+    }
+}
+
+/// The depth and the nodes of a tree that has these operands.
+fn size_above(operands: &[Expr]) -> (usize, usize) {
+    let depth = operands.iter().map(|operand| operand.0.depth + 1).max();
+    let nodes: usize = operands.iter().map(|operand| operand.0.nodes).sum();
+    (depth.unwrap_or(0), nodes + 1)
+}
+
+impl Expr {
+    /// The expression with this at its top. A condition that is only a Bool column or a constant
+    /// becomes that, so that each text has one tree.
+    pub fn new(node: ExprNode) -> Self {
+        if let ExprNode::Condition(condition) = &node {
+            return Self::of_condition(condition);
+        }
+        let operands = node.operands();
+        if let Some(refused) = operands.iter().find(|operand| operand.refusal().is_some()) {
+            return refused.clone();
+        }
+        let (depth, nodes) = size_above(operands);
+        match exceeded_limit(depth, nodes) {
+            Some(limit) => Self::of_condition(&Condition::refused(limit)),
+            None => Self(Arc::new(Tree { node, depth, nodes }), Span::default()),
+        }
+    }
+
+    fn of_condition(condition: &Condition) -> Self {
+        match condition.node() {
+            Node::Test(Spanned(name, span), Predicate::IsTrue) => {
+                Self::new(ExprNode::Column(name.clone())).at(span.clone())
+            }
+            Node::Computed(Question::Predicate(Predicate::IsTrue), operands) => operands[0].clone(),
+            Node::Chain(connective, terms) if terms.is_empty() => {
+                Self::new(ExprNode::Literal(Value::Bool(connective.identity()).into()))
+            }
+            _ => {
+                let tree = Tree {
+                    node: ExprNode::Condition(condition.clone()),
+                    depth: condition.0.depth,
+                    nodes: condition.0.nodes,
+                };
+                Self(Arc::new(tree), Span::default())
+            }
+        }
+    }
+
+    /// The same expression, parsed from this text.
+    pub fn at(self, span: Span) -> Self {
+        Self(self.0, span)
+    }
+
+    /// The top of the tree.
+    pub fn node(&self) -> &ExprNode {
+        &self.0.node
+    }
+
+    /// The expressions directly below its top.
+    pub fn operands(&self) -> &[Self] {
+        self.node().operands()
+    }
+
+    /// The text that it was parsed from.
+    pub fn span(&self) -> &Span {
+        &self.1
+    }
+
+    /// The levels below its top, and the number of its nodes.
+    pub fn size(&self) -> (usize, usize) {
+        (self.0.depth, self.0.nodes)
+    }
+
+    /// The message for the limit that this expression exceeds, if any.
+    pub fn refusal(&self) -> Option<&'static str> {
+        match self.node() {
+            ExprNode::Condition(condition) => condition.refusal(),
+            _ => None,
+        }
+    }
+
+    fn as_column(&self) -> Option<Spanned<Arc<str>>> {
+        match self.node() {
+            ExprNode::Column(name) => Some(Spanned(name.clone(), self.1.clone())),
+            _ => None,
+        }
+    }
+
+    fn as_literal(&self) -> Option<Spanned<Literal>> {
+        match self.node() {
+            ExprNode::Literal(literal) => Some(Spanned(literal.clone(), self.1.clone())),
+            _ => None,
+        }
+    }
+
+    /// The condition that it compares with `other` in this way.
+    pub fn compare(self, operator: Operator, other: Self) -> Condition {
+        if let Some(column) = self.as_column() {
+            if let Some(literal) = other.as_literal() {
+                return Condition::test(column, Predicate::Compare(operator, literal));
+            }
+            if let Some(other) = other.as_column() {
+                return Condition::test(column, Predicate::CompareColumn(operator, other));
+            }
+        }
+        if let (Some(literal), Some(column)) = (self.as_literal(), other.as_column()) {
+            return Condition::test(column, Predicate::Compare(operator.flipped(), literal));
+        }
+        Condition::computed(Question::Compare(operator), vec![self, other])
+    }
+
+    /// The condition that it is from `low` to `high`.
+    pub fn between(self, low: Self, high: Self) -> Condition {
+        match (self.as_column(), low.as_literal(), high.as_literal()) {
+            (Some(column), Some(low), Some(high)) => {
+                Condition::test(column, Predicate::Between(Box::new([low, high])))
+            }
+            _ => Condition::computed(Question::Between, vec![self, low, high]),
+        }
+    }
+
+    /// The condition that it satisfies a predicate, which must not be a comparison or a range.
+    pub fn test(self, predicate: Predicate) -> Condition {
+        if let Some(column) = self.as_column() {
+            return Condition::test(column, predicate);
+        }
+        match (self.node(), &predicate) {
+            (ExprNode::Condition(condition), Predicate::IsTrue) => condition.clone(),
+            (ExprNode::Literal(Literal::Other(Value::Bool(truth))), Predicate::IsTrue) => {
+                Condition::constant(*truth)
+            }
+            (_, Predicate::In(Spanned(members, _))) if members.len() > MAX_MEMBERS => {
+                Condition::refused(TOO_MANY_MEMBERS)
+            }
+            _ => Condition::computed(Question::Predicate(predicate), vec![self]),
+        }
+    }
+
+    /// The condition that it is true, is false or, for `None`, is unknown.
+    pub fn is(self, truth: Option<bool>) -> Condition {
+        Condition::computed(Question::Is(truth), vec![self])
+    }
+
+    /// The condition that some values are a key of another table.
+    pub fn in_table(values: Vec<Self>, table: Spanned<TableColumns>) -> Condition {
+        Condition::computed(Question::InTable(table), values)
+    }
+}
+
+impl From<Condition> for Expr {
+    fn from(condition: Condition) -> Self {
+        Self::of_condition(&condition)
+    }
+}
+
+/// The message for the limit that a tree of this size exceeds, if any.
+pub fn exceeded_limit(depth: usize, nodes: usize) -> Option<&'static str> {
+    if depth > MAX_DEPTH {
+        Some(TOO_DEEP)
+    } else if nodes > MAX_NODES {
+        Some(TOO_MANY_NODES)
+    } else {
+        None
     }
 }

@@ -85,7 +85,10 @@ impl Estimate {
     pub fn supports(operation: &Operation) -> bool {
         !matches!(
             operation,
-            Operation::Remainder | Operation::Civil(_) | Operation::Offset(_) | Operation::Member(_)
+            Operation::Remainder
+                | Operation::Civil(_)
+                | Operation::Offset(_)
+                | Operation::Member(_)
         )
     }
 }
@@ -180,7 +183,13 @@ impl Arithmetic for Estimate {
         let pairs = read(a, rows).zip(read(b, rows));
         macro_rules! each_row {
             (|$a:pat_param, $b:pat_param| $near:expr) => {
-                store(out, pairs.map(#[inline(always)] |($a, $b)| $near))
+                store(
+                    out,
+                    pairs.map(
+                        #[inline(always)]
+                        |($a, $b)| $near,
+                    ),
+                )
             };
         }
         match operation {
@@ -237,7 +246,12 @@ fn compare_with_zero<S: Simd>(simd: S, operator: Operator, gaps: &[i64]) -> Mask
     let zero = simd.splat(0);
     macro_rules! each_gap {
         (|$gap:ident| $test:expr) => {
-            mark(simd, gaps, #[inline(always)] |$gap| $test)
+            mark(
+                simd,
+                gaps,
+                #[inline(always)]
+                |$gap| $test,
+            )
         };
     }
     let holds = match operator {

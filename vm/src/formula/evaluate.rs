@@ -338,18 +338,25 @@ impl Formula {
                 _ => &step.operation,
             };
             let operands = step.operands.iter().map(|register| format!(" v{register}"));
-            format!("v{} = {operation}{}", step.register, String::from_iter(operands))
+            format!(
+                "v{} = {operation}{}",
+                step.register,
+                String::from_iter(operands)
+            )
         })
     }
 }
 
 /// The blocks of a batch that have a wanted row.
 fn blocks(wanted: &[u64]) -> impl Iterator<Item = Block> {
-    let blocks = wanted.chunks(BLOCK_WORDS).enumerate().map(|(index, words)| Block {
-        first_word: index * BLOCK_WORDS,
-        words: words.len(),
-        wanted: std::array::from_fn(|word| words.get(word).copied().unwrap_or(0)),
-    });
+    let blocks = wanted
+        .chunks(BLOCK_WORDS)
+        .enumerate()
+        .map(|(index, words)| Block {
+            first_word: index * BLOCK_WORDS,
+            words: words.len(),
+            wanted: std::array::from_fn(|word| words.get(word).copied().unwrap_or(0)),
+        });
     blocks.filter(|block| block.wanted != [0; BLOCK_WORDS])
 }
 

@@ -138,12 +138,7 @@ impl Common {
 
     /// Stores a function of the two numerators of each row, over the common denominator.
     #[inline(always)]
-    fn combine(
-        &self,
-        [a, b]: [&[i64]; 2],
-        out: &mut Register,
-        function: impl Fn(i64, i64) -> i64,
-    ) {
+    fn combine(&self, [a, b]: [&[i64]; 2], out: &mut Register, function: impl Fn(i64, i64) -> i64) {
         let pairs = a.iter().zip(b);
         if self.a_factor == 1 && self.b_factor == 1 {
             store(out, self.denominator, pairs.map(|(&a, &b)| function(a, b)));

@@ -172,7 +172,12 @@ impl KeySet {
     }
 
     /// Adds the key of each of some `rows`, unless a part of it is missing.
-    pub fn add_rows(&mut self, fields: &[Field], columns: &[Column<'_>], rows: &[u64]) -> Result<()> {
+    pub fn add_rows(
+        &mut self,
+        fields: &[Field],
+        columns: &[Column<'_>],
+        rows: &[u64],
+    ) -> Result<()> {
         let readings = fields.iter().map(|field| Reading::of(field.data_type()));
         let readings: Vec<Reading> = readings.collect();
         let mut values = Vec::new();

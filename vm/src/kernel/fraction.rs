@@ -9,8 +9,8 @@ use std::cmp::Ordering;
 const MIN_QUOTIENT_BITS: u32 = 56;
 
 /// An exact number.
-#[derive(Clone, Copy)]
-pub(super) struct Fraction {
+#[derive(Clone, Copy, Debug)]
+pub struct Fraction {
     /// It carries the sign.
     pub numerator: i128,
     /// It is always positive.

@@ -56,6 +56,10 @@ impl Kernel {
             (_, BoundPredicate::Keys(..)) if physical_type == PhysicalType::Bit => Cost::BITS,
             (_, BoundPredicate::Pattern { pattern, .. }) => pattern.cost(),
             (_, BoundPredicate::Pair { pair, .. }) => pair.cost(),
+            (_, BoundPredicate::Formula(formula)) => Cost {
+                method: formula.method(),
+                per_row: formula.cost(),
+            },
             (_, BoundPredicate::Presence { .. }) => Cost::PRESENCE,
             (_, BoundPredicate::Intersects(..)) => Cost::BOX,
             _ => Cost::WIDE,
@@ -100,7 +104,7 @@ impl Kernel {
                     *hit ^= invert;
                 }
             }
-            // `Presence` and `Intersects` do not depend on the values.
+            // `Presence` and `Intersects` do not depend on the values, and a formula runs itself.
             _ => hits.fill(!0),
         }
     }

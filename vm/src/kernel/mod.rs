@@ -26,6 +26,7 @@ mod texts;
 mod words;
 
 pub use affine::Affine;
+pub(crate) use fraction::Fraction;
 pub use method::Kernel;
 pub use pair::Pair;
 pub use pattern::Pattern;

@@ -1,0 +1,209 @@
+//! Arithmetic on times, and the functions of the calendar.
+//!
+//! A date is a number of days since 1970. Any other time is a number of seconds: since 1970, or
+//! since midnight. **An instant has no date until it is read on the wall clock of a zone.**
+
+use tamis_core::types::Family;
+
+use super::{
+    arithmetic::operation_of,
+    expression_error::ExpressionError,
+    typed::{Builder, Class, Result, Typed},
+    unify::known_unit,
+};
+use crate::{
+    condition::{Arithmetic, Expr, Rule},
+    error::describe,
+    formula::{Id, Operation, Rounding},
+};
+
+const SECONDS_PER_MINUTE: i64 = 60;
+const SECONDS_PER_HOUR: i64 = 3600;
+const SECONDS_PER_DAY: i64 = 86_400;
+const DAYS_PER_WEEK: i64 = 7;
+
+/// 1970-01-01 was this many days after a Monday.
+const EPOCH_WEEKDAY: i64 = 3;
+
+impl Builder<'_> {
+    /// A sum or a difference in which at least one side is a time.
+    pub fn time_arithmetic(
+        &mut self,
+        operator: Arithmetic,
+        mut left: Typed,
+        mut right: Typed,
+        expr: &Expr,
+    ) -> Result<Typed> {
+        self.read_as(&mut left, &right)?;
+        self.read_as(&mut right, &left)?;
+        let (time, duration) = match (operator, left.family, right.family) {
+            (_, _, Family::Number) => (left, right),
+            (Arithmetic::Add, Family::Number, _) => (right, left),
+            (Arithmetic::Add, ..) => {
+                let need = "only a duration, such as 90@min, can be added to a time";
+                let blamed = if left.family.is_temporal() {
+                    right
+                } else {
+                    left
+                };
+                return Err(blamed.mistyped(need.into(), Some(Family::Number)));
+            }
+            _ => return self.time_between(left, right, expr),
+        };
+        let (time, duration) = self.with_duration(&time, &duration)?;
+        let mut id = self
+            .graph
+            .apply(operation_of(operator), &[time.id, duration.id]);
+        if time.family == Family::Time {
+            id = self.modulo(id, SECONDS_PER_DAY);
+        }
+        Ok(Typed::new(
+            id,
+            time.family,
+            time.class.max(duration.class),
+            expr,
+        ))
+    }
+
+    /// The duration from `start` to `end`: in days between dates, and otherwise in seconds.
+    fn time_between(&mut self, end: Typed, start: Typed, expr: &Expr) -> Result<Typed> {
+        let is_instant = |time: &Typed| time.family == Family::Instant;
+        let are_times = end.family.is_temporal() && start.family.is_temporal();
+        if are_times && is_instant(&end) != is_instant(&start) {
+            let need = format!("{} is {}", end.subject(), describe(end.family));
+            return Err(start.mistyped(need, Some(end.family)));
+        }
+        let mut sides = [end, start];
+        self.unify(&mut sides)?;
+        let [end, start] = sides;
+        let id = self.graph.apply(Operation::Subtract, &[end.id, start.id]);
+        let class = match end.class.max(start.class) {
+            Class::Integer => Class::Integer,
+            _ => Class::Float,
+        };
+        let unit = known_unit(if end.family == Family::Date { "d" } else { "s" });
+        Ok(Typed {
+            unit: Some(unit),
+            ..Typed::new(id, Family::Number, class, expr)
+        })
+    }
+
+    /// A time and a duration in one unit. A date stays one only if the duration is whole days.
+    fn with_duration(&mut self, time: &Typed, duration: &Typed) -> Result<(Typed, Typed)> {
+        if duration.unit.is_none() {
+            let need = "a time needs a duration with a unit, such as 90@min or 2@d";
+            return Err(duration.mistyped(need.into(), None));
+        }
+        let seconds = self.in_unit(duration, &known_unit("s"))?;
+        if time.family != Family::Date {
+            return Ok((time.clone(), seconds));
+        }
+        let days = self.in_unit(duration, &known_unit("d"))?;
+        if days.class <= Class::Decimal(0) {
+            return Ok((time.clone(), days));
+        }
+        Ok((self.on_wall_clock(time)?, seconds))
+    }
+
+    /// The wall-clock time of an instant, or of a date's midnight. Any other time stays as it is.
+    pub fn on_wall_clock(&mut self, time: &Typed) -> Result<Typed> {
+        let id = match time.family {
+            Family::Date => self.with_whole(Operation::Multiply, time.id, SECONDS_PER_DAY),
+            Family::Instant => {
+                let offset = self.offset(time.id, time)?;
+                self.graph.apply(Operation::Add, &[time.id, offset])
+            }
+            _ => return Ok(time.clone()),
+        };
+        Ok(Typed::new(id, Family::WallClock, time.class, &time.expr))
+    }
+
+    /// The seconds by which the zone is ahead of UTC at an instant. Errors are about `blamed`.
+    fn offset(&mut self, instant: Id, blamed: &Typed) -> Result<Id> {
+        let Some(zone) = &self.scope.time_zone else {
+            let subject = blamed.subject();
+            return Err(blamed.error(ExpressionError::NeedsZone { subject }));
+        };
+        if let Ok(offset) = zone.to_fixed_offset() {
+            return Ok(self.graph.whole(offset.seconds().into()));
+        }
+        let seconds = self.floor_divide(instant, 1);
+        Ok(self
+            .graph
+            .apply(Operation::Offset(zone.clone()), &[seconds]))
+    }
+
+    fn floor_divide(&mut self, id: Id, divisor: i64) -> Id {
+        self.with_whole(Operation::Quotient(Rounding::Floor), id, divisor)
+    }
+
+    /// The remainder that is not negative.
+    fn modulo(&mut self, id: Id, divisor: i64) -> Id {
+        let divisor = self.graph.whole(divisor);
+        let multiple = self.multiple(id, divisor, Rounding::Floor);
+        self.graph.apply(Operation::Subtract, &[id, multiple])
+    }
+
+    /// A time, rounded to a multiple of a duration as the wall clock shows it.
+    pub fn round_time(
+        &mut self,
+        time: &Typed,
+        step: &Typed,
+        rounding: Rounding,
+        expr: &Expr,
+    ) -> Result<Typed> {
+        let (time, step) = self.with_duration(time, step)?;
+        let id = if time.family == Family::Instant {
+            let offset = self.offset(time.id, &time)?;
+            let wall_clock = self.graph.apply(Operation::Add, &[time.id, offset]);
+            let rounded = self.multiple(wall_clock, step.id, rounding);
+            // The clocks may have changed between the instant and its rounded time.
+            let guess = self.graph.apply(Operation::Subtract, &[rounded, offset]);
+            let offset = self.offset(guess, &time)?;
+            self.graph.apply(Operation::Subtract, &[rounded, offset])
+        } else {
+            self.multiple(time.id, step.id, rounding)
+        };
+        let id = match time.family {
+            Family::Time => self.modulo(id, SECONDS_PER_DAY),
+            _ => id,
+        };
+        Ok(Typed::new(
+            id,
+            time.family,
+            time.class.max(step.class),
+            expr,
+        ))
+    }
+
+    /// A function of the calendar, which is called `name`.
+    pub fn calendar(&mut self, rule: Rule, name: &str, time: &Typed, expr: &Expr) -> Result<Typed> {
+        let whole = |id| Typed::new(id, Family::Number, Class::Integer, expr);
+        let clock = self.on_wall_clock(time)?;
+        if matches!(rule, Rule::Hour | Rule::Minute | Rule::Time) {
+            let seconds = self.modulo(clock.id, SECONDS_PER_DAY);
+            return Ok(match rule {
+                Rule::Hour => whole(self.floor_divide(seconds, SECONDS_PER_HOUR)),
+                Rule::Minute => {
+                    let past_the_hour = self.modulo(seconds, SECONDS_PER_HOUR);
+                    whole(self.floor_divide(past_the_hour, SECONDS_PER_MINUTE))
+                }
+                _ => Typed::new(seconds, Family::Time, time.class, expr),
+            });
+        }
+        let days = match time.family {
+            Family::Time => return Err(time.mistyped(format!("{name} needs a date"), None)),
+            Family::Date => time.id,
+            _ => self.floor_divide(clock.id, SECONDS_PER_DAY),
+        };
+        Ok(match rule {
+            Rule::Civil(part) => whole(self.graph.apply(Operation::Civil(part), &[days])),
+            Rule::Weekday => {
+                let since_a_monday = self.with_whole(Operation::Add, days, EPOCH_WEEKDAY);
+                let since_monday = self.modulo(since_a_monday, DAYS_PER_WEEK);
+                whole(self.with_whole(Operation::Add, since_monday, 1))
+            }
+            _ => Typed::new(days, Family::Date, Class::Integer, expr),
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! An added column, compiled: a formula, and a program for the conditions inside it.
+
+use tamis_core::{Result, schema::Field};
+
+use crate::{
+    bind::{Scope, bind_column},
+    formula::{Formula, Output},
+    machine::{ColumnProvider, Machine},
+    program::Program,
+};
+
+/// A column that is computed from those of a source.
+#[derive(Clone, Debug)]
+pub struct ComputedColumn {
+    field: Field,
+    /// It has one output for each condition that the formula reads.
+    conditions: Program,
+    formula: Formula,
+}
+
+/// A value that its column's type cannot hold.
+#[derive(Debug)]
+pub struct Misfit {
+    /// Its row in the batch.
+    pub row: usize,
+    /// The exact value.
+    pub value: String,
+}
+
+impl ComputedColumn {
+    /// Compiles the defined column at a position of a scope.
+    pub fn compile(scope: &Scope, column: usize) -> Result<Self> {
+        let (field, formula, conditions) = bind_column(scope, column)?;
+        Ok(Self {
+            field,
+            conditions: Program::with_outputs(conditions, &scope.source),
+            formula,
+        })
+    }
+
+    /// Its name and its type.
+    pub fn field(&self) -> &Field {
+        &self.field
+    }
+
+    /// The registers that a machine needs for it.
+    pub fn registers(&self) -> usize {
+        self.conditions.registers()
+    }
+
+    /// Computes the rows that `output` asks for, up to the first whose value does not fit.
+    pub fn compute<P: ColumnProvider + ?Sized>(
+        &self,
+        machine: &mut Machine,
+        provider: &mut P,
+        output: &mut Output<'_>,
+    ) -> Result<Option<Misfit>> {
+        let rows = output.target.rows;
+        machine.run_each(&self.conditions, provider, rows)?;
+        for &column in self.formula.columns() {
+            provider.load(column, rows)?;
+        }
+        let provider = &*provider;
+        let columns = |column| provider.column(column);
+        let level = machine.level;
+        let misfit = self
+            .formula
+            .compute(level, &columns, &mut machine.workspace, output)?;
+        Ok(misfit.map(|(row, value)| Misfit { row, value }))
+    }
+}

@@ -1,0 +1,175 @@
+//! The table of functions: the name, the parameters, the meaning and the help of each.
+//!
+//! The parser, the binder, the manual and the front ends all read this table.
+
+use std::fmt;
+
+use crate::formula::{CivilPart, FloatFunction, Rounding, TextFunction};
+
+/// A function of expressions.
+#[derive(Debug, PartialEq)]
+pub struct Function {
+    /// Its name, in lower case.
+    pub name: &'static str,
+    /// Its arguments, as the help shows them.
+    pub arguments: &'static str,
+    /// What it gives, in one line.
+    pub help: &'static str,
+    /// What each argument must be.
+    parameters: &'static [Parameter],
+    arity: Arity,
+    pub(crate) rule: Rule,
+}
+
+/// What an argument must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parameter {
+    /// A number.
+    Number,
+    /// Text.
+    Text,
+    /// A condition.
+    Bool,
+    /// A date or a time.
+    Time,
+    /// The function's rule decides.
+    Any,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Arity {
+    Fixed,
+    LastIsOptional,
+    LastRepeats,
+}
+
+/// How the binder turns a call into operations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rule {
+    Abs,
+    /// Rounds to a multiple of a step.
+    Multiple(Rounding),
+    Round,
+    Least,
+    Greatest,
+    Float(FloatFunction),
+    Coalesce,
+    If,
+    Text(TextFunction),
+    Civil(CivilPart),
+    Weekday,
+    Hour,
+    Minute,
+    Date,
+    Time,
+}
+
+macro_rules! functions {
+    ($($name:literal $arguments:literal, $parameters:expr, $arity:ident, $rule:expr, $help:literal;)*) => {
+        /// Every function.
+        pub static FUNCTIONS: &[Function] = {
+            use {CivilPart::*, FloatFunction::*, Parameter::*, Rounding::*, TextFunction::*};
+            &[$(Function {
+                name: $name,
+                arguments: $arguments,
+                help: $help,
+                parameters: &$parameters,
+                arity: Arity::$arity,
+                rule: $rule,
+            }),*]
+        };
+    };
+}
+
+functions! {
+    "abs" "x", [Number], Fixed, Rule::Abs,
+        "x without its sign";
+    "floor" "x[, step]", [Any, Number], LastIsOptional, Rule::Multiple(Floor),
+        "a number or a time, rounded down to a whole number or a multiple of step";
+    "ceil" "x[, step]", [Any, Number], LastIsOptional, Rule::Multiple(Ceil),
+        "a number or a time, rounded up to a whole number or a multiple of step";
+    "round" "x[, digits]", [Number, Number], LastIsOptional, Rule::Round,
+        "x rounded to digits after the point, with halves away from zero";
+    "least" "a, b, …", [Any, Any], LastRepeats, Rule::Least,
+        "the smallest argument";
+    "greatest" "a, b, …", [Any, Any], LastRepeats, Rule::Greatest,
+        "the largest argument";
+    "sqrt" "x", [Number], Fixed, Rule::Float(Sqrt),
+        "the square root, as a Float64";
+    "exp" "x", [Number], Fixed, Rule::Float(Exp),
+        "e to the power of x, as a Float64";
+    "ln" "x", [Number], Fixed, Rule::Float(Ln),
+        "the natural logarithm, as a Float64";
+    "log10" "x", [Number], Fixed, Rule::Float(Log10),
+        "the logarithm to base 10, as a Float64";
+    "pow" "x, y", [Number, Number], Fixed, Rule::Float(Pow),
+        "x to the power of y, as a Float64";
+    "coalesce" "a, b, …", [Any, Any], LastRepeats, Rule::Coalesce,
+        "the first argument that is not missing";
+    "if" "condition, a, b", [Bool, Any, Any], Fixed, Rule::If,
+        "a where the condition is true, and b where it is false or unknown";
+    "length" "s", [Text], Fixed, Rule::Text(Length),
+        "the number of characters";
+    "lower" "s", [Text], Fixed, Rule::Text(Lower),
+        "s in lower case";
+    "upper" "s", [Text], Fixed, Rule::Text(Upper),
+        "s in upper case";
+    "trim" "s", [Text], Fixed, Rule::Text(Trim),
+        "s without white space at its ends";
+    "substr" "s, from[, count]", [Text, Number, Number], LastIsOptional, Rule::Text(Substr),
+        "count characters of s, or the rest of it, where the first is number 1";
+    "concat" "a, b, …", [Text, Text], LastRepeats, Rule::Text(Concat),
+        "the texts, joined";
+    "starts_with" "s, part", [Text, Text], Fixed, Rule::Text(StartsWith),
+        "whether s starts with part";
+    "ends_with" "s, part", [Text, Text], Fixed, Rule::Text(EndsWith),
+        "whether s ends with part";
+    "contains" "s, part", [Text, Text], Fixed, Rule::Text(Contains),
+        "whether part is somewhere in s";
+    "year" "t", [Time], Fixed, Rule::Civil(Year),
+        "the year";
+    "month" "t", [Time], Fixed, Rule::Civil(Month),
+        "the month, from 1 to 12";
+    "day" "t", [Time], Fixed, Rule::Civil(Day),
+        "the day of the month, from 1 to 31";
+    "hour" "t", [Time], Fixed, Rule::Hour,
+        "the hour, from 0 to 23";
+    "minute" "t", [Time], Fixed, Rule::Minute,
+        "the minute, from 0 to 59";
+    "weekday" "t", [Time], Fixed, Rule::Weekday,
+        "the day of the week, where Monday is 1";
+    "date" "t", [Time], Fixed, Rule::Date,
+        "the date, without the time of day";
+    "time" "t", [Time], Fixed, Rule::Time,
+        "the time of day, without the date";
+}
+
+impl Function {
+    /// The function of this name, in any letter case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        let mut functions = FUNCTIONS.iter();
+        functions.find(|function| function.name.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether it takes this many arguments.
+    pub fn takes(&self, count: usize) -> bool {
+        let listed = self.parameters.len();
+        match self.arity {
+            Arity::Fixed => count == listed,
+            Arity::LastIsOptional => count == listed || count + 1 == listed,
+            Arity::LastRepeats => count >= listed,
+        }
+    }
+
+    /// What the argument at this position must be.
+    pub fn parameter(&self, position: usize) -> Parameter {
+        self.parameters[position.min(self.parameters.len() - 1)]
+    }
+}
+
+/// How it is called, such as `round(x[, digits])`.
+impl fmt::Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}({})", self.name, self.arguments)
+    }
+}
