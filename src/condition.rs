@@ -1,17 +1,14 @@
-//! Conditions, and the builder for their tests. These wrap the VM's condition tree, which is also
+//! Conditions. They wrap the VM's condition tree, which is also
 //! what the text syntax is parsed into, so **a built condition equals the same one parsed**.
 
-use std::{fmt, ops, path::Path, str::FromStr, sync::Arc};
+use std::{fmt, ops, path::Path, str::FromStr};
 
 use tamis_core::error::in_file;
 use tamis_executor::{io::encoding::read_text, persist};
 use tamis_parser::syntax::parse_condition;
-use tamis_vm::{
-    condition as inner,
-    condition::{Connective, Operator, PatternKind, Predicate},
-};
+use tamis_vm::{condition as inner, condition::Connective};
 
-use crate::{Error, Literal, Result};
+use crate::{Error, Result};
 
 /// Says which rows are wanted. It names columns and belongs to no source, so building one never
 /// fails: every mistake shows when it is bound, before the first row.
@@ -47,6 +44,25 @@ impl Condition {
             Connective::Or,
             terms.into_iter().map(|term| term.0),
         ))
+    }
+
+    /// This condition is true. Unlike the condition itself, this is never unknown.
+    pub fn is_true(&self) -> Self {
+        self.is(Some(true))
+    }
+
+    /// This condition is false. This is never unknown.
+    pub fn is_false(&self) -> Self {
+        self.is(Some(false))
+    }
+
+    /// This condition is neither true nor false.
+    pub fn is_unknown(&self) -> Self {
+        self.is(None)
+    }
+
+    fn is(&self, truth: Option<bool>) -> Self {
+        Self(inner::Expr::from(self.0.clone()).is(truth))
     }
 
     /// Reads a file that holds a condition as text or as JSON.
@@ -108,145 +124,5 @@ impl ops::Not for Condition {
 
     fn not(self) -> Self {
         Self(!self.0)
-    }
-}
-
-/// Names a column, to make a test of it.
-pub fn col(name: impl AsRef<str>) -> Col {
-    Col(name.as_ref().into())
-}
-
-/// A column by name, from [`col`].
-#[derive(Clone, Debug)]
-pub struct Col(Arc<str>);
-
-/// What a column is compared with: a [`Col`], or anything that makes a [`Literal`].
-#[derive(Clone, Debug)]
-pub struct Operand(OperandKind);
-
-#[derive(Clone, Debug)]
-enum OperandKind {
-    Literal(Literal),
-    Column(Col),
-}
-
-impl<T: Into<Literal>> From<T> for Operand {
-    fn from(literal: T) -> Self {
-        Self(OperandKind::Literal(literal.into()))
-    }
-}
-
-impl From<Col> for Operand {
-    fn from(column: Col) -> Self {
-        Self(OperandKind::Column(column))
-    }
-}
-
-impl Col {
-    fn test(&self, predicate: Predicate) -> Condition {
-        Condition(inner::Condition::test(self.0.clone().into(), predicate))
-    }
-
-    fn compare(&self, operator: Operator, other: Operand) -> Condition {
-        self.test(match other.0 {
-            OperandKind::Literal(literal) => Predicate::Compare(operator, literal.0.into()),
-            OperandKind::Column(column) => Predicate::CompareColumn(operator, column.0.into()),
-        })
-    }
-
-    /// The value equals `other`.
-    pub fn eq(&self, other: impl Into<Operand>) -> Condition {
-        self.compare(Operator::Eq, other.into())
-    }
-
-    /// The value differs from `other`.
-    pub fn ne(&self, other: impl Into<Operand>) -> Condition {
-        self.compare(Operator::Ne, other.into())
-    }
-
-    /// The value is less than `other`.
-    pub fn lt(&self, other: impl Into<Operand>) -> Condition {
-        self.compare(Operator::Lt, other.into())
-    }
-
-    /// The value is less than or equal to `other`.
-    pub fn le(&self, other: impl Into<Operand>) -> Condition {
-        self.compare(Operator::Le, other.into())
-    }
-
-    /// The value is greater than `other`.
-    pub fn gt(&self, other: impl Into<Operand>) -> Condition {
-        self.compare(Operator::Gt, other.into())
-    }
-
-    /// The value is greater than or equal to `other`.
-    pub fn ge(&self, other: impl Into<Operand>) -> Condition {
-        self.compare(Operator::Ge, other.into())
-    }
-
-    /// The value is from `min` to `max`, both included. Reversed ends match nothing.
-    pub fn between(&self, min: impl Into<Literal>, max: impl Into<Literal>) -> Condition {
-        self.test(Predicate::Between(Box::new([
-            min.into().0.into(),
-            max.into().0.into(),
-        ])))
-    }
-
-    /// The value equals one of `members`.
-    pub fn is_in(&self, members: impl IntoIterator<Item = impl Into<Literal>>) -> Condition {
-        // One member too many is enough for binding to refuse the list, which may have no end.
-        let members: Vec<_> = members
-            .into_iter()
-            .take(inner::MAX_MEMBERS + 1)
-            .map(|member| member.into().0)
-            .collect();
-        self.test(Predicate::In(members.into()))
-    }
-
-    /// The value is missing. This is never unknown.
-    pub fn is_missing(&self) -> Condition {
-        self.test(Predicate::IsMissing)
-    }
-
-    /// The value is not missing. This is never unknown.
-    pub fn is_present(&self) -> Condition {
-        !self.is_missing()
-    }
-
-    /// The value of a `Bool` column is true.
-    pub fn is_true(&self) -> Condition {
-        self.test(Predicate::IsTrue)
-    }
-
-    /// The value is NaN.
-    pub fn is_nan(&self) -> Condition {
-        self.test(Predicate::IsNan)
-    }
-
-    /// The whole text fits a pattern in which `%` is any text and `_` is any one character.
-    pub fn like(&self, pattern: impl Into<String>) -> Condition {
-        self.test(Predicate::Pattern(PatternKind::Like, pattern.into().into()))
-    }
-
-    /// [`like`](Self::like), in any letter case.
-    pub fn ilike(&self, pattern: impl Into<String>) -> Condition {
-        self.test(Predicate::Pattern(
-            PatternKind::Ilike,
-            pattern.into().into(),
-        ))
-    }
-
-    /// A regular expression matches somewhere in the text.
-    pub fn matches(&self, pattern: impl Into<String>) -> Condition {
-        self.test(Predicate::Pattern(
-            PatternKind::Matches,
-            pattern.into().into(),
-        ))
-    }
-
-    /// A coarse test: false for each Parquet row group whose recorded bounding box misses this one,
-    /// and otherwise true. It cannot be negated.
-    pub fn intersects(&self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Condition {
-        self.test(Predicate::Intersects([xmin, ymin, xmax, ymax]))
     }
 }

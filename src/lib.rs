@@ -16,6 +16,7 @@
 //! |---|---|
 //! | filter, count, summarise or convert files | [`Scan`] |
 //! | say which rows are wanted | [`Condition`], [`col`] |
+//! | compute with columns | [`Expr`], [`Scan::add_column`] |
 //! | evaluate a condition on columns of your own | [`Program`], [`Batch`] |
 //! | hold a result, however large | [`Table`] |
 //! | group, find runs, or compare two exports | [`Groups`], [`Alignment`] |
@@ -34,6 +35,7 @@ mod column;
 mod condition;
 mod dialect;
 mod error;
+mod expr;
 mod frame;
 mod from_value;
 mod groups;
@@ -57,8 +59,9 @@ mod visitor;
 pub use alignment::{Alignment, Entry};
 pub use batch::Batch;
 pub use column::Column;
-pub use condition::{Col, Condition, Operand, col};
+pub use condition::Condition;
 pub use dialect::Dialect;
+pub use expr::{Col, Expr, Operand, col, lit};
 pub use frame::{FittedStep, Frame};
 pub use from_value::FromValue;
 pub use groups::{Group, Groups};
@@ -108,6 +111,7 @@ mod manual {
     pages! {
         Readme: "../README.md",
         Conditions: "../docs/conditions.md",
+        Expressions: "../docs/expressions.md",
         Frames: "../docs/frames.md",
         Tables: "../docs/tables.md",
     }

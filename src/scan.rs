@@ -16,7 +16,7 @@ use tamis_executor::{
 };
 
 use crate::{
-    Condition, Dialect, Field, FloatOrder, Input, Literal, Progress, Result, Schema, Unit,
+    Condition, Dialect, Expr, Field, FloatOrder, Input, Literal, Progress, Result, Schema, Unit,
     error::CallError, names::owned_names,
 };
 
@@ -143,7 +143,50 @@ impl Scan {
         self.step(Step::Filter(condition.0))
     }
 
-    /// Replaces the output columns with these columns of the source, in this order.
+    /// Adds a column to the output, or replaces the one of this name. Later steps and every filter
+    /// see it. It is an error if its value in a kept row does not fit its type.
+    ///
+    /// ```
+    /// use tamis::{Scan, col};
+    ///
+    /// let visits = Scan::open("examples/visits.csv").add_column("months", col("age") * 12);
+    /// assert_eq!(visits.filter(col("months").gt(720)).count()?, 1);
+    /// # Ok::<(), tamis::Error>(())
+    /// ```
+    pub fn add_column(self, name: impl Into<String>, value: impl Into<Expr>) -> Self {
+        self.step(Step::Add(name.into(), value.into().0))
+    }
+
+    /// Gives columns new names, all at once. Each pair is an old name and a new one. Filters may
+    /// use either, unless another column has taken the old one.
+    pub fn rename(
+        self,
+        pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let pairs = pairs.into_iter().map(|(old, new)| (old.into(), new.into()));
+        self.step(Step::Rename(pairs.collect()))
+    }
+
+    /// Takes columns out of the output. A name with `*` that no column has is a pattern.
+    pub fn drop_columns(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.step(Step::Drop(owned_names(columns)))
+    }
+
+    /// Names the zone in which instants meet the calendar: `UTC`, or an IANA name such as
+    /// `Europe/Paris`.
+    pub fn time_zone(self, name: impl Into<String>) -> Self {
+        self.step(Step::TimeZone(name.into()))
+    }
+
+    /// Supplies the table that a condition such as `tail in planes(id)` calls `name`. Each run
+    /// reads it first, and holds its distinct keys within this scan's memory budget.
+    pub fn reference(mut self, name: impl Into<String>, table: Self) -> Self {
+        self.has_misplaced_setting |= table.has_misplaced_setting;
+        self.step(Step::Reference(name.into(), table.plan))
+    }
+
+    /// Replaces the output columns with these, in this order. A name with `*` that no column has is
+    /// a pattern.
     pub fn select(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.step(Step::Select(owned_names(columns)))
     }

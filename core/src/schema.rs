@@ -225,17 +225,7 @@ impl Schema {
 
     /// The name most like `name`, if any is like it. The first column wins a tie.
     pub fn nearest(&self, name: &str) -> Option<&str> {
-        let wanted = comparable(name);
-        let mut best_name = None;
-        let mut best_score = MIN_SIMILARITY;
-        for field in self.fields() {
-            let score = strsim::jaro_winkler(&wanted, &comparable(field.name()));
-            if score > best_score {
-                best_name = Some(field.name());
-                best_score = score;
-            }
-        }
-        best_name
+        nearest_name(name, self.fields().iter().map(Field::name))
     }
 
     /// A schema of the columns at these positions. It fails if there are none, or if one is
@@ -248,6 +238,21 @@ impl Schema {
                 .collect(),
         )
     }
+}
+
+/// The one of some names that is most like `name`, if any is like it. The first wins a tie.
+pub fn nearest_name<'a>(name: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let wanted = comparable(name);
+    let mut best_name = None;
+    let mut best_score = MIN_SIMILARITY;
+    for candidate in names {
+        let score = strsim::jaro_winkler(&wanted, &comparable(candidate));
+        if score > best_score {
+            best_name = Some(candidate);
+            best_score = score;
+        }
+    }
+    best_name
 }
 
 /// Checks the parameters of a field's type, and that the type allows its unit.

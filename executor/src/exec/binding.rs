@@ -3,21 +3,24 @@
 //!
 //! Whatever the order of the steps, a batch is first changed, then filtered, and then its columns
 //! are selected. So **every filter sees the values after all the fills and conversions**, and a
-//! column keeps its position in the source until the selection.
+//! column keeps its position in the source until the selection. Added columns take the positions
+//! after the source's. Every filter sees them too, but they are computed only for the kept rows.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use tamis_core::{
     ErrorKind, Result,
     error::excerpt,
-    schema::{Field, Schema},
+    schema::{Field, Schema, renamed},
 };
 use tamis_vm::{
-    condition::{Condition, Connective, Node, Predicate, Spanned},
+    bind::Scope,
+    computed::ComputedColumn,
+    condition::{Condition, Connective, Mention, Predicate},
     program::Program,
 };
 
-use super::{change::Change, columns::SourceColumns, error::StepError};
+use super::{change::Change, columns::SourceColumns, error::StepError, shape::Shape};
 use crate::plan::{Plan, Step};
 
 /// The characters that are printed of each step. A condition may have millions.
@@ -29,13 +32,17 @@ const MAX_STEP_CHARS: usize = 2000;
 pub struct Binding {
     /// The columns as the source offers them.
     pub source: SourceColumns,
-    /// The source's columns after filling and converting.
+    /// The source's columns after filling and converting, and then the added ones.
     pub schema: Schema,
     /// The change to each column that is filled or converted, by its position.
     pub changes: BTreeMap<usize, Change>,
+    /// What the names in a condition or an expression mean.
+    pub scope: Scope,
+    /// Each added column that is more than a new name for another, by its position.
+    pub computed: BTreeMap<usize, ComputedColumn>,
     /// The `and` of every filter.
     pub condition: Condition,
-    /// The condition, compiled for `schema`.
+    /// The condition, compiled for the source's columns.
     pub program: Program,
     /// The positions of the selected columns in `schema`, in the order of the output.
     pub select: Vec<usize>,
@@ -49,38 +56,59 @@ impl Binding {
         let mut fields = source.schema.fields().to_vec();
         let mut changes = BTreeMap::<usize, Change>::new();
         let mut filters = Vec::new();
-        let mut select: Vec<usize> = (0..source.visible).collect();
+        let mut required = Vec::new();
+        let mut shape = Shape::new(&source, plan.float_order);
+        shape.scope.tables = plan.hooks.table_keys.clone();
         for step in &plan.steps {
             match step {
                 Step::Filter(condition) => filters.push(condition.clone()),
-                Step::Select(names) => select = columns(&source.schema, names)?,
-                Step::DropMissing => {
-                    filters.extend(select.iter().map(|&column| is_present(&fields[column])));
-                }
-                Step::Fill(name, literal) => {
-                    let column = source.schema.find(name, ErrorKind::Usage)?;
-                    let change = changes.entry(column).or_default();
-                    change.fill(&mut fields[column], literal, plan.float_order)?;
-                }
+                Step::Select(names) => shape.select(names)?,
+                Step::Add(name, expr) => shape.add(name, expr)?,
+                Step::Rename(pairs) => shape.rename(pairs)?,
+                Step::Drop(names) => shape.drop(names)?,
+                Step::TimeZone(name) => shape.scope.set_time_zone(name)?,
+                Step::Reference(..) => {}
+                Step::DropMissing => required.push((filters.len(), shape.selected.clone())),
+                Step::Fill(name, literal) => match shape.source_column(name)? {
+                    Some(column) => {
+                        let change = changes.entry(column).or_default();
+                        change.fill(&mut fields[column], literal, plan.float_order)?;
+                    }
+                    None => shape.fill(name, literal)?,
+                },
                 Step::Convert(name, unit) => {
-                    let column = source.schema.find(name, ErrorKind::Usage)?;
+                    let Some(column) = shape.source_column(name)? else {
+                        return Err(StepError::ConvertsAdded(name.clone()).into());
+                    };
                     let change = changes.entry(column).or_default();
                     change.convert(&mut fields[column], unit)?;
                 }
             }
         }
-        let schema = if changes.is_empty() {
-            source.schema.clone()
-        } else {
-            Schema::new(fields)?
-        };
+        let Shape {
+            mut scope,
+            selected: select,
+            ..
+        } = shape;
+        // Only now is it known which name each column has in the end.
+        for (position, columns) in required.into_iter().rev() {
+            let names = scope.names().fields();
+            let tests = columns.iter().map(|&column| is_present(&names[column]));
+            filters.splice(position..position, tests);
+        }
+        if !changes.is_empty() {
+            scope.source = Schema::new(fields)?;
+        }
+        let (schema, computed) = compile_added(&scope)?;
         let condition = Condition::chain(Connective::And, filters);
-        let program = Program::compile(&condition, &schema, plan.float_order)?;
+        let program = Program::compile_in(&condition, &scope)?;
         let output = schema.project(&select)?;
         Ok(Self {
             source,
             schema,
             changes,
+            scope,
+            computed,
             condition,
             program,
             select,
@@ -88,34 +116,51 @@ impl Binding {
         })
     }
 
-    /// The columns that the condition names, some perhaps more than once. The program may read
-    /// fewer, because it has been simplified.
-    pub fn tested_columns(&self) -> Vec<usize> {
-        let mut columns = self.program.columns().to_vec();
-        self.condition
-            .visit_predicates(&mut |leaf| self.add_named_columns(leaf, &mut columns));
-        columns
+    /// Whether any step adds or renames a column.
+    pub fn has_added_columns(&self) -> bool {
+        self.schema.fields().len() > self.source.schema.fields().len()
     }
 
-    /// Adds the columns that one predicate names. It may stand under a `not`.
-    fn add_named_columns(&self, leaf: &Condition, columns: &mut Vec<usize>) {
-        match leaf.node() {
-            Node::Not(inner) => self.add_named_columns(inner, columns),
-            Node::Test(Spanned(name, _), predicate) => {
+    /// The columns of the source on which the condition depends. The program may read fewer,
+    /// because it has been simplified.
+    pub fn tested_columns(&self) -> Vec<usize> {
+        let mut columns = Vec::new();
+        self.condition.visit_names(&mut |mention| {
+            if let Mention::Column(name, _) = mention {
                 columns.extend(self.schema.lookup(name));
-                if let Predicate::CompareColumn(_, Spanned(other, _)) = predicate {
-                    columns.extend(self.schema.lookup(other));
-                }
             }
-            Node::Chain(..) | Node::Refused(_) => {}
-        }
+        });
+        self.scope.source_columns(columns)
     }
 
     /// Whether batches have a column's text as it was written. A converted column has none.
     pub fn has_raw_text(&self, column: usize) -> bool {
+        let column = self.scope.origin(column);
         self.source.has_raw_text.get(column) == Some(&true)
             && !self.changes.get(&column).is_some_and(Change::converts)
     }
+}
+
+/// The schema of all the columns of a scope, and a way to compute each one that needs it.
+fn compile_added(scope: &Scope) -> Result<(Schema, BTreeMap<usize, ComputedColumn>)> {
+    let mut computed = BTreeMap::new();
+    let source = scope.source.fields();
+    if scope.names().fields().len() == source.len() {
+        return Ok((scope.source.clone(), computed));
+    }
+    let mut fields: Vec<Field> = Vec::new();
+    for (column, named) in scope.names().fields().iter().enumerate() {
+        let origin = scope.origin(column);
+        let field = match source.get(origin).or(fields.get(origin)) {
+            Some(field) => renamed(field, named.name()),
+            None => {
+                let compiled = ComputedColumn::compile(scope, column)?;
+                computed.entry(column).or_insert(compiled).field().clone()
+            }
+        };
+        fields.push(field);
+    }
+    Ok((Schema::new(fields)?, computed))
 }
 
 /// The condition that a column has a value.
@@ -146,6 +191,11 @@ impl fmt::Display for Binding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for step in self.changes.values().flat_map(Change::steps) {
             write_step(f, "change", step)?;
+        }
+        for (column, field) in self.schema.fields().iter().enumerate() {
+            if let Some(expr) = self.scope.expression(column) {
+                write_step(f, "add", &format!("{field} = {expr}"))?;
+            }
         }
         write_step(f, "filter", &self.condition.to_string())?;
         let selected: Vec<String> = self.output.fields().iter().map(Field::to_string).collect();

@@ -68,7 +68,7 @@ impl<'a> Changed<'a> {
 
     fn overflow_error(&self, row: usize, column: usize) -> Error {
         let before = &self.binding.source.schema.fields()[column];
-        let after = &self.binding.schema.fields()[column];
+        let after = &self.binding.scope.source.fields()[column];
         let expected = format!("a value that is finite as {}", type_text(after));
         let found = text::to_string(self.inner.column(column).cell(row), before.data_type());
         let mut report = RowError::ConversionOverflow {

@@ -7,6 +7,7 @@ use tamis_core::{
     hint::{Hint, Setting},
     name::Name,
     schema::{Field, type_text},
+    types::DataType,
 };
 use tamis_units::{Unit, UnitError};
 use tamis_vm::literal::Literal;
@@ -20,6 +21,18 @@ pub enum StepError {
     /// A list names this column more than once.
     #[error("the column {} is listed twice", Name(.0))]
     RepeatedColumn(String),
+    /// No column fits a pattern.
+    #[error("no column fits the pattern {0}")]
+    UnmatchedPattern(String),
+    /// Every column of the output is dropped.
+    #[error("this drops every column")]
+    AllDropped,
+    /// A column is to get a name that another column of the output keeps.
+    #[error("there is already a column {}", Name(.0))]
+    NameTaken(String),
+    /// A column that an earlier step has added or renamed is to be converted.
+    #[error("{} was added or renamed, and only a column of the source can be converted", Name(.0))]
+    ConvertsAdded(String),
     /// The value that would fill a column is not a value of its type.
     #[error(
         "{} is {}, which cannot hold {literal} exactly",
@@ -65,6 +78,8 @@ impl Cause for StepError {
 
     fn hint(&self) -> Option<Hint> {
         match self {
+            Self::NameTaken(_) => Some("drop that column, or rename it too".into()),
+            Self::ConvertsAdded(_) => Some("convert the source's columns first".into()),
             Self::NoUnit { column, target } => Some(hint![
                 "declare it, as in ",
                 Setting::declare(format_args!("{}: Float64@{target}?", Name(column))),
@@ -85,6 +100,14 @@ pub enum RowError {
         /// The value before the conversion.
         found: String,
     },
+    /// The value of an added column is beyond its type.
+    #[error("the value {found} does not fit {data_type}")]
+    Misfit {
+        /// An excerpt of the exact value.
+        found: String,
+        /// The type of the column.
+        data_type: DataType,
+    },
     /// A row has no value in a key column.
     #[error("the key is missing")]
     MissingKey {
@@ -96,14 +119,20 @@ pub enum RowError {
 impl Cause for RowError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::ConversionOverflow { .. } => ErrorKind::Data(Fault::Overflow),
+            Self::ConversionOverflow { .. } | Self::Misfit { .. } => {
+                ErrorKind::Data(Fault::Overflow)
+            }
             Self::MissingKey { .. } => ErrorKind::Data(Fault::Key),
         }
     }
 
     fn hint(&self) -> Option<Hint> {
         match self {
-            Self::ConversionOverflow { .. } => None,
+            Self::Misfit {
+                data_type: DataType::Int64 | DataType::Decimal(..),
+                ..
+            } => Some("for the nearest Float64, divide the expression by 1".into()),
+            Self::ConversionOverflow { .. } | Self::Misfit { .. } => None,
             Self::MissingKey { column } => Some(hint![
                 "give it a value with ",
                 Setting::Fill,

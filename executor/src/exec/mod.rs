@@ -8,9 +8,12 @@
 //!
 //! - [`gather`], with [`collapse`], is the sink that makes blocks of rows. [`table`] is those
 //!   blocks as a source.
+//! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
+//!   the added ones. [`references`] collects the keys of other tables.
 //! - [`faults`] are records that were set aside, and [`position`] says where in a file they are.
 //! - [`error`] says why a step of a plan cannot be bound, or fails on a row.
 
+pub mod added;
 pub mod batch;
 pub mod binding;
 pub mod change;
@@ -23,7 +26,9 @@ pub mod faults;
 pub mod gather;
 pub mod pipeline;
 pub mod position;
+pub mod references;
 pub mod run;
+pub mod shape;
 pub mod sink;
 pub mod source;
 pub mod table;

@@ -1,4 +1,4 @@
-//! What one worker does with a batch: the changes, the program, and the sink.
+//! What one worker does with a batch: the changes, the program, the added columns, and the sink.
 
 use tamis_core::{
     Result,
@@ -12,6 +12,7 @@ use tamis_vm::{
 };
 
 use super::{
+    added::{Adder, WithAdded},
     batch::Batch,
     binding::Binding,
     changed::Changed,
@@ -56,6 +57,8 @@ pub struct Pipeline<'a> {
     masks: Buffer<u64>,
     arena: Arena,
     changed_bytes: Buffer<u8>,
+    /// There is one if the plan adds or renames columns.
+    adder: Option<Adder>,
     sink: &'a mut dyn Sink,
     /// Writes the kept rows for the digest of the result.
     pub digest_sink: Option<Box<dyn Sink + 'a>>,
@@ -85,6 +88,7 @@ impl<'a> Pipeline<'a> {
             masks: Buffer::filled(budget, 2 * words_for(memory.batch_rows), 0)?,
             arena: Arena::new(budget),
             changed_bytes: Buffer::new(budget),
+            adder: Adder::new(context, memory, binding)?,
             sink,
             digest_sink: None,
             quota: None,
@@ -148,6 +152,23 @@ impl<'a> Pipeline<'a> {
         if let Some(quota) = &mut self.quota {
             is_done = quota.spend(live, keep);
         }
+        let mut with_added;
+        let batch: &mut dyn Batch = match &mut self.adder {
+            None => batch,
+            Some(adder) => {
+                with_added = WithAdded::new(batch, self.binding, adder)?;
+                let digest_reads = self.digest_sink.as_ref().map(|sink| sink.reads());
+                let reads = std::iter::once(self.sink.reads()).chain(digest_reads);
+                let columns = reads.flat_map(|reads| reads.columns);
+                if let Some((row, error)) = with_added.first_misfit(columns, keep)? {
+                    bits::truncate(live, row);
+                    bits::truncate(keep, row);
+                    overflow = Some(error);
+                    is_done = false;
+                }
+                &mut with_added
+            }
+        };
         let rows = Rows {
             live,
             keep,

@@ -15,6 +15,7 @@ use super::{
     gather::{Gather, GatherSpec},
     pipeline::{Pipeline, Quota},
     position::FilePosition,
+    references::{KeyCollector, key_plans},
     sink::{Operator, Sink},
     source::{RunOptions, Source},
     worker::WorkerPool,
@@ -95,13 +96,14 @@ impl Request<'_> {
     /// Runs `job` until it succeeds, or fails for another reason than a wrong guess.
     pub fn execute(self, job: &mut dyn FnMut(&mut Run<'_>) -> Result<()>) -> Result<Receipt> {
         self.context.check()?;
+        let plan = self.with_table_keys()?;
         let mut source = self.formats.open(self.plan, self.context, self.options)?;
         // A record must not be set aside for a guess that later changes.
         let mut needs_final_types = self.options.irrevocable || self.options.is_tolerant(self.plan);
         loop {
             self.show_guesses(&*source);
             // Binding comes first so that a misspelt name is reported at once.
-            let binding = source.bind(self.plan);
+            let binding = source.bind(&plan);
             if binding.is_ok() && needs_final_types {
                 source.finish_inference()?;
                 needs_final_types = false;
@@ -121,17 +123,45 @@ impl Request<'_> {
     /// Binds the plan without running it, and gives the source too. With `needs_final_types`,
     /// inference is finished first.
     pub fn bind(self, needs_final_types: bool) -> Result<(Binding, Box<dyn Source>)> {
+        let plan = self.with_table_keys()?;
         let mut source = self.formats.open(self.plan, self.context, self.options)?;
         if needs_final_types {
             source.finish_inference()?;
         }
         loop {
-            match source.bind(self.plan) {
+            match source.bind(&plan) {
                 Ok(binding) => return Ok((binding, source)),
                 Err(error) if source.widen(&error)? => {}
                 Err(error) => return Err(error),
             }
         }
+    }
+
+    /// The plan, with the keys of each other table that it names. It reads those tables, under the
+    /// budget of this run.
+    pub fn with_table_keys(self) -> Result<Plan> {
+        let mut plan = self.plan.clone();
+        let options = RunOptions {
+            needs_values: true,
+            holds_rows: true,
+            ..RunOptions::default()
+        };
+        for (name, key_plan) in key_plans(self.plan) {
+            let request = Request {
+                plan: &key_plan,
+                options: &options,
+                ..self
+            };
+            let mut found = None;
+            request.execute(&mut |run| {
+                let collector = KeyCollector::new(run.binding, &run.context.budget)?;
+                run.drive(|| Ok(&collector), |_| Ok(true))?;
+                found = Some(collector.finish(name.clone()));
+                Ok(())
+            })?;
+            plan.hooks.table_keys.extend(found);
+        }
+        Ok(plan)
     }
 
     fn show_guesses(self, source: &dyn Source) {

@@ -4,7 +4,7 @@
 //! an operand of the outermost `and`. Each is evaluated on the rows that the terms before it left.
 //! **Counts are listed with the tests first, and then the terms.**
 
-use tamis_core::{Result, bits, budget::Buffer, types::FloatOrder};
+use tamis_core::{Result, bits, budget::Buffer};
 use tamis_vm::{
     condition::Condition,
     machine::{EvalMode, Machine},
@@ -70,14 +70,14 @@ pub struct Analysis {
 
 impl Analysis {
     /// Compiles the tests and the terms of a bound plan's condition.
-    pub fn new(binding: &Binding, order: FloatOrder) -> Result<Self> {
+    pub fn new(binding: &Binding) -> Result<Self> {
         let mut tests = Vec::new();
         binding
             .condition
             .visit_predicates(&mut |test| tests.push(test.clone()));
         Ok(Self {
-            tests: compile_each(tests, binding, order)?,
-            terms: compile_each(binding.condition.conjuncts(), binding, order)?,
+            tests: compile_each(tests, binding)?,
+            terms: compile_each(binding.condition.conjuncts(), binding)?,
             columns: binding.tested_columns(),
         })
     }
@@ -108,14 +108,10 @@ impl Analysis {
     }
 }
 
-fn compile_each(
-    conditions: Vec<Condition>,
-    binding: &Binding,
-    order: FloatOrder,
-) -> Result<Vec<Part>> {
+fn compile_each(conditions: Vec<Condition>, binding: &Binding) -> Result<Vec<Part>> {
     let mut parts = Vec::with_capacity(conditions.len());
     for condition in conditions {
-        let program = Program::compile(&condition, &binding.schema, order)?;
+        let program = Program::compile_in(&condition, &binding.scope)?;
         parts.push(Part { condition, program });
     }
     Ok(parts)

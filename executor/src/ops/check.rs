@@ -65,7 +65,7 @@ struct FoundFaults {
 }
 
 fn find_faults(run: &mut Run<'_>, max_errors: usize) -> Result<FoundFaults> {
-    let fields = run.binding.schema.fields().iter();
+    let fields = run.binding.source.schema.fields().iter();
     let mut found = FoundFaults {
         columns: fields.map(|field| (field.name().into(), 0)).collect(),
         ..FoundFaults::default()

@@ -45,7 +45,7 @@ pub fn analyze(plan: &Plan) -> Result<Analyzed> {
     let context = Context::new(plan)?;
     let ((binding, (tests, terms)), receipt) =
         execute_in(&context, plan, RunOptions::default(), |run| {
-            let analysis = Analysis::new(run.binding, plan.float_order)?;
+            let analysis = Analysis::new(run.binding)?;
             let counts = run.reduce(&&analysis)?;
             Ok((run.binding.clone(), analysis.results(&counts)))
         })?;

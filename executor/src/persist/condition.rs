@@ -12,11 +12,13 @@ use tamis_vm::condition::{Condition, Connective, Node, Operator, PatternKind, Pr
 use super::{
     error::PersistError,
     json::{check_header, parse, pretty},
-    literal::StoredLiteral,
+    literal::{StoredExpr, StoredLiteral},
 };
 
 const KIND: &str = "condition";
-const VERSION: u64 = 1;
+
+/// The newest version. A condition without expressions is still written as version 1.
+const VERSION: u64 = 2;
 
 /// How a condition treats missing values. There is only one policy, which is stored so that a
 /// document says what it means.
@@ -39,11 +41,12 @@ struct Stored {
 
 /// Writes a condition as a document of its own.
 pub fn condition_to_json(condition: &Condition) -> Result<String> {
+    let tree = Tree::new(condition)?;
     pretty(&Stored {
         tamis: KIND.into(),
-        version: VERSION,
+        version: tree.version(),
         missing_policy: MissingPolicy::KleeneKeepTrue,
-        condition: Tree::new(condition)?,
+        condition: tree,
     })
 }
 
@@ -53,7 +56,7 @@ pub fn condition_from_json(json: &str) -> Result<Condition> {
     parse::<Stored>(json)?.condition.to_condition()
 }
 
-/// A stored condition. Each variant after `Not` mirrors a [`Predicate`], and one that holds only a
+/// A stored condition. Each variant after `Expression` mirrors a [`Predicate`], and one that holds only a
 /// `String` holds the name of its column.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -61,6 +64,8 @@ pub enum Tree {
     And(Vec<Tree>),
     Or(Vec<Tree>),
     Not(Box<Tree>),
+    /// A test on expressions.
+    Expression(StoredExpr),
     Compare {
         column: String,
         operator: String,
@@ -107,7 +112,22 @@ impl Tree {
                     Connective::Or => Self::Or(terms),
                 })
             }
+            Node::Computed(..) => Ok(Self::Expression(StoredExpr::new(
+                &condition.clone().into(),
+            )?)),
             Node::Test(column, predicate) => Self::from_test(column.0.to_string(), predicate),
+        }
+    }
+
+    /// The oldest version of the format that can hold it.
+    pub fn version(&self) -> u64 {
+        match self {
+            Self::And(terms) | Self::Or(terms) => {
+                terms.iter().map(Self::version).max().unwrap_or(1)
+            }
+            Self::Not(inner) => inner.version(),
+            Self::Expression(_) => 2,
+            _ => 1,
         }
     }
 
@@ -210,6 +230,7 @@ impl Tree {
                 (column, Predicate::Pattern(kind, pattern.clone().into()))
             }
             Self::Intersects { column, corners } => (column, Predicate::Intersects(*corners)),
+            Self::Expression(expr) => return Ok(expr.to_expr()?.test(Predicate::IsTrue)),
             Self::And(_) | Self::Or(_) | Self::Not(_) => return self.to_condition(),
         };
         Ok(Condition::test(column_name(column), predicate))

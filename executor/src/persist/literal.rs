@@ -1,4 +1,4 @@
-//! A literal as JSON: the name of its type, and its exact text.
+//! A literal as JSON: the name of its type, and its exact text. An expression is only text.
 //!
 //! A JSON number would be rounded by many readers, so every value is text. **A literal is stored
 //! only if it reads back as the same literal.**
@@ -8,8 +8,8 @@ use tamis_core::{
     Result,
     value::{Value, with_cell},
 };
-use tamis_parser::syntax::parse_literal;
-use tamis_vm::literal::Literal;
+use tamis_parser::syntax::{parse_expression, parse_literal};
+use tamis_vm::{condition::Expr, literal::Literal};
 
 use super::error::PersistError;
 
@@ -63,5 +63,29 @@ fn type_name(literal: &Literal) -> String {
         Literal::Number(..) => "Number".into(),
         Literal::Other(Value::Missing) => "Null".into(),
         Literal::Other(value) => with_cell(value, |_, data_type| data_type.to_string()),
+    }
+}
+
+/// A stored expression: its text, which has each literal exactly.
+#[derive(Serialize, Deserialize)]
+pub struct StoredExpr(String);
+
+impl StoredExpr {
+    /// The stored form of an expression.
+    #[inline(never)]
+    pub fn new(expr: &Expr) -> Result<Self> {
+        if let Some(reason) = expr.refusal() {
+            return Err(PersistError::InvalidCondition(reason).into());
+        }
+        let stored = Self(expr.to_string());
+        match stored.to_expr() {
+            Ok(read_back) if read_back == *expr => Ok(stored),
+            _ => Err(PersistError::UnstorableLiteral(stored.0).into()),
+        }
+    }
+
+    /// Reads the text.
+    pub fn to_expr(&self) -> Result<Expr> {
+        parse_expression(&self.0)
     }
 }

@@ -17,7 +17,7 @@ use tamis_units::Unit;
 use super::{
     condition::{MissingPolicy, Tree},
     json::{check_header, parse, pretty},
-    literal::StoredLiteral,
+    literal::{StoredExpr, StoredLiteral},
 };
 use crate::{
     formats::input_format,
@@ -25,20 +25,24 @@ use crate::{
 };
 
 const KIND: &str = "recipe";
-const VERSION: u64 = 1;
+
+/// The newest version. A recipe is written as the oldest version that can hold it.
+const VERSION: u64 = 2;
 
 /// Writes a plan as a recipe.
 pub fn plan_to_json(plan: &Plan) -> Result<String> {
-    pretty(&Stored {
+    pretty(&to_stored(plan)?)
+}
+
+fn to_stored(plan: &Plan) -> Result<Stored> {
+    let steps = plan.steps.iter().map(StoredStep::new);
+    let steps: Vec<StoredStep> = steps.collect::<Result<_>>()?;
+    Ok(Stored {
         tamis: KIND.into(),
-        version: VERSION,
+        version: steps.iter().map(StoredStep::version).max().unwrap_or(1),
         missing_policy: MissingPolicy::KleeneKeepTrue,
         source: StoredSource::new(&plan.origin),
-        steps: plan
-            .steps
-            .iter()
-            .map(StoredStep::new)
-            .collect::<Result<_>>()?,
+        steps,
         float_order: match plan.float_order {
             FloatOrder::Total => StoredOrder::Total,
             _ => StoredOrder::Numeric,
@@ -53,7 +57,10 @@ pub fn plan_to_json(plan: &Plan) -> Result<String> {
 /// Reads what [`plan_to_json`] wrote.
 pub fn plan_from_json(json: &str) -> Result<Plan> {
     check_header(json, KIND, VERSION)?;
-    let stored: Stored = parse(json)?;
+    from_stored(parse(json)?)
+}
+
+fn from_stored(stored: Stored) -> Result<Plan> {
     let origin = stored.source.into_origin()?;
     let steps = stored.steps.into_iter().map(StoredStep::into_step);
     Ok(Plan {
@@ -212,6 +219,18 @@ enum StoredStep {
         unit: Unit,
     },
     DropMissing,
+    Add {
+        column: String,
+        expression: StoredExpr,
+    },
+    /// Each pair is an old name and a new one.
+    Rename(Vec<(String, String)>),
+    Drop(Vec<String>),
+    TimeZone(String),
+    Reference {
+        name: String,
+        recipe: Box<Stored>,
+    },
 }
 
 impl StoredStep {
@@ -228,7 +247,27 @@ impl StoredStep {
                 unit: unit.clone(),
             },
             Step::DropMissing => Self::DropMissing,
+            Step::Add(column, expr) => Self::Add {
+                column: column.clone(),
+                expression: StoredExpr::new(expr)?,
+            },
+            Step::Rename(pairs) => Self::Rename(pairs.clone()),
+            Step::Drop(names) => Self::Drop(names.clone()),
+            Step::TimeZone(name) => Self::TimeZone(name.clone()),
+            Step::Reference(name, plan) => Self::Reference {
+                name: name.clone(),
+                recipe: Box::new(to_stored(plan)?),
+            },
         })
+    }
+
+    /// The oldest version of the format that can hold it.
+    fn version(&self) -> u64 {
+        match self {
+            Self::Filter(tree) => tree.version(),
+            Self::Select(_) | Self::Fill { .. } | Self::Convert { .. } | Self::DropMissing => 1,
+            _ => 2,
+        }
     }
 
     fn into_step(self) -> Result<Step> {
@@ -238,6 +277,11 @@ impl StoredStep {
             Self::Fill { column, value } => Step::Fill(column, value.to_literal()?),
             Self::Convert { column, unit } => Step::Convert(column, unit),
             Self::DropMissing => Step::DropMissing,
+            Self::Add { column, expression } => Step::Add(column, expression.to_expr()?),
+            Self::Rename(pairs) => Step::Rename(pairs),
+            Self::Drop(names) => Step::Drop(names),
+            Self::TimeZone(name) => Step::TimeZone(name),
+            Self::Reference { name, recipe } => Step::Reference(name, from_stored(*recipe)?.into()),
         })
     }
 }

@@ -11,6 +11,7 @@ use std::{
 
 use crossbeam_channel::{Receiver, Sender};
 use tamis_core::{simd::Level, sync::lock};
+use tamis_vm::bind::TableKeys;
 
 /// How far a run has come.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +83,8 @@ pub struct Hooks {
     /// What a format has parsed in an earlier run of this scan, or of one that it was made from.
     /// The format must check that it is still true of the file.
     pub memo: Memo,
+    /// The keys of the other tables that the steps name. A run reads them before it binds.
+    pub table_keys: Vec<TableKeys>,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
     /// there are cores.
     pub level: Option<Level>,

@@ -8,7 +8,10 @@ use tamis_core::{
 };
 use tamis_parser::dialect::Dialect;
 use tamis_units::Unit;
-use tamis_vm::{condition::Condition, literal::Literal};
+use tamis_vm::{
+    condition::{Condition, Expr},
+    literal::Literal,
+};
 
 use super::{Hooks, Limits, Once, Slice};
 
@@ -88,7 +91,7 @@ pub enum Input {
 pub enum Step {
     /// Keeps the rows that match.
     Filter(Condition),
-    /// Keeps these columns.
+    /// Keeps these columns. A name with `*` that no column has is a pattern.
     Select(Vec<String>),
     /// Gives the missing values of a column this value.
     Fill(String, Literal),
@@ -96,6 +99,16 @@ pub enum Step {
     Convert(String, Unit),
     /// Drops the rows that have a missing value in a selected column.
     DropMissing,
+    /// Adds a column, or replaces the one of this name.
+    Add(String, Expr),
+    /// Gives columns new names, all at once. Each pair is an old name and a new one.
+    Rename(Vec<(String, String)>),
+    /// Takes these columns out of the output.
+    Drop(Vec<String>),
+    /// Names the zone in which instants meet the calendar, for the whole plan.
+    TimeZone(String),
+    /// Gives a name to the rows of another plan, for the whole plan.
+    Reference(String, Arc<Plan>),
 }
 
 impl Plan {

@@ -3,27 +3,25 @@
 //! ```text
 //! disjunction = conjunction { ("or" | "||") conjunction }
 //! conjunction = term { ("and" | "&&") term }
-//! term        = ("not" | "!") term | "(" disjunction ")" | leaf
-//! leaf        = "intersects" "(" name "," number "," number "," number "," number ")"
-//!             | literal operator name | "true" | "false"
-//!             | name [ predicate ]
-//! predicate   = operator (literal | name)
-//!             | "is" ["not"] ("missing" | "null" | "present" | "nan")
-//!             | ["not"] ("between" literal "and" literal | "in" list | pattern_word text)
+//! term        = ("not" | "!") term | sum [ predicate ] { "is" ["not"] word }
+//! predicate   = operator sum
+//!             | ["not"] ("between" sum "and" sum | "in" (list | table) | pattern_word text)
+//! word        = "missing" | "null" | "present" | "nan" | "true" | "false" | "unknown"
+//! table       = name "(" name { "," name } ")"
 //! ```
 //!
-//! The result is not yet bound to a schema. **All recursion goes through `term`, which limits the
-//! depth**, so that no text can overflow the stack.
+//! `expression` has the rules from `sum` down. Parentheses may hold a condition or a number, so
+//! every rule gives an [`Expr`], of which a condition is one kind.
+//!
+//! The result is not yet bound to a schema. **All recursion goes through `descend`, which limits
+//! the depth**, so that no text can overflow the stack.
 
 use std::sync::Arc;
 
-use tamis_core::{Error, Result, error::Cause, name::RESERVED, value::Value};
-use tamis_vm::{
-    condition::{
-        Condition, Connective, MAX_DEPTH, MAX_MEMBERS, PatternKind, Predicate, Spanned, TOO_DEEP,
-        TOO_MANY_MEMBERS,
-    },
-    literal::Literal,
+use tamis_core::{Error, Result, error::Cause};
+use tamis_vm::condition::{
+    Condition, Connective, Expr, ExprNode, MAX_DEPTH, MAX_MEMBERS, PatternKind, Predicate, Spanned,
+    TOO_DEEP, TOO_MANY_MEMBERS, TableColumns,
 };
 
 use super::{
@@ -35,78 +33,113 @@ use super::{
 
 /// Parses a condition, such as `age >= 18 and city in ('Oslo', 'Bergen')`.
 pub fn parse_condition(text: &str) -> Result<Condition> {
+    parse_expression(text).map(as_condition)
+}
+
+/// Parses an expression, such as `distance / air_time`. It may be a condition.
+pub fn parse_expression(text: &str) -> Result<Expr> {
     let mut parser = Parser {
         cursor: Cursor::new(text)?,
         depth: 0,
     };
-    let condition = parser.disjunction()?;
+    let expr = parser.disjunction()?;
     parser.cursor.expect_end(Expected::ConnectiveOrEnd)?;
-    Ok(condition)
+    Ok(expr)
 }
 
-struct Parser {
-    cursor: Cursor,
-    /// The parentheses and negations around the current token.
-    depth: usize,
+/// An expression on its own asks whether it is true.
+fn as_condition(expr: Expr) -> Condition {
+    expr.test(Predicate::IsTrue)
 }
 
-/// What is asked of a column. `x not in (1, 2)` is `In`, negated.
-struct ParsedPredicate {
-    predicate: Predicate,
-    is_negated: bool,
+pub(super) struct Parser {
+    pub cursor: Cursor,
+    /// The parentheses, signs and negations around the current token.
+    pub depth: usize,
 }
 
 impl Parser {
-    fn disjunction(&mut self) -> Result<Condition> {
-        let mut condition = self.conjunction()?;
-        while self.cursor.accept("or")? || self.cursor.accept("||")? {
-            let next = self.conjunction()?;
-            condition = self.check_limits(condition.join(Connective::Or, next))?;
-        }
-        Ok(condition)
+    pub fn disjunction(&mut self) -> Result<Expr> {
+        self.chain(Connective::Or)
     }
 
-    fn conjunction(&mut self) -> Result<Condition> {
-        let mut condition = self.term()?;
-        while self.cursor.accept("and")? || self.cursor.accept("&&")? {
-            let next = self.term()?;
-            condition = self.check_limits(condition.join(Connective::And, next))?;
+    /// Parses a disjunction or a conjunction.
+    fn chain(&mut self, connective: Connective) -> Result<Expr> {
+        let (symbol, operand): (_, fn(&mut Self) -> Result<Expr>) = match connective {
+            Connective::Or => ("||", |parser| parser.chain(Connective::And)),
+            Connective::And => ("&&", Self::term),
+        };
+        let start = self.cursor.position();
+        let first = operand(self)?;
+        if !self.cursor.is_at_any(&[connective.word(), symbol]) {
+            return Ok(first);
         }
-        Ok(condition)
+        let mut chain = as_condition(first);
+        while self.cursor.accept(connective.word())? || self.cursor.accept(symbol)? {
+            chain = chain.join(connective, as_condition(operand(self)?));
+            if chain.refusal().is_some() {
+                break;
+            }
+        }
+        self.finish(chain.into(), start)
     }
 
-    fn term(&mut self) -> Result<Condition> {
-        let is_negation = self.cursor.is_at("not") || self.cursor.is_at("!");
-        if !is_negation && !self.cursor.is_at("(") {
-            return self.leaf();
+    fn term(&mut self) -> Result<Expr> {
+        let start = self.cursor.position();
+        if self.cursor.is_at_any(&["not", "!"]) {
+            let inner = self.after_prefix(Self::term)?;
+            return self.finish((!as_condition(inner)).into(), start);
         }
-        let outer_depth = self.depth;
-        // Printing a condition adds parentheses after each `not`. The two count as one level, so
-        // that whatever is printed can be parsed again.
-        if !(is_negation && self.cursor.is_followed_by('(')) {
-            self.depth += 1;
+        let starts_with_literal = is_at_literal(&self.cursor);
+        let mut term = self.sum()?;
+        if let Token::Operator(operator) = *self.cursor.token() {
+            self.cursor.advance()?;
+            let right = self.sum()?;
+            if starts_with_literal {
+                check_has_column(&term, &right)?;
+            }
+            term = self.finish(term.compare(operator, right).into(), start)?;
+        } else {
+            term = self.predicate(term, start)?;
         }
+        while self.cursor.accept("is")? {
+            let test = self.test_after_is(term)?;
+            term = self.finish(test.into(), start)?;
+        }
+        Ok(term)
+    }
+
+    /// Goes one level deeper. The caller undoes that.
+    pub fn descend(&mut self) -> Result<()> {
+        self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err(self.too_large(TOO_DEEP));
         }
-        self.cursor.advance()?;
-        let condition = if is_negation {
-            !self.term()?
-        } else {
-            let inner = self.disjunction()?;
-            self.cursor.expect(")")?;
-            inner
-        };
-        self.depth = outer_depth;
-        self.check_limits(condition)
+        Ok(())
     }
 
-    /// Building a condition never fails: one that exceeds a limit only remembers that it does.
-    /// This turns that into an error at the current token.
-    fn check_limits(&self, condition: Condition) -> Result<Condition> {
-        match condition.refusal() {
+    /// Takes a `not` or a sign, and parses its operand by `rule`.
+    pub fn after_prefix(&mut self, rule: fn(&mut Self) -> Result<Expr>) -> Result<Expr> {
+        let outer_depth = self.depth;
+        // Printing adds parentheses after a prefix. The two count as one level, so that whatever is
+        // printed can be parsed again.
+        if !self.cursor.is_followed_by('(') {
+            self.descend()?;
+        }
+        self.cursor.advance()?;
+        let operand = rule(self)?;
+        self.depth = outer_depth;
+        Ok(operand)
+    }
+
+    /// Notes that an expression was written from `start` to here.
+    ///
+    /// Building a tree never fails: one that exceeds a limit only remembers that it does. This
+    /// turns that into an error at the current token.
+    pub fn finish(&self, expr: Expr, start: usize) -> Result<Expr> {
+        match expr.refusal() {
             Some(limit) => Err(self.too_large(limit)),
-            None => Ok(condition),
+            None => Ok(expr.at(self.cursor.span_since(start))),
         }
     }
 
@@ -115,42 +148,9 @@ impl Parser {
         self.cursor.error(ConditionSyntaxError::TooLarge(limit))
     }
 
-    // Inlining this would add its many locals to each frame of the recursion.
-    #[inline(never)]
-    fn leaf(&mut self) -> Result<Condition> {
-        if self.cursor.is_at("intersects") && self.cursor.is_followed_by('(') {
-            return self.intersects();
-        }
-        if is_at_literal(&self.cursor) {
-            return self.leaf_with_literal_first();
-        }
-        let column = self.name()?;
-        let parsed = self.predicate()?;
-        let leaf = Condition::test(column, parsed.predicate);
-        Ok(if parsed.is_negated { !leaf } else { leaf })
-    }
-
-    /// Parses `true`, `false`, or a comparison such as `18 <= age`, which becomes `age >= 18`.
-    fn leaf_with_literal_first(&mut self) -> Result<Condition> {
-        let literal = take_literal(&mut self.cursor)?;
-        let Spanned(value, span) = &literal;
-        let Token::Operator(operator) = *self.cursor.token() else {
-            return match value {
-                Literal::Other(Value::Bool(truth)) => Ok(Condition::constant(*truth)),
-                _ => Err(self.cursor.unexpected(Expected::Comparison)),
-            };
-        };
-        self.cursor.advance()?;
-        if is_at_literal(&self.cursor) {
-            return Err(ConditionSyntaxError::NoColumn.report().at(span).error());
-        }
-        let column = self.name()?;
-        let predicate = Predicate::Compare(operator.flipped(), literal);
-        Ok(Condition::test(column, predicate))
-    }
-
     /// Parses `intersects(column, x_min, y_min, x_max, y_max)`.
-    fn intersects(&mut self) -> Result<Condition> {
+    #[inline(never)]
+    pub fn intersects(&mut self) -> Result<Expr> {
         self.cursor.advance()?;
         self.cursor.expect("(")?;
         let column = self.name()?;
@@ -160,14 +160,14 @@ impl Parser {
             *coordinate = take_coordinate(&mut self.cursor)?;
         }
         self.cursor.expect(")")?;
-        Ok(Condition::test(column, Predicate::Intersects(bounding_box)))
+        Ok(Condition::test(column, Predicate::Intersects(bounding_box)).into())
     }
 
     /// Parses the name of a column.
-    fn name(&mut self) -> Result<Spanned<Arc<str>>> {
+    pub fn name(&mut self) -> Result<Spanned<Arc<str>>> {
         let name = match self.cursor.token() {
             Token::QuotedName(name) => name.as_str().into(),
-            Token::Word(word) if !self.cursor.is_at_any(&RESERVED) => word.as_str().into(),
+            Token::Word(word) if !self.cursor.is_at_reserved_word() => word.as_str().into(),
             _ => return Err(self.cursor.unexpected(Expected::ColumnOrValue)),
         };
         let span = self.cursor.token_span();
@@ -175,60 +175,71 @@ impl Parser {
         Ok(Spanned(name, span))
     }
 
-    /// Parses what follows the name of a column. A name alone asks whether the column is true.
-    fn predicate(&mut self) -> Result<ParsedPredicate> {
-        if let Token::Operator(operator) = *self.cursor.token() {
-            self.cursor.advance()?;
-            let predicate = if is_at_literal(&self.cursor) {
-                Predicate::Compare(operator, take_literal(&mut self.cursor)?)
-            } else {
-                Predicate::CompareColumn(operator, self.name()?)
-            };
-            return Ok(ParsedPredicate {
-                predicate,
-                is_negated: false,
-            });
-        }
-        if self.cursor.accept("is")? {
-            return self.predicate_after_is();
-        }
+    /// Parses the `between`, the `in` or the pattern after `subject`, if one follows.
+    #[inline(never)]
+    fn predicate(&mut self, subject: Expr, start: usize) -> Result<Expr> {
         let is_negated = self.cursor.accept("not")?;
-        let predicate = if self.cursor.accept("between")? {
-            self.bounds()?
+        let test = if self.cursor.accept("between")? {
+            let low = self.sum()?;
+            if !self.cursor.accept("and")? {
+                return Err(self.cursor.unexpected(Expected::BetweenAnd));
+            }
+            subject.between(low, self.sum()?)
         } else if self.cursor.accept("in")? {
-            self.list()?
+            let is_name = matches!(self.cursor.token(), Token::Word(_) | Token::QuotedName(_));
+            if is_name && self.cursor.is_followed_by('(') {
+                Expr::in_table(vec![subject], self.table()?)
+            } else {
+                subject.test(self.list()?)
+            }
         } else if let Some(kind) = self.pattern_kind() {
             self.cursor.advance()?;
             let span = self.cursor.token_span();
-            Predicate::Pattern(kind, Spanned(take_text(&mut self.cursor)?, span))
+            let pattern = Spanned(take_text(&mut self.cursor)?, span);
+            subject.test(Predicate::Pattern(kind, pattern))
         } else if is_negated {
             return Err(self.cursor.unexpected(Expected::WordAfterNot));
         } else {
-            Predicate::IsTrue
+            return Ok(subject);
         };
-        Ok(ParsedPredicate {
-            predicate,
-            is_negated,
-        })
+        self.finish(if is_negated { !test } else { test }.into(), start)
     }
 
-    fn predicate_after_is(&mut self) -> Result<ParsedPredicate> {
+    #[inline(never)]
+    fn test_after_is(&mut self, subject: Expr) -> Result<Condition> {
         let mut is_negated = self.cursor.accept("not")?;
         // `nan` is lexed as a number, so this goes by the text of the token and not by its kind.
-        let predicate = match self.cursor.token_text().to_ascii_lowercase().as_str() {
-            "missing" | "null" => Predicate::IsMissing,
+        let test = match self.cursor.token_text().to_ascii_lowercase().as_str() {
+            "missing" | "null" => subject.test(Predicate::IsMissing),
             "present" => {
                 is_negated = !is_negated;
-                Predicate::IsMissing
+                subject.test(Predicate::IsMissing)
             }
-            "nan" => Predicate::IsNan,
+            "nan" => subject.test(Predicate::IsNan),
+            "true" => subject.is(Some(true)),
+            "false" => subject.is(Some(false)),
+            "unknown" => subject.is(None),
             _ => return Err(self.cursor.unexpected(Expected::WordAfterIs)),
         };
         self.cursor.advance()?;
-        Ok(ParsedPredicate {
-            predicate,
-            is_negated,
-        })
+        Ok(if is_negated { !test } else { test })
+    }
+
+    /// Parses `planes(id, built)`.
+    #[inline(never)]
+    pub fn table(&mut self) -> Result<Spanned<TableColumns>> {
+        let start = self.cursor.position();
+        let table = self.name()?.0.to_string();
+        self.cursor.expect("(")?;
+        let mut columns = vec![self.name()?.0.to_string()];
+        while self.cursor.accept(",")? {
+            columns.push(self.name()?.0.to_string());
+        }
+        self.cursor.expect(")")?;
+        Ok(Spanned(
+            TableColumns { table, columns },
+            self.cursor.span_since(start),
+        ))
     }
 
     /// The kind of pattern that the current token names, if it is `like`, `ilike` or `matches`.
@@ -238,17 +249,8 @@ impl Parser {
             .find(|kind| self.cursor.is_at(kind.word()))
     }
 
-    /// Parses the `low and high` after `between`.
-    fn bounds(&mut self) -> Result<Predicate> {
-        let low = take_literal(&mut self.cursor)?;
-        if !self.cursor.accept("and")? {
-            return Err(self.cursor.unexpected(Expected::BetweenAnd));
-        }
-        let high = take_literal(&mut self.cursor)?;
-        Ok(Predicate::Between(Box::new([low, high])))
-    }
-
     /// Parses the list after `in`. It may be empty, and may end with a comma.
+    #[inline(never)]
     fn list(&mut self) -> Result<Predicate> {
         let start = self.cursor.position();
         let mut members = Vec::new();
@@ -266,4 +268,15 @@ impl Parser {
         let span = self.cursor.span_since(start);
         Ok(Predicate::In(Spanned(members, span)))
     }
+}
+
+/// Refuses a comparison of two literals, as in `'age' > 18`, where a name is in the wrong quotes.
+fn check_has_column(left: &Expr, right: &Expr) -> Result<()> {
+    if let (ExprNode::Literal(_), ExprNode::Literal(_)) = (left.node(), right.node()) {
+        return Err(ConditionSyntaxError::NoColumn
+            .report()
+            .at(left.span())
+            .error());
+    }
+    Ok(())
 }

@@ -8,6 +8,7 @@ use std::{ops::Range, sync::Arc};
 use tamis_core::{
     Error, Result,
     error::{Cause, Span, excerpt},
+    name::RESERVED,
     value::Value,
 };
 use tamis_vm::literal::Literal;
@@ -19,6 +20,9 @@ use super::{
 
 /// The characters of an unexpected token that a message shows. A text literal can be very long.
 const MAX_SHOWN_CHARS: usize = 40;
+
+/// Starts a comment, which runs to the end of the line.
+const COMMENT: &str = "--";
 
 /// A position in the text of a condition, and the token there.
 pub struct Cursor {
@@ -74,15 +78,34 @@ impl Cursor {
         self.rest().starts_with(character)
     }
 
-    /// The text after the current token, without leading spaces.
+    /// The text after the current token, without leading spaces and comments.
     fn rest(&self) -> &str {
-        self.text[self.range.end..].trim_start()
+        let mut rest = self.text[self.range.end..].trim_start();
+        while rest.starts_with(COMMENT) {
+            let (_comment, after) = rest.split_once(['\n', '\r']).unwrap_or_default();
+            rest = after.trim_start();
+        }
+        rest
+    }
+
+    /// Whether the current token can end a value, so that a sign after it is an operator.
+    fn ends_value(&self) -> bool {
+        match self.token {
+            Token::Literal(_) | Token::QuotedName(_) => true,
+            Token::Word(_) => !self.is_at_reserved_word(),
+            _ => self.is_at(")"),
+        }
+    }
+
+    /// Whether the current token is a keyword that cannot name a column.
+    pub fn is_at_reserved_word(&self) -> bool {
+        self.is_at_any(&RESERVED)
     }
 
     /// Takes the current token, and moves to the next.
     pub fn advance(&mut self) -> Result<Token> {
         let start = self.text.len() - self.rest().len();
-        let lexed = next_token(&self.text[start..]);
+        let lexed = next_token(&self.text[start..], self.ends_value());
         self.previous_end = self.range.end;
         self.range = start..start + lexed.length;
         match lexed.token {

@@ -9,9 +9,11 @@ use tamis_core::{
     ErrorKind,
     error::Cause,
     hint::Hint,
+    schema::nearest_name,
     types::{DataType, NAMED_TYPES},
 };
 use tamis_units::UnitError;
+use tamis_vm::condition::{FUNCTIONS, Function};
 
 /// Why a text is not a condition, or not a literal.
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +54,9 @@ pub enum ConditionSyntaxError {
         /// The text, with its quotes.
         text: String,
     },
+    /// A word before `(` names no function.
+    #[error("there is no function {0}")]
+    UnknownFunction(String),
     /// Both sides of a comparison are literals.
     #[error("this compares two values, and no column")]
     NoColumn,
@@ -71,8 +76,8 @@ pub enum Expected {
     ConnectiveOrEnd,
     /// One side of a comparison.
     ColumnOrValue,
-    /// A comparison operator, after a literal.
-    Comparison,
+    /// What follows several values in parentheses.
+    Table,
     /// What may follow `is` or `is not`.
     WordAfterIs,
     /// What may follow a column and `not`.
@@ -96,8 +101,10 @@ impl fmt::Display for Expected {
             Self::BetweenAnd => "`and`",
             Self::ConnectiveOrEnd => "`and`, `or` or the end",
             Self::ColumnOrValue => "a column or a value",
-            Self::Comparison => "a comparison after a value",
-            Self::WordAfterIs => "`missing`, `null`, `present` or `nan`",
+            Self::Table => "`in` and the columns of a table, as in `(a, b) in name(x, y)`",
+            Self::WordAfterIs => {
+                "`missing`, `null`, `present`, `nan`, `true`, `false` or `unknown`"
+            }
             Self::WordAfterNot => "`between`, `in`, `like`, `ilike` or `matches`",
             Self::Literal => "a literal",
             Self::TextLiteral => "a text literal",
@@ -136,6 +143,7 @@ impl Cause for ConditionSyntaxError {
                 ..
             } => unexpected_token_advice(*expected, *found_kind)?,
             Self::UnexpectedCharacter(character) => unexpected_character_advice(*character),
+            Self::UnknownFunction(name) => return Some(function_advice(name).into()),
             Self::UnclosedQuote(_) => "a quote inside quotes is doubled",
             Self::MalformedNumber(_) => {
                 "write a number like 21.5 or 21.5@degC, a date like 2024-03-01, or an instant like \
@@ -151,6 +159,15 @@ impl Cause for ConditionSyntaxError {
             | Self::TooLarge(_) => return None,
         };
         Some(advice.into())
+    }
+}
+
+/// The function whose name is most like `name`, or else the names of all.
+fn function_advice(name: &str) -> String {
+    let names = FUNCTIONS.iter().map(|function| function.name);
+    match nearest_name(name, names.clone()).and_then(Function::named) {
+        Some(function) => format!("did you mean {function}?"),
+        None => format!("the functions are {}", Vec::from_iter(names).join(", ")),
     }
 }
 
@@ -178,9 +195,7 @@ fn unexpected_character_advice(character: char) -> &'static str {
             "use straight quotes: 'text' for text, and \"a name\" for a column"
         }
         '&' | '|' => "write `and` or `or`",
-        '+' | '-' | '*' | '/' | '%' => {
-            "a condition has no arithmetic; a name with such a character goes in double quotes"
-        }
+        '^' => "for a power, write pow(x, y)",
         '[' | '{' => "a list goes in parentheses: x in (1, 2)",
         _ => "a name with such a character goes in double quotes",
     }

@@ -40,7 +40,7 @@ const OPERATORS: [(&str, Operator); 11] = [
 ];
 
 /// These are tried after the operators, so that `!=` is not read as `!`.
-const PUNCTUATION: [&str; 6] = ["(", ")", ",", "!", "&&", "||"];
+const PUNCTUATION: [&str; 11] = ["(", ")", ",", "!", "&&", "||", "+", "-", "*", "/", "%"];
 
 /// One token of a condition.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,7 +53,7 @@ pub enum Token {
     Literal(Literal),
     /// A comparison operator.
     Operator(Operator),
-    /// A parenthesis, a comma, `!`, `&&` or `||`.
+    /// A parenthesis, a comma, `!`, `&&`, `||`, or an operator of arithmetic.
     Punctuation(&'static str),
     /// The end of the text.
     End,
@@ -83,14 +83,13 @@ impl Lexed {
     }
 }
 
-/// Reads the token that `text` starts with. The caller skips the spaces before it.
-pub fn next_token(text: &str) -> Lexed {
+/// Reads the token that `text` starts with. The caller skips the spaces before it. A sign that
+/// `follows_value` is an operator, as in `qty -3`, and any other may be a part of a number.
+pub fn next_token(text: &str, follows_value: bool) -> Lexed {
     let Some(first) = text.chars().next() else {
         return Lexed::token(Token::End, 0);
     };
-    if starts_number(first, &text[first.len_utf8()..]) {
-        // A date or a time starts like a number, so their punctuation is taken too.
-        let length = prefix_length(text, |c| c.is_ascii_alphanumeric() || ":+-._".contains(c));
+    if let Some(length) = number_length(text, !follows_value) {
         return number_or_temporal(text, length);
     }
     for (symbol, operator) in OPERATORS {
@@ -118,13 +117,41 @@ fn prefix_length(text: &str, belongs: impl Fn(char) -> bool) -> usize {
     text.find(|c| !belongs(c)).unwrap_or(text.len())
 }
 
-/// A letter may follow the sign, as in `-inf`.
-fn starts_number(first: char, rest: &str) -> bool {
-    match first {
-        '0'..='9' => true,
-        '-' | '+' | '.' => rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '.'),
-        _ => false,
+/// The length of the number, the date or the time that `text` starts with, if it starts like one.
+/// Letters are taken too, so that `3x` is one malformed number.
+fn number_length(text: &str, takes_sign: bool) -> Option<usize> {
+    let unsigned = match text.strip_prefix(['-', '+']) {
+        Some(rest) if takes_sign => rest,
+        _ => text,
+    };
+    let sign_length = text.len() - unsigned.len();
+    let is_in_number = |c: char| c.is_ascii_alphanumeric() || "._".contains(c);
+    if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        let word = &unsigned[..prefix_length(unsigned, continues_word)];
+        let is_infinity = sign_length > 0 && word.eq_ignore_ascii_case("inf");
+        return is_infinity.then_some(sign_length + word.len());
     }
+    let mut length = prefix_length(unsigned, is_in_number);
+    let (head, rest) = unsigned.split_at(length);
+    if rest.starts_with(':') || looks_like_date(unsigned) {
+        length = prefix_length(unsigned, |c| is_in_number(c) || ":+-".contains(c));
+    } else if head.ends_with(['e', 'E']) && rest.starts_with(['+', '-']) {
+        length += 1 + prefix_length(&rest[1..], is_in_number);
+    }
+    Some(sign_length + length)
+}
+
+/// Whether `text` starts with three groups of digits joined by dashes, of which the first or the
+/// last could be a year. That is never a subtraction, so a mistyped date such as `2024-3-1` is an
+/// error and not the number 2020.
+fn looks_like_date(text: &str) -> bool {
+    let mut rest = text;
+    let mut lengths = [0; 3];
+    for length in &mut lengths {
+        *length = prefix_length(rest, |c| c.is_ascii_digit());
+        rest = rest[*length..].strip_prefix('-').unwrap_or("");
+    }
+    matches!(lengths, [4..=usize::MAX, 1..=2, 1..=2] | [1..=2, 1..=2, 4])
 }
 
 fn word(text: &str, first: char) -> Lexed {

@@ -1,19 +1,21 @@
-//! Parses conditions, literals and schemas from the text that people write.
+//! Parses conditions, expressions, literals and schemas from the text that people write.
 //!
 //! - `lexer`: splits the text of a condition into tokens.
 //! - `cursor`: steps through the tokens, and reports an unexpected one.
 //! - `literal`: parses a literal from tokens.
 //! - `condition`: parses a condition from tokens.
+//! - `expression`: parses the arithmetic and the calls in it.
 //! - `schema`: parses a schema, which has one column on each line.
 //! - `error`: what can be wrong with any of these.
 
 mod condition;
 mod cursor;
 mod error;
+mod expression;
 mod lexer;
 mod literal;
 mod schema;
 
-pub use condition::parse_condition;
+pub use condition::{parse_condition, parse_expression};
 pub use literal::parse_literal;
 pub use schema::{parse_field, parse_schema};

@@ -126,6 +126,11 @@ impl Scope {
         self.definitions.get(index)
     }
 
+    /// The expression of the column at a position, unless that is a column of the source.
+    pub fn expression(&self, column: usize) -> Option<&Expr> {
+        Some(&self.definition(column)?.expr)
+    }
+
     /// The column that another is only a second name for, or else that column itself.
     pub fn origin(&self, column: usize) -> usize {
         self.definition(column)

@@ -6,11 +6,11 @@
 
 use tamis_core::{
     schema::{Field, Schema, renamed},
-    types::DataType,
+    types::{DataType, Resolution},
     value::with_cell,
 };
 use tamis_vm::{
-    condition::{Condition, Node, Predicate},
+    condition::{Condition, Expr, ExprNode, Node, Parameter, Predicate},
     literal::Literal,
 };
 
@@ -34,6 +34,7 @@ pub fn needed_columns<'a>(plan: &Plan, schema: &'a Schema) -> Vec<NeededColumn<'
         match step {
             Step::Fill(name, literal) => collector.add(name, Some(field_for(literal))),
             Step::Convert(name, _) => collector.add(name, None),
+            Step::Add(_, expr) => collector.add_operands(expr),
             Step::Filter(condition) => {
                 condition.visit_predicates(&mut |test: &Condition| collector.add_test(test));
             }
@@ -53,6 +54,11 @@ impl<'a> Collector<'a> {
         if let Node::Not(inner) = test.node() {
             test = inner;
         }
+        if let Node::Computed(_, operands) = test.node() {
+            for operand in operands {
+                self.add_operands(operand);
+            }
+        }
         let Node::Test(name, predicate) = test.node() else {
             return;
         };
@@ -69,6 +75,32 @@ impl<'a> Collector<'a> {
                 self.add(&other.0, self.typed_field(name));
             }
             _ => self.add(name, None),
+        }
+    }
+
+    /// Notes the columns that an expression computes with.
+    fn add_operands(&mut self, expr: &Expr) {
+        if let ExprNode::Condition(condition) = expr.node() {
+            return condition.visit_predicates(&mut |test: &Condition| self.add_test(test));
+        }
+        for (position, operand) in expr.operands().iter().enumerate() {
+            let ExprNode::Column(name) = operand.node() else {
+                self.add_operands(operand);
+                continue;
+            };
+            let parameter = match expr.node() {
+                ExprNode::Call(function, _) => function.parameter(position),
+                _ => Parameter::Number,
+            };
+            let data_type = match parameter {
+                Parameter::Number => Some(DataType::Float64),
+                Parameter::Bool => Some(DataType::Bool),
+                Parameter::Time => Some(DataType::LocalDateTime(Resolution::Nanos)),
+                // Text is used as it was written, so two readings do no harm.
+                Parameter::Text => continue,
+                Parameter::Any => None,
+            };
+            self.add(name, data_type.map(|data_type| Field::new("", data_type)));
         }
     }
 

@@ -43,7 +43,7 @@ impl<'a> Query<'a> {
         float_order: FloatOrder,
         sinks: impl Iterator<Item = Reads<'s>>,
     ) -> Self {
-        let mut columns = vec![ColumnUse::default(); binding.schema.fields().len()];
+        let mut columns = vec![ColumnUse::default(); binding.scope.source.fields().len()];
         let mut writes_tokens = false;
         for column in binding.tested_columns() {
             columns[column].usage = Usage::Values;
@@ -52,7 +52,10 @@ impl<'a> Query<'a> {
         for reads in sinks {
             writes_tokens |= reads.text;
             for &column in reads.columns {
-                let own = &mut columns[column];
+                // The columns from which an added one is computed are marked below.
+                let Some(own) = columns.get_mut(binding.scope.origin(column)) else {
+                    continue;
+                };
                 own.usage = own.usage.max(if reads.text {
                     Usage::Text
                 } else {
@@ -62,7 +65,10 @@ impl<'a> Query<'a> {
                 own.has_fixed_type |= reads.values;
             }
         }
-        for &column in binding.changes.keys() {
+        let computed_from = binding
+            .scope
+            .source_columns(binding.computed.keys().copied());
+        for &column in binding.changes.keys().chain(&computed_from) {
             columns[column].usage = columns[column].usage.max(Usage::Values);
             columns[column].has_fixed_type = true;
         }
@@ -76,7 +82,7 @@ impl<'a> Query<'a> {
 
     /// Whether the condition keeps the same short integers when their column is read as floats. It
     /// may not if a literal rounds to a whole number, as `2.00000000000000000001` does, or if `-0`
-    /// is to differ from `0`.
+    /// is to differ from `0`. The type of an expression may change too.
     pub fn treats_integers_as_floats(&self) -> bool {
         let keeps_its_side = |literal: &Literal| {
             let Literal::Number(number, _) = literal else {
@@ -103,6 +109,7 @@ impl<'a> Query<'a> {
                     ends.iter().all(|end| keeps_its_side(&end.0))
                 }
                 Node::Test(_, Predicate::In(members)) => members.0.iter().all(keeps_its_side),
+                Node::Computed(..) => false,
                 _ => true,
             };
         });
@@ -112,14 +119,12 @@ impl<'a> Query<'a> {
     /// The condition, compiled for the source's columns as they are now. Those with a fixed type
     /// must still have it.
     pub fn compile<'f>(&self, fields: impl Iterator<Item = &'f Field>) -> Result<Program> {
-        let bound = self.binding.schema.fields().iter().zip(&self.columns);
+        let bound = self.binding.scope.source.fields().iter().zip(&self.columns);
         let fields = fields
             .zip(bound)
             .map(|(now, (bound, uses))| if uses.has_fixed_type { bound } else { now }.clone());
-        Program::compile(
-            &self.binding.condition,
-            &Schema::new(fields.collect())?,
-            self.float_order,
-        )
+        let mut scope = self.binding.scope.clone();
+        scope.source = Schema::new(fields.collect())?;
+        Program::compile_in(&self.binding.condition, &scope)
     }
 }

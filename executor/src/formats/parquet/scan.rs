@@ -175,14 +175,8 @@ impl<'a> RowGroupScanner<'a> {
 
 fn used_columns(binding: &Binding) -> Vec<usize> {
     let tested = binding.program.columns().iter();
-    let mut columns: Vec<usize> = tested
-        .chain(&binding.select)
-        .chain(binding.changes.keys())
-        .copied()
-        .collect();
-    columns.sort_unstable();
-    columns.dedup();
-    columns
+    let columns = tested.chain(&binding.select).chain(binding.changes.keys());
+    binding.scope.source_columns(columns.copied())
 }
 
 /// A conversion of units that overflows is an error even in a row that the condition rejects, so

@@ -3,7 +3,7 @@
 //! **`not` is not enough**, because a row for which a condition is unknown matches neither it nor
 //! its negation. The complement of `age > 18` is `age is missing or not age > 18`.
 
-use tamis_vm::condition::{Condition, Connective, Node, Predicate};
+use tamis_vm::condition::{Condition, Connective, Expr, Node, Predicate};
 
 /// A condition that is true exactly where `condition` is false or unknown.
 pub fn complement(condition: &Condition) -> Condition {
@@ -43,6 +43,7 @@ fn is_not_true(condition: &Condition, is_negated: bool) -> Condition {
             });
             Condition::chain(Connective::Or, alternatives)
         }
+        Node::Computed(..) => !Expr::from(condition.clone()).is(Some(!is_negated)),
         Node::Refused(_) => condition.clone(),
     }
 }

@@ -16,6 +16,7 @@ use parquet::{
 use tamis_core::{Result, budget::Buffer, value::Cell};
 use tamis_vm::{
     bounds::{ColumnStatistics, PruneDecision, judge},
+    formula::Formula,
     predicate::BoundPredicate,
 };
 
@@ -164,10 +165,43 @@ impl<'a> Pruner<'a, '_> {
                 self.group, column, *corners,
             )));
         }
+        if let BoundPredicate::Formula(formula) = test {
+            return Ok(self.judge_formula(formula, &[], 0));
+        }
         let Some(chunk) = self.group.flat_chunk(column) else {
             return Ok(PruneDecision::OPEN);
         };
         Ok(self.judge_statistics(test, &chunk, &Statistics::of_chunk(chunk.metadata)))
+    }
+
+    /// Decides a formula from the statistics of all its columns. For a column that has one of the
+    /// `indexes`, they are those of the page that holds `row`.
+    fn judge_formula(&self, formula: &Formula, indexes: &[PageIndex], row: usize) -> PruneDecision {
+        formula.judge(|column| {
+            if let ColumnOrigin::Constant(text) = &self.group.origins[column] {
+                let cell = partitions::parse_value(text.as_deref(), self.group.field(column));
+                return cell.map_or(ColumnStatistics::UNKNOWN, ColumnStatistics::of_constant);
+            }
+            let Some(chunk) = self.group.flat_chunk(column) else {
+                return ColumnStatistics::UNKNOWN;
+            };
+            let statistics = match indexes.binary_search_by_key(&column, |index| index.column) {
+                Ok(position) => indexes[position].page_statistics(row),
+                Err(_) => Statistics::of_chunk(chunk.metadata),
+            };
+            let bounds = statistics.bounds(&chunk, self.column_order(&chunk));
+            bounds.without_bytes()
+        })
+    }
+
+    fn column_order(&self, chunk: &FlatChunk<'_>) -> ColumnOrder {
+        let file_metadata = self.group.reader.file.metadata.file_metadata();
+        match file_metadata.column_orders() {
+            Some(orders) => *orders
+                .get(chunk.leaf_index)
+                .unwrap_or(&ColumnOrder::UNKNOWN),
+            None => ColumnOrder::UNDEFINED,
+        }
     }
 
     fn judge_statistics(
@@ -176,14 +210,7 @@ impl<'a> Pruner<'a, '_> {
         chunk: &FlatChunk<'_>,
         statistics: &Statistics<'_>,
     ) -> PruneDecision {
-        let file_metadata = self.group.reader.file.metadata.file_metadata();
-        let order = match file_metadata.column_orders() {
-            Some(orders) => *orders
-                .get(chunk.leaf_index)
-                .unwrap_or(&ColumnOrder::UNKNOWN),
-            None => ColumnOrder::UNDEFINED,
-        };
-        let bounds = statistics.bounds(chunk, order);
+        let bounds = statistics.bounds(chunk, self.column_order(chunk));
         bounds.judge(test, chunk.leaf.type_info.physical_type)
     }
 
@@ -299,6 +326,9 @@ impl<'a> Pruner<'a, '_> {
             return decision;
         }
         let test = self.test(kernel_id);
+        if let BoundPredicate::Formula(formula) = test {
+            return self.judge_formula(formula, indexes, row);
+        }
         for &column in test.columns() {
             if let Ok(position) = indexes.binary_search_by_key(&column, |index| index.column)
                 && let Some(chunk) = self.group.flat_chunk(column)

@@ -1,0 +1,180 @@
+//! A batch with the columns that a plan adds, as a sink sees it.
+//!
+//! A value is computed when it is loaded, so only the rows that a sink wants cost anything. A
+//! renamed column is passed through to its source. **The filter does not read these values**: its
+//! program has each added column's expression in the column's place.
+
+use tamis_core::{
+    Error, Result,
+    arena::Arena,
+    budget::Buffer,
+    column::Column,
+    decoded::Slots,
+    error::{Cause, excerpt},
+    types::type_info,
+};
+use tamis_vm::{
+    computed::{ComputedColumn, Misfit},
+    formula::Output,
+    machine::{ColumnProvider, KernelCall, Machine},
+};
+
+use super::{batch::Batch, binding::Binding, error::RowError};
+use crate::{
+    runtime::{context::Context, memory::MemoryPlan},
+    storage::RawText,
+};
+
+/// The characters of a value that a message shows. An exact number may have thousands.
+const MAX_VALUE_CHARS: usize = 60;
+
+/// The memory in which one worker computes added columns.
+pub struct Adder {
+    memory: MemoryPlan,
+    machine: Machine,
+    arena: Arena,
+    /// The bytes that the slots of text columns point into.
+    bytes: Buffer<u8>,
+}
+
+impl Adder {
+    /// There is none if the plan neither adds nor renames a column.
+    pub fn new(context: &Context, memory: MemoryPlan, binding: &Binding) -> Result<Option<Self>> {
+        if !binding.has_added_columns() {
+            return Ok(None);
+        }
+        let budget = &context.budget;
+        let registers = binding.computed.values().map(ComputedColumn::registers);
+        let registers = registers.max().unwrap_or(0);
+        Ok(Some(Self {
+            memory,
+            machine: Machine::new(registers, memory.batch_rows, context.level, budget)?,
+            arena: Arena::new(budget),
+            bytes: Buffer::new(budget),
+        }))
+    }
+}
+
+/// A batch and its added columns.
+pub struct WithAdded<'a> {
+    inner: &'a mut dyn Batch,
+    binding: &'a Binding,
+    machine: &'a mut Machine,
+    slots: Slots<'a>,
+    bytes: &'a mut Buffer<u8>,
+}
+
+impl<'a> WithAdded<'a> {
+    /// Wraps a batch. The values of the batch before are forgotten.
+    pub fn new(
+        inner: &'a mut dyn Batch,
+        binding: &'a Binding,
+        adder: &'a mut Adder,
+    ) -> Result<Self> {
+        adder.arena.reset(adder.memory.arena_bytes());
+        adder.bytes.recycle(adder.memory.block_bytes());
+        Ok(Self {
+            slots: Slots::new(&adder.arena, binding.schema.fields().len(), inner.rows())?,
+            inner,
+            binding,
+            machine: &mut adder.machine,
+            bytes: &mut adder.bytes,
+        })
+    }
+
+    /// Computes the added ones among `columns` for some rows. Returns the first row in which a
+    /// value does not fit, and the error for the first such column.
+    pub fn first_misfit<'c>(
+        &mut self,
+        columns: impl Iterator<Item = &'c usize>,
+        rows: &[u64],
+    ) -> Result<Option<(usize, Error)>> {
+        let mut first: Option<(usize, Error)> = None;
+        for &column in columns {
+            if let Some((row, error)) = self.compute(self.binding.scope.origin(column), rows)?
+                && first.as_ref().is_none_or(|(first_row, _)| row < *first_row)
+            {
+                first = Some((row, error));
+            }
+        }
+        Ok(first)
+    }
+
+    /// Computes some rows of a column, if it is a computed one, up to the first misfit.
+    fn compute(&mut self, column: usize, rows: &[u64]) -> Result<Option<(usize, Error)>> {
+        let Some(computed) = self.binding.computed.get(&column) else {
+            return Ok(None);
+        };
+        let data_type = computed.field().data_type();
+        let slot = self
+            .slots
+            .slot(column, type_info(data_type).physical_type)?;
+        let Some(target) = slot.decode_target(rows) else {
+            return Ok(None);
+        };
+        let mut output = Output {
+            data_type,
+            target,
+            bytes: self.bytes,
+        };
+        let Some(Misfit { row, value }) =
+            computed.compute(self.machine, self.inner, &mut output)?
+        else {
+            return Ok(None);
+        };
+        let found = excerpt(value.as_bytes(), MAX_VALUE_CHARS);
+        let mut report = RowError::Misfit { found, data_type }.report();
+        report.record = Some(self.inner.record(row));
+        report.column = Some((column + 1, computed.field().name().into()));
+        Ok(Some((row, report.error())))
+    }
+}
+
+impl ColumnProvider for WithAdded<'_> {
+    fn rows(&self) -> usize {
+        self.inner.rows()
+    }
+
+    fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
+        let column = self.binding.scope.origin(column);
+        if !self.binding.computed.contains_key(&column) {
+            return self.inner.load(column, wanted);
+        }
+        match self.compute(column, wanted)? {
+            Some((_, error)) => Err(error),
+            None => Ok(()),
+        }
+    }
+
+    fn column(&self, column: usize) -> Column<'_> {
+        let column = self.binding.scope.origin(column);
+        if self.binding.computed.contains_key(&column) {
+            self.slots.column(column, self.bytes)
+        } else {
+            self.inner.column(column)
+        }
+    }
+
+    /// A program reads only the source's columns.
+    fn test(&mut self, call: KernelCall<'_>) -> Result<()> {
+        self.inner.test(call)
+    }
+}
+
+impl Batch for WithAdded<'_> {
+    fn record(&self, row: usize) -> u64 {
+        self.inner.record(row)
+    }
+
+    fn origins(&self) -> Option<&[u64]> {
+        self.inner.origins()
+    }
+
+    fn raw_text(&self, column: usize) -> Option<RawText<'_>> {
+        let column = self.binding.scope.origin(column);
+        if self.binding.computed.contains_key(&column) {
+            return None;
+        }
+        self.inner.raw_text(column)
+    }
+}

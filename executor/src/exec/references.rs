@@ -1,0 +1,102 @@
+//! Collects the keys of the other tables that a plan's conditions name, as in `x in planes(id)`.
+//!
+//! **Only a table that a step supplies is ever opened.** The text of a condition cannot name a file.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tamis_core::{Result, budget::Budget, sync::lock};
+use tamis_vm::{
+    bind::TableKeys,
+    condition::{Mention, TableColumns},
+    formula::KeySet,
+};
+
+use super::{
+    batch::Batch,
+    binding::Binding,
+    sink::{Outlet, Reads, Rows, Sink},
+};
+use crate::{
+    plan::{Plan, Step},
+    runtime::pool::Flow,
+};
+
+/// Each distinct key that a plan names, and the plan that gives its values. A table that no step
+/// supplies is left for the binder to report.
+pub fn key_plans(plan: &Plan) -> Vec<(&TableColumns, Plan)> {
+    let mut names = Vec::new();
+    let mut note = |mention| {
+        if let Mention::Table(name) = mention
+            && !names.contains(&name)
+        {
+            names.push(name);
+        }
+    };
+    for step in &plan.steps {
+        match step {
+            Step::Filter(condition) => condition.visit_names(&mut note),
+            Step::Add(_, expr) => expr.visit_names(&mut note),
+            _ => {}
+        }
+    }
+    let key_plans = names
+        .into_iter()
+        .map(|name| Some((name, key_plan(plan, name)?)));
+    key_plans.flatten().collect()
+}
+
+/// The plan that gives the values of a key. The last step that supplies its table counts.
+fn key_plan(plan: &Plan, name: &TableColumns) -> Option<Plan> {
+    let table = plan.steps.iter().rev().find_map(|step| match step {
+        Step::Reference(own, table) if *own == name.table => Some(table),
+        _ => None,
+    })?;
+    // A key that was set aside would make `not in` true by mistake, so every fault is an error.
+    Some(Plan {
+        rejects: None,
+        digests: false,
+        ..table.with(Step::Select(name.columns.clone()))
+    })
+}
+
+/// The sink that every worker shares, which adds the selected columns of each row to one set.
+pub struct KeyCollector<'a> {
+    binding: &'a Binding,
+    keys: Mutex<KeySet>,
+}
+
+impl<'a> KeyCollector<'a> {
+    /// A collector without keys.
+    pub fn new(binding: &'a Binding, budget: &Budget) -> Result<Self> {
+        Ok(Self {
+            binding,
+            keys: Mutex::new(KeySet::new(budget)?),
+        })
+    }
+
+    /// The keys, under the name by which conditions ask for them.
+    pub fn finish(self, name: TableColumns) -> TableKeys {
+        let keys = self.keys.into_inner();
+        TableKeys {
+            name,
+            fields: self.binding.output.fields().to_vec(),
+            keys: Arc::new(keys.unwrap_or_else(PoisonError::into_inner)),
+        }
+    }
+}
+
+impl Sink for &KeyCollector<'_> {
+    fn reads(&self) -> Reads<'_> {
+        Reads::values(&self.binding.select)
+    }
+
+    fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, _: &mut dyn Outlet) -> Flow {
+        let select = &self.binding.select;
+        for &column in select {
+            batch.load(column, rows.keep)?;
+        }
+        let columns: Vec<_> = select.iter().map(|&column| batch.column(column)).collect();
+        lock(&self.keys).add_rows(self.binding.output.fields(), &columns, rows.keep)?;
+        Ok(())
+    }
+}

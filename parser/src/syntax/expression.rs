@@ -1,0 +1,137 @@
+//! Parses an expression by recursive descent, with a method for each rule of this grammar:
+//!
+//! ```text
+//! sum     = product { ("+" | "-") product }
+//! product = signed { ("*" | "/" | "%") signed }
+//! signed  = ("-" | "+") signed | atom
+//! atom    = literal | name | function "(" [ disjunction { "," disjunction } ] ")"
+//!         | "(" disjunction ")" | "(" disjunction "," … ")" ["not"] "in" table
+//! ```
+//!
+//! `condition` has the rules above these. A word is a function only where `(` follows it.
+
+use tamis_core::Result;
+use tamis_vm::condition::{Arithmetic, Expr, ExprNode, Function, Spanned};
+
+use super::{
+    condition::Parser,
+    error::{ConditionSyntaxError, Expected},
+    lexer::Token,
+    literal::{is_at_literal, take_literal},
+};
+
+impl Parser {
+    pub(super) fn sum(&mut self) -> Result<Expr> {
+        self.operations(false)
+    }
+
+    /// Parses a product if `is_product`, and otherwise a sum.
+    fn operations(&mut self, is_product: bool) -> Result<Expr> {
+        let start = self.cursor.position();
+        let mut left = self.operand(is_product)?;
+        while let Some(operator) = self.arithmetic_operator()
+            && operator.binds_tightly() == is_product
+        {
+            self.cursor.advance()?;
+            let right = self.operand(is_product)?;
+            left = self.finish(Expr::new(ExprNode::Binary(operator, [left, right])), start)?;
+        }
+        Ok(left)
+    }
+
+    fn operand(&mut self, is_in_product: bool) -> Result<Expr> {
+        if is_in_product {
+            self.signed()
+        } else {
+            self.operations(true)
+        }
+    }
+
+    fn arithmetic_operator(&self) -> Option<Arithmetic> {
+        let mut operators = Arithmetic::ALL.into_iter();
+        operators.find(|operator| self.cursor.is_at(operator.symbol()))
+    }
+
+    fn signed(&mut self) -> Result<Expr> {
+        let is_minus = self.cursor.is_at("-");
+        if !is_minus && !self.cursor.is_at("+") {
+            return self.atom();
+        }
+        let start = self.cursor.position();
+        let operand = self.after_prefix(Self::signed)?;
+        if !is_minus {
+            return Ok(operand);
+        }
+        self.finish(Expr::new(ExprNode::Negate(operand)), start)
+    }
+
+    fn atom(&mut self) -> Result<Expr> {
+        let start = self.cursor.position();
+        if self.cursor.is_at("(") {
+            let mut values = self.arguments()?;
+            if values.len() == 1 {
+                return Ok(values.remove(0));
+            }
+            return self.key_in_table(values, start);
+        }
+        let is_call = matches!(self.cursor.token(), Token::Word(_))
+            && self.cursor.is_followed_by('(')
+            && !self.cursor.is_at_reserved_word()
+            && !is_at_literal(&self.cursor);
+        if !is_call {
+            return self.leaf();
+        }
+        if self.cursor.is_at("intersects") {
+            return self.intersects();
+        }
+        let function = self.function()?;
+        let arguments = self.arguments()?;
+        self.finish(Expr::new(ExprNode::Call(function, arguments)), start)
+    }
+
+    // Inlining this would add its many locals to each frame of the recursion.
+    #[inline(never)]
+    fn leaf(&mut self) -> Result<Expr> {
+        if is_at_literal(&self.cursor) {
+            let Spanned(literal, span) = take_literal(&mut self.cursor)?;
+            return Ok(Expr::new(ExprNode::Literal(literal)).at(span));
+        }
+        let Spanned(name, span) = self.name()?;
+        Ok(Expr::new(ExprNode::Column(name)).at(span))
+    }
+
+    #[inline(never)]
+    fn function(&mut self) -> Result<&'static Function> {
+        let name = self.cursor.token_text();
+        let Some(function) = Function::named(name) else {
+            let cause = ConditionSyntaxError::UnknownFunction(name.into());
+            return Err(self.cursor.error(cause));
+        };
+        self.cursor.advance()?;
+        Ok(function)
+    }
+
+    /// Parses one or more expressions in parentheses.
+    fn arguments(&mut self) -> Result<Vec<Expr>> {
+        self.descend()?;
+        self.cursor.expect("(")?;
+        let mut arguments = vec![self.disjunction()?];
+        while self.cursor.accept(",")? {
+            arguments.push(self.disjunction()?);
+        }
+        self.cursor.expect(")")?;
+        self.depth -= 1;
+        Ok(arguments)
+    }
+
+    /// Parses what follows `(a, b)`.
+    #[inline(never)]
+    fn key_in_table(&mut self, values: Vec<Expr>, start: usize) -> Result<Expr> {
+        let is_negated = self.cursor.accept("not")?;
+        if !self.cursor.accept("in")? || self.cursor.is_at("(") {
+            return Err(self.cursor.unexpected(Expected::Table));
+        }
+        let test = Expr::in_table(values, self.table()?);
+        self.finish(if is_negated { !test } else { test }.into(), start)
+    }
+}
