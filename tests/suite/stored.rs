@@ -79,12 +79,12 @@ fn a_newer_version_is_refused_by_name() {
     let newer = every_setting()
         .to_json()
         .unwrap()
-        .replace("\"version\": 1", "\"version\": 2, \"new\": true");
+        .replace("\"version\": 1", "\"version\": 99, \"new\": true");
     assert!(
         Scan::from_json(&newer)
             .unwrap_err()
             .to_string()
-            .contains("version 2")
+            .contains("version 99")
     );
     assert!(Scan::from_json(&"[".repeat(1_000_000)).is_err());
 }
