@@ -311,6 +311,22 @@ fn a_scan_that_is_run_again_sees_a_file_that_was_replaced() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn a_pipe_that_is_given_by_its_path_is_recognised() {
+    use std::{io::Write, process::Stdio};
+
+    let folder = Folder::new();
+    write_numbers(&folder.path("a"), [1, 2]);
+    for bytes in [fs::read(folder.path("a")).unwrap(), b"a\n1\n2\n".to_vec()] {
+        let mut command = folder.tamis();
+        command.args(["filter", "/dev/stdin"]).stdin(Stdio::piped());
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(&bytes).unwrap();
+        assert_eq!(child.wait_with_output().unwrap().stdout, b"a\n1\n2\n");
+    }
+}
+
 #[test]
 fn a_file_for_rejects_leaves_skipping_on() {
     let folder = Folder::new();

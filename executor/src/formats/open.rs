@@ -20,21 +20,21 @@ use crate::{
         run::{Formats, Request, ResultText, Run},
         source::{RunOptions, Source, open_rows},
     },
-    io::input::list_files,
+    io::input::{list_files, with_open_pipe},
     plan::{Files, Origin, Plan},
     runtime::{context::Context, receipt::Receipt},
 };
 
-/// The format that a plan names, or else the one that recognises its first file.
+/// The format that a plan names, or else the one that recognises its first file. If that is a
+/// named pipe, it must be open; see [`with_open_pipe`].
 pub fn format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn InputFormat> {
     if let Some(name) = files.format {
         return input_format(name);
     }
     let first_input = &files.inputs[..files.inputs.len().min(1)];
     let first = list_files(first_input)?.swap_remove(0);
-    // What is read from a named pipe could not be put back for the run.
-    let is_named_pipe = first.stream.is_some() && first.path.is_some();
-    let start = if is_named_pipe {
+    // What is read from a pipe inside a folder could not be put back for the run.
+    let start = if first.stream.is_some() && first.depth > 0 {
         Vec::new()
     } else {
         first.peek(MAGIC_BYTES, context)?
@@ -49,12 +49,15 @@ pub fn format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn I
 pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result<Box<dyn Source>> {
     match &plan.origin {
         Origin::Rows(rows) => open_rows(rows),
-        Origin::Files(files) => format_of(files, context)?.open(OpenRequest {
-            plan,
-            files,
-            context,
-            options,
-        }),
+        Origin::Files(files) => {
+            let files = &with_open_pipe(files);
+            format_of(files, context)?.open(OpenRequest {
+                plan,
+                files,
+                context,
+                options,
+            })
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 //! see [`InputFile::peek`].
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Metadata},
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
     sync::Arc,
@@ -21,7 +21,7 @@ use super::{
     interrupt::InterruptibleReader,
 };
 use crate::{
-    plan::{Input, Once},
+    plan::{Files, Input, Once},
     runtime::context::Context,
 };
 
@@ -73,18 +73,38 @@ pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
     Ok(files)
 }
 
+/// The same files, but if the first is a named pipe, all who list them share one reader of it. So
+/// what one of them peeks at is still there for the next.
+pub fn with_open_pipe(files: &Arc<Files>) -> Arc<Files> {
+    let Some(Input::Path(path)) = files.inputs.first() else {
+        return files.clone();
+    };
+    let Some(pipe) = fs::metadata(path)
+        .ok()
+        .and_then(|metadata| pipe_at(path, &metadata))
+    else {
+        return files.clone();
+    };
+    let mut files = Files::clone(files);
+    files.inputs[0] = Input::Pipe(path.clone(), pipe);
+    Arc::new(files)
+}
+
+/// All that is neither a regular file nor a folder is read as a pipe.
+fn pipe_at(path: &Path, metadata: &Metadata) -> Option<Once<Stream>> {
+    if metadata.is_file() || metadata.is_dir() {
+        return None;
+    }
+    Some(Once::new(Box::new(NamedPipe::Unopened(path.into()))))
+}
+
 fn add_path(path: &Path, depth: usize, files: &mut Vec<InputFile>) -> Result<()> {
     if path.as_os_str().as_encoded_bytes().contains(&0) {
         return Err(InputError::NulInPath.into());
     }
     let metadata = fs::metadata(path).map_err(in_file(path))?;
     if !metadata.is_dir() {
-        let mut stream = None;
-        if !metadata.is_file() {
-            stream = Some(Once::new(
-                Box::new(NamedPipe::Unopened(path.into())) as Stream
-            ));
-        }
+        let stream = pipe_at(path, &metadata);
         files.push(InputFile {
             path: Some(path.into()),
             stream,
