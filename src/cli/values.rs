@@ -78,7 +78,7 @@ fn seconds_per(unit: &str) -> Option<f64> {
 pub fn parse_character(text: &str) -> Result<char, String> {
     match text {
         "tab" | "\\t" => Ok('\t'),
-        "space" => Ok(' '),
+        "space" | "whitespace" => Ok(' '),
         _ => text
             .parse()
             .map_err(|_| "write one character, or `tab` or `space`".into()),

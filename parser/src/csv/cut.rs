@@ -60,6 +60,29 @@ pub fn cut_by_reading(rules: &Rules, data: &[u8]) -> Option<usize> {
     }
 }
 
+/// Like [`cut_by_reading`], for a run that goes on after broken quotes in a table of `width` fields.
+/// For `is_doomed`, see [`Rules::recover`].
+pub fn cut_by_recovering(
+    rules: &Rules,
+    data: &[u8],
+    width: usize,
+    mut is_doomed: bool,
+) -> Option<usize> {
+    let mut cut = last_cut_before_quotes(rules, data);
+    loop {
+        let start = cut.unwrap_or(0);
+        let record = rules.record(data, start, |_| {});
+        let fits = |fields| rules.fits_width(fields, width);
+        let record = rules.recover(data, start, record, fits, is_doomed);
+        if !record.complete {
+            return cut;
+        }
+        cut = Some(record.next);
+        // That was known only of the quote in the first record.
+        is_doomed = false;
+    }
+}
+
 /// Every line end before the first quote ends a record, so that part need not be tokenized.
 fn last_cut_before_quotes(rules: &Rules, data: &[u8]) -> Option<usize> {
     let first_quote = rules.quote.and_then(|quote| memchr::memchr(quote, data));

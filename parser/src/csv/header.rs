@@ -95,7 +95,8 @@ impl Columns {
         if on(dialect.row_labels) {
             names.insert(0, String::new());
         }
-        if on(dialect.trailing_delimiter) && names.len() > 1 {
+        let ends_in_delimiter = on(dialect.trailing_delimiter) || on(dialect.header_delimiter);
+        if ends_in_delimiter && names.len() > 1 {
             names.pop_if(|last| last.trim().is_empty());
         }
         names

@@ -31,6 +31,8 @@ pub struct Malformed {
     pub ordinal: usize,
     /// Its first byte.
     pub start: usize,
+    /// Where its text ends, before the line end.
+    pub end: usize,
 }
 
 /// Whole records, and how to read them.
@@ -86,7 +88,7 @@ pub struct Index {
     pub records: usize,
     /// The lines, those inside quotes included.
     pub lines: u64,
-    /// Blank records and comments.
+    /// Blank records, comments and repeated headers.
     pub skipped: usize,
     /// The records that cannot be rows, in order.
     pub malformed: Buffer<Malformed>,
@@ -175,7 +177,7 @@ impl Index {
             len,
         } = text;
         self.structure = None;
-        if rules.escape.is_none() && rules.comment.is_none() {
+        if rules.escape.is_none() && rules.comment.is_none() && !rules.whitespace {
             self.structure = structure::find(level, rules, data, len, &mut self.separators)?;
         }
         let Some(found) = self.structure else {
@@ -239,7 +241,9 @@ impl Index {
         } else {
             found.lines as u64
         };
-        if let Some(period) = self.period(found) {
+        if let Some(period) = self.period(found)
+            && text.rules.header_records.is_empty()
+        {
             let has_even_records = match wanted {
                 Some(wanted) => self.list_selected(text.level, found, wanted, period)?,
                 None => self.list_evenly(text, found, period)?,
@@ -349,11 +353,15 @@ impl Index {
             let positions = self.positions.edit().room(self.stride)?;
             let full = positions.len() + self.stride;
             positions.push((start as u32).wrapping_sub(1));
-            let record = rules.record(data, start, |end| {
+            let mut record = rules.record(data, start, |end| {
                 if positions.len() < full {
                     positions.push(end as u32);
                 }
             });
+            if tolerant {
+                let fits = |fields| rules.fits_width(fields, self.width);
+                record = rules.recover(data, start, record, fits, true);
+            }
             let text = &data[start..record.end];
             if record.fields == 0 {
                 self.positions.edit().truncate(full - self.stride);
@@ -372,7 +380,7 @@ impl Index {
     /// Keeps or drops the positions that were just added for a record.
     #[inline(always)]
     fn admit(&mut self, rules: &Rules, text: &[u8], start: usize, sound: bool) -> Result<()> {
-        if rules.skip_blank && rules.is_blank(text) {
+        if (rules.skip_blank && rules.is_blank(text)) || rules.repeats_header(text) {
             self.skipped += 1;
         } else if sound {
             self.ordinals.push(self.records as u32)?;
@@ -382,6 +390,7 @@ impl Index {
                 row: self.rows,
                 ordinal: self.records,
                 start,
+                end: start + text.len(),
             })?;
         }
         self.positions.edit().truncate(self.rows * self.stride);

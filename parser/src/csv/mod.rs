@@ -5,6 +5,8 @@
 //!
 //! - `lines`: finds and counts line ends, without regard to quotes.
 //! - `record`: the plain tokenizer, which reads one record at a time.
+//! - `recover`: finds where reading resumes after broken quotes.
+//! - `pad`: fills short records with missing values.
 //! - `unquote`: removes the spaces, quotes and escapes from a field.
 //! - `structure`: the SIMD tokenizer.
 //! - `utf8`: its check of the encoding.
@@ -22,21 +24,30 @@ mod fields;
 mod header;
 mod index;
 mod lines;
+mod pad;
 mod pattern;
 mod record;
+mod recover;
 mod structure;
 mod unquote;
 mod utf8;
 
-pub use cut::{cut_by_parity, cut_by_reading, has_odd_quotes};
+pub use cut::{cut_by_parity, cut_by_reading, cut_by_recovering, has_odd_quotes};
 pub use fault::{FieldFault, diagnose};
 pub use fields::Fields;
 pub use header::{Columns, distinct_names, names};
 pub use index::{ChunkText, Ends, Index, Malformed};
 pub use lines::{count_lines, line_length};
+pub use pad::pad_records;
 pub(crate) use pattern::{Pattern, Phases, STRIP_BLOCKS};
 pub use record::Record;
 pub use structure::MayHave;
+
+/// The byte order mark in UTF-8. It may come before the text, and is no part of it.
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// The byte with which DOS programs mark the end of a text.
+pub const CTRL_Z: u8 = 0x1a;
 
 /// The number of bytes that must follow a chunk, so that a vector can be loaded at any position in
 /// it. Each of them is [`FILLER`].

@@ -5,7 +5,7 @@
 
 use tamis_core::{error::Fault, schema::MAX_COLUMNS};
 
-use super::lines::line_length;
+use super::{BOM, CTRL_Z, lines::line_length};
 use crate::dialect::Rules;
 
 /// What the tokenizer found out about one record. Positions count from the start of the buffer.
@@ -72,9 +72,12 @@ impl Rules {
                         ..record
                     };
                 };
-                at = self.skip_spaces(data, close + 1);
+                at = close + 1;
+                if !self.whitespace {
+                    at = self.skip_spaces(data, at);
+                }
                 if let Some(&byte) = data.get(at)
-                    && byte != self.delimiter
+                    && !self.is_separator(byte)
                     && byte != b'\n'
                     && byte != b'\r'
                 {
@@ -97,6 +100,11 @@ impl Rules {
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    fn is_separator(&self, byte: u8) -> bool {
+        byte == self.delimiter || (self.whitespace && byte == b'\t')
     }
 
     #[inline(always)]
@@ -143,7 +151,7 @@ impl Rules {
         record: &mut Record,
     ) -> Terminator {
         let is_special =
-            |&byte: &u8| byte == self.delimiter || byte == quote || byte == b'\n' || byte == b'\r';
+            |&byte: &u8| self.is_separator(byte) || byte == quote || byte == b'\n' || byte == b'\r';
         loop {
             let rest = &data[*at..];
             *at += rest.iter().position(is_special).unwrap_or(rest.len());
@@ -153,7 +161,18 @@ impl Rules {
                 [b'\r', b'\n', ..] => return Terminator::RecordEnd(2),
                 [b'\r', ..] if self.cr_line_ends => return Terminator::RecordEnd(1),
                 [b'\r', ..] => record.note_fault(Fault::LineEnd, *at),
-                [byte, ..] if byte == self.delimiter => return Terminator::Delimiter,
+                [byte, ..] if self.is_separator(byte) => {
+                    if !self.whitespace {
+                        return Terminator::Delimiter;
+                    }
+                    // Spaces at the end of a line belong to the last field.
+                    let run_end = self.skip_spaces(data, *at);
+                    if !matches!(data[run_end..], [] | [b'\r' | b'\n', ..]) {
+                        return Terminator::Delimiter;
+                    }
+                    *at = run_end;
+                    continue;
+                }
                 _ if self.stray_quotes => {}
                 _ => record.note_fault(Fault::StrayQuote, *at),
             }
@@ -203,6 +222,23 @@ impl Rules {
             field_start = end + 1;
         });
         (fields, record)
+    }
+
+    /// Whether the text of a record repeats the header. Files that were joined end to end each
+    /// bring their own BOM.
+    #[inline]
+    pub fn repeats_header(&self, text: &[u8]) -> bool {
+        self.header_records
+            .iter()
+            .any(|header| text.strip_prefix(BOM).unwrap_or(text) == header)
+    }
+
+    /// The end of a file, without the Ctrl-Z that the dialect may allow there.
+    pub fn without_ctrl_z<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        match text {
+            [rest @ .., CTRL_Z] if self.ctrl_z => rest,
+            _ => text,
+        }
     }
 
     /// Whether the text of a record holds nothing but delimiters and spaces.

@@ -16,6 +16,15 @@ use crate::field::lenient;
 pub struct Rules {
     /// The byte that separates fields.
     pub delimiter: u8,
+    /// Whether any run of spaces and tabs separates fields. The delimiter is then a space, and the
+    /// rest of a run is trimmed from the field after it.
+    pub whitespace: bool,
+    /// The texts of the records that are skipped because they repeat the header.
+    pub header_records: Vec<Vec<u8>>,
+    /// Whether a Ctrl-Z as the last byte is left out.
+    pub ctrl_z: bool,
+    /// Whether short records are filled with missing values.
+    pub pad_rows: bool,
     /// The byte that encloses a field, unless quotes are ordinary text.
     pub quote: Option<u8>,
     /// The byte that escapes the next one inside quotes. It is never the quote.
@@ -54,7 +63,12 @@ pub struct Rules {
 impl Rules {
     /// Checks a dialect, and fills in what it does not set.
     pub fn new(dialect: &Dialect) -> Result<Self> {
-        let delimiter = mark("delimiter", dialect.delimiter.unwrap_or(','))?;
+        let whitespace = on(dialect.whitespace);
+        let delimiter = if whitespace {
+            b' '
+        } else {
+            mark("delimiter", dialect.delimiter.unwrap_or(','))?
+        };
         let quote = quote_of(dialect)?;
         let escape = escape_of(dialect, quote)?;
         let decimal = decimal_of(dialect)?;
@@ -67,16 +81,21 @@ impl Rules {
         let comment = dialect.comment.clone().filter(|prefix| !prefix.is_empty());
         Ok(Self {
             delimiter,
+            whitespace,
+            header_records: Vec::new(),
+            ctrl_z: on(dialect.ctrl_z),
+            pad_rows: on(dialect.pad_rows),
             quote,
             escape,
             stray_quotes: on(dialect.stray_quotes),
             cr_line_ends: on(dialect.cr_line_ends),
             comment: comment.map(String::into_bytes),
             skip_blank: on(dialect.skip_blank),
-            trim: on(dialect.trim),
+            trim: on(dialect.trim) || whitespace,
             watches_padding: false,
             missing,
-            quoted_missing: on(dialect.quoted_missing),
+            // Between runs of spaces, an empty field can be written only in quotes.
+            quoted_missing: dialect.quoted_missing.unwrap_or(whitespace),
             decimal,
             thousands: dialect.thousands,
             plus_signs: on(dialect.plus_signs),
@@ -95,7 +114,7 @@ impl Rules {
     /// Whether trimming would drop this byte.
     #[inline(always)]
     pub fn is_space(&self, byte: u8) -> bool {
-        (byte == b' ' || byte == b'\t') && byte != self.delimiter
+        (byte == b' ' || byte == b'\t') && (byte != self.delimiter || self.whitespace)
     }
 
     /// A number without its leading plus, if the dialect allows one.

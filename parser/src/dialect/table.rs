@@ -43,7 +43,7 @@ macro_rules! dialect_settings {
                 .short('d')
                 .value_name("C")
                 .common()
-                .help("What separates fields: one character, or `tab`");
+                .help("What separates fields: one character, `tab` or `whitespace`");
 
             /// The character that encloses a field.
             quote: Character = Flag::new("quote")
@@ -159,6 +159,27 @@ macro_rules! dialect_settings {
             utc_offset: Text = Flag::new("utc-offset")
                 .value_name("OFFSET")
                 .help("The offset of times that are written without one, such as +01:00");
+
+            /// Whether runs of spaces and tabs separate the fields, in place of the delimiter.
+            whitespace: Switch = Flag::new("whitespace")
+                .help("Runs of spaces and tabs separate fields; the same as -d whitespace");
+
+            /// Whether a record that repeats the header or the row of units is skipped.
+            repeated_headers: Switch = Flag::new("repeated-headers")
+                .help("Skip records that repeat the header");
+
+            /// Whether a delimiter ends the header, though it ends no other record.
+            header_delimiter: Switch = Flag::new("header-delimiter")
+                .help("A delimiter ends the header alone");
+
+            /// Whether a Ctrl-Z as the last byte marks the end of the text, and is no part of it.
+            ctrl_z: Switch = Flag::new("ctrl-z")
+                .help("Ignore a Ctrl-Z as the last byte");
+
+            /// Whether short records are filled with missing values. It is never guessed, because
+            /// a short record may as well have lost a field in its middle.
+            pad_rows: Switch = Flag::new("pad-rows")
+                .help("Fill short records with missing values");
         }
     };
 }

@@ -72,6 +72,11 @@ pub fn find_table(sample: &Sample<'_>, schema: Option<&Schema>, dialect: &mut Di
         search.has_trailing_delimiter(first, below, has_header),
     );
     if has_header {
+        let names_columns = clear_header.is_some() || search.count_cells(first).typed == 0;
+        enable_if(
+            &mut dialect.header_delimiter,
+            names_columns && search.has_extra_delimiter(first),
+        );
         enable_if(&mut dialect.row_labels, search.has_row_labels(first, below));
         enable_if(&mut dialect.units_row, search.starts_with_units(below));
     }
@@ -203,11 +208,16 @@ impl<'a> HeaderSearch<'a> {
         record.fields.len() == self.width
     }
 
+    /// Whether a record would be as wide as the table but for a delimiter at its end.
+    fn has_extra_delimiter(&self, record: &SampleRecord<'a>) -> bool {
+        record.fields.len() == self.width + 1 && self.sample.cell(record, self.width).is_empty()
+    }
+
     /// Whether a record is as wide as a header must be. It may be one field short, if it lacks the
     /// name over the row labels, or the delimiter that ends the other records.
     fn spans_table(&self, record: &SampleRecord<'a>) -> bool {
         if record.fields.len() + 1 != self.width {
-            return self.is_full(record);
+            return self.is_full(record) || self.has_extra_delimiter(record);
         }
         // A single field without quotes is more likely a title.
         record.fields.len() > 1 || self.is_last_column_empty || record.fields[0].starts_with(b"\"")
@@ -421,7 +431,7 @@ impl<'a> HeaderSearch<'a> {
     }
 }
 
-fn looks_like_comment(record: &SampleRecord<'_>) -> bool {
+pub fn looks_like_comment(record: &SampleRecord<'_>) -> bool {
     record.fields[0].starts_with(b"#")
 }
 

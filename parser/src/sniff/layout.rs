@@ -8,6 +8,7 @@ use tamis_core::{Result, error::Fault, schema::Schema};
 
 use super::{
     header::find_table,
+    rare::{has_single_quotes, rare_separator},
     sample::{Sample, SampleRecord},
     switch::enable_if,
 };
@@ -32,6 +33,8 @@ pub fn layout(
     schema: Option<&Schema>,
 ) -> Result<Dialect> {
     let mut dialect = given.clone();
+    enable_if(&mut dialect.ctrl_z, true);
+    let data = Rules::new(&dialect)?.without_ctrl_z(data);
     enable_if(
         &mut dialect.cr_line_ends,
         has_cr_line_ends(data, is_whole, given)?,
@@ -49,8 +52,16 @@ pub fn layout(
         start,
         is_whole,
     };
-    if dialect.delimiter.is_none() {
+    if dialect.delimiter.is_none() && !on(dialect.whitespace) {
         dialect.delimiter = announced.or_else(|| best_delimiter(&text, &dialect));
+        if announced.is_none()
+            && let Some(separated) = rare_separator(&text, schema, &dialect)
+        {
+            dialect = separated;
+        }
+    }
+    if has_single_quotes(&text, &dialect) {
+        dialect.quote = Some('\'');
     }
     let sample = choose_quoting(&text, &mut dialect)?;
 
@@ -65,6 +76,7 @@ pub fn layout(
     detect_quote_settings(table, &sample.rules, &mut dialect);
     // In a file of one column, a blank line is a missing value.
     enable_if(&mut dialect.skip_blank, sample.width > 1);
+    enable_if(&mut dialect.repeated_headers, true);
     dialect.loose_header.get_or_insert(true);
     // A comma is the default, so it is named only if the user named it.
     if dialect.delimiter == Some(',') {
@@ -74,7 +86,7 @@ pub fn layout(
 }
 
 /// The text from which samples are read.
-struct SampleText<'a> {
+pub struct SampleText<'a> {
     data: &'a [u8],
     /// The position after the lines that are known to be skipped.
     start: usize,
@@ -82,7 +94,13 @@ struct SampleText<'a> {
 }
 
 impl<'a> SampleText<'a> {
-    fn read(&self, dialect: &Dialect) -> Result<Sample<'a>> {
+    /// Whether the text holds this byte anywhere.
+    pub fn contains(&self, byte: u8) -> bool {
+        self.data[self.start..].contains(&byte)
+    }
+
+    /// Reads the sample in a candidate dialect.
+    pub fn read(&self, dialect: &Dialect) -> Result<Sample<'a>> {
         Sample::read(self.data, self.start, self.is_whole, dialect)
     }
 }
@@ -144,6 +162,9 @@ fn best_delimiter(text: &SampleText<'_>, dialect: &Dialect) -> Option<char> {
             delimiter: Some(delimiter),
             ..dialect.clone()
         };
+        if !text.contains(delimiter as u8) {
+            continue;
+        }
         // Reading fails if the delimiter clashes with a setting that the user gave.
         if let Ok(sample) = text.read(&candidate)
             && sample.width > 1
@@ -174,8 +195,7 @@ fn choose_quoting<'a>(text: &SampleText<'a>, dialect: &mut Dialect) -> Result<Sa
     enable_if(&mut unquoted.no_quotes, dialect.delimiter == Some('\t'));
     for candidate in [escaped, unquoted] {
         let sample = text.read(&candidate)?;
-        let is_faultless = sample.records.iter().all(|record| record.fault.is_none());
-        if is_faultless && sample.score() > best.score() {
+        if sample.is_faultless() && sample.score() > best.score() {
             best = sample;
             *dialect = candidate;
         }
@@ -194,7 +214,10 @@ fn detect_quote_settings(table: &[SampleRecord<'_>], rules: &Rules, dialect: &mu
     let is_quoted = |field: &[u8]| rules.unquote(field).1;
     let has_spaces_around_quotes =
         fields().any(|field| is_quoted(field) && rules.trimmed(field).len() < field.len());
-    enable_if(&mut dialect.trim, has_spaces_around_quotes);
+    enable_if(
+        &mut dialect.trim,
+        has_spaces_around_quotes && !rules.whitespace,
+    );
 
     // A program that quotes every field can write a missing value only as `""`.
     let quotes_missing_values = table.len() > 1

@@ -7,6 +7,9 @@
 //!
 //! - `sample`: the first records of a file, split in a candidate dialect.
 //! - `layout`: the line ends, the delimiter and the quoting.
+//! - `rare`: spaces and `#` as delimiters, and single quotes.
+//! - `amend`: a feature of the layout that first shows far down the file.
+//! - `foreign`: text that is not a table at all.
 //! - `header`: where the table starts, and whether it has a header, row labels or a row of units.
 //! - `totals`: a row of totals at the end of a file.
 //! - `units`: the unit that a header offers for a column.
@@ -16,11 +19,14 @@
 //! - `resolve`: the settings that all columns share.
 //! - `switch`: turns on a setting that the user left open.
 
+mod amend;
+mod foreign;
 mod guess;
 mod header;
 mod layout;
 mod numbers;
 mod observations;
+mod rare;
 mod resolve;
 mod sample;
 mod spellings;
@@ -28,6 +34,8 @@ mod switch;
 mod totals;
 mod units;
 
+pub use amend::amendment;
+pub use foreign::foreign_text;
 pub use guess::Guess;
 pub use layout::layout;
 pub use observations::TypeObservations;

@@ -61,11 +61,18 @@ impl<'a> Sample<'a> {
             trim: Some(true),
             ..Dialect::default()
         }))?;
-        let mut records = Vec::new();
+        let mut records: Vec<SampleRecord<'a>> = Vec::new();
         let mut follows_blank = false;
         let mut at = start;
         while at < data.len() && records.len() < MAX_RECORDS {
-            let (fields, record) = rules.split(data, at);
+            let (mut fields, whole_record) = rules.split(data, at);
+            // Broken quotes must not hide the records after them.
+            let is_like_previous =
+                |width| records.last().is_none_or(|last| last.fields.len() == width);
+            let record = rules.recover(data, at, whole_record, is_like_previous, is_whole);
+            if record.end < whole_record.end {
+                fields = rules.split(&data[..record.end], at).0;
+            }
             if !record.complete && !is_whole {
                 break;
             }
@@ -80,6 +87,9 @@ impl<'a> Sample<'a> {
             }
             follows_blank = is_blank;
             at = record.next;
+        }
+        if rules.pad_rows {
+            pad_short_records(&mut records);
         }
         Ok(Self {
             rules,
@@ -100,6 +110,11 @@ impl<'a> Sample<'a> {
         self.records
             .iter()
             .filter(|record| record.fields.len() == self.width)
+    }
+
+    /// Whether no record has a misplaced quote or CR.
+    pub fn is_faultless(&self) -> bool {
+        self.records.iter().all(|record| record.fault.is_none())
     }
 
     /// How well the dialect fits. Each record of the table's width scores 2, or 1 if it has a stray
@@ -151,7 +166,8 @@ impl<'a> Sample<'a> {
     pub fn typed_columns(&self) -> Vec<usize> {
         let table: Vec<_> = self.full_records().collect();
         // The first half never votes, since in a short table it is mostly the header.
-        let first_voter = (table.len() / 2).max(table.len().saturating_sub(MAX_VOTING_RECORDS));
+        let voters = (table.len() / 2).clamp(1, MAX_VOTING_RECORDS);
+        let first_voter = table.len().saturating_sub(voters);
         let mut typed_columns = Vec::new();
         for column in 0..self.width {
             let mut votes = 0;
@@ -170,10 +186,37 @@ impl<'a> Sample<'a> {
     }
 }
 
+/// Gives empty fields to the records that are narrower than an earlier one. A title above the table
+/// so stays as it is.
+fn pad_short_records(records: &mut [SampleRecord<'_>]) {
+    let mut width = 0;
+    for record in records {
+        width = width.max(record.fields.len());
+        record.fields.resize(width, &[]);
+    }
+}
+
 /// The number of fields in the table's records: the most common one, and the larger in a tie.
 fn table_width(records: &[SampleRecord<'_>]) -> usize {
+    // A delimiter at the end of a header must not outvote the only record.
+    if let [header, only] = records
+        && header.fields.len() == only.fields.len() + 1
+        && header.fields.last().is_some_and(|last| last.is_empty())
+    {
+        return only.fields.len();
+    }
     let mut counts = HashMap::new();
-    for record in records {
+    let has_fields_in_doubt = |record: &&SampleRecord<'_>| {
+        matches!(
+            record.fault,
+            Some(Fault::UnclosedQuote | Fault::TextAfterQuote)
+        )
+    };
+    let all_in_doubt = records.iter().all(|record| has_fields_in_doubt(&record));
+    for record in records
+        .iter()
+        .filter(|record| all_in_doubt || !has_fields_in_doubt(record))
+    {
         *counts.entry(record.fields.len()).or_insert(0) += 1;
     }
     let most_common = counts

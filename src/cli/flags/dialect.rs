@@ -75,6 +75,12 @@ fn argument<V: FlagValue>(id: &'static str, flag: Flag) -> Arg {
     V::configure(arg)
 }
 
+/// Whether the delimiter was given as the word that stands for runs of spaces.
+fn is_whitespace_typed(matches: &ArgMatches) -> bool {
+    let mut typed = matches.get_raw("delimiter").into_iter().flatten();
+    typed.any(|text| text == "whitespace")
+}
+
 macro_rules! define_flags {
     ($($(#[$doc:meta])* $name:ident: $kind:ident = $flag:expr;)*) => {
         fn add_flags(command: Command) -> Command {
@@ -87,6 +93,9 @@ macro_rules! define_flags {
                     dialect = dialect.$name(value);
                 }
             )*
+            if is_whitespace_typed(matches) {
+                dialect = dialect.whitespace(true);
+            }
             dialect
         }
     };

@@ -201,9 +201,11 @@ impl Source for CsvSource {
         let given = &self.scanner.files.dialect;
         let used = self.types.dialect();
         let mut guessed = used.beyond(given);
-        // The sniffer always allows blank rows and loose names. A receipt counts the blank rows,
-        // and loose names are mentioned only if they mattered.
+        // The sniffer always allows these. A receipt counts the records that are skipped, and
+        // loose names are mentioned only if they mattered.
         guessed.skip_blank = None;
+        guessed.repeated_headers = None;
+        guessed.ctrl_z = None;
         if !self.scanner.has_loose_header() {
             guessed.loose_header = None;
         }

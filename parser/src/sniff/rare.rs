@@ -1,0 +1,180 @@
+//! Detects the separators and quotes that are more often plain text: spaces, `#` and `'`.
+//!
+//! `Room 12`, `#ff0000` and `'90s` are ordinary values, so **each of these needs much more evidence
+//! than a usual delimiter does**.
+
+use tamis_core::schema::Schema;
+
+use super::{
+    header::{find_table, looks_like_comment},
+    layout::SampleText,
+    sample::{CellKind, Sample},
+};
+use crate::dialect::{Dialect, on};
+
+/// Returns `dialect` with `#` or spaces between its fields, if that makes a table of a text that
+/// its own delimiter does not.
+pub fn rare_separator(
+    text: &SampleText<'_>,
+    schema: Option<&Schema>,
+    dialect: &Dialect,
+) -> Option<Dialect> {
+    if schema.is_some_and(|schema| schema.fields().len() == 1) {
+        return None;
+    }
+    let is_unsplit = dialect.delimiter.is_none();
+    if !is_unsplit && !text.contains(b'#') {
+        return None;
+    }
+    let usual = text.read(dialect).ok()?;
+    let is_regular = usual.full_records().count() == usual.records.len();
+    let has_typed_values = !usual.typed_columns().is_empty();
+    // A column of timestamps has spaces too.
+    if (is_unsplit && has_typed_values) || (!is_unsplit && is_regular) {
+        return None;
+    }
+    let with_delimiter = |delimiter| Dialect {
+        delimiter: Some(delimiter),
+        ..dialect.clone()
+    };
+    let hashes = with_delimiter('#');
+    if text
+        .read(&hashes)
+        .is_ok_and(|sample| is_table_of_hashes(&sample))
+    {
+        return Some(hashes);
+    }
+    if !is_unsplit || dialect.whitespace.is_some() {
+        return None;
+    }
+
+    let runs = Dialect {
+        whitespace: Some(true),
+        ..dialect.clone()
+    };
+    let spaces = with_delimiter(' ');
+    let by_runs = text.read(&runs).ok()?;
+    let by_spaces = text.read(&spaces).ok()?;
+    let widths = |sample: &Sample<'_>| -> Vec<usize> {
+        sample
+            .records
+            .iter()
+            .map(|record| record.fields.len())
+            .collect()
+    };
+    // Single spaces are preferred where both read alike, because vector code can split at them.
+    let is_aligned = widths(&by_runs) != widths(&by_spaces);
+    if is_aligned && is_table(&by_runs, schema, &runs, Regularity::All) {
+        Some(runs)
+    } else if is_table(&by_spaces, schema, &spaces, Regularity::All) {
+        Some(spaces)
+    } else if is_aligned && is_table(&by_runs, schema, &runs, Regularity::Most) {
+        // The ragged records are faults, which one column of text would hide.
+        Some(runs)
+    } else {
+        None
+    }
+}
+
+/// How many records must be as wide as the table.
+#[derive(Clone, Copy, PartialEq)]
+enum Regularity {
+    All,
+    /// More than half, and then under a header.
+    Most,
+}
+
+/// Whether `#` splits every record alike, and neither starts each nor is part of a label such as
+/// `Room#12`.
+fn is_table_of_hashes(sample: &Sample<'_>) -> bool {
+    let Some(first) = sample.records.first() else {
+        return false;
+    };
+    let typed_columns = sample.typed_columns();
+    let has_header = typed_columns
+        .iter()
+        .any(|&column| sample.cell_kind(first, column) == CellKind::Text);
+    sample.full_records().count() == sample.records.len()
+        && sample.width > 1
+        && !sample.cell(first, 0).is_empty()
+        && !typed_columns.is_empty()
+        && (has_header || sample.width > 2)
+}
+
+/// Whether spaces make a table that has a column of numbers or times, or the names of the schema.
+fn is_table(
+    sample: &Sample<'_>,
+    schema: Option<&Schema>,
+    dialect: &Dialect,
+    regularity: Regularity,
+) -> bool {
+    let mut found = dialect.clone();
+    let start = find_table(sample, schema, &mut found);
+    let (above, table) = sample.records.split_at(start);
+    let [first, rows @ ..] = table else {
+        return false;
+    };
+    if sample.width == 1 {
+        return false;
+    }
+    let has_header = !on(found.no_header);
+    // Without a header, a word above the records is the name of their one column.
+    let is_start_clear = has_header || above.iter().all(looks_like_comment);
+    // R leaves out the name over the row labels, and either quotes or aligns the others.
+    let has_row_labels = on(found.row_labels) && matches!(first.fields[0], [b'"' | b' ', ..]);
+    let spans_table = first.fields.len() == sample.width || has_row_labels;
+    let full_rows = rows
+        .iter()
+        .filter(|row| row.fields.len() == sample.width)
+        .count();
+    let is_regular = match regularity {
+        Regularity::All => full_rows == rows.len(),
+        Regularity::Most => has_header && 2 * full_rows > rows.len(),
+    };
+    let names_schema = schema.is_some_and(|schema| {
+        (0..sample.width).all(|column| {
+            let name = String::from_utf8_lossy(sample.cell(first, column));
+            schema.position(&name).is_some()
+        })
+    });
+    is_start_clear
+        && spans_table
+        && is_regular
+        && (names_schema || !sample.typed_columns().is_empty())
+}
+
+/// Whether `'` encloses fields. It must make the records more regular, or else enclose every value
+/// of some column.
+pub fn has_single_quotes(text: &SampleText<'_>, dialect: &Dialect) -> bool {
+    if dialect.quote.is_some() || on(dialect.no_quotes) || !text.contains(b'\'') {
+        return false;
+    }
+    let candidate = Dialect {
+        quote: Some('\''),
+        ..dialect.clone()
+    };
+    let (Ok(double), Ok(single)) = (text.read(dialect), text.read(&candidate)) else {
+        return false;
+    };
+    // A title may hold an apostrophe.
+    let is_sound = single.full_records().all(|record| record.fault.is_none());
+    let is_quoted = |sample: &Sample<'_>, field: &[u8]| sample.rules.unquote(field).1;
+    let has_quoted = |sample: &Sample<'_>| {
+        let mut fields = sample.full_records().flat_map(|record| &record.fields);
+        fields.any(|field| is_quoted(sample, field))
+    };
+    if !is_sound || !has_quoted(&single) || has_quoted(&double) {
+        return false;
+    }
+    let encloses_column = |column: usize| {
+        let fields = single
+            .full_records()
+            .skip(1)
+            .map(|record| record.fields[column]);
+        let values: Vec<&[u8]> = fields.filter(|field| !field.is_empty()).collect();
+        !values.is_empty() && values.iter().all(|field| is_quoted(&single, field))
+    };
+    let irregular = |sample: &Sample<'_>| sample.records.len() - sample.full_records().count();
+    irregular(&single) < irregular(&double)
+        || (irregular(&single) == irregular(&double) && (0..single.width).any(encloses_column))
+}
