@@ -83,7 +83,7 @@ impl Batch for CsvBatch<'_> {
         let bare = if reader.is_text() {
             !index.may_have.quotes && !self.has_commas && !rules.trim && rules.quote == Some(b'"')
         } else {
-            strict && self.validator.is_bare(place)
+            strict && self.validator.is_bare(place) && !rules.whitespace
         };
         let written = WrittenColumn {
             fields: index.fields(&self.buffer[self.start..], place, &self.rows),

@@ -11,9 +11,6 @@ use tamis_core::{Result, budget::Buffer};
 
 use crate::io::bytes::{ByteSource, Stream};
 
-/// The byte order mark in UTF-8. It may come before the text, and is no part of it.
-pub const BOM: &[u8] = "\u{feff}".as_bytes();
-
 /// A stream is read until it has filled one part in this many of the buffer. That avoids tiny
 /// chunks, and yet does not wait long for a slow writer.
 const MIN_FILL_DIVISOR: usize = 4;

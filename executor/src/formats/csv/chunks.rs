@@ -25,13 +25,17 @@ use tamis_core::{
     sync::lock,
 };
 use tamis_parser::{
-    csv::{FILLER, MAX_RECORD_BYTES, PADDING, cut_by_parity, cut_by_reading, has_odd_quotes},
+    csv::{
+        FILLER, MAX_RECORD_BYTES, PADDING, cut_by_parity, cut_by_reading, cut_by_recovering,
+        has_odd_quotes,
+    },
     dialect::Rules,
 };
 
 use super::{
     body::Body,
     error::{CsvError, blame_long_record},
+    lookahead::is_doomed,
 };
 use crate::{exec::worker::Worker, io::bytes::ByteSource, runtime::pool::Flow};
 
@@ -62,6 +66,8 @@ pub struct Chunks<'a> {
     /// Whether the parity of quotes shows where records end. After a faulty quote it does not, so
     /// a pass that tolerates faults cannot use it.
     uses_parity: bool,
+    /// The fields of a record, if the pass goes on after broken quotes.
+    recovery_width: Option<usize>,
     segment_bytes: usize,
     /// `None` if the text is a stream, whose segments are read during the handoff.
     file: Option<FileRange>,
@@ -88,6 +94,8 @@ struct ChunkHandoff {
 struct Segment {
     start: usize,
     len: usize,
+    /// Where it ends in the file, unless the text is a stream.
+    file_end: Option<u64>,
     has_odd_quotes: bool,
     is_last: bool,
 }
@@ -111,17 +119,23 @@ pub struct Chunk<'a> {
     pub len: usize,
     /// Its length in the input, which lacks any line end that was added.
     pub input_len: usize,
+    /// How many of those bytes were added to fill short records.
+    pub filled_len: usize,
+    /// The number of its task, which gives its order in the file.
+    pub task: u64,
     /// Whether it is so large that the memory used for it should be given back.
     pub is_oversized: bool,
 }
 
 impl<'a> Chunks<'a> {
     /// Divides `body` into segments of `segment_bytes`. A file is read only up to the byte `end`.
+    ///
+    /// A pass that tolerates faults gives the number of fields in a record as `recovery_width`.
     pub fn new(
         body: Body,
         end: u64,
         rules: &'a Rules,
-        tolerates_faults: bool,
+        recovery_width: Option<usize>,
         mut segment_bytes: usize,
         budget: &Budget,
     ) -> Self {
@@ -143,7 +157,8 @@ impl<'a> Chunks<'a> {
         };
         Self {
             rules,
-            uses_parity: rules.has_parity() && !tolerates_faults,
+            uses_parity: rules.has_parity() && recovery_width.is_none(),
+            recovery_width,
             segment_bytes,
             file: file_range,
             handoff: Mutex::new(handoff),
@@ -208,6 +223,8 @@ impl<'a> Chunks<'a> {
                     start: records.start,
                     len: end - records.start,
                     input_len: records.len,
+                    filled_len: 0,
+                    task,
                     is_oversized: records.is_oversized,
                 };
                 visit(worker, chunk)?;
@@ -269,6 +286,7 @@ impl<'a> Chunks<'a> {
         Ok(Some(Segment {
             start,
             len,
+            file_end: Some(offset + len as u64),
             has_odd_quotes: self.uses_parity && has_odd_quotes(level, self.rules, text),
             is_last: task + 1 == self.tasks(),
         }))
@@ -287,6 +305,7 @@ impl<'a> Chunks<'a> {
         Ok(Segment {
             start,
             len,
+            file_end: None,
             has_odd_quotes: self.uses_parity && has_odd_quotes(level, self.rules, text),
             is_last: len == 0,
         })
@@ -316,13 +335,16 @@ impl<'a> Chunks<'a> {
             large_buffer.insert(joined)
         };
 
-        let text = &buffer[start..][..carried + segment.len];
+        let mut text = &buffer[start..][..carried + segment.len];
+        if segment.is_last {
+            text = self.rules.without_ctrl_z(text);
+        }
         let is_oversized =
             text.len() > OVERSIZED_SEGMENTS * self.segment_bytes.max(MIN_OVERSIZED_SEGMENT_BYTES);
         let records_end = if segment.is_last {
             Some(text.len())
         } else {
-            self.find_records_end(handoff, text, carried)
+            self.find_records_end(handoff, text, carried, segment)?
         };
         let len = records_end.unwrap_or(0);
         if records_end.is_none() && !carry_fits {
@@ -346,21 +368,41 @@ impl<'a> Chunks<'a> {
         handoff: &mut ChunkHandoff,
         text: &[u8],
         carried: usize,
-    ) -> Option<usize> {
+        segment: &Segment,
+    ) -> Result<Option<usize>> {
         if self.uses_parity
             && let Some(end) = cut_by_parity(self.rules, &text[carried..], handoff.is_inside_quotes)
         {
             handoff.last_attempt = 0;
-            return Some(carried + end);
+            return Ok(Some(carried + end));
         }
         // The record parser also finds the record whose stray quote has upset the parity. It is
         // retried only once the text has doubled, so that a long record takes linear time.
         if text.len() < 2 * handoff.last_attempt {
-            return None;
+            return Ok(None);
         }
-        let end = cut_by_reading(self.rules, text);
+        let end = match self.recovery_width {
+            None => cut_by_reading(self.rules, text),
+            Some(width) => match cut_by_recovering(self.rules, text, width, false) {
+                None if self.is_quote_doomed(text, segment)? => {
+                    cut_by_recovering(self.rules, text, width, true)
+                }
+                end => end,
+            },
+        };
         handoff.last_attempt = if end.is_some() { 0 } else { text.len() };
-        end
+        Ok(end)
+    }
+
+    /// Whether `text`, which ends with `segment`, ends in a quote that the rest of the file does not
+    /// close properly. Looking ahead spares holding all that rest in memory.
+    fn is_quote_doomed(&self, text: &[u8], segment: &Segment) -> Result<bool> {
+        match (&self.file, segment.file_end) {
+            (Some(FileRange { file, range }), Some(offset)) => {
+                is_doomed(self.rules, text, file.as_ref(), offset..range.end)
+            }
+            _ => Ok(false),
+        }
     }
 
     /// Makes the text that ends at `end` end in LF, pads it, and returns its new end.

@@ -19,7 +19,9 @@ use tamis_parser::{
 };
 use tamis_units::Conversion;
 
-use super::{error::HeaderError, header::Header, infer::ColumnSpec};
+use super::{
+    error::HeaderError, header::Header, infer::ColumnSpec, marks::Respelling, repeats::Repeats,
+};
 
 /// How the records of one file are read, under one version of the types.
 pub struct Decoding {
@@ -33,6 +35,10 @@ pub struct Decoding {
     pub columns: Vec<Option<usize>>,
     /// Whether the header is anything but the names of the schema in order.
     pub is_loose: bool,
+    /// The records that are skipped if they come again.
+    pub repeats: Repeats,
+    /// How its fields are shown to inference.
+    pub respelling: Respelling,
 }
 
 impl Decoding {
@@ -43,6 +49,7 @@ impl Decoding {
         dialect: &Dialect,
         rules: Arc<Rules>,
         specs: &[ColumnSpec],
+        respelling: Respelling,
     ) -> Result<Self> {
         let matched = match &header.names {
             Some(names) => Columns::matching(names.clone(), schema, dialect)
@@ -66,6 +73,8 @@ impl Decoding {
             });
         }
         Ok(Self {
+            repeats: Repeats::new(header, &rules, &readers),
+            respelling,
             rules,
             readers,
             places: matched.places,

@@ -24,6 +24,12 @@ pub enum CsvError {
         /// How to read it after all.
         advice: &'static str,
     },
+    /// The file is text of another kind.
+    #[error("this seems to be {title}, not CSV")]
+    ForeignText {
+        /// What the file is, in words.
+        title: &'static str,
+    },
     /// A record is too long to be indexed.
     #[error("a record exceeds the limit of 1 GiB")]
     RecordTooLong,
@@ -46,7 +52,7 @@ pub enum CsvError {
 impl Cause for CsvError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::OtherFormat { .. } => ErrorKind::Data(Fault::Encoding),
+            Self::OtherFormat { .. } | Self::ForeignText { .. } => ErrorKind::Data(Fault::Encoding),
             Self::RecordTooLong => ErrorKind::Limit(Limit::Memory),
             Self::TotalsRow | Self::AmbiguousColumn { .. } => ErrorKind::Data(Fault::Ambiguous),
             Self::OutdatedTypes => ErrorKind::Data(Fault::Type),
@@ -56,6 +62,10 @@ impl Cause for CsvError {
     fn hint(&self) -> Option<Hint> {
         match self {
             Self::OtherFormat { advice, .. } => Some(Hint::from(*advice)),
+            Self::ForeignText { .. } => Some(hint![
+                "convert it to CSV; if it is a table after all, say what separates its fields with ",
+                Setting::named("delimiter")
+            ]),
             Self::TotalsRow => Some(hint![
                 Setting::number("skip_footer", 1),
                 " leaves it out, and ",

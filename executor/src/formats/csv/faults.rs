@@ -179,16 +179,11 @@ impl Faults {
         self.add(chunk, ordinal, record, place, fault)
     }
 
-    /// Adds a record with a fault of structure. Fails on an unclosed quote, because that has
-    /// swallowed the records after it.
+    /// Adds a record with a fault of structure.
     pub(super) fn add_malformed(&mut self, chunk: &[u8], record: &Malformed) -> Result<()> {
-        let decoding = &self.decoding;
-        let Diagnosis {
-            fault, record_end, ..
-        } = first_fault(decoding, chunk, record.start);
-        if record_end == chunk.len() && decoding.rules.ends_in_quotes(chunk, record.start) {
-            return Err(first_error(decoding, chunk, record.start, record.ordinal));
-        }
+        // The record is read by itself, since a broken quote would run on into the next ones.
+        let record_end = record.end.min(chunk.len());
+        let fault = first_fault(&self.decoding, &chunk[..record_end], record.start).fault;
         if fault.fault != Fault::FieldCount {
             self.count(fault.column, 1)?;
         }

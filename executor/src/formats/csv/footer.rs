@@ -9,6 +9,7 @@ use std::{
 };
 
 use tamis_core::budget::{Budget, Buffer};
+use tamis_parser::csv::CTRL_Z;
 
 /// A reader that leaves out the last lines of another. Blank lines do not count.
 pub struct WithoutFooter<R> {
@@ -58,7 +59,7 @@ impl<R: Read> WithoutFooter<R> {
         let first_line = self
             .buffer
             .rsplit(is_line_end)
-            .filter(|line| !line.trim_ascii().is_empty())
+            .filter(|line| !matches!(line.trim_ascii(), [] | [CTRL_Z]))
             .nth(later_lines)?;
         Some(first_line.as_ptr().addr() - self.buffer.as_ptr().addr())
     }

@@ -9,14 +9,11 @@ use tamis_core::{
     error::Report,
 };
 use tamis_parser::{
-    csv::{count_lines, line_length, names},
+    csv::{BOM, count_lines, line_length, names},
     dialect::{Dialect, Rules, on},
 };
 
-use super::{
-    body::{BOM, Body},
-    error::HeaderError,
-};
+use super::{body::Body, error::HeaderError};
 use crate::exec::position::FilePosition;
 
 /// The smallest read. It holds most headers, and little is read twice.
@@ -29,6 +26,8 @@ pub struct Header {
     pub names: Option<Vec<String>>,
     /// The row of units, if the dialect has one.
     pub units: Option<Vec<String>>,
+    /// The text of the header and of the row of units, if the dialect skips their repetitions.
+    pub skipped_texts: Vec<Vec<u8>>,
     /// The records and lines before the first row.
     pub end: FilePosition,
     /// The bytes before the first row.
@@ -60,6 +59,9 @@ pub fn read_header(
     }
     if on(dialect.units_row) {
         reader.header.units = reader.next_record()?;
+    }
+    if !on(dialect.repeated_headers) {
+        reader.header.skipped_texts.clear();
     }
     let rows = reader.body.unread(reader.buffer, reader.consumed);
     Ok((reader.header, rows))
@@ -111,6 +113,7 @@ impl HeaderReader<'_> {
                 let record = rules.record(text, 0, |_| {});
                 record.complete.then_some(record.next)
             })?;
+            let text = rules.without_ctrl_z(text);
             if text.is_empty() {
                 return Ok(None);
             }
@@ -125,6 +128,8 @@ impl HeaderReader<'_> {
                 report.line = Some(line_number);
                 report
             })?;
+            let record_text = text[..record.end].to_vec();
+            self.header.skipped_texts.push(record_text);
             self.header.end.records += 1;
             return Ok(Some(fields));
         }

@@ -95,7 +95,7 @@ impl Inference {
         let rules = Rules::new(&dialect)?;
         let body = Body::Stream(Box::new(Cursor::new(sample.text.clone())));
         let (header, _) = read_header(body, &dialect, &rules, &Budget::unlimited())?;
-        let mut rows = sample.rows(&rules, header.bytes as usize).peekable();
+        let mut rows = sample.rows(&rules, &header).peekable();
 
         let schema = match &files.schema {
             Some(schema) => override_types(schema, &files.types)?,

@@ -9,6 +9,9 @@
 //! - `decoding`: maps the fields of a file onto the columns of the schema.
 //! - `totals`: refuses a file that seems to end in a row of totals.
 //! - `chunks`: divides the text among the workers, exactly between records.
+//! - `lookahead`: finds out whether an open quote is ever closed.
+//! - `padding`: fills the short records of a chunk.
+//! - `repeats`: finds the records of a chunk that repeat the header.
 //! - `check`: validates every field of a chunk, batch by batch.
 //! - `batch`: the validated fields as a batch that decodes on demand.
 //! - `faults`: reports a faulty record, or sets it aside.
@@ -16,7 +19,9 @@
 //!
 //! Inference of the dialect and the types:
 //!
-//! - `sample`: reads the start of the first file.
+//! - `sample`: reads the start of a file.
+//! - `layouts`: the layout of each file, which is sniffed by itself.
+//! - `marks`: the decimal and thousands marks of each file.
 //! - `infer`: guesses from the sample, and later from the fields that do not fit.
 //! - `types`: the dialect and the columns that the source has at present.
 //! - `version`: one guess as the workers use it, and how two guesses differ.
@@ -46,6 +51,11 @@ mod format;
 mod header;
 mod infer;
 mod input;
+mod layouts;
+mod lookahead;
+mod marks;
+mod padding;
+mod repeats;
 mod sample;
 mod scan;
 mod source;

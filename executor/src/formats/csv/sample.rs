@@ -9,10 +9,15 @@ use std::{
 
 use encoding_rs::Encoding;
 use tamis_core::{Result, budget::Budget};
-use tamis_parser::dialect::{Dialect, Rules};
+use tamis_parser::{
+    csv::BOM,
+    dialect::{Dialect, Rules},
+    sniff::foreign_text,
+};
 
 use super::{
-    body::BOM,
+    error::CsvError,
+    header::Header,
     input::{decode, refuse_other_formats},
 };
 use crate::{
@@ -93,43 +98,63 @@ impl Sample {
                 if text.starts_with(BOM) {
                     text.drain(..BOM.len());
                 }
+                // A delimiter that the user gave says that this is a table, whatever it looks like.
+                if sniff
+                    && dialect.delimiter.is_none()
+                    && let Some(title) = foreign_text(&text)
+                {
+                    return Err(CsvError::ForeignText { title }.into());
+                }
                 return Ok(Self { text, is_whole });
             }
             wanted *= GROWTH_FACTOR;
         }
     }
 
-    /// The rows from the byte `offset` on.
-    pub fn rows<'a>(&'a self, rules: &'a Rules, offset: usize) -> SampleRows<'a> {
+    /// The rows below `header`.
+    pub fn rows<'a>(&'a self, rules: &Rules, header: &Header) -> SampleRows<'a> {
+        let mut rules = rules.clone();
+        rules.header_records.clone_from(&header.skipped_texts);
         SampleRows {
             sample: self,
             rules,
-            offset,
+            offset: header.bytes as usize,
+            width: header.names.as_ref().map_or(0, Vec::len),
         }
     }
 }
 
-/// The fields of each record of a sample that is complete, well formed, and no comment or blank.
+/// The fields of each record of a sample that is complete, well formed, and not skipped.
 pub struct SampleRows<'a> {
     sample: &'a Sample,
-    rules: &'a Rules,
+    rules: Rules,
     offset: usize,
+    /// The names in the header, or 0 without one.
+    width: usize,
 }
 
 impl<'a> Iterator for SampleRows<'a> {
     type Item = Vec<&'a [u8]>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let text = &self.sample.text;
+        let rules = &self.rules;
+        let is_whole = self.sample.is_whole;
+        let text = rules.without_ctrl_z(&self.sample.text);
         while self.offset < text.len() {
-            let (fields, record) = self.rules.split(text, self.offset);
-            let is_blank =
-                self.rules.skip_blank && self.rules.is_blank(&text[self.offset..record.end]);
+            let (mut fields, record) = rules.split(text, self.offset);
+            let fits = |fields| rules.fits_width(fields, self.width);
+            let record = rules.recover(text, self.offset, record, fits, is_whole);
+            let record_text = &text[self.offset..record.end];
+            let is_skipped = (rules.skip_blank && rules.is_blank(record_text))
+                || rules.repeats_header(record_text);
             self.offset = record.next;
-            if !record.complete && !self.sample.is_whole {
+            if !record.complete && !is_whole {
                 return None;
             }
-            if record.fault.is_none() && !is_blank && !fields.is_empty() {
+            if record.fault.is_none() && !is_skipped && !fields.is_empty() {
+                if rules.pad_rows && fields.len() < self.width {
+                    fields.resize(self.width, &[]);
+                }
                 return Some(fields);
             }
         }

@@ -12,8 +12,11 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use tamis_core::{Result, schema::Schema, sync::lock};
-use tamis_parser::dialect::{Dialect, Rules, on};
+use tamis_core::{Result, budget::Buffer, schema::Schema, sync::lock, types::DataType};
+use tamis_parser::{
+    dialect::{Dialect, Rules, on},
+    field::Usage,
+};
 
 use super::{
     body::Body,
@@ -23,6 +26,9 @@ use super::{
     header::{Header, read_header},
     infer::Inference,
     input::{OpenInput, RawInput},
+    layouts::{Amender, FileLayout, FirstFile},
+    marks::Respelling,
+    padding::padded,
     totals::refuse_totals_row,
     types::SourceTypes,
     version::Version,
@@ -49,6 +55,10 @@ pub struct Scanner {
     pub inputs: Vec<InputFile>,
     /// The text of the first input if the sample held all of it, and otherwise empty.
     pub sampled_text: Vec<u8>,
+    /// The first line of the first input, if it was sampled.
+    pub first_line: Vec<u8>,
+    /// One for each input.
+    layouts: Vec<FileLayout>,
     wants_digests: bool,
     is_preview: bool,
     has_loose_header: AtomicBool,
@@ -79,6 +89,8 @@ impl Scanner {
             tolerates_faults: request.options.is_tolerant(request.plan),
             inputs: Vec::new(),
             sampled_text: Vec::new(),
+            first_line: Vec::new(),
+            layouts: Vec::new(),
             wants_digests: request.plan.digests,
             is_preview: request.options.preview.is_some(),
             has_loose_header: AtomicBool::new(false),
@@ -90,8 +102,43 @@ impl Scanner {
     pub fn list_inputs(&mut self) -> Result<()> {
         if self.inputs.is_empty() {
             self.inputs = list_files(&self.files.inputs)?;
+            self.layouts
+                .resize_with(self.inputs.len(), FileLayout::default);
         }
         Ok(())
+    }
+
+    /// The dialect of each input that has been sniffed, given the one that they share. The others
+    /// have the shared one.
+    pub fn dialects(&self, shared: &Dialect) -> Vec<Dialect> {
+        self.layouts
+            .iter()
+            .map(|layout| layout.dialect(shared))
+            .collect()
+    }
+
+    /// Takes up the settings that the last pass has found to be lacking. Returns whether it has
+    /// found any, so that it must be made again.
+    pub fn adopt_amendments(&self) -> bool {
+        self.layouts
+            .iter()
+            .filter(|layout| layout.adopt_amendment())
+            .count()
+            > 0
+    }
+
+    /// The layout of the input at `index`, which is sniffed now if it has not been yet.
+    pub fn layout(&self, index: usize, types: &SourceTypes) -> Result<&FileLayout> {
+        let layout = &self.layouts[index];
+        if self.files.sniff && index > 0 {
+            let first = FirstFile {
+                dialect: types.dialect(),
+                schema: types.schema(),
+                line: &self.first_line,
+            };
+            layout.sniff(&self.inputs[index], &self.files, &first, &self.context)?;
+        }
+        Ok(layout)
     }
 
     /// Whether any header so far has been matched loosely.
@@ -112,7 +159,7 @@ impl Scanner {
             progress.total_bytes = self.inputs.iter().map(file_size).sum();
         });
         let mut all_facts = Vec::new();
-        for input in &self.inputs {
+        for (index, input) in self.inputs.iter().enumerate() {
             if pool.committer.stop.is_some() {
                 break;
             }
@@ -120,7 +167,7 @@ impl Scanner {
                 Some(widener) => widener.version(),
                 None => first_version.clone(),
             };
-            match self.scan_file(input, pool, pass, types, &version) {
+            match self.scan_file(index, pool, pass, types, &version) {
                 Ok(facts) => all_facts.push(facts),
                 Err(error) => {
                     let position = FilePosition {
@@ -136,14 +183,22 @@ impl Scanner {
 
     fn scan_file(
         &self,
-        input: &InputFile,
+        index: usize,
         pool: &mut WorkerPool<'_>,
         pass: Pass<'_>,
         types: &SourceTypes,
         version: &Arc<Version>,
     ) -> Result<InputFacts> {
         let context = &self.context;
-        let dialect = &version.dialect;
+        let input = &self.inputs[index];
+        let layout = self.layout(index, types)?;
+        if let Some(query) = pass.query {
+            layout.refuse_ambiguity(|column| {
+                let is_text = version.columns[column].field.data_type() == DataType::String;
+                !is_text && query.columns[column].usage != Usage::None
+            })?;
+        }
+        let dialect = &layout.dialect(&version.dialect);
         let watches_padding =
             types.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
         let rules = rules_of(dialect, watches_padding)?;
@@ -157,25 +212,32 @@ impl Scanner {
         totals.lines += extent.start.lines;
         totals.bytes_read += extent.header_bytes;
 
-        let layout = FileLayout {
+        let reading = FileReading {
+            layout,
             header: &header,
             schema: types.schema(),
             dialect,
             watches_padding,
         };
-        let decoding = layout.decoding(version)?;
-        self.check_file(&header, &body, &decoding, dialect)?;
+        let decoding = reading.decoding(version)?;
+        let sampled_text = if index == 0 {
+            &self.sampled_text[..]
+        } else {
+            layout.last_line()
+        };
+        self.check_file(&header, &body, sampled_text, &decoding, dialect)?;
         if matches!(body, Body::Stream(_)) {
             context.note_progress(|progress| progress.total_bytes = None);
         }
 
-        let segment_bytes = pool.memory.read_bytes(decoding.readers.len());
+        let width = decoding.readers.len();
+ let segment_bytes = pool.memory.read_bytes(width);
         let backlog_bytes = pool.memory.backlog_bytes(segment_bytes);
         let chunks = Chunks::new(
             body,
             extent.end,
             &rules,
-            pass.tolerant,
+            pass.tolerant.then_some(width),
             segment_bytes,
             &context.budget,
         );
@@ -183,11 +245,22 @@ impl Scanner {
             version_number: version.number,
             decoding,
         });
-        let decoding_for = |version: &Version| lock(&cache).get(&layout, version);
+        let decoding_for = |version: &Version| lock(&cache).get(&reading, version);
+        let amender = (self.files.sniff && pass.widener.is_some()).then_some(Amender {
+            layout,
+            dialect,
+            may_change_delimiter: self.files.dialect.delimiter.is_none(),
+        });
         pool.work(chunks.tasks(), extent.start, backlog_bytes, &|worker| {
-            let mut checker = Checker::new(pass, version, &decoding_for, worker)?;
+            let mut checker = Checker::new(pass, version, &decoding_for, amender, worker)?;
+            let mut padded_text = Buffer::new(&context.budget);
             let flow =
-                chunks.for_each_chunk(worker, |worker, chunk| checker.process_chunk(worker, chunk));
+                chunks.for_each_chunk(worker, |worker, chunk| {
+                if !rules.pad_rows {
+                    return checker.process_chunk(worker, chunk);
+                }
+                checker.process_chunk(worker, padded(&chunk, dialect, &rules, width, &mut padded_text)?)
+            });
             checker.finish(worker);
             flow
         })?;
@@ -236,6 +309,7 @@ impl Scanner {
         &self,
         header: &Header,
         body: &Body,
+        sampled_text: &[u8],
         decoding: &Decoding,
         dialect: &Dialect,
     ) -> Result<()> {
@@ -247,7 +321,7 @@ impl Scanner {
         decoding.check_units(header, &self.first_units)?;
         self.has_loose_header.fetch_or(decoding.is_loose, Relaxed);
         if self.files.sniff && dialect.skip_footer.is_none() && !self.is_preview {
-            refuse_totals_row(body, &self.sampled_text, decoding)?;
+            refuse_totals_row(body, sampled_text, decoding)?;
         }
         Ok(())
     }
@@ -270,7 +344,8 @@ fn rules_of(dialect: &Dialect, watches_padding: bool) -> Result<Arc<Rules>> {
 }
 
 /// What the decodings of one file have in common under every version.
-struct FileLayout<'a> {
+struct FileReading<'a> {
+    layout: &'a FileLayout,
     header: &'a Header,
     schema: &'a Schema,
     /// The dialect that the header was read in.
@@ -278,11 +353,22 @@ struct FileLayout<'a> {
     watches_padding: bool,
 }
 
-impl FileLayout<'_> {
+impl FileReading<'_> {
     fn decoding(&self, version: &Version) -> Result<Arc<Decoding>> {
-        let rules = rules_of(&version.dialect, self.watches_padding)?;
+        let rules = rules_of(&self.layout.dialect(&version.dialect), self.watches_padding)?;
         let specs = &version.columns;
-        let decoding = Decoding::new(self.header, self.schema, self.dialect, rules, specs)?;
+        let respelling = Respelling {
+            hides_marks: self.layout.has_own_marks(),
+            quote: Rules::new(&version.dialect)?.quote,
+        };
+        let decoding = Decoding::new(
+            self.header,
+            self.schema,
+            self.dialect,
+            rules,
+            specs,
+            respelling,
+        )?;
         Ok(Arc::new(decoding))
     }
 }
@@ -294,9 +380,9 @@ struct CachedDecoding {
 }
 
 impl CachedDecoding {
-    fn get(&mut self, layout: &FileLayout<'_>, version: &Version) -> Result<Arc<Decoding>> {
+    fn get(&mut self, reading: &FileReading<'_>, version: &Version) -> Result<Arc<Decoding>> {
         if self.version_number != version.number {
-            self.decoding = layout.decoding(version)?;
+            self.decoding = reading.decoding(version)?;
             self.version_number = version.number;
         }
         Ok(self.decoding.clone())

@@ -13,8 +13,8 @@ use tamis_core::{
     hint,
     hint::Hint,
     name::Name,
-    schema::UnknownColumn,
-    types::FloatOrder,
+    schema::{Field, Schema, UnknownColumn},
+    types::{DataType, FloatOrder},
 };
 use tamis_parser::{
     dialect::{Dialect, Rules},
@@ -28,6 +28,7 @@ use super::{
     infer::{Inference, Nullability},
     sample::{FILE_SAMPLE_BYTES, PREVIEW_SAMPLE_BYTES, STREAM_SAMPLE_BYTES, Sample},
     scan::Scanner,
+    suggest::needed_columns,
     type_scan::scan_types,
     types::SourceTypes,
     usage::Query,
@@ -41,7 +42,7 @@ use crate::{
         worker::WorkerPool,
     },
     formats::format::OpenRequest,
-    plan::{Files, Plan},
+    plan::{Files, Plan, Step},
     runtime::receipt::InputFacts,
 };
 
@@ -72,7 +73,11 @@ impl CsvSource {
         let mut scanner = Scanner::new(request);
         let types = match &files.schema {
             Some(schema) if !files.sniff => SourceTypes::declared(files, schema)?,
-            _ => infer_from_sample(&mut scanner, request.options.preview.is_some())?,
+            _ => infer_from_sample(
+                &mut scanner,
+                request.plan,
+                request.options.preview.is_some(),
+            )?,
         };
         Ok(Self {
             scanner,
@@ -142,6 +147,11 @@ impl Source for CsvSource {
             widener: widener.as_ref(),
         };
         let result = self.scanner.scan(pool, pass, &self.types, &version);
+        if self.scanner.adopt_amendments() {
+            // The pass has split some records wrongly, so what it has seen of them is dropped.
+            self.is_outdated = true;
+            return Err(CsvError::OutdatedTypes.into());
+        }
         // What the pass has learnt is kept even if it has failed.
         if let Some(widener) = widener {
             let outcome = widener.finish(false);
@@ -194,12 +204,17 @@ impl Source for CsvSource {
     }
 
     fn dialect(&self) -> Dialect {
-        self.types.dialect().clone()
+        // A setting applies to every file, so one that suits only some must not be offered.
+        let dialects = self.scanner.dialects(self.types.dialect());
+        let common = dialects
+            .into_iter()
+            .reduce(|common, own| common.shared_with(&own));
+        common.unwrap_or_else(|| self.types.dialect().clone())
     }
 
     fn guessed_dialect(&self) -> Dialect {
         let given = &self.scanner.files.dialect;
-        let used = self.types.dialect();
+        let used = self.dialect();
         let mut guessed = used.beyond(given);
         // The sniffer always allows these. A receipt counts the records that are skipped, and
         // loose names are mentioned only if they mattered.
@@ -224,7 +239,7 @@ impl Source for CsvSource {
 }
 
 /// Lists the inputs, and guesses their dialect and types from the start of the first.
-fn infer_from_sample(scanner: &mut Scanner, is_preview: bool) -> Result<SourceTypes> {
+fn infer_from_sample(scanner: &mut Scanner, plan: &Plan, is_preview: bool) -> Result<SourceTypes> {
     scanner.list_inputs()?;
     let has_stream = scanner.inputs.iter().any(|input| input.stream.is_some());
     // A stream cannot be read twice, and a preview must not read everything.
@@ -243,12 +258,35 @@ fn infer_from_sample(scanner: &mut Scanner, is_preview: bool) -> Result<SourceTy
     let context = &scanner.context;
     let sample = Sample::read(first, &mut files.dialect, files.sniff, min_bytes, context)
         .map_err(|error| first.name(error))?;
+    let first_line = sample
+        .text
+        .split_inclusive(|byte| b"\r\n".contains(byte))
+        .next();
+    scanner.first_line = first_line.unwrap_or_default().to_vec();
+    if files.sniff && names_whole_line(plan, &files, &scanner.first_line) {
+        files.dialect.whitespace.get_or_insert(false);
+    }
     let inference =
         Inference::from_sample(&files, &sample, is_final).map_err(|error| first.name(error))?;
     if sample.is_whole {
         scanner.sampled_text = sample.text;
     }
     SourceTypes::inferred(&scanner.files, inference, is_final)
+}
+
+/// Whether a plan takes the first line of a file for the name of one column, in spite of its spaces.
+fn names_whole_line(plan: &Plan, files: &Files, line: &[u8]) -> bool {
+    let name = String::from_utf8_lossy(line.trim_ascii());
+    if !name.contains(' ') {
+        return false;
+    }
+    let Ok(schema) = Schema::new(vec![Field::new(&*name, DataType::String)]) else {
+        return false;
+    };
+    let is_selected = |step: &Step| matches!(step, Step::Select(names) if names.iter().any(|selected| *selected == name));
+    files.types.iter().any(|field| field.name() == name)
+        || plan.steps.iter().any(is_selected)
+        || !needed_columns(plan, &schema).is_empty()
 }
 
 /// Whether other types or another dialect could make an error go away.

@@ -34,7 +34,11 @@ pub fn refuse_totals_row(body: &Body, sampled_text: &[u8], decoding: &Decoding) 
         .map(|reader| !reader.is_text())
         .collect();
     if is_typed.contains(&true)
-        && let Some(row) = totals_row(tail, &decoding.rules, &is_typed)
+        && let Some(row) = totals_row(
+            decoding.rules.without_ctrl_z(tail),
+            &decoding.rules,
+            &is_typed,
+        )
     {
         let mut report = CsvError::TotalsRow.report();
         report.record_text = Some(record_excerpt(row));

@@ -38,6 +38,11 @@ pub fn scan_types(
             return Ok(has_changed);
         }
         let outcome = scan_once(scanner, types, inference.clone(), purpose)?;
+        if scanner.adopt_amendments() {
+            // The pass has split some records wrongly, so what it has seen of them is dropped.
+            has_changed = true;
+            continue;
+        }
         types.inference = Some(outcome.inference);
         has_changed |= outcome.has_changed;
         if !outcome.is_outdated {

@@ -256,7 +256,8 @@ impl State {
             };
             let fields = index.fields(data, place, rows);
             for row in bits::rows(faulty_rows) {
-                may_change_guess |= self.inference.observe(column, fields.get(row));
+                let field = decoding.respelling.apply(fields.get(row), &decoding.rules);
+                may_change_guess |= self.inference.observe(column, &field);
             }
         }
         for &column in &version.undecided {
@@ -264,7 +265,8 @@ impl State {
             for row in 0..fields.rows {
                 let field = fields.get(row);
                 if self.recent_fields.insert(column, field) {
-                    may_change_guess |= self.inference.observe(column, field);
+                    let field = decoding.respelling.apply(field, &decoding.rules);
+                    may_change_guess |= self.inference.observe(column, &field);
                 }
             }
         }
