@@ -160,6 +160,8 @@ impl Cause for RecordError {
                 " and ",
                 Setting::text("comment", '#'),
                 " leave out lines that are not data; ",
+                Setting::switch("pad_rows", true),
+                " fills short records with missing values; ",
                 Setting::Rejects,
                 " sets such records aside"
             ],

@@ -36,6 +36,13 @@ macro_rules! define_dialect {
                 }
             }
 
+            /// Only those of these settings that `other` has too, with the same value.
+            pub fn shared_with(&self, other: &Self) -> Self {
+                Self {
+                    $($name: self.$name.clone().filter(|_| self.$name == other.$name),)*
+                }
+            }
+
             /// The command-line flags that give these settings, quoted for a shell.
             pub fn flags(&self) -> String {
                 let mut arguments = Vec::new();

@@ -376,7 +376,7 @@ impl<'a> HeaderSearch<'a> {
 
     /// Whether the header is one name short and the first column is unique, as R writes tables.
     fn has_row_labels(&self, header: &SampleRecord<'a>, below: &[SampleRecord<'a>]) -> bool {
-        let is_one_short = self.spans_table(header) && !self.is_full(header);
+        let is_one_short = self.spans_table(header) && header.fields.len() < self.width;
         if !is_one_short || self.is_last_column_empty {
             return false;
         }

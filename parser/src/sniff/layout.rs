@@ -9,7 +9,7 @@ use tamis_core::{Result, error::Fault, schema::Schema};
 use super::{
     header::find_table,
     rare::{has_single_quotes, rare_separator},
-    sample::{Sample, SampleRecord},
+    sample::{Sample, SampleRecord, SampleText},
     switch::enable_if,
 };
 use crate::{
@@ -83,26 +83,6 @@ pub fn layout(
         dialect.delimiter = given.delimiter;
     }
     Ok(dialect)
-}
-
-/// The text from which samples are read.
-pub struct SampleText<'a> {
-    data: &'a [u8],
-    /// The position after the lines that are known to be skipped.
-    start: usize,
-    is_whole: bool,
-}
-
-impl<'a> SampleText<'a> {
-    /// Whether the text holds this byte anywhere.
-    pub fn contains(&self, byte: u8) -> bool {
-        self.data[self.start..].contains(&byte)
-    }
-
-    /// Reads the sample in a candidate dialect.
-    pub fn read(&self, dialect: &Dialect) -> Result<Sample<'a>> {
-        Sample::read(self.data, self.start, self.is_whole, dialect)
-    }
 }
 
 /// Whether a CR without an LF ends some line.

@@ -7,8 +7,7 @@ use tamis_core::schema::Schema;
 
 use super::{
     header::{find_table, looks_like_comment},
-    layout::SampleText,
-    sample::{CellKind, Sample},
+    sample::{CellKind, Sample, SampleText},
 };
 use crate::dialect::{Dialect, on};
 

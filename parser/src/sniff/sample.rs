@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use tamis_core::{Result, error::Fault};
 
 use super::observations::TypeObservations;
-use crate::dialect::{Dialect, Rules};
+use crate::{csv::BOM, dialect::{Dialect, Rules}};
 
 /// The records in a sample. This is enough for a table to outnumber the notes above it.
 const MAX_RECORDS: usize = 300;
@@ -19,6 +19,28 @@ const MAX_VOTING_RECORDS: usize = 8;
 
 /// The smallest table: a header and one record.
 const MIN_TABLE_RECORDS: usize = 2;
+
+/// The text from which samples are read.
+pub struct SampleText<'a> {
+    /// The start of the file.
+    pub data: &'a [u8],
+    /// The position after the lines that are known to be skipped.
+    pub start: usize,
+    /// Whether `data` is all of the file.
+    pub is_whole: bool,
+}
+
+impl<'a> SampleText<'a> {
+    /// Whether the text holds this byte anywhere.
+    pub fn contains(&self, byte: u8) -> bool {
+        self.data[self.start..].contains(&byte)
+    }
+
+    /// Reads the sample in a candidate dialect.
+    pub fn read(&self, dialect: &Dialect) -> Result<Sample<'a>> {
+        Sample::read(self.data, self.start, self.is_whole, dialect)
+    }
+}
 
 /// One record of a [`Sample`].
 pub struct SampleRecord<'a> {
@@ -65,6 +87,10 @@ impl<'a> Sample<'a> {
         let mut follows_blank = false;
         let mut at = start;
         while at < data.len() && records.len() < MAX_RECORDS {
+            // Files that were joined end to end each bring their own BOM.
+            if data[at..].starts_with(BOM) {
+                at += BOM.len();
+            }
             let (mut fields, whole_record) = rules.split(data, at);
             // Broken quotes must not hide the records after them.
             let is_like_previous =
@@ -164,7 +190,11 @@ impl<'a> Sample<'a> {
 
     /// The columns in which the last records hold more typed cells than text.
     pub fn typed_columns(&self) -> Vec<usize> {
-        let table: Vec<_> = self.full_records().collect();
+        let mut table: Vec<_> = self.full_records().collect();
+        // Repetitions of a header must not make its columns text.
+        if let Some(&first) = table.first() {
+            table.retain(|record| record.start == first.start || record.fields != first.fields);
+        }
         // The first half never votes, since in a short table it is mostly the header.
         let voters = (table.len() / 2).clamp(1, MAX_VOTING_RECORDS);
         let first_voter = table.len().saturating_sub(voters);

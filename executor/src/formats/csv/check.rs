@@ -19,6 +19,7 @@ use super::{
     chunks::Chunk,
     decoding::Decoding,
     faults::{Faults, first_error},
+    layouts::Amender,
     usage::Query,
     version::Version,
     widen::{Validated, Widener},
@@ -52,6 +53,10 @@ pub type DecodingFor<'a> = &'a (dyn Fn(&Version) -> Result<Arc<Decoding>> + Sync
 pub struct Checker<'a> {
     pass: Pass<'a>,
     decoding_for: DecodingFor<'a>,
+    /// `None` if the layout can no longer change.
+    amender: Option<Amender<'a>>,
+    /// Whether the chunk repeats the header. It is `None` until the chunk has been searched.
+    repeats_header: Option<bool>,
     version: Arc<Version>,
     decoding: Arc<Decoding>,
     /// For each place in a record.
@@ -94,6 +99,7 @@ impl<'a> Checker<'a> {
         pass: Pass<'a>,
         version: &Arc<Version>,
         decoding_for: DecodingFor<'a>,
+        amender: Option<Amender<'a>>,
         worker: &mut Worker<'_, '_, '_>,
     ) -> Result<Self> {
         let budget = &worker.context.budget;
@@ -107,6 +113,8 @@ impl<'a> Checker<'a> {
         let mut checker = Self {
             pass,
             decoding_for,
+            amender,
+            repeats_header: None,
             version: version.clone(),
             usage: Buffer::filled(budget, width, Usage::None)?,
             validator: ChunkValidator::new(width, budget)?,
@@ -183,9 +191,14 @@ impl<'a> Checker<'a> {
     }
 
     fn find_rows(&mut self, worker: &Worker<'_, '_, '_>, data: &[u8], len: usize) -> Result<()> {
+        let rules = if self.repeats_header == Some(true) {
+            &self.decoding.repeats.rules
+        } else {
+            &*self.decoding.rules
+        };
         let text = ChunkText {
             level: worker.context.level,
-            rules: &self.decoding.rules,
+            rules,
             data,
             len,
         };
@@ -197,14 +210,33 @@ impl<'a> Checker<'a> {
         )
     }
 
+    /// Searches the chunk for the header, unless that has been done. If it is there, this finds the
+    /// rows again without it, and returns true. The rows that were valid so far stay as they were.
+    fn skip_repeated_headers(
+        &mut self,
+        worker: &Worker<'_, '_, '_>,
+        data: &[u8],
+        len: usize,
+    ) -> Result<bool> {
+        if self.repeats_header.is_some() {
+            return Ok(false);
+        }
+        let is_repeated = self.decoding.repeats.may_be_in(&data[..len]);
+        self.repeats_header = Some(is_repeated);
+        if is_repeated {
+            self.find_rows(worker, data, len)?;
+        }
+        Ok(is_repeated)
+    }
+
     /// Validates some rows, widening the guess as far as they call for. Says whether any row is
-    /// still at fault.
+    /// still at fault. The range shrinks if the chunk turns out to have fewer rows.
     fn validate(
         &mut self,
         worker: &mut Worker<'_, '_, '_>,
         data: &[u8],
         len: usize,
-        rows: &Range<usize>,
+        rows: &mut Range<usize>,
     ) -> Result<bool> {
         loop {
             let columns = (&self.decoding.readers[..], &self.usage[..]);
@@ -215,11 +247,15 @@ impl<'a> Checker<'a> {
                 rows,
                 &mut self.observations,
             )?;
-            let Some(widener) = self
-                .pass
-                .widener
-                .filter(|_| is_faulty || !self.version.undecided.is_empty())
-            else {
+            let may_widen = is_faulty || !self.version.undecided.is_empty();
+            if may_widen && self.skip_repeated_headers(worker, data, len)? {
+                rows.end = rows.end.min(self.validator.index().rows);
+                if Range::is_empty(rows) {
+                    return Ok(false);
+                }
+                continue;
+            }
+            let Some(widener) = self.pass.widener.filter(|_| may_widen) else {
                 return Ok(is_faulty);
             };
             self.report();
@@ -240,7 +276,7 @@ impl<'a> Checker<'a> {
     /// Validates a chunk, and adds its sound rows to the worker's pipeline.
     pub fn process_chunk(&mut self, worker: &mut Worker<'_, '_, '_>, mut chunk: Chunk<'_>) -> Flow {
         self.catch_up(worker)?;
-        self.find_rows(worker, &chunk.buffer[chunk.start..], chunk.len)?;
+        self.index_chunk(worker, &chunk)?;
         self.faults.begin_chunk();
         let has_commas = self.decoding.rules.delimiter != b','
             && self.usage.contains(&Usage::Text)
@@ -248,18 +284,38 @@ impl<'a> Checker<'a> {
         let mut progress = ChunkProgress::default();
         let all_rows = self.validator.index().rows;
         for first in (0..all_rows).step_by(worker.memory.batch_rows) {
-            let rows = first..all_rows.min(first + worker.memory.batch_rows);
+            // Repeated headers that have come to light since are no longer rows.
+            let rows = first..self.validator.index().rows.min(first + worker.memory.batch_rows);
+            if rows.is_empty() {
+                break;
+            }
             self.process_batch(worker, &mut chunk, rows, has_commas, &mut progress)?;
             self.send_faults(worker, worker.memory.chunk_bytes)?;
         }
         let text = &chunk.buffer[chunk.start..][..chunk.input_len];
         self.take_malformed(worker, text, progress.malformed)?;
         self.send_faults(worker, 0)?;
-        progress.count_bytes_up_to(worker, chunk.input_len);
+        progress.count_bytes_up_to(worker, chunk.input_len - chunk.filled_len);
         self.count_chunk(worker);
         if chunk.is_oversized {
             self.validator.shrink();
             self.arena.reset(0);
+        }
+        Ok(())
+    }
+
+    /// Finds the rows of a new chunk, and looks for a reason for each record that cannot be one.
+    fn index_chunk(&mut self, worker: &Worker<'_, '_, '_>, chunk: &Chunk<'_>) -> Result<()> {
+        let data = &chunk.buffer[chunk.start..];
+        self.repeats_header = None;
+        self.find_rows(worker, data, chunk.len)?;
+        if self.decoding.repeats.may_pass_for_row || !self.validator.index().malformed.is_empty() {
+            self.skip_repeated_headers(worker, data, chunk.len)?;
+        }
+        if let Some(amender) = self.amender {
+            for record in self.validator.index().malformed.iter() {
+                amender.consider(chunk.task, &data[..chunk.len], record.start, self.usage.len());
+            }
         }
         Ok(())
     }
@@ -275,7 +331,7 @@ impl<'a> Checker<'a> {
         progress: &mut ChunkProgress,
     ) -> Flow {
         let data = &chunk.buffer[chunk.start..];
-        let is_faulty = self.validate(worker, data, chunk.len, &rows)?;
+        let is_faulty = self.validate(worker, data, chunk.len, &mut rows)?;
         let sets_aside = is_faulty && self.pass.tolerant;
         let mut error = None;
         if sets_aside {
@@ -294,7 +350,7 @@ impl<'a> Checker<'a> {
         }
         if !rows.is_empty() {
             let end = self.validator.index().extent(rows.end - 1).end;
-            progress.count_bytes_up_to(worker, end.min(chunk.input_len));
+            progress.count_bytes_up_to(worker, end.min(chunk.input_len - chunk.filled_len));
             let live = sets_aside.then(|| &self.live_rows[..words_for(rows.len())]);
             // Decoding appends unescaped text to the chunk.
             let buffer_len = chunk.buffer.len();
@@ -396,15 +452,8 @@ impl<'a> Checker<'a> {
                     widener.report_stray_quote();
                 }
             } else {
-                let added = self.faults.add_malformed(text, record);
-                // The records before a failure are sent first.
-                let min_bytes = if added.is_ok() {
-                    worker.memory.chunk_bytes
-                } else {
-                    0
-                };
-                self.send_faults(worker, min_bytes)?;
-                added?;
+                self.faults.add_malformed(text, record)?;
+                self.send_faults(worker, worker.memory.chunk_bytes)?;
             }
         }
         Ok(())

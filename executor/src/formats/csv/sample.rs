@@ -155,6 +155,10 @@ impl<'a> Iterator for SampleRows<'a> {
                 if rules.pad_rows && fields.len() < self.width {
                     fields.resize(self.width, &[]);
                 }
+                if rules.whitespace {
+                    // These spaces separate the fields, and are no sign of padding.
+                    fields = fields.into_iter().map(|field| rules.trimmed(field)).collect();
+                }
                 return Some(fields);
             }
         }
