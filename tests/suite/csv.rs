@@ -58,7 +58,7 @@ fn a_damaged_file_fails_where_the_plain_reader_does() {
 }
 
 /// The records of a file, as the `csv-core` crate reads them.
-fn by_csv_core(mut bytes: &[u8]) -> Vec<Vec<Value>> {
+pub fn by_csv_core(mut bytes: &[u8]) -> Vec<Vec<Value>> {
     let mut reader = csv_core::Reader::new();
     let mut rows = Vec::new();
     let mut row = Vec::new();

@@ -22,6 +22,7 @@ mod grouping;
 mod inference;
 #[cfg(unix)]
 mod interruption;
+mod layouts;
 mod manual;
 mod output;
 mod parquet;

@@ -8,7 +8,10 @@ use std::collections::{HashMap, HashSet};
 use tamis_core::{Result, error::Fault};
 
 use super::observations::TypeObservations;
-use crate::{csv::BOM, dialect::{Dialect, Rules}};
+use crate::{
+    csv::BOM,
+    dialect::{Dialect, Rules},
+};
 
 /// The records in a sample. This is enough for a table to outnumber the notes above it.
 const MAX_RECORDS: usize = 300;

@@ -285,7 +285,12 @@ impl<'a> Checker<'a> {
         let all_rows = self.validator.index().rows;
         for first in (0..all_rows).step_by(worker.memory.batch_rows) {
             // Repeated headers that have come to light since are no longer rows.
-            let rows = first..self.validator.index().rows.min(first + worker.memory.batch_rows);
+            let rows = first
+                ..self
+                    .validator
+                    .index()
+                    .rows
+                    .min(first + worker.memory.batch_rows);
             if rows.is_empty() {
                 break;
             }
@@ -314,7 +319,12 @@ impl<'a> Checker<'a> {
         }
         if let Some(amender) = self.amender {
             for record in self.validator.index().malformed.iter() {
-                amender.consider(chunk.task, &data[..chunk.len], record.start, self.usage.len());
+                amender.consider(
+                    chunk.task,
+                    &data[..chunk.len],
+                    record.start,
+                    self.usage.len(),
+                );
             }
         }
         Ok(())

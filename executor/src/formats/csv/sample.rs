@@ -157,7 +157,10 @@ impl<'a> Iterator for SampleRows<'a> {
                 }
                 if rules.whitespace {
                     // These spaces separate the fields, and are no sign of padding.
-                    fields = fields.into_iter().map(|field| rules.trimmed(field)).collect();
+                    fields = fields
+                        .into_iter()
+                        .map(|field| rules.trimmed(field))
+                        .collect();
                 }
                 return Some(fields);
             }

@@ -231,7 +231,7 @@ impl Scanner {
         }
 
         let width = decoding.readers.len();
- let segment_bytes = pool.memory.read_bytes(width);
+        let segment_bytes = pool.memory.read_bytes(width);
         let backlog_bytes = pool.memory.backlog_bytes(segment_bytes);
         let chunks = Chunks::new(
             body,
@@ -254,12 +254,14 @@ impl Scanner {
         pool.work(chunks.tasks(), extent.start, backlog_bytes, &|worker| {
             let mut checker = Checker::new(pass, version, &decoding_for, amender, worker)?;
             let mut padded_text = Buffer::new(&context.budget);
-            let flow =
-                chunks.for_each_chunk(worker, |worker, chunk| {
+            let flow = chunks.for_each_chunk(worker, |worker, chunk| {
                 if !rules.pad_rows {
                     return checker.process_chunk(worker, chunk);
                 }
-                checker.process_chunk(worker, padded(&chunk, dialect, &rules, width, &mut padded_text)?)
+                checker.process_chunk(
+                    worker,
+                    padded(&chunk, dialect, &rules, width, &mut padded_text)?,
+                )
             });
             checker.finish(worker);
             flow
