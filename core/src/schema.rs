@@ -41,7 +41,7 @@ pub struct Field {
 /// What a source knows of a column beyond its type, such as the Arrow type of a list. It is ignored
 /// when fields are compared.
 #[derive(Clone, Debug, Default)]
-struct Carried(Option<Arc<dyn Any + Send + Sync>>);
+struct Carried(Vec<Arc<dyn Any + Send + Sync>>);
 
 impl PartialEq for Carried {
     fn eq(&self, _: &Self) -> bool {
@@ -51,17 +51,21 @@ impl PartialEq for Carried {
 
 impl Eq for Carried {}
 
-/// Attaches `extra` to a field, in place of anything attached before.
-pub fn carrying(field: Field, extra: impl Any + Send + Sync) -> Field {
-    Field {
-        carried: Carried(Some(Arc::new(extra))),
-        ..field
-    }
+/// Attaches `extra` to a field, in place of any `T` that was attached before.
+pub fn carrying<T: Any + Send + Sync>(mut field: Field, extra: T) -> Field {
+    let Carried(extras) = &mut field.carried;
+    extras.retain(|older| !older.is::<T>());
+    extras.push(Arc::new(extra));
+    field
 }
 
-/// What [`carrying`] attached to a field, if it is a `T`.
+/// The `T` that [`carrying`] attached to a field, if there is one.
 pub fn carried<T: Any>(field: &Field) -> Option<&T> {
-    field.carried.0.as_ref()?.downcast_ref()
+    field
+        .carried
+        .0
+        .iter()
+        .find_map(|extra| extra.downcast_ref())
 }
 
 /// A copy of a field under another name.

@@ -209,3 +209,26 @@ fn output_does_not_appear_without_its_receipt() {
         assert_eq!(folder.names(), ["a.csv"]);
     }
 }
+
+/// A table of numbers, as CSV.
+fn wide_table(columns: usize, rows: usize) -> String {
+    let names: Vec<String> = (0..columns).map(|column| format!("c{column}")).collect();
+    let mut csv = names.join(",") + "\n";
+    for row in 0..rows {
+        let fields: Vec<String> = (0..columns)
+            .map(|column| (row * column % 1009).to_string())
+            .collect();
+        csv += &(fields.join(",") + "\n");
+    }
+    csv
+}
+
+#[test]
+fn a_wide_table_becomes_parquet_in_a_small_budget() {
+    let csv = wide_table(1_000, 600);
+    let folder = Folder::new();
+    let scan = Scan::open(folder.file("a.csv", &csv)).memory_bytes(8 << 20);
+    let receipt = scan.write_parquet(folder.path("a.parquet")).unwrap();
+    assert!(receipt.spilled_bytes() > 0, "the footer should not fit");
+    assert!(csv_of(&Scan::parquet(folder.path("a.parquet"))) == csv);
+}

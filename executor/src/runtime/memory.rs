@@ -60,7 +60,8 @@ impl Share {
     pub const SORT_NUMBERS: Self = Self(64);
     /// A store that spills every block.
     pub const NOTHING: Self = Self(usize::MAX);
-    /// The rows that a columnar writer holds until their group is whole. They are then held twice.
+    /// The rows that a columnar writer holds until their group is whole. The group before is held
+    /// too, and so are its encoded pages.
     pub const OUTPUT_GROUP: Self = Self(8);
     /// The footer of a columnar file that is being written. The rest of it is spilled.
     pub const OUTPUT_FOOTER: Self = Self(16);
@@ -152,6 +153,15 @@ impl MemoryPlan {
     pub fn for_one_of(self, count: usize, budget: &Budget) -> Self {
         Self {
             chunk_bytes: (budget.limit() / count / 128).clamp(64, 16 << 10),
+            ..self
+        }
+    }
+
+    /// For blocks of rows with this many columns. Each column of a block has a cost of its own, so
+    /// a wide block should hold as many rows as a read.
+    pub fn for_rows_of(self, columns: usize) -> Self {
+        Self {
+            chunk_bytes: self.read_bytes(columns),
             ..self
         }
     }

@@ -1,4 +1,4 @@
-//! Copies a block of rows into a record batch, for Arrow output and for the Parquet writer.
+//! Copies a block of rows into a record batch.
 //!
 //! A block holds each number and time of up to 64 bits in a 64-bit *lane*, and each float as the
 //! bits of an `f64`. **The lane of a missing value may hold anything**, so it must never cause an
@@ -43,10 +43,24 @@ pub fn record_batch(
     let mut arrays = Vec::with_capacity(schema.fields().len());
     let fields = schema.fields().iter().zip(arrow_schema.fields());
     for (column, (field, arrow_field)) in fields.enumerate() {
-        let exporter = ColumnExporter::new(block.column(column), block.rows());
-        arrays.push(exporter.export(field.data_type(), arrow_field.data_type())?);
+        arrays.push(to_array(
+            block.column(column),
+            block.rows(),
+            field.data_type(),
+            arrow_field.data_type(),
+        )?);
     }
     RecordBatch::try_new(arrow_schema.clone(), arrays).map_err(failure)
+}
+
+/// Copies one column of a block.
+pub fn to_array(
+    column: Column<'_>,
+    rows: usize,
+    data_type: DataType,
+    arrow_type: &ArrowType,
+) -> Result<ArrayRef> {
+    ColumnExporter::new(column, rows).export(data_type, arrow_type)
 }
 
 /// Copies one column into an array.

@@ -21,7 +21,7 @@ mod source;
 mod types;
 
 pub use error::failure;
-pub use export::{interval_to_arrow, record_batch};
+pub use export::{interval_to_arrow, record_batch, to_array};
 pub use import::with_columns;
 pub use nested::to_bytes as nested_to_bytes;
 pub use reader::Reader;

@@ -29,6 +29,7 @@ use tamis_parser::csv::distinct_names;
 use super::{
     error::{Damage, guarded},
     logical_types::data_type_of,
+    stored_as::StoredAs,
 };
 
 /// The entry of the key-value metadata that holds a JSON object of units by column name.
@@ -79,7 +80,8 @@ impl FileColumns {
         if leaves.any(|leaf| leaf.path().parts().len() > MAX_DEPTH) {
             return Err(Damage::SchemaTooDeep(MAX_DEPTH).into());
         }
-        let units = read_units(metadata);
+        let arrow_types = read_arrow_types(metadata);
+        let units = read_units(metadata, &arrow_types);
         let int96_resolution = int96_resolution(metadata);
 
         let mut pending = top_level_nodes(schema);
@@ -93,11 +95,13 @@ impl FileColumns {
             if !names.insert(node.name.clone()) {
                 continue;
             }
-            let column = if node.element.is_primitive() && !node.is_repeated() {
+            let mut column = if node.element.is_primitive() && !node.is_repeated() {
                 node.flat_column(schema, &units, int96_resolution)?
             } else {
                 node.nested_column(schema)?
             };
+            column.field =
+                StoredAs::attach(column.field, node.element, arrow_types.get(&node.name));
             all.push(column);
         }
         Ok(Self {
@@ -137,26 +141,36 @@ fn metadata_value<'a>(metadata: &'a FileMetaData, key: &str) -> Option<&'a str> 
 }
 
 /// The text of the unit of each column that has one, by column name.
-fn read_units(metadata: &FileMetaData) -> HashMap<String, String> {
+fn read_units(
+    metadata: &FileMetaData,
+    arrow_types: &HashMap<String, ArrowType>,
+) -> HashMap<String, String> {
     let mut units: HashMap<String, String> = metadata_value(metadata, UNITS_KEY)
         .and_then(|json| serde_json::from_str(json).ok())
         .unwrap_or_default();
-
-    // Parquet has no durations. Arrow's writers store them as integers, and say so only in an Arrow
-    // schema in the key-value metadata.
-    if metadata_value(metadata, ARROW_SCHEMA_META_KEY).is_none() {
-        return units;
-    }
-    let entries = metadata.key_value_metadata();
-    if let Ok(arrow) = guarded(|| parquet_to_arrow_schema(metadata.schema_descr(), entries)) {
-        for field in arrow.fields() {
-            if let ArrowType::Duration(time_unit) = field.data_type() {
-                let (_, symbol, _) = RESOLUTIONS[*time_unit as usize];
-                units.insert(field.name().clone(), symbol.into());
-            }
+    for (name, arrow_type) in arrow_types {
+        if let ArrowType::Duration(time_unit) = arrow_type {
+            let (_, symbol, _) = RESOLUTIONS[*time_unit as usize];
+            units.insert(name.clone(), symbol.into());
         }
     }
     units
+}
+
+/// Parquet has no durations and no time zones. Arrow's writers state them only in an Arrow schema
+/// in the key-value metadata. These are its types, by column name.
+fn read_arrow_types(metadata: &FileMetaData) -> HashMap<String, ArrowType> {
+    if metadata_value(metadata, ARROW_SCHEMA_META_KEY).is_none() {
+        return HashMap::new();
+    }
+    let entries = metadata.key_value_metadata();
+    let Ok(arrow) = guarded(|| parquet_to_arrow_schema(metadata.schema_descr(), entries)) else {
+        return HashMap::new();
+    };
+    let fields = arrow.fields().iter();
+    fields
+        .map(|field| (field.name().clone(), field.data_type().clone()))
+        .collect()
 }
 
 /// Spark counts in microseconds, and so may write years that nanoseconds cannot hold.
@@ -173,7 +187,7 @@ fn int96_resolution(metadata: &FileMetaData) -> Resolution {
 
 /// An element of the schema, with its place in the tree.
 struct Node<'a> {
-    element: &'a Type,
+    element: &'a TypePtr,
     /// The dotted path.
     name: String,
     leaves: Range<usize>,

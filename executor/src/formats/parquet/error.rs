@@ -261,17 +261,6 @@ impl Cause for WrongDeclaration {
     }
 }
 
-/// The crate's writer has refused a schema or a block of rows.
-#[derive(Debug, thiserror::Error)]
-#[error("these rows cannot be written as Parquet: {0}")]
-pub struct Unwritable(pub ParquetError);
-
-impl Cause for Unwritable {
-    fn kind(&self) -> ErrorKind {
-        ErrorKind::Usage
-    }
-}
-
 thread_local! {
     /// Whether this thread is inside [`guarded`].
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };

@@ -25,6 +25,7 @@
 //! - `file`, `columns` and `logical_types`: the footer, and the columns that it describes.
 //! - `writers`: the programs whose statistics cannot be trusted.
 //! - `partitions`: folders named `key=value`, as columns.
+//! - `stored_as`: what a file says about a column beyond its type, for the writer.
 //! - `write`: Parquet as an output format.
 
 mod batch;
@@ -53,6 +54,7 @@ mod row_group;
 mod scan;
 mod source;
 mod source_schema;
+mod stored_as;
 mod values;
 mod write;
 mod writers;

@@ -23,6 +23,7 @@ use super::{
     nested::int96_unit,
     nested_types::{TypeRules, is_convertible},
     partitions::{self, Partition},
+    stored_as::StoredAs,
 };
 use crate::{
     exec::columns::SourceColumns, io::input::InputFile, plan::Files, runtime::context::Context,
@@ -178,7 +179,7 @@ fn locate_stored(
             is_convertible(stored, wanted, &mut file.leaves()[leaves.clone()].iter())
         }
         (_, stored, wanted) => stored == wanted,
-    };
+    } && StoredAs::bytes_mean_the_same(stored, wanted);
     // A declaration may add a unit or drop one, but not put one in the place of another.
     let has_both_units = stored.unit().is_some() && wanted.unit().is_some();
     let units_agree =

@@ -1,0 +1,90 @@
+//! What a file says about a column beyond its type in tamis, so that writing it loses nothing.
+//!
+//! The reader attaches this to a field, and the writer looks for it. **It counts only while the
+//! field has the type and the unit that it was read with.**
+
+use arrow_schema::DataType as ArrowType;
+use parquet::{
+    basic::{ConvertedType, LogicalType},
+    schema::types::TypePtr,
+};
+use tamis_core::{
+    schema::{Field, carried, carrying},
+    types::{DataType, PhysicalType, type_info},
+};
+use tamis_units::Unit;
+
+/// How an input file stored a column.
+pub struct StoredAs {
+    /// Its element of the schema, with any below it.
+    pub element: TypePtr,
+    /// Its type in the Arrow schema of the file, if that has a duration or a time zone.
+    pub arrow_type: Option<ArrowType>,
+    data_type: DataType,
+    unit: Option<Unit>,
+}
+
+impl StoredAs {
+    /// Attaches the description to a field, unless the field's type says it all.
+    pub fn attach(field: Field, element: &TypePtr, arrow_type: Option<&ArrowType>) -> Field {
+        let arrow_type = arrow_type.filter(|arrow_type| has_duration_or_zone(arrow_type));
+        let holds_bytes = type_info(field.data_type()).physical_type == PhysicalType::Bytes;
+        if arrow_type.is_none() && !holds_bytes {
+            return field;
+        }
+        let stored = Self {
+            element: element.clone(),
+            arrow_type: arrow_type.cloned(),
+            data_type: field.data_type(),
+            unit: field.unit().cloned(),
+        };
+        carrying(field, stored)
+    }
+
+    /// The description of a field, if it still applies.
+    pub fn of(field: &Field) -> Option<&Self> {
+        let stored: &Self = carried(field)?;
+        let applies = stored.data_type == field.data_type() && stored.unit.as_ref() == field.unit();
+        applies.then_some(stored)
+    }
+
+    /// Whether two files may share a column. They may not if its bytes are decimals of different
+    /// scales, or shapes in different coordinates, since the output could state only one of these.
+    pub fn bytes_mean_the_same(first: &Field, second: &Field) -> bool {
+        match (Self::of(first), Self::of(second)) {
+            (Some(first), Some(second)) => first.parameters() == second.parameters(),
+            _ => true,
+        }
+    }
+
+    /// The scale of a wide decimal, and the annotation of a shape.
+    fn parameters(&self) -> (Option<i32>, Option<&LogicalType>) {
+        let info = self.element.get_basic_info();
+        let is_decimal = info.converted_type() == ConvertedType::DECIMAL;
+        let is_shape = |logical_type: &&LogicalType| {
+            matches!(
+                logical_type,
+                LogicalType::Geometry(_) | LogicalType::Geography(_)
+            )
+        };
+        (
+            is_decimal.then(|| self.element.get_scale()),
+            info.logical_type_ref().filter(is_shape),
+        )
+    }
+}
+
+fn has_duration_or_zone(arrow_type: &ArrowType) -> bool {
+    match arrow_type {
+        ArrowType::Duration(_) => true,
+        ArrowType::Timestamp(_, Some(zone)) => &**zone != "UTC",
+        ArrowType::List(item)
+        | ArrowType::LargeList(item)
+        | ArrowType::FixedSizeList(item, _)
+        | ArrowType::Map(item, _) => has_duration_or_zone(item.data_type()),
+        ArrowType::Struct(members) => members
+            .iter()
+            .any(|member| has_duration_or_zone(member.data_type())),
+        _ => false,
+    }
+}
