@@ -1,4 +1,4 @@
-//! The classes `Condition` and `Col`.
+//! The classes `Condition`, `Expr` and `Col`.
 //!
 //! Python does not let a class define `and`, `or` and `not`, so conditions are combined with `&`,
 //! `|` and `~`. **Asking for the truth of one must fail**, or `a and b` would silently mean `b`.
@@ -22,8 +22,8 @@ pub fn to_condition(value: &Bound<'_, PyAny>) -> PyResult<tamis::Condition> {
     if let Ok(condition) = value.cast::<Condition>() {
         return Ok(condition.get().0.clone());
     }
-    if let Ok(column) = value.cast::<Col>() {
-        return Ok(column.get().0.is_true());
+    if let Ok(expr) = value.cast::<Expr>() {
+        return Ok(expr.get().0.is_true());
     }
     if let Ok(text) = value.extract::<String>() {
         return text.parse().raise();
@@ -44,6 +44,21 @@ impl Condition {
     #[new]
     fn new(text: &str) -> PyResult<Self> {
         text.parse().map(Self).raise()
+    }
+
+    /// This condition is true. Unlike the condition itself, this is never unknown.
+    fn is_true(&self) -> Self {
+        Self(self.0.is_true())
+    }
+
+    /// This condition is false. This is never unknown.
+    fn is_false(&self) -> Self {
+        Self(self.0.is_false())
+    }
+
+    /// This condition is neither true nor false.
+    fn is_unknown(&self) -> Self {
+        Self(self.0.is_unknown())
     }
 
     /// As versioned JSON.
@@ -86,23 +101,89 @@ impl Condition {
     }
 }
 
-/// A column by name. Compare it with a value or another column, or call one of its tests.
-#[pyclass(frozen, module = "tamis")]
+/// A value for each row, computed exactly. Make one from `col` with operators and methods, or from
+/// text. As in SQL, `%` takes the sign of its left side.
+#[pyclass(frozen, subclass, module = "tamis")]
+pub struct Expr(tamis::Expr);
+
+/// A column by name. Compare it with a value or another column, or call one of its methods.
+#[pyclass(frozen, extends = Expr, module = "tamis")]
 pub struct Col(tamis::Col);
 
 /// Names a column.
 #[pyfunction]
-pub fn col(name: &str) -> Col {
-    Col(tamis::col(name))
+pub fn col<'py>(py: Python<'py>, name: &str) -> PyResult<Bound<'py, Col>> {
+    let column = tamis::col(name);
+    let base = PyClassInitializer::from(Expr(column.clone().into()));
+    Bound::new(py, base.add_subclass(Col(column)))
+}
+
+/// `then` where a condition is true, and `otherwise` where it is false or unknown.
+#[pyfunction]
+pub fn if_else(condition: &Bound<'_, PyAny>, then: Operand, otherwise: Operand) -> PyResult<Expr> {
+    let condition = to_condition(condition)?;
+    Ok(Expr(tamis::Expr::if_else(condition, then.0, otherwise.0)))
+}
+
+/// Some values together equal those of `columns` in a row of the table that `Scan.reference` calls
+/// `table`.
+#[pyfunction]
+pub fn in_table(values: Vec<Operand>, table: &str, columns: Vec<String>) -> Condition {
+    let values = values.into_iter().map(|value| value.0);
+    Condition(tamis::Condition::in_table(values, table, columns))
+}
+
+/// An expression, a condition or a constant. A `str` is a constant here.
+pub struct Operand(pub tamis::Expr);
+
+impl FromPyObject<'_, '_> for Operand {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        if let Ok(expr) = value.cast::<Expr>() {
+            return Ok(Self(expr.get().0.clone()));
+        }
+        if let Ok(condition) = value.cast::<Condition>() {
+            return Ok(Self(condition.get().0.clone().into()));
+        }
+        Ok(Self(to_literal(&value)?.into()))
+    }
+}
+
+/// The expression that an argument stands for, where a `str` is the text of one.
+pub fn to_expr(value: &Bound<'_, PyAny>) -> PyResult<tamis::Expr> {
+    match value.extract::<String>() {
+        Ok(text) => text.parse().raise(),
+        Err(_) => Ok(value.extract::<Operand>()?.0),
+    }
 }
 
 #[pymethods]
 impl Col {
+    /// A coarse test: false only for Parquet row groups whose bounding box misses this one.
+    fn intersects(&self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Condition {
+        Condition(self.0.intersects(xmin, ymin, xmax, ymax))
+    }
+}
+
+impl Expr {
+    /// A call of a function, with this as its first argument.
+    fn call(&self, name: &str, others: impl IntoIterator<Item = Operand>) -> Self {
+        let others = others.into_iter().map(|other| other.0);
+        let call = tamis::Expr::call(name, std::iter::once(self.0.clone()).chain(others));
+        Self(call.expect("the library has this function"))
+    }
+}
+
+#[pymethods]
+impl Expr {
+    #[new]
+    fn new(text: &str) -> PyResult<Self> {
+        text.parse().map(Self).raise()
+    }
+
     fn __richcmp__(&self, other: &Bound<'_, PyAny>, operator: CompareOp) -> PyResult<Condition> {
-        let other: tamis::Operand = match other.cast::<Self>() {
-            Ok(column) => column.get().0.clone().into(),
-            Err(_) => to_literal(other)?.into(),
-        };
+        let Operand(other) = other.extract()?;
         Ok(Condition(match operator {
             CompareOp::Eq => self.0.eq(other),
             CompareOp::Ne => self.0.ne(other),
@@ -114,10 +195,8 @@ impl Col {
     }
 
     /// The value is from `least` to `most`, both included.
-    fn between(&self, least: &Bound<'_, PyAny>, most: &Bound<'_, PyAny>) -> PyResult<Condition> {
-        Ok(Condition(
-            self.0.between(to_literal(least)?, to_literal(most)?),
-        ))
+    fn between(&self, least: Operand, most: Operand) -> Condition {
+        Condition(self.0.between(least.0, most.0))
     }
 
     /// The value equals one of `members`.
@@ -163,9 +242,214 @@ impl Col {
         Condition(self.0.matches(pattern))
     }
 
-    /// A coarse test: false only for Parquet row groups whose bounding box misses this one.
-    fn intersects(&self, xmin: f64, ymin: f64, xmax: f64, ymax: f64) -> Condition {
-        Condition(self.0.intersects(xmin, ymin, xmax, ymax))
+    fn __add__(&self, other: Operand) -> Self {
+        Self(self.0.clone() + other.0)
+    }
+
+    fn __radd__(&self, other: Operand) -> Self {
+        Self(other.0 + self.0.clone())
+    }
+
+    fn __sub__(&self, other: Operand) -> Self {
+        Self(self.0.clone() - other.0)
+    }
+
+    fn __rsub__(&self, other: Operand) -> Self {
+        Self(other.0 - self.0.clone())
+    }
+
+    fn __mul__(&self, other: Operand) -> Self {
+        Self(self.0.clone() * other.0)
+    }
+
+    fn __rmul__(&self, other: Operand) -> Self {
+        Self(other.0 * self.0.clone())
+    }
+
+    fn __truediv__(&self, other: Operand) -> Self {
+        Self(self.0.clone() / other.0)
+    }
+
+    fn __rtruediv__(&self, other: Operand) -> Self {
+        Self(other.0 / self.0.clone())
+    }
+
+    fn __mod__(&self, other: Operand) -> Self {
+        Self(self.0.clone() % other.0)
+    }
+
+    fn __rmod__(&self, other: Operand) -> Self {
+        Self(other.0 % self.0.clone())
+    }
+
+    fn __neg__(&self) -> Self {
+        Self(-self.0.clone())
+    }
+
+    fn __abs__(&self) -> Self {
+        self.abs()
+    }
+
+    fn __repr__(&self) -> String {
+        self.0.to_string()
+    }
+
+    /// The number to a power, as a Float64.
+    fn pow(&self, exponent: Operand) -> Self {
+        Self(self.0.pow(exponent.0))
+    }
+
+    /// `count` characters, or all the rest, from the position `start`. The first is 1.
+    #[pyo3(signature = (start, count=None))]
+    fn substr(&self, start: Operand, count: Option<Operand>) -> Self {
+        self.call("substr", std::iter::once(start).chain(count))
+    }
+
+    /// The value is in `column` of the table that `Scan.reference` calls `table`.
+    fn in_table(&self, table: &str, column: &str) -> Condition {
+        Condition(self.0.in_table(table, column))
+    }
+
+    /// A number or a time, rounded down to a whole number or to a multiple of `step`.
+    #[pyo3(signature = (step=None))]
+    fn floor(&self, step: Option<Operand>) -> Self {
+        self.call("floor", step)
+    }
+
+    /// A number or a time, rounded up to a whole number or to a multiple of `step`.
+    #[pyo3(signature = (step=None))]
+    fn ceil(&self, step: Option<Operand>) -> Self {
+        self.call("ceil", step)
+    }
+
+    /// The number with `digits` after the point, with halves away from zero.
+    #[pyo3(signature = (digits=None))]
+    fn round(&self, digits: Option<Operand>) -> Self {
+        self.call("round", digits)
+    }
+
+    /// The smallest of the values.
+    #[pyo3(signature = (*others))]
+    fn least(&self, others: Vec<Operand>) -> Self {
+        self.call("least", others)
+    }
+
+    /// The largest of the values.
+    #[pyo3(signature = (*others))]
+    fn greatest(&self, others: Vec<Operand>) -> Self {
+        self.call("greatest", others)
+    }
+
+    /// The first of the values that is not missing.
+    #[pyo3(signature = (*others))]
+    fn coalesce(&self, others: Vec<Operand>) -> Self {
+        self.call("coalesce", others)
+    }
+
+    /// The texts, joined.
+    #[pyo3(signature = (*others))]
+    fn concat(&self, others: Vec<Operand>) -> Self {
+        self.call("concat", others)
+    }
+
+    /// The text starts with `part`.
+    fn starts_with(&self, part: Operand) -> Condition {
+        Condition(self.0.starts_with(part.0))
+    }
+
+    /// The text ends with `part`.
+    fn ends_with(&self, part: Operand) -> Condition {
+        Condition(self.0.ends_with(part.0))
+    }
+
+    /// `part` is somewhere in the text.
+    fn contains(&self, part: Operand) -> Condition {
+        Condition(self.0.contains(part.0))
+    }
+
+    /// The number without its sign.
+    fn abs(&self) -> Self {
+        Self(self.0.abs())
+    }
+
+    /// The square root, as a Float64.
+    fn sqrt(&self) -> Self {
+        Self(self.0.sqrt())
+    }
+
+    /// e to the power of the number, as a Float64.
+    fn exp(&self) -> Self {
+        Self(self.0.exp())
+    }
+
+    /// The natural logarithm, as a Float64.
+    fn ln(&self) -> Self {
+        Self(self.0.ln())
+    }
+
+    /// The logarithm to base 10, as a Float64.
+    fn log10(&self) -> Self {
+        Self(self.0.log10())
+    }
+
+    /// The number of characters.
+    fn length(&self) -> Self {
+        Self(self.0.length())
+    }
+
+    /// The text in lower case.
+    fn lower(&self) -> Self {
+        Self(self.0.lower())
+    }
+
+    /// The text in upper case.
+    fn upper(&self) -> Self {
+        Self(self.0.upper())
+    }
+
+    /// The text without white space at its ends.
+    fn trim(&self) -> Self {
+        Self(self.0.trim())
+    }
+
+    /// The year.
+    fn year(&self) -> Self {
+        Self(self.0.year())
+    }
+
+    /// The month, from 1 to 12.
+    fn month(&self) -> Self {
+        Self(self.0.month())
+    }
+
+    /// The day of the month, from 1 to 31.
+    fn day(&self) -> Self {
+        Self(self.0.day())
+    }
+
+    /// The hour, from 0 to 23.
+    fn hour(&self) -> Self {
+        Self(self.0.hour())
+    }
+
+    /// The minute, from 0 to 59.
+    fn minute(&self) -> Self {
+        Self(self.0.minute())
+    }
+
+    /// The day of the week, where Monday is 1.
+    fn weekday(&self) -> Self {
+        Self(self.0.weekday())
+    }
+
+    /// The date, without the time of day.
+    fn date(&self) -> Self {
+        Self(self.0.date())
+    }
+
+    /// The time of day, without the date.
+    fn time(&self) -> Self {
+        Self(self.0.time())
     }
 
     fn __and__(&self, other: &Bound<'_, PyAny>) -> PyResult<Condition> {

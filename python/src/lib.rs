@@ -28,7 +28,7 @@ mod words;
 mod _tamis {
     #[pymodule_export]
     use crate::{
-        condition::{Col, Condition, col},
+        condition::{Col, Condition, Expr, col, if_else, in_table},
         frame::{FittedStep, Frame},
         groups::{Alignment, Groups},
         literal::{Literal, parse_literal, quantity},

@@ -54,7 +54,7 @@ pub fn to_literal(value: &Bound<'_, PyAny>) -> PyResult<tamis::Literal> {
     }
 }
 
-/// An integer, a decimal, a UUID, a date or a time, as it is written in a condition.
+/// An integer, a decimal, a UUID, a time or a duration, as it is written in a condition.
 fn literal_text(value: &Bound<'_, PyAny>) -> PyResult<String> {
     let py = value.py();
     if value.hasattr("__index__")? {
@@ -73,6 +73,10 @@ fn literal_text(value: &Bound<'_, PyAny>) -> PyResult<String> {
         let utc = import_class(py, "datetime", "timezone")?.getattr("utc")?;
         let instant = value.call_method1("astimezone", (utc,))?;
         return instant.call_method0("isoformat")?.extract();
+    }
+    if is_instance(value, "datetime", "timedelta")? {
+        let microsecond = import_class(py, "datetime", "timedelta")?.call1((0, 0, 1))?;
+        return Ok(format!("{}@us", value.floor_div(microsecond)?));
     }
     // A `datetime` without a zone is a `date` too.
     if is_instance(value, "datetime", "date")? || is_instance(value, "datetime", "time")? {

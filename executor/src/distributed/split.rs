@@ -11,11 +11,12 @@ use super::error::PartError;
 use crate::{
     exec::source::RunOptions,
     formats::{
+        bind,
         format::{OpenRequest, Probe},
         format_of,
     },
     io::input::list_files,
-    plan::{Files, Input, Origin, Plan, Slice},
+    plan::{Files, Input, Origin, Plan, Slice, Step},
     runtime::context::Context,
 };
 
@@ -31,8 +32,18 @@ pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
         return Err(PartError::CannotSplit.into());
     }
     let format = format_of(files, context)?;
+    // The format binds the plan, which needs the keys of any other tables.
+    let mut with_keys = plan.clone();
+    if plan
+        .steps
+        .iter()
+        .any(|step| matches!(step, Step::Reference(..)))
+    {
+        let (binding, _) = bind(plan, false)?;
+        with_keys.hooks.table_keys = binding.scope.tables;
+    }
     let request = OpenRequest {
-        plan,
+        plan: &with_keys,
         files,
         context,
         options: &RunOptions::default(),

@@ -139,7 +139,7 @@ impl Request<'_> {
 
     /// The plan, with the keys of each other table that it names. It reads those tables, under the
     /// budget of this run.
-    pub fn with_table_keys(self) -> Result<Plan> {
+    fn with_table_keys(self) -> Result<Plan> {
         let mut plan = self.plan.clone();
         let options = RunOptions {
             needs_values: true,

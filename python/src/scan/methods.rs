@@ -11,7 +11,7 @@ use super::{class::Scan, options::set_option};
 use crate::{
     arguments::{Names, output_format},
     arrow::arrow_stream,
-    condition::to_condition,
+    condition::{to_condition, to_expr},
     errors::{Raise, exception},
     groups::{Alignment, Groups},
     literal::to_literal,
@@ -36,6 +36,33 @@ impl Scan {
     /// Keeps the rows that match a condition, which may be given as text.
     fn filter(&self, condition: &Bound<'_, PyAny>) -> PyResult<Self> {
         Ok(Self(self.0.clone().filter(to_condition(condition)?)))
+    }
+
+    /// Adds a column, or replaces the one of this name. The expression may be given as text.
+    fn add_column(&self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(Self(self.0.clone().add_column(name, to_expr(value)?)))
+    }
+
+    /// Gives columns new names, all at once: `rename({"old": "new"})`.
+    fn rename(&self, names: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let pairs: Vec<(String, String)> = names.items().extract()?;
+        Ok(Self(self.0.clone().rename(pairs)))
+    }
+
+    /// Takes columns out of the output. A name with `*` that no column has is a pattern.
+    #[pyo3(signature = (*columns))]
+    fn drop_columns(&self, columns: Vec<Names>) -> Self {
+        Self(self.0.clone().drop_columns(Names::flatten(columns)))
+    }
+
+    /// Names the zone in which instants meet the calendar, such as "UTC" or "Europe/Paris".
+    fn time_zone(&self, name: &str) -> Self {
+        Self(self.0.clone().time_zone(name))
+    }
+
+    /// Supplies the table that a condition such as `tail in planes(id)` calls `name`.
+    fn reference(&self, name: &str, table: &Self) -> Self {
+        Self(self.0.clone().reference(name, table.0.clone()))
     }
 
     /// Replaces the output columns.

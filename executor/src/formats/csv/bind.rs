@@ -43,8 +43,9 @@ pub fn bind_inferred(
         check_ambiguity(types, schema.fields()[column].name(), first_path)?;
     }
     if options.needs_values {
-        for field in binding.output.fields() {
-            check_ambiguity(types, field.name(), first_path)?;
+        for column in binding.scope.source_columns(binding.select.clone()) {
+            let name = binding.scope.source.fields()[column].name();
+            check_ambiguity(types, name, first_path)?;
         }
     }
     for name in &options.keys {
