@@ -159,7 +159,10 @@ impl<'a> HeaderSearch<'a> {
             }
             if self.looks_like_header(record) {
                 let names = self.sample.distinct_cells(record);
-                if best.is_none() || names > max_names {
+                // A comment may happen to split into as many fields as the header below it.
+                let follows_comment = best.is_some_and(|best| self.is_prose(&candidates[best]))
+                    && !self.starts_with_units(&self.sample.records[index..]);
+                if best.is_none() || names > max_names || (names == max_names && follows_comment) {
                     best = Some(index);
                     max_names = names;
                 }
@@ -202,6 +205,12 @@ impl<'a> HeaderSearch<'a> {
             || looks_like_comment(&self.sample.records[0])
             || self.width > 2;
         are_titles_clear.then_some(titles)
+    }
+
+    /// Whether a record starts with `#` and a space, as a comment in words does.
+    fn is_prose(&self, record: &SampleRecord<'a>) -> bool {
+        let first = record.fields[0];
+        first.starts_with(b"# ") || (first == b"#" && self.sample.rules.delimiter == b' ')
     }
 
     fn is_full(&self, record: &SampleRecord<'a>) -> bool {
@@ -399,7 +408,12 @@ impl<'a> HeaderSearch<'a> {
             .iter()
             .filter(|&&column| self.looks_like_unit(first, column, below))
             .count();
-        units > 0 && 2 * units >= counts.text
+        // Beside a unit, a dash marks a column that has none.
+        let is_dash = |&&column: &&usize| {
+            self.sample.cell(first, column) == b"-" && !self.looks_like_unit(first, column, below)
+        };
+        let dashes = self.typed_columns.iter().filter(is_dash).count();
+        units > 0 && 2 * (units + dashes) >= counts.text
     }
 
     fn looks_like_unit(

@@ -52,17 +52,11 @@ pub fn layout(
         start,
         is_whole,
     };
-    if dialect.delimiter.is_none() && !on(dialect.whitespace) {
-        dialect.delimiter = announced.or_else(|| best_delimiter(&text, &dialect));
-        if announced.is_none()
-            && let Some(separated) = rare_separator(&text, schema, &dialect)
-        {
-            dialect = separated;
-        }
+    if !on(dialect.whitespace) {
+        dialect.delimiter = dialect.delimiter.or(announced);
     }
-    if has_single_quotes(&text, &dialect) {
-        dialect.quote = Some('\'');
-    }
+    dialect = with_single_quotes(&text, schema, &dialect)
+        .unwrap_or_else(|| with_separator(&text, schema, &dialect));
     let sample = choose_quoting(&text, &mut dialect)?;
 
     let first_record = find_table(&sample, schema, &mut dialect);
@@ -83,6 +77,35 @@ pub fn layout(
         dialect.delimiter = given.delimiter;
     }
     Ok(dialect)
+}
+
+/// Returns `dialect` with the separator of the text, unless it has one already.
+fn with_separator(text: &SampleText<'_>, schema: Option<&Schema>, dialect: &Dialect) -> Dialect {
+    if dialect.delimiter.is_some() || on(dialect.whitespace) {
+        return dialect.clone();
+    }
+    let usual = Dialect {
+        delimiter: best_delimiter(text, dialect),
+        ..dialect.clone()
+    };
+    rare_separator(text, schema, &usual).unwrap_or(usual)
+}
+
+/// Returns `dialect` with single quotes and the separator that goes with them, if the text has them.
+fn with_single_quotes(
+    text: &SampleText<'_>,
+    schema: Option<&Schema>,
+    dialect: &Dialect,
+) -> Option<Dialect> {
+    if dialect.quote.is_some() || on(dialect.no_quotes) || !text.contains(b'\'') {
+        return None;
+    }
+    let quoted = Dialect {
+        quote: Some('\''),
+        ..dialect.clone()
+    };
+    let candidate = with_separator(text, schema, &quoted);
+    has_single_quotes(text, &candidate).then_some(candidate)
 }
 
 /// Whether a CR without an LF ends some line.

@@ -7,7 +7,7 @@ use tamis_core::schema::Schema;
 
 use super::{
     header::{find_table, looks_like_comment},
-    sample::{CellKind, Sample, SampleText},
+    sample::{CellKind, Sample, SampleRecord, SampleText},
 };
 use crate::dialect::{Dialect, on};
 
@@ -22,9 +22,6 @@ pub fn rare_separator(
         return None;
     }
     let is_unsplit = dialect.delimiter.is_none();
-    if !is_unsplit && !text.contains(b'#') {
-        return None;
-    }
     let usual = text.read(dialect).ok()?;
     let is_regular = usual.full_records().count() == usual.records.len();
     let has_typed_values = !usual.typed_columns().is_empty();
@@ -37,17 +34,19 @@ pub fn rare_separator(
         ..dialect.clone()
     };
     let hashes = with_delimiter('#');
-    if text
-        .read(&hashes)
-        .is_ok_and(|sample| is_table_of_hashes(&sample))
+    if text.contains(b'#')
+        && let Ok(sample) = text.read(&hashes)
+        && is_table(&sample, schema, &hashes, Regularity::All)
+        && !has_hashes_in_labels(&sample)
     {
         return Some(hashes);
     }
-    if !is_unsplit || dialect.whitespace.is_some() {
+    if has_typed_values || dialect.whitespace.is_some() {
         return None;
     }
 
     let runs = Dialect {
+        delimiter: None,
         whitespace: Some(true),
         ..dialect.clone()
     };
@@ -67,7 +66,7 @@ pub fn rare_separator(
         Some(runs)
     } else if is_table(&by_spaces, schema, &spaces, Regularity::All) {
         Some(spaces)
-    } else if is_aligned && is_table(&by_runs, schema, &runs, Regularity::Most) {
+    } else if is_unsplit && is_aligned && is_table(&by_runs, schema, &runs, Regularity::Most) {
         // The ragged records are faults, which one column of text would hide.
         Some(runs)
     } else {
@@ -83,24 +82,19 @@ enum Regularity {
     Most,
 }
 
-/// Whether `#` splits every record alike, and neither starts each nor is part of a label such as
-/// `Room#12`.
-fn is_table_of_hashes(sample: &Sample<'_>) -> bool {
-    let Some(first) = sample.records.first() else {
-        return false;
-    };
-    let typed_columns = sample.typed_columns();
-    let has_header = typed_columns
-        .iter()
-        .any(|&column| sample.cell_kind(first, column) == CellKind::Text);
-    sample.full_records().count() == sample.records.len()
-        && sample.width > 1
-        && !sample.cell(first, 0).is_empty()
-        && !typed_columns.is_empty()
-        && (has_header || sample.width > 2)
+/// Whether `#` may just start the values of one column, or be part of labels such as `Room#12`.
+fn has_hashes_in_labels(sample: &Sample<'_>) -> bool {
+    let starts_each = sample
+        .full_records()
+        .all(|record| sample.cell(record, 0).is_empty());
+    let has_header = sample
+        .full_records()
+        .next()
+        .is_some_and(|first| sample.cell_kind(first, sample.width - 1) == CellKind::Text);
+    starts_each || (sample.width == 2 && !has_header)
 }
 
-/// Whether spaces make a table that has a column of numbers or times, or the names of the schema.
+/// Whether a separator makes a table that has a column of numbers or times, or the names of the schema.
 fn is_table(
     sample: &Sample<'_>,
     schema: Option<&Schema>,
@@ -144,15 +138,12 @@ fn is_table(
 
 /// Whether `'` encloses fields. It must make the records more regular, or else enclose every value
 /// of some column.
-pub fn has_single_quotes(text: &SampleText<'_>, dialect: &Dialect) -> bool {
-    if dialect.quote.is_some() || on(dialect.no_quotes) || !text.contains(b'\'') {
-        return false;
-    }
-    let candidate = Dialect {
-        quote: Some('\''),
-        ..dialect.clone()
+pub fn has_single_quotes(text: &SampleText<'_>, candidate: &Dialect) -> bool {
+    let usual = Dialect {
+        quote: None,
+        ..candidate.clone()
     };
-    let (Ok(double), Ok(single)) = (text.read(dialect), text.read(&candidate)) else {
+    let (Ok(double), Ok(single)) = (text.read(&usual), text.read(candidate)) else {
         return false;
     };
     // A title may hold an apostrophe.
@@ -165,11 +156,15 @@ pub fn has_single_quotes(text: &SampleText<'_>, dialect: &Dialect) -> bool {
     if !is_sound || !has_quoted(&single) || has_quoted(&double) {
         return false;
     }
+    // Headers and rows of units have no typed cell, and often no quotes.
+    let typed_columns = single.typed_columns();
+    let is_data = |record: &&SampleRecord<'_>| {
+        let is_typed = |&column: &usize| single.cell_kind(record, column) == CellKind::Typed;
+        typed_columns.is_empty() || typed_columns.iter().any(is_typed)
+    };
     let encloses_column = |column: usize| {
-        let fields = single
-            .full_records()
-            .skip(1)
-            .map(|record| record.fields[column]);
+        let records = single.full_records().skip(1).filter(is_data);
+        let fields = records.map(|record| record.fields[column]);
         let values: Vec<&[u8]> = fields.filter(|field| !field.is_empty()).collect();
         !values.is_empty() && values.iter().all(|field| is_quoted(&single, field))
     };

@@ -199,8 +199,9 @@ impl Scanner {
             })?;
         }
         let dialect = &layout.dialect(&version.dialect);
-        let watches_padding =
-            types.inference.as_ref().is_some_and(Inference::may_trim) && !on(dialect.trim);
+        let watches_padding = types.inference.as_ref().is_some_and(Inference::may_trim)
+            && !on(dialect.trim)
+            && !on(dialect.whitespace);
         let rules = rules_of(dialect, watches_padding)?;
         let wants_digest = self.wants_digests && pass.query.is_some();
         let OpenInput { body, raw } = OpenInput::open(input, dialect, wants_digest, context)?;

@@ -28,6 +28,7 @@ use super::{
     infer::{Inference, Nullability},
     sample::{FILE_SAMPLE_BYTES, PREVIEW_SAMPLE_BYTES, STREAM_SAMPLE_BYTES, Sample},
     scan::Scanner,
+    split::MixedLayouts,
     suggest::needed_columns,
     type_scan::scan_types,
     types::SourceTypes,
@@ -96,6 +97,10 @@ impl CsvSource {
     pub fn into_declared(mut self, plan: &Plan) -> Result<Files> {
         self.finish_inference()?;
         self.bind(plan)?;
+        let dialects = self.scanner.dialects(self.types.dialect());
+        if dialects.iter().any(|dialect| *dialect != dialects[0]) {
+            return Err(MixedLayouts.into());
+        }
         Ok(Files {
             schema: Some(self.types.schema().clone()),
             dialect: self.dialect(),

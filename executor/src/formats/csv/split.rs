@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{ErrorKind, Result, budget::Buffer, error::Cause};
 use tamis_parser::{
     csv::has_odd_quotes,
     dialect::{Dialect, Rules},
@@ -23,6 +23,17 @@ use crate::{
     plan::{Files, Slice},
     runtime::{context::Context, memory::Share},
 };
+
+/// All the parts of a scan are read in one dialect.
+#[derive(Debug, thiserror::Error)]
+#[error("these files differ in their layout, so each needs a scan of its own to be cut into parts")]
+pub struct MixedLayouts;
+
+impl Cause for MixedLayouts {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Usage
+    }
+}
 
 /// Cuts a file into slices of about `slice_bytes`. A file that is small, or whose records cannot be
 /// found by the parity of its quotes, is one slice.
