@@ -12,6 +12,7 @@ GNU time and, for the last two sections, tamis[dask].
 from __future__ import annotations
 
 import os
+import random
 import shlex
 import subprocess
 import sys
@@ -177,6 +178,26 @@ class Bench:
             )
         self.race("tokens", tasks, 9)
 
+    def spellings(self) -> None:
+        """A narrow table whose tested column is spelled in each way that a condition settles."""
+        rng = random.Random(1)
+        amounts = [rng.randrange(1, 500_000) for _ in range(50_000)]
+        spellings: dict[str, tuple[Callable[[int], str], str]] = {
+            "plain": (lambda n: f"{n / 100:.2f}", "v > 2500"),
+            "currency": (lambda n: f"${n / 100:.2f}", "v > 2500"),
+            "accounting": (lambda n: f'"${n / 100:,.2f}"' if n % 5 else f'"(${n / 100:,.2f})"', "v > 2500"),
+            "percent": (lambda n: f"{n / 5000:.1f}%", "v > 50@%"),
+            "leading zeros": (lambda n: f"{n:07}", "v > 250000"),
+            "yes/no": (lambda n: "Yes" if n % 2 else "No", "v"),
+        }
+        tasks: dict[str, Task] = {}
+        for number, (name, (spell, where)) in enumerate(spellings.items()):
+            path = self.scratch / f"spelling{number}.csv"
+            rows = "".join(f"{row},site{n % 9},{spell(n)}\n" for row, n in enumerate(amounts))
+            path.write_text("id,site,v\n" + rows * 80)
+            tasks[name] = self.command(f"count {path} -j 1 -w {shlex.quote(where)}")
+        self.race("spellings", tasks, 9)
+
     def exports(self) -> None:
         for workload in EXPORTS:
             name = workload["name"]
@@ -281,6 +302,7 @@ if __name__ == "__main__":
             "sizes",
             "shapes",
             "tokens",
+            "spellings",
             "exports",
             "grouping",
             "python",

@@ -31,6 +31,13 @@ macro_rules! builder_method {
             self
         }
     };
+    ($(#[$doc:meta])* $name:ident: Formats) => {
+        $(#[$doc])*
+        pub fn $name(mut self, $name: impl Into<String>) -> Self {
+            self.0.$name.get_or_insert_default().add($name.into());
+            self
+        }
+    };
     ($(#[$doc:meta])* $name:ident: Words) => {
         $(#[$doc])*
         pub fn $name(mut self, $name: impl IntoIterator<Item = impl AsRef<str>>) -> Self {

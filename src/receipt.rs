@@ -127,6 +127,16 @@ impl Receipt {
         Duration::try_from_secs_f64(self.0.facts.seconds).unwrap_or_default()
     }
 
+    /// How many numbers were not zero, but too small for their float type, and so were read as zero.
+    pub fn underflows(&self) -> u64 {
+        self.0.facts.counts.underflows
+    }
+
+    /// Where the first of the [`underflows`](Self::underflows) is, such as `a.csv, record 2`.
+    pub fn first_underflow(&self) -> Option<&str> {
+        self.0.facts.first_underflow.as_deref()
+    }
+
     /// What the sniffer assumed beyond plain CSV, as command-line flags.
     pub fn assumed(&self) -> &str {
         &self.0.facts.assumed

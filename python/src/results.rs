@@ -212,6 +212,18 @@ impl Receipt {
         self.0.is_complete()
     }
 
+    /// How many numbers were too small for their float type, and so were read as zero.
+    #[getter]
+    fn underflows(&self) -> u64 {
+        self.0.underflows()
+    }
+
+    /// The file and the record of the first of those.
+    #[getter]
+    fn first_underflow(&self) -> Option<&str> {
+        self.0.first_underflow()
+    }
+
     /// What was guessed about the dialect, as the flags of the `tamis` command.
     #[getter]
     fn assumed(&self) -> &str {

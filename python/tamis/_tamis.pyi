@@ -214,6 +214,8 @@ class Receipt:
     row_groups_skipped: int
     threads: int
     is_complete: bool
+    underflows: int
+    first_underflow: str | None
     assumed: str
     stop: str
     def scan(self) -> Scan: ...

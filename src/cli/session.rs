@@ -97,7 +97,13 @@ impl Session {
         let skipped = receipt.skipped_records();
         if skipped > 0 {
             self.note(format_args!(
-                "blank or comment lines skipped: {skipped}; --skip-blank=false keeps rows in which every value is missing"
+                "blank lines, comments and repeated headers skipped: {skipped}; --skip-blank=false keeps rows in which every value is missing"
+            ));
+        }
+        if let Some(place) = receipt.first_underflow() {
+            self.warn(format_args!(
+                "numbers too small for their type were read as zero: {}; the first is in {place}",
+                receipt.underflows()
             ));
         }
         self.note_rejects(receipt.rejected_records(), records);

@@ -214,7 +214,7 @@ fn a_mistake_is_pointed_at_and_a_fix_is_offered() {
         ("site = \"A\"", "\"A\"", "'A'"),
         ("site = null", "null", "is missing"),
         ("temp > 21", "21", "21@degC"),
-        ("age > 2@m", "2@m", "drop the unit"),
+        ("age > 2@m", "2@m", "Int64@UNIT"),
         ("at > 2024-03-01T12:00:00", "2024-03-01T12:00:00", "00Z"),
         ("day = 'March'", "'March'", "such as 2024-03-01"),
         ("ok < true", "ok", "=, != or in"),

@@ -167,7 +167,7 @@ fn a_stream_decides_on_its_start_and_says_how_to_declare() {
     for (usual, last, help) in [
         ("1", "0.5", "v: Float64?"),
         ("", "2", "v: Float64?"),
-        ("1", "NA", "`missing` as \"NA\""),
+        ("1", "NA", "`missing` as \"v=NA\""),
         ("1", "007", "v: String?"),
     ] {
         let error = Scan::open(stream(format!(

@@ -9,12 +9,14 @@ mod oracle;
 mod fixtures;
 mod properties;
 
+mod advice;
 mod arrow;
 mod cases;
 mod conditions;
 mod corpus;
 mod csv;
 mod evidence;
+mod expressions;
 mod faults;
 mod fields;
 mod frames;

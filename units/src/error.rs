@@ -33,6 +33,8 @@ pub(crate) enum Reason {
 pub(crate) enum SyntaxError {
     #[error("unexpected {0:?}; write it like km/h or kg*m/s^2")]
     UnexpectedChar(char),
+    #[error("a product after / has two readings; write a/(b*c) or a*c/b")]
+    ProductAfterSolidus,
     #[error("it ends too soon")]
     UnexpectedEnd,
     #[error("{0:?} is not a known name")]

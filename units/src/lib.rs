@@ -20,4 +20,4 @@ mod vocabulary;
 
 pub use conversion::Conversion;
 pub use error::UnitError;
-pub use unit::Unit;
+pub use unit::{Unit, is_in_common_use};

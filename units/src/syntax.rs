@@ -1,7 +1,7 @@
 //! Parses the text of a unit, by recursive descent:
 //!
 //! ```text
-//! product  = power { ("*" | "·" | "/") power }
+//! product  = power { ("*" | "·") power } { "/" power }
 //! power    = "1" | (name | "(" product ")") [ ["^"] exponent ]
 //! ```
 //!
@@ -56,15 +56,17 @@ impl<'a> Parser<'a> {
 
     fn product(&mut self) -> Result<Scale, SyntaxError> {
         let mut scale = self.power()?;
-        loop {
-            if self.eat('*') || self.eat('·') {
-                scale = multiply(&scale, &self.power()?, 1)?;
-            } else if self.eat('/') {
-                scale = multiply(&scale, &self.power()?, -1)?;
-            } else {
-                return Ok(scale);
-            }
+        while self.eat('*') || self.eat('·') {
+            scale = multiply(&scale, &self.power()?, 1)?;
         }
+        while self.eat('/') {
+            scale = multiply(&scale, &self.power()?, -1)?;
+        }
+        // In `mL/kg*min`, a doctor divides by the minutes, and a calculator multiplies by them.
+        if self.rest.starts_with(['*', '·']) {
+            return Err(SyntaxError::ProductAfterSolidus);
+        }
+        Ok(scale)
     }
 
     fn power(&mut self) -> Result<Scale, SyntaxError> {

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr, sync::Arc};
 
-use crate::{error::UnitError, scale::Scale, syntax};
+use crate::{error::UnitError, scale::Scale, syntax, vocabulary};
 
 /// A unit of measurement, such as `degC` or `kg*m/s^2`.
 ///
@@ -20,6 +20,16 @@ impl Unit {
     pub(crate) fn scale(&self) -> &Scale {
         &self.0.scale
     }
+}
+
+/// Whether each name in a unit's text is one that people write. `pH` parses as a picohenry and `am`
+/// as an attometre, but in a header they mean something else.
+pub fn is_in_common_use(unit: &Unit) -> bool {
+    let is_part_of_name = |c: char| c.is_alphabetic() || c == '_';
+    unit.0
+        .text
+        .split(|c| !is_part_of_name(c))
+        .all(vocabulary::has_usual_prefix)
 }
 
 impl FromStr for Unit {

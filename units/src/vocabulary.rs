@@ -159,6 +159,47 @@ const PREFIXES: &[(&str, i32)] = &[
     ("q", -30),
 ];
 
+/// Some names, and the prefixes that they have in real use. `u` stands for each spelling of micro.
+const USUAL_PREFIXES: &[(&str, &str)] = &[
+    ("m", "k d c m u n"),
+    ("g", "k m u n p"),
+    ("s", "m u n p"),
+    ("mol", "k m u n p"),
+    ("L l", "h d c m u n"),
+    ("A", "k m u n p"),
+    ("V", "k m u"),
+    ("W", "T G M k m u"),
+    ("Wh", "T G M k"),
+    ("J", "P T G M k m"),
+    ("Hz", "T G M k"),
+    ("Pa", "G M k h m"),
+    ("N", "k m"),
+    ("Bq", "G M k m"),
+    ("eV", "T G M k m"),
+    ("ohm Ohm \u{3a9} \u{2126}", "M k m"),
+    ("F", "u n p"),
+    ("S", "d m u"),
+    ("T", "m u n"),
+    ("H", "m u"),
+    ("K Ah bar", "m"),
+    ("rad Gy Sv kat", "m u"),
+    ("cal", "k"),
+];
+
+/// Whether a name has no prefix, or one that is usual for it.
+pub(crate) fn has_usual_prefix(name: &str) -> bool {
+    if lookup_whole(name).is_some() || lookup(name).is_none() {
+        return true;
+    }
+    let name = name.replace(['\u{b5}', '\u{3bc}'], "u");
+    USUAL_PREFIXES.iter().any(|(names, prefixes)| {
+        let mut stems = prefixes
+            .split(' ')
+            .filter_map(|prefix| name.strip_prefix(prefix));
+        stems.any(|stem| names.split(' ').any(|listed| listed == stem))
+    })
+}
+
 /// What a name stands for.
 pub(crate) struct Definition {
     /// The unit's scale. If `multiple_of` is set, only the factor counts.

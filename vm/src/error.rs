@@ -10,7 +10,7 @@ use tamis_core::{
     hint::{Hint, Setting},
     name::Name,
     schema::{Field, type_text},
-    types::{Family, type_info},
+    types::{DataType, Family, type_info},
     value::{Value, with_cell},
 };
 use tamis_units::{Unit, UnitError, exact::MAX_EXPONENT};
@@ -88,8 +88,6 @@ pub enum BindError {
     ColumnLacksUnit {
         /// The column.
         column: Field,
-        /// The literal's unit.
-        unit: Unit,
         /// The literal.
         literal: Literal,
     },
@@ -194,10 +192,7 @@ impl Cause for BindError {
             Self::LiteralLacksUnit { unit, literal, .. } => {
                 Some(format!("write {literal}@{unit}").into())
             }
-            Self::ColumnLacksUnit { column, unit, .. } => Some(hint![
-                "drop the unit, or declare the one that the column's values are in, as in ",
-                Setting::declare(column.clone().with_unit(unit.clone())),
-            ]),
+            Self::ColumnLacksUnit { column, .. } => Some(declare_unit_hint(column)),
             _ => None,
         }
     }
@@ -219,6 +214,18 @@ impl Cause for BindError {
                 }
                 .name(),
             ),
+            _ => None,
+        }
+    }
+
+    fn unitless_column(&self) -> Option<&str> {
+        match self {
+            Self::ColumnLacksUnit { column, .. } => Some(column.name()),
+            Self::IncomparableColumns {
+                left,
+                right,
+                reason: Incompatibility::OneUnit,
+            } => Some(if left.unit().is_none() { left } else { right }.name()),
             _ => None,
         }
     }
@@ -245,6 +252,19 @@ impl Cause for BindError {
     }
 }
 
+/// How to give a column a unit. Only the user knows which, and **the unit that the query names must
+/// not be offered**: the values would be relabelled and not converted.
+pub fn declare_unit_hint(column: &Field) -> Hint {
+    let data_type = match column.data_type() {
+        data_type if type_info(data_type).family == Family::Number => data_type,
+        _ => DataType::Float64,
+    };
+    hint![
+        "declare the unit that its values are in now, in place of UNIT: ",
+        declare(column, &format!("{data_type}@UNIT?")),
+    ]
+}
+
 /// What to write in place of a predicate that the column does not support.
 fn requirement_hint(column: &Field, requirement: Requirement) -> Option<Hint> {
     match requirement {
@@ -266,17 +286,23 @@ fn requirement_hint(column: &Field, requirement: Requirement) -> Option<Hint> {
 fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
     let family = type_info(column.data_type()).family;
     match (family, literal) {
+        // Text has another order than numbers have, so quotes are no advice for `x > 2`.
         (Family::String, Literal::Number(..)) => hint![
-            format!(
-                "write '{}' for text, or declare the column: ",
-                shortened(literal)
-            ),
+            "if it holds numbers, declare it with ",
             declare(column, "Float64?"),
+            "; text is compared with text in single quotes, letter by letter",
         ],
-        (Family::String, Literal::Other(value)) => hint![
-            format!("write '{value}' for text, or declare the column with "),
-            Setting::Type(None),
-        ],
+        (Family::String, Literal::Other(value)) => {
+            let data_type = with_cell(value, |_, data_type| data_type);
+            hint![
+                format!(
+                    "if each value is {}, declare it with ",
+                    describe(family_of(literal))
+                ),
+                declare(column, &format!("{data_type}?")),
+                "; text is compared with text in single quotes, letter by letter",
+            ]
+        }
         (Family::Binary, Literal::Other(Value::String(text))) => {
             let bytes = Literal::Other(Value::Binary(text.clone().into_bytes()));
             format!("write {bytes}").into()
@@ -284,12 +310,16 @@ fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
         (Family::Uuid, Literal::Other(Value::String(_))) => {
             format!("write UUID {}", shortened(literal)).into()
         }
-        (_, Literal::Other(Value::String(text))) if !family.is_temporal() => hint![
-            "quotes make it text: write ",
-            excerpt(text.as_bytes(), MAX_LITERAL_CHARS),
-            " without quotes, or read the column as text with ",
+        (Family::Number, Literal::Other(Value::String(text)))
+            if text.parse::<f64>().is_ok_and(f64::is_finite) =>
+        {
+            format!("quotes make it text: write {text} without quotes").into()
+        }
+        (Family::Number, Literal::Other(Value::String(_))) => hint![
+            "compare it with a number, or read the column as text with ",
             declare(column, "String?"),
         ],
+        (Family::Bool, _) => "write true or false, without quotes".into(),
         (Family::Instant, Literal::Other(value @ Value::LocalDateTime(_))) => {
             zone_hint(format!("{value}Z"))
         }
@@ -299,7 +329,6 @@ fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
         (Family::WallClock, Literal::Other(Value::DateTime(_))) => {
             "the column has no zone: leave out the offset".into()
         }
-        (Family::Bool, _) => "write true or false".into(),
         (Family::Date, _) => "write a date, such as 2024-03-01".into(),
         (Family::Time, _) => "write a time of day, such as 08:15:00".into(),
         (Family::WallClock, _) => "write a time such as 2024-03-01T08:15:00".into(),

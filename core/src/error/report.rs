@@ -46,6 +46,11 @@ pub trait Cause: std::error::Error + Send + Sync + 'static {
         None
     }
 
+    /// The column that needs a unit and has none. A source then tries the one in its header.
+    fn unitless_column(&self) -> Option<&str> {
+        None
+    }
+
     /// A report of it, to which a place can be added.
     fn report(self) -> Box<Report>
     where

@@ -59,10 +59,9 @@ impl Change {
     /// Adds a step that converts the column to a `Float64` in `unit`, and updates its `field`.
     pub fn convert(&mut self, field: &mut Field, unit: &Unit) -> Result<()> {
         let name = field.name();
-        let from = field.unit().ok_or_else(|| StepError::NoUnit {
-            column: name.into(),
-            target: unit.clone(),
-        })?;
+        let from = field
+            .unit()
+            .ok_or_else(|| StepError::NoUnit(field.clone()))?;
         let conversion =
             Conversion::between(from, unit).map_err(|reason| StepError::UnitMismatch {
                 column: name.into(),

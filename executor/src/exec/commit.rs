@@ -67,6 +67,8 @@ pub struct Committer<'a> {
     pub destinations: Destinations<'a>,
     /// What has been committed.
     pub totals: Counts,
+    /// The file and the record of the first number that was too small for its type.
+    pub first_underflow: Option<String>,
     /// Why no more is wanted.
     pub stop: Option<Stop>,
     error: Option<Error>,
@@ -92,6 +94,7 @@ impl<'a> Committer<'a> {
             stop: (destinations.preview == Some(0)).then_some(Stop::RowLimit),
             destinations,
             totals: Counts::default(),
+            first_underflow: None,
             error: None,
             task_start: FilePosition::default(),
             rows_before_task: 0,
@@ -109,7 +112,16 @@ impl<'a> Committer<'a> {
         self.error.take()
     }
 
-    fn try_commit(&mut self, message: Message, ends_task: bool) -> Result<()> {
+    fn try_commit(&mut self, mut message: Message, ends_task: bool) -> Result<()> {
+        if let Some(record) = message.counts.first_underflow.0.take()
+            && self.first_underflow.is_none()
+        {
+            let record = self.task_start.records + record + 1;
+            self.first_underflow = Some(match &self.task_start.path {
+                Some(path) => format!("{}, record {record}", path.display()),
+                None => format!("record {record}"),
+            });
+        }
         self.totals += message.counts;
         self.task_counts += message.counts;
         self.context.note_progress(|progress| {

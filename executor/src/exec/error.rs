@@ -7,10 +7,10 @@ use tamis_core::{
     hint::{Hint, Setting},
     name::Name,
     schema::{Field, type_text},
-    types::DataType,
+    types::{DataType, Family},
 };
 use tamis_units::{Unit, UnitError};
-use tamis_vm::literal::Literal;
+use tamis_vm::{error::declare_unit_hint, literal::Literal};
 
 /// Why a step does not fit the source's columns. These are found before any row is read.
 #[derive(Debug, thiserror::Error)]
@@ -46,13 +46,8 @@ pub enum StepError {
         literal: Literal,
     },
     /// A column without a unit is to be converted.
-    #[error("{} has no unit to convert from", Name(.column))]
-    NoUnit {
-        /// The name of the column.
-        column: String,
-        /// The unit that was asked for.
-        target: Unit,
-    },
+    #[error("{} has no unit to convert from", Name(.0.name()))]
+    NoUnit(Field),
     /// A column's unit does not convert to the one that was asked for.
     #[error("{} cannot be converted: {reason}", Name(.column))]
     UnitMismatch {
@@ -80,10 +75,25 @@ impl Cause for StepError {
         match self {
             Self::NameTaken(_) => Some("drop that column, or rename it too".into()),
             Self::ConvertsAdded(_) => Some("convert the source's columns first".into()),
-            Self::NoUnit { column, target } => Some(hint![
-                "declare it, as in ",
-                Setting::declare(format_args!("{}: Float64@{target}?", Name(column))),
-            ]),
+            Self::NoUnit(column) => Some(declare_unit_hint(column)),
+            _ => None,
+        }
+    }
+
+    fn mistyped_column(&self) -> Option<&str> {
+        match self {
+            Self::NoUnit(column) if column.data_type() == DataType::String => Some(column.name()),
+            _ => None,
+        }
+    }
+
+    fn wanted_family(&self) -> Option<Family> {
+        self.mistyped_column().map(|_| Family::Number)
+    }
+
+    fn unitless_column(&self) -> Option<&str> {
+        match self {
+            Self::NoUnit(column) => Some(column.name()),
             _ => None,
         }
     }

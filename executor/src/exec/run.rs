@@ -166,7 +166,7 @@ impl Request<'_> {
 
     fn show_guesses(self, source: &dyn Source) {
         self.context
-            .note_progress(|progress| progress.assumed = source.guessed_dialect().flags());
+            .note_progress(|progress| progress.assumed = source.assumptions());
         self.context.show_progress();
     }
 
@@ -318,6 +318,7 @@ impl Run<'_> {
         let result = self.source.run(self.binding, &mut pool);
         let facts = &mut self.receipt.facts;
         facts.counts = pool.committer.totals;
+        facts.first_underflow = pool.committer.first_underflow.take();
         facts.threads = pool.threads;
         facts.stop = pool.committer.stop.unwrap_or(Stop::EndOfSource);
         facts.complete = facts.stop == Stop::EndOfSource;
@@ -328,7 +329,7 @@ impl Run<'_> {
             .as_ref()
             .map(|digest| digest.finalize().to_string());
         facts.sources = self.source.inputs();
-        facts.assumed = self.source.guessed_dialect().flags();
+        facts.assumed = self.source.assumptions();
         result
     }
 }

@@ -5,7 +5,12 @@
 
 use std::sync::Arc;
 
-use tamis_core::{Error, ErrorKind, Result, error::Cause, hint::Hint, schema::Schema};
+use tamis_core::{
+    Error, ErrorKind, Result,
+    error::Cause,
+    hint::Hint,
+    schema::{Field, Schema},
+};
 use tamis_parser::dialect::Dialect;
 
 use super::{binding::Binding, columns::SourceColumns, worker::WorkerPool};
@@ -92,6 +97,17 @@ pub trait Source {
     /// The part of that dialect which was guessed.
     fn guessed_dialect(&self) -> Dialect {
         Dialect::default()
+    }
+
+    /// The columns that have a type or a unit only because the plan needs it.
+    fn guessed_fields(&self) -> Vec<Field> {
+        Vec::new()
+    }
+
+    /// All that was guessed, as flags that can be pasted.
+    fn assumptions(&self) -> String {
+        self.guessed_dialect()
+            .flags_with_types(&self.guessed_fields())
     }
 
     /// The files of the last run, for the receipt. Every source that reads files must give them.

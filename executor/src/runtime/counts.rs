@@ -40,6 +40,26 @@ counts! {
         pages_read: u64,
         pages_skipped: u64,
         skipped_by: Skips,
+        /// Numbers that were too small for their type, and were read as zero.
+        #[serde(skip_serializing_if = "is_zero")]
+        underflows: u64,
+        /// The record of the first of those, counted from 0 at the start of its task.
+        #[serde(skip)]
+        first_underflow: First,
+    }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+/// The first of some numbers, if there are any. Adding a later one changes nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct First(pub Option<u64>);
+
+impl AddAssign for First {
+    fn add_assign(&mut self, later: Self) {
+        self.0 = self.0.or(later.0);
     }
 }
 

@@ -82,6 +82,9 @@ pub struct Facts {
     /// The digest of its result, if the plan asked for one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result_blake3: Option<String>,
+    /// Where the first number lies that was too small for its type, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_underflow: Option<String>,
 }
 
 impl Receipt {
@@ -110,6 +113,7 @@ impl Receipt {
             finished_at: 0,
             seconds: 0.0,
             result_blake3: None,
+            first_underflow: None,
         };
         Self {
             plan,

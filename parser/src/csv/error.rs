@@ -8,13 +8,14 @@ use tamis_core::{
     error::{Cause, Fault, Report, excerpt},
     hint,
     hint::{Hint, Setting},
+    name::Name,
     schema::{Field, MAX_COLUMNS},
     types::{DataType, Family, type_info},
 };
 
 use crate::{
     field::{
-        Reader, Role,
+        Reader, Role, loose,
         strict::{Digits, FLOAT64_EXACT_DIGITS},
     },
     sniff::MISSING_TOKENS,
@@ -77,6 +78,7 @@ impl RecordError {
         let hint = match column {
             None => hint!["pass ", Setting::switch("trailing_delimiter", false)],
             Some((field, Role::Declared)) => declared_type_hint(field, text),
+            Some((field, Role::Asked)) => asked_type_hint(field, text),
             Some((field, _)) => inferred_type_hint(field, text),
         };
         Self::BadValue {
@@ -186,13 +188,11 @@ impl Cause for RecordError {
             ],
             Self::Nul { .. } => hint![
                 "if the file is UTF-16, pass ",
-                Setting::named("encoding"),
-                " utf-16le"
+                Setting::text("encoding", "utf-16le")
             ],
             Self::NotUtf8 { .. } => hint![
                 "name the file's encoding, such as ",
-                Setting::named("encoding"),
-                " windows-1252"
+                Setting::text("encoding", "windows-1252")
             ],
             Self::MissingValue { field } => {
                 let declaration = match field {
@@ -211,11 +211,19 @@ fn redeclare(field: &Field, data_type: DataType) -> Setting {
     Setting::declare(Field::new(field.name(), data_type).with_nullable(true))
 }
 
-fn missing_token_hint(token: &str) -> Hint {
-    hint![
+/// The advice to take a text as missing in one column, unless no token can have that text.
+fn missing_token_hint(field: &Field, text: &[u8]) -> Option<Hint> {
+    let token = str::from_utf8(text).ok()?;
+    if token.chars().count() > MAX_SHOWN_CHARS
+        || token.contains([',', '"', '='])
+        || token.contains(char::is_control)
+    {
+        return None;
+    }
+    Some(hint![
         "if this stands for a missing value, pass ",
-        Setting::text("missing", token)
-    ]
+        Setting::text("missing", format_args!("{}={token}", field.name()))
+    ])
 }
 
 /// The advice for a field that does not fit an inferred type.
@@ -229,11 +237,29 @@ fn inferred_type_hint(field: &Field, text: &[u8]) -> Hint {
     } else {
         DataType::String
     };
-    let advice = match MISSING_TOKENS.iter().find(|token| token.as_bytes() == text) {
-        Some(token) => missing_token_hint(token),
-        None => hint!["declare it, such as ", redeclare(field, wider_type)],
+    let is_usual_token = MISSING_TOKENS.iter().any(|token| token.as_bytes() == text);
+    let advice = match missing_token_hint(field, text) {
+        Some(advice) if is_usual_token => advice,
+        _ => hint!["declare it, such as ", redeclare(field, wider_type)],
     };
     hint!["the type was inferred from the rows before; ", advice]
+}
+
+/// The advice for a field that does not fit the type that the query uses its column as.
+fn asked_type_hint(field: &Field, text: &[u8]) -> Hint {
+    let mut hint = hint![
+        format!(
+            "the query uses {} as {}; ",
+            Name(field.name()),
+            field.data_type()
+        ),
+        Setting::Rejects,
+        " sets such records aside"
+    ];
+    if let Some(advice) = missing_token_hint(field, text) {
+        hint = hint![hint, "; ", advice];
+    }
+    hint
 }
 
 /// The advice for a field that does not fit a declared type: the setting most likely to mend it.
@@ -246,21 +272,48 @@ fn declared_type_hint(field: &Field, text: &[u8]) -> Hint {
     }
     if text.is_empty() {
         return hint![
-            missing_token_hint(""),
+            "if this stands for a missing value, pass ",
+            Setting::text("missing", ""),
             ", and ",
             Setting::switch("quoted_missing", true),
             " if it is in quotes"
         ];
     }
     let shown = excerpt(text, MAX_SHOWN_CHARS);
-    match type_info(field.data_type()).family {
+    let family = type_info(field.data_type()).family;
+    let is_word = !text.iter().any(u8::is_ascii_digit);
+    let is_loose = match family {
+        Family::Bool => loose::bool_word(text, true).is_some(),
+        Family::Number => {
+            type_info(field.data_type()).float.is_some() && loose::infinity(text).is_some()
+        }
+        _ => false,
+    };
+    if is_loose {
+        return hint![
+            Setting::switch("loose_values", true),
+            " reads this spelling"
+        ];
+    }
+    if is_word
+        && family != Family::Bool
+        && let Some(advice) = missing_token_hint(field, text)
+    {
+        return advice;
+    }
+    match family {
         Family::Bool => hint![
             "name the words for a Bool, as in ",
             Setting::text("true_words", &shown),
             " or ",
             Setting::text("false_words", &shown)
         ],
-        _ if !text.iter().any(u8::is_ascii_digit) => missing_token_hint(&shown),
+        Family::Number if text.ends_with(b"%") && field.unit().is_none() => hint![
+            "a percentage has a unit: ",
+            Setting::declare(format_args!("{}: Float64@%?", Name(field.name()))),
+            " with ",
+            Setting::text("symbol", format_args!("{}=%", field.name()))
+        ],
         Family::Number if text.starts_with(b"+") => hint![
             Setting::switch("plus_signs", true),
             " allows a + before a number"

@@ -27,6 +27,9 @@ pub enum DialectError {
     /// The words for true and false do not tell the two apart.
     #[error("a word for a Bool cannot be empty, or mean both true and false")]
     InvalidBoolWord,
+    /// A symbol is not for a column, or is not a symbol.
+    #[error("a symbol is a currency symbol or %, after a column's name as in price=$, not {0:?}")]
+    InvalidSymbol(String),
     /// The offset from UTC is malformed.
     #[error("an offset is written like +01:00 or Z, not {0:?}")]
     InvalidOffset(String),

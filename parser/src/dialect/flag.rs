@@ -4,6 +4,8 @@
 //! store it as `assumed`, progress reports and explained plans hold it, and the public `Dialect`
 //! prints as it. **It is not for errors or hints**, which name a `Setting` for a front end to word.
 
+use super::scoped::DateFormats;
+
 /// The flag of one setting, with its help.
 #[derive(Clone, Copy, Debug)]
 pub struct Flag {
@@ -102,6 +104,14 @@ impl ToArguments for Vec<String> {
     fn push_arguments(&self, flag: &Flag, arguments: &mut Vec<String>) {
         for word in self {
             word.push_arguments(flag, arguments);
+        }
+    }
+}
+
+impl ToArguments for DateFormats {
+    fn push_arguments(&self, flag: &Flag, arguments: &mut Vec<String>) {
+        for entry in self.entries() {
+            entry.push_arguments(flag, arguments);
         }
     }
 }

@@ -7,9 +7,10 @@ use tamis_core::Result;
 
 use super::{
     error::DialectError,
+    scoped::{ColumnSetting, DateFormats, split_scope, unscoped},
     settings::{Dialect, on},
 };
-use crate::field::lenient;
+use crate::field::{lenient, loose::is_symbol, strict::Digits};
 
 /// A valid dialect, with its defaults filled in.
 #[derive(Clone, Debug)]
@@ -58,6 +59,16 @@ pub struct Rules {
     pub date_format: Option<String>,
     /// The offset of times that are written without one, in seconds east of UTC.
     pub utc_offset: Option<i64>,
+    /// Whether a column whose type the user has chosen accepts the `loose` spellings.
+    pub loose_values: bool,
+    /// Whether a missing token that is a number matches any spelling of that number.
+    pub missing_by_value: bool,
+    /// In the rules of a column, the symbol that its numbers have.
+    pub symbol: Option<char>,
+    /// In the rules of a column, whether it has missing tokens that other columns lack.
+    pub has_own_missing: bool,
+    /// The settings that are for one column, with its name.
+    pub column_settings: Vec<(String, ColumnSetting)>,
 }
 
 impl Rules {
@@ -79,6 +90,10 @@ impl Rules {
         let missing = missing_tokens_of(dialect, delimiter, quote)?;
         let bool_words = bool_words_of(dialect)?;
         let comment = dialect.comment.clone().filter(|prefix| !prefix.is_empty());
+        let date_formats = dialect
+            .date_format
+            .as_ref()
+            .map_or(&[][..], DateFormats::entries);
         Ok(Self {
             delimiter,
             whitespace,
@@ -100,7 +115,12 @@ impl Rules {
             thousands: dialect.thousands,
             plus_signs: on(dialect.plus_signs),
             bool_words,
-            date_format: dialect.date_format.clone(),
+            date_format: unscoped(date_formats).next().cloned(),
+            loose_values: on(dialect.loose_values),
+            missing_by_value: on(dialect.missing_by_value),
+            symbol: None,
+            has_own_missing: false,
+            column_settings: column_settings(dialect)?,
             utc_offset: utc_offset_of(dialect)?,
         })
     }
@@ -122,6 +142,19 @@ impl Rules {
         text.strip_prefix(b"+")
             .filter(|rest| self.plus_signs && !rest.starts_with(b"-"))
             .unwrap_or(text)
+    }
+
+    /// The missing tokens that match by value.
+    pub fn missing_numbers(&self) -> impl Iterator<Item = &[u8]> {
+        let tokens = self.missing.iter().map(Vec::as_slice);
+        tokens.filter(|token| self.missing_by_value && Digits::of(token).is_some())
+    }
+
+    /// Whether the date format has nothing between its parts, as `%d%m%Y` has.
+    pub fn has_compact_date_format(&self) -> bool {
+        let is_compact =
+            |format: &String| format.chars().all(|c| c == '%' || c.is_ascii_alphabetic());
+        self.date_format.as_ref().is_some_and(is_compact)
     }
 
     /// Whether a field with this text stands for a missing value.
@@ -189,13 +222,17 @@ fn missing_tokens_of(
     delimiter: u8,
     quote: Option<u8>,
 ) -> Result<Vec<Vec<u8>>, DialectError> {
-    let tokens = words_or(dialect.missing.as_deref(), "");
-    for &byte in tokens.iter().flatten() {
+    let entries = dialect.missing.as_deref().unwrap_or_default();
+    for byte in entries
+        .iter()
+        .flat_map(|entry| split_scope(entry).1.bytes())
+    {
         if b",\"\r\n\0".contains(&byte) || byte == delimiter || Some(byte) == quote {
             return Err(DialectError::InvalidMissingToken);
         }
     }
-    Ok(tokens)
+    let shared: Vec<String> = unscoped(entries).cloned().collect();
+    Ok(words_or(Some(&shared), ""))
 }
 
 fn bool_words_of(dialect: &Dialect) -> Result<[Vec<Vec<u8>>; 2], DialectError> {
@@ -217,4 +254,28 @@ fn utc_offset_of(dialect: &Dialect) -> Result<Option<i64>, DialectError> {
         Some(seconds) => Ok(Some(seconds)),
         None => Err(DialectError::InvalidOffset(text.clone())),
     }
+}
+
+/// Each setting of a dialect that is for one column, with the name of that column.
+fn column_settings(dialect: &Dialect) -> Result<Vec<(String, ColumnSetting)>, DialectError> {
+    let mut settings = Vec::new();
+    for entry in dialect.missing.iter().flatten() {
+        if let (Some(name), token) = split_scope(entry) {
+            settings.push((name.into(), ColumnSetting::Missing(token.into())));
+        }
+    }
+    for entry in dialect.date_format.iter().flat_map(DateFormats::entries) {
+        if let (Some(name), format) = split_scope(entry) {
+            settings.push((name.into(), ColumnSetting::DateFormat(format.into())));
+        }
+    }
+    for entry in dialect.symbol.iter().flatten() {
+        let (name, text) = split_scope(entry);
+        let symbol = text.parse().ok().filter(|&symbol| is_symbol(symbol));
+        let (Some(name), Some(symbol)) = (name, symbol) else {
+            return Err(DialectError::InvalidSymbol(entry.clone()));
+        };
+        settings.push((name.into(), ColumnSetting::Symbol(symbol)));
+    }
+    Ok(settings)
 }

@@ -1,6 +1,7 @@
 //! The settings that the user or the sniffer has given, before they are checked.
 
 use serde::{Deserialize, Serialize};
+use tamis_core::schema::Field;
 
 use super::{
     flag::{Flag, ToArguments},
@@ -66,6 +67,19 @@ macro_rules! define_dialect {
 }
 
 crate::dialect_settings!(define_dialect);
+
+impl Dialect {
+    /// The [`flags`](Self::flags), and then those that declare some columns.
+    pub fn flags_with_types(&self, fields: &[Field]) -> String {
+        let mut arguments = vec![self.flags()];
+        for field in fields {
+            field
+                .to_string()
+                .push_arguments(&Flag::new("type"), &mut arguments);
+        }
+        arguments.join(" ").trim_start().into()
+    }
+}
 
 /// Whether a switch is set, and is on.
 pub fn on(switch: Option<bool>) -> bool {

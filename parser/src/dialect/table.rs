@@ -18,6 +18,8 @@ pub mod kind {
     pub type Text = String;
     /// A list of texts.
     pub type Words = Vec<String>;
+    /// Date formats, for all columns or for single ones.
+    pub type Formats = crate::dialect::DateFormats;
 }
 
 /// Calls the macro `$consumer` once, with a row for each setting of a dialect.
@@ -113,11 +115,12 @@ macro_rules! dialect_settings {
             trim: Switch = Flag::new("trim")
                 .help("Drop the spaces around each field");
 
-            /// The tokens that stand for a missing value. CSV output uses the first.
+            /// The tokens that stand for a missing value. CSV output uses the first. `temp=-999`
+            /// is for one column.
             missing: Words = Flag::new("missing")
                 .value_name("TOKEN")
                 .common()
-                .help("What stands for a missing value; may repeat, and CSV output uses the first");
+                .help("What stands for a missing value; may repeat; COLUMN=TOKEN is for one column");
 
             /// Whether a token for a missing value counts inside quotes too.
             quoted_missing: Switch = Flag::new("quoted-missing")
@@ -149,11 +152,12 @@ macro_rules! dialect_settings {
                 .value_name("WORD")
                 .help("A word for false; may repeat");
 
-            /// How dates are written, in the manner of `strptime`: `%d/%m/%Y`.
-            date_format: Text = Flag::new("date-format")
+            /// How dates are written, in the manner of `strptime`: `%d/%m/%Y`. `%s` is Unix time.
+            /// `shipped=%d/%m/%Y` is for one column, and each such format adds to the others.
+            date_format: Formats = Flag::new("date-format")
                 .value_name("FORMAT")
                 .common()
-                .help("How dates are written, such as %d/%m/%Y");
+                .help("How dates are written, such as %d/%m/%Y; COLUMN=FORMAT is for one column");
 
             /// The offset of times that are written without one: `+01:00`, or `Z`.
             utc_offset: Text = Flag::new("utc-offset")
@@ -180,6 +184,20 @@ macro_rules! dialect_settings {
             /// a short record may as well have lost a field in its middle.
             pad_rows: Switch = Flag::new("pad-rows")
                 .help("Fill short records with missing values");
+
+            /// Whether a column with a declared type may have spellings such as `+1.5`, `Inf`, `Yes`
+            /// and `9:05`. If it is off, a condition never changes the type of a text column.
+            loose_values: Switch = Flag::new("loose-values")
+                .help("Declared columns may have spellings such as +1.5, Inf, Yes and 9:05");
+
+            /// The currency symbol or the percent sign that the numbers of a column have: `price=$`.
+            symbol: Words = Flag::new("symbol")
+                .value_name("COLUMN=C")
+                .help("The currency symbol or the % that a column's numbers have; may repeat");
+
+            /// Whether a missing token that is a number, such as `-999`, also matches `-999.0`.
+            missing_by_value: Switch = Flag::new("missing-by-value")
+                .help("A missing token such as -999 also matches -999.0");
         }
     };
 }

@@ -72,6 +72,13 @@ impl Demands {
     };
 
     fn of(reader: &Reader, usage: Usage) -> Self {
+        // The masks know only the spellings and the tokens that all columns share.
+        if reader.rules.has_own_missing
+            || reader.rules.symbol.is_some()
+            || !reader.missing_numbers.is_empty() && !reader.nullable
+        {
+            return Self::NONE;
+        }
         let is_required = !reader.nullable;
         let number = Self {
             is_number: true,

@@ -15,7 +15,7 @@ use tamis_core::{
 use super::{
     Observations, Reader, Usage,
     bitmask::BitmaskValidator,
-    validate::{ColumnBatch, TierState},
+    validate::{ColumnBatch, TierState, Underflows},
 };
 use crate::csv::{ChunkText, Index, MayHave};
 
@@ -43,6 +43,7 @@ pub struct ChunkValidator {
     /// one to spare.
     bitmaps: Buffer<u64>,
     words: usize,
+    underflows: Underflows,
 }
 
 impl ChunkValidator {
@@ -56,6 +57,7 @@ impl ChunkValidator {
             unproven: Buffer::with_capacity(budget, width)?,
             bitmaps: Buffer::new(budget),
             words: 0,
+            underflows: Underflows::default(),
         })
     }
 
@@ -127,6 +129,7 @@ impl ChunkValidator {
     ) -> Result<bool> {
         let words = words_for(rows.len());
         self.words = words;
+        self.underflows = Underflows::default();
         self.bitmaps.grow_to((self.unproven.len() + 1) * words, 0)?;
         let (bitmaps, undecided) = self.bitmaps.split_at_mut(self.unproven.len() * words);
         let undecided = &mut undecided[..words];
@@ -150,6 +153,7 @@ impl ChunkValidator {
             let state = &mut self.columns[place];
             let outcome =
                 column(place).validate_rest(&mut state.tiers, undecided, bitmap, observations);
+            self.underflows.add(outcome.underflows);
             state.is_bare = outcome.is_bare;
             state.may_have_long_integer |= outcome.may_have_long_integer;
         }
@@ -172,6 +176,11 @@ impl ChunkValidator {
     /// and whose [`Usage`] is text.
     pub fn is_bare(&self, place: usize) -> bool {
         self.columns[place].is_bare
+    }
+
+    /// The numbers of the last batch that are too small for their types.
+    pub fn underflows(&self) -> Underflows {
+        self.underflows
     }
 
     /// Whether a column of integers may have had one that a float cannot hold, in any chunk.

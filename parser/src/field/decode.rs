@@ -40,7 +40,7 @@ impl Reader {
         for_each_group(level, wanted, &mut |group| {
             lanes.load(group);
             let present = group.lanes() & !lanes.missing();
-            let known = lanes.read(self.syntax, present, &mut read);
+            let known = lanes.read(self, present, &mut read);
             self.store(group, &read.values, known, &mut out);
             group.flip(group.lanes() & !known, out.present);
             for row in bits::ones(present & !known).map(|lane| group.row(lane)) {
@@ -89,7 +89,7 @@ impl Reader {
         for_each_group(level, wanted, &mut |group| {
             lanes.load(group);
             let present = group.lanes() & !lanes.missing();
-            let mut known = lanes.read(self.syntax, present, &mut read);
+            let mut known = lanes.read(self, present, &mut read);
             if fields.may_have.escapes {
                 known = known & !lanes.quoted
                     | bits::retain(known & lanes.quoted, |lane| {

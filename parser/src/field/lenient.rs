@@ -23,6 +23,12 @@ const SPACES: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
 /// A formatted date must have a year of four digits, since `%Y` would read `1/2/24` as the year 24.
 const MIN_FORMATTED_YEAR: i16 = 1000;
 
+/// The format of Unix time: the seconds since 1970 in UTC, which may have a fraction.
+pub const UNIX_TIME: &str = "%s";
+
+/// The days from 1970 to the year 10000.
+const MAX_UNIX_DAYS: i64 = 2_932_897;
+
 const NANOS_PER_HOUR: i64 = 3600 * NANOS_PER_SECOND;
 const NANOS_PER_HALF_DAY: i64 = NANOS_PER_DAY / 2;
 
@@ -43,14 +49,18 @@ impl Default for Scratch {
 
 impl Scratch {
     /// Appends `bytes`, or returns `None` if they do not fit.
-    fn append(&mut self, bytes: &[u8]) -> Option<()> {
+    pub(super) fn append(&mut self, bytes: &[u8]) -> Option<()> {
         let end = self.len + bytes.len();
         self.bytes.get_mut(self.len..end)?.copy_from_slice(bytes);
         self.len = end;
         Some(())
     }
 
-    fn text(&self) -> &[u8] {
+    pub(super) fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    pub(super) fn text(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
 }
@@ -68,7 +78,7 @@ pub fn number<'a>(
     if decimal == b'.' && thousands.is_none() {
         return Some(text);
     }
-    out.len = 0;
+    out.clear();
     let sign_length = usize::from(text.starts_with(b"-"));
     let leading_digits = count_digits(&text[sign_length..]);
     out.append(&text[..sign_length + leading_digits])?;
@@ -141,9 +151,13 @@ impl Moment {
             });
         }
         let (nanos, offset) = strict::date_time(text)?;
+        Self::from_nanos(nanos, offset)
+    }
+
+    fn from_nanos(nanos: i128, offset: Option<i64>) -> Option<Self> {
         let day = i128::from(NANOS_PER_DAY);
         Some(Self {
-            days: nanos.div_euclid(day) as i64,
+            days: i32::try_from(nanos.div_euclid(day)).ok()?.into(),
             nanos: Some(nanos.rem_euclid(day) as i64),
             offset,
         })
@@ -152,6 +166,12 @@ impl Moment {
     /// Reads `text` in a `strptime` format. If the format has no time of day, the text may go on
     /// with one in any usual form.
     pub fn formatted(text: &[u8], format: &str) -> Option<Self> {
+        if format == UNIX_TIME {
+            let nanos = strict::decimal(text, NANOS_PER_SECOND.ilog10() as usize)?;
+            // Milliseconds since 1970 would pass for seconds in some far year.
+            return Self::from_nanos(nanos, Some(0))
+                .filter(|moment| moment.days.abs() < MAX_UNIX_DAYS);
+        }
         let (parsed, parsed_length) = BrokenDownTime::parse_prefix(format, text).ok()?;
         let date = parsed.to_date().ok()?;
         if date.year() < MIN_FORMATTED_YEAR {

@@ -4,7 +4,8 @@
 //!
 //! - [`strict`]: the decoders of the strict dialect.
 //! - [`lenient`]: other spellings, each rewritten as the strict one.
-//! - `reader`: one field of a column, in any dialect, through those two.
+//! - [`loose`]: further spellings, for a column whose type the user has declared or asked for.
+//! - `reader`: one field of a column, in any dialect, through those.
 //!
 //! Three vector stages come before it, the cheapest first. Each knows the common spellings, which
 //! `syntax` describes, and passes on the fields that it cannot decide. **A stage may fail to know a
@@ -24,6 +25,7 @@ mod chunk;
 mod decode;
 mod lanes;
 pub mod lenient;
+pub mod loose;
 mod reader;
 mod slots;
 pub mod strict;

@@ -11,8 +11,9 @@ use tamis_core::{
 };
 
 use super::{
+    lanes::Marks,
     lenient::{self, Moment, Scratch},
-    slots,
+    loose, slots,
     strict::{self, Digits},
     syntax::{Role, Syntax, reads_iso},
 };
@@ -31,7 +32,42 @@ pub struct Reader {
     pub(super) slot_tiers: u8,
     /// Whether the slots may pass a token other than the first, because it looks like a value.
     pub(super) slots_pass_other_tokens: bool,
+    /// Whether it accepts the [`loose`] spellings.
+    pub(super) is_loose: bool,
+    /// What its numbers may have beside their digits.
+    pub(super) marks: Option<Marks>,
+    /// The missing tokens that match by value. Only a column of numbers has any.
+    pub(super) missing_numbers: Vec<MissingNumber>,
 }
+
+/// A missing token such as `-999`, which also stands for `-999.0`.
+#[derive(Clone, Debug)]
+pub(super) struct MissingNumber {
+    /// The token, in the strict spelling.
+    text: Vec<u8>,
+    /// What the lanes would read it as. A float's zero has two such values.
+    pub lane_values: Vec<u64>,
+}
+
+impl MissingNumber {
+    fn new(text: &[u8], data_type: DataType, type_info: &TypeInfo) -> Self {
+        let mut spellings = [text, loose::without_zero_fraction(text)].into_iter();
+        let lane_values =
+            match spellings.find_map(|text| strict::decode(text, data_type, type_info)) {
+                Some(Cell::Float(0.0)) => vec![0f64.to_bits(), (-0f64).to_bits()],
+                Some(Cell::Float(float)) => vec![float.to_bits()],
+                Some(Cell::Int(integer)) => vec![integer as u64],
+                _ => Vec::new(),
+            };
+        Self {
+            text: text.to_vec(),
+            lane_values,
+        }
+    }
+}
+
+/// Room to rewrite a number twice: without its symbol, and then without its marks.
+type NumberScratch = [Scratch; 2];
 
 /// A field that is not missing.
 pub(super) enum Read<'a> {
@@ -50,15 +86,27 @@ impl Reader {
             .missing
             .iter()
             .any(|token| looks_like_value(token, rules));
+        let type_info = type_info(data_type);
+        let is_number = type_info.family == Family::Number && role != Role::Empty;
+        let is_loose = rules.loose_values && role.is_chosen();
+        let mut missing_numbers = Vec::new();
+        if is_number {
+            for token in rules.missing_numbers() {
+                missing_numbers.push(MissingNumber::new(token, data_type, &type_info));
+            }
+        }
         Self {
+            is_loose,
+            marks: Marks::of(rules, is_loose).filter(|_| is_number),
+            missing_numbers,
             field: Some(field.clone()),
             role,
             data_type,
-            type_info: type_info(data_type),
+            type_info,
             nullable,
             rules: rules.clone(),
             syntax,
-            slot_tiers: if may_pass_token && !nullable {
+            slot_tiers: if may_pass_token && !nullable || rules.symbol.is_some() {
                 0
             } else {
                 slots::tiers(syntax, rules)
@@ -130,7 +178,7 @@ impl Reader {
 
     pub(super) fn read<'a>(&self, field: &'a [u8]) -> Result<Option<Read<'a>>, Fault> {
         let (text, quoted) = self.rules.unquote(field);
-        if self.rules.is_missing(text, quoted) {
+        if self.rules.is_missing(text, quoted) || self.is_missing_number(text) {
             return if self.nullable {
                 Ok(None)
             } else {
@@ -158,37 +206,100 @@ impl Reader {
         }
     }
 
+    /// Whether a field, without its quotes, has the value of a missing token. Quotes make no
+    /// difference, as they make none to a number.
+    #[inline]
+    pub(super) fn is_missing_number(&self, text: &[u8]) -> bool {
+        if self.missing_numbers.is_empty() {
+            return false;
+        }
+        let mut scratch = NumberScratch::default();
+        let Some(plain) = self.plain_number(self.inside(text), &mut scratch) else {
+            return false;
+        };
+        self.missing_numbers
+            .iter()
+            .any(|token| strict::are_equal_numbers(plain, &token.text))
+    }
+
+    /// Whether a valid field is a number that is not zero, but so small that it reads as zero.
+    pub(super) fn underflows(&self, field: &[u8]) -> bool {
+        let mut scratch = NumberScratch::default();
+        let (text, _) = self.rules.unquote(field);
+        let digits = self
+            .plain_number(self.inside(text), &mut scratch)
+            .and_then(Digits::of);
+        digits.is_some_and(|digits| !digits.is_zero())
+    }
+
     fn value(&self, text: &[u8]) -> Option<Cell<'static>> {
-        let (rules, mut scratch) = (&*self.rules, Scratch::default());
         match self.type_info.family {
-            Family::Bool => Some(Cell::Int(
-                rules
-                    .bool_words
-                    .iter()
-                    .position(|words| words.iter().any(|word| word == text))?
-                    as i128,
-            )),
-            Family::Number => {
-                let text = lenient::number(
-                    rules.without_plus(text),
-                    rules.decimal,
-                    rules.thousands,
-                    &mut scratch,
-                )?;
-                let misleads = |digits: Digits<'_>| {
-                    digits.has_leading_zero()
-                        || (self.type_info.float.is_some() && digits.is_beyond_floats())
-                };
-                if self.role == Role::Inferred && Digits::of(text).is_some_and(misleads) {
-                    return None;
-                }
-                strict::decode(text, self.data_type, &self.type_info)
-            }
+            Family::Bool => self.truth(text).map(|truth| Cell::Int(truth.into())),
+            Family::Number => self.number(text),
+            Family::Time if self.is_loose => strict::decode(
+                loose::time(text, &mut Scratch::default())?,
+                self.data_type,
+                &self.type_info,
+            ),
             Family::Time => strict::decode(text, self.data_type, &self.type_info),
             _ => self
                 .strict_moment(text)
                 .or_else(|| self.lenient_moment(text)),
         }
+    }
+
+    fn truth(&self, text: &[u8]) -> Option<bool> {
+        let has_text = |words: &Vec<Vec<u8>>| words.iter().any(|word| word == text);
+        match self.rules.bool_words.iter().position(has_text) {
+            Some(index) => Some(index == 1),
+            None if self.is_loose => loose::bool_word(text, self.role == Role::Declared),
+            None => None,
+        }
+    }
+
+    fn number(&self, text: &[u8]) -> Option<Cell<'static>> {
+        if let Some(infinity) = self.infinity(text) {
+            return Some(Cell::Float(infinity));
+        }
+        let mut scratch = NumberScratch::default();
+        let plain = self.plain_number(text, &mut scratch)?;
+        if self.role != Role::Declared
+            && let Some(digits) = Digits::of(plain)
+        {
+            let may_be_code = self.role == Role::Inferred && digits.has_leading_zero();
+            if may_be_code || (self.type_info.float.is_some() && digits.is_beyond_floats()) {
+                return None;
+            }
+        }
+        strict::decode(plain, self.data_type, &self.type_info)
+    }
+
+    fn infinity(&self, text: &[u8]) -> Option<f64> {
+        if self.is_loose && self.type_info.float.is_some() {
+            loose::infinity(text)
+        } else {
+            None
+        }
+    }
+
+    /// Rewrites what may be a number in the strict spelling.
+    #[inline]
+    fn plain_number<'a>(&self, text: &'a [u8], scratch: &'a mut NumberScratch) -> Option<&'a [u8]> {
+        let rules = &*self.rules;
+        let [without_symbol, without_marks] = scratch;
+        // A number in the strict spelling may be longer than the room for rewriting.
+        let is_rewritten = rules.symbol.is_some() || self.is_loose && Digits::of(text).is_none();
+        let marked = if is_rewritten {
+            loose::number(text, rules.symbol, without_symbol)?
+        } else {
+            rules.without_plus(text)
+        };
+        let plain = lenient::number(marked, rules.decimal, rules.thousands, without_marks)?;
+        if self.is_loose && self.role == Role::Declared && matches!(self.syntax, Syntax::Integer(_))
+        {
+            return Some(loose::without_zero_fraction(plain));
+        }
+        Some(plain)
     }
 
     fn strict_moment(&self, text: &[u8]) -> Option<Cell<'static>> {
@@ -201,11 +312,14 @@ impl Reader {
             .date_format
             .as_ref()
             .and_then(|format| Moment::formatted(text, format));
-        let mut moment =
-            formatted.or_else(|| Moment::strict(text).filter(|_| reads_iso(&self.rules)))?;
+        let mut moment = formatted
+            .or_else(|| Moment::strict(text).filter(|_| reads_iso(&self.rules)))
+            .or_else(|| self.loose_moment(text))?;
         let tick = match (self.data_type, moment.nanos, moment.offset) {
             (DataType::Date, None, None) => return Some(Cell::Int(moment.days.into())),
             (DataType::LocalDateTime(tick), Some(_), None) => tick,
+            // A date stands for its midnight.
+            (DataType::LocalDateTime(tick), None, None) if self.is_loose => tick,
             (DataType::DateTime(tick), Some(_), offset) => {
                 moment.offset = Some(offset.or(self.rules.utc_offset)?);
                 tick
@@ -217,20 +331,32 @@ impl Reader {
             .then_some(Cell::Int(nanos / tick))
     }
 
+    fn loose_moment(&self, text: &[u8]) -> Option<Moment> {
+        match self.data_type {
+            _ if !self.is_loose => None,
+            // A format such as `%d%m%Y` would give eight digits another meaning.
+            DataType::Date
+                if self.role == Role::Declared && !self.rules.has_compact_date_format() =>
+            {
+                loose::compact_date(text)
+            }
+            _ => loose::zoned_instant(text),
+        }
+    }
+
     /// Appends a field that fits, and is not text or missing, as the strict dialect spells it. A
     /// number keeps its digits.
     pub fn write_strict(&self, text: &[u8], out: &mut Vec<u8>) {
-        let (text, rules) = (self.inside(text), &*self.rules);
+        let text = self.inside(text);
         match self.type_info.family {
-            Family::Number => out.extend(
-                lenient::number(
-                    rules.without_plus(text),
-                    rules.decimal,
-                    rules.thousands,
-                    &mut Scratch::default(),
-                )
-                .unwrap_or(text),
-            ),
+            Family::Number => match self.infinity(text) {
+                Some(infinity) => text::write(out, Cell::Float(infinity), self.data_type),
+                None => out.extend(
+                    self.plain_number(text, &mut NumberScratch::default())
+                        .unwrap_or(text),
+                ),
+            },
+            Family::Time => out.extend(loose::time(text, &mut Scratch::default()).unwrap_or(text)),
             Family::Bool => text::write(
                 out,
                 self.value(text).unwrap_or(Cell::Missing),
@@ -253,8 +379,9 @@ impl Reader {
     pub fn spells_strictly(&self) -> bool {
         let rules = &*self.rules;
         match self.type_info.family {
+            family if self.is_loose && (family.is_temporal() || family == Family::Bool) => false,
             Family::Number => {
-                rules.decimal == b'.' && rules.thousands.is_none() && !rules.plus_signs
+                rules.decimal == b'.' && self.marks.is_none() && self.missing_numbers.is_empty()
             }
             Family::Bool => rules.bool_words[0] == [b"false"] && rules.bool_words[1] == [b"true"],
             Family::Date | Family::Instant | Family::WallClock => {

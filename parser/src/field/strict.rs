@@ -165,6 +165,11 @@ impl<'a> Digits<'a> {
         matches!(self.whole, [b'0', _, ..])
     }
 
+    /// Whether all its digits are zeros, but for those of the exponent.
+    pub fn is_zero(&self) -> bool {
+        are_all_zeros(self.whole) && self.fraction.is_none_or(are_all_zeros)
+    }
+
     /// Whether this is an integer that no `Float64` equals.
     ///
     /// That is so if its set bits span more than the 53 bits of the mantissa. 2^53 + 1 spans 54
@@ -200,9 +205,23 @@ pub fn float(text: &[u8], width: FloatWidth) -> Option<f64> {
     value.is_finite().then_some(value)
 }
 
+/// Whether two texts are numbers of exactly the same value, as `-999` and `-9.990e2` are.
+pub fn are_equal_numbers(left: &[u8], right: &[u8]) -> bool {
+    let nearest = |text| float(text, FloatWidth::Double);
+    let exact = |text| tamis_units::exact::decimal(str::from_utf8(text).ok()?);
+    if nearest(left).is_none() || nearest(left) != nearest(right) {
+        return false;
+    }
+    // Exact arithmetic is slow, and two short numbers with one nearest float are equal.
+    let is_short = |text: &[u8]| {
+        text.len() <= FLOAT64_EXACT_DIGITS && !text.iter().any(u8::is_ascii_alphabetic)
+    };
+    (is_short(left) && is_short(right)) || exact(left) == exact(right)
+}
+
 /// Decodes a number as an integer with `scale` decimal places: `1.5` at scale 2 is 150. Any digits
 /// beyond the scale must be zeros.
-fn decimal(text: &[u8], scale: usize) -> Option<i128> {
+pub(super) fn decimal(text: &[u8], scale: usize) -> Option<i128> {
     let digits = Digits::of(text).filter(|digits| !digits.exponent)?;
     let fraction = digits.fraction.unwrap_or_default();
     let (kept, dropped) = fraction.split_at(fraction.len().min(scale));

@@ -20,8 +20,19 @@ pub enum Role {
     /// Whatever would have led to another guess does not fit: `007`, or an integer that a float
     /// would round.
     Inferred,
+    /// Inference found text, but the query uses the column as this kind of value. `007` fits, and an
+    /// integer that a float would round does not.
+    Asked,
     /// No value has been seen, so none fits.
     Empty,
+}
+
+impl Role {
+    /// Whether the user has said what the column holds, so that [`loose`](super::loose) spellings
+    /// can be read in it.
+    pub fn is_chosen(self) -> bool {
+        matches!(self, Self::Declared | Self::Asked)
+    }
 }
 
 /// What the vector stages know of a column.
@@ -167,7 +178,7 @@ impl Syntax {
                 real((precision - scale).into(), scale.into(), None)
             }
             DataType::Float16 => real(4, ANY_DIGITS, type_info.float),
-            DataType::Float32 | DataType::Float64 if role == Role::Inferred => {
+            DataType::Float32 | DataType::Float64 if role != Role::Declared => {
                 real(EXACT_DIGITS, ANY_DIGITS, type_info.float)
             }
             DataType::Float32 | DataType::Float64 => real(ANY_DIGITS, ANY_DIGITS, type_info.float),

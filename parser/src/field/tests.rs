@@ -12,7 +12,7 @@ use tamis_core::{
     bits,
     budget::{Budget, Buffer},
     decoded::Slots,
-    schema::Field,
+    schema::{Field, Schema},
     simd::Level,
     types::{DataType, PhysicalType, Resolution},
     value::Cell,
@@ -45,12 +45,11 @@ struct Round {
 impl Table {
     fn new(dialect: &Dialect, columns: &[(DataType, Role, bool)], usage: Usage) -> Self {
         let rules = Arc::new(Rules::new(dialect).unwrap());
+        // Each column has the settings that the dialect gives for the column `c`.
         let reader = |&(data_type, role, nullable): &(DataType, Role, bool)| {
-            Reader::new(
-                &Field::new("", data_type).with_nullable(nullable),
-                role,
-                &rules,
-            )
+            let field = Field::new("c", data_type).with_nullable(nullable);
+            let schema = Schema::new(vec![field.clone()]).unwrap();
+            Reader::new(&field, role, &rules.for_columns(&schema).unwrap()[0])
         };
         Self {
             readers: columns.iter().map(reader).collect(),
@@ -303,6 +302,75 @@ fn spellings() -> Vec<(Dialect, DataType, String)> {
         (comma(), Float64, short.replace("\\.", ",")),
         (comma(), Float64, long.replace("\\.", ",")),
     ];
+    let loose = |symbol: &str, decimal: char, thousands: Option<char>| Dialect {
+        loose_values: Some(true),
+        symbol: words(&format!("c={symbol}")).filter(|_| !symbol.is_empty()),
+        decimal: Some(decimal),
+        thousands,
+        ..plain()
+    };
+    let amount =
+        "([0-9]{1,3}(,[0-9]{2,4}){0,2}|[1-9][0-9]{0,2},[0-9]{3}|[0-9]{1,17})(\\.0?[05]{0,7})?";
+    for data_type in [Int32, Int64, Float32, Float64, Decimal(12, 2)] {
+        all.extend([
+            (
+                loose("", '.', None),
+                data_type,
+                "[-+\u{2212}]?([0-9]{1,9}(\\.[05]{1,2}(D-1)?)?|Inf)".into(),
+            ),
+            (
+                loose("", '.', Some(',')),
+                data_type,
+                format!("[-+]?{amount}"),
+            ),
+            (
+                loose("$", '.', Some(',')),
+                data_type,
+                format!("[-+]?\\$?-?{amount}|\\(\\$?{amount}\\)"),
+            ),
+            (
+                loose("€", ',', Some('.')),
+                data_type,
+                "[-(]?€?[0-9]{0,3}(\\.[0-9]{3})?(,[05]{1,2})? ?€?\\)?".into(),
+            ),
+            (
+                loose("%", '.', None),
+                data_type,
+                "[-+]?[0-9]{0,9}(\\.[05])?%?".into(),
+            ),
+            (
+                Dialect {
+                    missing_by_value: Some(true),
+                    missing: words("|-9|0|c=5"),
+                    ..loose("", '.', None)
+                },
+                data_type,
+                "-?[059](\\.0{0,18}1?)?".into(),
+            ),
+        ]);
+    }
+    all.extend([
+        (
+            loose("", '.', None),
+            Bool,
+            "(?i)true|false|[tfyn012]|yes|no".into(),
+        ),
+        (
+            loose("", '.', None),
+            Time(Resolution::Millis),
+            "[012]?[0-9]:[056]0".into(),
+        ),
+        (
+            loose("", '.', None),
+            Date,
+            format!("{year}-?{month}-?{day}"),
+        ),
+        (
+            loose("", '.', None),
+            LocalDateTime(Resolution::Micros),
+            format!("{iso}( {clock})?"),
+        ),
+    ]);
     for data_type in [Int8, UInt8, Int32, UInt32, Int64, UInt64] {
         all.extend([
             (plain(), data_type, integer.into()),
@@ -376,7 +444,7 @@ enum Damage {
 
 impl Damage {
     fn any() -> impl Strategy<Value = Self> {
-        let character = || select("0019-+.,:/ eETZxé\t".chars().collect::<Vec<_>>());
+        let character = || select("0019-+.,:/ eETZxé$%()\t".chars().collect::<Vec<_>>());
         prop_oneof![
             (any::<Pick>(), character()).prop_map(|(at, character)| Self::Replace(at, character)),
             (any::<Pick>(), character()).prop_map(|(at, character)| Self::Insert(at, character)),
@@ -434,7 +502,7 @@ fn cases() -> impl Strategy<Value = Case> {
         |((dialect, data_type, pattern), tokens, switches)| {
             let dialect = Dialect {
                 delimiter: Some(';'),
-                missing: words(tokens),
+                missing: dialect.missing.clone().or(words(tokens)),
                 quoted_missing: Some(switches[0]),
                 trim: Some(switches[1]),
                 ..dialect
@@ -463,7 +531,7 @@ proptest! {
         line_end in select(&["\n", "\r\n"][..]),
         keeps_only_valid in any::<bool>(),
     ) {
-        let columns = [(case.data_type, Role::Inferred, true), (case.data_type, Role::Declared, false), (case.data_type, Role::Declared, true)];
+        let columns = [(case.data_type, Role::Inferred, true), (case.data_type, Role::Asked, true), (case.data_type, Role::Declared, false), (case.data_type, Role::Declared, true)];
         let table = Table { line_end, ..Table::new(&case.dialect, &columns, usage) };
         let mut values = case.values.clone();
         // With few faults, a column stays with the masks and the slots.
@@ -471,14 +539,14 @@ proptest! {
             values.retain(|value| table.readers[0].check(value.as_bytes()).is_ok());
             values.push(case.values[0].clone());
         }
-        let mut fields: Vec<String> = values.iter().cycle().take(3 * 150).cloned().collect();
+        let mut fields: Vec<String> = values.iter().cycle().take(columns.len() * 150).cloned().collect();
         for (at, damage) in &case.damage {
             damage.apply(at.get_mut(&mut fields));
         }
         for field in fields.iter_mut().filter(|field| !field.starts_with('"')) {
             *field = wrapping.replace("{}", field);
         }
-        let rows: Vec<Vec<String>> = fields.chunks(3).map(<[String]>::to_vec).collect();
+        let rows: Vec<Vec<String>> = fields.chunks(columns.len()).map(<[String]>::to_vec).collect();
         for level in Level::available() {
             table.compare(level, &rows, ROUNDS);
         }

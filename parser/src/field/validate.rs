@@ -1,11 +1,12 @@
 //! Validates one column of a batch: in slots, then what is left in lanes, and what is left of that
 //! with the plain reader.
 
-use tamis_core::{bits, simd::Level};
+use tamis_core::{bits, simd::Level, value::Cell};
 
 use super::{
     Observations, Reader,
     lanes::{FieldLanes, LaneValues, for_each_group},
+    reader::Read,
     slots::{self, Tile},
     syntax::{EXACT_DIGITS, Syntax},
 };
@@ -49,6 +50,25 @@ pub struct Outcome {
     pub is_bare: bool,
     /// Whether it may have an integer that a float cannot hold.
     pub may_have_long_integer: bool,
+    /// Its numbers that are too small for its type.
+    pub underflows: Underflows,
+}
+
+/// The numbers of a batch that are not zero, but so small that they read as zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Underflows {
+    /// How many there are.
+    pub count: u64,
+    /// The first row that has one.
+    pub first_row: Option<usize>,
+}
+
+impl Underflows {
+    /// Adds some others of the same batch.
+    pub fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.first_row = self.first_row.into_iter().chain(other.first_row).min();
+    }
 }
 
 /// The valid rows that the slots did not know.
@@ -120,6 +140,7 @@ impl ColumnBatch<'_> {
                 && !slots_had_quotes
                 && !(used_slots && reader.slots_pass_other_tokens),
             may_have_long_integer: is_integer && state.tier >= LONG_INTEGER_TIER,
+            underflows: Underflows::default(),
         };
         let mut misses = Misses::default();
         if undecided.iter().any(|&word| word != 0) {
@@ -129,17 +150,30 @@ impl ColumnBatch<'_> {
                 lanes.load(group);
                 let missing = lanes.missing() & group.lanes();
                 let present = group.lanes() & !missing;
-                let unknown = present & !lanes.read(reader.syntax, present, &mut values);
+                let other_tokens = if outcome.is_bare {
+                    missing & !lanes.holding(&rules.missing[0])
+                } else {
+                    0
+                };
+                let unknown = present & !lanes.read(reader, present, &mut values);
                 let mut faults = if reader.nullable { 0 } else { missing };
                 for lane in bits::ones(unknown) {
                     let field = fields.get(group.row(lane));
-                    faults |= u64::from(reader.check(field).is_err()) << lane;
+                    match reader.read(field) {
+                        Err(_) => faults |= 1 << lane,
+                        Ok(Some(Read::Value(Cell::Float(0.0)))) if reader.underflows(field) => {
+                            outcome.underflows.add(Underflows {
+                                count: 1,
+                                first_row: Some(group.row(lane)),
+                            });
+                        }
+                        Ok(_) => {}
+                    }
                     outcome.is_bare &= rules.unquote(field).0.len() == field.len();
                 }
                 group.flip(faults, faulty);
                 observations.scalar_fields += u64::from(unknown.count_ones());
                 if outcome.is_bare {
-                    let other_tokens = missing & !lanes.holding(&rules.missing[0]);
                     outcome.is_bare =
                         (lanes.quoted | lanes.spaced) & group.lanes() | other_tokens == 0;
                 }

@@ -61,6 +61,9 @@ impl<'a> WrittenColumn<'a> {
             };
             return Ok(Some(text));
         }
+        if self.reader.is_missing_number(text) {
+            return Ok(None);
+        }
         scratch.clear();
         let output = scratch.room(text.len() + MAX_GROWTH)?;
         self.reader.write_strict(text, output);

@@ -1,6 +1,6 @@
 //! Infers the type of one column from its observations.
 //!
-//! `resolve` first chooses the number style and the date format, which all columns share. **Where
+//! `resolve` first chooses the number style, which all columns share. **Where
 //! two readings would give different values, neither is picked**: the column is ambiguous, and the
 //! user must choose.
 
@@ -30,43 +30,32 @@ pub enum Guess {
     Ambiguous(String, Hint),
 }
 
-/// The spellings that suit the most columns of a file.
-pub struct SharedSpellings {
-    /// The indexes of the [`STYLES`] that are tied for best. There is at least one.
-    pub styles: Vec<usize>,
-    /// The index of the best of the [`DATE_FORMATS`].
-    pub date_format: usize,
-}
-
-impl SharedSpellings {
-    /// The index of the style in which numbers are read.
-    pub fn style(&self) -> usize {
-        self.styles[0]
-    }
-}
-
 /// Guesses what a column is. A column with a declared type can still be ambiguous.
+///
+/// `styles` are the indexes of the [`STYLES`] that suit the file best. There is at least one, and
+/// numbers are read in the first.
 pub fn guess_column(
+    name: &str,
     column: &TypeObservations,
     declared: Option<DataType>,
     given: &Dialect,
-    shared: &SharedSpellings,
+    styles: &[usize],
 ) -> Guess {
     let declared_family = declared.map(|data_type| type_info(data_type).family);
     if matches!(declared_family, None | Some(Family::Number))
-        && let Some(ambiguous) = ambiguous_decimal_mark(column, &shared.styles)
+        && let Some(ambiguous) = ambiguous_decimal_mark(column, styles)
     {
         return ambiguous;
     }
     if declared_family != Some(Family::String)
-        && let Some(ambiguous) = ambiguous_date_order(column)
+        && let Some(ambiguous) = ambiguous_date_order(name, column)
     {
         return ambiguous;
     }
     match declared {
         Some(data_type) => Guess::Typed(data_type),
         None if !column.has_values => Guess::Empty,
-        None => infer_type(column, given, shared),
+        None => infer_type(column, given, styles[0]),
     }
 }
 
@@ -97,7 +86,7 @@ fn ambiguous_decimal_mark(column: &TypeObservations, styles: &[usize]) -> Option
 }
 
 /// Finds dates like `01/02/2024` that fit with either the day or the month first.
-fn ambiguous_date_order(column: &TypeObservations) -> Option<Guess> {
+fn ambiguous_date_order(name: &str, column: &TypeObservations) -> Option<Guess> {
     let [day_first, month_first] = DAY_MONTH_PAIRS
         .into_iter()
         .find(|pair| pair.iter().all(|&format| column.fits_format(format)))?;
@@ -106,17 +95,23 @@ fn ambiguous_date_order(column: &TypeObservations) -> Option<Guess> {
         format!("in dates like {example} the day may come first or second"),
         hint![
             "pass ",
-            Setting::text("date_format", DATE_FORMATS[day_first]),
+            Setting::text(
+                "date_format",
+                format_args!("{name}={}", DATE_FORMATS[day_first])
+            ),
             " or ",
-            Setting::text("date_format", DATE_FORMATS[month_first])
+            Setting::text(
+                "date_format",
+                format_args!("{name}={}", DATE_FORMATS[month_first])
+            )
         ],
     ))
 }
 
 /// Picks the first type that fits a column that has values.
-fn infer_type(column: &TypeObservations, given: &Dialect, shared: &SharedSpellings) -> Guess {
-    let numbers = &column.numbers[shared.style()];
-    let is_temporal = fits_temporal_type(column, shared.date_format);
+fn infer_type(column: &TypeObservations, given: &Dialect, style: usize) -> Guess {
+    let numbers = &column.numbers[style];
+    let is_temporal = fits_temporal_type(column);
     let has_timestamps = column.has_local_timestamps || column.has_instants;
     let data_type = if !column.not_bool {
         DataType::Bool
@@ -138,10 +133,8 @@ fn infer_type(column: &TypeObservations, given: &Dialect, shared: &SharedSpellin
 }
 
 /// Whether each value is a date or a timestamp, and one resolution holds them all.
-fn fits_temporal_type(column: &TypeObservations, date_format: usize) -> bool {
-    (column.fits_format(date_format) || !column.needs_format)
-        && column.may_have_dates()
-        && !(column.exceeds_nanos_range && column.is_finer_than_micros)
+fn fits_temporal_type(column: &TypeObservations) -> bool {
+    column.may_have_dates() && !(column.exceeds_nanos_range && column.is_finer_than_micros)
 }
 
 /// The type of a column of timestamps, unless it mixes kinds that no one type holds.
@@ -153,7 +146,9 @@ fn timestamp_type(column: &TypeObservations, given: &Dialect) -> Option<DataType
     };
     // An offset that the user gave makes an instant of each local timestamp.
     let has_local = column.has_local_timestamps && given.utc_offset.is_none();
-    if column.has_dates || (has_local && column.has_instants) {
+    // Only in a column that is known to hold times is a date taken as its midnight.
+    let has_unfit_dates = column.has_dates && !(column.is_asked() && has_local);
+    if has_unfit_dates || (has_local && column.has_instants) {
         None
     } else if has_local {
         Some(DataType::LocalDateTime(resolution))
@@ -175,14 +170,5 @@ fn why_text(column: &TypeObservations, numbers: &NumberObservations, is_temporal
         return "it mixes dates, wall-clock times and instants".into();
     }
     let value = column.counterexample.as_deref().unwrap_or(example(column));
-    let reason = Hint::from(format!("it holds \"{value}\""));
-    if !value.starts_with('+') {
-        return reason;
-    }
-    hint![
-        reason,
-        ", which needs ",
-        Setting::switch("plus_signs", true),
-        " to be a number"
-    ]
+    format!("it holds \"{value}\"").into()
 }

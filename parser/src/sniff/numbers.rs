@@ -6,7 +6,10 @@
 use tamis_core::types::DataType;
 use tamis_units::exact::FloatWidth;
 
-use crate::field::strict::{self, Digits, INT64_SAFE_DIGITS};
+use crate::field::{
+    loose,
+    strict::{self, Digits, INT64_SAFE_DIGITS},
+};
 
 /// A `Float64` reaches about 1e308, so a number with fewer whole digits than this and no exponent
 /// is finite, and need not be parsed.
@@ -24,6 +27,8 @@ pub struct NumberObservations {
     pub has_leading_zero: bool,
     /// Whether some number has a decimal mark or an exponent.
     pub has_reals: bool,
+    /// Whether some number is an integer with a decimal mark, like `3.0`.
+    pub has_zero_fraction: bool,
     has_exponent: bool,
     /// Whether some integer would be rounded by a `Float64`.
     exceeds_float64: bool,
@@ -53,6 +58,7 @@ impl NumberObservations {
             is_ruled_out: false,
             has_leading_zero: digits.has_leading_zero(),
             has_reals: digits.fraction.is_some() || digits.exponent,
+            has_zero_fraction: loose::without_zero_fraction(text) != text,
             has_exponent: digits.exponent,
             exceeds_float64: digits.is_beyond_floats(),
             exceeds_int64: digits.whole.len() > INT64_SAFE_DIGITS
@@ -62,11 +68,18 @@ impl NumberObservations {
         }
     }
 
+    /// Adds an infinity, which only a float holds.
+    pub fn add_infinity(&mut self) {
+        self.has_reals = true;
+        self.has_exponent = true;
+    }
+
     /// Adds what other fields have shown.
     pub fn merge(&mut self, other: &Self) {
         self.is_ruled_out |= other.is_ruled_out;
         self.has_leading_zero |= other.has_leading_zero;
         self.has_reals |= other.has_reals;
+        self.has_zero_fraction |= other.has_zero_fraction;
         self.has_exponent |= other.has_exponent;
         self.exceeds_float64 |= other.exceeds_float64;
         self.exceeds_int64 |= other.exceeds_int64;

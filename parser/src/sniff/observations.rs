@@ -4,7 +4,11 @@
 //! text is what remains when all are gone. **A reading that is ruled out never comes back**, so the
 //! fields may be observed in any order, and any number of times.
 
-use tamis_core::{calendar::NANOS_PER_SECOND, error::excerpt, types::DataType};
+use tamis_core::{
+    calendar::NANOS_PER_SECOND,
+    error::excerpt,
+    types::{DataType, Family},
+};
 
 use super::{
     numbers::NumberObservations,
@@ -14,7 +18,8 @@ use crate::{
     dialect::Rules,
     field::{
         lenient::{self, Moment, Scratch},
-        strict::{self, TIME_LENGTH},
+        loose,
+        strict::{self, Digits, TIME_LENGTH},
     },
 };
 
@@ -23,6 +28,9 @@ const MAX_EXAMPLE_CHARS: usize = 40;
 
 /// No date in any of the [`DATE_FORMATS`] is shorter.
 const MIN_DATE_LENGTH: usize = "1/2/2024".len();
+
+/// The set of all [`DATE_FORMATS`].
+const ALL_FORMATS: u16 = (1 << DATE_FORMATS.len()) - 1;
 
 const YEAR_DIGITS: usize = 4;
 const NANOS_PER_MICRO: i128 = 1000;
@@ -33,9 +41,9 @@ pub struct TypeObservations {
     /// Whether some field is a value, and not a token that may stand for a missing one.
     pub has_values: bool,
     /// The [`MISSING_TOKENS`] that were seen without quotes, as a bit set.
-    pub(super) tokens: u16,
+    pub(super) tokens: u32,
     /// The [`MISSING_TOKENS`] that were seen in quotes, as a bit set.
-    pub(super) quoted_tokens: u16,
+    pub(super) quoted_tokens: u32,
     /// Whether a missing token that the user gave was seen without quotes.
     pub(super) has_given_token: bool,
     /// Whether a missing token that the user gave was seen in quotes.
@@ -71,13 +79,66 @@ pub struct TypeObservations {
     pub(super) exceeds_nanos_range: bool,
     /// Whether some timestamp has a fraction of a microsecond.
     pub(super) is_finer_than_micros: bool,
+    /// What the user has said that the column holds.
+    pub(super) choice: Option<Choice>,
+    /// Whether some value has one of the [`loose`] spellings.
+    pub(super) needs_loose: bool,
+    /// The symbol that its numbers have.
+    pub(super) symbol: Option<char>,
+    /// Whether the user gave that symbol.
+    pub(super) has_given_symbol: bool,
+    /// Whether the user gave a date format for it.
+    pub(super) has_given_format: bool,
     /// An excerpt of the first value.
-    pub(super) example: Option<String>,
+    pub example: Option<String>,
     /// An excerpt of the value that made the column text, if those before it had another type.
     pub(super) counterexample: Option<String>,
 }
 
+/// The kind of value that the user has chosen for a column.
+#[derive(Clone, Copy, Debug)]
+pub struct Choice {
+    /// The family. Dates, wall-clock times and instants are one choice, and the values decide
+    /// between them.
+    pub family: Family,
+    /// Whether the type was declared, and not only asked for by a query.
+    pub is_declared: bool,
+    /// Whether the [`loose`] spellings may be read.
+    pub is_loose: bool,
+    /// Whether its numbers may have a `%`.
+    pub allows_percent: bool,
+}
+
 impl TypeObservations {
+    /// The observations of a column that can hold nothing but the chosen kind of value. A field of
+    /// another kind makes it [text](Self::is_text).
+    pub fn chosen(choice: Choice) -> Self {
+        let family = choice.family;
+        let has_date = family.is_temporal() && family != Family::Time;
+        let mut observations = Self {
+            choice: Some(choice),
+            not_bool: family != Family::Bool,
+            not_time: family != Family::Time,
+            not_uuid: family != Family::Uuid,
+            ruled_out_formats: if has_date { 0 } else { ALL_FORMATS },
+            ..Self::default()
+        };
+        for numbers in &mut observations.numbers {
+            numbers.is_ruled_out = family != Family::Number;
+        }
+        observations
+    }
+
+    /// Whether a query has asked for its kind of value.
+    pub fn is_asked(&self) -> bool {
+        self.choice.is_some_and(|choice| !choice.is_declared)
+    }
+
+    /// Whether its numbers are percentages.
+    pub fn is_percent(&self) -> bool {
+        self.symbol == Some(loose::PERCENT)
+    }
+
     /// Whether every type but text has been ruled out.
     pub fn is_text(&self) -> bool {
         self.not_bool
@@ -122,7 +183,14 @@ impl TypeObservations {
             inner
         };
         self.has_padding_in_quotes |= text.len() < inner.len();
-        self.observe_value(text, given);
+        if given.symbol.is_some() {
+            self.symbol = given.symbol;
+            self.has_given_symbol = true;
+        }
+        match self.choice {
+            Some(choice) if choice.is_loose => self.observe_loose_value(text, given, choice),
+            _ => self.observe_value(text, given),
+        }
         if self.is_text() && self.has_values {
             self.counterexample = Some(excerpt(text, MAX_EXAMPLE_CHARS));
         }
@@ -172,9 +240,81 @@ impl TypeObservations {
         if !self.not_uuid {
             self.not_uuid = strict::decode_bytes(text, DataType::Uuid, drop).is_none();
         }
-        self.observe_number(given.without_plus(text), given);
+        match given.symbol {
+            Some(symbol) => {
+                let mut scratch = Scratch::default();
+                let number = loose::number(text, Some(symbol), &mut scratch);
+                self.observe_number(number.unwrap_or_default(), given);
+            }
+            None => self.observe_number(given.without_plus(text), given),
+        }
         if self.may_have_dates() {
             self.observe_date(text, given);
+        }
+    }
+
+    /// Observes a value of a chosen kind, in any spelling.
+    fn observe_loose_value(&mut self, text: &[u8], given: &Rules, choice: Choice) {
+        match choice.family {
+            Family::Number => self.observe_loose_number(text, given, choice),
+            Family::Bool => {
+                self.observe_bool(text, given);
+                if self.not_bool && loose::bool_word(text, choice.is_declared).is_some() {
+                    self.not_bool = false;
+                    self.needs_loose = true;
+                }
+            }
+            Family::Time => {
+                let mut scratch = Scratch::default();
+                let padded = loose::time(text, &mut scratch).unwrap_or_default();
+                self.not_time = !matches!(strict::time(padded), Some((_, [])));
+                self.needs_loose |= padded != text;
+            }
+            family if family.is_temporal() => self.observe_loose_date(text, given, choice),
+            _ => self.observe_value(text, given),
+        }
+    }
+
+    fn observe_loose_number(&mut self, text: &[u8], given: &Rules, choice: Choice) {
+        if loose::infinity(text).is_some() {
+            self.needs_loose = true;
+            for numbers in &mut self.numbers {
+                numbers.add_infinity();
+            }
+            return;
+        }
+        if self.symbol.is_none() {
+            // Every percentage has its symbol, so the first value decides whether they are.
+            let may_be_percent = choice.allows_percent && !self.has_values;
+            self.symbol =
+                loose::symbol_in(text).filter(|&symbol| symbol != loose::PERCENT || may_be_percent);
+        }
+        if self.symbol.is_none() && Digits::of(given.without_plus(text)).is_some() {
+            self.observe_number(given.without_plus(text), given);
+            return;
+        }
+        let mut scratch = Scratch::default();
+        let number = loose::number(text, self.symbol, &mut scratch).unwrap_or_default();
+        self.needs_loose |= number != given.without_plus(text);
+        self.observe_number(number, given);
+    }
+
+    fn observe_loose_date(&mut self, text: &[u8], given: &Rules, choice: Choice) {
+        let may_be_compact =
+            choice.is_declared && choice.family == Family::Date && !given.has_compact_date_format();
+        let compact = loose::compact_date(text).filter(|_| may_be_compact);
+        match compact.or_else(|| loose::zoned_instant(text)) {
+            Some(moment) => {
+                self.needs_loose = true;
+                self.observe_moment(moment, given);
+            }
+            None => self.observe_date(text, given),
+        }
+        self.needs_loose |= self.has_dates && choice.family == Family::WallClock;
+        // No zone is guessed, so a column cannot have both instants and times without one.
+        let has_local = self.has_dates || (self.has_local_timestamps && given.utc_offset.is_none());
+        if self.is_asked() && self.has_instants && has_local {
+            self.ruled_out_formats = ALL_FORMATS;
         }
     }
 
@@ -205,7 +345,16 @@ impl TypeObservations {
             }
             let observed = in_every_style.unwrap_or_else(|| {
                 let plain = lenient::number(text, style.decimal, style.thousands, &mut scratch);
-                NumberObservations::of(plain)
+                let is_missing = |plain| {
+                    given
+                        .missing_numbers()
+                        .any(|token| strict::are_equal_numbers(plain, token))
+                };
+                self.has_given_token |= plain.is_some_and(is_missing);
+                let mut observed = NumberObservations::of(plain);
+                // In a column that is known to hold numbers, `007` is no code.
+                observed.has_leading_zero &= self.choice.is_none();
+                observed
             });
             in_every_style = is_unmarked.then_some(observed);
             numbers.merge(&observed);
@@ -219,9 +368,12 @@ impl TypeObservations {
             self.needs_format = true;
             moment = self.try_formats(text, given);
         }
-        let Some(moment) = moment else {
-            return;
-        };
+        if let Some(moment) = moment {
+            self.observe_moment(moment, given);
+        }
+    }
+
+    fn observe_moment(&mut self, moment: Moment, given: &Rules) {
         match (moment.nanos, moment.offset) {
             (None, _) => self.has_dates = true,
             (Some(_), None) => self.has_local_timestamps = true,
@@ -249,6 +401,7 @@ impl TypeObservations {
             None if may_be_date => &DATE_FORMATS,
             None => &[],
         };
+        self.has_given_format = given.date_format.is_some();
         let mut first_reading = None;
         for index in 0..DATE_FORMATS.len() {
             if self.is_format_ruled_out(index) {
@@ -261,41 +414,5 @@ impl TypeObservations {
             }
         }
         first_reading
-    }
-
-    /// Adds the observations of rows that follow these.
-    pub fn merge(&mut self, later: &Self) {
-        let had_another_type = self.has_values && !self.is_text();
-        self.has_values |= later.has_values;
-        self.tokens |= later.tokens;
-        self.quoted_tokens |= later.quoted_tokens;
-        self.has_given_token |= later.has_given_token;
-        self.has_quoted_given_token |= later.has_quoted_given_token;
-        self.has_padding |= later.has_padding;
-        self.has_padding_in_quotes |= later.has_padding_in_quotes;
-        for (numbers, later_numbers) in self.numbers.iter_mut().zip(&later.numbers) {
-            numbers.merge(later_numbers);
-        }
-        self.has_marks |= later.has_marks;
-        self.not_bool |= later.not_bool;
-        self.bool_words |= later.bool_words;
-        self.not_time |= later.not_time;
-        self.not_uuid |= later.not_uuid;
-        self.ruled_out_formats |= later.ruled_out_formats;
-        self.needs_format |= later.needs_format;
-        self.has_dates |= later.has_dates;
-        self.has_local_timestamps |= later.has_local_timestamps;
-        self.has_instants |= later.has_instants;
-        self.exceeds_nanos_range |= later.exceeds_nanos_range;
-        self.is_finer_than_micros |= later.is_finer_than_micros;
-        if had_another_type && self.is_text() {
-            self.counterexample = later
-                .counterexample
-                .clone()
-                .or_else(|| later.example.clone());
-        } else if self.example.is_none() {
-            self.example = later.example.clone();
-            self.counterexample = later.counterexample.clone();
-        }
     }
 }

@@ -1,14 +1,14 @@
 //! Turns the observations of all columns into their types and the settings that they share.
 //!
-//! A file has one number style, one date format and one list of missing tokens. So the spellings
-//! that suit the most columns are chosen first, then each column is guessed, and then the dialect
+//! A file has one number style and one list of missing tokens. So the style
+//! that suits the most columns is chosen first, then each column is guessed, and then the dialect
 //! gets the settings that those guesses need. **Only columns that are not text add missing
 //! tokens**, because in a text column `NA` may well be a value.
 
 use tamis_core::types::{DataType, Family, type_info};
 
 use super::{
-    guess::{Guess, SharedSpellings, guess_column},
+    guess::{Guess, guess_column},
     observations::TypeObservations,
     spellings::{
         BOOL_CASES, BOOL_WORDS, DATE_FORMATS, EMPTY_TOKEN, NumberStyle, PLAIN_STYLE, STYLES,
@@ -16,7 +16,10 @@ use super::{
     },
     switch::enable_if,
 };
-use crate::dialect::{Dialect, on};
+use crate::{
+    dialect::{Dialect, on, split_scope, unscoped},
+    field::strict::Digits,
+};
 
 /// A dialect, and the types of the columns in it.
 #[derive(Clone, Debug)]
@@ -32,15 +35,17 @@ type Column<'a> = (&'a TypeObservations, Option<DataType>);
 
 /// Infers the type of each column, and completes the `given` dialect.
 ///
-/// Each column comes with its declared type, if it has one.
-pub fn resolve(given: &Dialect, columns: &[(&TypeObservations, Option<DataType>)]) -> Resolved {
-    let shared = SharedSpellings {
-        styles: best_styles(given, &candidates(columns, is_number)),
-        date_format: best_date_format(&candidates(columns, has_date)),
-    };
+/// Each column comes with its declared type, if it has one. `names` are in the same order.
+pub fn resolve(
+    given: &Dialect,
+    names: &[&str],
+    columns: &[(&TypeObservations, Option<DataType>)],
+) -> Resolved {
+    let styles = best_styles(given, &candidates(columns, is_number));
     let guesses: Vec<Guess> = columns
         .iter()
-        .map(|&(column, declared)| guess_column(column, declared, given, &shared))
+        .zip(names)
+        .map(|(&(column, declared), name)| guess_column(name, column, declared, given, &styles))
         .collect();
 
     let mut dialect = given.clone();
@@ -50,17 +55,20 @@ pub fn resolve(given: &Dialect, columns: &[(&TypeObservations, Option<DataType>)
         || not_text.iter().any(|column| column.has_padding_in_quotes);
     enable_if(&mut dialect.trim, needs_trim);
     let numbers = guessed_as(columns, &guesses, is_number);
-    add_number_style(&mut dialect, &numbers, STYLES[shared.style()]);
-    let dates = guessed_as(columns, &guesses, has_date);
-    if dialect.date_format.is_none() && dates.iter().any(|column| column.needs_format) {
-        dialect.date_format = Some(DATE_FORMATS[shared.date_format].into());
-    }
+    add_number_style(&mut dialect, &numbers, STYLES[styles[0]]);
+    add_date_formats(&mut dialect, names, columns, &guesses);
+    add_loose_spellings(&mut dialect, names, columns, styles[0]);
+    let is_numeric = |entry: &String| Digits::of(split_scope(entry).1.as_bytes()).is_some();
+    enable_if(
+        &mut dialect.missing_by_value,
+        given.missing.iter().flatten().any(is_numeric),
+    );
     let bools = guessed_as(columns, &guesses, |family| family == Family::Bool);
     add_bool_words(&mut dialect, &bools);
 
     let mut resolved = Vec::with_capacity(columns.len());
     for (&(column, declared), mut guess) in columns.iter().zip(guesses) {
-        if declared.is_none() {
+        if declared.is_none() && !column.is_asked() {
             guess = text_if_tokens_remain(guess, column, &dialect);
         }
         resolved.push((guess, has_missing_values(column, &dialect)));
@@ -163,21 +171,70 @@ fn is_style_plausible(style: usize, given: &Dialect, columns: &[Column<'_>]) -> 
         })
 }
 
-/// The earliest of the date formats that read the most columns.
-fn best_date_format(columns: &[Column<'_>]) -> usize {
-    let columns_read = |&format: &usize| {
-        columns
+/// Adds the date formats that the columns need. One format is set for the whole file if it reads
+/// them all, and otherwise each column gets its own.
+fn add_date_formats(
+    dialect: &mut Dialect,
+    names: &[&str],
+    columns: &[Column<'_>],
+    guesses: &[Guess],
+) {
+    let mut needed = Vec::new();
+    for ((&(column, _), guess), name) in columns.iter().zip(guesses).zip(names) {
+        if matches!(guess, Guess::Typed(data_type) if has_date(type_info(*data_type).family))
+            && !column.has_given_format
+            && let Some(format) = (0..DATE_FORMATS.len()).find(|&format| column.fits_format(format))
+        {
+            needed.push((name, column, format));
+        }
+    }
+    if needed.is_empty() {
+        return;
+    }
+    let formats = dialect.date_format.get_or_insert_default();
+    let fits_all = |&format: &usize| {
+        needed
             .iter()
-            .filter(|(column, _)| column.fits_format(format))
-            .count()
+            .all(|(_, column, _)| column.fits_format(format))
     };
-    // `max_by_key` gives the last of several equal ones.
-    let formats = (0..DATE_FORMATS.len()).rev();
-    formats.max_by_key(columns_read).unwrap_or(0)
+    if let Some(format) = (0..DATE_FORMATS.len()).find(fits_all) {
+        formats.add(DATE_FORMATS[format].into());
+        return;
+    }
+    for (name, _, format) in needed {
+        formats.add(format!("{name}={}", DATE_FORMATS[format]));
+    }
 }
 
-/// Adds the missing tokens that these columns hold. A list that the user gave can only gain the
-/// empty token.
+/// Allows the loose spellings and the symbols that the declared and the asked columns need.
+fn add_loose_spellings(
+    dialect: &mut Dialect,
+    names: &[&str],
+    columns: &[Column<'_>],
+    style: usize,
+) {
+    for (&(column, declared), name) in columns.iter().zip(names) {
+        let is_integer = declared
+            .map(type_info)
+            .is_some_and(|info| is_number(info.family) && info.float.is_none());
+        let is_decimal = matches!(declared, Some(DataType::Decimal(..)));
+        let has_zero_fraction =
+            is_integer && !is_decimal && column.numbers[style].has_zero_fraction;
+        enable_if(
+            &mut dialect.loose_values,
+            column.needs_loose || column.is_asked() || has_zero_fraction,
+        );
+        if let Some(symbol) = column.symbol.filter(|_| !column.has_given_symbol) {
+            dialect
+                .symbol
+                .get_or_insert_default()
+                .push(format!("{name}={symbol}"));
+        }
+    }
+}
+
+/// Adds the missing tokens that these columns hold. A list that the user gave for the whole file
+/// can only gain the empty token.
 fn add_missing_tokens(dialect: &mut Dialect, columns: &[&TypeObservations]) {
     let mut seen = 0;
     let mut has_quoted = false;
@@ -189,7 +246,9 @@ fn add_missing_tokens(dialect: &mut Dialect, columns: &[&TypeObservations]) {
 
     let has_empty = seen & EMPTY_TOKEN != 0;
     let words = seen & !EMPTY_TOKEN;
-    if let Some(given_tokens) = &mut dialect.missing {
+    if let Some(given_tokens) = &mut dialect.missing
+        && unscoped(given_tokens).next().is_some()
+    {
         if has_empty && !given_tokens.iter().any(String::is_empty) {
             given_tokens.push(String::new());
         }
@@ -199,6 +258,7 @@ fn add_missing_tokens(dialect: &mut Dialect, columns: &[&TypeObservations]) {
         let mut tokens: Vec<String> = tokens_in(words).map(String::from).collect();
         let empty_position = if has_empty { 0 } else { tokens.len() };
         tokens.insert(empty_position, String::new());
+        tokens.extend(dialect.missing.take().into_iter().flatten());
         dialect.missing = Some(tokens);
     }
 }
@@ -243,8 +303,10 @@ fn add_bool_words(dialect: &mut Dialect, columns: &[&TypeObservations]) {
 /// Whether `dialect` takes this text, without quotes, as a missing value.
 fn is_missing_token(text: &str, dialect: &Dialect) -> bool {
     match &dialect.missing {
-        Some(tokens) => tokens.iter().any(|token| token == text),
-        None => text.is_empty(),
+        Some(tokens) if unscoped(tokens).next().is_some() => {
+            tokens.iter().any(|token| token == text)
+        }
+        _ => text.is_empty(),
     }
 }
 

@@ -4,19 +4,19 @@
 //! equally is chosen. So **the order of each list matters**.
 
 /// The texts that may stand for a missing value.
-pub const MISSING_TOKENS: [&str; 16] = [
+pub const MISSING_TOKENS: [&str; 17] = [
     "", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "Null", "NaN", "nan", "None", "<NA>", "NaT",
-    "\\N", "na", "NAN",
+    "\\N", "na", "NAN", ".",
 ];
 
 /// The length of the longest of the [`MISSING_TOKENS`]. A longer field need not be compared with them.
 pub const MAX_TOKEN_BYTES: usize = 4;
 
 /// The bit of the empty text in a set of [`MISSING_TOKENS`].
-pub const EMPTY_TOKEN: u16 = 1;
+pub const EMPTY_TOKEN: u32 = 1;
 
 /// Returns the [`MISSING_TOKENS`] whose bits are in `set`: `0b101` gives the empty text and `N/A`.
-pub fn tokens_in(set: u16) -> impl Iterator<Item = &'static str> {
+pub fn tokens_in(set: u32) -> impl Iterator<Item = &'static str> {
     (0..MISSING_TOKENS.len())
         .filter(move |index| set >> index & 1 == 1)
         .map(|index| MISSING_TOKENS[index])
@@ -81,3 +81,10 @@ pub const DATE_FORMATS: [&str; 15] = [
 /// The pairs of indexes in [`DATE_FORMATS`] that differ only in whether the day or the month comes
 /// first. The format with the day first is the first of each pair.
 pub const DAY_MONTH_PAIRS: [[usize; 2]; 2] = [[3, 4], [6, 7]];
+
+/// Formats that are never guessed, because a year of two digits or a bare number has too many
+/// readings. They are offered as advice for the values that they fit.
+pub const ADVISED_DATE_FORMATS: [&str; 10] = [
+    "%m/%d/%y", "%d/%m/%y", "%y/%m/%d", "%d.%m.%y", "%m-%d-%y", "%d-%m-%y", "%y-%m-%d", "%d-%b-%y",
+    "%Y%m%d", "%s",
+];

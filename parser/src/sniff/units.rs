@@ -1,9 +1,13 @@
 //! Finds the unit that a header offers for a column.
 
-use tamis_units::Unit;
+use tamis_units::{Unit, is_in_common_use};
+
+/// In a header these are more often degrees, a count, or the first letter of a word, than
+/// coulombs, farads and so on.
+const MISLEADING: [&str; 6] = ["1", "C", "F", "S", "T", "H"];
 
 /// Returns the unit in a name such as `temp [degC]` or `mass (g)`. In a cell of a row of units, the
-/// brackets may be left out. The unit `1` counts as none.
+/// brackets may be left out. Only a unit in common use counts.
 pub fn offered_unit(text: &str, is_units_row: bool) -> Option<Unit> {
     let in_brackets = |open, close| Some(text.trim().strip_suffix(close)?.split_once(open)?.1);
     let unit_text = match in_brackets('[', ']').or_else(|| in_brackets('(', ')')) {
@@ -12,5 +16,11 @@ pub fn offered_unit(text: &str, is_units_row: bool) -> Option<Unit> {
         None => return None,
     };
     let unit: Unit = unit_text.parse().ok()?;
-    (unit.to_string() != "1").then_some(unit)
+    let is_misleading = MISLEADING.contains(&unit_text.trim());
+    // `item(s)` is a plural.
+    let is_plural = text
+        .trim()
+        .strip_suffix("(s)")
+        .is_some_and(|word| word.ends_with(char::is_alphabetic));
+    (is_in_common_use(&unit) && !is_misleading && !is_plural).then_some(unit)
 }

@@ -61,13 +61,20 @@ fn scan_source(source: &Bound<'_, PyAny>) -> PyResult<tamis::Scan> {
     Ok(tamis::Scan::open(Input::all(paths)))
 }
 
-/// Reads the value of a keyword. For a list of words, a single word will do.
-macro_rules! extract {
-    ($value:ident as Words) => {
-        $value.extract::<Names>()?.into_vec()
+/// The dialect that has the value of one keyword. Where it takes a list, a single word will do.
+macro_rules! dialect_of {
+    ($name:ident = $value:ident as Words) => {
+        Dialect::new().$name($value.extract::<Names>()?.into_vec())
     };
-    ($value:ident as $kind:ident) => {
-        $value.extract::<kind::$kind>()?
+    ($name:ident = $value:ident as Formats) => {
+        $value
+            .extract::<Names>()?
+            .into_vec()
+            .into_iter()
+            .fold(Dialect::new(), Dialect::$name)
+    };
+    ($name:ident = $value:ident as $kind:ident) => {
+        Dialect::new().$name($value.extract::<kind::$kind>()?)
     };
 }
 
@@ -76,7 +83,7 @@ macro_rules! define_keywords {
         /// The dialect that has only this one setting.
         fn dialect_with(keyword: &str, value: &Bound<'_, PyAny>) -> PyResult<Dialect> {
             match keyword {
-                $(stringify!($name) => Ok(Dialect::new().$name(extract!(value as $kind))),)*
+                $(stringify!($name) => Ok(dialect_of!($name = value as $kind)),)*
                 _ => {
                     let message = format!("{keyword:?} is not a setting of a dialect");
                     Err(PyTypeError::new_err(message))

@@ -64,6 +64,30 @@ impl FlagValue for kind::Words {
     }
 }
 
+impl FlagValue for kind::Formats {
+    fn configure(arg: Arg) -> Arg {
+        kind::Words::configure(arg)
+    }
+
+    fn read(matches: &ArgMatches, id: &str) -> Option<Self> {
+        let mut formats = Self::default();
+        for entry in kind::Words::read(matches, id)? {
+            formats.add(entry);
+        }
+        Some(formats)
+    }
+}
+
+/// Gives a dialect the value of a setting. The builder takes formats one at a time.
+macro_rules! set {
+    ($dialect:ident.$name:ident($value:ident as Formats)) => {
+        $value.entries().iter().fold($dialect, Dialect::$name)
+    };
+    ($dialect:ident.$name:ident($value:ident as $kind:ident)) => {
+        $dialect.$name($value)
+    };
+}
+
 fn argument<V: FlagValue>(id: &'static str, flag: Flag) -> Arg {
     let arg = Arg::new(id)
         .action(ArgAction::Set)
@@ -90,7 +114,7 @@ macro_rules! define_flags {
         fn read_flags(matches: &ArgMatches, mut dialect: Dialect) -> Dialect {
             $(
                 if let Some(value) = <kind::$kind>::read(matches, stringify!($name)) {
-                    dialect = dialect.$name(value);
+                    dialect = set!(dialect.$name(value as $kind));
                 }
             )*
             if is_whitespace_typed(matches) {

@@ -47,6 +47,8 @@ pub(super) enum ExpressionError {
     LacksUnit {
         subject: String,
         is_literal: bool,
+        /// The column, if the subject is one.
+        column: Option<String>,
         other: String,
         unit: Unit,
     },
@@ -92,8 +94,11 @@ impl Cause for ExpressionError {
                 unit,
                 ..
             } => format!("write {subject}@{unit}").into(),
-            Self::LacksUnit { subject, unit, .. } => hint![
-                format!("write ({subject}) * 1@{unit}, or declare the column's unit with "),
+            // The other side's unit may not be the one that these values are in.
+            Self::LacksUnit { subject, .. } => hint![
+                format!(
+                    "write ({subject}) * 1@UNIT with the unit that it is in, or declare the column's unit with "
+                ),
                 Setting::Type(None),
             ],
             Self::HasUnit { unit, .. } => format!("divide it by 1@{unit}").into(),
@@ -110,6 +115,13 @@ impl Cause for ExpressionError {
     fn mistyped_column(&self) -> Option<&str> {
         match self {
             Self::Mistyped { column, .. } => column.as_deref(),
+            _ => None,
+        }
+    }
+
+    fn unitless_column(&self) -> Option<&str> {
+        match self {
+            Self::LacksUnit { column, .. } => column.as_deref(),
             _ => None,
         }
     }

@@ -130,9 +130,8 @@ fn unit_conversion(
             unit: unit.clone(),
             literal: literal.clone(),
         },
-        (Some(unit), None) => BindError::ColumnLacksUnit {
+        (Some(_), None) => BindError::ColumnLacksUnit {
             column: field.clone(),
-            unit: unit.clone(),
             literal: literal.clone(),
         },
     };

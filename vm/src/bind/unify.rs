@@ -95,6 +95,7 @@ impl Builder<'_> {
             return Err(bare.error(ExpressionError::LacksUnit {
                 subject: bare.subject(),
                 is_literal,
+                column: bare.column.as_ref().map(|field| field.name().into()),
                 other: other.subject(),
                 unit: unit.clone(),
             }));

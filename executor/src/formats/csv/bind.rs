@@ -2,18 +2,31 @@
 //!
 //! A column with two readings, such as `01/02/2024`, is read as text. That is harmless while it is
 //! only copied, but **nothing may use its values**, so such a use is an error here.
+//!
+//! The plan also settles what inference leaves open. If binding fails because a column is text or
+//! has no unit, the error says what was wanted, and [`settle`] tries to read the column so.
 
 use std::{collections::HashMap, path::Path};
 
 use tamis_core::{
-    Error, Result,
-    error::{Cause, Report},
+    Error, ErrorKind, Result,
+    error::{Cause, Fault, Report},
     hint,
+    hint::{Hint, Setting},
     name::Name,
+    types::Family,
 };
-use tamis_parser::sniff::Guess;
+use tamis_parser::{
+    field::{Role, lenient::UNIX_TIME},
+    sniff::{ADVISED_DATE_FORMATS, Guess},
+};
 
-use super::{error::CsvError, infer::Nullability, suggest::needed_columns, types::SourceTypes};
+use super::{
+    error::CsvError,
+    infer::{Inference, Nullability},
+    suggest::needed_columns,
+    types::SourceTypes,
+};
 use crate::{
     exec::{binding::Binding, source::RunOptions},
     plan::Plan,
@@ -54,6 +67,39 @@ pub fn bind_inferred(
     Ok(binding)
 }
 
+/// Changes the guess for the column that a binding `error` blames, so that it has the kind of value
+/// or the unit that the plan needs. Returns whether it could.
+pub fn settle(types: &mut SourceTypes, error: &Error) -> bool {
+    let Some(cause) = Report::of(error.clone()).cause else {
+        return false;
+    };
+    let schema = types.schema().clone();
+    let Some(inference) = &mut types.inference else {
+        return false;
+    };
+    let position = |name: Option<&str>| schema.position(name?);
+    if let Some(column) = position(cause.mistyped_column())
+        && let Some(family) = cause.wanted_family()
+    {
+        return inference.ask_for(column, family);
+    }
+    position(cause.unitless_column()).is_some_and(|column| inference.use_offered_unit(column))
+}
+
+/// A value that does not fit the type that the plan has asked for is a mistake of the plan as much
+/// as of the file, since inference would have read the column as text.
+pub fn blame_plan(types: &SourceTypes, error: Error) -> Error {
+    let mut report = Report::of(error);
+    if report.kind == ErrorKind::Data(Fault::Type)
+        && let (Some(inference), Some((_, name))) = (&types.inference, &report.column)
+        && let Some(column) = types.schema().position(name)
+        && inference.column(column, Nullability::Assumed).role == Role::Asked
+    {
+        report.kind = ErrorKind::Condition;
+    }
+    report.error()
+}
+
 /// Fails if the column `name` has two readings.
 fn check_ambiguity(types: &SourceTypes, name: &str, path: Option<&Path>) -> Result<()> {
     let (Some(inference), Some(column)) = (&types.inference, types.schema().lookup(name)) else {
@@ -74,14 +120,22 @@ fn check_ambiguity(types: &SourceTypes, name: &str, path: Option<&Path>) -> Resu
 /// If an error is about the type of a column that was inferred to be text, adds why it was.
 fn explain_text_column(types: &SourceTypes, error: Error) -> Error {
     let report = Report::of(error);
-    let mistyped_column = report
-        .cause
-        .as_ref()
-        .and_then(|cause| cause.mistyped_column());
-    let guess = types
-        .guesses()
-        .find(|(name, _)| Some(*name) == mistyped_column);
-    let Some((name, Guess::Text(Some(reason)))) = guess else {
+    let (Some(inference), Some(cause)) = (&types.inference, &report.cause) else {
+        return report.error();
+    };
+    let Some(name) = cause.mistyped_column() else {
+        return report.error();
+    };
+    let Some(column) = types.schema().position(name) else {
+        return report.error();
+    };
+    if cause.wanted_family().is_some_and(Family::is_temporal)
+        && inference.column(column, Nullability::Assumed).role == Role::Inferred
+        && let Some(hint) = date_format_hint(inference, column, name)
+    {
+        return report.hint(hint).error();
+    }
+    let Guess::Text(Some(reason)) = inference.guess(column) else {
         return report.error();
     };
     let mut hint = hint![format!("{} is text because ", Name(name)), reason.clone()];
@@ -89,4 +143,24 @@ fn explain_text_column(types: &SourceTypes, error: Error) -> Error {
         hint = hint![hint, "; ", advice.clone()];
     }
     report.hint(hint).error()
+}
+
+/// Offers each date format that is never guessed, and that reads the known values of a column.
+fn date_format_hint(inference: &Inference, column: usize, name: &str) -> Option<Hint> {
+    let mut formats: Vec<&str> = ADVISED_DATE_FORMATS
+        .into_iter()
+        .filter(|format| inference.fits_date_format(column, format))
+        .collect();
+    // Any number is some Unix time, so that is the last resort.
+    if formats.len() > 1 {
+        formats.retain(|&format| format != UNIX_TIME);
+    }
+    let settings = formats.iter().map(|format| {
+        Hint::from(Setting::text(
+            "date_format",
+            format_args!("{name}={format}"),
+        ))
+    });
+    let choices = settings.reduce(|earlier, setting| hint![earlier, " or ", setting])?;
+    Some(hint!["say how its dates are written: ", choices])
 }

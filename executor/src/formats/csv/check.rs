@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     exec::{sink::Piece, worker::Worker},
-    runtime::pool::Flow,
+    runtime::{counts::First, pool::Flow},
 };
 
 /// What the workers of one pass share, for all its files.
@@ -342,6 +342,12 @@ impl<'a> Checker<'a> {
     ) -> Flow {
         let data = &chunk.buffer[chunk.start..];
         let is_faulty = self.validate(worker, data, chunk.len, &mut rows)?;
+        let underflows = self.validator.underflows();
+        if let Some(row) = underflows.first_row {
+            let record = self.validator.index().ordinal(rows.start + row);
+            worker.counts().underflows += underflows.count;
+            worker.counts().first_underflow += First(Some(record as u64));
+        }
         let sets_aside = is_faulty && self.pass.tolerant;
         let mut error = None;
         if sets_aside {

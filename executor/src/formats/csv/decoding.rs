@@ -61,13 +61,18 @@ impl Decoding {
             columns[place] = Some(column);
         }
 
+        let column_rules = rules.for_columns(schema)?;
         let unused_reader = Reader::unnamed(Role::Declared, &rules);
         let mut readers = Vec::with_capacity(matched.width);
         for (place, column) in columns.iter().enumerate() {
             let is_after_last_delimiter =
                 on(dialect.trailing_delimiter) && place + 1 == matched.width;
             readers.push(match *column {
-                Some(column) => Reader::new(&specs[column].field, specs[column].role, &rules),
+                Some(column) => Reader::new(
+                    &specs[column].field,
+                    specs[column].role,
+                    &column_rules[column],
+                ),
                 None if is_after_last_delimiter => Reader::unnamed(Role::Empty, &rules),
                 None => unused_reader.clone(),
             });

@@ -4,7 +4,7 @@
 //! with that guess. **Beyond the sample, the sniffer sees only the fields that do not fit**, and
 //! those of undecided columns. `widen` shows them to it, and decides whether the pass can go on.
 
-use std::{collections::HashSet, io::Cursor, iter::Peekable};
+use std::{collections::HashSet, io::Cursor, iter::Peekable, sync::Arc};
 
 use tamis_core::{
     ErrorKind, Result,
@@ -15,9 +15,11 @@ use tamis_core::{
 use tamis_parser::{
     csv::{Columns, distinct_names},
     dialect::{Dialect, Rules, on},
-    field::Role,
-    sniff::{Guess, Resolved, TypeObservations, layout, offered_unit, resolve},
+    field::{Role, lenient::Moment, loose::PERCENT},
+    sniff::{Choice, Guess, Resolved, TypeObservations, layout, offered_unit, resolve},
 };
+
+use tamis_units::Unit;
 
 use super::{
     body::Body,
@@ -36,6 +38,9 @@ const MIN_SAMPLED_ROWS: usize = 8;
 /// After this many faults that no dialect could mend, a declared column is simply wrong, and its
 /// fields are no longer searched for another way to write its type.
 const MAX_UNMENDABLE_FAULTS: usize = 1000;
+
+/// Ends each field in [`Inference::sampled_fields`]. No valid field holds it.
+const FIELD_END: u8 = 0;
 
 /// How a pass reads one column.
 #[derive(Clone, PartialEq)]
@@ -62,12 +67,13 @@ pub struct Inference {
     sniffs_dialect: bool,
     /// The settings that were given, and those that the layout of the sample has shown.
     base_dialect: Dialect,
-    /// The rules of `base_dialect`, by which the sniffer reads fields.
-    base_rules: Rules,
     resolved: Resolved,
     /// The row of units, if the dialect has one.
     units: Option<Vec<String>>,
     columns: Vec<ColumnState>,
+    /// For each column, the fields of the sample, so that they can be observed again when a query
+    /// asks for another type.
+    sampled_fields: Arc<Vec<Vec<u8>>>,
 }
 
 /// What is known about one column.
@@ -75,6 +81,10 @@ pub struct Inference {
 struct ColumnState {
     name: String,
     declared: Option<Field>,
+    /// Its rules under the base dialect, by which the sniffer reads its fields.
+    rules: Arc<Rules>,
+    /// Whether the query needs the unit that the header offers for it.
+    uses_offered_unit: bool,
     observations: TypeObservations,
     /// If it is declared, the number of its fields that no dialect could mend.
     unmendable_faults: usize,
@@ -108,6 +118,11 @@ impl Inference {
             Some(names) => Columns::matching(names, &schema, &dialect),
             None => Ok(Columns::in_order(&schema, &dialect)),
         };
+        let column_rules = Rules {
+            missing_by_value: dialect.missing_by_value.unwrap_or(files.sniff),
+            ..rules.clone()
+        };
+        let columns = initial_columns(&schema, files, &Arc::new(column_rules))?;
         let mut inference = Self {
             sniffs_dialect: files.sniff,
             resolved: Resolved {
@@ -115,9 +130,9 @@ impl Inference {
                 columns: Vec::new(),
             },
             base_dialect: dialect,
-            base_rules: rules.clone(),
             units: header.units,
-            columns: initial_columns(&schema, files),
+            columns,
+            sampled_fields: Arc::default(),
         };
         // A header that does not match is reported by the run.
         if let Ok(matched) = matched {
@@ -139,41 +154,121 @@ impl Inference {
             (MAX_SAMPLED_FIELDS / matched.width).max(MIN_SAMPLED_ROWS)
         };
         let rows = rows.filter(|fields| fields.len() == matched.width);
+        let mut sampled_fields = vec![Vec::new(); self.columns.len()];
         for fields in rows.take(max_rows) {
             for (column, &place) in matched.places.iter().enumerate() {
                 self.observe(column, fields[place]);
+                sampled_fields[column].extend_from_slice(fields[place]);
+                sampled_fields[column].push(FIELD_END);
             }
         }
+        self.sampled_fields = Arc::new(sampled_fields);
+    }
+
+    /// The fields of a column in the sample, and its first value, which may come after the sample.
+    fn known_fields(&self, column: usize) -> impl Iterator<Item = &[u8]> {
+        let sampled = self
+            .sampled_fields
+            .get(column)
+            .and_then(|fields| fields.strip_suffix(&[FIELD_END]));
+        let example = self.columns[column].observations.example.as_deref();
+        let fields = sampled
+            .into_iter()
+            .flat_map(|fields| fields.split(|&byte| byte == FIELD_END));
+        fields.chain(example.map(str::as_bytes))
+    }
+
+    /// Reads a column as the kind of value that a query uses it as, if any of its known fields is
+    /// such a value. The others are faults from then on. Returns whether the guess has changed.
+    pub fn ask_for(&mut self, column: usize, family: Family) -> bool {
+        let state = &self.columns[column];
+        let may_change = match self.guess(column) {
+            Guess::Text(_) => true,
+            // With a date format such as `%s`, a number may be a time.
+            Guess::Typed(data_type) => {
+                type_info(*data_type).family == Family::Number && family.is_temporal()
+            }
+            Guess::Empty | Guess::Ambiguous(..) => false,
+        };
+        let is_readable = matches!(family, Family::Number | Family::Bool) || family.is_temporal();
+        let is_open = state.declared.is_none() && !state.observations.is_asked();
+        let is_allowed = self.sniffs_dialect && self.base_dialect.loose_values != Some(false);
+        if !(may_change && is_readable && is_open && is_allowed) {
+            return false;
+        }
+        let mut asked = ColumnState {
+            observations: TypeObservations::chosen(Choice {
+                family,
+                is_declared: false,
+                is_loose: true,
+                allows_percent: true,
+            }),
+            is_demoted: false,
+            ..state.clone()
+        };
+        for field in self.known_fields(column) {
+            asked.observe(field, self.may_trim());
+        }
+        if !asked.observations.has_values {
+            return false;
+        }
+        self.columns[column] = asked;
+        self.resolve();
+        true
+    }
+
+    /// Gives a column the unit that its header offers, and returns whether that is a change.
+    pub fn use_offered_unit(&mut self, column: usize) -> bool {
+        let state = &self.columns[column];
+        let is_open = self.sniffs_dialect && state.declared.is_none() && !state.uses_offered_unit;
+        if !is_open || self.offered_unit(column).is_none() {
+            return false;
+        }
+        self.columns[column].uses_offered_unit = true;
+        true
+    }
+
+    fn offered_unit(&self, column: usize) -> Option<Unit> {
+        self.units
+            .as_ref()
+            .and_then(|units| offered_unit(units.get(column)?, true))
+            .or_else(|| offered_unit(&self.columns[column].name, false))
+    }
+
+    /// The columns that are read with a type or a unit only because the query needs it.
+    pub fn asked_fields(&self) -> impl Iterator<Item = Field> {
+        let is_asked = |&column: &usize| {
+            let state = &self.columns[column];
+            let is_typed = matches!(self.guess(column), Guess::Typed(_));
+            is_typed && (state.uses_offered_unit || state.observations.is_asked())
+        };
+        (0..self.columns.len())
+            .filter(is_asked)
+            .map(|column| self.column(column, Nullability::Assumed).field)
+    }
+
+    /// Whether a column has known values, and a date format reads them all.
+    pub fn fits_date_format(&self, column: usize, format: &str) -> bool {
+        let rules = &self.columns[column].rules;
+        let mut values = self
+            .known_fields(column)
+            .filter(|field| {
+                let mut observations = TypeObservations::default();
+                observations.observe(field, rules, true);
+                observations.has_values
+            })
+            .peekable();
+        values.peek().is_some()
+            && values.all(|field| {
+                Moment::formatted(rules.unquote(rules.trimmed(field)).0, format).is_some()
+            })
     }
 
     /// Takes in a field of a column, and returns whether that may change the guess. The guess
     /// itself changes only in [`resolve`](Self::resolve).
     pub fn observe(&mut self, column: usize, field: &[u8]) -> bool {
         let may_trim = self.may_trim();
-        let state = &mut self.columns[column];
-        let may_be_text = state
-            .declared
-            .as_ref()
-            .is_none_or(|declared| declared.data_type() == DataType::String);
-        if may_be_text {
-            state
-                .observations
-                .observe(field, &self.base_rules, may_trim);
-            return true;
-        }
-        // In a declared column, a field that no dialect could mend is a fault, and says nothing
-        // about the other fields.
-        if state.unmendable_faults >= MAX_UNMENDABLE_FAULTS {
-            return false;
-        }
-        let mut trial = state.observations.clone();
-        trial.observe(field, &self.base_rules, may_trim);
-        if trial.is_text() {
-            state.unmendable_faults += 1;
-            return false;
-        }
-        state.observations = trial;
-        true
+        self.columns[column].observe(field, may_trim)
     }
 
     /// Makes the guess that the observations call for.
@@ -183,7 +278,12 @@ impl Inference {
             let declared_type = state.declared.as_ref().map(Field::data_type);
             inputs.push((&state.observations, declared_type));
         }
-        self.resolved = resolve(&self.base_dialect, &inputs);
+        let names: Vec<&str> = self
+            .columns
+            .iter()
+            .map(|state| state.name.as_str())
+            .collect();
+        self.resolved = resolve(&self.base_dialect, &names, &inputs);
         if !self.sniffs_dialect {
             self.resolved.dialect = self.base_dialect.clone();
         }
@@ -210,7 +310,8 @@ impl Inference {
     /// Makes text of some columns, whose fields still do not fit the guess that they have led to.
     pub fn demote_to_text(&mut self, columns: &[usize]) {
         for &column in columns {
-            if matches!(self.guess(column), Guess::Typed(_) | Guess::Empty) {
+            let is_asked = self.columns[column].observations.is_asked();
+            if !is_asked && matches!(self.guess(column), Guess::Typed(_) | Guess::Empty) {
                 self.columns[column].is_demoted = true;
             }
         }
@@ -250,14 +351,28 @@ impl Inference {
                     role: Role::Declared,
                 };
             }
+            (Guess::Typed(data_type), None) if state.observations.is_asked() => {
+                (*data_type, Role::Asked)
+            }
             (Guess::Typed(data_type), None) => (*data_type, Role::Inferred),
             (Guess::Empty, _) => (DataType::String, Role::Empty),
             _ => (DataType::String, Role::Inferred),
         };
         let is_nullable =
             nullability == Nullability::Assumed || *has_missing || role == Role::Empty;
+        let unit = if type_info(data_type).family != Family::Number {
+            None
+        } else if state.observations.is_percent() {
+            percent()
+        } else if state.uses_offered_unit {
+            self.offered_unit(column)
+        } else {
+            None
+        };
         ColumnSpec {
-            field: Field::new(&state.name, data_type).with_nullable(is_nullable),
+            field: Field::new(&state.name, data_type)
+                .with_nullable(is_nullable)
+                .with_unit(unit),
             role,
         }
     }
@@ -271,15 +386,11 @@ impl Inference {
 
     fn proposed_field(&self, column: usize) -> Field {
         let ColumnSpec { field, role } = self.column(column, Nullability::Observed);
-        if role != Role::Inferred || type_info(field.data_type()).family != Family::Number {
+        let is_number = type_info(field.data_type()).family == Family::Number;
+        if role == Role::Declared || !is_number || field.unit().is_some() {
             return field;
         }
-        let unit = self
-            .units
-            .as_ref()
-            .and_then(|units| offered_unit(units.get(column)?, true))
-            .or_else(|| offered_unit(&self.columns[column].name, false));
-        field.with_unit(unit)
+        field.with_unit(self.offered_unit(column))
     }
 
     /// Whether a field with spaces around it could still turn trimming on.
@@ -309,6 +420,33 @@ impl Inference {
             Guess::Text(_) => !state.observations.has_values && !state.is_demoted,
             _ => false,
         }
+    }
+}
+
+impl ColumnState {
+    /// Takes in a field, and returns whether that may change the guess.
+    fn observe(&mut self, field: &[u8], may_trim: bool) -> bool {
+        let may_be_text = match &self.declared {
+            Some(declared) => declared.data_type() == DataType::String,
+            None => !self.observations.is_asked(),
+        };
+        if may_be_text {
+            self.observations.observe(field, &self.rules, may_trim);
+            return true;
+        }
+        // In a column whose type the user has chosen, a field that no dialect could mend is a
+        // fault, and says nothing about the other fields.
+        if self.declared.is_some() && self.unmendable_faults >= MAX_UNMENDABLE_FAULTS {
+            return false;
+        }
+        let mut trial = self.observations.clone();
+        trial.observe(field, &self.rules, may_trim);
+        if trial.is_text() {
+            self.unmendable_faults += 1;
+            return false;
+        }
+        self.observations = trial;
+        true
     }
 }
 
@@ -356,22 +494,44 @@ fn text_schema(
 }
 
 /// The columns of `schema`, before any field has been seen.
-fn initial_columns(schema: &Schema, files: &Files) -> Vec<ColumnState> {
+fn initial_columns(schema: &Schema, files: &Files, rules: &Arc<Rules>) -> Result<Vec<ColumnState>> {
     let overridden: HashSet<usize> = files
         .types
         .iter()
         .filter_map(|field| schema.lookup(field.name()))
         .collect();
     let mut columns = Vec::with_capacity(schema.fields().len());
-    for (column, field) in schema.fields().iter().enumerate() {
+    for (column, rules) in rules.for_columns(schema)?.into_iter().enumerate() {
+        let field = &schema.fields()[column];
         let is_declared = files.schema.is_some() || overridden.contains(&column);
+        let family = type_info(field.data_type()).family;
+        let has_spellings = matches!(family, Family::Number | Family::Bool) || family.is_temporal();
+        let observations = if is_declared && has_spellings {
+            TypeObservations::chosen(Choice {
+                family,
+                is_declared,
+                is_loose: files.dialect.loose_values.unwrap_or(files.sniff),
+                allows_percent: field
+                    .unit()
+                    .is_some_and(|unit| Some(unit) == percent().as_ref()),
+            })
+        } else {
+            TypeObservations::default()
+        };
         columns.push(ColumnState {
             name: field.name().into(),
             declared: is_declared.then(|| field.clone()),
-            observations: TypeObservations::default(),
+            rules,
+            uses_offered_unit: false,
+            observations,
             unmendable_faults: 0,
             is_demoted: false,
         });
     }
-    columns
+    Ok(columns)
+}
+
+/// The unit of a column of percentages.
+fn percent() -> Option<Unit> {
+    PERCENT.to_string().parse().ok()
 }

@@ -5,6 +5,7 @@
 //! marks and quotes**, and what it finds out about marks stays true of the first file.
 
 use std::{borrow::Cow, io::Cursor};
+use tamis_core::schema::Field;
 
 use tamis_core::{Result, budget::Budget, schema::Schema};
 use tamis_parser::{
@@ -63,7 +64,8 @@ impl OwnMarks {
             }
         }
         let inputs: Vec<_> = columns.iter().map(|column| (column, None)).collect();
-        let resolved = resolve(dialect, &inputs);
+        let names: Vec<&str> = schema.fields().iter().map(Field::name).collect();
+        let resolved = resolve(dialect, &names, &inputs);
         let mut own = Self::default();
         for (column, (guess, _)) in resolved.columns.into_iter().enumerate() {
             match guess {

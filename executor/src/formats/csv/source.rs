@@ -22,7 +22,7 @@ use tamis_parser::{
 };
 
 use super::{
-    bind::bind_inferred,
+    bind::{bind_inferred, blame_plan, settle},
     check::Pass,
     error::CsvError,
     infer::{Inference, Nullability},
@@ -134,9 +134,24 @@ impl Source for CsvSource {
         if self.types.inference.is_none() {
             return Binding::new(plan, self.columns());
         }
-        self.scan_types(Purpose::Ambiguity)?;
-        let first_path = self.scanner.inputs[0].path.as_deref();
-        bind_inferred(plan, &self.options, &mut self.types, first_path)
+        let needs_final_types = self.types.is_final && !self.types.is_from_sample_only;
+        // Each turn settles a column for good, so the loop ends.
+        let mut has_settled = false;
+        loop {
+            self.scan_types(Purpose::Ambiguity)?;
+            let first_path = self.scanner.inputs[0].path.as_deref();
+            match bind_inferred(plan, &self.options, &mut self.types, first_path) {
+                Err(error) if settle(&mut self.types, &error) => {
+                    // As text, the column had no field that was worth looking at.
+                    self.types.is_final = self.types.is_from_sample_only;
+                    has_settled = true;
+                }
+                Ok(_) if needs_final_types && mem::take(&mut has_settled) => {
+                    self.finish_inference()?
+                }
+                result => return result,
+            }
+        }
     }
 
     fn run(&mut self, binding: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
@@ -164,7 +179,7 @@ impl Source for CsvSource {
             self.has_widened = outcome.has_changed;
             self.is_outdated = outcome.is_outdated;
         }
-        self.input_facts = result?;
+        self.input_facts = result.map_err(|error| blame_plan(&self.types, error))?;
         if self.is_outdated {
             return Err(CsvError::OutdatedTypes.into());
         }
@@ -199,7 +214,7 @@ impl Source for CsvSource {
             None => self.types.schema().clone(),
         };
         let context = &self.scanner.context;
-        context.note_progress(|progress| progress.assumed = self.guessed_dialect().flags());
+        context.note_progress(|progress| progress.assumed = self.assumptions());
         context.show_progress();
         Ok(Proposal {
             dialect: self.dialect(),
@@ -235,7 +250,21 @@ impl Source for CsvSource {
         } else {
             used.missing.clone()
         };
+        if used.date_format != given.date_format {
+            guessed.date_format.clone_from(&used.date_format);
+        }
+        if used.symbol != given.symbol {
+            guessed.symbol.clone_from(&used.symbol);
+        }
         guessed
+    }
+
+    fn guessed_fields(&self) -> Vec<Field> {
+        self.types
+            .inference
+            .iter()
+            .flat_map(Inference::asked_fields)
+            .collect()
     }
 
     fn inputs(&self) -> Vec<InputFacts> {

@@ -11,7 +11,11 @@ use tamis_core::{
     schema::{Field, Schema},
     types::{PhysicalType, type_info},
 };
-use tamis_parser::{dialect::Dialect, field::Role, sniff::Guess};
+use tamis_parser::{
+    dialect::{Dialect, unscoped},
+    field::Role,
+    sniff::Guess,
+};
 
 use super::{
     infer::{ColumnSpec, Inference, Nullability, override_types},
@@ -26,6 +30,8 @@ pub struct SourceTypes {
     pub inference: Option<Inference>,
     /// Whether the guess can no longer change.
     pub is_final: bool,
+    /// Whether the guess rests on the sample alone, because no pass can be made to check it.
+    pub is_from_sample_only: bool,
     columns: Vec<ColumnSpec>,
     /// The fields of `columns`.
     schema: Schema,
@@ -43,6 +49,7 @@ impl SourceTypes {
             files: files.clone(),
             inference: None,
             is_final: true,
+            is_from_sample_only: false,
             columns: columns.collect(),
             schema,
         })
@@ -57,6 +64,7 @@ impl SourceTypes {
             files: files.clone(),
             inference: Some(inference),
             is_final,
+            is_from_sample_only: is_final,
             schema: schema_of(&columns)?,
             columns,
         })
@@ -138,8 +146,8 @@ impl SourceTypes {
             .iter()
             .map(|field| type_info(field.data_type()).physical_type != PhysicalType::Bytes)
             .collect();
-        let missing_tokens = self.dialect().missing.as_ref();
-        let missing = match missing_tokens.and_then(|tokens| tokens.first()) {
+        let tokens = self.dialect().missing.as_deref().unwrap_or_default();
+        let missing = match unscoped(tokens).next() {
             Some(token) => token.as_bytes(),
             None => &[],
         };

@@ -117,7 +117,10 @@ impl ColumnChange {
         let old_type = old.field.data_type();
         let new_type = new.field.data_type();
         let becomes_required = old.field.is_nullable() && !new.field.is_nullable();
-        let change = if becomes_required && !is_fully_observed {
+        let changes_unit = old.role != Role::Empty
+            && old.field.unit() != new.field.unit()
+            && new_type != DataType::String;
+        let change = if changes_unit || (becomes_required && !is_fully_observed) {
             Self::Other
         } else if old_type == new_type && old.role == new.role {
             Self::Nullable

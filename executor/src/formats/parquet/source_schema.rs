@@ -14,7 +14,7 @@ use tamis_core::{
     schema::{Field, Schema, carried, carrying, type_text},
     types::DataType,
 };
-use tamis_parser::dialect::Rules;
+use tamis_parser::dialect::{Rules, unscoped};
 
 use super::{
     columns::{FileColumn, Layout},
@@ -103,7 +103,11 @@ pub fn source_columns(
 
     // A Parquet file has no dialect, but text output spells a missing value as the dialect does.
     Rules::new(&files.dialect)?;
-    let missing_token = files.dialect.missing.as_ref().and_then(|all| all.first());
+    let missing_token = files
+        .dialect
+        .missing
+        .as_ref()
+        .and_then(|all| unscoped(all).next());
     let missing = missing_token.map_or(&[][..], |token| token.as_bytes());
     Ok(SourceColumns {
         visible,

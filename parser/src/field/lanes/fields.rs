@@ -7,9 +7,9 @@ use tamis_core::{
 
 use super::{
     rows::RowGroup,
-    words::{Words, each_lane, head_of, lanes_above, lanes_equal, low_bytes},
+    words::{Words, each_lane, head_of, lanes_above, lanes_equal, low_bytes, repeated},
 };
-use crate::{csv::Fields, dialect::Rules, sniff::MISSING_TOKENS};
+use crate::{csv::Fields, dialect::Rules, field::loose, sniff::MISSING_TOKENS};
 
 /// Up to 64 fields, each without its quotes or without one leading space. Unused lanes hold other
 /// fields.
@@ -212,8 +212,10 @@ impl<'a> FieldLanes<'a> {
                 let head = self.heads[lane];
                 let first = head & 0xff;
                 let is_letter = first | 0x20 == b'n'.into();
-                let is_sign =
-                    (first == b'#'.into()) | (first == b'<'.into()) | (first == b'\\'.into());
+                let is_sign = (first == b'#'.into())
+                    | (first == b'<'.into())
+                    | (first == b'\\'.into())
+                    | (first == b'.'.into());
                 u64::from((head >> 32 == 0) & (is_letter | is_sign | (first == 0)))
             });
             bits::retain(lanes & lanes_equal(simd, &candidates, 1), |lane| {
@@ -231,6 +233,29 @@ impl<'a> FieldLanes<'a> {
             .map(|words| self.holding_any(words));
         values[0] = yes;
         no | yes
+    }
+
+    /// Like [`read_bools`](Self::read_bools), for the words of [`loose::bool_word`] too.
+    pub(super) fn read_loose_bools(&self, is_declared: bool, values: &mut Words) -> u64 {
+        /// Turns capitals into small letters, and nothing else into a letter.
+        const LOWER_CASE: u64 = repeated(0x20);
+        let given = self.read_bools(values);
+        let [no, yes] = dispatch!(self.level, |simd| {
+            let folded =
+                each_lane(|lane| self.heads[lane] | LOWER_CASE & low_bytes(self.lengths[lane]));
+            let mut found = [0; 2];
+            for (truth, words) in loose::BOOL_WORDS.iter().enumerate() {
+                for word in words {
+                    found[truth] |= lanes_equal(simd, &folded, head_of(word.as_bytes()));
+                }
+                if is_declared {
+                    found[truth] |= lanes_equal(simd, &self.heads, u64::from(b'0') + truth as u64);
+                }
+            }
+            found
+        });
+        values[0] |= yes & !given;
+        given | no | yes
     }
 
     /// The lanes that have no quote or space left to take off or to complain of.

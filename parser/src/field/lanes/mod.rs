@@ -9,6 +9,7 @@
 //! - `fields`: their text, without quotes.
 //! - `words`: the arithmetic.
 //! - `read`: the choice between the two readers that follow.
+//! - `marks`: numbers without their symbols, plus signs and thousands marks.
 //! - `number`: integers, floats and decimals.
 //! - `calendar`: dates and times.
 //!
@@ -17,12 +18,14 @@
 
 mod calendar;
 mod fields;
+mod marks;
 mod number;
 mod read;
 mod rows;
 mod words;
 
 pub use fields::FieldLanes;
+pub use marks::Marks;
 pub use read::LaneValues;
 pub use rows::{RowGroup, for_each_group};
 pub use words::{Words, head_of};

@@ -1,7 +1,15 @@
 //! Picks the reader of lanes for a column's syntax.
 
-use super::{calendar, fields::FieldLanes, number, words::Words};
-use crate::field::syntax::Syntax;
+use tamis_core::dispatch;
+
+use super::{
+    calendar,
+    fields::FieldLanes,
+    marks::Marks,
+    number,
+    words::{Words, lanes_equal},
+};
+use crate::field::{Reader, Role, syntax::Syntax};
 
 /// What [`FieldLanes::read`] gives, and the room that it works in. One is made for many reads,
 /// since it is large.
@@ -22,7 +30,33 @@ impl LaneValues {
 impl FieldLanes<'_> {
     /// Reads the `wanted` lanes, and gives those that are sure to be valid. Text has no value but
     /// its span.
-    pub fn read(&self, syntax: Syntax, wanted: u64, out: &mut LaneValues) -> u64 {
+    ///
+    /// The marks may be taken off numbers, so the lanes' text must be looked at before.
+    pub fn read(&mut self, reader: &Reader, wanted: u64, out: &mut LaneValues) -> u64 {
+        if reader.is_loose && matches!(reader.syntax, Syntax::Bool) {
+            let is_declared = reader.role() == Role::Declared;
+            return self.read_loose_bools(is_declared, &mut out.values) & wanted;
+        }
+        let mut known = 0;
+        if !reader.marks.is_some_and(Marks::are_usual) {
+            known = self.read_plain(reader.syntax, wanted, out);
+        }
+        if known != wanted
+            && let Some(marks) = reader.marks
+        {
+            let readable = self.strip_marks(marks, wanted);
+            known = self.read_plain(reader.syntax, wanted & readable, out);
+        }
+        // Only the plain reader tells a missing number from one that rounds to the same value.
+        for number in &reader.missing_numbers {
+            for &bits in &number.lane_values {
+                known &= !dispatch!(self.level, |simd| lanes_equal(simd, &out.values, bits));
+            }
+        }
+        known
+    }
+
+    fn read_plain(&self, syntax: Syntax, wanted: u64, out: &mut LaneValues) -> u64 {
         let LaneValues { values, scratch } = out;
         let known = match syntax {
             _ if wanted == 0 => 0,

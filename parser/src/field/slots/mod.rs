@@ -42,6 +42,8 @@ pub fn tiers(syntax: Syntax, rules: &Rules) -> u8 {
     match syntax {
         Syntax::Integer(_) => 3,
         Syntax::Real(real) if real.whole_digits == 0 || marks.any(|mark| mark == real.mark) => 0,
+        // A short number can be too small for a `Float16`, and only the plain reader counts those.
+        Syntax::Real(real) if real.width == Some(FloatWidth::Half) => 0,
         Syntax::Real(real) => 3 + u8::from(real.width == Some(FloatWidth::Double)),
         Syntax::Bool => rules
             .bool_words

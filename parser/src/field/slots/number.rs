@@ -163,7 +163,8 @@ fn reals<S: Simd, const WIDTH: usize, const COUNT: usize, const IS_DECIMAL: bool
     );
 }
 
-/// At most eight whole digits and an exponent under 300 make a finite `Float64`.
+/// At most eight whole digits and an exponent under 300 make a finite `Float64`. With at most 24
+/// digits after the mark, it is also never so small that it reads as zero.
 #[inline(always)]
 fn reals_with_exponents<S: Simd>(
     simd: S,
@@ -193,7 +194,8 @@ fn reals_with_exponents<S: Simd>(
         #[inline(always)]
         |[digits, minuses, zeros, marks, letters, pluses, low_digits], ends| {
             let mantissa = Mantissa::of::<WIDTH>([digits, minuses, zeros, marks], ends, 8);
-            let has_room = !(STOPS | STOPS >> 1 | STOPS >> 2 | STOPS >> 3 | STOPS >> 4);
+            let has_room =
+                !(STOPS | STOPS >> 1 | STOPS >> 2 | STOPS >> 3 | STOPS >> 4 | STOPS >> 5);
             let letters = mantissa.after & letters & has_room;
             let first = (letters << 1) + (letters << 1 & (minuses | pluses));
             let after = past(first, digits, STOPS);

@@ -1,0 +1,55 @@
+//! Gives each column of a schema the rules that it is read by.
+
+use std::sync::Arc;
+
+use tamis_core::{ErrorKind, Result, schema::Schema};
+
+use super::{rules::Rules, scoped::ColumnSetting};
+
+/// Whether a text is a number or a mark, such as `-999`, `?` or `NA`, as most missing tokens are.
+fn is_usual_token(text: &str) -> bool {
+    !text.chars().any(char::is_lowercase)
+}
+
+impl Rules {
+    /// The rules of each column of `schema`. Those without a setting of their own share these.
+    pub fn for_columns(self: &Arc<Self>, schema: &Schema) -> Result<Vec<Arc<Self>>> {
+        let mut columns = vec![self.clone(); schema.fields().len()];
+        if self.column_settings.is_empty() {
+            return Ok(columns);
+        }
+        // Without the list, a column's copy stays small however many columns have a setting.
+        let mut shared = Self {
+            column_settings: Vec::new(),
+            ..Self::clone(self)
+        };
+        let mut scoped = Vec::new();
+        for (name, setting) in &self.column_settings {
+            // A token or a format may itself hold `=`. But a misspelled column must be an error.
+            let is_name = schema.lookup(name).is_some() || schema.nearest(name).is_some();
+            match setting {
+                ColumnSetting::Missing(rest) if !is_name && !is_usual_token(rest) => {
+                    shared.missing.push(format!("{name}={rest}").into_bytes());
+                    shared.has_own_missing = true;
+                }
+                ColumnSetting::DateFormat(rest) if !is_name && name.contains('%') => {
+                    shared.date_format = Some(format!("{name}={rest}"));
+                }
+                _ => scoped.push((name, setting)),
+            }
+        }
+        columns.fill(Arc::new(shared));
+        for (name, setting) in scoped {
+            let rules = Arc::make_mut(&mut columns[schema.find(name, ErrorKind::Usage)?]);
+            match setting {
+                ColumnSetting::Missing(token) => {
+                    rules.missing.push(token.clone().into_bytes());
+                    rules.has_own_missing = true;
+                }
+                ColumnSetting::DateFormat(format) => rules.date_format = Some(format.clone()),
+                ColumnSetting::Symbol(symbol) => rules.symbol = Some(*symbol),
+            }
+        }
+        Ok(columns)
+    }
+}
