@@ -57,6 +57,8 @@ const SETTINGS: &[Case] = &[
     case(b"v\n 4\n", "filter --strict --type v:Int64", &["--trim"], "4"),
     case(b"v\n\"1,500\"\n", "filter --strict --type v:Float64", &["--thousands ,"], "1500"),
     // Values with two readings.
+    case(b"v\n2.5\n(3.5)\n", "filter -w 'v < 0'", &["--symbol 'v=$'"], "-3.5"),
+    case(b"v\n2.5\n3.5-\n", "filter -w 'v < 0'", &["--symbol 'v=$'"], "-3.5"),
     case(b"k;v\n1;1,500\n", "filter -s v -w 'v < 2'", &["--decimal ,"], "1.500"),
     case(b"a,b\n01/02/2020,12/31/2020\n", "filter -w 'a < b'", &["--date-format 'a=%d/%m/%Y'"], "2020-02-01,2020-12-31"),
     case(b"d\n3/25/24\n4/13/24\n", "filter -w 'd > 2024-04-01'", &["--date-format 'd=%m/%d/%y'"], "2024-04-13"),
@@ -176,4 +178,11 @@ fn a_late_spelling_changes_no_row() {
             );
         }
     }
+}
+
+#[test]
+fn the_days_of_a_spreadsheet_are_not_offered_as_unix_time() {
+    let arguments = shell_words("filter -w 'd > 2024-01-01'");
+    let hint = run(b"d\n45365\n45376\n", &arguments).unwrap_err();
+    assert!(hint.contains("format the cells as dates"), "{hint}");
 }

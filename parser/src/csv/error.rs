@@ -188,7 +188,10 @@ impl Cause for RecordError {
             ],
             Self::Nul { .. } => hint![
                 "if the file is UTF-16, pass ",
-                Setting::text("encoding", "utf-16le")
+                Setting::text("encoding", "utf-16le"),
+                "; otherwise ",
+                Setting::Rejects,
+                " sets such records aside"
             ],
             Self::NotUtf8 { .. } => hint![
                 "name the file's encoding, such as ",
@@ -247,6 +250,16 @@ fn inferred_type_hint(field: &Field, text: &[u8]) -> Hint {
 
 /// The advice for a field that does not fit the type that the query uses its column as.
 fn asked_type_hint(field: &Field, text: &[u8]) -> Hint {
+    // Elsewhere `(0.3)` may be a standard error, and `65-` an open range.
+    if let [b'(', amount @ .., b')'] | [amount @ .., b'-'] = text
+        && Digits::of(amount).is_some()
+        && field.data_type() == DataType::Float64
+    {
+        return hint![
+            "if this is a negative amount of money, pass ",
+            Setting::text("symbol", format_args!("{}=$", field.name()))
+        ];
+    }
     let mut hint = hint![
         format!(
             "the query uses {} as {}; ",

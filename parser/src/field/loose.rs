@@ -44,10 +44,16 @@ pub fn number<'a>(text: &[u8], symbol: Option<char>, out: &'a mut Scratch) -> Op
         let is_currency = symbol != PERCENT;
         let mut bytes = [0; 4];
         let symbol = symbol.encode_utf8(&mut bytes).as_bytes();
-        // Accountants put a negative amount in brackets.
+        // Accountants put a negative amount in brackets, and some programs put the minus last.
         if is_currency && let [b'(', inner @ .., b')'] = text {
             sign = Some(Sign::Minus);
             rest = inner;
+        } else if is_currency
+            && sign.is_none()
+            && let [before @ .., b'-'] = text
+        {
+            sign = Some(Sign::Minus);
+            rest = before;
         }
         if let Some(before) = rest.strip_suffix(symbol) {
             let without_gap = GAPS

@@ -12,9 +12,10 @@ use foldhash::quality::RandomState;
 use tamis_core::{
     Result, bits,
     budget::{Budget, Buffer},
-    column::{Bytes, Column},
+    column::{Bytes, Column, Values},
     schema::Field,
     simd::Lanes,
+    types::DataType,
 };
 
 use super::scalar::{Reading, Scalar};
@@ -45,10 +46,15 @@ impl Slots {
         })
     }
 
-    /// What the first slot for this hash holds.
+    /// What the first two slots for this hash hold.
     #[inline(always)]
-    fn first(&self, hash: u64) -> u64 {
-        self.slots[hash as usize & (self.slots.len() - 1)]
+    fn first_two(&self, hash: u64) -> [u64; 2] {
+        let mask = self.slots.len() - 1;
+        let position = hash as usize;
+        [
+            self.slots[position & mask],
+            self.slots[position.wrapping_add(1) & mask],
+        ]
     }
 
     /// The position of the slot that `is_match` accepts, or else of a free one.
@@ -180,6 +186,17 @@ impl KeySet {
     ) -> Result<()> {
         let readings = fields.iter().map(|field| Reading::of(field.data_type()));
         let readings: Vec<Reading> = readings.collect();
+        if let [column] = columns {
+            match (fields[0].data_type(), column.values) {
+                (DataType::Int64, Values::I64(integers)) => {
+                    return self.add_each(*column, rows, |row| Key::Short(integers[row] as u64));
+                }
+                (DataType::String, Values::Bytes(texts)) => {
+                    return self.add_each(*column, rows, |row| Key::of_bytes(texts.get(row)));
+                }
+                _ => {}
+            }
+        }
         let mut values = Vec::new();
         for row in bits::rows(rows) {
             values.clear();
@@ -191,13 +208,34 @@ impl KeySet {
         Ok(())
     }
 
+    /// Adds the keys of one column. Searching 64 at a time first brings their slots into the cache.
+    fn add_each<'a>(
+        &mut self,
+        column: Column<'_>,
+        rows: &[u64],
+        key_at: impl Fn(usize) -> Key<'a>,
+    ) -> Result<()> {
+        for (word, &wanted) in rows.iter().enumerate() {
+            let present = wanted & column.present_word(word);
+            let known = self.contains_each(present, |bit| key_at(64 * word + bit));
+            for bit in bits::ones(present & !known) {
+                self.add_key(key_at(64 * word + bit))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Adds a key, unless a part of it is missing.
     pub(crate) fn add(&mut self, values: &[Scalar<'_>]) -> Result<()> {
         if values.iter().any(|value| matches!(value, Scalar::Missing)) {
             return Ok(());
         }
         let mut buffer = Vec::new();
-        let key = Key::of(values.iter(), &mut buffer);
+        self.add_key(Key::of(values.iter(), &mut buffer))
+    }
+
+    #[inline(always)]
+    fn add_key(&mut self, key: Key<'_>) -> Result<()> {
         let hash = self.hash(key);
         if self.has(key, hash) {
             return Ok(());
@@ -255,8 +293,9 @@ impl KeySet {
         self.contains_each(wanted, |row| Key::of_bytes(texts.get(first + row)))
     }
 
-    /// A large table is not in the cache. So the first slot of every row is read in a loop without
-    /// branches, in which the reads overlap, before any row is searched for.
+    /// A large table is not in the cache, and whether a row is in it cannot be predicted. So the
+    /// first two slots of every row are read in a loop without branches, in which the reads overlap.
+    /// That decides most short keys. Only the other rows are searched for.
     #[inline(always)]
     fn contains_each<'a>(&self, wanted: u64, key_at: impl Fn(usize) -> Key<'a>) -> u64 {
         let mut keys = [(Key::Short(FREE), 0); 64];
@@ -264,18 +303,34 @@ impl KeySet {
             let key = key_at(row);
             keys[row] = (key, self.hash(key));
         }
-        let mut may_be_keys = 0;
-        for (row, &(key, hash)) in keys.iter().enumerate() {
-            let is_taken = match key {
-                Key::Short(word) => (self.short.first(hash) != FREE) | (word == FREE),
-                Key::Long(_) => self.long.first(hash) != FREE,
+        let mut slots = [[FREE; 2]; 64];
+        for (slots, &(key, hash)) in slots.iter_mut().zip(&keys) {
+            let table = if matches!(key, Key::Short(_)) {
+                &self.short
+            } else {
+                &self.long
             };
-            may_be_keys |= u64::from(is_taken) << row;
+            *slots = table.first_two(hash);
         }
-        bits::retain(wanted & may_be_keys, |row| {
-            let (key, hash) = keys[row];
-            self.has(key, hash)
-        })
+        let mut found = 0;
+        let mut may_be_keys = 0;
+        for (row, (&(key, hash), [first, second])) in keys.iter().zip(slots).enumerate() {
+            let goes_on = (first != FREE) & (second != FREE);
+            let may_be_key = match key {
+                Key::Short(FREE) => true,
+                Key::Short(word) => {
+                    found |= u64::from((first == word) | (second == word)) << row;
+                    goes_on
+                }
+                Key::Long(_) => goes_on | (first != FREE) & ((first ^ hash) >> OFFSET_BITS == 0),
+            };
+            may_be_keys |= u64::from(may_be_key) << row;
+        }
+        wanted & found
+            | bits::retain(wanted & may_be_keys & !found, |row| {
+                let (key, hash) = keys[row];
+                self.has(key, hash)
+            })
     }
 }
 

@@ -145,6 +145,9 @@ fn explain_text_column(types: &SourceTypes, error: Error) -> Error {
     report.hint(hint).error()
 }
 
+/// A shorter Unix time lies before March 1973, so the number is likely to be something else.
+const MIN_UNIX_TIME_DIGITS: usize = 9;
+
 /// Offers each date format that is never guessed, and that reads the known values of a column.
 fn date_format_hint(inference: &Inference, column: usize, name: &str) -> Option<Hint> {
     let mut formats: Vec<&str> = ADVISED_DATE_FORMATS
@@ -154,6 +157,10 @@ fn date_format_hint(inference: &Inference, column: usize, name: &str) -> Option<
     // Any number is some Unix time, so that is the last resort.
     if formats.len() > 1 {
         formats.retain(|&format| format != UNIX_TIME);
+    }
+    if formats == [UNIX_TIME] && inference.longest_known_field(column) < MIN_UNIX_TIME_DIGITS {
+        let advice = "if these numbers are a spreadsheet's days, format the cells as dates and save the file again";
+        return Some(advice.into());
     }
     let settings = formats.iter().map(|format| {
         Hint::from(Setting::text(

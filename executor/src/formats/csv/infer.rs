@@ -264,6 +264,14 @@ impl Inference {
             })
     }
 
+    /// The bytes of the longest known field of a column.
+    pub fn longest_known_field(&self, column: usize) -> usize {
+        self.known_fields(column)
+            .map(<[u8]>::len)
+            .max()
+            .unwrap_or(0)
+    }
+
     /// Takes in a field of a column, and returns whether that may change the guess. The guess
     /// itself changes only in [`resolve`](Self::resolve).
     pub fn observe(&mut self, column: usize, field: &[u8]) -> bool {
