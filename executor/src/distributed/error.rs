@@ -14,6 +14,9 @@ pub enum PartError {
          has no rejects and no digests"
     )]
     CannotSplit,
+    /// The scan has a step that needs all rows.
+    #[error("a scan cannot be split after a step that needs all rows: {0}")]
+    Staged(String),
     /// The numbers of parts and of probes differ.
     #[error("each part needs its own probe")]
     MissingProbe,

@@ -26,6 +26,9 @@ pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
     let Origin::Files(files) = &plan.origin else {
         return Err(PartError::NotFiles.into());
     };
+    if let Some(staged) = plan.staged() {
+        return Err(PartError::Staged(staged.step.stage.to_string()).into());
+    }
     let inputs = list_files(&files.inputs)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
     if bytes == 0 || plan.rejects.is_some() || plan.digests || files.slice.is_some() || has_stream {

@@ -68,6 +68,7 @@ impl Binding {
                 Step::Drop(names) => shape.drop(names)?,
                 Step::TimeZone(name) => shape.scope.set_time_zone(name)?,
                 Step::Reference(..) => {}
+                Step::Stage(_) => unreachable!("a plan is cut at its stages before it is bound"),
                 Step::DropMissing => required.push((filters.len(), shape.selected.clone())),
                 Step::Fill(name, literal) => match shape.source_column(name)? {
                     Some(column) => {

@@ -10,6 +10,7 @@
 //!   blocks as a source.
 //! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
 //!   the added ones. [`references`] collects the keys of other tables.
+//! - [`stage`] runs a plan in two parts, around a step that needs all rows.
 //! - [`faults`] are records that were set aside, and [`position`] says where in a file they are.
 //! - [`error`] says why a step of a plan cannot be bound, or fails on a row.
 
@@ -31,5 +32,6 @@ pub mod run;
 pub mod shape;
 pub mod sink;
 pub mod source;
+pub mod stage;
 pub mod table;
 pub mod worker;

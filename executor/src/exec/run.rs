@@ -96,6 +96,9 @@ impl Request<'_> {
     /// Runs `job` until it succeeds, or fails for another reason than a wrong guess.
     pub fn execute(self, job: &mut dyn FnMut(&mut Run<'_>) -> Result<()>) -> Result<Receipt> {
         self.context.check()?;
+        if let Some(staged) = self.plan.staged() {
+            return self.execute_staged(&staged, job);
+        }
         let plan = self.with_table_keys()?;
         let mut source = self.formats.open(self.plan, self.context, self.options)?;
         // A record must not be set aside for a guess that later changes.
@@ -123,6 +126,9 @@ impl Request<'_> {
     /// Binds the plan without running it, and gives the source too. With `needs_final_types`,
     /// inference is finished first.
     pub fn bind(self, needs_final_types: bool) -> Result<(Binding, Box<dyn Source>)> {
+        if let Some(staged) = self.plan.staged() {
+            return self.bind_staged(&staged, needs_final_types);
+        }
         let plan = self.with_table_keys()?;
         let mut source = self.formats.open(self.plan, self.context, self.options)?;
         if needs_final_types {

@@ -9,7 +9,7 @@ use super::analyze::{Analysis, TermCounts, TestCounts};
 use crate::{
     exec::{binding::Binding, source::RunOptions},
     formats::{bind, execute_in, input_format},
-    plan::{Files, Input, Origin, Plan},
+    plan::{Files, Input, Origin, Plan, Staged},
     runtime::{context::Context, receipt::Receipt},
 };
 
@@ -19,7 +19,20 @@ const MAX_SOURCE_CHARS: usize = 2000;
 /// Describes the source and the compiled condition of a plan, without running it.
 pub fn explain(plan: &Plan) -> Result<String> {
     let (binding, source) = bind(plan, false)?;
-    Ok(describe(plan, &binding, &source.dialect().flags()))
+    match plan.staged() {
+        Some(staged) => Ok(explain(&staged.input)? + &describe_stage(&staged, &binding)),
+        None => Ok(describe(plan, &binding, &source.dialect().flags())),
+    }
+}
+
+/// Describes a stage, and the steps after it if there are any.
+fn describe_stage(staged: &Staged<'_>, rest: &Binding) -> String {
+    let stage = excerpt(staged.step.stage.to_string().as_bytes(), MAX_SOURCE_CHARS);
+    if staged.later_steps.is_empty() {
+        format!("then     {stage}\n")
+    } else {
+        format!("then     {stage}\n{rest}")
+    }
 }
 
 /// The description of a plan, and what happened when it ran.
@@ -40,8 +53,14 @@ pub struct Analyzed {
     pub receipt: Receipt,
 }
 
-/// Runs a plan, and counts the rows that each part of its condition keeps.
+/// Runs a plan, and counts the rows that each part of its condition keeps. If the plan has a
+/// stage, only the steps before it are run.
 pub fn analyze(plan: &Plan) -> Result<Analyzed> {
+    if let Some(staged) = plan.staged() {
+        let mut analyzed = analyze(&staged.input)?;
+        analyzed.plan += &describe_stage(&staged, &bind(plan, false)?.0);
+        return Ok(analyzed);
+    }
     let context = Context::new(plan)?;
     let ((binding, (tests, terms)), receipt) =
         execute_in(&context, plan, RunOptions::default(), |run| {

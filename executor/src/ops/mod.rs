@@ -5,6 +5,7 @@
 //! - [`summary`]: statistics of each column.
 //! - [`analyze`]: how many rows each part of a condition kept.
 //! - [`group`]: groups, runs, windows, alignment, unique rows and tallies.
+//! - [`stages`]: the steps that need all rows, such as `order`, which sorts and limits.
 //! - [`frame`]: rows prepared for a model.
 //!
 //! A scan restarts when a guessed type proves wrong, so **a job may be called more than once**. It
@@ -17,4 +18,6 @@ mod explain;
 pub mod frame;
 pub mod group;
 pub mod jobs;
+mod order;
+pub mod stages;
 pub mod summary;

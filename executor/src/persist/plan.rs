@@ -21,7 +21,11 @@ use super::{
 };
 use crate::{
     formats::input_format,
-    plan::{Files, Input, Limits, Once, Origin, Plan, Rows, Slice, Step, serde_with::as_text},
+    ops::stages,
+    plan::{
+        Files, Input, Limits, Once, Order, Origin, Plan, Rows, Slice, SortKey, Stage, Step,
+        serde_with::as_text,
+    },
 };
 
 const KIND: &str = "recipe";
@@ -231,6 +235,33 @@ enum StoredStep {
         name: String,
         recipe: Box<Stored>,
     },
+    Order {
+        keys: Vec<StoredSortKey>,
+        limit: Option<u64>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredSortKey {
+    expression: StoredExpr,
+    descending: bool,
+}
+
+impl StoredSortKey {
+    fn new(key: &SortKey) -> Result<Self> {
+        Ok(Self {
+            expression: StoredExpr::new(&key.expr)?,
+            descending: key.is_descending,
+        })
+    }
+
+    fn to_key(&self) -> Result<SortKey> {
+        Ok(SortKey {
+            expr: self.expression.to_expr()?,
+            is_descending: self.descending,
+        })
+    }
 }
 
 impl StoredStep {
@@ -258,6 +289,16 @@ impl StoredStep {
                 name: name.clone(),
                 recipe: Box::new(to_stored(plan)?),
             },
+            Step::Stage(step) => Self::of_stage(&step.stage)?,
+        })
+    }
+
+    fn of_stage(stage: &Stage) -> Result<Self> {
+        Ok(match stage {
+            Stage::Order(Order { keys, limit }) => Self::Order {
+                keys: keys.iter().map(StoredSortKey::new).collect::<Result<_>>()?,
+                limit: *limit,
+            },
         })
     }
 
@@ -282,6 +323,13 @@ impl StoredStep {
             Self::Drop(names) => Step::Drop(names),
             Self::TimeZone(name) => Step::TimeZone(name),
             Self::Reference { name, recipe } => Step::Reference(name, from_stored(*recipe)?.into()),
+            Self::Order { keys, limit } => stages::step(Stage::Order(Order {
+                keys: keys
+                    .iter()
+                    .map(StoredSortKey::to_key)
+                    .collect::<Result<_>>()?,
+                limit,
+            })),
         })
     }
 }

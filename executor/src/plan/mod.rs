@@ -2,6 +2,8 @@
 //! cloned, stored and run again.
 //!
 //! - `scan`: the plan itself, with its source and its steps.
+//! - `stage`: a step that needs all rows, and whose result is the source of the later steps.
+//! - `staged`: a plan that is cut in two at such a step.
 //! - `limits`: what a run may use.
 //! - `hooks`: what belongs to this process, such as cancellation and progress.
 //! - `slice`: the share of a file that one part of a split scan reads.
@@ -14,9 +16,13 @@ mod once;
 mod scan;
 pub mod serde_with;
 mod slice;
+mod stage;
+mod staged;
 
 pub use hooks::{Cancellation, Hooks, Progress};
 pub use limits::Limits;
 pub use once::Once;
 pub use scan::{Files, Input, Origin, Plan, Rows, Step};
 pub use slice::{Identity, Slice};
+pub use stage::{Order, SortKey, Stage, StageStep};
+pub use staged::Staged;

@@ -13,7 +13,7 @@ use tamis_vm::{
     literal::Literal,
 };
 
-use super::{Hooks, Limits, Once, Slice};
+use super::{Hooks, Limits, Once, Slice, StageStep};
 
 /// All that a scan is asked to do.
 #[derive(Clone, Debug)]
@@ -109,6 +109,8 @@ pub enum Step {
     TimeZone(String),
     /// Gives a name to the rows of another plan, for the whole plan.
     Reference(String, Arc<Plan>),
+    /// Takes all the rows so far, and gives the rows that the later steps see.
+    Stage(StageStep),
 }
 
 impl Plan {

@@ -205,6 +205,18 @@ impl Block {
         Ok(())
     }
 
+    /// Sets a cell of the next row to the first `len` bytes of `from`. It is quickest if `from` runs
+    /// on after them.
+    #[inline(always)]
+    pub fn set_bytes(&mut self, column: usize, from: &[u8], len: usize) -> Result<()> {
+        let span = append_text(&mut self.text, &mut self.text_len, from, len)?;
+        let (present, values) =
+            split_column(&mut self.cells, self.layout.columns[column], self.capacity);
+        bits::set(present, self.rows, true);
+        values[self.rows] = span;
+        Ok(())
+    }
+
     /// Sets one column of the new rows to the values in `rows` of `from`.
     pub fn copy(&mut self, column: usize, from: Column<'_>, rows: &[u32]) -> Result<()> {
         if rows.is_empty() {

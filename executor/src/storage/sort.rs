@@ -4,16 +4,18 @@
 //! time as fit, into *runs* that lie one after another in a new pair of stores. Each later pass
 //! merges several runs into one, until only one is left.
 //!
+//! A key that does not fit in a number goes on in a *tail* of bytes; see [`Ties`].
+//!
 //! The sort is stable, which callers rely on: both phases break ties by a row's position.
 
 use std::{
-    cmp::Reverse,
+    cmp::{Ordering, Reverse},
     collections::{BinaryHeap, binary_heap::PeekMut},
     ops::Range,
     sync::Arc,
 };
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{Result, budget::Buffer, value::Cell};
 
 use super::{block::Block, cursor::Cursor, layout::Layout, store::Store, writer::StoreWriter};
 use crate::runtime::{context::Context, memory::Share};
@@ -33,9 +35,64 @@ const SORT_BYTES_PER_ROW: usize = 3 * size_of::<SortEntry>();
 /// block. The order of the tuple is the order of the sort.
 type SortEntry = (u64, u32, u32);
 
-/// The next row of a run that is being merged: its key, its position in the store, and the index of
-/// its run. It is reversed because a `BinaryHeap` gives its largest item first.
-type RunHead = Reverse<(u64, u64, usize)>;
+/// Tails are sorted a word at a time up to this many bytes, and are compared whole after that.
+const MAX_WORDWISE_TAIL_BYTES: usize = 64;
+
+/// The next row of a run that is being merged: its key, its tail if that counts, its position in the
+/// store, and the index of its run. It is reversed because a `BinaryHeap` gives its largest item
+/// first.
+type RunHead = Reverse<(u64, Option<Tail>, u64, usize)>;
+
+/// How rows with equal keys are ordered.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ties {
+    /// They stay in their order.
+    ByPosition,
+    /// By the bytes in their first column, and then by position. No tail may be the start of
+    /// another.
+    ByTail,
+}
+
+/// A row that compares as its tail does.
+struct Tail(Arc<Block>, usize);
+
+impl Ord for Tail {
+    fn cmp(&self, other: &Self) -> Ordering {
+        tail_of(&self.0, self.1).cmp(tail_of(&other.0, other.1))
+    }
+}
+
+impl PartialOrd for Tail {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Tail {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Tail {}
+
+#[inline]
+fn tail_of(block: &Block, row: usize) -> &[u8] {
+    match block.column(0).cell(row) {
+        Cell::Bytes(tail) => tail,
+        _ => &[],
+    }
+}
+
+/// The first eight bytes, padded with zeros, as a number that sorts as they do.
+#[inline]
+pub fn leading_word(bytes: &[u8]) -> u64 {
+    let mut word = [0; size_of::<u64>()];
+    for (place, byte) in word.iter_mut().zip(bytes) {
+        *place = *byte;
+    }
+    u64::from_be_bytes(word)
+}
 
 /// A store of rows, and a store of their keys.
 pub type Sorted = [Arc<Store>; 2];
@@ -76,11 +133,21 @@ fn number_writer(context: &Context) -> StoreWriter<'_> {
 /// `keys` may be longer than `rows`, and then only its last numbers are used. The same holds for
 /// the result, since input that is already sorted is returned as it is.
 pub fn sort(rows: Arc<Store>, keys: Arc<Store>, context: &Context) -> Result<Sorted> {
+    sort_with(rows, keys, Ties::ByPosition, context)
+}
+
+/// Like [`sort`], with a rule for equal keys.
+pub fn sort_with(
+    rows: Arc<Store>,
+    keys: Arc<Store>,
+    ties: Ties,
+    context: &Context,
+) -> Result<Sorted> {
     let unused_keys = keys.rows - rows.rows;
-    if is_sorted_from(&keys, unused_keys, context)? {
+    if ties == Ties::ByPosition && is_sorted_from(&keys, unused_keys, context)? {
         return Ok([rows, keys]);
     }
-    let (mut stores, mut runs) = sort_into_runs(&rows, &keys, context)?;
+    let (mut stores, mut runs) = sort_into_runs(&rows, &keys, ties, context)?;
     // Free their memory and disk before the merge needs more.
     drop(rows);
     drop(keys);
@@ -93,7 +160,7 @@ pub fn sort(rows: Arc<Store>, keys: Arc<Store>, context: &Context) -> Result<Sor
         let mut out = RunWriter::new(&rows.layout, context);
         let mut merged_runs = Buffer::with_capacity(&context.budget, runs.len().div_ceil(fan_in))?;
         for group in runs.chunks(fan_in) {
-            merge(&stores, group, &mut out, context)?;
+            merge(&stores, group, ties, &mut out, context)?;
             merged_runs.push(group[0].start..group[group.len() - 1].end)?;
         }
         runs = merged_runs;
@@ -122,6 +189,7 @@ fn is_sorted_from(keys: &Store, start: u64, context: &Context) -> Result<bool> {
 fn sort_into_runs(
     rows: &Store,
     keys: &Arc<Store>,
+    ties: Ties,
     context: &Context,
 ) -> Result<(Sorted, Buffer<Range<u64>>)> {
     let budget = &context.budget;
@@ -148,7 +216,11 @@ fn sort_into_runs(
 
         let is_full = bytes > Share::SORT_WORKSPACE.of(budget) || entries.len() > MAX_RUN_ROWS;
         if is_full || end == rows.rows {
-            write_run(&mut entries, &blocks, &mut out, context)?;
+            entries.sort_unstable();
+            if ties == Ties::ByTail {
+                break_ties(&mut entries, &blocks, 0, context)?;
+            }
+            write_run(&entries, &blocks, &mut out, context)?;
             runs.push(end - entries.len() as u64..end)?;
             entries.clear();
             blocks.clear();
@@ -158,14 +230,55 @@ fn sort_into_runs(
     Ok((out.finish()?, runs))
 }
 
-/// Sorts `entries`, and writes their rows in that order.
-fn write_run(
+/// Orders each stretch of equal keys by its tails, which are equal before `depth`.
+///
+/// The next word of each tail stands in for its key meanwhile, so a comparison reads no block.
+fn break_ties(
     entries: &mut [SortEntry],
+    blocks: &[Arc<Block>],
+    depth: usize,
+    context: &Context,
+) -> Result<()> {
+    let rest_of = |&(_, block, row): &SortEntry| {
+        let tail = tail_of(&blocks[block as usize], row as usize);
+        tail.get(depth..).unwrap_or_default()
+    };
+    for tied in entries.chunk_by_mut(|left, right| left.0 == right.0) {
+        if tied.len() == 1 {
+            continue;
+        }
+        if tied.len() >= ROWS_PER_CHECK {
+            context.check()?;
+        }
+        if depth >= MAX_WORDWISE_TAIL_BYTES {
+            tied.sort_unstable_by_key(|entry| (rest_of(entry), *entry));
+            continue;
+        }
+        let key = tied[0].0;
+        let mut has_more = false;
+        for entry in tied.iter_mut() {
+            let rest = rest_of(entry);
+            has_more |= rest.len() > size_of::<u64>();
+            entry.0 = leading_word(rest);
+        }
+        tied.sort_unstable();
+        if has_more {
+            break_ties(tied, blocks, depth + size_of::<u64>(), context)?;
+        }
+        for entry in tied {
+            entry.0 = key;
+        }
+    }
+    Ok(())
+}
+
+/// Writes the rows of `entries` in their order.
+fn write_run(
+    entries: &[SortEntry],
     blocks: &[Arc<Block>],
     out: &mut RunWriter<'_>,
     context: &Context,
 ) -> Result<()> {
-    entries.sort_unstable();
     for (index, &(key, block, row)) in entries.iter().enumerate() {
         out.push(&blocks[block as usize], row, key)?;
         if index % ROWS_PER_CHECK == 0 {
@@ -181,10 +294,25 @@ struct RunReader {
     keys: Cursor,
 }
 
+impl RunReader {
+    #[inline]
+    fn head(&mut self, position: u64, run: usize, ties: Ties) -> Result<RunHead> {
+        let tail = match ties {
+            Ties::ByPosition => None,
+            Ties::ByTail => {
+                let (block, row) = self.rows.seek(position)?;
+                Some(Tail(block.clone(), row))
+            }
+        };
+        Ok(Reverse((self.keys.number(position)?, tail, position, run)))
+    }
+}
+
 /// Merges some `runs` of a pair of stores into one run of `out`.
 fn merge(
     [rows, keys]: &Sorted,
     runs: &[Range<u64>],
+    ties: Ties,
     out: &mut RunWriter<'_>,
     context: &Context,
 ) -> Result<()> {
@@ -195,13 +323,12 @@ fn merge(
             rows: Cursor::new(rows, &context.budget),
             keys: Cursor::new(keys, &context.budget),
         };
-        let key = reader.keys.number(range.start)?;
-        heads.push(Reverse((key, range.start, run)));
+        heads.push(reader.head(range.start, run, ties)?);
         readers.push(reader);
     }
 
     while let Some(mut head) = heads.peek_mut() {
-        let Reverse((key, position, run)) = *head;
+        let Reverse((key, _, position, run)) = *head;
         let reader = &mut readers[run];
         let (block, row) = reader.rows.seek(position)?;
         out.push(block, row as u32, key)?;
@@ -210,7 +337,7 @@ fn merge(
         }
         let next = position + 1;
         if next < runs[run].end {
-            *head = Reverse((reader.keys.number(next)?, next, run));
+            *head = reader.head(next, run, ties)?;
         } else {
             PeekMut::pop(head);
         }

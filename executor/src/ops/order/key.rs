@@ -1,0 +1,195 @@
+//! Turns the key of a row into a *prefix*, which is a number, and a *tail* of bytes. Rows sort by
+//! their prefixes, and then by their tails.
+//!
+//! The prefix holds as much of the first value as fits. The tail holds each value in turn:
+//!
+//! | Value | Bytes |
+//! |---|---|
+//! | missing | `1` |
+//! | the first value, if the prefix holds all of it | `0` |
+//! | a number | `0`, then its bytes from the highest, with the sign flipped |
+//! | text | `0`, then its bytes with `255` after each zero, then `0 0` |
+//!
+//! A descending key inverts the bytes of its value but not the first byte, so missing values stay
+//! last. **No tail is the start of another**, so tails may be compared as if zeros followed them.
+
+use std::sync::Mutex;
+
+use tamis_core::{
+    ErrorKind, Result,
+    budget::Buffer,
+    error::Cause,
+    schema::Field,
+    sync::lock,
+    types::{Family, FloatOrder, PhysicalType, float_key, type_info},
+    value::Cell,
+};
+
+use crate::storage::sort::leading_word;
+
+const PRESENT_TAG: u8 = 0;
+const MISSING_TAG: u8 = 1;
+const SIGN_BIT: u64 = 1 << 63;
+
+/// The prefix of a missing value. The largest value has it too, and the tail tells them apart.
+const LAST_PREFIX: u64 = u64::MAX;
+
+/// A key's type has no order.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot sort by a column whose values have no order: `{0}`")]
+struct Unordered(String);
+
+impl Cause for Unordered {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Usage
+    }
+}
+
+/// Says how the keys of one sort are encoded.
+pub struct KeyFormat {
+    parts: Vec<KeyPart>,
+    order: FloatOrder,
+}
+
+/// One value of a key.
+struct KeyPart {
+    /// Its column in the batches.
+    column: usize,
+    physical_type: PhysicalType,
+    is_descending: bool,
+}
+
+impl KeyPart {
+    fn fits_a_word(&self) -> bool {
+        !matches!(self.physical_type, PhysicalType::I128 | PhysicalType::Bytes)
+    }
+}
+
+impl KeyFormat {
+    /// The format of a key with no values, under which all rows are equal.
+    pub fn new(order: FloatOrder) -> Self {
+        Self {
+            parts: Vec::new(),
+            order,
+        }
+    }
+
+    /// Adds a value to the key.
+    pub fn push(&mut self, column: usize, field: &Field, is_descending: bool) -> Result<()> {
+        let info = type_info(field.data_type());
+        let is_ordered_bytes =
+            matches!(info.family, Family::String | Family::Binary | Family::Uuid);
+        if info.physical_type == PhysicalType::Bytes && !is_ordered_bytes {
+            return Err(Unordered(field.to_string()).into());
+        }
+        self.parts.push(KeyPart {
+            column,
+            physical_type: info.physical_type,
+            is_descending,
+        });
+        Ok(())
+    }
+
+    /// The columns of the batches that make the key.
+    pub fn columns(&self) -> Vec<usize> {
+        self.parts.iter().map(|part| part.column).collect()
+    }
+
+    /// The column from which the prefix comes.
+    pub fn first_column(&self) -> Option<usize> {
+        self.parts.first().map(|part| part.column)
+    }
+
+    /// The largest prefix that a row may have, and still come before an earlier row whose prefix is
+    /// `bound`. `None` means that no row can.
+    pub fn largest_prefix_before(&self, bound: u64) -> Option<u64> {
+        match &self.parts[..] {
+            [] => None,
+            [only] if only.fits_a_word() && bound != LAST_PREFIX => bound.checked_sub(1),
+            _ => Some(bound),
+        }
+    }
+
+    /// The prefix of a key whose first value is `cell`.
+    #[inline(always)]
+    pub fn prefix(&self, cell: Cell<'_>) -> u64 {
+        match (self.parts.first(), cell) {
+            (None, _) | (_, Cell::Missing) => LAST_PREFIX,
+            (Some(part), _) if part.is_descending => !self.word(part, cell),
+            (Some(part), _) => self.word(part, cell),
+        }
+    }
+
+    /// A word that never falls as the value rises.
+    #[inline(always)]
+    fn word(&self, part: &KeyPart, cell: Cell<'_>) -> u64 {
+        match cell {
+            Cell::Missing => LAST_PREFIX,
+            Cell::Int(int) if part.physical_type == PhysicalType::U64 => int as u64,
+            Cell::Int(int) => int.clamp(i64::MIN.into(), i64::MAX.into()) as u64 ^ SIGN_BIT,
+            Cell::Float(float) if float == 0.0 && self.order == FloatOrder::Numeric => SIGN_BIT,
+            Cell::Float(float) => float_key(float) as u64 ^ SIGN_BIT,
+            Cell::Bytes(bytes) => leading_word(bytes),
+        }
+    }
+
+    /// Appends the tail of the key that has these values.
+    #[inline]
+    pub fn put_tail<'a>(
+        &self,
+        cells: impl Iterator<Item = Cell<'a>>,
+        out: &mut Buffer<u8>,
+    ) -> Result<()> {
+        for (index, (part, cell)) in self.parts.iter().zip(cells).enumerate() {
+            if matches!(cell, Cell::Missing) {
+                out.push(MISSING_TAG)?;
+                continue;
+            }
+            out.push(PRESENT_TAG)?;
+            let start = out.len();
+            match cell {
+                Cell::Bytes(bytes) => put_escaped(bytes, out)?,
+                Cell::Int(int) if !part.fits_a_word() => {
+                    out.extend(&(int ^ i128::MIN).to_be_bytes())?;
+                }
+                _ if index == 0 => {}
+                _ => out.extend(&self.word(part, cell).to_be_bytes())?,
+            }
+            if part.is_descending {
+                for byte in &mut out[start..] {
+                    *byte = !*byte;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn put_escaped(bytes: &[u8], out: &mut Buffer<u8>) -> Result<()> {
+    for piece in bytes.split_inclusive(|&byte| byte == 0) {
+        out.extend(piece)?;
+        if piece.ends_with(&[0]) {
+            out.push(u8::MAX)?;
+        }
+    }
+    out.extend(&[0, 0])
+}
+
+/// The prefix of the last of the best rows so far, once there are as many as the limit.
+///
+/// **It comes only from rows that were committed**, so every row that a worker tests against it is
+/// a later one, and loses a tie.
+#[derive(Default)]
+pub struct Bound(Mutex<Option<u64>>);
+
+impl Bound {
+    /// Tightens it.
+    pub fn set(&self, prefix: u64) {
+        *lock(&self.0) = Some(prefix);
+    }
+
+    /// Its value now.
+    pub fn get(&self) -> Option<u64> {
+        *lock(&self.0)
+    }
+}
