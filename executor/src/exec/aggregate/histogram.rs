@@ -6,6 +6,9 @@
 //! is 4 and they are in the bins numbered 0 and 10.
 
 use serde::{Deserialize, Serialize};
+use tamis_core::{Result, budget::Buffer};
+
+use super::state::{put, take};
 
 /// The most bins, which is about as many as one line of a summary can show.
 const BINS: i64 = 16;
@@ -95,6 +98,21 @@ impl Histogram {
             if count > 0 {
                 self.add_bin(bin, exponent, count);
             }
+        }
+    }
+
+    /// Appends its state.
+    pub(super) fn export(&self, state: &mut Buffer<u8>) -> Result<()> {
+        for (bin, count) in self.bins().filter(|&(_, count)| count > 0) {
+            put(state, [bin, self.exponent.unwrap_or(0).into(), count as i64])?;
+        }
+        Ok(())
+    }
+
+    /// Adds the values that a state has counted.
+    pub(super) fn import(&mut self, mut state: &[u8]) {
+        while let Some([bin, exponent, count]) = take::<[i64; 3]>(&mut state) {
+            self.add_bin(bin, exponent as i32, count as u64);
         }
     }
 

@@ -1,0 +1,271 @@
+//! The accumulators of a table. Each holds one state for each group, in an array of its own, and is
+//! updated a batch at a time.
+//!
+//! A batch is given as two lists of equal length: some rows, and the group of each. **Rows whose
+//! value is missing are taken out of the lists here**, so that no accumulator looks for them.
+
+use tamis_core::{
+    Result, bits,
+    budget::{Budget, Buffer},
+    column::{Column, Values},
+    types::{PhysicalType, type_info},
+    value::Cell,
+};
+
+use super::{
+    error::AggregateError,
+    extremes::{Extremes, TextExtremes},
+    histogram::Histogram,
+    ranks::Ranks,
+    spec::{AggregateSpec, Figure, Kind, Measure, Output},
+    state::{put, take},
+    sums::Sums,
+};
+use crate::storage::Block;
+
+/// The rows in one word of a mask.
+const WORD_ROWS: usize = u64::BITS as usize;
+
+/// What one measure has gathered for each group.
+pub enum Accumulator {
+    /// Any of the counts.
+    Counts(Buffer<u64>),
+    /// Sums, with or without those of the squares.
+    Sums(Sums),
+    /// The extremes of values of a fixed width.
+    Extremes(Extremes),
+    /// The extremes of text or bytes.
+    TextExtremes(TextExtremes),
+    /// A quantile.
+    Ranks(Box<Ranks>),
+    /// Distributions.
+    Histograms(Buffer<Histogram>),
+}
+
+impl Accumulator {
+    fn new(measure: &Measure, budget: &Budget) -> Self {
+        let data_type = measure.data_type;
+        match &measure.kind {
+            Kind::Present | Kind::Missing | Kind::Trues | Kind::Distinct => {
+                Self::Counts(Buffer::new(budget))
+            }
+            Kind::Sums => Self::Sums(Sums::new(data_type, false, budget)),
+            Kind::Moments => Self::Sums(Sums::new(data_type, true, budget)),
+            Kind::Extremes if type_info(data_type).physical_type == PhysicalType::Bytes => {
+                Self::TextExtremes(TextExtremes::new(budget))
+            }
+            Kind::Extremes => Self::Extremes(Extremes::new(data_type, budget)),
+            Kind::Ranks(fraction) => {
+                Self::Ranks(Box::new(Ranks::new(data_type, fraction.clone(), budget)))
+            }
+            Kind::Histogram => Self::Histograms(Buffer::new(budget)),
+        }
+    }
+
+    fn grow_to(&mut self, groups: usize) -> Result<()> {
+        match self {
+            Self::Counts(counts) => counts.grow_to(groups, 0),
+            Self::Sums(sums) => sums.grow_to(groups),
+            Self::Extremes(extremes) => extremes.grow_to(groups),
+            Self::TextExtremes(extremes) => extremes.grow_to(groups),
+            Self::Ranks(ranks) => ranks.grow_to(groups),
+            Self::Histograms(histograms) => histograms.grow_to(groups, Histogram::default()),
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Counts(counts) => size_of_val(&**counts),
+            Self::Sums(sums) => sums.bytes(),
+            Self::Extremes(extremes) => extremes.bytes(),
+            Self::TextExtremes(extremes) => extremes.bytes(),
+            Self::Ranks(ranks) => ranks.bytes(),
+            Self::Histograms(histograms) => size_of_val(&**histograms),
+        }
+    }
+
+    fn add(&mut self, kind: &Kind, values: Values<'_>, rows: &[u32], groups: &[u32]) -> Result<()> {
+        match self {
+            Self::Counts(counts) if *kind == Kind::Trues => {
+                for (&row, &group) in rows.iter().zip(groups) {
+                    counts[group as usize] += u64::from(values.cell(row as usize) == Cell::Int(1));
+                }
+            }
+            Self::Counts(counts) => {
+                for &group in groups {
+                    counts[group as usize] += 1;
+                }
+            }
+            Self::Sums(sums) => sums.add(values, rows, groups)?,
+            Self::Extremes(extremes) => extremes.add(values, rows, groups),
+            Self::TextExtremes(extremes) => {
+                if let Values::Bytes(texts) = values {
+                    extremes.add(texts, rows, groups)?;
+                }
+            }
+            Self::Ranks(ranks) => ranks.count(groups),
+            Self::Histograms(histograms) => {
+                for (&row, &group) in rows.iter().zip(groups) {
+                    match values.cell(row as usize) {
+                        Cell::Float(float) => histograms[group as usize].add(float),
+                        Cell::Int(int) => histograms[group as usize].add(int as f64),
+                        Cell::Missing | Cell::Bytes(_) => {}
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends the state of a group.
+    #[inline]
+    pub(super) fn export(&self, group: usize, state: &mut Buffer<u8>) -> Result<()> {
+        match self {
+            Self::Counts(counts) => put(state, counts[group]),
+            Self::Sums(sums) => sums.export(group, state),
+            Self::Extremes(extremes) => extremes.export(group, state),
+            Self::TextExtremes(extremes) => extremes.export(group, state),
+            Self::Ranks(ranks) => ranks.export(group, state),
+            Self::Histograms(histograms) => histograms[group].export(state),
+        }
+    }
+
+    /// Merges a state into that of a group.
+    #[inline]
+    pub(super) fn import(&mut self, group: usize, mut state: &[u8]) -> Result<()> {
+        match self {
+            Self::Counts(counts) => {
+                counts[group] = counts[group].saturating_add(take(&mut state).unwrap_or(0));
+            }
+            Self::Sums(sums) => sums.import(group, state)?,
+            Self::Extremes(extremes) => extremes.import(group, state),
+            Self::TextExtremes(extremes) => extremes.import(group, state)?,
+            Self::Ranks(ranks) => ranks.import(group, state),
+            Self::Histograms(histograms) => histograms[group].import(state),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn figure(&self, output: &Output, group: usize) -> Result<Cell<'_>> {
+        let float = |float: Option<f64>| float.map_or(Cell::Missing, Cell::Float);
+        let end = usize::from(matches!(output.figure, Figure::Max));
+        Ok(match (self, &output.figure) {
+            (Self::Counts(counts), _) => Cell::Int(counts[group].into()),
+            (Self::Sums(sums), Figure::Mean) => float(sums.mean(group)),
+            (Self::Sums(sums), Figure::Deviation) => float(sums.totals(group).deviation()),
+            (Self::Sums(sums), _) => {
+                let fits = |cell: &Cell<'_>| match cell {
+                    Cell::Int(int) => type_info(output.field.data_type()).range.contains(int),
+                    _ => true,
+                };
+                let sum = sums.sum(group).filter(fits);
+                sum.ok_or_else(|| AggregateError::Overflow(output.field.clone()))?
+            }
+            (Self::Extremes(extremes), _) => extremes.cells(group)[end],
+            (Self::TextExtremes(extremes), _) => match extremes.texts(group) {
+                Some(texts) => Cell::Bytes(texts[end]),
+                None => Cell::Missing,
+            },
+            (Self::Ranks(ranks), _) => float(ranks.quantile(group)),
+            (Self::Histograms(_), _) => Cell::Missing,
+        })
+    }
+}
+
+/// An accumulator for each of some measures.
+pub struct Accumulators<'a> {
+    measures: &'a [Measure],
+    /// In the order of the measures.
+    pub list: Buffer<Accumulator>,
+    /// The rows of a batch that one accumulator takes, and their groups.
+    rows: Buffer<u32>,
+    groups: Buffer<u32>,
+}
+
+impl<'a> Accumulators<'a> {
+    /// Accumulators for a caller that knows the group of each row, and so needs no keys.
+    pub fn for_figures(spec: &'a AggregateSpec, budget: &Budget) -> Result<Self> {
+        Self::new(&spec.groups.measures, budget)
+    }
+
+    pub(super) fn new(measures: &'a [Measure], budget: &Budget) -> Result<Self> {
+        let list = measures.iter().map(|measure| Ok(Accumulator::new(measure, budget)));
+        Ok(Self {
+            measures,
+            list: Buffer::collect(budget, list)?,
+            rows: Buffer::new(budget),
+            groups: Buffer::new(budget),
+        })
+    }
+
+    /// Adds empty groups until there are this many.
+    pub fn grow_to(&mut self, groups: usize) -> Result<()> {
+        self.list.iter_mut().try_for_each(|each| each.grow_to(groups))
+    }
+
+    /// The bytes that the states take.
+    pub(super) fn bytes(&self) -> usize {
+        self.list.iter().map(Accumulator::bytes).sum()
+    }
+
+    /// Adds each of `rows`, which must be in ascending order, to the group beside it.
+    pub fn add<'c>(
+        &mut self,
+        column_at: &dyn Fn(usize) -> Column<'c>,
+        rows: &[u32],
+        groups: &[u32],
+    ) -> Result<()> {
+        for (measure, accumulator) in self.measures.iter().zip(self.list.iter_mut()) {
+            let kind = &measure.kind;
+            let column = measure.column.map_or(Column::EMPTY, column_at);
+            let wants_present = *kind != Kind::Missing;
+            if *kind == Kind::Distinct {
+                continue;
+            }
+            if is_all_present(column, rows) {
+                if wants_present {
+                    accumulator.add(kind, column.values, rows, groups)?;
+                }
+                continue;
+            }
+            self.rows.grow_to(rows.len(), 0)?;
+            self.groups.grow_to(rows.len(), 0)?;
+            let mut len = 0;
+            for (&row, &group) in rows.iter().zip(groups) {
+                // Every row is written, and is overwritten by the next unless it is wanted.
+                self.rows[len] = row;
+                self.groups[len] = group;
+                len += usize::from(column.is_present(row as usize) == wants_present);
+            }
+            accumulator.add(kind, column.values, &self.rows[..len], &self.groups[..len])?;
+        }
+        Ok(())
+    }
+
+    /// Sets the figures of a group in the next row of a block, from `first_column` on.
+    #[inline]
+    pub fn set_figures(
+        &self,
+        spec: &AggregateSpec,
+        group: usize,
+        block: &mut Block,
+        first_column: usize,
+    ) -> Result<()> {
+        for (column, output) in (first_column..).zip(&spec.outputs) {
+            block.set(column, 0, self.list[output.measure].figure(output, group)?)?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether a column has a value in every row up to the last of `rows`.
+pub fn is_all_present(column: Column<'_>, rows: &[u32]) -> bool {
+    let Some(&last) = rows.last() else {
+        return true;
+    };
+    let last_word = last as usize / WORD_ROWS;
+    let wanted = bits::low_bits(last as usize % WORD_ROWS + 1);
+    (0..last_word).all(|word| column.present_word(word) == !0)
+        && column.present_word(last_word) & wanted == wanted
+}

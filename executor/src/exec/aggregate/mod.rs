@@ -1,0 +1,39 @@
+//! Aggregation: one row of figures for each key. Aggregates, tallies and summaries all run on it.
+//!
+//! Each worker adds its batches to a partial `table` of its own (`partial`). A table is its `keys`,
+//! which number the groups, and one `accumulator` for each thing that is measured. When the scan
+//! ends, the tables are `merge`d, and the groups are put in the order of their first rows
+//! (`operator`).
+//!
+//! A table can be written out as blocks of *partial rows*, each a key and the `state` of its
+//! accumulators. That one form serves to merge, to spill, and to send a part to another process.
+//!
+//! - `spec`: the keys and the figures that are asked for, and their types.
+//! - `sums` and `exact`: sums that are never rounded.
+//! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
+//! - `error`: what can go wrong.
+//!
+//! **The results have the same bits whichever worker saw which rows**, so nothing may be rounded
+//! until all are merged, and nothing may depend on the order of a hash table.
+
+mod accumulator;
+mod error;
+mod exact;
+mod extremes;
+mod histogram;
+mod keys;
+mod merge;
+mod operator;
+mod partial;
+mod ranks;
+mod spec;
+mod state;
+mod sums;
+mod table;
+
+pub use accumulator::{Accumulator, Accumulators};
+pub use exact::Exact;
+pub use histogram::Histogram;
+pub use operator::Partials;
+pub use spec::{AggregateSpec, Figure, Kind};
+pub use sums::Totals;

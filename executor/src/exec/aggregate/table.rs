@@ -1,0 +1,234 @@
+//! A table of groups in memory: the key, the first row and the accumulators of each.
+//!
+//! It takes the rows of a scan, or the partial rows of other tables. **The first row of a group is
+//! the one with the lowest position in the scan, whenever it arrives.** It gives the group its
+//! place in the result, its origin, and the spelling of its key.
+
+use std::ops::Range;
+
+use tamis_core::{
+    Result,
+    budget::{Budget, Buffer},
+    column::Column,
+    value::Cell,
+};
+
+use super::{
+    accumulator::Accumulators,
+    keys::{Keys, NO_GROUP, TextHeap},
+    spec::TableSpec,
+    state::take,
+};
+use crate::{
+    exec::{batch::Batch, gather::Origins},
+    storage::Block,
+};
+
+/// The numbers of groups and the slots of a hash table must fit 32 bits.
+const MAX_GROUPS: usize = 1 << 30;
+
+/// About the most that one column of a key, or one accumulator, takes for a new group, together
+/// with what a row takes while it is looked up.
+const BYTES_PER_PART: usize = 128;
+
+/// One step adds no more than this fraction of a table's limit, by which it may exceed that.
+const STEPS_PER_LIMIT: usize = 2;
+
+/// The first row of a group.
+#[derive(Clone, Copy, Default)]
+pub struct FirstRow {
+    /// The rows of the scan before it.
+    pub position: u64,
+    /// Its number in the source, which differs from its position if a table is scanned.
+    pub origin: u64,
+}
+
+/// Some groups.
+pub struct GroupTable<'a> {
+    pub spec: &'a TableSpec,
+    pub keys: Keys,
+    pub first_rows: Buffer<FirstRow>,
+    pub accumulators: Accumulators<'a>,
+    /// For each column of the key that has spellings, the place of each group's in `spellings`.
+    spelling_places: Vec<Buffer<usize>>,
+    spellings: TextHeap,
+    /// The bytes at which it is full. Its buffers may have room for as much again.
+    pub max_bytes: usize,
+    scratch: Buffer<u8>,
+}
+
+impl<'a> GroupTable<'a> {
+    /// A table that has seen no rows.
+    pub fn new(spec: &'a TableSpec, max_bytes: usize, budget: &Budget) -> Result<Self> {
+        let keys = Keys::new(spec.keys.len(), spec.order, max_bytes, budget)?;
+        let mut accumulators = Accumulators::new(&spec.measures, budget)?;
+        accumulators.grow_to(keys.count())?;
+        Ok(Self {
+            spec,
+            first_rows: Buffer::filled(budget, keys.count(), FirstRow::default())?,
+            keys,
+            accumulators,
+            spelling_places: spec.keys.iter().map(|_| Buffer::new(budget)).collect(),
+            spellings: TextHeap::new(budget),
+            max_bytes,
+            scratch: Buffer::new(budget),
+        })
+    }
+
+    /// The number of groups.
+    pub fn count(&self) -> usize {
+        self.keys.count()
+    }
+
+    /// Whether it should take no more groups. One group always fits, so that merging ends.
+    pub fn is_full(&self) -> bool {
+        if self.count() <= 1 {
+            return false;
+        }
+        let places: usize = self.spelling_places.iter().map(|places| size_of_val(&**places)).sum();
+        let bytes = self.keys.bytes()
+            + size_of_val(&*self.first_rows)
+            + self.accumulators.bytes()
+            + places
+            + self.spellings.bytes();
+        bytes > self.max_bytes || self.count() > MAX_GROUPS
+    }
+
+    /// The most rows to add before asking again whether it is full.
+    pub fn step_rows(&self) -> usize {
+        if self.spec.keys.is_empty() {
+            return usize::MAX;
+        }
+        let group_bytes = BYTES_PER_PART * (self.spec.keys.len() + self.spec.measures.len());
+        (self.max_bytes / STEPS_PER_LIMIT / group_bytes).max(1)
+    }
+
+    /// Adds some rows of a batch whose columns are loaded. Returns the new groups, whose first rows
+    /// count from the start of the task.
+    pub fn add_rows(
+        &mut self,
+        batch: &dyn Batch,
+        rows: &[u32],
+        origins: Origins<'_>,
+    ) -> Result<Range<usize>> {
+        let old_count = self.count();
+        let specs = &self.spec.keys;
+        let columns: Vec<Column<'_>> = specs.iter().map(|key| batch.column(key.column)).collect();
+        self.keys.look_up(&columns, rows, true)?;
+        let new_rows = || self.keys.new_rows.iter().map(|&index| rows[index as usize] as usize);
+        for row in new_rows() {
+            self.first_rows.push(FirstRow {
+                position: origins.position(row),
+                origin: origins.of(row),
+            })?;
+        }
+        for (part, key) in specs.iter().enumerate() {
+            if !key.has_spellings() {
+                continue;
+            }
+            let raw_text = batch.raw_text(key.column).filter(|_| key.has_raw_text);
+            for row in new_rows() {
+                let place = match (&raw_text, columns[part].cell(row)) {
+                    (Some(raw_text), _) => {
+                        let text = raw_text.get(row, &mut self.scratch)?;
+                        self.spellings.push(text.unwrap_or_default())?
+                    }
+                    (None, Cell::Float(float)) => self.spellings.push(&float.to_ne_bytes())?,
+                    (None, _) => self.spellings.push(&[])?,
+                };
+                self.spelling_places[part].push(place)?;
+            }
+        }
+        self.accumulators.grow_to(self.keys.count())?;
+        self.accumulators.add(&|column| batch.column(column), rows, &self.keys.groups)?;
+        Ok(old_count..self.count())
+    }
+
+    /// Merges some partial rows of a block. Unless `may_insert`, those with a new key are left out,
+    /// and have [`NO_GROUP`] in `keys.groups`.
+    pub fn import(&mut self, block: &Block, rows: &[u32], may_insert: bool) -> Result<()> {
+        let spec = self.spec;
+        let columns: Vec<Column<'_>> = (0..spec.keys.len()).map(|part| block.column(part)).collect();
+        self.keys.look_up(&columns, rows, may_insert)?;
+        self.accumulators.grow_to(self.keys.count())?;
+        let pairs = rows.iter().zip(self.keys.groups.iter());
+        let found = pairs
+            .filter(|&(_, &group)| group != NO_GROUP)
+            .map(|(&row, &group)| (row as usize, group as usize));
+
+        let positions = block.numbers(spec.position_column());
+        let origins = block.origins();
+        for (row, group) in found.clone() {
+            let position = positions[row];
+            if self.first_rows.get(group).is_some_and(|first| first.position <= position) {
+                continue;
+            }
+            self.first_rows.grow_to(group + 1, FirstRow::default())?;
+            self.first_rows[group] = FirstRow {
+                position,
+                origin: origins[row],
+            };
+            for (part, places) in self.spelling_places.iter_mut().enumerate() {
+                if spec.keys[part].has_spellings() {
+                    let spelling = match block.column(spec.spelling_column(part)).cell(row) {
+                        Cell::Bytes(spelling) => spelling,
+                        _ => &[],
+                    };
+                    places.grow_to(group + 1, 0)?;
+                    places[group] = self.spellings.push(spelling)?;
+                }
+            }
+        }
+        for (measure, accumulator) in self.accumulators.list.iter_mut().enumerate() {
+            let states = block.column(spec.state_column(measure));
+            for (row, group) in found.clone() {
+                if let Cell::Bytes(state) = states.cell(row) {
+                    accumulator.import(group, state)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the next row of a block to the partial row of a group.
+    pub fn export(&mut self, group: usize, block: &mut Block) -> Result<()> {
+        let spec = self.spec;
+        for (part, key) in spec.keys.iter().enumerate() {
+            block.set(part, 0, self.value(group, part))?;
+            if key.has_spellings() {
+                let spelling = Cell::Bytes(self.spelling(group, part));
+                block.set(spec.spelling_column(part), 0, spelling)?;
+            }
+        }
+        for (measure, accumulator) in self.accumulators.list.iter().enumerate() {
+            self.scratch.clear();
+            accumulator.export(group, &mut self.scratch)?;
+            block.set(spec.state_column(measure), 0, Cell::Bytes(&self.scratch))?;
+        }
+        let first = self.first_rows[group];
+        block.set_number(spec.position_column(), first.position);
+        block.set_number(spec.position_column() + 1, first.origin);
+        Ok(())
+    }
+
+    /// One value of a group's key, in the form that all equal keys share.
+    #[inline]
+    pub fn value(&self, group: usize, part: usize) -> Cell<'_> {
+        self.keys.value(group, part, self.spec.keys[part].field.data_type())
+    }
+
+    fn spelling(&self, group: usize, part: usize) -> &[u8] {
+        self.spellings.get(self.spelling_places[part][group])
+    }
+
+    /// One value of a group's key, as its first row had it.
+    #[inline]
+    pub fn shown(&self, group: usize, part: usize) -> Cell<'_> {
+        match self.value(group, part) {
+            Cell::Missing => Cell::Missing,
+            _ if self.spec.keys[part].has_raw_text => Cell::Bytes(self.spelling(group, part)),
+            Cell::Float(float) => Cell::Float(take(&mut self.spelling(group, part)).unwrap_or(float)),
+            value => value,
+        }
+    }
+}
