@@ -44,6 +44,18 @@ impl Scan {
         })
     }
 
+    /// The [summaries](Groups::summaries) of [`group_by`](Self::group_by), and the receipt of the
+    /// run. It is much quicker, because it holds one row for each group and not all the rows.
+    pub fn summarize_groups(
+        &self,
+        key: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<(Scan, Receipt)> {
+        let plan = self.plan()?;
+        let (rows, table) = group::summarize_groups(plan, &owned_names(key))?;
+        let hooks = plan.hooks.clone();
+        Ok((Scan::of(Plan { hooks, ..rows }), Table(table).receipt()))
+    }
+
     /// The first row for each key. Without a key, the selected columns are compared.
     pub fn unique(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
         group::unique(self.plan()?, &owned_names(key)).map(Table)
@@ -51,7 +63,7 @@ impl Scan {
 
     /// A table of each key and its `count`, in the order in which the keys are first seen.
     pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
-        group::tally(self.plan()?, &owned_names(key), None).map(Table)
+        group::tally(self.plan()?, &owned_names(key)).map(Table)
     }
 
     /// [`runs_by`](Self::runs_by) as a stream: each run is handed out as soon as it ends, and only

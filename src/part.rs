@@ -51,7 +51,7 @@ impl Scan {
         Ok(Merged {
             receipt: Receipt::of(merged.receipt),
             summary,
-            tally: merged.tally.map(Table),
+            tally: merged.groups.map(Table),
         })
     }
 }

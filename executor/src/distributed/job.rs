@@ -9,11 +9,12 @@ use tamis_core::{ErrorKind, Result};
 
 use super::{
     error::PartError,
-    outcome::{Failure, Found, Outcome, OwnedCell},
+    groups::PartGroups,
+    outcome::{Failure, Found, Outcome},
 };
 use crate::{
-    exec::table::Table,
-    formats::{Format, write},
+    exec::{aggregate::AggregateSpec, binding::Binding, source::RunOptions},
+    formats::{Format, execute, write},
     ops::{group, jobs},
     plan::Plan,
     runtime::receipt::Facts,
@@ -62,31 +63,19 @@ fn run_job(part: &Plan, job: Job<'_>) -> Result<(Facts, Found)> {
             };
             Ok((summary.receipt.facts.clone(), found))
         }
-        Job::Tally(key) => {
-            let table = group::tally(part, key, None)?;
-            Ok((table.receipt.facts.clone(), copy_tally(&table)?))
-        }
+        Job::Tally(key) => find_groups(part, group::keyed_options(key), |binding| {
+            group::tally_spec(binding, key, part.float_order)
+        }),
     }
 }
 
-/// Copies every cell of a tally as it is stored, with the origin of each row.
-fn copy_tally(table: &Table) -> Result<Found> {
-    let layout = &table.store.layout;
-    let mut rows = Vec::new();
-    for row in 0..table.row_count() {
-        let cells = table.with_row(row, |block, row| {
-            (0..=layout.origin())
-                .map(|column| OwnedCell::new(block.column(column).cell(row)))
-                .collect()
-        })?;
-        rows.push(cells);
-    }
-    Ok(Found::Tally {
-        schema: table.schema.to_string(),
-        has_raw_text: (0..layout.origin())
-            .map(|column| layout.has_raw_text(column))
-            .collect(),
-        missing: table.missing.to_vec(),
-        rows,
-    })
+fn find_groups(
+    part: &Plan,
+    options: RunOptions,
+    spec_of: impl Fn(&Binding) -> Result<AggregateSpec>,
+) -> Result<(Facts, Found)> {
+    let (groups, receipt) = execute(part, options, |run| {
+        PartGroups::scan(&spec_of(run.binding)?, run)
+    })?;
+    Ok((receipt.facts.clone(), Found::Groups(groups)))
 }

@@ -3,11 +3,13 @@
 //! - `split`: makes the parts, each a slice of one file.
 //! - `job`: runs one part.
 //! - `outcome`: what a part found, in a form that can be sent as JSON.
+//! - `groups`: the same for the groups of an aggregation.
 //! - `merge`: combines the outcomes in order.
 //!
 //! **Nothing is rounded before the merge**, so the result has the same bits as that of one process.
 
 mod error;
+mod groups;
 mod job;
 mod merge;
 mod outcome;

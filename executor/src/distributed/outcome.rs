@@ -10,10 +10,9 @@ use tamis_core::{
     Error, ErrorKind,
     error::{Cause, KINDS, Report},
     hint::Hint,
-    value::Cell,
 };
 
-use super::error::PartError;
+use super::{error::PartError, groups::PartGroups};
 use crate::{
     ops::summary::Stats,
     plan::serde_with::lossy_path,
@@ -39,52 +38,8 @@ impl Outcome {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Found {
     Count,
-    Summary {
-        schema: String,
-        columns: Vec<Stats>,
-    },
-    Tally {
-        schema: String,
-        /// For each column, whether it holds the text that the input had.
-        #[serde(rename = "spelled")]
-        has_raw_text: Vec<bool>,
-        /// The source's word for a missing value.
-        missing: Vec<u8>,
-        /// Each row is a key, its count, and its origin.
-        rows: Vec<Vec<OwnedCell>>,
-    },
-}
-
-/// A [`Cell`] that owns its bytes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum OwnedCell {
-    Missing,
-    Int(i128),
-    /// The bits of a float, because JSON has no NaN and no infinities.
-    Float(u64),
-    Bytes(Vec<u8>),
-}
-
-impl OwnedCell {
-    /// A copy of a cell.
-    pub fn new(cell: Cell<'_>) -> Self {
-        match cell {
-            Cell::Missing => Self::Missing,
-            Cell::Int(int) => Self::Int(int),
-            Cell::Float(float) => Self::Float(float.to_bits()),
-            Cell::Bytes(bytes) => Self::Bytes(bytes.into()),
-        }
-    }
-
-    /// The cell that was copied.
-    pub fn as_cell(&self) -> Cell<'_> {
-        match self {
-            Self::Missing => Cell::Missing,
-            Self::Int(int) => Cell::Int(*int),
-            Self::Float(bits) => Cell::Float(f64::from_bits(*bits)),
-            Self::Bytes(bytes) => Cell::Bytes(bytes),
-        }
-    }
+    Summary { schema: String, columns: Vec<Stats> },
+    Groups(PartGroups),
 }
 
 /// A fault in the data. Its place in the file is known only once the parts before it are merged.

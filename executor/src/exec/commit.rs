@@ -165,6 +165,10 @@ impl<'a> Committer<'a> {
     /// Says whether the consumer wants more.
     fn deliver(&mut self, piece: Piece) -> Result<bool> {
         match piece {
+            Piece::TaskStart(start) => {
+                start.get_or_init(|| self.rows_before_task);
+                Ok(true)
+            }
             Piece::Faults(faults) => {
                 if let Some(consumer) = &mut self.destinations.faults {
                     consumer(&*faults, &self.task_start)?;

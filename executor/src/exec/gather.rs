@@ -5,22 +5,18 @@
 //!
 //! 1. the columns to show, as values or as raw text;
 //! 2. the values of each key column that is not already there as values;
-//! 3. a weight, if rows are collapsed;
-//! 4. the origin, which is the row's number in the source.
+//! 3. the origin, which is the row's number in the source.
 //!
 //! **A position in a block is not a position in the source.** Here the first is a `position` and
 //! the second is a `column`.
 
 use std::sync::Arc;
 
-use tamis_core::{
-    Result, bits, budget::Buffer, column::Values, error::Cause, schema::Schema, value::Cell,
-};
+use tamis_core::{Result, bits, budget::Buffer, column::Values, error::Cause, schema::Schema};
 
 use super::{
     batch::Batch,
     binding::Binding,
-    collapse::Collapser,
     error::RowError,
     sink::{Outlet, Piece, Reads, Rows, Sink},
 };
@@ -34,7 +30,7 @@ const WORD_ROWS: usize = u64::BITS as usize;
 
 /// Which columns are gathered, and in what form.
 pub struct GatherSpec {
-    /// The source's column for each position in a block, up to the weight and the origin.
+    /// The source's column for each position in a block, up to the origin.
     columns: Vec<usize>,
     /// The layout of each block.
     pub layout: Arc<Layout>,
@@ -52,9 +48,6 @@ pub enum KeyRule {
     Any,
     /// A missing key is an error.
     Present,
-    /// Rows of one batch with the same key may be replaced by the first of them, with their number
-    /// as its weight.
-    Collapse,
 }
 
 /// A column of the source, and the form in which a block holds it.
@@ -129,9 +122,8 @@ impl GatherSpec {
         let kinds = gathered
             .iter()
             .map(|each| (fields[each.column].data_type(), each.is_raw_text));
-        let weight = (rule == KeyRule::Collapse).then_some(Layout::NUMBER);
         Self {
-            layout: Layout::new(kinds.chain(weight)),
+            layout: Layout::new(kinds),
             columns: gathered.iter().map(|each| each.column).collect(),
             keys,
             rule,
@@ -148,28 +140,10 @@ impl GatherSpec {
             .map(|(_, &column)| column)
     }
 
-    /// The source's columns that make the key.
-    fn key_columns(&self) -> impl Iterator<Item = usize> {
-        self.keys.iter().map(|&position| self.columns[position])
-    }
-
-    /// Fails at the first of the `keep` rows that lacks a value in a key column.
-    fn check_keys_present(&self, batch: &dyn Batch, keep: &[u64]) -> Result<()> {
-        let first_missing = self
-            .key_columns()
-            .filter_map(|column| Some((first_missing_row(batch, column, keep)?, column)))
-            .min();
-        let Some((row, column)) = first_missing else {
-            return Ok(());
-        };
-        let name = self.schema.fields()[column].name();
-        let mut report = RowError::MissingKey {
-            column: name.into(),
-        }
-        .report();
-        report.record = Some(batch.record(row));
-        report.column = Some((column + 1, name.into()));
-        Err(report.error())
+    /// The source's columns that make the key, with their names.
+    fn key_columns(&self) -> impl Iterator<Item = (usize, &str)> {
+        let columns = self.keys.iter().map(|&position| self.columns[position]);
+        columns.map(|column| (column, self.schema.fields()[column].name()))
     }
 
     /// The bytes that some rows have in the text and binary columns that are gathered as values.
@@ -187,6 +161,27 @@ impl GatherSpec {
     }
 }
 
+/// Fails at the first of the `keep` rows that lacks a value in one of these named columns.
+pub fn check_keys_present<'n>(
+    keys: impl Iterator<Item = (usize, &'n str)>,
+    batch: &dyn Batch,
+    keep: &[u64],
+) -> Result<()> {
+    let first_missing = keys
+        .filter_map(|(column, name)| Some((first_missing_row(batch, column, keep)?, column, name)))
+        .min();
+    let Some((row, column, name)) = first_missing else {
+        return Ok(());
+    };
+    let mut report = RowError::MissingKey {
+        column: name.into(),
+    }
+    .report();
+    report.record = Some(batch.record(row));
+    report.column = Some((column + 1, name.into()));
+    Err(report.error())
+}
+
 fn first_missing_row(batch: &dyn Batch, column: usize, keep: &[u64]) -> Option<usize> {
     let values = batch.column(column);
     for (index, kept) in keep.iter().enumerate() {
@@ -200,7 +195,7 @@ fn first_missing_row(batch: &dyn Batch, column: usize, keep: &[u64]) -> Option<u
 
 /// Finds the origin of each row of one batch.
 #[derive(Clone, Copy)]
-struct Origins<'a> {
+pub struct Origins<'a> {
     /// The origins, if the batch has its own. Otherwise the live rows of the task are numbered.
     given: Option<&'a [u64]>,
     /// The live rows of the task before this batch.
@@ -209,13 +204,33 @@ struct Origins<'a> {
     are_all_live: bool,
 }
 
-impl Origins<'_> {
+impl<'a> Origins<'a> {
+    /// The origins of the rows of a batch.
+    pub fn new(batch: &'a dyn Batch, rows: Rows<'a>) -> Self {
+        Self {
+            given: batch.origins(),
+            before: rows.before,
+            live: rows.live,
+            are_all_live: bits::count(rows.live) >= batch.rows(),
+        }
+    }
+
+    /// The origin of a row.
     #[inline(always)]
-    fn of(&self, row: usize) -> u64 {
+    pub fn of(&self, row: usize) -> u64 {
         match self.given {
             Some(origins) => origins[row],
-            None if self.are_all_live => self.before + row as u64,
-            None => self.before + self.live_rows_before(row) as u64,
+            None => self.position(row),
+        }
+    }
+
+    /// The live rows of the task before a row.
+    #[inline(always)]
+    pub fn position(&self, row: usize) -> u64 {
+        if self.are_all_live {
+            self.before + row as u64
+        } else {
+            self.before + self.live_rows_before(row) as u64
         }
     }
 
@@ -237,7 +252,6 @@ pub struct Gather<'a> {
     max_bytes: usize,
     /// The rows of the current batch that are to be copied.
     rows: Buffer<u32>,
-    collapser: Option<Collapser>,
     /// Room for copying raw text.
     scratch: Buffer<u8>,
     /// Whether the batches gave the origins. Otherwise those count from the start of the task.
@@ -250,36 +264,24 @@ impl<'a> Gather<'a> {
         let budget = &context.budget;
         let block = Block::open(&gathering.layout, memory, budget)?;
         let rows = Buffer::with_capacity(budget, memory.batch_rows)?;
-        let collapser = match gathering.rule {
-            KeyRule::Collapse => Some(Collapser::new(memory.batch_rows, budget)?),
-            KeyRule::Any | KeyRule::Present => None,
-        };
         Ok(Self {
             gathering,
             block,
             max_bytes: memory.block_bytes(),
             rows,
-            collapser,
             scratch: Buffer::new(budget),
             has_final_origins: false,
         })
     }
 
-    /// Lists the rows to copy: those that match, less those that are collapsed.
-    fn list_rows(&mut self, batch: &dyn Batch, rows: Rows<'_>) -> Result<()> {
+    /// Lists the rows to copy, which are those that match.
+    fn list_rows(&mut self, rows: Rows<'_>) -> Result<()> {
         self.rows.clear();
         let list = self.rows.room(rows.kept)?;
         for (index, &word) in rows.keep.iter().enumerate() {
             for bit in bits::ones(word) {
                 list.push((WORD_ROWS * index + bit) as u32);
             }
-        }
-        if let Some(collapser) = &mut self.collapser {
-            let keys = self
-                .gathering
-                .key_columns()
-                .map(|column| batch.column(column));
-            collapser.collapse(keys, &mut self.rows);
         }
         Ok(())
     }
@@ -306,13 +308,6 @@ impl<'a> Gather<'a> {
                         .copy_raw_text(position, &raw_text, rows, &mut self.scratch)?;
                 }
                 _ => self.block.copy(position, batch.column(column), rows)?,
-            }
-        }
-        if let Some(collapser) = &self.collapser {
-            let weight_position = gathering.columns.len();
-            for (offset, &row) in rows.iter().enumerate() {
-                let weight = Cell::Int(collapser.weight(row).into());
-                self.block.set(weight_position, offset, weight)?;
             }
         }
         let row_origins = rows.iter().map(move |&row| origins.of(row as usize));
@@ -345,15 +340,10 @@ impl Sink for Gather<'_> {
             batch.load(column, rows.keep)?;
         }
         if self.gathering.rule == KeyRule::Present {
-            self.gathering.check_keys_present(batch, rows.keep)?;
+            check_keys_present(self.gathering.key_columns(), batch, rows.keep)?;
         }
-        self.list_rows(batch, rows)?;
-        let origins = Origins {
-            given: batch.origins(),
-            before: rows.before,
-            live: rows.live,
-            are_all_live: bits::count(rows.live) >= batch.rows(),
-        };
+        self.list_rows(rows)?;
+        let origins = Origins::new(batch, rows);
         self.has_final_origins = origins.given.is_some();
         let mut copied = 0;
         while copied < self.rows.len() {

@@ -15,11 +15,11 @@
 //! - [`error`] says why a step of a plan cannot be bound, or fails on a row.
 
 pub mod added;
+pub mod aggregate;
 pub mod batch;
 pub mod binding;
 pub mod change;
 pub mod changed;
-pub mod collapse;
 pub mod columns;
 pub mod commit;
 pub mod error;

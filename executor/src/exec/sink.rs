@@ -4,6 +4,8 @@
 //! file order, or is the state of an [`Operator`]. **An operator's result must not depend on which
 //! worker saw which rows.**
 
+use std::sync::{Arc, OnceLock};
+
 use tamis_core::{Result, budget::Buffer};
 
 use super::{batch::Batch, faults::FaultBatch};
@@ -81,6 +83,9 @@ pub struct Rows<'a> {
     pub before: u64,
 }
 
+/// The rows of the source before a task. It is empty until the committer has reached that task.
+pub type TaskStart = Arc<OnceLock<u64>>;
+
 /// Output that must stay in order.
 pub enum Piece {
     /// Some bytes of output.
@@ -102,6 +107,8 @@ pub enum Piece {
     },
     /// Some records that were set aside.
     Faults(Box<dyn FaultBatch>),
+    /// A request to say where its task starts.
+    TaskStart(TaskStart),
 }
 
 impl Piece {
@@ -111,6 +118,7 @@ impl Piece {
             Self::Text { buffer, .. } => buffer.charged_bytes(),
             Self::Block { block, .. } => block.bytes(),
             Self::Faults(faults) => faults.bytes(),
+            Self::TaskStart(_) => 0,
         }
     }
 }
@@ -119,6 +127,9 @@ impl Piece {
 pub trait Outlet {
     /// Sends a piece, and waits if too many are waiting for their turn.
     fn emit(&mut self, piece: Piece) -> Flow;
+
+    /// Waits until all that this task and the earlier ones have emitted is committed.
+    fn wait_until_committed(&mut self) -> Flow;
 
     /// A buffer whose text has been written, or a new one.
     fn text_buffer(&mut self) -> Buffer<u8>;

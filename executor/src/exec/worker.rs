@@ -291,6 +291,13 @@ impl Outlet for ResultSender<'_, '_> {
         self.send(Some(piece), None, false)
     }
 
+    fn wait_until_committed(&mut self) -> Flow {
+        // The wait ends when the committer takes the last message. By then it is done with the
+        // others, so the last one is empty.
+        self.send(None, None, false)?;
+        self.handle.wait_until_committed()
+    }
+
     fn text_buffer(&mut self) -> Buffer<u8> {
         lock(self.spare_buffers)
             .pop()

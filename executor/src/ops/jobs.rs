@@ -2,7 +2,7 @@
 
 use tamis_core::{Result, schema::Schema};
 
-use super::summary::{Stats, Summarize};
+use super::summary::{Stats, gather_stats};
 pub use super::{
     check::{Check, check},
     collect::{collect, for_each_block, preview},
@@ -43,12 +43,10 @@ pub fn summarize(plan: &Plan, with_histograms: bool) -> Result<Summary> {
         ..RunOptions::default()
     };
     let ((schema, columns), receipt) = execute(plan, options, |run| {
-        let binding = run.binding;
-        let columns = run.reduce(&Summarize {
-            binding,
-            with_histograms,
-        })?;
-        Ok((binding.output.clone(), columns))
+        Ok((
+            run.binding.output.clone(),
+            gather_stats(run, with_histograms)?,
+        ))
     })?;
     Ok(Summary {
         schema,

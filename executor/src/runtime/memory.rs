@@ -50,6 +50,9 @@ impl Share {
     pub const ONE_OF_TWO_TABLES: Self = Self(16);
     /// The hash index of keys, which is what makes grouping fast.
     pub const KEY_INDEX: Self = Self(2);
+    /// The groups of an aggregation, in all its tables. Their buffers may have room for as much
+    /// again, and a table that is merged grows beside those of the other workers.
+    pub const GROUP_TABLES: Self = Self(5);
     /// A list with a number for each row, which is read in order and so loses little by spilling.
     pub const ROW_NUMBERS: Self = Self(32);
     /// The rows that a sort orders in memory, or the blocks that it merges at a time.

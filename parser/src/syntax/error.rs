@@ -88,6 +88,8 @@ pub enum Expected {
     TextLiteral,
     /// The end of the text, after a literal that stands alone.
     EndOfLiteral,
+    /// The end of the text, after an aggregate that stands alone.
+    EndOfAggregate,
     /// An argument of `intersects`.
     Coordinate,
     /// An argument of `interval`.
@@ -109,6 +111,7 @@ impl fmt::Display for Expected {
             Self::Literal => "a literal",
             Self::TextLiteral => "a text literal",
             Self::EndOfLiteral => "the end of the literal",
+            Self::EndOfAggregate => "the end of the aggregate",
             Self::Coordinate => "a coordinate",
             Self::IntervalPart => "a whole number from 0 to 4294967295",
         })

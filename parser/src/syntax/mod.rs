@@ -5,9 +5,11 @@
 //! - `literal`: parses a literal from tokens.
 //! - `condition`: parses a condition from tokens.
 //! - `expression`: parses the arithmetic and the calls in it.
+//! - `aggregate`: parses the aggregates and the keys of an aggregation.
 //! - `schema`: parses a schema, which has one column on each line.
 //! - `error`: what can be wrong with any of these.
 
+mod aggregate;
 mod condition;
 mod cursor;
 mod error;
@@ -16,6 +18,7 @@ mod lexer;
 mod literal;
 mod schema;
 
+pub use aggregate::{parse_aggregate, parse_aggregates, parse_group_keys};
 pub use condition::{parse_condition, parse_expression};
 pub use literal::parse_literal;
 pub use schema::{parse_field, parse_schema};

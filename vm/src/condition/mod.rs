@@ -3,15 +3,18 @@
 //! - `tree` has [`Condition`] and [`Expr`], the ways to build them, and the limits on their size.
 //! - `predicate` has its leaves.
 //! - `function` is the table of functions.
+//! - `aggregate` has the keys and the aggregates of an aggregation, which hold expressions.
 //! - `walk` finds the names in it.
 //! - `display` prints it in the syntax that parses back to it.
 
+mod aggregate;
 mod display;
 mod function;
 mod predicate;
 mod tree;
 mod walk;
 
+pub use aggregate::{Aggregate, AggregateFunction, Aggregation, GroupKey};
 pub(crate) use function::Rule;
 pub use function::{FUNCTIONS, Function, Parameter};
 pub use predicate::{

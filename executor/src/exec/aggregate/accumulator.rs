@@ -190,7 +190,9 @@ impl<'a> Accumulators<'a> {
     }
 
     pub(super) fn new(measures: &'a [Measure], budget: &Budget) -> Result<Self> {
-        let list = measures.iter().map(|measure| Ok(Accumulator::new(measure, budget)));
+        let list = measures
+            .iter()
+            .map(|measure| Ok(Accumulator::new(measure, budget)));
         Ok(Self {
             measures,
             list: Buffer::collect(budget, list)?,
@@ -201,7 +203,9 @@ impl<'a> Accumulators<'a> {
 
     /// Adds empty groups until there are this many.
     pub fn grow_to(&mut self, groups: usize) -> Result<()> {
-        self.list.iter_mut().try_for_each(|each| each.grow_to(groups))
+        self.list
+            .iter_mut()
+            .try_for_each(|each| each.grow_to(groups))
     }
 
     /// The bytes that the states take.

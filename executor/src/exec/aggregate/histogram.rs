@@ -104,7 +104,10 @@ impl Histogram {
     /// Appends its state.
     pub(super) fn export(&self, state: &mut Buffer<u8>) -> Result<()> {
         for (bin, count) in self.bins().filter(|&(_, count)| count > 0) {
-            put(state, [bin, self.exponent.unwrap_or(0).into(), count as i64])?;
+            put(
+                state,
+                [bin, self.exponent.unwrap_or(0).into(), count as i64],
+            )?;
         }
         Ok(())
     }

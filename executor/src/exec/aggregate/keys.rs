@@ -130,7 +130,8 @@ impl Keys {
             order,
             hasher: RandomState::default(),
             slots: Buffer::filled(budget, INITIAL_SLOTS, EMPTY_SLOT)?,
-            max_sparse_slots: MAX_SPARSE_SLOTS.min(max_bytes / SPARSE_SLOTS_PER_KEY / size_of::<u64>()),
+            max_sparse_slots: MAX_SPARSE_SLOTS
+                .min(max_bytes / SPARSE_SLOTS_PER_KEY / size_of::<u64>()),
             codes: Buffer::new(budget),
             long_texts: TextHeap::new(budget),
             len: usize::from(width == 0),
@@ -158,13 +159,19 @@ impl Keys {
 
     /// Finds the group of each of `rows`. A new key begins a group if `may_insert`, and otherwise
     /// gives [`NO_GROUP`].
-    pub fn look_up(&mut self, columns: &[Column<'_>], rows: &[u32], may_insert: bool) -> Result<()> {
+    pub fn look_up(
+        &mut self,
+        columns: &[Column<'_>],
+        rows: &[u32],
+        may_insert: bool,
+    ) -> Result<()> {
         self.new_rows.clear();
         self.groups.resize(rows.len(), 0)?;
         if self.width == 0 {
             return Ok(());
         }
-        self.row_codes.resize(rows.len() * self.width, Code::default())?;
+        self.row_codes
+            .resize(rows.len() * self.width, Code::default())?;
         self.hashes.resize(rows.len(), 0)?;
         // One column is the usual case, and is given loops of its own.
         if self.width == 1 {
@@ -187,7 +194,11 @@ impl Keys {
         }
         let seeds = [0u8, 1, 2].map(|number| self.hasher.hash_one(number));
         let shift = self.slot_shift();
-        for (hash, key) in self.hashes.iter_mut().zip(self.row_codes.chunks_exact(width)) {
+        for (hash, key) in self
+            .hashes
+            .iter_mut()
+            .zip(self.row_codes.chunks_exact(width))
+        {
             *hash = hash_key(key, seeds);
         }
         for (group, &hash) in self.groups.iter_mut().zip(self.hashes.iter()) {
@@ -196,7 +207,11 @@ impl Keys {
             *group = if is_alike { slot as u32 } else { NO_GROUP };
         }
         let mut has_misses = false;
-        for (group, key) in self.groups.iter_mut().zip(self.row_codes.chunks_exact(width)) {
+        for (group, key) in self
+            .groups
+            .iter_mut()
+            .zip(self.row_codes.chunks_exact(width))
+        {
             let stored = self.codes.get((*group as usize).saturating_mul(width)..);
             if stored.and_then(|stored| stored.get(..width)) != Some(key) {
                 *group = NO_GROUP;
@@ -217,7 +232,12 @@ impl Keys {
     #[inline(always)]
     fn encode(&mut self, width: usize, part: usize, column: Column<'_>, rows: &[u32]) {
         #[inline(always)]
-        fn fill(keys: std::slice::ChunksExactMut<'_, Code>, part: usize, rows: &[u32], code_of: impl Fn(usize) -> u128) {
+        fn fill(
+            keys: std::slice::ChunksExactMut<'_, Code>,
+            part: usize,
+            rows: &[u32],
+            code_of: impl Fn(usize) -> u128,
+        ) {
             for (key, &row) in keys.zip(rows) {
                 key[part] = code_of(row as usize).to_le_bytes();
             }
@@ -226,12 +246,20 @@ impl Keys {
         let keys = self.row_codes.chunks_exact_mut(width);
         // In the numeric order -0 equals 0. Adding 0 turns the one into the other, and adding -0
         // changes nothing.
-        let zero = if self.order == FloatOrder::Numeric { 0.0 } else { -0.0 };
+        let zero = if self.order == FloatOrder::Numeric {
+            0.0
+        } else {
+            -0.0
+        };
         // Naming a common layout gives it a loop of its own.
         match column.values {
-            Values::Bytes(Bytes::Spans(spans, data)) => fill(keys, part, rows, #[inline(always)] |row| {
-                text_code(Bytes::Spans(spans, data), row, hasher)
-            }),
+            Values::Bytes(Bytes::Spans(spans, data)) => fill(
+                keys,
+                part,
+                rows,
+                #[inline(always)]
+                |row| text_code(Bytes::Spans(spans, data), row, hasher),
+            ),
             Values::Bytes(texts) => fill(keys, part, rows, |row| text_code(texts, row, hasher)),
             Values::I64(ints) => fill(keys, part, rows, |row| ints[row] as u128),
             values => fill(keys, part, rows, |row| match values.cell(row) {
@@ -360,8 +388,13 @@ fn long_text(code: Code, column: Column<'_>, row: u32) -> Option<&[u8]> {
 fn text_code(texts: Bytes<'_>, row: usize, hasher: &RandomState) -> u128 {
     let (data, start, end) = texts.locate(row);
     let len = end.wrapping_sub(start);
-    match (SHORT_MASKS.get(len), data.get(start..).and_then(<[u8]>::first_chunk)) {
-        (Some(mask), Some(head)) => u128::from_le_bytes(*head) & mask | (len as u128) << LENGTH_SHIFT,
+    match (
+        SHORT_MASKS.get(len),
+        data.get(start..).and_then(<[u8]>::first_chunk),
+    ) {
+        (Some(mask), Some(head)) => {
+            u128::from_le_bytes(*head) & mask | (len as u128) << LENGTH_SHIFT
+        }
         _ => any_text_code(texts.get(row), hasher),
     }
 }

@@ -70,7 +70,9 @@ impl<'a> Merger<'a> {
 
     fn add_block(&mut self, block: &Block) -> Result<()> {
         self.all_rows.clear();
-        self.all_rows.room(block.rows())?.extend(0..block.rows() as u32);
+        self.all_rows
+            .room(block.rows())?
+            .extend(0..block.rows() as u32);
         for rows in self.all_rows.chunks(self.table.step_rows()) {
             if self.partitions.is_empty() && self.table.is_full() {
                 self.partitions = open_partitions(block, self.context);
@@ -102,7 +104,9 @@ impl<'a> Merger<'a> {
             partitions,
             ..
         } = self;
-        let files = partitions.into_iter().map(|partition| partition.writer.finish());
+        let files = partitions
+            .into_iter()
+            .map(|partition| partition.writer.finish());
         let files: Vec<Arc<Store>> = files.collect::<Result<_>>()?;
         table.keys.close();
         visit(&table)?;

@@ -8,7 +8,8 @@
 //! A table can be written out as blocks of *partial rows*, each a key and the `state` of its
 //! accumulators. That one form serves to merge, to spill, and to send a part to another process.
 //!
-//! - `spec`: the keys and the figures that are asked for, and their types.
+//! - `spec`: the keys and the figures that are asked for, and their types. `bind` makes one from
+//!   an aggregation as it was written.
 //! - `sums` and `exact`: sums that are never rounded.
 //! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
 //! - `error`: what can go wrong.
@@ -17,6 +18,7 @@
 //! until all are merged, and nothing may depend on the order of a hash table.
 
 mod accumulator;
+mod bind;
 mod error;
 mod exact;
 mod extremes;
@@ -32,6 +34,7 @@ mod sums;
 mod table;
 
 pub use accumulator::{Accumulator, Accumulators};
+pub use bind::bind_aggregation;
 pub use exact::Exact;
 pub use histogram::Histogram;
 pub use operator::Partials;

@@ -135,8 +135,12 @@ impl<'a> Partials<'a> {
         let value_part = groups.keys.len();
         let value_key = &tally.keys[value_part];
         let mut readers: Vec<_> = groups.measures.iter().enumerate().collect();
-        readers.retain(|(_, measure)| measure.needs_tally() && measure.column == Some(value_key.column));
-        let needs_order = readers.iter().any(|(_, measure)| measure.kind != Kind::Distinct);
+        readers.retain(|(_, measure)| {
+            measure.needs_tally() && measure.column == Some(value_key.column)
+        });
+        let needs_order = readers
+            .iter()
+            .any(|(_, measure)| measure.kind != Kind::Distinct);
         let physical_type = type_info(value_key.field.data_type()).physical_type;
 
         let mut rows = StoreWriter::new(&groups.partial_layout(), Share::SORTED_ROWS, context);
@@ -182,7 +186,9 @@ impl<'a> Partials<'a> {
         // The sort is stable, so sorting by each half in turn sorts by the whole.
         let [rows, _] = sort(rows.finish()?, low_halves.finish()?, context)?;
         let mut high_halves = number_writer(context);
-        rows.each(context, |_, block| high_halves.extend_numbers(block.origins().iter().copied()))?;
+        rows.each(context, |_, block| {
+            high_halves.extend_numbers(block.origins().iter().copied())
+        })?;
         let [rows, _] = sort(rows, high_halves.finish()?, context)?;
         Ok(rows)
     }
@@ -207,7 +213,9 @@ impl<'a> Partials<'a> {
                             block.set(part, 0, table.shown(group, part))?;
                         }
                         block.set_number(layout.origin(), table.first_rows[group].origin);
-                        table.accumulators.set_figures(spec, group, block, key_count)
+                        table
+                            .accumulators
+                            .set_figures(spec, group, block, key_count)
                     })?;
                 }
                 positions.extend_numbers(step.iter().map(|&(position, _)| position))?;

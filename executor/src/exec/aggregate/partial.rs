@@ -79,7 +79,11 @@ impl<'a> PartialTable<'a> {
 pub const GROUPS_PER_CHECK: usize = 4096;
 
 /// Writes every group of a table as a partial row.
-pub fn export_all(mut table: GroupTable<'_>, writer: &mut StoreWriter<'_>, context: &Context) -> Result<()> {
+pub fn export_all(
+    mut table: GroupTable<'_>,
+    writer: &mut StoreWriter<'_>,
+    context: &Context,
+) -> Result<()> {
     table.keys.close();
     for group in 0..table.count() {
         if group % GROUPS_PER_CHECK == 0 {
@@ -145,7 +149,12 @@ impl Sink for PartialSink<'_> {
         }
     }
 
-    fn add_batch(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, outlet: &mut dyn Outlet) -> Flow {
+    fn add_batch(
+        &mut self,
+        batch: &mut dyn Batch,
+        rows: Rows<'_>,
+        outlet: &mut dyn Outlet,
+    ) -> Flow {
         if rows.kept == 0 {
             return Ok(());
         }
@@ -154,7 +163,11 @@ impl Sink for PartialSink<'_> {
         }
         if self.spec.requires_keys {
             let keys = self.spec.groups.keys.iter();
-            check_keys_present(keys.map(|key| (key.column, key.field.name())), batch, rows.keep)?;
+            check_keys_present(
+                keys.map(|key| (key.column, key.field.name())),
+                batch,
+                rows.keep,
+            )?;
         }
         self.rows.clear();
         let list = self.rows.room(rows.kept)?;

@@ -7,9 +7,10 @@
 use std::sync::Arc;
 
 use num_rational::BigRational;
+use serde::{Deserialize, Serialize};
 use tamis_core::{
     Result,
-    schema::{Field, renamed},
+    schema::{Field, Schema, renamed},
     types::{DataType, Family, FloatOrder, MAX_PRECISION, type_info},
 };
 use tamis_units::{Conversion, Unit};
@@ -18,7 +19,7 @@ use super::error::AggregateError;
 use crate::storage::Layout;
 
 /// One figure of each group. Missing values are left out, unless it says otherwise.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Figure {
     /// The number of values.
     Present,
@@ -30,8 +31,6 @@ pub enum Figure {
     Distinct,
     /// The sum.
     Sum,
-    /// The sum of some counts, which is a count too.
-    SumOfCounts,
     /// The mean.
     Mean,
     /// The standard deviation of a sample.
@@ -41,7 +40,7 @@ pub enum Figure {
     /// The greatest value.
     Max,
     /// The value at this fraction of the way from the least to the greatest, by rank.
-    Quantile(BigRational),
+    Quantile(#[serde(with = "crate::plan::serde_with::as_text")] BigRational),
 }
 
 /// What one accumulator gathers.
@@ -143,6 +142,8 @@ pub struct Output {
     pub figure: Figure,
     /// The position of its accumulator.
     pub measure: usize,
+    /// The column that it is computed from. The number of rows has none.
+    pub argument: Option<(usize, Field)>,
     pub field: Field,
 }
 
@@ -187,19 +188,26 @@ impl AggregateSpec {
         self.outputs.push(Output {
             figure: Figure::Present,
             measure,
+            argument: None,
             field: Field::new(name, DataType::Int64),
         });
     }
 
     /// Adds a figure of a column to the result. It fails if the column's type has no such figure.
-    pub fn add_figure(&mut self, name: &str, figure: Figure, column: usize, argument: &Field) -> Result<()> {
+    pub fn add_figure(
+        &mut self,
+        name: &str,
+        figure: Figure,
+        column: usize,
+        argument: &Field,
+    ) -> Result<()> {
         let field = result_field(name, &figure, argument)?;
         let kind = match &figure {
             Figure::Present => Kind::Present,
             Figure::Missing => Kind::Missing,
             Figure::Trues => Kind::Trues,
             Figure::Distinct => Kind::Distinct,
-            Figure::Sum | Figure::SumOfCounts | Figure::Mean => Kind::Sums,
+            Figure::Sum | Figure::Mean => Kind::Sums,
             Figure::Deviation => Kind::Moments,
             Figure::Min | Figure::Max => Kind::Extremes,
             Figure::Quantile(fraction) => Kind::Ranks(fraction.clone()),
@@ -215,6 +223,7 @@ impl AggregateSpec {
         self.outputs.push(Output {
             figure,
             measure,
+            argument: Some((column, argument.clone())),
             field,
         });
         Ok(())
@@ -241,7 +250,11 @@ impl AggregateSpec {
 
     fn add_tally(&mut self, column: usize, argument: &Field) {
         let value = self.groups.keys.len();
-        if self.tallies.iter().any(|tally| tally.keys[value].column == column) {
+        if self
+            .tallies
+            .iter()
+            .any(|tally| tally.keys[value].column == column)
+        {
             return;
         }
         let mut keys = self.groups.keys.clone();
@@ -268,7 +281,11 @@ impl AggregateSpec {
     /// The columns that it reads, each once.
     pub(super) fn columns(&self) -> Vec<usize> {
         let keys = self.groups.keys.iter().map(|key| key.column);
-        let arguments = self.groups.measures.iter().filter_map(|measure| measure.column);
+        let arguments = self
+            .groups
+            .measures
+            .iter()
+            .filter_map(|measure| measure.column);
         let mut columns: Vec<usize> = keys.chain(arguments).collect();
         columns.sort_unstable();
         columns.dedup();
@@ -279,38 +296,72 @@ impl AggregateSpec {
     pub fn fields(&self) -> impl Iterator<Item = (&Field, bool)> {
         let keys = self.groups.keys.iter();
         let figures = self.outputs.iter().map(|output| (&output.field, false));
-        keys.map(|key| (&key.field, key.has_raw_text)).chain(figures)
+        keys.map(|key| (&key.field, key.has_raw_text))
+            .chain(figures)
+    }
+
+    /// The schema of the result.
+    pub fn schema(&self) -> Result<Schema> {
+        Schema::new(self.fields().map(|(field, _)| field.clone()).collect())
+    }
+
+    /// The columns of its key.
+    pub fn keys(&self) -> &[KeySpec] {
+        &self.groups.keys
+    }
+
+    /// The columns of the result after the key.
+    pub fn outputs(&self) -> &[Output] {
+        &self.outputs
     }
 
     /// The layout of the result.
     pub(super) fn layout(&self) -> Arc<Layout> {
-        Layout::new(self.fields().map(|(field, is_raw)| (field.data_type(), is_raw)))
+        Layout::new(
+            self.fields()
+                .map(|(field, is_raw)| (field.data_type(), is_raw)),
+        )
     }
 }
 
 /// The field that holds a figure of `argument`.
 fn result_field(name: &str, figure: &Figure, argument: &Field) -> Result<Field> {
     let info = type_info(argument.data_type());
-    let unmet_need = match figure {
-        Figure::Present | Figure::Missing | Figure::Distinct => None,
-        Figure::Trues => (info.family != Family::Bool).then_some("a condition"),
-        Figure::Min | Figure::Max => matches!(info.family, Family::Interval | Family::Nested)
-            .then_some("values that have an order"),
-        _ => (info.family != Family::Number).then_some("numbers"),
+    let (fits, needs, wanted) = match figure {
+        Figure::Present | Figure::Missing | Figure::Distinct => (true, "values", None),
+        Figure::Trues => (
+            info.family == Family::Bool,
+            "a condition",
+            Some(Family::Bool),
+        ),
+        Figure::Min | Figure::Max => {
+            let has_order = !matches!(info.family, Family::Interval | Family::Nested);
+            (has_order, "values that have an order", None)
+        }
+        _ => (
+            info.family == Family::Number,
+            "numbers",
+            Some(Family::Number),
+        ),
     };
-    if let Some(needs) = unmet_need {
+    if !fits {
         return Err(AggregateError::WrongType {
             name: name.into(),
             needs,
+            wanted,
             argument: argument.clone(),
         }
         .into());
     }
     let unit = argument.unit().cloned();
     let is_temperature = unit.as_ref().is_some_and(is_temperature);
-    let number = |data_type, unit| Field::new(name, data_type).with_unit(unit).with_nullable(true);
+    let number = |data_type, unit| {
+        Field::new(name, data_type)
+            .with_unit(unit)
+            .with_nullable(true)
+    };
     Ok(match figure {
-        Figure::Present | Figure::Missing | Figure::Trues | Figure::Distinct | Figure::SumOfCounts => {
+        Figure::Present | Figure::Missing | Figure::Trues | Figure::Distinct => {
             Field::new(name, DataType::Int64)
         }
         Figure::Min | Figure::Max => renamed(argument, name).with_nullable(true),

@@ -100,7 +100,12 @@ impl Sum {
     }
 
     #[inline(never)]
-    fn add_slowly(&mut self, digits: i128, exponent: i32, long_parts: &mut LongParts) -> Result<()> {
+    fn add_slowly(
+        &mut self,
+        digits: i128,
+        exponent: i32,
+        long_parts: &mut LongParts,
+    ) -> Result<()> {
         if digits == 0 {
             return Ok(());
         }
@@ -359,7 +364,11 @@ fn add_square(
     let square = i128::from(digits) * i128::from(digits);
     let low_half = square as i64 & ((1 << SQUARE_SPLIT) - 1);
     low.add(low_half, 2 * exponent, long_parts)?;
-    high.add_wide(square >> SQUARE_SPLIT, 2 * exponent + SQUARE_SPLIT, long_parts)
+    high.add_wide(
+        square >> SQUARE_SPLIT,
+        2 * exponent + SQUARE_SPLIT,
+        long_parts,
+    )
 }
 
 /// Adds the square of an integer of up to 128 bits, as the products of its three pieces.
@@ -395,7 +404,11 @@ fn quick_quotient(sum: &Sum, divisor: u64) -> Option<f64> {
     let quotient = dividend / u128::from(divisor);
     let is_inexact = quotient * u128::from(divisor) != dividend;
     let magnitude = (quotient | u128::from(is_inexact)) as f64 * 2f64.powi(exponent);
-    Some(if sum.digits < 0 { -magnitude } else { magnitude })
+    Some(if sum.digits < 0 {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
 /// The exact sums of some numbers, and the figures that follow from them by one rounding.
@@ -478,7 +491,8 @@ mod tests {
         let rows: Vec<u32> = (0..REPEATS as u32).collect();
         let mut sums = Sums::new(DataType::Float64, true, &Budget::unlimited());
         sums.grow_to(1).unwrap();
-        sums.add(Values::F64(&floats), &rows, &[0; REPEATS]).unwrap();
+        sums.add(Values::F64(&floats), &rows, &[0; REPEATS])
+            .unwrap();
         let totals = sums.totals(0);
         let large = BigInt::from(large);
         assert_eq!(totals.sum.to_integer(), small - &large * (REPEATS - 1));

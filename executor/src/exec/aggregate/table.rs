@@ -85,7 +85,11 @@ impl<'a> GroupTable<'a> {
         if self.count() <= 1 {
             return false;
         }
-        let places: usize = self.spelling_places.iter().map(|places| size_of_val(&**places)).sum();
+        let places: usize = self
+            .spelling_places
+            .iter()
+            .map(|places| size_of_val(&**places))
+            .sum();
         let bytes = self.keys.bytes()
             + size_of_val(&*self.first_rows)
             + self.accumulators.bytes()
@@ -115,7 +119,12 @@ impl<'a> GroupTable<'a> {
         let specs = &self.spec.keys;
         let columns: Vec<Column<'_>> = specs.iter().map(|key| batch.column(key.column)).collect();
         self.keys.look_up(&columns, rows, true)?;
-        let new_rows = || self.keys.new_rows.iter().map(|&index| rows[index as usize] as usize);
+        let new_rows = || {
+            self.keys
+                .new_rows
+                .iter()
+                .map(|&index| rows[index as usize] as usize)
+        };
         for row in new_rows() {
             self.first_rows.push(FirstRow {
                 position: origins.position(row),
@@ -140,7 +149,8 @@ impl<'a> GroupTable<'a> {
             }
         }
         self.accumulators.grow_to(self.keys.count())?;
-        self.accumulators.add(&|column| batch.column(column), rows, &self.keys.groups)?;
+        self.accumulators
+            .add(&|column| batch.column(column), rows, &self.keys.groups)?;
         Ok(old_count..self.count())
     }
 
@@ -148,7 +158,9 @@ impl<'a> GroupTable<'a> {
     /// and have [`NO_GROUP`] in `keys.groups`.
     pub fn import(&mut self, block: &Block, rows: &[u32], may_insert: bool) -> Result<()> {
         let spec = self.spec;
-        let columns: Vec<Column<'_>> = (0..spec.keys.len()).map(|part| block.column(part)).collect();
+        let columns: Vec<Column<'_>> = (0..spec.keys.len())
+            .map(|part| block.column(part))
+            .collect();
         self.keys.look_up(&columns, rows, may_insert)?;
         self.accumulators.grow_to(self.keys.count())?;
         let pairs = rows.iter().zip(self.keys.groups.iter());
@@ -160,7 +172,11 @@ impl<'a> GroupTable<'a> {
         let origins = block.origins();
         for (row, group) in found.clone() {
             let position = positions[row];
-            if self.first_rows.get(group).is_some_and(|first| first.position <= position) {
+            if self
+                .first_rows
+                .get(group)
+                .is_some_and(|first| first.position <= position)
+            {
                 continue;
             }
             self.first_rows.grow_to(group + 1, FirstRow::default())?;
@@ -214,7 +230,8 @@ impl<'a> GroupTable<'a> {
     /// One value of a group's key, in the form that all equal keys share.
     #[inline]
     pub fn value(&self, group: usize, part: usize) -> Cell<'_> {
-        self.keys.value(group, part, self.spec.keys[part].field.data_type())
+        self.keys
+            .value(group, part, self.spec.keys[part].field.data_type())
     }
 
     fn spelling(&self, group: usize, part: usize) -> &[u8] {
@@ -227,7 +244,9 @@ impl<'a> GroupTable<'a> {
         match self.value(group, part) {
             Cell::Missing => Cell::Missing,
             _ if self.spec.keys[part].has_raw_text => Cell::Bytes(self.spelling(group, part)),
-            Cell::Float(float) => Cell::Float(take(&mut self.spelling(group, part)).unwrap_or(float)),
+            Cell::Float(float) => {
+                Cell::Float(take(&mut self.spelling(group, part)).unwrap_or(float))
+            }
             value => value,
         }
     }

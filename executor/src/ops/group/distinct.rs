@@ -1,15 +1,14 @@
-//! The first row with each key, and the number of rows with each key.
+//! The first row with each key.
 //!
-//! Both operations keep a row as a candidate unless the index knows that its key came before. A row
+//! A row is kept as a candidate unless the index knows that its key came before. A row
 //! that the index deferred may still be a repeat, so the candidates are filtered once the index has
 //! read its spill files. **The index numbers the candidates, not the rows of the source.**
 
 use std::sync::Arc;
 
-use tamis_core::{Result, budget::Buffer, schema::Field, types::DataType, value::Cell};
+use tamis_core::{Result, budget::Buffer};
 
 use super::{
-    generated::{OutputColumn, layout_of, schema_of},
     index::{Index, Seen},
     key::{KeyFormat, Keys},
 };
@@ -26,7 +25,7 @@ use crate::{
     plan::Plan,
     runtime::{context::Context, memory::Share},
     storage::{
-        Cursor, Layout, Store, StoreWriter,
+        Cursor, Store, StoreWriter,
         sort::{KeyedWriter, sort},
     },
 };
@@ -52,11 +51,11 @@ fn unique_rows(run: &mut Run<'_>, plan: &Plan, names: &[String]) -> Result<Colle
         columns(&binding.schema, names)?
     };
     let gathering = GatherSpec::with_raw_text(binding, &binding.select, &key, KeyRule::Any);
-    let candidates = Candidates::find(run, plan, &gathering, None)?;
-    let store = if candidates.listed.rows == 0 {
+    let candidates = Candidates::find(run, plan, &gathering)?;
+    let store = if candidates.repeats.rows == 0 {
         candidates.rows
     } else {
-        candidates.filter(&candidates.rows.layout, run.context)?
+        candidates.filter(run.context)?
     };
     Ok(CollectedRows {
         store,
@@ -65,92 +64,28 @@ fn unique_rows(run: &mut Run<'_>, plan: &Plan, names: &[String]) -> Result<Colle
     })
 }
 
-/// Each key, and the number of rows that have it. A row counts once, or as often as its value in
-/// the column `weight` says.
-pub fn tally(plan: &Plan, key: &[String], weight: Option<usize>) -> Result<Table> {
-    let context = Context::new(plan)?;
-    let options = RunOptions {
-        holds_rows: true,
-        keys: key.to_vec(),
-        ..RunOptions::default()
-    };
-    let (rows, receipt) = execute_in(&context, plan, options, |run| {
-        tally_rows(run, plan, key, weight)
-    })?;
-    Ok(rows.into_table(receipt))
-}
-
-fn tally_rows(
-    run: &mut Run<'_>,
-    plan: &Plan,
-    names: &[String],
-    weight: Option<usize>,
-) -> Result<CollectedRows> {
-    let binding = run.binding;
-    let key = columns(&binding.schema, names)?;
-    let gathered: Vec<usize> = key.iter().copied().chain(weight).collect();
-    let rule = match weight {
-        Some(_) => KeyRule::Any,
-        None => KeyRule::Collapse,
-    };
-    let gathering = GatherSpec::with_raw_text(binding, &gathered, &key, rule);
-    let weight_column = match weight {
-        Some(_) => key.len(),
-        // Collapsing adds a last column that says how many rows each row stands for.
-        None => gathering.layout.origin() - 1,
-    };
-    let candidates = Candidates::find(run, plan, &gathering, Some(weight_column))?;
-
-    let mut output = Vec::new();
-    for &column in &key {
-        let field = binding.schema.fields()[column].clone();
-        output.push(OutputColumn::from_input(
-            field,
-            binding.has_raw_text(column),
-        ));
-    }
-    output.push(OutputColumn::added(Field::new("count", DataType::Int64)));
-    let layout = layout_of(&output);
-    let schema = schema_of(output)?;
-    Ok(CollectedRows {
-        store: candidates.filter(&layout, run.context)?,
-        schema,
-        missing: binding.source.missing.clone(),
-    })
-}
-
-/// The rows that may be the first with their key, and what decides which of them are.
+/// The rows that may be the first with their key, and which of them are not.
 struct Candidates {
     rows: Arc<Store>,
-    /// Numbers of candidates, in ascending order. With `counts` these are the first with their
-    /// key, and without it they are the repeats.
-    listed: Arc<Store>,
-    /// For each listed candidate, the total weight of the rows with its key.
-    counts: Option<Arc<Store>>,
+    /// The numbers of the candidates that are repeats, in ascending order.
+    repeats: Arc<Store>,
 }
 
 impl Candidates {
-    /// Reads the source. Keys are counted if there is a `weight_column` among those gathered.
-    fn find(
-        run: &mut Run<'_>,
-        plan: &Plan,
-        gathering: &GatherSpec,
-        weight_column: Option<usize>,
-    ) -> Result<Self> {
+    /// Reads the source.
+    fn find(run: &mut Run<'_>, plan: &Plan, gathering: &GatherSpec) -> Result<Self> {
         let context = &**run.context;
-        let is_counting = weight_column.is_some();
         let format = KeyFormat::new(&gathering.keys, plan.float_order);
-        let mut index = Index::new(context, is_counting)?;
+        let mut index = Index::new(context)?;
         let mut writer = StoreWriter::new(&gathering.layout, Share::UNGROUPED_ROWS, context);
         let mut keys = Keys::new(&context.budget);
         let mut kept = Buffer::new(&context.budget);
         run.gather(gathering, |block| {
             format.encode(&block, &mut keys)?;
             kept.clear();
-            let weights = weight_column.map(|column| block.numbers(column));
             index.insert_rows(
                 block.rows(),
-                |row| (keys.get(row), weights.map_or(1, |weights| weights[row])),
+                |row| keys.get(row),
                 writer.rows(),
                 |row, number, seen| match seen {
                     Seen::Before(_) => Ok(number),
@@ -170,57 +105,31 @@ impl Candidates {
         let rows = writer.finish()?;
 
         let mut list = KeyedWriter::new(context);
-        if is_counting {
-            index.finish(&mut |_, _| Ok(()), &mut |first, count| {
-                list.push(first, count)
-            })?;
-        } else {
-            index.finish(
-                &mut |repeat, first| list.push(repeat, first),
-                &mut |_, _| Ok(()),
-            )?;
-        }
-        let [values, listed] = list.finish()?;
-        let [values, listed] = sort(values, listed, context)?;
-        Ok(Self {
-            rows,
-            listed,
-            counts: is_counting.then_some(values),
-        })
+        index.finish(&mut |repeat, first| list.push(repeat, first))?;
+        let [firsts, repeats] = list.finish()?;
+        let [_, repeats] = sort(firsts, repeats, context)?;
+        Ok(Self { rows, repeats })
     }
 
-    /// Copies the candidates that are the first with their key. If keys were counted, the last
-    /// column of `layout` receives the counts.
-    fn filter(&self, layout: &Arc<Layout>, context: &Context) -> Result<Arc<Store>> {
+    /// Copies the candidates that are the first with their key.
+    fn filter(&self, context: &Context) -> Result<Arc<Store>> {
         let budget = &context.budget;
-        let mut writer = StoreWriter::new(layout, Share::RESULT, context);
+        let mut writer = StoreWriter::new(&self.rows.layout, Share::RESULT, context);
         let mut kept = Buffer::new(budget);
-        let mut listed = Cursor::new(&self.listed, budget);
-        let mut counts = self
-            .counts
-            .as_ref()
-            .map(|counts| Cursor::new(counts, budget));
-        let keeps_listed = counts.is_some();
-        let listed_count = self.listed.rows;
-        let mut next_listed = 0;
+        let mut repeats = Cursor::new(&self.repeats, budget);
+        let mut next_repeat = 0;
         self.rows.each(context, |block_start, block| {
-            let first_listed = next_listed;
             kept.clear();
             for row in 0..block.rows() {
-                let is_listed = next_listed < listed_count
-                    && listed.number(next_listed)? == block_start + row as u64;
-                next_listed += u64::from(is_listed);
-                if is_listed == keeps_listed {
+                if next_repeat < self.repeats.rows
+                    && repeats.number(next_repeat)? == block_start + row as u64
+                {
+                    next_repeat += 1;
+                } else {
                     kept.push(row as u32)?;
                 }
             }
-            writer.copy(block, &kept, |output, offset, position| {
-                let Some(counts) = &mut counts else {
-                    return Ok(());
-                };
-                let count = counts.number(first_listed + position as u64)?;
-                output.set(layout.origin() - 1, offset, Cell::Int(count.into()))
-            })
+            writer.copy(block, &kept, |_, _, _| Ok(()))
         })?;
         writer.finish()
     }

@@ -23,7 +23,7 @@ use crate::{
 /// For each row of each store, the number of the first row with its key. Rows are numbered through
 /// all the stores, so the keys `a, b` and `c, a` give `0, 1, 2, 0`.
 pub fn first_rows(stores: &[(&Store, &KeyFormat)], context: &Context) -> Result<Arc<Store>> {
-    let mut index = Index::new(context, false)?;
+    let mut index = Index::new(context)?;
     let mut keys = Keys::new(&context.budget);
     let mut block_firsts = Buffer::new(&context.budget);
     let mut writer = StoreWriter::new(&Layout::new([]), Share::ROW_NUMBERS, context);
@@ -33,7 +33,7 @@ pub fn first_rows(stores: &[(&Store, &KeyFormat)], context: &Context) -> Result<
             block_firsts.resize(block.rows(), 0)?;
             index.insert_rows(
                 block.rows(),
-                |row| (keys.get(row), 1),
+                |row| keys.get(row),
                 writer.rows(),
                 |row, number, seen| {
                     block_firsts[row] = match seen {
@@ -65,9 +65,7 @@ struct Corrections {
 impl Corrections {
     fn from_index(index: Index<'_>, context: &Context) -> Result<Self> {
         let mut repeats = KeyedWriter::new(context);
-        index.finish(&mut |row, first| repeats.push(row, first), &mut |_, _| {
-            Ok(())
-        })?;
+        index.finish(&mut |row, first| repeats.push(row, first))?;
         let [firsts, rows] = repeats.finish()?;
         let [firsts, rows] = sort(firsts, rows, context)?;
         Ok(Self { rows, firsts })

@@ -9,6 +9,7 @@ use std::{ops::Range, sync::Arc};
 use tamis_core::{
     Result,
     budget::Budget,
+    schema::Field,
     types::{DataType, type_info},
     value::Value,
 };
@@ -129,7 +130,7 @@ fn collect_keyed(
         collect_in(context, plan, options, Share::UNGROUPED_ROWS, |binding| {
             let keyed = KeyedGathering::new(binding, names, rule)?;
             if rule == KeyRule::Present {
-                check_exact(&keyed.key)?;
+                check_exact(keyed.key.iter().map(|part| &part.field))?;
             }
             key = keyed.key;
             Ok(keyed.gathering)
@@ -139,8 +140,8 @@ fn collect_keyed(
 }
 
 /// Fails if a column of the key holds floats or nested values.
-fn check_exact(key: &[KeyColumn]) -> Result<()> {
-    for KeyColumn { field, .. } in key {
+pub(super) fn check_exact<'f>(key: impl Iterator<Item = &'f Field>) -> Result<()> {
+    for field in key {
         let data_type = field.data_type();
         if type_info(data_type).float.is_some() || data_type == DataType::Nested {
             let column = field.name().into();

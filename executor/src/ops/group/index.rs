@@ -49,17 +49,14 @@ const SPARE_TO_GROW_EARLY: usize = 6;
 /// A table that is three quarters full doubles if the new table fits at all.
 const SPARE_TO_GROW_WHEN_FULL: usize = 2;
 
-// An entry is its first row (u64), the length of its key (u32), its count (u64, only if the index
-// counts) and its key. These are the offsets.
+// An entry is its first row (u64), the length of its key (u32) and its key. These are the offsets.
 const FIRST_ROW_AT: usize = 0;
 const KEY_LEN_AT: usize = 8;
-const COUNT_AT: usize = 12;
-const COUNT_END: usize = 20;
+const KEY_AT: usize = 12;
 
 // The columns of a spill file. The last is the store's column of origins.
 const SPILLED_KEY: usize = 0;
-const SPILLED_WEIGHT: usize = 1;
-const SPILLED_ROW_NUMBER: usize = 2;
+const SPILLED_ROW_NUMBER: usize = 1;
 
 /// What the index knows about the key of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +69,7 @@ pub enum Seen {
     Deferred,
 }
 
-/// Maps each key to the first row that had it and, if asked, to the total weight of its rows.
+/// Maps each key to the first row that had it.
 pub struct Index<'a> {
     context: &'a Context,
     hasher: RandomState,
@@ -82,7 +79,6 @@ pub struct Index<'a> {
     pages: Buffer<Buffer<u8>>,
     /// The bits of an address that hold the offset.
     page_bits: u32,
-    is_counting: bool,
     /// What is left of its share of the budget.
     spare_bytes: usize,
     /// Empty until the first key is deferred.
@@ -90,8 +86,8 @@ pub struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    /// Makes an empty index. If `is_counting`, it adds up the weights of the rows of each key.
-    pub fn new(context: &'a Context, is_counting: bool) -> Result<Self> {
+    /// Makes an empty index.
+    pub fn new(context: &'a Context) -> Result<Self> {
         let budget = &context.budget;
         let share = Share::KEY_INDEX.of(budget);
         let page_bytes = (share / PAGES_PER_SHARE).clamp(MIN_PAGE_BYTES, MAX_PAGE_BYTES);
@@ -102,7 +98,6 @@ impl<'a> Index<'a> {
             key_count: 0,
             pages: Buffer::new(budget),
             page_bits: page_bytes.ilog2(),
-            is_counting,
             spare_bytes: share,
             spill_files: Buffer::new(budget),
         })
@@ -116,7 +111,7 @@ impl<'a> Index<'a> {
     pub fn insert_rows<'k>(
         &mut self,
         rows: usize,
-        key_and_weight: impl Fn(usize) -> (&'k [u8], u64),
+        key_of: impl Fn(usize) -> &'k [u8],
         first_number: u64,
         mut on_row: impl FnMut(usize, u64, Seen) -> Result<u64>,
     ) -> Result<()> {
@@ -125,13 +120,11 @@ impl<'a> Index<'a> {
         for start in (0..rows).step_by(PREFETCH_ROWS) {
             let end = rows.min(start + PREFETCH_ROWS);
             for row in start..end {
-                let (key, _) = key_and_weight(row);
-                hashes[row % PREFETCH_ROWS] = self.hasher.hash_one(key);
+                hashes[row % PREFETCH_ROWS] = self.hasher.hash_one(key_of(row));
             }
             self.prefetch(&hashes);
             for row in start..end {
-                let (key, weight) = key_and_weight(row);
-                let seen = self.find_or_insert(hashes[row % PREFETCH_ROWS], key, number, weight)?;
+                let seen = self.find_or_insert(hashes[row % PREFETCH_ROWS], key_of(row), number)?;
                 number = on_row(row, number, seen)?;
             }
         }
@@ -159,45 +152,30 @@ impl<'a> Index<'a> {
         (slot + 1) & (self.slots.len() - 1)
     }
 
-    /// The bytes of an entry before its key.
-    #[inline(always)]
-    fn header_len(&self) -> usize {
-        if self.is_counting {
-            COUNT_END
-        } else {
-            COUNT_AT
-        }
-    }
-
     #[inline(always)]
     fn page_bytes(&self) -> usize {
         1 << self.page_bits
     }
 
     #[inline(always)]
-    fn find_or_insert(&mut self, hash: u64, key: &[u8], number: u64, weight: u64) -> Result<Seen> {
+    fn find_or_insert(&mut self, hash: u64, key: &[u8], number: u64) -> Result<Seen> {
         let mut slot = self.home_slot(hash);
-        let header_len = self.header_len();
         while self.slots[slot] != EMPTY_SLOT {
             if self.slots[slot] >> ADDRESS_BITS == hash >> ADDRESS_BITS {
                 let address = self.slots[slot] as u32 as usize - 1;
                 let offset = address & (self.page_bytes() - 1);
-                let entry = &mut self.pages[address >> self.page_bits][offset..];
-                if entry[KEY_LEN_AT..COUNT_AT] == (key.len() as u32).to_le_bytes()
-                    && entry[header_len..][..key.len()] == *key
+                let entry = &self.pages[address >> self.page_bits][offset..];
+                if entry[KEY_LEN_AT..KEY_AT] == (key.len() as u32).to_le_bytes()
+                    && entry[KEY_AT..][..key.len()] == *key
                 {
-                    if self.is_counting {
-                        let count = read_u64(entry, COUNT_AT) + weight;
-                        entry[COUNT_AT..COUNT_END].copy_from_slice(&count.to_le_bytes());
-                    }
                     return Ok(Seen::Before(read_u64(entry, FIRST_ROW_AT)));
                 }
             }
             slot = self.next_slot(slot);
         }
-        let entry_len = header_len + key.len();
+        let entry_len = KEY_AT + key.len();
         if !self.make_room(entry_len)? {
-            self.defer(hash, key, number, weight)?;
+            self.defer(hash, key, number)?;
             return Ok(Seen::Deferred);
         }
         let page_number = self.pages.len() - 1;
@@ -206,9 +184,6 @@ impl<'a> Index<'a> {
         self.slots[slot] = (hash >> ADDRESS_BITS << ADDRESS_BITS) | (address as u64 + 1);
         page.extend_from_slice(&number.to_le_bytes());
         page.extend_from_slice(&(key.len() as u32).to_le_bytes());
-        if self.is_counting {
-            page.extend_from_slice(&weight.to_le_bytes());
-        }
         page.extend_from_slice(key);
         self.key_count += 1;
         if self.key_count * 2 > self.slots.len() {
@@ -274,14 +249,14 @@ impl<'a> Index<'a> {
 
     #[cold]
     fn open_spill_files(&mut self) -> Result<()> {
-        let layout = Layout::new([Layout::BYTES, Layout::NUMBER]);
+        let layout = Layout::new([Layout::BYTES]);
         let count = spill_partitions(&self.context.budget);
         let files = (0..count).map(|_| Ok(StoreWriter::one_of(count, &layout, self.context)));
         self.spill_files = Buffer::collect(&self.context.budget, files)?;
         Ok(())
     }
 
-    fn defer(&mut self, hash: u64, key: &[u8], number: u64, weight: u64) -> Result<()> {
+    fn defer(&mut self, hash: u64, key: &[u8], number: u64) -> Result<()> {
         if self.spill_files.is_empty() {
             self.open_spill_files()?;
         }
@@ -289,7 +264,6 @@ impl<'a> Index<'a> {
         // 0x8000_0000 is half of the range and gives file 3.
         let file = (u64::from(hash as u32) * self.spill_files.len() as u64) >> u32::BITS;
         self.spill_files[file as usize].push_with(|block| {
-            block.set_number(SPILLED_WEIGHT, weight);
             block.set_number(SPILLED_ROW_NUMBER, number);
             block.set(SPILLED_KEY, 0, Cell::Bytes(key))
         })
@@ -298,39 +272,18 @@ impl<'a> Index<'a> {
     /// Resolves the deferred rows.
     ///
     /// `on_repeat` is given the number of each deferred row whose key an earlier row had, and the
-    /// number of the first such row. If the index counts, `on_total` is given the first row and the
-    /// count of every key. Neither is called in any particular order.
-    pub fn finish(
-        mut self,
-        on_repeat: &mut dyn FnMut(u64, u64) -> Result<()>,
-        on_total: &mut dyn FnMut(u64, u64) -> Result<()>,
-    ) -> Result<()> {
-        if self.is_counting {
-            self.report_totals(on_total)?;
-        }
+    /// number of the first such row. The rows come in no particular order.
+    pub fn finish(mut self, on_repeat: &mut dyn FnMut(u64, u64) -> Result<()>) -> Result<()> {
         let files = self.spill_files.drain().map(StoreWriter::finish);
         let files = files.collect::<Result<Vec<_>>>()?;
         let context = self.context;
-        let is_counting = self.is_counting;
         // The index of each file needs the memory that this one holds.
         drop(self);
         for file in files {
-            let mut index = Index::new(context, is_counting)?;
+            let mut index = Index::new(context)?;
             file.each(context, |_, block| index.insert_spilled(block, on_repeat))?;
             drop(file);
-            index.finish(on_repeat, on_total)?;
-        }
-        Ok(())
-    }
-
-    fn report_totals(&self, on_total: &mut dyn FnMut(u64, u64) -> Result<()>) -> Result<()> {
-        for page in self.pages.iter() {
-            let mut entries = &page[..];
-            while !entries.is_empty() {
-                on_total(read_u64(entries, FIRST_ROW_AT), read_u64(entries, COUNT_AT))?;
-                let key_len = read_u64(entries, KEY_LEN_AT) as u32 as usize;
-                entries = &entries[COUNT_END + key_len..];
-            }
+            index.finish(on_repeat)?;
         }
         Ok(())
     }
@@ -344,11 +297,10 @@ impl<'a> Index<'a> {
         let Values::Bytes(keys) = block.column(SPILLED_KEY).values else {
             return Ok(());
         };
-        let weights = block.numbers(SPILLED_WEIGHT);
         let numbers = block.origins();
         self.insert_rows(
             block.rows(),
-            |row| (keys.get(row), weights[row]),
+            |row| keys.get(row),
             numbers[0],
             |row, number, seen| {
                 if let Seen::Before(first) = seen {

@@ -1,6 +1,6 @@
 //! Groups, runs, windows, alignment, unique rows and tallies.
 //!
-//! All of them are built from the same parts:
+//! Those that hold rows are built from the same parts:
 //!
 //! - `key_columns`: collects rows together with the columns of their key.
 //! - `key`: encodes the key of a row as bytes, which are equal exactly when the values are.
@@ -11,7 +11,8 @@
 //!
 //! The operations are:
 //!
-//! - `distinct`: unique rows and tallies.
+//! - `distinct`: unique rows.
+//! - `tally` and `summaries`: one row for each group, by [aggregation](crate::exec::aggregate).
 //! - `groups`: groups, runs and windows. `flat` and `split` write them out.
 //! - `stream`: runs and windows that are delivered while the source is being read.
 //! - `align`: two sources joined by key. `walk` visits the entries and `align_flat` writes them.
@@ -31,10 +32,14 @@ mod key;
 mod key_columns;
 mod split;
 mod stream;
+mod summaries;
+mod tally;
 mod walk;
 
 pub use align::{Alignment, Status, align};
-pub use distinct::{tally, unique};
+pub use distinct::unique;
 pub use groups::{Groups, group_by, runs_by, windows};
 pub use stream::{for_each_run, for_each_window};
+pub use summaries::summarize_groups;
+pub use tally::{keyed_options, tally, tally_spec};
 pub use walk::Walk;

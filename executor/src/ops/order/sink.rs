@@ -171,6 +171,10 @@ impl Outlet for PackingOutlet<'_, '_> {
         }
     }
 
+    fn wait_until_committed(&mut self) -> Flow {
+        self.outlet.wait_until_committed()
+    }
+
     fn text_buffer(&mut self) -> Buffer<u8> {
         self.outlet.text_buffer()
     }

@@ -1,21 +1,13 @@
-//! Statistics of each column.
+//! Statistics of each column, which are an aggregation without a key.
 //!
-//! - `operator`: feeds each worker's batches to its accumulators, and merges the results.
-//! - `accumulator`: gathers the statistics of one column.
-//! - `stats`: the statistics, and the mean and the deviation that follow from them.
-//! - `exact`: sums that are never rounded.
-//! - `histogram`: the distribution of a column.
+//! - `gather`: says what to measure, and reads the accumulators.
+//! - `stats`: the statistics, and the figures that follow from them.
 //!
-//! **The results have the same bits whichever worker saw which rows**, so nothing may be rounded
+//! **The results have the same bits whichever process saw which rows**, so nothing may be rounded
 //! until all are merged.
 
-mod accumulator;
-mod exact;
-mod histogram;
-mod operator;
+mod gather;
 mod stats;
 
-pub use accumulator::Accumulator;
-pub use histogram::Histogram;
-pub use operator::Summarize;
+pub use gather::gather_stats;
 pub use stats::Stats;

@@ -3,21 +3,14 @@
 //! Sums are exact, and are rounded only when a figure is asked for. **The names of the fields are
 //! stored** in the outcome of a part, so they must not change.
 
-use num_bigint::BigInt;
-use num_traits::{Pow, ToPrimitive};
+use num_traits::ToPrimitive;
 use serde::{Deserialize, Serialize};
 use tamis_core::{
     types::{DataType, key_float, type_info},
     value::{Cell, Value, value},
 };
 
-use super::{exact::Exact, histogram::Histogram};
-
-// A variance may lie beyond the range of `f64`, about 2^±1022, when its square root does not. One
-// whose magnitude nears either end is scaled by 2^∓1200 first, and its root is scaled back.
-const LARGE_VARIANCE_BITS: i32 = 900;
-const SMALL_VARIANCE_BITS: i32 = -700;
-const ROOT_SCALE_BITS: i32 = 600;
+use crate::exec::aggregate::{Exact, Histogram, Totals};
 
 /// The statistics of one column. Those of any two sets of rows merge without loss.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -83,50 +76,27 @@ impl Stats {
         {
             return value(Cell::Int(exact), data_type);
         }
-        match self.non_finite_sum(data_type) {
-            Some(sum) => Value::Float(sum),
-            None => Value::Float(self.sum.divided_by(scale_factor(data_type))),
-        }
+        Value::Float(self.totals(data_type).float_sum())
     }
 
     /// The float nearest to the mean, if there are any values.
     pub fn mean(&self, data_type: DataType) -> Option<f64> {
-        if self.present == 0 {
-            return None;
-        }
-        match self.non_finite_sum(data_type) {
-            Some(sum) => Some(sum),
-            None => Some(self.sum.divided_by(scale_factor(data_type) * self.present)),
-        }
+        self.totals(data_type).mean()
     }
 
-    /// The standard deviation of a sample, if there are at least two values. The variance is
-    /// (n × Σx² − (Σx)²) / (n × (n − 1)), which loses nothing because the sums are exact.
+    /// The standard deviation of a sample, if there are at least two values.
     pub fn deviation(&self, data_type: DataType) -> Option<f64> {
-        let count = self.present;
-        if count < 2 {
-            return None;
+        self.totals(data_type).deviation()
+    }
+
+    fn totals(&self, data_type: DataType) -> Totals {
+        Totals {
+            data_type,
+            count: self.present,
+            sum: self.sum.clone(),
+            squares: self.squares.clone(),
+            non_finite: self.non_finite_sum(data_type),
         }
-        if self.non_finite_sum(data_type).is_some() {
-            return Some(f64::NAN);
-        }
-        let count_times_squares = Exact {
-            digits: &self.squares.digits * count,
-            exponent: self.squares.exponent,
-        };
-        let minus_squared_sum = Exact {
-            digits: -(&self.sum.digits * &self.sum.digits),
-            exponent: 2 * self.sum.exponent,
-        };
-        let mut numerator = count_times_squares.plus(&minus_squared_sum);
-        let root_scale = match numerator.digits.bits() as i32 + numerator.exponent {
-            LARGE_VARIANCE_BITS.. => ROOT_SCALE_BITS,
-            ..SMALL_VARIANCE_BITS => -ROOT_SCALE_BITS,
-            _ => 0,
-        };
-        numerator.exponent -= 2 * root_scale;
-        let denominator = scale_factor(data_type).pow(2u32) * count * (count - 1);
-        Some(numerator.divided_by(denominator).sqrt() * 2f64.powi(root_scale))
     }
 }
 
@@ -138,9 +108,4 @@ fn merge_extremes<T: Ord>(first: Option<[T; 2]>, second: Option<[T; 2]>) -> Opti
         }
         (only, None) | (None, only) => only,
     }
-}
-
-/// The stored integer that stands for 1, such as 100 for a decimal with two places.
-fn scale_factor(data_type: DataType) -> BigInt {
-    BigInt::from(10).pow(type_info(data_type).exponent.unsigned_abs())
 }
