@@ -40,7 +40,7 @@ const MIN_SAMPLE_LINES: u64 = 8;
 /// A sample with too few lines is read again, this many times as long.
 const GROWTH_FACTOR: usize = 4;
 
-/// A sample stops growing beyond this size, even if the budget is large.
+/// A sample stops growing at this size, even if the budget is large.
 const MAX_SAMPLE_BYTES: usize = 16 << 20;
 
 /// The memory that the decoders of a sample may take even under a smaller budget. The run itself
@@ -91,7 +91,7 @@ impl Sample {
 
             let is_whole = has_all_bytes && text.len() < wanted;
             let lines = memchr::memchr2_iter(b'\n', b'\r', &text).count() as u64;
-            if is_whole || lines >= min_lines || wanted > max_bytes {
+            if is_whole || lines >= min_lines || wanted >= max_bytes {
                 if text.is_empty() && has_all_bytes {
                     outcome?;
                 }
@@ -107,7 +107,7 @@ impl Sample {
                 }
                 return Ok(Self { text, is_whole });
             }
-            wanted *= GROWTH_FACTOR;
+            wanted = max_bytes.min(wanted * GROWTH_FACTOR);
         }
     }
 

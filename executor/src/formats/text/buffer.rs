@@ -91,9 +91,10 @@ impl OutputBuffer {
 
     #[cold]
     fn grow(&mut self, bytes: usize) -> Result<()> {
-        let extra = (self.len / GROWTH_DIVISOR).min(MAX_EXTRA_GROWTH);
-        self.buffer
-            .resize(self.len + bytes + OVERRUN_BYTES + extra, 0)
+        // The new text counts too, or the line end after one huge field would move all of it.
+        let needed = self.len + bytes;
+        let extra = (needed / GROWTH_DIVISOR).min(MAX_EXTRA_GROWTH);
+        self.buffer.resize(needed + OVERRUN_BYTES + extra, 0)
     }
 
     /// Appends `text` as it is.
@@ -184,6 +185,11 @@ impl OutputBuffer {
     pub fn put_field(&mut self, text: &[u8], separator: u8, missing_token: &[u8]) -> Result<()> {
         if !needs_quotes(text, separator, missing_token) {
             return self.put(text);
+        }
+        if text.len() > MAX_EXTRA_GROWTH {
+            // Growing piece by piece would hold a long text twice.
+            let quotes = memchr::memchr_iter(b'"', text).count();
+            self.reserve(text.len() + quotes)?;
         }
         self.put(b"\"")?;
         // Each quote ends one piece and starts the next, and so is doubled: `a"b` is `a"` + `"b`.
