@@ -159,6 +159,53 @@ fn an_interval_in_a_struct_keeps_its_months() {
     );
 }
 
+#[test]
+fn intervals_in_lists_and_structs_are_written_with_their_months() {
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    let copy = folder.path("copy.parquet");
+    let leaf = "optional fixed_len_byte_array(12) element (INTERVAL);";
+    let in_struct = format!("message m {{ optional group a {{ {leaf} }} }}");
+    let in_list =
+        format!("message m {{ optional group a (LIST) {{ repeated group list {{ {leaf} }} }} }}");
+    let cases: [(String, [&[i16]; 2], &str); 2] = [
+        (
+            in_struct,
+            [&[2, 0], &[0, 0]],
+            "{\"a\":{\"element\":\"P14M3DT0.500S\"}}\n{\"a\":null}\n",
+        ),
+        (
+            in_list,
+            [&[3, 2, 1], &[0, 1, 0]],
+            "{\"a\":[\"P14M3DT0.500S\",null]}\n{\"a\":[]}\n",
+        ),
+    ];
+    for (schema, levels, expected) in cases {
+        let bytes = [14u32, 3, 500].map(u32::to_le_bytes).concat();
+        write_leaf::<FixedLenByteArrayType>(&path, &schema, &[bytes.into()], levels);
+        Scan::open(&path).write_parquet(&copy).unwrap();
+        assert_eq!(jsonl_of(&copy), expected);
+    }
+}
+
+#[test]
+fn files_whose_wide_decimals_differ_in_scale_are_refused() {
+    let folder = Folder::new();
+    let add = |name: &str, scale: u8| {
+        let schema =
+            format!("message m {{ optional fixed_len_byte_array(32) a (DECIMAL(50,{scale})); }}");
+        let path = folder.file(name, "");
+        write_leaf::<FixedLenByteArrayType>(&path, &schema, &[vec![0; 32].into()], [&[1], &[0]]);
+        path
+    };
+    add("t/0.parquet", 2);
+    add("t/1.parquet", 2);
+    assert_eq!(jsonl_of(&folder.path("t")).lines().count(), 2);
+    let other = add("t/2.parquet", 3);
+    let error = Scan::open(folder.path("t")).collect().unwrap_err();
+    assert_eq!(error.path(), Some(&*other), "{error}");
+}
+
 fn lists_of(item: Field, lengths: &[usize], items: ArrayRef) -> RecordBatch {
     let offsets = OffsetBuffer::from_lengths(lengths.iter().copied());
     batch_of(ListArray::new(Arc::new(item), offsets, items, None))
@@ -198,6 +245,19 @@ fn one_long_list_among_short_ones_is_charged_to_the_budget() {
     assert_eq!(csv_of(&scan).matches("text").count(), 50_000);
     let refused = scan.memory_bytes(4 << 20).write_to(Vec::new(), Format::Csv);
     assert_eq!(refused.unwrap_err().code(), "memory_bytes");
+}
+
+#[test]
+fn a_long_list_needs_about_200_bytes_for_each_short_string() {
+    const ITEMS: usize = 100_000;
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    let items = StringArray::from_iter_values((0..ITEMS).map(|n| format!("item {n}")));
+    let item = Field::new("item", ArrowType::Utf8, true);
+    let batch = lists_of(item, &[ITEMS], Arc::new(items));
+    write(&path, &batch, WriterProperties::builder());
+    let scan = Scan::open(&path).memory_bytes(200 * ITEMS);
+    assert_eq!(csv_of(&scan).matches("item").count(), ITEMS);
 }
 
 #[test]
@@ -276,6 +336,36 @@ fn a_damaged_bloom_filter_names_its_row_group_and_column() {
         .unwrap_err();
     assert!(error.to_string().contains("row group 1"), "{error}");
     assert_eq!(error.column(), Some(1));
+}
+
+/// The `parquet` crate, which assembles lists, panics on such a page.
+#[test]
+fn indices_without_a_dictionary_in_a_list_give_one_ordinary_error() {
+    // In a page header: the encoding of the values, and RLE for both kinds of level.
+    const PLAIN_VALUES: &[u8] = b"\x15\x00\x15\x06\x15\x06";
+    const RLE_DICTIONARY: u8 = 0x10;
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    let item = Field::new("item", ArrowType::Int64, true);
+    let batch = lists_of(item, &[2], Arc::new(Int64Array::from(vec![1, 2])));
+    let properties = WriterProperties::builder().set_dictionary_enabled(false);
+    write(&path, &batch, properties);
+    let mut bytes = fs::read(&path).unwrap();
+    let mut windows = bytes.windows(PLAIN_VALUES.len());
+    let start = windows.position(|window| window == PLAIN_VALUES).unwrap();
+    bytes[start + 1] = RLE_DICTIONARY;
+    fs::write(&path, bytes).unwrap();
+
+    let output = folder
+        .tamis()
+        .args(["filter", "a.parquet"])
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert_eq!(
+        String::from_utf8(output.stderr).unwrap(),
+        "error: a.parquet: column 1 (a): row group 1: the file is damaged\n"
+    );
 }
 
 #[test]

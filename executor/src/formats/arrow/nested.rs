@@ -7,8 +7,9 @@
 use std::slice;
 
 use arrow_array::{Array, ArrayRef, BinaryArray, new_null_array};
+use arrow_buffer::OffsetBuffer;
 use arrow_row::{RowConverter, SortField};
-use arrow_schema::DataType as ArrowType;
+use arrow_schema::{ArrowError, DataType as ArrowType};
 use tamis_core::Result;
 
 use super::{error::failure, json::to_json};
@@ -18,17 +19,27 @@ pub const SEPARATOR: u8 = 0;
 
 /// Stores each value of a nested array as bytes. A null stays null.
 pub fn to_bytes(array: &ArrayRef) -> Result<BinaryArray> {
+    let json = to_json(array)?;
     let rows = row_converter(array.data_type())?
         .convert_columns(slice::from_ref(array))
         .map_err(failure)?;
     let nulls = array.logical_nulls();
-    let values = to_json(array)?.into_iter().enumerate().map(|(row, json)| {
-        if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            return None;
+    let len_of = |row| json.get(row).len() + 1 + rows.row(row).data().len();
+    let max_bytes: usize = (0..array.len()).map(len_of).sum();
+    if i32::try_from(max_bytes).is_err() {
+        return Err(failure(ArrowError::OffsetOverflowError(max_bytes)));
+    }
+    let mut bytes = Vec::with_capacity(max_bytes);
+    let mut offsets = vec![0];
+    for row in 0..array.len() {
+        if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+            bytes.extend_from_slice(json.get(row));
+            bytes.push(SEPARATOR);
+            bytes.extend_from_slice(rows.row(row).data());
         }
-        Some([json.as_bytes(), &[SEPARATOR], rows.row(row).data()].concat())
-    });
-    Ok(values.collect())
+        offsets.push(bytes.len() as i32);
+    }
+    BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls).map_err(failure)
 }
 
 /// Rebuilds an array of `arrow_type` from values in the row format. `None` is a missing value.

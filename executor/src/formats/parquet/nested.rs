@@ -40,13 +40,20 @@ use super::{
     page::{DataPage, NextPage, PageValues, Presence},
     values::DecodedValues,
 };
-use crate::formats::arrow::nested_to_bytes;
+use crate::formats::arrow::{failure, nested_to_bytes};
 
 /// The rows in which to look for timestamps that need nanoseconds.
 const SAMPLED_ROWS: usize = 1024;
 
 /// The most rows that are assembled at a time, however small they are.
 const MAX_BATCH_ROWS: usize = 1024;
+
+/// The copies of a value's bytes that rewriting holds: its JSON text and its row format, apart and
+/// then joined. The row format adds padding.
+const REWRITTEN_COPIES: u64 = 5;
+
+/// What rewriting holds for each value beyond those copies.
+const REWRITING_OVERHEAD: u64 = 40;
 
 /// Reads one nested column of one row group.
 pub struct NestedReader {
@@ -135,8 +142,14 @@ impl NestedReader {
                 .and_then(|parent| parent.columns().first())
                 .unwrap_or(array);
         }
-        let array = convert(array, &self.arrow_type, &mut self.leaves.iter())?;
-        let (offsets, bytes, own_validity) = nested_to_bytes(&array)?.into_parts();
+        let (offsets, bytes, own_validity) = {
+            let data = array.to_data();
+            let array_bytes = data.get_slice_memory_size().map_err(failure)?;
+            let needed = rewriting_bytes(count_values(array) as u64, array_bytes as u64);
+            let _charge = budget.charge(usize::try_from(needed).unwrap_or(usize::MAX))?;
+            let array = convert(array, &self.arrow_type, &mut self.leaves.iter())?;
+            nested_to_bytes(&array)?.into_parts()
+        };
         let validity = NullBuffer::union(struct_validity.as_ref(), own_validity.as_ref());
 
         let mut present = Buffer::filled(budget, bits::words_for(rows.len()), 0)?;
@@ -152,6 +165,27 @@ impl NestedReader {
             values: PageValues::Direct(values),
         })
     }
+}
+
+/// The memory for rewriting `count` values that have `bytes` in all. It is given back once they are
+/// a page.
+fn rewriting_bytes(count: u64, bytes: u64) -> u64 {
+    let overhead = count.saturating_mul(REWRITING_OVERHEAD);
+    overhead.saturating_add(bytes.saturating_mul(REWRITTEN_COPIES))
+}
+
+/// The values of an array, with those at every level below it.
+fn count_values(array: &dyn Array) -> usize {
+    let below = match array.data_type() {
+        ArrowType::List(_) => count_values(array.as_list::<i32>().values()),
+        ArrowType::Map(..) => count_values(array.as_map().entries()),
+        ArrowType::Struct(_) => {
+            let members = array.as_struct().columns().iter();
+            members.map(|member| count_values(member)).sum()
+        }
+        _ => 0,
+    };
+    array.len() + below
 }
 
 /// The unit for the `INT96` timestamps among some leaves, for which the user cannot declare one.
@@ -193,8 +227,11 @@ fn estimate_row_bytes(group: &RowGroupMetaData, leaves: Range<usize>) -> usize {
     let mut total = 0u64;
     for chunk in &group.columns()[leaves] {
         let unencoded_bytes = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
-        let bytes = chunk.uncompressed_size().max(unencoded_bytes).max(0);
-        total = total.saturating_add(assembly_bytes(chunk.num_values() as u64, bytes as u64));
+        let bytes = chunk.uncompressed_size().max(unencoded_bytes).max(0) as u64;
+        let count = chunk.num_values() as u64;
+        total = total
+            .saturating_add(assembly_bytes(count, bytes))
+            .saturating_add(rewriting_bytes(count, bytes));
     }
     let average = total / group.num_rows().max(1) as u64;
     usize::try_from(average).unwrap_or(usize::MAX).max(1)

@@ -22,13 +22,13 @@ use super::{
     page_header::PageKind,
 };
 
-/// The copies of a value's bytes that may be held while it is assembled and rewritten.
-const COPIES_OF_BYTES: u64 = 6;
+/// The copies of a value's bytes that the Arrow reader holds while its buffer grows.
+const COPIES_OF_BYTES: u64 = 2;
 
-/// What one value of a leaf may take beyond those copies.
-const OVERHEAD_PER_VALUE: u64 = 160;
+/// What it holds for one value of a leaf beyond those copies: its levels, and its place in an array.
+const OVERHEAD_PER_VALUE: u64 = 16;
 
-/// The memory for assembling and rewriting `count` values that have `bytes` in all.
+/// The memory for assembling `count` values that have `bytes` in all.
 pub fn assembly_bytes(count: u64, bytes: u64) -> u64 {
     let overhead = count.saturating_mul(OVERHEAD_PER_VALUE);
     overhead.saturating_add(bytes.saturating_mul(COPIES_OF_BYTES))
