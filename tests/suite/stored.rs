@@ -162,3 +162,22 @@ fn digests_tell_a_changed_file_from_a_changed_result() {
         Some(true)
     );
 }
+
+#[test]
+fn version_2_loads_whole() {
+    let scan = Scan::load("tests/stored/recipe-2.json").unwrap();
+    assert_eq!(csv_of(&scan), "id,months\n0001,408\n0005,744\n");
+}
+
+#[test]
+fn a_recipe_has_the_oldest_version_that_holds_its_dialect() {
+    for (dialect, version) in [
+        (Dialect::new().missing(["NA"]).date_format("%d/%m/%Y"), 1),
+        (Dialect::new().missing(["age=-9"]), 2),
+        (Dialect::new().date_format("day=%d/%m/%Y"), 2),
+        (Dialect::new().pad_rows(true), 2),
+    ] {
+        let json = Scan::open("a.csv").dialect(dialect).to_json().unwrap();
+        assert!(json.contains(&format!("\"version\": {version}")), "{json}");
+    }
+}

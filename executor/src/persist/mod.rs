@@ -11,6 +11,7 @@
 //! on every byte of it.
 
 mod condition;
+mod dialect;
 mod error;
 mod json;
 mod literal;

@@ -41,9 +41,16 @@ pub fn plan_to_json(plan: &Plan) -> Result<String> {
 fn to_stored(plan: &Plan) -> Result<Stored> {
     let steps = plan.steps.iter().map(StoredStep::new);
     let steps: Vec<StoredStep> = steps.collect::<Result<_>>()?;
+    let source_version = match &plan.origin {
+        Origin::Files(files) => super::dialect::version(&files.dialect),
+        Origin::Rows(_) => 1,
+    };
     Ok(Stored {
         tamis: KIND.into(),
-        version: steps.iter().map(StoredStep::version).max().unwrap_or(1),
+        version: steps
+            .iter()
+            .map(StoredStep::version)
+            .fold(source_version, u64::max),
         missing_policy: MissingPolicy::KleeneKeepTrue,
         source: StoredSource::new(&plan.origin),
         steps,
