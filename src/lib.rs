@@ -43,6 +43,7 @@ mod input;
 mod literal;
 mod matrix;
 mod names;
+mod order;
 mod part;
 mod program;
 mod receipt;
@@ -67,6 +68,7 @@ pub use from_value::FromValue;
 pub use groups::{Group, Groups};
 pub use input::Input;
 pub use literal::Literal;
+pub use order::SortKey;
 pub use part::{Merged, Outcome, Part, Probe};
 pub use program::{Evaluator, Mask, Program};
 pub use receipt::{Evidence, Receipt, SourceFile};
@@ -82,7 +84,7 @@ pub use tamis_core::{
     value::Value,
 };
 pub use tamis_executor::{
-    formats::Format,
+    formats::{Format, WriteOptions},
     ops::{
         analyze::{TermCounts, TestCounts},
         frame::{Experiment, Population, Preprocessing, Role},
@@ -113,6 +115,7 @@ mod manual {
         Conditions: "../docs/conditions.md",
         Expressions: "../docs/expressions.md",
         Frames: "../docs/frames.md",
+        Order: "../docs/order.md",
         Tables: "../docs/tables.md",
     }
 }

@@ -5,13 +5,17 @@ use std::{io::Write, ops::ControlFlow, path::Path};
 
 use tamis_executor::{
     formats::{self, write},
-    io::output::OutputFile,
-    ops::jobs,
+    io::{
+        folder::{OlderFiles, OutputFolder},
+        output::OutputFile,
+    },
+    ops::{jobs, partition},
 };
+use tamis_parser::dialect::unscoped;
 
 use crate::{
     Analysis, Batch, Check, Dialect, Error, Format, Receipt, Result, Scan, Schema, Sniffed,
-    Summary, Table, visitor::Visits,
+    Summary, Table, WriteOptions, names::owned_names, visitor::Visits,
 };
 
 /// Runs. One that fails gives no partial result.
@@ -71,12 +75,78 @@ impl Scan {
     /// Writes a file that appears whole or not at all, and may be one of the inputs. A name that
     /// ends in `.gz` or `.zst` is compressed.
     pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<Receipt> {
-        write::to_file(self.plan()?, format, path.as_ref()).map(Receipt::of)
+        self.write_with(path, &format.into())
+    }
+
+    /// [`write`](Self::write), with another delimiter or another token for missing values.
+    pub fn write_with(&self, path: impl AsRef<Path>, options: &WriteOptions) -> Result<Receipt> {
+        write::to_file(self.plan()?, options.clone(), path.as_ref()).map(Receipt::of)
     }
 
     /// Writes to a stream. If the run fails, the rows before the fault may have been written.
-    pub fn write_to(&self, mut out: impl Write, format: Format) -> Result<Receipt> {
-        write::to_stream(self.plan()?, format, &mut out).map(Receipt::of)
+    pub fn write_to(&self, out: impl Write, format: Format) -> Result<Receipt> {
+        self.write_to_with(out, &format.into())
+    }
+
+    /// [`write_to`](Self::write_to), with another delimiter or another token for missing values.
+    pub fn write_to_with(&self, mut out: impl Write, options: &WriteOptions) -> Result<Receipt> {
+        write::to_stream(self.plan()?, options, &mut out).map(Receipt::of)
+    }
+
+    /// Writes Parquet files in a folder for each key, such as `region=EU/day=2026-03-01`. The key's
+    /// columns must be selected. `folder` must be new or empty, and appears whole or not at all.
+    #[cfg(feature = "parquet")]
+    pub fn write_partitions(
+        &self,
+        folder: impl AsRef<Path>,
+        key: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Receipt> {
+        let (folder, receipt) =
+            self.unfinished_partitions(folder.as_ref(), Format::Parquet, key, false)?;
+        folder.finish()?;
+        Ok(receipt)
+    }
+
+    /// Like [`write_partitions`](Self::write_partitions), but the files that `folder` has stay. A
+    /// run that fails adds nothing.
+    #[cfg(feature = "parquet")]
+    pub fn append_partitions(
+        &self,
+        folder: impl AsRef<Path>,
+        key: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Receipt> {
+        let (folder, receipt) =
+            self.unfinished_partitions(folder.as_ref(), Format::Parquet, key, true)?;
+        folder.finish()?;
+        Ok(receipt)
+    }
+
+    /// For the command line: partitions that appear only when they are finished.
+    #[doc(hidden)]
+    pub fn unfinished_partitions(
+        &self,
+        folder: &Path,
+        format: Format,
+        key: impl IntoIterator<Item = impl AsRef<str>>,
+        appends: bool,
+    ) -> Result<(OutputFolder, Receipt)> {
+        let older = if appends {
+            OlderFiles::Keep
+        } else {
+            OlderFiles::OfferAppending
+        };
+        let (folder, receipt) =
+            partition::write(self.plan()?, format, folder, &owned_names(key), older)?;
+        Ok((folder, Receipt::of(receipt)))
+    }
+
+    /// For the command line: the token that delimited output has for a missing value, if the
+    /// dialect gives one.
+    #[doc(hidden)]
+    pub fn given_missing_token(&self) -> Option<String> {
+        let tokens = self.plan().ok()?.files()?.dialect.missing.as_deref()?;
+        let first = unscoped(tokens).next()?;
+        Some(first.to_string())
     }
 
     /// For the command line: like [`write`](Self::write), but the file appears only when it is
@@ -85,17 +155,18 @@ impl Scan {
     pub fn write_unfinished(
         &self,
         path: &Path,
-        format: Format,
+        options: &WriteOptions,
     ) -> Result<(Option<OutputFile>, Receipt)> {
-        let (file, receipt) = write::to_unfinished_file(self.plan()?, format, path)?;
+        let (file, receipt) = write::to_unfinished_file(self.plan()?, options, path)?;
         Ok((file, Receipt::of(receipt)))
     }
 
     /// For the command line: writes to standard output, so that a timeout ends the run even if
     /// nobody reads.
     #[doc(hidden)]
-    pub fn write_to_stdout(&self, format: Format) -> Result<Receipt> {
-        write::to_pipe(self.plan()?, format, None, || Ok(std::io::stdout().lock())).map(Receipt::of)
+    pub fn write_to_stdout(&self, options: &WriteOptions) -> Result<Receipt> {
+        write::to_pipe(self.plan()?, options, None, || Ok(std::io::stdout().lock()))
+            .map(Receipt::of)
     }
 
     /// [`write`](Self::write) as strict CSV. A field that no step changed keeps its digits.

@@ -71,7 +71,7 @@ impl Scan {
         Ok(&self.plan)
     }
 
-    fn change(mut self, change: impl FnOnce(&mut Plan)) -> Self {
+    pub(crate) fn change(mut self, change: impl FnOnce(&mut Plan)) -> Self {
         change(Arc::make_mut(&mut self.plan));
         self
     }
@@ -134,7 +134,7 @@ impl Scan {
 
 /// Steps.
 impl Scan {
-    fn step(self, step: Step) -> Self {
+    pub(crate) fn step(self, step: Step) -> Self {
         self.change(|plan| plan.steps.push(step))
     }
 

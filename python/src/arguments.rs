@@ -7,15 +7,6 @@ use tamis::Format;
 
 use crate::errors::exception;
 
-const FORMATS: Choices<Format> = Choices(&[
-    ("csv", Format::Csv),
-    ("spreadsheet-csv", Format::SpreadsheetCsv),
-    ("tsv", Format::Tsv),
-    ("jsonl", Format::Jsonl),
-    ("parquet", Format::Parquet),
-    ("table", Format::Table),
-]);
-
 /// One name, or a list of them.
 #[derive(FromPyObject)]
 pub enum Names {
@@ -70,7 +61,20 @@ impl<T: Copy + PartialEq> Choices<T> {
 /// The format that is named, or else the one that the extension of `path` calls for.
 pub fn output_format(name: Option<&str>, path: &Path) -> PyResult<Format> {
     match name {
-        Some(name) => FORMATS.parse(name),
+        Some(name) => named_format(name),
         None => Format::try_of_path(path).map_err(exception),
     }
+}
+
+fn named_format(name: &str) -> PyResult<Format> {
+    Format::named(name).ok_or_else(|| {
+        let names: Vec<&str> = Format::names().collect();
+        PyValueError::new_err(format!("{name:?} is not one of {}", names.join(", ")))
+    })
+}
+
+/// The extension that the files of a format are given, without a dot.
+#[pyfunction]
+pub fn format_extension(format: &str) -> PyResult<&'static str> {
+    Ok(named_format(format)?.extension())
 }

@@ -28,6 +28,7 @@ mod words;
 mod _tamis {
     #[pymodule_export]
     use crate::{
+        arguments::format_extension,
         condition::{Col, Condition, Expr, col, if_else, in_table},
         frame::{FittedStep, Frame},
         groups::{Alignment, Groups},

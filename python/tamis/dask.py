@@ -15,7 +15,7 @@ from pathlib import Path
 
 from distributed import Client, LocalCluster
 
-from ._tamis import Part, Receipt, Scan, Summary, Table
+from ._tamis import Part, Receipt, Scan, Summary, Table, format_extension
 
 __all__ = ["count", "run", "summarize", "tally", "write"]
 
@@ -60,7 +60,7 @@ def _tally(key: tuple[str, ...], part: Part, _: int) -> str:
 
 
 def _write(folder: Path, format: str, part: Part, number: int) -> str:
-    return part.write(folder / f"part-{number:08}.{format.removeprefix('spreadsheet-')}", format)
+    return part.write(folder / f"part-{number:08}.{format_extension(format)}", format)
 
 
 def run(scan: Scan, *, client: Client | None = None, part_bytes: int = PART_BYTES) -> Receipt:

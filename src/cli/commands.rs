@@ -7,7 +7,7 @@ use std::{path::Path, process::ExitCode};
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use tamis::{CancelToken, Groups, Receipt, Result, Scan, Stop};
+use tamis::{Groups, Receipt, Result, Scan, Stop};
 
 use crate::{
     flags::Output,
@@ -27,10 +27,14 @@ const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 /// Runs a command, and gives its exit status.
 pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
     match command {
-        Command::Filter(args) => run_rows(session, &args, |scan| session.write(scan, &args.output)),
+        Command::Filter(args) => filter(session, &args, None),
         Command::Count(args) => run_scan(session, &args, |scan| count(session, scan)),
         Command::Summary { json, args } => {
             run_scan(session, &args, |scan| summarize(session, scan, json))
+        }
+        // The first rows of an order are known only once all have been read.
+        Command::Head { count, args } if args.output.order.is_given() => {
+            filter(session, &args, Some(count))
         }
         Command::Head { count, args } => run_rows(session, &args, |scan| {
             head(session, scan, count, &args.output)
@@ -109,6 +113,21 @@ fn run_rows(
     Ok(ExitCode::SUCCESS)
 }
 
+/// Writes the rows in their order, which the recipe and the receipt hold too.
+fn filter(session: &Session, args: &RowArgs, max_rows: Option<u64>) -> Result<ExitCode> {
+    let output = &args.output;
+    output.validate(&args.query.records);
+    let scan = session.scan(&args.files.paths, &args.query)?;
+    let mut scan = output.order.apply(scan)?;
+    if let Some(rows) = max_rows {
+        scan = scan.limit(rows);
+    }
+    let may_be_cut = output.may_be_cut() && max_rows.is_none();
+    let receipt = session.write_ordered(&scan, output, may_be_cut)?;
+    session.record(&scan, &receipt, &args.query.records)?;
+    Ok(ExitCode::SUCCESS)
+}
+
 /// Runs a job that groups rows, which a recipe has no way to describe.
 fn run_grouping(
     session: &Session,
@@ -143,7 +162,9 @@ fn summarize(session: &Session, scan: &Scan, as_json: bool) -> Result<Receipt> {
 }
 
 fn head(session: &Session, scan: &Scan, max_rows: u64, output: &Output) -> Result<Receipt> {
-    let receipt = session.write_table(&scan.preview(max_rows)?, output)?;
+    let table = scan.preview(max_rows)?;
+    session.write_ordered(&table.scan(), output, false)?;
+    let receipt = table.receipt();
     let kept = receipt.rows();
     let scanned = receipt.scanned_rows();
     session.note(match receipt.stop() {
@@ -231,7 +252,12 @@ fn split_groups(
     folder: &Path,
     output: &Output,
 ) -> Result<Receipt> {
-    let scan = scan.clone().cancel_token(&cancel_on_interrupt());
+    if output.order.is_given() || output.has_text_settings() {
+        report::refuse(
+            "--split takes none of --sort, --limit, --output-delimiter and --output-missing",
+        );
+    }
+    let scan = scan.clone().cancel_token(&terminal::cancel_on_interrupt());
     let groups = scan.group_by(parse_names(&key.by))?;
     groups.split(folder, output.format(false))?;
     session.note(format_args!(
@@ -240,16 +266,6 @@ fn split_groups(
         folder.display()
     ));
     Ok(groups.table().receipt())
-}
-
-/// A token that Ctrl-C cancels, so that an unfinished folder is removed. Other output needs no such
-/// care, because a file has no name until it is whole.
-fn cancel_on_interrupt() -> CancelToken {
-    let token = CancelToken::new();
-    let handler_token = token.clone();
-    // If no handler can be set, an interrupt ends the process as usual.
-    let _ = ctrlc::set_handler(move || handler_token.cancel());
-    token
 }
 
 fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
@@ -282,14 +298,14 @@ fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
     if scan.rejects_path().is_some() {
         scan = scan.rejects(NULL_DEVICE);
     }
-    let scan = session.prepare(scan, &args.records);
+    let scan = output.order.apply(session.prepare(scan, &args.records))?;
     // A run that stopped early must stop at the same row again.
     let receipt = match &stored {
         Some(stored) if stored.stop() == Stop::RowLimit => {
             head(session, &scan, stored.rows(), output)?
         }
         Some(stored) if stored.stop() == Stop::WorkLimit => head(session, &scan, u64::MAX, output)?,
-        _ => session.write(&scan, output)?,
+        _ => session.write_ordered(&scan, output, output.may_be_cut())?,
     };
     session.record(&scan, &receipt, &args.records)?;
     match stored {

@@ -11,14 +11,17 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tamis::{Format, Receipt, Result, Scan, Table};
+use tamis::{Receipt, Result, Scan, Table};
 use tamis_core::sync::lock;
-use tamis_executor::io::output::{OutputFile, is_stream};
+use tamis_executor::io::{
+    folder::OutputFolder,
+    output::{OutputFile, is_stream},
+};
 
 use crate::{
     flags::{Output, Query, Records},
     report,
-    terminal::{self, Bar, Severity},
+    terminal::{self, Bar, FirstRows, Severity},
 };
 
 /// The state of one command.
@@ -31,6 +34,9 @@ pub struct Session {
     messages: RefCell<Vec<Message>>,
     /// Output that is whole, and appears once the rest of the command has succeeded.
     unfinished: RefCell<Vec<OutputFile>>,
+    unfinished_folder: RefCell<Option<OutputFolder>>,
+    /// The input's first token for missing values, if it looks like a number.
+    numeric_token: RefCell<Option<String>>,
 }
 
 /// A note or a warning that waits to be printed.
@@ -65,6 +71,9 @@ impl Session {
         if records.receipt.is_some() {
             scan = scan.digests(!records.no_digests);
         }
+        let is_number = |token: &String| token.parse().is_ok_and(f64::is_finite);
+        self.numeric_token
+            .replace(scan.given_missing_token().filter(is_number));
         self.watch(scan, records.quiet)
     }
 
@@ -125,26 +134,63 @@ impl Session {
         }
     }
 
-    /// Runs a scan, and writes its rows where `output` says.
+    /// Runs a scan, and writes its rows in the order and the place that `output` says.
     pub fn write(&self, scan: &Scan, output: &Output) -> Result<Receipt> {
+        let ordered = output.order.apply(scan.clone())?;
+        self.write_ordered(&ordered, output, output.may_be_cut())
+    }
+
+    /// Like [`write`](Self::write), for a scan that has its order already. With `may_be_cut`, a
+    /// table on a terminal ends with the screen.
+    pub fn write_ordered(&self, scan: &Scan, output: &Output, may_be_cut: bool) -> Result<Receipt> {
         let is_terminal = terminal::stdout_is_terminal();
         let format = output.format(is_terminal);
+        let options = output.options(format);
+        if let Some(token) = self.numeric_token.take()
+            && output.uses_input_token(format)
+        {
+            self.warn(format_args!(
+                "missing values are written as {token}, which another program will read as a number; --output-missing '' leaves them empty"
+            ));
+        }
         if let Some(path) = output.path() {
-            let (file, receipt) = scan.write_unfinished(path, format)?;
+            let key = output.partition_key();
+            if !key.is_empty() {
+                let scan = scan.clone().cancel_token(&terminal::cancel_on_interrupt());
+                let (folder, receipt) =
+                    scan.unfinished_partitions(path, format, key, output.append)?;
+                self.unfinished_folder.replace(Some(folder));
+                return Ok(receipt);
+            }
+            let (file, receipt) = scan.write_unfinished(path, &options)?;
             self.unfinished.borrow_mut().extend(file);
             return Ok(receipt);
         }
         if !is_terminal {
-            return scan.write_to_stdout(format);
+            return scan.write_to_stdout(&options);
         }
-        if format == Format::Parquet {
-            report::refuse("Parquet is not for a terminal; name a file with -o");
+        if !format.is_text() {
+            report::refuse("this format is not for a terminal; name a file with -o");
         }
-        scan.write_to(terminal::stdout(&self.bar), format)
+        let Some(max_rows) = terminal::table_rows().filter(|_| may_be_cut) else {
+            return scan.write_to_with(terminal::stdout(&self.bar), &options);
+        };
+        let out = FirstRows::new(terminal::stdout(&self.bar), max_rows);
+        let receipt = scan.write_to_with(out, &options)?;
+        if receipt.rows() > max_rows as u64 {
+            self.warn(format_args!(
+                "showed the first {max_rows} of {} rows; --format table shows them all",
+                receipt.rows()
+            ));
+        }
+        Ok(receipt)
     }
 
     /// Makes the files that [`write`](Self::write) has written appear.
     pub fn publish(&self) -> Result<()> {
+        if let Some(folder) = self.unfinished_folder.take() {
+            folder.finish()?;
+        }
         self.unfinished
             .take()
             .into_iter()

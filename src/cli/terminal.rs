@@ -13,11 +13,21 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tamis::Progress;
+use tamis::{CancelToken, Progress};
 use tamis_core::error::is_control;
+use tamis_executor::io::output::screen_lines;
 
 /// How long a run takes before its progress is shown. A bar would only flicker on a shorter one.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
+
+/// The lines of a table before its first row.
+const HEADER_LINES: usize = 1;
+
+/// The lines of the screen that a table leaves for the command, its notes and the next prompt.
+const SPARE_LINES: usize = 5;
+
+/// A table keeps this many rows, however small the screen is.
+const MIN_TABLE_ROWS: usize = 10;
 
 const BOLD_RED: &str = "\x1b[1;31m";
 const BOLD_YELLOW: &str = "\x1b[1;33m";
@@ -102,6 +112,53 @@ impl Write for EscapingWriter<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         io::stdout().flush()
+    }
+}
+
+/// A token that Ctrl-C cancels, so that an unfinished folder is removed. Other output needs no such
+/// care, because a file has no name until it is whole.
+pub fn cancel_on_interrupt() -> CancelToken {
+    let token = CancelToken::new();
+    let handler_token = token.clone();
+    // If no handler can be set, an interrupt ends the process as usual.
+    let _ = ctrlc::set_handler(move || handler_token.cancel());
+    token
+}
+
+/// How many rows of a table fit on the screen, if its height is known.
+pub fn table_rows() -> Option<usize> {
+    let rows = screen_lines()?.saturating_sub(HEADER_LINES + SPARE_LINES);
+    Some(rows.max(MIN_TABLE_ROWS))
+}
+
+/// Passes on the header and the first rows of a table, and discards the others.
+pub struct FirstRows<W> {
+    out: W,
+    lines_left: usize,
+}
+
+impl<W> FirstRows<W> {
+    /// A writer that passes on this many rows.
+    pub fn new(out: W, rows: usize) -> Self {
+        Self {
+            out,
+            lines_left: HEADER_LINES + rows,
+        }
+    }
+}
+
+impl<W: Write> Write for FirstRows<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+        for line in lines.take(self.lines_left) {
+            self.out.write_all(line)?;
+            self.lines_left -= usize::from(line.ends_with(b"\n"));
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
     }
 }
 

@@ -26,6 +26,7 @@ mod inference;
 mod interruption;
 mod layouts;
 mod manual;
+mod order;
 mod output;
 mod parquet;
 mod parquet_writers;

@@ -27,6 +27,20 @@ pub enum FormatError {
     /// A name promises a format that is not written.
     #[error("tamis does not write .{0}; name a .csv, .tsv, .jsonl or .parquet file")]
     UnsupportedExtension(String),
+    /// A setting of delimited text was given for this other format.
+    #[error("a delimiter and a token for missing values are for CSV and TSV, and this is {0}")]
+    NotDelimited(&'static str),
+    /// The character cannot separate fields.
+    #[error(
+        "{0:?} cannot separate the output's fields; choose an ASCII character that is no quote or line end"
+    )]
+    BadDelimiter(char),
+    /// The token for missing values could not be read back as one field.
+    #[error(
+        "the output's token for missing values, {0:?}, holds its delimiter, a quote or a line end; \
+         choose another token or delimiter"
+    )]
+    BadMissingToken(String),
     /// One path is named for both.
     #[error("the output and the rejects need a file each")]
     OutputIsRejects,

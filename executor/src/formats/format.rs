@@ -82,9 +82,6 @@ pub trait OutputFormat: Sync {
     /// Its name for people.
     fn title(&self) -> &'static str;
 
-    /// The extension of its files.
-    fn extension(&self) -> &'static str;
-
     /// Whether it holds the values of many rows and compresses them, and does not write text row by
     /// row.
     fn is_columnar(&self) -> bool;

@@ -11,7 +11,7 @@ use super::{
     error::FormatError,
     format::{InputFormat, OutputFormat},
     parquet_format::ParquetFormat,
-    text::Style,
+    text::{Style, TextOutput},
 };
 use crate::io::{compression::Compression, output::extension_of};
 
@@ -53,6 +53,70 @@ pub enum Format {
     Tsv,
 }
 
+/// What is known of an output format. The front ends take their words from here.
+struct Entry {
+    format: Format,
+    /// What users call it.
+    name: &'static str,
+    /// What its files are given.
+    extension: &'static str,
+    /// The extensions that choose it.
+    extensions: &'static [&'static str],
+    writer: Writer,
+}
+
+enum Writer {
+    Text(TextOutput<'static>),
+    #[cfg(feature = "parquet")]
+    Binary(&'static dyn OutputFormat),
+}
+
+static OUTPUT_FORMATS: &[Entry] = &[
+    Entry {
+        format: Format::Csv,
+        name: "csv",
+        extension: "csv",
+        extensions: &["csv"],
+        writer: Writer::Text(TextOutput::new(Style::Csv)),
+    },
+    Entry {
+        format: Format::SpreadsheetCsv,
+        name: "spreadsheet-csv",
+        extension: "csv",
+        extensions: &[],
+        writer: Writer::Text(TextOutput::new(Style::SpreadsheetCsv)),
+    },
+    Entry {
+        format: Format::Tsv,
+        name: "tsv",
+        extension: "tsv",
+        extensions: &["tsv", "tab"],
+        writer: Writer::Text(TextOutput::new(Style::Tsv)),
+    },
+    Entry {
+        format: Format::Jsonl,
+        name: "jsonl",
+        extension: "jsonl",
+        extensions: &["jsonl", "ndjson", "json"],
+        writer: Writer::Text(TextOutput::new(Style::Jsonl)),
+    },
+    #[cfg(feature = "parquet")]
+    Entry {
+        format: Format::Parquet,
+        name: "parquet",
+        extension: "parquet",
+        extensions: &["parquet", "pq"],
+        writer: Writer::Binary(&ParquetOutput),
+    },
+    Entry {
+        format: Format::Table,
+        name: "table",
+        extension: "txt",
+        extensions: &[],
+        writer: Writer::Text(TextOutput::new(Style::Table)),
+    },
+];
+
 /// Extensions of formats that are not written. CSV under such a name would mislead.
 const UNSUPPORTED_EXTENSIONS: [&str; 11] = [
     "xls", "xlsx", "ods", "arrow", "feather", "bz2", "xz", "lz4", "zip", "parquet", "pq",
@@ -72,41 +136,71 @@ impl Format {
         if Compression::of_extension(&extension).is_some() {
             return Self::try_of_path(path.with_extension(""));
         }
-        match extension.as_str() {
-            "tsv" | "tab" => Ok(Self::Tsv),
-            "jsonl" | "ndjson" | "json" => Ok(Self::Jsonl),
-            #[cfg(feature = "parquet")]
-            "parquet" | "pq" => Ok(Self::Parquet),
-            other if UNSUPPORTED_EXTENSIONS.contains(&other) => {
+        let is_named = |entry: &&Entry| entry.extensions.contains(&extension.as_str());
+        match OUTPUT_FORMATS.iter().find(is_named) {
+            Some(entry) => Ok(entry.format),
+            None if UNSUPPORTED_EXTENSIONS.contains(&extension.as_str()) => {
                 Err(FormatError::UnsupportedExtension(extension).into())
             }
-            _ => Ok(Self::Csv),
+            None => Ok(Self::Csv),
         }
+    }
+
+    /// The names of all formats, such as `csv`.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        OUTPUT_FORMATS.iter().map(|entry| entry.name)
+    }
+
+    /// The format that has one of these [names](Self::names).
+    pub fn named(name: &str) -> Option<Self> {
+        let entry = OUTPUT_FORMATS.iter().find(|entry| entry.name == name)?;
+        Some(entry.format)
+    }
+
+    /// The extension that its files are given, without a dot.
+    pub fn extension(self) -> &'static str {
+        self.entry().extension
+    }
+
+    /// Whether it is text, which a terminal can show.
+    pub fn is_text(self) -> bool {
+        matches!(self.entry().writer, Writer::Text(_))
+    }
+
+    /// Whether it is fields between delimiters, with a token for missing values.
+    pub fn is_delimited(self) -> bool {
+        self.delimited_style().is_some()
+    }
+
+    pub(super) fn delimited_style(self) -> Option<Style> {
+        match &self.entry().writer {
+            Writer::Text(text) if text.style.is_delimited() => Some(text.style),
+            _ => None,
+        }
+    }
+
+    fn entry(self) -> &'static Entry {
+        let entry = OUTPUT_FORMATS.iter().find(|entry| entry.format == self);
+        entry.expect("every format is in the table")
     }
 }
 
 /// The writer of a format.
 pub fn output_format(format: Format) -> &'static dyn OutputFormat {
-    match format {
-        Format::Csv => &Style::Csv,
-        Format::SpreadsheetCsv => &Style::SpreadsheetCsv,
-        Format::Tsv => &Style::Tsv,
-        Format::Jsonl => &Style::Jsonl,
-        Format::Table => &Style::Table,
+    match &format.entry().writer {
+        Writer::Text(text) => text,
         #[cfg(feature = "parquet")]
-        Format::Parquet => &ParquetOutput,
+        Writer::Binary(writer) => *writer,
     }
 }
 
 /// The compression that the name of a file in this format calls for.
-pub(super) fn compression_of(
-    path: &Path,
-    format: &dyn OutputFormat,
-) -> Result<Option<Compression>> {
+pub(super) fn compression_of(path: &Path, format: Format) -> Result<Option<Compression>> {
+    let writer = output_format(format);
     let compression = Compression::of_extension(&extension_of(path));
-    if format.is_columnar() && compression.is_some() {
+    if writer.is_columnar() && compression.is_some() {
         return Err(FormatError::CompressedTwice {
-            title: format.title(),
+            title: writer.title(),
             extension: format.extension(),
         }
         .into());

@@ -2,6 +2,7 @@
 //!
 //! - [`mod@format`]: what a format must offer, to be read or written.
 //! - `list`: the one list of formats.
+//! - `options`: a format with its settings.
 //! - `open`: runs a plan with the format that its files have.
 //! - [`mod@write`]: runs a plan into a file or a stream.
 //! - `rejects`: writes the faulty records of a run, in any output format.
@@ -16,6 +17,7 @@ pub mod error;
 pub mod format;
 mod list;
 mod open;
+mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod parquet_format;
@@ -25,3 +27,4 @@ pub mod write;
 
 pub use list::{CSV, Format, PARQUET, input_format, output_format};
 pub use open::{bind, execute, execute_in, format_of, open};
+pub use options::WriteOptions;

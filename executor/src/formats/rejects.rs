@@ -70,8 +70,8 @@ impl Rejects {
 
         let format = Format::try_of_path(path)?;
         let holds_any_bytes = matches!(format, Format::Csv | Format::Tsv);
-        let format = output_format(format);
         let compression = compression_of(path, format)?;
+        let format = output_format(format);
         Ok(Self {
             file: Compressor::new(OutputFile::create(path)?, compression, context)?,
             writer: format.block_writer(&schema, context)?,

@@ -11,10 +11,8 @@ use std::{
 use tamis_core::Result;
 
 use super::{
-    error::FormatError,
-    format::OutputFormat,
-    list::{Format, compression_of, output_format},
-    open::execute,
+    error::FormatError, format::OutputFormat, list::compression_of, open::execute,
+    options::WriteOptions,
 };
 use crate::{
     exec::{run::Run, source::RunOptions},
@@ -48,10 +46,11 @@ fn run_options(format: &dyn OutputFormat, target: Target) -> RunOptions {
 
 /// Writes to a stream on the calling thread. A write that blocks also blocks a timeout or a
 /// cancellation.
-pub fn to_stream(plan: &Plan, format: Format, out: &mut dyn Write) -> Result<Receipt> {
-    let format = output_format(format);
-    let options = run_options(format, Target::Stream);
-    let ((), receipt) = execute(plan, options, |run| format.write(run, out))?;
+pub fn to_stream(plan: &Plan, options: &WriteOptions, out: &mut dyn Write) -> Result<Receipt> {
+    let ((), receipt) = options.with_writer(|format| {
+        let options = run_options(format, Target::Stream);
+        execute(plan, options, |run| format.write(run, out))
+    })?;
     Ok(receipt)
 }
 
@@ -59,27 +58,28 @@ pub fn to_stream(plan: &Plan, format: Format, out: &mut dyn Write) -> Result<Rec
 /// ends the run.
 pub fn to_pipe<W: Write>(
     plan: &Plan,
-    format: Format,
+    options: &WriteOptions,
     compression: Option<Compression>,
     open: impl Fn() -> io::Result<W> + Clone + Send + 'static,
 ) -> Result<Receipt> {
-    let format = output_format(format);
-    let options = run_options(format, Target::Stream);
-    let ((), receipt) = execute(plan, options, |run| {
-        if run.context.is_interruptible() {
-            let mut out = DetachedWriter::spawn(run.context, open.clone())?;
-            write(run, format, compression, &mut out)
-        } else {
-            write(run, format, compression, &mut open()?)
-        }
+    let ((), receipt) = options.with_writer(|format| {
+        let options = run_options(format, Target::Stream);
+        execute(plan, options, |run| {
+            if run.context.is_interruptible() {
+                let mut out = DetachedWriter::spawn(run.context, open.clone())?;
+                write(run, format, compression, &mut out)
+            } else {
+                write(run, format, compression, &mut open()?)
+            }
+        })
     })?;
     Ok(receipt)
 }
 
 /// Writes a file that appears only if the run succeeds. A name that ends in `.gz` or `.zst` is
 /// compressed.
-pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
-    let (file, receipt) = to_unfinished_file(plan, format, path)?;
+pub fn to_file(plan: &Plan, options: impl Into<WriteOptions>, path: &Path) -> Result<Receipt> {
+    let (file, receipt) = to_unfinished_file(plan, &options.into(), path)?;
     if let Some(file) = file {
         file.finish()?;
     }
@@ -90,7 +90,7 @@ pub fn to_file(plan: &Plan, format: Format, path: &Path) -> Result<Receipt> {
 /// `path` is a device or a pipe.
 pub fn to_unfinished_file(
     plan: &Plan,
-    format: Format,
+    options: &WriteOptions,
     path: &Path,
 ) -> Result<(Option<OutputFile>, Receipt)> {
     if let Some(rejects) = &plan.rejects
@@ -98,18 +98,19 @@ pub fn to_unfinished_file(
     {
         return Err(FormatError::OutputIsRejects.into());
     }
-    let writer = output_format(format);
-    let compression = compression_of(path, writer)?;
+    let compression = compression_of(path, options.format)?;
     if is_stream(path) {
         let path = path.to_owned();
         let open = move || OutputFile::create(&path).map_err(io::Error::other);
-        return Ok((None, to_pipe(plan, format, compression, open)?));
+        return Ok((None, to_pipe(plan, options, compression, open)?));
     }
-    let options = run_options(writer, Target::AtomicFile);
-    let (file, receipt) = execute(plan, options, |run| {
-        let mut file = OutputFile::create(path)?;
-        write(run, writer, compression, &mut file)?;
-        Ok(file)
+    let (file, receipt) = options.with_writer(|writer| {
+        let options = run_options(writer, Target::AtomicFile);
+        execute(plan, options, |run| {
+            let mut file = OutputFile::create(path)?;
+            write(run, writer, compression, &mut file)?;
+            Ok(file)
+        })
     })?;
     Ok((Some(file), receipt))
 }

@@ -6,12 +6,14 @@
 //! - [`compression`]: gzip and zstd, in both directions.
 //! - [`encoding`]: text in other encodings than UTF-8.
 //! - [`output`]: a file that appears whole or not at all.
+//! - [`folder`]: a folder of files that does the same.
 //! - [`error`]: what can go wrong with all these.
 
 pub mod bytes;
 pub mod compression;
 pub mod encoding;
 pub mod error;
+pub mod folder;
 pub mod input;
 pub mod interrupt;
 pub mod output;

@@ -1,7 +1,8 @@
 //! A file that appears whole or not at all.
 //!
 //! It is written without a name, so nothing is left if the process dies, and takes its place in one
-//! rename.
+//! rename. It is synced first, so that a power cut cannot leave an empty file in place of the old
+//! one.
 
 use std::{
     fs::{self, File, Permissions},
@@ -128,11 +129,14 @@ impl OutputFile {
         if let Some(permissions) = &self.permissions {
             self.file.set_permissions(permissions.clone())?;
         }
+        self.file.sync_all()?;
         let temporary = match temporary_names().make_in(folder, |name| link(&self.file, name)) {
             Ok(linked) => linked.into_temp_path(),
             Err(_) => self.copy_into(folder)?,
         };
-        Ok(temporary.persist(target)?)
+        temporary.persist(target)?;
+        sync_folder(folder);
+        Ok(())
     }
 
     fn copy_into(&mut self, folder: &Path) -> io::Result<TempPath> {
@@ -143,6 +147,7 @@ impl OutputFile {
         }
         self.file.rewind()?;
         io::copy(&mut self.file, &mut copy)?;
+        copy.as_file().sync_all()?;
         Ok(copy.into_temp_path())
     }
 
@@ -154,7 +159,24 @@ impl OutputFile {
     }
 }
 
-fn temporary_names() -> tempfile::Builder<'static, 'static> {
+/// Makes the names in a folder outlast a power cut, where the system can. The files are in place by
+/// now, so a failure must not fail the run.
+pub(super) fn sync_folder(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+/// The height of the terminal that standard output is, if that is known.
+pub fn screen_lines() -> Option<usize> {
+    #[cfg(target_os = "linux")]
+    if let Ok(size) = rustix::termios::tcgetwinsize(io::stdout())
+        && size.ws_row > 0
+    {
+        return Some(size.ws_row.into());
+    }
+    None
+}
+
+pub(super) fn temporary_names() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(TEMPORARY_PREFIX);
     builder

@@ -6,6 +6,7 @@
 //! - [`analyze`]: how many rows each part of a condition kept.
 //! - [`group`]: groups, runs, windows, alignment, unique rows and tallies.
 //! - [`stages`]: the steps that need all rows, such as `order`, which sorts and limits.
+//! - [`partition`]: writes a folder for each key.
 //! - [`frame`]: rows prepared for a model.
 //!
 //! A scan restarts when a guessed type proves wrong, so **a job may be called more than once**. It
@@ -19,5 +20,6 @@ pub mod frame;
 pub mod group;
 pub mod jobs;
 mod order;
+pub mod partition;
 pub mod stages;
 pub mod summary;

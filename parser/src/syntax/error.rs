@@ -74,6 +74,8 @@ pub enum Expected {
     BetweenAnd,
     /// What may follow a whole condition.
     ConnectiveOrEnd,
+    /// What may follow the value of a sort's key.
+    AfterSortKey,
     /// One side of a comparison.
     ColumnOrValue,
     /// What follows several values in parentheses.
@@ -102,6 +104,7 @@ impl fmt::Display for Expected {
             Self::Symbol(symbol) => return write!(f, "`{symbol}`"),
             Self::BetweenAnd => "`and`",
             Self::ConnectiveOrEnd => "`and`, `or` or the end",
+            Self::AfterSortKey => "`asc`, `desc`, `,` or the end",
             Self::ColumnOrValue => "a column or a value",
             Self::Table => "`in` and the columns of a table, as in `(a, b) in name(x, y)`",
             Self::WordAfterIs => {

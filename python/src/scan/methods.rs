@@ -87,6 +87,22 @@ impl Scan {
         Self(self.0.clone().drop_missing())
     }
 
+    /// Sorts the rows by keys such as `"site, abs(x) desc"`. Equal rows keep their order, and
+    /// missing values come last.
+    #[pyo3(signature = (*keys))]
+    fn sort(&self, keys: Vec<Names>) -> PyResult<Self> {
+        let mut parsed = Vec::new();
+        for list in Names::flatten(keys) {
+            parsed.extend(tamis::SortKey::parse_list(&list).raise()?);
+        }
+        Ok(Self(self.0.clone().sort(parsed)))
+    }
+
+    /// Keeps the first rows. Unlike `preview`, it checks the whole source.
+    fn limit(&self, rows: u64) -> Self {
+        Self(self.0.clone().limit(rows))
+    }
+
     /// Sets limits (`memory_bytes`, `disk_bytes`, `spill_dir`, `threads`, `batch_rows`, `max_rows`,
     /// `max_scanned_rows`, `max_scanned_bytes`, `timeout` in seconds) and options (`float_order`,
     /// `skipping`, `rejects`, `digests`).
@@ -127,12 +143,46 @@ impl Scan {
     }
 
     /// Writes a file that appears whole or not at all, in the format that its extension calls for
-    /// unless one is named.
-    #[pyo3(signature = (path, format=None))]
-    fn write(&self, py: Python<'_>, path: PathBuf, format: Option<&str>) -> PyResult<Receipt> {
-        let format = output_format(format, &path)?;
-        self.run_job(py, |scan| scan.write(path, format))
+    /// unless one is named. CSV may have another `delimiter`, and another token for `missing` values.
+    #[pyo3(signature = (path, format=None, *, delimiter=None, missing=None))]
+    fn write(
+        &self,
+        py: Python<'_>,
+        path: PathBuf,
+        format: Option<&str>,
+        delimiter: Option<char>,
+        missing: Option<&str>,
+    ) -> PyResult<Receipt> {
+        let mut options = tamis::WriteOptions::new(output_format(format, &path)?);
+        if let Some(delimiter) = delimiter {
+            options = options.delimiter(delimiter);
+        }
+        if let Some(token) = missing {
+            options = options.missing(token);
+        }
+        self.run_job(py, |scan| scan.write_with(path, &options))
             .map(Receipt)
+    }
+
+    /// Writes Parquet files in a folder for each key, such as `region=EU`. Without `append`,
+    /// `folder` must be new or empty. A run that fails adds nothing.
+    #[pyo3(signature = (folder, *key, append=false))]
+    fn write_partitions(
+        &self,
+        py: Python<'_>,
+        folder: PathBuf,
+        key: Vec<Names>,
+        append: bool,
+    ) -> PyResult<Receipt> {
+        let key = Names::flatten(key);
+        let receipt = self.run_job(py, |scan| {
+            if append {
+                scan.append_partitions(folder, key)
+            } else {
+                scan.write_partitions(folder, key)
+            }
+        });
+        receipt.map(Receipt)
     }
 
     /// The first faults of the source, as exceptions that have not been raised. Empty if it has

@@ -6,6 +6,7 @@
 
 mod dialect;
 mod limits;
+mod order;
 mod output;
 mod query;
 mod records;

@@ -26,6 +26,7 @@ use super::{
 };
 use crate::{
     exec::binding::Binding,
+    formats::error::FormatError,
     storage::{RawText, Texts},
 };
 
@@ -43,6 +44,41 @@ pub enum Style {
     /// Cells that are safe to show, separated by tabs, for an [`Aligner`](super::Aligner).
     Table,
 }
+
+impl Style {
+    /// Whether it is a kind of CSV, with a header, quotes and a token for missing values.
+    pub fn is_delimited(self) -> bool {
+        matches!(self, Self::Csv | Self::SpreadsheetCsv | Self::Tsv)
+    }
+
+    /// Whether its cells are padded to the width of their column.
+    pub(super) fn is_aligned(self) -> bool {
+        self == Self::Table
+    }
+
+    /// Whether each value has its column's name before it, and is printed as JSON.
+    fn is_json(self) -> bool {
+        self == Self::Jsonl
+    }
+
+    /// Whether text that starts like a formula is changed.
+    fn guards_formulas(self) -> bool {
+        self == Self::SpreadsheetCsv
+    }
+
+    /// Whether text is written as it was read, apart from its quotes.
+    fn keeps_text(self) -> bool {
+        self.is_delimited() && !self.guards_formulas()
+    }
+
+    /// What is usually between two fields.
+    fn separator(self) -> u8 {
+        if self == Self::Tsv { b'\t' } else { b',' }
+    }
+}
+
+/// No number, date or other value that is not text is printed with one of these.
+const SAFE_SEPARATORS: &[u8] = b",;|\t";
 
 /// How one or more columns of a batch are written, from the fastest way to the slowest.
 #[derive(Clone, Copy)]
@@ -71,6 +107,10 @@ pub struct TextFormat {
     style: Style,
     /// What CSV has between two fields.
     separator: u8,
+    /// Whether a value of any type may hold the separator, as a number may hold `.`.
+    checks_every_value: bool,
+    /// Whether the token for missing values differs from the source's.
+    has_own_token: bool,
     /// For each column of the output, its column in a batch.
     select: Vec<usize>,
     schema: Schema,
@@ -93,7 +133,7 @@ impl TextFormat {
     /// The format for all the columns of `schema`, in which a missing value is an empty field.
     pub(super) fn of_schema(style: Style, schema: &Schema) -> Self {
         let mut json_prefixes = Vec::new();
-        if style == Style::Jsonl {
+        if style.is_json() {
             for (position, field) in schema.fields().iter().enumerate() {
                 let opening = if position == 0 { "{" } else { "" };
                 let key = serde_json::Value::from(field.name());
@@ -102,12 +142,35 @@ impl TextFormat {
         }
         Self {
             style,
-            separator: if style == Style::Tsv { b'\t' } else { b',' },
+            separator: style.separator(),
+            checks_every_value: false,
+            has_own_token: false,
             select: (0..schema.fields().len()).collect(),
             schema: schema.clone(),
             missing_token: Arc::default(),
             json_prefixes,
         }
+    }
+
+    /// The same with another separator, another token for missing values, or both.
+    pub(super) fn with(mut self, separator: Option<u8>, missing: Option<&str>) -> Result<Self> {
+        if separator.is_none() && missing.is_none() {
+            return Ok(self);
+        }
+        if let Some(separator) = separator {
+            self.separator = separator;
+            self.checks_every_value = !SAFE_SEPARATORS.contains(&separator);
+        }
+        if let Some(token) = missing {
+            self.has_own_token = *self.missing_token != *token.as_bytes();
+            self.missing_token = token.as_bytes().into();
+        }
+        let token = &self.missing_token;
+        if !token.is_empty() && needs_quotes(token, self.separator, b"") {
+            let token = String::from_utf8_lossy(token).into();
+            return Err(FormatError::BadMissingToken(token).into());
+        }
+        Ok(self)
     }
 
     /// The header line of CSV, or nothing in the other styles.
@@ -135,7 +198,7 @@ impl TextFormat {
 
     /// Whether the style is any kind of CSV.
     pub(super) fn is_csv(&self) -> bool {
-        matches!(self.style, Style::Csv | Style::SpreadsheetCsv | Style::Tsv)
+        self.style.is_delimited()
     }
 
     /// For each column of the output, its column in a batch.
@@ -152,7 +215,7 @@ impl TextFormat {
     /// Whether `text` must have a `'` put before it, so that a spreadsheet does not run it.
     #[inline]
     fn needs_formula_guard(&self, text: &[u8]) -> bool {
-        self.style == Style::SpreadsheetCsv
+        self.style.guards_formulas()
             && (matches!(
                 text.trim_ascii_start().first(),
                 Some(b'=' | b'+' | b'-' | b'@')
@@ -169,23 +232,25 @@ impl TextFormat {
         let raw_text = raw_text?;
         let is_text = is_text_type(data_type);
         let is_filled = raw_text.fill.is_some();
-        let keeps_text = matches!(self.style, Style::Csv | Style::Tsv) && !is_filled;
-        if self.style == Style::Jsonl || (is_text && !keeps_text) {
+        let keeps_text = self.style.keeps_text() && !is_filled;
+        if self.style.is_json() || (is_text && !keeps_text) {
             return None;
         }
         let written = match raw_text.texts {
-            Texts::Fields(written) if self.style != Style::Table && !is_filled => written,
+            Texts::Fields(written) if !self.style.is_aligned() && !is_filled => written,
             _ => return Some(ColumnWriter::RawText(raw_text)),
         };
 
         let rules = written.reader.rules();
         let can_copy_missing = if is_text {
-            rules.missing.len() == 1
+            rules.missing.len() == 1 && !self.has_own_token
         } else {
             *self.missing_token == *rules.missing[0]
         };
         // A bare field holds neither a comma nor its delimiter, but it may hold a tab.
-        let lacks_separator = !is_text || [b',', rules.delimiter].contains(&self.separator);
+        let may_hold_separator = is_text || self.checks_every_value;
+        let lacks_separator =
+            !may_hold_separator || [b',', rules.delimiter].contains(&self.separator);
         if written.bare && can_copy_missing && lacks_separator {
             let run = FieldRun {
                 fields: written.fields,
@@ -228,7 +293,7 @@ impl TextFormat {
             }
         }
         out.pop();
-        if self.style == Style::Jsonl {
+        if self.style.is_json() {
             out.put(b"}\n")
         } else {
             out.put(b"\n")
@@ -265,7 +330,7 @@ impl TextFormat {
     /// `is_text` can hold a separator, a quote or a formula.
     #[inline]
     fn write_text(&self, text: Option<&[u8]>, is_text: bool, out: &mut OutputBuffer) -> Result<()> {
-        if self.style == Style::Table {
+        if self.style.is_aligned() {
             return write_table_cell(text, out);
         }
         match text {
@@ -273,7 +338,7 @@ impl TextFormat {
             Some(text) if is_text && self.needs_formula_guard(text) => {
                 out.put_field(&[b"'", text].concat(), self.separator, &self.missing_token)?;
             }
-            Some(text) if is_text || *text == *self.missing_token => {
+            Some(text) if is_text || self.checks_every_value || *text == *self.missing_token => {
                 out.put_field(text, self.separator, &self.missing_token)?;
             }
             Some(text) => out.put(text)?,
@@ -299,7 +364,7 @@ impl TextFormat {
                 Some(&scratch[..])
             }
         };
-        if self.style != Style::Jsonl {
+        if !self.style.is_json() {
             return self.write_text(text, is_text_type(data_type), out);
         }
         out.put(self.json_prefixes[position].as_bytes())?;

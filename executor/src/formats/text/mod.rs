@@ -14,3 +14,4 @@ mod sink;
 
 pub use align::Aligner;
 pub use format::{Style, TextFormat};
+pub use output::TextOutput;

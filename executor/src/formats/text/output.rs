@@ -27,22 +27,34 @@ use crate::{
     storage::Block,
 };
 
-impl OutputFormat for Style {
-    fn title(&self) -> &'static str {
-        match self {
-            Self::Csv | Self::SpreadsheetCsv => "CSV",
-            Self::Tsv => "TSV",
-            Self::Jsonl => "JSON Lines",
-            Self::Table => "a table",
+/// A style of text, with the settings that were given for it.
+pub struct TextOutput<'a> {
+    /// How rows are written.
+    pub style: Style,
+    /// What is between two fields, if not the style's own separator.
+    pub delimiter: Option<u8>,
+    /// What stands for a missing value, if not the source's token.
+    pub missing: Option<&'a str>,
+}
+
+impl TextOutput<'_> {
+    /// A style with its usual settings.
+    pub const fn new(style: Style) -> Self {
+        Self {
+            style,
+            delimiter: None,
+            missing: None,
         }
     }
+}
 
-    fn extension(&self) -> &'static str {
-        match self {
-            Self::Csv | Self::SpreadsheetCsv => "csv",
-            Self::Tsv => "tsv",
-            Self::Jsonl => "jsonl",
-            Self::Table => "txt",
+impl OutputFormat for TextOutput<'_> {
+    fn title(&self) -> &'static str {
+        match self.style {
+            Style::Csv | Style::SpreadsheetCsv => "CSV",
+            Style::Tsv => "TSV",
+            Style::Jsonl => "JSON Lines",
+            Style::Table => "a table",
         }
     }
 
@@ -57,10 +69,10 @@ impl OutputFormat for Style {
             memory,
             ..
         } = *run;
-        let format = TextFormat::new(*self, binding);
+        let format = TextFormat::new(self.style, binding).with(self.delimiter, self.missing)?;
         let _charge = context.budget.charge(memory.write_buffer_bytes())?;
         let mut buffered = BufWriter::with_capacity(memory.write_buffer_bytes(), out);
-        let result = if *self == Self::Table {
+        let result = if self.style.is_aligned() {
             let mut aligner = Aligner::new(&mut buffered, &binding.output, &context.budget);
             write_rows(run, &format, &mut aligner)
         } else {
@@ -76,7 +88,8 @@ impl OutputFormat for Style {
         schema: &Schema,
         context: &Arc<Context>,
     ) -> Result<Box<dyn BlockWriter>> {
-        let format = TextFormat::of_schema(*self, schema);
+        let format =
+            TextFormat::of_schema(self.style, schema).with(self.delimiter, self.missing)?;
         let mut text = OutputBuffer::new(Buffer::new(&context.budget));
         text.put(&format.header())?;
         Ok(Box::new(TextWriter {

@@ -1,7 +1,5 @@
 //! What can go wrong when rows are grouped or aligned.
 
-use std::path::PathBuf;
-
 use tamis_core::{
     ErrorKind,
     error::{Cause, Fault},
@@ -10,7 +8,7 @@ use tamis_core::{
     types::DataType,
 };
 
-/// Why rows cannot be grouped, aligned or split into files.
+/// Why rows cannot be grouped or aligned.
 #[derive(Debug, thiserror::Error)]
 pub enum GroupError {
     /// A column of the key holds floats or nested values.
@@ -22,9 +20,6 @@ pub enum GroupError {
     /// Windows of no rows were asked for.
     #[error("the size of a window must be at least 1")]
     EmptyWindow,
-    /// The folder for the groups' files is a file, or is not empty.
-    #[error("{} is taken; name a folder that is new or empty", .0.display())]
-    FolderTaken(PathBuf),
     /// One side of an alignment has a key twice. Rows are counted from 1.
     #[error(
         "the key {} is in row {first_row} and again in row {second_row} of the {side} side",
@@ -42,7 +37,7 @@ pub enum GroupError {
 impl Cause for GroupError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::InexactKey { .. } | Self::EmptyWindow | Self::FolderTaken(_) => ErrorKind::Usage,
+            Self::InexactKey { .. } | Self::EmptyWindow => ErrorKind::Usage,
             Self::DuplicateKey { .. } => ErrorKind::Data(Fault::Key),
         }
     }

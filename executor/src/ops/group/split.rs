@@ -1,20 +1,19 @@
 //! Writes one file for each group.
 //!
-//! The files are written to a temporary folder that is then renamed, so the folder appears whole or
-//! not at all. **A file's name comes from the data**, and must never be taken for a path.
+//! The folder appears whole or not at all. **A file's name comes from the data**, and must never be
+//! taken for a path.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use tamis_core::{Result, budget::Budget, error::in_file, value::Value};
+use tamis_core::{Result, budget::Budget, value::Value};
 
-use super::{error::GroupError, groups::Groups};
+use super::groups::Groups;
 use crate::{
-    formats::{Format, output_format, write},
-    io::output::folder_of,
+    formats::{Format, write},
+    io::folder::{OlderFiles, OutputFolder},
     plan::Cancellation,
 };
 
@@ -35,21 +34,8 @@ impl Groups {
         format: Format,
         cancel: Option<Arc<Cancellation>>,
     ) -> Result<()> {
-        let has_entries = fs::read_dir(folder).is_ok_and(|mut names| names.next().is_some());
-        if has_entries || folder.is_file() {
-            return Err(GroupError::FolderTaken(folder.into()).into());
-        }
-        let target = fs::canonicalize(folder)
-            .or_else(|_| std::path::absolute(folder))
-            .map_err(in_file(folder))?;
-        fs::create_dir_all(folder_of(&target)).map_err(in_file(folder))?;
-        let temporary = tempfile::Builder::new()
-            .prefix(".tamis-")
-            .tempdir_in(folder_of(&target))
-            .map_err(in_file(folder))?;
-        // The inner folder has the usual permissions, which a temporary one does not.
-        let staging = temporary.path().join("groups");
-        fs::create_dir(&staging).map_err(in_file(folder))?;
+        let folder = OutputFolder::create(folder, OlderFiles::Refuse)?;
+        let staging = folder.staging();
         let mut rows_of = self.ranges(&Budget::unlimited());
         for number in 0..self.count() {
             let (key, items) = self.group(rows_of(number)?)?;
@@ -58,7 +44,7 @@ impl Groups {
             plan.hooks.cancel = cancel.clone();
             write::to_file(&plan, format, &path)?;
         }
-        fs::rename(&staging, &target).map_err(in_file(folder))
+        folder.finish()
     }
 }
 
@@ -68,7 +54,7 @@ fn path_for_group(folder: &Path, key: &[Value], number: u64, format: Format) -> 
     let values: Vec<String> = key.iter().map(ToString::to_string).collect();
     let text = values.join("_");
     let stem = safe_stem(&text);
-    let extension = output_format(format).extension();
+    let extension = format.extension();
     if stem == text && !is_device(&stem) {
         let path = folder.join(format!("{stem}.{extension}"));
         if !path.exists() {

@@ -49,10 +49,6 @@ impl OutputFormat for ParquetOutput {
         "Parquet"
     }
 
-    fn extension(&self) -> &'static str {
-        "parquet"
-    }
-
     fn is_columnar(&self) -> bool {
         true
     }

@@ -1,0 +1,40 @@
+//! The flags that sort the rows of a result, and keep the first ones.
+
+use clap::Args;
+use tamis::{Result, Scan, SortKey};
+
+#[derive(Args)]
+#[command(next_help_heading = "Order")]
+pub struct Ordering {
+    /// Sort by columns or expressions: 'site, abs(x) desc'; missing values come last
+    #[arg(long, value_name = "KEYS", allow_hyphen_values = true)]
+    sort: Vec<String>,
+    /// Keep the first rows of the result; the whole input is still checked
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+}
+
+impl Ordering {
+    /// Whether either flag was given.
+    pub fn is_given(&self) -> bool {
+        !self.sort.is_empty() || self.has_limit()
+    }
+
+    /// Whether the user has said how many rows to print.
+    pub fn has_limit(&self) -> bool {
+        self.limit.is_some()
+    }
+
+    /// Adds the steps to a scan.
+    pub fn apply(&self, scan: Scan) -> Result<Scan> {
+        let mut keys = Vec::new();
+        for list in &self.sort {
+            keys.extend(SortKey::parse_list(list)?);
+        }
+        let sorted = scan.sort(keys);
+        Ok(match self.limit {
+            Some(rows) => sorted.limit(rows),
+            None => sorted,
+        })
+    }
+}

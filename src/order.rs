@@ -1,0 +1,105 @@
+//! Sorting a scan's rows, and keeping the first ones.
+
+use std::fmt;
+
+use tamis_executor::{
+    ops::stages,
+    plan::{self, Order, Stage, Step},
+};
+use tamis_parser::syntax::parse_sort_keys;
+
+use crate::{Col, Expr, Result, Scan};
+
+/// One key of a [sort](Scan::sort). A column or an expression on its own is an ascending key.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SortKey(plan::SortKey);
+
+impl SortKey {
+    /// The smallest value comes first.
+    pub fn ascending(value: impl Into<Expr>) -> Self {
+        Self(plan::SortKey {
+            expr: value.into().0,
+            is_descending: false,
+        })
+    }
+
+    /// The largest value comes first.
+    pub fn descending(value: impl Into<Expr>) -> Self {
+        Self(plan::SortKey {
+            expr: value.into().0,
+            is_descending: true,
+        })
+    }
+
+    /// The keys in text such as `abs(delay) desc, carrier`.
+    pub fn parse_list(text: &str) -> Result<Vec<Self>> {
+        let key = |(expr, is_descending)| {
+            Self(plan::SortKey {
+                expr,
+                is_descending,
+            })
+        };
+        Ok(parse_sort_keys(text)?.into_iter().map(key).collect())
+    }
+}
+
+impl From<Col> for SortKey {
+    fn from(column: Col) -> Self {
+        Self::ascending(column)
+    }
+}
+
+impl From<Expr> for SortKey {
+    fn from(expr: Expr) -> Self {
+        Self::ascending(expr)
+    }
+}
+
+impl fmt::Display for SortKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Order. These steps take all the rows that the earlier steps keep, and the later steps see only
+/// their result.
+impl Scan {
+    /// Sorts the rows, and spills what exceeds the budget. Equal rows keep their order, and missing
+    /// values come last in either direction. A key may use columns that are not selected.
+    ///
+    /// ```
+    /// use tamis::{Scan, SortKey, col};
+    ///
+    /// let visits = Scan::open("examples/visits.csv");
+    /// let oldest = visits.sort([SortKey::descending(col("age"))]).limit(1).collect()?;
+    /// assert_eq!(oldest.get::<String>(0, "id")?, "0005");
+    /// # Ok::<(), tamis::Error>(())
+    /// ```
+    pub fn sort(self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Self {
+        let keys: Vec<_> = keys.into_iter().map(|key| key.into().0).collect();
+        if keys.is_empty() {
+            return self;
+        }
+        self.step(stages::step(Stage::Order(Order { keys, limit: None })))
+    }
+
+    /// Keeps the first `rows` rows. Unlike [`preview`](Self::preview), it checks the whole source.
+    /// Straight after a [`sort`](Self::sort), only about twice that many rows are held.
+    pub fn limit(self, rows: u64) -> Self {
+        self.change(|plan| {
+            if let Some(Step::Stage(last)) = plan.steps.last_mut()
+                && let Stage::Order(Order {
+                    limit: limit @ None,
+                    ..
+                }) = &mut last.stage
+            {
+                *limit = Some(rows);
+                return;
+            }
+            plan.steps.push(stages::step(Stage::Order(Order {
+                keys: Vec::new(),
+                limit: Some(rows),
+            })));
+        })
+    }
+}

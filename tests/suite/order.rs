@@ -1,0 +1,117 @@
+//! Sorts, limits and partitioned output.
+
+use std::cmp::Reverse;
+
+use tamis::{Scan, SortKey, col};
+
+use crate::{Folder, csv_of};
+
+/// A row's number, an integer with many ties and the extremes, and text with a long common start.
+type Row = (usize, Option<i64>, String);
+
+fn rows() -> Vec<Row> {
+    let row = |n: usize| {
+        let x = match n * 7919 % 101 {
+            0 => None,
+            1 => Some(i64::MAX),
+            2 => Some(i64::MIN),
+            other => Some(other as i64 - 50),
+        };
+        (n, x, format!("{}{}", "ab".repeat(n % 4 * 20), n * 31 % 97))
+    };
+    (0..6000).map(row).collect()
+}
+
+fn to_csv(rows: &[Row]) -> String {
+    let mut csv = String::from("n,x,s\n");
+    for (n, x, s) in rows {
+        let x = x.map(|x| x.to_string()).unwrap_or_default();
+        csv += &format!("{n},{x},{s}\n");
+    }
+    csv
+}
+
+fn scan_of(folder: &Folder) -> Scan {
+    let schema = "n: Int64\nx: Int64?\ns: String".parse().unwrap();
+    Scan::csv(folder.file("rows.csv", to_csv(&rows())), schema)
+}
+
+fn sorted_by<K: Ord>(key: impl Fn(&Row) -> K) -> Vec<Row> {
+    let mut rows = rows();
+    rows.sort_by_key(key);
+    rows
+}
+
+#[test]
+fn a_sort_is_stable_under_any_budget_and_limit() {
+    let folder = Folder::new();
+    let orders = [
+        ("x", sorted_by(|row| (row.1.is_none(), row.1))),
+        ("x desc", sorted_by(|row| Reverse(row.1))),
+        (
+            "s desc, x",
+            sorted_by(|row| (Reverse(row.2.clone()), row.1.is_none(), row.1)),
+        ),
+        ("n % 3, s", sorted_by(|row| (row.0 % 3, row.2.clone()))),
+    ];
+    for (keys, expected) in orders {
+        let sorted = scan_of(&folder).sort(SortKey::parse_list(keys).unwrap());
+        for (memory, threads) in [(256 << 10, 1), (64 << 20, 2)] {
+            let sorted = sorted.clone().memory_bytes(memory).threads(threads);
+            assert!(csv_of(&sorted) == to_csv(&expected), "{keys}");
+            for limit in [0, 7, 1500] {
+                let first = csv_of(&sorted.clone().limit(limit as u64));
+                assert!(first == to_csv(&expected[..limit]), "{keys}, {limit}");
+            }
+        }
+    }
+}
+
+#[test]
+fn only_a_sort_without_a_small_limit_spills() {
+    let folder = Folder::new();
+    let sorted = scan_of(&folder).memory_bytes(1 << 20).sort([col("x")]);
+    assert!(sorted.run().unwrap().spilled_bytes() > 0);
+    let receipt = sorted.limit(5).disk_bytes(0).run().unwrap();
+    assert_eq!((receipt.rows(), receipt.scanned_rows()), (5, 6000));
+}
+
+#[test]
+fn later_steps_see_only_the_result_and_recipes_store_it() {
+    let folder = Folder::new();
+    let last = scan_of(&folder)
+        .sort([SortKey::descending(col("n"))])
+        .limit(3);
+    let scan = last.filter(col("n").lt(5999)).select(["n"]);
+    assert_eq!(csv_of(&scan), "n\n5998\n5997\n");
+    assert_eq!(scan.schema().unwrap().fields().len(), 1);
+    assert!(
+        scan.explain()
+            .unwrap()
+            .contains("sort by n desc; keep the first 3")
+    );
+    assert_eq!(Scan::from_json(&scan.to_json().unwrap()).unwrap(), scan);
+    assert!(scan.split(1000).is_err());
+}
+
+#[test]
+fn partitions_read_back_and_a_failed_run_adds_nothing() {
+    let folder = Folder::new();
+    let schema = || "n: Int64\nk: String?".parse().unwrap();
+    let csv = "n,k\n1,../up\n2,..\n3,a=%2F\n4,\"\"\n5,\n6,__HIVE_DEFAULT_PARTITION__\n7,..\n";
+    let good = Scan::csv(folder.file("good.csv", csv), schema());
+    let bad = Scan::csv(folder.file("bad.csv", "n,k\n1,a\nx,b\n"), schema());
+    let out = folder.path("out");
+
+    assert!(bad.write_partitions(&out, ["k"]).is_err());
+    assert_eq!(folder.names(), ["bad.csv", "good.csv"]);
+
+    good.write_partitions(&out, ["k"]).unwrap();
+    assert_eq!(csv_of(&Scan::open(&out).sort([col("n")])), csv);
+    assert!(good.write_partitions(&out, ["k"]).is_err());
+    assert!(bad.append_partitions(&out, ["k"]).is_err());
+    good.append_partitions(&out, ["k"]).unwrap();
+    assert_eq!(Scan::open(&out).count().unwrap(), 14);
+    assert_eq!(std::fs::read_dir(&out).unwrap().count(), 6);
+    assert_eq!(folder.names(), ["bad.csv", "good.csv", "out"]);
+}
