@@ -12,7 +12,13 @@
 
 use std::sync::Arc;
 
-use tamis_core::{Result, bits, budget::Buffer, column::Values, error::Cause, schema::Schema};
+use tamis_core::{
+    Result, bits,
+    budget::Buffer,
+    column::{Bytes, Values},
+    error::Cause,
+    schema::Schema,
+};
 
 use super::{
     batch::Batch,
@@ -148,14 +154,19 @@ impl GatherSpec {
 
     /// The bytes that some rows have in the text and binary columns that are gathered as values.
     fn variable_bytes(&self, batch: &dyn Batch, rows: &[u32]) -> usize {
+        let run = Block::as_run(rows);
         let mut total = 0;
         for column in self.value_columns() {
-            if let Values::Bytes(bytes) = batch.column(column).values {
-                total += rows
-                    .iter()
-                    .map(|&row| bytes.get(row as usize).len())
-                    .sum::<usize>();
-            }
+            total += match (batch.column(column).values, run.clone()) {
+                (Values::Bytes(Bytes::Spans(spans, data)), Some(run)) => {
+                    let bytes = Bytes::Spans(&spans[run.clone()], data);
+                    (0..run.len()).map(|row| bytes.get(row).len()).sum()
+                }
+                (Values::Bytes(bytes), _) => {
+                    rows.iter().map(|&row| bytes.get(row as usize).len()).sum()
+                }
+                _ => 0,
+            };
         }
         total
     }

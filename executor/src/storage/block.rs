@@ -7,7 +7,7 @@
 //! and empties the open block for reuse. Setting a cell only ever sets bits, so the bitmaps must be
 //! clear before rows are added.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tamis_core::{
@@ -217,6 +217,16 @@ impl Block {
         Ok(())
     }
 
+    /// The rows as a range, if each follows the one before it, as they do when a batch is kept whole.
+    pub fn as_run(rows: &[u32]) -> Option<Range<usize>> {
+        let run = *rows.first()? as usize..*rows.last()? as usize + 1;
+        // Without an early exit, this becomes vector code.
+        let steps = rows.iter().zip(&rows[1..]);
+        let is_run = run.len() == rows.len()
+            && steps.fold(true, |is_run, (row, next)| is_run & (row < next));
+        is_run.then_some(run)
+    }
+
     /// Sets one column of the new rows to the values in `rows` of `from`.
     pub fn copy(&mut self, column: usize, from: Column<'_>, rows: &[u32]) -> Result<()> {
         if rows.is_empty() {
@@ -225,10 +235,28 @@ impl Block {
         let first = self.rows;
         let (present, values) =
             split_column(&mut self.cells, self.layout.columns[column], self.capacity);
+        let run = Self::as_run(rows);
+        let is_all_present = run.clone().is_some_and(|run| are_present(from, run));
         if let Some(words) = from.values.lanes() {
-            for (value, &row) in values[first..].iter_mut().zip(rows) {
-                *value = words[row as usize] as u64;
+            if let Some(run) = run {
+                values[first..][..run.len()].copy_from_slice(cast_slice(&words[run]));
+            } else {
+                for (value, &row) in values[first..].iter_mut().zip(rows) {
+                    *value = words[row as usize] as u64;
+                }
             }
+        } else if let Values::Bytes(Bytes::Spans(spans, data)) = from.values
+            && let Some(run) = run
+            && is_all_present
+        {
+            // A local stays in a register.
+            let mut text_len = self.text_len;
+            for (value, &[start, end]) in values[first..].iter_mut().zip(&spans[run]) {
+                let source = data.get(start as usize..).unwrap_or_default();
+                let len = source.len().min(end.saturating_sub(start) as usize);
+                *value = append_text(&mut self.text, &mut text_len, source, len)?;
+            }
+            self.text_len = text_len;
         } else if let Values::Bytes(bytes) = from.values {
             for (value, &row) in values[first..].iter_mut().zip(rows) {
                 let row = row as usize;
@@ -247,7 +275,13 @@ impl Block {
             }
             return Ok(());
         }
-        mark_present(present, first, rows, |row| from.is_present(row));
+        if is_all_present {
+            for (word, mask) in masks_of(first..first + rows.len()) {
+                present[word] |= mask;
+            }
+        } else {
+            mark_present(present, first, rows, |row| from.is_present(row));
+        }
         Ok(())
     }
 
@@ -382,6 +416,18 @@ fn split_column(
     let cells = &mut cells[column.start.units(capacity)..];
     let (present, values) = cells.split_at_mut(bitmap_units(capacity));
     (cast_slice_mut(present), cast_slice_mut(values))
+}
+
+/// Each word of a bitmap that has some of `rows`, and their bits in it.
+fn masks_of(rows: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+    (rows.start / 64..bits::words_for(rows.end)).map(move |word| {
+        let before = bits::low_bits(rows.start.saturating_sub(64 * word));
+        (word, bits::low_bits(rows.end - 64 * word) & !before)
+    })
+}
+
+fn are_present(column: Column<'_>, rows: Range<usize>) -> bool {
+    masks_of(rows).all(|(word, mask)| column.present_word(word) & mask == mask)
 }
 
 /// Sets bit `first + i` of `present` for each `rows[i]` that is present, a word at a time.

@@ -75,8 +75,8 @@ impl Sample {
             let raw = input.peek(wanted, context)?;
             let has_all_bytes = raw.len() < wanted;
             let budget = Budget::new(context.budget.limit().max(MIN_DECODER_BYTES));
+            let mut text = Vec::with_capacity(raw.len());
             let reader = decode(Box::new(Cursor::new(raw)), dialect, &mut budget.open())?;
-            let mut text = Vec::new();
             // An error here may only mean that the sample cut a compressed block or a character.
             // The run reports real damage, at its place.
             let outcome = reader.take(wanted as u64).read_to_end(&mut text);

@@ -185,6 +185,14 @@ impl ColumnCursor {
         let physical_type = self.physical_type;
         let must_copy_bytes = physical_type == PhysicalType::Bytes && self.shared_bytes().is_none();
         let copied_bytes = &mut self.copied_bytes;
+        if must_copy_bytes
+            && copied_bytes.is_empty()
+            && matches!(self.source, PageSource::Nested(_))
+        {
+            // Growing after one long list would hold its copy twice.
+            let pages = self.pages.iter().filter_map(DataPage::direct_values);
+            copied_bytes.room(pages.map(|values| values.bytes.len()).sum())?;
+        }
         let wanted = out.rows;
         for page in self.pages.iter() {
             // Without a dictionary, a dictionary-encoded page has only missing values.

@@ -26,8 +26,10 @@
 //! - `writers`: the programs whose statistics cannot be trusted.
 //! - `partitions`: folders named `key=value`, as columns.
 //! - `stored_as`: what a file says about a column beyond its type, for the writer.
+//! - `allocator`: keeps freed pages and row groups for reuse.
 //! - `write`: Parquet as an output format.
 
+mod allocator;
 mod batch;
 mod chunk;
 mod codecs;

@@ -5,7 +5,6 @@
 //! them**, whatever the budget is, so the number of threads is limited to what the pages allow.
 
 use std::{
-    hint::black_box,
     mem,
     ops::Range,
     sync::{Arc, Mutex},
@@ -15,6 +14,7 @@ use parquet::file::metadata::ParquetMetaData;
 use tamis_core::{Result, arena::Arena, sync::lock};
 
 use super::{
+    allocator::raise_trim_threshold,
     columns::Layout,
     file::ParquetFile,
     queue::{Dataset, RowGroupQueue},
@@ -169,15 +169,6 @@ impl ParquetSource {
         total
     }
 
-    /// Each page is allocated anew, and glibc gives memory back to the system as soon as twice its
-    /// largest freed block lies unused. Freeing one large block, which is never touched, keeps it
-    /// from faulting the same memory in for every page.
-    fn raise_allocator_trim_threshold(&self, memory: &MemoryPlan) {
-        let bytes = memory.allocator_reserve_bytes();
-        let _charge = self.context.budget.charge(bytes);
-        drop(black_box(Vec::<u8>::with_capacity(bytes)));
-    }
-
     /// The size of all the files, if each has a known size.
     fn total_bytes(&self) -> Option<u64> {
         let mut total = 0;
@@ -205,7 +196,7 @@ impl Source for ParquetSource {
             self.wants_digests,
             &scanner.used_columns,
         ));
-        self.raise_allocator_trim_threshold(&memory);
+        raise_trim_threshold(memory.allocator_reserve_bytes(), &self.context.budget);
         let threads = self.max_threads(&scanner.used_columns, &memory);
         self.context
             .note_progress(|progress| progress.total_bytes = self.total_bytes());

@@ -9,6 +9,8 @@ use std::ops::Range;
 use tamis_core::{
     Result,
     budget::{Budget, Buffer, Charge},
+    dispatch,
+    simd::Level,
 };
 
 use super::{
@@ -101,6 +103,7 @@ pub struct ChunkEncoder {
     chunks: Chunks,
     /// The limit of a dictionary, and the usual size of a page of plain values.
     page_bytes: usize,
+    level: Level,
     /// The page that is being made, before and after compression.
     page: Buffer<u8>,
     compressed: Buffer<u8>,
@@ -145,7 +148,7 @@ fn count_of(level: u8, levels: &[u8]) -> usize {
 
 impl ChunkEncoder {
     /// An encoder whose pages and dictionaries have up to about `page_bytes`.
-    pub fn new(page_bytes: usize, budget: &Budget) -> Result<Self> {
+    pub fn new(page_bytes: usize, level: Level, budget: &Budget) -> Result<Self> {
         Ok(Self {
             chunks: Chunks {
                 bytes: Buffer::new(budget),
@@ -153,6 +156,7 @@ impl ChunkEncoder {
                 facts_charge: budget.open(),
             },
             page_bytes,
+            level,
             page: Buffer::new(budget),
             compressed: Buffer::new(budget),
             uncompressed_bytes: 0,
@@ -204,7 +208,8 @@ impl ChunkEncoder {
                 T::bounds(&dictionary.distinct(indices)?, stored.order())
             } else {
                 self.put_values(page_values, encoding, stored.storage)?;
-                T::bounds(page_values, stored.order())
+                let order = stored.order();
+                dispatch!(self.level, |_| T::bounds(page_values, order))
             };
             pages.push(PageFacts {
                 bytes: self.end_data_page(range.entries.len(), encoding)?,
@@ -214,7 +219,7 @@ impl ChunkEncoder {
                 bounds,
                 has_values: !page_values.is_empty(),
                 null_count: (range.entries.len() - page_values.len()) as u64,
-                nan_count: count_nans(page_values, stored.order()),
+                nan_count: dispatch!(self.level, |_| count_nans(page_values, stored.order())),
             });
         }
 
@@ -242,11 +247,12 @@ impl ChunkEncoder {
         if storage == Storage::Bool || plain_bytes == 0 {
             return Ok((Encoding::Plain, None));
         }
-        let (encoding, bytes) =
-            match T::as_words(values).and_then(|words| delta_bytes(words, storage)) {
-                Some(delta_bytes) if delta_bytes < plain_bytes => (Encoding::Delta, delta_bytes),
-                _ => (Encoding::Plain, plain_bytes),
-            };
+        let as_differences = T::as_words(values)
+            .and_then(|words| dispatch!(self.level, |_| delta_bytes(words, storage)));
+        let (encoding, bytes) = match as_differences {
+            Some(delta_bytes) if delta_bytes < plain_bytes => (Encoding::Delta, delta_bytes),
+            _ => (Encoding::Plain, plain_bytes),
+        };
         // With more entries, the indices alone would be larger, or the dictionary would be too long.
         let bits_per_value = (8 * bytes)
             .div_ceil(values.len())
@@ -296,7 +302,8 @@ impl ChunkEncoder {
     ) -> Result<()> {
         match (encoding, T::as_words(values)) {
             (Encoding::Delta, Some(words)) => {
-                put_delta(words, self.page.room(max_delta_bytes(words.len()))?)
+                let page = self.page.room(max_delta_bytes(words.len()))?;
+                dispatch!(self.level, |_| put_delta(words, page));
             }
             _ => T::put_plain(
                 values,
@@ -363,6 +370,7 @@ pub fn stored_len(len: usize) -> Result<i32> {
 
 /// About how large the words would be as differences. `None` unless they are integers that lie so
 /// close together that no reader's arithmetic can overflow.
+#[inline(always)]
 fn delta_bytes(words: &[i64], storage: Storage) -> Option<usize> {
     let (max_value, max_spread) = match storage {
         Storage::Int32 => (i32::MAX.into(), 1 << 30),
@@ -373,6 +381,7 @@ fn delta_bytes(words: &[i64], storage: Storage) -> Option<usize> {
     (max <= max_value && max.abs_diff(min) < max_spread).then(|| estimate_delta_bytes(words))
 }
 
+#[inline(always)]
 fn count_nans<T: Value>(values: &[T], order: Order) -> u64 {
     match (order, T::as_words(values)) {
         (Order::Float, Some(words)) => words

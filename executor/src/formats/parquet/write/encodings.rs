@@ -128,6 +128,7 @@ pub fn max_delta_bytes(len: usize) -> usize {
 
 /// Appends integers as the differences between neighbours. No difference of two differences may
 /// overflow their physical type.
+#[inline(always)]
 pub fn put_delta(integers: &[i64], out: &mut Vec<u8>) {
     put_varint(out, BLOCK_LEN as u64);
     put_varint(out, MINIBLOCKS as u64);
@@ -167,7 +168,7 @@ struct DeltaBlock {
 }
 
 impl DeltaBlock {
-    #[inline]
+    #[inline(always)]
     fn new(integers: &[i64]) -> Self {
         let integers = &integers[..integers.len().min(BLOCK_LEN + 1)];
         let deltas = integers

@@ -20,7 +20,7 @@ use super::{
     values::LeafValues,
 };
 use crate::{
-    formats::{arrow::to_array, format::BlockWriter},
+    formats::{arrow::to_array, format::BlockWriter, parquet::allocator::raise_trim_threshold},
     runtime::{
         background::{Background, Job},
         context::Context,
@@ -134,6 +134,9 @@ impl FileWriter {
         if group.rows == 0 {
             return Ok(());
         }
+        if self.encoded_rows == 0 && group.bytes >= MIN_PARALLEL_BYTES {
+            raise_trim_threshold(group.bytes, &self.shared.context.budget);
+        }
         self.encoded_rows = group.rows;
         let column_count = self.shared.schema.columns.len();
         let is_parallel = self.threads > 1 && group.bytes >= MIN_PARALLEL_BYTES;
@@ -220,7 +223,7 @@ impl Shared {
     /// The chunks of some columns of a row group.
     fn encode(&self, group: &RowGroup, columns: Range<usize>) -> Result<Chunks> {
         let budget = &self.context.budget;
-        let mut encoder = ChunkEncoder::new(self.page_bytes, budget)?;
+        let mut encoder = ChunkEncoder::new(self.page_bytes, self.context.level, budget)?;
         for position in columns {
             self.context.check()?;
             let column = &self.schema.columns[position];

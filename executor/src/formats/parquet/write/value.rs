@@ -71,6 +71,7 @@ impl Value for i64 {
         }
     }
 
+    #[inline(always)]
     fn bounds(values: &[Self], order: Order) -> Option<[Self; 2]> {
         match order {
             Order::Signed => integer_bounds(values, 0),
@@ -86,6 +87,7 @@ impl Value for i64 {
 }
 
 /// The bounds of words that are in signed order once the bits of `flip` are flipped.
+#[inline(always)]
 fn integer_bounds(words: &[i64], flip: i64) -> Option<[i64; 2]> {
     let mut min = i64::MAX;
     let mut max = i64::MIN;

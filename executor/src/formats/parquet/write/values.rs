@@ -9,7 +9,7 @@ use tamis_core::{
     arena::Arena,
     bits::{self, words_for},
     budget::{Budget, Buffer},
-    column::{Column, Values},
+    column::{Bytes, Column, Values},
     value::Cell,
 };
 
@@ -83,10 +83,24 @@ impl<'a> LeafValues<'a> {
             {
                 self.words.room(count)?.extend(rows.map(|row| lanes[row]));
             }
-            (Values::Bytes(bytes), _, Storage::Bytes) => {
-                self.bytes
-                    .room(count)?
-                    .extend(rows.map(|row| bytes.get(row)));
+            (Values::I64(ints), _, Storage::Int32) if stored.factor == 1 => {
+                let first = self.words.len();
+                self.words.room(count)?.extend(rows.map(|row| ints[row]));
+                let added = &self.words[first..];
+                // An integer has 32 bits if adding 2^31 leaves the upper half clear.
+                let biased = added.iter().map(|int| int.wrapping_add(1 << 31));
+                let are_narrow = biased.fold(0, |all, int| all | int) >> 32 == 0;
+                if !are_narrow
+                    && added
+                        .iter()
+                        .any(|&int| stored.word_of(int.into()).is_none())
+                {
+                    return Err(Unwritable::Value(self.leaf.name()).into());
+                }
+            }
+            (Values::Bytes(Bytes::Spans(spans, data)), _, Storage::Bytes) => {
+                let bytes_of = |row| Bytes::Spans(spans, data).get(row);
+                self.bytes.room(count)?.extend(rows.map(bytes_of));
             }
             _ => {
                 for row in rows {
