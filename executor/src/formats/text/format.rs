@@ -16,7 +16,7 @@ use tamis_core::{
     schema::Schema,
     text,
     types::{DataType, Family, type_info},
-    value::Cell,
+    value::{Cell, nested_parts},
 };
 use tamis_parser::field::WrittenColumn;
 
@@ -358,6 +358,7 @@ impl TextFormat {
         let text = match cell {
             Cell::Missing => None,
             Cell::Bytes(text) if data_type == DataType::String => Some(text),
+            Cell::Bytes(bytes) if data_type == DataType::Nested => Some(nested_parts(bytes).0),
             _ => {
                 scratch.clear();
                 text::write(scratch.room(text::max_bytes(cell))?, cell, data_type);
