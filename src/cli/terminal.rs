@@ -20,8 +20,8 @@ use tamis_executor::io::output::screen_lines;
 /// How long a run takes before its progress is shown. A bar would only flicker on a shorter one.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
-/// The lines of a table before its first row.
-const HEADER_LINES: usize = 1;
+/// The lines of a table before its first row: the names, the types and a rule.
+const HEADER_LINES: usize = 3;
 
 /// The lines of the screen that a table leaves for the command, its notes and the next prompt.
 const SPARE_LINES: usize = 5;
