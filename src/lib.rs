@@ -27,6 +27,7 @@
 //! The features `parquet`, `arrow` and `cli` are on by default.
 #![warn(missing_docs)]
 
+mod aggregate;
 mod alignment;
 #[cfg(feature = "arrow")]
 mod arrow;
@@ -57,6 +58,7 @@ mod table;
 mod text_table;
 mod visitor;
 
+pub use aggregate::{Aggregate, Aggregation};
 pub use alignment::{Alignment, Entry};
 pub use batch::Batch;
 pub use column::Column;
@@ -112,6 +114,7 @@ mod manual {
     }
     pages! {
         Readme: "../README.md",
+        Aggregates: "../docs/aggregates.md",
         Conditions: "../docs/conditions.md",
         Expressions: "../docs/expressions.md",
         Frames: "../docs/frames.md",

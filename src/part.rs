@@ -13,7 +13,7 @@ use tamis_executor::{
 };
 
 use crate::{
-    CancelToken, Format, Receipt, Result, Scan, Summary, Table, error::CallError,
+    Aggregation, CancelToken, Format, Receipt, Result, Scan, Summary, Table, error::CallError,
     names::owned_names,
 };
 
@@ -51,7 +51,7 @@ impl Scan {
         Ok(Merged {
             receipt: Receipt::of(merged.receipt),
             summary,
-            tally: merged.groups.map(Table),
+            groups: merged.groups.map(Table),
         })
     }
 }
@@ -129,6 +129,12 @@ impl Part {
         self.run(Job::Tally(&owned_names(key)))
     }
 
+    /// Aggregates its rows. The outcome holds every group in memory, and for a distinct count or a
+    /// quantile, every different value.
+    pub fn aggregate(&self, aggregation: &Aggregation) -> Result<Outcome> {
+        self.run(Job::Aggregate(&aggregation.0))
+    }
+
     /// Writes its rows to a file of their own, which appears whole or not at all.
     pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<Outcome> {
         self.run(Job::Write(format, path.as_ref()))
@@ -185,7 +191,7 @@ as_json!(Probe, Outcome);
 pub struct Merged {
     receipt: Receipt,
     summary: Option<Summary>,
-    tally: Option<Table>,
+    groups: Option<Table>,
 }
 
 impl Merged {
@@ -202,6 +208,11 @@ impl Merged {
 
     /// The tally, if the parts tallied.
     pub fn tally(&self) -> Option<&Table> {
-        self.tally.as_ref()
+        self.groups.as_ref()
+    }
+
+    /// The row of each group, if the parts aggregated. A tally is one such result.
+    pub fn aggregate(&self) -> Option<&Table> {
+        self.groups.as_ref()
     }
 }

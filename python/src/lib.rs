@@ -9,6 +9,7 @@
 //! **The doc comment of a class, a method or a function is its Python docstring**, and its
 //! signature is repeated in `tamis/_tamis.pyi`.
 
+mod aggregate;
 mod arguments;
 mod arrow;
 mod condition;

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use pyo3::prelude::*;
+use pyo3::{prelude::*, types::PyDict};
 
 use crate::{
+    aggregate::to_aggregation,
     arguments::{Names, output_format},
     errors::Raise,
 };
@@ -71,6 +72,19 @@ impl Part {
     #[pyo3(signature = (*key))]
     fn tally(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<String> {
         self.outcome(py, |part| part.tally(Names::flatten(key)))
+    }
+
+    /// Aggregates its rows, and gives an outcome.
+    #[pyo3(signature = (*aggregates, by=None, **named))]
+    fn aggregate(
+        &self,
+        py: Python<'_>,
+        aggregates: Vec<Names>,
+        by: Option<&Bound<'_, PyAny>>,
+        named: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<String> {
+        let aggregation = to_aggregation(aggregates, by, named)?;
+        self.outcome(py, |part| part.aggregate(&aggregation))
     }
 
     /// Writes its rows to a file of their own, and gives an outcome.

@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from distributed import Client, LocalCluster
 
-from ._tamis import Part, Receipt, Scan, Summary, Table, format_extension
+from ._tamis import Condition, Expr, Part, Receipt, Scan, Summary, Table, format_extension
 
-__all__ = ["count", "run", "summarize", "tally", "write"]
+__all__ = ["aggregate", "count", "run", "summarize", "tally", "write"]
 
 PART_BYTES = 256 << 20
 
@@ -83,6 +83,23 @@ def summarize(scan: Scan, *, client: Client | None = None, part_bytes: int = PAR
 def tally(scan: Scan, *key: str, client: Client | None = None, part_bytes: int = PART_BYTES) -> Table:
     """Each key, as it is first seen, and its count. The keys of every part come to this process."""
     table = _merged(scan, partial(_tally, key), client, part_bytes)[2]
+    assert table is not None
+    return table
+
+
+def aggregate(
+    scan: Scan,
+    *aggregates: str,
+    by: str | Sequence[str] | dict[str, Condition | Expr | str] | None = None,
+    client: Client | None = None,
+    part_bytes: int = PART_BYTES,
+    **named: str,
+) -> Table:
+    """The result of `Scan.aggregate`. The groups of every part come to this process."""
+    if isinstance(by, dict):
+        # Expressions travel to the workers as their text.
+        by = {name: str(value) for name, value in by.items()}
+    table = _merged(scan, lambda part, _: part.aggregate(*aggregates, by=by, **named), client, part_bytes)[2]
     assert table is not None
     return table
 

@@ -10,7 +10,8 @@ use clap_complete::Shell;
 use tamis::{Groups, Receipt, Result, Scan, Stop};
 
 use crate::{
-    flags::Output,
+    bars::with_bars,
+    flags::{Aggregates, Output},
     grammar::{
         AlignArgs, Cli, Command, GroupArgs, KeyArgs, RowArgs, RunArgs, ScanArgs, SourceArgs,
     },
@@ -49,8 +50,17 @@ pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
             analyze: true,
             args,
         } => run_scan(session, &args, |scan| analyze(session, scan)),
-        Command::Tally { key, args } => run_grouping(session, &args, |scan| {
+        Command::Aggregate {
+            aggregates,
+            bars,
+            args,
+        } => aggregate(session, &aggregates, bars, &args),
+        Command::Tally { key, bars, args } => run_grouping(session, &args, |scan| {
             let table = scan.tally(parse_names(&key.by))?;
+            if bars {
+                session.write(&with_bars(&table)?, &args.output)?;
+                return Ok(table.receipt());
+            }
             session.write_table(&table, &args.output)
         }),
         Command::Unique { by, args } => run_grouping(session, &args, |scan| {
@@ -71,6 +81,11 @@ pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
             split: None,
             args,
         } => run_grouping(session, &args, |scan| {
+            if groups.summary {
+                let (summaries, receipt) = scan.summarize_groups(parse_names(&key.by))?;
+                session.write(&summaries, &args.output)?;
+                return Ok(receipt);
+            }
             let found = scan.group_by(parse_names(&key.by))?;
             write_groups(session, &found, &groups, &args.output)
         }),
@@ -139,6 +154,28 @@ fn run_grouping(
         session.note("a receipt or a recipe describes the rows before they are grouped");
     }
     Ok(status)
+}
+
+fn aggregate(
+    session: &Session,
+    aggregates: &Aggregates,
+    bars: bool,
+    args: &RowArgs,
+) -> Result<ExitCode> {
+    let output = &args.output;
+    output.validate(&args.query.records);
+    let scan = session.scan(&args.files.paths, &args.query)?;
+    let scan = output.order.apply(scan.aggregate(aggregates.parse()?))?;
+    let receipt = if bars {
+        // Unlike a collected table, a preview keeps each key as it was written.
+        let table = scan.preview(u64::MAX)?;
+        session.write_ordered(&with_bars(&table)?, output, output.may_be_cut())?;
+        table.receipt()
+    } else {
+        session.write_ordered(&scan, output, output.may_be_cut())?
+    };
+    session.record(&scan, &receipt, &args.query.records)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn count(session: &Session, scan: &Scan) -> Result<Receipt> {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::flags::{Files, Limits, Output, Query, Records, Source};
+use crate::flags::{Aggregates, Files, Limits, Output, Query, Records, Source};
 
 /// Filters CSV and Parquet: checks every field, keeps exactly the rows that are true, and is fast.
 #[derive(Parser)]
@@ -159,11 +159,27 @@ pub enum Command {
         #[command(flatten)]
         args: ScanArgs,
     },
+    /// Print counts, sums, means and other figures for each key
+    #[command(
+        after_help = "Example:\n  tamis aggregate readings.csv --by site --agg \"hot = count_if(temperature > 30)\" --agg \"mean(temperature)\""
+    )]
+    Aggregate {
+        #[command(flatten)]
+        aggregates: Aggregates,
+        /// Draw a bar beside each value of the last aggregate
+        #[arg(long)]
+        bars: bool,
+        #[command(flatten)]
+        args: RowArgs,
+    },
     /// Count the rows for each key
     #[command(after_help = "Example:\n  tamis tally readings.csv --by site")]
     Tally {
         #[command(flatten)]
         key: KeyArgs,
+        /// Draw a bar beside each count
+        #[arg(long)]
+        bars: bool,
         #[command(flatten)]
         args: RowArgs,
     },

@@ -7,6 +7,7 @@
 //! - `report`: errors, and the exit status. `words`: the flags that stand in a hint.
 //! - `terminal`: colour, the progress bar, and output that is safe for a terminal.
 
+mod bars;
 mod commands;
 mod flags;
 mod grammar;

@@ -10,6 +10,7 @@ mod fixtures;
 mod properties;
 
 mod advice;
+mod aggregates;
 mod arrow;
 mod cases;
 mod conditions;

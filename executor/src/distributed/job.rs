@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use tamis_core::{ErrorKind, Result};
+use tamis_vm::condition::Aggregation;
 
 use super::{
     error::PartError,
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     exec::{aggregate::AggregateSpec, binding::Binding, source::RunOptions},
     formats::{Format, execute, write},
-    ops::{group, jobs},
+    ops::{aggregate::Prepared, group, jobs},
     plan::Plan,
     runtime::receipt::Facts,
 };
@@ -28,6 +29,8 @@ pub enum Job<'a> {
     Summarize,
     /// Count them by the values of these columns.
     Tally(&'a [String]),
+    /// Compute the figures of each group.
+    Aggregate(&'a Aggregation),
     /// Write them to this file.
     Write(Format, &'a Path),
 }
@@ -62,6 +65,12 @@ fn run_job(part: &Plan, job: Job<'_>) -> Result<(Facts, Found)> {
                 columns: summary.columns,
             };
             Ok((summary.receipt.facts.clone(), found))
+        }
+        Job::Aggregate(aggregation) => {
+            let prepared = Prepared::new(aggregation, part);
+            find_groups(&prepared.plan, prepared.options.clone(), |binding| {
+                prepared.spec(binding)
+            })
         }
         Job::Tally(key) => find_groups(part, group::keyed_options(key), |binding| {
             group::tally_spec(binding, key, part.float_order)

@@ -6,8 +6,8 @@
 //! make is [`commit`]ted in file order. [`run`] does all this once for a job, and again if an
 //! inferred type turns out wrong.
 //!
-//! - [`gather`], with [`collapse`], is the sink that makes blocks of rows. [`table`] is those
-//!   blocks as a source.
+//! - [`gather`] is the sink that makes blocks of rows, and [`table`] is those blocks as a source.
+//! - [`aggregate`] is the sink that keeps figures for each key, with all that finishes them.
 //! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
 //!   the added ones. [`references`] collects the keys of other tables.
 //! - [`stage`] runs a plan in two parts, around a step that needs all rows.

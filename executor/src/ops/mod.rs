@@ -7,11 +7,13 @@
 //! - [`group`]: groups, runs, windows, alignment, unique rows and tallies.
 //! - [`stages`]: the steps that need all rows, such as `order`, which sorts and limits.
 //! - [`partition`]: writes a folder for each key.
+//! - [`aggregate`]: the stage that gives one row of figures for each key.
 //! - [`frame`]: rows prepared for a model.
 //!
 //! A scan restarts when a guessed type proves wrong, so **a job may be called more than once**. It
 //! must start from empty state each time.
 
+pub mod aggregate;
 pub mod analyze;
 mod check;
 mod collect;

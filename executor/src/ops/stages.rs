@@ -2,7 +2,7 @@
 
 use tamis_core::Result;
 
-use super::order;
+use super::{aggregate, order};
 use crate::{
     exec::{
         columns::SourceColumns,
@@ -25,11 +25,13 @@ pub fn step(stage: Stage) -> Step {
 fn run(stage: &Stage, input: Request<'_>) -> Result<StageOutput> {
     match stage {
         Stage::Order(order) => order::run(order, input),
+        Stage::Aggregate(aggregation) => aggregate::run(aggregation, input),
     }
 }
 
 fn columns(stage: &Stage, input: Request<'_>, needs_final_types: bool) -> Result<SourceColumns> {
     match stage {
         Stage::Order(order) => order::columns(order, input, needs_final_types),
+        Stage::Aggregate(aggregation) => aggregate::columns(aggregation, input, needs_final_types),
     }
 }

@@ -3,6 +3,7 @@
 //! - `json`: what every stored document shares: its header and its limit on nesting.
 //! - `literal`: a literal, as a type and exact text.
 //! - `condition`: a condition, as a tree.
+//! - `aggregation`: keys and aggregates.
 //! - `plan`: a plan, which is called a recipe once it is stored.
 //! - `receipt`: what a run did.
 //!
@@ -10,6 +11,7 @@
 //! not. **The names and the order of their fields are the format**, and a recipe's digest depends
 //! on every byte of it.
 
+mod aggregation;
 mod condition;
 mod dialect;
 mod error;

@@ -15,6 +15,7 @@ use tamis_parser::{dialect::Dialect, syntax::parse_field};
 use tamis_units::Unit;
 
 use super::{
+    aggregation::StoredAggregation,
     condition::{MissingPolicy, Tree},
     json::{check_header, parse, pretty},
     literal::{StoredExpr, StoredLiteral},
@@ -242,6 +243,7 @@ enum StoredStep {
         name: String,
         recipe: Box<Stored>,
     },
+    Aggregate(StoredAggregation),
     Order {
         keys: Vec<StoredSortKey>,
         limit: Option<u64>,
@@ -302,6 +304,7 @@ impl StoredStep {
 
     fn of_stage(stage: &Stage) -> Result<Self> {
         Ok(match stage {
+            Stage::Aggregate(aggregation) => Self::Aggregate(StoredAggregation::new(aggregation)?),
             Stage::Order(Order { keys, limit }) => Self::Order {
                 keys: keys.iter().map(StoredSortKey::new).collect::<Result<_>>()?,
                 limit: *limit,
@@ -330,6 +333,7 @@ impl StoredStep {
             Self::Drop(names) => Step::Drop(names),
             Self::TimeZone(name) => Step::TimeZone(name),
             Self::Reference { name, recipe } => Step::Reference(name, from_stored(*recipe)?.into()),
+            Self::Aggregate(stored) => stages::step(Stage::Aggregate(stored.to_aggregation()?)),
             Self::Order { keys, limit } => stages::step(Stage::Order(Order {
                 keys: keys
                     .iter()

@@ -9,13 +9,15 @@
 
 use std::{any::Any, fmt};
 
-use tamis_vm::condition::Expr;
+use tamis_vm::condition::{Aggregation, Expr};
 
 /// What is done with all the rows that the earlier steps keep.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stage {
     /// Sorts them, keeps the first ones, or both.
     Order(Order),
+    /// Gives one row for each key.
+    Aggregate(Aggregation),
 }
 
 /// A stable sort, and how many rows of it are wanted.
@@ -63,6 +65,7 @@ impl fmt::Display for SortKey {
 impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Aggregate(aggregation) => write!(f, "aggregate {aggregation}"),
             Self::Order(Order { keys, limit }) => {
                 let keys: Vec<String> = keys.iter().map(SortKey::to_string).collect();
                 let sort = (!keys.is_empty()).then(|| format!("sort by {}", keys.join(", ")));

@@ -9,6 +9,7 @@ use pyo3::{
 
 use super::{class::Scan, options::set_option};
 use crate::{
+    aggregate::to_aggregation,
     arguments::{Names, output_format},
     arrow::arrow_stream,
     condition::{to_condition, to_expr},
@@ -101,6 +102,19 @@ impl Scan {
     /// Keeps the first rows. Unlike `preview`, it checks the whole source.
     fn limit(&self, rows: u64) -> Self {
         Self(self.0.clone().limit(rows))
+    }
+
+    /// Replaces the rows with one for each key: `aggregate("mean(x)", by="site", rows="count()")`.
+    /// `by` may also be a dict from names to expressions.
+    #[pyo3(signature = (*aggregates, by=None, **named))]
+    fn aggregate(
+        &self,
+        aggregates: Vec<Names>,
+        by: Option<&Bound<'_, PyAny>>,
+        named: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let aggregation = to_aggregation(aggregates, by, named)?;
+        Ok(Self(self.0.clone().aggregate(aggregation)))
     }
 
     /// Sets limits (`memory_bytes`, `disk_bytes`, `spill_dir`, `threads`, `batch_rows`, `max_rows`,

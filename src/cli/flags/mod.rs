@@ -4,6 +4,7 @@
 //! place of the description of every command that uses the struct. The doc comment of a field is
 //! the help of its flag.
 
+mod aggregates;
 mod dialect;
 mod limits;
 mod order;
@@ -13,6 +14,7 @@ mod records;
 mod source;
 mod steps;
 
+pub use aggregates::Aggregates;
 pub use limits::Limits;
 pub use output::Output;
 pub use query::Query;
