@@ -17,6 +17,7 @@
 //! | filter, count, summarise or convert files | [`Scan`] |
 //! | say which rows are wanted | [`Condition`], [`col`] |
 //! | compute with columns | [`Expr`], [`Scan::add_column`] |
+//! | hold a file to rules | [`Contract`], [`Check`] |
 //! | evaluate a condition on columns of your own | [`Program`], [`Batch`] |
 //! | hold a result, however large | [`Table`] |
 //! | group, find runs, or compare two exports | [`Groups`], [`Alignment`] |
@@ -34,6 +35,7 @@ mod arrow;
 mod batch;
 mod column;
 mod condition;
+mod contract;
 mod dialect;
 mod error;
 mod expr;
@@ -63,6 +65,7 @@ pub use alignment::{Alignment, Entry};
 pub use batch::Batch;
 pub use column::Column;
 pub use condition::Condition;
+pub use contract::Contract;
 pub use dialect::Dialect;
 pub use expr::{Col, Expr, Operand, col, lit};
 pub use frame::{FittedStep, Frame};
@@ -92,8 +95,8 @@ pub use tamis_executor::{
         frame::{Experiment, Population, Preprocessing, Role},
         group::Status,
     },
-    plan::Progress,
-    runtime::receipt::Stop,
+    plan::{MaxRejects, Progress},
+    runtime::{counts::RuleCounts, receipt::Stop},
 };
 pub use tamis_units::{Unit, UnitError};
 
@@ -116,6 +119,7 @@ mod manual {
         Readme: "../README.md",
         Aggregates: "../docs/aggregates.md",
         Conditions: "../docs/conditions.md",
+        Contracts: "../docs/contracts.md",
         Expressions: "../docs/expressions.md",
         Frames: "../docs/frames.md",
         Order: "../docs/order.md",

@@ -9,7 +9,7 @@ use tamis_executor::{
     runtime::receipt::{self, InputFacts},
 };
 
-use crate::{Result, Scan, Stop};
+use crate::{Result, RuleCounts, Scan, Stop};
 
 /// What a run read, what it kept and what it cost, with the recipe to run it again.
 ///
@@ -54,6 +54,11 @@ macro_rules! counts {
 }
 
 impl Receipt {
+    /// What each rule of the contract found: the conditions in order, and then the unique keys.
+    pub fn rules(&self) -> &[RuleCounts] {
+        &self.0.facts.rules
+    }
+
     pub(crate) fn of(receipt: receipt::Receipt) -> Self {
         Self(Arc::new(receipt))
     }

@@ -76,7 +76,7 @@ impl Scan {
         self
     }
 
-    fn change_files(mut self, change: impl FnOnce(&mut Files)) -> Self {
+    pub(crate) fn change_files(mut self, change: impl FnOnce(&mut Files)) -> Self {
         match &mut Arc::make_mut(&mut self.plan).origin {
             Origin::Files(files) => change(Arc::make_mut(files)),
             Origin::Rows(_) => self.has_misplaced_setting = true,
@@ -106,6 +106,14 @@ impl Scan {
     #[cfg(feature = "parquet")]
     pub fn parquet(input: impl Into<Input>) -> Self {
         Self::open(input).change_files(|files| files.format = Some(formats::PARQUET.name()))
+    }
+
+    /// Reads other files in the same way, as for a recipe that is run every night.
+    pub fn with_input(self, input: impl Into<Input>) -> Self {
+        self.change_files(|files| {
+            files.inputs = input.into().0;
+            files.slice = None;
+        })
     }
 
     /// Guesses nothing about the dialect: it is strict CSV, except for the settings given to
@@ -206,6 +214,18 @@ impl Scan {
     /// Keeps the rows that have a value in each column that is selected at this point.
     pub fn drop_missing(self) -> Self {
         self.step(Step::DropMissing)
+    }
+
+    /// Keeps the rows that its filters do not, whether those are false or unknown. Rejected
+    /// records are in neither scan. A sort, a limit or an aggregation is left out, with the steps
+    /// after it.
+    pub fn dropped(self) -> Self {
+        self.change(|plan| {
+            while let Some(staged) = plan.staged() {
+                *plan = staged.input;
+            }
+            plan.steps.push(Step::Invert);
+        })
     }
 
     /// Sets how floats are ordered in comparisons and keys.

@@ -1,6 +1,6 @@
 //! The Python binding: a thin layer over the public API of `tamis`.
 //!
-//! - `scan`, `condition`, `literal`, `table`, `results`, `groups`, `frame`, `part`: the classes.
+//! - `scan`, `condition`, `contract`, `literal`, `table`, `results`, `groups`, `frame`, `part`: the classes.
 //! - `arguments`: names, and words that stand for a choice. `values`: cells as Python objects.
 //! - `arrow`: the Arrow stream that scans and tables offer.
 //! - `errors`: exceptions. `words`: the keywords that stand in their hints.
@@ -13,6 +13,7 @@ mod aggregate;
 mod arguments;
 mod arrow;
 mod condition;
+mod contract;
 mod errors;
 mod frame;
 mod groups;
@@ -31,6 +32,7 @@ mod _tamis {
     use crate::{
         arguments::format_extension,
         condition::{Col, Condition, Expr, col, if_else, in_table},
+        contract::{Check, Contract},
         frame::{FittedStep, Frame},
         groups::{Alignment, Groups},
         literal::{Literal, parse_literal, quantity},

@@ -6,9 +6,11 @@ Start at `scan`, and say which rows are wanted with `col` or with text.
 from ._errors import DataError, Error, FileError, LimitError, NoValueError, UsageError
 from ._tamis import (
     Alignment,
+    Check,
     Col,
     ColumnSummary,
     Condition,
+    Contract,
     Expr,
     Field,
     FittedStep,
@@ -30,9 +32,11 @@ from ._tamis import (
 
 __all__ = [
     "Alignment",
+    "Check",
     "Col",
     "ColumnSummary",
     "Condition",
+    "Contract",
     "DataError",
     "Error",
     "Expr",

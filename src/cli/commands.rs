@@ -7,23 +7,22 @@ use std::{path::Path, process::ExitCode};
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use tamis::{Groups, Receipt, Result, Scan, Stop};
+use tamis::{Contract, Groups, Receipt, Result, Scan, Stop};
+use tamis_executor::io::output::OutputFile;
 
 use crate::{
     bars::with_bars,
-    flags::{Aggregates, Output},
+    flags::{Aggregates, Output, add_references, inputs, is_among},
     grammar::{
-        AlignArgs, Cli, Command, GroupArgs, KeyArgs, RowArgs, RunArgs, ScanArgs, SourceArgs,
+        AlignArgs, CheckArgs, Cli, Command, GroupArgs, KeyArgs, RowArgs, RunArgs, ScanArgs,
+        SourceArgs,
     },
     report,
-    session::Session,
+    session::{NULL_DEVICE, Session},
     terminal,
     values::parse_names,
     words,
 };
-
-/// A file that discards what is written to it.
-const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 
 /// Runs a command, and gives its exit status.
 pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
@@ -40,7 +39,11 @@ pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
         Command::Head { count, args } => run_rows(session, &args, |scan| {
             head(session, scan, count, &args.output)
         }),
-        Command::Check { max_errors, args } => check(session, &args, max_errors),
+        Command::Check(args) => check(session, &args),
+        Command::Contract(args) => {
+            session.print(scan_source(session, &args, Contract::new())?.draft_contract()?)?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Schema(args) => print_schema(session, &args),
         Command::Explain {
             analyze: false,
@@ -212,21 +215,43 @@ fn head(session: &Session, scan: &Scan, max_rows: u64, output: &Output) -> Resul
     Ok(receipt)
 }
 
-fn scan_source(session: &Session, args: &SourceArgs) -> Result<Scan> {
-    let scan = args.source.scan(&args.files.paths)?;
+fn scan_source(session: &Session, args: &SourceArgs, contract: Contract) -> Result<Scan> {
+    let scan = args.source.scan(&args.files.paths, contract)?;
     Ok(session.watch(scan, args.quiet))
 }
 
-fn check(session: &Session, args: &SourceArgs, max_errors: usize) -> Result<ExitCode> {
-    let check = scan_source(session, args)?.check(max_errors)?;
+fn check(session: &Session, args: &CheckArgs) -> Result<ExitCode> {
+    let files = &args.input.files.paths;
+    if args
+        .report
+        .as_ref()
+        .is_some_and(|path| is_among(path, files))
+    {
+        report::refuse("the report would replace an input file; give it a file of its own");
+    }
+    let scan = scan_source(session, &args.input, args.contract.read(files)?)?;
+    let check = add_references(scan, &args.references).check(args.max_errors)?;
+    if let Some(path) = &args.report {
+        OutputFile::save(path, check.to_html().as_bytes())?;
+    }
     let mut faults = String::new();
     for error in check.errors() {
         faults += &report::describe(error);
         faults.push('\n');
     }
-    let printed = session.print(format_args!("{faults}{check}"));
+    for failure in check.failures() {
+        faults += &report::describe(failure);
+    }
+    if !check.failures().is_empty() {
+        faults.push('\n');
+    }
+    let printed = if args.json {
+        session.print(check.to_json())
+    } else {
+        session.print(format_args!("{faults}{check}"))
+    };
     // The exit status must report the faults even if the reader has closed the pipe.
-    if check.faults() > 0 {
+    if !check.passed() {
         return Ok(ExitCode::FAILURE);
     }
     printed?;
@@ -234,7 +259,7 @@ fn check(session: &Session, args: &SourceArgs, max_errors: usize) -> Result<Exit
 }
 
 fn print_schema(session: &Session, args: &SourceArgs) -> Result<ExitCode> {
-    let sniffed = scan_source(session, args)?.sniff()?;
+    let sniffed = scan_source(session, args, Contract::new())?.sniff()?;
     for hint in sniffed.hints() {
         session.note(words::worded(hint));
     }
@@ -243,6 +268,9 @@ fn print_schema(session: &Session, args: &SourceArgs) -> Result<ExitCode> {
 }
 
 fn explain(session: &Session, args: &ScanArgs) -> Result<ExitCode> {
+    if args.query.records.dropped.is_some() {
+        report::refuse("explain runs nothing, so it drops no rows; add --analyze");
+    }
     if args.query.records.receipt.is_some() {
         report::refuse(
             "a receipt describes a run, and explain runs nothing; add --analyze, or use --save-recipe",
@@ -307,9 +335,9 @@ fn split_groups(
 
 fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
     let records = &args.query.records;
-    if records.rejects.is_some() || records.saves_scan() {
+    if records.rejects.is_some() || records.dropped.is_some() || records.saves_scan() {
         report::refuse(
-            "--rejects, --receipt and --save-recipe are each for one source, and align has two",
+            "--rejects, --dropped, --receipt and --save-recipe are each for one source, and align has two",
         );
     }
     args.output.validate(records);
@@ -330,7 +358,13 @@ fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
     let output = &args.output;
     output.validate(&args.records);
     let mut scan = args.limits.apply(Scan::load(&args.file)?);
-    let stored = Receipt::load(&args.file).ok();
+    let mut stored = Receipt::load(&args.file).ok();
+    if !args.inputs.is_empty() {
+        args.records.protect_inputs(&args.inputs);
+        scan = scan.with_input(inputs(&args.inputs));
+        // Its digests are of other files.
+        stored = None;
+    }
     // A stored file may come from anyone, so it must not choose a file to be written.
     if scan.rejects_path().is_some() {
         scan = scan.rejects(NULL_DEVICE);

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::flags::{Aggregates, Files, Limits, Output, Query, Records, Source};
+use crate::flags::{Aggregates, ContractFlags, Files, Limits, Output, Query, Records, Source};
 
 /// Filters CSV and Parquet: checks every field, keeps exactly the rows that are true, and is fast.
 #[derive(Parser)]
@@ -69,6 +69,27 @@ pub struct SourceArgs {
     pub source: Source,
 }
 
+// The arguments of `check`.
+#[derive(Args)]
+pub struct CheckArgs {
+    /// The most faults to list, and the most failures of each rule; all are counted
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub max_errors: usize,
+    /// Print JSON, for programs
+    #[arg(long)]
+    pub json: bool,
+    /// Write a report as one page of HTML
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// A table for rules such as `id in NAME(id)`; by default it is named after its file
+    #[arg(long = "ref", value_name = "[NAME=]FILE")]
+    pub references: Vec<PathBuf>,
+    #[command(flatten)]
+    pub input: SourceArgs,
+    #[command(flatten)]
+    pub contract: ContractFlags,
+}
+
 // The arguments of `align`.
 #[derive(Args)]
 pub struct AlignArgs {
@@ -92,6 +113,9 @@ pub struct AlignArgs {
 pub struct RunArgs {
     /// What --save-recipe or --receipt wrote
     pub file: PathBuf,
+    /// Files to read in place of those that it names
+    #[arg(value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
@@ -134,17 +158,14 @@ pub enum Command {
         #[command(flatten)]
         args: RowArgs,
     },
-    /// List the faults of a file, with a count for each column; exit with 1 if there is any
+    /// List the faults of a file and the rows that fail its contract; exit with 1 if there is any
     #[command(
         after_help = "Example:\n  tamis check readings.csv --schema readings.schema --max-errors 5"
     )]
-    Check {
-        /// The most faults to list; all are counted
-        #[arg(long, value_name = "N", default_value_t = 20)]
-        max_errors: usize,
-        #[command(flatten)]
-        args: SourceArgs,
-    },
+    Check(CheckArgs),
+    /// Draft a contract from good data, in the form that --contract reads
+    #[command(after_help = "Example:\n  tamis contract readings.csv > readings.toml")]
+    Contract(SourceArgs),
     /// Print the columns of a file, in the form that --schema reads
     #[command(after_help = "Example:\n  tamis schema readings.csv > readings.schema")]
     Schema(SourceArgs),

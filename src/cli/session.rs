@@ -11,7 +11,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tamis::{Receipt, Result, Scan, Table};
+use tamis::{Format, Receipt, Result, Scan, Table};
 use tamis_core::sync::lock;
 use tamis_executor::io::{
     folder::OutputFolder,
@@ -23,6 +23,9 @@ use crate::{
     report,
     terminal::{self, Bar, FirstRows, Severity},
 };
+
+/// A file that discards what is written to it.
+pub const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 
 /// The state of one command.
 #[derive(Default)]
@@ -58,7 +61,7 @@ impl Session {
                 OutputFile::create(path)?;
             }
         }
-        let scan = query.source.scan(files)?;
+        let scan = query.source.scan(files, query.contract.read(files)?)?;
         let scan = query.steps.apply(scan)?;
         Ok(self.prepare(scan, &query.records))
     }
@@ -67,6 +70,9 @@ impl Session {
     pub fn prepare(&self, mut scan: Scan, records: &Records) -> Scan {
         if let Some(path) = &records.rejects {
             scan = scan.rejects(path);
+        }
+        if let Some(limit) = records.max_rejects {
+            scan = scan.max_rejects(limit);
         }
         if records.receipt.is_some() {
             scan = scan.digests(!records.no_digests);
@@ -94,9 +100,18 @@ impl Session {
         })
     }
 
-    /// After a run, saves its recipe and its receipt if they were asked for, and notes the records
+    /// After a run, saves its dropped rows, its recipe and its receipt if they were asked for, and notes the records
     /// that it left out.
     pub fn record(&self, scan: &Scan, receipt: &Receipt, records: &Records) -> Result<()> {
+        if let Some(path) = &records.dropped {
+            let mut dropped = scan.clone().dropped().digests(false);
+            if dropped.rejects_path().is_some() {
+                dropped = dropped.rejects(NULL_DEVICE);
+            }
+            let options = Format::try_of_path(path)?.into();
+            let (file, _) = dropped.write_unfinished(path, &options)?;
+            self.unfinished.borrow_mut().extend(file);
+        }
         if let Some(path) = &records.save_recipe {
             scan.save(path)?;
         }

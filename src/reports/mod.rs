@@ -2,6 +2,7 @@
 
 mod analysis;
 mod check;
+mod check_page;
 mod sniffed;
 
 pub use analysis::Analysis;

@@ -14,6 +14,7 @@ mod aggregates;
 mod arrow;
 mod cases;
 mod conditions;
+mod contracts;
 mod corpus;
 mod csv;
 mod evidence;

@@ -56,6 +56,8 @@ pub enum Fault {
     Key,
     /// A Parquet file is damaged, encrypted, or uses what cannot be read.
     Damaged,
+    /// The data does not meet its contract.
+    Rule,
 }
 
 impl Fault {
@@ -77,6 +79,7 @@ impl Fault {
             Self::Changed => "changed",
             Self::Key => "key",
             Self::Damaged => "damaged",
+            Self::Rule => "rule",
         }
     }
 }
@@ -117,7 +120,7 @@ impl Limit {
 }
 
 /// Every kind of error, for finding a kind by its code.
-pub const KINDS: [ErrorKind; 27] = {
+pub const KINDS: [ErrorKind; 28] = {
     use ErrorKind::Data;
     [
         ErrorKind::Condition,
@@ -140,6 +143,7 @@ pub const KINDS: [ErrorKind; 27] = {
         Data(Fault::Changed),
         Data(Fault::Key),
         Data(Fault::Damaged),
+        Data(Fault::Rule),
         ErrorKind::Limit(Limit::Memory),
         ErrorKind::Limit(Limit::Disk),
         ErrorKind::Limit(Limit::Rows),

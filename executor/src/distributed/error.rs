@@ -11,7 +11,7 @@ pub enum PartError {
     /// The scan, or the size of a part, does not allow splitting.
     #[error(
         "a scan can be split once, into parts of at least one byte, if it reads regular files and \
-         has no rejects and no digests"
+         has no contract, no rejects and no digests"
     )]
     CannotSplit,
     /// The scan has a step that needs all rows.

@@ -31,7 +31,8 @@ pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
     }
     let inputs = list_files(&files.inputs)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
-    if bytes == 0 || plan.rejects.is_some() || plan.digests || files.slice.is_some() || has_stream {
+    let has_records = plan.rejects.is_some() || !plan.gate.is_open();
+    if bytes == 0 || has_records || plan.digests || files.slice.is_some() || has_stream {
         return Err(PartError::CannotSplit.into());
     }
     let format = format_of(files, context)?;

@@ -14,8 +14,27 @@ pub trait Batch: ColumnProvider {
         None
     }
 
+    /// A row as it stands in its file, if that is text. Its lines are counted from the row
+    /// `since`, or else from the start of the task.
+    fn written(&self, _row: usize, _since: Option<usize>) -> Option<WrittenRecord<'_>> {
+        None
+    }
+
+    /// Each column's field in that text.
+    fn written_fields(&self, _row: usize) -> Option<Vec<&[u8]>> {
+        None
+    }
+
     /// A column as it was written, if the source knows that. It needs no loading.
     fn raw_text(&self, _column: usize) -> Option<RawText<'_>> {
         None
     }
+}
+
+/// A record of a text file.
+pub struct WrittenRecord<'a> {
+    /// Its bytes, without the line end.
+    pub text: &'a [u8],
+    /// The lines before it.
+    pub lines: u64,
 }

@@ -20,7 +20,9 @@ use tamis_vm::{
     program::Program,
 };
 
-use super::{change::Change, columns::SourceColumns, error::StepError, shape::Shape};
+use super::{
+    change::Change, columns::SourceColumns, error::StepError, rules::set::RuleSet, shape::Shape,
+};
 use crate::plan::{Plan, Step};
 
 /// The characters that are printed of each step. A condition may have millions.
@@ -32,6 +34,8 @@ const MAX_STEP_CHARS: usize = 2000;
 pub struct Binding {
     /// The columns as the source offers them.
     pub source: SourceColumns,
+    /// The rules of the contract, if there are any.
+    pub rules: Option<RuleSet>,
     /// The source's columns after filling and converting, and then the added ones.
     pub schema: Schema,
     /// The change to each column that is filled or converted, by its position.
@@ -67,8 +71,8 @@ impl Binding {
                 Step::Rename(pairs) => shape.rename(pairs)?,
                 Step::Drop(names) => shape.drop(names)?,
                 Step::TimeZone(name) => shape.scope.set_time_zone(name)?,
-                Step::Reference(..) => {}
                 Step::Stage(_) => unreachable!("a plan is cut at its stages before it is bound"),
+                Step::Invert | Step::Reference(..) => {}
                 Step::DropMissing => required.push((filters.len(), shape.selected.clone())),
                 Step::Fill(name, literal) => match shape.source_column(name)? {
                     Some(column) => {
@@ -101,10 +105,14 @@ impl Binding {
             scope.source = Schema::new(fields)?;
         }
         let (schema, computed) = compile_added(&scope)?;
-        let condition = Condition::chain(Connective::And, filters);
+        let mut condition = Condition::chain(Connective::And, filters);
+        for _ in plan.steps.iter().filter(|step| **step == Step::Invert) {
+            condition = !tamis_vm::condition::Expr::from(condition).is(Some(true));
+        }
         let program = Program::compile_in(&condition, &scope)?;
         let output = schema.project(&select)?;
         Ok(Self {
+            rules: RuleSet::new(plan, &source)?,
             source,
             schema,
             changes,
@@ -190,6 +198,9 @@ pub fn columns(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
 
 impl fmt::Display for Binding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for rule in self.rules.iter().flat_map(|set| &set.rules) {
+            write_step(f, "rule", &format!("{}: {}", rule.name, rule.text))?;
+        }
         for step in self.changes.values().flat_map(Change::steps) {
             write_step(f, "change", step)?;
         }

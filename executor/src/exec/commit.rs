@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use tamis_core::{Error, Result, budget::Buffer, error::Report, sync::lock};
 
-use super::{faults::FaultBatch, position::FilePosition, sink::Piece};
+use super::{faults::FaultBatch, position::FilePosition, rules::ledger::Ledger, sink::Piece};
 use crate::{
     plan::Limits,
     runtime::{
@@ -69,6 +69,10 @@ pub struct Committer<'a> {
     pub totals: Counts,
     /// The file and the record of the first number that was too small for its type.
     pub first_underflow: Option<String>,
+    /// What the rules have found, if there are any.
+    pub ledger: Option<Ledger>,
+    /// Faulty records that wait to be merged with the failing rows of their batch.
+    held_faults: Option<Box<dyn FaultBatch>>,
     /// Why no more is wanted.
     pub stop: Option<Stop>,
     error: Option<Error>,
@@ -95,6 +99,8 @@ impl<'a> Committer<'a> {
             destinations,
             totals: Counts::default(),
             first_underflow: None,
+            ledger: None,
+            held_faults: None,
             error: None,
             task_start: FilePosition::default(),
             rows_before_task: 0,
@@ -139,6 +145,9 @@ impl<'a> Committer<'a> {
             self.stop = Some(Stop::Consumer);
             return Ok(());
         }
+        if ends_task {
+            self.release_faults().map_err(not_about_input)?;
+        }
         if let Some(error) = message.error {
             return Err(self.task_start.rebase(error));
         }
@@ -170,9 +179,23 @@ impl<'a> Committer<'a> {
                 Ok(true)
             }
             Piece::Faults(faults) => {
-                if let Some(consumer) = &mut self.destinations.faults {
-                    consumer(&*faults, &self.task_start)?;
+                self.release_faults()?;
+                self.held_faults = Some(faults);
+                if self.ledger.is_none() {
+                    self.release_faults()?;
                 }
+                Ok(true)
+            }
+            Piece::Verdicts(mut verdicts) => {
+                if let Some(ledger) = &mut self.ledger {
+                    ledger.add(&mut verdicts, &self.task_start);
+                }
+                self.totals.rejected_records += verdicts.failed.len() as u64;
+                if !verdicts.rejects.records.is_empty() {
+                    verdicts.rejects.faulty = self.held_faults.take();
+                    self.held_faults = Some(Box::new(verdicts.rejects));
+                }
+                self.release_faults()?;
                 Ok(true)
             }
             Piece::Block {
@@ -201,6 +224,13 @@ impl<'a> Committer<'a> {
                 self.recycle(buffer);
                 Ok(wants_more)
             }
+        }
+    }
+
+    fn release_faults(&mut self) -> Result<()> {
+        match (self.held_faults.take(), &mut self.destinations.faults) {
+            (Some(faults), Some(consumer)) => consumer(&*faults, &self.task_start),
+            _ => Ok(()),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Faulty records that a source sets aside, so that the run can go on.
 
-use tamis_core::{Error, Result, error::Fault};
+use tamis_core::{Error, Result};
 
 use super::position::FilePosition;
 
@@ -8,12 +8,12 @@ use super::position::FilePosition;
 pub struct FaultyRecord<'a> {
     /// The records before it.
     pub record: u64,
-    /// The lines before it.
-    pub line: u64,
-    /// The fields before its first faulty one.
-    pub field: u64,
-    /// What is wrong with that field.
-    pub fault: Fault,
+    /// The lines before it, if its file has lines.
+    pub line: Option<u64>,
+    /// The fields before its first faulty one, unless it fails a rule.
+    pub field: Option<u64>,
+    /// The code of that field's fault, or the names of the rules.
+    pub fault: &'a [u8],
     /// The record as it stands in the file.
     pub text: &'a [u8],
 }

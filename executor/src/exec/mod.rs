@@ -11,6 +11,7 @@
 //! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
 //!   the added ones. [`references`] collects the keys of other tables.
 //! - [`stage`] runs a plan in two parts, around a step that needs all rows.
+//! - [`rules`] holds rows to a contract, before the changes.
 //! - [`faults`] are records that were set aside, and [`position`] says where in a file they are.
 //! - [`error`] says why a step of a plan cannot be bound, or fails on a row.
 
@@ -28,6 +29,7 @@ pub mod gather;
 pub mod pipeline;
 pub mod position;
 pub mod references;
+pub mod rules;
 pub mod run;
 pub mod shape;
 pub mod sink;

@@ -1,4 +1,4 @@
-//! What one worker does with a batch: the changes, the program, the added columns, and the sink.
+//! What one worker does with a batch: the rules, the changes, the program, the added columns, and the sink.
 
 use tamis_core::{
     Result,
@@ -16,7 +16,8 @@ use super::{
     batch::Batch,
     binding::Binding,
     changed::Changed,
-    sink::{Outlet, Reads, Rows, Sink},
+    rules::judge::Judge,
+    sink::{Outlet, Piece, Reads, Rows, Sink},
 };
 use crate::runtime::{
     context::Context,
@@ -62,6 +63,8 @@ pub struct Pipeline<'a> {
     sink: &'a mut dyn Sink,
     /// Writes the kept rows for the digest of the result.
     pub digest_sink: Option<Box<dyn Sink + 'a>>,
+    /// There is one if the plan has rules.
+    pub judge: Option<Judge<'a>>,
     /// Set for a preview.
     pub quota: Option<Quota>,
 }
@@ -91,13 +94,20 @@ impl<'a> Pipeline<'a> {
             adder: Adder::new(context, memory, binding)?,
             sink,
             digest_sink: None,
+            judge: None,
             quota: None,
         })
     }
 
-    /// What its sinks ask a batch for.
+    /// What its rules and its sinks ask a batch for.
     pub fn reads(&self) -> impl Iterator<Item = Reads<'_>> {
-        std::iter::once(self.sink.reads()).chain(self.digest_sink.as_ref().map(|sink| sink.reads()))
+        let judged = self
+            .judge
+            .as_ref()
+            .map(|judge| Reads::values(&judge.set.columns));
+        std::iter::once(self.sink.reads())
+            .chain(self.digest_sink.as_ref().map(|sink| sink.reads()))
+            .chain(judged)
     }
 
     /// Filters the batches from now on with another program for the same condition.
@@ -131,6 +141,11 @@ impl<'a> Pipeline<'a> {
         }
         let mut changed;
         let mut overflow = None;
+        if let Some(judge) = &mut self.judge {
+            let (verdicts, failure) = judge.judge(batch, live)?;
+            outlet.emit(Piece::Verdicts(Box::new(verdicts)))?;
+            overflow = failure;
+        }
         let batch: &mut dyn Batch = if self.binding.changes.is_empty() {
             batch
         } else {

@@ -32,6 +32,9 @@ pub fn key_plans(plan: &Plan) -> Vec<(&TableColumns, Plan)> {
             names.push(name);
         }
     };
+    for condition in plan.gate.conditions() {
+        condition.visit_names(&mut note);
+    }
     for step in &plan.steps {
         match step {
             Step::Filter(condition) => condition.visit_names(&mut note),

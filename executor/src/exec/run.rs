@@ -6,7 +6,10 @@
 
 use std::{path::Path, sync::Arc};
 
-use tamis_core::Result;
+use tamis_core::{
+    Error, ErrorKind, Result,
+    error::{Fault, Report},
+};
 
 use super::{
     binding::Binding,
@@ -16,6 +19,12 @@ use super::{
     pipeline::{Pipeline, Quota},
     position::FilePosition,
     references::{KeyCollector, key_plans},
+    rules::{
+        error::{check_rejects, check_row_count},
+        judge::{Judge, OnFailure},
+        key_pass::{KeyPass, refuse_streams},
+        ledger::Ledger,
+    },
     sink::{Operator, Sink},
     source::{RunOptions, Source},
     worker::WorkerPool,
@@ -73,6 +82,8 @@ pub struct Run<'a> {
     pub binding: &'a Binding,
     /// How the scan spends its memory.
     pub memory: MemoryPlan,
+    /// What the rules have found, once the run has been driven.
+    pub ledger: Ledger,
     request: Request<'a>,
     source: &'a mut dyn Source,
     rejects: Option<Box<dyn FaultWriter>>,
@@ -99,10 +110,14 @@ impl Request<'_> {
         if let Some(staged) = self.plan.staged() {
             return self.execute_staged(&staged, job);
         }
+        refuse_streams(self.plan)?;
         let plan = self.with_table_keys()?;
-        let mut source = self.formats.open(self.plan, self.context, self.options)?;
-        // A record must not be set aside for a guess that later changes.
-        let mut needs_final_types = self.options.irrevocable || self.options.is_tolerant(self.plan);
+        let source = self.formats.open(self.plan, self.context, self.options);
+        let mut source = source.map_err(|error| self.blame_data(error))?;
+        // A record must not be set aside, or fail a rule, for a guess that later changes.
+        let mut needs_final_types = self.options.irrevocable
+            || self.options.is_tolerant(self.plan)
+            || !self.plan.gate.is_open();
         loop {
             self.show_guesses(&*source);
             // Binding comes first so that a misspelt name is reported at once.
@@ -170,6 +185,15 @@ impl Request<'_> {
         Ok(plan)
     }
 
+    /// A file whose own schema departs from a contract is bad data, and no mistake of the caller.
+    fn blame_data(self, error: Error) -> Error {
+        let mut report = Report::of(error);
+        if self.plan.gate.bounds.enforces_schema && report.kind == ErrorKind::Schema {
+            report.kind = ErrorKind::Data(Fault::Header);
+        }
+        report.error()
+    }
+
     fn show_guesses(self, source: &dyn Source) {
         self.context
             .note_progress(|progress| progress.assumed = source.assumptions());
@@ -214,6 +238,7 @@ impl Request<'_> {
             context,
             binding,
             memory: self.memory_plan(),
+            ledger: Ledger::default(),
             request: self,
             source,
             rejects,
@@ -222,6 +247,16 @@ impl Request<'_> {
         job(&mut run)?;
         if let Some(rejects) = run.rejects {
             rejects.finish()?;
+        }
+        // A job that takes the faults reports these too.
+        if !self.options.takes_faults {
+            let facts = &run.receipt.facts;
+            let rejected = facts.counts.rejected_records;
+            let rows = facts.counts.scanned_rows + rejected;
+            check_rejects(&plan.gate.bounds, rejected, rows)?;
+            if facts.complete {
+                check_row_count(&plan.gate.bounds, rows)?;
+            }
         }
         Ok(run.receipt.closed(context))
     }
@@ -296,7 +331,18 @@ impl Run<'_> {
             plan,
             options,
         } = self.request;
-        let memory = self.memory;
+        let mut memory = self.memory;
+        let rules = self.binding.rules.as_ref();
+        let max_failures = self.ledger.max_failures;
+        let keys = KeyPass::run(rules, &mut *self.source, plan, context, max_failures)?;
+        if keys.has_repeats() {
+            memory.threads = 1;
+        }
+        let on_failure = match plan.rejects {
+            _ if options.takes_faults => OnFailure::Describe(max_failures),
+            Some(_) => OnFailure::Reject,
+            None => OnFailure::Stop,
+        };
         let result_text = plan.digests.then(|| formats.result_text(self.binding));
         let spare_buffers = SpareBuffers::new(Vec::with_capacity(
             SPARE_BUFFERS_PER_THREAD * memory.threads,
@@ -317,14 +363,26 @@ impl Run<'_> {
                 .as_ref()
                 .map(|text| text.digest_sink(context, memory));
             pipeline.quota = options.preview.map(|kept| Quota { kept, scanned });
+            if let Some(set) = rules {
+                pipeline.judge = Some(Judge::new(set, &keys.repeats, on_failure, context, memory)?);
+            }
             pipelines.push(pipeline);
         }
-        let committer = Committer::new(context, &plan.limits, &spare_buffers, destinations);
+        let mut committer = Committer::new(context, &plan.limits, &spare_buffers, destinations);
+        committer.ledger = rules.map(|_| std::mem::take(&mut self.ledger));
         let mut pool = WorkerPool::new(context, memory, committer, pipelines);
         let result = self.source.run(self.binding, &mut pool);
         let facts = &mut self.receipt.facts;
         facts.counts = pool.committer.totals;
         facts.first_underflow = pool.committer.first_underflow.take();
+        if let (Some(set), Some(ledger)) = (rules, pool.committer.ledger.take()) {
+            facts.rules = ledger
+                .counts(set)
+                .into_iter()
+                .map(|(_, counts)| counts)
+                .collect();
+            self.ledger = ledger;
+        }
         facts.threads = pool.threads;
         facts.stop = pool.committer.stop.unwrap_or(Stop::EndOfSource);
         facts.complete = facts.stop == Stop::EndOfSource;
@@ -336,6 +394,9 @@ impl Run<'_> {
             .map(|digest| digest.finalize().to_string());
         facts.sources = self.source.inputs();
         facts.assumed = self.source.assumptions();
-        result
+        match &keys.fault {
+            Some(fault) if result.is_ok() && facts.complete => Err(fault.clone()),
+            _ => result,
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use tamis_core::{Result, budget::Buffer};
 
-use super::{batch::Batch, faults::FaultBatch};
+use super::{batch::Batch, faults::FaultBatch, rules::verdicts::Verdicts};
 use crate::{
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
     storage::Block,
@@ -109,6 +109,8 @@ pub enum Piece {
     Faults(Box<dyn FaultBatch>),
     /// A request to say where its task starts.
     TaskStart(TaskStart),
+    /// What the rules say of a batch.
+    Verdicts(Box<Verdicts>),
 }
 
 impl Piece {
@@ -119,6 +121,7 @@ impl Piece {
             Self::Block { block, .. } => block.bytes(),
             Self::Faults(faults) => faults.bytes(),
             Self::TaskStart(_) => 0,
+            Self::Verdicts(verdicts) => verdicts.bytes(),
         }
     }
 }

@@ -225,6 +225,14 @@ impl Worker<'_, '_, '_> {
         &mut self.sender.counts
     }
 
+    /// Whether its batches are held to rules. The faulty records up to the end of a batch must
+    /// then be emitted just before it, in one piece.
+    pub fn has_rules(&self) -> bool {
+        self.pipeline
+            .as_ref()
+            .is_some_and(|pipeline| pipeline.judge.is_some())
+    }
+
     /// Counts rows that are skipped without a batch.
     pub fn skip_rows(&mut self, rows: u64) {
         self.sender.count(rows, 0);

@@ -61,9 +61,11 @@ impl Rejects {
         let names_files =
             inputs.len() > 1 || matches!(inputs, [Input::Path(path)] if path.is_dir());
         let columns = &COLUMNS[..COLUMNS.len() - usize::from(!names_files)];
-        let fields = columns
-            .iter()
-            .map(|&(name, data_type)| Field::new(name, data_type));
+        // A row that fails a rule has no one column, and it may come from a file without lines.
+        let may_be_missing = |name| !plan.gate.is_open() && matches!(name, "line" | "column");
+        let fields = columns.iter().map(|&(name, data_type)| {
+            Field::new(name, data_type).with_nullable(may_be_missing(name))
+        });
         let schema = Schema::new(fields.collect())?;
         let layout = Layout::new(columns.iter().map(|&(_, data_type)| (data_type, false)));
         let memory = context.memory_plan(Share::HOLDING_SCAN);
@@ -127,9 +129,11 @@ impl FaultWriter for Rejects {
             let number = |before: u64| Cell::Int((before + 1).into());
             let cells = [
                 number(start.records + record.record),
-                number(start.lines + record.line),
-                number(record.field),
-                Cell::Bytes(record.fault.code().as_bytes()),
+                record
+                    .line
+                    .map_or(Cell::Missing, |line| number(start.lines + line)),
+                record.field.map_or(Cell::Missing, number),
+                Cell::Bytes(record.fault),
                 Cell::Bytes(text),
                 Cell::Bytes(file_name.as_bytes()),
             ];

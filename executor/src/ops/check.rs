@@ -1,17 +1,19 @@
 //! Checks a whole source, and goes on after a fault to count them all.
 //!
-//! **Every record must be read**, so the plan's steps are dropped and nothing is skipped.
+//! **Every record must be read**, so the steps that change or filter rows are dropped, and
+//! nothing is skipped.
 
 use tamis_core::{Error, ErrorKind, Result};
 
 use crate::{
     exec::{
+        rules::{error::check_row_count, ledger::Ledger, set::RuleSet},
         run::Run,
         sink::{Discard, Sink},
         source::RunOptions,
     },
     formats::execute,
-    plan::Plan,
+    plan::{Plan, Step},
     runtime::receipt::Receipt,
 };
 
@@ -23,14 +25,20 @@ pub struct Check {
     pub columns: Vec<(String, u64)>,
     /// The number of faults of whole records, and of fields outside the schema.
     pub others: u64,
+    /// The rules of the contract, if it has any.
+    pub rules: Option<RuleSet>,
+    /// What they found.
+    pub ledger: Ledger,
     /// What the run read.
     pub receipt: Receipt,
 }
 
 /// Counts the faults of a source, and describes the first `max_errors` of them.
 pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
+    let mut steps = plan.steps.clone();
+    steps.retain(|step| matches!(step, Step::TimeZone(_) | Step::Reference(..)));
     let plan = Plan {
-        steps: Vec::new(),
+        steps,
         skipping: false,
         ..plan.clone()
     };
@@ -43,12 +51,21 @@ pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
     if let Some(fatal) = found.fatal {
         found.others += 1;
         found.errors.push(fatal);
+    } else {
+        let counts = &receipt.facts.counts;
+        let rows = counts.scanned_rows + counts.rejected_records;
+        if let Err(cause) = check_row_count(&plan.gate.bounds, rows) {
+            found.others += 1;
+            found.errors.push(cause.into());
+        }
     }
     found.columns.retain(|(_, count)| *count > 0);
     Ok(Check {
         errors: found.errors,
         columns: found.columns,
         others: found.others,
+        rules: found.rules,
+        ledger: found.ledger,
         receipt,
     })
 }
@@ -60,6 +77,8 @@ struct FoundFaults {
     /// The name of every column, and the number of its faults.
     columns: Vec<(String, u64)>,
     others: u64,
+    rules: Option<RuleSet>,
+    ledger: Ledger,
     /// A fault after which nothing could be read.
     fatal: Option<Error>,
 }
@@ -70,6 +89,7 @@ fn find_faults(run: &mut Run<'_>, max_errors: usize) -> Result<FoundFaults> {
         columns: fields.map(|field| (field.name().into(), 0)).collect(),
         ..FoundFaults::default()
     };
+    run.ledger.max_failures = max_errors;
     let mut sinks: Vec<Discard> = (0..run.memory.threads).map(|_| Discard).collect();
     let sinks = sinks.iter_mut().map(|sink| sink as &mut dyn Sink).collect();
     let result = run.drive_sinks(sinks, &mut |_| Ok(true), &mut |faults, place| {
@@ -83,6 +103,8 @@ fn find_faults(run: &mut Run<'_>, max_errors: usize) -> Result<FoundFaults> {
         found.errors.extend(faults.errors(place).take(wanted));
         Ok(())
     });
+    found.rules.clone_from(&run.binding.rules);
+    found.ledger = std::mem::take(&mut run.ledger);
     match result {
         Ok(()) => {}
         // The faults before a fatal one are still worth having.

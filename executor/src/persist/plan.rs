@@ -24,8 +24,8 @@ use crate::{
     formats::input_format,
     ops::stages,
     plan::{
-        Files, Input, Limits, Once, Order, Origin, Plan, Rows, Slice, SortKey, Stage, Step,
-        serde_with::as_text,
+        Bounds, Files, Gate, Input, Limits, Once, Order, Origin, Plan, Rows, Rule, Slice, SortKey,
+        Stage, Step, serde_with::as_text,
     },
 };
 
@@ -42,6 +42,8 @@ pub fn plan_to_json(plan: &Plan) -> Result<String> {
 fn to_stored(plan: &Plan) -> Result<Stored> {
     let steps = plan.steps.iter().map(StoredStep::new);
     let steps: Vec<StoredStep> = steps.collect::<Result<_>>()?;
+    let contract = StoredGate::new(&plan.gate)?;
+    let contract_version = if contract.is_some() { 2 } else { 1 };
     let source_version = match &plan.origin {
         Origin::Files(files) => super::dialect::version(&files.dialect),
         Origin::Rows(_) => 1,
@@ -51,9 +53,10 @@ fn to_stored(plan: &Plan) -> Result<Stored> {
         version: steps
             .iter()
             .map(StoredStep::version)
-            .fold(source_version, u64::max),
+            .fold(source_version.max(contract_version), u64::max),
         missing_policy: MissingPolicy::KleeneKeepTrue,
         source: StoredSource::new(&plan.origin),
+        contract,
         steps,
         float_order: match plan.float_order {
             FloatOrder::Total => StoredOrder::Total,
@@ -76,6 +79,7 @@ fn from_stored(stored: Stored) -> Result<Plan> {
     let origin = stored.source.into_origin()?;
     let steps = stored.steps.into_iter().map(StoredStep::into_step);
     Ok(Plan {
+        gate: stored.contract.unwrap_or_default().into_gate()?,
         steps: steps.collect::<Result<_>>()?,
         float_order: match stored.float_order {
             StoredOrder::Numeric => FloatOrder::Numeric,
@@ -97,6 +101,8 @@ struct Stored {
     version: u64,
     missing_policy: MissingPolicy,
     source: StoredSource,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    contract: Option<StoredGate>,
     steps: Vec<StoredStep>,
     float_order: StoredOrder,
     skipping: bool,
@@ -231,6 +237,7 @@ enum StoredStep {
         unit: Unit,
     },
     DropMissing,
+    Invert,
     Add {
         column: String,
         expression: StoredExpr,
@@ -287,6 +294,7 @@ impl StoredStep {
                 unit: unit.clone(),
             },
             Step::DropMissing => Self::DropMissing,
+            Step::Invert => Self::Invert,
             Step::Add(column, expr) => Self::Add {
                 column: column.clone(),
                 expression: StoredExpr::new(expr)?,
@@ -328,6 +336,7 @@ impl StoredStep {
             Self::Fill { column, value } => Step::Fill(column, value.to_literal()?),
             Self::Convert { column, unit } => Step::Convert(column, unit),
             Self::DropMissing => Step::DropMissing,
+            Self::Invert => Step::Invert,
             Self::Add { column, expression } => Step::Add(column, expression.to_expr()?),
             Self::Rename(pairs) => Step::Rename(pairs),
             Self::Drop(names) => Step::Drop(names),
@@ -341,6 +350,59 @@ impl StoredStep {
                     .collect::<Result<_>>()?,
                 limit,
             })),
+        })
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredGate {
+    rules: Vec<StoredRule>,
+    unique: Vec<Vec<String>>,
+    bounds: Bounds,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredRule {
+    name: String,
+    condition: Tree,
+    line: Option<u64>,
+}
+
+impl StoredGate {
+    fn new(gate: &Gate) -> Result<Option<Self>> {
+        if gate.is_open() {
+            return Ok(None);
+        }
+        let mut rules = Vec::new();
+        for rule in &gate.rules {
+            rules.push(StoredRule {
+                name: rule.name.clone(),
+                condition: Tree::new(&rule.condition)?,
+                line: rule.line,
+            });
+        }
+        Ok(Some(Self {
+            rules,
+            unique: gate.unique.clone(),
+            bounds: gate.bounds.clone(),
+        }))
+    }
+
+    fn into_gate(self) -> Result<Gate> {
+        let mut rules = Vec::new();
+        for rule in self.rules {
+            rules.push(Rule {
+                name: rule.name,
+                condition: rule.condition.to_condition()?,
+                line: rule.line,
+            });
+        }
+        Ok(Gate {
+            rules,
+            unique: self.unique,
+            bounds: self.bounds,
         })
     }
 }

@@ -4,12 +4,14 @@
 //! - `scan`: the plan itself, with its source and its steps.
 //! - `stage`: a step that needs all rows, and whose result is the source of the later steps.
 //! - `staged`: a plan that is cut in two at such a step.
+//! - `gate`: the rules of its contract.
 //! - `limits`: what a run may use.
 //! - `hooks`: what belongs to this process, such as cancellation and progress.
 //! - `slice`: the share of a file that one part of a split scan reads.
 //! - `once`: a stream, which only one run can read.
 //! - [`serde_with`]: how some values are stored.
 
+mod gate;
 mod hooks;
 mod limits;
 mod once;
@@ -19,6 +21,7 @@ mod slice;
 mod stage;
 mod staged;
 
+pub use gate::{Bounds, Gate, MaxRejects, Rule};
 pub use hooks::{Cancellation, Hooks, Progress};
 pub use limits::Limits;
 pub use once::Once;

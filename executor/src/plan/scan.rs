@@ -13,13 +13,15 @@ use tamis_vm::{
     literal::Literal,
 };
 
-use super::{Hooks, Limits, Once, Slice, StageStep};
+use super::{Gate, Hooks, Limits, Once, Slice, StageStep};
 
 /// All that a scan is asked to do.
 #[derive(Clone, Debug)]
 pub struct Plan {
     /// Where its rows come from.
     pub origin: Origin,
+    /// What they must obey.
+    pub gate: Gate,
     /// What is done to them.
     pub steps: Vec<Step>,
     /// How NaN and the zeros compare.
@@ -105,6 +107,8 @@ pub enum Step {
     Rename(Vec<(String, String)>),
     /// Takes these columns out of the output.
     Drop(Vec<String>),
+    /// Keeps exactly the rows that the filters of the whole plan do not keep.
+    Invert,
     /// Names the zone in which instants meet the calendar, for the whole plan.
     TimeZone(String),
     /// Gives a name to the rows of another plan, for the whole plan.
@@ -118,6 +122,7 @@ impl Plan {
     pub fn new(origin: Origin) -> Self {
         Self {
             origin,
+            gate: Gate::default(),
             steps: Vec::new(),
             float_order: FloatOrder::default(),
             skipping: true,
@@ -158,6 +163,7 @@ impl PartialEq for Plan {
         };
         same_origin
             && self.steps == other.steps
+            && self.gate == other.gate
             && self.float_order == other.float_order
             && self.skipping == other.skipping
             && self.rejects == other.rejects

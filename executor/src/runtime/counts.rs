@@ -74,6 +74,20 @@ counts! {
     }
 }
 
+/// What one rule of a contract said of the rows that it saw.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RuleCounts {
+    /// The name of the rule.
+    pub name: String,
+    /// The rows for which it is true.
+    pub passed: u64,
+    /// The rows for which it is false.
+    pub failed: u64,
+    /// The rows for which it is unknown. They do not fail.
+    pub unknown: u64,
+}
+
 /// How much work reading text has taken. It varies with the threads and the processor, so no
 /// receipt holds it.
 #[derive(Debug, Default)]

@@ -61,6 +61,8 @@ impl Share {
     pub const SORTED_ROWS: Self = Self(16);
     /// The numbers that a sort orders by. Several such lists are alive at once.
     pub const SORT_NUMBERS: Self = Self(64);
+    /// The unique keys that wait to be spilled, and again the table in which they are searched.
+    pub const UNIQUE_KEYS: Self = Self(4);
     /// A store that spills every block.
     pub const NOTHING: Self = Self(usize::MAX);
     /// The rows that a columnar writer holds until their group is whole. The group before is held

@@ -9,7 +9,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{context::Context, counts::Counts};
+use super::{
+    context::Context,
+    counts::{Counts, RuleCounts},
+};
 use crate::plan::{Origin, Plan, Rows, serde_with::lossy_path};
 
 /// Why a run stopped.
@@ -63,6 +66,9 @@ pub struct Facts {
     /// What it counted.
     #[serde(flatten)]
     pub counts: Counts,
+    /// What each rule of its contract found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<RuleCounts>,
     /// Whether it read all of its source.
     pub complete: bool,
     /// Why it stopped.
@@ -104,6 +110,7 @@ impl Receipt {
             sources: Vec::new(),
             assumed: String::new(),
             counts: Counts::default(),
+            rules: Vec::new(),
             complete: false,
             stop: Stop::EndOfSource,
             peak_bytes: 0,

@@ -13,6 +13,7 @@ use crate::{
     arguments::{Names, output_format},
     arrow::arrow_stream,
     condition::{to_condition, to_expr},
+    contract::{Check, Contract},
     errors::{Raise, exception},
     groups::{Alignment, Groups},
     literal::to_literal,
@@ -64,6 +65,33 @@ impl Scan {
     /// Supplies the table that a condition such as `tail in planes(id)` calls `name`.
     fn reference(&self, name: &str, table: &Self) -> Self {
         Self(self.0.clone().reference(name, table.0.clone()))
+    }
+
+    /// Holds the source to a contract. A row that fails ends the run, or goes to the rejects.
+    fn contract(&self, contract: &Contract) -> Self {
+        Self(self.0.clone().contract(contract.0.clone()))
+    }
+
+    /// Keeps the rows that its filters do not, whether those are false or unknown.
+    fn dropped(&self) -> Self {
+        Self(self.0.clone().dropped())
+    }
+
+    /// Reads other files in the same way.
+    #[pyo3(signature = (*paths))]
+    fn with_input(&self, paths: Vec<PathBuf>) -> Self {
+        Self(self.0.clone().with_input(tamis::Input::all(paths)))
+    }
+
+    /// Reads the whole source, and reports its faults and what each rule found.
+    #[pyo3(signature = (max_errors=20))]
+    fn report(&self, py: Python<'_>, max_errors: usize) -> PyResult<Check> {
+        self.run_job(py, |scan| scan.check(max_errors)).map(Check)
+    }
+
+    /// The text of a contract that the source passes, to be edited.
+    fn draft_contract(&self, py: Python<'_>) -> PyResult<String> {
+        self.run_job(py, |scan| scan.draft_contract())
     }
 
     /// Replaces the output columns.
@@ -119,7 +147,7 @@ impl Scan {
 
     /// Sets limits (`memory_bytes`, `disk_bytes`, `spill_dir`, `threads`, `batch_rows`, `max_rows`,
     /// `max_scanned_rows`, `max_scanned_bytes`, `timeout` in seconds) and options (`float_order`,
-    /// `skipping`, `rejects`, `digests`).
+    /// `skipping`, `rejects`, `max_rejects` as a number or as "5%", `digests`).
     #[pyo3(signature = (**options))]
     fn with_options(&self, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
         let mut scan = self.0.clone();
@@ -206,7 +234,8 @@ impl Scan {
         // An empty list must mean that there are no faults.
         let max_errors = max_errors.max(1);
         let check = self.run_job(py, |scan| scan.check(max_errors))?;
-        Ok(check.errors().iter().cloned().map(exception).collect())
+        let all = check.errors().iter().chain(check.failures());
+        Ok(all.cloned().map(exception).collect())
     }
 
     /// The columns of its result. If types are inferred, this reads the source.

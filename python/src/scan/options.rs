@@ -6,7 +6,7 @@ use pyo3::{
     exceptions::{PyTypeError, PyValueError},
     prelude::*,
 };
-use tamis::{FloatOrder, Scan};
+use tamis::{FloatOrder, MaxRejects, Scan};
 
 use crate::arguments::Choices;
 
@@ -30,6 +30,7 @@ pub fn set_option(scan: Scan, keyword: &str, value: &Bound<'_, PyAny>) -> PyResu
         "float_order" => scan.float_order(FLOAT_ORDERS.parse(&value.extract::<String>()?)?),
         "skipping" => scan.skipping(value.extract()?),
         "rejects" => scan.rejects(value.extract::<PathBuf>()?),
+        "max_rejects" => scan.max_rejects(to_max_rejects(value)?),
         "digests" => scan.digests(value.extract()?),
         _ => {
             return Err(PyTypeError::new_err(format!(
@@ -37,6 +38,18 @@ pub fn set_option(scan: Scan, keyword: &str, value: &Bound<'_, PyAny>) -> PyResu
             )));
         }
     })
+}
+
+fn to_max_rejects(value: &Bound<'_, PyAny>) -> PyResult<MaxRejects> {
+    let Ok(text) = value.extract::<String>() else {
+        return value.extract().map(MaxRejects::Records);
+    };
+    match text.strip_suffix('%').map(str::parse) {
+        Some(Ok(percent @ 0.0..=100.0)) => Ok(MaxRejects::Percent(percent)),
+        _ => Err(PyValueError::new_err(
+            "expected a number of records, or a share such as '5%'",
+        )),
+    }
 }
 
 fn to_duration(seconds: f64) -> PyResult<Duration> {

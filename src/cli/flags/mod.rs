@@ -5,6 +5,7 @@
 //! the help of its flag.
 
 mod aggregates;
+mod contract;
 mod dialect;
 mod limits;
 mod order;
@@ -15,8 +16,10 @@ mod source;
 mod steps;
 
 pub use aggregates::Aggregates;
+pub use contract::ContractFlags;
 pub use limits::Limits;
 pub use output::Output;
 pub use query::Query;
-pub use records::Records;
-pub use source::{Files, Source};
+pub use records::{Records, is_among};
+pub use source::{Files, Source, inputs};
+pub use steps::add_references;

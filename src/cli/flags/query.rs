@@ -2,12 +2,14 @@
 
 use clap::Args;
 
-use super::{records::Records, source::Source, steps::Steps};
+use super::{contract::ContractFlags, records::Records, source::Source, steps::Steps};
 
 #[derive(Args)]
 pub struct Query {
     #[command(flatten)]
     pub steps: Steps,
+    #[command(flatten)]
+    pub contract: ContractFlags,
     #[command(flatten)]
     pub records: Records,
     #[command(flatten)]

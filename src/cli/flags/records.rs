@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use tamis::MaxRejects;
 
 use crate::report;
 
@@ -12,6 +13,12 @@ pub struct Records {
     /// Set faulty records aside in this file, and go on
     #[arg(long, value_name = "FILE")]
     pub rejects: Option<PathBuf>,
+    /// Fail if more records are set aside: a number, or a share such as 5%
+    #[arg(long, value_name = "N|P%", requires = "rejects", value_parser = parse_max_rejects)]
+    pub max_rejects: Option<MaxRejects>,
+    /// Write the rows that the filter does not keep to this file, which takes another pass
+    #[arg(long, value_name = "FILE")]
+    pub dropped: Option<PathBuf>,
     /// Write what was read and kept, with digests, for `tamis run`
     #[arg(long, value_name = "FILE")]
     pub receipt: Option<PathBuf>,
@@ -36,6 +43,7 @@ impl Records {
     pub fn validate(&self, output: Option<&Path>) {
         let paths = [
             self.rejects.as_deref(),
+            self.dropped.as_deref(),
             self.receipt.as_deref(),
             self.save_recipe.as_deref(),
             output,
@@ -44,7 +52,7 @@ impl Records {
         for file in paths.into_iter().flatten().filter_map(resolve_file) {
             if seen.contains(&file) {
                 report::refuse(
-                    "the output, the rejects, the receipt and the recipe need a file each",
+                    "the output, the rejects, the dropped rows, the receipt and the recipe need a file each",
                 );
             }
             seen.push(file);
@@ -53,6 +61,18 @@ impl Records {
 
     /// Ends the process if the receipt or the recipe would be written over one of `inputs`.
     pub fn protect_inputs(&self, inputs: &[PathBuf]) {
+        if let Some(path) = &self.dropped {
+            if inputs.iter().any(|input| {
+                input.as_os_str() == "-" || resolve_file(input).is_none() && !input.is_dir()
+            }) {
+                report::refuse("--dropped reads the input twice; save it to a file first");
+            }
+            if is_among(path, inputs) {
+                report::refuse(
+                    "the dropped rows would replace an input file; give them a file of their own",
+                );
+            }
+        }
         for path in [&self.receipt, &self.save_recipe].into_iter().flatten() {
             if is_among(path, inputs) {
                 report::refuse(
@@ -61,6 +81,18 @@ impl Records {
             }
         }
     }
+}
+
+fn parse_max_rejects(text: &str) -> Result<MaxRejects, &'static str> {
+    let limit = match text.strip_suffix('%') {
+        Some(percent) => percent
+            .parse()
+            .ok()
+            .filter(|percent| (0.0..=100.0).contains(percent))
+            .map(MaxRejects::Percent),
+        None => text.parse().ok().map(MaxRejects::Records),
+    };
+    limit.ok_or("expected a number of records, or a share from 0% to 100%")
 }
 
 /// The full path of a regular file, which need not exist yet. Anything else, such as `/dev/null`,
@@ -75,7 +107,7 @@ fn resolve_file(path: &Path) -> Option<PathBuf> {
 }
 
 /// Whether `path` exists and is one of `files`, under any name.
-fn is_among(path: &Path, files: &[PathBuf]) -> bool {
+pub fn is_among(path: &Path, files: &[PathBuf]) -> bool {
     let Ok(path) = path.canonicalize() else {
         return false;
     };

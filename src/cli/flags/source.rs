@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tamis::{Input, Result, Scan, Schema};
+use tamis::{Contract, Input, Result, Scan, Schema};
 
 use super::{dialect::DialectFlags, limits::Limits};
 
@@ -34,9 +34,10 @@ pub struct Source {
 
 impl Source {
     /// A scan of `files` that has no steps yet.
-    pub fn scan(&self, files: &[PathBuf]) -> Result<Scan> {
-        let inputs = Input::all(files.iter().map(|path| input(path)));
-        let mut scan = Scan::open(inputs).dialect(self.dialect.0.clone());
+    pub fn scan(&self, files: &[PathBuf], contract: Contract) -> Result<Scan> {
+        let mut scan = Scan::open(inputs(files))
+            .dialect(self.dialect.0.clone())
+            .contract(contract);
         if self.strict {
             scan = scan.strict();
         }
@@ -50,6 +51,11 @@ impl Source {
         }
         Ok(self.limits.apply(scan))
     }
+}
+
+/// The inputs that some arguments name.
+pub fn inputs(files: &[PathBuf]) -> Input {
+    Input::all(files.iter().map(|path| input(path)))
 }
 
 fn input(path: &Path) -> Input {

@@ -75,10 +75,7 @@ impl Steps {
         if let Some(name) = &self.time_zone {
             scan = scan.time_zone(name);
         }
-        for argument in &self.references {
-            let (name, path) = split_reference(argument);
-            scan = scan.reference(name, Scan::open(path));
-        }
+        scan = add_references(scan, &self.references);
         for Assignment { column, value } in &self.add {
             scan = scan.add_column(column, value.trim_start().parse::<Expr>()?);
         }
@@ -123,6 +120,15 @@ impl Steps {
         }
         scan
     }
+}
+
+/// Supplies the table that each argument of `--ref` names.
+pub fn add_references(mut scan: Scan, arguments: &[PathBuf]) -> Scan {
+    for argument in arguments {
+        let (name, path) = split_reference(argument);
+        scan = scan.reference(name, Scan::open(path));
+    }
+    scan
 }
 
 /// The name and the file in `NAME=FILE`. A file alone is named after itself, up to the first dot.

@@ -8,12 +8,15 @@ use std::ops::Range;
 use tamis_core::{
     Result, budget::Buffer, column::Column, decoded::Slots, simd::Level, types::PhysicalType,
 };
-use tamis_parser::field::{ChunkValidator, Observations, WrittenColumn};
+use tamis_parser::{
+    csv::count_lines,
+    field::{ChunkValidator, Observations, WrittenColumn},
+};
 use tamis_vm::machine::ColumnProvider;
 
 use super::decoding::Decoding;
 use crate::{
-    exec::batch::Batch,
+    exec::batch::{Batch, WrittenRecord},
     storage::{RawText, Texts},
 };
 
@@ -71,6 +74,27 @@ impl ColumnProvider for CsvBatch<'_> {
 impl Batch for CsvBatch<'_> {
     fn record(&self, row: usize) -> u64 {
         self.validator.index().ordinal(self.rows.start + row) as u64
+    }
+
+    fn written(&self, row: usize, since: Option<usize>) -> Option<WrittenRecord<'_>> {
+        let extent = |row| self.validator.index().extent(self.rows.start + row);
+        let chunk = &self.buffer[self.start..];
+        let record = extent(row);
+        let before = &chunk[since.map_or(0, |row| extent(row).start)..record.start];
+        Some(WrittenRecord {
+            lines: count_lines(before, self.decoding.rules.cr_line_ends),
+            text: &chunk[record],
+        })
+    }
+
+    fn written_fields(&self, row: usize) -> Option<Vec<&[u8]>> {
+        let record = self.validator.index().extent(self.rows.start + row);
+        let (fields, _) = self
+            .decoding
+            .rules
+            .split(&self.buffer[self.start..][record], 0);
+        let field = |&place: &usize| fields.get(place).copied().unwrap_or_default();
+        Some(self.decoding.places.iter().map(field).collect())
     }
 
     fn raw_text(&self, column: usize) -> Option<RawText<'_>> {

@@ -364,6 +364,16 @@ impl<'a> Checker<'a> {
                 index.ordinal(rows.end),
             ));
         }
+        if self.pass.tolerant && worker.has_rules() {
+            // The committer merges these with the rows of the batch that fail a rule.
+            let malformed = &self.validator.index().malformed[progress.malformed..];
+            for record in malformed.iter().take_while(|record| record.row < rows.end) {
+                self.faults
+                    .add_malformed(&data[..chunk.input_len], record)?;
+                progress.malformed += 1;
+            }
+            self.send_faults(worker, 0)?;
+        }
         if !rows.is_empty() {
             let end = self.validator.index().extent(rows.end - 1).end;
             progress.count_bytes_up_to(worker, end.min(chunk.input_len - chunk.filled_len));

@@ -253,9 +253,9 @@ impl FaultBatch for Faults {
     fn records(&self) -> Box<dyn Iterator<Item = FaultyRecord<'_>> + '_> {
         Box::new(self.records.iter().map(|record| FaultyRecord {
             record: record.ordinal.into(),
-            line: record.line.into(),
-            field: record.place.into(),
-            fault: record.fault,
+            line: Some(record.line.into()),
+            field: Some(record.place.into()),
+            fault: record.fault.code().as_bytes(),
             text: self.text_of(record),
         }))
     }

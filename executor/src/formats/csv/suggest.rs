@@ -30,6 +30,9 @@ pub fn needed_columns<'a>(plan: &Plan, schema: &'a Schema) -> Vec<NeededColumn<'
         schema,
         needed: Vec::new(),
     };
+    for condition in plan.gate.conditions() {
+        condition.visit_predicates(&mut |test: &Condition| collector.add_test(test));
+    }
     for step in &plan.steps {
         match step {
             Step::Fill(name, literal) => collector.add(name, Some(field_for(literal))),

@@ -56,7 +56,10 @@ impl<'a> RowGroupScanner<'a> {
             columns,
             binding,
             used_columns: used_columns(binding),
-            prunes: allows_pruning && !validates_all && !may_overflow(columns, binding),
+            prunes: allows_pruning
+                && binding.rules.is_none()
+                && !validates_all
+                && !may_overflow(columns, binding),
             validates_all,
         }
     }
@@ -174,7 +177,8 @@ impl<'a> RowGroupScanner<'a> {
 }
 
 fn used_columns(binding: &Binding) -> Vec<usize> {
-    let tested = binding.program.columns().iter();
+    let judged = binding.rules.iter().flat_map(|set| &set.columns);
+    let tested = binding.program.columns().iter().chain(judged);
     let columns = tested.chain(&binding.select).chain(binding.changes.keys());
     binding.scope.source_columns(columns.copied())
 }

@@ -1,0 +1,123 @@
+//! The passes that find repeated keys before a run, one for each key.
+//!
+//! **They must see the same rows as the run**, so the types of the source must be final.
+
+use tamis_core::{Error, ErrorKind, Result};
+
+use super::{
+    error::RuleError,
+    keys::KeySink,
+    repeats::{RepeatFinder, Repeats},
+    set::RuleSet,
+};
+use crate::{
+    exec::{
+        binding::Binding,
+        commit::{Committer, Delivery, Destinations, SpareBuffers},
+        pipeline::Pipeline,
+        source::Source,
+        worker::WorkerPool,
+    },
+    io::input::list_files,
+    plan::{Input, Plan},
+    runtime::{context::Context, memory::Share},
+};
+
+/// What the passes have found.
+#[derive(Default)]
+pub struct KeyPass {
+    /// For each key, the rows that repeat it.
+    pub repeats: Vec<Repeats>,
+    /// A fault that ended a pass. The run meets it again, unless a rule fails first.
+    pub fault: Option<Error>,
+}
+
+impl KeyPass {
+    /// Reads the source once for each unique key, and notes the first row with the same key for
+    /// `max_firsts` of the repeats.
+    pub fn run(
+        rules: Option<&RuleSet>,
+        source: &mut dyn Source,
+        plan: &Plan,
+        context: &Context,
+        max_firsts: usize,
+    ) -> Result<Self> {
+        let mut found = Self::default();
+        let Some(set) = rules else {
+            return Ok(found);
+        };
+        for key in set.keys() {
+            let binding = Binding::new(&Plan::new(plan.origin.clone()), set.source.clone())?;
+            let mut finder = RepeatFinder::new(context);
+            match add_keys(&key.columns, &binding, source, plan, context, &mut finder) {
+                Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => {
+                    found.fault = Some(error)
+                }
+                result => result?,
+            }
+            found.repeats.push(finder.finish(max_firsts)?);
+        }
+        Ok(found)
+    }
+
+    /// Whether any row repeats a key.
+    pub fn has_repeats(&self) -> bool {
+        self.repeats.iter().any(|repeats| !repeats.is_empty())
+    }
+}
+
+fn add_keys(
+    columns: &[usize],
+    binding: &Binding,
+    source: &mut dyn Source,
+    plan: &Plan,
+    context: &Context,
+    finder: &mut RepeatFinder<'_>,
+) -> Result<()> {
+    let memory = context.memory_plan(Share::HOLDING_SCAN);
+    let new_sink = |_| KeySink {
+        columns,
+        order: plan.float_order,
+    };
+    let mut sinks: Vec<KeySink<'_>> = (0..memory.threads).map(new_sink).collect();
+    let mut consume = |delivery: Delivery<'_>| {
+        if let Delivery::Text(keys) = delivery {
+            finder.add(keys)?;
+        }
+        Ok(true)
+    };
+    let destinations = Destinations {
+        consumer: Some(&mut consume),
+        ..Destinations::default()
+    };
+    let limits = plan.limits.resources();
+    let spare_buffers = SpareBuffers::new(Vec::with_capacity(memory.threads));
+    let committer = Committer::new(context, &limits, &spare_buffers, destinations);
+    let mut pipelines = Vec::new();
+    for sink in &mut sinks {
+        pipelines.push(Pipeline::new(context, memory, binding, sink)?);
+    }
+    source.run(
+        binding,
+        &mut WorkerPool::new(context, memory, committer, pipelines),
+    )
+}
+
+/// Fails if a plan has a unique key, and an input that cannot be read twice.
+pub fn refuse_streams(plan: &Plan) -> Result<()> {
+    let Some(files) = plan.files().filter(|_| !plan.gate.unique.is_empty()) else {
+        return Ok(());
+    };
+    let are_paths = files
+        .inputs
+        .iter()
+        .all(|input| matches!(input, Input::Path(_)));
+    if are_paths
+        && list_files(&files.inputs)?
+            .iter()
+            .all(|file| file.stream.is_none())
+    {
+        return Ok(());
+    }
+    Err(RuleError::KeyOfStream.into())
+}

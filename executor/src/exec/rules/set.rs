@@ -1,0 +1,187 @@
+//! The rules of a plan, bound to the columns of its source.
+//!
+//! **Rules see the source's own values**, before anything is filled, converted, added or renamed.
+
+use std::collections::HashSet;
+
+use tamis_core::{Error, ErrorKind, Result, error::Report, schema::Schema};
+use tamis_vm::{
+    bind::Scope,
+    condition::{Condition, Mention, Predicate},
+    program::Program,
+};
+
+use super::error::RuleError;
+use crate::{
+    exec::{columns::SourceColumns, error::StepError},
+    plan::{Plan, Step},
+};
+
+/// One rule or unique key.
+#[derive(Clone, Debug)]
+pub struct BoundRule {
+    /// Its name in reports and rejects.
+    pub name: String,
+    /// What it asks, in words or as a condition.
+    pub text: String,
+    /// The columns that it looks at.
+    pub columns: Vec<usize>,
+    /// Whether it only enforces a declared column's lack of `?`, for a source that does not.
+    pub is_implied: bool,
+}
+
+/// All the rules of a plan.
+#[derive(Clone, Debug)]
+pub struct RuleSet {
+    /// The conditions, and then the unique keys.
+    pub rules: Vec<BoundRule>,
+    /// How many of the rules are conditions.
+    pub conditions: usize,
+    /// It has an output for each condition.
+    pub program: Program,
+    /// The columns that any condition looks at, in order.
+    pub columns: Vec<usize>,
+    /// The columns of the source.
+    pub source: SourceColumns,
+}
+
+impl RuleSet {
+    /// Binds and compiles the rules of a plan, if it has any.
+    pub fn new(plan: &Plan, source: &SourceColumns) -> Result<Option<Self>> {
+        if plan.gate.is_open() {
+            return Ok(None);
+        }
+        let schema = &source.schema;
+        let scope = scope_of(plan, schema)?;
+        let mut rules = Vec::new();
+        let mut conditions = Vec::new();
+        for rule in &plan.gate.rules {
+            if rule.name.is_empty() || rule.name.contains(char::is_whitespace) {
+                return Err(RuleError::BadName(rule.name.clone()).into());
+            }
+            // Compiled alone first, so that a mistake names its rule.
+            Program::compile_in(&rule.condition, &scope)
+                .map_err(|error| in_rule(error, &rule.name, rule.line))?;
+            rules.push(bind_condition(rule.name.clone(), &rule.condition, schema));
+            conditions.push(rule.condition.clone());
+        }
+        for name in unenforced_columns(plan, schema) {
+            let column = std::sync::Arc::<str>::from(name);
+            let condition = !Condition::test(column.into(), Predicate::IsMissing);
+            rules.push(BoundRule {
+                is_implied: true,
+                ..bind_condition(rule_name("required", &[name]), &condition, schema)
+            });
+            conditions.push(condition);
+        }
+        let looked_at = rules.iter().flat_map(|rule| rule.columns.iter().copied());
+        let mut columns: Vec<usize> = looked_at.collect();
+        columns.sort_unstable();
+        columns.dedup();
+        for names in &plan.gate.unique {
+            rules.push(bind_key(names, schema)?);
+        }
+        let mut names = HashSet::new();
+        if let Some(rule) = rules.iter().find(|rule| !names.insert(&rule.name)) {
+            return Err(RuleError::RepeatedName(rule.name.clone()).into());
+        }
+        if rules.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Self {
+            rules,
+            conditions: conditions.len(),
+            program: Program::compile_each(&conditions, &scope)?,
+            columns,
+            source: source.clone(),
+        }))
+    }
+
+    /// The unique keys.
+    pub fn keys(&self) -> &[BoundRule] {
+        &self.rules[self.conditions..]
+    }
+}
+
+/// The name of a rule of some kind about some columns, such as `unique(site,day)`.
+pub fn rule_name(kind: &str, columns: &[impl AsRef<str>]) -> String {
+    let columns: Vec<&str> = columns.iter().map(AsRef::as_ref).collect();
+    format!("{kind}({})", columns.join(",")).replace(char::is_whitespace, "_")
+}
+
+/// Says in which rule an error lies.
+pub fn in_rule(error: Error, name: &str, line: Option<u64>) -> Error {
+    let mut report = Report::of(error);
+    report.message = match line {
+        Some(line) => format!(
+            "rule {name}, on line {line} of the contract: {}",
+            report.message
+        ),
+        None => format!("rule {name}: {}", report.message),
+    };
+    report.error()
+}
+
+fn scope_of(plan: &Plan, schema: &Schema) -> Result<Scope> {
+    let mut scope = Scope::new(schema, plan.float_order);
+    scope.tables = plan.hooks.table_keys.clone();
+    for step in &plan.steps {
+        if let Step::TimeZone(name) = step {
+            scope.set_time_zone(name)?;
+        }
+    }
+    Ok(scope)
+}
+
+/// The columns that a contract declares without `?`, and in which the source allows missing values.
+fn unenforced_columns<'a>(plan: &Plan, schema: &'a Schema) -> Vec<&'a str> {
+    let declared = plan.files().and_then(|files| files.schema.as_ref());
+    let Some(declared) = declared.filter(|_| plan.gate.bounds.enforces_schema) else {
+        return Vec::new();
+    };
+    let required = declared
+        .fields()
+        .iter()
+        .filter(|field| !field.is_nullable());
+    let found = required.filter_map(|field| Some(&schema.fields()[schema.position(field.name())?]));
+    found
+        .filter(|field| field.is_nullable())
+        .map(|field| field.name())
+        .collect()
+}
+
+fn bind_condition(name: String, condition: &Condition, schema: &Schema) -> BoundRule {
+    let mut columns = Vec::new();
+    condition.visit_names(&mut |mention| {
+        if let Mention::Column(name, _) = mention
+            && let Some(column) = schema.lookup(name)
+            && !columns.contains(&column)
+        {
+            columns.push(column);
+        }
+    });
+    BoundRule {
+        name,
+        text: condition.to_string(),
+        columns,
+        is_implied: false,
+    }
+}
+
+fn bind_key(names: &[String], schema: &Schema) -> Result<BoundRule> {
+    let name = rule_name("unique", names);
+    if names.is_empty() {
+        return Err(in_rule(StepError::NoColumns.into(), &name, None));
+    }
+    let mut columns = Vec::new();
+    for column in names {
+        let found = schema.find(column, ErrorKind::Usage);
+        columns.push(found.map_err(|report| in_rule(report.error(), &name, None))?);
+    }
+    Ok(BoundRule {
+        name,
+        text: format!("no two rows have the same {}", names.join(" and ")),
+        columns,
+        is_implied: false,
+    })
+}

@@ -1,0 +1,129 @@
+//! What the rules say of one batch, on its way to the committer.
+//!
+//! **Its records and lines count from the start of its task.**
+
+use std::ops::Range;
+
+use tamis_core::{
+    Error,
+    budget::{Budget, Buffer},
+};
+
+use crate::exec::{
+    faults::{FaultBatch, FaultyRecord},
+    position::FilePosition,
+};
+
+/// The findings for one batch.
+pub struct Verdicts {
+    /// The rows that were judged.
+    pub rows: u64,
+    /// For each rule, the rows that passed and the rows that failed.
+    pub counts: Vec<[u64; 2]>,
+    /// For each row that failed any rule, the judged rows before it.
+    pub failed: Buffer<u32>,
+    /// The failures that a report may show.
+    pub examples: Vec<Example>,
+    /// The number and the record of each row that has a key which an example repeats.
+    pub firsts: Vec<(u64, u64)>,
+    /// The failing rows, if they go to a file.
+    pub rejects: Rejected,
+}
+
+/// A row that fails a rule, for people to look at.
+#[derive(Clone, Debug)]
+pub struct Example {
+    /// The position of the rule.
+    pub rule: usize,
+    /// The records before it.
+    pub record: u64,
+    /// The lines before it, if the source has lines.
+    pub line: Option<u64>,
+    /// The text of each column.
+    pub cells: Vec<String>,
+    /// The number of the first row with the same key.
+    pub first_row: Option<u64>,
+}
+
+/// The failing rows of a batch, as the file of rejects needs them.
+pub struct Rejected {
+    /// The rows, in order.
+    pub records: Buffer<RejectedRow>,
+    /// Their faults and their texts.
+    pub text: Buffer<u8>,
+    /// The faulty records that the source has set aside from the same batch.
+    pub faulty: Option<Box<dyn FaultBatch>>,
+}
+
+/// One failing row.
+pub struct RejectedRow {
+    /// The records before it.
+    pub record: u64,
+    /// The lines before it, if the source has lines.
+    pub line: Option<u64>,
+    /// The names of the rules that it fails, in [`Rejected::text`].
+    pub fault: Range<usize>,
+    /// The record, in [`Rejected::text`].
+    pub text: Range<usize>,
+}
+
+impl Verdicts {
+    /// No findings yet.
+    pub fn new(rows: u64, budget: &Budget) -> Self {
+        Self {
+            rows,
+            counts: Vec::new(),
+            failed: Buffer::new(budget),
+            examples: Vec::new(),
+            firsts: Vec::new(),
+            rejects: Rejected {
+                records: Buffer::new(budget),
+                text: Buffer::new(budget),
+                faulty: None,
+            },
+        }
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.counts[..]) + self.failed.charged_bytes() + self.rejects.bytes()
+    }
+}
+
+/// Its records are the failing rows and the faulty records, merged in the order of the file. Its
+/// counts and errors are only those of the faulty records, since rules are counted apart.
+impl FaultBatch for Rejected {
+    fn bytes(&self) -> usize {
+        self.records.charged_bytes() + self.text.charged_bytes()
+    }
+
+    fn records(&self) -> Box<dyn Iterator<Item = FaultyRecord<'_>> + '_> {
+        let failing = self.records.iter().map(|row| FaultyRecord {
+            record: row.record,
+            line: row.line,
+            field: None,
+            fault: &self.text[row.fault.clone()],
+            text: &self.text[row.text.clone()],
+        });
+        let mut failing = failing.peekable();
+        let mut faulty = self
+            .faulty
+            .iter()
+            .flat_map(|faults| faults.records())
+            .peekable();
+        Box::new(std::iter::from_fn(move || {
+            let next_failing = failing.peek().map_or(u64::MAX, |row| row.record);
+            faulty
+                .next_if(|own| own.record < next_failing)
+                .or_else(|| failing.next())
+        }))
+    }
+
+    fn counts(&self) -> Box<dyn Iterator<Item = (Option<usize>, u64)> + '_> {
+        Box::new(self.faulty.iter().flat_map(|faults| faults.counts()))
+    }
+
+    fn errors<'a>(&'a self, start: &'a FilePosition) -> Box<dyn Iterator<Item = Error> + 'a> {
+        Box::new(self.faulty.iter().flat_map(|faults| faults.errors(start)))
+    }
+}
