@@ -78,7 +78,7 @@ fn every_help_has_an_example() {
         .filter_map(|line| line.split_whitespace().next())
         .filter(|command| *command != "help")
         .collect();
-    assert_eq!(commands.len(), 16);
+    assert_eq!(commands.len(), 17);
     for command in commands {
         let example = format!("Example:\n  tamis {command} ");
         assert!(
