@@ -225,7 +225,7 @@ fn a_mistake_is_pointed_at_and_a_fix_is_offered() {
         ("temp < inf@K", "inf@K", "FloatOrder::Total"),
         ("temp < 1e999@degC", "1e999@degC", "FloatOrder::Total"),
         ("id = 'abc'", "'abc'", "UUID"),
-        ("site = 5", "5", "'5'"),
+        ("site = 5", "5", "site: Float64?"),
         ("ok = 1", "1", "true or false"),
     ];
     for (text, words, help) in cases {
