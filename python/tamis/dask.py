@@ -60,7 +60,9 @@ def _tally(key: tuple[str, ...], part: Part, _: int) -> str:
 
 
 def _write(folder: Path, format: str, part: Part, number: int) -> str:
-    return part.write(folder / f"part-{number:08}.{format_extension(format)}", format)
+    # Callers look for `.table` here, although such files end in `.txt` elsewhere.
+    extension = format if format == "table" else format_extension(format)
+    return part.write(folder / f"part-{number:08}.{extension}", format)
 
 
 def run(scan: Scan, *, client: Client | None = None, part_bytes: int = PART_BYTES) -> Receipt:
