@@ -186,3 +186,32 @@ fn the_days_of_a_spreadsheet_are_not_offered_as_unix_time() {
     let hint = run(b"d\n45365\n45376\n", &arguments).unwrap_err();
     assert!(hint.contains("format the cells as dates"), "{hint}");
 }
+
+#[test]
+fn each_advised_limit_lets_the_run_finish() {
+    let keys: Vec<String> = (0..60_000).map(|key| key.to_string()).collect();
+    let csv = format!("k\n{}\n", keys.join("\n"));
+    for (refused, advice, followed) in [
+        ("--memory 16KiB", "--memory", "--memory 16MiB"),
+        (
+            "--memory 256KiB --disk 1",
+            "--disk",
+            "--memory 256KiB --disk 1GiB",
+        ),
+        (
+            "--memory 256KiB --spill-dir none",
+            "--spill-dir",
+            "--memory 256KiB --spill-dir .",
+        ),
+    ] {
+        let unique = |limits| {
+            run(
+                csv.as_bytes(),
+                &shell_words(&format!("unique --by k {limits}")),
+            )
+        };
+        let hint = unique(refused).unwrap_err();
+        assert!(hint.contains(advice), "{refused}: {hint}");
+        assert!(unique(followed) == Ok(keys.join(" ")), "{followed}");
+    }
+}

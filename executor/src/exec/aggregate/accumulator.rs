@@ -220,6 +220,8 @@ impl<'a> Accumulators<'a> {
         rows: &[u32],
         groups: &[u32],
     ) -> Result<()> {
+        // The measures of one column are usually neighbours, and share the test for missing values.
+        let mut complete_column = None;
         for (measure, accumulator) in self.measures.iter().zip(self.list.iter_mut()) {
             let kind = &measure.kind;
             let column = measure.column.map_or(Column::EMPTY, column_at);
@@ -227,7 +229,8 @@ impl<'a> Accumulators<'a> {
             if *kind == Kind::Distinct {
                 continue;
             }
-            if is_all_present(column, rows) {
+            if measure.column == complete_column || is_all_present(column, rows) {
+                complete_column = measure.column;
                 if wants_present {
                     accumulator.add(kind, column.values, rows, groups)?;
                 }
@@ -263,13 +266,15 @@ impl<'a> Accumulators<'a> {
     }
 }
 
-/// Whether a column has a value in every row up to the last of `rows`.
+/// Whether a column has a value in each of `rows`, which ascend.
 pub fn is_all_present(column: Column<'_>, rows: &[u32]) -> bool {
     let Some(&last) = rows.last() else {
         return true;
     };
     let last_word = last as usize / WORD_ROWS;
     let wanted = bits::low_bits(last as usize % WORD_ROWS + 1);
-    (0..last_word).all(|word| column.present_word(word) == !0)
-        && column.present_word(last_word) & wanted == wanted
+    let is_full = (0..last_word).all(|word| column.present_word(word) == !0)
+        && column.present_word(last_word) & wanted == wanted;
+    // A filter leaves the rows that it has dropped without a value.
+    is_full || rows.iter().all(|&row| column.is_present(row as usize))
 }
