@@ -6,6 +6,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
 LEFT, WIDTH, ROW = 150, 440, 24
+PARQUET_WORKLOADS = ("parquet", "duckdb", "folder")
 
 
 def main() -> None:
@@ -14,7 +15,7 @@ def main() -> None:
     shapes = [f'<text x="{LEFT}" y="20" font-weight="bold">Times faster than the fastest peer, on one thread</text>']
     for row, (name, ratio) in enumerate(table):
         y, length = ROW * (row + 2), scale * float(ratio)
-        colour = "#b5651d" if name.startswith("parquet") else "#2a6f97"
+        colour = "#b5651d" if name.startswith(PARQUET_WORKLOADS) else "#2a6f97"
         shapes += [
             f'<text x="{LEFT - 8}" y="{y}" text-anchor="end">{name}</text>',
             f'<rect x="{LEFT}" y="{y - 13}" width="{length:.0f}" height="17" fill="{colour}"/>',
