@@ -18,6 +18,9 @@ pub enum InputError {
     /// A folder was given, and nothing in it is data.
     #[error("the folder holds no file")]
     EmptyFolder,
+    /// A path has a `*`, and stands for no file.
+    #[error("no file matches this pattern")]
+    NoMatch,
     /// A file's length or time is not what it was.
     #[error("the file changed while it was read")]
     Changed,
@@ -38,7 +41,7 @@ pub enum InputError {
 impl Cause for InputError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::EmptyFolder | Self::DataAfterPadding => ErrorKind::Io,
+            Self::EmptyFolder | Self::NoMatch | Self::DataAfterPadding => ErrorKind::Io,
             Self::Changed => ErrorKind::Data(Fault::Changed),
             Self::NoInput
             | Self::NulInPath
@@ -51,6 +54,9 @@ impl Cause for InputError {
     fn hint(&self) -> Option<Hint> {
         match self {
             Self::Changed => Some("run again once it is whole".into()),
+            Self::NoMatch => {
+                Some("`*` is any part of one name, and `**/` is any number of folders".into())
+            }
             Self::NotUtf8 => Some("save it as UTF-8".into()),
             _ => None,
         }

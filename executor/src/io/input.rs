@@ -19,17 +19,13 @@ use super::{
     bytes::{ByteSource, LocalFile, Stream},
     error::InputError,
     interrupt::InterruptibleReader,
+    listing::{Found, LocalTree, files_below, files_of_pattern},
+    pattern::has_wildcard,
 };
 use crate::{
     plan::{Files, Input, Once},
     runtime::context::Context,
 };
-
-/// A file that starts with `_` and has one of these extensions describes the data beside it, unless
-/// that data has the same extension.
-const NOTE_EXTENSIONS: [&str; 9] = [
-    "crc", "html", "json", "log", "md", "txt", "xml", "yaml", "yml",
-];
 
 /// One file or stream.
 #[derive(Clone, Debug)]
@@ -38,11 +34,11 @@ pub struct InputFile {
     pub path: Option<PathBuf>,
     /// Set for all that is not a regular file.
     pub stream: Option<Once<Stream>>,
-    /// How many of the last parts of its path lie inside a folder that was given.
+    /// How many of the last parts of its path lie inside a folder that was given, or match a pattern.
     pub depth: usize,
 }
 
-/// Every file, with each folder replaced by the files below it in name order. There is at least
+/// Every file, with each folder or pattern replaced by its files in name order. There is at least
 /// one.
 pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
     let mut files = Vec::new();
@@ -58,13 +54,7 @@ pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
                 stream: Some(stream.clone()),
                 depth: 0,
             }),
-            Input::Path(path) => {
-                let before = files.len();
-                add_path(path, 0, &mut files)?;
-                if files.len() == before {
-                    return Err(in_file(path)(InputError::EmptyFolder));
-                }
-            }
+            Input::Path(path) => files.extend(local_files(path)?),
         }
     }
     if files.is_empty() {
@@ -98,55 +88,39 @@ fn pipe_at(path: &Path, metadata: &Metadata) -> Option<Once<Stream>> {
     Some(Once::new(Box::new(NamedPipe::Unopened(path.into()))))
 }
 
-fn add_path(path: &Path, depth: usize, files: &mut Vec<InputFile>) -> Result<()> {
+/// The files that a path of this machine stands for. It is a pattern only if nothing has that very
+/// name.
+fn local_files(path: &Path) -> Result<Vec<InputFile>> {
     if path.as_os_str().as_encoded_bytes().contains(&0) {
         return Err(InputError::NulInPath.into());
     }
-    let metadata = fs::metadata(path).map_err(in_file(path))?;
-    if !metadata.is_dir() {
-        let stream = pipe_at(path, &metadata);
-        files.push(InputFile {
-            path: Some(path.into()),
-            stream,
-            depth,
-        });
-        return Ok(());
-    }
-    let mut entries = Vec::new();
-    for entry in fs::read_dir(path).map_err(in_file(path))? {
-        entries.push(PathBuf::from(entry.map_err(in_file(path))?.file_name()));
-    }
-    entries.sort();
-    for name in &entries {
-        if is_data(path, name, &entries) {
-            add_path(&path.join(name), depth + 1, files)?;
+    let (found, if_none) = match fs::metadata(path) {
+        Ok(metadata) if metadata.is_dir() => {
+            (files_below(&mut LocalTree, path)?, InputError::EmptyFolder)
         }
+        Ok(metadata) => return Ok(vec![InputFile::local(path.into(), &metadata, 0)]),
+        Err(_) if has_wildcard(path) => {
+            (files_of_pattern(&mut LocalTree, path)?, InputError::NoMatch)
+        }
+        Err(error) => return Err(in_file(path)(error)),
+    };
+    if found.is_empty() {
+        return Err(in_file(path)(if_none));
     }
-    Ok(())
+    let mut files = Vec::new();
+    for Found { path, depth } in found {
+        let metadata = fs::metadata(&path).map_err(in_file(&path))?;
+        files.push(InputFile::local(path, &metadata, depth));
+    }
+    Ok(files)
 }
 
-/// Whether the entry `name` of a folder is data. Editors leave copies beside the data, and writers
-/// leave things such as `_SUCCESS`, `_manifest.json` and `_temporary/`.
-fn is_data(folder: &Path, name: &Path, entries: &[PathBuf]) -> bool {
-    let text = name.to_string_lossy();
-    if text.starts_with('.') {
-        return false;
+/// Whether some inputs may be more than one file, so that a report should name the file of each row.
+pub fn may_be_many(inputs: &[Input]) -> bool {
+    match inputs {
+        [Input::Path(path)] => path.is_dir() || (has_wildcard(path) && !path.exists()),
+        _ => inputs.len() > 1,
     }
-    let is_copy = text.ends_with('~') || text.ends_with(".bak");
-    if !is_copy && !text.starts_with('_') {
-        return true;
-    }
-    // The value in a folder named `key=value` may be any text.
-    if folder.join(name).is_dir() {
-        return text.contains('=');
-    }
-    let Some(extension) = name.extension().filter(|_| !is_copy) else {
-        return !is_copy && text.contains('=');
-    };
-    let is_like_data = |other: &PathBuf| {
-        other.extension() == Some(extension) && !other.to_string_lossy().starts_with(['_', '.'])
-    };
-    !NOTE_EXTENSIONS.iter().any(|note| extension == *note) || entries.iter().any(is_like_data)
 }
 
 /// Opening a named pipe waits for its writer, so that is left to the first read.
@@ -167,6 +141,14 @@ impl Read for NamedPipe {
 }
 
 impl InputFile {
+    fn local(path: PathBuf, metadata: &Metadata, depth: usize) -> Self {
+        Self {
+            stream: pipe_at(&path, metadata),
+            path: Some(path),
+            depth,
+        }
+    }
+
     /// Names this file in an error.
     pub fn name(&self, error: impl Into<Error>) -> Error {
         Report::of(error.into())

@@ -1,6 +1,7 @@
 //! Bytes in and out. Nothing here knows what the bytes mean.
 //!
 //! - [`input`]: the files and streams behind a scan, with folders listed.
+//! - `listing`: the files below a folder, and those that match a `pattern`.
 //! - [`bytes`]: [`ByteSource`](bytes::ByteSource), the seam for every kind of storage.
 //! - [`interrupt`]: reads and writes that a timeout or a cancellation can end.
 //! - [`compression`]: gzip and zstd, in both directions.
@@ -16,4 +17,6 @@ pub mod error;
 pub mod folder;
 pub mod input;
 pub mod interrupt;
+mod listing;
 pub mod output;
+mod pattern;
