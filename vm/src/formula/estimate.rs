@@ -15,9 +15,7 @@ use tamis_core::simd::Simd;
 use tamis_units::exact::FloatWidth;
 
 use super::{
-    lanes::{
-        Arithmetic, BLOCK_ROWS, BLOCK_WORDS, Block, Mask, Register, TOO_WIDE, WORD_ROWS, keep, mark,
-    },
+    lanes::{Arithmetic, Block, Mask, Register, TOO_WIDE, blend, keep, mark},
     operation::{FloatFunction, Operation},
     real::{MAX_EXACT_INTEGER, Real, Rounding},
     scalar::Reading,
@@ -97,26 +95,14 @@ impl Estimate {
 
 #[inline(always)]
 fn read(register: &Register, rows: usize) -> impl Iterator<Item = Near> {
-    static ABSOLUTES: [f64; BLOCK_ROWS] = [ABSOLUTE; BLOCK_ROWS];
     let values: &[f64] = cast_slice(&register.values[..rows]);
-    // One loop serves both kinds of register. Stores, not arithmetic, limit its speed.
-    let (relative, errors): (f64, &[f64]) = if register.is_unrounded {
-        (RELATIVE, &ABSOLUTES[..rows])
-    } else {
-        (0.0, cast_slice(&register.errors[..rows]))
-    };
-    values.iter().zip(errors).map(
-        #[inline(always)]
-        move |(&value, &error)| Near {
-            value,
-            error: value.abs() * relative + error,
-        },
-    )
+    let errors: &[f64] = cast_slice(&register.errors[..rows]);
+    let pairs = values.iter().zip(errors);
+    pairs.map(|(&value, &error)| Near { value, error })
 }
 
 #[inline(always)]
 fn store(out: &mut Register, numbers: impl Iterator<Item = Near>) {
-    out.is_unrounded = false;
     let values: &mut [f64] = cast_slice_mut(&mut out.values);
     let errors: &mut [f64] = cast_slice_mut(&mut out.errors);
     for ((value, error), number) in values.iter_mut().zip(errors).zip(numbers) {
@@ -140,18 +126,15 @@ impl Arithmetic for Estimate {
     #[inline(always)]
     fn load<S: Simd>(_: S, lanes: &[i64], reading: Reading, _: &Block, out: &mut Register) {
         match reading {
-            Reading::Float(FloatWidth::Double) => {
-                out.values[..lanes.len()].copy_from_slice(lanes);
-                out.is_unrounded = true;
-            }
             Reading::Float(width) => {
                 // A float is closer to its shortest decimal than to its neighbours.
                 let (relative, absolute) = match width {
+                    FloatWidth::Double => (RELATIVE, ABSOLUTE),
+                    FloatWidth::Single => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
                     FloatWidth::Half => (
                         half::f16::EPSILON.to_f64(),
                         half::f16::MIN_POSITIVE_SUBNORMAL.to_f64(),
                     ),
-                    _ => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
                 };
                 let floats = cast_slice::<_, f64>(lanes).iter().map(|&value| Near {
                     value,
@@ -177,27 +160,16 @@ impl Arithmetic for Estimate {
         if number.to_integer().is_some() && near.value.abs() < MAX_EXACT_INTEGER as f64 {
             near.error = 0.0;
         }
-        out.is_unrounded = false;
         out.values[..rows].fill(near.value.to_bits() as i64);
         out.errors[..rows].fill(near.error.to_bits() as i64);
     }
 
     #[inline(always)]
     fn select(chosen: &Mask, [a, b]: [&Register; 2], rows: usize, out: &mut Register) {
-        let pairs = read(a, rows).zip(read(b, rows)).enumerate();
-        store(
-            out,
-            pairs.map(
-                #[inline(always)]
-                |(row, (a, b))| {
-                    if chosen[row / WORD_ROWS % BLOCK_WORDS] >> (row % WORD_ROWS) & 1 == 1 {
-                        a
-                    } else {
-                        b
-                    }
-                },
-            ),
-        );
+        let values = &mut out.values[..rows];
+        blend(chosen, |row| a.values[row], |row| b.values[row], values);
+        let errors = &mut out.errors[..rows];
+        blend(chosen, |row| a.errors[row], |row| b.errors[row], errors);
     }
 
     #[inline(always)]

@@ -51,9 +51,6 @@ pub struct Register {
     pub values: [i64; BLOCK_ROWS],
     /// The bits of the error of each float. Integer lanes use it for flags.
     pub errors: [i64; BLOCK_ROWS],
-    /// Whether the floats are a column's as it stands. Their errors then follow from their values,
-    /// and are not stored.
-    pub is_unrounded: bool,
     /// The rows that surely have a value.
     pub valid: Mask,
     /// The rows that surely have none.
@@ -71,7 +68,6 @@ impl Register {
     pub const EMPTY: Self = Self {
         values: [0; BLOCK_ROWS],
         errors: [0; BLOCK_ROWS],
-        is_unrounded: false,
         valid: [0; BLOCK_WORDS],
         missing: [0; BLOCK_WORDS],
         truth: [0; BLOCK_WORDS],
