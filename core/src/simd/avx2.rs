@@ -8,7 +8,10 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, cast_mut};
 
-use super::operations::{Lanes, ROW_BITS, Simd};
+use super::{
+    macros::{intrinsics, unrolled},
+    operations::{Lanes, ROW_BITS, Simd},
+};
 
 /// Proof that the CPU has AVX2, FMA, BMI1, BMI2, LZCNT, POPCNT and PCLMULQDQ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,29 +25,6 @@ impl Avx2 {
         (has_bit_instructions && has!("avx2") && has!("fma")).then_some(Self(()))
     }
 }
-
-/// Defines methods whose body is made of intrinsics that take no pointer.
-macro_rules! intrinsics {
-    ($(
-        fn $name:ident($self:ident $(, $argument:ident: $type:ty)*) -> $output:ty { $($body:tt)* }
-    )*) => {$(
-        #[inline(always)]
-        fn $name($self $(, $argument: $type)*) -> $output {
-            // SAFETY: `self` exists only if `detect` found the instructions, and no intrinsic here
-            // takes a pointer.
-            unsafe { $($body)* }
-        }
-    )*};
-}
-
-/// Repeats a statement for each listed value, where a loop might stay rolled.
-macro_rules! unrolled {
-    (for $name:ident in [$($value:literal)*] $body:block) => {
-        $({ let $name: usize = $value; $body })*
-    };
-}
-pub(super) use intrinsics;
-pub(super) use unrolled;
 
 impl Avx2 {
     intrinsics! {

@@ -10,7 +10,8 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::{
-    avx2::{Avx2, intrinsics, unrolled},
+    avx2::Avx2,
+    macros::{intrinsics, unrolled},
     operations::{Lanes, Simd, each_word},
 };
 

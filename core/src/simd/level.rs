@@ -6,6 +6,8 @@
 
 use std::sync::OnceLock;
 
+#[cfg(target_arch = "aarch64")]
+use super::neon::Neon;
 use super::operations::Simd;
 #[cfg(target_arch = "x86_64")]
 use super::{avx2::Avx2, avx512::Avx512};
@@ -21,6 +23,9 @@ pub enum Level {
     /// All of that, and AVX-512 F, BW, DQ and VL.
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
+    /// The vectors of 64-bit Arm.
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
 }
 
 impl Level {
@@ -32,6 +37,8 @@ impl Level {
             Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "x86_64")]
             Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Neon::detect().map(Self::Neon),
         ];
         levels.into_iter().flatten().collect()
     }
@@ -56,6 +63,8 @@ impl Level {
     pub fn deposits_quickly(self) -> bool {
         match self {
             Self::Portable => false,
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => false,
             // AMD runs the instruction in microcode before Zen 3. Only AMD has SSE4a, and it has
             // VAES since Zen 3.
             #[cfg(target_arch = "x86_64")]
@@ -71,6 +80,8 @@ impl Level {
             Self::Avx2(_) => "avx2",
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
         }
     }
 }
@@ -127,6 +138,10 @@ macro_rules! dispatch {
                 $simd,
                 $body
             ),
+            #[cfg(target_arch = "aarch64")]
+            $crate::simd::Level::Neon(token) => {
+                $crate::dispatch!(@ neon, "neon", token, $simd, $body)
+            }
         }
     };
 }

@@ -7,7 +7,7 @@
 //! is not inlined is compiled without the level's features: it stays correct, but becomes slow.
 //!
 //! - `operations`: the trait, with the operations that can be written once for all levels.
-//! - `portable`, `avx2`, `avx512`: its implementations.
+//! - `portable`, `avx2`, `avx512`, `neon`: its implementations, with the `macros` that they share.
 //! - `level`: detects the CPU's instruction sets, and dispatches to one.
 //! - `gather`: loads from many places with one bounds check.
 
@@ -17,6 +17,10 @@ mod avx2;
 mod avx512;
 mod gather;
 mod level;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod macros;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod operations;
 mod portable;
 
@@ -24,6 +28,8 @@ pub use gather::{Gather, Positions, Sealed, load_words};
 pub use level::Level;
 #[doc(hidden)]
 pub use level::kernel;
+#[cfg(target_arch = "aarch64")]
+pub use neon::Neon;
 pub use operations::{Lanes, Simd};
 pub use portable::Portable;
 #[cfg(target_arch = "x86_64")]
