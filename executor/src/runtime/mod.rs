@@ -3,7 +3,8 @@
 //! - [`background`]: threads for work beside the workers.
 //! - [`context`]: the budget, the clock and the progress that all threads of a run share.
 //! - [`memory`]: every share of the budget, with its reason.
-//! - [`pool`]: worker threads, and the order in which their results count.
+//! - [`pool`]: worker threads, and the order in which their results count. They come from
+//!   `threads`.
 //! - [`counts`] and [`receipt`]: what a run says of itself.
 //! - [`error`]: the limits that end a run.
 
@@ -14,3 +15,4 @@ pub mod error;
 pub mod memory;
 pub mod pool;
 pub mod receipt;
+mod threads;

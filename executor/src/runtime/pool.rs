@@ -9,16 +9,14 @@
 //! must wake the sleepers**, and the calling thread must never sleep while a message is ready to be
 //! committed.
 
-use std::{
-    collections::VecDeque,
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
-    thread,
-    time::Duration,
+use std::{collections::VecDeque, sync::PoisonError, thread::panicking, time::Duration};
+
+use tamis_core::{Error, Result};
+
+use super::{
+    context::Context,
+    threads::{Condvar, Mutex, MutexGuard, lock, scope, try_spawn},
 };
-
-use tamis_core::{Error, Result, sync::lock};
-
-use super::context::Context;
 
 /// The messages that may wait for each thread. Most carry only counts, so their bytes alone would
 /// not limit them.
@@ -143,7 +141,7 @@ impl<M> Drop for Running<'_, M> {
     fn drop(&mut self) {
         self.shared.change(|state| {
             state.running -= usize::from(self.is_counted);
-            if thread::panicking() {
+            if panicking() {
                 state.first_unwanted = 0;
             }
         });
@@ -188,7 +186,7 @@ pub fn run_workers<M: Send, W: Send>(
     let Some(own_worker) = workers.next() else {
         return Ok(0);
     };
-    thread::scope(|scope| {
+    scope(|scope| {
         let _own = Running {
             shared,
             is_counted: false,
@@ -200,7 +198,7 @@ pub fn run_workers<M: Send, W: Send>(
                 shared,
                 is_counted: true,
             };
-            let spawned = thread::Builder::new().spawn_scoped(scope, move || {
+            let spawned = try_spawn(scope, move || {
                 let _running = running;
                 serve(
                     worker,
@@ -213,7 +211,7 @@ pub fn run_workers<M: Send, W: Send>(
                 );
             });
             // If the system refuses a thread, the others do its share.
-            threads += usize::from(spawned.is_ok());
+            threads += usize::from(spawned);
         }
         let mut handle = TaskHandle {
             context,
