@@ -19,7 +19,11 @@ use tamis_vm::{
     machine::{ColumnProvider, KernelCall, Machine},
 };
 
-use super::{batch::Batch, binding::Binding, error::RowError};
+use super::{
+    batch::{Batch, StatisticsTest},
+    binding::Binding,
+    error::RowError,
+};
 use crate::{
     runtime::{context::Context, memory::MemoryPlan},
     storage::RawText,
@@ -164,6 +168,12 @@ impl ColumnProvider for WithAdded<'_> {
 impl Batch for WithAdded<'_> {
     fn record(&self, row: usize) -> u64 {
         self.inner.record(row)
+    }
+
+    fn may_hold(&mut self, column: usize, is_wanted: &StatisticsTest<'_>) -> Result<bool> {
+        let column = self.binding.scope.origin(column);
+        let is_computed = self.binding.computed.contains_key(&column);
+        Ok(is_computed || self.inner.may_hold(column, is_wanted)?)
     }
 
     fn origins(&self) -> Option<&[u64]> {

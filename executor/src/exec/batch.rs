@@ -1,6 +1,7 @@
 //! What a source hands to the machine and then to a sink.
 
-use tamis_vm::machine::ColumnProvider;
+use tamis_core::Result;
+use tamis_vm::{bounds::ColumnStatistics, machine::ColumnProvider};
 
 use crate::storage::RawText;
 
@@ -8,6 +9,12 @@ use crate::storage::RawText;
 pub trait Batch: ColumnProvider {
     /// The records of its task that come before a row.
     fn record(&self, row: usize) -> u64;
+
+    /// Whether a column may hold a wanted value, as far as the source knows without decoding it.
+    /// `is_wanted` is asked about the statistics of sets of rows that cover the batch.
+    fn may_hold(&mut self, _column: usize, _is_wanted: &StatisticsTest<'_>) -> Result<bool> {
+        Ok(true)
+    }
 
     /// Which source row each row was, if that is not just its place in the source.
     fn origins(&self) -> Option<&[u64]> {
@@ -30,6 +37,9 @@ pub trait Batch: ColumnProvider {
         None
     }
 }
+
+/// Says whether rows with some statistics may hold a wanted value.
+pub type StatisticsTest<'a> = dyn Fn(&ColumnStatistics<'_>) -> bool + 'a;
 
 /// A record of a text file.
 pub struct WrittenRecord<'a> {

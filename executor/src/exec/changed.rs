@@ -14,7 +14,12 @@ use tamis_core::{
 };
 use tamis_vm::machine::{ColumnProvider, KernelCall};
 
-use super::{batch::Batch, binding::Binding, change::Change, error::RowError};
+use super::{
+    batch::{Batch, StatisticsTest},
+    binding::Binding,
+    change::Change,
+    error::RowError,
+};
 use crate::storage::RawText;
 
 /// A batch after the steps that fill and convert.
@@ -140,6 +145,10 @@ impl ColumnProvider for Changed<'_> {
 impl Batch for Changed<'_> {
     fn record(&self, row: usize) -> u64 {
         self.inner.record(row)
+    }
+
+    fn may_hold(&mut self, column: usize, is_wanted: &StatisticsTest<'_>) -> Result<bool> {
+        Ok(self.changes.contains_key(&column) || self.inner.may_hold(column, is_wanted)?)
     }
 
     fn origins(&self) -> Option<&[u64]> {

@@ -14,8 +14,11 @@ use tamis_vm::{
     predicate::BoundPredicate,
 };
 
-use super::{pruning::may_intersect, row_group::RowGroup};
-use crate::exec::batch::Batch;
+use super::{
+    pruning::{ColumnBounds, may_intersect},
+    row_group::RowGroup,
+};
+use crate::exec::batch::{Batch, StatisticsTest};
 
 /// A range of the rows of a row group.
 pub struct RowGroupBatch<'a, 'g> {
@@ -25,6 +28,8 @@ pub struct RowGroupBatch<'a, 'g> {
     pub rows: Range<usize>,
     /// Whether pruning has proved that all these rows match the condition.
     pub all_match: bool,
+    /// The statistics of the row group, unless no row may be skipped.
+    pub bounds: Option<&'a mut ColumnBounds>,
     /// The columns, as far as they have been decoded.
     pub slots: Slots<'a>,
 }
@@ -96,6 +101,13 @@ impl ColumnProvider for RowGroupBatch<'_, '_> {
 }
 
 impl Batch for RowGroupBatch<'_, '_> {
+    fn may_hold(&mut self, column: usize, is_wanted: &StatisticsTest<'_>) -> Result<bool> {
+        match &mut self.bounds {
+            Some(bounds) => bounds.may_hold(self.group, column, self.rows.clone(), is_wanted),
+            None => Ok(true),
+        }
+    }
+
     /// The tasks of a Parquet source count no records, so this is the row's place in its file.
     fn record(&self, row: usize) -> u64 {
         self.group.first_row + (self.rows.start + row) as u64

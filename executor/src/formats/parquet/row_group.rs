@@ -3,7 +3,10 @@
 //! Pruning and the batches share it, so a dictionary that pruning has read is not read again.
 //! **A `column` here is a position in the schema of the source**, and not the index of a leaf.
 
-use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::{
+    basic::ColumnOrder,
+    file::metadata::{ColumnChunkMetaData, RowGroupMetaData},
+};
 use tamis_core::{
     Error, Result,
     budget::Buffer,
@@ -79,6 +82,16 @@ impl RowGroup<'_> {
             trust: self.reader.file.writer.trust(&leaf),
             leaf,
         })
+    }
+
+    /// The order in which the file says that the statistics of a chunk were taken.
+    pub fn column_order(&self, chunk: &FlatChunk<'_>) -> ColumnOrder {
+        match self.reader.file.metadata.file_metadata().column_orders() {
+            Some(orders) => *orders
+                .get(chunk.leaf_index)
+                .unwrap_or(&ColumnOrder::UNKNOWN),
+            None => ColumnOrder::UNDEFINED,
+        }
     }
 
     /// Runs `action` on the cursor of a column, which is opened when it is first needed. An error

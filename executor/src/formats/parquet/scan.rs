@@ -18,7 +18,7 @@ use super::{
     batch::RowGroupBatch,
     cursor::ColumnCursor,
     file::FileReader,
-    pruning::{RowRange, prune},
+    pruning::{ColumnBounds, RowRange, prune},
     queue::RowGroupTask,
     row_group::RowGroup,
 };
@@ -126,6 +126,7 @@ impl<'a> RowGroupScanner<'a> {
         let column_count = self.columns.schema.fields().len();
         let batch_rows = self.batch_rows(group, &memory);
         let mut all_rows = Buffer::filled(&worker.context.budget, bits::words_for(batch_rows), 0)?;
+        let mut bounds = self.prunes.then(ColumnBounds::default);
         let mut next_row = 0;
         for range in ranges {
             worker.skip_rows((range.rows.start - next_row) as u64);
@@ -137,6 +138,7 @@ impl<'a> RowGroupScanner<'a> {
                     slots: Slots::new(arena, column_count, rows.len())?,
                     rows,
                     all_match: range.all_match,
+                    bounds: bounds.as_mut(),
                 };
                 if self.validates_all {
                     bits::fill(&mut all_rows, batch.rows());

@@ -24,6 +24,7 @@ use tamis_core::{
     types::{Family, FloatOrder, PhysicalType, float_key, type_info},
     value::Cell,
 };
+use tamis_vm::bounds::ColumnStatistics;
 
 use crate::storage::sort::leading_word;
 
@@ -118,6 +119,25 @@ impl KeyFormat {
             (Some(part), _) if part.is_descending => !self.word(part, cell),
             (Some(part), _) => self.word(part, cell),
         }
+    }
+
+    /// No row with these statistics of its first value has a smaller prefix.
+    pub fn least_prefix(&self, statistics: &ColumnStatistics<'_>) -> u64 {
+        let mut least = LAST_PREFIX;
+        if statistics.may_be_ordinary {
+            for bound in [statistics.min, statistics.max] {
+                if bound == Cell::Missing {
+                    return 0;
+                }
+                least = least.min(self.prefix(bound));
+            }
+        }
+        if statistics.may_be_nan {
+            for nan in [f64::NAN, -f64::NAN] {
+                least = least.min(self.prefix(Cell::Float(nan)));
+            }
+        }
+        least
     }
 
     /// A word that never falls as the value rises.

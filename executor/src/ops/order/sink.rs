@@ -1,7 +1,8 @@
 //! One worker's part of a sort: it drops the rows that lie beyond the bound, gathers the others,
 //! and emits them packed.
 //!
-//! Only the first value of the key is decoded for a row that is dropped.
+//! Only the first value of the key is decoded for a row that is dropped, and not even that if the
+//! source has statistics that put its whole batch beyond the bound.
 
 use tamis_core::{Result, bits, budget::Buffer, value::Cell};
 
@@ -66,6 +67,10 @@ impl<'a> OrderSink<'a> {
             self.candidates.fill(0);
             return Ok(());
         };
+        if !batch.may_hold(column, &|bounds| format.least_prefix(bounds) <= largest)? {
+            self.candidates.fill(0);
+            return Ok(());
+        }
         batch.load(column, &self.candidates)?;
         let values = batch.column(column);
         for (index, word) in self.candidates.iter_mut().enumerate() {

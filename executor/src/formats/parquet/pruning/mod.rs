@@ -6,14 +6,17 @@
 //! - `pruner`: consults each kind of metadata in turn, and gives the ranges of rows that are left.
 //! - `statistics`: the minimum, the maximum and the counts of a column chunk or a page.
 //! - `page_index`: the column index and the offset index, which have statistics for each page.
+//! - `column_bounds`: the same statistics for a sink, such as that of a sort with a limit.
 //! - `bloom_filter`: shows that a column chunk has none of a short list of values.
 //! - `geospatial`: the bounding box of a column chunk of geometries.
 
 mod bloom_filter;
+mod column_bounds;
 mod geospatial;
 mod page_index;
 mod pruner;
 mod statistics;
 
+pub use column_bounds::ColumnBounds;
 pub use geospatial::may_intersect;
 pub use pruner::{RowRange, prune};

@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use parquet::{
-    basic::{ColumnOrder, Encoding, Type as ParquetType},
+    basic::{Encoding, Type as ParquetType},
     file::metadata::ColumnChunkMetaData,
 };
 use tamis_core::{Result, budget::Buffer, value::Cell};
@@ -189,19 +189,9 @@ impl<'a> Pruner<'a, '_> {
                 Ok(position) => indexes[position].page_statistics(row),
                 Err(_) => Statistics::of_chunk(chunk.metadata),
             };
-            let bounds = statistics.bounds(&chunk, self.column_order(&chunk));
+            let bounds = statistics.bounds(&chunk, self.group.column_order(&chunk));
             bounds.without_bytes()
         })
-    }
-
-    fn column_order(&self, chunk: &FlatChunk<'_>) -> ColumnOrder {
-        let file_metadata = self.group.reader.file.metadata.file_metadata();
-        match file_metadata.column_orders() {
-            Some(orders) => *orders
-                .get(chunk.leaf_index)
-                .unwrap_or(&ColumnOrder::UNKNOWN),
-            None => ColumnOrder::UNDEFINED,
-        }
     }
 
     fn judge_statistics(
@@ -210,7 +200,7 @@ impl<'a> Pruner<'a, '_> {
         chunk: &FlatChunk<'_>,
         statistics: &Statistics<'_>,
     ) -> PruneDecision {
-        let bounds = statistics.bounds(chunk, self.column_order(chunk));
+        let bounds = statistics.bounds(chunk, self.group.column_order(chunk));
         bounds.judge(test, chunk.leaf.type_info.physical_type)
     }
 

@@ -1,0 +1,53 @@
+//! The statistics of one column in a range of rows, for a sink whose wishes change as it runs.
+//!
+//! A sort with a limit wants fewer values the more rows it has seen, so it cannot be served by the
+//! pruning that is done before a row group is read.
+
+use std::ops::Range;
+
+use tamis_core::Result;
+
+use super::{page_index::PageIndex, statistics::Statistics};
+use crate::{exec::batch::StatisticsTest, formats::parquet::row_group::RowGroup};
+
+/// Answers questions about one row group, and keeps the page index that it has read for that.
+#[derive(Default)]
+pub struct ColumnBounds {
+    /// The column that was last asked about, and its page index if it has one.
+    index: Option<(usize, Option<PageIndex>)>,
+}
+
+impl ColumnBounds {
+    /// Whether both the column chunk and some page that overlaps `rows` may hold a wanted value.
+    pub fn may_hold(
+        &mut self,
+        group: &RowGroup<'_>,
+        column: usize,
+        rows: Range<usize>,
+        is_wanted: &StatisticsTest<'_>,
+    ) -> Result<bool> {
+        let Some(chunk) = group.flat_chunk(column) else {
+            return Ok(true);
+        };
+        let order = group.column_order(&chunk);
+        if !is_wanted(&Statistics::of_chunk(chunk.metadata).bounds(&chunk, order)) {
+            return Ok(false);
+        }
+        if self.index.as_ref().is_none_or(|(own, _)| *own != column) {
+            let index = PageIndex::read(group, column);
+            let index = index.map_err(|error| group.locate_error(error, column))?;
+            self.index = Some((column, index));
+        }
+        let Some((_, Some(index))) = &self.index else {
+            return Ok(true);
+        };
+        let mut row = rows.start;
+        while row < rows.end {
+            if is_wanted(&index.page_statistics(row).bounds(&chunk, order)) {
+                return Ok(true);
+            }
+            row = index.page_end(row);
+        }
+        Ok(false)
+    }
+}
