@@ -7,8 +7,8 @@ use std::{ops::ControlFlow, path::Path};
 
 use tamis_core::budget::Budget;
 use tamis_executor::{
-    ops::group,
-    plan::{Hooks, Plan},
+    ops::{group, stages},
+    plan::{Grouping, Hooks, Plan, Stage},
 };
 
 use crate::{
@@ -50,8 +50,21 @@ impl Scan {
         &self,
         key: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<(Scan, Receipt)> {
+        let key = owned_names(key);
+        self.run_grouping(&Grouping::Groups { key, summary: true })
+    }
+
+    /// For front ends: a grouping as a step, so that a recipe can store it.
+    #[doc(hidden)]
+    pub fn grouped(self, grouping: Grouping) -> Self {
+        self.step(stages::step(Stage::Group(grouping)))
+    }
+
+    /// For front ends: a scan of the rows of a grouping, and the receipt of the run that made them.
+    #[doc(hidden)]
+    pub fn run_grouping(&self, grouping: &Grouping) -> Result<(Scan, Receipt)> {
         let plan = self.plan()?;
-        let (rows, table) = group::summarize_groups(plan, &owned_names(key))?;
+        let (rows, table) = group::run_grouping(grouping, plan)?;
         let hooks = plan.hooks.clone();
         Ok((Scan::of(Plan { hooks, ..rows }), Table(table).receipt()))
     }

@@ -7,15 +7,14 @@ use std::{path::Path, process::ExitCode};
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use tamis::{Contract, Groups, Receipt, Result, Scan, Stop};
-use tamis_executor::io::output::OutputFile;
+use tamis::{Contract, Receipt, Result, Scan, Stop};
+use tamis_executor::{io::output::OutputFile, plan::Grouping};
 
 use crate::{
     bars::with_bars,
     flags::{Aggregates, Output, add_references, inputs, is_among},
     grammar::{
-        AlignArgs, CheckArgs, Cli, Command, GroupArgs, KeyArgs, RowArgs, RunArgs, ScanArgs,
-        SourceArgs,
+        AlignArgs, CheckArgs, Cli, Command, KeyArgs, RowArgs, RunArgs, ScanArgs, SourceArgs,
     },
     report,
     session::{NULL_DEVICE, Session},
@@ -48,57 +47,47 @@ pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
         Command::Explain {
             analyze: false,
             args,
+            ..
         } => explain(session, &args),
         Command::Explain {
             analyze: true,
+            json,
             args,
-        } => run_scan(session, &args, |scan| analyze(session, scan)),
+        } => run_scan(session, &args, |scan| analyze(session, scan, json)),
         Command::Aggregate {
             aggregates,
             bars,
             args,
         } => aggregate(session, &aggregates, bars, &args),
-        Command::Tally { key, bars, args } => run_grouping(session, &args, |scan| {
-            let table = scan.tally(parse_names(&key.by))?;
-            if bars {
-                session.write(&with_bars(&table)?, &args.output)?;
-                return Ok(table.receipt());
-            }
-            session.write_table(&table, &args.output)
-        }),
-        Command::Unique { by, args } => run_grouping(session, &args, |scan| {
-            let table = scan.unique(parse_names(&by))?;
-            session.write_table(&table, &args.output)
-        }),
+        Command::Tally { key, bars, args } => tally(session, parse_names(&key.by), bars, &args),
+        Command::Unique { by, args } => {
+            let key = parse_names(&by);
+            run_grouping(session, &args, Grouping::Unique { key })
+        }
         Command::Group {
             key,
             split: Some(folder),
             args,
             ..
-        } => run_grouping(session, &args, |scan| {
+        } => run_rows(session, &args, |scan| {
             split_groups(session, scan, &key, &folder, &args.output)
         }),
         Command::Group {
-            key,
-            groups,
-            split: None,
-            args,
-        } => run_grouping(session, &args, |scan| {
-            if groups.summary {
-                let (summaries, receipt) = scan.summarize_groups(parse_names(&key.by))?;
-                session.write(&summaries, &args.output)?;
-                return Ok(receipt);
-            }
-            let found = scan.group_by(parse_names(&key.by))?;
-            write_groups(session, &found, &groups, &args.output)
-        }),
-        Command::Runs { key, groups, args } => run_grouping(session, &args, |scan| {
-            let runs = scan.runs_by(parse_names(&key.by))?;
-            write_groups(session, &runs, &groups, &args.output)
-        }),
-        Command::Windows { size, groups, args } => run_grouping(session, &args, |scan| {
-            write_groups(session, &scan.windows(size)?, &groups, &args.output)
-        }),
+            key, groups, args, ..
+        } => {
+            let key = parse_names(&key.by);
+            let summary = groups.summary;
+            run_grouping(session, &args, Grouping::Groups { key, summary })
+        }
+        Command::Runs { key, groups, args } => {
+            let key = parse_names(&key.by);
+            let summary = groups.summary;
+            run_grouping(session, &args, Grouping::Runs { key, summary })
+        }
+        Command::Windows { size, groups, args } => {
+            let summary = groups.summary;
+            run_grouping(session, &args, Grouping::Windows { size, summary })
+        }
         Command::Align(args) => align(session, args),
         Command::Run(args) => rerun(session, &args),
         Command::Completions { shell } => print_completions(session, shell),
@@ -146,17 +135,31 @@ fn filter(session: &Session, args: &RowArgs, max_rows: Option<u64>) -> Result<Ex
     Ok(ExitCode::SUCCESS)
 }
 
-/// Runs a job that groups rows, which a recipe has no way to describe.
-fn run_grouping(
-    session: &Session,
-    args: &RowArgs,
-    job: impl FnOnce(&Scan) -> Result<Receipt>,
-) -> Result<ExitCode> {
-    let status = run_rows(session, args, job)?;
-    if args.query.records.saves_scan() {
-        session.note("a receipt or a recipe describes the rows before they are grouped");
+fn tally(session: &Session, key: Vec<String>, bars: bool, args: &RowArgs) -> Result<ExitCode> {
+    if !bars {
+        return run_grouping(session, args, Grouping::Tally { key });
     }
-    Ok(status)
+    run_rows(session, args, |scan| {
+        let table = scan.tally(key)?;
+        session.write(&with_bars(&table)?, &args.output)?;
+        Ok(table.receipt())
+    })
+}
+
+/// Writes the rows of a grouping. The recipe stores the grouping, but the receipt is that of the
+/// rows that went into it.
+fn run_grouping(session: &Session, args: &RowArgs, grouping: Grouping) -> Result<ExitCode> {
+    let records = &args.query.records;
+    args.output.validate(records);
+    let scan = session.scan(&args.files.paths, &args.query)?;
+    let (rows, receipt) = scan.run_grouping(&grouping)?;
+    session.write(&rows, &args.output)?;
+    let whole = args.output.order.apply(scan.grouped(grouping))?;
+    session.record(&whole, &receipt, records)?;
+    if records.receipt.is_some() {
+        session.note("the receipt describes the rows before they are grouped");
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn aggregate(
@@ -234,6 +237,9 @@ fn check(session: &Session, args: &CheckArgs) -> Result<ExitCode> {
     if let Some(path) = &args.report {
         OutputFile::save(path, check.to_html().as_bytes())?;
     }
+    for hint in check.hints() {
+        session.note(words::worded(hint));
+    }
     let mut faults = String::new();
     for error in check.errors() {
         faults += &report::describe(error);
@@ -284,30 +290,17 @@ fn explain(session: &Session, args: &ScanArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn analyze(session: &Session, scan: &Scan) -> Result<Receipt> {
+fn analyze(session: &Session, scan: &Scan, as_json: bool) -> Result<Receipt> {
     let analysis = scan.analyze()?;
-    if terminal::stdout_is_terminal() {
+    if as_json {
+        session.print(analysis.to_json())?;
+    } else if terminal::stdout_is_terminal() {
         // The alternate form adds bars.
         session.print(format_args!("{analysis:#}"))?;
     } else {
         session.print(&analysis)?;
     }
     Ok(analysis.receipt().clone())
-}
-
-fn write_groups(
-    session: &Session,
-    groups: &Groups,
-    args: &GroupArgs,
-    output: &Output,
-) -> Result<Receipt> {
-    let rows = if args.summary {
-        groups.summaries()?
-    } else {
-        groups.flat()?
-    };
-    session.write(&rows, output)?;
-    Ok(groups.table().receipt())
 }
 
 fn split_groups(

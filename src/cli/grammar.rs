@@ -177,6 +177,9 @@ pub enum Command {
         /// Run it, and show where the rows went
         #[arg(long)]
         analyze: bool,
+        /// Print the analysis as JSON
+        #[arg(long, requires = "analyze")]
+        json: bool,
         #[command(flatten)]
         args: ScanArgs,
     },

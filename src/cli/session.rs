@@ -11,7 +11,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tamis::{Format, Receipt, Result, Scan, Table};
+use tamis::{Format, Receipt, Result, Scan};
 use tamis_core::sync::lock;
 use tamis_executor::io::{
     folder::OutputFolder,
@@ -210,12 +210,6 @@ impl Session {
             .take()
             .into_iter()
             .try_for_each(OutputFile::finish)
-    }
-
-    /// Writes a table, and gives the receipt of the run that made it.
-    pub fn write_table(&self, table: &Table, output: &Output) -> Result<Receipt> {
-        self.write(&table.scan(), output)?;
-        Ok(table.receipt())
     }
 
     /// Prints text on standard output.

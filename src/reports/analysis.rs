@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use serde_json::json;
 use tamis_executor::ops::jobs;
 
 use crate::{
@@ -72,6 +73,38 @@ impl Analysis {
     /// their spelling. The number may differ between runs and processors.
     pub fn scalar_fields(&self) -> u64 {
         self.scalar_fields
+    }
+
+    /// The counts of the report, for programs.
+    pub fn to_json(&self) -> String {
+        let tests = self.tests.iter().map(|test| {
+            json!({
+                "test": test.test,
+                "true": test.true_rows,
+                "false": test.false_rows,
+                "unknown": test.unknown_rows,
+            })
+        });
+        let terms = self.terms.iter().map(
+            |term| json!({"term": term.term, "removed": term.removed, "remaining": term.remaining}),
+        );
+        let receipt = &self.receipt;
+        let report = json!({
+            "plan": self.plan,
+            "tests": Vec::from_iter(tests),
+            "terms": Vec::from_iter(terms),
+            "rows": receipt.rows(),
+            "scanned_rows": receipt.scanned_rows(),
+            "bytes_read": receipt.bytes_read(),
+            "passes": self.passes,
+            "fields": self.fields,
+            "scalar_fields": self.scalar_fields,
+            "row_groups": receipt.row_groups(),
+            "row_groups_skipped": receipt.row_groups_skipped(),
+            "pages_read": receipt.pages_read(),
+            "pages_skipped": receipt.pages_skipped(),
+        });
+        format!("{report:#}\n")
     }
 
     /// The receipt of the run.

@@ -4,7 +4,7 @@
 use std::fmt;
 
 use serde_json::json;
-use tamis_core::{error::Cause, schema::Schema};
+use tamis_core::{error::Cause, hint::Hint, schema::Schema};
 use tamis_executor::{
     exec::rules::{error::RuleError, judge::details, ledger::Failure, set::BoundRule},
     ops::jobs,
@@ -29,6 +29,7 @@ pub struct Check {
     receipt: Receipt,
     failed_rows: u64,
     failures: Vec<Error>,
+    hints: Vec<Hint>,
     pub(super) rules: Vec<RuleReport>,
     /// The names of the cells of a failure.
     pub(super) column_names: Vec<String>,
@@ -87,6 +88,7 @@ impl Check {
             column_names,
             failed_rows: check.ledger.failed_rows,
             stretches: check.ledger.stretches,
+            hints: check.remarks,
             errors: check.errors,
             columns: check.columns,
             record_faults: check.others,
@@ -108,6 +110,18 @@ impl Check {
     /// The first failures of each rule in turn, with the values that it looked at.
     pub fn failures(&self) -> &[Error] {
         &self.failures
+    }
+
+    /// What the check could not see because the types were inferred, such as a column of numbers
+    /// that one stray word has made text.
+    pub fn remarks(&self) -> Vec<String> {
+        self.hints.iter().map(Hint::to_string).collect()
+    }
+
+    /// For front ends: the remarks, with the settings in them still to be worded.
+    #[doc(hidden)]
+    pub fn hints(&self) -> &[Hint] {
+        &self.hints
     }
 
     fn rows(&self) -> u64 {

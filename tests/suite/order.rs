@@ -1,6 +1,6 @@
 //! Sorts, limits and partitioned output.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::Arc};
 
 use tamis::{Scan, SortKey, col};
 
@@ -114,4 +114,65 @@ fn partitions_read_back_and_a_failed_run_adds_nothing() {
     assert_eq!(Scan::open(&out).count().unwrap(), 14);
     assert_eq!(std::fs::read_dir(&out).unwrap().count(), 6);
     assert_eq!(folder.names(), ["bad.csv", "good.csv", "out"]);
+}
+
+#[test]
+fn a_small_limit_skips_the_pages_of_parquet_that_lie_beyond_it() {
+    use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
+    use parquet::{arrow::ArrowWriter, file::properties::WriterProperties};
+
+    const ROWS: i64 = 200_000;
+    // The last rows are the ones that a float's bounds do not show.
+    let float = |n: i64| match ROWS - n {
+        1 => Some(f64::NAN),
+        2 => None,
+        _ => Some(-n as f64),
+    };
+    let columns: [(_, ArrayRef); 2] = [
+        ("n", Arc::new(Int64Array::from_iter_values(0..ROWS))),
+        ("x", Arc::new(Float64Array::from_iter((0..ROWS).map(float)))),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let properties = WriterProperties::builder().set_data_page_row_count_limit(1024);
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+    writer.write(&batch).unwrap();
+    let folder = Folder::new();
+    let path = folder.file("rows.parquet", writer.into_inner().unwrap());
+    let first_two = |keys| {
+        let scan = Scan::open(&path).threads(1).select(["n"]);
+        scan.sort(SortKey::parse_list(keys).unwrap()).limit(2)
+    };
+
+    assert_eq!(csv_of(&first_two("n")), "n\n0\n1\n");
+    assert_eq!(csv_of(&first_two("n desc")), "n\n199999\n199998\n");
+    assert_eq!(csv_of(&first_two("x")), "n\n199997\n199996\n");
+    assert_eq!(csv_of(&first_two("x desc")), "n\n199999\n0\n");
+    assert_eq!(csv_of(&first_two("-n")), "n\n199999\n199998\n");
+    let pages = |scan: Scan| scan.run().unwrap().pages_read();
+    assert!(5 * pages(first_two("n")) < pages(first_two("n").skipping(false)));
+}
+
+#[test]
+fn a_recipe_repeats_each_grouping_command_on_other_files() {
+    let folder = Folder::new();
+    folder.file("old.csv", "k,x\nz,9\nz,8\n");
+    folder.file("new.csv", "k,x\nb,1\nb,2\na,3\nb,1\n");
+    let output = |arguments: String| {
+        let output = folder.tamis().args(arguments.split(' ')).output().unwrap();
+        assert!(output.status.success(), "{arguments}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    for command in [
+        "tally --by k --sort count",
+        "unique",
+        "group --by k",
+        "group --by k --summary",
+        "runs --by k --summary",
+        "windows --size 2",
+    ] {
+        output(format!("{command} old.csv --save-recipe r.json"));
+        let expected = output(format!("{command} new.csv"));
+        assert_eq!(output("run r.json new.csv".into()), expected, "{command}");
+    }
 }

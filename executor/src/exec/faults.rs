@@ -39,6 +39,9 @@ pub trait FaultWriter {
     /// Appends some records, whose task starts at `start`.
     fn write(&mut self, faults: &dyn FaultBatch, start: &FilePosition) -> Result<()>;
 
+    /// Whether it writes each record's message, which a failing row has only on request.
+    fn wants_messages(&self) -> bool;
+
     /// Makes the file appear, once the run has succeeded.
     fn finish(self: Box<Self>) -> Result<()>;
 }

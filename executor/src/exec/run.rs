@@ -87,6 +87,7 @@ pub struct Run<'a> {
     request: Request<'a>,
     source: &'a mut dyn Source,
     rejects: Option<Box<dyn FaultWriter>>,
+    rejects_want_messages: bool,
     receipt: Receipt,
 }
 
@@ -241,6 +242,7 @@ impl Request<'_> {
             ledger: Ledger::default(),
             request: self,
             source,
+            rejects_want_messages: rejects.as_ref().is_some_and(|file| file.wants_messages()),
             rejects,
             receipt,
         };
@@ -340,7 +342,9 @@ impl Run<'_> {
         }
         let on_failure = match plan.rejects {
             _ if options.takes_faults => OnFailure::Describe(max_failures),
-            Some(_) => OnFailure::Reject,
+            Some(_) => OnFailure::Reject {
+                with_error: self.rejects_want_messages,
+            },
             None => OnFailure::Stop,
         };
         let result_text = plan.digests.then(|| formats.result_text(self.binding));

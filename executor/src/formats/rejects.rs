@@ -1,7 +1,8 @@
 //! Writes the file of records that were set aside.
 //!
 //! It has the format that its name asks for, and a row with each record's place, its fault and its
-//! text. The record, line and column count from 1. **It must never replace an input**, because the
+//! text. The record, line and column count from 1. Every format but CSV, whose columns are fixed by
+//! an earlier release, also has the column's name and the message. **It must never replace an input**, because the
 //! rejected records are not all of that.
 
 use std::{path::Path, sync::Arc};
@@ -9,6 +10,7 @@ use std::{path::Path, sync::Arc};
 use tamis_core::{
     Result,
     budget::Buffer,
+    error::Report,
     schema::{Field, Schema},
     types::DataType,
     value::Cell,
@@ -30,14 +32,16 @@ use crate::{
     storage::{Block, Layout},
 };
 
-/// The columns of the file. The last is there only if the run may read several files.
-const COLUMNS: [(&str, DataType); 6] = [
+/// The columns that the file may have. `file` is there only if the run may read several files.
+const COLUMNS: [(&str, DataType); 8] = [
     ("record", DataType::Int64),
     ("line", DataType::Int64),
     ("column", DataType::Int64),
     ("fault", DataType::String),
     ("text", DataType::String),
     ("file", DataType::String),
+    ("name", DataType::String),
+    ("message", DataType::String),
 ];
 
 /// Writes the faulty records of one run.
@@ -46,7 +50,9 @@ pub struct Rejects {
     writer: Box<dyn BlockWriter>,
     /// The rows that have not been given to the writer.
     block: Block,
-    column_count: usize,
+    /// The position in [`COLUMNS`] of each column that it has.
+    positions: Vec<usize>,
+    has_messages: bool,
     /// Holds a record while it is made valid UTF-8. `None` if the format can hold any bytes.
     escaped: Option<Buffer<u8>>,
 }
@@ -60,9 +66,23 @@ impl Rejects {
         }
         let names_files =
             inputs.len() > 1 || matches!(inputs, [Input::Path(path)] if path.is_dir());
-        let columns = &COLUMNS[..COLUMNS.len() - usize::from(!names_files)];
+        let format = Format::try_of_path(path)?;
+        let has_messages = format != Format::Csv;
+        let is_present = |&position: &usize| match COLUMNS[position].0 {
+            "file" => names_files,
+            "name" | "message" => has_messages,
+            _ => true,
+        };
+        let positions: Vec<usize> = (0..COLUMNS.len()).filter(is_present).collect();
+        let columns: Vec<_> = positions
+            .iter()
+            .map(|&position| COLUMNS[position])
+            .collect();
         // A row that fails a rule has no one column, and it may come from a file without lines.
-        let may_be_missing = |name| !plan.gate.is_open() && matches!(name, "line" | "column");
+        let may_be_missing = |name| match name {
+            "line" | "column" => !plan.gate.is_open(),
+            _ => name == "name",
+        };
         let fields = columns.iter().map(|&(name, data_type)| {
             Field::new(name, data_type).with_nullable(may_be_missing(name))
         });
@@ -70,7 +90,6 @@ impl Rejects {
         let layout = Layout::new(columns.iter().map(|&(_, data_type)| (data_type, false)));
         let memory = context.memory_plan(Share::HOLDING_SCAN);
 
-        let format = Format::try_of_path(path)?;
         let holds_any_bytes = matches!(format, Format::Csv | Format::Tsv);
         let compression = compression_of(path, format)?;
         let format = output_format(format);
@@ -78,7 +97,8 @@ impl Rejects {
             file: Compressor::new(OutputFile::create(path)?, compression, context)?,
             writer: format.block_writer(&schema, context)?,
             block: Block::open(&layout, memory, &context.budget)?,
-            column_count: columns.len(),
+            positions,
+            has_messages,
             escaped: (!holds_any_bytes).then(|| Buffer::new(&context.budget)),
         })
     }
@@ -121,7 +141,18 @@ impl FaultWriter for Rejects {
             .as_deref()
             .unwrap_or(Path::new(""))
             .to_string_lossy();
+        let mut errors = faults.errors(start);
         for record in faults.records() {
+            // A record may have several errors, of which the first is kept.
+            let mut report = None;
+            if self.has_messages {
+                let number = start.records + record.record + 1;
+                report = errors
+                    .find(|error| error.record() >= Some(number))
+                    .map(Report::of);
+            }
+            let name = report.as_ref().and_then(|report| report.column.as_ref());
+            let message = report.as_ref().map_or("", |report| &report.message);
             let text = match &mut self.escaped {
                 Some(escaped) => escape_invalid(record.text, escaped)?,
                 None => record.text,
@@ -136,9 +167,11 @@ impl FaultWriter for Rejects {
                 Cell::Bytes(record.fault),
                 Cell::Bytes(text),
                 Cell::Bytes(file_name.as_bytes()),
+                name.map_or(Cell::Missing, |(_, name)| Cell::Bytes(name.as_bytes())),
+                Cell::Bytes(message.as_bytes()),
             ];
-            for (column, &cell) in cells[..self.column_count].iter().enumerate() {
-                self.block.set(column, 0, cell)?;
+            for (column, &position) in self.positions.iter().enumerate() {
+                self.block.set(column, 0, cells[position])?;
             }
             self.block.advance(1);
             if self.block.is_full() {
@@ -146,6 +179,10 @@ impl FaultWriter for Rejects {
             }
         }
         self.write_block()
+    }
+
+    fn wants_messages(&self) -> bool {
+        self.has_messages
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {

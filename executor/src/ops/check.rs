@@ -3,13 +3,19 @@
 //! **Every record must be read**, so the steps that change or filter rows are dropped, and
 //! nothing is skipped.
 
-use tamis_core::{Error, ErrorKind, Result};
+use tamis_core::{
+    Error, ErrorKind, Result, hint,
+    hint::{Hint, Setting},
+    types::DataType,
+};
 
+use super::nearly_typed::{ShapeCounter, remarks};
 use crate::{
     exec::{
+        columns::SourceColumns,
         rules::{error::check_row_count, ledger::Ledger, set::RuleSet},
         run::Run,
-        sink::{Discard, Sink},
+        sink::Sink,
         source::RunOptions,
     },
     formats::execute,
@@ -29,6 +35,8 @@ pub struct Check {
     pub rules: Option<RuleSet>,
     /// What they found.
     pub ledger: Ledger,
+    /// What the check could not see, because the types were inferred.
+    pub remarks: Vec<Hint>,
     /// What the run read.
     pub receipt: Receipt,
 }
@@ -46,7 +54,8 @@ pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
         takes_faults: true,
         ..RunOptions::default()
     };
-    let (mut found, mut receipt) = execute(&plan, options, |run| find_faults(run, max_errors))?;
+    let (mut found, mut receipt) =
+        execute(&plan, options, |run| find_faults(&plan, run, max_errors))?;
     receipt.facts.complete = found.fatal.is_none();
     if let Some(fatal) = found.fatal {
         found.others += 1;
@@ -66,6 +75,7 @@ pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
         others: found.others,
         rules: found.rules,
         ledger: found.ledger,
+        remarks: found.remarks,
         receipt,
     })
 }
@@ -79,19 +89,43 @@ struct FoundFaults {
     others: u64,
     rules: Option<RuleSet>,
     ledger: Ledger,
+    remarks: Vec<Hint>,
     /// A fault after which nothing could be read.
     fatal: Option<Error>,
 }
 
-fn find_faults(run: &mut Run<'_>, max_errors: usize) -> Result<FoundFaults> {
+/// The columns that are text because inference made them so, or `None` if the types were given, by
+/// the user or by the format.
+fn inferred_text_columns(plan: &Plan, source: &SourceColumns) -> Option<Vec<usize>> {
+    let files = plan.files()?;
+    if files.schema.is_some() || !plan.gate.is_open() || !source.has_raw_text.contains(&true) {
+        return None;
+    }
+    let mut columns = Vec::new();
+    for (column, field) in source.schema.fields().iter().enumerate() {
+        let is_declared = files.types.iter().any(|own| own.name() == field.name());
+        if field.data_type() == DataType::String && !is_declared {
+            columns.push(column);
+        }
+    }
+    Some(columns)
+}
+
+fn find_faults(plan: &Plan, run: &mut Run<'_>, max_errors: usize) -> Result<FoundFaults> {
     let fields = run.binding.source.schema.fields().iter();
     let mut found = FoundFaults {
         columns: fields.map(|field| (field.name().into(), 0)).collect(),
         ..FoundFaults::default()
     };
     run.ledger.max_failures = max_errors;
-    let mut sinks: Vec<Discard> = (0..run.memory.threads).map(|_| Discard).collect();
-    let sinks = sinks.iter_mut().map(|sink| sink as &mut dyn Sink).collect();
+    let source = &run.binding.source;
+    let text_columns = inferred_text_columns(plan, source);
+    let new_counter = |_| ShapeCounter::new(text_columns.as_deref().unwrap_or_default());
+    let mut counters: Vec<_> = (0..run.memory.threads).map(new_counter).collect();
+    let sinks = counters
+        .iter_mut()
+        .map(|sink| sink as &mut dyn Sink)
+        .collect();
     let result = run.drive_sinks(sinks, &mut |_| Ok(true), &mut |faults, place| {
         for (column, count) in faults.counts() {
             match column.and_then(|column| found.columns.get_mut(column)) {
@@ -103,6 +137,14 @@ fn find_faults(run: &mut Run<'_>, max_errors: usize) -> Result<FoundFaults> {
         found.errors.extend(faults.errors(place).take(wanted));
         Ok(())
     });
+    if text_columns.is_some() {
+        found.remarks.push(hint![
+            "the types were inferred from these same values; to hold them to the types that you ",
+            "expect, use a schema, a contract or ",
+            Setting::Type(None)
+        ]);
+        found.remarks.extend(remarks(&counters, &source.schema));
+    }
     found.rules.clone_from(&run.binding.rules);
     found.ledger = std::mem::take(&mut run.ledger);
     match result {

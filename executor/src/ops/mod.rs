@@ -1,7 +1,7 @@
 //! The operations that users ask for.
 //!
 //! - [`jobs`]: the entry points for counting, collecting, checking and explaining. The longer ones
-//!   are in `collect`, `check` and `explain`.
+//!   are in `collect`, `check` (with `nearly_typed`) and `explain`.
 //! - [`summary`]: statistics of each column.
 //! - [`analyze`]: how many rows each part of a condition kept.
 //! - [`group`]: groups, runs, windows, alignment, unique rows and tallies.
@@ -21,6 +21,7 @@ mod explain;
 pub mod frame;
 pub mod group;
 pub mod jobs;
+mod nearly_typed;
 mod order;
 pub mod partition;
 pub mod stages;

@@ -24,8 +24,8 @@ use crate::{
     formats::input_format,
     ops::stages,
     plan::{
-        Bounds, Files, Gate, Input, Limits, Once, Order, Origin, Plan, Rows, Rule, Slice, SortKey,
-        Stage, Step, serde_with::as_text,
+        Bounds, Files, Gate, Grouping, Input, Limits, Once, Order, Origin, Plan, Rows, Rule, Slice,
+        SortKey, Stage, Step, serde_with::as_text,
     },
 };
 
@@ -251,6 +251,7 @@ enum StoredStep {
         recipe: Box<Stored>,
     },
     Aggregate(StoredAggregation),
+    Group(Grouping),
     Order {
         keys: Vec<StoredSortKey>,
         limit: Option<u64>,
@@ -313,6 +314,7 @@ impl StoredStep {
     fn of_stage(stage: &Stage) -> Result<Self> {
         Ok(match stage {
             Stage::Aggregate(aggregation) => Self::Aggregate(StoredAggregation::new(aggregation)?),
+            Stage::Group(grouping) => Self::Group(grouping.clone()),
             Stage::Order(Order { keys, limit }) => Self::Order {
                 keys: keys.iter().map(StoredSortKey::new).collect::<Result<_>>()?,
                 limit: *limit,
@@ -343,6 +345,7 @@ impl StoredStep {
             Self::TimeZone(name) => Step::TimeZone(name),
             Self::Reference { name, recipe } => Step::Reference(name, from_stored(*recipe)?.into()),
             Self::Aggregate(stored) => stages::step(Stage::Aggregate(stored.to_aggregation()?)),
+            Self::Group(grouping) => stages::step(Stage::Group(grouping)),
             Self::Order { keys, limit } => stages::step(Stage::Order(Order {
                 keys: keys
                     .iter()

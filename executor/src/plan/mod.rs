@@ -27,5 +27,5 @@ pub use limits::Limits;
 pub use once::Once;
 pub use scan::{Files, Input, Origin, Plan, Rows, Step};
 pub use slice::{Identity, Slice};
-pub use stage::{Order, SortKey, Stage, StageStep};
+pub use stage::{Grouping, Order, SortKey, Stage, StageStep};
 pub use staged::Staged;

@@ -9,6 +9,7 @@
 
 use std::{any::Any, fmt};
 
+use serde::{Deserialize, Serialize};
 use tamis_vm::condition::{Aggregation, Expr};
 
 /// What is done with all the rows that the earlier steps keep.
@@ -18,6 +19,26 @@ pub enum Stage {
     Order(Order),
     /// Gives one row for each key.
     Aggregate(Aggregation),
+    /// Does what one of the grouping commands does.
+    Group(Grouping),
+}
+
+/// A grouping whose result is rows. With `summary` there is one row for each group, and otherwise
+/// every row follows the number of its group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+#[allow(missing_docs, reason = "the fields are those of the commands")]
+pub enum Grouping {
+    /// Each key, and its count.
+    Tally { key: Vec<String> },
+    /// The first row with each key.
+    Unique { key: Vec<String> },
+    /// The rows with equal keys.
+    Groups { key: Vec<String>, summary: bool },
+    /// The consecutive rows with equal keys.
+    Runs { key: Vec<String>, summary: bool },
+    /// Every `size` consecutive rows.
+    Windows { size: u64, summary: bool },
 }
 
 /// A stable sort, and how many rows of it are wanted.
@@ -66,6 +87,14 @@ impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Aggregate(aggregation) => write!(f, "aggregate {aggregation}"),
+            Self::Group(grouping) => match grouping {
+                Grouping::Tally { key } => write!(f, "tally by {}", key.join(", ")),
+                Grouping::Unique { key } if key.is_empty() => write!(f, "unique rows"),
+                Grouping::Unique { key } => write!(f, "unique by {}", key.join(", ")),
+                Grouping::Groups { key, .. } => write!(f, "group by {}", key.join(", ")),
+                Grouping::Runs { key, .. } => write!(f, "runs by {}", key.join(", ")),
+                Grouping::Windows { size, .. } => write!(f, "windows of {size}"),
+            },
             Self::Order(Order { keys, limit }) => {
                 let keys: Vec<String> = keys.iter().map(SortKey::to_string).collect();
                 let sort = (!keys.is_empty()).then(|| format!("sort by {}", keys.join(", ")));

@@ -9,7 +9,7 @@ use tamis_core::{
     Error, Result,
     bits::{self, words_for},
     budget::{Budget, Buffer},
-    error::{Cause, excerpt},
+    error::{Cause, Report, excerpt},
     name::Name,
     schema::Schema,
     text,
@@ -37,7 +37,10 @@ pub enum OnFailure {
     /// It ends the run.
     Stop,
     /// It is set aside, with its text.
-    Reject,
+    Reject {
+        /// Whether it gets an error too, which takes much longer.
+        with_error: bool,
+    },
     /// It is counted, and described if it is among this many first failures of a rule.
     Describe(usize),
 }
@@ -108,7 +111,17 @@ impl<'a> Judge<'a> {
                 bits::truncate(live, row);
                 verdicts = self.evaluate(batch, live)?;
             }
-            (OnFailure::Reject, _) => self.reject(batch, &mut verdicts)?,
+            (OnFailure::Reject { with_error }, _) => {
+                self.reject(batch, &mut verdicts)?;
+                if with_error {
+                    for row in bits::rows(&self.failed) {
+                        verdicts
+                            .rejects
+                            .errors
+                            .push(self.report(batch, row)?.error())?;
+                    }
+                }
+            }
             (OnFailure::Describe(max), _) => self.describe(batch, live, max, &mut verdicts)?,
         }
         for &first in self.firsts.range(self.rows..self.rows + verdicts.rows) {
@@ -173,7 +186,8 @@ impl<'a> Judge<'a> {
             .map(|(rule, _)| rule)
     }
 
-    fn error(&self, batch: &mut dyn Batch, row: usize) -> Result<Error> {
+    /// Says which rule a row fails first, and for which values.
+    fn report(&self, batch: &mut dyn Batch, row: usize) -> Result<Box<Report>> {
         let rule = &self.set.rules[self.failed_rules(row).next().unwrap_or_default()];
         let cells = self.cells(batch, row)?;
         let details = details(&self.set.source.schema, &rule.columns, &cells);
@@ -184,6 +198,11 @@ impl<'a> Judge<'a> {
         .report();
         report.record = Some(batch.record(row));
         report.expected = Some(rule.text.clone());
+        Ok(report)
+    }
+
+    fn error(&self, batch: &mut dyn Batch, row: usize) -> Result<Error> {
+        let mut report = self.report(batch, row)?;
         if let Some(written) = batch.written(row, None) {
             report.line = Some(written.lines);
             report.record_text = Some(excerpt(written.text, 2 * MAX_CELL_CHARS));

@@ -51,6 +51,8 @@ pub struct Rejected {
     pub records: Buffer<RejectedRow>,
     /// Their faults and their texts.
     pub text: Buffer<u8>,
+    /// An error for each row, if they were asked for.
+    pub errors: Buffer<Error>,
     /// The faulty records that the source has set aside from the same batch.
     pub faulty: Option<Box<dyn FaultBatch>>,
 }
@@ -79,6 +81,7 @@ impl Verdicts {
             rejects: Rejected {
                 records: Buffer::new(budget),
                 text: Buffer::new(budget),
+                errors: Buffer::new(budget),
                 faulty: None,
             },
         }
@@ -90,11 +93,30 @@ impl Verdicts {
     }
 }
 
-/// Its records are the failing rows and the faulty records, merged in the order of the file. Its
-/// counts and errors are only those of the faulty records, since rules are counted apart.
+/// About the memory that one error holds.
+const ERROR_BYTES: usize = 512;
+
+/// Merges two sequences that are each in the order of their records.
+fn merged<'a, T: 'a>(
+    first: impl Iterator<Item = T> + 'a,
+    second: impl Iterator<Item = T> + 'a,
+    record_of: fn(&T) -> Option<u64>,
+) -> Box<dyn Iterator<Item = T> + 'a> {
+    let mut first = first.peekable();
+    let mut second = second.peekable();
+    Box::new(std::iter::from_fn(move || match second.peek() {
+        Some(other) => first
+            .next_if(|own| record_of(own) < record_of(other))
+            .or_else(|| second.next()),
+        None => first.next(),
+    }))
+}
+
+/// Its records and errors are those of the failing rows and the faulty records, in the order of the
+/// file. Its counts are only those of the faulty records, since rules are counted apart.
 impl FaultBatch for Rejected {
     fn bytes(&self) -> usize {
-        self.records.charged_bytes() + self.text.charged_bytes()
+        self.records.charged_bytes() + self.text.charged_bytes() + ERROR_BYTES * self.errors.len()
     }
 
     fn records(&self) -> Box<dyn Iterator<Item = FaultyRecord<'_>> + '_> {
@@ -105,18 +127,8 @@ impl FaultBatch for Rejected {
             fault: &self.text[row.fault.clone()],
             text: &self.text[row.text.clone()],
         });
-        let mut failing = failing.peekable();
-        let mut faulty = self
-            .faulty
-            .iter()
-            .flat_map(|faults| faults.records())
-            .peekable();
-        Box::new(std::iter::from_fn(move || {
-            let next_failing = failing.peek().map_or(u64::MAX, |row| row.record);
-            faulty
-                .next_if(|own| own.record < next_failing)
-                .or_else(|| failing.next())
-        }))
+        let faulty = self.faulty.iter().flat_map(|faults| faults.records());
+        merged(faulty, failing, |own| Some(own.record))
     }
 
     fn counts(&self) -> Box<dyn Iterator<Item = (Option<usize>, u64)> + '_> {
@@ -124,6 +136,8 @@ impl FaultBatch for Rejected {
     }
 
     fn errors<'a>(&'a self, start: &'a FilePosition) -> Box<dyn Iterator<Item = Error> + 'a> {
-        Box::new(self.faulty.iter().flat_map(|faults| faults.errors(start)))
+        let faulty = self.faulty.iter().flat_map(|faults| faults.errors(start));
+        let failing = self.errors.iter().map(|error| start.rebase(error.clone()));
+        merged(faulty, failing, Error::record)
     }
 }

@@ -14,6 +14,7 @@
 //! - `distinct`: unique rows.
 //! - `tally` and `summaries`: one row for each group, by [aggregation](crate::exec::aggregate).
 //! - `groups`: groups, runs and windows. `flat` and `split` write them out.
+//! - `stored`: runs whichever of those a recipe names.
 //! - `stream`: runs and windows that are delivered while the source is being read.
 //! - `align`: two sources joined by key. `walk` visits the entries and `align_flat` writes them.
 //!
@@ -31,6 +32,7 @@ mod index;
 mod key;
 mod key_columns;
 mod split;
+mod stored;
 mod stream;
 mod summaries;
 mod tally;
@@ -39,7 +41,7 @@ mod walk;
 pub use align::{Alignment, Status, align};
 pub use distinct::unique;
 pub use groups::{Groups, group_by, runs_by, windows};
+pub use stored::run_grouping;
 pub use stream::{for_each_run, for_each_window};
-pub use summaries::summarize_groups;
 pub use tally::{keyed_options, tally, tally_spec};
 pub use walk::Walk;
