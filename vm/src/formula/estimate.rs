@@ -38,7 +38,7 @@ const SMALL_EXPONENT: f64 = 0.25;
 
 /// A number that is within `error` of `value`.
 #[derive(Clone, Copy)]
-struct Near {
+pub(super) struct Near {
     value: f64,
     error: f64,
 }
@@ -68,8 +68,42 @@ impl Near {
         self.value.abs() > 4.0 * self.error
     }
 
+    /// Any number whose nearest `f64` this is.
     #[inline(always)]
-    fn divided_by(self, other: Self) -> Self {
+    pub fn of_float(value: f64) -> Self {
+        Self {
+            value,
+            error: value.abs() * RELATIVE + ABSOLUTE,
+        }
+    }
+
+    #[inline(always)]
+    pub fn plus(self, other: Self) -> Self {
+        Self::rounded(self.value + other.value, self.error + other.error)
+    }
+
+    #[inline(always)]
+    pub fn minus(self, other: Self) -> Self {
+        Self::rounded(self.value - other.value, self.error + other.error)
+    }
+
+    #[inline(always)]
+    pub fn times(self, other: Self) -> Self {
+        let error = self.value.abs() * other.error + (other.value.abs() + other.error) * self.error;
+        Self::rounded(self.value * other.value, error)
+    }
+
+    /// The difference, if its sign is sure, and otherwise NaN.
+    #[inline(always)]
+    pub fn gap_to(self, other: Self) -> f64 {
+        let difference = self.value - other.value;
+        let error = self.error + other.error;
+        let is_sure = (difference.abs() > 2.0 * error) | (error == 0.0);
+        if is_sure { difference } else { f64::NAN }
+    }
+
+    #[inline(always)]
+    pub fn divided_by(self, other: Self) -> Self {
         let value = self.value / other.value;
         // The first term covers underflow in the second, which a small divisor would magnify.
         let spread = ABSOLUTE + self.error + value.abs() * other.error;
@@ -193,14 +227,9 @@ impl Arithmetic for Estimate {
             };
         }
         match operation {
-            Operation::Add => each_row!(|a, b| Near::rounded(a.value + b.value, a.error + b.error)),
-            Operation::Subtract => {
-                each_row!(|a, b| Near::rounded(a.value - b.value, a.error + b.error));
-            }
-            Operation::Multiply => each_row!(|a, b| {
-                let error = a.value.abs() * b.error + (b.value.abs() + b.error) * a.error;
-                Near::rounded(a.value * b.value, error)
-            }),
+            Operation::Add => each_row!(|a, b| a.plus(b)),
+            Operation::Subtract => each_row!(|a, b| a.minus(b)),
+            Operation::Multiply => each_row!(|a, b| a.times(b)),
             Operation::Abs => each_row!(|a, _| Near {
                 value: a.value.abs(),
                 error: a.error,
@@ -216,12 +245,9 @@ impl Arithmetic for Estimate {
             Operation::Compare(operator) => {
                 let gaps: &mut [f64] = cast_slice_mut(&mut out.errors);
                 for (gap, (a, b)) in gaps.iter_mut().zip(pairs) {
-                    let difference = a.value - b.value;
-                    let error = a.error + b.error;
-                    let is_sure = (difference.abs() > 2.0 * error) | (error == 0.0);
-                    *gap = if is_sure { difference } else { f64::NAN };
+                    *gap = a.gap_to(b);
                 }
-                out.truth = compare_with_zero(simd, *operator, &out.errors[..rows]);
+                return decide_by_gaps(simd, *operator, rows, out);
             }
             _ => out.give_up(),
         }
@@ -238,6 +264,18 @@ impl Arithmetic for Estimate {
             keep(&mut out.valid, are_numbers(simd, &out.errors[..rows]));
         }
     }
+}
+
+/// Makes `out` the result of a comparison, whose gaps are in its errors.
+#[inline(always)]
+pub(super) fn decide_by_gaps<S: Simd>(
+    simd: S,
+    operator: Operator,
+    rows: usize,
+    out: &mut Register,
+) {
+    out.truth = compare_with_zero(simd, operator, &out.errors[..rows]);
+    keep(&mut out.valid, are_numbers(simd, &out.errors[..rows]));
 }
 
 /// The result of `gap <operator> 0` for each gap that is not NaN.

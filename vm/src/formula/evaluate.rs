@@ -23,6 +23,7 @@ use super::{
     estimate::Estimate,
     exact,
     fixed::Fixed,
+    fused::{self, Fused},
     graph::{Graph, Id},
     intervals,
     lanes::{self, BLOCK_WORDS, Block, Inputs, Register, WORD_ROWS},
@@ -95,6 +96,8 @@ pub struct Formula {
     tape: Tape,
     /// The same without division, for integer lanes.
     fixed_tape: Tape,
+    /// The same as one instruction of the estimate, if it has that shape.
+    fused: Option<Fused>,
     /// The lanes to try, in order.
     tiers: Vec<Tier>,
     columns: Vec<usize>,
@@ -124,6 +127,7 @@ impl Formula {
         Self {
             tape,
             fixed_tape: fixed_tape.unwrap_or_default(),
+            fused: Fused::new(graph, root),
             tiers,
             columns,
             first_slot: 0,
@@ -187,8 +191,7 @@ impl Formula {
                 if block.wanted == [0; BLOCK_WORDS] {
                     break;
                 }
-                let tape = self.run_lanes(tier, level, &inputs, &block, registers);
-                let result = &registers[tape.results[0]];
+                let result = self.run_lanes(tier, level, &inputs, &block, registers);
                 for word in 0..block.words {
                     hits[word] |= block.wanted[word] & result.surely(true, word);
                     known[word] |= block.wanted[word] & result.valid[word];
@@ -291,6 +294,7 @@ impl Formula {
         words: usize,
     ) -> Result<(BatchInputs<'a, 'c>, &'a mut [Register])> {
         let registers = self.tape.registers.max(self.fixed_tape.registers) + 1;
+        let registers = registers.max(self.fused.as_ref().map_or(0, |_| fused::REGISTERS));
         if !self.tiers.is_empty() && workspace.registers.len() < registers {
             workspace.registers.resize(registers, Register::EMPTY)?;
         }
@@ -302,16 +306,22 @@ impl Formula {
         Ok((inputs, &mut workspace.registers))
     }
 
-    /// Runs one kind of lanes on a block, and returns the tape that they ran.
-    fn run_lanes(
+    /// Runs one kind of lanes on a block, and returns the register of the first result.
+    fn run_lanes<'r>(
         &self,
         tier: Tier,
         level: Level,
         inputs: &dyn Inputs,
         block: &Block,
-        registers: &mut [Register],
-    ) -> &Tape {
-        match tier {
+        registers: &'r mut [Register],
+    ) -> &'r Register {
+        if let (Tier::Estimate, Some(fused)) = (tier, &self.fused)
+            && let Some(own) = registers.first_chunk_mut()
+        {
+            dispatch!(level, |simd| fused.run(simd, inputs, block, own));
+            return &registers[0];
+        }
+        let tape = match tier {
             Tier::Fixed => {
                 let tape = &self.fixed_tape;
                 dispatch!(level, |simd| lanes::run::<Fixed, _>(
@@ -326,7 +336,8 @@ impl Formula {
                 ));
                 tape
             }
-        }
+        };
+        &registers[tape.results[0]]
     }
 
     /// One line for each instruction, such as `v2 = subtract v0 v1`.

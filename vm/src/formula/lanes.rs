@@ -282,7 +282,7 @@ pub fn keep(mask: &mut Mask, other: Mask) {
 
 /// The block's rows of a column as 64-bit lanes: in place if possible, and otherwise in `copy`.
 #[inline(always)]
-fn read_lanes<'a>(
+pub fn read_lanes<'a>(
     values: &Values<'a>,
     block: &Block,
     copy: &'a mut [i64; BLOCK_ROWS],

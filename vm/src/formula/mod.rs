@@ -9,7 +9,7 @@
 //! - `real`, `scalar`, `exact`, `text`: **the definition of every operation**, one row at a time.
 //! - `lanes`: runs a tape on a block of rows, in one of two kinds of SIMD arithmetic. `fixed` has
 //!   scaled integers, for which `ratio` removes the divisions. `estimate` has floats with a bound
-//!   on their error.
+//!   on their error, and `fused` does the commonest test on those as one instruction.
 //! - `evaluate`: tries the lanes, and gives the rows that they cannot decide to `exact`.
 //! - `intervals`: runs a tape on statistics, so that a source can skip rows.
 //! - `key_set`: the keys of a list or of another table.
@@ -20,6 +20,7 @@ mod estimate;
 mod evaluate;
 mod exact;
 mod fixed;
+mod fused;
 mod graph;
 mod intervals;
 mod key_set;
