@@ -16,8 +16,8 @@ use tamis_executor::{
 };
 
 use crate::{
-    Condition, Dialect, Expr, Field, FloatOrder, Input, Literal, Progress, Result, Schema, Unit,
-    error::CallError, names::owned_names,
+    Condition, Dialect, Expr, Field, FloatOrder, Format, Input, Literal, Progress, Result, Schema,
+    Unit, error::CallError, names::owned_names,
 };
 
 /// A plan: a source, some steps and some limits. It is immutable, cheap to clone, and opens nothing
@@ -84,8 +84,8 @@ impl Scan {
         self
     }
 
-    /// Scans CSV or Parquet, whichever the first file is. For CSV, the dialect is guessed and the
-    /// types are inferred from all the rows.
+    /// Scans CSV, JSON Lines or Parquet, whichever the first file is. The dialect of CSV is guessed,
+    /// and the types of text are inferred from all the rows. Folders named `key=value` become columns.
     pub fn open(input: impl Into<Input>) -> Self {
         Self::of(Plan::of_files(Files {
             inputs: input.into().0,
@@ -108,11 +108,30 @@ impl Scan {
         Self::open(input).change_files(|files| files.format = Some(formats::PARQUET.name()))
     }
 
+    /// Reads the files in this format, whatever their names and their first bytes say. Each kind of
+    /// CSV is read as CSV, and [`Format::Table`] cannot be read.
+    pub fn input_format(self, format: Format) -> Self {
+        self.change_files(|files| files.format = Some(formats::reader_name(format)))
+    }
+
+    /// Whether the files may differ in their columns and their formats. The columns are then those of
+    /// all the files, and a file that lacks one has missing values. Types widen only where nothing is
+    /// lost, and units are converted to those of the first file.
+    pub fn union(self, union: bool) -> Self {
+        self.change_files(|files| files.union = union)
+    }
+
+    /// Adds a column that holds the path of each row's file. It is missing for a stream.
+    pub fn file_column(self, name: impl Into<String>) -> Self {
+        self.change_files(|files| files.file_column = Some(name.into()))
+    }
+
     /// Reads other files in the same way, as for a recipe that is run every night.
     pub fn with_input(self, input: impl Into<Input>) -> Self {
         self.change_files(|files| {
             files.inputs = input.into().0;
             files.slice = None;
+            files.part = None;
         })
     }
 
@@ -239,7 +258,7 @@ impl Scan {
         self.change(|plan| plan.skipping = skipping)
     }
 
-    /// Sets faulty CSV records aside in a file, instead of stopping at the first.
+    /// Sets faulty records of text aside in a file, instead of stopping at the first.
     pub fn rejects(self, path: impl Into<PathBuf>) -> Self {
         self.change(|plan| plan.rejects = Some(path.into()))
     }

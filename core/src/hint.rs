@@ -47,7 +47,7 @@ pub enum Setting {
     Filter(String),
     /// The declared type of a column, as a line of a schema file, if the hint knows which.
     Type(Option<String>),
-    /// A setting of the dialect, by its key in a recipe.
+    /// A setting of the dialect, or [`Setting::union`], by its key in a recipe.
     Dialect(String, SettingValue),
 }
 
@@ -65,6 +65,11 @@ pub enum SettingValue {
 }
 
 impl Setting {
+    /// The switch that reads files whose columns differ.
+    pub fn union() -> Self {
+        Self::switch("union", true)
+    }
+
     /// A setting of the dialect whose value the user must choose.
     pub fn named(key: &str) -> Self {
         Self::Dialect(key.into(), SettingValue::Open)
@@ -107,6 +112,7 @@ impl fmt::Display for Setting {
             Self::Filter(condition) => write!(f, "the filter `{condition}`"),
             Self::Type(None) => write!(f, "Scan::declare"),
             Self::Type(Some(line)) => write!(f, "Scan::declare and the field `{line}`"),
+            _ if *self == Self::union() => write!(f, "Scan::union(true)"),
             Self::Dialect(key, SettingValue::Open) => write!(f, "the dialect's `{key}`"),
             Self::Dialect(key, SettingValue::Switch(is_on)) => {
                 write!(f, "the dialect's `{key}` as {is_on}")

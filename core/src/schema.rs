@@ -76,6 +76,18 @@ pub fn renamed(field: &Field, name: &str) -> Field {
     }
 }
 
+/// A copy of a field with another type. What it carries is kept only if the type is the same.
+pub fn with_type(field: &Field, data_type: DataType) -> Field {
+    if data_type == field.data_type {
+        return field.clone();
+    }
+    Field {
+        data_type,
+        carried: Carried::default(),
+        ..field.clone()
+    }
+}
+
 impl Field {
     /// A column without a unit, in which no value may be missing.
     pub fn new(name: impl AsRef<str>, data_type: DataType) -> Self {

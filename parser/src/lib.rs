@@ -6,10 +6,12 @@
 //! - [`csv`]: finds the records and fields in CSV bytes, and explains a faulty record.
 //! - [`field`]: validates a field against the type of its column, and decodes it.
 //! - [`sniff`]: detects the dialect of a file, and infers the types of its columns.
+//! - [`partition`]: reads the name of a `key=value` folder.
 //! - [`syntax`]: parses conditions, literals and schemas from text.
 
 pub mod csv;
 pub mod dialect;
 pub mod field;
+pub mod partition;
 pub mod sniff;
 pub mod syntax;

@@ -25,6 +25,7 @@ fn flag(setting: &Setting) -> String {
         Setting::Filter(condition) => format!("--where {}", quoted(condition)),
         Setting::Type(None) => "--type".into(),
         Setting::Type(Some(line)) => format!("--type {}", quoted(line)),
+        _ if *setting == Setting::union() => "--union".into(),
         Setting::Dialect(key, value) => dialect_flag(key, value),
     }
 }

@@ -27,6 +27,12 @@ pub trait Batch: ColumnProvider {
         None
     }
 
+    /// The line of JSON that holds a row, without its LF. Only a source that
+    /// [has such lines](super::columns::SourceColumns::has_json_lines) is asked.
+    fn json_line(&self, _row: usize) -> &[u8] {
+        &[]
+    }
+
     /// Each column's field in that text.
     fn written_fields(&self, _row: usize) -> Option<Vec<&[u8]>> {
         None

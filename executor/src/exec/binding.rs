@@ -50,13 +50,18 @@ pub struct Binding {
     pub program: Program,
     /// The positions of the selected columns in `schema`, in the order of the output.
     pub select: Vec<usize>,
+    /// Whether a step names the columns of the output, so that one which appears later is not wanted.
+    pub chooses_columns: bool,
     /// The schema of the selected columns.
     pub output: Schema,
 }
 
 impl Binding {
     /// Checks each step of a plan against a source's columns, and compiles the filters.
-    pub fn new(plan: &Plan, source: SourceColumns) -> Result<Self> {
+    pub fn new(plan: &Plan, mut source: SourceColumns) -> Result<Self> {
+        if !plan.hooks.path_fields.is_empty() {
+            source = source.with_fields(&plan.hooks.path_fields)?;
+        }
         let mut fields = source.schema.fields().to_vec();
         let mut changes = BTreeMap::<usize, Change>::new();
         let mut filters = Vec::new();
@@ -121,6 +126,10 @@ impl Binding {
             condition,
             program,
             select,
+            chooses_columns: plan
+                .steps
+                .iter()
+                .any(|step| matches!(step, Step::Select(_))),
             output,
         })
     }
@@ -128,6 +137,15 @@ impl Binding {
     /// Whether any step adds or renames a column.
     pub fn has_added_columns(&self) -> bool {
         self.schema.fields().len() > self.source.schema.fields().len()
+    }
+
+    /// Whether the output is the source's rows as they are: no step changes, adds, moves or drops a
+    /// column.
+    pub fn keeps_rows_whole(&self) -> bool {
+        self.changes.is_empty()
+            && !self.has_added_columns()
+            && self.select.iter().copied().eq(0..self.source.visible)
+            && !self.chooses_columns
     }
 
     /// The columns of the source on which the condition depends. The program may read fewer,

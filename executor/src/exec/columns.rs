@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
-use tamis_core::schema::Schema;
+use tamis_core::{
+    Result,
+    schema::{Field, Schema},
+};
 
 /// A source's schema, and how its values were written.
 #[derive(Clone, Debug)]
@@ -17,6 +20,8 @@ pub struct SourceColumns {
     /// For each column, whether its batches have a [`RawText`](crate::storage::RawText). It may be
     /// empty if none has.
     pub has_raw_text: Vec<bool>,
+    /// Whether each row is one line of JSON, which its batch can give as it was written.
+    pub has_json_lines: bool,
     /// The token for a missing value in delimited output.
     pub missing: Arc<[u8]>,
 }
@@ -28,7 +33,28 @@ impl SourceColumns {
             visible: schema.fields().len(),
             schema,
             has_raw_text: Vec::new(),
+            has_json_lines: false,
             missing: Arc::default(),
         }
+    }
+
+    /// These columns, with those of `more` that they lack after the last that is selected by default.
+    ///
+    /// # Errors
+    ///
+    /// If that makes no valid schema.
+    pub fn with_fields(mut self, more: &[Field]) -> Result<Self> {
+        let mut fields = self.schema.fields().to_vec();
+        self.has_raw_text.resize(fields.len(), false);
+        for field in more {
+            if self.schema.position(field.name()).is_none() {
+                fields.insert(self.visible, field.clone());
+                self.has_raw_text.insert(self.visible, false);
+                self.visible += 1;
+                self.has_json_lines = false;
+            }
+        }
+        self.schema = Schema::new(fields)?;
+        Ok(self)
     }
 }

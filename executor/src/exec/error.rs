@@ -118,6 +118,14 @@ pub enum RowError {
         /// The type of the column.
         data_type: DataType,
     },
+    /// A value of one file does not fit the type that its column has among all the files.
+    #[error("the files together make this column {wider}, which cannot hold {found} exactly")]
+    InexactCast {
+        /// The value.
+        found: String,
+        /// The type, with its unit.
+        wider: String,
+    },
     /// A row has no value in a key column.
     #[error("the key is missing")]
     MissingKey {
@@ -132,6 +140,7 @@ impl Cause for RowError {
             Self::ConversionOverflow { .. } | Self::Misfit { .. } => {
                 ErrorKind::Data(Fault::Overflow)
             }
+            Self::InexactCast { .. } => ErrorKind::Data(Fault::Type),
             Self::MissingKey { .. } => ErrorKind::Data(Fault::Key),
         }
     }
@@ -142,7 +151,9 @@ impl Cause for RowError {
                 data_type: DataType::Int64 | DataType::Decimal(..),
                 ..
             } => Some("for the nearest Float64, divide the expression by 1".into()),
-            Self::ConversionOverflow { .. } | Self::Misfit { .. } => None,
+            Self::ConversionOverflow { .. } | Self::Misfit { .. } | Self::InexactCast { .. } => {
+                None
+            }
             Self::MissingKey { column } => Some(hint![
                 "give it a value with ",
                 Setting::Fill,

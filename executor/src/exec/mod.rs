@@ -10,15 +10,19 @@
 //! - [`aggregate`] is the sink that keeps figures for each key, with all that finishes them.
 //! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
 //!   the added ones. [`references`] collects the keys of other tables.
+//! - [`adapt`] shows the batches of one source as those of a wider one, and [`cast`] widens their
+//!   values.
 //! - [`stage`] runs a plan in two parts, around a step that needs all rows.
 //! - [`rules`] holds rows to a contract, before the changes.
 //! - [`faults`] are records that were set aside, and [`position`] says where in a file they are.
 //! - [`error`] says why a step of a plan cannot be bound, or fails on a row.
 
+pub mod adapt;
 pub mod added;
 pub mod aggregate;
 pub mod batch;
 pub mod binding;
+pub mod cast;
 pub mod change;
 pub mod changed;
 pub mod columns;

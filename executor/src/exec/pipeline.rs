@@ -1,5 +1,7 @@
 //! What one worker does with a batch: the rules, the changes, the program, the added columns, and the sink.
 
+use std::sync::Arc;
+
 use tamis_core::{
     Result,
     arena::Arena,
@@ -12,6 +14,7 @@ use tamis_vm::{
 };
 
 use super::{
+    adapt::{Adaptation, Adapter, machine_for},
     added::{Adder, WithAdded},
     batch::Batch,
     binding::Binding,
@@ -65,6 +68,8 @@ pub struct Pipeline<'a> {
     pub digest_sink: Option<Box<dyn Sink + 'a>>,
     /// There is one if the plan has rules.
     pub judge: Option<Judge<'a>>,
+    /// There is one if the batches come from a member of the source.
+    pub adapter: Option<Adapter>,
     /// Set for a preview.
     pub quota: Option<Quota>,
 }
@@ -82,12 +87,7 @@ impl<'a> Pipeline<'a> {
             binding,
             program: None,
             memory,
-            machine: Machine::new(
-                binding.program.registers(),
-                memory.batch_rows,
-                context.level,
-                budget,
-            )?,
+            machine: machine_for(&binding.program, context, memory)?,
             masks: Buffer::filled(budget, 2 * words_for(memory.batch_rows), 0)?,
             arena: Arena::new(budget),
             changed_bytes: Buffer::new(budget),
@@ -95,6 +95,7 @@ impl<'a> Pipeline<'a> {
             sink,
             digest_sink: None,
             judge: None,
+            adapter: None,
             quota: None,
         })
     }
@@ -112,13 +113,19 @@ impl<'a> Pipeline<'a> {
 
     /// Filters the batches from now on with another program for the same condition.
     pub fn replace_program(&mut self, program: &Program, context: &Context) -> Result<()> {
-        self.machine = Machine::new(
-            program.registers(),
-            self.memory.batch_rows,
-            context.level,
-            &context.budget,
-        )?;
+        if let Some(adapter) = &mut self.adapter {
+            return adapter.replace_program(program, context);
+        }
+        self.machine = machine_for(program, context, self.memory)?;
         self.program = Some(program.clone());
+        Ok(())
+    }
+
+    /// Takes the batches from now on as those of a member of the source.
+    pub fn adapt(&mut self, adaptation: &Arc<Adaptation>, context: &Context) -> Result<()> {
+        self.adapter = None;
+        self.replace_program(&adaptation.remaining_program, context)?;
+        self.adapter = Some(Adapter::new(adaptation, context, self.memory)?);
         Ok(())
     }
 
@@ -141,10 +148,23 @@ impl<'a> Pipeline<'a> {
         }
         let mut changed;
         let mut overflow = None;
+        let mut adapted;
+        let is_adapted = self.adapter.is_some();
+        let batch: &mut dyn Batch = match &mut self.adapter {
+            None => batch,
+            Some(adapter) => {
+                adapted = adapter.adapt(batch, live, keep)?;
+                if let Some((row, error)) = adapted.first_misfit(live)? {
+                    bits::truncate(live, row);
+                    overflow = Some(error);
+                }
+                &mut adapted
+            }
+        };
         if let Some(judge) = &mut self.judge {
             let (verdicts, failure) = judge.judge(batch, live)?;
             outlet.emit(Piece::Verdicts(Box::new(verdicts)))?;
-            overflow = failure;
+            overflow = failure.or(overflow);
         }
         let batch: &mut dyn Batch = if self.binding.changes.is_empty() {
             batch
@@ -161,7 +181,16 @@ impl<'a> Pipeline<'a> {
             &mut changed
         };
         let program = self.program.as_ref().unwrap_or(&self.binding.program);
-        let [is_true, _] = self.machine.run(program, batch, EvalMode::Keep, live)?;
+        let mut candidates = &*live;
+        if is_adapted {
+            for (candidate, live) in keep.iter_mut().zip(&*live) {
+                *candidate &= live;
+            }
+            candidates = keep;
+        }
+        let [is_true, _] = self
+            .machine
+            .run(program, batch, EvalMode::Keep, candidates)?;
         keep.copy_from_slice(is_true);
         let mut is_done = false;
         if let Some(quota) = &mut self.quota {

@@ -70,6 +70,37 @@ impl<'a> Reads<'a> {
     }
 }
 
+/// [`Reads`] that own their list of columns.
+pub struct OwnedReads {
+    /// The positions of the columns.
+    pub columns: Vec<usize>,
+    /// Whether their values are read.
+    pub values: bool,
+    /// Whether their text is read.
+    pub text: bool,
+}
+
+impl OwnedReads {
+    /// The same, borrowed.
+    pub fn borrowed(&self) -> Reads<'_> {
+        Reads {
+            columns: &self.columns,
+            values: self.values,
+            text: self.text,
+        }
+    }
+}
+
+impl From<Reads<'_>> for OwnedReads {
+    fn from(reads: Reads<'_>) -> Self {
+        Self {
+            columns: reads.columns.to_vec(),
+            values: reads.values,
+            text: reads.text,
+        }
+    }
+}
+
 /// Which rows of a batch count, as bitmaps.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {

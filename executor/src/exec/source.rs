@@ -3,7 +3,10 @@
 //! Files are opened by their format. Rows in memory are a source from the start; [`rows_origin`]
 //! puts one into a plan.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use tamis_core::{
     Error, ErrorKind, Result,
@@ -12,10 +15,11 @@ use tamis_core::{
     schema::{Field, Schema},
 };
 use tamis_parser::dialect::Dialect;
+use tamis_units::Unit;
 
 use super::{binding::Binding, columns::SourceColumns, worker::WorkerPool};
 use crate::{
-    plan::{Origin, Plan, Rows},
+    plan::{Files, Origin, Plan, Rows},
     runtime::receipt::{InputFacts, Receipt},
 };
 
@@ -34,9 +38,17 @@ pub struct RunOptions {
     pub needs_values: bool,
     /// Other columns whose values it needs.
     pub keys: Vec<String>,
+    /// The job holds rows, but nothing in its result says where in the source they were.
+    pub ignores_row_numbers: bool,
 }
 
 impl RunOptions {
+    /// Whether the result may say where in the source a row was, so that all rows must be counted.
+    pub fn needs_row_numbers(&self) -> bool {
+        let hands_over_rows = self.holds_rows || (self.irrevocable && self.needs_values);
+        hands_over_rows && !self.ignores_row_numbers
+    }
+
     /// Whether a run of `plan` goes on after a faulty record.
     pub fn is_tolerant(&self, plan: &Plan) -> bool {
         self.takes_faults || plan.rejects.is_some()
@@ -51,6 +63,36 @@ pub struct Proposal {
     pub schema: Schema,
     /// What could not be settled.
     pub remarks: Vec<Hint>,
+}
+
+/// What one file is found to hold, before it is read together with others.
+pub struct Description {
+    /// Its columns, with their final types.
+    pub columns: SourceColumns,
+    /// Those in which it has no value, so that their types say nothing.
+    pub empty_columns: BTreeSet<usize>,
+    /// The units that its header offers.
+    pub offered_units: BTreeMap<usize, Unit>,
+    /// For each column with two readings, the error for a plan that uses its values.
+    pub ambiguities: BTreeMap<usize, Error>,
+    /// Settings that read it again with nothing left to infer, if anything was inferred.
+    pub declared: Option<Files>,
+    /// What was guessed, as flags.
+    pub assumed: String,
+}
+
+impl Description {
+    /// The description of a file that states its own columns.
+    pub fn of(columns: SourceColumns) -> Self {
+        Self {
+            columns,
+            empty_columns: BTreeSet::new(),
+            offered_units: BTreeMap::new(),
+            ambiguities: BTreeMap::new(),
+            declared: None,
+            assumed: String::new(),
+        }
+    }
 }
 
 /// A source that has been opened for one run.
@@ -76,6 +118,22 @@ pub trait Source {
     /// Makes its inferred types final.
     fn finish_inference(&mut self) -> Result<()> {
         Ok(())
+    }
+
+    /// Reads as far as it must to know the name of every column.
+    fn find_all_columns(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Tries to read the column of text that an error of binding blames as the plan needs it.
+    fn settle(&mut self, _error: &Error) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes its types final, and says what it holds.
+    fn describe(&mut self) -> Result<Description> {
+        self.finish_inference()?;
+        Ok(Description::of(self.columns()))
     }
 
     /// What a user could declare, to read it in the same way without inference.

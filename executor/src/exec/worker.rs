@@ -5,17 +5,21 @@
 //! pipeline, and sends the results to the committer. **A task's number must say where its rows lie
 //! in the source**, because results are committed in that order.
 
-use std::sync::Mutex;
+use std::{
+    path::Path,
+    sync::{Arc, Mutex},
+};
 
 use tamis_core::{Error, Result, budget::Buffer, sync::lock};
 use tamis_vm::program::Program;
 
 use super::{
+    adapt::{Adaptation, AdaptedFaults},
     batch::Batch,
     commit::{Committer, Destinations, Message, SpareBuffers},
     pipeline::Pipeline,
     position::FilePosition,
-    sink::{Outlet, Piece, Reads},
+    sink::{Outlet, OwnedReads, Piece, Reads},
 };
 use crate::{
     plan::Limits,
@@ -76,8 +80,34 @@ impl<'a> WorkerPool<'a> {
     }
 
     /// What the sinks ask a batch for.
-    pub fn reads(&self) -> impl Iterator<Item = Reads<'_>> {
+    pub fn sink_reads(&self) -> impl Iterator<Item = Reads<'_>> {
         self.pipelines.iter().take(1).flat_map(Pipeline::reads)
+    }
+
+    /// What is asked of the source's own batches, beyond the columns of its binding's program.
+    pub fn reads(&self) -> impl Iterator<Item = Reads<'_>> {
+        let adapter = self
+            .pipelines
+            .first()
+            .and_then(|pipeline| pipeline.adapter.as_ref());
+        let reads: Vec<Reads<'_>> = match adapter {
+            Some(adapter) => adapter
+                .adaptation
+                .reads
+                .iter()
+                .map(OwnedReads::borrowed)
+                .collect(),
+            None => self.sink_reads().collect(),
+        };
+        reads.into_iter()
+    }
+
+    /// Takes the batches from now on as those of a member of the source.
+    pub fn adapt(&mut self, adaptation: Arc<Adaptation>) -> Result<()> {
+        for pipeline in &mut self.pipelines {
+            pipeline.adapt(&adaptation, self.context)?;
+        }
+        Ok(())
     }
 
     /// Runs `work` on as many threads as `tasks` can use. The records of its errors count from
@@ -100,6 +130,7 @@ impl<'a> WorkerPool<'a> {
         let workers = (0..tasks.clamp(1, memory.threads as u64))
             .map(|_| pipelines.next())
             .collect();
+        let path = start.path.clone();
         self.committer.begin_file(start);
         let threads = run_workers(
             context,
@@ -114,13 +145,14 @@ impl<'a> WorkerPool<'a> {
                     counts: Counts::default(),
                     task_rows: 0,
                 };
-                Worker {
+                let mut worker = Worker {
                     context,
                     memory,
                     pipeline,
                     sender,
-                }
-                .serve(work);
+                };
+                worker.enter_file(path.as_deref());
+                worker.serve(work);
             },
         )?;
         self.threads = self.threads.max(threads);
@@ -233,6 +265,16 @@ impl Worker<'_, '_, '_> {
             .is_some_and(|pipeline| pipeline.judge.is_some())
     }
 
+    /// Says that the next batches come from another file than the one at which the work started.
+    /// Returns whether that file's path shows that none of its rows matches.
+    pub fn enter_file(&mut self, path: Option<&Path>) -> bool {
+        let adapter = self
+            .pipeline
+            .as_mut()
+            .and_then(|pipeline| pipeline.adapter.as_mut());
+        adapter.is_some_and(|adapter| adapter.enter_file(path))
+    }
+
     /// Counts rows that are skipped without a batch.
     pub fn skip_rows(&mut self, rows: u64) {
         self.sender.count(rows, 0);
@@ -263,7 +305,18 @@ impl Worker<'_, '_, '_> {
 
     /// Sends a piece that the source itself has made.
     pub fn emit(&mut self, piece: Piece) -> Flow {
-        self.sender.emit(piece)
+        let adapter = self
+            .pipeline
+            .as_ref()
+            .and_then(|pipeline| pipeline.adapter.as_ref());
+        match (piece, adapter) {
+            (Piece::Faults(inner), Some(adapter)) => {
+                let adaptation = adapter.adaptation.clone();
+                self.sender
+                    .emit(Piece::Faults(Box::new(AdaptedFaults { inner, adaptation })))
+            }
+            (piece, _) => self.sender.emit(piece),
+        }
     }
 }
 

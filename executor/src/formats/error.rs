@@ -8,6 +8,9 @@ pub enum FormatError {
     /// A recipe names a format that does not exist.
     #[error("this is not what tamis stores: there is no format {0:?}")]
     Unknown(String),
+    /// The format is only written.
+    #[error("tamis writes the format {0:?}, but does not read it")]
+    NotRead(String),
     /// The format was left out of this build.
     #[error("reading {title} needs the `{feature}` feature of tamis")]
     NotBuilt {

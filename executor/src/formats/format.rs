@@ -6,15 +6,18 @@
 use std::{io::Write, path::Path, sync::Arc};
 
 use serde::{Deserialize, Serialize};
-use tamis_core::{Result, schema::Schema};
+use tamis_core::{
+    Result,
+    schema::{Field, Schema},
+};
 
 use crate::{
     exec::{
         run::Run,
         source::{RunOptions, Source},
     },
-    io::input::InputFile,
-    plan::{Files, Plan, Slice},
+    io::input::{InputFile, list_files},
+    plan::{Files, Listing, Plan, Slice},
     runtime::context::Context,
     storage::Block,
 };
@@ -33,6 +36,44 @@ pub struct OpenRequest<'a> {
     pub context: &'a Arc<Context>,
     /// How the job will read the source.
     pub options: &'a RunOptions,
+}
+
+/// The same settings for exactly these files, which need not be listed again.
+pub fn with_listing(files: Files, inputs: Vec<InputFile>) -> Files {
+    Files {
+        listing: Listing(Some(Arc::new(inputs))),
+        ..files
+    }
+}
+
+/// The files that a format is to read, in order. There is at least one.
+///
+/// # Errors
+///
+/// If they have not been listed, and cannot be.
+pub fn listed_inputs(files: &Files) -> Result<Vec<InputFile>> {
+    let listing = files.listing.0.as_ref();
+    match listing.and_then(|listing| listing.downcast_ref::<Vec<InputFile>>()) {
+        Some(inputs) => Ok(inputs.clone()),
+        None => list_files(&files.inputs),
+    }
+}
+
+/// One slice for each file, which holds all of it.
+///
+/// # Errors
+///
+/// If a file cannot be opened.
+pub fn whole_files(inputs: &[InputFile]) -> Result<Vec<Vec<Slice>>> {
+    let whole = |input: &InputFile| {
+        Ok(vec![Slice {
+            identity: input.open_file()?.identity(),
+            range: None,
+            rows_start: None,
+            depth: input.depth,
+        }])
+    };
+    inputs.iter().map(whole).collect()
 }
 
 /// A scan of some files, cut into parts.
@@ -64,6 +105,16 @@ pub trait InputFormat: Sync {
 
     /// Whether a file with this path and these first bytes has this format.
     fn recognises(&self, path: Option<&Path>, start: &[u8]) -> bool;
+
+    /// Whether its files are text, whose types are inferred or declared, and not stored.
+    fn infers_types(&self) -> bool {
+        true
+    }
+
+    /// Whether two of its columns agree in what it knows of them beyond their type.
+    fn stores_alike(&self, _first: &Field, _second: &Field) -> bool {
+        true
+    }
 
     /// Opens some files as one source.
     fn open(&self, request: OpenRequest<'_>) -> Result<Box<dyn Source>>;

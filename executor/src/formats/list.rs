@@ -29,6 +29,7 @@ pub static INPUT_FORMATS: [&dyn InputFormat; 2] = [PARQUET, CSV];
 pub fn input_format(name: &str) -> Result<&'static dyn InputFormat> {
     match INPUT_FORMATS.iter().find(|format| format.name() == name) {
         Some(format) => Ok(*format),
+        None if Format::named(name).is_some() => Err(FormatError::NotRead(name.into()).into()),
         None => Err(FormatError::Unknown(name.into()).into()),
     }
 }
@@ -182,6 +183,16 @@ impl Format {
     fn entry(self) -> &'static Entry {
         let entry = OUTPUT_FORMATS.iter().find(|entry| entry.format == self);
         entry.expect("every format is in the table")
+    }
+}
+
+/// The name of the input format that reads what a format writes. If there is none, it is a name
+/// that [`input_format`] refuses.
+pub fn reader_name(format: Format) -> &'static str {
+    if format.is_delimited() {
+        CSV.name()
+    } else {
+        format.entry().name
     }
 }
 

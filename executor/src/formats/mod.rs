@@ -4,6 +4,8 @@
 //! - `list`: the one list of formats.
 //! - `options`: a format with its settings.
 //! - `open`: runs a plan with the format that its files have.
+//! - `dataset`: the columns of paths, and unions of files that differ, for every format.
+//! - `suggest`: the types that a plan suggests for columns without values.
 //! - [`mod@write`]: runs a plan into a file or a stream.
 //! - `rejects`: writes the faulty records of a run, in any output format.
 //! - `csv`, `parquet`, `arrow`: each reads its format. The last two also write theirs.
@@ -13,6 +15,7 @@
 #[cfg(feature = "arrow")]
 pub mod arrow;
 mod csv;
+mod dataset;
 pub mod error;
 pub mod format;
 mod list;
@@ -22,9 +25,10 @@ mod options;
 mod parquet;
 mod parquet_format;
 mod rejects;
+mod suggest;
 pub mod text;
 pub mod write;
 
-pub use list::{CSV, Format, PARQUET, input_format, output_format};
+pub use list::{CSV, Format, PARQUET, input_format, output_format, reader_name};
 pub use open::{bind, execute, execute_in, format_of, open};
 pub use options::WriteOptions;

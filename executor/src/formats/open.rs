@@ -8,7 +8,8 @@ use std::{path::Path, sync::Arc};
 use tamis_core::Result;
 
 use super::{
-    format::{InputFormat, MAGIC_BYTES, OpenRequest},
+    dataset,
+    format::{InputFormat, MAGIC_BYTES, OpenRequest, Probe, Split, listed_inputs, with_listing},
     list::{CSV, INPUT_FORMATS, input_format},
     rejects::Rejects,
     text::{Style, TextFormat},
@@ -20,25 +21,55 @@ use crate::{
         run::{Formats, Request, ResultText, Run},
         source::{RunOptions, Source, open_rows},
     },
-    io::input::{list_files, with_open_pipe},
+    io::input::InputFile,
     plan::{Files, Origin, Plan},
     runtime::{context::Context, receipt::Receipt},
 };
 
-/// The format that a plan names, or else the one that recognises its first file. If that is a
-/// named pipe, it must be open; see [`with_open_pipe`].
-pub fn format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn InputFormat> {
-    if let Some(name) = files.format {
-        return input_format(name);
+/// A format, with the columns of paths and the unions that all formats share.
+struct WithPaths(&'static dyn InputFormat);
+
+impl InputFormat for WithPaths {
+    fn name(&self) -> &'static str {
+        self.0.name()
     }
-    let first_input = &files.inputs[..files.inputs.len().min(1)];
-    let first = list_files(first_input)?.swap_remove(0);
-    // What is read from a pipe inside a folder could not be put back for the run.
-    let start = if first.stream.is_some() && first.depth > 0 {
-        Vec::new()
-    } else {
-        first.peek(MAGIC_BYTES, context)?
-    };
+
+    fn title(&self) -> &'static str {
+        self.0.title()
+    }
+
+    fn recognises(&self, path: Option<&Path>, start: &[u8]) -> bool {
+        self.0.recognises(path, start)
+    }
+
+    fn open(&self, request: OpenRequest<'_>) -> Result<Box<dyn Source>> {
+        dataset::open(self.0, request, own_format_of)
+    }
+
+    fn split(&self, request: OpenRequest<'_>, inputs: &[InputFile], bytes: u64) -> Result<Split> {
+        dataset::split(self.0, request, inputs, bytes, own_format_of)
+    }
+
+    fn probe(&self, part: &Files, context: &Context) -> Result<Probe> {
+        self.0.probe(part, context)
+    }
+}
+
+/// The format that a plan names, or else the one that recognises its first file. If that is a
+/// named pipe, the files must have been listed, so that the run reads the same opening of it.
+pub fn format_of(files: &Files, context: &Arc<Context>) -> Result<Box<dyn InputFormat>> {
+    Ok(Box::new(WithPaths(own_format_of(files, context)?)))
+}
+
+fn own_format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn InputFormat> {
+    // The parts of a union all name the format of its first file.
+    let is_part_of_union = files.union && files.slice.is_some();
+    let named = files.format.map(input_format).transpose()?;
+    if let Some(format) = named.filter(|_| !is_part_of_union) {
+        return Ok(format);
+    }
+    let first = listed_inputs(files)?.swap_remove(0);
+    let start = first.peek(MAGIC_BYTES, context)?;
     let recognising = INPUT_FORMATS
         .iter()
         .find(|format| format.recognises(first.path.as_deref(), &start));
@@ -50,7 +81,12 @@ pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result
     match &plan.origin {
         Origin::Rows(rows) => open_rows(rows),
         Origin::Files(files) => {
-            let files = &with_open_pipe(files);
+            let files = &match listed_inputs(files) {
+                Ok(inputs) => Arc::new(with_listing(Files::clone(files), inputs)),
+                Err(error) if files.format.is_none() => return Err(error),
+                // A format that needs no file to know its columns reports this when it is run.
+                Err(_) => files.clone(),
+            };
             format_of(files, context)?.open(OpenRequest {
                 plan,
                 files,

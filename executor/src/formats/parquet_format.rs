@@ -34,6 +34,19 @@ impl InputFormat for ParquetFormat {
         path.is_some_and(has_parquet_extension) || starts_like_parquet(start)
     }
 
+    fn infers_types(&self) -> bool {
+        false
+    }
+
+    #[cfg(feature = "parquet")]
+    fn stores_alike(
+        &self,
+        first: &tamis_core::schema::Field,
+        second: &tamis_core::schema::Field,
+    ) -> bool {
+        super::parquet::stores_alike(first, second)
+    }
+
     #[cfg(feature = "parquet")]
     fn open(&self, request: OpenRequest<'_>) -> Result<Box<dyn Source>> {
         Ok(Box::new(ParquetSource::open(request)?))

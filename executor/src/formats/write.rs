@@ -40,6 +40,7 @@ fn run_options(format: &dyn OutputFormat, target: Target) -> RunOptions {
         irrevocable: target == Target::Stream,
         holds_rows: is_columnar,
         needs_values: is_columnar,
+        ignores_row_numbers: true,
         ..RunOptions::default()
     }
 }

@@ -21,11 +21,11 @@ use super::{
     literal::{StoredExpr, StoredLiteral},
 };
 use crate::{
-    formats::input_format,
+    formats::{CSV, PARQUET, input_format},
     ops::stages,
     plan::{
-        Bounds, Files, Gate, Grouping, Input, Limits, Once, Order, Origin, Plan, Rows, Rule, Slice,
-        SortKey, Stage, Step, serde_with::as_text,
+        Bounds, Files, Gate, Grouping, Input, Limits, Once, Order, Origin, PartPaths, Plan, Rows,
+        Rule, Slice, SortKey, Stage, Step, serde_with::as_text,
     },
 };
 
@@ -45,6 +45,7 @@ fn to_stored(plan: &Plan) -> Result<Stored> {
     let contract = StoredGate::new(&plan.gate)?;
     let contract_version = if contract.is_some() { 2 } else { 1 };
     let source_version = match &plan.origin {
+        Origin::Files(files) if needs_version_2(files) => 2,
         Origin::Files(files) => super::dialect::version(&files.dialect),
         Origin::Rows(_) => 1,
     };
@@ -67,6 +68,14 @@ fn to_stored(plan: &Plan) -> Result<Stored> {
         rejects: plan.rejects.clone(),
         limits: plan.limits.clone(),
     })
+}
+
+fn needs_version_2(files: &Files) -> bool {
+    let is_first_format = |name| [CSV.name(), PARQUET.name()].contains(&name);
+    files.union
+        || files.file_column.is_some()
+        || files.part.is_some()
+        || !files.format.is_none_or(is_first_format)
 }
 
 /// Reads what [`plan_to_json`] wrote.
@@ -161,6 +170,12 @@ struct StoredFiles {
     types: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     slice: Option<Slice>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    union: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    file_column: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    part: Option<PartPaths>,
 }
 
 impl StoredFiles {
@@ -176,6 +191,9 @@ impl StoredFiles {
                 .map(|schema| to_lines(schema.fields())),
             types: to_lines(&files.types),
             slice: files.slice.clone(),
+            union: files.union,
+            file_column: files.file_column.clone(),
+            part: files.part.clone(),
         }
     }
 
@@ -196,6 +214,10 @@ impl StoredFiles {
             dialect: self.dialect,
             sniff: self.sniff,
             slice: self.slice,
+            union: self.union,
+            file_column: self.file_column,
+            part: self.part,
+            ..Files::default()
         })
     }
 }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, Sender};
-use tamis_core::{simd::Level, sync::lock};
+use tamis_core::{schema::Field, simd::Level, sync::lock};
 use tamis_vm::bind::TableKeys;
 
 /// How far a run has come.
@@ -85,6 +85,8 @@ pub struct Hooks {
     pub memo: Memo,
     /// The keys of the other tables that the steps name. A run reads them before it binds.
     pub table_keys: Vec<TableKeys>,
+    /// The columns that the files have from their paths, while their format binds the plan.
+    pub path_fields: Vec<Field>,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
     /// there are cores.
     pub level: Option<Level>,

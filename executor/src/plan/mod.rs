@@ -25,7 +25,7 @@ pub use gate::{Bounds, Gate, MaxRejects, Rule};
 pub use hooks::{Cancellation, Hooks, Progress};
 pub use limits::Limits;
 pub use once::Once;
-pub use scan::{Files, Input, Origin, Plan, Rows, Step};
+pub use scan::{Files, Input, Listing, Origin, PartPaths, Plan, Rows, Step};
 pub use slice::{Identity, Slice};
 pub use stage::{Grouping, Order, SortKey, Stage, StageStep};
 pub use staged::Staged;

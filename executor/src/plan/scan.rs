@@ -2,9 +2,10 @@
 
 use std::{any::Any, io::Read, path::PathBuf, sync::Arc};
 
+use serde::{Deserialize, Serialize};
 use tamis_core::{
     schema::{Field, Schema},
-    types::FloatOrder,
+    types::{DataType, FloatOrder},
 };
 use tamis_parser::dialect::Dialect;
 use tamis_units::Unit;
@@ -75,6 +76,53 @@ pub struct Files {
     pub sniff: bool,
     /// The share of the only input that one part of a split scan reads.
     pub slice: Option<Slice>,
+    /// Whether the files may differ in their columns, and in their formats.
+    pub union: bool,
+    /// The name of a column that holds the path of each row's file.
+    pub file_column: Option<String>,
+    /// What one part of a split scan must know of the paths of the whole.
+    pub part: Option<PartPaths>,
+    /// The files behind `inputs`, once a run has listed them.
+    pub listing: Listing,
+}
+
+impl Files {
+    /// What is declared of the column with this name.
+    pub fn declaration(&self, name: &str) -> Option<&Field> {
+        let own = self.types.iter().rfind(|field| field.name() == name);
+        own.or_else(|| {
+            let schema = self.schema.as_ref()?;
+            Some(&schema.fields()[schema.position(name)?])
+        })
+    }
+
+    /// Whether a name is the path of a member of a column that is declared as nested.
+    pub fn declares_member(&self, name: &str) -> bool {
+        let mut parents = name
+            .match_indices('.')
+            .filter_map(|(dot, _)| self.declaration(&name[..dot]));
+        parents.any(|parent| parent.data_type() == DataType::Nested)
+    }
+}
+
+/// What a part needs, to give its file the columns that the whole scan takes from paths.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PartPaths {
+    /// The keys of the `key=value` folders of all the files.
+    pub keys: Vec<String>,
+    /// The folder to which the paths of the whole were relative.
+    pub base: Option<PathBuf>,
+}
+
+/// A list of files, whose type belongs to a later layer. It is ignored when plans are compared.
+#[derive(Clone, Debug, Default)]
+pub struct Listing(pub Option<Arc<dyn Any + Send + Sync>>);
+
+impl PartialEq for Listing {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// One input as the user gave it.

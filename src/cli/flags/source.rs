@@ -1,22 +1,44 @@
 //! The input files, and the flags that say how to read them.
 
-use std::path::{Path, PathBuf};
+use std::{
+    io::{IsTerminal, stdin},
+    path::{Path, PathBuf},
+};
 
-use clap::Args;
-use tamis::{Contract, Input, Result, Scan, Schema};
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use tamis::{Contract, Format, Input, Result, Scan, Schema};
 
 use super::{dialect::DialectFlags, limits::Limits};
 
 #[derive(Args)]
 pub struct Files {
-    /// CSV (also .gz, .zst) or Parquet, a folder of them, or - for standard input
-    #[arg(id = "files", required = true, value_name = "FILE")]
+    /// CSV or JSON Lines (also .gz, .zst), Parquet, a folder of them, or - for standard input
+    /// [default: standard input, unless it is a terminal]
+    #[arg(
+        id = "files",
+        value_name = "FILE",
+        required = stdin().is_terminal(),
+        default_value = (!stdin().is_terminal()).then_some("-"),
+        hide_default_value = true
+    )]
     pub paths: Vec<PathBuf>,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Source")]
 pub struct Source {
+    /// Read the files in this format, whatever their names say
+    #[arg(long, value_name = "FORMAT", value_parser = input_formats())]
+    input_format: Option<Format>,
+    /// Read files whose columns differ; a file that lacks a column has missing values
+    #[arg(long)]
+    union: bool,
+    /// Add a column that holds the path of each row's file
+    #[arg(long, value_name = "NAME")]
+    file_column: Option<String>,
     /// Declare every column, from a file like the one that `tamis schema` prints
     #[arg(long, value_name = "FILE")]
     schema: Option<PathBuf>,
@@ -37,7 +59,14 @@ impl Source {
     pub fn scan(&self, files: &[PathBuf], contract: Contract) -> Result<Scan> {
         let mut scan = Scan::open(inputs(files))
             .dialect(self.dialect.0.clone())
+            .union(self.union)
             .contract(contract);
+        if let Some(format) = self.input_format {
+            scan = scan.input_format(format);
+        }
+        if let Some(name) = &self.file_column {
+            scan = scan.file_column(name);
+        }
         if self.strict {
             scan = scan.strict();
         }
@@ -53,6 +82,11 @@ impl Source {
     }
 }
 
+fn input_formats() -> impl TypedValueParser<Value = Format> {
+    let names = PossibleValuesParser::new(["csv", "jsonl", "parquet"]);
+    names.try_map(|name| Format::named(&name).ok_or("this build does not read that format"))
+}
+
 /// The inputs that some arguments name.
 pub fn inputs(files: &[PathBuf]) -> Input {
     Input::all(files.iter().map(|path| input(path)))
@@ -60,7 +94,7 @@ pub fn inputs(files: &[PathBuf]) -> Input {
 
 fn input(path: &Path) -> Input {
     if path.as_os_str() == "-" {
-        Input::reader(std::io::stdin())
+        Input::reader(stdin())
     } else {
         path.into()
     }

@@ -24,11 +24,11 @@ use tamis_parser::{
 use super::{
     error::CsvError,
     infer::{Inference, Nullability},
-    suggest::needed_columns,
     types::SourceTypes,
 };
 use crate::{
     exec::{binding::Binding, source::RunOptions},
+    formats::suggest::needed_columns,
     plan::Plan,
 };
 
@@ -53,7 +53,11 @@ pub fn bind_inferred(
     let binding = Binding::new(plan, types.source_columns())
         .map_err(|error| explain_text_column(types, error))?;
     for &column in binding.program.columns() {
-        check_ambiguity(types, schema.fields()[column].name(), first_path)?;
+        check_ambiguity(
+            types,
+            binding.scope.source.fields()[column].name(),
+            first_path,
+        )?;
     }
     if options.needs_values {
         for column in binding.scope.source_columns(binding.select.clone()) {
@@ -101,7 +105,7 @@ pub fn blame_plan(types: &SourceTypes, error: Error) -> Error {
 }
 
 /// Fails if the column `name` has two readings.
-fn check_ambiguity(types: &SourceTypes, name: &str, path: Option<&Path>) -> Result<()> {
+pub fn check_ambiguity(types: &SourceTypes, name: &str, path: Option<&Path>) -> Result<()> {
     let (Some(inference), Some(column)) = (&types.inference, types.schema().lookup(name)) else {
         return Ok(());
     };

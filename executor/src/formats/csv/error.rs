@@ -2,7 +2,7 @@
 
 use tamis_core::{
     Error, ErrorKind,
-    error::{Cause, Fault, Limit, Report, excerpt},
+    error::{Cause, Fault, Limit, Report, cause_of, excerpt},
     hint,
     hint::{Hint, Setting},
 };
@@ -174,6 +174,23 @@ pub fn blame_header_names(error: Error) -> Error {
         Setting::switch("loose_header", true),
         " gives empty and repeated names distinct ones"
     ];
+    report.hint(hint).error()
+}
+
+/// Adds to the fault of a later file's header that files can be read although they differ.
+pub fn offer_union(error: Error) -> Error {
+    let is_empty = matches!(cause_of(&error), Some(HeaderError::EmptyFile));
+    let report = Report::of(error);
+    if report.kind != ErrorKind::Data(Fault::Header) || is_empty {
+        return report.error();
+    }
+    let mut hint = hint![
+        Setting::union(),
+        " reads files whose columns or units differ"
+    ];
+    if let Some(advice) = &report.hint {
+        hint = hint![hint, "; otherwise, ", advice.clone()];
+    }
     report.hint(hint).error()
 }
 

@@ -228,7 +228,8 @@ impl Inference {
         true
     }
 
-    fn offered_unit(&self, column: usize) -> Option<Unit> {
+    /// The unit that the header offers for a column.
+    pub fn offered_unit(&self, column: usize) -> Option<Unit> {
         self.units
             .as_ref()
             .and_then(|units| offered_unit(units.get(column)?, true))

@@ -28,7 +28,6 @@
 //! - `usage`: what a run does with each column.
 //! - `widen`: changes the guess in the middle of a pass.
 //! - `type_scan`: passes that are made only to find the types.
-//! - `suggest`: the types that a plan suggests for columns without values.
 //! - `bind`: binds a plan to inferred columns.
 //!
 //! What the rest of the executor sees:
@@ -60,7 +59,6 @@ mod sample;
 mod scan;
 mod source;
 mod split;
-mod suggest;
 mod totals;
 mod type_scan;
 mod types;

@@ -23,6 +23,7 @@ use super::{
     check::{Checker, Pass},
     chunks::Chunks,
     decoding::Decoding,
+    error::offer_union,
     header::{Header, read_header},
     infer::Inference,
     input::{OpenInput, RawInput},
@@ -35,8 +36,8 @@ use super::{
 };
 use crate::{
     exec::{position::FilePosition, worker::WorkerPool},
-    formats::format::OpenRequest,
-    io::input::{InputFile, list_files},
+    formats::format::{OpenRequest, listed_inputs},
+    io::input::InputFile,
     plan::{Files, Limits},
     runtime::{context::Context, receipt::InputFacts},
 };
@@ -101,7 +102,7 @@ impl Scanner {
     /// Fills [`inputs`](Self::inputs), unless that has been done.
     pub fn list_inputs(&mut self) -> Result<()> {
         if self.inputs.is_empty() {
-            self.inputs = list_files(&self.files.inputs)?;
+            self.inputs = listed_inputs(&self.files)?;
             self.layouts
                 .resize_with(self.inputs.len(), FileLayout::default);
         }
@@ -169,7 +170,10 @@ impl Scanner {
             };
             match self.scan_file(index, pool, pass, types, &version) {
                 Ok(facts) => all_facts.push(facts),
-                Err(error) => {
+                Err(mut error) => {
+                    if index > 0 && self.files.schema.is_none() {
+                        error = offer_union(error);
+                    }
                     let position = FilePosition {
                         path: input.path.clone(),
                         ..FilePosition::default()

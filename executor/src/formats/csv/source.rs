@@ -14,7 +14,7 @@ use tamis_core::{
     hint::Hint,
     name::Name,
     schema::{Field, Schema, UnknownColumn},
-    types::{DataType, FloatOrder},
+    types::{DataType, Family, FloatOrder, type_info},
 };
 use tamis_parser::{
     dialect::{Dialect, Rules},
@@ -22,14 +22,13 @@ use tamis_parser::{
 };
 
 use super::{
-    bind::{bind_inferred, blame_plan, settle},
+    bind::{bind_inferred, blame_plan, check_ambiguity, settle},
     check::Pass,
     error::CsvError,
     infer::{Inference, Nullability},
     sample::{FILE_SAMPLE_BYTES, PREVIEW_SAMPLE_BYTES, STREAM_SAMPLE_BYTES, Sample},
     scan::Scanner,
     split::MixedLayouts,
-    suggest::needed_columns,
     type_scan::scan_types,
     types::SourceTypes,
     usage::Query,
@@ -39,10 +38,10 @@ use crate::{
     exec::{
         binding::Binding,
         columns::SourceColumns,
-        source::{Proposal, RunOptions, Source},
+        source::{Description, Proposal, RunOptions, Source},
         worker::WorkerPool,
     },
-    formats::format::OpenRequest,
+    formats::{format::OpenRequest, suggest::needed_columns},
     plan::{Files, Plan, Step},
     runtime::receipt::InputFacts,
 };
@@ -205,6 +204,48 @@ impl Source for CsvSource {
     fn finish_inference(&mut self) -> Result<()> {
         self.scan_types(Purpose::Types(Nullability::Assumed))?;
         Ok(())
+    }
+
+    fn settle(&mut self, error: &Error) -> Result<()> {
+        if settle(&mut self.types, error) {
+            self.types.is_final = self.types.is_from_sample_only;
+        }
+        Ok(())
+    }
+
+    fn describe(&mut self) -> Result<Description> {
+        self.finish_inference()?;
+        let mut description = Description::of(self.columns());
+        let path = self
+            .scanner
+            .inputs
+            .first()
+            .and_then(|input| input.path.as_deref());
+        for (column, field) in self.types.schema().fields().iter().enumerate() {
+            let Some(inference) = &self.types.inference else {
+                break;
+            };
+            if *inference.guess(column) == Guess::Empty {
+                description.empty_columns.insert(column);
+            }
+            if type_info(field.data_type()).family == Family::Number
+                && let Some(unit) = inference.offered_unit(column)
+            {
+                description.offered_units.insert(column, unit);
+            }
+            if let Err(error) = check_ambiguity(&self.types, field.name(), path) {
+                description.ambiguities.insert(column, error);
+            }
+        }
+        description.declared = Some(Files {
+            schema: Some(self.types.schema().clone()),
+            dialect: self.dialect(),
+            // Some faults, such as a row of totals, are found only while sniffing.
+            sniff: self.scanner.files.sniff && self.types.has_met_fault,
+            ..Files::default()
+        });
+        description.assumed = self.assumptions();
+        Ok(description)
     }
 
     fn propose(&mut self) -> Result<Proposal> {

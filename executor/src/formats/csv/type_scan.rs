@@ -37,7 +37,8 @@ pub fn scan_types(
         if matches!(purpose, Purpose::Ambiguity) && !inference.has_ambiguity() {
             return Ok(has_changed);
         }
-        let outcome = scan_once(scanner, types, inference.clone(), purpose)?;
+        let (outcome, fault) = scan_once(scanner, types, inference.clone(), purpose)?;
+        types.has_met_fault = fault.is_some();
         if scanner.adopt_amendments() {
             // The pass has split some records wrongly, so what it has seen of them is dropped.
             has_changed = true;
@@ -54,12 +55,13 @@ pub fn scan_types(
     Ok(has_changed)
 }
 
+/// Makes one pass, and gives the fault at which it stopped, if it did.
 fn scan_once(
     scanner: &Scanner,
     types: &SourceTypes,
     inference: Inference,
     purpose: Purpose<'_>,
-) -> Result<PassOutcome> {
+) -> Result<(PassOutcome, Option<Fault>)> {
     let version = types.first_version();
     let widener = Widener::new(inference, version.clone(), purpose);
     let pass = Pass {
@@ -71,12 +73,12 @@ fn scan_once(
         scanner.scan(pool, pass, types, &version)?;
         Ok(())
     });
-    let stopped_at_stray_quote = match result {
-        Ok(()) => false,
+    let fault = match result {
+        Ok(()) => None,
         Err(error) => match error.kind() {
-            ErrorKind::Data(fault) => fault == Fault::StrayQuote,
+            ErrorKind::Data(fault) => Some(fault),
             _ => return Err(error),
         },
     };
-    Ok(widener.finish(stopped_at_stray_quote))
+    Ok((widener.finish(fault == Some(Fault::StrayQuote)), fault))
 }

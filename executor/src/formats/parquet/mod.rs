@@ -24,7 +24,7 @@
 //! - `chunk`, `page_header` and `codecs`: read the raw pages of a column chunk within the budget.
 //! - `file`, `columns` and `logical_types`: the footer, and the columns that it describes.
 //! - `writers`: the programs whose statistics cannot be trusted.
-//! - `partitions`: folders named `key=value`, as columns.
+//! - `partitions`: the value of a column that is constant in a file.
 //! - `stored_as`: what a file says about a column beyond its type, for the writer.
 //! - `allocator`: keeps freed pages and row groups for reuse.
 //! - `write`: Parquet as an output format.
@@ -62,4 +62,5 @@ mod write;
 mod writers;
 
 pub use source::ParquetSource;
+pub use source_schema::stores_alike;
 pub use write::ParquetOutput;

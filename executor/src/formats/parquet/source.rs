@@ -19,18 +19,18 @@ use super::{
     file::ParquetFile,
     queue::{Dataset, RowGroupQueue},
     scan::RowGroupScanner,
-    source_schema::{ColumnOrigin, locate_columns, source_columns},
+    source_schema::{ColumnOrigin, is_always_missing, locate_columns, source_columns},
 };
 use crate::{
     exec::{
         binding::Binding,
         columns::SourceColumns,
         position::FilePosition,
-        source::Source,
+        source::{Description, Source},
         worker::{Worker, WorkerPool},
     },
-    formats::format::OpenRequest,
-    io::input::{InputFile, list_files},
+    formats::format::{OpenRequest, listed_inputs},
+    io::input::InputFile,
     plan::{Files, Plan, Slice},
     runtime::{
         context::Context,
@@ -74,11 +74,7 @@ impl ParquetSource {
             context,
             options,
         } = request;
-        let mut inputs = list_files(&files.inputs)?;
-        // A part of a split scan names its file directly, but keeps the file's partition folders.
-        if let Some(slice) = &files.slice {
-            inputs[0].depth = slice.depth;
-        }
+        let inputs = listed_inputs(files)?;
         let first = Arc::new(ParquetFile::open_first(&inputs[0], context, &plan.hooks)?);
         let columns = source_columns(files, &inputs, &first, context)?;
         Ok(Self {
@@ -210,6 +206,24 @@ impl Source for ParquetSource {
         Ok(())
     }
 
+    fn describe(&mut self) -> Result<Description> {
+        let file = &self.dataset.first;
+        let mut description = Description::of(self.columns());
+        for column in file
+            .columns
+            .top_level()
+            .iter()
+            .chain(file.columns.struct_members())
+        {
+            if is_always_missing(file, column) {
+                description
+                    .empty_columns
+                    .extend(self.columns.schema.position(column.field.name()));
+            }
+        }
+        Ok(description)
+    }
+
     fn inputs(&self) -> Vec<InputFacts> {
         self.facts.clone()
     }
@@ -230,6 +244,16 @@ fn scan_row_groups(
         let Some(task) = next else {
             return Ok(());
         };
+        let file = &task.located.file;
+        if worker.enter_file(file.path.as_deref()) {
+            let rows = file.metadata.row_group(task.index).num_rows() as u64;
+            worker.skip_rows(rows);
+            let counts = worker.counts();
+            counts.skipped_by.folder += rows;
+            counts.row_groups += 1;
+            counts.row_groups_skipped += 1;
+            continue;
+        }
         match scanner.scan(&task, &mut arena, worker) {
             Ok(()) => {}
             Err(Halt::Stop) => return Err(Halt::Stop),

@@ -1,6 +1,6 @@
 //! The schema of a source of one or more files, and where each file stores its columns.
 //!
-//! The schema comes from the first file, the partition folders and the user's declarations.
+//! The schema comes from the first file and the user's declarations.
 //! **Columns are matched by name**, so a later file may have them in another order, but it must
 //! agree with the first on their types and units.
 
@@ -10,7 +10,9 @@ use arrow_schema::DataType as ArrowType;
 use parquet::basic::{LogicalType, Type as ParquetType};
 use tamis_core::{
     Error, ErrorKind, Result,
-    error::Cause,
+    error::{Cause, Report},
+    hint,
+    hint::Setting,
     schema::{Field, Schema, carried, carrying, type_text},
     types::DataType,
 };
@@ -22,7 +24,7 @@ use super::{
     file::{FileReader, ParquetFile},
     nested::int96_unit,
     nested_types::{TypeRules, is_convertible},
-    partitions::{self, Partition},
+    partitions,
     stored_as::StoredAs,
 };
 use crate::{
@@ -34,14 +36,14 @@ use crate::{
 pub enum ColumnOrigin {
     /// They are in the file's column chunks.
     Stored(Layout),
-    /// Every row has the value with this text, or is missing. This is so for a partition column,
-    /// and for a column of the logical type `UNKNOWN`.
+    /// Every row has the value with this text, or is missing, as in a column of the logical type
+    /// `UNKNOWN`.
     Constant(Option<String>),
 }
 
 /// The columns of a source. `first` is the first of `inputs`, opened.
 ///
-/// The top-level columns and the partition columns are visible. The members of structs follow them.
+/// The top-level columns are visible. The members of structs follow them.
 pub fn source_columns(
     files: &Files,
     inputs: &[InputFile],
@@ -50,7 +52,7 @@ pub fn source_columns(
 ) -> Result<SourceColumns> {
     let stored = first.columns.by_name();
     // A later file may allow missing values where the first does not.
-    let has_more_files = inputs.len() > 1;
+    let has_more_files = inputs.len() > 1 || files.union;
     let source_field = |column: &FileColumn| {
         let is_nullable = column.field.is_nullable() || has_more_files;
         let field = column.field.clone().with_nullable(is_nullable);
@@ -70,11 +72,6 @@ pub fn source_columns(
     };
 
     let mut fields: Vec<Field> = first.columns.top_level().iter().map(source_field).collect();
-    for field in partitions::infer_fields(inputs) {
-        if !stored.contains_key(field.name()) {
-            fields.push(field);
-        }
-    }
     if let Some(declared) = &files.schema {
         // A part of a split scan has one file, which may lack a partition folder that others have.
         if files.slice.is_some() {
@@ -147,7 +144,7 @@ pub fn locate_columns(
     schema: &Schema,
     files: &Files,
     first: &ParquetFile,
-    input: &InputFile,
+    _input: &InputFile,
     file: &ParquetFile,
 ) -> Result<Vec<ColumnOrigin>> {
     for FileColumn { field, .. } in file.columns.top_level() {
@@ -156,10 +153,9 @@ pub fn locate_columns(
         }
     }
     let stored = file.columns.by_name();
-    let partitions = partitions::of_file(input);
     let locate = |wanted: &Field| match stored.get(wanted.name()) {
         Some(column) => locate_stored(wanted, column, file, files),
-        None => locate_partition(wanted, &partitions, first),
+        None => locate_absent(wanted, first),
     };
     schema.fields().iter().map(locate).collect()
 }
@@ -171,7 +167,7 @@ fn locate_stored(
     files: &Files,
 ) -> Result<ColumnOrigin> {
     if is_always_missing(file, column) {
-        return constant_origin(None, wanted);
+        return always_missing(wanted);
     }
     let stored = &column.field;
     let has_same_shape = match (
@@ -198,22 +194,22 @@ fn locate_stored(
     Err(column_mismatch(wanted.name(), Some(wanted), Some(found)))
 }
 
-/// A file may lack a partition folder, but not a column that the first file stores.
-fn locate_partition(
-    wanted: &Field,
-    partitions: &[Partition],
-    first: &ParquetFile,
-) -> Result<ColumnOrigin> {
-    match partitions::find(partitions, wanted.name()) {
-        Some(partition) => constant_origin(partition.value.as_deref(), wanted),
-        None if !first.columns.contains(wanted.name()) => constant_origin(None, wanted),
-        None => Err(column_mismatch(wanted.name(), Some(wanted), None)),
+/// A file may not lack a column that the first file stores.
+fn locate_absent(wanted: &Field, first: &ParquetFile) -> Result<ColumnOrigin> {
+    if first.columns.contains(wanted.name()) {
+        return Err(column_mismatch(wanted.name(), Some(wanted), None));
     }
+    always_missing(wanted)
 }
 
-fn constant_origin(text: Option<&str>, field: &Field) -> Result<ColumnOrigin> {
-    partitions::parse_value(text, field)?;
-    Ok(ColumnOrigin::Constant(text.map(String::from)))
+fn always_missing(field: &Field) -> Result<ColumnOrigin> {
+    partitions::parse_value(None, field)?;
+    Ok(ColumnOrigin::Constant(None))
+}
+
+/// Whether two columns have the same shape, and give the same meaning to their bytes.
+pub fn stores_alike(first: &Field, second: &Field) -> bool {
+    carried::<ArrowType>(first) == carried(second) && StoredAs::bytes_mean_the_same(first, second)
 }
 
 fn column_mismatch(name: &str, expected: Option<&Field>, found: Option<String>) -> Error {
@@ -222,7 +218,13 @@ fn column_mismatch(name: &str, expected: Option<&Field>, found: Option<String>) 
         expected: expected.map(type_text),
         found,
     };
-    mismatch.error()
+    let hint = hint![
+        Setting::union(),
+        " reads files whose columns differ; ",
+        Setting::Type(None),
+        " declares one that the first file leaves empty"
+    ];
+    Report::of(mismatch.error()).hint(hint).error()
 }
 
 fn is_declared(files: &Files, name: &str) -> bool {
@@ -245,7 +247,7 @@ fn can_be_read_as(file: &ParquetFile, column: &FileColumn, wanted: DataType) -> 
 }
 
 /// Whether a column has the logical type `UNKNOWN`, which holds only missing values.
-fn is_always_missing(file: &ParquetFile, column: &FileColumn) -> bool {
+pub fn is_always_missing(file: &ParquetFile, column: &FileColumn) -> bool {
     let Layout::Flat(leaf) = column.layout else {
         return false;
     };

@@ -1,7 +1,7 @@
 //! Finds the columns whose values a plan needs, and the types that its steps suggest for them.
 //!
 //! Nothing shows the type of a column that has no value. It would be text, and `age > 18` would
-//! then be an error for a file in which every age is missing. So `bind` gives such a column the
+//! then be an error for a file in which every age is missing. So its source gives such a column the
 //! first type that the plan suggests.
 
 use tamis_core::{

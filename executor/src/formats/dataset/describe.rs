@@ -1,0 +1,167 @@
+//! Finds the columns of each file of a union, one file at a time.
+//!
+//! **No file stays open**, because a folder may hold more of them than a process may open.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
+};
+
+use tamis_core::{
+    Error, Result,
+    schema::{Field, renamed},
+};
+use tamis_parser::field::loose::PERCENT;
+
+use crate::{
+    exec::source::{Description, RunOptions, Source},
+    formats::format::{InputFormat, OpenRequest, with_listing},
+    io::input::InputFile,
+    plan::{Files, Plan},
+    runtime::{context::Context, memory::Share},
+};
+
+/// Each thread makes passes that are planned for the whole budget, so each needs this much of it.
+const MIN_THREAD_BYTES: usize = 32 << 20;
+
+/// Finds the format of some files.
+pub type FormatOf = fn(&Files, &Arc<Context>) -> Result<&'static dyn InputFormat>;
+
+/// One file of a union.
+pub struct DescribedFile {
+    /// The file.
+    pub input: InputFile,
+    /// Its format.
+    pub format: &'static dyn InputFormat,
+    /// Its columns, and how to read it.
+    pub description: Description,
+}
+
+/// Opens the files of a union.
+pub struct Opener {
+    /// The plan.
+    pub plan: Plan,
+    /// Its files.
+    pub files: Arc<Files>,
+    /// The budget and the clock of the run.
+    pub context: Arc<Context>,
+    /// How the job reads the source.
+    pub options: RunOptions,
+    /// Finds the format of each file.
+    pub format_of: FormatOf,
+    /// The errors of binding that have said what a column of text is used as.
+    pub requests: Vec<Error>,
+}
+
+impl Opener {
+    /// Opens `inputs` with the settings of `files`.
+    ///
+    /// # Errors
+    ///
+    /// If the format cannot.
+    pub fn open(
+        &self,
+        format: &dyn InputFormat,
+        files: Files,
+        inputs: &[InputFile],
+    ) -> Result<Box<dyn Source>> {
+        format.open(OpenRequest {
+            plan: &self.plan,
+            files: &Arc::new(with_listing(files, inputs.to_vec())),
+            context: &self.context,
+            options: &self.options,
+        })
+    }
+
+    /// The settings of the plan, without its declarations.
+    pub fn undeclared(&self) -> Files {
+        Files {
+            format: self.files.format,
+            dialect: self.files.dialect.clone(),
+            sniff: self.files.sniff,
+            slice: self.files.slice.clone(),
+            union: true,
+            ..Files::default()
+        }
+    }
+
+    /// Describes each input, several at a time.
+    ///
+    /// # Errors
+    ///
+    /// The error of the first input that has one.
+    pub fn describe_all(&self, inputs: &[InputFile]) -> Result<Vec<DescribedFile>> {
+        let threads = self.context.memory_plan(Share::STREAMING_SCAN).threads;
+        let threads = threads.min(self.context.budget.limit() / MIN_THREAD_BYTES);
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let mut results = Vec::new();
+            loop {
+                let index = next.fetch_add(1, Relaxed);
+                let Some(input) = inputs.get(index) else {
+                    return results;
+                };
+                let result = self.describe(input);
+                if result.is_err() {
+                    next.store(inputs.len(), Relaxed);
+                }
+                results.push((index, result));
+            }
+        };
+        let mut results = thread::scope(|scope| {
+            // If the system refuses a thread, the others do its share.
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let others: Vec<_> = (1..threads.min(inputs.len())).filter_map(spawn).collect();
+            let mut results = work();
+            for other in others {
+                results.extend(
+                    other
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                );
+            }
+            results
+        });
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    fn describe(&self, input: &InputFile) -> Result<DescribedFile> {
+        self.context.check()?;
+        let inputs = std::slice::from_ref(input);
+        let mut files = with_listing(self.undeclared(), inputs.to_vec());
+        let format = (self.format_of)(&files, &self.context)?;
+        let mut source = self.open(format, files.clone(), inputs)?;
+        if format.infers_types() && (self.files.schema.is_some() || !self.files.types.is_empty()) {
+            files.types = self.declarations_for(&mut *source)?;
+            source = self.open(format, files, inputs)?;
+        }
+        for request in &self.requests {
+            source.settle(request)?;
+        }
+        Ok(DescribedFile {
+            input: input.clone(),
+            format,
+            description: source.describe().map_err(|error| input.name(error))?,
+        })
+    }
+
+    /// What the plan declares of the columns that one file has. The file keeps its own units.
+    fn declarations_for(&self, source: &mut dyn Source) -> Result<Vec<Field>> {
+        source.find_all_columns()?;
+        let mut declarations = Vec::new();
+        for field in source.columns().schema.fields() {
+            if let Some(declared) = self.files.declaration(field.name()) {
+                // This unit is written in each value.
+                let percent = declared
+                    .unit()
+                    .filter(|unit| unit.to_string() == PERCENT.to_string());
+                declarations.push(renamed(declared, field.name()).with_unit(percent.cloned()));
+            }
+        }
+        Ok(declarations)
+    }
+}

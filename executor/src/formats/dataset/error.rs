@@ -1,0 +1,92 @@
+//! Why some files cannot be read as one table.
+
+use tamis_core::{
+    Error, ErrorKind,
+    error::{Cause, Fault, excerpt},
+    hint,
+    hint::{Hint, Setting},
+    name::Name,
+    schema::Field,
+    types::DataType,
+};
+
+use crate::io::input::InputFile;
+
+/// The characters of a path or a value that a message shows.
+const MAX_SHOWN_CHARS: usize = 300;
+
+/// Why some files cannot be read as one table.
+#[derive(Debug, thiserror::Error)]
+pub enum DatasetError {
+    /// A column has types or units in two places that no one column can hold.
+    #[error("{} is {found} here, but {expected} in {other}", Name(.name))]
+    Clash {
+        /// The name of the column.
+        name: String,
+        /// Its type in this file.
+        found: String,
+        /// Its type in the other place.
+        expected: String,
+        /// The other file, or the declaration.
+        other: String,
+        /// Whether both files are text, so that any value can be read as it is written.
+        is_text: bool,
+    },
+    /// A file lacks a column that is declared to have no missing values.
+    #[error("this file has no column {}, which does not allow missing values", Name(.0.name()))]
+    LacksRequired(Field),
+    /// The value in the name of a folder does not fit its declared column.
+    #[error("expected a folder for {field}, found \"{found}\"")]
+    BadFolder {
+        /// The column.
+        field: Field,
+        /// The start of the value, which is empty if the value is missing.
+        found: String,
+    },
+    /// The column for the paths has the name of another.
+    #[error("there is already a column {}; give the column of paths another name", Name(.0))]
+    FileColumnTaken(String),
+}
+
+impl Cause for DatasetError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Clash { .. } | Self::LacksRequired(_) => ErrorKind::Data(Fault::Header),
+            Self::BadFolder { .. } => ErrorKind::Data(Fault::Type),
+            Self::FileColumnTaken(_) => ErrorKind::Usage,
+        }
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::Clash {
+                name,
+                is_text: true,
+                ..
+            } => {
+                let text = Field::new(name, DataType::String).with_nullable(true);
+                Some(hint!["read it as text with ", Setting::declare(text)])
+            }
+            Self::LacksRequired(field) => {
+                let nullable = field.clone().with_nullable(true);
+                Some(hint!["allow them with ", Setting::declare(nullable)])
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The error for a folder whose `value` does not fit `field`.
+pub fn bad_folder(field: &Field, value: Option<&str>) -> Error {
+    let found = excerpt(value.unwrap_or_default().as_bytes(), MAX_SHOWN_CHARS);
+    let field = field.clone();
+    DatasetError::BadFolder { field, found }.into()
+}
+
+/// An input as a message names it.
+pub fn shown_name(input: &InputFile) -> String {
+    match &input.path {
+        Some(path) => excerpt(path.as_os_str().as_encoded_bytes(), MAX_SHOWN_CHARS),
+        None => "the stream".into(),
+    }
+}

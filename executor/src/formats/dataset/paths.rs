@@ -1,0 +1,250 @@
+//! The columns that a file has from its path: one for each folder named `key=value`, and the path
+//! itself.
+//!
+//! **Of a folder that was named, only the folders below it count.** In a scan of `site=a`, the file
+//! `site=a/year=2024/0.csv` has the column `year` and no column `site`. A file that was named by
+//! itself has both.
+
+use std::{collections::HashSet, path::Path};
+
+use tamis_core::{
+    Result,
+    schema::{Field, Schema, renamed},
+    types::{DataType, PhysicalType, type_info},
+    value::Cell,
+};
+use tamis_parser::{field::strict, partition::Partition};
+
+use super::error::{DatasetError, bad_folder};
+use crate::{
+    exec::{adapt::Constant, columns::SourceColumns},
+    io::input::InputFile,
+    plan::Files,
+};
+
+/// The columns that some files have from their paths.
+#[derive(Clone)]
+pub struct PathColumns {
+    /// The keys in the order in which they are first met, and then the column of paths.
+    pub fields: Vec<Field>,
+    files: Files,
+}
+
+impl PathColumns {
+    /// The columns of `inputs`. A key is missing in a file that has no such folder.
+    pub fn new(files: &Files, inputs: &[InputFile]) -> Self {
+        let folders: Vec<Vec<Partition>> = inputs
+            .iter()
+            .map(|input| folders_of(input, files))
+            .collect();
+        let mut keys: Vec<&str> = match &files.part {
+            Some(part) => part.keys.iter().map(String::as_str).collect(),
+            None => folders
+                .iter()
+                .flatten()
+                .map(|folder| &folder.key[..])
+                .collect(),
+        };
+        let mut seen = HashSet::new();
+        keys.retain(|&key| seen.insert(key) && files.file_column.as_deref() != Some(key));
+        let field_of = |key: &str| {
+            let inferred = infer_field(key, &folders);
+            match files.declaration(key) {
+                Some(declared) => {
+                    let is_nullable = declared.is_nullable() || inferred.is_nullable();
+                    renamed(declared, key).with_nullable(is_nullable)
+                }
+                None => inferred,
+            }
+        };
+        let mut fields: Vec<Field> = keys.into_iter().map(field_of).collect();
+        if let Some(name) = &files.file_column {
+            let has_stream = inputs.iter().any(|input| input.path.is_none());
+            fields.push(Field::new(name, DataType::String).with_nullable(has_stream));
+        }
+        Self {
+            fields,
+            files: files.clone(),
+        }
+    }
+
+    /// The place of the column with exactly this name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.name() == name)
+    }
+
+    fn is_file_column(&self, field: &Field) -> bool {
+        self.files.file_column.as_deref() == Some(field.name())
+    }
+
+    /// The names of the keys.
+    pub fn keys(&self) -> Vec<String> {
+        let keys = self
+            .fields
+            .iter()
+            .filter(|field| !self.is_file_column(field));
+        keys.map(|field| field.name().into()).collect()
+    }
+
+    /// Drops the keys for which the files have a column of their own. Returns whether it has.
+    ///
+    /// # Errors
+    ///
+    /// If they have one with the name of the column of paths.
+    pub fn yield_to(&mut self, stored: &Schema) -> Result<bool> {
+        if let Some(name) = &self.files.file_column
+            && stored.position(name).is_some()
+        {
+            return Err(DatasetError::FileColumnTaken(name.clone()).into());
+        }
+        let before = self.fields.len();
+        self.fields
+            .retain(|field| stored.position(field.name()).is_none());
+        Ok(self.fields.len() < before)
+    }
+
+    /// Whether the plan declares any of these columns.
+    pub fn has_declarations(&self) -> bool {
+        self.fields
+            .iter()
+            .any(|field| self.files.declaration(field.name()).is_some())
+    }
+
+    /// The settings of the plan, without what they declare of these columns.
+    pub fn stored_files(&self) -> Result<Files> {
+        let is_stored = |field: &Field| self.position(field.name()).is_none();
+        let mut files = self.files.clone();
+        files.types.retain(is_stored);
+        if let Some(schema) = &self.files.schema {
+            let mut fields = schema.fields().to_vec();
+            fields.retain(is_stored);
+            files.schema = Some(Schema::new(fields)?);
+        }
+        Ok(files)
+    }
+
+    /// The `stored` columns with these beside them, in the order of a declared schema. With
+    /// `hides_undeclared`, a key which that schema leaves out is not selected by default.
+    pub fn beside(&self, stored: SourceColumns, hides_undeclared: bool) -> Result<SourceColumns> {
+        let mut columns = stored.with_fields(&self.fields)?;
+        let Some(declared) = &self.files.schema else {
+            return Ok(columns);
+        };
+        let fields = columns.schema.fields();
+        let rank = |&column: &usize| {
+            let field = &fields[column];
+            let place = declared.position(field.name());
+            let is_key = self.position(field.name()).is_some() && !self.is_file_column(field);
+            let is_hidden =
+                column >= columns.visible || hides_undeclared && is_key && place.is_none();
+            (is_hidden, place.unwrap_or(usize::MAX))
+        };
+        let mut order: Vec<usize> = (0..fields.len()).collect();
+        order.sort_by_key(rank);
+        columns.visible = order.iter().filter(|column| !rank(column).0).count();
+        columns.has_raw_text = order
+            .iter()
+            .map(|&column| columns.has_raw_text[column])
+            .collect();
+        columns.schema = columns.schema.project(&order)?;
+        Ok(columns)
+    }
+
+    /// The value that one file has in each of these columns.
+    ///
+    /// # Errors
+    ///
+    /// If the name of a folder does not fit a declared type.
+    pub fn values(&self, input: &InputFile) -> Result<Vec<Constant>> {
+        let folders = folders_of(input, &self.files);
+        let path = path_of(input, &self.files).map(Path::to_string_lossy);
+        let value_of = |field: &Field| {
+            let text = if self.is_file_column(field) {
+                path.as_deref()
+            } else {
+                value_in(&folders, field.name())
+            };
+            let constant = match text {
+                Some(text) => decode(text, field.data_type()),
+                None => Some(Constant::Number(Cell::Missing)),
+            };
+            constant.ok_or_else(|| input.name(bad_folder(field, text)))
+        };
+        self.fields.iter().map(value_of).collect()
+    }
+}
+
+/// The path of a file as it was named. A part of a split scan has a longer one.
+fn path_of<'a>(input: &'a InputFile, files: &Files) -> Option<&'a Path> {
+    let path = input.path.as_deref()?;
+    let base = files.part.as_ref().and_then(|part| part.base.as_ref());
+    Some(
+        base.and_then(|base| path.strip_prefix(base).ok())
+            .unwrap_or(path),
+    )
+}
+
+/// The partition folders that a file is in, from the outermost inwards.
+fn folders_of(input: &InputFile, files: &Files) -> Vec<Partition> {
+    let Some(path) = path_of(input, files) else {
+        return Vec::new();
+    };
+    let depth = match files
+        .slice
+        .as_ref()
+        .map_or(input.depth, |slice| slice.depth)
+    {
+        0 => usize::MAX,
+        depth => depth,
+    };
+    // The last component of the path is the file itself.
+    let names = path.iter().rev().take(depth).skip(1);
+    let mut folders: Vec<Partition> = names
+        .filter_map(|name| Partition::parse(name.to_str()?))
+        .collect();
+    if files.slice.is_some() {
+        // The path of a part may start with folders that the user never named.
+        folders.retain(|folder| files.declaration(&folder.key).is_some());
+    }
+    folders.reverse();
+    folders
+}
+
+/// The value that some folders give to a key. Of several, the innermost one counts.
+fn value_in<'a>(folders: &'a [Partition], key: &str) -> Option<&'a str> {
+    folders
+        .iter()
+        .rfind(|folder| folder.key == key)?
+        .value
+        .as_deref()
+}
+
+/// The column holds integers or dates if every value is written as one, and otherwise text.
+fn infer_field(key: &str, files: &[Vec<Partition>]) -> Field {
+    let values = files.iter().map(|folders| value_in(folders, key));
+    let is_nullable = values.clone().any(|value| value.is_none());
+    for data_type in [DataType::Int64, DataType::Date] {
+        let mut texts = values.clone().flatten();
+        if texts.all(|text| round_trips(text, data_type)) {
+            return Field::new(key, data_type).with_nullable(is_nullable);
+        }
+    }
+    Field::new(key, DataType::String).with_nullable(is_nullable)
+}
+
+/// Whether `text` is a value of the type and is written back unchanged. `007` is not.
+fn round_trips(text: &str, data_type: DataType) -> bool {
+    match decode(text, data_type) {
+        Some(Constant::Number(cell)) => tamis_core::text::to_string(cell, data_type) == text,
+        _ => false,
+    }
+}
+
+fn decode(text: &str, data_type: DataType) -> Option<Constant> {
+    let info = type_info(data_type);
+    match info.physical_type {
+        _ if data_type == DataType::String => Some(Constant::Text(text.into())),
+        PhysicalType::Bytes => None,
+        _ => strict::decode(text.as_bytes(), data_type, &info).map(Constant::Number),
+    }
+}

@@ -1,0 +1,291 @@
+//! Finds the columns of a union from those of its files.
+//!
+//! A column in which a file has no value says nothing about the type. A unit that a header only
+//! offers counts if the files disagree about it, or if the plan needs it.
+
+use std::collections::{HashMap, HashSet};
+
+use tamis_core::{
+    Error, Result,
+    schema::{Field, Schema, renamed, type_text, with_type},
+    types::DataType,
+};
+use tamis_parser::dialect::unscoped;
+use tamis_units::Unit;
+
+use super::{
+    describe::DescribedFile,
+    error::{DatasetError, shown_name},
+};
+use crate::{
+    exec::{
+        adapt::ColumnSource,
+        cast::{Cast, common_type},
+        columns::SourceColumns,
+    },
+    plan::{Files, Plan, Step},
+};
+
+/// One column of one file.
+#[derive(Clone, Copy)]
+struct Occurrence<'a> {
+    file: &'a DescribedFile,
+    column: usize,
+}
+
+impl<'a> Occurrence<'a> {
+    fn field(self) -> &'a Field {
+        &self.file.description.columns.schema.fields()[self.column]
+    }
+
+    fn is_visible(self) -> bool {
+        self.column < self.file.description.columns.visible
+    }
+
+    fn has_values(self) -> bool {
+        !self.file.description.empty_columns.contains(&self.column)
+    }
+
+    fn has_raw_text(self) -> bool {
+        self.file.description.columns.has_raw_text.get(self.column) == Some(&true)
+    }
+
+    /// Its own unit, or else the one that its header offers.
+    fn unit(self) -> Option<&'a Unit> {
+        let offered = self.file.description.offered_units.get(&self.column);
+        self.field().unit().or(offered)
+    }
+
+    fn with_unit(self) -> Field {
+        self.field().clone().with_unit(self.unit().cloned())
+    }
+
+    /// The error for a clash with the same column of another file, or else with its declaration.
+    fn clash(self, expected: &Field, other: Option<Self>) -> Error {
+        for own in [self].into_iter().chain(other) {
+            // A column with two readings is text only until the user has chosen one.
+            if let Some(error) = own.file.description.ambiguities.get(&own.column) {
+                return error.clone();
+            }
+        }
+        self.file.input.name(DatasetError::Clash {
+            name: expected.name().into(),
+            found: type_text(&self.with_unit()),
+            expected: type_text(expected),
+            other: other.map_or("its declaration".into(), |other| {
+                shown_name(&other.file.input)
+            }),
+            is_text: other.is_some_and(|other| other.file.format.infers_types())
+                && self.file.format.infers_types(),
+        })
+    }
+
+    fn clash_with(self, other: Self) -> Error {
+        self.clash(&other.with_unit(), Some(other))
+    }
+
+    /// How its values reach the column `wider`.
+    fn source(self, wider: &Field) -> Result<ColumnSource> {
+        let is_declared_type =
+            common_type(self.field().data_type(), wider.data_type()) == Some(wider.data_type());
+        match Cast::between(&self.with_unit(), wider) {
+            Ok(None) => Ok(ColumnSource::Stored(self.column)),
+            Ok(Some(cast @ Cast::Convert(_))) if wider.data_type() == DataType::Float64 => {
+                Ok(ColumnSource::Cast(self.column, cast))
+            }
+            Ok(Some(cast @ (Cast::Scale(..) | Cast::ToFloat))) if is_declared_type => {
+                Ok(ColumnSource::Cast(self.column, cast))
+            }
+            _ => Err(self.clash(wider, None)),
+        }
+    }
+}
+
+/// What decides the columns of a union, beside its files.
+pub struct Unifier<'a> {
+    /// The plan.
+    pub plan: &'a Plan,
+    /// Its files, with what it declares of the columns that they store.
+    pub files: &'a Files,
+    /// The columns whose offered unit the plan needs.
+    pub needs_unit: &'a HashSet<String>,
+    /// The types that the plan suggests for columns without any value.
+    pub suggested: &'a HashMap<String, Field>,
+}
+
+impl Unifier<'_> {
+    /// The columns of all the files, in order of first appearance.
+    ///
+    /// # Errors
+    ///
+    /// If two files clash.
+    pub fn columns(&self, described: &[DescribedFile]) -> Result<SourceColumns> {
+        let declared = self.files.schema.iter().flat_map(Schema::fields);
+        let mut names: Vec<&str> = declared.map(Field::name).collect();
+        let mut found: HashMap<&str, Vec<Occurrence<'_>>> =
+            names.iter().map(|&name| (name, Vec::new())).collect();
+        for file in described {
+            for (column, field) in file.description.columns.schema.fields().iter().enumerate() {
+                let occurrence = Occurrence { file, column };
+                let is_left_out = self.files.schema.is_some() && occurrence.is_visible();
+                match found.get_mut(field.name()) {
+                    Some(occurrences) => occurrences.push(occurrence),
+                    None if is_left_out => {}
+                    None => {
+                        names.push(field.name());
+                        found.insert(field.name(), vec![occurrence]);
+                    }
+                }
+            }
+        }
+        let is_hidden = |name: &&str| match &found[name][..] {
+            [] => self.files.declares_member(name),
+            occurrences => !occurrences.iter().any(|own| own.is_visible()),
+        };
+        names.sort_by_key(is_hidden);
+
+        let mut fields = Vec::new();
+        let mut has_raw_text = Vec::new();
+        let mut is_converted = false;
+        for name in &names {
+            let field = self.field(name, &found[name])?;
+            let mut is_raw = true;
+            for own in found[name].iter().filter(|own| own.has_values()) {
+                let converts =
+                    matches!(own.source(&field)?, ColumnSource::Cast(_, Cast::Convert(_)));
+                is_converted |= converts;
+                is_raw &= own.has_raw_text() && !converts;
+            }
+            has_raw_text.push(is_raw && found[name].iter().any(|own| own.has_values()));
+            fields.push(field);
+        }
+        let tokens = self.files.dialect.missing.as_deref().unwrap_or_default();
+        let has_json_lines = described
+            .iter()
+            .all(|file| file.description.columns.has_json_lines);
+        Ok(SourceColumns {
+            schema: Schema::new(fields)?,
+            visible: names.iter().filter(|name| !is_hidden(name)).count(),
+            has_raw_text,
+            has_json_lines: has_json_lines && !is_converted,
+            missing: unscoped(tokens)
+                .next()
+                .map_or(&[][..], |token| token.as_bytes())
+                .into(),
+        })
+    }
+
+    /// The column that holds the values of all the `occurrences` of a name.
+    fn field(&self, name: &str, occurrences: &[Occurrence<'_>]) -> Result<Field> {
+        let typed: Vec<Occurrence<'_>> = occurrences
+            .iter()
+            .copied()
+            .filter(|own| own.has_values())
+            .collect();
+        if let Some(declared) = self.files.declaration(name) {
+            let is_nullable =
+                declared.is_nullable() || typed.iter().any(|own| own.field().is_nullable());
+            let model = match model_of(&typed) {
+                Some(model) => {
+                    with_type(&model, declared.data_type()).with_unit(declared.unit().cloned())
+                }
+                None => renamed(declared, name),
+            };
+            return Ok(model.with_nullable(is_nullable));
+        }
+        let Some(model) = model_of(&typed) else {
+            let text = Field::new(name, DataType::String);
+            return Ok(self
+                .suggested
+                .get(name)
+                .cloned()
+                .unwrap_or(text)
+                .with_nullable(true));
+        };
+        let first = typed[0];
+        let mut data_type = model.data_type();
+        let mut decider = first;
+        for &own in &typed {
+            let common = common_type(data_type, own.field().data_type())
+                .ok_or_else(|| own.clash_with(decider))?;
+            if common != data_type {
+                data_type = common;
+                decider = own;
+            }
+        }
+        let mut unit = None;
+        if self.has_unit(name, &typed) {
+            unit = first.unit();
+            let mut converts = false;
+            for &own in &typed {
+                match Cast::between(&own.with_unit(), &first.with_unit()) {
+                    Ok(cast) if own.unit().is_some() == unit.is_some() => {
+                        converts |= matches!(cast, Some(Cast::Convert(_)));
+                    }
+                    _ => return Err(own.clash_with(first)),
+                }
+            }
+            if converts {
+                data_type = DataType::Float64;
+                // Each value is then rounded only once.
+                unit = self.requested_unit(first).or(unit);
+            }
+        }
+        Ok(with_type(&model, data_type)
+            .with_unit(unit.cloned())
+            .with_nullable(true))
+    }
+
+    fn has_unit(&self, name: &str, typed: &[Occurrence<'_>]) -> bool {
+        let mut units = typed.iter().filter_map(|own| own.unit());
+        let first = units.next();
+        self.needs_unit.contains(name)
+            || units.any(|unit| Some(unit) != first)
+            || typed.iter().any(|own| own.field().unit().is_some())
+    }
+
+    /// The unit to which the plan first converts a column, if the column can have it.
+    fn requested_unit(&self, column: Occurrence<'_>) -> Option<&Unit> {
+        let field = column.with_unit();
+        for step in &self.plan.steps {
+            match step {
+                // The value that fills a column is in its unit before the conversion.
+                Step::Fill(name, _) if name == field.name() => return None,
+                Step::Convert(name, unit) if name == field.name() => {
+                    let converted = field.clone().with_unit(unit.clone());
+                    return Cast::between(&field, &converted).ok().map(|_| unit);
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+}
+
+/// The first of some columns. It keeps what its format knows of it beyond its type, such as the
+/// shape of a list, only if the files agree on that.
+fn model_of(typed: &[Occurrence<'_>]) -> Option<Field> {
+    let first = typed.first()?;
+    let is_alike = |own: &Occurrence<'_>| {
+        own.file.format.name() == first.file.format.name()
+            && first.file.format.stores_alike(first.field(), own.field())
+    };
+    if typed.iter().all(is_alike) {
+        return Some(first.field().clone());
+    }
+    Some(Field::new(first.field().name(), first.field().data_type()))
+}
+
+/// Where a file has the values of a column of the union.
+///
+/// # Errors
+///
+/// If it does not fit what is declared of that column.
+pub fn source_in(file: &DescribedFile, wider: &Field) -> Result<ColumnSource> {
+    let column = file.description.columns.schema.position(wider.name());
+    match column.map(|column| Occurrence { file, column }) {
+        Some(own) if own.has_values() => own.source(wider),
+        _ if wider.is_nullable() => Ok(ColumnSource::Missing),
+        _ => Err(file.input.name(DatasetError::LacksRequired(wider.clone()))),
+    }
+}
