@@ -1,12 +1,14 @@
 //! Arrow in and out: schemas, conditions on record batches, and scans from and to streams of them.
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchReader};
+use arrow_schema::{ArrowError, SchemaRef};
 use tamis_executor::formats::arrow::{
-    ArrowSource, Reader, from_arrow, schema_from_arrow, schema_to_arrow, with_columns,
+    ArrowSource, Reader, UNREADABLE_KEY, collect, from_arrow, schema_from_arrow, schema_to_arrow,
+    with_columns,
 };
 use tamis_vm::machine::EvalMode;
 
-use crate::{Field, Mask, Program, Result, Scan, Schema, error::BatchError};
+use crate::{Field, Mask, Program, Receipt, Result, Scan, Schema, error::BatchError};
 
 impl Schema {
     /// The columns of an Arrow schema. A field's metadata `tamis:unit` gives its unit.
@@ -97,7 +99,8 @@ fn to_boolean_array(is_true: &Mask, is_false: &Mask) -> BooleanArray {
 }
 
 impl Scan {
-    /// Scans record batches, once.
+    /// Scans record batches, once. A member of a struct is named by its path, such as
+    /// `address.city`. A column that the scan does not use is never looked at.
     pub fn from_arrow(reader: impl RecordBatchReader + Send + 'static) -> Result<Self> {
         Ok(Self::of(ArrowSource::plan(Box::new(reader))?))
     }
@@ -105,7 +108,60 @@ impl Scan {
     /// The kept rows as record batches. The scan runs on a thread of its own, as fast as they are
     /// taken, and ends when the reader is dropped. A failure is an `ArrowError::ExternalError` that
     /// holds an [`Error`](crate::Error).
+    ///
+    /// Durations, time zones and extension types that came from Arrow are kept.
     pub fn to_arrow(&self) -> Result<impl RecordBatchReader + Send + use<>> {
-        Reader::new(self.plan()?.clone())
+        self.to_arrow_then(|_| {})
+    }
+
+    /// For Python: the key of a field's metadata that makes it an error to use the column.
+    #[doc(hidden)]
+    pub const UNREADABLE_KEY: &str = UNREADABLE_KEY;
+
+    /// For Python: scans record batches that are in memory, any number of times.
+    #[doc(hidden)]
+    pub fn from_record_batches(schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Self> {
+        ArrowSource::plan_of_held(schema, batches).map(Self::of)
+    }
+
+    /// For Python: all the kept rows, held outside the budget.
+    #[doc(hidden)]
+    pub fn to_record_batches(&self) -> Result<(SchemaRef, Vec<RecordBatch>, Receipt)> {
+        let ((schema, batches), receipt) = collect(self.plan()?)?;
+        Ok((schema, batches, Receipt::of(receipt)))
+    }
+
+    /// For Python: [`to_arrow`](Self::to_arrow), which calls `at_end` after the last batch.
+    #[doc(hidden)]
+    pub fn to_arrow_then<F: FnMut(Receipt) + Send>(
+        &self,
+        at_end: F,
+    ) -> Result<impl RecordBatchReader + Send + use<F>> {
+        let reader = Reader::new(self.plan()?.clone())?;
+        Ok(ReaderThen { reader, at_end })
+    }
+}
+
+/// A reader that hands over the receipt of its run.
+struct ReaderThen<F> {
+    reader: Reader,
+    at_end: F,
+}
+
+impl<F: FnMut(Receipt)> Iterator for ReaderThen<F> {
+    type Item = Result<RecordBatch, ArrowError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let batch = self.reader.next();
+        if let Some(receipt) = self.reader.take_receipt() {
+            (self.at_end)(Receipt::of(receipt));
+        }
+        batch
+    }
+}
+
+impl<F: FnMut(Receipt)> RecordBatchReader for ReaderThen<F> {
+    fn schema(&self) -> SchemaRef {
+        self.reader.schema()
     }
 }

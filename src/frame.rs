@@ -28,7 +28,7 @@ use crate::{
 /// # Ok::<(), tamis::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Frame(frame::Frame);
+pub struct Frame(pub(crate) frame::Frame);
 
 impl Frame {
     /// Starts an experiment with a table as its training population. An observation's ID is its

@@ -171,8 +171,8 @@ through_scan!(Table, Frame);
 /// ```
 #[derive(Clone, Debug)]
 pub struct Groups {
-    inner: group::Groups,
-    hooks: Hooks,
+    pub(crate) inner: group::Groups,
+    pub(crate) hooks: Hooks,
 }
 
 /// One group, run or window.

@@ -20,6 +20,7 @@
 //! | hold a file to rules | [`Contract`], [`Check`] |
 //! | evaluate a condition on columns of your own | [`Program`], [`Batch`] |
 //! | hold a result, however large | [`Table`] |
+//! | read rows into structs of your own | [`Table::deserialize`], [`Batch::deserialize`] |
 //! | group, find runs, or compare two exports | [`Groups`], [`Alignment`] |
 //! | prepare rows for a model | [`Frame`] |
 //! | say what a run read and kept | [`Receipt`] |
@@ -36,6 +37,8 @@ mod batch;
 mod column;
 mod condition;
 mod contract;
+mod describe;
+mod deserialize;
 mod dialect;
 mod error;
 mod expr;
@@ -59,6 +62,7 @@ mod summary;
 mod table;
 mod text_table;
 mod visitor;
+mod watched;
 
 pub use aggregate::{Aggregate, Aggregation};
 pub use alignment::{Alignment, Entry};

@@ -1,8 +1,13 @@
 //! Arrow in and out.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    thread,
+};
 
 use arrow_array::{builder::*, types::*, *};
+use arrow_schema::Field;
 use tamis::{Condition, Format, Scan, Schema};
 
 use crate::{
@@ -163,4 +168,75 @@ fn a_reader_passes_on_a_fault_and_never_ends_early_without_one() {
             .to_string()
             .contains("record 3")
     );
+}
+
+fn batches_of(scan: &Scan) -> Vec<RecordBatch> {
+    scan.to_arrow().unwrap().map(Result::unwrap).collect()
+}
+
+#[test]
+fn a_member_of_a_struct_is_missing_where_the_struct_is() {
+    // The third struct is null, although its member holds 9.
+    let members = scan_of(&nested()).select(["whole.n"]);
+    let expected = Int64Array::from(vec![Some(7), None, None]);
+    assert_eq!(batches_of(&members)[0].column(0).as_ref(), &expected);
+    let large = scan_of(&nested()).filter("whole.n > 7".parse().unwrap());
+    assert_eq!(large.count().unwrap(), 0);
+    assert_eq!(scan_of(&nested()).schema().unwrap().fields().len(), 3);
+}
+
+#[test]
+fn durations_zones_and_extension_types_come_back_as_they_went_in() {
+    let took: ArrayRef = Arc::new(DurationMillisecondArray::from(vec![Some(-5), None]));
+    let at: ArrayRef = Arc::new(TimestampSecondArray::from(vec![1, 2]).with_timezone("Asia/Tokyo"));
+    let json: ArrayRef = Arc::new(LargeStringArray::from(vec!["{}", "[]"]));
+    let field = |name, array: &ArrayRef| Field::new(name, array.data_type().clone(), true);
+    let metadata = |key: &str, value: &str| HashMap::from([(key.to_string(), value.to_string())]);
+    let schema = arrow_schema::Schema::new(vec![
+        field("took", &took).with_metadata(metadata("tamis:unit", "ms")),
+        field("at", &at),
+        field("json", &json).with_metadata(metadata("ARROW:extension:name", "arrow.json")),
+    ]);
+    let batch = RecordBatch::try_new(Arc::new(schema), vec![took, at, json]).unwrap();
+    let table = scan_of(&batch).collect().unwrap();
+    assert_eq!(batches_of(&table.scan()), [batch]);
+
+    // Parquet takes each as the type that it has in tamis.
+    let folder = Folder::new();
+    table
+        .scan()
+        .write_parquet(folder.path("a.parquet"))
+        .unwrap();
+    let stored = Scan::open(folder.path("a.parquet")).collect().unwrap();
+    assert_eq!(stored.schema(), table.schema());
+    assert_eq!(stored.to_string(), table.to_string());
+}
+
+#[test]
+fn a_column_stops_only_a_run_that_uses_it() {
+    let numbers: ArrayRef = Arc::new(Int64Array::from(vec![1, 2]));
+    let wrong_unit = HashMap::from([("tamis:unit".to_string(), "no unit".to_string())]);
+    let schema = arrow_schema::Schema::new(vec![
+        Field::new("n", arrow_schema::DataType::Int64, false),
+        Field::new("odd", arrow_schema::DataType::Int64, false).with_metadata(wrong_unit),
+    ]);
+    let batch = RecordBatch::try_new(Arc::new(schema), vec![numbers.clone(), numbers]).unwrap();
+    assert_eq!(scan_of(&batch).select(["n"]).collect().unwrap().rows(), 2);
+    let error = scan_of(&batch).collect().unwrap_err().to_string();
+    assert!(
+        error.starts_with("the column odd cannot be read"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_reader_reports_progress_on_the_thread_that_reads_it() {
+    let threads = Arc::new(Mutex::new(Vec::new()));
+    let seen = threads.clone();
+    let scan = Scan::open("examples/visits.csv")
+        .on_progress(move |_| seen.lock().unwrap().push(thread::current().id()));
+    assert_eq!(batches_of(&scan)[0].num_rows(), 7);
+    let mut threads = threads.lock().unwrap();
+    threads.dedup();
+    assert_eq!(*threads, [thread::current().id()]);
 }

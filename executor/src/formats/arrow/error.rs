@@ -7,16 +7,21 @@ use arrow_schema::ArrowError;
 use tamis_core::{
     Error, ErrorKind,
     error::{Cause, Fault},
+    name::Name,
 };
 
 /// How Arrow data differs from what can be imported.
 #[derive(Debug, thiserror::Error)]
-#[error("expected {}, found {}", self.expected(), self.found())]
 pub enum ImportError {
     /// An interval cannot be held as months, days and milliseconds.
+    #[error("expected {}, found {}", self.expected(), self.found())]
     UnsupportedInterval(IntervalMonthDayNano),
     /// A record batch does not have the schema that its reader has announced.
+    #[error("expected {}, found {}", self.expected(), self.found())]
     SchemaMismatch,
+    /// The run uses a column whose description is invalid, or whose values never became Arrow data.
+    #[error("the column {} cannot be read: {reason}", Name(.column))]
+    Unreadable { column: String, reason: String },
 }
 
 impl ImportError {
@@ -34,12 +39,17 @@ impl ImportError {
         match self {
             Self::UnsupportedInterval(_) => "whole months, days and milliseconds, none negative",
             Self::SchemaMismatch => "record batches with the schema of their reader",
+            Self::Unreadable { .. } => "a column that can be read",
         }
     }
 
     fn found(&self) -> String {
         match self {
-            Self::UnsupportedInterval(interval) => format!("{interval:?}"),
+            Self::UnsupportedInterval(interval) => format!(
+                "{} months, {} days and {} nanoseconds",
+                interval.months, interval.days, interval.nanoseconds
+            ),
+            Self::Unreadable { reason, .. } => reason.clone(),
             Self::SchemaMismatch => "one with another".into(),
         }
     }
@@ -48,7 +58,7 @@ impl ImportError {
 impl Cause for ImportError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::UnsupportedInterval(_) => ErrorKind::Data(Fault::Type),
+            Self::UnsupportedInterval(_) | Self::Unreadable { .. } => ErrorKind::Data(Fault::Type),
             Self::SchemaMismatch => ErrorKind::Data(Fault::Header),
         }
     }

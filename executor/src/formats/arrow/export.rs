@@ -25,16 +25,15 @@ use super::{
     borrow::cast_checked,
     error::{ExportError, failure},
     nested,
-    types::NANOS_PER_MILLI,
+    types::{NANOS_PER_MILLI, type_to_arrow},
 };
 use crate::storage::Block;
 
 /// Each unit of time, from seconds to nanoseconds, holds this many of the next.
 const TIME_UNIT_RATIO: i64 = 1000;
 
-/// Copies a block whose columns are those of `schema`. `arrow_schema` must have the types of
-/// [`schema_to_arrow`](super::schema_to_arrow), except that a time may have a finer unit and an
-/// interval may be 12 bytes.
+/// Copies a block whose columns are those of `schema`. `arrow_schema` must be the result of
+/// [`schema_to_arrow`](super::schema_to_arrow).
 pub fn record_batch(
     block: &Block,
     schema: &Schema,
@@ -43,14 +42,32 @@ pub fn record_batch(
     let mut arrays = Vec::with_capacity(schema.fields().len());
     let fields = schema.fields().iter().zip(arrow_schema.fields());
     for (column, (field, arrow_field)) in fields.enumerate() {
-        arrays.push(to_array(
-            block.column(column),
+        let column = block.column(column);
+        let array = to_array(
+            column,
             block.rows(),
             field.data_type(),
-            arrow_field.data_type(),
-        )?);
+            &type_to_arrow(field),
+        )?;
+        arrays.push(with_type(array, arrow_field.data_type())?);
     }
     RecordBatch::try_new(arrow_schema.clone(), arrays).map_err(failure)
+}
+
+/// Gives an array the type that its column came in with.
+fn with_type(array: ArrayRef, original: &ArrowType) -> Result<ArrayRef> {
+    match original {
+        _ if array.data_type() == original => Ok(array),
+        // Only the name of the zone differs. A cast would need a database of zones.
+        ArrowType::Timestamp(..) => relabel(&array, original),
+        _ => cast_checked(&array, original),
+    }
+}
+
+/// The same buffers under another type with the same layout.
+fn relabel(array: &ArrayRef, arrow_type: &ArrowType) -> Result<ArrayRef> {
+    let builder = array.to_data().into_builder().data_type(arrow_type.clone());
+    Ok(make_array(builder.build().map_err(failure)?))
 }
 
 /// Copies one column of a block.
@@ -198,13 +215,7 @@ impl<'a> ColumnExporter<'a> {
             _ => ArrowType::Int64,
         };
         let ticks = self.map_lanes::<Int64Type>(|lane| lane.wrapping_mul(factor));
-        let data = cast_checked(&ticks, &storage_type)?
-            .to_data()
-            .into_builder()
-            .data_type(arrow_type.clone())
-            .build()
-            .map_err(failure)?;
-        Ok(make_array(data))
+        relabel(&cast_checked(&ticks, &storage_type)?, arrow_type)
     }
 }
 

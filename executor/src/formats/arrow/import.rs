@@ -54,7 +54,7 @@ pub fn with_columns<'a, T>(
 }
 
 /// The same values in a layout that a column can borrow.
-fn import(array: &ArrayRef) -> Result<ArrayRef> {
+pub fn import(array: &ArrayRef) -> Result<ArrayRef> {
     match (array.data_type(), type_from_arrow(array.data_type())) {
         // Views point into the dictionary, so no text is copied.
         (ArrowType::Dictionary(..), DataType::String) => cast_checked(array, &ArrowType::Utf8View),

@@ -1,29 +1,35 @@
 //! Converts between Arrow's record batches and the columns of tamis.
 //!
 //! - `types`: converts schemas and fields, in both directions.
+//! - `original`: keeps durations, time zones and extension types for the way back.
 //! - `borrow`: views an array of a flat type as a column, without a copy for the common types.
 //! - `json`: prints nested values as JSON.
 //! - `nested`: stores lists, maps and structs as bytes, and rebuilds them.
 //! - `import`: views an array of any type as a column.
 //! - `export`: copies a block into a record batch.
+//! - `columns`: the columns that a source offers, with the members of its structs.
 //! - `source`: record batches as the source of a scan.
 //! - `reader`: the result of a scan as record batches.
 //! - `error`: what can go wrong in any of these.
 
 mod borrow;
+mod columns;
 mod error;
 mod export;
 mod import;
 mod json;
 mod nested;
+mod original;
 mod reader;
 mod source;
 mod types;
 
+pub use columns::UNREADABLE_KEY;
 pub use error::failure;
 pub use export::{interval_to_arrow, record_batch, to_array};
 pub use import::with_columns;
 pub use nested::to_bytes as nested_to_bytes;
-pub use reader::Reader;
+pub use original::Original;
+pub use reader::{Reader, collect};
 pub use source::ArrowSource;
 pub use types::{from_arrow, schema_from_arrow, schema_to_arrow};

@@ -1,4 +1,4 @@
-//! The result of a scan as record batches.
+//! The result of a scan as record batches: all at once, or through a reader.
 //!
 //! A run pushes its rows, and Arrow's reader pulls them. So the scan runs on a thread of its own
 //! and sends each batch through a channel. **The channel has no capacity**, so the scan waits for
@@ -21,39 +21,77 @@ use super::{error::ExportError, export::record_batch, types::schema_to_arrow};
 use crate::{
     exec::{gather::GatherSpec, source::RunOptions},
     formats::execute,
-    plan::Plan,
+    plan::{Hooks, Plan, Progress},
+    runtime::receipt::Receipt,
 };
 
-/// What the scan sends, in this order. An error may take the place of any message, and is the last.
+/// The whole result of a plan, which is held outside its budget. Unlike a [`Reader`], this can
+/// start again when a guess changes, so it needs no pass to make the types final.
+pub fn collect(plan: &Plan) -> Result<((SchemaRef, Vec<RecordBatch>), Receipt)> {
+    let options = RunOptions {
+        needs_values: true,
+        ..RunOptions::default()
+    };
+    execute(plan, options, |run| {
+        let binding = run.binding;
+        let schema = Arc::new(schema_to_arrow(&binding.output));
+        let mut batches = Vec::new();
+        run.gather(&GatherSpec::values(binding), |block| {
+            batches.push(record_batch(&block, &binding.output, &schema)?);
+            Ok(true)
+        })?;
+        Ok((schema, batches))
+    })
+}
+
+/// What the scan sends: a schema, batches and an end, with progress at any time. An error may take
+/// the place of any message, and is the last.
 enum Message {
     Schema(SchemaRef),
     Batch(RecordBatch),
-    End,
+    End(Box<Receipt>),
+    Progress(Progress),
 }
 
 /// Reads the result of a plan as record batches. Dropping it ends the scan.
 pub struct Reader {
     schema: SchemaRef,
     /// `None` once the scan has ended.
-    messages: Option<Receiver<Result<Message>>>,
+    inbox: Option<Inbox>,
+    receipt: Option<Receipt>,
 }
 
 impl Reader {
-    /// Starts the scan, and waits until its schema is known.
-    pub fn new(plan: Plan) -> Result<Self> {
+    /// Starts the scan, and waits until its schema is known. The plan's watcher is called on
+    /// whichever thread waits for the scan.
+    pub fn new(mut plan: Plan) -> Result<Self> {
         let (sender, messages) = mpsc::sync_channel(0);
+        let hooks = plan.hooks.clone();
+        // In both closures: if the reader is gone, there is nobody to tell.
+        if hooks.watcher.is_some() {
+            let sender = sender.clone();
+            plan.hooks.watcher = Some(Arc::new(move |progress: &Progress| {
+                let _ = sender.send(Ok(Message::Progress(progress.clone())));
+            }));
+        }
         thread::Builder::new().spawn(move || {
-            let last_message = send_batches(&plan, &sender).map(|()| Message::End);
-            // If the reader is gone, there is nobody to tell.
-            let _ = sender.send(last_message);
+            let receipt = send_batches(&plan, &sender);
+            let _ = sender.send(receipt.map(|receipt| Message::End(Box::new(receipt))));
         })?;
-        match receive(&messages)? {
+        let inbox = Inbox { messages, hooks };
+        match inbox.receive()? {
             Message::Schema(schema) => Ok(Self {
                 schema,
-                messages: Some(messages),
+                inbox: Some(inbox),
+                receipt: None,
             }),
-            Message::Batch(_) | Message::End => Err(ExportError::NoSchema.into()),
+            _ => Err(ExportError::NoSchema.into()),
         }
+    }
+
+    /// The receipt of the run, once every batch has been read.
+    pub fn take_receipt(&mut self) -> Option<Receipt> {
+        self.receipt.take()
     }
 }
 
@@ -61,13 +99,17 @@ impl Iterator for Reader {
     type Item = Result<RecordBatch, ArrowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let messages = self.messages.take()?;
-        match receive(&messages) {
+        let inbox = self.inbox.take()?;
+        match inbox.receive() {
             Ok(Message::Batch(batch)) => {
-                self.messages = Some(messages);
+                self.inbox = Some(inbox);
                 Some(Ok(batch))
             }
-            Ok(Message::Schema(_) | Message::End) => None,
+            Ok(Message::End(receipt)) => {
+                self.receipt = Some(*receipt);
+                None
+            }
+            Ok(Message::Schema(_) | Message::Progress(_)) => None,
             Err(error) => Some(Err(ArrowError::ExternalError(Box::new(error)))),
         }
     }
@@ -80,13 +122,13 @@ impl RecordBatchReader for Reader {
 }
 
 /// Runs a plan, and sends its schema and then its batches, for as long as they are taken.
-fn send_batches(plan: &Plan, sender: &SyncSender<Result<Message>>) -> Result<()> {
+fn send_batches(plan: &Plan, sender: &SyncSender<Result<Message>>) -> Result<Receipt> {
     let options = RunOptions {
         irrevocable: true,
         needs_values: true,
         ..RunOptions::default()
     };
-    execute(plan, options, |run| {
+    let (_, receipt) = execute(plan, options, |run| {
         let binding = run.binding;
         let schema = Arc::new(schema_to_arrow(&binding.output));
         if sender.send(Ok(Message::Schema(schema.clone()))).is_err() {
@@ -98,12 +140,27 @@ fn send_batches(plan: &Plan, sender: &SyncSender<Result<Message>>) -> Result<()>
             Ok(wants_more)
         })
     })?;
-    Ok(())
+    Ok(receipt)
 }
 
-fn receive(messages: &Receiver<Result<Message>>) -> Result<Message> {
-    match messages.recv() {
-        Ok(message) => message,
-        Err(_) => Err(io::Error::other(ExportError::NoResult).into()),
+/// The reader's end of the channel.
+struct Inbox {
+    messages: Receiver<Result<Message>>,
+    /// Those of the plan, with its own watcher.
+    hooks: Hooks,
+}
+
+impl Inbox {
+    /// The next message other than progress, which goes to the watcher.
+    fn receive(&self) -> Result<Message> {
+        loop {
+            let Ok(message) = self.messages.recv() else {
+                return Err(io::Error::other(ExportError::NoResult).into());
+            };
+            match (message?, &self.hooks.watcher) {
+                (Message::Progress(progress), Some(watcher)) => watcher(&progress),
+                (message, _) => return Ok(message),
+            }
+        }
     }
 }

@@ -14,6 +14,8 @@ use tamis_core::{
     types::{DataType, MAX_PRECISION, RESOLUTIONS, Resolution},
 };
 
+use super::original::Original;
+
 /// The key of a field's metadata that holds its unit.
 const UNIT_KEY: &str = "tamis:unit";
 
@@ -91,6 +93,7 @@ pub fn from_arrow(arrow: &ArrowField) -> Result<Field> {
     let field = Field::new(arrow.name(), data_type)
         .with_nullable(arrow.is_nullable() || may_hide_nulls)
         .with_unit(unit.map(str::parse).transpose()?);
+    let field = Original::attach(field, arrow);
     if data_type == DataType::Nested {
         // The field keeps the Arrow type, so that its values can be rebuilt.
         return Ok(carrying(field, decoded_type(arrow_type)));
@@ -153,10 +156,18 @@ fn field_to_arrow(field: &Field) -> ArrowField {
     if field.data_type() == DataType::Uuid {
         metadata.insert(EXTENSION_KEY.to_string(), UUID_EXTENSION.to_string());
     }
-    ArrowField::new(field.name(), type_to_arrow(field), field.is_nullable()).with_metadata(metadata)
+    let arrow_type = match Original::of(field) {
+        Some(original) => {
+            metadata.extend(original.extension.clone());
+            original.arrow_type.clone()
+        }
+        None => type_to_arrow(field),
+    };
+    ArrowField::new(field.name(), arrow_type, field.is_nullable()).with_metadata(metadata)
 }
 
-fn type_to_arrow(field: &Field) -> ArrowType {
+/// The Arrow type in which the values of a field are first exported.
+pub(super) fn type_to_arrow(field: &Field) -> ArrowType {
     match field.data_type() {
         DataType::Decimal(precision, scale) => ArrowType::Decimal128(precision, scale as i8),
         DataType::Uuid => UUID_STORAGE,
