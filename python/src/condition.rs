@@ -3,6 +3,8 @@
 //! Python does not let a class define `and`, `or` and `not`, so conditions are combined with `&`,
 //! `|` and `~`. **Asking for the truth of one must fail**, or `a and b` would silently mean `b`.
 
+use std::path::PathBuf;
+
 use pyo3::{
     basic::CompareOp,
     exceptions::PyTypeError,
@@ -70,6 +72,12 @@ impl Condition {
     #[staticmethod]
     fn from_json(json: &str) -> PyResult<Self> {
         tamis::Condition::from_json(json).map(Self).raise()
+    }
+
+    /// Reads a file that holds a condition as text or as JSON.
+    #[staticmethod]
+    fn load(path: PathBuf) -> PyResult<Self> {
+        tamis::Condition::from_path(path).map(Self).raise()
     }
 
     fn __and__(&self, other: &Bound<'_, PyAny>) -> PyResult<Self> {

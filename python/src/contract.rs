@@ -2,18 +2,31 @@
 
 use std::path::PathBuf;
 
-use pyo3::prelude::*;
+use pyo3::{
+    prelude::*,
+    types::{IntoPyDict, PyDict},
+};
 
 use crate::{
     arguments::Names,
     condition::to_condition,
     errors::{Raise, exception},
-    results::Receipt,
+    results::{Receipt, rules_to_dict},
+    scan::to_scan,
+    schema::to_schema,
 };
 
-/// What a source must obey. Make one from the text of a contract, or add to an empty one.
+/// What a source must obey. Make one from the `text` of a contract, or add to an empty one.
 #[pyclass(frozen, module = "tamis")]
 pub struct Contract(pub tamis::Contract);
+
+/// The contract that an argument stands for: a `Contract`, or the path of one.
+pub fn to_contract(value: &Bound<'_, PyAny>) -> PyResult<tamis::Contract> {
+    match value.cast::<Contract>() {
+        Ok(contract) => Ok(contract.get().0.clone()),
+        Err(_) => tamis::Contract::from_path(value.extract::<PathBuf>()?).raise(),
+    }
+}
 
 #[pymethods]
 impl Contract {
@@ -37,9 +50,16 @@ impl Contract {
         contract.map(Self).raise()
     }
 
-    /// Declares every column, with the text of a schema.
-    fn columns(&self, schema: &str) -> PyResult<Self> {
-        Ok(Self(self.0.clone().columns(schema.parse().raise()?)))
+    /// Declares every column, in any form that `tamis.scan` takes as its `schema`.
+    fn columns(&self, schema: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(Self(self.0.clone().columns(to_schema(schema)?)))
+    }
+
+    /// Supplies the table that a rule such as `customer in customers(id)` calls `name`. It is a
+    /// scan, or any source that `tamis.scan` takes.
+    fn reference(&self, name: &str, table: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let table = to_scan(table)?.rewound(table.py())?;
+        Ok(Self(self.0.clone().reference(name, table)))
     }
 
     /// Adds a rule, which a row fails if the condition is false.
@@ -62,9 +82,18 @@ impl Contract {
     fn max_rows(&self, rows: u64) -> Self {
         Self(self.0.clone().max_rows(rows))
     }
+
+    fn __repr__(&self) -> PyResult<String> {
+        let scan = tamis::Scan::open("").contract(self.0.clone());
+        // The first line names the source.
+        let mut lines = scan.describe().raise()?;
+        lines[0] = "Contract".into();
+        Ok(format!("<{}>", lines.join("\n  ")))
+    }
 }
 
-/// The faults of a source, and what each rule found. A notebook shows it as a report.
+/// The faults of a source, and what each rule found. A notebook shows it as a report. It is true
+/// if the source has passed.
 #[pyclass(frozen, module = "tamis")]
 pub struct Check(pub tamis::Check);
 
@@ -74,6 +103,37 @@ impl Check {
     #[getter]
     fn passed(&self) -> bool {
         self.0.passed()
+    }
+
+    /// The records of data that were read, sound or not.
+    #[getter]
+    fn rows(&self) -> u64 {
+        let receipt = self.0.receipt();
+        receipt.scanned_rows() + receipt.rejected_records()
+    }
+
+    /// The number of faults, listed or not.
+    #[getter]
+    fn faults(&self) -> u64 {
+        self.0.faults()
+    }
+
+    /// The records that have at least one fault.
+    #[getter]
+    fn faulty_records(&self) -> u64 {
+        self.0.receipt().rejected_records() - self.0.failed_rows()
+    }
+
+    /// Each column that has faults, and how many.
+    #[getter]
+    fn columns<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.0.columns().into_py_dict(py)
+    }
+
+    /// For each rule, the rows that `passed`, that `failed`, and for which it is `unknown`.
+    #[getter]
+    fn rules<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        rules_to_dict(py, self.0.receipt().rules())
     }
 
     /// The rows that fail at least one rule.

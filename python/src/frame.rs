@@ -8,6 +8,7 @@ use crate::{
     condition::to_condition,
     errors::Raise,
     scan::Scan,
+    signals::run_interruptibly,
     table::Table,
     values::{DEFAULT_MATRIX_BYTES, to_numpy},
 };
@@ -31,29 +32,35 @@ const KINDS: Choices<Preprocessing> = Choices(&[
 ]);
 
 /// A table prepared for modelling. `Frame(table)` starts a new experiment, in which numbers start
-/// as features.
+/// as features. It can be indexed and looped over as its table can.
 #[pyclass(frozen, module = "tamis")]
-pub struct Frame(tamis::Frame);
+pub struct Frame(pub tamis::Frame);
 
-/// Calls `make` without the GIL.
-fn make_frame(
-    py: Python<'_>,
-    make: impl FnOnce() -> tamis::Result<tamis::Frame> + Send,
-) -> PyResult<Frame> {
-    py.detach(make).map(Frame).raise()
+impl Frame {
+    /// Calls `job` without the GIL, on a copy of the frame that a signal cancels.
+    fn run_job<T: Send>(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(tamis::Frame) -> tamis::Result<T> + Send,
+    ) -> PyResult<T> {
+        run_interruptibly(py, &self.0.scan(), |scan| job(self.0.watched_as(&scan)?))
+    }
 }
 
 #[pymethods]
 impl Frame {
     #[new]
     fn new(py: Python<'_>, table: &Table) -> PyResult<Self> {
-        make_frame(py, || tamis::Frame::new(table.0.clone()))
+        py.detach(|| tamis::Frame::new(table.0.clone()))
+            .map(Self)
+            .raise()
     }
 
     /// Other observations for the same experiment, with IDs of their own and this frame's roles.
     fn attach(&self, py: Python<'_>, table: &Table, population: &str) -> PyResult<Self> {
         let population = POPULATIONS.parse(population)?;
-        make_frame(py, || self.0.attach(&table.0, population))
+        self.run_job(py, |frame| frame.attach(&table.0, population))
+            .map(Self)
     }
 
     /// The observations for which a condition is not true, and those for which it is, which become
@@ -67,22 +74,21 @@ impl Frame {
     ) -> PyResult<(Self, Self)> {
         let condition = to_condition(condition)?;
         let population = POPULATIONS.parse(population)?;
-        let (rest, held_out) = py
-            .detach(|| self.0.hold_out(condition, population))
-            .raise()?;
+        let (rest, held_out) = self.run_job(py, |frame| frame.hold_out(condition, population))?;
         Ok((Self(rest), Self(held_out)))
     }
 
     /// The observations for which a condition is true, with their IDs, roles and fitted steps.
     fn filter(&self, py: Python<'_>, condition: &Bound<'_, PyAny>) -> PyResult<Self> {
         let condition = to_condition(condition)?;
-        make_frame(py, || self.0.filter(condition))
+        self.run_job(py, |frame| frame.filter(condition)).map(Self)
     }
 
     /// A frame with only these fields.
     #[pyo3(signature = (*fields))]
     fn select(&self, py: Python<'_>, fields: Vec<Names>) -> PyResult<Self> {
-        make_frame(py, || self.0.select(Names::flatten(fields)))
+        self.run_job(py, |frame| frame.select(Names::flatten(fields)))
+            .map(Self)
     }
 
     /// Gives a field another name.
@@ -104,17 +110,17 @@ impl Frame {
     /// Fits `standardize` or `fill_with_mean` on one field. It is refused on a test population.
     fn fit(&self, py: Python<'_>, kind: &str, field: &str) -> PyResult<FittedStep> {
         let kind = KINDS.parse(kind)?;
-        py.detach(|| self.0.fit(kind, field))
+        self.run_job(py, |frame| frame.fit(kind, field))
             .map(FittedStep)
-            .raise()
     }
 
     /// Applies a step that was fitted in this experiment.
     fn apply(&self, py: Python<'_>, step: &FittedStep) -> PyResult<Self> {
-        make_frame(py, || self.0.apply(&step.0))
+        self.run_job(py, |frame| frame.apply(&step.0)).map(Self)
     }
 
-    /// The fields with one role as a matrix of floats.
+    /// The fields with one `role` as a matrix of floats, of at most `max_bytes`. The rules are
+    /// those of `Table.to_numpy`.
     #[pyo3(signature = (role="feature", max_bytes=DEFAULT_MATRIX_BYTES))]
     fn to_numpy<'py>(
         &self,
@@ -155,15 +161,20 @@ impl Frame {
 
     /// A scan of its current values.
     fn scan(&self) -> Scan {
-        Scan(self.0.scan())
+        Scan::of(self.0.scan())
     }
 
     fn __len__(&self) -> usize {
         self.0.rows() as usize
     }
 
-    fn __repr__(&self) -> String {
-        self.0.to_string()
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        let population = self.population();
+        let steps = self.0.steps().len();
+        let rows = self.table().__repr__(py)?;
+        Ok(format!(
+            "{rows}population: {population}; steps applied: {steps}\n"
+        ))
     }
 
     fn _repr_html_(&self, py: Python<'_>) -> PyResult<String> {
@@ -205,5 +216,13 @@ impl FittedStep {
     /// The IDs of the observations that it was fitted on.
     fn fitted_on(&self) -> PyResult<Vec<u64>> {
         self.0.fitted_on().collect::<Result<_, _>>().raise()
+    }
+
+    fn __repr__(&self) -> String {
+        let mut text = format!("{} {}, mean={}", self.kind(), self.field(), self.mean());
+        if let Some(std_dev) = self.std_dev() {
+            text += &format!(", std_dev={std_dev}");
+        }
+        format!("<FittedStep: {text}>")
     }
 }

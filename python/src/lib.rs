@@ -1,13 +1,16 @@
 //! The Python binding: a thin layer over the public API of `tamis`.
 //!
-//! - `scan`, `condition`, `contract`, `literal`, `table`, `results`, `groups`, `frame`, `part`: the classes.
-//! - `arguments`: names, and words that stand for a choice. `values`: cells as Python objects.
+//! - `scan`, `condition`, `contract`, `literal`, `schema`, `table`, `results`, `groups`, `frame`,
+//!   `part`: the classes.
+//! - `arguments`, `aggregate`, `sequence`: arguments that many methods take.
+//! - `values`: cells as Python objects. `files`: file objects as readers and writers.
 //! - `arrow`: the Arrow stream that scans and tables offer.
 //! - `errors`: exceptions. `words`: the keywords that stand in their hints.
-//! - `signals`: running without the GIL, while Ctrl-C still works.
+//! - `signals`: running without the GIL, while Ctrl-C still works. `notes`: what is said afterwards.
 //!
 //! **The doc comment of a class, a method or a function is its Python docstring**, and its
-//! signature is repeated in `tamis/_tamis.pyi`.
+//! signature is repeated in `tamis/_tamis.pyi`. `make_reference.py` copies the docstrings from here
+//! to the stubs, and from there to the manual.
 
 mod aggregate;
 mod arguments;
@@ -15,12 +18,16 @@ mod arrow;
 mod condition;
 mod contract;
 mod errors;
+mod files;
 mod frame;
 mod groups;
 mod literal;
+mod notes;
 mod part;
 mod results;
 mod scan;
+mod schema;
+mod sequence;
 mod signals;
 mod table;
 mod values;
@@ -37,8 +44,9 @@ mod _tamis {
         groups::{Alignment, Groups},
         literal::{Literal, parse_literal, quantity},
         part::Part,
-        results::{ColumnSummary, Field, Receipt, Summary},
-        scan::{Scan, open_scan},
+        results::{ColumnSummary, Receipt, Summary},
+        scan::{Scan, dialect_flags, open_scan},
+        schema::Field,
         table::Table,
     };
 }

@@ -1,9 +1,15 @@
-//! The classes that describe a result: `Field`, `Summary`, `ColumnSummary` and `Receipt`.
+//! The classes that describe a result: `Summary`, `ColumnSummary` and `Receipt`.
 
-use pyo3::prelude::*;
-use tamis::Stop;
+use std::path::PathBuf;
 
-use crate::{arguments::Choices, errors::Raise, scan::Scan, values::to_python};
+use pyo3::{prelude::*, types::PyDict};
+use tamis::{RuleCounts, Stop, Value};
+use tamis_core::error::excerpt;
+
+use crate::{arguments::Choices, errors::Raise, notes, scan::Scan, values::to_python};
+
+/// The most characters of a repr that holds values, which may be long texts.
+const MAX_REPR_CHARS: usize = 400;
 
 const STOPS: Choices<Stop> = Choices(&[
     ("end-of-source", Stop::EndOfSource),
@@ -11,45 +17,6 @@ const STOPS: Choices<Stop> = Choices(&[
     ("work-limit", Stop::WorkLimit),
     ("consumer", Stop::Consumer),
 ]);
-
-/// One column of a schema. It prints as a line of a schema file.
-#[pyclass(frozen, get_all, module = "tamis")]
-pub struct Field {
-    /// The name of the column.
-    name: String,
-    /// Its type, such as `Int64`.
-    r#type: String,
-    /// Its unit, if it has one.
-    unit: Option<String>,
-    /// Whether it may have missing values.
-    nullable: bool,
-    /// Its line in a schema file.
-    text: String,
-}
-
-impl Field {
-    /// The columns of a schema.
-    pub fn all(schema: tamis::Schema) -> Vec<Self> {
-        schema.fields().iter().map(Self::of).collect()
-    }
-
-    fn of(field: &tamis::Field) -> Self {
-        Self {
-            name: field.name().into(),
-            r#type: field.data_type().to_string(),
-            unit: field.unit().map(ToString::to_string),
-            nullable: field.is_nullable(),
-            text: field.to_string(),
-        }
-    }
-}
-
-#[pymethods]
-impl Field {
-    fn __repr__(&self) -> &str {
-        &self.text
-    }
-}
 
 /// Statistics of each selected column, by name: `summary["age"].mean`.
 #[pyclass(frozen, module = "tamis")]
@@ -61,6 +28,13 @@ impl Summary {
     #[getter]
     fn receipt(&self) -> Receipt {
         Receipt(self.0.receipt().clone())
+    }
+
+    /// The names of the columns.
+    #[getter]
+    fn columns(&self) -> Vec<&str> {
+        let columns = self.0.columns();
+        columns.map(|column| column.field().name()).collect()
     }
 
     /// As JSON.
@@ -77,8 +51,8 @@ impl Summary {
         })
     }
 
-    fn __repr__(&self) -> String {
-        self.0.to_string()
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(self.0.to_string() + &notes::guesses_line(py, self.0.receipt())?)
     }
 }
 
@@ -144,6 +118,48 @@ impl ColumnSummary {
     fn std_dev(&self) -> PyResult<f64> {
         self.column()?.std_dev().raise()
     }
+
+    /// Up to 16 counts of equal width, from the least finite value to the greatest. It is empty
+    /// without `summarize(histograms=True)`.
+    #[getter]
+    fn histogram(&self) -> PyResult<Vec<u64>> {
+        Ok(self.column()?.histogram())
+    }
+
+    fn __repr__(&self) -> PyResult<String> {
+        let column = self.column()?;
+        let mut figures = vec![
+            format!("present={}", column.present()),
+            format!("missing={}", column.missing()),
+        ];
+        for (name, figure) in [
+            ("min", column.min()),
+            ("max", column.max()),
+            ("mean", column.mean().map(Value::Float)),
+            ("std_dev", column.std_dev().map(Value::Float)),
+        ] {
+            figures.extend(figure.map(|value| format!("{name}={value}")));
+        }
+        let text = format!(
+            "<ColumnSummary of {}, {}>",
+            column.field(),
+            figures.join(", ")
+        );
+        Ok(excerpt(text.as_bytes(), MAX_REPR_CHARS))
+    }
+}
+
+/// The counts of each rule, as a dict of dicts.
+pub fn rules_to_dict<'py>(py: Python<'py>, rules: &[RuleCounts]) -> PyResult<Bound<'py, PyDict>> {
+    let all = PyDict::new(py);
+    for rule in rules {
+        let counts = PyDict::new(py);
+        counts.set_item("passed", rule.passed)?;
+        counts.set_item("failed", rule.failed)?;
+        counts.set_item("unknown", rule.unknown)?;
+        all.set_item(&rule.name, counts)?;
+    }
+    Ok(all)
 }
 
 /// What a run read, what it kept and what it cost. `to_json` has every figure.
@@ -168,6 +184,25 @@ impl Receipt {
     #[getter]
     fn rejected_records(&self) -> u64 {
         self.0.rejected_records()
+    }
+
+    /// The number of blank lines, comments and repeated headers that were skipped.
+    #[getter]
+    fn skipped_records(&self) -> u64 {
+        self.0.skipped_records()
+    }
+
+    /// For each rule of the contract, the rows that `passed`, that `failed`, and for which it is
+    /// `unknown`.
+    #[getter]
+    fn rules<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        rules_to_dict(py, self.0.rules())
+    }
+
+    /// How long the run took.
+    #[getter]
+    fn seconds(&self) -> f64 {
+        self.0.elapsed().as_secs_f64()
     }
 
     /// The bytes that were read, after decompression for CSV.
@@ -224,7 +259,13 @@ impl Receipt {
         self.0.first_underflow()
     }
 
-    /// What was guessed about the dialect, as the flags of the `tamis` command.
+    /// What was guessed, as keywords for `tamis.scan`.
+    #[getter]
+    fn guessed<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        notes::keywords(py, self.0.assumed())
+    }
+
+    /// What was guessed, as flags for the `tamis` command.
     #[getter]
     fn assumed(&self) -> &str {
         self.0.assumed()
@@ -238,7 +279,7 @@ impl Receipt {
 
     /// The scan that was run.
     fn scan(&self) -> Scan {
-        Scan(self.0.scan())
+        Scan::of(self.0.scan())
     }
 
     /// Whether two runs read the same bytes, if both have digests.
@@ -262,11 +303,30 @@ impl Receipt {
         tamis::Receipt::from_json(json).map(Self).raise()
     }
 
-    fn __repr__(&self) -> String {
-        format!(
-            "<Receipt: kept {} of {} rows>",
-            self.0.rows(),
-            self.0.scanned_rows()
-        )
+    /// Writes it to a file.
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        self.0.save(path).raise()
+    }
+
+    /// Reads it from a file.
+    #[staticmethod]
+    fn load(path: PathBuf) -> PyResult<Self> {
+        tamis::Receipt::load(path).map(Self).raise()
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        let receipt = &self.0;
+        let mut text = format!("kept {} of {} rows", receipt.rows(), receipt.scanned_rows());
+        if receipt.rejected_records() > 0 {
+            text += &format!("; faulty records: {}", receipt.rejected_records());
+        }
+        if !receipt.is_complete() {
+            text += "; the rest was not checked";
+        }
+        let guesses = notes::guesses_line(py, receipt)?;
+        if !guesses.is_empty() {
+            text += &format!("; {}", guesses.trim_end());
+        }
+        Ok(format!("<Receipt: {text}>"))
     }
 }

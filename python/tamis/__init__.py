@@ -3,7 +3,10 @@
 Start at `scan`, and say which rows are wanted with `col` or with text.
 """
 
-from ._errors import DataError, Error, FileError, LimitError, NoValueError, UsageError
+from . import _rows
+from ._errors import DataError, DataWarning, Error, FileError, LimitError, NoFileError, NoValueError, UsageError
+from ._faults import Faults
+from ._notes import set_quiet
 from ._tamis import (
     Alignment,
     Check,
@@ -30,6 +33,8 @@ from ._tamis import (
     scan,
 )
 
+_rows.add_shared_methods()
+
 __all__ = [
     "Alignment",
     "Check",
@@ -38,8 +43,10 @@ __all__ = [
     "Condition",
     "Contract",
     "DataError",
+    "DataWarning",
     "Error",
     "Expr",
+    "Faults",
     "Field",
     "FileError",
     "FittedStep",
@@ -47,6 +54,7 @@ __all__ = [
     "Groups",
     "LimitError",
     "Literal",
+    "NoFileError",
     "NoValueError",
     "Part",
     "Receipt",
@@ -60,4 +68,5 @@ __all__ = [
     "literal",
     "quantity",
     "scan",
+    "set_quiet",
 ]

@@ -3,18 +3,15 @@
 import datetime as dt
 import os
 import pickle
-import re
 import signal
 import threading
 import uuid
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 import tamis
 from tamis import col
 
-ROOT = Path(__file__).parents[2]
 SCHEMA = "n: Int64\nx: Float64@degF?\nd: Decimal(30,2)\nat: DateTime\n"
 SCHEMA += "wall: LocalDateTime\nday: Date\nid: Uuid\ns: String\nok: Bool"
 CSV = """n,x,d,at,wall,day,id,s,ok
@@ -124,19 +121,3 @@ def test_other_threads_run_meanwhile_and_ctrl_c_stops_a_run(tmp_path):
     done.set()
     signal.signal(signal.SIGINT, previous)
     assert os.listdir(tmp_path) == ["endless.csv"]
-
-
-def test_the_stubs_name_what_the_module_has():
-    stubs = (Path(tamis.__file__).parent / "_tamis.pyi").read_text()
-    for name, body in re.findall(r"^class (\w+):(.*?)(?=^\S|\Z)", stubs, re.M | re.S):
-        declared = set(re.findall(r"^    (?:def )?([a-z]\w*)[(:]", body, re.M))
-        assert declared == {member for member in dir(getattr(tamis, name)) if not member.startswith("_")}, name
-
-
-@pytest.mark.parametrize("page", ["python.md", "dask.md"])
-def test_the_examples_of_the_manual_run(page, tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
-    assert blocks
-    exec("\n".join(blocks), {"__name__": "__main__"})

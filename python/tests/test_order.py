@@ -9,7 +9,6 @@ import duckdb
 import polars as pl
 import pyarrow.dataset as ds
 import pytest
-
 import tamis
 
 KEYS = ["a/b", "..", "../up", "%2F", "50%", "a=b", "", None, "NULL", "é x"]

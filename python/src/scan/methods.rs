@@ -1,26 +1,35 @@
 //! The methods of the class `Scan`. Each that reads the source does so without the GIL.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pyo3::{
     prelude::*,
-    types::{PyCapsule, PyDict},
+    types::{PyCapsule, PyDict, PyString, PyTuple},
 };
+use tamis::{Format, SortKey};
 
-use super::{class::Scan, options::set_option};
+use super::{
+    class::Scan,
+    options::{FLOAT_ORDERS, set, to_max_rejects, to_timeout},
+    source::to_scan,
+};
 use crate::{
     aggregate::to_aggregation,
     arguments::{Names, output_format},
-    arrow::arrow_stream,
+    arrow::{Batches, arrow_schema, arrow_stream},
     condition::{to_condition, to_expr},
-    contract::{Check, Contract},
-    errors::{Raise, exception},
+    contract::{Check, to_contract},
+    errors::Raise,
+    files::{FileWriter, Source, is_path},
     groups::{Alignment, Groups},
     literal::to_literal,
+    notes,
     part::Part,
-    results::{Field, Receipt, Summary},
+    results::{Receipt, Summary},
+    schema::Field,
     signals::run_interruptibly,
     table::Table,
+    words,
 };
 
 impl Scan {
@@ -29,111 +38,194 @@ impl Scan {
         py: Python<'_>,
         job: impl FnOnce(tamis::Scan) -> tamis::Result<T> + Send,
     ) -> PyResult<T> {
-        run_interruptibly(py, &self.0, job)
+        run_interruptibly(py, &self.rewound(py)?, job)
     }
+
+    /// Runs a job, and then reports what is notable in its receipt.
+    fn run_noted<T: Send>(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(tamis::Scan) -> tamis::Result<T> + Send,
+        receipt_of: impl FnOnce(&T) -> tamis::Receipt,
+    ) -> PyResult<T> {
+        let result = self.run_job(py, job)?;
+        notes::report(py, &receipt_of(&result))?;
+        Ok(result)
+    }
+
+    fn receipt_of(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(tamis::Scan) -> tamis::Result<tamis::Receipt> + Send,
+    ) -> PyResult<Receipt> {
+        self.run_noted(py, job, Clone::clone).map(Receipt)
+    }
+
+    fn table_of(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(tamis::Scan) -> tamis::Result<tamis::Table> + Send,
+    ) -> PyResult<Table> {
+        self.run_noted(py, job, tamis::Table::receipt).map(Table)
+    }
+
+    fn groups_of(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(tamis::Scan) -> tamis::Result<tamis::Groups> + Send,
+    ) -> PyResult<Groups> {
+        self.run_noted(py, job, |groups| groups.table().receipt())
+            .map(Groups)
+    }
+
+    /// Hands the result to a function of `tamis/_interop.py`. `libraries` are imported first, so
+    /// that a missing one does not waste a long run.
+    fn hand_over<'py>(
+        &self,
+        py: Python<'py>,
+        function: &str,
+        libraries: &[&str],
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let interop = py.import("tamis._interop")?;
+        interop.call_method1("require", (function, libraries))?;
+        let (schema, batches, _) = self.run_noted(
+            py,
+            |scan| scan.to_record_batches(),
+            |(.., receipt)| receipt.clone(),
+        )?;
+        interop.call_method1(function, (Batches(schema, batches),))
+    }
+
+    fn warn_of_numeric_token(&self, py: Python<'_>) -> PyResult<()> {
+        match self.0.given_missing_token() {
+            Some(token) if token.parse().is_ok_and(f64::is_finite) => notes::warn(
+                py,
+                format!(
+                    "missing values are written as {token}, which another program will read as a number; missing=\"\" leaves them empty"
+                ),
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The keys that one argument of `sort` stands for.
+fn add_sort_keys(
+    value: &Bound<'_, PyAny>,
+    descending: bool,
+    keys: &mut Vec<SortKey>,
+) -> PyResult<()> {
+    let is_text = value.is_instance_of::<PyString>();
+    if !is_text && let Ok(items) = value.try_iter() {
+        for item in items {
+            add_sort_keys(&item?, descending, keys)?;
+        }
+    } else if descending {
+        keys.push(SortKey::descending(to_expr(value)?));
+    } else if is_text {
+        keys.extend(SortKey::parse_list(&value.extract::<String>()?).raise()?);
+    } else {
+        keys.push(SortKey::ascending(to_expr(value)?));
+    }
+    Ok(())
 }
 
 #[pymethods]
 impl Scan {
     /// Keeps the rows that match a condition, which may be given as text.
     fn filter(&self, condition: &Bound<'_, PyAny>) -> PyResult<Self> {
-        Ok(Self(self.0.clone().filter(to_condition(condition)?)))
+        let condition = to_condition(condition)?;
+        Ok(self.then(|scan| scan.filter(condition)))
     }
 
-    /// Adds a column, or replaces the one of this name. The expression may be given as text.
-    fn add_column(&self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
-        Ok(Self(self.0.clone().add_column(name, to_expr(value)?)))
-    }
-
-    /// Gives columns new names, all at once: `rename({"old": "new"})`.
-    fn rename(&self, names: &Bound<'_, PyDict>) -> PyResult<Self> {
-        let pairs: Vec<(String, String)> = names.items().extract()?;
-        Ok(Self(self.0.clone().rename(pairs)))
+    /// Keeps these columns, in this order. A name with `*` that no column has is a pattern.
+    #[pyo3(signature = (*columns))]
+    fn select(&self, columns: Vec<Names>) -> Self {
+        self.then(|scan| scan.select(Names::flatten(columns)))
     }
 
     /// Takes columns out of the output. A name with `*` that no column has is a pattern.
     #[pyo3(signature = (*columns))]
     fn drop_columns(&self, columns: Vec<Names>) -> Self {
-        Self(self.0.clone().drop_columns(Names::flatten(columns)))
+        self.then(|scan| scan.drop_columns(Names::flatten(columns)))
     }
 
-    /// Names the zone in which instants meet the calendar, such as "UTC" or "Europe/Paris".
-    fn time_zone(&self, name: &str) -> Self {
-        Self(self.0.clone().time_zone(name))
+    /// Adds a column, or replaces the one of this name. The expression may be given as text.
+    fn add_column(&self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let value = to_expr(value)?;
+        Ok(self.then(|scan| scan.add_column(name, value)))
     }
 
-    /// Supplies the table that a condition such as `tail in planes(id)` calls `name`.
-    fn reference(&self, name: &str, table: &Self) -> Self {
-        Self(self.0.clone().reference(name, table.0.clone()))
-    }
-
-    /// Holds the source to a contract. A row that fails ends the run, or goes to the rejects.
-    fn contract(&self, contract: &Contract) -> Self {
-        Self(self.0.clone().contract(contract.0.clone()))
-    }
-
-    /// Keeps the rows that its filters do not, whether those are false or unknown.
-    fn dropped(&self) -> Self {
-        Self(self.0.clone().dropped())
-    }
-
-    /// Reads other files in the same way.
-    #[pyo3(signature = (*paths))]
-    fn with_input(&self, paths: Vec<PathBuf>) -> Self {
-        Self(self.0.clone().with_input(tamis::Input::all(paths)))
-    }
-
-    /// Reads the whole source, and reports its faults and what each rule found.
-    #[pyo3(signature = (max_errors=20))]
-    fn report(&self, py: Python<'_>, max_errors: usize) -> PyResult<Check> {
-        self.run_job(py, |scan| scan.check(max_errors)).map(Check)
-    }
-
-    /// The text of a contract that the source passes, to be edited.
-    fn draft_contract(&self, py: Python<'_>) -> PyResult<String> {
-        self.run_job(py, |scan| scan.draft_contract())
-    }
-
-    /// Replaces the output columns.
-    #[pyo3(signature = (*columns))]
-    fn select(&self, columns: Vec<Names>) -> Self {
-        Self(self.0.clone().select(Names::flatten(columns)))
+    /// Gives columns new names, all at once: `rename({"old": "new"})`.
+    fn rename(&self, names: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let pairs: Vec<(String, String)> = names.items().extract()?;
+        Ok(self.then(|scan| scan.rename(pairs)))
     }
 
     /// Puts a value wherever one is missing, before every filter.
     fn fill_missing(&self, column: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
         let value = to_literal(value)?;
-        Ok(Self(self.0.clone().fill_missing(column, value)))
+        Ok(self.then(|scan| scan.fill_missing(column, value)))
     }
 
     /// Converts a column to another unit, before every filter.
     fn convert(&self, column: &str, unit: &str) -> PyResult<Self> {
-        Ok(Self(self.0.clone().convert(column, unit.parse().raise()?)))
+        let unit = unit.parse().raise()?;
+        Ok(self.then(|scan| scan.convert(column, unit)))
     }
 
     /// Keeps the rows that have a value in each column that is selected at this point.
     fn drop_missing(&self) -> Self {
-        Self(self.0.clone().drop_missing())
+        self.then(tamis::Scan::drop_missing)
     }
 
-    /// Sorts the rows by keys such as `"site, abs(x) desc"`. Equal rows keep their order, and
-    /// missing values come last.
-    #[pyo3(signature = (*keys))]
-    fn sort(&self, keys: Vec<Names>) -> PyResult<Self> {
+    /// Keeps the rows that its filters do not, whether those are false or unknown.
+    fn dropped(&self) -> Self {
+        self.then(tamis::Scan::dropped)
+    }
+
+    /// Names the zone in which instants meet the calendar, such as `"UTC"` or `"Europe/Paris"`.
+    fn time_zone(&self, name: &str) -> Self {
+        self.then(|scan| scan.time_zone(name))
+    }
+
+    /// Supplies the table that a condition such as `tail in planes(id)` calls `name`. It is a scan,
+    /// or any source that `tamis.scan` takes.
+    fn reference(&self, name: &str, table: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let table = to_scan(table)?.rewound(table.py())?;
+        Ok(self.then(|scan| scan.reference(name, table)))
+    }
+
+    /// Holds the source to a `Contract`, or to the one in a file. A row that fails ends the run, or
+    /// goes to the rejects.
+    fn contract(&self, contract: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let contract = to_contract(contract)?;
+        Ok(self.then(|scan| scan.contract(contract)))
+    }
+
+    /// Sorts the rows. Equal rows keep their order, and missing values come last.
+    ///
+    /// - `keys`: Expressions, or text such as `"site, abs(x) desc"`.
+    /// - `descending`: Whether the largest value of every key comes first. Each text is then one
+    ///   expression.
+    #[pyo3(signature = (*keys, descending=false))]
+    fn sort(&self, keys: &Bound<'_, PyTuple>, descending: bool) -> PyResult<Self> {
         let mut parsed = Vec::new();
-        for list in Names::flatten(keys) {
-            parsed.extend(tamis::SortKey::parse_list(&list).raise()?);
-        }
-        Ok(Self(self.0.clone().sort(parsed)))
+        add_sort_keys(keys, descending, &mut parsed)?;
+        Ok(self.then(|scan| scan.sort(parsed)))
     }
 
-    /// Keeps the first rows. Unlike `preview`, it checks the whole source.
+    /// Keeps the first rows. Unlike `head`, it checks the whole source.
     fn limit(&self, rows: u64) -> Self {
-        Self(self.0.clone().limit(rows))
+        self.then(|scan| scan.limit(rows))
     }
 
     /// Replaces the rows with one for each key: `aggregate("mean(x)", by="site", rows="count()")`.
-    /// `by` may also be a dict from names to expressions.
+    ///
+    /// - `aggregates`: Texts such as `"sum(qty * price)"`. Each names its own column.
+    /// - `by`: A column, a list of columns, or a dict from names to expressions. Without it, all
+    ///   rows are one group.
+    /// - `named`: Aggregates whose column is named by the keyword.
     #[pyo3(signature = (*aggregates, by=None, **named))]
     fn aggregate(
         &self,
@@ -142,68 +234,195 @@ impl Scan {
         named: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         let aggregation = to_aggregation(aggregates, by, named)?;
-        Ok(Self(self.0.clone().aggregate(aggregation)))
+        Ok(self.then(|scan| scan.aggregate(aggregation)))
     }
 
-    /// Sets limits (`memory_bytes`, `disk_bytes`, `spill_dir`, `threads`, `batch_rows`, `max_rows`,
-    /// `max_scanned_rows`, `max_scanned_bytes`, `timeout` in seconds) and options (`float_order`,
-    /// `skipping`, `rejects`, `max_rejects` as a number or as "5%", `digests`).
-    #[pyo3(signature = (**options))]
-    fn with_options(&self, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
-        let mut scan = self.0.clone();
-        for (keyword, value) in options.into_iter().flatten() {
-            let keyword: String = keyword.extract()?;
-            scan = set_option(scan, &keyword, &value)?;
+    /// Reads other files in the same way.
+    #[pyo3(signature = (*paths))]
+    fn with_input(&self, paths: &Bound<'_, PyTuple>) -> PyResult<Self> {
+        let mut sources = Vec::new();
+        for path in paths {
+            sources.extend(Source::all(&path)?);
         }
-        Ok(Self(scan))
+        Self::reading(paths.py(), self.0.clone(), sources)
+    }
+
+    /// Sets limits and options. One that is not given stays as it is. A run that exceeds a limit
+    /// raises `LimitError`.
+    ///
+    /// - `memory_bytes`: The most memory; 256 MiB by default.
+    /// - `disk_bytes`: The most disk for rows that do not fit in memory. Zero forbids spilling.
+    /// - `spill_dir`: Where to spill; by default the system's temporary folder.
+    /// - `threads`: The most threads; by default one for each core.
+    /// - `batch_rows`: The most rows in a batch.
+    /// - `max_rows`: The most rows that may be kept.
+    /// - `max_scanned_rows`: The most rows that may be scanned.
+    /// - `max_scanned_bytes`: The most bytes that may be read, after decompression for CSV.
+    /// - `timeout`: The longest that a run may take, in seconds or as a `timedelta`.
+    /// - `float_order`: With `"total"`, -0.0 is below 0.0, and NaN and the infinities are values.
+    /// - `skipping`: Whether Parquet's metadata may rule rows out, as it does by default.
+    /// - `rejects`: A file in which faulty records are set aside, so that the run goes on.
+    /// - `max_rejects`: The most records that may be set aside: a number, or a share such as `"5%"`.
+    /// - `digests`: Whether receipts hold digests of the input and of the result.
+    #[pyo3(signature = (
+        *, memory_bytes=None, disk_bytes=None, spill_dir=None, threads=None, batch_rows=None,
+        max_rows=None, max_scanned_rows=None, max_scanned_bytes=None, timeout=None,
+        float_order=None, skipping=None, rejects=None, max_rejects=None, digests=None,
+    ))]
+    #[allow(clippy::too_many_arguments)]
+    fn with_options(
+        &self,
+        memory_bytes: Option<usize>,
+        disk_bytes: Option<u64>,
+        spill_dir: Option<PathBuf>,
+        threads: Option<usize>,
+        batch_rows: Option<usize>,
+        max_rows: Option<u64>,
+        max_scanned_rows: Option<u64>,
+        max_scanned_bytes: Option<u64>,
+        timeout: Option<&Bound<'_, PyAny>>,
+        float_order: Option<&str>,
+        skipping: Option<bool>,
+        rejects: Option<PathBuf>,
+        max_rejects: Option<&Bound<'_, PyAny>>,
+        digests: Option<bool>,
+    ) -> PyResult<Self> {
+        use tamis::Scan as Builder;
+        let timeout = timeout.map(to_timeout).transpose()?;
+        let float_order = float_order.map(|word| FLOAT_ORDERS.parse(word));
+        let float_order = float_order.transpose()?;
+        let max_rejects = max_rejects.map(to_max_rejects).transpose()?;
+        Ok(self.then(|mut scan| {
+            scan = set(scan, Builder::memory_bytes, memory_bytes);
+            scan = set(scan, Builder::disk_bytes, disk_bytes);
+            scan = set(scan, Builder::spill_dir, spill_dir);
+            scan = set(scan, Builder::threads, threads);
+            scan = set(scan, Builder::batch_rows, batch_rows);
+            scan = set(scan, Builder::max_rows, max_rows);
+            scan = set(scan, Builder::max_scanned_rows, max_scanned_rows);
+            scan = set(scan, Builder::max_scanned_bytes, max_scanned_bytes);
+            scan = set(scan, Builder::timeout, timeout);
+            scan = set(scan, Builder::float_order, float_order);
+            scan = set(scan, Builder::skipping, skipping);
+            scan = set(scan, Builder::rejects, rejects);
+            scan = set(scan, Builder::max_rejects, max_rejects);
+            set(scan, Builder::digests, digests)
+        }))
+    }
+
+    /// The file that `with_options(rejects=...)` named. Look at it before you run a recipe that is
+    /// not your own, because the run writes this file.
+    #[getter]
+    fn rejects_path(&self) -> Option<&Path> {
+        self.0.rejects_path()
+    }
+
+    /// The names of the columns of its result. This opens the source.
+    #[getter]
+    fn columns(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.run_job(py, |scan| scan.column_names())
+    }
+
+    /// The columns of its result. If types are inferred, this reads the whole source.
+    fn schema(&self, py: Python<'_>) -> PyResult<Vec<Field>> {
+        self.run_job(py, |scan| scan.schema()).map(Field::all)
     }
 
     /// Counts the rows that match.
     fn count(&self, py: Python<'_>) -> PyResult<u64> {
-        self.run_job(py, |scan| scan.count())
+        Ok(self.run(py)?.0.rows())
     }
 
     /// Checks and counts the rows, and gives only the receipt.
     fn run(&self, py: Python<'_>) -> PyResult<Receipt> {
-        self.run_job(py, |scan| scan.run()).map(Receipt)
+        self.receipt_of(py, |scan| scan.run())
     }
 
-    /// Counts, extremes and exact sums for each selected column.
-    fn summarize(&self, py: Python<'_>) -> PyResult<Summary> {
-        self.run_job(py, |scan| scan.summarize()).map(Summary)
+    /// Counts, extremes and exact sums for each selected column. With `histograms`, each column of
+    /// numbers has a histogram too.
+    #[pyo3(signature = (*, histograms=false))]
+    fn summarize(&self, py: Python<'_>, histograms: bool) -> PyResult<Summary> {
+        let job = |scan: tamis::Scan| {
+            if histograms {
+                scan.summarize_with_histograms()
+            } else {
+                scan.summarize()
+            }
+        };
+        self.run_noted(py, job, |summary| summary.receipt().clone())
+            .map(Summary)
     }
 
-    /// The kept rows. What exceeds the budget is spilled.
+    /// The kept rows, as a table. Those that do not fit in memory go to a temporary file.
     fn collect(&self, py: Python<'_>) -> PyResult<Table> {
-        self.run_job(py, |scan| scan.collect()).map(Table)
+        self.table_of(py, |scan| scan.collect())
     }
 
-    /// The first kept rows. Only the records up to the last of them are checked.
+    /// The first `rows` rows that match. Only the records up to the last of them are checked.
+    #[pyo3(signature = (rows=10))]
+    fn head(&self, py: Python<'_>, rows: u64) -> PyResult<Table> {
+        self.table_of(py, |scan| scan.preview(rows))
+    }
+
+    /// The first `rows` rows that match, as `head` gives them.
     #[pyo3(signature = (rows=10))]
     fn preview(&self, py: Python<'_>, rows: u64) -> PyResult<Table> {
-        self.run_job(py, |scan| scan.preview(rows)).map(Table)
+        self.head(py, rows)
     }
 
-    /// Writes a file that appears whole or not at all, in the format that its extension calls for
-    /// unless one is named. CSV may have another `delimiter`, and another token for `missing` values.
+    /// The rows as a `pyarrow.Table`, which is held in memory whatever its size.
+    fn to_arrow<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.hand_over(py, "to_arrow", &["pyarrow"])
+    }
+
+    /// The rows as a `pandas.DataFrame`, which is held in memory whatever its size. Integers and
+    /// Bools with missing values get the nullable types of pandas, so that none is rounded.
+    fn to_pandas<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.hand_over(py, "to_pandas", &["pandas", "pyarrow"])
+    }
+
+    /// The rows as a `polars.DataFrame`, which is held in memory whatever its size.
+    fn to_polars<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.hand_over(py, "to_polars", &["polars"])
+    }
+
+    /// Writes the rows.
+    ///
+    /// - `path`: A file, which appears whole or not at all, and is compressed if its name ends in
+    ///   `.gz` or `.zst`. It may also be a file object, such as `sys.stdout`.
+    /// - `format`: By default, the one that the extension of the path calls for, or else CSV.
+    /// - `delimiter`: The character between the fields of CSV.
+    /// - `missing`: What CSV has for a missing value; by default, the first token of the input.
     #[pyo3(signature = (path, format=None, *, delimiter=None, missing=None))]
     fn write(
         &self,
         py: Python<'_>,
-        path: PathBuf,
+        path: &Bound<'_, PyAny>,
         format: Option<&str>,
         delimiter: Option<char>,
         missing: Option<&str>,
     ) -> PyResult<Receipt> {
-        let mut options = tamis::WriteOptions::new(output_format(format, &path)?);
+        let is_file_object = !is_path(path)? && path.hasattr("write")?;
+        let name = if is_file_object {
+            PathBuf::new()
+        } else {
+            path.extract()?
+        };
+        let format: Format = output_format(format, &name)?;
+        let mut options = tamis::WriteOptions::new(format);
         if let Some(delimiter) = delimiter {
             options = options.delimiter(delimiter);
         }
-        if let Some(token) = missing {
-            options = options.missing(token);
+        match missing {
+            Some(token) => options = options.missing(token),
+            None if format.is_delimited() => self.warn_of_numeric_token(py)?,
+            None => {}
         }
-        self.run_job(py, |scan| scan.write_with(path, &options))
-            .map(Receipt)
+        if is_file_object {
+            let out = FileWriter::new(path, format.is_text())?;
+            return self.receipt_of(py, |scan| scan.write_to_with(out, &options));
+        }
+        self.receipt_of(py, |scan| scan.write_with(name, &options))
     }
 
     /// Writes Parquet files in a folder for each key, such as `region=EU`. Without `append`,
@@ -217,35 +436,51 @@ impl Scan {
         append: bool,
     ) -> PyResult<Receipt> {
         let key = Names::flatten(key);
-        let receipt = self.run_job(py, |scan| {
+        self.receipt_of(py, |scan| {
             if append {
                 scan.append_partitions(folder, key)
             } else {
                 scan.write_partitions(folder, key)
             }
-        });
-        receipt.map(Receipt)
+        })
     }
 
-    /// The first faults of the source, as exceptions that have not been raised. Empty if it has
-    /// none.
+    /// Reads the whole source, and lists up to `max_errors` of its faults, and as many failures of
+    /// each rule. The list is empty if there is none. It also has the totals.
     #[pyo3(signature = (max_errors=20))]
-    fn check(&self, py: Python<'_>, max_errors: usize) -> PyResult<Vec<PyErr>> {
+    fn check<'py>(&self, py: Python<'py>, max_errors: usize) -> PyResult<Bound<'py, PyAny>> {
         // An empty list must mean that there are no faults.
-        let max_errors = max_errors.max(1);
-        let check = self.run_job(py, |scan| scan.check(max_errors))?;
-        let all = check.errors().iter().chain(check.failures());
-        Ok(all.cloned().map(exception).collect())
+        let report = self.report(py, max_errors.max(1))?;
+        py.import("tamis._faults")?
+            .call_method1("Faults", (report,))
     }
 
-    /// The columns of its result. If types are inferred, this reads the source.
-    fn schema(&self, py: Python<'_>) -> PyResult<Vec<Field>> {
-        self.run_job(py, |scan| scan.schema()).map(Field::all)
+    /// Reads the whole source, and reports its faults and what each rule found. All are counted,
+    /// and up to `max_errors` are listed.
+    #[pyo3(signature = (max_errors=20))]
+    fn report(&self, py: Python<'_>, max_errors: usize) -> PyResult<Check> {
+        self.run_job(py, |scan| scan.check(max_errors)).map(Check)
+    }
+
+    /// The text of a contract that the source passes, to be edited.
+    fn draft_contract(&self, py: Python<'_>) -> PyResult<String> {
+        self.run_job(py, |scan| scan.draft_contract())
     }
 
     /// The text of the schema that is inferred from the whole source, to review and declare.
     fn sniff(&self, py: Python<'_>) -> PyResult<String> {
-        self.run_job(py, |scan| Ok(scan.sniff()?.schema().to_string()))
+        let sniffed = self.run_job(py, |scan| scan.sniff())?;
+        for hint in sniffed.hints() {
+            notes::note(py, words::worded(hint))?;
+        }
+        Ok(sniffed.schema().to_string())
+    }
+
+    /// The keywords with which `tamis.scan(..., strict=True)` reads the source in the same way. It
+    /// reads the whole source.
+    fn sniff_dialect<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let sniffed = self.run_job(py, |scan| scan.sniff())?;
+        notes::keywords(py, &sniffed.dialect().to_string())
     }
 
     /// The plan and its bytecode. With `analyze`, it runs, and says where the rows went.
@@ -263,42 +498,59 @@ impl Scan {
     /// A table of each key and its `count`, in the order in which the keys are first seen.
     #[pyo3(signature = (*key))]
     fn tally(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Table> {
-        self.run_job(py, |scan| scan.tally(Names::flatten(key)))
-            .map(Table)
+        self.table_of(py, |scan| scan.tally(Names::flatten(key)))
     }
 
     /// The first row for each key. Without a key, the selected columns are compared.
     #[pyo3(signature = (*key))]
     fn unique(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Table> {
-        self.run_job(py, |scan| scan.unique(Names::flatten(key)))
-            .map(Table)
+        self.table_of(py, |scan| scan.unique(Names::flatten(key)))
     }
 
     /// Groups in the order in which their keys are first seen.
     #[pyo3(signature = (*key))]
     fn group_by(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Groups> {
-        self.run_job(py, |scan| scan.group_by(Names::flatten(key)))
-            .map(Groups)
+        self.groups_of(py, |scan| scan.group_by(Names::flatten(key)))
+    }
+
+    /// The result of `group_by(key).summaries()`. It is much quicker, because it holds one row for
+    /// each group and not all the rows.
+    #[pyo3(signature = (*key))]
+    fn summarize_groups(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Self> {
+        let (summaries, _) = self.run_noted(
+            py,
+            |scan| scan.summarize_groups(Names::flatten(key)),
+            |(_, receipt)| receipt.clone(),
+        )?;
+        Ok(Self::of(summaries))
     }
 
     /// Groups of consecutive rows with equal keys.
     #[pyo3(signature = (*key))]
     fn runs_by(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Groups> {
-        self.run_job(py, |scan| scan.runs_by(Names::flatten(key)))
-            .map(Groups)
+        self.groups_of(py, |scan| scan.runs_by(Names::flatten(key)))
     }
 
     /// Every complete window of `size` rows, moving by one.
     fn windows(&self, py: Python<'_>, size: u64) -> PyResult<Groups> {
-        self.run_job(py, |scan| scan.windows(size)).map(Groups)
+        self.groups_of(py, |scan| scan.windows(size))
     }
 
-    /// Its rows beside those of `right` that have the same key.
+    /// Its rows beside those of `right` that have the same key. `right` is a scan, or any source
+    /// that `tamis.scan` takes.
     #[pyo3(signature = (right, *key))]
-    fn align(&self, py: Python<'_>, right: &Self, key: Vec<Names>) -> PyResult<Alignment> {
-        let key = Names::flatten(key);
-        self.run_job(py, |scan| scan.align(&right.0, key))
-            .map(Alignment)
+    fn align(
+        &self,
+        py: Python<'_>,
+        right: &Bound<'_, PyAny>,
+        key: Vec<Names>,
+    ) -> PyResult<Alignment> {
+        let right = to_scan(right)?.rewound(py)?;
+        let alignment = self.run_job(py, |scan| scan.align(&right, Names::flatten(key)))?;
+        let (left, right) = alignment.receipts();
+        notes::report(py, &left)?;
+        notes::report(py, &right)?;
+        Ok(Alignment(alignment))
     }
 
     /// Parts of about `size` bytes that other processes can run. Unless `aligned`, they still need
@@ -320,13 +572,14 @@ impl Scan {
         py: Python<'_>,
         outcomes: Vec<String>,
     ) -> PyResult<(Receipt, Option<Summary>, Option<Table>)> {
-        let merged = self.run_job(py, |scan| {
+        let job = |scan: tamis::Scan| {
             let mut parsed = Vec::new();
             for json in &outcomes {
                 parsed.push(tamis::Outcome::from_json(json)?);
             }
             scan.merge(parsed)
-        })?;
+        };
+        let merged = self.run_noted(py, job, |merged| merged.receipt().clone())?;
         Ok((
             Receipt(merged.receipt().clone()),
             merged.summary().cloned().map(Summary),
@@ -342,7 +595,22 @@ impl Scan {
     /// The scan of a recipe, or of a receipt.
     #[staticmethod]
     fn from_json(json: &str) -> PyResult<Self> {
-        tamis::Scan::from_json(json).map(Self).raise()
+        tamis::Scan::from_json(json).map(Self::of).raise()
+    }
+
+    /// Writes its recipe to a file.
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        self.0.save(path).raise()
+    }
+
+    /// Reads a file that holds a recipe or a receipt.
+    #[staticmethod]
+    fn load(path: PathBuf) -> PyResult<Self> {
+        tamis::Scan::load(path).map(Self::of).raise()
+    }
+
+    fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {
+        arrow_schema(py, &self.run_job(py, |scan| scan.schema())?)
     }
 
     #[pyo3(signature = (requested_schema=None))]
@@ -353,6 +621,13 @@ impl Scan {
     ) -> PyResult<Bound<'py, PyCapsule>> {
         // The interface lets a producer ignore the schema that is asked for.
         drop(requested_schema);
-        arrow_stream(py, &self.0)
+        arrow_stream(py, &self.rewound(py)?)
+    }
+
+    fn __repr__(&self) -> String {
+        match self.0.describe() {
+            Ok(lines) => format!("<Scan of {}>", lines.join("\n  ")),
+            Err(error) => format!("<Scan that cannot run: {error}>"),
+        }
     }
 }

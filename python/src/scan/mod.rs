@@ -1,12 +1,16 @@
 //! The class `Scan`, and the function `scan` that makes one.
 //!
-//! The struct is apart from its methods, because they make tables, groups and receipts, each of
-//! which can make a scan in turn.
+//! - `class`: the struct. It is apart from `methods`, because they make tables, groups and
+//!   receipts, each of which can make a scan in turn.
+//! - `open`: the function and its keywords. `source`: its first argument.
+//! - `options`: the values that `with_options` takes.
 
 mod class;
 mod methods;
 mod open;
 mod options;
+mod source;
 
 pub use class::Scan;
-pub use open::open_scan;
+pub use open::{dialect_flags, open_scan};
+pub use source::to_scan;

@@ -1,96 +1,159 @@
-//! The function `tamis.scan`. It has a keyword for each row of the parser's table of dialect
-//! settings, so a new setting needs no change here.
+//! The function `tamis.scan`. It has a keyword and a line of help for each row of the parser's
+//! table of dialect settings, so a new setting needs only its line in `tamis/_tamis.pyi`.
 
-use std::path::PathBuf;
+use pyo3::{
+    exceptions::PyTypeError,
+    prelude::*,
+    types::{PyBool, PyDict, PyString},
+};
+use tamis::Dialect;
+use tamis_parser::dialect::Flag;
 
-use arrow_array::ffi_stream::RecordBatchStreamReader;
-use arrow_pyarrow::FromPyArrow;
-use pyo3::{exceptions::PyTypeError, prelude::*, types::PyDict};
-use tamis::{Dialect, Input, Schema};
-use tamis_parser::dialect::kind;
+use super::{class::Scan, source::to_scan};
+use crate::schema::{to_fields, to_schema};
 
-use super::class::Scan;
-use crate::{arguments::Names, errors::Raise, table::Table};
+/// The argument that each kind of setting takes.
+mod argument {
+    pub use tamis_parser::dialect::kind::{Character, Count, Switch, Text};
 
-/// Scans a CSV or Parquet file, a folder, a list of them, or anything that offers an Arrow stream.
-///
-/// `schema` is the text of a schema, and `types` declares single columns, as in `["zip: String"]`.
-/// The dialect is guessed unless `strict` is true. Each further keyword is a setting of the
-/// dialect, such as `delimiter=";"` or `missing=["NA"]`.
-#[pyfunction(name = "scan")]
-#[pyo3(signature = (source, *, schema=None, types=None, strict=false, **dialect))]
-pub fn open_scan(
-    source: &Bound<'_, PyAny>,
-    schema: Option<&str>,
-    types: Option<Names>,
-    strict: bool,
-    dialect: Option<&Bound<'_, PyDict>>,
-) -> PyResult<Scan> {
-    let mut scan = scan_source(source)?;
-    if strict {
-        scan = scan.strict();
-    }
-    if let Some(text) = schema {
-        scan = scan.with_schema(text.parse().raise()?);
-    }
-    for text in types.map(Names::into_vec).unwrap_or_default() {
-        for field in text.parse::<Schema>().raise()?.fields() {
-            scan = scan.declare(field.clone());
-        }
-    }
-    for (keyword, value) in dialect.into_iter().flatten() {
-        let keyword: String = keyword.extract()?;
-        scan = scan.dialect(dialect_with(&keyword, &value)?);
-    }
-    Ok(Scan(scan))
+    pub use super::{Tokens as Words, Tokens as Formats};
 }
 
-fn scan_source(source: &Bound<'_, PyAny>) -> PyResult<tamis::Scan> {
-    // A table offers an Arrow stream too, but a stream can be read only once.
-    if let Ok(table) = source.cast::<Table>() {
-        return Ok(table.get().0.scan());
-    }
-    if source.hasattr("__arrow_c_stream__")? {
-        let reader = RecordBatchStreamReader::from_pyarrow_bound(source)?;
-        return tamis::Scan::from_arrow(reader).raise();
-    }
-    let paths = match source.extract::<PathBuf>() {
-        Ok(path) => vec![path],
-        Err(_) => source.extract()?,
-    };
-    Ok(tamis::Scan::open(Input::all(paths)))
+/// A text or a number, a list of them, or a dict from the names of columns to either.
+#[derive(Default)]
+pub struct Tokens {
+    /// A token for one column is written `column=token`.
+    texts: Vec<String>,
+    has_number: bool,
 }
 
-/// The dialect that has the value of one keyword. Where it takes a list, a single word will do.
-macro_rules! dialect_of {
-    ($name:ident = $value:ident as Words) => {
-        Dialect::new().$name($value.extract::<Names>()?.into_vec())
-    };
-    ($name:ident = $value:ident as Formats) => {
-        $value
-            .extract::<Names>()?
-            .into_vec()
-            .into_iter()
-            .fold(Dialect::new(), Dialect::$name)
-    };
-    ($name:ident = $value:ident as $kind:ident) => {
-        Dialect::new().$name($value.extract::<kind::$kind>()?)
-    };
-}
+impl FromPyObject<'_, '_> for Tokens {
+    type Error = PyErr;
 
-macro_rules! define_keywords {
-    ($($(#[$doc:meta])* $name:ident: $kind:ident = $flag:expr;)*) => {
-        /// The dialect that has only this one setting.
-        fn dialect_with(keyword: &str, value: &Bound<'_, PyAny>) -> PyResult<Dialect> {
-            match keyword {
-                $(stringify!($name) => Ok(dialect_of!($name = value as $kind)),)*
-                _ => {
-                    let message = format!("{keyword:?} is not a setting of a dialect");
-                    Err(PyTypeError::new_err(message))
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let mut tokens = Self::default();
+        match value.cast::<PyDict>() {
+            Ok(by_column) => {
+                for (column, own) in by_column.iter() {
+                    tokens.add_all(&format!("{}=", column.extract::<String>()?), &own)?;
                 }
             }
+            Err(_) => tokens.add_all("", &value)?,
+        }
+        Ok(tokens)
+    }
+}
+
+impl Tokens {
+    fn add_all(&mut self, prefix: &str, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        match value.try_iter() {
+            Ok(items) if !value.is_instance_of::<PyString>() => {
+                for item in items {
+                    self.add(prefix, &item?)?;
+                }
+                Ok(())
+            }
+            _ => self.add(prefix, value),
+        }
+    }
+
+    fn add(&mut self, prefix: &str, token: &Bound<'_, PyAny>) -> PyResult<()> {
+        let is_number = token.hasattr("__float__")? && !token.is_instance_of::<PyBool>();
+        if !is_number && !token.is_instance_of::<PyString>() {
+            let message = format!("expected a text or a number, not {}", token.repr()?);
+            return Err(PyTypeError::new_err(message));
+        }
+        self.has_number |= is_number;
+        self.texts.push(format!("{prefix}{}", token.str()?));
+        Ok(())
+    }
+}
+
+/// A dialect with one more setting.
+macro_rules! with_setting {
+    // The number -999 stands for `-999.0` too, unless the later keyword says otherwise.
+    ($dialect:ident.missing($value:ident) as Words) => {
+        if $value.has_number {
+            $dialect.missing($value.texts).missing_by_value(true)
+        } else {
+            $dialect.missing($value.texts)
+        }
+    };
+    ($dialect:ident.$name:ident($value:ident) as Words) => {
+        $dialect.$name($value.texts)
+    };
+    ($dialect:ident.$name:ident($value:ident) as Formats) => {
+        $value.texts.into_iter().fold($dialect, Dialect::$name)
+    };
+    ($dialect:ident.$name:ident($value:ident) as $kind:ident) => {
+        $dialect.$name($value)
+    };
+}
+
+macro_rules! define_scan {
+    ($($(#[doc = $doc:literal])* $name:ident: $kind:ident = $flag:expr;)*) => {
+        /// Plans a scan of some files or of a table. No file is opened until the scan is run.
+        ///
+        /// - `source`: A path, a folder, a pattern such as `"logs/*.csv"`, a text or binary file
+        ///   object, or a list of these. It may also be a `Table`, a data frame, or anything else
+        ///   that offers an Arrow stream.
+        /// - `schema`: Declares every column: the path of a schema file, its text, a list of
+        ///   fields, or a dict as for `types`.
+        /// - `types`: Declares some columns, as in `{"zip": str, "temp": "Float64@degC?"}` or
+        ///   `["zip: String"]`. The other types are inferred.
+        /// - `strict`: Whether to guess nothing about the dialect.
+        ///
+        /// The other keywords say how a CSV file is written. One that is not given is guessed.
+        /// Where a keyword takes a list, a single text or number will do, and a dict such as
+        /// `{"temp": -999}` is for single columns.
+        ///
+        $(#[doc = concat!("- `", stringify!($name), "`:", $($doc),*)])*
+        #[pyfunction(name = "scan")]
+        #[pyo3(signature = (source, *, schema=None, types=None, strict=false, $($name=None),*))]
+        #[allow(clippy::too_many_arguments)]
+        pub fn open_scan(
+            source: &Bound<'_, PyAny>,
+            schema: Option<&Bound<'_, PyAny>>,
+            types: Option<&Bound<'_, PyAny>>,
+            strict: bool,
+            $($name: Option<argument::$kind>,)*
+        ) -> PyResult<Scan> {
+            let mut dialect = Dialect::new();
+            $(if let Some(value) = $name {
+                dialect = with_setting!(dialect.$name(value) as $kind);
+            })*
+            configure(&to_scan(source)?, schema, types, strict, dialect)
+        }
+
+        /// The flag, the keyword and the kind of each setting of a dialect.
+        #[pyfunction]
+        pub fn dialect_flags() -> Vec<(String, &'static str, &'static str)> {
+            vec![$(($flag.typed(), stringify!($name), stringify!($kind))),*]
         }
     };
 }
 
-tamis_parser::dialect_settings!(define_keywords);
+tamis_parser::dialect_settings!(define_scan);
+
+fn configure(
+    scan: &Scan,
+    schema: Option<&Bound<'_, PyAny>>,
+    types: Option<&Bound<'_, PyAny>>,
+    strict: bool,
+    dialect: Dialect,
+) -> PyResult<Scan> {
+    let schema = schema.map(to_schema).transpose()?;
+    let fields = types.map(to_fields).transpose()?.unwrap_or_default();
+    Ok(scan.then(|mut scan| {
+        if strict {
+            scan = scan.strict();
+        }
+        if let Some(schema) = schema {
+            scan = scan.with_schema(schema);
+        }
+        if dialect != Dialect::new() {
+            scan = scan.dialect(dialect);
+        }
+        fields.into_iter().fold(scan, tamis::Scan::declare)
+    }))
+}

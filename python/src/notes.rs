@@ -1,0 +1,61 @@
+//! What a user should know about a run that has succeeded. `tamis/_notes.py` shows it.
+
+use pyo3::prelude::*;
+use tamis::Receipt;
+
+/// The Python module that shows notes, warnings and progress.
+pub fn module(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
+    py.import("tamis._notes")
+}
+
+/// Shows a note, unless the package is quiet.
+pub fn note(py: Python<'_>, text: String) -> PyResult<()> {
+    module(py)?.call_method1("note", (text,))?;
+    Ok(())
+}
+
+/// Issues a `DataWarning`. It fails if the user has turned warnings into errors.
+pub fn warn(py: Python<'_>, text: String) -> PyResult<()> {
+    module(py)?.call_method1("warn", (text,))?;
+    Ok(())
+}
+
+/// Reports the records that a run left out, and the numbers that it read as zero.
+pub fn report(py: Python<'_>, receipt: &Receipt) -> PyResult<()> {
+    let skipped = receipt.skipped_records();
+    if skipped > 0 {
+        let text = format!(
+            "blank lines, comments and repeated headers skipped: {skipped}; skip_blank=False keeps rows in which every value is missing"
+        );
+        note(py, text)?;
+    }
+    let rejected = receipt.rejected_records();
+    if rejected > 0
+        && let Some(path) = receipt.scan().rejects_path()
+    {
+        let text = format!("faulty records set aside in {}: {rejected}", path.display());
+        note(py, text)?;
+    }
+    if let Some(place) = receipt.first_underflow() {
+        let text = format!(
+            "numbers too small for their type were read as zero: {}; the first is in {place}",
+            receipt.underflows()
+        );
+        warn(py, text)?;
+    }
+    Ok(())
+}
+
+/// Flags such as `--delimiter ';'`, as a dict of the keywords of `scan`.
+pub fn keywords<'py>(py: Python<'py>, flags: &str) -> PyResult<Bound<'py, PyAny>> {
+    module(py)?.call_method1("keywords", (flags,))
+}
+
+/// A line for a repr that says what a run guessed. It is empty if nothing was.
+pub fn guesses_line(py: Python<'_>, receipt: &Receipt) -> PyResult<String> {
+    if receipt.assumed().is_empty() {
+        return Ok(String::new());
+    }
+    let text = module(py)?.call_method1("describe_guesses", (receipt.assumed(),))?;
+    Ok(format!("{text}\n"))
+}

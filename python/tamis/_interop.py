@@ -1,0 +1,135 @@
+"""What PyArrow, pandas and Polars each need beyond the Arrow stream. None of them is imported before it is used."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+Unreadable = dict[str, str]
+"""The columns that could not become Arrow data, each with the reason. Missing values hold their place."""
+
+
+def in_memory(source: Any) -> tuple[Any, Unreadable] | None:
+    """A table to import whole, if `source` is one whose rows are in memory. Any other is read as a stream."""
+    if _is_instance(source, "pyarrow", "Table", "RecordBatch"):
+        return source, {}
+    if _is_instance(source, "pyarrow", "ChunkedArray"):
+        return _from_structs(source), {}
+    if _is_instance(source, "pandas", "DataFrame"):
+        return _from_pandas(source)
+    if _is_instance(source, "pandas", "Series"):
+        import pyarrow
+
+        return _from_structs(pyarrow.chunked_array(source)), {}
+    if _is_instance(source, "polars", "DataFrame"):
+        return _from_polars(source)
+    if _is_instance(source, "polars", "Series"):
+        import polars
+
+        return _from_polars(source.struct.unnest() if source.dtype == polars.Struct else source.to_frame())
+    return None
+
+
+def _is_instance(value: object, library: str, *classes: str) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, name) for name in classes))
+
+
+def _from_structs(array: Any) -> Any:
+    """A record batch has no null rows, so a null struct becomes a row of missing values."""
+    import pyarrow
+
+    if not pyarrow.types.is_struct(array.type):
+        raise TypeError("expected a table or an array of structs, not a single column")
+    return pyarrow.table(array.flatten(), names=[member.name for member in array.type])
+
+
+def _from_pandas(frame: Any) -> tuple[Any, Unreadable]:
+    import pyarrow
+
+    try:
+        return pyarrow.Table.from_pandas(frame), {}
+    except (pyarrow.ArrowException, OverflowError):
+        frame = frame.copy(deep=False)
+    unreadable = {}
+    for name in frame.columns:
+        try:
+            pyarrow.array(frame[name], from_pandas=True)
+        except (pyarrow.ArrowException, OverflowError) as error:
+            unreadable[str(name)] = f"{error}; give it one type, as with astype(str)"
+            frame[name] = None
+    return pyarrow.Table.from_pandas(frame), unreadable
+
+
+def _from_polars(frame: Any) -> tuple[Any, Unreadable]:
+    import polars
+
+    unreadable = {}
+    replaced = []
+    for name, dtype in frame.schema.items():
+        try:
+            portable = _portable_type(dtype)
+            if portable != dtype:
+                replaced.append(frame[name].cast(portable))
+        except (TypeError, polars.exceptions.PolarsError):
+            unreadable[name] = f"Arrow cannot hold its values of the type {dtype}; cast it to another"
+            replaced.append(polars.Series(name, dtype=polars.String).clear(len(frame)))
+    return frame.with_columns(replaced), unreadable
+
+
+def _portable_type(dtype: Any) -> Any:
+    """A type of Polars without those that it exports in a way of its own."""
+    import polars
+
+    if dtype == polars.Null:
+        return polars.String
+    if str(dtype) in ("Int128", "UInt128"):
+        return polars.Decimal(38, 0)
+    if dtype == polars.Object:
+        raise TypeError("Polars exports the addresses of objects")
+    if dtype == polars.List:
+        return polars.List(_portable_type(dtype.inner))
+    if dtype == polars.Array:
+        return polars.Array(_portable_type(dtype.inner), dtype.size)
+    if dtype == polars.Struct:
+        return polars.Struct({member.name: _portable_type(member.dtype) for member in dtype.fields})
+    return dtype
+
+
+def require(method: str, libraries: Sequence[str]) -> None:
+    """Fails with advice unless each library can be imported."""
+    for library in libraries:
+        try:
+            importlib.import_module(library)
+        except ImportError as error:
+            raise ImportError(f"{method}() needs {library}: pip install {' '.join(libraries)}", name=library) from error
+
+
+def to_arrow(batches: Any) -> Any:
+    import pyarrow
+
+    return pyarrow.RecordBatchReader.from_stream(batches).read_all()
+
+
+def to_polars(batches: Any) -> Any:
+    import polars
+
+    return polars.DataFrame(batches)
+
+
+def to_pandas(batches: Any) -> Any:
+    import pandas
+    import pyarrow
+
+    table = to_arrow(batches)
+    frame = table.to_pandas()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        # PyArrow makes floats of such integers, which rounds the large ones.
+        if column.null_count and pyarrow.types.is_integer(column.type):
+            dtype = str(column.type).replace("uint", "UInt").replace("int", "Int")
+        elif column.null_count and pyarrow.types.is_boolean(column.type):
+            dtype = "boolean"
+        else:
+            continue
+        frame[name] = column.to_pandas(types_mapper={column.type: pandas.api.types.pandas_dtype(dtype)}.get)
+    return frame

@@ -1,0 +1,148 @@
+"""A run is a good guest in its process: signals, threads, forks, memory and files."""
+
+import concurrent.futures
+import gc
+import io
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+
+import pyarrow as pa
+import pytest
+import tamis
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses signals, fork and /proc")
+
+
+class Endless(io.RawIOBase):
+    """CSV without an end, which calls `action` once a run is well under way."""
+
+    def __init__(self, action):
+        self.action = action
+        self.reads = 0
+
+    def read(self, size):
+        self.reads += 1
+        if self.reads == 30:
+            self.action()
+        return b"n\n" if self.reads == 1 else b"1\n" * 32_000
+
+
+@pytest.fixture
+def ctrl_c():
+    """A function that presses Ctrl-C."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        tamis.Scan.count,
+        tamis.Scan.collect,
+        tamis.Scan.check,
+        tamis.Scan.summarize,
+        tamis.Scan.to_arrow,
+        lambda scan: scan.sort("n").head(),
+        lambda scan: scan.aggregate("count()", by="n").collect(),
+        lambda scan: scan.group_by("n"),
+        lambda scan: scan.write(io.BytesIO(), "parquet"),
+    ],
+)
+def test_ctrl_c_stops_every_kind_of_run(run, ctrl_c):
+    with pytest.raises(KeyboardInterrupt):
+        run(tamis.scan(Endless(ctrl_c), schema="n: Int64").with_options(timeout=60))
+
+
+def test_ctrl_c_stops_a_library_that_reads_our_stream(ctrl_c):
+    scan = tamis.scan(Endless(ctrl_c), schema="n: Int64").filter("n > 1").with_options(timeout=60)
+    with pytest.raises(pa.ArrowException, match="KeyboardInterrupt"):
+        pa.table(scan)
+
+
+def test_groups_still_work_after_ctrl_c_has_stopped_their_split(ctrl_c, tmp_path):
+    groups = tamis.scan(pa.table({"n": range(20_000)})).group_by("n")
+
+    def press_once_files_appear():
+        while not any(tmp_path.rglob("*.csv")):
+            pass
+        ctrl_c()
+
+    threading.Thread(target=press_once_files_appear, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        groups.split(tmp_path / "parts")
+    assert os.listdir(tmp_path) == []
+    assert "19999" in repr(groups[-1][1]) and groups.flat().count() == 20_000
+
+
+def test_threads_can_run_one_scan_at_the_same_time(tmp_path):
+    (tmp_path / "a.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(50_000)))
+    on_disk = tamis.scan(tmp_path / "a.csv")
+    for scan in [on_disk, on_disk.collect().scan(), tamis.scan(io.BytesIO((tmp_path / "a.csv").read_bytes()))]:
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            counts = pool.map(tamis.Scan.count, [scan.filter(f"n < {n * 3000}") for n in range(16)])
+        assert list(counts) == [n * 3000 for n in range(16)]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_scan_files_and_spilled_tables(tmp_path):
+    rows = 200_000
+    (tmp_path / "a.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(rows)))
+    scan = tamis.scan(tmp_path / "a.csv").with_options(threads=2, memory_bytes=1 << 20)
+    table = scan.collect()
+    assert table.receipt.spilled_bytes > 0
+
+    def work():
+        assert scan.count() == rows
+        assert table.summarize()["n"].sum == sum(range(rows))
+
+    children = [multiprocessing.get_context("fork").Process(target=work, daemon=True) for _ in range(2)]
+    for child in children:
+        child.start()
+    work()
+    for child in children:
+        child.join(60)
+    assert [child.exitcode for child in children] == [0, 0]
+    work()
+
+
+def resources():
+    gc.collect()
+    with open("/proc/self/statm") as statm:
+        resident = int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return resident, sys.getallocatedblocks(), len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task"))
+
+
+def test_ten_thousand_scans_leak_nothing(visits):
+    visits.write("a.parquet")
+    table = pa.table({"n": [1, 2]})
+
+    def fail():
+        with pytest.raises(tamis.DataError):
+            tamis.scan("examples/visits.csv", types="age: Int64").count()
+
+    runs = [
+        lambda: tamis.scan("examples/visits.csv").filter("age > 18").count(),
+        lambda: repr(tamis.scan("a.parquet").collect()),
+        lambda: tamis.scan(io.StringIO("a;b\n1;2\n")).head(1)[0],
+        lambda: tamis.scan(table).to_arrow(),
+        lambda: pa.table(tamis.scan("a.parquet")),
+        # A stream that nobody reads.
+        lambda: tamis.scan("a.parquet").__arrow_c_stream__(),
+        lambda: tamis.scan(table).write("out.csv"),
+        fail,
+    ]
+
+    def repeat(scans):
+        for number in range(scans):
+            runs[number % len(runs)]()
+
+    repeat(800)
+    before = resources()
+    repeat(10_000)
+    resident, objects, files, threads = (now - then for now, then in zip(resources(), before, strict=True))
+    # Each kind of scan ran 1,250 times. A thread of the last few may not have ended yet.
+    assert resident < 2 << 20 and objects < 500 and files <= 1 and threads <= 2
