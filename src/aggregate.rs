@@ -97,6 +97,15 @@ impl fmt::Display for Aggregate {
 }
 
 /// The keys and the aggregates for [`Scan::aggregate`]. Without keys, all rows are one group.
+///
+/// ```
+/// use tamis::{Aggregate, Aggregation, Scan, col};
+///
+/// let ages = Aggregation::new().by(["site"]).with(Aggregate::mean(col("age")).named("age"));
+/// let table = Scan::open("examples/visits.csv").aggregate(ages).collect()?;
+/// assert_eq!(table.get::<f64>(0, "age")?, 39.5);
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Aggregation(pub(crate) inner::Aggregation);
 
@@ -131,6 +140,10 @@ impl Aggregation {
     }
 
     /// Adds the keys in a text such as `site, hour = floor(taken_at, 1@h)`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the text is not a list of keys.
     pub fn by_text(mut self, keys: &str) -> Result<Self> {
         self.0
             .keys
@@ -139,6 +152,10 @@ impl Aggregation {
     }
 
     /// Adds the aggregates in a text such as `count(), total = sum(x)`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the text is not a list of aggregates.
     pub fn with_text(mut self, aggregates: &str) -> Result<Self> {
         self.0
             .aggregates

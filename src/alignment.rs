@@ -13,6 +13,11 @@ impl Scan {
     /// This scan's rows beside those of `right` that have the same key, and then the rows that only
     /// `right` has. Keys must be present, and unique on each side. Both sides run within this
     /// scan's memory, disk and time.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a key is missing or repeated, or
+    /// if the key columns of the two sides cannot be compared.
     pub fn align(
         &self,
         right: &Scan,
@@ -82,7 +87,11 @@ impl Alignment {
         self.inner.count
     }
 
-    /// The entries. Reading a spilled one may fail.
+    /// The entries.
+    ///
+    /// # Errors
+    ///
+    /// An item is an error if rows that were spilled to disk cannot be read.
     pub fn iter(&self) -> impl Iterator<Item = Result<Entry>> + Send + use<> {
         let alignment = self.inner.clone();
         let mut walk = self.inner.walk(&Budget::unlimited());
@@ -109,6 +118,10 @@ impl Alignment {
     }
 
     /// A scan of the key, `status`, and each other column as `before.NAME` and `after.NAME`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if two columns of the result would have the same name.
     pub fn flat(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),
@@ -117,6 +130,10 @@ impl Alignment {
     }
 
     /// [`flat`](Self::flat) without the entries that are the same.
+    ///
+    /// # Errors
+    ///
+    /// Fails if two columns of the result would have the same name.
     pub fn changes(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),

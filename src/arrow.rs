@@ -12,6 +12,10 @@ use crate::{Field, Mask, Program, Receipt, Result, Scan, Schema, error::BatchErr
 
 impl Schema {
     /// The columns of an Arrow schema. A field's metadata `tamis:unit` gives its unit.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no column, if a name is empty or repeated, or if a unit is invalid.
     pub fn from_arrow(schema: &arrow_schema::Schema) -> Result<Self> {
         schema_from_arrow(schema).map(Self)
     }
@@ -37,6 +41,11 @@ impl Program {
     /// assert_eq!(program.evaluate_arrow(&batch)?, expected);
     /// # Ok::<(), tamis::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if a tested column is absent or has another type or unit, or if a value is missing
+    /// where the schema does not allow that.
     pub fn evaluate_arrow(&self, batch: &RecordBatch) -> Result<BooleanArray> {
         let fields = self.0.schema().fields();
         let mut arrays = Vec::with_capacity(fields.len());
@@ -101,6 +110,10 @@ fn to_boolean_array(is_true: &Mask, is_false: &Mask) -> BooleanArray {
 impl Scan {
     /// Scans record batches, once. A member of a struct is named by its path, such as
     /// `address.city`. A column that the scan does not use is never looked at.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the schema has no column, or more than 100,000.
     pub fn from_arrow(reader: impl RecordBatchReader + Send + 'static) -> Result<Self> {
         Ok(Self::of(ArrowSource::plan(Box::new(reader))?))
     }
@@ -110,6 +123,11 @@ impl Scan {
     /// holds an [`Error`](crate::Error).
     ///
     /// Durations, time zones and extension types that came from Arrow are kept.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the source cannot be opened or a step does not fit its columns. A later failure of
+    /// [the run](crate::Scan#errors-of-a-run) is the last item of the reader.
     pub fn to_arrow(&self) -> Result<impl RecordBatchReader + Send + use<>> {
         self.to_arrow_then(|_| {})
     }

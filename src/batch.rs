@@ -9,6 +9,15 @@ use crate::{Column, ErrorKind, Field, Result, Schema, Value, error::BatchError};
 
 /// Columns of equal length under a schema: what a [`Program`](crate::Program) is run on, and what
 /// [`Scan::for_each_batch`](crate::Scan::for_each_batch) lends.
+///
+/// ```
+/// use tamis::{Batch, Column, Schema, Value};
+///
+/// let schema: Schema = "id: Int32 \n site: String".parse()?;
+/// let batch = Batch::new(&schema, [Column::from(&[7, 8]), Column::from(&["oslo", "lima"])])?;
+/// assert_eq!(batch.value(1, "site")?, Value::String("lima".into()));
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Batch<'a> {
     pub(crate) schema: Schema,
@@ -17,6 +26,10 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
+    /// Checks some columns against a schema. Nothing is copied.
+    ///
+    /// # Errors
+    ///
     /// Fails unless there is one column for each field, all of one length, each in a layout that
     /// holds its type, and with missing values only where the schema allows them.
     pub fn new(schema: &Schema, columns: impl IntoIterator<Item = Column<'a>>) -> Result<Self> {
@@ -51,6 +64,10 @@ impl<'a> Batch<'a> {
     }
 
     /// A column by its name.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such column.
     pub fn column(&self, name: &str) -> Result<Column<'a>> {
         let position = self.schema.0.find(name, ErrorKind::Usage)?;
         Ok(Column {
@@ -60,6 +77,10 @@ impl<'a> Batch<'a> {
     }
 
     /// One cell, by its row from 0.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such column or no such row.
     pub fn value(&self, row: usize, name: &str) -> Result<Value> {
         let column = self.schema.0.find(name, ErrorKind::Usage)?;
         if row >= self.rows {

@@ -14,6 +14,12 @@ const WORD_ROWS: usize = u64::BITS as usize;
 ///
 /// A column of a narrow type may be given in its own width or in 64 bits. Dates are days, times are
 /// ticks, and decimals are their digits as `i128`.
+///
+/// ```
+/// let sites = tamis::Column::from_offsets(&[0, 4, 4, 8], b"oslolima").with_present(&[0b101]);
+/// assert_eq!((sites.rows(), sites.bytes(1), sites.bytes(2)), (3, None, Some(&b"lima"[..])));
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Column<'a> {
     pub(crate) inner: column::Column<'a>,

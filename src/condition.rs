@@ -66,6 +66,10 @@ impl Condition {
     }
 
     /// Reads a file that holds a condition as text or as JSON.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or holds no condition.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
         let text = read_text(path.as_ref())?;
         let is_json = text.trim_start().starts_with('{');
@@ -78,11 +82,19 @@ impl Condition {
     }
 
     /// As versioned JSON, which every later release reads.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the condition is too large or too deeply nested to be stored.
     pub fn to_json(&self) -> Result<String> {
         persist::condition_to_json(&self.0)
     }
 
     /// The condition that [`to_json`](Self::to_json) wrote.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the text is not such JSON, or is from a later release.
     pub fn from_json(json: &str) -> Result<Self> {
         persist::condition_from_json(json).map(Self)
     }

@@ -21,6 +21,14 @@ pub fn lit(value: impl Into<Literal>) -> Expr {
 }
 
 /// A column by name, from [`col`].
+///
+/// ```
+/// use tamis::col;
+///
+/// let condition = col("site").is_in(["north", "south"]) & (col("age") * 12).gt(200);
+/// assert_eq!(tamis::Scan::open("examples/visits.csv").filter(condition).count()?, 4);
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Col(Arc<str>);
 

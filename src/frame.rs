@@ -33,12 +33,21 @@ pub struct Frame(pub(crate) frame::Frame);
 impl Frame {
     /// Starts an experiment with a table as its training population. An observation's ID is its
     /// [source row](Table::source_rows). Numbers start as features, and other fields as metadata.
+    ///
+    /// # Errors
+    ///
+    /// Fails if rows that were spilled to disk cannot be read.
     pub fn new(table: Table) -> Result<Self> {
         frame::Frame::new(table.0).map(Self)
     }
 
     /// Adds other observations to the same experiment, as a new frame. They get IDs of their own
     /// and this frame's roles, and no step is applied to them yet.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the table's columns are not those of this frame, or if its rows cannot be copied
+    /// within the table's limits.
     pub fn attach(&self, table: &Table, population: Population) -> Result<Self> {
         self.0.attach(&table.0, population).map(Self)
     }
@@ -46,6 +55,11 @@ impl Frame {
     /// The observations for which a condition is false or unknown, and those for which it is true,
     /// which become a validation or test population. It is refused once a step has been applied,
     /// because that step has seen the rows that would be held out.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a step has been applied or
+    /// `population` is the training one.
     pub fn hold_out(&self, condition: Condition, population: Population) -> Result<(Self, Self)> {
         let [rest, held_out] = self.0.hold_out(condition.0, population)?;
         Ok((Self(rest), Self(held_out)))
@@ -53,29 +67,49 @@ impl Frame {
 
     /// The observations for which a condition is true, in order. It sees current names and values,
     /// and never refits.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn filter(&self, condition: Condition) -> Result<Self> {
         self.0.filter(condition.0).map(Self)
     }
 
     /// A frame with only these fields.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no field, or if one is unknown or repeated.
     pub fn select(&self, fields: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         self.0.select(&owned_names(fields)).map(Self)
     }
 
     /// Gives a field another name.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no field `from`, or if another is called `to`.
     pub fn rename(&self, from: &str, to: &str) -> Result<Self> {
         self.0.rename(from, to).map(Self)
     }
 
     /// Gives a field a role.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such field.
     pub fn with_role(&self, field: &str, role: Role) -> Result<Self> {
         let mut frame = self.clone();
         frame.0.roles[self.0.find(field)?] = role;
         Ok(frame)
     }
 
-    /// Fits a step on one field of these observations. It fails on a test population, and where
-    /// there is no value.
+    /// Fits a step on one field of these observations.
+    ///
+    /// # Errors
+    ///
+    /// Fails on a test population, for a field that is unknown or not numeric, and if there are too
+    /// few values.
     pub fn fit(&self, kind: Preprocessing, field: &str) -> Result<FittedStep> {
         self.0.fit(kind, field).map(FittedStep)
     }
@@ -83,11 +117,20 @@ impl Frame {
     /// Applies a step of this experiment. Its field, whatever it is now called, must have been
     /// through the same steps as when this one was fitted. It becomes a `Float64`, with the unit
     /// `1` if it is standardised.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the step is of another
+    /// experiment, or its field is gone or has been through other steps.
     pub fn apply(&self, step: &FittedStep) -> Result<Self> {
         self.0.apply(&step.0).map(Self)
     }
 
     /// The fields with one role as a matrix, under the rules of [`Table::to_matrix`].
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Table::to_matrix`] does.
     pub fn to_matrix(&self, role: Role, max_bytes: usize) -> Result<Array2<f64>> {
         let roles = &self.0.roles;
         let columns: Vec<usize> = (0..roles.len())
@@ -107,11 +150,19 @@ impl Frame {
     }
 
     /// The ID of each observation.
+    ///
+    /// # Errors
+    ///
+    /// An item is an error if rows that were spilled to disk cannot be read.
     pub fn ids(&self) -> impl Iterator<Item = Result<u64>> + Send + use<> {
         self.table().source_rows()
     }
 
     /// The role of a field.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such field.
     pub fn role(&self, field: &str) -> Result<Role> {
         Ok(self.0.roles[self.0.find(field)?])
     }
@@ -180,6 +231,10 @@ impl FittedStep {
     }
 
     /// The IDs of the observations that it was fitted on.
+    ///
+    /// # Errors
+    ///
+    /// An item is an error if rows that were spilled to disk cannot be read.
     pub fn fitted_on(&self) -> impl Iterator<Item = Result<u64>> + Send + use<> {
         Table(self.0.rows.clone()).source_rows()
     }

@@ -20,18 +20,31 @@ use crate::{
 /// Every result has a defined order, knows its [source rows](Table::source_rows), and spills what
 /// exceeds the budget.
 impl Scan {
-    /// Groups in the order in which their keys are first seen. A float key is refused, and a
-    /// missing one is an error.
+    /// Groups in the order in which their keys are first seen.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a key is a float or is missing
+    /// in a row.
     pub fn group_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
         self.groups(|plan| group::group_by(plan, &owned_names(key)))
     }
 
     /// Groups of consecutive rows with equal keys. Missing counts as one more value.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the key names no column or has a
+    /// type that cannot be a key.
     pub fn runs_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
         self.groups(|plan| group::runs_by(plan, &owned_names(key)))
     }
 
     /// Every complete window of `size` rows, moving by one. Windows share their rows.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if `size` is zero.
     pub fn windows(&self, size: u64) -> Result<Groups> {
         self.groups(|plan| group::windows(plan, size))
     }
@@ -46,6 +59,10 @@ impl Scan {
 
     /// The [summaries](Groups::summaries) of [`group_by`](Self::group_by), and the receipt of the
     /// run. It is much quicker, because it holds one row for each group and not all the rows.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`group_by`](Self::group_by) does.
     pub fn summarize_groups(
         &self,
         key: impl IntoIterator<Item = impl AsRef<str>>,
@@ -70,17 +87,31 @@ impl Scan {
     }
 
     /// The first row for each key. Without a key, the selected columns are compared.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the key names no column or has a
+    /// type that cannot be a key.
     pub fn unique(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
         group::unique(self.plan()?, &owned_names(key)).map(Table)
     }
 
     /// A table of each key and its `count`, in the order in which the keys are first seen.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the key names no column or has a
+    /// type that cannot be a key.
     pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
         group::tally(self.plan()?, &owned_names(key)).map(Table)
     }
 
     /// [`runs_by`](Self::runs_by) as a stream: each run is handed out as soon as it ends, and only
     /// it is held.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`runs_by`](Self::runs_by) does, or with the error of `visit`.
     pub fn for_each_run<E: From<Error>>(
         &self,
         key: impl IntoIterator<Item = impl AsRef<str>>,
@@ -95,6 +126,10 @@ impl Scan {
     }
 
     /// [`windows`](Self::windows) as a stream, which holds about twice `size` rows.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`windows`](Self::windows) does, or with the error of `visit`.
     pub fn for_each_window<E: From<Error>>(
         &self,
         size: u64,
@@ -114,6 +149,10 @@ macro_rules! through_scan {
         /// Grouping, as on its scan.
         impl $type {
             /// See [`Scan::group_by`].
+            ///
+            /// # Errors
+            ///
+            /// Fails as [`Scan::group_by`] does.
             pub fn group_by(
                 &self,
                 key: impl IntoIterator<Item = impl AsRef<str>>,
@@ -122,6 +161,10 @@ macro_rules! through_scan {
             }
 
             /// See [`Scan::runs_by`].
+            ///
+            /// # Errors
+            ///
+            /// Fails as [`Scan::runs_by`] does.
             pub fn runs_by(
                 &self,
                 key: impl IntoIterator<Item = impl AsRef<str>>,
@@ -130,21 +173,37 @@ macro_rules! through_scan {
             }
 
             /// See [`Scan::windows`].
+            ///
+            /// # Errors
+            ///
+            /// Fails as [`Scan::windows`] does.
             pub fn windows(&self, size: u64) -> Result<Groups> {
                 self.scan().windows(size)
             }
 
             /// See [`Scan::unique`].
+            ///
+            /// # Errors
+            ///
+            /// Fails as [`Scan::unique`] does.
             pub fn unique(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
                 self.scan().unique(key)
             }
 
             /// See [`Scan::tally`].
+            ///
+            /// # Errors
+            ///
+            /// Fails as [`Scan::tally`] does.
             pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
                 self.scan().tally(key)
             }
 
             /// See [`Scan::align`].
+            ///
+            /// # Errors
+            ///
+            /// Fails as [`Scan::align`] does.
             pub fn align(
                 &self,
                 right: &Self,
@@ -201,6 +260,10 @@ impl Groups {
     }
 
     /// One group, by its number from 0.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such group, or if it was spilled and cannot be read.
     pub fn get(&self, number: u64) -> Result<Group> {
         match self.iter_from(number).next() {
             Some(group) => group,
@@ -212,7 +275,11 @@ impl Groups {
         }
     }
 
-    /// The groups, in order. Reading a spilled one may fail.
+    /// The groups, in order.
+    ///
+    /// # Errors
+    ///
+    /// An item is an error if rows that were spilled to disk cannot be read.
     pub fn iter(&self) -> impl Iterator<Item = Result<Group>> + Send + use<> {
         self.iter_from(0)
     }
@@ -236,6 +303,10 @@ impl Groups {
 
     /// A scan of the rows of every group. A first column named `group`, `run` or `window` numbers
     /// the groups from 1.
+    ///
+    /// # Errors
+    ///
+    /// Fails if two columns of the result would have the same name.
     pub fn flat(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),
@@ -245,6 +316,10 @@ impl Groups {
 
     /// A scan of one row for each group: its number, its key, `rows`, and the mean, minimum,
     /// maximum and missing count of each selected column of numbers.
+    ///
+    /// # Errors
+    ///
+    /// Fails if two columns of the result would have the same name.
     pub fn summaries(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),
@@ -255,6 +330,10 @@ impl Groups {
     /// Writes one file for each group into a new or empty folder, which appears whole or not at
     /// all. A file is named after its key where that is safe, and otherwise has `~` and its number
     /// added.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the folder is not empty or cannot be written, or if the run is cancelled.
     pub fn split(&self, folder: impl AsRef<Path>, format: Format) -> Result<()> {
         self.inner
             .split(folder.as_ref(), format, self.hooks.cancel.clone())

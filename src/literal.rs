@@ -23,7 +23,11 @@ use crate::{Error, Result, Unit, Value, error::CallError};
 pub struct Literal(pub(crate) literal::Literal);
 
 impl Literal {
-    /// This number in a unit. Fails if it is not a number.
+    /// This number in a unit.
+    ///
+    /// # Errors
+    ///
+    /// Fails if it is not a number.
     pub fn with_unit(self, unit: Unit) -> Result<Self> {
         match self.0 {
             literal::Literal::Number(number, _) => {

@@ -7,8 +7,12 @@ use tamis_executor::ops::frame::to_f64;
 use crate::{Result, Table, error::MatrixError};
 
 impl Table {
-    /// Copies the table into a row-major matrix. It refuses a table without rows, a missing cell, a
-    /// column that is not numeric, an integer beyond ±2^53, and a size above `max_bytes`.
+    /// Copies the table into a row-major matrix.
+    ///
+    /// # Errors
+    ///
+    /// Fails for a table without rows, a missing cell, a column that is not numeric, an integer
+    /// beyond ±2^53, and a size above `max_bytes`.
     pub fn to_matrix(&self, max_bytes: usize) -> Result<Array2<f64>> {
         let columns: Vec<usize> = (0..self.0.schema.fields().len()).collect();
         self.matrix_of(&columns, max_bytes)

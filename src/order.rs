@@ -11,6 +11,14 @@ use tamis_parser::syntax::parse_sort_keys;
 use crate::{Col, Expr, Result, Scan};
 
 /// One key of a [sort](Scan::sort). A column or an expression on its own is an ascending key.
+///
+/// ```
+/// use tamis::{SortKey, col};
+///
+/// let keys = [SortKey::ascending(col("site")), SortKey::descending(col("delay").abs())];
+/// assert_eq!(SortKey::parse_list("site, abs(delay) desc")?, keys);
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct SortKey(plan::SortKey);
 
@@ -32,6 +40,10 @@ impl SortKey {
     }
 
     /// The keys in text such as `abs(delay) desc, carrier`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the text is not a list of keys.
     pub fn parse_list(text: &str) -> Result<Vec<Self>> {
         let key = |(expr, is_descending)| {
             Self(plan::SortKey {

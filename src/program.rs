@@ -23,11 +23,20 @@ const WORD_ROWS: usize = u64::BITS as usize;
 
 impl Condition {
     /// Checks names, types and units against a schema, and compiles.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the condition names a column that the schema lacks, or compares types or units that
+    /// do not go together.
     pub fn bind(&self, schema: &Schema) -> Result<Program> {
         self.bind_with(schema, FloatOrder::Numeric)
     }
 
     /// [`bind`](Self::bind), with a choice of how floats are ordered.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`bind`](Self::bind) does.
     pub fn bind_with(&self, schema: &Schema, order: FloatOrder) -> Result<Program> {
         let program = program::Program::compile(&self.0, &schema.0, order)?;
         Ok(Program(Arc::new(program)))
@@ -35,7 +44,7 @@ impl Condition {
 }
 
 /// A condition bound to a schema and compiled to bytecode, which it prints as. It is cheap to clone
-/// and to share.
+/// and to share. `examples/embedded.rs` runs one inside another engine.
 ///
 /// ```
 /// use tamis::{Batch, Column, Schema, col};
@@ -84,6 +93,17 @@ impl fmt::Display for Program {
 
 /// Runs a [`Program`]. Once it has seen a batch, it allocates nothing for others that are no
 /// longer.
+///
+/// ```
+/// use tamis::{Batch, Column, Schema, col};
+///
+/// let schema: Schema = "level: Int64?".parse()?;
+/// let mut evaluator = col("level").gt(2).bind(&schema)?.evaluator();
+/// let batch = Batch::new(&schema, [Column::from(&[3i64, 1, 0]).with_present(&[0b011])])?;
+/// let (is_true, is_false) = evaluator.truth(&batch)?;
+/// assert_eq!((is_true.words(), is_false.words()), (&[0b001][..], &[0b010][..]));
+/// # Ok::<(), tamis::Error>(())
+/// ```
 pub struct Evaluator {
     program: Program,
     level: Level,
@@ -96,6 +116,10 @@ pub struct Evaluator {
 impl Evaluator {
     /// The rows that are true. This is quicker than [`truth`](Self::truth), because it stops
     /// testing a row as soon as the row cannot be true.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the batch has another schema than the program.
     pub fn keep(&mut self, batch: &Batch<'_>) -> Result<&Mask> {
         self.check(batch)?;
         let [is_true, _] = self.run(&batch.columns, batch.rows, EvalMode::Keep)?;
@@ -103,6 +127,10 @@ impl Evaluator {
     }
 
     /// The rows that are true, and those that are false. The others are unknown.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the batch has another schema than the program.
     pub fn truth(&mut self, batch: &Batch<'_>) -> Result<(&Mask, &Mask)> {
         self.check(batch)?;
         let [is_true, is_false] = self.run(&batch.columns, batch.rows, EvalMode::Truth)?;

@@ -18,29 +18,58 @@ use crate::{
     Summary, Table, WriteOptions, names::owned_names, visitor::Visits,
 };
 
-/// Runs. One that fails gives no partial result.
+/// # Errors of a run
+///
+/// A run that fails gives no partial result. The [kind](Error::kind) of its error says why:
+///
+/// | Kind | Cause |
+/// |---|---|
+/// | `Condition`, `Schema`, `Usage` | A step or a declaration does not fit the source's columns. |
+/// | `Data` | The source has a fault, or a row fails its contract. |
+/// | `Limit` | A limit was exceeded, or the run was cancelled. |
+/// | `Io` | A file cannot be read or written. |
 impl Scan {
     /// Counts the rows that match.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn count(&self) -> Result<u64> {
         Ok(self.run()?.rows())
     }
 
     /// Checks and counts the rows, and gives only the receipt.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn run(&self) -> Result<Receipt> {
         jobs::count(self.plan()?).map(Receipt::of)
     }
 
     /// Counts, extremes and exact sums for each selected column. No rows are held.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn summarize(&self) -> Result<Summary> {
         jobs::summarize(self.plan()?, false).map(Summary::of)
     }
 
     /// [`summarize`](Self::summarize), and a histogram for each column of numbers.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn summarize_with_histograms(&self) -> Result<Summary> {
         jobs::summarize(self.plan()?, true).map(Summary::of)
     }
 
     /// Collects the kept rows. Those that do not fit in half the budget are spilled to disk.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn collect(&self) -> Result<Table> {
         jobs::collect(self.plan()?).map(Table)
     }
@@ -48,11 +77,19 @@ impl Scan {
     /// The first `rows` kept rows. It checks only the records up to its last row, and the table's
     /// receipt says [why it stopped](Receipt::stop). A limit on scanned rows or bytes ends it
     /// without an error.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn preview(&self, rows: u64) -> Result<Table> {
         jobs::preview(self.plan()?, rows).map(Table)
     }
 
     /// Lends the kept rows in order, on the calling thread, until `visit` breaks or fails.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and with the error of `visit`.
     pub fn for_each_batch<E: From<Error>>(
         &self,
         mut visit: impl FnMut(&Batch<'_>) -> Result<ControlFlow<()>, E>,
@@ -74,27 +111,52 @@ impl Scan {
 
     /// Writes a file that appears whole or not at all, and may be one of the inputs. A name that
     /// ends in `.gz` or `.zst` is compressed.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the file cannot be written, or a
+    /// value does not fit its format.
     pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<Receipt> {
         self.write_with(path, &format.into())
     }
 
     /// [`write`](Self::write), with another delimiter or another token for missing values.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the file cannot be written, or a
+    /// value does not fit its format.
     pub fn write_with(&self, path: impl AsRef<Path>, options: &WriteOptions) -> Result<Receipt> {
         write::to_file(self.plan()?, options.clone(), path.as_ref()).map(Receipt::of)
     }
 
     /// Writes to a stream. If the run fails, the rows before the fault may have been written.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if `out` fails, or a value does not
+    /// fit the format.
     pub fn write_to(&self, out: impl Write, format: Format) -> Result<Receipt> {
         self.write_to_with(out, &format.into())
     }
 
     /// [`write_to`](Self::write_to), with another delimiter or another token for missing values.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if `out` fails, or a value does not
+    /// fit the format.
     pub fn write_to_with(&self, mut out: impl Write, options: &WriteOptions) -> Result<Receipt> {
         write::to_stream(self.plan()?, options, &mut out).map(Receipt::of)
     }
 
     /// Writes Parquet files in a folder for each key, such as `region=EU/day=2026-03-01`. The key's
     /// columns must be selected. `folder` must be new or empty, and appears whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a column of the key is not
+    /// selected, or the folder is not empty or cannot be written.
     #[cfg(feature = "parquet")]
     pub fn write_partitions(
         &self,
@@ -109,6 +171,11 @@ impl Scan {
 
     /// Like [`write_partitions`](Self::write_partitions), but the files that `folder` has stay. A
     /// run that fails adds nothing.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a column of the key is not
+    /// selected, or the folder cannot be written.
     #[cfg(feature = "parquet")]
     pub fn append_partitions(
         &self,
@@ -170,33 +237,61 @@ impl Scan {
     }
 
     /// [`write`](Self::write) as strict CSV. A field that no step changed keeps its digits.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the file cannot be written, or a
+    /// value does not fit its format.
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<Receipt> {
         self.write(path, Format::Csv)
     }
 
     /// [`write`](Self::write) as JSON Lines.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the file cannot be written, or a
+    /// value does not fit its format.
     pub fn write_jsonl(&self, path: impl AsRef<Path>) -> Result<Receipt> {
         self.write(path, Format::Jsonl)
     }
 
     /// [`write`](Self::write) as Parquet.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the file cannot be written, or a
+    /// value does not fit its format.
     #[cfg(feature = "parquet")]
     pub fn write_parquet(&self, path: impl AsRef<Path>) -> Result<Receipt> {
         self.write(path, Format::Parquet)
     }
 
     /// Reads the whole source, whatever the steps, and lists up to `max_errors` of its faults.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, except that the faults of records are
+    /// in the result.
     pub fn check(&self, max_errors: usize) -> Result<Check> {
         jobs::check(self.plan()?, max_errors).map(Check::of)
     }
 
     /// The columns of its result. If types are inferred, this reads the source.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn schema(&self) -> Result<Schema> {
         let (binding, ..) = formats::bind(self.plan()?, true)?;
         Ok(Schema(binding.output))
     }
 
     /// Infers the dialect and the schema from the whole source, for you to review and declare.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn sniff(&self) -> Result<Sniffed> {
         let proposal = jobs::sniff(self.plan()?)?;
         Ok(Sniffed {
@@ -208,11 +303,19 @@ impl Scan {
     }
 
     /// The plan and its bytecode. For [`Scan::csv`], this opens no file.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the source cannot be opened, or a step does not fit its columns.
     pub fn explain(&self) -> Result<String> {
         jobs::explain(self.plan()?)
     }
 
     /// Runs the scan, and says where the rows went.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn analyze(&self) -> Result<Analysis> {
         jobs::analyze(self.plan()?).map(Analysis::of)
     }

@@ -22,6 +22,10 @@ use crate::{Error, Field, Result};
 pub struct Schema(pub(crate) tamis_core::schema::Schema);
 
 impl Schema {
+    /// A schema of these columns, in this order.
+    ///
+    /// # Errors
+    ///
     /// Fails unless there are from 1 to 100,000 columns, with distinct names and with units only on
     /// numbers.
     pub fn new(fields: impl IntoIterator<Item = Field>) -> Result<Self> {
@@ -29,6 +33,10 @@ impl Schema {
     }
 
     /// Reads a schema file.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or is not a valid schema.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
         read_text(path.as_ref())?
             .parse()

@@ -72,6 +72,10 @@ impl Summary {
     }
 
     /// One selected column.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no such column was selected.
     pub fn column(&self, name: &str) -> Result<ColumnSummary<'_>> {
         let column = self.schema.0.find(name, ErrorKind::Usage)?;
         Ok(ColumnSummary {
@@ -81,6 +85,10 @@ impl Summary {
     }
 
     /// The mean of one column.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no such column was selected, or if it has no numbers.
     pub fn mean(&self, name: &str) -> Result<f64> {
         self.column(name)?.mean()
     }
@@ -143,13 +151,21 @@ impl<'a> ColumnSummary<'a> {
         Ok(value(cell, self.field.data_type()))
     }
 
-    /// The least value. Fails if there is none, or the type has no order.
+    /// The least value.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no value, or the type has no order.
     pub fn min(&self) -> Result<Value> {
         let [min, _] = self.stats.extremes(self.field.data_type());
         self.extreme(min, "minimum")
     }
 
-    /// The greatest value, which may be NaN. Fails if there is none, or the type has no order.
+    /// The greatest value, which may be NaN.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no value, or the type has no order.
     pub fn max(&self) -> Result<Value> {
         let [_, max] = self.stats.extremes(self.field.data_type());
         self.extreme(max, "maximum")
@@ -162,13 +178,21 @@ impl<'a> ColumnSummary<'a> {
 
     /// The sum: exact for integers and decimals that 128 bits hold, and otherwise the nearest
     /// float.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the column is not numeric.
     pub fn sum(&self) -> Result<Value> {
         self.numbers()
             .map(|stats| stats.sum(self.field.data_type()))
             .ok_or_else(|| self.no_value("sum"))
     }
 
-    /// The float nearest to the exact mean. Fails for no values, and for what is not a number.
+    /// The float nearest to the exact mean.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no value, or the column is not numeric.
     pub fn mean(&self) -> Result<f64> {
         self.numbers()
             .and_then(|stats| stats.mean(self.field.data_type()))
@@ -176,6 +200,10 @@ impl<'a> ColumnSummary<'a> {
     }
 
     /// The standard deviation of a sample, which needs two values.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are fewer than two values, or the column is not numeric.
     pub fn std_dev(&self) -> Result<f64> {
         self.numbers()
             .and_then(|stats| stats.deviation(self.field.data_type()))

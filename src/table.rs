@@ -65,6 +65,10 @@ impl Table {
     }
 
     /// Some of its rows, without a copy.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the range is reversed, or ends after the table does.
     pub fn slice(&self, rows: Range<u64>) -> Result<Self> {
         if rows.start > rows.end || rows.end > self.rows() {
             return Err(TableError::NoSuchRows {
@@ -91,6 +95,10 @@ impl Table {
     }
 
     /// One cell of any type, by its row from 0. It may be [`Value::Missing`].
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such column or row, or if the row was spilled and cannot be read.
     pub fn value(&self, row: u64, name: &str) -> Result<Value> {
         let (column, data_type) = self.column_of::<Value>(name)?;
         let rows = self.rows();
@@ -102,12 +110,20 @@ impl Table {
     }
 
     /// Whether a cell has no value.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`value`](Self::value) does.
     pub fn is_missing(&self, row: u64, name: &str) -> Result<bool> {
         Ok(self.value(row, name)? == Value::Missing)
     }
 
-    /// One cell. Fails if it is missing or of another type: an integer is never handed out as a
-    /// float.
+    /// One cell. It is never converted: an integer is not handed out as a float.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`value`](Self::value) does, and if the cell is missing or its column cannot be
+    /// read as `T`.
     pub fn get<T: FromValue>(&self, row: u64, name: &str) -> Result<T> {
         self.column_of::<T>(name)?;
         match T::from_value(self.value(row, name)?) {
@@ -120,7 +136,12 @@ impl Table {
         }
     }
 
-    /// The cells of one column, with `None` where one is missing. Reading a spilled row may fail.
+    /// The cells of one column, with `None` where one is missing.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there is no such column, or it cannot be read as `T`. An item is an error if rows
+    /// that were spilled to disk cannot be read.
     pub fn column<T: FromValue>(
         &self,
         name: &str,
@@ -141,6 +162,10 @@ impl Table {
 
     /// Which row of the source each row was, from 0. It stays the same through filtering and
     /// grouping tables.
+    ///
+    /// # Errors
+    ///
+    /// An item is an error if rows that were spilled to disk cannot be read.
     pub fn source_rows(&self) -> impl Iterator<Item = Result<u64>> + Send + use<> {
         let mut cursor = self.cursor();
         self.0.rows.clone().map(move |row| cursor.number(row))

@@ -66,7 +66,8 @@ pub fn output_format(name: Option<&str>, path: &Path) -> PyResult<Format> {
     }
 }
 
-fn named_format(name: &str) -> PyResult<Format> {
+/// The format that has this name.
+pub fn named_format(name: &str) -> PyResult<Format> {
     Format::named(name).ok_or_else(|| {
         let names: Vec<&str> = Format::names().collect();
         PyValueError::new_err(format!("{name:?} is not one of {}", names.join(", ")))

@@ -104,6 +104,26 @@ def test_paths_and_file_objects_can_be_mixed(examples):
     assert tamis.scan(examples.glob("visits.csv")).with_input(io.StringIO("n\n1\n")).count() == 1
 
 
+def test_files_that_differ_are_read_as_a_union(tmp_path):
+    (tmp_path / "a.csv").write_text("n,x\n1,2\n")
+    (tmp_path / "b.csv").write_text("n,y\n3,4\n")
+    with pytest.raises(tamis.DataError, match="union=True"):
+        tamis.scan(tmp_path).count()
+    assert list(tamis.scan(tmp_path, union=True, file_column="file").collect()) == [
+        {"n": 1, "x": 2, "y": None, "file": str(tmp_path / "a.csv")},
+        {"n": 3, "x": None, "y": 4, "file": str(tmp_path / "b.csv")},
+    ]
+
+
+def test_the_source_may_be_a_pattern(examples):
+    assert tamis.scan("exam*/vis*.csv").count() == tamis.scan(Path("**/visits.csv")).count() == 7
+
+
+def test_the_format_of_the_input_can_be_named():
+    lines = '{"request": {"status": 404}}\n{"request": {"status": 200}}\n'
+    assert scan_text(lines, format="jsonl").filter("request.status >= 400").count() == 1
+
+
 def test_a_pipe_is_read_once():
     reading, writing = os.pipe()
     os.write(writing, b"n\n1\n2\n")

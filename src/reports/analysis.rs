@@ -29,6 +29,14 @@ const EVIDENCE_NAMES: [(Evidence, &str); 5] = [
 /// adds bars.
 ///
 /// Rows that Parquet's metadata ruled out are not read, so they are in no count but the receipt's.
+///
+/// ```
+/// use tamis::{Scan, col};
+///
+/// let analysis = Scan::open("examples/visits.csv").filter(col("age").ge(18)).analyze()?;
+/// assert_eq!((analysis.tests().len(), analysis.receipt().rows()), (1, 5));
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Analysis {
     plan: String,

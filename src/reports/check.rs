@@ -20,6 +20,15 @@ use crate::{
 
 /// The faults of a source, from [`Scan::check`](crate::Scan::check). It prints the count for each
 /// column, and the counts for each rule.
+///
+/// ```
+/// use tamis::{DataType, Field, Scan};
+///
+/// let quantity = Field::new("qty", DataType::Int64).with_nullable(true);
+/// let check = Scan::open("examples/orders.csv").declare(quantity).check(20)?;
+/// assert_eq!((check.faults(), check.errors()[0].record()), (1, Some(6)));
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Check {
     errors: Vec<Error>,

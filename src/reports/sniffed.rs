@@ -5,6 +5,15 @@ use tamis_core::hint::Hint;
 use crate::{Dialect, Schema};
 
 /// What [`Scan::sniff`](crate::Scan::sniff) proposes.
+///
+/// ```
+/// use tamis::Scan;
+///
+/// let sniffed = Scan::open("examples/visits.csv").sniff()?;
+/// let declared = Scan::csv("examples/visits.csv", sniffed.schema().clone());
+/// assert_eq!(declared.dialect(sniffed.dialect().clone()).count()?, 7);
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Sniffed {
     pub(crate) dialect: Dialect,

@@ -188,7 +188,8 @@ fn a_member_of_a_struct_is_missing_where_the_struct_is() {
 #[test]
 fn durations_zones_and_extension_types_come_back_as_they_went_in() {
     let took: ArrayRef = Arc::new(DurationMillisecondArray::from(vec![Some(-5), None]));
-    let at: ArrayRef = Arc::new(TimestampSecondArray::from(vec![1, 2]).with_timezone("Asia/Tokyo"));
+    let at: ArrayRef =
+        Arc::new(TimestampMillisecondArray::from(vec![1, 2]).with_timezone("Asia/Tokyo"));
     let json: ArrayRef = Arc::new(LargeStringArray::from(vec!["{}", "[]"]));
     let field = |name, array: &ArrayRef| Field::new(name, array.data_type().clone(), true);
     let metadata = |key: &str, value: &str| HashMap::from([(key.to_string(), value.to_string())]);

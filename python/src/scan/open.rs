@@ -6,11 +6,14 @@ use pyo3::{
     prelude::*,
     types::{PyBool, PyDict, PyString},
 };
-use tamis::Dialect;
+use tamis::{Dialect, Field, Format, Schema};
 use tamis_parser::dialect::Flag;
 
-use super::{class::Scan, source::to_scan};
-use crate::schema::{to_fields, to_schema};
+use super::{class::Scan, options::set, source::to_scan};
+use crate::{
+    arguments::named_format,
+    schema::{to_fields, to_schema},
+};
 
 /// The argument that each kind of setting takes.
 mod argument {
@@ -102,6 +105,11 @@ macro_rules! define_scan {
         /// - `types`: Declares some columns, as in `{"zip": str, "temp": "Float64@degC?"}` or
         ///   `["zip: String"]`. The other types are inferred.
         /// - `strict`: Whether to guess nothing about the dialect.
+        /// - `format`: `"csv"`, `"jsonl"` or `"parquet"`. By default, the name and the first bytes
+        ///   of the first file decide.
+        /// - `union`: Whether the files may differ in their columns and their formats. A file that
+        ///   lacks a column has missing values.
+        /// - `file_column`: The name of a column to add, which holds the path of each row's file.
         ///
         /// The other keywords say how a CSV file is written. One that is not given is guessed.
         /// Where a keyword takes a list, a single text or number will do, and a dict such as
@@ -109,20 +117,35 @@ macro_rules! define_scan {
         ///
         $(#[doc = concat!("- `", stringify!($name), "`:", $($doc),*)])*
         #[pyfunction(name = "scan")]
-        #[pyo3(signature = (source, *, schema=None, types=None, strict=false, $($name=None),*))]
+        #[pyo3(signature = (
+            source, *, schema=None, types=None, strict=false, format=None, union=false,
+            file_column=None, $($name=None),*
+        ))]
         #[allow(clippy::too_many_arguments)]
         pub fn open_scan(
             source: &Bound<'_, PyAny>,
             schema: Option<&Bound<'_, PyAny>>,
             types: Option<&Bound<'_, PyAny>>,
             strict: bool,
+            format: Option<&str>,
+            union: bool,
+            file_column: Option<String>,
             $($name: Option<argument::$kind>,)*
         ) -> PyResult<Scan> {
             let mut dialect = Dialect::new();
             $(if let Some(value) = $name {
                 dialect = with_setting!(dialect.$name(value) as $kind);
             })*
-            configure(&to_scan(source)?, schema, types, strict, dialect)
+            let settings = Settings {
+                schema: schema.map(to_schema).transpose()?,
+                fields: types.map(to_fields).transpose()?.unwrap_or_default(),
+                strict,
+                format: format.map(named_format).transpose()?,
+                union,
+                file_column,
+                dialect,
+            };
+            Ok(to_scan(source)?.then(|scan| settings.apply(scan)))
         }
 
         /// The flag, the keyword and the kind of each setting of a dialect.
@@ -135,25 +158,33 @@ macro_rules! define_scan {
 
 tamis_parser::dialect_settings!(define_scan);
 
-fn configure(
-    scan: &Scan,
-    schema: Option<&Bound<'_, PyAny>>,
-    types: Option<&Bound<'_, PyAny>>,
+/// The keywords of `scan`.
+struct Settings {
+    schema: Option<Schema>,
+    fields: Vec<Field>,
     strict: bool,
+    format: Option<Format>,
+    union: bool,
+    file_column: Option<String>,
     dialect: Dialect,
-) -> PyResult<Scan> {
-    let schema = schema.map(to_schema).transpose()?;
-    let fields = types.map(to_fields).transpose()?.unwrap_or_default();
-    Ok(scan.then(|mut scan| {
-        if strict {
+}
+
+impl Settings {
+    /// Sets only what was given, because a scan of a table refuses every setting for files.
+    fn apply(self, mut scan: tamis::Scan) -> tamis::Scan {
+        use tamis::Scan as Builder;
+        if self.strict {
             scan = scan.strict();
         }
-        if let Some(schema) = schema {
-            scan = scan.with_schema(schema);
+        if self.union {
+            scan = scan.union(true);
         }
-        if dialect != Dialect::new() {
-            scan = scan.dialect(dialect);
+        if self.dialect != Dialect::new() {
+            scan = scan.dialect(self.dialect);
         }
-        fields.into_iter().fold(scan, tamis::Scan::declare)
-    }))
+        scan = set(scan, Builder::with_schema, self.schema);
+        scan = set(scan, Builder::input_format, self.format);
+        scan = set(scan, Builder::file_column, self.file_column);
+        self.fields.into_iter().fold(scan, Builder::declare)
+    }
 }
