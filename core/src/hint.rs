@@ -47,7 +47,7 @@ pub enum Setting {
     Filter(String),
     /// The declared type of a column, as a line of a schema file, if the hint knows which.
     Type(Option<String>),
-    /// A setting of the dialect, or [`Setting::union`], by its key in a recipe.
+    /// A setting of the dialect, or another of how files are read, by its key in a recipe.
     Dialect(String, SettingValue),
 }
 
@@ -68,6 +68,11 @@ impl Setting {
     /// The switch that reads files whose columns differ.
     pub fn union() -> Self {
         Self::switch("union", true)
+    }
+
+    /// The choice of JSON Lines as the format of the input.
+    pub fn json_lines() -> Self {
+        Self::text("input_format", "jsonl")
     }
 
     /// A setting of the dialect whose value the user must choose.
@@ -113,6 +118,7 @@ impl fmt::Display for Setting {
             Self::Type(None) => write!(f, "Scan::declare"),
             Self::Type(Some(line)) => write!(f, "Scan::declare and the field `{line}`"),
             _ if *self == Self::union() => write!(f, "Scan::union(true)"),
+            _ if *self == Self::json_lines() => write!(f, "Scan::input_format(Format::Jsonl)"),
             Self::Dialect(key, SettingValue::Open) => write!(f, "the dialect's `{key}`"),
             Self::Dialect(key, SettingValue::Switch(is_on)) => {
                 write!(f, "the dialect's `{key}` as {is_on}")

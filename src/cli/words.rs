@@ -26,6 +26,7 @@ fn flag(setting: &Setting) -> String {
         Setting::Type(None) => "--type".into(),
         Setting::Type(Some(line)) => format!("--type {}", quoted(line)),
         _ if *setting == Setting::union() => "--union".into(),
+        _ if *setting == Setting::json_lines() => "--input-format jsonl".into(),
         Setting::Dialect(key, value) => dialect_flag(key, value),
     }
 }

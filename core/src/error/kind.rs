@@ -58,6 +58,8 @@ pub enum Fault {
     Damaged,
     /// The data does not meet its contract.
     Rule,
+    /// A line of JSON Lines is not a JSON object, or exceeds a limit on its nesting or its keys.
+    Json,
 }
 
 impl Fault {
@@ -80,6 +82,7 @@ impl Fault {
             Self::Key => "key",
             Self::Damaged => "damaged",
             Self::Rule => "rule",
+            Self::Json => "json",
         }
     }
 }
@@ -120,7 +123,7 @@ impl Limit {
 }
 
 /// Every kind of error, for finding a kind by its code.
-pub const KINDS: [ErrorKind; 28] = {
+pub const KINDS: [ErrorKind; 29] = {
     use ErrorKind::Data;
     [
         ErrorKind::Condition,
@@ -144,6 +147,7 @@ pub const KINDS: [ErrorKind; 28] = {
         Data(Fault::Key),
         Data(Fault::Damaged),
         Data(Fault::Rule),
+        Data(Fault::Json),
         ErrorKind::Limit(Limit::Memory),
         ErrorKind::Limit(Limit::Disk),
         ErrorKind::Limit(Limit::Rows),

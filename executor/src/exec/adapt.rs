@@ -33,7 +33,7 @@ use tamis_vm::{
 };
 
 use super::{
-    batch::{Batch, WrittenRecord},
+    batch::{Batch, StatisticsTest, WrittenRecord},
     cast::Cast,
     error::RowError,
     faults::{FaultBatch, FaultyRecord},
@@ -305,6 +305,13 @@ impl Batch for Adapted<'_> {
 
     fn written(&self, row: usize, since: Option<usize>) -> Option<WrittenRecord<'_>> {
         self.inner.written(row, since)
+    }
+
+    fn may_hold(&mut self, column: usize, is_wanted: &StatisticsTest<'_>) -> Result<bool> {
+        match self.adaptation.sources[column] {
+            ColumnSource::Stored(stored) => self.inner.may_hold(stored, is_wanted),
+            _ => Ok(true),
+        }
     }
 
     fn json_line(&self, row: usize) -> &[u8] {

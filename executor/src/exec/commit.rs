@@ -29,7 +29,8 @@ pub struct Message {
 
 /// What a sink made, as its consumer gets it.
 pub enum Delivery<'a> {
-    /// Some bytes of output.
+    /// Some bytes of output. None at all say that the input has gone quiet, so that what is
+    /// buffered should be written out.
     Text(&'a [u8]),
     /// Some rows.
     Block(Block),
@@ -178,6 +179,7 @@ impl<'a> Committer<'a> {
                 start.get_or_init(|| self.rows_before_task);
                 Ok(true)
             }
+            Piece::Flush => self.consume(Delivery::Text(&[])),
             Piece::Faults(faults) => {
                 self.release_faults()?;
                 self.held_faults = Some(faults);

@@ -140,6 +140,8 @@ pub enum Piece {
     Faults(Box<dyn FaultBatch>),
     /// A request to say where its task starts.
     TaskStart(TaskStart),
+    /// A request to write out what has been made, because the input has gone quiet.
+    Flush,
     /// What the rules say of a batch.
     Verdicts(Box<Verdicts>),
 }
@@ -151,7 +153,7 @@ impl Piece {
             Self::Text { buffer, .. } => buffer.charged_bytes(),
             Self::Block { block, .. } => block.bytes(),
             Self::Faults(faults) => faults.bytes(),
-            Self::TaskStart(_) => 0,
+            Self::TaskStart(_) | Self::Flush => 0,
             Self::Verdicts(verdicts) => verdicts.bytes(),
         }
     }

@@ -10,6 +10,7 @@ use super::{
     csv::CsvFormat,
     error::FormatError,
     format::{InputFormat, OutputFormat},
+    jsonl::JsonlFormat,
     parquet_format::ParquetFormat,
     text::{Style, TextOutput},
 };
@@ -23,7 +24,7 @@ pub static PARQUET: &dyn InputFormat = &ParquetFormat;
 
 /// The formats that can be read, in the order in which they are asked to recognise a file. A file
 /// that none recognises is read as [`CSV`], which has no mark of its own.
-pub static INPUT_FORMATS: [&dyn InputFormat; 2] = [PARQUET, CSV];
+pub static INPUT_FORMATS: [&dyn InputFormat; 3] = [PARQUET, &JsonlFormat, CSV];
 
 /// The format with this [name](InputFormat::name).
 pub fn input_format(name: &str) -> Result<&'static dyn InputFormat> {

@@ -8,7 +8,8 @@
 //! - `suggest`: the types that a plan suggests for columns without values.
 //! - [`mod@write`]: runs a plan into a file or a stream.
 //! - `rejects`: writes the faulty records of a run, in any output format.
-//! - `csv`, `parquet`, `arrow`: each reads its format. The last two also write theirs.
+//! - `text_input`: opens a file of text and cuts it into chunks, for `csv` and `jsonl`.
+//! - `csv`, `jsonl`, `parquet`, `arrow`: each reads its format. The last two also write theirs.
 //! - `parquet_format`: recognises Parquet, even in a build that cannot read it.
 //! - [`text`]: writes CSV, TSV, JSON Lines and aligned tables, which share one sink.
 
@@ -18,6 +19,7 @@ mod csv;
 mod dataset;
 pub mod error;
 pub mod format;
+mod jsonl;
 mod list;
 mod open;
 mod options;
@@ -27,6 +29,7 @@ mod parquet_format;
 mod rejects;
 mod suggest;
 pub mod text;
+mod text_input;
 pub mod write;
 
 pub use list::{CSV, Format, PARQUET, input_format, output_format, reader_name};

@@ -13,6 +13,7 @@ use super::{
     list::{CSV, INPUT_FORMATS, input_format},
     rejects::Rejects,
     text::{Style, TextFormat},
+    text_input::pipe::peek_magic,
 };
 use crate::{
     exec::{
@@ -63,13 +64,13 @@ pub fn format_of(files: &Files, context: &Arc<Context>) -> Result<Box<dyn InputF
 
 fn own_format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn InputFormat> {
     // The parts of a union all name the format of its first file.
-    let is_part_of_union = files.union && files.slice.is_some();
+    let is_part_of_union = files.part.as_ref().is_some_and(|part| part.has_own_format);
     let named = files.format.map(input_format).transpose()?;
     if let Some(format) = named.filter(|_| !is_part_of_union) {
         return Ok(format);
     }
     let first = listed_inputs(files)?.swap_remove(0);
-    let start = first.peek(MAGIC_BYTES, context)?;
+    let start = peek_magic(&first, MAGIC_BYTES, context)?;
     let recognising = INPUT_FORMATS
         .iter()
         .find(|format| format.recognises(first.path.as_deref(), &start));

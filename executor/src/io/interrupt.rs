@@ -7,23 +7,28 @@
 
 use std::{
     io::{self, Cursor, Read, Write},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     thread,
+    time::Duration,
 };
 
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Receiver, Select, Sender, bounded};
+use tamis_core::{Result, budget::Charge};
 
 use super::bytes::Stream;
-use crate::runtime::context::Context;
+use crate::runtime::{context::Context, memory::Share};
 
 /// The bytes that a reading thread fetches at a time.
 const PIECE_BYTES: usize = 8 << 10;
 
-/// The bytes that a writing thread is given at a time, which is what a pipe holds on Linux.
-const MAX_WRITE_BYTES: usize = 64 << 10;
+/// What a pipe holds on Linux, and so the most that is read or written at a time.
+const PIPE_BYTES: usize = 64 << 10;
 
-/// What a detached reader holds: one piece is being read while another is being used.
-pub const DETACHED_BYTES: usize = 2 * PIECE_BYTES;
+/// A detached reader holds a buffer, and pieces that are being sent, waiting and being used.
+const HELD_PIECES: usize = 4;
 
 fn thread_panicked() -> io::Error {
     io::Error::other("the thread that reads or writes the stream has panicked")
@@ -55,9 +60,61 @@ impl InterruptibleReader {
             return Ok(Self::of_file(stream, context));
         }
         Ok(Self {
-            inner: Inner::Detached(DetachedReader::spawn(stream)?),
+            inner: Inner::Detached(DetachedReader::spawn(stream, PIECE_BYTES, usize::MAX)?),
             context: context.clone(),
         })
+    }
+
+    /// For a pipe of which a run must know when it goes quiet. Its memory is added to `charge`.
+    ///
+    /// # Errors
+    ///
+    /// If there is no memory or no thread for it.
+    pub fn of_live_pipe(
+        stream: Stream,
+        context: &Arc<Context>,
+        charge: &mut Charge,
+    ) -> Result<(Self, PipeWatch)> {
+        let piece_bytes = context
+            .memory_plan(Share::STREAMING_SCAN)
+            .chunk_bytes
+            .min(PIPE_BYTES);
+        charge.resize(charge.bytes() + HELD_PIECES * piece_bytes)?;
+        Ok(Self::watched(
+            DetachedReader::spawn(stream, piece_bytes, usize::MAX)?,
+            context,
+        ))
+    }
+
+    /// The same for the first `max_bytes` of a pipe. No thread is needed for the rest.
+    ///
+    /// # Errors
+    ///
+    /// If there is no thread for it.
+    pub fn of_pipe_start(
+        stream: Stream,
+        max_bytes: usize,
+        context: &Arc<Context>,
+    ) -> io::Result<(Self, PipeWatch)> {
+        Ok(Self::watched(
+            DetachedReader::spawn(stream, max_bytes, max_bytes)?,
+            context,
+        ))
+    }
+
+    fn watched(reader: DetachedReader, context: &Arc<Context>) -> (Self, PipeWatch) {
+        let watch = PipeWatch {
+            pieces: reader.pieces.clone(),
+            has_unread: reader.has_unread.clone(),
+        };
+        let inner = Inner::Detached(reader);
+        (
+            Self {
+                inner,
+                context: context.clone(),
+            },
+            watch,
+        )
     }
 
     /// The rest of the stream, for another run.
@@ -89,30 +146,65 @@ impl Read for InterruptibleReader {
 
 type Pieces = Receiver<io::Result<Vec<u8>>>;
 
+/// Tells whether a read of a pipe would have to wait for its writer.
+pub struct PipeWatch {
+    pieces: Pieces,
+    has_unread: Arc<AtomicBool>,
+}
+
+impl PipeWatch {
+    /// Waits at most `timeout` for the pipe to have bytes or to end, and says whether it has.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        let mut select = Select::new();
+        select.recv(&self.pieces);
+        self.has_unread.load(Relaxed) || select.ready_timeout(timeout).is_ok()
+    }
+}
+
 /// Gives what a thread of its own has read.
 struct DetachedReader {
     pieces: Pieces,
     piece: Cursor<Vec<u8>>,
+    has_unread: Arc<AtomicBool>,
+    /// The thread gives the stream back through this, once it has read its share.
+    returned: Receiver<Stream>,
+    rest: Option<Stream>,
 }
 
 impl DetachedReader {
-    fn spawn(mut stream: Stream) -> io::Result<Self> {
-        let (sender, pieces) = bounded(0);
+    /// The thread reads up to `piece_bytes` at a time, and ends after `max_bytes`.
+    fn spawn(mut stream: Stream, piece_bytes: usize, mut max_bytes: usize) -> io::Result<Self> {
+        let (sender, pieces) = bounded(1);
+        let (give_back, returned) = bounded(1);
         thread::Builder::new().spawn(move || {
-            loop {
-                let mut piece = vec![0; PIECE_BYTES];
-                let result = stream.read(&mut piece).map(|len| {
-                    piece.truncate(len);
-                    piece
-                });
-                if sender.send(result).is_err() {
+            let mut buffer = vec![0; piece_bytes];
+            while max_bytes > 0 {
+                let result = stream.read(&mut buffer[..piece_bytes.min(max_bytes)]);
+                match result {
+                    // If a terminal were read again, it would wait for a second end of input.
+                    Ok(0) => {
+                        stream = Box::new(io::empty());
+                        break;
+                    }
+                    Ok(len) => max_bytes -= len,
+                    Err(_) => {}
+                }
+                if sender
+                    .send(result.map(|len| buffer[..len].to_vec()))
+                    .is_err()
+                {
                     return;
                 }
             }
+            // Nobody may be left to take it.
+            let _ = give_back.send(stream);
         })?;
         Ok(Self {
             pieces,
             piece: Cursor::default(),
+            has_unread: Arc::default(),
+            returned,
+            rest: None,
         })
     }
 
@@ -122,13 +214,23 @@ impl DetachedReader {
         out: &mut [u8],
         receive: impl FnOnce(&Pieces) -> io::Result<Option<io::Result<Vec<u8>>>>,
     ) -> io::Result<usize> {
-        if self.piece.position() == self.piece.get_ref().len() as u64 {
-            // The used piece is freed before a third is allocated.
+        if self.rest.is_none() && !self.has_unread.load(Relaxed) {
+            // The used piece is freed before another is allocated.
             self.piece = Cursor::default();
-            let next = receive(&self.pieces)?.ok_or_else(thread_panicked)?;
-            self.piece = Cursor::new(next?);
+            match receive(&self.pieces)? {
+                Some(piece) => self.piece = Cursor::new(piece?),
+                None => self.rest = Some(self.returned.recv().map_err(|_| thread_panicked())?),
+            }
         }
-        self.piece.read(out)
+        if let Some(rest) = &mut self.rest {
+            return rest.read(out);
+        }
+        let len = self.piece.read(out)?;
+        self.has_unread.store(
+            self.piece.position() < self.piece.get_ref().len() as u64,
+            Relaxed,
+        );
+        Ok(len)
     }
 }
 
@@ -192,7 +294,7 @@ impl Write for DetachedWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // After an interruption the thread may still be busy, and must not be waited for.
         self.context.check().map_err(io::Error::other)?;
-        let len = bytes.len().min(MAX_WRITE_BYTES);
+        let len = bytes.len().min(PIPE_BYTES);
         let mut request = std::mem::take(&mut self.buffer);
         request.clear();
         request.extend_from_slice(&bytes[..len]);

@@ -113,6 +113,8 @@ pub struct PartPaths {
     pub keys: Vec<String>,
     /// The folder to which the paths of the whole were relative.
     pub base: Option<PathBuf>,
+    /// Whether the format of each file is recognised by itself, as in a union that names none.
+    pub has_own_format: bool,
 }
 
 /// A list of files, whose type belongs to a later layer. It is ignored when plans are compared.

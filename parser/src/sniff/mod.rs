@@ -38,6 +38,7 @@ pub use amend::amendment;
 pub use foreign::foreign_text;
 pub use guess::Guess;
 pub use layout::layout;
+pub use numbers::NumberObservations;
 pub use observations::{Choice, TypeObservations};
 pub use resolve::{Resolved, resolve};
 pub use spellings::{ADVISED_DATE_FORMATS, MISSING_TOKENS};

@@ -16,7 +16,6 @@ use tamis_parser::{
 
 use super::{
     batch::CsvBatch,
-    chunks::Chunk,
     decoding::Decoding,
     faults::{Faults, first_error},
     layouts::Amender,
@@ -26,6 +25,7 @@ use super::{
 };
 use crate::{
     exec::{sink::Piece, worker::Worker},
+    formats::text_input::chunks::Chunk,
     runtime::{counts::First, pool::Flow},
 };
 

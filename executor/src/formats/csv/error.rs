@@ -2,13 +2,10 @@
 
 use tamis_core::{
     Error, ErrorKind,
-    error::{Cause, Fault, Limit, Report, cause_of, excerpt},
+    error::{Cause, Fault, Report, cause_of, excerpt},
     hint,
     hint::{Hint, Setting},
 };
-
-/// The characters of a record that an error shows, which is about two lines of a terminal.
-const MAX_SHOWN_RECORD_CHARS: usize = 200;
 
 /// The characters of a name or a unit that a message shows, so that it stays on one line.
 const MAX_SHOWN_FIELD_CHARS: usize = 60;
@@ -16,23 +13,6 @@ const MAX_SHOWN_FIELD_CHARS: usize = 60;
 /// Why a CSV file cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum CsvError {
-    /// The file starts with the magic number of another format.
-    #[error("this is {title}, not CSV")]
-    OtherFormat {
-        /// What the file is, in words.
-        title: &'static str,
-        /// How to read it after all.
-        advice: &'static str,
-    },
-    /// The file is text of another kind.
-    #[error("this seems to be {title}, not CSV")]
-    ForeignText {
-        /// What the file is, in words.
-        title: &'static str,
-    },
-    /// A record is too long to be indexed.
-    #[error("a record exceeds the limit of 1 GiB")]
-    RecordTooLong,
     /// The last row may be data or a sum of the other rows, and the user has not said which.
     #[error("the last row looks like a row of totals")]
     TotalsRow,
@@ -52,8 +32,6 @@ pub enum CsvError {
 impl Cause for CsvError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::OtherFormat { .. } | Self::ForeignText { .. } => ErrorKind::Data(Fault::Encoding),
-            Self::RecordTooLong => ErrorKind::Limit(Limit::Memory),
             Self::TotalsRow | Self::AmbiguousColumn { .. } => ErrorKind::Data(Fault::Ambiguous),
             Self::OutdatedTypes => ErrorKind::Data(Fault::Type),
         }
@@ -61,11 +39,6 @@ impl Cause for CsvError {
 
     fn hint(&self) -> Option<Hint> {
         match self {
-            Self::OtherFormat { advice, .. } => Some(Hint::from(*advice)),
-            Self::ForeignText { .. } => Some(hint![
-                "convert it to CSV; if it is a table after all, say what separates its fields with ",
-                Setting::named("delimiter")
-            ]),
             Self::TotalsRow => Some(hint![
                 Setting::number("skip_footer", 1),
                 " leaves it out, and ",
@@ -73,7 +46,7 @@ impl Cause for CsvError {
                 " reads it as data"
             ]),
             Self::AmbiguousColumn { choices, .. } => Some(choices.clone()),
-            Self::RecordTooLong | Self::OutdatedTypes => None,
+            Self::OutdatedTypes => None,
         }
     }
 }
@@ -192,24 +165,6 @@ pub fn offer_union(error: Error) -> Error {
         hint = hint![hint, "; otherwise, ", advice.clone()];
     }
     report.hint(hint).error()
-}
-
-/// Places an error about memory at the first record of a chunk, which has grown too long.
-pub fn blame_long_record(error: Error) -> Error {
-    let mut report = Report::of(error);
-    report.record = Some(0);
-    report.line = Some(0);
-    let hint = hint![
-        "this record may hold a quote that is never closed; ",
-        "if it is really so long, raise the limit with ",
-        Setting::Memory
-    ];
-    report.hint(hint).error()
-}
-
-/// The start of a record, as an error shows it.
-pub fn record_excerpt(record: &[u8]) -> String {
-    excerpt(record, MAX_SHOWN_RECORD_CHARS)
 }
 
 fn quoted_excerpt(text: &str) -> String {

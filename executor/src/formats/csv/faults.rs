@@ -13,10 +13,13 @@ use tamis_core::{
 };
 use tamis_parser::csv::{FieldFault, Malformed, count_lines, diagnose};
 
-use super::{decoding::Decoding, error::record_excerpt};
-use crate::exec::{
-    faults::{FaultBatch, FaultyRecord},
-    position::FilePosition,
+use super::decoding::Decoding;
+use crate::{
+    exec::{
+        faults::{FaultBatch, FaultyRecord},
+        position::FilePosition,
+    },
+    formats::text_input::error::record_excerpt,
 };
 
 /// One fault of a record. The positions are in the text that holds the record.

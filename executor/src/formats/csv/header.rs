@@ -13,8 +13,8 @@ use tamis_parser::{
     dialect::{Dialect, Rules, on},
 };
 
-use super::{body::Body, error::HeaderError};
-use crate::exec::position::FilePosition;
+use super::error::HeaderError;
+use crate::{exec::position::FilePosition, formats::text_input::body::Body};
 
 /// The smallest read. It holds most headers, and little is read twice.
 const MIN_READ_BYTES: usize = 1024;
@@ -94,7 +94,7 @@ impl HeaderReader<'_> {
             let line = self.take(|text| {
                 let (_, len_with_end) = line_length(text, cr_line_ends)?;
                 // A CR at the very end of the buffer may be the first half of CRLF.
-                (len_with_end < text.len()).then_some(len_with_end)
+                (len_with_end < text.len() || text.ends_with(b"\n")).then_some(len_with_end)
             })?;
             if line.is_empty() {
                 break;

@@ -22,12 +22,14 @@ use tamis_parser::{
 use tamis_units::Unit;
 
 use super::{
-    body::Body,
     error::{HeaderError, blame_header_names},
     header::{Header, read_header},
-    sample::{Sample, SampleRows},
+    sample::SampleRows,
 };
-use crate::plan::Files;
+use crate::{
+    formats::text_input::{body::Body, sample::Sample},
+    plan::Files,
+};
 
 /// The fields of a sample that are looked at, if a later pass can find whatever else matters.
 const MAX_SAMPLED_FIELDS: usize = 8_000;
@@ -105,7 +107,7 @@ impl Inference {
         let rules = Rules::new(&dialect)?;
         let body = Body::Stream(Box::new(Cursor::new(sample.text.clone())));
         let (header, _) = read_header(body, &dialect, &rules, &Budget::unlimited())?;
-        let mut rows = sample.rows(&rules, &header).peekable();
+        let mut rows = SampleRows::new(sample, &rules, &header).peekable();
 
         let schema = match &files.schema {
             Some(schema) => override_types(schema, &files.types)?,

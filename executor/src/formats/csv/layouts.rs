@@ -12,12 +12,13 @@ use tamis_parser::{
     sniff::{Guess, amendment, layout},
 };
 
-use super::{
-    error::CsvError,
-    marks::OwnMarks,
-    sample::{FILE_SAMPLE_BYTES, STREAM_SAMPLE_BYTES, Sample},
+use super::{error::CsvError, marks::OwnMarks, sample::MIN_LIVE_LINES};
+use crate::{
+    formats::text_input::sample::{FILE_SAMPLE_BYTES, STREAM_SAMPLE_BYTES, Sample},
+    io::input::InputFile,
+    plan::Files,
+    runtime::context::Context,
 };
-use crate::{io::input::InputFile, plan::Files, runtime::context::Context};
 
 /// The sample of a file that starts with the same line as the first. A folder may have thousands of
 /// such files, so it is small.
@@ -71,7 +72,8 @@ impl FileLayout {
         }
         let mut given = files.dialect.clone();
         let is_stream = input.stream.is_some();
-        let mut read = |bytes| Sample::read(input, &mut given, true, bytes, context);
+        let mut read =
+            |bytes| Sample::read(input, &mut given, true, bytes, MIN_LIVE_LINES, context);
         let mut sample = read(if is_stream {
             STREAM_SAMPLE_BYTES
         } else {

@@ -18,7 +18,8 @@ use tamis_parser::{
     sniff::{Guess, TypeObservations, resolve},
 };
 
-use super::{body::Body, header::read_header, sample::Sample};
+use super::{header::read_header, sample::SampleRows};
+use crate::formats::text_input::{body::Body, sample::Sample};
 
 /// What the numbers in the sample of one file show.
 #[derive(Default)]
@@ -49,9 +50,8 @@ impl OwnMarks {
 
         let mut columns = vec![TypeObservations::default(); matched.places.len()];
         let mut has_marks = vec![false; columns.len()];
-        for fields in sample
-            .rows(&rules, &header)
-            .filter(|fields| fields.len() == matched.width)
+        for fields in
+            SampleRows::new(sample, &rules, &header).filter(|fields| fields.len() == matched.width)
         {
             for (column, &place) in matched.places.iter().enumerate() {
                 let field = fields[place];

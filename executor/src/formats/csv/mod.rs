@@ -1,15 +1,10 @@
 //! Reads CSV files as a source.
 //!
-//! From bytes to batches:
+//! From the chunks that `text_input` cuts to batches:
 //!
-//! - `input`: opens a file as UTF-8 text, decompressed and transcoded if necessary.
-//! - `body`: that text, as a file or as a stream.
-//! - `footer`: leaves out the last lines of a text.
 //! - `header`: reads what comes before the first row.
 //! - `decoding`: maps the fields of a file onto the columns of the schema.
 //! - `totals`: refuses a file that seems to end in a row of totals.
-//! - `chunks`: divides the text among the workers, exactly between records.
-//! - `lookahead`: finds out whether an open quote is ever closed.
 //! - `padding`: fills the short records of a chunk.
 //! - `repeats`: finds the records of a chunk that repeat the header.
 //! - `check`: validates every field of a chunk, batch by batch.
@@ -19,7 +14,7 @@
 //!
 //! Inference of the dialect and the types:
 //!
-//! - `sample`: reads the start of a file.
+//! - `sample`: the rows at the start of a file.
 //! - `layouts`: the layout of each file, which is sniffed by itself.
 //! - `marks`: the decimal and thousands marks of each file.
 //! - `infer`: guesses from the sample, and later from the fields that do not fit.
@@ -39,19 +34,14 @@
 
 mod batch;
 mod bind;
-mod body;
 mod check;
-mod chunks;
 mod decoding;
 mod error;
 mod faults;
-mod footer;
 mod format;
 mod header;
 mod infer;
-mod input;
 mod layouts;
-mod lookahead;
 mod marks;
 mod padding;
 mod repeats;
@@ -67,3 +57,5 @@ mod version;
 mod widen;
 
 pub use format::CsvFormat;
+
+pub use super::text_input::{body, open as input};

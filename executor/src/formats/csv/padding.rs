@@ -6,7 +6,7 @@ use tamis_parser::{
     dialect::{Dialect, Rules, on},
 };
 
-use super::{chunks::Chunk, error::CsvError};
+use crate::formats::text_input::{chunks::Chunk, error::TextError};
 
 /// Copies `chunk` into `buffer`, with at least `width` fields in each record.
 pub fn padded<'a>(
@@ -21,7 +21,7 @@ pub fn padded<'a>(
     pad_records(rules, text, width, on(dialect.trailing_delimiter), buffer)?;
     let len = buffer.len();
     if len > MAX_RECORD_BYTES {
-        return Err(CsvError::RecordTooLong.into());
+        return Err(TextError::RecordTooLong.into());
     }
     buffer.extend(&[FILLER; PADDING])?;
     let filled_len = len - chunk.len;

@@ -19,14 +19,11 @@ use tamis_parser::{
 };
 
 use super::{
-    body::Body,
     check::{Checker, Pass},
-    chunks::Chunks,
     decoding::Decoding,
     error::offer_union,
     header::{Header, read_header},
     infer::Inference,
-    input::{OpenInput, RawInput},
     layouts::{Amender, FileLayout, FirstFile},
     marks::Respelling,
     padding::padded,
@@ -36,7 +33,14 @@ use super::{
 };
 use crate::{
     exec::{position::FilePosition, worker::WorkerPool},
-    formats::format::{OpenRequest, listed_inputs},
+    formats::{
+        format::{OpenRequest, listed_inputs},
+        text_input::{
+            body::Body,
+            chunks::Chunks,
+            open::{OpenInput, RawInput},
+        },
+    },
     io::input::InputFile,
     plan::{Files, Limits},
     runtime::{context::Context, receipt::InputFacts},
@@ -231,7 +235,7 @@ impl Scanner {
             layout.last_line()
         };
         self.check_file(&header, &body, sampled_text, &decoding, dialect)?;
-        if matches!(body, Body::Stream(_)) {
+        if !matches!(body, Body::File { .. }) {
             context.note_progress(|progress| progress.total_bytes = None);
         }
 

@@ -26,7 +26,7 @@ use super::{
     check::Pass,
     error::CsvError,
     infer::{Inference, Nullability},
-    sample::{FILE_SAMPLE_BYTES, PREVIEW_SAMPLE_BYTES, STREAM_SAMPLE_BYTES, Sample},
+    sample::MIN_LIVE_LINES,
     scan::Scanner,
     split::MixedLayouts,
     type_scan::scan_types,
@@ -41,7 +41,11 @@ use crate::{
         source::{Description, Proposal, RunOptions, Source},
         worker::WorkerPool,
     },
-    formats::{format::OpenRequest, suggest::needed_columns},
+    formats::{
+        format::OpenRequest,
+        suggest::needed_columns,
+        text_input::sample::{Sample, sample_bytes},
+    },
     plan::{Files, Plan, Step},
     runtime::receipt::InputFacts,
 };
@@ -319,20 +323,21 @@ fn infer_from_sample(scanner: &mut Scanner, plan: &Plan, is_preview: bool) -> Re
     let has_stream = scanner.inputs.iter().any(|input| input.stream.is_some());
     // A stream cannot be read twice, and a preview must not read everything.
     let is_final = has_stream || is_preview;
-    let min_bytes = if has_stream {
-        STREAM_SAMPLE_BYTES
-    } else if is_preview {
-        PREVIEW_SAMPLE_BYTES
-    } else {
-        FILE_SAMPLE_BYTES
-    };
+    let min_bytes = sample_bytes(has_stream, is_preview);
 
     let first = &scanner.inputs[0];
     // Sampling may find the encoding, and sets it in this copy.
     let mut files = Files::clone(&scanner.files);
     let context = &scanner.context;
-    let sample = Sample::read(first, &mut files.dialect, files.sniff, min_bytes, context)
-        .map_err(|error| first.name(error))?;
+    let sample = Sample::read(
+        first,
+        &mut files.dialect,
+        files.sniff,
+        min_bytes,
+        MIN_LIVE_LINES,
+        context,
+    )
+    .map_err(|error| first.name(error))?;
     let first_line = sample
         .text
         .split_inclusive(|byte| b"\r\n".contains(byte))

@@ -6,11 +6,8 @@
 use tamis_core::{Result, error::Cause};
 use tamis_parser::sniff::totals_row;
 
-use super::{
-    body::Body,
-    decoding::Decoding,
-    error::{CsvError, record_excerpt},
-};
+use super::{decoding::Decoding, error::CsvError};
+use crate::formats::text_input::{body::Body, error::record_excerpt};
 
 /// How much of the end of a file is searched for its last row. One page takes one read.
 const TAIL_BYTES: usize = 4096;
@@ -26,7 +23,7 @@ pub fn refuse_totals_row(body: &Body, sampled_text: &[u8], decoding: &Decoding) 
             file.read_at(tail, file.size() - len)?;
             tail
         }
-        Body::Stream(_) => sampled_text,
+        Body::Stream(_) | Body::Pipe(..) => sampled_text,
     };
     let is_typed: Vec<bool> = decoding
         .readers

@@ -16,6 +16,7 @@ use tamis_core::{
 };
 use tamis_parser::field::loose::PERCENT;
 
+use super::error::DatasetError;
 use crate::{
     exec::source::{Description, RunOptions, Source},
     formats::format::{InputFormat, OpenRequest, with_listing},
@@ -83,6 +84,7 @@ impl Opener {
             dialect: self.files.dialect.clone(),
             sniff: self.files.sniff,
             slice: self.files.slice.clone(),
+            part: self.files.part.clone(),
             union: true,
             ..Files::default()
         }
@@ -126,7 +128,16 @@ impl Opener {
             results
         });
         results.sort_by_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
+        let mut described: Vec<DescribedFile> = results
+            .into_iter()
+            .map(|(_, result)| result)
+            .collect::<Result<_>>()?;
+        // Only a file without rows has no columns.
+        described.retain(|file| file.description.columns.visible > 0);
+        if described.is_empty() && self.files.schema.is_none() {
+            return Err(inputs[0].name(DatasetError::AllEmpty));
+        }
+        Ok(described)
     }
 
     fn describe(&self, input: &InputFile) -> Result<DescribedFile> {

@@ -43,6 +43,9 @@ pub enum DatasetError {
         /// The start of the value, which is empty if the value is missing.
         found: String,
     },
+    /// No file has a column.
+    #[error("every file is empty, so there are no columns")]
+    AllEmpty,
     /// The column for the paths has the name of another.
     #[error("there is already a column {}; give the column of paths another name", Name(.0))]
     FileColumnTaken(String),
@@ -51,7 +54,9 @@ pub enum DatasetError {
 impl Cause for DatasetError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::Clash { .. } | Self::LacksRequired(_) => ErrorKind::Data(Fault::Header),
+            Self::Clash { .. } | Self::LacksRequired(_) | Self::AllEmpty => {
+                ErrorKind::Data(Fault::Header)
+            }
             Self::BadFolder { .. } => ErrorKind::Data(Fault::Type),
             Self::FileColumnTaken(_) => ErrorKind::Usage,
         }

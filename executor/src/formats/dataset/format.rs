@@ -8,7 +8,7 @@ use tamis_core::{Result, schema::Schema};
 use super::{
     describe::FormatOf,
     partitioned::{PartitionedSource, with_path_fields},
-    paths::PathColumns,
+    paths::{PathColumns, depth_in_named_folder},
     union::UnionSource,
 };
 use crate::{
@@ -131,10 +131,16 @@ fn with_paths(
     if inputs.iter().any(is_relative) {
         base = Some(std::env::current_dir()?);
     }
+    for (input, slices) in inputs.iter().zip(&mut split.slices) {
+        for slice in slices {
+            slice.depth = depth_in_named_folder(input, files);
+        }
+    }
     split.declared.file_column.clone_from(&files.file_column);
     split.declared.part = Some(PartPaths {
         keys: paths.keys(),
         base,
+        has_own_format: files.union && files.format.is_none(),
     });
     Ok(split)
 }

@@ -105,6 +105,7 @@ impl MemberRun<'_> {
         for reads in &mut reads {
             reads.columns = self.stored(&reads.columns);
         }
+        member_binding.chooses_columns = self.binding.chooses_columns;
         member_binding.select = self.stored(&used);
         if member_binding.select.is_empty() {
             // Every binding selects something.

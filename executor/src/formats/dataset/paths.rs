@@ -3,7 +3,7 @@
 //!
 //! **Of a folder that was named, only the folders below it count.** In a scan of `site=a`, the file
 //! `site=a/year=2024/0.csv` has the column `year` and no column `site`. A file that was named by
-//! itself has both.
+//! itself or by a pattern has both.
 
 use std::{collections::HashSet, path::Path};
 
@@ -19,7 +19,7 @@ use super::error::{DatasetError, bad_folder};
 use crate::{
     exec::{adapt::Constant, columns::SourceColumns},
     io::input::InputFile,
-    plan::Files,
+    plan::{Files, Input},
 };
 
 /// The columns that some files have from their paths.
@@ -184,16 +184,31 @@ fn path_of<'a>(input: &'a InputFile, files: &Files) -> Option<&'a Path> {
     )
 }
 
+/// How many parts of a file's path lie below a folder that was named, or 0 if it was named by itself
+/// or by a pattern.
+pub fn depth_in_named_folder(input: &InputFile, files: &Files) -> usize {
+    if let Some(slice) = &files.slice {
+        return slice.depth;
+    }
+    let folder = input
+        .path
+        .as_ref()
+        .and_then(|path| path.ancestors().nth(input.depth));
+    let is_folder =
+        |named: &Input| matches!(named, Input::Path(named) if Some(named.as_path()) == folder);
+    if input.depth > 0 && files.inputs.iter().any(is_folder) {
+        input.depth
+    } else {
+        0
+    }
+}
+
 /// The partition folders that a file is in, from the outermost inwards.
 fn folders_of(input: &InputFile, files: &Files) -> Vec<Partition> {
     let Some(path) = path_of(input, files) else {
         return Vec::new();
     };
-    let depth = match files
-        .slice
-        .as_ref()
-        .map_or(input.depth, |slice| slice.depth)
-    {
+    let depth = match depth_in_named_folder(input, files) {
         0 => usize::MAX,
         depth => depth,
     };

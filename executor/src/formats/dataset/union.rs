@@ -74,8 +74,14 @@ impl UnionSource {
             paths.yield_to(&file.description.columns.schema)?;
         }
         opener.files = Arc::new(paths.stored_files()?);
-        let mut source = Self {
-            columns: described[0].description.columns.clone(),
+        let unifier = Unifier {
+            plan: request.plan,
+            files: &opener.files,
+            needs_unit: &HashSet::new(),
+            suggested: &HashMap::new(),
+        };
+        let source = Self {
+            columns: paths.beside(unifier.columns(&described)?, true)?,
             opener,
             inputs,
             described,
@@ -85,7 +91,6 @@ impl UnionSource {
             suggested: HashMap::new(),
             input_facts: Vec::new(),
         };
-        source.unify()?;
         for declared in &source.opener.files.types {
             source
                 .columns
@@ -261,15 +266,16 @@ impl Source for UnionSource {
 
     /// A setting applies to every file, so one that suits only some is not offered.
     fn assumptions(&self) -> String {
-        let first = &self.described[0].description.assumed;
-        if self
+        let mut all = self
             .described
             .iter()
-            .all(|file| file.description.assumed == *first)
-        {
-            return first.clone();
+            .map(|file| file.description.assumed.as_str());
+        let first = all.next().unwrap_or_default();
+        if all.all(|assumed| assumed == first) {
+            first.into()
+        } else {
+            String::new()
         }
-        String::new()
     }
 
     fn inputs(&self) -> Vec<InputFacts> {

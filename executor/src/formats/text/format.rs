@@ -118,6 +118,8 @@ pub struct TextFormat {
     missing_token: Arc<[u8]>,
     /// What JSON has before each value, such as `{"a":` and `"b":`. It is empty in other styles.
     json_prefixes: Vec<String>,
+    /// Whether each row is a line of JSON that is copied as it was written.
+    pub(super) copies_lines: bool,
 }
 
 impl TextFormat {
@@ -125,6 +127,9 @@ impl TextFormat {
     pub fn new(style: Style, binding: &Binding) -> Self {
         Self {
             select: binding.select.clone(),
+            copies_lines: style.is_json()
+                && binding.source.has_json_lines
+                && binding.keeps_rows_whole(),
             missing_token: binding.source.missing.clone(),
             ..Self::of_schema(style, &binding.output)
         }
@@ -149,6 +154,7 @@ impl TextFormat {
             schema: schema.clone(),
             missing_token: Arc::default(),
             json_prefixes,
+            copies_lines: false,
         }
     }
 

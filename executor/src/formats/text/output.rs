@@ -138,8 +138,10 @@ fn write_rows(run: &mut Run<'_>, format: &TextFormat, out: &mut dyn Write) -> Re
     } = *run;
     out.write_all(&format.header())?;
     let consume = |delivery: Delivery<'_>| {
-        if let Delivery::Text(text) = delivery {
-            out.write_all(text)?;
+        match delivery {
+            Delivery::Text([]) => out.flush()?,
+            Delivery::Text(text) => out.write_all(text)?,
+            Delivery::Block(_) => {}
         }
         Ok(true)
     };

@@ -6,6 +6,7 @@
 use tamis_core::{
     Result,
     arena::Arena,
+    bits,
     budget::{Budget, Buffer},
     column::Column,
     dispatch,
@@ -80,10 +81,25 @@ impl<'a> TextSink<'a> {
         self.pending.is_for_digest = true;
         self
     }
+
+    fn copy_lines(&mut self, batch: &dyn Batch, keep: &[u64], outlet: &mut dyn Outlet) -> Flow {
+        for row in bits::rows(keep) {
+            let out = self.pending.buffer(outlet)?;
+            out.put(batch.json_line(row))?;
+            out.put(b"\n")?;
+            if out.written() >= self.pending.piece_bytes {
+                self.pending.emit(outlet)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Sink for TextSink<'_> {
     fn reads(&self) -> Reads<'_> {
+        if self.format.copies_lines {
+            return Reads::values(&[]);
+        }
         Reads {
             columns: self.format.select(),
             values: !self.format.is_csv(),
@@ -101,6 +117,9 @@ impl Sink for TextSink<'_> {
             return Ok(());
         }
         let format = self.format;
+        if format.copies_lines {
+            return self.copy_lines(batch, rows.keep, outlet);
+        }
         for (column, data_type) in format.columns() {
             let raw_writer = format.raw_writer(batch.raw_text(column), data_type);
             if raw_writer.is_none() {

@@ -12,14 +12,14 @@ use std::{
 use tamis_core::{Result, budget::Charge, sync::lock};
 use tamis_parser::dialect::{Dialect, on};
 
-use super::{body::Body, error::CsvError, footer::WithoutFooter};
+use super::{body::Body, error::TextError, footer::WithoutFooter};
 use crate::{
     io::{
         bytes::{ByteSource, Stream},
         compression::{Compression, START_BYTES, decompress},
         encoding::transcode,
         input::InputFile,
-        interrupt::{DETACHED_BYTES, InterruptibleReader},
+        interrupt::InterruptibleReader,
     },
     runtime::{context::Context, memory::Share, receipt::InputFacts},
 };
@@ -98,18 +98,17 @@ impl OpenInput {
         let body;
         let origin;
         if let Some(stream) = &input.stream {
-            if context.is_interruptible() {
-                charge.resize(DETACHED_BYTES)?;
-            }
+            let (inner, watch) =
+                InterruptibleReader::of_live_pipe(stream.take()?, context, &mut charge)?;
             let meter = Arc::new(Mutex::new(Meter {
                 bytes: 0,
                 hasher: wants_digest.then(blake3::Hasher::new),
             }));
             let reader = MeteredReader {
-                inner: input.open_stream(stream, context)?,
+                inner,
                 meter: meter.clone(),
             };
-            body = Body::Stream(decode(Box::new(reader), dialect, &mut charge)?);
+            body = Body::Pipe(decode(Box::new(reader), dialect, &mut charge)?, watch);
             origin = Origin::Stream(meter);
         } else {
             let file = input.open_file()?;
@@ -207,7 +206,7 @@ fn other_format(start: &[u8]) -> Option<&'static OtherFormat> {
 pub fn refuse_other_formats(start: &[u8]) -> Result<()> {
     match other_format(start) {
         Some(&OtherFormat { title, advice, .. }) => {
-            Err(CsvError::OtherFormat { title, advice }.into())
+            Err(TextError::OtherFormat { title, advice }.into())
         }
         None => Ok(()),
     }
@@ -225,15 +224,20 @@ fn decode_with_threads(
     threads: usize,
     charge: &mut Charge,
 ) -> Result<Stream> {
-    let mut start = Vec::new();
-    raw.by_ref()
-        .take(START_BYTES as u64)
-        .read_to_end(&mut start)?;
-    refuse_other_formats(&start)?;
-    if start.len() < START_BYTES {
-        // If a terminal were read again, it would wait for a second end of input.
-        raw = Box::new(io::empty());
+    let mut start = vec![0; START_BYTES];
+    let mut len = 0;
+    // No magic number holds a line end, and a pipe may send nothing after its first line.
+    while len < START_BYTES && !start[..len].contains(&b'\n') {
+        let read = raw.read(&mut start[len..])?;
+        if read == 0 {
+            // If a terminal were read again, it would wait for a second end of input.
+            raw = Box::new(io::empty());
+            break;
+        }
+        len += read;
     }
+    start.truncate(len);
+    refuse_other_formats(&start)?;
     let mut bytes: Stream = Box::new(Cursor::new(start.clone()).chain(raw));
     if let Some(compression) = Compression::of_start(&start) {
         bytes = decompress(compression, bytes, threads, charge.budget());

@@ -16,6 +16,7 @@ use std::{
     mem,
     ops::Range,
     sync::{Arc, Mutex},
+    time::{Duration, Instant},
 };
 
 use tamis_core::{
@@ -34,10 +35,14 @@ use tamis_parser::{
 
 use super::{
     body::Body,
-    error::{CsvError, blame_long_record},
+    error::{TextError, blame_long_record},
     lookahead::is_doomed,
 };
-use crate::{exec::worker::Worker, io::bytes::ByteSource, runtime::pool::Flow};
+use crate::{
+    exec::{sink::Piece, worker::Worker},
+    io::bytes::ByteSource,
+    runtime::pool::Flow,
+};
 
 /// The size of a page of memory, and of the page cache.
 const PAGE_BYTES: usize = 4096;
@@ -60,9 +65,13 @@ const MIN_OVERSIZED_SEGMENT_BYTES: usize = 1024;
 /// The room that is kept after a chunk, for a line end (at most CRLF) and the tokenizer's padding.
 const TRAILER_BYTES: usize = 2 + PADDING;
 
+/// Once a run has waited so long in all for a pipe, it writes out the rows that it has.
+const MAX_UNFLUSHED_WAIT: Duration = Duration::from_millis(10);
+
 /// The text of one input, shared by the workers of a pass.
 pub struct Chunks<'a> {
-    rules: &'a Rules,
+    /// The dialect of CSV, or `None` if every line is a record.
+    rules: Option<&'a Rules>,
     /// Whether the parity of quotes shows where records end. After a faulty quote it does not, so
     /// a pass that tolerates faults cannot use it.
     uses_parity: bool,
@@ -87,6 +96,8 @@ struct ChunkHandoff {
     is_inside_quotes: bool,
     /// The length of the text when the record parser last found no end of a record in it.
     last_attempt: usize,
+    /// The time that has been spent waiting for a pipe since the output was last flushed.
+    waited: Duration,
     has_ended: bool,
 }
 
@@ -136,9 +147,23 @@ impl<'a> Chunks<'a> {
         end: u64,
         rules: &'a Rules,
         recovery_width: Option<usize>,
-        mut segment_bytes: usize,
+        segment_bytes: usize,
         budget: &Budget,
     ) -> Self {
+        Self {
+            rules: Some(rules),
+            uses_parity: rules.has_parity() && recovery_width.is_none(),
+            recovery_width,
+            ..Self::up_to(body, end, segment_bytes, budget)
+        }
+    }
+
+    /// Divides a text in which every line is a record.
+    pub fn of_lines(body: Body, segment_bytes: usize, budget: &Budget) -> Self {
+        Self::up_to(body, u64::MAX, segment_bytes, budget)
+    }
+
+    fn up_to(body: Body, end: u64, mut segment_bytes: usize, budget: &Budget) -> Self {
         let mut file_range = None;
         if let Body::File { file, offset } = &body {
             let range = *offset..end.min(file.size()).max(*offset);
@@ -153,12 +178,13 @@ impl<'a> Chunks<'a> {
             carry: Buffer::new(budget),
             is_inside_quotes: false,
             last_attempt: 0,
+            waited: Duration::ZERO,
             has_ended: false,
         };
         Self {
-            rules,
-            uses_parity: rules.has_parity() && recovery_width.is_none(),
-            recovery_width,
+            rules: None,
+            uses_parity: false,
+            recovery_width: None,
             segment_bytes,
             file: file_range,
             handoff: Mutex::new(handoff),
@@ -198,6 +224,7 @@ impl<'a> Chunks<'a> {
                 worker.pass_turn();
                 return Ok(());
             }
+            flush_if_quiet(&mut handoff, worker)?;
             let segment = match file_segment {
                 Some(segment) => segment,
                 None => self.read_stream_segment(
@@ -287,7 +314,7 @@ impl<'a> Chunks<'a> {
             start,
             len,
             file_end: Some(offset + len as u64),
-            has_odd_quotes: self.uses_parity && has_odd_quotes(level, self.rules, text),
+            has_odd_quotes: self.has_odd_quotes(level, text),
             is_last: task + 1 == self.tasks(),
         }))
     }
@@ -306,9 +333,16 @@ impl<'a> Chunks<'a> {
             start,
             len,
             file_end: None,
-            has_odd_quotes: self.uses_parity && has_odd_quotes(level, self.rules, text),
+            has_odd_quotes: self.has_odd_quotes(level, text),
             is_last: len == 0,
         })
+    }
+
+    fn has_odd_quotes(&self, level: Level, text: &[u8]) -> bool {
+        self.uses_parity
+            && self
+                .rules
+                .is_some_and(|rules| has_odd_quotes(level, rules, text))
     }
 
     /// Joins the carry and the segment, and leaves what follows the last whole record as the carry.
@@ -331,13 +365,16 @@ impl<'a> Chunks<'a> {
         } else {
             let mut joined = mem::replace(&mut handoff.carry, Buffer::new(own_buffer.budget()));
             let segment_text = &own_buffer[segment.start..][..segment.len];
-            extend_record(&mut joined, segment_text).map_err(blame_long_record)?;
+            extend_record(&mut joined, segment_text)
+                .map_err(|error| blame_long_record(error, self.rules.is_some()))?;
             large_buffer.insert(joined)
         };
 
         let mut text = &buffer[start..][..carried + segment.len];
-        if segment.is_last {
-            text = self.rules.without_ctrl_z(text);
+        if segment.is_last
+            && let Some(rules) = self.rules
+        {
+            text = rules.without_ctrl_z(text);
         }
         let is_oversized =
             text.len() > OVERSIZED_SEGMENTS * self.segment_bytes.max(MIN_OVERSIZED_SEGMENT_BYTES);
@@ -370,22 +407,26 @@ impl<'a> Chunks<'a> {
         carried: usize,
         segment: &Segment,
     ) -> Result<Option<usize>> {
+        let Some(rules) = self.rules else {
+            return Ok(memchr::memrchr(b'\n', &text[carried..]).map(|last| carried + last + 1));
+        };
         if self.uses_parity
-            && let Some(end) = cut_by_parity(self.rules, &text[carried..], handoff.is_inside_quotes)
+            && let Some(end) = cut_by_parity(rules, &text[carried..], handoff.is_inside_quotes)
         {
             handoff.last_attempt = 0;
             return Ok(Some(carried + end));
         }
         // The record parser also finds the record whose stray quote has upset the parity. It is
-        // retried only once the text has doubled, so that a long record takes linear time.
-        if text.len() < 2 * handoff.last_attempt {
+        // retried only once the text has doubled, so that a long record takes linear time. A short one
+        // is retried at once, since a pipe may send nothing after its end.
+        if text.len() < 2 * handoff.last_attempt && text.len() > self.segment_bytes {
             return Ok(None);
         }
         let end = match self.recovery_width {
-            None => cut_by_reading(self.rules, text),
-            Some(width) => match cut_by_recovering(self.rules, text, width, false) {
-                None if self.is_quote_doomed(text, segment)? => {
-                    cut_by_recovering(self.rules, text, width, true)
+            None => cut_by_reading(rules, text),
+            Some(width) => match cut_by_recovering(rules, text, width, false) {
+                None if self.is_quote_doomed(rules, text, segment)? => {
+                    cut_by_recovering(rules, text, width, true)
                 }
                 end => end,
             },
@@ -396,10 +437,10 @@ impl<'a> Chunks<'a> {
 
     /// Whether `text`, which ends with `segment`, ends in a quote that the rest of the file does not
     /// close properly. Looking ahead spares holding all that rest in memory.
-    fn is_quote_doomed(&self, text: &[u8], segment: &Segment) -> Result<bool> {
+    fn is_quote_doomed(&self, rules: &Rules, text: &[u8], segment: &Segment) -> Result<bool> {
         match (&self.file, segment.file_end) {
             (Some(FileRange { file, range }), Some(offset)) => {
-                is_doomed(self.rules, text, file.as_ref(), offset..range.end)
+                is_doomed(rules, text, file.as_ref(), offset..range.end)
             }
             _ => Ok(false),
         }
@@ -410,7 +451,7 @@ impl<'a> Chunks<'a> {
         let line_end: &[u8] = match buffer[end - 1] {
             b'\n' => b"",
             // LF alone would turn a bare CR, which is a fault, into a valid CRLF.
-            b'\r' if !self.rules.cr_line_ends => b"\r\n",
+            b'\r' if self.rules.is_some_and(|rules| !rules.cr_line_ends) => b"\r\n",
             _ => b"\n",
         };
         let new_end = end + line_end.len();
@@ -421,10 +462,26 @@ impl<'a> Chunks<'a> {
     }
 }
 
+/// Before a read of a pipe that may last, has the rows of the earlier tasks written out. The thread
+/// that commits them may be the one that is about to wait.
+fn flush_if_quiet(handoff: &mut ChunkHandoff, worker: &mut Worker<'_, '_, '_>) -> Flow {
+    let Body::Pipe(_, watch) = &handoff.body else {
+        return Ok(());
+    };
+    let started = Instant::now();
+    if watch.wait(MAX_UNFLUSHED_WAIT.saturating_sub(handoff.waited)) {
+        handoff.waited += started.elapsed();
+        return Ok(());
+    }
+    handoff.waited = Duration::ZERO;
+    worker.emit(Piece::Flush)?;
+    worker.wait_until_committed()
+}
+
 /// Appends a segment to the start of a long record.
 fn extend_record(record: &mut Buffer<u8>, segment: &[u8]) -> Result<()> {
     if record.len() + segment.len() > MAX_RECORD_BYTES {
-        return Err(CsvError::RecordTooLong.into());
+        return Err(TextError::RecordTooLong.into());
     }
     record
         .room(segment.len() + TRAILER_BYTES)?

@@ -1,0 +1,24 @@
+//! Checks lines of JSON, and finds the value of each key in them.
+//!
+//! Nothing is decoded and nothing is allocated for a line whose keys have been seen before. A
+//! [`LineParser`] gives each key a number, and lists the place and the [`Shape`] of each value.
+//!
+//! - `marks`: bitmaps of the bytes that end a string or a run of digits.
+//! - `keys`: the keys that have been seen, and a guess at the one that follows each.
+//! - `line`: the grammar.
+//! - `shape`: the kind and the length of a value, as bits.
+//! - `string`: escapes.
+//! - `error`: why a line is refused.
+
+mod error;
+mod keys;
+mod line;
+mod marks;
+mod shape;
+mod string;
+
+pub use error::{LineError, LineFault, MAX_DEPTH, MAX_KEYS};
+pub use keys::{KeyId, Keys};
+pub use line::{LineParser, Member};
+pub use shape::Shape;
+pub use string::unescape;
