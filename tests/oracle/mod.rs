@@ -11,7 +11,7 @@
 //!
 //! The properties are in `vm`, `expressions`, `csv`, `sniffer`, `pruning` and `text`. Each has a case type, which
 //! is plain data made of the parts in `generate`. The suite draws cases from its `strategy`, a fuzz
-//! target decodes them with `Arbitrary`, and both call its `check`. `parquet_bytes` takes the bytes
+//! target decodes them with `Arbitrary`, and both call its `check`. `parquet_bytes` and `jsonl` take the bytes
 //! of a file as they are.
 #![allow(dead_code, reason = "the suite and the fuzz targets each use a part")]
 
@@ -22,6 +22,7 @@ pub mod data;
 pub mod expr;
 pub mod expressions;
 pub mod generate;
+pub mod jsonl;
 pub mod parquet_bytes;
 pub mod pruning;
 pub mod reader;

@@ -34,6 +34,7 @@ mod parquet;
 mod parquet_writers;
 mod parts;
 mod seeds;
+mod sources;
 mod stored;
 mod tables;
 mod widening;

@@ -247,8 +247,10 @@ fn folders_become_columns_and_prune_whole_files() {
         let receipt = scan
             .clone()
             .filter(condition.parse().unwrap())
-            .run()
-            .unwrap();
+            .select(["year"])
+            .collect()
+            .unwrap()
+            .receipt();
         assert_eq!(receipt.rows(), rows, "{condition}");
         assert_eq!(
             receipt.rows_skipped_by(Evidence::Folder),

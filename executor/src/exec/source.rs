@@ -43,6 +43,11 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
+    /// Whether someone may be waiting for the first rows, while a pipe is still open.
+    pub fn is_live(&self) -> bool {
+        self.irrevocable || self.preview.is_some()
+    }
+
     /// Whether the result may say where in the source a row was, so that all rows must be counted.
     pub fn needs_row_numbers(&self) -> bool {
         let hands_over_rows = self.holds_rows || (self.irrevocable && self.needs_values);

@@ -12,7 +12,7 @@ use tamis_parser::{
     sniff::{Guess, amendment, layout},
 };
 
-use super::{error::CsvError, marks::OwnMarks, sample::MIN_LIVE_LINES};
+use super::{error::CsvError, marks::OwnMarks};
 use crate::{
     formats::text_input::sample::{FILE_SAMPLE_BYTES, STREAM_SAMPLE_BYTES, Sample},
     io::input::InputFile,
@@ -56,6 +56,8 @@ pub struct FirstFile<'a> {
     pub schema: &'a Schema,
     /// Its first line, with the line end.
     pub line: &'a [u8],
+    /// The lines for which a pipe is waited for, if its sample may be cut short.
+    pub min_live_lines: Option<u64>,
 }
 
 impl FileLayout {
@@ -72,8 +74,16 @@ impl FileLayout {
         }
         let mut given = files.dialect.clone();
         let is_stream = input.stream.is_some();
-        let mut read =
-            |bytes| Sample::read(input, &mut given, true, bytes, MIN_LIVE_LINES, context);
+        let mut read = |bytes| {
+            Sample::read(
+                input,
+                &mut given,
+                true,
+                bytes,
+                first.min_live_lines,
+                context,
+            )
+        };
         let mut sample = read(if is_stream {
             STREAM_SAMPLE_BYTES
         } else {

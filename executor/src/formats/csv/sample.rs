@@ -5,9 +5,6 @@ use tamis_parser::dialect::Rules;
 use super::header::Header;
 use crate::formats::text_input::sample::Sample;
 
-/// The lines for which a pipe is waited for: a header and a row.
-pub const MIN_LIVE_LINES: u64 = 2;
-
 /// The fields of each record of a sample that is complete, well formed, and not skipped.
 pub struct SampleRows<'a> {
     sample: &'a Sample,

@@ -46,6 +46,9 @@ use crate::{
     runtime::{context::Context, receipt::InputFacts},
 };
 
+/// The sample of a live pipe has at least a header and a row.
+const MIN_LIVE_LINES: u64 = 2;
+
 /// The files of a source, and all else that stays the same from one pass to the next.
 pub struct Scanner {
     /// The files, the dialect and the schema, as the plan gives them.
@@ -62,6 +65,8 @@ pub struct Scanner {
     pub sampled_text: Vec<u8>,
     /// The first line of the first input, if it was sampled.
     pub first_line: Vec<u8>,
+    /// The lines for which a pipe is waited for, if its sample may be cut short.
+    pub min_live_lines: Option<u64>,
     /// One for each input.
     layouts: Vec<FileLayout>,
     wants_digests: bool,
@@ -95,6 +100,7 @@ impl Scanner {
             inputs: Vec::new(),
             sampled_text: Vec::new(),
             first_line: Vec::new(),
+            min_live_lines: request.options.is_live().then_some(MIN_LIVE_LINES),
             layouts: Vec::new(),
             wants_digests: request.plan.digests,
             is_preview: request.options.preview.is_some(),
@@ -140,6 +146,7 @@ impl Scanner {
                 dialect: types.dialect(),
                 schema: types.schema(),
                 line: &self.first_line,
+                min_live_lines: self.min_live_lines,
             };
             layout.sniff(&self.inputs[index], &self.files, &first, &self.context)?;
         }

@@ -26,7 +26,6 @@ use super::{
     check::Pass,
     error::CsvError,
     infer::{Inference, Nullability},
-    sample::MIN_LIVE_LINES,
     scan::Scanner,
     split::MixedLayouts,
     type_scan::scan_types,
@@ -334,7 +333,7 @@ fn infer_from_sample(scanner: &mut Scanner, plan: &Plan, is_preview: bool) -> Re
         &mut files.dialect,
         files.sniff,
         min_bytes,
-        MIN_LIVE_LINES,
+        scanner.min_live_lines,
         context,
     )
     .map_err(|error| first.name(error))?;

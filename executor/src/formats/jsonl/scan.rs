@@ -22,6 +22,7 @@ use crate::{
         worker::{Worker, WorkerPool},
     },
     formats::text_input::{
+        body::Body,
         chunks::{Chunk, Chunks},
         open::OpenInput,
         sample::Sample,
@@ -54,6 +55,8 @@ pub struct FileScan<'a> {
     pub reading: Reading<'a>,
     /// What it does with a faulty line.
     pub on_fault: OnFault,
+    /// Whether the source has no other file.
+    pub is_only_file: bool,
     /// Whether the receipt needs a digest of the file.
     pub wants_digest: bool,
 }
@@ -75,6 +78,12 @@ impl FileScan<'_> {
         if let (Some(slice), Some(file)) = (&self.files.slice, raw.file()) {
             file.check_slice(slice)?;
         }
+        let total_bytes = match &body {
+            Body::File { file, .. } if self.is_only_file => Some(file.size()),
+            _ => None,
+        };
+        self.context
+            .note_progress(|progress| progress.total_bytes = total_bytes);
         let segment_bytes = pool.memory.chunk_bytes;
         let chunks = Chunks::of_lines(body, segment_bytes, budget);
         let start = FilePosition {

@@ -108,19 +108,23 @@ impl JsonlSource {
         if evidence != Evidence::Complete {
             let first = source.inputs[0].clone();
             source
-                .sample(&first, sample_bytes(has_stream, is_preview))
+                .sample(
+                    &first,
+                    sample_bytes(has_stream, is_preview),
+                    request.options.is_live(),
+                )
                 .map_err(|error| first.name(error))?;
         }
         Ok(source)
     }
 
-    fn sample(&mut self, input: &InputFile, min_bytes: usize) -> Result<()> {
+    fn sample(&mut self, input: &InputFile, min_bytes: usize, is_live: bool) -> Result<()> {
         let sample = Sample::read(
             input,
             &mut self.files.dialect.clone(),
             false,
             min_bytes,
-            1,
+            is_live.then_some(1),
             &self.context,
         )?;
         let is_all = sample.is_whole && self.inputs.len() == 1;
@@ -193,6 +197,7 @@ impl JsonlSource {
                     ..self.reading(used, learns)
                 },
                 on_fault,
+                is_only_file: self.inputs.len() == 1 && !self.files.union,
                 wants_digest: is_run && self.plan.digests,
             };
             let position = FilePosition {

@@ -67,17 +67,20 @@ pub struct Sample {
 
 impl Sample {
     /// Reads at least `min_bytes` and a few lines. With `sniff`, a UTF-16 BOM sets the encoding of
-    /// `dialect`. A pipe that goes quiet gives what has arrived, once that is `min_live_lines`.
+    /// `dialect`. A pipe that goes quiet gives what has arrived, once that is `min_live_lines`, if
+    /// those are given.
     pub fn read(
         input: &InputFile,
         dialect: &mut Dialect,
         sniff: bool,
         min_bytes: usize,
-        min_live_lines: u64,
+        min_live_lines: Option<u64>,
         context: &Arc<Context>,
     ) -> Result<Self> {
         let min_lines = MIN_SAMPLE_LINES.saturating_add(dialect.skip_lines.unwrap_or(0));
-        let mut min_live_lines = min_live_lines.saturating_add(dialect.skip_lines.unwrap_or(0));
+        let mut min_live_lines = min_live_lines
+            .unwrap_or(u64::MAX)
+            .saturating_add(dialect.skip_lines.unwrap_or(0));
         let max_bytes = Share::SAMPLE.of(&context.budget).min(MAX_SAMPLE_BYTES);
         let mut wanted = min_bytes;
         loop {
