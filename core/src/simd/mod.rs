@@ -10,6 +10,7 @@
 //! - `portable`, `avx2`, `avx512`, `neon`: its implementations, with the `macros` that they share.
 //! - `level`: detects the CPU's instruction sets, and dispatches to one.
 //! - `gather`: loads from many places with one bounds check.
+//! - `prefetch`: asks for memory ahead of its use.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -23,6 +24,7 @@ mod macros;
 mod neon;
 mod operations;
 mod portable;
+mod prefetch;
 
 pub use gather::{Gather, Positions, Sealed, load_words};
 pub use level::Level;
@@ -32,5 +34,6 @@ pub use level::kernel;
 pub use neon::Neon;
 pub use operations::{Lanes, Simd};
 pub use portable::Portable;
+pub use prefetch::prefetch;
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};

@@ -184,7 +184,7 @@ impl Arithmetic for Estimate {
                 });
                 store(out, numbers);
             }
-            Reading::Bool | Reading::Bytes => out.give_up(),
+            Reading::Bool | Reading::Bytes | Reading::Length => out.give_up(),
         }
     }
 

@@ -120,7 +120,9 @@ impl Formula {
         }
         let mut columns = Vec::new();
         for step in &tape.steps {
-            if let Operation::Column(column, _) = step.operation {
+            if let Operation::Column(column, _) = step.operation
+                && !columns.contains(&column)
+            {
                 columns.push(column);
             }
         }
@@ -216,10 +218,13 @@ impl Formula {
         hits: &mut [u64],
         known: &mut [u64],
     ) -> bool {
-        let ([position], [_, last, rest @ ..]) = (&self.columns[..], &self.tape.steps[..]) else {
+        let [first, last, rest @ ..] = &self.tape.steps[..] else {
             return false;
         };
-        let column = columns(*position);
+        let Operation::Column(position, Reading::Bytes) = first.operation else {
+            return false;
+        };
+        let column = columns(position);
         let (Operation::Member(keys), [_], Values::Bytes(texts)) =
             (&last.operation, &last.operands[..], column.values)
         else {
@@ -344,6 +349,9 @@ impl Formula {
     pub(crate) fn lines(&self, schema: &Schema) -> impl Iterator<Item = String> {
         self.tape.steps.iter().map(move |step| {
             let operation: &dyn fmt::Display = match step.operation {
+                Operation::Column(column, Reading::Length) => {
+                    &format!("length {}", Name(schema.fields()[column].name()))
+                }
                 Operation::Column(column, _) => &Name(schema.fields()[column].name()),
                 Operation::Condition(number) => &format!("s{}", self.first_slot + number),
                 _ => &step.operation,

@@ -113,6 +113,15 @@ impl Graph {
             (Operation::Add | Operation::Subtract, &[a, b]) if is(b, 0) => a,
             (Operation::Multiply | Operation::Divide, &[a, b]) if is(b, 1) => a,
             (Operation::Multiply, &[a, b]) if is(a, 1) => b,
+            // Read so, the length of a column can be in lanes.
+            (Operation::Text(TextFunction::Length), &[text]) => {
+                match self.nodes[text.0].operation {
+                    Operation::Column(column, _) => {
+                        self.insert(Operation::Column(column, Reading::Length), &[], sort)
+                    }
+                    _ => self.insert(operation, operands, sort),
+                }
+            }
             (Operation::Select, &[test, a, b]) if self.value(test).is_some() => {
                 match self.value(test) {
                     Some(Scalar::Bool(true)) => a,

@@ -52,7 +52,8 @@ impl Interval {
 
     fn of_column(statistics: ColumnStatistics<'_>, reading: Reading) -> Self {
         let end = |cell: Cell<'_>, unbounded| match reading.scalar(cell) {
-            Scalar::Number(number) if !number.is_nan() => number,
+            // The least text need not be the shortest.
+            Scalar::Number(number) if !number.is_nan() && reading != Reading::Length => number,
             _ => Real::Float(unbounded),
         };
         let ends = [

@@ -14,7 +14,7 @@ use tamis_core::{
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
     schema::Field,
-    simd::Lanes,
+    simd::{Lanes, prefetch},
     types::DataType,
 };
 
@@ -255,6 +255,14 @@ impl KeySet {
     }
 
     #[inline(always)]
+    fn table_of(&self, key: Key<'_>) -> &Slots {
+        match key {
+            Key::Short(_) => &self.short,
+            Key::Long(_) => &self.long,
+        }
+    }
+
+    #[inline(always)]
     fn hash(&self, key: Key<'_>) -> u64 {
         match key {
             Key::Short(word) => self.hasher.hash_one(word),
@@ -301,16 +309,14 @@ impl KeySet {
         let mut keys = [(Key::Short(FREE), 0); 64];
         for row in bits::ones(wanted) {
             let key = key_at(row);
-            keys[row] = (key, self.hash(key));
+            let hash = self.hash(key);
+            let slots = &self.table_of(key).slots;
+            prefetch(slots, hash as usize & (slots.len() - 1));
+            keys[row] = (key, hash);
         }
         let mut slots = [[FREE; 2]; 64];
         for (slots, &(key, hash)) in slots.iter_mut().zip(&keys) {
-            let table = if matches!(key, Key::Short(_)) {
-                &self.short
-            } else {
-                &self.long
-            };
-            *slots = table.first_two(hash);
+            *slots = self.table_of(key).first_two(hash);
         }
         let mut found = 0;
         let mut may_be_keys = 0;

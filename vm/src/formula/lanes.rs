@@ -22,7 +22,7 @@ use tamis_core::{
 use super::{
     operation::{Operation, Sort},
     real::Real,
-    scalar::{Reading, Scalar},
+    scalar::{Reading, Scalar, length},
     tape::{Step, Tape},
 };
 use crate::kernel::all_or_none;
@@ -172,6 +172,9 @@ pub fn run<A: Arithmetic, S: Simd>(
                 out.missing = from_fn(|word| !out.valid[word]);
                 if *reading == Reading::Bool {
                     out.truth = read_bools(column.values, block);
+                } else if *reading == Reading::Length {
+                    let lanes = read_lengths(column.values, block, out.valid, &mut spare[0].values);
+                    A::load(simd, lanes, Reading::Scaled(0), block, out);
                 } else {
                     let lanes = read_lanes(&column.values, block, &mut spare[0].values);
                     A::load(simd, lanes, *reading, block, out);
@@ -317,6 +320,24 @@ fn widen(values: &Values<'_>, first: usize, out: &mut Lanes) {
         }
         _ => values.widen(first, out),
     }
+}
+
+/// The length of the text in each wanted row of a block that is `present`, and otherwise zero.
+fn read_lengths<'a>(
+    values: Values<'_>,
+    block: &Block,
+    mut present: Mask,
+    lengths: &'a mut [i64; BLOCK_ROWS],
+) -> &'a [i64] {
+    lengths.fill(0);
+    keep(&mut present, block.wanted);
+    if let Values::Bytes(texts) = values {
+        let first = block.first_word * WORD_ROWS;
+        for row in tamis_core::bits::rows(&present) {
+            lengths[row] = length(texts.get(first + row)) as i64;
+        }
+    }
+    &lengths[..block.rows()]
 }
 
 fn read_bools(values: Values<'_>, block: &Block) -> Mask {

@@ -63,6 +63,15 @@ impl fmt::Display for Scalar<'_> {
     }
 }
 
+/// The characters in a text. Each byte starts one, but for those of the form `10xxxxxx`.
+#[inline]
+pub fn length(text: &[u8]) -> usize {
+    if text.is_ascii() {
+        return text.len();
+    }
+    text.iter().filter(|&&byte| byte >> 6 != 0b10).count()
+}
+
 /// What the cells of a column stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
@@ -74,6 +83,8 @@ pub enum Reading {
     Float(FloatWidth),
     /// Bytes.
     Bytes,
+    /// The number of characters in a text.
+    Length,
 }
 
 impl Reading {
@@ -103,6 +114,7 @@ impl Reading {
             (Cell::Float(float), Self::Float(width)) => {
                 Scalar::Number(Real::of_float(float, width))
             }
+            (Cell::Bytes(text), Self::Length) => Scalar::Number(Real::whole(length(text) as i128)),
             (Cell::Bytes(bytes), _) => Scalar::Bytes(bytes.into()),
             _ => Scalar::Missing,
         }

@@ -2,7 +2,11 @@
 
 use std::{borrow::Cow, ops::Range};
 
-use super::{operation::TextFunction, real::Real, scalar::Scalar};
+use super::{
+    operation::TextFunction,
+    real::Real,
+    scalar::{self, Scalar},
+};
 
 /// Applies a function to its `count` operands, of which none is missing.
 pub fn apply<'a: 'r, 'r>(
@@ -19,7 +23,7 @@ pub fn apply<'a: 'r, 'r>(
     };
     let owned = |bytes: Vec<u8>| Scalar::Bytes(bytes.into());
     match function {
-        TextFunction::Length => Scalar::Number(Real::whole(starts(text).count() as i128)),
+        TextFunction::Length => Scalar::Number(Real::whole(scalar::length(text) as i128)),
         TextFunction::Lower if text.is_ascii() => owned(text.to_ascii_lowercase()),
         TextFunction::Upper if text.is_ascii() => owned(text.to_ascii_uppercase()),
         TextFunction::Lower => owned(String::from_utf8_lossy(text).to_lowercase().into()),
