@@ -15,6 +15,7 @@ use tamis_core::{
     bits::Bits,
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
+    simd::prefetch,
     types::{PhysicalType, type_info},
     value::Cell,
 };
@@ -40,6 +41,11 @@ const MAX_SPARE_TEXT_BYTES: usize = 16 << 10;
 /// Text that is this many times its usual limit holds a huge value. Sealing moves such a buffer,
 /// since a copy would need the memory twice.
 const HUGE_TEXT_FACTOR: usize = 4;
+
+const CACHE_LINE_BYTES: usize = 64;
+
+/// Beyond this, the processor sees by itself that a text is being read in order.
+const MAX_PREFETCHED_BYTES: usize = 4 * CACHE_LINE_BYTES;
 
 /// Some rows of every column of a [`Layout`].
 #[derive(Debug)]
@@ -215,6 +221,42 @@ impl Block {
         bits::set(present, self.rows, true);
         values[self.rows] = span;
         Ok(())
+    }
+
+    /// Adds one row of a block that has the same layout.
+    #[inline]
+    pub fn push_row(&mut self, from: &Self, row: usize) -> Result<()> {
+        for column in 0..self.layout.origin() {
+            self.set(column, 0, from.column(column).cell(row))?;
+        }
+        self.set_number(self.layout.origin(), from.origins()[row]);
+        self.advance(1);
+        Ok(())
+    }
+
+    /// Asks the cache for the cells of a row.
+    #[inline]
+    pub fn prefetch_cells(&self, row: usize) {
+        for column in &self.layout.columns {
+            let cells: &[u64] = cast_slice(&self.cells[column.start.units(self.capacity)..]);
+            let words = Extent::of(column.physical_type).words;
+            prefetch(cells, row / 64);
+            prefetch(cells, 2 * bitmap_units(self.capacity) + words * row);
+        }
+    }
+
+    /// Asks the cache for the start of each text of a row. Its cells should be there already.
+    #[inline]
+    pub fn prefetch_text(&self, row: usize) {
+        for (position, column) in self.layout.columns.iter().enumerate() {
+            if column.physical_type == PhysicalType::Bytes {
+                let [start, end]: [u32; 2] = bytemuck::cast(self.numbers(position)[row]);
+                let len = (end.saturating_sub(start) as usize).min(MAX_PREFETCHED_BYTES);
+                for offset in (0..len + CACHE_LINE_BYTES).step_by(CACHE_LINE_BYTES) {
+                    prefetch(&self.text, start as usize + offset.min(len));
+                }
+            }
+        }
     }
 
     /// The rows as a range, if each follows the one before it, as they do when a batch is kept whole.

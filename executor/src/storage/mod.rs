@@ -10,7 +10,7 @@
 //! - `writer`: collects rows into blocks, and adds them to a store.
 //! - `cursor`: reads the rows of a store one at a time.
 //! - `spill`: a temporary file whose bytes count against the disk limit.
-//! - [`sort`]: an external merge sort of a store.
+//! - [`sort`]: an external merge sort.
 //! - `error`: why rows cannot be spilled.
 
 mod block;

@@ -116,6 +116,32 @@ impl OutputBuffer {
         Ok(())
     }
 
+    /// Appends `data[range]` and a separator, if that is sure to need no quotes. It says whether it
+    /// did. Only a value that `is_text` can hold a special byte.
+    #[inline(always)]
+    pub fn put_if_plain(
+        &mut self,
+        data: &[u8],
+        range: Range<usize>,
+        is_text: bool,
+        separator: u8,
+        missing_token: &[u8],
+    ) -> Result<bool> {
+        let Some(text) = data.get(range.clone()) else {
+            return Ok(false);
+        };
+        let is_plain = match data[range.start..].first_chunk::<STRIDE>() {
+            _ if text.len() == missing_token.len() && text == missing_token => false,
+            _ if !is_text => true,
+            Some(head) if text.len() <= STRIDE => !has_special_byte(head, text.len(), separator),
+            _ => !needs_quotes(text, separator, missing_token),
+        };
+        if is_plain {
+            self.put_range(data, range, separator)?;
+        }
+        Ok(is_plain)
+    }
+
     /// Appends the fields of `run` in one row, each followed by its separator.
     #[inline(always)]
     pub fn put_run(&mut self, run: &FieldRun<'_>, row: usize) -> Result<()> {
@@ -244,6 +270,17 @@ fn copy_fields(out: &mut [u8], source: &[u8], len: usize, delimiter: u8, separat
     }
     out[len] = separator;
     len + 1
+}
+
+/// Whether one of the first `len` bytes needs quotes. Without an early exit, this is vector code.
+#[inline(always)]
+fn has_special_byte(head: &[u8; STRIDE], len: usize, separator: u8) -> bool {
+    let mut found = false;
+    for (place, &byte) in head.iter().enumerate() {
+        let is_special = (byte == separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+        found |= is_special & ((place as u8) < len as u8);
+    }
+    found
 }
 
 /// Whether `text` needs quotes in strict CSV. Text that equals the missing token does, or it would

@@ -11,7 +11,7 @@ use std::{io, sync::Arc};
 use tamis_core::{
     Result,
     budget::Buffer,
-    column::Column,
+    column::{Column, Values},
     error::excerpt,
     schema::Schema,
     text,
@@ -288,6 +288,15 @@ impl TextFormat {
             match writer {
                 ColumnWriter::Copy { run, .. } => out.put_run(run, row)?,
                 ColumnWriter::Requote(written) => self.write_requoted(written, row, out)?,
+                ColumnWriter::RawText(RawText {
+                    texts: Texts::Strict(column),
+                    ..
+                }) if self.copy_if_plain(column, row, false, out)? => {}
+                ColumnWriter::Print {
+                    column,
+                    data_type: DataType::String,
+                    ..
+                } if self.copy_if_plain(column, row, true, out)? => {}
                 ColumnWriter::RawText(raw_text) => {
                     self.write_text(raw_text.get(row, scratch)?, false, out)?;
                 }
@@ -303,6 +312,31 @@ impl TextFormat {
             out.put(b"}\n")
         } else {
             out.put(b"\n")
+        }
+    }
+
+    /// Copies a value that is held as text, if it can be written as it is. It says whether it did.
+    #[inline(always)]
+    fn copy_if_plain(
+        &self,
+        column: &Column<'_>,
+        row: usize,
+        is_text: bool,
+        out: &mut OutputBuffer,
+    ) -> Result<bool> {
+        match column.values {
+            Values::Bytes(texts) if self.style.keeps_text() && column.is_present(row) => {
+                let (data, start, end) = texts.locate(row);
+                let is_text = is_text || self.checks_every_value;
+                out.put_if_plain(
+                    data,
+                    start..end,
+                    is_text,
+                    self.separator,
+                    &self.missing_token,
+                )
+            }
+            _ => Ok(false),
         }
     }
 

@@ -26,7 +26,7 @@ use tamis_core::{
 };
 use tamis_vm::bounds::ColumnStatistics;
 
-use crate::storage::sort::leading_word;
+use crate::storage::sort::{Ties, leading_word};
 
 const PRESENT_TAG: u8 = 0;
 const MISSING_TAG: u8 = 1;
@@ -99,6 +99,15 @@ impl KeyFormat {
     /// The column from which the prefix comes.
     pub fn first_column(&self) -> Option<usize> {
         self.parts.first().map(|part| part.column)
+    }
+
+    /// Which rows with equal prefixes may still differ in their tails.
+    pub fn ties(&self) -> Ties {
+        match &self.parts[..] {
+            [] => Ties::ByPosition,
+            [only] if only.fits_a_word() => Ties::ByTailFrom(LAST_PREFIX),
+            _ => Ties::ByTailFrom(0),
+        }
     }
 
     /// The largest prefix that a row may have, and still come before an earlier row whose prefix is

@@ -5,7 +5,7 @@
 //! - `sink`: what each worker does. It drops the rows that cannot be among the first, and packs the
 //!   others.
 //! - `sorter`: collects the packed rows, and puts them through [`sort`](crate::storage::sort).
-//! - `source`: unpacks the sorted rows for the later steps.
+//! - `source`: merges and unpacks the sorted rows for the later steps.
 
 mod key;
 mod packed;
@@ -128,7 +128,7 @@ fn sort_rows(
     let spec = GatherSpec::with_raw_text(binding, &binding.select, &format.columns(), KeyRule::Any);
     let shown = binding.select.len();
     let bound = Bound::default();
-    let mut sorter = Sorter::new(order, &bound, context);
+    let mut sorter = Sorter::new(order.limit, format.ties(), &bound, context);
     run.drive(
         || OrderSink::new(&spec, shown, &format, &bound, context, memory),
         |delivery| {
@@ -139,7 +139,7 @@ fn sort_rows(
         },
     )?;
     Ok(SortedRows {
-        packed: sorter.finish()?,
+        packed: sorter.finish()?.into(),
         layout: Layout::new((0..shown).map(|position| spec.layout.kind(position))),
         columns: selected_columns(binding),
     })

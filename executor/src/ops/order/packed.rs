@@ -13,7 +13,13 @@
 
 use std::sync::Arc;
 
-use tamis_core::{Result, budget::Buffer, types::PhysicalType, value::Cell};
+use tamis_core::{
+    Result,
+    budget::Buffer,
+    column::{Column, Values},
+    types::PhysicalType,
+    value::Cell,
+};
 
 use crate::storage::{Block, Layout};
 
@@ -32,10 +38,28 @@ pub fn layout() -> Arc<Layout> {
     Layout::new([Layout::BYTES, Layout::BYTES, Layout::NUMBER])
 }
 
-/// Appends one cell of a row.
+/// A text of up to this many bytes is packed with one move of a fixed size.
+const SHORT_BYTES: usize = 32;
+
+/// Appends the cell of a column in one row.
 #[inline(always)]
-pub fn pack(cell: Cell<'_>, out: &mut Buffer<u8>) -> Result<()> {
-    match cell {
+pub fn pack(column: &Column<'_>, row: usize, out: &mut Buffer<u8>) -> Result<()> {
+    if let Values::Bytes(texts) = column.values
+        && column.is_present(row)
+        && let (data, start, end) = texts.locate(row)
+        && let Some(head) = data
+            .get(start..)
+            .and_then(<[u8]>::first_chunk::<SHORT_BYTES>)
+        && let len @ ..=SHORT_BYTES = end.wrapping_sub(start)
+    {
+        let out = out.room(1 + SHORT_BYTES)?;
+        let packed_len = out.len() + 1 + len;
+        out.push(len as u8 + 1);
+        out.extend_from_slice(head);
+        out.truncate(packed_len);
+        return Ok(());
+    }
+    match column.cell(row) {
         Cell::Missing => out.push(MISSING_TAG),
         Cell::Bytes(bytes) => put_bytes(bytes, out),
         Cell::Float(float) => put_bytes(&float.to_le_bytes(), out),

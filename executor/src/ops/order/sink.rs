@@ -140,7 +140,7 @@ impl Packer<'_> {
             self.format.put_tail(key, &mut self.scratch)?;
             let tail_len = self.scratch.len();
             for column in columns.iter() {
-                packed::pack(column.cell(row), &mut self.scratch)?;
+                packed::pack(column, row, &mut self.scratch)?;
             }
             let first = keys
                 .first()

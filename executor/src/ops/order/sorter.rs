@@ -5,18 +5,17 @@
 
 use std::sync::Arc;
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::Result;
 
 use super::{
     key::Bound,
     packed::{self, PREFIX},
 };
 use crate::{
-    plan::Order,
     runtime::{context::Context, memory::Share},
     storage::{
-        Block, Layout, Store, StoreWriter,
-        sort::{Ties, sort_with},
+        Block, StoreWriter,
+        sort::{RunSorter, Runs, Ties},
     },
 };
 
@@ -29,33 +28,24 @@ pub struct Sorter<'a> {
     bound: &'a Bound,
     limit: u64,
     ties: Ties,
-    rows: StoreWriter<'a>,
-    prefixes: StoreWriter<'a>,
+    rows: RunSorter<'a>,
 }
 
 impl<'a> Sorter<'a> {
     /// A sorter without rows.
-    pub fn new(order: &Order, bound: &'a Bound, context: &'a Context) -> Self {
-        let ties = if order.keys.is_empty() {
-            Ties::ByPosition
-        } else {
-            Ties::ByTail
-        };
+    pub fn new(limit: Option<u64>, ties: Ties, bound: &'a Bound, context: &'a Context) -> Self {
         Self {
             context,
             bound,
-            limit: order.limit.unwrap_or(u64::MAX),
+            limit: limit.unwrap_or(u64::MAX),
             ties,
-            rows: row_writer(context),
-            prefixes: prefix_writer(context),
+            rows: RunSorter::new(&packed::layout(), ties, context),
         }
     }
 
     /// Adds the next block.
     pub fn push(&mut self, block: Block) -> Result<()> {
-        self.prefixes
-            .extend_numbers(block.numbers(PREFIX).iter().copied())?;
-        self.rows.push(block)?;
+        self.add(&Arc::new(block))?;
         let surplus = self.rows.rows().saturating_sub(self.limit);
         if surplus >= self.limit.max(MIN_SURPLUS_ROWS) {
             self.cut_to_limit()?;
@@ -63,49 +53,48 @@ impl<'a> Sorter<'a> {
         Ok(())
     }
 
-    /// The rows in order, up to the limit.
-    pub fn finish(mut self) -> Result<Arc<Store>> {
-        if self.rows.rows() <= self.limit {
-            return self.take_sorted();
+    /// The rows, up to the limit.
+    pub fn finish(mut self) -> Result<Runs> {
+        if self.rows.rows() > self.limit {
+            self.cut_to_limit()?;
         }
-        self.cut_to_limit()?;
-        self.rows.finish()
+        self.take_runs()
     }
 
-    fn take_sorted(&mut self) -> Result<Arc<Store>> {
-        let rows = std::mem::replace(&mut self.rows, row_writer(self.context));
-        let prefixes = std::mem::replace(&mut self.prefixes, prefix_writer(self.context));
-        let [rows, _] = sort_with(rows.finish()?, prefixes.finish()?, self.ties, self.context)?;
-        Ok(rows)
+    fn add(&mut self, block: &Arc<Block>) -> Result<()> {
+        let prefixes = block.numbers(PREFIX);
+        self.rows.push(block, |row| Ok(prefixes[row]))
+    }
+
+    fn take_runs(&mut self) -> Result<Runs> {
+        let empty = RunSorter::new(&packed::layout(), self.ties, self.context);
+        let rows = std::mem::replace(&mut self.rows, empty);
+        rows.finish()?.few(self.context)
     }
 
     /// Keeps only the first rows of the order, and tightens the bound. There must be more rows than
     /// the limit.
     fn cut_to_limit(&mut self) -> Result<()> {
-        let sorted = self.take_sorted()?;
-        let budget = &self.context.budget;
+        let context = self.context;
+        let mut merger = self.take_runs()?.merger(&context.budget)?;
+        let mut first = StoreWriter::new(&packed::layout(), Share::SORTED_ROWS, context);
         let mut last_prefix = 0;
-        let mut number = 0;
-        while self.rows.rows() < self.limit {
-            self.context.check()?;
-            let (first_row, block) = sorted.block(number, budget)?;
-            let count = (self.limit - first_row).min(block.rows() as u64) as usize;
-            let wanted = Buffer::collect(budget, (0..count as u32).map(Ok))?;
-            self.rows.copy(&block, &wanted, |_, _, _| Ok(()))?;
-            let prefixes = &block.numbers(PREFIX)[..count];
-            self.prefixes.extend_numbers(prefixes.iter().copied())?;
-            last_prefix = prefixes[count - 1];
-            number += 1;
+        while first.rows() < self.limit
+            && let Some((prefix, block, row)) = merger.next_row()?
+        {
+            let open = first.open()?;
+            open.push_row(block, row)?;
+            if open.is_full() {
+                context.check()?;
+            }
+            last_prefix = prefix;
         }
+        drop(merger);
         self.bound.set(last_prefix);
+        let first = first.finish()?;
+        for number in 0..first.blocks() {
+            self.add(&first.block(number, &context.budget)?.1)?;
+        }
         Ok(())
     }
-}
-
-fn row_writer(context: &Context) -> StoreWriter<'_> {
-    StoreWriter::new(&packed::layout(), Share::UNGROUPED_ROWS, context)
-}
-
-fn prefix_writer(context: &Context) -> StoreWriter<'_> {
-    StoreWriter::new(&Layout::new([]), Share::SORT_NUMBERS, context)
 }

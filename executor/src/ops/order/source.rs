@@ -1,8 +1,8 @@
-//! Sorted rows as a source. Each task unpacks one block.
+//! Sorted rows as a source. In its turn, each task merges and unpacks one block of rows.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use tamis_core::{Result, arena::Arena, value::Cell};
+use tamis_core::{Result, arena::Arena, column::Values, sync::lock};
 
 use super::packed::{self, CELLS};
 use crate::{
@@ -15,14 +15,17 @@ use crate::{
         worker::{Worker, WorkerPool},
     },
     runtime::pool::Flow,
-    storage::{Block, Layout, Store},
+    storage::{
+        Block, Layout,
+        sort::{Merger, Runs},
+    },
 };
 
 /// The result of a sort.
 #[derive(Clone)]
 pub struct SortedRows {
-    /// The packed rows, in order.
-    pub packed: Arc<Store>,
+    /// The packed rows.
+    pub packed: Arc<Runs>,
     /// The layout of the rows once they are unpacked.
     pub layout: Arc<Layout>,
     /// Their columns.
@@ -30,29 +33,37 @@ pub struct SortedRows {
 }
 
 impl SortedRows {
-    fn scan_blocks(&self, worker: &mut Worker<'_, '_, '_>) -> Flow {
+    fn scan_blocks(&self, merger: &Mutex<Merger>, worker: &mut Worker<'_, '_, '_>) -> Flow {
         let budget = worker.context.budget.clone();
         let mut arena = Arena::new(&budget);
         let mut unpacked = Block::open(&self.layout, worker.memory, &budget)?;
         loop {
-            let number = worker.next_task()?;
-            if number >= self.packed.blocks() {
+            worker.next_task()?;
+            worker.wait_for_turn()?;
+            self.fill(&mut unpacked, &mut lock(merger))?;
+            worker.pass_turn();
+            if unpacked.rows() == 0 {
                 return Ok(());
             }
-            let (_, block) = self.packed.block(number, &budget)?;
-            let cells = block.column(CELLS);
-            for (row, &origin) in block.origins().iter().enumerate() {
-                if let Cell::Bytes(bytes) = cells.cell(row) {
-                    packed::unpack(bytes, &mut unpacked)?;
-                }
-                unpacked.set_number(self.layout.origin(), origin);
-                unpacked.advance(1);
-                if unpacked.is_full() || row + 1 == block.rows() {
-                    BlockBatch::send(&unpacked, 0..unpacked.rows(), true, &mut arena, worker)?;
-                    unpacked.clear();
-                }
-            }
+            BlockBatch::send(&unpacked, 0..unpacked.rows(), true, &mut arena, worker)?;
+            unpacked.clear();
         }
+    }
+
+    /// Unpacks the next rows, until the block is full or there are no more.
+    fn fill(&self, unpacked: &mut Block, merger: &mut Merger) -> Result<()> {
+        while !unpacked.is_full()
+            && let Some((_, block, row)) = merger.next_row()?
+        {
+            if let Values::Bytes(cells) = block.column(CELLS).values {
+                // The bytes after the row make its last cells quicker to copy.
+                let (data, start, _) = cells.locate(row);
+                packed::unpack(&data[start..], unpacked)?;
+            }
+            unpacked.set_number(self.layout.origin(), block.origins()[row]);
+            unpacked.advance(1);
+        }
+        Ok(())
     }
 }
 
@@ -63,11 +74,12 @@ impl Source for SortedRows {
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
         let backlog_bytes = pool.memory.backlog_bytes(pool.memory.block_bytes());
+        let merger = Mutex::new(self.packed.merger(&pool.context.budget)?);
         pool.work(
             self.packed.blocks(),
             FilePosition::default(),
             backlog_bytes,
-            &|worker| self.scan_blocks(worker),
+            &|worker| self.scan_blocks(&merger, worker),
         )
     }
 }
