@@ -55,9 +55,11 @@ impl Accumulator {
                 Self::TextExtremes(TextExtremes::new(budget))
             }
             Kind::Extremes => Self::Extremes(Extremes::new(data_type, budget)),
-            Kind::Ranks(fraction) => {
-                Self::Ranks(Box::new(Ranks::new(data_type, fraction.clone(), budget)))
-            }
+            Kind::Ranks(fraction) => Self::Ranks(Box::new(Ranks::new(
+                data_type,
+                (**fraction).clone(),
+                budget,
+            ))),
             Kind::Histogram => Self::Histograms(Buffer::new(budget)),
         }
     }

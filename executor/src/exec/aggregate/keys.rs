@@ -8,9 +8,8 @@
 //! of a hash choose its slot, so the table can grow without hashing a key again. Hashes are seeded
 //! at random for each table, so keys cannot be chosen to collide.
 //!
-//! A batch is looked up in three passes: read the first slot of each row, compare the key there,
-//! and search on for the few rows that are left. No row waits for the one before it in the first
-//! two, so their cache misses overlap.
+//! A batch is looked up in two passes: compare each row with the key in its first slot, and search
+//! on for the few rows that are left. A table that is too large for the cache is prefetched before.
 
 use std::hash::BuildHasher;
 
@@ -19,6 +18,7 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
+    simd::prefetch,
     types::{DataType, FloatOrder, PhysicalType, float_key, type_info},
     value::Cell,
 };
@@ -65,7 +65,7 @@ const INITIAL_SLOTS: usize = 16;
 
 /// While the slots are few enough to stay in the cache, there are this many for each key, so that
 /// nearly every key is in its first slot. Beyond that there are two.
-const SPARSE_SLOTS_PER_KEY: usize = 16;
+const SPARSE_SLOTS_PER_KEY: usize = 32;
 const MAX_SPARSE_SLOTS: usize = 1 << 14;
 
 /// Texts that lie one after another, each after its length.
@@ -113,7 +113,9 @@ pub struct Keys {
     len: usize,
     /// The codes of each row of the last batch in turn.
     row_codes: Buffer<Code>,
-    /// The hash of each row of the last batch.
+    /// The indexes of the rows of the last batch whose key was not in its first slot.
+    misses: Buffer<u32>,
+    /// The hash of each row of the last batch that has no group.
     pub hashes: Buffer<u64>,
     /// The group of each row of the last batch.
     pub groups: Buffer<u32>,
@@ -136,6 +138,7 @@ impl Keys {
             long_texts: TextHeap::new(budget),
             len: usize::from(width == 0),
             row_codes: Buffer::new(budget),
+            misses: Buffer::new(budget),
             hashes: Buffer::new(budget),
             groups: Buffer::new(budget),
             new_rows: Buffer::new(budget),
@@ -194,36 +197,38 @@ impl Keys {
         }
         let seeds = [0u8, 1, 2].map(|number| self.hasher.hash_one(number));
         let shift = self.slot_shift();
-        for (hash, key) in self
-            .hashes
-            .iter_mut()
-            .zip(self.row_codes.chunks_exact(width))
-        {
-            *hash = hash_key(key, seeds);
-        }
-        for (group, &hash) in self.groups.iter_mut().zip(self.hashes.iter()) {
-            let slot = self.slots[(hash >> shift) as usize];
+        let (slots, codes) = (&self.slots[..], &self.codes[..]);
+        let keys = self.row_codes.chunks_exact(width);
+        let first_group = |key: &[Code]| {
+            let hash = hash_key(key, seeds);
+            let slot = slots[(hash >> shift) as usize];
             let is_alike = (slot ^ hash) >> u32::BITS == 0;
-            *group = if is_alike { slot as u32 } else { NO_GROUP };
-        }
-        let mut has_misses = false;
-        for (group, key) in self
-            .groups
-            .iter_mut()
-            .zip(self.row_codes.chunks_exact(width))
-        {
-            let stored = self.codes.get((*group as usize).saturating_mul(width)..);
-            if stored.and_then(|stored| stored.get(..width)) != Some(key) {
-                *group = NO_GROUP;
-                has_misses = true;
+            if is_alike { slot as u32 } else { NO_GROUP }
+        };
+        if slots.len() > MAX_SPARSE_SLOTS {
+            for key in keys.clone() {
+                prefetch(slots, (hash_key(key, seeds) >> shift) as usize);
             }
-        }
-        if has_misses {
-            for (index, &row) in rows.iter().enumerate() {
-                if self.groups[index] == NO_GROUP {
-                    self.groups[index] = self.search(width, index, columns, row, may_insert)?;
+            for key in keys.clone() {
+                let group = first_group(key);
+                if group != NO_GROUP {
+                    prefetch(codes, group as usize * width);
                 }
             }
+        }
+        self.misses.clear();
+        let misses = self.misses.room(rows.len())?;
+        for (index, (group, key)) in (0..).zip(self.groups.iter_mut().zip(keys)) {
+            *group = first_group(key);
+            let stored = codes.get((*group as usize).saturating_mul(width)..);
+            if stored.and_then(|stored| stored.get(..width)) != Some(key) {
+                misses.push(index);
+            }
+        }
+        for miss in 0..self.misses.len() {
+            let index = self.misses[miss] as usize;
+            self.hashes[index] = hash_key(&self.row_codes[index * width..][..width], seeds);
+            self.groups[index] = self.search(width, index, columns, rows[index], may_insert)?;
         }
         Ok(())
     }

@@ -61,7 +61,7 @@ pub enum Kind {
     /// The minimum and the maximum.
     Extremes,
     /// The values around a quantile.
-    Ranks(BigRational),
+    Ranks(Box<BigRational>),
     /// The distribution.
     Histogram,
 }
@@ -210,7 +210,7 @@ impl AggregateSpec {
             Figure::Sum | Figure::Mean => Kind::Sums,
             Figure::Deviation => Kind::Moments,
             Figure::Min | Figure::Max => Kind::Extremes,
-            Figure::Quantile(fraction) => Kind::Ranks(fraction.clone()),
+            Figure::Quantile(fraction) => Kind::Ranks(fraction.clone().into()),
         };
         let measure = self.share(Measure {
             kind,

@@ -24,7 +24,18 @@ use super::{
 
 /// A term is quick to add if its exponent is less than this far above that of the sum. The power
 /// of two then fits an `i64`.
-const WINDOW_BITS: u32 = 63;
+const WINDOW_BITS: usize = 63;
+
+/// To multiply by one of these is quicker than to shift 128 bits.
+static POWERS_OF_TWO: [i64; WINDOW_BITS] = {
+    let mut powers = [1; WINDOW_BITS];
+    let mut shift = 0;
+    while shift < WINDOW_BITS {
+        powers[shift] <<= shift;
+        shift += 1;
+    }
+    powers
+};
 
 /// A sum starts this far below its first term, which puts that term in the middle of the window.
 const MARGIN_BITS: i32 = 30;
@@ -81,8 +92,8 @@ impl Sum {
     fn add(&mut self, digits: i64, exponent: i32, long_parts: &mut LongParts) -> Result<()> {
         // A zero fits at any exponent, and a negative shift wraps around to a large one.
         let shift = (exponent - i32::from(self.exponent)) as u32 * u32::from(digits != 0);
-        if shift < WINDOW_BITS {
-            let term = i128::from(digits) * i128::from(1i64 << shift);
+        if let Some(&power) = POWERS_OF_TWO.get(shift as usize) {
+            let term = i128::from(digits) * i128::from(power);
             if let Some(sum) = self.digits.checked_add(term) {
                 self.digits = sum;
                 return Ok(());
