@@ -1,16 +1,22 @@
-"""Times contracts beside Polars and DuckDB: `contracts.py TAMIS FOLDER [rules] [unique]`.
+"""Times contracts beside Polars and DuckDB: `contracts.py TAMIS FOLDER [rules] [validators] [unique]`.
 
-It makes its files in FOLDER if they are not there. Each time is the best of three runs.
+It makes its files in FOLDER if they are not there. Everything runs on one core, and each time is the best of three
+runs.
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
 import duckdb
+import frictionless
+import pandera.polars as pandera
 import polars
 
 ORDERS = """select i as id, 'c' || hash(i) % 5000 as customer, (1 + hash(i + 1) % 100)::int as qty,
@@ -62,14 +68,40 @@ def time_rules(tamis: str, path: str) -> None:
     show("tamis, twelve rules", lambda: check(tamis, path, flags, 0))
     failing = [*flags[1:], "--rule=r0: id < 0"]
     show("tamis, every row fails", lambda: check(tamis, path, failing, 4_000_000))
-    show("DuckDB", lambda: duckdb.sql(f"{query} '{path}'").fetchall())
+    connection = duckdb.connect(config={"threads": 1})
+    show("DuckDB", lambda: connection.sql(f"{query} '{path}'").fetchall())
     frame = polars.scan_csv(path, try_parse_dates=True)
     show("Polars", lambda: frame.sql(f"{query} self").collect(engine="streaming"))
 
 
+def time_validators(tamis: str, path: str, folder: Path) -> None:
+    """The same rules in pandera. A Table Schema can say nine of them, and is run on a tenth of the file."""
+    checks = [pandera.Check(lambda data, rule=rule: data.lazyframe.select(polars.sql_expr(rule))) for rule in RULES]
+    schema = pandera.DataFrameSchema(checks=checks)
+    show("pandera on Polars", lambda: schema.validate(polars.read_csv(path, try_parse_dates=True)))
+    tenth = made(folder / "contract-tenth.csv", f"{ORDERS} limit 400000")
+    constraints = {
+        "id": ("integer", {"minimum": 0}),
+        "customer": ("string", {"pattern": "c.*", "maxLength": 5}),
+        "qty": ("integer", {"minimum": 1, "maximum": 100}),
+        "price": ("number", {"minimum": 0, "maximum": 1000}),
+        "status": ("string", {"enum": ["new", "paid", "sent"]}),
+        "placed": ("date", {"minimum": "2024-01-01"}),
+        "shipped": ("date", {}),
+    }
+    fields = [{"name": name, "type": kind, "constraints": own} for name, (kind, own) in constraints.items()]
+    table_schema = folder / "contract-schema.json"
+    table_schema.write_text(json.dumps({"fields": fields}))
+    show("tamis, a tenth", lambda: check(tamis, tenth, [f"--contract={table_schema}"], 0))
+    start = time.perf_counter()
+    resource = frictionless.Resource(Path(tenth).name, schema=table_schema.name, basepath=str(folder))
+    assert resource.validate().valid
+    print(f"{'Frictionless, a tenth, once':<32}{time.perf_counter() - start:7.3f} s")
+
+
 def time_unique(tamis: str, path: str, folder: Path) -> None:
     show("tamis, unique", lambda: check(tamis, path, ["--unique=id", "--memory=64MiB"], 0))
-    limited = duckdb.connect(config={"memory_limit": "64MiB", "temp_directory": f"{folder}/spill"})
+    limited = duckdb.connect(config={"threads": 1, "memory_limit": "64MiB", "temp_directory": f"{folder}/spill"})
     query = f"select count(distinct id) from '{path}'"
     try:
         show("DuckDB, unique", lambda: limited.sql(query).fetchall())
@@ -83,6 +115,8 @@ def main() -> None:
     keys = made(Path(folder, "contract-keys.csv"), KEYS)
     if "rules" in wanted:
         time_rules(tamis, orders)
+    if "validators" in wanted:
+        time_validators(tamis, orders, Path(folder))
     if "unique" in wanted:
         time_unique(tamis, keys, Path(folder))
 

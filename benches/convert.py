@@ -2,8 +2,8 @@
 
     python benches/convert.py TAMIS DATA_FOLDER [counts|parquet|memory]...
 
-The data folder is the one that make_data.py fills. tamis runs from its command line with no flags but --threads. The
-peers run in this process, on one thread. Each time is the best of --repeats.
+The data folder is the one that make_data.py and make_exports.py fill. tamis runs from its command line with no flags
+but --threads. The peers run in this process, on one core. Each time is the best of --repeats.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +23,7 @@ import duckdb
 import polars as pl
 
 # A file of mixed fields, and one of short fields.
-CONDITIONS = {"lineitem": "l_quantity < 24", "sensors": "temperature > 30"}
+CONDITIONS = {"lineitem": "l_quantity < 24", "seattle-weather": "temp_max > 20"}
 COMPRESSORS = {"gz": "gzip", "zst": "zstd"}
 
 # Runs a command, and prints its status and its peak in KiB. A child starts with the resident memory of its parent, so
@@ -30,6 +31,13 @@ COMPRESSORS = {"gz": "gzip", "zst": "zstd"}
 MEASURE = """import resource, subprocess, sys
 status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
 print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
+
+def pin(cores: set[int]) -> None:
+    """Keeps every thread of this process, and its later children, to some cores."""
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores)
 
 
 class Bench:
@@ -53,13 +61,17 @@ class Bench:
         return min(times), result
 
     def compare(self, title: str, ours: Callable[[int], object], peers: dict[str, Callable[[], object]]) -> None:
-        alone, result = self.best(partial(ours, 1))
         together, _ = self.best(partial(ours, 2))
+        # Told to use one thread, an engine may still decompress on another.
+        cores = os.sched_getaffinity(0)
+        pin({min(cores)})
+        alone, result = self.best(partial(ours, 1))
         line = f"{title}: tamis {alone:.2f} s, {together:.2f} s on two threads ({alone / together:.2f}x)"
         for name, peer in peers.items():
             seconds, theirs = self.best(peer)
             assert theirs == result, f"{name} gives {theirs}, and tamis {result}"
             line += f"; {name} {seconds:.2f} s ({seconds / alone:.2f}x)"
+        pin(cores)
         print(line, flush=True)
 
     def counts(self) -> None:
