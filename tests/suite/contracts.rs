@@ -186,3 +186,42 @@ fn markup_in_the_data_stays_text_in_the_report() {
             .any(|tag| page.contains(tag))
     );
 }
+
+#[test]
+fn rules_see_the_final_types_of_a_column_that_widens_late() {
+    let folder = Folder::new();
+    let rule = |text: &str| Contract::new().rule("r", text.parse().unwrap());
+    let scan_with = |last: &str| {
+        let csv = format!("n,x\n{}2,{last}\n", "1,7\n".repeat(50_000));
+        Scan::open(folder.file("late.csv", csv))
+    };
+    let counts = |scan: Scan| {
+        let check = scan.check(5).unwrap();
+        (check.faults(), check.failed_rows())
+    };
+    assert_eq!(
+        counts(scan_with("7.5").contract(rule("x > 7"))),
+        (0, 50_000)
+    );
+    assert_eq!(
+        counts(scan_with("NA").contract(rule("x is null"))),
+        (0, 50_000)
+    );
+    assert_eq!(
+        counts(scan_with("7,7").contract(rule("x > 7"))),
+        (1, 50_000)
+    );
+    assert_eq!(
+        scan_with("7.5").contract(rule("x < 8")).count().unwrap(),
+        50_001
+    );
+    assert_eq!(
+        scan_with("z").contract(rule("x < 'zz'")).count().unwrap(),
+        50_001
+    );
+    let error = scan_with("8.5")
+        .contract(rule("x < 8"))
+        .count()
+        .unwrap_err();
+    assert_eq!(error.record(), Some(50_002));
+}

@@ -33,7 +33,7 @@ use crate::{
     plan::Plan,
     runtime::{
         context::Context,
-        memory::{MemoryPlan, Share},
+        memory::{MemoryPlan, Share, description_bytes},
         receipt::{Receipt, Stop},
     },
     storage::Block,
@@ -115,10 +115,11 @@ impl Request<'_> {
         let plan = self.with_table_keys()?;
         let source = self.formats.open(self.plan, self.context, self.options);
         let mut source = source.map_err(|error| self.blame_data(error))?;
-        // A record must not be set aside, or fail a rule, for a guess that later changes.
+        // A record must not be set aside for a guess that later changes, and the passes that find
+        // repeated keys must see the rows that the run does.
         let mut needs_final_types = self.options.irrevocable
             || self.options.is_tolerant(self.plan)
-            || !self.plan.gate.is_open();
+            || !self.plan.gate.unique.is_empty();
         loop {
             self.show_guesses(&*source);
             // Binding comes first so that a misspelt name is reported at once.
@@ -227,6 +228,8 @@ impl Request<'_> {
         job: &mut dyn FnMut(&mut Run<'_>) -> Result<()>,
     ) -> Result<Receipt> {
         let Self { context, plan, .. } = self;
+        let columns = binding.source.schema.fields().len();
+        let _descriptions = context.budget.charge(description_bytes(columns))?;
         let rejects = match &plan.rejects {
             Some(path) if !self.options.takes_faults => {
                 Some(self.formats.create_rejects(path, plan, context)?)
@@ -238,7 +241,7 @@ impl Request<'_> {
         let mut run = Run {
             context,
             binding,
-            memory: self.memory_plan(),
+            memory: self.memory_plan().for_source_of(columns, &context.budget),
             ledger: Ledger::default(),
             request: self,
             source,

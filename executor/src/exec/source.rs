@@ -32,6 +32,8 @@ pub struct RunOptions {
     pub holds_rows: bool,
     /// The job takes the faulty records itself.
     pub takes_faults: bool,
+    /// It hopes that there are none, and wants the run to stop at the first.
+    pub expects_no_faults: bool,
     /// The job wants only so many rows, and the rest of the source is not looked at.
     pub preview: Option<u64>,
     /// The job needs the values of the selected columns, and not only their text.
@@ -56,7 +58,7 @@ impl RunOptions {
 
     /// Whether a run of `plan` goes on after a faulty record.
     pub fn is_tolerant(&self, plan: &Plan) -> bool {
-        self.takes_faults || plan.rejects.is_some()
+        (self.takes_faults && !self.expects_no_faults) || plan.rejects.is_some()
     }
 }
 

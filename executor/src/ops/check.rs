@@ -13,7 +13,9 @@ use super::nearly_typed::{ShapeCounter, remarks};
 use crate::{
     exec::{
         columns::SourceColumns,
-        rules::{error::check_row_count, ledger::Ledger, set::RuleSet},
+        rules::{
+            error::check_row_count, key_pass::can_be_read_twice, ledger::Ledger, set::RuleSet,
+        },
         run::Run,
         sink::Sink,
         source::RunOptions,
@@ -50,12 +52,26 @@ pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
         skipping: false,
         ..plan.clone()
     };
-    let options = RunOptions {
-        takes_faults: true,
-        ..RunOptions::default()
+    let attempt = |expects_no_faults| {
+        let options = RunOptions {
+            takes_faults: true,
+            expects_no_faults,
+            ..RunOptions::default()
+        };
+        execute(&plan, options, |run| {
+            let found = find_faults(&plan, run, max_errors)?;
+            match found.fatal {
+                Some(error) if expects_no_faults => Err(error),
+                _ => Ok(found),
+            }
+        })
     };
-    let (mut found, mut receipt) =
-        execute(&plan, options, |run| find_faults(&plan, run, max_errors))?;
+    // To go on after a fault, a run must first read all of the source to settle its types.
+    let is_hopeful = has_rules_on_inferred_types(&plan);
+    let (mut found, mut receipt) = match attempt(is_hopeful) {
+        Err(error) if is_hopeful && matches!(error.kind(), ErrorKind::Data(_)) => attempt(false)?,
+        result => result?,
+    };
     receipt.facts.complete = found.fatal.is_none();
     if let Some(fatal) = found.fatal {
         found.others += 1;
@@ -78,6 +94,14 @@ pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
         remarks: found.remarks,
         receipt,
     })
+}
+
+/// Whether a plan has rules, no schema, and files that can be read again.
+fn has_rules_on_inferred_types(plan: &Plan) -> bool {
+    let Some(files) = plan.files() else {
+        return false;
+    };
+    !plan.gate.is_open() && files.schema.is_none() && can_be_read_twice(files)
 }
 
 /// What one pass over the source found.

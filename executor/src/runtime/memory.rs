@@ -30,6 +30,21 @@ const MAX_THREADS: usize = 256;
 /// it then outgrows the cache.
 const READ_BYTES_PER_FIELD: usize = 384;
 
+/// What a run holds for each column of its source, apart from its buffers: the name, the type, the
+/// guess and the reader, some of them twice. It was measured on CSV, which holds the most.
+const COLUMN_BYTES: usize = 1800;
+
+/// What each thread holds for each column, at most: its index, its values and its accumulators.
+const THREAD_BYTES_PER_COLUMN: usize = 2048;
+
+/// The descriptions of this many columns count as part of the program, and are not charged.
+const FREE_COLUMNS: usize = 4096;
+
+/// What is charged for the descriptions of a source's columns.
+pub fn description_bytes(columns: usize) -> usize {
+    columns.saturating_sub(FREE_COLUMNS) * COLUMN_BYTES
+}
+
 /// One part in so many of the budget.
 #[derive(Clone, Copy, Debug)]
 pub struct Share(usize);
@@ -140,6 +155,16 @@ impl MemoryPlan {
             batch_rows: batch_rows.min(chunk_bytes / size_of::<u64>()),
             thread_bytes,
             longest_read: hooks.chunk_bytes.unwrap_or(longest_read),
+        }
+    }
+
+    /// For a source with this many columns, which may leave room for fewer threads.
+    pub fn for_source_of(self, columns: usize, budget: &Budget) -> Self {
+        let charged_columns = columns.saturating_sub(FREE_COLUMNS).max(1);
+        let threads = budget.available() / (charged_columns * THREAD_BYTES_PER_COLUMN);
+        Self {
+            threads: threads.clamp(1, self.threads),
+            ..self
         }
     }
 

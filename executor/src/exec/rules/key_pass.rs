@@ -19,7 +19,7 @@ use crate::{
         worker::WorkerPool,
     },
     io::input::list_files,
-    plan::{Input, Plan},
+    plan::{Files, Input, Plan},
     runtime::{context::Context, memory::Share},
 };
 
@@ -105,19 +105,18 @@ fn add_keys(
 
 /// Fails if a plan has a unique key, and an input that cannot be read twice.
 pub fn refuse_streams(plan: &Plan) -> Result<()> {
-    let Some(files) = plan.files().filter(|_| !plan.gate.unique.is_empty()) else {
-        return Ok(());
-    };
-    let are_paths = files
-        .inputs
-        .iter()
-        .all(|input| matches!(input, Input::Path(_)));
-    if are_paths
-        && list_files(&files.inputs)?
-            .iter()
-            .all(|file| file.stream.is_none())
-    {
-        return Ok(());
+    match plan.files() {
+        Some(files) if !plan.gate.unique.is_empty() && !can_be_read_twice(files) => {
+            Err(RuleError::KeyOfStream.into())
+        }
+        _ => Ok(()),
     }
-    Err(RuleError::KeyOfStream.into())
+}
+
+/// Whether no input is a stream or a pipe. A file that is absent is reported when it is opened.
+pub fn can_be_read_twice(files: &Files) -> bool {
+    let is_path = |input| matches!(input, &Input::Path(_));
+    files.inputs.iter().all(is_path)
+        && !list_files(&files.inputs)
+            .is_ok_and(|files| files.iter().any(|file| file.stream.is_some()))
 }

@@ -372,7 +372,10 @@ fn names_whole_line(plan: &Plan, files: &Files, line: &[u8]) -> bool {
 fn may_come_from_wrong_guess(error: &Error) -> bool {
     match error.kind() {
         ErrorKind::Condition | ErrorKind::Usage => cause_of::<UnknownColumn>(error).is_none(),
-        ErrorKind::Data(fault) => matches!(fault, Fault::Type | Fault::Missing | Fault::StrayQuote),
+        ErrorKind::Data(fault) => matches!(
+            fault,
+            Fault::Type | Fault::Missing | Fault::StrayQuote | Fault::Rule
+        ),
         _ => false,
     }
 }
