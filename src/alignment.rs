@@ -121,7 +121,7 @@ impl Alignment {
     ///
     /// # Errors
     ///
-    /// Fails if two columns of the result would have the same name.
+    /// Fails if the result would have more than 100,000 columns.
     pub fn flat(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),
@@ -133,7 +133,7 @@ impl Alignment {
     ///
     /// # Errors
     ///
-    /// Fails if two columns of the result would have the same name.
+    /// Fails if the result would have more than 100,000 columns.
     pub fn changes(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),

@@ -46,8 +46,7 @@ impl Frame {
     ///
     /// # Errors
     ///
-    /// Fails if the table's columns are not those of this frame, or if its rows cannot be copied
-    /// within the table's limits.
+    /// Fails if the rows cannot be copied within the limits of the scan that made the table.
     pub fn attach(&self, table: &Table, population: Population) -> Result<Self> {
         self.0.attach(&table.0, population).map(Self)
     }
@@ -79,7 +78,7 @@ impl Frame {
     ///
     /// # Errors
     ///
-    /// Fails if there is no field, or if one is unknown or repeated.
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a field is unknown or repeated.
     pub fn select(&self, fields: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         self.0.select(&owned_names(fields)).map(Self)
     }

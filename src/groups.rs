@@ -306,7 +306,7 @@ impl Groups {
     ///
     /// # Errors
     ///
-    /// Fails if two columns of the result would have the same name.
+    /// Fails if the result would have more than 100,000 columns.
     pub fn flat(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),
@@ -319,7 +319,7 @@ impl Groups {
     ///
     /// # Errors
     ///
-    /// Fails if two columns of the result would have the same name.
+    /// Fails if the result would have more than 100,000 columns.
     pub fn summaries(&self) -> Result<Scan> {
         Ok(Scan::of(Plan {
             hooks: self.hooks.clone(),

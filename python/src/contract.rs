@@ -14,6 +14,7 @@ use crate::{
     results::{Receipt, rules_to_dict},
     scan::to_scan,
     schema::to_schema,
+    words,
 };
 
 /// What a source must obey. Make one from the `text` of a contract, or add to an empty one.
@@ -147,6 +148,13 @@ impl Check {
     fn errors(&self) -> Vec<PyErr> {
         let all = self.0.errors().iter().chain(self.0.failures());
         all.cloned().map(exception).collect()
+    }
+
+    /// What the check could not see because the types were inferred, such as a column of numbers
+    /// that one stray word has made text.
+    #[getter]
+    pub fn remarks(&self) -> Vec<String> {
+        self.0.hints().iter().map(words::worded).collect()
     }
 
     /// What the check read.

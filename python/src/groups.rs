@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use pyo3::{prelude::*, types::PyTuple};
+use pyo3::{exceptions::PyValueError, prelude::*, types::PyTuple};
+use tamis::Grouping;
 use tamis_core::error::excerpt;
 
 use crate::{
@@ -15,6 +16,29 @@ const SHOWN_GROUPS: usize = 10;
 
 /// The most characters that it shows of each key.
 const MAX_KEY_CHARS: usize = 100;
+
+/// The grouping that the arguments of `Scan.grouped` stand for.
+pub fn to_grouping(
+    how: &str,
+    key: Vec<String>,
+    size: Option<u64>,
+    summary: bool,
+) -> PyResult<Grouping> {
+    let refusal = match (how, size) {
+        ("tally", None) if !summary => return Ok(Grouping::Tally { key }),
+        ("unique", None) if !summary => return Ok(Grouping::Unique { key }),
+        ("group", None) => return Ok(Grouping::Groups { key, summary }),
+        ("runs", None) => return Ok(Grouping::Runs { key, summary }),
+        ("windows", Some(size)) if key.is_empty() => {
+            return Ok(Grouping::Windows { size, summary });
+        }
+        ("tally" | "unique", _) => format!("{how} takes neither size nor summary"),
+        ("group" | "runs", _) => format!("{how} takes no size"),
+        ("windows", _) => "windows takes a size, and no key".into(),
+        _ => format!("{how:?} is not one of tally, unique, group, runs, windows"),
+    };
+    Err(PyValueError::new_err(refusal))
+}
 
 /// Groups, runs or windows: a sequence of `(key, items)`, where the key is a tuple and the items
 /// are a table.

@@ -495,10 +495,13 @@ class Scan(_Rows):
         """The first `rows` rows that match. Only the records up to the last of them are checked."""
     def preview(self, rows: int = 10) -> Table:
         """The first `rows` rows that match, as `head` gives them."""
-    def summarize_groups(self, *key: _Names) -> Scan:
-        """The result of `group_by(key).summaries()`. It is much quicker, because it holds one row for each group and
-        not all the rows.
-        """
+    def grouped(
+        self,
+        how: typing.Literal["tally", "unique", "group", "runs", "windows"],
+        *key: _Names,
+        size: int | None = None,
+        summary: bool = False,
+    ) -> Scan: ...
     def check(self, max_errors: int = 20) -> Faults:
         """Reads the whole source, and lists up to `max_errors` of its faults, and as many failures of each rule. The
         list is empty if there is none. It also has the totals.
@@ -517,6 +520,7 @@ class Scan(_Rows):
         """
     def explain(self, analyze: bool = False) -> str:
         """The plan and its bytecode. With `analyze`, it runs, and says where the rows went."""
+    def analyze(self) -> dict[str, Any]: ...
     def split(self, size: int, *, aligned: bool = True) -> list[Part]:
         """Parts of about `size` bytes that other processes can run. Unless `aligned`, they still need `Part.align`."""
     def merge(self, outcomes: Sequence[str]) -> tuple[Receipt, Summary | None, Table | None]:
@@ -854,6 +858,8 @@ class Check:
     @property
     def failed_rows(self) -> int:
         """The rows that fail at least one rule."""
+    @property
+    def remarks(self) -> list[str]: ...
     @property
     def errors(self) -> list[Error]:
         """The first faults, and then the first failures of each rule, as exceptions."""

@@ -153,13 +153,45 @@ def test_recipes_receipts_and_conditions_are_files(visits, tmp_path):
     assert tamis.Scan.load("receipt.json").count() == 5
 
 
-def test_summaries_of_columns_and_of_groups(visits):
+def test_a_summary_has_histograms_if_they_are_asked_for(visits):
     summary = visits.summarize(histograms=True)
     assert summary.columns == NAMES and sum(summary["age"].histogram) == 6
     assert visits.summarize()["age"].histogram == []
-    quick = visits.select("site", "age").summarize_groups("site").collect()
-    assert list(quick) == list(visits.select("site", "age").group_by("site").summaries().collect())
-    assert quick["rows"] == [3, 2, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("step", "run"),
+    [
+        (lambda scan: scan.grouped("tally", "site"), lambda scan: scan.tally("site")),
+        (lambda scan: scan.grouped("unique", "site"), lambda scan: scan.unique("site")),
+        (lambda scan: scan.grouped("runs", "site"), lambda scan: scan.runs_by("site").flat().collect()),
+        (lambda scan: scan.grouped("windows", size=3), lambda scan: scan.windows(3).flat().collect()),
+        (
+            lambda scan: scan.grouped("group", "site", summary=True),
+            lambda scan: scan.group_by("site").summaries().collect(),
+        ),
+    ],
+)
+def test_a_recipe_stores_a_grouping(visits, step, run):
+    stored = tamis.Scan.from_json(step(visits).to_json())
+    assert list(stored.collect()) == list(run(visits))
+
+
+@pytest.mark.parametrize(("how", "keywords"), [("windows", {}), ("runs", {"size": 2}), ("tally", {"summary": True})])
+def test_a_grouping_refuses_a_keyword_that_it_does_not_take(visits, how, keywords):
+    with pytest.raises(ValueError, match=f"{how} takes"):
+        visits.grouped(how, "site", **keywords)
+
+
+def test_an_analysis_is_a_dict(visits):
+    (test,) = visits.filter("age >= 18").analyze()["tests"]
+    assert (test["true"], test["false"], test["unknown"]) == (5, 1, 1)
+
+
+def test_check_says_what_it_could_not_see(notes):
+    faults = tamis.scan(io.StringIO("n\n" + "1\n" * 50 + "oops\n")).check()
+    (remark,) = faults.report.remarks
+    assert faults == [] and "types=" in remark and remark in notes()
 
 
 def test_a_timeout_may_be_a_timedelta(visits):

@@ -21,7 +21,7 @@ use crate::{
     contract::{Check, to_contract},
     errors::Raise,
     files::{FileWriter, Source, is_path},
-    groups::{Alignment, Groups},
+    groups::{Alignment, Groups, to_grouping},
     literal::to_literal,
     notes,
     part::Part,
@@ -459,7 +459,11 @@ impl Scan {
     /// and up to `max_errors` are listed.
     #[pyo3(signature = (max_errors=20))]
     fn report(&self, py: Python<'_>, max_errors: usize) -> PyResult<Check> {
-        self.run_job(py, |scan| scan.check(max_errors)).map(Check)
+        let check = Check(self.run_job(py, |scan| scan.check(max_errors))?);
+        for remark in check.remarks() {
+            notes::note(py, remark)?;
+        }
+        Ok(check)
     }
 
     /// The text of a contract that the source passes, to be edited.
@@ -495,6 +499,12 @@ impl Scan {
         })
     }
 
+    /// Runs the scan, and gives the counts of `explain(analyze=True)` as a dict.
+    fn analyze<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let json = self.run_job(py, |scan| Ok(scan.analyze()?.to_json()))?;
+        py.import("json")?.call_method1("loads", (json,))
+    }
+
     /// A table of each key and its `count`, in the order in which the keys are first seen.
     #[pyo3(signature = (*key))]
     fn tally(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Table> {
@@ -513,18 +523,6 @@ impl Scan {
         self.groups_of(py, |scan| scan.group_by(Names::flatten(key)))
     }
 
-    /// The result of `group_by(key).summaries()`. It is much quicker, because it holds one row for
-    /// each group and not all the rows.
-    #[pyo3(signature = (*key))]
-    fn summarize_groups(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Self> {
-        let (summaries, _) = self.run_noted(
-            py,
-            |scan| scan.summarize_groups(Names::flatten(key)),
-            |(_, receipt)| receipt.clone(),
-        )?;
-        Ok(Self::of(summaries))
-    }
-
     /// Groups of consecutive rows with equal keys.
     #[pyo3(signature = (*key))]
     fn runs_by(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Groups> {
@@ -534,6 +532,26 @@ impl Scan {
     /// Every complete window of `size` rows, moving by one.
     fn windows(&self, py: Python<'_>, size: u64) -> PyResult<Groups> {
         self.groups_of(py, |scan| scan.windows(size))
+    }
+
+    /// A grouping as a step, which runs later and which a recipe can store. Its rows are those that
+    /// the command of the same name prints.
+    ///
+    /// - `how`: `"tally"`, `"unique"`, `"group"`, `"runs"` or `"windows"`.
+    /// - `key`: The columns of the key. Windows have none.
+    /// - `size`: The rows in each window.
+    /// - `summary`: Whether to give one row for each group, run or window, as `Groups.summaries`
+    ///   does. For groups this is much quicker than `group_by`, because it does not hold the rows.
+    #[pyo3(signature = (how, *key, size=None, summary=false))]
+    fn grouped(
+        &self,
+        how: &str,
+        key: Vec<Names>,
+        size: Option<u64>,
+        summary: bool,
+    ) -> PyResult<Self> {
+        let grouping = to_grouping(how, Names::flatten(key), size, summary)?;
+        Ok(self.then(|scan| scan.grouped(grouping)))
     }
 
     /// Its rows beside those of `right` that have the same key. `right` is a scan, or any source
