@@ -5,6 +5,7 @@ Run `python python/make_reference.py` after installing the package. A test fails
 
 import ast
 import inspect
+import re
 import textwrap
 from pathlib import Path
 
@@ -91,8 +92,8 @@ def signature(node: ast.FunctionDef, name: str) -> str:
     if any(ast.unparse(decorator) == "property" for decorator in node.decorator_list):
         assert node.returns
         return f"{name}: {ast.unparse(node.returns)}"
-    arguments = ast.unparse(node.args)
-    for receiver in ("self, /, ", "self, ", "self", "cls, "):
+    arguments = ast.unparse(node.args).replace("=", " = ")
+    for receiver in ("self, ", "self", "cls, "):
         arguments = arguments.removeprefix(receiver)
     returns = f" -> {ast.unparse(node.returns)}" if node.returns and node.name != "__new__" else ""
     return f"{name}({arguments}){returns}"
@@ -100,6 +101,11 @@ def signature(node: ast.FunctionDef, name: str) -> str:
 
 def entry(heading: str, docstring: str | None) -> str:
     text = f"**`{heading}`**\n"
+    if len(heading) > LINE_CHARS:
+        name, arguments, returns = re.split(r"[()]", heading)
+        # The commas inside brackets do not separate arguments.
+        lines = "".join(f"    {argument},\n" for argument in re.split(r", (?![^\[]*\])", arguments))
+        text = f"**`{name}(...)`**\n\n```text\n{name}(\n{lines}){returns}\n```\n"
     return f"{text}\n{reflow(docstring)}\n" if docstring else text
 
 

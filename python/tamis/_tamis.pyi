@@ -105,6 +105,11 @@ def scan(
     - `types`: Declares some columns, as in `{"zip": str, "temp": "Float64@degC?"}` or `["zip: String"]`. The
       other types are inferred.
     - `strict`: Whether to guess nothing about the dialect.
+    - `format`: `"csv"`, `"jsonl"` or `"parquet"`. By default, the name and the first bytes of the first file
+      decide.
+    - `union`: Whether the files may differ in their columns and their formats. A file that lacks a column has
+      missing values.
+    - `file_column`: The name of a column to add, which holds the path of each row's file.
 
     The other keywords say how a CSV file is written. One that is not given is guessed. Where a keyword takes a
     list, a single text or number will do, and a dict such as `{"temp": -999}` is for single columns.
@@ -501,7 +506,16 @@ class Scan(_Rows):
         *key: _Names,
         size: int | None = None,
         summary: bool = False,
-    ) -> Scan: ...
+    ) -> Scan:
+        """A grouping as a step, which runs later and which a recipe can store. Its rows are those that the command
+        of the same name prints.
+
+        - `how`: `"tally"`, `"unique"`, `"group"`, `"runs"` or `"windows"`.
+        - `key`: The columns of the key. Windows have none.
+        - `size`: The rows in each window.
+        - `summary`: Whether to give one row for each group, run or window, as `Groups.summaries` does. For groups
+          this is much quicker than `group_by`, because it does not hold the rows.
+        """
     def check(self, max_errors: int = 20) -> Faults:
         """Reads the whole source, and lists up to `max_errors` of its faults, and as many failures of each rule. The
         list is empty if there is none. It also has the totals.
@@ -520,7 +534,8 @@ class Scan(_Rows):
         """
     def explain(self, analyze: bool = False) -> str:
         """The plan and its bytecode. With `analyze`, it runs, and says where the rows went."""
-    def analyze(self) -> dict[str, Any]: ...
+    def analyze(self) -> dict[str, Any]:
+        """Runs the scan, and gives the counts of `explain(analyze=True)` as a dict."""
     def split(self, size: int, *, aligned: bool = True) -> list[Part]:
         """Parts of about `size` bytes that other processes can run. Unless `aligned`, they still need `Part.align`."""
     def merge(self, outcomes: Sequence[str]) -> tuple[Receipt, Summary | None, Table | None]:
@@ -859,7 +874,10 @@ class Check:
     def failed_rows(self) -> int:
         """The rows that fail at least one rule."""
     @property
-    def remarks(self) -> list[str]: ...
+    def remarks(self) -> list[str]:
+        """What the check could not see because the types were inferred, such as a column of numbers that one stray
+        word has made text.
+        """
     @property
     def errors(self) -> list[Error]:
         """The first faults, and then the first failures of each rule, as exceptions."""

@@ -189,9 +189,9 @@ def test_an_analysis_is_a_dict(visits):
 
 
 def test_check_says_what_it_could_not_see(notes):
-    faults = tamis.scan(io.StringIO("n\n" + "1\n" * 50 + "oops\n")).check()
-    (remark,) = faults.report.remarks
-    assert faults == [] and "types=" in remark and remark in notes()
+    faults = tamis.scan(io.StringIO("id,n\n" + "1,1\n" * 50 + "1,oops\n")).check()
+    remark = faults.report.remarks[-1]
+    assert faults == [] and 'types=["n: ' in remark and remark in notes()
 
 
 def test_a_timeout_may_be_a_timedelta(visits):
