@@ -27,8 +27,11 @@ const PIECE_BYTES: usize = 8 << 10;
 /// What a pipe holds on Linux, and so the most that is read or written at a time.
 const PIPE_BYTES: usize = 64 << 10;
 
-/// A detached reader holds a buffer, and pieces that are being sent, waiting and being used.
+/// The pieces of a detached reader: one is being read, one is being used, and the others wait.
 const HELD_PIECES: usize = 4;
+
+/// What the reader of [`InterruptibleReader::of_pipe`] holds if its run can be interrupted.
+pub const DETACHED_BYTES: usize = HELD_PIECES * PIECE_BYTES;
 
 fn thread_panicked() -> io::Error {
     io::Error::other("the thread that reads or writes the stream has panicked")
@@ -97,7 +100,7 @@ impl InterruptibleReader {
         context: &Arc<Context>,
     ) -> io::Result<(Self, PipeWatch)> {
         Ok(Self::watched(
-            DetachedReader::spawn(stream, max_bytes, max_bytes)?,
+            DetachedReader::spawn(stream, PIPE_BYTES, max_bytes)?,
             context,
         ))
     }
@@ -153,11 +156,15 @@ pub struct PipeWatch {
 }
 
 impl PipeWatch {
-    /// Waits at most `timeout` for the pipe to have bytes or to end, and says whether it has.
+    /// Waits at most `timeout` for the pipe to have bytes, and says whether it has. A wait also ends
+    /// with the pipe.
     pub fn wait(&self, timeout: Duration) -> bool {
+        if self.has_unread.load(Relaxed) || !self.pieces.is_empty() {
+            return true;
+        }
         let mut select = Select::new();
         select.recv(&self.pieces);
-        self.has_unread.load(Relaxed) || select.ready_timeout(timeout).is_ok()
+        !timeout.is_zero() && select.ready_timeout(timeout).is_ok()
     }
 }
 
@@ -166,6 +173,8 @@ struct DetachedReader {
     pieces: Pieces,
     piece: Cursor<Vec<u8>>,
     has_unread: Arc<AtomicBool>,
+    /// Used pieces go back to the thread through this, since fresh memory is slow to touch.
+    spare: Sender<Vec<u8>>,
     /// The thread gives the stream back through this, once it has read its share.
     returned: Receiver<Stream>,
     rest: Option<Stream>,
@@ -174,25 +183,27 @@ struct DetachedReader {
 impl DetachedReader {
     /// The thread reads up to `piece_bytes` at a time, and ends after `max_bytes`.
     fn spawn(mut stream: Stream, piece_bytes: usize, mut max_bytes: usize) -> io::Result<Self> {
-        let (sender, pieces) = bounded(1);
+        let (sender, pieces) = bounded(HELD_PIECES - 2);
+        let (spare, spares) = bounded::<Vec<u8>>(HELD_PIECES);
         let (give_back, returned) = bounded(1);
         thread::Builder::new().spawn(move || {
-            let mut buffer = vec![0; piece_bytes];
             while max_bytes > 0 {
-                let result = stream.read(&mut buffer[..piece_bytes.min(max_bytes)]);
+                let mut piece = spares.try_recv().unwrap_or_default();
+                piece.resize(piece_bytes.min(max_bytes), 0);
+                let result = stream.read(&mut piece);
                 match result {
                     // If a terminal were read again, it would wait for a second end of input.
                     Ok(0) => {
                         stream = Box::new(io::empty());
                         break;
                     }
-                    Ok(len) => max_bytes -= len,
+                    Ok(len) => {
+                        piece.truncate(len);
+                        max_bytes -= len;
+                    }
                     Err(_) => {}
                 }
-                if sender
-                    .send(result.map(|len| buffer[..len].to_vec()))
-                    .is_err()
-                {
+                if sender.send(result.map(|_| piece)).is_err() {
                     return;
                 }
             }
@@ -203,6 +214,7 @@ impl DetachedReader {
             pieces,
             piece: Cursor::default(),
             has_unread: Arc::default(),
+            spare,
             returned,
             rest: None,
         })
@@ -215,8 +227,10 @@ impl DetachedReader {
         receive: impl FnOnce(&Pieces) -> io::Result<Option<io::Result<Vec<u8>>>>,
     ) -> io::Result<usize> {
         if self.rest.is_none() && !self.has_unread.load(Relaxed) {
-            // The used piece is freed before another is allocated.
-            self.piece = Cursor::default();
+            // If the thread has ended, the piece is simply freed.
+            let _ = self
+                .spare
+                .try_send(std::mem::take(&mut self.piece).into_inner());
             match receive(&self.pieces)? {
                 Some(piece) => self.piece = Cursor::new(piece?),
                 None => self.rest = Some(self.returned.recv().map_err(|_| thread_panicked())?),

@@ -219,7 +219,13 @@ impl Scanner {
             && !on(dialect.whitespace);
         let rules = rules_of(dialect, watches_padding)?;
         let wants_digest = self.wants_digests && pass.query.is_some();
-        let OpenInput { body, raw } = OpenInput::open(input, dialect, wants_digest, context)?;
+        let OpenInput { body, raw } = OpenInput::open_live(
+            input,
+            dialect,
+            wants_digest,
+            self.min_live_lines.is_some(),
+            context,
+        )?;
         let (header, mut body) = read_header(body, dialect, &rules, &context.budget)?;
 
         let extent = self.seek_to_rows(input, &raw, &header, &mut body)?;

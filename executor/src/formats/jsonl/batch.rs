@@ -64,6 +64,8 @@ impl SlotKind {
 pub struct Rows {
     /// The most rows.
     capacity: usize,
+    /// The words of a bitmap of that many.
+    words: usize,
     lines: Buffer<(LinePlace, Span)>,
     kinds: Buffer<SlotKind>,
     /// These have `capacity` rows for each slot.
@@ -94,6 +96,7 @@ impl Rows {
             .map(|&column| Ok(SlotKind::of(schema.fields()[column].data_type())));
         Ok(Self {
             capacity,
+            words: words_for(capacity),
             lines: Buffer::new(budget),
             kinds: Buffer::collect(budget, kinds)?,
             spans: Buffer::filled(budget, used.len() * capacity, [0; 2])?,
@@ -127,8 +130,7 @@ impl Rows {
         let is_present = member.shape != Shape::NULL;
         let quote = u32::from(member.shape.intersects(kind.unquoted));
         self.spans[index * self.capacity + row] = [member.start + quote, member.end - quote];
-        self.present[index * words_for(self.capacity) + row / 64] |=
-            u64::from(is_present) << (row % 64);
+        self.present[index * self.words + row / 64] |= u64::from(is_present) << (row % 64);
         if member.shape.without(Shape::NULL).intersects(kind.rewritten) {
             self.rewrites.push([slot, row as u32])?;
         }
@@ -186,7 +188,7 @@ impl Rows {
     }
 
     fn texts<'a>(&'a self, slot: usize, text: &'a [u8]) -> Column<'a> {
-        let words = words_for(self.capacity);
+        let words = self.words;
         let spans = &self.spans[slot * self.capacity..][..self.lines.len()];
         Column {
             values: Values::Bytes(Bytes::Spans(spans, text)),

@@ -57,6 +57,8 @@ pub struct FileScan<'a> {
     pub on_fault: OnFault,
     /// Whether the source has no other file.
     pub is_only_file: bool,
+    /// Whether the rows of a pipe are wanted as they arrive.
+    pub is_live: bool,
     /// Whether the receipt needs a digest of the file.
     pub wants_digest: bool,
 }
@@ -69,10 +71,11 @@ impl FileScan<'_> {
     /// If it cannot be read, or at the fault that ends the pass.
     pub fn run(&self, pool: &mut WorkerPool<'_>) -> Result<(InputFacts, Vec<Finding>)> {
         let budget = &self.context.budget;
-        let OpenInput { body, raw } = OpenInput::open(
+        let OpenInput { body, raw } = OpenInput::open_live(
             self.input,
             &self.files.dialect,
             self.wants_digest,
+            self.is_live,
             self.context,
         )?;
         if let (Some(slice), Some(file)) = (&self.files.slice, raw.file()) {

@@ -59,6 +59,7 @@ pub struct JsonlSource {
     /// The plan that was last bound.
     plan: Plan,
     tolerates_faults: bool,
+    is_live: bool,
     columns: Columns,
     evidence: Evidence,
     /// The columns as they were last offered. None is selected if no line has a key.
@@ -96,6 +97,7 @@ impl JsonlSource {
             context: request.context.clone(),
             plan: request.plan.clone(),
             tolerates_faults: request.options.is_tolerant(request.plan),
+            is_live: request.options.is_live(),
             columns: Columns::new(files, &request.context.budget),
             evidence,
             offered: SourceColumns {
@@ -108,23 +110,19 @@ impl JsonlSource {
         if evidence != Evidence::Complete {
             let first = source.inputs[0].clone();
             source
-                .sample(
-                    &first,
-                    sample_bytes(has_stream, is_preview),
-                    request.options.is_live(),
-                )
+                .sample(&first, sample_bytes(has_stream, is_preview))
                 .map_err(|error| first.name(error))?;
         }
         Ok(source)
     }
 
-    fn sample(&mut self, input: &InputFile, min_bytes: usize, is_live: bool) -> Result<()> {
+    fn sample(&mut self, input: &InputFile, min_bytes: usize) -> Result<()> {
         let sample = Sample::read(
             input,
             &mut self.files.dialect.clone(),
             false,
             min_bytes,
-            is_live.then_some(1),
+            self.is_live.then_some(1),
             &self.context,
         )?;
         let is_all = sample.is_whole && self.inputs.len() == 1;
@@ -198,6 +196,7 @@ impl JsonlSource {
                 },
                 on_fault,
                 is_only_file: self.inputs.len() == 1 && !self.files.union,
+                is_live: self.is_live,
                 wants_digest: is_run && self.plan.digests,
             };
             let position = FilePosition {
@@ -337,7 +336,9 @@ impl Source for JsonlSource {
         }
         let may_be_wrong_guess = match error.kind() {
             ErrorKind::Data(Fault::Type) => self.evidence == Evidence::Preview,
-            ErrorKind::Condition | ErrorKind::Usage | ErrorKind::Data(Fault::Overflow) => true,
+            ErrorKind::Condition
+            | ErrorKind::Usage
+            | ErrorKind::Data(Fault::Overflow | Fault::Rule) => true,
             _ => false,
         };
         Ok(may_be_wrong_guess && self.scan_types()?)

@@ -19,7 +19,7 @@ use crate::{
         compression::{Compression, START_BYTES, decompress},
         encoding::transcode,
         input::InputFile,
-        interrupt::InterruptibleReader,
+        interrupt::{DETACHED_BYTES, InterruptibleReader},
     },
     runtime::{context::Context, memory::Share, receipt::InputFacts},
 };
@@ -94,12 +94,29 @@ impl OpenInput {
         wants_digest: bool,
         context: &Arc<Context>,
     ) -> Result<Self> {
+        Self::open_live(input, dialect, wants_digest, false, context)
+    }
+
+    /// The same, but if the run `is_live`, a pipe is watched for the times when it goes quiet.
+    pub fn open_live(
+        input: &InputFile,
+        dialect: &Dialect,
+        wants_digest: bool,
+        is_live: bool,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
         let mut charge = context.budget.open();
         let body;
         let origin;
         if let Some(stream) = &input.stream {
-            let (inner, watch) =
-                InterruptibleReader::of_live_pipe(stream.take()?, context, &mut charge)?;
+            let (inner, watch) = if is_live {
+                let (reader, watch) =
+                    InterruptibleReader::of_live_pipe(stream.take()?, context, &mut charge)?;
+                (reader, Some(watch))
+            } else {
+                charge.resize(usize::from(context.is_interruptible()) * DETACHED_BYTES)?;
+                (input.open_stream(stream, context)?, None)
+            };
             let meter = Arc::new(Mutex::new(Meter {
                 bytes: 0,
                 hasher: wants_digest.then(blake3::Hasher::new),
@@ -108,7 +125,11 @@ impl OpenInput {
                 inner,
                 meter: meter.clone(),
             };
-            body = Body::Pipe(decode(Box::new(reader), dialect, &mut charge)?, watch);
+            let text = decode(Box::new(reader), dialect, &mut charge)?;
+            body = match watch {
+                Some(watch) => Body::Pipe(text, watch),
+                None => Body::Stream(text),
+            };
             origin = Origin::Stream(meter);
         } else {
             let file = input.open_file()?;

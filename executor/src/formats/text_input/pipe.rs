@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// A pipe that has sent nothing for so long has sent all that its sample will hold.
-const QUIET_TIME: Duration = Duration::from_millis(40);
+const QUIET_TIME: Duration = Duration::from_millis(25);
 
 /// A writer that is slow but never pauses is waited for no longer than this.
 const MAX_SAMPLING_TIME: Duration = Duration::from_secs(1);
@@ -34,7 +34,7 @@ pub struct Start {
 }
 
 /// Up to `max_bytes` of the start of an input, which a run will read again. Once a pipe has sent
-/// `min_lines` line ends, it is waited for only until it goes quiet.
+/// `min_lines` line ends, it is waited for only until it goes quiet. With `u64::MAX`, it never is.
 ///
 /// # Errors
 ///
@@ -64,7 +64,7 @@ fn peek_until(
     quiet_time: Duration,
     context: &Arc<Context>,
 ) -> Result<Start> {
-    let Some(stream) = &input.stream else {
+    let Some(stream) = input.stream.as_ref().filter(|_| min_lines < u64::MAX) else {
         let bytes = input.peek(max_bytes, context)?;
         let is_whole = bytes.len() < max_bytes;
         return Ok(Start {
