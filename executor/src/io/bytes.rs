@@ -6,11 +6,13 @@
 use std::{
     fs::File,
     io::{self, Read},
-    path::Path,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
     time::SystemTime,
 };
 
-use tamis_core::{Result, budget::Buffer, error::in_file};
+use tamis_core::{Result, budget::{Budget, Buffer}, error::in_file};
 
 use super::error::InputError;
 use crate::{
@@ -20,6 +22,26 @@ use crate::{
 
 /// Bytes that can only be read in order.
 pub type Stream = Box<dyn Read + Send>;
+
+/// A remote file up to this size is fetched whole, with the small files that follow it.
+pub const SMALL_FILE_BYTES: u64 = 256 << 10;
+
+/// The bytes that are fetched ahead are one part in this many of the budget, up to a size that keeps
+/// the fastest network busy.
+const READ_AHEAD_DIVISOR: usize = 8;
+const MAX_READ_AHEAD_BYTES: u64 = 256 << 20;
+
+/// The fingerprint of a file up to this size covers all of it.
+const MAX_HASHED_BYTES: u64 = 1 << 20;
+
+/// That of a larger file covers this many samples, from its start to its end.
+const SAMPLES: u64 = 32;
+const SAMPLE_BYTES: u64 = 4 << 10;
+
+/// How many bytes of remote files a run may hold before it reads them.
+pub fn read_ahead_bytes(budget: &Budget) -> u64 {
+    MAX_READ_AHEAD_BYTES.min((budget.limit() / READ_AHEAD_DIVISOR) as u64)
+}
 
 /// A file in any kind of storage.
 pub trait ByteSource: Send + Sync {
@@ -48,10 +70,59 @@ pub trait ByteSource: Send + Sync {
         Ok(())
     }
 
+    /// Whether each read may take a request, so that it pays to [`prefetch`](Self::prefetch).
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Begins to fetch a range of a remote file, and gives a source for the reads inside that range.
+    /// If the range is longer than `max_bytes`, it should be read in order.
+    fn prefetch(
+        &self,
+        _range: Range<u64>,
+        _max_bytes: u64,
+        _context: &Arc<Context>,
+    ) -> Option<Arc<dyn ByteSource>> {
+        None
+    }
+
+    /// Says that nothing after this offset is worth fetching ahead.
+    fn stop_at(&self, _offset: u64) {}
+
+    /// Its identity, in a form that the copies of the file on other machines have too.
+    fn portable_identity(&self) -> Result<Identity> {
+        let identity = self.identity();
+        if self.is_remote() {
+            return Ok(identity);
+        }
+        Ok(identity.with_fingerprint(sample_hash(self)?))
+    }
+
+    /// Fails unless it is the file that had this [`portable_identity`](Self::portable_identity), or
+    /// a copy of that.
+    fn check_identity(&self, expected: &Identity) -> Result<()> {
+        let own = self.identity();
+        if own.bytes != expected.bytes || own.version != expected.version {
+            return Err(InputError::Changed.into());
+        }
+        if own.modified == expected.modified {
+            return Ok(());
+        }
+        // Samples could miss a change, so a large file must also be older than they are.
+        let taken = expected.fingerprint.map(|fingerprint| fingerprint.taken);
+        let may_be_copy = own.bytes <= MAX_HASHED_BYTES || own.modified < taken;
+        if may_be_copy && expected.has_fingerprint(sample_hash(self)?) {
+            return Ok(());
+        }
+        Err(InputError::Changed.into())
+    }
+
     /// Fails unless it is as it was when a scan was split, and the slice is ready to be run.
     fn check_slice(&self, slice: &Slice) -> Result<()> {
-        if self.identity() != slice.identity {
-            return Err(InputError::Changed.into());
+        self.check_identity(&slice.identity)?;
+        // Where the range is not in bytes, the format fetches what it needs by itself.
+        if let Some(range) = &slice.range {
+            self.stop_at(range.end);
         }
         if slice.rows_start.is_some() {
             return Err(InputError::UnalignedPart.into());
@@ -75,6 +146,36 @@ pub trait ByteSource: Send + Sync {
         }
         Ok(hasher.finalize().to_string())
     }
+}
+
+/// The hash for a fingerprint.
+fn sample_hash(file: &(impl ByteSource + ?Sized)) -> Result<blake3::Hash> {
+    let size = file.size();
+    let starts: Vec<u64> = if size <= MAX_HASHED_BYTES {
+        (0..size).step_by(SAMPLE_BYTES as usize).collect()
+    } else {
+        let step = (size - SAMPLE_BYTES).div_ceil(SAMPLES - 1);
+        let start = |sample: u64| (sample * step).min(size - SAMPLE_BYTES);
+        (0..SAMPLES).map(start).collect()
+    };
+    let mut hasher = blake3::Hasher::new();
+    let mut buffer = [0; SAMPLE_BYTES as usize];
+    for start in starts {
+        let sample = &mut buffer[..SAMPLE_BYTES.min(size - start) as usize];
+        file.read_at(sample, start)?;
+        hasher.update(sample);
+    }
+    Ok(hasher.finalize())
+}
+
+/// A file that a URL stands for.
+pub struct RemoteFile {
+    /// Its own URL, which may hold a secret.
+    pub url: PathBuf,
+    /// Its bytes.
+    pub source: Arc<dyn ByteSource>,
+    /// How many of the last names of its URL were not spelt out by the user.
+    pub depth: usize,
 }
 
 /// A regular file of this machine.
@@ -148,10 +249,7 @@ fn identity_of(file: &File) -> io::Result<Identity> {
         .modified()
         .ok()
         .and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-    Ok(Identity {
-        bytes: metadata.len(),
-        modified,
-    })
+    Ok(Identity::of_file(metadata.len(), modified))
 }
 
 /// Fills `out` with the bytes of a file from `at`.

@@ -4,6 +4,7 @@
 //! see [`InputFile::peek`].
 
 use std::{
+    fmt,
     fs::{self, File, Metadata},
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
@@ -16,11 +17,14 @@ use tamis_core::{
 };
 
 use super::{
-    bytes::{ByteSource, LocalFile, Stream},
+    bytes::{ByteSource, LocalFile, RemoteFile, Stream},
     error::InputError,
     interrupt::InterruptibleReader,
     listing::{Found, LocalTree, files_below, files_of_pattern},
     pattern::has_wildcard,
+    remote::Lister,
+    standalone::standalone_context,
+    url::{Service, Url, public},
 };
 use crate::{
     plan::{Files, Input, Once},
@@ -36,25 +40,61 @@ pub struct InputFile {
     pub stream: Option<Once<Stream>>,
     /// How many of the last parts of its path lie inside a folder that was given, or match a pattern.
     pub depth: usize,
+    /// Set for a URL.
+    pub remote: Option<Remote>,
+}
+
+/// The version of a remote file that was listed. Every read of it gives that version.
+#[derive(Clone)]
+pub struct Remote(Arc<RemoteFile>);
+
+/// It shows nothing, because the URL may hold a secret.
+impl fmt::Debug for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Remote").finish_non_exhaustive()
+    }
 }
 
 /// Every file, with each folder or pattern replaced by its files in name order. There is at least
 /// one.
 pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
+    list(inputs, None)
+}
+
+/// The same for a run, whose budget and time then hold for the requests of its remote files.
+pub fn list_files_in(inputs: &[Input], context: &Arc<Context>) -> Result<Vec<InputFile>> {
+    list(inputs, Some(context))
+}
+
+fn list(inputs: &[Input], context: Option<&Arc<Context>>) -> Result<Vec<InputFile>> {
     let mut files = Vec::new();
+    let mut lister = None;
     for input in inputs {
         match input {
             Input::Stream(stream) => files.push(InputFile {
                 path: None,
                 stream: Some(stream.clone()),
                 depth: 0,
+                remote: None,
             }),
             Input::Pipe(path, stream) => files.push(InputFile {
                 path: Some(path.clone()),
                 stream: Some(stream.clone()),
                 depth: 0,
+                remote: None,
             }),
-            Input::Path(path) => files.extend(local_files(path)?),
+            Input::Path(path) => {
+                let Some(url) = Url::of(path) else {
+                    files.extend(local_files(path)?);
+                    continue;
+                };
+                let lister = match (&mut lister, context) {
+                    (Some(lister), _) => lister,
+                    (empty, Some(context)) => empty.insert(Lister::new(context)),
+                    (empty, None) => empty.insert(Lister::new(&standalone_context(None)?)),
+                };
+                files.extend(lister.files(url)?.into_iter().map(InputFile::remote));
+            }
         }
     }
     if files.is_empty() {
@@ -118,7 +158,11 @@ fn local_files(path: &Path) -> Result<Vec<InputFile>> {
 /// Whether some inputs may be more than one file, so that a report should name the file of each row.
 pub fn may_be_many(inputs: &[Input]) -> bool {
     match inputs {
-        [Input::Path(path)] => path.is_dir() || (has_wildcard(path) && !path.exists()),
+        [Input::Path(path)] => match Url::of(path) {
+            Some(url) if url.service == Service::Web => false,
+            Some(url) => has_wildcard(path) || Path::new(url.key).extension().is_none(),
+            None => path.is_dir() || (has_wildcard(path) && !path.exists()),
+        },
         _ => inputs.len() > 1,
     }
 }
@@ -146,6 +190,33 @@ impl InputFile {
             stream: pipe_at(&path, metadata),
             path: Some(path),
             depth,
+            remote: None,
+        }
+    }
+
+    fn remote(file: RemoteFile) -> Self {
+        Self {
+            path: Some(public(&file.url)),
+            stream: None,
+            depth: file.depth,
+            remote: Some(Remote(Arc::new(file))),
+        }
+    }
+
+    /// The path by which another process finds it. **It may hold a secret.**
+    pub fn full_path(&self) -> Result<PathBuf> {
+        match &self.remote {
+            Some(Remote(file)) => Ok(file.url.clone()),
+            None => Ok(std::path::absolute(self.path.clone().unwrap_or_default())?),
+        }
+    }
+
+    /// Its length, unless it is a stream.
+    pub fn size(&self) -> Option<u64> {
+        match (&self.remote, &self.stream) {
+            (Some(Remote(file)), _) => Some(file.source.size()),
+            (None, Some(_)) => None,
+            (None, None) => Some(self.path.as_ref()?.metadata().ok()?.len()),
         }
     }
 
@@ -158,6 +229,9 @@ impl InputFile {
 
     /// Opens a file that is not a stream.
     pub fn open_file(&self) -> Result<Arc<dyn ByteSource>> {
+        if let Some(Remote(file)) = &self.remote {
+            return Ok(file.source.clone());
+        }
         let path = self.path.as_deref().unwrap_or(Path::new(""));
         Ok(Arc::new(LocalFile::open(path)?))
     }

@@ -3,6 +3,8 @@
 //! - [`input`]: the files and streams behind a scan, with folders listed.
 //! - `listing`: the files below a folder, and those that match a `pattern`.
 //! - [`bytes`]: [`ByteSource`](bytes::ByteSource), the seam for every kind of storage.
+//! - [`url`]: paths that name object storage. `remote` serves them through `cloud`, or refuses them
+//!   through `no_cloud`. `standalone` is for requests outside a run.
 //! - [`interrupt`]: reads and writes that a timeout or a cancellation can end.
 //! - [`compression`]: gzip and zstd, in both directions.
 //! - [`encoding`]: text in other encodings than UTF-8.
@@ -11,6 +13,8 @@
 //! - [`error`]: what can go wrong with all these.
 
 pub mod bytes;
+#[cfg(feature = "cloud")]
+mod cloud;
 pub mod compression;
 pub mod encoding;
 pub mod error;
@@ -18,5 +22,10 @@ pub mod folder;
 pub mod input;
 pub mod interrupt;
 mod listing;
+#[cfg(not(feature = "cloud"))]
+mod no_cloud;
 pub mod output;
 mod pattern;
+mod remote;
+mod standalone;
+pub mod url;

@@ -2,22 +2,26 @@
 //!
 //! It is written without a name, so nothing is left if the process dies, and takes its place in one
 //! rename. It is synced first, so that a power cut cannot leave an empty file in place of the old
-//! one.
+//! one. A file for object storage is written to the temporary folder, and uploaded at the end.
 
 use std::{
     fs::{self, File, Permissions},
     io::{self, Seek, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use tamis_core::{Result, error::in_file};
 use tempfile::TempPath;
 
+use super::{remote::Location, standalone::standalone_context, url::Url};
+use crate::runtime::context::Context;
+
 /// The start of the name that a finished file has just before its rename. The dot hides it.
 const TEMPORARY_PREFIX: &str = ".tamis-";
 
 /// The symbolic links that are followed in one path, as on Linux.
-const MAX_LINKS: usize = 40;
+pub(super) const MAX_LINKS: usize = 40;
 
 /// A file that is being written. **Unless [`finish`](Self::finish) is called, it never appears.**
 pub struct OutputFile {
@@ -28,6 +32,8 @@ pub struct OutputFile {
     target: Option<PathBuf>,
     /// Those of the file that it replaces. A new file gets the usual ones.
     permissions: Option<Permissions>,
+    /// Where it goes if its path is a URL, and the run that sends it.
+    upload: Option<(Location, Arc<Context>)>,
 }
 
 /// What a path leads to.
@@ -68,7 +74,7 @@ fn is_descriptor_folder(folder: &Path) -> bool {
 
 /// Whether `path` is written directly, so that what has been written cannot be taken back.
 pub fn is_stream(path: &Path) -> bool {
-    Destination::of(path).is_ok_and(|destination| !matches!(destination, Destination::File(_)))
+    Url::of(path).is_none() && Destination::of(path).is_ok_and(|destination| !matches!(destination, Destination::File(_)))
 }
 
 /// Opens a file that the process has open, and keeps what it holds. The standard streams share
@@ -88,7 +94,24 @@ fn open_descriptor(descriptor: &str, path: &Path) -> io::Result<File> {
 impl OutputFile {
     /// Starts a file. An older one at `path` stays as it is until this one is finished.
     pub fn create(path: &Path) -> Result<Self> {
-        Self::try_create(path).map_err(in_file(path))
+        let Some(url) = Url::of(path) else {
+            return Self::try_create(path).map_err(in_file(path));
+        };
+        Ok(Self {
+            upload: Some((Location::of_output(url)?, standalone_context(None)?)),
+            file: tempfile::tempfile().map_err(in_file(&std::env::temp_dir()))?,
+            path: url.public(),
+            target: None,
+            permissions: None,
+        })
+    }
+
+    /// Makes an upload keep to the budget and the time of a run.
+    pub fn within(mut self, context: &Arc<Context>) -> Self {
+        if let Some((_, own)) = &mut self.upload {
+            *own = context.clone();
+        }
+        self
     }
 
     fn try_create(path: &Path) -> io::Result<Self> {
@@ -111,11 +134,15 @@ impl OutputFile {
             path: path.into(),
             target,
             permissions,
+            upload: None,
         })
     }
 
     /// Puts the file in its place.
     pub fn finish(mut self) -> Result<()> {
+        if let Some((location, context)) = &self.upload {
+            return location.upload(&self.file, context);
+        }
         match self.target.take() {
             Some(target) => self.move_to(&target).map_err(in_file(&self.path)),
             None => Ok(()),

@@ -89,16 +89,17 @@ pub fn write(
         needs_values: true,
         ..RunOptions::default()
     };
-    let ((), receipt) = execute(&sorted, options, |run| {
+    let (context, receipt) = execute(&sorted, options, |run| {
         let mut writer = Partitions::new(run, names, format, folder.staging(), file_name.clone())?;
-        writer.check_older_keys(path)?;
+        writer.check_older_keys(&folder, path)?;
         run.gather(&GatherSpec::values(run.binding), |block| {
             writer.write(&block)?;
             Ok(true)
         })?;
-        writer.close_file()
+        writer.close_file()?;
+        Ok(run.context.clone())
     })?;
-    Ok((folder, receipt))
+    Ok((folder.within(&context), receipt))
 }
 
 /// Takes blocks that are sorted by the key, and starts a file whenever the key changes.
@@ -169,29 +170,26 @@ impl<'a> Partitions<'a> {
     }
 
     /// Fails if a folder has partitions by other keys. It follows one path down.
-    fn check_older_keys(&self, folder: &Path) -> Result<()> {
-        let mut folder = folder.to_owned();
+    fn check_older_keys(&self, output: &OutputFolder, path: &Path) -> Result<()> {
+        let mut folder = PathBuf::new();
         for &key in &self.keys {
-            let mut entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-            let is_data = |entry: &fs::DirEntry| {
-                let name = entry.file_name().to_string_lossy().into_owned();
+            let names = output.older_names(&folder)?;
+            let mut names = names.iter().map(|name| name.to_string_lossy());
+            let Some(name) = names.find(|name| {
                 let is_ours = name.contains('=') || name.ends_with(self.format.extension());
                 is_ours && !name.starts_with(['.', '_'])
-            };
-            let Some(entry) = entries.find(is_data) else {
+            }) else {
                 return Ok(());
             };
+            folder.push(&*name);
             let key = self.schema.fields()[key].name();
-            let start = escaped_name(key) + "=";
-            if !entry.file_name().to_string_lossy().starts_with(&start) {
-                let key = key.into();
+            if !name.starts_with(&(escaped_name(key) + "=")) {
                 return Err(PartitionError::OtherKeys {
-                    entry: entry.path(),
-                    key,
+                    entry: path.join(folder),
+                    key: key.into(),
                 }
                 .into());
             }
-            folder = entry.path();
         }
         Ok(())
     }

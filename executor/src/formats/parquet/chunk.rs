@@ -9,7 +9,7 @@ use bytes::Bytes;
 use parquet::{
     basic::Compression, column::page::Page as RawPage, file::metadata::ColumnChunkMetaData,
 };
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{Result, budget::Buffer, sync::lock};
 
 use super::{
     codecs::{decompress, snappy},
@@ -82,6 +82,18 @@ impl ChunkPages {
             self.advance(header.stored_bytes);
         }
         start..self.unread.start
+    }
+
+    /// Passes over the next page without a look at its header, if it is known to be unwanted and has
+    /// at most `max_rows`. Gives the number of its rows.
+    pub fn skip_unwanted(&mut self, max_rows: usize) -> Option<usize> {
+        let fetched = self.reader.fetched.as_ref()?;
+        let page = *lock(fetched).unwanted_pages.get(&self.unread.start)?;
+        if self.header.is_some() || page.rows > max_rows || page.bytes > self.unread_bytes() {
+            return None;
+        }
+        self.advance(page.bytes as usize);
+        Some(page.rows)
     }
 
     /// Reads and decompresses the next page.

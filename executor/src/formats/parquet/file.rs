@@ -7,11 +7,13 @@
 //! **The rest of the reader relies on the checks made here**: no row count or compressed size is
 //! negative, the row counts add up without overflow, and each row group has a chunk for each leaf.
 
+pub mod fetched;
+
 use std::{
     io::Read,
     path::PathBuf,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
@@ -30,6 +32,7 @@ use tamis_core::{
     sync::lock,
 };
 
+use self::fetched::{Fetched, FetchedRange};
 use super::{
     columns::FileColumns,
     error::{Damage, guarded},
@@ -37,7 +40,7 @@ use super::{
 };
 use crate::{
     io::{
-        bytes::{ByteSource, LocalFile},
+        bytes::{ByteSource, LocalFile, SMALL_FILE_BYTES, read_ahead_bytes},
         input::InputFile,
     },
     plan::Hooks,
@@ -58,6 +61,12 @@ const METADATA_EXPANSION: usize = 8;
 /// No budget is charged between runs, so a scan keeps no footer that is larger than this.
 const MAX_KEPT_FOOTER_BYTES: usize = 1 << 20;
 
+/// The first request for the end of a remote file asks for one part in this many of it, within these
+/// limits. That usually brings the whole footer, and the page indexes before it.
+const END_DIVISOR: u64 = 512;
+const MIN_END_BYTES: u64 = 64 << 10;
+const MAX_END_BYTES: u64 = 1 << 20;
+
 /// An open file with its decoded footer.
 pub struct ParquetFile {
     /// The bytes of the file.
@@ -72,6 +81,8 @@ pub struct ParquetFile {
     pub footer_bytes: u64,
     /// The program that wrote it.
     pub writer: Writer,
+    /// The last bytes of a remote file.
+    pub end: Option<FetchedRange>,
     _metadata_charge: Charge,
 }
 
@@ -87,17 +98,19 @@ impl ParquetFile {
     /// Opens the first file of a scan. Its footer is not decoded again if the last run met the same
     /// one. An error names the file.
     pub fn open_first(input: &InputFile, context: &Arc<Context>, hooks: &Hooks) -> Result<Self> {
-        let kept = lock(&hooks.memo).clone();
-        let kept = kept
+        let memo = lock(&hooks.memo).clone();
+        let kept = memo
             .as_ref()
-            .and_then(|kept| kept.downcast_ref::<KeptFooter>());
-        Self::read_footer(input, context, |encoded| {
+            .and_then(|memo| memo.downcast_ref::<KeptFooter>());
+        // What another layer has left for this run must stay.
+        let may_keep = memo.is_none() || kept.is_some();
+        Self::read_footer(input, fetch_end(input, context), context, |encoded| {
             if let Some(kept) = kept.filter(|kept| kept.encoded == encoded) {
                 return Ok((kept.metadata.clone(), kept.columns.clone()));
             }
             let metadata = decode_metadata(encoded, &ParquetMetaDataOptions::new())?;
             let columns = Arc::new(FileColumns::new(metadata.file_metadata())?);
-            if encoded.len() <= MAX_KEPT_FOOTER_BYTES {
+            if may_keep && encoded.len() <= MAX_KEPT_FOOTER_BYTES {
                 *lock(&hooks.memo) = Some(Arc::new(KeptFooter {
                     encoded: encoded.into(),
                     metadata: metadata.clone(),
@@ -118,7 +131,18 @@ impl ParquetFile {
         context: &Arc<Context>,
         used_leaves: &[usize],
     ) -> Result<Self> {
-        Self::read_footer(input, context, |encoded| {
+        self.open_with_end(input, fetch_end(input, context), context, used_leaves)
+    }
+
+    /// The same, given the result of [`fetch_end`].
+    pub fn open_with_end(
+        &self,
+        input: &InputFile,
+        end: Option<FetchedRange>,
+        context: &Arc<Context>,
+        used_leaves: &[usize],
+    ) -> Result<Self> {
+        Self::read_footer(input, end, context, |encoded| {
             let policy = ParquetStatisticsPolicy::skip_except(used_leaves);
             let options = ParquetMetaDataOptions::new()
                 .with_column_stats_policy(policy.clone())
@@ -149,11 +173,20 @@ impl ParquetFile {
 
     fn read_footer(
         input: &InputFile,
+        end: Option<FetchedRange>,
         context: &Arc<Context>,
         decode: impl FnOnce(&[u8]) -> Result<(Arc<ParquetMetaData>, Arc<FileColumns>)>,
     ) -> Result<Self> {
         let bytes = open_seekable(input, context)?;
-        let encoded = read_encoded_metadata(&*bytes, &context.budget)?;
+        let max_bytes = read_ahead_bytes(&context.budget);
+        let mut fetched = end.is_some().then(|| Fetched::new(&bytes, end.clone(), max_bytes, context));
+        let encoded = read_encoded_metadata(bytes.size(), |offset, len| {
+            let source = match &mut fetched {
+                Some(fetched) => fetched.source_of(&(offset..offset + len)),
+                None => bytes.clone(),
+            };
+            read_range(&*source, offset, len, &context.budget)
+        })?;
         let estimated_size = encoded.len().saturating_mul(METADATA_EXPANSION);
         let mut charge = context.budget.charge(estimated_size)?;
         let (metadata, columns) = decode(&encoded)?;
@@ -166,9 +199,23 @@ impl ParquetFile {
             metadata,
             columns,
             footer_bytes: encoded.len() as u64 + TRAILER_BYTES,
+            end,
             _metadata_charge: charge,
         })
     }
+}
+
+/// Begins to fetch the end of a file, if it is remote and too large to be fetched whole.
+pub fn fetch_end(input: &InputFile, context: &Arc<Context>) -> Option<FetchedRange> {
+    input.remote.as_ref()?;
+    let file = input.open_file().ok()?;
+    let size = file.size();
+    if size <= SMALL_FILE_BYTES {
+        return None;
+    }
+    let len = (size / END_DIVISOR).clamp(MIN_END_BYTES, MAX_END_BYTES);
+    let len = len.min(read_ahead_bytes(&context.budget).max(TRAILER_BYTES));
+    FetchedRange::start(&*file, size - len..size, len, context)
 }
 
 /// Reads ranges of a file within the budget. Its clones share one count of the bytes read.
@@ -180,6 +227,8 @@ pub struct FileReader {
     pub budget: Budget,
     /// The instruction set with which pages are decoded.
     pub simd_level: Level,
+    /// What has been asked for ahead, if the file is remote.
+    pub fetched: Option<Arc<Mutex<Fetched>>>,
     bytes_read: Arc<AtomicU64>,
 }
 
@@ -190,6 +239,7 @@ impl FileReader {
             file: file.clone(),
             budget: context.budget.clone(),
             simd_level: context.level,
+            fetched: None,
             bytes_read: Arc::default(),
         }
     }
@@ -197,7 +247,19 @@ impl FileReader {
     /// Reads `len` bytes at `offset`.
     pub fn read(&self, offset: u64, len: u64) -> Result<Buffer<u8>> {
         self.bytes_read.fetch_add(len, Relaxed);
-        read_range(&*self.file.bytes, offset, len, &self.budget)
+        let Some(fetched) = &self.fetched else {
+            return read_range(&*self.file.bytes, offset, len, &self.budget);
+        };
+        let source = lock(fetched).source_of(&(offset..offset.saturating_add(len)));
+        read_range(&*source, offset, len, &self.budget)
+    }
+
+    /// The same reader, with a count of its own.
+    pub fn uncounted(&self) -> Self {
+        Self {
+            bytes_read: Arc::default(),
+            ..self.clone()
+        }
     }
 
     /// The size of the file, in bytes.
@@ -244,19 +306,19 @@ fn open_seekable(input: &InputFile, context: &Arc<Context>) -> Result<Arc<dyn By
 }
 
 /// Reads the file metadata as it is stored, in Thrift's compact protocol.
-fn read_encoded_metadata(file: &dyn ByteSource, budget: &Budget) -> Result<Buffer<u8>> {
-    if file.size() < MAGIC_BYTES + TRAILER_BYTES {
+fn read_encoded_metadata(size: u64, mut read: impl FnMut(u64, u64) -> Result<Buffer<u8>>) -> Result<Buffer<u8>> {
+    if size < MAGIC_BYTES + TRAILER_BYTES {
         return Err(Damage::NotParquet.into());
     }
-    let end = file.size() - TRAILER_BYTES;
-    let trailer = read_range(file, end, TRAILER_BYTES, budget)?;
+    let end = size - TRAILER_BYTES;
+    let trailer = read(end, TRAILER_BYTES)?;
     let len = match trailer.split_first_chunk() {
         Some((len, b"PAR1")) => u64::from(u32::from_le_bytes(*len)),
         Some((_, b"PARE")) => return Err(Damage::Encrypted.into()),
         _ => return Err(Damage::NotParquet.into()),
     };
     let start = end.checked_sub(len).ok_or(Damage::NotParquet)?;
-    read_range(file, start, len, budget)
+    read(start, len)
 }
 
 fn decode_metadata(

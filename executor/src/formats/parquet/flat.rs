@@ -95,6 +95,10 @@ impl FlatReader {
         first_wanted_row: usize,
         dictionary: Option<&mut DecodedValues>,
     ) -> Result<NextPage> {
+        let unwanted_rows = first_wanted_row.saturating_sub(unread_rows.start);
+        if let Some(row_count) = self.chunk.skip_unwanted(unwanted_rows) {
+            return Ok(NextPage::Skipped { row_count });
+        }
         let row_count = match self.chunk.peek()? {
             Some(header)
                 if !header.is_dictionary() && header.value_count as usize <= unread_rows.len() =>

@@ -3,13 +3,14 @@
 //! Only the footers of the files that are being read are held. **Workers must take row groups in
 //! the order of their tasks**, because that is the order of the output.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use tamis_core::{Result, schema::Schema};
 
 use super::{
     columns::Layout,
-    file::ParquetFile,
+    file::{ParquetFile, fetch_end, fetched::FetchedRange},
+    pruning::Lookahead,
     source_schema::{ColumnOrigin, locate_columns},
 };
 use crate::{
@@ -17,6 +18,9 @@ use crate::{
     plan::Files,
     runtime::{context::Context, counts::Counts, receipt::InputFacts},
 };
+
+/// The footers of this many remote files are fetched before their turn.
+const FOOTERS_AHEAD: usize = 4;
 
 /// The files of a source.
 pub struct Dataset {
@@ -34,6 +38,8 @@ pub struct LocatedFile {
     pub file: Arc<ParquetFile>,
     /// Where it has each column of the source.
     pub origins: Vec<ColumnOrigin>,
+    /// What has been fetched for its later row groups, if it is remote.
+    pub lookahead: Option<Lookahead>,
 }
 
 /// One row group to read.
@@ -56,6 +62,8 @@ pub struct RowGroupQueue<'a> {
     used_leaves: Vec<usize>,
     /// The place in the dataset of the next file to open.
     next_input: usize,
+    /// The ends of the next files, from the second on, where those are remote.
+    ends: VecDeque<Option<FetchedRange>>,
     current: Option<Arc<LocatedFile>>,
     /// The row groups of the current file that are left.
     remaining: Range<usize>,
@@ -89,6 +97,7 @@ impl<'a> RowGroupQueue<'a> {
             wants_digests,
             used_leaves: used_leaves.collect(),
             next_input: 0,
+            ends: VecDeque::new(),
             current: None,
             remaining: 0..0,
             next_row: 0,
@@ -119,16 +128,22 @@ impl<'a> RowGroupQueue<'a> {
             let file = if self.next_input == 0 {
                 self.dataset.first.clone()
             } else {
-                Arc::new(
-                    self.dataset
-                        .first
-                        .open_next(input, self.context, &self.used_leaves)?,
-                )
+                let end = self.next_end();
+                let first = &self.dataset.first;
+                Arc::new(first.open_with_end(input, end, self.context, &self.used_leaves)?)
             };
             self.start_file(input, file, counts)
                 .map_err(|error| input.name(error))?;
             self.next_input += 1;
         }
+    }
+
+    /// The end of the next file. It begins to fetch those of the files after it.
+    fn next_end(&mut self) -> Option<FetchedRange> {
+        let inputs = self.dataset.inputs[self.next_input..].iter();
+        let unfetched = inputs.take(1 + FOOTERS_AHEAD).skip(self.ends.len());
+        self.ends.extend(unfetched.map(|input| fetch_end(input, self.context)));
+        self.ends.pop_front().flatten()
     }
 
     fn start_file(
@@ -160,7 +175,8 @@ impl<'a> RowGroupQueue<'a> {
             input,
             &file,
         )?;
-        self.current = Some(Arc::new(LocatedFile { file, origins }));
+        let lookahead = file.end.is_some().then(|| Lookahead::new(self.remaining.clone(), self.context));
+        self.current = Some(Arc::new(LocatedFile { file, origins, lookahead }));
         Ok(())
     }
 

@@ -18,7 +18,7 @@ use super::{
     batch::RowGroupBatch,
     cursor::ColumnCursor,
     file::FileReader,
-    pruning::{ColumnBounds, RowRange, prune},
+    pruning::{ColumnBounds, Prefetcher, RowRange, prune},
     queue::RowGroupTask,
     row_group::RowGroup,
 };
@@ -41,6 +41,7 @@ pub struct RowGroupScanner<'a> {
     pub used_columns: Vec<usize>,
     prunes: bool,
     validates_all: bool,
+    prefetcher: Prefetcher<'a>,
 }
 
 impl<'a> RowGroupScanner<'a> {
@@ -52,15 +53,23 @@ impl<'a> RowGroupScanner<'a> {
         allows_pruning: bool,
         validates_all: bool,
     ) -> Self {
+        let used_columns = used_columns(binding);
+        let prunes = allows_pruning
+            && binding.rules.is_none()
+            && !validates_all
+            && !may_overflow(columns, binding);
+        let mut fetched_columns = used_columns.clone();
+        if validates_all {
+            fetched_columns.retain(|&column| column >= columns.visible);
+            fetched_columns.extend(0..columns.visible);
+        }
         Self {
             columns,
             binding,
-            used_columns: used_columns(binding),
-            prunes: allows_pruning
-                && binding.rules.is_none()
-                && !validates_all
-                && !may_overflow(columns, binding),
+            used_columns,
+            prunes,
             validates_all,
+            prefetcher: Prefetcher::new(binding, fetched_columns, prunes),
         }
     }
 
@@ -73,6 +82,13 @@ impl<'a> RowGroupScanner<'a> {
     ) -> Flow {
         let budget = &worker.context.budget;
         let mut group = self.open_row_group(task, worker)?;
+        if let Some(lookahead) = &task.located.lookahead {
+            let open = |index| {
+                let group = self.open_row_group(task, worker)?;
+                Ok(RowGroup { index, ..group })
+            };
+            self.prefetcher.begin(&mut group, lookahead, open)?;
+        }
         let nested_reader_bytes = size_of::<ColumnCursor>() + CURSOR_OVERHEAD_BYTES;
         let _cursors_charge = budget.charge(self.used_columns.len() * nested_reader_bytes)?;
 
@@ -86,10 +102,12 @@ impl<'a> RowGroupScanner<'a> {
         worker.counts().row_groups += 1;
         worker.counts().row_groups_skipped += u64::from(ranges.is_empty());
 
+        self.prefetcher.fetch_rows(&group, &ranges)?;
         self.scan_ranges(&mut group, &ranges, arena, worker)?;
         worker.counts().bytes_read += group.reader.take_bytes_read();
         worker.counts().pages_read += group.pages_read();
         if reads_beyond_footer {
+            self.prefetcher.finish(&group, &ranges);
             task.located.file.bytes.check_unchanged()?;
         }
         Ok(())

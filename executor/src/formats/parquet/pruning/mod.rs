@@ -9,14 +9,17 @@
 //! - `column_bounds`: the same statistics for a sink, such as that of a sort with a limit.
 //! - `bloom_filter`: shows that a column chunk has none of a short list of values.
 //! - `geospatial`: the bounding box of a column chunk of geometries.
+//! - `prefetch`: fetches from a remote file what pruning leaves, before it is read.
 
 mod bloom_filter;
 mod column_bounds;
 mod geospatial;
 mod page_index;
+mod prefetch;
 mod pruner;
 mod statistics;
 
 pub use column_bounds::ColumnBounds;
 pub use geospatial::may_intersect;
+pub use prefetch::{Lookahead, Prefetcher};
 pub use pruner::{RowRange, prune};

@@ -97,17 +97,22 @@ impl PageIndex {
 }
 
 /// A range of the bytes of the file.
-struct Extent {
+pub struct Extent {
     offset: u64,
     len: u64,
 }
 
 impl Extent {
     /// Gives `None` if either number is absent or negative.
-    fn new(offset: Option<i64>, len: Option<i32>) -> Option<Self> {
+    pub fn new(offset: Option<i64>, len: Option<i32>) -> Option<Self> {
         Some(Self {
             offset: u64::try_from(offset?).ok()?,
             len: u64::try_from(len?).ok()?,
         })
+    }
+
+    /// Its offsets.
+    pub fn range(self) -> Range<u64> {
+        self.offset..self.offset + self.len
     }
 }

@@ -67,19 +67,25 @@ pub fn prune(
     binding: &Binding,
     counts: &mut Counts,
 ) -> Result<Buffer<RowRange>> {
-    let mut ranges = Buffer::new(&group.reader.budget);
-    ranges.push(RowRange::undecided(0..group.row_count()))?;
-    let mut pruner = Pruner {
-        group,
-        binding,
-        ranges,
-    };
-    counts.skipped_by.folder += pruner.prune_by(Pruner::decide_by_partition)?;
-    counts.skipped_by.statistics += pruner.prune_by(Pruner::decide_by_statistics)?;
+    let mut pruner = Pruner::after_footer(group, binding, counts)?;
     counts.skipped_by.page_index += pruner.prune_by_page_index(&mut counts.pages_skipped)?;
     counts.skipped_by.bloom_filter += pruner.prune_by(Pruner::decide_by_bloom_filter)?;
     counts.skipped_by.dictionary += pruner.prune_by(Pruner::decide_by_dictionary)?;
     Ok(pruner.ranges)
+}
+
+/// The columns that still have an undecided test after the footer has been consulted, which takes no
+/// read. `None` if that rules out the row group.
+pub fn open_columns(group: &mut RowGroup<'_>, binding: &Binding) -> Result<Option<Vec<usize>>> {
+    let pruner = Pruner::after_footer(group, binding, &mut Counts::default())?;
+    if pruner.ranges.is_empty() {
+        return Ok(None);
+    }
+    let mut columns = pruner.open_columns();
+    if pruner.is_finished() {
+        columns.clear();
+    }
+    Ok(Some(columns))
 }
 
 struct Pruner<'a, 'g> {
@@ -89,7 +95,25 @@ struct Pruner<'a, 'g> {
     ranges: Buffer<RowRange>,
 }
 
-impl<'a> Pruner<'a, '_> {
+impl<'a, 'g> Pruner<'a, 'g> {
+    /// A pruner that has consulted the partition values and the statistics.
+    fn after_footer(
+        group: &'a mut RowGroup<'g>,
+        binding: &'a Binding,
+        counts: &mut Counts,
+    ) -> Result<Self> {
+        let mut ranges = Buffer::new(&group.reader.budget);
+        ranges.push(RowRange::undecided(0..group.row_count()))?;
+        let mut pruner = Self {
+            group,
+            binding,
+            ranges,
+        };
+        counts.skipped_by.folder += pruner.prune_by(Self::decide_by_partition)?;
+        counts.skipped_by.statistics += pruner.prune_by(Self::decide_by_statistics)?;
+        Ok(pruner)
+    }
+
     fn test(&self, kernel_id: usize) -> &'a BoundPredicate {
         &self.binding.program.kernels()[kernel_id].test
     }
@@ -286,8 +310,8 @@ impl<'a> Pruner<'a, '_> {
         Ok(rows_skipped)
     }
 
-    /// The page indexes of the columns that have an open test, sorted by column.
-    fn read_page_indexes(&self) -> Result<Vec<PageIndex>> {
+    /// The columns that have an open test, in order.
+    fn open_columns(&self) -> Vec<usize> {
         let mut columns: Vec<usize> = (0..self.binding.program.kernels().len())
             .filter(|&kernel_id| self.is_open(kernel_id))
             .flat_map(|kernel_id| self.test(kernel_id).columns())
@@ -295,8 +319,13 @@ impl<'a> Pruner<'a, '_> {
             .collect();
         columns.sort_unstable();
         columns.dedup();
+        columns
+    }
+
+    /// The page indexes of those columns.
+    fn read_page_indexes(&self) -> Result<Vec<PageIndex>> {
         let mut indexes = Vec::new();
-        for column in columns {
+        for column in self.open_columns() {
             let index = PageIndex::read(self.group, column)
                 .map_err(|error| self.group.locate_error(error, column))?;
             indexes.extend(index);

@@ -1,0 +1,140 @@
+//! One version of an object, and the requests for its bytes.
+//!
+//! **Every request names the version that was first seen**, and every reply is compared with it, in
+//! case the server ignores the condition. So the bytes of two versions are never mixed.
+
+use std::{io::Write, ops::Range, sync::Arc};
+
+use futures_util::TryStreamExt;
+use http::StatusCode;
+use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStoreExt};
+use tamis_core::{
+    Error, Result,
+    budget::{Budget, Buffer},
+    error::in_file,
+};
+
+use super::{
+    error::{CloudError, status},
+    location::Location,
+};
+use crate::{
+    io::{bytes::LocalFile, error::InputError},
+    plan::Identity,
+};
+
+/// An object as it was when it was found.
+pub struct Object {
+    /// Where it is.
+    pub location: Location,
+    /// Its size, its time and its ETag.
+    pub meta: ObjectMeta,
+}
+
+/// What the first request for a URL has found.
+pub enum Probed {
+    /// An object, with its first bytes.
+    Object(Box<Object>, Buffer<u8>),
+    /// The copy of a file from a server that cannot send a range.
+    Downloaded(LocalFile),
+    /// Nothing of this name. It may still be a folder.
+    Absent,
+}
+
+impl Object {
+    /// Asks for up to `max_bytes` of the start of an object, which also tells its size and version.
+    pub async fn probe(location: Location, max_bytes: u64, budget: Budget) -> Result<Probed> {
+        let options = GetOptions::new().with_range(Some(0..max_bytes));
+        let mut start = Buffer::new(&budget);
+        let meta = match location.store.get_opts(&location.key, options).await {
+            Ok(reply) => {
+                let meta = reply.meta.clone();
+                let len = meta.size.min(max_bytes) as usize;
+                start.room(len)?;
+                let object = Self { location, meta };
+                object.read_body(reply, &mut start, len).await?;
+                return Ok(Probed::Object(Box::new(object), start));
+            }
+            Err(object_store::Error::NotFound { .. }) => return Ok(Probed::Absent),
+            Err(object_store::Error::NotSupported { .. }) => return download(&location).await,
+            // An empty object has no range.
+            Err(error) if status(&error) == Some(StatusCode::RANGE_NOT_SATISFIABLE) => {
+                location.store.head(&location.key).await
+            }
+            Err(error) => Err(error),
+        };
+        let meta = meta.map_err(|error| location.error(error))?;
+        Ok(Probed::Object(Box::new(Self { location, meta }), start))
+    }
+
+    /// What tells it from its other versions.
+    pub fn identity(&self) -> Identity {
+        identity_of(&self.meta)
+    }
+
+    /// Fetches a range into an empty buffer that has room for it.
+    pub async fn fetch(self: Arc<Self>, range: Range<u64>, mut out: Buffer<u8>) -> Result<Buffer<u8>> {
+        let len = (range.end - range.start) as usize;
+        // A weak ETag never satisfies this condition.
+        let strong_tag = self.meta.e_tag.clone().filter(|tag| !tag.starts_with("W/"));
+        let options = GetOptions::new()
+            .with_range(Some(range))
+            .with_if_match(strong_tag);
+        let reply = self.location.store.get_opts(&self.location.key, options);
+        let reply = reply.await.map_err(|error| self.error(error))?;
+        if identity_of(&reply.meta) != self.identity() {
+            return Err(in_file(&self.location.path)(InputError::Changed));
+        }
+        self.read_body(reply, &mut out, len).await?;
+        Ok(out)
+    }
+
+    async fn read_body(&self, reply: GetResult, out: &mut Buffer<u8>, expected: usize) -> Result<()> {
+        let mut body = reply.into_stream();
+        let mut found = 0;
+        while let Some(bytes) = body.try_next().await.map_err(|error| self.error(error))? {
+            found += bytes.len();
+            if found > expected {
+                break;
+            }
+            out.extend(&bytes)?;
+        }
+        if found != expected {
+            let cause = CloudError::WrongLength { expected, found };
+            return Err(in_file(&self.location.path)(cause));
+        }
+        Ok(())
+    }
+
+    /// An object that is gone, has another ETag or is too short has changed.
+    fn error(&self, error: object_store::Error) -> Error {
+        match status(&error) {
+            Some(
+                StatusCode::NOT_FOUND
+                | StatusCode::PRECONDITION_FAILED
+                | StatusCode::RANGE_NOT_SATISFIABLE,
+            ) => in_file(&self.location.path)(InputError::Changed),
+            _ => self.location.error(error),
+        }
+    }
+}
+
+/// A listing and a reply may quote an ETag differently, and round a time differently.
+fn identity_of(meta: &ObjectMeta) -> Identity {
+    match &meta.e_tag {
+        Some(tag) => Identity::of_version(meta.size, tag.trim_matches('"')),
+        None => Identity::of_version(meta.size, &meta.last_modified.timestamp().to_string()),
+    }
+}
+
+/// Copies a whole object to a file without a name.
+async fn download(location: &Location) -> Result<Probed> {
+    let name_error = |error| location.error(error);
+    let reply = location.store.get(&location.key).await;
+    let mut body = reply.map_err(name_error)?.into_stream();
+    let mut file = tempfile::tempfile()?;
+    while let Some(bytes) = body.try_next().await.map_err(name_error)? {
+        file.write_all(&bytes)?;
+    }
+    Ok(Probed::Downloaded(LocalFile::new(file)?))
+}
