@@ -6,6 +6,7 @@ use std::path::Path;
 
 use tamis_executor::{
     distributed::{self, Job},
+    exec::source::RunOptions,
     formats::format,
     ops::jobs,
     persist,
@@ -13,8 +14,8 @@ use tamis_executor::{
 };
 
 use crate::{
-    Aggregation, CancelToken, Format, Receipt, Result, Scan, Summary, Table, error::CallError,
-    names::owned_names,
+    Aggregation, CancelToken, Check, Format, Receipt, Result, Scan, Summary, Table,
+    error::CallError, names::owned_names,
 };
 
 /// Parts.
@@ -38,9 +39,7 @@ impl Scan {
     /// The result of this scan from the outcomes of all its parts, in order. It has the same bits
     /// as that of one process, and fails with the same first error.
     pub fn merge(&self, outcomes: impl IntoIterator<Item = Outcome>) -> Result<Merged> {
-        let plan = self.plan()?;
-        let outcomes: Vec<_> = outcomes.into_iter().map(|outcome| outcome.0).collect();
-        let merged = distributed::merge(plan, &outcomes)?;
+        let merged = distributed::merge(self.plan()?, &unwrapped(outcomes))?;
         let summary = merged.summary.map(|(schema, columns)| {
             Summary::of(jobs::Summary {
                 schema,
@@ -51,12 +50,59 @@ impl Scan {
         Ok(Merged {
             receipt: Receipt::of(merged.receipt),
             summary,
-            groups: merged.groups.map(Table),
+            groups: merged.table.map(Table),
         })
     }
 }
 
-/// A share of a scan, which any process that sees the same files can run. It fails if its file has
+/// What `tamis.dask` needs beyond that. It is not part of the stable API.
+#[doc(hidden)]
+impl Scan {
+    /// See [`distributed::split_for`]. The parts are not aligned.
+    pub fn split_for(
+        &self,
+        bytes: u64,
+        options: &RunOptions,
+    ) -> Result<(Vec<Part>, Option<Outcome>)> {
+        let parts = distributed::split_for(self.plan()?, bytes, options)?;
+        Ok((
+            parts.plans.into_iter().map(Part::of).collect(),
+            parts.failure.map(Outcome),
+        ))
+    }
+
+    /// Whether it has a step that needs all rows.
+    pub fn has_stage(&self) -> Result<bool> {
+        Ok(self.plan()?.staged().is_some())
+    }
+
+    /// See [`distributed::check_so_far`].
+    pub fn check_so_far(&self, outcomes: Vec<Outcome>) -> Result<()> {
+        distributed::check_so_far(self.plan()?, &unwrapped(outcomes))
+    }
+
+    /// See [`distributed::merge_checks`].
+    pub fn merge_checks(
+        &self,
+        part: &Part,
+        outcomes: Vec<Outcome>,
+        max_errors: usize,
+    ) -> Result<Check> {
+        let outcomes = unwrapped(outcomes);
+        distributed::merge_checks(self.plan()?, part.0.plan()?, &outcomes, max_errors)
+            .map(Check::of)
+    }
+}
+
+fn unwrapped(outcomes: impl IntoIterator<Item = Outcome>) -> Vec<distributed::Outcome> {
+    outcomes.into_iter().map(|outcome| outcome.0).collect()
+}
+
+fn plans_of(parts: &[Part]) -> Result<Vec<Plan>> {
+    parts.iter().map(|part| part.0.plan().cloned()).collect()
+}
+
+/// A share of a scan, which any process that sees the same files, or copies of them, can run. It fails if its file has
 /// changed.
 ///
 /// Parts, probes and outcomes travel as JSON between processes of one release. They are not for
@@ -91,12 +137,8 @@ impl Part {
     /// Moves each cut to the start of a record, given the probe of each part. There may be fewer
     /// parts afterwards.
     pub fn align(parts: Vec<Self>, probes: &[Probe]) -> Result<Vec<Self>> {
-        let mut plans = Vec::new();
-        for part in &parts {
-            plans.push(part.0.plan()?.clone());
-        }
         let probes: Vec<_> = probes.iter().map(|probe| probe.0.clone()).collect();
-        let aligned = distributed::align(plans, &probes)?;
+        let aligned = distributed::align(plans_of(&parts)?, &probes)?;
         Ok(aligned.into_iter().map(Self::of).collect())
     }
 
@@ -110,7 +152,9 @@ impl Part {
         Self(self.0.cancel_token(token))
     }
 
-    fn run(&self, job: Job<'_>) -> Result<Outcome> {
+    /// Runs any job.
+    #[doc(hidden)]
+    pub fn run(&self, job: Job<'_>) -> Result<Outcome> {
         distributed::run(self.0.plan()?, job).map(Outcome)
     }
 
@@ -148,6 +192,43 @@ impl Part {
     /// The part that [`to_json`](Self::to_json) wrote.
     pub fn from_json(json: &str) -> Result<Self> {
         Scan::from_json(json).map(Self)
+    }
+}
+
+/// What `tamis.dask` needs beyond that. It is not part of the stable API.
+#[doc(hidden)]
+impl Part {
+    /// Whether keys must be exchanged before it can run.
+    pub fn has_unique_keys(&self) -> Result<bool> {
+        Ok(!self.0.plan()?.gate.unique.is_empty())
+    }
+
+    /// See [`distributed::deal_keys`].
+    pub fn deal_keys(&self, buckets: usize, takes_faults: bool) -> Result<Vec<Vec<u8>>> {
+        distributed::deal_keys(self.0.plan()?, buckets, takes_faults)
+    }
+
+    /// See [`distributed::search_keys`]. The result for each part is JSON.
+    pub fn search_keys(&self, pieces: &[&[u8]], max_firsts: usize) -> Result<Vec<String>> {
+        let found = distributed::search_keys(self.0.plan()?, pieces, max_firsts)?;
+        let to_json =
+            |found| serde_json::to_string(found).map_err(|error| CallError::Json(error).into());
+        found.iter().map(to_json).collect()
+    }
+
+    /// See [`distributed::with_repeats`].
+    pub fn with_repeats(&self, found: &[String]) -> Result<Self> {
+        let found = found
+            .iter()
+            .map(|json| persist::parse(json))
+            .collect::<Result<_>>()?;
+        Ok(Self::of(distributed::with_repeats(self.0.plan()?, found)))
+    }
+
+    /// See [`distributed::rejoin`].
+    pub fn rejoin(parts: &[Self], outcomes: Vec<Outcome>) -> Result<Option<Vec<Self>>> {
+        let plans = distributed::rejoin(&plans_of(parts)?, &unwrapped(outcomes));
+        Ok(plans.map(|plans| plans.into_iter().map(Self::of).collect()))
     }
 }
 

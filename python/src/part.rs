@@ -1,13 +1,29 @@
 //! The class `Part`. Probes and outcomes are JSON text, so that any scheduler can carry them.
+//!
+//! The methods that start with `_` serve `tamis.dask`, and `tamis/_parts.py` gives their types.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Mutex};
 
-use pyo3::{prelude::*, types::PyDict};
+use pyo3::{
+    exceptions::{PyFileExistsError, PyValueError},
+    prelude::*,
+    pybacked::PyBackedBytes,
+    types::PyDict,
+};
+use tamis_core::{error::cause_of, sync::lock};
+use tamis_executor::{
+    distributed::Job,
+    exec::source::RunOptions,
+    io::folder::{FolderTaken, OutputFolder},
+};
 
 use crate::{
     aggregate::to_aggregation,
     arguments::{Names, output_format},
+    contract::Check,
     errors::Raise,
+    scan::Scan,
+    signals::run_interruptibly,
 };
 
 /// A share of a scan, which any process that sees the same files can run. It can be pickled.
@@ -92,5 +108,174 @@ impl Part {
     fn write(&self, py: Python<'_>, path: PathBuf, format: Option<&str>) -> PyResult<String> {
         let format = output_format(format, &path)?;
         self.outcome(py, |part| part.write(path, format))
+    }
+
+    /// Cuts a scan for a job that checks it, that needs the values of its columns, or that needs
+    /// those of some keys. Gives the parts, and the outcome of a later file that could not be cut.
+    #[staticmethod]
+    fn _split(
+        py: Python<'_>,
+        scan: &Scan,
+        size: u64,
+        checks: bool,
+        needs_values: bool,
+        keys: Vec<String>,
+    ) -> PyResult<(Vec<Self>, Option<String>)> {
+        let options = RunOptions {
+            takes_faults: checks,
+            needs_values,
+            keys,
+            ..RunOptions::default()
+        };
+        let (parts, failure) =
+            run_interruptibly(py, &scan.0, |scan| scan.split_for(size, &options))?;
+        let failure = failure
+            .map(|outcome| outcome.to_json())
+            .transpose()
+            .raise()?;
+        Ok((parts.into_iter().map(Self).collect(), failure))
+    }
+
+    #[staticmethod]
+    fn _has_stage(scan: &Scan) -> PyResult<bool> {
+        scan.0.has_stage().raise()
+    }
+
+    #[staticmethod]
+    fn _has_unique_keys(part: &Self) -> PyResult<bool> {
+        part.0.has_unique_keys().raise()
+    }
+
+    /// The same part, and what ends its run.
+    #[staticmethod]
+    fn _stoppable(part: &Self) -> (Self, Stopper) {
+        let token = tamis::CancelToken::new();
+        (Self(part.0.clone().cancel_token(&token)), Stopper(token))
+    }
+
+    #[staticmethod]
+    fn _collect(py: Python<'_>, part: &Self) -> PyResult<String> {
+        part.outcome(py, |part| part.run(Job::Collect))
+    }
+
+    #[staticmethod]
+    fn _check(py: Python<'_>, part: &Self, max_errors: usize) -> PyResult<String> {
+        part.outcome(py, |part| part.run(Job::Check(max_errors)))
+    }
+
+    #[staticmethod]
+    fn _deal_keys(
+        py: Python<'_>,
+        part: &Self,
+        buckets: usize,
+        checks: bool,
+    ) -> PyResult<Vec<Vec<u8>>> {
+        py.detach(|| part.0.deal_keys(buckets, checks)).raise()
+    }
+
+    #[staticmethod]
+    fn _search_keys(
+        py: Python<'_>,
+        part: &Self,
+        pieces: Vec<PyBackedBytes>,
+        max_errors: usize,
+    ) -> PyResult<Vec<String>> {
+        let pieces: Vec<&[u8]> = pieces.iter().map(|piece| &piece[..]).collect();
+        py.detach(|| part.0.search_keys(&pieces, max_errors))
+            .raise()
+    }
+
+    #[staticmethod]
+    fn _with_repeats(part: &Self, found: Vec<String>) -> PyResult<Self> {
+        part.0.with_repeats(&found).map(Self).raise()
+    }
+
+    #[staticmethod]
+    fn _rejoin(parts: Vec<PyRef<'_, Self>>, outcomes: Vec<String>) -> PyResult<Option<Vec<Self>>> {
+        let parts: Vec<_> = parts.iter().map(|part| part.0.clone()).collect();
+        let joined = tamis::Part::rejoin(&parts, parse_outcomes(&outcomes)?).raise()?;
+        Ok(joined.map(|parts| parts.into_iter().map(Self).collect()))
+    }
+
+    #[staticmethod]
+    fn _is_failure(outcome: &str) -> PyResult<bool> {
+        Ok(tamis::Outcome::from_json(outcome).raise()?.is_failure())
+    }
+
+    #[staticmethod]
+    fn _check_so_far(scan: &Scan, outcomes: Vec<String>) -> PyResult<()> {
+        scan.0.check_so_far(parse_outcomes(&outcomes)?).raise()
+    }
+
+    #[staticmethod]
+    fn _merge_checks(
+        py: Python<'_>,
+        scan: &Scan,
+        part: &Self,
+        outcomes: Vec<String>,
+        max_errors: usize,
+    ) -> PyResult<Check> {
+        let outcomes = parse_outcomes(&outcomes)?;
+        run_interruptibly(py, &scan.0, |scan| {
+            scan.merge_checks(&part.0, outcomes, max_errors)
+        })
+        .map(Check)
+    }
+
+    /// Starts a folder that workers write.
+    #[staticmethod]
+    fn _shared_folder(py: Python<'_>, path: PathBuf) -> PyResult<SharedFolder> {
+        match py.detach(|| OutputFolder::create_shared(&path)) {
+            Err(error) if cause_of::<FolderTaken>(&error).is_some() => {
+                Err(PyFileExistsError::new_err(error.to_string()))
+            }
+            folder => Ok(SharedFolder(Mutex::new(Some(folder.raise()?)))),
+        }
+    }
+}
+
+fn parse_outcomes(outcomes: &[String]) -> PyResult<Vec<tamis::Outcome>> {
+    outcomes
+        .iter()
+        .map(|json| tamis::Outcome::from_json(json).raise())
+        .collect()
+}
+
+/// Ends the run of one part.
+#[pyclass(frozen, module = "tamis")]
+pub struct Stopper(tamis::CancelToken);
+
+#[pymethods]
+impl Stopper {
+    fn stop(&self) {
+        self.0.cancel();
+    }
+}
+
+/// A folder that appears only when it is finished.
+#[pyclass(frozen, module = "tamis")]
+pub struct SharedFolder(Mutex<Option<OutputFolder>>);
+
+#[pymethods]
+impl SharedFolder {
+    /// Where the files are to be written. It is text, because a `Path` would spoil a URL.
+    fn staging(&self) -> PyResult<std::ffi::OsString> {
+        let staging = lock(&self.0).as_ref().map(OutputFolder::staging);
+        staging
+            .map(Into::into)
+            .ok_or_else(|| PyValueError::new_err("the folder is closed"))
+    }
+
+    /// Puts the files in their place.
+    fn finish(&self, py: Python<'_>) -> PyResult<()> {
+        let folder = lock(&self.0).take();
+        py.detach(|| folder.map_or(Ok(()), OutputFolder::finish))
+            .raise()
+    }
+
+    /// Removes the files, unless they are in their place.
+    fn close(&self, py: Python<'_>) {
+        let folder = lock(&self.0).take();
+        py.detach(|| drop(folder));
     }
 }

@@ -1,5 +1,10 @@
 //! A scan in parts equals the scan.
 
+use std::{
+    fs::File,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
 use proptest::collection::vec;
 use tamis::{Format, Merged, Outcome, Part, Probe, Result, Scan, col};
 
@@ -133,4 +138,33 @@ fn a_part_whose_file_has_changed_is_an_error() {
         "changed"
     );
     assert!(scan.split_unaligned(4).unwrap()[0].count().is_err());
+}
+
+#[test]
+fn a_copy_with_another_time_is_the_same_file_and_an_edit_is_not() {
+    let folder = Folder::new();
+    let past = UNIX_EPOCH + Duration::from_secs(1_000_000);
+    let future = SystemTime::now() + Duration::from_secs(1000);
+    let replace = |text: &str, time| {
+        let file = File::options().write(true).open(folder.file("a.csv", text));
+        file.unwrap().set_modified(time).unwrap();
+    };
+    // Only samples of the larger file are compared.
+    for (rows, is_sampled) in [(1000, false), (400_000, true)] {
+        let text = format!("n\n{}", "123\n".repeat(rows));
+        let scan = Scan::open(folder.file("a.csv", &text));
+        let parts = scan.split_unaligned(1 << 20).unwrap();
+        let count = || -> Result<u64> {
+            let probes = parts.iter().map(Part::probe).collect::<Result<Vec<_>>>()?;
+            let parts = Part::align(parts.clone(), &probes)?;
+            let merged = scan.merge(parts.iter().map(|part| part.count().unwrap()))?;
+            Ok(merged.receipt().rows())
+        };
+        replace(&text, past);
+        assert_eq!(count().unwrap(), rows as u64);
+        replace(&text.replacen("123", "124", 1), past);
+        assert_eq!(count().unwrap_err().code(), "changed");
+        replace(&text, future);
+        assert_eq!(count().is_err(), is_sampled);
+    }
 }

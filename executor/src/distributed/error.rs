@@ -11,12 +11,18 @@ pub enum PartError {
     /// The scan, or the size of a part, does not allow splitting.
     #[error(
         "a scan can be split once, into parts of at least one byte, if it reads regular files and \
-         has no contract, no rejects and no digests"
+         has no unique key, no rejects and no digests"
     )]
     CannotSplit,
+    /// The scan has an output that its parts cannot share.
+    #[error("a scan with rejects or digests cannot be shared; run it in one process")]
+    HasRecords,
     /// The scan has a step that needs all rows.
     #[error("a scan cannot be split after a step that needs all rows: {0}")]
     Staged(String),
+    /// All rows would have to come to one process.
+    #[error("a sort can be shared only if it has a limit; add one, or sort in one process")]
+    UnlimitedSort,
     /// The numbers of parts and of probes differ.
     #[error("each part needs its own probe")]
     MissingProbe,

@@ -6,18 +6,20 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tamis_core::{Result, types::FloatOrder, value::Cell};
+use tamis_core::{Result, types::FloatOrder};
 use tamis_parser::syntax::parse_field;
 
-use super::error::PartError;
+use super::{
+    error::PartError,
+    rows::{SentRow, add_rows, join_rows},
+};
 use crate::{
     exec::{
         aggregate::{AggregateSpec, Figure, Partials},
         run::Run,
         table::Table,
     },
-    runtime::{context::Context, memory::Share, receipt::Receipt},
-    storage::{Layout, Store, StoreWriter},
+    runtime::{context::Context, receipt::Receipt},
 };
 
 /// What one part has aggregated.
@@ -27,7 +29,7 @@ pub(super) struct PartGroups {
     /// The source's word for a missing value.
     missing: Vec<u8>,
     /// The partial rows of each table.
-    tables: Vec<Vec<Vec<OwnedCell>>>,
+    tables: Vec<Vec<SentRow>>,
 }
 
 /// What an [`AggregateSpec`] is built from. A field is a line of a schema file.
@@ -94,36 +96,6 @@ impl SentSpec {
     }
 }
 
-/// A [`Cell`] that owns its bytes.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum OwnedCell {
-    Missing,
-    Int(i128),
-    /// The bits of a float, because JSON has no NaN and no infinities.
-    Float(u64),
-    Bytes(Vec<u8>),
-}
-
-impl OwnedCell {
-    fn new(cell: Cell<'_>) -> Self {
-        match cell {
-            Cell::Missing => Self::Missing,
-            Cell::Int(int) => Self::Int(int),
-            Cell::Float(float) => Self::Float(float.to_bits()),
-            Cell::Bytes(bytes) => Self::Bytes(bytes.into()),
-        }
-    }
-
-    fn as_cell(&self) -> Cell<'_> {
-        match self {
-            Self::Missing => Cell::Missing,
-            Self::Int(int) => Cell::Int(*int),
-            Self::Float(bits) => Cell::Float(f64::from_bits(*bits)),
-            Self::Bytes(bytes) => Cell::Bytes(bytes),
-        }
-    }
-}
-
 impl PartGroups {
     /// Aggregates the rows of a part.
     pub fn scan(spec: &AggregateSpec, run: &mut Run<'_>) -> Result<Self> {
@@ -132,14 +104,7 @@ impl PartGroups {
         for stores in Partials::scan(spec, context, run)?.export()? {
             let mut rows = Vec::new();
             for store in stores {
-                store.each(context, |_, block| {
-                    let columns = 0..=block.layout().origin();
-                    for row in 0..block.rows() {
-                        let cells = columns.clone().map(|column| block.column(column).cell(row));
-                        rows.push(cells.map(OwnedCell::new).collect());
-                    }
-                    Ok(())
-                })?;
+                add_rows(&store, &mut rows, context)?;
             }
             tables.push(rows);
         }
@@ -170,10 +135,12 @@ pub(super) fn merge_groups(
     {
         return Err(PartError::MismatchedOutcomes.into());
     }
-    let stores = layouts
-        .iter()
-        .enumerate()
-        .map(|(table, layout)| join_rows(parts, table, layout, context));
+    let stores = layouts.iter().enumerate().map(|(table, layout)| {
+        let rows = parts
+            .iter()
+            .map(|&(rows_before, part)| (rows_before, &part.tables[table][..]));
+        join_rows(rows, layout, layout.origin() - 1, context)
+    });
     partials.import(stores.collect::<Result<_>>()?);
     let missing = first.missing.clone().into();
     Ok(Some(Table::new(
@@ -182,35 +149,4 @@ pub(super) fn merge_groups(
         missing,
         Arc::new(receipt.clone()),
     )))
-}
-
-/// The partial rows that all parts have for one table.
-fn join_rows(
-    parts: &[(u64, &PartGroups)],
-    table: usize,
-    layout: &Arc<Layout>,
-    context: &Context,
-) -> Result<Arc<Store>> {
-    let mut writer = StoreWriter::new(layout, Share::ROW_NUMBERS, context);
-    let position_column = layout.origin() - 1;
-    for &(rows_before, part) in parts {
-        for row in &part.tables[table] {
-            if row.len() != layout.origin() + 1 {
-                return Err(PartError::MismatchedOutcomes.into());
-            }
-            writer.push_with(|block| {
-                for (column, cell) in row.iter().enumerate() {
-                    let cell = match cell.as_cell() {
-                        Cell::Int(row) if column >= position_column => {
-                            Cell::Int(row.saturating_add(rows_before.into()))
-                        }
-                        cell => cell,
-                    };
-                    block.set(column, 0, cell)?;
-                }
-                Ok(())
-            })?;
-        }
-    }
-    writer.finish()
 }

@@ -5,20 +5,22 @@
 
 use std::path::Path;
 
-use tamis_core::{ErrorKind, Result};
+use tamis_core::{Error, ErrorKind, Result};
 use tamis_vm::condition::Aggregation;
 
 use super::{
     error::PartError,
     groups::PartGroups,
-    outcome::{Failure, Found, Outcome},
+    outcome::{Failure, Found, Outcome, PartCheck},
+    rows::{PartRows, collect_as_written},
+    stage::first_rows,
 };
 use crate::{
-    exec::{aggregate::AggregateSpec, binding::Binding, source::RunOptions},
+    exec::{aggregate::AggregateSpec, binding::Binding, sink::Discard, source::RunOptions},
     formats::{Format, execute, write},
     ops::{aggregate::Prepared, group, jobs},
-    plan::Plan,
-    runtime::receipt::Facts,
+    plan::{Plan, Stage},
+    runtime::{context::Context, counts::Counts, receipt::Facts},
 };
 
 /// What to do with the rows of a part that match.
@@ -33,6 +35,10 @@ pub enum Job<'a> {
     Aggregate(&'a Aggregation),
     /// Write them to this file.
     Write(Format, &'a Path),
+    /// Send them, or what the merge needs of them if the part ends with a stage.
+    Collect,
+    /// Count its faults, and describe this many.
+    Check(usize),
 }
 
 /// Runs a job on a part that [`split`](fn@super::split) made.
@@ -42,13 +48,42 @@ pub fn run(part: &Plan, job: Job<'_>) -> Result<Outcome> {
     };
     let result = match run_job(part, job) {
         Ok(found) => Ok(found),
-        Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => Err(Failure::new(error)),
+        Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => Err(failure_of(part, error)),
         Err(error) => return Err(error),
     };
     Ok(Outcome {
         continues: slice.continues(),
         result,
     })
+}
+
+/// Together with the parts before it, a part may exceed a limit before it reaches its fault. So under
+/// such a limit it is run again, to see how far it gets.
+fn failure_of(part: &Plan, error: Error) -> Failure {
+    let limits = &part.limits;
+    let has_limit = limits
+        .max_rows
+        .or(limits.max_scanned_rows)
+        .or(limits.max_scanned_bytes)
+        .is_some();
+    let counts = has_limit.then(|| counts_before(part, &error)).flatten();
+    let mut failure = Failure::new(error);
+    failure.counts = counts.unwrap_or_default();
+    failure
+}
+
+/// What a part reads and keeps before a fault, if a count meets that fault too.
+fn counts_before(part: &Plan, fault: &Error) -> Option<Counts> {
+    let plan = part
+        .staged()
+        .map_or_else(|| part.clone(), |staged| staged.input);
+    let (error, receipt) = execute(&plan, RunOptions::default(), |run| {
+        Ok(run.drive(|| Ok(Discard), |_| Ok(true)).err())
+    })
+    .ok()?;
+    let error = error?;
+    let is_same = error.kind() == fault.kind() && error.record() == fault.record();
+    is_same.then_some(receipt.facts.counts)
 }
 
 fn run_job(part: &Plan, job: Job<'_>) -> Result<(Facts, Found)> {
@@ -72,10 +107,33 @@ fn run_job(part: &Plan, job: Job<'_>) -> Result<(Facts, Found)> {
                 prepared.spec(binding)
             })
         }
+        Job::Collect => collect(part),
+        Job::Check(max_errors) => {
+            let check = jobs::check(part, max_errors)?;
+            let facts = check.receipt.facts.clone();
+            Ok((facts, Found::Check(Box::new(PartCheck::new(check)))))
+        }
         Job::Tally(key) => find_groups(part, group::keyed_options(key), |binding| {
             group::tally_spec(binding, key, part.float_order)
         }),
     }
+}
+
+fn collect(part: &Plan) -> Result<(Facts, Found)> {
+    let plan = match part.staged() {
+        None => part.clone(),
+        Some(staged) => match &staged.step.stage {
+            Stage::Order(order) => first_rows(order, &staged.input),
+            stage @ Stage::Group(_) => return Err(PartError::Staged(stage.to_string()).into()),
+            Stage::Aggregate(aggregation) => {
+                return run_job(&staged.input, Job::Aggregate(aggregation));
+            }
+        },
+    };
+    let context = Context::new(&plan)?;
+    let table = collect_as_written(&plan, &context)?;
+    let rows = PartRows::new(&table, &context)?;
+    Ok((table.receipt.facts.clone(), Found::Rows(rows)))
 }
 
 fn find_groups(

@@ -3,19 +3,22 @@
 //! **Outcomes must be merged in the order of their parts.** The position of a fault, the origin of
 //! a row and the point at which a limit is exceeded all depend on the parts before.
 
-use std::mem;
+use std::{mem, sync::Arc};
 
 use tamis_core::{Result, schema::Schema};
 use tamis_parser::syntax::parse_schema;
 
 use super::{
     error::PartError,
-    groups::merge_groups,
+    groups::{PartGroups, merge_groups},
     outcome::{Found, Outcome},
+    rows::{PartRows, collect_as_written, merge_rows},
+    stage::FirstStage,
 };
 use crate::{
     exec::{
         commit::{check_kept_rows, check_scanned},
+        rules::error::check_row_count,
         table::Table,
     },
     ops::summary::Stats,
@@ -33,16 +36,70 @@ pub struct Merged {
     pub receipt: Receipt,
     /// The selected columns and their statistics, if the job was to summarize.
     pub summary: Option<(Schema, Vec<Stats>)>,
-    /// The keys and their figures, if the job was to tally or to aggregate.
-    pub groups: Option<Table>,
+    /// The keys and their figures if the job was to tally or to aggregate, and the rows of the scan
+    /// if it was to collect.
+    pub table: Option<Table>,
+}
+
+/// What some outcomes have found together. The rows of a part come after the number of rows that the
+/// parts before it have scanned.
+struct Totals<'a> {
+    receipt: Receipt,
+    summary: Option<(Schema, Vec<Stats>)>,
+    groups: Vec<(u64, &'a PartGroups)>,
+    rows: Vec<(u64, &'a PartRows)>,
 }
 
 /// Merges the outcomes of all the parts of `plan`, in order. The first failure is the error.
 pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
     let context = Context::new(plan)?;
-    let mut receipt = Receipt::new(plan, &context).closed(&context);
+    let Totals {
+        mut receipt,
+        summary,
+        groups,
+        rows,
+    } = add_up(plan, outcomes, &context)?;
+    check_row_count(&plan.gate.bounds, receipt.facts.counts.scanned_rows)?;
+    let mut table = match merge_groups(&groups, &receipt, &context)? {
+        Some(groups) => Some(groups),
+        None => merge_rows(&rows, &receipt, &context)?,
+    };
+    if let Some(first) = FirstStage::of(plan) {
+        let rows = table.ok_or(PartError::MismatchedOutcomes)?.plan().origin;
+        let mut result = collect_as_written(&first.rest(plan, rows), &context)?;
+        receipt.facts.counts.rows = result.row_count();
+        result.receipt = Arc::new(receipt.clone());
+        table = Some(result);
+    }
+    Ok(Merged {
+        receipt,
+        summary,
+        table,
+    })
+}
+
+/// Fails if the outcomes of the first parts of `plan` already decide that the whole fails.
+pub fn check_so_far(plan: &Plan, outcomes: &[Outcome]) -> Result<()> {
+    add_up(plan, outcomes, &*Context::new(plan)?).map(drop)
+}
+
+/// The receipt of no parts.
+pub(super) fn empty_receipt(plan: &Plan, context: &Context) -> Receipt {
+    let mut receipt = Receipt::new(plan, context).closed(context);
     receipt.facts.complete = true;
     receipt.facts.seconds = 0.0;
+    receipt
+}
+
+fn add_up<'a>(plan: &Plan, outcomes: &'a [Outcome], context: &Context) -> Result<Totals<'a>> {
+    let limits =
+        FirstStage::of(plan).map_or_else(|| plan.limits.clone(), |first| first.head.limits);
+    let check_limits = |counts: &Counts| {
+        check_kept_rows(&limits, counts)?;
+        check_scanned(&limits, counts)
+    };
+    let mut receipt = empty_receipt(plan, context);
+    let mut rows = Vec::new();
     let mut read_in_file = Counts::default();
     let mut first_job = None;
     let mut summary = None;
@@ -53,14 +110,19 @@ pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
         }
         let (facts, found) = match &outcome.result {
             Ok(success) => success,
-            Err(failure) => return Err(failure.to_error(&read_in_file)),
+            Err(failure) => {
+                receipt.facts.counts += failure.counts;
+                check_limits(&receipt.facts.counts)?;
+                return Err(failure.to_error(&read_in_file));
+            }
         };
         let job = mem::discriminant(found);
         if *first_job.get_or_insert(job) != job {
             return Err(PartError::MismatchedOutcomes.into());
         }
         match found {
-            Found::Count => {}
+            Found::Count | Found::Check(_) => {}
+            Found::Rows(found) => rows.push((receipt.facts.counts.scanned_rows, found)),
             Found::Summary { schema, columns } => {
                 let empty = (parse_schema(schema)?, vec![Stats::default(); columns.len()]);
                 let (_, totals) = summary.get_or_insert(empty);
@@ -72,22 +134,31 @@ pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
         }
         read_in_file += facts.counts;
         add_facts(&mut receipt.facts, facts, outcome.continues);
-        check_kept_rows(&plan.limits, &receipt.facts.counts)?;
-        check_scanned(&plan.limits, &receipt.facts.counts)?;
+        check_limits(&receipt.facts.counts)?;
     }
-    let groups = merge_groups(&groups, &receipt, &context)?;
-    Ok(Merged {
+    Ok(Totals {
         receipt,
         summary,
         groups,
+        rows,
     })
 }
 
 /// Adds the facts of one part to those of the whole. A file is listed only by its first part.
-fn add_facts(whole: &mut Facts, part: &Facts, continues_file: bool) {
+pub(super) fn add_facts(whole: &mut Facts, part: &Facts, continues_file: bool) {
     whole.counts += part.counts;
     if !continues_file {
         whole.sources.extend_from_slice(&part.sources);
+    }
+    for rule in &part.rules {
+        match whole.rules.iter_mut().find(|own| own.name == rule.name) {
+            Some(total) => {
+                total.passed += rule.passed;
+                total.failed += rule.failed;
+                total.unknown += rule.unknown;
+            }
+            None => whole.rules.push(rule.clone()),
+        }
     }
     whole.peak_bytes = whole.peak_bytes.max(part.peak_bytes);
     whole.threads = whole.threads.max(part.threads);

@@ -3,7 +3,7 @@
 //! A part does not know how many records come before it, so its positions count from its own
 //! start. **The names of the fields and variants here are the format of the JSON.**
 
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tamis_core::{
@@ -12,9 +12,10 @@ use tamis_core::{
     hint::Hint,
 };
 
-use super::{error::PartError, groups::PartGroups};
+use super::{error::PartError, groups::PartGroups, rows::PartRows};
 use crate::{
-    ops::summary::Stats,
+    exec::rules::ledger::Ledger,
+    ops::{jobs::Check, summary::Stats},
     plan::serde_with::lossy_path,
     runtime::{counts::Counts, receipt::Facts},
 };
@@ -32,6 +33,19 @@ impl Outcome {
     pub fn is_failure(&self) -> bool {
         self.result.is_err()
     }
+
+    /// The outcome of a whole file that has failed.
+    pub(super) fn of_error(error: Error) -> Self {
+        Self {
+            continues: false,
+            result: Err(Failure::new(error)),
+        }
+    }
+
+    /// Whether a check has found a quote that is out of place.
+    pub(super) fn has_broken_quote(&self) -> bool {
+        matches!(&self.result, Ok((_, Found::Check(check))) if check.has_broken_quote)
+    }
 }
 
 /// What a job found, besides the facts of its receipt. A schema is the text of a schema file.
@@ -40,6 +54,35 @@ pub(super) enum Found {
     Count,
     Summary { schema: String, columns: Vec<Stats> },
     Groups(PartGroups),
+    Rows(PartRows),
+    Check(Box<PartCheck>),
+}
+
+/// What a check has found in one part; see [`Check`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct PartCheck {
+    pub errors: Vec<Failure>,
+    pub columns: HashMap<String, u64>,
+    pub others: u64,
+    pub ledger: Ledger,
+    /// The fault after which nothing could be read. It is not among the others.
+    pub fatal: Option<Failure>,
+    has_broken_quote: bool,
+}
+
+impl PartCheck {
+    /// The parts of a check that can be sent.
+    pub fn new(mut check: Check) -> Self {
+        let fatal = check.errors.pop_if(|_| !check.receipt.facts.complete);
+        Self {
+            errors: check.errors.into_iter().map(Failure::new).collect(),
+            columns: check.columns.into_iter().collect(),
+            others: check.others - u64::from(fatal.is_some()),
+            ledger: check.ledger,
+            fatal: fatal.map(Failure::new),
+            has_broken_quote: check.has_broken_quote,
+        }
+    }
 }
 
 /// A fault in the data. Its place in the file is known only once the parts before it are merged.
@@ -56,6 +99,9 @@ pub(super) struct Failure {
     texts: [Option<String>; 4],
     #[serde(default)]
     hint: Option<Hint>,
+    /// What the part had read and kept before it, if the scan limits that.
+    #[serde(default)]
+    pub counts: Counts,
 }
 
 impl Failure {
@@ -77,6 +123,7 @@ impl Failure {
                 report.record_text,
             ],
             hint: report.hint,
+            counts: Counts::default(),
         }
     }
 

@@ -5,71 +5,192 @@
 
 use std::sync::Arc;
 
-use tamis_core::Result;
+use tamis_core::{
+    Error, ErrorKind, Result,
+    error::{Fault, Report},
+    schema::Schema,
+};
 
-use super::error::PartError;
+use super::{
+    error::PartError,
+    outcome::Outcome,
+    stage::{FirstStage, input_of},
+};
 use crate::{
     exec::source::RunOptions,
     formats::{
         bind,
-        format::{OpenRequest, Probe},
+        format::{InputFormat, OpenRequest, Probe, Split, with_listing},
         format_of,
     },
-    io::input::list_files,
-    plan::{Files, Input, Origin, Plan, Slice, Step},
+    io::{
+        input::{InputFile, list_files_in},
+        url::Url,
+    },
+    ops::jobs::without_steps,
+    plan::{Files, Input, Listing, Origin, Plan, Slice, Step},
     runtime::context::Context,
 };
 
-/// Cuts a scan of files into parts of about `bytes` each.
+/// The parts of a scan.
+pub struct Parts {
+    /// Their plans, in order.
+    pub plans: Vec<Plan>,
+    /// The failure to cut the file after theirs. A fault in one of the parts would come first.
+    pub failure: Option<Outcome>,
+}
+
+/// Cuts a scan of files into parts of about `bytes` each, which can be run on their own.
 pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
+    if let Some(staged) = plan.staged().filter(|_| plan.files().is_some()) {
+        return Err(PartError::Staged(staged.step.stage.to_string()).into());
+    }
+    if plan.rejects.is_some() || plan.digests || !plan.gate.unique.is_empty() {
+        return Err(PartError::CannotSplit.into());
+    }
+    match cut(plan, bytes, &RunOptions::default())? {
+        (_, Some(error)) => Err(error),
+        (plans, None) => Ok(plans),
+    }
+}
+
+/// The same for a scheduler that can exchange keys, and for a job with these options. If the scan
+/// has a stage, its parts end with the first one.
+pub fn split_for(plan: &Plan, bytes: u64, options: &RunOptions) -> Result<Parts> {
+    if plan.rejects.is_some() || plan.digests {
+        return Err(PartError::HasRecords.into());
+    }
+    let plan = match FirstStage::of(plan) {
+        _ if options.takes_faults => without_steps(plan),
+        Some(first) => first.head,
+        None => plan.clone(),
+    };
+    let (plans, error) = cut(&plan, bytes, options)?;
+    let failure = error.map(Outcome::of_error);
+    Ok(Parts { plans, failure })
+}
+
+/// The parts of all files, or those of the files before one that is at fault, with its error.
+fn cut(plan: &Plan, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Option<Error>)> {
     let context = &Context::new(plan)?;
     let Origin::Files(files) = &plan.origin else {
         return Err(PartError::NotFiles.into());
     };
-    if let Some(staged) = plan.staged() {
-        return Err(PartError::Staged(staged.step.stage.to_string()).into());
-    }
-    let inputs = list_files(&files.inputs)?;
+    let inputs = list_files_in(&files.inputs, context)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
-    let has_records = plan.rejects.is_some() || !plan.gate.is_open();
-    if bytes == 0 || has_records || plan.digests || files.slice.is_some() || has_stream {
+    if bytes == 0 || files.slice.is_some() || has_stream {
         return Err(PartError::CannotSplit.into());
     }
+    let files = &Arc::new(with_listing(Files::clone(files), inputs.clone()));
     let format = format_of(files, context)?;
+    let (mut input, options) = input_of(plan, options)?;
     // The format binds the plan, which needs the keys of any other tables.
-    let mut with_keys = plan.clone();
     if plan
         .steps
         .iter()
         .any(|step| matches!(step, Step::Reference(..)))
     {
-        let (binding, _) = bind(plan, false)?;
-        with_keys.hooks.table_keys = binding.scope.tables;
+        let (binding, _) = bind(&input, false)?;
+        input.hooks.table_keys = binding.scope.tables;
     }
     let request = OpenRequest {
-        plan: &with_keys,
+        plan: &input,
         files,
         context,
-        options: &RunOptions::default(),
+        options: &options,
     };
-    let split = format.split(request, &inputs, bytes)?;
+    let (split, error) = split_files(&*format, request, &inputs, bytes)?;
+    let declared = Files {
+        format: Some(format.name()),
+        schema: schema_of_parts(plan, split.declared.schema.as_ref())?,
+        listing: Listing::default(),
+        ..split.declared
+    };
+    let shared = for_parts(plan)?;
     let mut parts = Vec::new();
     for (input, slices) in inputs.iter().zip(split.slices) {
-        let path = std::path::absolute(input.path.clone().unwrap_or_default())?;
+        context.check()?;
+        let file = input.open_file()?;
+        let identity = file
+            .portable_identity()
+            .map_err(|error| input.name(error))?;
         for slice in slices {
+            file.check_identity(&slice.identity)
+                .map_err(|error| input.name(error))?;
             let files = Files {
-                inputs: vec![Input::Path(path.clone())],
-                format: Some(format.name()),
-                slice: Some(slice),
-                ..split.declared.clone()
+                inputs: vec![Input::Path(input.full_path()?)],
+                slice: Some(Slice { identity, ..slice }),
+                ..declared.clone()
             };
             parts.push(Plan {
                 origin: Origin::Files(Arc::new(files)),
-                ..plan.clone()
+                ..shared.clone()
             });
         }
     }
-    Ok(parts)
+    Ok((parts, error))
+}
+
+/// Cuts the files. If a later one is at fault, it cuts those before, and gives the error too.
+fn split_files(
+    format: &dyn InputFormat,
+    request: OpenRequest<'_>,
+    inputs: &[InputFile],
+    bytes: u64,
+) -> Result<(Split, Option<Error>)> {
+    let mut report = match format.split(request, inputs, bytes) {
+        Ok(split) => return Ok((split, None)),
+        Err(error) => Report::of(error),
+    };
+    // As in one process, a file that departs from a contract is bad data.
+    if request.plan.gate.bounds.enforces_schema && report.kind == ErrorKind::Schema {
+        report.kind = ErrorKind::Data(Fault::Header);
+    }
+    match inputs.iter().position(|input| input.path == report.path) {
+        Some(faulty @ 1..) => {
+            let split = format.split(request, &inputs[..faulty], bytes)?;
+            Ok((split, Some(report.error())))
+        }
+        _ => Err(report.error()),
+    }
+}
+
+/// The columns that were found, but with no missing values where a contract allows none.
+fn schema_of_parts(plan: &Plan, found: Option<&Schema>) -> Result<Option<Schema>> {
+    let declared = plan.files().and_then(|files| files.schema.as_ref());
+    let contract = declared.filter(|_| plan.gate.bounds.enforces_schema);
+    let (Some(found), Some(contract)) = (found, contract) else {
+        return Ok(found.cloned());
+    };
+    let fields = found.fields().iter().map(|field| {
+        let own = contract
+            .position(field.name())
+            .map_or(field, |at| &contract.fields()[at]);
+        field.clone().with_nullable(own.is_nullable())
+    });
+    Ok(Some(Schema::new(fields.collect())?))
+}
+
+/// What all the parts of a plan share. The number of rows is checked when they are merged, and other
+/// tables must be found from any folder.
+fn for_parts(plan: &Plan) -> Result<Plan> {
+    let mut plan = plan.clone();
+    plan.gate.bounds.min_rows = None;
+    plan.gate.bounds.max_rows = None;
+    for step in &mut plan.steps {
+        if let Step::Reference(_, table) = step
+            && let Origin::Files(files) = &mut Arc::make_mut(table).origin
+        {
+            for input in &mut Arc::make_mut(files).inputs {
+                if let Input::Path(path) = input
+                    && Url::of(path).is_none()
+                {
+                    *path = std::path::absolute(&path)?;
+                }
+            }
+        }
+    }
+    Ok(plan)
 }
 
 /// Finds where the records of a part that has not been aligned could start. For any other part, the
@@ -118,6 +239,24 @@ pub fn align(parts: Vec<Plan>, probes: &[Probe]) -> Result<Vec<Plan>> {
         aligned.push(part);
     }
     Ok(aligned)
+}
+
+/// The parts without the cuts that the `outcomes` of a check put in doubt, or `None` if there is no
+/// such cut. After a quote that is out of place, the parity of quotes no longer says where a record
+/// ends, so the rest of that file joins the part that has it.
+pub fn rejoin(parts: &[Plan], outcomes: &[Outcome]) -> Option<Vec<Plan>> {
+    let mut joined = Vec::<Plan>::new();
+    let mut is_in_doubt = false;
+    for (number, part) in parts.iter().enumerate() {
+        let slice = part.files()?.slice.as_ref()?;
+        is_in_doubt &= slice.continues();
+        match &slice.range {
+            Some(range) if is_in_doubt => end_last_part_at(&mut joined, range.end),
+            _ => joined.push(part.clone()),
+        }
+        is_in_doubt |= outcomes.get(number).is_some_and(Outcome::has_broken_quote);
+    }
+    (joined.len() < parts.len()).then_some(joined)
 }
 
 fn end_last_part_at(parts: &mut [Plan], end: u64) {

@@ -12,7 +12,11 @@ use std::{
     time::SystemTime,
 };
 
-use tamis_core::{Result, budget::{Budget, Buffer}, error::in_file};
+use tamis_core::{
+    Result,
+    budget::{Budget, Buffer},
+    error::in_file,
+};
 
 use super::error::InputError;
 use crate::{

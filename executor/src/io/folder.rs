@@ -113,7 +113,11 @@ impl OutputFolder {
                 location, shared, ..
             } => *shared = Some(location.join(hidden_name.as_ref())?),
             Target::New(target) | Target::Existing(target) => {
-                let model = if target.is_dir() { target } else { folder_of(target) };
+                let model = if target.is_dir() {
+                    target
+                } else {
+                    folder_of(target)
+                };
                 let staging = folder.temporary.path().join(FILES);
                 // The folder is published with the permissions that it has now.
                 folder.permissions = Some(staging.metadata()?.permissions());
@@ -260,7 +264,11 @@ fn share_like(folder: &Path, model: &Path) -> io::Result<()> {
     let model = model.metadata()?;
     // Only a member of the group may do this. For anyone else, the group is not what lets them in.
     #[cfg(unix)]
-    let _ = std::os::unix::fs::chown(folder, None, Some(std::os::unix::fs::MetadataExt::gid(&model)));
+    let _ = std::os::unix::fs::chown(
+        folder,
+        None,
+        Some(std::os::unix::fs::MetadataExt::gid(&model)),
+    );
     fs::set_permissions(folder, model.permissions())
 }
 

@@ -27,7 +27,7 @@ use super::{
     url::{Service, Url, public},
 };
 use crate::{
-    plan::{Files, Input, Once},
+    plan::{Input, Once},
     runtime::context::Context,
 };
 
@@ -101,23 +101,6 @@ fn list(inputs: &[Input], context: Option<&Arc<Context>>) -> Result<Vec<InputFil
         return Err(InputError::NoInput.into());
     }
     Ok(files)
-}
-
-/// The same files, but if the first is a named pipe, all who list them share one reader of it. So
-/// what one of them peeks at is still there for the next.
-pub fn with_open_pipe(files: &Arc<Files>) -> Arc<Files> {
-    let Some(Input::Path(path)) = files.inputs.first() else {
-        return files.clone();
-    };
-    let Some(pipe) = fs::metadata(path)
-        .ok()
-        .and_then(|metadata| pipe_at(path, &metadata))
-    else {
-        return files.clone();
-    };
-    let mut files = Files::clone(files);
-    files.inputs[0] = Input::Pipe(path.clone(), pipe);
-    Arc::new(files)
 }
 
 /// All that is neither a regular file nor a folder is read as a pipe.

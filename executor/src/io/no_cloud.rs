@@ -1,11 +1,6 @@
 //! Stands for object storage in a build without it, and says how to get it.
 
-use std::{
-    ffi::OsString,
-    fs::File,
-    path::Path,
-    sync::Arc,
-};
+use std::{ffi::OsString, fs::File, path::Path, sync::Arc};
 
 use tamis_core::{
     Error, ErrorKind, Result,

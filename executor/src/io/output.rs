@@ -74,7 +74,9 @@ fn is_descriptor_folder(folder: &Path) -> bool {
 
 /// Whether `path` is written directly, so that what has been written cannot be taken back.
 pub fn is_stream(path: &Path) -> bool {
-    Url::of(path).is_none() && Destination::of(path).is_ok_and(|destination| !matches!(destination, Destination::File(_)))
+    Url::of(path).is_none()
+        && Destination::of(path)
+            .is_ok_and(|destination| !matches!(destination, Destination::File(_)))
 }
 
 /// Opens a file that the process has open, and keeps what it holds. The standard streams share

@@ -93,7 +93,10 @@ fn without_query(text: &str, service: Service) -> &str {
 /// A password that was not escaped may have a `/`, and its start then looks like a bad port.
 fn without_user(text: &str) -> &str {
     let authority = text.split('/').next().unwrap_or_default();
-    let is_port = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b']');
+    let is_port = |text: &str| {
+        text.bytes()
+            .all(|byte| byte.is_ascii_digit() || byte == b']')
+    };
     let end = match authority.rsplit_once(':') {
         _ if authority.contains('@') => authority.rfind('@'),
         Some((_, port)) if !is_port(port) => text.rfind('@'),

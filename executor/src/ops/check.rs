@@ -4,7 +4,9 @@
 //! nothing is skipped.
 
 use tamis_core::{
-    Error, ErrorKind, Result, hint,
+    Error, ErrorKind, Result,
+    error::Fault,
+    hint,
     hint::{Hint, Setting},
     types::DataType,
 };
@@ -41,17 +43,24 @@ pub struct Check {
     pub remarks: Vec<Hint>,
     /// What the run read.
     pub receipt: Receipt,
+    /// Whether the source is a part of a scan, and has a quote that is out of place.
+    pub has_broken_quote: bool,
+}
+
+/// The plan that sees every record of a source as it is.
+pub fn without_steps(plan: &Plan) -> Plan {
+    let mut steps = plan.steps.clone();
+    steps.retain(|step| matches!(step, Step::TimeZone(_) | Step::Reference(..)));
+    Plan {
+        steps,
+        skipping: false,
+        ..plan.clone()
+    }
 }
 
 /// Counts the faults of a source, and describes the first `max_errors` of them.
 pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
-    let mut steps = plan.steps.clone();
-    steps.retain(|step| matches!(step, Step::TimeZone(_) | Step::Reference(..)));
-    let plan = Plan {
-        steps,
-        skipping: false,
-        ..plan.clone()
-    };
+    let plan = without_steps(plan);
     let attempt = |expects_no_faults| {
         let options = RunOptions {
             takes_faults: true,
@@ -93,6 +102,7 @@ pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
         ledger: found.ledger,
         remarks: found.remarks,
         receipt,
+        has_broken_quote: found.has_broken_quote,
     })
 }
 
@@ -116,6 +126,7 @@ struct FoundFaults {
     remarks: Vec<Hint>,
     /// A fault after which nothing could be read.
     fatal: Option<Error>,
+    has_broken_quote: bool,
 }
 
 /// The columns that are text because inference made them so, or `None` if the types were given, by
@@ -142,6 +153,8 @@ fn find_faults(plan: &Plan, run: &mut Run<'_>, max_errors: usize) -> Result<Foun
         ..FoundFaults::default()
     };
     run.ledger.max_failures = max_errors;
+    let is_part = plan.files().is_some_and(|files| files.slice.is_some());
+    run.ledger.failed_words = is_part.then(Vec::new);
     let source = &run.binding.source;
     let text_columns = inferred_text_columns(plan, source);
     let new_counter = |_| ShapeCounter::new(text_columns.as_deref().unwrap_or_default());
@@ -157,6 +170,9 @@ fn find_faults(plan: &Plan, run: &mut Run<'_>, max_errors: usize) -> Result<Foun
                 None => found.others += count,
             }
         }
+        if is_part && !found.has_broken_quote {
+            found.has_broken_quote = faults.errors(place).any(|error| is_broken_quote(&error));
+        }
         let wanted = max_errors - found.errors.len();
         found.errors.extend(faults.errors(place).take(wanted));
         Ok(())
@@ -171,6 +187,7 @@ fn find_faults(plan: &Plan, run: &mut Run<'_>, max_errors: usize) -> Result<Foun
     }
     found.rules.clone_from(&run.binding.rules);
     found.ledger = std::mem::take(&mut run.ledger);
+    found.has_broken_quote |= is_part && result.as_ref().is_err_and(is_broken_quote);
     match result {
         Ok(()) => {}
         // The faults before a fatal one are still worth having.
@@ -178,4 +195,11 @@ fn find_faults(plan: &Plan, run: &mut Run<'_>, max_errors: usize) -> Result<Foun
         Err(error) => return Err(error),
     }
     Ok(found)
+}
+
+fn is_broken_quote(error: &Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::Data(Fault::StrayQuote | Fault::TextAfterQuote | Fault::UnclosedQuote)
+    )
 }

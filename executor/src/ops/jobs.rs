@@ -4,7 +4,7 @@ use tamis_core::{Result, schema::Schema};
 
 use super::summary::{Stats, gather_stats};
 pub use super::{
-    check::{Check, check},
+    check::{Check, check, without_steps},
     collect::{collect, for_each_block, preview},
     explain::{Analyzed, analyze, explain},
 };

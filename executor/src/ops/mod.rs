@@ -16,7 +16,7 @@
 pub mod aggregate;
 pub mod analyze;
 mod check;
-mod collect;
+pub(crate) mod collect;
 mod explain;
 pub mod frame;
 pub mod group;

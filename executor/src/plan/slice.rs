@@ -1,6 +1,9 @@
 //! The share of a file that one part of a split scan reads. Recipes store these fields by name.
 
-use std::{ops::Range, time::{Duration, UNIX_EPOCH}};
+use std::{
+    ops::Range,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -61,7 +64,8 @@ impl Identity {
 
     /// Whether it has a fingerprint with this hash.
     pub fn has_fingerprint(&self, hash: blake3::Hash) -> bool {
-        self.fingerprint.is_some_and(|own| own.hash == short_hash(hash))
+        self.fingerprint
+            .is_some_and(|own| own.hash == short_hash(hash))
     }
 }
 

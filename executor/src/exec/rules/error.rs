@@ -21,6 +21,9 @@ pub enum RuleError {
     /// A unique key is asked of an input that cannot be read again.
     #[error("a unique key needs two passes, and a stream can be read only once")]
     KeyOfStream,
+    /// A part of a scan was run without the keys of the others.
+    #[error("one part of a scan cannot tell whether a key is unique")]
+    KeyOfPart,
     /// A row fails a rule.
     #[error("fails the rule {rule}{details}")]
     Failed {
@@ -60,7 +63,9 @@ pub enum RuleError {
 impl Cause for RuleError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::BadName(_) | Self::RepeatedName(_) | Self::KeyOfStream => ErrorKind::Usage,
+            Self::BadName(_) | Self::RepeatedName(_) | Self::KeyOfStream | Self::KeyOfPart => {
+                ErrorKind::Usage
+            }
             _ => ErrorKind::Data(Fault::Rule),
         }
     }

@@ -86,10 +86,7 @@ impl<'a> Judge<'a> {
             failures: Buffer::new(budget),
             failed: Buffer::new(budget),
             examples: vec![0; set.rules.len()],
-            firsts: repeats
-                .iter()
-                .flat_map(|own| own.firsts.values().copied())
-                .collect(),
+            firsts: repeats.iter().flat_map(Repeats::rows_to_locate).collect(),
             rows: 0,
         })
     }

@@ -2,12 +2,13 @@
 //!
 //! **They must see the same rows as the run**, so the types of the source must be final.
 
-use tamis_core::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+use tamis_core::{Error, ErrorKind, Result, sync::lock};
 
 use super::{
     error::RuleError,
     keys::KeySink,
-    repeats::{RepeatFinder, Repeats},
+    repeats::{PartRepeats, RepeatFinder, Repeats},
     set::RuleSet,
 };
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
         source::Source,
         worker::WorkerPool,
     },
-    io::input::list_files,
+    io::{input::list_files, url::Url},
     plan::{Files, Input, Plan},
     runtime::{context::Context, memory::Share},
 };
@@ -32,6 +33,16 @@ pub struct KeyPass {
     pub fault: Option<Error>,
 }
 
+/// What the exchange of keys has found for one part of a scan. It is left in the part's
+/// [`memo`](crate::plan::Hooks::memo), and takes the place of the passes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ExchangedKeys {
+    /// For each key, the rows that repeat it. Keys at the end that none repeats are left out.
+    pub repeats: Vec<PartRepeats>,
+    /// Whether a fault ended the reading of the part's keys.
+    pub has_fault: bool,
+}
+
 impl KeyPass {
     /// Reads the source once for each unique key, and notes the first row with the same key for
     /// `max_firsts` of the repeats.
@@ -42,10 +53,35 @@ impl KeyPass {
         context: &Context,
         max_firsts: usize,
     ) -> Result<Self> {
-        let mut found = Self::default();
-        let Some(set) = rules else {
-            return Ok(found);
+        let Some(set) = rules.filter(|set| !set.keys().is_empty()) else {
+            return Ok(Self::default());
         };
+        if plan.files().is_none_or(|files| files.slice.is_none()) {
+            return Self::read_keys(set, source, plan, context, max_firsts);
+        }
+        let memo = lock(&plan.hooks.memo).clone();
+        let exchanged = memo.as_ref().and_then(|memo| memo.downcast_ref());
+        let ExchangedKeys { repeats, has_fault } = exchanged.ok_or(RuleError::KeyOfPart)?;
+        let mut found = Self::default();
+        if *has_fault {
+            found.fault = Self::read_keys(set, source, plan, context, 0)?.fault;
+        }
+        let none = PartRepeats::default();
+        for key in 0..set.keys().len() {
+            let own = repeats.get(key).unwrap_or(&none);
+            found.repeats.push(Repeats::of_part(own, &context.budget)?);
+        }
+        Ok(found)
+    }
+
+    fn read_keys(
+        set: &RuleSet,
+        source: &mut dyn Source,
+        plan: &Plan,
+        context: &Context,
+        max_firsts: usize,
+    ) -> Result<Self> {
+        let mut found = Self::default();
         for key in set.keys() {
             let binding = Binding::new(&Plan::new(plan.origin.clone()), set.source.clone())?;
             let mut finder = RepeatFinder::new(context);
@@ -116,7 +152,9 @@ pub fn refuse_streams(plan: &Plan) -> Result<()> {
 /// Whether no input is a stream or a pipe. A file that is absent is reported when it is opened.
 pub fn can_be_read_twice(files: &Files) -> bool {
     let is_path = |input| matches!(input, &Input::Path(_));
+    // A URL is never a stream, and listing it takes requests.
+    let mut local = files.inputs.clone();
+    local.retain(|input| !matches!(input, Input::Path(path) if Url::of(path).is_some()));
     files.inputs.iter().all(is_path)
-        && !list_files(&files.inputs)
-            .is_ok_and(|files| files.iter().any(|file| file.stream.is_some()))
+        && !list_files(&local).is_ok_and(|files| files.iter().any(|file| file.stream.is_some()))
 }

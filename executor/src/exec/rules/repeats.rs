@@ -8,7 +8,11 @@
 use std::{collections::BTreeMap, hash::BuildHasher};
 
 use foldhash::quality::RandomState;
-use tamis_core::{Result, bits, budget::Buffer};
+use serde::{Deserialize, Serialize};
+use tamis_core::{
+    Result, bits,
+    budget::{Budget, Buffer},
+};
 
 use super::keys::split_key;
 use crate::{
@@ -31,13 +35,51 @@ pub struct Repeats {
     rows: Buffer<u64>,
     /// For the earliest of those rows, the first row with the same key.
     pub firsts: BTreeMap<u64, u64>,
+    /// The rows whose key a row of another part repeats, and whose place that part needs.
+    sought: Vec<u64>,
     max_firsts: usize,
 }
 
+/// The rows of one part of a scan that repeat a key of any part.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PartRepeats {
+    /// Those rows, in any order.
+    pub rows: Vec<u64>,
+    /// For some of them, a name for the first row with the same key. It is no number of a row here.
+    pub firsts: Vec<(u64, u64)>,
+    /// The rows of this part that have such a name.
+    pub sought: Vec<u64>,
+}
+
 impl Repeats {
-    /// Whether every key is unique.
+    /// Those that were found by comparing the keys of all parts.
+    pub fn of_part(part: &PartRepeats, budget: &Budget) -> Result<Self> {
+        let len = part.rows.iter().max().map_or(0, |&last| last as usize + 1);
+        let mut rows = Buffer::filled(budget, bits::words_for(len), 0)?;
+        for &row in &part.rows {
+            bits::set(&mut rows, row as usize, true);
+        }
+        Ok(Self {
+            rows,
+            firsts: part.firsts.iter().copied().collect(),
+            sought: part.sought.clone(),
+            max_firsts: 0,
+        })
+    }
+
+    /// Whether no row repeats a key, or is repeated.
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+        self.rows.is_empty() && self.sought.is_empty()
+    }
+
+    /// The rows whose place in the file a report needs.
+    pub fn rows_to_locate(&self) -> impl Iterator<Item = u64> {
+        self.firsts.values().chain(&self.sought).copied()
+    }
+
+    /// The rows that repeat a key, in order.
+    pub fn rows(&self) -> impl Iterator<Item = usize> {
+        bits::rows(&self.rows)
     }
 
     /// Whether a row repeats a key.
@@ -134,6 +176,7 @@ impl<'a> RepeatFinder<'a> {
         let mut repeats = Repeats {
             rows: Buffer::new(budget),
             firsts: BTreeMap::new(),
+            sought: Vec::new(),
             max_firsts,
         };
         let mut table = Table {

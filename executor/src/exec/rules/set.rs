@@ -144,8 +144,10 @@ fn unenforced_columns<'a>(plan: &Plan, schema: &'a Schema) -> Vec<&'a str> {
         .iter()
         .filter(|field| !field.is_nullable());
     let found = required.filter_map(|field| Some(&schema.fields()[schema.position(field.name())?]));
+    // The files of a split scan may differ in this, and all its parts must have the same rules.
+    let is_part = plan.files().is_some_and(|files| files.slice.is_some());
     found
-        .filter(|field| field.is_nullable())
+        .filter(|field| is_part || field.is_nullable())
         .map(|field| field.name())
         .collect()
 }

@@ -16,10 +16,7 @@ use tamis_parser::{
 use super::{body::Body, header::read_header, input::OpenInput};
 use crate::{
     formats::format::Probe,
-    io::{
-        error::InputError,
-        input::{InputFile, list_files},
-    },
+    io::input::{InputFile, list_files},
     plan::{Files, Slice},
     runtime::{context::Context, memory::Share},
 };
@@ -50,10 +47,15 @@ pub fn slices(
         rows_start: None,
         depth: input.depth,
     };
-    let rows_start = rows_start(input, dialect, context).map_err(|error| input.name(error))?;
-    if rows_start.is_none() || identity.bytes <= slice_bytes {
+    if identity.bytes <= slice_bytes {
         return Ok(vec![whole]);
     }
+    let rows_start = match rows_start(input, dialect, context) {
+        Ok(None) => return Ok(vec![whole]),
+        // The part meets this fault again, and it then has its place among those of earlier files.
+        Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => return Ok(vec![whole]),
+        result => result.map_err(|error| input.name(error))?,
+    };
     let count = identity.bytes.div_ceil(slice_bytes);
     let boundary =
         |index: u64| (u128::from(identity.bytes) * u128::from(index) / u128::from(count)) as u64;
@@ -91,9 +93,9 @@ pub fn probe(part: &Files, context: &Context) -> Result<Probe> {
     let input = list_files(&part.inputs)?.swap_remove(0);
     let rules = Rules::new(&part.dialect)?;
     let file = input.open_file()?;
-    if file.identity() != *identity {
-        return Err(input.name(InputError::Changed));
-    }
+    file.check_identity(identity)
+        .map_err(|error| input.name(error))?;
+    file.stop_at(range.end);
     let block_bytes = context.memory_plan(Share::STREAMING_SCAN).chunk_bytes;
     let mut buffer = Buffer::filled(&context.budget, block_bytes, 0)?;
     let mut offset = range.start.max(*rows_start);

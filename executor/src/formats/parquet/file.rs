@@ -179,7 +179,9 @@ impl ParquetFile {
     ) -> Result<Self> {
         let bytes = open_seekable(input, context)?;
         let max_bytes = read_ahead_bytes(&context.budget);
-        let mut fetched = end.is_some().then(|| Fetched::new(&bytes, end.clone(), max_bytes, context));
+        let mut fetched = end
+            .is_some()
+            .then(|| Fetched::new(&bytes, end.clone(), max_bytes, context));
         let encoded = read_encoded_metadata(bytes.size(), |offset, len| {
             let source = match &mut fetched {
                 Some(fetched) => fetched.source_of(&(offset..offset + len)),
@@ -306,7 +308,10 @@ fn open_seekable(input: &InputFile, context: &Arc<Context>) -> Result<Arc<dyn By
 }
 
 /// Reads the file metadata as it is stored, in Thrift's compact protocol.
-fn read_encoded_metadata(size: u64, mut read: impl FnMut(u64, u64) -> Result<Buffer<u8>>) -> Result<Buffer<u8>> {
+fn read_encoded_metadata(
+    size: u64,
+    mut read: impl FnMut(u64, u64) -> Result<Buffer<u8>>,
+) -> Result<Buffer<u8>> {
     if size < MAGIC_BYTES + TRAILER_BYTES {
         return Err(Damage::NotParquet.into());
     }

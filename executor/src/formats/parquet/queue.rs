@@ -142,7 +142,8 @@ impl<'a> RowGroupQueue<'a> {
     fn next_end(&mut self) -> Option<FetchedRange> {
         let inputs = self.dataset.inputs[self.next_input..].iter();
         let unfetched = inputs.take(1 + FOOTERS_AHEAD).skip(self.ends.len());
-        self.ends.extend(unfetched.map(|input| fetch_end(input, self.context)));
+        self.ends
+            .extend(unfetched.map(|input| fetch_end(input, self.context)));
         self.ends.pop_front().flatten()
     }
 
@@ -175,8 +176,15 @@ impl<'a> RowGroupQueue<'a> {
             input,
             &file,
         )?;
-        let lookahead = file.end.is_some().then(|| Lookahead::new(self.remaining.clone(), self.context));
-        self.current = Some(Arc::new(LocatedFile { file, origins, lookahead }));
+        let lookahead = file
+            .end
+            .is_some()
+            .then(|| Lookahead::new(self.remaining.clone(), self.context));
+        self.current = Some(Arc::new(LocatedFile {
+            file,
+            origins,
+            lookahead,
+        }));
         Ok(())
     }
 

@@ -19,7 +19,7 @@ const MAX_CODE_BYTES: usize = 48;
 pub enum CloudError {
     #[error("a user, a password or a query cannot be part of such a URL")]
     SecretInUrl(Service),
-    #[error("this URL names no object; write it as in s3://bucket/folder/file.csv")]
+    #[error("this URL names no object; write it as in s3://bucket/folder/name")]
     BadUrl,
     #[error("plain HTTP is not encrypted, and has not been allowed")]
     PlainHttp { variable: &'static str },
@@ -102,7 +102,8 @@ fn server_code(error: &object_store::Error) -> Option<String> {
 /// Why a request that got no status has failed.
 fn reason(error: &object_store::Error) -> String {
     if let object_store::Error::InvalidPath { .. } = error {
-        return "an object's name has `//`, a part that is `.` or `..`, or a control character".into();
+        return "an object's name has `//`, a part that is `.` or `..`, or a control character"
+            .into();
     }
     let kind = chain(error).find_map(|error| Some(error.downcast_ref::<HttpError>()?.kind()));
     let what = match kind {

@@ -60,12 +60,21 @@ impl Lister {
         } else {
             self.probe(&location)?
         };
-        let named = |source| vec![RemoteFile { url: url.text.into(), source, depth: 0 }];
+        let named = |source| {
+            vec![RemoteFile {
+                url: url.text.into(),
+                source,
+                depth: 0,
+            }]
+        };
         match probed {
             Probed::Downloaded(file) => Ok(named(Arc::new(file))),
             Probed::Object(object, start) => {
                 // Some servers show a folder as an empty object.
-                if object.meta.size == 0 && !is_web && location.has_objects(self.window.context())? {
+                if object.meta.size == 0
+                    && !is_web
+                    && location.has_objects(self.window.context())?
+                {
                     return self.files_in_bucket(&location);
                 }
                 Ok(named(self.source(*object, Some(start))))

@@ -161,6 +161,10 @@ fn client(url: Url<'_>) -> Result<Arc<dyn ObjectStore>> {
 
 fn new_client(service: Service, setup: &Setup) -> Result<Arc<dyn ObjectStore>> {
     // This fails only if the program has chosen a provider already, which is then used.
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is quick to build"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let root = setup.root.as_str();
     let client = match service {
@@ -179,7 +183,11 @@ fn new_client(service: Service, setup: &Setup) -> Result<Arc<dyn ObjectStore>> {
             let builder = MicrosoftAzureBuilder::from_env().with_url(root);
             let allow = AzureConfigKey::Client(ClientConfigKey::AllowHttp);
             let endpoint = builder.get_config_value(&AzureConfigKey::Endpoint);
-            check_plain_http(endpoint, builder.get_config_value(&allow), "AZURE_ALLOW_HTTP")?;
+            check_plain_http(
+                endpoint,
+                builder.get_config_value(&allow),
+                "AZURE_ALLOW_HTTP",
+            )?;
             builder.with_retry(RETRIES).build().map(shared)
         }
         Service::Web => {

@@ -73,7 +73,11 @@ impl Object {
     }
 
     /// Fetches a range into an empty buffer that has room for it.
-    pub async fn fetch(self: Arc<Self>, range: Range<u64>, mut out: Buffer<u8>) -> Result<Buffer<u8>> {
+    pub async fn fetch(
+        self: Arc<Self>,
+        range: Range<u64>,
+        mut out: Buffer<u8>,
+    ) -> Result<Buffer<u8>> {
         let len = (range.end - range.start) as usize;
         // A weak ETag never satisfies this condition.
         let strong_tag = self.meta.e_tag.clone().filter(|tag| !tag.starts_with("W/"));
@@ -89,7 +93,12 @@ impl Object {
         Ok(out)
     }
 
-    async fn read_body(&self, reply: GetResult, out: &mut Buffer<u8>, expected: usize) -> Result<()> {
+    async fn read_body(
+        &self,
+        reply: GetResult,
+        out: &mut Buffer<u8>,
+        expected: usize,
+    ) -> Result<()> {
         let mut body = reply.into_stream();
         let mut found = 0;
         while let Some(bytes) = body.try_next().await.map_err(|error| self.error(error))? {

@@ -118,7 +118,9 @@ impl Location {
                 request.await.map_err(|error| own.error(error))
             })?);
         }
-        pending.into_iter().try_for_each(|task| task.finish(context))
+        pending
+            .into_iter()
+            .try_for_each(|task| task.finish(context))
     }
 
     /// Copies all the files below a folder of this machine into this folder, or none of them.
@@ -158,7 +160,13 @@ impl Location {
     pub fn remove_folder(&self) {
         let objects = standalone_context(Some(CLEANUP_TIME))
             .and_then(|context| self.objects(usize::MAX, &context));
-        self.remove(objects.into_iter().flatten().map(|meta| meta.location).collect());
+        self.remove(
+            objects
+                .into_iter()
+                .flatten()
+                .map(|meta| meta.location)
+                .collect(),
+        );
     }
 
     fn remove(&self, keys: Vec<Key>) {

@@ -104,7 +104,10 @@ impl Fetched {
         }
         self.find(range)
             .cloned()
-            .or_else(|| self.file.prefetch(range.clone(), self.max_bytes, &self.context))
+            .or_else(|| {
+                self.file
+                    .prefetch(range.clone(), self.max_bytes, &self.context)
+            })
             .unwrap_or_else(|| self.file.clone())
     }
 

@@ -108,7 +108,8 @@ impl<'a> Prefetcher<'a> {
         let file = group.reader.file.clone();
         let max_bytes = read_ahead_bytes(&context.budget);
         let threads = context.memory_plan(Share::STREAMING_SCAN).threads as u64;
-        let new_fetched = || Fetched::new(&file.bytes, file.end.clone(), max_bytes / threads, context);
+        let new_fetched =
+            || Fetched::new(&file.bytes, file.end.clone(), max_bytes / threads, context);
         let history = lock(&self.history).clone();
         let upcoming = &mut *lock(&lookahead.upcoming);
         let fetched = match upcoming.groups.remove(&group.index) {
@@ -167,7 +168,9 @@ impl<'a> Prefetcher<'a> {
         if whole_columns.is_empty() && ranges.is_empty() {
             ranges.extend(tested.iter().map(|chunk| dictionary_of(chunk)));
         }
-        let chunks = whole_columns.iter().flat_map(|&column| chunks_of(&group, column));
+        let chunks = whole_columns
+            .iter()
+            .flat_map(|&column| chunks_of(&group, column));
         ranges.extend(chunks.map(range_of));
         ranges
     }
@@ -180,7 +183,10 @@ impl<'a> Prefetcher<'a> {
         };
         let is_whole = covers_all(rows, group);
         if !is_whole {
-            let chunks = self.used_columns.iter().filter_map(|&column| group.flat_chunk(column));
+            let chunks = self
+                .used_columns
+                .iter()
+                .filter_map(|&column| group.flat_chunk(column));
             let indexes = chunks.filter_map(|chunk| offset_index_of(chunk.metadata));
             lock(fetched).add(indexes.collect());
         }
@@ -288,14 +294,19 @@ fn wanted_pages(
     let mut ranges = vec![with_next_header(whole.start..pages[0].bytes.start)];
     for page in pages {
         let next = rows.partition_point(|range| range.rows.end <= page.rows.start);
-        if rows.get(next).is_some_and(|range| range.rows.start < page.rows.end) {
+        if rows
+            .get(next)
+            .is_some_and(|range| range.rows.start < page.rows.end)
+        {
             ranges.push(with_next_header(page.bytes));
         } else {
             let unwanted = UnwantedPage {
                 bytes: page.bytes.end - page.bytes.start,
                 rows: page.rows.len(),
             };
-            lock(fetched).unwanted_pages.insert(page.bytes.start, unwanted);
+            lock(fetched)
+                .unwanted_pages
+                .insert(page.bytes.start, unwanted);
         }
     }
     Ok(Some(merged(&ranges, 0)))
