@@ -176,3 +176,20 @@ fn a_recipe_repeats_each_grouping_command_on_other_files() {
         assert_eq!(output("run r.json new.csv".into()), expected, "{command}");
     }
 }
+
+#[test]
+fn a_sort_keeps_values_of_every_width() {
+    let folder = Folder::new();
+    let long = "é".repeat(200);
+    let header = "n,big,wide,flag,x,s\n";
+    let first = format!("1,18446744073709551615,-99999999999999999999.5,true,-0.5,{long}\n");
+    let second = "2,7,-1.5,false,,\"a,b\"\n";
+    let schema = "n: Int8\nbig: UInt64\nwide: Decimal(30,1)\nflag: Bool\nx: Float64?\ns: String";
+    let csv = folder.file("rows.csv", format!("{header}{second}{first}"));
+    let parquet = folder.path("rows.parquet");
+    Scan::csv(csv, schema.parse().unwrap())
+        .write_parquet(&parquet)
+        .unwrap();
+    let sorted = csv_of(&Scan::open(parquet).sort([col("n")]));
+    assert_eq!(sorted, format!("{header}{first}{second}"));
+}

@@ -23,6 +23,17 @@ fn joined<const N: usize>(masks: [u8x16; N]) -> u64 {
         .rfold(0, |bits, mask| bits << 16 | u64::from(mask.to_bitmask()))
 }
 
+impl Portable {
+    /// A bit for each of 32 bytes that is one of `wanted`. It is for a text too short to be worth a
+    /// dispatch.
+    #[inline(always)]
+    pub fn find_any(self, bytes: &[u8; 32], wanted: [u8; 4]) -> u64 {
+        let [a, b, c, d] = wanted.map(u8x16::splat);
+        let halves: [u8x16; 2] = cast(*bytes);
+        joined(halves.map(|x| x.simd_eq(a) | x.simd_eq(b) | x.simd_eq(c) | x.simd_eq(d)))
+    }
+}
+
 impl Simd for Portable {
     const HAS_FMA: bool = cfg!(any(target_arch = "aarch64", target_feature = "fma"));
 

@@ -45,6 +45,15 @@ pub fn description_bytes(columns: usize) -> usize {
     columns.saturating_sub(FREE_COLUMNS) * COLUMN_BYTES
 }
 
+/// What a summary holds for each of its columns, apart from the accumulators: what they measure,
+/// and the result.
+const SUMMARY_COLUMN_BYTES: usize = 1024;
+
+/// What is charged for that.
+pub fn summary_bytes(columns: usize) -> usize {
+    columns.saturating_sub(FREE_COLUMNS) * SUMMARY_COLUMN_BYTES
+}
+
 /// One part in so many of the budget.
 #[derive(Clone, Copy, Debug)]
 pub struct Share(usize);

@@ -223,6 +223,50 @@ impl Block {
         Ok(())
     }
 
+    /// Adds bytes to its text that belong to no cell yet, and returns where they start.
+    #[inline]
+    pub fn push_text(&mut self, bytes: &[u8]) -> Result<usize> {
+        let start = self.text_len;
+        append_text(&mut self.text, &mut self.text_len, bytes, bytes.len())?;
+        Ok(start)
+    }
+
+    /// Sets one column of `count` new rows from its own text. `locate` is given the text and each
+    /// row's offset in turn, and says where the value is, unless it is missing. A value of a fixed
+    /// size is its bytes in little-endian order: 8 of them, or 16 for a wide integer.
+    #[inline]
+    pub fn set_from_text(
+        &mut self,
+        column: usize,
+        count: usize,
+        mut locate: impl FnMut(&[u8], usize) -> Option<Range<usize>>,
+    ) {
+        let column = self.layout.columns[column];
+        let (present, values) = split_column(&mut self.cells, column, self.capacity);
+        let text = &self.text[..];
+        for (offset, row) in (self.rows..self.rows + count).enumerate() {
+            let Some(range) = locate(text, offset) else {
+                continue;
+            };
+            bits::set(present, row, true);
+            if column.physical_type == PhysicalType::Bytes {
+                values[row] = bytemuck::cast([range.start as u32, range.end as u32]);
+                continue;
+            }
+            let bytes = &text[range];
+            let number = match (bytes.first_chunk(), bytes.first_chunk()) {
+                (Some(&wide), _) => i128::from_le_bytes(wide),
+                (None, Some(&word)) => i64::from_le_bytes(word).into(),
+                (None, None) => 0,
+            };
+            match column.physical_type {
+                PhysicalType::I128 => cast_slice_mut(values)[row] = number,
+                PhysicalType::Bit => bits::set(values, row, number != 0),
+                _ => values[row] = number as u64,
+            }
+        }
+    }
+
     /// Adds one row of a block that has the same layout.
     #[inline]
     pub fn push_row(&mut self, from: &Self, row: usize) -> Result<()> {

@@ -7,7 +7,7 @@
 
 use std::{io, ops::Range};
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{Result, budget::Buffer, simd::Portable};
 use tamis_parser::csv::Fields;
 
 /// A short text is copied as one or two runs of this many bytes, which takes no call and no loop.
@@ -133,7 +133,10 @@ impl OutputBuffer {
         let is_plain = match data[range.start..].first_chunk::<STRIDE>() {
             _ if text.len() == missing_token.len() && text == missing_token => false,
             _ if !is_text => true,
-            Some(head) if text.len() <= STRIDE => !has_special_byte(head, text.len(), separator),
+            Some(head) if text.len() <= STRIDE => {
+                let special = Portable.find_any(head, [separator, b'"', b'\n', b'\r']);
+                special.trailing_zeros() as usize >= text.len()
+            }
             _ => !needs_quotes(text, separator, missing_token),
         };
         if is_plain {
@@ -270,17 +273,6 @@ fn copy_fields(out: &mut [u8], source: &[u8], len: usize, delimiter: u8, separat
     }
     out[len] = separator;
     len + 1
-}
-
-/// Whether one of the first `len` bytes needs quotes. Without an early exit, this is vector code.
-#[inline(always)]
-fn has_special_byte(head: &[u8; STRIDE], len: usize, separator: u8) -> bool {
-    let mut found = false;
-    for (place, &byte) in head.iter().enumerate() {
-        let is_special = (byte == separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
-        found |= is_special & ((place as u8) < len as u8);
-    }
-    found
 }
 
 /// Whether `text` needs quotes in strict CSV. Text that equals the missing token does, or it would

@@ -11,13 +11,12 @@
 //!
 //! A number is its bytes: 8 of them, or 16 for an integer that needs more.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use tamis_core::{
     Result,
     budget::Buffer,
     column::{Column, Values},
-    types::PhysicalType,
     value::Cell,
 };
 
@@ -84,43 +83,30 @@ fn put_bytes(bytes: &[u8], out: &mut Buffer<u8>) -> Result<()> {
     Ok(())
 }
 
-/// Sets the cells of the next row of `block` to those that were packed.
-#[inline]
-pub fn unpack(mut packed: &[u8], block: &mut Block) -> Result<()> {
+/// Adds a row to `block` for each of `starts`, which are the places of packed rows in its text. It
+/// goes a column at a time, and copies no text.
+pub fn unpack(starts: &mut [usize], block: &mut Block) {
     for column in 0..block.layout().origin() {
-        let (start, len) = match packed[0] {
-            MISSING_TAG => {
-                packed = &packed[1..];
-                continue;
-            }
-            LONG_TAG => {
-                let len = u32::from_le_bytes(first_bytes(&packed[1..]));
-                (1 + size_of::<u32>(), len as usize)
-            }
-            tag => (1, usize::from(tag) - 1),
-        };
-        let rest = &packed[start..];
-        match block.layout().physical_type(column) {
-            PhysicalType::Bytes => block.set_bytes(column, rest, len)?,
-            physical_type => block.set(column, 0, number(&rest[..len], physical_type))?,
+        block.set_from_text(column, starts.len(), |text, row| {
+            next_cell(text, &mut starts[row])
+        });
+    }
+}
+
+/// Where the bytes of the cell at `place` are, unless it is missing. It moves on to the next cell.
+#[inline(always)]
+fn next_cell(text: &[u8], place: &mut usize) -> Option<Range<usize>> {
+    let tag = text[*place];
+    *place += 1;
+    let len = match tag {
+        MISSING_TAG => return None,
+        LONG_TAG => {
+            let len = u32::from_le_bytes(*text[*place..].first_chunk()?);
+            *place += size_of::<u32>();
+            len as usize
         }
-        packed = &rest[len..];
-    }
-    Ok(())
-}
-
-#[inline(always)]
-fn number(bytes: &[u8], physical_type: PhysicalType) -> Cell<'static> {
-    if physical_type == PhysicalType::F64 {
-        Cell::Float(f64::from_le_bytes(first_bytes(bytes)))
-    } else if bytes.len() == size_of::<i64>() {
-        Cell::Int(i64::from_le_bytes(first_bytes(bytes)).into())
-    } else {
-        Cell::Int(i128::from_le_bytes(first_bytes(bytes)))
-    }
-}
-
-#[inline(always)]
-fn first_bytes<const N: usize>(bytes: &[u8]) -> [u8; N] {
-    *bytes.first_chunk().expect("the cell was packed whole")
+        _ => usize::from(tag) - 1,
+    };
+    *place += len;
+    Some(*place - len..*place)
 }

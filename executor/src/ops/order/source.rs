@@ -1,8 +1,8 @@
-//! Sorted rows as a source. In its turn, each task merges and unpacks one block of rows.
+//! Sorted rows as a source. Each task merges one block of rows in its turn, and then unpacks it.
 
 use std::sync::{Arc, Mutex};
 
-use tamis_core::{Result, arena::Arena, column::Values, sync::lock};
+use tamis_core::{Result, arena::Arena, budget::Buffer, sync::lock, value::Cell};
 
 use super::packed::{self, CELLS};
 use crate::{
@@ -37,34 +37,44 @@ impl SortedRows {
         let budget = worker.context.budget.clone();
         let mut arena = Arena::new(&budget);
         let mut unpacked = Block::open(&self.layout, worker.memory, &budget)?;
+        let mut starts = Buffer::new(&budget);
+        let mut origins = Buffer::new(&budget);
         loop {
             worker.next_task()?;
             worker.wait_for_turn()?;
-            self.fill(&mut unpacked, &mut lock(merger))?;
+            take_rows(&mut lock(merger), &mut unpacked, &mut starts, &mut origins)?;
             worker.pass_turn();
-            if unpacked.rows() == 0 {
+            if starts.is_empty() {
                 return Ok(());
             }
+            packed::unpack(&mut starts, &mut unpacked);
+            unpacked.set_numbers(self.layout.origin(), origins.drain());
+            unpacked.advance(starts.len());
             BlockBatch::send(&unpacked, 0..unpacked.rows(), true, &mut arena, worker)?;
             unpacked.clear();
+            starts.clear();
         }
     }
+}
 
-    /// Unpacks the next rows, until the block is full or there are no more.
-    fn fill(&self, unpacked: &mut Block, merger: &mut Merger) -> Result<()> {
-        while !unpacked.is_full()
-            && let Some((_, block, row)) = merger.next_row()?
-        {
-            if let Values::Bytes(cells) = block.column(CELLS).values {
-                // The bytes after the row make its last cells quicker to copy.
-                let (data, start, _) = cells.locate(row);
-                packed::unpack(&data[start..], unpacked)?;
-            }
-            unpacked.set_number(self.layout.origin(), block.origins()[row]);
-            unpacked.advance(1);
+/// Copies the next packed rows to the text of an empty block, as many as it has room for. It lists
+/// the place and the origin of each.
+fn take_rows(
+    merger: &mut Merger,
+    block: &mut Block,
+    starts: &mut Buffer<usize>,
+    origins: &mut Buffer<u64>,
+) -> Result<()> {
+    while starts.len() < block.room()
+        && !block.is_full()
+        && let Some((_, from, row)) = merger.next_row()?
+    {
+        if let Cell::Bytes(cells) = from.column(CELLS).cell(row) {
+            starts.push(block.push_text(cells)?)?;
+            origins.push(from.origins()[row])?;
         }
-        Ok(())
     }
+    Ok(())
 }
 
 impl Source for SortedRows {

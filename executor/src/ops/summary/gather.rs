@@ -8,14 +8,21 @@ use tamis_core::{
 };
 
 use super::stats::Stats;
-use crate::exec::{
-    aggregate::{Accumulator, AggregateSpec, Kind, Partials},
-    run::Run,
+use crate::{
+    exec::{
+        aggregate::{Accumulator, AggregateSpec, Kind, Partials},
+        run::Run,
+    },
+    runtime::memory::summary_bytes,
 };
 
 /// The statistics of each selected column, in the order of the selection.
 pub fn gather_stats(run: &mut Run<'_>, with_histograms: bool) -> Result<Vec<Stats>> {
     let binding = run.binding;
+    let _descriptions = run
+        .context
+        .budget
+        .charge(summary_bytes(binding.select.len()))?;
     let mut spec = AggregateSpec::new(FloatOrder::Total);
     for (&column, field) in binding.select.iter().zip(binding.output.fields()) {
         let mut measure = |kind| spec.add_measure(kind, column, field.data_type());
