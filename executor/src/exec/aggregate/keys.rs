@@ -11,7 +11,7 @@
 //! A batch is looked up in two passes: compare each row with the key in its first slot, and search
 //! on for the few rows that are left. A table that is too large for the cache is prefetched before.
 
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, ops::Range};
 
 use foldhash::quality::RandomState;
 use tamis_core::{
@@ -63,10 +63,16 @@ const SHORT_MASKS: [u128; MAX_SHORT_BYTES + 1] = {
 const EMPTY_SLOT: u64 = u64::MAX;
 const INITIAL_SLOTS: usize = 16;
 
-/// While the slots are few enough to stay in the cache, there are this many for each key, so that
-/// nearly every key is in its first slot. Beyond that there are two.
-const SPARSE_SLOTS_PER_KEY: usize = 32;
+/// While there are fewer slots than this, they are doubled whenever two keys want the same one. So
+/// a few keys are found directly, each in its first slot. Beyond that there are two slots a key.
 const MAX_SPARSE_SLOTS: usize = 1 << 14;
+
+/// Those slots take no more than one part in this many of a table's limit.
+const SPARSE_SHARE: usize = 16;
+
+/// A large table is looked up this many rows at a time. The processor remembers the pages of only
+/// so many, from one pass to the next.
+const LARGE_TABLE_STEP_ROWS: usize = 256;
 
 /// Texts that lie one after another, each after its length.
 pub struct TextHeap(Buffer<u8>);
@@ -132,8 +138,7 @@ impl Keys {
             order,
             hasher: RandomState::default(),
             slots: Buffer::filled(budget, INITIAL_SLOTS, EMPTY_SLOT)?,
-            max_sparse_slots: MAX_SPARSE_SLOTS
-                .min(max_bytes / SPARSE_SLOTS_PER_KEY / size_of::<u64>()),
+            max_sparse_slots: MAX_SPARSE_SLOTS.min(max_bytes / SPARSE_SHARE / size_of::<u64>()),
             codes: Buffer::new(budget),
             long_texts: TextHeap::new(budget),
             len: usize::from(width == 0),
@@ -196,16 +201,47 @@ impl Keys {
             self.encode(width, part, column, rows);
         }
         let seeds = [0u8, 1, 2].map(|number| self.hasher.hash_one(number));
+        let step = if self.is_large() {
+            LARGE_TABLE_STEP_ROWS
+        } else {
+            rows.len().max(1)
+        };
+        for start in (0..rows.len()).step_by(step) {
+            self.try_first_slots(width, start..rows.len().min(start + step), seeds)?;
+            for miss in 0..self.misses.len() {
+                let index = self.misses[miss] as usize;
+                self.hashes[index] = hash_key(&self.row_codes[index * width..][..width], seeds);
+                self.groups[index] = self.search(width, index, columns, rows[index], may_insert)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it is too large for the cache.
+    fn is_large(&self) -> bool {
+        self.slots.len() > MAX_SPARSE_SLOTS
+    }
+
+    /// Finds the group of each row of the batch at `indexes` whose key is in its first slot, and
+    /// lists the others in `misses`.
+    #[inline(always)]
+    fn try_first_slots(
+        &mut self,
+        width: usize,
+        indexes: Range<usize>,
+        seeds: [u64; 3],
+    ) -> Result<()> {
         let shift = self.slot_shift();
-        let (slots, codes) = (&self.slots[..], &self.codes[..]);
-        let keys = self.row_codes.chunks_exact(width);
+        let slots = &self.slots[..];
+        let codes = &self.codes[..];
+        let keys = self.row_codes[indexes.start * width..indexes.end * width].chunks_exact(width);
         let first_group = |key: &[Code]| {
             let hash = hash_key(key, seeds);
             let slot = slots[(hash >> shift) as usize];
             let is_alike = (slot ^ hash) >> u32::BITS == 0;
             if is_alike { slot as u32 } else { NO_GROUP }
         };
-        if slots.len() > MAX_SPARSE_SLOTS {
+        if self.is_large() {
             for key in keys.clone() {
                 prefetch(slots, (hash_key(key, seeds) >> shift) as usize);
             }
@@ -217,18 +253,15 @@ impl Keys {
             }
         }
         self.misses.clear();
-        let misses = self.misses.room(rows.len())?;
-        for (index, (group, key)) in (0..).zip(self.groups.iter_mut().zip(keys)) {
+        let misses = self.misses.room(indexes.len())?;
+        let first_index = indexes.start as u32;
+        for (index, (group, key)) in (first_index..).zip(self.groups[indexes].iter_mut().zip(keys))
+        {
             *group = first_group(key);
             let stored = codes.get((*group as usize).saturating_mul(width)..);
             if stored.and_then(|stored| stored.get(..width)) != Some(key) {
                 misses.push(index);
             }
-        }
-        for miss in 0..self.misses.len() {
-            let index = self.misses[miss] as usize;
-            self.hashes[index] = hash_key(&self.row_codes[index * width..][..width], seeds);
-            self.groups[index] = self.search(width, index, columns, rows[index], may_insert)?;
         }
         Ok(())
     }
@@ -300,7 +333,8 @@ impl Keys {
     ) -> Result<u32> {
         let hash = self.hashes[index];
         let key = &self.row_codes[index * width..][..width];
-        let mut slot = (hash >> self.slot_shift()) as usize;
+        let first_slot = (hash >> self.slot_shift()) as usize;
+        let mut slot = first_slot;
         while self.slots[slot] != EMPTY_SLOT {
             if (self.slots[slot] ^ hash) >> u32::BITS == 0 {
                 let group = self.slots[slot] as u32;
@@ -309,7 +343,7 @@ impl Keys {
                     Some(text) => self.stored_long_text(stored[part]) == Some(text),
                     None => stored[part] == key[part],
                 };
-                if (0..width).all(is_equal) {
+                if stored == key || (0..width).all(is_equal) {
                     return Ok(group);
                 }
             }
@@ -329,12 +363,24 @@ impl Keys {
         self.slots[slot] = hash >> u32::BITS << u32::BITS | u64::from(group);
         self.len += 1;
         self.new_rows.push(index as u32)?;
-        let is_small = self.slots.len() < self.max_sparse_slots;
-        let slots_per_key = if is_small { SPARSE_SLOTS_PER_KEY } else { 2 };
-        if self.len * slots_per_key > self.slots.len() {
+        if 2 * self.len > self.slots.len() {
             self.double_slots()?;
         }
+        if slot != first_slot {
+            while self.slots.len() < self.max_sparse_slots && self.has_displaced_key() {
+                self.double_slots()?;
+            }
+        }
         Ok(group)
+    }
+
+    /// Whether any key is not in its first slot.
+    #[cold]
+    fn has_displaced_key(&self) -> bool {
+        let shift = self.slot_shift();
+        let mut slots = self.slots.iter().enumerate();
+        slots
+            .any(|(slot, &contents)| contents != EMPTY_SLOT && (contents >> shift) as usize != slot)
     }
 
     #[cold]

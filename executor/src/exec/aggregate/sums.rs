@@ -13,6 +13,7 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     column::Values,
+    simd::prefetch,
     types::{DataType, type_info},
     value::Cell,
 };
@@ -57,6 +58,10 @@ const ROOT_SCALE_BITS: i32 = 600;
 
 /// An integer of 128 bits times a power of two within this range is a normal `f64`.
 const SAFE_EXPONENTS: std::ops::Range<i32> = -1000..880;
+
+/// With more groups than this, each row's sum is prefetched so many rows before its turn.
+const MAX_CACHED_GROUPS: usize = 8192;
+const PREFETCH_ROWS: usize = 16;
 
 /// One running sum: `digits × 2^exponent`, plus its long part.
 #[derive(Clone, Copy)]
@@ -258,7 +263,11 @@ impl Sums {
         let long_parts = &mut self.long_parts;
         let sums = &mut self.sums[..];
         let mut squares = self.squares.as_deref_mut();
-        for (&row, &group) in rows.iter().zip(groups) {
+        let is_large = sums.len() > MAX_CACHED_GROUPS;
+        for (index, (&row, &group)) in rows.iter().zip(groups).enumerate() {
+            if is_large && let Some(&later) = groups.get(index + PREFETCH_ROWS) {
+                prefetch(sums, later as usize);
+            }
             let sum = &mut sums[group as usize];
             sum.count += 1;
             let (digits, exponent) = match cell_of(row as usize) {
