@@ -80,6 +80,8 @@ pub struct Description {
     pub empty_columns: BTreeSet<usize>,
     /// The units that its header offers.
     pub offered_units: BTreeMap<usize, Unit>,
+    /// The cells of its row of units that are not empty, and offer no unit.
+    pub unknown_units: BTreeMap<usize, String>,
     /// For each column with two readings, the error for a plan that uses its values.
     pub ambiguities: BTreeMap<usize, Error>,
     /// Settings that read it again with nothing left to infer, if anything was inferred.
@@ -95,6 +97,7 @@ impl Description {
             columns,
             empty_columns: BTreeSet::new(),
             offered_units: BTreeMap::new(),
+            unknown_units: BTreeMap::new(),
             ambiguities: BTreeMap::new(),
             declared: None,
             assumed: String::new(),

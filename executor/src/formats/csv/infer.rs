@@ -238,6 +238,12 @@ impl Inference {
             .or_else(|| offered_unit(&self.columns[column].name, false))
     }
 
+    /// What the row of units has for a column, if that is something but offers no unit.
+    pub fn unknown_unit(&self, column: usize) -> Option<&str> {
+        let label = self.units.as_ref()?.get(column)?.trim();
+        (!label.is_empty() && self.offered_unit(column).is_none()).then_some(label)
+    }
+
     /// The columns that are read with a type or a unit only because the query needs it.
     pub fn asked_fields(&self) -> impl Iterator<Item = Field> {
         let is_asked = |&column: &usize| {

@@ -236,6 +236,9 @@ impl Source for CsvSource {
             {
                 description.offered_units.insert(column, unit);
             }
+            if let Some(label) = inference.unknown_unit(column) {
+                description.unknown_units.insert(column, label.into());
+            }
             if let Err(error) = check_ambiguity(&self.types, field.name(), path) {
                 description.ambiguities.insert(column, error);
             }

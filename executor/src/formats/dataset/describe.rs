@@ -3,6 +3,7 @@
 //! **No file stays open**, because a folder may hold more of them than a process may open.
 
 use std::{
+    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -16,7 +17,7 @@ use tamis_core::{
 };
 use tamis_parser::field::loose::PERCENT;
 
-use super::error::DatasetError;
+use super::{error::DatasetError, names::share_names};
 use crate::{
     exec::source::{Description, RunOptions, Source},
     formats::format::{InputFormat, OpenRequest, with_listing},
@@ -39,6 +40,26 @@ pub struct DescribedFile {
     pub format: &'static dyn InputFormat,
     /// Its columns, and how to read it.
     pub description: Description,
+    /// The columns that have another name in the union; see [`share_names`].
+    pub shared_names: BTreeMap<usize, String>,
+}
+
+impl DescribedFile {
+    /// The name of one of its columns in the union.
+    pub fn name_of(&self, column: usize) -> &str {
+        match self.shared_names.get(&column) {
+            Some(name) => name,
+            None => self.description.columns.schema.fields()[column].name(),
+        }
+    }
+
+    /// Its column that has this name in the union.
+    pub fn column_named(&self, name: &str) -> Option<usize> {
+        let shared = self.shared_names.iter().find(|(_, own)| *own == name);
+        let stored = || self.description.columns.schema.position(name);
+        let column = shared.map(|(&column, _)| column).or_else(stored)?;
+        (self.name_of(column) == name).then_some(column)
+    }
 }
 
 /// Opens the files of a union.
@@ -137,6 +158,7 @@ impl Opener {
         if described.is_empty() && self.files.schema.is_none() {
             return Err(inputs[0].name(DatasetError::AllEmpty));
         }
+        share_names(&mut described, &self.files);
         Ok(described)
     }
 
@@ -157,6 +179,7 @@ impl Opener {
             input: input.clone(),
             format,
             description: source.describe().map_err(|error| input.name(error))?,
+            shared_names: BTreeMap::new(),
         })
     }
 

@@ -31,6 +31,18 @@ pub enum DatasetError {
         other: String,
         /// Whether both files are text, so that any value can be read as it is written.
         is_text: bool,
+        /// The declaration that fits both, if they differ only in that one has no unit.
+        with_unit: Option<Field>,
+    },
+    /// The rows of units of two files differ, and one holds no known unit.
+    #[error("the unit of {} is \"{label}\" here, which cannot be converted to that in {other}", Name(.name))]
+    UnknownUnit {
+        /// The name of the column.
+        name: String,
+        /// What this file has in its row of units.
+        label: String,
+        /// The other file.
+        other: String,
     },
     /// A file lacks a column that is declared to have no missing values.
     #[error("this file has no column {}, which does not allow missing values", Name(.0.name()))]
@@ -54,9 +66,10 @@ pub enum DatasetError {
 impl Cause for DatasetError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::Clash { .. } | Self::LacksRequired(_) | Self::AllEmpty => {
-                ErrorKind::Data(Fault::Header)
-            }
+            Self::Clash { .. }
+            | Self::UnknownUnit { .. }
+            | Self::LacksRequired(_)
+            | Self::AllEmpty => ErrorKind::Data(Fault::Header),
             Self::BadFolder { .. } => ErrorKind::Data(Fault::Type),
             Self::FileColumnTaken(_) => ErrorKind::Usage,
         }
@@ -64,6 +77,13 @@ impl Cause for DatasetError {
 
     fn hint(&self) -> Option<Hint> {
         match self {
+            Self::Clash {
+                with_unit: Some(field),
+                ..
+            } => Some(hint!["if both are in that unit, say so with ", Setting::declare(field)]),
+            Self::UnknownUnit { .. } => Some(
+                "write the units as degC and degF, for example; or convert each file to Parquet with its unit declared, and read those".into(),
+            ),
             Self::Clash {
                 name,
                 is_text: true,

@@ -11,6 +11,7 @@
 //! - `partitioned`: files whose columns agree, with the columns of their paths.
 //! - `union`: files whose columns differ.
 //! - `describe`: finds the columns of each such file.
+//! - `names`: finds those that differ only by a unit in their names.
 //! - `unify`: the columns of all of them.
 //! - `error`: why files cannot be read together.
 
@@ -19,6 +20,7 @@ mod error;
 mod folders;
 mod format;
 mod member;
+mod names;
 mod partitioned;
 mod paths;
 mod unify;

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use tamis_core::{
     Error, Result,
+    error::excerpt,
     schema::{Field, Schema, renamed, type_text, with_type},
     types::DataType,
 };
@@ -26,6 +27,9 @@ use crate::{
     plan::{Files, Plan, Step},
 };
 
+/// The characters of a cell in a row of units that a message shows.
+const MAX_LABEL_CHARS: usize = 40;
+
 /// One column of one file.
 #[derive(Clone, Copy)]
 struct Occurrence<'a> {
@@ -36,6 +40,16 @@ struct Occurrence<'a> {
 impl<'a> Occurrence<'a> {
     fn field(self) -> &'a Field {
         &self.file.description.columns.schema.fields()[self.column]
+    }
+
+    /// Its field, under its name in the union.
+    fn renamed(self) -> Field {
+        renamed(self.field(), self.file.name_of(self.column))
+    }
+
+    /// What its row of units has for it, if that is no unit that tamis knows.
+    fn unknown_unit(self) -> Option<&'a String> {
+        self.file.description.unknown_units.get(&self.column)
     }
 
     fn is_visible(self) -> bool {
@@ -57,7 +71,7 @@ impl<'a> Occurrence<'a> {
     }
 
     fn with_unit(self) -> Field {
-        self.field().clone().with_unit(self.unit().cloned())
+        self.renamed().with_unit(self.unit().cloned())
     }
 
     /// The error for a clash with the same column of another file, or else with its declaration.
@@ -68,7 +82,14 @@ impl<'a> Occurrence<'a> {
                 return error.clone();
             }
         }
+        let only_unit = self.unit().xor(expected.unit());
+        let common = common_type(self.field().data_type(), expected.data_type());
         self.file.input.name(DatasetError::Clash {
+            with_unit: only_unit.zip(common).map(|(unit, common)| {
+                Field::new(expected.name(), common)
+                    .with_unit(unit.clone())
+                    .with_nullable(true)
+            }),
             name: expected.name().into(),
             found: type_text(&self.with_unit()),
             expected: type_text(expected),
@@ -125,15 +146,16 @@ impl Unifier<'_> {
         let mut found: HashMap<&str, Vec<Occurrence<'_>>> =
             names.iter().map(|&name| (name, Vec::new())).collect();
         for file in described {
-            for (column, field) in file.description.columns.schema.fields().iter().enumerate() {
+            for column in 0..file.description.columns.schema.fields().len() {
+                let name = file.name_of(column);
                 let occurrence = Occurrence { file, column };
                 let is_left_out = self.files.schema.is_some() && occurrence.is_visible();
-                match found.get_mut(field.name()) {
+                match found.get_mut(name) {
                     Some(occurrences) => occurrences.push(occurrence),
                     None if is_left_out => {}
                     None => {
-                        names.push(field.name());
-                        found.insert(field.name(), vec![occurrence]);
+                        names.push(name);
+                        found.insert(name, vec![occurrence]);
                     }
                 }
             }
@@ -182,6 +204,7 @@ impl Unifier<'_> {
             .copied()
             .filter(|own| own.has_values())
             .collect();
+        refuse_unknown_units(name, &typed)?;
         if let Some(declared) = self.files.declaration(name) {
             let is_nullable =
                 declared.is_nullable() || typed.iter().any(|own| own.field().is_nullable());
@@ -262,6 +285,28 @@ impl Unifier<'_> {
     }
 }
 
+/// Fails if rows of units say that the values of a column differ in a way that cannot be converted.
+fn refuse_unknown_units(name: &str, typed: &[Occurrence<'_>]) -> Result<()> {
+    let Some((first, label)) = typed
+        .iter()
+        .find_map(|own| Some((own, own.unknown_unit()?)))
+    else {
+        return Ok(());
+    };
+    let differs = |own: &&Occurrence<'_>| match own.unknown_unit() {
+        Some(own) => own != label,
+        None => own.unit().is_some(),
+    };
+    match typed.iter().find(differs) {
+        Some(other) => Err(first.file.input.name(DatasetError::UnknownUnit {
+            name: name.into(),
+            label: excerpt(label.as_bytes(), MAX_LABEL_CHARS),
+            other: shown_name(&other.file.input),
+        })),
+        None => Ok(()),
+    }
+}
+
 /// The first of some columns. It keeps what its format knows of it beyond its type, such as the
 /// shape of a list, only if the files agree on that.
 fn model_of(typed: &[Occurrence<'_>]) -> Option<Field> {
@@ -271,9 +316,12 @@ fn model_of(typed: &[Occurrence<'_>]) -> Option<Field> {
             && first.file.format.stores_alike(first.field(), own.field())
     };
     if typed.iter().all(is_alike) {
-        return Some(first.field().clone());
+        return Some(first.renamed());
     }
-    Some(Field::new(first.field().name(), first.field().data_type()))
+    Some(Field::new(
+        first.renamed().name(),
+        first.field().data_type(),
+    ))
 }
 
 /// Where a file has the values of a column of the union.
@@ -282,7 +330,7 @@ fn model_of(typed: &[Occurrence<'_>]) -> Option<Field> {
 ///
 /// If it does not fit what is declared of that column.
 pub fn source_in(file: &DescribedFile, wider: &Field) -> Result<ColumnSource> {
-    let column = file.description.columns.schema.position(wider.name());
+    let column = file.column_named(wider.name());
     match column.map(|column| Occurrence { file, column }) {
         Some(own) if own.has_values() => own.source(wider),
         _ if wider.is_nullable() => Ok(ColumnSource::Missing),
