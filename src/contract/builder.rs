@@ -90,6 +90,14 @@ impl Scan {
         if let Some(dialect) = contract.dialect {
             self = self.change_files(|files| files.dialect = files.dialect.or(&dialect.0));
         }
+        if declares_columns {
+            // A gate must not let a stray `€5` pass as a price, so it guesses no such spelling.
+            self = self.change_files(|files| {
+                if files.dialect.symbol.is_none() {
+                    files.dialect.loose_values.get_or_insert(false);
+                }
+            });
+        }
         if let Some(name) = contract.time_zone {
             self = self.time_zone(name);
         }
