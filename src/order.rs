@@ -4,11 +4,11 @@ use std::fmt;
 
 use tamis_executor::{
     ops::stages,
-    plan::{self, Order, Stage, Step},
+    plan::{self, Grouping, Order, Stage, Step},
 };
 use tamis_parser::syntax::parse_sort_keys;
 
-use crate::{Col, Expr, Result, Scan};
+use crate::{Col, Expr, Result, Scan, names::owned_names};
 
 /// One key of a [sort](Scan::sort). A column or an expression on its own is an ascending key.
 ///
@@ -113,5 +113,21 @@ impl Scan {
                 limit: Some(rows),
             })));
         })
+    }
+
+    /// Keeps the first `rows` rows with each key, such as the ten worst of each month. The rows of
+    /// a key come together, and the keys are in the order of their first rows. A missing value is
+    /// a key like any other. It holds all rows, and spills what exceeds the budget.
+    ///
+    /// ```
+    /// use tamis::{Scan, SortKey, col};
+    ///
+    /// let by_age = Scan::open("examples/visits.csv").sort([SortKey::descending(col("age"))]);
+    /// assert_eq!(by_age.limit_per(1, ["site"]).count()?, 4);
+    /// # Ok::<(), tamis::Error>(())
+    /// ```
+    pub fn limit_per(self, rows: u64, key: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let key = owned_names(key);
+        self.grouped(Grouping::First { key, rows })
     }
 }

@@ -33,6 +33,8 @@ pub enum Grouping {
     Tally { key: Vec<String> },
     /// The first row with each key.
     Unique { key: Vec<String> },
+    /// The first rows with each key.
+    First { key: Vec<String>, rows: u64 },
     /// The rows with equal keys.
     Groups { key: Vec<String>, summary: bool },
     /// The consecutive rows with equal keys.
@@ -91,6 +93,9 @@ impl fmt::Display for Stage {
                 Grouping::Tally { key } => write!(f, "tally by {}", key.join(", ")),
                 Grouping::Unique { key } if key.is_empty() => write!(f, "unique rows"),
                 Grouping::Unique { key } => write!(f, "unique by {}", key.join(", ")),
+                Grouping::First { key, rows } => {
+                    write!(f, "keep the first {rows} for each {}", key.join(", "))
+                }
                 Grouping::Groups { key, .. } => write!(f, "group by {}", key.join(", ")),
                 Grouping::Runs { key, .. } => write!(f, "runs by {}", key.join(", ")),
                 Grouping::Windows { size, .. } => write!(f, "windows of {size}"),

@@ -13,7 +13,7 @@ use tamis_core::{
     types::{DataType, NAMED_TYPES},
 };
 use tamis_units::UnitError;
-use tamis_vm::condition::{FUNCTIONS, Function};
+use tamis_vm::condition::{AggregateFunction, FUNCTIONS, Function};
 
 /// Why a text is not a condition, or not a literal.
 #[derive(Debug, thiserror::Error)]
@@ -170,6 +170,11 @@ impl Cause for ConditionSyntaxError {
 
 /// The function whose name is most like `name`, or else the names of all.
 fn function_advice(name: &str) -> String {
+    if AggregateFunction::named(name).is_some() {
+        return format!(
+            "{name} is an aggregate; to sort by one, name it, as in `m = {name}(x)`, and use that name"
+        );
+    }
     let names = FUNCTIONS.iter().map(|function| function.name);
     match nearest_name(name, names.clone()).and_then(Function::named) {
         Some(function) => format!("did you mean {function}?"),
@@ -202,7 +207,9 @@ fn unexpected_character_advice(character: char) -> &'static str {
         }
         '&' | '|' => "write `and` or `or`",
         '^' => "for a power, write pow(x, y)",
-        '[' | '{' => "a list goes in parentheses: x in (1, 2)",
+        '[' | '{' => {
+            "a list goes in parentheses, as in x in (1, 2); a name with brackets goes in double quotes"
+        }
         _ => "a name with such a character goes in double quotes",
     }
 }

@@ -3,6 +3,8 @@
 use clap::Args;
 use tamis::{Result, Scan, SortKey};
 
+use crate::values::parse_names;
+
 #[derive(Args)]
 #[command(next_help_heading = "Order")]
 pub struct Ordering {
@@ -12,6 +14,9 @@ pub struct Ordering {
     /// Keep the first rows of the result; the whole input is still checked
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
+    /// Apply --limit to each key on its own, as for the first ten of each month
+    #[arg(long, value_name = "COLS", requires = "limit")]
+    per: Vec<String>,
 }
 
 impl Ordering {
@@ -33,7 +38,8 @@ impl Ordering {
         }
         let sorted = scan.sort(keys);
         Ok(match self.limit {
-            Some(rows) => sorted.limit(rows),
+            Some(rows) if self.per.is_empty() => sorted.limit(rows),
+            Some(rows) => sorted.limit_per(rows, parse_names(&self.per)),
             None => sorted,
         })
     }

@@ -1,6 +1,4 @@
-//! Groups, runs and windows as a flat table of all their rows.
-//!
-//! The first column is the number of the group, counted from 1.
+//! Groups, runs and windows as a flat table of their rows.
 
 use tamis_core::{Result, budget::Buffer, schema::Field, types::DataType};
 
@@ -18,10 +16,22 @@ use crate::{
 const NUMBER_COLUMN: usize = 0;
 
 impl Groups {
-    /// A scan of the rows of each group in turn, each after the number of its group.
+    /// A scan of the rows of each group in turn, each after the number of its group, from 1.
     pub fn flat(&self) -> Result<Plan> {
+        self.rows(u64::MAX, true)
+    }
+
+    /// A scan of the first rows of each group in turn.
+    pub(super) fn first_rows(&self, limit: u64) -> Result<Plan> {
+        self.rows(limit, false)
+    }
+
+    fn rows(&self, limit: u64, is_numbered: bool) -> Result<Plan> {
         let layout = &self.table.store.layout;
-        let mut columns = vec![OutputColumn::added(Field::new(self.label, DataType::Int64))];
+        let mut columns = Vec::new();
+        if is_numbered {
+            columns.push(OutputColumn::added(Field::new(self.label, DataType::Int64)));
+        }
         for (column, field) in self.table.schema.fields().iter().enumerate() {
             columns.push(OutputColumn::from_input(
                 field.clone(),
@@ -30,17 +40,24 @@ impl Groups {
         }
         let groups = self.clone();
         generated_plan(&self.table, columns, move |context, out| {
-            groups.emit_rows(context, out)
+            groups.emit_rows(limit, is_numbered, context, out)
         })
     }
 
-    fn emit_rows(&self, context: &Context, out: &mut Emitter<'_, '_, '_, '_>) -> Flow {
+    fn emit_rows(
+        &self,
+        limit: u64,
+        is_numbered: bool,
+        context: &Context,
+        out: &mut Emitter<'_, '_, '_, '_>,
+    ) -> Flow {
         let budget = &context.budget;
         let mut rows_of = self.ranges(budget);
         let mut cursor = Cursor::new(&self.table.store, budget);
         let mut selection = Buffer::new(budget);
         for number in 0..self.count() {
             let mut rows = rows_of(number)?;
+            rows.end = rows.end.min(rows.start.saturating_add(limit));
             while !rows.is_empty() {
                 let (input, first) = cursor.seek(rows.start)?;
                 let output = out.block()?;
@@ -50,9 +67,12 @@ impl Groups {
                 selection
                     .room(count)?
                     .extend(first as u32..(first + count) as u32);
-                output.set_numbers(NUMBER_COLUMN, std::iter::repeat_n(number + 1, count));
+                if is_numbered {
+                    output.set_numbers(NUMBER_COLUMN, std::iter::repeat_n(number + 1, count));
+                }
                 for column in 0..self.table.schema.fields().len() {
-                    output.copy(column + 1, input.column(column), &selection)?;
+                    let position = column + usize::from(is_numbered);
+                    output.copy(position, input.column(column), &selection)?;
                 }
                 let origins = input.origins()[first..first + count].iter().copied();
                 output.set_numbers(output.layout().origin(), origins);

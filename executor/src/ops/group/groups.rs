@@ -40,12 +40,12 @@ pub struct Groups {
     /// All the rows. Its schema names the selected columns.
     pub table: Table,
     pub(super) key: Vec<KeyColumn>,
-    bounds: ColumnStatistics,
+    bounds: Bounds,
 }
 
 /// Where each group starts and ends.
 #[derive(Clone, Debug)]
-enum ColumnStatistics {
+enum Bounds {
     /// The first row of each, and then the number of rows.
     Starts(Arc<Store>),
     /// One starts at every row that leaves room for it.
@@ -61,8 +61,17 @@ struct KeyedTable {
 
 /// Groups the rows by the named columns. Groups are in the order of their first rows.
 pub fn group_by(plan: &Plan, names: &[String]) -> Result<Groups> {
+    group_under(KeyRule::Present, plan, names)
+}
+
+/// The same, but a key may be a float, and a missing one is a group of its own.
+pub(super) fn group_by_any(plan: &Plan, names: &[String]) -> Result<Groups> {
+    group_under(KeyRule::Any, plan, names)
+}
+
+fn group_under(rule: KeyRule, plan: &Plan, names: &[String]) -> Result<Groups> {
     let context = &Context::new(plan)?;
-    let KeyedTable { table, format, key } = collect_keyed(context, plan, names, KeyRule::Present)?;
+    let KeyedTable { table, format, key } = collect_keyed(context, plan, names, rule)?;
     let firsts = first_rows(&[(&table.store, &format)], context)?;
     let [sorted_rows, sorted_firsts] = sort(table.store.clone(), firsts, context)?;
     let table = table.over(sorted_rows);
@@ -111,7 +120,7 @@ pub fn windows(plan: &Plan, size: u64) -> Result<Groups> {
         label: "window",
         table,
         key: Vec::new(),
-        bounds: ColumnStatistics::Windows { size },
+        bounds: Bounds::Windows { size },
     })
 }
 
@@ -160,7 +169,7 @@ impl Groups {
         context: &Context,
     ) -> Result<Self> {
         starts.push_number(table.row_count())?;
-        let bounds = ColumnStatistics::Starts(starts.finish()?);
+        let bounds = Bounds::Starts(starts.finish()?);
         table.close_receipt(context);
         Ok(Self {
             label,
@@ -173,8 +182,8 @@ impl Groups {
     /// The number of groups.
     pub fn count(&self) -> u64 {
         match &self.bounds {
-            ColumnStatistics::Starts(starts) => starts.rows - 1,
-            ColumnStatistics::Windows { size } => self.table.row_count().saturating_sub(size - 1),
+            Bounds::Starts(starts) => starts.rows - 1,
+            Bounds::Windows { size } => self.table.row_count().saturating_sub(size - 1),
         }
     }
 
@@ -185,8 +194,8 @@ impl Groups {
             Windows { size: u64 },
         }
         let mut lookup = match &self.bounds {
-            ColumnStatistics::Starts(starts) => Lookup::Starts(Cursor::new(starts, budget)),
-            ColumnStatistics::Windows { size } => Lookup::Windows { size: *size },
+            Bounds::Starts(starts) => Lookup::Starts(Cursor::new(starts, budget)),
+            Bounds::Windows { size } => Lookup::Windows { size: *size },
         };
         move |number| match &mut lookup {
             Lookup::Starts(starts) => Ok(starts.number(number)?..starts.number(number + 1)?),

@@ -4,7 +4,7 @@ use tamis_core::Result;
 
 use super::{
     distinct::unique,
-    groups::{Groups, group_by, runs_by, windows},
+    groups::{Groups, group_by, group_by_any, runs_by, windows},
     summaries::summarize_groups,
     tally::tally,
 };
@@ -20,6 +20,10 @@ pub fn run_grouping(grouping: &Grouping, input: &Plan) -> Result<(Plan, Table)> 
     Ok(match grouping {
         Grouping::Tally { key } => whole(tally(input, key)?),
         Grouping::Unique { key } => whole(unique(input, key)?),
+        Grouping::First { key, rows } => {
+            let groups = group_by_any(input, key)?;
+            (groups.first_rows(*rows)?, groups.table)
+        }
         Grouping::Groups { key, summary: true } => summarize_groups(input, key)?,
         Grouping::Groups { key, .. } => rows_of(group_by(input, key)?, false)?,
         Grouping::Runs { key, summary } => rows_of(runs_by(input, key)?, *summary)?,
