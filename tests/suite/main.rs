@@ -33,6 +33,7 @@ mod output;
 mod parquet;
 mod parquet_writers;
 mod parts;
+mod references;
 mod seeds;
 mod sources;
 mod stored;

@@ -6,13 +6,23 @@ use std::{
     process::Command,
 };
 
-use crate::Folder;
+use crate::{
+    Folder,
+    references::{commands, help_of},
+};
 
 fn paths_in(folder: &str) -> Vec<PathBuf> {
     fs::read_dir(folder)
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .collect()
+}
+
+fn pages() -> Vec<PathBuf> {
+    let mut pages = paths_in("docs");
+    pages.retain(|path| path.extension().unwrap() == "md");
+    pages.push("README.md".into());
+    pages
 }
 
 /// The commands of a page, each with what it prints. In a `console` block, a line after `$ ` is a
@@ -43,11 +53,8 @@ fn run_in_shell(command: &str, folder: &Folder) -> String {
 #[cfg(unix)]
 #[test]
 fn every_command_in_the_manual_prints_what_is_shown() {
-    let mut pages = paths_in("docs");
-    pages.retain(|path| path.extension().unwrap() == "md");
-    pages.push("README.md".into());
     let mut commands = 0;
-    for page in pages {
+    for page in pages() {
         let folder = Folder::new();
         for example in paths_in("examples") {
             folder.file(example.to_str().unwrap(), fs::read(&example).unwrap());
@@ -61,29 +68,25 @@ fn every_command_in_the_manual_prints_what_is_shown() {
     assert!(commands > 10);
 }
 
-fn stdout_of(arguments: &[&str]) -> String {
-    let output = Folder::new().tamis().args(arguments).output().unwrap();
-    String::from_utf8(output.stdout).unwrap()
-}
-
 #[test]
 fn every_help_has_an_example() {
-    let help = stdout_of(&["--help"]);
-    let (_, rest) = help.split_once("Commands:").unwrap();
-    let (list, _) = rest.split_once("Options:").unwrap();
-    // A line with a deeper indent continues a description.
-    let commands: Vec<&str> = list
-        .lines()
-        .filter(|line| !line.starts_with("   "))
-        .filter_map(|line| line.split_whitespace().next())
-        .filter(|command| *command != "help")
-        .collect();
+    let commands = commands();
     assert_eq!(commands.len(), 17);
     for command in commands {
         let example = format!("Example:\n  tamis {command} ");
-        assert!(
-            stdout_of(&[command, "--help"]).contains(&example),
-            "{command}"
-        );
+        assert!(help_of(&[&command]).contains(&example), "{command}");
+    }
+}
+
+#[test]
+fn every_link_between_pages_leads_to_a_file() {
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        for rest in text.split("](").skip(1) {
+            let target = rest.split([')', '#']).next().unwrap();
+            if target.ends_with(".md") && !target.contains("://") {
+                assert!(page.with_file_name(target).exists(), "{page:?}: {target}");
+            }
+        }
     }
 }
