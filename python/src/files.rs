@@ -88,6 +88,13 @@ pub fn is_path(value: &Bound<'_, PyAny>) -> PyResult<bool> {
     Ok(value.is_instance_of::<PyString>() || value.hasattr("__fspath__")?)
 }
 
+/// Fails if a source is a text file object, or a list that has one. Python has decoded such a file
+/// already, and decoding it again would garble it.
+pub fn refuse_text_files(source: &Bound<'_, PyAny>) -> PyResult<()> {
+    module(source.py())?.call_method1("refuse_text_files", (source,))?;
+    Ok(())
+}
+
 fn reader_of(source: &Bound<'_, PyAny>) -> PyResult<Input> {
     Ok(Input::reader(FileReader {
         chunks: source.call_method0("chunks")?.unbind(),

@@ -43,6 +43,12 @@ class Source:
             yield b""
 
 
+def refuse_text_files(source: object) -> None:
+    files = source if isinstance(source, list | tuple) else [source]
+    if any(isinstance(file, io.TextIOBase) for file in files):
+        raise TypeError("a text file is decoded already; give the encoding to open(), or open it with the mode 'rb'")
+
+
 def writer(file: Any, is_text_format: bool) -> Callable[[bytes], int]:
     """A function that writes bytes to a file object, and returns how many it took."""
     if _takes_bytes(file):

@@ -98,6 +98,20 @@ def test_a_file_object_is_read_from_where_it_stands():
         assert scan.count() == 400_000
 
 
+def test_text_is_decoded_only_once():
+    data = "city\nMünchen\n".encode("latin1")
+    text = io.TextIOWrapper(io.BytesIO(data), "latin1")
+    for scan in [tamis.scan(text), tamis.scan(io.BytesIO(data), encoding="latin1")]:
+        assert scan.collect()["city"] == ["München"]
+    with pytest.raises(TypeError, match="decoded already"):
+        tamis.scan(text, encoding="latin1")
+
+
+def test_a_scan_of_a_scan_sees_only_its_result(visits):
+    # In one scan, the filling would come before the filter.
+    assert tamis.scan(visits.filter("age >= 18")).fill_missing("age", 99).count() == 5
+
+
 def test_paths_and_file_objects_can_be_mixed(examples):
     with open("examples/visits.csv") as file:
         assert tamis.scan([file, *examples.glob("visits.csv")]).count() == 14

@@ -9,9 +9,10 @@ use pyo3::{
 use tamis::{Dialect, Field, Format, Schema};
 use tamis_parser::dialect::Flag;
 
-use super::{class::Scan, options::set, source::to_scan};
+use super::{class::Scan, options::set, source::scan_rows_of};
 use crate::{
     arguments::named_format,
+    files::refuse_text_files,
     schema::{to_fields, to_schema},
 };
 
@@ -74,21 +75,25 @@ impl Tokens {
 
 /// A dialect with one more setting.
 macro_rules! with_setting {
+    ($dialect:ident.encoding($value:ident) as Text, $source:ident) => {{
+        refuse_text_files($source)?;
+        $dialect.encoding($value)
+    }};
     // The number -999 stands for `-999.0` too, unless the later keyword says otherwise.
-    ($dialect:ident.missing($value:ident) as Words) => {
+    ($dialect:ident.missing($value:ident) as Words, $source:ident) => {
         if $value.has_number {
             $dialect.missing($value.texts).missing_by_value(true)
         } else {
             $dialect.missing($value.texts)
         }
     };
-    ($dialect:ident.$name:ident($value:ident) as Words) => {
+    ($dialect:ident.$name:ident($value:ident) as Words, $source:ident) => {
         $dialect.$name($value.texts)
     };
-    ($dialect:ident.$name:ident($value:ident) as Formats) => {
+    ($dialect:ident.$name:ident($value:ident) as Formats, $source:ident) => {
         $value.texts.into_iter().fold($dialect, Dialect::$name)
     };
-    ($dialect:ident.$name:ident($value:ident) as $kind:ident) => {
+    ($dialect:ident.$name:ident($value:ident) as $kind:ident, $source:ident) => {
         $dialect.$name($value)
     };
 }
@@ -134,7 +139,7 @@ macro_rules! define_scan {
         ) -> PyResult<Scan> {
             let mut dialect = Dialect::new();
             $(if let Some(value) = $name {
-                dialect = with_setting!(dialect.$name(value) as $kind);
+                dialect = with_setting!(dialect.$name(value) as $kind, source);
             })*
             let settings = Settings {
                 schema: schema.map(to_schema).transpose()?,
@@ -145,7 +150,7 @@ macro_rules! define_scan {
                 file_column,
                 dialect,
             };
-            Ok(to_scan(source)?.then(|scan| settings.apply(scan)))
+            Ok(scan_rows_of(source)?.then(|scan| settings.apply(scan)))
         }
 
         /// The flag, the keyword and the kind of each setting of a dialect.

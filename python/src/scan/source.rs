@@ -13,12 +13,17 @@ use tamis::{
 use super::class::Scan;
 use crate::{errors::Raise, files::Source, frame::Frame, table::Table};
 
-/// The scan of a source, as `tamis.scan` takes one.
+/// A scan as it is, or the scan of any other source.
 pub fn to_scan(source: &Bound<'_, PyAny>) -> PyResult<Scan> {
-    // These offer an Arrow stream too, but a stream can be read only once.
-    if let Ok(scan) = source.cast::<Scan>() {
-        return Ok(scan.get().then(|scan| scan));
+    match source.cast::<Scan>() {
+        Ok(scan) => Ok(scan.get().then(|scan| scan)),
+        Err(_) => scan_rows_of(source),
     }
+}
+
+/// A scan without steps. If the source is a scan itself, its result is read as a stream.
+pub fn scan_rows_of(source: &Bound<'_, PyAny>) -> PyResult<Scan> {
+    // These offer an Arrow stream too, but a stream can be read only once.
     if let Ok(table) = source.cast::<Table>() {
         return Ok(Scan::of(table.get().0.scan()));
     }
