@@ -3,8 +3,7 @@
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use tamis_executor::formats::arrow::{
-    ArrowSource, Reader, UNREADABLE_KEY, collect, from_arrow, schema_from_arrow, schema_to_arrow,
-    with_columns,
+    ArrowSource, Reader, collect, from_arrow, schema_from_arrow, schema_to_arrow, with_columns,
 };
 use tamis_vm::machine::EvalMode;
 
@@ -131,10 +130,6 @@ impl Scan {
     pub fn to_arrow(&self) -> Result<impl RecordBatchReader + Send + use<>> {
         self.to_arrow_then(|_| {})
     }
-
-    /// For Python: the key of a field's metadata that makes it an error to use the column.
-    #[doc(hidden)]
-    pub const UNREADABLE_KEY: &str = UNREADABLE_KEY;
 
     /// For Python: scans record batches that are in memory, any number of times.
     #[doc(hidden)]

@@ -104,10 +104,6 @@ pub use tamis_executor::{
 };
 pub use tamis_units::{Unit, UnitError};
 
-/// For front ends: see [`Scan::grouped`].
-#[doc(hidden)]
-pub use tamis_executor::plan::Grouping;
-
 /// The crate whose matrices [`Table::to_matrix`] makes.
 pub use ndarray;
 /// The crates whose record batches and schemas are taken and given.

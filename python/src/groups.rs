@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyTuple};
-use tamis::Grouping;
 use tamis_core::error::excerpt;
+use tamis_executor::plan::Grouping;
 
 use crate::{
     arguments::output_format, errors::Raise, scan::Scan, schema::names_of, sequence,

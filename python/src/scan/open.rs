@@ -102,8 +102,8 @@ macro_rules! define_scan {
     ($($(#[doc = $doc:literal])* $name:ident: $kind:ident = $flag:expr;)*) => {
         /// Plans a scan of some files or of a table. No file is opened until the scan is run.
         ///
-        /// - `source`: A path, a folder, a pattern such as `"logs/*.csv"`, a text or binary file
-        ///   object, or a list of these. It may also be a `Table`, a data frame, or anything else
+        /// - `source`: A path, a folder, a URL, a pattern such as `"logs/*.csv"`, a text or binary
+        ///   file object, or a list of these. It may also be a `Table`, a data frame, or anything else
         ///   that offers an Arrow stream.
         /// - `schema`: Declares every column: the path of a schema file, its text, a list of
         ///   fields, or a dict as for `types`.

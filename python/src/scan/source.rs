@@ -9,6 +9,7 @@ use tamis::{
     Input,
     arrow_schema::{Field, Schema},
 };
+use tamis_executor::formats::arrow::UNREADABLE_KEY;
 
 use super::class::Scan;
 use crate::{errors::Raise, files::Source, frame::Frame, table::Table};
@@ -56,7 +57,7 @@ fn scan_arrow(source: &Bound<'_, PyAny>) -> PyResult<tamis::Scan> {
 fn mark_unreadable(schema: &Schema, reasons: &HashMap<String, String>) -> Schema {
     let mark = |field: &Arc<Field>| match reasons.get(field.name()) {
         Some(reason) => {
-            let metadata = HashMap::from([(tamis::Scan::UNREADABLE_KEY.into(), reason.clone())]);
+            let metadata = HashMap::from([(UNREADABLE_KEY.into(), reason.clone())]);
             Field::clone(field).with_metadata(metadata)
         }
         None => Field::clone(field),
