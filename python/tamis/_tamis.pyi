@@ -98,8 +98,8 @@ def scan(
 ) -> Scan:
     """Plans a scan of some files or of a table. No file is opened until the scan is run.
 
-    - `source`: A path, a folder, a pattern such as `"logs/*.csv"`, a text or binary file object, or a list of
-      these. It may also be a `Table`, a data frame, or anything else that offers an Arrow stream.
+    - `source`: A path, a folder, a URL, a pattern such as `"logs/*.csv"`, a text or binary file object, or a list
+      of these. It may also be a `Table`, a data frame, or anything else that offers an Arrow stream.
     - `schema`: Declares every column: the path of a schema file, its text, a list of fields, or a dict as for
       `types`.
     - `types`: Declares some columns, as in `{"zip": str, "temp": "Float64@degC?"}` or `["zip: String"]`. The
@@ -432,8 +432,10 @@ class Scan(_Rows):
         """Keeps the rows that have a value in each column that is selected at this point."""
     def dropped(self) -> Scan:
         """Keeps the rows that its filters do not, whether those are false or unknown."""
-    def limit(self, rows: int) -> Scan:
-        """Keeps the first rows. Unlike `head`, it checks the whole source."""
+    def limit(self, rows: int, *, per: _Names | None = None) -> Scan:
+        """Keeps the first rows. Unlike `head`, it checks the whole source. With the columns of a key as `per`, it
+        keeps that many for each key, and the rows of a key come together.
+        """
     def time_zone(self, name: str) -> Scan:
         """Names the zone in which instants meet the calendar, such as `"UTC"` or `"Europe/Paris"`."""
     def reference(self, name: str, table: _Source) -> Scan:

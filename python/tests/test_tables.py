@@ -115,6 +115,10 @@ def test_sort_takes_expressions(visits):
     assert visits.sort("eligible desc, age").head(1)["age"] == [17]
 
 
+def test_a_limit_may_be_for_each_key(visits):
+    assert visits.sort("age desc").limit(2, per="eligible").collect()["age"] == [62, 45, 18, None]
+
+
 def test_rows_are_written_to_file_objects(visits):
     scan = tamis.scan(io.StringIO("s\n" + "é€\n" * 100_000))
     text, data = io.StringIO(), io.BytesIO()

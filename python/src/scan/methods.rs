@@ -215,9 +215,14 @@ impl Scan {
         Ok(self.then(|scan| scan.sort(parsed)))
     }
 
-    /// Keeps the first rows. Unlike `head`, it checks the whole source.
-    fn limit(&self, rows: u64) -> Self {
-        self.then(|scan| scan.limit(rows))
+    /// Keeps the first rows. Unlike `head`, it checks the whole source. With the columns of a key as
+    /// `per`, it keeps that many for each key, and the rows of a key come together.
+    #[pyo3(signature = (rows, *, per=None))]
+    fn limit(&self, rows: u64, per: Option<Names>) -> Self {
+        self.then(|scan| match per {
+            Some(key) => scan.limit_per(rows, key.into_vec()),
+            None => scan.limit(rows),
+        })
     }
 
     /// Replaces the rows with one for each key: `aggregate("mean(x)", by="site", rows="count()")`.
