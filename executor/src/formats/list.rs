@@ -35,6 +35,11 @@ pub fn input_format(name: &str) -> Result<&'static dyn InputFormat> {
     }
 }
 
+/// Whether the first release knows the input format with this name, and so can run its recipes.
+pub fn is_in_first_release(name: &str) -> bool {
+    [CSV.name(), PARQUET.name()].contains(&name)
+}
+
 /// How rows are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

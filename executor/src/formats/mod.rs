@@ -32,6 +32,8 @@ pub mod text;
 mod text_input;
 pub mod write;
 
-pub use list::{CSV, Format, PARQUET, input_format, output_format, reader_name};
+pub use list::{
+    CSV, Format, PARQUET, input_format, is_in_first_release, output_format, reader_name,
+};
 pub use open::{bind, execute, execute_in, format_of, open};
 pub use options::WriteOptions;

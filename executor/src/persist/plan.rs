@@ -21,7 +21,7 @@ use super::{
     literal::{StoredExpr, StoredLiteral},
 };
 use crate::{
-    formats::{CSV, PARQUET, input_format},
+    formats::{input_format, is_in_first_release},
     ops::stages,
     plan::{
         Bounds, Files, Gate, Grouping, Input, Limits, Once, Order, Origin, PartPaths, Plan, Rows,
@@ -71,11 +71,10 @@ fn to_stored(plan: &Plan) -> Result<Stored> {
 }
 
 fn needs_version_2(files: &Files) -> bool {
-    let is_first_format = |name| [CSV.name(), PARQUET.name()].contains(&name);
     files.union
         || files.file_column.is_some()
         || files.part.is_some()
-        || !files.format.is_none_or(is_first_format)
+        || !files.format.is_none_or(is_in_first_release)
 }
 
 /// Reads what [`plan_to_json`] wrote.

@@ -2,7 +2,7 @@
 
 use tamis_core::Error;
 
-use super::keys::KeyId;
+use super::key_id::KeyId;
 
 /// The most objects and arrays that may lie inside one another.
 pub const MAX_DEPTH: usize = 256;

@@ -11,6 +11,7 @@ use tamis_core::{
 
 use super::{
     error::{LineError, LineFault, MAX_KEYS, Parsed, fault},
+    key_id::KeyId,
     string::unescape,
 };
 
@@ -31,21 +32,6 @@ static GUESS_MASKS: [[u128; 2]; GUESS_BYTES + 1] = {
 
 /// What is charged for a key's entry in the hash table, beside its name.
 const ENTRY_BYTES: usize = 64;
-
-/// The number of a key. Keys are numbered as they are first seen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct KeyId(u32);
-
-impl KeyId {
-    /// Stands for the line itself, as the parent of its keys.
-    pub const LINE: Self = Self(0);
-
-    /// Its number.
-    #[inline(always)]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 /// A place in an object at which a key is expected: its start, or the end of a value.
 #[derive(Clone, Copy)]

@@ -12,7 +12,8 @@ use tamis_core::{
 
 use super::{
     error::{LineError, LineFault, MAX_DEPTH, Parsed, expected, fault},
-    keys::{KeyId, Keys, Place},
+    key_id::KeyId,
+    keys::{Keys, Place},
     marks::Marks,
     shape::Shape,
     string::escaped_char,

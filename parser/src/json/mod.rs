@@ -5,6 +5,7 @@
 //! A general parser is too slow: `serde_json` takes three times as long only to check such lines.
 //!
 //! - `marks`: bitmaps of the bytes that end a string or a run of digits.
+//! - `key_id`: the number of a key.
 //! - `keys`: the keys that have been seen, and a guess at the one that follows each.
 //! - `line`: the grammar.
 //! - `shape`: the kind and the length of a value, as bits.
@@ -12,6 +13,7 @@
 //! - `error`: why a line is refused.
 
 mod error;
+mod key_id;
 mod keys;
 mod line;
 mod marks;
@@ -19,7 +21,8 @@ mod shape;
 mod string;
 
 pub use error::{LineError, LineFault, MAX_DEPTH, MAX_KEYS};
-pub use keys::{KeyId, Keys};
+pub use key_id::KeyId;
+pub use keys::Keys;
 pub use line::{LineParser, Member};
 pub use shape::Shape;
 pub use string::unescape;
