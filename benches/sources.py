@@ -139,7 +139,9 @@ def time_pipe(tamis: str) -> None:
                 process.stdin.write(((header if number == 0 else "") + row.format(number)).encode())
                 assert json.loads(process.stdout.readline())["n"] == number
                 delays.append(1000 * (time.perf_counter() - start))
-        print(f"a quiet pipe of {name}: the first row in {delays[0]:.0f} ms, the others within {max(delays[1:]):.0f} ms")
+        print(
+            f"a quiet pipe of {name}: the first row in {delays[0]:.0f} ms, the others within {max(delays[1:]):.0f} ms"
+        )
 
 
 def main() -> None:
