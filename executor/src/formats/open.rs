@@ -22,8 +22,11 @@ use crate::{
         run::{Formats, Request, ResultText, Run},
         source::{RunOptions, Source, open_rows},
     },
-    io::input::InputFile,
-    plan::{Files, Origin, Plan},
+    io::{
+        input::{InputFile, list_files_in},
+        url::Url,
+    },
+    plan::{Files, Input, Origin, Plan},
     runtime::{context::Context, receipt::Receipt},
 };
 
@@ -82,9 +85,11 @@ pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result
     match &plan.origin {
         Origin::Rows(rows) => open_rows(rows),
         Origin::Files(files) => {
-            let files = &match listed_inputs(files) {
+            let files = &match list_files_in(&files.inputs, context) {
                 Ok(inputs) => Arc::new(with_listing(Files::clone(files), inputs)),
-                Err(error) if files.format.is_none() => return Err(error),
+                Err(error) if files.format.is_none() || files.inputs.iter().any(is_url) => {
+                    return Err(error);
+                }
                 // A format that needs no file to know its columns reports this when it is run.
                 Err(_) => files.clone(),
             };
@@ -96,6 +101,10 @@ pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result
             })
         }
     }
+}
+
+fn is_url(input: &Input) -> bool {
+    matches!(input, Input::Path(path) if Url::of(path).is_some())
 }
 
 /// What `exec` needs from the formats.

@@ -26,7 +26,7 @@ use crate::{
         faults::{FaultBatch, FaultWriter},
         position::FilePosition,
     },
-    io::{compression::Compressor, output::OutputFile},
+    io::{compression::Compressor, input::may_be_many, output::OutputFile},
     plan::{Input, Plan},
     runtime::{context::Context, memory::Share},
     storage::{Block, Layout},
@@ -64,8 +64,7 @@ impl Rejects {
         if is_an_input(path, inputs) {
             return Err(FormatError::RejectsAreInput.into());
         }
-        let names_files =
-            inputs.len() > 1 || matches!(inputs, [Input::Path(path)] if path.is_dir());
+        let names_files = may_be_many(inputs);
         let format = Format::try_of_path(path)?;
         let has_messages = format != Format::Csv;
         let is_present = |&position: &usize| match COLUMNS[position].0 {
