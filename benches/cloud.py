@@ -113,9 +113,8 @@ def upload(address: str, path: Path) -> str:
 def show(title: str, size: int, results: dict[str, Measurement]) -> None:
     print(f"{title}, {size / 1e6:.0f} MB")
     for name, result in results.items():
-        print(
-            f"  {name:18}{result.seconds * 1e3:7.0f} ms{result.requests:5} requests{result.bytes / size:8.1%} of the bytes"
-        )
+        share = f"{result.bytes / size:8.1%} of the bytes"
+        print(f"  {name:18}{result.seconds * 1e3:7.0f} ms{result.requests:5} requests{share}")
 
 
 def time_parquet(proxy: Proxy, url: str, size: int, options: dict[str, Any], rounds: int) -> None:

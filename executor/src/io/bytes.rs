@@ -90,6 +90,11 @@ pub trait ByteSource: Send + Sync {
         None
     }
 
+    /// If the last bytes of a remote file are here already: their offset, and a source for them.
+    fn fetched_end(&self) -> Option<(u64, Arc<dyn ByteSource>)> {
+        None
+    }
+
     /// Says that nothing after this offset is worth fetching ahead.
     fn stop_at(&self, _offset: u64) {}
 

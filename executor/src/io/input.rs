@@ -58,15 +58,24 @@ impl fmt::Debug for Remote {
 /// Every file, with each folder or pattern replaced by its files in name order. There is at least
 /// one.
 pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
-    list(inputs, None)
+    list(inputs, None, |_| false)
 }
 
 /// The same for a run, whose budget and time then hold for the requests of its remote files.
-pub fn list_files_in(inputs: &[Input], context: &Arc<Context>) -> Result<Vec<InputFile>> {
-    list(inputs, Some(context))
+/// `starts_at_end` says whether a file of this name is read from its end, which saves a request.
+pub fn list_files_in(
+    inputs: &[Input],
+    context: &Arc<Context>,
+    starts_at_end: fn(&Path) -> bool,
+) -> Result<Vec<InputFile>> {
+    list(inputs, Some(context), starts_at_end)
 }
 
-fn list(inputs: &[Input], context: Option<&Arc<Context>>) -> Result<Vec<InputFile>> {
+fn list(
+    inputs: &[Input],
+    context: Option<&Arc<Context>>,
+    starts_at_end: fn(&Path) -> bool,
+) -> Result<Vec<InputFile>> {
     let mut files = Vec::new();
     let mut lister = None;
     for input in inputs {
@@ -93,7 +102,8 @@ fn list(inputs: &[Input], context: Option<&Arc<Context>>) -> Result<Vec<InputFil
                     (empty, Some(context)) => empty.insert(Lister::new(context)),
                     (empty, None) => empty.insert(Lister::new(&standalone_context(None)?)),
                 };
-                files.extend(lister.files(url)?.into_iter().map(InputFile::remote));
+                let found = lister.files(url, starts_at_end(&url.public()))?;
+                files.extend(found.into_iter().map(InputFile::remote));
             }
         }
     }

@@ -37,7 +37,7 @@ impl Lister {
         Self
     }
 
-    pub fn files(&mut self, url: Url<'_>) -> Result<Vec<RemoteFile>> {
+    pub fn files(&mut self, url: Url<'_>, _: bool) -> Result<Vec<RemoteFile>> {
         Err(not_built(url))
     }
 }

@@ -215,6 +215,9 @@ pub fn fetch_end(input: &InputFile, context: &Arc<Context>) -> Option<FetchedRan
     if size <= SMALL_FILE_BYTES {
         return None;
     }
+    if let Some(end) = FetchedRange::end_of(&*file) {
+        return Some(end);
+    }
     let len = (size / END_DIVISOR).clamp(MIN_END_BYTES, MAX_END_BYTES);
     let len = len.min(read_ahead_bytes(&context.budget).max(TRAILER_BYTES));
     FetchedRange::start(&*file, size - len..size, len, context)

@@ -90,6 +90,11 @@ pub fn status(error: &object_store::Error) -> Option<http::StatusCode> {
     rest.get(..3)?.parse().ok()
 }
 
+/// Whether a request has failed with neither an error status nor a failure of the network.
+pub fn is_unexpected_reply(error: &object_store::Error) -> bool {
+    status(error).is_none() && !chain(error).any(|error| error.is::<HttpError>())
+}
+
 /// The server's name for an error, such as `SignatureDoesNotMatch`.
 fn server_code(error: &object_store::Error) -> Option<String> {
     let text = chain(error).last()?.to_string();

@@ -11,7 +11,7 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt};
-use object_store::{ObjectMeta, path::Path as Key};
+use object_store::{GetRange, ObjectMeta, path::Path as Key};
 use tamis_core::{Result, budget::Buffer, error::in_file};
 
 use super::{
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     io::{
-        bytes::{ByteSource, RemoteFile, read_ahead_bytes},
+        bytes::{ByteSource, RemoteFile, SMALL_FILE_BYTES, read_ahead_bytes},
         error::InputError,
         listing::{Entry, Found, Tree, files_below, files_of_pattern},
         pattern::has_wildcard,
@@ -50,15 +50,15 @@ impl Lister {
     }
 
     /// The object of this name, or else the objects of this folder, or else those that match it as
-    /// a pattern. There is at least one.
-    pub fn files(&mut self, url: Url<'_>) -> Result<Vec<RemoteFile>> {
+    /// a pattern. There is at least one. `starts_at_end` says that the end of the object will be read first.
+    pub fn files(&mut self, url: Url<'_>, starts_at_end: bool) -> Result<Vec<RemoteFile>> {
         let location = Location::new(url)?;
         let is_web = url.service == Service::Web;
         let is_folder = !is_web && (url.key.is_empty() || url.key.ends_with('/'));
         let probed = if is_folder {
             Probed::Absent
         } else {
-            self.probe(&location)?
+            self.probe(&location, starts_at_end)?
         };
         let named = |source| {
             vec![RemoteFile {
@@ -69,7 +69,7 @@ impl Lister {
         };
         match probed {
             Probed::Downloaded(file) => Ok(named(Arc::new(file))),
-            Probed::Object(object, start) => {
+            Probed::Object(object, offset, bytes) => {
                 // Some servers show a folder as an empty object.
                 if object.meta.size == 0
                     && !is_web
@@ -77,23 +77,25 @@ impl Lister {
                 {
                     return self.files_in_bucket(&location);
                 }
-                Ok(named(self.source(*object, Some(start))))
+                Ok(named(self.source(*object, Some((offset, bytes)))))
             }
             Probed::Absent if is_web => Err(in_file(&location.path)(CloudError::NotFound)),
             Probed::Absent => self.files_in_bucket(&location),
         }
     }
 
-    /// Only the start of the first object is needed at once.
-    fn probe(&mut self, location: &Location) -> Result<Probed> {
+    /// Only the bytes of the first object are needed at once.
+    fn probe(&mut self, location: &Location, starts_at_end: bool) -> Result<Probed> {
         let context = self.window.context();
-        let max_bytes = if self.is_first {
-            self.window.min_span_bytes()
-        } else {
-            1
+        let range = match (self.is_first, starts_at_end) {
+            (false, _) => GetRange::Bounded(0..1),
+            (true, false) => GetRange::Bounded(0..self.window.min_span_bytes()),
+            (true, true) => {
+                GetRange::Suffix(read_ahead_bytes(&context.budget).clamp(1, SMALL_FILE_BYTES))
+            }
         };
         self.is_first = false;
-        let request = Object::probe(location.clone(), max_bytes, context.budget.clone());
+        let request = Object::probe(location.clone(), range, context.budget.clone());
         run(context, request)
     }
 
@@ -122,12 +124,26 @@ impl Lister {
         Ok(files)
     }
 
-    fn source(&self, object: Object, start: Option<Buffer<u8>>) -> Arc<dyn ByteSource> {
+    /// `fetched` is the start or the end of the object, after its offset.
+    fn source(&self, object: Object, fetched: Option<(u64, Buffer<u8>)>) -> Arc<dyn ByteSource> {
         let object = Arc::new(object);
+        let size = object.meta.size;
+        let mut start = None;
+        let mut end = None;
+        match fetched {
+            Some((0, bytes)) => start = Some(bytes),
+            Some((offset, bytes)) => {
+                let window = ReadAhead::new(size - offset, self.window.context());
+                window.add(&object, offset..size, Some(bytes));
+                end = Some((offset, Arc::new(window)));
+            }
+            None => {}
+        }
         Arc::new(ObjectSource {
-            extent: self.window.add(&object, 0..object.meta.size, start),
+            extent: self.window.add(&object, 0..size, start),
             window: self.window.clone(),
             object,
+            end,
         })
     }
 }

@@ -7,7 +7,7 @@ use std::{io::Write, ops::Range, sync::Arc};
 
 use futures_util::TryStreamExt;
 use http::StatusCode;
-use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStoreExt};
+use object_store::{GetOptions, GetRange, GetResult, ObjectMeta, ObjectStoreExt};
 use tamis_core::{
     Error, Result,
     budget::{Budget, Buffer},
@@ -15,7 +15,7 @@ use tamis_core::{
 };
 
 use super::{
-    error::{CloudError, status},
+    error::{CloudError, is_unexpected_reply, status},
     location::Location,
 };
 use crate::{
@@ -33,8 +33,8 @@ pub struct Object {
 
 /// What the first request for a URL has found.
 pub enum Probed {
-    /// An object, with its first bytes.
-    Object(Box<Object>, Buffer<u8>),
+    /// An object, with some of its bytes after their offset.
+    Object(Box<Object>, u64, Buffer<u8>),
     /// The copy of a file from a server that cannot send a range.
     Downloaded(LocalFile),
     /// Nothing of this name. It may still be a folder.
@@ -42,18 +42,28 @@ pub enum Probed {
 }
 
 impl Object {
-    /// Asks for up to `max_bytes` of the start of an object, which also tells its size and version.
-    pub async fn probe(location: Location, max_bytes: u64, budget: Budget) -> Result<Probed> {
-        let options = GetOptions::new().with_range(Some(0..max_bytes));
-        let mut start = Buffer::new(&budget);
-        let meta = match location.store.get_opts(&location.key, options).await {
+    /// Asks for the start or the end of an object, which also tells its size and version.
+    pub async fn probe(location: Location, range: GetRange, budget: Budget) -> Result<Probed> {
+        let get = |range| {
+            let options = GetOptions::new().with_range(Some(range));
+            location.store.get_opts(&location.key, options)
+        };
+        let is_suffix = matches!(range, GetRange::Suffix(_));
+        let mut reply = get(range).await;
+        // Azure cannot count from the end, and servers differ on the end of an empty object.
+        if is_suffix && reply.as_ref().is_err_and(is_unexpected_reply) {
+            reply = get(GetRange::Bounded(0..1)).await;
+        }
+        let mut bytes = Buffer::new(&budget);
+        let meta = match reply {
             Ok(reply) => {
                 let meta = reply.meta.clone();
-                let len = meta.size.min(max_bytes) as usize;
-                start.room(len)?;
+                let offset = reply.range.start;
+                let len = (reply.range.end - offset) as usize;
+                bytes.room(len)?;
                 let object = Self { location, meta };
-                object.read_body(reply, &mut start, len).await?;
-                return Ok(Probed::Object(Box::new(object), start));
+                object.read_body(reply, &mut bytes, len).await?;
+                return Ok(Probed::Object(Box::new(object), offset, bytes));
             }
             Err(object_store::Error::NotFound { .. }) => return Ok(Probed::Absent),
             Err(object_store::Error::NotSupported { .. }) => return download(&location).await,
@@ -64,7 +74,7 @@ impl Object {
             Err(error) => Err(error),
         };
         let meta = meta.map_err(|error| location.error(error))?;
-        Ok(Probed::Object(Box::new(Self { location, meta }), start))
+        Ok(Probed::Object(Box::new(Self { location, meta }), 0, bytes))
     }
 
     /// What tells it from its other versions.

@@ -24,6 +24,20 @@ pub struct ObjectSource {
     pub window: Arc<ReadAhead>,
     /// The number of its extent there.
     pub extent: usize,
+    /// Its bytes from this offset on, if the request that found it has brought them.
+    pub end: Option<(u64, Arc<ReadAhead>)>,
+}
+
+impl ObjectSource {
+    /// The same object, read through a window whose only extent is a range of it.
+    fn through(&self, window: Arc<ReadAhead>) -> Arc<dyn ByteSource> {
+        Arc::new(Self {
+            object: self.object.clone(),
+            window,
+            extent: 0,
+            end: None,
+        })
+    }
 }
 
 impl ByteSource for ObjectSource {
@@ -65,11 +79,13 @@ impl ByteSource for ObjectSource {
         if range.is_empty() {
             return None;
         }
-        Some(Arc::new(Self {
-            object: self.object.clone(),
-            window: Arc::new(ReadAhead::of_range(&self.object, range, max_bytes, context)),
-            extent: 0,
-        }))
+        let window = ReadAhead::of_range(&self.object, range, max_bytes, context);
+        Some(self.through(Arc::new(window)))
+    }
+
+    fn fetched_end(&self) -> Option<(u64, Arc<dyn ByteSource>)> {
+        let (offset, window) = self.end.as_ref()?;
+        Some((*offset, self.through(window.clone())))
     }
 
     fn stop_at(&self, offset: u64) {

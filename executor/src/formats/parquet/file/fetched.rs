@@ -32,6 +32,13 @@ impl FetchedRange {
         Some(Self { range, source })
     }
 
+    /// The end of a file, if that has been fetched already.
+    pub fn end_of(file: &dyn ByteSource) -> Option<Self> {
+        let (start, source) = file.fetched_end()?;
+        let range = start..file.size();
+        Some(Self { range, source })
+    }
+
     /// Its source, if it holds all of `range`.
     pub fn source_of(&self, range: &Range<u64>) -> Option<&Arc<dyn ByteSource>> {
         contains(&self.range, range).then_some(&self.source)
