@@ -22,7 +22,7 @@ import sys
 import threading
 import time
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,7 +83,7 @@ class Measurement:
     bytes: int = 0
 
 
-def measure(proxy: Proxy, runs: dict[str, tuple[Callable[[], Any], float]], rounds: int) -> dict[str, Measurement]:
+def measure(proxy: Proxy, runs: Mapping[str, tuple[Callable[[], Any], float]], rounds: int) -> dict[str, Measurement]:
     """Takes each run, with its delay, in turn. All must give the same answer."""
     results = {name: Measurement() for name in runs}
     for _ in range(rounds):
@@ -117,20 +117,17 @@ def show(title: str, size: int, results: dict[str, Measurement]) -> None:
         print(f"  {name:18}{result.seconds * 1e3:7.0f} ms{result.requests:5} requests{share}")
 
 
-def time_parquet(proxy: Proxy, url: str, size: int, options: dict[str, Any], rounds: int) -> None:
-    key = pl.scan_parquet(url, **options).select(pl.col("l_orderkey").quantile(0.6, "lower").cast(int)).collect().item()
-    for title, condition, columns in [
-        ("lookup", f"l_orderkey = {key}", ["*"]),
-        ("scan", "l_quantity < 2 and l_discount > 0.09", ["l_orderkey", "l_comment"]),
-    ]:
-        ours = tamis.scan(url).filter(condition).select(*columns)
+def time_parquet(proxy: Proxy, url: str, size: int, key: str, options: dict[str, Any], rounds: int) -> None:
+    """Times a lookup of whole rows by a sorted key, and a scan that can skip nothing."""
+    value = pl.scan_parquet(url, **options).select(pl.col(key).quantile(0.6, "lower").cast(int)).collect().item()
+    for title, condition, column in [("lookup", f"{key} = {value}", "*"), ("scan", f"{key} % 1000 = 7", key)]:
 
-        def run_tamis(scan: tamis.Scan = ours) -> Any:
-            return scan.collect().column("l_orderkey")
+        def run_tamis(condition: str = condition, column: str = column) -> Any:
+            return tamis.scan(url).filter(condition).select(column).collect().column(key)
 
-        def run_polars(condition: str = condition, columns: list[str] = columns) -> Any:
-            rows = pl.scan_parquet(url, **options).filter(pl.sql_expr(condition)).select(columns)
-            return rows.collect()["l_orderkey"].to_list()
+        def run_polars(condition: str = condition, column: str = column) -> Any:
+            rows = pl.scan_parquet(url, **options).filter(pl.sql_expr(condition)).select(column)
+            return rows.collect()[key].to_list()
 
         runs = {"tamis": (run_tamis, DELAY_SECONDS), "polars": (run_polars, DELAY_SECONDS)}
         show(f"Parquet {title} in {url}", size, measure(proxy, runs, rounds))
@@ -156,9 +153,9 @@ def main(data: str, address: str, rounds: str = "5") -> None:
         "credential_provider": None,
     }
 
-    for name in ["lineitem.parquet", "lineitem_duckdb.parquet"]:
-        path = Path(data, name)
-        time_parquet(proxy, upload(address, path), path.stat().st_size, options, int(rounds))
+    for name, key in [("sensors", "row_id"), ("lineitem", "l_orderkey"), ("lineitem_duckdb", "l_orderkey")]:
+        path = Path(data, f"{name}.parquet")
+        time_parquet(proxy, upload(address, path), path.stat().st_size, key, options, int(rounds))
 
     path = Path(data, "lineitem.csv")
     count = tamis.scan(upload(address, path)).filter("l_quantity < 24").count

@@ -7,7 +7,7 @@ use std::{collections::HashMap, mem, ops::Range, sync::Arc};
 use crate::{io::bytes::ByteSource, runtime::context::Context};
 
 /// A gap up to this size takes less time to fetch than another request does.
-const MAX_GAP_BYTES: u64 = 256 << 10;
+const MAX_GAP_BYTES: u64 = 1 << 20;
 
 /// The least that is held of a range which does not fit in memory.
 const MIN_WINDOW_BYTES: u64 = 96 << 10;
