@@ -76,7 +76,7 @@ fn cut(plan: &Plan, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Opti
     let Origin::Files(files) = &plan.origin else {
         return Err(PartError::NotFiles.into());
     };
-    let inputs = list_files_in(&files.inputs, context, |_| false)?;
+    let inputs = list_files_in(&files.inputs, context)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
     if bytes == 0 || files.slice.is_some() || has_stream {
         return Err(PartError::CannotSplit.into());

@@ -62,8 +62,13 @@ pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
 }
 
 /// The same for a run, whose budget and time then hold for the requests of its remote files.
-/// `starts_at_end` says whether a file of this name is read from its end, which saves a request.
-pub fn list_files_in(
+pub fn list_files_in(inputs: &[Input], context: &Arc<Context>) -> Result<Vec<InputFile>> {
+    list(inputs, Some(context), |_| false)
+}
+
+/// The same for a reader that knows by a file's name whether it will start at the end. That saves a
+/// request.
+pub fn list_files_to_read(
     inputs: &[Input],
     context: &Arc<Context>,
     starts_at_end: fn(&Path) -> bool,
