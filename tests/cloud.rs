@@ -266,7 +266,8 @@ fn a_lasting_failure_is_one_error_that_names_the_object_and_no_secret() {
             format!("<Error><Code>SignatureDoesNotMatch</Code>{keys}</Error>"),
         )
     };
-    let cases: [(&str, fn() -> Action, &str); 5] = [
+    type Fault = fn() -> Action;
+    let cases: [(&str, Fault, &str); 5] = [
         ("b.csv", || Action::Pass, "no such object"),
         (
             "a.csv",
