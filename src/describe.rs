@@ -4,6 +4,7 @@
 use tamis_core::error::excerpt;
 use tamis_executor::{
     formats,
+    io::url::public,
     plan::{Gate, Input, Origin, Step},
 };
 
@@ -40,7 +41,7 @@ impl Scan {
 
 fn describe_origin(origin: &Origin) -> String {
     let name_of = |input: &Input| match input {
-        Input::Path(path) => path.display().to_string(),
+        Input::Path(path) => public(path).display().to_string(),
         _ => "a stream".into(),
     };
     match origin {
