@@ -46,6 +46,28 @@ pub fn interval_parts(bytes: &[u8]) -> [u32; 3] {
         .map(u32::from_le)
 }
 
+/// Encodes an interval that [`interval_bytes`] cannot hold, because a part is negative or finer than
+/// a millisecond. Only Arrow has these. **No other interval may be encoded so**, because intervals
+/// are equal when their bytes are.
+pub fn signed_interval_bytes(months: i32, days: i32, nanos: i64) -> [u8; 16] {
+    let mut bytes = [0; 16];
+    bytes[..4].copy_from_slice(&months.to_le_bytes());
+    bytes[4..8].copy_from_slice(&days.to_le_bytes());
+    bytes[8..].copy_from_slice(&nanos.to_le_bytes());
+    bytes
+}
+
+/// The months, days and nanoseconds of an interval, if [`signed_interval_bytes`] encoded it.
+pub fn signed_interval_parts(bytes: &[u8]) -> Option<(i32, i32, i64)> {
+    let (months, rest) = bytes.split_first_chunk()?;
+    let (days, nanos) = rest.split_first_chunk()?;
+    Some((
+        i32::from_le_bytes(*months),
+        i32::from_le_bytes(*days),
+        i64::from_le_bytes(nanos.try_into().ok()?),
+    ))
+}
+
 /// Splits a nested value into its JSON text and the bytes from which Arrow can rebuild it. A NUL
 /// separates them, since JSON cannot hold one.
 pub fn nested_parts(bytes: &[u8]) -> (&[u8], &[u8]) {

@@ -9,7 +9,7 @@ use tamis_units::exact::FloatWidth;
 
 use crate::{
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND, civil},
-    cell::{Cell, interval_parts, nested_parts},
+    cell::{Cell, interval_parts, nested_parts, signed_interval_parts},
     types::{DataType, nanos_per_tick, type_info},
 };
 
@@ -90,8 +90,18 @@ pub fn write(out: &mut Vec<u8>, cell: Cell<'_>, data_type: DataType) {
 
 /// Writes an ISO 8601 duration, such as `P1M2DT3.004S`.
 fn write_interval(out: &mut Vec<u8>, bytes: &[u8]) {
-    let [months, days, millis] = interval_parts(bytes);
-    let text = format!("P{months}M{days}DT{}.{:03}S", millis / 1000, millis % 1000);
+    let text = match signed_interval_parts(bytes) {
+        Some((months, days, nanos)) => {
+            let sign = if nanos < 0 { "-" } else { "" };
+            let seconds = (nanos / 1_000_000_000).unsigned_abs();
+            let fraction = (nanos % 1_000_000_000).unsigned_abs();
+            format!("P{months}M{days}DT{sign}{seconds}.{fraction:09}S")
+        }
+        None => {
+            let [months, days, millis] = interval_parts(bytes);
+            format!("P{months}M{days}DT{}.{:03}S", millis / 1000, millis % 1000)
+        }
+    };
     out.extend(text.as_bytes());
 }
 

@@ -5,7 +5,10 @@
 
 use std::fmt;
 
-pub use crate::cell::{Cell, interval_bytes, interval_parts, nested_parts};
+pub use crate::cell::{
+    Cell, interval_bytes, interval_parts, nested_parts, signed_interval_bytes,
+    signed_interval_parts,
+};
 use crate::{
     text,
     types::{DataType, MAX_PRECISION, Resolution, nanos_per_tick},
@@ -39,7 +42,8 @@ pub enum Value {
     DateTime(i128),
     /// Nanoseconds since 1970-01-01T00:00:00 on a wall clock.
     LocalDateTime(i128),
-    /// Months, days and milliseconds.
+    /// Months, days and milliseconds. An interval from Arrow that these cannot hold, such as a
+    /// negative one, is given as a `String` such as `P0M-1DT0.000001000S`.
     Interval(u32, u32, u32),
 }
 
@@ -63,6 +67,9 @@ pub fn value(cell: Cell<'_>, data_type: DataType) -> Value {
         }
         (Cell::Bytes(_), DataType::Nested) => Value::String(text::to_string(cell, data_type)),
         (Cell::Bytes(bytes), DataType::Uuid) => Value::Uuid(bytes.try_into().unwrap_or_default()),
+        (Cell::Bytes(bytes), DataType::Interval) if signed_interval_parts(bytes).is_some() => {
+            Value::String(text::to_string(cell, data_type))
+        }
         (Cell::Bytes(bytes), DataType::Interval) => {
             let [months, days, millis] = interval_parts(bytes);
             Value::Interval(months, days, millis)

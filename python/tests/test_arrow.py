@@ -105,6 +105,8 @@ def tagged(values, storage):
         *[pa.array([-5, None], pa.duration(unit)) for unit in ["s", "ms", "us", "ns"]],
         *[pa.array([MOMENT, None], pa.timestamp("ms", zone)) for zone in ["Europe/Paris", "+05:30", "UTC"]],
         pa.array([[dt.timedelta(1)], None]),
+        pa.array([(-1, 2, -3), None], pa.month_day_nano_interval()),
+        pa.array([[(0, 0, 1)], None], pa.list_(pa.month_day_nano_interval())),
         pa.array(['{"a": 1}', None], pa.json_(pa.large_string())),
         pa.array([b"0123456789abcdef", None], pa.uuid()),
         pa.array([1, None], pa.bool8()),
@@ -126,6 +128,21 @@ def test_a_column_comes_back_as_it_went_in(array):
         assert scan.rename({"c": "d"}).to_arrow()["d"].type == array.type
     finally:
         pa.unregister_extension_type("example.tagged")
+
+
+def test_intervals_may_be_negative_or_finer_than_a_millisecond():
+    query = "select unnest([interval '-1 day', interval '-1 microsecond', interval '2 seconds']) as i"
+    table = tamis.scan(duckdb.sql(query)).collect()
+    assert duckdb.from_arrow(table).fetchall() == duckdb.sql(query).fetchall()
+    assert table["i"] == ["P0M-1DT0.000000000S", "P0M0DT-0.000001000S", (0, 0, 2000)]
+    assert table.filter("i = INTERVAL(0, 0, 2000)").count() == 1
+    assert table.filter("i = INTERVAL(0, 0, 0)").count() == 0
+    assert len(table.unique("i")) == 3
+    text = io.StringIO()
+    table.write(text)
+    assert text.getvalue().split() == ["i", "P0M-1DT0.000000000S", "P0M0DT-0.000001000S", "P0M0DT2.000S"]
+    with pytest.raises(tamis.UsageError, match="does not fit .* Parquet"):
+        table.write(io.BytesIO(), "parquet")
 
 
 def test_pandas_gets_its_own_types_back():

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, BinaryArray, cast::AsArray, types::*};
+use arrow_array::{Array, ArrayRef, BinaryArray, builder::BinaryBuilder, cast::AsArray, types::*};
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_cast::CastOptions;
 use arrow_schema::{DataType as ArrowType, IntervalUnit, TimeUnit};
@@ -16,11 +16,11 @@ use tamis_core::{
     bits::Bits,
     column::{Bytes, Column, Values},
     types::DataType,
-    value::interval_bytes,
+    value::{interval_bytes, signed_interval_bytes},
 };
 
 use super::{
-    error::{ImportError, failure},
+    error::failure,
     types::{NANOS_PER_MILLI, type_from_arrow},
 };
 
@@ -50,15 +50,23 @@ pub fn to_borrowable(array: &ArrayRef) -> Result<ArrayRef> {
 }
 
 fn intervals_to_bytes(array: &ArrayRef) -> Result<BinaryArray> {
-    let to_bytes = |interval| match split_interval(interval) {
-        Some(parts) => Ok(interval_bytes(parts)),
-        None => Err(ImportError::UnsupportedInterval(interval).detailed_error()),
-    };
-    cast_checked(array, &ArrowType::Interval(IntervalUnit::MonthDayNano))?
-        .as_primitive::<IntervalMonthDayNanoType>()
-        .iter()
-        .map(|interval| interval.map(to_bytes).transpose())
-        .collect()
+    let intervals = cast_checked(array, &ArrowType::Interval(IntervalUnit::MonthDayNano))?;
+    let mut bytes = BinaryBuilder::new();
+    for interval in intervals.as_primitive::<IntervalMonthDayNanoType>() {
+        let Some(interval) = interval else {
+            bytes.append_null();
+            continue;
+        };
+        match split_interval(interval) {
+            Some(parts) => bytes.append_value(interval_bytes(parts)),
+            None => bytes.append_value(signed_interval_bytes(
+                interval.months,
+                interval.days,
+                interval.nanoseconds,
+            )),
+        }
+    }
+    Ok(bytes.finish())
 }
 
 /// The months, days and milliseconds of an interval, if they are whole and not negative.

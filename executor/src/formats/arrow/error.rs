@@ -2,7 +2,6 @@
 
 use std::io;
 
-use arrow_array::types::IntervalMonthDayNano;
 use arrow_schema::ArrowError;
 use tamis_core::{
     Error, ErrorKind,
@@ -10,14 +9,14 @@ use tamis_core::{
     name::Name,
 };
 
+const SAME_SCHEMA: &str = "record batches with the schema of their reader";
+const OTHER_SCHEMA: &str = "one with another";
+
 /// How Arrow data differs from what can be imported.
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
-    /// An interval cannot be held as months, days and milliseconds.
-    #[error("expected {}, found {}", self.expected(), self.found())]
-    UnsupportedInterval(IntervalMonthDayNano),
     /// A record batch does not have the schema that its reader has announced.
-    #[error("expected {}, found {}", self.expected(), self.found())]
+    #[error("expected {SAME_SCHEMA}, found {OTHER_SCHEMA}")]
     SchemaMismatch,
     /// The run uses a column whose description is invalid, or whose values never became Arrow data.
     #[error("the column {} cannot be read: {reason}", Name(.column))]
@@ -25,40 +24,19 @@ pub enum ImportError {
 }
 
 impl ImportError {
-    /// An error that also has `expected` and `found` as fields.
-    pub fn detailed_error(self) -> Error {
-        let expected = self.expected();
-        let found = self.found();
-        let mut report = self.report();
-        report.expected = Some(expected.into());
-        report.found = Some(found);
+    /// The error for [`SchemaMismatch`](Self::SchemaMismatch), with `expected` and `found` as fields.
+    pub fn schema_mismatch() -> Error {
+        let mut report = Self::SchemaMismatch.report();
+        report.expected = Some(SAME_SCHEMA.into());
+        report.found = Some(OTHER_SCHEMA.into());
         report.error()
-    }
-
-    fn expected(&self) -> &'static str {
-        match self {
-            Self::UnsupportedInterval(_) => "whole months, days and milliseconds, none negative",
-            Self::SchemaMismatch => "record batches with the schema of their reader",
-            Self::Unreadable { .. } => "a column that can be read",
-        }
-    }
-
-    fn found(&self) -> String {
-        match self {
-            Self::UnsupportedInterval(interval) => format!(
-                "{} months, {} days and {} nanoseconds",
-                interval.months, interval.days, interval.nanoseconds
-            ),
-            Self::Unreadable { reason, .. } => reason.clone(),
-            Self::SchemaMismatch => "one with another".into(),
-        }
     }
 }
 
 impl Cause for ImportError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::UnsupportedInterval(_) | Self::Unreadable { .. } => ErrorKind::Data(Fault::Type),
+            Self::Unreadable { .. } => ErrorKind::Data(Fault::Type),
             Self::SchemaMismatch => ErrorKind::Data(Fault::Header),
         }
     }

@@ -18,7 +18,7 @@ use tamis_core::{
     column::Column,
     schema::Schema,
     types::{DataType, Resolution},
-    value::{Cell, interval_parts, nested_parts},
+    value::{Cell, interval_parts, nested_parts, signed_interval_parts},
 };
 
 use super::{
@@ -219,8 +219,11 @@ impl<'a> ColumnExporter<'a> {
     }
 }
 
-/// Converts the twelve bytes of an interval.
+/// Converts the bytes of an interval.
 pub fn interval_to_arrow(bytes: &[u8]) -> Result<IntervalMonthDayNano> {
+    if let Some((months, days, nanos)) = signed_interval_parts(bytes) {
+        return Ok(IntervalMonthDayNano::new(months, days, nanos));
+    }
     let [months, days, millis] = interval_parts(bytes);
     let (Ok(months), Ok(days)) = (months.try_into(), days.try_into()) else {
         return Err(ExportError::IntervalTooLong.into());

@@ -89,7 +89,7 @@ impl ArrowSource {
         for batch in batches {
             let batch = batch.map_err(failure)?;
             if !self.matches_schema(&batch) {
-                return Err(ImportError::SchemaMismatch.detailed_error().into());
+                return Err(ImportError::schema_mismatch().into());
             }
             for start in (0..batch.num_rows()).step_by(slice_rows) {
                 let rows = (batch.num_rows() - start).min(slice_rows);
