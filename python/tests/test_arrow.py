@@ -8,6 +8,7 @@ import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import tamis
 
@@ -154,6 +155,18 @@ def test_pandas_gets_its_own_types_back():
         }
     )
     pd.testing.assert_frame_equal(tamis.scan(frame).to_pandas(), frame)
+
+
+@pytest.mark.parametrize("unit", ["ms", "us"])
+def test_durations_and_zones_pass_between_arrow_and_parquet(unit, tmp_path):
+    table = pa.table(
+        {"took": pa.array([-5], pa.duration(unit)), "at": pa.array([MOMENT], pa.timestamp(unit, "Asia/Tokyo"))}
+    )
+    pq.write_table(table, tmp_path / "theirs.parquet")
+    tamis.scan(table).write(tmp_path / "ours.parquet")
+    expected = pq.read_table(tmp_path / "theirs.parquet")
+    assert tamis.scan(tmp_path / "theirs.parquet").to_arrow().equals(expected)
+    assert pq.read_table(tmp_path / "ours.parquet").equals(expected)
 
 
 def test_a_converted_duration_is_a_number():

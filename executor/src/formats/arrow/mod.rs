@@ -32,4 +32,4 @@ pub use nested::to_bytes as nested_to_bytes;
 pub use original::Original;
 pub use reader::{Reader, collect};
 pub use source::ArrowSource;
-pub use types::{from_arrow, schema_from_arrow, schema_to_arrow};
+pub use types::{from_arrow, schema_from_arrow, schema_to_arrow, with_stated_type};

@@ -101,6 +101,19 @@ pub fn from_arrow(arrow: &ArrowField) -> Result<Field> {
     Ok(field)
 }
 
+/// Attaches the duration or the time zone that a Parquet file states for a flat column. The
+/// file may store a time in a finer unit than it states, and the field has the stored one.
+pub fn with_stated_type(field: Field, stated: &ArrowType) -> Field {
+    let arrow_type = match (stated, type_to_arrow(&field)) {
+        (ArrowType::Timestamp(_, zone), ArrowType::Timestamp(unit, Some(_))) => {
+            ArrowType::Timestamp(unit, zone.clone())
+        }
+        (ArrowType::Duration(_), ArrowType::Int64) => stated.clone(),
+        _ => return field,
+    };
+    Original::attach(field, &ArrowField::new("", arrow_type, true))
+}
+
 /// The type that holds the values of an Arrow type. It is `Nested` if no other can.
 pub(super) fn type_from_arrow(arrow: &ArrowType) -> DataType {
     match arrow {

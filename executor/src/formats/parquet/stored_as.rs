@@ -14,6 +14,8 @@ use tamis_core::{
 };
 use tamis_units::Unit;
 
+use crate::formats::arrow::with_stated_type;
+
 /// How an input file stored a column.
 pub struct StoredAs {
     /// Its element of the schema, with any below it.
@@ -38,7 +40,11 @@ impl StoredAs {
             data_type: field.data_type(),
             unit: field.unit().cloned(),
         };
-        carrying(field, stored)
+        let field = carrying(field, stored);
+        match arrow_type {
+            Some(stated) => with_stated_type(field, stated),
+            None => field,
+        }
     }
 
     /// The description of a field, if it still applies.
@@ -74,7 +80,8 @@ impl StoredAs {
     }
 }
 
-fn has_duration_or_zone(arrow_type: &ArrowType) -> bool {
+/// Whether Parquet's own schema would lose part of a type.
+pub fn has_duration_or_zone(arrow_type: &ArrowType) -> bool {
     match arrow_type {
         ArrowType::Duration(_) => true,
         ArrowType::Timestamp(_, Some(zone)) => &**zone != "UTC",
