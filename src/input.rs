@@ -8,6 +8,14 @@ use tamis_executor::plan::{self, Once};
 ///
 /// A folder stands for the files below it, in name order. Gzip and zstd are recognised by their
 /// first bytes.
+///
+/// ```
+/// use tamis::{Input, Scan};
+///
+/// let both = Input::all([Input::from("examples/customers.csv"), Input::reader(&b"id\nada\n"[..])]);
+/// assert_eq!(Scan::open(both).count()?, 4);
+/// # Ok::<(), tamis::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Input(pub(crate) Vec<plan::Input>);
 

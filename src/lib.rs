@@ -27,7 +27,7 @@
 //! | share a scan among processes | [`Part`] |
 //!
 //! The features `parquet`, `arrow` and `cli` are on by default.
-#![warn(missing_docs)]
+#![warn(missing_docs, clippy::missing_errors_doc)]
 
 mod aggregate;
 mod alignment;

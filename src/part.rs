@@ -23,6 +23,11 @@ impl Scan {
     /// Splits a scan of files into parts of about `bytes`: files, Parquet row groups, and ranges of
     /// one large CSV file that are cut exactly between records. Types that are inferred are decided
     /// first, which reads the whole source.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the source is not files, or a
+    /// step cannot be run in parts.
     pub fn split(&self, bytes: u64) -> Result<Vec<Part>> {
         let parts = self.split_unaligned(bytes)?;
         let probes = parts.iter().map(Part::probe).collect::<Result<Vec<_>>>()?;
@@ -31,6 +36,10 @@ impl Scan {
 
     /// The first step of [`split`](Self::split), for when the second should be shared too:
     /// [`probe`](Part::probe) each part anywhere, and then [`align`](Part::align) them.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`split`](Self::split) does.
     pub fn split_unaligned(&self, bytes: u64) -> Result<Vec<Part>> {
         let plans = distributed::split(self.plan()?, bytes)?;
         Ok(plans.into_iter().map(Part::of).collect())
@@ -38,6 +47,11 @@ impl Scan {
 
     /// The result of this scan from the outcomes of all its parts, in order. It has the same bits
     /// as that of one process, and fails with the same first error.
+    ///
+    /// # Errors
+    ///
+    /// Fails with the first fault that a part found, if a limit is exceeded, or if the outcomes are
+    /// not those of this scan's parts in order.
     pub fn merge(&self, outcomes: impl IntoIterator<Item = Outcome>) -> Result<Merged> {
         let merged = distributed::merge(self.plan()?, &unwrapped(outcomes))?;
         let summary = merged.summary.map(|(schema, columns)| {
@@ -130,12 +144,20 @@ impl Part {
     }
 
     /// Counts the quotes of its bytes, if it is a range of a CSV file that has not been aligned.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its file cannot be read or has changed.
     pub fn probe(&self) -> Result<Probe> {
         distributed::probe(self.0.plan()?).map(Probe)
     }
 
     /// Moves each cut to the start of a record, given the probe of each part. There may be fewer
     /// parts afterwards.
+    ///
+    /// # Errors
+    ///
+    /// Fails unless there is one probe for each part.
     pub fn align(parts: Vec<Self>, probes: &[Probe]) -> Result<Vec<Self>> {
         let probes: Vec<_> = probes.iter().map(|probe| probe.0.clone()).collect();
         let aligned = distributed::align(plans_of(&parts)?, &probes)?;
@@ -159,37 +181,69 @@ impl Part {
     }
 
     /// Counts its rows.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its file cannot be read or has changed, or if a limit is exceeded. A fault in the
+    /// data is an [`Outcome`].
     pub fn count(&self) -> Result<Outcome> {
         self.run(Job::Count)
     }
 
     /// Summarises its rows.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its file cannot be read or has changed, or if a limit is exceeded. A fault in the
+    /// data is an [`Outcome`].
     pub fn summarize(&self) -> Result<Outcome> {
         self.run(Job::Summarize)
     }
 
     /// Tallies its rows. The outcome holds every key, in memory.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its file cannot be read or has changed, or if a limit is exceeded. A fault in the
+    /// data is an [`Outcome`].
     pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Outcome> {
         self.run(Job::Tally(&owned_names(key)))
     }
 
     /// Aggregates its rows. The outcome holds every group in memory, and for a distinct count or a
     /// quantile, every different value.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its file cannot be read or has changed, or if a limit is exceeded. A fault in the
+    /// data is an [`Outcome`].
     pub fn aggregate(&self, aggregation: &Aggregation) -> Result<Outcome> {
         self.run(Job::Aggregate(&aggregation.0))
     }
 
     /// Writes its rows to a file of their own, which appears whole or not at all.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`count`](Self::count) does, and if the file cannot be written.
     pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<Outcome> {
         self.run(Job::Write(format, path.as_ref()))
     }
 
     /// As JSON.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a path in it is not UTF-8.
     pub fn to_json(&self) -> Result<String> {
         self.0.to_json()
     }
 
     /// The part that [`to_json`](Self::to_json) wrote.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the text is not what this release's `to_json` wrote.
     pub fn from_json(json: &str) -> Result<Self> {
         Scan::from_json(json).map(Self)
     }
@@ -198,6 +252,11 @@ impl Part {
 /// What `tamis.dask` needs beyond that. It is not part of the stable API.
 #[doc(hidden)]
 impl Part {
+    /// See [`Scan::describe`].
+    pub fn describe(&self) -> Result<Vec<String>> {
+        self.0.describe()
+    }
+
     /// Whether keys must be exchanged before it can run.
     pub fn has_unique_keys(&self) -> Result<bool> {
         Ok(!self.0.plan()?.gate.unique.is_empty())
@@ -253,11 +312,19 @@ macro_rules! as_json {
     ($($type:ty),*) => {$(
         impl $type {
             /// As JSON.
+            ///
+            /// # Errors
+            ///
+            /// Fails if a path in it is not UTF-8.
             pub fn to_json(&self) -> Result<String> {
                 serde_json::to_string(&self.0).map_err(|error| CallError::Json(error).into())
             }
 
             /// What [`to_json`](Self::to_json) wrote.
+            ///
+            /// # Errors
+            ///
+            /// Fails if the text is not what this release's `to_json` wrote.
             pub fn from_json(json: &str) -> Result<Self> {
                 persist::parse(json).map(Self)
             }

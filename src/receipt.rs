@@ -159,6 +159,10 @@ impl Receipt {
     }
 
     /// The BLAKE3 digest of its recipe.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its scan cannot be stored; see [`Scan::to_json`].
     pub fn recipe_digest(&self) -> Result<String> {
         persist::recipe_digest(&self.0)
     }
@@ -192,21 +196,37 @@ impl Receipt {
     }
 
     /// As versioned JSON, which every later release reads.
+    ///
+    /// # Errors
+    ///
+    /// Fails if its scan cannot be stored; see [`Scan::to_json`].
     pub fn to_json(&self) -> Result<String> {
         persist::receipt_to_json(&self.0)
     }
 
     /// The receipt that [`to_json`](Self::to_json) wrote.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the text is not such JSON, or is from a later release.
     pub fn from_json(json: &str) -> Result<Self> {
         persist::receipt_from_json(json).map(Self::of)
     }
 
     /// Writes it to a file.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`to_json`](Self::to_json) does, and if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         OutputFile::save(path.as_ref(), self.to_json()?.as_bytes())
     }
 
     /// Reads it from a file.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or holds no receipt that this release can read.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_json(&read_text(path.as_ref())?).map_err(in_file(path.as_ref()))
     }

@@ -321,6 +321,13 @@ impl Scan {
 }
 
 /// Ends the runs of each scan that was given it, within 100 ms. Its clones are the same token.
+///
+/// ```
+/// let token = tamis::CancelToken::new();
+/// let scan = tamis::Scan::open("examples/visits.csv").cancel_token(&token);
+/// token.cancel();
+/// assert!(scan.count().is_err());
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct CancelToken(Arc<Cancellation>);
 

@@ -52,6 +52,13 @@ impl Part {
         Ok((self.0.to_json().raise()?,))
     }
 
+    fn __repr__(&self) -> PyResult<String> {
+        Ok(format!(
+            "<Part of {}>",
+            self.0.describe().raise()?.join("\n  ")
+        ))
+    }
+
     /// The same part with at most this many threads.
     fn with_threads(&self, threads: usize) -> Self {
         Self(self.0.clone().threads(threads))
@@ -90,7 +97,7 @@ impl Part {
         self.outcome(py, |part| part.tally(Names::flatten(key)))
     }
 
-    /// Aggregates its rows, and gives an outcome.
+    /// Aggregates its rows, and gives an outcome. `by` and the rest are as for `Scan.aggregate`.
     #[pyo3(signature = (*aggregates, by=None, **named))]
     fn aggregate(
         &self,
@@ -103,7 +110,7 @@ impl Part {
         self.outcome(py, |part| part.aggregate(&aggregation))
     }
 
-    /// Writes its rows to a file of their own, and gives an outcome.
+    /// Writes its rows to a file of their own, and gives an outcome. `format` is as for `Scan.write`.
     #[pyo3(signature = (path, format=None))]
     fn write(&self, py: Python<'_>, path: PathBuf, format: Option<&str>) -> PyResult<String> {
         let format = output_format(format, &path)?;

@@ -823,9 +823,9 @@ class Part:
     def tally(self, *key: _Names) -> str:
         """Tallies its rows, and gives an outcome."""
     def aggregate(self, *aggregates: _Names, by: _Keys | None = None, **named: str) -> str:
-        """Aggregates its rows, and gives an outcome."""
+        """Aggregates its rows, and gives an outcome. `by` and the rest are as for `Scan.aggregate`."""
     def write(self, path: _Path, format: str | None = None) -> str:
-        """Writes its rows to a file of their own, and gives an outcome."""
+        """Writes its rows to a file of their own, and gives an outcome. `format` is as for `Scan.write`."""
 
 @final
 class Contract:

@@ -17,9 +17,7 @@ import tamis
 
 ROOT = Path(__file__).parents[2]
 STUBS = ast.parse((ROOT / "python/tamis/_tamis.pyi").read_text())
-# The methods of `Part` take the keywords of those of `Scan`.
-DEFINITIONS = [node for node in STUBS.body if getattr(node, "name", "") != "Part"]
-FUNCTIONS = [node for outer in DEFINITIONS for node in ast.walk(outer) if isinstance(node, ast.FunctionDef)]
+FUNCTIONS = [node for node in ast.walk(STUBS) if isinstance(node, ast.FunctionDef)]
 
 # Checking the other libraries would take a minute.
 MYPY_CONFIG = """

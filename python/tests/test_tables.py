@@ -226,11 +226,12 @@ def test_each_class_says_what_it_holds(visits):
         (col("a") + 1, "a + 1"),
         (col("a") > 1, "a > 1"),
         (tamis.quantity(1, "m"), "1@m"),
+        (visits.split(1 << 20)[0], "visits.csv"),
     ]
     for value, words in shown:
         assert words in repr(value)
     classes = {value for value in vars(tamis).values() if isinstance(value, type) and not issubclass(value, Exception)}
-    assert classes - {tamis.Part} == {type(value) for value, _ in shown}
+    assert classes == {type(value) for value, _ in shown}
 
 
 def test_showing_a_scan_opens_nothing():

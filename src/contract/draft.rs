@@ -19,6 +19,10 @@ const MIN_ROWS_FOR_KEY: u64 = 5;
 impl Scan {
     /// The text of a contract that the source passes: its types, ranges, small sets of values and
     /// unique columns. It is a start, to be edited. The scan should have no steps.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn draft_contract(&self) -> Result<String> {
         let sniffed = self.sniff()?;
         let dialect = sniffed.dialect().clone();

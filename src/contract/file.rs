@@ -11,12 +11,21 @@ use crate::{Error, Result};
 impl Contract {
     /// Reads a file of TOML, a Frictionless Table Schema, or a Data Package with one resource.
     /// Other tables are found relative to the file.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be read, or is not a valid contract.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
         read(path.as_ref(), None)
     }
 
     /// Like [`from_path`](Self::from_path), but takes from a Data Package the resource whose file
     /// has the same name as `data`.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`from_path`](Self::from_path) does, and if a Data Package has no resource for
+    /// `data`.
     pub fn from_path_for(path: impl AsRef<Path>, data: impl AsRef<Path>) -> Result<Self> {
         read(path.as_ref(), Some(data.as_ref()))
     }

@@ -135,8 +135,11 @@ impl Format {
         Self::try_of_path(path).unwrap_or(Self::Csv)
     }
 
-    /// Like [`of_path`](Self::of_path), but fails if the extension is that of a format which tamis
-    /// does not write, such as `.xlsx`.
+    /// Like [`of_path`](Self::of_path), but strict.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the extension is that of a format which tamis does not write, such as `.xlsx`.
     pub fn try_of_path(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let extension = extension_of(path);
