@@ -17,7 +17,7 @@ use tamis_core::{
 };
 use tamis_parser::field::loose::PERCENT;
 
-use super::{error::DatasetError, names::share_names};
+use super::{error::DatasetError, names::shared_names};
 use crate::{
     exec::source::{Description, RunOptions, Source},
     formats::format::{InputFormat, OpenRequest, with_listing},
@@ -40,7 +40,7 @@ pub struct DescribedFile {
     pub format: &'static dyn InputFormat,
     /// Its columns, and how to read it.
     pub description: Description,
-    /// The columns that have another name in the union; see [`share_names`].
+    /// The columns that have another name in the union; see [`shared_names`].
     pub shared_names: BTreeMap<usize, String>,
 }
 
@@ -158,7 +158,11 @@ impl Opener {
         if described.is_empty() && self.files.schema.is_none() {
             return Err(inputs[0].name(DatasetError::AllEmpty));
         }
-        share_names(&mut described, &self.files);
+        let descriptions: Vec<_> = described.iter().map(|file| &file.description).collect();
+        let names = shared_names(&descriptions, &self.files);
+        for (file, names) in described.iter_mut().zip(names) {
+            file.shared_names = names;
+        }
         Ok(described)
     }
 

@@ -8,8 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tamis_core::schema::Field;
 use tamis_units::{Conversion, Unit};
 
-use super::describe::DescribedFile;
-use crate::plan::Files;
+use crate::{exec::source::Description, plan::Files};
 
 /// One column of one file, by their positions.
 struct Member<'a> {
@@ -19,11 +18,10 @@ struct Member<'a> {
     unit: Option<&'a Unit>,
 }
 
-/// Gives such columns their shared name, unless the plan declares them under their own.
-pub fn share_names(described: &mut [DescribedFile], files: &Files) {
+/// For each file, the shared name of each such column that the plan does not declare under its own.
+pub fn shared_names(described: &[&Description], files: &Files) -> Vec<BTreeMap<usize, String>> {
     let mut by_stem: BTreeMap<&str, Vec<Member<'_>>> = BTreeMap::new();
-    for (file, own) in described.iter().enumerate() {
-        let description = &own.description;
+    for (file, description) in described.iter().enumerate() {
         for (column, field) in description.columns.schema.fields().iter().enumerate() {
             let unit = field.unit().or(description.offered_units.get(&column));
             let name = field.name();
@@ -36,19 +34,18 @@ pub fn share_names(described: &mut [DescribedFile], files: &Files) {
             });
         }
     }
-    let mut renamings = Vec::new();
+    let mut names = vec![BTreeMap::new(); described.len()];
     for (stem, members) in by_stem {
         let is_declared = |member: &Member<'_>| {
             member.field.name() != stem && files.declaration(member.field.name()).is_some()
         };
         if are_one_quantity(&members) && !members.iter().any(is_declared) {
-            let renaming = |member: &Member<'_>| (member.file, member.column, stem.to_string());
-            renamings.extend(members.iter().map(renaming));
+            for member in members {
+                names[member.file].insert(member.column, stem.into());
+            }
         }
     }
-    for (file, column, name) in renamings {
-        described[file].shared_names.insert(column, name);
-    }
+    names
 }
 
 /// What comes before the brackets at the end of a name.
