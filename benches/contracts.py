@@ -1,6 +1,6 @@
 """Times contracts beside Polars and DuckDB: `contracts.py TAMIS FOLDER [rules] [validators] [unique]`.
 
-It makes its files in FOLDER if they are not there. Everything runs on one core, and each time is the best of three
+It makes its files in FOLDER if they are not there. Everything runs on one thread, and each time is the best of three
 runs.
 """
 
@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+os.environ["POLARS_MAX_THREADS"] = "1"
 
 import duckdb
 import frictionless
@@ -51,7 +51,7 @@ def show(label: str, job: Callable[[], object]) -> None:
 
 def made(path: Path, query: str) -> str:
     if not path.exists():
-        duckdb.sql(query).write_csv(str(path))
+        duckdb.execute(f"copy ({query}) to '{path}'")
     return str(path)
 
 
@@ -113,6 +113,7 @@ def main() -> None:
     tamis, folder, *wanted = sys.argv[1:]
     orders = made(Path(folder, "contract-orders.csv"), ORDERS)
     keys = made(Path(folder, "contract-keys.csv"), KEYS)
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     if "rules" in wanted:
         time_rules(tamis, orders)
     if "validators" in wanted:
