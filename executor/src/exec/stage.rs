@@ -51,6 +51,7 @@ impl Request<'_> {
             needs_values: self.options.needs_values
                 || !self.options.keys.is_empty()
                 || !staged.later_steps.is_empty(),
+            ignores_row_numbers: !self.options.needs_row_numbers(),
             ..RunOptions::default()
         };
         let input = Request {

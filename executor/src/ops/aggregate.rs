@@ -74,7 +74,10 @@ impl<'a> Prepared<'a> {
 /// Reads all of the input, and gives one row for each group.
 pub fn run(aggregation: &Aggregation, input: Request<'_>) -> Result<StageOutput> {
     let prepared = Prepared::new(aggregation, input.plan);
-    let options = prepared.options.clone();
+    let options = RunOptions {
+        ignores_row_numbers: input.options.ignores_row_numbers,
+        ..prepared.options.clone()
+    };
     let (rows, receipt) = execute_in(input.context, &prepared.plan, options, |run| {
         let binding = run.binding;
         let spec = prepared.spec(binding)?;

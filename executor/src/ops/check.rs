@@ -129,11 +129,10 @@ struct FoundFaults {
     has_broken_quote: bool,
 }
 
-/// The columns that are text because inference made them so, or `None` if the types were given, by
-/// the user or by the format.
+/// The columns that are text because inference made them so, or `None` if the types were declared.
 fn inferred_text_columns(plan: &Plan, source: &SourceColumns) -> Option<Vec<usize>> {
     let files = plan.files()?;
-    if files.schema.is_some() || !plan.gate.is_open() || !source.has_raw_text.contains(&true) {
+    if files.schema.is_some() || !plan.gate.is_open() {
         return None;
     }
     let mut columns = Vec::new();
@@ -177,7 +176,8 @@ fn find_faults(plan: &Plan, run: &mut Run<'_>, max_errors: usize) -> Result<Foun
         found.errors.extend(faults.errors(place).take(wanted));
         Ok(())
     });
-    if text_columns.is_some() {
+    // A format that states its own types makes no pass over text.
+    if text_columns.is_some() && run.context.work.passes() > 0 {
         found.remarks.push(hint![
             "the types were inferred from these same values; to hold them to the types that you ",
             "expect, use a schema, a contract or ",
