@@ -61,19 +61,6 @@ impl ColumnStatistics<'_> {
         may_be_ordinary: true,
     };
 
-    /// The statistics of a column that has one value in every row.
-    pub fn of_constant(value: Cell<'_>) -> ColumnStatistics<'static> {
-        let is_missing = value == Cell::Missing;
-        let statistics = ColumnStatistics {
-            min: value,
-            max: value,
-            may_be_missing: is_missing,
-            may_be_nan: matches!(value, Cell::Float(float) if float.is_nan()),
-            may_be_ordinary: !is_missing,
-        };
-        statistics.without_bytes()
-    }
-
     /// The same, with no bounds if they are bytes. A formula does not use those.
     pub fn without_bytes(self) -> ColumnStatistics<'static> {
         let number = |bound| match bound {

@@ -91,12 +91,6 @@ fn list(
                 depth: 0,
                 remote: None,
             }),
-            Input::Pipe(path, stream) => files.push(InputFile {
-                path: Some(path.clone()),
-                stream: Some(stream.clone()),
-                depth: 0,
-                remote: None,
-            }),
             Input::Path(path) => {
                 let Some(url) = Url::of(path) else {
                     files.extend(local_files(path)?);

@@ -132,8 +132,6 @@ impl PartialEq for Listing {
 pub enum Input {
     /// A file or a folder.
     Path(PathBuf),
-    /// A named pipe that is open, because its first bytes have been looked at.
-    Pipe(PathBuf, Once<Box<dyn Read + Send>>),
     /// A stream without a name.
     Stream(Once<Box<dyn Read + Send>>),
 }

@@ -57,5 +57,3 @@ mod version;
 mod widen;
 
 pub use format::CsvFormat;
-
-pub use super::text_input::{body, open as input};

@@ -13,9 +13,12 @@ use tamis_parser::{
     dialect::{Dialect, Rules},
 };
 
-use super::{body::Body, header::read_header, input::OpenInput};
+use super::header::read_header;
 use crate::{
-    formats::format::Probe,
+    formats::{
+        format::Probe,
+        text_input::{body::Body, open::OpenInput},
+    },
     io::input::{InputFile, list_files},
     plan::{Files, Slice},
     runtime::{context::Context, memory::Share},

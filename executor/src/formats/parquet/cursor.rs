@@ -14,7 +14,6 @@ use tamis_core::{
     dispatch,
     simd::Level,
     types::PhysicalType,
-    value::Cell,
 };
 use tamis_vm::{kernel::Kernel, machine::KernelCall};
 
@@ -56,10 +55,8 @@ pub struct ColumnCursor {
 enum PageSource {
     Flat(FlatReader),
     Nested(NestedReader),
-    /// Every row has the dictionary's only value, or every row is missing.
-    Constant {
-        is_present: bool,
-    },
+    /// Every value is missing.
+    Missing,
 }
 
 impl ColumnCursor {
@@ -85,17 +82,10 @@ impl ColumnCursor {
         Self::new(PageSource::Nested(reader), physical_type, row_count, budget)
     }
 
-    /// A cursor over a column that has the same cell in every row.
-    pub fn constant(
-        cell: Cell<'_>,
-        physical_type: PhysicalType,
-        row_count: usize,
-        budget: &Budget,
-    ) -> Result<Self> {
-        let is_present = cell != Cell::Missing;
-        let source = PageSource::Constant { is_present };
-        let mut cursor = Self::new(source, physical_type, row_count, budget);
-        cursor.dictionary = Some(DecodedValues::single(cell, physical_type, budget)?);
+    /// A cursor over a column in which every value is missing.
+    pub fn missing(physical_type: PhysicalType, row_count: usize, budget: &Budget) -> Result<Self> {
+        let mut cursor = Self::new(PageSource::Missing, physical_type, row_count, budget);
+        cursor.dictionary = Some(DecodedValues::zeroed(physical_type, 1, budget)?);
         Ok(cursor)
     }
 
@@ -288,9 +278,7 @@ impl ColumnCursor {
 
     fn next_page(&mut self, batch: &Range<usize>) -> Result<NextPage> {
         match &mut self.source {
-            PageSource::Constant { is_present } => {
-                constant_page(batch, *is_present, &self.budget).map(NextPage::Decoded)
-            }
+            PageSource::Missing => missing_page(batch, &self.budget).map(NextPage::Decoded),
             PageSource::Nested(reader) => {
                 reader.next_page(self.next_row, batch.start, &self.budget)
             }
@@ -306,14 +294,10 @@ impl ColumnCursor {
     }
 }
 
-/// A page for the rows of one batch, in which every dictionary index is zero.
-fn constant_page(batch: &Range<usize>, is_present: bool, budget: &Budget) -> Result<DataPage> {
-    let presence = if is_present {
-        None
-    } else {
-        let no_rows = Buffer::filled(budget, bits::words_for(batch.len()), 0)?;
-        Some(Presence::new(no_rows)?)
-    };
+/// A page for the rows of one batch, none of which has a value.
+fn missing_page(batch: &Range<usize>, budget: &Budget) -> Result<DataPage> {
+    let no_rows = Buffer::filled(budget, bits::words_for(batch.len()), 0)?;
+    let presence = Some(Presence::new(no_rows)?);
     Ok(DataPage {
         rows: batch.clone(),
         presence,

@@ -161,13 +161,6 @@ pub enum Mismatch {
         /// The start of the value, with invalid bytes escaped.
         excerpt: String,
     },
-    /// The value in the name of a partition folder is not of its column's type.
-    Partition {
-        /// The column, as a line of a schema.
-        field: String,
-        /// The start of the value, which is empty if the value is missing.
-        excerpt: String,
-    },
     /// A column of a later file differs from that of the first file.
     Column {
         /// The name of the column.
@@ -197,7 +190,6 @@ impl Mismatch {
                 data_type.to_string()
             }
             Self::Text { .. } => "UTF-8".into(),
-            Self::Partition { field, .. } => format!("a folder for {field}"),
             Self::Column { name, expected, .. } => format!(
                 "{} for the column {}, as in the first file",
                 expected.as_deref().unwrap_or("nothing"),
@@ -210,7 +202,7 @@ impl Mismatch {
         match self {
             Self::Value { excerpt, .. } => format!("the bytes {excerpt}"),
             Self::NestedTimestamp(_) => "an INT96 timestamp that it cannot hold exactly".into(),
-            Self::Text { excerpt } | Self::Partition { excerpt, .. } => format!("\"{excerpt}\""),
+            Self::Text { excerpt } => format!("\"{excerpt}\""),
             Self::Column { found, .. } => found.as_deref().unwrap_or("no such column").into(),
         }
     }
@@ -219,7 +211,7 @@ impl Mismatch {
 impl Cause for Mismatch {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Data(match self {
-            Self::Value { .. } | Self::NestedTimestamp(_) | Self::Partition { .. } => Fault::Type,
+            Self::Value { .. } | Self::NestedTimestamp(_) => Fault::Type,
             Self::Text { .. } => Fault::Encoding,
             Self::Column { .. } => Fault::Header,
         })

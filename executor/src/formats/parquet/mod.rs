@@ -24,7 +24,6 @@
 //! - `chunk`, `page_header` and `codecs`: read the raw pages of a column chunk within the budget.
 //! - `file`, `columns` and `logical_types`: the footer, and the columns that it describes.
 //! - `writers`: the programs whose statistics cannot be trusted.
-//! - `partitions`: the value of a column that is constant in a file.
 //! - `stored_as`: what a file says about a column beyond its type, for the writer.
 //! - `allocator`: keeps freed pages and row groups for reuse.
 //! - `write`: Parquet as an output format.
@@ -49,7 +48,6 @@ mod nested_types;
 mod page;
 mod page_header;
 mod partial_dictionary;
-mod partitions;
 mod pruning;
 mod queue;
 mod row_group;

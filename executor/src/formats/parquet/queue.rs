@@ -169,13 +169,7 @@ impl<'a> RowGroupQueue<'a> {
         });
         counts.bytes_read += file.footer_bytes;
 
-        let origins = locate_columns(
-            self.schema,
-            &self.dataset.files,
-            &self.dataset.first,
-            input,
-            &file,
-        )?;
+        let origins = locate_columns(self.schema, &self.dataset.files, &self.dataset.first, &file)?;
         let lookahead = file
             .end
             .is_some()

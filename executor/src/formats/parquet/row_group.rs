@@ -18,7 +18,7 @@ use tamis_vm::bounds::PruneDecision;
 
 use super::{
     columns::Layout, cursor::ColumnCursor, error::Damage, file::FileReader, leaf::LeafType,
-    nested::NestedReader, partitions, source_schema::ColumnOrigin, writers::Trust,
+    nested::NestedReader, source_schema::ColumnOrigin, writers::Trust,
 };
 
 /// A row group that is being read.
@@ -69,7 +69,7 @@ impl RowGroup<'_> {
         type_info(self.field(column).data_type()).physical_type
     }
 
-    /// The column chunk of a column, unless that column is nested or constant.
+    /// The column chunk of a column, unless that column is nested or always missing.
     pub fn flat_chunk(&self, column: usize) -> Option<FlatChunk<'_>> {
         let ColumnOrigin::Stored(Layout::Flat(leaf_index)) = self.origins[column] else {
             return None;
@@ -135,10 +135,7 @@ impl RowGroup<'_> {
         let rows = self.row_count();
         let budget = &self.reader.budget;
         match &self.origins[column] {
-            ColumnOrigin::Constant(text) => {
-                let cell = partitions::parse_value(text.as_deref(), self.field(column))?;
-                ColumnCursor::constant(cell, physical_type, rows, budget)
-            }
+            ColumnOrigin::Missing => ColumnCursor::missing(physical_type, rows, budget),
             ColumnOrigin::Stored(Layout::Nested { leaves, depth }) => {
                 let reader = NestedReader::open(
                     &self.reader,

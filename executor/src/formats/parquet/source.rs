@@ -107,7 +107,7 @@ impl ParquetSource {
     /// Divides the row groups of a file into slices of about `target_bytes` each.
     pub fn slices(&self, input: &InputFile, target_bytes: u64) -> Result<Vec<Slice>> {
         let file = self.dataset.first.open_next(input, &self.context, &[])?;
-        self.locate_columns(input, &file)
+        self.locate_columns(&file)
             .map_err(|error| input.name(error))?;
         let ranges = divide_row_groups(&file.metadata, target_bytes);
         let slices = ranges.into_iter().map(|range| Slice {
@@ -119,12 +119,11 @@ impl ParquetSource {
         Ok(slices.collect())
     }
 
-    fn locate_columns(&self, input: &InputFile, file: &ParquetFile) -> Result<Vec<ColumnOrigin>> {
+    fn locate_columns(&self, file: &ParquetFile) -> Result<Vec<ColumnOrigin>> {
         locate_columns(
             &self.columns.schema,
             &self.dataset.files,
             &self.dataset.first,
-            input,
             file,
         )
     }
@@ -141,9 +140,9 @@ impl ParquetSource {
 
     /// An estimate, from the first file, of the pages that one thread may hold at once.
     fn bytes_per_thread(&self, used_columns: &[usize]) -> u64 {
-        let Dataset { inputs, first, .. } = &self.dataset;
+        let first = &self.dataset.first;
         // The queue meets the same error, and reports it.
-        let Ok(origins) = self.locate_columns(&inputs[0], first) else {
+        let Ok(origins) = self.locate_columns(first) else {
             return 0;
         };
         let mut total = 0;
@@ -151,7 +150,7 @@ impl ParquetSource {
             let leaves = match &origins[column] {
                 ColumnOrigin::Stored(Layout::Flat(leaf)) => *leaf..leaf + 1,
                 ColumnOrigin::Stored(Layout::Nested { leaves, .. }) => leaves.clone(),
-                ColumnOrigin::Constant(_) => continue,
+                ColumnOrigin::Missing => continue,
             };
             for leaf in leaves {
                 let groups = first.metadata.row_groups().iter();

@@ -24,7 +24,6 @@ use super::{
     file::{FileReader, ParquetFile},
     nested::int96_unit,
     nested_types::{TypeRules, is_convertible},
-    partitions,
     stored_as::StoredAs,
 };
 use crate::{
@@ -36,9 +35,8 @@ use crate::{
 pub enum ColumnOrigin {
     /// They are in the file's column chunks.
     Stored(Layout),
-    /// Every row has the value with this text, or is missing, as in a column of the logical type
-    /// `UNKNOWN`.
-    Constant(Option<String>),
+    /// Every value is missing, as in a column of the logical type `UNKNOWN`.
+    Missing,
 }
 
 /// The columns of a source. `first` is the first of `inputs`, opened.
@@ -144,7 +142,6 @@ pub fn locate_columns(
     schema: &Schema,
     files: &Files,
     first: &ParquetFile,
-    _input: &InputFile,
     file: &ParquetFile,
 ) -> Result<Vec<ColumnOrigin>> {
     for FileColumn { field, .. } in file.columns.top_level() {
@@ -203,8 +200,11 @@ fn locate_absent(wanted: &Field, first: &ParquetFile) -> Result<ColumnOrigin> {
 }
 
 fn always_missing(field: &Field) -> Result<ColumnOrigin> {
-    partitions::parse_value(None, field)?;
-    Ok(ColumnOrigin::Constant(None))
+    if !field.is_nullable() {
+        let found = Some("only missing values".into());
+        return Err(column_mismatch(field.name(), Some(field), found));
+    }
+    Ok(ColumnOrigin::Missing)
 }
 
 /// Whether two columns have the same shape, and give the same meaning to their bytes.

@@ -43,16 +43,6 @@ pub struct DecodedValues {
 }
 
 impl DecodedValues {
-    /// A list of one value.
-    pub fn single(cell: Cell<'_>, physical_type: PhysicalType, budget: &Budget) -> Result<Self> {
-        let mut values = Self::zeroed(physical_type, 1, budget)?;
-        if let Cell::Bytes(bytes) = cell {
-            values.bytes = Bytes::copy_from_slice(bytes);
-        }
-        values.set(0, cell, 0);
-        Ok(values)
-    }
-
     /// A list of `count` byte arrays, each given as its start and its end in `bytes`.
     pub fn from_spans(
         spans: impl Iterator<Item = [i32; 2]>,
@@ -144,7 +134,8 @@ impl DecodedValues {
         }
     }
 
-    fn zeroed(physical_type: PhysicalType, count: usize, budget: &Budget) -> Result<Self> {
+    /// A list of `count` values that are zero or empty.
+    pub fn zeroed(physical_type: PhysicalType, count: usize, budget: &Budget) -> Result<Self> {
         // Never empty, because that would mean that `bytes` holds the words.
         let len = if physical_type == PhysicalType::I128 {
             count + 1

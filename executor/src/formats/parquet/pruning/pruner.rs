@@ -1,6 +1,6 @@
 //! Finds the ranges of rows in a row group that have to be read.
 //!
-//! The kinds of metadata are consulted in order of rising cost: partition values,
+//! The kinds of metadata are consulted in order of rising cost:
 //! statistics, the page index, Bloom filters and dictionaries. Each may decide some of the
 //! program's tests, and [`judge`] combines those decisions into one for the whole condition.
 //!
@@ -13,7 +13,7 @@ use parquet::{
     basic::{Encoding, Type as ParquetType},
     file::metadata::ColumnChunkMetaData,
 };
-use tamis_core::{Result, budget::Buffer, value::Cell};
+use tamis_core::{Result, budget::Buffer};
 use tamis_vm::{
     bounds::{ColumnStatistics, PruneDecision, judge},
     formula::Formula,
@@ -27,9 +27,7 @@ use crate::{
     exec::binding::Binding,
     formats::parquet::{
         page::is_dictionary_encoding,
-        partitions,
         row_group::{FlatChunk, RowGroup},
-        source_schema::ColumnOrigin,
     },
     runtime::counts::Counts,
 };
@@ -109,7 +107,6 @@ impl<'a, 'g> Pruner<'a, 'g> {
             binding,
             ranges,
         };
-        counts.skipped_by.folder += pruner.prune_by(Self::decide_by_partition)?;
         counts.skipped_by.statistics += pruner.prune_by(Self::decide_by_statistics)?;
         Ok(pruner)
     }
@@ -163,25 +160,6 @@ impl<'a, 'g> Pruner<'a, 'g> {
         Ok(0)
     }
 
-    fn decide_by_partition(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
-        let ColumnOrigin::Constant(text) = &self.group.origins[column] else {
-            return Ok(PruneDecision::OPEN);
-        };
-        let cell = partitions::parse_value(text.as_deref(), self.group.field(column))?;
-        let is_missing = cell == Cell::Missing;
-        let bounds = ColumnStatistics {
-            may_be_missing: is_missing,
-            may_be_nan: false,
-            may_be_ordinary: !is_missing,
-            ..ColumnStatistics::UNKNOWN
-        };
-        match bounds.judge(self.test(kernel_id), self.group.physical_type(column)) {
-            // The cursor of a constant column has its value as a dictionary of one entry.
-            PruneDecision::OPEN => self.test_dictionary(kernel_id, column, false),
-            decided => Ok(decided),
-        }
-    }
-
     fn decide_by_statistics(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
         let test = self.test(kernel_id);
         if let BoundPredicate::Intersects(_, corners) = test {
@@ -202,10 +180,6 @@ impl<'a, 'g> Pruner<'a, 'g> {
     /// `indexes`, they are those of the page that holds `row`.
     fn judge_formula(&self, formula: &Formula, indexes: &[PageIndex], row: usize) -> PruneDecision {
         formula.judge(|column| {
-            if let ColumnOrigin::Constant(text) = &self.group.origins[column] {
-                let cell = partitions::parse_value(text.as_deref(), self.group.field(column));
-                return cell.map_or(ColumnStatistics::UNKNOWN, ColumnStatistics::of_constant);
-            }
             let Some(chunk) = self.group.flat_chunk(column) else {
                 return ColumnStatistics::UNKNOWN;
             };
