@@ -36,6 +36,13 @@ use crate::{
 /// The reader looks beyond each page for the next header, which is seldom longer than this.
 const HEADER_BYTES: u64 = 4 << 10;
 
+/// The first row group is fetched whole if it is this small. Pruning it first would take a request
+/// that lasts longer than the bytes that it saves.
+const SMALL_GROUP_BYTES: u64 = 6 << 20;
+
+/// So many more row groups are fetched ahead for each that has read what the one before did.
+const GROUPS_AHEAD_STEP: usize = 8;
+
 /// The most row groups that are fetched before their turn.
 const MAX_GROUPS_AHEAD: usize = 16;
 
@@ -123,7 +130,7 @@ impl<'a> Prefetcher<'a> {
         group.reader.fetched = Some(Arc::new(Mutex::new(fetched)));
 
         upcoming.unseen.start = upcoming.unseen.start.max(group.index + 1);
-        let max_groups = MAX_GROUPS_AHEAD.min(2 * history.streak);
+        let max_groups = MAX_GROUPS_AHEAD.min(GROUPS_AHEAD_STEP * history.streak);
         while upcoming.groups.len() < max_groups && !upcoming.unseen.is_empty() {
             context.check()?;
             let index = upcoming.unseen.start;
@@ -159,10 +166,19 @@ impl<'a> Prefetcher<'a> {
         let tested = tested.iter().filter_map(|&column| group.flat_chunk(column));
         let tested: Vec<_> = tested.map(|chunk| chunk.metadata).collect();
         let mut ranges: Vec<_> = tested.iter().flat_map(|chunk| indexes_of(chunk)).collect();
+        let bytes_of = |column| chunks_of(&group, column).iter().map(range_of);
+        let all: Vec<_> = self
+            .used_columns
+            .iter()
+            .copied()
+            .flat_map(bytes_of)
+            .collect();
         let whole_columns = match &history.whole_columns {
             Some(columns) => columns,
             // Without an index, little is likely to be skipped.
-            None if ranges.is_empty() => &self.used_columns,
+            None if ranges.is_empty() || total_bytes(&all) <= SMALL_GROUP_BYTES => {
+                &self.used_columns
+            }
             None => return ranges,
         };
         if whole_columns.is_empty() && ranges.is_empty() {
