@@ -26,7 +26,7 @@ pytestmark = pytest.mark.skipif(SERVER is None, reason="needs an S3 server")
 
 
 def request(method, path, body=None):
-    headers = {"Content-Type": "application/octet-stream"}
+    headers = {"Content-Type": "application/octet-stream", "x-amz-acl": "public-read-write"}
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(urllib.request.Request(f"http://{SERVER}/{path}", body, headers, method=method)) as reply:
         return reply.read().decode()

@@ -211,8 +211,11 @@ impl ReadAhead {
         let span = match state.span_at(place) {
             Some(span) => span.clone(),
             None => {
-                self.drop_distant_spans(state, place);
                 let wanted = len.max(self.span_bytes(state));
+                // After a look at the end of a file, the reader comes back to where it was.
+                if state.extents[number].place.end - place > wanted {
+                    self.drop_distant_spans(state, place);
+                }
                 self.fetch(state, place, wanted.min(self.window.span))?
             }
         };
