@@ -180,7 +180,7 @@ fn a_listing_of_2500_objects_is_read_whole() {
 fn a_lookup_fetches_little_of_a_parquet_file() {
     let bucket = Bucket::new();
     for (group_rows, statistics, max_requests) in [
-        (10_000, EnabledStatistics::Chunk, 5),
+        (10_000, EnabledStatistics::Chunk, 2),
         (400_000, EnabledStatistics::Page, 12),
     ] {
         let size = put_parquet(&bucket, group_rows, statistics);
@@ -416,4 +416,58 @@ fn a_web_server_is_read_with_or_without_ranges() {
                 .contains("only be read")
         );
     }
+}
+
+#[test]
+fn the_secrets_of_a_url_are_not_stored() {
+    let scan = tamis::Scan::open("https://me:made-up@127.0.0.1/a.csv?token=made-up");
+    let recipe = scan.to_json().unwrap();
+    assert!(recipe.contains("\"https://127.0.0.1/a.csv\"") && !recipe.contains("made-up"));
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn a_signed_url_is_read_and_never_shown() {
+    let bucket = Bucket::new();
+    bucket.put("a.csv", csv(10));
+    let url = format!(
+        "http://{}/{}/a.csv?token=made-up",
+        bucket.server, bucket.name
+    );
+    for arguments in [
+        "count URL --receipt r.json",
+        "explain URL",
+        "check URL --json",
+    ] {
+        let mut command = bucket.command(bucket.server, &arguments.replace("URL", &url));
+        let output = command.env("TAMIS_ALLOW_HTTP", "true").output().unwrap();
+        let notes = String::from_utf8_lossy(&output.stderr).into_owned();
+        let receipt = fs::read_to_string(bucket.folder.path().join("r.json")).unwrap();
+        let all = stdout_of(output) + &notes + &receipt;
+        assert!(
+            receipt.contains("/a.csv") && !all.contains("made-up"),
+            "{all}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs an S3 server"]
+fn requests_keep_to_the_time_and_the_memory_of_their_run() {
+    let bucket = Bucket::new();
+    bucket.put_both("a.csv", csv(100_000));
+    let proxy = bucket.proxy(|_| Action::Delay(Duration::from_secs(3600)));
+    for arguments in ["count @a.csv", "filter a.csv -w id<9 -o @b.csv"] {
+        let output = bucket.run_through(&proxy, &format!("{arguments} --timeout 3"));
+        assert!(error_of(output).contains("timeout"));
+    }
+    let proxy = bucket.proxy(|_| Action::Pass);
+    let count = stdout_of(bucket.run_through(&proxy, "count @a.csv --memory 2MB"));
+    assert_eq!(count.trim(), "100000");
+    assert!(
+        proxy
+            .requests()
+            .iter()
+            .all(|request| request.reply_bytes < 250_000)
+    );
 }

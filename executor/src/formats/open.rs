@@ -10,7 +10,7 @@ use tamis_core::Result;
 use super::{
     dataset,
     format::{InputFormat, MAGIC_BYTES, OpenRequest, Probe, Split, listed_inputs, with_listing},
-    list::{CSV, INPUT_FORMATS, input_format},
+    list::{CSV, INPUT_FORMATS, PARQUET, input_format},
     rejects::Rejects,
     text::{Style, TextFormat},
     text_input::pipe::peek_magic,
@@ -23,7 +23,7 @@ use crate::{
         source::{RunOptions, Source, open_rows},
     },
     io::{
-        input::{InputFile, list_files_in},
+        input::{InputFile, list_files_to_read},
         url::Url,
     },
     plan::{Files, Input, Origin, Plan},
@@ -73,6 +73,10 @@ fn own_format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn I
         return Ok(format);
     }
     let first = listed_inputs(files)?.swap_remove(0);
+    // A look at the start of a remote file would take a request that its footer does not need.
+    if first.remote.is_some() && first.path.as_deref().is_some_and(is_named_parquet) {
+        return Ok(PARQUET);
+    }
     let start = peek_magic(&first, MAGIC_BYTES, context)?;
     let recognising = INPUT_FORMATS
         .iter()
@@ -80,12 +84,16 @@ fn own_format_of(files: &Files, context: &Arc<Context>) -> Result<&'static dyn I
     Ok(recognising.copied().unwrap_or(CSV))
 }
 
+fn is_named_parquet(path: &Path) -> bool {
+    PARQUET.recognises(Some(path), &[])
+}
+
 /// Opens the source of a plan.
 pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result<Box<dyn Source>> {
     match &plan.origin {
         Origin::Rows(rows) => open_rows(rows),
         Origin::Files(files) => {
-            let files = &match list_files_in(&files.inputs, context) {
+            let files = &match list_files_to_read(&files.inputs, context, is_named_parquet) {
                 Ok(inputs) => Arc::new(with_listing(Files::clone(files), inputs)),
                 Err(error) if files.format.is_none() || files.inputs.iter().any(is_url) => {
                     return Err(error);

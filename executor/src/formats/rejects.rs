@@ -93,7 +93,11 @@ impl Rejects {
         let compression = compression_of(path, format)?;
         let format = output_format(format);
         Ok(Self {
-            file: Compressor::new(OutputFile::create(path)?, compression, context)?,
+            file: Compressor::new(
+                OutputFile::create(path)?.within(context),
+                compression,
+                context,
+            )?,
             writer: format.block_writer(&schema, context)?,
             block: Block::open(&layout, memory, &context.budget)?,
             positions,

@@ -108,7 +108,7 @@ pub fn to_unfinished_file(
     let (file, receipt) = options.with_writer(|writer| {
         let options = run_options(writer, Target::AtomicFile);
         execute(plan, options, |run| {
-            let mut file = OutputFile::create(path)?;
+            let mut file = OutputFile::create(path)?.within(run.context);
             write(run, writer, compression, &mut file)?;
             Ok(file)
         })

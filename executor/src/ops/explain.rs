@@ -9,6 +9,7 @@ use super::analyze::{Analysis, TermCounts, TestCounts};
 use crate::{
     exec::{binding::Binding, source::RunOptions},
     formats::{bind, execute_in, input_format},
+    io::url::public,
     plan::{Files, Input, Origin, Plan, Staged},
     runtime::{context::Context, receipt::Receipt},
 };
@@ -100,7 +101,7 @@ fn describe_files(files: &Files) -> String {
 
 fn input_name(input: &Input) -> String {
     match input {
-        Input::Path(path) => path.display().to_string(),
+        Input::Path(path) => public(path).display().to_string(),
         _ => "a stream".into(),
     }
 }

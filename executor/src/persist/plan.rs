@@ -22,6 +22,7 @@ use super::{
 };
 use crate::{
     formats::{input_format, is_in_first_release},
+    io::url::public,
     ops::stages,
     plan::{
         Bounds, Files, Gate, Grouping, Input, Limits, Once, Order, Origin, PartPaths, Plan, Rows,
@@ -65,7 +66,7 @@ fn to_stored(plan: &Plan) -> Result<Stored> {
         },
         skipping: plan.skipping,
         digests: plan.digests,
-        rejects: plan.rejects.clone(),
+        rejects: plan.rejects.as_deref().map(public),
         limits: plan.limits.clone(),
     })
 }
@@ -180,7 +181,11 @@ struct StoredFiles {
 impl StoredFiles {
     fn new(files: &Files) -> Self {
         Self {
-            paths: files.inputs.iter().map(path_of).collect(),
+            paths: files
+                .inputs
+                .iter()
+                .map(|input| path_of(input, files))
+                .collect(),
             format: files.format.map(String::from),
             sniff: files.sniff,
             dialect: files.dialect.clone(),
@@ -221,9 +226,11 @@ impl StoredFiles {
     }
 }
 
-fn path_of(input: &Input) -> Option<PathBuf> {
+/// A URL is stored without its secrets. A part is only sent to a worker, which needs them.
+fn path_of(input: &Input, files: &Files) -> Option<PathBuf> {
     match input {
-        Input::Path(path) => Some(path.clone()),
+        Input::Path(path) if files.slice.is_some() => Some(path.clone()),
+        Input::Path(path) => Some(public(path)),
         _ => None,
     }
 }

@@ -168,7 +168,7 @@ impl Scanner {
     ) -> Result<Vec<InputFacts>> {
         self.context.work.begin_pass();
         self.context.note_progress(|progress| {
-            progress.total_bytes = self.inputs.iter().map(file_size).sum();
+            progress.total_bytes = self.inputs.iter().map(InputFile::size).sum();
         });
         let mut all_facts = Vec::new();
         for (index, input) in self.inputs.iter().enumerate() {
@@ -349,15 +349,6 @@ impl Scanner {
         }
         Ok(())
     }
-}
-
-/// The size of an input, if it is a regular file.
-fn file_size(input: &InputFile) -> Option<u64> {
-    if input.stream.is_some() {
-        return None;
-    }
-    let metadata = input.path.as_ref()?.metadata().ok()?;
-    Some(metadata.len())
 }
 
 /// With `watches_padding`, text with spaces around it does not fit, so that the sniffer sees it.

@@ -168,7 +168,7 @@ impl ParquetSource {
     fn total_bytes(&self) -> Option<u64> {
         let mut total = 0;
         for input in &self.dataset.inputs {
-            total += input.path.as_ref()?.metadata().ok()?.len();
+            total += input.size()?;
         }
         Some(total)
     }
