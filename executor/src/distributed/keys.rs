@@ -51,7 +51,7 @@ struct Keys {
 /// Reads the unique keys of a part, and gives a piece for each bucket. With `takes_faults`, they are
 /// for a check, which passes over faulty records.
 ///
-/// A piece is a byte that says whether a fault ended the reading, and then the two lists of [`Keys`]
+/// A piece is a byte that says whether a fault ended the reading, and then the two lists of `Keys`
 /// for each unique key, each after its length.
 pub fn deal_keys(part: &Plan, buckets: usize, takes_faults: bool) -> Result<Vec<Vec<u8>>> {
     let plan = Plan {
