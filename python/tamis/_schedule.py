@@ -131,7 +131,7 @@ def run_parts(client: Client, parts: Sequence[Part], job: Job, max_errors: int |
         client.run(_stop, run, first, on_error="ignore")
 
     try:
-        for future in as_completed(futures):
+        for future in as_completed(futures, loop=client.loop):
             number = numbers[future.key]
             if number >= wanted:
                 continue

@@ -8,6 +8,8 @@ import os
 import signal
 import sys
 import threading
+import time
+from itertools import pairwise
 
 import pyarrow as pa
 import pytest
@@ -110,6 +112,8 @@ def test_a_forked_child_can_scan_files_and_spilled_tables(tmp_path):
 
 
 def resources():
+    # Python keeps the names of the attributes that were last looked up.
+    sys._clear_type_cache()
     gc.collect()
     with open("/proc/self/statm") as statm:
         resident = int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
@@ -142,7 +146,19 @@ def test_ten_thousand_scans_leak_nothing(visits):
 
     repeat(800)
     before = resources()
-    repeat(10_000)
-    resident, objects, files, threads = (now - then for now, then in zip(resources(), before, strict=True))
-    # Each kind of scan ran 1,250 times. A thread of the last few may not have ended yet.
-    assert resident < 2 << 20 and objects < 500 and files <= 1 and threads <= 2
+    resident = [before[0]]
+    for _ in range(5):
+        repeat(2_000)
+        resident.append(resources()[0])
+    # The threads of the last few scans may not have ended yet.
+    for _ in range(100):
+        _, objects, files, threads = (now - then for now, then in zip(resources(), before, strict=True))
+        if files <= 1 and threads <= 2:
+            break
+        time.sleep(0.1)
+    # An allocator takes more memory now and then, but a leak takes some in every stretch.
+    assert min(later - earlier for earlier, later in pairwise(resident)) < 200 << 10
+    # Each kind of scan ran 1,250 times.
+    assert objects < 500
+    assert files <= 1
+    assert threads <= 2
