@@ -76,7 +76,7 @@ def time_rules(tamis: str, path: str) -> None:
 
 def time_validators(tamis: str, path: str, folder: Path) -> None:
     """The same rules in pandera. A Table Schema can say nine of them, and is run on a tenth of the file."""
-    checks = [pandera.Check(lambda data, rule=rule: data.lazyframe.select(polars.sql_expr(rule))) for rule in RULES]
+    checks = [pandera.Check(lambda data, rule=rule: data.lazyframe.sql(f"select {rule} from self")) for rule in RULES]
     schema = pandera.DataFrameSchema(checks=checks)
     show("pandera on Polars", lambda: schema.validate(polars.read_csv(path, try_parse_dates=True)))
     tenth = made(folder / "contract-tenth.csv", f"{ORDERS} limit 400000")
