@@ -192,7 +192,7 @@ fn each_advised_limit_lets_the_run_finish() {
     let keys: Vec<String> = (0..60_000).map(|key| key.to_string()).collect();
     let csv = format!("k\n{}\n", keys.join("\n"));
     for (refused, advice, followed) in [
-        ("--memory 16KiB", "--memory", "--memory 16MiB"),
+        ("--memory 4KiB", "--memory", "--memory 16MiB"),
         (
             "--memory 256KiB --disk 1",
             "--disk",
