@@ -225,3 +225,30 @@ fn rules_see_the_final_types_of_a_column_that_widens_late() {
         .unwrap_err();
     assert_eq!(error.record(), Some(50_002));
 }
+
+#[test]
+fn a_failure_in_parquet_names_its_own_file() {
+    let folder = Folder::new();
+    let paths = [("a", "n\n1\n2\n"), ("b", "n\n2\n")].map(|(name, csv)| {
+        let path = folder.path(&format!("{name}.parquet"));
+        Scan::open(folder.file("rows.csv", csv))
+            .write_parquet(&path)
+            .unwrap();
+        path
+    });
+    let scan = Scan::open(tamis::Input::all(&paths)).contract(Contract::new().unique(["n"]));
+    let [first, second] = paths.each_ref().map(|path| path.display());
+    let check = scan.check(5).unwrap();
+    let expected =
+        format!("{second}: record 1: fails the rule unique(n): n is 2, as in record 2 of {first}");
+    assert_eq!(check.failures()[0].to_string(), expected);
+    let error = scan.count().unwrap_err();
+    assert_eq!((error.path(), error.record()), (Some(&*paths[1]), Some(1)));
+    let rejects = folder.path("bad.csv");
+    scan.rejects(&rejects).count().unwrap();
+    let rejected = std::fs::read_to_string(rejects).unwrap();
+    assert!(
+        rejected.ends_with(&format!("1,,,rule:unique(n),2,{second}\n")),
+        "{rejected}"
+    );
+}

@@ -180,6 +180,10 @@ impl<'a> Committer<'a> {
                 Ok(true)
             }
             Piece::Flush => self.consume(Delivery::Text(&[])),
+            Piece::File(path) => {
+                self.task_start.path = path;
+                Ok(true)
+            }
             Piece::Faults(faults) => {
                 self.release_faults()?;
                 self.held_faults = Some(faults);

@@ -4,7 +4,10 @@
 //! file order, or is the state of an [`Operator`]. **An operator's result must not depend on which
 //! worker saw which rows.**
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use tamis_core::{Result, budget::Buffer};
 
@@ -142,6 +145,8 @@ pub enum Piece {
     TaskStart(TaskStart),
     /// A request to write out what has been made, because the input has gone quiet.
     Flush,
+    /// The file from which its task reads.
+    File(Option<PathBuf>),
     /// What the rules say of a batch.
     Verdicts(Box<Verdicts>),
 }
@@ -153,7 +158,7 @@ impl Piece {
             Self::Text { buffer, .. } => buffer.charged_bytes(),
             Self::Block { block, .. } => block.bytes(),
             Self::Faults(faults) => faults.bytes(),
-            Self::TaskStart(_) | Self::Flush => 0,
+            Self::TaskStart(_) | Self::Flush | Self::File(_) => 0,
             Self::Verdicts(verdicts) => verdicts.bytes(),
         }
     }

@@ -26,6 +26,7 @@ use crate::{
         binding::Binding,
         columns::SourceColumns,
         position::FilePosition,
+        sink::Piece,
         source::{Description, Source},
         worker::{Worker, WorkerPool},
     },
@@ -244,6 +245,10 @@ fn scan_row_groups(
             return Ok(());
         };
         let file = &task.located.file;
+        // The rows that fail a rule are placed by the committer.
+        if worker.has_rules() {
+            worker.emit(Piece::File(file.path.clone()))?;
+        }
         if worker.enter_file(file.path.as_deref()) {
             let rows = file.metadata.row_group(task.index).num_rows() as u64;
             worker.skip_rows(rows);
