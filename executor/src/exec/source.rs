@@ -84,6 +84,8 @@ pub struct Description {
     pub unknown_units: BTreeMap<usize, String>,
     /// For each column with two readings, the error for a plan that uses its values.
     pub ambiguities: BTreeMap<usize, Error>,
+    /// The fault at which the search for its types stopped, so that they may be wrong.
+    pub fault: Option<Error>,
     /// Settings that read it again with nothing left to infer, if anything was inferred.
     pub declared: Option<Files>,
     /// What was guessed, as flags.
@@ -99,6 +101,7 @@ impl Description {
             offered_units: BTreeMap::new(),
             unknown_units: BTreeMap::new(),
             ambiguities: BTreeMap::new(),
+            fault: None,
             declared: None,
             assumed: String::new(),
         }

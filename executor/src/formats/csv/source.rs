@@ -247,9 +247,10 @@ impl Source for CsvSource {
             schema: Some(self.types.schema().clone()),
             dialect: self.dialect(),
             // Some faults, such as a row of totals, are found only while sniffing.
-            sniff: self.scanner.files.sniff && self.types.has_met_fault,
+            sniff: self.scanner.files.sniff && self.types.fault.is_some(),
             ..Files::default()
         });
+        description.fault = self.types.fault.clone();
         description.assumed = self.assumptions();
         Ok(description)
     }

@@ -5,7 +5,7 @@
 //!
 //! **Such a pass reports no fault of the data.** It stops there, and the run reports the fault.
 
-use tamis_core::{ErrorKind, Result, error::Fault};
+use tamis_core::{Error, ErrorKind, Result, error::Fault};
 
 use super::{
     check::Pass,
@@ -38,7 +38,7 @@ pub fn scan_types(
             return Ok(has_changed);
         }
         let (outcome, fault) = scan_once(scanner, types, inference.clone(), purpose)?;
-        types.has_met_fault = fault.is_some();
+        types.fault = fault;
         if scanner.adopt_amendments() {
             // The pass has split some records wrongly, so what it has seen of them is dropped.
             has_changed = true;
@@ -61,7 +61,7 @@ fn scan_once(
     types: &SourceTypes,
     inference: Inference,
     purpose: Purpose<'_>,
-) -> Result<(PassOutcome, Option<Fault>)> {
+) -> Result<(PassOutcome, Option<Error>)> {
     let version = types.first_version();
     let widener = Widener::new(inference, version.clone(), purpose);
     let pass = Pass {
@@ -75,10 +75,10 @@ fn scan_once(
     });
     let fault = match result {
         Ok(()) => None,
-        Err(error) => match error.kind() {
-            ErrorKind::Data(fault) => Some(fault),
-            _ => return Err(error),
-        },
+        Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => Some(error),
+        Err(error) => return Err(error),
     };
-    Ok((widener.finish(fault == Some(Fault::StrayQuote)), fault))
+    let kind = fault.as_ref().map(Error::kind);
+    let outcome = widener.finish(kind == Some(ErrorKind::Data(Fault::StrayQuote)));
+    Ok((outcome, fault))
 }

@@ -7,7 +7,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use tamis_core::{
-    Result,
+    Error, Result,
     schema::{Field, Schema},
     types::{PhysicalType, type_info},
 };
@@ -32,8 +32,8 @@ pub struct SourceTypes {
     pub is_final: bool,
     /// Whether the guess rests on the sample alone, because no pass can be made to check it.
     pub is_from_sample_only: bool,
-    /// Whether the last scan for types stopped at a fault.
-    pub has_met_fault: bool,
+    /// The fault at which the last scan for types stopped.
+    pub fault: Option<Error>,
     columns: Vec<ColumnSpec>,
     /// The fields of `columns`.
     schema: Schema,
@@ -52,7 +52,7 @@ impl SourceTypes {
             inference: None,
             is_final: true,
             is_from_sample_only: false,
-            has_met_fault: false,
+            fault: None,
             columns: columns.collect(),
             schema,
         })
@@ -68,7 +68,7 @@ impl SourceTypes {
             inference: Some(inference),
             is_final,
             is_from_sample_only: is_final,
-            has_met_fault: false,
+            fault: None,
             schema: schema_of(&columns)?,
             columns,
         })

@@ -77,6 +77,10 @@ impl<'a> Occurrence<'a> {
     /// The error for a clash with the same column of another file, or else with its declaration.
     fn clash(self, expected: &Field, other: Option<Self>) -> Error {
         for own in [self].into_iter().chain(other) {
+            // The types of a faulty file may be wrong, as where `°C` is in another encoding.
+            if let Some(error) = &own.file.description.fault {
+                return error.clone();
+            }
             // A column with two readings is text only until the user has chosen one.
             if let Some(error) = own.file.description.ambiguities.get(&own.column) {
                 return error.clone();
