@@ -1,7 +1,7 @@
 //! Reads the name of a folder such as `year=2024`, as Hive and its descendants write it.
 
 /// What Hive writes in a folder's name in place of a missing value.
-const MISSING_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
+pub const MISSING_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The name of one partition folder, with its percent escapes decoded.
 pub struct Partition {

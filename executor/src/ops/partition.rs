@@ -23,6 +23,7 @@ use tamis_core::{
     types::{DataType, Family, type_info},
     value::Cell,
 };
+use tamis_parser::partition::MISSING_VALUE;
 use tamis_vm::condition::{Expr, ExprNode};
 
 use super::stages;
@@ -34,9 +35,6 @@ use crate::{
     runtime::{context::Context, receipt::Receipt},
     storage::{Block, Layout},
 };
-
-/// What Hive writes in place of a missing value.
-const MISSING_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// Why rows cannot be written in partitions.
 #[derive(Debug, thiserror::Error)]
