@@ -25,7 +25,10 @@ use super::{
 use crate::{
     exec::run::Run,
     runtime::{context::Context, memory::Share},
-    storage::{Layout, Store, StoreWriter, sort::sort},
+    storage::{
+        Layout, Store, StoreWriter,
+        sort::{number_writer, sort},
+    },
 };
 
 /// All that is known of the groups of one table, not yet merged.
@@ -238,10 +241,6 @@ impl<'a> Partials<'a> {
             Ok(())
         })
     }
-}
-
-fn number_writer(context: &Context) -> StoreWriter<'_> {
-    StoreWriter::new(&Layout::new([]), Share::SORT_NUMBERS, context)
 }
 
 /// The high and the low half of an unsigned number that sorts as a key of this type does. The high

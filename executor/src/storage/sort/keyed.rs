@@ -62,6 +62,7 @@ impl<'a> KeyedWriter<'a> {
     }
 }
 
-fn number_writer(context: &Context) -> StoreWriter<'_> {
+/// A writer of the numbers that a sort orders by.
+pub fn number_writer(context: &Context) -> StoreWriter<'_> {
     StoreWriter::new(&Layout::new([]), Share::SORT_NUMBERS, context)
 }

@@ -15,7 +15,7 @@ mod runs;
 mod stores;
 mod ties;
 
-pub use keyed::KeyedWriter;
+pub use keyed::{KeyedWriter, number_writer};
 pub use merge::{Merger, Runs};
 pub use runs::RunSorter;
 pub use stores::sort;
