@@ -10,6 +10,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use tamis::{Contract, Format, Input, Result, Scan, Schema};
+use tamis_executor::formats::input_format;
 
 use super::{dialect::DialectFlags, limits::Limits};
 
@@ -83,7 +84,8 @@ impl Source {
 }
 
 fn input_formats() -> impl TypedValueParser<Value = Format> {
-    let names = PossibleValuesParser::new(["csv", "jsonl", "parquet"]);
+    let readable = Format::names().filter(|name| input_format(name).is_ok());
+    let names = PossibleValuesParser::new(readable);
     names.try_map(|name| Format::named(&name).ok_or("this build does not read that format"))
 }
 
