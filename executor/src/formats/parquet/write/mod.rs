@@ -6,6 +6,7 @@
 //!
 //! From the top down:
 //!
+//! - `format`: the entry in the list of output formats.
 //! - `file`: cuts the blocks into row groups, starts the jobs, and writes their bytes in order.
 //! - `schema` and `leaf`: the schema of the file, and how each of its leaves is stored.
 //! - `values` and `shred`: list the values and levels of a leaf, from a flat or a nested column.
@@ -22,6 +23,7 @@ mod encodings;
 mod error;
 mod file;
 mod footer;
+mod format;
 mod leaf;
 mod schema;
 mod shred;
@@ -30,45 +32,4 @@ mod thrift;
 mod value;
 mod values;
 
-use std::{io::Write, sync::Arc};
-
-use tamis_core::{Result, schema::Schema};
-
-use self::file::FileWriter;
-use crate::{
-    exec::{gather::GatherSpec, run::Run},
-    formats::format::{BlockWriter, OutputFormat},
-    runtime::context::Context,
-};
-
-/// Parquet, in the list of output formats.
-pub struct ParquetOutput;
-
-impl OutputFormat for ParquetOutput {
-    fn title(&self) -> &'static str {
-        "Parquet"
-    }
-
-    fn is_columnar(&self) -> bool {
-        true
-    }
-
-    fn write(&self, run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {
-        let schema = &run.binding.output;
-        let mut writer = self.block_writer(schema, run.context)?;
-        run.memory = run.memory.for_rows_of(schema.fields().len());
-        run.gather(&GatherSpec::values(run.binding), |block| {
-            writer.write(block, out)?;
-            Ok(true)
-        })?;
-        writer.finish(out)
-    }
-
-    fn block_writer(
-        &self,
-        schema: &Schema,
-        context: &Arc<Context>,
-    ) -> Result<Box<dyn BlockWriter>> {
-        Ok(Box::new(FileWriter::new(schema, context)?))
-    }
-}
+pub use format::ParquetOutput;
