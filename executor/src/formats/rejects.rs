@@ -1,9 +1,10 @@
 //! Writes the file of records that were set aside.
 //!
 //! It has the format that its name asks for, and a row with each record's place, its fault and its
-//! text. The record, line and column count from 1. Every format but CSV, whose columns are fixed by
-//! an earlier release, also has the column's name and the message. **It must never replace an input**, because the
-//! rejected records are not all of that.
+//! text. The record, line and column count from 1. Every format but CSV also has the column's name
+//! and the message. The columns of the CSV form are public, and stay the same in every release.
+//!
+//! **The file must never replace an input**, because it holds only the rejected records.
 
 use std::{path::Path, sync::Arc};
 

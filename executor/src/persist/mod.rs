@@ -4,6 +4,7 @@
 //! - `literal`: a literal, as a type and exact text.
 //! - `condition`: a condition, as a tree.
 //! - `aggregation`: keys and aggregates.
+//! - `dialect`: which version of a recipe can hold a dialect.
 //! - `plan`: a plan, which is called a recipe once it is stored.
 //! - `receipt`: what a run did.
 //!

@@ -5,6 +5,7 @@
 //! - `scope` says what names mean.
 //! - `expression` walks the expressions of a test. `typed` has the type of each, and `unify`,
 //!   `arithmetic`, `calendar` and `calls` have the rules for types and units.
+//!   `expression_error` says why an expression does not fit.
 //! - `key_bounds` finds where a literal falls among the keys of a column.
 //! - `simplify` flattens chains, folds constants, and merges the predicates on one column.
 
