@@ -163,14 +163,6 @@ impl Store {
         self.in_memory.len() as u64 + self.spilled.as_ref().map_or(0, SpilledBlocks::count)
     }
 
-    /// The bytes that it has on disk.
-    pub fn spilled_bytes(&self) -> u64 {
-        match &self.spilled {
-            Some(spilled) => spilled.data.len + spilled.index.len,
-            None => 0,
-        }
-    }
-
     /// The number of a block's first row, and the block. One that was spilled is read back, and
     /// charged to `budget`.
     pub fn block(&self, number: u64, budget: &Budget) -> Result<(u64, Arc<Block>)> {
