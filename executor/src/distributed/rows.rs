@@ -10,11 +10,7 @@ use tamis_parser::syntax::parse_schema;
 
 use super::error::PartError;
 use crate::{
-    exec::{
-        gather::{GatherSpec, KeyRule},
-        source::RunOptions,
-        table::Table,
-    },
+    exec::{gather::GatherSpec, source::RunOptions, table::Table},
     ops::collect::collect_in,
     plan::Plan,
     runtime::{context::Context, memory::Share, receipt::Receipt},
@@ -87,12 +83,7 @@ impl PartRows {
 pub(super) fn collect_as_written(plan: &Plan, context: &Arc<Context>) -> Result<Table> {
     let options = RunOptions::default();
     let (table, _) = collect_in(context, plan, options, Share::RESULT, |binding| {
-        Ok(GatherSpec::with_raw_text(
-            binding,
-            &binding.select,
-            &[],
-            KeyRule::Any,
-        ))
+        Ok(GatherSpec::as_written(binding))
     })?;
     Ok(table)
 }

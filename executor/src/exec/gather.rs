@@ -84,6 +84,11 @@ impl GatherSpec {
         Self::new(binding, gathered, &[], KeyRule::Any)
     }
 
+    /// Gathers the selected columns, as raw text where the source has that.
+    pub fn as_written(binding: &Binding) -> Self {
+        Self::with_raw_text(binding, &binding.select, &[], KeyRule::Any)
+    }
+
     /// Gathers the `shown` columns, as raw text where the source has that, and the values of the
     /// `keys` columns.
     pub fn with_raw_text(

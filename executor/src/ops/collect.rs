@@ -8,12 +8,7 @@ use std::sync::Arc;
 use tamis_core::{Result, schema::Schema};
 
 use crate::{
-    exec::{
-        binding::Binding,
-        gather::{GatherSpec, KeyRule},
-        source::RunOptions,
-        table::Table,
-    },
+    exec::{binding::Binding, gather::GatherSpec, source::RunOptions, table::Table},
     formats::{execute, execute_in},
     plan::Plan,
     runtime::{context::Context, memory::Share, receipt::Receipt},
@@ -91,12 +86,7 @@ pub fn preview(plan: &Plan, rows: u64) -> Result<Table> {
         ..RunOptions::default()
     };
     let (table, _) = collect_in(&context, plan, options, Share::TABLE, |binding| {
-        Ok(GatherSpec::with_raw_text(
-            binding,
-            &binding.select,
-            &[],
-            KeyRule::Any,
-        ))
+        Ok(GatherSpec::as_written(binding))
     })?;
     Ok(table)
 }

@@ -109,12 +109,7 @@ pub fn windows(plan: &Plan, size: u64) -> Result<Groups> {
     let context = Context::new(plan)?;
     let options = RunOptions::default();
     let (table, _) = collect_in(&context, plan, options, Share::TABLE, |binding| {
-        Ok(GatherSpec::with_raw_text(
-            binding,
-            &binding.select,
-            &[],
-            KeyRule::Any,
-        ))
+        Ok(GatherSpec::as_written(binding))
     })?;
     Ok(Groups {
         label: "window",

@@ -90,7 +90,7 @@ fn stream_windows(
     size: u64,
     visit: WindowVisitor<'_>,
 ) -> Result<()> {
-    let gathering = GatherSpec::with_raw_text(run.binding, &run.binding.select, &[], KeyRule::Any);
+    let gathering = GatherSpec::as_written(run.binding);
     let mut pending = PendingRows::new(run, plan, &gathering.layout)?;
     let mut wants_more = true;
     run.gather(&gathering, |block| {
