@@ -1,13 +1,10 @@
 //! A borrowed column. It is not checked against a type until it is put in a batch.
 
 use tamis_core::{
-    bits::{self, Bits},
+    bits::{self, Bits, WORD_ROWS},
     column::{self, Bytes, Values},
     value::Cell,
 };
-
-/// The rows that one word of a bitmap covers.
-const WORD_ROWS: usize = u64::BITS as usize;
 
 /// A borrowed column: a slice of numbers, Bools or strings, or buffers in Arrow's layout. Nothing
 /// is copied.

@@ -6,7 +6,7 @@
 use std::{fmt, sync::Arc};
 
 use tamis_core::{
-    bits::{self, words_for},
+    bits::{self, WORD_ROWS, words_for},
     budget::Budget,
     column::Column,
     simd::Level,
@@ -17,9 +17,6 @@ use tamis_vm::{
 };
 
 use crate::{Batch, Condition, FloatOrder, Result, Schema, error::BatchError};
-
-/// The rows that one word of a mask covers.
-const WORD_ROWS: usize = u64::BITS as usize;
 
 impl Condition {
     /// Checks names, types and units against a schema, and compiles.
@@ -92,7 +89,7 @@ impl fmt::Display for Program {
 }
 
 /// Runs a [`Program`]. Once it has seen a batch, it allocates nothing for others that are no
-/// longer.
+/// longer, unless an expression has to be computed row by row, as one on text is.
 ///
 /// ```
 /// use tamis::{Batch, Column, Schema, col};
@@ -135,6 +132,12 @@ impl Evaluator {
         self.check(batch)?;
         let [is_true, is_false] = self.run(&batch.columns, batch.rows, EvalMode::Truth)?;
         Ok((is_true, is_false))
+    }
+
+    /// For tests and benchmarks, and no part of the API.
+    #[doc(hidden)]
+    pub fn exact_rows(&self) -> u64 {
+        self.machine.as_ref().map_or(0, Machine::exact_rows)
     }
 
     fn check(&self, batch: &Batch<'_>) -> Result<()> {

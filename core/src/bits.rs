@@ -4,6 +4,9 @@
 //! slices of `u64` words; [`Bits`] also reads those that Arrow lends. A borrowed bitmap may have
 //! set bits after its last row, so [`truncate`] a copy before counting it.
 
+/// The rows in one word of a bitmap.
+pub const WORD_ROWS: usize = u64::BITS as usize;
+
 /// A borrowed bitmap that may start at any bit.
 #[derive(Clone, Copy, Debug)]
 pub struct Bits<'a> {

@@ -8,6 +8,9 @@ use num_bigint::{BigInt, BigUint};
 use num_rational::BigRational;
 use num_traits::{Pow, Signed, ToPrimitive, Zero};
 
+/// A `Float64` holds every integer up to this one.
+pub const MAX_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
+
 /// The largest decimal exponent that [`decimal`] expands.
 pub const MAX_EXPONENT: i32 = 9999;
 

@@ -177,6 +177,11 @@ impl Machine {
         })
     }
 
+    /// How often it has had to test an expression for one row alone, which is much slower.
+    pub fn exact_rows(&self) -> u64 {
+        self.workspace.exact_rows
+    }
+
     /// Runs a program on the `live` rows of a batch. Returns the mask of those that are true, and
     /// the mask of those that are false. The second is valid only for [`EvalMode::Truth`].
     pub fn run<P: ColumnProvider + ?Sized>(

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use tamis_core::{
     Result, bits,
+    bits::WORD_ROWS,
     budget::Buffer,
     column::{Bytes, Values},
     error::Cause,
@@ -30,9 +31,6 @@ use crate::{
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
     storage::{Block, Layout},
 };
-
-/// The rows in one word of a mask.
-const WORD_ROWS: usize = u64::BITS as usize;
 
 /// Which columns are gathered, and in what form.
 pub struct GatherSpec {

@@ -12,8 +12,8 @@ use std::{
 };
 
 use tamis_core::{
-    Result, arena::Arena, bits, budget::Budget, column::Column, decoded::Slots, schema::Schema,
-    sync::lock, types::type_info,
+    Result, arena::Arena, bits, bits::WORD_ROWS, budget::Budget, column::Column, decoded::Slots,
+    schema::Schema, sync::lock, types::type_info,
 };
 use tamis_vm::machine::ColumnProvider;
 
@@ -33,9 +33,6 @@ use crate::{
 
 /// A block is little work, so a thread is started only for each of this many.
 const BLOCKS_PER_THREAD: u64 = 4;
-
-/// The rows in one word of a mask.
-const WORD_ROWS: usize = u64::BITS as usize;
 
 /// Some rows of a store, with their schema.
 #[derive(Clone, Debug)]

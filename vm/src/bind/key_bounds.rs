@@ -29,7 +29,7 @@ use tamis_core::{
 };
 use tamis_units::{
     Conversion, Unit,
-    exact::{FloatWidth, represented, scaled},
+    exact::{FloatWidth, MAX_EXACT_INTEGER, represented, scaled},
 };
 
 use crate::{
@@ -42,9 +42,6 @@ type Result<T> = std::result::Result<T, Box<Report>>;
 
 /// A key that is above every decimal and every 64-bit key, and to which one can still be added.
 const OUT_OF_RANGE: i128 = i128::MAX - 1;
-
-/// A `Float64` holds every integer up to this one exactly.
-const MAX_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
 
 /// The one key that all NaNs share.
 pub(super) const NAN_BOUNDS: KeyBounds<i128> = KeyBounds::single(NAN_KEY as i128);
@@ -255,7 +252,7 @@ fn nearest_without_conversion(number: &Number, width: FloatWidth) -> Result<Near
         return Ok(NearestFloat::equal(float));
     }
     if let Number::Whole(whole) = number
-        && whole.unsigned_abs() <= MAX_EXACT_INTEGER
+        && whole.unsigned_abs() <= MAX_EXACT_INTEGER.into()
     {
         return Ok(NearestFloat::equal(*whole as f64));
     }

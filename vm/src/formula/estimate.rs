@@ -12,12 +12,12 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tamis_core::simd::Simd;
-use tamis_units::exact::FloatWidth;
+use tamis_units::exact::{FloatWidth, MAX_EXACT_INTEGER};
 
 use super::{
     lanes::{Arithmetic, Block, Mask, Register, TOO_WIDE, blend, keep, mark},
     operation::{FloatFunction, Operation},
-    real::{MAX_EXACT_INTEGER, Real, Rounding},
+    real::{Real, Rounding},
     scalar::Reading,
 };
 use crate::condition::Operator;

@@ -8,6 +8,7 @@ use std::fmt;
 
 use tamis_core::{
     Result, bits,
+    bits::WORD_ROWS,
     budget::{Budget, Buffer},
     column::{Column, Values},
     decoded::DecodeTarget,
@@ -18,6 +19,7 @@ use tamis_core::{
     types::{DataType, type_info},
     value::Cell,
 };
+use tamis_units::exact::MAX_EXACT_INTEGER;
 
 use super::{
     estimate::Estimate,
@@ -26,10 +28,10 @@ use super::{
     fused::{self, Fused},
     graph::{Graph, Id},
     intervals,
-    lanes::{self, BLOCK_WORDS, Block, Inputs, Register, WORD_ROWS},
+    lanes::{self, BLOCK_WORDS, Block, Inputs, Register},
     operation::{Operation, Sort},
     ratio::without_division,
-    real::{MAX_EXACT_INTEGER, Real},
+    real::Real,
     scalar::{Reading, Scalar},
     tape::Tape,
 };
@@ -44,6 +46,8 @@ pub struct Workspace {
     registers: Buffer<Register>,
     /// For each stored condition, the mask of its true rows and then that of its false rows.
     pub(crate) stored: Buffer<u64>,
+    /// The rows of tests that the lanes have left to exact arithmetic.
+    pub(crate) exact_rows: u64,
 }
 
 impl Workspace {
@@ -52,6 +56,7 @@ impl Workspace {
         Self {
             registers: Buffer::new(budget),
             stored: Buffer::new(budget),
+            exact_rows: 0,
         }
     }
 }
@@ -185,6 +190,7 @@ impl Formula {
         let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs);
         hits.fill(0);
         known.fill(0);
+        let mut exact_rows = 0;
         for mut block in blocks(care) {
             let words = block.first_word..block.first_word + block.words;
             let hits = &mut hits[words.clone()];
@@ -201,12 +207,14 @@ impl Formula {
                 }
             }
             for row in bits::rows(&block.wanted) {
+                exact_rows += 1;
                 if let Scalar::Bool(truth) = row_evaluator.run(block.first_word * WORD_ROWS + row) {
                     bits::set(hits, row, *truth);
                     bits::set(known, row, true);
                 }
             }
         }
+        workspace.exact_rows += exact_rows;
         Ok(())
     }
 

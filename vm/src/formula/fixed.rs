@@ -11,13 +11,11 @@
 
 use std::array::from_fn;
 
-use tamis_core::{bits, simd::Simd};
+use tamis_core::{bits, bits::WORD_ROWS, simd::Simd};
 use tamis_units::exact::FloatWidth;
 
 use super::{
-    lanes::{
-        Arithmetic, BLOCK_WORDS, Block, Mask, Register, TOO_WIDE, WORD_ROWS, blend, keep, mark,
-    },
+    lanes::{Arithmetic, BLOCK_WORDS, Block, Mask, Register, TOO_WIDE, blend, keep, mark},
     operation::{Operation, offset_seconds},
     real::Real,
     scalar::Reading,

@@ -14,6 +14,7 @@
 use std::array::from_fn;
 
 use tamis_core::{
+    bits::WORD_ROWS,
     column::{Column, Values},
     simd::{Lanes, Simd},
     value::Cell,
@@ -26,9 +27,6 @@ use super::{
     tape::{Step, Tape},
 };
 use crate::kernel::all_or_none;
-
-/// The rows in one word of a mask.
-pub const WORD_ROWS: usize = 64;
 
 /// The words in a block. A block is long enough to hide the cost of interpreting an instruction,
 /// and short enough for a few registers to fit the first level of cache.

@@ -7,12 +7,9 @@ use std::{cmp::Ordering, fmt};
 
 use num_rational::BigRational;
 use num_traits::{Signed, ToPrimitive};
-use tamis_units::exact::{FloatWidth, scaled};
+use tamis_units::exact::{FloatWidth, MAX_EXACT_INTEGER, scaled};
 
 use crate::kernel::Fraction;
-
-/// A `Float64` holds every integer up to this one.
-pub const MAX_EXACT_INTEGER: u64 = 1 << f64::MANTISSA_DIGITS;
 
 /// A number.
 #[derive(Clone, Debug)]

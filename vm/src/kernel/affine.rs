@@ -22,6 +22,7 @@ use num_rational::BigRational;
 use num_traits::{ToPrimitive, Zero};
 use tamis_core::{
     bits,
+    bits::WORD_ROWS,
     calendar::NANOS_PER_DAY,
     column::Values,
     simd::{Lanes, Simd},
@@ -35,7 +36,7 @@ use tamis_units::{
 
 use super::{
     fraction::Fraction,
-    words::{LaneReader, WORD_ROWS, mask_word},
+    words::{LaneReader, mask_word},
 };
 
 /// The position of the left column in a pair.

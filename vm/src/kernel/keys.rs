@@ -10,6 +10,7 @@ use std::hint::select_unpredictable;
 
 use tamis_core::{
     bits,
+    bits::WORD_ROWS,
     column::Values,
     simd::{Lanes, Simd},
     types::{NAN_KEY, PhysicalType, float_key, key_float, key_range},
@@ -17,7 +18,7 @@ use tamis_core::{
 
 use super::{
     cost::Cost,
-    words::{LaneReader, WORD_ROWS, all_or_none, mask_word},
+    words::{LaneReader, all_or_none, mask_word},
 };
 use crate::ranges::Ranges;
 

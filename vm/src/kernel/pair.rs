@@ -10,6 +10,7 @@ use std::cmp::Ordering;
 
 use tamis_core::{
     bits,
+    bits::WORD_ROWS,
     column::Values,
     error::Report,
     schema::Field,
@@ -21,7 +22,7 @@ use tamis_core::{
 use super::{
     affine::{Affine, LEFT, RIGHT},
     cost::Cost,
-    words::{LaneReader, WORD_ROWS, mask_word, test_each_row},
+    words::{LaneReader, mask_word, test_each_row},
 };
 use crate::comparable::comparable;
 

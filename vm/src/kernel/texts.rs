@@ -15,12 +15,13 @@
 
 use tamis_core::{
     bits,
+    bits::WORD_ROWS,
     column::Bytes,
     simd::{Lanes, Simd, load_words},
     types::PhysicalType,
 };
 
-use super::{cost::Cost, keys::KeySet, words::WORD_ROWS};
+use super::{cost::Cost, keys::KeySet};
 use crate::ranges::{KeyBounds, Ranges};
 
 /// The bytes of a string that its fingerprint holds. The eighth byte is for the length.

@@ -5,13 +5,11 @@
 
 use tamis_core::{
     bits,
+    bits::WORD_ROWS,
     column::Values,
     dispatch,
     simd::{Lanes, Level},
 };
-
-/// The rows in one word of a mask.
-pub(super) const WORD_ROWS: usize = 64;
 
 /// A word of ones if `all` is set, and otherwise of zeros. It needs no branch: `0 - 1` is all ones.
 #[inline(always)]

@@ -6,6 +6,7 @@
 
 use tamis_core::{
     Result, bits,
+    bits::WORD_ROWS,
     budget::{Budget, Buffer},
     column::{Column, Values},
     types::{PhysicalType, type_info},
@@ -22,9 +23,6 @@ use super::{
     sums::Sums,
 };
 use crate::storage::Block;
-
-/// The rows in one word of a mask.
-const WORD_ROWS: usize = u64::BITS as usize;
 
 /// What one measure has gathered for each group.
 pub enum Accumulator {

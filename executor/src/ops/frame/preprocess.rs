@@ -12,6 +12,7 @@ use tamis_core::{
     types::{DataType, Family, type_info},
     value::Cell,
 };
+use tamis_units::exact::MAX_EXACT_INTEGER;
 
 use super::{
     error::FrameError,
@@ -21,9 +22,6 @@ use super::{
     step::{Fitted, Preprocessing},
 };
 use crate::{ops::jobs, plan::Step, storage::Layout};
-
-/// An `f64` holds every integer up to this magnitude exactly.
-const MAX_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
 
 /// The unit of a standardized value, which is a pure number.
 const DIMENSIONLESS: &str = "1";
@@ -145,7 +143,7 @@ pub fn to_f64(cell: Cell<'_>, field: &Field) -> Result<Option<f64>> {
         Cell::Int(_) if type_info(field.data_type()).exponent != 0 => {
             Ok(text::to_string(cell, field.data_type()).parse().ok())
         }
-        Cell::Int(int) if int.unsigned_abs() <= MAX_EXACT_INTEGER => Ok(Some(int as f64)),
+        Cell::Int(int) if int.unsigned_abs() <= MAX_EXACT_INTEGER.into() => Ok(Some(int as f64)),
         Cell::Int(value) => {
             let column = field.name().into();
             Err(FrameError::InexactInteger { column, value }.into())

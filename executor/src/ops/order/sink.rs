@@ -4,7 +4,7 @@
 //! Only the first value of the key is decoded for a row that is dropped, and not even that if the
 //! source has statistics that put its whole batch beyond the bound.
 
-use tamis_core::{Result, bits, budget::Buffer, value::Cell};
+use tamis_core::{Result, bits, bits::WORD_ROWS, budget::Buffer, value::Cell};
 
 use super::{
     key::{Bound, KeyFormat},
@@ -19,9 +19,6 @@ use crate::{
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
     storage::Block,
 };
-
-/// The rows in one word of a mask.
-const WORD_ROWS: usize = u64::BITS as usize;
 
 /// Emits blocks of packed rows.
 pub struct OrderSink<'a> {
