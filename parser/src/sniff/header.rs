@@ -168,7 +168,18 @@ impl<'a> HeaderSearch<'a> {
                 }
             }
         }
-        best
+        // A header that comes again below a blank line does not turn the rows above it into notes.
+        let header = &candidates[best?];
+        candidates
+            .iter()
+            .position(|record| self.has_same_names(record, header))
+    }
+
+    fn has_same_names(&self, a: &SampleRecord<'a>, b: &SampleRecord<'a>) -> bool {
+        (0..a.fields.len().max(b.fields.len())).all(|column| {
+            let [a, b] = [a, b].map(|record| self.sample.cell(record, column));
+            a.eq_ignore_ascii_case(b)
+        })
     }
 
     /// Notes such as `year,2024` may look like data, but a blank line and a header follow them.
@@ -182,10 +193,16 @@ impl<'a> HeaderSearch<'a> {
                     && self.looks_like_header(record)
                     && self.count_cells(record).text == self.typed_columns.len()
             })?;
-        let has_data_above = candidates[..header].iter().any(|record| {
-            self.looks_like_data(record) && self.sample.distinct_cells(record) > MAX_NOTE_CELLS
-        });
+        let has_data_above = candidates[..header]
+            .iter()
+            .any(|record| self.looks_like_data(record) && !self.may_be_note(record));
         (!has_data_above).then_some(header)
+    }
+
+    /// A note is short, and its key is no number or date.
+    fn may_be_note(&self, record: &SampleRecord<'a>) -> bool {
+        self.sample.distinct_cells(record) <= MAX_NOTE_CELLS
+            && self.sample.cell_kind(record, 0) != CellKind::Typed
     }
 
     /// Where names and types show no header, only what looks like a title or a comment is skipped.
