@@ -83,7 +83,7 @@ const LITERALS: [&str; 12] = [
     "9223372036854775807",
 ];
 
-/// Some expressions on a table. Both are drawn from its bytes.
+/// A condition or an added column, and a table. Both are drawn from its bytes.
 #[derive(Arbitrary, Clone, Debug)]
 pub struct ExpressionCase(Vec<u8>);
 
@@ -99,17 +99,19 @@ impl ExpressionCase {
             input: Unstructured::new(&self.0),
             rows: Vec::new(),
         };
+        let part = draw.below(4);
         let batch = draw.table();
+        if part == 0 {
+            return check_column(&draw.term(2), &draw.rows, &batch);
+        }
         let file = tempfile::NamedTempFile::new().unwrap();
         let layout = WriterProperties::builder()
             .set_max_row_group_row_count(Some(16))
             .set_write_batch_size(2)
             .set_data_page_row_count_limit(2);
         write(file.path(), &batch, layout);
-        for depth in [0, 0, 1] {
-            check_condition(&draw.check(depth), &draw.rows, &batch, file.path());
-        }
-        check_column(&draw.term(2), &draw.rows, &batch);
+        let depth = usize::from(part == 1);
+        check_condition(&draw.check(depth), &draw.rows, &batch, file.path());
     }
 }
 

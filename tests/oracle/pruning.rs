@@ -22,7 +22,9 @@ pub struct PruningCase {
     order: FloatOrder,
     /// How the `parquet` crate writes the file. Without a layout, tamis writes it.
     layout: Option<ParquetLayout>,
-    queries: [Query; 4],
+    /// A fuzzer gets one, because it learns more from many small cases.
+    #[arbitrary(with = |input: &mut Unstructured| input.arbitrary().map(|query| vec![query]))]
+    queries: Vec<Query>,
     table: TableSpec,
 }
 
@@ -44,7 +46,7 @@ impl PruningCase {
     /// Half of the conditions are single predicates, which skip the most.
     pub fn strategy() -> impl Strategy<Value = Self> {
         let layout = option::weighted(7.0 / 8.0, ParquetLayout::strategy());
-        let queries = [0, 0, 1, 2].map(Query::strategy);
+        let queries = Vec::from([0, 0, 1, 2].map(Query::strategy));
         (TableSpec::strategy(160), queries, layout, float_order()).prop_map(
             |(table, queries, layout, order)| Self {
                 order,

@@ -32,7 +32,7 @@ fn table_of(batch: &RecordBatch) -> Scan {
 
 #[test]
 fn random_expressions_agree_with_exact_arithmetic() {
-    property(100, ExpressionCase::strategy(), |case| case.check());
+    property(400, ExpressionCase::strategy(), |case| case.check());
 }
 
 #[test]

@@ -26,6 +26,8 @@ mod grouping;
 mod inference;
 #[cfg(unix)]
 mod interruption;
+mod intervals;
+mod lanes;
 mod layouts;
 mod manual;
 mod order;
