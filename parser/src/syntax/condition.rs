@@ -33,18 +33,28 @@ use super::{
 
 /// Parses a condition, such as `age >= 18 and city in ('Oslo', 'Bergen')`.
 pub fn parse_condition(text: &str) -> Result<Condition> {
-    parse_expression(text).map(as_condition)
+    let (parser, expr) = parse_whole(text)?;
+    // To ask whether an expression is true adds a level.
+    let condition = as_condition(expr);
+    match condition.refusal() {
+        Some(limit) => Err(parser.too_large(limit)),
+        None => Ok(condition),
+    }
 }
 
 /// Parses an expression, such as `distance / air_time`. It may be a condition.
 pub fn parse_expression(text: &str) -> Result<Expr> {
+    Ok(parse_whole(text)?.1)
+}
+
+fn parse_whole(text: &str) -> Result<(Parser, Expr)> {
     let mut parser = Parser {
         cursor: Cursor::new(text)?,
         depth: 0,
     };
     let expr = parser.disjunction()?;
     parser.cursor.expect_end(Expected::ConnectiveOrEnd)?;
-    Ok(expr)
+    Ok((parser, expr))
 }
 
 /// An expression on its own asks whether it is true.
