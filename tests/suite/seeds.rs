@@ -69,6 +69,13 @@ fn each_parquet_seed_is_a_valid_file_and_may_be_damaged_anywhere() {
 }
 
 #[test]
+fn damaged_files_that_a_fuzzer_has_made_cause_no_panic() {
+    for entry in fs::read_dir("tests/damaged").unwrap() {
+        parquet_bytes::check(&fs::read(entry.unwrap().path()).unwrap());
+    }
+}
+
+#[test]
 fn the_other_seeds_pass_their_checks() {
     for case in cases_of::<SnifferCase>("sniffer") {
         case.check();

@@ -66,7 +66,9 @@ impl StoredAs {
     /// The scale of a wide decimal, and the annotation of a shape.
     fn parameters(&self) -> (Option<i32>, Option<&LogicalType>) {
         let info = self.element.get_basic_info();
-        let is_decimal = info.converted_type() == ConvertedType::DECIMAL;
+        // A damaged file may call a group a decimal, and the crate panics if asked for its scale.
+        let is_decimal =
+            self.element.is_primitive() && info.converted_type() == ConvertedType::DECIMAL;
         let is_shape = |logical_type: &&LogicalType| {
             matches!(
                 logical_type,
