@@ -4,6 +4,8 @@ use std::{collections::HashSet, fs};
 
 use proptest::{collection::vec, option};
 use tamis::{Contract, ErrorKind, Fault, Scan, col};
+use tamis_core::budget::Budget;
+use tamis_executor::exec::rules::repeats::{PartRepeats, Repeats};
 
 use crate::{Folder, csv_of, property};
 
@@ -83,15 +85,61 @@ fn keys_that_exceed_the_budget_are_spilled() {
         folder.file("keys.csv", format!("id\n{keys}")),
         "id: String".parse().unwrap(),
     );
-    let check = scan
+    // Under the smaller budget, one partition's keys are searched in several rounds.
+    for memory in [256 << 10, 1 << 20] {
+        let scan = scan.clone().contract(Contract::new().unique(["id"]));
+        let check = scan.memory_bytes(memory).check(1).unwrap();
+        assert_eq!(check.failed_rows(), 10);
+        assert!(check.receipt().spilled_bytes() > 0);
+        assert_eq!(check.failures()[0].record(), Some(59_992));
+        assert!(check.failures()[0].to_string().ends_with("as in record 2"));
+    }
+}
+
+#[test]
+fn a_failure_shows_its_line_and_the_first_record_with_its_key() {
+    let folder = Folder::new();
+    let keys: String = (0..500)
+        .chain([300])
+        .map(|n| format!("{n},text\n"))
+        .collect();
+    let scan = Scan::open(folder.file("keys.csv", format!("id,s\n{keys}")))
         .contract(Contract::new().unique(["id"]))
-        .memory_bytes(1 << 20)
-        .check(1)
-        .unwrap();
-    assert_eq!(check.failed_rows(), 10);
-    assert!(check.receipt().spilled_bytes() > 0);
-    assert_eq!(check.failures()[0].record(), Some(59_992));
-    assert!(check.failures()[0].to_string().ends_with("as in record 2"));
+        .batch_rows(64);
+    let check = scan.check(1).unwrap();
+    assert!(
+        check.failures()[0]
+            .to_string()
+            .ends_with("as in record 302")
+    );
+    let error = scan.count().unwrap_err();
+    assert_eq!(error.record_text(), Some("300,text"));
+}
+
+#[test]
+fn a_rejected_row_of_parquet_is_a_record_of_csv() {
+    let folder = Folder::new();
+    let path = folder.path("data.parquet");
+    let csv = folder.file("data.csv", "n,s,t\n-1,\"a,b\",\"\"\n");
+    let schema = "n: Int64\ns: String\nt: String".parse().unwrap();
+    Scan::csv(csv, schema).write_parquet(&path).unwrap();
+    let scan = Scan::open(path).contract(Contract::new().rule("sign", col("n").gt(0)));
+    scan.rejects(folder.path("bad.csv")).count().unwrap();
+    let rejects = Scan::open(folder.path("bad.csv")).collect().unwrap();
+    let text = rejects.column::<String>("text").unwrap().next().unwrap();
+    assert_eq!(text.unwrap().unwrap(), "-1,\"a,b\",\"\"");
+}
+
+#[test]
+fn a_part_knows_a_repeat_in_any_row() {
+    for row in 0..130 {
+        let part = PartRepeats {
+            rows: vec![row],
+            ..PartRepeats::default()
+        };
+        let repeats = Repeats::of_part(&part, &Budget::unlimited()).unwrap();
+        assert!(repeats.rows().eq([row as usize]));
+    }
 }
 
 #[test]

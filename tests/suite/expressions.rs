@@ -2,8 +2,11 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use arrow_array::{ArrayRef, Date32Array, Float64Array, Int64Array, RecordBatch};
+use arrow_array::{
+    ArrayRef, Date32Array, Float64Array, Int64Array, RecordBatch, StringArray, TimestampSecondArray,
+};
 use parquet::file::properties::WriterProperties;
+use proptest::{collection::vec, sample::select, strategy::Strategy};
 use tamis::{Batch, Column, Condition, Expr, Scan, Schema, Value, col, lit};
 use tamis_core::simd::Level;
 
@@ -12,7 +15,7 @@ use crate::{
     oracle::{
         expressions::ExpressionCase,
         pruning::{scan_of, write},
-        rows_of, stream, text,
+        rows_of, source_rows, stream, text,
     },
     property,
 };
@@ -122,6 +125,16 @@ fn runaway_expressions_are_refused() {
             scan = scan.add_column(name, doubling.parse::<Expr>().unwrap());
         }
         assert_eq!(scan.count().unwrap_err().code(), "condition");
+    }
+}
+
+#[test]
+fn whatever_parses_at_the_limit_on_nesting_prints_as_itself() {
+    for terms in 250..260 {
+        let sum = format!("a{}", " + a".repeat(terms));
+        for shape in ["SUM", "not SUM", "SUM > 0", "SUM or f", "if(SUM, 1, 2) > 0"] {
+            text::prints_what_it_parses(&shape.replace("SUM", &sum));
+        }
     }
 }
 
@@ -251,6 +264,55 @@ fn a_type_that_widens_late_changes_no_result() {
     assert_eq!(count("a in keys(a)"), 100_001);
     let last = scan.filter(col("c").eq(9)).select(["c"]).collect().unwrap();
     assert_eq!(rows_of(&last), [[Value::Float(9.0)]]);
+}
+
+/// The texts differ only in their length, in a zero byte, or in one bit, on both sides of the
+/// longest that a slot holds.
+#[test]
+fn a_text_is_in_a_table_only_if_a_kept_row_has_all_of_its_bytes() {
+    let ending = vec(select(&["a", "i", "\0"]), 0..4);
+    let text = (select(&["", "abcdef"]), ending)
+        .prop_map(|(start, end)| start.to_string() + &end.concat());
+    property(
+        20,
+        (vec(text.clone(), 0..80), vec(text, 200)),
+        |(keys, texts)| {
+            let table = |texts: &[String]| {
+                table_of(&batch_of([
+                    (
+                        "n",
+                        Arc::new(Int64Array::from_iter_values(0..texts.len() as i64)),
+                    ),
+                    ("s", Arc::new(StringArray::from_iter_values(texts))),
+                ]))
+            };
+            let even_keys = table(&keys).filter(condition("n % 2 = 0"));
+            let scan = table(&texts).reference("keys", even_keys);
+            let found = scan.filter(condition("s in keys(s)")).collect().unwrap();
+            let is_key = |&row: &usize| keys.iter().step_by(2).any(|key| *key == texts[row]);
+            assert_eq!(
+                source_rows(&found),
+                Vec::from_iter((0..texts.len()).filter(is_key))
+            );
+        },
+    );
+}
+
+#[test]
+fn each_row_has_the_offset_of_its_own_instant() {
+    // Oslo's clocks went from UTC+1 to UTC+2 at 01:00 UTC on 31 March 2024.
+    const CHANGE_HOUR: i64 = 1_711_846_800 / 3600;
+    let hours = CHANGE_HOUR - 300..CHANGE_HOUR + 300;
+    let instants = TimestampSecondArray::from_iter_values(hours.clone().map(|hour| hour * 3600));
+    let local = hours.map(|hour| (hour + if hour < CHANGE_HOUR { 1 } else { 2 }) % 24);
+    let scan = table_of(&batch_of([
+        ("t", Arc::new(instants.with_timezone("UTC"))),
+        ("h", Arc::new(Int64Array::from_iter_values(local))),
+    ]));
+    let agreeing = scan
+        .time_zone("Europe/Oslo")
+        .filter(condition("hour(t) = h"));
+    assert_eq!(agreeing.count().unwrap(), 600);
 }
 
 #[test]

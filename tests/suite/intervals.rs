@@ -181,3 +181,23 @@ fn dates_are_decided_within_a_year_or_a_month() {
         assert_eq!(found, wanted, "{text} for {days:?}");
     }
 }
+
+#[test]
+fn nan_is_no_bound_and_equals_no_number() {
+    let number = statistics_of(&[Some(3.0)]);
+    let nan_bounds = ColumnStatistics {
+        min: Cell::Float(f64::NAN),
+        max: Cell::Float(f64::NAN),
+        ..number
+    };
+    let program = compile("a * 2 = b");
+    assert_eq!(
+        judge(&program, [number, nan_bounds, number]),
+        PruneDecision::OPEN
+    );
+    let only_nan = statistics_of(&[Some(f64::NAN)]);
+    assert_eq!(
+        judge(&program, [number, only_nan, number]),
+        PruneDecision::all(false)
+    );
+}

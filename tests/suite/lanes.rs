@@ -14,7 +14,7 @@ use crate::oracle::pruning::scan_of;
 const ROWS: usize = 1100;
 
 const SCHEMA: &str = "i: Int64? \n j: Int64? \n k: Int32 \n big: Int64 \n u: UInt64 \n \
-    d: Decimal(10,2) \n fine: Decimal(38,18) \n p: Float64? \n f: Float32 \n x: Float64? \n \
+    d: Decimal(10,2) \n fine: Decimal(38,18) \n p: Float64? \n q: Float64 \n f: Float32 \n x: Float64? \n \
     y: Float64 \n odd: Float64? \n flag: Bool? \n day: Date \n s: String";
 
 /// What follows the left side of a test.
@@ -44,7 +44,7 @@ fn pick<T: Copy>(salt: u64, values: &[T]) -> Vec<T> {
     column(salt, |n| values[n as usize % values.len()])
 }
 
-/// Calls `check` with a table of small integers (`i`, `j`, `k`), short decimals (`d`, `p`, `f`),
+/// Calls `check` with a table of small integers (`i`, `j`, `k`), short decimals (`d`, `p`, `q`, `f`),
 /// floats of many digits (`x`, `y`), and extremes (`big`, `u`, `fine`, `odd`).
 fn with_table(check: impl Fn(&Batch<'_>)) {
     let [i, j] = [1, 2].map(|salt| column(salt, |n| n % 21 - 10));
@@ -54,6 +54,7 @@ fn with_table(check: impl Fn(&Batch<'_>)) {
     let d = column(6, |n| i128::from(n % 2001 - 1000));
     let fine = pick(7, &[1, -1, 10i128.pow(18), 10i128.pow(30)]);
     let p = column(8, |n| (n % 20_001 - 10_000) as f64 / 1000.0);
+    let q = column(20, |n| if n % 50 == 0 { 0.125 } else { 3.0 });
     let f = column(9, |n| (n % 201 - 100) as f32 / 10.0);
     let [x, y] = [10, 11].map(|salt| column(salt, |n| (n as f64 + 2.0).sqrt() / 777.7));
     let odd = pick(
@@ -82,6 +83,7 @@ fn with_table(check: impl Fn(&Batch<'_>)) {
         Column::from(&d),
         Column::from(&fine),
         Column::from(&p).with_present(&present[2]),
+        Column::from(&q),
         Column::from(&f),
         Column::from(&x).with_present(&present[3]),
         Column::from(&y),
@@ -137,6 +139,7 @@ fn no_ordinary_row_is_left_to_exact_arithmetic() {
             "round(p, 1) <= f",
             "abs(i) = abs(d * 4)",
             "f * 10 = i",
+            "q * 2 = q + q",
             "(p + f) - f = p",
             "least(i, d) != greatest(j, p)",
             "coalesce(i, j / k, 0) > 0",
@@ -201,6 +204,28 @@ fn extremes_are_decided_rightly_or_left() {
                 }
             }
         }
+    });
+}
+
+#[test]
+fn an_estimate_that_may_be_zero_does_not_pass_for_positive() {
+    with_table(|batch| {
+        for text in ["ln(Z) < 1e9", "sqrt(Z - 1e-30) < 9", "pow(Z, -1e-9) < 9"] {
+            let text = text.replace('Z', "y * 3 - y - y - y");
+            let ([is_true, is_false], _) = evaluate(&text, batch, Level::best());
+            assert_eq!(is_true.count() + is_false.count(), 0, "{text}");
+        }
+    });
+}
+
+#[test]
+fn each_formula_reads_its_own_nested_conditions() {
+    with_table(|batch| {
+        let true_rows = |text: &str| evaluate(text, batch, Level::best()).0[0].clone();
+        assert!(
+            true_rows("if(i > 0, k, 0) > 0 and if(j > 0, k, 0) > 0")
+                == true_rows("i > 0 and j > 0")
+        );
     });
 }
 

@@ -2,9 +2,15 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
+use parquet::file::properties::WriterProperties;
+use proptest::{collection::vec, option, prelude::any, sample::select};
 use tamis::{Scan, SortKey, col};
 
-use crate::{Folder, csv_of};
+use crate::{
+    Folder, csv_of,
+    oracle::{pruning::write, source_rows, stream},
+    property,
+};
 
 /// A row's number, an integer with many ties and the extremes, and text with a long common start.
 type Row = (usize, Option<i64>, String);
@@ -67,6 +73,83 @@ fn a_sort_is_stable_under_any_budget_and_limit() {
     }
 }
 
+/// Each list is in order, and its values often tie in the first word of their keys.
+#[test]
+fn keys_that_tie_in_their_prefixes_are_ordered_by_the_rest() {
+    let huge = "9".repeat(30);
+    let word = "61".repeat(8);
+    let columns = [
+        (
+            "Int64",
+            "-9223372036854775808 0 9223372036854775807".to_string(),
+        ),
+        (
+            "Decimal(38,0)",
+            format!("-{huge}9 -{huge} -1 1 {huge} {huge}9"),
+        ),
+        (
+            "Binary",
+            format!("61 6100 610062 6101 {word} {word}00 {word}01 {word}0100 62"),
+        ),
+        ("Float64", "-1.5 0.0 2.5".to_string()),
+    ];
+    // A long run of one value gives a limit its bound, which the later rows then meet.
+    let runs = vec(
+        (option::weighted(0.8, 0..9usize), select(&[1, 3, 400])),
+        1..6,
+    );
+    let settings = (select(columns.to_vec()), any::<[bool; 2]>(), 1..40usize);
+    property(
+        300,
+        (settings, runs),
+        |(((data_type, values), [is_descending, has_second], limit), runs)| {
+            let values: Vec<&str> = values.split(' ').collect();
+            let mut csv = String::from("x,y\n");
+            let mut keys = Vec::new();
+            let rows = runs.into_iter().flat_map(|(choice, len)| vec![choice; len]);
+            for (row, choice) in rows.enumerate() {
+                let y = -(row as i64) / 7;
+                let rank = choice.map(|choice| choice % values.len());
+                let text = rank.map_or("", |rank| values[rank]);
+                // The two zeros are one key.
+                let sign = if text == "0.0" && y % 2 == 0 { "-" } else { "" };
+                csv += &format!("{sign}{text},{y}\n");
+                let rank = rank.map(|rank| {
+                    if is_descending {
+                        values.len() - rank
+                    } else {
+                        rank
+                    }
+                });
+                keys.push((rank.is_none(), rank, has_second.then_some(y), row));
+            }
+            keys.sort();
+            let expected: Vec<usize> = keys.iter().map(|key| key.3).collect();
+
+            let folder = Folder::new();
+            let schema = format!("x: {data_type}?\ny: Int64").parse().unwrap();
+            let (_, batches, _) = Scan::csv(stream(csv), schema)
+                .batch_rows(4096)
+                .to_record_batches()
+                .unwrap();
+            let path = folder.path("rows.parquet");
+            write(
+                &path,
+                &batches[0],
+                WriterProperties::builder().set_max_row_group_row_count(Some(50)),
+            );
+            let order = ["x", "x desc"][usize::from(is_descending)].to_string()
+                + if has_second { ", y" } else { "" };
+            let sorted = Scan::open(path)
+                .threads(1)
+                .sort(SortKey::parse_list(&order).unwrap());
+            assert_eq!(source_rows(&sorted.collect().unwrap()), expected);
+            let first = sorted.limit(limit as u64).collect().unwrap();
+            assert_eq!(source_rows(&first), expected[..limit.min(expected.len())]);
+        },
+    );
+}
+
 #[test]
 fn only_a_sort_without_a_small_limit_spills() {
     let folder = Folder::new();
@@ -119,7 +202,7 @@ fn partitions_read_back_and_a_failed_run_adds_nothing() {
 #[test]
 fn a_small_limit_skips_the_pages_of_parquet_that_lie_beyond_it() {
     use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
-    use parquet::{arrow::ArrowWriter, file::properties::WriterProperties};
+    use parquet::arrow::ArrowWriter;
 
     const ROWS: i64 = 200_000;
     // The last rows are the ones that a float's bounds do not show.
