@@ -14,6 +14,9 @@ const SHOWN_BYTES: usize = 2000;
 pub struct SnifferCase {
     /// Whether the scan that infers has two threads rather than one.
     pub two_threads: bool,
+    /// Whether the bytes are noise. The names of a schema may then match a title or a row of data, so
+    /// the schema without its dialect may be refused. It may never give other rows.
+    pub is_noise: bool,
     /// The file.
     pub bytes: Vec<u8>,
 }
@@ -23,6 +26,7 @@ impl Arbitrary<'_> for SnifferCase {
     fn arbitrary(input: &mut Unstructured<'_>) -> arbitrary::Result<Self> {
         Ok(Self {
             two_threads: input.arbitrary()?,
+            is_noise: true,
             bytes: remaining_bytes(input)?,
         })
     }
@@ -53,8 +57,14 @@ impl SnifferCase {
         let declared = scan.clone().with_schema(schema);
         let strict = declared.clone().strict().dialect(sniffed.dialect().clone());
         assert_eq!(as_csv(&strict).expect(&context), inferred, "{context}");
-        assert_eq!(as_csv(&declared).expect(&context), inferred, "{context}");
-        let check = declared.check(1).expect(&context);
+        let accepted = match as_csv(&declared) {
+            Err(_) if self.is_noise => strict,
+            result => {
+                assert_eq!(result.expect(&context), inferred, "{context}");
+                declared
+            }
+        };
+        let check = accepted.check(1).expect(&context);
         assert!(check.errors().is_empty(), "{check} in {context}");
 
         // Output to a file can be taken back, so it is first written with the sample's types.

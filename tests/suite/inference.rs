@@ -78,6 +78,7 @@ fn inferring_gives_the_rows_of_declaring_wherever_the_odd_value_is() {
             csv += &format!("{n},{first},{second}\n");
         }
         SnifferCase {
+            is_noise: false,
             two_threads,
             bytes: csv.clone().into(),
         }

@@ -223,7 +223,7 @@ fn each_formula_reads_its_own_nested_conditions() {
     with_table(|batch| {
         let true_rows = |text: &str| evaluate(text, batch, Level::best()).0[0].clone();
         assert!(
-            true_rows("if(i > 0, k, 0) > 0 and if(j > 0, k, 0) > 0")
+            true_rows("if(i > 0, if(if(j > 0, k, 0) > 0, k, 0), 0) > 0")
                 == true_rows("i > 0 and j > 0")
         );
     });

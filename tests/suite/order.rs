@@ -89,13 +89,13 @@ fn keys_that_tie_in_their_prefixes_are_ordered_by_the_rest() {
         ),
         (
             "Binary",
-            format!("61 6100 610062 6101 {word} {word}00 {word}01 {word}0100 62"),
+            format!("61 6100 610062 6101 {word} {word}00 {word}0062 {word}01 {word}0100 62"),
         ),
         ("Float64", "-1.5 0.0 2.5".to_string()),
     ];
     // A long run of one value gives a limit its bound, which the later rows then meet.
     let runs = vec(
-        (option::weighted(0.8, 0..9usize), select(&[1, 3, 400])),
+        (option::weighted(0.8, 0..10usize), select(&[1, 3, 400])),
         1..6,
     );
     let settings = (select(columns.to_vec()), any::<[bool; 2]>(), 1..40usize);
@@ -148,6 +148,18 @@ fn keys_that_tie_in_their_prefixes_are_ordered_by_the_rest() {
             assert_eq!(source_rows(&first), expected[..limit.min(expected.len())]);
         },
     );
+}
+
+#[test]
+fn the_largest_integer_comes_before_many_earlier_missing_values() {
+    let csv = format!("n,x\n{}1,{}\n", "0,\n".repeat(50_000), i64::MAX);
+    let scan = Scan::csv(stream(csv), "n: Int64\nx: Int64?".parse().unwrap());
+    let first = scan
+        .memory_bytes(256 << 10)
+        .threads(1)
+        .sort([col("x")])
+        .limit(1);
+    assert_eq!(csv_of(&first.select(["n"])), "n\n1\n");
 }
 
 #[test]
