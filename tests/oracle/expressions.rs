@@ -275,7 +275,13 @@ impl Draw<'_> {
                 self.one_of(&["least", "greatest", "coalesce"]),
                 self.pair(depth),
             ),
-            _ => Term::If(Box::new(self.test(depth)), self.pair(depth)),
+            _ => {
+                let check = match depth.checked_sub(1) {
+                    Some(depth) => self.test(depth),
+                    None => Check::Compare("<", *self.pair(0)),
+                };
+                Term::If(Box::new(check), self.pair(depth))
+            }
         }
     }
 

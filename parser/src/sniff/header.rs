@@ -177,8 +177,9 @@ impl<'a> HeaderSearch<'a> {
 
     fn has_same_names(&self, a: &SampleRecord<'a>, b: &SampleRecord<'a>) -> bool {
         (0..a.fields.len().max(b.fields.len())).all(|column| {
-            let [a, b] = [a, b].map(|record| self.sample.cell(record, column));
-            a.eq_ignore_ascii_case(b)
+            let [a, b] =
+                [a, b].map(|record| String::from_utf8_lossy(self.sample.cell(record, column)));
+            a.trim().to_lowercase() == b.trim().to_lowercase()
         })
     }
 
@@ -472,7 +473,10 @@ fn as_year(cell: &[u8]) -> Option<i128> {
 
 /// The number of columns of the schema that are among `names`, in any case.
 fn count_named_columns(names: &[String], schema: &Schema) -> usize {
-    let names: HashSet<String> = names.iter().map(|name| name.to_lowercase()).collect();
+    let names: HashSet<String> = names
+        .iter()
+        .map(|name| name.trim().to_lowercase())
+        .collect();
     schema
         .fields()
         .iter()
