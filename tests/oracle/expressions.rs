@@ -278,7 +278,7 @@ impl Draw<'_> {
             _ => {
                 let check = match depth.checked_sub(1) {
                     Some(depth) => self.test(depth),
-                    None => Check::Compare("<", *self.pair(0)),
+                    None => Check::Compare("<", [Term::Column(self.below(COLUMNS)), self.term(0)]),
                 };
                 Term::If(Box::new(check), self.pair(depth))
             }
