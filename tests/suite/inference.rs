@@ -49,6 +49,16 @@ const ODD: [&str; 21] = [
 ];
 
 #[test]
+fn a_record_that_is_not_text_does_not_blame_a_guessed_type() {
+    let folder = Folder::new();
+    for (last, code) in [(&b"x,\xe9\n"[..], "encoding"), (b"x,\0\n", "nul")] {
+        let csv = [b"a,b\n", &b"1,u\n".repeat(50_000)[..], last].concat();
+        let error = Scan::open(folder.file("a.csv", csv)).count().unwrap_err();
+        assert_eq!((error.code(), error.column()), (code, Some(2)));
+    }
+}
+
+#[test]
 fn inferring_gives_the_rows_of_declaring_wherever_the_odd_value_is() {
     // The longest file goes beyond the rows that are sampled.
     let words =

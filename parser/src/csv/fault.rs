@@ -52,10 +52,12 @@ pub(super) fn structure_fault<'a>(
     })
 }
 
-/// Checks a field against the type of its column, if that makes sense in this record.
+/// Checks a field against the type of its column, if that makes sense in this record. `is_text`
+/// says that the whole record is UTF-8 without a NUL.
 #[inline(always)]
 fn type_fault<'a>(
     record: &Record,
+    is_text: bool,
     readers: &[Reader],
     column: usize,
     text: &'a [u8],
@@ -63,9 +65,10 @@ fn type_fault<'a>(
     let reader = readers.get(column)?;
     let is_type_known = match record.fault {
         // With the wrong number of fields, none can be trusted to be in its column.
-        None => record.fields == readers.len(),
+        None if record.fields != readers.len() => false,
+        None if is_text => true,
         // Inference leaves out malformed records, so an inferred type says nothing about this one.
-        Some(_) => reader.role() == Role::Declared,
+        _ => reader.role() == Role::Declared,
     };
     if !is_type_known {
         return None;
@@ -88,6 +91,8 @@ pub fn diagnose<'a>(
 ) -> (Record, Option<(FieldFault<'a>, usize)>) {
     // Which checks apply to a field depends on the whole record, so it is read twice.
     let record = rules.record(data, start, |_| {});
+    let bytes = &data[start..record.end];
+    let is_text = simdutf8::basic::from_utf8(bytes).is_ok() && !bytes.contains(&0);
     let mut first_fault = None;
     let mut field_start = start;
     let mut column = 0;
@@ -95,7 +100,7 @@ pub fn diagnose<'a>(
         let text = &data[field_start..end];
         if first_fault.is_none() {
             first_fault = structure_fault(&record, column, text)
-                .or_else(|| type_fault(&record, readers, column, text))
+                .or_else(|| type_fault(&record, is_text, readers, column, text))
                 .map(|fault| (fault, field_start));
         }
         field_start = end + 1;

@@ -29,6 +29,14 @@ pub fn rare_separator(
     if (is_unsplit && has_typed_values) || (!is_unsplit && is_regular) {
         return None;
     }
+    // Names that the usual delimiter gives as well are no evidence for another.
+    let schema = schema.filter(|schema| {
+        let mut split = usual
+            .records
+            .iter()
+            .filter(|record| record.fields.len() > 1);
+        !split.any(|record| names_columns(&usual, record, record.fields.len(), schema))
+    });
     let with_delimiter = |delimiter| Dialect {
         delimiter: Some(delimiter),
         ..dialect.clone()
@@ -124,16 +132,25 @@ fn is_table(
         Regularity::All => full_rows == rows.len(),
         Regularity::Most => has_header && 2 * full_rows > rows.len(),
     };
-    let names_schema = schema.is_some_and(|schema| {
-        (0..sample.width).all(|column| {
-            let name = String::from_utf8_lossy(sample.cell(first, column));
-            schema.position(&name).is_some()
-        })
-    });
+    let names_schema =
+        schema.is_some_and(|schema| names_columns(sample, first, sample.width, schema));
     is_start_clear
         && spans_table
         && is_regular
         && (names_schema || !sample.typed_columns().is_empty())
+}
+
+/// Whether each of the first `width` cells of a record is the name of a column.
+fn names_columns<'a>(
+    sample: &Sample<'a>,
+    record: &SampleRecord<'a>,
+    width: usize,
+    schema: &Schema,
+) -> bool {
+    (0..width).all(|column| {
+        let name = String::from_utf8_lossy(sample.cell(record, column));
+        schema.position(&name).is_some()
+    })
 }
 
 /// Whether `'` encloses fields. It must make the records more regular, or else enclose every value
