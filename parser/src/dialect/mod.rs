@@ -19,6 +19,7 @@ mod table;
 pub use error::DialectError;
 pub use flag::Flag;
 pub use rules::Rules;
+pub(crate) use rules::takes_quoted_missing;
 pub use scoped::{DateFormats, split_scope, unscoped};
 pub use settings::{Dialect, flag_of, on};
 pub use table::kind;

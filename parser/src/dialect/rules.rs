@@ -71,6 +71,12 @@ pub struct Rules {
     pub column_settings: Vec<(String, ColumnSetting)>,
 }
 
+/// Whether a missing token may be in quotes. Between runs of spaces it may by default, because an
+/// empty field can be written there in no other way.
+pub(crate) fn takes_quoted_missing(dialect: &Dialect) -> bool {
+    dialect.quoted_missing.unwrap_or(on(dialect.whitespace))
+}
+
 impl Rules {
     /// Checks a dialect, and fills in what it does not set.
     pub fn new(dialect: &Dialect) -> Result<Self> {
@@ -109,8 +115,7 @@ impl Rules {
             trim: on(dialect.trim) || whitespace,
             watches_padding: false,
             missing,
-            // Between runs of spaces, an empty field can be written only in quotes.
-            quoted_missing: dialect.quoted_missing.unwrap_or(whitespace),
+            quoted_missing: takes_quoted_missing(dialect),
             decimal,
             thousands: dialect.thousands,
             plus_signs: on(dialect.plus_signs),

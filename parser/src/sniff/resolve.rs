@@ -17,7 +17,7 @@ use super::{
     switch::enable_if,
 };
 use crate::{
-    dialect::{Dialect, on, split_scope, unscoped},
+    dialect::{Dialect, split_scope, takes_quoted_missing, unscoped},
     field::strict::Digits,
 };
 
@@ -314,7 +314,7 @@ fn has_missing_values(column: &TypeObservations, dialect: &Dialect) -> bool {
     let any_is_missing = |set| tokens_in(set).any(|token| is_missing_token(token, dialect));
     let has_bare = column.has_given_token || any_is_missing(column.tokens);
     let has_quoted = column.has_quoted_given_token || any_is_missing(column.quoted_tokens);
-    has_bare || (has_quoted && on(dialect.quoted_missing))
+    has_bare || (has_quoted && takes_quoted_missing(dialect))
 }
 
 /// A guess ignores the tokens that may stand for a missing value. If the final dialect does not
@@ -323,7 +323,7 @@ fn text_if_tokens_remain(guess: Guess, column: &TypeObservations, dialect: &Dial
     if !matches!(guess, Guess::Typed(_) | Guess::Empty) {
         return guess;
     }
-    let quoted_missing = on(dialect.quoted_missing);
+    let quoted_missing = takes_quoted_missing(dialect);
     let bare = tokens_in(column.tokens).find(|token| !is_missing_token(token, dialect));
     let quoted = tokens_in(column.quoted_tokens)
         .find(|token| !quoted_missing || !is_missing_token(token, dialect));
