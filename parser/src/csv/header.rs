@@ -67,6 +67,11 @@ pub fn distinct_names(names: &[String]) -> Vec<String> {
     distinct
 }
 
+/// The form in which two names are equal if they differ only in case or in the spaces around them.
+pub fn folded_name(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
 /// How the fields of a record map onto the columns of a schema.
 #[derive(Clone, Debug)]
 pub struct Columns {
@@ -144,12 +149,11 @@ fn first_difference(names: &[String], expected: &[&str]) -> HeaderError {
 /// Finds the field of each column: the one with exactly its name, or else the only one whose name
 /// differs in nothing but case and outer spaces. No field is given to two columns.
 fn match_by_name(names: &[String], schema: &Schema) -> Result<Vec<usize>, HeaderError> {
-    let fold_case = |name: &str| name.trim().to_lowercase();
     let exact: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
     let mut unclaimed = HashMap::<String, Vec<usize>>::new();
     for (place, name) in names.iter().enumerate() {
         if schema.position(name).is_none() {
-            unclaimed.entry(fold_case(name)).or_default().push(place);
+            unclaimed.entry(folded_name(name)).or_default().push(place);
         }
     }
 
@@ -160,7 +164,7 @@ fn match_by_name(names: &[String], schema: &Schema) -> Result<Vec<usize>, Header
             places.push(place);
             continue;
         }
-        match unclaimed.remove(&fold_case(name)).as_deref() {
+        match unclaimed.remove(&folded_name(name)).as_deref() {
             Some(&[place]) => places.push(place),
             Some(_) => return Err(HeaderError::AmbiguousName(name.into())),
             None => {

@@ -35,7 +35,7 @@ mod utf8;
 pub use cut::{cut_by_parity, cut_by_reading, cut_by_recovering, has_odd_quotes};
 pub use fault::{FieldFault, diagnose};
 pub use fields::Fields;
-pub use header::{Columns, distinct_names, names};
+pub use header::{Columns, distinct_names, folded_name, names};
 pub use index::{ChunkText, Ends, Index, Malformed};
 pub use lines::{count_lines, line_length};
 pub use pad::pad_records;

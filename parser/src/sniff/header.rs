@@ -16,7 +16,7 @@ use super::{
     units::offered_unit,
 };
 use crate::{
-    csv::distinct_names,
+    csv::{distinct_names, folded_name},
     dialect::{Dialect, on},
     field::strict,
 };
@@ -179,7 +179,7 @@ impl<'a> HeaderSearch<'a> {
         (0..a.fields.len().max(b.fields.len())).all(|column| {
             let [a, b] =
                 [a, b].map(|record| String::from_utf8_lossy(self.sample.cell(record, column)));
-            a.trim().to_lowercase() == b.trim().to_lowercase()
+            folded_name(&a) == folded_name(&b)
         })
     }
 
@@ -473,13 +473,10 @@ fn as_year(cell: &[u8]) -> Option<i128> {
 
 /// The number of columns of the schema that are among `names`, in any case.
 fn count_named_columns(names: &[String], schema: &Schema) -> usize {
-    let names: HashSet<String> = names
-        .iter()
-        .map(|name| name.trim().to_lowercase())
-        .collect();
+    let names: HashSet<String> = names.iter().map(|name| folded_name(name)).collect();
     schema
         .fields()
         .iter()
-        .filter(|field| names.contains(&field.name().trim().to_lowercase()))
+        .filter(|field| names.contains(&folded_name(field.name())))
         .count()
 }

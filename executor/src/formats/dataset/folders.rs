@@ -3,6 +3,7 @@
 use tamis_core::{
     Result, arena::Arena, column::Column, decoded::Slots, schema::Schema, types::type_info,
 };
+use tamis_parser::csv::folded_name;
 use tamis_vm::{
     condition::{Condition, Connective, Mention, Node},
     machine::{ColumnProvider, EvalMode, Machine},
@@ -159,11 +160,10 @@ pub fn remaining_inputs(
             _ => {}
         }
     }
-    let folded = |name: &str| name.trim().to_lowercase();
     let is_unchanged = |name: &str| {
         changed_names
             .iter()
-            .all(|other| folded(other) != folded(name))
+            .all(|other| folded_name(other) != folded_name(name))
     };
     terms.retain(|term| {
         names_only(term, |name| {
