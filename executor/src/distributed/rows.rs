@@ -83,7 +83,7 @@ impl PartRows {
 pub(super) fn collect_as_written(plan: &Plan, context: &Arc<Context>) -> Result<Table> {
     let options = RunOptions::default();
     let (table, _) = collect_in(context, plan, options, Share::RESULT, |binding| {
-        Ok(GatherSpec::as_written(binding))
+        Ok(GatherSpec::columns_as_written(binding))
     })?;
     Ok(table)
 }

@@ -19,7 +19,7 @@ use tamis_vm::{
     literal::Literal,
 };
 
-use super::error::StepError;
+use super::{error::StepError, members::MemberChange};
 
 /// What the steps of a scan do to one column.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,8 @@ pub struct Change {
     /// The conversions of each value that is present, in order.
     conversions: Vec<Affine>,
     fill: Option<Fill>,
+    /// What happens to the members of a nested column.
+    pub(super) members: Option<MemberChange>,
     /// Each step in words.
     steps: Vec<String>,
 }
@@ -85,6 +87,13 @@ impl Change {
             .with_unit(unit.clone())
             .with_nullable(field.is_nullable());
         Ok(())
+    }
+
+    /// Adds all that the steps do to the members of a nested column.
+    pub(super) fn change_members(&mut self, members: MemberChange) {
+        let dropped = members.dropped().map(|path| format!("drop {}", Name(path)));
+        self.steps.extend(dropped);
+        self.members = Some(members);
     }
 
     /// Whether any step converts the column's unit.

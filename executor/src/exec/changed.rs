@@ -109,6 +109,9 @@ impl ColumnProvider for Changed<'_> {
             return Ok(());
         };
         let values = self.inner.column(column);
+        if let Some(members) = &change.members {
+            return members.apply(values, target, self.bytes);
+        }
         for row in bits::rows(target.rows) {
             match change.apply(values.cell(row)) {
                 Cell::Bytes(bytes) => {
@@ -159,8 +162,8 @@ impl Batch for Changed<'_> {
         let raw_text = self.inner.raw_text(column)?;
         match self.changes.get(&column) {
             None => Some(raw_text),
-            // The text in the file is in the old unit.
-            Some(change) if change.converts() => None,
+            // The text in the file is in the old unit, or has the old members.
+            Some(change) if change.converts() || change.members.is_some() => None,
             Some(change) => Some(RawText {
                 fill: change.fill_text(),
                 ..raw_text

@@ -27,6 +27,21 @@ pub enum StepError {
     /// Every column of the output is dropped.
     #[error("this drops every column")]
     AllDropped,
+    /// Every member of a struct is dropped, and no format can hold what is left.
+    #[error("this drops every member of {}", Name(.0))]
+    AllMembersDropped(String),
+    /// A nested column is read after a step has changed one of its members.
+    #[error(
+        "{} cannot be changed or renamed inside {}, which would still show it as it was",
+        Name(.member),
+        Name(.column)
+    )]
+    OutdatedMember {
+        /// The path of the member.
+        member: String,
+        /// The nested column.
+        column: String,
+    },
     /// A column is to get a name that another column of the output keeps.
     #[error("there is already a column {}", Name(.0))]
     NameTaken(String),
@@ -74,6 +89,11 @@ impl Cause for StepError {
     fn hint(&self) -> Option<Hint> {
         match self {
             Self::NameTaken(_) => Some("drop that column, or rename it too".into()),
+            Self::AllMembersDropped(name) => Some(format!("drop {} itself", Name(name)).into()),
+            Self::OutdatedMember { column, .. } => {
+                let column = Name(column);
+                Some(format!("select the members that you need in place of {column}").into())
+            }
             Self::ConvertsAdded(_) => Some("convert the source's columns first".into()),
             Self::NoUnit(column) => Some(declare_unit_hint(column)),
             _ => None,

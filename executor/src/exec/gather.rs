@@ -4,8 +4,9 @@
 //! which fills one block at a time. The columns of a block are, in order:
 //!
 //! 1. the columns to show, as values or as raw text;
-//! 2. the values of each key column that is not already there as values;
-//! 3. the origin, which is the row's number in the source.
+//! 2. the line of JSON that the row was, if output may copy that;
+//! 3. the values of each key column that is not already there as values;
+//! 4. the origin, which is the row's number in the source.
 //!
 //! **A position in a block is not a position in the source.** Here the first is a `position` and
 //! the second is a `column`.
@@ -19,6 +20,7 @@ use tamis_core::{
     column::{Bytes, Values},
     error::Cause,
     schema::Schema,
+    value::Cell,
 };
 
 use super::{
@@ -34,8 +36,12 @@ use crate::{
 
 /// Which columns are gathered, and in what form.
 pub struct GatherSpec {
-    /// The source's column for each position in a block, up to the origin.
-    columns: Vec<usize>,
+    /// The source's column for each position in a block, up to the origin. A line has none.
+    columns: Vec<Option<usize>>,
+    /// The same columns without their positions.
+    read: Vec<usize>,
+    /// How many of the first positions make a row: the columns to show, and any line.
+    pub shown: usize,
     /// The layout of each block.
     pub layout: Arc<Layout>,
     /// The positions in a block that hold the values of the key.
@@ -68,6 +74,20 @@ impl GatheredColumn {
             is_raw_text: false,
         }
     }
+
+    /// Some columns, as raw text where the source has that.
+    fn as_written(binding: &Binding, columns: &[usize]) -> Vec<Self> {
+        let as_written = |&column: &usize| Self {
+            column,
+            is_raw_text: binding.has_raw_text(column),
+        };
+        columns.iter().map(as_written).collect()
+    }
+}
+
+/// Whether each row of the output is a line of JSON in the source.
+fn has_json_lines(binding: &Binding) -> bool {
+    binding.source.has_json_lines && binding.keeps_rows_whole()
 }
 
 impl GatherSpec {
@@ -79,7 +99,7 @@ impl GatherSpec {
             .copied()
             .map(GatheredColumn::values)
             .collect();
-        Self::new(binding, gathered, &[], KeyRule::Any)
+        Self::new(binding, gathered, false, &[], KeyRule::Any)
     }
 
     /// Gathers the selected columns, as raw text where the source has that.
@@ -87,57 +107,85 @@ impl GatherSpec {
         Self::with_raw_text(binding, &binding.select, &[], KeyRule::Any)
     }
 
+    /// The same, without the lines of JSON.
+    pub fn columns_as_written(binding: &Binding) -> Self {
+        let gathered = GatheredColumn::as_written(binding, &binding.select);
+        Self::new(binding, gathered, false, &[], KeyRule::Any)
+    }
+
+    /// Gathers all that JSON Lines output needs of each row, and the values of the `keys` columns.
+    /// If that is only its line, the cost does not grow with the number of columns.
+    pub fn for_json_lines(binding: &Binding, keys: &[usize]) -> Self {
+        if has_json_lines(binding) {
+            Self::new(binding, Vec::new(), true, keys, KeyRule::Any)
+        } else {
+            Self::with_raw_text(binding, &binding.select, keys, KeyRule::Any)
+        }
+    }
+
     /// Gathers the `shown` columns, as raw text where the source has that, and the values of the
-    /// `keys` columns.
+    /// `keys` columns. Rows that are whole lines of JSON keep their lines.
     pub fn with_raw_text(
         binding: &Binding,
         shown: &[usize],
         keys: &[usize],
         rule: KeyRule,
     ) -> Self {
-        let gathered = shown
-            .iter()
-            .map(|&column| GatheredColumn {
-                column,
-                is_raw_text: binding.has_raw_text(column),
-            })
-            .collect();
-        Self::new(binding, gathered, keys, rule)
+        let gathered = GatheredColumn::as_written(binding, shown);
+        let keeps_lines = has_json_lines(binding) && shown == binding.select;
+        Self::new(binding, gathered, keeps_lines, keys, rule)
     }
 
     fn new(
         binding: &Binding,
-        mut gathered: Vec<GatheredColumn>,
+        gathered: Vec<GatheredColumn>,
+        keeps_lines: bool,
         key_columns: &[usize],
         rule: KeyRule,
     ) -> Self {
         let fields = binding.schema.fields();
+        let mut columns = Vec::new();
+        let mut kinds = Vec::new();
         // For each column of the source, the position that already holds its values.
         let mut value_positions = vec![None; fields.len()];
-        for (position, shown) in gathered.iter().enumerate() {
+        for (position, shown) in gathered.into_iter().enumerate() {
             if !shown.is_raw_text {
                 value_positions[shown.column] = Some(position);
             }
+            columns.push(Some(shown.column));
+            kinds.push((fields[shown.column].data_type(), shown.is_raw_text));
         }
+        let json_line = keeps_lines.then_some(columns.len());
+        if keeps_lines {
+            columns.push(None);
+            kinds.push(Layout::BYTES);
+        }
+        let shown = columns.len();
         let mut keys = Vec::with_capacity(key_columns.len());
         for &column in key_columns {
             if let Some(position) = value_positions[column] {
                 keys.push(position);
             } else {
-                keys.push(gathered.len());
-                gathered.push(GatheredColumn::values(column));
+                keys.push(columns.len());
+                columns.push(Some(column));
+                kinds.push((fields[column].data_type(), false));
             }
         }
-        let kinds = gathered
-            .iter()
-            .map(|each| (fields[each.column].data_type(), each.is_raw_text));
         Self {
-            layout: Layout::new(kinds),
-            columns: gathered.iter().map(|each| each.column).collect(),
+            layout: Layout::with_json_line(kinds, json_line),
+            read: columns.iter().flatten().copied().collect(),
+            columns,
+            shown,
             keys,
             rule,
             schema: binding.schema.clone(),
         }
+    }
+
+    /// The layout of the rows without the values of their keys.
+    pub fn shown_layout(&self) -> Arc<Layout> {
+        let kinds = (0..self.shown).map(|position| self.layout.kind(position));
+        Layout::with_json_line(kinds, self.layout.json_line())
     }
 
     /// The source's columns that are gathered as values, and so must be loaded.
@@ -146,12 +194,15 @@ impl GatherSpec {
             .iter()
             .enumerate()
             .filter(|(position, _)| !self.layout.has_raw_text(*position))
-            .map(|(_, &column)| column)
+            .filter_map(|(_, &column)| column)
     }
 
     /// The source's columns that make the key, with their names.
     fn key_columns(&self) -> impl Iterator<Item = (usize, &str)> {
-        let columns = self.keys.iter().map(|&position| self.columns[position]);
+        let columns = self
+            .keys
+            .iter()
+            .filter_map(|&position| self.columns[position]);
         columns.map(|column| (column, self.schema.fields()[column].name()))
     }
 
@@ -159,6 +210,10 @@ impl GatherSpec {
     fn variable_bytes(&self, batch: &dyn Batch, rows: &[u32]) -> usize {
         let run = Block::as_run(rows);
         let mut total = 0;
+        if self.layout.json_line().is_some() {
+            let lines = rows.iter().map(|&row| batch.json_line(row as usize));
+            total += lines.map(<[u8]>::len).sum::<usize>();
+        }
         for column in self.value_columns() {
             total += match (batch.column(column).values, run.clone()) {
                 (Values::Bytes(Bytes::Spans(spans, data)), Some(run)) => {
@@ -316,6 +371,13 @@ impl<'a> Gather<'a> {
             rows = &rows[..rows.len() / 2];
         }
         for (position, &column) in gathering.columns.iter().enumerate() {
+            let Some(column) = column else {
+                for (offset, &row) in rows.iter().enumerate() {
+                    let line = batch.json_line(row as usize);
+                    self.block.set(position, offset, Cell::Bytes(line))?;
+                }
+                continue;
+            };
             match batch.raw_text(column) {
                 Some(raw_text) if gathering.layout.has_raw_text(position) => {
                     self.block
@@ -335,7 +397,7 @@ impl<'a> Gather<'a> {
 impl Sink for Gather<'_> {
     fn reads(&self) -> Reads<'_> {
         Reads {
-            columns: &self.gathering.columns,
+            columns: &self.gathering.read,
             values: true,
             text: true,
         }

@@ -10,6 +10,7 @@
 //! - [`aggregate`] is the sink that keeps figures for each key, with all that finishes them.
 //! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
 //!   the added ones. [`references`] collects the keys of other tables.
+//! - [`members`] carries a step on a member of a nested column over to that column.
 //! - [`adapt`] shows the batches of one source as those of a wider one, and [`cast`] widens their
 //!   values.
 //! - [`stage`] runs a plan in two parts, around a step that needs all rows.
@@ -30,6 +31,7 @@ pub mod commit;
 pub mod error;
 pub mod faults;
 pub mod gather;
+pub mod members;
 pub mod pipeline;
 pub mod position;
 pub mod references;

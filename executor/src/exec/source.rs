@@ -42,6 +42,8 @@ pub struct RunOptions {
     pub keys: Vec<String>,
     /// The job holds rows, but nothing in its result says where in the source they were.
     pub ignores_row_numbers: bool,
+    /// The job only writes JSON Lines, so a row that is such a line needs none of its columns.
+    pub writes_json_lines: bool,
 }
 
 impl RunOptions {

@@ -46,11 +46,15 @@ impl Request<'_> {
         staged: &Staged<'_>,
         job: &mut dyn FnMut(&mut Run<'_>) -> Result<()>,
     ) -> Result<Receipt> {
+        let needs_values = self.options.needs_values
+            || !self.options.keys.is_empty()
+            || !staged.later_steps.is_empty();
         let options = RunOptions {
             holds_rows: true,
-            needs_values: self.options.needs_values
-                || !self.options.keys.is_empty()
-                || !staged.later_steps.is_empty(),
+            needs_values,
+            writes_json_lines: self.options.writes_json_lines
+                && !needs_values
+                && !self.plan.digests,
             ignores_row_numbers: !self.options.needs_row_numbers(),
             ..RunOptions::default()
         };

@@ -13,7 +13,7 @@ use std::{
 
 use tamis_core::{
     Result, arena::Arena, bits, bits::WORD_ROWS, budget::Budget, column::Column, decoded::Slots,
-    schema::Schema, sync::lock, types::type_info,
+    schema::Schema, sync::lock, types::type_info, value::Cell,
 };
 use tamis_vm::machine::ColumnProvider;
 
@@ -156,6 +156,8 @@ impl Source for Table {
             .collect();
         SourceColumns {
             has_raw_text,
+            // A line stands for the columns before it, which must be all that the table shows.
+            has_json_lines: self.store.layout.json_line() == Some(self.schema.fields().len()),
             missing: self.missing.clone(),
             ..SourceColumns::of(self.schema.clone())
         }
@@ -267,6 +269,14 @@ impl Batch for BlockBatch<'_> {
             Some(&self.block.origins()[self.rows.clone()])
         } else {
             None
+        }
+    }
+
+    fn json_line(&self, row: usize) -> &[u8] {
+        let column = self.block.layout().json_line();
+        match column.map(|column| self.block.value(column, self.rows.start + row)) {
+            Some(Cell::Bytes(line)) => line,
+            _ => &[],
         }
     }
 

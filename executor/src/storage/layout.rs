@@ -24,6 +24,7 @@ pub struct Layout {
     pub(super) columns: Vec<ColumnLayout>,
     /// The size of all columns together.
     pub(super) total: Extent,
+    json_line: Option<usize>,
 }
 
 /// How one column is stored, and where.
@@ -93,6 +94,14 @@ impl Layout {
 
     /// Lays out columns, each given as its type and whether it is stored as raw text.
     pub fn new(columns: impl IntoIterator<Item = (DataType, bool)>) -> Arc<Self> {
+        Self::with_json_line(columns, None)
+    }
+
+    /// The same, where the column at `json_line` holds each row as the line of JSON that it was.
+    pub fn with_json_line(
+        columns: impl IntoIterator<Item = (DataType, bool)>,
+        json_line: Option<usize>,
+    ) -> Arc<Self> {
         let kinds = columns.into_iter().chain([Self::NUMBER]);
         let mut columns = Vec::with_capacity(kinds.size_hint().0);
         let mut total = Extent::default();
@@ -112,7 +121,16 @@ impl Layout {
             total.bitmaps += extent.bitmaps;
             total.words += extent.words;
         }
-        Arc::new(Self { columns, total })
+        Arc::new(Self {
+            columns,
+            total,
+            json_line,
+        })
+    }
+
+    /// The column that holds each row as a line of JSON, if one does.
+    pub fn json_line(&self) -> Option<usize> {
+        self.json_line
     }
 
     /// The position of the origin column, which is also the number of other columns.

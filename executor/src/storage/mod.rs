@@ -6,6 +6,7 @@
 //! - `layout`: where each column lies in a block.
 //! - `block`: some rows of every column, in two allocations.
 //! - `raw_text`: values as they were written, which a block can hold in place of the values.
+//! - `nested`: the bytes of a list, a map or a struct.
 //! - `store`: a sequence of blocks, in memory and then in a spill file.
 //! - `writer`: collects rows into blocks, and adds them to a store.
 //! - `cursor`: reads the rows of a store one at a time.
@@ -17,6 +18,8 @@ mod block;
 mod cursor;
 mod error;
 mod layout;
+#[cfg(feature = "arrow")]
+pub mod nested;
 mod raw_text;
 pub mod sort;
 mod spill;

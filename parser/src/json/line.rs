@@ -20,6 +20,9 @@ use super::{
 };
 use crate::csv::BOM;
 
+/// What Python writes for the floats that JSON has no number for. NaN is the first.
+pub const NON_FINITE_WORDS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+
 /// A key of a line, or of an object that is reached from it without passing through an array.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Member {
@@ -42,21 +45,24 @@ pub struct LineParser {
     member_count: usize,
     /// The objects that have been begun.
     objects: u64,
+    /// The words that are read as `null` is.
+    missing_words: Vec<&'static str>,
 }
 
 impl LineParser {
-    /// A parser that has seen no key.
+    /// A parser that has seen no key. It takes the `missing_words` for `null`.
     ///
     /// # Errors
     ///
     /// If the budget is used up.
-    pub fn new(budget: &Budget) -> Result<Self> {
+    pub fn new(missing_words: &[&'static str], budget: &Budget) -> Result<Self> {
         Ok(Self {
             keys: Keys::new(budget)?,
             marks: Marks::new(budget),
             members: Buffer::new(budget),
             member_count: 0,
             objects: 0,
+            missing_words: missing_words.into(),
         })
     }
 
@@ -221,8 +227,24 @@ impl LineParser {
                 }
                 b'[' => return Ok((Shape::NESTED, self.array(text, offset, key, depth + 1)?)),
                 b' ' | b'\t' | b'\r' => *start += 1,
-                _ => return Err(expected("a value", offset)),
+                _ => return self.missing_word(text, offset, "a value"),
             }
+        }
+    }
+
+    /// Reads a word that is no JSON, but may stand for a missing value. `wanted` describes what
+    /// JSON needs in its place.
+    #[cold]
+    fn missing_word(
+        &self,
+        text: &[u8],
+        start: usize,
+        wanted: &'static str,
+    ) -> Parsed<(Shape, usize)> {
+        let mut words = self.missing_words.iter();
+        match words.find(|word| text[start..].starts_with(word.as_bytes())) {
+            Some(word) => Ok((Shape::NULL, start + word.len())),
+            None => Err(expected(wanted, start)),
         }
     }
 
@@ -277,10 +299,7 @@ impl LineParser {
         let mut end = self.marks.digits_end(digits);
         let whole = end - digits;
         if (whole == 0) | ((text[digits] == b'0') & (whole > 1)) {
-            return Err(expected(
-                "a number with no needless zero at its start",
-                start,
-            ));
+            return self.missing_word(text, start, "a number with no needless zero at its start");
         }
         let mut fraction = 0;
         if text[end] == b'.' {

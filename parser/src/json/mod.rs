@@ -9,6 +9,7 @@
 //! - `keys`: the keys that have been seen, and a guess at the one that follows each.
 //! - `line`: the grammar.
 //! - `shape`: the kind and the length of a value, as bits.
+//! - `paths`: the path of a member, and the removal of members.
 //! - `string`: escapes.
 //! - `error`: why a line is refused.
 
@@ -17,12 +18,14 @@ mod key_id;
 mod keys;
 mod line;
 mod marks;
+mod paths;
 mod shape;
 mod string;
 
 pub use error::{LineError, LineFault, MAX_DEPTH, MAX_KEYS};
 pub use key_id::KeyId;
 pub use keys::Keys;
-pub use line::{LineParser, Member};
+pub use line::{LineParser, Member, NON_FINITE_WORDS};
+pub use paths::{MemberAction, push_key, remove_members};
 pub use shape::Shape;
 pub use string::unescape;

@@ -27,7 +27,7 @@ use super::{
     nested,
     types::{NANOS_PER_MILLI, type_to_arrow},
 };
-use crate::storage::Block;
+use crate::storage::{Block, nested::from_rows};
 
 /// Each unit of time, from seconds to nanoseconds, holds this many of the next.
 const TIME_UNIT_RATIO: i64 = 1000;
@@ -183,7 +183,7 @@ impl<'a> ColumnExporter<'a> {
             return Err(ExportError::NestedWithoutType.into());
         }
         let rows = self.bytes().map(|bytes| Some(nested_parts(bytes?).1));
-        nested::from_rows(rows, arrow_type)
+        from_rows(rows, arrow_type).map_err(failure)
     }
 
     fn intervals(self) -> Result<ArrayRef> {

@@ -4,7 +4,7 @@
 //! - `original`: keeps durations, time zones and extension types for the way back.
 //! - `borrow`: views an array of a flat type as a column, without a copy for the common types.
 //! - `json`: prints nested values as JSON.
-//! - `nested`: stores lists, maps and structs as bytes, and rebuilds them.
+//! - `nested`: stores lists, maps and structs as bytes.
 //! - `import`: views an array of any type as a column.
 //! - `export`: copies a block into a record batch.
 //! - `columns`: the columns that a source offers, with the members of its structs.

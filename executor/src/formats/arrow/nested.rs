@@ -1,18 +1,16 @@
-//! Stores lists, maps and structs as bytes, and rebuilds them.
+//! Stores lists, maps and structs as bytes.
 //!
 //! A scan only carries nested values along. Each is stored as its JSON text, which is what text
 //! output shows, then a NUL, and then Arrow's row format, from which it is rebuilt exactly. **The
 //! first NUL divides the two**, which works because JSON escapes any NUL of its own.
 
-use std::slice;
-
-use arrow_array::{Array, ArrayRef, BinaryArray, new_null_array};
+use arrow_array::{Array, ArrayRef, BinaryArray};
 use arrow_buffer::OffsetBuffer;
-use arrow_row::{RowConverter, SortField};
-use arrow_schema::{ArrowError, DataType as ArrowType};
+use arrow_schema::ArrowError;
 use tamis_core::Result;
 
 use super::{error::failure, json::to_json};
+use crate::storage::nested::to_rows;
 
 /// The byte between the JSON text and the row format.
 pub const SEPARATOR: u8 = 0;
@@ -20,9 +18,7 @@ pub const SEPARATOR: u8 = 0;
 /// Stores each value of a nested array as bytes. A null stays null.
 pub fn to_bytes(array: &ArrayRef) -> Result<BinaryArray> {
     let json = to_json(array)?;
-    let rows = row_converter(array.data_type())?
-        .convert_columns(slice::from_ref(array))
-        .map_err(failure)?;
+    let rows = to_rows(array).map_err(failure)?;
     let nulls = array.logical_nulls();
     let len_of = |row| json.get(row).len() + 1 + rows.row(row).data().len();
     let max_bytes: usize = (0..array.len()).map(len_of).sum();
@@ -40,28 +36,4 @@ pub fn to_bytes(array: &ArrayRef) -> Result<BinaryArray> {
         offsets.push(bytes.len() as i32);
     }
     BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls).map_err(failure)
-}
-
-/// Rebuilds an array of `arrow_type` from values in the row format. `None` is a missing value.
-pub fn from_rows<'a>(
-    rows: impl Iterator<Item = Option<&'a [u8]>>,
-    arrow_type: &ArrowType,
-) -> Result<ArrayRef> {
-    let converter = row_converter(arrow_type)?;
-    let null_rows = converter
-        .convert_columns(&[new_null_array(arrow_type, 1)])
-        .map_err(failure)?;
-    let null_row = null_rows.row(0).data();
-    let parser = converter.parser();
-    let rows = rows.map(|row| parser.parse(row.unwrap_or(null_row)));
-    let array = converter
-        .convert_rows(rows)
-        .map_err(failure)?
-        .swap_remove(0);
-    // The row format does not keep the dictionaries inside a value.
-    arrow_cast::cast(&array, arrow_type).map_err(failure)
-}
-
-fn row_converter(arrow_type: &ArrowType) -> Result<RowConverter> {
-    RowConverter::new(vec![SortField::new(arrow_type.clone())]).map_err(failure)
 }

@@ -3,7 +3,7 @@
 //! **No file stays open**, because a folder may hold more of them than a process may open.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -13,9 +13,9 @@ use std::{
 
 use tamis_core::{
     Error, Result,
-    schema::{Field, renamed},
+    schema::{Field, Schema, renamed},
 };
-use tamis_parser::field::loose::PERCENT;
+use tamis_parser::{csv::folded_name, field::loose::PERCENT};
 
 use super::{error::DatasetError, names::shared_names};
 use crate::{
@@ -41,7 +41,9 @@ pub struct DescribedFile {
     /// Its columns, and how to read it.
     pub description: Description,
     /// The columns that have another name in the union; see [`shared_names`].
-    pub shared_names: BTreeMap<usize, String>,
+    shared_names: BTreeMap<usize, String>,
+    /// The same, by those names.
+    shared_columns: HashMap<String, usize>,
 }
 
 impl DescribedFile {
@@ -55,9 +57,9 @@ impl DescribedFile {
 
     /// Its column that has this name in the union.
     pub fn column_named(&self, name: &str) -> Option<usize> {
-        let shared = self.shared_names.iter().find(|(_, own)| *own == name);
+        let shared = self.shared_columns.get(name);
         let stored = || self.description.columns.schema.position(name);
-        let column = shared.map(|(&column, _)| column).or_else(stored)?;
+        let column = shared.copied().or_else(stored)?;
         (self.name_of(column) == name).then_some(column)
     }
 }
@@ -161,6 +163,8 @@ impl Opener {
         let descriptions: Vec<_> = described.iter().map(|file| &file.description).collect();
         let names = shared_names(&descriptions, &self.files);
         for (file, names) in described.iter_mut().zip(names) {
+            let columns = names.iter().map(|(&column, name)| (name.clone(), column));
+            file.shared_columns = columns.collect();
             file.shared_names = names;
         }
         Ok(described)
@@ -184,6 +188,7 @@ impl Opener {
             format,
             description: source.describe().map_err(|error| input.name(error))?,
             shared_names: BTreeMap::new(),
+            shared_columns: HashMap::new(),
         })
     }
 
@@ -191,8 +196,17 @@ impl Opener {
     fn declarations_for(&self, source: &mut dyn Source) -> Result<Vec<Field>> {
         source.find_all_columns()?;
         let mut declarations = Vec::new();
-        for field in source.columns().schema.fields() {
-            if let Some(declared) = self.files.declaration(field.name()) {
+        let columns = source.columns();
+        let in_schema = self.files.schema.iter().flat_map(Schema::fields);
+        let by_folded_name: HashMap<String, &Field> = in_schema
+            .chain(&self.files.types)
+            .filter(|declared| columns.schema.position(declared.name()).is_none())
+            .filter(|_| !columns.has_json_lines)
+            .map(|declared| (folded_name(declared.name()), declared))
+            .collect();
+        for field in columns.schema.fields() {
+            let alike = || by_folded_name.get(&folded_name(field.name())).copied();
+            if let Some(declared) = self.files.declaration(field.name()).or_else(alike) {
                 // This unit is written in each value.
                 let percent = declared
                     .unit()

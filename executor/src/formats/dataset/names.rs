@@ -1,16 +1,18 @@
-//! Finds the columns that are one quantity, though each file writes its own unit into the name.
+//! Finds the columns that are one, though each file spells the name in its own way.
 //!
-//! `temp [°C]` in one file and `temp (°F)` in another become the column `temp`. Kept apart, each
-//! would silently hold only some of the readings.
+//! `Site` in one file and `site` in another become the column `Site`, and `temp [°C]` and
+//! `temp (°F)` become `temp`. Kept apart, each would silently hold only some of the values.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use tamis_core::schema::Field;
+use tamis_core::schema::{Field, Schema};
+use tamis_parser::{csv::folded_name, dialect::on};
 use tamis_units::{Conversion, Unit};
 
 use crate::{exec::source::Description, plan::Files};
 
 /// One column of one file, by their positions.
+#[derive(Clone, Copy)]
 struct Member<'a> {
     file: usize,
     column: usize,
@@ -18,34 +20,70 @@ struct Member<'a> {
     unit: Option<&'a Unit>,
 }
 
-/// For each file, the shared name of each such column that the plan does not declare under its own.
+impl<'a> Member<'a> {
+    /// Its name without its unit.
+    fn stem(self) -> &'a str {
+        let name = self.field.name();
+        self.unit.and(without_unit(name)).unwrap_or(name)
+    }
+}
+
+/// For each file, the name in the union of each column that has another name there.
 pub fn shared_names(described: &[&Description], files: &Files) -> Vec<BTreeMap<usize, String>> {
-    let mut by_stem: BTreeMap<&str, Vec<Member<'_>>> = BTreeMap::new();
+    let mut by_name: BTreeMap<String, Vec<Member<'_>>> = BTreeMap::new();
+    let mut by_stem: BTreeMap<String, Vec<Member<'_>>> = BTreeMap::new();
     for (file, description) in described.iter().enumerate() {
         for (column, field) in description.columns.schema.fields().iter().enumerate() {
-            let unit = field.unit().or(description.offered_units.get(&column));
-            let name = field.name();
-            let stem = unit.and(without_unit(name)).unwrap_or(name);
-            by_stem.entry(stem).or_default().push(Member {
+            let member = Member {
                 file,
                 column,
                 field,
-                unit,
-            });
+                unit: field.unit().or(description.offered_units.get(&column)),
+            };
+            let name = folded_name(field.name());
+            by_name.entry(name).or_default().push(member);
+            let stem = folded_name(member.stem());
+            by_stem.entry(stem).or_default().push(member);
         }
     }
+    let in_schema = files.schema.iter().flat_map(Schema::fields);
+    let declared: BTreeMap<String, &str> = in_schema
+        .chain(&files.types)
+        .map(|field| (folded_name(field.name()), field.name()))
+        .collect();
     let mut names = vec![BTreeMap::new(); described.len()];
-    for (stem, members) in by_stem {
-        let is_declared = |member: &Member<'_>| {
-            member.field.name() != stem && files.declaration(member.field.name()).is_some()
-        };
-        if are_one_quantity(&members) && !members.iter().any(is_declared) {
-            for member in members {
-                names[member.file].insert(member.column, stem.into());
+    let mut share = |members: &[Member<'_>], name: &str| {
+        for member in members {
+            if member.field.name() == name {
+                names[member.file].remove(&member.column);
+            } else {
+                names[member.file].insert(member.column, name.to_owned());
             }
+        }
+    };
+    let ignores_case = files.sniff || on(files.dialect.loose_header);
+    for (folded, members) in &by_name {
+        // Keys that differ in case are two columns in one file of JSON, and so they are in several.
+        let is_json = |member: &Member<'_>| described[member.file].columns.has_json_lines;
+        if ignores_case && are_in_different_files(members) && !members.iter().all(is_json) {
+            let first = members[0].field.name();
+            share(members, declared.get(folded).unwrap_or(&first));
+        }
+    }
+    for (folded, members) in &by_stem {
+        let is_declared = |member: &Member<'_>| {
+            let name = folded_name(member.field.name());
+            name != *folded && declared.contains_key(&name)
+        };
+        if are_one_quantity(members) && !members.iter().any(is_declared) {
+            share(members, declared.get(folded).unwrap_or(&members[0].stem()));
         }
     }
     names
+}
+
+fn are_in_different_files(members: &[Member<'_>]) -> bool {
+    members.is_sorted_by(|first, second| first.file < second.file)
 }
 
 /// What comes before the brackets at the end of a name.
@@ -64,10 +102,9 @@ fn are_one_quantity(members: &[Member<'_>]) -> bool {
         (Some(own), Some(other)) => Conversion::between(own, other).is_ok(),
         _ => false,
     };
-    let files: BTreeSet<usize> = members.iter().map(|member| member.file).collect();
     members
         .iter()
-        .any(|member| member.field.name() != first.field.name())
-        && files.len() == members.len()
+        .any(|member| folded_name(member.field.name()) != folded_name(first.field.name()))
+        && are_in_different_files(members)
         && members.iter().all(converts)
 }

@@ -149,6 +149,7 @@ impl Unifier<'_> {
         let mut names: Vec<&str> = declared.map(Field::name).collect();
         let mut found: HashMap<&str, Vec<Occurrence<'_>>> =
             names.iter().map(|&name| (name, Vec::new())).collect();
+        let mut leaves_columns_out = false;
         for file in described {
             for column in 0..file.description.columns.schema.fields().len() {
                 let name = file.name_of(column);
@@ -156,7 +157,7 @@ impl Unifier<'_> {
                 let is_left_out = self.files.schema.is_some() && occurrence.is_visible();
                 match found.get_mut(name) {
                     Some(occurrences) => occurrences.push(occurrence),
-                    None if is_left_out => {}
+                    None if is_left_out => leaves_columns_out = true,
                     None => {
                         names.push(name);
                         found.insert(name, vec![occurrence]);
@@ -193,7 +194,7 @@ impl Unifier<'_> {
             schema: Schema::new(fields)?,
             visible: names.iter().filter(|name| !is_hidden(name)).count(),
             has_raw_text,
-            has_json_lines: has_json_lines && !is_converted,
+            has_json_lines: has_json_lines && !is_converted && !leaves_columns_out,
             missing: unscoped(tokens)
                 .next()
                 .map_or(&[][..], |token| token.as_bytes())

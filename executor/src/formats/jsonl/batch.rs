@@ -4,11 +4,13 @@
 //! be used as it is written, such as a string with escapes, is **rewritten after the end of the
 //! chunk**, so the lines themselves stay as they were.
 
+use std::cell::OnceCell;
+
 use tamis_core::{
     Result,
     arena::Arena,
     bits::{self, Bits, words_for},
-    budget::{Budget, Buffer},
+    budget::{Budget, Buffer, Charge},
     column::{Bytes, Column, Values},
     decoded::Slots,
     schema::Schema,
@@ -22,7 +24,7 @@ use tamis_parser::{
 };
 use tamis_vm::machine::ColumnProvider;
 
-use super::faults::LinePlace;
+use super::{columns::Columns, faults::LinePlace, values::strict_instant};
 use crate::{
     exec::batch::{Batch, WrittenRecord},
     runtime::memory::MemoryPlan,
@@ -178,7 +180,32 @@ impl Rows {
             }
             *span = [new_start as u32, (buffer.len() - start) as u32];
         }
+        self.respell_instants(buffer, start)
+    }
+
+    /// Rewrites each instant whose offset is not in the strict form.
+    fn respell_instants(&mut self, buffer: &mut Buffer<u8>, start: usize) -> Result<()> {
+        for (slot, kind) in self.kinds.iter().enumerate() {
+            if !matches!(kind.data_type, DataType::DateTime(_)) {
+                continue;
+            }
+            for row in bits::rows(&self.present[slot * self.words..][..self.words]) {
+                let span = &mut self.spans[slot * self.capacity + row];
+                let written = &buffer[start..][span[0] as usize..span[1] as usize];
+                if let Some(text) = strict_instant(written, kind.data_type) {
+                    let new_start = buffer.len() - start;
+                    buffer.extend(&text)?;
+                    *span = [new_start as u32, (buffer.len() - start) as u32];
+                }
+            }
+        }
         Ok(())
+    }
+
+    /// The bytes of its lines.
+    pub fn line_bytes(&self) -> usize {
+        let lengths = self.lines.iter().map(|(_, [start, end])| end - start);
+        lengths.sum::<u32>() as usize
     }
 
     /// Forgets the rows.
@@ -204,6 +231,15 @@ pub struct JsonlBatch<'a> {
     used: &'a [usize],
     /// The numbers of each slot, as far as they have been decoded.
     decoded: Slots<'a>,
+    /// There is one if some lines have keys that the schema leaves out.
+    admitted: Option<AdmittedLines<'a>>,
+}
+
+/// The lines of a batch without the keys that the schema leaves out, each made when it is asked for.
+struct AdmittedLines<'a> {
+    columns: &'a Columns,
+    lines: Vec<OnceCell<Vec<u8>>>,
+    _charge: Charge,
 }
 
 impl<'a> JsonlBatch<'a> {
@@ -223,7 +259,30 @@ impl<'a> JsonlBatch<'a> {
             text,
             used,
             decoded: Slots::new(arena, used.len(), rows.lines.len())?,
+            admitted: None,
         })
+    }
+
+    /// Makes its lines lack the keys that `columns` do not admit.
+    ///
+    /// # Errors
+    ///
+    /// If the budget is used up.
+    pub fn leave_out_keys(&mut self, columns: &'a Columns, budget: &Budget) -> Result<()> {
+        let rows = self.rows.lines.len();
+        let bytes = self.rows.line_bytes() + rows * size_of::<OnceCell<Vec<u8>>>();
+        self.admitted = Some(AdmittedLines {
+            columns,
+            _charge: budget.charge(bytes)?,
+            lines: vec![OnceCell::new(); rows],
+        });
+        Ok(())
+    }
+
+    fn written_line(&self, row: usize) -> &[u8] {
+        let (_, [start, end]) = self.rows.lines[row];
+        let line = &self.text[start as usize..end as usize];
+        line.strip_prefix(BOM).unwrap_or(line)
     }
 
     /// The slot of a used column, unless its values are bytes and so need no decoding.
@@ -279,7 +338,7 @@ impl Batch for JsonlBatch<'_> {
 
     fn written(&self, row: usize, since: Option<usize>) -> Option<WrittenRecord<'_>> {
         let line_of = |row: usize| self.rows.lines[row].0.line;
-        let text = self.json_line(row);
+        let text = self.written_line(row);
         Some(WrittenRecord {
             text: text.strip_suffix(b"\r").unwrap_or(text),
             lines: (line_of(row) - since.map_or(0, line_of)).into(),
@@ -287,9 +346,13 @@ impl Batch for JsonlBatch<'_> {
     }
 
     fn json_line(&self, row: usize) -> &[u8] {
-        let (_, [start, end]) = self.rows.lines[row];
-        let line = &self.text[start as usize..end as usize];
-        line.strip_prefix(BOM).unwrap_or(line)
+        let line = self.written_line(row);
+        match &self.admitted {
+            Some(admitted) => {
+                admitted.lines[row].get_or_init(|| admitted.columns.admitted_part(line))
+            }
+            None => line,
+        }
     }
 
     fn raw_text(&self, column: usize) -> Option<RawText<'_>> {

@@ -4,7 +4,7 @@
 //! shapes costs one test for each. **A faulty line teaches nothing**: it adds no column, and widens
 //! no type.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use tamis_core::{
     Result,
@@ -13,16 +13,13 @@ use tamis_core::{
     simd::Level,
     types::DataType,
 };
-use tamis_parser::json::{self, KeyId, Keys, LineError, LineParser, Member, Shape};
+use tamis_parser::json::{self, KeyId, Keys, LineError, LineParser, Member, Shape, push_key};
 
 use super::{
     columns::{COLUMN_BYTES, Columns, Finding},
     faults::{JsonlError, LineFault, shown},
     values::{Value, fitting_shapes},
 };
-
-/// The name of the column for the key `""`.
-const EMPTY_KEY: &str = "(empty)";
 
 /// What a pass does with the columns.
 pub struct Reading<'a> {
@@ -93,6 +90,12 @@ pub struct Checker<'a> {
     seen_keys: usize,
     /// The columns that allow no missing values.
     required: Vec<usize>,
+    /// The slots to which some key leads.
+    filled_slots: HashSet<usize>,
+    /// Whether two keys lead to one slot, as `"a.b"` and the `"b"` in `"a"` do.
+    has_shared_slots: bool,
+    /// Whether some line has had a key that the schema leaves out.
+    pub has_left_out_keys: bool,
     is_utf8: bool,
     task: u64,
     charge: Charge,
@@ -108,13 +111,16 @@ impl<'a> Checker<'a> {
         let fields = reading.schema.map_or(&[][..], Schema::fields);
         Ok(Self {
             reading,
-            parser: LineParser::new(budget)?,
+            parser: LineParser::new(&reading.columns.missing_words(), budget)?,
             uses: Buffer::new(budget),
             states: Vec::new(),
             seen_keys: 0,
             required: (0..fields.len())
                 .filter(|&column| !fields[column].is_nullable())
                 .collect(),
+            filled_slots: HashSet::new(),
+            has_shared_slots: false,
+            has_left_out_keys: false,
             is_utf8: true,
             task: 0,
             charge: budget.open(),
@@ -178,7 +184,7 @@ impl<'a> Checker<'a> {
         for (member, key) in self.members() {
             news |= member.shape.without(key.known);
         }
-        if news == Shape::NONE && self.has_required_values() {
+        if news == Shape::NONE && self.has_required_values() && !self.has_shared_slots {
             return Ok(Line::Row(end));
         }
         self.look(text, end)
@@ -210,7 +216,7 @@ impl<'a> Checker<'a> {
                 return Ok(fault);
             }
         }
-        if let Some(fault) = self.missing_value() {
+        if let Some(fault) = self.missing_value().or_else(|| self.doubled_value()) {
             return Ok(fault);
         }
         let mut is_outdated = false;
@@ -273,6 +279,10 @@ impl<'a> Checker<'a> {
             (None, None) if refuses_new_keys && is_top_level => Rule::Refuse,
             _ => Rule::Ignore,
         };
+        if let Some(slot) = slot {
+            self.has_shared_slots |= !self.filled_slots.insert(slot);
+        }
+        self.has_left_out_keys |= !columns.admits(&name);
         self.uses[key.index()].slot = slot.map(|slot| slot as u32);
         self.uses[key.index()].is_required = field.is_some_and(|field| !field.is_nullable());
         let finding = Finding {
@@ -293,7 +303,9 @@ impl<'a> Checker<'a> {
     fn fault_of(&self, key: KeyId, value: Value<'_>) -> Option<Line> {
         let state = self.states[key.index()].as_ref()?;
         let is_guessed = match state.rule {
-            Rule::Fit(data_type) if !value.fits(data_type) => false,
+            Rule::Fit(data_type) if !value.fits(data_type) => {
+                self.reading.columns.is_read_as_times(&state.finding.name)
+            }
             Rule::FitGuess(data_type) if !value.fits_inferred(data_type) => true,
             Rule::Refuse => {
                 return Some(faulty(
@@ -337,6 +349,19 @@ impl<'a> Checker<'a> {
         Some(faulty(JsonlError::Missing(field), Some(column)))
     }
 
+    /// The fault for a used column to which the last line gives two values.
+    fn doubled_value(&self) -> Option<Line> {
+        if !self.has_shared_slots {
+            return None;
+        }
+        let mut slots = HashSet::new();
+        let (member, _) = self
+            .members()
+            .find(|(_, key)| key.slot.is_some_and(|slot| !slots.insert(slot)))?;
+        let path = path_of(self.parser.keys(), member.key);
+        Some(faulty(JsonlError::SharedPath(shown(path.as_bytes())), None))
+    }
+
     #[cold]
     fn syntax_fault(&self, error: LineError, text: &[u8], start: usize) -> Result<Line> {
         let (fault, offset) = match error {
@@ -355,6 +380,9 @@ impl<'a> Checker<'a> {
                         shown(rest)
                     },
                     byte: offset - start + 1,
+                    non_finite_word: json::NON_FINITE_WORDS
+                        .into_iter()
+                        .find(|word| rest.starts_with(word.as_bytes())),
                     is_document: line == b"{" || line.starts_with(b"["),
                 }
             }
@@ -378,16 +406,12 @@ pub fn line_at(text: &[u8], start: usize) -> &[u8] {
     &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())]
 }
 
-/// The name of a key's column. No name may be empty or hold a NUL.
-fn path_of(keys: &Keys, mut key: KeyId) -> String {
-    let mut names = Vec::new();
-    while key != KeyId::LINE {
-        names.push(match keys.name(key) {
-            "" => EMPTY_KEY,
-            name => name,
-        });
-        key = keys.parent(key);
+/// The name of a key's column.
+fn path_of(keys: &Keys, key: KeyId) -> String {
+    if key == KeyId::LINE {
+        return String::new();
     }
-    names.reverse();
-    names.join(".").replace('\0', "\\u0000")
+    let mut path = path_of(keys, keys.parent(key));
+    push_key(&mut path, keys.name(key));
+    path
 }

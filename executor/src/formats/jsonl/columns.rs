@@ -4,7 +4,10 @@
 //! `request.status`, but it is not selected by default. **Columns are known by name**, because each
 //! worker numbers the keys in its own way.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use tamis_core::{
     Result,
@@ -12,10 +15,16 @@ use tamis_core::{
     schema::{Field, Schema},
     types::{DataType, PhysicalType, type_info},
 };
-use tamis_parser::{dialect::unscoped, json::MAX_KEYS};
+use tamis_parser::{
+    dialect::{Dialect, unscoped},
+    json::{MAX_KEYS, MemberAction, NON_FINITE_WORDS, remove_members},
+};
 
 use super::{faults::JsonlError, values::Observed};
-use crate::{exec::columns::SourceColumns, plan::Files};
+use crate::{
+    exec::{columns::SourceColumns, members::outer_paths},
+    plan::Files,
+};
 
 /// What is charged for a column, beside its name, which is held several times.
 pub const COLUMN_BYTES: usize = 256;
@@ -36,6 +45,10 @@ pub struct Finding {
 /// What is known of the columns of some files.
 pub struct Columns {
     files: Arc<Files>,
+    /// The columns of the schema, and those whose type is declared.
+    declared: HashMap<String, Field>,
+    /// The paths of the objects that hold a declared column.
+    declared_parents: HashSet<String>,
     /// In order of first appearance.
     seen: Vec<Finding>,
     by_name: HashMap<Arc<str>, usize>,
@@ -49,7 +62,15 @@ pub struct Columns {
 impl Columns {
     /// Only those that are declared.
     pub fn new(files: &Arc<Files>, budget: &Budget) -> Self {
+        let in_schema = files.schema.iter().flat_map(Schema::fields);
+        let declared: HashMap<String, Field> = in_schema
+            .chain(&files.types)
+            .map(|field| (field.name().into(), field.clone()))
+            .collect();
+        let parents = declared.keys().flat_map(|name| outer_paths(name));
         Self {
+            declared_parents: parents.map(String::from).collect(),
+            declared,
             files: files.clone(),
             seen: Vec::new(),
             by_name: HashMap::new(),
@@ -62,13 +83,55 @@ impl Columns {
     /// Whether a key with this name would be a column. A schema leaves out the keys that it lacks.
     pub fn admits(&self, name: &str) -> bool {
         self.files.schema.is_none()
-            || self.files.declaration(name).is_some()
-            || self.files.declares_member(name)
+            || self.declared.contains_key(name)
+            || self.is_declared_member(name)
+    }
+
+    fn is_declared_member(&self, name: &str) -> bool {
+        outer_paths(name)
+            .filter_map(|outer| self.declared.get(outer))
+            .any(|parent| parent.data_type() == DataType::Nested)
+    }
+
+    /// A line without the keys that the schema leaves out.
+    pub fn admitted_part(&self, line: &[u8]) -> Vec<u8> {
+        let action = |path: &str, value: &[u8]| {
+            if self.admits(path) {
+                MemberAction::Keep
+            } else if value.starts_with(b"{") && self.declared_parents.contains(path) {
+                MemberAction::Descend
+            } else {
+                MemberAction::Remove
+            }
+        };
+        let mut admitted = Vec::with_capacity(line.len());
+        remove_members(line, "", &action, &mut admitted);
+        admitted
+    }
+
+    /// The words beyond JSON that are missing values. As in CSV, `NaN` is one unless nothing may be
+    /// guessed.
+    pub fn missing_words(&self) -> Vec<&'static str> {
+        let tokens = self.files.dialect.missing.as_deref().unwrap_or_default();
+        let [nan, ..] = NON_FINITE_WORDS;
+        let is_missing = |word: &&str| {
+            (self.files.sniff && *word == nan) || unscoped(tokens).any(|token| token == *word)
+        };
+        NON_FINITE_WORDS.into_iter().filter(is_missing).collect()
+    }
+
+    /// A dialect that has the same missing values, though nothing may be guessed.
+    pub fn declared_dialect(&self) -> Dialect {
+        let mut dialect = self.files.dialect.clone();
+        // The first token is the one that is written.
+        let tokens = dialect.missing.get_or_insert_with(|| vec![String::new()]);
+        tokens.extend(self.missing_words().into_iter().map(String::from));
+        dialect
     }
 
     /// The type of a column whose values cannot change it.
     pub fn fixed_type(&self, name: &str) -> Option<DataType> {
-        let declared = self.files.declaration(name).map(Field::data_type);
+        let declared = self.declared.get(name).map(Field::data_type);
         declared.or_else(|| self.times.get(name).copied())
     }
 
@@ -83,7 +146,7 @@ impl Columns {
             .or_else(|| self.observed(name)?.data_type())
     }
 
-    /// Reads a column of strings as times, if its first string is one. Returns whether it does.
+    /// Reads a column of strings as times, if most of its first strings are. Returns whether it does.
     pub fn read_as_times(&mut self, name: &str) -> bool {
         let is_text =
             self.fixed_type(name).is_none() && self.data_type(name) == Some(DataType::String);
@@ -96,6 +159,11 @@ impl Columns {
         };
         self.times.insert(name.into(), time_type);
         true
+    }
+
+    /// Whether a column is read as times only because the plan uses it so.
+    pub fn is_read_as_times(&self, name: &str) -> bool {
+        self.times.contains_key(name)
     }
 
     /// Adds what the workers have seen in one file.
@@ -144,7 +212,7 @@ impl Columns {
             // A schema that was made from such columns has the members last.
             let last_visible = visible
                 .iter()
-                .rposition(|name| !self.files.declares_member(name));
+                .rposition(|name| !self.is_declared_member(name));
             hidden = visible.split_off(last_visible.map_or(0, |last| last + 1));
         }
         let is_in_schema =
@@ -161,11 +229,9 @@ impl Columns {
             };
             list.push(&finding.name);
         }
+        let mut absent = HashSet::new();
         for name in self.files.types.iter().map(Field::name) {
-            if !self.by_name.contains_key(name)
-                && !visible.contains(&name)
-                && !hidden.contains(&name)
-            {
+            if !self.by_name.contains_key(name) && !is_in_schema(name) && absent.insert(name) {
                 visible.push(name);
             }
         }
@@ -193,7 +259,7 @@ impl Columns {
     }
 
     fn field(&self, name: &str) -> Field {
-        if let Some(declared) = self.files.declaration(name) {
+        if let Some(declared) = self.declared.get(name) {
             return declared.clone();
         }
         let field = match (self.data_type(name), self.suggested.get(name)) {

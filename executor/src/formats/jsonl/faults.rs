@@ -42,6 +42,8 @@ pub enum JsonlError {
         found: String,
         /// Where in the line, from 1.
         byte: usize,
+        /// What is there, if it is one of Python's words for a float that is not finite.
+        non_finite_word: Option<&'static str>,
         /// Whether the file seems to be one JSON value over many lines.
         is_document: bool,
     },
@@ -51,6 +53,11 @@ pub enum JsonlError {
     /// An object has this key twice.
     #[error("the key \"{0}\" occurs twice in one object")]
     RepeatedKey(String),
+    /// A line has two values for this column, under a key with a dot and under a path.
+    #[error(
+        "two keys of this line have the path {0}, so that column would lose one of their values"
+    )]
+    SharedPath(String),
     /// A value does not fit its column.
     #[error("expected {}, found {found}", type_text(.field))]
     Misfit {
@@ -86,7 +93,7 @@ impl JsonlError {
         match self {
             Self::Syntax { .. } | Self::TooDeep | Self::TooManyKeys => Fault::Json,
             Self::NotUtf8(_) => Fault::Encoding,
-            Self::RepeatedKey(_) => Fault::Key,
+            Self::RepeatedKey(_) | Self::SharedPath(_) => Fault::Key,
             Self::Misfit { .. } | Self::OutdatedTypes => Fault::Type,
             Self::Missing(_) => Fault::Missing,
             Self::LateKey(_) | Self::NoKeys => Fault::Header,
@@ -97,7 +104,7 @@ impl JsonlError {
     pub fn is_fatal(&self) -> bool {
         matches!(
             self,
-            Self::TooDeep | Self::TooManyKeys | Self::OutdatedTypes
+            Self::TooDeep | Self::TooManyKeys | Self::SharedPath(_) | Self::OutdatedTypes
         )
     }
 }
@@ -113,6 +120,13 @@ impl Cause for JsonlError {
         match self {
             Self::Syntax { is_document: true, .. } => {
                 Some("JSON Lines has one whole object on each line; `jq -c` writes JSON so, and `jq -c '.[]'` the items of an array".into())
+            }
+            Self::Syntax { non_finite_word: Some(word), .. } => Some(hint![
+                "JSON has no such number; read it as a missing value with ",
+                Setting::text("missing", word)
+            ]),
+            Self::SharedPath(_) => {
+                Some("select other columns, or write JSON Lines, which keeps both values".into())
             }
             Self::Misfit { field, is_guessed: true, .. } => Some(hint![
                 "its type was decided from the first lines; declare a wider one, as with ",

@@ -47,5 +47,5 @@ fn has_jsonl_extension(path: &Path) -> bool {
     if Compression::of_extension(&extension).is_some() {
         return has_jsonl_extension(&path.with_extension(""));
     }
-    matches!(extension.as_str(), "jsonl" | "ndjson")
+    matches!(extension.as_str(), "jsonl" | "ndjson" | "json")
 }

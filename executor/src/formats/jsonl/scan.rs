@@ -11,7 +11,7 @@ use tamis_parser::csv::{FILLER, PADDING};
 use super::{
     batch::{JsonlBatch, Rows},
     checker::{Checker, Line, Reading, line_at},
-    columns::Finding,
+    columns::{Columns, Finding},
     faults::{Faults, LinePlace},
 };
 use crate::{
@@ -195,6 +195,7 @@ fn count_chunk(worker: &mut Worker<'_, '_, '_>, end: LinePlace) {
 /// Makes batches of the chunks of one worker.
 struct Batcher<'a> {
     used: &'a [usize],
+    columns: &'a Columns,
     on_fault: OnFault,
     rows: Rows,
     faults: Faults,
@@ -213,6 +214,7 @@ impl<'a> Batcher<'a> {
         let budget = &worker.context.budget;
         Ok(Self {
             used: scan.reading.used,
+            columns: scan.reading.columns,
             on_fault: scan.on_fault,
             rows: Rows::new(schema, scan.reading.used, &worker.memory, budget)?,
             faults: Faults::new(budget),
@@ -241,7 +243,7 @@ impl<'a> Batcher<'a> {
                 worker.memory.chunk_bytes,
             )?;
             worker.counts().bytes_read += (cursor.offset.min(chunk.input_len) - before) as u64;
-            self.send(worker, buffer, start)?;
+            self.send(checker, worker, buffer, start)?;
             if let Some(error) = error {
                 return Err(error.into());
             }
@@ -302,6 +304,7 @@ impl<'a> Batcher<'a> {
     /// Sends the faulty lines that have been collected, and then the rows.
     fn send(
         &mut self,
+        checker: &Checker<'_>,
         worker: &mut Worker<'_, '_, '_>,
         buffer: &mut Buffer<u8>,
         start: usize,
@@ -318,7 +321,11 @@ impl<'a> Batcher<'a> {
         self.rows.rewrite(buffer, start)?;
         self.arena.reset(worker.memory.arena_bytes());
         let mut batch = JsonlBatch::new(&self.rows, &buffer[start..], self.used, &self.arena)?;
+        if checker.has_left_out_keys {
+            batch.leave_out_keys(self.columns, &worker.context.budget)?;
+        }
         worker.add_batch(&mut batch, None)?;
+        drop(batch);
         self.rows.clear();
         buffer.truncate(buffer_len);
         Ok(())

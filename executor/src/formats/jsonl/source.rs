@@ -148,7 +148,7 @@ impl JsonlSource {
     pub fn declared(&self) -> Files {
         Files {
             schema: Some(self.offered.schema.clone()),
-            dialect: self.files.dialect.clone(),
+            dialect: self.columns.declared_dialect(),
             ..Files::default()
         }
     }
@@ -318,7 +318,8 @@ impl Source for JsonlSource {
         } else {
             OnFault::Stop
         };
-        let refuses_new_keys = writes_every_column && self.evidence == Evidence::Stream;
+        let refuses_new_keys =
+            writes_every_column && matches!(self.evidence, Evidence::Stream | Evidence::Preview);
         self.input_facts = self.scan(pool, &used, on_fault, refuses_new_keys)?;
         if self.evidence == Evidence::Sample && pool.committer.stop.is_none() {
             self.evidence = Evidence::Complete;
@@ -335,7 +336,7 @@ impl Source for JsonlSource {
             return Ok(true);
         }
         let may_be_wrong_guess = match error.kind() {
-            ErrorKind::Data(Fault::Type) => self.evidence == Evidence::Preview,
+            ErrorKind::Data(Fault::Type | Fault::Header) => self.evidence == Evidence::Preview,
             ErrorKind::Condition
             | ErrorKind::Usage
             | ErrorKind::Data(Fault::Overflow | Fault::Rule) => true,
@@ -345,10 +346,7 @@ impl Source for JsonlSource {
     }
 
     fn finish_inference(&mut self) -> Result<()> {
-        if self.evidence == Evidence::Sample {
-            self.scan_types()?;
-        }
-        Ok(())
+        self.scan_types().map(drop)
     }
 
     fn find_all_columns(&mut self) -> Result<()> {

@@ -3,17 +3,23 @@
 //! Numbers are typed from their text by the rules for CSV. A key with values of several kinds is
 //! text, or nested if any of them is an object or an array.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, cmp::Reverse};
 
 use tamis_core::types::{DataType, Family, PhysicalType, Resolution, type_info};
 use tamis_parser::{
-    field::strict::{self, Digits},
+    field::{
+        lenient,
+        strict::{self, Digits},
+    },
     json::{Shape, unescape},
     sniff::NumberObservations,
 };
 
 /// No time is written with more bytes, even in escapes.
 const MAX_TIME_BYTES: usize = 256;
+
+/// Whether a key holds times is decided by this many of its first strings.
+const SAMPLED_STRINGS: usize = 20;
 
 /// The types that a string may be read as, if a plan uses it as a time.
 const TIME_TYPES: [DataType; 6] = [
@@ -58,7 +64,11 @@ impl<'a> Value<'a> {
             _ if info.physical_type == PhysicalType::Bytes => {
                 strict::decode_bytes(&self.content(), data_type, drop).is_some()
             }
-            _ => strict::decode(&self.content(), data_type, &info).is_some(),
+            _ => {
+                let content = self.content();
+                let respelled = strict_instant(&content, data_type);
+                strict::decode(respelled.as_deref().unwrap_or(&content), data_type, &info).is_some()
+            }
         }
     }
 
@@ -70,6 +80,24 @@ impl<'a> Value<'a> {
             && matches!(type_info(data_type).family, Family::Number | Family::Bool);
         self.fits(data_type) && !is_rounded && !is_string_for_number
     }
+}
+
+/// The strict text of an instant whose offset is written like `+0100`, `+01` or ` UTC`. It is `None`
+/// for any other text, and for any other type.
+pub fn strict_instant(written: &[u8], data_type: DataType) -> Option<Vec<u8>> {
+    const DATE_BYTES: usize = "2024-03-01T".len();
+    if !matches!(data_type, DataType::DateTime(_)) || written.ends_with(b"Z") {
+        return None;
+    }
+    let (_, zone) = strict::time(written.get(DATE_BYTES..)?)?;
+    if strict::offset(zone).is_some() {
+        return None;
+    }
+    let seconds = lenient::offset(zone.trim_ascii_start())?;
+    let sign = if seconds < 0 { '-' } else { '+' };
+    let minutes = seconds.abs() / 60;
+    let offset = format!("{sign}{:02}:{:02}", minutes / 60, minutes % 60);
+    Some([&written[..written.len() - zone.len()], offset.as_bytes()].concat())
 }
 
 /// The shapes all of whose values fit a type, so that they need not be looked at.
@@ -94,8 +122,19 @@ pub fn fitting_shapes(data_type: DataType) -> Shape {
 pub struct Observed {
     shapes: Shape,
     numbers: NumberObservations,
-    /// The type of its first string as a time, after the task that had that string.
-    first_time_type: Option<(u64, Option<DataType>)>,
+    first_strings: FirstStrings,
+}
+
+/// What the first strings of a key are like.
+#[derive(Clone, Copy, Debug, Default)]
+struct FirstStrings {
+    count: usize,
+    /// How many of them are times.
+    times: usize,
+    /// The type of the first of those.
+    time_type: Option<DataType>,
+    /// The task that had the first string.
+    task: u64,
 }
 
 impl Observed {
@@ -105,12 +144,20 @@ impl Observed {
         if value.shape.intersects(Shape::NUMBER) {
             self.numbers
                 .merge(&NumberObservations::of(Some(value.text)));
-        } else if value.shape.intersects(Shape::STRING) && self.first_time_type.is_none() {
+        } else if value.shape.intersects(Shape::STRING)
+            && self.first_strings.count < SAMPLED_STRINGS
+        {
             let is_short = value.text.len() <= MAX_TIME_BYTES;
             let time_type = TIME_TYPES
                 .into_iter()
                 .find(|&time| is_short && value.fits(time));
-            self.first_time_type = Some((task, time_type));
+            let first = &mut self.first_strings;
+            if first.count == 0 {
+                first.task = task;
+            }
+            first.count += 1;
+            first.times += usize::from(time_type.is_some());
+            first.time_type = first.time_type.or(time_type);
         }
     }
 
@@ -118,26 +165,26 @@ impl Observed {
     pub fn merge(&mut self, other: &Self) {
         self.shapes |= other.shapes;
         self.numbers.merge(&other.numbers);
-        let firsts = self
-            .first_time_type
-            .into_iter()
-            .chain(other.first_time_type);
-        self.first_time_type = firsts.min_by_key(|(task, _)| *task);
+        let rank = |first: FirstStrings| (first.count == 0, first.task, Reverse(first.count));
+        if rank(other.first_strings) < rank(self.first_strings) {
+            self.first_strings = other.first_strings;
+        }
     }
 
     /// Makes its values count as earlier than any that are seen from now on.
     pub fn close_file(&mut self) {
-        if let Some((task, _)) = &mut self.first_time_type {
-            *task = 0;
-        }
+        self.first_strings.task = 0;
     }
 
     /// The shapes whose values would show nothing new.
     pub fn known_shapes(&self) -> Shape {
-        if self.shapes.intersects(Shape::STRING | Shape::NESTED) {
-            return self.shapes | Shape::NUMBER;
+        if !self.shapes.intersects(Shape::STRING | Shape::NESTED) {
+            self.shapes.without(Shape::LONG_NUMBER)
+        } else if self.first_strings.count < SAMPLED_STRINGS {
+            self.shapes.without(Shape::STRING) | Shape::NUMBER
+        } else {
+            self.shapes | Shape::NUMBER
         }
-        self.shapes.without(Shape::LONG_NUMBER)
     }
 
     /// The type that holds all the values, or `None` if there are none.
@@ -157,8 +204,9 @@ impl Observed {
         Some(data_type)
     }
 
-    /// The type of time that its first string is, if it is one.
+    /// The type of time that its first strings are, if at least half of them are times.
     pub fn time_type(&self) -> Option<DataType> {
-        self.first_time_type?.1
+        let first = self.first_strings;
+        first.time_type.filter(|_| 2 * first.times >= first.count)
     }
 }

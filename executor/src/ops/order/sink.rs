@@ -30,10 +30,9 @@ pub struct OrderSink<'a> {
 }
 
 impl<'a> OrderSink<'a> {
-    /// A sink whose rows are the first `shown` columns of `spec`.
+    /// A sink whose rows are what `spec` shows.
     pub fn new(
         spec: &'a GatherSpec,
-        shown: usize,
         format: &'a KeyFormat,
         bound: &'a Bound,
         context: &Context,
@@ -47,7 +46,7 @@ impl<'a> OrderSink<'a> {
             packer: Packer {
                 format,
                 key_positions: &spec.keys,
-                shown,
+                shown: spec.shown,
                 block: Block::open(&packed::layout(), memory, budget)?,
                 scratch: Buffer::new(budget),
             },

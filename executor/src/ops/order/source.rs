@@ -79,7 +79,10 @@ fn take_rows(
 
 impl Source for SortedRows {
     fn columns(&self) -> SourceColumns {
-        self.columns.clone()
+        SourceColumns {
+            has_json_lines: self.layout.json_line().is_some(),
+            ..self.columns.clone()
+        }
     }
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {

@@ -21,7 +21,6 @@ use crate::{
     },
     formats::execute_in,
     plan::{Order, Plan, Step},
-    storage::Layout,
 };
 
 /// Reads all of the input, and gives its rows in order.
@@ -32,7 +31,7 @@ pub fn run(order: &Order, input: Request<'_>) -> Result<StageOutput> {
         ..input.options.clone()
     };
     let (rows, receipt) = execute_in(input.context, &plan, options, |run| {
-        sort_rows(order, &names, &plan, run)
+        sort_rows(order, &names, &plan, input.options, run)
     })?;
     Ok(StageOutput {
         rows: rows_origin("sorted rows".into(), rows),
@@ -103,6 +102,7 @@ fn sort_rows(
     order: &Order,
     names: &[String],
     plan: &Plan,
+    options: &RunOptions,
     run: &mut Run<'_>,
 ) -> Result<SortedRows> {
     let Run {
@@ -112,12 +112,16 @@ fn sort_rows(
         ..
     } = *run;
     let format = key_format(order, names, plan, binding)?;
-    let spec = GatherSpec::with_raw_text(binding, &binding.select, &format.columns(), KeyRule::Any);
-    let shown = binding.select.len();
+    let keys = format.columns();
+    let spec = if options.writes_json_lines {
+        GatherSpec::for_json_lines(binding, &keys)
+    } else {
+        GatherSpec::with_raw_text(binding, &binding.select, &keys, KeyRule::Any)
+    };
     let bound = Bound::default();
     let mut sorter = Sorter::new(order.limit, format.ties(), &bound, context);
     run.drive(
-        || OrderSink::new(&spec, shown, &format, &bound, context, memory),
+        || OrderSink::new(&spec, &format, &bound, context, memory),
         |delivery| {
             if let Delivery::Block(block) = delivery {
                 sorter.push(block)?;
@@ -127,7 +131,7 @@ fn sort_rows(
     )?;
     Ok(SortedRows {
         packed: sorter.finish()?.into(),
-        layout: Layout::new((0..shown).map(|position| spec.layout.kind(position))),
+        layout: spec.shown_layout(),
         columns: selected_columns(binding),
     })
 }
