@@ -116,6 +116,11 @@ pub trait InputFormat: Sync {
         true
     }
 
+    /// The types of the keys of its folders, as far as a file records them.
+    fn recorded_keys(&self, _file: &InputFile, _context: &Arc<Context>) -> Result<Vec<Field>> {
+        Ok(Vec::new())
+    }
+
     /// Opens some files as one source.
     fn open(&self, request: OpenRequest<'_>) -> Result<Box<dyn Source>>;
 
@@ -149,6 +154,9 @@ pub trait OutputFormat: Sync {
 pub trait BlockWriter {
     /// Adds rows. It may hold them until a later call.
     fn write(&mut self, block: Block, out: &mut dyn Write) -> Result<()>;
+
+    /// Records the keys of the folders that the file will be in, if the format has a place for them.
+    fn record_keys(&mut self, _keys: &Schema) {}
 
     /// Writes all that is left.
     fn finish(self: Box<Self>, out: &mut dyn Write) -> Result<()>;
