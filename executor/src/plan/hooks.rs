@@ -13,6 +13,8 @@ use crossbeam_channel::{Receiver, Sender};
 use tamis_core::{schema::Field, simd::Level, sync::lock};
 use tamis_vm::bind::TableKeys;
 
+use super::Demands;
+
 /// How far a run has come.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -87,6 +89,8 @@ pub struct Hooks {
     pub table_keys: Vec<TableKeys>,
     /// The columns that the files have from their paths, while their format binds the plan.
     pub path_fields: Vec<Field>,
+    /// What the stages that will take the rows of this plan ask of its columns.
+    pub later_demands: Demands,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
     /// there are cores.
     pub level: Option<Level>,

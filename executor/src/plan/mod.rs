@@ -4,6 +4,7 @@
 //! - `scan`: the plan itself, with its source and its steps.
 //! - `stage`: a step that needs all rows, and whose result is the source of the later steps.
 //! - `staged`: a plan that is cut in two at such a step.
+//! - `demands`: what it asks of the columns of its source.
 //! - `gate`: the rules of its contract.
 //! - `limits`: what a run may use.
 //! - `hooks`: what belongs to this process, such as cancellation and progress.
@@ -11,6 +12,7 @@
 //! - `once`: a stream, which only one run can read.
 //! - [`serde_with`]: how some values are stored.
 
+mod demands;
 mod gate;
 mod hooks;
 mod limits;
@@ -21,6 +23,7 @@ mod slice;
 mod stage;
 mod staged;
 
+pub use demands::{Demand, Demands};
 pub use gate::{Bounds, Gate, MaxRejects, Rule};
 pub use hooks::{Cancellation, Hooks, Progress};
 pub use limits::Limits;

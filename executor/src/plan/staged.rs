@@ -25,6 +25,8 @@ impl Plan {
         let mut input = self.clone();
         input.steps.truncate(position);
         input.steps.extend(whole_plan_steps(later_steps));
+        let later_demands = self.hooks.later_demands.clone();
+        input.hooks.later_demands = later_demands.before(&self.steps[position..]);
         // This limit is on the rows of the result.
         input.limits.max_rows = None;
         Some(Staged {
