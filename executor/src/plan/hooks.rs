@@ -4,7 +4,7 @@ use std::{
     any::Any,
     fmt,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -13,7 +13,11 @@ use crossbeam_channel::{Receiver, Sender};
 use tamis_core::{schema::Field, simd::Level, sync::lock};
 use tamis_vm::bind::TableKeys;
 
+<<<<<<< ours
 use super::Demands;
+=======
+use super::Transaction;
+>>>>>>> theirs
 
 /// How far a run has come.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +86,10 @@ pub struct Hooks {
     pub cancel: Option<Arc<Cancellation>>,
     /// Is told the progress.
     pub watcher: Option<Watcher>,
+    /// The transaction that its runs join, for as long as that lasts.
+    pub transaction: Weak<Transaction>,
+    /// Whether CSV rejects must be safe to open in a spreadsheet, as the output is.
+    pub is_for_spreadsheet: bool,
     /// What a format has parsed in an earlier run of this scan, or of one that it was made from.
     /// The format must check that it is still true of the file.
     pub memo: Memo,

@@ -8,6 +8,7 @@
 //! - `gate`: the rules of its contract.
 //! - `limits`: what a run may use.
 //! - `hooks`: what belongs to this process, such as cancellation and progress.
+//! - `transaction`: the files that a run reads and writes, and the order in which outputs appear.
 //! - `slice`: the share of a file that one part of a split scan reads.
 //! - `once`: a stream, which only one run can read.
 //! - [`serde_with`]: how some values are stored.
@@ -22,6 +23,7 @@ pub mod serde_with;
 mod slice;
 mod stage;
 mod staged;
+mod transaction;
 
 pub use demands::{Demand, Demands};
 pub use gate::{Bounds, Gate, MaxRejects, Rule};
@@ -32,3 +34,4 @@ pub use scan::{Files, Input, Listing, Origin, PartPaths, Plan, Rows, Step};
 pub use slice::{Identity, Slice};
 pub use stage::{Grouping, Order, SortKey, Stage, StageStep};
 pub use staged::Staged;
+pub use transaction::{FileId, Role, Transaction, Unpublished};
