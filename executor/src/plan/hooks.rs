@@ -13,11 +13,7 @@ use crossbeam_channel::{Receiver, Sender};
 use tamis_core::{schema::Field, simd::Level, sync::lock};
 use tamis_vm::bind::TableKeys;
 
-<<<<<<< ours
-use super::Demands;
-=======
-use super::Transaction;
->>>>>>> theirs
+use super::{Demands, Transaction};
 
 /// How far a run has come.
 #[derive(Clone, Debug, Default)]
