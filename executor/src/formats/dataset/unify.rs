@@ -118,7 +118,7 @@ impl<'a> Occurrence<'a> {
             Ok(Some(cast @ Cast::Convert(_))) if wider.data_type() == DataType::Float64 => {
                 Ok(ColumnSource::Cast(self.column, cast))
             }
-            Ok(Some(cast @ (Cast::Scale(..) | Cast::ToFloat))) if is_declared_type => {
+            Ok(Some(cast)) if is_declared_type && !matches!(cast, Cast::Convert(_)) => {
                 Ok(ColumnSource::Cast(self.column, cast))
             }
             _ => Err(self.clash(wider, None)),
