@@ -99,6 +99,8 @@ mod tests {
             "1 atm 1013.25 hPa",
             "1 bar 1000 mbar",
             "1 mmHg 133.322387415 Pa",
+            "1 cm[H2O] 98.0665 Pa",
+            "1 wk 168 h",
             "1 psi 1 lbf/in^2",
             "1 % 10000 ppm",
             "50 % 0.5 1",
@@ -122,6 +124,51 @@ mod tests {
                 decimal(wanted).unwrap(),
                 "{case}"
             );
+        }
+    }
+
+    #[test]
+    fn spellings_of_cf_and_ucum_mean_what_their_standards_say() {
+        for (spelling, plain) in [
+            ("m s-1", "m/s"),
+            ("ms-1", "kHz"),
+            ("kg m-2 s-1", "kg/(m^2*s)"),
+            ("W m**-2", "W/m^2"),
+            ("km / h", "km/h"),
+            ("kg.m/s2", "N"),
+            ("meters second-1", "m/s"),
+            ("millibars", "hPa"),
+            ("micromoles/liter", "umol/L"),
+            ("degree_Celsius", "degC"),
+            ("degrees_C", "degC"),
+            ("Cel", "degC"),
+            ("[degF]", "degF"),
+            ("degK", "K"),
+            ("degrees_north", "deg"),
+            ("mm[Hg]", "mmHg"),
+            ("[lb_av]/[in_i]2", "lb/in^2"),
+            ("10*3/uL", "10^9/L"),
+            ("1e-3", "‰"),
+            ("{beats}/min", "1/min"),
+            ("/min", "min-1"),
+            ("mL{total}", "cm3"),
+        ] {
+            let unit: Unit = spelling.parse().unwrap();
+            assert_eq!(unit, plain.parse().unwrap(), "{spelling}");
+            let printed = unit.to_string();
+            assert!(!printed.contains(' '), "{printed}");
+            assert_eq!(unit, printed.parse().unwrap(), "{printed}");
+        }
+    }
+
+    #[test]
+    fn words_in_a_header_are_not_taken_for_a_product() {
+        let is_common = |text: &str| crate::is_in_common_use(&text.parse().unwrap());
+        for text in ["m s-1", "kg m-2", "degree_Celsius", "Cel", "mm[Hg]", "dbar"] {
+            assert!(is_common(text), "{text}");
+        }
+        for text in ["in kg", "in m/s", "1 day", "t.m", "{score}"] {
+            assert!(!is_common(text), "{text}");
         }
     }
 
@@ -150,7 +197,15 @@ mod tests {
             "kmi",
             "2",
             "((((km^9)^9)^9)^9)^9",
-            "m s",
+            "W/m2 K",
+            "mL/kg.min",
+            "mm[Hg",
+            "[in]",
+            "10*",
+            "100 g",
+            "m{a",
+            "kiloday",
+            "days since 1970-01-01",
             &"(".repeat(999),
         ] {
             assert!(text.parse::<Unit>().is_err(), "{text}");

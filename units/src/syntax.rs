@@ -1,9 +1,14 @@
 //! Parses the text of a unit, by recursive descent:
 //!
 //! ```text
-//! product  = power { ("*" | "·") power } { "/" power }
-//! power    = "1" | (name | "(" product ")") [ ["^"] exponent ]
+//! product  = [ power { ("*" | "·" | ".") power } ] { "/" power }
+//! power    = note | (number | (name | "(" product ")") [ ["^" | "**"] exponent ]) [ note ]
+//! number   = "1" | ("10^" | "10*" | "1e") exponent
+//! note     = "{" word "}"
 //! ```
+//!
+//! That covers the spellings of CF, such as `kg m-2`, and of UCUM, such as `10*3/uL` and `mm[Hg]`.
+//! A space between two factors is first replaced by `*`, because a space ends a unit in a condition.
 //!
 //! The text comes from users and from files, so its length, its powers and its factor are limited.
 
@@ -11,6 +16,7 @@ use num_traits::Pow;
 
 use crate::{
     error::{Reason, SyntaxError, UnitError},
+    exact::scaled,
     scale::{Dimension, Scale},
     vocabulary,
 };
@@ -24,6 +30,24 @@ const MAX_DIMENSION_EXPONENT: i32 = 99;
 /// Keeps every factor, and every quotient of two, within the normal range of an `f64`.
 const MAX_FACTOR_BITS: u64 = 400;
 
+/// The signs of a product.
+const TIMES: [char; 3] = ['*', '·', '.'];
+
+/// The same unit without spaces: `kg m-2` gives `kg*m-2`, and `km / h` gives `km/h`.
+pub(crate) fn without_spaces(text: &str) -> String {
+    const OPERATORS: [char; 3] = ['*', '·', '/'];
+    let mut joined = String::new();
+    for word in text.split_whitespace() {
+        let follows_factor =
+            !joined.is_empty() && !joined.ends_with(OPERATORS) && !joined.ends_with('(');
+        if follows_factor && !word.starts_with(OPERATORS) && !word.starts_with(')') {
+            joined.push('*');
+        }
+        joined.push_str(word);
+    }
+    joined
+}
+
 /// The scale that `text` stands for.
 pub(crate) fn parse(text: &str) -> Result<Scale, UnitError> {
     if text.len() > MAX_BYTES {
@@ -31,7 +55,7 @@ pub(crate) fn parse(text: &str) -> Result<Scale, UnitError> {
             max_bytes: MAX_BYTES,
         }));
     }
-    Parser::parse_all(text).map_err(|error| {
+    Parser::parse_all(&without_spaces(text)).map_err(|error| {
         UnitError(Reason::Malformed {
             text: text.into(),
             error,
@@ -55,21 +79,51 @@ impl<'a> Parser<'a> {
     }
 
     fn product(&mut self) -> Result<Scale, SyntaxError> {
-        let mut scale = self.power()?;
-        while self.eat('*') || self.eat('·') {
+        let mut scale = if self.rest.starts_with('/') {
+            Scale::one()
+        } else {
+            self.power()?
+        };
+        while let Some(rest) = self.rest.strip_prefix(TIMES) {
+            self.rest = rest;
             scale = multiply(&scale, &self.power()?, 1)?;
         }
         while self.eat('/') {
             scale = multiply(&scale, &self.power()?, -1)?;
         }
         // In `mL/kg*min`, a doctor divides by the minutes, and a calculator multiplies by them.
-        if self.rest.starts_with(['*', '·']) {
+        if self.rest.starts_with(TIMES) {
             return Err(SyntaxError::ProductAfterSolidus);
         }
         Ok(scale)
     }
 
     fn power(&mut self) -> Result<Scale, SyntaxError> {
+        let scale = if self.rest.starts_with('{') {
+            Scale::one()
+        } else {
+            self.power_without_note()?
+        };
+        // A note says what is counted, as in `{beats}/min`, and does not change the unit.
+        if self.eat('{') {
+            self.eat_while(|c| c.is_alphanumeric() || "_-.".contains(c));
+            if !self.eat('}') {
+                return Err(self.unexpected());
+            }
+        }
+        Ok(scale)
+    }
+
+    fn power_without_note(&mut self) -> Result<Scale, SyntaxError> {
+        let mut starts = ["10^", "10*", "1e"].into_iter();
+        if let Some(rest) = starts.find_map(|start| self.rest.strip_prefix(start)) {
+            self.rest = rest;
+            let exponent = self.exponent()?.ok_or_else(|| self.unexpected())?;
+            return Ok(Scale {
+                factor: scaled(1, exponent),
+                ..Scale::one()
+            });
+        }
         if self.eat('1') {
             return Ok(Scale::one());
         }
@@ -94,7 +148,16 @@ impl<'a> Parser<'a> {
     }
 
     fn name(&mut self) -> Result<Scale, SyntaxError> {
-        let name = self.eat_while(|c| c.is_alphabetic() || "_°%‰℃℉".contains(c));
+        let start = self.rest;
+        self.eat_while(|c| c.is_alphabetic() || "_°%‰℃℉".contains(c));
+        // UCUM has brackets in some names, and digits only there: `cm[H2O]`.
+        if self.eat('[') {
+            self.eat_while(|c| c.is_ascii_alphanumeric() || c == '_');
+            if !self.eat(']') {
+                return Err(self.unexpected());
+            }
+        }
+        let name = &start[..start.len() - self.rest.len()];
         if name.is_empty() {
             return Err(self.unexpected());
         }
@@ -112,9 +175,11 @@ impl<'a> Parser<'a> {
 
     /// Reads an exponent such as `^-2`, `2` or `²`, if one follows.
     fn exponent(&mut self) -> Result<Option<i32>, SyntaxError> {
-        let has_caret = self.eat('^');
+        let mut signs = ["^", "**"].into_iter();
+        let after_sign = signs.find_map(|sign| self.rest.strip_prefix(sign));
+        self.rest = after_sign.unwrap_or(self.rest);
         let text = self.eat_while(|c| c.is_ascii_digit() || "-⁻¹²³".contains(c));
-        if text.is_empty() && !has_caret {
+        if text.is_empty() && after_sign.is_none() {
             return Ok(None);
         }
         let ascii = text

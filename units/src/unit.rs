@@ -6,12 +6,16 @@ use crate::{error::UnitError, scale::Scale, syntax, vocabulary};
 
 /// A unit of measurement, such as `degC` or `kg*m/s^2`.
 ///
-/// Two spellings of one unit (`°C` and `degC`, `L` and `dm^3`) are equal.
+/// Two spellings of one unit (`°C` and `degC`, `L` and `dm^3`) are equal. It prints as it was
+/// written, but without spaces: `m s-1` prints as `m*s-1`.
 #[derive(Clone)]
 pub struct Unit(Arc<Parsed>);
 
 struct Parsed {
+    /// It has no spaces, so that it can follow a number in a condition.
     text: Box<str>,
+    /// Whether it was written as words that need not be a product, such as `in kg`.
+    may_be_prose: bool,
     scale: Scale,
 }
 
@@ -26,10 +30,17 @@ impl Unit {
 /// as an attometre, but in a header they mean something else.
 pub fn is_in_common_use(unit: &Unit) -> bool {
     let is_part_of_name = |c: char| c.is_alphabetic() || c == '_';
-    unit.0
-        .text
-        .split(|c| !is_part_of_name(c))
-        .all(vocabulary::has_usual_prefix)
+    let mut names = unit.0.text.split(|c| !is_part_of_name(c));
+    !unit.0.may_be_prose && names.all(vocabulary::has_usual_prefix)
+}
+
+/// Words with spaces or points between them are surely a product only if one has a negative power or
+/// a divisor. `in kg` is never inches times kilograms, and a note alone names no unit.
+fn may_be_prose(text: &str) -> bool {
+    let has_words = text.contains(|c: char| c.is_whitespace() || c == '.');
+    let is_formula = text.contains(['-', '⁻', '/']) && !text.starts_with("in ");
+    let is_note = text.starts_with('{') && text.ends_with('}');
+    (has_words && !is_formula) || is_note
 }
 
 impl FromStr for Unit {
@@ -38,8 +49,9 @@ impl FromStr for Unit {
     fn from_str(text: &str) -> Result<Self, UnitError> {
         let text = text.trim();
         Ok(Self(Arc::new(Parsed {
-            text: text.into(),
             scale: syntax::parse(text)?,
+            text: syntax::without_spaces(text).into(),
+            may_be_prose: may_be_prose(text),
         })))
     }
 }

@@ -65,29 +65,32 @@ const DERIVED: &[Derived] = &[
     prefixable("Wh", "3600", "J"),
     prefixable("Ah", "3600", "C"),
     prefixable("eV", "1.602176634e-19", "J"),
+    prefixable("m[Hg]", "1000", "mmHg"),
+    prefixable("m[H2O]", "9806.65", "Pa"),
     unprefixed("t", "1000", "kg"),
     unprefixed("ha", "10000", "m^2"),
     unprefixed("sec", "1", "s"),
     unprefixed("min", "60", "s"),
     unprefixed("h hr", "3600", "s"),
     unprefixed("d day", "86400", "s"),
-    unprefixed("in", "2.54", "cm"),
-    unprefixed("ft", "12", "in"),
-    unprefixed("yd", "3", "ft"),
-    unprefixed("mi", "5280", "ft"),
-    unprefixed("nmi", "1852", "m"),
+    unprefixed("wk", "7", "d"),
+    unprefixed("in [in_i]", "2.54", "cm"),
+    unprefixed("ft [ft_i]", "12", "in"),
+    unprefixed("yd [yd_i]", "3", "ft"),
+    unprefixed("mi [mi_i]", "5280", "ft"),
+    unprefixed("nmi [nmi_i]", "1852", "m"),
     unprefixed("mph", "1", "mi/h"),
-    unprefixed("kn", "1", "nmi/h"),
-    unprefixed("lb", "0.45359237", "kg"),
-    unprefixed("oz", "1/16", "lb"),
-    unprefixed("lbf", "9.80665", "lb*m/s^2"),
+    unprefixed("kn [kn_i]", "1", "nmi/h"),
+    unprefixed("lb [lb_av]", "0.45359237", "kg"),
+    unprefixed("oz [oz_av]", "1/16", "lb"),
+    unprefixed("lbf [lbf_av]", "9.80665", "lb*m/s^2"),
     unprefixed("atm", "101325", "Pa"),
-    unprefixed("psi", "1", "lbf/in^2"),
+    unprefixed("psi [psi]", "1", "lbf/in^2"),
     unprefixed("mmHg", "133.322387415", "Pa"),
     unprefixed("% percent", "1e-2", "1"),
-    unprefixed("‰", "1e-3", "1"),
-    unprefixed("ppm", "1e-6", "1"),
-    unprefixed("ppb", "1e-9", "1"),
+    unprefixed("‰ [ppth]", "1e-3", "1"),
+    unprefixed("ppm [ppm]", "1e-6", "1"),
+    unprefixed("ppb [ppb]", "1e-9", "1"),
     unprefixed("°", "1", "deg"),
     unprefixed("arcmin", "1/60", "deg"),
     unprefixed("arcsec", "1/3600", "deg"),
@@ -104,13 +107,13 @@ struct Temperature {
 
 const TEMPERATURES: &[Temperature] = &[
     Temperature {
-        spellings: "degC °C ℃",
+        spellings: "degC °C ℃ Cel",
         kind: Kind::Point,
         kelvins_per_degree: "1",
         kelvins_at_zero: "273.15",
     },
     Temperature {
-        spellings: "degF °F ℉",
+        spellings: "degF °F ℉ [degF]",
         kind: Kind::Point,
         kelvins_per_degree: "5/9",
         kelvins_at_zero: "45967/180",
@@ -159,6 +162,63 @@ const PREFIXES: &[(&str, i32)] = &[
     ("q", -30),
 ];
 
+/// The words that CF has for a unit, and its symbol. Each word may also end in `s`.
+const WORDS: &[(&str, &str)] = &[
+    ("meter metre", "m"),
+    ("gram", "g"),
+    ("second", "s"),
+    ("ampere", "A"),
+    ("kelvin Kelvin degK degree_K degree_Kelvin", "K"),
+    ("mole", "mol"),
+    ("candela", "cd"),
+    ("radian", "rad"),
+    ("steradian", "sr"),
+    ("hertz", "Hz"),
+    ("newton", "N"),
+    ("pascal", "Pa"),
+    ("joule", "J"),
+    ("watt", "W"),
+    ("volt", "V"),
+    ("siemens", "S"),
+    ("liter litre", "L"),
+    ("bar", "bar"),
+    ("tonne", "t"),
+    ("minute", "min"),
+    ("hour", "h"),
+    ("day", "d"),
+    ("week", "wk"),
+    ("inch inches", "in"),
+    ("foot feet", "ft"),
+    ("mile", "mi"),
+    ("knot", "kn"),
+    (
+        "degree degree_north degree_N degree_east degree_E degree_true",
+        "deg",
+    ),
+    (
+        "celsius Celsius degree_C degree_Celsius degree_celsius degreeC deg_C",
+        "degC",
+    ),
+    (
+        "fahrenheit Fahrenheit degree_F degree_Fahrenheit degree_fahrenheit degreeF deg_F",
+        "degF",
+    ),
+];
+
+/// The prefixes that go with those words, and their powers of ten.
+const PREFIX_WORDS: &[(&str, i32)] = &[
+    ("", 0),
+    ("giga", 9),
+    ("mega", 6),
+    ("kilo", 3),
+    ("hecto", 2),
+    ("deci", -1),
+    ("centi", -2),
+    ("milli", -3),
+    ("micro", -6),
+    ("nano", -9),
+];
+
 /// Some names, and the prefixes that they have in real use. `u` stands for each spelling of micro.
 const USUAL_PREFIXES: &[(&str, &str)] = &[
     ("m", "k d c m u n"),
@@ -181,14 +241,15 @@ const USUAL_PREFIXES: &[(&str, &str)] = &[
     ("S", "d m u"),
     ("T", "m u n"),
     ("H", "m u"),
-    ("K Ah bar", "m"),
+    ("K Ah", "m"),
+    ("bar", "d m"),
     ("rad Gy Sv kat", "m u"),
     ("cal", "k"),
 ];
 
 /// Whether a name has no prefix, or one that is usual for it.
 pub(crate) fn has_usual_prefix(name: &str) -> bool {
-    if lookup_whole(name).is_some() || lookup(name).is_none() {
+    if lookup_whole(name).is_some() || lookup_word(name).is_some() || lookup(name).is_none() {
         return true;
     }
     let name = name.replace(['\u{b5}', '\u{3bc}'], "u");
@@ -215,15 +276,33 @@ pub(crate) fn lookup(name: &str) -> Option<Definition> {
     if let Some(definition) = lookup_whole(name) {
         return Some(definition);
     }
-    for &(prefix, exponent) in PREFIXES {
-        if let Some(mut definition) = name.strip_prefix(prefix).and_then(lookup_whole)
-            && definition.takes_prefix
-        {
-            definition.scale.factor *= scaled(1, exponent);
-            return Some(definition);
+    let mut prefixes = PREFIXES.iter();
+    prefixes
+        .find_map(|&(prefix, exponent)| with_prefix(name.strip_prefix(prefix)?, exponent))
+        .or_else(|| lookup_word(name))
+}
+
+/// Ten to a power times a name that takes a prefix.
+fn with_prefix(name: &str, exponent: i32) -> Option<Definition> {
+    let mut definition = lookup_whole(name).filter(|definition| definition.takes_prefix)?;
+    definition.scale.factor *= scaled(1, exponent);
+    Some(definition)
+}
+
+/// Finds a name that is spelled out, such as `kilometres` or `degrees_north`.
+fn lookup_word(name: &str) -> Option<Definition> {
+    let name = name.replacen("degrees", "degree", 1);
+    PREFIX_WORDS.iter().find_map(|&(prefix, exponent)| {
+        let stem = name.strip_prefix(prefix)?;
+        let is_stem = |word| stem == word || stem.strip_suffix('s') == Some(word);
+        let (_, symbol) = WORDS
+            .iter()
+            .find(|(words, _)| words.split(' ').any(is_stem))?;
+        match exponent {
+            0 => lookup_whole(symbol),
+            _ => with_prefix(symbol, exponent),
         }
-    }
-    None
+    })
 }
 
 /// Finds a name that has no prefix.

@@ -30,7 +30,7 @@ pub enum Literal {
 pub enum Number {
     /// An integer.
     Whole(i128),
-    /// Decimal text with a point or an exponent, or with more digits than `Whole` holds.
+    /// Decimal text with a point, an exponent or a plus sign, or with more digits than `Whole` holds.
     Text(Box<str>),
     /// An infinity or NaN, as its [`float_key`].
     NotFinite(i64),
@@ -98,10 +98,7 @@ impl fmt::Display for Literal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Number(number, None) => write!(f, "{number}"),
-            // In a condition, a space would end the unit.
-            Self::Number(number, Some(unit)) => {
-                write!(f, "{number}@{}", unit.to_string().replace(' ', ""))
-            }
+            Self::Number(number, Some(unit)) => write!(f, "{number}@{unit}"),
             Self::Other(value) => write_value(f, value),
         }
     }

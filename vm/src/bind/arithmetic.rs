@@ -96,7 +96,7 @@ impl Builder<'_> {
             _ => left.class.times(right.class),
         };
         let mut result = Typed::new(id, Family::Number, class, expr);
-        let left_text = match (left.unit, &right.unit, operator) {
+        let mut left_text = match (left.unit, &right.unit, operator) {
             (unit, None, _) => return Ok(Typed { unit, ..result }),
             (None, _, Arithmetic::Multiply) => {
                 result.unit = right.unit;
@@ -104,8 +104,12 @@ impl Builder<'_> {
             }
             (unit, ..) => unit.map_or("1".into(), |unit| unit.to_string()),
         };
+        // A product after `/` needs brackets.
+        if operator == Arithmetic::Multiply && left_text.contains('/') {
+            left_text = format!("({left_text})");
+        }
         let mut right_text = right.unit.map(|unit| unit.to_string()).unwrap_or_default();
-        if right_text.contains(['*', '/', '·']) {
+        if right_text.contains(['*', '/', '·', '.']) {
             right_text = format!("({right_text})");
         }
         let unit = format!("{left_text}{}{right_text}", operator.symbol()).parse::<Unit>();
