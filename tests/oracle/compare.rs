@@ -19,12 +19,24 @@ enum Amount {
 }
 
 impl Amount {
+    /// The amount of a value, in which a float counts as the binary fraction that it holds.
     fn of(value: &Value, field: &Field, across_units: bool) -> Self {
         match *value {
             Value::Float(float) if !float.is_finite() => Self::non_finite(float),
             _ if across_units => Self::Finite(value_in_base(value, field)),
             Value::Float(float) => Self::Finite(BigRational::from_float(float).unwrap()),
             _ => Self::Finite(as_written(value, field)),
+        }
+    }
+
+    /// The amount of a value that is compared with `other`. A float counts as it is written, unless
+    /// the other is an integer.
+    fn beside(other: &Value, value: &Value, field: &Field, across_units: bool) -> Self {
+        match Self::of(value, field, across_units) {
+            Self::Finite(_) if !across_units && !matches!(other, Value::Int(_)) => {
+                Self::Finite(as_written(value, field))
+            }
+            amount => amount,
         }
     }
 
@@ -66,11 +78,27 @@ pub fn value_in_base(value: &Value, field: &Field) -> BigRational {
     in_base(as_written(value, field), &field.unit().unwrap().to_string())
 }
 
-/// The number that a finite value prints as. Across units a float stands for this shortest decimal,
-/// and not for the binary fraction that it represents.
+/// What a field of a `Float32` or `Float64` column counts as in a sum: the float's shortest decimal
+/// if that has up to 15 digits, and otherwise the binary fraction that it holds.
+pub fn summed_value(field: &str, type_name: &str) -> BigRational {
+    let double: f64 = field.parse().unwrap();
+    let text = match type_name {
+        "Float32" => shortest(field.parse::<f32>().unwrap()),
+        _ => shortest(double),
+    };
+    let (mantissa, _) = text.split_once('e').unwrap();
+    if mantissa.bytes().filter(u8::is_ascii_digit).count() <= 15 {
+        exact(&text)
+    } else {
+        BigRational::from_float(double).unwrap()
+    }
+}
+
+/// The number that a finite value prints as. For a float, that is its shortest decimal.
 fn as_written(value: &Value, field: &Field) -> BigRational {
     exact(&match *value {
         Value::Float(float) if field.data_type() == DataType::Float32 => shortest(float as f32),
+        Value::Float(float) if field.data_type() == DataType::Float16 => shortest_half(float),
         Value::Float(float) => shortest(float),
         Value::Decimal(digits, scale) => format!("{digits}e-{scale}"),
         Value::Int(int) => int.to_string(),
@@ -89,6 +117,19 @@ fn shortest<F: LowerExp + FromStr + PartialEq + Copy>(float: F) -> String {
     } else {
         any
     }
+}
+
+/// The shortest decimal that reads back as a 16-bit float. Of several, the nearest.
+fn shortest_half(float: f64) -> String {
+    let reads_back = |text: &String| half::f16::from_f64(text.parse().unwrap()).to_f64() == float;
+    let candidates = (0..5usize).flat_map(|places| {
+        let nearest = format!("{float:.places$e}");
+        let (mantissa, exponent) = nearest.split_once('e').unwrap();
+        let digits: i32 = mantissa.replace('.', "").parse().unwrap();
+        let exponent = exponent.parse::<i32>().unwrap() - places as i32;
+        [digits, digits + 1, digits - 1].map(|digits| format!("{digits}e{exponent}"))
+    });
+    candidates.into_iter().find(reads_back).unwrap()
 }
 
 /// For a zero, whether it is positive.
@@ -135,8 +176,8 @@ pub fn compare([left, right]: [&Value; 2], fields: [&Field; 2], order: FloatOrde
         return SortKey::of(left).cmp(&SortKey::of(right));
     }
     let across_units = fields[0].unit() != fields[1].unit();
-    Amount::of(left, fields[0], across_units)
-        .cmp(&Amount::of(right, fields[1], across_units))
+    Amount::beside(right, left, fields[0], across_units)
+        .cmp(&Amount::beside(left, right, fields[1], across_units))
         .then(order_of_zeros([left, right].map(zero_sign), order))
 }
 

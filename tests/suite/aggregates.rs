@@ -1,5 +1,7 @@
 //! Aggregates against their definitions, at several budgets and thread counts, and in parts.
 
+mod fractions;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use tamis::{Aggregate, Aggregation, Outcome, Scan, col};

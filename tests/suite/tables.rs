@@ -87,7 +87,7 @@ fn sums_are_exact_until_their_one_rounding() {
         let texts: Vec<&str> = choices.iter().map(|choice| choice.word(words)).collect();
         let amount = |text: &&str| {
             if kind == "Float64" {
-                num_rational::BigRational::from_float(text.parse::<f64>().unwrap()).unwrap()
+                crate::oracle::compare::summed_value(text, kind)
             } else {
                 exact(text)
             }

@@ -36,7 +36,8 @@ pub enum FloatWidth {
 
 impl FloatWidth {
     /// The bits of the significand, including the implicit one.
-    fn precision(self) -> i64 {
+    #[inline]
+    pub(crate) fn precision(self) -> i64 {
         match self {
             Self::Half => 11,
             Self::Single => 24,
@@ -51,6 +52,21 @@ impl FloatWidth {
             Self::Single => -149,
             Self::Double => -1074,
         }
+    }
+
+    /// Below this, floats have fewer bits than their precision.
+    #[inline]
+    pub(crate) fn min_normal(self) -> f64 {
+        match self {
+            Self::Half => 1.0 / 16384.0,
+            Self::Single => f32::MIN_POSITIVE as f64,
+            Self::Double => f64::MIN_POSITIVE,
+        }
+    }
+
+    /// It holds every integer up to this one.
+    pub fn max_exact_integer(self) -> u64 {
+        1 << self.precision()
     }
 
     /// The largest finite value.
@@ -136,7 +152,7 @@ impl FloatWidth {
         (digits, exponent)
     }
 
-    /// The number that a finite `value` stands for across units: its shortest decimal.
+    /// The number that a finite `value` stands for when it is taken as written: its shortest decimal.
     pub fn shortest(self, value: f64) -> BigRational {
         let (digits, exponent) = self.shortest_digits(value);
         scaled(digits, exponent)

@@ -9,11 +9,13 @@
 //! - `conversion`: the exact map from one unit to another.
 //! - `error`: why a unit cannot be parsed or converted.
 //! - [`exact`]: converts between floats, decimal text and rationals.
+//! - [`short`]: finds the short decimal that a float was written as, quickly.
 
 mod conversion;
 mod error;
 pub mod exact;
 mod scale;
+pub mod short;
 mod syntax;
 mod unit;
 mod vocabulary;

@@ -10,7 +10,7 @@
 //!
 //! - `spec`: the keys and the figures that are asked for, and their types. `bind` makes one from
 //!   an aggregation as it was written.
-//! - `sums` and `exact`: sums that are never rounded.
+//! - `sums`, `running` and `exact`: sums that are never rounded.
 //! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
 //! - `error`: what can go wrong.
 //!
@@ -28,6 +28,7 @@ mod merge;
 mod operator;
 mod partial;
 mod ranks;
+mod running;
 mod spec;
 mod state;
 mod sums;

@@ -15,11 +15,11 @@ use tamis_core::{
     budget::{Budget, Buffer},
     types::{DataType, key_float, type_info},
 };
-use tamis_units::exact::{FloatWidth, represented};
+use tamis_units::{exact::FloatWidth, short::widened};
 
 use super::{
     state::{put, take},
-    sums::scale_factor,
+    sums::{counted_value, scale_factor},
 };
 
 #[derive(Clone, Copy, Default)]
@@ -93,17 +93,17 @@ impl Ranks {
     pub(super) fn quantile(&self, group: usize) -> Option<f64> {
         let progress = &self.groups[group];
         let share = (&self.fraction * BigInt::from(progress.count.checked_sub(1)?)).fract();
-        let [low, high] = if type_info(self.data_type).float.is_some() {
+        let [low, high] = if let Some(width) = type_info(self.data_type).float {
             let [low, high] = progress.around.map(|key| key_float(key as i64));
             if share.is_zero() || low == high {
-                return Some(low);
+                return Some(widened(low, width));
             }
             if !low.is_finite() || !high.is_finite() {
                 // The bits of a computed NaN depend on the processor, so the standard one is used.
                 let sum = low + high;
                 return Some(if sum.is_nan() { f64::NAN } else { sum });
             }
-            [low, high].map(represented)
+            [low, high].map(|float| counted_value(float, width))
         } else {
             let number = |key: i128| BigRational::new(key.into(), scale_factor(self.data_type));
             progress.around.map(number)

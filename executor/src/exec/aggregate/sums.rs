@@ -1,220 +1,57 @@
-//! The exact sum of each group, and the sum of its squares.
+//! The exact sums of a column of numbers, and the figures that follow from them.
 //!
-//! A number is `digits × 2^exponent`. A group keeps its sum in 128 bits at an exponent of its own,
-//! which is chosen a little below that of its first term, so that terms of a similar size need one
-//! multiplication and one addition. With the exponent -2, for example, the term 3 × 2^1 adds
-//! 3 × 8. Only when a term does not fit is the sum so far moved to a [`LongSum`].
+//! **A float of up to 15 digits counts as it was written**, so that 0.1 is one tenth. A longer one
+//! was computed, and counts as the binary fraction that it holds. The two kinds are summed apart,
+//! in radix ten and in radix two, and meet only when a figure is asked for.
 //!
-//! **Only finite floats are summed.** The others are remembered beside the sum.
+//! What a float counts as depends on that float alone, so the order of the rows does not matter.
 
 use num_bigint::BigInt;
+use num_rational::BigRational;
 use num_traits::{Pow, ToPrimitive};
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     column::Values,
-    simd::prefetch,
+    dispatch,
+    simd::Level,
     types::{DataType, type_info},
     value::Cell,
 };
+use tamis_units::{
+    exact::{FloatWidth, represented, scaled},
+    short::{digits_over, most_places, short_decimal},
+};
 
 use super::{
-    exact::{Exact, LongSum},
-    state::{put, take},
+    exact::{BINARY, DECIMAL, Exact},
+    running::{Adder, RunningSums, shifted},
 };
 
-/// A term is quick to add if its exponent is less than this far above that of the sum. The power
-/// of two then fits an `i64`.
-const WINDOW_BITS: usize = 63;
+/// The floats that are read as decimals at one time, with one number of places.
+const STRIP_ROWS: usize = 256;
 
-/// To multiply by one of these is quicker than to shift 128 bits.
-static POWERS_OF_TWO: [i64; WINDOW_BITS] = {
-    let mut powers = [1; WINDOW_BITS];
-    let mut shift = 0;
-    while shift < WINDOW_BITS {
-        powers[shift] <<= shift;
-        shift += 1;
-    }
-    powers
-};
-
-/// A sum starts this far below its first term, which puts that term in the middle of the window.
-const MARGIN_BITS: i32 = 30;
-
-/// A square is summed in two halves, split at this bit, so that each half of a float's fits an
-/// `i64`.
-const SQUARE_SPLIT: i32 = f64::MANTISSA_DIGITS as i32;
-
-// The values that are not finite, as flags.
-const HAS_INFINITY: u8 = 1;
-const HAS_NEGATIVE_INFINITY: u8 = 2;
-const HAS_NAN: u8 = HAS_INFINITY | HAS_NEGATIVE_INFINITY;
-
-// A variance may lie beyond the range of `f64`, about 2^±1022, when its square root does not. One
-// whose magnitude nears either end is scaled by 2^∓1200 first, and its root is scaled back.
-const LARGE_VARIANCE_BITS: i32 = 900;
-const SMALL_VARIANCE_BITS: i32 = -700;
-const ROOT_SCALE_BITS: i32 = 600;
+/// Stands for the digits of a float that has more places than its strip.
+const NO_DIGITS: i64 = i64::MIN;
 
 /// An integer of 128 bits times a power of two within this range is a normal `f64`.
 const SAFE_EXPONENTS: std::ops::Range<i32> = -1000..880;
 
-/// With more groups than this, each row's sum is prefetched so many rows before its turn.
-const MAX_CACHED_GROUPS: usize = 8192;
-const PREFETCH_ROWS: usize = 16;
-
-/// One running sum: `digits × 2^exponent`, plus its long part.
-#[derive(Clone, Copy)]
-struct Sum {
-    digits: i128,
-    /// The values that were added, finite or not.
-    count: u64,
-    /// The position of its long part, if it has one.
-    long: u32,
-    exponent: i16,
-    non_finite: u8,
-}
-
-const NO_LONG_PART: u32 = u32::MAX;
-
-/// The exponent is above that of every term, so the first term takes the slow way and sets it.
-const EMPTY: Sum = Sum {
-    digits: 0,
-    count: 0,
-    long: NO_LONG_PART,
-    exponent: i16::MAX,
-    non_finite: 0,
-};
-
-/// The long parts of the sums that have one.
-struct LongParts {
-    sums: Buffer<LongSum>,
-    bytes: usize,
-}
-
-impl Sum {
-    #[inline(always)]
-    fn add(&mut self, digits: i64, exponent: i32, long_parts: &mut LongParts) -> Result<()> {
-        // A zero fits at any exponent, and a negative shift wraps around to a large one.
-        let shift = (exponent - i32::from(self.exponent)) as u32 * u32::from(digits != 0);
-        if let Some(&power) = POWERS_OF_TWO.get(shift as usize) {
-            let term = i128::from(digits) * i128::from(power);
-            if let Some(sum) = self.digits.checked_add(term) {
-                self.digits = sum;
-                return Ok(());
-            }
-        }
-        self.add_slowly(digits.into(), exponent, long_parts)
+/// The number that a finite float counts as.
+pub fn counted_value(float: f64, width: FloatWidth) -> BigRational {
+    match short_decimal(float, width) {
+        Some((digits, exponent)) => scaled(digits, exponent),
+        None => represented(float),
     }
-
-    #[inline(always)]
-    fn add_wide(&mut self, digits: i128, exponent: i32, long_parts: &mut LongParts) -> Result<()> {
-        match i64::try_from(digits) {
-            Ok(digits) => self.add(digits, exponent, long_parts),
-            Err(_) => self.add_slowly(digits, exponent, long_parts),
-        }
-    }
-
-    #[inline(never)]
-    fn add_slowly(
-        &mut self,
-        digits: i128,
-        exponent: i32,
-        long_parts: &mut LongParts,
-    ) -> Result<()> {
-        if digits == 0 {
-            return Ok(());
-        }
-        if self.digits != 0 {
-            let own_exponent = i32::from(self.exponent);
-            let common = own_exponent.min(exponent);
-            if let Some(own) = shifted(self.digits, own_exponent - common)
-                && let Some(term) = shifted(digits, exponent - common)
-                && let Some(sum) = own.checked_add(term)
-            {
-                self.digits = sum;
-                self.exponent = common as i16;
-                return Ok(());
-            }
-            self.move_to_long_part(long_parts)?;
-        }
-        let margin = match i64::try_from(digits) {
-            Ok(_) => MARGIN_BITS,
-            Err(_) => 0,
-        };
-        self.digits = digits << margin;
-        self.exponent = (exponent - margin) as i16;
-        Ok(())
-    }
-
-    fn move_to_long_part(&mut self, parts: &mut LongParts) -> Result<()> {
-        if self.long == NO_LONG_PART {
-            self.long = parts.sums.len() as u32;
-            let empty = LongSum::new(parts.sums.budget());
-            parts.bytes += empty.bytes();
-            parts.sums.push(empty)?;
-        }
-        let long = &mut parts.sums[self.long as usize];
-        parts.bytes -= long.bytes();
-        long.add(self.digits, self.exponent.into())?;
-        parts.bytes += long.bytes();
-        Ok(())
-    }
-
-    /// The exponent of its digits. That of an empty sum is no exponent of a number.
-    fn exponent(&self) -> i32 {
-        if self.digits == 0 {
-            0
-        } else {
-            self.exponent.into()
-        }
-    }
-
-    fn total(&self, long_parts: &LongParts) -> Exact {
-        let short = Exact {
-            digits: self.digits.into(),
-            exponent: self.exponent(),
-        };
-        match long_parts.sums.get(self.long as usize) {
-            Some(long) => short.plus(&long.total()),
-            None => short,
-        }
-    }
-
-    fn export(&self, long_parts: &LongParts, state: &mut Buffer<u8>) -> Result<()> {
-        let long = long_parts.sums.get(self.long as usize);
-        let long_terms = || long.into_iter().flat_map(LongSum::terms);
-        put(state, 1 + long_terms().count() as u16)?;
-        for (digits, exponent) in long_terms().chain([(self.digits, self.exponent())]) {
-            put(state, digits)?;
-            put(state, exponent as i16)?;
-        }
-        Ok(())
-    }
-
-    fn import(&mut self, state: &mut &[u8], long_parts: &mut LongParts) -> Result<()> {
-        for _ in 0..take::<u16>(state).unwrap_or(0) {
-            if let (Some(digits), Some(exponent)) = (take(state), take::<i16>(state)) {
-                self.add_slowly(digits, exponent.into(), long_parts)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// `digits × 2^shift`, if that fits.
-fn shifted(digits: i128, shift: i32) -> Option<i128> {
-    let result = digits.checked_shl(shift as u32)?;
-    (result >> shift == digits).then_some(result)
 }
 
 /// The sums of one column of numbers. Decimals are summed as their scaled integers.
 pub struct Sums {
     data_type: DataType,
-    sums: Buffer<Sum>,
-    /// The low and the high half of each sum of squares, if those are wanted.
-    squares: Option<Buffer<[Sum; 2]>>,
-    long_parts: LongParts,
+    /// The integers, and the floats that are long or are not finite.
+    binary: RunningSums<BINARY>,
+    /// The short floats. It has no groups unless the column holds floats.
+    decimal: RunningSums<DECIMAL>,
 }
 
 impl Sums {
@@ -222,213 +59,264 @@ impl Sums {
     pub(super) fn new(data_type: DataType, with_squares: bool, budget: &Budget) -> Self {
         Self {
             data_type,
-            sums: Buffer::new(budget),
-            squares: with_squares.then(|| Buffer::new(budget)),
-            long_parts: LongParts {
-                sums: Buffer::new(budget),
-                bytes: 0,
-            },
+            binary: RunningSums::new(with_squares, budget),
+            decimal: RunningSums::new(with_squares, budget),
         }
+    }
+
+    fn float_width(&self) -> Option<FloatWidth> {
+        type_info(self.data_type).float
     }
 
     pub(super) fn grow_to(&mut self, groups: usize) -> Result<()> {
-        if let Some(squares) = &mut self.squares {
-            squares.grow_to(groups, [EMPTY; 2])?;
+        if self.float_width().is_some() {
+            self.decimal.grow_to(groups)?;
         }
-        self.sums.grow_to(groups, EMPTY)
+        self.binary.grow_to(groups)
     }
 
     pub(super) fn bytes(&self) -> usize {
-        let squares = self.squares.as_deref().map_or(0, size_of_val);
-        size_of_val(&*self.sums) + squares + self.long_parts.bytes
+        self.binary.bytes() + self.decimal.bytes()
     }
 
     /// Adds the value of each of `rows` to the group beside it.
     pub(super) fn add(&mut self, values: Values<'_>, rows: &[u32], groups: &[u32]) -> Result<()> {
         // Naming a common layout gives it a loop of its own.
-        match values {
-            Values::F64(floats) => self.add_cells(rows, groups, |row| Cell::Float(floats[row])),
-            Values::I64(ints) => self.add_cells(rows, groups, |row| Cell::Int(ints[row].into())),
-            _ => self.add_cells(rows, groups, |row| values.cell(row)),
+        match (values, self.float_width()) {
+            (Values::F64(floats), Some(FloatWidth::Double)) => {
+                self.add_doubles(floats, rows, groups)
+            }
+            (_, Some(width)) => self.add_floats(values, width, rows, groups),
+            (Values::I64(ints), None) => {
+                self.add_integers(rows, groups, |row| Cell::Int(ints[row].into()))
+            }
+            (_, None) => self.add_integers(rows, groups, |row| values.cell(row)),
         }
     }
 
     #[inline(always)]
-    fn add_cells<'a>(
+    fn add_integers<'a>(
         &mut self,
         rows: &[u32],
         groups: &[u32],
         cell_of: impl Fn(usize) -> Cell<'a>,
     ) -> Result<()> {
-        let long_parts = &mut self.long_parts;
-        let sums = &mut self.sums[..];
-        let mut squares = self.squares.as_deref_mut();
-        let is_large = sums.len() > MAX_CACHED_GROUPS;
+        let mut sums = self.binary.adder();
         for (index, (&row, &group)) in rows.iter().zip(groups).enumerate() {
-            if is_large && let Some(&later) = groups.get(index + PREFETCH_ROWS) {
-                prefetch(sums, later as usize);
-            }
-            let sum = &mut sums[group as usize];
-            sum.count += 1;
-            let (digits, exponent) = match cell_of(row as usize) {
-                Cell::Float(float) if float.is_finite() => {
-                    let (mantissa, exponent, sign) = num_traits::Float::integer_decode(float);
-                    ((mantissa as i64 * i64::from(sign)).into(), exponent.into())
-                }
-                Cell::Float(float) => {
-                    sum.non_finite |= non_finite_flags(float);
-                    continue;
-                }
-                Cell::Int(int) => (int, 0),
-                Cell::Missing | Cell::Bytes(_) => continue,
+            sums.look_ahead(&groups[index..]);
+            let Cell::Int(integer) = cell_of(row as usize) else {
+                continue;
             };
-            sum.add_wide(digits, exponent, long_parts)?;
-            if let Some(squares) = &mut squares {
-                add_square(&mut squares[group as usize], digits, exponent, long_parts)?;
+            match i64::try_from(integer) {
+                Ok(digits) => sums.add(group, digits, 0)?,
+                Err(_) => sums.add_wide(group, integer)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds floats of any width, one at a time.
+    fn add_floats(
+        &mut self,
+        values: Values<'_>,
+        width: FloatWidth,
+        rows: &[u32],
+        groups: &[u32],
+    ) -> Result<()> {
+        let mut binary = self.binary.adder();
+        let mut decimal = self.decimal.adder();
+        for (index, (&row, &group)) in rows.iter().zip(groups).enumerate() {
+            decimal.look_ahead(&groups[index..]);
+            if let Cell::Float(float) = values.cell(row as usize) {
+                add_float(float, width, group, &mut binary, &mut decimal)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds `Float64`s a strip at a time. Amounts such as prices all become integers in one vector
+    /// loop, and only the other floats are looked at one by one.
+    fn add_doubles(&mut self, floats: &[f64], rows: &[u32], groups: &[u32]) -> Result<()> {
+        let level = Level::best();
+        let mut binary = self.binary.adder();
+        let mut decimal = self.decimal.adder();
+        let mut gathered = [0.0; STRIP_ROWS];
+        let mut digits = [0; STRIP_ROWS];
+        for (first, rows) in (0..).step_by(STRIP_ROWS).zip(rows.chunks(STRIP_ROWS)) {
+            let strip = gather(floats, rows, &mut gathered);
+            let digits = &mut digits[..rows.len()];
+            let (exponent, are_all_short) = dispatch!(level, |_| read_decimals(strip, digits));
+            if are_all_short && decimal.has_one_group() {
+                decimal.add_all(0, digits, exponent)?;
+                continue;
+            }
+            for (index, (&digits, &float)) in (first..).zip(digits.iter().zip(strip)) {
+                let group = groups[index];
+                decimal.look_ahead(&groups[index..]);
+                if digits == NO_DIGITS {
+                    binary.look_ahead(&groups[index..]);
+                    add_float(float, FloatWidth::Double, group, &mut binary, &mut decimal)?;
+                } else {
+                    decimal.add(group, digits, exponent)?;
+                }
             }
         }
         Ok(())
     }
 
     pub(super) fn export(&self, group: usize, state: &mut Buffer<u8>) -> Result<()> {
-        let sum = &self.sums[group];
-        put(state, sum.count)?;
-        put(state, sum.non_finite)?;
-        sum.export(&self.long_parts, state)?;
-        for half in self.squares.iter().flat_map(|squares| &squares[group]) {
-            half.export(&self.long_parts, state)?;
+        self.binary.export(group, state)?;
+        if self.float_width().is_some() {
+            self.decimal.export(group, state)?;
         }
         Ok(())
     }
 
     pub(super) fn import(&mut self, group: usize, mut state: &[u8]) -> Result<()> {
-        let state = &mut state;
-        let sum = &mut self.sums[group];
-        sum.count = sum.count.saturating_add(take(state).unwrap_or(0));
-        sum.non_finite |= take::<u8>(state).unwrap_or(0);
-        sum.import(state, &mut self.long_parts)?;
-        if let Some(squares) = &mut self.squares {
-            for half in &mut squares[group] {
-                half.import(state, &mut self.long_parts)?;
-            }
-        }
-        Ok(())
+        self.binary.import(group, &mut state)?;
+        self.decimal.import(group, &mut state)
+    }
+
+    fn count(&self, group: usize) -> u64 {
+        let count = self.binary.count(group);
+        count.saturating_add(self.decimal.count(group))
     }
 
     /// The sums of a group. That of the squares is zero unless it was asked for.
     pub fn totals(&self, group: usize) -> Totals {
-        let sum = &self.sums[group];
-        let squares = self.squares.as_ref().map(|squares| {
-            let [low, high] = squares[group].map(|half| half.total(&self.long_parts));
-            low.plus(&high)
-        });
+        let squares = self.binary.squares(group);
         Totals {
             data_type: self.data_type,
-            count: sum.count,
-            sum: sum.total(&self.long_parts),
-            squares: squares.unwrap_or_default(),
-            non_finite: match sum.non_finite {
-                0 => None,
-                HAS_INFINITY => Some(f64::INFINITY),
-                HAS_NEGATIVE_INFINITY => Some(f64::NEG_INFINITY),
-                _ => Some(f64::NAN),
-            },
+            count: self.count(group),
+            sum: self.binary.sum(group).plus(&self.decimal.sum(group)),
+            squares: squares.plus(&self.decimal.squares(group)),
+            non_finite: self.binary.non_finite(group),
         }
     }
 
     /// The sum of a group, or `None` if it is an integer of more than 128 bits.
     pub(super) fn sum(&self, group: usize) -> Option<Cell<'static>> {
-        let sum = &self.sums[group];
-        if sum.count == 0 {
+        if self.count(group) == 0 {
             return Some(Cell::Missing);
         }
-        if type_info(self.data_type).float.is_some() {
-            let float = quick_quotient(sum, 1).unwrap_or_else(|| self.totals(group).float_sum());
+        if self.float_width().is_some() {
+            let float = self.quick_quotient(group, 1);
+            let float = float.unwrap_or_else(|| self.totals(group).float_sum());
             return Some(Cell::Float(float));
         }
-        if sum.long == NO_LONG_PART && (-MARGIN_BITS..=0).contains(&sum.exponent()) {
-            return Some(Cell::Int(sum.digits >> -sum.exponent()));
+        if let Some((digits, exponent @ ..=0)) = self.binary.short_sum(group) {
+            return digits.checked_shr(exponent.unsigned_abs()).map(Cell::Int);
         }
-        self.totals(group).sum.to_integer().to_i128().map(Cell::Int)
+        self.binary.sum(group).to_integer().to_i128().map(Cell::Int)
     }
 
     /// The mean of a group, if it has any values.
     pub(super) fn mean(&self, group: usize) -> Option<f64> {
-        let sum = &self.sums[group];
         let scale = 10u64.checked_pow(type_info(self.data_type).exponent.unsigned_abs());
         scale
-            .and_then(|scale| scale.checked_mul(sum.count))
-            .and_then(|divisor| quick_quotient(sum, divisor))
+            .and_then(|scale| scale.checked_mul(self.count(group)))
+            .and_then(|divisor| self.quick_quotient(group, divisor))
             .or_else(|| self.totals(group).mean())
+    }
+
+    /// The float nearest to a group's sum divided by `divisor`, unless that needs long arithmetic.
+    ///
+    /// A decimal with `p` places is its digits times 2^-p, over 5^p. The binary sum is brought over
+    /// that denominator too.
+    fn quick_quotient(&self, group: usize, divisor: u64) -> Option<f64> {
+        let (binary, binary_exponent) = self.binary.short_sum(group)?;
+        let (decimal, decimal_exponent) = self.decimal.short_sum(group)?;
+        if decimal == 0 {
+            return nearest_quotient(binary, binary_exponent, divisor);
+        }
+        let fives = 5u64.checked_pow(u32::try_from(-decimal_exponent).ok()?)?;
+        let divisor = divisor.checked_mul(fives)?;
+        if binary == 0 {
+            return nearest_quotient(decimal, decimal_exponent, divisor);
+        }
+        let zeros = binary.trailing_zeros() as i32;
+        let binary = (binary >> zeros).checked_mul(fives.into())?;
+        let exponent = decimal_exponent.min(binary_exponent + zeros);
+        let binary = shifted::<BINARY>(binary, binary_exponent + zeros - exponent)?;
+        let decimal = shifted::<BINARY>(decimal, decimal_exponent - exponent)?;
+        nearest_quotient(binary.checked_add(decimal)?, exponent, divisor)
     }
 }
 
-fn non_finite_flags(float: f64) -> u8 {
-    match float {
-        f64::INFINITY => HAS_INFINITY,
-        f64::NEG_INFINITY => HAS_NEGATIVE_INFINITY,
-        _ => HAS_NAN,
+/// The floats of some rows, of which there is at least one. The rows ascend.
+#[inline(always)]
+fn gather<'a>(floats: &'a [f64], rows: &[u32], buffer: &'a mut [f64]) -> &'a [f64] {
+    let span = &floats[rows[0] as usize..=rows[rows.len() - 1] as usize];
+    if span.len() == rows.len() {
+        return span;
     }
+    for (float, &row) in buffer.iter_mut().zip(rows) {
+        *float = floats[row as usize];
+    }
+    &buffer[..rows.len()]
+}
+
+/// Reads floats as decimals with as many places as the largest leaves room for. Returns their
+/// exponent, and whether none has [`NO_DIGITS`].
+///
+/// ```text
+/// floats   19.99             0.5             0.30000000000000004
+/// digits   199900000000000   5000000000000   NO_DIGITS              exponent -13
+/// ```
+#[inline(always)]
+fn read_decimals(floats: &[f64], digits: &mut [i64]) -> (i32, bool) {
+    // The bits of a magnitude sort as it does.
+    let magnitudes = floats.iter().map(|float| float.abs().to_bits() as i64);
+    let (places, power) = most_places(f64::from_bits(magnitudes.fold(0, i64::max) as u64));
+    let mut are_all_short = true;
+    for (digits, &float) in digits.iter_mut().zip(floats) {
+        let (found, is_short) = digits_over::<false>(float, power);
+        *digits = if is_short { found } else { NO_DIGITS };
+        are_all_short &= is_short;
+    }
+    (-places, are_all_short)
 }
 
 #[inline(always)]
-fn add_square(
-    [low, high]: &mut [Sum; 2],
-    digits: i128,
-    exponent: i32,
-    long_parts: &mut LongParts,
+fn add_float(
+    float: f64,
+    width: FloatWidth,
+    group: u32,
+    binary: &mut Adder<'_, BINARY>,
+    decimal: &mut Adder<'_, DECIMAL>,
 ) -> Result<()> {
-    let Ok(digits) = i64::try_from(digits) else {
-        return add_wide_square(high, digits.unsigned_abs(), long_parts);
-    };
-    let square = i128::from(digits) * i128::from(digits);
-    let low_half = square as i64 & ((1 << SQUARE_SPLIT) - 1);
-    low.add(low_half, 2 * exponent, long_parts)?;
-    high.add_wide(
-        square >> SQUARE_SPLIT,
-        2 * exponent + SQUARE_SPLIT,
-        long_parts,
-    )
-}
-
-/// Adds the square of an integer of up to 128 bits, as the products of its three pieces.
-#[cold]
-fn add_wide_square(sum: &mut Sum, magnitude: u128, long_parts: &mut LongParts) -> Result<()> {
-    const SHIFTS: [i32; 3] = [0, SQUARE_SPLIT, 2 * SQUARE_SPLIT];
-    let piece = |shift: i32| (magnitude >> shift) as i128 & ((1 << SQUARE_SPLIT) - 1);
-    for left in SHIFTS {
-        for right in SHIFTS {
-            sum.add_slowly(piece(left) * piece(right), left + right, long_parts)?;
-        }
+    if !float.is_finite() {
+        binary.add_non_finite(group, float);
+        return Ok(());
     }
-    Ok(())
+    if let Some((digits, exponent)) = short_decimal(float, width) {
+        return decimal.add(group, digits, exponent);
+    }
+    let (mantissa, exponent, sign) = num_traits::Float::integer_decode(float);
+    binary.add(group, mantissa as i64 * i64::from(sign), exponent.into())
 }
 
-/// The float nearest to a short sum divided by `divisor`, unless that needs long arithmetic.
+/// The float nearest to `digits × 2^exponent / divisor`, unless that may not be a normal one.
 ///
 /// The digits are moved to the top of 128 bits, so the quotient has at least 64. Its last bit is
 /// set if there is a remainder, which makes the conversion round as the exact quotient would.
-fn quick_quotient(sum: &Sum, divisor: u64) -> Option<f64> {
-    if sum.long != NO_LONG_PART || sum.non_finite != 0 || divisor == 0 {
+fn nearest_quotient(digits: i128, exponent: i32, divisor: u64) -> Option<f64> {
+    if divisor == 0 {
         return None;
     }
-    if sum.digits == 0 {
+    if digits == 0 {
         return Some(0.0);
     }
-    let shift = sum.digits.unsigned_abs().leading_zeros();
-    let exponent = sum.exponent() - shift as i32;
+    let shift = digits.unsigned_abs().leading_zeros();
+    let exponent = exponent - shift as i32;
     if !SAFE_EXPONENTS.contains(&exponent) {
         return None;
     }
-    let dividend = sum.digits.unsigned_abs() << shift;
+    let dividend = digits.unsigned_abs() << shift;
     let quotient = dividend / u128::from(divisor);
     let is_inexact = quotient * u128::from(divisor) != dividend;
     let magnitude = (quotient | u128::from(is_inexact)) as f64 * 2f64.powi(exponent);
-    Some(if sum.digits < 0 {
-        -magnitude
-    } else {
-        magnitude
-    })
+    Some(if digits < 0 { -magnitude } else { magnitude })
 }
 
 /// The exact sums of some numbers, and the figures that follow from them by one rounding.
@@ -462,8 +350,8 @@ impl Totals {
             .or_else(|| Some(self.sum.divided_by(divisor)))
     }
 
-    /// The standard deviation of a sample, if there are at least two values. The variance is
-    /// (n × Σx² − (Σx)²) / (n × (n − 1)), which loses nothing because the sums are exact.
+    /// The float nearest to the standard deviation of a sample, if there are at least two values.
+    /// The variance is (n × Σx² − (Σx)²) / (n × (n − 1)).
     pub fn deviation(&self) -> Option<f64> {
         let count = self.count;
         if count < 2 {
@@ -472,23 +360,15 @@ impl Totals {
         if self.non_finite.is_some() {
             return Some(f64::NAN);
         }
-        let count_times_squares = Exact {
-            digits: &self.squares.digits * count,
-            exponent: self.squares.exponent,
-        };
-        let minus_squared_sum = Exact {
-            digits: -(&self.sum.digits * &self.sum.digits),
-            exponent: 2 * self.sum.exponent,
-        };
-        let mut numerator = count_times_squares.plus(&minus_squared_sum);
-        let root_scale = match numerator.digits.bits() as i32 + numerator.exponent {
-            LARGE_VARIANCE_BITS.. => ROOT_SCALE_BITS,
-            ..SMALL_VARIANCE_BITS => -ROOT_SCALE_BITS,
-            _ => 0,
-        };
-        numerator.exponent -= 2 * root_scale;
+        let whole = |integer: i128| Exact::new::<BINARY>(integer, 0);
+        let minus_squared_sum = self.sum.times(&self.sum).times(&whole(-1));
+        let numerator = self.squares.times(&whole(count.into()));
         let denominator = scale_factor(self.data_type).pow(2u32) * count * (count - 1);
-        Some(numerator.divided_by(denominator).sqrt() * 2f64.powi(root_scale))
+        Some(
+            numerator
+                .plus(&minus_squared_sum)
+                .root_of_quotient(denominator),
+        )
     }
 }
 

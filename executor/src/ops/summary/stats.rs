@@ -38,8 +38,8 @@ impl Stats {
         self.missing += other.missing;
         self.keys = merge_extremes(self.keys, other.keys);
         self.texts = merge_extremes(self.texts.take(), other.texts);
-        self.sum = self.sum.plus(&other.sum);
-        self.squares = self.squares.plus(&other.squares);
+        self.sum = std::mem::take(&mut self.sum).plus(&other.sum);
+        self.squares = std::mem::take(&mut self.squares).plus(&other.squares);
         self.histogram.merge(&other.histogram);
     }
 

@@ -1,0 +1,270 @@
+//! Finds the decimal that a float was written as, if that has at most 15 digits.
+//!
+//! No two such decimals round to the same normal `Float64`. So if one rounds to a float, it is that
+//! float's shortest decimal. **Both methods here must agree with
+//! [`FloatWidth::shortest_digits`]**, which is the definition and is many times slower.
+
+use crate::exact::FloatWidth;
+
+/// The digits of a short decimal are below this.
+const DIGITS_LIMIT: u64 = 10u64.pow(f64::DIGITS);
+
+/// A `Float64` holds no greater power of ten exactly.
+const MAX_EXACT_POWER: i32 = 22;
+
+/// Adding this to a float below 2^51 rounds it to an integer, and leaves that in the low bits.
+const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
+
+/// The bits of an `f64` below its exponent.
+const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+
+/// The exponents that an `f64` can store, and the one that stands for 2^0.
+const EXPONENTS: usize = 2048;
+const EXPONENT_BIAS: usize = 1023;
+
+/// A scaled float has this many bits after its point.
+const POINT_BITS: u32 = 12;
+
+/// A bound on the error of a scaled float and of its gap, in units of their last bit.
+const SLACK: u64 = 4;
+
+/// The digits of `float × power`, and whether the float's shortest decimal is those digits over
+/// `power`. If it is not, the digits are zero. It takes up to 15 digits, or 6 for a `Float32`.
+///
+/// `power` is a power of ten that the float's type holds exactly, so the division rounds once.
+/// There is no branch, so that a loop over it is vectorised.
+#[inline(always)]
+pub fn digits_over<const IS_SINGLE: bool>(float: f64, power: f64) -> (i64, bool) {
+    let shifted = float * power + ROUNDER;
+    let digits = shifted - ROUNDER;
+    let is_short = if IS_SINGLE {
+        (digits.abs() < 1e6) & (digits as f32 / power as f32 == float as f32)
+    } else {
+        (digits.abs() < DIGITS_LIMIT as f64) & (digits / power == float)
+    };
+    let integer = shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
+    (if is_short { integer } else { 0 }, is_short)
+}
+
+/// The most places after the point that [`digits_over`] can find in `Float64`s up to `largest`,
+/// and ten to that power.
+#[inline]
+pub fn most_places(largest: f64) -> (i32, f64) {
+    let (scaled, scale) = scale_up(largest);
+    let has_extra_digit = scaled >> POINT_BITS >= DIGITS_LIMIT;
+    let places = (scale.places - i32::from(has_extra_digit)).clamp(0, MAX_EXACT_POWER);
+    (places, 10i128.pow(places as u32) as f64)
+}
+
+/// The shortest decimal of a finite float, as digits and a power of ten, unless it has more than 15
+/// digits. The digits may end in zeros: 1.25 may give `(125_000, -5)`.
+#[inline(always)]
+pub fn short_decimal(float: f64, width: FloatWidth) -> Option<(i64, i32)> {
+    // Each list has the steps to try, in units of the fifteenth digit. The first is wider than the
+    // gap between two floats, so that at most one of its multiples rounds to the float.
+    let search = match width {
+        FloatWidth::Double => search(float, width, [1]),
+        FloatWidth::Single => search(float, width, [9, 8, 7, 6].map(|zeros| 10u64.pow(zeros))),
+        FloatWidth::Half => search(float, width, [13, 12, 11, 10].map(|zeros| 10u64.pow(zeros))),
+    };
+    let (digits, exponent) = match search {
+        Search::Found(digits, exponent) => (digits, exponent),
+        Search::TooLong => return None,
+        Search::Unsure => width.shortest_digits(float),
+    };
+    if digits.unsigned_abs() < DIGITS_LIMIT {
+        Some((digits, exponent))
+    } else {
+        without_extra_zeros(digits, exponent)
+    }
+}
+
+/// The `Float64` that is written as this narrower float is: 0.1 stays 0.1.
+pub fn widened(float: f64, width: FloatWidth) -> f64 {
+    if width == FloatWidth::Double || float == 0.0 || !float.is_finite() {
+        return float;
+    }
+    if let Some((digits, exponent)) = short_decimal(float, width)
+        && (-MAX_EXACT_POWER..=0).contains(&exponent)
+    {
+        return digits as f64 / 10i128.pow(exponent.unsigned_abs()) as f64;
+    }
+    let mut buffer = ryu::Buffer::new();
+    let text = width.shortest_text(float, &mut buffer);
+    text.parse().unwrap_or(float)
+}
+
+#[inline]
+fn without_extra_zeros(mut digits: i64, mut exponent: i32) -> Option<(i64, i32)> {
+    while digits.unsigned_abs() >= DIGITS_LIMIT {
+        if digits % 10 != 0 {
+            return None;
+        }
+        digits /= 10;
+        exponent += 1;
+    }
+    Some((digits, exponent))
+}
+
+enum Search {
+    /// The digits and the exponent of the shortest decimal.
+    Found(i64, i32),
+    /// No multiple of any step rounds to the float.
+    TooLong,
+    /// The case is too close to call.
+    Unsure,
+}
+
+/// Scales a float to 15 or 16 digits before the point, and tries the nearest multiple of each step.
+/// A multiple rounds to the float if it is within half the gap to the next float.
+#[inline(always)]
+fn search<const N: usize>(float: f64, width: FloatWidth, steps: [u64; N]) -> Search {
+    if float == 0.0 {
+        return Search::Found(0, 0);
+    }
+    if float.abs() < width.min_normal() {
+        return Search::Unsure;
+    }
+    let (scaled, scale) = scale_up(float);
+    let half_gap = scale.last_bit >> width.precision();
+    // Below a power of two, floats are twice as close.
+    let is_power_of_two = float.to_bits().trailing_zeros() >= FRACTION_BITS;
+    let least_half_gap = half_gap >> u32::from(is_power_of_two);
+    for step in steps {
+        let unit = step << POINT_BITS;
+        let count = (scaled + unit / 2) / unit;
+        let distance = scaled.abs_diff(count * unit);
+        if distance > half_gap + SLACK {
+            continue;
+        }
+        if distance + SLACK >= least_half_gap.min(unit / 2) {
+            return Search::Unsure;
+        }
+        let digits = count as i64;
+        let exponent = step.ilog10() as i32 - scale.places;
+        return Search::Found(if float < 0.0 { -digits } else { digits }, exponent);
+    }
+    Search::TooLong
+}
+
+/// The magnitude of a float times ten to the places of its scale, with [`POINT_BITS`].
+#[inline(always)]
+fn scale_up(float: f64) -> (u64, Scale) {
+    let bits = float.to_bits();
+    let scale = SCALES[(bits >> FRACTION_BITS) as usize % EXPONENTS];
+    let significand = bits % (1 << FRACTION_BITS) + (1 << FRACTION_BITS);
+    let product = u128::from(significand) * u128::from(scale.last_bit);
+    ((product >> (u64::BITS - POINT_BITS)) as u64, scale)
+}
+
+/// How to scale the `Float64`s that have one exponent.
+#[derive(Clone, Copy)]
+struct Scale {
+    /// Ten to this power gives the least of them 15 digits before the point.
+    places: i32,
+    /// What the last bit of the significand is then worth, in units of 2^-64.
+    last_bit: u64,
+}
+
+/// The scale for each stored exponent. It follows the scaled power of two outwards from 2^0, with
+/// 64 bits more than are kept.
+static SCALES: [Scale; EXPONENTS] = {
+    const LEAST: u128 = (DIGITS_LIMIT as u128 / 10) << (u64::BITS + POINT_BITS);
+    const OF_ONE: Scale = Scale {
+        places: f64::DIGITS as i32 - 1,
+        last_bit: (LEAST >> u64::BITS) as u64,
+    };
+    let mut scales = [OF_ONE; EXPONENTS];
+    let mut power = LEAST;
+    let mut exponent = EXPONENT_BIAS;
+    while exponent + 1 < EXPONENTS {
+        let mut places = scales[exponent].places;
+        power *= 2;
+        if power >= 10 * LEAST {
+            power /= 10;
+            places -= 1;
+        }
+        exponent += 1;
+        let last_bit = (power >> u64::BITS) as u64;
+        scales[exponent] = Scale { places, last_bit };
+    }
+    power = LEAST;
+    exponent = EXPONENT_BIAS;
+    while exponent > 0 {
+        let mut places = scales[exponent].places;
+        power /= 2;
+        if power < LEAST {
+            power *= 10;
+            places += 1;
+        }
+        exponent -= 1;
+        let last_bit = (power >> u64::BITS) as u64;
+        scales[exponent] = Scale { places, last_bit };
+    }
+    scales
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn trimmed((mut digits, mut exponent): (i64, i32)) -> (i64, i32) {
+        while digits != 0 && digits % 10 == 0 {
+            digits /= 10;
+            exponent += 1;
+        }
+        (digits, if digits == 0 { 0 } else { exponent })
+    }
+
+    fn check(float: f64, width: FloatWidth) {
+        if !float.is_finite() {
+            return;
+        }
+        let shortest = trimmed(width.shortest_digits(float));
+        let wanted = (shortest.0.abs() < 1_000_000_000_000_000).then_some(shortest);
+        let found = short_decimal(float, width).map(trimmed);
+        assert_eq!(found, wanted, "{float:e} as {width:?}");
+    }
+
+    #[test]
+    fn short_decimals_are_the_shortest_ones() {
+        let mut bits = 1u64;
+        for _ in 0..30_000 {
+            bits = bits.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            check(f64::from_bits(bits), FloatWidth::Double);
+            let single = f32::from_bits((bits >> 32) as u32);
+            check(single.into(), FloatWidth::Single);
+            let digits = (bits >> 8) % 10u64.pow(1 + (bits >> 60) as u32);
+            for (width, exponents) in [(FloatWidth::Double, 660), (FloatWidth::Single, 40)] {
+                let exponent = (bits >> 40) as i32 % exponents - exponents / 2;
+                check(width.parse(&format!("{digits}e{exponent}")).unwrap(), width);
+            }
+        }
+    }
+
+    #[test]
+    fn powers_and_their_neighbours_have_their_shortest_decimals() {
+        for exponent in -1074..=1023 {
+            let of_ten = format!("1e{}", exponent / 3).parse().unwrap();
+            for double in [2f64.powf(exponent.into()), of_ten] {
+                for near in [double.next_down(), double, -double.next_up()] {
+                    check(near, FloatWidth::Double);
+                }
+                let single = double as f32;
+                for near in [single.next_down(), single, -single.next_up()] {
+                    check(near.into(), FloatWidth::Single);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_half_float_has_its_shortest_decimal() {
+        for exponent in -24..=5 {
+            for significand in 1024..2048 {
+                let half = f64::from(significand) * 2f64.powi(exponent);
+                check(half, FloatWidth::Half);
+            }
+        }
+    }
+}
