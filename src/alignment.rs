@@ -17,7 +17,8 @@ impl Scan {
     /// # Errors
     ///
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a key is missing or repeated, or
-    /// if the key columns of the two sides cannot be compared.
+    /// if the key columns of the two sides cannot be compared. It also fails if there are columns
+    /// outside the key and the sides share none, since every pair of rows would then be the same.
     pub fn align(
         &self,
         right: &Scan,
@@ -85,6 +86,19 @@ impl Alignment {
     /// The number of entries.
     pub fn count(&self) -> u64 {
         self.inner.count
+    }
+
+    /// The columns outside the key that only the left has, and those that only the right has. They
+    /// play no part in the status of an entry.
+    pub fn uncompared(&self) -> (&[String], &[String]) {
+        let [left, right] = &self.inner.uncompared;
+        (left, right)
+    }
+
+    /// A sentence for the user that names the [`uncompared`](Self::uncompared) columns, if there
+    /// are any.
+    pub fn warning(&self) -> Option<String> {
+        self.inner.warning()
     }
 
     /// The entries.

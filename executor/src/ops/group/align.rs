@@ -6,7 +6,7 @@
 //!
 //! **Wherever there is an array of two, the left side is first.**
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use tamis_core::{
     Error, Result,
@@ -20,7 +20,7 @@ use tamis_core::{
 use tamis_vm::kernel::Pair;
 
 use super::{
-    error::GroupError,
+    error::{GroupError, unshared_columns},
     first_rows::first_rows,
     key::KeyFormat,
     key_columns::{KeyColumn, KeyedGathering, key_values},
@@ -83,6 +83,8 @@ pub struct Alignment {
     /// Its last numbers give, for each sorted right row, the first row with its key.
     partners: Arc<Store>,
     shared: Vec<SharedColumn>,
+    /// The names of the columns outside the key that only one side has.
+    pub uncompared: [Vec<String>; 2],
     /// The number of entries, which is the number of distinct keys.
     pub count: u64,
 }
@@ -116,6 +118,11 @@ pub fn align(left: &Plan, right: &Plan, names: &[String]) -> Result<Alignment> {
         [&left.key_fields(), &right.key_fields()],
         order,
     )?;
+    let shared = shared_columns(&left, &right, order);
+    let uncompared = uncompared_names([&left, &right], &shared);
+    if shared.is_empty() && uncompared.iter().any(|names| !names.is_empty()) {
+        return Err(GroupError::NothingToCompare(uncompared).into());
+    }
     let firsts = first_rows(
         &[
             (&left.table.store, &left_format),
@@ -129,12 +136,12 @@ pub fn align(left: &Plan, right: &Plan, names: &[String]) -> Result<Alignment> {
     right.table = right.table.over(sorted_rows);
     let left_rows = left.table.row_count();
     let right_only = count_right_only(&right, &partners, left_rows, &context.budget)?;
-    let shared = shared_columns(&left, &right, order);
     left.table.close_receipt(context);
     Ok(Alignment {
         sides: [left, right],
         partners,
         shared,
+        uncompared,
         count: left_rows + right_only,
     })
 }
@@ -173,11 +180,19 @@ fn count_right_only(
     Ok(count)
 }
 
+/// Pairs the columns outside the key by their names. As everywhere, a name may differ in letter case
+/// and outer spaces, if only one column then matches.
 fn shared_columns(left: &Side, right: &Side, order: FloatOrder) -> Vec<SharedColumn> {
+    let left_schema = &left.table.schema;
+    let right_schema = &right.table.schema;
     let mut shared = Vec::new();
     for (left_column, left_field) in left.value_columns() {
-        if let Some(right_column) = right.table.schema.position(left_field.name()) {
-            let right_field = &right.table.schema.fields()[right_column];
+        let Some(right_column) = right_schema.lookup(left_field.name()) else {
+            continue;
+        };
+        let right_field = &right_schema.fields()[right_column];
+        let is_mutual = left_schema.lookup(right_field.name()) == Some(left_column);
+        if is_mutual && !right.is_in_key(right_column) {
             shared.push(SharedColumn {
                 columns: [left_column, right_column],
                 comparison: Pair::new([left_field, right_field], false, order).ok(),
@@ -185,6 +200,16 @@ fn shared_columns(left: &Side, right: &Side, order: FloatOrder) -> Vec<SharedCol
         }
     }
     shared
+}
+
+/// The names of each side's columns that are neither in the key nor shared.
+fn uncompared_names(sides: [&Side; 2], shared: &[SharedColumn]) -> [Vec<String>; 2] {
+    [0, 1].map(|side| {
+        let compared: HashSet<usize> = shared.iter().map(|pair| pair.columns[side]).collect();
+        let columns = sides[side].value_columns();
+        let others = columns.filter(|(column, _)| !compared.contains(column));
+        others.map(|(_, field)| field.name().into()).collect()
+    })
 }
 
 impl Side {
@@ -216,7 +241,11 @@ impl Side {
     /// The position and the field of each selected column outside the key.
     pub fn value_columns(&self) -> impl Iterator<Item = (usize, &Field)> {
         let fields = self.table.schema.fields().iter().enumerate();
-        fields.filter(|(column, _)| self.key.iter().all(|part| part.column != *column))
+        fields.filter(|(column, _)| !self.is_in_key(*column))
+    }
+
+    fn is_in_key(&self, column: usize) -> bool {
+        self.key.iter().any(|part| part.column == column)
     }
 
     /// The error for two rows with the same key. Reading those rows can itself fail.
@@ -247,6 +276,13 @@ impl Side {
 }
 
 impl Alignment {
+    /// A sentence that names the columns which were not compared, if there are any.
+    pub fn warning(&self) -> Option<String> {
+        let is_complete = self.uncompared.iter().all(Vec::is_empty);
+        let columns = unshared_columns(&self.uncompared);
+        (!is_complete).then(|| format!("some columns were not compared: {columns}"))
+    }
+
     /// The rows of each side. The right rows are in the order of the entries.
     pub fn tables(&self) -> [&Table; 2] {
         self.sides.each_ref().map(|side| &side.table)

@@ -8,6 +8,9 @@ use tamis_core::{
     types::DataType,
 };
 
+/// The columns of one side that a message names.
+const MAX_SHOWN_NAMES: usize = 20;
+
 /// Why rows cannot be grouped or aligned.
 #[derive(Debug, thiserror::Error)]
 pub enum GroupError {
@@ -32,12 +35,33 @@ pub enum GroupError {
         second_row: u64,
         side: &'static str,
     },
+    /// The sides of an alignment have these columns outside the key, and share none of them.
+    #[error("the two sides have no column to compare: {}", unshared_columns(.0))]
+    NothingToCompare([Vec<String>; 2]),
+}
+
+/// Says which columns only the left side has, and which only the right.
+pub fn unshared_columns(names: &[Vec<String>; 2]) -> String {
+    let mut clauses = Vec::new();
+    for (side, names) in ["left", "right"].into_iter().zip(names) {
+        let shown = names.iter().take(MAX_SHOWN_NAMES);
+        let mut list: Vec<String> = shown.map(|name| Name(name).to_string()).collect();
+        if names.len() > MAX_SHOWN_NAMES {
+            list.push(format!("and {} more", names.len() - MAX_SHOWN_NAMES));
+        }
+        if !list.is_empty() {
+            clauses.push(format!("only the {side} has {}", list.join(", ")));
+        }
+    }
+    clauses.join("; ")
 }
 
 impl Cause for GroupError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::InexactKey { .. } | Self::EmptyWindow => ErrorKind::Usage,
+            Self::InexactKey { .. } | Self::EmptyWindow | Self::NothingToCompare(_) => {
+                ErrorKind::Usage
+            }
             Self::DuplicateKey { .. } => ErrorKind::Data(Fault::Key),
         }
     }
@@ -47,6 +71,9 @@ impl Cause for GroupError {
             Self::DuplicateKey { .. } => {
                 Some("add a column to the key, or keep one row for each with `unique`".into())
             }
+            Self::NothingToCompare(_) => Some(
+                "give a column the same name on both sides, or select only the key to compare the keys alone".into(),
+            ),
             _ => None,
         }
     }
