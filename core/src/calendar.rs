@@ -6,14 +6,21 @@
 
 /// The nanoseconds in a second.
 pub const NANOS_PER_SECOND: i64 = 1_000_000_000;
-/// The nanoseconds in a day. There are no leap seconds.
-pub const NANOS_PER_DAY: i64 = 86_400 * NANOS_PER_SECOND;
+/// The seconds in a day. There are no leap seconds.
+pub const SECONDS_PER_DAY: i64 = 86_400;
+/// The nanoseconds in a day.
+pub const NANOS_PER_DAY: i64 = SECONDS_PER_DAY * NANOS_PER_SECOND;
+/// The days in a week.
+pub const DAYS_PER_WEEK: i64 = 7;
+
+/// 1970-01-01 was this many days after a Monday.
+pub const EPOCH_WEEKDAY: i64 = 3;
 
 /// Days from 0000-03-01 to 1970-01-01.
 const EPOCH: i64 = 719_468;
 
 /// The days in an era of 400 years.
-const DAYS_PER_ERA: i64 = 146_097;
+pub const DAYS_PER_ERA: i64 = 146_097;
 
 /// The days from 1970-01-01 to a date, or `None` if there is no such date.
 pub fn days(year: i64, month: u32, day: u32) -> Option<i64> {

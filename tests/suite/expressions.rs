@@ -1,5 +1,8 @@
 //! Expressions through the library. Their cases for the command line are in `tests/cases`.
 
+mod limits;
+mod zones;
+
 use std::{fmt::Write, sync::Arc};
 
 use arrow_array::{
@@ -77,11 +80,11 @@ fn built_trees_equal_parsed_ones_and_print_as_their_text() {
 fn a_sign_is_an_operator_only_after_a_value() {
     let cases = [
         ("a -3>0", "a - 3 > 0"),
-        ("a*-3>+2", "a * -3 > 2"),
+        ("a*-3>+2", "a * -3 > +2"),
         ("1e-3+a-1>2-1", "1e-3 + a - 1 > 2 - 1"),
         ("-info<0", "-info < 0"),
         ("d -2024-03-01>1@d", "d - 2024-03-01 > 1@d"),
-        ("a > 1 -- or b\n and b--1", "a > 1 and b"),
+        ("a > 1 -- or b\n and b --note", "a > 1 and b"),
         ("c = '--'", "c = '--'"),
     ];
     for (written, printed) in cases {
@@ -358,5 +361,35 @@ fn the_manual_lists_every_function() {
     for function in tamis_vm::condition::FUNCTIONS {
         let line = format!("| `{function}` | {} |", function.help);
         assert!(manual.contains(&line), "{line}");
+    }
+}
+
+#[test]
+fn a_number_keeps_its_plus_sign_in_a_recipe() {
+    let folder = Folder::new();
+    let scan = Scan::csv(
+        folder.file("data.csv", "n,2023\n1,5\n"),
+        "n: Int64\n\"2023\": Int64".parse().unwrap(),
+    );
+    let scan = scan.add_column("year", "+2023".parse::<Expr>().unwrap());
+    let scan = scan.filter(condition("+2023 > n and n < +1.5"));
+    let loaded = Scan::from_json(&scan.to_json().unwrap()).unwrap();
+    assert_eq!(crate::csv_of(&loaded), "n,2023,year\n1,5,2023\n");
+}
+
+#[test]
+fn a_price_is_the_same_in_every_type() {
+    let folder = Folder::new();
+    let path = folder.file("data.csv", "key,price,only\n4.35,19.99,1\n");
+    let [double, single, money] = ["Float64", "Float32", "Decimal(9,2)"].map(|kind| {
+        let schema = format!("key: {kind}\nprice: {kind}\nonly: Int64");
+        Scan::csv(&path, schema.parse().unwrap())
+    });
+    for (left, right) in [(&double, &money), (&money, &single), (&single, &double)] {
+        let right = right.clone().select(["key", "price"]);
+        let alignment = left.align(&right, ["key"]).unwrap();
+        let statuses = alignment.iter().map(|entry| entry.unwrap().status());
+        assert_eq!(statuses.collect::<Vec<_>>(), [tamis::Status::Same]);
+        assert_eq!(alignment.uncompared(), (&["only".to_owned()][..], &[][..]));
     }
 }

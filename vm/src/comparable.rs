@@ -1,11 +1,12 @@
-//! Which columns can be compared with each other.
+//! Which columns can be compared with each other, and what their floats then stand for.
 //!
-//! Conditions such as `a < b` and the keys of an alignment both follow this one rule.
+//! Conditions such as `a < b`, the keys of another table, and the keys and values of an alignment
+//! all follow these rules.
 
 use tamis_core::{
     error::{Cause, Report},
     schema::Field,
-    types::{Family, type_info},
+    types::{DataType, Family, type_info},
 };
 use tamis_units::Conversion;
 
@@ -21,6 +22,15 @@ pub fn comparable([left, right]: [&Field; 2]) -> Result<Conversion, Box<Report>>
             reason,
         }
         .report()
+    })
+}
+
+/// Whether a float stands for its shortest decimal when two types in one unit are compared, so that
+/// 19.99 is 19.99 in any type. Beside an integer it stands for its exact value instead, so that an
+/// ID equals only the float that holds it.
+pub(crate) fn takes_floats_as_written(types: [DataType; 2]) -> bool {
+    types.into_iter().all(|data_type| {
+        matches!(data_type, DataType::Decimal(..)) || type_info(data_type).float.is_some()
     })
 }
 

@@ -3,9 +3,10 @@
 //! An error that blames a column's type must say so in [`Cause::mistyped_column`]. A source that
 //! has inferred that type then adds its reason.
 
+use regex_automata::meta::BuildError;
 use tamis_core::{
     ErrorKind,
-    error::{Cause, excerpt},
+    error::{Cause, Limit, excerpt},
     hint,
     hint::{Hint, Setting},
     name::Name,
@@ -112,7 +113,10 @@ pub enum BindError {
     NulInPattern,
     /// A regular expression is malformed or too large.
     #[error("the pattern cannot be used: {}", regex_reason(.0))]
-    InvalidPattern(regex::Error),
+    InvalidPattern(Box<BuildError>),
+    /// The regular expressions together exceed their share of the budget, which is given in bytes.
+    #[error("the patterns need more than {0} bytes, which is their share of the memory limit")]
+    PatternsTooLarge(usize),
     /// `intersects` stands under `not`.
     #[error(
         "intersects is true for whole row groups that may intersect, so it cannot stand under not"
@@ -162,7 +166,10 @@ pub enum Incompatibility {
 
 impl Cause for BindError {
     fn kind(&self) -> ErrorKind {
-        ErrorKind::Condition
+        match self {
+            Self::PatternsTooLarge(_) => ErrorKind::Limit(Limit::Memory),
+            _ => ErrorKind::Condition,
+        }
     }
 
     fn hint(&self) -> Option<Hint> {
@@ -192,6 +199,10 @@ impl Cause for BindError {
             Self::LiteralLacksUnit { unit, literal, .. } => {
                 Some(format!("write {literal}@{unit}").into())
             }
+            Self::PatternsTooLarge(_) => Some(hint![
+                "write [a-z] or [0-9] in place of \\w or \\d, which cover all of Unicode, or raise the limit with ",
+                Setting::Memory,
+            ]),
             Self::ColumnLacksUnit { column, .. } => Some(declare_unit_hint(column)),
             _ => None,
         }
@@ -377,9 +388,13 @@ pub(crate) fn describe(family: Family) -> &'static str {
     }
 }
 
-/// The last line of the `regex` crate's message. The lines before it only repeat the pattern.
-fn regex_reason(error: &regex::Error) -> String {
-    let message = error.to_string();
+/// Why a pattern is refused. Only the last line of a syntax error does not repeat the pattern.
+fn regex_reason(error: &BuildError) -> String {
+    if let Some(limit) = error.size_limit() {
+        return format!("it exceeds the limit of {limit} bytes when it is compiled");
+    }
+    let syntax_error = error.syntax_error();
+    let message = syntax_error.map_or_else(|| error.to_string(), ToString::to_string);
     let last_line = message.lines().last().unwrap_or_default();
     last_line.trim_start_matches("error: ").to_string()
 }

@@ -14,7 +14,7 @@
 //!    ([`ranges`]), so rounding and units are dealt with once and not for each row.
 //! 3. A [`program`] is that tree as register bytecode, with the cheapest predicates first.
 //! 4. The [`machine`] runs a program over a batch. It asks for a column's values only in the rows
-//!    that are still undecided.
+//!    that are still undecided. It can be stopped within a batch, at a [`checkpoint`].
 //! 5. A [`kernel`] evaluates one predicate for 64 rows at a time, with SIMD where it can.
 //! 6. [`bounds`] runs the same program over statistics, so that a source can skip rows unread.
 //!
@@ -26,6 +26,7 @@
 
 pub mod bind;
 pub mod bounds;
+pub mod checkpoint;
 mod comparable;
 pub mod computed;
 pub mod condition;

@@ -16,14 +16,15 @@
 
 use tamis_core::{
     Result,
-    bits::words_for,
+    bits::{self, WORD_ROWS, words_for},
     budget::{Budget, Buffer},
-    column::Column,
+    column::{Column, Values},
     dispatch,
     simd::Level,
 };
 
 use crate::{
+    checkpoint::Check,
     condition::Connective,
     formula::Workspace,
     kernel::{Kernel, all_or_none},
@@ -40,6 +41,9 @@ const REGISTER_MASKS: usize = 3;
 
 /// The masks for the result of a kernel: `hits` and `known`.
 const RESULT_MASKS: usize = 2;
+
+/// The work of searching one byte. Most patterns take far less, and a few take far more.
+const WORK_PER_SEARCHED_BYTE: usize = 16;
 
 /// One batch of rows, whose columns are decoded on demand.
 pub trait ColumnProvider {
@@ -109,6 +113,28 @@ impl KernelCall<'_> {
                 *hit = *known ^ all_or_none(!present);
                 *known = !0;
             }
+        } else if let BoundPredicate::Pattern {
+            pattern, negated, ..
+        } = &self.kernel.test
+            && let Values::Bytes(texts) = left.values
+        {
+            let Workspace {
+                searchers,
+                checkpoint,
+                ..
+            } = self.workspace;
+            let mut search = pattern.search(searchers);
+            for (word, hit) in self.hits.iter_mut().enumerate() {
+                let mut bytes = 0;
+                let matching = bits::retain(self.care[word], |bit| {
+                    let text = texts.get(word * WORD_ROWS + bit);
+                    bytes += text.len();
+                    search.matches(text)
+                });
+                *hit = matching ^ all_or_none(*negated);
+                checkpoint.count(bytes * WORK_PER_SEARCHED_BYTE)?;
+            }
+            search.finish(searchers);
         } else {
             self.kernel
                 .run(self.level, left.values, right.values, self.care, self.hits);
@@ -177,6 +203,12 @@ impl Machine {
         })
     }
 
+    /// Makes it call `check` now and then within a batch, and fail when that does.
+    pub fn checked_by(mut self, check: Check) -> Self {
+        self.workspace.checkpoint.check = Some(check);
+        self
+    }
+
     /// How often it has had to test an expression for one row alone, which is much slower.
     pub fn exact_rows(&self) -> u64 {
         self.workspace.exact_rows
@@ -235,6 +267,7 @@ impl Machine {
                         continue;
                     }
                     let id = id as usize;
+                    self.workspace.checkpoint.count(provider.rows())?;
                     provider.test(KernelCall {
                         id: (mode == EvalMode::Keep).then_some(id),
                         kernel: &program.kernels()[id],

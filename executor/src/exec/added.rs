@@ -52,7 +52,7 @@ impl Adder {
         let registers = registers.max().unwrap_or(0);
         Ok(Some(Self {
             memory,
-            machine: Machine::new(registers, memory.batch_rows, context.level, budget)?,
+            machine: context.machine(registers, memory)?,
             arena: Arena::new(budget),
             bytes: Buffer::new(budget),
         }))
@@ -178,6 +178,10 @@ impl Batch for WithAdded<'_> {
 
     fn origins(&self) -> Option<&[u64]> {
         self.inner.origins()
+    }
+
+    fn json_line(&self, row: usize) -> &[u8] {
+        self.inner.json_line(row)
     }
 
     fn raw_text(&self, column: usize) -> Option<RawText<'_>> {

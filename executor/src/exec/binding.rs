@@ -17,13 +17,17 @@ use tamis_vm::{
     bind::Scope,
     computed::ComputedColumn,
     condition::{Condition, Connective, Mention, Predicate},
+    kernel::Regexes,
     program::Program,
 };
 
 use super::{
     change::Change, columns::SourceColumns, error::StepError, rules::set::RuleSet, shape::Shape,
 };
-use crate::plan::{Plan, Step};
+use crate::{
+    plan::{Plan, Step},
+    runtime::memory::pattern_bytes,
+};
 
 /// The characters that are printed of each step. A condition may have millions.
 const MAX_STEP_CHARS: usize = 2000;
@@ -67,6 +71,7 @@ impl Binding {
         let mut filters = Vec::new();
         let mut required = Vec::new();
         let mut shape = Shape::new(&source, plan.float_order);
+        shape.scope.regexes = Arc::new(Regexes::new(pattern_bytes(&plan.limits)));
         shape.scope.tables = plan.hooks.table_keys.clone();
         for step in &plan.steps {
             match step {
@@ -106,6 +111,7 @@ impl Binding {
             let tests = columns.iter().map(|&column| is_present(&names[column]));
             filters.splice(position..position, tests);
         }
+        super::members::follow_steps(&plan.steps, &source, &mut fields, &mut changes)?;
         if !changes.is_empty() {
             scope.source = Schema::new(fields)?;
         }
@@ -117,7 +123,7 @@ impl Binding {
         let program = Program::compile_in(&condition, &scope)?;
         let output = schema.project(&select)?;
         Ok(Self {
-            rules: RuleSet::new(plan, &source)?,
+            rules: RuleSet::new(plan, &source, &scope.regexes)?,
             source,
             schema,
             changes,
@@ -143,7 +149,6 @@ impl Binding {
     /// column.
     pub fn keeps_rows_whole(&self) -> bool {
         self.changes.is_empty()
-            && !self.has_added_columns()
             && self.select.iter().copied().eq(0..self.source.visible)
             && !self.chooses_columns
     }

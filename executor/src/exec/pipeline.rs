@@ -14,7 +14,7 @@ use tamis_vm::{
 };
 
 use super::{
-    adapt::{Adaptation, Adapter, machine_for},
+    adapt::{Adaptation, Adapter},
     added::{Adder, WithAdded},
     batch::Batch,
     binding::Binding,
@@ -87,7 +87,7 @@ impl<'a> Pipeline<'a> {
             binding,
             program: None,
             memory,
-            machine: machine_for(&binding.program, context, memory)?,
+            machine: context.machine(binding.program.registers(), memory)?,
             masks: Buffer::filled(budget, 2 * words_for(memory.batch_rows), 0)?,
             arena: Arena::new(budget),
             changed_bytes: Buffer::new(budget),
@@ -116,7 +116,7 @@ impl<'a> Pipeline<'a> {
         if let Some(adapter) = &mut self.adapter {
             return adapter.replace_program(program, context);
         }
-        self.machine = machine_for(program, context, self.memory)?;
+        self.machine = context.machine(program.registers(), self.memory)?;
         self.program = Some(program.clone());
         Ok(())
     }

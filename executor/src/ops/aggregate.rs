@@ -64,6 +64,7 @@ impl<'a> Prepared<'a> {
     pub fn spec(&self, binding: &Binding) -> Result<AggregateSpec> {
         let mut columns = Vec::new();
         for (name, expr) in self.options.keys.iter().zip(self.aggregation.inputs()) {
+            binding.scope.check_key(expr)?;
             let column = binding.schema.find(name, ErrorKind::Usage);
             columns.push(column.map_err(|report| report.at(expr.span()))?);
         }

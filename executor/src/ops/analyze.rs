@@ -128,7 +128,7 @@ impl<'a> Operator for &'a Analysis {
         let parts = self.tests.len() + self.terms.len();
         Ok(Analyzer {
             analysis: self,
-            machine: Machine::new(max_registers, memory.batch_rows, context.level, budget)?,
+            machine: context.machine(max_registers, memory)?,
             remaining: Buffer::filled(budget, bits::words_for(memory.batch_rows), 0)?,
             counts: Buffer::filled(budget, parts, TruthCounts::default())?,
         })

@@ -5,13 +5,14 @@
 //! worker pool.**
 
 use std::{
-    sync::{Arc, Mutex, atomic::AtomicU64},
+    sync::{Arc, Mutex, Weak, atomic::AtomicU64},
     thread::{self, ThreadId},
     time::{Duration, Instant},
 };
 
 use crossbeam_channel::{Receiver, never, select};
 use tamis_core::{Result, budget::Budget, simd::Level, sync::lock};
+use tamis_vm::machine::Machine;
 
 use super::{
     counts::TextWork,
@@ -41,6 +42,8 @@ pub struct Context {
     /// How much work reading text has taken.
     pub work: TextWork,
     hooks: Hooks,
+    /// By this, a machine can check the run without borrowing it.
+    this: Weak<Self>,
     /// Only this thread calls the watcher.
     caller: ThreadId,
     watched: Mutex<Watched>,
@@ -59,7 +62,8 @@ impl Context {
             return Err(RunError::ZeroLimit.into());
         }
         let started = Instant::now();
-        Ok(Arc::new(Self {
+        Ok(Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             budget: Budget::new(limits.memory_bytes.unwrap_or(DEFAULT_MEMORY)),
             limits: limits.clone(),
             level: plan.hooks.level.unwrap_or_else(Level::best),
@@ -79,6 +83,15 @@ impl Context {
     /// The plan for work that may use a share of the budget.
     pub fn memory_plan(&self, share: Share) -> MemoryPlan {
         MemoryPlan::new(share.of(&self.budget), &self.limits, &self.hooks)
+    }
+
+    /// A machine with this many registers for the batches of a scan. It calls [`check`](Self::check)
+    /// within a batch that takes long.
+    pub fn machine(&self, registers: usize, memory: MemoryPlan) -> Result<Machine> {
+        let machine = Machine::new(registers, memory.batch_rows, self.level, &self.budget)?;
+        let this = self.this.clone();
+        let check = move || this.upgrade().map_or(Ok(()), |context| context.check());
+        Ok(machine.checked_by(Box::new(check)))
     }
 
     /// Whether the run may have to end while a read or a write is waiting.

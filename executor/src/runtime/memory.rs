@@ -54,6 +54,12 @@ pub fn summary_bytes(columns: usize) -> usize {
     columns.saturating_sub(FREE_COLUMNS) * SUMMARY_COLUMN_BYTES
 }
 
+/// What the compiled patterns of a scan may take. The caches with which its threads search may take
+/// half as much.
+pub fn pattern_bytes(limits: &Limits) -> usize {
+    limits.memory_bytes.unwrap_or(DEFAULT_MEMORY) / 4
+}
+
 /// One part in so many of the budget.
 #[derive(Clone, Copy, Debug)]
 pub struct Share(usize);

@@ -88,6 +88,27 @@ impl Cursor {
         rest
     }
 
+    /// Refuses a `--` after the current token, on its line, that may be two minus signs: one that
+    /// touches a value before it, as in `x--y`, or a number after it, as in `x --1`.
+    fn refuse_doubtful_comment(&self) -> Result<()> {
+        let after_token = &self.text[self.range.end..];
+        let next = after_token.trim_start_matches([' ', '\t']);
+        let Some(comment) = next.strip_prefix(COMMENT) else {
+            return Ok(());
+        };
+        let touches_value = self.ends_value() && next.len() == after_token.len();
+        let touches_number = comment.starts_with(|c: char| c.is_ascii_digit() || ".(".contains(c));
+        if !touches_value && !touches_number {
+            return Ok(());
+        }
+        let start = self.text.len() - next.len();
+        let span = Span(Some((self.text.clone(), start..start + COMMENT.len())));
+        Err(ConditionSyntaxError::DoubtfulComment
+            .report()
+            .at(&span)
+            .error())
+    }
+
     /// Whether the current token can end a value, so that a sign after it is an operator.
     fn ends_value(&self) -> bool {
         match self.token {
@@ -104,6 +125,7 @@ impl Cursor {
 
     /// Takes the current token, and moves to the next.
     pub fn advance(&mut self) -> Result<Token> {
+        self.refuse_doubtful_comment()?;
         let start = self.text.len() - self.rest().len();
         let lexed = next_token(&self.text[start..], self.ends_value());
         self.previous_end = self.range.end;

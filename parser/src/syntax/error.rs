@@ -57,6 +57,9 @@ pub enum ConditionSyntaxError {
     /// A word before `(` names no function.
     #[error("there is no function {0}")]
     UnknownFunction(String),
+    /// A `--` touches a value, so that it may be arithmetic.
+    #[error("this -- could start a comment, or could be two minus signs")]
+    DoubtfulComment,
     /// Both sides of a comparison are literals.
     #[error("this compares two values, and no column")]
     NoColumn,
@@ -157,6 +160,9 @@ impl Cause for ConditionSyntaxError {
             }
             Self::NoColumn => {
                 "a column's name goes in double quotes or backticks, not single quotes"
+            }
+            Self::DoubtfulComment => {
+                "put a space on each side of it for a comment, or between the signs, as in x - -1"
             }
             Self::NulInQuotes
             | Self::TooManyDigits(_)

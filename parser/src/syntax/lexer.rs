@@ -207,16 +207,17 @@ pub fn read_quoted(text: &str) -> Option<Quoted> {
 /// Reads the first `length` bytes of `text` as a number, a date, a time or a timestamp. After a
 /// number it reads on, if there is a unit.
 fn number_or_temporal(text: &str, length: usize) -> Lexed {
-    let word = &text[..length];
-    let word = word.strip_prefix('+').unwrap_or(word);
+    let written = &text[..length];
+    let word = written.strip_prefix('+').unwrap_or(written);
     let number = if let Some(float) = non_finite(word) {
         Number::NotFinite(float_key(float))
     } else if length > MAX_DIGITS {
         return Lexed::error(ConditionSyntaxError::TooManyDigits(MAX_DIGITS), length);
     } else if Digits::of(word.as_bytes()).is_some() {
+        // A plus sign tells `+2023` from a column named 2023, so printing must not lose it.
         match strict::integer(word.as_bytes()) {
-            Some(integer) => Number::Whole(integer),
-            None => Number::Text(word.into()),
+            Some(integer) if word == written => Number::Whole(integer),
+            _ => Number::Text(written.into()),
         }
     } else {
         return match parse_temporal(word) {

@@ -18,6 +18,7 @@ use tamis_core::{
 };
 
 use super::{
+    constants,
     expression::ExpressionBinder,
     key_bounds::{NAN_BOUNDS, key_bounds, text_bounds},
     scope::Scope,
@@ -30,7 +31,7 @@ use crate::{
     },
     error::{BindError, Requirement, family_of},
     formula::{Formula, Operation, Scalar},
-    kernel::{Pair, Pattern},
+    kernel::{Pair, Pattern, Regexes},
     literal::Literal,
     predicate::{BoundPredicate, BoundTree},
     ranges::{KeyBounds, Ranges},
@@ -96,6 +97,7 @@ impl<'a> Binder<'a> {
 
     /// `negated` says that an odd number of `not`s stand above the condition.
     fn bind_tree(self, condition: &Condition, negated: bool) -> Result<BoundTree> {
+        constants::check_condition(condition, self.names)?;
         match condition.node() {
             Node::Refused(limit) => Err(BindError::LimitExceeded(limit).report()),
             Node::Not(inner) => self.bind_tree(inner, !negated),
@@ -236,7 +238,8 @@ impl<'a> Binder<'a> {
                 if family != Family::String {
                     return Err(unsupported(field, Requirement::Text));
                 }
-                bind_pattern(column, *kind, text, negated).map_err(|report| report.at(span))
+                bind_pattern(column, *kind, text, negated, &self.scope.regexes)
+                    .map_err(|report| report.at(span))
             }
             Predicate::Intersects(corners) => {
                 check_box(*corners, negated)?;
@@ -407,6 +410,7 @@ fn bind_pattern(
     kind: PatternKind,
     text: &str,
     negated: bool,
+    regexes: &Regexes,
 ) -> Result<BoundPredicate> {
     if text.contains('\0') {
         return Err(BindError::NulInPattern.report());
@@ -422,8 +426,7 @@ fn bind_pattern(
         let texts = Ranges::union(vec![bounds]).negated_if(negated);
         return Ok(BoundPredicate::Texts(column, texts));
     }
-    let pattern =
-        Pattern::new(kind, text).map_err(|error| BindError::InvalidPattern(error).report())?;
+    let pattern = Pattern::new(kind, text, regexes)?;
     Ok(BoundPredicate::Pattern {
         column,
         pattern: Box::new(pattern),

@@ -3,7 +3,12 @@
 //! A date is a number of days since 1970. Any other time is a number of seconds: since 1970, or
 //! since midnight. **An instant has no date until it is read on the wall clock of a zone.**
 
-use tamis_core::types::Family;
+use std::sync::Arc;
+
+use tamis_core::{
+    calendar::{DAYS_PER_WEEK, EPOCH_WEEKDAY, SECONDS_PER_DAY},
+    types::Family,
+};
 
 use super::{
     arithmetic::operation_of,
@@ -12,18 +17,13 @@ use super::{
     unify::known_unit,
 };
 use crate::{
-    condition::{Arithmetic, Expr, Rule},
+    condition::{Arithmetic, Expr, Operator, Rule},
     error::describe,
-    formula::{Id, Operation, Rounding},
+    formula::{Id, Operation, Rounding, Zone},
 };
 
 const SECONDS_PER_MINUTE: i64 = 60;
 const SECONDS_PER_HOUR: i64 = 3600;
-const SECONDS_PER_DAY: i64 = 86_400;
-const DAYS_PER_WEEK: i64 = 7;
-
-/// 1970-01-01 was this many days after a Monday.
-const EPOCH_WEEKDAY: i64 = 3;
 
 impl Builder<'_> {
     /// A sum or a difference in which at least one side is a time.
@@ -110,7 +110,7 @@ impl Builder<'_> {
         let id = match time.family {
             Family::Date => self.with_whole(Operation::Multiply, time.id, SECONDS_PER_DAY),
             Family::Instant => {
-                let offset = self.offset(time.id, time)?;
+                let offset = self.offset(time)?;
                 self.graph.apply(Operation::Add, &[time.id, offset])
             }
             _ => return Ok(time.clone()),
@@ -118,19 +118,22 @@ impl Builder<'_> {
         Ok(Typed::new(id, Family::WallClock, time.class, &time.expr))
     }
 
-    /// The seconds by which the zone is ahead of UTC at an instant. Errors are about `blamed`.
-    fn offset(&mut self, instant: Id, blamed: &Typed) -> Result<Id> {
-        let Some(zone) = &self.scope.time_zone else {
-            let subject = blamed.subject();
-            return Err(blamed.error(ExpressionError::NeedsZone { subject }));
-        };
-        if let Ok(offset) = zone.to_fixed_offset() {
-            return Ok(self.graph.whole(offset.seconds().into()));
+    /// The zone in which an instant is read.
+    fn zone_for(&self, instant: &Typed) -> Result<Arc<Zone>> {
+        self.scope.time_zone.clone().ok_or_else(|| {
+            let subject = instant.subject();
+            instant.error(ExpressionError::NeedsZone { subject })
+        })
+    }
+
+    /// The seconds by which the zone is ahead of UTC at an instant.
+    fn offset(&mut self, instant: &Typed) -> Result<Id> {
+        let zone = self.zone_for(instant)?;
+        if let Some(offset) = zone.fixed_offset() {
+            return Ok(self.graph.whole(offset));
         }
-        let seconds = self.floor_divide(instant, 1);
-        Ok(self
-            .graph
-            .apply(Operation::Offset(zone.clone()), &[seconds]))
+        let seconds = self.floor_divide(instant.id, 1);
+        Ok(self.graph.apply(Operation::Offset(zone), &[seconds]))
     }
 
     fn floor_divide(&mut self, id: Id, divisor: i64) -> Id {
@@ -153,20 +156,18 @@ impl Builder<'_> {
         expr: &Expr,
     ) -> Result<Typed> {
         let (time, step) = self.with_duration(time, step)?;
-        let id = if time.family == Family::Instant {
-            let offset = self.offset(time.id, &time)?;
-            let wall_clock = self.graph.apply(Operation::Add, &[time.id, offset]);
-            let rounded = self.multiple(wall_clock, step.id, rounding);
-            // The clocks may have changed between the instant and its rounded time.
-            let guess = self.graph.apply(Operation::Subtract, &[rounded, offset]);
-            let offset = self.offset(guess, &time)?;
-            self.graph.apply(Operation::Subtract, &[rounded, offset])
-        } else {
-            self.multiple(time.id, step.id, rounding)
-        };
         let id = match time.family {
-            Family::Time => self.modulo(id, SECONDS_PER_DAY),
-            _ => id,
+            Family::Instant => self.round_instant(&time, step.id, rounding)?,
+            Family::Date => self.round_on_calendar(time.id, step.id, 1, rounding),
+            Family::Time => {
+                // No step reaches past midnight.
+                let rounded = self.multiple(time.id, step.id, rounding);
+                let is_tomorrow = Operation::Compare(Operator::Ge);
+                let is_tomorrow = self.with_whole(is_tomorrow, rounded, SECONDS_PER_DAY);
+                let operands = [is_tomorrow, self.graph.whole(0), rounded];
+                self.graph.apply(Operation::Select, &operands)
+            }
+            _ => self.round_on_calendar(time.id, step.id, SECONDS_PER_DAY, rounding),
         };
         Ok(Typed::new(
             id,
@@ -174,6 +175,30 @@ impl Builder<'_> {
             time.class.max(step.class),
             expr,
         ))
+    }
+
+    fn round_instant(&mut self, instant: &Typed, step: Id, rounding: Rounding) -> Result<Id> {
+        let zone = self.zone_for(instant)?;
+        let Some(offset) = zone.fixed_offset() else {
+            let operation = Operation::RoundInZone(zone, rounding);
+            return Ok(self.graph.apply(operation, &[instant.id, step]));
+        };
+        let wall_clock = self.with_whole(Operation::Add, instant.id, offset);
+        let rounded = self.round_on_calendar(wall_clock, step, SECONDS_PER_DAY, rounding);
+        Ok(self.with_whole(Operation::Subtract, rounded, offset))
+    }
+
+    /// Rounds a date or a wall-clock time, in whose unit a day is `day` long. Steps count from the
+    /// start of 1970, and whole weeks from the Monday before that.
+    fn round_on_calendar(&mut self, time: Id, step: Id, day: i64, rounding: Rounding) -> Id {
+        let beyond_weeks = self.with_whole(Operation::Remainder, step, DAYS_PER_WEEK * day);
+        let is_weeks = self.with_whole(Operation::Compare(Operator::Eq), beyond_weeks, 0);
+        let [since_monday, zero] = [EPOCH_WEEKDAY * day, 0].map(|lead| self.graph.whole(lead));
+        let operands = [is_weeks, since_monday, zero];
+        let lead = self.graph.apply(Operation::Select, &operands);
+        let since_origin = self.graph.apply(Operation::Add, &[time, lead]);
+        let rounded = self.multiple(since_origin, step, rounding);
+        self.graph.apply(Operation::Subtract, &[rounded, lead])
     }
 
     /// A function of the calendar, which is called `name`.

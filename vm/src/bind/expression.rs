@@ -8,8 +8,8 @@ use std::{collections::HashMap, sync::Arc};
 use tamis_core::{
     budget::Budget,
     error::{Cause, Report},
-    schema::Schema,
-    types::Family,
+    schema::{Field, Schema},
+    types::{Family, type_info},
 };
 use tamis_units::exact::FloatWidth;
 
@@ -19,8 +19,8 @@ use super::{
     typed::{Builder, Class, Result, Typed, of_field},
 };
 use crate::{
+    comparable::takes_floats_as_written,
     condition::{Condition, Expr, ExprNode, Operator, Predicate, Question, Spanned, TableColumns},
-    error::BindError,
     formula::{Graph, Id, KeySet, MAX_DIGITS, Operation, Real, Scalar, Sort},
     kernel::Pattern,
     literal::Literal,
@@ -190,7 +190,7 @@ impl Builder<'_> {
     /// A literal that is compared with a bare column of floats is rounded as its values were.
     fn round_like_column(&mut self, column: &Typed, value: &mut Typed) {
         let width = match &column.column {
-            Some(field) => tamis_core::types::type_info(field.data_type()).float,
+            Some(field) => type_info(field.data_type()).float,
             None => (column.class == Class::Float).then_some(FloatWidth::Double),
         };
         if matches!(column.expr.node(), ExprNode::Column(_))
@@ -219,8 +219,8 @@ impl Builder<'_> {
             }
             Predicate::Pattern(kind, Spanned(text, span)) => {
                 value.expect(Family::String, "a pattern")?;
-                let pattern = Pattern::new(*kind, text)
-                    .map_err(|error| BindError::InvalidPattern(error).report().at(span))?;
+                let pattern = Pattern::new(*kind, text, &self.scope.regexes)
+                    .map_err(|report| report.at(span))?;
                 Operation::Matches(Arc::new(pattern))
             }
             Predicate::In(Spanned(members, span)) => {
@@ -300,11 +300,29 @@ impl Builder<'_> {
             let mut model = of_field(value.id, field, &Expr::new(ExprNode::Column(label.into())));
             model.column = None;
             let key = self.convert_like(value, &model)?;
-            operands.push(self.as_key(key.id));
+            let key = self.as_key(key.id);
+            operands.push(self.like_keys_of(field, value, key));
         }
         Ok(self
             .graph
             .apply(Operation::Member(table.keys.clone()), &operands))
+    }
+
+    /// The keys of a table are written values. If a column and the table's `field` are compared by
+    /// the exact value of a float, this gives the column's `key` the form that makes that so.
+    fn like_keys_of(&mut self, field: &Field, value: &Typed, key: Id) -> Id {
+        let Some(column) = &value.column else {
+            return key;
+        };
+        let types = [column.data_type(), field.data_type()];
+        if column.unit() != field.unit() || takes_floats_as_written(types) {
+            return key;
+        }
+        match types.map(|data_type| type_info(data_type).float) {
+            [Some(width), _] => self.graph.apply(Operation::Represented(width), &[key]),
+            [_, Some(width)] => self.graph.apply(Operation::Written(width), &[key]),
+            [None, None] => key,
+        }
     }
 }
 

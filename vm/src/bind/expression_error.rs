@@ -5,8 +5,11 @@ use tamis_core::{
     error::Cause,
     hint,
     hint::{Hint, Setting},
+    iso8601::parse_temporal,
     name::Name,
+    text::Quoted,
     types::Family,
+    value::Value,
 };
 use tamis_units::{Unit, UnitError};
 
@@ -35,6 +38,8 @@ pub(super) enum ExpressionError {
     RoundingDigits(i128),
     #[error("the exact value of this expression could exceed the limit of {MAX_DIGITS} digits")]
     TooManyDigits,
+    #[error("{constant} is a constant here, and not the column of that name")]
+    ConstantNamesColumn { constant: String, column: String },
     #[error("null has no type here")]
     UntypedNull,
     #[error("{subject} cannot be converted to {target}: {reason}")]
@@ -86,6 +91,16 @@ impl Cause for ExpressionError {
         Some(match self {
             Self::ArgumentCount { function, .. } => {
                 format!("{function} gives {}", function.help).into()
+            }
+            Self::ConstantNamesColumn { constant, column } => {
+                let mut advice =
+                    format!("for the column, use double quotes: {}", Quoted('"', column));
+                if constant.parse::<f64>().is_ok_and(f64::is_finite) && !constant.starts_with('-') {
+                    advice += &format!("; for the number, write +{constant}");
+                } else if let Some(Value::Date(_)) = parse_temporal(constant) {
+                    advice += &format!("; for the date, write DATE '{constant}'");
+                }
+                advice.into()
             }
             Self::UntypedNull => "to test for a missing value, write `is missing`".into(),
             Self::LacksUnit {

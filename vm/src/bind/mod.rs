@@ -2,7 +2,7 @@
 //! [`BoundPredicate`](crate::predicate::BoundPredicate).
 //!
 //! - `binder` walks the condition, and has the checks and the meaning of each kind of predicate.
-//! - `scope` says what names mean.
+//! - `scope` says what names mean. `constants` refuses a constant that spells a name.
 //! - `expression` walks the expressions of a test. `typed` has the type of each, and `unify`,
 //!   `arithmetic`, `calendar` and `calls` have the rules for types and units.
 //!   `expression_error` says why an expression does not fit.
@@ -13,6 +13,7 @@ mod arithmetic;
 mod binder;
 mod calendar;
 mod calls;
+mod constants;
 mod expression;
 mod expression_error;
 mod key_bounds;
@@ -25,5 +26,3 @@ pub use binder::bind;
 pub(crate) use binder::bind_column;
 pub use key_bounds::{key_bounds, text_bounds};
 pub use scope::{Scope, TableKeys};
-
-pub use crate::comparable::comparable;

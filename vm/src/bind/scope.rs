@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use jiff::tz::TimeZone;
 use tamis_core::{
     ErrorKind,
     error::{Cause, Report},
@@ -14,11 +13,12 @@ use tamis_core::{
     types::FloatOrder,
 };
 
-use super::expression_error::ExpressionError;
+use super::{constants, expression_error::ExpressionError};
 use crate::{
     condition::{Expr, ExprNode, Mention, TableColumns, exceeded_limit},
     error::BindError,
-    formula::KeySet,
+    formula::{KeySet, Zone},
+    kernel::Regexes,
 };
 
 /// What the names in a condition mean.
@@ -30,7 +30,9 @@ pub struct Scope {
     pub(super) names: Schema,
     pub(super) definitions: Vec<Definition>,
     pub(super) order: FloatOrder,
-    pub(super) time_zone: Option<TimeZone>,
+    pub(super) time_zone: Option<Arc<Zone>>,
+    /// The regular expressions that have been compiled, and the limit on their memory.
+    pub regexes: Arc<Regexes>,
     /// The other tables.
     pub tables: Vec<TableKeys>,
 }
@@ -67,22 +69,24 @@ impl Scope {
             definitions: Vec::new(),
             order,
             time_zone: None,
+            regexes: Arc::new(Regexes::new(usize::MAX)),
             tables: Vec::new(),
         }
     }
 
     /// Sets the zone in which instants meet the calendar, by its IANA name.
     pub fn set_time_zone(&mut self, name: &str) -> Result<(), Box<Report>> {
-        let zone = if name.eq_ignore_ascii_case("UTC") {
-            Some(TimeZone::UTC)
-        } else {
-            TimeZone::get(name).ok().filter(|zone| !zone.is_unknown())
-        };
-        if zone.is_none() {
+        let Some(zone) = Zone::named(name) else {
             return Err(ExpressionError::UnknownZone(name.into()).report());
-        }
-        self.time_zone = zone;
+        };
+        self.time_zone = Some(Arc::new(zone));
         Ok(())
+    }
+
+    /// Refuses the key of a sort or a group, or the argument of an aggregate, if it is a constant
+    /// that spells the name of a column.
+    pub fn check_key(&self, expr: &Expr) -> Result<(), Box<Report>> {
+        constants::check_value(expr, &self.names)
     }
 
     /// The name of each column, with the defined ones last.
@@ -105,6 +109,7 @@ impl Scope {
         if let Some(limit) = exceeded_limit(size.0, size.1) {
             return Err(BindError::LimitExceeded(limit).report());
         }
+        constants::check_definition(expr, &self.names)?;
         let origin = match expr.node() {
             ExprNode::Column(name) => self
                 .resolve(&self.names, name)

@@ -122,6 +122,9 @@ impl Estimate {
             Operation::Remainder
                 | Operation::Civil(_)
                 | Operation::Offset(_)
+                | Operation::RoundInZone(..)
+                | Operation::Represented(_)
+                | Operation::Written(_)
                 | Operation::Member(_)
         )
     }

@@ -35,11 +35,19 @@ use super::{
     scalar::{Reading, Scalar},
     tape::Tape,
 };
-use crate::statistics::{ColumnStatistics, PruneDecision};
+use crate::{
+    checkpoint::Checkpoint,
+    kernel::{Search, Searchers},
+    statistics::{ColumnStatistics, PruneDecision},
+};
 
 /// The rough cost of one instruction for one row, in lanes and one row at a time.
 const LANE_COST: u32 = 4;
 const ROW_COST: u32 = 60;
+
+/// The work of one instruction for one row alone. A small result can come from large operands, so
+/// this is well above the usual time.
+const STEP_WORK: usize = 256;
 
 /// The memory in which one thread evaluates formulas. It grows when a formula first needs it.
 pub struct Workspace {
@@ -48,6 +56,8 @@ pub struct Workspace {
     pub(crate) stored: Buffer<u64>,
     /// The rows of tests that the lanes have left to exact arithmetic.
     pub(crate) exact_rows: u64,
+    pub(crate) checkpoint: Checkpoint,
+    pub(crate) searchers: Searchers,
 }
 
 impl Workspace {
@@ -57,6 +67,8 @@ impl Workspace {
             registers: Buffer::new(budget),
             stored: Buffer::new(budget),
             exact_rows: 0,
+            checkpoint: Checkpoint::default(),
+            searchers: Searchers::new(budget),
         }
     }
 }
@@ -186,12 +198,16 @@ impl Formula {
         if self.test_text_keys(columns, care, hits, known) {
             return Ok(());
         }
-        let (inputs, registers) = self.prepare(columns, workspace, care.len())?;
-        let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs);
+        self.make_room(workspace)?;
+        let inputs = self.inputs(columns, &workspace.stored, care.len());
+        let registers = &mut workspace.registers[..];
+        let checkpoint = &mut workspace.checkpoint;
+        let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs, &mut workspace.searchers);
         hits.fill(0);
         known.fill(0);
         let mut exact_rows = 0;
         for mut block in blocks(care) {
+            checkpoint.count(self.block_work())?;
             let words = block.first_word..block.first_word + block.words;
             let hits = &mut hits[words.clone()];
             let known = &mut known[words];
@@ -208,7 +224,8 @@ impl Formula {
             }
             for row in bits::rows(&block.wanted) {
                 exact_rows += 1;
-                if let Scalar::Bool(truth) = row_evaluator.run(block.first_word * WORD_ROWS + row) {
+                let value = row_evaluator.run(block.first_word * WORD_ROWS + row, checkpoint)?;
+                if let Scalar::Bool(truth) = value {
                     bits::set(hits, row, *truth);
                     bits::set(known, row, true);
                 }
@@ -265,9 +282,13 @@ impl Formula {
         let wanted = output.target.rows;
         let reading = Reading::of(output.data_type);
         let range = type_info(output.data_type).range;
-        let (inputs, registers) = self.prepare(columns, workspace, wanted.len())?;
-        let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs);
+        self.make_room(workspace)?;
+        let inputs = self.inputs(columns, &workspace.stored, wanted.len());
+        let registers = &mut workspace.registers[..];
+        let checkpoint = &mut workspace.checkpoint;
+        let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs, &mut workspace.searchers);
         for block in blocks(wanted) {
+            checkpoint.count(self.block_work())?;
             let has_lanes = self.tiers.contains(&Tier::Fixed);
             if has_lanes {
                 self.run_lanes(Tier::Fixed, level, &inputs, &block, registers);
@@ -279,7 +300,7 @@ impl Formula {
                     cell = lane_cell(&self.fixed_tape, registers, lane, reading);
                 }
                 if cell.is_none() {
-                    cell = exact_cell(row_evaluator.run(row), reading);
+                    cell = exact_cell(row_evaluator.run(row, checkpoint)?, reading);
                 }
                 match cell {
                     Some(Cell::Bytes(bytes)) => {
@@ -291,7 +312,8 @@ impl Formula {
                         output.target.set(row, Cell::Int(integer));
                     }
                     Some(Cell::Int(_)) | None => {
-                        return Ok(Some((row, row_evaluator.run(row).to_string())));
+                        let value = row_evaluator.run(row, checkpoint)?;
+                        return Ok(Some((row, value.to_string())));
                     }
                     Some(cell) => output.target.set(row, cell),
                 }
@@ -300,23 +322,32 @@ impl Formula {
         Ok(None)
     }
 
-    fn prepare<'a, 'c>(
-        &self,
-        columns: &'a dyn Fn(usize) -> Column<'c>,
-        workspace: &'a mut Workspace,
-        words: usize,
-    ) -> Result<(BatchInputs<'a, 'c>, &'a mut [Register])> {
+    /// The work of running its lanes on one block.
+    fn block_work(&self) -> usize {
+        self.tape.steps.len() * BLOCK_WORDS * WORD_ROWS
+    }
+
+    /// Gives a workspace the registers that its lanes need.
+    fn make_room(&self, workspace: &mut Workspace) -> Result<()> {
         let registers = self.tape.registers.max(self.fixed_tape.registers) + 1;
         let registers = registers.max(self.fused.as_ref().map_or(0, |_| fused::REGISTERS));
         if !self.tiers.is_empty() && workspace.registers.len() < registers {
             workspace.registers.resize(registers, Register::EMPTY)?;
         }
-        let inputs = BatchInputs {
+        Ok(())
+    }
+
+    fn inputs<'a, 'c>(
+        &self,
+        columns: &'a dyn Fn(usize) -> Column<'c>,
+        stored: &'a [u64],
+        words: usize,
+    ) -> BatchInputs<'a, 'c> {
+        BatchInputs {
             columns,
-            stored: &workspace.stored[2 * words * self.first_slot..],
+            stored: &stored[2 * words * self.first_slot..],
             words,
-        };
-        Ok((inputs, &mut workspace.registers))
+        }
     }
 
     /// Runs one kind of lanes on a block, and returns the register of the first result.
@@ -451,19 +482,24 @@ struct RowEvaluator<'a> {
     /// The column of each instruction that reads one, in order.
     columns: Vec<Column<'a>>,
     registers: Vec<Scalar<'a>>,
+    searchers: &'a mut Searchers,
+    /// The search for the tape's pattern. Any other pattern is a condition of its own.
+    search: Option<Search<'a>>,
 }
 
 impl<'a> RowEvaluator<'a> {
-    fn new(tape: &'a Tape, inputs: &'a dyn Inputs) -> Self {
+    fn new(tape: &'a Tape, inputs: &'a dyn Inputs, searchers: &'a mut Searchers) -> Self {
         Self {
             tape,
             inputs,
             columns: Vec::new(),
             registers: Vec::new(),
+            searchers,
+            search: None,
         }
     }
 
-    fn run(&mut self, row: usize) -> &Scalar<'a> {
+    fn run(&mut self, row: usize, checkpoint: &mut Checkpoint) -> Result<&Scalar<'a>> {
         self.registers.resize(self.tape.registers, Scalar::Missing);
         let mut columns_read = 0;
         for step in &self.tape.steps {
@@ -482,11 +518,31 @@ impl<'a> RowEvaluator<'a> {
                         [is_true, _] => Scalar::Bool(is_true),
                     }
                 }
+                Operation::Matches(pattern) => match &self.registers[step.operands[0]] {
+                    Scalar::Bytes(text) => {
+                        let start = || pattern.search(self.searchers);
+                        Scalar::Bool(self.search.get_or_insert_with(start).matches(text))
+                    }
+                    _ => Scalar::Missing,
+                },
                 operation => exact::apply(operation, step.operands.len(), |index| {
                     &self.registers[step.operands[index]]
                 }),
             };
+            match &self.registers[step.register] {
+                Scalar::Number(Real::Big(_)) => checkpoint.check_now()?,
+                Scalar::Bytes(text) => checkpoint.count(STEP_WORK + text.len())?,
+                _ => checkpoint.count(STEP_WORK)?,
+            }
         }
-        &self.registers[self.tape.results[0]]
+        Ok(&self.registers[self.tape.results[0]])
+    }
+}
+
+impl Drop for RowEvaluator<'_> {
+    fn drop(&mut self) {
+        if let Some(search) = self.search.take() {
+            search.finish(self.searchers);
+        }
     }
 }

@@ -2,13 +2,15 @@
 
 use std::cmp::Ordering;
 
+use tamis_units::exact::{FloatWidth, represented};
+
 use super::{
-    operation::{FloatFunction, Operation, offset_seconds},
+    operation::{FloatFunction, Operation},
     real::Real,
     scalar::Scalar,
     text,
 };
-use crate::condition::Operator;
+use crate::{condition::Operator, kernel::Fraction};
 
 /// Applies an operation that reads no column to its `count` operands.
 #[inline]
@@ -36,7 +38,7 @@ where
         Operation::Text(function) => text::apply(*function, count, &operand),
         _ => match (operation, operand(0), operand(count - 1)) {
             (Operation::Matches(pattern), Scalar::Bytes(text), _) => {
-                Scalar::Bool(pattern.matches(text))
+                Scalar::Bool(pattern.search_once().matches(text))
             }
             (Operation::Compare(operator), Scalar::Bytes(a), Scalar::Bytes(b)) => {
                 Scalar::Bool(holds(*operator, a.cmp(b)))
@@ -80,11 +82,31 @@ pub fn arithmetic(operation: &Operation, a: &Real, b: &Real) -> Option<Real> {
         Operation::Nearest => Real::Float(a.nearest()),
         Operation::Float(function) => Real::Float(float_function(*function, a, b)?),
         Operation::Civil(part) => Real::whole(part.of(a.to_integer()?.try_into().ok()?).into()),
-        Operation::Offset(zone) => {
-            Real::whole(offset_seconds(zone, a.to_integer()?.try_into().ok()?)?.into())
+        Operation::Offset(zone) => Real::whole(zone.offset(a.to_integer()?).into()),
+        Operation::RoundInZone(zone, rounding) => zone.round(a, b, *rounding)?,
+        Operation::Represented(width) | Operation::Written(width)
+            if !a.is_finite() || a.nearest().abs() < width.max_exact_integer() as f64 =>
+        {
+            a.clone()
         }
+        Operation::Represented(width) => represented(width.nearest(&a.big())).into(),
+        Operation::Written(width) => written(a, *width),
         _ => return None,
     })
+}
+
+fn written(integer: &Real, width: FloatWidth) -> Real {
+    const NOT_A_DECIMAL: Fraction = Fraction {
+        numerator: 1,
+        denominator: 3,
+    };
+    let integer = integer.big();
+    let float = width.nearest(&integer);
+    if float.is_finite() && represented(float) == integer {
+        Real::of_float(float, width)
+    } else {
+        Real::Small(NOT_A_DECIMAL)
+    }
 }
 
 fn float_function(function: FloatFunction, a: &Real, b: &Real) -> Option<f64> {

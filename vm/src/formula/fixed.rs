@@ -11,19 +11,16 @@
 
 use std::array::from_fn;
 
-use tamis_core::{bits, bits::WORD_ROWS, simd::Simd};
-use tamis_units::exact::FloatWidth;
+use tamis_core::{bits, simd::Simd};
+use tamis_units::{exact::FloatWidth, short::digits_over};
 
 use super::{
     lanes::{Arithmetic, BLOCK_WORDS, Block, Mask, Register, TOO_WIDE, blend, keep, mark},
-    operation::{Operation, offset_seconds},
+    operation::Operation,
     real::Real,
     scalar::Reading,
 };
 use crate::{condition::Operator, kernel::all_or_none};
-
-/// Adding this to a float below 2^51 rounds it to an integer, and leaves that in the low bits.
-const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// The rows that are looked at to choose the scale of a block of floats.
 const SAMPLED_ROWS: usize = 6;
@@ -220,17 +217,25 @@ fn try_apply<S: Simd>(
             store(out, 1, numerators.map(|&days| part.of(days as i32)));
         }
         Operation::Offset(zone) if a.denominator == 1 => {
-            out.values[..rows].fill(0);
-            for word in 0..rows / WORD_ROWS {
-                out.valid[word] = bits::retain(out.valid[word], |bit| {
-                    let row = word * WORD_ROWS + bit;
-                    let offset = offset_seconds(zone, a.values[row]);
-                    out.values[row] = offset.unwrap_or(0);
-                    offset.is_some()
-                });
+            store(out, 1, numerators.map(|&second| zone.offset(second.into())));
+        }
+        Operation::RoundInZone(zone, rounding) => {
+            let common = Common::of(a, b)?;
+            let tick_rate = common.denominator.into();
+            common.combine(lanes, out, |instant, step| {
+                let ticks = zone.round_ticks(instant.into(), step.into(), tick_rate, *rounding);
+                i64::try_from(ticks.unwrap_or(0)).unwrap_or(TOO_WIDE)
+            });
+            if out.magnitude >= TOO_WIDE as u64 {
+                return None;
             }
-            out.denominator = 1;
-            out.magnitude = jiff::tz::Offset::MAX.seconds() as u64;
+            lose_zeros(simd, b, rows, out);
+        }
+        // A small integer is written as the float that holds it.
+        Operation::Represented(width) | Operation::Written(width)
+            if a.denominator == 1 && a.magnitude <= width.max_exact_integer() =>
+        {
+            store(out, 1, numerators.copied());
         }
         Operation::Member(keys) if a.denominator == 1 => {
             for (word, lanes) in lanes[0].as_chunks().0.iter().enumerate() {
@@ -285,23 +290,6 @@ fn compare<S: Simd>(simd: S, operator: Operator, [a, b]: [&[i64]; 2]) -> Mask {
     mask
 }
 
-/// The digits of `float × power`, if the float's shortest decimal is those digits over `power`.
-///
-/// No two decimals of up to 15 digits (6 for a `Float32`) round to the same float. So if one rounds
-/// to this float, it is the shortest. Both sides of the division are exact, so it rounds once.
-#[inline(always)]
-fn short_digits<const IS_SINGLE: bool>(float: f64, power: f64) -> (i64, bool) {
-    let shifted = float * power + ROUNDER;
-    let digits = shifted - ROUNDER;
-    let is_short = if IS_SINGLE {
-        (digits.abs() < 1e6) & (digits as f32 / power as f32 == float as f32)
-    } else {
-        (digits.abs() < 1e15) & (digits / power == float)
-    };
-    let integer = shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i64;
-    (if is_short { integer } else { 0 }, is_short)
-}
-
 /// Reads floats as short decimals. The scale is guessed from a few rows, and raised if it then
 /// leaves out rows that a greater one would take.
 #[inline(always)]
@@ -318,7 +306,7 @@ fn load_floats<const IS_SINGLE: bool, S: Simd>(
         let mut any_bits = 0;
         for ((value, flag), &lane) in out.values.iter_mut().zip(&mut out.errors).zip(lanes) {
             let float = f64::from_bits(lane as u64);
-            let (digits, is_short) = short_digits::<IS_SINGLE>(float, power as f64);
+            let (digits, is_short) = digits_over::<IS_SINGLE>(float, power as f64);
             *value = digits;
             *flag = is_short.into();
             any_bits |= digits ^ (digits >> 63);
@@ -350,7 +338,7 @@ fn raised_power<const IS_SINGLE: bool>(lanes: &[i64], rows: &Mask, mut power: i6
         let mut powers = std::iter::successors(Some(power), |power| Some(power * 10))
             .take_while(|&power| power <= max_power);
         power = powers
-            .find(|&power| short_digits::<IS_SINGLE>(float, power as f64).1)
+            .find(|&power| digits_over::<IS_SINGLE>(float, power as f64).1)
             .unwrap_or(power);
     }
     power

@@ -10,10 +10,11 @@ use tamis_core::value::Cell;
 
 use super::{
     exact::{arithmetic, holds},
-    operation::{CivilPart, FloatFunction, Operation, Sort, offset_seconds},
-    real::Real,
+    operation::{CivilPart, FloatFunction, Operation, Sort},
+    real::{Real, Rounding},
     scalar::{Reading, Scalar},
     tape::{Step, Tape},
+    zone::MAX_SHIFT_SECONDS,
 };
 use crate::{
     condition::Operator,
@@ -221,15 +222,18 @@ fn image(operation: &Operation, a: &[Real; 2], b: &[Real; 2]) -> Option<[Real; 2
             None
         }
         Operation::Offset(zone) => {
-            let low = i64::try_from(a[0].to_integer()?).ok()?;
-            let high = i64::try_from(a[1].to_integer()?).ok()?;
-            let changes = zone
-                .following(jiff::Timestamp::from_second(low).ok()?)
-                .take_while(|change| change.timestamp().as_second() <= high)
-                .map(|change| i64::from(change.offset().seconds()));
-            let mut offsets = vec![offset_seconds(zone, low)?, offset_seconds(zone, high)?];
-            offsets.extend(changes);
-            hull(offsets.iter().map(|&offset| Real::whole(offset.into())))
+            let offsets = zone.offsets_between(a[0].to_integer()?, a[1].to_integer()?);
+            Some(offsets.map(|offset| Real::whole(offset.into())))
+        }
+        // Rounding keeps the order of two instants, unless they are close to a change of the clocks.
+        Operation::RoundInZone(zone, rounding) if b[0].compare(&b[1]).is_eq() => {
+            let margin = Real::whole(MAX_SHIFT_SECONDS.into());
+            let wider = [a[0].minus(&margin), a[1].plus(&margin)];
+            let second = |end: &Real| end.rounded(Rounding::Floor).to_integer();
+            let [least, greatest] = zone.offsets_between(second(&wider[0])?, second(&wider[1])?);
+            let [low, high] = if least == greatest { a } else { &wider };
+            let round = |end| zone.round(end, &b[0], *rounding);
+            Some([round(low)?, round(high)?])
         }
         _ => None,
     }

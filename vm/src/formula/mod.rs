@@ -13,6 +13,7 @@
 //! - `evaluate`: tries the lanes, and gives the rows that they cannot decide to `exact`.
 //! - `intervals`: runs a tape on statistics, so that a source can skip rows.
 //! - `key_set`: the keys of a list or of another table.
+//! - `zone`: the offsets of a time zone, and rounding on its wall clock.
 //!
 //! **A lane may decide a row only if `exact` is sure to agree.**
 
@@ -31,6 +32,7 @@ mod real;
 mod scalar;
 mod tape;
 mod text;
+mod zone;
 
 pub use evaluate::{Formula, Output, Workspace};
 pub(crate) use graph::{Graph, Id, MAX_DIGITS};
@@ -38,3 +40,4 @@ pub use key_set::KeySet;
 pub(crate) use operation::{CivilPart, FloatFunction, Operation, Sort, TextFunction};
 pub(crate) use real::{Real, Rounding};
 pub(crate) use scalar::{Reading, Scalar};
+pub(crate) use zone::Zone;

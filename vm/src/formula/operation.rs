@@ -4,12 +4,13 @@
 
 use std::{fmt, sync::Arc};
 
-use jiff::tz::TimeZone;
+use tamis_units::exact::FloatWidth;
 
 use super::{
     key_set::KeySet,
     real::Rounding,
     scalar::{Reading, Scalar},
+    zone::Zone,
 };
 use crate::{condition::Operator, kernel::Pattern};
 
@@ -51,6 +52,11 @@ pub enum Operation {
     Sign,
     /// The `Float64` nearest to `a`.
     Nearest,
+    /// The exact binary value of the float that is written as `a`.
+    Represented(FloatWidth),
+    /// What the float whose exact value is the integer `a` is written as. If there is no such float,
+    /// it is a number that none is written as.
+    Written(FloatWidth),
     /// A function of the `Float64`s nearest to the operands.
     Float(FloatFunction),
     /// Compares two numbers, or two strings of bytes.
@@ -70,7 +76,9 @@ pub enum Operation {
     /// A part of the date that is `a` whole days after 1970-01-01.
     Civil(CivilPart),
     /// The seconds by which a zone is ahead of UTC, `a` whole seconds after 1970.
-    Offset(TimeZone),
+    Offset(Arc<Zone>),
+    /// The instant `a`, rounded to a multiple of `b` seconds on the wall clock of a zone.
+    RoundInZone(Arc<Zone>, Rounding),
     /// A function of text.
     Text(TextFunction),
     /// Whether the text `a` matches a pattern.
@@ -139,12 +147,6 @@ pub enum TextFunction {
     Contains,
 }
 
-/// The offset of a zone at an instant, unless that is outside the years -9999 to 9999.
-pub fn offset_seconds(zone: &TimeZone, seconds: i64) -> Option<i64> {
-    let instant = jiff::Timestamp::from_second(seconds).ok()?;
-    Some(zone.to_offset(instant).seconds().into())
-}
-
 /// The name of an operation, as a printed program shows it.
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -156,6 +158,9 @@ impl fmt::Display for Operation {
             Self::Matches(pattern) => return pattern.fmt(f),
             Self::Member(keys) => return write!(f, "in {} keys", keys.len()),
             Self::Offset(_) => return f.write_str("zone offset"),
+            Self::RoundInZone(_, rounding) => format!("{rounding:?} in zone"),
+            Self::Represented(width) => format!("binary value of {width:?}"),
+            Self::Written(width) => format!("written value of {width:?}"),
             Self::Quotient(rounding) => format!("{rounding:?} of quotient"),
             Self::Float(function) => format!("{function:?}"),
             Self::Civil(part) => format!("{part:?}"),

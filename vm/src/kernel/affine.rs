@@ -10,8 +10,8 @@
 //! 3. Fractions of 128-bit integers.
 //! 4. Big rationals.
 //!
-//! Between different units, a float stands for its shortest decimal: `0.1` is one tenth. Otherwise
-//! it stands for its exact binary value.
+//! A float stands for its shortest decimal: `0.1` is one tenth. Only beside an integer in the same
+//! unit does it stand for its exact binary value.
 //!
 //! **No stage may decide a row unless the last stage would agree.** The first two mark a row that
 //! they cannot decide with NaN, which then fails every comparison.
@@ -25,6 +25,8 @@ use tamis_core::{
     bits::WORD_ROWS,
     calendar::NANOS_PER_DAY,
     column::Values,
+    error::Report,
+    schema::Field,
     simd::{Lanes, Simd},
     types::{DataType, FloatOrder, PhysicalType, float_key, type_info},
     value::Cell,
@@ -38,6 +40,7 @@ use super::{
     fraction::Fraction,
     words::{LaneReader, mask_word},
 };
+use crate::comparable::{comparable, takes_floats_as_written};
 
 /// The position of the left column in a pair.
 pub(super) const LEFT: usize = 0;
@@ -53,8 +56,11 @@ const EXACT_LIMIT: f64 = 1e15;
 /// would exceed [`EXACT_LIMIT`] anyway.
 const SMALL_COEFFICIENT_LIMIT: u128 = 1 << 50;
 
-/// Between units, the second stage takes decimals with up to six places.
-const SHORT_DECIMAL_SCALE: f64 = 1e6;
+/// Between units, the second stage takes decimals with up to this many places.
+const SHORT_DECIMAL_PLACES: i32 = 6;
+
+/// A `Float64` holds no greater power of ten exactly.
+const MAX_EXACT_PLACES: i32 = 22;
 
 /// With more undecided rows than this in a word, the second stage is quicker as a vector loop over
 /// all 64 rows.
@@ -81,10 +87,10 @@ pub struct Affine {
     factor: f64,
     offset: f64,
     tolerance: Tolerance,
-    /// The map for the second stage, if that applies.
+    /// The map between the whole values of the second stage, if that applies.
     small_coefficients: Option<Coefficients<f64>>,
-    /// The second stage takes the values that are whole when multiplied by this.
-    decimal_scale: f64,
+    /// For each side, the second stage takes the values that are whole when multiplied by this.
+    decimal_scales: [f64; 2],
     /// The map for the third stage, if it fits.
     coefficients: Option<Coefficients<i128>>,
 }
@@ -180,6 +186,20 @@ pub(super) struct Estimate {
 }
 
 impl Affine {
+    /// The map by which two columns are compared, or `None` if their values can be compared as they
+    /// are stored. It fails if they cannot be compared at all.
+    pub fn between(fields: [&Field; 2]) -> Result<Option<Self>, Box<Report>> {
+        let conversion = comparable(fields)?;
+        let types = fields.map(Field::data_type);
+        let [left, right] = types.map(type_info);
+        let are_stored_alike = left.physical_type == right.physical_type
+            && left.family == right.family
+            && left.exponent == right.exponent
+            && left.float == right.float
+            && conversion.is_identity();
+        Ok((!are_stored_alike).then(|| Self::new(types, &conversion)))
+    }
+
     /// Prepares the map between a left and a right type, given the conversion between their units.
     pub fn new(types: [DataType; 2], conversion: &Conversion) -> Self {
         let left_step = step_of(types[LEFT]);
@@ -192,7 +212,7 @@ impl Affine {
         let offset = FloatWidth::Double.nearest(&map.offset);
 
         let changes_unit = !conversion.is_identity();
-        let decimal_widths = if changes_unit {
+        let decimal_widths = if changes_unit || takes_floats_as_written(types) {
             types.map(|data_type| type_info(data_type).float)
         } else {
             [None; 2]
@@ -203,8 +223,21 @@ impl Affine {
             .unwrap_or(FloatWidth::Double);
 
         let coefficients = Coefficients::of(&map);
+        // In one unit, a float can equal a decimal only if it has no more places than that.
+        let places = if changes_unit {
+            [SHORT_DECIMAL_PLACES; 2]
+        } else {
+            [LEFT, RIGHT].map(|side| match decimal_widths[side] {
+                Some(_) => MAX_EXACT_PLACES.min(-type_info(types[1 - side]).exponent),
+                None => 0,
+            })
+        };
+        let whole_map = Conversion {
+            factor: &map.factor * scaled(1, places[RIGHT] - places[LEFT]),
+            offset: &map.offset * scaled(1, places[RIGHT]),
+        };
         // The second stage recognises only the decimals of `Float64`s.
-        let small_coefficients = match coefficients {
+        let small_coefficients = match Coefficients::of(&whole_map) {
             Some(coefficients) if narrowest == FloatWidth::Double => coefficients.to_small_floats(),
             _ => None,
         };
@@ -216,11 +249,7 @@ impl Affine {
             offset,
             tolerance: Tolerance::of_difference(narrowest, factor, offset),
             small_coefficients,
-            decimal_scale: if changes_unit {
-                SHORT_DECIMAL_SCALE
-            } else {
-                1.0
-            },
+            decimal_scales: places.map(|places| 10i128.pow(places as u32) as f64),
             coefficients,
         }
     }
@@ -346,25 +375,25 @@ impl Affine {
         order: FloatOrder,
         otherwise: f64,
     ) -> f64 {
-        let left_term = map.factor * self.scale_to_whole(left);
-        let offset_term = map.offset * self.decimal_scale;
-        let right_term = map.divisor * self.scale_to_whole(right);
-        let is_exact = left_term.abs() + offset_term.abs() + right_term.abs() < EXACT_LIMIT;
+        let left_term = map.factor * self.scale_to_whole(LEFT, left);
+        let right_term = map.divisor * self.scale_to_whole(RIGHT, right);
+        let is_exact = left_term.abs() + map.offset.abs() + right_term.abs() < EXACT_LIMIT;
         // In the total order, two zeros may differ by their signs.
         let needs_signs = (order == FloatOrder::Total) & (left == 0.0) & (right == 0.0);
         if is_exact & !needs_signs {
-            left_term + offset_term - right_term
+            left_term + map.offset - right_term
         } else {
             otherwise
         }
     }
 
-    /// Multiplies the decimal that `value` stands for by the decimal scale. Returns NaN unless that
+    /// Multiplies the decimal that `value` stands for by its side's scale. Returns NaN unless that
     /// is whole. With a scale of a million, 0.1 gives 100000 and 0.1234567 gives NaN.
     #[inline(always)]
-    fn scale_to_whole(&self, value: f64) -> f64 {
-        let whole = value * self.decimal_scale + ROUNDING_BIAS - ROUNDING_BIAS;
-        if whole / self.decimal_scale == value {
+    fn scale_to_whole(&self, side: usize, value: f64) -> f64 {
+        let scale = self.decimal_scales[side];
+        let whole = value * scale + ROUNDING_BIAS - ROUNDING_BIAS;
+        if whole / scale == value {
             whole
         } else {
             f64::NAN
@@ -445,12 +474,11 @@ impl Affine {
             return float;
         }
         if let Some(map) = self.small_coefficients {
-            let product = map.factor * self.scale_to_whole(float);
-            let offset = map.offset * self.decimal_scale;
-            let divisor = map.divisor * self.decimal_scale;
+            let product = map.factor * self.scale_to_whole(LEFT, float);
+            let divisor = map.divisor * self.decimal_scales[RIGHT];
             // One division of exact numbers is correctly rounded.
-            if product.abs() + offset.abs() + divisor < EXACT_LIMIT {
-                return (product + offset) / divisor;
+            if product.abs() + map.offset.abs() + divisor < EXACT_LIMIT {
+                return (product + map.offset) / divisor;
             }
         }
         match self.mapped_fraction(left).and_then(Fraction::nearest_float) {

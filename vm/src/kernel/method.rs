@@ -96,7 +96,10 @@ impl Kernel {
                     pattern, negated, ..
                 },
                 Values::Bytes(bytes),
-            ) => test_each_row(care, hits, *negated, |row| pattern.matches(bytes.get(row))),
+            ) => {
+                let mut search = pattern.search_once();
+                test_each_row(care, hits, *negated, |row| search.matches(bytes.get(row)));
+            }
             (_, BoundPredicate::Pair { pair, negated, .. }, _) => {
                 dispatch!(level, |simd| pair.run(simd, [values, right], care, hits));
                 let invert = all_or_none(*negated);

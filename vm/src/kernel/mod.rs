@@ -9,7 +9,7 @@
 //!
 //! - `keys`: a set of 64-bit integers or floats.
 //! - `texts`: a set of byte strings, mostly decided by `keys` on their first bytes.
-//! - `pattern`: `like`, `ilike` and `matches`.
+//! - `pattern`: `like`, `ilike` and `matches`. `regexes` has the memory that they need.
 //! - `pair`: a comparison of two columns. It uses `affine` and `fraction` if their types, scales or
 //!   units differ.
 //!
@@ -22,6 +22,7 @@ mod keys;
 mod method;
 mod pair;
 mod pattern;
+mod regexes;
 mod texts;
 mod words;
 
@@ -30,4 +31,7 @@ pub(crate) use fraction::Fraction;
 pub use method::Kernel;
 pub use pair::Pair;
 pub use pattern::Pattern;
+pub(crate) use pattern::Search;
+pub use regexes::Regexes;
+pub(crate) use regexes::Searchers;
 pub use words::all_or_none;

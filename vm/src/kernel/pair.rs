@@ -24,7 +24,6 @@ use super::{
     cost::Cost,
     words::{LaneReader, mask_word, test_each_row},
 };
-use crate::comparable::comparable;
 
 /// An exact comparison of two columns.
 #[derive(Clone, Debug)]
@@ -42,24 +41,11 @@ impl Pair {
     /// Prepares `left < right` if `is_less` is set, and otherwise `left = right`. It fails if the
     /// columns cannot be compared.
     pub fn new(fields: [&Field; 2], is_less: bool, order: FloatOrder) -> Result<Self, Box<Report>> {
-        let conversion = comparable(fields)?;
-        let types = fields.map(Field::data_type);
-        let left = type_info(types[LEFT]);
-        let right = type_info(types[RIGHT]);
-        let has_same_scale = left.physical_type == right.physical_type
-            && left.family == right.family
-            && left.exponent == right.exponent
-            && conversion.is_identity();
-        let affine = if has_same_scale {
-            None
-        } else {
-            Some(Affine::new(types, &conversion))
-        };
         Ok(Self {
             is_less,
             order,
-            physical_type: left.physical_type,
-            affine,
+            physical_type: type_info(fields[LEFT].data_type()).physical_type,
+            affine: Affine::between(fields)?,
         })
     }
 

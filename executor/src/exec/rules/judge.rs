@@ -82,7 +82,7 @@ impl<'a> Judge<'a> {
             repeats,
             on_failure,
             budget: budget.clone(),
-            machine: Machine::new(registers, memory.batch_rows, context.level, budget)?,
+            machine: context.machine(registers, memory)?,
             failures: Buffer::new(budget),
             failed: Buffer::new(budget),
             examples: vec![0; set.rules.len()],

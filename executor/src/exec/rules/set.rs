@@ -2,12 +2,13 @@
 //!
 //! **Rules see the source's own values**, before anything is filled, converted, added or renamed.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use tamis_core::{Error, ErrorKind, Result, error::Report, schema::Schema};
 use tamis_vm::{
     bind::Scope,
     condition::{Condition, Mention, Predicate},
+    kernel::Regexes,
     program::Program,
 };
 
@@ -47,12 +48,17 @@ pub struct RuleSet {
 
 impl RuleSet {
     /// Binds and compiles the rules of a plan, if it has any.
-    pub fn new(plan: &Plan, source: &SourceColumns) -> Result<Option<Self>> {
+    pub fn new(
+        plan: &Plan,
+        source: &SourceColumns,
+        regexes: &Arc<Regexes>,
+    ) -> Result<Option<Self>> {
         if plan.gate.is_open() {
             return Ok(None);
         }
         let schema = &source.schema;
-        let scope = scope_of(plan, schema)?;
+        let mut scope = scope_of(plan, schema)?;
+        scope.regexes = regexes.clone();
         let mut rules = Vec::new();
         let mut conditions = Vec::new();
         for rule in &plan.gate.rules {
@@ -66,7 +72,7 @@ impl RuleSet {
             conditions.push(rule.condition.clone());
         }
         for name in unenforced_columns(plan, schema) {
-            let column = std::sync::Arc::<str>::from(name);
+            let column = Arc::<str>::from(name);
             let condition = !Condition::test(column.into(), Predicate::IsMissing);
             rules.push(BoundRule {
                 is_implied: true,

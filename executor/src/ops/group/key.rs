@@ -15,10 +15,10 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     schema::Field,
-    types::{DataType, FloatOrder, PhysicalType, float_key, type_info},
+    types::{FloatOrder, PhysicalType, float_key},
     value::Cell,
 };
-use tamis_vm::{bind::comparable, kernel::Affine};
+use tamis_vm::kernel::Affine;
 
 use crate::storage::Block;
 
@@ -70,12 +70,11 @@ impl KeyFormat {
     ) -> Result<[Self; 2]> {
         let mut formats = columns.map(|columns| Self::new(columns, order));
         for (part, (left, right)) in fields[0].iter().zip(fields[1]).enumerate() {
-            let conversion = comparable([left, right])?;
-            if are_stored_alike(left.data_type(), right.data_type()) && conversion.is_identity() {
+            let Some(map) = Affine::between([left, right])? else {
                 continue;
-            }
+            };
             for (side, format) in formats.iter_mut().enumerate() {
-                let map = Affine::new([left.data_type(), right.data_type()], &conversion);
+                let map = map.clone();
                 format.parts[part].common_scale = Some(CommonScale { map, side });
             }
         }
@@ -140,15 +139,6 @@ impl KeyFormat {
         let canonical = if is_either_zero { 0.0 } else { float };
         put_word(float_key(canonical), out)
     }
-}
-
-/// Whether equal values of two types have the same representation.
-fn are_stored_alike(left: DataType, right: DataType) -> bool {
-    let left = type_info(left);
-    let right = type_info(right);
-    left.physical_type == right.physical_type
-        && left.family == right.family
-        && left.exponent == right.exponent
 }
 
 #[inline(always)]

@@ -1,0 +1,158 @@
+//! Compiles regular expressions, and counts their memory.
+//!
+//! A short pattern can be large: `\w{100}` compiles to megabytes, and each thread that searches
+//! with it fills a cache. **The compiled forms have a limit that is checked while they are built,
+//! and a cache is kept for the next batch only if it can be charged.**
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use regex_automata::{
+    Input,
+    meta::{self, Cache},
+    util::syntax,
+};
+use tamis_core::{
+    budget::{Budget, Charge},
+    error::{Cause, Report},
+    sync::lock,
+};
+
+use crate::error::BindError;
+
+/// No automaton may be larger than this, whatever the budget.
+const MAX_AUTOMATON_BYTES: usize = 10 << 20;
+
+/// What one thread may learn about one automaton while it searches.
+const MAX_CACHE_BYTES: usize = 2 << 20;
+
+/// One cache may take one part in so many of what all may take.
+const CACHES_PER_ALLOWANCE: usize = 4;
+
+/// The regular expressions of one scan. Each is compiled once, however often it is bound.
+#[derive(Debug)]
+pub struct Regexes {
+    max_bytes: usize,
+    compiled: Mutex<Compiled>,
+    /// What the caches of all threads may keep between batches.
+    cache_allowance: Budget,
+}
+
+#[derive(Debug, Default)]
+struct Compiled {
+    by_source: HashMap<String, Arc<Regex>>,
+    bytes: usize,
+}
+
+/// A compiled regular expression.
+#[derive(Debug)]
+pub struct Regex {
+    automata: meta::Regex,
+    cache_allowance: Budget,
+}
+
+impl Regexes {
+    /// The compiled forms may take `max_bytes` together, and the caches half as much.
+    pub fn new(max_bytes: usize) -> Self {
+        Self {
+            max_bytes,
+            compiled: Mutex::default(),
+            cache_allowance: Budget::new(max_bytes / 2),
+        }
+    }
+
+    /// The memory of the compiled forms.
+    pub fn bytes(&self) -> usize {
+        lock(&self.compiled).bytes
+    }
+
+    /// Compiles a regular expression. It fails if that is malformed or too large.
+    pub(super) fn compile(&self, source: &str) -> Result<Arc<Regex>, Box<Report>> {
+        let mut compiled = lock(&self.compiled);
+        if let Some(regex) = compiled.by_source.get(source) {
+            return Ok(regex.clone());
+        }
+        let room = self.max_bytes - compiled.bytes;
+        let no_room = || BindError::PatternsTooLarge(self.max_bytes).report();
+        let config = meta::Config::new()
+            .utf8_empty(false)
+            .nfa_size_limit(Some(MAX_AUTOMATON_BYTES.min(room)))
+            .hybrid_cache_capacity(
+                MAX_CACHE_BYTES.min(self.cache_allowance.limit() / CACHES_PER_ALLOWANCE),
+            );
+        let automata = meta::Builder::new()
+            .configure(config)
+            .syntax(syntax::Config::new().utf8(false))
+            .build(source);
+        let automata = match automata {
+            Ok(automata) if automata.memory_usage() <= room => automata,
+            Err(error) if error.size_limit().is_none() || room >= MAX_AUTOMATON_BYTES => {
+                return Err(BindError::InvalidPattern(Box::new(error)).report());
+            }
+            _ => return Err(no_room()),
+        };
+        compiled.bytes += automata.memory_usage();
+        let regex = Arc::new(Regex {
+            automata,
+            cache_allowance: self.cache_allowance.clone(),
+        });
+        compiled.by_source.insert(source.into(), regex.clone());
+        Ok(regex)
+    }
+}
+
+/// A regular expression, and the cache with which one thread searches.
+pub struct Searcher {
+    regex: Arc<Regex>,
+    cache: Box<Cache>,
+}
+
+impl Searcher {
+    /// Whether it matches anywhere in a text.
+    #[inline(always)]
+    pub fn matches(&mut self, text: &[u8]) -> bool {
+        let input = Input::new(text);
+        self.regex.automata.is_match_with(&mut self.cache, &input)
+    }
+}
+
+/// The searchers that one thread keeps from batch to batch.
+pub struct Searchers {
+    budget: Budget,
+    /// Each is charged to the budget and to its allowance, and is found by the address of its regex.
+    kept: HashMap<usize, (Searcher, [Charge; 2])>,
+}
+
+impl Searchers {
+    /// None yet. They will be charged to `budget`.
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            budget: budget.clone(),
+            kept: HashMap::new(),
+        }
+    }
+
+    /// The searcher that was kept for a regular expression, or else a new one.
+    pub(super) fn take(&mut self, regex: &Arc<Regex>) -> Searcher {
+        match self.kept.remove(&Arc::as_ptr(regex).addr()) {
+            Some((searcher, _)) => searcher,
+            None => Searcher {
+                regex: regex.clone(),
+                cache: Box::new(regex.automata.create_cache()),
+            },
+        }
+    }
+
+    /// Keeps a searcher if there is room. It is only quicker than a new one.
+    pub(super) fn keep(&mut self, searcher: Searcher) {
+        let bytes = size_of::<Cache>() + searcher.cache.memory_usage();
+        if let Ok(allowed) = searcher.regex.cache_allowance.charge(bytes)
+            && let Ok(charged) = self.budget.charge(bytes)
+        {
+            let address = Arc::as_ptr(&searcher.regex).addr();
+            self.kept.insert(address, (searcher, [allowed, charged]));
+        }
+    }
+}
