@@ -1,4 +1,4 @@
-//! What all the work of one run shares: its budget, its clock and its disk allowance.
+//! What all the work of one run shares: its budget, its clock, its disk allowance and its files.
 //!
 //! A run ends within moments of its timeout or its cancellation only if **every long loop calls
 //! [`Context::check`], and every wait that could be long goes through [`Context::receive`] or the
@@ -19,7 +19,7 @@ use super::{
     error::RunError,
     memory::{DEFAULT_MEMORY, MemoryPlan, Share},
 };
-use crate::plan::{Hooks, Limits, Plan, Progress};
+use crate::plan::{Hooks, Limits, Plan, Progress, Transaction};
 
 /// Often enough for a smooth progress bar, and for a watcher that cancels to end the run within 100
 /// ms.
@@ -41,6 +41,8 @@ pub struct Context {
     pub spilled: AtomicU64,
     /// How much work reading text has taken.
     pub work: TextWork,
+    /// The files that it reads and writes.
+    pub transaction: Arc<Transaction>,
     hooks: Hooks,
     /// By this, a machine can check the run without borrowing it.
     this: Weak<Self>,
@@ -71,6 +73,7 @@ impl Context {
             disk_used: Arc::default(),
             spilled: AtomicU64::new(0),
             work: TextWork::default(),
+            transaction: plan.hooks.transaction.upgrade().unwrap_or_default(),
             hooks: plan.hooks.clone(),
             caller: thread::current().id(),
             watched: Mutex::new(Watched {
