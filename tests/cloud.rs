@@ -12,6 +12,9 @@
 mod bucket;
 #[path = "cloud/proxy.rs"]
 mod proxy;
+#[cfg(feature = "cloud")]
+#[path = "cloud/transfers.rs"]
+mod transfers;
 
 use std::{
     fmt::Write,
@@ -123,7 +126,9 @@ fn folders_and_patterns_choose_the_files_that_they_do_on_a_disk() {
         bucket.put(key, format!("n\n{number}\n"));
     }
     bucket.put("a/_SUCCESS", "");
-    bucket.put("a/empty/", "");
+    for marker in ["a/empty/", "a/v1.0/", "a/b/v2.0_%24folder%24", "new.d/"] {
+        bucket.put(marker, "");
+    }
     for (path, expected) in [
         ("a", "1 2 3"),
         ("a/", "1 2 3"),
@@ -144,6 +149,9 @@ fn folders_and_patterns_choose_the_files_that_they_do_on_a_disk() {
     assert!(error_of(bucket.run("count @a/*.tsv")).contains("a/*.tsv: no file matches"));
     bucket.put("nothing.csv", "");
     assert!(error_of(bucket.run("count @nothing.csv")).contains("empty"));
+    bucket.put("a/nothing.csv", "");
+    assert!(error_of(bucket.run("count @a")).contains("a/nothing.csv"));
+    bucket.prints("filter @a/1.csv --add k=1 -o @new.d --partition-by k");
 }
 
 #[test]

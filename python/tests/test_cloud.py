@@ -1,9 +1,12 @@
 """Object storage, in one process and on a cluster, against the S3 server on loopback that TAMIS_TEST_S3 names."""
 
+import http.client
+import http.server
 import ipaddress
 import multiprocessing
 import os
 import signal
+import threading
 import urllib.request
 import uuid
 
@@ -144,6 +147,43 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_process_does(client, bucke
     assert "as in record" in str(whole.errors[-1])
     assert tamis.dask.report(checked, **shared).to_html() == whole.to_html()
     assert all((tmp_path / job).exists() for job in jobs)
+
+
+class WithoutCopies(http.server.BaseHTTPRequestHandler):
+    """Passes requests on to the server, but refuses each copy as S3 refuses one of more than 5 GiB."""
+
+    refused = 0
+
+    def relay(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if "x-amz-copy-source" in self.headers:
+            WithoutCopies.refused += 1
+            return self.send_error(400)
+        connection = http.client.HTTPConnection(SERVER)
+        connection.request(self.command, self.path, body, dict(self.headers))
+        reply = connection.getresponse()
+        self.send_response_only(reply.status)
+        for name, value in reply.getheaders():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(reply.read())
+        connection.close()
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+
+
+def test_a_part_that_the_server_cannot_copy_is_published_all_the_same(client, bucket, monkeypatch):
+    text = "n,note\n" + "".join(f"{n},{'x' * 1000}\n" for n in range(10_000))
+    request("PUT", f"{bucket}/a.csv", text.encode())
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), WithoutCopies) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT", f"http://127.0.0.1:{proxy.server_port}")
+        tamis.dask.write(tamis.scan(f"s3://{bucket}/a.csv"), f"s3://{bucket}/out", client=client)
+        proxy.shutdown()
+    monkeypatch.undo()
+    assert WithoutCopies.refused == 1
+    assert tamis.scan(f"s3://{bucket}/out").collect()["n"] == list(range(10_000))
+    assert ".tamis" not in request("GET", f"{bucket}?list-type=2")
 
 
 def test_a_failed_cluster_run_leaves_no_object(client, bucket):

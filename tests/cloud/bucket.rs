@@ -3,6 +3,7 @@
 use std::{
     env, fs,
     net::SocketAddr,
+    path::Path,
     process::{Command, Output},
 };
 
@@ -93,8 +94,7 @@ impl Bucket {
         Proxy::start(self.server, policy)
     }
 
-    /// A command with these arguments, in which `@` stands for the bucket's URL. It knows of no other
-    /// address than `endpoint`, and has keys, so that it never looks for any.
+    /// A command with these arguments, in which `@` stands for the bucket's URL.
     pub fn command(&self, endpoint: SocketAddr, arguments: &str) -> Command {
         let url = format!("s3://{}/", self.name);
         let arguments = arguments
@@ -103,15 +103,8 @@ impl Bucket {
                 Some(key) => format!("{url}{key}"),
                 None => word.into(),
             });
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tamis"));
-        command
-            .args(arguments)
-            .current_dir(&self.folder)
-            .env_clear()
-            .env("AWS_ENDPOINT", format!("http://{endpoint}"))
-            .env("AWS_ALLOW_HTTP", "true")
-            .env("AWS_ACCESS_KEY_ID", ACCESS_KEY)
-            .env("AWS_SECRET_ACCESS_KEY", SECRET_KEY);
+        let mut command = command_in(self.folder.path(), endpoint);
+        command.args(arguments);
         command
     }
 
@@ -127,6 +120,20 @@ impl Bucket {
     pub fn prints(&self, arguments: &str) -> String {
         stdout_of(self.run(arguments))
     }
+}
+
+/// The command line in a folder. It knows of no other address than `endpoint`, and has keys, so that
+/// it never looks for any.
+pub fn command_in(folder: &Path, endpoint: SocketAddr) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tamis"));
+    command
+        .current_dir(folder)
+        .env_clear()
+        .env("AWS_ENDPOINT", format!("http://{endpoint}"))
+        .env("AWS_ALLOW_HTTP", "true")
+        .env("AWS_ACCESS_KEY_ID", ACCESS_KEY)
+        .env("AWS_SECRET_ACCESS_KEY", SECRET_KEY);
+    command
 }
 
 #[track_caller]

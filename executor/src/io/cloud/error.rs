@@ -74,7 +74,7 @@ fn credentials(service: Service) -> &'static str {
         Service::S3 => "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
         Service::Google => "GOOGLE_APPLICATION_CREDENTIALS",
         Service::Azure => "AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY",
-        Service::Web => "the URL, whose query is not stored in a recipe",
+        Service::Web => "the URL, whose password and query are not stored in a recipe",
     }
 }
 

@@ -10,8 +10,8 @@ use std::{
     sync::Arc,
 };
 
-use futures_util::{StreamExt, TryStreamExt};
-use object_store::{GetRange, ObjectMeta, path::Path as Key};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use object_store::{GetRange, ObjectMeta, ObjectStoreExt, path::Path as Key};
 use tamis_core::{Result, budget::Buffer, error::in_file};
 
 use super::{
@@ -32,6 +32,12 @@ use crate::{
     },
     runtime::context::Context,
 };
+
+/// How Hadoop ends the name of the object that stands for a folder.
+const HADOOP_MARKER: &str = "_$folder$";
+
+/// The most requests at one time that ask whether an empty object is a marker.
+const MAX_MARKER_REQUESTS: usize = 16;
 
 /// Lists the URLs of one run. Their objects share one window, in the order in which they are listed.
 pub struct Lister {
@@ -153,11 +159,37 @@ impl Location {
     pub(super) fn objects(&self, max_count: usize, context: &Context) -> Result<Vec<ObjectMeta>> {
         let own = self.clone();
         run(context, async move {
-            let objects = own.store.list(Some(&own.key));
-            let objects = objects.try_filter(|meta| std::future::ready(!is_marker(meta)));
+            let objects = own.without_markers(own.store.list(Some(&own.key)));
             let objects = objects.take(max_count).try_collect().await;
             objects.map_err(|error| own.error(error))
         })
+    }
+
+    /// A listing without the empty objects by which consoles and Hadoop make folders.
+    fn without_markers(
+        &self,
+        listing: impl Stream<Item = object_store::Result<ObjectMeta>>,
+    ) -> impl Stream<Item = object_store::Result<ObjectMeta>> {
+        listing
+            .map_ok(move |meta| async move { Ok((!self.is_marker(&meta).await?).then_some(meta)) })
+            .try_buffered(MAX_MARKER_REQUESTS)
+            .try_filter_map(|meta| std::future::ready(Ok(meta)))
+    }
+
+    /// The crate drops the `/` that ends the name of a marker, so `v1.0/` looks like an empty file.
+    /// No object has the name that is left.
+    async fn is_marker(&self, meta: &ObjectMeta) -> object_store::Result<bool> {
+        if meta.size > 0 {
+            return Ok(false);
+        }
+        let name = &meta.location;
+        if name.extension().is_none() || name.as_ref().ends_with(HADOOP_MARKER) {
+            return Ok(true);
+        }
+        match self.store.head(name).await {
+            Err(object_store::Error::NotFound { .. }) => Ok(true),
+            found => found.map(|_| false),
+        }
     }
 
     /// Whether it is a folder with something in it.
@@ -171,11 +203,6 @@ impl Location {
         let entries = tree.entries(Path::new(self.key.as_ref()), false)?;
         Ok(entries.into_iter().map(|entry| entry.name).collect())
     }
-}
-
-/// Consoles and Hadoop make a folder by writing an empty object, whose name has no extension.
-fn is_marker(meta: &ObjectMeta) -> bool {
-    meta.size == 0 && meta.location.extension().is_none()
 }
 
 /// As much of a bucket as has been listed. Its paths are the names of objects.
@@ -218,15 +245,19 @@ impl<'a> BucketTree<'a> {
             location.objects(usize::MAX, self.context)?
         } else {
             let listing = run(self.context, async move {
+                let name_error = |error| location.error(error);
                 let listing = location.store.list_with_delimiter(Some(&location.key));
-                listing.await.map_err(|error| location.error(error))
+                let mut listing = listing.await.map_err(name_error)?;
+                let objects = location.without_markers(stream::iter(listing.objects).map(Ok));
+                listing.objects = objects.try_collect().await.map_err(name_error)?;
+                Ok(listing)
             })?;
             for key in &listing.common_prefixes {
                 self.add_path(key, true);
             }
             listing.objects
         };
-        for meta in objects.into_iter().filter(|meta| !is_marker(meta)) {
+        for meta in objects {
             self.add_path(&meta.location, false);
             self.objects.insert(meta.location.as_ref().into(), meta);
         }

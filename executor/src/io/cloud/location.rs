@@ -11,6 +11,8 @@ use std::{
     time::Duration,
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
+use http::{HeaderMap, HeaderValue, header::AUTHORIZATION};
 use object_store::{
     BackoffConfig, ClientConfigKey, ClientOptions, ObjectStore, RetryConfig,
     aws::{AmazonS3Builder, AmazonS3ConfigKey},
@@ -19,23 +21,40 @@ use object_store::{
     http::HttpBuilder,
     path::Path as Key,
 };
+use percent_encoding::percent_decode_str;
 use tamis_core::{Error, Result, error::in_file, sync::lock};
 
-use super::error::{CloudError, describe};
+use super::{
+    error::{CloudError, describe},
+    transport::{Connector, is_true},
+};
 use crate::io::url::{Service, Url};
 
 /// Allows `http://` paths.
 const ALLOW_HTTP: &str = "TAMIS_ALLOW_HTTP";
 
+/// The seconds for which a request may be idle.
+const IDLE_TIMEOUT: &str = "TAMIS_IDLE_TIMEOUT";
+
+const DEFAULT_IDLE_TIME: Duration = Duration::from_secs(30);
+
 /// The starts of the names of the variables that set up a client.
-const SETTING_PREFIXES: [&str; 5] = ["AWS_", "GOOGLE_", "AZURE_", "SERVICE_ACCOUNT", ALLOW_HTTP];
+const SETTING_PREFIXES: [&str; 6] = [
+    "AWS_",
+    "GOOGLE_",
+    "AZURE_",
+    "SERVICE_ACCOUNT",
+    ALLOW_HTTP,
+    IDLE_TIMEOUT,
+];
 
 /// The variables with one of these words in their names are secret.
 const SECRET_WORDS: [&str; 6] = ["KEY", "SECRET", "TOKEN", "SAS", "PROXY", "PASSWORD"];
 
 const MAX_KEPT_CLIENTS: usize = 16;
 
-/// A server that is down is given up on after some seconds, and one that hangs after a minute.
+/// A server that is down is given up on after some seconds, and one that hangs after three
+/// minutes. That time counts from the first attempt, which may have been a long transfer.
 const RETRIES: RetryConfig = RetryConfig {
     backoff: BackoffConfig {
         init_backoff: Duration::from_millis(50),
@@ -43,7 +62,7 @@ const RETRIES: RetryConfig = RetryConfig {
         base: 3.0,
     },
     max_retries: 8,
-    retry_timeout: Duration::from_secs(50),
+    retry_timeout: Duration::from_secs(180),
 };
 
 /// An object or a folder, which need not exist.
@@ -167,17 +186,28 @@ fn new_client(service: Service, setup: &Setup) -> Result<Arc<dyn ObjectStore>> {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let root = setup.root.as_str();
+    let connector = Connector {
+        idle_time: idle_time()?,
+    };
     let client = match service {
         Service::S3 => {
             let builder = AmazonS3Builder::from_env().with_url(root);
             let allow = AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp);
             let endpoint = builder.get_config_value(&AmazonS3ConfigKey::Endpoint);
             check_plain_http(endpoint, builder.get_config_value(&allow), "AWS_ALLOW_HTTP")?;
-            builder.with_retry(RETRIES).build().map(shared)
+            builder
+                .with_http_connector(connector)
+                .with_retry(RETRIES)
+                .build()
+                .map(shared)
         }
         Service::Google => {
             let builder = GoogleCloudStorageBuilder::from_env().with_url(root);
-            builder.with_retry(RETRIES).build().map(shared)
+            builder
+                .with_http_connector(connector)
+                .with_retry(RETRIES)
+                .build()
+                .map(shared)
         }
         Service::Azure => {
             let builder = MicrosoftAzureBuilder::from_env().with_url(root);
@@ -188,16 +218,25 @@ fn new_client(service: Service, setup: &Setup) -> Result<Arc<dyn ObjectStore>> {
                 builder.get_config_value(&allow),
                 "AZURE_ALLOW_HTTP",
             )?;
-            builder.with_retry(RETRIES).build().map(shared)
+            builder
+                .with_http_connector(connector)
+                .with_retry(RETRIES)
+                .build()
+                .map(shared)
         }
         Service::Web => {
             let allowed = env::var(ALLOW_HTTP).ok();
             let options = ClientOptions::new().with_allow_http(is_true(allowed.as_deref()));
             check_plain_http(Some(root.into()), allowed, ALLOW_HTTP)?;
             // The crate's own error for a bad URL would quote it.
-            reqwest::Url::parse(root).map_err(|_| CloudError::BadUrl)?;
-            let builder = HttpBuilder::new().with_url(root).with_retry(RETRIES);
-            builder.with_client_options(options).build().map(shared)
+            let mut url = reqwest::Url::parse(root).map_err(|_| CloudError::BadUrl)?;
+            let options = options.with_default_headers(take_login(&mut url)?);
+            let builder = HttpBuilder::new().with_url(url).with_retry(RETRIES);
+            builder
+                .with_http_connector(connector)
+                .with_client_options(options)
+                .build()
+                .map(shared)
         }
     };
     client.map_err(|error| CloudError::BadSettings(without_secrets(&error, setup)).into())
@@ -207,9 +246,35 @@ fn shared(client: impl ObjectStore) -> Arc<dyn ObjectStore> {
     Arc::new(client)
 }
 
-fn is_true(value: Option<&str>) -> bool {
-    let value = value.unwrap_or_default().to_lowercase();
-    ["1", "true", "on", "yes", "y"].contains(&value.as_str())
+/// How long a request may go without sending or receiving anything.
+fn idle_time() -> Result<Duration, CloudError> {
+    let Ok(seconds) = env::var(IDLE_TIMEOUT) else {
+        return Ok(DEFAULT_IDLE_TIME);
+    };
+    match seconds.parse::<u32>() {
+        Ok(seconds @ 1..) => Ok(Duration::from_secs(seconds.into())),
+        _ => Err(CloudError::BadSettings(format!(
+            "{IDLE_TIMEOUT} must be a whole number of seconds, from 1"
+        ))),
+    }
+}
+
+/// Moves the user and the password of a URL, if it has any, into a header. The client does not
+/// send that header on when it is redirected to another server.
+fn take_login(url: &mut reqwest::Url) -> Result<HeaderMap, CloudError> {
+    let mut headers = HeaderMap::new();
+    if url.username().is_empty() && url.password().is_none() {
+        return Ok(headers);
+    }
+    let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let login: Vec<u8> = percent_decode_str(&login).collect();
+    let value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(login)));
+    let mut value = value.map_err(|_| CloudError::BadUrl)?;
+    value.set_sensitive(true);
+    headers.insert(AUTHORIZATION, value);
+    url.set_password(None).map_err(|()| CloudError::BadUrl)?;
+    url.set_username("").map_err(|()| CloudError::BadUrl)?;
+    Ok(headers)
 }
 
 /// The crate refuses plain HTTP too, but without saying so.

@@ -3,6 +3,7 @@
 //! - `task`: runs requests on threads of their own, while the caller waits in a way that can be
 //!   interrupted.
 //! - `location`: the client for a URL.
+//! - `transport`: sends its requests, and limits the time for which each may be idle.
 //! - `list`: the objects that a URL stands for.
 //! - `object`: one version of an object, and the requests for its bytes.
 //! - `read_ahead`: fetches bytes before they are read.
@@ -17,6 +18,7 @@ mod object;
 mod read_ahead;
 mod source;
 mod task;
+mod transport;
 mod upload;
 
 pub use list::Lister;

@@ -7,6 +7,7 @@ use std::{
     collections::VecDeque,
     fs::{self, File},
     io,
+    ops::Range,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -17,12 +18,17 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
+use http::StatusCode;
 use object_store::{MultipartUpload, ObjectStoreExt, PutPayload, path::Path as Key};
-use tamis_core::Result;
+use tamis_core::{
+    Result,
+    budget::{Budget, Buffer},
+};
 
 use super::{
-    error::CloudError,
+    error::{CloudError, status},
     location::Location,
+    object::Object,
     task::{Task, run},
 };
 use crate::{
@@ -57,17 +63,50 @@ fn clean_up(work: impl Future<Output = ()> + Send + 'static) {
     });
 }
 
+/// What an upload sends.
+#[derive(Clone, Copy)]
+enum Content<'a> {
+    File(&'a File),
+    Object(&'a Arc<Object>),
+}
+
+impl Content<'_> {
+    fn len(self) -> io::Result<u64> {
+        match self {
+            Self::File(file) => Ok(file.metadata()?.len()),
+            Self::Object(object) => Ok(object.meta.size),
+        }
+    }
+
+    /// One part. As an upload cannot do with less, it is not charged to the budget.
+    fn read(self, range: Range<u64>, context: &Context) -> Result<PutPayload> {
+        let len = (range.end - range.start) as usize;
+        match self {
+            Self::File(file) => {
+                let mut bytes = vec![0; len];
+                read_at(file, &mut bytes, range.start)?;
+                Ok(bytes.into())
+            }
+            Self::Object(object) => {
+                let room = Buffer::with_capacity(&Budget::unlimited(), len)?;
+                let bytes = run(context, object.clone().fetch(range, room))?;
+                Ok(bytes.to_vec().into())
+            }
+        }
+    }
+}
+
 impl Location {
     /// Makes a file of this machine the object at this location.
     pub fn upload(&self, file: &File, context: &Context) -> Result<()> {
-        self.upload_with(file, MAX_REQUESTS, context)
+        self.upload_with(Content::File(file), MAX_REQUESTS, context)
     }
 
-    fn upload_with(&self, file: &File, requests: usize, context: &Context) -> Result<()> {
-        let len = file.metadata()?.len();
+    fn upload_with(&self, content: Content<'_>, requests: usize, context: &Context) -> Result<()> {
+        let len = content.len()?;
         let own = self.clone();
         if len <= PART_BYTES {
-            let payload = read_payload(file, 0, len)?;
+            let payload = content.read(0..len, context)?;
             return run(context, async move {
                 let result = own.store.put(&own.key, payload).await;
                 result.map(drop).map_err(|error| own.error(error))
@@ -77,7 +116,7 @@ impl Location {
             let result = own.store.put_multipart(&own.key).await;
             result.map_err(|error| own.error(error))
         })?;
-        let sent = self.send_parts(&mut *upload, file, requests, context);
+        let sent = self.send_parts(&mut *upload, content, requests, context);
         let upload = Arc::new(tokio::sync::Mutex::new(upload));
         let result = sent.and_then(|()| {
             let own = self.clone();
@@ -98,11 +137,11 @@ impl Location {
     fn send_parts(
         &self,
         upload: &mut dyn MultipartUpload,
-        file: &File,
+        content: Content<'_>,
         requests: usize,
         context: &Context,
     ) -> Result<()> {
-        let len = file.metadata()?.len();
+        let len = content.len()?;
         let part_bytes = PART_BYTES.max(len.div_ceil(MAX_PARTS));
         let requests = requests.min(max_requests(part_bytes, context));
         let mut pending = VecDeque::<Task<()>>::new();
@@ -112,7 +151,8 @@ impl Location {
             {
                 oldest.finish(context)?;
             }
-            let request = upload.put_part(read_payload(file, start, part_bytes.min(len - start))?);
+            let request =
+                upload.put_part(content.read(start..len.min(start + part_bytes), context)?);
             let own = self.clone();
             pending.push_back(Task::start(async move {
                 request.await.map_err(|error| own.error(error))
@@ -133,12 +173,13 @@ impl Location {
         let requests = (threads / files.len().max(1)).max(1);
         write_all(&targets, threads, |number| {
             let file = File::open(folder.join(&files[number]))?;
-            targets[number].upload_with(&file, requests, context)
+            targets[number].upload_with(Content::File(&file), requests, context)
         })
     }
 
     /// Copies all the objects of another folder of the bucket into this one, or none of them. The
-    /// server does the copying.
+    /// server does the copying if it can. S3 refuses an object of more than 5 GiB, which then passes
+    /// through this machine in parts.
     pub fn copy_folder(&self, folder: &Self, context: &Context) -> Result<()> {
         let objects = folder.objects(usize::MAX, context)?;
         let mut targets = Vec::new();
@@ -146,13 +187,23 @@ impl Location {
             let names = meta.location.prefix_match(&folder.key).into_iter();
             targets.push(self.with_key(self.key.parts().chain(names.flatten()).collect()));
         }
-        write_all(&targets, MAX_REQUESTS, |number| {
+        write_all(&targets, max_requests(PART_BYTES, context), |number| {
             let from = objects[number].location.clone();
             let to = targets[number].clone();
-            run(context, async move {
-                let result = to.store.copy(&from, &to.key).await;
-                result.map_err(|error| to.error(error))
-            })
+            let is_copied = run(context, async move {
+                match to.store.copy(&from, &to.key).await {
+                    Ok(()) => Ok(true),
+                    Err(error) if status(&error) == Some(StatusCode::BAD_REQUEST) => Ok(false),
+                    Err(error) => Err(to.error(error)),
+                }
+            })?;
+            if is_copied {
+                return Ok(());
+            }
+            let meta = objects[number].clone();
+            let location = folder.with_key(meta.location.clone());
+            let object = Arc::new(Object { location, meta });
+            targets[number].upload_with(Content::Object(&object), 1, context)
         })
     }
 
@@ -218,12 +269,6 @@ fn write_all(
         first.remove(begun.map(|target| target.key.clone()).collect());
     }
     result
-}
-
-fn read_payload(file: &File, start: u64, len: u64) -> io::Result<PutPayload> {
-    let mut bytes = vec![0; len as usize];
-    read_at(file, &mut bytes, start)?;
-    Ok(bytes.into())
 }
 
 /// Adds the path from `root` of each file below one of its folders.
