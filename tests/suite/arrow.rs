@@ -241,3 +241,43 @@ fn a_reader_reports_progress_on_the_thread_that_reads_it() {
     threads.dedup();
     assert_eq!(*threads, [thread::current().id()]);
 }
+
+/// A struct with these members, which is null in the second of three rows.
+fn struct_of(members: Vec<(&str, ArrayRef)>) -> ArrayRef {
+    let (fields, arrays, _) = StructArray::try_from(members).unwrap().into_parts();
+    let nulls = Some(vec![true, false, true].into());
+    Arc::new(StructArray::new(fields, arrays, nulls))
+}
+
+#[test]
+fn a_dropped_member_is_in_no_output() {
+    let texts = |texts: [&str; 3]| Arc::new(StringArray::from(texts.to_vec())) as ArrayRef;
+    let ages: ArrayRef = Arc::new(Int64Array::from(vec![7, 0, 7]));
+    let batch_with = |login: Vec<(&str, ArrayRef)>| {
+        let names = texts(["Ada", "", "Ada"]);
+        let who = struct_of(vec![("login", struct_of(login)), ("name", names)]);
+        RecordBatch::try_from_iter([("who", who)]).unwrap()
+    };
+    let keys = texts(["secret-1", "", "secret-2"]);
+    let batch = batch_with(vec![("key", keys), ("age", ages.clone())]);
+    let whole = Scan::from_record_batches(batch.schema(), vec![batch]).unwrap();
+    let expected = batch_with(vec![("age", ages)]);
+    let folder = Folder::new();
+    whole.write_parquet(folder.path("in.parquet")).unwrap();
+    for scan in [whole, Scan::open(folder.path("in.parquet"))] {
+        let dropped = scan.clone().drop_columns(["who.login.key"]);
+        dropped.write_parquet(folder.path("out.parquet")).unwrap();
+        for result in [dropped.clone(), Scan::open(folder.path("out.parquet"))] {
+            let batches: Vec<_> = result.to_arrow().unwrap().map(Result::unwrap).collect();
+            assert_eq!(batches[0].column(0), expected.column(0));
+        }
+        let mut lines = Vec::new();
+        dropped.write_to(&mut lines, Format::Jsonl).unwrap();
+        let line = r#"{"who":{"login":{"age":7},"name":"Ada"}}"#;
+        let expected = format!("{line}\n{{\"who\":null}}\n{line}\n");
+        assert_eq!(String::from_utf8(lines).unwrap(), expected);
+        assert_eq!(dropped.unique(["who"]).unwrap().rows(), 2);
+        let emptied = scan.drop_columns(["who.login", "who.name"]).count();
+        assert!(emptied.unwrap_err().to_string().contains("every member"));
+    }
+}

@@ -86,6 +86,27 @@ fn a_stream_refuses_a_late_key_only_if_the_output_would_lack_it() {
 }
 
 #[test]
+fn a_preview_has_a_key_that_comes_after_its_sample() {
+    let folder = Folder::new();
+    let text = long_log("").repeat(10) + "{\"n\": -1, \"late\": 1}\n";
+    let scan = Scan::open(folder.file("log.jsonl", text)).filter(col("n").lt(0));
+    let table = scan.preview(1).unwrap();
+    assert_eq!(csv_of(&table.scan()), "n,x,none,pad,late\n-1,,,,1\n");
+}
+
+#[test]
+fn sorted_lines_take_no_room_for_the_keys_that_they_lack() {
+    let folder = Folder::new();
+    let lines = (0..3000).map(|n| format!("{{\"n\": {}, \"k{n}\": 1}}\n", -n));
+    let scan = Scan::open(folder.file("log.jsonl", lines.clone().collect::<String>()));
+    // A byte for each of the nine million cells would not fit.
+    let scan = scan.sort([col("n")]).memory_bytes(8 << 20).disk_bytes(0);
+    let mut sorted = Vec::new();
+    scan.write_to(&mut sorted, Format::Jsonl).unwrap();
+    assert!(sorted == lines.rev().collect::<String>().as_bytes());
+}
+
+#[test]
 fn nesting_and_keys_are_limited() {
     let folder = Folder::new();
     let count = |text: String| {

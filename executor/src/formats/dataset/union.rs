@@ -143,31 +143,45 @@ impl UnionSource {
             .is_some_and(|name| self.needs_unit.insert(name.into())))
     }
 
+    /// Where a file has the values of each column of the union. Most files lack most columns of a
+    /// wide union, so only the file's own are looked up, and those that are `required` of every file.
+    fn sources_in(
+        &self,
+        file: &DescribedFile,
+        wider: &Schema,
+        required: &[usize],
+    ) -> Result<Vec<ColumnSource>> {
+        let fields = wider.fields();
+        let mut sources = vec![ColumnSource::Missing; fields.len()];
+        let own_columns = 0..file.description.columns.schema.fields().len();
+        let own = own_columns.filter_map(|column| wider.position(file.name_of(column)));
+        for column in own.chain(required.iter().copied()) {
+            sources[column] = source_in(file, &fields[column])?;
+        }
+        for (index, field) in self.paths.fields.iter().enumerate() {
+            if let Some(column) = wider.position(field.name()) {
+                sources[column] = ColumnSource::Constant(index);
+            }
+        }
+        Ok(sources)
+    }
+
     /// Runs some files that are read in the same way.
     fn run_member(
         &self,
         files: &[&DescribedFile],
+        required: &[usize],
         binding: &Binding,
         pool: &mut WorkerPool<'_>,
     ) -> Result<Vec<InputFacts>> {
         let first = files[0];
         let inputs: Vec<InputFile> = files.iter().map(|file| file.input.clone()).collect();
-        let source_of = |field: &Field| match self.paths.position(field.name()) {
-            Some(index) => Ok(ColumnSource::Constant(index)),
-            None => source_in(first, field),
-        };
         let run = MemberRun {
             plan: &self.opener.plan,
             binding,
             paths: &self.paths,
             inputs: &inputs,
-            sources: binding
-                .source
-                .schema
-                .fields()
-                .iter()
-                .map(source_of)
-                .collect::<Result<_>>()?,
+            sources: self.sources_in(first, &binding.source.schema, required)?,
         };
         let mut settings = self.opener.undeclared();
         if let Some(declared) = &first.description.declared {
@@ -253,12 +267,17 @@ impl Source for UnionSource {
             let paths: HashSet<_> = remaining.iter().map(|input| &input.path).collect();
             files.retain(|file| paths.contains(&file.input.path));
         }
+        let fields = binding.source.schema.fields();
+        let is_required = |&column: &usize| {
+            !fields[column].is_nullable() && self.paths.position(fields[column].name()).is_none()
+        };
+        let required: Vec<usize> = (0..fields.len()).filter(is_required).collect();
         let mut facts = Vec::new();
         for alike in files.chunk_by(are_alike) {
             if pool.committer.stop.is_some() {
                 break;
             }
-            facts.extend(self.run_member(alike, binding, pool)?);
+            facts.extend(self.run_member(alike, &required, binding, pool)?);
         }
         self.input_facts = facts;
         Ok(())

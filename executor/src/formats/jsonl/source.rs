@@ -58,6 +58,8 @@ pub struct JsonlSource {
     context: Arc<Context>,
     /// The plan that was last bound.
     plan: Plan,
+    /// The columns whose order the plan depends on, as it spells them.
+    ordered: Vec<String>,
     tolerates_faults: bool,
     is_live: bool,
     columns: Columns,
@@ -91,11 +93,16 @@ impl JsonlSource {
         let placeholder = Schema::new(vec![
             Field::new("(no keys)", DataType::String).with_nullable(true),
         ])?;
+        let demands = request.plan.demands().columns.into_iter();
         let mut source = Self {
             files: files.clone(),
             inputs,
             context: request.context.clone(),
             plan: request.plan.clone(),
+            ordered: demands
+                .filter(|(_, demand)| demand.is_ordered)
+                .map(|(name, _)| name)
+                .collect(),
             tolerates_faults: request.options.is_tolerant(request.plan),
             is_live: request.options.is_live(),
             columns: Columns::new(files, &request.context.budget),
@@ -153,9 +160,20 @@ impl JsonlSource {
         }
     }
 
+    /// Offers the columns as they are known now.
     fn refresh(&mut self) -> Result<()> {
-        if let Some(columns) = self.columns.source_columns()? {
-            self.offered = columns;
+        let Some(columns) = self.columns.source_columns()? else {
+            return Ok(());
+        };
+        self.offered = columns;
+        // As text, times with different offsets or fractions are out of order.
+        let schema = &self.offered.schema;
+        let mut has_new_times = false;
+        for column in self.ordered.iter().filter_map(|name| schema.lookup(name)) {
+            has_new_times |= self.columns.read_as_times(schema.fields()[column].name());
+        }
+        if has_new_times {
+            return self.refresh();
         }
         Ok(())
     }
@@ -305,7 +323,7 @@ impl Source for JsonlSource {
         // Such output would silently lack a key that comes too late.
         let writes_every_column = has_output
             && !binding.chooses_columns
-            && (0..self.offered.visible).all(|column| read_by_sinks.contains(&column));
+            && (0..self.offered.visible).all(|column| read_by_sinks.binary_search(&column).is_ok());
         read.extend(binding.tested_columns());
         read.extend(binding.changes.keys().chain(binding.computed.keys()));
         if binding.rules.is_some() {

@@ -3,13 +3,13 @@
 use tamis_core::{Result, budget::Buffer, schema::Field, types::DataType};
 
 use super::{
-    generated::{Emitter, OutputColumn, generated_plan},
+    generated::{Emitter, OutputColumn, generated_plan, plan_with_layout},
     groups::Groups,
 };
 use crate::{
     plan::Plan,
     runtime::{context::Context, pool::Flow},
-    storage::Cursor,
+    storage::{Cursor, Layout},
 };
 
 /// The position of the column that numbers the groups.
@@ -39,9 +39,17 @@ impl Groups {
             ));
         }
         let groups = self.clone();
-        generated_plan(&self.table, columns, move |context, out| {
+        let generate = move |context: &Context, out: &mut Emitter<'_, '_, '_, '_>| {
             groups.emit_rows(limit, is_numbered, context, out)
-        })
+        };
+        match layout.json_line().filter(|_| !is_numbered) {
+            Some(line) => {
+                let kinds = (0..=line).map(|column| layout.kind(column));
+                let layout = Layout::with_json_line(kinds, Some(line));
+                plan_with_layout(&self.table, columns, layout, generate)
+            }
+            None => generated_plan(&self.table, columns, generate),
+        }
     }
 
     fn emit_rows(
@@ -70,7 +78,7 @@ impl Groups {
                 if is_numbered {
                     output.set_numbers(NUMBER_COLUMN, std::iter::repeat_n(number + 1, count));
                 }
-                for column in 0..self.table.schema.fields().len() {
+                for column in 0..output.layout().origin() - usize::from(is_numbered) {
                     let position = column + usize::from(is_numbered);
                     output.copy(position, input.column(column), &selection)?;
                 }

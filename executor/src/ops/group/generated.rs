@@ -107,10 +107,21 @@ pub fn generated_plan(
     generate: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
 ) -> Result<Plan> {
     let layout = layout_of(&columns);
+    plan_with_layout(parent, columns, layout, generate)
+}
+
+/// The same, for blocks whose `layout` may have a line of JSON after the columns.
+pub fn plan_with_layout(
+    parent: &Table,
+    columns: Vec<OutputColumn>,
+    layout: Arc<Layout>,
+    generate: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
+) -> Result<Plan> {
     let has_raw_text = columns.iter().map(|column| column.has_raw_text).collect();
     let source = GeneratedSource {
         columns: SourceColumns {
             has_raw_text,
+            has_json_lines: layout.json_line().is_some(),
             missing: parent.missing.clone(),
             ..SourceColumns::of(schema_of(columns)?)
         },
