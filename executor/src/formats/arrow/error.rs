@@ -57,6 +57,9 @@ pub enum ExportError {
     /// Nobody is left to take the batches.
     #[error("the reader was dropped")]
     ReaderDropped,
+    /// A reader is used by a forked child, which lacks the thread of its scan.
+    #[error("this stream was started before the process forked; start it again in the child")]
+    Forked,
     /// The first message of a scan was not its schema.
     #[error("the scan gave no schema")]
     NoSchema,
@@ -73,6 +76,7 @@ impl Cause for ExportError {
             | Self::IntervalTooLong
             | Self::TimeOverflow
             | Self::ReaderDropped
+            | Self::Forked
             | Self::NoSchema => ErrorKind::Usage,
         }
     }

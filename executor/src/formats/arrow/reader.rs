@@ -5,7 +5,7 @@
 //! each batch to be taken, and batches cannot pile up outside the budget.
 
 use std::{
-    io,
+    io, mem, process,
     sync::{
         Arc,
         mpsc::{self, Receiver, SyncSender},
@@ -15,7 +15,7 @@ use std::{
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
-use tamis_core::Result;
+use tamis_core::{Error, Result};
 
 use super::{error::ExportError, export::record_batch, types::schema_to_arrow};
 use crate::{
@@ -59,6 +59,8 @@ pub struct Reader {
     /// `None` once the scan has ended.
     inbox: Option<Inbox>,
     receipt: Option<Receipt>,
+    /// The process that has the scan's thread. A forked child has only a copy of the reader.
+    process: u32,
 }
 
 impl Reader {
@@ -84,6 +86,7 @@ impl Reader {
                 schema,
                 inbox: Some(inbox),
                 receipt: None,
+                process: process::id(),
             }),
             _ => Err(ExportError::NoSchema.into()),
         }
@@ -93,12 +96,32 @@ impl Reader {
     pub fn take_receipt(&mut self) -> Option<Receipt> {
         self.receipt.take()
     }
+
+    /// Whether this is a forked child. There the channel is left alone, because it may have been
+    /// locked by a thread that the child does not have.
+    fn leave_if_forked(&mut self) -> bool {
+        let is_forked = self.process != process::id();
+        if is_forked {
+            mem::forget(self.inbox.take());
+        }
+        is_forked
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        self.leave_if_forked();
+    }
 }
 
 impl Iterator for Reader {
     type Item = Result<RecordBatch, ArrowError>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        if self.leave_if_forked() {
+            let error = Error::from(ExportError::Forked);
+            return Some(Err(ArrowError::ExternalError(Box::new(error))));
+        }
         let inbox = self.inbox.take()?;
         match inbox.receive() {
             Ok(Message::Batch(batch)) => {
