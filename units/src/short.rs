@@ -10,7 +10,18 @@ use crate::exact::FloatWidth;
 const DIGITS_LIMIT: u64 = 10u64.pow(f64::DIGITS);
 
 /// A `Float64` holds no greater power of ten exactly.
-const MAX_EXACT_POWER: i32 = 22;
+pub const MAX_EXACT_POWER: i32 = 22;
+
+/// The powers of ten up to that one.
+const POWERS_OF_TEN: [f64; MAX_EXACT_POWER as usize + 1] = {
+    let mut powers = [1.0; MAX_EXACT_POWER as usize + 1];
+    let mut exponent = 1;
+    while exponent < powers.len() {
+        powers[exponent] = 10.0 * powers[exponent - 1];
+        exponent += 1;
+    }
+    powers
+};
 
 /// Adding this to a float below 2^51 rounds it to an integer, and leaves that in the low bits.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
@@ -53,19 +64,19 @@ pub fn most_places(largest: f64) -> (i32, f64) {
     let (scaled, scale) = scale_up(largest);
     let has_extra_digit = scaled >> POINT_BITS >= DIGITS_LIMIT;
     let places = (scale.places - i32::from(has_extra_digit)).clamp(0, MAX_EXACT_POWER);
-    (places, 10i128.pow(places as u32) as f64)
+    (places, POWERS_OF_TEN[places as usize])
 }
 
 /// The shortest decimal of a finite float, as digits and a power of ten, unless it has more than 15
 /// digits. The digits may end in zeros: 1.25 may give `(125_000, -5)`.
 #[inline(always)]
 pub fn short_decimal(float: f64, width: FloatWidth) -> Option<(i64, i32)> {
-    // Each list has the steps to try, in units of the fifteenth digit. The first is wider than the
-    // gap between two floats, so that at most one of its multiples rounds to the float.
+    // A step is ten to one of these powers, in units of the fifteenth digit. The first is wider than
+    // the gap between two floats, so that at most one of its multiples rounds to the float.
     let search = match width {
-        FloatWidth::Double => search(float, width, [1]),
-        FloatWidth::Single => search(float, width, [9, 8, 7, 6].map(|zeros| 10u64.pow(zeros))),
-        FloatWidth::Half => search(float, width, [13, 12, 11, 10].map(|zeros| 10u64.pow(zeros))),
+        FloatWidth::Double => search(float, width, [0]),
+        FloatWidth::Single => search(float, width, [9, 8, 7, 6]),
+        FloatWidth::Half => search(float, width, [13, 12, 11, 10]),
     };
     let (digits, exponent) = match search {
         Search::Found(digits, exponent) => (digits, exponent),
@@ -87,7 +98,7 @@ pub fn widened(float: f64, width: FloatWidth) -> f64 {
     if let Some((digits, exponent)) = short_decimal(float, width)
         && (-MAX_EXACT_POWER..=0).contains(&exponent)
     {
-        return digits as f64 / 10i128.pow(exponent.unsigned_abs()) as f64;
+        return digits as f64 / POWERS_OF_TEN[exponent.unsigned_abs() as usize];
     }
     let mut buffer = ryu::Buffer::new();
     let text = width.shortest_text(float, &mut buffer);
@@ -118,7 +129,7 @@ enum Search {
 /// Scales a float to 15 or 16 digits before the point, and tries the nearest multiple of each step.
 /// A multiple rounds to the float if it is within half the gap to the next float.
 #[inline(always)]
-fn search<const N: usize>(float: f64, width: FloatWidth, steps: [u64; N]) -> Search {
+fn search<const N: usize>(float: f64, width: FloatWidth, steps: [usize; N]) -> Search {
     if float == 0.0 {
         return Search::Found(0, 0);
     }
@@ -130,8 +141,8 @@ fn search<const N: usize>(float: f64, width: FloatWidth, steps: [u64; N]) -> Sea
     // Below a power of two, floats are twice as close.
     let is_power_of_two = float.to_bits().trailing_zeros() >= FRACTION_BITS;
     let least_half_gap = half_gap >> u32::from(is_power_of_two);
-    for step in steps {
-        let unit = step << POINT_BITS;
+    for zeros in steps {
+        let unit = (POWERS_OF_TEN[zeros] as u64) << POINT_BITS;
         let count = (scaled + unit / 2) / unit;
         let distance = scaled.abs_diff(count * unit);
         if distance > half_gap + SLACK {
@@ -141,7 +152,7 @@ fn search<const N: usize>(float: f64, width: FloatWidth, steps: [u64; N]) -> Sea
             return Search::Unsure;
         }
         let digits = count as i64;
-        let exponent = step.ilog10() as i32 - scale.places;
+        let exponent = zeros as i32 - scale.places;
         return Search::Found(if float < 0.0 { -digits } else { digits }, exponent);
     }
     Search::TooLong

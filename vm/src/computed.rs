@@ -43,6 +43,16 @@ impl ComputedColumn {
         &self.field
     }
 
+    /// The columns that it reads, apart from those of its conditions.
+    pub fn columns(&self) -> &[usize] {
+        self.formula.columns()
+    }
+
+    /// The conditions inside it.
+    pub fn conditions(&self) -> &Program {
+        &self.conditions
+    }
+
     /// The registers that a machine needs for it.
     pub fn registers(&self) -> usize {
         self.conditions.registers()

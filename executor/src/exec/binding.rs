@@ -6,6 +6,8 @@
 //! column keeps its position in the source until the selection. Added columns take the positions
 //! after the source's. Every filter sees them too, but they are computed only for the kept rows.
 
+mod offered_units;
+
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use tamis_core::{
@@ -13,6 +15,7 @@ use tamis_core::{
     error::excerpt,
     schema::{Field, Schema, renamed},
 };
+use tamis_units::Unit;
 use tamis_vm::{
     bind::Scope,
     computed::ComputedColumn,
@@ -58,6 +61,8 @@ pub struct Binding {
     pub chooses_columns: bool,
     /// The schema of the selected columns.
     pub output: Schema,
+    /// The units that columns of the source could take, and have not.
+    offered_units: BTreeMap<usize, Unit>,
 }
 
 impl Binding {
@@ -137,6 +142,7 @@ impl Binding {
                 .iter()
                 .any(|step| matches!(step, Step::Select(_))),
             output,
+            offered_units: BTreeMap::new(),
         })
     }
 

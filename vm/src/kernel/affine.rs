@@ -34,6 +34,7 @@ use tamis_core::{
 use tamis_units::{
     Conversion,
     exact::{FloatWidth, represented, scaled},
+    short::MAX_EXACT_POWER,
 };
 
 use super::{
@@ -58,9 +59,6 @@ const SMALL_COEFFICIENT_LIMIT: u128 = 1 << 50;
 
 /// Between units, the second stage takes decimals with up to this many places.
 const SHORT_DECIMAL_PLACES: i32 = 6;
-
-/// A `Float64` holds no greater power of ten exactly.
-const MAX_EXACT_PLACES: i32 = 22;
 
 /// With more undecided rows than this in a word, the second stage is quicker as a vector loop over
 /// all 64 rows.
@@ -228,7 +226,7 @@ impl Affine {
             [SHORT_DECIMAL_PLACES; 2]
         } else {
             [LEFT, RIGHT].map(|side| match decimal_widths[side] {
-                Some(_) => MAX_EXACT_PLACES.min(-type_info(types[1 - side]).exponent),
+                Some(_) => MAX_EXACT_POWER.min(-type_info(types[1 - side]).exponent),
                 None => 0,
             })
         };

@@ -6,7 +6,9 @@
 //!
 //! **Wherever there is an array of two, the left side is first.**
 
-use std::{collections::HashSet, sync::Arc};
+mod columns;
+
+use std::sync::Arc;
 
 use tamis_core::{
     Error, Result,
@@ -17,8 +19,10 @@ use tamis_core::{
     types::FloatOrder,
     value::{Cell, Value},
 };
+use tamis_units::Unit;
 use tamis_vm::kernel::Pair;
 
+use self::columns::{shared_columns, take_differing_units, uncompared_names};
 use super::{
     error::{GroupError, unshared_columns},
     first_rows::first_rows,
@@ -96,6 +100,8 @@ pub(super) struct Side {
     pub table: Table,
     /// Where the key is in the table.
     pub key: Vec<KeyColumn>,
+    /// For each column of the table, the unit that it has or that its header offers.
+    units: Vec<Option<Unit>>,
 }
 
 /// A column outside the key that both sides have.
@@ -107,22 +113,35 @@ struct SharedColumn {
     comparison: Option<Pair>,
 }
 
+impl SharedColumn {
+    fn new(sides: [&Side; 2], columns: [usize; 2], order: FloatOrder) -> Self {
+        let fields = [0, 1].map(|side| &sides[side].table.schema.fields()[columns[side]]);
+        Self {
+            columns,
+            comparison: Pair::new(fields, false, order).ok(),
+        }
+    }
+}
+
 /// Reads two sources and matches their rows by the named columns. The limits are those of `left`.
 pub fn align(left: &Plan, right: &Plan, names: &[String]) -> Result<Alignment> {
     let context = &Context::new(left)?;
     let order = left.float_order;
     let (mut left, left_key) = Side::collect(context, left, names)?;
     let (mut right, right_key) = Side::collect(context, right, names)?;
+    let pairs = shared_columns(&left, &right);
+    let uncompared = uncompared_names([&left, &right], &pairs);
+    if pairs.is_empty() && uncompared.iter().any(|names| !names.is_empty()) {
+        return Err(GroupError::NothingToCompare(uncompared).into());
+    }
+    take_differing_units([&mut left, &mut right], &pairs)?;
+    let compared = |&columns: &[usize; 2]| SharedColumn::new([&left, &right], columns, order);
+    let shared = pairs.iter().map(compared).collect();
     let [left_format, right_format] = KeyFormat::pair(
         [&left_key, &right_key],
         [&left.key_fields(), &right.key_fields()],
         order,
     )?;
-    let shared = shared_columns(&left, &right, order);
-    let uncompared = uncompared_names([&left, &right], &shared);
-    if shared.is_empty() && uncompared.iter().any(|names| !names.is_empty()) {
-        return Err(GroupError::NothingToCompare(uncompared).into());
-    }
     let firsts = first_rows(
         &[
             (&left.table.store, &left_format),
@@ -180,38 +199,6 @@ fn count_right_only(
     Ok(count)
 }
 
-/// Pairs the columns outside the key by their names. As everywhere, a name may differ in letter case
-/// and outer spaces, if only one column then matches.
-fn shared_columns(left: &Side, right: &Side, order: FloatOrder) -> Vec<SharedColumn> {
-    let left_schema = &left.table.schema;
-    let right_schema = &right.table.schema;
-    let mut shared = Vec::new();
-    for (left_column, left_field) in left.value_columns() {
-        let Some(right_column) = right_schema.lookup(left_field.name()) else {
-            continue;
-        };
-        let right_field = &right_schema.fields()[right_column];
-        let is_mutual = left_schema.lookup(right_field.name()) == Some(left_column);
-        if is_mutual && !right.is_in_key(right_column) {
-            shared.push(SharedColumn {
-                columns: [left_column, right_column],
-                comparison: Pair::new([left_field, right_field], false, order).ok(),
-            });
-        }
-    }
-    shared
-}
-
-/// The names of each side's columns that are neither in the key nor shared.
-fn uncompared_names(sides: [&Side; 2], shared: &[SharedColumn]) -> [Vec<String>; 2] {
-    [0, 1].map(|side| {
-        let compared: HashSet<usize> = shared.iter().map(|pair| pair.columns[side]).collect();
-        let columns = sides[side].value_columns();
-        let others = columns.filter(|(column, _)| !compared.contains(column));
-        others.map(|(_, field)| field.name().into()).collect()
-    })
-}
-
 impl Side {
     /// Reads a source. Also returns the columns of the store from which keys are encoded.
     fn collect(
@@ -226,12 +213,20 @@ impl Side {
         };
         let share = Share::ONE_OF_TWO_TABLES;
         let mut key = Vec::new();
+        let mut units = Vec::new();
         let (table, gathering) = collect_in(context, plan, options, share, |binding| {
             let keyed = KeyedGathering::new(binding, names, KeyRule::Present)?;
             key = keyed.key;
+            let unit_of = |&column: &usize| binding.possible_unit(column).cloned();
+            units = binding.select.iter().map(unit_of).collect();
+            for part in &key {
+                units.resize(units.len().max(part.column + 1), None);
+                let column = binding.schema.position(part.field.name());
+                units[part.column] = column.as_ref().and_then(unit_of);
+            }
             Ok(keyed.gathering)
         })?;
-        Ok((Self { table, key }, gathering.keys))
+        Ok((Self { table, key, units }, gathering.keys))
     }
 
     fn key_fields(&self) -> Vec<Field> {
