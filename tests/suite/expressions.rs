@@ -392,4 +392,23 @@ fn a_price_is_the_same_in_every_type() {
         assert_eq!(statuses.collect::<Vec<_>>(), [tamis::Status::Same]);
         assert_eq!(alignment.uncompared(), (&["only".to_owned()][..], &[][..]));
     }
+    double
+        .write(folder.path("a.parquet"), tamis::Format::Parquet)
+        .unwrap();
+    single
+        .write(folder.path("b.parquet"), tamis::Format::Parquet)
+        .unwrap();
+    let output = folder
+        .tamis()
+        .args([
+            "count",
+            "a.parquet",
+            "b.parquet",
+            "--union",
+            "-w",
+            "price = 19.99",
+        ])
+        .output()
+        .unwrap();
+    assert_eq!(output.stdout, b"2\n", "{output:?}");
 }

@@ -10,7 +10,7 @@ use tamis_core::{
     types::{DataType, Family, MAX_PRECISION, TypeInfo, type_info},
     value::Cell,
 };
-use tamis_units::{Conversion, UnitError};
+use tamis_units::{Conversion, UnitError, exact::FloatWidth, short::widened};
 use tamis_vm::kernel::Affine;
 
 const SIGNED_TYPES: [DataType; 4] = [
@@ -25,8 +25,10 @@ const SIGNED_TYPES: [DataType; 4] = [
 pub enum Cast {
     /// An integer, a decimal or a time is multiplied, and must then lie in the range.
     Scale(i128, RangeInclusive<i128>),
-    /// An integer or a narrower float becomes a float.
+    /// An integer becomes a float.
     ToFloat,
+    /// A float of the first width becomes the float of the second that is written in the same way.
+    Widen(FloatWidth, FloatWidth),
     /// A number becomes the nearest `Float64` in another unit.
     Convert(Box<Affine>),
 }
@@ -50,8 +52,10 @@ impl Cast {
             return Ok(None);
         }
         let wider = type_info(to.data_type());
-        if wider.float.is_some() {
-            return Ok(Some(Self::ToFloat));
+        match (type_info(from.data_type()).float, wider.float) {
+            (Some(from), Some(to)) => return Ok(Some(Self::Widen(from, to))),
+            (None, Some(_)) => return Ok(Some(Self::ToFloat)),
+            (_, None) => {}
         }
         let exponent = type_info(from.data_type()).exponent;
         let factor = 10i128.pow(exponent.abs_diff(wider.exponent));
@@ -71,6 +75,13 @@ impl Cast {
                 let float = int as f64;
                 (float as i128 == int).then_some(Cell::Float(float))
             }
+            (Self::Widen(from, to), Cell::Float(float)) => {
+                let double = widened(float, *from);
+                Some(Cell::Float(match to {
+                    FloatWidth::Single => f64::from(double as f32),
+                    _ => double,
+                }))
+            }
             (Self::Convert(affine), _) => {
                 let was_finite = !matches!(cell, Cell::Float(float) if !float.is_finite());
                 let float = affine.convert(cell);
@@ -85,7 +96,8 @@ impl Cast {
         let info = type_info(from);
         match self {
             Self::Convert(_) => info.float.is_some(),
-            Self::ToFloat => info.float.is_none() && *info.range.end() > 1 << f64::MANTISSA_DIGITS,
+            Self::Widen(..) => false,
+            Self::ToFloat => *info.range.end() > 1 << f64::MANTISSA_DIGITS,
             Self::Scale(..) => [info.range.start(), info.range.end()]
                 .iter()
                 .any(|&&end| self.apply(Cell::Int(end)).is_none()),
