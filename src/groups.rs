@@ -335,7 +335,6 @@ impl Groups {
     ///
     /// Fails if the folder is not empty or cannot be written, or if the run is cancelled.
     pub fn split(&self, folder: impl AsRef<Path>, format: Format) -> Result<()> {
-        self.inner
-            .split(folder.as_ref(), format, self.hooks.cancel.clone())
+        self.inner.split(folder.as_ref(), format, &self.hooks)
     }
 }

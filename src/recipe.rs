@@ -4,8 +4,9 @@ use std::path::Path;
 
 use tamis_core::error::in_file;
 use tamis_executor::{
-    io::{encoding::read_text, output::OutputFile},
+    io::{encoding::read_text, guard::save_beside},
     persist,
+    plan::Role,
 };
 
 use crate::{Receipt, Result, Scan};
@@ -23,7 +24,8 @@ impl Scan {
         persist::plan_to_json(self.plan()?)
     }
 
-    /// The scan of a recipe, or of a receipt.
+    /// The scan of a recipe, or of a receipt. If that names a file of rejects, the scan does not run
+    /// until [`rejects`](Self::rejects) names one too.
     ///
     /// # Errors
     ///
@@ -40,9 +42,16 @@ impl Scan {
     ///
     /// # Errors
     ///
-    /// Fails as [`to_json`](Self::to_json) does, and if the file cannot be written.
+    /// Fails as [`to_json`](Self::to_json) does, and if the file cannot be written or is one of the
+    /// scan's inputs.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        OutputFile::save(path.as_ref(), self.to_json()?.as_bytes())
+        self.save_beside(Role::Recipe, path.as_ref(), &self.to_json()?)
+    }
+
+    /// For the command line: writes a small side file, unless it would replace one of the inputs.
+    #[doc(hidden)]
+    pub fn save_beside(&self, role: Role, path: &Path, text: &str) -> Result<()> {
+        save_beside(self.plan()?, role, path, text)
     }
 
     /// Reads a file that holds a recipe or a receipt.

@@ -5,17 +5,17 @@ use std::{io::Write, ops::ControlFlow, path::Path};
 
 use tamis_executor::{
     formats::{self, write},
-    io::{
-        folder::{OlderFiles, OutputFolder},
-        output::OutputFile,
-    },
-    ops::{jobs, partition},
+    ops::jobs,
 };
+#[cfg(feature = "parquet")]
+use tamis_executor::{io::folder::OlderFiles, ops::partition};
 use tamis_parser::dialect::unscoped;
 
+#[cfg(feature = "parquet")]
+use crate::names::owned_names;
 use crate::{
     Analysis, Batch, Check, Dialect, Error, Format, Receipt, Result, Scan, Schema, Sniffed,
-    Summary, Table, WriteOptions, names::owned_names, visitor::Visits,
+    Summary, Table, WriteOptions, visitor::Visits,
 };
 
 /// # Errors of a run
@@ -163,48 +163,32 @@ impl Scan {
         folder: impl AsRef<Path>,
         key: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Receipt> {
-        let (folder, receipt) =
-            self.unfinished_partitions(folder.as_ref(), Format::Parquet, key, false)?;
-        folder.finish()?;
-        Ok(receipt)
+        self.partition(
+            folder.as_ref(),
+            owned_names(key),
+            OlderFiles::OfferAppending,
+        )
     }
 
     /// Like [`write_partitions`](Self::write_partitions), but the files that `folder` has stay. A
-    /// run that fails adds nothing.
+    /// run that fails or is killed adds nothing.
     ///
     /// # Errors
     ///
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a column of the key is not
-    /// selected, or the folder cannot be written.
+    /// selected, or the folder has other keys or columns, or cannot be written.
     #[cfg(feature = "parquet")]
     pub fn append_partitions(
         &self,
         folder: impl AsRef<Path>,
         key: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Receipt> {
-        let (folder, receipt) =
-            self.unfinished_partitions(folder.as_ref(), Format::Parquet, key, true)?;
-        folder.finish()?;
-        Ok(receipt)
+        self.partition(folder.as_ref(), owned_names(key), OlderFiles::Keep)
     }
 
-    /// For the command line: partitions that appear only when they are finished.
-    #[doc(hidden)]
-    pub fn unfinished_partitions(
-        &self,
-        folder: &Path,
-        format: Format,
-        key: impl IntoIterator<Item = impl AsRef<str>>,
-        appends: bool,
-    ) -> Result<(OutputFolder, Receipt)> {
-        let older = if appends {
-            OlderFiles::Keep
-        } else {
-            OlderFiles::OfferAppending
-        };
-        let (folder, receipt) =
-            partition::write(self.plan()?, format, folder, &owned_names(key), older)?;
-        Ok((folder, Receipt::of(receipt)))
+    #[cfg(feature = "parquet")]
+    fn partition(&self, folder: &Path, key: Vec<String>, older: OlderFiles) -> Result<Receipt> {
+        partition::write(self.plan()?, Format::Parquet, folder, &key, older).map(Receipt::of)
     }
 
     /// For the command line: the token that delimited output has for a missing value, if the
@@ -216,16 +200,10 @@ impl Scan {
         Some(first.to_string())
     }
 
-    /// For the command line: like [`write`](Self::write), but the file appears only when it is
-    /// finished, so that it can wait for the receipt.
+    /// For the command line: writes the rows as the side file of dropped rows.
     #[doc(hidden)]
-    pub fn write_unfinished(
-        &self,
-        path: &Path,
-        options: &WriteOptions,
-    ) -> Result<(Option<OutputFile>, Receipt)> {
-        let (file, receipt) = write::to_unfinished_file(self.plan()?, options, path)?;
-        Ok((file, Receipt::of(receipt)))
+    pub fn write_as_dropped(&self, path: &Path) -> Result<Receipt> {
+        write::to_dropped_file(self.plan()?, path).map(Receipt::of)
     }
 
     /// For the command line: writes to standard output, so that a timeout ends the run even if

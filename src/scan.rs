@@ -12,7 +12,7 @@ use std::{
 
 use tamis_executor::{
     formats,
-    plan::{Cancellation, Files, Origin, Plan, Step},
+    plan::{Cancellation, Files, Origin, Plan, Step, Transaction},
 };
 
 use crate::{
@@ -260,13 +260,22 @@ impl Scan {
 
     /// Sets faulty records of text aside in a file, instead of stopping at the first.
     pub fn rejects(self, path: impl Into<PathBuf>) -> Self {
-        self.change(|plan| plan.rejects = Some(path.into()))
+        self.change(|plan| {
+            plan.rejects = Some(path.into());
+            plan.has_untrusted_rejects = false;
+        })
     }
 
-    /// The file that [`rejects`](Self::rejects) named. Look at it before running a recipe that is
-    /// not your own.
+    /// The file that [`rejects`](Self::rejects) named. If it came from a recipe, the scan does
+    /// not run until that method names this file or another.
     pub fn rejects_path(&self) -> Option<&Path> {
         self.plan.rejects.as_deref()
+    }
+
+    /// For the bindings: whether that path came from a recipe.
+    #[doc(hidden)]
+    pub fn has_untrusted_rejects(&self) -> bool {
+        self.plan.has_untrusted_rejects
     }
 
     /// Whether receipts hold BLAKE3 digests of the input and of the result. It costs a second pass.
@@ -308,6 +317,15 @@ impl Scan {
     /// 40 ms, and at the end.
     pub fn on_progress(self, watch: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
         self.change(|plan| plan.hooks.watcher = Some(Arc::new(watch)))
+    }
+
+    /// For the command line: makes its outputs wait for a transaction.
+    #[doc(hidden)]
+    pub fn within(self, transaction: &Arc<Transaction>, is_for_spreadsheet: bool) -> Self {
+        self.change(|plan| {
+            plan.hooks.transaction = Arc::downgrade(transaction);
+            plan.hooks.is_for_spreadsheet = is_for_spreadsheet;
+        })
     }
 
     /// For tests and benchmarks, and no part of the API.

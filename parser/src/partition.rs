@@ -9,6 +9,8 @@ pub struct Partition {
     pub key: String,
     /// The text of the value, or `None` if the value is missing.
     pub value: Option<String>,
+    /// Whether the value is `NULL`, which DuckDB writes for a missing value. It may be text too.
+    pub may_be_missing: bool,
 }
 
 impl Partition {
@@ -21,6 +23,7 @@ impl Partition {
         Some(Self {
             key: unescape(key),
             value: (value != MISSING_VALUE).then(|| unescape(value)),
+            may_be_missing: value == "NULL",
         })
     }
 }

@@ -8,11 +8,11 @@ use std::{path::Path, process::ExitCode};
 use clap::CommandFactory;
 use clap_complete::Shell;
 use tamis::{Contract, Receipt, Result, Scan, Stop};
-use tamis_executor::{io::output::OutputFile, plan::Grouping};
+use tamis_executor::plan::{Grouping, Role};
 
 use crate::{
     bars::with_bars,
-    flags::{Aggregates, Output, add_references, inputs, is_among},
+    flags::{Aggregates, Output, add_references, inputs},
     grammar::{
         AlignArgs, CheckArgs, Cli, Command, KeyArgs, RowArgs, RunArgs, ScanArgs, SourceArgs,
     },
@@ -100,7 +100,6 @@ fn run_scan(
     args: &ScanArgs,
     job: impl FnOnce(&Scan) -> Result<Receipt>,
 ) -> Result<ExitCode> {
-    args.query.records.validate(None);
     let scan = session.scan(&args.files.paths, &args.query)?;
     let receipt = job(&scan)?;
     session.record(&scan, &receipt, &args.query.records)?;
@@ -113,7 +112,7 @@ fn run_rows(
     args: &RowArgs,
     job: impl FnOnce(&Scan) -> Result<Receipt>,
 ) -> Result<ExitCode> {
-    args.output.validate(&args.query.records);
+    session.reserve_output(&args.output)?;
     let scan = session.scan(&args.files.paths, &args.query)?;
     let receipt = job(&scan)?;
     session.record(&scan, &receipt, &args.query.records)?;
@@ -123,7 +122,7 @@ fn run_rows(
 /// Writes the rows in their order, which the recipe and the receipt hold too.
 fn filter(session: &Session, args: &RowArgs, max_rows: Option<u64>) -> Result<ExitCode> {
     let output = &args.output;
-    output.validate(&args.query.records);
+    session.reserve_output(output)?;
     let scan = session.scan(&args.files.paths, &args.query)?;
     let mut scan = output.order.apply(scan)?;
     if let Some(rows) = max_rows {
@@ -150,7 +149,7 @@ fn tally(session: &Session, key: Vec<String>, bars: bool, args: &RowArgs) -> Res
 /// rows that went into it.
 fn run_grouping(session: &Session, args: &RowArgs, grouping: Grouping) -> Result<ExitCode> {
     let records = &args.query.records;
-    args.output.validate(records);
+    session.reserve_output(&args.output)?;
     let scan = session.scan(&args.files.paths, &args.query)?;
     let (rows, receipt) = scan.run_grouping(&grouping)?;
     session.write(&rows, &args.output)?;
@@ -169,7 +168,7 @@ fn aggregate(
     args: &RowArgs,
 ) -> Result<ExitCode> {
     let output = &args.output;
-    output.validate(&args.query.records);
+    session.reserve_output(output)?;
     let scan = session.scan(&args.files.paths, &args.query)?;
     let scan = output.order.apply(scan.aggregate(aggregates.parse()?))?;
     let receipt = if bars {
@@ -225,17 +224,17 @@ fn scan_source(session: &Session, args: &SourceArgs, contract: Contract) -> Resu
 
 fn check(session: &Session, args: &CheckArgs) -> Result<ExitCode> {
     let files = &args.input.files.paths;
-    if args
-        .report
-        .as_ref()
-        .is_some_and(|path| is_among(path, files))
-    {
-        report::refuse("the report would replace an input file; give it a file of its own");
+    session.protect(&args.input.source.schema)?;
+    session.protect(&args.contract.contract)?;
+    if let Some(path) = &args.report {
+        session.reserve_side_file(Role::Report, path)?;
     }
     let scan = scan_source(session, &args.input, args.contract.read(files)?)?;
-    let check = add_references(scan, &args.references).check(args.max_errors)?;
+    let scan = add_references(scan, &args.references);
+    let check = scan.check(args.max_errors)?;
     if let Some(path) = &args.report {
-        OutputFile::save(path, check.to_html().as_bytes())?;
+        session.save(&scan, Role::Report, path, &check.to_html())?;
+        session.publish()?;
     }
     for hint in check.hints() {
         session.note(words::worded(hint));
@@ -333,7 +332,7 @@ fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
             "--rejects, --dropped, --receipt and --save-recipe are each for one source, and align has two",
         );
     }
-    args.output.validate(records);
+    session.reserve_output(&args.output)?;
     let left = session.scan(&[args.left], &args.query)?;
     let right = session.scan(&[args.right], &args.query)?;
     let alignment = left.align(&right, parse_names(&args.key.by))?;
@@ -349,20 +348,22 @@ fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
 /// Runs a stored recipe or receipt. For a receipt, it also compares the digests.
 fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
     let output = &args.output;
-    output.validate(&args.records);
+    session.reserve_output(output)?;
+    session.protect([&args.file])?;
     let mut scan = args.limits.apply(Scan::load(&args.file)?);
     let mut stored = Receipt::load(&args.file).ok();
     if !args.inputs.is_empty() {
-        args.records.protect_inputs(&args.inputs);
+        args.records.refuse_streams(&args.inputs);
         scan = scan.with_input(inputs(&args.inputs));
         // Its digests are of other files.
         stored = None;
     }
     // A stored file may come from anyone, so it must not choose a file to be written.
-    if scan.rejects_path().is_some() {
+    let discards_rejects = scan.rejects_path().is_some() && args.records.rejects.is_none();
+    if discards_rejects {
         scan = scan.rejects(NULL_DEVICE);
     }
-    let scan = output.order.apply(session.prepare(scan, &args.records))?;
+    let scan = output.order.apply(session.prepare(scan, &args.records)?)?;
     // A run that stopped early must stop at the same row again.
     let receipt = match &stored {
         Some(stored) if stored.stop() == Stop::RowLimit => {
@@ -371,6 +372,11 @@ fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
         Some(stored) if stored.stop() == Stop::WorkLimit => head(session, &scan, u64::MAX, output)?,
         _ => session.write_ordered(&scan, output, output.may_be_cut())?,
     };
+    if discards_rejects && receipt.rejected_records() > 0 && session.replaces_input() {
+        report::refuse(
+            "the output would replace the input, whose faulty records would be lost; keep them with --rejects FILE",
+        );
+    }
     session.record(&scan, &receipt, &args.records)?;
     match stored {
         Some(stored) => Ok(compare_digests(session, &stored, &receipt)),

@@ -23,14 +23,15 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     let command = grammar::Cli::parse().command;
-    let session = session::Session::default();
+    let session = session::Session::new();
     let result = commands::run(command, &session).and_then(|status| {
         session.publish()?;
         Ok(status)
     });
+    let unwritten = session.unwritten_files();
     session.finish();
     match result {
         Ok(status) => status,
-        Err(error) => report::failure(&error),
+        Err(error) => report::failure(&error, &unwritten),
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The status is 2 for a mistake in the command, and 1 for any other failure.
 
-use std::{error::Error as _, io, ops::Range, process::ExitCode};
+use std::{error::Error as _, io, ops::Range, path::PathBuf, process::ExitCode};
 
 use tamis::{Error, ErrorKind};
 use tamis_core::error::hint_of;
@@ -26,11 +26,24 @@ pub fn refuse(message: &str) -> ! {
     std::process::exit(USAGE_STATUS.into())
 }
 
-/// Prints an error with its hint, and gives the exit status for it.
-pub fn failure(error: &Error) -> ExitCode {
+/// Prints an error with its hint, and gives the exit status for it. `unwritten` are the side files
+/// that the error has cost.
+pub fn failure(error: &Error, unwritten: &[PathBuf]) -> ExitCode {
     // A reader such as `head` closes the pipe once it has all that it wants.
     if is_broken_pipe(error) {
-        return ExitCode::SUCCESS;
+        if unwritten.is_empty() {
+            return ExitCode::SUCCESS;
+        }
+        let names: Vec<_> = unwritten
+            .iter()
+            .map(|path| path.to_string_lossy())
+            .collect();
+        let text = format!(
+            "the reader closed the pipe before the end, so these were not written: {}\n  help: write the rows to a file with -o",
+            names.join(", ")
+        );
+        terminal::print_message(Severity::Error, &escaped(&text));
+        return ExitCode::FAILURE;
     }
     let mut text = describe(error);
     if let Some(hint) = hint_of(error) {

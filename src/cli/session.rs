@@ -7,15 +7,19 @@ use std::{
     cell::{Cell, RefCell},
     fmt::Display,
     io::Write,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
-use tamis::{Format, Receipt, Result, Scan};
+use tamis::{Receipt, Result, Scan};
 use tamis_core::sync::lock;
-use tamis_executor::io::{
-    folder::OutputFolder,
-    output::{OutputFile, is_stream},
+use tamis_executor::{
+    io::{
+        guard,
+        output::{OutputFile, is_stream},
+        url::public,
+    },
+    plan::{Role, Transaction},
 };
 
 use crate::{
@@ -28,16 +32,17 @@ use crate::{
 pub const NULL_DEVICE: &str = if cfg!(windows) { "NUL" } else { "/dev/null" };
 
 /// The state of one command.
-#[derive(Default)]
 pub struct Session {
     is_quiet: Cell<bool>,
     bar: Arc<Bar>,
     /// For each scan, the flags of the dialect that the sniffer last assumed.
     assumptions: RefCell<Vec<Arc<Mutex<String>>>>,
     messages: RefCell<Vec<Message>>,
-    /// Output that is whole, and appears once the rest of the command has succeeded.
-    unfinished: RefCell<Vec<OutputFile>>,
-    unfinished_folder: RefCell<Option<OutputFolder>>,
+    /// All that the command reads and writes. The files appear once it has succeeded.
+    transaction: Arc<Transaction>,
+    /// The side files that were asked for.
+    side_files: RefCell<Vec<PathBuf>>,
+    is_for_spreadsheet: Cell<bool>,
     /// The input's first token for missing values, if it looks like a number.
     numeric_token: RefCell<Option<String>>,
 }
@@ -49,25 +54,81 @@ struct Message {
 }
 
 impl Session {
+    /// A session that has read and written nothing.
+    pub fn new() -> Self {
+        Self {
+            is_quiet: Cell::default(),
+            bar: Arc::default(),
+            assumptions: RefCell::default(),
+            messages: RefCell::default(),
+            transaction: Transaction::begin(),
+            side_files: RefCell::default(),
+            is_for_spreadsheet: Cell::default(),
+            numeric_token: RefCell::default(),
+        }
+    }
+
+    /// Checks the flags of the main output. It comes before any scan is made.
+    pub fn reserve_output(&self, output: &Output) -> Result<()> {
+        output.validate();
+        self.is_for_spreadsheet.set(output.is_for_spreadsheet());
+        match output.path() {
+            Some(path) => guard::reserve(&self.transaction, path, Role::Output),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails before the work, and not after it, if a side file cannot be written, or would replace a
+    /// file that the shell has opened for this process.
+    pub fn reserve_side_file(&self, role: Role, path: &Path) -> Result<()> {
+        if is_stream(path) {
+            return Ok(());
+        }
+        guard::protect_data(&self.transaction, "/dev/stdin".as_ref())?;
+        guard::reserve(&self.transaction, "/dev/stdout".as_ref(), Role::Output)?;
+        guard::reserve(&self.transaction, path, role)?;
+        OutputFile::create(path)?;
+        self.side_files.borrow_mut().push(public(path));
+        Ok(())
+    }
+
+    /// Keeps every output from replacing some files of settings, such as a schema.
+    pub fn protect<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        let mut paths = paths.into_iter();
+        paths.try_for_each(|path| guard::protect_settings(&self.transaction, path))
+    }
+
+    /// Whether the output will replace a file that rows were read from.
+    pub fn replaces_input(&self) -> bool {
+        self.transaction.replaces_input()
+    }
+
     /// The scan that a command's files and flags describe.
     pub fn scan(&self, files: &[PathBuf], query: &Query) -> Result<Scan> {
-        query.records.protect_inputs(files);
-        // A path that cannot be written should fail before the work, and not after it.
-        for path in [&query.records.receipt, &query.records.save_recipe]
-            .into_iter()
-            .flatten()
-        {
-            if !is_stream(path) {
-                OutputFile::create(path)?;
-            }
-        }
+        query.records.refuse_streams(files);
+        self.protect(&query.source.schema)?;
+        self.protect(&query.contract.contract)?;
+        self.protect(&query.steps.where_file)?;
         let scan = query.source.scan(files, query.contract.read(files)?)?;
         let scan = query.steps.apply(scan)?;
-        Ok(self.prepare(scan, &query.records))
+        self.prepare(scan, &query.records)
+    }
+
+    /// Makes the files that a scan writes appear with those of the whole command.
+    fn join(&self, scan: Scan) -> Scan {
+        scan.within(&self.transaction, self.is_for_spreadsheet.get())
+    }
+
+    /// Writes a small side file that describes a scan.
+    pub fn save(&self, scan: &Scan, role: Role, path: &Path, text: &str) -> Result<()> {
+        self.join(scan.clone()).save_beside(role, path, text)
     }
 
     /// Makes a scan gather what `records` asks for, and [watches](Self::watch) it.
-    pub fn prepare(&self, mut scan: Scan, records: &Records) -> Scan {
+    pub fn prepare(&self, mut scan: Scan, records: &Records) -> Result<Scan> {
+        for (role, path) in records.files() {
+            self.reserve_side_file(role, path)?;
+        }
         if let Some(path) = &records.rejects {
             scan = scan.rejects(path);
         }
@@ -80,7 +141,7 @@ impl Session {
         let is_number = |token: &String| token.parse().is_ok_and(f64::is_finite);
         self.numeric_token
             .replace(scan.given_missing_token().filter(is_number));
-        self.watch(scan, records.quiet)
+        Ok(self.watch(scan, records.quiet))
     }
 
     /// Makes a scan show its progress, and tell the session which dialect it assumes. The dialect
@@ -90,7 +151,7 @@ impl Session {
         let assumed = Arc::new(Mutex::new(String::new()));
         self.assumptions.borrow_mut().push(assumed.clone());
         let bar = self.bar.clone();
-        scan.on_progress(move |progress| {
+        self.join(scan).on_progress(move |progress| {
             if !progress.assumed.is_empty() {
                 lock(&assumed).clone_from(&progress.assumed);
             }
@@ -108,15 +169,13 @@ impl Session {
             if dropped.rejects_path().is_some() {
                 dropped = dropped.rejects(NULL_DEVICE);
             }
-            let options = Format::try_of_path(path)?.into();
-            let (file, _) = dropped.write_unfinished(path, &options)?;
-            self.unfinished.borrow_mut().extend(file);
+            dropped.write_as_dropped(path)?;
         }
         if let Some(path) = &records.save_recipe {
             scan.save(path)?;
         }
         if let Some(path) = &records.receipt {
-            receipt.save(path)?;
+            self.save(scan, Role::Receipt, path, &receipt.to_json()?)?;
         }
         let skipped = receipt.skipped_records();
         if skipped > 0 {
@@ -136,7 +195,10 @@ impl Session {
 
     fn note_rejects(&self, count: u64, records: &Records) {
         if let Some(path) = &records.rejects {
-            let text = format!("faulty records set aside in {}: {count}", path.display());
+            let text = format!(
+                "faulty records set aside in {}: {count}",
+                public(path).display()
+            );
             if count == 0 {
                 self.note(text);
             } else {
@@ -158,6 +220,7 @@ impl Session {
     /// Like [`write`](Self::write), for a scan that has its order already. With `may_be_cut`, a
     /// table on a terminal ends with the screen.
     pub fn write_ordered(&self, scan: &Scan, output: &Output, may_be_cut: bool) -> Result<Receipt> {
+        let scan = &self.join(scan.clone());
         let is_terminal = terminal::stdout_is_terminal();
         let format = output.format(is_terminal);
         let options = output.options(format);
@@ -170,16 +233,14 @@ impl Session {
         }
         if let Some(path) = output.path() {
             let key = output.partition_key();
-            if !key.is_empty() {
-                let scan = scan.clone().cancel_token(&terminal::cancel_on_interrupt());
-                let (folder, receipt) =
-                    scan.unfinished_partitions(path, format, key, output.append)?;
-                self.unfinished_folder.replace(Some(folder));
-                return Ok(receipt);
+            if key.is_empty() {
+                return scan.write_with(path, &options);
             }
-            let (file, receipt) = scan.write_unfinished(path, &options)?;
-            self.unfinished.borrow_mut().extend(file);
-            return Ok(receipt);
+            let scan = scan.clone().cancel_token(&terminal::cancel_on_interrupt());
+            if output.append {
+                return scan.append_partitions(path, key);
+            }
+            return scan.write_partitions(path, key);
         }
         if !is_terminal {
             return scan.write_to_stdout(&options);
@@ -201,15 +262,16 @@ impl Session {
         Ok(receipt)
     }
 
-    /// Makes the files that [`write`](Self::write) has written appear.
+    /// Makes the files that the command has written appear, the main output last.
     pub fn publish(&self) -> Result<()> {
-        if let Some(folder) = self.unfinished_folder.take() {
-            folder.finish()?;
-        }
-        self.unfinished
-            .take()
-            .into_iter()
-            .try_for_each(OutputFile::finish)
+        self.transaction.commit()?;
+        self.side_files.take();
+        Ok(())
+    }
+
+    /// The side files that were asked for, and have not appeared.
+    pub fn unwritten_files(&self) -> Vec<PathBuf> {
+        self.side_files.borrow().clone()
     }
 
     /// Prints text on standard output.

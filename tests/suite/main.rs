@@ -21,6 +21,7 @@ mod evidence;
 mod expressions;
 mod faults;
 mod fields;
+mod files;
 mod frames;
 mod grouping;
 mod inference;
@@ -34,7 +35,10 @@ mod order;
 mod output;
 mod parquet;
 mod parquet_writers;
+mod partitions;
 mod parts;
+#[cfg(target_os = "linux")]
+mod publishing;
 mod references;
 mod seeds;
 mod sources;

@@ -193,7 +193,7 @@ fn later_steps_see_only_the_result_and_recipes_store_it() {
 fn partitions_read_back_and_a_failed_run_adds_nothing() {
     let folder = Folder::new();
     let schema = || "n: Int64\nk: String?".parse().unwrap();
-    let csv = "n,k\n1,../up\n2,..\n3,a=%2F\n4,\"\"\n5,\n6,__HIVE_DEFAULT_PARTITION__\n7,..\n";
+    let csv = "n,k\n1,../up\n2,..\n3,a=%2F\n4,null\n5,\n6,__HIVE_DEFAULT_PARTITION__\n7,..\n";
     let good = Scan::csv(folder.file("good.csv", csv), schema());
     let bad = Scan::csv(folder.file("bad.csv", "n,k\n1,a\nx,b\n"), schema());
     let out = folder.path("out");

@@ -47,7 +47,11 @@ fn compressed_files_are_read_whatever_lies_between_their_frames() {
             zstd_frame("\n2", 25),
             zstd_frame("\n", 10),
         ],
-        [bgzf_block(b"n\n1"), bgzf_block(b"\n2\n"), vec![0; 10_000]],
+        [
+            [bgzf_block(b"n\n1"), bgzf_block(b"\n2\n")].concat(),
+            bgzf_block(b""),
+            vec![0; 10_000],
+        ],
     ] {
         let scan = Scan::open(folder.file("data", parts.concat()));
         for threads in [1, 2] {
@@ -59,7 +63,7 @@ fn compressed_files_are_read_whatever_lies_between_their_frames() {
 #[test]
 fn damage_after_the_first_frame_is_an_error() {
     let folder = Folder::new();
-    let gzip = bgzf_block(b"n\n1\n");
+    let gzip = [bgzf_block(b"n\n1\n"), bgzf_block(b"")].concat();
     let zstd = zstd_frame("n\n1\n", 10);
     for parts in [
         [&gzip[..], &[0; 9], &gzip],
@@ -85,6 +89,7 @@ fn many_blocks_keep_their_order_in_both_directions() {
         "bgzf.gz",
         csv.as_bytes()
             .chunks(60_000)
+            .chain([&b""[..]])
             .flat_map(bgzf_block)
             .collect::<Vec<_>>(),
     );
@@ -112,6 +117,29 @@ fn many_blocks_keep_their_order_in_both_directions() {
 }
 
 #[test]
+fn a_file_that_is_cut_between_frames_is_an_error() {
+    let folder = Folder::new();
+    let csv = format!("n\n{}", "1234567\n".repeat(100_000));
+    let source = Scan::open(folder.file("a.csv", &csv)).memory_bytes(8 << 20);
+    source.write_csv(folder.path("a.csv.zst")).unwrap();
+    let zstd = fs::read(folder.path("a.csv.zst")).unwrap();
+    let frame_starts = (1..zstd.len()).filter(|&at| zstd[at..].starts_with(&ZSTD_MAGIC));
+    let mut cut_files: Vec<Vec<u8>> = frame_starts.map(|at| zstd[..at].to_vec()).collect();
+    assert!(!cut_files.is_empty(), "the file should have several frames");
+    cut_files.push(csv.as_bytes().chunks(60_000).flat_map(bgzf_block).collect());
+    cut_files.push([bgzf_block(b"n\n1\n"), vec![0; 100]].concat());
+
+    for threads in [1, 2] {
+        let count = |bytes: &[u8]| Scan::open(folder.file("b", bytes)).threads(threads).count();
+        assert_eq!(count(&zstd).unwrap(), 100_000);
+        for bytes in &cut_files {
+            let error = count(bytes).unwrap_err();
+            assert!(error.to_string().contains("cut short"), "{error}");
+        }
+    }
+}
+
+#[test]
 fn our_zstd_has_a_checksum() {
     let folder = Folder::new();
     let path = folder.path("a.csv.zst");
@@ -125,6 +153,19 @@ fn our_zstd_has_a_checksum() {
         .count()
         .unwrap_err();
     assert!(error.to_string().contains("checksum"), "{error}");
+}
+
+#[test]
+fn the_long_names_of_compressions_compress_too() {
+    let folder = Folder::new();
+    let scan = Scan::open(folder.file("a.csv", "n\n1\n"));
+    for (name, magic) in [
+        ("b.csv.gzip", &b"\x1f\x8b"[..]),
+        ("b.csv.zstd", &ZSTD_MAGIC),
+    ] {
+        scan.write_csv(folder.path(name)).unwrap();
+        assert!(fs::read(folder.path(name)).unwrap().starts_with(magic));
+    }
 }
 
 #[test]
@@ -164,6 +205,7 @@ fn rejects_can_be_read_back_in_each_format() {
 #[test]
 fn the_format_of_a_path_looks_past_its_compression() {
     assert_eq!(Format::of_path("a.TSV.gz"), Format::Tsv);
+    assert_eq!(Format::of_path("a.jsonl.gzip"), Format::Jsonl);
     assert_eq!(Format::of_path("a.xlsx"), Format::Csv);
     assert!(Format::try_of_path("a.xlsx").is_err());
 }

@@ -20,6 +20,7 @@ use parquet::{
     },
     schema::parser::parse_message_type,
 };
+use serde_json::json;
 use tamis::{Evidence, Format, Scan, col};
 
 use crate::{Folder, csv_of, oracle::pruning::write};
@@ -424,4 +425,109 @@ fn a_file_for_rejects_leaves_skipping_on() {
     let scan = Scan::open(folder.path("a.parquet")).filter(col("a").gt(5));
     let receipt = scan.rejects(folder.path("rejects.csv")).run().unwrap();
     assert_eq!(receipt.row_groups_skipped(), 1);
+}
+
+#[test]
+fn a_field_that_a_writer_has_added_to_the_footer_is_skipped() {
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    write_numbers(&path, 1..=3);
+    change_chunks(&path, |chunk| {
+        let builder = chunk
+            .into_builder()
+            .set_bloom_filter_offset(Some(0x1234_5678));
+        builder.set_bloom_filter_length(Some(0x0765_4321))
+    });
+    // The length of the Bloom filter, field 15, becomes a list of one struct with one `i32`.
+    let mut bytes = fs::read(&path).unwrap();
+    let length_field = [0x15, 0xc2, 0x8c, 0xaa, 0x76];
+    let at = bytes.windows(5).position(|field| field == length_field);
+    bytes[at.unwrap()..][..5].copy_from_slice(&[0x19, 0x1c, 0x15, 0x02, 0x00]);
+    fs::write(&path, bytes).unwrap();
+    assert_eq!(csv_of(&Scan::open(&path)), "a\n1\n2\n3\n");
+}
+
+/// Writes a file of GeoParquet with a column of shapes, their boxes, and a number.
+fn write_shapes(path: &Path, crs: &str) {
+    use arrow_array::{BinaryArray, Float64Array, StructArray};
+    use parquet::file::metadata::KeyValue;
+
+    let xmin: ArrayRef = Arc::new(Float64Array::from(vec![1.0, 2.0]));
+    let columns: [(_, ArrayRef); 3] = [
+        ("n", Arc::new(Int64Array::from(vec![1, 2]))),
+        ("shape", Arc::new(BinaryArray::from_vec(vec![b"a", b"b"]))),
+        (
+            "box",
+            Arc::new(StructArray::try_from(vec![("xmin", xmin)]).unwrap()),
+        ),
+    ];
+    let geo = json!({ "version": "1.1.0", "primary_column": "shape", "columns": { "shape": {
+        "encoding": "WKB", "crs": { "name": crs }, "geometry_types": ["Point"],
+        "bbox": [1, 1, 2, 2], "covering": { "bbox": { "xmin": ["box", "xmin"] } },
+    } } });
+    let entry = KeyValue::new("geo".into(), geo.to_string());
+    let properties = WriterProperties::builder().set_key_value_metadata(Some(vec![entry]));
+    write(
+        path,
+        &RecordBatch::try_from_iter(columns).unwrap(),
+        properties,
+    );
+}
+
+#[test]
+fn a_copy_of_geoparquet_keeps_what_is_still_true() {
+    let folder = Folder::new();
+    let paths = ["a", "b", "c"].map(|name| folder.path(&format!("{name}.parquet")));
+    for (path, crs) in paths.iter().zip(["Lambert", "Lambert", "Mercator"]) {
+        write_shapes(path, crs);
+    }
+    let geo_of = |scan: Scan| {
+        scan.write_parquet(folder.path("out.parquet")).unwrap();
+        let file = fs::File::open(folder.path("out.parquet")).unwrap();
+        let metadata = ParquetMetaDataReader::new()
+            .parse_and_finish(&file)
+            .unwrap();
+        let entries = metadata.file_metadata().key_value_metadata()?;
+        let entry = entries.iter().find(|entry| entry.key == "geo")?;
+        serde_json::from_str::<serde_json::Value>(entry.value.as_ref()?).ok()
+    };
+    let one = Scan::open(&paths[0]);
+    let mut entry = json!({
+        "encoding": "WKB", "crs": { "name": "Lambert" }, "geometry_types": ["Point"],
+        "covering": { "bbox": { "xmin": ["box", "xmin"] } },
+    });
+    let geo = |name: &str, entry: &serde_json::Value| {
+        Some(json!({ "version": "1.1.0", "primary_column": name, "columns": { name: entry } }))
+    };
+    let sorted = one.clone().filter(col("n").gt(1)).sort([col("n")]);
+    assert_eq!(geo_of(sorted), geo("shape", &entry));
+    assert_eq!(geo_of(one.clone().select(["n"])), None);
+
+    entry.as_object_mut().unwrap().remove("covering");
+    let renamed = one.drop_columns(["box"]).rename([("shape", "place")]);
+    assert_eq!(geo_of(renamed), geo("place", &entry));
+
+    entry["geometry_types"] = json!([]);
+    for is_union in [false, true] {
+        let both = Scan::open(tamis::Input::all(&paths[..2])).union(is_union);
+        assert_eq!(geo_of(both.select(["shape"])), geo("shape", &entry));
+        let mixed = Scan::open(tamis::Input::all(&paths[1..])).union(is_union);
+        assert!(mixed.write_parquet(folder.path("out.parquet")).is_err());
+    }
+}
+
+#[test]
+fn only_the_encodings_that_every_reader_knows_are_written() {
+    use parquet::basic::Encoding;
+
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    write_numbers(&path, (0..5000).map(|n| n << 33));
+    Scan::open(&path).write_parquet(&path).unwrap();
+    let file = fs::File::open(&path).unwrap();
+    let metadata = ParquetMetaDataReader::new()
+        .parse_and_finish(&file)
+        .unwrap();
+    let encodings: Vec<_> = metadata.row_group(0).column(0).encodings().collect();
+    assert_eq!(encodings, [Encoding::PLAIN, Encoding::RLE]);
 }

@@ -144,6 +144,7 @@ fn a_part_whose_file_has_changed_is_an_error() {
 fn a_copy_with_another_time_is_the_same_file_and_an_edit_is_not() {
     let folder = Folder::new();
     let past = UNIX_EPOCH + Duration::from_secs(1_000_000);
+    let whole_seconds = past + Duration::from_secs(1000);
     let future = SystemTime::now() + Duration::from_secs(1000);
     let replace = |text: &str, time| {
         let file = File::options().write(true).open(folder.file("a.csv", text));
@@ -152,7 +153,8 @@ fn a_copy_with_another_time_is_the_same_file_and_an_edit_is_not() {
     // Only samples of the larger file are compared.
     for (rows, is_sampled) in [(1000, false), (400_000, true)] {
         let text = format!("n\n{}", "123\n".repeat(rows));
-        let scan = Scan::open(folder.file("a.csv", &text));
+        replace(&text, whole_seconds + Duration::from_millis(500));
+        let scan = Scan::open(folder.path("a.csv"));
         let parts = scan.split_unaligned(1 << 20).unwrap();
         let count = || -> Result<u64> {
             let probes = parts.iter().map(Part::probe).collect::<Result<Vec<_>>>()?;
@@ -160,11 +162,13 @@ fn a_copy_with_another_time_is_the_same_file_and_an_edit_is_not() {
             let merged = scan.merge(parts.iter().map(|part| part.count().unwrap()))?;
             Ok(merged.receipt().rows())
         };
-        replace(&text, past);
+        replace(&text, whole_seconds);
         assert_eq!(count().unwrap(), rows as u64);
-        replace(&text.replacen("123", "124", 1), past);
+        replace(&text.replacen("123", "124", 1), whole_seconds);
         assert_eq!(count().unwrap_err().code(), "changed");
-        replace(&text, future);
-        assert_eq!(count().is_err(), is_sampled);
+        for other_time in [past, future] {
+            replace(&text, other_time);
+            assert_eq!(count().is_err(), is_sampled);
+        }
     }
 }

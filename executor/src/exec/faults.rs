@@ -3,6 +3,7 @@
 use tamis_core::{Error, Result};
 
 use super::position::FilePosition;
+use crate::plan::Unpublished;
 
 /// One faulty record. Its numbers count from 0 at the start of its task.
 pub struct FaultyRecord<'a> {
@@ -42,6 +43,6 @@ pub trait FaultWriter {
     /// Whether it writes each record's message, which a failing row has only on request.
     fn wants_messages(&self) -> bool;
 
-    /// Makes the file appear, once the run has succeeded.
-    fn finish(self: Box<Self>) -> Result<()>;
+    /// Ends the file. The caller makes it appear.
+    fn finish(self: Box<Self>) -> Result<Box<dyn Unpublished>>;
 }

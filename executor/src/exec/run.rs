@@ -30,7 +30,7 @@ use super::{
     worker::WorkerPool,
 };
 use crate::{
-    plan::Plan,
+    plan::{Plan, Role},
     runtime::{
         context::Context,
         memory::{MemoryPlan, Share, description_bytes},
@@ -169,7 +169,8 @@ impl Request<'_> {
             holds_rows: true,
             ..RunOptions::default()
         };
-        for (name, key_plan) in key_plans(self.plan) {
+        for (name, mut key_plan) in key_plans(self.plan) {
+            key_plan.hooks.transaction = Arc::downgrade(&self.context.transaction);
             let request = Request {
                 plan: &key_plan,
                 options: &options,
@@ -250,20 +251,36 @@ impl Request<'_> {
             receipt,
         };
         job(&mut run)?;
+        let within_bounds = self.check_bounds(&run.receipt);
         if let Some(rejects) = run.rejects {
-            rejects.finish()?;
-        }
-        // A job that takes the faults reports these too.
-        if !self.options.takes_faults {
-            let facts = &run.receipt.facts;
-            let rejected = facts.counts.rejected_records;
-            let rows = facts.counts.scanned_rows + rejected;
-            check_rejects(&plan.gate.bounds, rejected, rows)?;
-            if facts.complete {
-                check_row_count(&plan.gate.bounds, rows)?;
+            let mut file = rejects.finish()?;
+            if within_bounds.is_ok() {
+                context.transaction.add(Role::Rejects, file)?;
+            } else {
+                // The run fails, and these records say why.
+                file.sync()?;
+                file.publish()?;
             }
         }
+        within_bounds?;
         Ok(run.receipt.closed(context))
+    }
+
+    /// Fails if a run has more rejects than its contract allows, or too many or too few rows.
+    fn check_bounds(self, receipt: &Receipt) -> Result<()> {
+        // A job that takes the faults reports these too.
+        if self.options.takes_faults {
+            return Ok(());
+        }
+        let bounds = &self.plan.gate.bounds;
+        let facts = &receipt.facts;
+        let rejected = facts.counts.rejected_records;
+        let rows = facts.counts.scanned_rows + rejected;
+        check_rejects(bounds, rejected, rows)?;
+        if facts.complete {
+            check_row_count(bounds, rows)?;
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,13 @@
 //! Mistakes in the choice of a format or of an output.
 
-use tamis_core::{ErrorKind, error::Cause};
+use std::path::PathBuf;
+
+use tamis_core::{
+    ErrorKind,
+    error::Cause,
+    hint,
+    hint::{Hint, Setting},
+};
 
 /// Why a format or an output cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -44,16 +51,25 @@ pub enum FormatError {
          choose another token or delimiter"
     )]
     BadMissingToken(String),
-    /// One path is named for both.
-    #[error("the output and the rejects need a file each")]
-    OutputIsRejects,
-    /// The path for the rejects is that of an input.
-    #[error("the rejects would replace an input file; give them a file of their own")]
-    RejectsAreInput,
+    /// A side file is TSV, and the output is meant for a spreadsheet.
+    #[error("safety for spreadsheets is for CSV only; name a .csv file")]
+    UnsafeTsv,
+    /// The path for the rejects came from a recipe.
+    #[error("the recipe names {} for its rejects, and a stored file may not choose what is written", .0.display())]
+    UntrustedRejects(PathBuf),
 }
 
 impl Cause for FormatError {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Usage
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        match self {
+            Self::UntrustedRejects(_) => {
+                Some(hint!["name that file, or another, with ", Setting::Rejects])
+            }
+            _ => None,
+        }
     }
 }

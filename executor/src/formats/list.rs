@@ -14,7 +14,10 @@ use super::{
     parquet_format::ParquetFormat,
     text::{Style, TextOutput},
 };
-use crate::io::{compression::Compression, output::extension_of};
+use crate::{
+    io::{compression::Compression, output::extension_of},
+    plan::Plan,
+};
 
 /// CSV and other delimited text.
 pub static CSV: &dyn InputFormat = &CsvFormat;
@@ -112,7 +115,7 @@ static OUTPUT_FORMATS: &[Entry] = &[
         format: Format::Parquet,
         name: "parquet",
         extension: "parquet",
-        extensions: &["parquet", "pq"],
+        extensions: &["parquet", "parq", "pq"],
         writer: Writer::Binary(&ParquetOutput),
     },
     Entry {
@@ -125,8 +128,11 @@ static OUTPUT_FORMATS: &[Entry] = &[
 ];
 
 /// Extensions of formats that are not written. CSV under such a name would mislead.
-const UNSUPPORTED_EXTENSIONS: [&str; 11] = [
-    "xls", "xlsx", "ods", "arrow", "feather", "bz2", "xz", "lz4", "zip", "parquet", "pq",
+const UNSUPPORTED_EXTENSIONS: &[&str] = &[
+    "7z", "arrow", "arrows", "avro", "bgz", "br", "bz2", "db", "dta", "duckdb", "feather", "h5",
+    "hdf5", "ipc", "lz4", "lzma", "nc", "npy", "npz", "ods", "orc", "parq", "parquet", "pkl", "pq",
+    "rar", "rds", "sav", "snappy", "sqlite", "sz", "tar", "tgz", "xls", "xlsb", "xlsm", "xlsx",
+    "xz", "zip",
 ];
 
 impl Format {
@@ -180,6 +186,15 @@ impl Format {
     /// Whether it is fields between delimiters, with a token for missing values.
     pub fn is_delimited(self) -> bool {
         self.delimited_style().is_some()
+    }
+
+    /// The format for a side file of a plan, which is as safe for a spreadsheet as the output.
+    pub(super) fn beside(self, plan: &Plan) -> Result<Self> {
+        match self {
+            Self::Csv if plan.hooks.is_for_spreadsheet => Ok(Self::SpreadsheetCsv),
+            Self::Tsv if plan.hooks.is_for_spreadsheet => Err(FormatError::UnsafeTsv.into()),
+            other => Ok(other),
+        }
     }
 
     pub(super) fn delimited_style(self) -> Option<Style> {

@@ -37,3 +37,5 @@ pub use list::{
 };
 pub use open::{bind, execute, execute_in, format_of, open};
 pub use options::WriteOptions;
+#[cfg(feature = "parquet")]
+pub use parquet::Addition;

@@ -5,7 +5,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use tamis_core::Result;
+use tamis_core::{Error, ErrorKind, Result};
 
 use super::{
     dataset,
@@ -95,7 +95,7 @@ pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result
         Origin::Files(files) => {
             let files = &match list_files_to_read(&files.inputs, context, is_named_parquet) {
                 Ok(inputs) => Arc::new(with_listing(Files::clone(files), inputs)),
-                Err(error) if files.format.is_none() || files.inputs.iter().any(is_url) => {
+                Err(error) if files.format.is_none() || !is_absent_file(&error, files) => {
                     return Err(error);
                 }
                 // A format that needs no file to know its columns reports this when it is run.
@@ -111,8 +111,10 @@ pub fn open(plan: &Plan, context: &Arc<Context>, options: &RunOptions) -> Result
     }
 }
 
-fn is_url(input: &Input) -> bool {
-    matches!(input, Input::Path(path) if Url::of(path).is_some())
+/// Whether listing some files of this machine has failed only because one is not there.
+fn is_absent_file(error: &Error, files: &Files) -> bool {
+    let is_url = |input: &Input| matches!(input, Input::Path(path) if Url::of(path).is_some());
+    error.kind() == ErrorKind::Io && !files.inputs.iter().any(is_url)
 }
 
 /// What `exec` needs from the formats.

@@ -48,6 +48,15 @@ impl InputFormat for ParquetFormat {
     }
 
     #[cfg(feature = "parquet")]
+    fn recorded_keys(
+        &self,
+        file: &InputFile,
+        context: &std::sync::Arc<crate::runtime::context::Context>,
+    ) -> Result<Vec<tamis_core::schema::Field>> {
+        super::parquet::recorded_keys(file, context)
+    }
+
+    #[cfg(feature = "parquet")]
     fn open(&self, request: OpenRequest<'_>) -> Result<Box<dyn Source>> {
         Ok(Box::new(ParquetSource::open(request)?))
     }

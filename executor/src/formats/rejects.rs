@@ -3,8 +3,6 @@
 //! It has the format that its name asks for, and a row with each record's place, its fault and its
 //! text. The record, line and column count from 1. Every format but CSV also has the column's name
 //! and the message. The columns of the CSV form are public, and stay the same in every release.
-//!
-//! **The file must never replace an input**, because it holds only the rejected records.
 
 use std::{path::Path, sync::Arc};
 
@@ -27,8 +25,11 @@ use crate::{
         faults::{FaultBatch, FaultWriter},
         position::FilePosition,
     },
-    io::{compression::Compressor, input::may_be_many, output::OutputFile},
-    plan::{Input, Plan},
+    io::{
+        compression::Compressor, guard::reserve, input::may_be_many, output::OutputFile,
+        url::public,
+    },
+    plan::{Plan, Role, Unpublished},
     runtime::{context::Context, memory::Share},
     storage::{Block, Layout},
 };
@@ -61,10 +62,11 @@ pub struct Rejects {
 impl Rejects {
     /// Creates the file.
     pub fn create(path: &Path, plan: &Plan, context: &Arc<Context>) -> Result<Self> {
-        let inputs = plan.files().map_or(&[][..], |files| &files.inputs);
-        if is_an_input(path, inputs) {
-            return Err(FormatError::RejectsAreInput.into());
+        if plan.has_untrusted_rejects {
+            return Err(FormatError::UntrustedRejects(public(path)).into());
         }
+        reserve(&context.transaction, path, Role::Rejects)?;
+        let inputs = plan.files().map_or(&[][..], |files| &files.inputs);
         let names_files = may_be_many(inputs);
         let format = Format::try_of_path(path)?;
         let has_messages = format != Format::Csv;
@@ -92,7 +94,7 @@ impl Rejects {
 
         let holds_any_bytes = matches!(format, Format::Csv | Format::Tsv);
         let compression = compression_of(path, format)?;
-        let format = output_format(format);
+        let format = output_format(format.beside(plan)?);
         Ok(Self {
             file: Compressor::new(
                 OutputFile::create(path)?.within(context),
@@ -125,17 +127,6 @@ fn escape_invalid<'a>(text: &[u8], out: &'a mut Buffer<u8>) -> Result<&'a [u8]> 
         }
     }
     Ok(out)
-}
-
-/// Whether `path` exists and is one of `inputs`, under any name.
-fn is_an_input(path: &Path, inputs: &[Input]) -> bool {
-    let Ok(target) = path.canonicalize() else {
-        return false;
-    };
-    inputs.iter().any(|input| match input {
-        Input::Path(input) => input.canonicalize().is_ok_and(|input| input == target),
-        _ => false,
-    })
 }
 
 impl FaultWriter for Rejects {
@@ -189,8 +180,8 @@ impl FaultWriter for Rejects {
         self.has_messages
     }
 
-    fn finish(mut self: Box<Self>) -> Result<()> {
+    fn finish(mut self: Box<Self>) -> Result<Box<dyn Unpublished>> {
         self.writer.finish(&mut self.file)?;
-        self.file.finish()?.finish()
+        Ok(Box::new(self.file.finish()?))
     }
 }

@@ -5,23 +5,26 @@
 
 use std::{
     io::{self, Write},
-    path::{self, Path},
+    path::Path,
 };
 
 use tamis_core::Result;
 
 use super::{
-    error::FormatError, format::OutputFormat, list::compression_of, open::execute,
+    format::OutputFormat,
+    list::{Format, compression_of, output_format},
+    open::execute,
     options::WriteOptions,
 };
 use crate::{
     exec::{run::Run, source::RunOptions},
     io::{
         compression::{Compression, Compressor},
+        guard::reserve,
         interrupt::DetachedWriter,
         output::{OutputFile, is_stream},
     },
-    plan::Plan,
+    plan::{Plan, Role, Transaction},
     runtime::receipt::Receipt,
 };
 
@@ -34,22 +37,31 @@ enum Target {
     Stream,
 }
 
-fn run_options(format: &dyn OutputFormat, target: Target) -> RunOptions {
-    let is_columnar = format.is_columnar();
+fn run_options(format: Format, target: Target) -> RunOptions {
+    let is_columnar = output_format(format).is_columnar();
     RunOptions {
         irrevocable: target == Target::Stream,
         holds_rows: is_columnar,
         needs_values: is_columnar,
         ignores_row_numbers: true,
+        writes_json_lines: format == Format::Jsonl,
         ..RunOptions::default()
     }
+}
+
+/// The plan, whose rejects are as safe for a spreadsheet as this output.
+fn for_output(plan: &Plan, options: &WriteOptions) -> Plan {
+    let mut plan = plan.clone();
+    plan.hooks.is_for_spreadsheet |= options.format == Format::SpreadsheetCsv;
+    plan
 }
 
 /// Writes to a stream on the calling thread. A write that blocks also blocks a timeout or a
 /// cancellation.
 pub fn to_stream(plan: &Plan, options: &WriteOptions, out: &mut dyn Write) -> Result<Receipt> {
+    let plan = &for_output(plan, options);
     let ((), receipt) = options.with_writer(|format| {
-        let options = run_options(format, Target::Stream);
+        let options = run_options(options.format, Target::Stream);
         execute(plan, options, |run| format.write(run, out))
     })?;
     Ok(receipt)
@@ -63,8 +75,9 @@ pub fn to_pipe<W: Write>(
     compression: Option<Compression>,
     open: impl Fn() -> io::Result<W> + Clone + Send + 'static,
 ) -> Result<Receipt> {
+    let plan = &for_output(plan, options);
     let ((), receipt) = options.with_writer(|format| {
-        let options = run_options(format, Target::Stream);
+        let options = run_options(options.format, Target::Stream);
         execute(plan, options, |run| {
             if run.context.is_interruptible() {
                 let mut out = DetachedWriter::spawn(run.context, open.clone())?;
@@ -77,43 +90,39 @@ pub fn to_pipe<W: Write>(
     Ok(receipt)
 }
 
-/// Writes a file that appears only if the run succeeds. A name that ends in `.gz` or `.zst` is
-/// compressed.
+/// Writes a file that appears only if the run succeeds, and with the other outputs of the plan's
+/// transaction. A name that ends in `.gz` or `.zst` is compressed.
 pub fn to_file(plan: &Plan, options: impl Into<WriteOptions>, path: &Path) -> Result<Receipt> {
-    let (file, receipt) = to_unfinished_file(plan, &options.into(), path)?;
-    if let Some(file) = file {
-        file.finish()?;
-    }
-    Ok(receipt)
+    write_file(plan, &options.into(), path, Role::Output)
 }
 
-/// Like [`to_file`], but leaves it to the caller to make the file appear. There is no such file if
-/// `path` is a device or a pipe.
-pub fn to_unfinished_file(
-    plan: &Plan,
-    options: &WriteOptions,
-    path: &Path,
-) -> Result<(Option<OutputFile>, Receipt)> {
-    if let Some(rejects) = &plan.rejects
-        && path::absolute(rejects).ok() == path::absolute(path).ok()
-    {
-        return Err(FormatError::OutputIsRejects.into());
-    }
+/// Writes the rows of a plan as the dropped rows of its transaction, in the format that `path` asks
+/// for.
+pub fn to_dropped_file(plan: &Plan, path: &Path) -> Result<Receipt> {
+    let format = Format::try_of_path(path)?.beside(plan)?;
+    write_file(plan, &format.into(), path, Role::Dropped)
+}
+
+fn write_file(plan: &Plan, options: &WriteOptions, path: &Path, role: Role) -> Result<Receipt> {
     let compression = compression_of(path, options.format)?;
-    if is_stream(path) {
-        let path = path.to_owned();
-        let open = move || OutputFile::create(&path).map_err(io::Error::other);
-        return Ok((None, to_pipe(plan, options, compression, open)?));
-    }
-    let (file, receipt) = options.with_writer(|writer| {
-        let options = run_options(writer, Target::AtomicFile);
-        execute(plan, options, |run| {
-            let mut file = OutputFile::create(path)?.within(run.context);
-            write(run, writer, compression, &mut file)?;
-            Ok(file)
-        })
-    })?;
-    Ok((Some(file), receipt))
+    Transaction::around(&for_output(plan, options), |plan, transaction| {
+        reserve(transaction, path, role)?;
+        if is_stream(path) {
+            let path = path.to_owned();
+            let open = move || OutputFile::create(&path).map_err(io::Error::other);
+            return to_pipe(plan, options, compression, open);
+        }
+        let (file, receipt) = options.with_writer(|writer| {
+            let options = run_options(options.format, Target::AtomicFile);
+            execute(plan, options, |run| {
+                let mut file = OutputFile::create(path)?.within(run.context);
+                write(run, writer, compression, &mut file)?;
+                Ok(file)
+            })
+        })?;
+        transaction.add(role, Box::new(file))?;
+        Ok(receipt)
+    })
 }
 
 /// Drives the run, and writes its output through the compressor if there is one.

@@ -9,7 +9,7 @@ use std::{
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use tamis_core::{
@@ -117,13 +117,16 @@ pub trait ByteSource: Send + Sync {
         if own.modified == expected.modified {
             return Ok(());
         }
-        // Samples could miss a change, so a large file must also be older than they are.
-        let taken = expected.fingerprint.map(|fingerprint| fingerprint.taken);
-        let may_be_copy = own.bytes <= MAX_HASHED_BYTES || own.modified < taken;
+        // Samples could miss a change, so a large copy must also have kept the time of its file.
+        // Some tools keep only the whole seconds.
+        let whole_seconds = expected
+            .modified
+            .map(|time| Duration::from_secs(time.as_secs()));
+        let may_be_copy = own.bytes <= MAX_HASHED_BYTES || own.modified == whole_seconds;
         if may_be_copy && expected.has_fingerprint(sample_hash(self)?) {
             return Ok(());
         }
-        Err(InputError::Changed.into())
+        Err(InputError::ChangedOrCopied.into())
     }
 
     /// Fails unless it is as it was when a scan was split, and the slice is ready to be run.

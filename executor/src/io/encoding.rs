@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tamis_core::{Result, budget::Charge, error::in_file};
 
-use super::{bytes::Stream, error::InputError};
+use super::{bytes::Stream, error::InputError, url::public};
 
 /// The decoder copies through a buffer of its own, so a small one is enough.
 const BUFFER_BYTES: usize = 2 << 10;
@@ -32,7 +32,7 @@ pub fn transcode(bytes: Stream, label: Option<&str>, charge: &mut Charge) -> Res
 
 /// A small text file, which may start with any BOM.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).map_err(in_file(path))?;
+    let bytes = fs::read(path).map_err(in_file(&public(path)))?;
     let (text, _, has_errors) = UTF_8.decode(&bytes);
     if has_errors {
         return Err(in_file(path)(InputError::NotUtf8));

@@ -15,6 +15,15 @@ pub enum InputError {
     /// No system allows this path.
     #[error("a path cannot hold a NUL")]
     NulInPath,
+    /// A path starts like a URL of a kind that is not served.
+    #[error("tamis cannot use a path that starts with {0}")]
+    UnknownScheme(String),
+    /// A run that was writing a new folder has not ended well.
+    #[error("this folder is still being written, or its writer was stopped")]
+    UnfinishedFolder,
+    /// A compressed file ends where its last frame says that more follows.
+    #[error("the file is cut short: its last compressed block is missing")]
+    LastFrameMissing,
     /// A folder was given, and nothing in it is data.
     #[error("the folder holds no file")]
     EmptyFolder,
@@ -24,6 +33,9 @@ pub enum InputError {
     /// A file's length or time is not what it was.
     #[error("the file changed while it was read")]
     Changed,
+    /// A file has the length that it had when a scan was split, and another time.
+    #[error("the file has changed since the scan was split, or is a copy with another time")]
+    ChangedOrCopied,
     /// The zeros after a gzip member do not last to the end of the file.
     #[error("the gzip file is damaged: it has more data after zeros that end it")]
     DataAfterPadding,
@@ -41,10 +53,14 @@ pub enum InputError {
 impl Cause for InputError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::EmptyFolder | Self::NoMatch | Self::DataAfterPadding => ErrorKind::Io,
-            Self::Changed => ErrorKind::Data(Fault::Changed),
+            Self::EmptyFolder | Self::NoMatch | Self::DataAfterPadding | Self::LastFrameMissing => {
+                ErrorKind::Io
+            }
+            Self::Changed | Self::ChangedOrCopied => ErrorKind::Data(Fault::Changed),
             Self::NoInput
             | Self::NulInPath
+            | Self::UnknownScheme(_)
+            | Self::UnfinishedFolder
             | Self::UnalignedPart
             | Self::UnknownEncoding(_)
             | Self::NotUtf8 => ErrorKind::Usage,
@@ -54,9 +70,19 @@ impl Cause for InputError {
     fn hint(&self) -> Option<Hint> {
         match self {
             Self::Changed => Some("run again once it is whole".into()),
+            Self::ChangedOrCopied => Some("run again; a copy on another machine must keep the time of its file, as `rsync -a` does".into()),
             Self::NoMatch => {
                 Some("`*` is any part of one name, and `**/` is any number of folders".into())
             }
+            Self::UnknownScheme(_) => Some(
+                "a URL starts with s3://, gs://, az://, https:// or http://; put ./ before a local path that has such a name".into(),
+            ),
+            Self::UnfinishedFolder => {
+                Some("wait for the writer, or remove the folder and write it again".into())
+            }
+            Self::LastFrameMissing => Some(
+                "copy or write it again; to read what is there, decompress it with gzip -d or zstd -d".into(),
+            ),
             Self::NotUtf8 => Some("save it as UTF-8".into()),
             _ => None,
         }

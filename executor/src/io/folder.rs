@@ -1,12 +1,11 @@
 //! A folder of files that appear together or not at all.
 //!
-//! The files are written to a hidden folder. That is then renamed, or, if they join older files,
-//! they are moved in one by one and taken out again if one cannot be. For object storage
-//! they are written to the temporary folder, and uploaded at the end.
+//! The files are written to a hidden folder, which is then renamed. If they join older files, or go
+//! to object storage, they are moved one by one under an entry of the `journal`.
 
 use std::{
-    ffi::OsString,
-    fs, io,
+    fs::{self, File},
+    io::{self, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -18,12 +17,14 @@ use tamis_core::{
 use tempfile::TempDir;
 
 use super::{
+    journal,
+    listing::{LocalTree, check_around},
     output::{MAX_LINKS, folder_of, sync_folder, temporary_names},
     remote::Location,
     standalone::standalone_context,
-    url::{Url, public},
+    url::{Url, check_scheme, public},
 };
-use crate::runtime::context::Context;
+use crate::{plan::Unpublished, runtime::context::Context};
 
 /// The folder for the files, inside the temporary one.
 const FILES: &str = "files";
@@ -49,7 +50,7 @@ pub enum OlderFiles {
     Refuse,
     /// They are an error, which says that the user can choose to append.
     OfferAppending,
-    /// They stay. The new files must have other names.
+    /// They stay. The name of each new file must end in `-` and the [`id`](OutputFolder::id).
     Keep,
 }
 
@@ -61,6 +62,9 @@ pub struct OutputFolder {
     target: Target,
     /// What its permissions were, if it has been opened to other users.
     permissions: Option<fs::Permissions>,
+    older: OlderFiles,
+    /// Fails unless the new files fit those that the folder has by then.
+    check_fit: Box<dyn Fn() -> Result<()> + Send>,
 }
 
 /// How the files get to their place.
@@ -78,18 +82,27 @@ enum Target {
     },
 }
 
+/// Whether a folder exists, and has anything in it.
+pub fn has_entries(folder: &Path) -> Result<bool> {
+    match Url::of(folder) {
+        Some(url) => Location::of_output(url)?.has_objects(&*standalone_context(None)?),
+        None => Ok(fs::read_dir(folder).is_ok_and(|mut names| names.next().is_some())),
+    }
+}
+
 impl OutputFolder {
     /// Starts a folder.
     pub fn create(path: &Path, older: OlderFiles) -> Result<Self> {
+        check_scheme(path)?;
         let location = Url::of(path).map(Location::of_output).transpose()?;
-        let has_entries = match &location {
-            Some(location) => location.has_objects(&*standalone_context(None)?)?,
-            None => fs::read_dir(path).is_ok_and(|mut names| names.next().is_some()),
-        };
+        if location.is_none() {
+            check_around(&mut LocalTree, path)?;
+        }
+        let has_entries = has_entries(path)?;
         if path.is_file() || (has_entries && older != OlderFiles::Keep) {
             let can_append = has_entries && older == OlderFiles::OfferAppending;
             let advice = if can_append { ", or append to it" } else { "" };
-            let folder = path.into();
+            let folder = public(path);
             return Err(FolderTaken { folder, advice }.into());
         }
         let target = match location {
@@ -100,7 +113,7 @@ impl OutputFolder {
             },
             None => Target::local(path, has_entries).map_err(in_file(path))?,
         };
-        Self::try_create(path, target).map_err(in_file(path))
+        Self::try_create(path, target, older).map_err(in_file(&public(path)))
     }
 
     /// Starts a new or empty folder that other processes write, perhaps as other users or on other
@@ -129,7 +142,7 @@ impl OutputFolder {
         Ok(folder)
     }
 
-    fn try_create(path: &Path, target: Target) -> io::Result<Self> {
+    fn try_create(path: &Path, target: Target, older: OlderFiles) -> io::Result<Self> {
         let temporary = match &target {
             Target::New(target) => temporary_names().tempdir_in(folder_of(target))?,
             Target::Existing(target) => temporary_names().tempdir_in(target)?,
@@ -141,6 +154,8 @@ impl OutputFolder {
             path: public(path),
             target,
             permissions: None,
+            older,
+            check_fit: Box::new(|| Ok(())),
         })
     }
 
@@ -164,25 +179,29 @@ impl OutputFolder {
         }
     }
 
-    /// The names that it had before, in the folder at a relative path.
-    pub fn older_names(&self, folder: &Path) -> Result<Vec<OsString>> {
-        match &self.target {
-            Target::New(_) => Ok(Vec::new()),
-            Target::Existing(target) => {
-                let entries = fs::read_dir(target.join(folder)).into_iter().flatten();
-                Ok(entries.flatten().map(|entry| entry.file_name()).collect())
-            }
-            Target::Remote {
-                location, context, ..
-            } => location.join(folder)?.names(context),
+    /// Makes it run a check just before its files join older ones, which another writer may have
+    /// added in the meantime.
+    pub fn checked_by(mut self, check_fit: impl Fn() -> Result<()> + Send + 'static) -> Self {
+        self.check_fit = Box::new(check_fit);
+        self
+    }
+
+    /// Some letters and digits, which no other run has.
+    pub fn id(&self) -> String {
+        let name = self.temporary.path().file_name().unwrap_or_default();
+        let name = name.to_string_lossy();
+        let random = name.rsplit('-').next().unwrap_or_default();
+        match self.older {
+            OlderFiles::Keep => journal::batch_id(random),
+            _ => random.into(),
         }
     }
 
-    /// Some random letters and digits, which no other run has.
-    pub fn unique_word(&self) -> String {
-        let name = self.temporary.path().file_name().unwrap_or_default();
-        let name = name.to_string_lossy();
-        name.rsplit('-').next().unwrap_or_default().into()
+    fn journal_entry(&self) -> String {
+        match self.older {
+            OlderFiles::Keep => self.id(),
+            _ => journal::WHOLE_FOLDER.into(),
+        }
     }
 
     /// Puts the files in their place.
@@ -192,21 +211,96 @@ impl OutputFolder {
             fs::set_permissions(&staging, permissions.clone()).map_err(in_file(&self.path))?;
         }
         match &self.target {
-            Target::New(target) => {
-                fs::rename(staging, target).map_err(in_file(&self.path))?;
-                sync_folder(folder_of(target));
-                Ok(())
-            }
-            Target::Existing(target) => move_all(&staging, target).map_err(in_file(&self.path)),
+            Target::New(target) => match fs::rename(&staging, target) {
+                Ok(()) => {
+                    sync_folder(folder_of(target));
+                    Ok(())
+                }
+                // Another append has made the folder first.
+                Err(_) if self.older == OlderFiles::Keep && target.is_dir() => self.join(target),
+                Err(error) => Err(in_file(&self.path)(error)),
+            },
+            Target::Existing(target) => self.join(target),
             Target::Remote {
                 location,
                 context,
                 shared,
-            } => match shared {
-                Some(shared) => location.copy_folder(shared, context),
-                None => location.upload_folder(&staging, context),
-            },
+            } => {
+                (self.check_fit)()?;
+                let entry =
+                    location.join(&Path::new(journal::FOLDER).join(self.journal_entry()))?;
+                upload_under(&entry, context, || match shared {
+                    Some(shared) => location.copy_folder(shared, context),
+                    None => location.upload_folder(&staging, context),
+                })
+            }
         }
+    }
+
+    /// Moves the files into a folder of this machine. Writers take turns where the system has locks.
+    fn join(&self, target: &Path) -> Result<()> {
+        let lock = File::open(target).and_then(|folder| folder.lock().map(|()| folder));
+        (self.check_fit)()?;
+        if lock.is_ok() {
+            journal::remove_abandoned(target).map_err(in_file(&self.path))?;
+        }
+        journal::move_batch(&self.staging(), target, &self.journal_entry())
+            .map_err(in_file(&self.path))
+    }
+}
+
+impl Unpublished for OutputFolder {
+    /// Whoever writes a file syncs it. This adds the names.
+    fn sync(&mut self) -> Result<()> {
+        if !matches!(self.target, Target::Remote { .. }) {
+            sync_folders(&self.staging()).map_err(in_file(&self.path))?;
+        }
+        Ok(())
+    }
+
+    fn publish(self: Box<Self>) -> Result<()> {
+        self.finish()
+    }
+}
+
+fn sync_folders(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            sync_folders(&entry.path())?;
+        }
+    }
+    sync_folder(folder);
+    Ok(())
+}
+
+/// Runs `upload` while an `entry` of the journal hides what it writes. The entry is a folder.
+fn upload_under(
+    entry: &Location,
+    context: &Context,
+    upload: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let mut note = tempfile::tempfile()?;
+    note.write_all(b"tamis has not finished writing the files of this batch.\n")?;
+    let result = entry
+        .join("note.txt".as_ref())?
+        .upload(&note, context)
+        .and_then(|()| upload());
+    entry.remove_folder();
+    result?;
+    if entry.has_objects(&*standalone_context(None)?)? {
+        return Err(in_file(entry.path())(EntryRemains));
+    }
+    Ok(())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the files are written, but this cannot be removed, and hides them; remove it to finish")]
+struct EntryRemains;
+
+impl Cause for EntryRemains {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Io
     }
 }
 
@@ -270,33 +364,4 @@ fn share_like(folder: &Path, model: &Path) -> io::Result<()> {
         Some(std::os::unix::fs::MetadataExt::gid(&model)),
     );
     fs::set_permissions(folder, model.permissions())
-}
-
-/// Moves all that is in `from` into `to`, or nothing.
-fn move_all(from: &Path, to: &Path) -> io::Result<()> {
-    let mut moved = Vec::new();
-    let result = move_entries(from, to, &mut moved);
-    if result.is_err() {
-        for path in moved {
-            // The first error is the one to report.
-            let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
-        }
-    }
-    result
-}
-
-/// Moves all that is in `from` into `to`, and lists each file or whole folder that it has moved.
-fn move_entries(from: &Path, to: &Path, moved: &mut Vec<PathBuf>) -> io::Result<()> {
-    let entries: Vec<_> = fs::read_dir(from)?.collect::<io::Result<_>>()?;
-    for entry in entries {
-        let target = to.join(entry.file_name());
-        if target.is_dir() {
-            move_entries(&entry.path(), &target, moved)?;
-        } else {
-            fs::rename(entry.path(), &target)?;
-            moved.push(target);
-        }
-    }
-    sync_folder(to);
-    Ok(())
 }

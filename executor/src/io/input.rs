@@ -1,14 +1,17 @@
 //! The files and streams behind a scan.
 //!
 //! A stream can be read only once, so **whatever looks at its start must put those bytes back**;
-//! see [`InputFile::peek`].
+//! see [`InputFile::peek`]. A file is read only in the version that was listed, however many passes
+//! open it.
 
 use std::{
     fmt,
     fs::{self, File, Metadata},
+    hash::{DefaultHasher, Hash, Hasher},
     io::{self, Cursor, Read},
     path::{Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
 
 use tamis_core::{
@@ -19,15 +22,16 @@ use tamis_core::{
 use super::{
     bytes::{ByteSource, LocalFile, RemoteFile, Stream},
     error::InputError,
+    guard::id_of_existing,
     interrupt::InterruptibleReader,
-    listing::{Found, LocalTree, files_below, files_of_pattern},
+    listing::{Found, LocalLister},
     pattern::has_wildcard,
     remote::Lister,
     standalone::standalone_context,
-    url::{Service, Url, public},
+    url::{Service, Url, check_scheme, public},
 };
 use crate::{
-    plan::{Input, Once},
+    plan::{FileId, Input, Once, Transaction},
     runtime::context::Context,
 };
 
@@ -42,6 +46,26 @@ pub struct InputFile {
     pub depth: usize,
     /// Set for a URL.
     pub remote: Option<Remote>,
+    /// Set for a regular file of this machine.
+    listed: Option<LocalVersion>,
+}
+
+/// What changes when a file is written or replaced.
+#[derive(Clone, Debug, PartialEq, Hash)]
+struct LocalVersion {
+    id: FileId,
+    bytes: u64,
+    modified: Option<SystemTime>,
+}
+
+impl LocalVersion {
+    fn of(path: &Path, metadata: &Metadata) -> Option<Self> {
+        metadata.is_file().then(|| Self {
+            id: id_of_existing(path, metadata),
+            bytes: metadata.len(),
+            modified: metadata.modified().ok(),
+        })
+    }
 }
 
 /// The version of a remote file that was listed. Every read of it gives that version.
@@ -83,6 +107,7 @@ fn list(
 ) -> Result<Vec<InputFile>> {
     let mut files = Vec::new();
     let mut lister = None;
+    let mut local_lister = LocalLister::default();
     for input in inputs {
         match input {
             Input::Stream(stream) => files.push(InputFile {
@@ -90,19 +115,25 @@ fn list(
                 stream: Some(stream.clone()),
                 depth: 0,
                 remote: None,
+                listed: None,
             }),
             Input::Path(path) => {
-                let Some(url) = Url::of(path) else {
-                    files.extend(local_files(path)?);
-                    continue;
-                };
-                let lister = match (&mut lister, context) {
-                    (Some(lister), _) => lister,
-                    (empty, Some(context)) => empty.insert(Lister::new(context)),
-                    (empty, None) => empty.insert(Lister::new(&standalone_context(None)?)),
-                };
-                let found = lister.files(url, starts_at_end(&url.public()))?;
-                files.extend(found.into_iter().map(InputFile::remote));
+                check_scheme(path)?;
+                let start = files.len();
+                if let Some(url) = Url::of(path) {
+                    let lister = match (&mut lister, context) {
+                        (Some(lister), _) => lister,
+                        (empty, Some(context)) => empty.insert(Lister::new(context)),
+                        (empty, None) => empty.insert(Lister::new(&standalone_context(None)?)),
+                    };
+                    let found = lister.files(url, starts_at_end(&url.public()))?;
+                    files.extend(found.into_iter().map(InputFile::remote));
+                } else {
+                    files.extend(local_files(path, &mut local_lister)?);
+                }
+                if let Some(context) = context {
+                    note_listing(path, &files[start..], &context.transaction)?;
+                }
             }
         }
     }
@@ -110,6 +141,30 @@ fn list(
         return Err(InputError::NoInput.into());
     }
     Ok(files)
+}
+
+/// Tells a transaction of the files behind one input. Fails if a side file would replace one, or if an
+/// earlier pass has met other files or other versions.
+fn note_listing(input: &Path, files: &[InputFile], transaction: &Transaction) -> Result<()> {
+    let mut version = DefaultHasher::new();
+    for file in files {
+        (&file.path, &file.listed).hash(&mut version);
+        let mut id = file.listed.as_ref().map(|listed| listed.id.clone());
+        if let Some(Remote(remote)) = &file.remote {
+            let identity = remote.source.identity();
+            (identity.bytes, identity.version).hash(&mut version);
+            id = Url::of(&remote.url).map(|url| url.id());
+        }
+        if let Some(id) = id {
+            transaction
+                .read_data(id)
+                .map_err(|error| file.name(error))?;
+        }
+    }
+    if !transaction.is_same_version(input, version.finish()) {
+        return Err(in_file(&public(input))(InputError::Changed));
+    }
+    Ok(())
 }
 
 /// All that is neither a regular file nor a folder is read as a pipe.
@@ -122,18 +177,15 @@ fn pipe_at(path: &Path, metadata: &Metadata) -> Option<Once<Stream>> {
 
 /// The files that a path of this machine stands for. It is a pattern only if nothing has that very
 /// name.
-fn local_files(path: &Path) -> Result<Vec<InputFile>> {
+fn local_files(path: &Path, lister: &mut LocalLister) -> Result<Vec<InputFile>> {
     if path.as_os_str().as_encoded_bytes().contains(&0) {
         return Err(InputError::NulInPath.into());
     }
     let (found, if_none) = match fs::metadata(path) {
-        Ok(metadata) if metadata.is_dir() => {
-            (files_below(&mut LocalTree, path)?, InputError::EmptyFolder)
-        }
+        Ok(metadata) if metadata.is_dir() => (lister.files_below(path)?, InputError::EmptyFolder),
+        Ok(metadata) if metadata.is_file() && lister.is_unfinished(path)? => return Ok(Vec::new()),
         Ok(metadata) => return Ok(vec![InputFile::local(path.into(), &metadata, 0)]),
-        Err(_) if has_wildcard(path) => {
-            (files_of_pattern(&mut LocalTree, path)?, InputError::NoMatch)
-        }
+        Err(_) if has_wildcard(path) => (lister.files_of_pattern(path)?, InputError::NoMatch),
         Err(error) => return Err(in_file(path)(error)),
     };
     if found.is_empty() {
@@ -180,6 +232,7 @@ impl InputFile {
     fn local(path: PathBuf, metadata: &Metadata, depth: usize) -> Self {
         Self {
             stream: pipe_at(&path, metadata),
+            listed: LocalVersion::of(&path, metadata),
             path: Some(path),
             depth,
             remote: None,
@@ -192,6 +245,7 @@ impl InputFile {
             stream: None,
             depth: file.depth,
             remote: Some(Remote(Arc::new(file))),
+            listed: None,
         }
     }
 
@@ -208,7 +262,7 @@ impl InputFile {
         match (&self.remote, &self.stream) {
             (Some(Remote(file)), _) => Some(file.source.size()),
             (None, Some(_)) => None,
-            (None, None) => Some(self.path.as_ref()?.metadata().ok()?.len()),
+            (None, None) => Some(self.listed.as_ref()?.bytes),
         }
     }
 
@@ -219,13 +273,19 @@ impl InputFile {
             .error()
     }
 
-    /// Opens a file that is not a stream.
+    /// Opens a file that is not a stream. Fails if it has changed since it was listed.
     pub fn open_file(&self) -> Result<Arc<dyn ByteSource>> {
         if let Some(Remote(file)) = &self.remote {
             return Ok(file.source.clone());
         }
         let path = self.path.as_deref().unwrap_or(Path::new(""));
-        Ok(Arc::new(LocalFile::open(path)?))
+        let file = LocalFile::open(path)?;
+        // This comes after the opening, so that no other version can have been opened unseen.
+        let metadata = fs::metadata(path).map_err(in_file(path))?;
+        if LocalVersion::of(path, &metadata) != self.listed {
+            return Err(in_file(path)(InputError::Changed));
+        }
+        Ok(Arc::new(file))
     }
 
     /// A stream's bytes, for a run that may be interrupted while it waits for them.

@@ -1,6 +1,6 @@
 //! Stands for object storage in a build without it, and says how to get it.
 
-use std::{ffi::OsString, fs::File, path::Path, sync::Arc};
+use std::{fs::File, path::Path, sync::Arc};
 
 use tamis_core::{
     Error, ErrorKind, Result,
@@ -59,10 +59,6 @@ impl Location {
     }
 
     pub fn has_objects(&self, _: &Context) -> Result<bool> {
-        match *self {}
-    }
-
-    pub fn names(&self, _: &Context) -> Result<Vec<OsString>> {
         match *self {}
     }
 

@@ -14,8 +14,12 @@ use std::{
 use tamis_core::{Result, error::in_file};
 use tempfile::TempPath;
 
-use super::{remote::Location, standalone::standalone_context, url::Url};
-use crate::runtime::context::Context;
+use super::{
+    remote::Location,
+    standalone::standalone_context,
+    url::{Url, check_scheme},
+};
+use crate::{plan::Unpublished, runtime::context::Context};
 
 /// The start of the name that a finished file has just before its rename. The dot hides it.
 const TEMPORARY_PREFIX: &str = ".tamis-";
@@ -23,7 +27,7 @@ const TEMPORARY_PREFIX: &str = ".tamis-";
 /// The symbolic links that are followed in one path, as on Linux.
 pub(super) const MAX_LINKS: usize = 40;
 
-/// A file that is being written. **Unless [`finish`](Self::finish) is called, it never appears.**
+/// A file that is being written. **Unless it is published, it never appears.**
 pub struct OutputFile {
     file: File,
     /// The path as it was given, for errors.
@@ -79,6 +83,14 @@ pub fn is_stream(path: &Path) -> bool {
             .is_ok_and(|destination| !matches!(destination, Destination::File(_)))
 }
 
+/// The regular file that writing to `path` would make or replace.
+pub(super) fn file_behind(path: &Path) -> Option<PathBuf> {
+    match Destination::of(path) {
+        Ok(Destination::File(file)) => Some(file),
+        _ => None,
+    }
+}
+
 /// Opens a file that the process has open, and keeps what it holds. The standard streams share
 /// their cursor with the shell, so they are duplicated.
 fn open_descriptor(descriptor: &str, path: &Path) -> io::Result<File> {
@@ -94,8 +106,9 @@ fn open_descriptor(descriptor: &str, path: &Path) -> io::Result<File> {
 }
 
 impl OutputFile {
-    /// Starts a file. An older one at `path` stays as it is until this one is finished.
+    /// Starts a file. An older one at `path` stays as it is until this one is published.
     pub fn create(path: &Path) -> Result<Self> {
+        check_scheme(path)?;
         let Some(url) = Url::of(path) else {
             return Self::try_create(path).map_err(in_file(path));
         };
@@ -140,25 +153,10 @@ impl OutputFile {
         })
     }
 
-    /// Puts the file in its place.
-    pub fn finish(mut self) -> Result<()> {
-        if let Some((location, context)) = &self.upload {
-            return location.upload(&self.file, context);
-        }
-        match self.target.take() {
-            Some(target) => self.move_to(&target).map_err(in_file(&self.path)),
-            None => Ok(()),
-        }
-    }
-
     /// Gives the file a temporary name beside `target`, and renames that. Where a file without a
     /// name cannot be linked, it is copied.
     fn move_to(&mut self, target: &Path) -> io::Result<()> {
         let folder = folder_of(target);
-        if let Some(permissions) = &self.permissions {
-            self.file.set_permissions(permissions.clone())?;
-        }
-        self.file.sync_all()?;
         let temporary = match temporary_names().make_in(folder, |name| link(&self.file, name)) {
             Ok(linked) => linked.into_temp_path(),
             Err(_) => self.copy_into(folder)?,
@@ -184,7 +182,31 @@ impl OutputFile {
     pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
         let mut file = Self::create(path)?;
         file.write_all(bytes)?;
-        file.finish()
+        file.sync()?;
+        Box::new(file).publish()
+    }
+}
+
+impl Unpublished for OutputFile {
+    fn sync(&mut self) -> Result<()> {
+        if self.target.is_none() {
+            return Ok(());
+        }
+        if let Some(permissions) = &self.permissions {
+            let result = self.file.set_permissions(permissions.clone());
+            result.map_err(in_file(&self.path))?;
+        }
+        self.file.sync_all().map_err(in_file(&self.path))
+    }
+
+    fn publish(mut self: Box<Self>) -> Result<()> {
+        if let Some((location, context)) = &self.upload {
+            return location.upload(&self.file, context);
+        }
+        match self.target.take() {
+            Some(target) => self.move_to(&target).map_err(in_file(&self.path)),
+            None => Ok(()),
+        }
     }
 }
 
@@ -261,7 +283,7 @@ mod tests {
         // This is the private file that a system without `O_TMPFILE` gives.
         output.file = tempfile::NamedTempFile::new().unwrap().into_file();
         output.write_all(b"text").unwrap();
-        output.finish().unwrap();
+        Box::new(output).publish().unwrap();
 
         let new = folder.path().join("new");
         assert_eq!(fs::read(&new).unwrap(), b"text");

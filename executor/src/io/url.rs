@@ -4,6 +4,11 @@
 
 use std::path::{Path, PathBuf};
 
+use tamis_core::Result;
+
+use super::error::InputError;
+use crate::plan::FileId;
+
 /// The kinds of storage that a URL can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
@@ -67,6 +72,12 @@ impl<'a> Url<'a> {
         self.with_key(self.key)
     }
 
+    /// What is the same however the URL is spelt.
+    pub fn id(&self) -> FileId {
+        let scheme = self.scheme.to_ascii_lowercase();
+        FileId::Path(format!("{scheme}://{}/{}", self.host, self.key).into())
+    }
+
     /// The URL of another object of the same bucket.
     pub fn with_key(&self, key: &str) -> PathBuf {
         format!("{}://{}/{key}", self.scheme, self.host).into()
@@ -77,8 +88,39 @@ impl<'a> Url<'a> {
 pub fn public(path: &Path) -> PathBuf {
     match Url::of(path) {
         Some(url) if url.has_secret => url.public(),
-        _ => path.into(),
+        Some(_) => path.into(),
+        // Nothing says which parts of it are secret.
+        None => match foreign_scheme(path) {
+            Some(scheme) => format!("{scheme}…").into(),
+            None => path.into(),
+        },
     }
+}
+
+/// Fails if a path looks like a URL and is none that tamis can use. It must not pass for a folder of
+/// this machine.
+pub fn check_scheme(path: &Path) -> Result<()> {
+    match foreign_scheme(path) {
+        Some(scheme) => Err(InputError::UnknownScheme(scheme.into()).into()),
+        None => Ok(()),
+    }
+}
+
+/// The start of such a path, as in `s3a://`. Python's `Path` makes `s3:/` of a sound `s3://`.
+fn foreign_scheme(path: &Path) -> Option<&str> {
+    if Url::of(path).is_some() {
+        return None;
+    }
+    let text = path.to_str()?;
+    let (name, rest) = text.split_once(":/")?;
+    // One letter is a drive of Windows.
+    let is_scheme = name.len() > 1
+        && name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+-.:".contains(c));
+    let slashes = 1 + usize::from(rest.starts_with('/'));
+    is_scheme.then(|| &text[..name.len() + 1 + slashes])
 }
 
 /// The name of an object may have a `?` or a `#`, so there only `?name=value` is a query.
@@ -118,6 +160,9 @@ mod tests {
             ("s3://id:sec/ret@bucket/a.csv", "s3://bucket/a.csv"),
             ("az://box/a.csv?sv=1&sig=secret", "az://box/a.csv"),
             ("s3://bucket/why?#1.csv", "s3://bucket/why?#1.csv"),
+            ("s3a://id:secret@bucket/a.csv", "s3a://…"),
+            ("https:/me:secret@h/a.csv", "https:/…"),
+            ("C://data/a.csv", "C://data/a.csv"),
             ("folder/a.csv?x=1", "folder/a.csv?x=1"),
         ] {
             assert_eq!(public(path.as_ref()).to_str(), Some(expected));

@@ -23,6 +23,7 @@ pub mod group;
 pub mod jobs;
 mod nearly_typed;
 mod order;
+#[cfg(feature = "parquet")]
 pub mod partition;
 pub mod stages;
 pub mod summary;

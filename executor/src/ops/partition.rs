@@ -1,8 +1,8 @@
 //! Writes rows into a folder for each key, such as `region=EU/day=2026-03-01`.
 //!
 //! The rows are first sorted by the key, so only one file is open at a time, however many keys
-//! there are. **A folder's name comes from the data**, so all but a few harmless characters in it
-//! are escaped.
+//! there are. **A folder's name comes from the data**, so all of ASCII but a few harmless
+//! characters is escaped. Each file records the types of the keys.
 
 use std::{
     fmt::Write as _,
@@ -17,6 +17,7 @@ use tamis_core::{
     ErrorKind, Result,
     budget::Buffer,
     error::{Cause, in_file},
+    hint::Hint,
     name::Name,
     schema::Schema,
     text,
@@ -29,9 +30,9 @@ use tamis_vm::condition::{Expr, ExprNode};
 use super::stages;
 use crate::{
     exec::{binding, gather::GatherSpec, run::Run, source::RunOptions},
-    formats::{Format, execute, format::BlockWriter, output_format},
+    formats::{Addition, Format, execute, format::BlockWriter, output_format},
     io::folder::{OlderFiles, OutputFolder},
-    plan::{Order, Plan, SortKey, Stage},
+    plan::{Order, Plan, Role, SortKey, Stage, Transaction},
     runtime::{context::Context, receipt::Receipt},
     storage::{Block, Layout},
 };
@@ -47,32 +48,53 @@ enum PartitionError {
     UnfitKey { column: String, data_type: DataType },
     #[error("every column is a key of the partitions, so their files would have none")]
     OnlyKeys,
-    #[error("{} is not a partition by {}; append with the keys that the folder has", .entry.display(), Name(.key))]
-    OtherKeys { entry: PathBuf, key: String },
+    #[error("{} has an empty text, and Spark cannot read a folder that is named by one", Name(.0))]
+    EmptyKey(String),
 }
 
 impl Cause for PartitionError {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Usage
     }
+
+    fn hint(&self) -> Option<Hint> {
+        let Self::EmptyKey(column) = self else {
+            return None;
+        };
+        let name = Name(column);
+        let text = format!(
+            "give those rows a key by adding the column {name} = if({name} = '', 'blank', {name})"
+        );
+        Some(text.into())
+    }
 }
 
-/// Writes a file for each key, without the key's columns. The caller makes the folder appear.
+/// Writes a file for each key, without the key's columns.
 pub fn write(
     plan: &Plan,
     format: Format,
     path: &Path,
     names: &[String],
     older: OlderFiles,
+) -> Result<Receipt> {
+    Transaction::around(plan, |plan, transaction| {
+        let (folder, receipt) = write_unpublished(plan, format, path, names, older)?;
+        transaction.add(Role::Output, Box::new(folder))?;
+        Ok(receipt)
+    })
+}
+
+fn write_unpublished(
+    plan: &Plan,
+    format: Format,
+    path: &Path,
+    names: &[String],
+    older: OlderFiles,
 ) -> Result<(OutputFolder, Receipt)> {
-    let folder = OutputFolder::create(path, older)?;
+    let mut folder = OutputFolder::create(path, older)?;
     // Files that are appended later sort after the older ones.
     let milliseconds = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis());
-    let file_name = format!(
-        "part-{milliseconds}-{}.{}",
-        folder.unique_word(),
-        format.extension()
-    );
+    let file_name = format!("part-{milliseconds}-{}.{}", folder.id(), format.extension());
     let keys = names.iter().map(|name| SortKey {
         expr: Expr::new(ExprNode::Column(name.as_str().into())),
         is_descending: false,
@@ -87,16 +109,26 @@ pub fn write(
         needs_values: true,
         ..RunOptions::default()
     };
-    let (context, receipt) = execute(&sorted, options, |run| {
+    let ((context, addition), receipt) = execute(&sorted, options, |run| {
         let mut writer = Partitions::new(run, names, format, folder.staging(), file_name.clone())?;
-        writer.check_older_keys(&folder, path)?;
+        let addition = (older == OlderFiles::Keep).then(|| Addition {
+            folder: path.into(),
+            keys: writer.key_schema.clone(),
+            stored: writer.file_schema.clone(),
+        });
+        if let Some(addition) = &addition {
+            addition.check_fit()?;
+        }
         run.gather(&GatherSpec::values(run.binding), |block| {
             writer.write(&block)?;
             Ok(true)
         })?;
         writer.close_file()?;
-        Ok(run.context.clone())
+        Ok((run.context.clone(), addition))
     })?;
+    if let Some(addition) = addition {
+        folder = folder.checked_by(move || addition.check_fit());
+    }
     Ok((folder.within(&context), receipt))
 }
 
@@ -112,6 +144,7 @@ struct Partitions<'a> {
     keys: Vec<usize>,
     /// The positions of the others, which the files have.
     others: Vec<usize>,
+    key_schema: Schema,
     file_schema: Schema,
     /// Takes the rows of one key, without its columns.
     piece: Block,
@@ -159,37 +192,13 @@ impl<'a> Partitions<'a> {
             root,
             file_name,
             schema,
+            key_schema: schema.project(&keys)?,
             keys,
             others,
             piece: Block::open(&Layout::new(kinds), run.memory, &run.context.budget)?,
             file_schema,
             file: None,
         })
-    }
-
-    /// Fails if a folder has partitions by other keys. It follows one path down.
-    fn check_older_keys(&self, output: &OutputFolder, path: &Path) -> Result<()> {
-        let mut folder = PathBuf::new();
-        for &key in &self.keys {
-            let names = output.older_names(&folder)?;
-            let mut names = names.iter().map(|name| name.to_string_lossy());
-            let Some(name) = names.find(|name| {
-                let is_ours = name.contains('=') || name.ends_with(self.format.extension());
-                is_ours && !name.starts_with(['.', '_'])
-            }) else {
-                return Ok(());
-            };
-            folder.push(&*name);
-            let key = self.schema.fields()[key].name();
-            if !name.starts_with(&(escaped_name(key) + "=")) {
-                return Err(PartitionError::OtherKeys {
-                    entry: path.join(folder),
-                    key: key.into(),
-                }
-                .into());
-            }
-        }
-        Ok(())
     }
 
     fn write(&mut self, block: &Block) -> Result<()> {
@@ -200,7 +209,7 @@ impl<'a> Partitions<'a> {
                 .all(|key| key.cell(left as usize) == key.cell(right as usize))
         };
         for stretch in rows.chunk_by(have_one_key) {
-            let folder = self.folder_of(block, stretch[0] as usize);
+            let folder = self.folder_of(block, stretch[0] as usize)?;
             if self.file.as_ref().is_none_or(|file| file.folder != folder) {
                 self.close_file()?;
                 self.file = Some(self.open_file(folder)?);
@@ -224,16 +233,20 @@ impl<'a> Partitions<'a> {
     }
 
     /// The folder of a row, from the root.
-    fn folder_of(&self, block: &Block, row: usize) -> PathBuf {
-        let names = self.keys.iter().map(|&key| {
+    fn folder_of(&self, block: &Block, row: usize) -> Result<PathBuf> {
+        let mut folder = PathBuf::new();
+        for &key in &self.keys {
             let field = &self.schema.fields()[key];
             let value = match block.value(key, row) {
                 Cell::Missing => MISSING_VALUE.into(),
                 cell => escaped_value(&text::to_string(cell, field.data_type())),
             };
-            format!("{}={value}", escaped_name(field.name()))
-        });
-        names.collect()
+            if value.is_empty() {
+                return Err(PartitionError::EmptyKey(field.name().into()).into());
+            }
+            folder.push(format!("{}={value}", escaped_name(field.name())));
+        }
+        Ok(folder)
     }
 
     fn open_file(&self, folder: PathBuf) -> Result<PartitionFile> {
@@ -242,9 +255,12 @@ impl<'a> Partitions<'a> {
         fs::create_dir_all(&path).map_err(in_file(&folder))?;
         // Where case is ignored, two keys can have one folder. That must fail, and lose no rows.
         let file = File::create_new(path.join(&self.file_name)).map_err(in_file(&folder))?;
+        let mut writer =
+            output_format(self.format).block_writer(&self.file_schema, self.context)?;
+        writer.record_keys(&self.key_schema);
         Ok(PartitionFile {
             folder,
-            writer: output_format(self.format).block_writer(&self.file_schema, self.context)?,
+            writer,
             out: BufWriter::new(file),
         })
     }
@@ -276,17 +292,17 @@ fn escaped_value(value: &str) -> String {
     }
 }
 
-/// `text` with `%` and two hex digits for each byte that is not an ASCII letter, a digit or one of
-/// `-_.`.
-fn escaped(text: &str, escapes_first_byte: bool) -> String {
+/// `text` with `%` and two hex digits for each character of ASCII that is not a letter, a digit or
+/// one of `-_.`. Other characters stay, because Spark takes each escape for a whole character.
+fn escaped(text: &str, escapes_first: bool) -> String {
     let mut name = String::new();
-    for (position, byte) in text.bytes().enumerate() {
-        let is_harmless = byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
-        if is_harmless && !(position == 0 && escapes_first_byte) {
-            name.push(byte.into());
+    for (position, c) in text.char_indices() {
+        let is_harmless = c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if !c.is_ascii() || is_harmless && !(position == 0 && escapes_first) {
+            name.push(c);
         } else {
             // Writing to a string cannot fail.
-            let _ = write!(name, "%{byte:02X}");
+            let _ = write!(name, "%{:02X}", c as u8);
         }
     }
     name

@@ -96,6 +96,7 @@ fn from_stored(stored: Stored) -> Result<Plan> {
         },
         skipping: stored.skipping,
         digests: stored.digests,
+        has_untrusted_rejects: stored.rejects.is_some(),
         rejects: stored.rejects,
         limits: stored.limits,
         ..Plan::new(origin)

@@ -31,6 +31,8 @@ pub struct Plan {
     pub skipping: bool,
     /// Where faulty records go, instead of stopping the run.
     pub rejects: Option<PathBuf>,
+    /// Whether that path came from a recipe. Anyone may have written that, so no run writes there.
+    pub has_untrusted_rejects: bool,
     /// Whether the receipt has digests of the inputs and of the result.
     pub digests: bool,
     /// What a run may use.
@@ -175,6 +177,7 @@ impl Plan {
             float_order: FloatOrder::default(),
             skipping: true,
             rejects: None,
+            has_untrusted_rejects: false,
             digests: false,
             limits: Limits::default(),
             hooks: Hooks::default(),
@@ -191,6 +194,20 @@ impl Plan {
         let mut plan = self.clone();
         plan.steps.push(step);
         plan
+    }
+
+    /// Its inputs, and those of the other tables that it names.
+    pub fn all_inputs(&self) -> Vec<&Input> {
+        let mut inputs = Vec::new();
+        if let Some(files) = self.files() {
+            inputs.extend(&files.inputs);
+        }
+        for step in &self.steps {
+            if let Step::Reference(_, table) = step {
+                inputs.extend(table.all_inputs());
+            }
+        }
+        inputs
     }
 
     /// Its files, unless its rows are in memory.

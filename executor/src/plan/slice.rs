@@ -1,9 +1,6 @@
 //! The share of a file that one part of a split scan reads. Recipes store these fields by name.
 
-use std::{
-    ops::Range,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::{ops::Range, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,8 +24,6 @@ pub struct Identity {
 pub struct Fingerprint {
     /// The hash.
     pub hash: u64,
-    /// When it was taken, since 1970.
-    pub taken: Duration,
 }
 
 impl Identity {
@@ -50,11 +45,10 @@ impl Identity {
         }
     }
 
-    /// With a fingerprint that has this hash, and is taken now.
+    /// With a fingerprint that has this hash.
     pub fn with_fingerprint(self, hash: blake3::Hash) -> Self {
         let fingerprint = Fingerprint {
             hash: short_hash(hash),
-            taken: UNIX_EPOCH.elapsed().unwrap_or_default(),
         };
         Self {
             fingerprint: Some(fingerprint),

@@ -12,7 +12,7 @@ use crate::values::parse_names;
 pub struct ContractFlags {
     /// Hold the rows to a contract, in TOML or as a Frictionless Table Schema
     #[arg(long, value_name = "FILE")]
-    contract: Option<PathBuf>,
+    pub contract: Option<PathBuf>,
     /// A condition that no row may make false, as in 'positive: qty > 0'; may repeat
     #[arg(long = "rule", value_name = "NAME: COND", value_parser = parse_rule)]
     rules: Vec<(String, String)>,

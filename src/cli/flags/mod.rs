@@ -20,6 +20,6 @@ pub use contract::ContractFlags;
 pub use limits::Limits;
 pub use output::Output;
 pub use query::Query;
-pub use records::{Records, is_among};
+pub use records::Records;
 pub use source::{Files, Source, inputs};
 pub use steps::add_references;

@@ -8,7 +8,7 @@ use clap::{
 };
 use tamis::{Format, WriteOptions};
 
-use super::{order::Ordering, records::Records};
+use super::order::Ordering;
 use crate::{
     report,
     values::{parse_character, parse_names},
@@ -23,7 +23,7 @@ pub struct Output {
     /// [default: as the extension says; else a table on a terminal and CSV into a pipe]
     #[arg(long, value_parser = format_parser())]
     format: Option<Format>,
-    /// In CSV, put ' before text that a spreadsheet would run as a formula
+    /// In all CSV that is written, put ' before text that a spreadsheet would run as a formula
     #[arg(long)]
     spreadsheet_safe: bool,
     /// The character between the fields of CSV output, or `tab` or `space`
@@ -56,9 +56,8 @@ impl Output {
             .filter(|path| path.as_os_str() != "-")
     }
 
-    /// Ends the process if the file's name promises a format that is not written, or if two of the
-    /// files to be written are the same file.
-    pub fn validate(&self, records: &Records) {
+    /// Ends the process if the file's name promises a format that is not written.
+    pub fn validate(&self) {
         if !self.partition_by.is_empty() {
             if self.path().is_none() || self.format(false).is_text() {
                 report::refuse(
@@ -73,7 +72,11 @@ impl Output {
         if self.spreadsheet_safe && self.format(false) == Format::Tsv {
             report::refuse("--spreadsheet-safe is for CSV only; name a .csv file");
         }
-        records.validate(self.path());
+    }
+
+    /// Whether all CSV that is written must be safe to open in a spreadsheet.
+    pub fn is_for_spreadsheet(&self) -> bool {
+        self.spreadsheet_safe || self.format == Some(Format::SpreadsheetCsv)
     }
 
     /// The columns of the partitions, if there are to be any.

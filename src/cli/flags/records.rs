@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tamis::MaxRejects;
+use tamis_executor::{io::output::is_stream, plan::Role};
 
 use crate::report;
 
@@ -39,46 +40,24 @@ impl Records {
         self.receipt.is_some() || self.save_recipe.is_some()
     }
 
-    /// Ends the process if two of the files to be written, `output` among them, are the same file.
-    pub fn validate(&self, output: Option<&Path>) {
+    /// Each file that was asked for.
+    pub fn files(&self) -> impl Iterator<Item = (Role, &Path)> {
         let paths = [
-            self.rejects.as_deref(),
-            self.dropped.as_deref(),
-            self.receipt.as_deref(),
-            self.save_recipe.as_deref(),
-            output,
+            (Role::Rejects, &self.rejects),
+            (Role::Dropped, &self.dropped),
+            (Role::Receipt, &self.receipt),
+            (Role::Recipe, &self.save_recipe),
         ];
-        let mut seen = Vec::new();
-        for file in paths.into_iter().flatten().filter_map(resolve_file) {
-            if seen.contains(&file) {
-                report::refuse(
-                    "the output, the rejects, the dropped rows, the receipt and the recipe need a file each",
-                );
-            }
-            seen.push(file);
-        }
+        let paths = paths.into_iter();
+        paths.filter_map(|(role, path)| Some((role, path.as_deref()?)))
     }
 
-    /// Ends the process if the receipt or the recipe would be written over one of `inputs`.
-    pub fn protect_inputs(&self, inputs: &[PathBuf]) {
-        if let Some(path) = &self.dropped {
-            if inputs.iter().any(|input| {
-                input.as_os_str() == "-" || resolve_file(input).is_none() && !input.is_dir()
-            }) {
-                report::refuse("--dropped reads the input twice; save it to a file first");
-            }
-            if is_among(path, inputs) {
-                report::refuse(
-                    "the dropped rows would replace an input file; give them a file of their own",
-                );
-            }
-        }
-        for path in [&self.receipt, &self.save_recipe].into_iter().flatten() {
-            if is_among(path, inputs) {
-                report::refuse(
-                    "a receipt or a recipe would replace an input file; give it a file of its own",
-                );
-            }
+    /// Ends the process if dropped rows are asked for, and one of `inputs` cannot be read twice.
+    pub fn refuse_streams(&self, inputs: &[PathBuf]) {
+        let is_read_once =
+            |input: &PathBuf| input.as_os_str() == "-" || is_stream(input) && !input.is_dir();
+        if self.dropped.is_some() && inputs.iter().any(is_read_once) {
+            report::refuse("--dropped reads the input twice; save it to a file first");
         }
     }
 }
@@ -93,25 +72,4 @@ fn parse_max_rejects(text: &str) -> Result<MaxRejects, &'static str> {
         None => text.parse().ok().map(MaxRejects::Records),
     };
     limit.ok_or("expected a number of records, or a share from 0% to 100%")
-}
-
-/// The full path of a regular file, which need not exist yet. Anything else, such as `/dev/null`,
-/// can be shared, and gives `None`.
-fn resolve_file(path: &Path) -> Option<PathBuf> {
-    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-        return None;
-    }
-    path.canonicalize()
-        .or_else(|_| std::path::absolute(path))
-        .ok()
-}
-
-/// Whether `path` exists and is one of `files`, under any name.
-pub fn is_among(path: &Path, files: &[PathBuf]) -> bool {
-    let Ok(path) = path.canonicalize() else {
-        return false;
-    };
-    files
-        .iter()
-        .any(|file| file.canonicalize().is_ok_and(|file| file == path))
 }

@@ -42,7 +42,7 @@ pub struct Source {
     file_column: Option<String>,
     /// Declare every column, from a file like the one that `tamis schema` prints
     #[arg(long, value_name = "FILE")]
-    schema: Option<PathBuf>,
+    pub schema: Option<PathBuf>,
     /// Declare one column, as in 'zip: String' or 'temp: Float64@degC?'; may repeat
     #[arg(long = "type", value_name = "COL: TYPE")]
     types: Vec<String>,

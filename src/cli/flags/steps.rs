@@ -21,7 +21,7 @@ pub struct Steps {
     conditions: Vec<String>,
     /// Read a condition from a file
     #[arg(long, value_name = "FILE")]
-    where_file: Vec<PathBuf>,
+    pub where_file: Vec<PathBuf>,
     /// Add a column, or replace one: 'speed = distance / hours'; may repeat
     #[arg(long, value_name = "NAME=EXPR", value_parser = parse_assignment, long_help = add_help())]
     add: Vec<Assignment>,
@@ -136,6 +136,8 @@ fn split_reference(argument: &Path) -> (String, &Path) {
     // A path may hold `=` too, as a partition of Parquet does.
     if !argument.exists()
         && let Some((name, path)) = argument.to_str().and_then(|text| text.split_once('='))
+        // So may the query of a URL.
+        && !name.contains("://")
     {
         return (name.into(), Path::new(path));
     }

@@ -35,7 +35,7 @@ pub fn open(
         Err(_) if !files.union && files.file_column.is_none() => return format.open(request),
         Err(error) => return Err(error),
     };
-    let paths = PathColumns::new(files, &inputs);
+    let paths = path_columns(format, request, &inputs)?;
     if files.union {
         return Ok(Box::new(UnionSource::open(
             request, inputs, paths, format_of,
@@ -47,6 +47,17 @@ pub fn open(
     Ok(Box::new(PartitionedSource::open(
         format, request, &inputs, paths,
     )?))
+}
+
+/// The columns of the paths. The first file, which has this `format`, may record their types.
+fn path_columns(
+    format: &dyn InputFormat,
+    request: OpenRequest<'_>,
+    inputs: &[InputFile],
+) -> Result<PathColumns> {
+    PathColumns::new(request.files, inputs, || {
+        format.recorded_keys(&inputs[0], request.context)
+    })
 }
 
 /// Cuts the regular files `inputs` into slices of about `bytes` each. A file of a union is one slice.
@@ -62,7 +73,7 @@ pub fn split(
     format_of: FormatOf,
 ) -> Result<Split> {
     let files = request.files;
-    let paths = PathColumns::new(files, inputs);
+    let paths = path_columns(format, request, inputs)?;
     if files.union {
         let mut source = UnionSource::open(request, inputs.to_vec(), paths, format_of)?;
         source.bind(request.plan)?;

@@ -31,8 +31,17 @@ pub struct PathColumns {
 }
 
 impl PathColumns {
-    /// The columns of `inputs`. A key is missing in a file that has no such folder.
-    pub fn new(files: &Files, inputs: &[InputFile]) -> Self {
+    /// The columns of `inputs`. A key is missing in a file that has no such folder. Its type is
+    /// the declared one, or else the one that `recorded_keys` gives, or else inferred.
+    ///
+    /// # Errors
+    ///
+    /// Those of `recorded_keys`, which is called only if a key is not declared.
+    pub fn new(
+        files: &Files,
+        inputs: &[InputFile],
+        recorded_keys: impl FnOnce() -> Result<Vec<Field>>,
+    ) -> Result<Self> {
         let folders: Vec<Vec<Partition>> = inputs
             .iter()
             .map(|input| folders_of(input, files))
@@ -47,14 +56,19 @@ impl PathColumns {
         };
         let mut seen = HashSet::new();
         keys.retain(|&key| seen.insert(key) && files.file_column.as_deref() != Some(key));
+        let mut recorded = Vec::new();
+        if keys.iter().any(|key| files.declaration(key).is_none()) {
+            recorded = recorded_keys()?;
+        }
         let field_of = |key: &str| {
-            let inferred = infer_field(key, &folders);
+            let own_record = recorded.iter().find(|field| field.name() == key);
             match files.declaration(key) {
                 Some(declared) => {
-                    let is_nullable = declared.is_nullable() || inferred.is_nullable();
+                    let is_nullable =
+                        declared.is_nullable() || has_missing(declared, key, &folders);
                     renamed(declared, key).with_nullable(is_nullable)
                 }
-                None => inferred,
+                None => infer_field(key, own_record, &folders),
             }
         };
         let mut fields: Vec<Field> = keys.into_iter().map(field_of).collect();
@@ -62,10 +76,10 @@ impl PathColumns {
             let has_stream = inputs.iter().any(|input| input.path.is_none());
             fields.push(Field::new(name, DataType::String).with_nullable(has_stream));
         }
-        Self {
+        Ok(Self {
             fields,
             files: files.clone(),
-        }
+        })
     }
 
     /// The place of the column with exactly this name.
@@ -162,7 +176,7 @@ impl PathColumns {
             let text = if self.is_file_column(field) {
                 path.as_deref()
             } else {
-                value_in(&folders, field.name())
+                value_in(&folders, field.name(), field.data_type())
             };
             let constant = match text {
                 Some(text) => decode(text, field.data_type()),
@@ -225,26 +239,49 @@ fn folders_of(input: &InputFile, files: &Files) -> Vec<Partition> {
     folders
 }
 
-/// The value that some folders give to a key. Of several, the innermost one counts.
-fn value_in<'a>(folders: &'a [Partition], key: &str) -> Option<&'a str> {
-    folders
-        .iter()
-        .rfind(|folder| folder.key == key)?
-        .value
-        .as_deref()
+/// The value that some folders give to a key of this type. Of several, the innermost one counts.
+fn value_in<'a>(folders: &'a [Partition], key: &str, data_type: DataType) -> Option<&'a str> {
+    let folder = folders.iter().rfind(|folder| folder.key == key)?;
+    if folder.may_be_missing && data_type != DataType::String {
+        return None;
+    }
+    folder.value.as_deref()
 }
 
-/// The column holds integers or dates if every value is written as one, and otherwise text.
-fn infer_field(key: &str, files: &[Vec<Partition>]) -> Field {
-    let values = files.iter().map(|folders| value_in(folders, key));
-    let is_nullable = values.clone().any(|value| value.is_none());
-    for data_type in [DataType::Int64, DataType::Date] {
-        let mut texts = values.clone().flatten();
-        if texts.all(|text| round_trips(text, data_type)) {
-            return Field::new(key, data_type).with_nullable(is_nullable);
+/// Whether some file has no value for a key that is read as `field`.
+fn has_missing(field: &Field, key: &str, files: &[Vec<Partition>]) -> bool {
+    let mut values = files
+        .iter()
+        .map(|folders| value_in(folders, key, field.data_type()));
+    values.any(|value| value.is_none())
+}
+
+/// The column has the `recorded` type if every value fits that. Otherwise it holds integers or dates
+/// if every value is written as one, and else text.
+fn infer_field(key: &str, recorded: Option<&Field>, files: &[Vec<Partition>]) -> Field {
+    let texts = |data_type| {
+        let values = files.iter();
+        values.filter_map(move |folders| value_in(folders, key, data_type))
+    };
+    let fits = |field: &&Field| {
+        let data_type = field.data_type();
+        texts(data_type).all(|text| decode(text, data_type).is_some())
+    };
+    let is_written_as = |&data_type: &DataType| {
+        let is_only_null = texts(data_type).next().is_none() && texts(DataType::String).count() > 0;
+        !is_only_null && texts(data_type).all(|text| round_trips(text, data_type))
+    };
+    let field = match recorded.filter(fits) {
+        Some(field) => field.clone(),
+        None => {
+            let inferred = [DataType::Int64, DataType::Date]
+                .into_iter()
+                .find(is_written_as);
+            Field::new(key, inferred.unwrap_or(DataType::String))
         }
-    }
-    Field::new(key, DataType::String).with_nullable(is_nullable)
+    };
+    let is_nullable = has_missing(&field, key, files);
+    field.with_nullable(is_nullable)
 }
 
 /// Whether `text` is a value of the type and is written back unchanged. `007` is not.

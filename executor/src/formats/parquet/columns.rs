@@ -28,6 +28,7 @@ use tamis_parser::csv::distinct_names;
 
 use super::{
     error::{Damage, guarded},
+    geo::{self, GEO_KEY},
     logical_types::data_type_of,
     stored_as::StoredAs,
 };
@@ -83,6 +84,8 @@ impl FileColumns {
         let arrow_types = read_arrow_types(metadata);
         let units = read_units(metadata, &arrow_types);
         let int96_resolution = int96_resolution(metadata);
+        let geo =
+            metadata_value(metadata, GEO_KEY).and_then(|json| serde_json::from_str(json).ok());
 
         let mut pending = top_level_nodes(schema);
         let top_level_count = pending.len();
@@ -102,6 +105,9 @@ impl FileColumns {
             };
             column.field =
                 StoredAs::attach(column.field, node.element, arrow_types.get(&node.name));
+            if let Some(geo) = &geo {
+                column.field = geo::attach(column.field, geo);
+            }
             all.push(column);
         }
         Ok(Self {
@@ -134,7 +140,8 @@ impl FileColumns {
     }
 }
 
-fn metadata_value<'a>(metadata: &'a FileMetaData, key: &str) -> Option<&'a str> {
+/// The value of an entry of the key-value metadata.
+pub fn metadata_value<'a>(metadata: &'a FileMetaData, key: &str) -> Option<&'a str> {
     let entries = metadata.key_value_metadata()?;
     let entry = entries.iter().find(|entry| entry.key == key)?;
     entry.value.as_deref()

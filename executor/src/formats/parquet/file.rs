@@ -36,6 +36,7 @@ use self::fetched::{Fetched, FetchedRange};
 use super::{
     columns::FileColumns,
     error::{Damage, guarded},
+    foreign_fields::without_foreign_fields,
     writers::Writer,
 };
 use crate::{
@@ -333,8 +334,13 @@ fn decode_metadata(
     encoded: &[u8],
     options: &ParquetMetaDataOptions,
 ) -> Result<Arc<ParquetMetaData>> {
-    let metadata =
-        guarded(|| ParquetMetaDataReader::decode_metadata_with_options(encoded, Some(options)))?;
+    let decode = |footer: &[u8]| {
+        guarded(|| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(options)))
+    };
+    let metadata = decode(encoded).or_else(|error| match without_foreign_fields(encoded) {
+        Ok(mended) => decode(&mended).map_err(|_| error),
+        Err(_) => Err(error),
+    })?;
     check_row_groups(&metadata)?;
     Ok(Arc::new(metadata))
 }

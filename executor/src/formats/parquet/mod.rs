@@ -22,13 +22,19 @@
 //! - `nested`, `nested_pages` and `nested_types`: read lists, maps and structs through the crate's
 //!   Arrow reader.
 //! - `chunk`, `page_header` and `codecs`: read the raw pages of a column chunk within the budget.
+//! - `thrift`: the serialisation of headers and footers.
 //! - `file`, `columns` and `logical_types`: the footer, and the columns that it describes.
 //! - `writers`: the programs whose statistics cannot be trusted.
 //! - `stored_as`: what a file says about a column beyond its type, for the writer.
+//! - `geo`: the part of GeoParquet's metadata that stays true in a copy.
+//! - `partition_keys`: the types of the keys of the folders that a file was written into.
+//! - `append`: checks that new partitions fit their folder.
+//! - `foreign_fields`: mends a footer whose writer has added fields of its own.
 //! - `allocator`: keeps freed pages and row groups for reuse.
 //! - `write`: Parquet as an output format.
 
 mod allocator;
+mod append;
 mod batch;
 mod chunk;
 mod codecs;
@@ -39,7 +45,9 @@ mod encodings;
 mod error;
 mod file;
 mod flat;
+mod foreign_fields;
 mod gather;
+mod geo;
 mod leaf;
 mod logical_types;
 mod nested;
@@ -48,6 +56,7 @@ mod nested_types;
 mod page;
 mod page_header;
 mod partial_dictionary;
+mod partition_keys;
 mod pruning;
 mod queue;
 mod row_group;
@@ -55,10 +64,13 @@ mod scan;
 mod source;
 mod source_schema;
 mod stored_as;
+mod thrift;
 mod values;
 mod write;
 mod writers;
 
+pub use append::Addition;
+pub use partition_keys::recorded_keys;
 pub use source::ParquetSource;
 pub use source_schema::stores_alike;
 pub use write::ParquetOutput;

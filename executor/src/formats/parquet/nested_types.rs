@@ -99,7 +99,8 @@ fn next_is_int96(leaves: &mut Leaves<'_>) -> bool {
         .is_some_and(|leaf| leaf.physical_type() == ParquetType::INT96)
 }
 
-fn members_of(entries: &FieldRef) -> &[FieldRef] {
+/// The key and the value of the entries of a map.
+pub fn members_of(entries: &FieldRef) -> &[FieldRef] {
     match entries.data_type() {
         ArrowType::Struct(members) => members,
         _ => &[],

@@ -1,37 +1,16 @@
 //! Parses the header that comes before each page, a struct in Thrift's compact protocol.
 //!
-//! A field starts with one byte that holds the step from the previous field's id and the field's
-//! type. An integer follows as a zigzag varint, and a zero byte ends a struct. For example,
-//! `15 00 15 c8 01` gives field 1 the value 0, which marks a data page, and field 2 the value 100.
-//!
 //! **Fields that are not needed are skipped by their type**, so newer writers may add any.
 
 use parquet::basic::Encoding;
 
-use super::{encodings, error::Damage};
+use super::{
+    error::Damage,
+    thrift::{FALSE, I32, MAX_DEPTH, STRUCT, TRUE, read_field_header, read_zigzag, skip_value},
+};
 
 /// [`Damage::TruncatedPage`] means that more bytes may complete the header.
 type Result<T> = std::result::Result<T, Damage>;
-
-/// The types of Thrift's compact protocol. A Boolean field has its value in its type.
-const STOP: u8 = 0;
-const TRUE: u8 = 1;
-const FALSE: u8 = 2;
-const BYTE: u8 = 3;
-const I16: u8 = 4;
-const I32: u8 = 5;
-const I64: u8 = 6;
-const DOUBLE: u8 = 7;
-const BINARY: u8 = 8;
-const LIST: u8 = 9;
-const SET: u8 = 10;
-const STRUCT: u8 = 12;
-
-/// A list of this length or more gives its length in a varint of its own.
-const LONG_LIST: u8 = 15;
-
-/// No header nests this deeply, and the limit keeps a damaged one from overflowing the stack.
-const MAX_DEPTH: usize = 16;
 
 /// No field that is needed has a higher id.
 const MAX_FIELD_ID: usize = 8;
@@ -86,7 +65,7 @@ impl PageHeader {
     /// Parses a header, and moves `data` past it.
     pub fn parse(data: &mut &[u8]) -> Result<Self> {
         let mut structs = [Integers::default(); MAX_FIELD_ID + 1];
-        let outer = read_struct(data, MAX_DEPTH, &mut structs)?;
+        let outer = read_struct(data, &mut structs)?;
         let mut header = Self {
             kind: PageKind::Other,
             decompressed_bytes: outer.count(2)? as usize,
@@ -165,30 +144,20 @@ impl Integers {
 }
 
 /// Reads a struct. Each struct inside it goes to the place of its id in `inner`, if there is one.
-fn read_struct(data: &mut &[u8], max_depth: usize, inner: &mut [Integers]) -> Result<Integers> {
-    let max_depth = max_depth.checked_sub(1).ok_or(Damage::NoPageHeader)?;
+fn read_struct(data: &mut &[u8], inner: &mut [Integers]) -> Result<Integers> {
     let mut integers = Integers::default();
-    let mut id = 0usize;
-    loop {
-        let byte = take(data, 1)?[0];
-        let field_type = byte & 0x0f;
-        if field_type == STOP {
-            return Ok(integers);
-        }
-        id = match byte >> 4 {
-            0 => read_zigzag(data)? as usize,
-            step => id.saturating_add(step.into()),
-        };
+    let mut id = 0;
+    while let Some(field_type) = read_field_header(data, &mut id)? {
         let value = match field_type {
             TRUE => 1,
             FALSE => 0,
             I32 => read_zigzag(data)? as i32,
             STRUCT if id < inner.len() => {
-                inner[id] = read_struct(data, max_depth, &mut [])?;
+                inner[id] = read_struct(data, &mut [])?;
                 continue;
             }
             _ => {
-                skip_value(data, field_type, max_depth)?;
+                skip_value(data, field_type, MAX_DEPTH)?;
                 continue;
             }
         };
@@ -196,38 +165,5 @@ fn read_struct(data: &mut &[u8], max_depth: usize, inner: &mut [Integers]) -> Re
             *slot = Some(value);
         }
     }
-}
-
-/// Each value takes at least one byte, so a damaged length cannot make this loop for long.
-fn skip_value(data: &mut &[u8], value_type: u8, max_depth: usize) -> Result<()> {
-    let max_depth = max_depth.checked_sub(1).ok_or(Damage::NoPageHeader)?;
-    let len = match value_type {
-        TRUE | FALSE | BYTE => 1,
-        DOUBLE => size_of::<f64>(),
-        BINARY => usize::try_from(read_varint(data)?).unwrap_or(usize::MAX),
-        I16 | I32 | I64 => return read_varint(data).map(drop),
-        STRUCT => return read_struct(data, max_depth, &mut []).map(drop),
-        LIST | SET => {
-            let byte = take(data, 1)?[0];
-            let count = match byte >> 4 {
-                LONG_LIST => read_varint(data)?,
-                short => short.into(),
-            };
-            return (0..count).try_for_each(|_| skip_value(data, byte & 0x0f, max_depth));
-        }
-        _ => return Err(Damage::NoPageHeader),
-    };
-    take(data, len).map(drop)
-}
-
-fn take<'a>(data: &mut &'a [u8], len: usize) -> Result<&'a [u8]> {
-    data.split_off(..len).ok_or(Damage::TruncatedPage)
-}
-
-fn read_varint(data: &mut &[u8]) -> Result<u64> {
-    encodings::read_varint(data).map_err(|_| Damage::TruncatedPage)
-}
-
-fn read_zigzag(data: &mut &[u8]) -> Result<i64> {
-    encodings::read_zigzag(data).map_err(|_| Damage::TruncatedPage)
+    Ok(integers)
 }

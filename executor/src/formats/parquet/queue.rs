@@ -166,6 +166,7 @@ impl<'a> RowGroupQueue<'a> {
             path: input.path.clone(),
             bytes: file.bytes.size(),
             blake3,
+            ..InputFacts::default()
         });
         counts.bytes_read += file.footer_bytes;
 

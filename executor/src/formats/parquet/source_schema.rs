@@ -22,6 +22,7 @@ use super::{
     columns::{FileColumn, Layout},
     error::{Damage, Mismatch, WrongDeclaration},
     file::{FileReader, ParquetFile},
+    geo,
     nested::int96_unit,
     nested_types::{TypeRules, is_convertible},
     stored_as::StoredAs,
@@ -53,7 +54,10 @@ pub fn source_columns(
     let has_more_files = inputs.len() > 1 || files.union;
     let source_field = |column: &FileColumn| {
         let is_nullable = column.field.is_nullable() || has_more_files;
-        let field = column.field.clone().with_nullable(is_nullable);
+        let mut field = column.field.clone().with_nullable(is_nullable);
+        if has_more_files {
+            field = geo::for_many_files(field);
+        }
         let (Layout::Nested { leaves, .. }, Some(stored)) =
             (&column.layout, carried(&column.field))
         else {
@@ -128,7 +132,9 @@ fn apply_declaration(
     }
     let is_nullable = declared.is_nullable() || field.is_nullable();
     // A declaration cannot spell the Arrow type that a nested field carries.
-    let chosen = if declared.data_type() == DataType::Nested {
+    // Nor can it spell what bytes stand for, such as the coordinates of shapes.
+    let is_same_binary = [declared, field].map(Field::data_type) == [DataType::Binary; 2];
+    let chosen = if declared.data_type() == DataType::Nested || is_same_binary {
         field.clone()
     } else {
         declared.clone()

@@ -14,6 +14,7 @@ use tamis_core::{
 };
 use tamis_units::Unit;
 
+use super::geo;
 use crate::formats::arrow::with_stated_type;
 
 /// How an input file stored a column.
@@ -57,6 +58,9 @@ impl StoredAs {
     /// Whether two files may share a column. They may not if its bytes are decimals of different
     /// scales, or shapes in different coordinates, since the output could state only one of these.
     pub fn bytes_mean_the_same(first: &Field, second: &Field) -> bool {
+        if !geo::means_the_same(first, second) {
+            return false;
+        }
         match (Self::of(first), Self::of(second)) {
             (Some(first), Some(second)) => first.parameters() == second.parameters(),
             _ => true,

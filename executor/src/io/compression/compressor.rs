@@ -17,7 +17,10 @@ use tamis_core::{
 };
 use zstd::zstd_safe;
 
-use super::kind::Compression;
+use super::{
+    ending::{MORE_FRAMES_MARK, zstd_header_len},
+    kind::Compression,
+};
 use crate::runtime::{
     background::{Background, Job},
     context::Context,
@@ -76,7 +79,7 @@ impl<W: Write> Compressor<W> {
     pub fn finish(mut self) -> Result<W> {
         if let Some(compression) = self.compression {
             // Even without text there must be a frame.
-            self.start_block(compression);
+            self.start_block(compression, true);
             self.write_blocks(0)?;
         }
         if self.compression == Some(Compression::Gzip) {
@@ -88,12 +91,12 @@ impl<W: Write> Compressor<W> {
         Ok(self.out)
     }
 
-    fn start_block(&mut self, compression: Compression) {
+    fn start_block(&mut self, compression: Compression, is_last: bool) {
         let budget = self.text.budget().clone();
         let text = mem::replace(&mut self.text, Buffer::new(&budget));
         let job = self.background.start(move || match compression {
             Compression::Gzip => deflate(&text, &budget),
-            Compression::Zstd => zstd_frame(&text, &budget),
+            Compression::Zstd => zstd_frame(&text, is_last, &budget),
         });
         self.jobs.push_back(job);
     }
@@ -112,7 +115,7 @@ impl<W: Write> Compressor<W> {
 
     fn add_text(&mut self, text: &[u8], compression: Compression) -> Result<usize> {
         if self.text.len() == self.plan.block_bytes {
-            self.start_block(compression);
+            self.start_block(compression, false);
             // With one thread, the block is compressed already.
             let max_left = if self.plan.threads > 1 {
                 self.plan.threads
@@ -158,12 +161,16 @@ fn deflate(text: &[u8], budget: &Budget) -> Result<CompressedBlock> {
     Ok(CompressedBlock { bytes, crc })
 }
 
-fn zstd_frame(text: &[u8], budget: &Budget) -> Result<CompressedBlock> {
+fn zstd_frame(text: &[u8], is_last: bool, budget: &Budget) -> Result<CompressedBlock> {
     let _encoder = budget.charge(ZSTD_ENCODER_BYTES)?;
     let mut encoder = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
     encoder.include_checksum(true)?;
     let mut bytes = Buffer::new(budget);
-    encoder.compress_to_buffer(text, bytes.room(zstd_safe::compress_bound(text.len()))?)?;
+    let frame = bytes.room(zstd_safe::compress_bound(text.len()) + MORE_FRAMES_MARK.len())?;
+    encoder.compress_to_buffer(text, frame)?;
+    if !is_last && let Some(blocks_start) = zstd_header_len(frame) {
+        frame.splice(blocks_start..blocks_start, MORE_FRAMES_MARK);
+    }
     Ok(CompressedBlock {
         bytes,
         crc: Crc::new(),

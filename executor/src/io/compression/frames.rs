@@ -15,7 +15,10 @@ use tamis_core::{
 };
 use zstd::zstd_safe;
 
-use super::kind::{Compression, START_BYTES, skippable_len};
+use super::{
+    ending::{bgzf_block_len, promises_more},
+    kind::{Compression, START_BYTES, skippable_len},
+};
 use crate::io::{bytes::Stream, error::InputError};
 
 /// What a zstd decoder allocates besides its window, rounded up.
@@ -32,6 +35,10 @@ pub struct Lookahead {
     buffer: Buffer<u8>,
     unread: Range<usize>,
     read_bytes: usize,
+    /// Whether its end is that of the file.
+    is_whole_file: bool,
+    /// Whether the latest frame promises another.
+    awaits_frame: bool,
 }
 
 impl Lookahead {
@@ -42,22 +49,43 @@ impl Lookahead {
             buffer: Buffer::new(budget),
             unread: 0..0,
             read_bytes,
+            is_whole_file: true,
+            awaits_frame: false,
         }
     }
 
-    /// Reads bytes that are in memory.
+    /// Reads some frames that are in memory.
     pub fn of_buffer(buffer: Buffer<u8>) -> Self {
         Self {
             raw: None,
             unread: 0..buffer.len(),
             buffer,
             read_bytes: 0,
+            is_whole_file: false,
+            awaits_frame: false,
         }
     }
 
     /// The budget to which it is charged.
     pub fn budget(&self) -> &Budget {
         self.buffer.budget()
+    }
+
+    /// Notes whether the frame that starts here promises another.
+    pub fn note_frame(&mut self, compression: Compression) -> Result<()> {
+        let start = self.peek(START_BYTES)?;
+        if skippable_len(start).is_none() {
+            self.awaits_frame = promises_more(compression, start);
+        }
+        Ok(())
+    }
+
+    /// Fails if the file may not end after the latest frame.
+    fn check_end(&self) -> Result<()> {
+        if self.is_whole_file && self.awaits_frame {
+            return Err(InputError::LastFrameMissing.into());
+        }
+        Ok(())
     }
 
     /// The next bytes. There are at least `min_bytes`, unless the input ends first.
@@ -155,8 +183,10 @@ impl Read for FrameReader {
 
 fn begin_gzip(mut input: Lookahead) -> Result<Option<State>> {
     if input.peek(1)?.first().is_some_and(|&byte| byte != 0) {
+        input.note_frame(Compression::Gzip)?;
         return Ok(Some(State::Gzip(Box::new(GzDecoder::new(input)))));
     }
+    input.check_end()?;
     // Tapes and some archivers pad a file with zeros.
     loop {
         let padding = input.peek(1)?;
@@ -179,9 +209,11 @@ fn begin_zstd(mut input: Lookahead) -> Result<Option<State>> {
     }
     let start = input.peek(START_BYTES)?;
     if start.is_empty() {
+        input.check_end()?;
         return Ok(None);
     }
     let window_log = zstd_window_log(start);
+    input.note_frame(Compression::Zstd)?;
     let window = input
         .budget()
         .charge(ZSTD_DECODER_BYTES + (1 << window_log))?;
@@ -219,23 +251,14 @@ pub fn short_frame_len(
     max_bytes: usize,
 ) -> Result<Option<usize>> {
     match compression {
-        Compression::Gzip => bgzf_block_len(input),
+        Compression::Gzip => gzip_member_len(input),
         Compression::Zstd => zstd_frame_len(input, max_bytes),
     }
 }
 
-/// BGZF is gzip whose members state their length, less one, in an extra field named `BC`.
-fn bgzf_block_len(input: &mut Lookahead) -> Result<Option<usize>> {
-    const HEADER: &[u8] = b"\x1f\x8b\x08\x04";
-    const EXTRA_FIELD: &[u8] = b"\x06\0BC\x02\0";
-    const EXTRA_FIELD_START: usize = 10;
-    let start = input.peek(START_BYTES)?;
-    let extra = start.get(EXTRA_FIELD_START..).unwrap_or_default();
-    let len = match extra.strip_prefix(EXTRA_FIELD) {
-        Some(&[low, high, ..]) if start.starts_with(HEADER) => {
-            usize::from(u16::from_le_bytes([low, high])) + 1
-        }
-        _ => return Ok(None),
+fn gzip_member_len(input: &mut Lookahead) -> Result<Option<usize>> {
+    let Some(len) = bgzf_block_len(input.peek(START_BYTES)?) else {
+        return Ok(None);
     };
     Ok((input.peek(len)?.len() >= len).then_some(len))
 }

@@ -1,7 +1,9 @@
 //! Recognises a compression: that of an input by its first bytes, and that of an output by its name.
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
-const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
+
+/// The first bytes of a zstd frame.
+pub const ZSTD_MAGIC: &[u8] = &[0x28, 0xb5, 0x2f, 0xfd];
 
 /// Enough for any magic number, and for the header of a zstd frame or of a BGZF block.
 pub const START_BYTES: usize = 18;
@@ -30,8 +32,8 @@ impl Compression {
     /// The compression that an extension in lower case calls for.
     pub fn of_extension(extension: &str) -> Option<Self> {
         match extension {
-            "gz" => Some(Self::Gzip),
-            "zst" => Some(Self::Zstd),
+            "gz" | "gzip" => Some(Self::Gzip),
+            "zst" | "zstd" => Some(Self::Zstd),
             _ => None,
         }
     }

@@ -5,10 +5,12 @@
 //!
 //! - `kind`: tells the two apart.
 //! - `frames`: finds frames, and decompresses one after another.
+//! - `ending`: tells from a frame that it cannot be the last.
 //! - `parallel`: decompresses beside the workers, several frames at once where it can.
 //! - `compressor`: compresses output, several blocks at once.
 
 mod compressor;
+mod ending;
 mod frames;
 mod kind;
 mod parallel;

@@ -107,6 +107,7 @@ impl ParallelReader {
                 && let Some(len) =
                     short_frame_len(self.compression, &mut input, self.plan.frame_bytes)?
             {
+                input.note_frame(self.compression)?;
                 frames.extend(&input.peek(len)?[..len])?;
                 input.consume(len);
             }

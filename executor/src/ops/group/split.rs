@@ -5,7 +5,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::Weak,
 };
 
 use tamis_core::{Result, budget::Budget, value::Value};
@@ -14,7 +14,7 @@ use super::groups::Groups;
 use crate::{
     formats::{Format, write},
     io::folder::{OlderFiles, OutputFolder},
-    plan::Cancellation,
+    plan::{Hooks, Role},
 };
 
 /// At four bytes each, this many characters leave room for a suffix in a name of 255 bytes.
@@ -28,12 +28,7 @@ const DEVICE_NAMES: [&str; 6] = ["con", "prn", "aux", "nul", "com", "lpt"];
 
 impl Groups {
     /// Writes each group to a file named after its key, in a folder that must be new or empty.
-    pub fn split(
-        &self,
-        folder: &Path,
-        format: Format,
-        cancel: Option<Arc<Cancellation>>,
-    ) -> Result<()> {
+    pub fn split(&self, folder: &Path, format: Format, hooks: &Hooks) -> Result<()> {
         let folder = OutputFolder::create(folder, OlderFiles::Refuse)?;
         let staging = folder.staging();
         let mut rows_of = self.ranges(&Budget::unlimited());
@@ -41,10 +36,13 @@ impl Groups {
             let (key, items) = self.group(rows_of(number)?)?;
             let path = path_for_group(&staging, &key, number, format);
             let mut plan = items.plan();
-            plan.hooks.cancel = cancel.clone();
+            plan.hooks.cancel = hooks.cancel.clone();
+            // The folder waits for the transaction, so its files need not.
+            plan.hooks.transaction = Weak::new();
             write::to_file(&plan, format, &path)?;
         }
-        folder.finish()
+        let transaction = hooks.transaction.upgrade().unwrap_or_default();
+        transaction.add(Role::Output, Box::new(folder))
     }
 }
 

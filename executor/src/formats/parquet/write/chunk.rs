@@ -1,7 +1,8 @@
 //! Encodes one leaf of one row group as a column chunk.
 //!
-//! All its values are known beforehand, so the smallest of a dictionary, differences and plain
-//! values is chosen once for the whole chunk. **A page must start with a row**, since the page index
+//! All its values are known beforehand, so the smaller of a dictionary and plain values is chosen
+//! once for the whole chunk. No other encoding is written, because not every common reader gets
+//! those right. **A page must start with a row**, since the page index
 //! finds pages by their rows.
 
 use std::ops::Range;
@@ -15,9 +16,7 @@ use tamis_core::{
 
 use super::{
     dictionary::{Dictionary, MAX_ENTRIES},
-    encodings::{
-        bit_width, estimate_delta_bytes, max_delta_bytes, max_hybrid_bytes, put_delta, put_hybrid,
-    },
+    encodings::{bit_width, max_hybrid_bytes, put_hybrid},
     error::Unwritable,
     leaf::{Order, Storage},
     statistics::{PageStatistics, chunk_statistics, column_index},
@@ -35,7 +34,7 @@ const SNAPPY_BYTES: usize = 40 << 10;
 /// What is kept about a page until its chunk is in the footer: its place, counts and bounds.
 const PAGE_FACTS_BYTES: usize = 256;
 
-/// A dictionary is the quickest to read and to test, so it may be larger than the other encodings
+/// A dictionary is the quickest to read and to test, so it may be larger than plain values
 /// by one part in this many.
 const DICTIONARY_ALLOWANCE: usize = 16;
 
@@ -46,8 +45,6 @@ pub enum Encoding {
     Plain = 0,
     /// The hybrid of runs and bit-packing, for levels.
     Rle = 3,
-    /// `DELTA_BINARY_PACKED`
-    Delta = 5,
     /// `RLE_DICTIONARY`
     Dictionary = 8,
 }
@@ -207,7 +204,7 @@ impl ChunkEncoder {
                 self.put_indices(indices, dictionary.index_width())?;
                 T::bounds(&dictionary.distinct(indices)?, stored.order())
             } else {
-                self.put_values(page_values, encoding, stored.storage)?;
+                self.put_plain(page_values, stored.storage)?;
                 let order = stored.order();
                 dispatch!(self.level, |_| T::bounds(page_values, order))
             };
@@ -247,14 +244,8 @@ impl ChunkEncoder {
         if storage == Storage::Bool || plain_bytes == 0 {
             return Ok((Encoding::Plain, None));
         }
-        let as_differences = T::as_words(values)
-            .and_then(|words| dispatch!(self.level, |_| delta_bytes(words, storage)));
-        let (encoding, bytes) = match as_differences {
-            Some(delta_bytes) if delta_bytes < plain_bytes => (Encoding::Delta, delta_bytes),
-            _ => (Encoding::Plain, plain_bytes),
-        };
         // With more entries, the indices alone would be larger, or the dictionary would be too long.
-        let bits_per_value = (8 * bytes)
+        let bits_per_value = (8 * plain_bytes)
             .div_ceil(values.len())
             .min(MAX_ENTRIES.ilog2() as usize);
         let max_entries = (1 << bits_per_value)
@@ -264,11 +255,11 @@ impl ChunkEncoder {
         if let Some(dictionary) = Dictionary::build(values, max_entries, budget)? {
             let index_bytes = values.len() * dictionary.index_width() / 8;
             let entry_bytes = T::plain_bytes(&dictionary.entries, storage);
-            if index_bytes + entry_bytes <= bytes + bytes / DICTIONARY_ALLOWANCE {
+            if index_bytes + entry_bytes <= plain_bytes + plain_bytes / DICTIONARY_ALLOWANCE {
                 return Ok((Encoding::Dictionary, Some(dictionary)));
             }
         }
-        Ok((encoding, None))
+        Ok((Encoding::Plain, None))
     }
 
     /// Levels are stored after their length, and not at all if they can only be zero.
@@ -294,28 +285,14 @@ impl ChunkEncoder {
         Ok(())
     }
 
-    fn put_values<T: Value>(
-        &mut self,
-        values: &[T],
-        encoding: Encoding,
-        storage: Storage,
-    ) -> Result<()> {
-        match (encoding, T::as_words(values)) {
-            (Encoding::Delta, Some(words)) => {
-                let page = self.page.room(max_delta_bytes(words.len()))?;
-                dispatch!(self.level, |_| put_delta(words, page));
-            }
-            _ => T::put_plain(
-                values,
-                storage,
-                self.page.room(T::plain_bytes(values, storage))?,
-            ),
-        }
+    fn put_plain<T: Value>(&mut self, values: &[T], storage: Storage) -> Result<()> {
+        let page = self.page.room(T::plain_bytes(values, storage))?;
+        T::put_plain(values, storage, page);
         Ok(())
     }
 
     fn add_dictionary_page<T: Value>(&mut self, entries: &[T], storage: Storage) -> Result<u64> {
-        self.put_values(entries, Encoding::Plain, storage)?;
+        self.put_plain(entries, storage)?;
         self.end_page(PageType::Dictionary, |header| {
             header.nested(7, |dictionary_header| {
                 dictionary_header.i32(1, entries.len() as i32); // num_values
@@ -366,19 +343,6 @@ impl ChunkEncoder {
 /// A length as the metadata holds it.
 pub fn stored_len(len: usize) -> Result<i32> {
     Ok(len.try_into().map_err(|_| Unwritable::TooLong)?)
-}
-
-/// About how large the words would be as differences. `None` unless they are integers that lie so
-/// close together that no reader's arithmetic can overflow.
-#[inline(always)]
-fn delta_bytes(words: &[i64], storage: Storage) -> Option<usize> {
-    let (max_value, max_spread) = match storage {
-        Storage::Int32 => (i32::MAX.into(), 1 << 30),
-        Storage::Int64 => (i64::MAX, 1 << 62),
-        _ => return None,
-    };
-    let [min, max] = i64::bounds(words, Order::Signed)?;
-    (max <= max_value && max.abs_diff(min) < max_spread).then(|| estimate_delta_bytes(words))
 }
 
 #[inline(always)]

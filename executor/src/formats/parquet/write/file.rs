@@ -20,7 +20,11 @@ use super::{
     values::LeafValues,
 };
 use crate::{
-    formats::{arrow::to_array, format::BlockWriter, parquet::allocator::raise_trim_threshold},
+    formats::{
+        arrow::to_array,
+        format::BlockWriter,
+        parquet::{allocator::raise_trim_threshold, partition_keys::PARTITION_KEY},
+    },
     runtime::{
         background::{Background, Job},
         context::Context,
@@ -66,6 +70,8 @@ pub struct FileWriter {
     threads: usize,
     background: Background,
     footer: Footer,
+    /// The key-value metadata.
+    metadata: Vec<(&'static str, String)>,
     has_begun: bool,
 }
 
@@ -99,7 +105,8 @@ impl FileWriter {
     pub fn new(schema: &Schema, context: &Arc<Context>) -> Result<Self> {
         let budget = &context.budget;
         let mut charge = budget.charge(BYTES_PER_LEAF * schema.fields().len())?;
-        let schema = FileSchema::new(schema)?;
+        let mut schema = FileSchema::new(schema)?;
+        let metadata = mem::take(&mut schema.metadata);
         let leaf_count = schema.leaves.len();
         charge.resize(BYTES_PER_LEAF * leaf_count)?;
         let max_group_bytes = Share::OUTPUT_GROUP.of(budget).min(MAX_GROUP_BYTES);
@@ -120,6 +127,7 @@ impl FileWriter {
             threads,
             background: Background::new(threads),
             footer: Footer::new(context),
+            metadata,
             has_begun: false,
         })
     }
@@ -211,11 +219,15 @@ impl BlockWriter for FileWriter {
         self.write_jobs(out, Job::is_done)
     }
 
+    fn record_keys(&mut self, keys: &Schema) {
+        self.metadata.push((PARTITION_KEY, keys.to_string()));
+    }
+
     fn finish(mut self: Box<Self>, out: &mut dyn Write) -> Result<()> {
         self.end_group(out)?;
         self.write_jobs(out, |_| true)?;
         self.begin(out)?;
-        self.footer.write(&self.shared.schema, out)
+        self.footer.write(&self.shared.schema, &self.metadata, out)
     }
 }
 

@@ -116,7 +116,12 @@ impl Footer {
     }
 
     /// Writes all that follows the last row group.
-    pub fn write(&self, schema: &FileSchema, out: &mut dyn Write) -> Result<()> {
+    pub fn write(
+        &self,
+        schema: &FileSchema,
+        metadata: &[(&str, String)],
+        out: &mut dyn Write,
+    ) -> Result<()> {
         let mut out = BufWriter::new(out);
         let mut column_index_at = self.group.end;
         let mut offset_index_at =
@@ -157,7 +162,7 @@ impl Footer {
             fields.i64(6, group.end - group.start); // total_compressed_size
             fields.end();
         }
-        end_file_metadata(schema, &mut pending);
+        end_file_metadata(schema, metadata, &mut pending);
         send(&mut pending)?;
         out.write_all(&stored_len(footer_len)?.to_le_bytes())?;
         out.write_all(MAGIC)?;
@@ -177,11 +182,11 @@ impl Footer {
 }
 
 /// The `FileMetaData` after its last row group.
-fn end_file_metadata(schema: &FileSchema, out: &mut Vec<u8>) {
+fn end_file_metadata(schema: &FileSchema, metadata: &[(&str, String)], out: &mut Vec<u8>) {
     const TYPE_DEFINED_ORDER: u8 = 1;
     let mut fields = Fields::after(4, out);
-    if !schema.metadata.is_empty() {
-        fields.list(5, Kind::Struct, &schema.metadata, |out, (key, value)| {
+    if !metadata.is_empty() {
+        fields.list(5, Kind::Struct, metadata, |out, (key, value)| {
             put_struct(out, |entry| {
                 entry.binary(1, key);
                 entry.binary(2, value);

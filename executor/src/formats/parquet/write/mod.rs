@@ -33,3 +33,4 @@ mod value;
 mod values;
 
 pub use format::ParquetOutput;
+pub use schema::decoded;

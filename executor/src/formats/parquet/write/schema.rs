@@ -27,6 +27,7 @@ use crate::formats::{
     arrow::{Original, from_arrow, schema_to_arrow},
     parquet::{
         columns::UNITS_KEY,
+        geo,
         stored_as::{StoredAs, has_duration_or_zone},
     },
 };
@@ -180,6 +181,7 @@ impl FileSchema {
         }
         file.metadata.extend(units_metadata(schema));
         file.metadata.extend(arrow_metadata(schema, &arrow));
+        file.metadata.extend(geo::metadata(schema));
         Ok(file)
     }
 
