@@ -336,6 +336,9 @@ fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
     let left = session.scan(&[args.left], &args.query)?;
     let right = session.scan(&[args.right], &args.query)?;
     let alignment = left.align(&right, parse_names(&args.key.by))?;
+    if let Some(warning) = alignment.warning() {
+        session.warn(warning);
+    }
     let rows = if args.changed {
         alignment.changes()?
     } else {

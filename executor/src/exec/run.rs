@@ -231,6 +231,7 @@ impl Request<'_> {
         let Self { context, plan, .. } = self;
         let columns = binding.source.schema.fields().len();
         let _descriptions = context.budget.charge(description_bytes(columns))?;
+        let _patterns = context.budget.charge(binding.scope.regexes.bytes())?;
         let rejects = match &plan.rejects {
             Some(path) if !self.options.takes_faults => {
                 Some(self.formats.create_rejects(path, plan, context)?)
