@@ -51,6 +51,11 @@ pub trait Cause: std::error::Error + Send + Sync + 'static {
         None
     }
 
+    /// All such columns, for an error that blames several.
+    fn unitless_columns(&self) -> Vec<&str> {
+        Vec::from_iter(self.unitless_column())
+    }
+
     /// A report of it, to which a place can be added.
     fn report(self) -> Box<Report>
     where

@@ -4,7 +4,7 @@
 //! one in another unit of the same quantity**, or metres would be compared with kilometres as if
 //! both were bare numbers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tamis_core::{ErrorKind, Result, error::Cause, hint::Hint, name::Name, schema::Field};
 use tamis_units::{Conversion, Unit};
@@ -12,26 +12,23 @@ use tamis_vm::{computed::ComputedColumn, error::declare_unit_hint};
 
 use super::Binding;
 
-/// A column must take the unit that is offered for it. Its source does that, and binds again.
+/// Some columns must take the units that are offered for them. Their source does that, and binds
+/// again. There is at least one.
 #[derive(Debug, thiserror::Error)]
-#[error("{} has no unit, and meets {}, which is in {unit}", Name(.column.name()), Name(.other))]
-struct UnitNeeded {
-    column: Field,
-    other: String,
-    unit: Unit,
-}
+#[error("{} needs its unit, because it meets a column in another", Name(.0[0].name()))]
+struct UnitsNeeded(Vec<Field>);
 
-impl Cause for UnitNeeded {
+impl Cause for UnitsNeeded {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Condition
     }
 
     fn hint(&self) -> Option<Hint> {
-        Some(declare_unit_hint(&self.column))
+        Some(declare_unit_hint(&self.0[0]))
     }
 
-    fn unitless_column(&self) -> Option<&str> {
-        Some(self.column.name())
+    fn unitless_columns(&self) -> Vec<&str> {
+        self.0.iter().map(Field::name).collect()
     }
 }
 
@@ -48,10 +45,23 @@ impl Binding {
             .chain(self.computed.values().map(ComputedColumn::conditions));
         let tests = programs.flat_map(|program| program.kernels());
         let formulas = self.computed.values().map(ComputedColumn::columns);
+        // All are named at once, since the plan may not bind while only some have their units.
+        let mut needed = BTreeSet::new();
         for columns in tests.map(|kernel| kernel.test.columns()).chain(formulas) {
-            self.check_units_of(columns)?;
+            needed.extend(
+                columns
+                    .iter()
+                    .filter(|&&column| self.needs_unit(column, columns)),
+            );
         }
-        Ok(self)
+        if needed.is_empty() {
+            return Ok(self);
+        }
+        let fields = self.scope.source.fields();
+        let needed = needed
+            .into_iter()
+            .map(|&column: &usize| fields[column].clone());
+        Err(UnitsNeeded(needed.collect()).into())
     }
 
     /// The unit that a column has, or else the one that is offered for it.
@@ -60,27 +70,15 @@ impl Binding {
         self.schema.fields()[column].unit().or(offered)
     }
 
-    /// Checks the columns of the source that one test or one formula reads.
-    fn check_units_of(&self, columns: &[usize]) -> Result<()> {
-        let fields = self.scope.source.fields();
-        for &column in columns {
-            let (None, Some(own)) = (fields[column].unit(), self.possible_unit(column)) else {
-                continue;
-            };
-            for &other in columns {
-                if let Some(unit) = self.possible_unit(other)
-                    && unit != own
-                    && Conversion::between(own, unit).is_ok()
-                {
-                    let cause = UnitNeeded {
-                        column: fields[column].clone(),
-                        other: fields[other].name().into(),
-                        unit: unit.clone(),
-                    };
-                    return Err(cause.into());
-                }
-            }
-        }
-        Ok(())
+    /// Whether a column needs its offered unit, among the columns that one test or formula reads.
+    fn needs_unit(&self, column: usize, others: &[usize]) -> bool {
+        let (None, Some(own)) = (
+            self.schema.fields()[column].unit(),
+            self.possible_unit(column),
+        ) else {
+            return false;
+        };
+        let mut units = others.iter().filter_map(|&other| self.possible_unit(other));
+        units.any(|unit| unit != own && Conversion::between(own, unit).is_ok())
     }
 }
