@@ -108,6 +108,35 @@ fn a_range_may_come_in_chunks() {
 }
 
 #[test]
+fn a_file_without_a_version_is_fetched_in_one_request() {
+    // The file changes after each request, and only its size could show that.
+    let server = serve(|request, connection| {
+        let text = format!(
+            "n\n{}",
+            format!("{}\n", request.number % 10).repeat(500_000)
+        );
+        let Some(range) = request.header("range") else {
+            send_head(
+                connection,
+                "200 OK",
+                &format!("Content-Length: {}", text.len()),
+            )?;
+            return connection.get_mut().write_all(text.as_bytes());
+        };
+        let (first, last) = range["bytes=".len()..].split_once('-').unwrap();
+        let first: usize = first.parse().unwrap();
+        let last = last.parse::<usize>().unwrap().min(text.len() - 1);
+        let part = &text[first..=last];
+        let range = format!("Content-Range: bytes {first}-{last}/{}", text.len());
+        let headers = format!("{range}\r\nContent-Length: {}", part.len());
+        send_head(connection, "206 Partial Content", &headers)?;
+        connection.get_mut().write_all(part.as_bytes())
+    });
+    let arguments = format!("aggregate http://{server}/a.csv --agg count_distinct(n) --memory 8MB");
+    assert!(stdout_of(run(server, &arguments, "")).ends_with("\n1\n"));
+}
+
+#[test]
 fn a_reply_that_may_be_cut_short_is_not_taken_for_the_whole_file() {
     for (headers, goes_silent, expected) in [
         ("Transfer-Encoding: chunked\r\nETag: \"1\"", false, "cut"),

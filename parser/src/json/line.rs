@@ -78,6 +78,11 @@ impl LineParser {
         &self.members[..self.member_count]
     }
 
+    /// Makes one of those members count as `null`.
+    pub fn set_null(&mut self, index: usize) {
+        self.members[index].shape = Shape::NULL;
+    }
+
     /// Prepares to read the lines in the first `len` bytes of `text`.
     ///
     /// # Errors

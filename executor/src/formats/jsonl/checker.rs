@@ -18,6 +18,7 @@ use tamis_parser::json::{self, KeyId, Keys, LineError, LineParser, Member, Shape
 use super::{
     columns::{COLUMN_BYTES, Columns, Finding},
     faults::{JsonlError, LineFault, shown},
+    missing::{MissingToken, missing_words},
     values::{Value, fitting_shapes},
 };
 
@@ -84,6 +85,7 @@ enum Rule {
 pub struct Checker<'a> {
     reading: &'a Reading<'a>,
     parser: LineParser,
+    missing_tokens: Vec<MissingToken<'a>>,
     /// These two are indexed by the numbers of the keys.
     uses: Buffer<KeyUse>,
     states: Vec<Option<KeyState>>,
@@ -111,7 +113,8 @@ impl<'a> Checker<'a> {
         let fields = reading.schema.map_or(&[][..], Schema::fields);
         Ok(Self {
             reading,
-            parser: LineParser::new(&reading.columns.missing_words(), budget)?,
+            parser: LineParser::new(&missing_words(&reading.columns.files), budget)?,
+            missing_tokens: MissingToken::all(&reading.columns.files.dialect),
             uses: Buffer::new(budget),
             states: Vec::new(),
             seen_keys: 0,
@@ -180,6 +183,9 @@ impl<'a> Checker<'a> {
                 .grow_to(self.parser.keys().count(), KeyUse::default())?;
             self.states.resize_with(self.uses.len(), || None);
         }
+        if !self.missing_tokens.is_empty() {
+            self.clear_missing_tokens(text);
+        }
         let mut news = Shape::NONE;
         for (member, key) in self.members() {
             news |= member.shape.without(key.known);
@@ -188,6 +194,21 @@ impl<'a> Checker<'a> {
             return Ok(Line::Row(end));
         }
         self.look(text, end)
+    }
+
+    /// Turns each value of the last line that is a token for a missing one into `null`.
+    #[inline(never)]
+    fn clear_missing_tokens(&mut self, text: &[u8]) {
+        for index in 0..self.parser.members().len() {
+            let member = self.parser.members()[index];
+            let is_for_key = |column| path_of(self.parser.keys(), member.key) == column;
+            let is_missing = self.missing_tokens.iter().any(|token| {
+                token.matches(Value::of(&member, text)) && token.column.is_none_or(is_for_key)
+            });
+            if is_missing {
+                self.parser.set_null(index);
+            }
+        }
     }
 
     #[inline(always)]
@@ -200,10 +221,6 @@ impl<'a> Checker<'a> {
     /// Looks at the values of a well-formed line whose shapes are not known to be sound.
     #[inline(never)]
     fn look(&mut self, text: &[u8], end: usize) -> Result<Line> {
-        let value_of = |member: &Member| Value {
-            shape: member.shape,
-            text: &text[member.start as usize..member.end as usize],
-        };
         for index in 0..self.parser.members().len() {
             let member = self.parser.members()[index];
             if member.shape.without(self.uses[member.key.index()].known) == Shape::NONE {
@@ -212,7 +229,7 @@ impl<'a> Checker<'a> {
             if self.states[member.key.index()].is_none() {
                 self.add_key(member.key)?;
             }
-            if let Some(fault) = self.fault_of(member.key, value_of(&member)) {
+            if let Some(fault) = self.fault_of(member.key, Value::of(&member, text)) {
                 return Ok(fault);
             }
         }
@@ -237,7 +254,7 @@ impl<'a> Checker<'a> {
                 Rule::Ignore | Rule::Refuse => Shape::ALL,
                 Rule::Fit(data_type) | Rule::FitGuess(data_type) => fitting_shapes(data_type),
                 Rule::Learn | Rule::Watch(_) => {
-                    observed.observe(value_of(member), self.task);
+                    observed.observe(Value::of(member, text), self.task);
                     observed.known_shapes()
                 }
             };

@@ -16,8 +16,8 @@ use tamis_core::{
     types::{DataType, PhysicalType, type_info},
 };
 use tamis_parser::{
-    dialect::{Dialect, unscoped},
-    json::{MAX_KEYS, MemberAction, NON_FINITE_WORDS, remove_members},
+    dialect::unscoped,
+    json::{MAX_KEYS, MemberAction, remove_members},
 };
 
 use super::{faults::JsonlError, values::Observed};
@@ -44,7 +44,8 @@ pub struct Finding {
 
 /// What is known of the columns of some files.
 pub struct Columns {
-    files: Arc<Files>,
+    /// What the plan says of the files.
+    pub files: Arc<Files>,
     /// The columns of the schema, and those whose type is declared.
     declared: HashMap<String, Field>,
     /// The paths of the objects that hold a declared column.
@@ -109,26 +110,6 @@ impl Columns {
         admitted
     }
 
-    /// The words beyond JSON that are missing values. As in CSV, `NaN` is one unless nothing may be
-    /// guessed.
-    pub fn missing_words(&self) -> Vec<&'static str> {
-        let tokens = self.files.dialect.missing.as_deref().unwrap_or_default();
-        let [nan, ..] = NON_FINITE_WORDS;
-        let is_missing = |word: &&str| {
-            (self.files.sniff && *word == nan) || unscoped(tokens).any(|token| token == *word)
-        };
-        NON_FINITE_WORDS.into_iter().filter(is_missing).collect()
-    }
-
-    /// A dialect that has the same missing values, though nothing may be guessed.
-    pub fn declared_dialect(&self) -> Dialect {
-        let mut dialect = self.files.dialect.clone();
-        // The first token is the one that is written.
-        let tokens = dialect.missing.get_or_insert_with(|| vec![String::new()]);
-        tokens.extend(self.missing_words().into_iter().map(String::from));
-        dialect
-    }
-
     /// The type of a column whose values cannot change it.
     pub fn fixed_type(&self, name: &str) -> Option<DataType> {
         let declared = self.declared.get(name).map(Field::data_type);
@@ -159,6 +140,13 @@ impl Columns {
         };
         self.times.insert(name.into(), time_type);
         true
+    }
+
+    /// Whether a column is text only because no other type holds its numbers with the rest.
+    pub fn has_numbers_as_text(&self, name: &str) -> bool {
+        self.fixed_type(name).is_none()
+            && self.data_type(name) == Some(DataType::String)
+            && self.observed(name).is_some_and(Observed::has_numbers)
     }
 
     /// Whether a column is read as times only because the plan uses it so.

@@ -11,6 +11,7 @@ use tamis_core::{
     error::{Cause, Fault, excerpt},
     hint,
     hint::{Hint, Setting},
+    name::Name,
     schema::{Field, type_text},
     types::DataType,
 };
@@ -74,6 +75,9 @@ pub enum JsonlError {
     /// A stream has a key that its first lines lacked, so the output has no column for it.
     #[error("the key \"{}\" first appears after the columns of this stream were decided", shown(.0.as_bytes()))]
     LateKey(String),
+    /// A plan depends on the order of a column whose numbers are read as text.
+    #[error("{} holds both numbers and other values, which have no common order", Name(.0))]
+    Unordered(String),
     /// A line is nested too deeply.
     #[error("this line exceeds the limit on nesting, which is {MAX_DEPTH} levels")]
     TooDeep,
@@ -94,7 +98,7 @@ impl JsonlError {
             Self::Syntax { .. } | Self::TooDeep | Self::TooManyKeys => Fault::Json,
             Self::NotUtf8(_) => Fault::Encoding,
             Self::RepeatedKey(_) | Self::SharedPath(_) => Fault::Key,
-            Self::Misfit { .. } | Self::OutdatedTypes => Fault::Type,
+            Self::Misfit { .. } | Self::Unordered(_) | Self::OutdatedTypes => Fault::Type,
             Self::Missing(_) => Fault::Missing,
             Self::LateKey(_) | Self::NoKeys => Fault::Header,
         }
@@ -116,7 +120,7 @@ impl Cause for JsonlError {
 
     fn hint(&self) -> Option<Hint> {
         let as_text =
-            |name| Setting::declare(Field::new(name, DataType::String).with_nullable(true));
+            |name: &str| Setting::declare(Field::new(name, DataType::String).with_nullable(true));
         match self {
             Self::Syntax { is_document: true, .. } => {
                 Some("JSON Lines has one whole object on each line; `jq -c` writes JSON so, and `jq -c '.[]'` the items of an array".into())
@@ -124,6 +128,12 @@ impl Cause for JsonlError {
             Self::Syntax { non_finite_word: Some(word), .. } => Some(hint![
                 "JSON has no such number; read it as a missing value with ",
                 Setting::text("missing", word)
+            ]),
+            Self::Unordered(name) => Some(hint![
+                "if the others stand for missing values, name them with ",
+                Setting::named("missing"),
+                "; to order all as text, use ",
+                as_text(name)
             ]),
             Self::SharedPath(_) => {
                 Some("select other columns, or write JSON Lines, which keeps both values".into())

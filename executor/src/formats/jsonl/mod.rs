@@ -4,6 +4,7 @@
 //! only if what it learns changes its result.**
 //!
 //! - `values`: the type that some values call for, and whether a value fits a type.
+//! - `missing`: the values beside `null` that stand for missing ones.
 //! - `columns`: the columns that the keys so far make.
 //! - `checker`: checks one line, and notes what is new in it.
 //! - `batch`: the lines of a chunk as batches that decode on demand.
@@ -17,6 +18,7 @@ mod checker;
 mod columns;
 mod faults;
 mod format;
+mod missing;
 mod scan;
 mod source;
 mod values;

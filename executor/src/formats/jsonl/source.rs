@@ -18,6 +18,7 @@ use super::{
     checker::Reading,
     columns::Columns,
     faults::JsonlError,
+    missing::declared_dialect,
     scan::{FileScan, OnFault, read_sample},
 };
 use crate::{
@@ -155,7 +156,7 @@ impl JsonlSource {
     pub fn declared(&self) -> Files {
         Files {
             schema: Some(self.offered.schema.clone()),
-            dialect: self.columns.declared_dialect(),
+            dialect: declared_dialect(&self.files),
             ..Files::default()
         }
     }
@@ -166,11 +167,15 @@ impl JsonlSource {
             return Ok(());
         };
         self.offered = columns;
-        // As text, times with different offsets or fractions are out of order.
+        // As text, 10 comes before 9, and times with different offsets are out of order.
         let schema = &self.offered.schema;
         let mut has_new_times = false;
         for column in self.ordered.iter().filter_map(|name| schema.lookup(name)) {
-            has_new_times |= self.columns.read_as_times(schema.fields()[column].name());
+            let name = schema.fields()[column].name();
+            if self.columns.has_numbers_as_text(name) {
+                return Err(JsonlError::Unordered(name.into()).into());
+            }
+            has_new_times |= self.columns.read_as_times(name);
         }
         if has_new_times {
             return self.refresh();

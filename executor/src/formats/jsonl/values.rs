@@ -11,7 +11,7 @@ use tamis_parser::{
         lenient,
         strict::{self, Digits},
     },
-    json::{Shape, unescape},
+    json::{Member, Shape, unescape},
     sniff::NumberObservations,
 };
 
@@ -41,8 +41,16 @@ pub struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    /// The value of a member of a line in `text`.
+    pub fn of(member: &Member, text: &'a [u8]) -> Self {
+        Self {
+            shape: member.shape,
+            text: &text[member.start as usize..member.end as usize],
+        }
+    }
+
     /// Its text, without the quotes and the escapes of a string.
-    fn content(self) -> Cow<'a, [u8]> {
+    pub fn content(self) -> Cow<'a, [u8]> {
         if !self.shape.intersects(Shape::STRING) {
             return self.text.into();
         }
@@ -178,13 +186,21 @@ impl Observed {
 
     /// The shapes whose values would show nothing new.
     pub fn known_shapes(&self) -> Shape {
-        if !self.shapes.intersects(Shape::STRING | Shape::NESTED) {
-            self.shapes.without(Shape::LONG_NUMBER)
-        } else if self.first_strings.count < SAMPLED_STRINGS {
-            self.shapes.without(Shape::STRING) | Shape::NUMBER
-        } else {
+        let is_text = self.shapes.intersects(Shape::STRING | Shape::NESTED);
+        let shapes = if is_text && self.has_numbers() {
             self.shapes | Shape::NUMBER
+        } else {
+            self.shapes.without(Shape::LONG_NUMBER)
+        };
+        if self.first_strings.count < SAMPLED_STRINGS {
+            return shapes.without(Shape::STRING);
         }
+        shapes
+    }
+
+    /// Whether some value is a number.
+    pub fn has_numbers(&self) -> bool {
+        self.shapes.intersects(Shape::NUMBER)
     }
 
     /// The type that holds all the values, or `None` if there are none.

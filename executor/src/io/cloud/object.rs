@@ -35,7 +35,7 @@ pub struct Object {
 pub enum Probed {
     /// An object, with some of its bytes after their offset.
     Object(Box<Object>, u64, Buffer<u8>),
-    /// The copy of a file from a server that cannot send a range.
+    /// The copy of a file from a server that cannot send a range, or name its version.
     Downloaded(LocalFile),
     /// Nothing of this name. It may still be a folder.
     Absent,
@@ -60,6 +60,11 @@ impl Object {
                 let meta = reply.meta.clone();
                 let offset = reply.range.start;
                 let len = (reply.range.end - offset) as usize;
+                // Without an ETag or a time, nothing would show that a later range is of another version.
+                let has_version = meta.e_tag.is_some() || meta.last_modified.timestamp() != 0;
+                if !has_version && (len as u64) < meta.size {
+                    return download(&location).await;
+                }
                 bytes.room(len)?;
                 let object = Self { location, meta };
                 object.read_body(reply, &mut bytes, len).await?;

@@ -81,6 +81,7 @@ fn key_format(
 ) -> Result<KeyFormat> {
     let mut format = KeyFormat::new(plan.float_order);
     for (key, name) in order.keys.iter().zip(names) {
+        binding.scope.check_key(&key.expr)?;
         let column = binding.schema.find(name, ErrorKind::Usage)?;
         format.push(column, &binding.schema.fields()[column], key.is_descending)?;
     }
