@@ -1,7 +1,7 @@
 //! What every other crate of tamis builds on. It does no I/O.
 //!
 //! - What data is: [`types`], [`schema`], [`name`], [`value`], [`text`], [`calendar`], [`iso8601`].
-//! - How a batch holds it: [`mod@column`], [`bits`], [`decoded`].
+//! - How a batch holds it: [`mod@column`], [`dictionary`], [`bits`], [`decoded`].
 //! - What can go wrong, and what to do about it: [`error`], [`mod@hint`].
 //! - Counted memory: [`budget`], [`arena`].
 //! - The processor: [`simd`], [`sync`].
@@ -13,6 +13,7 @@ pub mod calendar;
 mod cell;
 pub mod column;
 pub mod decoded;
+pub mod dictionary;
 pub mod error;
 pub mod hint;
 pub mod iso8601;

@@ -1,0 +1,114 @@
+//! A borrowed column whose rows are codes into a list of entries, as Parquet and Arrow have them.
+//!
+//! Whatever depends only on a row's value is computed once for each entry, kept in a [`PerEntry`],
+//! and then looked up by code. **An entry may be unused, or equal to another**, so it must never
+//! cause an error or make a group by itself.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::{
+    Result,
+    bits::Bits,
+    column::{Column, Values},
+};
+
+/// Tells one list of entries from every other in the process. Batches that have the same ID have the
+/// same entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DictionaryId(u64);
+
+impl DictionaryId {
+    /// An ID that no dictionary has yet.
+    pub fn unused() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+}
+
+/// The entries of a dictionary. There is at least one, and none is missing.
+#[derive(Clone, Copy, Debug)]
+pub struct Dictionary<'a> {
+    /// What tells it from others.
+    pub id: DictionaryId,
+    /// A value for each entry. They are never Bools.
+    pub values: Values<'a>,
+    /// The number of entries.
+    pub len: usize,
+}
+
+impl<'a> Dictionary<'a> {
+    /// The entries as a column of `len` rows.
+    pub fn column(self) -> Column<'a> {
+        Column {
+            values: self.values,
+            present: None,
+        }
+    }
+}
+
+/// One column of a batch, as codes. A constant column is a dictionary of one entry.
+#[derive(Clone, Copy, Debug)]
+pub struct CodedColumn<'a> {
+    /// The entry of each row. It is in range even where the row is missing or was not loaded.
+    pub codes: &'a [u32],
+    /// Which rows hold a value; all of them if `None`.
+    pub present: Option<Bits<'a>>,
+    /// The entries.
+    pub dictionary: Dictionary<'a>,
+}
+
+impl CodedColumn<'_> {
+    /// Which of the 64 rows from `64 × index` hold a value. Bits after the last row are arbitrary.
+    #[inline(always)]
+    pub fn present_word(self, index: usize) -> u64 {
+        self.present.map_or(!0, |bits| bits.word(index))
+    }
+}
+
+/// What has been computed from the entries of the latest dictionary of one column.
+///
+/// A large dictionary may have more entries than there are rows to look up. So the work is put off
+/// until the rows that were asked about would have paid for a part of it.
+#[derive(Debug)]
+pub struct PerEntry<T> {
+    id: Option<DictionaryId>,
+    /// The rows of that dictionary that have been asked about.
+    rows: usize,
+    result: Option<T>,
+}
+
+impl<T> Default for PerEntry<T> {
+    fn default() -> Self {
+        Self {
+            id: None,
+            rows: 0,
+            result: None,
+        }
+    }
+}
+
+impl<T> PerEntry<T> {
+    /// The work for the entries may be this many times that for the rows so far.
+    const MAX_ENTRIES_PER_ROW: usize = 16;
+
+    /// The result for a dictionary, of which `rows` more are about to be looked up. `None` says to
+    /// work on the values of those rows instead.
+    pub fn get(
+        &mut self,
+        dictionary: Dictionary<'_>,
+        rows: usize,
+        compute: impl FnOnce() -> Result<T>,
+    ) -> Result<Option<&mut T>> {
+        if self.id != Some(dictionary.id) {
+            *self = Self {
+                id: Some(dictionary.id),
+                ..Self::default()
+            };
+        }
+        self.rows += rows;
+        if self.result.is_none() && dictionary.len <= Self::MAX_ENTRIES_PER_ROW * self.rows {
+            self.result = Some(compute()?);
+        }
+        Ok(self.result.as_mut())
+    }
+}
