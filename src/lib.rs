@@ -80,7 +80,7 @@ pub use literal::Literal;
 pub use order::SortKey;
 pub use part::{Merged, Outcome, Part, Probe};
 pub use program::{Evaluator, Mask, Program};
-pub use receipt::{Evidence, Receipt, SourceFile};
+pub use receipt::{Evidence, Receipt, SkipReason, SkippedLines, SourceFile};
 pub use reports::{Analysis, Check, Sniffed};
 pub use scan::{CancelToken, Scan};
 pub use schema::Schema;

@@ -2,11 +2,15 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use tamis_core::error::in_file;
+use tamis_core::{error::in_file, hint::Hint};
+pub use tamis_executor::runtime::skipped::{SkipReason, SkippedLines};
 use tamis_executor::{
     io::{encoding::read_text, output::OutputFile},
     persist,
-    runtime::receipt::{self, InputFacts},
+    runtime::{
+        receipt::{self, InputFacts},
+        skipped::skipped_notes,
+    },
 };
 
 use crate::{Result, RuleCounts, Scan, Stop};
@@ -70,7 +74,8 @@ impl Receipt {
         rows,
         /// The faulty records that were set aside. They are not among the scanned rows.
         rejected_records,
-        /// The blank records and comments that the dialect skips.
+        /// The blank records, comments and repeated headers among the rows.
+        /// [`SourceFile::skipped_lines`] accounts for all the lines that are not rows.
         skipped_records,
         /// The bytes that were read, after decompression for CSV.
         bytes_read,
@@ -132,7 +137,8 @@ impl Receipt {
         Duration::try_from_secs_f64(self.0.facts.seconds).unwrap_or_default()
     }
 
-    /// How many numbers were not zero, but too small for their float type, and so were read as zero.
+    /// How many numbers were not zero, but too small for their float type. A run may copy and
+    /// compare them, and fails if it needs more.
     pub fn underflows(&self) -> u64 {
         self.0.facts.counts.underflows
     }
@@ -140,6 +146,12 @@ impl Receipt {
     /// Where the first of the [`underflows`](Self::underflows) is, such as `a.csv, record 2`.
     pub fn first_underflow(&self) -> Option<&str> {
         self.0.facts.first_underflow.as_deref()
+    }
+
+    /// For front ends: a sentence for each reason for which lines were not read as rows.
+    #[doc(hidden)]
+    pub fn skipped_notes(&self) -> Vec<Hint> {
+        skipped_notes(&self.0.facts.sources)
     }
 
     /// What the sniffer assumed beyond plain CSV, as command-line flags.
@@ -245,6 +257,11 @@ impl<'a> SourceFile<'a> {
     /// Its size.
     pub fn bytes(&self) -> u64 {
         self.0.bytes
+    }
+
+    /// Its lines that were not read as rows, with an entry for each reason.
+    pub fn skipped_lines(&self) -> &'a [SkippedLines] {
+        &self.0.skipped
     }
 
     /// Its BLAKE3 digest, if [digests](Scan::digests) were asked for.

@@ -138,6 +138,7 @@ fn read_schema(schema: &Object) -> Result<Contract> {
         .loose_values(false)
         .trim(false)
         .plus_signs(true)
+        .iso_dates(false)
         .no_header(false)
         .loose_header(false)
         .repeated_headers(false)

@@ -11,7 +11,7 @@ use tamis_executor::{
 };
 
 use crate::{
-    Error, Receipt, RuleCounts,
+    Error, Receipt, RuleCounts, SkippedLines, SourceFile,
     text_table::{
         Heading::{Left, Right},
         write_table,
@@ -121,8 +121,8 @@ impl Check {
         &self.failures
     }
 
-    /// What the check could not see because the types were inferred, such as a column of numbers
-    /// that one stray word has made text.
+    /// What the check could not see, such as lines that it skipped, or a column of numbers that one
+    /// stray word has made text.
     pub fn remarks(&self) -> Vec<String> {
         self.hints.iter().map(Hint::to_string).collect()
     }
@@ -178,12 +178,25 @@ impl Check {
                 "message": error.to_string(),
             })
         };
+        let skipped = |source: SourceFile<'_>| {
+            let path = source.path().map(|path| path.to_string_lossy());
+            let entry = |lines: &SkippedLines| {
+                json!({
+                    "path": path,
+                    "reason": lines.reason,
+                    "lines": lines.lines,
+                    "first_line": lines.first_line,
+                })
+            };
+            source.skipped_lines().iter().map(entry).collect::<Vec<_>>()
+        };
         let report = json!({
             "passed": self.passed(),
             "complete": self.receipt.is_complete(),
             "rows": self.rows(),
             "faulty_records": self.faulty_records(),
             "failed_rows": self.failed_rows,
+            "skipped": self.receipt.sources().flat_map(skipped).collect::<Vec<_>>(),
             "rules": self.rules.iter().map(rule).collect::<Vec<_>>(),
             "errors": self.errors.iter().chain(&self.failures).map(error).collect::<Vec<_>>(),
         });

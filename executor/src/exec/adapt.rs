@@ -159,14 +159,14 @@ impl Adapter {
             program: None,
             file: Arc::default(),
             memory,
-            machine: machine_for(&adaptation.member_program, context, memory)?,
+            machine: context.machine(adaptation.member_program.registers(), memory)?,
             arena: Arena::new(&context.budget),
         })
     }
 
     /// Takes another program for the member's part of the condition.
     pub fn replace_program(&mut self, program: &Program, context: &Context) -> Result<()> {
-        self.machine = machine_for(program, context, self.memory)?;
+        self.machine = context.machine(program.registers(), self.memory)?;
         self.program = Some(program.clone());
         Ok(())
     }
@@ -203,16 +203,6 @@ impl Adapter {
             constants: &self.file.values,
         })
     }
-}
-
-/// A machine that can run `program` on the batches of a scan.
-pub fn machine_for(program: &Program, context: &Context, memory: MemoryPlan) -> Result<Machine> {
-    Machine::new(
-        program.registers(),
-        memory.batch_rows,
-        context.level,
-        &context.budget,
-    )
 }
 
 /// A batch of a member, with the columns of the wider source.

@@ -129,6 +129,7 @@ impl<'a> Committer<'a> {
                 None => format!("record {record}"),
             });
         }
+        message.counts.skipped_in_file.rebase(self.task_start.lines);
         self.totals += message.counts;
         self.task_counts += message.counts;
         self.context.note_progress(|progress| {

@@ -24,7 +24,7 @@ use crate::{
     },
     formats::execute,
     plan::{Plan, Step},
-    runtime::receipt::Receipt,
+    runtime::{receipt::Receipt, skipped::skipped_notes},
 };
 
 /// The faults of a source.
@@ -39,7 +39,7 @@ pub struct Check {
     pub rules: Option<RuleSet>,
     /// What they found.
     pub ledger: Ledger,
-    /// What the check could not see, because the types were inferred.
+    /// What the check could not see, because the types were inferred or lines were skipped.
     pub remarks: Vec<Hint>,
     /// What the run read.
     pub receipt: Receipt,
@@ -93,6 +93,7 @@ pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
             found.errors.push(cause.into());
         }
     }
+    found.remarks.extend(skipped_notes(&receipt.facts.sources));
     found.columns.retain(|(_, count)| *count > 0);
     Ok(Check {
         errors: found.errors,

@@ -29,8 +29,11 @@ counts! {
         /// Rows that were kept.
         rows: u64,
         rejected_records: u64,
-        /// Blank records and comments.
+        /// Blank records, comments and repeated headers.
         skipped_records: u64,
+        /// The same by their kinds, in the file that is being read.
+        #[serde(skip)]
+        skipped_in_file: SkippedKinds,
         bytes_read: u64,
         /// Records and lines, for the place of an error.
         records: u64,
@@ -40,12 +43,44 @@ counts! {
         pages_read: u64,
         pages_skipped: u64,
         skipped_by: Skips,
-        /// Numbers that were too small for their type, and were read as zero.
+        /// Numbers that were too small for their type.
         #[serde(skip_serializing_if = "is_zero")]
         underflows: u64,
         /// The record of the first of those, counted from 0 at the start of its task.
         #[serde(skip)]
         first_underflow: First,
+    }
+}
+
+counts! {
+    /// The records among the rows that the dialect skips.
+    SkippedKinds {
+        blank: Lines,
+        comments: Lines,
+        repeated_headers: Lines,
+    }
+}
+
+counts! {
+    /// Some lines of a file.
+    Lines {
+        count: u64,
+        /// The lines above the first of them: in its task, and once committed in its file.
+        #[serde(skip)]
+        above: First,
+    }
+}
+
+impl SkippedKinds {
+    /// Counts the lines above the task too.
+    pub fn rebase(&mut self, lines_above_task: u64) {
+        for lines in [
+            &mut self.blank,
+            &mut self.comments,
+            &mut self.repeated_headers,
+        ] {
+            lines.above.0 = lines.above.0.map(|above| above + lines_above_task);
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 //! - [`pool`]: worker threads, and the order in which their results count. They come from
 //!   `threads`.
 //! - [`counts`] and [`receipt`]: what a run says of itself.
+//! - [`skipped`]: the lines of a text that were not read as rows.
 //! - [`error`]: the limits that end a run.
 
 pub mod background;
@@ -15,4 +16,5 @@ pub mod error;
 pub mod memory;
 pub mod pool;
 pub mod receipt;
+pub mod skipped;
 mod threads;

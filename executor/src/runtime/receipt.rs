@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     context::Context,
     counts::{Counts, RuleCounts},
+    skipped::SkippedLines,
 };
 use crate::plan::{Origin, Plan, Rows, serde_with::lossy_path};
 
@@ -41,6 +42,9 @@ pub struct InputFacts {
     /// Its digest, if the plan asked for one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blake3: Option<String>,
+    /// Its lines that were not read as rows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<SkippedLines>,
 }
 
 /// What was asked of a run, and what it did.

@@ -77,6 +77,11 @@ impl RecordError {
         };
         let hint = match column {
             None => hint!["pass ", Setting::switch("trailing_delimiter", false)],
+            Some((field, _)) if reader.is_some_and(|own| own.underflows(text)) => hint![
+                "this number is too small for a float; ",
+                redeclare(field, DataType::String),
+                " keeps it as text"
+            ],
             Some((field, Role::Declared)) => declared_type_hint(field, text),
             Some((field, Role::Asked)) => asked_type_hint(field, text),
             Some((field, _)) => inferred_type_hint(field, text),
@@ -155,32 +160,19 @@ impl Cause for RecordError {
                 Setting::Rejects,
                 " sets such records aside"
             ],
-            Self::FieldCount { .. } => hint![
-                Setting::named("skip_footer"),
-                " N, ",
-                Setting::switch("skip_blank", true),
-                " and ",
-                Setting::text("comment", '#'),
-                " leave out lines that are not data; ",
-                Setting::switch("pad_rows", true),
-                " fills short records with missing values; ",
-                Setting::Rejects,
-                " sets such records aside"
-            ],
+            Self::FieldCount { .. } => hint![Setting::Rejects, " sets such records aside"],
             Self::StrayQuote { .. } => {
                 hint![Setting::switch("stray_quotes", true), " reads it as text"]
             }
             Self::TextAfterQuote { .. } => hint![
                 "a quote inside quotes is doubled; ",
-                Setting::text("escape", '\\'),
-                " reads backslash escapes, and ",
-                Setting::switch("no_quotes", true),
-                " takes quotes as text"
+                Setting::Rejects,
+                " sets such records aside"
             ],
             Self::UnclosedQuote { .. } => hint![
                 "the file may be cut short; ",
-                Setting::switch("no_quotes", true),
-                " takes quotes as text"
+                Setting::Rejects,
+                " sets such records aside"
             ],
             Self::BareCr => hint![
                 Setting::switch("cr_line_ends", true),

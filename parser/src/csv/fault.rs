@@ -6,6 +6,7 @@
 use tamis_core::error::{Fault, Report, excerpt};
 
 use super::{
+    advice::advice,
     error::{MAX_SHOWN_CHARS, RecordError},
     record::Record,
 };
@@ -121,9 +122,15 @@ pub fn diagnose<'a>(
 impl FieldFault<'_> {
     /// Reports what was expected, what was found and what to do. The caller adds the place.
     ///
-    /// `reader` is that of the faulty column, if there is one.
-    pub fn report(&self, rules: &Rules, reader: Option<&Reader>) -> Box<Report> {
-        self.cause(rules, reader).report_mismatch()
+    /// `record` is the text of the record, and `readers` has one reader for each of its columns.
+    pub fn report(&self, rules: &Rules, readers: &[Reader], record: &[u8]) -> Box<Report> {
+        let report = self
+            .cause(rules, readers.get(self.column))
+            .report_mismatch();
+        match advice(self.fault, rules, readers, record) {
+            Some(advice) => report.hint(advice),
+            None => report,
+        }
     }
 
     fn cause(&self, rules: &Rules, reader: Option<&Reader>) -> RecordError {

@@ -23,7 +23,7 @@ pub fn names(rules: &Rules, header: &[u8]) -> Result<Vec<String>> {
     let (fields, record) = rules.split(header, 0);
     for (column, field) in fields.iter().enumerate() {
         if let Some(fault) = structure_fault(&record, column, field) {
-            let mut report = fault.report(rules, None);
+            let mut report = fault.report(rules, &[], header);
             report.record = Some(1);
             report.column = Some((column + 1, String::new()));
             return Err(report.error());

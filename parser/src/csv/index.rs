@@ -35,6 +35,33 @@ pub struct Malformed {
     pub end: usize,
 }
 
+/// The records of a chunk that are neither rows nor faults.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SkippedRecords {
+    /// Those of nothing but delimiters and spaces.
+    pub blank: Occurrences,
+    /// The comments.
+    pub comments: Occurrences,
+    /// Those that repeat the header.
+    pub repeated_headers: Occurrences,
+}
+
+/// Some records of one kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Occurrences {
+    /// How many there are.
+    pub count: usize,
+    /// Where the first starts.
+    pub first: Option<usize>,
+}
+
+impl Occurrences {
+    fn add(&mut self, start: usize) {
+        self.count += 1;
+        self.first.get_or_insert(start);
+    }
+}
+
 /// Whole records, and how to read them.
 #[derive(Clone, Copy)]
 pub struct ChunkText<'a> {
@@ -88,8 +115,8 @@ pub struct Index {
     pub records: usize,
     /// The lines, those inside quotes included.
     pub lines: u64,
-    /// Blank records, comments and repeated headers.
-    pub skipped: usize,
+    /// The records that the dialect skips.
+    pub skipped: SkippedRecords,
     /// The records that cannot be rows, in order.
     pub malformed: Buffer<Malformed>,
     /// What may be in the fields.
@@ -152,7 +179,7 @@ impl Index {
             rows: 0,
             records: 0,
             lines: 0,
-            skipped: 0,
+            skipped: SkippedRecords::default(),
             malformed: Buffer::new(budget),
             may_have: MayHave::ANY,
         }
@@ -210,7 +237,7 @@ impl Index {
     ) -> Result<()> {
         self.rows = 0;
         self.records = 0;
-        self.skipped = 0;
+        self.skipped = SkippedRecords::default();
         self.is_regular = false;
         self.is_selective = false;
         self.ordinals.clear();
@@ -365,7 +392,7 @@ impl Index {
             let text = &data[start..record.end];
             if record.fields == 0 {
                 self.positions.edit().truncate(full - self.stride);
-                self.skipped += 1;
+                self.skipped.comments.add(start);
             } else {
                 let sound = record.fields == self.width
                     && record.fault.is_none()
@@ -380,8 +407,10 @@ impl Index {
     /// Keeps or drops the positions that were just added for a record.
     #[inline(always)]
     fn admit(&mut self, rules: &Rules, text: &[u8], start: usize, sound: bool) -> Result<()> {
-        if (rules.skip_blank && rules.is_blank(text)) || rules.repeats_header(text) {
-            self.skipped += 1;
+        if rules.skip_blank && rules.is_blank(text) {
+            self.skipped.blank.add(start);
+        } else if rules.repeats_header(text) {
+            self.skipped.repeated_headers.add(start);
         } else if sound {
             self.ordinals.push(self.records as u32)?;
             self.rows += 1;

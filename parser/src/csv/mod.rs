@@ -15,8 +15,10 @@
 //! - `cut`: finds where a buffer can be split between records.
 //! - `header`: matches the first record with the columns of a schema.
 //! - `fault`: finds the first fault of a record.
+//! - `advice`: finds the setting that would mend it.
 //! - `error`: the messages and hints for faulty records and headers.
 
+mod advice;
 mod cut;
 mod error;
 mod fault;
@@ -36,7 +38,7 @@ pub use cut::{cut_by_parity, cut_by_reading, cut_by_recovering, has_odd_quotes};
 pub use fault::{FieldFault, diagnose};
 pub use fields::Fields;
 pub use header::{Columns, distinct_names, folded_name, names};
-pub use index::{ChunkText, Ends, Index, Malformed};
+pub use index::{ChunkText, Ends, Index, Malformed, Occurrences, SkippedRecords};
 pub use lines::{count_lines, line_length};
 pub use pad::pad_records;
 pub(crate) use pattern::{Pattern, Phases, STRIP_BLOCKS};

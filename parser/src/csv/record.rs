@@ -152,6 +152,7 @@ impl Rules {
     ) -> Terminator {
         let is_special =
             |&byte: &u8| self.is_separator(byte) || byte == quote || byte == b'\n' || byte == b'\r';
+        let start = *at;
         loop {
             let rest = &data[*at..];
             *at += rest.iter().position(is_special).unwrap_or(rest.len());
@@ -161,6 +162,7 @@ impl Rules {
                 [b'\r', b'\n', ..] => return Terminator::RecordEnd(2),
                 [b'\r', ..] if self.cr_line_ends => return Terminator::RecordEnd(1),
                 [b'\r', ..] => record.note_fault(Fault::LineEnd, *at),
+                _ if self.escape.is_some() && self.is_escaped_delimiter(&data[start..=*at]) => {}
                 [byte, ..] if self.is_separator(byte) => {
                     if !self.whitespace {
                         return Terminator::Delimiter;
@@ -178,6 +180,15 @@ impl Rules {
             }
             *at += 1;
         }
+    }
+
+    /// Whether some unquoted text ends in a delimiter that follows an odd number of escapes.
+    fn is_escaped_delimiter(&self, text: &[u8]) -> bool {
+        let [before @ .., last] = text else {
+            return false;
+        };
+        let is_escape = |&&byte: &&u8| Some(byte) == self.escape;
+        *last == self.delimiter && before.iter().rev().take_while(is_escape).count() % 2 == 1
     }
 
     /// Finds the quote that closes a field whose contents start at `at`.

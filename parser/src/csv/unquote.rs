@@ -35,17 +35,36 @@ impl Rules {
         text
     }
 
-    /// Whether the inside of a quoted field needs [`unescape`](Self::unescape).
+    /// Whether a field without its quotes needs [`unescape`](Self::unescape).
     #[inline(always)]
-    pub fn has_escapes(&self, inner: &[u8]) -> bool {
+    pub fn has_escapes(&self, inner: &[u8], was_quoted: bool) -> bool {
+        if !was_quoted {
+            return self.escape.is_some() && inner.contains(&self.delimiter);
+        }
         self.quote.is_some_and(|quote| {
             memchr::memchr2(quote, self.escape.unwrap_or(quote), inner).is_some()
         })
     }
 
-    /// Removes, in place, each escape and the first of each doubled quote, so that `a""b` becomes
-    /// `a"b`. Returns the new length.
-    pub fn unescape(&self, inner: &mut [u8]) -> usize {
+    /// Removes the escapes of a field in place, and returns its new length.
+    pub fn unescape(&self, inner: &mut [u8], was_quoted: bool) -> usize {
+        if was_quoted {
+            return self.unescape_quoted(inner);
+        }
+        // Outside quotes only a delimiter is escaped, so that `\N` and `C:\temp` stay as they are.
+        let mut written = 0;
+        for read in 0..inner.len() {
+            let is_escape = Some(inner[read]) == self.escape;
+            if !(is_escape && inner.get(read + 1) == Some(&self.delimiter)) {
+                inner[written] = inner[read];
+                written += 1;
+            }
+        }
+        written
+    }
+
+    /// Removes each escape and the first of each doubled quote, so that `a""b` becomes `a"b`.
+    fn unescape_quoted(&self, inner: &mut [u8]) -> usize {
         let quote = self.quote.unwrap_or_default();
         let mut read = 0;
         let mut written = 0;
@@ -68,10 +87,8 @@ impl Rules {
     pub fn text(&self, field: &[u8]) -> Vec<u8> {
         let (inner, quoted) = self.unquote(field);
         let mut text = inner.to_vec();
-        if quoted {
-            let length = self.unescape(&mut text);
-            text.truncate(length);
-        }
+        let length = self.unescape(&mut text, quoted);
+        text.truncate(length);
         text
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tamis_core::{ErrorKind, Result, schema::Schema};
 
 use super::{rules::Rules, scoped::ColumnSetting};
+use crate::sniff::TokenSet;
 
 /// Whether a text is a number or a mark, such as `-999`, `?` or `NA`, as most missing tokens are.
 fn is_usual_token(text: &str) -> bool {
@@ -44,6 +45,14 @@ impl Rules {
             match setting {
                 ColumnSetting::Missing(token) => {
                     rules.missing.push(token.clone().into_bytes());
+                    rules.has_own_missing = true;
+                }
+                ColumnSetting::NotMissing(token) => {
+                    rules.missing.retain(|own| own != token.as_bytes());
+                    if rules.missing.is_empty() {
+                        rules.missing.push(Vec::new());
+                    }
+                    rules.not_missing |= TokenSet::of(token.as_bytes());
                     rules.has_own_missing = true;
                 }
                 ColumnSetting::DateFormat(format) => rules.date_format = Some(format.clone()),

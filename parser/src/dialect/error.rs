@@ -30,6 +30,9 @@ pub enum DialectError {
     /// A symbol is not for a column, or is not a symbol.
     #[error("a symbol is a currency symbol or %, after a column's name as in price=$, not {0:?}")]
     InvalidSymbol(String),
+    /// A token that is to be text is not for a column.
+    #[error("a token that is not missing follows a column's name, as in country=NA, not {0:?}")]
+    UnscopedToken(String),
     /// The offset from UTC is malformed.
     #[error("an offset is written like +01:00 or Z, not {0:?}")]
     InvalidOffset(String),

@@ -10,7 +10,10 @@ use super::{
     scoped::{ColumnSetting, DateFormats, split_scope, unscoped},
     settings::{Dialect, on},
 };
-use crate::field::{lenient, loose::is_symbol, strict::Digits};
+use crate::{
+    field::{lenient, loose::is_symbol, strict::Digits},
+    sniff::TokenSet,
+};
 
 /// A valid dialect, with its defaults filled in.
 #[derive(Clone, Debug)]
@@ -28,7 +31,7 @@ pub struct Rules {
     pub pad_rows: bool,
     /// The byte that encloses a field, unless quotes are ordinary text.
     pub quote: Option<u8>,
-    /// The byte that escapes the next one inside quotes. It is never the quote.
+    /// The byte that escapes the next one inside quotes, and a delimiter outside them. It is never the quote.
     pub escape: Option<u8>,
     /// Whether a quote inside an unquoted field is text.
     pub stray_quotes: bool,
@@ -47,6 +50,10 @@ pub struct Rules {
     pub missing: Vec<Vec<u8>>,
     /// Whether those tokens count inside quotes too.
     pub quoted_missing: bool,
+    /// Whether any of the usual tokens is missing in a column of text, if it has no quotes.
+    pub quoted_text: bool,
+    /// In the rules of a column, the usual tokens that are said to be text.
+    pub not_missing: TokenSet,
     /// The decimal mark: a point or a comma.
     pub decimal: u8,
     /// The mark between thousands.
@@ -57,6 +64,8 @@ pub struct Rules {
     pub bool_words: [Vec<Vec<u8>>; 2],
     /// How dates are written, in the manner of `strptime`.
     pub date_format: Option<String>,
+    /// Whether dates in ISO 8601 are read beside those in that format.
+    pub iso_dates: bool,
     /// The offset of times that are written without one, in seconds east of UTC.
     pub utc_offset: Option<i64>,
     /// Whether a column whose type the user has chosen accepts the `loose` spellings.
@@ -65,7 +74,7 @@ pub struct Rules {
     pub missing_by_value: bool,
     /// In the rules of a column, the symbol that its numbers have.
     pub symbol: Option<char>,
-    /// In the rules of a column, whether it has missing tokens that other columns lack.
+    /// In the rules of a column, whether its missing tokens differ from those of the file.
     pub has_own_missing: bool,
     /// The settings that are for one column, with its name.
     pub column_settings: Vec<(String, ColumnSetting)>,
@@ -116,6 +125,9 @@ impl Rules {
             watches_padding: false,
             missing,
             quoted_missing: takes_quoted_missing(dialect),
+            quoted_text: on(dialect.quoted_text),
+            not_missing: TokenSet::default(),
+            iso_dates: dialect.iso_dates.unwrap_or(true),
             decimal,
             thousands: dialect.thousands,
             plus_signs: on(dialect.plus_signs),
@@ -160,6 +172,12 @@ impl Rules {
         let is_compact =
             |format: &String| format.chars().all(|c| c == '%' || c.is_ascii_alphabetic());
         self.date_format.as_ref().is_some_and(is_compact)
+    }
+
+    /// Whether this text is a missing token of the file or of some column.
+    pub fn has_token(&self, text: &[u8]) -> bool {
+        let is_token = |(_, setting): &(String, ColumnSetting)| matches!(setting, ColumnSetting::Missing(token) if token.as_bytes() == text);
+        self.is_missing(text, false) || self.column_settings.iter().any(is_token)
     }
 
     /// Whether a field with this text stands for a missing value.
@@ -268,6 +286,12 @@ fn column_settings(dialect: &Dialect) -> Result<Vec<(String, ColumnSetting)>, Di
         if let (Some(name), token) = split_scope(entry) {
             settings.push((name.into(), ColumnSetting::Missing(token.into())));
         }
+    }
+    for entry in dialect.not_missing.iter().flatten() {
+        let (Some(name), token) = split_scope(entry) else {
+            return Err(DialectError::UnscopedToken(entry.clone()));
+        };
+        settings.push((name.into(), ColumnSetting::NotMissing(token.into())));
     }
     for entry in dialect.date_format.iter().flat_map(DateFormats::entries) {
         if let (Some(name), format) = split_scope(entry) {

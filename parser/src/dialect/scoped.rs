@@ -76,6 +76,8 @@ impl DateFormats {
 pub enum ColumnSetting {
     /// A token for a missing value, beside those of the whole file.
     Missing(String),
+    /// A token of the whole file that is text in this column.
+    NotMissing(String),
     /// A date format, in place of that of the whole file.
     DateFormat(String),
     /// The symbol that its numbers have.

@@ -56,10 +56,11 @@ macro_rules! dialect_settings {
             no_quotes: Switch = Flag::new("no-quotes")
                 .help("Quotes are only text");
 
-            /// The character that makes the next one ordinary text inside quotes.
+            /// The character that makes the next one ordinary text inside quotes, and a delimiter
+            /// outside them.
             escape: Character = Flag::new("escape")
                 .value_name("C")
-                .help("What makes the next character plain inside quotes");
+                .help("What makes the next character plain inside quotes, or a delimiter outside");
 
             /// Whether a quote inside an unquoted field is text.
             stray_quotes: Switch = Flag::new("stray-quotes")
@@ -198,6 +199,32 @@ macro_rules! dialect_settings {
             /// Whether a missing token that is a number, such as `-999`, also matches `-999.0`.
             missing_by_value: Switch = Flag::new("missing-by-value")
                 .help("A missing token such as -999 also matches -999.0");
+
+            /// Whether a row of totals at the end of a file is left out. If it is off, such a row
+            /// is read as data.
+            skip_totals: Switch = Flag::new("skip-totals")
+                .help("Leave out the row of totals of each file that ends in one");
+
+            /// The number of rows in the header. The first has the names, and the others are
+            /// skipped, but for a row of units.
+            header_rows: Count = Flag::new("header-rows")
+                .value_name("N")
+                .help("The rows of the header, of which the first has the names");
+
+            /// The missing tokens that are text in one column: `country=NA`.
+            not_missing: Words = Flag::new("not-missing")
+                .value_name("COLUMN=TOKEN")
+                .help("A missing token that is text in one column; may repeat");
+
+            /// Whether text is in quotes, so that `NA`, `NULL` and the like are missing values in
+            /// a column of text if they have none.
+            quoted_text: Switch = Flag::new("quoted-text")
+                .help("Text is in quotes, so NA, NULL and the like are missing without them");
+
+            /// Whether dates such as `2024-03-01` are read beside those in the date format. They
+            /// are, unless this is off.
+            iso_dates: Switch = Flag::new("iso-dates")
+                .help("Read dates like 2024-03-01 beside those of --date-format; on by default");
         }
     };
 }

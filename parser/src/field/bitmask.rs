@@ -74,6 +74,8 @@ impl Demands {
     fn of(reader: &Reader, usage: Usage) -> Self {
         // The masks know only the spellings and the tokens that all columns share.
         if reader.rules.has_own_missing
+            || reader.takes_bare_tokens
+            || !reader.watched_tokens.is_empty()
             || reader.rules.symbol.is_some()
             || !reader.missing_numbers.is_empty() && !reader.nullable
         {

@@ -39,7 +39,7 @@ impl Reader {
         let mut read = LaneValues::EMPTY;
         for_each_group(level, wanted, &mut |group| {
             lanes.load(group);
-            let present = group.lanes() & !lanes.missing();
+            let present = group.lanes() & !lanes.missing_in(self);
             let known = lanes.read(self, present, &mut read);
             self.store(group, &read.values, known, &mut out);
             group.flip(group.lanes() & !known, out.present);
@@ -88,16 +88,20 @@ impl Reader {
         let mut read = LaneValues::EMPTY;
         for_each_group(level, wanted, &mut |group| {
             lanes.load(group);
-            let present = group.lanes() & !lanes.missing();
+            let present = group.lanes() & !lanes.missing_in(self);
             let mut known = lanes.read(self, present, &mut read);
             if fields.may_have.escapes {
-                known = known & !lanes.quoted
-                    | bits::retain(known & lanes.quoted, |lane| {
-                        !self.rules.has_escapes(lanes.text(lane))
-                    });
+                let suspects = match self.rules.escape {
+                    Some(_) => known,
+                    None => known & lanes.quoted,
+                };
+                known &= !bits::retain(suspects, |lane| {
+                    let was_quoted = lanes.quoted >> lane & 1 == 1;
+                    self.rules.has_escapes(lanes.text(lane), was_quoted)
+                });
             }
             if observations.watches_tokens && !observations.decoded_possible_token {
-                observations.decoded_possible_token = lanes.has_possible_token(known);
+                observations.decoded_possible_token = lanes.usual_tokens(known) != 0;
             }
             lanes.spans(offset, &mut read.values);
             self.store(group, &read.values, known, &mut out);
@@ -138,7 +142,7 @@ impl Reader {
         let start = text.as_ptr().addr() - data.as_ptr().addr();
         let len = text.len();
         let is_text = matches!(self.syntax, Syntax::Text);
-        if is_text && !(quoted && self.rules.has_escapes(text)) {
+        if is_text && !self.rules.has_escapes(text, quoted) {
             out.set_span(row, start, start + len);
             return Ok(());
         }
@@ -148,7 +152,7 @@ impl Reader {
         let (old, new) = data.split_at_mut(at);
         if is_text {
             new[..len].copy_from_slice(&old[start..start + len]);
-            written = self.rules.unescape(&mut new[..len]);
+            written = self.rules.unescape(&mut new[..len], quoted);
         } else {
             strict::decode_bytes(&old[start..start + len], self.data_type, |byte| {
                 new[written] = byte;

@@ -43,6 +43,9 @@ pub fn number<'a>(text: &[u8], symbol: Option<char>, out: &'a mut Scratch) -> Op
     if let Some(symbol) = symbol {
         let is_currency = symbol != PERCENT;
         let mut bytes = [0; 4];
+        if sign.is_some() {
+            rest = without_gap(rest);
+        }
         let symbol = symbol.encode_utf8(&mut bytes).as_bytes();
         // Accountants put a negative amount in brackets, and some programs put the minus last.
         if is_currency && let [b'(', inner @ .., b')'] = text {
@@ -63,10 +66,7 @@ pub fn number<'a>(text: &[u8], symbol: Option<char>, out: &'a mut Scratch) -> Op
         } else if !is_currency {
             return None;
         } else if let Some(after) = rest.strip_prefix(symbol) {
-            let without_gap = GAPS
-                .iter()
-                .find_map(|gap| after.strip_prefix(gap.as_bytes()));
-            rest = without_gap.unwrap_or(after);
+            rest = without_gap(after);
             if sign.is_none() {
                 (sign, rest) = split_sign(rest);
             }
@@ -90,6 +90,14 @@ pub fn number<'a>(text: &[u8], symbol: Option<char>, out: &'a mut Scratch) -> Op
         out.append(exponent)?;
     }
     Some(out.text())
+}
+
+/// `text` without a gap at its start.
+fn without_gap(text: &[u8]) -> &[u8] {
+    let rest = GAPS
+        .iter()
+        .find_map(|gap| text.strip_prefix(gap.as_bytes()));
+    rest.unwrap_or(text)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -141,13 +149,27 @@ pub fn bool_word(text: &[u8], is_declared: bool) -> Option<bool> {
     Some(index == 1)
 }
 
-/// Rewrites a time of day so that its hour has two digits: `9:05` becomes `09:05`.
+/// Rewrites a time of day so that its hour has two digits and counts to 23: `9:05` becomes `09:05`,
+/// and `9:05 PM` becomes `21:05`.
 pub fn time<'a>(text: &[u8], out: &'a mut Scratch) -> Option<&'a [u8]> {
     out.clear();
-    if text.get(1) == Some(&b':') {
-        out.append(b"0")?;
-    }
-    out.append(text)?;
+    let [clock @ .., half @ (b'A' | b'a' | b'P' | b'p'), b'M' | b'm'] = text else {
+        if text.get(1) == Some(&b':') {
+            out.append(b"0")?;
+        }
+        out.append(text)?;
+        return Some(out.text());
+    };
+    let (hour, rest) = clock.split_at(strict::count_digits(clock));
+    let hour = strict::integer(hour).filter(|hour| (1..=12).contains(hour))? as u8;
+    let hour = hour % 12
+        + if half.eq_ignore_ascii_case(&b'p') {
+            12
+        } else {
+            0
+        };
+    out.append(&[b'0' + hour / 10, b'0' + hour % 10])?;
+    out.append(rest.trim_ascii_end())?;
     Some(out.text())
 }
 

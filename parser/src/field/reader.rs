@@ -17,7 +17,11 @@ use super::{
     strict::{self, Digits},
     syntax::{Role, Syntax, reads_iso},
 };
-use crate::{csv::MayHave, dialect::Rules};
+use crate::{csv::MayHave, dialect::Rules, sniff::TokenSet};
+
+/// What a number that is too small for a `Float64` is compared as. No other float lies between the
+/// two, so any comparison with a larger number or with zero has its true result.
+const SMALLEST_FLOAT: f64 = f64::from_bits(1);
 
 #[derive(Clone, Debug)]
 pub struct Reader {
@@ -38,6 +42,12 @@ pub struct Reader {
     pub(super) marks: Option<Marks>,
     /// The missing tokens that match by value. Only a column of numbers has any.
     pub(super) missing_numbers: Vec<MissingNumber>,
+    /// Whether any of the usual tokens is missing if it has no quotes.
+    pub(super) takes_bare_tokens: bool,
+    /// The tokens that do not fit this column of text, so that the sniffer is shown them.
+    pub(super) watched_tokens: TokenSet,
+    /// Whether a number that is too small for its type does not fit.
+    refuses_underflow: bool,
 }
 
 /// A missing token such as `-999`, which also stands for `-999.0`.
@@ -99,6 +109,9 @@ impl Reader {
             is_loose,
             marks: Marks::of(rules, is_loose).filter(|_| is_number),
             missing_numbers,
+            takes_bare_tokens: rules.quoted_text && matches!(syntax, Syntax::Text),
+            watched_tokens: TokenSet::default(),
+            refuses_underflow: false,
             field: Some(field.clone()),
             role,
             data_type,
@@ -115,6 +128,29 @@ impl Reader {
                 .iter()
                 .any(|token| looks_like_value(token, rules)),
         }
+    }
+
+    /// Makes these tokens faults, unless they are missing values.
+    pub fn watch_tokens(&mut self, tokens: TokenSet) {
+        self.watched_tokens = tokens;
+    }
+
+    /// Makes a fault of a number that is too small for its type. A run needs this if it does more
+    /// with the values than to compare them with ordinary numbers.
+    pub fn refuse_underflow(&mut self) {
+        self.refuses_underflow = true;
+    }
+
+    /// Whether a field with this text stands for a missing value.
+    #[inline(always)]
+    pub fn is_missing(&self, text: &[u8], quoted: bool) -> bool {
+        self.rules.is_missing(text, quoted)
+            || (!quoted && self.takes_bare_tokens && !TokenSet::of(text).is_empty())
+    }
+
+    /// Whether `token` is the only way in which a missing value is written.
+    pub fn has_only_token(&self, token: &[u8]) -> bool {
+        self.rules.missing == [token] && !self.takes_bare_tokens
     }
 
     /// For a field outside the schema: any text, or with [`Role::Empty`] none.
@@ -155,15 +191,18 @@ impl Reader {
         matches!(self.data_type, DataType::String | DataType::Nested)
     }
 
-    /// Whether a field of a chunk could be at fault. Any text is valid, so only a missing value or
-    /// padding can.
+    /// Whether a field of a chunk could be at fault. Any text is valid, so only a missing value, a
+    /// watched token or padding can.
     pub(super) fn needs_validation(&self, may_have: MayHave) -> bool {
         let rules = &*self.rules;
         let may_be_empty =
             may_have.empties || may_have.quotes && rules.quoted_missing || rules.trim;
-        let may_be_missing = may_be_empty || rules.missing.iter().any(|token| !token.is_empty());
+        let may_be_missing = may_be_empty
+            || self.takes_bare_tokens
+            || rules.missing.iter().any(|token| !token.is_empty());
         !matches!(self.syntax, Syntax::Text)
             || self.minds_padding(may_have)
+            || !self.watched_tokens.is_empty()
             || may_be_missing && !self.nullable
     }
 
@@ -178,7 +217,7 @@ impl Reader {
 
     pub(super) fn read<'a>(&self, field: &'a [u8]) -> Result<Option<Read<'a>>, Fault> {
         let (text, quoted) = self.rules.unquote(field);
-        if self.rules.is_missing(text, quoted) || self.is_missing_number(text) {
+        if self.is_missing(text, quoted) || self.is_missing_number(text) {
             return if self.nullable {
                 Ok(None)
             } else {
@@ -187,6 +226,7 @@ impl Reader {
         }
         let read = match self.type_info.physical_type {
             _ if self.role == Role::Empty => None,
+            _ if self.watched_tokens.contains(text) => None,
             _ if self.is_text() => (!self.rules.watches_padding
                 || self.rules.trimmed(field).len() == field.len())
             .then_some(Read::Text(text, quoted)),
@@ -222,14 +262,17 @@ impl Reader {
             .any(|token| strict::are_equal_numbers(plain, &token.text))
     }
 
-    /// Whether a valid field is a number that is not zero, but so small that it reads as zero.
-    pub(super) fn underflows(&self, field: &[u8]) -> bool {
+    /// Whether a field, without its quotes, is a number that is not zero, but too small for its type.
+    pub(crate) fn underflows(&self, text: &[u8]) -> bool {
         let mut scratch = NumberScratch::default();
-        let (text, _) = self.rules.unquote(field);
-        let digits = self
-            .plain_number(self.inside(text), &mut scratch)
-            .and_then(Digits::of);
-        digits.is_some_and(|digits| !digits.is_zero())
+        let Some(plain) = self.plain_number(self.inside(text), &mut scratch) else {
+            return false;
+        };
+        let nearest = self
+            .type_info
+            .float
+            .and_then(|width| strict::float(plain, width));
+        nearest == Some(0.0) && Digits::of(plain).is_some_and(|digits| !digits.is_zero())
     }
 
     fn value(&self, text: &[u8]) -> Option<Cell<'static>> {
@@ -267,11 +310,16 @@ impl Reader {
             && let Some(digits) = Digits::of(plain)
         {
             let may_be_code = self.role == Role::Inferred && digits.has_leading_zero();
-            if may_be_code || (self.type_info.float.is_some() && digits.is_beyond_floats()) {
+            if may_be_code || (self.type_info.float.is_some() && digits.is_too_large(plain)) {
                 return None;
             }
         }
-        strict::decode(plain, self.data_type, &self.type_info)
+        match strict::decode(plain, self.data_type, &self.type_info)? {
+            Cell::Float(zero @ 0.0) if self.underflows(text) => {
+                (!self.refuses_underflow).then_some(Cell::Float(SMALLEST_FLOAT.copysign(zero)))
+            }
+            cell => Some(cell),
+        }
     }
 
     fn infinity(&self, text: &[u8]) -> Option<f64> {

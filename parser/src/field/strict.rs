@@ -186,6 +186,60 @@ impl<'a> Digits<'a> {
             None => true,
         }
     }
+
+    /// Its digits from the first that is not zero, without those of the exponent.
+    pub fn significant(&self) -> impl Iterator<Item = u8> {
+        let mut fraction = self.fraction.unwrap_or_default();
+        while let [rest @ .., b'0'] = fraction {
+            fraction = rest;
+        }
+        let digits = self.whole.iter().chain(fraction).copied();
+        digits.skip_while(|&digit| digit == b'0')
+    }
+
+    /// Whether the nearest `Float64` would be printed with other digits than this number, whose text
+    /// is `text`. Then another number of the same length has that float too.
+    ///
+    /// `0.1` and `0.10000000000000001` are both ways to print one float, but `0.10000000000000002`
+    /// is none.
+    pub fn is_rounded_by_float(&self, text: &[u8]) -> bool {
+        if text.len() <= FLOAT64_EXACT_DIGITS {
+            return false;
+        }
+        let count = self.significant().count();
+        let nearest = float(text, FloatWidth::Double).filter(|nearest| nearest.is_normal());
+        let Some(nearest) = nearest.filter(|_| count > FLOAT64_EXACT_DIGITS) else {
+            return false;
+        };
+        let has_digits_of = |printed: &str| {
+            let digits = Digits::of(printed.as_bytes());
+            digits.is_some_and(|digits| are_equal_digits(digits.significant(), self.significant()))
+        };
+        // Most programs print the shortest text, which is much quicker to make.
+        !has_digits_of(ryu::Buffer::new().format_finite(nearest))
+            && !has_digits_of(&format!("{nearest:.*e}", count - 1))
+    }
+
+    /// Whether it has more whole digits than the vector stages accept, and a `Float64` would change it.
+    pub fn is_too_large(&self, text: &[u8]) -> bool {
+        let leading_zeros = self.whole.iter().take_while(|&&digit| digit == b'0');
+        self.whole.len() - leading_zeros.count() > FLOAT64_EXACT_DIGITS
+            && (self.is_beyond_floats() || (!self.exponent && self.is_rounded_by_float(text)))
+    }
+}
+
+/// Whether two runs of digits differ in nothing but zeros at their ends.
+fn are_equal_digits(
+    mut left: impl Iterator<Item = u8>,
+    mut right: impl Iterator<Item = u8>,
+) -> bool {
+    loop {
+        match (left.next(), right.next()) {
+            (None, None) => return true,
+            (own, other) if own.unwrap_or(b'0') != other.unwrap_or(b'0') => return false,
+            _ => {}
+        }
+    }
 }
 
 #[inline]

@@ -17,8 +17,8 @@ const ANY_DIGITS: u32 = 31;
 pub enum Role {
     /// The user gave it.
     Declared,
-    /// Whatever would have led to another guess does not fit: `007`, or an integer that a float
-    /// would round.
+    /// Whatever would have led to another guess does not fit: `007`, or a number so large that a
+    /// float would round it.
     Inferred,
     /// Inference found text, but the query uses the column as this kind of value. `007` fits, and an
     /// integer that a float would round does not.
@@ -196,10 +196,9 @@ fn tick_digits(tick: Resolution) -> u32 {
     9 - nanos_per_tick(tick).ilog10()
 }
 
-/// ISO 8601 is read beside the date format, unless the two could be confused.
+/// ISO 8601 is read beside the date format, unless that is turned off or the two could be confused.
 pub(super) fn reads_iso(rules: &Rules) -> bool {
-    !rules
-        .date_format
-        .as_ref()
-        .is_some_and(|format| format.starts_with("%Y-%d") || format.starts_with("%Y-%e"))
+    rules.date_format.as_ref().is_none_or(|format| {
+        rules.iso_dates && !format.starts_with("%Y-%d") && !format.starts_with("%Y-%e")
+    })
 }

@@ -54,7 +54,7 @@ pub struct Outcome {
     pub underflows: Underflows,
 }
 
-/// The numbers of a batch that are not zero, but so small that they read as zero.
+/// The numbers of a batch that are not zero, but too small for their type.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Underflows {
     /// How many there are.
@@ -148,7 +148,7 @@ impl ColumnBatch<'_> {
             let mut values = LaneValues::EMPTY;
             for_each_group(level, undecided, &mut |group| {
                 lanes.load(group);
-                let missing = lanes.missing() & group.lanes();
+                let missing = lanes.missing_in(reader) & group.lanes();
                 let present = group.lanes() & !missing;
                 let other_tokens = if outcome.is_bare {
                     missing & !lanes.holding(&rules.missing[0])
@@ -161,7 +161,10 @@ impl ColumnBatch<'_> {
                     let field = fields.get(group.row(lane));
                     match reader.read(field) {
                         Err(_) => faults |= 1 << lane,
-                        Ok(Some(Read::Value(Cell::Float(0.0)))) if reader.underflows(field) => {
+                        Ok(Some(Read::Value(Cell::Float(float))))
+                            if float.abs() < f64::MIN_POSITIVE
+                                && reader.underflows(rules.unquote(field).0) =>
+                        {
                             outcome.underflows.add(Underflows {
                                 count: 1,
                                 first_row: Some(group.row(lane)),

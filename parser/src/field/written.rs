@@ -49,7 +49,7 @@ impl<'a> WrittenColumn<'a> {
     ) -> Result<Option<&'s [u8]>> {
         let rules = self.reader.rules();
         let (text, quoted) = rules.unquote(self.fields.get(row));
-        if rules.is_missing(text, quoted) {
+        if self.reader.is_missing(text, quoted) {
             return Ok(None);
         }
         if self.strict {

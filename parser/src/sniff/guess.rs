@@ -30,6 +30,21 @@ pub enum Guess {
     Ambiguous(String, Hint),
 }
 
+impl Guess {
+    /// The family of its type, if it has one.
+    pub fn family(&self) -> Option<Family> {
+        match self {
+            Self::Typed(data_type) => Some(type_info(*data_type).family),
+            _ => None,
+        }
+    }
+
+    /// Whether it was declared or found to be text.
+    pub fn is_text(&self) -> bool {
+        matches!(self, Self::Text(_) | Self::Typed(DataType::String))
+    }
+}
+
 /// Guesses what a column is. A column with a declared type can still be ambiguous.
 ///
 /// `styles` are the indexes of the [`STYLES`] that suit the file best. There is at least one, and
@@ -54,7 +69,7 @@ pub fn guess_column(
     }
     match declared {
         Some(data_type) => Guess::Typed(data_type),
-        None if !column.has_values => Guess::Empty,
+        None if !column.has_values() => Guess::Empty,
         None => infer_type(column, given, styles[0]),
     }
 }
@@ -66,11 +81,11 @@ fn example(column: &TypeObservations) -> &str {
 /// Finds numbers like `1.234` that fit both a decimal point and a decimal comma.
 fn ambiguous_decimal_mark(column: &TypeObservations, styles: &[usize]) -> Option<Guess> {
     let fits = |decimal: u8| {
-        styles
-            .iter()
-            .any(|&style| STYLES[style].decimal == decimal && !column.numbers[style].is_ruled_out)
+        styles.iter().any(|&style| {
+            STYLES[style].decimal == decimal && !column.numbers.styles[style].is_ruled_out
+        })
     };
-    if !(column.has_marks && fits(b'.') && fits(b',')) {
+    if !(column.numbers.has_marks() && fits(b'.') && fits(b',')) {
         return None;
     }
     let example = example(column);
@@ -87,9 +102,10 @@ fn ambiguous_decimal_mark(column: &TypeObservations, styles: &[usize]) -> Option
 
 /// Finds dates like `01/02/2024` that fit with either the day or the month first.
 fn ambiguous_date_order(name: &str, column: &TypeObservations) -> Option<Guess> {
-    let [day_first, month_first] = DAY_MONTH_PAIRS
-        .into_iter()
-        .find(|pair| pair.iter().all(|&format| column.fits_format(format)))?;
+    let [day_first, month_first] = DAY_MONTH_PAIRS.into_iter().find(|pair| {
+        pair.iter()
+            .all(|&format| column.moments.fits_format(format))
+    })?;
     let example = example(column);
     Some(Guess::Ambiguous(
         format!("in dates like {example} the day may come first or second"),
@@ -110,55 +126,27 @@ fn ambiguous_date_order(name: &str, column: &TypeObservations) -> Option<Guess> 
 
 /// Picks the first type that fits a column that has values.
 fn infer_type(column: &TypeObservations, given: &Dialect, style: usize) -> Guess {
-    let numbers = &column.numbers[style];
-    let is_temporal = fits_temporal_type(column);
-    let has_timestamps = column.has_local_timestamps || column.has_instants;
-    let data_type = if !column.not_bool {
+    let numbers = &column.numbers.styles[style];
+    let moment_type = (column.moments).data_type(given.utc_offset.is_some(), column.is_asked());
+    let data_type = if !column.ruled_out.bools {
         DataType::Bool
-    } else if is_temporal && column.has_dates && !has_timestamps {
+    } else if moment_type == Some(DataType::Date) {
         // This comes before numbers, since `20240301` is a date if the user gave such a format.
         DataType::Date
-    } else if let Some(number_type) = numbers.data_type() {
-        number_type
-    } else if is_temporal && let Some(timestamp_type) = timestamp_type(column, given) {
-        timestamp_type
-    } else if !column.not_time {
+    } else if let Some(data_type) = numbers.data_type().or(moment_type) {
+        data_type
+    } else if !column.ruled_out.times {
         DataType::Time(Resolution::Nanos)
-    } else if !column.not_uuid {
+    } else if !column.ruled_out.uuids {
         DataType::Uuid
     } else {
-        return Guess::Text(Some(why_text(column, numbers, is_temporal)));
+        return Guess::Text(Some(why_text(column, numbers)));
     };
     Guess::Typed(data_type)
 }
 
-/// Whether each value is a date or a timestamp, and one resolution holds them all.
-fn fits_temporal_type(column: &TypeObservations) -> bool {
-    column.may_have_dates() && !(column.exceeds_nanos_range && column.is_finer_than_micros)
-}
-
-/// The type of a column of timestamps, unless it mixes kinds that no one type holds.
-fn timestamp_type(column: &TypeObservations, given: &Dialect) -> Option<DataType> {
-    let resolution = if column.exceeds_nanos_range {
-        Resolution::Micros
-    } else {
-        Resolution::Nanos
-    };
-    // An offset that the user gave makes an instant of each local timestamp.
-    let has_local = column.has_local_timestamps && given.utc_offset.is_none();
-    // Only in a column that is known to hold times is a date taken as its midnight.
-    let has_unfit_dates = column.has_dates && !(column.is_asked() && has_local);
-    if has_unfit_dates || (has_local && column.has_instants) {
-        None
-    } else if has_local {
-        Some(DataType::LocalDateTime(resolution))
-    } else {
-        Some(DataType::DateTime(resolution))
-    }
-}
-
 /// Explains why no other type fits a column.
-fn why_text(column: &TypeObservations, numbers: &NumberObservations, is_temporal: bool) -> Hint {
+fn why_text(column: &TypeObservations, numbers: &NumberObservations) -> Hint {
     if !numbers.is_ruled_out {
         return if numbers.has_leading_zero {
             "some of its numbers have leading zeros".into()
@@ -166,7 +154,7 @@ fn why_text(column: &TypeObservations, numbers: &NumberObservations, is_temporal
             "no number type holds all its digits".into()
         };
     }
-    if is_temporal {
+    if column.moments.are_all_temporal() {
         return "it mixes dates, wall-clock times and instants".into();
     }
     let value = column.counterexample.as_deref().unwrap_or(example(column));

@@ -1,18 +1,18 @@
-//! Finds where the table starts in a sample, and what its first records are.
+//! The third phase: says which of the records above the first row are titles, names and units.
 //!
-//! Files made for people have titles and notes above the table, and some have no header. The main
-//! clue is the *typed columns*, which hold numbers, dates and the like further down: a header has
-//! text in them, and data does not. Skipping a record of data would lose it silently, so **where
-//! the clues are weak, the table starts at the first record**.
+//! **A header needs evidence.** It has text where the columns have values, it is quoted where they
+//! are not, or it is unlike the rows in some other way. Only a table of nothing but text is taken
+//! to have one until its first record proves to be like the others.
 
 use std::{cmp::Reverse, collections::HashSet, ops::RangeInclusive};
 
 use tamis_core::schema::Schema;
 
 use super::{
-    sample::{CellKind, Sample, SampleRecord},
-    spellings::MISSING_TOKENS,
-    switch::enable_if,
+    cells::CellKind,
+    extent::Table,
+    likeness::{Likeness, is_numbered_series, likeness},
+    sample::{MAX_NOTE_CELLS, Sample, SampleRecord},
     units::offered_unit,
 };
 use crate::{
@@ -21,15 +21,11 @@ use crate::{
     field::strict,
 };
 
-/// The records among which a header is looked for. Most of a sample is left to show the table.
+/// The records among which the names of a schema are looked for.
 const MAX_HEADER_DEPTH: usize = 100;
 
-/// The records among which a blank line may end the notes. Further down, it more likely separates
-/// two tables.
-const MAX_NOTES_DEPTH: usize = 20;
-
-/// A note is often a key and a value, so a record with no more cells than this may be one.
-const MAX_NOTE_CELLS: usize = 2;
+/// A cell of a comment with more words than this is a sentence, and no name.
+const MAX_NAME_WORDS: usize = 3;
 
 /// The integers that may be years in a header, as in `country,1990,2000,2010`.
 const YEARS: RangeInclusive<i128> = 1800..=2200;
@@ -40,443 +36,418 @@ const MAX_YEAR_STEP: i128 = 10;
 /// The signs that a row of units may have for "no unit" or for a currency.
 const UNIT_SIGNS: [&str; 5] = ["-", "$", "€", "£", "¥"];
 
-/// Returns the index of the table's first record in the sample, or 0 if the sample is empty.
-///
-/// It also sets `no_header`, `trailing_delimiter`, `row_labels` and `units_row` in `dialect`.
-pub fn find_table(sample: &Sample<'_>, schema: Option<&Schema>, dialect: &mut Dialect) -> usize {
-    if sample.records.is_empty() {
-        return 0;
-    }
-    let search = HeaderSearch::new(sample, schema);
-    let is_start_given = dialect.skip_lines.is_some() || on(dialect.no_header);
-    let depth = if is_start_given { 1 } else { MAX_HEADER_DEPTH };
-    let candidates = &sample.records[..sample.records.len().min(depth)];
+/// The missing tokens that are also ordinary names.
+const NAME_TOKENS: [&[u8]; 3] = [b"NA", b"na", b"None"];
 
-    let clear_header = search
-        .header_by_names(candidates)
-        .or_else(|| search.header_by_types(candidates));
-    let start = match clear_header {
-        Some(index) => index,
-        None if is_start_given => 0,
-        None => search.start_below_titles(candidates).unwrap_or(0),
-    };
-    let first = &sample.records[start];
-    let below = &sample.records[start + 1..];
-
-    let lacks_header =
-        clear_header.is_none() && search.starts_with_data(first, below) && search.schema_covers();
-    enable_if(&mut dialect.no_header, lacks_header);
-    let has_header = !on(dialect.no_header);
-    enable_if(
-        &mut dialect.trailing_delimiter,
-        search.has_trailing_delimiter(first, below, has_header),
-    );
-    if has_header {
-        let names_columns = clear_header.is_some() || search.count_cells(first).typed == 0;
-        enable_if(
-            &mut dialect.header_delimiter,
-            names_columns && search.has_extra_delimiter(first),
-        );
-        enable_if(&mut dialect.row_labels, search.has_row_labels(first, below));
-        enable_if(&mut dialect.units_row, search.starts_with_units(below));
-    }
-    start
+/// What comes before the rows of a table.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Head {
+    /// The index of the table's first record. Those before it are titles and comments.
+    pub start: usize,
+    /// Whether that record has the names.
+    pub has_names: bool,
+    /// Whether it lacks the name over the first column, as R writes tables.
+    pub has_row_labels: bool,
+    /// Whether the next record has units.
+    pub has_units: bool,
+    /// The records of the header, with those two.
+    pub rows: usize,
 }
 
-/// How many cells of each kind a record has in the typed columns.
-#[derive(Clone, Copy, Default)]
-struct CellCounts {
-    typed: usize,
-    text: usize,
-}
+impl Head {
+    /// Finds the header, as far as `given` leaves it open.
+    pub fn find(table: &Table<'_>, schema: Option<&Schema>, given: &Dialect) -> Self {
+        let sample = table.sample;
+        if sample.records.is_empty() || on(given.no_header) {
+            return Self::default();
+        }
+        let search = Search { table, sample };
+        let is_start_given = given.skip_lines.is_some();
+        let depth = if is_start_given { 1 } else { usize::MAX };
+        let names = schema
+            .and_then(|schema| search.names_of_schema(schema, depth))
+            .or_else(|| search.names_above_values(depth));
+        let start = match names {
+            Some(index) => index,
+            None if is_start_given => 0,
+            None => search.start_below_titles(),
+        };
+        // Without a header, there would be no way to tell which fields a schema leaves out.
+        let columns = sample.width - usize::from(table.is_last_column_empty);
+        let needs_names = given.no_header == Some(false)
+            || schema.is_some_and(|schema| schema.fields().len() < columns);
+        if names.is_none() && !needs_names && search.is_data(start) {
+            return Self {
+                start,
+                ..Self::default()
+            };
+        }
 
-/// How well a record names the columns of a schema. The greater is the better.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct NameMatch {
-    /// Whether it names every column, once its empty and repeated names are made distinct.
-    is_complete: bool,
-    /// The columns that it names as it is written.
-    named_columns: usize,
-}
-
-/// A sample, and what is known about its table as a whole.
-struct HeaderSearch<'a> {
-    sample: &'a Sample<'a>,
-    schema: Option<&'a Schema>,
-    /// The number of fields in a record of the table.
-    width: usize,
-    typed_columns: Vec<usize>,
-    /// Whether the last field is always empty, as it is after a trailing delimiter.
-    is_last_column_empty: bool,
-}
-
-impl<'a> HeaderSearch<'a> {
-    fn new(sample: &'a Sample<'a>, schema: Option<&'a Schema>) -> Self {
-        let is_last_column_empty = sample
-            .full_records()
-            .all(|record| sample.cell(record, sample.width - 1).is_empty());
+        let may_have_more = given.units_row != Some(false) && given.header_rows != Some(1);
+        let has_units = on(given.units_row) || (may_have_more && search.has_units(start + 1));
+        let mut rows = 1 + usize::from(has_units);
+        while may_have_more && search.continues_header(start + rows, rows > 1) {
+            rows += 1;
+        }
         Self {
-            sample,
-            schema,
-            width: sample.width,
-            typed_columns: sample.typed_columns(),
-            is_last_column_empty,
+            start,
+            has_names: true,
+            has_row_labels: search.has_row_labels(start),
+            has_units,
+            rows,
         }
     }
+}
 
-    /// The earliest record that best names the columns of the schema, if any names one.
-    fn header_by_names(&self, candidates: &[SampleRecord<'a>]) -> Option<usize> {
-        let schema = self.schema?;
-        let (best, Reverse(index)) = candidates
-            .iter()
-            .enumerate()
-            .map(|(index, record)| (self.match_names(record, schema), Reverse(index)))
-            .max()?;
-        (best.named_columns > 0).then_some(index)
+/// Judges the records of a table by their indexes.
+struct Search<'a> {
+    table: &'a Table<'a>,
+    sample: &'a Sample<'a>,
+}
+
+impl<'a> Search<'a> {
+    fn record(&self, index: usize) -> &'a SampleRecord<'a> {
+        &self.sample.records[index]
     }
 
-    fn match_names(&self, record: &SampleRecord<'a>, schema: &Schema) -> NameMatch {
-        let names: Vec<String> = (0..record.fields.len())
-            .map(|column| String::from_utf8_lossy(self.sample.cell(record, column)).into())
+    fn below(&self, index: usize) -> &'a [SampleRecord<'a>] {
+        &self.sample.records[index + 1..]
+    }
+
+    /// The earliest record that best names the columns of the schema, if any names one. A row
+    /// counts only if it names them all, since a value may happen to be a name.
+    fn names_of_schema(&self, schema: &Schema, depth: usize) -> Option<usize> {
+        let wanted: Vec<String> = (schema.fields().iter())
+            .map(|field| folded_name(field.name()))
             .collect();
-        let named_columns = count_named_columns(&names, schema);
-        let is_complete = named_columns > 0
-            && count_named_columns(&distinct_names(&names), schema) == schema.fields().len();
-        NameMatch {
-            is_complete,
-            named_columns,
-        }
-    }
-
-    /// Of the records above the data that look like a header, the earliest with the most names.
-    fn header_by_types(&self, candidates: &[SampleRecord<'a>]) -> Option<usize> {
+        let count = |names: &[String]| {
+            let names: HashSet<String> = names.iter().map(|name| folded_name(name)).collect();
+            wanted.iter().filter(|name| names.contains(*name)).count()
+        };
         let mut best = None;
-        let mut max_names = 0;
-        let start = self.end_of_notes(candidates).unwrap_or(0);
-        for (index, record) in candidates.iter().enumerate().skip(start) {
-            if self.looks_like_data(record) {
+        let records = self.sample.records.iter().enumerate();
+        for (index, record) in records.take(depth.min(MAX_HEADER_DEPTH)) {
+            let cells = self.sample.cells(record).map(String::from_utf8_lossy);
+            let names: Vec<String> = cells.map(String::from).collect();
+            let named = count(&names);
+            let is_complete = named > 0 && count(&distinct_names(&names)) == wanted.len();
+            if is_complete || (named > 0 && !self.table.is_row(index)) {
+                best = best.max(Some((is_complete, named, Reverse(index))));
+            }
+            if named == wanted.len() {
                 break;
             }
-            if self.looks_like_header(record) {
-                let names = self.sample.distinct_cells(record);
-                // A comment may happen to split into as many fields as the header below it.
-                let follows_comment = best.is_some_and(|best| self.is_prose(&candidates[best]))
-                    && !self.starts_with_units(&self.sample.records[index..]);
-                if best.is_none() || names > max_names || (names == max_names && follows_comment) {
-                    best = Some(index);
-                    max_names = names;
-                }
-            }
         }
-        // A header that comes again below a blank line does not turn the rows above it into notes.
-        let header = &candidates[best?];
-        candidates
-            .iter()
-            .position(|record| self.has_same_names(record, header))
+        best.map(|(.., Reverse(index))| index)
     }
 
-    fn has_same_names(&self, a: &SampleRecord<'a>, b: &SampleRecord<'a>) -> bool {
-        (0..a.fields.len().max(b.fields.len())).all(|column| {
-            let [a, b] =
-                [a, b].map(|record| String::from_utf8_lossy(self.sample.cell(record, column)));
-            folded_name(&a) == folded_name(&b)
-        })
-    }
-
-    /// Notes such as `year,2024` may look like data, but a blank line and a header follow them.
-    /// Returns the index of that header.
-    fn end_of_notes(&self, candidates: &[SampleRecord<'a>]) -> Option<usize> {
-        let header = candidates
-            .iter()
-            .take(MAX_NOTES_DEPTH)
-            .rposition(|record| {
-                record.follows_blank
-                    && self.looks_like_header(record)
-                    && self.count_cells(record).text == self.typed_columns.len()
-            })?;
-        let has_data_above = candidates[..header]
-            .iter()
-            .any(|record| self.looks_like_data(record) && !self.may_be_note(record));
-        (!has_data_above).then_some(header)
-    }
-
-    /// A note is short, and its key is no number or date.
-    fn may_be_note(&self, record: &SampleRecord<'a>) -> bool {
-        self.sample.distinct_cells(record) <= MAX_NOTE_CELLS
-            && self.sample.cell_kind(record, 0) != CellKind::Typed
-    }
-
-    /// Where names and types show no header, only what looks like a title or a comment is skipped.
-    /// Returns the index of the record after those, if a table may start there.
-    fn start_below_titles(&self, candidates: &[SampleRecord<'a>]) -> Option<usize> {
-        let titles = candidates
-            .iter()
-            .take_while(|record| self.looks_like_title(record))
-            .count();
-        let next = self.sample.records.get(titles)?;
-        if !self.spans_table(next) || self.sample.distinct_cells(next) <= 1 {
+    /// The record that has the names, of those that do not fit the columns of values.
+    fn names_above_values(&self, depth: usize) -> Option<usize> {
+        if !self.table.has_values() {
             return None;
         }
-        // Above two columns of data, a "title" may as well be a header that lacks a name.
-        let are_titles_clear = !self.looks_like_data(next)
-            || self.is_header_of_years(next)
-            || looks_like_comment(&self.sample.records[0])
-            || self.width > 2;
-        are_titles_clear.then_some(titles)
-    }
-
-    /// Whether a record starts with `#` and a space, as a comment in words does.
-    fn is_prose(&self, record: &SampleRecord<'a>) -> bool {
-        let first = record.fields[0];
-        first.starts_with(b"# ") || (first == b"#" && self.sample.rules.delimiter == b' ')
-    }
-
-    fn is_full(&self, record: &SampleRecord<'a>) -> bool {
-        record.fields.len() == self.width
-    }
-
-    /// Whether a record would be as wide as the table but for a delimiter at its end.
-    fn has_extra_delimiter(&self, record: &SampleRecord<'a>) -> bool {
-        record.fields.len() == self.width + 1 && self.sample.cell(record, self.width).is_empty()
-    }
-
-    /// Whether a record is as wide as a header must be. It may be one field short, if it lacks the
-    /// name over the row labels, or the delimiter that ends the other records.
-    fn spans_table(&self, record: &SampleRecord<'a>) -> bool {
-        if record.fields.len() + 1 != self.width {
-            return self.is_full(record) || self.has_extra_delimiter(record);
-        }
-        // A single field without quotes is more likely a title.
-        record.fields.len() > 1 || self.is_last_column_empty || record.fields[0].starts_with(b"\"")
-    }
-
-    fn count_cells(&self, record: &SampleRecord<'a>) -> CellCounts {
-        // If a header lacks the name over the row labels, each name is one field to the left.
-        let shift = usize::from(record.fields.len() < self.width && !self.is_last_column_empty);
-        let mut counts = CellCounts::default();
-        for column in &self.typed_columns {
-            let Some(field) = column.checked_sub(shift) else {
-                continue;
-            };
-            match self.sample.cell_kind(record, field) {
-                CellKind::Typed => counts.typed += 1,
-                CellKind::Text => counts.text += 1,
-                CellKind::Missing => {}
+        // With a given start, nothing above the first record that fits can be skipped.
+        let first_row = match depth {
+            1 => self.table.next_row(0),
+            _ => self.table.first_row(),
+        };
+        let end = first_row.unwrap_or(self.sample.records.len());
+        let mut best = None;
+        for index in (0..end.min(depth)).filter(|&index| self.may_be_names(index, end)) {
+            if best.is_none_or(|best| self.displaces(index, best)) {
+                best = Some(index);
             }
         }
-        counts
+        if let Some(row) = first_row.filter(|&row| row < depth)
+            && best.is_none_or(|best| self.is_title_of(best, row))
+            && self.has_numbers_as_names(row)
+        {
+            return Some(row);
+        }
+        best
     }
 
-    /// Data is mostly typed in the typed columns. It also has more cells than a note: more than
-    /// half the width, or more than there are typed columns.
-    fn looks_like_data(&self, record: &SampleRecord<'a>) -> bool {
-        if !self.is_full(record) {
+    /// Whether a record above `first_row` has text over a column of values. The words of a comment
+    /// count only if they fit the columns in number and position.
+    fn may_be_names(&self, index: usize, first_row: usize) -> bool {
+        let record = self.record(index);
+        let fit = self.table.fit(record);
+        if !self.table.is_spanned_by(record) || fit.misfits == 0 || fit.values > fit.misfits {
             return false;
         }
-        let counts = self.count_cells(record);
-        counts.typed > counts.text
-            && self.sample.distinct_cells(record) > self.typed_columns.len().min(self.width / 2)
+        let is_split_at_spaces = self.sample.rules.delimiter == b' ';
+        if !record.is_prose() {
+            return self.sample.is_full(record) || !(record.is_comment && is_split_at_spaces);
+        }
+        let is_name = |cell: &[u8]| cell.split(|&byte| byte == b' ').count() <= MAX_NAME_WORDS;
+        let between = &self.sample.records[index..first_row];
+        !is_split_at_spaces
+            && fit.values == 0
+            && self.sample.cells(record).all(is_name)
+            && between.iter().all(|other| self.sample.is_full(other))
     }
 
-    fn looks_like_header(&self, record: &SampleRecord<'a>) -> bool {
-        if !self.spans_table(record) {
-            return false;
-        }
-        let counts = self.count_cells(record);
-        counts.text > 0 && counts.text >= counts.typed
+    /// The different cells of a record that could be names.
+    fn count_names(&self, index: usize) -> usize {
+        let record = self.record(index);
+        let names: HashSet<&[u8]> = self.sample.cells(record).collect();
+        let unnamed = usize::from(names.contains(&[][..])) + self.table.fit(record).values;
+        names.len().saturating_sub(unnamed)
     }
 
-    /// A title is a comment, or one cell that stands alone above a wider table.
-    fn looks_like_title(&self, record: &SampleRecord<'a>) -> bool {
-        if looks_like_comment(record) && !self.is_full(record) {
-            return true;
+    /// Whether the record at `later` is a better row of names than the one at `earlier`. It must not
+    /// just be a first row that has a word in place of a number.
+    fn displaces(&self, later: usize, earlier: usize) -> bool {
+        let more_names = self.count_names(later).cmp(&self.count_names(earlier));
+        let record = self.record(earlier);
+        let is_apart = (earlier + 1..=later).any(|index| self.record(index).follows_blank)
+            || !self.table.is_spanned_by(self.record(later - 1));
+        let is_lone_title =
+            self.sample.filled_cells(record) == 1 && !self.sample.cell(record, 0).is_empty();
+        let has_row_between = || self.table.next_row(earlier).is_some_and(|row| row < later);
+        if self.has_units(later) && !has_row_between() {
+            false
+        } else if is_apart || record.is_prose() {
+            more_names.is_ge()
+        } else {
+            more_names.is_gt() && (is_lone_title || self.continues_header(later, false))
         }
-        if self.width == 1 || self.sample.distinct_cells(record) != 1 {
-            return false;
-        }
-        // With two columns, one empty cell is nothing unusual.
-        if record.fields.len() > 1 && self.width == 2 {
-            return false;
-        }
-        let is_sparse_data = self.is_full(record)
-            && matches!(self.count_cells(record), CellCounts { typed: 1, text: 0 });
-        !is_sparse_data
     }
 
-    /// Whether the numbers in a record are years in order, above columns that hold something else.
-    fn is_header_of_years(&self, header: &SampleRecord<'a>) -> bool {
-        let sample = self.sample;
+    /// Whether the record at `index` has too few names to be the header of `row`.
+    fn is_title_of(&self, index: usize, row: usize) -> bool {
+        let record = self.record(index);
+        let has_few_names =
+            2 * self.count_names(index) <= self.sample.filled_cells(self.record(row));
+        record.is_prose() || (has_few_names && self.sample.width > MAX_NOTE_CELLS)
+    }
+
+    /// Whether a record that mostly fits the columns is a header all the same.
+    fn has_numbers_as_names(&self, index: usize) -> bool {
+        let record = self.record(index);
+        let Some(last) = self.below(index).last() else {
+            return false;
+        };
+        let fitting = || self.table.fitting_fields(record);
+        let is_quoted_alone = |field| {
+            let is_quoted = |row| self.sample.is_quoted(row, field);
+            is_quoted(record) && !self.below(index).iter().any(is_quoted)
+        };
+        // `id,1,2,3` has the only word of its column.
+        let has_label = self.table.misfit_fields(record).next() == Some(0)
+            && !self.table.is_usual_misfit(index, 0);
+        // pandas numbers the columns from 0, and leaves the corner empty.
+        let is_numbered = self.sample.cell(record, 0).is_empty()
+            && self.sample.width > MAX_NOTE_CELLS
+            && !self.sample.cell(last, 0).is_empty()
+            && (self.sample.cells(record).skip(1).zip(0..))
+                .all(|(cell, number)| strict::integer(cell) == Some(number));
+        has_label || is_numbered || fitting().all(is_quoted_alone) || self.has_years(index)
+    }
+
+    /// Whether the values of a record are years in order, above columns that hold something else.
+    fn has_years(&self, index: usize) -> bool {
+        let record = self.record(index);
         let mut years = Vec::new();
         let mut has_only_years_below = true;
         let mut has_integers_below = false;
-        for &column in &self.typed_columns {
-            if sample.cell_kind(header, column) != CellKind::Typed {
-                continue;
-            }
-            let Some(year) = as_year(sample.cell(header, column)) else {
+        for field in self.table.fitting_fields(record) {
+            let Some(year) = as_year(self.sample.cell(record, field)) else {
                 return false;
             };
             years.push(year);
-            let mut cells_below = sample
-                .records
-                .iter()
-                .filter(|record| record.start > header.start)
-                .map(|record| sample.cell(record, column));
-            has_only_years_below &= cells_below.clone().all(|cell| as_year(cell).is_some());
-            has_integers_below |= cells_below.any(|cell| strict::integer(cell).is_some());
+            let cells = (self.below(index).iter()).map(|row| self.sample.cell(row, field));
+            let mut cells = cells.filter(|cell| !cell.is_empty());
+            has_only_years_below &= cells.clone().all(|cell| as_year(cell).is_some());
+            has_integers_below |= cells.any(|cell| strict::integer(cell).is_some());
         }
-        let steps = || years.windows(2).map(|pair| pair[1] - pair[0]);
-        let is_in_order = steps().all(|step| (1..=MAX_YEAR_STEP).contains(&step))
-            || steps().all(|step| (1..=MAX_YEAR_STEP).contains(&-step));
+        let steps: Vec<i128> = years.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let is_in_order = steps.iter().all(|step| (1..=MAX_YEAR_STEP).contains(step))
+            || steps
+                .iter()
+                .all(|step| (1..=MAX_YEAR_STEP).contains(&-step));
+        // Without a label beside them, only evenly spaced years are more than a row of numbers.
+        let has_label =
+            !self.sample.cell_kind(record, 0).is_value() && years.len() < self.sample.width;
+        let is_even = steps.len() > 1 && steps.iter().all(|&step| step == steps[0]);
         // A single year above integers may just be one of them.
-        !has_only_years_below && is_in_order && (years.len() > 1 || !has_integers_below)
+        let may_be_value = years.len() == 1 && (has_integers_below || self.is_data_by_text(index));
+        is_in_order && (has_label || is_even) && !has_only_years_below && !may_be_value
     }
 
-    /// Whether the first record of the table is data, given that it is not clearly a header.
-    fn starts_with_data(&self, first: &SampleRecord<'a>, below: &[SampleRecord<'a>]) -> bool {
-        if !self.is_full(first) {
-            return false;
-        }
-        let counts = self.count_cells(first);
-        if counts.typed > 0 {
-            return !self.is_header_of_years(first);
-        }
-        if counts.text == 0 && self.has_missing_tokens(first) {
-            return true;
-        }
-        // A name does not come again in its own column, unless the whole header is repeated.
-        (0..self.width).any(|column| self.recurs_below(first, column, below))
-            && !below.iter().any(|record| record.fields == first.fields)
-    }
-
-    /// Whether a record that has no value in the typed columns has missing tokens there. One `NA`
-    /// alone does not count, since it may be a name.
-    fn has_missing_tokens(&self, record: &SampleRecord<'a>) -> bool {
-        let tokens: Vec<&[u8]> = self
-            .typed_columns
-            .iter()
-            .map(|&column| self.sample.cell(record, column))
-            .filter(|cell| !cell.is_empty())
-            .collect();
-        match tokens[..] {
-            [] => false,
-            [only] => !only.eq_ignore_ascii_case(b"na"),
-            _ => true,
-        }
-    }
-
-    /// Whether a cell is not empty, and comes again in its column.
-    fn recurs_below(
-        &self,
-        record: &SampleRecord<'a>,
-        column: usize,
-        below: &[SampleRecord<'a>],
-    ) -> bool {
-        let cell = self.sample.cell(record, column);
-        !cell.is_empty()
-            && below
-                .iter()
-                .any(|other| self.sample.cell(other, column) == cell)
-    }
-
-    /// Whether the schema, if there is one, has a column for each field. Without a header, there
-    /// would be no way to tell which fields it leaves out.
-    fn schema_covers(&self) -> bool {
-        let columns = self.width - usize::from(self.is_last_column_empty);
-        self.schema
-            .is_none_or(|schema| schema.fields().len() >= columns)
-    }
-
-    /// Whether the last column is always empty, and neither the header nor the schema names it.
-    fn has_trailing_delimiter(
-        &self,
-        first: &SampleRecord<'a>,
-        below: &[SampleRecord<'a>],
-        has_header: bool,
-    ) -> bool {
-        let is_unnamed = self.sample.cell(first, self.width - 1).is_empty()
-            && self
-                .schema
-                .is_none_or(|schema| has_header || schema.fields().len() < self.width);
-        self.is_last_column_empty && self.width > 1 && is_unnamed && !below.is_empty()
-    }
-
-    /// Whether the header is one name short and the first column is unique, as R writes tables.
-    fn has_row_labels(&self, header: &SampleRecord<'a>, below: &[SampleRecord<'a>]) -> bool {
-        let is_one_short = self.spans_table(header) && header.fields.len() < self.width;
-        if !is_one_short || self.is_last_column_empty {
-            return false;
-        }
-        let labels: HashSet<&[u8]> = below.iter().map(|record| record.fields[0]).collect();
-        labels.len() == below.len() && below.iter().all(|record| self.is_full(record))
-    }
-
-    /// Whether the first of the records below a header is a row of units. It must have no value in
-    /// the typed columns, and at least half of its text there must be units.
-    fn starts_with_units(&self, records: &[SampleRecord<'a>]) -> bool {
-        let [first, below @ ..] = records else {
-            return false;
-        };
-        let counts = self.count_cells(first);
-        if below.is_empty() || counts.typed > 0 {
-            return false;
-        }
-        let units = self
-            .typed_columns
-            .iter()
-            .filter(|&&column| self.looks_like_unit(first, column, below))
+    /// Where no record has names for certain, only what is plainly a title or a comment is skipped.
+    fn start_below_titles(&self) -> usize {
+        let records = &self.sample.records;
+        let titles = (0..records.len())
+            .take_while(|&index| self.is_title(index))
             .count();
-        // Beside a unit, a dash marks a column that has none.
-        let is_dash = |&&column: &&usize| {
-            self.sample.cell(first, column) == b"-" && !self.looks_like_unit(first, column, below)
+        // Notes of another width end at a blank line.
+        let spanning = (titles..records.len())
+            .find(|&index| self.table.is_spanned_by(&records[index]))
+            .filter(|&index| index == titles || records[index].follows_blank);
+        let Some(start) = spanning else {
+            return 0;
         };
-        let dashes = self.typed_columns.iter().filter(is_dash).count();
-        units > 0 && 2 * (units + dashes) >= counts.text
+        // Above two columns of data, a "title" may as well be a header that lacks a name.
+        let may_be_header = self.sample.width == 2 && !records[0].is_comment;
+        // Among text, a record with one cell is a row unless a header follows it.
+        let may_be_row = records[..start]
+            .iter()
+            .any(|record| self.sample.is_full(record) && !record.is_comment);
+        if (may_be_header && self.table.is_row(start)) || (may_be_row && self.is_data(start)) {
+            return 0;
+        }
+        start
     }
 
-    fn looks_like_unit(
-        &self,
-        record: &SampleRecord<'a>,
-        column: usize,
-        below: &[SampleRecord<'a>],
-    ) -> bool {
-        let cell = self.sample.cell(record, column);
-        // `N/A` is a missing value, though it can be read as newtons per ampere.
-        if MISSING_TOKENS.iter().any(|token| token.as_bytes() == cell) {
+    /// A title is a comment, or one cell that stands alone above a wider table.
+    fn is_title(&self, index: usize) -> bool {
+        let record = self.record(index);
+        if !self.sample.is_full(record) {
+            return record.is_comment || self.sample.filled_cells(record) == 1;
+        }
+        let is_lone_cell = self.sample.filled_cells(record) == 1
+            && self.sample.width > MAX_NOTE_CELLS
+            && !self.table.has_values();
+        record.is_prose() || is_lone_cell
+    }
+
+    /// Whether the table's first record is a row, given that it has no text over values.
+    fn is_data(&self, index: usize) -> bool {
+        let record = self.record(index);
+        if !self.sample.is_full(record) {
             return false;
         }
-        let text = String::from_utf8_lossy(cell);
-        if text.starts_with(['[', '(']) || offered_unit(&text, true).is_some() {
+        if self.table.fit(record).values > 0 || self.is_data_by_text(index) {
             return true;
         }
+        let has_signs = |column| !self.sample.cell(record, column).is_empty();
+        let compared = || {
+            let compare = |column| likeness(self.sample, record, column, self.below(index));
+            self.table.text_columns().map(compare)
+        };
+        let is_unlike = || compared().any(|own| own == Likeness::Unlike);
+        if self.table.has_values() {
+            // `site,NA` and `site,%` may be names, but `site,,` has none for its values.
+            return !(self.table.value_columns().all(has_signs) && is_unlike());
+        }
+        let alike = compared().filter(|&own| own == Likeness::Like).count();
+        2 * alike >= self.sample.width && !is_unlike() && !is_numbered_series(self.sample, record)
+    }
+
+    /// Whether a record has a missing token, or a cell that comes again in its column. No name does,
+    /// unless the whole header is repeated.
+    fn is_data_by_text(&self, index: usize) -> bool {
+        let record = self.record(index);
+        let is_token = |column| {
+            self.sample.cell_kind(record, column) == CellKind::Token
+                && !self.sample.is_quoted(record, column)
+                && !NAME_TOKENS.contains(&self.sample.cell(record, column))
+        };
+        let is_repeated = || self.below(index).iter().any(|row| row.text == record.text);
+        let recurs = |column| self.recurs_below(index, column);
+        (0..self.sample.width).any(is_token)
+            || (self.table.text_columns().any(recurs) && !is_repeated())
+    }
+
+    /// Whether a cell is not empty, and comes again in its column in another kind of record.
+    fn recurs_below(&self, index: usize, column: usize) -> bool {
+        let record = self.record(index);
+        let cell = self.sample.cell(record, column);
+        let has_cell = |row: &SampleRecord<'a>| {
+            self.sample.cell(row, column) == cell && row.text != record.text
+        };
+        !cell.is_empty() && self.below(index).iter().any(has_cell)
+    }
+
+    /// Whether the header is one name short and the first column is unique.
+    fn has_row_labels(&self, index: usize) -> bool {
+        let header = self.record(index);
+        let rows = self.below(index);
+        let is_one_short =
+            self.table.is_spanned_by(header) && header.fields.len() < self.sample.width;
+        if !is_one_short || self.table.is_last_column_empty {
+            return false;
+        }
+        let labels: HashSet<&[u8]> = rows.iter().map(|row| row.fields[0]).collect();
+        labels.len() == rows.len() && rows.iter().all(|row| self.sample.is_full(row))
+    }
+
+    /// Whether a record has no value, and units for at least half of its text over values.
+    fn has_units(&self, index: usize) -> bool {
+        if index + 1 >= self.sample.records.len() {
+            return false;
+        }
+        let record = self.record(index);
+        let fit = self.table.fit(record);
+        if fit.values > 0 {
+            return false;
+        }
+        let is_unit = |&column: &usize| self.is_unit(index, column);
+        let units = self.table.value_columns().filter(is_unit).count();
+        units > 0 && 2 * units >= fit.misfits
+    }
+
+    fn is_unit(&self, index: usize, column: usize) -> bool {
+        let record = self.record(index);
+        // `N/A` is a missing value, though it can be read as newtons per ampere.
+        if self.sample.cell_kind(record, column) == CellKind::Token {
+            return false;
+        }
+        let text = String::from_utf8_lossy(self.sample.cell(record, column));
         // A sign may also be data, so it counts only in a record that holds nothing longer.
-        UNIT_SIGNS.contains(&&*text)
-            && self.has_only_single_characters(record)
-            && !self.recurs_below(record, column, below)
+        let is_character = |cell| String::from_utf8_lossy(cell).chars().count() <= 1;
+        let is_sign = UNIT_SIGNS.contains(&&*text) && self.sample.cells(record).all(is_character);
+        let is_unit = text.starts_with(['[', '(']) || offered_unit(&text, true).is_some();
+        (is_unit || is_sign) && !self.recurs_below(index, column)
     }
 
-    fn has_only_single_characters(&self, record: &SampleRecord<'a>) -> bool {
-        (0..self.width).all(|column| {
-            let text = String::from_utf8_lossy(self.sample.cell(record, column));
-            text.chars().count() <= 1
-        })
+    /// Whether a record below the names has formats, descriptions or more names. A row may have
+    /// words such as `absent` in place of its values, so this takes several different ones that no
+    /// row has, beside text that is unlike the rows'. Less will do once the header `has_begun`.
+    fn continues_header(&self, index: usize, has_begun: bool) -> bool {
+        if index + 1 >= self.sample.records.len() || !self.sample.is_full(self.record(index)) {
+            return false;
+        }
+        let record = self.record(index);
+        let is_rule = |cell: &[u8]| cell.len() > 2 && cell.iter().all(|byte| b"-=".contains(byte));
+        if self.sample.cells(record).all(is_rule) {
+            return true;
+        }
+        if self.table.fit(record).values > 0 {
+            return false;
+        }
+        let misfits: Vec<usize> = self.table.misfit_fields(record).collect();
+        let words: HashSet<&[u8]> = (misfits.iter())
+            .map(|&field| self.sample.cell(record, field))
+            .collect();
+        let min_words = if has_begun { 1 } else { 2 };
+        let Some(first_row) = self.table.next_row(index) else {
+            return false;
+        };
+        let rows = &self.sample.records[first_row..];
+        let is_in_rows = |&field: &usize| {
+            let has_word = |row: &SampleRecord<'a>| {
+                words.contains(self.sample.cell(row, field)) && row.text != record.text
+            };
+            rows.iter().any(has_word)
+        };
+        if words.len() < min_words || misfits.iter().any(is_in_rows) {
+            return false;
+        }
+        let has_text = |&column: &usize| {
+            let is_filled = |row| !self.sample.cell(row, column).is_empty();
+            rows.iter().all(is_filled)
+        };
+        let is_unlike = |column: usize| {
+            self.sample.cell(record, column).is_empty()
+                || likeness(self.sample, record, column, rows) == Likeness::Unlike
+        };
+        let mut text_columns = self.table.text_columns().filter(has_text).peekable();
+        text_columns.peek().is_none() || text_columns.any(is_unlike)
     }
-}
-
-pub fn looks_like_comment(record: &SampleRecord<'_>) -> bool {
-    record.fields[0].starts_with(b"#")
 }
 
 fn as_year(cell: &[u8]) -> Option<i128> {
     strict::integer(cell).filter(|year| YEARS.contains(year))
-}
-
-/// The number of columns of the schema that are among `names`, in any case.
-fn count_named_columns(names: &[String], schema: &Schema) -> usize {
-    let names: HashSet<String> = names.iter().map(|name| folded_name(name)).collect();
-    schema
-        .fields()
-        .iter()
-        .filter(|field| names.contains(&folded_name(field.name())))
-        .count()
 }

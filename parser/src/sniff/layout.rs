@@ -1,27 +1,23 @@
-//! Detects the line ends, the delimiter and the quoting from the start of a file.
+//! Runs the phases that find the table in the start of a file, and turns their result into settings.
 //!
-//! Each candidate dialect reads a [`Sample`], and the one whose records are the most regular wins.
-//! **Each step relies on those before it**: records cannot be found without the line ends, nor a
+//! **Each phase relies on those before it**: records cannot be found without the line ends, nor a
 //! header without the delimiter.
 
 use tamis_core::{Result, error::Fault, schema::Schema};
 
 use super::{
-    header::find_table,
-    rare::{has_single_quotes, rare_separator},
-    sample::{Sample, SampleRecord, SampleText},
+    candidates::{Reading, best_reading},
+    cells::CellKind,
+    extent::Table,
+    header::Head,
+    safeguards::refuse_skipped_rows,
+    sample::{SampleRecord, SampleText},
     switch::enable_if,
 };
 use crate::{
     csv::{count_lines, line_length},
-    dialect::{Dialect, Rules, on},
+    dialect::{Dialect, Rules, on, unscoped},
 };
-
-/// Of two delimiters that fit equally, the earlier wins, as it is less likely to be inside a field.
-const DELIMITERS: [char; 4] = ['\t', ';', '|', ','];
-
-/// The length of `""`.
-const EMPTY_QUOTED_LENGTH: usize = 2;
 
 /// Returns the `given` dialect, with the settings that the start of a file calls for.
 ///
@@ -47,83 +43,65 @@ pub fn layout(
         None if announced.is_some() => skip_lines(data, 1, cr_line_ends).unwrap_or(0),
         None => 0,
     };
-    let text = SampleText {
-        data,
-        start,
-        is_whole,
-    };
     if !on(dialect.whitespace) {
         dialect.delimiter = dialect.delimiter.or(announced);
     }
-    dialect = with_single_quotes(&text, schema, &dialect)
-        .unwrap_or_else(|| with_separator(&text, schema, &dialect));
-    let sample = choose_quoting(&text, &mut dialect)?;
+    let text = SampleText::new(data, start, is_whole);
+    let past_comments = text.past_comments();
+    let (found, head) = read_table(&past_comments, &dialect, schema)?;
+    // If the table starts at once, the lines that were passed over as comments are part of it.
+    if head.start == 0 && past_comments.start > text.start {
+        return Ok(read_table(&text, &dialect, schema)?.0);
+    }
+    Ok(found)
+}
 
-    let first_record = find_table(&sample, schema, &mut dialect);
-    let table = &sample.records[first_record..];
-    if let Some(first) = table.first() {
-        let lines_above = count_lines(&data[..first.start], cr_line_ends);
+fn read_table(
+    text: &SampleText<'_>,
+    given: &Dialect,
+    schema: Option<&Schema>,
+) -> Result<(Dialect, Head)> {
+    let Reading {
+        mut dialect,
+        sample,
+        ..
+    } = best_reading(text, given, schema)?;
+    let table = Table::of(&sample);
+    let head = Head::find(&table, schema, &dialect);
+    if given.skip_lines.is_none() {
+        refuse_skipped_rows(&table, &head, text.data)?;
+    }
+
+    if let Some(first) = sample.records.get(head.start) {
+        let lines_above = count_lines(&text.data[..first.start], sample.rules.cr_line_ends);
         if dialect.skip_lines.is_none() && lines_above > 0 {
             dialect.skip_lines = Some(lines_above);
         }
+        add_header_settings(&table, &head, schema, &mut dialect);
+        add_quote_settings(&table, &head, &mut dialect);
     }
-    detect_quote_settings(table, &sample.rules, &mut dialect);
     // In a file of one column, a blank line is a missing value.
     enable_if(&mut dialect.skip_blank, sample.width > 1);
     enable_if(&mut dialect.repeated_headers, true);
     dialect.loose_header.get_or_insert(true);
-    // A comma is the default, so it is named only if the user named it.
-    if dialect.delimiter == Some(',') {
-        dialect.delimiter = given.delimiter;
-    }
-    Ok(dialect)
-}
-
-/// Returns `dialect` with the separator of the text, unless it has one already.
-fn with_separator(text: &SampleText<'_>, schema: Option<&Schema>, dialect: &Dialect) -> Dialect {
-    if dialect.delimiter.is_some() || on(dialect.whitespace) {
-        return dialect.clone();
-    }
-    let usual = Dialect {
-        delimiter: best_delimiter(text, dialect),
-        ..dialect.clone()
-    };
-    rare_separator(text, schema, &usual).unwrap_or(usual)
-}
-
-/// Returns `dialect` with single quotes and the separator that goes with them, if the text has them.
-fn with_single_quotes(
-    text: &SampleText<'_>,
-    schema: Option<&Schema>,
-    dialect: &Dialect,
-) -> Option<Dialect> {
-    if dialect.quote.is_some() || on(dialect.no_quotes) || !text.contains(b'\'') {
-        return None;
-    }
-    let quoted = Dialect {
-        quote: Some('\''),
-        ..dialect.clone()
-    };
-    let candidate = with_separator(text, schema, &quoted);
-    has_single_quotes(text, &candidate).then_some(candidate)
+    Ok((dialect, head))
 }
 
 /// Whether a CR without an LF ends some line.
 fn has_cr_line_ends(data: &[u8], is_whole: bool, given: &Dialect) -> Result<bool> {
+    // A CR that is the last byte of a partial text may have had its LF cut off.
+    let is_bare = |at: usize| data.get(at + 1).map_or(is_whole, |&next| next != b'\n');
+    if !memchr::memchr_iter(b'\r', data).any(is_bare) {
+        return Ok(false);
+    }
     // A record keeps only its first fault, so a stray quote must not hide a CR.
     let lenient = Dialect {
         stray_quotes: Some(true),
         ..given.clone()
     };
-    let has_bare_cr = Sample::read(data, 0, true, &lenient)?.has_fault(Fault::LineEnd);
-    if !has_bare_cr && !first_line_ends_in_cr(data) {
-        return Ok(false);
-    }
-    // If the only such CR is the last byte of a partial text, its LF may have been cut off.
-    let is_cut_in_crlf = !is_whole
-        && memchr::memchr_iter(b'\r', data)
-            .all(|at| data.get(at + 1).is_none_or(|&next| next == b'\n'));
-    Ok(!is_cut_in_crlf)
+    let sample = SampleText::new(data, 0, true).read(&lenient)?;
+    let has_bare_cr = |record: &SampleRecord<'_>| record.fault == Some(Fault::LineEnd);
+    Ok(sample.records.iter().any(has_bare_cr) || first_line_ends_in_cr(data))
 }
 
 /// Whether the first line ends in a CR alone, which cannot be inside quotes.
@@ -156,75 +134,92 @@ fn announced_delimiter(data: &[u8]) -> Option<char> {
     }
 }
 
-/// The delimiter that gives the most regular table, unless each gives only one column.
-fn best_delimiter(text: &SampleText<'_>, dialect: &Dialect) -> Option<char> {
-    let mut best = None;
-    let mut best_score = 0;
-    for delimiter in DELIMITERS {
-        let candidate = Dialect {
-            delimiter: Some(delimiter),
-            ..dialect.clone()
-        };
-        if !text.contains(delimiter as u8) {
-            continue;
-        }
-        // Reading fails if the delimiter clashes with a setting that the user gave.
-        if let Ok(sample) = text.read(&candidate)
-            && sample.width > 1
-            && (best.is_none() || sample.score() > best_score)
-        {
-            best = Some(delimiter);
-            best_score = sample.score();
-        }
+/// Adds the settings that describe the header.
+fn add_header_settings(
+    table: &Table<'_>,
+    head: &Head,
+    schema: Option<&Schema>,
+    dialect: &mut Dialect,
+) {
+    let sample = table.sample;
+    let first = &sample.records[head.start];
+    enable_if(&mut dialect.no_header, !head.has_names);
+    enable_if(&mut dialect.row_labels, head.has_row_labels);
+    enable_if(&mut dialect.units_row, head.has_units);
+    if head.rows > 1 + usize::from(head.has_units) {
+        dialect.header_rows.get_or_insert(head.rows as u64);
     }
-    best
-}
+    enable_if(
+        &mut dialect.header_delimiter,
+        head.has_names && table.has_extra_delimiter(first) && !table.is_last_column_empty,
+    );
 
-/// Reads the sample. If its quotes make no sense, this tries backslash escapes and then no quoting,
-/// and changes `dialect` to one that fits better and leaves no fault.
-fn choose_quoting<'a>(text: &SampleText<'a>, dialect: &mut Dialect) -> Result<Sample<'a>> {
-    let mut best = text.read(dialect)?;
-    let has_bad_quotes =
-        best.has_fault(Fault::TextAfterQuote) || best.has_fault(Fault::UnclosedQuote);
-    if !has_bad_quotes || dialect.escape.is_some() {
-        return Ok(best);
-    }
-    let escaped = Dialect {
-        escape: Some('\\'),
-        ..dialect.clone()
-    };
-    // Only tab-separated files are commonly written without any quoting.
-    let mut unquoted = dialect.clone();
-    enable_if(&mut unquoted.no_quotes, dialect.delimiter == Some('\t'));
-    for candidate in [escaped, unquoted] {
-        let sample = text.read(&candidate)?;
-        if sample.is_faultless() && sample.score() > best.score() {
-            best = sample;
-            *dialect = candidate;
+    let is_in_schema = |schema: &Schema| {
+        if head.has_names {
+            let name = format!("column_{}", sample.width);
+            schema.position(&name).is_some()
+        } else {
+            schema.fields().len() >= sample.width
         }
-    }
-    Ok(best)
+    };
+    let has_last_name =
+        !sample.cell(first, sample.width - 1).is_empty() || schema.is_some_and(is_in_schema);
+    let has_rows = head.start + 1 < sample.records.len();
+    enable_if(
+        &mut dialect.trailing_delimiter,
+        table.is_last_column_empty && sample.width > 1 && !has_last_name && has_rows,
+    );
 }
 
 /// Turns on the switches that the quotes in the table call for.
-fn detect_quote_settings(table: &[SampleRecord<'_>], rules: &Rules, dialect: &mut Dialect) {
-    let has_stray_quotes = table
+fn add_quote_settings(table: &Table<'_>, head: &Head, dialect: &mut Dialect) {
+    let rules = &table.sample.rules;
+    let records = &table.sample.records[head.start..];
+    let has_stray_quotes = records
         .iter()
         .any(|record| record.fault == Some(Fault::StrayQuote));
     enable_if(&mut dialect.stray_quotes, has_stray_quotes);
 
-    let fields = || table.iter().flat_map(|record| &record.fields);
+    let fields = || records.iter().flat_map(|record| &record.fields);
     let is_quoted = |field: &[u8]| rules.unquote(field).1;
     let has_spaces_around_quotes =
-        fields().any(|field| is_quoted(field) && rules.trimmed(field).len() < field.len());
+        fields().any(|field| rules.trimmed(field).len() < field.len() && is_quoted(field));
     enable_if(
         &mut dialect.trim,
         has_spaces_around_quotes && !rules.whitespace,
     );
 
     // A program that quotes every field can write a missing value only as `""`.
-    let quotes_missing_values = table.len() > 1
+    let quotes_missing_values = records.len() > 1
         && fields().all(|field| is_quoted(field))
-        && fields().any(|field| field.len() == EMPTY_QUOTED_LENGTH);
+        && fields().any(|field| rules.unquote(field).0.is_empty());
     enable_if(&mut dialect.quoted_missing, quotes_missing_values);
+
+    let rows = records.get(head.rows..).unwrap_or_default();
+    let given_tokens = dialect.missing.as_deref().unwrap_or_default();
+    let are_tokens_guessed = unscoped(given_tokens).next().is_none();
+    enable_if(
+        &mut dialect.quoted_text,
+        are_tokens_guessed && quotes_all_text(table, rows),
+    );
+}
+
+/// Whether all the text in some rows has quotes, though some of it needs none.
+fn quotes_all_text<'a>(table: &Table<'a>, rows: &[SampleRecord<'a>]) -> bool {
+    let sample = table.sample;
+    let mut has_needless_quotes = false;
+    for column in table.text_columns() {
+        for row in rows {
+            let is_text = || sample.cell_kind(row, column) == CellKind::Text;
+            if !sample.is_quoted(row, column) {
+                if is_text() {
+                    return false;
+                }
+            } else if !has_needless_quotes {
+                let is_plain = |byte: &u8| *byte > b' ' && !b"\"',;|#".contains(byte);
+                has_needless_quotes = sample.cell(row, column).iter().all(is_plain) && is_text();
+            }
+        }
+    }
+    has_needless_quotes
 }

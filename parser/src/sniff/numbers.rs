@@ -1,14 +1,19 @@
 //! What the fields of a column are like as numbers, and the type that holds them.
 //!
 //! A column has one of these for each style of number. **The type must lose nothing**: no leading
-//! zero of a code, and no digit of a long integer.
+//! zero of a code, and no digit of a long number.
 
 use tamis_core::types::DataType;
 use tamis_units::exact::FloatWidth;
 
-use crate::field::{
-    loose,
-    strict::{self, Digits, INT64_SAFE_DIGITS},
+use super::spellings::{NumberStyle, STYLES};
+use crate::{
+    dialect::Rules,
+    field::{
+        lenient::{self, Scratch},
+        loose,
+        strict::{self, Digits, INT64_SAFE_DIGITS},
+    },
 };
 
 /// A `Float64` reaches about 1e308, so a number with fewer whole digits than this and no exponent
@@ -17,6 +22,12 @@ const FINITE_DIGITS: usize = 300;
 
 /// The precision of the widest `Decimal`.
 const MAX_DECIMAL_DIGITS: u8 = 38;
+
+/// No program that prints a `Float64` needs more digits than this.
+const FLOAT64_PRINTED_DIGITS: usize = 17;
+
+/// Marks are the exception in a column if fewer than one value in so many has one.
+const VALUES_PER_MARK: usize = 3;
 
 /// What some fields are like, when they are read as numbers in one style.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,8 +41,10 @@ pub struct NumberObservations {
     /// Whether some number is an integer with a decimal mark, like `3.0`.
     pub has_zero_fraction: bool,
     has_exponent: bool,
-    /// Whether some integer would be rounded by a `Float64`.
+    /// Whether a `Float64` would change the digits of some number.
     exceeds_float64: bool,
+    /// The same, for a number that may just be a float whose last digit was printed carelessly.
+    may_exceed_float64: bool,
     exceeds_int64: bool,
     max_whole_digits: usize,
     max_fraction_digits: usize,
@@ -54,13 +67,16 @@ impl NumberObservations {
         if may_overflow && strict::float(text, FloatWidth::Double).is_none() {
             return ruled_out;
         }
+        let is_rounded = digits.is_rounded_by_float(text);
+        let is_long = || digits.significant().count() > FLOAT64_PRINTED_DIGITS;
         Self {
             is_ruled_out: false,
             has_leading_zero: digits.has_leading_zero(),
             has_reals: digits.fraction.is_some() || digits.exponent,
             has_zero_fraction: loose::without_zero_fraction(text) != text,
             has_exponent: digits.exponent,
-            exceeds_float64: digits.is_beyond_floats(),
+            exceeds_float64: digits.is_beyond_floats() || (is_rounded && is_long()),
+            may_exceed_float64: is_rounded,
             exceeds_int64: digits.whole.len() > INT64_SAFE_DIGITS
                 && strict::integer(text).is_none_or(|integer| i64::try_from(integer).is_err()),
             max_whole_digits: digits.whole.len(),
@@ -82,6 +98,7 @@ impl NumberObservations {
         self.has_zero_fraction |= other.has_zero_fraction;
         self.has_exponent |= other.has_exponent;
         self.exceeds_float64 |= other.exceeds_float64;
+        self.may_exceed_float64 |= other.may_exceed_float64;
         self.exceeds_int64 |= other.exceeds_int64;
         self.max_whole_digits = self.max_whole_digits.max(other.max_whole_digits);
         self.max_fraction_digits = self.max_fraction_digits.max(other.max_fraction_digits);
@@ -90,17 +107,101 @@ impl NumberObservations {
     /// The type that holds all the numbers without loss, if there is one.
     pub fn data_type(&self) -> Option<DataType> {
         let digits = self.max_whole_digits + self.max_fraction_digits;
+        let fits_decimal = !self.has_exponent && digits <= MAX_DECIMAL_DIGITS.into();
+        let needs_decimal = self.exceeds_float64 || (self.may_exceed_float64 && fits_decimal);
         if self.is_ruled_out || self.has_leading_zero {
             None
         } else if !self.has_reals && !self.exceeds_int64 {
             Some(DataType::Int64)
-        } else if self.has_reals && !self.exceeds_float64 {
+        } else if self.has_reals && !needs_decimal {
             Some(DataType::Float64)
-        } else if !self.has_exponent && digits <= MAX_DECIMAL_DIGITS.into() {
+        } else if fits_decimal {
             let scale = self.max_fraction_digits as u8;
             Some(DataType::Decimal(MAX_DECIMAL_DIGITS, scale))
         } else {
             None
         }
+    }
+}
+
+/// What the fields of a column are like as numbers, in each of the [`STYLES`].
+#[derive(Clone, Debug, Default)]
+pub struct StyledNumbers {
+    /// In the order of the styles.
+    pub styles: [NumberObservations; STYLES.len()],
+    /// The values that were observed.
+    values: usize,
+    /// Those with a mark such as a point or a comma, on which the styles may disagree.
+    marked: usize,
+    /// Whether the sample had many values without a mark, and few with one.
+    pub are_marks_odd: bool,
+}
+
+impl StyledNumbers {
+    /// Notes that some field is no number in any style.
+    pub fn rule_out(&mut self) {
+        for numbers in &mut self.styles {
+            numbers.is_ruled_out = true;
+        }
+    }
+
+    /// Whether no style reads all the fields.
+    pub fn is_ruled_out(&self) -> bool {
+        self.styles.iter().all(|numbers| numbers.is_ruled_out)
+    }
+
+    /// Whether some value has a mark.
+    pub fn has_marks(&self) -> bool {
+        self.marked > 0
+    }
+
+    /// Settles whether marks are the exception.
+    pub fn end_sample(&mut self) {
+        self.are_marks_odd = self.marked * VALUES_PER_MARK < self.values;
+    }
+
+    /// Adds an infinity.
+    pub fn add_infinity(&mut self) {
+        self.styles
+            .iter_mut()
+            .for_each(NumberObservations::add_infinity);
+    }
+
+    /// Observes a value, and returns whether it equals a missing token that the user gave. If it
+    /// `may_be_code`, a leading zero counts against it.
+    pub fn observe(&mut self, text: &[u8], given: &Rules, may_be_code: bool) -> bool {
+        let is_unmarked = text
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+-".contains(byte));
+        self.values += 1;
+        self.marked += usize::from(!is_unmarked);
+        let is_plain = !is_unmarked && given.thousands.is_none() && Digits::of(text).is_some();
+        let mut is_missing = false;
+        let mut scratch = Scratch::default();
+        // The styles that read the value as it stands all find the same, so it is read only once.
+        let mut as_it_stands = None;
+        for (numbers, mut style) in self.styles.iter_mut().zip(STYLES) {
+            if numbers.is_ruled_out {
+                continue;
+            }
+            // If the user gave a thousands mark, the user's style takes the place of all of them.
+            if given.thousands.is_some() {
+                style = NumberStyle::new(given.decimal, given.thousands);
+            }
+            let mut read = || {
+                let plain = lenient::number(text, style.decimal, style.thousands, &mut scratch);
+                let equals = |token| plain.is_some_and(|own| strict::are_equal_numbers(own, token));
+                is_missing |= given.missing_numbers().any(equals);
+                let mut observed = NumberObservations::of(plain);
+                observed.has_leading_zero &= may_be_code;
+                observed
+            };
+            if is_unmarked || (is_plain && style.decimal == b'.') {
+                numbers.merge(as_it_stands.get_or_insert_with(read));
+            } else {
+                numbers.merge(&read());
+            }
+        }
+        is_missing
     }
 }

@@ -1,47 +1,167 @@
 //! The first records of a file, split into fields in a candidate dialect.
 //!
-//! `layout` compares samples in several dialects, and `header` searches the best one. A sample
-//! leaves out blank records and comments, so **each of its records has at least one field**.
+//! A sample leaves out blank records, so **each of its records has at least one field**. It looks
+//! past the comments at the top of a file, however many they are, and keeps only the last of them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use tamis_core::{Result, error::Fault};
 
-use super::observations::TypeObservations;
+use super::cells::CellKind;
 use crate::{
-    csv::BOM,
+    csv::{BOM, line_length},
     dialect::{Dialect, Rules},
 };
 
 /// The records in a sample. This is enough for a table to outnumber the notes above it.
 const MAX_RECORDS: usize = 300;
 
-/// The records at the end of a sample that decide whether a column is text. These are the least
-/// likely to be headers or notes.
-const MAX_VOTING_RECORDS: usize = 8;
+/// The comments that a sample keeps. The last ones may be a header, or rows.
+const MAX_COMMENTS: usize = 20;
 
-/// The smallest table: a header and one record.
-const MIN_TABLE_RECORDS: usize = 2;
+/// What the comments at the top of a file start with.
+const COMMENT_MARKS: [&str; 5] = ["#", "%", "!", "//", "@"];
+
+/// A note is often a key and a value, so a record with no more cells than this may be one.
+pub const MAX_NOTE_CELLS: usize = 2;
+
+/// The lines of `text`, each with its line end. A CR alone ends a line here.
+fn lines(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let length = line_length(text, true).map_or(text.len(), |(_, full_length)| full_length);
+        let (line, rest) = text.split_at(length);
+        text = rest;
+        (!line.is_empty()).then_some(line)
+    })
+}
+
+/// The length of the comments and the blank lines with which `text` starts. They start with the
+/// `given` prefix or with a usual mark.
+pub fn end_of_comments(text: &[u8], given: Option<&str>) -> usize {
+    let start = text.trim_ascii_start();
+    let mut marks = COMMENT_MARKS.into_iter().chain(given);
+    let Some(mark) = marks.find(|mark| !mark.is_empty() && start.starts_with(mark.as_bytes()))
+    else {
+        return 0;
+    };
+    lines(text)
+        .take_while(|line| line.starts_with(mark.as_bytes()) || line.trim_ascii().is_empty())
+        .map(<[u8]>::len)
+        .sum()
+}
 
 /// The text from which samples are read.
+#[derive(Clone, Copy)]
 pub struct SampleText<'a> {
     /// The start of the file.
     pub data: &'a [u8],
-    /// The position after the lines that are known to be skipped.
+    /// Where samples start.
     pub start: usize,
+    /// Where the comments at the top end, which is `start` if there are none.
+    pub body: usize,
     /// Whether `data` is all of the file.
     pub is_whole: bool,
 }
 
 impl<'a> SampleText<'a> {
-    /// Whether the text holds this byte anywhere.
-    pub fn contains(&self, byte: u8) -> bool {
-        self.data[self.start..].contains(&byte)
+    /// The text from `start` on, in which no line is taken for a comment.
+    pub fn new(data: &'a [u8], start: usize, is_whole: bool) -> Self {
+        Self {
+            data,
+            start,
+            body: start,
+            is_whole,
+        }
     }
 
-    /// Reads the sample in a candidate dialect.
+    /// The same text, from the last of the comments at its top. Lines that have nothing below them
+    /// are no comments.
+    pub fn past_comments(self) -> Self {
+        let body = self.start + end_of_comments(&self.data[self.start..], None);
+        if body == self.data.len() {
+            return self;
+        }
+        let comments = &self.data[self.start..body];
+        let dropped = lines(comments).count().saturating_sub(MAX_COMMENTS);
+        let dropped_bytes: usize = lines(comments).take(dropped).map(<[u8]>::len).sum();
+        Self {
+            start: self.start + dropped_bytes,
+            body,
+            ..self
+        }
+    }
+
+    /// Whether the text below the comments holds this byte.
+    pub fn contains(&self, byte: u8) -> bool {
+        memchr::memchr(byte, &self.data[self.body..]).is_some()
+    }
+
+    /// Reads the sample in a candidate dialect. Unless the text is the whole file, a last record
+    /// that may be cut short is left out.
     pub fn read(&self, dialect: &Dialect) -> Result<Sample<'a>> {
-        Sample::read(self.data, self.start, self.is_whole, dialect)
+        let mut rules = Rules::new(dialect)?;
+        rules.trim |= dialect.trim.is_none();
+        let mut records: Vec<SampleRecord<'a>> = Vec::new();
+        let mut follows_blank = false;
+        let mut at = self.start;
+        while at < self.data.len() && records.len() < MAX_RECORDS {
+            // Files that were joined end to end each bring their own BOM.
+            if self.data[at..].starts_with(BOM) {
+                at += BOM.len();
+            }
+            let previous_width = records.last().map(|last| last.fields.len());
+            let Some((mut record, next)) = self.record_at(at, &rules, previous_width) else {
+                break;
+            };
+            record.follows_blank = follows_blank;
+            let is_empty = |field: &&[u8]| rules.unquote(field).0.is_empty();
+            follows_blank = record.fields.iter().all(is_empty);
+            if !follows_blank {
+                records.push(record);
+            }
+            at = next;
+        }
+        if rules.pad_rows {
+            pad_short_records(&mut records);
+        }
+        let mut sample = Sample {
+            rules,
+            records,
+            width: 1,
+        };
+        sample.width = sample.table_width();
+        Ok(sample)
+    }
+
+    /// The record at `start` and the position of the next, unless it may be cut short.
+    fn record_at(
+        &self,
+        start: usize,
+        rules: &Rules,
+        previous_width: Option<usize>,
+    ) -> Option<(SampleRecord<'a>, usize)> {
+        let is_comment = start < self.body;
+        // A comment ends with its line, whatever quotes it holds.
+        let data = match lines(&self.data[start..]).next() {
+            Some(line) if is_comment => &self.data[..start + line.len()],
+            _ => self.data,
+        };
+        let (mut fields, whole_record) = rules.split(data, start);
+        // Broken quotes must not hide the records after them.
+        let is_like_previous = |width| previous_width.is_none_or(|previous| previous == width);
+        let record = rules.recover(data, start, whole_record, is_like_previous, self.is_whole);
+        if record.end < whole_record.end {
+            fields = rules.split(&data[..record.end], start).0;
+        }
+        let sample_record = SampleRecord {
+            start,
+            text: &data[start..record.end],
+            fields,
+            fault: record.fault.map(|(fault, ..)| fault),
+            follows_blank: false,
+            is_comment,
+        };
+        (record.complete || self.is_whole || is_comment).then_some((sample_record, record.next))
     }
 }
 
@@ -49,23 +169,38 @@ impl<'a> SampleText<'a> {
 pub struct SampleRecord<'a> {
     /// Its position in the file.
     pub start: usize,
+    /// Its text, without the line end.
+    pub text: &'a [u8],
     /// Its raw fields, with their quotes and spaces.
     pub fields: Vec<&'a [u8]>,
     /// Its first misplaced quote or CR.
     pub fault: Option<Fault>,
-    /// Whether a blank record or a comment comes just before it.
+    /// Whether a blank record comes just before it.
     pub follows_blank: bool,
+    /// Whether it is among the lines at the top that start like comments. `#id,x` is one, though
+    /// it is a header.
+    pub is_comment: bool,
 }
 
-/// What a cell holds, judged by itself.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CellKind {
-    /// Nothing, or a token that may stand for a missing value.
-    Missing,
-    /// A number, a Bool, a date, a time or a UUID.
-    Typed,
-    /// Anything else.
-    Text,
+impl SampleRecord<'_> {
+    /// Whether it is a comment in words, with a space after its mark.
+    pub fn is_prose(&self) -> bool {
+        let is_mark = |byte: &&u8| {
+            COMMENT_MARKS
+                .iter()
+                .any(|mark| mark.as_bytes()[0] == **byte)
+        };
+        let mut after_mark = self.text.iter().skip_while(is_mark);
+        self.is_comment && after_mark.next().is_none_or(|&byte| byte == b' ')
+    }
+
+    /// Whether its quotes are so broken that its fields cannot be trusted.
+    pub fn has_broken_quotes(&self) -> bool {
+        matches!(
+            self.fault,
+            Some(Fault::UnclosedQuote | Fault::TextAfterQuote)
+        )
+    }
 }
 
 /// The first records of a file in one dialect, without the blank ones.
@@ -79,143 +214,75 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// Reads records from `start`. Unless `data` is the whole file, a last record that may be cut
-    /// short is left out.
-    pub fn read(data: &'a [u8], start: usize, is_whole: bool, dialect: &Dialect) -> Result<Self> {
-        let rules = Rules::new(&dialect.or(&Dialect {
-            trim: Some(true),
-            ..Dialect::default()
-        }))?;
-        let mut records: Vec<SampleRecord<'a>> = Vec::new();
-        let mut follows_blank = false;
-        let mut at = start;
-        while at < data.len() && records.len() < MAX_RECORDS {
-            // Files that were joined end to end each bring their own BOM.
-            if data[at..].starts_with(BOM) {
-                at += BOM.len();
-            }
-            let (mut fields, whole_record) = rules.split(data, at);
-            // Broken quotes must not hide the records after them.
-            let is_like_previous =
-                |width| records.last().is_none_or(|last| last.fields.len() == width);
-            let record = rules.recover(data, at, whole_record, is_like_previous, is_whole);
-            if record.end < whole_record.end {
-                fields = rules.split(&data[..record.end], at).0;
-            }
-            if !record.complete && !is_whole {
-                break;
-            }
-            let is_blank = fields.iter().all(|field| rules.unquote(field).0.is_empty());
-            if !is_blank {
-                records.push(SampleRecord {
-                    start: at,
-                    fields,
-                    fault: record.fault.map(|(fault, ..)| fault),
-                    follows_blank,
-                });
-            }
-            follows_blank = is_blank;
-            at = record.next;
-        }
-        if rules.pad_rows {
-            pad_short_records(&mut records);
-        }
-        Ok(Self {
-            rules,
-            width: table_width(&records),
-            records,
-        })
+    /// The records below the comments.
+    pub fn body(&self) -> &[SampleRecord<'a>] {
+        &self.records[self.records.partition_point(|record| record.is_comment)..]
     }
 
-    /// Whether this is the first fault of some record.
-    pub fn has_fault(&self, fault: Fault) -> bool {
-        self.records
-            .iter()
-            .any(|record| record.fault == Some(fault))
-    }
-
-    /// The records that are as wide as the table.
+    /// The records below the comments that are as wide as the table.
     pub fn full_records(&self) -> impl Iterator<Item = &SampleRecord<'a>> {
-        self.records
-            .iter()
-            .filter(|record| record.fields.len() == self.width)
+        self.body().iter().filter(|record| self.is_full(record))
     }
 
-    /// Whether no record has a misplaced quote or CR.
-    pub fn is_faultless(&self) -> bool {
-        self.records.iter().all(|record| record.fault.is_none())
-    }
-
-    /// How well the dialect fits. Each record of the table's width scores 2, or 1 if it has a stray
-    /// quote, which a setting can allow, or nothing if it has another fault.
-    pub fn score(&self) -> usize {
-        self.full_records()
-            .map(|record| match record.fault {
-                None => 2,
-                Some(Fault::StrayQuote) => 1,
-                Some(_) => 0,
-            })
-            .sum()
+    /// Whether a record is as wide as the table.
+    pub fn is_full(&self, record: &SampleRecord<'a>) -> bool {
+        record.fields.len() == self.width
     }
 
     /// A field without its quotes and spaces. It is empty if the record is too short.
     pub fn cell(&self, record: &SampleRecord<'a>, column: usize) -> &'a [u8] {
         match record.fields.get(column) {
-            Some(field) => self.rules.unquote(field).0.trim_ascii(),
+            Some(field) => self.rules.trimmed(self.rules.unquote(field).0),
             None => &[],
         }
     }
 
-    /// The number of different cells in a record, not counting empty ones. A title that is repeated
-    /// across merged cells so counts once.
-    pub fn distinct_cells(&self, record: &SampleRecord<'a>) -> usize {
-        let cells: HashSet<&[u8]> = (0..record.fields.len())
-            .map(|column| self.cell(record, column))
-            .collect();
-        cells.len() - usize::from(cells.contains(&[][..]))
+    /// All the cells of a record.
+    pub fn cells(&self, record: &SampleRecord<'a>) -> impl Iterator<Item = &'a [u8]> {
+        (0..record.fields.len()).map(|column| self.cell(record, column))
+    }
+
+    /// The number of cells in a record that are not empty.
+    pub fn filled_cells(&self, record: &SampleRecord<'a>) -> usize {
+        self.cells(record).filter(|cell| !cell.is_empty()).count()
     }
 
     /// What one cell holds.
     pub fn cell_kind(&self, record: &SampleRecord<'a>, column: usize) -> CellKind {
-        let Some(field) = record.fields.get(column) else {
-            return CellKind::Missing;
-        };
-        let mut observations = TypeObservations::default();
-        observations.observe(field, &self.rules, true);
-        if !observations.has_values {
-            CellKind::Missing
-        } else if observations.is_text() {
-            CellKind::Text
-        } else {
-            CellKind::Typed
-        }
+        CellKind::of(self.cell(record, column), &self.rules)
     }
 
-    /// The columns in which the last records hold more typed cells than text.
-    pub fn typed_columns(&self) -> Vec<usize> {
-        let mut table: Vec<_> = self.full_records().collect();
-        // Repetitions of a header must not make its columns text.
-        if let Some(&first) = table.first() {
-            table.retain(|record| record.start == first.start || record.fields != first.fields);
+    /// Whether a record has this field, and in quotes.
+    pub fn is_quoted(&self, record: &SampleRecord<'a>, column: usize) -> bool {
+        let field = record.fields.get(column);
+        field.is_some_and(|field| self.rules.unquote(field).1)
+    }
+
+    /// The most common number of fields, unless that is the width of some notes above the table.
+    fn table_width(&self) -> usize {
+        let records = self.body();
+        // A delimiter at the end of a header must not outvote the only record.
+        if let [header, only] = records
+            && header.fields.len() == only.fields.len() + 1
+            && header.fields.last().is_some_and(|last| last.is_empty())
+        {
+            return only.fields.len();
         }
-        // The first half never votes, since in a short table it is mostly the header.
-        let voters = (table.len() / 2).clamp(1, MAX_VOTING_RECORDS);
-        let first_voter = table.len().saturating_sub(voters);
-        let mut typed_columns = Vec::new();
-        for column in 0..self.width {
-            let mut votes = 0;
-            for record in &table[first_voter..] {
-                match self.cell_kind(record, column) {
-                    CellKind::Typed => votes += 1,
-                    CellKind::Text => votes -= 1,
-                    CellKind::Missing => {}
-                }
-            }
-            if votes > 0 {
-                typed_columns.push(column);
-            }
+        let most_common = most_common_width(records);
+        // A table may be shorter than the notes above it, but it comes last.
+        let mut runs = records.chunk_by(|a, b| a.fields.len() == b.fields.len());
+        let Some(last_run @ [first, _, ..]) = runs.next_back() else {
+            return most_common;
+        };
+        let width = first.fields.len();
+        let has_value = |record| (0..width).any(|column| self.cell_kind(record, column).is_value());
+        let is_table_below_notes = width > most_common
+            && (most_common == 1 || (!has_value(first) && last_run[1..].iter().all(has_value)));
+        if is_table_below_notes {
+            width
+        } else {
+            most_common
         }
-        typed_columns
     }
 }
 
@@ -223,45 +290,23 @@ impl<'a> Sample<'a> {
 /// so stays as it is.
 fn pad_short_records(records: &mut [SampleRecord<'_>]) {
     let mut width = 0;
-    for record in records {
+    for record in records.iter_mut().filter(|record| !record.is_prose()) {
         width = width.max(record.fields.len());
         record.fields.resize(width, &[]);
     }
 }
 
-/// The number of fields in the table's records: the most common one, and the larger in a tie.
-fn table_width(records: &[SampleRecord<'_>]) -> usize {
-    // A delimiter at the end of a header must not outvote the only record.
-    if let [header, only] = records
-        && header.fields.len() == only.fields.len() + 1
-        && header.fields.last().is_some_and(|last| last.is_empty())
-    {
-        return only.fields.len();
-    }
+/// The larger width wins a tie. Records with broken quotes count only if all have them.
+fn most_common_width(records: &[SampleRecord<'_>]) -> usize {
+    let are_all_broken = records.iter().all(SampleRecord::has_broken_quotes);
     let mut counts = HashMap::new();
-    let has_fields_in_doubt = |record: &&SampleRecord<'_>| {
-        matches!(
-            record.fault,
-            Some(Fault::UnclosedQuote | Fault::TextAfterQuote)
-        )
-    };
-    let all_in_doubt = records.iter().all(|record| has_fields_in_doubt(&record));
-    for record in records
-        .iter()
-        .filter(|record| all_in_doubt || !has_fields_in_doubt(record))
-    {
-        *counts.entry(record.fields.len()).or_insert(0) += 1;
+    for record in records {
+        if are_all_broken || !record.has_broken_quotes() {
+            *counts.entry(record.fields.len()).or_insert(0) += 1;
+        }
     }
-    let most_common = counts
+    counts
         .into_iter()
         .max_by_key(|&(width, count)| (count, width))
-        .map_or(1, |(width, _)| width);
-    if most_common > 1 {
-        return most_common;
-    }
-    // A table may be shorter than the notes above it, but it comes last.
-    match records.last_chunk::<MIN_TABLE_RECORDS>() {
-        Some([previous, last]) if previous.fields.len() == last.fields.len() => last.fields.len(),
-        _ => 1,
-    }
+        .map_or(1, |(width, _)| width)
 }

@@ -12,16 +12,6 @@ pub const MISSING_TOKENS: [&str; 17] = [
 /// The length of the longest of the [`MISSING_TOKENS`]. A longer field need not be compared with them.
 pub const MAX_TOKEN_BYTES: usize = 4;
 
-/// The bit of the empty text in a set of [`MISSING_TOKENS`].
-pub const EMPTY_TOKEN: u32 = 1;
-
-/// Returns the [`MISSING_TOKENS`] whose bits are in `set`: `0b101` gives the empty text and `N/A`.
-pub fn tokens_in(set: u32) -> impl Iterator<Item = &'static str> {
-    (0..MISSING_TOKENS.len())
-        .filter(move |index| set >> index & 1 == 1)
-        .map(|index| MISSING_TOKENS[index])
-}
-
 /// The ways to write a Bool: in lower case, with a capital, and in upper case.
 pub const BOOL_CASES: usize = 3;
 

@@ -10,12 +10,11 @@ const MISLEADING: [&str; 6] = ["1", "C", "F", "S", "T", "H"];
 /// brackets may be left out. Only a unit in common use counts.
 pub fn offered_unit(text: &str, is_units_row: bool) -> Option<Unit> {
     let in_brackets = |open, close| Some(text.trim().strip_suffix(close)?.split_once(open)?.1);
-    let unit_text = match in_brackets('[', ']').or_else(|| in_brackets('(', ')')) {
-        Some(inner) => inner,
-        None if is_units_row => text,
-        None => return None,
-    };
-    let unit: Unit = unit_text.parse().ok()?;
+    let whole = is_units_row.then_some(text);
+    let mut readings = [whole, in_brackets('[', ']'), in_brackets('(', ')')]
+        .into_iter()
+        .flatten();
+    let (unit_text, unit) = readings.find_map(|own| Some((own, own.parse::<Unit>().ok()?)))?;
     let is_misleading = MISLEADING.contains(&unit_text.trim());
     // `item(s)` is a plural.
     let is_plural = text

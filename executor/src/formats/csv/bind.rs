@@ -14,11 +14,12 @@ use tamis_core::{
     hint,
     hint::{Hint, Setting},
     name::Name,
-    types::Family,
+    schema::Field,
+    types::{DataType, Family},
 };
 use tamis_parser::{
     field::{Role, lenient::UNIX_TIME},
-    sniff::{ADVISED_DATE_FORMATS, Guess},
+    sniff::{ADVISED_DATE_FORMATS, Guess, Meaning},
 };
 
 use super::{
@@ -52,6 +53,7 @@ pub fn bind_inferred(
 
     let binding = Binding::new(plan, types.source_columns())
         .map_err(|error| explain_text_column(types, error))?;
+    refuse_open_readings(types, first_path)?;
     for &column in binding.program.columns() {
         check_ambiguity(
             types,
@@ -100,8 +102,92 @@ pub fn blame_plan(types: &SourceTypes, error: Error) -> Error {
         && inference.column(column, Nullability::Assumed).role == Role::Asked
     {
         report.kind = ErrorKind::Condition;
+        if let Some(advice) = report
+            .hint
+            .clone()
+            .filter(|_| inference.state(column).is_settled_by_order)
+        {
+            let as_text = order_as_text(name);
+            report = report.hint(hint![advice, "; ", as_text]);
+        }
     }
     report.error()
+}
+
+/// Fails if a column has two readings, and its declared type or what the plan asks depends on which
+/// is true.
+pub fn refuse_open_readings(types: &SourceTypes, path: Option<&Path>) -> Result<()> {
+    let Some(inference) = &types.inference else {
+        return Ok(());
+    };
+    for column in 0..inference.column_count() {
+        let state = inference.state(column);
+        if state.declared.is_some() {
+            check_ambiguity(types, &state.name, path)?;
+        }
+        if let Some(cause) =
+            doubtful_token(inference, column).or_else(|| unordered(inference, column))
+        {
+            let mut report = cause.report().in_file(path);
+            report.column = Some((column + 1, state.name.clone()));
+            return Err(report.error());
+        }
+    }
+    Ok(())
+}
+
+/// The error for a column of text that holds a token like its other values.
+fn doubtful_token(inference: &Inference, column: usize) -> Option<CsvError> {
+    let token = inference.doubtful_token(column)?;
+    let entry = format!("{}={token}", inference.state(column).name);
+    Some(CsvError::AmbiguousColumn {
+        reason: format!("{token} is like the other values, so it may be text or a missing value"),
+        choices: hint![
+            "say which: ",
+            Setting::text("missing", &entry),
+            " or ",
+            Setting::text("not_missing", &entry)
+        ],
+    })
+}
+
+/// The error for a column that would be ordered as text, though it stands for something else.
+fn unordered(inference: &Inference, column: usize) -> Option<CsvError> {
+    let state = inference.state(column);
+    let name = &state.name;
+    let example = state.observations.example.as_deref().unwrap_or_default();
+    let (reason, advice) = match inference.ordered_meaning(column) {
+        Meaning::Text => return None,
+        Meaning::ShortDates => (
+            format!("dates like {example} have several readings"),
+            date_format_hint(inference, column, name).unwrap_or_else(|| {
+                hint![
+                    "say how they are written with ",
+                    Setting::named("date_format")
+                ]
+            }),
+        ),
+        Meaning::Values(Family::Number) => {
+            let field = Field::new(name, DataType::Float64).with_nullable(true);
+            (
+                format!("no type holds all the digits of numbers like {example}"),
+                hint![Setting::declare(field), " rounds them"],
+            )
+        }
+        Meaning::Values(_) => (
+            format!("no one type holds all the times like {example}"),
+            hint!["declare one with ", Setting::Type(None)],
+        ),
+    };
+    Some(CsvError::AmbiguousColumn {
+        reason,
+        choices: hint![advice, "; ", order_as_text(name)],
+    })
+}
+
+fn order_as_text(name: &str) -> Hint {
+    let field = Field::new(name, DataType::String).with_nullable(true);
+    hint![Setting::declare(field), " orders the column as text"]
 }
 
 /// Fails if the column `name` has two readings.

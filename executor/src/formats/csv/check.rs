@@ -10,14 +10,14 @@ use tamis_core::{
     Result, arena::Arena, bits, bits::words_for, budget::Buffer, decoded::Slots, error::Fault,
 };
 use tamis_parser::{
-    csv::ChunkText,
+    csv::{ChunkText, Occurrences, count_lines},
     field::{ChunkValidator, Observations, Usage},
 };
 
 use super::{
     batch::CsvBatch,
     decoding::Decoding,
-    faults::{Faults, first_error},
+    faults::{Faults, first_error, refuse_swallowed_rows},
     layouts::Amender,
     usage::Query,
     version::Version,
@@ -26,7 +26,10 @@ use super::{
 use crate::{
     exec::{sink::Piece, worker::Worker},
     formats::text_input::chunks::Chunk,
-    runtime::{counts::First, pool::Flow},
+    runtime::{
+        counts::{First, Lines, SkippedKinds},
+        pool::Flow,
+    },
 };
 
 /// What the workers of one pass share, for all its files.
@@ -301,7 +304,7 @@ impl<'a> Checker<'a> {
         self.take_malformed(worker, text, progress.malformed)?;
         self.send_faults(worker, 0)?;
         progress.count_bytes_up_to(worker, chunk.input_len - chunk.filled_len);
-        self.count_chunk(worker);
+        self.count_chunk(worker, text);
         if chunk.is_oversized {
             self.validator.shrink();
             self.arena.reset(0);
@@ -316,6 +319,9 @@ impl<'a> Checker<'a> {
         self.find_rows(worker, data, chunk.len)?;
         if self.decoding.repeats.may_pass_for_row || !self.validator.index().malformed.is_empty() {
             self.skip_repeated_headers(worker, data, chunk.len)?;
+        }
+        if self.decoding.doubts_quotes {
+            refuse_swallowed_rows(&self.decoding, self.validator.index(), data)?;
         }
         if let Some(amender) = self.amender {
             for record in self.validator.index().malformed.iter() {
@@ -485,12 +491,29 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn count_chunk(&mut self, worker: &mut Worker<'_, '_, '_>) {
+    fn count_chunk(&mut self, worker: &mut Worker<'_, '_, '_>, text: &[u8]) {
         let index = self.validator.index();
         let counts = worker.counts();
         counts.records += index.records as u64;
         counts.lines += index.lines;
-        counts.skipped_records += index.skipped as u64;
+        let cr_line_ends = self.decoding.rules.cr_line_ends;
+        let mut lines_of = |records: Occurrences| {
+            counts.skipped_records += records.count as u64;
+            Lines {
+                count: records.count as u64,
+                above: First(
+                    records
+                        .first
+                        .map(|at| count_lines(&text[..at], cr_line_ends)),
+                ),
+            }
+        };
+        let skipped = SkippedKinds {
+            blank: lines_of(index.skipped.blank),
+            comments: lines_of(index.skipped.comments),
+            repeated_headers: lines_of(index.skipped.repeated_headers),
+        };
+        counts.skipped_in_file += skipped;
         let fields = (index.rows * self.usage.len()) as u64;
         self.fields += fields;
         if index.is_tokenized() {

@@ -20,7 +20,7 @@ use tamis_parser::{
 use tamis_units::Conversion;
 
 use super::{
-    error::HeaderError, header::Header, infer::ColumnSpec, marks::Respelling, repeats::Repeats,
+    column::ColumnSpec, error::HeaderError, header::Header, marks::Respelling, repeats::Repeats,
 };
 
 /// How the records of one file are read, under one version of the types.
@@ -39,6 +39,8 @@ pub struct Decoding {
     pub repeats: Repeats,
     /// How its fields are shown to inference.
     pub respelling: Respelling,
+    /// Whether a record of several lines may as well be several rows.
+    pub doubts_quotes: bool,
 }
 
 impl Decoding {
@@ -68,11 +70,12 @@ impl Decoding {
             let is_after_last_delimiter =
                 on(dialect.trailing_delimiter) && place + 1 == matched.width;
             readers.push(match *column {
-                Some(column) => Reader::new(
-                    &specs[column].field,
-                    specs[column].role,
-                    &column_rules[column],
-                ),
+                Some(column) => {
+                    let spec = &specs[column];
+                    let mut reader = Reader::new(&spec.field, spec.role, &column_rules[column]);
+                    reader.watch_tokens(spec.watched_tokens);
+                    reader
+                }
                 None if is_after_last_delimiter => Reader::unnamed(Role::Empty, &rules),
                 None => unused_reader.clone(),
             });
@@ -80,6 +83,7 @@ impl Decoding {
         Ok(Self {
             repeats: Repeats::new(header, &rules, &readers),
             respelling,
+            doubts_quotes: false,
             rules,
             readers,
             places: matched.places,

@@ -16,6 +16,12 @@ pub enum CsvError {
     /// The last row may be data or a sum of the other rows, and the user has not said which.
     #[error("the last row looks like a row of totals")]
     TotalsRow,
+    /// The file ends in lines that may be notes or rows, and the user has not said which.
+    #[error("the table seems to end above this line, which looks like a note")]
+    Notes {
+        /// The lines from that one on.
+        lines: u64,
+    },
     /// The values of a column can be read in two ways.
     #[error("{reason}")]
     AmbiguousColumn {
@@ -32,7 +38,9 @@ pub enum CsvError {
 impl Cause for CsvError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::TotalsRow | Self::AmbiguousColumn { .. } => ErrorKind::Data(Fault::Ambiguous),
+            Self::TotalsRow | Self::Notes { .. } | Self::AmbiguousColumn { .. } => {
+                ErrorKind::Data(Fault::Ambiguous)
+            }
             Self::OutdatedTypes => ErrorKind::Data(Fault::Type),
         }
     }
@@ -40,15 +48,29 @@ impl Cause for CsvError {
     fn hint(&self) -> Option<Hint> {
         match self {
             Self::TotalsRow => Some(hint![
-                Setting::number("skip_footer", 1),
+                Setting::switch("skip_totals", true),
                 " leaves it out, and ",
-                Setting::number("skip_footer", 0),
+                Setting::switch("skip_totals", false),
                 " reads it as data"
+            ]),
+            Self::Notes { lines } => Some(hint![
+                footer_advice(*lines),
+                ", and ",
+                Setting::number("skip_footer", 0),
+                " reads them as data"
             ]),
             Self::AmbiguousColumn { choices, .. } => Some(choices.clone()),
             Self::OutdatedTypes => None,
         }
     }
+}
+
+/// The advice for a file that ends in so many `lines` of notes.
+pub fn footer_advice(lines: u64) -> Hint {
+    hint![
+        Setting::number("skip_footer", lines),
+        " leaves out the notes below the table"
+    ]
 }
 
 /// How the header or the row of units differs from what was expected.

@@ -9,9 +9,12 @@ use std::{mem, ops::Range, sync::Arc};
 use tamis_core::{
     Error, Result,
     budget::{Budget, Buffer},
-    error::Fault,
+    error::{Cause, Fault},
 };
-use tamis_parser::csv::{FieldFault, Malformed, count_lines, diagnose};
+use tamis_parser::{
+    csv::{FieldFault, Index, Malformed, count_lines, diagnose},
+    sniff::{LayoutError, quotes_swallow_rows},
+};
 
 use super::decoding::Decoding;
 use crate::{
@@ -92,7 +95,7 @@ fn to_error(
     record: u64,
     line: u64,
 ) -> Error {
-    let mut report = fault.report(&decoding.rules, decoding.readers.get(fault.column));
+    let mut report = fault.report(&decoding.rules, &decoding.readers, record_text);
     report.record = Some(record);
     report.line = Some(line);
     report.column = Some((fault.column + 1, decoding.name(fault.column).into()));
@@ -106,6 +109,31 @@ pub fn first_error(decoding: &Decoding, chunk: &[u8], start: usize, ordinal: usi
     let record_text = &chunk[start..diagnosis.record_end];
     let line = count_lines(&chunk[..diagnosis.field_start], decoding.rules.cr_line_ends);
     to_error(decoding, diagnosis.fault, record_text, ordinal as u64, line)
+}
+
+/// Fails if a row of a chunk spans several lines that could each be a row.
+pub fn refuse_swallowed_rows(decoding: &Decoding, index: &Index, chunk: &[u8]) -> Result<()> {
+    let Decoding { rules, readers, .. } = decoding;
+    let has_long_records = index.lines > (index.records + index.skipped.comments.count) as u64;
+    let Some(quote) = rules.quote.filter(|_| has_long_records) else {
+        return Ok(());
+    };
+    let fits = |place: usize, field: &[u8]| {
+        readers[place].is_text() || readers[place].check(field).is_ok()
+    };
+    for row in 0..index.rows {
+        let extent = index.extent(row);
+        let text = &chunk[extent.clone()];
+        if quotes_swallow_rows(text, rules, readers.len(), fits) {
+            let quote = quote.into();
+            let mut report = LayoutError::QuotedRows { quote }.report();
+            report.record = Some(index.ordinal(row) as u64);
+            report.line = Some(count_lines(&chunk[..extent.start], rules.cr_line_ends));
+            report.record_text = Some(record_excerpt(text));
+            return Err(report.error());
+        }
+    }
+    Ok(())
 }
 
 /// A record that has been set aside.

@@ -1,4 +1,4 @@
-//! Reads what comes before the first row: a BOM, lines to skip, the header and a row of units.
+//! Reads what comes before the first row: a BOM, lines to skip, and the rows of the header.
 //!
 //! It reads ahead, and **puts back what it has not used**, so that the body then starts exactly at
 //! the first row.
@@ -14,7 +14,11 @@ use tamis_parser::{
 };
 
 use super::error::HeaderError;
-use crate::{exec::position::FilePosition, formats::text_input::body::Body};
+use crate::{
+    exec::position::FilePosition,
+    formats::text_input::body::Body,
+    runtime::skipped::{SkipReason, SkippedLines, add_skipped},
+};
 
 /// The smallest read. It holds most headers, and little is read twice.
 const MIN_READ_BYTES: usize = 1024;
@@ -26,8 +30,10 @@ pub struct Header {
     pub names: Option<Vec<String>>,
     /// The row of units, if the dialect has one.
     pub units: Option<Vec<String>>,
-    /// The text of the header and of the row of units, if the dialect skips their repetitions.
+    /// The text of each row of the header, if the dialect skips their repetitions.
     pub skipped_texts: Vec<Vec<u8>>,
+    /// The lines before the first row, but for the names.
+    pub skipped: Vec<SkippedLines>,
     /// The records and lines before the first row.
     pub end: FilePosition,
     /// The bytes before the first row.
@@ -51,14 +57,20 @@ pub fn read_header(
     };
     reader.skip_bom()?;
     reader.skip_lines(dialect.skip_lines.unwrap_or(0))?;
+    reader.note_skipped(SkipReason::AboveTable, 0);
     if !on(dialect.no_header) {
-        let Some(names) = reader.next_record()? else {
+        let Some(names) = reader.next_record(None)? else {
             return Err(HeaderError::EmptyFile.detailed_report().error());
         };
         reader.header.names = Some(names);
     }
     if on(dialect.units_row) {
-        reader.header.units = reader.next_record()?;
+        reader.header.units = reader.next_record(Some(SkipReason::Header))?;
+    }
+    while reader.header.end.records < dialect.header_rows.unwrap_or(0) {
+        if reader.next_record(Some(SkipReason::Header))?.is_none() {
+            break;
+        }
     }
     if !on(dialect.repeated_headers) {
         reader.header.skipped_texts.clear();
@@ -103,8 +115,15 @@ impl HeaderReader<'_> {
         Ok(())
     }
 
-    /// The fields of the next record that is not a comment and is not skipped as blank.
-    fn next_record(&mut self) -> Result<Option<Vec<String>>> {
+    /// Accounts for the lines that have been read since there were `lines_above`.
+    fn note_skipped(&mut self, reason: SkipReason, lines_above: u64) {
+        let lines = self.header.end.lines - lines_above;
+        add_skipped(&mut self.header.skipped, reason, lines, Some(lines_above));
+    }
+
+    /// The fields of the next record that is not a comment and is not skipped as blank. It is itself
+    /// accounted for as skipped, if there is a `reason`.
+    fn next_record(&mut self, reason: Option<SkipReason>) -> Result<Option<Vec<String>>> {
         let rules = self.rules;
         loop {
             let record_number = self.header.end.records + 1;
@@ -118,8 +137,12 @@ impl HeaderReader<'_> {
                 return Ok(None);
             }
             let record = rules.record(text, 0, |_| {});
-            let is_comment = record.fields == 0;
-            if is_comment || (rules.skip_blank && rules.is_blank(&text[..record.end])) {
+            if record.fields == 0 {
+                self.note_skipped(SkipReason::Comment, line_number - 1);
+                continue;
+            }
+            if rules.skip_blank && rules.is_blank(&text[..record.end]) {
+                self.note_skipped(SkipReason::Blank, line_number - 1);
                 continue;
             }
             let fields = names(rules, text).map_err(|error| {
@@ -131,6 +154,9 @@ impl HeaderReader<'_> {
             let record_text = text[..record.end].to_vec();
             self.header.skipped_texts.push(record_text);
             self.header.end.records += 1;
+            if let Some(reason) = reason {
+                self.note_skipped(reason, line_number - 1);
+            }
             return Ok(Some(fields));
         }
     }

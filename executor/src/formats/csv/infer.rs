@@ -4,7 +4,7 @@
 //! with that guess. **Beyond the sample, the sniffer sees only the fields that do not fit**, and
 //! those of undecided columns. `widen` shows them to it, and decides whether the pass can go on.
 
-use std::{collections::HashSet, io::Cursor, iter::Peekable, sync::Arc};
+use std::{io::Cursor, iter::Peekable, sync::Arc};
 
 use tamis_core::{
     ErrorKind, Result,
@@ -15,20 +15,23 @@ use tamis_core::{
 use tamis_parser::{
     csv::{Columns, distinct_names},
     dialect::{Dialect, Rules, on},
-    field::{Role, lenient::Moment, loose::PERCENT},
-    sniff::{Choice, Guess, Resolved, TypeObservations, layout, offered_unit, resolve},
+    field::{Role, lenient::Moment},
+    sniff::{
+        Choice, Column, Guess, Meaning, Resolved, TokenSet, TypeObservations, layout, meaning_of,
+        offered_unit, resolve,
+    },
 };
-
 use tamis_units::Unit;
 
 use super::{
+    column::{ColumnSpec, ColumnState, has_spellings, percent},
     error::{HeaderError, blame_header_names},
     header::{Header, read_header},
     sample::SampleRows,
 };
 use crate::{
     formats::text_input::{body::Body, sample::Sample},
-    plan::Files,
+    plan::{Demands, Files},
 };
 
 /// The fields of a sample that are looked at, if a later pass can find whatever else matters.
@@ -37,21 +40,8 @@ const MAX_SAMPLED_FIELDS: usize = 8_000;
 /// The rows of a sample that are looked at however wide they are.
 const MIN_SAMPLED_ROWS: usize = 8;
 
-/// After this many faults that no dialect could mend, a declared column is simply wrong, and its
-/// fields are no longer searched for another way to write its type.
-const MAX_UNMENDABLE_FAULTS: usize = 1000;
-
 /// Ends each field in [`Inference::sampled_fields`]. No valid field holds it.
 const FIELD_END: u8 = 0;
-
-/// How a pass reads one column.
-#[derive(Clone, PartialEq)]
-pub struct ColumnSpec {
-    /// Its name and type.
-    pub field: Field,
-    /// Whether that type was declared or inferred, or the column has had no value yet.
-    pub role: Role,
-}
 
 /// Which inferred columns allow missing values.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,37 +57,36 @@ pub enum Nullability {
 pub struct Inference {
     /// Whether the dialect is guessed too, and not only the types.
     sniffs_dialect: bool,
+    /// Whether a contract says how the values are written.
+    has_contract: bool,
     /// The settings that were given, and those that the layout of the sample has shown.
     base_dialect: Dialect,
     resolved: Resolved,
     /// The row of units, if the dialect has one.
     units: Option<Vec<String>>,
     columns: Vec<ColumnState>,
+    /// The column after the others, while its fields are taken for a delimiter that ends the records.
+    last_column: Option<ColumnState>,
+    has_quoted_lines: bool,
     /// For each column, the fields of the sample, so that they can be observed again when a query
     /// asks for another type.
     sampled_fields: Arc<Vec<Vec<u8>>>,
 }
 
-/// What is known about one column.
-#[derive(Clone)]
-struct ColumnState {
-    name: String,
-    declared: Option<Field>,
-    /// Its rules under the base dialect, by which the sniffer reads its fields.
-    rules: Arc<Rules>,
-    /// Whether the query needs the unit that the header offers for it.
-    uses_offered_unit: bool,
-    observations: TypeObservations,
-    /// If it is declared, the number of its fields that no dialect could mend.
-    unmendable_faults: usize,
-    /// Whether it has been made text because its fields did not fit the type that they suggested.
-    is_demoted: bool,
+/// What a source knows beside its files when it makes its first guess.
+#[derive(Clone, Copy)]
+pub struct Circumstances {
+    /// Nothing more can be learnt later, so every record of the sample counts.
+    pub is_final: bool,
+    /// A contract declares the columns, and so says how their values are written.
+    pub has_contract: bool,
+    /// The sample is of the only file.
+    pub is_only_file: bool,
 }
 
 impl Inference {
-    /// Makes the first guess. If it `is_final`, nothing more can be learnt later, so every record
-    /// of the sample counts.
-    pub fn from_sample(files: &Files, sample: &Sample, is_final: bool) -> Result<Self> {
+    /// Makes the first guess.
+    pub fn from_sample(files: &Files, sample: &Sample, given: Circumstances) -> Result<Self> {
         let dialect = if files.sniff {
             let schema = files.schema.as_ref();
             layout(&sample.text, sample.is_whole, &files.dialect, schema)?
@@ -107,7 +96,7 @@ impl Inference {
         let rules = Rules::new(&dialect)?;
         let body = Body::Stream(Box::new(Cursor::new(sample.text.clone())));
         let (header, _) = read_header(body, &dialect, &rules, &Budget::unlimited())?;
-        let mut rows = SampleRows::new(sample, &rules, &header).peekable();
+        let mut rows = SampleRows::new(sample, &dialect, &rules, &header).peekable();
 
         let schema = match &files.schema {
             Some(schema) => override_types(schema, &files.types)?,
@@ -116,29 +105,35 @@ impl Inference {
                 override_types(&schema, &files.types)?
             }
         };
+        let column_rules = Arc::new(Rules {
+            missing_by_value: dialect.missing_by_value.unwrap_or(files.sniff),
+            ..rules.clone()
+        });
+        let may_gain_column = given.is_only_file
+            && files.schema.is_none()
+            && dialect.trailing_delimiter != files.dialect.trailing_delimiter;
+        let last_name = name_after_last(&header, &schema).filter(|_| may_gain_column);
         let matched = match header.names {
             Some(names) => Columns::matching(names, &schema, &dialect),
             None => Ok(Columns::in_order(&schema, &dialect)),
         };
-        let column_rules = Rules {
-            missing_by_value: dialect.missing_by_value.unwrap_or(files.sniff),
-            ..rules.clone()
-        };
-        let columns = initial_columns(&schema, files, &Arc::new(column_rules))?;
         let mut inference = Self {
             sniffs_dialect: files.sniff,
+            has_contract: given.has_contract,
             resolved: Resolved {
                 dialect: dialect.clone(),
                 columns: Vec::new(),
             },
             base_dialect: dialect,
             units: header.units,
-            columns,
+            columns: ColumnState::all_of(&schema, files, &column_rules)?,
+            last_column: last_name.map(|name| ColumnState::new(&name, column_rules)),
+            has_quoted_lines: false,
             sampled_fields: Arc::default(),
         };
         // A header that does not match is reported by the run.
         if let Ok(matched) = matched {
-            inference.observe_sample(rows, &matched, is_final);
+            inference.observe_sample(rows, matched, &rules, given.is_final);
         }
         inference.resolve();
         Ok(inference)
@@ -147,24 +142,126 @@ impl Inference {
     fn observe_sample(
         &mut self,
         rows: Peekable<SampleRows<'_>>,
-        matched: &Columns,
+        mut matched: Columns,
+        rules: &Rules,
         is_final: bool,
     ) {
+        let width = matched.width;
         let max_rows = if is_final {
             usize::MAX
         } else {
-            (MAX_SAMPLED_FIELDS / matched.width).max(MIN_SAMPLED_ROWS)
+            (MAX_SAMPLED_FIELDS / width).max(MIN_SAMPLED_ROWS)
         };
-        let rows = rows.filter(|fields| fields.len() == matched.width);
-        let mut sampled_fields = vec![Vec::new(); self.columns.len()];
-        for fields in rows.take(max_rows) {
+        // A field that has swallowed a row also holds the delimiters of that row.
+        let has_own_lines = |field: &&[u8]| {
+            let count = |byte| memchr::memchr_iter(byte, field).count();
+            field.first() == rules.quote.as_ref()
+                && field.contains(&b'\n')
+                && count(rules.delimiter) < count(b'\n') * (width - 1)
+        };
+        let mut sampled_fields = vec![Vec::new(); width];
+        for fields in rows.filter(|fields| fields.len() == width).take(max_rows) {
+            if !fields[width - 1].trim_ascii().is_empty() && self.add_last_column() {
+                matched.places.push(width - 1);
+            }
+            self.has_quoted_lines |= fields.iter().any(has_own_lines);
             for (column, &place) in matched.places.iter().enumerate() {
                 self.observe(column, fields[place]);
                 sampled_fields[column].extend_from_slice(fields[place]);
                 sampled_fields[column].push(FIELD_END);
             }
         }
+        for state in &mut self.columns {
+            state.observations.end_sample();
+        }
         self.sampled_fields = Arc::new(sampled_fields);
+    }
+
+    /// Withdraws the guess that a delimiter ends every record, because some record has a value after
+    /// it. Returns whether the field there has now become a column.
+    pub fn add_last_column(&mut self) -> bool {
+        let Some(mut column) = self.last_column.take() else {
+            return false;
+        };
+        column.observations.observe(b"", &column.rules, false);
+        self.columns.push(column);
+        self.base_dialect.trailing_delimiter = None;
+        true
+    }
+
+    /// Takes in what the plan asks of the columns of `schema`. Returns whether the guess has changed.
+    pub fn take_demands(&mut self, demands: &Demands, schema: &Schema) -> bool {
+        for state in &mut self.columns {
+            state.asks_missing = demands.asks_all_missing;
+        }
+        let mut names_tokens = false;
+        for (name, demand) in &demands.columns {
+            let Some(column) = schema.lookup(name) else {
+                continue;
+            };
+            let state = &mut self.columns[column];
+            state.is_ordered |= demand.is_ordered;
+            state.asks_missing |= demand.asks_missing;
+            for text in &demand.texts {
+                state.observations.name_as_text(text.as_bytes());
+                names_tokens |= !TokenSet::of(text.as_bytes()).is_empty();
+            }
+        }
+        if names_tokens {
+            self.resolve();
+        }
+        names_tokens
+    }
+
+    /// What a column stands for, if the query orders it and inference has found text.
+    pub fn ordered_meaning(&self, column: usize) -> Meaning {
+        let state = &self.columns[column];
+        if state.is_ordered && matches!(self.guess(column), Guess::Text(_)) && self.may_ask() {
+            meaning_of(self.known_fields(column), &state.rules)
+        } else {
+            Meaning::Text
+        }
+    }
+
+    /// Reads each such column as the values that it stands for. Returns whether any has changed.
+    pub fn settle_ordered_columns(&mut self) -> bool {
+        let mut has_changed = false;
+        for column in 0..self.columns.len() {
+            if let Meaning::Values(family) = self.ordered_meaning(column)
+                && self.ask_for(column, family)
+            {
+                self.columns[column].is_settled_by_order = true;
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    /// A token of a column that may be text or missing, if the query depends on which it is.
+    pub fn doubtful_token(&self, column: usize) -> Option<&'static str> {
+        let doubtful = self.resolved.columns[column].doubtful;
+        let matters = self.columns[column].asks_missing && self.guesses_spellings();
+        doubtful.texts().next().filter(|_| matters)
+    }
+
+    /// What is known about a column.
+    pub fn state(&self, column: usize) -> &ColumnState {
+        &self.columns[column]
+    }
+
+    /// Whether the sample has shown that a quoted field may hold several lines.
+    pub fn has_quoted_lines(&self) -> bool {
+        self.has_quoted_lines
+    }
+
+    /// Whether a query may have text read as another kind of value.
+    fn may_ask(&self) -> bool {
+        self.sniffs_dialect && self.base_dialect.loose_values != Some(false)
+    }
+
+    /// Whether marks, missing tokens, Bool words and date formats are guessed.
+    fn guesses_spellings(&self) -> bool {
+        self.sniffs_dialect && !self.has_contract
     }
 
     /// The fields of a column in the sample, and its first value, which may come after the sample.
@@ -192,26 +289,17 @@ impl Inference {
             }
             Guess::Empty | Guess::Ambiguous(..) => false,
         };
-        let is_readable = matches!(family, Family::Number | Family::Bool) || family.is_temporal();
         let is_open = state.declared.is_none() && !state.observations.is_asked();
-        let is_allowed = self.sniffs_dialect && self.base_dialect.loose_values != Some(false);
-        if !(may_change && is_readable && is_open && is_allowed) {
+        if !(may_change && has_spellings(family) && is_open && self.may_ask()) {
             return false;
         }
-        let mut asked = ColumnState {
-            observations: TypeObservations::chosen(Choice {
-                family,
-                is_declared: false,
-                is_loose: true,
-                allows_percent: true,
-            }),
-            is_demoted: false,
-            ..state.clone()
-        };
+        let mut asked = state.clone();
+        asked.observations = TypeObservations::chosen(Choice::asked(family));
+        asked.is_demoted = false;
         for field in self.known_fields(column) {
             asked.observe(field, self.may_trim());
         }
-        if !asked.observations.has_values {
+        if !asked.observations.has_values() {
             return false;
         }
         self.columns[column] = asked;
@@ -264,7 +352,7 @@ impl Inference {
             .filter(|field| {
                 let mut observations = TypeObservations::default();
                 observations.observe(field, rules, true);
-                observations.has_values
+                observations.has_values()
             })
             .peekable();
         values.peek().is_some()
@@ -290,25 +378,25 @@ impl Inference {
 
     /// Makes the guess that the observations call for.
     pub fn resolve(&mut self) {
-        let mut inputs = Vec::with_capacity(self.columns.len());
-        for state in &self.columns {
-            let declared_type = state.declared.as_ref().map(Field::data_type);
-            inputs.push((&state.observations, declared_type));
-        }
-        let names: Vec<&str> = self
-            .columns
-            .iter()
-            .map(|state| state.name.as_str())
-            .collect();
-        self.resolved = resolve(&self.base_dialect, &names, &inputs);
+        let columns = self.columns.iter().map(|state| Column {
+            name: &state.name,
+            observations: &state.observations,
+            declared: state.declared.as_ref().map(Field::data_type),
+            given: &state.rules,
+        });
+        self.resolved = resolve(&self.base_dialect, &columns.collect::<Vec<_>>());
         if !self.sniffs_dialect {
             self.resolved.dialect = self.base_dialect.clone();
+        } else if self.has_contract {
+            self.resolved.dialect = with_spellings_of(&self.base_dialect, &self.resolved.dialect);
         }
-        for ((guess, _), state) in self.resolved.columns.iter_mut().zip(&self.columns) {
+        let guesses_spellings = self.guesses_spellings();
+        for (resolved, state) in self.resolved.columns.iter_mut().zip(&self.columns) {
+            let guess = &mut resolved.guess;
             // Both readings of an ambiguous column would need another dialect.
-            let is_unreadable = !self.sniffs_dialect && matches!(guess, Guess::Ambiguous(..));
+            let is_unreadable = !guesses_spellings && matches!(guess, Guess::Ambiguous(..));
             match &state.declared {
-                Some(field) if !self.sniffs_dialect => *guess = Guess::Typed(field.data_type()),
+                Some(field) if !guesses_spellings => *guess = Guess::Typed(field.data_type()),
                 None if state.is_demoted || is_unreadable => {
                     *guess = Guess::Text(Some("no type fits all its values".into()));
                 }
@@ -347,25 +435,29 @@ impl Inference {
 
     /// The guess for one column.
     pub fn guess(&self, column: usize) -> &Guess {
-        let (guess, _) = &self.resolved.columns[column];
-        guess
+        &self.resolved.columns[column].guess
     }
 
     /// The name and the guess of each column.
     pub fn guesses(&self) -> impl Iterator<Item = (&str, &Guess)> {
         let columns = self.columns.iter().zip(&self.resolved.columns);
-        columns.map(|(state, (guess, _))| (state.name.as_str(), guess))
+        columns.map(|(state, own)| (state.name.as_str(), &own.guess))
     }
 
     /// How a pass reads a column under the present guess.
     pub fn column(&self, column: usize, nullability: Nullability) -> ColumnSpec {
         let state = &self.columns[column];
-        let (guess, has_missing) = &self.resolved.columns[column];
-        let (data_type, role) = match (guess, &state.declared) {
+        let resolved = &self.resolved.columns[column];
+        let mut watched_tokens = TokenSet::default();
+        if state.asks_missing && self.guesses_spellings() {
+            watched_tokens = resolved.unseen;
+        }
+        let (data_type, role) = match (&resolved.guess, &state.declared) {
             (Guess::Typed(_), Some(field)) => {
                 return ColumnSpec {
                     field: field.clone(),
                     role: Role::Declared,
+                    watched_tokens,
                 };
             }
             (Guess::Typed(data_type), None) if state.observations.is_asked() => {
@@ -376,7 +468,7 @@ impl Inference {
             _ => (DataType::String, Role::Inferred),
         };
         let is_nullable =
-            nullability == Nullability::Assumed || *has_missing || role == Role::Empty;
+            nullability == Nullability::Assumed || resolved.has_missing || role == Role::Empty;
         let unit = if type_info(data_type).family != Family::Number {
             None
         } else if state.observations.is_percent() {
@@ -391,6 +483,7 @@ impl Inference {
                 .with_nullable(is_nullable)
                 .with_unit(unit),
             role,
+            watched_tokens,
         }
     }
 
@@ -402,9 +495,12 @@ impl Inference {
     }
 
     fn proposed_field(&self, column: usize) -> Field {
-        let ColumnSpec { field, role } = self.column(column, Nullability::Observed);
+        if let Some(declared) = &self.columns[column].declared {
+            return declared.clone();
+        }
+        let field = self.column(column, Nullability::Observed).field;
         let is_number = type_info(field.data_type()).family == Family::Number;
-        if role == Role::Declared || !is_number || field.unit().is_some() {
+        if !is_number || field.unit().is_some() {
             return field;
         }
         field.with_unit(self.offered_unit(column))
@@ -434,37 +530,35 @@ impl Inference {
         let state = &self.columns[column];
         match self.guess(column) {
             Guess::Ambiguous(..) => true,
-            Guess::Text(_) => !state.observations.has_values && !state.is_demoted,
+            Guess::Text(_) => !state.observations.has_values() && !state.is_demoted,
             _ => false,
         }
     }
 }
 
-impl ColumnState {
-    /// Takes in a field, and returns whether that may change the guess.
-    fn observe(&mut self, field: &[u8], may_trim: bool) -> bool {
-        let may_be_text = match &self.declared {
-            Some(declared) => declared.data_type() == DataType::String,
-            None => !self.observations.is_asked(),
-        };
-        if may_be_text {
-            self.observations.observe(field, &self.rules, may_trim);
-            return true;
-        }
-        // In a column whose type the user has chosen, a field that no dialect could mend is a
-        // fault, and says nothing about the other fields.
-        if self.declared.is_some() && self.unmendable_faults >= MAX_UNMENDABLE_FAULTS {
-            return false;
-        }
-        let mut trial = self.observations.clone();
-        trial.observe(field, &self.rules, may_trim);
-        if trial.is_text() {
-            self.unmendable_faults += 1;
-            return false;
-        }
-        self.observations = trial;
-        true
+/// `guessed`, but with the marks, missing tokens, Bool words and date formats of `given` alone.
+fn with_spellings_of(given: &Dialect, guessed: &Dialect) -> Dialect {
+    Dialect {
+        decimal: given.decimal,
+        thousands: given.thousands,
+        missing: given.missing.clone(),
+        not_missing: given.not_missing.clone(),
+        true_words: given.true_words.clone(),
+        false_words: given.false_words.clone(),
+        date_format: given.date_format.clone(),
+        ..guessed.clone()
     }
+}
+
+/// The name that a column after those of `schema` would have, unless the header has no place for it.
+fn name_after_last(header: &Header, schema: &Schema) -> Option<String> {
+    let width = schema.fields().len() + 1;
+    let names = match &header.names {
+        Some(names) if names.len() != width => return None,
+        Some(names) => names.clone(),
+        None => vec![String::new(); width],
+    };
+    distinct_names(&names).pop()
 }
 
 /// Replaces each column of `schema` that has the name of one of `overrides`.
@@ -508,47 +602,4 @@ fn text_schema(
     }
     let fields = names.iter().map(|name| Field::new(name, DataType::String));
     Schema::new(fields.collect()).map_err(blame_header_names)
-}
-
-/// The columns of `schema`, before any field has been seen.
-fn initial_columns(schema: &Schema, files: &Files, rules: &Arc<Rules>) -> Result<Vec<ColumnState>> {
-    let overridden: HashSet<usize> = files
-        .types
-        .iter()
-        .filter_map(|field| schema.lookup(field.name()))
-        .collect();
-    let mut columns = Vec::with_capacity(schema.fields().len());
-    for (column, rules) in rules.for_columns(schema)?.into_iter().enumerate() {
-        let field = &schema.fields()[column];
-        let is_declared = files.schema.is_some() || overridden.contains(&column);
-        let family = type_info(field.data_type()).family;
-        let has_spellings = matches!(family, Family::Number | Family::Bool) || family.is_temporal();
-        let observations = if is_declared && has_spellings {
-            TypeObservations::chosen(Choice {
-                family,
-                is_declared,
-                is_loose: files.dialect.loose_values.unwrap_or(files.sniff),
-                allows_percent: field
-                    .unit()
-                    .is_some_and(|unit| Some(unit) == percent().as_ref()),
-            })
-        } else {
-            TypeObservations::default()
-        };
-        columns.push(ColumnState {
-            name: field.name().into(),
-            declared: is_declared.then(|| field.clone()),
-            rules,
-            uses_offered_unit: false,
-            observations,
-            unmendable_faults: 0,
-            is_demoted: false,
-        });
-    }
-    Ok(columns)
-}
-
-/// The unit of a column of percentages.
-fn percent() -> Option<Unit> {
-    PERCENT.to_string().parse().ok()
 }

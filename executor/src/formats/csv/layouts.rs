@@ -35,8 +35,6 @@ pub struct FileLayout {
 struct Sniffed {
     dialect: Dialect,
     marks: OwnMarks,
-    /// Its last line, if the sample held all of the file.
-    last_line: Vec<u8>,
 }
 
 /// The settings that records below the sample have called for.
@@ -106,17 +104,7 @@ impl FileLayout {
             .no_header
             .or(dialect.no_header.filter(|&is_on| is_on));
         let marks = OwnMarks::of(&sample, &dialect, first.schema)?;
-        let mut last_line = Vec::new();
-        if sample.is_whole {
-            let text = sample.text.trim_ascii_end();
-            let start = memchr::memrchr2(b'\n', b'\r', text).unwrap_or(text.len());
-            last_line.extend(&text[start..]);
-        }
-        self.sniffed.get_or_init(|| Sniffed {
-            dialect,
-            marks,
-            last_line,
-        });
+        self.sniffed.get_or_init(|| Sniffed { dialect, marks });
         Ok(())
     }
 
@@ -126,7 +114,6 @@ impl FileLayout {
         if let Some(Sniffed {
             dialect: own,
             marks,
-            ..
         }) = self.sniffed.get()
         {
             dialect = Dialect {
@@ -142,6 +129,8 @@ impl FileLayout {
                 no_header: own.no_header,
                 row_labels: own.row_labels,
                 units_row: own.units_row,
+                header_rows: own.header_rows,
+                quoted_text: own.quoted_text,
                 trailing_delimiter: own.trailing_delimiter,
                 header_delimiter: own.header_delimiter,
                 ..dialect.or(own)
@@ -149,11 +138,6 @@ impl FileLayout {
             marks.apply(&mut dialect);
         }
         dialect.or(&lock(&self.late).adopted)
-    }
-
-    /// The last line of the file if its sample held that, and otherwise nothing.
-    pub fn last_line(&self) -> &[u8] {
-        self.sniffed.get().map_or(&[], |sniffed| &sniffed.last_line)
     }
 
     /// Whether the file has shown its own marks for numbers.

@@ -5,7 +5,6 @@
 //! marks and quotes**, and what it finds out about marks stays true of the first file.
 
 use std::{borrow::Cow, io::Cursor};
-use tamis_core::schema::Field;
 
 use tamis_core::{Result, budget::Budget, schema::Schema};
 use tamis_parser::{
@@ -15,7 +14,7 @@ use tamis_parser::{
         lenient::{self, Scratch},
         strict::Digits,
     },
-    sniff::{Guess, TypeObservations, resolve},
+    sniff::{Column, Guess, TypeObservations, resolve},
 };
 
 use super::{header::read_header, sample::SampleRows};
@@ -50,8 +49,8 @@ impl OwnMarks {
 
         let mut columns = vec![TypeObservations::default(); matched.places.len()];
         let mut has_marks = vec![false; columns.len()];
-        for fields in
-            SampleRows::new(sample, &rules, &header).filter(|fields| fields.len() == matched.width)
+        for fields in SampleRows::new(sample, dialect, &rules, &header)
+            .filter(|fields| fields.len() == matched.width)
         {
             for (column, &place) in matched.places.iter().enumerate() {
                 let field = fields[place];
@@ -63,13 +62,20 @@ impl OwnMarks {
                 }
             }
         }
-        let inputs: Vec<_> = columns.iter().map(|column| (column, None)).collect();
-        let names: Vec<&str> = schema.fields().iter().map(Field::name).collect();
-        let resolved = resolve(dialect, &names, &inputs);
+        let mut inputs = Vec::with_capacity(columns.len());
+        for (observations, field) in columns.iter().zip(schema.fields()) {
+            inputs.push(Column {
+                name: field.name(),
+                observations,
+                declared: None,
+                given: &rules,
+            });
+        }
+        let resolved = resolve(dialect, &inputs);
         let mut own = Self::default();
-        for (column, (guess, _)) in resolved.columns.into_iter().enumerate() {
-            match guess {
-                Guess::Ambiguous(..) => own.ambiguous.push((column, guess)),
+        for (column, found) in resolved.columns.into_iter().enumerate() {
+            match found.guess {
+                Guess::Ambiguous(..) => own.ambiguous.push((column, found.guess)),
                 Guess::Typed(_) if has_marks[column] => {
                     let found = &resolved.dialect;
                     let decimal = char::from(Rules::new(found)?.decimal);

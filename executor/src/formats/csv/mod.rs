@@ -4,7 +4,7 @@
 //!
 //! - `header`: reads what comes before the first row.
 //! - `decoding`: maps the fields of a file onto the columns of the schema.
-//! - `totals`: refuses a file that seems to end in a row of totals.
+//! - `ending`: skips or refuses the totals and the notes below a table.
 //! - `padding`: fills the short records of a chunk.
 //! - `repeats`: finds the records of a chunk that repeat the header.
 //! - `check`: validates every field of a chunk, batch by batch.
@@ -17,6 +17,7 @@
 //! - `sample`: the rows at the start of a file.
 //! - `layouts`: the layout of each file, which is sniffed by itself.
 //! - `marks`: the decimal and thousands marks of each file.
+//! - `column`: what is known about one column.
 //! - `infer`: guesses from the sample, and later from the fields that do not fit.
 //! - `types`: the dialect and the columns that the source has at present.
 //! - `version`: one guess as the workers use it, and how two guesses differ.
@@ -35,7 +36,9 @@
 mod batch;
 mod bind;
 mod check;
+mod column;
 mod decoding;
+mod ending;
 mod error;
 mod faults;
 mod format;
@@ -49,7 +52,6 @@ mod sample;
 mod scan;
 mod source;
 mod split;
-mod totals;
 mod type_scan;
 mod types;
 mod usage;

@@ -1,13 +1,14 @@
 //! The rows of a sample, from which `infer` makes its first guess.
 
-use tamis_parser::dialect::Rules;
+use tamis_parser::dialect::{Dialect, Rules, on};
 
-use super::header::Header;
+use super::{ending::start_of_totals, header::Header};
 use crate::formats::text_input::sample::Sample;
 
 /// The fields of each record of a sample that is complete, well formed, and not skipped.
 pub struct SampleRows<'a> {
-    sample: &'a Sample,
+    text: &'a [u8],
+    is_whole: bool,
     rules: Rules,
     offset: usize,
     /// The names in the header, or 0 without one.
@@ -16,11 +17,16 @@ pub struct SampleRows<'a> {
 
 impl<'a> SampleRows<'a> {
     /// The rows below `header`.
-    pub fn new(sample: &'a Sample, rules: &Rules, header: &Header) -> Self {
+    pub fn new(sample: &'a Sample, dialect: &Dialect, rules: &Rules, header: &Header) -> Self {
         let mut rules = rules.clone();
         rules.header_records.clone_from(&header.skipped_texts);
+        let mut text = rules.without_ctrl_z(&sample.text);
+        if sample.is_whole && on(dialect.skip_totals) {
+            text = &text[..start_of_totals(text, &rules).unwrap_or(text.len())];
+        }
         Self {
-            sample,
+            text,
+            is_whole: sample.is_whole,
             rules,
             offset: header.bytes as usize,
             width: header.names.as_ref().map_or(0, Vec::len),
@@ -33,8 +39,8 @@ impl<'a> Iterator for SampleRows<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let rules = &self.rules;
-        let is_whole = self.sample.is_whole;
-        let text = rules.without_ctrl_z(&self.sample.text);
+        let is_whole = self.is_whole;
+        let text = self.text;
         while self.offset < text.len() {
             let (mut fields, record) = rules.split(text, self.offset);
             let fits = |fields| rules.fits_width(fields, self.width);

@@ -7,9 +7,12 @@
 //! **The guess may widen during a pass.** So each file starts with the latest version, and its
 //! workers ask for a new [`Decoding`] whenever that changes.
 
-use std::sync::{
-    Arc, Mutex, OnceLock,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    mem,
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use tamis_core::{Result, budget::Buffer, schema::Schema, sync::lock, types::DataType};
@@ -21,14 +24,15 @@ use tamis_parser::{
 use super::{
     check::{Checker, Pass},
     decoding::Decoding,
+    ending::Ending,
     error::offer_union,
     header::{Header, read_header},
     infer::Inference,
     layouts::{Amender, FileLayout, FirstFile},
     marks::Respelling,
     padding::padded,
-    totals::refuse_totals_row,
     types::SourceTypes,
+    usage::Query,
     version::Version,
 };
 use crate::{
@@ -43,7 +47,12 @@ use crate::{
     },
     io::input::InputFile,
     plan::{Files, Limits},
-    runtime::{context::Context, receipt::InputFacts},
+    runtime::{
+        context::Context,
+        counts::SkippedKinds,
+        receipt::InputFacts,
+        skipped::{SkipReason, SkippedLines, add_skipped},
+    },
 };
 
 /// The sample of a live pipe has at least a header and a row.
@@ -51,8 +60,10 @@ const MIN_LIVE_LINES: u64 = 2;
 
 /// The files of a source, and all else that stays the same from one pass to the next.
 pub struct Scanner {
-    /// The files, the dialect and the schema, as the plan gives them.
+    /// The files, the dialect and the schema, as the plan gives or implies them.
     pub files: Arc<Files>,
+    /// Whether a contract declares the columns.
+    pub has_contract: bool,
     /// The budget and the clock.
     pub context: Arc<Context>,
     /// The limits for a pass that only looks for types. It keeps no rows, so they have no limit.
@@ -82,15 +93,44 @@ struct Extent {
     start: FilePosition,
     /// The bytes before its first row that count as read.
     header_bytes: u64,
+    /// Whether it starts with the file, and is not a later slice of it.
+    is_first: bool,
+    /// The byte at which it starts.
+    first_byte: u64,
     /// The byte at which it ends.
     end: u64,
+}
+
+impl Extent {
+    /// The lines of its header and those `among_rows` that were not read as rows.
+    fn skipped(&self, header: &Header, among_rows: SkippedKinds) -> Vec<SkippedLines> {
+        let mut skipped = Vec::new();
+        if self.is_first {
+            skipped.clone_from(&header.skipped);
+        }
+        for (reason, lines) in [
+            (SkipReason::Blank, among_rows.blank),
+            (SkipReason::Comment, among_rows.comments),
+            (SkipReason::RepeatedHeader, among_rows.repeated_headers),
+        ] {
+            let lines_above = lines.above.0.filter(|_| self.is_first);
+            add_skipped(&mut skipped, reason, lines.count, lines_above);
+        }
+        skipped
+    }
 }
 
 impl Scanner {
     /// Prepares to scan the files of a request. This touches none of them.
     pub fn new(request: OpenRequest<'_>) -> Self {
+        let has_contract = request.plan.gate.bounds.enforces_schema;
+        let mut files = request.files.clone();
+        if has_contract && files.sniff {
+            add_implied_settings(&mut Arc::make_mut(&mut files).dialect);
+        }
         Self {
-            files: request.files.clone(),
+            files,
+            has_contract,
             context: request.context.clone(),
             type_scan_limits: Limits {
                 max_rows: None,
@@ -226,10 +266,13 @@ impl Scanner {
             self.min_live_lines.is_some(),
             context,
         )?;
-        let (header, mut body) = read_header(body, dialect, &rules, &context.budget)?;
+        let (header, body) = read_header(body, dialect, &rules, &context.budget)?;
+        let checks_ending = self.files.sniff && !self.is_preview;
+        let (ending, mut body) = Ending::of(body, dialect, &rules, checks_ending, &context.budget)?;
 
         let extent = self.seek_to_rows(input, &raw, &header, &mut body)?;
         let totals = &mut pool.committer.totals;
+        let earlier_lines = totals.lines;
         totals.records += extent.start.records;
         totals.lines += extent.start.lines;
         totals.bytes_read += extent.header_bytes;
@@ -240,24 +283,27 @@ impl Scanner {
             schema: types.schema(),
             dialect,
             watches_padding,
+            doubts_quotes: self.doubts_quotes(types),
+            query: pass.query,
         };
         let decoding = reading.decoding(version)?;
-        let sampled_text = if index == 0 {
-            &self.sampled_text[..]
-        } else {
-            layout.last_line()
-        };
-        self.check_file(&header, &body, sampled_text, &decoding, dialect)?;
-        if !matches!(body, Body::File { .. }) {
+        let width = decoding.readers.len();
+        self.check_file(&header, &decoding, dialect)?;
+        let sampled_rows = self.sampled_text.get(header.bytes as usize..);
+        ending.check(
+            sampled_rows.filter(|_| index == 0).unwrap_or_default(),
+            width,
+        )?;
+        let is_in_place = matches!(body, Body::File { .. });
+        if !is_in_place {
             context.note_progress(|progress| progress.total_bytes = None);
         }
 
-        let width = decoding.readers.len();
         let segment_bytes = pool.memory.read_bytes(width);
         let backlog_bytes = pool.memory.backlog_bytes(segment_bytes);
         let chunks = Chunks::new(
             body,
-            extent.end,
+            extent.end.min(ending.rows_end.unwrap_or(u64::MAX)),
             &rules,
             pass.tolerant.then_some(width),
             segment_bytes,
@@ -273,24 +319,63 @@ impl Scanner {
             dialect,
             may_change_delimiter: self.files.dialect.delimiter.is_none(),
         });
-        pool.work(chunks.tasks(), extent.start, backlog_bytes, &|worker| {
-            let mut checker = Checker::new(pass, version, &decoding_for, amender, worker)?;
-            let mut padded_text = Buffer::new(&context.budget);
-            let flow = chunks.for_each_chunk(worker, |worker, chunk| {
-                if !rules.pad_rows {
-                    return checker.process_chunk(worker, chunk);
-                }
-                checker.process_chunk(
-                    worker,
-                    padded(&chunk, dialect, &rules, width, &mut padded_text)?,
-                )
-            });
-            checker.finish(worker);
-            flow
-        })?;
+        let result = pool.work(
+            chunks.tasks(),
+            extent.start.clone(),
+            backlog_bytes,
+            &|worker| {
+                let mut checker = Checker::new(pass, version, &decoding_for, amender, worker)?;
+                let mut padded_text = Buffer::new(&context.budget);
+                let flow = chunks.for_each_chunk(worker, |worker, chunk| {
+                    if !rules.pad_rows {
+                        return checker.process_chunk(worker, chunk);
+                    }
+                    checker.process_chunk(
+                        worker,
+                        padded(&chunk, dialect, &rules, width, &mut padded_text)?,
+                    )
+                });
+                checker.finish(worker);
+                flow
+            },
+        );
+        result.map_err(|error| ending.advise(error, width))?;
         // A digest needs memory of its own.
         drop(chunks);
-        raw.facts(input, pool.committer.stop.is_none(), context)
+        let has_ended = pool.committer.stop.is_none();
+        if has_ended && !is_in_place {
+            ending.check(&[], width)?;
+        }
+        let mut facts = raw.facts(input, has_ended, context)?;
+        let totals = &mut pool.committer.totals;
+        facts.skipped = extent.skipped(&header, mem::take(&mut totals.skipped_in_file));
+        if has_ended {
+            let lines_above = extent.is_first.then_some(totals.lines - earlier_lines);
+            let is_in_extent = |end| (extent.first_byte..extent.end).contains(&end);
+            let has_totals =
+                ending.has_skipped_totals() && ending.rows_end.is_none_or(is_in_extent);
+            let totals_rows = u64::from(has_totals);
+            add_skipped(
+                &mut facts.skipped,
+                SkipReason::Totals,
+                totals_rows,
+                lines_above,
+            );
+            let lines_above = lines_above.map(|lines| lines + totals_rows);
+            let footer = dialect.skip_footer.unwrap_or(0);
+            add_skipped(&mut facts.skipped, SkipReason::Footer, footer, lines_above);
+        }
+        Ok(facts)
+    }
+
+    /// Whether neither the user nor the sample has said that quotes may enclose several lines.
+    fn doubts_quotes(&self, types: &SourceTypes) -> bool {
+        let given = &self.files.dialect;
+        let is_shown = types
+            .inference
+            .as_ref()
+            .is_some_and(Inference::has_quoted_lines);
+        self.files.sniff && given.quote.is_none() && given.no_quotes.is_none() && !is_shown
     }
 
     /// Finds the part of a file to read. That is all its rows, unless the plan has a slice, in
@@ -309,6 +394,8 @@ impl Scanner {
                 lines: header.end.lines,
             },
             header_bytes: header.bytes,
+            is_first: true,
+            first_byte: 0,
             end: u64::MAX,
         };
         let (Some(slice), Some(file)) = (&self.files.slice, raw.file()) else {
@@ -321,7 +408,9 @@ impl Scanner {
                 extent.start.records = 0;
                 extent.start.lines = 0;
                 extent.header_bytes = 0;
+                extent.is_first = false;
             }
+            extent.first_byte = range.start;
             *offset = range.start.max(*offset);
             extent.end = range.end;
         }
@@ -329,14 +418,7 @@ impl Scanner {
     }
 
     /// The checks of a file as a whole, which come before any of its rows.
-    fn check_file(
-        &self,
-        header: &Header,
-        body: &Body,
-        sampled_text: &[u8],
-        decoding: &Decoding,
-        dialect: &Dialect,
-    ) -> Result<()> {
+    fn check_file(&self, header: &Header, decoding: &Decoding, dialect: &Dialect) -> Result<()> {
         // The sniffer matches headers loosely, but only the user may have a column left out.
         let may_drop_columns = self.files.schema.is_some() || on(self.files.dialect.loose_header);
         if decoding.is_loose && !may_drop_columns {
@@ -344,10 +426,17 @@ impl Scanner {
         }
         decoding.check_units(header, &self.first_units)?;
         self.has_loose_header.fetch_or(decoding.is_loose, Relaxed);
-        if self.files.sniff && dialect.skip_footer.is_none() && !self.is_preview {
-            refuse_totals_row(body, sampled_text, decoding)?;
-        }
         Ok(())
+    }
+}
+
+/// A contract that declares the columns says all about their values. So what it does not mention is
+/// as in strict CSV, and is not guessed from any file.
+fn add_implied_settings(dialect: &mut Dialect) {
+    dialect.units_row.get_or_insert(false);
+    dialect.quoted_text.get_or_insert(false);
+    if dialect.thousands.is_none() {
+        dialect.decimal.get_or_insert('.');
     }
 }
 
@@ -366,6 +455,8 @@ struct FileReading<'a> {
     /// The dialect that the header was read in.
     dialect: &'a Dialect,
     watches_padding: bool,
+    doubts_quotes: bool,
+    query: Option<&'a Query<'a>>,
 }
 
 impl FileReading<'_> {
@@ -376,7 +467,7 @@ impl FileReading<'_> {
             hides_marks: self.layout.has_own_marks(),
             quote: Rules::new(&version.dialect)?.quote,
         };
-        let decoding = Decoding::new(
+        let mut decoding = Decoding::new(
             self.header,
             self.schema,
             self.dialect,
@@ -384,6 +475,13 @@ impl FileReading<'_> {
             specs,
             respelling,
         )?;
+        decoding.doubts_quotes = self.doubts_quotes;
+        let uses = self.query.map_or(&[][..], |query| &query.columns);
+        for ((uses, spec), &place) in uses.iter().zip(specs).zip(&decoding.places) {
+            if uses.needs_exact_floats(spec.field.data_type()) {
+                decoding.readers[place].refuse_underflow();
+            }
+        }
         Ok(Arc::new(decoding))
     }
 }

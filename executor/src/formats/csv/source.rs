@@ -17,15 +17,15 @@ use tamis_core::{
     types::{DataType, Family, FloatOrder, type_info},
 };
 use tamis_parser::{
-    dialect::{Dialect, Rules},
+    dialect::{Dialect, Rules, on},
     sniff::Guess,
 };
 
 use super::{
-    bind::{bind_inferred, blame_plan, check_ambiguity, settle},
+    bind::{bind_inferred, blame_plan, check_ambiguity, refuse_open_readings, settle},
     check::Pass,
     error::CsvError,
-    infer::{Inference, Nullability},
+    infer::{Circumstances, Inference, Nullability},
     scan::Scanner,
     split::MixedLayouts,
     type_scan::scan_types,
@@ -99,7 +99,11 @@ impl CsvSource {
     pub fn into_declared(mut self, plan: &Plan) -> Result<Files> {
         self.finish_inference()?;
         self.bind(plan)?;
-        let dialects = self.scanner.dialects(self.types.dialect());
+        let mut dialects = self.scanner.dialects(self.types.dialect());
+        // A file with few rows may not show that it quotes its text.
+        for dialect in &mut dialects {
+            dialect.quoted_text = None;
+        }
         if dialects.iter().any(|dialect| *dialect != dialects[0]) {
             return Err(MixedLayouts.into());
         }
@@ -112,6 +116,17 @@ impl CsvSource {
 
     fn scan_types(&mut self, purpose: Purpose<'_>) -> Result<bool> {
         scan_types(&self.scanner, &mut self.types, purpose)
+    }
+
+    /// Reads the columns of text that the plan orders as what they stand for. Returns whether there
+    /// were any.
+    fn settle_ordered_columns(&mut self) -> bool {
+        let inference = self.types.inference.as_mut();
+        let has_settled = inference.is_some_and(Inference::settle_ordered_columns);
+        if has_settled {
+            self.types.reopen();
+        }
+        has_settled
     }
 
     /// A remark for each column that is left as text because it has two readings.
@@ -141,11 +156,14 @@ impl Source for CsvSource {
         let mut has_settled = false;
         loop {
             self.scan_types(Purpose::Ambiguity)?;
+            if self.settle_ordered_columns() {
+                has_settled = true;
+                continue;
+            }
             let first_path = self.scanner.inputs[0].path.as_deref();
             match bind_inferred(plan, &self.options, &mut self.types, first_path) {
                 Err(error) if settle(&mut self.types, &error) => {
-                    // As text, the column had no field that was worth looking at.
-                    self.types.is_final = self.types.is_from_sample_only;
+                    self.types.reopen();
                     has_settled = true;
                 }
                 Ok(_) if needs_final_types && mem::take(&mut has_settled) => {
@@ -200,8 +218,13 @@ impl Source for CsvSource {
         if !may_come_from_wrong_guess(error) {
             return Ok(false);
         }
+        // An aggregate finds only once its job has begun that it needs another type.
+        let has_settled = settle(&mut self.types, error);
+        if has_settled {
+            self.types.reopen();
+        }
         let has_changed = self.scan_types(Purpose::Types(Nullability::Assumed))?;
-        Ok(has_changed || has_widened)
+        Ok(has_changed || has_widened || has_settled)
     }
 
     fn finish_inference(&mut self) -> Result<()> {
@@ -211,19 +234,23 @@ impl Source for CsvSource {
 
     fn settle(&mut self, error: &Error) -> Result<()> {
         if settle(&mut self.types, error) {
-            self.types.is_final = self.types.is_from_sample_only;
+            self.types.reopen();
         }
         Ok(())
     }
 
     fn describe(&mut self) -> Result<Description> {
         self.finish_inference()?;
+        while self.settle_ordered_columns() {
+            self.finish_inference()?;
+        }
         let mut description = Description::of(self.columns());
         let path = self
             .scanner
             .inputs
             .first()
             .and_then(|input| input.path.as_deref());
+        refuse_open_readings(&self.types, path)?;
         for (column, field) in self.types.schema().fields().iter().enumerate() {
             let Some(inference) = &self.types.inference else {
                 break;
@@ -289,6 +316,8 @@ impl Source for CsvSource {
         guessed.skip_blank = None;
         guessed.repeated_headers = None;
         guessed.ctrl_z = None;
+        // The tokens that the sample has without quotes are listed as missing anyway.
+        guessed.quoted_text = None;
         if !self.scanner.has_loose_header() {
             guessed.loose_header = None;
         }
@@ -298,6 +327,10 @@ impl Source for CsvSource {
         } else {
             used.missing.clone()
         };
+        // Where text is in quotes, these tokens are text without being listed.
+        let is_text_apart = on(used.quoted_text) && !on(used.quoted_missing);
+        guessed.not_missing = (used.not_missing.clone())
+            .filter(|_| used.not_missing != given.not_missing && !is_text_apart);
         if used.date_format != given.date_format {
             guessed.date_format.clone_from(&used.date_format);
         }
@@ -349,12 +382,17 @@ fn infer_from_sample(scanner: &mut Scanner, plan: &Plan, is_preview: bool) -> Re
     if files.sniff && names_whole_line(plan, &files, &scanner.first_line) {
         files.dialect.whitespace.get_or_insert(false);
     }
-    let inference =
-        Inference::from_sample(&files, &sample, is_final).map_err(|error| first.name(error))?;
+    let circumstances = Circumstances {
+        is_final,
+        has_contract: scanner.has_contract,
+        is_only_file: scanner.inputs.len() == 1,
+    };
+    let inference = Inference::from_sample(&files, &sample, circumstances)
+        .map_err(|error| first.name(error))?;
     if sample.is_whole {
         scanner.sampled_text = sample.text;
     }
-    SourceTypes::inferred(&scanner.files, inference, is_final)
+    SourceTypes::inferred(&scanner.files, inference, &plan.demands(), is_final)
 }
 
 /// Whether a plan takes the first line of a file for the name of one column, in spite of its spaces.

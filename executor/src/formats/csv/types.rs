@@ -13,15 +13,19 @@ use tamis_core::{
 };
 use tamis_parser::{
     dialect::{Dialect, unscoped},
-    field::Role,
-    sniff::Guess,
+    field::{Role, strict::Digits},
+    sniff::{Guess, TokenSet},
 };
 
 use super::{
-    infer::{ColumnSpec, Inference, Nullability, override_types},
+    column::ColumnSpec,
+    infer::{Inference, Nullability, override_types},
     version::Version,
 };
-use crate::{exec::columns::SourceColumns, plan::Files};
+use crate::{
+    exec::columns::SourceColumns,
+    plan::{Demands, Files},
+};
 
 /// The present dialect and columns of a source, and the inference that they come from.
 pub struct SourceTypes {
@@ -46,6 +50,7 @@ impl SourceTypes {
         let columns = schema.fields().iter().map(|field| ColumnSpec {
             field: field.clone(),
             role: Role::Declared,
+            watched_tokens: TokenSet::default(),
         });
         Ok(Self {
             files: files.clone(),
@@ -58,20 +63,37 @@ impl SourceTypes {
         })
     }
 
-    /// The types that `inference` guesses for some files.
-    pub fn inferred(files: &Arc<Files>, inference: Inference, is_final: bool) -> Result<Self> {
+    /// The types that `inference` guesses for some files, of which a plan has these `demands`.
+    pub fn inferred(
+        files: &Arc<Files>,
+        mut inference: Inference,
+        demands: &Demands,
+        is_final: bool,
+    ) -> Result<Self> {
         let columns: Vec<ColumnSpec> = (0..inference.column_count())
             .map(|column| inference.column(column, Nullability::Assumed))
             .collect();
-        Ok(Self {
+        let schema = schema_of(&columns)?;
+        let has_changed = inference.take_demands(demands, &schema);
+        let mut types = Self {
             files: files.clone(),
             inference: Some(inference),
             is_final,
             is_from_sample_only: is_final,
             fault: None,
-            schema: schema_of(&columns)?,
+            schema,
             columns,
-        })
+        };
+        if has_changed {
+            types.refresh(Nullability::Assumed)?;
+        }
+        Ok(types)
+    }
+
+    /// Lets passes change the guess again, after a column of text has been given another type. As
+    /// text, it had no field that was worth looking at.
+    pub fn reopen(&mut self) {
+        self.is_final = self.is_from_sample_only;
     }
 
     /// The present dialect.
@@ -115,13 +137,15 @@ impl SourceTypes {
         let Some(inference) = &self.inference else {
             return Ok(());
         };
-        for (column, spec) in self.columns.iter_mut().enumerate() {
-            *spec = inference.column(column, nullability);
+        self.columns.clear();
+        for column in 0..inference.column_count() {
+            let mut spec = inference.column(column, nullability);
             if spec.role == Role::Empty
                 && let Some(field) = suggested.get(spec.field.name())
             {
                 spec.field = field.clone();
             }
+            self.columns.push(spec);
         }
         self.schema = schema_of(&self.columns)?;
         Ok(())
@@ -151,7 +175,9 @@ impl SourceTypes {
             .map(|field| type_info(field.data_type()).physical_type != PhysicalType::Bytes)
             .collect();
         let tokens = self.dialect().missing.as_deref().unwrap_or_default();
-        let missing = match unscoped(tokens).next() {
+        // Another program would read a token such as `-999` as a value.
+        let is_word = |token: &&String| Digits::of(token.as_bytes()).is_none();
+        let missing = match unscoped(tokens).find(is_word) {
             Some(token) => token.as_bytes(),
             None => &[],
         };

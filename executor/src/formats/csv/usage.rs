@@ -4,12 +4,12 @@
 use tamis_core::{
     Result,
     schema::{Field, Schema},
-    types::FloatOrder,
+    types::{DataType, FloatOrder},
 };
 use tamis_parser::field::Usage;
 use tamis_units::exact::{FloatWidth, represented};
 use tamis_vm::{
-    condition::{Node, Predicate},
+    condition::{Condition, Mention, Node, Predicate},
     literal::Literal,
     program::Program,
 };
@@ -26,6 +26,16 @@ pub struct ColumnUse {
     pub is_copied: bool,
     /// A sink or a change was made for its type.
     pub has_fixed_type: bool,
+    /// The condition does more than compare it with ordinary numbers.
+    pub is_tested_closely: bool,
+}
+
+impl ColumnUse {
+    /// Whether the run would be wrong about a number that is too small for the column's type.
+    pub fn needs_exact_floats(self, data_type: DataType) -> bool {
+        let is_narrow = data_type != DataType::Float64;
+        self.has_fixed_type || self.is_tested_closely || (self.is_tested && is_narrow)
+    }
 }
 
 /// The columns that a run uses, and its condition.
@@ -48,6 +58,9 @@ impl<'a> Query<'a> {
         for column in binding.tested_columns() {
             columns[column].usage = Usage::Values;
             columns[column].is_tested = true;
+        }
+        for column in closely_tested_columns(binding) {
+            columns[column].is_tested_closely = true;
         }
         for reads in sinks {
             writes_tokens |= reads.text;
@@ -98,19 +111,9 @@ impl<'a> Query<'a> {
         };
         let mut holds = self.float_order == FloatOrder::Numeric;
         self.binding.condition.visit_predicates(&mut |test| {
-            let test = if let Node::Not(inner) = test.node() {
-                inner
-            } else {
-                test
-            };
-            holds &= match test.node() {
-                Node::Test(_, Predicate::Compare(_, literal)) => keeps_its_side(&literal.0),
-                Node::Test(_, Predicate::Between(ends)) => {
-                    ends.iter().all(|end| keeps_its_side(&end.0))
-                }
-                Node::Test(_, Predicate::In(members)) => members.0.iter().all(keeps_its_side),
-                Node::Computed(..) => false,
-                _ => true,
+            holds &= match without_not(test).node() {
+                Node::Test(_, predicate) => has_only(predicate, keeps_its_side),
+                node => !matches!(node, Node::Computed(..)),
             };
         });
         holds
@@ -127,4 +130,54 @@ impl<'a> Query<'a> {
         scope.source = Schema::new(fields.collect())?;
         Program::compile_in(&self.binding.condition, &scope)
     }
+}
+
+fn without_not(test: &Condition) -> &Condition {
+    match test.node() {
+        Node::Not(inner) => inner,
+        _ => test,
+    }
+}
+
+/// Whether each literal of a predicate passes a test.
+fn has_only(predicate: &Predicate, passes: impl Fn(&Literal) -> bool) -> bool {
+    match predicate {
+        Predicate::Compare(_, literal) => passes(&literal.0),
+        Predicate::Between(ends) => ends.iter().all(|end| passes(&end.0)),
+        Predicate::In(members) => members.0.iter().all(passes),
+        _ => true,
+    }
+}
+
+/// The columns that the condition computes with, or compares with a column or a tiny number.
+fn closely_tested_columns(binding: &Binding) -> Vec<usize> {
+    let is_ordinary = |literal: &Literal| {
+        let Literal::Number(number, _) = literal else {
+            return true;
+        };
+        let nearest = number
+            .real_text()
+            .and_then(|text| FloatWidth::Double.parse(text));
+        match nearest {
+            Some(zero @ 0.0) => number.exact() == Some(represented(zero)),
+            Some(float) => !float.is_subnormal(),
+            None => true,
+        }
+    };
+    let mut columns = Vec::new();
+    binding.condition.visit_predicates(&mut |test| {
+        let is_plain = match without_not(test).node() {
+            Node::Test(_, Predicate::CompareColumn(..)) => false,
+            Node::Test(_, predicate) => has_only(predicate, is_ordinary),
+            _ => false,
+        };
+        if !is_plain {
+            test.visit_names(&mut |mention| {
+                if let Mention::Column(name, _) = mention {
+                    columns.extend(binding.schema.lookup(name));
+                }
+            });
+        }
+    });
+    binding.scope.source_columns(columns)
 }

@@ -5,12 +5,15 @@
 
 use tamis_core::{Result, types::DataType};
 use tamis_parser::{
-    dialect::{Dialect, Rules},
+    dialect::{Dialect, Rules, split_scope},
     field::Role,
 };
 use tamis_vm::program::Program;
 
-use super::infer::{ColumnSpec, Inference, Nullability};
+use super::{
+    column::ColumnSpec,
+    infer::{Inference, Nullability},
+};
 
 /// How the files are read during some part of a pass.
 pub struct Version {
@@ -61,6 +64,7 @@ impl DialectChange {
         // The old dialect, with only those changes that can be harmless.
         let widened = Dialect {
             missing: new.missing.clone(),
+            not_missing: new.not_missing.clone(),
             quoted_missing: old.quoted_missing.or(new.quoted_missing),
             true_words: new.true_words.clone(),
             false_words: new.false_words.clone(),
@@ -75,7 +79,12 @@ impl DialectChange {
             .zip(&new_rules.bool_words)
             .all(|(old_words, new_words)| is_subset(old_words, new_words));
         let keeps_missing_tokens = is_subset(&old_rules.missing, &new_rules.missing);
-        if widened != *new || !keeps_bool_words || !keeps_missing_tokens {
+        // A column may be exempt from a token that is new.
+        let was_missing =
+            |entry: &&String| old_rules.is_missing(split_scope(entry).1.as_bytes(), false);
+        let kept_as_text = new.not_missing.iter().flatten().filter(was_missing);
+        let keeps_texts = kept_as_text.eq(old.not_missing.iter().flatten());
+        if widened != *new || !keeps_bool_words || !keeps_missing_tokens || !keeps_texts {
             return Ok(Self::Other);
         }
         if old_rules.missing == new_rules.missing
@@ -120,7 +129,8 @@ impl ColumnChange {
         let changes_unit = old.role != Role::Empty
             && old.field.unit() != new.field.unit()
             && new_type != DataType::String;
-        let change = if changes_unit || (becomes_required && !is_fully_observed) {
+        let changes_watch = old.watched_tokens != new.watched_tokens;
+        let change = if changes_unit || changes_watch || (becomes_required && !is_fully_observed) {
             Self::Other
         } else if old_type == new_type && old.role == new.role {
             Self::Nullable

@@ -252,6 +252,7 @@ impl State {
         let mut may_change_guess = false;
         for (place, faulty_rows) in validator.faults() {
             let Some(column) = decoding.columns[place] else {
+                may_change_guess |= self.inference.add_last_column();
                 continue;
             };
             let fields = index.fields(data, place, rows);

@@ -109,8 +109,6 @@ pub struct TextFormat {
     separator: u8,
     /// Whether a value of any type may hold the separator, as a number may hold `.`.
     checks_every_value: bool,
-    /// Whether the token for missing values differs from the source's.
-    has_own_token: bool,
     /// For each column of the output, its column in a batch.
     select: Vec<usize>,
     schema: Schema,
@@ -149,7 +147,6 @@ impl TextFormat {
             style,
             separator: style.separator(),
             checks_every_value: false,
-            has_own_token: false,
             select: (0..schema.fields().len()).collect(),
             schema: schema.clone(),
             missing_token: Arc::default(),
@@ -168,7 +165,6 @@ impl TextFormat {
             self.checks_every_value = !SAFE_SEPARATORS.contains(&separator);
         }
         if let Some(token) = missing {
-            self.has_own_token = *self.missing_token != *token.as_bytes();
             self.missing_token = token.as_bytes().into();
         }
         let token = &self.missing_token;
@@ -205,6 +201,11 @@ impl TextFormat {
     /// Whether the style is any kind of CSV.
     pub(super) fn is_csv(&self) -> bool {
         self.style.is_delimited()
+    }
+
+    /// Whether the style is JSON, which prints values and copies no field.
+    pub(super) fn is_json(&self) -> bool {
+        self.style.is_json()
     }
 
     /// For each column of the output, its column in a batch.
@@ -249,7 +250,7 @@ impl TextFormat {
 
         let rules = written.reader.rules();
         let can_copy_missing = if is_text {
-            rules.missing.len() == 1 && !self.has_own_token
+            written.reader.has_only_token(&self.missing_token)
         } else {
             *self.missing_token == *rules.missing[0]
         };
@@ -350,7 +351,7 @@ impl TextFormat {
     ) -> Result<()> {
         let rules = written.reader.rules();
         let (text, is_quoted) = rules.unquote(written.fields.get(row));
-        if rules.is_missing(text, is_quoted) {
+        if written.reader.is_missing(text, is_quoted) {
             return self.write_text(None, true, out);
         }
         let data = written.fields.data;

@@ -102,7 +102,7 @@ impl Sink for TextSink<'_> {
         }
         Reads {
             columns: self.format.select(),
-            values: !self.format.is_csv(),
+            values: self.format.is_json(),
             text: true,
         }
     }

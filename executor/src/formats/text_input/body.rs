@@ -49,6 +49,15 @@ impl Body {
         }
     }
 
+    /// The same text, read through another reader if it is a stream.
+    pub fn map_stream(self, wrap: impl FnOnce(Stream) -> Stream) -> Self {
+        match self {
+            Self::File { .. } => self,
+            Self::Stream(stream) => Self::Stream(wrap(stream)),
+            Self::Pipe(stream, watch) => Self::Pipe(wrap(stream), watch),
+        }
+    }
+
     /// Puts back `buffer[from..]`, which must be the last bytes that were read.
     pub fn unread(self, buffer: Buffer<u8>, from: usize) -> Self {
         match self {

@@ -2,6 +2,7 @@
 //!
 //! - `open`: opens an input as UTF-8 text, decompressed and transcoded if necessary.
 //! - `body`: that text, as a file or as a stream.
+//! - `tail`: keeps the last bytes of a text.
 //! - `footer`: leaves out the last lines of a text.
 //! - `pipe`: looks at the start of a pipe whose writer may pause.
 //! - `sample`: reads the start of an input, without consuming it.
@@ -12,8 +13,9 @@
 pub mod body;
 pub mod chunks;
 pub mod error;
-mod footer;
+pub mod footer;
 mod lookahead;
 pub mod open;
 pub mod pipe;
 pub mod sample;
+pub mod tail;

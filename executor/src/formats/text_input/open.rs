@@ -12,7 +12,11 @@ use std::{
 use tamis_core::{Result, budget::Charge, sync::lock};
 use tamis_parser::dialect::{Dialect, on};
 
-use super::{body::Body, error::TextError, footer::WithoutFooter};
+use super::{
+    body::Body,
+    error::TextError,
+    footer::{WithoutFooter, start_of_last_lines},
+};
 use crate::{
     io::{
         bytes::{ByteSource, Stream},
@@ -164,8 +168,7 @@ impl RawInput {
     ) -> Result<InputFacts> {
         let mut facts = InputFacts {
             path: input.path.clone(),
-            bytes: 0,
-            blake3: None,
+            ..InputFacts::default()
         };
         match &self.origin {
             Origin::File(file) => {
@@ -268,7 +271,8 @@ fn decode_with_threads(
         None | Some(0) => Ok(text),
         Some(lines) => {
             let cr_line_ends = on(dialect.cr_line_ends);
-            let text = WithoutFooter::new(text, lines, cr_line_ends, charge.budget());
+            let find = move |text: &[u8], _| start_of_last_lines(text, lines, cr_line_ends);
+            let text = WithoutFooter::new(text, find, charge.budget());
             Ok(Box::new(text))
         }
     }

@@ -9,7 +9,11 @@ use std::{
 
 use encoding_rs::Encoding;
 use tamis_core::{Result, budget::Budget};
-use tamis_parser::{csv::BOM, dialect::Dialect, sniff::foreign_text};
+use tamis_parser::{
+    csv::BOM,
+    dialect::Dialect,
+    sniff::{end_of_comments, foreign_text},
+};
 
 use super::{
     error::TextError,
@@ -30,7 +34,7 @@ const PREVIEW_SAMPLE_BYTES: usize = 256 << 10;
 /// The sample of a stream. It is large, because a stream cannot be read again with a better guess.
 pub const STREAM_SAMPLE_BYTES: usize = 1 << 20;
 
-/// The line ends that a sample needs below the skipped lines, to show a header and a few rows.
+/// The line ends that a sample needs below the skipped lines and the comments, to show a header and a few rows.
 const MIN_SAMPLE_LINES: u64 = 8;
 
 /// A sample with too few lines is read again, this many times as long.
@@ -104,7 +108,12 @@ impl Sample {
             }
 
             let is_whole = has_all_bytes && text.len() < wanted;
-            let lines = memchr::memchr2_iter(b'\n', b'\r', &text).count() as u64;
+            let unmarked = text.strip_prefix(BOM).unwrap_or(&text);
+            let body = &unmarked[end_of_comments(unmarked, dialect.comment.as_deref())..];
+            let line_ends = memchr::memchr2_iter(b'\n', b'\r', body);
+            let lines = line_ends
+                .take(min_lines.try_into().unwrap_or(usize::MAX))
+                .count() as u64;
             if start.is_cut_short && raw_is_compressed && lines < min_lines {
                 // The line ends of compressed bytes are not those of their text.
                 min_live_lines = min_live_lines.saturating_mul(2);

@@ -9,7 +9,12 @@ use super::{
     rows::RowGroup,
     words::{Words, each_lane, head_of, lanes_above, lanes_equal, low_bytes, repeated},
 };
-use crate::{csv::Fields, dialect::Rules, field::loose, sniff::MISSING_TOKENS};
+use crate::{
+    csv::Fields,
+    dialect::Rules,
+    field::{Reader, loose},
+    sniff::MISSING_TOKENS,
+};
 
 /// Up to 64 fields, each without its quotes or without one leading space. Unused lanes hold other
 /// fields.
@@ -185,8 +190,18 @@ impl<'a> FieldLanes<'a> {
         dispatch!(self.level, |simd| lanes_above(simd, &self.lengths, length))
     }
 
+    /// The lanes that hold a missing value of the column that `reader` reads.
+    #[inline(always)]
+    pub fn missing_in(&self, reader: &Reader) -> u64 {
+        let tokens = self.missing();
+        if reader.takes_bare_tokens && self.quoted | tokens != !0 {
+            return tokens | self.usual_tokens(!self.quoted);
+        }
+        tokens
+    }
+
     /// The lanes that hold one of the dialect's missing tokens.
-    pub fn missing(&self) -> u64 {
+    fn missing(&self) -> u64 {
         let tokens = self.holding_any(&self.rules.missing);
         if self.rules.quoted_missing {
             tokens
@@ -195,8 +210,8 @@ impl<'a> FieldLanes<'a> {
         }
     }
 
-    /// Whether one of `lanes` holds a text that the sniffer could come to take for a missing value.
-    pub fn has_possible_token(&self, lanes: u64) -> bool {
+    /// Those of `lanes` that hold one of the [`MISSING_TOKENS`].
+    pub fn usual_tokens(&self, lanes: u64) -> u64 {
         const HEADS: [u64; MISSING_TOKENS.len()] = {
             let mut heads = [0; MISSING_TOKENS.len()];
             let mut token = 0;
@@ -220,7 +235,7 @@ impl<'a> FieldLanes<'a> {
             });
             bits::retain(lanes & lanes_equal(simd, &candidates, 1), |lane| {
                 HEADS.contains(&self.heads[lane])
-            }) != 0
+            })
         })
     }
 

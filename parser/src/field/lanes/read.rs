@@ -47,6 +47,9 @@ impl FieldLanes<'_> {
             let readable = self.strip_marks(marks, wanted);
             known = self.read_plain(reader.syntax, wanted & readable, out);
         }
+        if !reader.watched_tokens.is_empty() {
+            known &= !self.usual_tokens(known);
+        }
         // Only the plain reader tells a missing number from one that rounds to the same value.
         for number in &reader.missing_numbers {
             for &bits in &number.lane_values {

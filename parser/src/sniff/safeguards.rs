@@ -1,0 +1,106 @@
+//! The last phase of the layout: the rules that forbid losing a row.
+//!
+//! The other phases are heuristics, and may be wrong. **These rules look only at what their result
+//! would do**, so they hold whatever was chosen. A file that breaks one has two readings, and the
+//! user must say which is true.
+
+use tamis_core::{
+    ErrorKind, Result,
+    error::{Cause, Fault, excerpt},
+    hint,
+    hint::{Hint, Setting},
+};
+
+use super::{extent::Table, header::Head, sample::SampleRecord};
+use crate::{csv::count_lines, dialect::Rules};
+
+/// The characters of a record that an error shows.
+const MAX_SHOWN_CHARS: usize = 200;
+
+/// Why a file has two layouts.
+#[derive(Debug, thiserror::Error)]
+pub enum LayoutError {
+    /// The table seems to start below some lines that could be rows.
+    #[error("this line looks like a row, but the table seems to start on line {}", .skipped_lines + 1)]
+    RowAboveTable {
+        /// The lines above the table.
+        skipped_lines: u64,
+    },
+    /// See [`quotes_swallow_rows`].
+    #[error("a quoted field spans several lines, and without its quotes each would be a row")]
+    QuotedRows {
+        /// The quote.
+        quote: char,
+    },
+}
+
+impl Cause for LayoutError {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Data(Fault::Ambiguous)
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        Some(match *self {
+            Self::RowAboveTable { skipped_lines } => hint![
+                Setting::number("skip_lines", skipped_lines),
+                " starts there, and ",
+                Setting::number("skip_lines", 0),
+                " reads the file from its first line"
+            ],
+            Self::QuotedRows { quote } => hint![
+                Setting::switch("no_quotes", true),
+                " reads each line as a row, and ",
+                Setting::text("quote", quote),
+                " reads them as one"
+            ],
+        })
+    }
+}
+
+/// Fails if `head` would skip a record that fits the table, or the rows of another table. `data` is
+/// the text of the sample.
+pub fn refuse_skipped_rows<'a>(table: &Table<'a>, head: &Head, data: &[u8]) -> Result<()> {
+    let sample = table.sample;
+    let (above, [first, ..]) = sample.records.split_at(head.start) else {
+        return Ok(());
+    };
+    let holds_values = |record: &SampleRecord<'a>| {
+        let is_value = |&field: &usize| sample.cell_kind(record, field).is_value();
+        let values = (0..record.fields.len()).filter(is_value).count();
+        !record.is_comment && values > 1 && is_value(&0)
+    };
+    let is_other_table = |pair: &&[SampleRecord<'a>]| {
+        pair[0].fields.len() == pair[1].fields.len() && pair.iter().all(holds_values)
+    };
+    let row = above
+        .iter()
+        .find(|record| table.is_fitted_by(record))
+        .or_else(|| Some(&above.windows(2).find(is_other_table)?[0]));
+    let Some(row) = row else {
+        return Ok(());
+    };
+    let lines_above =
+        |record: &SampleRecord<'a>| count_lines(&data[..record.start], sample.rules.cr_line_ends);
+    let skipped_lines = lines_above(first);
+    let mut report = LayoutError::RowAboveTable { skipped_lines }.report();
+    report.line = Some(lines_above(row) + 1);
+    report.record_text = Some(excerpt(row.text, MAX_SHOWN_CHARS));
+    Err(report.error())
+}
+
+/// Whether the text of a record spans several lines, each of which would be a whole record if quotes
+/// were text. `fits` says whether a field suits its place, of which a record has `width`.
+pub fn quotes_swallow_rows(
+    text: &[u8],
+    rules: &Rules,
+    width: usize,
+    fits: impl Fn(usize, &[u8]) -> bool,
+) -> bool {
+    let is_record = |line: &[u8]| {
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        let fields = line.split(|&byte| byte == rules.delimiter);
+        fields.clone().count() == width && fields.enumerate().all(|(at, field)| fits(at, field))
+    };
+    // With one column, any line at all is a record.
+    width > 1 && text.contains(&b'\n') && text.split(|&byte| byte == b'\n').all(is_record)
+}
