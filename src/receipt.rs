@@ -5,8 +5,9 @@ use std::{path::Path, sync::Arc, time::Duration};
 use tamis_core::{error::in_file, hint::Hint};
 pub use tamis_executor::runtime::skipped::{SkipReason, SkippedLines};
 use tamis_executor::{
-    io::{encoding::read_text, output::OutputFile},
+    io::{encoding::read_text, guard::save_beside},
     persist,
+    plan::Role,
     runtime::{
         receipt::{self, InputFacts},
         skipped::skipped_notes,
@@ -231,7 +232,7 @@ impl Receipt {
     ///
     /// Fails as [`to_json`](Self::to_json) does, and if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        OutputFile::save(path.as_ref(), self.to_json()?.as_bytes())
+        save_beside(&self.0.plan, Role::Receipt, path.as_ref(), &self.to_json()?)
     }
 
     /// Reads it from a file.

@@ -6,7 +6,10 @@
 //! The plan also settles what inference leaves open. If binding fails because a column is text or
 //! has no unit, the error says what was wanted, and [`settle`] tries to read the column so.
 
-use std::{collections::HashMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
 
 use tamis_core::{
     Error, ErrorKind, Result,
@@ -15,12 +18,13 @@ use tamis_core::{
     hint::{Hint, Setting},
     name::Name,
     schema::Field,
-    types::{DataType, Family},
+    types::{DataType, Family, type_info},
 };
 use tamis_parser::{
     field::{Role, lenient::UNIX_TIME},
     sniff::{ADVISED_DATE_FORMATS, Guess, Meaning},
 };
+use tamis_units::Unit;
 
 use super::{
     error::CsvError,
@@ -52,7 +56,8 @@ pub fn bind_inferred(
     types.refresh_with(Nullability::Assumed, &suggested)?;
 
     let binding = Binding::new(plan, types.source_columns())
-        .map_err(|error| explain_text_column(types, error))?;
+        .map_err(|error| explain_text_column(types, error))?
+        .with_offered_units(unused_units(types))?;
     refuse_open_readings(types, first_path)?;
     for &column in binding.program.columns() {
         check_ambiguity(
@@ -73,6 +78,20 @@ pub fn bind_inferred(
     Ok(binding)
 }
 
+/// The units that the header offers for columns of numbers, and that those could still take.
+fn unused_units(types: &SourceTypes) -> BTreeMap<usize, Unit> {
+    let mut units = BTreeMap::new();
+    for (column, field) in types.schema().fields().iter().enumerate() {
+        if let Some(inference) = &types.inference
+            && type_info(field.data_type()).family == Family::Number
+            && let Some(unit) = inference.unused_unit(column)
+        {
+            units.insert(column, unit);
+        }
+    }
+    units
+}
+
 /// Changes the guess for the column that a binding `error` blames, so that it has the kind of value
 /// or the unit that the plan needs. Returns whether it could.
 pub fn settle(types: &mut SourceTypes, error: &Error) -> bool {
@@ -89,7 +108,11 @@ pub fn settle(types: &mut SourceTypes, error: &Error) -> bool {
     {
         return inference.ask_for(column, family);
     }
-    position(cause.unitless_column()).is_some_and(|column| inference.use_offered_unit(column))
+    let mut is_changed = false;
+    for name in cause.unitless_columns() {
+        is_changed |= position(Some(name)).is_some_and(|column| inference.use_offered_unit(column));
+    }
+    is_changed
 }
 
 /// A value that does not fit the type that the plan has asked for is a mistake of the plan as much

@@ -309,13 +309,18 @@ impl Inference {
 
     /// Gives a column the unit that its header offers, and returns whether that is a change.
     pub fn use_offered_unit(&mut self, column: usize) -> bool {
-        let state = &self.columns[column];
-        let is_open = self.sniffs_dialect && state.declared.is_none() && !state.uses_offered_unit;
-        if !is_open || self.offered_unit(column).is_none() {
+        if self.unused_unit(column).is_none() {
             return false;
         }
         self.columns[column].uses_offered_unit = true;
         true
+    }
+
+    /// The unit that the header offers for a column, if the column could still take it.
+    pub fn unused_unit(&self, column: usize) -> Option<Unit> {
+        let state = self.columns.get(column)?;
+        let is_open = self.sniffs_dialect && state.declared.is_none() && !state.uses_offered_unit;
+        self.offered_unit(column).filter(|_| is_open)
     }
 
     /// The unit that the header offers for a column.
