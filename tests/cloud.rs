@@ -384,9 +384,7 @@ fn partitions_are_written_appended_and_read_back() {
     let write = "filter @a.csv -o @out --format parquet --partition-by";
     bucket.prints(&format!("{write} k"));
     assert!(error_of(bucket.run(&format!("{write} k"))).contains("is taken"));
-    assert!(
-        error_of(bucket.run(&format!("{write} id --append"))).contains("not a partition by id")
-    );
+    assert!(error_of(bucket.run(&format!("{write} id --append"))).contains("is partitioned by"));
     bucket.prints(&format!("{write} k --append"));
     assert_eq!(bucket.prints("count @out -w k=3").trim(), "20");
 }

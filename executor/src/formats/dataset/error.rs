@@ -44,6 +44,14 @@ pub enum DatasetError {
         /// The other file.
         other: String,
     },
+    /// The bytes of a column mean one thing in this file and another in the other.
+    #[error("{} has another coordinate system or scale here than in {other}", Name(.name))]
+    OtherMeaning {
+        /// The name of the column.
+        name: String,
+        /// The other file.
+        other: String,
+    },
     /// A file lacks a column that is declared to have no missing values.
     #[error("this file has no column {}, which does not allow missing values", Name(.0.name()))]
     LacksRequired(Field),
@@ -68,6 +76,7 @@ impl Cause for DatasetError {
         match self {
             Self::Clash { .. }
             | Self::UnknownUnit { .. }
+            | Self::OtherMeaning { .. }
             | Self::LacksRequired(_)
             | Self::AllEmpty => ErrorKind::Data(Fault::Header),
             Self::BadFolder { .. } => ErrorKind::Data(Fault::Type),
@@ -81,6 +90,9 @@ impl Cause for DatasetError {
                 with_unit: Some(field),
                 ..
             } => Some(hint!["if both are in that unit, say so with ", Setting::declare(field)]),
+            Self::OtherMeaning { .. } => {
+                Some("read these files apart, or convert them to one system first".into())
+            }
             Self::UnknownUnit { .. } => Some(
                 "write the units as degC and degF, for example; or convert each file to Parquet with its unit declared, and read those".into(),
             ),

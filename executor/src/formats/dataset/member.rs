@@ -58,10 +58,15 @@ impl MemberRun<'_> {
         let is_constant =
             |name: &str| matches!(self.source_of(name), Some(ColumnSource::Constant(_)));
         let is_own = |name: &str| {
-            matches!(
-                self.source_of(name),
-                Some(ColumnSource::Stored(_) | ColumnSource::Cast(_, Cast::Scale(..)))
-            )
+            let Some(ColumnSource::Stored(stored) | ColumnSource::Cast(stored, Cast::Scale(..))) =
+                self.source_of(name)
+            else {
+                return false;
+            };
+            // Without the units that only the wider source has, a term would mean something else.
+            let wider = self.binding.schema.lookup(name);
+            let unit = wider.and_then(|column| self.binding.schema.fields()[column].unit());
+            columns.schema.fields()[*stored].unit() == unit
         };
         for term in terms_of(&self.binding.condition) {
             if may_skip_rows && names_only(&term, is_own) {
@@ -76,7 +81,7 @@ impl MemberRun<'_> {
         if folder_test.is_none() {
             remaining_terms.append(&mut folder_terms);
         }
-        // A term may need a unit that only the wider source has.
+        // A term may need a type that only the wider source has.
         let mut member_binding = match bind_terms(self.plan, &member_terms, columns.clone()) {
             Ok(binding) => binding,
             Err(_) => {

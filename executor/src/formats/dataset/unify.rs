@@ -210,6 +210,7 @@ impl Unifier<'_> {
             .filter(|own| own.has_values())
             .collect();
         refuse_unknown_units(name, &typed)?;
+        refuse_other_meanings(name, &typed)?;
         if let Some(declared) = self.files.declaration(name) {
             let is_nullable =
                 declared.is_nullable() || typed.iter().any(|own| own.field().is_nullable());
@@ -307,6 +308,28 @@ fn refuse_unknown_units(name: &str, typed: &[Occurrence<'_>]) -> Result<()> {
             name: name.into(),
             label: excerpt(label.as_bytes(), MAX_LABEL_CHARS),
             other: shown_name(&other.file.input),
+        })),
+        None => Ok(()),
+    }
+}
+
+/// Fails if files of one format say different things of the bytes of a column, such as the
+/// coordinate system of its shapes.
+fn refuse_other_meanings(name: &str, typed: &[Occurrence<'_>]) -> Result<()> {
+    let mut binary = typed
+        .iter()
+        .filter(|own| own.field().data_type() == DataType::Binary);
+    let Some(first) = binary.next() else {
+        return Ok(());
+    };
+    let format = first.file.format;
+    let differs = |own: &&Occurrence<'_>| {
+        own.file.format.name() == format.name() && !format.stores_alike(first.field(), own.field())
+    };
+    match binary.find(differs) {
+        Some(other) => Err(other.file.input.name(DatasetError::OtherMeaning {
+            name: name.into(),
+            other: shown_name(&first.file.input),
         })),
         None => Ok(()),
     }

@@ -4,7 +4,7 @@
 //! begins**. The run then opens the files again in turn, with nothing left to infer.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -13,6 +13,7 @@ use tamis_core::{
     error::Report,
     schema::{Field, Schema},
 };
+use tamis_units::Unit;
 
 use super::{
     describe::{DescribedFile, FormatOf, Opener},
@@ -111,6 +112,22 @@ impl UnionSource {
         Ok(())
     }
 
+    /// The units that the files offer for columns of the union which could still take them.
+    fn unused_units(&self) -> BTreeMap<usize, Unit> {
+        let mut units = BTreeMap::new();
+        for file in &self.described {
+            for (&own, unit) in &file.description.offered_units {
+                let name = file.name_of(own);
+                if self.opener.files.declaration(name).is_none()
+                    && let Some(column) = self.columns.schema.position(name)
+                {
+                    units.insert(column, unit.clone());
+                }
+            }
+        }
+        units
+    }
+
     /// Fails if a file has two readings for the column `name`.
     fn refuse_ambiguity(&self, name: &str) -> Result<()> {
         for DescribedFile { description, .. } in &self.described {
@@ -138,9 +155,10 @@ impl UnionSource {
             self.described = self.opener.describe_all(&self.inputs)?;
             return Ok(true);
         }
-        Ok(cause
-            .unitless_column()
-            .is_some_and(|name| self.needs_unit.insert(name.into())))
+        let before = self.needs_unit.len();
+        let unitless = cause.unitless_columns().into_iter();
+        self.needs_unit.extend(unitless.map(String::from));
+        Ok(self.needs_unit.len() > before)
     }
 
     /// Where a file has the values of each column of the union. Most files lack most columns of a
@@ -237,7 +255,8 @@ impl Source for UnionSource {
         // Each turn settles a column for good, so the loop ends.
         let binding = loop {
             self.unify()?;
-            match Binding::new(plan, self.columns()) {
+            let binding = Binding::new(plan, self.columns());
+            match binding.and_then(|binding| binding.with_offered_units(self.unused_units())) {
                 Err(error) if self.try_to_settle(&error)? => {}
                 result => break result?,
             }

@@ -196,13 +196,6 @@ impl Location {
     pub fn has_objects(&self, context: &Context) -> Result<bool> {
         Ok(!self.objects(1, context)?.is_empty())
     }
-
-    /// The names in it, as a folder.
-    pub fn names(&self, context: &Context) -> Result<Vec<OsString>> {
-        let mut tree = BucketTree::new(self, context);
-        let entries = tree.entries(Path::new(self.key.as_ref()), false)?;
-        Ok(entries.into_iter().map(|entry| entry.name).collect())
-    }
 }
 
 /// As much of a bucket as has been listed. Its paths are the names of objects.
