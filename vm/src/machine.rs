@@ -19,6 +19,7 @@ use tamis_core::{
     bits::{self, WORD_ROWS, words_for},
     budget::{Budget, Buffer},
     column::{Column, Values},
+    dictionary::CodedColumn,
     dispatch,
     simd::Level,
 };
@@ -55,6 +56,17 @@ pub trait ColumnProvider {
 
     /// A column with a slot for every row. Rows that were not loaded hold arbitrary values.
     fn column(&self, column: usize) -> Column<'_>;
+
+    /// Makes the `wanted` rows of a column readable as codes, if the source has it as a dictionary.
+    /// Says whether it has.
+    fn load_codes(&mut self, _column: usize, _wanted: &[u64]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The codes of a column for which [`load_codes`](Self::load_codes) has said so.
+    fn codes(&self, _column: usize) -> Option<CodedColumn<'_>> {
+        None
+    }
 
     /// Evaluates one predicate. A source overrides this if it has a quicker way than loading the
     /// values, such as a dictionary or statistics.
