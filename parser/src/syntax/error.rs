@@ -159,7 +159,7 @@ impl Cause for ConditionSyntaxError {
                  2024-03-01T12:00:00Z; a name that starts with a digit goes in double quotes"
             }
             Self::NoColumn => {
-                "a column's name goes in double quotes or backticks, not single quotes"
+                "put a column's name in double quotes or backticks, even if it is a number; single quotes make text"
             }
             Self::DoubtfulComment => {
                 "put a space on each side of it for a comment, or between the signs, as in x - -1"
