@@ -9,7 +9,6 @@ use tamis_executor::{
 };
 #[cfg(feature = "parquet")]
 use tamis_executor::{io::folder::OlderFiles, ops::partition};
-use tamis_parser::dialect::unscoped;
 
 #[cfg(feature = "parquet")]
 use crate::names::owned_names;
@@ -189,15 +188,6 @@ impl Scan {
     #[cfg(feature = "parquet")]
     fn partition(&self, folder: &Path, key: Vec<String>, older: OlderFiles) -> Result<Receipt> {
         partition::write(self.plan()?, Format::Parquet, folder, &key, older).map(Receipt::of)
-    }
-
-    /// For the command line: the token that delimited output has for a missing value, if the
-    /// dialect gives one.
-    #[doc(hidden)]
-    pub fn given_missing_token(&self) -> Option<String> {
-        let tokens = self.plan().ok()?.files()?.dialect.missing.as_deref()?;
-        let first = unscoped(tokens).next()?;
-        Some(first.to_string())
     }
 
     /// For the command line: writes the rows as the side file of dropped rows.

@@ -26,6 +26,7 @@ use crate::{
     flags::{Output, Query, Records},
     report,
     terminal::{self, Bar, FirstRows, Severity},
+    words,
 };
 
 /// A file that discards what is written to it.
@@ -43,8 +44,6 @@ pub struct Session {
     /// The side files that were asked for.
     side_files: RefCell<Vec<PathBuf>>,
     is_for_spreadsheet: Cell<bool>,
-    /// The input's first token for missing values, if it looks like a number.
-    numeric_token: RefCell<Option<String>>,
 }
 
 /// A note or a warning that waits to be printed.
@@ -64,7 +63,6 @@ impl Session {
             transaction: Transaction::begin(),
             side_files: RefCell::default(),
             is_for_spreadsheet: Cell::default(),
-            numeric_token: RefCell::default(),
         }
     }
 
@@ -138,9 +136,6 @@ impl Session {
         if records.receipt.is_some() {
             scan = scan.digests(!records.no_digests);
         }
-        let is_number = |token: &String| token.parse().is_ok_and(f64::is_finite);
-        self.numeric_token
-            .replace(scan.given_missing_token().filter(is_number));
         Ok(self.watch(scan, records.quiet))
     }
 
@@ -177,17 +172,8 @@ impl Session {
         if let Some(path) = &records.receipt {
             self.save(scan, Role::Receipt, path, &receipt.to_json()?)?;
         }
-        let skipped = receipt.skipped_records();
-        if skipped > 0 {
-            self.note(format_args!(
-                "blank lines, comments and repeated headers skipped: {skipped}; --skip-blank=false keeps rows in which every value is missing"
-            ));
-        }
-        if let Some(place) = receipt.first_underflow() {
-            self.warn(format_args!(
-                "numbers too small for their type were read as zero: {}; the first is in {place}",
-                receipt.underflows()
-            ));
+        for hint in receipt.skipped_notes() {
+            self.note(words::worded(&hint));
         }
         self.note_rejects(receipt.rejected_records(), records);
         Ok(())
@@ -224,13 +210,6 @@ impl Session {
         let is_terminal = terminal::stdout_is_terminal();
         let format = output.format(is_terminal);
         let options = output.options(format);
-        if let Some(token) = self.numeric_token.take()
-            && output.uses_input_token(format)
-        {
-            self.warn(format_args!(
-                "missing values are written as {token}, which another program will read as a number; --output-missing '' leaves them empty"
-            ));
-        }
         if let Some(path) = output.path() {
             let key = output.partition_key();
             if key.is_empty() {

@@ -89,11 +89,6 @@ impl Output {
         self.output_delimiter.is_some() || self.output_missing.is_some()
     }
 
-    /// Whether missing values are written as the input's first token.
-    pub fn uses_input_token(&self, format: Format) -> bool {
-        format.is_delimited() && self.output_missing.is_none()
-    }
-
     /// Whether the user has left both the form of the rows and their number to tamis.
     pub fn may_be_cut(&self) -> bool {
         self.format.is_none() && !self.has_text_settings() && !self.order.has_limit()
