@@ -6,6 +6,7 @@
 use std::{
     io::{self, Cursor, Read, Write},
     path::PathBuf,
+    sync::Arc,
 };
 
 use pyo3::{
@@ -14,6 +15,8 @@ use pyo3::{
     types::{PyBytes, PyString},
 };
 use tamis::Input;
+
+use crate::exit::ExitGuard;
 
 fn module(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
     py.import("tamis._files")
@@ -99,6 +102,7 @@ fn reader_of(source: &Bound<'_, PyAny>) -> PyResult<Input> {
     Ok(Input::reader(FileReader {
         chunks: source.call_method0("chunks")?.unbind(),
         chunk: Cursor::default(),
+        guard: ExitGuard::new(source.py()),
     }))
 }
 
@@ -106,11 +110,13 @@ fn reader_of(source: &Bound<'_, PyAny>) -> PyResult<Input> {
 struct FileReader {
     chunks: Py<PyAny>,
     chunk: Cursor<Vec<u8>>,
+    guard: Arc<ExitGuard>,
 }
 
 impl Read for FileReader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.chunk.position() == self.chunk.get_ref().len() as u64 {
+            let _call = self.guard.begin_call()?;
             self.chunk = Cursor::new(call_python(|py| {
                 let chunk = self.chunks.bind(py).call_method0("__next__")?;
                 Ok(chunk.cast::<PyBytes>()?.as_bytes().to_vec())

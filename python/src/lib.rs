@@ -5,6 +5,7 @@
 //! - `arguments`, `aggregate`, `sequence`: arguments that many methods take.
 //! - `values`: cells as Python objects. `files`: file objects as readers and writers.
 //! - `arrow`: the Arrow stream that scans and tables offer.
+//! - `exit`: keeps threads that read such sources out of Python while it exits.
 //! - `errors`: exceptions. `words`: the keywords that stand in their hints.
 //! - `signals`: running without the GIL, while Ctrl-C still works. `notes`: what is said afterwards.
 //!
@@ -18,6 +19,7 @@ mod arrow;
 mod condition;
 mod contract;
 mod errors;
+mod exit;
 mod files;
 mod frame;
 mod groups;
@@ -40,12 +42,13 @@ mod _tamis {
         arguments::format_extension,
         condition::{Col, Condition, Expr, col, if_else, in_table},
         contract::{Check, Contract},
+        exit::close_sources,
         frame::{FittedStep, Frame},
         groups::{Alignment, Groups},
         literal::{Literal, parse_literal, quantity},
         part::Part,
         results::{ColumnSummary, Receipt, Summary},
-        scan::{Scan, dialect_flags, open_scan},
+        scan::{Scan, dialect_flags, open_scan, restore_scan},
         schema::Field,
         table::Table,
     };

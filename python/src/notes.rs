@@ -3,6 +3,8 @@
 use pyo3::prelude::*;
 use tamis::Receipt;
 
+use crate::words;
+
 /// The Python module that shows notes, warnings and progress.
 pub fn module(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
     py.import("tamis._notes")
@@ -20,14 +22,10 @@ pub fn warn(py: Python<'_>, text: String) -> PyResult<()> {
     Ok(())
 }
 
-/// Reports the records that a run left out, and the numbers that it read as zero.
+/// Reports the records that a run left out.
 pub fn report(py: Python<'_>, receipt: &Receipt) -> PyResult<()> {
-    let skipped = receipt.skipped_records();
-    if skipped > 0 {
-        let text = format!(
-            "blank lines, comments and repeated headers skipped: {skipped}; skip_blank=False keeps rows in which every value is missing"
-        );
-        note(py, text)?;
+    for hint in receipt.skipped_notes() {
+        note(py, words::worded(&hint))?;
     }
     let rejected = receipt.rejected_records();
     if rejected > 0
@@ -35,13 +33,6 @@ pub fn report(py: Python<'_>, receipt: &Receipt) -> PyResult<()> {
     {
         let text = format!("faulty records set aside in {}: {rejected}", path.display());
         note(py, text)?;
-    }
-    if let Some(place) = receipt.first_underflow() {
-        let text = format!(
-            "numbers too small for their type were read as zero: {}; the first is in {place}",
-            receipt.underflows()
-        );
-        warn(py, text)?;
     }
     Ok(())
 }

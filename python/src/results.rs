@@ -247,7 +247,7 @@ impl Receipt {
         self.0.is_complete()
     }
 
-    /// How many numbers were too small for their float type, and so were read as zero.
+    /// How many numbers were too small for their float type.
     #[getter]
     fn underflows(&self) -> u64 {
         self.0.underflows()

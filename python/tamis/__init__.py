@@ -3,6 +3,8 @@
 Start at `scan`, and say which rows are wanted with `col` or with text.
 """
 
+import atexit as _atexit
+
 from . import _rows
 from ._errors import DataError, DataWarning, Error, FileError, LimitError, NoFileError, NoValueError, UsageError
 from ._faults import Faults
@@ -25,6 +27,7 @@ from ._tamis import (
     Scan,
     Summary,
     Table,
+    _close_sources,
     col,
     if_else,
     in_table,
@@ -34,6 +37,7 @@ from ._tamis import (
 )
 
 _rows.add_shared_methods()
+_atexit.register(_close_sources)
 
 __all__ = [
     "Alignment",

@@ -95,6 +95,11 @@ def scan(
     loose_values: bool | None = None,
     symbol: _Names | Mapping[str, str] | None = None,
     missing_by_value: bool | None = None,
+    skip_totals: bool | None = None,
+    header_rows: int | None = None,
+    not_missing: _Tokens | None = None,
+    quoted_text: bool | None = None,
+    iso_dates: bool | None = None,
 ) -> Scan:
     """Plans a scan of some files or of a table. No file is opened until the scan is run.
 
@@ -118,7 +123,7 @@ def scan(
     - `delimiter`: The ASCII character that separates fields.
     - `quote`: The character that encloses a field.
     - `no_quotes`: Whether quotes are ordinary text.
-    - `escape`: The character that makes the next one ordinary text inside quotes.
+    - `escape`: The character that makes the next one ordinary text inside quotes, and a delimiter outside them.
     - `stray_quotes`: Whether a quote inside an unquoted field is text.
     - `cr_line_ends`: Whether a CR alone ends a line.
     - `comment`: The text with which a comment line starts.
@@ -153,7 +158,22 @@ def scan(
       `9:05`. If it is off, a condition never changes the type of a text column.
     - `symbol`: The currency symbol or the percent sign that the numbers of a column have: `price=$`.
     - `missing_by_value`: Whether a missing token that is a number, such as `-999`, also matches `-999.0`.
+    - `skip_totals`: Whether a row of totals at the end of a file is left out. If it is off, such a row is read as
+      data.
+    - `header_rows`: The number of rows in the header. The first has the names, and the others are skipped, but
+      for a row of units.
+    - `not_missing`: The missing tokens that are text in one column: `country=NA`.
+    - `quoted_text`: Whether text is in quotes, so that `NA`, `NULL` and the like are missing values in a column
+      of text if they have none.
+    - `iso_dates`: Whether dates such as `2024-03-01` are read beside those in the date format. They are, unless
+      this is off.
     """
+
+def _close_sources() -> None:
+    """Ends all calls to the sources that exist now. The package has `atexit` call it."""
+
+def _restore_scan(recipe: str, trusts_rejects: bool) -> Scan:
+    """The scan of a pickle."""
 
 def dialect_flags() -> list[tuple[str, str, str]]:
     """The flag, the keyword and the kind of each setting of a dialect."""
@@ -412,7 +432,7 @@ class Scan(_Rows):
     """A plan: a source, some steps and some limits. Make one with `tamis.scan`.
 
     It is immutable: each step returns a new scan. It opens nothing until it is run, and each run reads the source
-    again.
+    again. A scan of paths can be pickled.
     """
     def filter(self, condition: _Where) -> Scan:
         """Keeps the rows that match a condition, which may be given as text."""
@@ -690,7 +710,7 @@ class Receipt:
         """For each rule of the contract, the rows that `passed`, that `failed`, and for which it is `unknown`."""
     @property
     def underflows(self) -> int:
-        """How many numbers were too small for their float type, and so were read as zero."""
+        """How many numbers were too small for their float type."""
     @property
     def first_underflow(self) -> str | None:
         """The file and the record of the first of those."""

@@ -1,6 +1,5 @@
 """Random aggregations agree with DuckDB and with exact fractions, and have the same bits however they are run."""
 
-import math
 import random
 from collections import defaultdict
 from fractions import Fraction
@@ -77,13 +76,19 @@ def test_random_aggregations_agree_with_duckdb(tmp_path: Path, seed: int) -> Non
         assert rows_of(scan.with_options(threads=threads, memory_bytes=memory_bytes).collect()) == found
 
 
+def counted(x: float) -> Fraction:
+    """A float of up to 15 digits counts as it is written."""
+    return Fraction(repr(x)) if float(f"{x:.14e}") == x else Fraction(x)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_sums_and_means_are_the_floats_nearest_to_the_exact_ones(tmp_path: Path, seed: int) -> None:
     path = tmp_path / "data.csv"
     groups: dict[int | None, list[float]] = defaultdict(list)
     for key, x in write_table(path, seed):
         groups[key].extend([] if x is None else [x])
-    expected = [(key, math.fsum(xs), float(sum(map(Fraction, xs)) / len(xs))) for key, xs in groups.items()]
+    totals = {key: sum(map(counted, xs)) for key, xs in groups.items()}
+    expected = [(key, float(totals[key]), float(totals[key] / len(xs))) for key, xs in groups.items()]
     assert rows_of(tamis.scan(path).aggregate("sum(x)", by="few", mean="mean(x)").collect()) == expected
 
 

@@ -5,7 +5,6 @@ import gzip
 import io
 import os
 import re
-import warnings
 import zipfile
 from pathlib import Path
 
@@ -206,33 +205,23 @@ def test_records_that_are_left_out_are_noted(notes, tmp_path):
     assert "skipped: 1" in notes()
 
 
-@pytest.mark.parametrize(
-    "run",
-    [
-        tamis.Scan.count,
-        tamis.Scan.collect,
-        tamis.Scan.summarize,
-        tamis.Scan.to_pandas,
-        pd.DataFrame.from_arrow,
-        lambda scan: scan.write(io.BytesIO()),
-        lambda scan: scan.aggregate("sum(x)").collect(),
-        lambda scan: scan.group_by("k"),
-    ],
-)
-def test_numbers_that_are_read_as_zero_give_a_warning(run):
-    with pytest.warns(tamis.DataWarning, match="read as zero: 2; the first is in .*record 3") as caught:
-        run(scan_text("k,x\na,1.5\na,1e-400\nb,2e-500\n", types={"x": float}).filter("x < 9"))
+def test_a_number_that_is_too_small_for_a_float_is_compared_but_not_stored():
+    scan = scan_text("x\n1.5\n1e-400\n", types={"x": float})
+    assert scan.filter("x > 0").count() == 2
+    with pytest.raises(tamis.DataError, match="1e-400"):
+        scan.to_arrow()
+
+
+def test_a_number_is_not_written_for_missing_values():
+    written = io.StringIO()
+    scan_text("n,x\n1,-999\n", missing=-999).write(written)
+    assert written.getvalue() == "n,x\n1,\n"
+
+
+def test_columns_that_an_alignment_does_not_compare_give_a_warning():
+    with pytest.warns(tamis.DataWarning, match="extra") as caught:
+        scan_text("k,x\n1,2\n").align(scan_text("k,x,extra\n1,2,3\n"), "k")
     assert len(caught) == 1 and "tamis/_" not in caught[0].filename
-
-
-def test_a_number_that_is_written_for_missing_values_gives_a_warning():
-    scan = scan_text("x\n-999\n", missing=-999)
-    with pytest.warns(tamis.DataWarning, match='written as -999.*missing=""'):
-        scan.write(io.BytesIO())
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        scan.write(io.BytesIO(), missing="")
-        scan.write(io.BytesIO(), "parquet")
 
 
 @pytest.mark.parametrize(

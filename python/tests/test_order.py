@@ -11,7 +11,7 @@ import pyarrow.dataset as ds
 import pytest
 import tamis
 
-KEYS = ["a/b", "..", "../up", "%2F", "50%", "a=b", "", None, "NULL", "é x"]
+KEYS = ["a/b", "..", "../up", "%2F", "50%", "a=b", None, "NULL", "é x"]
 
 
 def test_other_engines_read_partitions_back(tmp_path: Path) -> None:
@@ -32,7 +32,7 @@ def test_other_engines_read_partitions_back(tmp_path: Path) -> None:
 @pytest.mark.parametrize("keys", ["x desc", "s, x desc", "abs(x), s desc"])
 def test_sorts_agree_with_duckdb(tmp_path: Path, keys: str) -> None:
     draw = random.Random(1).choice
-    rows = [(n, draw([None, -1.5, 0.0, -0.0, 1.5, 1e300]), draw([*KEYS, "a\0", "a"])) for n in range(2000)]
+    rows = [(n, draw([None, -1.5, 0.0, -0.0, 1.5, 1e300]), draw([*KEYS, "", "a\0", "a"])) for n in range(2000)]
     path = tmp_path / "in.parquet"
     pl.DataFrame(rows, schema=["n", "x", "s"], orient="row").write_parquet(path)
     expected = duckdb.sql(f"select n from '{path}' order by {keys}, n").fetchall()

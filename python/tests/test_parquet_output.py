@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import duckdb
+import fastparquet
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -43,6 +44,7 @@ def test_every_encoding_is_read_by_every_peer(tmp_path: Path) -> None:
         for digits in (9, 18, 38):
             columns[f"{shape} {digits}"] = array.cast(pa.decimal128(38, 0)).cast(pa.decimal128(digits, 1))
     columns["extreme"] = pa.array([draw.randrange(2**64) for _ in range(ROWS)], pa.uint64())
+    columns["wide steps"] = pa.array([row << 33 for row in range(ROWS)])
     columns["bool"] = pa.array([draw.choice([True, False, None]) for _ in range(ROWS)])
     columns["lists"] = pa.array([draw.choice([None, [], [[row], None, [], [1, None]]]) for row in range(ROWS)])
     table = pa.table(columns)
@@ -51,6 +53,10 @@ def test_every_encoding_is_read_by_every_peer(tmp_path: Path) -> None:
     assert pq.read_table(ours).equals(pq.read_table(theirs))
     assert pl.read_parquet(ours).equals(pl.read_parquet(theirs))
     assert duckdb.read_parquet(str(ours)).fetchall() == duckdb.read_parquet(str(theirs)).fetchall()
+    integers = [field.name for field in table.schema if pa.types.is_integer(field.type) and "gaps" not in field.name]
+    with ours.open("rb") as file:
+        frame = fastparquet.ParquetFile(file).to_pandas(integers)
+    assert frame.to_dict("list") == table.select(integers).to_pydict()
 
 
 def test_float_bounds_are_used(tmp_path: Path) -> None:

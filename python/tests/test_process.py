@@ -5,7 +5,9 @@ import gc
 import io
 import multiprocessing
 import os
+import pickle
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -109,6 +111,111 @@ def test_a_forked_child_can_scan_files_and_spilled_tables(tmp_path):
         child.join(60)
     assert [child.exitcode for child in children] == [0, 0]
     work()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_is_refused_the_stream_of_its_parent(tmp_path):
+    (tmp_path / "a.csv").write_text("n\n" + "1\n" * 100_000)
+    reader = pa.RecordBatchReader.from_stream(tamis.scan(tmp_path / "a.csv"))
+
+    def work():
+        with pytest.raises(pa.ArrowException, match="before the process forked"):
+            reader.read_all()
+        reader.close()
+
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    assert reader.read_all().num_rows == 100_000
+
+
+ABANDONING = """
+import io, sys, threading, time
+import numpy, pyarrow, tamis
+
+def batch():
+    return pyarrow.record_batch({{"n": numpy.arange(10)}})
+
+def batches():
+    while True:
+        is_read.set()
+        {pause}
+        yield batch()
+
+class File(io.RawIOBase):
+    reads = 0
+
+    def read(self, size):
+        self.reads += 1
+        if self.reads > 30:
+            is_read.set()
+            {pause}
+        return b"n\\n" if self.reads == 1 else b"1\\n" * 32_000
+
+class SlowToGo:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)
+
+# It gives our threads time to wake while the interpreter is finalizing.
+sys.slow = SlowToGo()
+is_read = threading.Event()
+generated = pyarrow.RecordBatchReader.from_batches(batch().schema, batches())
+reader = pyarrow.RecordBatchReader.from_stream(tamis.scan({source}).filter("n < 0"))
+{end}
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "pause", "end"),
+    [
+        ("generated", "pass", "is_read.wait()"),
+        ("generated", "time.sleep(0.01)", "is_read.wait(); del reader, generated"),
+        ("generated", "threading.Event().wait()", "is_read.wait()"),
+        ("File()", "time.sleep(0.01)", "is_read.wait(1)"),
+    ],
+)
+def test_python_exits_cleanly_after_a_stream_is_abandoned(source, pause, end):
+    program = ABANDONING.format(source=source, pause=pause, end=end)
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_a_scan_of_files_is_pickled_with_all_its_settings(examples):
+    scan = (
+        tamis.scan("examples/orders.csv", missing=["-", ""], types={"qty": int}, file_column="file")
+        .contract("examples/orders.toml")
+        .filter("qty >= 1 and price < 1e3")
+        .add_column("twice", tamis.col("qty") * 2)
+        .sort("twice desc")
+        .with_options(rejects="bad.csv", max_rejects="90%", threads=1, timeout=90, float_order="total")
+    )
+    copy = pickle.loads(pickle.dumps(scan))
+    assert copy.to_json() == scan.to_json()
+    assert copy.run().rejected_records == 4
+    assert len((examples.parent / "bad.csv").read_text().splitlines()) == 5
+
+
+def test_a_loaded_recipe_writes_no_rejects_until_they_are_named_even_after_pickling(visits, examples):
+    loaded = tamis.Scan.from_json(visits.with_options(rejects="chosen.csv").to_json())
+    for scan in [loaded, pickle.loads(pickle.dumps(loaded))]:
+        with pytest.raises(tamis.UsageError, match="rejects"):
+            scan.count()
+        assert scan.with_options(rejects="mine.csv").count() == 7
+    assert not (examples.parent / "chosen.csv").exists()
+
+
+def test_a_scan_that_a_recipe_cannot_hold_is_not_pickled(visits):
+    table = pa.table({"id": ["0001"]})
+    for scan in [
+        tamis.scan(table),
+        tamis.scan(io.StringIO("n\n1\n")),
+        tamis.scan("https://127.0.0.1/a.csv?token=made-up"),
+        visits.reference("other", table),
+    ]:
+        with pytest.raises(TypeError, match="only a scan of paths") as caught:
+            pickle.dumps(scan)
+        assert "made-up" not in str(caught.value)
 
 
 def resources():

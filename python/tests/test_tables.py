@@ -153,8 +153,8 @@ def test_recipes_receipts_and_conditions_are_files(visits, tmp_path):
     adults.run().save("receipt.json")
     again = tamis.Scan.load("recipe.json")
     assert again.rejects_path.name == "bad.csv"
-    assert again.run().same_result(tamis.Receipt.load("receipt.json"))
-    assert tamis.Scan.load("receipt.json").count() == 5
+    assert again.with_options(rejects="bad.csv").run().same_result(tamis.Receipt.load("receipt.json"))
+    assert tamis.Scan.load("receipt.json").with_options(rejects="bad.csv").count() == 5
 
 
 def test_a_summary_has_histograms_if_they_are_asked_for(visits):

@@ -9,7 +9,7 @@ use crate::files::Source;
 /// A plan: a source, some steps and some limits. Make one with `tamis.scan`.
 ///
 /// It is immutable: each step returns a new scan. It opens nothing until it is run, and each run
-/// reads the source again.
+/// reads the source again. A scan of paths can be pickled.
 #[pyclass(frozen, module = "tamis")]
 pub struct Scan(pub tamis::Scan, Option<Arc<[Source]>>);
 

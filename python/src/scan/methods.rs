@@ -11,6 +11,7 @@ use tamis::{Format, SortKey};
 use super::{
     class::Scan,
     options::{FLOAT_ORDERS, set, to_max_rejects, to_timeout},
+    pickle::{Reduced, reduce},
     source::to_scan,
 };
 use crate::{
@@ -94,18 +95,6 @@ impl Scan {
             |(.., receipt)| receipt.clone(),
         )?;
         interop.call_method1(function, (Batches(schema, batches),))
-    }
-
-    fn warn_of_numeric_token(&self, py: Python<'_>) -> PyResult<()> {
-        match self.0.given_missing_token() {
-            Some(token) if token.parse().is_ok_and(f64::is_finite) => notes::warn(
-                py,
-                format!(
-                    "missing values are written as {token}, which another program will read as a number; missing=\"\" leaves them empty"
-                ),
-            ),
-            _ => Ok(()),
-        }
     }
 }
 
@@ -418,10 +407,8 @@ impl Scan {
         if let Some(delimiter) = delimiter {
             options = options.delimiter(delimiter);
         }
-        match missing {
-            Some(token) => options = options.missing(token),
-            None if format.is_delimited() => self.warn_of_numeric_token(py)?,
-            None => {}
+        if let Some(token) = missing {
+            options = options.missing(token);
         }
         if is_file_object {
             let out = FileWriter::new(path, format.is_text())?;
@@ -573,6 +560,9 @@ impl Scan {
         let (left, right) = alignment.receipts();
         notes::report(py, &left)?;
         notes::report(py, &right)?;
+        if let Some(warning) = alignment.warning() {
+            notes::warn(py, warning)?;
+        }
         Ok(Alignment(alignment))
     }
 
@@ -630,6 +620,10 @@ impl Scan {
     #[staticmethod]
     fn load(path: PathBuf) -> PyResult<Self> {
         tamis::Scan::load(path).map(Self::of).raise()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Reduced<'py>> {
+        reduce(py, &self.0)
     }
 
     fn __arrow_c_schema__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyCapsule>> {

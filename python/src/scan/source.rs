@@ -12,7 +12,7 @@ use tamis::{
 use tamis_executor::formats::arrow::UNREADABLE_KEY;
 
 use super::class::Scan;
-use crate::{errors::Raise, files::Source, frame::Frame, table::Table};
+use crate::{errors::Raise, exit::GuardedStream, files::Source, frame::Frame, table::Table};
 
 /// A scan as it is, or the scan of any other source.
 pub fn to_scan(source: &Bound<'_, PyAny>) -> PyResult<Scan> {
@@ -43,7 +43,7 @@ fn scan_arrow(source: &Bound<'_, PyAny>) -> PyResult<tamis::Scan> {
     let in_memory = interop.call_method1("in_memory", (source,))?;
     if in_memory.is_none() {
         let reader = RecordBatchStreamReader::from_pyarrow_bound(source)?;
-        return tamis::Scan::from_arrow(reader).raise();
+        return tamis::Scan::from_arrow(GuardedStream::new(source.py(), reader)).raise();
     }
     let (table, unreadable): (Bound<'_, PyAny>, HashMap<String, String>) = in_memory.extract()?;
     let reader = RecordBatchStreamReader::from_pyarrow_bound(&table)?;
