@@ -1,8 +1,11 @@
 //! A contract, and how a scan takes it up.
 
-use tamis_executor::plan::{Gate, Rule};
+use tamis_executor::plan::{Gate, Plan, Rule};
 
-use crate::{Condition, Dialect, MaxRejects, Scan, Schema, names::owned_names};
+use crate::{Condition, DataType, Dialect, Field, MaxRejects, Scan, Schema, names::owned_names};
+
+/// What a rule calls the table that is being checked.
+pub const OWN_TABLE: &str = "self";
 
 /// What a source must obey: its columns, rules for each row, unique keys, and its number of rows.
 ///
@@ -19,6 +22,8 @@ pub struct Contract {
     pub(super) columns: Option<Schema>,
     pub(super) dialect: Option<Dialect>,
     pub(super) references: Vec<(String, Scan)>,
+    /// The columns of [`OWN_TABLE`] that its rules refer to.
+    pub(super) referred_columns: Vec<String>,
     pub(super) time_zone: Option<String>,
     pub(super) gate: Gate,
 }
@@ -77,12 +82,47 @@ impl Contract {
     }
 }
 
+impl Contract {
+    /// The contract by which a table's own keys are read, if a rule refers to them. Its other columns
+    /// are text, so that a fault in one of those is left for the check to find.
+    fn of_referred_columns(&self) -> Option<Self> {
+        let schema = self
+            .columns
+            .as_ref()
+            .filter(|_| !self.referred_columns.is_empty())?;
+        let relaxed = |field: &Field| {
+            let is_referred = self
+                .referred_columns
+                .iter()
+                .any(|name| name == field.name());
+            let data_type = if is_referred {
+                field.data_type()
+            } else {
+                DataType::String
+            };
+            Field::new(field.name(), data_type).with_nullable(true)
+        };
+        Some(Self {
+            columns: Schema::new(schema.fields().iter().map(relaxed)).ok(),
+            dialect: self.dialect.clone(),
+            ..Self::default()
+        })
+    }
+}
+
 /// Contracts.
 impl Scan {
     /// Holds the source to a contract, beside any earlier one. The rules see every well-typed row
     /// before any step does. A row that fails one ends the run, or goes to the
     /// [`rejects`](Self::rejects).
     pub fn contract(mut self, contract: Contract) -> Self {
+        if let Some(keys) = contract.of_referred_columns() {
+            let source = self
+                .clone()
+                .change(|plan| *plan = Plan::new(plan.origin.clone()));
+            let own_table = source.contract(keys);
+            self = self.reference(OWN_TABLE, own_table);
+        }
         let declares_columns = contract.columns.is_some();
         if let Some(schema) = contract.columns {
             self = self.with_schema(schema);

@@ -6,7 +6,7 @@
 //! - `draft`: writing one from good data.
 //! - `error`: mistakes in a contract.
 
-mod builder;
+pub(crate) mod builder;
 mod draft;
 mod error;
 mod file;

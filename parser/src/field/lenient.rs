@@ -3,7 +3,10 @@
 //! A number or a time of day is rewritten in the strict spelling, which [`strict`] then decodes.
 //! **Rewriting does not validate**: a text that comes out of [`number`] may still be no number.
 
-use jiff::{civil::Time, fmt::strtime::BrokenDownTime};
+use jiff::{
+    civil::{Date, Time},
+    fmt::strtime::BrokenDownTime,
+};
 use tamis_core::{
     calendar,
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND},
@@ -129,6 +132,15 @@ pub fn offset(text: &[u8]) -> Option<i64> {
     }
 }
 
+/// A format such as `%Y-%m` or `%Y` names a month or a year, which stands for its first day.
+fn first_day(parsed: &BrokenDownTime, format: &str) -> Option<Date> {
+    let mut directives = format.split('%').skip(1);
+    if !directives.all(|directive| directive.starts_with(['Y', 'y', 'm', 'b', 'B'])) {
+        return None;
+    }
+    Date::new(parsed.year()?, parsed.month().unwrap_or(1), 1).ok()
+}
+
 /// A date, with the time of day and the offset if they were written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moment {
@@ -173,7 +185,10 @@ impl Moment {
                 .filter(|moment| moment.days.abs() < MAX_UNIX_DAYS);
         }
         let (parsed, parsed_length) = BrokenDownTime::parse_prefix(format, text).ok()?;
-        let date = parsed.to_date().ok()?;
+        let date = parsed
+            .to_date()
+            .ok()
+            .or_else(|| first_day(&parsed, format))?;
         if date.year() < MIN_FORMATTED_YEAR {
             return None;
         }
