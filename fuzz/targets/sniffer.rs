@@ -1,6 +1,6 @@
-//! What is sniffed passes its own check, and gives the same rows when it is declared.
+//! No guess loses a row, and what is sniffed gives the same rows when it is declared.
 #![no_main]
 
-use oracle::sniffer::SnifferCase;
+use oracle::sniffer::SnifferInput;
 
-libfuzzer_sys::fuzz_target!(|case: SnifferCase| case.check());
+libfuzzer_sys::fuzz_target!(|case: SnifferInput| case.check());

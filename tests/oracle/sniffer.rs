@@ -1,13 +1,76 @@
-//! What is sniffed passes its own check, and inferring it gives the same rows as declaring it.
+//! What is sniffed passes its own check, and inferring it gives the same rows as declaring it. No
+//! guess skips a record that fits, every line is accounted for, and a saved table comes back whole.
 
 use arbitrary::{Arbitrary, Unstructured};
-use tamis::{Error, ErrorKind, Format, Scan};
+use tamis::{
+    DataType, Dialect, Error, ErrorKind, Format, Receipt, Scan, SkipReason, Sniffed, WriteOptions,
+};
 use tempfile::NamedTempFile;
 
-use super::generate::remaining_bytes;
+use super::generate::{SavedTable, remaining_bytes};
 
 /// How much of the end of a file is shown when a check fails.
 const SHOWN_BYTES: usize = 2000;
+
+/// What the fuzzer makes of its bytes.
+#[derive(Clone, Debug)]
+pub enum SnifferInput {
+    /// Any file.
+    Noise(SnifferCase),
+    /// A table that must come back.
+    Table(SavedTable),
+}
+
+/// The first byte chooses the kind and the threads. For noise, the rest is the file, unchanged.
+impl Arbitrary<'_> for SnifferInput {
+    fn arbitrary(input: &mut Unstructured<'_>) -> arbitrary::Result<Self> {
+        let choice: u8 = input.arbitrary()?;
+        if choice & 0b110 == 0b110 {
+            return Ok(Self::Table(input.arbitrary()?));
+        }
+        Ok(Self::Noise(SnifferCase {
+            two_threads: choice & 1 == 1,
+            is_noise: true,
+            bytes: remaining_bytes(input)?,
+        }))
+    }
+}
+
+impl SnifferInput {
+    /// Panics if a rule is broken.
+    pub fn check(&self) {
+        match self {
+            Self::Noise(case) => case.check(),
+            Self::Table(table) => drop(comes_back(table)),
+        }
+    }
+}
+
+/// Returns whether a saved table is read, and panics if it is read as any other table. Totals must
+/// be refused until they are skipped.
+pub fn comes_back(table: &SavedTable) -> bool {
+    let text = table.text();
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, &text).unwrap();
+    let mut scan = Scan::open(file.path()).threads(1);
+    if table.has_totals {
+        assert!(scan.count().is_err(), "totals were counted in\n{text}");
+        scan = scan.dialect(Dialect::new().skip_totals(true));
+    }
+    let mut csv = Vec::new();
+    match scan.write_to_with(&mut csv, &WriteOptions::new(Format::Csv).missing("")) {
+        Ok(_) => assert_eq!(String::from_utf8_lossy(&csv), table.strict_csv(), "{text}"),
+        Err(error) => {
+            assert!(
+                matches!(error.kind(), ErrorKind::Data(_)),
+                "{error:?} for\n{text}"
+            );
+            assert!(error.help().is_some(), "{error:?} for\n{text}");
+            return false;
+        }
+    }
+    true
+}
 
 /// A file without a schema.
 #[derive(Clone, Debug)]
@@ -20,17 +83,6 @@ pub struct SnifferCase {
     pub is_noise: bool,
     /// The file.
     pub bytes: Vec<u8>,
-}
-
-/// The first byte chooses the threads. The rest is the file, unchanged.
-impl Arbitrary<'_> for SnifferCase {
-    fn arbitrary(input: &mut Unstructured<'_>) -> arbitrary::Result<Self> {
-        Ok(Self {
-            two_threads: input.arbitrary()?,
-            is_noise: true,
-            bytes: remaining_bytes(input)?,
-        })
-    }
 }
 
 impl SnifferCase {
@@ -72,12 +124,49 @@ impl SnifferCase {
 
         // Output to a file can be taken back, so it is first written with the sample's types.
         let output = NamedTempFile::new().unwrap();
-        scan.write_csv(output.path()).expect(&context);
+        let receipt = scan.write_csv(output.path()).expect(&context);
+        self.check_lines(&receipt, &sniffed, &context);
         assert_eq!(
             std::fs::read_to_string(output.path()).unwrap(),
             inferred,
             "{context}"
         );
+    }
+
+    /// Checks the account of the lines, in a file whose records are its lines.
+    fn check_lines(&self, receipt: &Receipt, sniffed: &Sniffed, context: &str) {
+        let is_plain =
+            |byte: &u8| matches!(byte, b'\n' | b'\t' | b' '..=b'~') && !b"\"'".contains(byte);
+        let text = String::from_utf8_lossy(&self.bytes);
+        if !self.bytes.iter().all(is_plain) || !text.ends_with('\n') || text.starts_with("PAR") {
+            return;
+        }
+        let flags = sniffed.dialect().to_string();
+        let skipped = receipt.sources().next().unwrap().skipped_lines();
+        let header = u64::from(!flags.contains("--no-header"));
+        let accounted = header + receipt.rows() + skipped.iter().map(|own| own.lines).sum::<u64>();
+        assert_eq!(
+            accounted,
+            text.lines().count() as u64,
+            "{skipped:?} in {context}"
+        );
+
+        let fields = sniffed.schema().fields();
+        let has_only_integers = fields
+            .iter()
+            .all(|field| field.data_type() == DataType::Int64);
+        let has_commas = !flags.contains("delimiter") && !flags.contains("--whitespace");
+        if !has_only_integers || !has_commas {
+            return;
+        }
+        let above = skipped
+            .iter()
+            .find(|own| own.reason == SkipReason::AboveTable);
+        for line in text.lines().take(above.map_or(0, |own| own.lines as usize)) {
+            let fits = line.split(',').count() == fields.len()
+                && line.split(',').all(|field| field.parse::<u32>().is_ok());
+            assert!(!fits, "{line} was skipped in {context}");
+        }
     }
 
     /// A column's type was inferred from its values, so none of them may fail to fit it. A Parquet

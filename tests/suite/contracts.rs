@@ -264,7 +264,7 @@ fn rules_see_the_final_types_of_a_column_that_widens_late() {
         50_001
     );
     assert_eq!(
-        scan_with("z").contract(rule("x < 'zz'")).count().unwrap(),
+        scan_with("z").contract(rule("x != 'zz'")).count().unwrap(),
         50_001
     );
     let error = scan_with("8.5")

@@ -2,10 +2,15 @@
 
 use std::fs;
 
+use arbitrary::Unstructured;
 use proptest::{bool::weighted, collection::vec, prelude::*, sample::select};
-use tamis::{ErrorKind, Input, Scan, Schema, col};
+use tamis::{Dialect, ErrorKind, Input, Scan, Schema, col};
 
-use crate::{Folder, csv_of, oracle::generate::Tuning, property};
+use crate::{
+    Folder, csv_of,
+    oracle::{generate::Tuning, sniffer::comes_back, stream},
+    property,
+};
 
 /// Texts that hold the delimiters and quotes of the various layouts.
 const TEXTS: &[&str] = &[
@@ -163,6 +168,18 @@ fn files_in_any_layouts_give_their_table_or_a_refusal() {
     assert!(refusals.get() * 5 < runs.get(), "{refusals:?} of {runs:?}");
 }
 
+#[test]
+fn a_saved_table_comes_back_whole_or_is_refused() {
+    let runs = std::cell::Cell::new(0);
+    let refusals = std::cell::Cell::new(0);
+    property(500, vec(any::<u8>(), 80), |bytes| {
+        let table = Unstructured::new(&bytes).arbitrary().unwrap();
+        runs.set(runs.get() + 1);
+        refusals.set(refusals.get() + u32::from(!comes_back(&table)));
+    });
+    assert!(refusals.get() * 5 < runs.get(), "{refusals:?} of {runs:?}");
+}
+
 /// Ways to damage a record of strict CSV, whose text is `TEXT`.
 const DAMAGES: &[&str] = &[
     "ID,\"TEXT,1.00",
@@ -250,6 +267,52 @@ fn a_feature_that_first_shows_far_down_is_taken_up() {
         assert_eq!(csv_of(&scan), format!("n,s\n{expected}"));
         assert_eq!(scan.collect().unwrap().receipt().scanned_rows(), 20_001);
     }
+}
+
+#[test]
+fn a_guess_that_fails_far_down_is_withdrawn() {
+    let folder = Folder::new();
+    let late = |header, usual, last| {
+        Scan::open(folder.file("a.csv", with_late_record(header, usual, last)))
+    };
+    let second = |scan: Scan| csv_of(&scan.filter(col("n").eq(2)));
+    assert_eq!(
+        second(late("n,s,\n", "1,a,\n", "2,b,seen\n")),
+        "n,s,column_3\n2,b,seen\n"
+    );
+
+    let missing = |scan: Scan| scan.filter(col("s").is_missing()).count();
+    assert_eq!(
+        missing(late("n,s\n", "1,\"Oslo\"\n", "2,NA\n3,\"NA\"\n")).unwrap(),
+        1
+    );
+    assert_eq!(missing(late("n,s\n", "1,Oslo\n", "2,\\N\n")).unwrap(), 1);
+    assert_eq!(missing(late("n,s\n", "1,FR\n", "NA,PE\n")).unwrap(), 0);
+    assert_eq!(
+        missing(late("n,s\n", "1,FR\n", "NA,NA\n"))
+            .unwrap_err()
+            .code(),
+        "ambiguous"
+    );
+
+    let error = late("n,s\n", "1,a\n", "2,\"b\n3,c\"\n")
+        .count()
+        .unwrap_err();
+    assert_eq!((error.code(), error.line()), ("ambiguous", Some(20_002)));
+    let error = late("n,s\n", "1,9.5\n", "2,10.5\n3,-\n")
+        .sort([col("s")])
+        .count()
+        .unwrap_err();
+    assert_eq!(error.record(), Some(20_003));
+}
+
+#[test]
+fn totals_at_the_end_of_a_long_stream_are_refused_or_skipped() {
+    let text = "n,v\n".to_string() + &"a,1000000\n".repeat(120_000) + "Total,5\n";
+    let scan = || Scan::open(stream(text.clone()));
+    assert_eq!(scan().count().unwrap_err().code(), "ambiguous");
+    let skipping = scan().dialect(Dialect::new().skip_totals(true));
+    assert_eq!(skipping.count().unwrap(), 120_000);
 }
 
 #[test]

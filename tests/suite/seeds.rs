@@ -14,7 +14,7 @@ use crate::{
         parquet_bytes,
         pruning::PruningCase,
         reader,
-        sniffer::SnifferCase,
+        sniffer::SnifferInput,
         vm::VmCase,
     },
     property,
@@ -77,7 +77,7 @@ fn damaged_files_that_a_fuzzer_has_made_cause_no_panic() {
 
 #[test]
 fn the_other_seeds_pass_their_checks() {
-    for case in cases_of::<SnifferCase>("sniffer") {
+    for case in cases_of::<SnifferInput>("sniffer") {
         case.check();
     }
     for case in cases_of::<VmCase>("vm") {

@@ -36,14 +36,17 @@ pub(super) fn advice(
     };
     let (fields, _) = rules.split(record, 0);
     let fits = |(field, reader): (&&[u8], &Reader)| {
-        reader.role() == Role::Empty || reader.check(field).is_ok()
+        reader.is_text() || reader.role() == Role::Empty || reader.check(field).is_ok()
     };
     let is_short = fault == Fault::FieldCount && fields.len() < readers.len();
     let (setting, effect) = match fault {
         Fault::FieldCount | Fault::TextAfterQuote | Fault::UnclosedQuote
-            if record.starts_with(b"#") =>
+            if matches!(record, [b'#' | b'%', ..]) =>
         {
-            (Setting::text("comment", '#'), " leaves out such lines")
+            (
+                Setting::text("comment", char::from(record[0])),
+                " leaves out such lines",
+            )
         }
         Fault::FieldCount if rules.is_blank(record) => (
             Setting::switch("skip_blank", true),

@@ -95,15 +95,21 @@ impl Columns {
     }
 
     /// Makes a header have one name for each column. It adds an empty name over the row labels,
-    /// and removes the empty one after a trailing delimiter.
+    /// and removes the empty ones after the delimiters at its end.
     pub fn named(mut names: Vec<String>, dialect: &Dialect) -> Vec<String> {
         if on(dialect.row_labels) {
             names.insert(0, String::new());
         }
-        let ends_in_delimiter = on(dialect.trailing_delimiter) || on(dialect.header_delimiter);
-        if ends_in_delimiter && names.len() > 1 {
-            names.pop_if(|last| last.trim().is_empty());
-        }
+        let unnamed = names
+            .iter()
+            .skip(1)
+            .rev()
+            .take_while(|name| name.trim().is_empty());
+        let max_dropped = match on(dialect.header_delimiter) {
+            true => usize::MAX,
+            false => usize::from(on(dialect.trailing_delimiter)),
+        };
+        names.truncate(names.len() - unnamed.take(max_dropped).count());
         names
     }
 

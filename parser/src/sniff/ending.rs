@@ -3,8 +3,10 @@
 //! Such lines may have the table's width, so they would silently be counted as data. **This only
 //! finds them**, and the user decides whether to skip them.
 
+use tamis_units::exact::FloatWidth;
+
 use super::cells::CellKind;
-use crate::dialect::Rules;
+use crate::{dialect::Rules, field::strict};
 
 /// The words that label a row of totals, in lower case.
 const LABELS: [&str; 18] = [
@@ -53,7 +55,8 @@ pub fn totals_row<'a>(tail: &'a [u8], rules: &Rules) -> Option<&'a [u8]> {
     let cells = cells_of(line, rules);
     let label_column = cells.iter().position(|cell| !cell.is_empty())?;
     let label = cells[label_column];
-    if !is_totals_label(label) {
+    let is_plain_label = is_totals_label(label);
+    if !is_plain_label && !has_word_total(label) {
         return None;
     }
     let amounts = &cells[label_column + 1..];
@@ -65,9 +68,32 @@ pub fn totals_row<'a>(tail: &'a [u8], rules: &Rules) -> Option<&'a [u8]> {
     };
     let has_only_amounts =
         amounts.iter().any(has_digits) && !amounts.iter().zip(kinds()).any(is_word);
+    let others: Vec<_> = lines.map(|line| cells_of(line, rules)).collect();
     // If other rows have the word there too, it is an ordinary value.
-    let has_label = |line| cells_of(line, rules).get(label_column) == Some(&label);
-    (has_only_amounts && !lines.any(has_label)).then_some(line)
+    let has_label = |other: &Vec<&[u8]>| {
+        let cell = other.get(label_column).copied().unwrap_or_default();
+        cell == label || (!is_plain_label && has_word_total(cell))
+    };
+    // `Total Recall` is a film, so a longer label also needs the greatest amounts.
+    let is_greatest = |column: usize| {
+        let own = amount(cells[column]);
+        let mut amounts = others.iter().filter_map(|other| amount(other.get(column)?));
+        own.is_none_or(|own| amounts.all(|other| other <= own))
+    };
+    let is_sum = is_plain_label || (label_column + 1..cells.len()).all(is_greatest);
+    (has_only_amounts && is_sum && !others.iter().any(has_label)).then_some(line)
+}
+
+fn has_word_total(cell: &[u8]) -> bool {
+    let mut words = cell.split(|byte| !byte.is_ascii_alphabetic());
+    words.any(|word| word.eq_ignore_ascii_case(b"total"))
+}
+
+/// The rough size of a number, whatever its symbol. Commas are taken for thousands marks.
+fn amount(cell: &[u8]) -> Option<f64> {
+    let is_kept = |byte: &&u8| byte.is_ascii_digit() || b"-.".contains(byte);
+    let plain: Vec<u8> = cell.iter().filter(is_kept).copied().collect();
+    strict::float(&plain, FloatWidth::Double)
 }
 
 fn is_totals_label(cell: &[u8]) -> bool {

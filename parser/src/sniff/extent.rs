@@ -66,10 +66,16 @@ impl<'a> Table<'a> {
         (0..self.kinds.len()).filter(|&column| self.kinds[column].is_none())
     }
 
-    /// Whether a record would be as wide as the table but for a delimiter at its end.
+    /// The columns of dates and times.
+    pub fn moment_columns(&self) -> impl Iterator<Item = usize> {
+        (0..self.kinds.len()).filter(|&column| self.kinds[column] == Some(ValueKind::Moment))
+    }
+
+    /// Whether a record would be as wide as the table but for delimiters at its end.
     pub fn has_extra_delimiter(&self, record: &SampleRecord<'a>) -> bool {
         let width = self.sample.width;
-        record.fields.len() == width + 1 && self.sample.cell(record, width).is_empty()
+        let mut extra_cells = self.sample.cells(record).skip(width);
+        record.fields.len() > width && extra_cells.all(<[u8]>::is_empty)
     }
 
     /// Whether a record is as wide as a header must be. It may be one field short, if it lacks the

@@ -33,6 +33,9 @@ const YEARS: RangeInclusive<i128> = 1800..=2200;
 /// The years in a header are at most a decade apart.
 const MAX_YEAR_STEP: i128 = 10;
 
+/// So many years in order are a series, even if some are left out.
+const MIN_UNEVEN_YEARS: usize = 5;
+
 /// The signs that a row of units may have for "no unit" or for a currency.
 const UNIT_SIGNS: [&str; 5] = ["-", "$", "€", "£", "¥"];
 
@@ -205,7 +208,7 @@ impl<'a> Search<'a> {
         let is_lone_title =
             self.sample.filled_cells(record) == 1 && !self.sample.cell(record, 0).is_empty();
         let has_row_between = || self.table.next_row(earlier).is_some_and(|row| row < later);
-        if self.has_units(later) && !has_row_between() {
+        if !is_lone_title && self.has_units(later) && !has_row_between() {
             false
         } else if is_apart || record.is_prose() {
             more_names.is_ge()
@@ -266,13 +269,14 @@ impl<'a> Search<'a> {
             || steps
                 .iter()
                 .all(|step| (1..=MAX_YEAR_STEP).contains(&-step));
-        // Without a label beside them, only evenly spaced years are more than a row of numbers.
+        // Without a label beside them, only a series of years is more than a row of numbers.
         let has_label =
             !self.sample.cell_kind(record, 0).is_value() && years.len() < self.sample.width;
         let is_even = steps.len() > 1 && steps.iter().all(|&step| step == steps[0]);
+        let is_series = is_even || years.len() >= MIN_UNEVEN_YEARS;
         // A single year above integers may just be one of them.
         let may_be_value = years.len() == 1 && (has_integers_below || self.is_data_by_text(index));
-        is_in_order && (has_label || is_even) && !has_only_years_below && !may_be_value
+        is_in_order && (has_label || is_series) && !has_only_years_below && !may_be_value
     }
 
     /// Where no record has names for certain, only what is plainly a title or a comment is skipped.
@@ -281,10 +285,14 @@ impl<'a> Search<'a> {
         let titles = (0..records.len())
             .take_while(|&index| self.is_title(index))
             .count();
-        // Notes of another width end at a blank line.
+        // Notes end at a blank line, or are far narrower than the table.
+        let is_narrow = |record: &SampleRecord<'a>| 2 * record.fields.len() < self.sample.width;
+        let ends_notes = |&index: &usize| {
+            records[index].follows_blank || records[titles..index].iter().all(is_narrow)
+        };
         let spanning = (titles..records.len())
             .find(|&index| self.table.is_spanned_by(&records[index]))
-            .filter(|&index| index == titles || records[index].follows_blank);
+            .filter(ends_notes);
         let Some(start) = spanning else {
             return 0;
         };
@@ -398,7 +406,11 @@ impl<'a> Search<'a> {
         // A sign may also be data, so it counts only in a record that holds nothing longer.
         let is_character = |cell| String::from_utf8_lossy(cell).chars().count() <= 1;
         let is_sign = UNIT_SIGNS.contains(&&*text) && self.sample.cells(record).all(is_character);
-        let is_unit = text.starts_with(['[', '(']) || offered_unit(&text, true).is_some();
+        // `mass (kg)` is a name.
+        let is_unit = text.starts_with(['[', '('])
+            || (offered_unit(&text, true).is_some()
+                && !text.contains(" (")
+                && !text.contains(" ["));
         (is_unit || is_sign) && !self.recurs_below(index, column)
     }
 
@@ -406,10 +418,13 @@ impl<'a> Search<'a> {
     /// words such as `absent` in place of its values, so this takes several different ones that no
     /// row has, beside text that is unlike the rows'. Less will do once the header `has_begun`.
     fn continues_header(&self, index: usize, has_begun: bool) -> bool {
-        if index + 1 >= self.sample.records.len() || !self.sample.is_full(self.record(index)) {
+        if index + 1 >= self.sample.records.len() {
             return false;
         }
         let record = self.record(index);
+        if !self.sample.is_full(record) && !self.table.has_extra_delimiter(record) {
+            return false;
+        }
         let is_rule = |cell: &[u8]| cell.len() > 2 && cell.iter().all(|byte| b"-=".contains(byte));
         if self.sample.cells(record).all(is_rule) {
             return true;

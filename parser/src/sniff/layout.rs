@@ -7,7 +7,7 @@ use tamis_core::{Result, error::Fault, schema::Schema};
 
 use super::{
     candidates::{Reading, best_reading},
-    cells::CellKind,
+    cells::{CellKind, ValueKind},
     extent::Table,
     header::Head,
     safeguards::refuse_skipped_rows,
@@ -151,7 +151,7 @@ fn add_header_settings(
     }
     enable_if(
         &mut dialect.header_delimiter,
-        head.has_names && table.has_extra_delimiter(first) && !table.is_last_column_empty,
+        head.has_names && table.has_extra_delimiter(first),
     );
 
     let is_in_schema = |schema: &Schema| {
@@ -204,22 +204,23 @@ fn add_quote_settings(table: &Table<'_>, head: &Head, dialect: &mut Dialect) {
     );
 }
 
-/// Whether all the text in some rows has quotes, though some of it needs none.
+/// Whether all the text in some rows has quotes, though some of it needs none. Some programs quote
+/// dates as text, and others do not.
 fn quotes_all_text<'a>(table: &Table<'a>, rows: &[SampleRecord<'a>]) -> bool {
     let sample = table.sample;
-    let mut has_needless_quotes = false;
-    for column in table.text_columns() {
-        for row in rows {
-            let is_text = || sample.cell_kind(row, column) == CellKind::Text;
-            if !sample.is_quoted(row, column) {
-                if is_text() {
-                    return false;
-                }
-            } else if !has_needless_quotes {
-                let is_plain = |byte: &u8| *byte > b' ' && !b"\"',;|#".contains(byte);
-                has_needless_quotes = sample.cell(row, column).iter().all(is_plain) && is_text();
-            }
-        }
-    }
-    has_needless_quotes
+    let has_bare_text = |column| {
+        let mut bare = rows.iter().filter(|row| !sample.is_quoted(row, column));
+        bare.any(|row| sample.cell_kind(row, column) == CellKind::Text)
+    };
+    let has_needless_quotes = |column| {
+        let is_plain = |byte: &u8| *byte > b' ' && !b"\"',;|#".contains(byte);
+        let mut quoted = rows.iter().filter(|row| sample.is_quoted(row, column));
+        quoted.any(|row| {
+            let kind = sample.cell_kind(row, column);
+            sample.cell(row, column).iter().all(is_plain)
+                && matches!(kind, CellKind::Text | CellKind::Value(ValueKind::Moment))
+        })
+    };
+    let mut columns = table.text_columns().chain(table.moment_columns());
+    columns.any(has_needless_quotes) && !table.text_columns().any(has_bare_text)
 }

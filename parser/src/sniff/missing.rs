@@ -47,7 +47,7 @@ pub fn resolve_missing(
         if are_guessed && guess.is_text() {
             let never_text = TokenSet::of(NEVER_TEXT);
             let given = TokenSet::of_all(column.given.missing.iter().map(Vec::as_slice));
-            let alike = tokens.alike - given;
+            let alike = tokens.alike() - given;
             kept = ((alike | tokens.named) & shared) - given - never_text;
             // A file that leaves its missing values empty has no use for a token.
             let undecided = if has_empty_fields { kept } else { alike } - tokens.named;

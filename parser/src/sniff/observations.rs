@@ -158,7 +158,7 @@ impl TypeObservations {
     /// Notes that the fields so far are those of the sample. Only some of the later ones are
     /// observed, so what rests on all fields is settled here.
     pub fn end_sample(&mut self) {
-        self.tokens.bare_in_sample = self.tokens.bare;
+        self.tokens.end_sample();
         self.numbers.end_sample();
     }
 

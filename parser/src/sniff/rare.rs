@@ -13,6 +13,9 @@ use super::{
 };
 use crate::dialect::Dialect;
 
+/// Lines with so many numbers are no sentences.
+const MIN_NUMBER_COLUMNS: usize = 3;
+
 /// What the best of the usual delimiters has left for a rare separator to explain.
 pub struct RareSeparators<'a> {
     /// The schema, unless the usual delimiter gives its names too.
@@ -84,14 +87,18 @@ impl<'a> RareSeparators<'a> {
             return false;
         };
         // Without a header, a word above the records is the name of their one column.
-        let is_start_clear = head.has_names || above.iter().all(|record| record.is_comment);
+        let value_columns = table.value_columns().count();
+        let is_of_numbers = value_columns >= MIN_NUMBER_COLUMNS && 2 * value_columns > sample.width;
+        let is_start_clear = head.has_names
+            || above.iter().all(|record| record.is_comment)
+            || (is_of_numbers && above.len() > 1);
         // R leaves out the name over the row labels, and either quotes or aligns the others.
         let has_row_labels = head.has_row_labels && matches!(first.fields[0], [b'"' | b' ', ..]);
         let ragged = rows.iter().filter(|row| !sample.is_full(row)).count();
         // Ragged records in aligned columns are faults, which one column of text would hide.
         let may_be_ragged = self.is_unsplit
             && sample.rules.whitespace
-            && head.has_names
+            && (head.has_names || is_of_numbers)
             && rows.iter().any(|row| has_run_of_spaces(row.text));
         let names_schema = self
             .schema

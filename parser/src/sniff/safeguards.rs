@@ -11,7 +11,11 @@ use tamis_core::{
     hint::{Hint, Setting},
 };
 
-use super::{extent::Table, header::Head, sample::SampleRecord};
+use super::{
+    extent::Table,
+    header::Head,
+    sample::{MAX_NOTE_CELLS, SampleRecord},
+};
 use crate::{csv::count_lines, dialect::Rules};
 
 /// The characters of a record that an error shows.
@@ -64,18 +68,30 @@ pub fn refuse_skipped_rows<'a>(table: &Table<'a>, head: &Head, data: &[u8]) -> R
     let (above, [first, ..]) = sample.records.split_at(head.start) else {
         return Ok(());
     };
-    let holds_values = |record: &SampleRecord<'a>| {
+    let values = |record: &SampleRecord<'a>| {
         let is_value = |&field: &usize| sample.cell_kind(record, field).is_value();
-        let values = (0..record.fields.len()).filter(is_value).count();
-        !record.is_comment && values > 1 && is_value(&0)
+        (0..record.fields.len()).filter(is_value).count()
     };
-    let is_other_table = |pair: &&[SampleRecord<'a>]| {
-        pair[0].fields.len() == pair[1].fields.len() && pair.iter().all(holds_values)
+    let starts_with_values =
+        |record: &SampleRecord<'a>| values(record) > 1 && sample.cell_kind(record, 0).is_value();
+    // Another table has two rows, or names and one row above a blank line.
+    let row_of_other_table = |three: &'a [SampleRecord<'a>]| {
+        let [upper, lower, next] = three else {
+            return None;
+        };
+        let width = upper.fields.len();
+        if upper.is_comment || lower.fields.len() != width {
+            None
+        } else if starts_with_values(upper) && starts_with_values(lower) {
+            Some(upper)
+        } else {
+            let is_row = width > MAX_NOTE_CELLS && values(upper) == 0 && 2 * values(lower) > width;
+            (is_row && next.follows_blank).then_some(lower)
+        }
     };
-    let row = above
-        .iter()
-        .find(|record| table.is_fitted_by(record))
-        .or_else(|| Some(&above.windows(2).find(is_other_table)?[0]));
+    let mut runs = sample.records[..=head.start].windows(3);
+    let row = above.iter().find(|record| table.is_fitted_by(record));
+    let row = row.or_else(|| runs.find_map(row_of_other_table));
     let Some(row) = row else {
         return Ok(());
     };

@@ -7,6 +7,12 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 use super::spellings::{MAX_TOKEN_BYTES, MISSING_TOKENS};
 
+/// A code, such as `EMEA`, has no small letter and no more bytes than this.
+const MAX_CODE_BYTES: usize = 5;
+
+/// A column is not one of codes if fewer than one value in so many is a code.
+const VALUES_PER_CODE: usize = 4;
+
 /// Some of the [`MISSING_TOKENS`], with a bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TokenSet(u32);
@@ -103,7 +109,12 @@ pub struct TokenObservations {
     /// The tokens that were seen in quotes.
     pub quoted: TokenSet,
     /// The tokens that are like some value of the column.
-    pub alike: TokenSet,
+    resembled: TokenSet,
+    /// The values, and those of them that are codes.
+    values: usize,
+    codes: usize,
+    /// Whether codes were the exception in the sample, as `QA` is among the titles of jobs.
+    are_codes_odd: bool,
     /// The tokens that the query or the user names as text.
     pub named: TokenSet,
     /// Whether a token that the user gave was seen without quotes.
@@ -113,6 +124,21 @@ pub struct TokenObservations {
 }
 
 impl TokenObservations {
+    /// Settles what rests on all the fields of the sample.
+    pub fn end_sample(&mut self) {
+        self.bare_in_sample = self.bare;
+        self.are_codes_odd = self.codes * VALUES_PER_CODE < self.values;
+    }
+
+    /// The tokens that are like the column's other values.
+    pub fn alike(&self) -> TokenSet {
+        if self.are_codes_odd {
+            self.resembled - TokenSet::of(b"NA") - TokenSet::of(b"NAN")
+        } else {
+            self.resembled
+        }
+    }
+
     /// Notes `text` if it may stand for a missing value, and returns whether it may. `given` are
     /// the tokens of the user's.
     #[inline(always)]
@@ -124,7 +150,10 @@ impl TokenObservations {
         }
         let token = TokenSet::of(text);
         if token.is_empty() {
-            self.alike |= TokenSet::resembling(text);
+            self.resembled |= TokenSet::resembling(text);
+            let is_code = text.len() <= MAX_CODE_BYTES && !text.iter().any(u8::is_ascii_lowercase);
+            self.values += 1;
+            self.codes += usize::from(is_code);
         } else if is_quoted {
             self.quoted |= token;
         } else {

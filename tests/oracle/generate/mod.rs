@@ -12,6 +12,7 @@ mod damage;
 mod index;
 mod layout;
 mod sample;
+mod saved;
 mod table;
 mod tuning;
 
@@ -20,5 +21,6 @@ pub use damage::{Damage, damaged};
 pub use index::{Index, remaining_bytes};
 pub use layout::ParquetLayout;
 pub use sample::EDGES;
+pub use saved::SavedTable;
 pub use table::{RowsSpec, TableSpec, csv_style};
 pub use tuning::Tuning;
