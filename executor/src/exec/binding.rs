@@ -15,6 +15,7 @@ use tamis_core::{
     error::excerpt,
     schema::{Field, Schema, renamed},
 };
+use tamis_parser::sniff::offered_unit;
 use tamis_units::Unit;
 use tamis_vm::{
     bind::Scope,
@@ -126,7 +127,7 @@ impl Binding {
             condition = !tamis_vm::condition::Expr::from(condition).is(Some(true));
         }
         let program = Program::compile_in(&condition, &scope)?;
-        let output = schema.project(&select)?;
+        let output = output_schema(&schema, &select, &changes)?;
         Ok(Self {
             rules: RuleSet::new(plan, &source, &scope.regexes)?,
             source,
@@ -177,6 +178,48 @@ impl Binding {
         self.source.has_raw_text.get(column) == Some(&true)
             && !self.changes.get(&column).is_some_and(Change::converts)
     }
+}
+
+/// The schema of the selected columns. Only here does a converted column get the name of its new
+/// unit, so that every step can still use the name that the source has.
+fn output_schema(
+    schema: &Schema,
+    select: &[usize],
+    changes: &BTreeMap<usize, Change>,
+) -> Result<Schema> {
+    let mut fields = Vec::with_capacity(select.len());
+    for column in select {
+        let field = &schema.fields()[*column];
+        let is_converted = changes.get(column).is_some_and(Change::converts);
+        match is_converted.then(|| name_with_unit(field)).flatten() {
+            Some(name)
+                if select
+                    .iter()
+                    .any(|&own| schema.fields()[own].name() == name) =>
+            {
+                return Err(StepError::NameTaken(name).into());
+            }
+            Some(name) => fields.push(renamed(field, &name)),
+            None => fields.push(field.clone()),
+        }
+    }
+    Schema::new(fields)
+}
+
+/// A name such as `t [degC]` with the unit that its column has now, if that is another.
+fn name_with_unit(field: &Field) -> Option<String> {
+    let name = field.name().trim_end();
+    let unit = field.unit()?;
+    if offered_unit(name, false)? == *unit {
+        return None;
+    }
+    let (open, close) = if name.ends_with(']') {
+        ('[', ']')
+    } else {
+        ('(', ')')
+    };
+    let (stem, _) = name.split_once(open)?;
+    Some(format!("{stem}{open}{unit}{close}"))
 }
 
 /// The schema of all the columns of a scope, and a way to compute each one that needs it.
