@@ -2,37 +2,22 @@
 //! the machine is doing, so they show a change of a few percent that timings would hide. Callgrind
 //! has no AVX-512, so this measures AVX2.
 //!
-//! Each workload of `exports.toml` and `workloads.toml` is run on the first 50 MB of its CSV file,
-//! which is in the folder `TAMIS_DATA`. The count over 50 million is the instructions for each
-//! byte.
+//! `TAMIS_DATA` names a folder of the scoreboard's tables, such as `data/100MB`. Each scan reads
+//! the first 50 MB of a CSV file, so its count over 50 million is the instructions for each byte.
 
 use std::{fs::File, io::Read, path::PathBuf};
 
 use gungraun::prelude::*;
-use tamis::{Format, Scan, Schema};
+use tamis::{Format, Scan};
 use tempfile::NamedTempFile;
-use toml::{Table, Value};
+use toml::Table;
 
 const BYTES: u64 = 50_000_000;
 
+/// A scan that keeps about half of a table, and the file that it reads.
 struct Workload {
     scan: Scan,
-    action: String,
     _file: NamedTempFile,
-}
-
-fn definition(name: &str) -> Table {
-    let files = [include_str!("exports.toml"), include_str!("workloads.toml")];
-    let tables = files.map(|text| text.parse::<Table>().unwrap());
-    let mut workloads = tables
-        .iter()
-        .flat_map(|table| table["workload"].as_array().unwrap());
-    workloads
-        .find(|workload| workload["name"].as_str() == Some(name))
-        .unwrap()
-        .as_table()
-        .unwrap()
-        .clone()
 }
 
 /// The whole records among the first bytes of a file.
@@ -57,73 +42,46 @@ fn first_records(path: PathBuf) -> NamedTempFile {
 }
 
 fn workload(name: &str) -> Workload {
-    let definition = definition(name);
-    let text = |key: &str| definition.get(key).and_then(Value::as_str);
-    let folder = PathBuf::from(
-        std::env::var_os("TAMIS_DATA").expect("TAMIS_DATA names the folder of the data"),
-    );
-    let base = folder.join(text("dataset").unwrap_or(name));
-    let file = first_records(base.with_extension("csv"));
-    let mut scan = match text("dataset") {
-        Some(_) => Scan::csv(
-            file.path(),
-            Schema::from_path(base.with_extension("schema")).unwrap(),
-        ),
-        None => Scan::open(file.path()),
-    };
-    scan = scan
-        .threads(1)
-        .filter(text("where").unwrap().parse().unwrap());
-    if let Some(column) = text("column") {
-        scan = scan.select([column]);
-    }
-    if let Some(columns) = definition.get("columns").and_then(Value::as_array) {
-        scan = scan.select(columns.iter().filter_map(Value::as_str));
-    }
+    let tables: Table = include_str!("scoreboard/tables.toml").parse().unwrap();
+    let table = &tables[name];
+    let column = table["x"].as_str().unwrap();
+    let median = table["usual"].as_integer().unwrap();
+    let condition = format!("{column} > {median}").parse().unwrap();
+    let folder = std::env::var_os("TAMIS_DATA").expect("TAMIS_DATA names the folder of the tables");
+    let file = first_records(PathBuf::from(folder).join(format!("{name}.csv")));
     Workload {
-        scan,
-        action: text("action").unwrap_or("count").into(),
+        scan: Scan::open(file.path()).threads(1).filter(condition),
         _file: file,
     }
 }
 
 #[library_benchmark(setup = workload)]
-#[bench::r_flights("r_flights")]
-#[bench::late_na("late_na")]
-#[bench::late_null("late_null")]
-#[bench::pandas_log("pandas_log")]
-#[bench::excel_europe("excel_europe")]
-#[bench::excel_us("excel_us")]
-#[bench::database("database")]
-#[bench::all_quoted("all_quoted")]
-#[bench::sparse("sparse")]
+#[bench::films("films")]
+#[bench::hotels("hotels")]
+#[bench::wages("wages")]
 #[bench::airports("airports")]
-#[bench::birdstrikes("birdstrikes")]
-#[bench::penguins_raw("penguins_raw")]
-#[bench::seattle_weather("seattle-weather")]
-#[bench::unemployment("unemployment")]
-#[bench::us_employment("us-employment")]
-#[bench::sensors_selective("sensors_selective")]
-#[bench::sensors_mean("sensors_mean")]
-#[bench::sensors_write("sensors_write")]
-#[bench::floats_columns("floats_columns")]
-#[bench::quoted_write("quoted_write")]
-#[bench::wide_mean("wide_mean")]
-#[bench::lineitem_q6("lineitem_q6")]
-#[bench::lineitem_q12("lineitem_q12")]
-fn scan(workload: Workload) -> u64 {
-    match workload.action.as_str() {
-        "count" => workload.scan.count().unwrap(),
-        "mean" => workload.scan.summarize().unwrap().rows(),
-        _ => workload
-            .scan
-            .write_to(std::io::sink(), Format::Csv)
-            .unwrap()
-            .rows(),
-    }
+#[bench::tweets("tweets")]
+#[bench::weather("weather")]
+fn count(workload: Workload) -> u64 {
+    workload.scan.count().unwrap()
 }
 
-library_benchmark_group!(name = scans, benchmarks = scan);
+#[library_benchmark(setup = workload)]
+#[bench::films("films")]
+#[bench::hotels("hotels")]
+fn summary(workload: Workload) -> u64 {
+    workload.scan.summarize().unwrap().rows()
+}
+
+#[library_benchmark(setup = workload)]
+#[bench::films("films")]
+#[bench::hotels("hotels")]
+fn to_csv(workload: Workload) -> u64 {
+    let receipt = workload.scan.write_to(std::io::sink(), Format::Csv);
+    receipt.unwrap().rows()
+}
+
+library_benchmark_group!(name = scans, benchmarks = [count, summary, to_csv]);
 main!(
     config = LibraryBenchmarkConfig::default().pass_through_env("TAMIS_DATA"),
     library_benchmark_groups = scans

@@ -1,115 +1,91 @@
 //! The VM's kernels beside Arrow's, and the cost of binding. `TAMIS_SIMD=avx2` caps the instruction
 //! set.
 
+mod beside_arrow;
+
 use std::hint::black_box;
 
 use arrow_arith::boolean::{and_kleene, not, or_kleene};
 use arrow_array::{Array, BooleanArray, Float64Array, Int64Array, StringArray};
 use arrow_ord::cmp;
-use criterion::{
-    BenchmarkGroup, Criterion, Throughput, criterion_group, criterion_main, measurement::WallTime,
-};
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use tamis::{Batch, Column, Condition, Schema, col};
 
-/// Few enough for the columns of one comparison to stay in cache.
-const ROWS: usize = 4096;
+use beside_arrow::{Kernels, ROWS, compare, evaluator, random, time};
 
-fn random(seed: u64, rows: usize, below: u64) -> impl Iterator<Item = i64> {
-    let mix = |z: u64| (z ^ z >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    (1..=rows as u64).map(move |row| {
-        ((mix(mix((row + (seed << 40)).wrapping_mul(0x9e37_79b9_7f4a_7c15))) >> 20) % below) as i64
-    })
+fn integers(criterion: &mut Criterion) {
+    let values = [1, 2].map(|seed| random(seed, ROWS, 1000).collect::<Vec<_>>());
+    let schema = "i: Int64 \n j: Int64".parse().unwrap();
+    let batch = Batch::new(&schema, values.each_ref().map(Column::from)).unwrap();
+    let [i, j] = values.clone().map(Int64Array::from);
+    let [low, middle, high] = [100, 500, 600].map(Int64Array::new_scalar);
+    let cases: [(&str, &str, Kernels<'_>); 4] = [
+        ("int_bound", "i > 500", &|| cmp::gt(&i, &middle)),
+        ("int_pair", "i < j", &|| cmp::lt(&i, &j)),
+        ("int_range", "i between 100 and 600", &|| {
+            and_kleene(&cmp::gt_eq(&i, &low)?, &cmp::lt_eq(&i, &high)?)
+        }),
+        ("small_set", "i in (100, 500, 600)", &|| {
+            let either = or_kleene(&cmp::eq(&i, &low)?, &cmp::eq(&i, &middle)?)?;
+            or_kleene(&either, &cmp::eq(&i, &high)?)
+        }),
+    ];
+    for (name, condition, arrow) in cases {
+        compare(criterion, name, condition, &batch, arrow);
+    }
+    let members: Vec<String> = (0..300).map(|at| (3 * at).to_string()).collect();
+    let large_set = format!("i in ({})", members.join(", "));
+    time(criterion, "large_set", &large_set, &batch, None);
 }
 
-fn ours(
-    group: &mut BenchmarkGroup<'_, WallTime>,
-    name: &str,
-    condition: &str,
-    batch: &Batch<'_>,
-) -> usize {
-    let mut evaluator = condition
-        .parse::<Condition>()
-        .unwrap()
-        .bind(batch.schema())
-        .unwrap()
-        .evaluator();
-    group.bench_function(name, |bencher| {
-        bencher.iter(|| black_box(evaluator.keep(black_box(batch)).unwrap()).rows())
-    });
-    evaluator.keep(batch).unwrap().count()
+fn floats(criterion: &mut Criterion) {
+    let tenths = |seed| random(seed, ROWS, 400);
+    let celsius = |seed| tenths(seed).map(|tenths| tenths as f64 / 10.0);
+    let fahrenheit = |seed| tenths(seed).map(|tenths| (tenths * 18 + 3200) as f64 / 100.0);
+    let values: [Vec<f64>; 4] = [
+        celsius(3).collect(),
+        celsius(4).collect(),
+        fahrenheit(3).collect(),
+        fahrenheit(4).collect(),
+    ];
+    let schema = "x: Float64@degC \n y: Float64@degC \n same: Float64@degF \n other: Float64@degF";
+    let schema = schema.parse().unwrap();
+    let batch = Batch::new(&schema, values.each_ref().map(Column::from)).unwrap();
+    let [x, y, ..] = values.clone().map(Float64Array::from);
+    let bound = Float64Array::new_scalar(20.0);
+    let cases: [(&str, &str, Kernels<'_>); 3] = [
+        ("float_bound", "x > 20@degC", &|| cmp::gt(&x, &bound)),
+        ("unit_bound", "x > 68@degF", &|| cmp::gt(&x, &bound)),
+        ("float_pair", "x < y", &|| cmp::lt(&x, &y)),
+    ];
+    for (name, condition, arrow) in cases {
+        compare(criterion, name, condition, &batch, arrow);
+    }
+    time(criterion, "unit_pair", "x < other", &batch, None);
+    time(criterion, "unit_ties", "x < same", &batch, None);
 }
 
-fn kernels(criterion: &mut Criterion) {
-    let ints = |seed, below| random(seed, ROWS, below).collect::<Vec<_>>();
-    let tenths = |seed| {
-        random(seed, ROWS, 400)
-            .map(|int| int as f64 / 10.0)
-            .collect::<Vec<_>>()
-    };
-    let (i, j, x, y) = (ints(1, 1000), ints(2, 1000), tenths(3), tenths(4));
-    let same: Vec<f64> = x
-        .iter()
-        .map(|celsius| (celsius * 180.0 + 3200.0).round() / 100.0)
-        .collect();
-    let other: Vec<f64> = y
-        .iter()
-        .map(|celsius| (celsius * 180.0 + 3200.0).round() / 100.0)
-        .collect();
+fn texts(criterion: &mut Criterion) {
     let words: Vec<&str> = random(5, ROWS, 4)
         .map(|at| ["oslo", "lima", "toronto", "rio de janeiro"][at as usize])
         .collect();
-    let schema = "i: Int64 \n j: Int64 \n x: Float64@degC \n y: Float64@degC \n same: Float64@degF \n other: Float64@degF \n s: String".parse().unwrap();
-    let batch = Batch::new(
-        &schema,
-        [
-            (&i).into(),
-            (&j).into(),
-            (&x).into(),
-            (&y).into(),
-            (&same).into(),
-            (&other).into(),
-            (&words).into(),
-        ],
-    )
-    .unwrap();
-    let large_set = format!(
-        "i in ({})",
-        (0..300)
-            .map(|at| (3 * at).to_string())
-            .collect::<Vec<_>>()
-            .join(", ")
+    let schema = "s: String".parse().unwrap();
+    let batch = Batch::new(&schema, [Column::from(&words)]).unwrap();
+    let array = StringArray::from(words.clone());
+    let [oslo, lima] = ["oslo", "lima"].map(StringArray::new_scalar);
+    let arrow = || or_kleene(&cmp::eq(&array, &oslo)?, &cmp::eq(&array, &lima)?);
+    compare(
+        criterion,
+        "text_set",
+        "s in ('oslo', 'lima')",
+        &batch,
+        &arrow,
     );
-    let mut group = criterion.benchmark_group("kernel");
-    group.throughput(Throughput::Elements(ROWS as u64));
-    let cases = [
-        ("i64", "i > 500"),
-        ("f64", "x > 20@degC"),
-        ("f64 in another unit", "x > 68@degF"),
-        ("range", "i between 100 and 600"),
-        ("small set", "i in (1, 50, 700)"),
-        ("large set", &large_set),
-        ("pair of i64", "i < j"),
-        ("pair of f64", "x < y"),
-        ("pair across units", "x < other"),
-        ("pair equal across units", "x < same"),
-        ("text set", "s in ('oslo', 'lima')"),
-        ("substring", "s like '%an%'"),
-        ("regex", "s matches '^.o+r'"),
-    ];
-    for (name, condition) in cases {
-        ours(&mut group, name, condition, &batch);
-    }
-    let (i, x) = (Int64Array::from(i.clone()), Float64Array::from(x.clone()));
-    let (int, float) = (Int64Array::new_scalar(500), Float64Array::new_scalar(20.0));
-    group.bench_function("i64 arrow", |bencher| {
-        bencher.iter(|| cmp::gt(black_box(&i), &int).unwrap())
-    });
-    group.bench_function("f64 arrow", |bencher| {
-        bencher.iter(|| cmp::gt(black_box(&x), &float).unwrap())
-    });
+    time(criterion, "text_like", "s like '%an%'", &batch, None);
+    time(criterion, "text_regex", "s matches '^.o+r'", &batch, None);
 }
 
-/// The condition of the workload `sensors_mean`.
+/// Five predicates of several types, with missing values.
 fn five_tests(criterion: &mut Criterion) {
     const ROWS: usize = 1 << 16;
     const SITES: [&str; 8] = [
@@ -166,18 +142,8 @@ fn five_tests(criterion: &mut Criterion) {
         ),
     ];
     let condition = "temperature between 5.0 and 30.0 and (site in ('oslo', 'lima', 'toronto') or humidity > 80) and not (pressure < 955) and ok = true";
-    let mut group = criterion.benchmark_group("five tests");
-    group.throughput(Throughput::Elements(ROWS as u64));
-    assert_eq!(
-        ours(
-            &mut group,
-            "tamis",
-            condition,
-            &Batch::new(&schema, columns).unwrap()
-        ),
-        arrow().unwrap().true_count()
-    );
-    group.bench_function("arrow", |bencher| bencher.iter(arrow));
+    let batch = Batch::new(&schema, columns).unwrap();
+    compare(criterion, "five_tests", condition, &batch, &arrow);
 }
 
 fn gigabyte(criterion: &mut Criterion) {
@@ -190,12 +156,11 @@ fn gigabyte(criterion: &mut Criterion) {
         .throughput(Throughput::Bytes(8 * values.len() as u64))
         .sample_size(10)
         .sampling_mode(criterion::SamplingMode::Flat);
-    ours(
-        &mut group,
-        "compare",
-        "i > 500",
-        &Batch::new(&schema, [Column::from(&values)]).unwrap(),
-    );
+    let batch = Batch::new(&schema, [Column::from(&values)]).unwrap();
+    let mut evaluator = evaluator("i > 500", &batch);
+    group.bench_function("compare", |bencher| {
+        bencher.iter(|| black_box(evaluator.keep(black_box(&batch)).unwrap()).rows())
+    });
     group.bench_function("sum", |bencher| {
         bencher.iter(|| black_box(&values).iter().sum::<i64>())
     });
@@ -222,5 +187,7 @@ fn binding(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, kernels, five_tests, gigabyte, binding);
+criterion_group!(
+    benches, integers, floats, texts, five_tests, gigabyte, binding
+);
 criterion_main!(benches);
