@@ -103,6 +103,25 @@ fn inferring_gives_the_rows_of_declaring_wherever_the_odd_value_is() {
     });
 }
 
+/// What noisy files are made of.
+const PIECES: [&str; 32] = [
+    "1,2", "3,4,5", "a,b", "x,y,z", "k", "7", "0", "2.5", "2020", "NA", "\\N", "FR", "kg", "-",
+    "Total", "Oslo", "\"q\"", "\"", "'", "#", "# ", "%", " ", "  ", ";", "\t", ",", ",", "\n",
+    "\n", "\n", "\n",
+];
+
+#[test]
+fn noise_is_read_alike_in_every_way_or_refused() {
+    property(400, vec(select(&PIECES), 1..40), |pieces| {
+        SnifferCase {
+            is_noise: true,
+            two_threads: false,
+            bytes: (pieces.concat() + "\n").into(),
+        }
+        .check();
+    });
+}
+
 #[test]
 fn a_printed_schema_finds_its_header_though_that_has_empty_or_repeated_names() {
     for (csv, names) in [

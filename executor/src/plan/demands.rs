@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 
 use tamis_core::value::Value;
+use tamis_parser::sniff::TokenSet;
 use tamis_vm::{
     condition::{
         AggregateFunction, Aggregation, Condition, Expr, ExprNode, Node, Operator, Predicate,
@@ -19,14 +20,14 @@ use tamis_vm::{
 use super::{Plan, Stage, Step};
 
 /// What a plan asks of one column.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Demand {
     /// It sorts the values, compares their order, or adds them up.
     pub is_ordered: bool,
     /// It asks whether a value is missing.
     pub asks_missing: bool,
-    /// The texts for which it looks in the column.
-    pub texts: Vec<String>,
+    /// The usual missing tokens for which it looks in the column, as texts.
+    pub tokens: TokenSet,
 }
 
 /// What a plan asks of all columns.
@@ -105,7 +106,7 @@ impl Demands {
         let own = self.of(name);
         own.is_ordered |= demand.is_ordered;
         own.asks_missing |= demand.asks_missing;
-        own.texts.extend(demand.texts);
+        own.tokens |= demand.tokens;
     }
 
     fn rename_back(&mut self, pairs: &[(String, String)]) {
@@ -208,9 +209,13 @@ impl Demands {
                 demand.is_ordered = true;
                 self.of(&other.0).is_ordered = true;
             }
-            Predicate::Compare(_, literal) => demand.texts.extend(text_of(&literal.0)),
-            Predicate::In(members) => demand.texts.extend(members.0.iter().filter_map(text_of)),
-            Predicate::Pattern(_, pattern) => demand.texts.push(pattern.0.clone()),
+            Predicate::Compare(_, literal) => demand.tokens |= token_of(&literal.0),
+            Predicate::In(members) => {
+                for member in &members.0 {
+                    demand.tokens |= token_of(member);
+                }
+            }
+            Predicate::Pattern(_, pattern) => demand.tokens |= TokenSet::of(pattern.0.as_bytes()),
             _ => {}
         }
     }
@@ -220,10 +225,10 @@ fn compares_order(operator: Operator) -> bool {
     !matches!(operator, Operator::Eq | Operator::Ne)
 }
 
-fn text_of(literal: &Literal) -> Option<String> {
+fn token_of(literal: &Literal) -> TokenSet {
     match literal {
-        Literal::Other(Value::String(text)) => Some(text.to_string()),
-        _ => None,
+        Literal::Other(Value::String(text)) => TokenSet::of(text.as_bytes()),
+        _ => TokenSet::default(),
     }
 }
 

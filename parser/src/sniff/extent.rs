@@ -75,7 +75,9 @@ impl<'a> Table<'a> {
     pub fn has_extra_delimiter(&self, record: &SampleRecord<'a>) -> bool {
         let width = self.sample.width;
         let mut extra_cells = self.sample.cells(record).skip(width);
-        record.fields.len() > width && extra_cells.all(<[u8]>::is_empty)
+        let has_last_name =
+            self.is_last_column_empty || !self.sample.cell(record, width - 1).is_empty();
+        record.fields.len() > width && has_last_name && extra_cells.all(<[u8]>::is_empty)
     }
 
     /// Whether a record is as wide as a header must be. It may be one field short, if it lacks the

@@ -27,6 +27,9 @@ const MAX_HEADER_DEPTH: usize = 100;
 /// A cell of a comment with more words than this is a sentence, and no name.
 const MAX_NAME_WORDS: usize = 3;
 
+/// No row has so many different words in place of its values.
+const MIN_CERTAIN_WORDS: usize = 3;
+
 /// The integers that may be years in a header, as in `country,1990,2000,2010`.
 const YEARS: RangeInclusive<i128> = 1800..=2200;
 
@@ -208,12 +211,16 @@ impl<'a> Search<'a> {
         let is_lone_title =
             self.sample.filled_cells(record) == 1 && !self.sample.cell(record, 0).is_empty();
         let has_row_between = || self.table.next_row(earlier).is_some_and(|row| row < later);
-        if !is_lone_title && self.has_units(later) && !has_row_between() {
+        // A row that names groups of columns has few names, and many empty cells.
+        let has_few_names = 2 * self.count_names(earlier) <= self.sample.width;
+        if !has_few_names && self.has_units(later) && !has_row_between() {
             false
         } else if is_apart || record.is_prose() {
             more_names.is_ge()
         } else {
-            more_names.is_gt() && (is_lone_title || self.continues_header(later, false))
+            let names_groups = has_few_names && self.table.fit(self.record(later)).misfits > 1;
+            more_names.is_gt()
+                && (is_lone_title || names_groups || self.continues_header(later, false))
         }
     }
 
@@ -459,7 +466,9 @@ impl<'a> Search<'a> {
                 || likeness(self.sample, record, column, rows) == Likeness::Unlike
         };
         let mut text_columns = self.table.text_columns().filter(has_text).peekable();
-        text_columns.peek().is_none() || text_columns.any(is_unlike)
+        words.len() >= MIN_CERTAIN_WORDS
+            || text_columns.peek().is_none()
+            || text_columns.any(is_unlike)
     }
 }
 

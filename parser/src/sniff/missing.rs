@@ -16,9 +16,6 @@ use super::{
 };
 use crate::dialect::{Dialect, on, takes_quoted_missing, unscoped};
 
-/// How databases write a missing value. It is no value in any column.
-const NEVER_TEXT: &[u8] = b"\\N";
-
 /// Adds the missing tokens of `columns` to `dialect`, and says what that makes of each column.
 pub fn resolve_missing(
     dialect: &mut Dialect,
@@ -45,18 +42,22 @@ pub fn resolve_missing(
         let mut doubtful = TokenSet::default();
         let mut unseen = TokenSet::default();
         if are_guessed && guess.is_text() {
-            let never_text = TokenSet::of(NEVER_TEXT);
             let given = TokenSet::of_all(column.given.missing.iter().map(Vec::as_slice));
             let alike = tokens.alike() - given;
-            kept = ((alike | tokens.named) & shared) - given - never_text;
+            kept = ((alike | tokens.named) & shared) - given - TokenSet::NEVER_TEXT;
             // A file that leaves its missing values empty has no use for a token.
             let undecided = if has_empty_fields { kept } else { alike } - tokens.named;
             let has_two_readings = !on(dialect.quoted_text) || takes_quoted_missing(dialect);
             if has_two_readings {
                 doubtful = undecided & held_as_text(tokens, dialect);
-                unseen = undecided - (tokens.bare | tokens.quoted);
+                unseen = undecided;
             }
-            unseen |= never_text - shared - tokens.named;
+            unseen |= TokenSet::NEVER_TEXT - shared - tokens.named;
+            unseen = unseen - tokens.bare - tokens.quoted;
+        }
+        if are_guessed && guess == Guess::Empty && !has_empty_fields {
+            // Nothing tells a column of `NA` from one that has no values.
+            doubtful = held_as_text(tokens, dialect) - shared - tokens.named;
         }
         for token in kept.texts() {
             let entry = format!("{}={token}", column.name);
@@ -97,7 +98,7 @@ fn add_shared_tokens(dialect: &mut Dialect, columns: &[Column<'_>], guesses: &[G
             has_quoted |= !tokens.quoted.is_empty() || tokens.has_quoted_given;
             continue;
         }
-        seen |= tokens.bare & TokenSet::of(NEVER_TEXT);
+        seen |= tokens.bare & TokenSet::NEVER_TEXT;
         // `quoted_text` reads these anyway. As tokens, they are also written as they were read.
         if on(dialect.quoted_text) && *guess == Guess::Empty {
             seen |= tokens.bare - TokenSet::EMPTY_TEXT;

@@ -150,9 +150,9 @@ impl TypeObservations {
         bools && times && uuids && self.moments.is_ruled_out() && self.numbers.is_ruled_out()
     }
 
-    /// Notes that the query or the user takes `text` for a value of the column.
-    pub fn name_as_text(&mut self, text: &[u8]) {
-        self.tokens.named |= TokenSet::of(text);
+    /// Notes that the query or the user takes some tokens for values of the column.
+    pub fn name_as_text(&mut self, tokens: TokenSet) {
+        self.tokens.named |= tokens;
     }
 
     /// Notes that the fields so far are those of the sample. Only some of the later ones are

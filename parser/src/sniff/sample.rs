@@ -142,10 +142,10 @@ impl<'a> SampleText<'a> {
     ) -> Option<(SampleRecord<'a>, usize)> {
         let is_comment = start < self.body;
         // A comment ends with its line, whatever quotes it holds.
-        let data = match lines(&self.data[start..]).next() {
-            Some(line) if is_comment => &self.data[..start + line.len()],
-            _ => self.data,
-        };
+        let mut data = self.data;
+        if is_comment && let Some(line) = lines(&data[start..]).next() {
+            data = &data[..start + line.len()];
+        }
         let (mut fields, whole_record) = rules.split(data, start);
         // Broken quotes must not hide the records after them.
         let is_like_previous = |width| previous_width.is_none_or(|previous| previous == width);

@@ -13,6 +13,27 @@ const MAX_CODE_BYTES: usize = 5;
 /// A column is not one of codes if fewer than one value in so many is a code.
 const VALUES_PER_CODE: usize = 4;
 
+/// The [`MISSING_TOKENS`] as numbers, which are quicker to compare.
+const PACKED_TOKENS: [u64; MISSING_TOKENS.len()] = {
+    let mut tokens = [0; MISSING_TOKENS.len()];
+    let mut index = 0;
+    while index < tokens.len() {
+        tokens[index] = packed(MISSING_TOKENS[index].as_bytes());
+        index += 1;
+    }
+    tokens
+};
+
+/// A short text as a number: a 1, and then its bytes.
+const fn packed(mut text: &[u8]) -> u64 {
+    let mut number = 1;
+    while let [byte, rest @ ..] = text {
+        number = number << u8::BITS | *byte as u64;
+        text = rest;
+    }
+    number
+}
+
 /// Some of the [`MISSING_TOKENS`], with a bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TokenSet(u32);
@@ -21,15 +42,26 @@ impl TokenSet {
     /// The empty text, which is the first token.
     pub const EMPTY_TEXT: Self = Self(1);
 
+    /// How databases write a missing value. It is no value in any column.
+    pub const NEVER_TEXT: Self = Self::of(b"\\N");
+
+    /// The tokens that are like codes in capitals.
+    const CODES: Self = Self(Self::of(b"NA").0 | Self::of(b"NAN").0);
+
     /// The set of the token with this text, which is empty if there is none.
     #[inline]
-    pub fn of(text: &[u8]) -> Self {
-        if text.len() > MAX_TOKEN_BYTES || text.first().is_some_and(u8::is_ascii_digit) {
-            return Self::default();
+    pub const fn of(text: &[u8]) -> Self {
+        if text.len() > MAX_TOKEN_BYTES || matches!(text, [b'0'..=b'9' | b'-', ..]) {
+            return Self(0);
         }
-        let mut tokens = MISSING_TOKENS.iter();
-        let index = tokens.position(|token| token.as_bytes() == text);
-        Self(index.map_or(0, |index| 1 << index))
+        let mut index = 0;
+        while index < PACKED_TOKENS.len() {
+            if PACKED_TOKENS[index] == packed(text) {
+                return Self(1 << index);
+            }
+            index += 1;
+        }
+        Self(0)
     }
 
     /// The set of the tokens among some texts.
@@ -40,15 +72,15 @@ impl TokenSet {
     /// The tokens that could be another value of the same sort as `value`.
     fn resembling(value: &[u8]) -> Self {
         let is_word = |byte: &u8| byte.is_ascii_lowercase() || *byte == b' ' || !byte.is_ascii();
-        Self::of(match value {
-            [b'A'..=b'Z', b'A'..=b'Z'] => b"NA",
-            [b'a'..=b'z', b'a'..=b'z'] => b"na",
-            [b'A'..=b'Z', b'A'..=b'Z', b'A'..=b'Z'] => b"NAN",
+        match value {
+            [b'A'..=b'Z', b'A'..=b'Z'] => const { Self::of(b"NA") },
+            [b'a'..=b'z', b'a'..=b'z'] => const { Self::of(b"na") },
+            [b'A'..=b'Z', b'A'..=b'Z', b'A'..=b'Z'] => const { Self::of(b"NAN") },
             [b'A'..=b'Z' | b'a'..=b'z', second, third, ..] if is_word(second) && is_word(third) => {
-                b"None"
+                const { Self::of(b"None") }
             }
-            _ => return Self::default(),
-        })
+            _ => Self::default(),
+        }
     }
 
     /// Whether it has no token.
@@ -133,7 +165,7 @@ impl TokenObservations {
     /// The tokens that are like the column's other values.
     pub fn alike(&self) -> TokenSet {
         if self.are_codes_odd {
-            self.resembled - TokenSet::of(b"NA") - TokenSet::of(b"NAN")
+            self.resembled - TokenSet::CODES
         } else {
             self.resembled
         }

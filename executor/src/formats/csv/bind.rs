@@ -164,7 +164,7 @@ fn doubtful_token(inference: &Inference, column: usize) -> Option<CsvError> {
     let token = inference.doubtful_token(column)?;
     let entry = format!("{}={token}", inference.state(column).name);
     Some(CsvError::AmbiguousColumn {
-        reason: format!("{token} is like the other values, so it may be text or a missing value"),
+        reason: format!("{token} may be text here, or a missing value"),
         choices: hint![
             "say which: ",
             Setting::text("missing", &entry),

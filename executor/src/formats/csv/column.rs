@@ -86,9 +86,7 @@ impl ColumnState {
             if files.schema.is_some() || overridden.contains(&column) {
                 state.declare(field, is_loose);
             }
-            for token in state.rules.not_missing.texts() {
-                state.observations.name_as_text(token.as_bytes());
-            }
+            state.observations.name_as_text(state.rules.not_missing);
             columns.push(state);
         }
         Ok(columns)

@@ -116,6 +116,8 @@ impl<'a> Ending<'a> {
         let tail = self.rules.without_ctrl_z(&tail);
         if report.kind == ErrorKind::Data(Fault::FieldCount)
             && let Some(notes) = notes_below(tail, self.rules, width)
+            // Comments have advice of their own, which also holds for those further up.
+            && !matches!(notes.first, [b'#' | b'%', ..])
         {
             let start = notes.first.as_ptr().addr() - tail.as_ptr().addr();
             let mut lines = tail[start..].split(|byte| b"\r\n".contains(byte));

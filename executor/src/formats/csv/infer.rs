@@ -202,10 +202,8 @@ impl Inference {
             let state = &mut self.columns[column];
             state.is_ordered |= demand.is_ordered;
             state.asks_missing |= demand.asks_missing;
-            for text in &demand.texts {
-                state.observations.name_as_text(text.as_bytes());
-                names_tokens |= !TokenSet::of(text.as_bytes()).is_empty();
-            }
+            state.observations.name_as_text(demand.tokens);
+            names_tokens |= !demand.tokens.is_empty();
         }
         if names_tokens {
             self.resolve();
