@@ -20,6 +20,9 @@ use crate::{
     Unit, error::CallError, names::owned_names,
 };
 
+/// The name by which the rules of a contract refer to the table that they check.
+pub(crate) const OWN_TABLE: &str = "self";
+
 /// A plan: a source, some steps and some limits. It is immutable, cheap to clone, and opens nothing
 /// until it is run. Each run opens the source anew.
 ///
@@ -126,10 +129,23 @@ impl Scan {
         self.change_files(|files| files.file_column = Some(name.into()))
     }
 
-    /// Reads other files in the same way, as for a recipe that is run every night.
+    /// Reads other files in the same way, as for a recipe that is run every night. A contract's
+    /// reference to its own table moves to them too.
     pub fn with_input(self, input: impl Into<Input>) -> Self {
-        self.change_files(|files| {
-            files.inputs = input.into().0;
+        let input = input.into();
+        let old_inputs = self.plan.files().map(|files| files.inputs.clone());
+        self.change(|plan| {
+            for step in &mut plan.steps {
+                if let Step::Reference(name, table) = step
+                    && name == OWN_TABLE
+                    && table.files().map(|files| &files.inputs) == old_inputs.as_ref()
+                {
+                    *table = Self::of(Plan::clone(table)).with_input(input.clone()).plan;
+                }
+            }
+        })
+        .change_files(|files| {
+            files.inputs = input.0;
             files.slice = None;
             files.part = None;
         })

@@ -107,6 +107,24 @@ fn sorted_lines_take_no_room_for_the_keys_that_they_lack() {
 }
 
 #[test]
+fn a_key_to_the_same_table_follows_a_new_input() {
+    let folder = Folder::new();
+    let schema = r#"{"fields": [{"name": "id", "type": "integer"}, {"name": "up", "type": "integer"}],
+        "foreignKeys": [{"fields": "up", "reference": {"resource": "", "fields": "id"}}]}"#;
+    let contract = tamis::Contract::from_path(folder.file("schema.json", schema)).unwrap();
+    let scan = Scan::open(folder.file("old.csv", "id,up\n1,1\n")).contract(contract);
+    let stored = Scan::from_json(&scan.to_json().unwrap()).unwrap();
+    let count = |text| {
+        stored
+            .clone()
+            .with_input(folder.file("new.csv", text))
+            .count()
+    };
+    assert_eq!(count("id,up\n2,2\n").unwrap(), 1);
+    assert!(count("id,up\n2,1\n").is_err());
+}
+
+#[test]
 fn nesting_and_keys_are_limited() {
     let folder = Folder::new();
     let count = |text: String| {

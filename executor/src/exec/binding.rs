@@ -26,7 +26,8 @@ use tamis_vm::{
 };
 
 use super::{
-    change::Change, columns::SourceColumns, error::StepError, rules::set::RuleSet, shape::Shape,
+    change::Change, columns::SourceColumns, error::StepError, members::follow_steps,
+    rules::set::RuleSet, shape::Shape,
 };
 use crate::{
     plan::{Plan, Step},
@@ -117,7 +118,9 @@ impl Binding {
             let tests = columns.iter().map(|&column| is_present(&names[column]));
             filters.splice(position..position, tests);
         }
-        super::members::follow_steps(&plan.steps, &source, &mut fields, &mut changes)?;
+        for (column, members) in follow_steps(&plan.steps, &source, &mut fields)? {
+            changes.entry(column).or_default().change_members(members);
+        }
         if !changes.is_empty() {
             scope.source = Schema::new(fields)?;
         }

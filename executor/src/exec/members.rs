@@ -17,7 +17,7 @@ use tamis_core::{
 };
 use tamis_parser::json::{MemberAction, remove_members};
 
-use super::{change::Change, columns::SourceColumns, error::StepError};
+use super::{columns::SourceColumns, error::StepError};
 use crate::plan::Step;
 
 /// What the steps do to the members of one nested column.
@@ -34,13 +34,12 @@ pub struct MemberChange {
     arrow_type: Option<arrow_schema::DataType>,
 }
 
-/// Gives a change to each nested column on whose members some step acts, and updates its field.
+/// The change to each nested column on whose members some step acts. It updates their `fields`.
 pub fn follow_steps(
     steps: &[Step],
     source: &SourceColumns,
     fields: &mut [Field],
-    changes: &mut BTreeMap<usize, Change>,
-) -> Result<()> {
+) -> Result<BTreeMap<usize, MemberChange>> {
     let schema = &source.schema;
     let mut dropped = Vec::new();
     let mut changed = Vec::new();
@@ -74,14 +73,13 @@ pub fn follow_steps(
             }
         }
     }
-    for (parent, mut change) in by_parent {
+    for (&parent, change) in &mut by_parent {
         let field = &mut fields[parent];
         change.column = field.name().into();
         #[cfg(feature = "arrow")]
         change.narrow(field)?;
-        changes.entry(parent).or_default().change_members(change);
     }
-    Ok(())
+    Ok(by_parent)
 }
 
 /// The paths of the objects that may hold a member: `a` and `a.b` for `a.b.c`.
