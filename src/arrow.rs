@@ -3,7 +3,8 @@
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use tamis_executor::formats::arrow::{
-    ArrowSource, Reader, collect, from_arrow, schema_from_arrow, schema_to_arrow, with_columns,
+    ArrowSource, Reader, TextLayout, collect, from_arrow, schema_from_arrow, schema_to_arrow,
+    with_columns,
 };
 use tamis_vm::machine::EvalMode;
 
@@ -128,7 +129,7 @@ impl Scan {
     /// Fails if the source cannot be opened or a step does not fit its columns. A later failure of
     /// [the run](crate::Scan#errors-of-a-run) is the last item of the reader.
     pub fn to_arrow(&self) -> Result<impl RecordBatchReader + Send + use<>> {
-        self.to_arrow_then(|_| {})
+        self.to_arrow_then(TextLayout::Offsets, |_| {})
     }
 
     /// For Python: scans record batches that are in memory, any number of times.
@@ -139,8 +140,11 @@ impl Scan {
 
     /// For Python: all the kept rows, held outside the budget.
     #[doc(hidden)]
-    pub fn to_record_batches(&self) -> Result<(SchemaRef, Vec<RecordBatch>, Receipt)> {
-        let ((schema, batches), receipt) = collect(self.plan()?)?;
+    pub fn to_record_batches(
+        &self,
+        layout: &TextLayout,
+    ) -> Result<(SchemaRef, Vec<RecordBatch>, Receipt)> {
+        let ((schema, batches), receipt) = collect(self.plan()?, layout)?;
         Ok((schema, batches, Receipt::of(receipt)))
     }
 
@@ -148,9 +152,10 @@ impl Scan {
     #[doc(hidden)]
     pub fn to_arrow_then<F: FnMut(Receipt) + Send>(
         &self,
+        layout: TextLayout,
         at_end: F,
     ) -> Result<impl RecordBatchReader + Send + use<F>> {
-        let reader = Reader::new(self.plan()?.clone())?;
+        let reader = Reader::new(self.plan()?.clone(), layout)?;
         Ok(ReaderThen { reader, at_end })
     }
 }

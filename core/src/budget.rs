@@ -250,6 +250,19 @@ impl<T> Buffer<T> {
         self.clear();
     }
 
+    /// Gives back its spare room, if the budget can hold the items twice while they move.
+    pub fn shrink_to_fit(&mut self) {
+        if let Ok(charge) = self.budget().charge(size_of_val(&self.items[..])) {
+            self.items.shrink_to_fit();
+            self.charge = charge;
+        }
+    }
+
+    /// The items, which are then no longer charged.
+    pub fn into_vec(self) -> Vec<T> {
+        self.items
+    }
+
     /// Moves all items out, and keeps the capacity.
     pub fn drain(&mut self) -> std::vec::Drain<'_, T> {
         self.items.drain(..)

@@ -117,6 +117,20 @@ impl<'a> Bytes<'a> {
         data.get(start..end).unwrap_or_default()
     }
 
+    /// The length of the buffers that its rows point into.
+    pub fn buffer_bytes(self) -> usize {
+        match self {
+            Self::Offsets(_, data) | Self::LargeOffsets(_, data) | Self::Spans(_, data) => {
+                data.len()
+            }
+            Self::Views(views, buffers) => {
+                size_of_val(views) + buffers.iter().map(|buffer| buffer.len()).sum::<usize>()
+            }
+            Self::Strs(strs) => strs.iter().map(|text| text.len()).sum(),
+            Self::Slices(slices) => slices.iter().map(|bytes| bytes.len()).sum(),
+        }
+    }
+
     fn skip(self, rows: usize) -> Self {
         match self {
             Self::Offsets(offsets, data) => Self::Offsets(&offsets[rows..], data),

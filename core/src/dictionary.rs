@@ -37,6 +37,14 @@ pub struct Dictionary<'a> {
 }
 
 impl<'a> Dictionary<'a> {
+    /// About what a copy of it takes.
+    pub fn bytes(self) -> usize {
+        match self.values {
+            Values::Bytes(bytes) => size_of::<u32>() * self.len + bytes.buffer_bytes(),
+            _ => size_of::<u64>() * self.len,
+        }
+    }
+
     /// The entries as a column of `len` rows.
     pub fn column(self) -> Column<'a> {
         Column {
@@ -110,5 +118,10 @@ impl<T> PerEntry<T> {
             self.result = Some(compute()?);
         }
         Ok(self.result.as_mut())
+    }
+
+    /// The result that [`get`](Self::get) last gave.
+    pub fn computed(&self) -> Option<&T> {
+        self.result.as_ref()
     }
 }

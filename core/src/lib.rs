@@ -2,6 +2,7 @@
 //!
 //! - What data is: [`types`], [`schema`], [`name`], [`value`], [`text`], [`calendar`], [`iso8601`].
 //! - How a batch holds it: [`mod@column`], [`dictionary`], [`bits`], [`decoded`].
+//! - How rows outlive their batch: [`vector`].
 //! - What can go wrong, and what to do about it: [`error`], [`mod@hint`].
 //! - Counted memory: [`budget`], [`arena`].
 //! - The processor: [`simd`], [`sync`].
@@ -24,5 +25,6 @@ pub mod sync;
 pub mod text;
 pub mod types;
 pub mod value;
+pub mod vector;
 
 pub use error::{Error, ErrorKind, Result};

@@ -88,6 +88,58 @@ pub fn write(out: &mut Vec<u8>, cell: Cell<'_>, data_type: DataType) {
     }
 }
 
+/// The room that [`print_integer`] and [`print_float`] need.
+pub const NUMBER_BYTES: usize = 32;
+
+/// Puts the text that [`write()`] gives for an integer at the start of `out`, and gives its length.
+#[inline(always)]
+pub fn print_integer(out: &mut [u8; NUMBER_BYTES], integer: i64) -> usize {
+    const EIGHT_DIGITS: u64 = 100_000_000;
+    let magnitude = integer.unsigned_abs();
+    if magnitude >= EIGHT_DIGITS {
+        return print_text(out, itoa::Buffer::new().format(integer));
+    }
+    let sign_len = usize::from(integer < 0);
+    out[0] = b'-';
+    let digits = eight_digits(magnitude);
+    // The last digit stays even if it is zero.
+    let leading_zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
+    let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * leading_zeros);
+    out[sign_len..sign_len + 8].copy_from_slice(&text.to_le_bytes());
+    sign_len + 8 - leading_zeros
+}
+
+/// The digits of a number below 10^8, one to a byte, with the first in the lowest. Each step cuts
+/// every part in two: 12345678 is 1234|5678, then 12|34|56|78, then 1|2|3|4|5|6|7|8. A product and a
+/// shift divide all the parts at once.
+#[inline(always)]
+fn eight_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+    let twos = hundreds | (fours - 100 * hundreds) << 16;
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | (twos - 10 * tens) << 8
+}
+
+/// Does the same for a finite `Float64`.
+#[inline(always)]
+pub fn print_float(out: &mut [u8; NUMBER_BYTES], float: f64) -> usize {
+    // The quicker library spells exponents in another way.
+    if (1e-4..1e15).contains(&float.abs()) {
+        return print_text(out, zmij::Buffer::new().format_finite(float));
+    }
+    print_text(
+        out,
+        FloatWidth::Double.shortest_text(float, &mut ryu::Buffer::new()),
+    )
+}
+
+#[inline(always)]
+fn print_text(out: &mut [u8], text: &str) -> usize {
+    out[..text.len()].copy_from_slice(text.as_bytes());
+    text.len()
+}
+
 /// Writes an ISO 8601 duration, such as `P1M2DT3.004S`.
 fn write_interval(out: &mut Vec<u8>, bytes: &[u8]) {
     let text = match signed_interval_parts(bytes) {
@@ -185,4 +237,34 @@ fn write_date_time(out: &mut Vec<u8>, nanos: i128) {
     write_date(out, days.clamp(-MAX_DAYS, MAX_DAYS) as i64);
     out.push(b'T');
     write_time(out, nanos.rem_euclid(NANOS_PER_DAY.into()) as u64);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed(print: impl FnOnce(&mut [u8; NUMBER_BYTES]) -> usize) -> String {
+        let mut out = [0; NUMBER_BYTES];
+        let len = print(&mut out);
+        String::from_utf8(out[..len].into()).unwrap()
+    }
+
+    #[test]
+    fn numbers_are_printed_as_they_are_written() {
+        let powers = (0..19).map(|exponent| 10i64.pow(exponent));
+        let edges = powers.flat_map(|power| [power - 1, power, -power, 1 - power]);
+        let spread = (0..20_000i64).map(|n| n.wrapping_mul(0x5851_f42d_4c95_7f2d) >> (n % 64));
+        for integer in (0..20_000).chain(edges).chain(spread).chain([i64::MIN]) {
+            let text = printed(|out| print_integer(out, integer));
+            assert_eq!(text, integer.to_string());
+            let whole = integer as f64;
+            let any = f64::from_bits(integer as u64);
+            for float in [whole, whole / 1000.0, whole / 7.0, 1.0 / whole, any] {
+                if float.is_finite() {
+                    let text = printed(|out| print_float(out, float));
+                    assert_eq!(text, to_string(Cell::Float(float), DataType::Float64));
+                }
+            }
+        }
+    }
 }

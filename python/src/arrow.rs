@@ -6,12 +6,14 @@ use arrow_array::{
     RecordBatch, RecordBatchIterator, RecordBatchReader, ffi::FFI_ArrowSchema,
     ffi_stream::FFI_ArrowArrayStream,
 };
+use arrow_pyarrow::FromPyArrow;
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyCapsule};
 use tamis::{
     Receipt,
-    arrow_schema::{ArrowError, SchemaRef},
+    arrow_schema::{ArrowError, Schema as ArrowSchema, SchemaRef},
 };
 use tamis_core::sync::lock;
+use tamis_executor::formats::arrow::TextLayout;
 
 use crate::{errors::message, notes, signals::Watch};
 
@@ -25,12 +27,25 @@ pub fn arrow_schema<'py>(
     PyCapsule::new_with_value(py, schema, c"arrow_schema")
 }
 
-/// The kept rows of a scan, as `__arrow_c_stream__` must return them.
-pub fn arrow_stream<'py>(py: Python<'py>, scan: &tamis::Scan) -> PyResult<Bound<'py, PyCapsule>> {
+/// The kept rows of a scan, as `__arrow_c_stream__` must return them. Of the schema that is asked
+/// for, the layouts of text are honoured; the interface leaves any other cast to the consumer.
+pub fn arrow_stream<'py>(
+    py: Python<'py>,
+    scan: &tamis::Scan,
+    requested_schema: Option<Py<PyCapsule>>,
+) -> PyResult<Bound<'py, PyCapsule>> {
+    let layout = match requested_schema {
+        Some(capsule) => {
+            let requested = Bound::new(py, RequestedSchema(capsule))?;
+            TextLayout::Like(Arc::new(ArrowSchema::from_pyarrow_bound(&requested)?))
+        }
+        None => TextLayout::Offsets,
+    };
     let (watch, scan) = Watch::start(scan.clone());
     let receipt = Arc::new(Mutex::new(None));
     let slot = receipt.clone();
-    match py.detach(|| scan.to_arrow_then(move |receipt| *lock(&slot) = Some(receipt))) {
+    let at_end = move |receipt| *lock(&slot) = Some(receipt);
+    match py.detach(|| scan.to_arrow_then(layout, at_end)) {
         Ok(reader) => {
             let stream = WatchedStream {
                 reader,
@@ -40,6 +55,17 @@ pub fn arrow_stream<'py>(py: Python<'py>, scan: &tamis::Scan) -> PyResult<Bound<
             stream_capsule(py, stream)
         }
         Err(error) => watch.finish(py, Err(error)),
+    }
+}
+
+/// Offers the capsule of a schema in the way that `arrow_pyarrow` imports one.
+#[pyclass(frozen)]
+struct RequestedSchema(Py<PyCapsule>);
+
+#[pymethods]
+impl RequestedSchema {
+    fn __arrow_c_schema__(&self) -> &Py<PyCapsule> {
+        &self.0
     }
 }
 
@@ -98,9 +124,10 @@ impl<R: RecordBatchReader + Send> RecordBatchReader for WatchedStream<R> {
     }
 }
 
-/// A library may stop reading early, and the progress bar must still go.
+/// A library may stop reading early. The run must then end, and the progress bar must still go.
 impl<R> Drop for WatchedStream<R> {
     fn drop(&mut self) {
+        self.watch.cancel();
         if self.watch.is_own_thread() {
             Python::try_attach(|py| drop(self.watch.finish(py, Ok(()))));
         }

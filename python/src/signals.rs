@@ -71,6 +71,11 @@ impl Watch {
         thread::current().id() == self.thread
     }
 
+    /// Stops the run, if it is still under way.
+    pub fn cancel(&self) {
+        self.token.cancel();
+    }
+
     fn on_progress(&self, progress: &Progress) {
         if !self.is_own_thread() {
             return;

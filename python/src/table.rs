@@ -130,11 +130,9 @@ impl Table {
     fn __arrow_c_stream__<'py>(
         &self,
         py: Python<'py>,
-        requested_schema: Option<Py<PyAny>>,
+        requested_schema: Option<Py<PyCapsule>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
-        // The interface lets a producer ignore the schema that is asked for.
-        drop(requested_schema);
-        arrow_stream(py, &self.0.scan())
+        arrow_stream(py, &self.0.scan(), requested_schema)
     }
 
     fn __len__(&self) -> usize {

@@ -130,7 +130,7 @@ fn keys_that_tie_in_their_prefixes_are_ordered_by_the_rest() {
             let schema = format!("x: {data_type}?\ny: Int64").parse().unwrap();
             let (_, batches, _) = Scan::csv(stream(csv), schema)
                 .batch_rows(4096)
-                .to_record_batches()
+                .to_record_batches(&Default::default())
                 .unwrap();
             let path = folder.path("rows.parquet");
             write(

@@ -1,9 +1,10 @@
 //! An added column, compiled: a formula, and a program for the conditions inside it.
 
-use tamis_core::{Result, schema::Field};
+use tamis_core::{Result, dictionary::Dictionary, schema::Field};
 
 use crate::{
     bind::{Scope, bind_column},
+    entries::EntryValues,
     formula::{Formula, Output},
     machine::{ColumnProvider, Machine},
     program::Program,
@@ -56,6 +57,38 @@ impl ComputedColumn {
     /// The registers that a machine needs for it.
     pub fn registers(&self) -> usize {
         self.conditions.registers()
+    }
+
+    /// The column on whose value alone it depends, if [`for_entries`](Self::for_entries) can be used.
+    pub fn only_column(&self) -> Option<usize> {
+        let suits = !self.formula.has_conditions() && EntryValues::can_hold(self.field.data_type());
+        match self.formula.columns() {
+            &[column] if suits => Some(column),
+            _ => None,
+        }
+    }
+
+    /// Its value for each entry of the dictionary of its only column, if those make a dictionary.
+    pub fn for_entries(
+        &self,
+        machine: &mut Machine,
+        dictionary: Dictionary<'_>,
+    ) -> Result<Option<EntryValues>> {
+        let budget = machine.budget().clone();
+        EntryValues::new(
+            dictionary,
+            self.field.data_type(),
+            &budget,
+            |column, output| {
+                let Machine {
+                    level, workspace, ..
+                } = machine;
+                let misfit = self
+                    .formula
+                    .compute(*level, &|_| column, workspace, output)?;
+                Ok(misfit.is_none())
+            },
+        )
     }
 
     /// Computes the rows that `output` asks for, up to the first whose value does not fit.

@@ -19,7 +19,8 @@
 //! 6. [`bounds`] runs the same program over statistics, so that a source can skip rows unread.
 //!
 //! A test on expressions is a predicate too. It holds a [`formula`], whose registers are vectors of
-//! values. A [`computed`] column is a formula whose values are kept.
+//! values. A [`computed`] column is a formula whose values are kept. On a dictionary, whatever
+//! reads one column runs once for each of its [`entries`].
 //!
 //! Logic has three values, as in SQL: a predicate on a missing value is unknown, and a filter keeps
 //! only the rows that are true. Only steps 1 and 2 can find a mistake in a condition ([`error`]).
@@ -31,6 +32,7 @@ mod comparable;
 pub mod computed;
 pub mod condition;
 mod disassemble;
+pub mod entries;
 pub mod error;
 pub mod formula;
 pub mod kernel;

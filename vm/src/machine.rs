@@ -16,7 +16,7 @@
 
 use tamis_core::{
     Result,
-    bits::{self, WORD_ROWS, words_for},
+    bits::{self, words_for},
     budget::{Budget, Buffer},
     column::{Column, Values},
     dictionary::CodedColumn,
@@ -27,6 +27,7 @@ use tamis_core::{
 use crate::{
     checkpoint::Check,
     condition::Connective,
+    entries::EntryTruths,
     formula::Workspace,
     kernel::{Kernel, all_or_none},
     predicate::BoundPredicate,
@@ -42,9 +43,6 @@ const REGISTER_MASKS: usize = 3;
 
 /// The masks for the result of a kernel: `hits` and `known`.
 const RESULT_MASKS: usize = 2;
-
-/// The work of searching one byte. Most patterns take far less, and a few take far more.
-const WORK_PER_SEARCHED_BYTE: usize = 16;
 
 /// One batch of rows, whose columns are decoded on demand.
 pub trait ColumnProvider {
@@ -95,24 +93,68 @@ pub struct KernelCall<'a> {
 
 impl KernelCall<'_> {
     /// Loads the predicate's columns, and evaluates it on their values.
-    pub fn answer<P: ColumnProvider + ?Sized>(self, provider: &mut P) -> Result<()> {
+    pub fn answer<P: ColumnProvider + ?Sized>(mut self, provider: &mut P) -> Result<()> {
         if matches!(self.kernel.test, BoundPredicate::Intersects(..)) {
             self.set_all(true);
             return Ok(());
         }
-        let columns = self.kernel.test.columns();
-        for &column in columns {
+        if let Some(column) = self.kernel.only_column()
+            && provider.load_codes(column, self.care)?
+            && let Some(codes) = provider.codes(column)
+            && self.answer_by_entry(codes)?
+        {
+            return Ok(());
+        }
+        for &column in self.kernel.test.columns() {
             provider.load(column, self.care)?;
         }
-        if let BoundPredicate::Formula(formula) = &self.kernel.test {
-            let provider = &*provider;
-            let columns = |column| provider.column(column);
-            let results = [self.hits, self.known];
-            return formula.test(self.level, &columns, self.workspace, self.care, results);
+        let provider = &*provider;
+        self.answer_by_row(&|column| provider.column(column))
+    }
+
+    /// Looks up each row among the results for the entries of its dictionary. Says whether those
+    /// were worth computing.
+    fn answer_by_entry(&mut self, codes: CodedColumn<'_>) -> Result<bool> {
+        let Self { kernel, level, .. } = *self;
+        let mut truths = self
+            .workspace
+            .entry_truths
+            .remove(&kernel.id)
+            .unwrap_or_default();
+        let found = truths.get(codes.dictionary, bits::count(self.care), || {
+            let budget = self.workspace.stored.budget().clone();
+            EntryTruths::new(codes.dictionary, &budget, |column, care, [hits, known]| {
+                let call = KernelCall {
+                    id: None,
+                    kernel,
+                    level,
+                    care,
+                    hits,
+                    known,
+                    workspace: self.workspace,
+                };
+                call.answer_by_row(&|_| column)
+            })
+        })?;
+        let found = found.and_then(|found| found.as_ref());
+        if let Some(found) = found {
+            found.look_up(codes, self.care, [self.hits, self.known]);
         }
+        let is_answered = found.is_some();
+        self.workspace.entry_truths.insert(kernel.id, truths);
+        Ok(is_answered)
+    }
+
+    /// Evaluates the predicate on columns that are loaded.
+    fn answer_by_row<'c>(self, column_at: &dyn Fn(usize) -> Column<'c>) -> Result<()> {
+        if let BoundPredicate::Formula(formula) = &self.kernel.test {
+            let results = [self.hits, self.known];
+            return formula.test(self.level, column_at, self.workspace, self.care, results);
+        }
+        let columns = self.kernel.test.columns();
         // Unless the predicate is a pair, these are the same column.
-        let left = provider.column(columns[0]);
-        let right = provider.column(columns[columns.len() - 1]);
+        let left = column_at(columns[0]);
+        let right = column_at(columns[columns.len() - 1]);
         self.known.fill(!0);
         for column in &[left, right][..columns.len()] {
             if let Some(present) = column.present {
@@ -131,22 +173,16 @@ impl KernelCall<'_> {
             && let Values::Bytes(texts) = left.values
         {
             let Workspace {
-                searchers,
+                texts: registers,
                 checkpoint,
                 ..
             } = self.workspace;
-            let mut search = pattern.search(searchers);
-            for (word, hit) in self.hits.iter_mut().enumerate() {
-                let mut bytes = 0;
-                let matching = bits::retain(self.care[word], |bit| {
-                    let text = texts.get(word * WORD_ROWS + bit);
-                    bytes += text.len();
-                    search.matches(text)
-                });
-                *hit = matching ^ all_or_none(*negated);
-                checkpoint.count(bytes * WORK_PER_SEARCHED_BYTE)?;
+            let mut search = pattern.search(&mut registers.searchers);
+            search.run(self.level, texts, self.care, self.hits, checkpoint)?;
+            search.finish(&mut registers.searchers);
+            for hit in self.hits {
+                *hit ^= all_or_none(*negated);
             }
-            search.finish(searchers);
         } else {
             self.kernel
                 .run(self.level, left.values, right.values, self.care, self.hits);
@@ -213,6 +249,11 @@ impl Machine {
             workspace: Workspace::new(budget),
             words: Buffer::filled(budget, masks * words_for(rows), 0)?,
         })
+    }
+
+    /// The budget to which it charges its memory.
+    pub(crate) fn budget(&self) -> &Budget {
+        self.words.budget()
     }
 
     /// Makes it call `check` now and then within a batch, and fail when that does.

@@ -32,6 +32,17 @@ impl Portable {
         let halves: [u8x16; 2] = cast(*bytes);
         joined(halves.map(|x| x.simd_eq(a) | x.simd_eq(b) | x.simd_eq(c) | x.simd_eq(d)))
     }
+
+    /// The same for the bytes that JSON escapes: a quote, a backslash and the controls.
+    #[inline(always)]
+    pub fn find_json_escapes(self, bytes: &[u8; 32]) -> u64 {
+        let [quote, backslash, last_control] = [b'"', b'\\', 0x1f].map(u8x16::splat);
+        let halves: [u8x16; 2] = cast(*bytes);
+        joined(
+            halves
+                .map(|x| x.simd_eq(quote) | x.simd_eq(backslash) | x.min(last_control).simd_eq(x)),
+        )
+    }
 }
 
 impl Simd for Portable {

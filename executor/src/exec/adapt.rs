@@ -21,6 +21,7 @@ use tamis_core::{
     bits::{self, Bits},
     column::{Bytes, Column, Values},
     decoded::{DecodeTarget, Slots},
+    dictionary::CodedColumn,
     error::Cause,
     schema::{Schema, type_text},
     text,
@@ -285,6 +286,20 @@ impl ColumnProvider for Adapted<'_> {
             ColumnSource::Cast(..) | ColumnSource::Missing => None,
         };
         self.slots.column(column, bytes.unwrap_or_default())
+    }
+
+    fn load_codes(&mut self, column: usize, wanted: &[u64]) -> Result<bool> {
+        match self.adaptation.sources[column] {
+            ColumnSource::Stored(stored) => self.inner.load_codes(stored, wanted),
+            _ => Ok(false),
+        }
+    }
+
+    fn codes(&self, column: usize) -> Option<CodedColumn<'_>> {
+        match self.adaptation.sources[column] {
+            ColumnSource::Stored(stored) => self.inner.codes(stored),
+            _ => None,
+        }
     }
 }
 

@@ -4,17 +4,22 @@
 //! renamed column is passed through to its source. **The filter does not read these values**: its
 //! program has each added column's expression in the column's place.
 
+use std::{collections::BTreeMap, sync::Arc};
+
 use tamis_core::{
     Error, Result,
     arena::Arena,
+    bits,
     budget::Buffer,
     column::Column,
     decoded::Slots,
+    dictionary::{CodedColumn, PerEntry},
     error::{Cause, excerpt},
     types::type_info,
 };
 use tamis_vm::{
     computed::{ComputedColumn, Misfit},
+    entries::EntryValues,
     formula::Output,
     machine::{ColumnProvider, KernelCall, Machine},
 };
@@ -39,6 +44,8 @@ pub struct Adder {
     arena: Arena,
     /// The bytes that the slots of text columns point into.
     bytes: Buffer<u8>,
+    /// The values of each added column for the latest dictionary of the column that it reads.
+    entries: BTreeMap<usize, PerEntry<Option<Arc<EntryValues>>>>,
 }
 
 impl Adder {
@@ -55,6 +62,7 @@ impl Adder {
             machine: context.machine(registers, memory)?,
             arena: Arena::new(budget),
             bytes: Buffer::new(budget),
+            entries: BTreeMap::new(),
         }))
     }
 }
@@ -66,6 +74,9 @@ pub struct WithAdded<'a> {
     machine: &'a mut Machine,
     slots: Slots<'a>,
     bytes: &'a mut Buffer<u8>,
+    entries: &'a mut BTreeMap<usize, PerEntry<Option<Arc<EntryValues>>>>,
+    /// The added columns that this batch has as codes: their source's column and their entries.
+    coded: BTreeMap<usize, (usize, Arc<EntryValues>)>,
 }
 
 impl<'a> WithAdded<'a> {
@@ -83,6 +94,8 @@ impl<'a> WithAdded<'a> {
             binding,
             machine: &mut adder.machine,
             bytes: &mut adder.bytes,
+            entries: &mut adder.entries,
+            coded: BTreeMap::new(),
         })
     }
 
@@ -95,7 +108,12 @@ impl<'a> WithAdded<'a> {
     ) -> Result<Option<(usize, Error)>> {
         let mut first: Option<(usize, Error)> = None;
         for &column in columns {
-            if let Some((row, error)) = self.compute(self.binding.scope.origin(column), rows)?
+            let column = self.binding.scope.origin(column);
+            // Every entry of a dictionary fits, or there would be none.
+            if !self.binding.computed.contains_key(&column) || self.load_codes(column, rows)? {
+                continue;
+            }
+            if let Some((row, error)) = self.compute(column, rows)?
                 && first.as_ref().is_none_or(|(first_row, _)| row < *first_row)
             {
                 first = Some((row, error));
@@ -159,6 +177,41 @@ impl ColumnProvider for WithAdded<'_> {
         }
     }
 
+    fn load_codes(&mut self, column: usize, wanted: &[u64]) -> Result<bool> {
+        let column = self.binding.scope.origin(column);
+        let Some(computed) = self.binding.computed.get(&column) else {
+            return self.inner.load_codes(column, wanted);
+        };
+        if let Some(source) = computed.only_column()
+            && self.inner.load_codes(source, wanted)?
+            && let Some(CodedColumn { dictionary, .. }) = self.inner.codes(source)
+        {
+            let compute = || {
+                Ok(computed
+                    .for_entries(self.machine, dictionary)?
+                    .map(Arc::new))
+            };
+            let entries = self.entries.entry(column).or_default();
+            if let Some(Some(values)) = entries.get(dictionary, bits::count(wanted), compute)? {
+                self.coded.insert(column, (source, values.clone()));
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn codes(&self, column: usize) -> Option<CodedColumn<'_>> {
+        let column = self.binding.scope.origin(column);
+        if !self.binding.computed.contains_key(&column) {
+            return self.inner.codes(column);
+        }
+        let (source, values) = self.coded.get(&column)?;
+        Some(CodedColumn {
+            dictionary: values.dictionary(),
+            ..self.inner.codes(*source)?
+        })
+    }
+
     /// A program reads only the source's columns.
     fn test(&mut self, call: KernelCall<'_>) -> Result<()> {
         self.inner.test(call)
@@ -166,6 +219,19 @@ impl ColumnProvider for WithAdded<'_> {
 }
 
 impl Batch for WithAdded<'_> {
+    fn first_array_row(&self) -> Option<usize> {
+        self.inner.first_array_row()
+    }
+
+    #[cfg(feature = "arrow")]
+    fn array(&self, column: usize) -> Result<Option<arrow_array::ArrayRef>> {
+        let column = self.binding.scope.origin(column);
+        if self.binding.computed.contains_key(&column) {
+            return Ok(None);
+        }
+        self.inner.array(column)
+    }
+
     fn record(&self, row: usize) -> u64 {
         self.inner.record(row)
     }

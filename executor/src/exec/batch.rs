@@ -38,6 +38,18 @@ pub trait Batch: ColumnProvider {
         None
     }
 
+    /// If the batch is part of some Arrow arrays, the row of those at which it starts. All the batches
+    /// of a task are part of the same arrays.
+    fn first_array_row(&self) -> Option<usize> {
+        None
+    }
+
+    /// The array of a column, unless a step has made or changed it. It needs no loading.
+    #[cfg(feature = "arrow")]
+    fn array(&self, _column: usize) -> Result<Option<arrow_array::ArrayRef>> {
+        Ok(None)
+    }
+
     /// A column as it was written, if the source knows that. It needs no loading.
     fn raw_text(&self, _column: usize) -> Option<RawText<'_>> {
         None

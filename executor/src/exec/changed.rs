@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use tamis_core::{
     Error, Result, arena::Arena, bits, budget::Buffer, column::Column, decoded::Slots,
-    error::Cause, schema::type_text, text, types::type_info, value::Cell,
+    dictionary::CodedColumn, error::Cause, schema::type_text, text, types::type_info, value::Cell,
 };
 use tamis_vm::machine::{ColumnProvider, KernelCall};
 
@@ -132,6 +132,15 @@ impl ColumnProvider for Changed<'_> {
         }
     }
 
+    fn load_codes(&mut self, column: usize, wanted: &[u64]) -> Result<bool> {
+        Ok(!self.changes.contains_key(&column) && self.inner.load_codes(column, wanted)?)
+    }
+
+    fn codes(&self, column: usize) -> Option<CodedColumn<'_>> {
+        let is_unchanged = !self.changes.contains_key(&column);
+        self.inner.codes(column).filter(|_| is_unchanged)
+    }
+
     fn test(&mut self, call: KernelCall<'_>) -> Result<()> {
         let columns = call.kernel.test.columns();
         if columns
@@ -156,6 +165,18 @@ impl Batch for Changed<'_> {
 
     fn origins(&self) -> Option<&[u64]> {
         self.inner.origins()
+    }
+
+    fn first_array_row(&self) -> Option<usize> {
+        self.inner.first_array_row()
+    }
+
+    #[cfg(feature = "arrow")]
+    fn array(&self, column: usize) -> Result<Option<arrow_array::ArrayRef>> {
+        if self.changes.contains_key(&column) {
+            return Ok(None);
+        }
+        self.inner.array(column)
     }
 
     fn raw_text(&self, column: usize) -> Option<RawText<'_>> {

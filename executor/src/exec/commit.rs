@@ -34,6 +34,9 @@ pub enum Delivery<'a> {
     Text(&'a [u8]),
     /// Some rows.
     Block(Block),
+    /// Some rows, as Arrow's arrays.
+    #[cfg(feature = "arrow")]
+    Arrow(arrow_array::RecordBatch),
 }
 
 /// Takes the output of a run, and says whether it wants more.
@@ -180,6 +183,8 @@ impl<'a> Committer<'a> {
                 start.get_or_init(|| self.rows_before_task);
                 Ok(true)
             }
+            #[cfg(feature = "arrow")]
+            Piece::Arrow(batch, _charge) => self.consume(Delivery::Arrow(batch)),
             Piece::Flush => self.consume(Delivery::Text(&[])),
             Piece::File(path) => {
                 self.task_start.path = path;

@@ -18,16 +18,18 @@ use tamis_core::{
     bits::WORD_ROWS,
     budget::Buffer,
     column::{Bytes, Values},
+    dictionary::PerEntry,
     error::Cause,
     schema::Schema,
     value::Cell,
+    vector::{Entries, Selection},
 };
 
 use super::{
     batch::Batch,
     binding::Binding,
     error::RowError,
-    sink::{Outlet, Piece, Reads, Rows, Sink},
+    sink::{Outlet, Piece, Reads, Rows, Sink, affordable_codes},
 };
 use crate::{
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
@@ -47,6 +49,8 @@ pub struct GatherSpec {
     /// The positions in a block that hold the values of the key.
     pub keys: Vec<usize>,
     rule: KeyRule,
+    /// For each position, whether a dictionary may stay one.
+    keeps_codes: Vec<bool>,
     /// The schema of the batches.
     schema: Schema,
 }
@@ -100,6 +104,13 @@ impl GatherSpec {
             .map(GatheredColumn::values)
             .collect();
         Self::new(binding, gathered, false, &[], KeyRule::Any)
+    }
+
+    /// Lets the columns for whose positions `is_wanted` holds come as codes, where the source has a
+    /// dictionary. The consumer must then read them through [`Block::vector`].
+    pub fn with_codes(mut self, is_wanted: impl Fn(usize) -> bool) -> Self {
+        self.keeps_codes = (0..self.columns.len()).map(is_wanted).collect();
+        self
     }
 
     /// Gathers the selected columns, as raw text where the source has that.
@@ -174,6 +185,7 @@ impl GatherSpec {
         Self {
             layout: Layout::with_json_line(kinds, json_line),
             read: columns.iter().flatten().copied().collect(),
+            keeps_codes: vec![false; columns.len()],
             columns,
             shown,
             keys,
@@ -188,15 +200,6 @@ impl GatherSpec {
         Layout::with_json_line(kinds, self.layout.json_line())
     }
 
-    /// The source's columns that are gathered as values, and so must be loaded.
-    fn value_columns(&self) -> impl Iterator<Item = usize> {
-        self.columns
-            .iter()
-            .enumerate()
-            .filter(|(position, _)| !self.layout.has_raw_text(*position))
-            .filter_map(|(_, &column)| column)
-    }
-
     /// The source's columns that make the key, with their names.
     fn key_columns(&self) -> impl Iterator<Item = (usize, &str)> {
         let columns = self
@@ -204,29 +207,6 @@ impl GatherSpec {
             .iter()
             .filter_map(|&position| self.columns[position]);
         columns.map(|column| (column, self.schema.fields()[column].name()))
-    }
-
-    /// The bytes that some rows have in the text and binary columns that are gathered as values.
-    fn variable_bytes(&self, batch: &dyn Batch, rows: &[u32]) -> usize {
-        let run = Block::as_run(rows);
-        let mut total = 0;
-        if self.layout.json_line().is_some() {
-            let lines = rows.iter().map(|&row| batch.json_line(row as usize));
-            total += lines.map(<[u8]>::len).sum::<usize>();
-        }
-        for column in self.value_columns() {
-            total += match (batch.column(column).values, run.clone()) {
-                (Values::Bytes(Bytes::Spans(spans, data)), Some(run)) => {
-                    let bytes = Bytes::Spans(&spans[run.clone()], data);
-                    (0..run.len()).map(|row| bytes.get(row).len()).sum()
-                }
-                (Values::Bytes(bytes), _) => {
-                    rows.iter().map(|&row| bytes.get(row as usize).len()).sum()
-                }
-                _ => 0,
-            };
-        }
-        total
     }
 }
 
@@ -314,90 +294,214 @@ impl<'a> Origins<'a> {
 
 /// One worker's sink, which emits a block whenever that is full.
 pub struct Gather<'a> {
-    gathering: &'a GatherSpec,
+    spec: &'a GatherSpec,
     /// The block that is being filled.
     block: Block,
     /// The variable-length bytes that may be copied into a block at once.
     max_bytes: usize,
     /// The rows of the current batch that are to be copied.
     rows: Buffer<u32>,
+    /// One for each position, if any may come as codes.
+    dictionaries: Buffer<DictionaryCopy>,
+    /// What those may take together.
+    max_dictionary_bytes: usize,
     /// Room for copying raw text.
     scratch: Buffer<u8>,
     /// Whether the batches gave the origins. Otherwise those count from the start of the task.
     has_final_origins: bool,
 }
 
+/// The copy of a column's dictionary that blocks share.
+#[derive(Default)]
+struct DictionaryCopy {
+    latest: PerEntry<Arc<Entries>>,
+    /// Set if the current batch has the column as codes.
+    in_use: Option<Arc<Entries>>,
+}
+
 impl<'a> Gather<'a> {
-    /// A sink with an empty block, which is charged to the run's budget.
-    pub fn new(gathering: &'a GatherSpec, context: &Context, memory: MemoryPlan) -> Result<Self> {
+    /// A sink with an empty block of the usual size, which is charged to the run's budget.
+    pub fn new(spec: &'a GatherSpec, context: &Context, memory: MemoryPlan) -> Result<Self> {
+        Self::with_limits(
+            spec,
+            memory.block_bytes(),
+            memory.batch_rows,
+            context,
+            memory,
+        )
+    }
+
+    /// The same for blocks with other [limits](Block::with_limits).
+    pub fn with_limits(
+        spec: &'a GatherSpec,
+        bytes: usize,
+        max_rows: usize,
+        context: &Context,
+        memory: MemoryPlan,
+    ) -> Result<Self> {
         let budget = &context.budget;
-        let block = Block::open(&gathering.layout, memory, budget)?;
-        let rows = Buffer::with_capacity(budget, memory.batch_rows)?;
+        let mut dictionaries = Buffer::new(budget);
+        if spec.keeps_codes.contains(&true) {
+            let unused = spec.columns.iter().map(|_| Ok(DictionaryCopy::default()));
+            dictionaries = Buffer::collect(budget, unused)?;
+        }
         Ok(Self {
-            gathering,
-            block,
-            max_bytes: memory.block_bytes(),
-            rows,
+            spec,
+            block: Block::with_limits(&spec.layout, bytes, max_rows, budget)?,
+            max_bytes: bytes,
+            rows: Buffer::new(budget),
+            dictionaries,
+            max_dictionary_bytes: memory.dictionary_bytes(),
             scratch: Buffer::new(budget),
             has_final_origins: false,
         })
     }
 
-    /// Lists the rows to copy, which are those that match.
-    fn list_rows(&mut self, rows: Rows<'_>) -> Result<()> {
+    /// The size at which a block is full.
+    pub fn max_bytes(&self) -> usize {
+        self.max_bytes
+    }
+
+    /// The dictionary that the current batch uses at a position, if any.
+    fn entries_at(&self, position: usize) -> Option<&Arc<Entries>> {
+        self.dictionaries.get(position)?.in_use.as_ref()
+    }
+
+    /// Loads each column that is gathered as values or as codes. Says whether the rows can join those
+    /// of the block, which they cannot if a column has another dictionary now.
+    fn load(&mut self, batch: &mut dyn Batch, rows: Rows<'_>) -> Result<bool> {
+        let spec = self.spec;
+        let mut can_join = true;
+        let mut allowance = self.max_dictionary_bytes;
+        for (position, &column) in spec.columns.iter().enumerate() {
+            let Some(column) = column.filter(|_| !spec.layout.has_raw_text(position)) else {
+                continue;
+            };
+            if spec.keeps_codes[position] {
+                let copy = &mut self.dictionaries[position];
+                copy.in_use = None;
+                if let Some(coded) =
+                    affordable_codes(batch, column, rows, &mut allowance, |own| own.bytes())?
+                {
+                    let physical_type = spec.layout.physical_type(position);
+                    let make =
+                        || Entries::copy_of(coded.dictionary, physical_type, self.rows.budget());
+                    copy.in_use = copy.latest.get(coded.dictionary, rows.kept, make)?.cloned();
+                }
+                can_join &= self
+                    .block
+                    .vector(position)
+                    .accepts(self.entries_at(position));
+            }
+            if self.entries_at(position).is_none() {
+                batch.load(column, rows.keep)?;
+            }
+        }
+        Ok(can_join)
+    }
+
+    /// The bytes that some rows have in the text and binary columns that are copied as values.
+    fn variable_bytes(&self, batch: &dyn Batch, rows: &[u32]) -> usize {
+        let mut total = 0;
+        for (position, &column) in self.spec.columns.iter().enumerate() {
+            if self.spec.layout.has_raw_text(position) || self.entries_at(position).is_some() {
+                continue;
+            }
+            let rows = rows.iter().map(|&row| row as usize);
+            total += match column.map(|column| batch.column(column).values) {
+                None => rows.map(|row| batch.json_line(row).len()).sum(),
+                Some(Values::Bytes(Bytes::Spans(spans, _))) => {
+                    let len_of = |[start, end]: [u32; 2]| end.saturating_sub(start) as usize;
+                    rows.map(|row| len_of(spans[row])).sum()
+                }
+                Some(Values::Bytes(bytes)) => rows.map(|row| bytes.get(row).len()).sum(),
+                Some(_) => 0,
+            };
+        }
+        total
+    }
+
+    /// Copies the listed rows from index `start` on, as far as they fit the block. Returns how many
+    /// it has copied.
+    fn copy_rows(&mut self, batch: &dyn Batch, start: usize, kept: Rows<'_>) -> Result<usize> {
+        let spec = self.spec;
+        let end = self.rows.len().min(start + self.block.room());
+        let mut rows = &self.rows[start..end];
+        // A dictionary may stand for far more bytes than a block should hold.
+        while rows.len() > 1 && self.variable_bytes(batch, rows) > self.max_bytes {
+            rows = &rows[..rows.len() / 2];
+        }
+        let selection = Selection::of_mask(rows, kept.keep);
+        let block = &mut self.block;
+        for (position, &column) in spec.columns.iter().enumerate() {
+            let Some(column) = column else {
+                for (offset, &row) in rows.iter().enumerate() {
+                    block.set(position, offset, Cell::Bytes(batch.json_line(row as usize)))?;
+                }
+                continue;
+            };
+            let copy = self.dictionaries.get(position);
+            if let Some(entries) = copy.and_then(|copy| copy.in_use.as_ref())
+                && let Some(coded) = batch.codes(column)
+            {
+                block.append_codes(position, coded, entries, &selection)?;
+            } else if spec.layout.has_raw_text(position)
+                && let Some(raw_text) = batch.raw_text(column)
+            {
+                block.append_raw_text(position, &raw_text, &selection, &mut self.scratch)?;
+            } else {
+                block.append(position, batch.column(column), &selection)?;
+            }
+        }
+        let origins = Origins::new(batch, kept);
+        self.has_final_origins = origins.given.is_some();
+        let row_origins = rows.iter().map(move |&row| origins.of(row as usize));
+        block.set_numbers(spec.layout.origin(), row_origins)?;
+        block.advance(rows.len())?;
+        Ok(rows.len())
+    }
+
+    /// Copies the kept rows of a batch, and hands each block that this fills to `emit`.
+    pub fn gather(
+        &mut self,
+        batch: &mut dyn Batch,
+        rows: Rows<'_>,
+        emit: &mut dyn FnMut(Block, bool) -> Flow,
+    ) -> Flow {
+        if rows.kept == 0 {
+            return Ok(());
+        }
+        if !self.load(batch, rows)? {
+            self.seal(emit)?;
+        }
+        if self.spec.rule == KeyRule::Present {
+            check_keys_present(self.spec.key_columns(), batch, rows.keep)?;
+        }
         self.rows.clear();
-        let list = self.rows.room(rows.kept)?;
-        for (index, &word) in rows.keep.iter().enumerate() {
-            for bit in bits::ones(word) {
-                list.push((WORD_ROWS * index + bit) as u32);
+        rows.list(&mut self.rows)?;
+        let mut copied = 0;
+        while copied < self.rows.len() {
+            copied += self.copy_rows(batch, copied, rows)?;
+            if self.block.is_full() {
+                self.seal(emit)?;
             }
         }
         Ok(())
     }
 
-    /// Copies the listed rows from index `start` on, as far as they fit the block. Returns how many
-    /// it has copied.
-    fn copy_rows(
-        &mut self,
-        batch: &dyn Batch,
-        start: usize,
-        origins: Origins<'_>,
-    ) -> Result<usize> {
-        let gathering = self.gathering;
-        let end = self.rows.len().min(start + self.block.room());
-        let mut rows = &self.rows[start..end];
-        // A dictionary may stand for far more bytes than a block should hold.
-        while rows.len() > 1 && gathering.variable_bytes(batch, rows) > self.max_bytes {
-            rows = &rows[..rows.len() / 2];
+    /// Hands the block to `emit` if it has rows, and says whether its origins are final.
+    pub fn seal(&mut self, emit: &mut dyn FnMut(Block, bool) -> Flow) -> Flow {
+        match self.block.seal()? {
+            Some(block) => emit(block, self.has_final_origins),
+            None => Ok(()),
         }
-        for (position, &column) in gathering.columns.iter().enumerate() {
-            let Some(column) = column else {
-                for (offset, &row) in rows.iter().enumerate() {
-                    let line = batch.json_line(row as usize);
-                    self.block.set(position, offset, Cell::Bytes(line))?;
-                }
-                continue;
-            };
-            match batch.raw_text(column) {
-                Some(raw_text) if gathering.layout.has_raw_text(position) => {
-                    self.block
-                        .copy_raw_text(position, &raw_text, rows, &mut self.scratch)?;
-                }
-                _ => self.block.copy(position, batch.column(column), rows)?,
-            }
-        }
-        let row_origins = rows.iter().map(move |&row| origins.of(row as usize));
-        self.block
-            .set_numbers(gathering.layout.origin(), row_origins);
-        self.block.advance(rows.len());
-        Ok(rows.len())
     }
 }
 
 impl Sink for Gather<'_> {
     fn reads(&self) -> Reads<'_> {
         Reads {
-            columns: &self.gathering.read,
+            columns: &self.spec.read,
             values: true,
             text: true,
         }
@@ -409,35 +513,12 @@ impl Sink for Gather<'_> {
         rows: Rows<'_>,
         outlet: &mut dyn Outlet,
     ) -> Flow {
-        if rows.kept == 0 {
-            return Ok(());
-        }
-        for column in self.gathering.value_columns() {
-            batch.load(column, rows.keep)?;
-        }
-        if self.gathering.rule == KeyRule::Present {
-            check_keys_present(self.gathering.key_columns(), batch, rows.keep)?;
-        }
-        self.list_rows(rows)?;
-        let origins = Origins::new(batch, rows);
-        self.has_final_origins = origins.given.is_some();
-        let mut copied = 0;
-        while copied < self.rows.len() {
-            copied += self.copy_rows(batch, copied, origins)?;
-            if self.block.is_full() {
-                self.flush(outlet)?;
-            }
-        }
-        Ok(())
+        self.gather(batch, rows, &mut |block, is_placed| {
+            outlet.emit(Piece::Block { block, is_placed })
+        })
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
-        let Some(block) = self.block.seal()? else {
-            return Ok(());
-        };
-        outlet.emit(Piece::Block {
-            block,
-            is_placed: self.has_final_origins,
-        })
+        self.seal(&mut |block, is_placed| outlet.emit(Piece::Block { block, is_placed }))
     }
 }

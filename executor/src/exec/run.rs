@@ -321,7 +321,7 @@ impl Run<'_> {
         } = *self;
         let deliver = |delivery: Delivery<'_>| match delivery {
             Delivery::Block(block) => consume(block),
-            Delivery::Text(_) => Ok(true),
+            _ => Ok(true),
         };
         self.drive(|| Gather::new(gathering, context, memory), deliver)?;
         Ok(())

@@ -9,7 +9,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{
+    Result,
+    bits::{self, WORD_ROWS},
+    budget::Buffer,
+    dictionary::{CodedColumn, Dictionary},
+};
 
 use super::{batch::Batch, faults::FaultBatch, rules::verdicts::Verdicts};
 use crate::{
@@ -117,6 +122,44 @@ pub struct Rows<'a> {
     pub before: u64,
 }
 
+impl Rows<'_> {
+    /// Appends the numbers of the kept rows to a list.
+    pub fn list(&self, out: &mut Buffer<u32>) -> Result<()> {
+        let list = out.room(self.kept)?;
+        for (index, &word) in self.keep.iter().enumerate() {
+            let first = (WORD_ROWS * index) as u32;
+            if word == !0 {
+                list.extend(first..first + WORD_ROWS as u32);
+            } else {
+                list.extend(bits::ones(word).map(|bit| first + bit as u32));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The kept rows of a column as codes, if the source has them so, and `allowance` covers what the
+/// sink would hold for their dictionary. That `cost` is then taken from it.
+pub fn affordable_codes<'b>(
+    batch: &'b mut dyn Batch,
+    column: usize,
+    rows: Rows<'_>,
+    allowance: &mut usize,
+    cost: impl FnOnce(Dictionary<'_>) -> usize,
+) -> Result<Option<CodedColumn<'b>>> {
+    if !batch.load_codes(column, rows.keep)? {
+        return Ok(None);
+    }
+    let Some(coded) = batch.codes(column) else {
+        return Ok(None);
+    };
+    let Some(left) = allowance.checked_sub(cost(coded.dictionary)) else {
+        return Ok(None);
+    };
+    *allowance = left;
+    Ok(Some(coded))
+}
+
 /// The rows of the source before a task. It is empty until the committer has reached that task.
 pub type TaskStart = Arc<OnceLock<u64>>;
 
@@ -139,6 +182,9 @@ pub enum Piece {
         /// task.
         is_placed: bool,
     },
+    /// Some rows for a consumer of Arrow, and their charge.
+    #[cfg(feature = "arrow")]
+    Arrow(arrow_array::RecordBatch, tamis_core::budget::Charge),
     /// Some records that were set aside.
     Faults(Box<dyn FaultBatch>),
     /// A request to say where its task starts.
@@ -157,6 +203,8 @@ impl Piece {
         match self {
             Self::Text { buffer, .. } => buffer.charged_bytes(),
             Self::Block { block, .. } => block.bytes(),
+            #[cfg(feature = "arrow")]
+            Self::Arrow(_, charge) => charge.bytes(),
             Self::Faults(faults) => faults.bytes(),
             Self::TaskStart(_) | Self::Flush | Self::File(_) => 0,
             Self::Verdicts(verdicts) => verdicts.bytes(),

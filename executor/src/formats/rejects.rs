@@ -168,7 +168,7 @@ impl FaultWriter for Rejects {
             for (column, &position) in self.positions.iter().enumerate() {
                 self.block.set(column, 0, cells[position])?;
             }
-            self.block.advance(1);
+            self.block.advance(1)?;
             if self.block.is_full() {
                 self.write_block()?;
             }

@@ -225,7 +225,7 @@ impl<'a> Partitions<'a> {
         for (position, &column) in self.others.iter().enumerate() {
             self.piece.copy(position, block.column(column), rows)?;
         }
-        self.piece.advance(rows.len());
+        self.piece.advance(rows.len())?;
         match (self.piece.seal()?, &mut self.file) {
             (Some(piece), Some(file)) => file.writer.write(piece, &mut file.out),
             _ => Ok(()),

@@ -19,6 +19,10 @@ pub const DEFAULT_MEMORY: usize = 256 << 20;
 const MAX_CHUNK_BYTES: usize = 128 << 10;
 const MIN_CHUNK_BYTES: usize = 256;
 
+/// Beyond these sizes, longer reads and larger record batches save nothing.
+const MAX_RECORD_BATCH_READ_BYTES: usize = 1 << 20;
+const MAX_RECORD_BATCH_BYTES: usize = 16 << 20;
+
 /// A chunk's index, its decoded columns and its output can each be several times its size.
 const CHUNKS_PER_THREAD: usize = 64;
 
@@ -124,6 +128,11 @@ impl Share {
         budget.limit() / self.0
     }
 
+    /// The part of it that each of `count` holders has.
+    pub fn among(self, count: usize) -> Self {
+        Self(self.0.saturating_mul(count))
+    }
+
     /// The same part of what is not in use.
     pub fn of_free(self, budget: &Budget) -> usize {
         budget.available() / self.0
@@ -209,6 +218,28 @@ impl MemoryPlan {
             chunk_bytes: self.read_bytes(columns),
             ..self
         }
+    }
+
+    /// For a run that makes record batches. Each task gives at least one, and each has a cost of its
+    /// own in the library that takes it, so reads are as long as they may be.
+    pub fn for_record_batches(self) -> Self {
+        Self {
+            chunk_bytes: self
+                .longest_read
+                .min(MAX_RECORD_BATCH_READ_BYTES)
+                .max(self.chunk_bytes),
+            ..self
+        }
+    }
+
+    /// The size at which a record batch is full. Its text may take as much again.
+    pub fn record_batch_bytes(&self) -> usize {
+        (self.thread_bytes / 16).min(MAX_RECORD_BATCH_BYTES)
+    }
+
+    /// What a sink may hold for the dictionaries of all its columns.
+    pub fn dictionary_bytes(&self) -> usize {
+        self.thread_bytes / 8
     }
 
     /// The size of a read of records with this many fields.

@@ -1,15 +1,4 @@
-//! Where each column lies in a block.
-//!
-//! A block holds all its columns in one buffer, one after another. Each column is a bitmap of its
-//! present rows, followed by its values:
-//!
-//! ```text
-//! Bool          Int64                    Decimal                      origin
-//! present bits  present 8 bytes per row  present 16 bytes per row     present 8 bytes per row
-//! ```
-//!
-//! Every part is padded to whole *units* of 16 bytes, so that it can be cast to any physical type.
-//! Offsets depend on the block's capacity, so a layout counts parts and not bytes.
+//! The columns of a block, and the form in which each is stored.
 
 use std::sync::Arc;
 
@@ -21,69 +10,18 @@ use tamis_core::types::{DataType, PhysicalType, type_info};
 /// source, from 0. So a layout of no columns describes a plain list of numbers.
 #[derive(Debug, PartialEq)]
 pub struct Layout {
-    pub(super) columns: Vec<ColumnLayout>,
-    /// The size of all columns together.
-    pub(super) total: Extent,
+    columns: Vec<ColumnLayout>,
     json_line: Option<usize>,
 }
 
-/// How one column is stored, and where.
+/// How one column is stored.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct ColumnLayout {
+struct ColumnLayout {
     data_type: DataType,
     /// Whether it is stored as its strict text, so that it keeps its digits.
     has_raw_text: bool,
     /// How its values are stored. Raw text is stored as bytes.
-    pub physical_type: PhysicalType,
-    /// The size of all columns before it.
-    pub start: Extent,
-}
-
-/// The size of some columns, whatever their number of rows.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Extent {
-    /// The bits that each row takes, each in a bitmap of its own.
-    pub bitmaps: usize,
-    /// The words of eight bytes that each row takes.
-    pub words: usize,
-}
-
-impl Extent {
-    /// The size of one column, with its bitmap of present rows.
-    pub fn of(physical_type: PhysicalType) -> Self {
-        match physical_type {
-            PhysicalType::Bit => Self {
-                bitmaps: 2,
-                words: 0,
-            },
-            PhysicalType::I128 => Self {
-                bitmaps: 1,
-                words: 2,
-            },
-            _ => Self {
-                bitmaps: 1,
-                words: 1,
-            },
-        }
-    }
-
-    /// The units that it takes in a block with room for `rows`.
-    #[inline(always)]
-    pub fn units(self, rows: usize) -> usize {
-        self.bitmaps * bitmap_units(rows) + self.words * word_units(rows)
-    }
-}
-
-/// The units of one bit for each of `rows`.
-#[inline(always)]
-pub(super) fn bitmap_units(rows: usize) -> usize {
-    rows.div_ceil(i128::BITS as usize)
-}
-
-/// The units of one word for each of `rows`.
-#[inline(always)]
-pub(super) fn word_units(rows: usize) -> usize {
-    rows.div_ceil(size_of::<i128>() / size_of::<u64>())
+    physical_type: PhysicalType,
 }
 
 impl Layout {
@@ -104,7 +42,6 @@ impl Layout {
     ) -> Arc<Self> {
         let kinds = columns.into_iter().chain([Self::NUMBER]);
         let mut columns = Vec::with_capacity(kinds.size_hint().0);
-        let mut total = Extent::default();
         for (data_type, has_raw_text) in kinds {
             let physical_type = if has_raw_text {
                 PhysicalType::Bytes
@@ -115,17 +52,24 @@ impl Layout {
                 data_type,
                 has_raw_text,
                 physical_type,
-                start: total,
             });
-            let extent = Extent::of(physical_type);
-            total.bitmaps += extent.bitmaps;
-            total.words += extent.words;
         }
-        Arc::new(Self {
-            columns,
-            total,
-            json_line,
-        })
+        Arc::new(Self { columns, json_line })
+    }
+
+    /// How each column is stored, and then the origin.
+    pub(super) fn physical_types(&self) -> impl ExactSizeIterator<Item = PhysicalType> {
+        self.columns.iter().map(|column| column.physical_type)
+    }
+
+    /// About what one row takes, apart from its text.
+    pub(super) fn row_bytes(&self) -> usize {
+        let bytes_of = |physical_type| match physical_type {
+            PhysicalType::Bit => 0,
+            PhysicalType::I128 => size_of::<i128>(),
+            _ => size_of::<u64>(),
+        };
+        self.physical_types().map(bytes_of).sum()
     }
 
     /// The column that holds each row as a line of JSON, if one does.

@@ -3,8 +3,8 @@
 //! Rows are copied into blocks, and a store is a sequence of blocks. Memory must not grow with the
 //! number of rows, so a store that has used its share of the budget spills the rest to disk.
 //!
-//! - `layout`: where each column lies in a block.
-//! - `block`: some rows of every column, in two allocations.
+//! - `layout`: the columns of a block, and their forms.
+//! - `block`: some rows of every column, as vectors.
 //! - `raw_text`: values as they were written, which a block can hold in place of the values.
 //! - `nested`: the bytes of a list, a map or a struct.
 //! - `store`: a sequence of blocks, in memory and then in a spill file.

@@ -5,7 +5,8 @@
 
 use std::{
     fs::File,
-    io::{self, Write},
+    io::{self, Read, Write},
+    ops::Range,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -71,6 +72,50 @@ impl Spill {
     /// Fills `out` with the bytes from the offset `at`.
     pub fn read(&self, out: &mut [u8], at: u64) -> Result<()> {
         read_at(&self.file, out, at).map_err(|error| io_error(&self.folder, error))
+    }
+
+    /// Reads a range of its bytes in order.
+    pub fn reader(&self, range: Range<u64>) -> impl Read {
+        SpillReader { spill: self, range }
+    }
+
+    /// Appends all that is written.
+    pub fn writer(&mut self, context: &Context) -> impl Write {
+        SpillWriter {
+            spill: self,
+            context,
+        }
+    }
+}
+
+struct SpillReader<'a> {
+    spill: &'a Spill,
+    range: Range<u64>,
+}
+
+impl Read for SpillReader<'_> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = (self.range.end - self.range.start).min(out.len() as u64) as usize;
+        let result = self.spill.read(&mut out[..len], self.range.start);
+        result.map_err(io::Error::other)?;
+        self.range.start += len as u64;
+        Ok(len)
+    }
+}
+
+struct SpillWriter<'a, 'c> {
+    spill: &'a mut Spill,
+    context: &'c Context,
+}
+
+impl Write for SpillWriter<'_, '_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let result = self.spill.append(bytes, self.context);
+        result.map(|_| bytes.len()).map_err(io::Error::other)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -2,7 +2,10 @@
 //!
 //! Once one block has been spilled, all later ones are too. So a block's number says where it is.
 
-use std::sync::Arc;
+use std::{
+    io::{BufReader, BufWriter, Write},
+    sync::Arc,
+};
 
 use bytemuck::{bytes_of, bytes_of_mut};
 use tamis_core::{
@@ -19,6 +22,9 @@ const HANDLE_BYTES: usize = size_of::<Block>() + 16;
 /// What a block's entry of 16 bytes takes in the list of blocks. While the list doubles, the old
 /// and the new one are both charged.
 const LIST_ENTRY_BYTES: usize = 3 * 16;
+
+/// The small buffers of a block are joined into reads and writes of this size. Larger ones pass it by.
+const JOINED_BYTES: usize = 2 << 10;
 
 /// Any number of rows, in blocks. A [`StoreWriter`](crate::storage::StoreWriter) makes it, and then
 /// it never changes.
@@ -39,7 +45,7 @@ pub struct Store {
 /// The blocks that did not fit in memory.
 #[derive(Debug)]
 struct SpilledBlocks {
-    /// The cells and then the text of each block.
+    /// The vectors of each block.
     data: Spill,
     /// An [`IndexEntry`] for each block. It is on disk too, so that memory does not grow with the
     /// rows.
@@ -51,7 +57,7 @@ struct IndexEntry {
     first_row: u64,
     rows: u64,
     offset: u64,
-    text_len: u64,
+    end: u64,
 }
 
 /// An entry is written as its four fields, in order.
@@ -70,10 +76,12 @@ impl SpilledBlocks {
     }
 
     fn append(&mut self, first_row: u64, block: &Block, context: &Context) -> Result<()> {
-        let [cells, text] = block.buffers();
-        let offset = self.data.append(cells, context)?;
-        self.data.append(text, context)?;
-        let entry = [first_row, block.rows() as u64, offset, text.len() as u64];
+        let offset = self.data.len;
+        let mut out = BufWriter::with_capacity(JOINED_BYTES, self.data.writer(context));
+        block.write_to(&mut out)?;
+        out.flush()?;
+        drop(out);
+        let entry = [first_row, block.rows() as u64, offset, self.data.len];
         self.index.append(bytes_of(&entry), context)?;
         Ok(())
     }
@@ -83,24 +91,19 @@ impl SpilledBlocks {
         let mut entry = [0u64; 4];
         self.index
             .read(bytes_of_mut(&mut entry), number * INDEX_ENTRY_BYTES)?;
-        let [first_row, rows, offset, text_len] = entry;
+        let [first_row, rows, offset, end] = entry;
         Ok(IndexEntry {
             first_row,
             rows,
             offset,
-            text_len,
+            end,
         })
     }
 
     fn read(&self, entry: &IndexEntry, layout: &Arc<Layout>, budget: &Budget) -> Result<Block> {
-        let mut block =
-            Block::zeroed(layout, entry.rows as usize, entry.text_len as usize, budget)?;
-        let mut offset = entry.offset;
-        for buffer in block.buffers_mut() {
-            self.data.read(buffer, offset)?;
-            offset += buffer.len() as u64;
-        }
-        Ok(block)
+        let bytes = self.data.reader(entry.offset..entry.end);
+        let mut input = BufReader::with_capacity(JOINED_BYTES, bytes);
+        Block::read_from(&mut input, layout, entry.rows as usize, budget)
     }
 
     /// Finds the last block that starts at or before `row`, by binary search.

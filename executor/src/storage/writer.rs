@@ -116,7 +116,7 @@ impl<'a> StoreWriter<'a> {
             for offset in 0..fitting.len() {
                 set_others(open, offset, copied + offset)?;
             }
-            open.advance(fitting.len());
+            open.advance(fitting.len())?;
             copied += fitting.len();
             rows = rest;
         }
@@ -128,17 +128,13 @@ impl<'a> StoreWriter<'a> {
     pub fn push_with(&mut self, fill: impl FnOnce(&mut Block) -> Result<()>) -> Result<()> {
         let open = self.open()?;
         fill(open)?;
-        open.advance(1);
-        Ok(())
+        open.advance(1)
     }
 
     /// Adds a number to a store of plain numbers, whose only column is the origin.
     #[inline]
     pub fn push_number(&mut self, number: u64) -> Result<()> {
-        self.push_with(|block| {
-            block.set_number(0, number);
-            Ok(())
-        })
+        self.push_with(|block| block.set_number(0, number))
     }
 
     /// Adds several numbers to a store of plain numbers.
@@ -149,8 +145,8 @@ impl<'a> StoreWriter<'a> {
         while numbers.len() > 0 {
             let open = self.open()?;
             let count = open.room().min(numbers.len());
-            open.set_numbers(0, numbers.by_ref().take(count));
-            open.advance(count);
+            open.set_numbers(0, numbers.by_ref().take(count))?;
+            open.advance(count)?;
         }
         Ok(())
     }

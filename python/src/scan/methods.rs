@@ -7,6 +7,7 @@ use pyo3::{
     types::{PyCapsule, PyDict, PyString, PyTuple},
 };
 use tamis::{Format, SortKey};
+use tamis_executor::formats::arrow::TextLayout;
 
 use super::{
     class::Scan,
@@ -86,12 +87,13 @@ impl Scan {
         py: Python<'py>,
         function: &str,
         libraries: &[&str],
+        layout: TextLayout,
     ) -> PyResult<Bound<'py, PyAny>> {
         let interop = py.import("tamis._interop")?;
         interop.call_method1("require", (function, libraries))?;
         let (schema, batches, _) = self.run_noted(
             py,
-            |scan| scan.to_record_batches(),
+            |scan| scan.to_record_batches(&layout),
             |(.., receipt)| receipt.clone(),
         )?;
         interop.call_method1(function, (Batches(schema, batches),))
@@ -366,18 +368,23 @@ impl Scan {
 
     /// The rows as a `pyarrow.Table`, which is held in memory whatever its size.
     fn to_arrow<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.hand_over(py, "to_arrow", &["pyarrow"])
+        self.hand_over(py, "to_arrow", &["pyarrow"], TextLayout::Offsets)
     }
 
     /// The rows as a `pandas.DataFrame`, which is held in memory whatever its size. Integers and
     /// Bools with missing values get the nullable types of pandas, so that none is rounded.
     fn to_pandas<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.hand_over(py, "to_pandas", &["pandas", "pyarrow"])
+        self.hand_over(
+            py,
+            "to_pandas",
+            &["pandas", "pyarrow"],
+            TextLayout::LargeOffsets,
+        )
     }
 
     /// The rows as a `polars.DataFrame`, which is held in memory whatever its size.
     fn to_polars<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        self.hand_over(py, "to_polars", &["polars"])
+        self.hand_over(py, "to_polars", &["polars"], TextLayout::Views)
     }
 
     /// Writes the rows.
@@ -634,11 +641,9 @@ impl Scan {
     fn __arrow_c_stream__<'py>(
         &self,
         py: Python<'py>,
-        requested_schema: Option<Py<PyAny>>,
+        requested_schema: Option<Py<PyCapsule>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
-        // The interface lets a producer ignore the schema that is asked for.
-        drop(requested_schema);
-        arrow_stream(py, &self.rewound(py)?)
+        arrow_stream(py, &self.rewound(py)?, requested_schema)
     }
 
     fn __repr__(&self) -> String {

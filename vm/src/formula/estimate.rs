@@ -10,6 +10,8 @@
 //! The bounds are themselves rounded, so each use of one doubles it first. An infinity or NaN has
 //! an error that is infinite or NaN, and so decides nothing. **Every test must fail on NaN.**
 
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use tamis_core::simd::Simd;
 use tamis_units::exact::{FloatWidth, MAX_EXACT_INTEGER};
@@ -32,6 +34,9 @@ const ABSOLUTE: f64 = 1e-150;
 /// The functions of `libm` are within one unit in the last place. This covers that on both sides,
 /// and the step from the result to its shortest decimal.
 const FUNCTION_RELATIVE: f64 = 8.0 * f64::EPSILON;
+
+/// The relative error of [`rough_logarithm`] is well below this.
+const ROUGH_RELATIVE: f64 = 64.0 * f64::EPSILON;
 
 /// Below this, `exp(x) - 1` is less than `2x`.
 const SMALL_EXPONENT: f64 = 0.25;
@@ -240,6 +245,13 @@ impl Arithmetic for Estimate {
             Operation::Nearest => each_row!(|a, _| nearest(a)),
             Operation::Divide => each_row!(|a, b| a.divided_by(b)),
             Operation::Quotient(rounding) => each_row!(|a, b| whole(a.divided_by(b), *rounding)),
+            // Naming a function gives it a loop of its own, which is vectorised.
+            Operation::Float(FloatFunction::Sqrt) => {
+                each_row!(|a, b| float_function(FloatFunction::Sqrt, a, b))
+            }
+            Operation::Float(FloatFunction::Ln) => {
+                each_row!(|a, b| float_function(FloatFunction::Ln, a, b))
+            }
             Operation::Float(function) => each_row!(|a, b| float_function(*function, a, b)),
             Operation::IsNan => {
                 each_row!(|a, _| a.only_if(a.error < f64::INFINITY));
@@ -330,12 +342,16 @@ fn whole(number: Near, rounding: Rounding) -> Near {
 #[inline(always)]
 fn float_function(function: FloatFunction, a: Near, b: Near) -> Near {
     let a = nearest(a);
-    let value = function.of(a.value, b.value);
+    let value = match function {
+        FloatFunction::Ln => rough_logarithm(a.value),
+        _ => function.of(a.value, b.value),
+    };
     let is_positive = a.value > 0.0 && a.is_clear_of_zero();
     let log_error = 2.0 * a.error / a.value;
     let (error, is_sure) = match function {
         FloatFunction::Sqrt => (a.error / value, is_positive),
-        FloatFunction::Ln | FloatFunction::Log10 => (log_error, is_positive),
+        FloatFunction::Ln => (log_error + value.abs() * ROUGH_RELATIVE, is_positive),
+        FloatFunction::Log10 => (log_error, is_positive),
         FloatFunction::Exp => (2.0 * a.error * value, a.error < SMALL_EXPONENT),
         FloatFunction::Pow => {
             // `a^b` is `exp(b × ln a)`, and no float has a logarithm beyond this.
@@ -347,4 +363,42 @@ fn float_function(function: FloatFunction, a: Near, b: Near) -> Near {
     };
     let near = Near::rounded(value, error + value.abs() * FUNCTION_RELATIVE);
     nearest(near).only_if(is_sure)
+}
+
+/// The logarithm of a positive normal float, to nearly all its bits and without a branch.
+///
+/// The float is `2^e × m`, with `m` between √½ and √2. With `s = (m - 1) / (m + 1)`, the logarithm
+/// of `m` is `2 × (s + s³/3 + s⁵/5 + …)`, in which each term is at most 3% of the one before.
+#[inline(always)]
+fn rough_logarithm(float: f64) -> f64 {
+    const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+    const TERMS: u32 = 10;
+    let bits = float.to_bits() as i64;
+    let exponent = bits.wrapping_sub(FRAC_1_SQRT_2.to_bits() as i64) >> FRACTION_BITS;
+    let m = f64::from_bits(bits.wrapping_sub(exponent << FRACTION_BITS) as u64);
+    let s = (m - 1.0) / (m + 1.0);
+    let mut series = 0.0;
+    for term in (0..TERMS).rev() {
+        series = series * (s * s) + 2.0 / f64::from(2 * term + 1);
+    }
+    f64::from(exponent as i32) * LN_2 + s * series
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rough_logarithm_stays_within_its_bound() {
+        let everywhere = (-1000..1000).map(|step| 1.987f64.powi(step));
+        let near_one = (-1000..1000)
+            .flat_map(|step| [1e-16, 1e-9, 4.2e-4].map(|size| 1.0 + f64::from(step) * size));
+        for float in everywhere.chain(near_one) {
+            let error = rough_logarithm(float) - float.ln();
+            assert!(
+                error.abs() <= float.ln().abs() * ROUGH_RELATIVE / 8.0,
+                "{float}"
+            );
+        }
+    }
 }

@@ -4,14 +4,15 @@
 //! Integer lanes are the quickest and decide ties, so they come first. But to read a float as an
 //! integer costs a division, so a test on floats starts with the estimate.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use tamis_core::{
     Result, bits,
     bits::WORD_ROWS,
     budget::{Budget, Buffer},
-    column::{Column, Values},
+    column::Column,
     decoded::DecodeTarget,
+    dictionary::PerEntry,
     dispatch,
     name::Name,
     schema::Schema,
@@ -28,16 +29,18 @@ use super::{
     fused::{self, Fused},
     graph::{Graph, Id},
     intervals,
-    lanes::{self, BLOCK_WORDS, Block, Inputs, Register},
+    lanes::{self, BLOCK_WORDS, Block, Inputs, Mask, Register, keep},
     operation::{Operation, Sort},
     ratio::without_division,
     real::Real,
     scalar::{Reading, Scalar},
     tape::Tape,
+    text_lanes::TextRegisters,
 };
 use crate::{
     checkpoint::Checkpoint,
-    kernel::{Search, Searchers},
+    entries::EntryTruths,
+    kernel::{KernelId, Search, Searchers},
     statistics::{ColumnStatistics, PruneDecision},
 };
 
@@ -49,6 +52,9 @@ const ROW_COST: u32 = 60;
 /// this is well above the usual time.
 const STEP_WORK: usize = 256;
 
+/// The work of writing or searching one byte of text.
+const TEXT_WORK: usize = 16;
+
 /// The memory in which one thread evaluates formulas. It grows when a formula first needs it.
 pub struct Workspace {
     registers: Buffer<Register>,
@@ -57,7 +63,9 @@ pub struct Workspace {
     /// The rows of tests that the lanes have left to exact arithmetic.
     pub(crate) exact_rows: u64,
     pub(crate) checkpoint: Checkpoint,
-    pub(crate) searchers: Searchers,
+    pub(crate) texts: TextRegisters,
+    /// The results of each predicate for the latest dictionary of its column.
+    pub(crate) entry_truths: HashMap<KernelId, PerEntry<Option<EntryTruths>>>,
 }
 
 impl Workspace {
@@ -68,7 +76,8 @@ impl Workspace {
             stored: Buffer::new(budget),
             exact_rows: 0,
             checkpoint: Checkpoint::default(),
-            searchers: Searchers::new(budget),
+            texts: TextRegisters::new(budget),
+            entry_truths: HashMap::new(),
         }
     }
 }
@@ -118,6 +127,7 @@ pub struct Formula {
     /// The lanes to try, in order.
     tiers: Vec<Tier>,
     columns: Vec<usize>,
+    has_conditions: bool,
     /// Where the machine stores the result of its first nested condition. The others follow.
     pub(crate) first_slot: usize,
 }
@@ -130,7 +140,7 @@ impl Formula {
         let mut tiers = Vec::from_iter(fixed_tape.is_some().then_some(Tier::Fixed));
         let mut steps = tape.steps.iter();
         if graph.sort(root) == Sort::Bool
-            && steps.all(|step| step.sort != Sort::Bytes && Estimate::supports(&step.operation))
+            && steps.all(|step| !step.has_text && Estimate::supports(&step.operation))
         {
             let reads_floats = tape.has(|op| matches!(op, Operation::Column(_, Reading::Float(_))));
             tiers.insert(if reads_floats { 0 } else { tiers.len() }, Tier::Estimate);
@@ -144,6 +154,7 @@ impl Formula {
             }
         }
         Self {
+            has_conditions: tape.has(|operation| matches!(operation, Operation::Condition(_))),
             tape,
             fixed_tape: fixed_tape.unwrap_or_default(),
             fused: Fused::new(graph, root),
@@ -158,9 +169,15 @@ impl Formula {
         &self.columns
     }
 
+    /// Whether it reads the result of a nested condition.
+    pub(crate) fn has_conditions(&self) -> bool {
+        self.has_conditions
+    }
+
     /// The rough cost of one row.
     pub(crate) fn cost(&self) -> u32 {
-        let per_step = if self.tiers.is_empty() {
+        let has_text = self.tape.steps.iter().any(|step| step.has_text);
+        let per_step = if self.tiers.is_empty() || has_text {
             ROW_COST
         } else {
             LANE_COST
@@ -195,19 +212,16 @@ impl Formula {
         care: &[u64],
         [hits, known]: [&mut [u64]; 2],
     ) -> Result<()> {
-        if self.test_text_keys(columns, care, hits, known) {
-            return Ok(());
-        }
         self.make_room(workspace)?;
         let inputs = self.inputs(columns, &workspace.stored, care.len());
         let registers = &mut workspace.registers[..];
         let checkpoint = &mut workspace.checkpoint;
-        let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs, &mut workspace.searchers);
+        let texts = &mut workspace.texts;
         hits.fill(0);
         known.fill(0);
         let mut exact_rows = 0;
         for mut block in blocks(care) {
-            checkpoint.count(self.block_work())?;
+            checkpoint.count(self.block_work() + std::mem::take(&mut texts.work) * TEXT_WORK)?;
             let words = block.first_word..block.first_word + block.words;
             let hits = &mut hits[words.clone()];
             let known = &mut known[words];
@@ -215,13 +229,14 @@ impl Formula {
                 if block.wanted == [0; BLOCK_WORDS] {
                     break;
                 }
-                let result = self.run_lanes(tier, level, &inputs, &block, registers);
+                let result = self.run_lanes(tier, level, &inputs, &block, registers, texts);
                 for word in 0..block.words {
                     hits[word] |= block.wanted[word] & result.surely(true, word);
                     known[word] |= block.wanted[word] & result.valid[word];
                     block.wanted[word] &= !result.known(word);
                 }
             }
+            let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs, &mut texts.searchers);
             for row in bits::rows(&block.wanted) {
                 exact_rows += 1;
                 let value = row_evaluator.run(block.first_word * WORD_ROWS + row, checkpoint)?;
@@ -233,41 +248,6 @@ impl Formula {
         }
         workspace.exact_rows += exact_rows;
         Ok(())
-    }
-
-    /// Looks up a text column in a set, 64 rows at a time, if that is the whole formula.
-    fn test_text_keys<'c>(
-        &self,
-        columns: &dyn Fn(usize) -> Column<'c>,
-        care: &[u64],
-        hits: &mut [u64],
-        known: &mut [u64],
-    ) -> bool {
-        let [first, last, rest @ ..] = &self.tape.steps[..] else {
-            return false;
-        };
-        let Operation::Column(position, Reading::Bytes) = first.operation else {
-            return false;
-        };
-        let column = columns(position);
-        let (Operation::Member(keys), [_], Values::Bytes(texts)) =
-            (&last.operation, &last.operands[..], column.values)
-        else {
-            return false;
-        };
-        let is_negated = match rest {
-            [] => false,
-            [step] if matches!(step.operation, Operation::Not) => true,
-            _ => return false,
-        };
-        for (word, &care) in care.iter().enumerate() {
-            known[word] = care & column.present_word(word);
-            if known[word] != 0 {
-                let found = keys.contains_texts(texts, word * WORD_ROWS, known[word]);
-                hits[word] = if is_negated { !found } else { found };
-            }
-        }
-        true
     }
 
     /// Computes values for some rows, whose columns must be loaded. It stops at the first row whose
@@ -286,17 +266,20 @@ impl Formula {
         let inputs = self.inputs(columns, &workspace.stored, wanted.len());
         let registers = &mut workspace.registers[..];
         let checkpoint = &mut workspace.checkpoint;
-        let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs, &mut workspace.searchers);
-        for block in blocks(wanted) {
-            checkpoint.count(self.block_work())?;
+        let texts = &mut workspace.texts;
+        for mut block in blocks(wanted) {
+            checkpoint.count(self.block_work() + std::mem::take(&mut texts.work) * TEXT_WORK)?;
             let has_lanes = self.tiers.contains(&Tier::Fixed);
             if has_lanes {
-                self.run_lanes(Tier::Fixed, level, &inputs, &block, registers);
+                self.run_lanes(Tier::Fixed, level, &inputs, &block, registers, texts);
+                let done = self.store_lanes(registers, texts, &inputs, &block, output)?;
+                keep(&mut block.wanted, done.map(|word| !word));
             }
+            let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs, &mut texts.searchers);
             for lane in bits::rows(&block.wanted) {
                 let row = block.first_word * WORD_ROWS + lane;
                 let mut cell = None;
-                if has_lanes {
+                if has_lanes && reading != Reading::Bytes {
                     cell = lane_cell(&self.fixed_tape, registers, lane, reading);
                 }
                 if cell.is_none() {
@@ -320,6 +303,57 @@ impl Formula {
             }
         }
         Ok(None)
+    }
+
+    /// Stores the results of the integer lanes in one loop, if they have one of the common forms.
+    /// Returns the rows that need nothing more.
+    fn store_lanes(
+        &self,
+        registers: &[Register],
+        texts: &TextRegisters,
+        inputs: &dyn Inputs,
+        block: &Block,
+        output: &mut Output<'_>,
+    ) -> Result<Mask> {
+        let results = &self.fixed_tape.results;
+        let [top, bottom] = [results[0], results[results.len() - 1]].map(|at| &registers[at]);
+        let mut valid = block.wanted;
+        keep(&mut valid, top.valid);
+        keep(&mut valid, bottom.valid);
+        let first = block.first_word * WORD_ROWS;
+        let is_exact_float = |side: &Register, other: &Register| {
+            side.magnitude.saturating_mul(other.denominator as u64) <= MAX_EXACT_INTEGER
+        };
+        match output.data_type {
+            // Both sides are exact as floats, so the division rounds once.
+            DataType::Float64 if is_exact_float(top, bottom) && is_exact_float(bottom, top) => {
+                let (floats, _) = output.target.parts::<f64>();
+                for row in bits::rows(&valid) {
+                    let numerator = top.values[row] * bottom.denominator;
+                    let denominator = bottom.values[row] * top.denominator;
+                    floats[first + row] = numerator as f64 / denominator as f64;
+                }
+            }
+            DataType::Int64
+                if top.denominator == 1 && bottom.denominator == 1 && bottom.magnitude == 1 =>
+            {
+                let (integers, _) = output.target.parts::<i64>();
+                for row in bits::rows(&valid) {
+                    integers[first + row] = top.values[row];
+                }
+            }
+            data_type if Reading::of(data_type) == Reading::Bytes => {
+                let texts = texts.texts(results[0], top, inputs, block);
+                let (spans, _) = output.target.parts::<[u32; 2]>();
+                texts.copy(&valid, &mut spans[first..], output.bytes)?;
+            }
+            _ => return Ok(top.missing),
+        }
+        let present = &mut output.target.present[block.first_word..];
+        for (present, valid) in present.iter_mut().zip(valid) {
+            *present |= valid;
+        }
+        Ok(std::array::from_fn(|word| valid[word] | top.missing[word]))
     }
 
     /// The work of running its lanes on one block.
@@ -358,6 +392,7 @@ impl Formula {
         inputs: &dyn Inputs,
         block: &Block,
         registers: &'r mut [Register],
+        texts: &mut TextRegisters,
     ) -> &'r Register {
         if let (Tier::Estimate, Some(fused)) = (tier, &self.fused)
             && let Some(own) = registers.first_chunk_mut()
@@ -369,14 +404,14 @@ impl Formula {
             Tier::Fixed => {
                 let tape = &self.fixed_tape;
                 dispatch!(level, |simd| lanes::run::<Fixed, _>(
-                    simd, tape, inputs, block, registers
+                    simd, tape, inputs, block, registers, texts
                 ));
                 tape
             }
             Tier::Estimate => {
                 let tape = &self.tape;
                 dispatch!(level, |simd| lanes::run::<Estimate, _>(
-                    simd, tape, inputs, block, registers
+                    simd, tape, inputs, block, registers, texts
                 ));
                 tape
             }
@@ -429,9 +464,6 @@ fn lane_cell(
     let is_set = |mask: &[u64]| mask[lane / WORD_ROWS] >> (lane % WORD_ROWS) & 1 == 1;
     let top = &registers[tape.results[0]];
     let bottom = &registers[*tape.results.last()?];
-    if is_set(&top.missing) {
-        return Some(Cell::Missing);
-    }
     if !is_set(&top.valid) || !is_set(&bottom.valid) {
         return None;
     }

@@ -25,6 +25,7 @@ use super::{
     real::Real,
     scalar::{Reading, Scalar, length},
     tape::{Step, Tape},
+    text_lanes::TextRegisters,
 };
 use crate::kernel::all_or_none;
 
@@ -152,6 +153,7 @@ pub fn run<A: Arithmetic, S: Simd>(
     inputs: &dyn Inputs,
     block: &Block,
     registers: &mut [Register],
+    texts: &mut TextRegisters,
 ) {
     let (registers, spare) = registers.split_at_mut(tape.registers);
     let rows = block.rows();
@@ -173,7 +175,7 @@ pub fn run<A: Arithmetic, S: Simd>(
                 } else if *reading == Reading::Length {
                     let lanes = read_lengths(column.values, block, out.valid, &mut spare[0].values);
                     A::load(simd, lanes, Reading::Scaled(0), block, out);
-                } else {
+                } else if *reading != Reading::Bytes {
                     let lanes = read_lanes(&column.values, block, &mut spare[0].values);
                     A::load(simd, lanes, *reading, block, out);
                 }
@@ -184,7 +186,8 @@ pub fn run<A: Arithmetic, S: Simd>(
                 match value {
                     Scalar::Number(number) => A::constant(number, rows, out),
                     Scalar::Bool(truth) => out.truth = [all_or_none(*truth); BLOCK_WORDS],
-                    _ => out.give_up(),
+                    Scalar::Bytes(_) => {}
+                    Scalar::Missing => out.give_up(),
                 }
             }
             Operation::Condition(number) => {
@@ -202,6 +205,10 @@ pub fn run<A: Arithmetic, S: Simd>(
                 let b = operand(step.operands.len() - 1);
                 out.valid = from_fn(|word| a.valid[word] & b.valid[word]);
                 out.missing = from_fn(|word| a.missing[word] | b.missing[word]);
+                for between in (1..step.operands.len() - 1).map(operand) {
+                    keep(&mut out.valid, between.valid);
+                    out.missing = from_fn(|word| out.missing[word] | between.missing[word]);
+                }
                 match operation {
                     Operation::Not => out.truth = from_fn(|word| !a.truth[word]),
                     Operation::And => connect(false, [a, b], out),
@@ -211,9 +218,13 @@ pub fn run<A: Arithmetic, S: Simd>(
                         out.valid = from_fn(|word| a.known(word));
                         out.missing = [0; BLOCK_WORDS];
                     }
+                    _ if step.has_text => {}
                     _ => A::apply(simd, operation, [a, b], rows, out),
                 }
             }
+        }
+        if step.has_text && !matches!(step.operation, Operation::IsMissing) {
+            texts.run(step, &operand, inputs, block, out);
         }
     }
 }
@@ -245,7 +256,8 @@ fn select<A: Arithmetic>(
     out.missing = merge(&a.missing, &b.missing);
     match step.sort {
         Sort::Bool => out.truth = merge(&a.truth, &b.truth),
-        _ => A::select(&takes_a, [a, b], rows, out),
+        Sort::Bytes => out.truth = takes_a,
+        Sort::Number => A::select(&takes_a, [a, b], rows, out),
     }
 }
 

@@ -10,6 +10,7 @@
 //! - `lanes`: runs a tape on a block of rows, in one of two kinds of SIMD arithmetic. `fixed` has
 //!   scaled integers, for which `ratio` removes the divisions. `estimate` has floats with a bound
 //!   on their error, and `fused` does the commonest test on those as one instruction.
+//!   `text_lanes` runs the instructions on text beside the integers.
 //! - `evaluate`: tries the lanes, and gives the rows that they cannot decide to `exact`.
 //! - `intervals`: runs a tape on statistics, so that a source can skip rows.
 //! - `key_set`: the keys of a list or of another table.
@@ -32,6 +33,7 @@ mod real;
 mod scalar;
 mod tape;
 mod text;
+mod text_lanes;
 mod zone;
 
 pub use evaluate::{Formula, Output, Workspace};

@@ -28,9 +28,6 @@ pub fn without_division(source: &Graph, root: Id) -> Option<Tape> {
             ratios.push(None);
             continue;
         }
-        if node.sort == Sort::Bytes {
-            return None;
-        }
         let operands = node.operands.iter().map(|id| ratios[id.0]);
         let operands: Vec<Ratio> = operands.collect::<Option<_>>()?;
         let ratio = match &node.operation {
@@ -61,6 +58,10 @@ fn rewrite(graph: &mut Graph, operation: &Operation, operands: &[Ratio], one: Id
         ]
     };
     let (numerator, denominator) = match (operation, operands) {
+        (Operation::Compare(_), &[a, b]) if graph.sort(a.numerator) != Sort::Number => {
+            let sides = [a.numerator, b.numerator];
+            (graph.apply(operation.clone(), &sides), one)
+        }
         (Operation::Add | Operation::Subtract | Operation::Remainder, &[a, b]) => {
             let sides = cross(graph, a, b);
             let denominator = times(graph, a.denominator, b.denominator);

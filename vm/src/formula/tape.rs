@@ -17,6 +17,8 @@ pub struct Step {
     /// The register that it writes.
     pub register: usize,
     pub sort: Sort,
+    /// Whether it reads or makes text.
+    pub has_text: bool,
 }
 
 /// A list of instructions.
@@ -54,6 +56,11 @@ impl Tape {
                 operands: node.operands.iter().map(|id| register_of[id.0]).collect(),
                 register,
                 sort: node.sort,
+                has_text: node.sort == Sort::Bytes
+                    || node
+                        .operands
+                        .iter()
+                        .any(|&id| graph.sort(id) == Sort::Bytes),
             });
             for id in &node.operands {
                 reads_left[id.0] -= 1;

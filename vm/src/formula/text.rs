@@ -24,14 +24,11 @@ pub fn apply<'a: 'r, 'r>(
     let owned = |bytes: Vec<u8>| Scalar::Bytes(bytes.into());
     match function {
         TextFunction::Length => Scalar::Number(Real::whole(scalar::length(text) as i128)),
-        TextFunction::Lower if text.is_ascii() => owned(text.to_ascii_lowercase()),
-        TextFunction::Upper if text.is_ascii() => owned(text.to_ascii_uppercase()),
-        TextFunction::Lower => owned(String::from_utf8_lossy(text).to_lowercase().into()),
-        TextFunction::Upper => owned(String::from_utf8_lossy(text).to_uppercase().into()),
+        TextFunction::Lower | TextFunction::Upper => owned(with_case(function, text).into()),
         TextFunction::Trim => part(text, trimmed(text)),
         TextFunction::Substr => {
             let length = (count > 2).then(|| operand(2));
-            match substring(text, operand(1), length) {
+            match exact_substring(text, operand(1), length) {
                 Some(range) => part(text, range),
                 None => Scalar::Missing,
             }
@@ -43,9 +40,28 @@ pub fn apply<'a: 'r, 'r>(
             }
             owned(joined)
         }
-        TextFunction::StartsWith => Scalar::Bool(text.starts_with(bytes_at(1))),
-        TextFunction::EndsWith => Scalar::Bool(text.ends_with(bytes_at(1))),
-        TextFunction::Contains => Scalar::Bool(memchr::memmem::find(text, bytes_at(1)).is_some()),
+        TextFunction::StartsWith | TextFunction::EndsWith | TextFunction::Contains => {
+            Scalar::Bool(has_part(function, text, bytes_at(1)))
+        }
+    }
+}
+
+/// `lower` or `upper`.
+pub fn with_case(function: TextFunction, text: &[u8]) -> String {
+    let text = String::from_utf8_lossy(text);
+    match function {
+        TextFunction::Lower => text.to_lowercase(),
+        _ => text.to_uppercase(),
+    }
+}
+
+/// `starts_with`, `ends_with` or `contains`.
+#[inline(always)]
+pub fn has_part(function: TextFunction, text: &[u8], part: &[u8]) -> bool {
+    match function {
+        TextFunction::StartsWith => text.starts_with(part),
+        TextFunction::EndsWith => text.ends_with(part),
+        _ => memchr::memmem::find(text, part).is_some(),
     }
 }
 
@@ -62,7 +78,11 @@ fn part<'a>(text: &Cow<'a, [u8]>, range: Range<usize>) -> Scalar<'a> {
 }
 
 /// The bytes that are left without the white space at either end.
-fn trimmed(bytes: &[u8]) -> Range<usize> {
+pub fn trimmed(bytes: &[u8]) -> Range<usize> {
+    let is_visible = |end: Option<&u8>| end.is_none_or(u8::is_ascii_graphic);
+    if is_visible(bytes.first()) && is_visible(bytes.last()) {
+        return 0..bytes.len();
+    }
     let Ok(text) = str::from_utf8(bytes) else {
         return 0..bytes.len();
     };
@@ -71,21 +91,41 @@ fn trimmed(bytes: &[u8]) -> Range<usize> {
     start..start + rest.trim_end().len()
 }
 
-/// The bytes of `length` characters from the position `from`. As in SQL, positions before the first
-/// count but hold nothing. A fraction, or a negative length, is outside the domain.
-fn substring(text: &[u8], from: &Scalar<'_>, length: Option<&Scalar<'_>>) -> Option<Range<usize>> {
+/// [`substring`] for any numbers. A fraction, or a negative count, is outside the domain.
+fn exact_substring(
+    text: &[u8],
+    from: &Scalar<'_>,
+    count: Option<&Scalar<'_>>,
+) -> Option<Range<usize>> {
     let integer = |value: &Scalar<'_>| match value {
         Scalar::Number(number) => number.to_integer(),
         _ => None,
     };
-    let byte_at = |position: i128| {
-        let skipped = usize::try_from(position.max(1) - 1).unwrap_or(usize::MAX);
-        starts(text).nth(skipped).unwrap_or(text.len())
-    };
+    let position = |position: i128| position.clamp(1, i64::MAX.into()) as i64;
     let from = integer(from)?;
-    let end = match length {
-        Some(length) => byte_at(from.saturating_add(integer(length).filter(|&n| n >= 0)?)),
-        None => text.len(),
+    let count = match count {
+        Some(count) => {
+            let end = from.saturating_add(integer(count).filter(|&count| count >= 0)?);
+            Some(position(end) - position(from))
+        }
+        None => None,
     };
-    Some(byte_at(from)..end)
+    Some(substring(text, position(from), count))
+}
+
+/// The bytes of `count` characters from the position `from`, or of all that follow. As in SQL,
+/// positions before the first count but hold nothing. The count must not be negative.
+#[inline(always)]
+pub fn substring(text: &[u8], from: i64, count: Option<i64>) -> Range<usize> {
+    let skipped = |position: i64| usize::try_from(position.max(1) - 1).unwrap_or(usize::MAX);
+    let start = skipped(from);
+    let end = count.map(|count| skipped(from.saturating_add(count)));
+    // Up to the first byte outside ASCII, each byte is a character.
+    let counted = &text[..end.unwrap_or(start).min(text.len())];
+    let next_starts_character = text.get(counted.len()).is_none_or(|byte| byte >> 6 != 0b10);
+    if counted.is_ascii() && next_starts_character {
+        return start.min(text.len())..end.unwrap_or(usize::MAX).min(text.len());
+    }
+    let byte_at = |skipped: usize| starts(text).nth(skipped).unwrap_or(text.len());
+    byte_at(start)..end.map_or(text.len(), byte_at)
 }

@@ -3,6 +3,8 @@
 //! The method is chosen once, from the column's physical type. The layout of the values is known
 //! only when the kernel runs, and **each method must accept every layout of its physical type**.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use tamis_core::{
     bits::Bits, column::Values, dispatch, simd::Level, types::PhysicalType, value::Cell,
 };
@@ -21,7 +23,13 @@ pub struct Kernel {
     /// The predicate.
     pub test: BoundPredicate,
     method: Method,
+    /// Its clones have the same.
+    pub(crate) id: KernelId,
 }
+
+/// Tells a kernel from every other in the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KernelId(u64);
 
 #[derive(Clone, Debug)]
 enum Method {
@@ -42,9 +50,22 @@ impl Kernel {
             (BoundPredicate::Texts(_, ranges), _) => Method::Texts(Box::new(TextSet::new(ranges))),
             _ => Method::Direct,
         };
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
+            id: KernelId(NEXT_ID.fetch_add(1, Relaxed)),
             test: predicate,
             method,
+        }
+    }
+
+    /// The column on whose value alone it depends, if there is one, and if looking up a result is
+    /// quicker than finding it.
+    pub(crate) fn only_column(&self) -> Option<usize> {
+        match (&self.test, self.test.columns()) {
+            (BoundPredicate::Formula(formula), _) if formula.has_conditions() => None,
+            (BoundPredicate::Presence { .. }, _) => None,
+            (_, &[column]) => Some(column),
+            _ => None,
         }
     }
 

@@ -9,7 +9,8 @@
 //!
 //! - `keys`: a set of 64-bit integers or floats.
 //! - `texts`: a set of byte strings, mostly decided by `keys` on their first bytes.
-//! - `pattern`: `like`, `ilike` and `matches`. `regexes` has the memory that they need.
+//! - `pattern`: `like`, `ilike` and `matches`. `regexes` has the memory that they need,
+//!   and `substring` finds a fixed text with vectors.
 //! - `pair`: a comparison of two columns. It uses `affine` and `fraction` if their types, scales or
 //!   units differ.
 //!
@@ -23,12 +24,14 @@ mod method;
 mod pair;
 mod pattern;
 mod regexes;
+mod substring;
 mod texts;
 mod words;
 
 pub use affine::Affine;
 pub(crate) use fraction::Fraction;
 pub use method::Kernel;
+pub(crate) use method::KernelId;
 pub use pair::Pair;
 pub use pattern::Pattern;
 pub(crate) use pattern::Search;

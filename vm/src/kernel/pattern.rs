@@ -12,14 +12,25 @@
 
 use std::{fmt, sync::Arc};
 
-use memchr::memmem::Finder;
-use tamis_core::{budget::Budget, error::Report, text::Quoted};
+use tamis_core::{
+    bits::{self, WORD_ROWS},
+    budget::Budget,
+    column::Bytes,
+    dispatch,
+    error::Report,
+    simd::Level,
+    text::Quoted,
+};
 
 use super::{
     cost::Cost,
     regexes::{Regex, Regexes, Searcher, Searchers},
+    substring::Substring,
 };
-use crate::condition::PatternKind;
+use crate::{checkpoint::Checkpoint, condition::PatternKind};
+
+/// The work of searching one byte. Most patterns take far less, and a few take far more.
+const WORK_PER_BYTE: usize = 16;
 
 /// A compiled pattern. It prints as it was written, with its keyword.
 #[derive(Clone, Debug)]
@@ -32,7 +43,9 @@ pub struct Pattern {
 #[derive(Clone, Debug)]
 enum Matcher {
     Suffix(Vec<u8>),
-    Substring(Box<Finder<'static>>),
+    Substring(Box<Substring>),
+    /// A substring in any case, and the regular expression for the texts that it cannot decide.
+    AnyCase(Box<Substring>, Arc<Regex>),
     Regex(Arc<Regex>),
 }
 
@@ -51,7 +64,13 @@ impl Pattern {
                 Some(matcher) => matcher,
                 None => Matcher::Regex(regexes.compile(&like_regex(text, "(?s)"))?),
             },
-            PatternKind::Ilike => Matcher::Regex(regexes.compile(&like_regex(text, "(?si)"))?),
+            PatternKind::Ilike => {
+                let regex = regexes.compile(&like_regex(text, "(?si)"))?;
+                match substring_of(text).and_then(Substring::in_any_case) {
+                    Some(substring) => Matcher::AnyCase(Box::new(substring), regex),
+                    None => Matcher::Regex(regex),
+                }
+            }
             PatternKind::Matches => Matcher::Regex(regexes.compile(text)?),
         };
         Ok(Self {
@@ -66,7 +85,7 @@ impl Pattern {
         Search {
             pattern: self,
             searcher: match &self.matcher {
-                Matcher::Regex(regex) => Some(searchers.take(regex)),
+                Matcher::Regex(regex) | Matcher::AnyCase(_, regex) => Some(searchers.take(regex)),
                 Matcher::Suffix(_) | Matcher::Substring(_) => None,
             },
         }
@@ -80,7 +99,7 @@ impl Pattern {
     pub(super) fn cost(&self) -> Cost {
         match self.matcher {
             Matcher::Suffix(_) => Cost::SUFFIX,
-            Matcher::Substring(_) => Cost::SUBSTRING,
+            Matcher::Substring(_) | Matcher::AnyCase(..) => Cost::SUBSTRING,
             Matcher::Regex(_) => Cost::REGEX,
         }
     }
@@ -93,9 +112,47 @@ impl Search<'_> {
         match (&self.pattern.matcher, &mut self.searcher) {
             // The last byte rules out most texts without a call to `memcmp`.
             (Matcher::Suffix(suffix), _) => text.last() == suffix.last() && text.ends_with(suffix),
-            (Matcher::Substring(finder), _) => finder.find(text).is_some(),
+            (Matcher::Substring(substring), _) => substring.is_in(text),
             (_, searcher) => searcher.as_mut().is_some_and(|own| own.matches(text)),
         }
+    }
+
+    /// Marks in `hits` which of the rows in `care` match. Each word of them counts as work.
+    pub fn run(
+        &mut self,
+        level: Level,
+        texts: Bytes<'_>,
+        care: &[u64],
+        hits: &mut [u64],
+        checkpoint: &mut Checkpoint,
+    ) -> tamis_core::Result<()> {
+        let substring = match &self.pattern.matcher {
+            Matcher::Substring(substring) | Matcher::AnyCase(substring, _) => Some(&**substring),
+            Matcher::Suffix(_) | Matcher::Regex(_) => None,
+        };
+        for (word, (hit, &care)) in hits.iter_mut().zip(care).enumerate() {
+            let mut others = care;
+            *hit = 0;
+            if let Some(substring) = substring {
+                others = 0;
+                dispatch!(level, |simd| for bit in bits::ones(care) {
+                    let (source, start, end) = texts.locate(word * WORD_ROWS + bit);
+                    let rest = source.get(start..).unwrap_or_default();
+                    match substring.is_in_short(simd, rest, end.wrapping_sub(start)) {
+                        Some(is_found) => *hit |= u64::from(is_found) << bit,
+                        None => others |= 1 << bit,
+                    }
+                });
+            }
+            let mut bytes = 0;
+            *hit |= bits::retain(others, |bit| {
+                let text = texts.get(word * WORD_ROWS + bit);
+                bytes += text.len();
+                self.matches(text)
+            });
+            checkpoint.count(bytes * WORK_PER_BYTE)?;
+        }
+        Ok(())
     }
 
     /// Ends the search, and leaves what it has learnt for the next batch.
@@ -108,15 +165,19 @@ impl Search<'_> {
 
 /// The matcher for a `like` that is a suffix or a substring.
 fn simple_like(pattern: &str) -> Option<Matcher> {
-    let middle = pattern.trim_matches('%');
-    if !pattern.starts_with('%') || middle.contains(['%', '_']) {
-        return None;
+    if let Some(middle) = substring_of(pattern) {
+        return Some(Matcher::Substring(Box::new(Substring::exact(middle))));
     }
-    Some(if pattern.ends_with('%') {
-        Matcher::Substring(Box::new(Finder::new(middle).into_owned()))
-    } else {
-        Matcher::Suffix(middle.into())
-    })
+    let suffix = pattern.trim_start_matches('%');
+    let is_suffix = suffix != pattern && !suffix.contains(['%', '_']);
+    is_suffix.then(|| Matcher::Suffix(suffix.into()))
+}
+
+/// The text between the wildcards of a pattern such as `%son%`.
+fn substring_of(pattern: &str) -> Option<&str> {
+    let middle = pattern.trim_matches('%');
+    let is_open = pattern.starts_with('%') && pattern.ends_with('%');
+    (is_open && !middle.contains(['%', '_'])).then_some(middle)
 }
 
 /// Translates a `like` pattern, after some flags. A `%` at either end leaves that end without an

@@ -53,7 +53,7 @@ impl<'a> Merger<'a> {
         let mut block = Block::open(&table.spec.partial_layout(), memory, &self.context.budget)?;
         for group in 0..table.count() {
             table.export(group, &mut block)?;
-            block.advance(1);
+            block.advance(1)?;
             if block.is_full() || group + 1 == table.count() {
                 self.context.check()?;
                 self.add_block(&block)?;

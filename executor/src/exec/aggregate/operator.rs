@@ -174,9 +174,9 @@ impl<'a> Partials<'a> {
                 }
                 // This is never a group's first row, so its origin is free to carry a number.
                 let [high_half, low_half] = sort_key(order_key(value), physical_type);
-                block.set_number(groups.position_column(), u64::MAX);
-                block.set_number(groups.position_column() + 1, high_half);
-                block.advance(1);
+                block.set_number(groups.position_column(), u64::MAX)?;
+                block.set_number(groups.position_column() + 1, high_half)?;
+                block.advance(1)?;
                 if needs_order {
                     low_halves.push_number(low_half)?;
                 }
@@ -215,7 +215,7 @@ impl<'a> Partials<'a> {
                         for part in 0..key_count {
                             block.set(part, 0, table.shown(group, part))?;
                         }
-                        block.set_number(layout.origin(), table.first_rows[group].origin);
+                        block.set_number(layout.origin(), table.first_rows[group].origin)?;
                         table
                             .accumulators
                             .set_figures(spec, group, block, key_count)

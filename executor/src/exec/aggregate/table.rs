@@ -222,8 +222,8 @@ impl<'a> GroupTable<'a> {
             block.set(spec.state_column(measure), 0, Cell::Bytes(&self.scratch))?;
         }
         let first = self.first_rows[group];
-        block.set_number(spec.position_column(), first.position);
-        block.set_number(spec.position_column() + 1, first.origin);
+        block.set_number(spec.position_column(), first.position)?;
+        block.set_number(spec.position_column() + 1, first.origin)?;
         Ok(())
     }
 

@@ -3,7 +3,10 @@
 //! **No column may make this fail**, because the scan may never use it. A column that cannot be
 //! read keeps its error until a run asks for its values.
 
-use std::collections::{HashSet, VecDeque};
+use std::{
+    collections::{HashSet, VecDeque},
+    ops::Range,
+};
 
 use arrow_array::{Array, ArrayRef, RecordBatch, cast::AsArray, make_array};
 use arrow_buffer::NullBuffer;
@@ -31,6 +34,7 @@ pub struct ArrowColumns {
     pub source: SourceColumns,
     /// For each column, its path, or why it cannot be read.
     paths: Vec<Result<Path>>,
+    are_dictionaries: Vec<bool>,
 }
 
 /// A position in a record batch, and then one in each struct on the way to a member.
@@ -48,12 +52,14 @@ impl ArrowColumns {
             .collect();
         let mut fields = Vec::new();
         let mut paths = Vec::new();
+        let mut are_dictionaries = Vec::new();
         while let Some((arrow_field, path)) = pending.pop_front() {
             for (position, member) in members(&arrow_field).into_iter().enumerate() {
                 if names.len() < MAX_COLUMNS && names.insert(member.name().clone()) {
                     pending.push_back((member, [&path[..], &[position]].concat()));
                 }
             }
+            are_dictionaries.push(matches!(arrow_field.data_type(), ArrowType::Dictionary(..)));
             match readable_field(&arrow_field) {
                 Ok(field) => {
                     fields.push(field);
@@ -70,13 +76,27 @@ impl ArrowColumns {
             visible,
             ..SourceColumns::of(Schema::new(fields)?)
         };
-        Ok(Self { source, paths })
+        Ok(Self {
+            source,
+            paths,
+            are_dictionaries,
+        })
     }
 
-    /// The values of one column. A member is null wherever a struct above it is.
-    pub fn array(&self, batch: &RecordBatch, column: usize) -> Result<ArrayRef> {
+    /// Whether the arrays of a column are dictionaries.
+    pub fn is_dictionary(&self, column: usize) -> bool {
+        self.are_dictionaries[column]
+    }
+
+    /// Some rows of one column. A member is null wherever a struct above it is.
+    pub fn array(
+        &self,
+        batch: &RecordBatch,
+        column: usize,
+        rows: &Range<usize>,
+    ) -> Result<ArrayRef> {
         let path = self.paths[column].as_ref().map_err(Error::clone)?;
-        let mut array = batch.column(path[0]).clone();
+        let mut array = batch.column(path[0]).slice(rows.start, rows.len());
         for &position in &path[1..] {
             let parent = array.as_struct();
             array = with_nulls_of(parent.column(position), parent.nulls())?;

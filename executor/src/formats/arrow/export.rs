@@ -1,24 +1,28 @@
-//! Copies a block of rows into a record batch.
+//! Turns vectors into Arrow's arrays. The buffers of the common types are moved, and not copied.
 //!
-//! A block holds each number and time of up to 64 bits in a 64-bit *lane*, and each float as the
-//! bits of an `f64`. **The lane of a missing value may hold anything**, so it must never cause an
-//! error.
+//! A vector holds each number and time of up to 64 bits in a word, and each float as the bits of an
+//! `f64`. **The word of a missing value may hold anything**, so it must never cause an error.
 
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, PrimitiveArray, RecordBatch,
-    StringArray, make_array, types::*,
+    ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, Int64Array, PrimitiveArray,
+    StringArray, UInt32Array, make_array, types::*,
 };
-use arrow_buffer::{BooleanBuffer, NullBuffer};
-use arrow_schema::{DataType as ArrowType, SchemaRef, TimeUnit};
+use arrow_buffer::{
+    ArrowNativeType, BooleanBuffer, Buffer as ArrowBuffer, NullBuffer, OffsetBuffer, ScalarBuffer,
+};
+use arrow_schema::{DataType as ArrowType, TimeUnit};
 use half::f16;
 use tamis_core::{
     Result,
+    budget::{Budget, Buffer},
     column::Column,
-    schema::Schema,
-    types::{DataType, Resolution},
+    dictionary::{Dictionary, DictionaryId},
+    schema::Field,
+    types::{DataType, Resolution, type_info},
     value::{Cell, interval_parts, nested_parts, signed_interval_parts},
+    vector::{Selection, Storage, Vector},
 };
 
 use super::{
@@ -27,40 +31,68 @@ use super::{
     nested,
     types::{NANOS_PER_MILLI, type_to_arrow},
 };
-use crate::storage::{Block, nested::from_rows};
+use crate::storage::nested::from_rows;
 
 /// Each unit of time, from seconds to nanoseconds, holds this many of the next.
 const TIME_UNIT_RATIO: i64 = 1000;
 
-/// Copies a block whose columns are those of `schema`. `arrow_schema` must be the result of
-/// [`schema_to_arrow`](super::schema_to_arrow).
-pub fn record_batch(
-    block: &Block,
-    schema: &Schema,
-    arrow_schema: &SchemaRef,
-) -> Result<RecordBatch> {
-    let mut arrays = Vec::with_capacity(schema.fields().len());
-    let fields = schema.fields().iter().zip(arrow_schema.fields());
-    for (column, (field, arrow_field)) in fields.enumerate() {
-        let column = block.column(column);
-        let array = to_array(
-            column,
-            block.rows(),
-            field.data_type(),
-            &type_to_arrow(field),
-        )?;
-        arrays.push(with_type(array, arrow_field.data_type())?);
-    }
-    RecordBatch::try_new(arrow_schema.clone(), arrays).map_err(failure)
+/// Turns the vectors of one column into arrays.
+pub struct ColumnExporter {
+    data_type: DataType,
+    /// The type that its values have at first, and the one that they are then given.
+    own_type: ArrowType,
+    /// The type of the arrays.
+    pub target_type: ArrowType,
+    /// The entries of the latest dictionary, which the arrays of its rows share.
+    entries: Option<(DictionaryId, ArrayRef)>,
 }
 
-/// Gives an array the type that its column came in with.
-fn with_type(array: ArrayRef, original: &ArrowType) -> Result<ArrayRef> {
-    match original {
-        _ if array.data_type() == original => Ok(array),
-        // Only the name of the zone differs. A cast would need a database of zones.
-        ArrowType::Timestamp(..) => relabel(&array, original),
-        _ => cast_checked(&array, original),
+impl ColumnExporter {
+    /// An exporter for the values of `field`.
+    pub fn new(field: &Field, target_type: &ArrowType) -> Self {
+        Self {
+            data_type: field.data_type(),
+            own_type: type_to_arrow(field),
+            target_type: target_type.clone(),
+            entries: None,
+        }
+    }
+
+    /// The array with a vector's rows.
+    pub fn export(&mut self, vector: Vector, budget: &Budget) -> Result<ArrayRef> {
+        let Some(coded) = vector.coded() else {
+            return self.export_flat(vector);
+        };
+        let dictionary = coded.dictionary;
+        let entries = match self.entries.take() {
+            Some((id, entries)) if id == dictionary.id => entries,
+            _ => self.export_entries(dictionary, budget)?,
+        };
+        let (_, entries) = self.entries.insert((dictionary.id, entries));
+        let rows = vector.rows();
+        let (present, storage) = vector.into_parts();
+        let Storage::Codes { codes, .. } = storage else {
+            unreachable!("a coded vector has codes");
+        };
+        let codes = UInt32Array::new(moved(codes), nulls_of(present, rows));
+        arrow_select::take::take(entries, &codes, None).map_err(failure)
+    }
+
+    fn export_entries(&self, dictionary: Dictionary<'_>, budget: &Budget) -> Result<ArrayRef> {
+        let rows = Buffer::collect(budget, (0..dictionary.len as u32).map(Ok))?;
+        let mut entries = Vector::new(type_info(self.data_type).physical_type, budget)?;
+        entries.append(dictionary.column(), &Selection::of_list(&rows))?;
+        self.export_flat(entries)
+    }
+
+    fn export_flat(&self, vector: Vector) -> Result<ArrayRef> {
+        let array = to_array(vector, self.data_type, &self.own_type)?;
+        match &self.target_type {
+            target if array.data_type() == target => Ok(array),
+            // Only the name of the zone differs. A cast would need a database of zones.
+            target @ ArrowType::Timestamp(..) => relabel(&array, target),
+            target => cast_checked(&array, target),
+        }
     }
 }
 
@@ -70,153 +102,148 @@ fn relabel(array: &ArrayRef, arrow_type: &ArrowType) -> Result<ArrayRef> {
     Ok(make_array(builder.build().map_err(failure)?))
 }
 
-/// Copies one column of a block.
-pub fn to_array(
-    column: Column<'_>,
-    rows: usize,
+/// A buffer's items as those of another type with the same size.
+fn moved<T: ArrowNativeType, U: ArrowNativeType>(items: Buffer<T>) -> ScalarBuffer<U> {
+    ArrowBuffer::from_vec(items.into_vec()).into()
+}
+
+fn bitmap_of(words: Buffer<u64>, rows: usize) -> BooleanBuffer {
+    BooleanBuffer::new(ArrowBuffer::from_vec(words.into_vec()), 0, rows)
+}
+
+fn nulls_of(present: Option<Buffer<u64>>, rows: usize) -> Option<NullBuffer> {
+    present.map(|words| NullBuffer::new(bitmap_of(words, rows)))
+}
+
+fn to_array(vector: Vector, data_type: DataType, arrow_type: &ArrowType) -> Result<ArrayRef> {
+    let rows = vector.rows();
+    let column = vector.column();
+    match (data_type, arrow_type) {
+        (DataType::Nested, _) => return nested_array(column, rows, arrow_type),
+        (DataType::Interval, _) => return interval_array(column, rows),
+        (_, &ArrowType::FixedSizeBinary(size)) => {
+            let values = bytes_of(column, rows);
+            let array = FixedSizeBinaryArray::try_from_sparse_iter_with_size(values, size);
+            return Ok(Arc::new(array.map_err(failure)?));
+        }
+        _ => {}
+    }
+    let (present, storage) = vector.into_parts();
+    let nulls = nulls_of(present, rows);
+    Ok(match storage {
+        Storage::Bits(words) => Arc::new(BooleanArray::new(bitmap_of(words, rows), nulls)),
+        Storage::Words(words) => word_array(words, nulls, data_type, arrow_type)?,
+        Storage::Wide(digits) => {
+            let array = PrimitiveArray::<Decimal128Type>::new(moved(digits), nulls);
+            Arc::new(array.with_data_type(arrow_type.clone()))
+        }
+        Storage::Bytes { offsets, data } => {
+            let offsets = OffsetBuffer::new(moved(offsets));
+            let data = ArrowBuffer::from_vec(data.into_vec());
+            if data_type == DataType::String {
+                Arc::new(StringArray::try_new(offsets, data, nulls).map_err(failure)?)
+            } else {
+                Arc::new(BinaryArray::try_new(offsets, data, nulls).map_err(failure)?)
+            }
+        }
+        Storage::Codes { .. } => unreachable!("the vector is flat"),
+    })
+}
+
+fn word_array(
+    words: Buffer<u64>,
+    nulls: Option<NullBuffer>,
     data_type: DataType,
     arrow_type: &ArrowType,
 ) -> Result<ArrayRef> {
-    ColumnExporter::new(column, rows).export(data_type, arrow_type)
+    fn narrowed<A: ArrowPrimitiveType>(
+        words: &[u64],
+        nulls: Option<NullBuffer>,
+        narrow: impl Fn(u64) -> A::Native,
+    ) -> ArrayRef {
+        let values = words.iter().copied().map(narrow).collect();
+        Arc::new(PrimitiveArray::<A>::new(values, nulls))
+    }
+    let float = f64::from_bits;
+    Ok(match (data_type, arrow_type) {
+        (DataType::Float64, _) => Arc::new(PrimitiveArray::<Float64Type>::new(moved(words), nulls)),
+        (DataType::Float32, _) => narrowed::<Float32Type>(&words, nulls, |word| float(word) as f32),
+        (DataType::Float16, _) => {
+            narrowed::<Float16Type>(&words, nulls, |word| f16::from_f64(float(word)))
+        }
+        (DataType::UInt64, _) => Arc::new(PrimitiveArray::<UInt64Type>::new(moved(words), nulls)),
+        (DataType::Int32, _) => narrowed::<Int32Type>(&words, nulls, |word| word as i32),
+        (
+            DataType::Time(resolution)
+            | DataType::DateTime(resolution)
+            | DataType::LocalDateTime(resolution),
+            ArrowType::Time32(unit) | ArrowType::Time64(unit) | ArrowType::Timestamp(unit, _),
+        ) => {
+            let ticks = Int64Array::new(moved(words), nulls);
+            time_array(ticks, resolution, *unit, arrow_type)?
+        }
+        (DataType::Date, _) => {
+            let days: ArrayRef = Arc::new(Int64Array::new(moved(words), nulls));
+            relabel(&cast_checked(&days, &ArrowType::Int32)?, arrow_type)?
+        }
+        _ => {
+            let integers: ArrayRef = Arc::new(Int64Array::new(moved(words), nulls));
+            cast_checked(&integers, arrow_type)?
+        }
+    })
 }
 
-/// Copies one column into an array.
-struct ColumnExporter<'a> {
-    column: Column<'a>,
-    rows: usize,
-    /// `None` if no value is missing.
-    nulls: Option<NullBuffer>,
-}
-
-impl<'a> ColumnExporter<'a> {
-    fn new(column: Column<'a>, rows: usize) -> Self {
-        let present = BooleanBuffer::collect_bool(rows, |row| column.is_present(row));
-        let nulls = NullBuffer::new(present);
-        Self {
-            column,
-            rows,
-            nulls: (nulls.null_count() > 0).then_some(nulls),
-        }
-    }
-
-    fn export(self, data_type: DataType, arrow_type: &ArrowType) -> Result<ArrayRef> {
-        let float = |lane: i64| f64::from_bits(lane as u64);
-        Ok(match (data_type, arrow_type) {
-            (_, ArrowType::Boolean) => self.bools(),
-            (_, ArrowType::Float64) => self.map_lanes::<Float64Type>(float),
-            (_, ArrowType::Float32) => self.map_lanes::<Float32Type>(|lane| float(lane) as f32),
-            (_, ArrowType::Float16) => {
-                self.map_lanes::<Float16Type>(|lane| f16::from_f64(float(lane)))
-            }
-            (_, ArrowType::UInt64) => self.map_lanes::<UInt64Type>(|lane| lane as u64),
-            (DataType::Decimal(..), _) => self.decimals(arrow_type),
-            (DataType::String | DataType::Nested, ArrowType::Utf8) => self.strings(data_type)?,
-            (DataType::Nested, _) => self.nested(arrow_type)?,
-            (_, ArrowType::Binary) => Arc::new(self.bytes().collect::<BinaryArray>()),
-            (_, ArrowType::FixedSizeBinary(size)) => {
-                let array =
-                    FixedSizeBinaryArray::try_from_sparse_iter_with_size(self.bytes(), *size);
-                Arc::new(array.map_err(failure)?)
-            }
-            (DataType::Interval, _) => self.intervals()?,
-            (
-                DataType::Time(resolution)
-                | DataType::DateTime(resolution)
-                | DataType::LocalDateTime(resolution),
-                ArrowType::Time32(unit) | ArrowType::Time64(unit) | ArrowType::Timestamp(unit, _),
-            ) => self.times(resolution, *unit, arrow_type)?,
-            _ => cast_checked(&self.map_lanes::<Int64Type>(|lane| lane), arrow_type)?,
-        })
-    }
-
-    fn lanes(&self) -> &'a [i64] {
-        self.column.values.lanes().unwrap_or_default()
-    }
-
-    /// The integer that is stored for a row, even if its value is missing.
-    fn integer(&self, row: usize) -> i128 {
-        match self.column.values.cell(row) {
-            Cell::Int(integer) => integer,
-            _ => 0,
-        }
-    }
-
-    /// The bytes of each row, or `None` for a missing value.
-    fn bytes(&self) -> impl Iterator<Item = Option<&[u8]>> {
-        (0..self.rows).map(|row| match self.column.cell(row) {
-            Cell::Bytes(bytes) => Some(bytes),
-            _ => None,
-        })
-    }
-
-    fn map_lanes<A: ArrowPrimitiveType>(self, convert: impl Fn(i64) -> A::Native) -> ArrayRef {
-        let values = self.lanes().iter().copied().map(convert).collect();
-        Arc::new(PrimitiveArray::<A>::new(values, self.nulls))
-    }
-
-    fn bools(self) -> ArrayRef {
-        let values = BooleanBuffer::collect_bool(self.rows, |row| self.integer(row) != 0);
-        Arc::new(BooleanArray::new(values, self.nulls))
-    }
-
-    fn decimals(self, arrow_type: &ArrowType) -> ArrayRef {
-        let values = (0..self.rows).map(|row| self.integer(row)).collect();
-        let array = PrimitiveArray::<Decimal128Type>::new(values, self.nulls);
-        Arc::new(array.with_data_type(arrow_type.clone()))
-    }
-
-    /// Text, or the JSON text of nested values.
-    fn strings(self, data_type: DataType) -> Result<ArrayRef> {
-        let texts: BinaryArray = if data_type == DataType::Nested {
-            let json_texts = self.bytes().map(|bytes| Some(nested_parts(bytes?).0));
-            json_texts.collect()
-        } else {
-            self.bytes().collect()
-        };
-        let array = StringArray::try_from_binary(texts).map_err(failure)?;
-        Ok(Arc::new(array))
-    }
-
-    fn nested(self, arrow_type: &ArrowType) -> Result<ArrayRef> {
-        let has_row_format = |bytes: &[u8]| bytes.contains(&nested::SEPARATOR);
-        if !self.bytes().flatten().all(has_row_format) {
-            return Err(ExportError::NestedWithoutType.into());
-        }
-        let rows = self.bytes().map(|bytes| Some(nested_parts(bytes?).1));
-        from_rows(rows, arrow_type).map_err(failure)
-    }
-
-    fn intervals(self) -> Result<ArrayRef> {
-        let array: PrimitiveArray<IntervalMonthDayNanoType> = self
-            .bytes()
-            .map(|bytes| bytes.map(interval_to_arrow).transpose())
-            .collect::<Result<_>>()?;
-        Ok(Arc::new(array))
-    }
-
-    /// Times at `resolution` as an array of `arrow_type`, whose `unit` may be finer.
-    fn times(
-        self,
-        resolution: Resolution,
-        unit: TimeUnit,
-        arrow_type: &ArrowType,
-    ) -> Result<ArrayRef> {
-        // Both enums count from seconds to nanoseconds.
-        let finer_steps = (unit as u32).saturating_sub(resolution as u32);
+/// Times at `resolution` as an array of `arrow_type`, whose `unit` may be finer.
+fn time_array(
+    mut ticks: Int64Array,
+    resolution: Resolution,
+    unit: TimeUnit,
+    arrow_type: &ArrowType,
+) -> Result<ArrayRef> {
+    // Both enums count from seconds to nanoseconds.
+    let finer_steps = (unit as u32).saturating_sub(resolution as u32);
+    if finer_steps > 0 {
         let factor = TIME_UNIT_RATIO.pow(finer_steps);
-        let lanes = self.lanes();
-        let overflows = (0..self.rows)
-            .any(|row| self.column.is_present(row) && lanes[row].checked_mul(factor).is_none());
-        if overflows {
-            return Err(ExportError::TimeOverflow.into());
-        }
-        let storage_type = match arrow_type {
-            ArrowType::Time32(_) => ArrowType::Int32,
-            _ => ArrowType::Int64,
-        };
-        let ticks = self.map_lanes::<Int64Type>(|lane| lane.wrapping_mul(factor));
-        relabel(&cast_checked(&ticks, &storage_type)?, arrow_type)
+        ticks =
+            ticks.try_unary(|tick| tick.checked_mul(factor).ok_or(ExportError::TimeOverflow))?;
     }
+    let storage_type = match arrow_type {
+        ArrowType::Time32(_) => ArrowType::Int32,
+        _ => ArrowType::Int64,
+    };
+    let ticks: ArrayRef = Arc::new(ticks);
+    relabel(&cast_checked(&ticks, &storage_type)?, arrow_type)
+}
+
+/// The bytes of each row, or `None` for a missing value.
+fn bytes_of(column: Column<'_>, rows: usize) -> impl Iterator<Item = Option<&[u8]>> {
+    (0..rows).map(move |row| match column.cell(row) {
+        Cell::Bytes(bytes) => Some(bytes),
+        _ => None,
+    })
+}
+
+/// Nested values as an array of their own type, or as their JSON text.
+pub fn nested_array(column: Column<'_>, rows: usize, arrow_type: &ArrowType) -> Result<ArrayRef> {
+    let values = || bytes_of(column, rows);
+    if *arrow_type == ArrowType::Utf8 {
+        let texts: BinaryArray = values().map(|bytes| Some(nested_parts(bytes?).0)).collect();
+        let array = StringArray::try_from_binary(texts).map_err(failure)?;
+        return Ok(Arc::new(array));
+    }
+    let has_row_format = |bytes: &[u8]| bytes.contains(&nested::SEPARATOR);
+    if !values().flatten().all(has_row_format) {
+        return Err(ExportError::NestedWithoutType.into());
+    }
+    let rows = values().map(|bytes| Some(nested_parts(bytes?).1));
+    from_rows(rows, arrow_type).map_err(failure)
+}
+
+fn interval_array(column: Column<'_>, rows: usize) -> Result<ArrayRef> {
+    let array: PrimitiveArray<IntervalMonthDayNanoType> = bytes_of(column, rows)
+        .map(|bytes| bytes.map(interval_to_arrow).transpose())
+        .collect::<Result<_>>()?;
+    Ok(Arc::new(array))
 }
 
 /// Converts the bytes of an interval.

@@ -6,28 +6,35 @@
 //! - `json`: prints nested values as JSON.
 //! - `nested`: stores lists, maps and structs as bytes.
 //! - `import`: views an array of any type as a column.
-//! - `export`: copies a block into a record batch.
+//! - `export`: turns vectors into arrays.
+//! - `layouts`: the layout in which a consumer wants its text.
+//! - `sink`: makes the record batches of a result, on the workers.
 //! - `columns`: the columns that a source offers, with the members of its structs.
 //! - `source`: record batches as the source of a scan.
+//! - `batch`: some rows of one, as the batch that a program reads.
 //! - `reader`: the result of a scan as record batches.
 //! - `error`: what can go wrong in any of these.
 
+mod batch;
 mod borrow;
 mod columns;
 mod error;
 mod export;
 mod import;
 mod json;
+mod layouts;
 mod nested;
 mod original;
 mod reader;
+mod sink;
 mod source;
 mod types;
 
 pub use columns::UNREADABLE_KEY;
 pub use error::failure;
-pub use export::{interval_to_arrow, record_batch, to_array};
+pub use export::{interval_to_arrow, nested_array};
 pub use import::with_columns;
+pub use layouts::TextLayout;
 pub use nested::to_bytes as nested_to_bytes;
 pub use original::Original;
 pub use reader::{Reader, collect};

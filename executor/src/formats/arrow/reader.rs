@@ -17,9 +17,13 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use tamis_core::{Error, Result};
 
-use super::{error::ExportError, export::record_batch, types::schema_to_arrow};
+use super::{
+    error::ExportError,
+    layouts::TextLayout,
+    sink::{self, Accounting},
+};
 use crate::{
-    exec::{gather::GatherSpec, source::RunOptions},
+    exec::source::RunOptions,
     formats::execute,
     plan::{Hooks, Plan, Progress},
     runtime::receipt::Receipt,
@@ -27,18 +31,20 @@ use crate::{
 
 /// The whole result of a plan, which is held outside its budget. Unlike a [`Reader`], this can
 /// start again when a guess changes, so it needs no pass to make the types final.
-pub fn collect(plan: &Plan) -> Result<((SchemaRef, Vec<RecordBatch>), Receipt)> {
+pub fn collect(
+    plan: &Plan,
+    layout: &TextLayout,
+) -> Result<((SchemaRef, Vec<RecordBatch>), Receipt)> {
     let options = RunOptions {
         needs_values: true,
         ..RunOptions::default()
     };
     execute(plan, options, |run| {
-        let binding = run.binding;
-        let schema = Arc::new(schema_to_arrow(&binding.output));
+        let schema = layout.apply(&run.binding.output);
         let mut batches = Vec::new();
-        run.gather(&GatherSpec::values(binding), |block| {
-            batches.push(record_batch(&block, &binding.output, &schema)?);
-            Ok(true)
+        sink::drive(run, &schema, Accounting::Uncharged, |batch| {
+            batches.push(batch);
+            true
         })?;
         Ok((schema, batches))
     })
@@ -66,7 +72,7 @@ pub struct Reader {
 impl Reader {
     /// Starts the scan, and waits until its schema is known. The plan's watcher is called on
     /// whichever thread waits for the scan.
-    pub fn new(mut plan: Plan) -> Result<Self> {
+    pub fn new(mut plan: Plan, layout: TextLayout) -> Result<Self> {
         let (sender, messages) = mpsc::sync_channel(0);
         let hooks = plan.hooks.clone();
         // In both closures: if the reader is gone, there is nobody to tell.
@@ -77,7 +83,7 @@ impl Reader {
             }));
         }
         thread::Builder::new().spawn(move || {
-            let receipt = send_batches(&plan, &sender);
+            let receipt = send_batches(&plan, &layout, &sender);
             let _ = sender.send(receipt.map(|receipt| Message::End(Box::new(receipt))));
         })?;
         let inbox = Inbox { messages, hooks };
@@ -145,22 +151,23 @@ impl RecordBatchReader for Reader {
 }
 
 /// Runs a plan, and sends its schema and then its batches, for as long as they are taken.
-fn send_batches(plan: &Plan, sender: &SyncSender<Result<Message>>) -> Result<Receipt> {
+fn send_batches(
+    plan: &Plan,
+    layout: &TextLayout,
+    sender: &SyncSender<Result<Message>>,
+) -> Result<Receipt> {
     let options = RunOptions {
         irrevocable: true,
         needs_values: true,
         ..RunOptions::default()
     };
     let (_, receipt) = execute(plan, options, |run| {
-        let binding = run.binding;
-        let schema = Arc::new(schema_to_arrow(&binding.output));
+        let schema = layout.apply(&run.binding.output);
         if sender.send(Ok(Message::Schema(schema.clone()))).is_err() {
             return Err(ExportError::ReaderDropped.into());
         }
-        run.gather(&GatherSpec::values(binding), |block| {
-            let batch = record_batch(&block, &binding.output, &schema)?;
-            let wants_more = sender.send(Ok(Message::Batch(batch))).is_ok();
-            Ok(wants_more)
+        sink::drive(run, &schema, Accounting::Charged, |batch| {
+            sender.send(Ok(Message::Batch(batch))).is_ok()
         })
     })?;
     Ok(receipt)

@@ -1,27 +1,25 @@
 //! Record batches as the source of a scan.
 //!
-//! The batches are scanned in order, on one thread, and a column is imported only when the run asks
-//! for it. **Each batch is checked against the source's schema**, because a program that was
-//! compiled for that schema relies on its types.
+//! Batches that are in memory are scanned by all the workers, and a stream by the calling thread.
+//! **Each batch is checked against the source's schema**, because a program that was compiled for
+//! that schema relies on its types.
 
-use std::{cell::OnceCell, sync::Arc};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::{Array, RecordBatch, RecordBatchReader};
-use arrow_schema::{ArrowError, SchemaRef};
-use tamis_core::{Result, budget::Charge, column::Column, error::Report};
-use tamis_vm::machine::ColumnProvider;
+use arrow_schema::SchemaRef;
+use tamis_core::{Result, sync::lock};
 
 use super::{
-    borrow::BorrowableArray,
+    batch::Slice,
     columns::ArrowColumns,
     error::{ImportError, failure},
-    import::import,
 };
 use crate::{
     exec::{
-        batch::Batch,
         binding::Binding,
         columns::SourceColumns,
+        position::FilePosition,
         source::{Source, rows_origin},
         worker::{Worker, WorkerPool},
     },
@@ -29,9 +27,8 @@ use crate::{
     runtime::pool::Flow,
 };
 
-/// A record batch is imported in slices of this many batches of the scan. That bounds the memory of
-/// the arrays that have to be cast, and still shares the fixed cost of a cast among many rows.
-const BATCHES_PER_SLICE: usize = 8;
+/// A slice of a record batch, which is one task, has this many batches of the scan.
+const BATCHES_PER_SLICE: usize = 16;
 
 /// Record batches that can be scanned.
 #[derive(Clone)]
@@ -79,57 +76,42 @@ impl ArrowSource {
             })
     }
 
-    fn scan_batches(
+    /// Scans one slice for each task, for as long as `next_slice` has one.
+    fn scan_slices(
         &self,
         worker: &mut Worker<'_, '_, '_>,
-        batches: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
+        mut next_slice: impl FnMut(u64) -> Result<Option<Slice>>,
     ) -> Flow {
-        let slice_rows = BATCHES_PER_SLICE * worker.memory.batch_rows;
-        let mut rows_before = 0;
-        for batch in batches {
-            let batch = batch.map_err(failure)?;
-            if !self.matches_schema(&batch) {
+        while let Some(slice) = next_slice(worker.next_task()?)? {
+            if !self.matches_schema(&slice.batch) {
                 return Err(ImportError::schema_mismatch().into());
             }
-            for start in (0..batch.num_rows()).step_by(slice_rows) {
-                let rows = (batch.num_rows() - start).min(slice_rows);
-                self.scan_slice(worker, &batch.slice(start, rows), rows_before)?;
-                rows_before += rows as u64;
-            }
+            slice.scan(&self.columns, worker)?;
         }
         Ok(())
     }
+}
 
-    /// Hands the rows of a slice of a record batch to the worker, batch by batch.
-    fn scan_slice(
-        &self,
-        worker: &mut Worker<'_, '_, '_>,
-        slice: &RecordBatch,
-        rows_before: u64,
-    ) -> Flow {
-        let count = self.columns.source.schema.fields().len();
-        let arrays: Vec<_> = (0..count).map(|_| OnceCell::new()).collect();
-        let view_buffers: Vec<_> = (0..count).map(|_| OnceCell::new()).collect();
-        let mut batch = ArrowBatch {
-            columns: &self.columns,
-            slice,
-            arrays: &arrays,
-            view_buffers: &view_buffers,
-            loaded: vec![None; count],
-            copies: worker.context.budget.open(),
-            copied_bytes: 0,
-            first: 0,
-            rows: 0,
-            rows_before,
-        };
-        let batch_rows = worker.memory.batch_rows;
-        for first in (0..slice.num_rows()).step_by(batch_rows) {
-            batch.first = first;
-            batch.rows = (slice.num_rows() - first).min(batch_rows);
-            worker.add_batch(&mut batch, None)?;
-        }
-        worker.checkpoint()
-    }
+/// Cuts record batches into slices of up to `max_rows`. An empty batch is an empty slice.
+fn slices_of(
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    max_rows: usize,
+    is_shared: bool,
+) -> impl Iterator<Item = Result<Slice>> {
+    let mut rows_before = 0;
+    batches.flat_map(move |batch| {
+        let rows = batch.as_ref().map_or(0, RecordBatch::num_rows);
+        let first_row = rows_before;
+        rows_before += rows as u64;
+        (0..rows.max(1)).step_by(max_rows).map(move |start| {
+            Ok(Slice {
+                batch: batch.clone()?,
+                rows: start..rows.min(start + max_rows),
+                rows_before: first_row + start as u64,
+                is_shared,
+            })
+        })
+    })
 }
 
 impl Source for ArrowSource {
@@ -138,73 +120,26 @@ impl Source for ArrowSource {
     }
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
+        let slice_rows = BATCHES_PER_SLICE * pool.memory.batch_rows;
+        let backlog_bytes = pool.memory.columnar_backlog_bytes();
+        let start = FilePosition::default();
         match &self.batches {
             Batches::Stream(reader) => {
-                let reader = reader.take()?;
-                pool.work_alone(|worker| self.scan_batches(worker, reader))
+                let batches = reader.take()?.map(|batch| batch.map_err(failure));
+                let slices = Mutex::new(slices_of(batches, slice_rows, false));
+                pool.work(1, start, backlog_bytes, &|worker| {
+                    self.scan_slices(worker, |_| lock(&slices).next().transpose())
+                })
             }
             Batches::Held(batches) => {
-                pool.work_alone(|worker| self.scan_batches(worker, batches.iter().cloned().map(Ok)))
+                let slices = slices_of(batches.iter().cloned().map(Ok), slice_rows, true);
+                let slices: Vec<Slice> = slices.collect::<Result<_>>()?;
+                let rows = slices.iter().map(|slice| slice.rows.len()).sum::<usize>();
+                let threads = rows.div_ceil(slice_rows) as u64;
+                pool.work(threads, start, backlog_bytes, &|worker| {
+                    self.scan_slices(worker, |task| Ok(slices.get(task as usize).cloned()))
+                })
             }
         }
-    }
-}
-
-/// Some rows of a slice of a record batch. The batches of a slice share its imported columns.
-struct ArrowBatch<'a> {
-    columns: &'a ArrowColumns,
-    slice: &'a RecordBatch,
-    /// What `loaded` borrows from.
-    arrays: &'a [OnceCell<BorrowableArray>],
-    view_buffers: &'a [OnceCell<Vec<&'a [u8]>>],
-    /// Each column that has been imported, with all the rows of the slice.
-    loaded: Vec<Option<Column<'a>>>,
-    /// The charge for the arrays that had to be cast, and its size.
-    copies: Charge,
-    copied_bytes: usize,
-    /// The first row of the slice that is in this batch.
-    first: usize,
-    rows: usize,
-    /// The rows of the source that come before the slice.
-    rows_before: u64,
-}
-
-impl ColumnProvider for ArrowBatch<'_> {
-    fn rows(&self) -> usize {
-        self.rows
-    }
-
-    fn load(&mut self, column: usize, _: &[u64]) -> Result<()> {
-        if self.loaded[column].is_some() {
-            return Ok(());
-        }
-        let original = self.columns.array(self.slice, column)?;
-        let imported = import(&original).map_err(|error| {
-            let name = self.columns.source.schema.fields()[column].name();
-            let mut report = Report::of(error);
-            report.column = Some((column + 1, name.into()));
-            report.error()
-        })?;
-        if !Arc::ptr_eq(&imported, &original) {
-            self.copied_bytes += imported.get_array_memory_size();
-            self.copies.resize(self.copied_bytes)?;
-        }
-        let array = self.arrays[column].get_or_init(|| BorrowableArray::new(imported));
-        let buffers = self.view_buffers[column].get_or_init(|| array.view_buffers());
-        self.loaded[column] = Some(array.column(buffers));
-        Ok(())
-    }
-
-    fn column(&self, column: usize) -> Column<'_> {
-        match self.loaded[column] {
-            Some(loaded) => loaded.skip(self.first),
-            None => Column::EMPTY,
-        }
-    }
-}
-
-impl Batch for ArrowBatch<'_> {
-    fn record(&self, row: usize) -> u64 {
-        self.rows_before + (self.first + row) as u64
     }
 }

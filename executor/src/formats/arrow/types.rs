@@ -20,7 +20,7 @@ use super::original::Original;
 const UNIT_KEY: &str = "tamis:unit";
 
 /// The key of a field's metadata that names its extension type.
-const EXTENSION_KEY: &str = "ARROW:extension:name";
+pub(super) const EXTENSION_KEY: &str = "ARROW:extension:name";
 
 /// The name of Arrow's canonical extension type for UUIDs.
 const UUID_EXTENSION: &str = "arrow.uuid";

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use tamis_core::{Result, column::Column, decoded::Slots};
+use tamis_core::{Result, column::Column, decoded::Slots, dictionary::CodedColumn};
 use tamis_vm::{
     bounds::PruneDecision,
     machine::{ColumnProvider, KernelCall},
@@ -86,6 +86,16 @@ impl ColumnProvider for RowGroupBatch<'_, '_> {
             None => &[],
         };
         self.slots.column(column, bytes)
+    }
+
+    fn load_codes(&mut self, column: usize, _: &[u64]) -> Result<bool> {
+        let level = self.group.reader.simd_level;
+        self.group
+            .with_cursor(column, |cursor| cursor.load_codes(level, &self.rows))
+    }
+
+    fn codes(&self, column: usize) -> Option<CodedColumn<'_>> {
+        self.group.cursors[column].as_ref()?.codes(&self.rows)
     }
 
     fn test(&mut self, mut call: KernelCall<'_>) -> Result<()> {

@@ -11,6 +11,7 @@ use tamis_core::{
     Result, bits,
     budget::{Budget, Buffer},
     decoded::DecodeTarget,
+    dictionary::{CodedColumn, Dictionary, DictionaryId},
     dispatch,
     simd::Level,
     types::PhysicalType,
@@ -18,6 +19,7 @@ use tamis_core::{
 use tamis_vm::{kernel::Kernel, machine::KernelCall};
 
 use super::{
+    codes::BatchCodes,
     dictionary::{MatchTables, answer_from_indices},
     encodings::or_bits,
     file::FileReader,
@@ -44,6 +46,9 @@ pub struct ColumnCursor {
     /// The pages that hold those rows.
     pages: Buffer<DataPage>,
     dictionary: Option<DecodedValues>,
+    dictionary_id: DictionaryId,
+    /// The codes of the current batch, once they have been asked for.
+    codes: BatchCodes,
     match_tables: MatchTables,
     /// Copies of the batch's byte arrays, if those do not all lie in one page.
     copied_bytes: Buffer<u8>,
@@ -104,6 +109,8 @@ impl ColumnCursor {
             batch: 0..0,
             pages: Buffer::new(budget),
             dictionary: None,
+            dictionary_id: DictionaryId::unused(),
+            codes: BatchCodes::new(budget),
             match_tables: MatchTables::new(budget),
             copied_bytes: Buffer::new(budget),
             pages_read: 0,
@@ -162,6 +169,42 @@ impl ColumnCursor {
         let table = tables.get_or_compute(kernel_id, call.kernel, dictionary, call.level)?;
         answer_from_indices(table, &self.pages, batch, call)?;
         Ok(true)
+    }
+
+    /// Makes all the rows of a batch readable as [`codes`](Self::codes), and says whether it could.
+    pub fn load_codes(&mut self, level: Level, batch: &Range<usize>) -> Result<bool> {
+        let PageSource::Flat(_) = self.source else {
+            return Ok(false);
+        };
+        self.seek(batch)?;
+        let is_whole =
+            matches!(&self.source, PageSource::Flat(reader) if reader.partial_dictionary.is_none());
+        let has_entries = self.dictionary.as_ref().is_some_and(|all| all.count > 0);
+        if !is_whole
+            || !has_entries
+            || !self.has_only_indices()
+            || self.physical_type == PhysicalType::Bit
+        {
+            return Ok(false);
+        }
+        self.codes.load(level, &self.pages, batch)?;
+        Ok(true)
+    }
+
+    /// The rows of a batch as codes, if they have been loaded so.
+    pub fn codes(&self, batch: &Range<usize>) -> Option<CodedColumn<'_>> {
+        let entries = self.dictionary.as_ref()?;
+        let (codes, present) = self.codes.get(&self.pages, batch)?;
+        let dictionary = Dictionary {
+            id: self.dictionary_id,
+            values: entries.as_values(),
+            len: entries.count,
+        };
+        Some(CodedColumn {
+            codes,
+            present,
+            dictionary,
+        })
     }
 
     /// Writes the rows of the batch that `out` asks for.

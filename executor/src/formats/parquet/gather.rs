@@ -1,6 +1,6 @@
 //! Copies the values of a page to their rows in a batch, up to 64 rows at a time.
 //!
-//! Only the selected rows are written. **These functions run inside `dispatch!`**, and must be
+//! Only the selected rows are sure to be written. **These functions run inside `dispatch!`**, and must be
 //! inlined there to get its instruction set.
 
 use tamis_core::{Result, bits, budget::Buffer, decoded::DecodeTarget};
@@ -9,6 +9,9 @@ use super::{encodings::or_bits, page::RowWord, values::DecodedValues};
 
 /// The start and the end of a byte array are 32-bit offsets into the bytes of its batch.
 const MAX_BATCH_BYTES: usize = u32::MAX as usize;
+
+/// With more selected rows in a word, copying all 64 is quicker than finding those rows.
+const MAX_SPARSE_ROWS: u32 = 16;
 
 /// Where the values of one page are found.
 #[derive(Clone, Copy)]
@@ -63,16 +66,23 @@ impl Gather<'_> {
     #[inline(always)]
     pub fn copy_words(self, word: RowWord, out: &mut [u64]) {
         let words = self.words;
-        // If all 64 rows are selected, none is missing, and their values lie side by side.
         let all_values = word.first_value..word.first_value + 64;
+        let value_count = self.indices.map_or(self.values.count, <[u32]>::len);
+        // If the page has all 64 rows, their values lie side by side. Copying those that are not
+        // selected does no harm, and is quicker than finding many others.
+        let copies_all = word.present == !0
+            && word.selected.count_ones() > MAX_SPARSE_ROWS
+            && word.batch_row.is_multiple_of(64)
+            && all_values.end <= value_count
+            && out.len() >= 64;
         match self.indices {
-            None if word.selected == !0 => out[..64].copy_from_slice(&words[all_values]),
+            None if copies_all => out[..64].copy_from_slice(&words[all_values]),
             None => {
                 for bit in bits::ones(word.selected) {
                     out[bit] = words[word.value_index(bit)];
                 }
             }
-            Some(indices) if word.selected == !0 => {
+            Some(indices) if copies_all => {
                 for (slot, &index) in out.iter_mut().zip(&indices[all_values]) {
                     *slot = words[index as usize];
                 }

@@ -16,6 +16,7 @@
 //! - `pruning`: uses metadata to find the rows that need not be read.
 //! - `batch` and `row_group`: give columns to the program, with a `cursor` for each.
 //! - `dictionary`: tests a condition on dictionary indices.
+//! - `codes`: the dictionary indices of a batch, for whatever works once for each entry.
 //! - `gather`: copies the values of a page to the rows of a batch.
 //! - `flat`, `page`, `values`, `leaf` and `encodings`: decode the pages of a flat column.
 //! - `partial_dictionary`: decompresses only as much of a large dictionary as is needed.
@@ -38,6 +39,7 @@ mod append;
 mod batch;
 mod chunk;
 mod codecs;
+mod codes;
 mod columns;
 mod cursor;
 mod dictionary;

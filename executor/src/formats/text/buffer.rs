@@ -7,7 +7,7 @@
 
 use std::{io, ops::Range};
 
-use tamis_core::{Result, budget::Buffer, simd::Portable};
+use tamis_core::{Result, budget::Buffer, simd::Portable, text::NUMBER_BYTES};
 use tamis_parser::csv::Fields;
 
 /// A short text is copied as one or two runs of this many bytes, which takes no call and no loop.
@@ -104,6 +104,64 @@ impl OutputBuffer {
         self.buffer[self.len..][..text.len()].copy_from_slice(text);
         self.len += text.len();
         Ok(())
+    }
+
+    /// Appends the first `len` bytes of `from`. It is quickest if `from` runs on after them.
+    #[inline(always)]
+    pub fn put_start(&mut self, from: &[u8], len: usize) -> Result<()> {
+        self.reserve(len)?;
+        copy_start(&mut self.buffer[self.len..], from, len);
+        self.len += len;
+        Ok(())
+    }
+
+    /// Appends the text that `print` puts at the start of some room, and a separator.
+    #[inline(always)]
+    pub fn put_number(
+        &mut self,
+        separator: u8,
+        print: impl FnOnce(&mut [u8; NUMBER_BYTES]) -> usize,
+    ) -> Result<()> {
+        self.reserve(0)?;
+        if let Some(room) = self.buffer[self.len..].first_chunk_mut() {
+            self.len += print(room);
+        }
+        self.buffer[self.len] = separator;
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Appends `data[range]` as a string of JSON and a comma, if it has nothing to escape. It says
+    /// whether it did.
+    #[inline(always)]
+    pub fn put_if_plain_json(&mut self, data: &[u8], range: Range<usize>) -> Result<bool> {
+        let Some(text) = data.get(range.clone()) else {
+            return Ok(false);
+        };
+        let from = &data[range.start..];
+        let is_escaped = |&byte: &u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+        let is_plain = match from.first_chunk::<STRIDE>() {
+            Some(head) if text.len() <= STRIDE => {
+                Portable.find_json_escapes(head).trailing_zeros() as usize >= text.len()
+            }
+            // Without an early exit, this becomes vector code.
+            _ => !text.iter().fold(false, |any, byte| any | is_escaped(byte)),
+        };
+        if is_plain {
+            self.reserve(text.len() + 1)?;
+            let out = &mut self.buffer[self.len..];
+            out[0] = b'"';
+            copy_start(&mut out[1..], from, text.len());
+            out[text.len() + 1..][..2].copy_from_slice(b"\",");
+            self.len += text.len() + 3;
+        }
+        Ok(is_plain)
+    }
+
+    /// The text from `start` on, and the spare bytes after it.
+    #[inline(always)]
+    pub fn padded_from(&self, start: usize) -> &[u8] {
+        &self.buffer[start..]
     }
 
     /// Appends `data[range]` and a separator. The bytes after the range make the copy faster.
@@ -250,17 +308,7 @@ impl io::Write for OutputBuffer {
 /// 4. What lies beyond those four bytes is overwritten by the next copy.
 #[inline(always)]
 fn copy_fields(out: &mut [u8], source: &[u8], len: usize, delimiter: u8, separator: u8) -> usize {
-    // As arms of one match, the compiler would join these into one call that is given the length.
-    let head = source.first_chunk::<{ 2 * STRIDE }>();
-    if let Some(head) = head {
-        out[..STRIDE].copy_from_slice(&head[..STRIDE]);
-        if len > STRIDE {
-            out[STRIDE..2 * STRIDE].copy_from_slice(&head[STRIDE..]);
-        }
-    }
-    if head.is_none() || len > 2 * STRIDE {
-        out[..len].copy_from_slice(&source[..len]);
-    }
+    copy_start(out, source, len);
     if delimiter != separator {
         let copied = &mut out[..len.next_multiple_of(VECTOR_BYTES)];
         let (vectors, _) = copied.as_chunks_mut::<VECTOR_BYTES>();
@@ -273,6 +321,22 @@ fn copy_fields(out: &mut [u8], source: &[u8], len: usize, delimiter: u8, separat
     }
     out[len] = separator;
     len + 1
+}
+
+/// Copies the first `len` bytes of `source`, and perhaps up to [`OVERRUN_BYTES`] in all.
+#[inline(always)]
+fn copy_start(out: &mut [u8], source: &[u8], len: usize) {
+    // As arms of one match, the compiler would join these into one call that is given the length.
+    let head = source.first_chunk::<{ 2 * STRIDE }>();
+    if let Some(head) = head {
+        out[..STRIDE].copy_from_slice(&head[..STRIDE]);
+        if len > STRIDE {
+            out[STRIDE..2 * STRIDE].copy_from_slice(&head[STRIDE..]);
+        }
+    }
+    if head.is_none() || len > 2 * STRIDE {
+        out[..len].copy_from_slice(&source[..len]);
+    }
 }
 
 /// Whether `text` needs quotes in strict CSV. Text that equals the missing token does, or it would

@@ -10,8 +10,11 @@ use std::{io, sync::Arc};
 
 use tamis_core::{
     Result,
+    bits::Bits,
+    budget::Budget,
     budget::Buffer,
-    column::{Column, Values},
+    column::{Bytes, Column, Values},
+    dictionary::{CodedColumn, Dictionary},
     error::excerpt,
     schema::Schema,
     text,
@@ -23,6 +26,7 @@ use tamis_parser::field::WrittenColumn;
 use super::{
     align::{MAX_CELL_CHARS, MISSING_CELL},
     buffer::{FieldRun, OutputBuffer, needs_quotes},
+    printed::Printed,
 };
 use crate::{
     exec::binding::Binding,
@@ -93,13 +97,38 @@ pub(super) enum ColumnWriter<'a> {
     Requote(WrittenColumn<'a>),
     /// The original text of each value is written, in its strict form.
     RawText(RawText<'a>),
-    /// Decoded values are printed.
+    /// The text of each row's entry is copied. The last text is that of a missing value.
+    Entries(CodedColumn<'a>, &'a Printed),
+    /// Decoded values of a common type are printed by a routine for that type.
+    Common {
+        values: CommonValues<'a>,
+        present: Option<Bits<'a>>,
+        /// The position of the column in the output.
+        position: usize,
+    },
+    /// Decoded values of any type are printed.
     Print {
         column: Column<'a>,
         data_type: DataType,
         /// The position of the column in the output.
         position: usize,
     },
+}
+
+/// The values of an `Int64`, a `Float64` or a `String`.
+#[derive(Clone, Copy)]
+pub(super) enum CommonValues<'a> {
+    Integers(&'a [i64]),
+    Floats(&'a [f64]),
+    Texts(Bytes<'a>),
+}
+
+/// What one thread needs to print rows, beside their format.
+pub(super) struct Printer {
+    /// For each column, what comes before a value, and the whole text of a missing one.
+    fixed_texts: Printed,
+    /// Holds one value while it is printed.
+    pub scratch: Buffer<u8>,
 }
 
 /// The style and the columns of one output.
@@ -276,6 +305,87 @@ impl TextFormat {
         }
     }
 
+    /// The way to write the decoded values of the output's column at `position`.
+    pub(super) fn value_writer<'a>(&self, column: Column<'a>, position: usize) -> ColumnWriter<'a> {
+        let data_type = self.schema.fields()[position].data_type();
+        let token_may_be_number = matches!(self.missing_token.first(), Some(b'-' | b'0'..=b'9'));
+        let are_numbers_plain = self.style.is_json()
+            || self.is_csv() && !self.checks_every_value && !token_may_be_number;
+        let values = match (column.values, data_type) {
+            (Values::I64(values), DataType::Int64 | DataType::Int32) if are_numbers_plain => {
+                CommonValues::Integers(values)
+            }
+            (Values::F64(values), DataType::Float64) if are_numbers_plain => {
+                CommonValues::Floats(values)
+            }
+            (Values::Bytes(texts), DataType::String)
+                if self.style.is_json() || self.style.keeps_text() =>
+            {
+                CommonValues::Texts(texts)
+            }
+            _ => {
+                return ColumnWriter::Print {
+                    column,
+                    data_type,
+                    position,
+                };
+            }
+        };
+        ColumnWriter::Common {
+            values,
+            present: column.present,
+            position,
+        }
+    }
+
+    /// A printer for one thread.
+    pub(super) fn printer(&self, budget: &Budget) -> Result<Printer> {
+        let mut scratch = Buffer::new(budget);
+        let fields = self.schema.fields();
+        let count = if self.copies_lines {
+            0
+        } else {
+            2 * fields.len()
+        };
+        let fixed_texts = Printed::new(count, budget, |number, out| {
+            let position = number / 2;
+            if number % 2 == 1 {
+                let data_type = fields[position].data_type();
+                return self.write_cell(Cell::Missing, data_type, position, out, &mut scratch);
+            }
+            let prefix = self.json_prefixes.get(position);
+            out.put(prefix.map_or(&[], String::as_bytes))
+        })?;
+        Ok(Printer {
+            fixed_texts,
+            scratch,
+        })
+    }
+
+    /// About what [`print_entries`](Self::print_entries) would hold.
+    pub(super) fn printed_bytes(&self, dictionary: Dictionary<'_>, position: usize) -> usize {
+        let prefix_len = self.json_prefixes.get(position).map_or(0, String::len);
+        2 * (dictionary.bytes() + dictionary.len * (prefix_len + size_of::<usize>()))
+    }
+
+    /// The text of each entry of a dictionary in the column at `position`, and then that of a missing
+    /// value.
+    pub(super) fn print_entries(
+        &self,
+        dictionary: Dictionary<'_>,
+        position: usize,
+        printer: &mut Printer,
+    ) -> Result<Printed> {
+        let writer = self.value_writer(dictionary.column(), position);
+        let budget = printer.scratch.budget().clone();
+        Printed::new(dictionary.len + 1, &budget, |entry, out| {
+            if entry == dictionary.len {
+                return printer.fixed_texts.copy(2 * position + 1, out);
+            }
+            self.write_field(&writer, entry, out, printer)
+        })
+    }
+
     /// Appends one row, with its line end. There must be at least one writer.
     #[inline(always)]
     pub(super) fn write_row(
@@ -283,30 +393,10 @@ impl TextFormat {
         writers: &[ColumnWriter<'_>],
         row: usize,
         out: &mut OutputBuffer,
-        scratch: &mut Buffer<u8>,
+        printer: &mut Printer,
     ) -> Result<()> {
         for writer in writers {
-            match writer {
-                ColumnWriter::Copy { run, .. } => out.put_run(run, row)?,
-                ColumnWriter::Requote(written) => self.write_requoted(written, row, out)?,
-                ColumnWriter::RawText(RawText {
-                    texts: Texts::Strict(column),
-                    ..
-                }) if self.copy_if_plain(column, row, false, out)? => {}
-                ColumnWriter::Print {
-                    column,
-                    data_type: DataType::String,
-                    ..
-                } if self.copy_if_plain(column, row, true, out)? => {}
-                ColumnWriter::RawText(raw_text) => {
-                    self.write_text(raw_text.get(row, scratch)?, false, out)?;
-                }
-                ColumnWriter::Print {
-                    column,
-                    data_type,
-                    position,
-                } => self.write_cell(column.cell(row), *data_type, *position, out, scratch)?,
-            }
+            self.write_field(writer, row, out, printer)?;
         }
         out.pop();
         if self.style.is_json() {
@@ -316,23 +406,112 @@ impl TextFormat {
         }
     }
 
+    #[inline(always)]
+    fn write_field(
+        &self,
+        writer: &ColumnWriter<'_>,
+        row: usize,
+        out: &mut OutputBuffer,
+        printer: &mut Printer,
+    ) -> Result<()> {
+        match writer {
+            ColumnWriter::Entries(coded, printed) => {
+                let is_present = coded.present.is_none_or(|present| present.get(row));
+                let code = coded.codes[row] as usize;
+                printed.copy(
+                    if is_present {
+                        code
+                    } else {
+                        coded.dictionary.len
+                    },
+                    out,
+                )
+            }
+            ColumnWriter::Common {
+                values,
+                present,
+                position,
+            } => {
+                if present.is_some_and(|present| !present.get(row)) {
+                    return printer.fixed_texts.copy(2 * position + 1, out);
+                }
+                if self.style.is_json() {
+                    printer.fixed_texts.copy(2 * position, out)?;
+                }
+                self.write_common(values, row, out, &mut printer.scratch)
+            }
+            ColumnWriter::Copy { run, .. } => out.put_run(run, row),
+            ColumnWriter::Requote(written) => self.write_requoted(written, row, out),
+            ColumnWriter::RawText(RawText {
+                texts: Texts::Strict(column),
+                ..
+            }) if self.copy_if_plain(column, row, out)? => Ok(()),
+            ColumnWriter::RawText(raw_text) => {
+                self.write_text(raw_text.get(row, &mut printer.scratch)?, false, out)
+            }
+            ColumnWriter::Print {
+                column,
+                data_type,
+                position,
+            } => self.write_cell(
+                column.cell(row),
+                *data_type,
+                *position,
+                out,
+                &mut printer.scratch,
+            ),
+        }
+    }
+
+    /// Prints a value that is present, without the name that JSON has before it.
+    #[inline(always)]
+    fn write_common(
+        &self,
+        values: &CommonValues<'_>,
+        row: usize,
+        out: &mut OutputBuffer,
+        scratch: &mut Buffer<u8>,
+    ) -> Result<()> {
+        match *values {
+            CommonValues::Integers(values) => out.put_number(self.separator, |room| {
+                text::print_integer(room, values[row])
+            }),
+            CommonValues::Floats(values) if values[row].is_finite() => {
+                out.put_number(self.separator, |room| text::print_float(room, values[row]))
+            }
+            CommonValues::Floats(values) => {
+                self.write_value(Cell::Float(values[row]), DataType::Float64, out, scratch)
+            }
+            CommonValues::Texts(texts) => {
+                let (data, start, end) = texts.locate(row);
+                let is_written = if self.style.is_json() {
+                    out.put_if_plain_json(data, start..end)?
+                } else {
+                    out.put_if_plain(data, start..end, true, self.separator, &self.missing_token)?
+                };
+                if is_written {
+                    return Ok(());
+                }
+                self.write_value(Cell::Bytes(texts.get(row)), DataType::String, out, scratch)
+            }
+        }
+    }
+
     /// Copies a value that is held as text, if it can be written as it is. It says whether it did.
     #[inline(always)]
     fn copy_if_plain(
         &self,
         column: &Column<'_>,
         row: usize,
-        is_text: bool,
         out: &mut OutputBuffer,
     ) -> Result<bool> {
         match column.values {
             Values::Bytes(texts) if self.style.keeps_text() && column.is_present(row) => {
                 let (data, start, end) = texts.locate(row);
-                let is_text = is_text || self.checks_every_value;
                 out.put_if_plain(
                     data,
                     start..end,
-                    is_text,
+                    self.checks_every_value,
                     self.separator,
                     &self.missing_token,
                 )
@@ -396,6 +575,20 @@ impl TextFormat {
         out: &mut OutputBuffer,
         scratch: &mut Buffer<u8>,
     ) -> Result<()> {
+        if self.style.is_json() {
+            out.put(self.json_prefixes[position].as_bytes())?;
+        }
+        self.write_value(cell, data_type, out, scratch)
+    }
+
+    /// The same without the name that JSON has before it.
+    fn write_value(
+        &self,
+        cell: Cell<'_>,
+        data_type: DataType,
+        out: &mut OutputBuffer,
+        scratch: &mut Buffer<u8>,
+    ) -> Result<()> {
         let text = match cell {
             Cell::Missing => None,
             Cell::Bytes(text) if data_type == DataType::String => Some(text),
@@ -409,7 +602,6 @@ impl TextFormat {
         if !self.style.is_json() {
             return self.write_text(text, is_text_type(data_type), out);
         }
-        out.put(self.json_prefixes[position].as_bytes())?;
         match text {
             None => out.put(b"null")?,
             Some(text) if prints_as_json(cell, data_type) => out.put(text)?,

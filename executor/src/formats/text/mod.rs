@@ -1,6 +1,7 @@
 //! Writes rows as text: CSV, TSV, JSON Lines, and an aligned table.
 //!
 //! - `buffer`: appends short texts quickly, and quotes them for CSV.
+//! - `printed`: texts that are printed once, and copied into many rows.
 //! - `align`: pads cells into a table.
 //! - `format`: how the header and each row are written in each [`Style`].
 //! - `sink`: turns the kept rows of a batch into pieces of text.
@@ -10,6 +11,7 @@ mod align;
 mod buffer;
 mod format;
 mod output;
+mod printed;
 mod sink;
 
 pub use align::Aligner;

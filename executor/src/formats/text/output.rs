@@ -13,7 +13,7 @@ use tamis_core::{Result, budget::Buffer, schema::Schema};
 use super::{
     align::Aligner,
     buffer::OutputBuffer,
-    format::{ColumnWriter, Style, TextFormat},
+    format::{Printer, Style, TextFormat},
     sink::TextSink,
 };
 use crate::{
@@ -93,9 +93,9 @@ impl OutputFormat for TextOutput<'_> {
         let mut text = OutputBuffer::new(Buffer::new(&context.budget));
         text.put(&format.header())?;
         Ok(Box::new(TextWriter {
+            printer: format.printer(&context.budget)?,
             format,
             text,
-            scratch: Buffer::new(&context.budget),
         }))
     }
 }
@@ -105,21 +105,16 @@ struct TextWriter {
     format: TextFormat,
     /// What has not been written yet.
     text: OutputBuffer,
-    /// Holds one value while it is printed.
-    scratch: Buffer<u8>,
+    printer: Printer,
 }
 
 impl BlockWriter for TextWriter {
     fn write(&mut self, block: Block, out: &mut dyn Write) -> Result<()> {
-        let print = |(position, data_type)| ColumnWriter::Print {
-            column: block.column(position),
-            data_type,
-            position,
-        };
-        let writers: Vec<_> = self.format.columns().map(print).collect();
+        let writer_at = |position| self.format.value_writer(block.column(position), position);
+        let writers: Vec<_> = (0..self.format.select().len()).map(writer_at).collect();
         for row in 0..block.rows() {
             self.format
-                .write_row(&writers, row, &mut self.text, &mut self.scratch)?;
+                .write_row(&writers, row, &mut self.text, &mut self.printer)?;
         }
         out.write_all(self.text.text())?;
         self.text.clear();
@@ -141,7 +136,7 @@ fn write_rows(run: &mut Run<'_>, format: &TextFormat, out: &mut dyn Write) -> Re
         match delivery {
             Delivery::Text([]) => out.flush()?,
             Delivery::Text(text) => out.write_all(text)?,
-            Delivery::Block(_) => {}
+            _ => {}
         }
         Ok(true)
     };

@@ -9,6 +9,7 @@ use tamis_core::{
     bits,
     budget::{Budget, Buffer},
     column::Column,
+    dictionary::{Dictionary, PerEntry},
     dispatch,
     simd::Level,
     types::DataType,
@@ -16,12 +17,13 @@ use tamis_core::{
 
 use super::{
     buffer::{FieldRun, OutputBuffer},
-    format::{ColumnWriter, TextFormat},
+    format::{ColumnWriter, Printer, TextFormat},
+    printed::Printed,
 };
 use crate::{
     exec::{
         batch::Batch,
-        sink::{Outlet, Piece, Reads, Rows, Sink},
+        sink::{Outlet, Piece, Reads, Rows, Sink, affordable_codes},
     },
     runtime::{
         context::Context,
@@ -43,10 +45,22 @@ pub struct TextSink<'a> {
     budget: Budget,
     level: Level,
     pending: PendingText,
-    /// Holds one value while it is printed.
-    scratch: Buffer<u8>,
+    /// `None` until a row is written.
+    printer: Option<Printer>,
+    /// The printed dictionary of each column, once any column has had one.
+    dictionaries: Buffer<PrintedDictionary>,
+    /// What those may take together.
+    max_dictionary_bytes: usize,
     /// Holds the writers of one batch.
     arena: Arena,
+}
+
+/// The text of the entries of a column's dictionary.
+#[derive(Default)]
+struct PrintedDictionary {
+    latest: PerEntry<Printed>,
+    /// Whether the current batch uses it.
+    is_in_use: bool,
 }
 
 /// The text that has not been emitted yet.
@@ -70,7 +84,9 @@ impl<'a> TextSink<'a> {
                 piece_bytes: memory.chunk_bytes,
                 is_for_digest: false,
             },
-            scratch: Buffer::new(&budget),
+            printer: None,
+            dictionaries: Buffer::new(&budget),
+            max_dictionary_bytes: memory.dictionary_bytes(),
             arena: Arena::new(&budget),
             budget,
         }
@@ -80,6 +96,40 @@ impl<'a> TextSink<'a> {
     pub fn for_digest(mut self) -> Self {
         self.pending.is_for_digest = true;
         self
+    }
+
+    /// Loads each column that is not copied as it was written, as codes where that pays.
+    fn load(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, printer: &mut Printer) -> Result<()> {
+        let format = self.format;
+        let mut allowance = self.max_dictionary_bytes;
+        for dictionary in self.dictionaries.iter_mut() {
+            dictionary.is_in_use = false;
+        }
+        for (position, (column, data_type)) in format.columns().enumerate() {
+            if format
+                .raw_writer(batch.raw_text(column), data_type)
+                .is_some()
+            {
+                continue;
+            }
+            let cost = |dictionary: Dictionary<'_>| format.printed_bytes(dictionary, position);
+            if let Some(coded) = affordable_codes(batch, column, rows, &mut allowance, cost)? {
+                while self.dictionaries.len() <= position {
+                    self.dictionaries.push(PrintedDictionary::default())?;
+                }
+                let own = &mut self.dictionaries[position];
+                let print = || format.print_entries(coded.dictionary, position, printer);
+                own.is_in_use = own
+                    .latest
+                    .get(coded.dictionary, rows.kept, print)?
+                    .is_some();
+                if own.is_in_use {
+                    continue;
+                }
+            }
+            batch.load(column, rows.keep)?;
+        }
+        Ok(())
     }
 
     fn copy_lines(&mut self, batch: &dyn Batch, keep: &[u64], outlet: &mut dyn Outlet) -> Flow {
@@ -120,14 +170,14 @@ impl Sink for TextSink<'_> {
         if format.copies_lines {
             return self.copy_lines(batch, rows.keep, outlet);
         }
-        for (column, data_type) in format.columns() {
-            let raw_writer = format.raw_writer(batch.raw_text(column), data_type);
-            if raw_writer.is_none() {
-                batch.load(column, rows.keep)?;
-            }
-        }
+        let mut printer = match self.printer.take() {
+            Some(printer) => printer,
+            None => format.printer(&self.budget)?,
+        };
+        self.load(batch, rows, &mut printer)?;
+        let printer = self.printer.insert(printer);
         self.arena.reset(usize::MAX);
-        let writers = column_writers(format, batch, &self.arena)?;
+        let writers = column_writers(format, batch, &self.dictionaries, &self.arena)?;
         let runs = runs_if_all_copied(writers, &self.arena)?;
 
         let piece_bytes = self.pending.piece_bytes;
@@ -143,7 +193,7 @@ impl Sink for TextSink<'_> {
                 // This also takes a row that was too long to be copied, and grows the buffer.
                 if row_mask != 0 && out.written() < piece_bytes {
                     let row = first_row + row_mask.trailing_zeros() as usize;
-                    format.write_row(writers, row, out, &mut self.scratch)?;
+                    format.write_row(writers, row, out, printer)?;
                     row_mask &= row_mask - 1;
                 }
                 if out.written() >= piece_bytes {
@@ -151,7 +201,7 @@ impl Sink for TextSink<'_> {
                 }
             }
         }
-        self.scratch.recycle(Share::SCRATCH.of(&self.budget));
+        printer.scratch.recycle(Share::SCRATCH.of(&self.budget));
         Ok(())
     }
 
@@ -190,6 +240,7 @@ impl PendingText {
 fn column_writers<'a>(
     format: &TextFormat,
     batch: &'a dyn Batch,
+    dictionaries: &'a [PrintedDictionary],
     arena: &'a Arena,
 ) -> Result<&'a [ColumnWriter<'a>]> {
     let placeholder = ColumnWriter::Print {
@@ -200,13 +251,15 @@ fn column_writers<'a>(
     let writers = arena.slice(format.select().len(), placeholder)?;
     let mut len = 0;
     for (position, (column, data_type)) in format.columns().enumerate() {
-        let writer = match format.raw_writer(batch.raw_text(column), data_type) {
-            Some(writer) => writer,
-            None => ColumnWriter::Print {
-                column: batch.column(column),
-                data_type,
-                position,
-            },
+        let in_use = dictionaries.get(position).filter(|own| own.is_in_use);
+        let writer = if let Some(printed) = in_use.and_then(|own| own.latest.computed())
+            && let Some(coded) = batch.codes(column)
+        {
+            ColumnWriter::Entries(coded, printed)
+        } else if let Some(writer) = format.raw_writer(batch.raw_text(column), data_type) {
+            writer
+        } else {
+            format.value_writer(batch.column(column), position)
         };
         if let Some(ColumnWriter::Copy { run, next_place }) = writers[..len].last_mut()
             && let ColumnWriter::Copy {

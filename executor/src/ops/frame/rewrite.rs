@@ -43,7 +43,7 @@ pub fn rewrite_column(
         for offset in 0..count {
             output.set(replaced, offset, new_cell(input, first + offset)?)?;
         }
-        output.advance(count);
+        output.advance(count)?;
         rows.start += count as u64;
     }
     Ok(table.over(writer.finish()?))

@@ -159,7 +159,7 @@ impl FlatAlignment {
                 output.set(status_column, added, Cell::Bytes(word.as_bytes()))?;
                 added += 1;
             }
-            output.advance(added);
+            output.advance(added)?;
         }
         Ok(())
     }
@@ -185,7 +185,7 @@ impl FlatAlignment {
             }
         }
         let origins = rows.iter().map(|&row| input.origins()[row as usize]);
-        output.set_numbers(output.layout().origin(), origins);
+        output.set_numbers(output.layout().origin(), origins)?;
         Ok(())
     }
 }

@@ -76,15 +76,15 @@ impl Groups {
                     .room(count)?
                     .extend(first as u32..(first + count) as u32);
                 if is_numbered {
-                    output.set_numbers(NUMBER_COLUMN, std::iter::repeat_n(number + 1, count));
+                    output.set_numbers(NUMBER_COLUMN, std::iter::repeat_n(number + 1, count))?;
                 }
                 for column in 0..output.layout().origin() - usize::from(is_numbered) {
                     let position = column + usize::from(is_numbered);
                     output.copy(position, input.column(column), &selection)?;
                 }
                 let origins = input.origins()[first..first + count].iter().copied();
-                output.set_numbers(output.layout().origin(), origins);
-                output.advance(count);
+                output.set_numbers(output.layout().origin(), origins)?;
+                output.advance(count)?;
                 rows.start += count as u64;
             }
         }

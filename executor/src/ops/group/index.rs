@@ -264,7 +264,7 @@ impl<'a> Index<'a> {
         // 0x8000_0000 is half of the range and gives file 3.
         let file = (u64::from(hash as u32) * self.spill_files.len() as u64) >> u32::BITS;
         self.spill_files[file as usize].push_with(|block| {
-            block.set_number(SPILLED_ROW_NUMBER, number);
+            block.set_number(SPILLED_ROW_NUMBER, number)?;
             block.set(SPILLED_KEY, 0, Cell::Bytes(key))
         })
     }

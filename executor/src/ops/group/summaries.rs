@@ -94,12 +94,12 @@ pub fn summarize_groups(plan: &Plan, key: &[String]) -> Result<(Plan, Table)> {
         for row in 0..store.rows {
             let (input, row_in_block) = cursor.seek(row)?;
             let output = out.block()?;
-            output.set_number(NUMBER_COLUMN, row + 1);
+            output.set_number(NUMBER_COLUMN, row + 1)?;
             // The origin is copied too.
             for column in 0..=store.layout.origin() {
                 output.set(column + 1, 0, input.column(column).cell(row_in_block))?;
             }
-            output.advance(1);
+            output.advance(1)?;
         }
         Ok(())
     })?;
@@ -164,7 +164,7 @@ impl Groups {
             for number in numbers {
                 let (input, row) = cursor.seek(rows_of(number)?.start)?;
                 let output = out.block()?;
-                output.set_number(NUMBER_COLUMN, number + 1);
+                output.set_number(NUMBER_COLUMN, number + 1)?;
                 for (position, part) in self.key.iter().enumerate() {
                     output.copy(position + 1, input.column(part.column), &[row as u32])?;
                 }
@@ -172,8 +172,8 @@ impl Groups {
                 feeder
                     .accumulators
                     .set_figures(spec, group, output, self.key.len() + 1)?;
-                output.set_number(output.layout().origin(), input.origins()[row]);
-                output.advance(1);
+                output.set_number(output.layout().origin(), input.origins()[row])?;
+                output.advance(1)?;
             }
         }
         Ok(())
@@ -222,7 +222,7 @@ impl<'a> Feeder<'a> {
         for (position, &column) in self.columns.iter().enumerate() {
             self.values.set(position, 0, input.value(column, row))?;
         }
-        self.values.advance(1);
+        self.values.advance(1)?;
         self.groups.push(group)?;
         if self.values.is_full() {
             self.flush()?;

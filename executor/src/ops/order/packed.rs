@@ -17,6 +17,7 @@ use tamis_core::{
     Result,
     budget::Buffer,
     column::{Column, Values},
+    types::PhysicalType,
     value::Cell,
 };
 
@@ -83,13 +84,31 @@ fn put_bytes(bytes: &[u8], out: &mut Buffer<u8>) -> Result<()> {
     Ok(())
 }
 
-/// Adds a row to `block` for each of `starts`, which are the places of packed rows in its text. It
-/// goes a column at a time, and copies no text.
-pub fn unpack(starts: &mut [usize], block: &mut Block) {
+/// Adds the cells of a row to `block` for each of `starts`, which are the places of packed rows in
+/// `text`. It goes a column at a time.
+pub fn unpack(text: &[u8], starts: &mut [usize], block: &mut Block) -> Result<()> {
     for column in 0..block.layout().origin() {
-        block.set_from_text(column, starts.len(), |text, row| {
-            next_cell(text, &mut starts[row])
-        });
+        let physical_type = block.layout().physical_type(column);
+        for (offset, place) in starts.iter_mut().enumerate() {
+            match next_cell(text, place) {
+                None => block.set(column, offset, Cell::Missing)?,
+                Some(range) if physical_type == PhysicalType::Bytes => {
+                    block.push_bytes(column, &text[range.start..], range.len())?;
+                }
+                Some(range) => block.set(column, offset, Cell::Int(number_of(&text[range])))?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A packed integer, or the bits of a packed float.
+#[inline(always)]
+fn number_of(bytes: &[u8]) -> i128 {
+    match (bytes.first_chunk(), bytes.first_chunk()) {
+        (Some(&wide), _) => i128::from_le_bytes(wide),
+        (None, Some(&word)) => i64::from_le_bytes(word).into(),
+        (None, None) => 0,
     }
 }
 

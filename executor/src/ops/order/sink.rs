@@ -102,14 +102,14 @@ impl Sink for OrderSink<'_> {
             kept: bits::count(&self.candidates),
             ..rows
         };
-        let packer = &mut self.packer;
-        self.gather
-            .add_batch(batch, rows, &mut PackingOutlet { packer, outlet })
+        self.gather.gather(batch, rows, &mut |block, is_placed| {
+            self.packer.emit_packed(&block, is_placed, outlet)
+        })
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
-        let packer = &mut self.packer;
-        self.gather.flush(&mut PackingOutlet { packer, outlet })
+        self.gather
+            .seal(&mut |block, is_placed| self.packer.emit_packed(&block, is_placed, outlet))
     }
 }
 
@@ -142,49 +142,17 @@ impl Packer<'_> {
                 .first()
                 .map_or(Cell::Missing, |column| column.cell(row));
             let cells = &self.scratch[tail_len..];
-            self.block.set_bytes(TAIL, &self.scratch, tail_len)?;
-            self.block.set_bytes(CELLS, cells, cells.len())?;
-            self.block.set_number(PREFIX, self.format.prefix(first));
-            self.block.set_number(self.block.layout().origin(), origin);
-            self.block.advance(1);
+            self.block.push_bytes(TAIL, &self.scratch, tail_len)?;
+            self.block.push_bytes(CELLS, cells, cells.len())?;
+            self.block.set_number(PREFIX, self.format.prefix(first))?;
+            self.block
+                .set_number(self.block.layout().origin(), origin)?;
+            self.block.advance(1)?;
             let is_due = self.block.is_full() || row + 1 == from.rows();
             if is_due && let Some(block) = self.block.seal()? {
                 outlet.emit(Piece::Block { block, is_placed })?;
             }
         }
         Ok(())
-    }
-}
-
-/// Packs each block on its way to another outlet.
-struct PackingOutlet<'a, 'b> {
-    packer: &'a mut Packer<'b>,
-    outlet: &'a mut dyn Outlet,
-}
-
-impl Outlet for PackingOutlet<'_, '_> {
-    fn emit(&mut self, piece: Piece) -> Flow {
-        match piece {
-            Piece::Block { block, is_placed } => {
-                self.packer.emit_packed(&block, is_placed, self.outlet)
-            }
-            other => self.outlet.emit(other),
-        }
-    }
-
-    fn wait_until_committed(&mut self) -> Flow {
-        self.outlet.wait_until_committed()
-    }
-
-    fn text_buffer(&mut self) -> Buffer<u8> {
-        self.outlet.text_buffer()
-    }
-
-    fn task_rows(&self) -> u64 {
-        self.outlet.task_rows()
-    }
-
-    fn count(&mut self, scanned: u64, kept: u64) {
-        self.outlet.count(scanned, kept);
     }
 }

@@ -37,44 +37,53 @@ impl SortedRows {
         let budget = worker.context.budget.clone();
         let mut arena = Arena::new(&budget);
         let mut unpacked = Block::open(&self.layout, worker.memory, &budget)?;
-        let mut starts = Buffer::new(&budget);
-        let mut origins = Buffer::new(&budget);
+        let mut packed = PackedRows {
+            text: Buffer::new(&budget),
+            starts: Buffer::new(&budget),
+            origins: Buffer::new(&budget),
+        };
+        let max_bytes = worker.memory.block_bytes();
         loop {
             worker.next_task()?;
             worker.wait_for_turn()?;
-            take_rows(&mut lock(merger), &mut unpacked, &mut starts, &mut origins)?;
+            packed.take(&mut lock(merger), unpacked.room(), max_bytes)?;
             worker.pass_turn();
-            if starts.is_empty() {
+            if packed.starts.is_empty() {
                 return Ok(());
             }
-            packed::unpack(&mut starts, &mut unpacked);
-            unpacked.set_numbers(self.layout.origin(), origins.drain());
-            unpacked.advance(starts.len());
+            packed::unpack(&packed.text, &mut packed.starts, &mut unpacked)?;
+            unpacked.set_numbers(self.layout.origin(), packed.origins.drain())?;
+            unpacked.advance(packed.starts.len())?;
             BlockBatch::send(&unpacked, 0..unpacked.rows(), true, &mut arena, worker)?;
             unpacked.clear();
-            starts.clear();
         }
     }
 }
 
-/// Copies the next packed rows to the text of an empty block, as many as it has room for. It lists
-/// the place and the origin of each.
-fn take_rows(
-    merger: &mut Merger,
-    block: &mut Block,
-    starts: &mut Buffer<usize>,
-    origins: &mut Buffer<u64>,
-) -> Result<()> {
-    while starts.len() < block.room()
-        && !block.is_full()
-        && let Some((_, from, row)) = merger.next_row()?
-    {
-        if let Cell::Bytes(cells) = from.column(CELLS).cell(row) {
-            starts.push(block.push_text(cells)?)?;
-            origins.push(from.origins()[row])?;
+/// Some packed rows in their order, with the place and the origin of each.
+struct PackedRows {
+    text: Buffer<u8>,
+    starts: Buffer<usize>,
+    origins: Buffer<u64>,
+}
+
+impl PackedRows {
+    /// Replaces its rows with the next ones of the order.
+    fn take(&mut self, merger: &mut Merger, max_rows: usize, max_bytes: usize) -> Result<()> {
+        self.text.clear();
+        self.starts.clear();
+        while self.starts.len() < max_rows
+            && self.text.len() < max_bytes
+            && let Some((_, from, row)) = merger.next_row()?
+        {
+            if let Cell::Bytes(cells) = from.column(CELLS).cell(row) {
+                self.starts.push(self.text.len())?;
+                self.text.extend(cells)?;
+                self.origins.push(from.origins()[row])?;
+            }
         }
+        Ok(())
     }
-    Ok(())
 }
 
 impl Source for SortedRows {

@@ -107,7 +107,7 @@ pub struct ChunkEncoder {
     /// The length that the pages of the current chunk had before compression.
     uncompressed_bytes: u64,
     snappy: snap::raw::Encoder,
-    snappy_charge: Charge,
+    _snappy_charge: Charge,
 }
 
 /// The parts of a leaf that one page holds.
@@ -158,7 +158,7 @@ impl ChunkEncoder {
             compressed: Buffer::new(budget),
             uncompressed_bytes: 0,
             snappy: snap::raw::Encoder::new(),
-            snappy_charge: budget.charge(SNAPPY_BYTES)?,
+            _snappy_charge: budget.charge(SNAPPY_BYTES)?,
         })
     }
 
@@ -176,10 +176,26 @@ impl ChunkEncoder {
         self.chunks
     }
 
-    fn add_values<T: Value>(&mut self, leaf: &LeafValues<'_>, values: &[T]) -> Result<()> {
+    /// `listed` are the leaf's values, or the entries that its places refer to.
+    fn add_values<T: Value>(&mut self, leaf: &LeafValues<'_>, listed: &[T]) -> Result<()> {
         let stored = &leaf.leaf.stored;
-        let plain_bytes = T::plain_bytes(values, stored.storage);
-        let (encoding, dictionary) = self.choose_encoding(values, stored.storage, plain_bytes)?;
+        let places = leaf.places.as_deref();
+        let value_count = places.map_or(listed.len(), <[u32]>::len);
+        let plain_bytes = match places {
+            Some(places) => T::plain_bytes_at(listed, places, stored.storage),
+            None => T::plain_bytes(listed, stored.storage),
+        };
+        let dictionary = self.dictionary_of(listed, places, stored.storage, plain_bytes)?;
+        let mut expanded = Buffer::new(self.page.budget());
+        let (encoding, values) = match (&dictionary, places) {
+            (Some(_), _) => (Encoding::Dictionary, &[][..]),
+            (None, None) => (Encoding::Plain, listed),
+            (None, Some(places)) => {
+                let values = places.iter().map(|&place| listed[place as usize]);
+                expanded.room(value_count)?.extend(values);
+                (Encoding::Plain, &expanded[..])
+            }
+        };
         self.uncompressed_bytes = 0;
         let dictionary_bytes = match &dictionary {
             Some(dictionary) => self.add_dictionary_page(&dictionary.entries, stored.storage)?,
@@ -196,17 +212,28 @@ impl ChunkEncoder {
         let mut range = PageRange::default();
         while range.entries.end < entry_count {
             range = range.next(page_len, leaf);
-            let page_values = &values[range.values.clone()];
             self.put_levels(&leaf.repetitions, leaf.leaf.max_repetition, &range)?;
             self.put_levels(&leaf.definitions, leaf.leaf.max_definition, &range)?;
-            let bounds = if let Some(dictionary) = &dictionary {
+            let order = stored.order();
+            let (bounds, nan_count) = if let Some(dictionary) = &dictionary {
                 let indices = &dictionary.indices[range.values.clone()];
                 self.put_indices(indices, dictionary.index_width())?;
-                T::bounds(&dictionary.distinct(indices)?, stored.order())
+                let distinct = dictionary.distinct(indices)?;
+                let mut nan_count = 0;
+                if count_nans(&distinct, order) > 0 {
+                    let entries = indices
+                        .iter()
+                        .map(|&index| dictionary.entries[usize::from(index)]);
+                    nan_count = entries.map(|entry| count_nans(&[entry], order)).sum();
+                }
+                (T::bounds(&distinct, order), nan_count)
             } else {
+                let page_values = &values[range.values.clone()];
                 self.put_plain(page_values, stored.storage)?;
-                let order = stored.order();
-                dispatch!(self.level, |_| T::bounds(page_values, order))
+                dispatch!(self.level, |_| (
+                    T::bounds(page_values, order),
+                    count_nans(page_values, order)
+                ))
             };
             pages.push(PageFacts {
                 bytes: self.end_data_page(range.entries.len(), encoding)?,
@@ -214,9 +241,9 @@ impl ChunkEncoder {
             });
             statistics.push(PageStatistics {
                 bounds,
-                has_values: !page_values.is_empty(),
-                null_count: (range.entries.len() - page_values.len()) as u64,
-                nan_count: dispatch!(self.level, |_| count_nans(page_values, stored.order())),
+                has_values: !range.values.is_empty(),
+                null_count: (range.entries.len() - range.values.len()) as u64,
+                nan_count,
             });
         }
 
@@ -227,39 +254,47 @@ impl ChunkEncoder {
             dictionary_bytes,
             pages,
             uncompressed_bytes: self.uncompressed_bytes,
-            unencoded_bytes: has_lengths
-                .then(|| (plain_bytes - LENGTH_BYTES * values.len()) as u64),
+            unencoded_bytes: has_lengths.then(|| (plain_bytes - LENGTH_BYTES * value_count) as u64),
             statistics: chunk_statistics(&statistics, stored),
             column_index: column_index(&statistics, stored),
         });
         Ok(())
     }
 
-    fn choose_encoding<T: Value>(
+    /// A dictionary of the values, if that is not much larger than they are. With `places`, only the
+    /// listed entries are hashed.
+    fn dictionary_of<T: Value>(
         &self,
-        values: &[T],
+        listed: &[T],
+        places: Option<&[u32]>,
         storage: Storage,
         plain_bytes: usize,
-    ) -> Result<(Encoding, Option<Dictionary<T>>)> {
+    ) -> Result<Option<Dictionary<T>>> {
         if storage == Storage::Bool || plain_bytes == 0 {
-            return Ok((Encoding::Plain, None));
+            return Ok(None);
         }
+        let count = places.map_or(listed.len(), <[u32]>::len);
         // With more entries, the indices alone would be larger, or the dictionary would be too long.
         let bits_per_value = (8 * plain_bytes)
-            .div_ceil(values.len())
+            .div_ceil(count)
             .min(MAX_ENTRIES.ilog2() as usize);
         let max_entries = (1 << bits_per_value)
-            .min(values.len().div_ceil(2))
-            .min(self.page_bytes / plain_bytes.div_ceil(values.len()));
-        let budget = self.snappy_charge.budget();
-        if let Some(dictionary) = Dictionary::build(values, max_entries, budget)? {
-            let index_bytes = values.len() * dictionary.index_width() / 8;
-            let entry_bytes = T::plain_bytes(&dictionary.entries, storage);
-            if index_bytes + entry_bytes <= plain_bytes + plain_bytes / DICTIONARY_ALLOWANCE {
-                return Ok((Encoding::Dictionary, Some(dictionary)));
-            }
+            .min(count.div_ceil(2))
+            .min(listed.len())
+            .min(self.page_bytes / plain_bytes.div_ceil(count));
+        let Some(mut dictionary) = Dictionary::build(listed, max_entries, self.page.budget())?
+        else {
+            return Ok(None);
+        };
+        let index_bytes = count * dictionary.index_width() / 8;
+        let entry_bytes = T::plain_bytes(&dictionary.entries, storage);
+        if index_bytes + entry_bytes > plain_bytes + plain_bytes / DICTIONARY_ALLOWANCE {
+            return Ok(None);
         }
-        Ok((Encoding::Plain, None))
+        if let Some(places) = places {
+            dictionary.spread(places)?;
+        }
+        Ok(Some(dictionary))
     }
 
     /// Levels are stored after their length, and not at all if they can only be zero.

@@ -56,6 +56,15 @@ impl<T: Value> Dictionary<T> {
         Ok(Some(Self { entries, indices }))
     }
 
+    /// Replaces the indices with those at some places among them.
+    pub fn spread(&mut self, places: &[u32]) -> Result<()> {
+        let mut indices = Buffer::new(self.indices.budget());
+        let spread = places.iter().map(|&place| self.indices[place as usize]);
+        indices.room(places.len())?.extend(spread);
+        self.indices = indices;
+        Ok(())
+    }
+
     /// The bits of an index. Some readers fail on a width of zero.
     pub fn index_width(&self) -> usize {
         (self.entries.len().next_power_of_two().ilog2() as usize).max(1)

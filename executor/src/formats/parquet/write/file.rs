@@ -8,8 +8,8 @@ use tamis_core::{
     Result,
     arena::Arena,
     budget::{Buffer, Charge},
+    dictionary::DictionaryId,
     schema::Schema,
-    types::DataType,
 };
 
 use super::{
@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     formats::{
-        arrow::to_array,
+        arrow::nested_array,
         format::BlockWriter,
         parquet::{allocator::raise_trim_threshold, partition_keys::PARTITION_KEY},
     },
@@ -97,6 +97,26 @@ impl RowGroup {
             rows: 0,
             bytes: 0,
         }
+    }
+
+    /// What one more block would take, with each dictionary that the block before it does not share.
+    /// Spare room is left out, so that the row groups do not depend on which worker made a block.
+    fn added_bytes(&self, block: &Block) -> usize {
+        let id_at = |block: &Block, column| -> Option<DictionaryId> {
+            Some(block.vector(column).coded()?.dictionary.id)
+        };
+        let mut bytes = size_of::<Block>();
+        for column in 0..=block.layout().origin() {
+            let vector = block.vector(column);
+            bytes += size_of_val(vector) + vector.used_bytes();
+            let latest = self.blocks.last().and_then(|last| id_at(last, column));
+            if let Some(coded) = vector.coded()
+                && Some(coded.dictionary.id) != latest
+            {
+                bytes += coded.dictionary.bytes();
+            }
+        }
+        bytes
     }
 }
 
@@ -211,7 +231,7 @@ impl BlockWriter for FileWriter {
         let busy_jobs = self.threads.min(self.shared.schema.columns.len());
         self.group.rows += block.rows();
         self.group.bytes +=
-            size_of::<Block>() + block.bytes() + JOB_BYTES_PER_ROW * busy_jobs * block.rows();
+            self.group.added_bytes(&block) + JOB_BYTES_PER_ROW * busy_jobs * block.rows();
         self.group.blocks.push(block)?;
         if self.group.bytes >= self.max_group_bytes {
             self.end_group(out)?;
@@ -249,9 +269,10 @@ impl Shared {
                     self.context.check()?;
                     // Arrow allocates on its own, and no more than the block holds.
                     let _array_charge = budget.charge(block.bytes())?;
-                    let array =
-                        to_array(values, block.rows(), DataType::Nested, field.data_type())?;
+                    let array = nested_array(values, block.rows(), field.data_type())?;
                     shred(field, &array, &mut leaves, budget)?;
+                } else if let Some(coded) = block.vector(position).coded() {
+                    leaves[0].add_codes(coded)?;
                 } else {
                     leaves[0].add_column(values, block.rows())?;
                 }

@@ -278,30 +278,10 @@ impl Log {
         self.recent.extend(bytes)
     }
 
-    fn reader(&self) -> impl Read {
-        let spilled = SpillReader {
-            spill: self.spilled.as_ref(),
-            offset: 0,
-        };
-        spilled.chain(&self.recent[..])
-    }
-}
-
-struct SpillReader<'a> {
-    spill: Option<&'a Spill>,
-    offset: u64,
-}
-
-impl Read for SpillReader<'_> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let Some(spill) = self.spill else {
-            return Ok(0);
-        };
-        let len = (spill.len - self.offset).min(out.len() as u64) as usize;
-        spill
-            .read(&mut out[..len], self.offset)
-            .map_err(io::Error::other)?;
-        self.offset += len as u64;
-        Ok(len)
+    fn reader(&self) -> Box<dyn Read + '_> {
+        match &self.spilled {
+            Some(spill) => Box::new(spill.reader(0..spill.len).chain(&self.recent[..])),
+            None => Box::new(&self.recent[..]),
+        }
     }
 }

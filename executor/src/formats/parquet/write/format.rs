@@ -2,7 +2,7 @@
 
 use std::{io::Write, sync::Arc};
 
-use tamis_core::{Result, schema::Schema};
+use tamis_core::{Result, schema::Schema, types::DataType};
 
 use super::file::FileWriter;
 use crate::{
@@ -27,7 +27,9 @@ impl OutputFormat for ParquetOutput {
         let schema = &run.binding.output;
         let mut writer = self.block_writer(schema, run.context)?;
         run.memory = run.memory.for_rows_of(schema.fields().len());
-        run.gather(&GatherSpec::values(run.binding), |block| {
+        let is_flat = |position: usize| schema.fields()[position].data_type() != DataType::Nested;
+        let spec = GatherSpec::values(run.binding).with_codes(is_flat);
+        run.gather(&spec, |block| {
             writer.write(block, out)?;
             Ok(true)
         })?;

@@ -15,6 +15,15 @@ pub trait Value: Copy + Eq + Hash {
     /// The bytes that some values take in the encoding `PLAIN`, or a few more for bools.
     fn plain_bytes(values: &[Self], storage: Storage) -> usize;
 
+    /// The same for the values at some places of a list.
+    fn plain_bytes_at(listed: &[Self], places: &[u32], storage: Storage) -> usize {
+        let bytes_at = |&place: &u32| Self::plain_bytes(&[listed[place as usize]], storage);
+        match (Self::as_words(listed), places.first()) {
+            (Some(_), Some(first)) => places.len() * bytes_at(first),
+            _ => places.iter().map(bytes_at).sum(),
+        }
+    }
+
     /// Appends them in that encoding.
     fn put_plain(values: &[Self], storage: Storage, out: &mut Vec<u8>);
 

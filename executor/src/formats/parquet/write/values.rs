@@ -7,9 +7,10 @@
 use tamis_core::{
     Result,
     arena::Arena,
-    bits::{self, words_for},
+    bits::{self, Bits, words_for},
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
+    dictionary::{CodedColumn, DictionaryId},
     value::Cell,
 };
 
@@ -30,8 +31,16 @@ pub struct LeafValues<'a> {
     pub words: Buffer<i64>,
     /// The values of any other leaf.
     pub bytes: Buffer<&'a [u8]>,
+    /// Once a dictionary has been added, the place in those lists of each value. They then hold each of
+    /// its entries that is used only once.
+    pub places: Option<Buffer<u32>>,
+    /// The latest dictionary, and the place of each of its entries.
+    latest: Option<(DictionaryId, Buffer<u32>)>,
     arena: &'a Arena,
 }
+
+/// The place of an entry that no row has used.
+const UNUSED: u32 = u32::MAX;
 
 impl<'a> LeafValues<'a> {
     /// An empty list, with room for one value in each of `rows`.
@@ -43,31 +52,95 @@ impl<'a> LeafValues<'a> {
             repetitions: Buffer::new(budget),
             words: Buffer::with_capacity(budget, if is_bytes { 0 } else { rows })?,
             bytes: Buffer::with_capacity(budget, if is_bytes { rows } else { 0 })?,
+            places: None,
+            latest: None,
             arena,
         })
     }
 
+    /// The length of its list of values.
+    fn listed(&self) -> u32 {
+        (self.words.len() + self.bytes.len()) as u32
+    }
+
     /// Adds the rows of a flat column.
     pub fn add_column(&mut self, column: Column<'a>, rows: usize) -> Result<()> {
+        let first_place = self.listed();
+        self.add_levels(column.present, rows)?;
+        for (start, present) in present_words(column.present, rows) {
+            if present == !0 {
+                self.add_values(column.values, start..start + 64)?;
+            } else {
+                self.add_values(column.values, bits::ones(present).map(|bit| start + bit))?;
+            }
+        }
+        let new_places = first_place..self.listed();
+        if let Some(places) = &mut self.places {
+            places.room(new_places.len())?.extend(new_places);
+        }
+        Ok(())
+    }
+
+    /// Adds the rows of a column that is a dictionary. An entry is listed when it is first used.
+    pub fn add_codes(&mut self, column: CodedColumn<'a>) -> Result<()> {
+        let CodedColumn {
+            codes,
+            present,
+            dictionary,
+        } = column;
+        let budget = &self.words.budget().clone();
+        self.add_levels(present, codes.len())?;
+        let mut places = match self.places.take() {
+            Some(places) => places,
+            None => {
+                let mut places = Buffer::with_capacity(budget, self.definitions.charged_bytes())?;
+                places.room(0)?.extend(0..self.listed());
+                places
+            }
+        };
+        let mut entry_places = match self.latest.take() {
+            Some((id, entry_places)) if id == dictionary.id => entry_places,
+            _ => Buffer::filled(budget, dictionary.len, UNUSED)?,
+        };
+        for (start, present) in present_words(present, codes.len()) {
+            let first = places.len();
+            let out = places.room(64)?;
+            let place_of = |&code: &u32| entry_places[code as usize];
+            if present == !0 {
+                out.extend(codes[start..start + 64].iter().map(place_of));
+            } else {
+                out.extend(bits::ones(present).map(|bit| place_of(&codes[start + bit])));
+            }
+            if !out[first..].contains(&UNUSED) {
+                continue;
+            }
+            for (place, bit) in out[first..].iter_mut().zip(bits::ones(present)) {
+                let code = codes[start + bit] as usize;
+                if entry_places[code] == UNUSED {
+                    entry_places[code] = self.listed();
+                    self.add_value(dictionary.values.cell(code))?;
+                }
+                *place = entry_places[code];
+            }
+        }
+        self.places = Some(places);
+        self.latest = Some((dictionary.id, entry_places));
+        Ok(())
+    }
+
+    /// Adds the definition levels of some rows of a flat column.
+    fn add_levels(&mut self, present: Option<Bits<'_>>, rows: usize) -> Result<()> {
         let first = self.definitions.len();
         self.definitions
             .resize(first + rows, self.leaf.max_definition)?;
-        for word in 0..words_for(rows) {
-            let start = 64 * word;
-            let len = (rows - start).min(64);
-            let missing = !column.present_word(word) & bits::low_bits(len);
-            if missing == 0 {
-                self.add_values(column.values, start..start + len)?;
-                continue;
-            }
-            if self.leaf.max_definition == 0 {
+        for (start, present) in present_words(present, rows) {
+            let missing = !present & bits::low_bits(rows - start);
+            if missing != 0 && self.leaf.max_definition == 0 {
                 return Err(Unwritable::Missing(self.leaf.name()).into());
             }
             for bit in bits::ones(missing) {
                 self.definitions[first + start + bit] = 0;
             }
-            let present = bits::ones(missing ^ bits::low_bits(len));
-            self.add_values(column.values, present.map(|bit| start + bit))?;
         }
         Ok(())
     }
@@ -98,8 +171,8 @@ impl<'a> LeafValues<'a> {
                     return Err(Unwritable::Value(self.leaf.name()).into());
                 }
             }
-            (Values::Bytes(Bytes::Spans(spans, data)), _, Storage::Bytes) => {
-                let bytes_of = |row| Bytes::Spans(spans, data).get(row);
+            (Values::Bytes(Bytes::Offsets(offsets, data)), _, Storage::Bytes) => {
+                let bytes_of = |row| Bytes::Offsets(offsets, data).get(row);
                 self.bytes.room(count)?.extend(rows.map(bytes_of));
             }
             _ => {
@@ -147,4 +220,12 @@ impl<'a> LeafValues<'a> {
             (Cell::Bytes(bytes), _) => self.bytes.push(bytes),
         }
     }
+}
+
+/// The first of each 64 rows, and a bit for each of them that is present.
+fn present_words(present: Option<Bits<'_>>, rows: usize) -> impl Iterator<Item = (usize, u64)> {
+    (0..words_for(rows)).map(move |index| {
+        let word = present.map_or(!0, |bits| bits.word(index));
+        (64 * index, word & bits::low_bits(rows - 64 * index))
+    })
 }

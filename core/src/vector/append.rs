@@ -1,0 +1,236 @@
+//! Copies some rows of a borrowed column to the end of a vector. The layout is chosen once, and each
+//! has a loop of its own over a slice.
+
+use std::sync::Arc;
+
+use bytemuck::cast_slice;
+
+use super::{
+    selection::Selection,
+    storage::{Entries, MAX_TEXT_BYTES, SHORT_TEXT_BYTES, Storage, Vector, copy_text, flip_bits},
+};
+use crate::{
+    Result,
+    bits::{self, Bits, WORD_ROWS, words_for},
+    budget::{Budget, Buffer},
+    column::{Bytes, Column, Values},
+    dictionary::{CodedColumn, Dictionary},
+    types::PhysicalType,
+};
+
+impl Entries {
+    /// A copy of a dictionary, with the same ID.
+    pub fn copy_of(
+        dictionary: Dictionary<'_>,
+        physical_type: PhysicalType,
+        budget: &Budget,
+    ) -> Result<Arc<Self>> {
+        let rows = Buffer::collect(budget, (0..dictionary.len as u32).map(Ok))?;
+        let mut values = Vector::new(physical_type, budget)?;
+        values.append(dictionary.column(), &Selection::of_list(&rows))?;
+        Ok(Arc::new(Self {
+            id: dictionary.id,
+            values,
+        }))
+    }
+}
+
+impl Vector {
+    /// Whether it can take the codes of this dictionary next, or with `None`, flat values.
+    pub fn accepts(&self, entries: Option<&Arc<Entries>>) -> bool {
+        let own = self.coded().map(|coded| coded.dictionary.id);
+        self.len == 0 || own == entries.map(|entries| entries.id)
+    }
+
+    /// Adds some rows of a column of its own type. It must [accept](Self::accepts) flat values.
+    pub fn append(&mut self, from: Column<'_>, selection: &Selection<'_>) -> Result<()> {
+        if selection.rows.is_empty() {
+            return Ok(());
+        }
+        if self.coded().is_some() {
+            self.storage = Storage::flat(self.physical_type, self.present.budget())?;
+        }
+        let first = self.len;
+        let has_missing = self.append_presence(from.present, selection)?;
+        match (&mut self.storage, from.values) {
+            (Storage::Bits(words), values) => append_bits(words, first, values, selection),
+            (Storage::Wide(out), Values::I128(values)) => gather(out, values, selection, |x| x),
+            (Storage::Words(out), values) => append_words(out, values, selection),
+            (Storage::Bytes { offsets, data }, Values::Bytes(bytes)) => {
+                let present = from.present.filter(|_| has_missing);
+                append_bytes(offsets, data, bytes, present, selection)
+            }
+            _ => unreachable!("a column has the layout of its type"),
+        }
+    }
+
+    /// Adds some rows as codes. It must [accept](Self::accepts) `entries`, which are a copy of their
+    /// dictionary.
+    pub fn append_codes(
+        &mut self,
+        from: CodedColumn<'_>,
+        entries: &Arc<Entries>,
+        selection: &Selection<'_>,
+    ) -> Result<()> {
+        self.append_presence(from.present, selection)?;
+        if let Storage::Codes {
+            codes,
+            entries: own,
+        } = &mut self.storage
+        {
+            own.clone_from(entries);
+            return gather(codes, from.codes, selection, |code| code);
+        }
+        let mut codes = Buffer::new(self.present.budget());
+        gather(&mut codes, from.codes, selection, |code| code)?;
+        let entries = entries.clone();
+        self.storage = Storage::Codes { codes, entries };
+        Ok(())
+    }
+
+    /// Counts the new rows, marks those that are missing, and says whether any is.
+    fn append_presence(
+        &mut self,
+        present: Option<Bits<'_>>,
+        selection: &Selection<'_>,
+    ) -> Result<bool> {
+        let first = self.len;
+        self.advance(selection.rows.len())?;
+        let mut outcome = Ok(false);
+        if let Some(present) = present {
+            selection.for_each_clear(present, |position, missing| {
+                if outcome.is_ok() {
+                    outcome = self.mark_missing(first + position, missing).map(|()| true);
+                }
+            });
+        }
+        outcome
+    }
+}
+
+#[inline(always)]
+fn gather<T: Copy, U>(
+    out: &mut Buffer<U>,
+    values: &[T],
+    selection: &Selection<'_>,
+    convert: impl Fn(T) -> U,
+) -> Result<()> {
+    let out = out.room(selection.rows.len())?;
+    match selection.run.clone() {
+        Some(run) => out.extend(values[run].iter().map(|&value| convert(value))),
+        None => {
+            let rows = selection.rows.iter();
+            out.extend(rows.map(|&row| convert(values[row as usize])));
+        }
+    }
+    Ok(())
+}
+
+fn append_words(out: &mut Buffer<u64>, values: Values<'_>, rows: &Selection<'_>) -> Result<()> {
+    let float_bits = |float: f32| f64::from(float).to_bits();
+    let half_bits = |bits| half::f16::from_bits(bits).to_f64().to_bits();
+    match values {
+        Values::I8(values) => gather(out, values, rows, |int| int as u64),
+        Values::I16(values) => gather(out, values, rows, |int| int as u64),
+        Values::I32(values) => gather(out, values, rows, |int| int as u64),
+        Values::U8(values) => gather(out, values, rows, u64::from),
+        Values::U16(values) => gather(out, values, rows, u64::from),
+        Values::U32(values) => gather(out, values, rows, u64::from),
+        Values::F16(values) => gather(out, values, rows, half_bits),
+        Values::F32(values) => gather(out, values, rows, float_bits),
+        _ => {
+            let words = cast_slice(values.lanes().unwrap_or_default());
+            gather(out, words, rows, |word: u64| word)
+        }
+    }
+}
+
+fn append_bits(
+    words: &mut Buffer<u64>,
+    first: usize,
+    values: Values<'_>,
+    selection: &Selection<'_>,
+) -> Result<()> {
+    let count = selection.rows.len();
+    words.grow_to(words_for(first + count), 0)?;
+    match values {
+        Values::Bools(bools) => {
+            for (position, &row) in selection.rows.iter().enumerate() {
+                bits::set(words, first + position, bools[row as usize]);
+            }
+        }
+        Values::Bits(bits) => {
+            for position in (0..count).step_by(WORD_ROWS) {
+                flip_bits(words, first + position, bits::low_bits(count - position));
+            }
+            selection.for_each_clear(bits, |position, clear| {
+                flip_bits(words, first + position, clear);
+            });
+        }
+        _ => unreachable!("a column has the layout of its type"),
+    }
+    Ok(())
+}
+
+fn append_bytes(
+    offsets: &mut Buffer<u32>,
+    data: &mut Buffer<u8>,
+    from: Bytes<'_>,
+    present: Option<Bits<'_>>,
+    selection: &Selection<'_>,
+) -> Result<()> {
+    let rows = selection.rows;
+    // The first two arms only let the compiler make a loop for their layout.
+    match (from, present) {
+        (Bytes::Spans(spans, text), None) => copy_texts(offsets, data, rows, |row| {
+            from_start(Bytes::Spans(spans, text), row)
+        }),
+        (Bytes::Offsets(starts, text), None) => copy_texts(offsets, data, rows, |row| {
+            from_start(Bytes::Offsets(starts, text), row)
+        }),
+        _ => copy_texts(offsets, data, rows, |row| {
+            if present.is_none_or(|present| present.get(row)) {
+                from_start(from, row)
+            } else {
+                (&[0; SHORT_TEXT_BYTES], 0)
+            }
+        }),
+    }
+}
+
+/// The bytes from the start of a row's value to the end of its buffer, and the value's length.
+#[inline(always)]
+fn from_start(bytes: Bytes<'_>, row: usize) -> (&[u8], usize) {
+    let (data, start, end) = bytes.locate(row);
+    match data.get(start..end) {
+        Some(text) => (&data[start..], text.len()),
+        None => (&[], 0),
+    }
+}
+
+#[inline(always)]
+fn copy_texts<'a>(
+    offsets: &mut Buffer<u32>,
+    data: &mut Buffer<u8>,
+    rows: &[u32],
+    locate: impl Fn(usize) -> (&'a [u8], usize),
+) -> Result<()> {
+    let mut end = data.len();
+    offsets.room(rows.len())?.extend(rows.iter().map(|&row| {
+        end += locate(row as usize).1;
+        end as u32
+    }));
+    let more = end - data.len();
+    if end > MAX_TEXT_BYTES {
+        return Err(data.budget().exhausted(more));
+    }
+    // As a local, its length stays in a register.
+    let slot = data.room(more + SHORT_TEXT_BYTES)?;
+    let mut out = std::mem::take(slot);
+    for &row in rows {
+        let (text, len) = locate(row as usize);
+        copy_text(&mut out, text, len);
+    }
+    *slot = out;
+    Ok(())
+}

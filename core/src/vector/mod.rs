@@ -1,0 +1,14 @@
+//! The one owned column: rows that outlive their batch, in Arrow's layouts and charged to the budget.
+//!
+//! - `storage`: the [`Vector`] itself, and adding one value at a time.
+//! - `selection`: which rows of a batch are to be copied.
+//! - `append`: copies those rows of a column, with one loop for each layout.
+//! - `spill`: a vector as bytes, and back.
+
+mod append;
+mod selection;
+mod spill;
+mod storage;
+
+pub use selection::Selection;
+pub use storage::{Entries, Storage, Vector};

@@ -1,0 +1,196 @@
+//! Evaluates a predicate or an added column once for each entry of a dictionary.
+//!
+//! The entries go through the ordinary kernels, as batches of their own. A row then only looks up
+//! the result by its code. One more row stands for a missing value, which `coalesce` can turn into
+//! a result.
+//!
+//! **No row need have a given entry**, so an entry that gives no value or does not fit is no error.
+//! The column is then computed row by row.
+
+use tamis_core::{
+    Result,
+    arena::Arena,
+    bits::{self, Bits, WORD_ROWS, words_for},
+    budget::{Budget, Buffer},
+    column::{Bytes, Column, Values},
+    decoded::Slot,
+    dictionary::{CodedColumn, Dictionary, DictionaryId},
+    types::{DataType, PhysicalType, type_info},
+    value::Cell,
+};
+
+use crate::formula::Output;
+
+/// The entries that are evaluated at a time.
+const STEP_ENTRIES: usize = 1024;
+const STEP_WORDS: usize = STEP_ENTRIES / WORD_ROWS;
+
+/// The results for one dictionary may take one part in this many of the memory that is free.
+const FREE_MEMORY_PARTS: usize = 32;
+
+// The result of a predicate for one entry, as flags.
+const HOLDS: u8 = 1;
+const IS_KNOWN: u8 = 2;
+
+/// Whether there is room for a result of this many bytes.
+fn has_room(bytes: usize, budget: &Budget) -> bool {
+    bytes <= budget.available() / FREE_MEMORY_PARTS
+}
+
+/// The entries as columns of a few rows, each with its number of rows. The last is one missing row.
+fn steps(dictionary: Dictionary<'_>) -> impl Iterator<Item = (Column<'_>, usize)> {
+    let missing = Column {
+        values: dictionary.values,
+        present: Some(Bits::from_words(&[0; STEP_WORDS])),
+    };
+    let starts = (0..dictionary.len).step_by(STEP_ENTRIES);
+    starts
+        .map(move |start| {
+            let rows = STEP_ENTRIES.min(dictionary.len - start);
+            (dictionary.column().skip(start), rows)
+        })
+        .chain([(missing, 1)])
+}
+
+/// The result of a predicate for each entry, and then for a missing value.
+pub(crate) struct EntryTruths(Buffer<u8>);
+
+impl EntryTruths {
+    /// Runs `test` on the entries, unless there is no room for the results. It is given a column,
+    /// the rows to test, and the masks for the hits and for the known rows.
+    pub fn new(
+        dictionary: Dictionary<'_>,
+        budget: &Budget,
+        mut test: impl FnMut(Column<'_>, &[u64], [&mut [u64]; 2]) -> Result<()>,
+    ) -> Result<Option<Self>> {
+        if !has_room(dictionary.len, budget) {
+            return Ok(None);
+        }
+        let mut truths = Buffer::with_capacity(budget, dictionary.len + 1)?;
+        for (column, rows) in steps(dictionary) {
+            let mut masks = [[0; STEP_WORDS]; 3];
+            let [care, hits, known] = masks.each_mut().map(|mask| &mut mask[..words_for(rows)]);
+            bits::fill(care, rows);
+            test(column, care, [hits, known])?;
+            let [hits, known] = [&*hits, &*known].map(Bits::from_words);
+            let flags = |row| HOLDS * u8::from(hits.get(row)) + IS_KNOWN * u8::from(known.get(row));
+            truths.room(rows)?.extend((0..rows).map(flags));
+        }
+        Ok(Some(Self(truths)))
+    }
+
+    /// Marks the hits and the known rows, in each word that has a row in `care`.
+    pub fn look_up(&self, column: CodedColumn<'_>, care: &[u64], [hits, known]: [&mut [u64]; 2]) {
+        // Multiplying by this gathers the lowest bit of each of eight bytes in the top byte.
+        const GATHER: u64 = 0x0102_0408_1020_4080;
+        const LOWEST_BITS: u64 = 0x0101_0101_0101_0101;
+        let of_missing = self.0[column.dictionary.len];
+        for (word, codes) in column.codes.chunks(WORD_ROWS).enumerate().take(care.len()) {
+            if care[word] == 0 {
+                continue;
+            }
+            let mut flags = [0; WORD_ROWS];
+            for (flags, &code) in flags.iter_mut().zip(codes) {
+                *flags = self.0[code as usize];
+            }
+            let present = column.present_word(word);
+            let rows_with = |flag: u8| {
+                let eights = flags.as_chunks().0.iter().rev();
+                let rows = eights.fold(0, |rows, &eight| {
+                    let lowest = (u64::from_le_bytes(eight) / u64::from(flag)) & LOWEST_BITS;
+                    rows << 8 | lowest.wrapping_mul(GATHER) >> 56
+                });
+                if of_missing & flag == 0 {
+                    rows & present
+                } else {
+                    rows | !present
+                }
+            };
+            hits[word] = rows_with(HOLDS);
+            known[word] = rows_with(IS_KNOWN);
+        }
+    }
+}
+
+/// The value of an added column for each entry, as a dictionary with the same codes.
+pub struct EntryValues {
+    id: DictionaryId,
+    physical_type: PhysicalType,
+    /// The bits of each number, or the span of each text in `bytes`.
+    words: Buffer<u64>,
+    bytes: Buffer<u8>,
+}
+
+impl EntryValues {
+    /// Runs `compute` on the entries. It says whether all their values fit. There is no result unless
+    /// each entry has a value and a missing row has none.
+    pub(crate) fn new(
+        dictionary: Dictionary<'_>,
+        data_type: DataType,
+        budget: &Budget,
+        mut compute: impl FnMut(Column<'_>, &mut Output<'_>) -> Result<bool>,
+    ) -> Result<Option<Self>> {
+        let physical_type = type_info(data_type).physical_type;
+        let mut words = Buffer::new(budget);
+        let mut bytes = Buffer::new(budget);
+        for (column, rows) in steps(dictionary) {
+            if !has_room(size_of::<u64>() * dictionary.len + bytes.len(), budget) {
+                return Ok(None);
+            }
+            let arena = Arena::new(budget);
+            let mut slot = Slot::new(&arena, physical_type, rows)?;
+            let mut wanted = [0; STEP_WORDS];
+            let wanted = &mut wanted[..words_for(rows)];
+            bits::fill(wanted, rows);
+            let Some(target) = slot.decode_target(wanted) else {
+                continue;
+            };
+            let bytes = &mut bytes;
+            let mut output = Output {
+                data_type,
+                target,
+                bytes,
+            };
+            let all_fit = compute(column, &mut output)?;
+            let has_values = column.cell(0) != Cell::Missing;
+            let (values, present) = output.target.parts::<u64>();
+            if !all_fit || bits::count(present) != if has_values { rows } else { 0 } {
+                return Ok(None);
+            }
+            if has_values {
+                words.extend(&values[..rows])?;
+            }
+        }
+        Ok(Some(Self {
+            id: DictionaryId::unused(),
+            physical_type,
+            words,
+            bytes,
+        }))
+    }
+
+    /// Whether the values of a type take 64 bits each, as those of such a dictionary must.
+    pub(crate) fn can_hold(data_type: DataType) -> bool {
+        !matches!(
+            type_info(data_type).physical_type,
+            PhysicalType::Bit | PhysicalType::I128
+        )
+    }
+
+    /// The values.
+    pub fn dictionary(&self) -> Dictionary<'_> {
+        let words = &self.words[..];
+        Dictionary {
+            id: self.id,
+            len: words.len(),
+            values: match self.physical_type {
+                PhysicalType::F64 => Values::F64(bytemuck::cast_slice(words)),
+                PhysicalType::I64 => Values::I64(bytemuck::cast_slice(words)),
+                PhysicalType::Bytes => {
+                    Values::Bytes(Bytes::Spans(bytemuck::cast_slice(words), &self.bytes))
+                }
+                _ => Values::U64(words),
+            },
+        }
+    }
+}

@@ -1,0 +1,396 @@
+//! Runs the instructions on text for a block of rows, beside the integer lanes.
+//!
+//! A register of text is a column of the batch, read in place, or a span for each row in bytes of
+//! its own. A function copies its rows one after another, and then works on all their bytes at once:
+//!
+//! ```text
+//! s           "Oslo"   "BERN"
+//! lower(s)    0..4     4..8       in "oslobern"
+//! ```
+//!
+//! **Only the wanted rows are computed**, since the others were never loaded. An instruction that
+//! has no room for its text gives up, and leaves its rows to `exact`.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use tamis_core::{
+    Result,
+    bits::{self, WORD_ROWS},
+    budget::{Budget, Buffer},
+    column::{Bytes, Values},
+};
+
+use super::{
+    exact::holds,
+    lanes::{Block, Inputs, Mask, Register, keep},
+    operation::{Operation, TextFunction},
+    scalar::{Scalar, length},
+    tape::Step,
+    text,
+};
+use crate::{condition::Operator, kernel::Searchers};
+
+/// A text of up to this many bytes is copied as so many, which takes no call and no branch.
+const SHORT_BYTES: usize = 32;
+
+/// The texts of all registers may take one part in this many of the budget.
+const BUDGET_PARTS: usize = 128;
+
+/// The texts that the registers of one thread hold.
+pub struct TextRegisters {
+    sources: Vec<Source>,
+    /// What their bytes may take, within the budget.
+    max_bytes: usize,
+    budget: Budget,
+    /// The bytes that have been written since this was last cleared.
+    pub work: usize,
+    /// The caches of the regular expressions that this thread has run.
+    pub searchers: Searchers,
+}
+
+/// Where the texts of one register are.
+struct Source {
+    /// The column, if the register is one. Otherwise its values are spans in `bytes`.
+    column: Option<usize>,
+    bytes: Buffer<u8>,
+}
+
+/// The text of each row of a block.
+#[derive(Clone, Copy)]
+pub struct Texts<'a> {
+    bytes: Bytes<'a>,
+    /// The position in `bytes` of the block's first row.
+    first: usize,
+}
+
+impl<'a> Texts<'a> {
+    /// The text of a row, counted in the block.
+    #[inline(always)]
+    pub fn get(self, row: usize) -> &'a [u8] {
+        self.bytes.get(self.first + row)
+    }
+
+    /// Appends the texts of some rows to `bytes`, and sets their spans in it.
+    pub fn copy(self, rows: &Mask, spans: &mut [[u32; 2]], bytes: &mut Buffer<u8>) -> Result<()> {
+        let len = bytes.len();
+        let more: usize = bits::rows(rows).map(|row| self.get(row).len()).sum();
+        bytes.resize(len + more + SHORT_BYTES, 0)?;
+        let mut writer = Writer {
+            max_len: bytes.len(),
+            bytes,
+            len,
+            spans,
+        };
+        let written = writer.each_row(rows, |writer, row| writer.append_part(self, row, whole));
+        debug_assert!(written.is_some(), "there is room for all");
+        bytes.truncate(len + more);
+        Ok(())
+    }
+}
+
+/// Fills a register with texts.
+struct Writer<'a> {
+    /// It is longer than what has been written.
+    bytes: &'a mut Buffer<u8>,
+    len: usize,
+    max_len: usize,
+    spans: &'a mut [[u32; 2]],
+}
+
+impl Writer<'_> {
+    /// Appends `source[range]`, unless there is no room.
+    #[inline(always)]
+    fn append(&mut self, source: &[u8], range: Range<usize>) -> Option<()> {
+        let len = range.len();
+        let short = source.get(range.start..).and_then(<[u8]>::first_chunk);
+        let room = self.bytes.get_mut(self.len..);
+        match (short, room.and_then(<[u8]>::first_chunk_mut::<SHORT_BYTES>)) {
+            (Some(short), Some(room)) if len <= SHORT_BYTES => {
+                *room = *short;
+                self.len += len;
+                Some(())
+            }
+            _ => self.append_any(source.get(range).unwrap_or_default()),
+        }
+    }
+
+    #[inline(never)]
+    fn append_any(&mut self, text: &[u8]) -> Option<()> {
+        let end = self.len + text.len();
+        if end + SHORT_BYTES > self.bytes.len() {
+            let len = self.max_len.min(2 * (end + SHORT_BYTES));
+            self.bytes.grow_to(len, 0).ok()?;
+        }
+        self.bytes.get_mut(self.len..end)?.copy_from_slice(text);
+        self.len = end;
+        Some(())
+    }
+
+    /// Appends a part of the text of a row.
+    #[inline(always)]
+    fn append_part(
+        &mut self,
+        texts: Texts<'_>,
+        row: usize,
+        part: impl FnOnce(&[u8]) -> Range<usize>,
+    ) -> Option<()> {
+        let (source, start, end) = texts.bytes.locate(texts.first + row);
+        let part = part(source.get(start..end).unwrap_or_default());
+        self.append(
+            source,
+            start.saturating_add(part.start)..start.saturating_add(part.end),
+        )
+    }
+
+    /// Makes the text of each of some rows what `write` appends for it.
+    #[inline(always)]
+    fn each_row(
+        &mut self,
+        rows: &Mask,
+        mut write: impl FnMut(&mut Self, usize) -> Option<()>,
+    ) -> Option<()> {
+        for (word, &wanted) in rows.iter().enumerate() {
+            for bit in bits::ones(wanted) {
+                let row = word * WORD_ROWS + bit;
+                let start = self.len;
+                write(self, row)?;
+                self.spans[row] = [start as u32, self.len as u32];
+            }
+        }
+        Some(())
+    }
+
+    /// Changes the case of all rows as if they were ASCII, and then redoes those that are not.
+    #[inline(always)]
+    fn change_case(&mut self, function: TextFunction, texts: Texts<'_>, rows: &Mask) -> Option<()> {
+        self.each_row(rows, |out, row| out.append_part(texts, row, whole))?;
+        let written = &mut self.bytes[..self.len];
+        if function == TextFunction::Lower {
+            written.make_ascii_lowercase();
+        } else {
+            written.make_ascii_uppercase();
+        }
+        if written.is_ascii() {
+            return Some(());
+        }
+        let others = retain(rows, |row| !texts.get(row).is_ascii());
+        self.each_row(&others, |out, row| {
+            out.append_any(text::with_case(function, texts.get(row)).as_bytes())
+        })
+    }
+}
+
+fn whole(text: &[u8]) -> Range<usize> {
+    0..text.len()
+}
+
+/// Those of some rows that pass a test.
+#[inline(always)]
+fn retain(rows: &Mask, mut passes: impl FnMut(usize) -> bool) -> Mask {
+    let mut kept = *rows;
+    for (word, kept) in kept.iter_mut().enumerate() {
+        *kept = bits::retain(*kept, |bit| passes(word * WORD_ROWS + bit));
+    }
+    kept
+}
+
+impl TextRegisters {
+    /// No registers yet.
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            sources: Vec::new(),
+            max_bytes: budget.limit() / BUDGET_PARTS,
+            budget: budget.clone(),
+            work: 0,
+            searchers: Searchers::new(budget),
+        }
+    }
+
+    /// The texts in a register, which has this number.
+    #[inline(always)]
+    pub fn texts<'a>(
+        &'a self,
+        number: usize,
+        register: &'a Register,
+        inputs: &'a dyn Inputs,
+        block: &Block,
+    ) -> Texts<'a> {
+        texts_in(&self.sources[number], register, inputs, block)
+    }
+
+    /// Runs an instruction that reads or makes text. `out` has the rows that are valid and missing
+    /// by its operands. For a `Select`, `out.truth` has the rows that take the first choice.
+    #[inline(never)]
+    pub fn run<'r>(
+        &mut self,
+        step: &Step,
+        operand: &dyn Fn(usize) -> &'r Register,
+        inputs: &dyn Inputs,
+        block: &Block,
+        out: &mut Register,
+    ) {
+        let empty = || Source {
+            column: None,
+            bytes: Buffer::new(&self.budget),
+        };
+        if self.sources.len() <= step.register {
+            self.sources.resize_with(step.register + 1, empty);
+        }
+        let mut source = std::mem::replace(&mut self.sources[step.register], empty());
+        source.column = None;
+        keep(&mut out.valid, block.wanted);
+        out.denominator = 1;
+        if self
+            .try_run(step, operand, inputs, block, &mut source, out)
+            .is_none()
+        {
+            out.give_up();
+        }
+        self.sources[step.register] = source;
+    }
+
+    #[inline(always)]
+    fn try_run<'r>(
+        &mut self,
+        step: &Step,
+        operand: &dyn Fn(usize) -> &'r Register,
+        inputs: &dyn Inputs,
+        block: &Block,
+        source: &mut Source,
+        out: &mut Register,
+    ) -> Option<()> {
+        use TextFunction::*;
+        let sources = &self.sources;
+        let texts = |index: usize| {
+            texts_in(
+                &sources[step.operands[index]],
+                operand(index),
+                inputs,
+                block,
+            )
+        };
+        let last = step.operands.len().saturating_sub(1);
+        let rows = out.valid;
+        let mut writer = Writer {
+            bytes: &mut source.bytes,
+            len: 0,
+            max_len: (self.max_bytes / sources.len()).min(u32::MAX as usize),
+            spans: cast_slice_mut(&mut out.values),
+        };
+        match &step.operation {
+            Operation::Column(column, _) => source.column = Some(*column),
+            Operation::Constant(Scalar::Bytes(text)) => {
+                writer.append_any(text)?;
+                writer.spans.fill([0, text.len() as u32]);
+            }
+            Operation::Select => {
+                let choices = [texts(2), texts(1)];
+                let takes_first = |row: usize| out.truth[row / WORD_ROWS] >> (row % WORD_ROWS) & 1;
+                writer.each_row(&rows, |writer, row| {
+                    writer.append_part(choices[takes_first(row) as usize], row, whole)
+                })?;
+            }
+            Operation::Text(function @ (Lower | Upper)) => {
+                writer.change_case(*function, texts(0), &rows)?;
+            }
+            Operation::Text(Trim) => {
+                let texts = texts(0);
+                writer.each_row(&rows, |writer, row| {
+                    writer.append_part(texts, row, text::trimmed)
+                })?;
+            }
+            Operation::Text(Substr) => {
+                let (texts, from, count) = (texts(0), operand(1), operand(last));
+                if from.denominator != 1 || count.denominator != 1 {
+                    return None;
+                }
+                let count_at = |row: usize| (last == 2).then(|| count.values[row]);
+                out.valid = retain(&rows, |row| count_at(row).is_none_or(|count| count >= 0));
+                writer.each_row(&out.valid, |writer, row| {
+                    let part = |own: &[u8]| text::substring(own, from.values[row], count_at(row));
+                    writer.append_part(texts, row, part)
+                })?;
+            }
+            Operation::Text(Concat) => {
+                let parts: Vec<Texts<'_>> = (0..=last).map(texts).collect();
+                writer.each_row(&rows, |writer, row| {
+                    parts
+                        .iter()
+                        .try_for_each(|&part| writer.append_part(part, row, whole))
+                })?;
+            }
+            Operation::Text(Length) => {
+                let texts = texts(0);
+                out.magnitude = 0;
+                for row in bits::rows(&rows) {
+                    out.values[row] = length(texts.get(row)) as i64;
+                    out.magnitude |= out.values[row] as u64;
+                }
+                return Some(());
+            }
+            Operation::Text(function @ (StartsWith | EndsWith | Contains)) => {
+                let (a, b) = (texts(0), texts(1));
+                out.truth = retain(&rows, |row| {
+                    text::has_part(*function, a.get(row), b.get(row))
+                });
+            }
+            Operation::Compare(operator @ (Operator::Eq | Operator::Ne)) => {
+                let (a, b) = (texts(0), texts(1));
+                let equal = retain(&rows, |row| {
+                    let (a, b) = (a.get(row), b.get(row));
+                    // This rules out most texts without a call to `memcmp`.
+                    (a.len() == b.len()) & (a.first() == b.first()) && a == b
+                });
+                out.truth = equal.map(|word| {
+                    if *operator == Operator::Eq {
+                        word
+                    } else {
+                        !word
+                    }
+                });
+            }
+            Operation::Compare(operator) => {
+                let (a, b) = (texts(0), texts(1));
+                out.truth = retain(&rows, |row| holds(*operator, a.get(row).cmp(b.get(row))));
+            }
+            Operation::Matches(pattern) => {
+                let texts = texts(0);
+                let mut search = pattern.search(&mut self.searchers);
+                out.truth = retain(&rows, |row| {
+                    self.work += texts.get(row).len();
+                    search.matches(texts.get(row))
+                });
+                search.finish(&mut self.searchers);
+            }
+            Operation::Member(keys) => {
+                let Texts { bytes, first } = texts(0);
+                for (word, &wanted) in rows.iter().enumerate().filter(|(_, rows)| **rows != 0) {
+                    out.truth[word] = keys.contains_texts(bytes, first + word * WORD_ROWS, wanted);
+                }
+            }
+            _ => return None,
+        }
+        self.work += writer.len;
+        Some(())
+    }
+}
+
+#[inline(always)]
+fn texts_in<'a>(
+    source: &'a Source,
+    register: &'a Register,
+    inputs: &'a dyn Inputs,
+    block: &Block,
+) -> Texts<'a> {
+    match source.column.map(|column| inputs.column(column).values) {
+        Some(Values::Bytes(bytes)) => Texts {
+            bytes,
+            first: block.first_word * WORD_ROWS,
+        },
+        _ => Texts {
+            bytes: Bytes::Spans(cast_slice(&register.values), &source.bytes),
+            first: 0,
+        },
+    }
+}
