@@ -7,7 +7,7 @@ use std::sync::{
 };
 
 use proptest::{option, prelude::Just, prop_oneof, sample::select};
-use tamis::{Format, Input, Scan};
+use tamis::{DataType, Format, Input, Scan};
 
 use crate::{Folder, oracle::generate::Index, property};
 
@@ -16,7 +16,7 @@ const ROWS: usize = 6000;
 
 /// The usual values of a column, a value that changes its guess, and conditions that suit the final
 /// type.
-const CHANGES: [(&str, &str, &[&str]); 22] = [
+const CHANGES: [(&str, &str, &[&str]); 25] = [
     (
         "1 22 -3",
         "NA",
@@ -52,6 +52,13 @@ const CHANGES: [(&str, &str, &[&str]); 22] = [
     ("1 22 -3", "\"1,234.5\"", &["v > 22"]),
     ("1.5 2 -0.25", "NaN", &["v is missing", "v > 0"]),
     ("1.5 2 -0.25", "9007199254740993", &["v > 1.5"]),
+    ("0.1 2", "0.10000000000000000001", &["v > 0.1"]),
+    (
+        "0.30000000000000004 0.3",
+        "0.30000000000000003",
+        &["v > 0.3"],
+    ),
+    ("x y", "\\N", &["v != 'x'", "word != 'a'"]),
     ("true false", "TRUE", &["v", "not v"]),
     ("2024-03-01 1999-12-31", "25/03/2024", &["v > 2024-03-02"]),
     ("03/04/2024 01/02/2023", "25/03/2024", &["v > 2024-03-24"]),
@@ -173,6 +180,8 @@ fn only_work_that_a_change_makes_wrong_is_done_again() {
         ("1 22", "NA", None, "word = 'a'", 1),
         ("1 22", "NA", Some((10, "NA")), "v > 1", 1),
         ("1 22", "NA", Some((10, "NA")), "word != 'a'", 2),
+        ("1 22", "null", Some((10, "null")), "word is missing", 2),
+        ("NA", "7", None, "v is missing", 2),
         ("1 22", "0.5", None, "other > 1", 1),
         ("1 22", "0.5", None, "v > 1.5", 1),
         ("1 22", "0.5", None, "v > 1.00000000000000000001", 2),
@@ -240,4 +249,68 @@ fn analysis_tells_the_passes_and_the_fields_that_left_the_vector_path() {
         .unwrap();
     assert_eq!(analysis.passes(), 1);
     assert_eq!(analysis.scalar_fields(), 2);
+}
+
+#[test]
+fn a_late_value_is_not_merged_with_another_or_taken_for_text() {
+    let folder = Folder::new();
+    for (usual, odd, condition, expected) in [
+        ("0.1", "0.10000000000000000001", "v > 0.1", 1),
+        (
+            "98765432109876.55",
+            "98765432109876.54",
+            "v < 98765432109876.55",
+            1,
+        ),
+        (
+            "1.5 -98765432109876.55",
+            "-98765432109876.54",
+            "v = -98765432109876.54",
+            1,
+        ),
+        (
+            "0.30000000000000004",
+            "0.30000000000000003",
+            "v < 0.30000000000000004",
+            1,
+        ),
+        ("x", "\\N", "v != 'x'", 0),
+    ] {
+        let path = folder.file("a.csv", table(usual, odd, ROWS - 5, None));
+        for level in tamis_core::simd::Level::available() {
+            let scan = Scan::open(&path).tuned(level, None);
+            let kept = scan.filter(condition.parse().unwrap());
+            assert_eq!(kept.count().unwrap(), expected, "{odd} among {usual}");
+            let mut csv = Vec::new();
+            let receipt = kept.write_to(&mut csv, Format::Csv).unwrap();
+            assert_eq!(receipt.rows(), expected, "{odd} among {usual}");
+        }
+    }
+}
+
+#[test]
+fn floats_that_are_printed_in_full_stay_floats() {
+    let folder = Folder::new();
+    let floats: Vec<String> = (1..500).map(|n| (f64::from(n) / 7.0).to_string()).collect();
+    let csv = table(&floats.join(" "), "0.10000000000000001", ROWS - 5, None);
+    let scan = Scan::open(folder.file("a.csv", csv));
+    assert_eq!(
+        scan.sniff().unwrap().schema().fields()[1].data_type(),
+        DataType::Float64
+    );
+    assert_eq!(passes(scan.filter("v > 1".parse().unwrap())), 1);
+}
+
+#[test]
+fn a_late_number_of_json_is_not_merged_with_another() {
+    let folder = Folder::new();
+    let mut lines = "{\"v\":0.30000000000000004}\n".repeat(60_000);
+    lines += "{\"v\":0.30000000000000003}\n";
+    let scan = Scan::open(folder.file("a.jsonl", lines));
+    let kept = scan.filter("v < 0.30000000000000004".parse().unwrap());
+    assert_eq!(kept.count().unwrap(), 1);
+    assert_eq!(
+        kept.write_to(&mut Vec::new(), Format::Csv).unwrap().rows(),
+        1
+    );
 }

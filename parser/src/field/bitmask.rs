@@ -195,7 +195,7 @@ impl BitmaskValidator {
             self.set_patterns(ends.period)?;
         }
         self.has_run = true;
-        self.validate_strips(text, ends);
+        self.validate_strips(text, ends, readers.iter().any(Reader::refuses_rounding));
         Ok(())
     }
 
@@ -218,8 +218,9 @@ impl BitmaskValidator {
         Ok(())
     }
 
-    fn validate_strips(&mut self, text: ChunkText<'_>, ends: Ends<'_>) {
+    fn validate_strips(&mut self, text: ChunkText<'_>, ends: Ends<'_>, doubts_long_reals: bool) {
         let mut masks = Masks::EMPTY;
+        masks.doubted_reals = if doubts_long_reals { !0 } else { 0 };
         let mut phases = Phases::new(ends.period);
         for first in (0..ends.words.len()).step_by(STRIP) {
             masks.find_starts(text, ends.words, first, &mut phases, &self.patterns);
@@ -313,6 +314,8 @@ struct Masks {
     /// does.
     first_token: Mask,
     tokens: Mask,
+    /// All ones if a number that a float might round is left to the other stages, and else zero.
+    doubted_reals: u64,
     /// For each half of each block, a bit in each field that starts there and is not decided.
     undecided: [[u64; BLOCKS]; 2],
 }
@@ -330,6 +333,7 @@ impl Masks {
         quotes: Mask::EMPTY,
         first_token: Mask::EMPTY,
         tokens: Mask::EMPTY,
+        doubted_reals: 0,
         undecided: [[0; BLOCKS]; 2],
     };
 
@@ -471,7 +475,10 @@ impl Masks {
 
         let two_digits = digits & digits >> 1;
         let four_digits = two_digits & two_digits >> 2;
-        let ten_digits = four_digits & four_digits >> 4 & two_digits >> 8;
+        let eight_digits = four_digits & four_digits >> 4;
+        // A float keeps 15 digits, and a number with more has eight on one side of its mark.
+        undecided |= marks & (eight_digits << 8 | eight_digits >> 1) & self.doubted_reals;
+        let ten_digits = eight_digits & two_digits >> 8;
         const { assert!(MAX_WHOLE_DIGITS == 9) };
         let has_digit = digits | marks & digits >> 1;
         undecided | first & (!has_digit | window(&self.zeros) & two_digits | ten_digits)

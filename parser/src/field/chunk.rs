@@ -91,16 +91,21 @@ impl ChunkValidator {
     ) -> Result<()> {
         let ends = self.index.find_ends(text)?;
         self.bitmask.validate(text, ends, readers, usage)?;
-        let is_proven = |place: usize, may_have: MayHave| {
-            self.bitmask.has_proven(place) && !readers[place].minds_padding(may_have)
+        let may_have_null_marker = readers.iter().any(|reader| reader.watches_null_marker)
+            && memchr::memchr(b'\\', &text.data[..text.len]).is_some();
+        let needs_later_stages = |place: usize, may_have: MayHave, is_regular: bool| {
+            let reader = &readers[place];
+            let is_proven =
+                is_regular && self.bitmask.has_proven(place) && !reader.minds_padding(may_have);
+            (reader.needs_validation(may_have) && !is_proven)
+                || (reader.watches_null_marker && may_have_null_marker)
         };
         let mut wanted = None;
         // Picking columns needs a quick deposit instruction. Without it, all get positions.
         if let Some(ends) = ends.filter(|_| text.level.deposits_quickly()) {
             for (place, is_indexed) in self.is_indexed.iter_mut().enumerate() {
-                let needs_later_stages = readers[place].needs_validation(ends.may_have)
-                    && !is_proven(place, ends.may_have);
-                *is_indexed = usage[place] != Usage::None || needs_later_stages;
+                *is_indexed =
+                    usage[place] != Usage::None || needs_later_stages(place, ends.may_have, true);
             }
             wanted = Some(&self.is_indexed[..]);
         }
@@ -110,8 +115,7 @@ impl ChunkValidator {
         for (place, column) in self.columns.iter_mut().enumerate() {
             column.is_bare = usage[place] == Usage::Text;
             // The bitmasks took every record for a row, which only now is known to be so.
-            let is_done = self.index.is_regular && is_proven(place, may_have);
-            if readers[place].needs_validation(may_have) && !is_done {
+            if needs_later_stages(place, may_have, self.index.is_regular) {
                 self.unproven.push(place as u32)?;
             }
         }

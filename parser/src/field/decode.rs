@@ -101,7 +101,7 @@ impl Reader {
                 });
             }
             if observations.watches_tokens && !observations.decoded_possible_token {
-                observations.decoded_possible_token = lanes.usual_tokens(known) != 0;
+                observations.decoded_possible_token = lanes.usual_tokens(present) != 0;
             }
             lanes.spans(offset, &mut read.values);
             self.store(group, &read.values, known, &mut out);

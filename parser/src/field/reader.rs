@@ -17,7 +17,11 @@ use super::{
     strict::{self, Digits},
     syntax::{Role, Syntax, reads_iso},
 };
-use crate::{csv::MayHave, dialect::Rules, sniff::TokenSet};
+use crate::{
+    csv::MayHave,
+    dialect::Rules,
+    sniff::{NULL_MARKER, TokenSet},
+};
 
 /// What a number that is too small for a `Float64` is compared as. No other float lies between the
 /// two, so any comparison with a larger number or with zero has its true result.
@@ -46,6 +50,8 @@ pub struct Reader {
     pub(super) takes_bare_tokens: bool,
     /// The tokens that do not fit this column of text, so that the sniffer is shown them.
     pub(super) watched_tokens: TokenSet,
+    /// Whether `\N` does not fit it either. A chunk without a backslash needs no look for that.
+    pub(super) watches_null_marker: bool,
     /// Whether a number that is too small for its type does not fit.
     refuses_underflow: bool,
 }
@@ -111,6 +117,7 @@ impl Reader {
             missing_numbers,
             takes_bare_tokens: rules.quoted_text && matches!(syntax, Syntax::Text),
             watched_tokens: TokenSet::default(),
+            watches_null_marker: false,
             refuses_underflow: false,
             field: Some(field.clone()),
             role,
@@ -133,6 +140,21 @@ impl Reader {
     /// Makes these tokens faults, unless they are missing values.
     pub fn watch_tokens(&mut self, tokens: TokenSet) {
         self.watched_tokens = tokens;
+    }
+
+    /// Makes a fault of a field that would lose its meaning as a value of the column: a number that
+    /// a float would round, or `\N` as text. A run that only checks or copies them has no need of it.
+    pub fn refuse_lossy_values(&mut self) {
+        match &mut self.syntax {
+            Syntax::Real(real) => real.refuses_rounding = true,
+            Syntax::Text => self.watches_null_marker = true,
+            _ => {}
+        }
+    }
+
+    /// Whether a number fits only if a `Float64` keeps its digits.
+    pub(super) fn refuses_rounding(&self) -> bool {
+        matches!(self.syntax, Syntax::Real(real) if real.refuses_rounding)
     }
 
     /// Makes a fault of a number that is too small for its type. A run needs this if it does more
@@ -227,6 +249,7 @@ impl Reader {
         let read = match self.type_info.physical_type {
             _ if self.role == Role::Empty => None,
             _ if self.watched_tokens.contains(text) => None,
+            _ if self.watches_null_marker && text == NULL_MARKER => None,
             _ if self.is_text() => (!self.rules.watches_padding
                 || self.rules.trimmed(field).len() == field.len())
             .then_some(Read::Text(text, quoted)),
@@ -310,7 +333,9 @@ impl Reader {
             && let Some(digits) = Digits::of(plain)
         {
             let may_be_code = self.role == Role::Inferred && digits.has_leading_zero();
-            if may_be_code || (self.type_info.float.is_some() && digits.is_too_large(plain)) {
+            let is_rounded = (self.type_info.float.is_some() && digits.is_too_large(plain))
+                || (self.refuses_rounding() && digits.is_rounded_by_float(plain));
+            if may_be_code || is_rounded {
                 return None;
             }
         }

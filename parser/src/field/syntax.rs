@@ -75,6 +75,8 @@ pub struct RealSyntax {
     /// `None` for a decimal, whose scale is `fraction_digits`.
     pub width: Option<FloatWidth>,
     pub allows_leading_zero: bool,
+    /// Whether a number is valid only if a `Float64` keeps its digits.
+    pub refuses_rounding: bool,
 }
 
 /// A date, or a date with a time of day.
@@ -151,6 +153,7 @@ impl Syntax {
                 fraction_digits,
                 width,
                 allows_leading_zero,
+                refuses_rounding: false,
             })
         };
         let format = rules.date_format.as_deref().and_then(DateLayout::of_format);

@@ -60,6 +60,13 @@ impl Shape {
         )
     }
 
+    /// The numbers of which a float may round some, if none has more than `whole` digits before its
+    /// point.
+    pub fn numbers_beyond_floats(whole: usize) -> Self {
+        let fraction = FLOAT64_EXACT_DIGITS.saturating_sub(whole);
+        Self::NUMBER.without(Self::numbers_up_to(whole, fraction))
+    }
+
     /// Whether it has any bit of `other`.
     #[inline(always)]
     pub fn intersects(self, other: Self) -> bool {

@@ -33,6 +33,13 @@ const LABELS: [&str; 18] = [
 /// A cell with so many words is a sentence, and no value.
 const MIN_SENTENCE_WORDS: usize = 7;
 
+/// So many columns, each of so many terms, do not add up to their last row by chance.
+const MIN_SUMS: usize = 2;
+const MIN_TERMS: usize = 3;
+
+/// The share of a sum that floats may lose while its terms are added.
+const SUM_TOLERANCE: f64 = 1e-12;
+
 /// The lines of `tail`, the last first, without their line ends.
 fn lines_from_end(tail: &[u8]) -> impl Iterator<Item = &[u8]> {
     let line_end = if tail.contains(&b'\n') { b'\n' } else { b'\r' };
@@ -46,42 +53,125 @@ fn cells_of<'a>(line: &'a [u8], rules: &Rules) -> Vec<&'a [u8]> {
     fields.into_iter().map(cell).collect()
 }
 
-/// Returns the last line of `tail` that is not blank, if it looks like a row of totals.
+/// Returns the last lines of `tail` that are not blank, in order, if they look like rows of totals.
+/// `tail` starts below the header.
 ///
-/// Such a row starts with a word like `Total`, and has amounts after that, but no other text.
-pub fn totals_row<'a>(tail: &'a [u8], rules: &Rules) -> Option<&'a [u8]> {
-    let mut lines = lines_from_end(tail).filter(|line| !rules.is_blank(line));
-    let line = lines.next()?;
-    let cells = cells_of(line, rules);
-    let label_column = cells.iter().position(|cell| !cell.is_empty())?;
+/// Such a row starts with a word like `Total`, and has amounts after that, but no other text. With
+/// any other label, its amounts must be the sums of their columns.
+pub fn totals_rows<'a>(tail: &'a [u8], rules: &Rules) -> Vec<&'a [u8]> {
+    let lines = lines_from_end(tail).filter(|line| !rules.is_blank(line));
+    let mut rows = lines.map(|line| (line, cells_of(line, rules))).peekable();
+    let Some((line, cells)) = rows.next() else {
+        return Vec::new();
+    };
+    let Some(label_column) = label_of_amounts(&cells, rules) else {
+        return Vec::new();
+    };
     let label = cells[label_column];
-    let is_plain_label = is_totals_label(label);
-    if !is_plain_label && !has_word_total(label) {
-        return None;
+    let mut totals = vec![line];
+    if !says_total(label) {
+        if !has_sums(&cells, rows.map(|(_, other)| other), rules) {
+            totals.clear();
+        }
+        return totals;
     }
+    let is_other_total = |(_, other): &(&[u8], Vec<&[u8]>)| {
+        label_of_amounts(other, rules) == Some(label_column)
+            && other[label_column] != label
+            && says_total(other[label_column])
+    };
+    while let Some((line, _)) = rows.next_if(is_other_total) {
+        totals.insert(0, line);
+    }
+    let others: Vec<_> = rows.map(|(_, other)| other).collect();
+    let labels = || others.iter().filter_map(|other| other.get(label_column));
+    // If other rows have the word there too, it is an ordinary value.
+    let is_plain_label = is_totals_label(label);
+    let is_ordinary =
+        labels().any(|&other| other == label || (!is_plain_label && has_word_total(other)));
+    // `Total Recall` is a film, so a longer label needs more evidence.
+    let values_above = labels().filter(|other| CellKind::of(other, rules).is_value());
+    let is_evident = is_plain_label
+        || 2 * values_above.count() > others.len()
+        || has_greatest_amounts(&cells, label_column, &others);
+    let has_rows = totals.len() == 1 || !others.is_empty();
+    if is_ordinary || !is_evident || !has_rows {
+        totals.clear();
+    }
+    totals
+}
+
+/// The first cell of a row that is not empty, if amounts follow it, and no other text.
+fn label_of_amounts(cells: &[&[u8]], rules: &Rules) -> Option<usize> {
+    let label_column = cells.iter().position(|cell| !cell.is_empty())?;
     let amounts = &cells[label_column + 1..];
-    let kinds = || amounts.iter().map(|cell| CellKind::of(cell, rules));
     // An amount may have its unit or its currency in letters, as `12 kg` and `USD 5` do.
     let has_digits = |cell: &&[u8]| cell.iter().any(u8::is_ascii_digit);
-    let is_word = |(cell, kind): (&&[u8], CellKind)| {
-        kind == CellKind::Text && !has_digits(cell) && !is_totals_label(cell)
+    let is_word = |cell: &&[u8]| {
+        !has_digits(cell) && CellKind::of(cell, rules) == CellKind::Text && !is_totals_label(cell)
     };
-    let has_only_amounts =
-        amounts.iter().any(has_digits) && !amounts.iter().zip(kinds()).any(is_word);
-    let others: Vec<_> = lines.map(|line| cells_of(line, rules)).collect();
-    // If other rows have the word there too, it is an ordinary value.
-    let has_label = |other: &Vec<&[u8]>| {
-        let cell = other.get(label_column).copied().unwrap_or_default();
-        cell == label || (!is_plain_label && has_word_total(cell))
+    (amounts.iter().any(has_digits) && !amounts.iter().any(is_word)).then_some(label_column)
+}
+
+/// Whether most amounts of a row are the greatest of their columns. Others may be means or shares.
+fn has_greatest_amounts(cells: &[&[u8]], label_column: usize, others: &[Vec<&[u8]>]) -> bool {
+    let mut amounts = 0;
+    let mut greatest = 0;
+    for (column, cell) in cells.iter().enumerate().skip(label_column + 1) {
+        let Some(own) = amount(cell) else {
+            continue;
+        };
+        let mut above = others.iter().filter_map(|other| amount(other.get(column)?));
+        amounts += 1;
+        greatest += usize::from(above.all(|other| other.abs() <= own.abs()));
+    }
+    2 * greatest > amounts
+}
+
+/// Whether a row starts with text, and several of its amounts are the sums of all the rows above.
+fn has_sums<'a>(
+    cells: &[&[u8]],
+    above: impl Iterator<Item = Vec<&'a [u8]>>,
+    rules: &Rules,
+) -> bool {
+    struct Sum {
+        column: usize,
+        total: f64,
+        rest: f64,
+        terms: usize,
+    }
+    if CellKind::of(cells[0], rules) != CellKind::Text {
+        return false;
+    }
+    let start = |column: usize| {
+        let total = amount(cells[column]).filter(|&total| total > 0.0)?;
+        Some(Sum {
+            column,
+            total,
+            rest: total,
+            terms: 0,
+        })
     };
-    // `Total Recall` is a film, so a longer label also needs the greatest amounts.
-    let is_greatest = |column: usize| {
-        let own = amount(cells[column]);
-        let mut amounts = others.iter().filter_map(|other| amount(other.get(column)?));
-        own.is_none_or(|own| amounts.all(|other| other <= own))
-    };
-    let is_sum = is_plain_label || (label_column + 1..cells.len()).all(is_greatest);
-    (has_only_amounts && is_sum && !others.iter().any(has_label)).then_some(line)
+    let mut sums: Vec<Sum> = (1..cells.len()).filter_map(start).collect();
+    for row in above {
+        for sum in &mut sums {
+            let cell = row.get(sum.column).copied().unwrap_or_default();
+            let term = amount(cell).filter(|_| CellKind::of(cell, rules).is_value());
+            sum.rest -= term.unwrap_or(0.0);
+            sum.terms += usize::from(term.is_some_and(|term| term != 0.0));
+        }
+        // In an ordinary table, this ends the search within a few rows.
+        sums.retain(|sum| sum.rest >= -SUM_TOLERANCE * sum.total);
+        if sums.len() < MIN_SUMS {
+            return false;
+        }
+    }
+    let is_exact = |sum: &&Sum| sum.terms >= MIN_TERMS && sum.rest <= SUM_TOLERANCE * sum.total;
+    sums.iter().filter(is_exact).count() >= MIN_SUMS
+}
+
+fn says_total(cell: &[u8]) -> bool {
+    is_totals_label(cell) || has_word_total(cell)
 }
 
 fn has_word_total(cell: &[u8]) -> bool {
@@ -139,7 +229,11 @@ pub fn notes_below<'a>(tail: &'a [u8], rules: &Rules, width: usize) -> Option<No
         let is_note = if is_full {
             filled.len() == 1 && kind == CellKind::Text
         } else {
-            !has_value(&filled[0]) && (filled.len() == 1 || !filled.iter().any(has_value))
+            // In `Survey office, 2024`, the delimiter is a comma between words.
+            let is_prose = 2 * cells.len() <= width
+                && line.windows(2).any(|pair| pair == [rules.delimiter, b' '])
+                && filled[0].contains(&b' ');
+            !has_value(&filled[0]) && (is_prose || !filled.iter().any(has_value))
         };
         if !is_note {
             let is_clear = is_apart || has_sentence || kind.is_value();

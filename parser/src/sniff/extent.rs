@@ -139,12 +139,24 @@ impl<'a> Table<'a> {
     /// have such cells too.
     pub fn is_row(&self, index: usize) -> bool {
         let record = &self.sample.records[index];
-        if !self.sample.is_full(record) || record.is_prose() {
+        if !self.sample.is_full(record) || record.is_prose() || self.is_setting(index) {
             return false;
         }
         let fit = self.fit(record);
         let is_usual = |field| self.is_usual_misfit(index, field);
         fit.values > fit.misfits || (fit.values > 0 && self.misfit_fields(record).all(is_usual))
+    }
+
+    /// Whether a record is a comment in which an instrument notes a setting. It mixes words and
+    /// values, and it or a later comment has another width than the table.
+    pub fn is_setting(&self, index: usize) -> bool {
+        let records = &self.sample.records[index..];
+        let mut comments = records.iter().take_while(|record| record.is_comment);
+        if comments.all(|record| self.sample.is_full(record)) {
+            return false;
+        }
+        let fit = self.fit(&records[0]);
+        fit.values > 0 && fit.misfits > 0
     }
 
     /// Whether a later record that has a value has the same kind of cell in this field.
@@ -171,13 +183,22 @@ impl<'a> Table<'a> {
     /// The index of the table's first row. Notes such as `year,2024` look like rows, and so does an
     /// earlier table, but a header follows them.
     pub fn first_row(&self) -> Option<usize> {
-        let first = self.next_row(0)?;
+        let mut first = self.next_row(0)?;
         let mut are_notes = true;
+        // Between two columns, a note can be told from a row only if the rows start with a value.
+        let starts_with_value = self.kinds[0].is_some();
+        let are_notes_distinct = self.sample.width > MAX_NOTE_CELLS || starts_with_value;
         for (index, record) in self.sample.records.iter().enumerate().skip(first) {
-            // Between two columns, a note cannot be told from a row.
-            let ends_notes = are_notes && self.sample.width > MAX_NOTE_CELLS;
+            let ends_notes = are_notes && are_notes_distinct;
             if (ends_notes || record.follows_blank) && self.is_new_header(index, are_notes) {
-                return self.next_row(index).or(Some(first));
+                first = self.next_row(index).unwrap_or(first);
+                // A note in words looks like a header, but more notes follow it.
+                if !(ends_notes
+                    && starts_with_value
+                    && self.may_be_note(&self.sample.records[first]))
+                {
+                    break;
+                }
             }
             are_notes = are_notes && (self.may_be_note(record) || !self.is_row(index));
         }
@@ -190,10 +211,13 @@ impl<'a> Table<'a> {
             return false;
         };
         let misfits = self.fit(record).misfits;
+        // A spreadsheet may add many empty columns.
+        let is_filled =
+            misfits > MAX_NOTE_CELLS || self.sample.filled_cells(record) > self.sample.width / 2;
         self.is_spanned_by(record)
             && misfits == self.value_columns().count()
             && (misfits > 1 || follows_notes)
-            && self.sample.filled_cells(record) > self.sample.width / 2
+            && is_filled
             && above.iter().all(|other| other.text != record.text)
     }
 

@@ -178,7 +178,8 @@ impl<'a> Search<'a> {
     fn may_be_names(&self, index: usize, first_row: usize) -> bool {
         let record = self.record(index);
         let fit = self.table.fit(record);
-        if !self.table.is_spanned_by(record) || fit.misfits == 0 || fit.values > fit.misfits {
+        let is_mostly_text = fit.misfits > 0 && fit.values <= fit.misfits;
+        if !self.table.is_spanned_by(record) || !is_mostly_text || self.table.is_setting(index) {
             return false;
         }
         let is_split_at_spaces = self.sample.rules.delimiter == b' ';
@@ -215,6 +216,8 @@ impl<'a> Search<'a> {
         let has_few_names = 2 * self.count_names(earlier) <= self.sample.width;
         if !has_few_names && self.has_units(later) && !has_row_between() {
             false
+        } else if self.starts_new_table(later, earlier) {
+            true
         } else if is_apart || record.is_prose() {
             more_names.is_ge()
         } else {
@@ -222,6 +225,20 @@ impl<'a> Search<'a> {
             more_names.is_gt()
                 && (is_lone_title || names_groups || self.continues_header(later, false))
         }
+    }
+
+    /// Whether the record at `later` has another word over each column of values, and the one at
+    /// `earlier` has values of its own above that.
+    fn starts_new_table(&self, later: usize, earlier: usize) -> bool {
+        let record = self.record(later);
+        let misfits = self.table.misfit_fields(record);
+        let words: HashSet<&[u8]> = misfits
+            .map(|field| self.sample.cell(record, field))
+            .collect();
+        let mut between = self.sample.records[earlier + 1..later].iter();
+        words.len() > 1
+            && words.len() == self.table.value_columns().count()
+            && between.any(|other| self.table.fit(other).values > 0)
     }
 
     /// Whether the record at `index` has too few names to be the header of `row`.
@@ -324,7 +341,7 @@ impl<'a> Search<'a> {
         let is_lone_cell = self.sample.filled_cells(record) == 1
             && self.sample.width > MAX_NOTE_CELLS
             && !self.table.has_values();
-        record.is_prose() || is_lone_cell
+        record.is_prose() || is_lone_cell || self.table.is_setting(index)
     }
 
     /// Whether the table's first record is a row, given that it has no text over values.
@@ -423,7 +440,8 @@ impl<'a> Search<'a> {
 
     /// Whether a record below the names has formats, descriptions or more names. A row may have
     /// words such as `absent` in place of its values, so this takes several different ones that no
-    /// row has, beside text that is unlike the rows'. Less will do once the header `has_begun`.
+    /// row has, beside text that is unlike the rows'. Less will do once the header `has_begun`, or if
+    /// the record lacks the text with which every row starts.
     fn continues_header(&self, index: usize, has_begun: bool) -> bool {
         if index + 1 >= self.sample.records.len() {
             return false;
@@ -443,7 +461,6 @@ impl<'a> Search<'a> {
         let words: HashSet<&[u8]> = (misfits.iter())
             .map(|&field| self.sample.cell(record, field))
             .collect();
-        let min_words = if has_begun { 1 } else { 2 };
         let Some(first_row) = self.table.next_row(index) else {
             return false;
         };
@@ -454,13 +471,16 @@ impl<'a> Search<'a> {
             };
             rows.iter().any(has_word)
         };
-        if words.len() < min_words || misfits.iter().any(is_in_rows) {
-            return false;
-        }
         let has_text = |&column: &usize| {
             let is_filled = |row| !self.sample.cell(row, column).is_empty();
             rows.iter().all(is_filled)
         };
+        let lacks_label = self.sample.filled_cells(record) == misfits.len()
+            && self.table.text_columns().find(has_text) == Some(0);
+        let min_words = if has_begun || lacks_label { 1 } else { 2 };
+        if words.len() < min_words || misfits.iter().any(is_in_rows) {
+            return false;
+        }
         let is_unlike = |column: usize| {
             self.sample.cell(record, column).is_empty()
                 || likeness(self.sample, record, column, rows) == Likeness::Unlike

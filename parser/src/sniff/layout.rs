@@ -10,7 +10,7 @@ use super::{
     cells::{CellKind, ValueKind},
     extent::Table,
     header::Head,
-    safeguards::refuse_skipped_rows,
+    safeguards::{refuse_lines_above, refuse_shifted_names, refuse_skipped_rows},
     sample::{SampleRecord, SampleText},
     switch::enable_if,
 };
@@ -70,6 +70,10 @@ fn read_table(
     let head = Head::find(&table, schema, &dialect);
     if given.skip_lines.is_none() {
         refuse_skipped_rows(&table, &head, text.data)?;
+        refuse_lines_above(&table, &head, text.data)?;
+    }
+    if given.row_labels.is_none() {
+        refuse_shifted_names(&table, &head, text.data)?;
     }
 
     if let Some(first) = sample.records.get(head.start) {

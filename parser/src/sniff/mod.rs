@@ -52,7 +52,7 @@ mod tokens;
 mod units;
 
 pub use amend::amendment;
-pub use ending::{Notes, notes_below, totals_row};
+pub use ending::{Notes, notes_below, totals_rows};
 pub use foreign::foreign_text;
 pub use guess::Guess;
 pub use layout::layout;
@@ -63,5 +63,5 @@ pub use resolve::{Column, Resolved, ResolvedColumn, resolve};
 pub use safeguards::{LayoutError, quotes_swallow_rows};
 pub use sample::end_of_comments;
 pub use spellings::{ADVISED_DATE_FORMATS, MISSING_TOKENS};
-pub use tokens::TokenSet;
+pub use tokens::{NULL_MARKER, TokenSet};
 pub use units::offered_unit;

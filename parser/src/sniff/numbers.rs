@@ -46,7 +46,8 @@ pub struct NumberObservations {
     /// The same, for a number that may just be a float whose last digit was printed carelessly.
     may_exceed_float64: bool,
     exceeds_int64: bool,
-    max_whole_digits: usize,
+    /// The most digits that a number has before its mark.
+    pub max_whole_digits: usize,
     max_fraction_digits: usize,
 }
 
@@ -104,10 +105,15 @@ impl NumberObservations {
         self.max_fraction_digits = self.max_fraction_digits.max(other.max_fraction_digits);
     }
 
+    /// Whether a `Decimal` holds all the numbers.
+    pub fn fits_decimal(&self) -> bool {
+        let digits = self.max_whole_digits + self.max_fraction_digits;
+        !self.has_exponent && digits <= MAX_DECIMAL_DIGITS.into()
+    }
+
     /// The type that holds all the numbers without loss, if there is one.
     pub fn data_type(&self) -> Option<DataType> {
-        let digits = self.max_whole_digits + self.max_fraction_digits;
-        let fits_decimal = !self.has_exponent && digits <= MAX_DECIMAL_DIGITS.into();
+        let fits_decimal = self.fits_decimal();
         let needs_decimal = self.exceeds_float64 || (self.may_exceed_float64 && fits_decimal);
         if self.is_ruled_out || self.has_leading_zero {
             None

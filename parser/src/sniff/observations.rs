@@ -140,6 +140,12 @@ impl TypeObservations {
         self.needs.symbol == Some(loose::PERCENT)
     }
 
+    /// Whether a number that a float would round would make it a `Decimal`.
+    pub fn may_become_decimal(&self) -> bool {
+        let mut styles = self.numbers.styles.iter();
+        styles.all(|numbers| numbers.is_ruled_out || numbers.fits_decimal())
+    }
+
     /// Whether every type but text has been ruled out.
     pub fn is_text(&self) -> bool {
         let RuledOut {

@@ -7,6 +7,9 @@ use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
 use super::spellings::{MAX_TOKEN_BYTES, MISSING_TOKENS};
 
+/// How databases write a missing value.
+pub const NULL_MARKER: &[u8] = b"\\N";
+
 /// A code, such as `EMEA`, has no small letter and no more bytes than this.
 const MAX_CODE_BYTES: usize = 5;
 
@@ -42,8 +45,8 @@ impl TokenSet {
     /// The empty text, which is the first token.
     pub const EMPTY_TEXT: Self = Self(1);
 
-    /// How databases write a missing value. It is no value in any column.
-    pub const NEVER_TEXT: Self = Self::of(b"\\N");
+    /// The [`NULL_MARKER`], which is no value in any column.
+    pub const NEVER_TEXT: Self = Self::of(NULL_MARKER);
 
     /// The tokens that are like codes in capitals.
     const CODES: Self = Self(Self::of(b"NA").0 | Self::of(b"NAN").0);

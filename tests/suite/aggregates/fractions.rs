@@ -32,7 +32,16 @@ fn texts() -> impl Strategy<Value = (&'static str, Vec<String>)> {
         vec(computed, 6..60),
         vec(any_kind, 6..60)
     ];
-    (select(&["Float64", "Float64", "Float32"][..]), column)
+    // A number that is too small for its type is a fault, so each type has its own tiny ones.
+    let within_range = |(kind, mut texts): (&'static str, Vec<String>)| {
+        if kind == "Float32" {
+            for text in &mut texts {
+                *text = text.replace("e-300", "e-37").replace("e-320", "e-42");
+            }
+        }
+        (kind, texts)
+    };
+    (select(&["Float64", "Float64", "Float32"][..]), column).prop_map(within_range)
 }
 
 /// Checks the sum, the mean and the deviation of some values.

@@ -29,6 +29,9 @@ pub struct ColumnSpec {
     pub role: Role,
     /// The tokens that the sniffer must be shown, because the run asks whether they are missing.
     pub watched_tokens: TokenSet,
+    /// Whether the guess would change for a field that its type accepts with a loss: a number that a
+    /// float rounds, or `\N` as text.
+    pub minds_loss: bool,
 }
 
 /// What is known about one column.

@@ -10,7 +10,7 @@ use tamis_core::{
 };
 use tamis_parser::{
     dialect::{Dialect, Rules, on},
-    sniff::{notes_below, totals_row},
+    sniff::{notes_below, totals_rows},
 };
 
 use super::error::{CsvError, footer_advice};
@@ -21,10 +21,10 @@ use crate::formats::text_input::{
     tail::{TAIL_BYTES, Tail},
 };
 
-/// Where the row of totals starts, if `text` ends in one.
+/// Where the rows of totals start, if `text` ends in any.
 pub fn start_of_totals(text: &[u8], rules: &Rules) -> Option<usize> {
     let tail = &text[text.len().saturating_sub(TAIL_BYTES)..];
-    let row = totals_row(rules.without_ctrl_z(tail), rules)?;
+    let row = *totals_rows(rules.without_ctrl_z(tail), rules).first()?;
     Some(row.as_ptr().addr() - text.as_ptr().addr())
 }
 
@@ -78,9 +78,12 @@ impl<'a> Ending<'a> {
         Ok((ending, body))
     }
 
-    /// Whether a row of totals has been left out.
-    pub fn has_skipped_totals(&self) -> bool {
-        on(self.dialect.skip_totals) && start_of_totals(&self.tail.bytes(), self.rules).is_some()
+    /// The rows of totals that have been left out.
+    pub fn skipped_totals(&self) -> u64 {
+        if !on(self.dialect.skip_totals) {
+            return 0;
+        }
+        totals_rows(self.rules.without_ctrl_z(&self.tail.bytes()), self.rules).len() as u64
     }
 
     /// Fails if the file is known to end in totals or notes that would be read as rows of `width`
@@ -96,7 +99,7 @@ impl<'a> Ending<'a> {
         let tail = self.rules.without_ctrl_z(&tail);
         let notes = notes_below(tail, self.rules, width).filter(|notes| notes.pass_for_rows);
         let (cause, line) = if self.dialect.skip_totals.is_none()
-            && let Some(row) = totals_row(tail, self.rules)
+            && let Some(&row) = totals_rows(tail, self.rules).last()
         {
             (CsvError::TotalsRow, row)
         } else if let (None, Some(notes)) = (self.dialect.skip_footer, notes) {

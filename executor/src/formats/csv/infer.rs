@@ -17,8 +17,8 @@ use tamis_parser::{
     dialect::{Dialect, Rules, on},
     field::{Role, lenient::Moment},
     sniff::{
-        Choice, Column, Guess, Meaning, Resolved, TokenSet, TypeObservations, layout, meaning_of,
-        offered_unit, resolve,
+        Choice, Column, Guess, Meaning, NULL_MARKER, Resolved, TokenSet, TypeObservations, layout,
+        meaning_of, offered_unit, resolve,
     },
 };
 use tamis_units::Unit;
@@ -455,12 +455,19 @@ impl Inference {
         if state.asks_missing && self.guesses_spellings() {
             watched_tokens = resolved.unseen;
         }
+        let minds_loss = match &resolved.guess {
+            Guess::Typed(DataType::Float64) => {
+                state.declared.is_none() && state.observations.may_become_decimal()
+            }
+            _ => self.guesses_spellings() && resolved.unseen.contains(NULL_MARKER),
+        };
         let (data_type, role) = match (&resolved.guess, &state.declared) {
             (Guess::Typed(_), Some(field)) => {
                 return ColumnSpec {
                     field: field.clone(),
                     role: Role::Declared,
                     watched_tokens,
+                    minds_loss,
                 };
             }
             (Guess::Typed(data_type), None) if state.observations.is_asked() => {
@@ -487,6 +494,7 @@ impl Inference {
                 .with_unit(unit),
             role,
             watched_tokens,
+            minds_loss,
         }
     }
 

@@ -21,14 +21,19 @@ impl<'a> SampleRows<'a> {
         let mut rules = rules.clone();
         rules.header_records.clone_from(&header.skipped_texts);
         let mut text = rules.without_ctrl_z(&sample.text);
-        if sample.is_whole && on(dialect.skip_totals) {
-            text = &text[..start_of_totals(text, &rules).unwrap_or(text.len())];
+        let offset = header.bytes as usize;
+        if sample.is_whole
+            && on(dialect.skip_totals)
+            && let Some(rows) = text.get(offset..)
+            && let Some(end) = start_of_totals(rows, &rules)
+        {
+            text = &text[..offset + end];
         }
         Self {
             text,
             is_whole: sample.is_whole,
             rules,
-            offset: header.bytes as usize,
+            offset,
             width: header.names.as_ref().map_or(0, Vec::len),
         }
     }

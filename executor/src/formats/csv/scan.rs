@@ -352,9 +352,11 @@ impl Scanner {
         if has_ended {
             let lines_above = extent.is_first.then_some(totals.lines - earlier_lines);
             let is_in_extent = |end| (extent.first_byte..extent.end).contains(&end);
-            let has_totals =
-                ending.has_skipped_totals() && ending.rows_end.is_none_or(is_in_extent);
-            let totals_rows = u64::from(has_totals);
+            let totals_rows = if ending.rows_end.is_none_or(is_in_extent) {
+                ending.skipped_totals()
+            } else {
+                0
+            };
             add_skipped(
                 &mut facts.skipped,
                 SkipReason::Totals,
@@ -476,10 +478,14 @@ impl FileReading<'_> {
             respelling,
         )?;
         decoding.doubts_quotes = self.doubts_quotes;
-        let uses = self.query.map_or(&[][..], |query| &query.columns);
-        for ((uses, spec), &place) in uses.iter().zip(specs).zip(&decoding.places) {
-            if uses.needs_exact_floats(spec.field.data_type()) {
+        for (column, (spec, &place)) in specs.iter().zip(&decoding.places).enumerate() {
+            let uses = self.query.and_then(|query| query.columns.get(column));
+            if uses.is_some_and(|uses| uses.needs_exact_floats(spec.field.data_type())) {
                 decoding.readers[place].refuse_underflow();
+            }
+            // A pass without a query finds the types for any use.
+            if spec.minds_loss && uses.is_none_or(|uses| uses.needs_values()) {
+                decoding.readers[place].refuse_lossy_values();
             }
         }
         Ok(Arc::new(decoding))

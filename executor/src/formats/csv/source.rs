@@ -140,6 +140,17 @@ impl CsvSource {
         }
         remarks
     }
+
+    /// Whether the query is in doubt about a column that has had only tokens such as `NA`. A value
+    /// further down would end the doubt.
+    fn awaits_values(&self) -> bool {
+        self.types.unfinished_inference().is_some_and(|inference| {
+            (0..inference.column_count()).any(|column| {
+                inference.doubtful_token(column).is_some()
+                    && !inference.state(column).observations.has_values()
+            })
+        })
+    }
 }
 
 impl Source for CsvSource {
@@ -166,6 +177,7 @@ impl Source for CsvSource {
                     self.types.reopen();
                     has_settled = true;
                 }
+                Err(_) if self.awaits_values() => self.finish_inference()?,
                 Ok(_) if needs_final_types && mem::take(&mut has_settled) => {
                     self.finish_inference()?
                 }

@@ -31,6 +31,11 @@ pub struct ColumnUse {
 }
 
 impl ColumnUse {
+    /// Whether the run does more than check the column's text and copy it.
+    pub fn needs_values(self) -> bool {
+        self.is_tested || self.has_fixed_type
+    }
+
     /// Whether the run would be wrong about a number that is too small for the column's type.
     pub fn needs_exact_floats(self, data_type: DataType) -> bool {
         let is_narrow = data_type != DataType::Float64;

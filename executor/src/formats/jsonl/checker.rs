@@ -33,6 +33,8 @@ pub struct Reading<'a> {
     pub used: &'a [usize],
     /// Whether a value may change a type. Otherwise one that does not fit a used column is a fault.
     pub learns: bool,
+    /// Whether the pass is made only to find the types, which must then suit any use.
+    pub seeks_types: bool,
     /// Whether a key that is no column is a fault.
     pub refuses_new_keys: bool,
 }
@@ -258,6 +260,10 @@ impl<'a> Checker<'a> {
                     observed.known_shapes()
                 }
             };
+            // A run that only checks a number or copies it cannot round it.
+            if key.slot.is_some() || self.reading.seeks_types {
+                key.known = key.known.without(observed.doubtful_shapes());
+            }
             is_outdated |=
                 matches!(state.rule, Rule::Watch(bound) if bound != observed.data_type());
         }
@@ -276,6 +282,7 @@ impl<'a> Checker<'a> {
             used,
             learns,
             refuses_new_keys,
+            ..
         } = *self.reading;
         let keys = self.parser.keys();
         let name: Arc<str> = path_of(keys, key).into();
@@ -323,7 +330,11 @@ impl<'a> Checker<'a> {
             Rule::Fit(data_type) if !value.fits(data_type) => {
                 self.reading.columns.is_read_as_times(&state.finding.name)
             }
-            Rule::FitGuess(data_type) if !value.fits_inferred(data_type) => true,
+            Rule::FitGuess(data_type)
+                if !value.fits_inferred(data_type, &state.finding.observed) =>
+            {
+                true
+            }
             Rule::Refuse => {
                 return Some(faulty(
                     JsonlError::LateKey(state.finding.name.to_string()),

@@ -189,6 +189,7 @@ impl JsonlSource {
             schema: Some(&self.offered.schema).filter(|_| self.offered.visible > 0),
             used,
             learns,
+            seeks_types: learns,
             refuses_new_keys: false,
         }
     }
@@ -214,6 +215,7 @@ impl JsonlSource {
                 files: &self.files,
                 context: &self.context,
                 reading: Reading {
+                    seeks_types: !is_run,
                     refuses_new_keys,
                     ..self.reading(used, learns)
                 },

@@ -80,10 +80,16 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Whether it fits a type that was inferred without it, and loses nothing.
-    pub fn fits_inferred(self, data_type: DataType) -> bool {
-        let is_rounded = data_type == DataType::Float64
-            && Digits::of(self.text).is_some_and(|digits| digits.is_beyond_floats());
+    /// Whether it fits a type that was inferred from the `observed` values, and loses nothing.
+    pub fn fits_inferred(self, data_type: DataType, observed: &Observed) -> bool {
+        let is_changed = |digits: Digits<'_>| {
+            digits.is_beyond_floats()
+                || (observed.may_become_decimal()
+                    && !digits.exponent
+                    && digits.is_rounded_by_float(self.text))
+        };
+        let is_rounded =
+            data_type == DataType::Float64 && Digits::of(self.text).is_some_and(is_changed);
         let is_string_for_number = self.shape.intersects(Shape::STRING)
             && matches!(type_info(data_type).family, Family::Number | Family::Bool);
         self.fits(data_type) && !is_rounded && !is_string_for_number
@@ -196,6 +202,20 @@ impl Observed {
             return shapes.without(Shape::STRING);
         }
         shapes
+    }
+
+    /// The shapes whose values might make a `Decimal` of a column of floats.
+    pub fn doubtful_shapes(&self) -> Shape {
+        if self.may_become_decimal() {
+            Shape::numbers_beyond_floats(self.numbers.max_whole_digits)
+        } else {
+            Shape::NONE
+        }
+    }
+
+    /// Whether they are floats only as long as a float rounds none of them.
+    pub fn may_become_decimal(&self) -> bool {
+        self.data_type() == Some(DataType::Float64) && self.numbers.fits_decimal()
     }
 
     /// Whether some value is a number.

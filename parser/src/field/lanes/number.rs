@@ -254,7 +254,8 @@ fn reals<S: Simd, const WORDS: usize>(
             // Both are exact, so the quotient is the nearest float.
             (joined::<WORDS>(digits, lane) / power, true)
         } else {
-            long_quotient([digits[2][lane], digits[1][lane], digits[0][lane]], power)
+            let groups = [digits[2][lane], digits[1][lane], digits[0][lane]];
+            long_quotient(groups, power, syntax.refuses_rounding)
         };
         if may_pass_limits {
             faults[lane] |=
@@ -357,22 +358,29 @@ fn float(whole: u64) -> f64 {
 }
 
 /// Up to 23 digits, in three groups, divided by a power of ten; and whether that is sure to be the
-/// nearest float.
+/// nearest float. If it `refuses_rounding`, that float must also be within half a unit of the last
+/// digit, so that it is printed with the same digits.
 ///
 /// `high + low` is the digits exactly, and so is `near` with what its rounding lost. The remainder of a first quotient
 /// corrects it, unless the correction is so close to half a step that its own error could matter.
 #[inline(always)]
-fn long_quotient([first, second, third]: [u64; 3], power: f64) -> (f64, bool) {
+fn long_quotient(
+    [first, second, third]: [u64; 3],
+    power: f64,
+    refuses_rounding: bool,
+) -> (f64, bool) {
     let upper = float(times(first, HUNDRED_MILLION) + second);
     let high = upper * 1e8;
     let low = upper.mul_add(1e8, -high) + float(third);
     let near = high + low;
     let inverse = 1.0 / power;
     let quotient = near * inverse;
-    let correction = ((-quotient).mul_add(power, near) + (high - near + low)) * inverse;
+    let remainder = |quotient: f64| (-quotient).mul_add(power, near) + (high - near + low);
+    let correction = remainder(quotient) * inverse;
     let under = correction.mul_add(1.0 - 1e-9, quotient);
     let over = correction.mul_add(1.0 + 1e-9, quotient);
-    (under, under == over)
+    let keeps_digits = !refuses_rounding || remainder(under).abs() < 0.5 - 1e-6;
+    (under, (under == over) & keeps_digits)
 }
 
 /// Rounding twice gives the nearest `Float32`, unless the `Float64` lies just halfway between two.

@@ -9,7 +9,10 @@ use super::{
     number,
     words::{Words, lanes_equal},
 };
-use crate::field::{Reader, Role, syntax::Syntax};
+use crate::{
+    field::{Reader, Role, syntax::Syntax},
+    sniff::NULL_MARKER,
+};
 
 /// What [`FieldLanes::read`] gives, and the room that it works in. One is made for many reads,
 /// since it is large.
@@ -49,6 +52,9 @@ impl FieldLanes<'_> {
         }
         if !reader.watched_tokens.is_empty() {
             known &= !self.usual_tokens(known);
+        }
+        if reader.watches_null_marker {
+            known &= !self.holding(NULL_MARKER);
         }
         // Only the plain reader tells a missing number from one that rounds to the same value.
         for number in &reader.missing_numbers {

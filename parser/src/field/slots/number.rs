@@ -6,7 +6,7 @@ use tamis_core::{
 };
 
 use super::block::{Ends, Tile, each_block, firsts, lasts, past};
-use crate::field::syntax::{IntegerSyntax, RealSyntax};
+use crate::field::syntax::{EXACT_DIGITS, IntegerSyntax, RealSyntax};
 
 /// Stores the digits, the minuses and, unless a number may start with one, the zeros.
 #[inline(always)]
@@ -113,16 +113,20 @@ impl Mantissa {
         [digits, minuses, zeros, marks]: [u64; 4],
         ends: Ends,
         max_digits: u32,
+        refuses_rounding: bool,
     ) -> Self {
         let whole = Whole::of::<WIDTH>([digits, minuses, zeros], max_digits);
         let marks = whole.after & marks & !lasts(WIDTH);
         // A number starts with a digit, or as `.5` does.
-        let faults =
+        let mut faults =
             whole.first & !(digits | marks & digits >> 1 | ends.empty) | whole.leading_zeros;
-        Self {
-            after: whole.after ^ marks | past(marks << 1, digits, lasts(WIDTH)),
-            faults,
+        let after = whole.after ^ marks | past(marks << 1, digits, lasts(WIDTH));
+        // Only a number that is longer than the exact digits and a mark can be rounded.
+        if WIDTH > EXACT_DIGITS as usize + 1 && refuses_rounding {
+            let short_ends = firsts(WIDTH).wrapping_mul((1 << (EXACT_DIGITS + 2)) - 1);
+            faults |= after & !short_ends;
         }
+        Self { after, faults }
     }
 }
 
@@ -157,7 +161,8 @@ fn reals<S: Simd, const WIDTH: usize, const COUNT: usize, const IS_DECIMAL: bool
                 // short of the end.
                 masks[0] &= !((masks[3] & early_places) << too_many);
             }
-            let mantissa = Mantissa::of::<WIDTH>(masks, ends, syntax.whole_digits);
+            let mantissa =
+                Mantissa::of::<WIDTH>(masks, ends, syntax.whole_digits, syntax.refuses_rounding);
             mantissa.faults | mantissa.after & !ends.all
         },
     );
@@ -193,7 +198,12 @@ fn reals_with_exponents<S: Simd>(
         },
         #[inline(always)]
         |[digits, minuses, zeros, marks, letters, pluses, low_digits], ends| {
-            let mantissa = Mantissa::of::<WIDTH>([digits, minuses, zeros, marks], ends, 8);
+            let mantissa = Mantissa::of::<WIDTH>(
+                [digits, minuses, zeros, marks],
+                ends,
+                8,
+                syntax.refuses_rounding,
+            );
             let has_room =
                 !(STOPS | STOPS >> 1 | STOPS >> 2 | STOPS >> 3 | STOPS >> 4 | STOPS >> 5);
             let letters = mantissa.after & letters & has_room;
