@@ -8,7 +8,9 @@ use proptest::{
     prelude::{Strategy, any},
     sample::select,
 };
-use tamis::{DataType, Dialect, Error, Field, Format, Resolution::Nanos, Scan, Schema};
+use tamis::{
+    DataType, Dialect, Error, Field, Format, Resolution::Nanos, Scan, Schema, WriteOptions,
+};
 
 use super::{
     assert_same,
@@ -108,8 +110,10 @@ impl FileCase {
 
         if wanted.is_ok() {
             let mut written = Vec::new();
+            // A token that is a number is written only when it is asked for.
+            let options = WriteOptions::new(Format::Csv).missing(self.missing);
             self.scan(writing)
-                .write_to(&mut written, Format::Csv)
+                .write_to_with(&mut written, &options)
                 .unwrap();
             let body = &written[self.header_line().len()..];
             let reread = reader::read(body, &self.fields, self.missing);

@@ -687,6 +687,38 @@ fn every_short_ending_of_a_number_is_judged_as_the_plain_reader_does() {
 }
 
 #[test]
+fn no_stage_passes_a_number_that_a_float_would_round() {
+    let columns = [(DataType::Float64, Role::Inferred, true); 6];
+    let mut table = Table::new(&Dialect::default(), &columns, Usage::Values);
+    table.readers[0].refuse_lossy_values();
+    // Each is a float printed in full, and then the same with another last digit.
+    let mut long = Vec::new();
+    for n in 1..400 {
+        let float = f64::from(n - 200) / 7.0 * 10f64.powi(n % 18 - 5);
+        for mut text in [format!("{float}"), format!("{float:.*}", n as usize % 22)] {
+            long.push(text.clone());
+            text.pop();
+            long.push(format!("{text}{}", n % 10));
+        }
+    }
+    let row = |text: &str| [text, "1", "2", "3", "4", "5"].map(String::from).to_vec();
+    for level in Level::available() {
+        let rows: Vec<_> = long.iter().map(|text| row(text)).collect();
+        assert!(table.compare(level, &rows, ROUNDS).faults > 100);
+        // Among short numbers, the masks see it first.
+        for text in [
+            "9876543.2109876543",
+            "987654321.0987654",
+            "0.10000000000000002",
+        ] {
+            let mut rows = vec![row("0.5"); 200];
+            rows[150] = row(text);
+            table.compare(level, &rows, 2);
+        }
+    }
+}
+
+#[test]
 fn common_spellings_stay_on_the_vector_path() {
     use DataType::*;
     let nanos = Resolution::Nanos;

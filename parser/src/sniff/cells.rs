@@ -124,7 +124,7 @@ fn is_letter(c: char) -> bool {
 /// Whether `text` is a number with any marks and any symbol, or a bound such as `<0.5`.
 fn kind_of_amount(text: &[u8]) -> Option<ValueKind> {
     let text = match text {
-        [b'<' | b'>', rest @ ..] => rest.trim_ascii_start(),
+        [b'<' | b'>', b'=', rest @ ..] | [b'<' | b'>', rest @ ..] => rest.trim_ascii_start(),
         _ => text,
     };
     let symbol = loose::symbol_in(text);

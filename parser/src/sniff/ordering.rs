@@ -45,9 +45,11 @@ pub fn meaning_of<'a>(fields: impl Iterator<Item = &'a [u8]>, given: &Rules) -> 
     }
     for family in [Family::Number, Family::Time, Family::WallClock] {
         let is_readable = |value: &[u8]| {
-            // The run does not read `(5)` or `5-` as negative, but must not take them for words.
+            // The run does not read `(5)`, `5-` or a bound such as `<5`, but must not take them for
+            // words.
             let value = match value {
                 [b'(', amount @ .., b')'] | [amount @ .., b'-'] => amount,
+                [b'<' | b'>', b'=', bound @ ..] | [b'<' | b'>', bound @ ..] => bound,
                 _ => value,
             };
             let mut observations = TypeObservations::chosen(Choice::asked(family));
