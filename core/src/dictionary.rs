@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::{
     Result,
-    bits::Bits,
+    bits::{Bits, WORD_ROWS, low_bits},
+    cell::Cell,
     column::{Column, Values},
 };
 
@@ -70,6 +71,82 @@ impl CodedColumn<'_> {
     #[inline(always)]
     pub fn present_word(self, index: usize) -> u64 {
         self.present.map_or(!0, |bits| bits.word(index))
+    }
+}
+
+/// One column of a batch, in the form in which its source has it.
+#[derive(Clone, Copy, Debug)]
+pub enum AnyColumn<'a> {
+    /// A value for each row.
+    Flat(Column<'a>),
+    /// A code for each row.
+    Coded(CodedColumn<'a>),
+}
+
+impl<'a> AnyColumn<'a> {
+    /// The codes, if it has them.
+    #[inline(always)]
+    pub fn coded(self) -> Option<CodedColumn<'a>> {
+        match self {
+            Self::Flat(_) => None,
+            Self::Coded(coded) => Some(coded),
+        }
+    }
+
+    /// The values of its rows, or those of its dictionary.
+    #[inline(always)]
+    pub fn values(self) -> Values<'a> {
+        match self {
+            Self::Flat(column) => column.values,
+            Self::Coded(coded) => coded.dictionary.values,
+        }
+    }
+
+    /// Where a row has its value among [those](Self::values).
+    #[inline(always)]
+    pub fn place(self, row: usize) -> usize {
+        match self {
+            Self::Flat(_) => row,
+            Self::Coded(coded) => coded.codes[row] as usize,
+        }
+    }
+
+    /// Which rows hold a value; all of them if `None`.
+    #[inline(always)]
+    pub fn present(self) -> Option<Bits<'a>> {
+        match self {
+            Self::Flat(column) => column.present,
+            Self::Coded(coded) => coded.present,
+        }
+    }
+
+    /// Whether a row holds a value.
+    #[inline(always)]
+    pub fn is_present(self, row: usize) -> bool {
+        self.present().is_none_or(|bits| bits.get(row))
+    }
+
+    /// Whether each of `rows`, which ascend, holds a value.
+    pub fn has_all(self, rows: &[u32]) -> bool {
+        let (Some(present), Some(&last)) = (self.present(), rows.last()) else {
+            return true;
+        };
+        let last_word = last as usize / WORD_ROWS;
+        let wanted = low_bits(last as usize % WORD_ROWS + 1);
+        let is_full = (0..last_word).all(|word| present.word(word) == !0)
+            && present.word(last_word) & wanted == wanted;
+        // A filter leaves the rows that it has dropped without a value.
+        is_full || rows.iter().all(|&row| present.get(row as usize))
+    }
+
+    /// The value in a row, or [`Cell::Missing`].
+    #[inline(always)]
+    pub fn cell(self, row: usize) -> Cell<'a> {
+        if self.is_present(row) {
+            self.values().cell(self.place(row))
+        } else {
+            Cell::Missing
+        }
     }
 }
 

@@ -3,12 +3,15 @@
 //! - `storage`: the [`Vector`] itself, and adding one value at a time.
 //! - `selection`: which rows of a batch are to be copied.
 //! - `append`: copies those rows of a column, with one loop for each layout.
+//! - `interleave`: picks rows from several vectors.
 //! - `spill`: a vector as bytes, and back.
 
 mod append;
+mod interleave;
 mod selection;
 mod spill;
 mod storage;
 
+pub use interleave::{Pick, Sources};
 pub use selection::Selection;
 pub use storage::{Entries, Storage, Vector};

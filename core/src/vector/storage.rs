@@ -142,6 +142,29 @@ impl Vector {
         }
     }
 
+    /// The value of a row, if its values are flat bytes.
+    #[inline(always)]
+    pub fn text(&self, row: usize) -> &[u8] {
+        match &self.storage {
+            Storage::Bytes { offsets, data } => {
+                &data[offsets[row] as usize..offsets[row + 1] as usize]
+            }
+            _ => &[],
+        }
+    }
+
+    /// The length of the longest of those.
+    pub fn longest_text(&self) -> usize {
+        let Storage::Bytes { offsets, .. } = &self.storage else {
+            return 0;
+        };
+        let lengths = offsets[1..]
+            .iter()
+            .zip(&offsets[..])
+            .map(|(end, start)| end - start);
+        lengths.fold(0, u32::max) as usize
+    }
+
     #[inline]
     fn presence(&self) -> Option<Bits<'_>> {
         (!self.present.is_empty()).then(|| Bits::from_words(&self.present))

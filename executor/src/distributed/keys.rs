@@ -142,14 +142,14 @@ pub fn search_keys(part: &Plan, pieces: &[&[u8]], max_firsts: usize) -> Result<V
         unread.push(rest);
     }
     for key in 0..part.gate.unique.len() {
-        let mut finder = RepeatFinder::new(&context);
+        let mut finder = RepeatFinder::new(max_firsts, &context)?;
         let mut rows = BucketRows::default();
         for rest in &mut unread {
             context.check()?;
             rows.push(take_list(rest)?);
             finder.add(take_list(rest)?)?;
         }
-        let repeats = finder.finish(max_firsts)?;
+        let repeats = finder.finish()?;
         for position in repeats.rows() {
             let (part, row) = rows.get(position)?;
             found[part].repeats[key].rows.push(row);

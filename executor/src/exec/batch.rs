@@ -1,6 +1,6 @@
 //! What a source hands to the machine and then to a sink.
 
-use tamis_core::Result;
+use tamis_core::{Result, dictionary::AnyColumn};
 use tamis_vm::{bounds::ColumnStatistics, machine::ColumnProvider};
 
 use crate::storage::RawText;
@@ -53,6 +53,33 @@ pub trait Batch: ColumnProvider {
     /// A column as it was written, if the source knows that. It needs no loading.
     fn raw_text(&self, _column: usize) -> Option<RawText<'_>> {
         None
+    }
+}
+
+/// Some columns of a batch that have been loaded, each as codes if the source has it so.
+pub struct LoadedColumns(Vec<(usize, bool)>);
+
+impl LoadedColumns {
+    /// Loads the `wanted` rows of the columns.
+    pub fn load(batch: &mut dyn Batch, columns: &[usize], wanted: &[u64]) -> Result<Self> {
+        let mut loaded = Vec::with_capacity(columns.len());
+        for &column in columns {
+            let is_coded = batch.load_codes(column, wanted)? && batch.codes(column).is_some();
+            if !is_coded {
+                batch.load(column, wanted)?;
+            }
+            loaded.push((column, is_coded));
+        }
+        Ok(Self(loaded))
+    }
+
+    /// The columns, in their order, from the batch that loaded them.
+    pub fn of<'b>(&self, batch: &'b dyn Batch) -> Vec<AnyColumn<'b>> {
+        let lend = |&(column, is_coded): &(usize, bool)| match batch.codes(column) {
+            Some(coded) if is_coded => AnyColumn::Coded(coded),
+            _ => AnyColumn::Flat(batch.column(column)),
+        };
+        self.0.iter().map(lend).collect()
     }
 }
 

@@ -82,21 +82,21 @@ impl Share {
     pub const UNGROUPED_ROWS: Self = Self(8);
     /// One of two tables that are held at once, beside an index and a sort.
     pub const ONE_OF_TWO_TABLES: Self = Self(16);
-    /// The hash index of keys, which is what makes grouping fast.
-    pub const KEY_INDEX: Self = Self(2);
-    /// The groups of an aggregation, in all its tables. Their buffers may have room for as much
-    /// again, and a table that is merged grows beside those of the other workers.
-    pub const GROUP_TABLES: Self = Self(5);
+    /// The tables of keys of one operator, with what it holds for each group. Their buffers may have
+    /// room for as much again, and a table that is merged grows beside those of the other workers.
+    pub const KEY_TABLES: Self = Self(5);
+    /// The keys that the workers remember, so as to drop repeated rows early.
+    pub const SEEN_KEYS: Self = Self(16);
     /// A list with a number for each row, which is read in order and so loses little by spilling.
     pub const ROW_NUMBERS: Self = Self(32);
     /// The rows that a sort orders in memory, or the blocks that it merges at a time.
     pub const SORT_WORKSPACE: Self = Self(4);
     /// The rows that a sort has put in order.
     pub const SORTED_ROWS: Self = Self(16);
+    /// The same where they are the only rows that are held. Their keys may take a quarter as much.
+    pub const SORTED_RESULT: Self = Self(5);
     /// The numbers that a sort orders by. Several such lists are alive at once.
     pub const SORT_NUMBERS: Self = Self(64);
-    /// The unique keys that wait to be spilled, and again the table in which they are searched.
-    pub const UNIQUE_KEYS: Self = Self(4);
     /// A store that spills every block.
     pub const NOTHING: Self = Self(usize::MAX);
     /// The rows that a columnar writer holds until their group is whole. The group before is held
@@ -276,12 +276,6 @@ impl MemoryPlan {
     /// each thread even out their times.
     pub fn backlog_bytes(&self, task_bytes: usize) -> usize {
         4 * task_bytes * self.threads
-    }
-
-    /// How many sorted runs are merged at once. Each has a block of rows and one of numbers, and a
-    /// place in a heap.
-    pub fn merge_fan_in(&self, budget: &Budget) -> usize {
-        (Share::SORT_WORKSPACE.of(budget) / (3 * self.block_bytes() + 2048)).clamp(2, 64)
     }
 
     /// What a worker of a columnar file may spend on cursors, for all its columns.

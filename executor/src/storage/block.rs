@@ -6,15 +6,14 @@
 
 use std::{
     io::{Read, Write},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
-    column::{Bytes, Column, Values},
+    column::Column,
     dictionary::CodedColumn,
-    simd::prefetch,
     types::type_info,
     value::Cell,
     vector::{Entries, Selection, Vector},
@@ -27,11 +26,6 @@ use super::{
 };
 use crate::runtime::memory::MemoryPlan;
 
-const CACHE_LINE_BYTES: usize = 64;
-
-/// Beyond this, the processor sees by itself that a text is being read in order.
-const MAX_PREFETCHED_BYTES: usize = 4 * CACHE_LINE_BYTES;
-
 /// Some rows of every column of a [`Layout`].
 #[derive(Debug)]
 pub struct Block {
@@ -42,6 +36,7 @@ pub struct Block {
     max_rows: usize,
     max_text_bytes: usize,
     text_bytes: usize,
+    longest_row: OnceLock<usize>,
 }
 
 impl Block {
@@ -62,13 +57,17 @@ impl Block {
             layout: layout.clone(),
             vectors: Buffer::collect(budget, vectors)?,
             rows: 0,
-            max_rows: (bytes / layout.row_bytes()).clamp(1, max_rows),
+            max_rows: layout.rows_in(bytes, max_rows),
             max_text_bytes: bytes,
             text_bytes: 0,
+            longest_row: OnceLock::new(),
         })
     }
 
-    fn sealed(layout: &Arc<Layout>, vectors: Buffer<Vector>, rows: usize) -> Self {
+    /// A sealed block. It must be given a vector for each column and for the origins, all of one
+    /// length.
+    pub fn of_vectors(layout: &Arc<Layout>, vectors: Buffer<Vector>) -> Self {
+        let rows = vectors[layout.origin()].rows();
         Self {
             layout: layout.clone(),
             vectors,
@@ -76,6 +75,7 @@ impl Block {
             max_rows: rows,
             max_text_bytes: 0,
             text_bytes: 0,
+            longest_row: OnceLock::new(),
         }
     }
 
@@ -94,11 +94,7 @@ impl Block {
     ) -> Result<Self> {
         let types = layout.physical_types();
         let vectors = types.map(|own| Vector::read_from(input, own, rows, budget));
-        Ok(Self::sealed(
-            layout,
-            Buffer::collect(budget, vectors)?,
-            rows,
-        ))
+        Ok(Self::of_vectors(layout, Buffer::collect(budget, vectors)?))
     }
 
     /// Its columns.
@@ -111,10 +107,34 @@ impl Block {
         self.rows
     }
 
+    /// The list 0, 1, 2, …, which selects every row. `list` keeps it for the next call.
+    pub fn all_rows<'l>(&self, list: &'l mut Buffer<u32>) -> Result<&'l [u32]> {
+        let missing = list.len() as u32..self.rows as u32;
+        list.room(missing.len())?.extend(missing);
+        Ok(&list[..self.rows])
+    }
+
     /// The bytes that it has charged to the budget.
     pub fn bytes(&self) -> usize {
         let vectors = self.vectors.iter().map(Vector::charged_bytes);
         self.vectors.charged_bytes() + vectors.sum::<usize>()
+    }
+
+    /// The budget to which it is charged.
+    pub fn budget(&self) -> &Budget {
+        self.vectors.budget()
+    }
+
+    /// The length of all the texts of a row.
+    pub fn text_bytes_of(&self, row: usize) -> usize {
+        let vectors = self.vectors.iter();
+        vectors.map(|vector| vector.text(row).len()).sum()
+    }
+
+    /// No row of a sealed block has more text than this.
+    pub fn longest_row(&self) -> usize {
+        let add_up = || self.vectors.iter().map(Vector::longest_text).sum();
+        *self.longest_row.get_or_init(add_up)
     }
 
     /// A column as it is stored. A column of raw text is bytes. Whoever asks for a block of codes
@@ -190,44 +210,9 @@ impl Block {
     /// Sets the next cell of a column to the first `len` bytes of `from`. It is quickest if `from`
     /// runs on after them.
     #[inline(always)]
-    pub fn push_bytes(&mut self, column: usize, from: &[u8], len: usize) -> Result<()> {
+    fn push_bytes(&mut self, column: usize, from: &[u8], len: usize) -> Result<()> {
         self.text_bytes += len;
         self.vectors[column].push_bytes(from, len)
-    }
-
-    /// Adds one row of a block that has the same layout.
-    #[inline]
-    pub fn push_row(&mut self, from: &Self, row: usize) -> Result<()> {
-        for column in 0..self.vectors.len() {
-            self.set(column, 0, from.column(column).cell(row))?;
-        }
-        self.rows += 1;
-        Ok(())
-    }
-
-    /// Asks the cache for the cells of a row.
-    #[inline]
-    pub fn prefetch_cells(&self, row: usize) {
-        for vector in self.vectors.iter() {
-            match vector.column().values {
-                Values::Bytes(Bytes::Offsets(offsets, _)) => prefetch(offsets, row),
-                _ => prefetch(vector.words(), row),
-            }
-        }
-    }
-
-    /// Asks the cache for the start of each text of a row. Its cells should be there already.
-    #[inline]
-    pub fn prefetch_text(&self, row: usize) {
-        for vector in self.vectors.iter() {
-            if let Values::Bytes(texts) = vector.column().values {
-                let (data, start, end) = texts.locate(row);
-                let len = (end - start).min(MAX_PREFETCHED_BYTES);
-                for offset in (0..len + CACHE_LINE_BYTES).step_by(CACHE_LINE_BYTES) {
-                    prefetch(data, start + offset.min(len));
-                }
-            }
-        }
     }
 
     /// Sets one column of the new rows to the values in `rows` of `from`.
@@ -325,7 +310,7 @@ impl Block {
         let budget = self.vectors.budget().clone();
         let open = self.vectors.iter_mut();
         let vectors = open.map(|vector| vector.take(self.max_text_bytes));
-        let sealed = Self::sealed(&self.layout, Buffer::collect(&budget, vectors)?, self.rows);
+        let sealed = Self::of_vectors(&self.layout, Buffer::collect(&budget, vectors)?);
         self.clear();
         Ok(Some(sealed))
     }

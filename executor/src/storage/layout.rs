@@ -62,14 +62,15 @@ impl Layout {
         self.columns.iter().map(|column| column.physical_type)
     }
 
-    /// About what one row takes, apart from its text.
-    pub(super) fn row_bytes(&self) -> usize {
+    /// How many rows take about `bytes`, apart from their text. It is from 1 to `max_rows`.
+    pub fn rows_in(&self, bytes: usize, max_rows: usize) -> usize {
         let bytes_of = |physical_type| match physical_type {
             PhysicalType::Bit => 0,
             PhysicalType::I128 => size_of::<i128>(),
             _ => size_of::<u64>(),
         };
-        self.physical_types().map(bytes_of).sum()
+        let row_bytes: usize = self.physical_types().map(bytes_of).sum();
+        (bytes / row_bytes).clamp(1, max_rows)
     }
 
     /// The column that holds each row as a line of JSON, if one does.

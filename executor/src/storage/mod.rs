@@ -11,12 +11,14 @@
 //! - `writer`: collects rows into blocks, and adds them to a store.
 //! - `cursor`: reads the rows of a store one at a time.
 //! - `spill`: a temporary file whose bytes count against the disk limit.
+//! - [`keys`]: the table of keys, and its spill.
 //! - [`sort`]: an external merge sort.
 //! - `error`: why rows cannot be spilled.
 
 mod block;
 mod cursor;
 mod error;
+pub mod keys;
 mod layout;
 #[cfg(feature = "arrow")]
 pub mod nested;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{Result, budget::Buffer, column::Column, vector::Selection};
 
 use super::{block::Block, layout::Layout, store::Store};
 use crate::runtime::{
@@ -22,8 +22,6 @@ pub struct StoreWriter<'a> {
     spare_bytes: usize,
     /// Collects single rows and small blocks. It is allocated when it is first needed.
     open: Option<Block>,
-    /// Scratch space for the list 0, 1, 2, …, which selects every row of a block.
-    all_rows: Buffer<u32>,
 }
 
 impl<'a> StoreWriter<'a> {
@@ -36,7 +34,6 @@ impl<'a> StoreWriter<'a> {
             store: Store::new(layout, budget),
             spare_bytes: share.of(budget),
             open: None,
-            all_rows: Buffer::new(budget),
         }
     }
 
@@ -59,16 +56,38 @@ impl<'a> StoreWriter<'a> {
     /// Adds a sealed block. A small one is copied into the open block.
     pub fn push(&mut self, block: Block) -> Result<()> {
         if block.bytes() >= self.memory.min_stored_block_bytes() {
-            self.flush()?;
-            return self
-                .store
-                .append(block, &mut self.spare_bytes, self.context);
+            return self.push_whole(block);
         }
-        let mut all_rows = std::mem::replace(&mut self.all_rows, Buffer::new(&self.context.budget));
-        all_rows.clear();
-        all_rows.room(block.rows())?.extend(0..block.rows() as u32);
-        self.copy(&block, &all_rows, |_, _, _| Ok(()))?;
-        self.all_rows = all_rows;
+        let mut all_rows = Buffer::new(&self.context.budget);
+        self.copy_columns(
+            &|column| block.column(column),
+            block.all_rows(&mut all_rows)?,
+        )
+    }
+
+    /// Adds a sealed block, which stays a block of its own.
+    pub fn push_whole(&mut self, block: Block) -> Result<()> {
+        self.flush()?;
+        self.store
+            .append(block, &mut self.spare_bytes, self.context)
+    }
+
+    /// Adds some `rows` of each column of its layout, of which the origin is the last.
+    pub fn copy_columns<'c>(
+        &mut self,
+        column_at: &dyn Fn(usize) -> Column<'c>,
+        mut rows: &[u32],
+    ) -> Result<()> {
+        while !rows.is_empty() {
+            let open = self.open()?;
+            let (fitting, rest) = rows.split_at(open.room().min(rows.len()));
+            let selection = Selection::of_list(fitting);
+            for column in 0..=open.layout().origin() {
+                open.append(column, column_at(column), &selection)?;
+            }
+            open.advance(fitting.len())?;
+            rows = rest;
+        }
         Ok(())
     }
 

@@ -5,10 +5,10 @@
 //! value is missing are taken out of the lists here**, so that no accumulator looks for them.
 
 use tamis_core::{
-    Result, bits,
-    bits::WORD_ROWS,
+    Result,
     budget::{Budget, Buffer},
-    column::{Column, Values},
+    column::Column,
+    dictionary::AnyColumn,
     types::{PhysicalType, type_info},
     value::Cell,
 };
@@ -29,7 +29,7 @@ pub enum Accumulator {
     /// Any of the counts.
     Counts(Buffer<u64>),
     /// Sums, with or without those of the squares.
-    Sums(Sums),
+    Sums(Box<Sums>),
     /// The extremes of values of a fixed width.
     Extremes(Extremes),
     /// The extremes of text or bytes.
@@ -47,8 +47,8 @@ impl Accumulator {
             Kind::Present | Kind::Missing | Kind::Trues | Kind::Distinct => {
                 Self::Counts(Buffer::new(budget))
             }
-            Kind::Sums => Self::Sums(Sums::new(data_type, false, budget)),
-            Kind::Moments => Self::Sums(Sums::new(data_type, true, budget)),
+            Kind::Sums => Self::Sums(Sums::new(data_type, false, budget).into()),
+            Kind::Moments => Self::Sums(Sums::new(data_type, true, budget).into()),
             Kind::Extremes if type_info(data_type).physical_type == PhysicalType::Bytes => {
                 Self::TextExtremes(TextExtremes::new(budget))
             }
@@ -84,13 +84,22 @@ impl Accumulator {
         }
     }
 
-    fn add(&mut self, kind: &Kind, values: Values<'_>, rows: &[u32], groups: &[u32]) -> Result<()> {
+    fn add(
+        &mut self,
+        kind: &Kind,
+        column: AnyColumn<'_>,
+        rows: &[u32],
+        groups: &[u32],
+    ) -> Result<()> {
+        // Only the accumulators that take a whole column are given codes.
+        let values = column.values();
         match self {
             Self::Counts(counts) if *kind == Kind::Trues => {
                 for (&row, &group) in rows.iter().zip(groups) {
                     counts[group as usize] += u64::from(values.cell(row as usize) == Cell::Int(1));
                 }
             }
+            Self::Counts(counts) if counts.len() == 1 => counts[0] += rows.len() as u64,
             Self::Counts(counts) => {
                 for &group in groups {
                     counts[group as usize] += 1;
@@ -98,21 +107,10 @@ impl Accumulator {
             }
             Self::Sums(sums) => sums.add(values, rows, groups)?,
             Self::Extremes(extremes) => extremes.add(values, rows, groups),
-            Self::TextExtremes(extremes) => {
-                if let Values::Bytes(texts) = values {
-                    extremes.add(texts, rows, groups)?;
-                }
-            }
+            Self::TextExtremes(extremes) => extremes.add(column, rows, groups)?,
             Self::Ranks(ranks) => ranks.count(groups),
-            Self::Histograms(histograms) => {
-                for (&row, &group) in rows.iter().zip(groups) {
-                    match values.cell(row as usize) {
-                        Cell::Float(float) => histograms[group as usize].add(float),
-                        Cell::Int(int) => histograms[group as usize].add(int as f64),
-                        Cell::Missing | Cell::Bytes(_) => {}
-                    }
-                }
-            }
+            // Only a summary asks for a histogram, and it has one group.
+            Self::Histograms(histograms) => histograms[0].add_rows(values, rows),
         }
         Ok(())
     }
@@ -178,7 +176,7 @@ pub struct Accumulators<'a> {
     measures: &'a [Measure],
     /// In the order of the measures.
     pub list: Buffer<Accumulator>,
-    /// The rows of a batch that one accumulator takes, and their groups.
+    /// The rows of a batch that have a value in one column, and their groups.
     rows: Buffer<u32>,
     groups: Buffer<u32>,
 }
@@ -216,36 +214,41 @@ impl<'a> Accumulators<'a> {
     /// Adds each of `rows`, which must be in ascending order, to the group beside it.
     pub fn add<'c>(
         &mut self,
-        column_at: &dyn Fn(usize) -> Column<'c>,
+        column_at: &dyn Fn(usize) -> AnyColumn<'c>,
         rows: &[u32],
         groups: &[u32],
     ) -> Result<()> {
-        // The measures of one column are usually neighbours, and share the test for missing values.
-        let mut complete_column = None;
+        // The measures of one column are usually neighbours, and share the search for missing values.
+        let mut searched_column = None;
+        let mut present_count = rows.len();
         for (measure, accumulator) in self.measures.iter().zip(self.list.iter_mut()) {
             let kind = &measure.kind;
-            let column = measure.column.map_or(Column::EMPTY, column_at);
-            let wants_present = *kind != Kind::Missing;
+            let Some(position) = measure.column else {
+                accumulator.add(kind, AnyColumn::Flat(Column::EMPTY), rows, groups)?;
+                continue;
+            };
             if *kind == Kind::Distinct {
                 continue;
             }
-            if measure.column == complete_column || is_all_present(column, rows) {
-                complete_column = measure.column;
-                if wants_present {
-                    accumulator.add(kind, column.values, rows, groups)?;
+            let column = column_at(position);
+            if searched_column != Some(position) {
+                searched_column = Some(position);
+                present_count = rows.len();
+                if !column.has_all(rows) {
+                    present_count =
+                        partition(column, [rows, groups], [&mut self.rows, &mut self.groups])?;
                 }
-                continue;
             }
-            self.rows.grow_to(rows.len(), 0)?;
-            self.groups.grow_to(rows.len(), 0)?;
-            let mut len = 0;
-            for (&row, &group) in rows.iter().zip(groups) {
-                // Every row is written, and is overwritten by the next unless it is wanted.
-                self.rows[len] = row;
-                self.groups[len] = group;
-                len += usize::from(column.is_present(row as usize) == wants_present);
-            }
-            accumulator.add(kind, column.values, &self.rows[..len], &self.groups[..len])?;
+            let (rows, groups) = if present_count == rows.len() {
+                (rows, groups)
+            } else {
+                (&self.rows[..rows.len()], &self.groups[..rows.len()])
+            };
+            let own = match kind {
+                Kind::Missing => present_count..rows.len(),
+                _ => 0..present_count,
+            };
+            accumulator.add(kind, column, &rows[own.clone()], &groups[own])?;
         }
         Ok(())
     }
@@ -266,15 +269,23 @@ impl<'a> Accumulators<'a> {
     }
 }
 
-/// Whether a column has a value in each of `rows`, which ascend.
-pub fn is_all_present(column: Column<'_>, rows: &[u32]) -> bool {
-    let Some(&last) = rows.last() else {
-        return true;
-    };
-    let last_word = last as usize / WORD_ROWS;
-    let wanted = bits::low_bits(last as usize % WORD_ROWS + 1);
-    let is_full = (0..last_word).all(|word| column.present_word(word) == !0)
-        && column.present_word(last_word) & wanted == wanted;
-    // A filter leaves the rows that it has dropped without a value.
-    is_full || rows.iter().all(|&row| column.is_present(row as usize))
+/// Copies the rows that have a value, and their groups, to the start of two lists. The groups of the
+/// other rows follow in the second. Returns how many have a value.
+fn partition(
+    column: AnyColumn<'_>,
+    [rows, groups]: [&[u32]; 2],
+    [out_rows, out_groups]: [&mut Buffer<u32>; 2],
+) -> Result<usize> {
+    out_rows.grow_to(rows.len(), 0)?;
+    out_groups.grow_to(rows.len(), 0)?;
+    let (out_rows, out_groups) = (&mut out_rows[..], &mut out_groups[..]);
+    let mut count = 0;
+    for (index, (&row, &group)) in rows.iter().zip(groups).enumerate() {
+        // Every row is written at both ends, and is overwritten at the one where it does not belong.
+        out_rows[count] = row;
+        out_groups[count] = group;
+        out_groups[rows.len() - 1 - (index - count)] = group;
+        count += usize::from(column.is_present(row as usize));
+    }
+    Ok(count)
 }

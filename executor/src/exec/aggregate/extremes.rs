@@ -7,14 +7,26 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     column::{Bytes, Values},
+    dictionary::{AnyColumn, DictionaryId},
+    dispatch,
+    simd::Level,
     types::{DataType, float_key, key_float, type_info},
     value::Cell,
 };
 
-use super::state::{put, take};
+use super::{
+    state::{put, take},
+    strips::for_each_strip,
+};
 
 /// The minimum and the maximum of no keys, which any key replaces.
 const NO_KEYS: [i128; 2] = [i128::MAX, i128::MIN];
+
+/// The size of an [`outline`].
+const OUTLINE_BYTES: usize = size_of::<u128>();
+
+/// A flag for each entry of a dictionary may take one part in this many of the memory that is free.
+const ENTRY_SHARE: usize = 256;
 
 /// An integer that sorts as a number, a bool or a time does.
 #[inline(always)]
@@ -27,7 +39,7 @@ pub fn order_key(cell: Cell<'_>) -> i128 {
 }
 
 /// The value that has this [`order_key`].
-pub fn key_cell(key: i128, is_float: bool) -> Cell<'static> {
+fn key_cell(key: i128, is_float: bool) -> Cell<'static> {
     if is_float {
         Cell::Float(key_float(key as i64))
     } else {
@@ -60,10 +72,34 @@ impl Extremes {
     pub(super) fn add(&mut self, values: Values<'_>, rows: &[u32], groups: &[u32]) {
         // Naming a common layout gives it a loop of its own.
         match values {
+            Values::F64(floats) if self.keys.len() == 1 => {
+                self.add_to_only(floats, rows, float_key)
+            }
+            Values::I64(ints) if self.keys.len() == 1 => self.add_to_only(ints, rows, |int| int),
             Values::F64(floats) => self.add_keys(rows, groups, |row| float_key(floats[row]).into()),
             Values::I64(ints) => self.add_keys(rows, groups, |row| ints[row].into()),
             _ => self.add_keys(rows, groups, |row| order_key(values.cell(row))),
         }
+    }
+
+    /// With one group, the loop is vectorised.
+    fn add_to_only<T: Copy + Default>(
+        &mut self,
+        values: &[T],
+        rows: &[u32],
+        key_of: impl Fn(T) -> i64,
+    ) {
+        let [min, max] = &mut self.keys[0];
+        for_each_strip(values, rows, |_, strip| {
+            let (least, greatest) = dispatch!(Level::best(), |_| {
+                let keys = strip.iter().map(|&value| key_of(value));
+                keys.fold((i64::MAX, i64::MIN), |(min, max), key| {
+                    (min.min(key), max.max(key))
+                })
+            });
+            *min = (*min).min(least.into());
+            *max = (*max).max(greatest.into());
+        });
     }
 
     #[inline(always)]
@@ -108,6 +144,9 @@ pub struct TextExtremes {
     texts: Buffer<Option<[Buffer<u8>; 2]>>,
     /// The memory that the texts hold.
     text_bytes: usize,
+    /// While there is one group: the latest dictionary, and which of its entries have been included.
+    dictionary: Option<DictionaryId>,
+    included: Buffer<bool>,
 }
 
 impl TextExtremes {
@@ -115,6 +154,8 @@ impl TextExtremes {
         Self {
             texts: Buffer::new(budget),
             text_bytes: 0,
+            dictionary: None,
+            included: Buffer::new(budget),
         }
     }
 
@@ -128,9 +169,67 @@ impl TextExtremes {
         size_of_val(&*self.texts) + self.text_bytes
     }
 
-    pub(super) fn add(&mut self, texts: Bytes<'_>, rows: &[u32], groups: &[u32]) -> Result<()> {
-        for (&row, &group) in rows.iter().zip(groups) {
-            self.include(group as usize, texts.get(row as usize))?;
+    pub(super) fn add(
+        &mut self,
+        column: AnyColumn<'_>,
+        rows: &[u32],
+        groups: &[u32],
+    ) -> Result<()> {
+        let Values::Bytes(texts) = column.values() else {
+            return Ok(());
+        };
+        if self.texts.len() > 1 {
+            for (&row, &group) in rows.iter().zip(groups) {
+                self.include(group as usize, texts.get(column.place(row as usize)))?;
+            }
+            return Ok(());
+        }
+        match column.coded() {
+            Some(coded)
+                if coded.dictionary.len <= self.included.budget().available() / ENTRY_SHARE =>
+            {
+                if self.dictionary.replace(coded.dictionary.id) != Some(coded.dictionary.id) {
+                    self.included.clear();
+                    self.included.resize(coded.dictionary.len, false)?;
+                }
+                for &row in rows {
+                    let code = coded.codes[row as usize] as usize;
+                    if !std::mem::replace(&mut self.included[code], true) {
+                        self.include(0, texts.get(code))?;
+                    }
+                }
+                Ok(())
+            }
+            Some(coded) => {
+                self.add_to_only(texts, rows.iter().map(|&row| coded.codes[row as usize]))
+            }
+            // Naming a common layout gives it a loop of its own.
+            None => match texts {
+                Bytes::Spans(spans, data) => {
+                    self.add_to_only(Bytes::Spans(spans, data), rows.iter().copied())
+                }
+                _ => self.add_to_only(texts, rows.iter().copied()),
+            },
+        }
+    }
+
+    /// Most texts are seen to lie between the extremes, or to be one of them, by their [`outline`].
+    #[inline(always)]
+    fn add_to_only(&mut self, texts: Bytes<'_>, places: impl Iterator<Item = u32>) -> Result<()> {
+        let outlines = |own: &Self| match own.texts(0) {
+            Some(extremes) => extremes.map(|text| outline(text, text.len())),
+            None => [u128::MAX, 0],
+        };
+        let [mut min, mut max] = outlines(self);
+        for place in places {
+            let (data, start, end) = texts.locate(place as usize);
+            let len = end.wrapping_sub(start);
+            let own = outline(data.get(start..).unwrap_or_default(), len);
+            let margin = u128::from(len >= OUTLINE_BYTES);
+            if (own < min.saturating_add(margin)) | (own.saturating_add(margin) > max) {
+                self.include(0, texts.get(place as usize))?;
+                [min, max] = outlines(self);
+            }
         }
         Ok(())
     }
@@ -180,4 +279,17 @@ impl TextExtremes {
         let [min, max] = self.texts[group].as_ref()?;
         Some([min, max])
     }
+}
+
+/// A number that never falls as the text rises: the first 15 of the `len` bytes at the start of `from`,
+/// and then their count, or 16 if there are more. Only texts with more can share one.
+#[inline(always)]
+fn outline(from: &[u8], len: usize) -> u128 {
+    let head = from.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; OUTLINE_BYTES];
+        padded[..from.len()].copy_from_slice(from);
+        padded
+    });
+    let kept = len.min(OUTLINE_BYTES - 1);
+    u128::from_be_bytes(head) & !(u128::MAX >> (8 * kept)) | len.min(OUTLINE_BYTES) as u128
 }

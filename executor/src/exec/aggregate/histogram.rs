@@ -6,15 +6,29 @@
 //! is 4 and they are in the bins numbered 0 and 10.
 
 use serde::{Deserialize, Serialize};
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{
+    Result,
+    budget::Buffer,
+    column::Values,
+    dispatch,
+    simd::Level,
+    types::{float_key, key_float},
+    value::Cell,
+};
 
-use super::state::{put, take};
+use super::{
+    state::{put, take},
+    strips::{STRIP_ROWS, for_each_strip},
+};
 
 /// The most bins, which is about as many as one line of a summary can show.
 const BINS: i64 = 16;
 
 /// Shifting a bin's number by this much leaves only its sign, as any larger shift would.
 const MAX_SHIFT: i32 = i64::BITS as i32 - 1;
+
+/// With a width of two to one of these, the start of every bin is a float.
+const EXACT_EXPONENTS: std::ops::Range<i32> = -1000..900;
 
 /// The counts of the finite values of a column, in bins of equal width.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,13 +49,72 @@ fn ring_position(bin: i64) -> usize {
 }
 
 impl Histogram {
-    /// Counts a value, unless it is infinite or NaN.
+    /// Counts the values of some ascending rows.
+    pub(super) fn add_rows(&mut self, values: Values<'_>, rows: &[u32]) {
+        match values {
+            Values::F64(floats) => for_each_strip(floats, rows, |_, strip| self.add_strip(strip)),
+            Values::I64(ints) => for_each_strip(ints, rows, |_, strip| {
+                let mut floats = [0.0; STRIP_ROWS];
+                for (float, &int) in floats.iter_mut().zip(strip) {
+                    *float = int as f64;
+                }
+                self.add_strip(&floats[..strip.len()]);
+            }),
+            _ => {
+                for &row in rows {
+                    match values.cell(row as usize) {
+                        Cell::Float(float) => self.add(float, 1),
+                        Cell::Int(int) => self.add(int as f64, 1),
+                        Cell::Missing | Cell::Bytes(_) => {}
+                    }
+                }
+            }
+        }
+    }
+
+    /// Widens the bins for the least and the greatest value, and then counts in vectors how many
+    /// values lie below the start of each bin.
+    fn add_strip(&mut self, floats: &[f64]) {
+        let level = Level::best();
+        let extremes = dispatch!(level, |_| {
+            let keys = floats.iter().map(|&float| float_key(float));
+            keys.fold([i64::MAX, i64::MIN], |[min, max], key| {
+                [min.min(key), max.max(key)]
+            })
+        });
+        let [least, greatest] = extremes.map(key_float);
+        self.add(least, 0);
+        self.add(greatest, 0);
+        let is_finite = least.is_finite() && greatest.is_finite();
+        let exponent = self.exponent.filter(|own| EXACT_EXPONENTS.contains(own));
+        let Some(exponent) = exponent.filter(|_| is_finite) else {
+            floats.iter().for_each(|&float| self.add(float, 1));
+            return;
+        };
+        let width = 2f64.powi(exponent);
+        let mut counted = 0;
+        for bin in self.first..=self.last {
+            let end = (bin + 1) as f64 * width;
+            let below = match end {
+                _ if end <= least => 0,
+                _ if end > greatest => floats.len(),
+                _ => dispatch!(level, |_| floats
+                    .iter()
+                    .filter(|&&float| float < end)
+                    .count()),
+            };
+            self.counts[ring_position(bin)] += (below - counted) as u64;
+            counted = below;
+        }
+    }
+
+    /// Counts a value so many times, unless it is infinite or NaN.
     #[inline]
-    pub fn add(&mut self, value: f64) {
+    fn add(&mut self, value: f64, count: u64) {
         if value.is_finite() {
             // A float is `mantissa × 2^exponent`, which is the start of a bin of that width.
             let (mantissa, exponent, sign) = num_traits::Float::integer_decode(value);
-            self.add_bin(mantissa as i64 * i64::from(sign), exponent.into(), 1);
+            self.add_bin(mantissa as i64 * i64::from(sign), exponent.into(), count);
         }
     }
 

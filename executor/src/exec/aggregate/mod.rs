@@ -1,6 +1,6 @@
 //! Aggregation: one row of figures for each key. Aggregates, tallies and summaries all run on it.
 //!
-//! Each worker adds its batches to a partial `table` of its own (`partial`). A table is its `keys`,
+//! Each worker adds its batches to a partial `table` of its own (`partial`). A table is its keys,
 //! which number the groups, and one `accumulator` for each thing that is measured. When the scan
 //! ends, the tables are `merge`d, and the groups are put in the order of their first rows
 //! (`operator`).
@@ -12,6 +12,7 @@
 //!   an aggregation as it was written.
 //! - `sums`, `running` and `exact`: sums that are never rounded.
 //! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
+//! - `strips`: the values of some rows, side by side.
 //! - `error`: what can go wrong.
 //!
 //! **The results have the same bits whichever worker saw which rows**, so nothing may be rounded
@@ -23,7 +24,6 @@ mod error;
 mod exact;
 mod extremes;
 mod histogram;
-mod keys;
 mod merge;
 mod operator;
 mod partial;
@@ -31,6 +31,7 @@ mod ranks;
 mod running;
 mod spec;
 mod state;
+mod strips;
 mod sums;
 mod table;
 

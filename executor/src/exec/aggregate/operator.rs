@@ -73,7 +73,7 @@ impl<'a> Partials<'a> {
 
     /// What each table of the spec may take, for all workers together.
     fn table_bytes(&self) -> usize {
-        Share::GROUP_TABLES.of(&self.context.budget) / (1 + self.spec.tallies.len())
+        Share::KEY_TABLES.of(&self.context.budget) / (1 + self.spec.tallies.len())
     }
 
     /// The layout of each store that [`export`](Self::export) gives.
@@ -109,7 +109,7 @@ impl<'a> Partials<'a> {
             Some(table) => table,
             None => GroupTable::new(spec, self.table_bytes(), &self.context.budget)?,
         };
-        first.max_bytes = self.table_bytes();
+        first.keys.max_bytes = self.table_bytes();
         let mut merger = Merger::new(first, self.context);
         for table in tables {
             merger.add_table(table)?;

@@ -8,12 +8,12 @@
 
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-use tamis_core::{Result, bits, budget::Buffer};
+use tamis_core::{Result, budget::Buffer, dictionary::AnyColumn};
 
 use super::{spec::AggregateSpec, table::GroupTable};
 use crate::{
     exec::{
-        batch::Batch,
+        batch::{Batch, LoadedColumns},
         gather::{Origins, check_keys_present},
         sink::{Outlet, Piece, Reads, Rows, Sink, TaskStart},
     },
@@ -63,7 +63,7 @@ impl<'a> PartialTable<'a> {
 
     fn spill(&mut self, context: &Context) -> Result<()> {
         self.place_groups();
-        let empty = GroupTable::new(self.table.spec, self.table.max_bytes, &context.budget)?;
+        let empty = GroupTable::new(self.table.spec, self.table.keys.max_bytes, &context.budget)?;
         let full = std::mem::replace(&mut self.table, empty);
         export_all(full, &mut self.spilled, context)
     }
@@ -100,6 +100,9 @@ pub struct PartialSink<'a> {
     context: &'a Context,
     /// The columns that are loaded.
     columns: Vec<usize>,
+    /// Those of them that may come as codes, in ascending order, and the others.
+    codable_columns: Vec<usize>,
+    flat_columns: Vec<usize>,
     /// In the order of the spec's tables.
     pub tables: Vec<PartialTable<'a>>,
     /// The kept rows of the current batch.
@@ -119,10 +122,16 @@ impl<'a> PartialSink<'a> {
                 spilled: StoreWriter::new(&table.partial_layout(), Share::NOTHING, context),
             });
         }
+        let columns = spec.columns();
+        let flat_columns = spec.flat_columns();
+        let mut codable_columns = columns.clone();
+        codable_columns.retain(|column| flat_columns.binary_search(column).is_err());
         Ok(Self {
             spec,
             context,
-            columns: spec.columns(),
+            columns,
+            codable_columns,
+            flat_columns,
             tables,
             rows: Buffer::new(&context.budget),
             task_start: None,
@@ -158,9 +167,16 @@ impl Sink for PartialSink<'_> {
         if rows.kept == 0 {
             return Ok(());
         }
-        for &column in &self.columns {
+        for &column in &self.flat_columns {
             batch.load(column, rows.keep)?;
         }
+        let loaded = LoadedColumns::load(batch, &self.codable_columns, rows.keep)?;
+        let batch = &*batch;
+        let codable = loaded.of(batch);
+        let column_at = |column| match self.codable_columns.binary_search(&column) {
+            Ok(position) => codable[position],
+            Err(_) => AnyColumn::Flat(batch.column(column)),
+        };
         if self.spec.requires_keys {
             let keys = self.spec.groups.keys.iter();
             check_keys_present(
@@ -170,16 +186,11 @@ impl Sink for PartialSink<'_> {
             )?;
         }
         self.rows.clear();
-        let list = self.rows.room(rows.kept)?;
-        if rows.kept == batch.rows() {
-            list.extend(0..rows.kept as u32);
-        } else {
-            bits::rows(rows.keep).for_each(|row| list.push(row as u32));
-        }
+        rows.list(&mut self.rows)?;
         let origins = Origins::new(batch, rows);
         for partial in &mut self.tables {
             for step in self.rows.chunks(partial.table.step_rows()) {
-                let groups = partial.table.add_rows(batch, step, origins)?;
+                let groups = partial.table.add_rows(batch, &column_at, step, origins)?;
                 if !groups.is_empty() {
                     partial.note_unplaced(Unplaced {
                         groups,

@@ -28,6 +28,9 @@ const SQUARE_SPLIT: i32 = f64::MANTISSA_DIGITS as i32;
 const MAX_CACHED_GROUPS: usize = 8192;
 const PREFETCH_ROWS: usize = 16;
 
+/// With more groups than this, too few values of a strip share one to be summed apart.
+const MAX_STRIP_GROUPS: usize = 256;
+
 // The values that are not finite, as flags.
 const HAS_INFINITY: u8 = 1;
 const HAS_NEGATIVE_INFINITY: u8 = 2;
@@ -45,6 +48,14 @@ struct Sum<const RADIX: u32> {
     long: u32,
     exponent: i16,
     non_finite: u8,
+}
+
+/// The values of one group in one strip.
+#[derive(Clone, Copy, Default)]
+struct StripSum {
+    squares: i128,
+    sum: i64,
+    count: u64,
 }
 
 /// The long parts of the sums that have one.
@@ -324,11 +335,6 @@ impl<const RADIX: u32> RunningSums<RADIX> {
 }
 
 impl<const RADIX: u32> Adder<'_, RADIX> {
-    /// Whether there is one group, to which every row then belongs.
-    pub fn has_one_group(&self) -> bool {
-        self.sums.len() == 1
-    }
-
     /// Starts to load the sum of a row that comes soon after the first of `groups`.
     #[inline(always)]
     pub fn look_ahead(&self, groups: &[u32]) {
@@ -348,13 +354,50 @@ impl<const RADIX: u32> Adder<'_, RADIX> {
         self.add_squares(group, exponent, || square(digits))
     }
 
-    /// Adds up to 4096 values of at most 15 digits, which have one exponent, to a group.
+    /// Adds a strip of values of at most 15 digits, which have one exponent, each to the group beside
+    /// it. Such values can be summed without a check, so few groups are first summed apart.
+    pub fn add_strip(&mut self, digits: &[i64], groups: &[u32], exponent: i32) -> Result<()> {
+        let group_count = self.sums.len();
+        let with_squares = self.squares.is_some();
+        if group_count == 1 {
+            let squares = digits.iter().take_while(|_| with_squares);
+            let total = StripSum {
+                squares: squares.copied().map(square).sum(),
+                sum: digits.iter().sum(),
+                count: digits.len() as u64,
+            };
+            return self.add_strip_sum(0, total, exponent);
+        }
+        if group_count > MAX_STRIP_GROUPS.min(digits.len()) {
+            for (index, (&digits, &group)) in digits.iter().zip(groups).enumerate() {
+                self.look_ahead(&groups[index..]);
+                self.add(group, digits, exponent)?;
+            }
+            return Ok(());
+        }
+        let mut totals = [StripSum::default(); MAX_STRIP_GROUPS];
+        for (&digits, &group) in digits.iter().zip(groups) {
+            let total = &mut totals[group as usize % MAX_STRIP_GROUPS];
+            total.sum += digits;
+            total.count += 1;
+            if with_squares {
+                total.squares += square(digits);
+            }
+        }
+        for (group, &total) in (0..).zip(&totals[..group_count]) {
+            if total.count > 0 {
+                self.add_strip_sum(group, total, exponent)?;
+            }
+        }
+        Ok(())
+    }
+
     #[inline(always)]
-    pub fn add_all(&mut self, group: u32, digits: &[i64], exponent: i32) -> Result<()> {
+    fn add_strip_sum(&mut self, group: u32, total: StripSum, exponent: i32) -> Result<()> {
         let sum = &mut self.sums[group as usize];
-        sum.count += digits.len() as u64;
-        sum.add(digits.iter().sum(), exponent, self.long_parts)?;
-        self.add_squares(group, exponent, || digits.iter().copied().map(square).sum())
+        sum.count += total.count;
+        sum.add(total.sum, exponent, self.long_parts)?;
+        self.add_squares(group, exponent, || total.squares)
     }
 
     /// Adds the squares of values at `exponent`. They are computed only if they are wanted.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tamis_core::{
     Result,
     schema::{Field, Schema, renamed},
-    types::{DataType, Family, FloatOrder, MAX_PRECISION, type_info},
+    types::{DataType, Family, FloatOrder, MAX_PRECISION, PhysicalType, type_info},
 };
 use tamis_units::{Conversion, Unit};
 
@@ -80,6 +80,15 @@ impl Measure {
         column: None,
         data_type: DataType::Int64,
     };
+
+    /// Whether it computes with the value of each row.
+    fn needs_flat_values(&self) -> bool {
+        match self.kind {
+            Kind::Present | Kind::Missing | Kind::Distinct | Kind::Ranks(_) => false,
+            Kind::Extremes => type_info(self.data_type).physical_type != PhysicalType::Bytes,
+            Kind::Trues | Kind::Sums | Kind::Moments | Kind::Histogram => true,
+        }
+    }
 
     /// Whether it is given its values after the scan, from the tally of its column.
     pub fn needs_tally(&self) -> bool {
@@ -287,6 +296,19 @@ impl AggregateSpec {
             .iter()
             .filter_map(|measure| measure.column);
         let mut columns: Vec<usize> = keys.chain(arguments).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        columns
+    }
+
+    /// Those of them that it must have as values, and not as codes, in ascending order.
+    pub(super) fn flat_columns(&self) -> Vec<usize> {
+        let measures = self.groups.measures.iter();
+        let measures = measures.filter(|measure| measure.needs_flat_values());
+        let mut columns: Vec<usize> = measures.filter_map(|measure| measure.column).collect();
+        if self.requires_keys {
+            columns.extend(self.groups.keys.iter().map(|key| key.column));
+        }
         columns.sort_unstable();
         columns.dedup();
         columns

@@ -26,10 +26,11 @@ use tamis_units::{
 use super::{
     exact::{BINARY, DECIMAL, Exact},
     running::{Adder, RunningSums, shifted},
+    strips::{STRIP_ROWS, try_each_strip},
 };
 
-/// The floats that are read as decimals at one time, with one number of places.
-const STRIP_ROWS: usize = 256;
+/// An integer below this is short enough to be summed with its strip.
+const SHORT_INTEGER_LIMIT: u64 = 1 << 50;
 
 /// Stands for the digits of a float that has more places than its strip.
 const NO_DIGITS: i64 = i64::MIN;
@@ -87,9 +88,16 @@ impl Sums {
                 self.add_doubles(floats, rows, groups)
             }
             (_, Some(width)) => self.add_floats(values, width, rows, groups),
-            (Values::I64(ints), None) => {
-                self.add_integers(rows, groups, |row| Cell::Int(ints[row].into()))
-            }
+            (Values::I64(ints), None) => try_each_strip(ints, rows, |first, strip| {
+                let own = first..first + strip.len();
+                let magnitudes = strip.iter().fold(0, |bits, int| bits | int.unsigned_abs());
+                if magnitudes < SHORT_INTEGER_LIMIT {
+                    return self.binary.adder().add_strip(strip, &groups[own], 0);
+                }
+                self.add_integers(&rows[own.clone()], &groups[own], |row| {
+                    Cell::Int(ints[row].into())
+                })
+            }),
             (_, None) => self.add_integers(rows, groups, |row| values.cell(row)),
         }
     }
@@ -140,28 +148,28 @@ impl Sums {
         let level = Level::best();
         let mut binary = self.binary.adder();
         let mut decimal = self.decimal.adder();
-        let mut gathered = [0.0; STRIP_ROWS];
         let mut digits = [0; STRIP_ROWS];
-        for (first, rows) in (0..).step_by(STRIP_ROWS).zip(rows.chunks(STRIP_ROWS)) {
-            let strip = gather(floats, rows, &mut gathered);
-            let digits = &mut digits[..rows.len()];
+        let mut short_groups = [0; STRIP_ROWS];
+        try_each_strip(floats, rows, |first, strip| {
+            let groups = &groups[first..first + strip.len()];
+            let digits = &mut digits[..strip.len()];
             let (exponent, are_all_short) = dispatch!(level, |_| read_decimals(strip, digits));
-            if are_all_short && decimal.has_one_group() {
-                decimal.add_all(0, digits, exponent)?;
-                continue;
+            if are_all_short {
+                return decimal.add_strip(digits, groups, exponent);
             }
-            for (index, (&digits, &float)) in (first..).zip(digits.iter().zip(strip)) {
-                let group = groups[index];
-                decimal.look_ahead(&groups[index..]);
-                if digits == NO_DIGITS {
+            let mut count = 0;
+            for (index, (&float, &group)) in strip.iter().zip(groups).enumerate() {
+                if digits[index] == NO_DIGITS {
                     binary.look_ahead(&groups[index..]);
                     add_float(float, FloatWidth::Double, group, &mut binary, &mut decimal)?;
                 } else {
-                    decimal.add(group, digits, exponent)?;
+                    digits[count] = digits[index];
+                    short_groups[count] = group;
+                    count += 1;
                 }
             }
-        }
-        Ok(())
+            decimal.add_strip(&digits[..count], &short_groups[..count], exponent)
+        })
     }
 
     pub(super) fn export(&self, group: usize, state: &mut Buffer<u8>) -> Result<()> {
@@ -241,19 +249,6 @@ impl Sums {
         let decimal = shifted::<BINARY>(decimal, decimal_exponent - exponent)?;
         nearest_quotient(binary.checked_add(decimal)?, exponent, divisor)
     }
-}
-
-/// The floats of some rows, of which there is at least one. The rows ascend.
-#[inline(always)]
-fn gather<'a>(floats: &'a [f64], rows: &[u32], buffer: &'a mut [f64]) -> &'a [f64] {
-    let span = &floats[rows[0] as usize..=rows[rows.len() - 1] as usize];
-    if span.len() == rows.len() {
-        return span;
-    }
-    for (float, &row) in buffer.iter_mut().zip(rows) {
-        *float = floats[row as usize];
-    }
-    &buffer[..rows.len()]
 }
 
 /// Reads floats as decimals with as many places as the largest leaves room for. Returns their

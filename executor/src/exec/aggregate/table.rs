@@ -9,30 +9,19 @@ use std::ops::Range;
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
-    column::Column,
+    dictionary::AnyColumn,
+    types::type_info,
     value::Cell,
 };
 
-use super::{
-    accumulator::Accumulators,
-    keys::{Keys, NO_GROUP, TextHeap},
-    spec::TableSpec,
-    state::take,
-};
+use super::{accumulator::Accumulators, spec::TableSpec, state::take};
 use crate::{
     exec::{batch::Batch, gather::Origins},
-    storage::Block,
+    storage::{
+        Block,
+        keys::{KeyTable, NO_GROUP, TextHeap},
+    },
 };
-
-/// The numbers of groups and the slots of a hash table must fit 32 bits.
-const MAX_GROUPS: usize = 1 << 30;
-
-/// About the most that one column of a key, or one accumulator, takes for a new group, together
-/// with what a row takes while it is looked up.
-const BYTES_PER_PART: usize = 128;
-
-/// One step adds no more than this fraction of a table's limit, by which it may exceed that.
-const STEPS_PER_LIMIT: usize = 2;
 
 /// The first row of a group.
 #[derive(Clone, Copy, Default)]
@@ -46,21 +35,19 @@ pub struct FirstRow {
 /// Some groups.
 pub struct GroupTable<'a> {
     pub spec: &'a TableSpec,
-    pub keys: Keys,
+    pub keys: KeyTable,
     pub first_rows: Buffer<FirstRow>,
     pub accumulators: Accumulators<'a>,
     /// For each column of the key that has spellings, the place of each group's in `spellings`.
     spelling_places: Vec<Buffer<usize>>,
     spellings: TextHeap,
-    /// The bytes at which it is full. Its buffers may have room for as much again.
-    pub max_bytes: usize,
     scratch: Buffer<u8>,
 }
 
 impl<'a> GroupTable<'a> {
     /// A table that has seen no rows.
     pub fn new(spec: &'a TableSpec, max_bytes: usize, budget: &Budget) -> Result<Self> {
-        let keys = Keys::new(spec.keys.len(), spec.order, max_bytes, budget)?;
+        let keys = KeyTable::new(spec.keys.len(), spec.order, max_bytes, budget)?;
         let mut accumulators = Accumulators::new(&spec.measures, budget)?;
         accumulators.grow_to(keys.count())?;
         Ok(Self {
@@ -70,7 +57,6 @@ impl<'a> GroupTable<'a> {
             accumulators,
             spelling_places: spec.keys.iter().map(|_| Buffer::new(budget)).collect(),
             spellings: TextHeap::new(budget),
-            max_bytes,
             scratch: Buffer::new(budget),
         })
     }
@@ -80,44 +66,37 @@ impl<'a> GroupTable<'a> {
         self.keys.count()
     }
 
-    /// Whether it should take no more groups. One group always fits, so that merging ends.
+    /// Whether it should take no more groups.
     pub fn is_full(&self) -> bool {
-        if self.count() <= 1 {
-            return false;
-        }
         let places: usize = self
             .spelling_places
             .iter()
             .map(|places| size_of_val(&**places))
             .sum();
-        let bytes = self.keys.bytes()
-            + size_of_val(&*self.first_rows)
+        let bytes = size_of_val(&*self.first_rows)
             + self.accumulators.bytes()
             + places
             + self.spellings.bytes();
-        bytes > self.max_bytes || self.count() > MAX_GROUPS
+        self.keys.is_full(bytes)
     }
 
     /// The most rows to add before asking again whether it is full.
     pub fn step_rows(&self) -> usize {
-        if self.spec.keys.is_empty() {
-            return usize::MAX;
-        }
-        let group_bytes = BYTES_PER_PART * (self.spec.keys.len() + self.spec.measures.len());
-        (self.max_bytes / STEPS_PER_LIMIT / group_bytes).max(1)
+        self.keys.step_rows(self.spec.measures.len())
     }
 
     /// Adds some rows of a batch whose columns are loaded. Returns the new groups, whose first rows
     /// count from the start of the task.
-    pub fn add_rows(
+    pub fn add_rows<'c>(
         &mut self,
         batch: &dyn Batch,
+        column_at: &dyn Fn(usize) -> AnyColumn<'c>,
         rows: &[u32],
         origins: Origins<'_>,
     ) -> Result<Range<usize>> {
         let old_count = self.count();
         let specs = &self.spec.keys;
-        let columns: Vec<Column<'_>> = specs.iter().map(|key| batch.column(key.column)).collect();
+        let columns: Vec<_> = specs.iter().map(|key| column_at(key.column)).collect();
         self.keys.look_up(&columns, rows, true)?;
         let new_rows = || {
             self.keys
@@ -149,8 +128,7 @@ impl<'a> GroupTable<'a> {
             }
         }
         self.accumulators.grow_to(self.keys.count())?;
-        self.accumulators
-            .add(&|column| batch.column(column), rows, &self.keys.groups)?;
+        self.accumulators.add(column_at, rows, &self.keys.groups)?;
         Ok(old_count..self.count())
     }
 
@@ -158,8 +136,8 @@ impl<'a> GroupTable<'a> {
     /// and have [`NO_GROUP`] in `keys.groups`.
     pub fn import(&mut self, block: &Block, rows: &[u32], may_insert: bool) -> Result<()> {
         let spec = self.spec;
-        let columns: Vec<Column<'_>> = (0..spec.keys.len())
-            .map(|part| block.column(part))
+        let columns: Vec<_> = (0..spec.keys.len())
+            .map(|part| AnyColumn::Flat(block.column(part)))
             .collect();
         self.keys.look_up(&columns, rows, may_insert)?;
         self.accumulators.grow_to(self.keys.count())?;
@@ -230,8 +208,8 @@ impl<'a> GroupTable<'a> {
     /// One value of a group's key, in the form that all equal keys share.
     #[inline]
     pub fn value(&self, group: usize, part: usize) -> Cell<'_> {
-        self.keys
-            .value(group, part, self.spec.keys[part].field.data_type())
+        let info = type_info(self.spec.keys[part].field.data_type());
+        self.keys.value(group, part, info.physical_type)
     }
 
     fn spelling(&self, group: usize, part: usize) -> &[u8] {

@@ -84,14 +84,14 @@ impl KeyPass {
         let mut found = Self::default();
         for key in set.keys() {
             let binding = Binding::new(&Plan::new(plan.origin.clone()), set.source.clone())?;
-            let mut finder = RepeatFinder::new(context);
+            let mut finder = RepeatFinder::new(max_firsts, context)?;
             match add_keys(&key.columns, &binding, source, plan, context, &mut finder) {
                 Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => {
                     found.fault = Some(error)
                 }
                 result => result?,
             }
-            found.repeats.push(finder.finish(max_firsts)?);
+            found.repeats.push(finder.finish()?);
         }
         Ok(found)
     }

@@ -64,7 +64,8 @@ impl KeySink<'_> {
             }
         }
         let length = out.len() - start - LENGTH_BYTES;
-        let length = u32::try_from(length).map_err(|_| out.budget().exhausted(length))?;
+        // A span of 32 bits must hold the key with its length.
+        let length = i32::try_from(length).map_err(|_| out.budget().exhausted(length))?;
         out[start..][..LENGTH_BYTES].copy_from_slice(&length.to_le_bytes());
         Ok(())
     }

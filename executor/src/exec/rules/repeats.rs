@@ -1,33 +1,28 @@
 //! Finds the rows whose key an earlier row has, among more keys than fit in memory.
 //!
-//! Keys are dealt to partitions by their hash, and a partition spills when its buffer is full. Each
-//! partition is then searched alone, with a hash table that is small enough for the cache.
-//!
 //! **Keys must be added in the order of the source**, so that the first to be met is the first.
 
-use std::{collections::BTreeMap, hash::BuildHasher};
+use std::collections::BTreeMap;
 
-use foldhash::quality::RandomState;
 use serde::{Deserialize, Serialize};
 use tamis_core::{
     Result, bits,
     budget::{Budget, Buffer},
+    column::{Bytes, Column, Values},
+    types::FloatOrder,
 };
 
 use super::keys::split_key;
 use crate::{
-    runtime::{context::Context, memory::Share},
-    storage::Spill,
+    runtime::context::Context,
+    storage::{
+        Layout,
+        keys::{KeyIndex, Seen},
+    },
 };
 
-/// With this many, a partition of some tens of millions of keys fits in the cache.
-const MAX_PARTITIONS: usize = 256;
-
-/// A smaller write to the disk is not worth its call.
-const MIN_BUFFER_BYTES: usize = 4096;
-
-/// The slots of an empty table.
-const MIN_SLOTS: usize = 64;
+/// The keys that are looked up at a time.
+const STEP_KEYS: usize = 256;
 
 /// The rows that repeat a key. A row's number counts the well-typed rows before it.
 pub struct Repeats {
@@ -105,211 +100,71 @@ impl Repeats {
     }
 }
 
-/// Some entries, in order. An entry is a row's number, and then its key with its length.
-struct Partition {
-    /// The offset and the length of each part that was spilled.
-    spilled: Buffer<(u64, usize)>,
-    /// The entries after those.
-    buffer: Buffer<u8>,
-}
-
 /// Collects the keys of a source.
 pub struct RepeatFinder<'a> {
-    context: &'a Context,
-    hasher: RandomState,
-    partitions: Vec<Partition>,
-    buffer_bytes: usize,
-    spill: Option<Spill>,
+    index: KeyIndex<'a>,
+    repeats: Repeats,
     rows: u64,
 }
 
 impl<'a> RepeatFinder<'a> {
-    /// A finder without keys.
-    pub fn new(context: &'a Context) -> Self {
-        // A growing buffer may be charged for twice its length.
-        let bytes = Share::UNIQUE_KEYS.of(&context.budget) / 2;
-        let count = 1 << (bytes / MIN_BUFFER_BYTES).clamp(1, MAX_PARTITIONS).ilog2();
-        let new_partition = |_| Partition {
-            spilled: Buffer::new(&context.budget),
-            buffer: Buffer::new(&context.budget),
-        };
-        Self {
-            context,
-            hasher: RandomState::default(),
-            partitions: (0..count).map(new_partition).collect(),
-            buffer_bytes: bytes / count,
-            spill: None,
+    /// A finder without keys. It notes the first row with the same key for the earliest `max_firsts`
+    /// of the repeats.
+    pub fn new(max_firsts: usize, context: &'a Context) -> Result<Self> {
+        let layout = Layout::new([Layout::BYTES]);
+        Ok(Self {
+            index: KeyIndex::new(layout, FloatOrder::Total, context)?,
+            repeats: Repeats {
+                rows: Buffer::new(&context.budget),
+                firsts: BTreeMap::new(),
+                sought: Vec::new(),
+                max_firsts,
+            },
             rows: 0,
-        }
+        })
     }
 
     /// Adds the keys of the next rows, as a [`KeySink`](super::keys::KeySink) emits them.
     pub fn add(&mut self, mut keys: &[u8]) -> Result<()> {
-        let mask = self.partitions.len() - 1;
-        while let Some((key, rest)) = split_key(keys) {
-            if !key.is_empty() {
-                // A table uses the low bits of the hash.
-                let top_byte = self.hasher.hash_one(key) >> 56;
-                let partition = &mut self.partitions[top_byte as usize & mask];
-                partition.buffer.extend(&self.rows.to_le_bytes())?;
-                partition.buffer.extend(&keys[..keys.len() - rest.len()])?;
-                if partition.buffer.len() >= self.buffer_bytes {
-                    let spill = match &mut self.spill {
-                        Some(spill) => spill,
-                        empty => empty.insert(Spill::new(self.context)?),
-                    };
-                    let offset = spill.append(&partition.buffer, self.context)?;
-                    partition.spilled.push((offset, partition.buffer.len()))?;
-                    partition.buffer.recycle(4 * self.buffer_bytes);
-                    partition.buffer.clear();
-                }
-            }
-            self.rows += 1;
-            keys = rest;
-        }
-        Ok(())
-    }
-
-    /// The rows that repeat a key, with the first row for the earliest `max_firsts` of them.
-    pub fn finish(self, max_firsts: usize) -> Result<Repeats> {
-        let budget = &self.context.budget;
-        let mut repeats = Repeats {
-            rows: Buffer::new(budget),
-            firsts: BTreeMap::new(),
-            sought: Vec::new(),
-            max_firsts,
-        };
-        let mut table = Table {
-            slots: Buffer::new(budget),
-            entries: Buffer::new(budget),
-            len: 0,
-        };
-        // A partition with too many keys is searched in several rounds, each for a share of them.
-        let mut rounds = 1;
-        for partition in &self.partitions {
-            let mut round = 0;
-            while round < rounds {
-                if self.search(partition, [round, rounds], &mut table, &mut repeats)? {
-                    round += 1;
-                } else {
-                    rounds *= 2;
-                    round = 0;
-                }
-            }
-        }
-        Ok(repeats)
-    }
-
-    /// Searches one share of a partition. Returns false if its keys do not fit in the table.
-    fn search(
-        &self,
-        partition: &Partition,
-        [round, rounds]: [u64; 2],
-        table: &mut Table,
-        repeats: &mut Repeats,
-    ) -> Result<bool> {
-        let max_bytes = Share::UNIQUE_KEYS.of(&self.context.budget) / 2;
-        table.clear()?;
-        let mut search_part = |mut entries: &[u8]| -> Result<bool> {
-            self.context.check()?;
-            while let Some((row, key, rest)) = split_entry(entries) {
-                let hash = self.hasher.hash_one(key);
-                if (hash >> 32) & (rounds - 1) == round {
-                    let entry = &entries[..entries.len() - rest.len()];
-                    match table.find_or_insert(hash as u32, key, entry)? {
-                        Some(first) => repeats.insert(row, first)?,
-                        None if table.len > 1
-                            && table.bytes() > max_bytes.min(u32::MAX as usize) =>
-                        {
-                            return Ok(false);
-                        }
-                        None => {}
-                    }
-                }
-                entries = rest;
-            }
-            Ok(true)
-        };
-        let mut part = Buffer::new(&self.context.budget);
-        if let Some(spill) = &self.spill {
-            for &(offset, len) in partition.spilled.iter() {
-                part.resize(len, 0)?;
-                spill.read(&mut part, offset)?;
-                if !search_part(&part)? {
-                    return Ok(false);
-                }
-            }
-        }
-        search_part(&partition.buffer)
-    }
-}
-
-/// The row and the key of the first entry, and the entries after it.
-#[inline]
-fn split_entry(entries: &[u8]) -> Option<(u64, &[u8], &[u8])> {
-    let (row, rest) = entries.split_first_chunk()?;
-    let (key, rest) = split_key(rest)?;
-    Some((u64::from_le_bytes(*row), key, rest))
-}
-
-/// The first entry for each key, in a hash table with linear probing.
-struct Table {
-    /// A hash and one more than the offset of its entry, or zeros.
-    slots: Buffer<[u32; 2]>,
-    entries: Buffer<u8>,
-    len: usize,
-}
-
-impl Table {
-    /// Empties it. It keeps room for as many keys as it had, since partitions are of a size.
-    fn clear(&mut self) -> Result<()> {
-        self.slots.clear();
-        self.slots
-            .resize(self.len.next_power_of_two().max(MIN_SLOTS), [0; 2])?;
-        self.entries.clear();
-        self.len = 0;
-        Ok(())
-    }
-
-    /// What its keys need. Each has up to four slots.
-    fn bytes(&self) -> usize {
-        self.entries.len() + 4 * self.len * size_of::<[u32; 2]>()
-    }
-
-    /// The row that has this key already. If there is none, the entry is added.
-    #[inline]
-    fn find_or_insert(&mut self, hash: u32, key: &[u8], entry: &[u8]) -> Result<Option<u64>> {
-        let mask = self.slots.len() - 1;
-        let mut at = hash as usize & mask;
-        while let [own_hash, place @ 1..=u32::MAX] = self.slots[at] {
-            if own_hash == hash
-                && let Some((row, own_key, _)) = split_entry(&self.entries[place as usize - 1..])
-                && own_key == key
+        let mut spans = Vec::with_capacity(STEP_KEYS);
+        let mut whole_rows = Vec::with_capacity(STEP_KEYS);
+        loop {
+            let data = keys;
+            spans.clear();
+            whole_rows.clear();
+            while spans.len() < STEP_KEYS
+                && let Some((key, rest)) = split_key(keys)
+                && let Ok(end) = u32::try_from(data.len() - rest.len())
             {
-                return Ok(Some(row));
+                if !key.is_empty() {
+                    whole_rows.push(spans.len() as u32);
+                }
+                spans.push([end - key.len() as u32, end]);
+                keys = rest;
             }
-            at = (at + 1) & mask;
+            if spans.is_empty() {
+                return Ok(());
+            }
+            let column = Column {
+                values: Values::Bytes(Bytes::Spans(&spans, data)),
+                present: None,
+            };
+            self.index
+                .insert_rows(&[column], &whole_rows, |row, seen| {
+                    let number = self.rows + row as u64;
+                    if let Seen::Before(first) = seen {
+                        self.repeats.insert(number, first)?;
+                    }
+                    Ok(number)
+                })?;
+            self.rows += spans.len() as u64;
         }
-        self.slots[at] = [hash, self.entries.len() as u32 + 1];
-        self.entries.extend(entry)?;
-        self.len += 1;
-        if 2 * self.len > self.slots.len() {
-            self.grow()?;
-        }
-        Ok(None)
     }
 
-    fn grow(&mut self) -> Result<()> {
-        let mut slots = Buffer::filled(self.slots.budget(), 2 * self.slots.len(), [0; 2])?;
-        let mask = slots.len() - 1;
-        for &[hash, place] in self.slots.iter().filter(|[_, place]| *place != 0) {
-            let mut at = hash as usize & mask;
-            while slots[at][1] != 0 {
-                at = (at + 1) & mask;
-            }
-            slots[at] = [hash, place];
-        }
-        self.slots = slots;
-        Ok(())
+    /// The rows that repeat a key.
+    pub fn finish(mut self) -> Result<Repeats> {
+        self.index
+            .finish(&mut |row, first| self.repeats.insert(row, first))?;
+        Ok(self.repeats)
     }
 }

@@ -93,6 +93,6 @@ fn in_place<'a>(pages: &'a [DataPage], batch: &Range<usize>) -> Option<&'a [u32]
     let [page @ DataPage { presence: None, .. }] = pages else {
         return None;
     };
-    let start = batch.start - page.rows.start;
+    let start = batch.start - page.rows.start - page.values_before();
     page.indices()?.get(start..start + batch.len())
 }

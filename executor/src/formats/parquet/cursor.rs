@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use parquet::file::metadata::ColumnChunkMetaData;
 use tamis_core::{
     Result, bits,
@@ -21,7 +22,7 @@ use tamis_vm::{kernel::Kernel, machine::KernelCall};
 use super::{
     codes::BatchCodes,
     dictionary::{MatchTables, answer_from_indices},
-    encodings::or_bits,
+    encodings::{IndexDecoder, or_bits},
     file::FileReader,
     flat::FlatReader,
     gather::Gather,
@@ -316,6 +317,11 @@ impl ColumnCursor {
                 }
             }
         }
+        if let PageSource::Flat(reader) = &mut self.source {
+            for page in self.pages.iter_mut() {
+                reader.unpack_indices(page, batch, self.dictionary.as_mut())?;
+            }
+        }
         Ok(())
     }
 
@@ -327,7 +333,7 @@ impl ColumnCursor {
             }
             PageSource::Flat(reader) => {
                 let unread_rows = self.next_row..self.row_count;
-                let next = reader.next_page(unread_rows, batch.start, self.dictionary.as_mut())?;
+                let next = reader.next_page(unread_rows, batch.start)?;
                 if matches!(next, NextPage::Decoded(_)) {
                     self.pages_read += 1;
                 }
@@ -344,9 +350,6 @@ fn missing_page(batch: &Range<usize>, budget: &Budget) -> Result<DataPage> {
     Ok(DataPage {
         rows: batch.clone(),
         presence,
-        values: PageValues::Indices {
-            indices: Buffer::filled(budget, batch.len(), 0)?,
-            entries_used: 1,
-        },
+        values: PageValues::Indices(IndexDecoder::new(Bytes::new(), 0, 0, budget)?.into()),
     })
 }

@@ -14,7 +14,7 @@ use super::{
     error::{Damage, truncated_page},
     file::FileReader,
     leaf::LeafType,
-    page::{DataPage, NextPage, PageValues},
+    page::{DataPage, NextPage},
     partial_dictionary::PartialDictionary,
     values::DecodedValues,
 };
@@ -93,7 +93,6 @@ impl FlatReader {
         &mut self,
         unread_rows: Range<usize>,
         first_wanted_row: usize,
-        dictionary: Option<&mut DecodedValues>,
     ) -> Result<NextPage> {
         let unwanted_rows = first_wanted_row.saturating_sub(unread_rows.start);
         if let Some(row_count) = self.chunk.skip_unwanted(unwanted_rows) {
@@ -111,24 +110,36 @@ impl FlatReader {
             self.chunk.skip();
             return Ok(NextPage::Skipped { row_count });
         }
-        let dictionary_len = match &self.partial_dictionary {
-            Some(partial) => partial.count,
-            None => dictionary.as_ref().map_or(0, |values| values.count),
-        };
         let raw = self.chunk.read()?.ok_or_else(truncated_page)?;
         let page = DataPage::decode(
             raw,
             unread_rows.start,
             &self.leaf,
             self.max_definition_level,
-            dictionary_len,
             &self.chunk.reader,
         )?;
-        if let (Some(dictionary), PageValues::Indices { entries_used, .. }) =
-            (dictionary, &page.values)
-        {
-            self.extend_dictionary(dictionary, *entries_used)?;
-        }
         Ok(NextPage::Decoded(page))
+    }
+
+    /// Unpacks and checks the indices that a page has for a batch, and makes `dictionary` hold the
+    /// entries that they refer to.
+    pub fn unpack_indices(
+        &mut self,
+        page: &mut DataPage,
+        batch: &Range<usize>,
+        dictionary: Option<&mut DecodedValues>,
+    ) -> Result<()> {
+        let entries_used = page.unpack_indices(batch, self.chunk.reader.simd_level)?;
+        let dictionary_len = match &self.partial_dictionary {
+            Some(partial) => partial.count,
+            None => dictionary.as_ref().map_or(0, |values| values.count),
+        };
+        if entries_used > dictionary_len {
+            return Err(Damage::IndexOutOfRange.error());
+        }
+        match dictionary {
+            Some(dictionary) => self.extend_dictionary(dictionary, entries_used),
+            None => Ok(()),
+        }
     }
 }

@@ -7,13 +7,12 @@
 use std::ops::Range;
 
 use parquet::{basic::Encoding, column::page::Page as RawPage};
-use tamis_core::{Result, bits, budget::Buffer, dispatch};
+use tamis_core::{Result, bits, budget::Buffer, dispatch, simd::Level};
 
 use super::{
     encodings::{
-        decode_bit_packed_levels, decode_indices, decode_rle_levels, take, take_length_prefixed,
+        IndexDecoder, decode_bit_packed_levels, decode_rle_levels, take, take_length_prefixed,
     },
-    error::Damage,
     file::FileReader,
     leaf::LeafType,
     values::DecodedValues,
@@ -42,13 +41,9 @@ pub enum NextPage {
 
 /// The values of a data page.
 pub enum PageValues {
-    /// Indices into the dictionary of the column chunk. Each is known to be in range.
-    Indices {
-        /// The indices.
-        indices: Buffer<u32>,
-        /// How many of the dictionary's first entries they refer to.
-        entries_used: usize,
-    },
+    /// Indices into the dictionary of the column chunk. Those that are unpacked are known to be in
+    /// range.
+    Indices(Box<IndexDecoder>),
     /// The values themselves.
     Direct(DecodedValues),
 }
@@ -73,6 +68,15 @@ impl Presence {
         Ok(Self { words, ranks })
     }
 
+    /// The number of present rows before `row`, which may be the end of the page.
+    fn rank(&self, row: usize) -> usize {
+        let Some(last) = row.checked_sub(1) else {
+            return 0;
+        };
+        let (word, rank) = self.word_and_rank(last);
+        rank + (word & 1) as usize
+    }
+
     /// The bits of the 64 rows from `row` on, and the number of present rows before `row`.
     #[inline(always)]
     fn word_and_rank(&self, row: usize) -> (u64, usize) {
@@ -94,7 +98,7 @@ pub struct RowWord {
     pub selected: u64,
     /// All the rows that are present.
     pub present: u64,
-    /// The index among the page's values of the first row that is present.
+    /// The index of the first row that is present, among the page's values or its unpacked indices.
     pub first_value: usize,
 }
 
@@ -119,14 +123,12 @@ impl RowWord {
 }
 
 impl DataPage {
-    /// Decodes a page. `dictionary_len` is zero if the column chunk
-    /// has no dictionary.
+    /// Decodes a page, apart from its dictionary indices.
     pub fn decode(
         raw: RawPage,
         first_row: usize,
         leaf: &LeafType,
         max_definition_level: u32,
-        dictionary_len: usize,
         reader: &FileReader,
     ) -> Result<Self> {
         let row_count = raw.num_values() as usize;
@@ -143,7 +145,16 @@ impl DataPage {
             .transpose()?;
 
         let values = if is_dictionary_encoding(raw.encoding()) {
-            read_indices(data, value_count, dictionary_len, reader)?
+            // One byte gives their bit width.
+            let width = if value_count > 0 {
+                take(&mut data, 1)?[0]
+            } else {
+                0
+            };
+            let data = raw.buffer().slice_ref(data);
+            PageValues::Indices(
+                IndexDecoder::new(data, width.into(), value_count, &reader.budget)?.into(),
+            )
         } else {
             PageValues::Direct(DecodedValues::decode(
                 leaf,
@@ -160,6 +171,35 @@ impl DataPage {
         })
     }
 
+    /// Unpacks the dictionary indices of the rows that it shares with a batch, if it has indices. Gives
+    /// how many of the dictionary's first entries they refer to.
+    pub fn unpack_indices(&mut self, batch: &Range<usize>, level: Level) -> Result<usize> {
+        let PageValues::Indices(decoder) = &mut self.values else {
+            return Ok(0);
+        };
+        let [start, end] = [batch.start, batch.end].map(|row| {
+            let row = row.clamp(self.rows.start, self.rows.end) - self.rows.start;
+            self.presence
+                .as_ref()
+                .map_or(row, |presence| presence.rank(row))
+        });
+        dispatch!(level, |simd| decoder.unpack(simd, start..end))?;
+        let indices = decoder.indices();
+        let highest = dispatch!(level, |_| indices
+            .iter()
+            .fold(0, |max, &index| index.max(max)));
+        Ok(highest as usize + usize::from(!indices.is_empty()))
+    }
+
+    /// How many of its values come before those that [`RowWord::first_value`] counts from.
+    #[inline(always)]
+    pub fn values_before(&self) -> usize {
+        match &self.values {
+            PageValues::Indices(decoder) => decoder.first(),
+            PageValues::Direct(_) => 0,
+        }
+    }
+
     /// Visits the rows that the page shares with a batch, a word at a time. `wanted` has a bit for
     /// each row of the batch. A word in which no wanted row is present is not visited.
     #[inline(always)]
@@ -171,6 +211,7 @@ impl DataPage {
     ) -> Result<()> {
         let mut row = self.rows.start.max(batch.start);
         let end = self.rows.end.min(batch.end);
+        let values_before = self.values_before();
         while row < end {
             let batch_row = row - batch.start;
             let page_row = row - self.rows.start;
@@ -190,7 +231,7 @@ impl DataPage {
                     batch_row,
                     selected: wanted_rows & present,
                     present,
-                    first_value,
+                    first_value: first_value - values_before,
                 })?;
             }
         }
@@ -201,14 +242,14 @@ impl DataPage {
     pub fn direct_values(&self) -> Option<&DecodedValues> {
         match &self.values {
             PageValues::Direct(values) => Some(values),
-            PageValues::Indices { .. } => None,
+            PageValues::Indices(_) => None,
         }
     }
 
-    /// The dictionary indices, if the page is dictionary-encoded.
+    /// The dictionary indices that are unpacked, if the page is dictionary-encoded.
     pub fn indices(&self) -> Option<&[u32]> {
         match &self.values {
-            PageValues::Indices { indices, .. } => Some(indices),
+            PageValues::Indices(decoder) => Some(decoder.indices()),
             PageValues::Direct(_) => None,
         }
     }
@@ -254,41 +295,4 @@ fn read_definition_levels(
     }
     let level = reader.simd_level;
     dispatch!(level, |_| decode_rle_levels(runs, max_level, count, budget)).map(Some)
-}
-
-/// Decodes and checks dictionary indices, which come after one byte that gives their bit width.
-fn read_indices(
-    mut data: &[u8],
-    count: usize,
-    dictionary_len: usize,
-    reader: &FileReader,
-) -> Result<PageValues> {
-    let mut indices = Buffer::filled(&reader.budget, count, 0)?;
-    if count == 0 {
-        return Ok(PageValues::Indices {
-            indices,
-            entries_used: 0,
-        });
-    }
-    let level = reader.simd_level;
-    let width = take(&mut data, 1)?[0].into();
-    dispatch!(level, |simd| decode_indices(
-        simd,
-        data,
-        width,
-        &mut indices
-    ))?;
-    let highest = dispatch!(level, |_| max_index(&indices)) as usize;
-    if highest >= dictionary_len {
-        return Err(Damage::IndexOutOfRange.error());
-    }
-    Ok(PageValues::Indices {
-        indices,
-        entries_used: highest + 1,
-    })
-}
-
-#[inline(always)]
-fn max_index(indices: &[u32]) -> u32 {
-    indices.iter().fold(0, |max, &index| index.max(max))
 }

@@ -185,6 +185,9 @@ impl DecodedValues {
                     .map(|bytes| i64::from(i32::from_le_bytes(*bytes)) as u64);
                 Self::from_words(leaf, words, budget)
             }
+            DataType::String | DataType::Binary if leaf.width.is_none() => {
+                Self::decode_plain_texts(leaf, data, count, budget)
+            }
             _ => Self::decode_plain_checked(leaf, data, count, budget),
         }
     }
@@ -211,6 +214,46 @@ impl DecodedValues {
             .iter()
             .map(|bytes| u64::from_le_bytes(*bytes));
         Self::from_words(leaf, words, budget)
+    }
+
+    /// Finds the byte arrays, and checks text many values at a time. That works across a length whose
+    /// bytes are ASCII, because no character can then reach from one value into the next.
+    fn decode_plain_texts(
+        leaf: &LeafType,
+        data: Bytes,
+        count: usize,
+        budget: &Budget,
+    ) -> Result<Self> {
+        const HIGH_BITS: usize = 0x8080_8080;
+        let is_valid =
+            |bytes| leaf.data_type != DataType::String || simdutf8::basic::from_utf8(bytes).is_ok();
+        let mut values = Self::zeroed(PhysicalType::Bytes, count, budget)?;
+        let spans: &mut [[u32; 2]] = cast_slice_mut(&mut values.storage);
+        let page = &data[..];
+        let mut are_valid = true;
+        let mut checked = 0;
+        let mut end = 0;
+        for span in &mut spans[..count] {
+            let Some(&length) = page.get(end..).and_then(<[u8]>::first_chunk) else {
+                return Err(truncated_page());
+            };
+            let len = u32::from_le_bytes(length) as usize;
+            let start = end + LENGTH_PREFIX_BYTES;
+            if len & HIGH_BITS != 0 {
+                are_valid &= is_valid(&page[checked..end]);
+                checked = start;
+            }
+            end = start.saturating_add(len);
+            *span = [start as u32, end as u32];
+        }
+        if !(are_valid && page.get(checked..end).is_some_and(is_valid)) {
+            // This finds the first fault.
+            return Self::decode_plain_checked(leaf, data, count, budget);
+        }
+        Ok(Self {
+            bytes: data,
+            ..values
+        })
     }
 
     /// Decodes and checks one value at a time.

@@ -8,13 +8,11 @@ use std::sync::Arc;
 
 use tamis_core::{Result, budget::Buffer};
 
-use super::{
-    index::{Index, Seen},
-    key::{KeyFormat, Keys},
-};
+use super::{key::KeyFormat, repeat_filter::RepeatFilter};
 use crate::{
     exec::{
         binding::columns,
+        commit::Delivery,
         gather::{GatherSpec, KeyRule},
         run::Run,
         source::RunOptions,
@@ -26,6 +24,7 @@ use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
         Cursor, Store, StoreWriter,
+        keys::Seen,
         sort::{KeyedWriter, sort},
     },
 };
@@ -51,7 +50,7 @@ fn unique_rows(run: &mut Run<'_>, plan: &Plan, names: &[String]) -> Result<Colle
         columns(&binding.schema, names)?
     };
     let gathering = GatherSpec::with_raw_text(binding, &binding.select, &key, KeyRule::Any);
-    let candidates = Candidates::find(run, plan, &gathering)?;
+    let candidates = Candidates::find(run, plan, &gathering, &key)?;
     let store = if candidates.repeats.rows == 0 {
         candidates.rows
     } else {
@@ -73,28 +72,26 @@ struct Candidates {
 
 impl Candidates {
     /// Reads the source.
-    fn find(run: &mut Run<'_>, plan: &Plan, gathering: &GatherSpec) -> Result<Self> {
+    fn find(run: &mut Run<'_>, plan: &Plan, gathering: &GatherSpec, key: &[usize]) -> Result<Self> {
         let context = &**run.context;
         let format = KeyFormat::new(&gathering.keys, plan.float_order);
-        let mut index = Index::new(context)?;
+        let mut index = format.index(&gathering.layout, context)?;
         let mut writer = StoreWriter::new(&gathering.layout, Share::UNGROUPED_ROWS, context);
-        let mut keys = Keys::new(&context.budget);
         let mut kept = Buffer::new(&context.budget);
-        run.gather(gathering, |block| {
-            format.encode(&block, &mut keys)?;
+        let memory = run.memory;
+        let new_sink = || RepeatFilter::new(gathering, key, plan.float_order, context, memory);
+        run.drive(new_sink, |delivery| {
+            let Delivery::Block(block) = delivery else {
+                return Ok(true);
+            };
             kept.clear();
-            index.insert_rows(
-                block.rows(),
-                |row| keys.get(row),
-                writer.rows(),
-                |row, number, seen| match seen {
-                    Seen::Before(_) => Ok(number),
-                    Seen::New | Seen::Deferred => {
-                        kept.push(row as u32)?;
-                        Ok(number + 1)
-                    }
-                },
-            )?;
+            format.insert_block(&block, &mut index, &context.budget, |row, seen| {
+                let number = writer.rows() + kept.len() as u64;
+                if !matches!(seen, Seen::Before(_)) {
+                    kept.push(row as u32)?;
+                }
+                Ok(number)
+            })?;
             if kept.len() == block.rows() {
                 writer.push(block)?;
             } else {

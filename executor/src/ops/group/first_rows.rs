@@ -8,14 +8,12 @@ use std::sync::Arc;
 
 use tamis_core::{Result, budget::Buffer};
 
-use super::{
-    index::{Index, Seen},
-    key::{KeyFormat, Keys},
-};
+use super::key::KeyFormat;
 use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
         Cursor, Layout, Store, StoreWriter,
+        keys::{KeyIndex, Seen},
         sort::{KeyedWriter, sort},
     },
 };
@@ -23,26 +21,21 @@ use crate::{
 /// For each row of each store, the number of the first row with its key. Rows are numbered through
 /// all the stores, so the keys `a, b` and `c, a` give `0, 1, 2, 0`.
 pub fn first_rows(stores: &[(&Store, &KeyFormat)], context: &Context) -> Result<Arc<Store>> {
-    let mut index = Index::new(context)?;
-    let mut keys = Keys::new(&context.budget);
+    let (first_store, first_format) = stores[0];
+    let mut index = first_format.index(&first_store.layout, context)?;
     let mut block_firsts = Buffer::new(&context.budget);
     let mut writer = StoreWriter::new(&Layout::new([]), Share::ROW_NUMBERS, context);
     for (store, format) in stores {
         store.each(context, |_, block| {
-            format.encode(block, &mut keys)?;
             block_firsts.resize(block.rows(), 0)?;
-            index.insert_rows(
-                block.rows(),
-                |row| keys.get(row),
-                writer.rows(),
-                |row, number, seen| {
-                    block_firsts[row] = match seen {
-                        Seen::Before(first) => first,
-                        Seen::New | Seen::Deferred => number,
-                    };
-                    Ok(number + 1)
-                },
-            )?;
+            format.insert_block(block, &mut index, &context.budget, |row, seen| {
+                let number = writer.rows() + row as u64;
+                block_firsts[row] = match seen {
+                    Seen::Before(first) => first,
+                    Seen::New | Seen::Deferred => number,
+                };
+                Ok(number)
+            })?;
             writer.extend_numbers(block_firsts.iter().copied())
         })?;
     }
@@ -63,7 +56,7 @@ struct Corrections {
 }
 
 impl Corrections {
-    fn from_index(index: Index<'_>, context: &Context) -> Result<Self> {
+    fn from_index(index: KeyIndex<'_>, context: &Context) -> Result<Self> {
         let mut repeats = KeyedWriter::new(context);
         index.finish(&mut |row, first| repeats.push(row, first))?;
         let [firsts, rows] = repeats.finish()?;

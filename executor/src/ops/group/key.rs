@@ -1,35 +1,27 @@
-//! Encodes the key of a row as bytes, for hashing and comparing.
-//!
-//! **Two keys have the same bytes exactly when, for each column, `=` holds or both values are
-//! missing.** A key is the encodings of its values, one after another. Each starts with a tag that
-//! gives its length, so `("ab", "c")` and `("a", "bc")` differ:
-//!
-//! | Value | Bytes |
-//! |---|---|
-//! | missing | `0` |
-//! | a 64-bit word | `1`, then its 8 bytes |
-//! | up to 252 bytes | their length plus 2, then the bytes |
-//! | more bytes | `255`, their length in 8 bytes, then the bytes |
+//! Reads the key of stored rows, in a form in which equal values are the same key.
+
+use std::sync::Arc;
 
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
+    column::Column,
     schema::Field,
     types::{FloatOrder, PhysicalType, float_key},
     value::Cell,
+    vector::Vector,
 };
 use tamis_vm::kernel::Affine;
 
-use crate::storage::Block;
+use crate::{
+    runtime::context::Context,
+    storage::{
+        Block, Layout,
+        keys::{KeyIndex, Seen, are_equal},
+    },
+};
 
-const MISSING_TAG: u8 = 0;
-const WORD_TAG: u8 = 1;
-/// The tag of a string of no bytes. Each byte adds one to it.
-const EMPTY_BYTES_TAG: usize = 2;
-/// The tag of a string whose length does not fit in the tag.
-const LONG_BYTES_TAG: usize = 255;
-
-/// Says how to encode the keys in the blocks of one store.
+/// Says where the blocks of one store have their key.
 pub struct KeyFormat {
     parts: Vec<KeyPart>,
     order: FloatOrder,
@@ -47,6 +39,43 @@ struct CommonScale {
     map: Affine,
     /// Which of the map's two columns this is.
     side: usize,
+}
+
+impl CommonScale {
+    /// The fraction of each row, as bytes. A float that no fraction stands for has a length of 0 in
+    /// place of that of the numerator.
+    fn fractions(
+        &self,
+        column: Column<'_>,
+        rows: usize,
+        order: FloatOrder,
+        budget: &Budget,
+    ) -> Result<Vector> {
+        let mut fractions = Vector::new(PhysicalType::Bytes, budget)?;
+        for row in 0..rows {
+            let [numerator, rest] = match column.cell(row) {
+                Cell::Missing => {
+                    fractions.push(Cell::Missing)?;
+                    continue;
+                }
+                Cell::Float(float) if has_no_fraction(float, order) => {
+                    [Vec::new(), float_key(float).to_le_bytes().into()]
+                }
+                cell => {
+                    let fraction = self.map.rational(self.side, cell);
+                    [fraction.numer(), fraction.denom()].map(|side| side.to_signed_bytes_le())
+                }
+            };
+            let length = (numerator.len() as u32).to_le_bytes();
+            fractions.push(Cell::Bytes(&[&length[..], &numerator, &rest].concat()))?;
+        }
+        Ok(fractions)
+    }
+}
+
+/// Whether no fraction stands for `float`. In the total order, -0 differs from the fraction 0.
+fn has_no_fraction(float: f64, order: FloatOrder) -> bool {
+    !float.is_finite() || (float == 0.0 && float.is_sign_negative() && order == FloatOrder::Total)
 }
 
 impl KeyFormat {
@@ -81,113 +110,50 @@ impl KeyFormat {
         Ok(formats)
     }
 
-    /// Replaces `keys` with the keys of the rows of `block`.
-    pub fn encode(&self, block: &Block, keys: &mut Keys) -> Result<()> {
-        keys.bytes.clear();
-        keys.ends.clear();
-        let columns = self.parts.iter().map(|part| Ok(block.column(part.column)));
-        let columns = Buffer::collect(keys.bytes.budget(), columns)?;
-        for row in 0..block.rows() {
-            for (column, part) in columns.iter().zip(&self.parts) {
-                self.put_cell(column.cell(row), part, block, &mut keys.bytes)?;
-            }
-            keys.ends.push(keys.bytes.len())?;
-        }
-        Ok(())
+    /// An empty index for the keys of blocks that have this layout.
+    pub fn index<'a>(&self, blocks: &Layout, context: &'a Context) -> Result<KeyIndex<'a>> {
+        let kinds = self.parts.iter().map(|part| match part.common_scale {
+            Some(_) => Layout::BYTES,
+            None => blocks.kind(part.column),
+        });
+        let layout: Arc<Layout> = Layout::new(kinds);
+        KeyIndex::new(layout, self.order, context)
     }
 
+    /// Does [`KeyIndex::insert_rows`] for every row of a block.
     #[inline(always)]
-    fn put_cell(
+    pub fn insert_block(
         &self,
-        cell: Cell<'_>,
-        part: &KeyPart,
         block: &Block,
-        out: &mut Buffer<u8>,
+        index: &mut KeyIndex<'_>,
+        budget: &Budget,
+        on_row: impl FnMut(usize, Seen) -> Result<u64>,
     ) -> Result<()> {
-        match (cell, &part.common_scale) {
-            (Cell::Missing, _) => out.push(MISSING_TAG),
-            (Cell::Float(float), None) => self.put_float(float, out),
-            (Cell::Float(float), Some(_)) if self.has_no_fraction(float) => {
-                self.put_float(float, out)
-            }
-            (cell, Some(scale)) => {
-                let fraction = scale.map.rational(scale.side, cell);
-                put_bytes(&fraction.numer().to_signed_bytes_le(), out)?;
-                put_bytes(&fraction.denom().to_signed_bytes_le(), out)
-            }
-            (Cell::Int(int), None) => {
-                if block.layout().physical_type(part.column) == PhysicalType::I128 {
-                    put_bytes(&int.to_le_bytes(), out)
-                } else {
-                    put_word(int as i64, out)
-                }
-            }
-            (Cell::Bytes(bytes), None) => put_bytes(bytes, out),
+        let mut fractions = Vec::new();
+        for part in &self.parts {
+            let column = block.column(part.column);
+            let scale = part.common_scale.as_ref();
+            let own = scale.map(|scale| scale.fractions(column, block.rows(), self.order, budget));
+            fractions.push(own.transpose()?);
         }
-    }
-
-    /// Whether no fraction stands for `float`. In the total order, -0 differs from the fraction 0.
-    #[inline(always)]
-    fn has_no_fraction(&self, float: f64) -> bool {
-        !float.is_finite()
-            || (float == 0.0 && float.is_sign_negative() && self.order == FloatOrder::Total)
-    }
-
-    fn put_float(&self, float: f64, out: &mut Buffer<u8>) -> Result<()> {
-        // In the numeric order -0 equals 0, so both must have the same bytes.
-        let is_either_zero = float == 0.0 && self.order == FloatOrder::Numeric;
-        let canonical = if is_either_zero { 0.0 } else { float };
-        put_word(float_key(canonical), out)
-    }
-}
-
-#[inline(always)]
-fn put_word(word: i64, out: &mut Buffer<u8>) -> Result<()> {
-    let mut bytes = [WORD_TAG; 1 + size_of::<i64>()];
-    bytes[1..].copy_from_slice(&word.to_le_bytes());
-    out.extend(&bytes)
-}
-
-#[inline(always)]
-fn put_bytes(bytes: &[u8], out: &mut Buffer<u8>) -> Result<()> {
-    let tag = EMPTY_BYTES_TAG + bytes.len();
-    out.push(tag.min(LONG_BYTES_TAG) as u8)?;
-    if tag >= LONG_BYTES_TAG {
-        out.extend(&(bytes.len() as u64).to_le_bytes())?;
-    }
-    out.extend(bytes)
-}
-
-/// The encoded keys of the rows of one block.
-pub struct Keys {
-    bytes: Buffer<u8>,
-    /// Where the key of each row ends in `bytes`.
-    ends: Buffer<usize>,
-}
-
-impl Keys {
-    /// Makes an empty list, which [`KeyFormat::encode`] fills.
-    pub fn new(budget: &Budget) -> Self {
-        Self {
-            bytes: Buffer::new(budget),
-            ends: Buffer::new(budget),
+        let mut columns = Vec::new();
+        for (part, fractions) in self.parts.iter().zip(&fractions) {
+            columns.push(match fractions {
+                Some(fractions) => fractions.column(),
+                None => block.column(part.column),
+            });
         }
-    }
-
-    /// The key of a row.
-    #[inline(always)]
-    pub fn get(&self, row: usize) -> &[u8] {
-        let start = if row == 0 { 0 } else { self.ends[row - 1] };
-        &self.bytes[start..self.ends[row]]
+        let mut rows = Buffer::new(budget);
+        index.insert_rows(&columns, block.all_rows(&mut rows)?, on_row)
     }
 }
 
 /// Finds where runs start: at the rows whose key differs from that of the row before.
 pub struct RunFinder {
     format: KeyFormat,
-    keys: Keys,
-    /// Empty before the first row. No key is empty, so the first row starts a run.
-    previous_key: Buffer<u8>,
+    budget: Budget,
+    /// The key of the last row of the last block, as a vector of one row for each column.
+    last_key: Option<Vec<Vector>>,
 }
 
 impl RunFinder {
@@ -195,8 +161,8 @@ impl RunFinder {
     pub fn new(format: KeyFormat, budget: &Budget) -> Self {
         Self {
             format,
-            keys: Keys::new(budget),
-            previous_key: Buffer::new(budget),
+            budget: budget.clone(),
+            last_key: None,
         }
     }
 
@@ -206,15 +172,31 @@ impl RunFinder {
         block: &Block,
         mut on_start: impl FnMut(u64) -> Result<()>,
     ) -> Result<()> {
-        self.format.encode(block, &mut self.keys)?;
-        for row in 0..block.rows() {
-            let key = self.keys.get(row);
-            if key != &self.previous_key[..] {
-                self.previous_key.clear();
-                self.previous_key.extend(key)?;
+        let Some(last_row) = block.rows().checked_sub(1) else {
+            return Ok(());
+        };
+        let KeyFormat { parts, order } = &self.format;
+        let columns: Vec<_> = parts.iter().map(|part| block.column(part.column)).collect();
+        let continues = |last_key: &Vec<Vector>| {
+            let mut pairs = last_key.iter().zip(&columns);
+            pairs.all(|(last, own)| are_equal(last.column().cell(0), own.cell(0), *order))
+        };
+        if !self.last_key.as_ref().is_some_and(continues) {
+            on_start(0)?;
+        }
+        for row in 1..=last_row {
+            let is_same = |own: &Column<'_>| are_equal(own.cell(row - 1), own.cell(row), *order);
+            if !columns.iter().all(is_same) {
                 on_start(row as u64)?;
             }
         }
+        let mut last_key = Vec::new();
+        for (part, column) in parts.iter().zip(&columns) {
+            let mut value = Vector::new(block.layout().physical_type(part.column), &self.budget)?;
+            value.push(column.cell(last_row))?;
+            last_key.push(value);
+        }
+        self.last_key = Some(last_key);
         Ok(())
     }
 }

@@ -3,15 +3,15 @@
 //! Those that hold rows are built from the same parts:
 //!
 //! - `key_columns`: collects rows together with the columns of their key.
-//! - `key`: encodes the key of a row as bytes, which are equal exactly when the values are.
-//! - `index`: a hash table that says which earlier row had a key. It spills what does not fit.
+//! - `key`: reads the key of stored rows, for the [index](crate::storage::keys) that says which
+//!   earlier row had it.
 //! - `first_rows`: uses the index to give each row the number of the first row with its key.
 //! - [`sort`](crate::storage::sort): puts rows in the order of such numbers. It spills too.
 //! - `generated`: turns a result into a source, so that it can be filtered and written.
 //!
 //! The operations are:
 //!
-//! - `distinct`: unique rows.
+//! - `distinct`: unique rows. `repeat_filter` is the part of it that each worker does.
 //! - `tally` and `summaries`: one row for each group, by [aggregation](crate::exec::aggregate).
 //! - `groups`: groups, runs and windows. `flat` and `split` write them out.
 //! - `stored`: runs whichever of those a recipe names.
@@ -28,9 +28,9 @@ mod first_rows;
 mod flat;
 mod generated;
 mod groups;
-mod index;
 mod key;
 mod key_columns;
+mod repeat_filter;
 mod split;
 mod stored;
 mod stream;

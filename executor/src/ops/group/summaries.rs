@@ -7,7 +7,7 @@
 use tamis_core::{
     Result,
     budget::Buffer,
-    column::Column,
+    dictionary::AnyColumn,
     schema::Field,
     types::{DataType, Family, type_info},
 };
@@ -233,7 +233,7 @@ impl<'a> Feeder<'a> {
     fn flush(&mut self) -> Result<()> {
         // A large group emits nothing for a long time, so check once for each batch.
         self.context.check()?;
-        let column_at = |column| -> Column<'_> { self.values.column(column) };
+        let column_at = |column| AnyColumn::Flat(self.values.column(column));
         self.accumulators
             .add(&column_at, &self.rows[..self.groups.len()], &self.groups)?;
         self.values.clear();

@@ -17,12 +17,15 @@ use std::sync::Mutex;
 
 use tamis_core::{
     ErrorKind, Result,
-    budget::Buffer,
+    bits::{self, WORD_ROWS},
+    budget::{Budget, Buffer},
+    column::{Column, Values},
     error::Cause,
     schema::Field,
     sync::lock,
     types::{Family, FloatOrder, PhysicalType, float_key, type_info},
     value::Cell,
+    vector::Vector,
 };
 use tamis_vm::bounds::ColumnStatistics;
 
@@ -122,12 +125,67 @@ impl KeyFormat {
 
     /// The prefix of a key whose first value is `cell`.
     #[inline(always)]
-    pub fn prefix(&self, cell: Cell<'_>) -> u64 {
+    fn prefix(&self, cell: Cell<'_>) -> u64 {
         match (self.parts.first(), cell) {
             (None, _) | (_, Cell::Missing) => LAST_PREFIX,
             (Some(part), _) if part.is_descending => !self.word(part, cell),
             (Some(part), _) => self.word(part, cell),
         }
+    }
+
+    /// Sets `out` to the prefix of each of some rows whose first values are in `column`.
+    pub fn prefixes(&self, column: Column<'_>, rows: usize, out: &mut Buffer<u64>) -> Result<()> {
+        out.clear();
+        let prefixes = out.room(rows)?;
+        // Naming a common layout gives it a loop of its own.
+        match column.values {
+            Values::I64(ints) => {
+                let cells = ints[..rows].iter().map(|&int| Cell::Int(int.into()));
+                prefixes.extend(cells.map(|cell| self.prefix(cell)));
+            }
+            Values::F64(floats) => {
+                let cells = floats[..rows].iter().map(|&float| Cell::Float(float));
+                prefixes.extend(cells.map(|cell| self.prefix(cell)));
+            }
+            values => prefixes.extend((0..rows).map(|row| self.prefix(values.cell(row)))),
+        }
+        for (index, prefixes) in prefixes.chunks_mut(WORD_ROWS).enumerate() {
+            for bit in bits::ones(!column.present_word(index) & bits::low_bits(prefixes.len())) {
+                prefixes[bit] = LAST_PREFIX;
+            }
+        }
+        Ok(())
+    }
+
+    /// The columns of a [block of keys](crate::storage::sort::key_layout), for some rows that have
+    /// these values. A tail that cannot count is left empty.
+    pub fn encode(
+        &self,
+        values: &[Column<'_>],
+        rows: usize,
+        budget: &Budget,
+    ) -> Result<Vec<Vector>> {
+        let mut prefixes = Buffer::new(budget);
+        match values.first() {
+            Some(&first) => self.prefixes(first, rows, &mut prefixes)?,
+            None => prefixes.resize(rows, LAST_PREFIX)?,
+        }
+        let mut numbers = Vector::new(PhysicalType::U64, budget)?;
+        numbers.extend_words(prefixes.iter().copied())?;
+        let ties = self.ties();
+        if ties == Ties::ByPosition {
+            return Ok(vec![numbers]);
+        }
+        let mut tails = Vector::new(PhysicalType::Bytes, budget)?;
+        let mut tail = Buffer::new(budget);
+        for (row, &prefix) in prefixes.iter().enumerate() {
+            tail.clear();
+            if ties.needs_tail(prefix) {
+                self.put_tail(values.iter().map(|column| column.cell(row)), &mut tail)?;
+            }
+            tails.push_bytes(&tail, tail.len())?;
+        }
+        Ok(vec![tails, numbers])
     }
 
     /// No row with these statistics of its first value has a smaller prefix.
@@ -164,7 +222,7 @@ impl KeyFormat {
 
     /// Appends the tail of the key that has these values.
     #[inline]
-    pub fn put_tail<'a>(
+    fn put_tail<'a>(
         &self,
         cells: impl Iterator<Item = Cell<'a>>,
         out: &mut Buffer<u8>,
@@ -195,12 +253,13 @@ impl KeyFormat {
 }
 
 fn put_escaped(bytes: &[u8], out: &mut Buffer<u8>) -> Result<()> {
-    for piece in bytes.split_inclusive(|&byte| byte == 0) {
-        out.extend(piece)?;
-        if piece.ends_with(&[0]) {
-            out.push(u8::MAX)?;
-        }
+    let mut start = 0;
+    for zero in memchr::memchr_iter(0, bytes) {
+        out.extend(&bytes[start..=zero])?;
+        out.push(u8::MAX)?;
+        start = zero + 1;
     }
+    out.extend(&bytes[start..])?;
     out.extend(&[0, 0])
 }
 

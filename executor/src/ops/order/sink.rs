@@ -1,15 +1,14 @@
-//! One worker's part of a sort: it drops the rows that lie beyond the bound, gathers the others,
-//! and emits them packed.
+//! One worker's part of a sort: it drops the rows that cannot be among the first, gathers the others,
+//! and emits them with their keys.
 //!
 //! Only the first value of the key is decoded for a row that is dropped, and not even that if the
 //! source has statistics that put its whole batch beyond the bound.
 
-use tamis_core::{Result, bits, bits::WORD_ROWS, budget::Buffer, value::Cell};
+use std::{collections::BinaryHeap, sync::Arc};
 
-use super::{
-    key::{Bound, KeyFormat},
-    packed::{self, CELLS, PREFIX, TAIL},
-};
+use tamis_core::{Result, bits, budget::Buffer};
+
+use super::key::{Bound, KeyFormat};
 use crate::{
     exec::{
         batch::Batch,
@@ -17,16 +16,23 @@ use crate::{
         sink::{Outlet, Piece, Reads, Rows, Sink},
     },
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
-    storage::Block,
+    storage::{Block, Layout, sort::Ties},
 };
 
-/// Emits blocks of packed rows.
+/// Up to this limit, a worker keeps the best prefixes that it has seen itself.
+const MAX_OWN_BEST: u64 = 256;
+
+/// Emits blocks that have the columns to show, then those of their keys, and then the origins.
 pub struct OrderSink<'a> {
     gather: Gather<'a>,
     bound: &'a Bound,
-    /// The kept rows of a batch that are within the bound.
+    /// With a small limit, that many of the least prefixes of this worker's rows. They give it a bound
+    /// without waiting for the committer.
+    own_best: Option<(usize, BinaryHeap<u64>)>,
+    /// The kept rows of a batch that are within the bounds.
     candidates: Buffer<u64>,
-    packer: Packer<'a>,
+    prefixes: Buffer<u64>,
+    keyer: Keyer<'a>,
 }
 
 impl<'a> OrderSink<'a> {
@@ -34,33 +40,50 @@ impl<'a> OrderSink<'a> {
     pub fn new(
         spec: &'a GatherSpec,
         format: &'a KeyFormat,
+        limit: Option<u64>,
         bound: &'a Bound,
         context: &Context,
         memory: MemoryPlan,
     ) -> Result<Self> {
-        let budget = &context.budget;
+        let shown = (0..spec.shown).map(|position| spec.layout.kind(position));
+        let tails = (format.ties() != Ties::ByPosition).then_some(Layout::BYTES);
+        let small_limit = limit.filter(|limit| (1..=MAX_OWN_BEST).contains(limit));
         Ok(Self {
             gather: Gather::new(spec, context, memory)?,
             bound,
-            candidates: Buffer::new(budget),
-            packer: Packer {
+            own_best: small_limit.map(|limit| (limit as usize, BinaryHeap::new())),
+            candidates: Buffer::new(&context.budget),
+            prefixes: Buffer::new(&context.budget),
+            keyer: Keyer {
                 format,
-                key_positions: &spec.keys,
-                shown: spec.shown,
-                block: Block::open(&packed::layout(), memory, budget)?,
-                scratch: Buffer::new(budget),
+                spec,
+                layout: Layout::new(shown.chain(tails).chain([Layout::NUMBER])),
             },
         })
     }
 
-    /// Drops the candidates that cannot come before an earlier row whose prefix is `bound`.
-    fn drop_beyond(&mut self, bound: u64, batch: &mut dyn Batch) -> Result<()> {
-        let format = self.packer.format;
-        let Some((column, largest)) = format
-            .first_column()
-            .zip(format.largest_prefix_before(bound))
-        else {
-            self.candidates.fill(0);
+    /// The prefix of an earlier row that is the last of as many as the limit, if one is known.
+    fn bound(&self) -> Option<u64> {
+        let full = self
+            .own_best
+            .as_ref()
+            .filter(|(limit, best)| best.len() == *limit);
+        let own = full.and_then(|(_, best)| best.peek().copied());
+        own.into_iter().chain(self.bound.get()).min()
+    }
+
+    /// Drops the candidates that cannot be among the first rows.
+    fn drop_losers(&mut self, batch: &mut dyn Batch) -> Result<()> {
+        let format = self.keyer.format;
+        let largest = match self.bound() {
+            Some(bound) => format.largest_prefix_before(bound),
+            None if self.own_best.is_some() => Some(u64::MAX),
+            None => return Ok(()),
+        };
+        let (Some(column), Some(largest)) = (format.first_column(), largest) else {
+            if largest.is_none() {
+                self.candidates.fill(0);
+            }
             return Ok(());
         };
         if !batch.may_hold(column, &|bounds| format.least_prefix(bounds) <= largest)? {
@@ -68,13 +91,34 @@ impl<'a> OrderSink<'a> {
             return Ok(());
         }
         batch.load(column, &self.candidates)?;
-        let values = batch.column(column);
-        for (index, word) in self.candidates.iter_mut().enumerate() {
-            *word = bits::retain(*word, |bit| {
-                format.prefix(values.cell(WORD_ROWS * index + bit)) <= largest
-            });
+        format.prefixes(batch.column(column), batch.rows(), &mut self.prefixes)?;
+        keep_up_to(largest, &self.prefixes, &mut self.candidates);
+        let Some((limit, best)) = &mut self.own_best else {
+            return Ok(());
+        };
+        for row in bits::rows(&self.candidates) {
+            let prefix = self.prefixes[row];
+            if best.len() < *limit {
+                best.push(prefix);
+            } else if let Some(mut worst) = best.peek_mut().filter(|worst| prefix < **worst) {
+                *worst = prefix;
+            }
+        }
+        // The best may be later rows of this batch, so a row that ties with the worst of them stays.
+        if let Some(&worst) = best.peek().filter(|_| best.len() == *limit) {
+            keep_up_to(worst, &self.prefixes, &mut self.candidates);
         }
         Ok(())
+    }
+}
+
+/// Clears the bit of each row whose prefix is above `largest`.
+fn keep_up_to(largest: u64, prefixes: &[u64], rows: &mut [u64]) {
+    for (word, prefixes) in rows.iter_mut().zip(prefixes.chunks(bits::WORD_ROWS)) {
+        if *word != 0 {
+            let within = prefixes.iter().map(|&prefix| u64::from(prefix <= largest));
+            *word &= within.rfold(0, |word, bit| word << 1 | bit);
+        }
     }
 }
 
@@ -94,65 +138,46 @@ impl Sink for OrderSink<'_> {
         }
         self.candidates.clear();
         self.candidates.extend(rows.keep)?;
-        if let Some(bound) = self.bound.get() {
-            self.drop_beyond(bound, batch)?;
-        }
+        self.drop_losers(batch)?;
         let rows = Rows {
             keep: &self.candidates,
             kept: bits::count(&self.candidates),
             ..rows
         };
         self.gather.gather(batch, rows, &mut |block, is_placed| {
-            self.packer.emit_packed(&block, is_placed, outlet)
+            self.keyer.emit(block, is_placed, outlet)
         })
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
         self.gather
-            .seal(&mut |block, is_placed| self.packer.emit_packed(&block, is_placed, outlet))
+            .seal(&mut |block, is_placed| self.keyer.emit(block, is_placed, outlet))
     }
 }
 
-/// Turns gathered blocks into packed ones.
-struct Packer<'a> {
+/// Replaces the values of the key in a gathered block with the key itself.
+struct Keyer<'a> {
     format: &'a KeyFormat,
-    /// Where a gathered block has the values of the key.
-    key_positions: &'a [usize],
-    /// How many of its first columns are packed.
-    shown: usize,
-    block: Block,
-    scratch: Buffer<u8>,
+    spec: &'a GatherSpec,
+    /// That of the result.
+    layout: Arc<Layout>,
 }
 
-impl Packer<'_> {
-    fn emit_packed(&mut self, from: &Block, is_placed: bool, outlet: &mut dyn Outlet) -> Flow {
-        let budget = self.scratch.budget().clone();
-        let column_at = |position| Ok(from.column(position));
-        let columns = Buffer::collect(&budget, (0..self.shown).map(column_at))?;
-        let keys = Buffer::collect(&budget, self.key_positions.iter().copied().map(column_at))?;
-        for (row, &origin) in from.origins().iter().enumerate() {
-            self.scratch.clear();
-            let key = keys.iter().map(|column| column.cell(row));
-            self.format.put_tail(key, &mut self.scratch)?;
-            let tail_len = self.scratch.len();
-            for column in columns.iter() {
-                packed::pack(column, row, &mut self.scratch)?;
-            }
-            let first = keys
-                .first()
-                .map_or(Cell::Missing, |column| column.cell(row));
-            let cells = &self.scratch[tail_len..];
-            self.block.push_bytes(TAIL, &self.scratch, tail_len)?;
-            self.block.push_bytes(CELLS, cells, cells.len())?;
-            self.block.set_number(PREFIX, self.format.prefix(first))?;
-            self.block
-                .set_number(self.block.layout().origin(), origin)?;
-            self.block.advance(1)?;
-            let is_due = self.block.is_full() || row + 1 == from.rows();
-            if is_due && let Some(block) = self.block.seal()? {
-                outlet.emit(Piece::Block { block, is_placed })?;
-            }
-        }
-        Ok(())
+impl Keyer<'_> {
+    fn emit(&self, block: Block, is_placed: bool, outlet: &mut dyn Outlet) -> Flow {
+        let budget = block.budget().clone();
+        let values = self
+            .spec
+            .keys
+            .iter()
+            .map(|&position| block.column(position));
+        let values: Vec<_> = values.collect();
+        let keys = self.format.encode(&values, block.rows(), &budget)?;
+        let mut vectors = block.into_vectors();
+        let origin = vectors.len() - 1;
+        vectors.splice(self.spec.shown..origin, keys);
+        let vectors = Buffer::collect(&budget, vectors.into_iter().map(Ok))?;
+        let block = Block::of_vectors(&self.layout, vectors);
+        outlet.emit(Piece::Block { block, is_placed })
     }
 }

@@ -1,26 +1,23 @@
-//! Collects packed rows in the order of the source, and sorts them.
+//! Collects keyed rows in the order of the source, and sorts them.
 //!
 //! With a limit of N, it sorts whenever it has about 2N rows, keeps the first N, and tells the
 //! workers the prefix of the last one.
 
 use std::sync::Arc;
 
-use tamis_core::Result;
+use tamis_core::{Result, budget::Buffer};
 
-use super::{
-    key::Bound,
-    packed::{self, PREFIX},
-};
+use super::key::Bound;
 use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
-        Block, StoreWriter,
-        sort::{RunSorter, Runs, Ties},
+        Block, Layout,
+        sort::{KeyedBlock, Picked, RunSorter, Runs, Ties, key_layout},
     },
 };
 
 /// A sort has a cost of its own, so a small limit waits for this many more rows.
-const MIN_SURPLUS_ROWS: u64 = 256;
+const MIN_SURPLUS_ROWS: u64 = 16;
 
 /// The rows of a sort so far.
 pub struct Sorter<'a> {
@@ -28,24 +25,47 @@ pub struct Sorter<'a> {
     bound: &'a Bound,
     limit: u64,
     ties: Ties,
+    layout: Arc<Layout>,
+    key_layout: Arc<Layout>,
     rows: RunSorter<'a>,
 }
 
 impl<'a> Sorter<'a> {
-    /// A sorter without rows.
-    pub fn new(limit: Option<u64>, ties: Ties, bound: &'a Bound, context: &'a Context) -> Self {
+    /// A sorter for rows of this layout.
+    pub fn new(
+        layout: Arc<Layout>,
+        limit: Option<u64>,
+        ties: Ties,
+        bound: &'a Bound,
+        context: &'a Context,
+    ) -> Self {
+        // With a limit, the rows that were kept are read while the next ones are written.
+        let share = match limit {
+            Some(_) => Share::SORTED_ROWS,
+            None => Share::SORTED_RESULT,
+        };
         Self {
             context,
             bound,
             limit: limit.unwrap_or(u64::MAX),
             ties,
-            rows: RunSorter::new(&packed::layout(), ties, context),
+            rows: RunSorter::new(&layout, ties, share, context),
+            layout,
+            key_layout: key_layout(ties),
         }
     }
 
-    /// Adds the next block.
+    /// Adds the next block, as an [`OrderSink`](super::sink::OrderSink) emits it.
     pub fn push(&mut self, block: Block) -> Result<()> {
-        self.add(&Arc::new(block))?;
+        let budget = &self.context.budget;
+        let mut vectors = block.into_vectors();
+        let shown = self.layout.origin();
+        let keys = Buffer::collect(budget, vectors.drain(shown..vectors.len() - 1).map(Ok))?;
+        let rows = Buffer::collect(budget, vectors.into_iter().map(Ok))?;
+        self.rows.push(KeyedBlock {
+            rows: Block::of_vectors(&self.layout, rows).into(),
+            keys: Block::of_vectors(&self.key_layout, keys).into(),
+        })?;
         let surplus = self.rows.rows().saturating_sub(self.limit);
         if surplus >= self.limit.max(MIN_SURPLUS_ROWS) {
             self.cut_to_limit()?;
@@ -61,13 +81,8 @@ impl<'a> Sorter<'a> {
         self.take_runs()
     }
 
-    fn add(&mut self, block: &Arc<Block>) -> Result<()> {
-        let prefixes = block.numbers(PREFIX);
-        self.rows.push(block, |row| Ok(prefixes[row]))
-    }
-
     fn take_runs(&mut self) -> Result<Runs> {
-        let empty = RunSorter::new(&packed::layout(), self.ties, self.context);
+        let empty = RunSorter::new(&self.layout, self.ties, Share::SORTED_ROWS, self.context);
         let rows = std::mem::replace(&mut self.rows, empty);
         rows.finish()?.few(self.context)
     }
@@ -76,25 +91,27 @@ impl<'a> Sorter<'a> {
     /// the limit.
     fn cut_to_limit(&mut self) -> Result<()> {
         let context = self.context;
+        let memory = context.memory_plan(Share::HOLDING_SCAN);
         let mut merger = self.take_runs()?.merger(&context.budget)?;
-        let mut first = StoreWriter::new(&packed::layout(), Share::SORTED_ROWS, context);
+        let mut picked = Picked::new(&context.budget);
         let mut last_prefix = 0;
-        while first.rows() < self.limit
-            && let Some((prefix, block, row)) = merger.next_row()?
-        {
-            let open = first.open()?;
-            open.push_row(block, row)?;
-            if open.is_full() {
-                context.check()?;
+        loop {
+            let wanted = (self.limit - self.rows.rows()).min(memory.batch_rows as u64);
+            if !merger.pick(wanted as usize, &mut picked)? {
+                break;
             }
-            last_prefix = prefix;
+            context.check()?;
+            for piece in picked.pieces(memory)?.chunks(1) {
+                for (rows, keys) in picked.rows(piece)?.drain().zip(picked.keys(piece)?.drain()) {
+                    last_prefix = keys.origins()[keys.rows() - 1];
+                    self.rows.push(KeyedBlock {
+                        rows: rows.into(),
+                        keys: keys.into(),
+                    })?;
+                }
+            }
         }
-        drop(merger);
         self.bound.set(last_prefix);
-        let first = first.finish()?;
-        for number in 0..first.blocks() {
-            self.add(&first.block(number, &context.budget)?.1)?;
-        }
         Ok(())
     }
 }

@@ -120,9 +120,15 @@ fn sort_rows(
         GatherSpec::with_raw_text(binding, &binding.select, &keys, KeyRule::Any)
     };
     let bound = Bound::default();
-    let mut sorter = Sorter::new(order.limit, format.ties(), &bound, context);
+    let mut sorter = Sorter::new(
+        spec.shown_layout(),
+        order.limit,
+        format.ties(),
+        &bound,
+        context,
+    );
     run.drive(
-        || OrderSink::new(&spec, &format, &bound, context, memory),
+        || OrderSink::new(&spec, &format, order.limit, &bound, context, memory),
         |delivery| {
             if let Delivery::Block(block) = delivery {
                 sorter.push(block)?;
@@ -131,7 +137,7 @@ fn sort_rows(
         },
     )?;
     Ok(SortedRows {
-        packed: sorter.finish()?.into(),
+        runs: sorter.finish()?.into(),
         layout: spec.shown_layout(),
         columns: selected_columns(binding),
     })

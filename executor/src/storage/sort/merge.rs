@@ -1,73 +1,179 @@
 //! The second phase of a sort: merges sorted runs.
 
-use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, binary_heap::PeekMut},
-    ops::Range,
-};
+use std::{cmp::Ordering, ops::Range, sync::Arc};
 
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
+    vector::Pick,
 };
 
 use super::{
-    keyed::{KeyedWriter, ROWS_PER_CHECK, Sorted},
-    ties::{Tail, Ties},
+    keys::{KeyedBlock, Ties, key_layout},
+    picked::Picked,
 };
 use crate::{
     runtime::{context::Context, memory::Share},
-    storage::{block::Block, cursor::Cursor},
+    storage::{block::Block, layout::Layout, store::Store, writer::StoreWriter},
 };
 
-/// The next row of a run that is being merged: its key, its tail if that counts, its position in the
-/// store, and the index of its run. It is reversed because a `BinaryHeap` gives its largest item
-/// first.
-type RunHead = Reverse<(u64, Option<Tail>, u64, usize)>;
+/// With more runs at once, a merge would no longer read each of them from the cache.
+const MAX_FAN_IN: usize = 512;
 
-/// Rows in sorted runs, none of which is empty.
-pub struct Runs {
-    pub(super) stores: Sorted,
-    ranges: Buffer<Range<u64>>,
-    ties: Ties,
+/// What a merge holds for each run, beyond its block.
+const BYTES_PER_RUN: usize = 512;
+
+/// A store of rows, and a store of their keys. A block of one has the same rows as that of the other.
+pub type Sorted = [Arc<Store>; 2];
+
+/// Some blocks of a pair of stores, whose rows are in order. There is at least one.
+#[derive(Clone)]
+struct SortedRun {
+    stores: Sorted,
+    blocks: Range<u64>,
 }
 
-impl Runs {
-    pub(super) fn new(stores: Sorted, ranges: Buffer<Range<u64>>, ties: Ties) -> Self {
+impl SortedRun {
+    fn block(&self, number: u64, budget: &Budget) -> Result<KeyedBlock> {
+        let [rows, keys] = &self.stores;
+        Ok(KeyedBlock {
+            rows: rows.block(number, budget)?.1,
+            keys: keys.block(number, budget)?.1,
+        })
+    }
+}
+
+/// Writes runs one after another.
+pub struct RunWriter<'a> {
+    context: &'a Context,
+    layout: Arc<Layout>,
+    ties: Ties,
+    stores: [StoreWriter<'a>; 2],
+    /// The blocks so far, and the end of each run among them.
+    blocks: u64,
+    ends: Buffer<u64>,
+    largest_block: usize,
+}
+
+impl<'a> RunWriter<'a> {
+    /// A writer that keeps rows in memory up to `share` of the budget.
+    pub fn new(layout: &Arc<Layout>, ties: Ties, share: Share, context: &'a Context) -> Self {
         Self {
-            stores,
-            ranges,
+            context,
+            layout: layout.clone(),
             ties,
+            stores: [
+                StoreWriter::new(layout, share, context),
+                StoreWriter::new(&key_layout(ties), share.among(4), context),
+            ],
+            blocks: 0,
+            ends: Buffer::new(&context.budget),
+            largest_block: 0,
         }
     }
 
+    /// Adds some blocks of rows, and those of their keys, to the current run.
+    pub fn push(&mut self, [mut rows, mut keys]: [Buffer<Block>; 2]) -> Result<()> {
+        for (rows, keys) in rows.drain().zip(keys.drain()) {
+            self.context.check()?;
+            self.largest_block = self.largest_block.max(rows.bytes() + keys.bytes());
+            self.blocks += 1;
+            self.stores[0].push_whole(rows)?;
+            self.stores[1].push_whole(keys)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the current run, which must have rows.
+    pub fn end_run(&mut self) -> Result<()> {
+        self.ends.push(self.blocks)
+    }
+
+    /// All the runs.
+    pub fn finish(self) -> Result<Runs> {
+        let [rows, keys] = self.stores;
+        let stores = [rows.finish()?, keys.finish()?];
+        let mut runs = Buffer::with_capacity(&self.context.budget, self.ends.len())?;
+        let mut start = 0;
+        for &end in self.ends.iter() {
+            runs.push(SortedRun {
+                stores: stores.clone(),
+                blocks: start..end,
+            })?;
+            start = end;
+        }
+        Ok(Runs {
+            layout: self.layout,
+            ties: self.ties,
+            runs,
+            largest_block: self.largest_block,
+        })
+    }
+}
+
+/// Rows in sorted runs. An earlier run has earlier rows.
+pub struct Runs {
+    layout: Arc<Layout>,
+    ties: Ties,
+    runs: Buffer<SortedRun>,
+    largest_block: usize,
+}
+
+impl Runs {
     /// The number of blocks that hold the rows.
     pub fn blocks(&self) -> u64 {
-        self.stores[0].blocks()
+        let runs = self.runs.iter();
+        runs.map(|run| run.blocks.end - run.blocks.start).sum()
+    }
+
+    /// How many runs can be merged at once.
+    fn fan_in(&self, context: &Context) -> usize {
+        let workspace = Share::SORT_WORKSPACE.of(&context.budget);
+        // A block may still be held for its last picks when the next one is read.
+        (workspace / (self.largest_block + BYTES_PER_RUN)).clamp(4, MAX_FAN_IN + 2) - 2
     }
 
     /// The same rows, in so few runs that other work has room beside their [`merger`](Self::merger).
     pub fn few(self, context: &Context) -> Result<Self> {
-        self.at_most(fan_in(context) / 2, context)
+        let max_runs = self.fan_in(context) / 2;
+        self.at_most(max_runs, context)
     }
 
-    /// The same rows in no more than `max_runs`, which must not be zero.
-    pub(super) fn at_most(mut self, max_runs: usize, context: &Context) -> Result<Self> {
-        while self.ranges.len() > max_runs {
-            let mut out = KeyedWriter::of_rows(&self.stores[0].layout, context);
-            let mut merged = Buffer::new(&context.budget);
-            for group in self.ranges.chunks(fan_in(context)) {
-                let mut merger = self.merger_of(group, &context.budget)?;
-                while let Some((key, block, row)) = merger.next_row()? {
-                    out.push_row(key, block, row)?;
-                    if out.rows().is_multiple_of(ROWS_PER_CHECK as u64) {
-                        context.check()?;
+    /// The stores that hold all the rows in order, unless there are no rows.
+    pub(super) fn into_stores(self, context: &Context) -> Result<Option<Sorted>> {
+        let merged = self.at_most(1, context)?;
+        Ok(merged.runs.first().map(|run| run.stores.clone()))
+    }
+
+    /// The same rows in no more than `max_runs`, which must not be zero. Each round merges only as
+    /// many runs as it must.
+    fn at_most(mut self, max_runs: usize, context: &Context) -> Result<Self> {
+        let memory = context.memory_plan(Share::HOLDING_SCAN);
+        let memory = memory.for_rows_of(self.layout.origin());
+        let mut picked = Picked::new(&context.budget);
+        while self.runs.len() > max_runs {
+            let mut out = RunWriter::new(&self.layout, self.ties, Share::SORTED_ROWS, context);
+            let mut surplus = self.runs.len() - max_runs;
+            let mut rest = &self.runs[..];
+            while surplus > 0 && !rest.is_empty() {
+                let count = self.fan_in(context).min(surplus + 1).min(rest.len());
+                let mut merger = Merger::new(&rest[..count], self.ties, &context.budget)?;
+                while merger.pick(memory.batch_rows, &mut picked)? {
+                    let pieces = picked.pieces(memory)?;
+                    for piece in pieces.chunks(1) {
+                        out.push([picked.rows(piece)?, picked.keys(piece)?])?;
                     }
                 }
-                merged.push(group[0].start..group[group.len() - 1].end)?;
+                out.end_run()?;
+                surplus -= count - 1;
+                rest = &rest[count..];
             }
-            self.ranges = merged;
-            self.stores = out.finish()?;
+            let mut merged = out.finish()?;
+            merged.runs.extend(rest)?;
+            if !rest.is_empty() {
+                merged.largest_block = merged.largest_block.max(self.largest_block);
+            }
+            self = merged;
         }
         Ok(self)
     }
@@ -75,84 +181,131 @@ impl Runs {
     /// Reads all the rows in order. It holds a block of each run, so there must be
     /// [`few`](Self::few).
     pub fn merger(&self, budget: &Budget) -> Result<Merger> {
-        self.merger_of(&self.ranges, budget)
+        Merger::new(&self.runs, self.ties, budget)
     }
-
-    fn merger_of(&self, ranges: &[Range<u64>], budget: &Budget) -> Result<Merger> {
-        let [rows, keys] = &self.stores;
-        let mut merger = Merger {
-            readers: Vec::with_capacity(ranges.len()),
-            heads: BinaryHeap::with_capacity(ranges.len()),
-            ties: self.ties,
-            has_started: false,
-        };
-        for (run, range) in ranges.iter().enumerate() {
-            let mut reader = RunReader {
-                rows: Cursor::new(rows, budget),
-                keys: Cursor::new(keys, budget),
-                end: range.end,
-            };
-            merger.heads.push(reader.head(range.start, run, self.ties)?);
-            merger.readers.push(reader);
-        }
-        Ok(merger)
-    }
-}
-
-fn fan_in(context: &Context) -> usize {
-    let memory = context.memory_plan(Share::HOLDING_SCAN);
-    memory.merge_fan_in(&context.budget)
 }
 
 /// Reads one run during a merge.
 struct RunReader {
-    rows: Cursor,
-    keys: Cursor,
-    end: u64,
+    /// Its blocks after the current one.
+    rest: SortedRun,
+    block: KeyedBlock,
+    /// The next row of that block.
+    row: usize,
+    /// The place of the block among the sources of the current picks, once it is one of them.
+    source: Option<u32>,
 }
 
-impl RunReader {
-    #[inline]
-    fn head(&mut self, position: u64, run: usize, ties: Ties) -> Result<RunHead> {
-        let key = self.keys.number(position)?;
-        let mut tail = None;
-        if ties.needs_tail(key) {
-            let (block, row) = self.rows.seek(position)?;
-            tail = Some(Tail(block.clone(), row));
-        }
-        Ok(Reverse((key, tail, position, run)))
-    }
+/// The next row of a run: the number of its key, and the position of its reader.
+#[derive(Clone, Copy)]
+struct Head {
+    number: u64,
+    run: usize,
 }
 
 /// Reads several runs as one.
 pub struct Merger {
-    readers: Vec<RunReader>,
-    heads: BinaryHeap<RunHead>,
+    readers: Buffer<RunReader>,
+    /// A binary heap, with the first row of the order on top.
+    heads: Buffer<Head>,
     ties: Ties,
-    /// Whether the first of the heads has been given out.
-    has_started: bool,
 }
 
 impl Merger {
-    /// The key of the next row, its block, and its position there.
-    #[inline]
-    pub fn next_row(&mut self) -> Result<Option<(u64, &Block, usize)>> {
-        if self.has_started
-            && let Some(mut head) = self.heads.peek_mut()
-        {
-            let Reverse((_, _, position, run)) = *head;
-            let reader = &mut self.readers[run];
-            if position + 1 < reader.end {
-                *head = reader.head(position + 1, run, self.ties)?;
-            } else {
-                PeekMut::pop(head);
-            }
-        }
-        self.has_started = true;
-        let Some(&Reverse((key, _, position, run))) = self.heads.peek() else {
-            return Ok(None);
+    /// Picks end after this many blocks have, since they keep those in memory.
+    const MAX_ENDED_BLOCKS: usize = 2;
+
+    fn new(runs: &[SortedRun], ties: Ties, budget: &Budget) -> Result<Self> {
+        let mut merger = Self {
+            readers: Buffer::with_capacity(budget, runs.len())?,
+            heads: Buffer::with_capacity(budget, runs.len())?,
+            ties,
         };
-        let (block, row) = self.readers[run].rows.seek(position)?;
-        Ok(Some((key, block, row)))
+        for (position, run) in runs.iter().enumerate() {
+            let mut rest = run.clone();
+            let block = run.block(rest.blocks.start, budget)?;
+            rest.blocks.start += 1;
+            merger.heads.push(Head {
+                number: block.keys.origins()[0],
+                run: position,
+            })?;
+            merger.readers.push(RunReader {
+                rest,
+                block,
+                row: 0,
+                source: None,
+            })?;
+        }
+        for parent in (0..runs.len() / 2).rev() {
+            merger.sift_down(parent);
+        }
+        Ok(merger)
+    }
+
+    /// Replaces `picked` with up to `max_rows` next rows of the order, and says whether there were any.
+    pub fn pick(&mut self, max_rows: usize, picked: &mut Picked) -> Result<bool> {
+        picked.sources.clear();
+        picked.picks.clear();
+        for reader in self.readers.iter_mut() {
+            reader.source = None;
+        }
+        let mut ended_blocks = 0;
+        while picked.picks.len() < max_rows
+            && ended_blocks < Self::MAX_ENDED_BLOCKS
+            && let Some(&Head { run, .. }) = self.heads.first()
+        {
+            let reader = &mut self.readers[run];
+            let source = match reader.source {
+                Some(source) => source,
+                None => {
+                    picked.sources.push(reader.block.clone())?;
+                    *reader.source.insert(picked.sources.len() as u32 - 1)
+                }
+            };
+            let row = reader.row as u32;
+            picked.picks.push(Pick { source, row })?;
+            reader.row += 1;
+            if reader.row == reader.block.keys.rows()
+                && let Some(number) = reader.rest.blocks.next()
+            {
+                reader.block = reader.rest.block(number, picked.picks.budget())?;
+                reader.row = 0;
+                reader.source = None;
+                ended_blocks += 1;
+            }
+            match reader.block.keys.origins().get(reader.row) {
+                Some(&number) => self.heads[0].number = number,
+                None => drop(self.heads.room(0)?.swap_remove(0)),
+            }
+            self.sift_down(0);
+        }
+        Ok(!picked.picks.is_empty())
+    }
+
+    #[inline(always)]
+    fn precedes(&self, left: Head, right: Head) -> bool {
+        if left.number != right.number {
+            return left.number < right.number;
+        }
+        let mut order = Ordering::Equal;
+        if self.ties.needs_tail(left.number) {
+            let [left, right] = [left, right].map(|head| &self.readers[head.run]);
+            order = left.block.tail(left.row).cmp(right.block.tail(right.row));
+        }
+        order.then(left.run.cmp(&right.run)).is_lt()
+    }
+
+    #[inline(always)]
+    fn sift_down(&mut self, mut parent: usize) {
+        while let Some(&left) = self.heads.get(2 * parent + 1) {
+            let right = self.heads.get(2 * parent + 2);
+            let takes_right = right.is_some_and(|&right| self.precedes(right, left));
+            let child = 2 * parent + 1 + usize::from(takes_right);
+            if !self.precedes(self.heads[child], self.heads[parent]) {
+                return;
+            }
+            self.heads.swap(parent, child);
+            parent = child;
+        }
     }
 }

@@ -1,22 +1,24 @@
-//! An external merge sort of rows, by one `u64` key for each row.
+//! An external merge sort of rows, by a number for each row, and where needed a *tail* of bytes.
 //!
-//! - `runs`: sorts as many rows at a time as fit in memory, into *runs* that lie one after another
-//!   in a pair of stores, one of rows and one of keys.
+//! Only keys and row numbers are compared and moved. Each column is then gathered in that order.
+//!
+//! - `keys`: the keys of a block of rows, and their order.
+//! - `runs`: sorts a few megabytes of rows at a time, on several threads, into *runs* that lie one
+//!   after another in a pair of stores, one of rows and one of keys.
 //! - `merge`: reads several runs as one, and writes longer runs until few enough are left.
-//! - `ties`: a key that does not fit in a number goes on in a *tail* of bytes.
-//! - `keyed`: writes such a pair of stores.
+//! - `picked`: some rows of several blocks, and the blocks that are gathered from them.
 //! - `stores`: the whole sort, for rows that are in a store already.
 //!
 //! **The sort is stable**, which callers rely on: both phases break ties by a row's position.
 
-mod keyed;
+mod keys;
 mod merge;
+mod picked;
 mod runs;
 mod stores;
-mod ties;
 
-pub use keyed::{KeyedWriter, number_writer};
+pub use keys::{KeyedBlock, Ties, key_layout, leading_word};
 pub use merge::{Merger, Runs};
+pub use picked::Picked;
 pub use runs::RunSorter;
-pub use stores::sort;
-pub use ties::{Ties, leading_word};
+pub use stores::{KeyedWriter, number_writer, sort};

@@ -1,113 +1,130 @@
-//! The first phase of a sort: collects rows, and writes them as a sorted run whenever its workspace
-//! is full.
+//! The first phase of a sort: collects rows, has a background thread sort them whenever they fill a
+//! run, and stores the runs in their order.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::VecDeque, mem, sync::Arc};
 
 use tamis_core::{Result, budget::Buffer};
 
 use super::{
-    keyed::{KeyedWriter, ROWS_PER_CHECK},
-    merge::Runs,
-    ties::{SortEntry, Ties, break_ties},
+    keys::{KeyedBlock, SORT_BYTES_PER_ROW, Ties, sorted_rows},
+    merge::{RunWriter, Runs},
+    picked::Picked,
 };
 use crate::{
-    runtime::{context::Context, memory::Share},
+    runtime::{
+        background::{Background, Job},
+        context::Context,
+        memory::{MemoryPlan, Share},
+    },
     storage::{block::Block, layout::Layout},
 };
 
-/// A run ends once it has more rows than this. A sort in memory cannot be interrupted, so a longer
-/// one would keep a timeout waiting.
-const MAX_RUN_ROWS: usize = 1 << 20;
+/// A run ends once it is larger than this. Sorting it cannot be interrupted, so a larger one would keep
+/// a timeout waiting, and its columns would leave the cache.
+const MAX_RUN_BYTES: usize = 32 << 20;
 
-/// What a row takes in the list that is sorted. While the list doubles, the old and the new one are
-/// both charged.
-const SORT_BYTES_PER_ROW: usize = 3 * size_of::<SortEntry>();
+/// With more jobs at once, the runs would be too short.
+const MAX_JOBS: usize = 8;
 
-/// Rows are written in a random order, so each is prefetched this many rows before its turn.
-const PREFETCH_ROWS: usize = 8;
+/// The blocks of rows of a run, and those of their keys.
+type SortedRun = [Buffer<Block>; 2];
 
 /// Sorts rows into runs as they arrive.
 pub struct RunSorter<'a> {
     context: &'a Context,
+    memory: MemoryPlan,
     ties: Ties,
-    out: KeyedWriter<'a>,
-    runs: Buffer<Range<u64>>,
+    out: RunWriter<'a>,
+    rows: u64,
     /// The run that is being collected, and the memory that it takes.
-    blocks: Buffer<Arc<Block>>,
-    entries: Buffer<SortEntry>,
+    blocks: Buffer<KeyedBlock>,
     bytes: usize,
+    max_bytes: usize,
+    /// The runs that are being sorted.
+    jobs: VecDeque<Job<Result<SortedRun>>>,
+    max_jobs: usize,
+    background: Background,
 }
 
 impl<'a> RunSorter<'a> {
-    /// A sorter without rows.
-    pub fn new(layout: &Arc<Layout>, ties: Ties, context: &'a Context) -> Self {
+    /// A sorter without rows. It keeps `share` of the budget for runs in memory.
+    pub fn new(layout: &Arc<Layout>, ties: Ties, share: Share, context: &'a Context) -> Self {
+        let memory = context.memory_plan(Share::HOLDING_SCAN);
+        let max_jobs = memory.threads.min(MAX_JOBS);
+        // A job holds its run twice, and one more run is being collected.
+        let workspace = Share::SORT_WORKSPACE.among(2 * max_jobs + 1);
         Self {
             context,
+            memory: memory.for_rows_of(layout.origin()),
             ties,
-            out: KeyedWriter::of_rows(layout, context),
-            runs: Buffer::new(&context.budget),
+            out: RunWriter::new(layout, ties, share, context),
+            rows: 0,
             blocks: Buffer::new(&context.budget),
-            entries: Buffer::new(&context.budget),
             bytes: 0,
+            max_bytes: workspace.of(&context.budget).min(MAX_RUN_BYTES),
+            jobs: VecDeque::new(),
+            max_jobs,
+            background: Background::new(max_jobs),
         }
     }
 
     /// The rows so far.
     pub fn rows(&self) -> u64 {
-        self.out.rows() + self.entries.len() as u64
+        self.rows
     }
 
-    /// Adds the next rows. `key_of` is asked for the key of each, in order.
-    pub fn push(
-        &mut self,
-        block: &Arc<Block>,
-        mut key_of: impl FnMut(usize) -> Result<u64>,
-    ) -> Result<()> {
-        let number = self.blocks.len() as u32;
-        for row in 0..block.rows() {
-            self.entries.push((key_of(row)?, number, row as u32))?;
+    /// Adds the next rows.
+    pub fn push(&mut self, block: KeyedBlock) -> Result<()> {
+        self.rows += block.rows.rows() as u64;
+        self.bytes += block.bytes() + SORT_BYTES_PER_ROW * block.rows.rows();
+        self.blocks.push(block)?;
+        if self.bytes > self.max_bytes {
+            self.store_runs(self.max_jobs - 1)?;
+            let job = self.take_run();
+            self.jobs.push_back(self.background.start(job));
         }
-        self.bytes += block.bytes() + size_of::<Block>() + SORT_BYTES_PER_ROW * block.rows();
-        self.blocks.push(block.clone())?;
-        let max_bytes = Share::SORT_WORKSPACE.of(&self.context.budget);
-        if self.bytes > max_bytes || self.entries.len() > MAX_RUN_ROWS {
-            self.write_run()?;
-        }
-        Ok(())
+        self.store_runs(self.max_jobs)
     }
 
     /// All the rows, in runs.
     pub fn finish(mut self) -> Result<Runs> {
-        if !self.entries.is_empty() {
-            self.write_run()?;
+        let mut last = None;
+        if !self.blocks.is_empty() {
+            self.store_runs(self.max_jobs - 1)?;
+            last = Some(self.take_run()()?);
         }
-        Ok(Runs::new(self.out.finish()?, self.runs, self.ties))
+        self.store_runs(0)?;
+        if let Some(run) = last {
+            self.store(run)?;
+        }
+        self.out.finish()
     }
 
-    fn write_run(&mut self) -> Result<()> {
-        let entries = &mut self.entries[..];
-        entries.sort_unstable();
-        let first_tail = entries.partition_point(|entry| !self.ties.needs_tail(entry.0));
-        break_ties(&mut entries[first_tail..], &self.blocks, 0, self.context)?;
-
-        let start = self.out.rows();
-        for (index, &(key, block, row)) in entries.iter().enumerate() {
-            if let Some(&(_, block, row)) = entries.get(index + 2 * PREFETCH_ROWS) {
-                self.blocks[block as usize].prefetch_cells(row as usize);
-            }
-            if let Some(&(_, block, row)) = entries.get(index + PREFETCH_ROWS) {
-                self.blocks[block as usize].prefetch_text(row as usize);
-            }
-            self.out
-                .push_row(key, &self.blocks[block as usize], row as usize)?;
-            if index % ROWS_PER_CHECK == 0 {
-                self.context.check()?;
-            }
-        }
-        self.runs.push(start..self.out.rows())?;
-        self.entries.clear();
-        self.blocks.clear();
+    /// The job that sorts the rows that have been collected.
+    fn take_run(&mut self) -> impl FnOnce() -> Result<SortedRun> + Send + use<> {
+        let sources = mem::replace(&mut self.blocks, Buffer::new(&self.context.budget));
         self.bytes = 0;
+        let Self { ties, memory, .. } = *self;
+        move || {
+            let picks = sorted_rows(&sources, ties, sources.budget())?;
+            let picked = Picked { sources, picks };
+            let pieces = picked.pieces(memory)?;
+            Ok([picked.rows(&pieces)?, picked.keys(&pieces)?])
+        }
+    }
+
+    /// Stores the runs that are sorted, and waits for more until at most `max_jobs` are under way.
+    fn store_runs(&mut self, max_jobs: usize) -> Result<()> {
+        while (self.jobs.len() > max_jobs || self.jobs.front().is_some_and(Job::is_done))
+            && let Some(job) = self.jobs.pop_front()
+        {
+            self.store(job.wait()?)?;
+        }
         Ok(())
+    }
+
+    fn store(&mut self, run: SortedRun) -> Result<()> {
+        self.out.push(run)?;
+        self.out.end_run()
     }
 }

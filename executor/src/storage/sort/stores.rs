@@ -4,11 +4,47 @@ use std::sync::Arc;
 
 use tamis_core::Result;
 
-use super::{keyed::Sorted, runs::RunSorter, ties::Ties};
-use crate::{
-    runtime::context::Context,
-    storage::{cursor::Cursor, store::Store},
+use super::{
+    keys::{KeyedBlock, Ties, key_layout},
+    merge::Sorted,
+    runs::RunSorter,
 };
+use crate::{
+    runtime::{context::Context, memory::Share},
+    storage::{block::Block, cursor::Cursor, layout::Layout, store::Store, writer::StoreWriter},
+};
+
+/// A writer of the numbers that a sort orders by.
+pub fn number_writer(context: &Context) -> StoreWriter<'_> {
+    StoreWriter::new(&Layout::new([]), Share::SORT_NUMBERS, context)
+}
+
+/// Writes plain numbers to one store, and the keys by which they are to be sorted to another.
+pub struct KeyedWriter<'a> {
+    values: StoreWriter<'a>,
+    keys: StoreWriter<'a>,
+}
+
+impl<'a> KeyedWriter<'a> {
+    /// A writer without numbers.
+    pub fn new(context: &'a Context) -> Self {
+        Self {
+            values: number_writer(context),
+            keys: number_writer(context),
+        }
+    }
+
+    /// Adds a number and its key.
+    pub fn push(&mut self, key: u64, value: u64) -> Result<()> {
+        self.values.push_number(value)?;
+        self.keys.push_number(key)
+    }
+
+    /// The numbers and their keys, in the order in which they were added.
+    pub fn finish(self) -> Result<Sorted> {
+        Ok([self.values.finish()?, self.keys.finish()?])
+    }
+}
 
 /// Sorts `rows` by `keys`, and returns both in the new order.
 ///
@@ -19,17 +55,34 @@ pub fn sort(rows: Arc<Store>, keys: Arc<Store>, context: &Context) -> Result<Sor
     if is_sorted_from(&keys, unused_keys, context)? {
         return Ok([rows, keys]);
     }
-    let mut sorter = RunSorter::new(&rows.layout, Ties::ByPosition, context);
-    let mut key_cursor = Cursor::new(&keys, &context.budget);
+    let budget = &context.budget;
+    let ties = Ties::ByPosition;
+    let mut sorter = RunSorter::new(&rows.layout, ties, Share::SORTED_ROWS, context);
+    let mut key_cursor = Cursor::new(&keys, budget);
+    let key_layout = key_layout(ties);
+    let layout = rows.layout.clone();
     for number in 0..rows.blocks() {
         context.check()?;
-        let (first_row, block) = rows.block(number, &context.budget)?;
-        let first_key = unused_keys + first_row;
-        sorter.push(&block, |row| key_cursor.number(first_key + row as u64))?;
+        let (first_row, block) = rows.block(number, budget)?;
+        let mut block_keys = Block::with_limits(&key_layout, usize::MAX, block.rows(), budget)?;
+        for row in (unused_keys + first_row..).take(block.rows()) {
+            block_keys.set_number(0, key_cursor.number(row)?)?;
+        }
+        block_keys.advance(block.rows())?;
+        sorter.push(KeyedBlock {
+            rows: block,
+            keys: block_keys.into(),
+        })?;
     }
     // Free their memory and disk before the merge needs more.
     drop((rows, keys, key_cursor));
-    Ok(sorter.finish()?.at_most(1, context)?.stores)
+    match sorter.finish()?.into_stores(context)? {
+        Some(sorted) => Ok(sorted),
+        None => {
+            let no_rows = StoreWriter::new(&layout, Share::NOTHING, context);
+            Ok([no_rows.finish()?, number_writer(context).finish()?])
+        }
+    }
 }
 
 /// Whether the keys from position `start` on are in order.

@@ -13,7 +13,12 @@
 
 use std::{array, ops::Range};
 
-use tamis_core::{Result, bits, simd::Simd};
+use bytes::Bytes;
+use tamis_core::{
+    Result, bits,
+    budget::{Budget, Buffer},
+    simd::Simd,
+};
 
 use super::primitives::{read_varint, take, unpack_one};
 use crate::formats::parquet::error::Damage;
@@ -41,6 +46,22 @@ pub enum Run<'a> {
     BitPacked(&'a [u8]),
 }
 
+/// Takes the run at the start of `data`, and gives its length, of which at most `max_len` count.
+#[inline(always)]
+fn take_run<'a>(data: &mut &'a [u8], bit_width: usize, max_len: usize) -> Result<(usize, Run<'a>)> {
+    let header = read_varint(data)?;
+    let stated = usize::try_from(header >> 1).unwrap_or(usize::MAX);
+    if header & 1 == 0 {
+        let little_endian = take(data, bit_width.div_ceil(8))?.iter();
+        let value = little_endian.rfold(0, |value, &byte| value << 8 | u32::from(byte));
+        return Ok((stated.min(max_len), Run::Rle(value)));
+    }
+    let len = stated.saturating_mul(GROUP_VALUES).min(max_len);
+    let rest = *data;
+    take(data, (len * bit_width).div_ceil(8))?;
+    Ok((len, Run::BitPacked(rest)))
+}
+
 /// Visits the runs that make up `count` values, each with its range among those values.
 #[inline(always)]
 pub fn for_each_run(
@@ -51,68 +72,103 @@ pub fn for_each_run(
 ) -> Result<()> {
     let mut done = 0;
     while done < count {
-        let header = read_varint(&mut data)?;
-        let is_rle = header & 1 == 0;
-        let stated = usize::try_from(header >> 1).unwrap_or(usize::MAX);
-        let run_len = if is_rle {
-            stated
-        } else {
-            stated.saturating_mul(GROUP_VALUES)
-        };
-        let range = done..done + run_len.min(count - done);
-        done = range.end;
-
-        let rest = data;
-        let byte_len = if is_rle {
-            bit_width.div_ceil(8)
-        } else {
-            (range.len() * bit_width).div_ceil(8)
-        };
-        let bytes = take(&mut data, byte_len)?;
-        let run = if is_rle {
-            let little_endian = bytes.iter();
-            Run::Rle(little_endian.rfold(0, |value, &byte| value << 8 | u32::from(byte)))
-        } else {
-            Run::BitPacked(rest)
-        };
-        visit(range, run);
+        let (len, run) = take_run(&mut data, bit_width, count - done)?;
+        visit(done..done + len, run);
+        done += len;
     }
     Ok(())
 }
 
-/// Fills `out` with dictionary indices.
-#[inline(always)]
-pub fn decode_indices<S: Simd>(
-    simd: S,
-    data: &[u8],
+/// The dictionary indices of a page. Only those of one batch are unpacked at a time, so that they stay
+/// in the cache, and a batch that nobody reads costs nothing.
+pub struct IndexDecoder {
+    data: Bytes,
     bit_width: usize,
-    out: &mut [u32],
-) -> Result<()> {
-    if bit_width > MAX_INDEX_BITS {
-        return Err(Damage::IndexTooWide.error());
+    count: usize,
+    unpacker: Option<Unpacker>,
+    /// Where the last run that was read starts: in `data`, and among the indices.
+    run_offset: usize,
+    run_start: usize,
+    /// The indices that have been unpacked, and their range among all.
+    window: Buffer<u32>,
+    unpacked: Range<usize>,
+}
+
+impl IndexDecoder {
+    /// A decoder of `count` indices.
+    pub fn new(data: Bytes, bit_width: usize, count: usize, budget: &Budget) -> Result<Self> {
+        if bit_width > MAX_INDEX_BITS {
+            return Err(Damage::IndexTooWide.error());
+        }
+        Ok(Self {
+            data,
+            bit_width,
+            count,
+            unpacker: Unpacker::new(bit_width),
+            run_offset: 0,
+            run_start: 0,
+            window: Buffer::new(budget),
+            unpacked: 0..0,
+        })
     }
-    let unpacker = Unpacker::new(bit_width);
-    for_each_run(
-        data,
-        bit_width,
-        out.len(),
-        #[inline(always)]
-        |range, run| match run {
-            Run::Rle(value) => out[range].fill(value),
-            Run::BitPacked(bytes) => {
-                // What is written past the end of this run is overwritten by the next.
-                let out = &mut out[range.start..];
-                let mut done = match &unpacker {
-                    Some(unpacker) => unpacker.unpack(simd, bytes, range.len(), out),
-                    None => 0,
-                };
-                while done < range.len() {
-                    out[done] = unpack_one(bytes, bit_width, done) as u32;
-                    done += 1;
+
+    /// The place among all indices of the first that is unpacked.
+    #[inline(always)]
+    pub fn first(&self) -> usize {
+        self.unpacked.start
+    }
+
+    /// The indices that are unpacked.
+    #[inline(always)]
+    pub fn indices(&self) -> &[u32] {
+        &self.window[..self.unpacked.len()]
+    }
+
+    /// Unpacks the `wanted` indices, and up to seven before them. **They must not come before those of
+    /// the last call.**
+    #[inline(always)]
+    pub fn unpack<S: Simd>(&mut self, simd: S, wanted: Range<usize>) -> Result<()> {
+        self.unpacked = wanted.start..wanted.start;
+        self.window
+            .grow_to(GROUP_VALUES + wanted.len() + STEP_VALUES, 0)?;
+        let mut data = &self.data[self.run_offset..];
+        let mut start = self.run_start;
+        while self.unpacked.end < wanted.end {
+            self.run_offset = self.data.len() - data.len();
+            self.run_start = start;
+            let (len, run) = take_run(&mut data, self.bit_width, self.count - start)?;
+            let end = wanted.end.min(start + len);
+            let mut skipped = self.unpacked.end - start;
+            start += len;
+            if skipped >= len {
+                continue;
+            }
+            match run {
+                Run::Rle(value) => {
+                    self.window[self.unpacked.len()..end - self.unpacked.start].fill(value)
+                }
+                Run::BitPacked(bytes) => {
+                    // Only a whole group starts at a byte, and only the first run is entered midway.
+                    let unaligned = skipped % GROUP_VALUES;
+                    skipped -= unaligned;
+                    self.unpacked = self.unpacked.start - unaligned..self.unpacked.end - unaligned;
+                    let bytes = &bytes[skipped / GROUP_VALUES * self.bit_width..];
+                    let count = end - self.unpacked.end;
+                    // What is written past the end of this run is overwritten by the next.
+                    let out = &mut self.window[self.unpacked.len()..];
+                    let done = match &self.unpacker {
+                        Some(unpacker) => unpacker.unpack(simd, bytes, count, out),
+                        None => 0,
+                    };
+                    for (place, index) in out[..count].iter_mut().enumerate().skip(done) {
+                        *index = unpack_one(bytes, self.bit_width, place) as u32;
+                    }
                 }
             }
-        },
-    )
+            self.unpacked.end = end;
+        }
+        Ok(())
+    }
 }
 
 /// Unpacks 16 values at a time with SIMD.
@@ -233,12 +289,20 @@ mod tests {
             // The page ends inside the last group.
             expected.truncate(expected.len() - 3);
             for level in Level::available() {
-                let mut found = vec![0; expected.len()];
-                dispatch!(level, |simd| decode_indices(
-                    simd, &data, bit_width, &mut found
-                ))
-                .unwrap();
-                assert_eq!(found, expected, "{bit_width} bits at {level:?}");
+                // Each window is unpacked, and then as many indices are passed over.
+                for window in [expected.len(), 1, 7, 100] {
+                    let budget = &Budget::unlimited();
+                    let mut decoder =
+                        IndexDecoder::new(data.clone().into(), bit_width, expected.len(), budget)
+                            .unwrap();
+                    for start in (0..expected.len()).step_by(2 * window) {
+                        let end = expected.len().min(start + window);
+                        dispatch!(level, |simd| decoder.unpack(simd, start..end)).unwrap();
+                        assert!(decoder.first() <= start);
+                        let wanted = &expected[decoder.first()..end];
+                        assert_eq!(decoder.indices(), wanted, "{bit_width} bits at {level:?}");
+                    }
+                }
             }
         }
     }

@@ -1,0 +1,116 @@
+//! Remembers the group of each combination of the entries of some dictionaries.
+//!
+//! A missing value counts as one more entry. With dictionaries of 3 and 2 entries, the codes 2 and 1
+//! have the place 2 × (2 + 1) + 1 = 7. A place is filled only when a row has it, so **an entry that no
+//! row has makes no group**.
+
+use tamis_core::{
+    Result,
+    budget::{Budget, Buffer},
+    dictionary::{AnyColumn, DictionaryId},
+};
+
+use super::slots::NO_ENTRY;
+
+/// The places take no more than one part in this many of a table's limit.
+const SHARE: usize = 8;
+
+/// Most combinations of two large dictionaries never occur, and are not worth clearing.
+const MAX_COMBINATIONS: usize = 1 << 17;
+
+/// The groups that are known for the latest dictionaries.
+pub struct DenseGroups {
+    dictionaries: Vec<DictionaryId>,
+    groups: Buffer<u32>,
+    max_places: usize,
+    /// The place of each row of the last batch.
+    places: Buffer<u32>,
+}
+
+impl DenseGroups {
+    /// A part of a table that is meant to stay within `max_bytes`.
+    pub fn new(max_bytes: usize, budget: &Budget) -> Self {
+        Self {
+            dictionaries: Vec::new(),
+            groups: Buffer::new(budget),
+            max_places: (max_bytes / SHARE / size_of::<u32>()).min(u32::MAX as usize),
+            places: Buffer::new(budget),
+        }
+    }
+
+    /// Sets the group of each row as far as it is known, and lists the indexes of the other rows. It
+    /// does nothing, and says so, unless all the columns have dictionaries that are small enough.
+    pub fn look_up(
+        &mut self,
+        columns: &[AnyColumn<'_>],
+        rows: &[u32],
+        groups: &mut [u32],
+        unknown: &mut Buffer<u32>,
+    ) -> Result<bool> {
+        if !self.adopt_dictionaries(columns)? {
+            return Ok(false);
+        }
+        self.places.clear();
+        self.places.resize(rows.len(), 0)?;
+        for (column, coded) in columns.iter().filter_map(|own| Some((own, own.coded()?))) {
+            let missing = coded.dictionary.len as u32;
+            let places = self.places.iter_mut().zip(rows);
+            if column.has_all(rows) {
+                for (place, &row) in places {
+                    *place = *place * (missing + 1) + coded.codes[row as usize];
+                }
+            } else {
+                for (place, &row) in places {
+                    let code = coded.codes[row as usize];
+                    let is_present = column.is_present(row as usize);
+                    *place = *place * (missing + 1) + if is_present { code } else { missing };
+                }
+            }
+        }
+        let mut highest = 0;
+        for (group, &place) in groups.iter_mut().zip(self.places.iter()) {
+            *group = self.groups[place as usize];
+            highest = highest.max(*group);
+        }
+        unknown.clear();
+        if highest == NO_ENTRY {
+            unknown.resize(rows.len(), 0)?;
+            let mut count = 0;
+            for (index, &group) in groups.iter().enumerate() {
+                // Every index is written, and is overwritten by the next unless it is wanted.
+                unknown[count] = index as u32;
+                count += usize::from(group == NO_ENTRY);
+            }
+            unknown.truncate(count);
+        }
+        Ok(true)
+    }
+
+    /// Remembers the group of the row at an index of the last batch.
+    #[inline]
+    pub fn set(&mut self, index: usize, group: u32) {
+        self.groups[self.places[index] as usize] = group;
+    }
+
+    /// Forgets all groups if a column has another dictionary now. Says whether the columns suit.
+    fn adopt_dictionaries(&mut self, columns: &[AnyColumn<'_>]) -> Result<bool> {
+        let mut places = 1usize;
+        for column in columns {
+            let Some(coded) = column.coded() else {
+                return Ok(false);
+            };
+            places = places.saturating_mul(coded.dictionary.len + 1);
+        }
+        if places > self.max_places || (columns.len() > 1 && places > MAX_COMBINATIONS) {
+            return Ok(false);
+        }
+        let ids = columns.iter().filter_map(|column| column.coded());
+        let ids = ids.map(|coded| coded.dictionary.id);
+        if !ids.clone().eq(self.dictionaries.iter().copied()) {
+            self.dictionaries = ids.collect();
+            self.groups.clear();
+            self.groups.resize(places, NO_ENTRY)?;
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,26 @@
+//! The one table of keys, for aggregates, unique rows, groups, alignment and unique rules.
+//!
+//! - `code`: turns each value of a key into 16 bytes that are equal exactly when the values are.
+//! - `texts`: keeps each text that is too long for that once, under a number.
+//! - `slots`: the open-addressing part of a hash table.
+//! - `table`: gives each different key the next number, a batch at a time.
+//! - `dense`: remembers those numbers by the codes of dictionaries, so that most rows need no hash.
+//! - `overflow`: the spill files of the rows whose keys a full table does not have.
+//! - `index`: a table and its overflow, which say which earlier row had a key.
+//!
+//! **No result may depend on the order of a hash table.** Hashes are seeded at random for each table,
+//! so that keys cannot be chosen to collide.
+
+mod code;
+mod dense;
+mod index;
+mod overflow;
+mod slots;
+mod table;
+mod texts;
+
+pub use code::are_equal;
+pub use index::{KeyIndex, Seen};
+pub use overflow::Overflow;
+pub use table::{KeyTable, NO_GROUP};
+pub use texts::TextHeap;
