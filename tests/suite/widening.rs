@@ -7,9 +7,13 @@ use std::sync::{
 };
 
 use proptest::{option, prelude::Just, prop_oneof, sample::select};
-use tamis::{DataType, Format, Input, Scan};
+use tamis::{DataType, Field, Format, Input, Scan};
 
-use crate::{Folder, oracle::generate::Index, property};
+use crate::{
+    Folder,
+    oracle::{generate::Index, stream},
+    property,
+};
 
 /// Well beyond the rows that are sampled.
 const ROWS: usize = 6000;
@@ -313,4 +317,14 @@ fn a_late_number_of_json_is_not_merged_with_another() {
         kept.write_to(&mut Vec::new(), Format::Csv).unwrap().rows(),
         1
     );
+}
+
+#[test]
+fn a_late_long_number_in_a_stream_names_a_type_that_holds_it() {
+    let csv = format!("v\n{}0.10000000000000000001\n", "0.1\n".repeat(300_000));
+    let scan = || Scan::open(stream(csv.clone().into_bytes())).filter("v > 0.1".parse().unwrap());
+    let advice = scan().count().unwrap_err().help().unwrap().to_string();
+    assert!(advice.contains("v: Decimal(38,28)?"), "{advice}");
+    let declared = scan().declare(Field::new("v", DataType::Decimal(38, 28)));
+    assert_eq!(declared.count().unwrap(), 1);
 }

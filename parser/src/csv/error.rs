@@ -18,7 +18,7 @@ use crate::{
         Reader, Role, loose,
         strict::{Digits, FLOAT64_EXACT_DIGITS},
     },
-    sniff::MISSING_TOKENS,
+    sniff::{MAX_DECIMAL_DIGITS, MISSING_TOKENS},
 };
 
 /// The characters of a field or a name that a message shows, so that it stays about a line long.
@@ -221,6 +221,17 @@ fn missing_token_hint(field: &Field, text: &[u8]) -> Option<Hint> {
     ])
 }
 
+/// A `Decimal` that holds a number, with room on both sides of the point for others like it.
+fn widest_decimal(text: &[u8]) -> Option<DataType> {
+    let digits = Digits::of(text).filter(|own| !own.exponent && !own.has_leading_zero())?;
+    let fraction = digits.fraction.unwrap_or_default().len();
+    let spare = usize::from(MAX_DECIMAL_DIGITS).checked_sub(digits.whole.len() + fraction)?;
+    Some(DataType::Decimal(
+        MAX_DECIMAL_DIGITS,
+        (fraction + spare / 2) as u8,
+    ))
+}
+
 /// The advice for a field that does not fit an inferred type.
 fn inferred_type_hint(field: &Field, text: &[u8]) -> Hint {
     let fits_float = matches!(field.data_type(), DataType::Int64 | DataType::String)
@@ -229,6 +240,10 @@ fn inferred_type_hint(field: &Field, text: &[u8]) -> Hint {
         });
     let wider_type = if fits_float {
         DataType::Float64
+    } else if field.data_type() == DataType::Float64
+        && let Some(decimal) = widest_decimal(text)
+    {
+        decimal
     } else {
         DataType::String
     };

@@ -56,7 +56,7 @@ pub use ending::{Notes, notes_below, totals_rows};
 pub use foreign::foreign_text;
 pub use guess::Guess;
 pub use layout::layout;
-pub use numbers::NumberObservations;
+pub use numbers::{MAX_DECIMAL_DIGITS, NumberObservations};
 pub use observations::{Choice, TypeObservations};
 pub use ordering::{Meaning, meaning_of};
 pub use resolve::{Column, Resolved, ResolvedColumn, resolve};

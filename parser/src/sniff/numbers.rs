@@ -21,7 +21,7 @@ use crate::{
 const FINITE_DIGITS: usize = 300;
 
 /// The precision of the widest `Decimal`.
-const MAX_DECIMAL_DIGITS: u8 = 38;
+pub const MAX_DECIMAL_DIGITS: u8 = 38;
 
 /// No program that prints a `Float64` needs more digits than this.
 const FLOAT64_PRINTED_DIGITS: usize = 17;
