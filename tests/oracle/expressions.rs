@@ -20,6 +20,7 @@ use tamis_core::simd::Level;
 
 use super::{
     arithmetic::{Check, Number, Row, Term},
+    generate::encoded,
     pruning::{scan_of, write},
     rows_of, source_rows,
 };
@@ -100,7 +101,15 @@ impl ExpressionCase {
             rows: Vec::new(),
         };
         let part = draw.below(4);
-        let batch = draw.table();
+        let mut plain = draw.table();
+        let mut batch = plain.clone();
+        if draw.below(2) == 0 {
+            // The entries of the first rows are then unused, and must cause no error.
+            let skipped = draw.below(4);
+            draw.rows.drain(..skipped);
+            batch = encoded(&plain, draw.below(256) as u8).slice(skipped, draw.rows.len());
+            plain = plain.slice(skipped, draw.rows.len());
+        }
         if part == 0 {
             return check_column(&draw.term(2), &draw.rows, &batch);
         }
@@ -109,7 +118,7 @@ impl ExpressionCase {
             .set_max_row_group_row_count(Some(16))
             .set_write_batch_size(2)
             .set_data_page_row_count_limit(2);
-        write(file.path(), &batch, layout);
+        write(file.path(), &plain, layout);
         let depth = usize::from(part == 1);
         check_condition(&draw.check(depth), &draw.rows, &batch, file.path());
     }

@@ -17,6 +17,7 @@ mod conditions;
 mod contracts;
 mod corpus;
 mod csv;
+mod dictionaries;
 mod evidence;
 mod expressions;
 mod faults;

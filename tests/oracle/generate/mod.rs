@@ -9,6 +9,7 @@
 
 mod condition;
 mod damage;
+mod encoding;
 mod index;
 mod layout;
 mod sample;
@@ -18,6 +19,7 @@ mod tuning;
 
 pub use condition::{ExprSpec, FLOAT_ORDERS, float_order};
 pub use damage::{Damage, damaged};
+pub use encoding::encoded;
 pub use index::{Index, remaining_bytes};
 pub use layout::ParquetLayout;
 pub use sample::EDGES;
