@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use tamis_executor::{ops::stages, plan::Stage};
+use tamis_executor::plan::Stage;
 use tamis_parser::syntax::parse_aggregate;
 use tamis_vm::condition::{self as inner, AggregateFunction, GroupKey};
 
@@ -177,6 +177,6 @@ impl Scan {
     /// # Ok::<(), tamis::Error>(())
     /// ```
     pub fn aggregate(self, aggregation: Aggregation) -> Self {
-        self.step(stages::step(Stage::Aggregate(aggregation.0)))
+        self.stage(Stage::Aggregate(aggregation.0))
     }
 }

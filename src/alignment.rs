@@ -1,10 +1,7 @@
 //! Two sources side by side, matched by key, as for comparing two exports of one table.
 
 use tamis_core::budget::Budget;
-use tamis_executor::{
-    ops::group,
-    plan::{Hooks, Plan},
-};
+use tamis_executor::{jobs::align, plan::Hooks};
 
 use crate::{Receipt, Result, Scan, Status, Table, Value, names::owned_names};
 
@@ -25,7 +22,7 @@ impl Scan {
         key: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Alignment> {
         Ok(Alignment {
-            inner: group::align(self.plan()?, right.plan()?, &owned_names(key))?,
+            inner: align::align(self.plan()?, right.plan()?, &owned_names(key))?,
             hooks: self.plan()?.hooks.clone(),
         })
     }
@@ -47,7 +44,7 @@ impl Scan {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Alignment {
-    inner: group::Alignment,
+    inner: align::Alignment,
     hooks: Hooks,
 }
 
@@ -137,10 +134,8 @@ impl Alignment {
     ///
     /// Fails if the result would have more than 100,000 columns.
     pub fn flat(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan {
-            hooks: self.hooks.clone(),
-            ..self.inner.flat(false)?
-        }))
+        let scan = Scan::of(self.inner.flat(false)?);
+        Ok(scan.change(|plan| plan.hooks = self.hooks.clone()))
     }
 
     /// [`flat`](Self::flat) without the entries that are the same.
@@ -149,9 +144,7 @@ impl Alignment {
     ///
     /// Fails if the result would have more than 100,000 columns.
     pub fn changes(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan {
-            hooks: self.hooks.clone(),
-            ..self.inner.flat(true)?
-        }))
+        let scan = Scan::of(self.inner.flat(true)?);
+        Ok(scan.change(|plan| plan.hooks = self.hooks.clone()))
     }
 }

@@ -3,8 +3,11 @@
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use tamis_executor::formats::arrow::{
-    ArrowSource, Reader, TextLayout, collect, from_arrow, schema_from_arrow, schema_to_arrow,
-    with_columns,
+    ArrowSource, TextLayout, from_arrow, schema_from_arrow, schema_to_arrow, with_columns,
+};
+use tamis_executor::{
+    jobs::arrow::{Reader, collect},
+    planner::Query,
 };
 use tamis_vm::machine::EvalMode;
 
@@ -115,7 +118,7 @@ impl Scan {
     ///
     /// Fails if the schema has no column, or more than 100,000.
     pub fn from_arrow(reader: impl RecordBatchReader + Send + 'static) -> Result<Self> {
-        Ok(Self::of(ArrowSource::plan(Box::new(reader))?))
+        ArrowSource::of_reader(Box::new(reader)).map(Self::of_arrow)
     }
 
     /// The kept rows as record batches. The scan runs on a thread of its own, as fast as they are
@@ -135,7 +138,11 @@ impl Scan {
     /// For Python: scans record batches that are in memory, any number of times.
     #[doc(hidden)]
     pub fn from_record_batches(schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Self> {
-        ArrowSource::plan_of_held(schema, batches).map(Self::of)
+        ArrowSource::of_batches(schema, batches).map(Self::of_arrow)
+    }
+
+    fn of_arrow(source: ArrowSource) -> Self {
+        Self::of(Query::of_rows("Arrow record batches".into(), source))
     }
 
     /// For Python: all the kept rows, held outside the budget.

@@ -3,9 +3,10 @@
 
 use tamis_core::error::excerpt;
 use tamis_executor::{
-    formats,
+    exec::source::Reading,
     io::url::public,
-    plan::{Gate, Input, Origin, Step},
+    plan::{Gate, Input, Origin, Step, in_acting_order},
+    planner,
 };
 
 use crate::{Result, Scan};
@@ -14,7 +15,8 @@ use crate::{Result, Scan};
 const MAX_LINE_CHARS: usize = 200;
 
 impl Scan {
-    /// For Python: a line for the source, and then one for each rule and each step.
+    /// For Python: a line for the source, and then one for each rule, each setting and each step.
+    /// A fill or a conversion is shown where it acts.
     #[doc(hidden)]
     pub fn describe(&self) -> Result<Vec<String>> {
         let plan = self.plan()?;
@@ -24,7 +26,18 @@ impl Scan {
             lines.push(format!("columns {}", fields.join(", ")));
         }
         lines.extend(describe_gate(&plan.gate));
-        lines.extend(plan.steps.iter().map(describe_step));
+        lines.extend(
+            plan.time_zone
+                .iter()
+                .map(|name| format!("time_zone {name}")),
+        );
+        for (name, table) in &plan.references {
+            lines.push(format!(
+                "reference {name} = {}",
+                describe_origin(&table.origin)
+            ));
+        }
+        lines.extend(in_acting_order(&plan.steps).iter().map(describe_step));
         let shorten = |line: &String| excerpt(line.as_bytes(), MAX_LINE_CHARS);
         Ok(lines.iter().map(shorten).collect())
     }
@@ -33,7 +46,7 @@ impl Scan {
     /// [`schema`](Self::schema) it does not read on to make the types final.
     #[doc(hidden)]
     pub fn column_names(&self) -> Result<Vec<String>> {
-        let (binding, _) = formats::bind(self.plan()?, false)?;
+        let binding = planner::bind(self.plan()?, Reading::FirstGuess)?;
         let fields = binding.output.fields().iter();
         Ok(fields.map(|field| field.name().into()).collect())
     }
@@ -84,10 +97,6 @@ fn describe_step(step: &Step) -> String {
         }
         Step::Drop(names) => format!("drop_columns {}", names.join(", ")),
         Step::Invert => "dropped".into(),
-        Step::TimeZone(name) => format!("time_zone {name}"),
-        Step::Reference(name, plan) => {
-            format!("reference {name} = {}", describe_origin(&plan.origin))
-        }
-        Step::Stage(step) => step.stage.to_string(),
+        Step::Stage(stage) => stage.to_string(),
     }
 }

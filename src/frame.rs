@@ -4,7 +4,7 @@
 use std::{fmt, sync::Arc};
 
 use ndarray::Array2;
-use tamis_executor::ops::frame;
+use tamis_executor::jobs::frame;
 
 use crate::{
     Condition, Experiment, Field, Population, Preprocessing, Result, Role, Scan, Schema, Table,

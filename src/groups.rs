@@ -7,8 +7,10 @@ use std::{ops::ControlFlow, path::Path};
 
 use tamis_core::budget::Budget;
 use tamis_executor::{
-    ops::{group, stages},
-    plan::{Grouping, Hooks, Plan, Stage},
+    jobs,
+    ops::group,
+    plan::{Grouping, Hooks, Stage, Step, tally},
+    planner::Query,
 };
 
 use crate::{
@@ -27,7 +29,7 @@ impl Scan {
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if a key is a float or is missing
     /// in a row.
     pub fn group_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
-        self.groups(|plan| group::group_by(plan, &owned_names(key)))
+        self.groups(Grouping::Key(owned_names(key)))
     }
 
     /// Groups of consecutive rows with equal keys. Missing counts as one more value.
@@ -37,7 +39,7 @@ impl Scan {
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the key names no column or has a
     /// type that cannot be a key.
     pub fn runs_by(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Groups> {
-        self.groups(|plan| group::runs_by(plan, &owned_names(key)))
+        self.groups(Grouping::Runs(owned_names(key)))
     }
 
     /// Every complete window of `size` rows, moving by one. Windows share their rows.
@@ -46,13 +48,13 @@ impl Scan {
     ///
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if `size` is zero.
     pub fn windows(&self, size: u64) -> Result<Groups> {
-        self.groups(|plan| group::windows(plan, size))
+        self.groups(Grouping::Windows(size))
     }
 
-    fn groups(&self, make: impl FnOnce(&Plan) -> Result<group::Groups>) -> Result<Groups> {
+    fn groups(&self, grouping: Grouping) -> Result<Groups> {
         let plan = self.plan()?;
         Ok(Groups {
-            inner: make(plan)?,
+            inner: jobs::group(plan, &grouping)?,
             hooks: plan.hooks.clone(),
         })
     }
@@ -62,28 +64,39 @@ impl Scan {
     ///
     /// # Errors
     ///
-    /// Fails as [`group_by`](Self::group_by) does.
+    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the key names no column.
     pub fn summarize_groups(
         &self,
         key: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<(Scan, Receipt)> {
-        let key = owned_names(key);
-        self.run_grouping(&Grouping::Groups { key, summary: true })
+        let table = self.table_of(Stage::Summary(Grouping::Key(owned_names(key))))?;
+        let hooks = self.plan()?.hooks.clone();
+        Ok((
+            table.scan().change(|plan| plan.hooks = hooks),
+            table.receipt(),
+        ))
     }
 
-    /// For front ends: a grouping as a step, so that a recipe can store it.
+    /// For front ends: a step that needs all rows.
     #[doc(hidden)]
-    pub fn grouped(self, grouping: Grouping) -> Self {
-        self.step(stages::step(Stage::Group(grouping)))
+    pub fn stage(self, stage: Stage) -> Self {
+        self.step(Step::Stage(stage))
     }
 
-    /// For front ends: a scan of the rows of a grouping, and the receipt of the run that made them.
-    #[doc(hidden)]
-    pub fn run_grouping(&self, grouping: &Grouping) -> Result<(Scan, Receipt)> {
-        let plan = self.plan()?;
-        let (rows, table) = group::run_grouping(grouping, plan)?;
-        let hooks = plan.hooks.clone();
-        Ok((Scan::of(Plan { hooks, ..rows }), Table(table).receipt()))
+    fn table_of(&self, stage: Stage) -> Result<Table> {
+        self.clone().stage(stage).collect_as_written()
+    }
+
+    /// Keeps the first row with each key. Without a key, the selected columns are compared. Unlike
+    /// [`unique`](Self::unique), this is a step, and runs nothing yet.
+    ///
+    /// ```
+    /// let sites = tamis::Scan::open("examples/visits.csv").distinct(["site"]);
+    /// assert_eq!(sites.limit(3).count()?, 3);
+    /// # Ok::<(), tamis::Error>(())
+    /// ```
+    pub fn distinct(self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.stage(Stage::Distinct(owned_names(key)))
     }
 
     /// The first row for each key. Without a key, the selected columns are compared.
@@ -93,7 +106,7 @@ impl Scan {
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the key names no column or has a
     /// type that cannot be a key.
     pub fn unique(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
-        group::unique(self.plan()?, &owned_names(key)).map(Table)
+        self.table_of(Stage::Distinct(owned_names(key)))
     }
 
     /// A table of each key and its `count`, in the order in which the keys are first seen.
@@ -103,7 +116,7 @@ impl Scan {
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the key names no column or has a
     /// type that cannot be a key.
     pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Table> {
-        group::tally(self.plan()?, &owned_names(key)).map(Table)
+        self.table_of(Stage::Aggregate(tally(&owned_names(key))))
     }
 
     /// [`runs_by`](Self::runs_by) as a stream: each run is handed out as soon as it ends, and only
@@ -118,7 +131,7 @@ impl Scan {
         mut visit: impl FnMut(Group) -> Result<ControlFlow<()>, E>,
     ) -> Result<Receipt, E> {
         let mut visits = Visits::new();
-        let run = group::for_each_run(self.plan()?, &owned_names(key), &mut |key, items| {
+        let run = jobs::for_each_run(self.plan()?, &owned_names(key), &mut |key, items| {
             let items = Table(items);
             Ok(visits.wants_more(visit(Group { key, items })))
         });
@@ -136,7 +149,7 @@ impl Scan {
         mut visit: impl FnMut(Table) -> Result<ControlFlow<()>, E>,
     ) -> Result<Receipt, E> {
         let mut visits = Visits::new();
-        let run = group::for_each_window(self.plan()?, size, &mut |window| {
+        let run = jobs::for_each_window(self.plan()?, size, &mut |window| {
             Ok(visits.wants_more(visit(Table(window))))
         });
         visits.finish(run)
@@ -308,10 +321,7 @@ impl Groups {
     ///
     /// Fails if the result would have more than 100,000 columns.
     pub fn flat(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan {
-            hooks: self.hooks.clone(),
-            ..self.inner.flat()?
-        }))
+        Ok(self.scan_of(jobs::flat_groups(&self.inner)?))
     }
 
     /// A scan of one row for each group: its number, its key, `rows`, and the mean, minimum,
@@ -321,10 +331,12 @@ impl Groups {
     ///
     /// Fails if the result would have more than 100,000 columns.
     pub fn summaries(&self) -> Result<Scan> {
-        Ok(Scan::of(Plan {
-            hooks: self.hooks.clone(),
-            ..self.inner.summaries()?
-        }))
+        Ok(self.scan_of(jobs::summaries(&self.inner)?))
+    }
+
+    fn scan_of(&self, mut query: Query) -> Scan {
+        query.hooks = self.hooks.clone();
+        Scan::of(query)
     }
 
     /// Writes one file for each group into a new or empty folder, which appears whole or not at
@@ -335,6 +347,6 @@ impl Groups {
     ///
     /// Fails if the folder is not empty or cannot be written, or if the run is cancelled.
     pub fn split(&self, folder: impl AsRef<Path>, format: Format) -> Result<()> {
-        self.inner.split(folder.as_ref(), format, &self.hooks)
+        jobs::split(&self.inner, folder.as_ref(), format, &self.hooks)
     }
 }

@@ -94,11 +94,11 @@ pub use tamis_core::{
 };
 pub use tamis_executor::{
     formats::{Format, WriteOptions},
-    ops::{
-        analyze::{TermCounts, TestCounts},
+    jobs::{
+        align::Status,
         frame::{Experiment, Population, Preprocessing, Role},
-        group::Status,
     },
+    ops::analyze::{TermCounts, TestCounts},
     plan::{MaxRejects, Progress},
     runtime::{counts::RuleCounts, receipt::Stop},
 };

@@ -2,7 +2,7 @@
 
 use ndarray::Array2;
 use tamis_core::types::{Family, type_info};
-use tamis_executor::ops::frame::to_f64;
+use tamis_executor::jobs::frame::to_f64;
 
 use crate::{Result, Table, error::MatrixError};
 

@@ -2,10 +2,7 @@
 
 use std::fmt;
 
-use tamis_executor::{
-    ops::stages,
-    plan::{self, Grouping, Order, Stage, Step},
-};
+use tamis_executor::plan::{self, Stage};
 use tamis_parser::syntax::parse_sort_keys;
 
 use crate::{Col, Expr, Result, Scan, names::owned_names};
@@ -92,27 +89,13 @@ impl Scan {
         if keys.is_empty() {
             return self;
         }
-        self.step(stages::step(Stage::Order(Order { keys, limit: None })))
+        self.stage(Stage::Sort(keys))
     }
 
     /// Keeps the first `rows` rows. Unlike [`preview`](Self::preview), it checks the whole source.
     /// Straight after a [`sort`](Self::sort), only about twice that many rows are held.
     pub fn limit(self, rows: u64) -> Self {
-        self.change(|plan| {
-            if let Some(Step::Stage(last)) = plan.steps.last_mut()
-                && let Stage::Order(Order {
-                    limit: limit @ None,
-                    ..
-                }) = &mut last.stage
-            {
-                *limit = Some(rows);
-                return;
-            }
-            plan.steps.push(stages::step(Stage::Order(Order {
-                keys: Vec::new(),
-                limit: Some(rows),
-            })));
-        })
+        self.stage(Stage::Limit(rows))
     }
 
     /// Keeps the first `rows` rows with each key, such as the ten worst of each month. The rows of
@@ -127,7 +110,6 @@ impl Scan {
     /// # Ok::<(), tamis::Error>(())
     /// ```
     pub fn limit_per(self, rows: u64, key: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let key = owned_names(key);
-        self.grouped(Grouping::First { key, rows })
+        self.stage(Stage::LimitPer(rows, owned_names(key)))
     }
 }

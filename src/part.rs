@@ -8,9 +8,9 @@ use tamis_executor::{
     distributed::{self, Job},
     exec::source::RunOptions,
     formats::format,
-    ops::jobs,
-    persist,
-    plan::Plan,
+    jobs, persist,
+    plan::{Plan, tally},
+    planner::Query,
 };
 
 use crate::{
@@ -87,7 +87,7 @@ impl Scan {
 
     /// Whether it has a step that needs all rows.
     pub fn has_stage(&self) -> Result<bool> {
-        Ok(self.plan()?.staged().is_some())
+        Ok(self.plan()?.first_stage().is_some())
     }
 
     /// See [`distributed::check_so_far`].
@@ -113,7 +113,10 @@ fn unwrapped(outcomes: impl IntoIterator<Item = Outcome>) -> Vec<distributed::Ou
 }
 
 fn plans_of(parts: &[Part]) -> Result<Vec<Plan>> {
-    parts.iter().map(|part| part.0.plan().cloned()).collect()
+    parts
+        .iter()
+        .map(|part| Ok(part.0.plan()?.plan.clone()))
+        .collect()
 }
 
 /// A share of a scan, which any process that sees the same files, or copies of them, can run. It fails if its file has
@@ -139,7 +142,7 @@ fn plans_of(parts: &[Part]) -> Result<Vec<Plan>> {
 pub struct Part(Scan);
 
 impl Part {
-    fn of(plan: Plan) -> Self {
+    fn of(plan: impl Into<Query>) -> Self {
         Self(Scan::of(plan))
     }
 
@@ -207,7 +210,7 @@ impl Part {
     /// Fails if its file cannot be read or has changed, or if a limit is exceeded. A fault in the
     /// data is an [`Outcome`].
     pub fn tally(&self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Outcome> {
-        self.run(Job::Tally(&owned_names(key)))
+        self.run(Job::Aggregate(&tally(&owned_names(key))))
     }
 
     /// Aggregates its rows. The outcome holds every group in memory, and for a distinct count or a

@@ -4,11 +4,12 @@
 use std::{io::Write, ops::ControlFlow, path::Path};
 
 use tamis_executor::{
-    formats::{self, write},
-    ops::jobs,
+    exec::source::Reading,
+    jobs::{self, write},
+    planner,
 };
 #[cfg(feature = "parquet")]
-use tamis_executor::{io::folder::OlderFiles, ops::partition};
+use tamis_executor::{io::folder::OlderFiles, jobs::partition};
 
 #[cfg(feature = "parquet")]
 use crate::names::owned_names;
@@ -81,7 +82,13 @@ impl Scan {
     ///
     /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn preview(&self, rows: u64) -> Result<Table> {
-        jobs::preview(self.plan()?, rows).map(Table)
+        jobs::collect_as_written(self.plan()?, Some(rows)).map(Table)
+    }
+
+    /// Like [`collect`](Self::collect), but the values keep the text that the input had.
+    #[doc(hidden)]
+    pub fn collect_as_written(&self) -> Result<Table> {
+        jobs::collect_as_written(self.plan()?, None).map(Table)
     }
 
     /// Lends the kept rows in order, on the calling thread, until `visit` breaks or fails.
@@ -109,24 +116,18 @@ impl Scan {
     }
 
     /// Writes a file that appears whole or not at all, and may be one of the inputs. A name that
-    /// ends in `.gz` or `.zst` is compressed.
+    /// ends in `.gz` or `.zst` is compressed. `format` is a [`Format`], or one with its [`WriteOptions`].
     ///
     /// # Errors
     ///
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the file cannot be written, or a
     /// value does not fit its format.
-    pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<Receipt> {
-        self.write_with(path, &format.into())
-    }
-
-    /// [`write`](Self::write), with another delimiter or another token for missing values.
-    ///
-    /// # Errors
-    ///
-    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if the file cannot be written, or a
-    /// value does not fit its format.
-    pub fn write_with(&self, path: impl AsRef<Path>, options: &WriteOptions) -> Result<Receipt> {
-        write::to_file(self.plan()?, options.clone(), path.as_ref()).map(Receipt::of)
+    pub fn write(
+        &self,
+        path: impl AsRef<Path>,
+        format: impl Into<WriteOptions>,
+    ) -> Result<Receipt> {
+        write::to_file(self.plan()?, format, path.as_ref()).map(Receipt::of)
     }
 
     /// Writes to a stream. If the run fails, the rows before the fault may have been written.
@@ -135,18 +136,12 @@ impl Scan {
     ///
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if `out` fails, or a value does not
     /// fit the format.
-    pub fn write_to(&self, out: impl Write, format: Format) -> Result<Receipt> {
-        self.write_to_with(out, &format.into())
-    }
-
-    /// [`write_to`](Self::write_to), with another delimiter or another token for missing values.
-    ///
-    /// # Errors
-    ///
-    /// Fails as [any run](crate::Scan#errors-of-a-run) can, and if `out` fails, or a value does not
-    /// fit the format.
-    pub fn write_to_with(&self, mut out: impl Write, options: &WriteOptions) -> Result<Receipt> {
-        write::to_stream(self.plan()?, options, &mut out).map(Receipt::of)
+    pub fn write_to(
+        &self,
+        mut out: impl Write,
+        format: impl Into<WriteOptions>,
+    ) -> Result<Receipt> {
+        write::to_stream(self.plan()?, &format.into(), &mut out).map(Receipt::of)
     }
 
     /// Writes Parquet files in a folder for each key, such as `region=EU/day=2026-03-01`. The key's
@@ -188,12 +183,6 @@ impl Scan {
     #[cfg(feature = "parquet")]
     fn partition(&self, folder: &Path, key: Vec<String>, older: OlderFiles) -> Result<Receipt> {
         partition::write(self.plan()?, Format::Parquet, folder, &key, older).map(Receipt::of)
-    }
-
-    /// For the command line: writes the rows as the side file of dropped rows.
-    #[doc(hidden)]
-    pub fn write_as_dropped(&self, path: &Path) -> Result<Receipt> {
-        write::to_dropped_file(self.plan()?, path).map(Receipt::of)
     }
 
     /// For the command line: writes to standard output, so that a timeout ends the run even if
@@ -251,7 +240,7 @@ impl Scan {
     ///
     /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn schema(&self) -> Result<Schema> {
-        let (binding, ..) = formats::bind(self.plan()?, true)?;
+        let binding = planner::bind(self.plan()?, Reading::FinalTypes)?;
         Ok(Schema(binding.output))
     }
 

@@ -13,6 +13,7 @@ use std::{
 use tamis_executor::{
     formats,
     plan::{Cancellation, Files, Origin, Plan, Step, Transaction},
+    planner::Query,
 };
 
 use crate::{
@@ -42,7 +43,7 @@ pub(crate) const OWN_TABLE: &str = "self";
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scan {
-    plan: Arc<Plan>,
+    plan: Arc<Query>,
     /// Whether a setting for files was given, though the source is not files.
     has_misplaced_setting: bool,
 }
@@ -59,22 +60,22 @@ macro_rules! limits {
 
 /// Sources.
 impl Scan {
-    pub(crate) fn of(plan: Plan) -> Self {
+    pub(crate) fn of(plan: impl Into<Query>) -> Self {
         Self {
-            plan: Arc::new(plan),
+            plan: Arc::new(plan.into()),
             has_misplaced_setting: false,
         }
     }
 
     /// The plan to run, unless the scan was built wrongly.
-    pub(crate) fn plan(&self) -> Result<&Plan> {
+    pub(crate) fn plan(&self) -> Result<&Query> {
         if self.has_misplaced_setting {
             return Err(CallError::NotFiles.into());
         }
         Ok(&self.plan)
     }
 
-    pub(crate) fn change(mut self, change: impl FnOnce(&mut Plan)) -> Self {
+    pub(crate) fn change(mut self, change: impl FnOnce(&mut Query)) -> Self {
         change(Arc::make_mut(&mut self.plan));
         self
     }
@@ -135,13 +136,11 @@ impl Scan {
         let input = input.into();
         let old_inputs = self.plan.files().map(|files| files.inputs.clone());
         self.change(|plan| {
-            for step in &mut plan.steps {
-                if let Step::Reference(name, table) = step
-                    && name == OWN_TABLE
-                    && table.files().map(|files| &files.inputs) == old_inputs.as_ref()
-                {
-                    *table = Self::of(Plan::clone(table)).with_input(input.clone()).plan;
-                }
+            if let Some(table) = plan.references.get_mut(OWN_TABLE)
+                && table.files().map(|files| &files.inputs) == old_inputs.as_ref()
+            {
+                let moved = Self::of(Plan::clone(table)).with_input(input.clone());
+                *table = Arc::new(moved.plan.plan.clone());
             }
         })
         .change_files(|files| {
@@ -175,7 +174,8 @@ impl Scan {
     }
 }
 
-/// Steps.
+/// Steps. Each sees the rows and the columns as they are at its place. A name that does not exist
+/// there means the column that a later step gives that name.
 impl Scan {
     pub(crate) fn step(self, step: Step) -> Self {
         self.change(|plan| plan.steps.push(step))
@@ -186,8 +186,8 @@ impl Scan {
         self.step(Step::Filter(condition.0))
     }
 
-    /// Adds a column to the output, or replaces the one of this name. Later steps and every filter
-    /// see it. It is an error if its value in a kept row does not fit its type.
+    /// Adds a column to the output, or replaces the one of this name. Later steps see it. It
+    /// is an error if its value in a kept row does not fit its type.
     ///
     /// ```
     /// use tamis::{Scan, col};
@@ -200,8 +200,8 @@ impl Scan {
         self.step(Step::Add(name.into(), value.into().0))
     }
 
-    /// Gives columns new names, all at once. Each pair is an old name and a new one. Filters may
-    /// use either, unless another column has taken the old one.
+    /// Gives columns new names, all at once. Each pair is an old name and a new one. Later filters
+    /// may use either, unless another column has taken the old one.
     pub fn rename(
         self,
         pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
@@ -218,14 +218,14 @@ impl Scan {
     /// Names the zone in which instants meet the calendar: `UTC`, or an IANA name such as
     /// `Europe/Paris`.
     pub fn time_zone(self, name: impl Into<String>) -> Self {
-        self.step(Step::TimeZone(name.into()))
+        self.change(|plan| plan.time_zone = Some(name.into()))
     }
 
     /// Supplies the table that a condition such as `tail in planes(id)` calls `name`. Each run
     /// reads it first, and holds its distinct keys within this scan's memory budget.
     pub fn reference(mut self, name: impl Into<String>, table: Self) -> Self {
         self.has_misplaced_setting |= table.has_misplaced_setting;
-        self.step(Step::Reference(name.into(), table.plan))
+        self.change(|plan| plan.add_reference(name.into(), Arc::unwrap_or_clone(table.plan)))
     }
 
     /// Replaces the output columns with these, in this order. A name with `*` that no column has is
@@ -234,14 +234,14 @@ impl Scan {
         self.step(Step::Select(owned_names(columns)))
     }
 
-    /// Puts a value wherever one is missing, before every filter. It must fit the column's type and
-    /// unit exactly.
+    /// Puts a value wherever one is missing, as the column is read, and so before every filter on it.
+    /// It must fit the column's type and unit exactly.
     pub fn fill_missing(self, column: impl Into<String>, value: impl Into<Literal>) -> Self {
         self.step(Step::Fill(column.into(), value.into().0))
     }
 
-    /// Makes each value the `Float64` nearest to its exact amount in another unit, before every
-    /// filter.
+    /// Makes each value the `Float64` nearest to its exact amount in another unit, as the column is
+    /// read, and so before every filter on it.
     pub fn convert(self, column: impl Into<String>, unit: Unit) -> Self {
         self.step(Step::Convert(column.into(), unit))
     }
@@ -251,13 +251,13 @@ impl Scan {
         self.step(Step::DropMissing)
     }
 
-    /// Keeps the rows that its filters do not, whether those are false or unknown. Rejected
+    /// Keeps the rows that the filters so far do not, whether those are false or unknown. Rejected
     /// records are in neither scan. A sort, a limit or an aggregation is left out, with the steps
     /// after it.
     pub fn dropped(self) -> Self {
         self.change(|plan| {
-            while let Some(staged) = plan.staged() {
-                *plan = staged.input;
+            if let Some((position, _)) = plan.first_stage() {
+                plan.steps.truncate(position);
             }
             plan.steps.push(Step::Invert);
         })
@@ -342,6 +342,12 @@ impl Scan {
             plan.hooks.transaction = Arc::downgrade(transaction);
             plan.hooks.is_for_spreadsheet = is_for_spreadsheet;
         })
+    }
+
+    /// For the command line: writes the rows that are in neither its result nor its rejects to a file.
+    #[doc(hidden)]
+    pub fn dropping_to(self, path: &Path) -> Self {
+        self.change(|plan| plan.hooks.dropped = Some(path.into()))
     }
 
     /// For tests and benchmarks, and no part of the API.

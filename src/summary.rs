@@ -9,7 +9,7 @@ use tamis_core::{
     types::{Family, type_info},
     value::{Cell, value},
 };
-use tamis_executor::ops::{jobs, summary::Stats};
+use tamis_executor::{jobs, ops::summary::Stats};
 
 use crate::{
     Error, ErrorKind, Field, Receipt, Result, Schema, Value,

@@ -6,7 +6,7 @@
 use std::{fmt, ops::Range, time::Duration};
 
 use tamis_core::{budget::Budget, value::value};
-use tamis_executor::{exec::table, storage::Cursor};
+use tamis_executor::{exec::table, planner::Query, storage::Cursor};
 
 use crate::{
     Condition, DataType, ErrorKind, Format, FromValue, Receipt, Result, Scan, Schema, Value,
@@ -51,7 +51,7 @@ impl Table {
     /// A scan of its rows, with the memory, disk, time and threads of the scan that made it.
     /// Nothing is copied.
     pub fn scan(&self) -> Scan {
-        Scan::of(self.0.plan())
+        Scan::of(Query::of_table(&self.0))
     }
 
     /// A scan of the rows that match a condition.

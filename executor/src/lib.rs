@@ -15,7 +15,9 @@
 //! | [`storage`] | rows that outlive a batch: blocks, spill files and sorting |
 //! | [`exec`] | sources and sinks, and the pipeline between them |
 //! | [`formats`] | each file format, and the one list of them |
-//! | [`ops`] | the operations that users ask for |
+//! | [`ops`] | the operators: sorting, aggregation, grouping and statistics |
+//! | [`planner`] | cuts a plan into passes and operators, and runs them |
+//! | [`jobs`] | what users ask for: counts, tables, files, checks |
 //! | [`persist`] | recipes and receipts as JSON |
 //! | [`distributed`] | parts of a scan, and the merging of their results |
 
@@ -23,8 +25,10 @@ pub mod distributed;
 pub mod exec;
 pub mod formats;
 pub mod io;
+pub mod jobs;
 pub mod ops;
 pub mod persist;
 pub mod plan;
+pub mod planner;
 pub mod runtime;
 pub mod storage;

@@ -8,13 +8,14 @@ use std::{path::Path, process::ExitCode};
 use clap::CommandFactory;
 use clap_complete::Shell;
 use tamis::{Contract, Receipt, Result, Scan, Stop};
-use tamis_executor::plan::{Grouping, Role};
+use tamis_executor::plan::{Grouping, Role, Stage, tally};
 
 use crate::{
     bars::with_bars,
-    flags::{Aggregates, Output, add_references, inputs},
+    flags::{Output, add_references, inputs},
     grammar::{
-        AlignArgs, CheckArgs, Cli, Command, KeyArgs, RowArgs, RunArgs, ScanArgs, SourceArgs,
+        AlignArgs, CheckArgs, Cli, Command, GroupArgs, KeyArgs, RowArgs, RunArgs, ScanArgs,
+        SourceArgs,
     },
     report,
     session::{NULL_DEVICE, Session},
@@ -26,14 +27,16 @@ use crate::{
 /// Runs a command, and gives its exit status.
 pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
     match command {
-        Command::Filter(args) => filter(session, &args, None),
+        Command::Filter(args) => write_rows(session, &args, Shown::Rows, |scan| scan),
         Command::Count(args) => run_scan(session, &args, |scan| count(session, scan)),
         Command::Summary { json, args } => {
             run_scan(session, &args, |scan| summarize(session, scan, json))
         }
-        // The first rows of an order are known only once all have been read.
-        Command::Head { count, args } if args.output.order.is_given() => {
-            filter(session, &args, Some(count))
+        // The first rows of an order, and the dropped rows, are known only once all have been read.
+        Command::Head { count, args }
+            if args.output.order.is_given() || args.query.records.dropped.is_some() =>
+        {
+            write_rows(session, &args, Shown::First(count), |scan| scan)
         }
         Command::Head { count, args } => run_rows(session, &args, |scan| {
             head(session, scan, count, &args.output)
@@ -58,12 +61,21 @@ pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
             aggregates,
             bars,
             args,
-        } => aggregate(session, &aggregates, bars, &args),
-        Command::Tally { key, bars, args } => tally(session, parse_names(&key.by), bars, &args),
-        Command::Unique { by, args } => {
-            let key = parse_names(&by);
-            run_grouping(session, &args, Grouping::Unique { key })
+        } => {
+            let aggregation = aggregates.parse()?;
+            write_rows(session, &args, Shown::with_bars(bars), |scan| {
+                scan.aggregate(aggregation)
+            })
         }
+        Command::Tally { key, bars, args } => {
+            let stage = Stage::Aggregate(tally(&parse_names(&key.by)));
+            write_rows(session, &args, Shown::with_bars(bars), |scan| {
+                scan.stage(stage)
+            })
+        }
+        Command::Unique { by, args } => write_rows(session, &args, Shown::Rows, |scan| {
+            scan.distinct(parse_names(&by))
+        }),
         Command::Group {
             key,
             split: Some(folder),
@@ -74,19 +86,15 @@ pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
         }),
         Command::Group {
             key, groups, args, ..
-        } => {
-            let key = parse_names(&key.by);
-            let summary = groups.summary;
-            run_grouping(session, &args, Grouping::Groups { key, summary })
-        }
-        Command::Runs { key, groups, args } => {
-            let key = parse_names(&key.by);
-            let summary = groups.summary;
-            run_grouping(session, &args, Grouping::Runs { key, summary })
-        }
+        } => write_groups(session, &args, Grouping::Key(parse_names(&key.by)), &groups),
+        Command::Runs { key, groups, args } => write_groups(
+            session,
+            &args,
+            Grouping::Runs(parse_names(&key.by)),
+            &groups,
+        ),
         Command::Windows { size, groups, args } => {
-            let summary = groups.summary;
-            run_grouping(session, &args, Grouping::Windows { size, summary })
+            write_groups(session, &args, Grouping::Windows(size), &groups)
         }
         Command::Align(args) => align(session, args),
         Command::Run(args) => rerun(session, &args),
@@ -119,68 +127,56 @@ fn run_rows(
     Ok(ExitCode::SUCCESS)
 }
 
-/// Writes the rows in their order, which the recipe and the receipt hold too.
-fn filter(session: &Session, args: &RowArgs, max_rows: Option<u64>) -> Result<ExitCode> {
-    let output = &args.output;
-    session.reserve_output(output)?;
-    let scan = session.scan(&args.files.paths, &args.query)?;
-    let mut scan = output.order.apply(scan)?;
-    if let Some(rows) = max_rows {
-        scan = scan.limit(rows);
-    }
-    let may_be_cut = output.may_be_cut() && max_rows.is_none();
-    let receipt = session.write_ordered(&scan, output, may_be_cut)?;
-    session.record(&scan, &receipt, &args.query.records)?;
-    Ok(ExitCode::SUCCESS)
+/// How much of a result is written, and with what.
+enum Shown {
+    Rows,
+    First(u64),
+    /// With a bar beside the last column.
+    Bars,
 }
 
-fn tally(session: &Session, key: Vec<String>, bars: bool, args: &RowArgs) -> Result<ExitCode> {
-    if !bars {
-        return run_grouping(session, args, Grouping::Tally { key });
+impl Shown {
+    fn with_bars(has_bars: bool) -> Self {
+        if has_bars { Self::Bars } else { Self::Rows }
     }
-    run_rows(session, args, |scan| {
-        let table = scan.tally(key)?;
-        session.write(&with_bars(&table)?, &args.output)?;
-        Ok(table.receipt())
-    })
 }
 
-/// Writes the rows of a grouping. The recipe stores the grouping, but the receipt is that of the
-/// rows that went into it.
-fn run_grouping(session: &Session, args: &RowArgs, grouping: Grouping) -> Result<ExitCode> {
-    let records = &args.query.records;
-    session.reserve_output(&args.output)?;
-    let scan = session.scan(&args.files.paths, &args.query)?;
-    let (rows, receipt) = scan.run_grouping(&grouping)?;
-    session.write(&rows, &args.output)?;
-    let whole = args.output.order.apply(scan.grouped(grouping))?;
-    session.record(&whole, &receipt, records)?;
-    if records.receipt.is_some() {
-        session.note("the receipt describes the rows before they are grouped");
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-fn aggregate(
+/// Writes the rows that come out of the flags' steps, the command's own `step`, and the order. The
+/// recipe and the receipt hold all three.
+fn write_rows(
     session: &Session,
-    aggregates: &Aggregates,
-    bars: bool,
     args: &RowArgs,
+    shown: Shown,
+    step: impl FnOnce(Scan) -> Scan,
 ) -> Result<ExitCode> {
     let output = &args.output;
     session.reserve_output(output)?;
     let scan = session.scan(&args.files.paths, &args.query)?;
-    let scan = output.order.apply(scan.aggregate(aggregates.parse()?))?;
-    let receipt = if bars {
-        // Unlike a collected table, a preview keeps each key as it was written.
-        let table = scan.preview(u64::MAX)?;
-        session.write_ordered(&with_bars(&table)?, output, output.may_be_cut())?;
-        table.receipt()
-    } else {
-        session.write_ordered(&scan, output, output.may_be_cut())?
+    let mut scan = output.order.apply(step(scan))?;
+    let receipt = match shown {
+        Shown::Rows => session.write(&scan, output, output.may_be_cut())?,
+        Shown::First(rows) => {
+            scan = scan.limit(rows);
+            session.write(&scan, output, false)?
+        }
+        Shown::Bars => {
+            let table = scan.collect_as_written()?;
+            session.write(&with_bars(&table)?, output, output.may_be_cut())?;
+            table.receipt()
+        }
     };
     session.record(&scan, &receipt, &args.query.records)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn write_groups(
+    session: &Session,
+    args: &RowArgs,
+    grouping: Grouping,
+    groups: &GroupArgs,
+) -> Result<ExitCode> {
+    let stage = grouping.into_stage(groups.summary);
+    write_rows(session, args, Shown::Rows, |scan| scan.stage(stage))
 }
 
 fn count(session: &Session, scan: &Scan) -> Result<Receipt> {
@@ -205,7 +201,7 @@ fn summarize(session: &Session, scan: &Scan, as_json: bool) -> Result<Receipt> {
 
 fn head(session: &Session, scan: &Scan, max_rows: u64, output: &Output) -> Result<Receipt> {
     let table = scan.preview(max_rows)?;
-    session.write_ordered(&table.scan(), output, false)?;
+    session.write(&table.scan(), output, false)?;
     let receipt = table.receipt();
     let kept = receipt.rows();
     let scanned = receipt.scanned_rows();
@@ -344,7 +340,8 @@ fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
     } else {
         alignment.flat()?
     };
-    session.write(&rows, &args.output)?;
+    let output = &args.output;
+    session.write(&output.order.apply(rows)?, output, output.may_be_cut())?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -356,7 +353,6 @@ fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
     let mut scan = args.limits.apply(Scan::load(&args.file)?);
     let mut stored = Receipt::load(&args.file).ok();
     if !args.inputs.is_empty() {
-        args.records.refuse_streams(&args.inputs);
         scan = scan.with_input(inputs(&args.inputs));
         // Its digests are of other files.
         stored = None;
@@ -369,11 +365,14 @@ fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
     let scan = output.order.apply(session.prepare(scan, &args.records)?)?;
     // A run that stopped early must stop at the same row again.
     let receipt = match &stored {
+        Some(stored) if stored.stop() == Stop::RowLimit && args.records.dropped.is_some() => {
+            session.write(&scan.clone().limit(stored.rows()), output, false)?
+        }
         Some(stored) if stored.stop() == Stop::RowLimit => {
             head(session, &scan, stored.rows(), output)?
         }
         Some(stored) if stored.stop() == Stop::WorkLimit => head(session, &scan, u64::MAX, output)?,
-        _ => session.write_ordered(&scan, output, output.may_be_cut())?,
+        _ => session.write(&scan, output, output.may_be_cut())?,
     };
     if discards_rejects && receipt.rejected_records() > 0 && session.replaces_input() {
         report::refuse(

@@ -103,10 +103,9 @@ impl Session {
 
     /// The scan that a command's files and flags describe.
     pub fn scan(&self, files: &[PathBuf], query: &Query) -> Result<Scan> {
-        query.records.refuse_streams(files);
         self.protect(&query.source.schema)?;
         self.protect(&query.contract.contract)?;
-        self.protect(&query.steps.where_file)?;
+        self.protect(query.steps.condition_files())?;
         let scan = query.source.scan(files, query.contract.read(files)?)?;
         let scan = query.steps.apply(scan)?;
         self.prepare(scan, &query.records)
@@ -129,6 +128,9 @@ impl Session {
         }
         if let Some(path) = &records.rejects {
             scan = scan.rejects(path);
+        }
+        if let Some(path) = &records.dropped {
+            scan = scan.dropping_to(path);
         }
         if let Some(limit) = records.max_rejects {
             scan = scan.max_rejects(limit);
@@ -156,16 +158,9 @@ impl Session {
         })
     }
 
-    /// After a run, saves its dropped rows, its recipe and its receipt if they were asked for, and notes the records
+    /// After a run, saves its recipe and its receipt if they were asked for, and notes the records
     /// that it left out.
     pub fn record(&self, scan: &Scan, receipt: &Receipt, records: &Records) -> Result<()> {
-        if let Some(path) = &records.dropped {
-            let mut dropped = scan.clone().dropped().digests(false);
-            if dropped.rejects_path().is_some() {
-                dropped = dropped.rejects(NULL_DEVICE);
-            }
-            dropped.write_as_dropped(path)?;
-        }
         if let Some(path) = &records.save_recipe {
             scan.save(path)?;
         }
@@ -197,15 +192,9 @@ impl Session {
         }
     }
 
-    /// Runs a scan, and writes its rows in the order and the place that `output` says.
-    pub fn write(&self, scan: &Scan, output: &Output) -> Result<Receipt> {
-        let ordered = output.order.apply(scan.clone())?;
-        self.write_ordered(&ordered, output, output.may_be_cut())
-    }
-
-    /// Like [`write`](Self::write), for a scan that has its order already. With `may_be_cut`, a
-    /// table on a terminal ends with the screen.
-    pub fn write_ordered(&self, scan: &Scan, output: &Output, may_be_cut: bool) -> Result<Receipt> {
+    /// Runs a scan, and writes its rows where `output` says. With `may_be_cut`, a table on a
+    /// terminal ends with the screen.
+    pub fn write(&self, scan: &Scan, output: &Output, may_be_cut: bool) -> Result<Receipt> {
         let scan = &self.join(scan.clone());
         let is_terminal = terminal::stdout_is_terminal();
         let format = output.format(is_terminal);
@@ -213,7 +202,7 @@ impl Session {
         if let Some(path) = output.path() {
             let key = output.partition_key();
             if key.is_empty() {
-                return scan.write_with(path, &options);
+                return scan.write(path, options);
             }
             let scan = scan.clone().cancel_token(&terminal::cancel_on_interrupt());
             if output.append {
@@ -228,10 +217,10 @@ impl Session {
             report::refuse("this format is not for a terminal; name a file with -o");
         }
         let Some(max_rows) = terminal::table_rows().filter(|_| may_be_cut) else {
-            return scan.write_to_with(terminal::stdout(&self.bar), &options);
+            return scan.write_to(terminal::stdout(&self.bar), options);
         };
         let out = FirstRows::new(terminal::stdout(&self.bar), max_rows);
-        let receipt = scan.write_to_with(out, &options)?;
+        let receipt = scan.write_to(out, options)?;
         if receipt.rows() > max_rows as u64 {
             self.warn(format_args!(
                 "showed the first {max_rows} of {} rows; --format table shows them all",

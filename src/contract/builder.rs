@@ -119,7 +119,7 @@ impl Scan {
         if let Some(keys) = contract.of_referred_columns() {
             let source = self
                 .clone()
-                .change(|plan| *plan = Plan::new(plan.origin.clone()));
+                .change(|plan| plan.plan = Plan::new(plan.origin.clone()));
             let own_table = source.contract(keys);
             self = self.reference(OWN_TABLE, own_table);
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde_json::json;
-use tamis_executor::ops::jobs;
+use tamis_executor::jobs;
 
 use crate::{
     Evidence, Receipt, TermCounts, TestCounts,

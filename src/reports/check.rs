@@ -7,7 +7,7 @@ use serde_json::json;
 use tamis_core::{error::Cause, hint::Hint, schema::Schema};
 use tamis_executor::{
     exec::rules::{error::RuleError, judge::details, ledger::Failure, set::BoundRule},
-    ops::jobs,
+    jobs,
 };
 
 use crate::{

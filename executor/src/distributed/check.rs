@@ -17,24 +17,25 @@ use crate::{
         commit::check_scanned,
         position::FilePosition,
         rules::{error::check_row_count, ledger::Ledger},
+        source::Reading,
     },
-    formats::bind,
-    ops::jobs::{Check, without_steps},
-    plan::Plan,
+    jobs::{Check, without_steps},
+    planner::Query,
+    planner::bind,
     runtime::{context::Context, counts::Counts},
 };
 
 /// Merges the outcomes of a check on all the parts of `plan`, in order. `part` is any of those parts.
 pub fn merge_checks(
-    plan: &Plan,
-    part: &Plan,
+    plan: &Query,
+    part: &Query,
     outcomes: &[Outcome],
     max_errors: usize,
 ) -> Result<Check> {
     if let Some(Err(failure)) = outcomes.first().map(|outcome| &outcome.result) {
         return Err(failure.to_error(&Counts::default()));
     }
-    let (binding, _) = bind(part, false)?;
+    let binding = bind(part, Reading::FirstGuess)?;
     let fields = binding.source.schema.fields().iter();
     let mut whole = Check {
         errors: Vec::new(),

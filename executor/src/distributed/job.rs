@@ -13,13 +13,13 @@ use super::{
     groups::PartGroups,
     outcome::{Failure, Found, Outcome, PartCheck},
     rows::{PartRows, collect_as_written},
-    stage::first_rows,
 };
 use crate::{
-    exec::{aggregate::AggregateSpec, binding::Binding, sink::Discard, source::RunOptions},
-    formats::{Format, execute, write},
-    ops::{aggregate::Prepared, group, jobs},
-    plan::{Plan, Stage},
+    exec::{sink::Discard, source::RunOptions},
+    formats::Format,
+    jobs::{self, write},
+    plan::{Stage, Step},
+    planner::{Query, bind_aggregation_of, execute, lower},
     runtime::{context::Context, counts::Counts, receipt::Facts},
 };
 
@@ -29,8 +29,7 @@ pub enum Job<'a> {
     Count,
     /// Compute the statistics of each selected column.
     Summarize,
-    /// Count them by the values of these columns.
-    Tally(&'a [String]),
+
     /// Compute the figures of each group.
     Aggregate(&'a Aggregation),
     /// Write them to this file.
@@ -42,7 +41,7 @@ pub enum Job<'a> {
 }
 
 /// Runs a job on a part that [`split`](fn@super::split) made.
-pub fn run(part: &Plan, job: Job<'_>) -> Result<Outcome> {
+pub fn run(part: &Query, job: Job<'_>) -> Result<Outcome> {
     let Some(slice) = part.files().and_then(|files| files.slice.as_ref()) else {
         return Err(PartError::NotAPart.into());
     };
@@ -59,7 +58,7 @@ pub fn run(part: &Plan, job: Job<'_>) -> Result<Outcome> {
 
 /// Together with the parts before it, a part may exceed a limit before it reaches its fault. So under
 /// such a limit it is run again, to see how far it gets.
-fn failure_of(part: &Plan, error: Error) -> Failure {
+fn failure_of(part: &Query, error: Error) -> Failure {
     let limits = &part.limits;
     let has_limit = limits
         .max_rows
@@ -73,10 +72,9 @@ fn failure_of(part: &Plan, error: Error) -> Failure {
 }
 
 /// What a part reads and keeps before a fault, if a count meets that fault too.
-fn counts_before(part: &Plan, fault: &Error) -> Option<Counts> {
-    let plan = part
-        .staged()
-        .map_or_else(|| part.clone(), |staged| staged.input);
+fn counts_before(part: &Query, fault: &Error) -> Option<Counts> {
+    let mut plan = part.clone();
+    plan.steps.retain(|step| !matches!(step, Step::Stage(_)));
     let (error, receipt) = execute(&plan, RunOptions::default(), |run| {
         Ok(run.drive(|| Ok(Discard), |_| Ok(true)).err())
     })
@@ -86,7 +84,7 @@ fn counts_before(part: &Plan, fault: &Error) -> Option<Counts> {
     is_same.then_some(receipt.facts.counts)
 }
 
-fn run_job(part: &Plan, job: Job<'_>) -> Result<(Facts, Found)> {
+fn run_job(part: &Query, job: Job<'_>) -> Result<(Facts, Found)> {
     match job {
         Job::Count => Ok((jobs::count(part)?.facts.clone(), Found::Count)),
         Job::Write(format, path) => Ok((
@@ -102,10 +100,7 @@ fn run_job(part: &Plan, job: Job<'_>) -> Result<(Facts, Found)> {
             Ok((summary.receipt.facts.clone(), found))
         }
         Job::Aggregate(aggregation) => {
-            let prepared = Prepared::new(aggregation, part);
-            find_groups(&prepared.plan, prepared.options.clone(), |binding| {
-                prepared.spec(binding)
-            })
+            collect(&part.with(Step::Stage(Stage::Aggregate(aggregation.clone()))))
         }
         Job::Collect => collect(part),
         Job::Check(max_errors) => {
@@ -113,36 +108,32 @@ fn run_job(part: &Plan, job: Job<'_>) -> Result<(Facts, Found)> {
             let facts = check.receipt.facts.clone();
             Ok((facts, Found::Check(Box::new(PartCheck::new(check)))))
         }
-        Job::Tally(key) => find_groups(part, group::keyed_options(key), |binding| {
-            group::tally_spec(binding, key, part.float_order)
-        }),
     }
 }
 
-fn collect(part: &Plan) -> Result<(Facts, Found)> {
-    let plan = match part.staged() {
-        None => part.clone(),
-        Some(staged) => match &staged.step.stage {
-            Stage::Order(order) => first_rows(order, &staged.input),
-            stage @ Stage::Group(_) => return Err(PartError::Staged(stage.to_string()).into()),
-            Stage::Aggregate(aggregation) => {
-                return run_job(&staged.input, Job::Aggregate(aggregation));
-            }
-        },
-    };
-    let context = Context::new(&plan)?;
-    let table = collect_as_written(&plan, &context)?;
+fn collect(part: &Query) -> Result<(Facts, Found)> {
+    if let Some((_, Stage::Aggregate(aggregation))) = part.first_stage() {
+        return find_groups(part, aggregation);
+    }
+    let context = Context::new(part)?;
+    let table = collect_as_written(part, &context)?;
     let rows = PartRows::new(&table, &context)?;
     Ok((table.receipt.facts.clone(), Found::Rows(rows)))
 }
 
-fn find_groups(
-    part: &Plan,
-    options: RunOptions,
-    spec_of: impl Fn(&Binding) -> Result<AggregateSpec>,
-) -> Result<(Facts, Found)> {
-    let (groups, receipt) = execute(part, options, |run| {
-        PartGroups::scan(&spec_of(run.binding)?, run)
+/// Runs the pass before the aggregate with which a part ends, and gives the states of its groups.
+fn find_groups(part: &Query, aggregation: &Aggregation) -> Result<(Facts, Found)> {
+    let first = lower(&part.steps).swap_remove(0);
+    let options = RunOptions {
+        holds_rows: true,
+        keys: first.inputs.clone(),
+        ..RunOptions::default()
+    };
+    let mut pass = part.clone();
+    pass.steps = first.steps;
+
+    let (groups, receipt) = execute(&pass, options, |run| {
+        PartGroups::scan(&bind_aggregation_of(aggregation, &first.inputs, run)?, run)
     })?;
     Ok((receipt.facts.clone(), Found::Groups(groups)))
 }

@@ -9,7 +9,7 @@
 //! process has them all. **A bucket must get its pieces in the order of the parts**, so that the
 //! first row with a key is the first that it meets.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use tamis_core::{ErrorKind, Result};
 
@@ -18,15 +18,14 @@ use crate::{
     exec::{
         commit::Delivery,
         rules::{
-            key_pass::ExchangedKeys,
             keys::{KeySink, split_key},
-            repeats::{PartRepeats, RepeatFinder},
+            repeats::{ExchangedKeys, PartRepeats, RepeatFinder},
         },
         run::Run,
         source::RunOptions,
     },
-    formats::execute,
     plan::{Gate, Plan},
+    planner::{Query, execute},
     runtime::context::Context,
 };
 
@@ -68,7 +67,9 @@ pub fn deal_keys(part: &Plan, buckets: usize, takes_faults: bool) -> Result<Vec<
             ..RunOptions::default()
         };
         let mut dealt = vec![Keys::default(); pieces.len()];
-        let result = execute(&plan, options, |run| deal(run, names, &plan, &mut dealt));
+        let result = execute(&plan.clone().into(), options, |run| {
+            deal(run, names, &plan, &mut dealt)
+        });
         let has_fault = match result {
             Ok(_) => false,
             // The keys before the fault count, and the part's own run reports it.
@@ -207,7 +208,7 @@ fn take_list<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8], PartError> {
 }
 
 /// A part that knows what all the buckets have found for it, and so can be run.
-pub fn with_repeats(part: &Plan, found: Vec<ExchangedKeys>) -> Plan {
+pub fn with_repeats(part: &Query, found: Vec<ExchangedKeys>) -> Query {
     let mut all = ExchangedKeys {
         repeats: vec![PartRepeats::default(); part.gate.unique.len()],
         has_fault: false,
@@ -221,6 +222,6 @@ pub fn with_repeats(part: &Plan, found: Vec<ExchangedKeys>) -> Plan {
         }
     }
     let mut part = part.clone();
-    part.hooks.memo = Arc::new(Mutex::new(Some(Arc::new(all))));
+    part.exchanged_keys = Some(Arc::new(all));
     part
 }

@@ -13,7 +13,7 @@ use super::{
     groups::{PartGroups, merge_groups},
     outcome::{Found, Outcome},
     rows::{PartRows, collect_as_written, merge_rows},
-    stage::FirstStage,
+    stage::SharedSteps,
 };
 use crate::{
     exec::{
@@ -23,6 +23,7 @@ use crate::{
     },
     ops::summary::Stats,
     plan::Plan,
+    planner::Query,
     runtime::{
         context::Context,
         counts::Counts,
@@ -51,7 +52,7 @@ struct Totals<'a> {
 }
 
 /// Merges the outcomes of all the parts of `plan`, in order. The first failure is the error.
-pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
+pub fn merge(plan: &Query, outcomes: &[Outcome]) -> Result<Merged> {
     let context = Context::new(plan)?;
     let Totals {
         mut receipt,
@@ -64,9 +65,9 @@ pub fn merge(plan: &Plan, outcomes: &[Outcome]) -> Result<Merged> {
         Some(groups) => Some(groups),
         None => merge_rows(&rows, &receipt, &context)?,
     };
-    if let Some(first) = FirstStage::of(plan) {
-        let rows = table.ok_or(PartError::MismatchedOutcomes)?.plan().origin;
-        let mut result = collect_as_written(&first.rest(plan, rows), &context)?;
+    if let Some(steps) = SharedSteps::of(plan)? {
+        let rows = table.ok_or(PartError::MismatchedOutcomes)?;
+        let mut result = collect_as_written(&steps.rest(plan, &rows), &context)?;
         receipt.facts.counts.rows = result.row_count();
         result.receipt = Arc::new(receipt.clone());
         table = Some(result);
@@ -92,8 +93,9 @@ pub(super) fn empty_receipt(plan: &Plan, context: &Context) -> Receipt {
 }
 
 fn add_up<'a>(plan: &Plan, outcomes: &'a [Outcome], context: &Context) -> Result<Totals<'a>> {
-    let limits =
-        FirstStage::of(plan).map_or_else(|| plan.limits.clone(), |first| first.head.limits);
+    let mut limits = plan.limits.clone();
+    // This limit is on the rows of the result.
+    limits.max_rows = limits.max_rows.filter(|_| plan.first_stage().is_none());
     let check_limits = |counts: &Counts| {
         check_kept_rows(&limits, counts)?;
         check_scanned(&limits, counts)

@@ -15,7 +15,8 @@ use tamis_core::{
 use super::{error::PartError, groups::PartGroups, rows::PartRows};
 use crate::{
     exec::rules::ledger::Ledger,
-    ops::{jobs::Check, summary::Stats},
+    jobs::Check,
+    ops::summary::Stats,
     plan::serde_with::lossy_path,
     runtime::{counts::Counts, receipt::Facts},
 };

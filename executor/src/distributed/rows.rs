@@ -11,8 +11,8 @@ use tamis_parser::syntax::parse_schema;
 use super::error::PartError;
 use crate::{
     exec::{gather::GatherSpec, source::RunOptions, table::Table},
-    ops::collect::collect_in,
-    plan::Plan,
+    jobs::collect_in,
+    planner::Query,
     runtime::{context::Context, memory::Share, receipt::Receipt},
     storage::{Layout, Store, StoreWriter},
 };
@@ -80,7 +80,7 @@ impl PartRows {
 }
 
 /// The rows of a plan. Values keep their text, so that they can be written as one process would.
-pub(super) fn collect_as_written(plan: &Plan, context: &Arc<Context>) -> Result<Table> {
+pub(super) fn collect_as_written(plan: &Query, context: &Arc<Context>) -> Result<Table> {
     let options = RunOptions::default();
     let (table, _) = collect_in(context, plan, options, Share::RESULT, |binding| {
         Ok(GatherSpec::columns_as_written(binding))

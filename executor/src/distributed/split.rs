@@ -11,24 +11,20 @@ use tamis_core::{
     schema::Schema,
 };
 
-use super::{
-    error::PartError,
-    outcome::Outcome,
-    stage::{FirstStage, input_of},
-};
+use super::{error::PartError, outcome::Outcome, stage::SharedSteps};
 use crate::{
     exec::source::RunOptions,
     formats::{
-        bind,
-        format::{InputFormat, OpenRequest, Probe, Split, with_listing},
+        format::{InputFormat, OpenRequest, Probe, Split},
         format_of,
     },
     io::{
         input::{InputFile, list_files_in},
         url::Url,
     },
-    ops::jobs::without_steps,
-    plan::{Files, Input, Listing, Origin, Plan, Slice, Step},
+    jobs::without_steps,
+    plan::{Files, Input, Origin, Plan, Slice},
+    planner::{Query, first_pass},
     runtime::context::Context,
 };
 
@@ -41,9 +37,9 @@ pub struct Parts {
 }
 
 /// Cuts a scan of files into parts of about `bytes` each, which can be run on their own.
-pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
-    if let Some(staged) = plan.staged().filter(|_| plan.files().is_some()) {
-        return Err(PartError::Staged(staged.step.stage.to_string()).into());
+pub fn split(plan: &Query, bytes: u64) -> Result<Vec<Plan>> {
+    if let Some((_, stage)) = plan.first_stage().filter(|_| plan.files().is_some()) {
+        return Err(PartError::Staged(stage.to_string()).into());
     }
     if plan.rejects.is_some() || plan.digests || !plan.gate.unique.is_empty() {
         return Err(PartError::CannotSplit.into());
@@ -56,22 +52,25 @@ pub fn split(plan: &Plan, bytes: u64) -> Result<Vec<Plan>> {
 
 /// The same for a scheduler that can exchange keys, and for a job with these options. If the scan
 /// has a stage, its parts end with the first one.
-pub fn split_for(plan: &Plan, bytes: u64, options: &RunOptions) -> Result<Parts> {
+pub fn split_for(plan: &Query, bytes: u64, options: &RunOptions) -> Result<Parts> {
     if plan.rejects.is_some() || plan.digests {
         return Err(PartError::HasRecords.into());
     }
-    let plan = match FirstStage::of(plan) {
-        _ if options.takes_faults => without_steps(plan),
-        Some(first) => first.head,
-        None => plan.clone(),
-    };
+    let mut plan = plan.clone();
+    if options.takes_faults {
+        plan = without_steps(&plan);
+    } else if let Some(steps) = SharedSteps::of(&plan)? {
+        plan.steps = steps.of_parts;
+        // This limit is on the rows of the result.
+        plan.limits.max_rows = None;
+    }
     let (plans, error) = cut(&plan, bytes, options)?;
     let failure = error.map(Outcome::of_error);
     Ok(Parts { plans, failure })
 }
 
 /// The parts of all files, or those of the files before one that is at fault, with its error.
-fn cut(plan: &Plan, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Option<Error>)> {
+fn cut(plan: &Query, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Option<Error>)> {
     let context = &Context::new(plan)?;
     let Origin::Files(files) = &plan.origin else {
         return Err(PartError::NotFiles.into());
@@ -81,21 +80,13 @@ fn cut(plan: &Plan, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Opti
     if bytes == 0 || files.slice.is_some() || has_stream {
         return Err(PartError::CannotSplit.into());
     }
-    let files = &Arc::new(with_listing(Files::clone(files), inputs.clone()));
-    let format = format_of(files, context)?;
-    let (mut input, options) = input_of(plan, options)?;
-    // The format binds the plan, which needs the keys of any other tables.
-    if plan
-        .steps
-        .iter()
-        .any(|step| matches!(step, Step::Reference(..)))
-    {
-        let (binding, _) = bind(&input, false)?;
-        input.hooks.table_keys = binding.scope.tables;
-    }
+    let format = format_of(files, Some(&inputs), context)?;
+    let (pass, options) = first_pass(plan, options.clone(), context)?;
     let request = OpenRequest {
-        plan: &input,
+        plan: &pass,
         files,
+        listed: Some(&inputs),
+        cache: &plan.cache,
         context,
         options: &options,
     };
@@ -103,7 +94,7 @@ fn cut(plan: &Plan, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Opti
     let declared = Files {
         format: Some(format.name()),
         schema: schema_of_parts(plan, split.declared.schema.as_ref())?,
-        listing: Listing::default(),
+
         ..split.declared
     };
     let shared = for_parts(plan)?;
@@ -177,10 +168,8 @@ fn for_parts(plan: &Plan) -> Result<Plan> {
     let mut plan = plan.clone();
     plan.gate.bounds.min_rows = None;
     plan.gate.bounds.max_rows = None;
-    for step in &mut plan.steps {
-        if let Step::Reference(_, table) = step
-            && let Origin::Files(files) = &mut Arc::make_mut(table).origin
-        {
+    for table in plan.references.values_mut() {
+        if let Origin::Files(files) = &mut Arc::make_mut(table).origin {
             for input in &mut Arc::make_mut(files).inputs {
                 if let Input::Path(path) = input
                     && Url::of(path).is_none()
@@ -201,7 +190,7 @@ pub fn probe(part: &Plan) -> Result<Probe> {
         && slice.rows_start.is_some()
     {
         let context = Context::new(part)?;
-        return format_of(files, &context)?.probe(files, &context);
+        return format_of(files, None, &context)?.probe(files, &context);
     }
     Ok(Probe::default())
 }

@@ -1,10 +1,10 @@
 //! A plan bound to the columns of its source: names become positions, and the filters become one
 //! program. Every mistake in a step is found here, before the first row is read.
 //!
-//! Whatever the order of the steps, a batch is first changed, then filtered, and then its columns
-//! are selected. So **every filter sees the values after all the fills and conversions**, and a
-//! column keeps its position in the source until the selection. Added columns take the positions
-//! after the source's. Every filter sees them too, but they are computed only for the kept rows.
+//! The steps are fused: a batch is first changed, then filtered, and then its columns are selected.
+//! A column keeps its position in the source until the selection, and added columns take the
+//! positions after the source's. A filter has the expression of an added column in its place, so
+//! **the column itself is computed only for the kept rows**.
 
 mod offered_units;
 
@@ -20,19 +20,16 @@ use tamis_units::Unit;
 use tamis_vm::{
     bind::Scope,
     computed::ComputedColumn,
-    condition::{Condition, Connective, Mention, Predicate},
+    condition::{Condition, Mention},
     kernel::Regexes,
     program::Program,
 };
 
 use super::{
-    change::Change, columns::SourceColumns, error::StepError, members::follow_steps,
+    change::Change, columns::SourceColumns, error::StepError, members::follow_steps, pass::Pass,
     rules::set::RuleSet, shape::Shape,
 };
-use crate::{
-    plan::{Plan, Step},
-    runtime::memory::pattern_bytes,
-};
+use crate::{plan::Step, runtime::memory::pattern_bytes};
 
 /// The characters that are printed of each step. A condition may have millions.
 const MAX_STEP_CHARS: usize = 2000;
@@ -68,71 +65,42 @@ pub struct Binding {
 }
 
 impl Binding {
-    /// Checks each step of a plan against a source's columns, and compiles the filters.
-    pub fn new(plan: &Plan, mut source: SourceColumns) -> Result<Self> {
-        if !plan.hooks.path_fields.is_empty() {
-            source = source.with_fields(&plan.hooks.path_fields)?;
+    /// Checks each step of a pass against a source's columns, and compiles the filters.
+    pub fn new(pass: &Pass, mut source: SourceColumns) -> Result<Self> {
+        if !pass.path_fields.is_empty() {
+            source = source.with_fields(&pass.path_fields)?;
         }
-        let mut fields = source.schema.fields().to_vec();
-        let mut changes = BTreeMap::<usize, Change>::new();
-        let mut filters = Vec::new();
-        let mut required = Vec::new();
-        let mut shape = Shape::new(&source, plan.float_order);
-        shape.scope.regexes = Arc::new(Regexes::new(pattern_bytes(&plan.limits)));
-        shape.scope.tables = plan.hooks.table_keys.clone();
-        for step in &plan.steps {
-            match step {
-                Step::Filter(condition) => filters.push(condition.clone()),
-                Step::Select(names) => shape.select(names)?,
-                Step::Add(name, expr) => shape.add(name, expr)?,
-                Step::Rename(pairs) => shape.rename(pairs)?,
-                Step::Drop(names) => shape.drop(names)?,
-                Step::TimeZone(name) => shape.scope.set_time_zone(name)?,
-                Step::Stage(_) => unreachable!("a plan is cut at its stages before it is bound"),
-                Step::Invert | Step::Reference(..) => {}
-                Step::DropMissing => required.push((filters.len(), shape.selected.clone())),
-                Step::Fill(name, literal) => match shape.source_column(name)? {
-                    Some(column) => {
-                        let change = changes.entry(column).or_default();
-                        change.fill(&mut fields[column], literal, plan.float_order)?;
-                    }
-                    None => shape.fill(name, literal)?,
-                },
-                Step::Convert(name, unit) => {
-                    let Some(column) = shape.source_column(name)? else {
-                        return Err(StepError::ConvertsAdded(name.clone()).into());
-                    };
-                    let change = changes.entry(column).or_default();
-                    change.convert(&mut fields[column], unit)?;
-                }
-            }
+        let mut scope = Scope::new(&source.schema, pass.float_order);
+        scope.regexes = Arc::new(Regexes::new(pattern_bytes(&pass.limits)));
+        scope.tables = pass.table_keys.clone();
+        if let Some(name) = &pass.time_zone {
+            scope.set_time_zone(name)?;
         }
+        let source_scope = scope.clone();
+        let mut shape = Shape::new(scope, source.visible, pass.float_order, &pass.steps)?;
+        for (column, members) in follow_steps(&pass.steps, &source, &mut shape.fields)? {
+            shape
+                .changes
+                .entry(column)
+                .or_default()
+                .change_members(members);
+        }
+        if !shape.changes.is_empty() {
+            shape.scope.source = Schema::new(std::mem::take(&mut shape.fields))?;
+        }
+        let (schema, computed) = compile_added(&shape.scope)?;
+        let condition = shape.condition();
+        let program = Program::compile_in(&condition, &shape.scope)
+            .map_err(|error| shape.error_as_written().unwrap_or(error))?;
         let Shape {
-            mut scope,
+            scope,
             selected: select,
+            changes,
             ..
         } = shape;
-        // Only now is it known which name each column has in the end.
-        for (position, columns) in required.into_iter().rev() {
-            let names = scope.names().fields();
-            let tests = columns.iter().map(|&column| is_present(&names[column]));
-            filters.splice(position..position, tests);
-        }
-        for (column, members) in follow_steps(&plan.steps, &source, &mut fields)? {
-            changes.entry(column).or_default().change_members(members);
-        }
-        if !changes.is_empty() {
-            scope.source = Schema::new(fields)?;
-        }
-        let (schema, computed) = compile_added(&scope)?;
-        let mut condition = Condition::chain(Connective::And, filters);
-        for _ in plan.steps.iter().filter(|step| **step == Step::Invert) {
-            condition = !tamis_vm::condition::Expr::from(condition).is(Some(true));
-        }
-        let program = Program::compile_in(&condition, &scope)?;
         let output = output_schema(&schema, &select, &changes)?;
         Ok(Self {
-            rules: RuleSet::new(plan, &source, &scope.regexes)?,
+            rules: RuleSet::new(pass, &source, source_scope)?,
             source,
             schema,
             changes,
@@ -141,7 +109,7 @@ impl Binding {
             condition,
             program,
             select,
-            chooses_columns: plan
+            chooses_columns: pass
                 .steps
                 .iter()
                 .any(|step| matches!(step, Step::Select(_))),
@@ -245,12 +213,6 @@ fn compile_added(scope: &Scope) -> Result<(Schema, BTreeMap<usize, ComputedColum
         fields.push(field);
     }
     Ok((Schema::new(fields)?, computed))
-}
-
-/// The condition that a column has a value.
-fn is_present(field: &Field) -> Condition {
-    let name = Arc::<str>::from(field.name());
-    !Condition::test(name.into(), Predicate::IsMissing)
 }
 
 /// The positions of the named columns. There must be at least one name, and none may be repeated.

@@ -42,6 +42,9 @@ pub enum Delivery<'a> {
 /// Takes the output of a run, and says whether it wants more.
 pub type Consumer<'a> = &'a mut dyn FnMut(Delivery<'_>) -> Result<bool>;
 
+/// Takes what is for the side output with a number.
+pub type SideConsumer<'a> = &'a dyn Fn(usize, Delivery<'_>) -> Result<()>;
+
 /// Takes the faulty records of a run, with the start of their task.
 pub type FaultConsumer<'a> = &'a mut dyn FnMut(&dyn FaultBatch, &FilePosition) -> Result<()>;
 
@@ -55,8 +58,8 @@ pub struct Destinations<'a> {
     pub consumer: Option<Consumer<'a>>,
     /// Takes the faulty records.
     pub faults: Option<FaultConsumer<'a>>,
-    /// Takes the text for the digest of the result.
-    pub digest: Option<blake3::Hasher>,
+    /// Takes what is for the side output with a number.
+    pub sides: Option<SideConsumer<'a>>,
     /// The rows that a preview wants.
     pub preview: Option<u64>,
 }
@@ -145,7 +148,7 @@ impl<'a> Committer<'a> {
             check_scanned(self.limits, &self.totals)?;
         }
         if let Some(piece) = message.piece
-            && !self.deliver(piece).map_err(not_about_input)?
+            && !self.deliver(piece, None).map_err(not_about_input)?
         {
             self.stop = Some(Stop::Consumer);
             return Ok(());
@@ -176,16 +179,17 @@ impl<'a> Committer<'a> {
         has_worked_enough.then_some(Stop::WorkLimit)
     }
 
-    /// Says whether the consumer wants more.
-    fn deliver(&mut self, piece: Piece) -> Result<bool> {
+    /// Hands a piece to the consumer or to a `side` output, and says whether more is wanted.
+    fn deliver(&mut self, piece: Piece, side: Option<usize>) -> Result<bool> {
         match piece {
+            Piece::Side(number, piece) => self.deliver(*piece, Some(number)),
             Piece::TaskStart(start) => {
                 start.get_or_init(|| self.rows_before_task);
                 Ok(true)
             }
             #[cfg(feature = "arrow")]
-            Piece::Arrow(batch, _charge) => self.consume(Delivery::Arrow(batch)),
-            Piece::Flush => self.consume(Delivery::Text(&[])),
+            Piece::Arrow(batch, _charge) => self.consume(Delivery::Arrow(batch), side),
+            Piece::Flush => self.consume(Delivery::Text(&[]), side),
             Piece::File(path) => {
                 self.task_start.path = path;
                 Ok(true)
@@ -219,20 +223,10 @@ impl<'a> Committer<'a> {
                         *origin += self.rows_before_task;
                     }
                 }
-                self.consume(Delivery::Block(block))
+                self.consume(Delivery::Block(block), side)
             }
-            Piece::Text {
-                buffer,
-                len,
-                is_for_digest,
-            } => {
-                let mut wants_more = true;
-                match &mut self.destinations.digest {
-                    Some(digest) if is_for_digest => {
-                        digest.update(&buffer[..len]);
-                    }
-                    _ => wants_more = self.consume(Delivery::Text(&buffer[..len]))?,
-                }
+            Piece::Text { buffer, len } => {
+                let wants_more = self.consume(Delivery::Text(&buffer[..len]), side)?;
                 self.recycle(buffer);
                 Ok(wants_more)
             }
@@ -246,7 +240,11 @@ impl<'a> Committer<'a> {
         }
     }
 
-    fn consume(&mut self, delivery: Delivery<'_>) -> Result<bool> {
+    fn consume(&mut self, delivery: Delivery<'_>, side: Option<usize>) -> Result<bool> {
+        if let (Some(number), Some(sides)) = (side, self.destinations.sides) {
+            sides(number, delivery)?;
+            return Ok(true);
+        }
         match &mut self.destinations.consumer {
             Some(consumer) => consumer(delivery),
             None => Ok(true),

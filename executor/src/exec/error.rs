@@ -45,8 +45,8 @@ pub enum StepError {
     /// A column is to get a name that another column of the output keeps.
     #[error("there is already a column {}", Name(.0))]
     NameTaken(String),
-    /// A column that an earlier step has added or renamed is to be converted.
-    #[error("{} was added or renamed, and only a column of the source can be converted", Name(.0))]
+    /// A column that an earlier step has added is to be converted.
+    #[error("{} was added by a step, and only a column of the source can be converted", Name(.0))]
     ConvertsAdded(String),
     /// The value that would fill a column is not a value of its type.
     #[error(

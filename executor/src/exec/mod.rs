@@ -1,6 +1,6 @@
 //! From a source to a sink. Nothing here knows any file format.
 //!
-//! A [`source`] offers its [`columns`]. A plan is bound to those ([`binding`], with its
+//! A [`source`] offers its [`columns`]. A [`pass`] is bound to those ([`binding`], with its
 //! [`change`]s). The source then runs on a [`worker`] pool, and hands each [`batch`] to that
 //! worker's [`pipeline`]: the changes ([`changed`]), the program, and a [`sink`]. What the sinks
 //! make is [`commit`]ted in file order. [`run`] does all this once for a job, and again if an
@@ -13,7 +13,7 @@
 //! - [`members`] carries a step on a member of a nested column over to that column.
 //! - [`adapt`] shows the batches of one source as those of a wider one, and [`cast`] widens their
 //!   values.
-//! - [`stage`] runs a plan in two parts, around a step that needs all rows.
+//! - [`side`] outputs take rows beside the sink.
 //! - [`rules`] holds rows to a contract, before the changes.
 //! - [`faults`] are records that were set aside, and [`position`] says where in a file they are.
 //! - [`error`] says why a step of a plan cannot be bound, or fails on a row.
@@ -32,14 +32,16 @@ pub mod error;
 pub mod faults;
 pub mod gather;
 pub mod members;
+pub mod pass;
 pub mod pipeline;
 pub mod position;
 pub mod references;
 pub mod rules;
 pub mod run;
 pub mod shape;
+pub mod side;
 pub mod sink;
 pub mod source;
-pub mod stage;
+
 pub mod table;
 pub mod worker;

@@ -20,6 +20,7 @@ use super::{
     binding::Binding,
     changed::Changed,
     rules::judge::Judge,
+    side::{SideOutlet, Takes},
     sink::{Outlet, Piece, Reads, Rows, Sink},
 };
 use crate::runtime::{
@@ -57,15 +58,15 @@ pub struct Pipeline<'a> {
     program: Option<Program>,
     memory: MemoryPlan,
     machine: Machine,
-    /// The live rows of a batch, and the kept ones.
+    /// The live rows of a batch, the kept ones, and those for a side output.
     masks: Buffer<u64>,
     arena: Arena,
     changed_bytes: Buffer<u8>,
     /// There is one if the plan adds or renames columns.
     adder: Option<Adder>,
     sink: &'a mut dyn Sink,
-    /// Writes the kept rows for the digest of the result.
-    pub digest_sink: Option<Box<dyn Sink + 'a>>,
+    /// The sink of each side output.
+    pub sides: Vec<(Takes, Box<dyn Sink + 'a>)>,
     /// There is one if the plan has rules.
     pub judge: Option<Judge<'a>>,
     /// There is one if the batches come from a member of the source.
@@ -88,12 +89,12 @@ impl<'a> Pipeline<'a> {
             program: None,
             memory,
             machine: context.machine(binding.program.registers(), memory)?,
-            masks: Buffer::filled(budget, 2 * words_for(memory.batch_rows), 0)?,
+            masks: Buffer::filled(budget, 3 * words_for(memory.batch_rows), 0)?,
             arena: Arena::new(budget),
             changed_bytes: Buffer::new(budget),
             adder: Adder::new(context, memory, binding)?,
             sink,
-            digest_sink: None,
+            sides: Vec::new(),
             judge: None,
             adapter: None,
             quota: None,
@@ -107,7 +108,7 @@ impl<'a> Pipeline<'a> {
             .as_ref()
             .map(|judge| Reads::values(&judge.set.columns));
         std::iter::once(self.sink.reads())
-            .chain(self.digest_sink.as_ref().map(|sink| sink.reads()))
+            .chain(self.sides.iter().map(|(_, sink)| sink.reads()))
             .chain(judged)
     }
 
@@ -138,7 +139,8 @@ impl<'a> Pipeline<'a> {
         outlet: &mut dyn Outlet,
     ) -> Flow {
         let words = words_for(batch.rows());
-        let (live, keep) = self.masks[..2 * words].split_at_mut(words);
+        let (masks, side_mask) = self.masks.split_at_mut(2 * words);
+        let (live, keep) = masks.split_at_mut(words);
         match source_rows {
             Some(source_rows) => live.copy_from_slice(source_rows),
             None => bits::fill(live, batch.rows()),
@@ -201,8 +203,8 @@ impl<'a> Pipeline<'a> {
             None => batch,
             Some(adder) => {
                 with_added = WithAdded::new(batch, self.binding, adder)?;
-                let digest_reads = self.digest_sink.as_ref().map(|sink| sink.reads());
-                let reads = std::iter::once(self.sink.reads()).chain(digest_reads);
+                let side_reads = self.sides.iter().map(|(_, sink)| sink.reads());
+                let reads = std::iter::once(self.sink.reads()).chain(side_reads);
                 let columns = reads.flat_map(|reads| reads.columns);
                 if let Some((row, error)) = with_added.first_misfit(columns, keep)? {
                     bits::truncate(live, row);
@@ -221,8 +223,21 @@ impl<'a> Pipeline<'a> {
         };
         outlet.count(bits::count(live) as u64, rows.kept as u64);
         self.sink.add_batch(batch, rows, outlet)?;
-        if let Some(digest_sink) = &mut self.digest_sink {
-            digest_sink.add_batch(batch, rows, outlet)?;
+        for (number, (takes, sink)) in self.sides.iter_mut().enumerate() {
+            let mask = &mut side_mask[..words];
+            for (word, (live, keep)) in mask.iter_mut().zip(rows.live.iter().zip(rows.keep)) {
+                *word = match takes {
+                    Takes::Kept => *keep,
+                    Takes::Dropped => live & !keep,
+                    Takes::All => *live,
+                };
+            }
+            let rows = Rows {
+                keep: mask,
+                kept: bits::count(mask),
+                ..rows
+            };
+            sink.add_batch(batch, rows, &mut SideOutlet { number, outlet })?;
         }
         if is_done {
             return Err(Halt::Stop);
@@ -236,8 +251,8 @@ impl<'a> Pipeline<'a> {
     /// Emits what the sinks hold.
     pub fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
         self.sink.flush(outlet)?;
-        if let Some(digest_sink) = &mut self.digest_sink {
-            digest_sink.flush(outlet)?;
+        for (number, (_, sink)) in self.sides.iter_mut().enumerate() {
+            sink.flush(&mut SideOutlet { number, outlet })?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Collects the keys of the other tables that a plan's conditions name, as in `x in planes(id)`.
 //!
-//! **Only a table that a step supplies is ever opened.** The text of a condition cannot name a file.
+//! **Only a table that the plan supplies is ever opened.** The text of a condition cannot name a file.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -21,9 +21,9 @@ use crate::{
     runtime::pool::Flow,
 };
 
-/// Each distinct key that a plan names, and the plan that gives its values. A table that no step
-/// supplies is left for the binder to report.
-pub fn key_plans(plan: &Plan) -> Vec<(&TableColumns, Plan)> {
+/// Each distinct key that a plan names, and the plan of its table. A table that the plan does not
+/// supply is left for the binder to report.
+pub fn key_plans(plan: &Plan) -> Vec<(&TableColumns, &Plan)> {
     let mut names = Vec::new();
     let mut note = |mention| {
         if let Mention::Table(name) = mention
@@ -44,22 +44,8 @@ pub fn key_plans(plan: &Plan) -> Vec<(&TableColumns, Plan)> {
     }
     let key_plans = names
         .into_iter()
-        .map(|name| Some((name, key_plan(plan, name)?)));
+        .map(|name| Some((name, &**plan.references.get(&name.table)?)));
     key_plans.flatten().collect()
-}
-
-/// The plan that gives the values of a key. The last step that supplies its table counts.
-fn key_plan(plan: &Plan, name: &TableColumns) -> Option<Plan> {
-    let table = plan.steps.iter().rev().find_map(|step| match step {
-        Step::Reference(own, table) if *own == name.table => Some(table),
-        _ => None,
-    })?;
-    // A key that was set aside would make `not in` true by mistake, so every fault is an error.
-    Some(Plan {
-        rejects: None,
-        digests: false,
-        ..table.with(Step::Select(name.columns.clone()))
-    })
 }
 
 /// The sink that every worker shares, which adds the selected columns of each row to one set.

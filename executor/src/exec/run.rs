@@ -1,10 +1,10 @@
-//! One run of a plan: open its source, bind, let a job drive it, and start again if an inferred
-//! type turns out wrong.
+//! One pass over a source: bind its steps, let a job drive it, and start again if an inferred type
+//! turns out wrong.
 //!
 //! **A job may be called more than once**, unless its options say that it is irrevocable. So it
 //! must begin afresh each time, and leave nothing behind when it fails.
 
-use std::{path::Path, sync::Arc};
+use std::{rc::Rc, sync::Arc};
 
 use tamis_core::{
     Error, ErrorKind, Result,
@@ -16,77 +16,60 @@ use super::{
     commit::{Committer, Consumer, Delivery, Destinations, FaultConsumer, SpareBuffers},
     faults::{FaultBatch, FaultWriter},
     gather::{Gather, GatherSpec},
+    pass::Pass,
     pipeline::{Pipeline, Quota},
     position::FilePosition,
-    references::{KeyCollector, key_plans},
     rules::{
         error::{check_rejects, check_row_count},
         judge::{Judge, OnFailure},
-        key_pass::{KeyPass, refuse_streams},
+        key_pass::KeyPass,
         ledger::Ledger,
     },
+    side::SideOutput,
     sink::{Operator, Sink},
-    source::{RunOptions, Source},
+    source::{Reading, RunOptions, Source},
+    table::Table,
     worker::WorkerPool,
 };
 use crate::{
-    plan::{Plan, Role},
+    plan::Role,
     runtime::{
         context::Context,
         memory::{MemoryPlan, Share, description_bytes},
         receipt::{Receipt, Stop},
     },
-    storage::Block,
+    storage::{Block, Store, StoreWriter},
 };
 
 /// For each thread, one output buffer is being filled, one waits for its turn, and one is being
 /// written.
 const SPARE_BUFFERS_PER_THREAD: usize = 3;
 
-/// What a run needs from the file formats, which this layer does not know.
-pub trait Formats {
-    /// Opens the source of a plan.
-    fn open(
-        &self,
-        plan: &Plan,
-        context: &Arc<Context>,
-        options: &RunOptions,
-    ) -> Result<Box<dyn Source>>;
-
-    /// Creates the file for a run's faulty records.
-    fn create_rejects(
-        &self,
-        path: &Path,
-        plan: &Plan,
-        context: &Arc<Context>,
-    ) -> Result<Box<dyn FaultWriter>>;
-
-    /// The text of a result, of which a receipt holds the digest.
-    fn result_text(&self, binding: &Binding) -> Box<dyn ResultText>;
-}
-
-/// Writes a result as text, in the same way whatever the run's own output is.
-pub trait ResultText {
-    /// What comes before the rows.
-    fn header(&self) -> Vec<u8>;
-
-    /// A sink that emits the rows as text for the digest.
-    fn digest_sink(&self, context: &Context, memory: MemoryPlan) -> Box<dyn Sink + '_>;
+/// Where a run sends rows beside the job's own sinks.
+#[derive(Default)]
+pub struct Sides<'a> {
+    /// Takes the faulty records.
+    pub rejects: Option<Box<dyn FaultWriter>>,
+    /// Each takes some of the rows.
+    pub outputs: Vec<Rc<dyn SideOutput + 'a>>,
 }
 
 /// What a job is given.
 pub struct Run<'a> {
     /// What the run shares.
     pub context: &'a Arc<Context>,
-    /// The plan, bound to the source's columns.
+    /// What is run.
+    pub pass: &'a Pass,
+    /// The pass, bound to the source's columns.
     pub binding: &'a Binding,
     /// How the scan spends its memory.
     pub memory: MemoryPlan,
     /// What the rules have found, once the run has been driven.
     pub ledger: Ledger,
-    request: Request<'a>,
-    source: &'a mut dyn Source,
-    rejects: Option<Box<dyn FaultWriter>>,
+    /// The source.
+    pub source: &'a mut dyn Source,
+    options: &'a RunOptions,
+    sides: Sides<'a>,
     rejects_want_messages: bool,
     receipt: Receipt,
 }
@@ -94,110 +77,68 @@ pub struct Run<'a> {
 /// A run that is asked for.
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
-    /// The formats that it may use.
-    pub formats: &'a dyn Formats,
     /// Its budget and its clock, which may be those of a longer operation.
     pub context: &'a Arc<Context>,
     /// What to run.
-    pub plan: &'a Plan,
+    pub pass: &'a Pass,
     /// How its job reads the source.
     pub options: &'a RunOptions,
 }
 
 impl Request<'_> {
-    /// Runs `job` until it succeeds, or fails for another reason than a wrong guess.
-    pub fn execute(self, job: &mut dyn FnMut(&mut Run<'_>) -> Result<()>) -> Result<Receipt> {
-        self.context.check()?;
-        if let Some(staged) = self.plan.staged() {
-            return self.execute_staged(&staged, job);
-        }
-        refuse_streams(self.plan)?;
-        let plan = self.with_table_keys()?;
-        let source = self.formats.open(self.plan, self.context, self.options);
-        let mut source = source.map_err(|error| self.blame_data(error))?;
+    /// Runs `job` until it succeeds, or fails for another reason than a wrong guess. Each attempt
+    /// gets new `sides`.
+    pub fn execute<'s>(
+        self,
+        source: &mut dyn Source,
+        sides: &mut dyn FnMut(&Binding) -> Result<Sides<'s>>,
+        job: &mut dyn FnMut(&mut Run<'_>) -> Result<()>,
+    ) -> Result<Receipt> {
         // A record must not be set aside for a guess that later changes, and the passes that find
         // repeated keys must see the rows that the run does.
-        let mut needs_final_types = self.options.irrevocable
-            || self.options.is_tolerant(self.plan)
-            || !self.plan.gate.unique.is_empty();
+        let mut needs_final_types = match self.options.reading {
+            Reading::Rows => {
+                self.options.irrevocable
+                    || self.options.is_tolerant(self.pass)
+                    || !self.pass.gate.unique.is_empty()
+            }
+            Reading::FirstGuess => false,
+            Reading::FinalTypes => true,
+        };
         loop {
-            self.show_guesses(&*source);
+            self.show_guesses(source);
             // Binding comes first so that a misspelt name is reported at once.
-            let binding = source.bind(&plan);
+            let binding = source.bind(self.pass);
             if binding.is_ok() && needs_final_types {
                 source.finish_inference()?;
                 needs_final_types = false;
                 continue;
             }
-            let result = binding.and_then(|binding| self.attempt(&binding, &mut *source, job));
+            let result =
+                binding.and_then(|binding| self.attempt(&binding, source, sides(&binding)?, job));
             if let Err(error) = &result
                 && source.widen(error)?
             {
                 continue;
             }
-            self.show_guesses(&*source);
+            self.show_guesses(source);
             return result;
         }
     }
 
-    /// Binds the plan without running it, and gives the source too. With `needs_final_types`,
-    /// inference is finished first.
-    pub fn bind(self, needs_final_types: bool) -> Result<(Binding, Box<dyn Source>)> {
-        if let Some(staged) = self.plan.staged() {
-            return self.bind_staged(&staged, needs_final_types);
-        }
-        let plan = self.with_table_keys()?;
-        let mut source = self.formats.open(self.plan, self.context, self.options)?;
-        if needs_final_types {
-            source.finish_inference()?;
-        }
-        loop {
-            match source.bind(&plan) {
-                Ok(binding) => return Ok((binding, source)),
-                Err(error) if source.widen(&error)? => {}
-                Err(error) => return Err(error),
-            }
-        }
-    }
-
-    /// The plan, with the keys of each other table that it names. It reads those tables, under the
-    /// budget of this run.
-    fn with_table_keys(self) -> Result<Plan> {
-        let mut plan = self.plan.clone();
-        let options = RunOptions {
-            needs_values: true,
-            holds_rows: true,
-            ..RunOptions::default()
-        };
-        for (name, mut key_plan) in key_plans(self.plan) {
-            key_plan.hooks.transaction = Arc::downgrade(&self.context.transaction);
-            let request = Request {
-                plan: &key_plan,
-                options: &options,
-                ..self
-            };
-            let mut found = None;
-            request.execute(&mut |run| {
-                let collector = KeyCollector::new(run.binding, &run.context.budget)?;
-                run.drive(|| Ok(&collector), |_| Ok(true))?;
-                found = Some(collector.finish(name.clone()));
-                Ok(())
-            })?;
-            plan.hooks.table_keys.extend(found);
-        }
-        Ok(plan)
-    }
-
     /// A file whose own schema departs from a contract is bad data, and no mistake of the caller.
-    fn blame_data(self, error: Error) -> Error {
+    pub fn blame_data(self, error: Error) -> Error {
         let mut report = Report::of(error);
-        if self.plan.gate.bounds.enforces_schema && report.kind == ErrorKind::Schema {
+        if self.pass.gate.bounds.enforces_schema && report.kind == ErrorKind::Schema {
             report.kind = ErrorKind::Data(Fault::Header);
         }
         report.error()
     }
 
     fn show_guesses(self, source: &dyn Source) {
+        if self.options.reading != Reading::Rows {
+            return;
+        }
         self.context
             .note_progress(|progress| progress.assumed = source.assumptions());
         self.context.show_progress();
@@ -214,7 +155,7 @@ impl Request<'_> {
             return memory;
         }
         let max_bytes = self
-            .plan
+            .pass
             .limits
             .max_scanned_bytes
             .unwrap_or(u64::MAX)
@@ -226,34 +167,37 @@ impl Request<'_> {
         self,
         binding: &Binding,
         source: &mut dyn Source,
+        sides: Sides<'_>,
         job: &mut dyn FnMut(&mut Run<'_>) -> Result<()>,
     ) -> Result<Receipt> {
-        let Self { context, plan, .. } = self;
+        let Self {
+            context,
+            pass,
+            options,
+        } = self;
         let columns = binding.source.schema.fields().len();
         let _descriptions = context.budget.charge(description_bytes(columns))?;
         let _patterns = context.budget.charge(binding.scope.regexes.bytes())?;
-        let rejects = match &plan.rejects {
-            Some(path) if !self.options.takes_faults => {
-                Some(self.formats.create_rejects(path, plan, context)?)
-            }
-            _ => None,
-        };
-        let mut receipt = Receipt::new(plan, context);
+        let mut receipt = Receipt::new(pass, context);
         receipt.parent = source.parent_receipt();
         let mut run = Run {
             context,
             binding,
             memory: self.memory_plan().for_source_of(columns, &context.budget),
             ledger: Ledger::default(),
-            request: self,
+            pass,
+            options,
             source,
-            rejects_want_messages: rejects.as_ref().is_some_and(|file| file.wants_messages()),
-            rejects,
+            rejects_want_messages: sides
+                .rejects
+                .as_ref()
+                .is_some_and(|file| file.wants_messages()),
+            sides,
             receipt,
         };
         job(&mut run)?;
         let within_bounds = self.check_bounds(&run.receipt);
-        if let Some(rejects) = run.rejects {
+        if let Some(rejects) = run.sides.rejects {
             let mut file = rejects.finish()?;
             if within_bounds.is_ok() {
                 context.transaction.add(Role::Rejects, file)?;
@@ -270,10 +214,10 @@ impl Request<'_> {
     /// Fails if a run has more rejects than its contract allows, or too many or too few rows.
     fn check_bounds(self, receipt: &Receipt) -> Result<()> {
         // A job that takes the faults reports these too.
-        if self.options.takes_faults {
+        if self.options.takes_faults || self.options.reading != Reading::Rows {
             return Ok(());
         }
-        let bounds = &self.plan.gate.bounds;
+        let bounds = &self.pass.gate.bounds;
         let facts = &receipt.facts;
         let rejected = facts.counts.rejected_records;
         let rows = facts.counts.scanned_rows + rejected;
@@ -296,7 +240,7 @@ impl Run<'_> {
         let mut sinks: Vec<S> = std::iter::repeat_with(new_sink)
             .take(self.memory.threads)
             .collect::<Result<_>>()?;
-        let mut rejects = self.rejects.take();
+        let mut rejects = self.sides.rejects.take();
         let mut reject = |faults: &dyn FaultBatch, start: &FilePosition| match &mut rejects {
             Some(rejects) => rejects.write(faults, start),
             None => Ok(()),
@@ -306,8 +250,15 @@ impl Run<'_> {
             &mut consume,
             &mut reject,
         )?;
-        self.rejects = rejects;
+        self.sides.rejects = rejects;
         Ok(sinks)
+    }
+
+    /// A table of a store that begins with the selected columns. Its receipt is still empty.
+    pub fn table(&self, store: Arc<Store>) -> Table {
+        let Binding { output, source, .. } = self.binding;
+        let receipt = Arc::new(Receipt::new(self.pass, self.context));
+        Table::new(store, output.clone(), source.missing.clone(), receipt)
     }
 
     /// Hands the kept rows to `consume` as blocks.
@@ -325,6 +276,16 @@ impl Run<'_> {
         };
         self.drive(|| Gather::new(gathering, context, memory), deliver)?;
         Ok(())
+    }
+
+    /// Stores the kept rows in a [table](Self::table) that may hold `share` of the budget.
+    pub fn collect(&mut self, gathering: &GatherSpec, share: Share) -> Result<Table> {
+        let mut writer = StoreWriter::new(&gathering.layout, share, self.context);
+        self.gather(gathering, |block| {
+            writer.push(block)?;
+            Ok(true)
+        })?;
+        Ok(self.table(writer.finish()?))
     }
 
     /// The result of an operator for the kept rows.
@@ -348,52 +309,56 @@ impl Run<'_> {
         consumer: Consumer<'_>,
         faults: FaultConsumer<'_>,
     ) -> Result<()> {
-        let Request {
-            formats,
+        let Self {
             context,
-            plan,
+            pass,
             options,
-        } = self.request;
+            ..
+        } = *self;
+        if options.reading != Reading::Rows {
+            return Ok(());
+        }
         let mut memory = self.memory;
         let rules = self.binding.rules.as_ref();
         let max_failures = self.ledger.max_failures;
-        let keys = KeyPass::run(rules, &mut *self.source, plan, context, max_failures)?;
+        let keys = KeyPass::run(rules, &mut *self.source, pass, context, max_failures)?;
         if keys.has_repeats() {
             memory.threads = 1;
         }
-        let on_failure = match plan.rejects {
+        let on_failure = match pass.rejects {
             _ if options.takes_faults => OnFailure::Describe(max_failures),
             Some(_) => OnFailure::Reject {
                 with_error: self.rejects_want_messages,
             },
             None => OnFailure::Stop,
         };
-        let result_text = plan.digests.then(|| formats.result_text(self.binding));
+        let sides = &self.sides.outputs;
+        let write_side = |number: usize, delivery: Delivery<'_>| sides[number].write(delivery);
         let spare_buffers = SpareBuffers::new(Vec::with_capacity(
             SPARE_BUFFERS_PER_THREAD * memory.threads,
         ));
         let destinations = Destinations {
             consumer: Some(&mut *consumer),
             faults: Some(&mut *faults),
-            digest: result_text
-                .as_ref()
-                .map(|text| blake3::Hasher::new().update(&text.header()).clone()),
+            sides: Some(&write_side),
             preview: options.preview,
         };
-        let scanned = plan.limits.max_scanned_rows.unwrap_or(u64::MAX);
+        let scanned = pass.limits.max_scanned_rows.unwrap_or(u64::MAX);
         let mut pipelines = Vec::new();
         for sink in sinks {
             let mut pipeline = Pipeline::new(context, memory, self.binding, &mut *sink)?;
-            pipeline.digest_sink = result_text
-                .as_ref()
-                .map(|text| text.digest_sink(context, memory));
+            for side in sides {
+                pipeline
+                    .sides
+                    .push((side.takes(), side.sink(context, memory)?));
+            }
             pipeline.quota = options.preview.map(|kept| Quota { kept, scanned });
             if let Some(set) = rules {
                 pipeline.judge = Some(Judge::new(set, &keys.repeats, on_failure, context, memory)?);
             }
             pipelines.push(pipeline);
         }
-        let mut committer = Committer::new(context, &plan.limits, &spare_buffers, destinations);
+        let mut committer = Committer::new(context, &pass.limits, &spare_buffers, destinations);
         committer.ledger = rules.map(|_| std::mem::take(&mut self.ledger));
         let mut pool = WorkerPool::new(context, memory, committer, pipelines);
         let result = self.source.run(self.binding, &mut pool);
@@ -411,12 +376,6 @@ impl Run<'_> {
         facts.threads = pool.threads;
         facts.stop = pool.committer.stop.unwrap_or(Stop::EndOfSource);
         facts.complete = facts.stop == Stop::EndOfSource;
-        facts.result_blake3 = pool
-            .committer
-            .destinations
-            .digest
-            .as_ref()
-            .map(|digest| digest.finalize().to_string());
         facts.sources = self.source.inputs();
         facts.assumed = self.source.assumptions();
         match &keys.fault {

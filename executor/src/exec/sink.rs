@@ -171,8 +171,6 @@ pub enum Piece {
         buffer: Buffer<u8>,
         /// The length of the text.
         len: usize,
-        /// Whether it goes into the digest of the result, and not to the consumer.
-        is_for_digest: bool,
     },
     /// Some rows.
     Block {
@@ -195,6 +193,8 @@ pub enum Piece {
     File(Option<PathBuf>),
     /// What the rules say of a batch.
     Verdicts(Box<Verdicts>),
+    /// A piece for the [side output](super::side) with this number, and not for the consumer.
+    Side(usize, Box<Piece>),
 }
 
 impl Piece {
@@ -208,6 +208,7 @@ impl Piece {
             Self::Faults(faults) => faults.bytes(),
             Self::TaskStart(_) | Self::Flush | Self::File(_) => 0,
             Self::Verdicts(verdicts) => verdicts.bytes(),
+            Self::Side(_, piece) => piece.bytes(),
         }
     }
 }

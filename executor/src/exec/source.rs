@@ -1,7 +1,6 @@
 //! Where rows come from.
 //!
-//! Files are opened by their format. Rows in memory are a source from the start; [`rows_origin`]
-//! puts one into a plan.
+//! Files are opened by their format. Rows in memory are a source from the start.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -9,23 +8,36 @@ use std::{
 };
 
 use tamis_core::{
-    Error, ErrorKind, Result,
-    error::Cause,
+    Error, Result,
     hint::Hint,
     schema::{Field, Schema},
 };
 use tamis_parser::dialect::Dialect;
 use tamis_units::Unit;
 
-use super::{binding::Binding, columns::SourceColumns, worker::WorkerPool};
+use super::{binding::Binding, columns::SourceColumns, pass::Pass, worker::WorkerPool};
 use crate::{
-    plan::{Files, Origin, Plan, Rows},
+    plan::{Files, Plan},
     runtime::receipt::{InputFacts, Receipt},
 };
+
+/// What a job wants of its source. Only for [`Rows`](Self::Rows) does any row go through the steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reading {
+    /// Its rows.
+    #[default]
+    Rows,
+    /// Its columns, as far as a sample shows them.
+    FirstGuess,
+    /// Its columns, for which inference may read all of it.
+    FinalTypes,
+}
 
 /// How a job reads its source.
 #[derive(Clone, Debug, Default)]
 pub struct RunOptions {
+    /// What it wants.
+    pub reading: Reading,
     /// What the job does cannot be taken back, so it must not start twice.
     pub irrevocable: bool,
     /// The job holds rows, and so needs most of the budget for itself.
@@ -120,8 +132,8 @@ pub trait Source {
 
     /// Binds a plan to its columns. A source that infers types may read its input to do so, if the
     /// plan does not fit the first guess.
-    fn bind(&mut self, plan: &Plan) -> Result<Binding> {
-        Binding::new(plan, self.columns())
+    fn bind(&mut self, pass: &Pass) -> Result<Binding> {
+        Binding::new(pass, self.columns())
     }
 
     /// Called when binding or a run has failed. Says whether an inferred type has since changed, so
@@ -191,48 +203,5 @@ pub trait Source {
     /// The receipt of the run that made its rows.
     fn parent_receipt(&self) -> Option<Arc<Receipt>> {
         None
-    }
-}
-
-/// What [`Rows::handle`] holds.
-struct Opener(Box<dyn Fn() -> Box<dyn Source> + Send + Sync>);
-
-/// The origin of a plan that reads rows in memory. Each run gets a clone of `source`.
-pub fn rows_origin(
-    description: String,
-    source: impl Source + Clone + Send + Sync + 'static,
-) -> Origin {
-    let opener = Opener(Box::new(move || Box::new(source.clone())));
-    Origin::Rows(Arc::new(Rows {
-        description,
-        handle: Some(Arc::new(opener)),
-    }))
-}
-
-/// A plan was loaded from a recipe, and its rows were in the memory of another process.
-#[derive(Debug, thiserror::Error)]
-#[error("this recipe read {description}, which was not stored with it")]
-struct AbsentRows {
-    description: String,
-}
-
-impl Cause for AbsentRows {
-    fn kind(&self) -> ErrorKind {
-        ErrorKind::Usage
-    }
-}
-
-/// Opens the source that [`rows_origin`] was given.
-pub fn open_rows(rows: &Rows) -> Result<Box<dyn Source>> {
-    match rows
-        .handle
-        .as_ref()
-        .and_then(|handle| handle.downcast_ref())
-    {
-        Some(Opener(open)) => Ok(open()),
-        None => Err(AbsentRows {
-            description: rows.description.clone(),
-        }
-        .into()),
     }
 }

@@ -22,12 +22,11 @@ use super::{
     binding::Binding,
     columns::SourceColumns,
     position::FilePosition,
-    source::{Source, rows_origin},
+    source::Source,
     worker::{Worker, WorkerPool},
 };
 use crate::{
-    plan::Plan,
-    runtime::{context::Context, pool::Flow, receipt::Receipt},
+    runtime::{pool::Flow, receipt::Receipt},
     storage::{Block, Cursor, RawText, Store, Texts},
 };
 
@@ -97,11 +96,6 @@ impl Table {
         }
     }
 
-    /// Extends its receipt to cover the work that followed its run, such as sorting.
-    pub fn close_receipt(&mut self, context: &Context) {
-        self.receipt = Arc::new(Receipt::clone(&self.receipt).closed(context));
-    }
-
     /// The number of rows.
     pub fn row_count(&self) -> u64 {
         self.rows.end - self.rows.start
@@ -112,13 +106,6 @@ impl Table {
         let mut cursor = lock(&self.cursor);
         let (block, row_in_block) = cursor.seek(self.rows.start + row)?;
         Ok(visit(block, row_in_block))
-    }
-
-    /// A plan that scans the table, and has no steps yet.
-    pub fn plan(&self) -> Plan {
-        let description = format!("a table of {} rows", self.row_count());
-        self.receipt
-            .plan_for(rows_origin(description, self.clone()))
     }
 
     /// The numbers of the blocks that hold its rows.

@@ -11,13 +11,15 @@ use tamis_core::{
     schema::{Field, Schema},
 };
 
+use super::cache::FormatCache;
 use crate::{
     exec::{
+        pass::Pass,
         run::Run,
         source::{RunOptions, Source},
     },
     io::input::{InputFile, list_files},
-    plan::{Files, Listing, Plan, Slice},
+    plan::{Files, Slice},
     runtime::context::Context,
     storage::Block,
 };
@@ -28,34 +30,31 @@ pub const MAGIC_BYTES: usize = 8;
 /// The files of a plan, about to be opened.
 #[derive(Clone, Copy)]
 pub struct OpenRequest<'a> {
-    /// The whole plan.
-    pub plan: &'a Plan,
+    /// The pass that reads them.
+    pub plan: &'a Pass,
     /// Its files.
     pub files: &'a Arc<Files>,
+    /// The files behind their inputs, if those have been listed.
+    pub listed: Option<&'a [InputFile]>,
+    /// What earlier runs have parsed.
+    pub cache: &'a FormatCache,
     /// The budget and the clock of the run.
     pub context: &'a Arc<Context>,
     /// How the job will read the source.
     pub options: &'a RunOptions,
 }
 
-/// The same settings for exactly these files, which need not be listed again.
-pub fn with_listing(files: Files, inputs: Vec<InputFile>) -> Files {
-    Files {
-        listing: Listing(Some(Arc::new(inputs))),
-        ..files
-    }
-}
-
-/// The files that a format is to read, in order. There is at least one.
-///
-/// # Errors
-///
-/// If they have not been listed, and cannot be.
-pub fn listed_inputs(files: &Files) -> Result<Vec<InputFile>> {
-    let listing = files.listing.0.as_ref();
-    match listing.and_then(|listing| listing.downcast_ref::<Vec<InputFile>>()) {
-        Some(inputs) => Ok(inputs.clone()),
-        None => list_files(&files.inputs),
+impl OpenRequest<'_> {
+    /// The files that a format is to read, in order. There is at least one.
+    ///
+    /// # Errors
+    ///
+    /// If they have not been listed, and cannot be.
+    pub fn listed_inputs(&self) -> Result<Vec<InputFile>> {
+        match self.listed {
+            Some(inputs) => Ok(inputs.to_vec()),
+            None => list_files(&self.files.inputs),
+        }
     }
 }
 

@@ -38,11 +38,6 @@ pub fn input_format(name: &str) -> Result<&'static dyn InputFormat> {
     }
 }
 
-/// Whether the first release knows the input format with this name, and so can run its recipes.
-pub fn is_in_first_release(name: &str) -> bool {
-    [CSV.name(), PARQUET.name()].contains(&name)
-}
-
 /// How rows are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -137,20 +132,15 @@ const UNSUPPORTED_EXTENSIONS: &[&str] = &[
 
 impl Format {
     /// The format that a file's extension calls for, which is CSV unless it says otherwise.
-    pub fn of_path(path: impl AsRef<Path>) -> Self {
-        Self::try_of_path(path).unwrap_or(Self::Csv)
-    }
-
-    /// Like [`of_path`](Self::of_path), but strict.
     ///
     /// # Errors
     ///
     /// Fails if the extension is that of a format which tamis does not write, such as `.xlsx`.
-    pub fn try_of_path(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn of_path(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let extension = extension_of(path);
         if Compression::of_extension(&extension).is_some() {
-            return Self::try_of_path(path.with_extension(""));
+            return Self::of_path(path.with_extension(""));
         }
         let is_named = |entry: &&Entry| entry.extensions.contains(&extension.as_str());
         match OUTPUT_FORMATS.iter().find(is_named) {
@@ -198,9 +188,14 @@ impl Format {
     }
 
     pub(super) fn delimited_style(self) -> Option<Style> {
+        self.text_style().filter(|style| style.is_delimited())
+    }
+
+    pub(super) fn text_style(self) -> Option<Style> {
         match &self.entry().writer {
-            Writer::Text(text) if text.style.is_delimited() => Some(text.style),
-            _ => None,
+            Writer::Text(text) => Some(text.style),
+            #[cfg(feature = "parquet")]
+            Writer::Binary(_) => None,
         }
     }
 
@@ -230,7 +225,7 @@ pub fn output_format(format: Format) -> &'static dyn OutputFormat {
 }
 
 /// The compression that the name of a file in this format calls for.
-pub(super) fn compression_of(path: &Path, format: Format) -> Result<Option<Compression>> {
+pub fn compression_of(path: &Path, format: Format) -> Result<Option<Compression>> {
     let writer = output_format(format);
     let compression = Compression::of_extension(&extension_of(path));
     if writer.is_columnar() && compression.is_some() {

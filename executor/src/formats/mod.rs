@@ -3,10 +3,10 @@
 //! - [`mod@format`]: what a format must offer, to be read or written.
 //! - `list`: the one list of formats.
 //! - `options`: a format with its settings.
-//! - `open`: runs a plan with the format that its files have.
+//! - `open`: opens files with the format that they have. `cache`: what that keeps for the next run.
 //! - `dataset`: the columns of paths, and unions of files that differ, for every format.
 //! - `suggest`: the types that a plan suggests for columns without values.
-//! - [`mod@write`]: runs a plan into a file or a stream.
+//! - `side`: the file of dropped rows, and the digest of a result.
 //! - `rejects`: writes the faulty records of a run, in any output format.
 //! - `text_input`: opens a file of text and cuts it into chunks, for `csv` and `jsonl`.
 //! - `csv`, `jsonl`, `parquet`, `arrow`: each reads its format. The last two also write theirs.
@@ -15,6 +15,7 @@
 
 #[cfg(feature = "arrow")]
 pub mod arrow;
+mod cache;
 mod csv;
 mod dataset;
 pub mod error;
@@ -27,15 +28,16 @@ mod options;
 mod parquet;
 mod parquet_format;
 mod rejects;
+mod side;
 mod suggest;
 pub mod text;
 mod text_input;
-pub mod write;
 
-pub use list::{
-    CSV, Format, PARQUET, input_format, is_in_first_release, output_format, reader_name,
-};
-pub use open::{bind, execute, execute_in, format_of, open};
+pub use cache::FormatCache;
+pub use list::{CSV, Format, PARQUET, compression_of, input_format, output_format, reader_name};
+pub use open::{format_of, open};
 pub use options::WriteOptions;
 #[cfg(feature = "parquet")]
 pub use parquet::Addition;
+pub use rejects::Rejects;
+pub use side::{DroppedFile, ResultDigest};

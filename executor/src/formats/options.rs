@@ -12,7 +12,7 @@ use super::{
 /// A format and its settings. A [`Format`] on its own makes one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WriteOptions {
-    pub(super) format: Format,
+    pub(crate) format: Format,
     delimiter: Option<char>,
     missing: Option<String>,
 }
@@ -46,7 +46,7 @@ impl WriteOptions {
     }
 
     /// Calls `write` with the writer that these settings call for.
-    pub(super) fn with_writer<T>(
+    pub(crate) fn with_writer<T>(
         &self,
         write: impl FnOnce(&dyn OutputFormat) -> Result<T>,
     ) -> Result<T> {

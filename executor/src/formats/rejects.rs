@@ -68,7 +68,7 @@ impl Rejects {
         reserve(&context.transaction, path, Role::Rejects)?;
         let inputs = plan.files().map_or(&[][..], |files| &files.inputs);
         let names_files = may_be_many(inputs);
-        let format = Format::try_of_path(path)?;
+        let format = Format::of_path(path)?;
         let has_messages = format != Format::Csv;
         let is_present = |&position: &usize| match COLUMNS[position].0 {
             "file" => names_files,

@@ -68,7 +68,7 @@ fn note(path: &Path, note_file: impl FnOnce(FileId) -> Result<()>) -> Result<()>
 /// Writes a small file that describes a plan, such as its recipe, unless it would replace one of the
 /// plan's inputs.
 pub fn save_beside(plan: &Plan, role: Role, path: &Path, text: &str) -> Result<()> {
-    Transaction::around(plan, |plan, transaction| {
+    Transaction::around(&plan.hooks.transaction, |transaction| {
         reserve(transaction, path, role)?;
         for input in plan.all_inputs() {
             protect_input(transaction, input)?;

@@ -1,124 +1,67 @@
-//! An aggregation as a stage of a plan.
-//!
-//! A key or an argument that is more than a column is added to the input as a column, so **the
-//! operator sees only columns**.
+//! Gives one row of figures for each key. Tallies and the summaries of groups are aggregations too.
 
-use std::sync::Arc;
-
-use tamis_core::{ErrorKind, Result};
-use tamis_vm::condition::{Aggregation, ExprNode};
-
-use super::collect::CollectedRows;
-use crate::{
-    exec::{
-        aggregate::{AggregateSpec, Partials, bind_aggregation},
-        binding::Binding,
-        columns::SourceColumns,
-        run::Request,
-        source::{RunOptions, rows_origin},
-        stage::StageOutput,
-        table::Table,
-    },
-    formats::execute_in,
-    plan::{Plan, Step},
+use tamis_core::{
+    Result,
+    types::{Family, type_info},
 };
 
-/// An aggregation, and a plan that has a column for each of its inputs.
-pub struct Prepared<'a> {
-    aggregation: &'a Aggregation,
-    /// The plan to run.
-    pub plan: Plan,
-    /// How to run it. Its keys are the names of those columns.
-    pub options: RunOptions,
+use super::group::{GROUP_NUMBER, GeneratedRows, Groups, Numbering};
+use crate::{
+    exec::{
+        aggregate::{AggregateSpec, Figure, Partials},
+        binding::columns,
+        run::Run,
+        table::Table,
+    },
+    plan::Grouping,
+};
+
+/// Each figure that a summary has for a column of numbers, and the end of its name.
+const SUMMARY_FIGURES: [(Figure, &str); 4] = [
+    (Figure::Mean, "mean"),
+    (Figure::Min, "min"),
+    (Figure::Max, "max"),
+    (Figure::Missing, "missing"),
+];
+
+/// Drives a run, and gives one row for each group, in the order of their first rows.
+pub fn aggregate(spec: &AggregateSpec, run: &mut Run<'_>) -> Result<Table> {
+    let store = Partials::scan(spec, run.context, run)?.finish()?;
+    Ok(run.table(store).with_schema(spec.schema()?))
 }
 
-impl<'a> Prepared<'a> {
-    /// Adds to `input` the columns that an aggregation of it needs.
-    pub fn new(aggregation: &'a Aggregation, input: &Plan) -> Self {
-        let mut plan = input.clone();
-        let mut names = Vec::new();
-        for expr in aggregation.inputs() {
-            if let ExprNode::Column(name) = expr.node() {
-                names.push(name.to_string());
-                continue;
+/// Drives a run, and gives the summary of each group. The rows of runs and of windows must have
+/// their [`GROUP_NUMBER`].
+pub fn summarize(grouping: &Grouping, run: &mut Run<'_>) -> Result<GeneratedRows> {
+    let binding = run.binding;
+    let mut key = grouping.key().to_vec();
+    let is_numbered = !matches!(grouping, Grouping::Key(_));
+    if is_numbered {
+        key.insert(0, GROUP_NUMBER.into());
+    }
+    let mut spec = AggregateSpec::new(run.pass.float_order);
+    for column in columns(&binding.schema, &key)? {
+        let field = binding.schema.fields()[column].clone();
+        spec.add_key(column, field, binding.has_raw_text(column));
+    }
+    spec.add_row_count(&free_name("rows".into(), &spec));
+    for (&column, field) in binding.select.iter().zip(binding.output.fields()) {
+        if type_info(field.data_type()).family == Family::Number {
+            for (figure, suffix) in SUMMARY_FIGURES {
+                let name = free_name(format!("{}_{suffix}", field.name()), &spec);
+                spec.add_figure(&name, figure, column, field)?;
             }
-            let name = format!("(value of {expr})");
-            if !names.contains(&name) {
-                plan.steps.push(Step::Add(name.clone(), expr.clone()));
-            }
-            names.push(name);
-        }
-        let options = RunOptions {
-            holds_rows: true,
-            keys: names,
-            ..RunOptions::default()
-        };
-        Self {
-            aggregation,
-            plan,
-            options,
         }
     }
+    // Each row of the result is a group of one, and so gets its number.
+    let rows = Groups::of_windows(grouping.clone(), aggregate(&spec, run)?, 1);
+    rows.rows(1, Numbering::First)
+}
 
-    /// What to compute from the columns of the bound plan.
-    pub fn spec(&self, binding: &Binding) -> Result<AggregateSpec> {
-        let mut columns = Vec::new();
-        for (name, expr) in self.options.keys.iter().zip(self.aggregation.inputs()) {
-            binding.scope.check_key(expr)?;
-            let column = binding.schema.find(name, ErrorKind::Usage);
-            columns.push(column.map_err(|report| report.at(expr.span()))?);
-        }
-        bind_aggregation(self.aggregation, &columns, binding, self.plan.float_order)
+/// `name`, with a trailing `_` for as long as a column of the spec has it.
+fn free_name(mut name: String, spec: &AggregateSpec) -> String {
+    while spec.fields().any(|(field, _)| field.name() == name) {
+        name.push('_');
     }
-}
-
-/// Reads all of the input, and gives one row for each group.
-pub fn run(aggregation: &Aggregation, input: Request<'_>) -> Result<StageOutput> {
-    let prepared = Prepared::new(aggregation, input.plan);
-    let options = RunOptions {
-        ignores_row_numbers: input.options.ignores_row_numbers,
-        ..prepared.options.clone()
-    };
-    let (rows, receipt) = execute_in(input.context, &prepared.plan, options, |run| {
-        let binding = run.binding;
-        let spec = prepared.spec(binding)?;
-        Ok(CollectedRows {
-            store: Partials::scan(&spec, run.context, run)?.finish()?,
-            schema: spec.schema()?,
-            missing: binding.source.missing.clone(),
-        })
-    })?;
-    let table = Table::new(
-        rows.store,
-        rows.schema,
-        rows.missing,
-        Arc::new(receipt.clone()),
-    );
-    Ok(StageOutput {
-        rows: rows_origin("aggregated rows".into(), table),
-        receipt,
-    })
-}
-
-/// The columns of the result.
-pub fn columns(
-    aggregation: &Aggregation,
-    input: Request<'_>,
-    needs_final_types: bool,
-) -> Result<SourceColumns> {
-    let prepared = Prepared::new(aggregation, input.plan);
-    let request = Request {
-        plan: &prepared.plan,
-        ..input
-    };
-    let (binding, _) = request.bind(needs_final_types)?;
-    let spec = prepared.spec(&binding)?;
-    Ok(SourceColumns {
-        has_raw_text: spec
-            .fields()
-            .map(|(_, has_raw_text)| has_raw_text)
-            .collect(),
-        missing: binding.source.missing.clone(),
-        ..SourceColumns::of(spec.schema()?)
-    })
+    name
 }

@@ -17,7 +17,7 @@ use super::{
 
 const KIND: &str = "condition";
 
-/// The newest version. A condition without expressions is still written as version 1.
+/// The version that is written. It can hold all that version 1 can, in the same form.
 const VERSION: u64 = 2;
 
 /// How a condition treats missing values. There is only one policy, which is stored so that a
@@ -44,7 +44,7 @@ pub fn condition_to_json(condition: &Condition) -> Result<String> {
     let tree = Tree::new(condition)?;
     pretty(&Stored {
         tamis: KIND.into(),
-        version: tree.version(),
+        version: VERSION,
         missing_policy: MissingPolicy::KleeneKeepTrue,
         condition: tree,
     })
@@ -116,18 +116,6 @@ impl Tree {
                 &condition.clone().into(),
             )?)),
             Node::Test(column, predicate) => Self::from_test(column.0.to_string(), predicate),
-        }
-    }
-
-    /// The oldest version of the format that can hold it.
-    pub fn version(&self) -> u64 {
-        match self {
-            Self::And(terms) | Self::Or(terms) => {
-                terms.iter().map(Self::version).max().unwrap_or(1)
-            }
-            Self::Not(inner) => inner.version(),
-            Self::Expression(_) => 2,
-            _ => 1,
         }
     }
 

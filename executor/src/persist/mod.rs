@@ -4,7 +4,7 @@
 //! - `literal`: a literal, as a type and exact text.
 //! - `condition`: a condition, as a tree.
 //! - `aggregation`: keys and aggregates.
-//! - `dialect`: which version of a recipe can hold a dialect.
+//! - `migrate`: what the steps of older recipes meant.
 //! - `plan`: a plan, which is called a recipe once it is stored.
 //! - `receipt`: what a run did.
 //!
@@ -14,10 +14,11 @@
 
 mod aggregation;
 mod condition;
-mod dialect;
+
 mod error;
 mod json;
 mod literal;
+mod migrate;
 mod plan;
 mod receipt;
 

@@ -3,7 +3,7 @@
 //! A recipe holds the source, the steps and the limits. It holds neither hooks nor rows that were
 //! in memory. **Unknown fields are errors**, so that a recipe never runs with a setting ignored.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, io, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use tamis_core::{
@@ -19,21 +19,21 @@ use super::{
     condition::{MissingPolicy, Tree},
     json::{check_header, parse, pretty},
     literal::{StoredExpr, StoredLiteral},
+    migrate::{OldGrouping, in_old_order},
 };
 use crate::{
-    formats::{input_format, is_in_first_release},
+    formats::input_format,
     io::url::public,
-    ops::stages,
     plan::{
-        Bounds, Files, Gate, Grouping, Input, Limits, Once, Order, Origin, PartPaths, Plan, Rows,
-        Rule, Slice, SortKey, Stage, Step, serde_with::as_text,
+        Bounds, Files, Gate, Grouping, Input, Limits, Once, Origin, PartPaths, Plan, Rows, Rule,
+        Slice, SortKey, Stage, Step, serde_with::as_text,
     },
 };
 
 const KIND: &str = "recipe";
 
-/// The newest version. A recipe is written as the oldest version that can hold it.
-const VERSION: u64 = 2;
+/// The version that is written. Older ones are [migrated](super::migrate) when they are read.
+const VERSION: u64 = 3;
 
 /// Writes a plan as a recipe.
 pub fn plan_to_json(plan: &Plan) -> Result<String> {
@@ -42,24 +42,19 @@ pub fn plan_to_json(plan: &Plan) -> Result<String> {
 
 fn to_stored(plan: &Plan) -> Result<Stored> {
     let steps = plan.steps.iter().map(StoredStep::new);
-    let steps: Vec<StoredStep> = steps.collect::<Result<_>>()?;
-    let contract = StoredGate::new(&plan.gate)?;
-    let contract_version = if contract.is_some() { 2 } else { 1 };
-    let source_version = match &plan.origin {
-        Origin::Files(files) if needs_version_2(files) => 2,
-        Origin::Files(files) => super::dialect::version(&files.dialect),
-        Origin::Rows(_) => 1,
-    };
+    let mut references = BTreeMap::new();
+    for (name, table) in &plan.references {
+        references.insert(name.clone(), to_stored(table)?);
+    }
     Ok(Stored {
         tamis: KIND.into(),
-        version: steps
-            .iter()
-            .map(StoredStep::version)
-            .fold(source_version.max(contract_version), u64::max),
+        version: VERSION,
         missing_policy: MissingPolicy::KleeneKeepTrue,
         source: StoredSource::new(&plan.origin),
-        contract,
-        steps,
+        contract: StoredGate::new(&plan.gate)?,
+        steps: steps.collect::<Result<_>>()?,
+        time_zone: plan.time_zone.clone(),
+        references,
         float_order: match plan.float_order {
             FloatOrder::Total => StoredOrder::Total,
             _ => StoredOrder::Numeric,
@@ -71,13 +66,6 @@ fn to_stored(plan: &Plan) -> Result<Stored> {
     })
 }
 
-fn needs_version_2(files: &Files) -> bool {
-    files.union
-        || files.file_column.is_some()
-        || files.part.is_some()
-        || !files.format.is_none_or(is_in_first_release)
-}
-
 /// Reads what [`plan_to_json`] wrote.
 pub fn plan_from_json(json: &str) -> Result<Plan> {
     check_header(json, KIND, VERSION)?;
@@ -85,11 +73,19 @@ pub fn plan_from_json(json: &str) -> Result<Plan> {
 }
 
 fn from_stored(stored: Stored) -> Result<Plan> {
-    let origin = stored.source.into_origin()?;
-    let steps = stored.steps.into_iter().map(StoredStep::into_step);
+    let mut plan = Plan::new(stored.source.into_origin()?);
+    plan.time_zone = stored.time_zone;
+    for (name, table) in stored.references {
+        plan.references.insert(name, from_stored(table)?.into());
+    }
+    for step in stored.steps {
+        step.add_to(&mut plan)?;
+    }
+    if stored.version < VERSION {
+        plan.steps = in_old_order(&plan.steps);
+    }
     Ok(Plan {
         gate: stored.contract.unwrap_or_default().into_gate()?,
-        steps: steps.collect::<Result<_>>()?,
         float_order: match stored.float_order {
             StoredOrder::Numeric => FloatOrder::Numeric,
             StoredOrder::Total => FloatOrder::Total,
@@ -99,7 +95,7 @@ fn from_stored(stored: Stored) -> Result<Plan> {
         has_untrusted_rejects: stored.rejects.is_some(),
         rejects: stored.rejects,
         limits: stored.limits,
-        ..Plan::new(origin)
+        ..plan
     })
 }
 
@@ -114,6 +110,10 @@ struct Stored {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     contract: Option<StoredGate>,
     steps: Vec<StoredStep>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    time_zone: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    references: BTreeMap<String, Stored>,
     float_order: StoredOrder,
     skipping: bool,
     digests: bool,
@@ -149,10 +149,7 @@ impl StoredSource {
     fn into_origin(self) -> Result<Origin> {
         Ok(match self {
             Self::Files(files) => Origin::Files(Arc::new(files.into_files()?)),
-            Self::Rows(description) => Origin::Rows(Arc::new(Rows {
-                description,
-                handle: None,
-            })),
+            Self::Rows(description) => Origin::Rows(Arc::new(Rows { description })),
         })
     }
 }
@@ -222,7 +219,6 @@ impl StoredFiles {
             union: self.union,
             file_column: self.file_column,
             part: self.part,
-            ..Files::default()
         })
     }
 }
@@ -274,13 +270,27 @@ enum StoredStep {
     /// Each pair is an old name and a new one.
     Rename(Vec<(String, String)>),
     Drop(Vec<String>),
+    Sort(Vec<StoredSortKey>),
+    Limit(u64),
+    LimitPer {
+        rows: u64,
+        key: Vec<String>,
+    },
+    Distinct(Vec<String>),
+    Aggregate(StoredAggregation),
+    Groups(Grouping),
+    Summary(Grouping),
+    // Only version 2 has the rest.
+    #[serde(skip_serializing)]
     TimeZone(String),
+    #[serde(skip_serializing)]
     Reference {
         name: String,
         recipe: Box<Stored>,
     },
-    Aggregate(StoredAggregation),
-    Group(Grouping),
+    #[serde(skip_serializing)]
+    Group(OldGrouping),
+    #[serde(skip_serializing)]
     Order {
         keys: Vec<StoredSortKey>,
         limit: Option<u64>,
@@ -331,37 +341,25 @@ impl StoredStep {
             },
             Step::Rename(pairs) => Self::Rename(pairs.clone()),
             Step::Drop(names) => Self::Drop(names.clone()),
-            Step::TimeZone(name) => Self::TimeZone(name.clone()),
-            Step::Reference(name, plan) => Self::Reference {
-                name: name.clone(),
-                recipe: Box::new(to_stored(plan)?),
+            Step::Stage(Stage::Sort(keys)) => {
+                Self::Sort(keys.iter().map(StoredSortKey::new).collect::<Result<_>>()?)
+            }
+            Step::Stage(Stage::Limit(rows)) => Self::Limit(*rows),
+            Step::Stage(Stage::LimitPer(rows, key)) => Self::LimitPer {
+                rows: *rows,
+                key: key.clone(),
             },
-            Step::Stage(step) => Self::of_stage(&step.stage)?,
+            Step::Stage(Stage::Distinct(key)) => Self::Distinct(key.clone()),
+            Step::Stage(Stage::Aggregate(aggregation)) => {
+                Self::Aggregate(StoredAggregation::new(aggregation)?)
+            }
+            Step::Stage(Stage::Group(grouping)) => Self::Groups(grouping.clone()),
+            Step::Stage(Stage::Summary(grouping)) => Self::Summary(grouping.clone()),
         })
     }
 
-    fn of_stage(stage: &Stage) -> Result<Self> {
-        Ok(match stage {
-            Stage::Aggregate(aggregation) => Self::Aggregate(StoredAggregation::new(aggregation)?),
-            Stage::Group(grouping) => Self::Group(grouping.clone()),
-            Stage::Order(Order { keys, limit }) => Self::Order {
-                keys: keys.iter().map(StoredSortKey::new).collect::<Result<_>>()?,
-                limit: *limit,
-            },
-        })
-    }
-
-    /// The oldest version of the format that can hold it.
-    fn version(&self) -> u64 {
-        match self {
-            Self::Filter(tree) => tree.version(),
-            Self::Select(_) | Self::Fill { .. } | Self::Convert { .. } | Self::DropMissing => 1,
-            _ => 2,
-        }
-    }
-
-    fn into_step(self) -> Result<Step> {
-        Ok(match self {
+    fn add_to(self, plan: &mut Plan) -> Result<()> {
+        let step = match self {
             Self::Filter(tree) => Step::Filter(tree.to_condition()?),
             Self::Select(names) => Step::Select(names),
             Self::Fill { column, value } => Step::Fill(column, value.to_literal()?),
@@ -371,18 +369,34 @@ impl StoredStep {
             Self::Add { column, expression } => Step::Add(column, expression.to_expr()?),
             Self::Rename(pairs) => Step::Rename(pairs),
             Self::Drop(names) => Step::Drop(names),
-            Self::TimeZone(name) => Step::TimeZone(name),
-            Self::Reference { name, recipe } => Step::Reference(name, from_stored(*recipe)?.into()),
-            Self::Aggregate(stored) => stages::step(Stage::Aggregate(stored.to_aggregation()?)),
-            Self::Group(grouping) => stages::step(Stage::Group(grouping)),
-            Self::Order { keys, limit } => stages::step(Stage::Order(Order {
-                keys: keys
-                    .iter()
-                    .map(StoredSortKey::to_key)
-                    .collect::<Result<_>>()?,
-                limit,
-            })),
-        })
+            Self::Sort(keys) => {
+                let keys = keys.iter().map(StoredSortKey::to_key);
+                Step::Stage(Stage::Sort(keys.collect::<Result<_>>()?))
+            }
+            Self::Limit(rows) => Step::Stage(Stage::Limit(rows)),
+            Self::LimitPer { rows, key } => Step::Stage(Stage::LimitPer(rows, key)),
+            Self::Distinct(key) => Step::Stage(Stage::Distinct(key)),
+            Self::Aggregate(stored) => Step::Stage(Stage::Aggregate(stored.to_aggregation()?)),
+            Self::Groups(grouping) => Step::Stage(Stage::Group(grouping)),
+            Self::Summary(grouping) => Step::Stage(Stage::Summary(grouping)),
+            Self::Group(grouping) => Step::Stage(grouping.into_stage()),
+            Self::TimeZone(name) => {
+                plan.time_zone = Some(name);
+                return Ok(());
+            }
+            Self::Reference { name, recipe } => {
+                plan.references.insert(name, from_stored(*recipe)?.into());
+                return Ok(());
+            }
+            Self::Order { keys, limit } => {
+                if !keys.is_empty() {
+                    Self::Sort(keys).add_to(plan)?;
+                }
+                return limit.map_or(Ok(()), |rows| Self::Limit(rows).add_to(plan));
+            }
+        };
+        plan.steps.push(step);
+        Ok(())
     }
 }
 

@@ -40,9 +40,15 @@ pub struct Demands {
 }
 
 impl Plan {
-    /// What this plan, and the stages that will take its rows, ask of its source's columns.
+    /// What it asks of its source's columns.
     pub fn demands(&self) -> Demands {
-        let mut demands = self.hooks.later_demands.clone().before(&self.steps);
+        let mut demands = Demands::default();
+        for (position, step) in self.steps.iter().enumerate().rev() {
+            demands.add_step(step, &self.steps[..position]);
+            if let Step::Filter(condition) = step {
+                demands.add_later_names(condition, &self.steps[position..]);
+            }
+        }
         for condition in self.gate.conditions() {
             demands.add_condition(condition);
         }
@@ -51,27 +57,39 @@ impl Plan {
 }
 
 impl Demands {
-    /// The demands on the rows that go into `steps`, if these are the demands on those that come out.
-    pub(super) fn before(mut self, steps: &[Step]) -> Self {
-        for segment in steps
-            .split_inclusive(|step| matches!(step, Step::Stage(_)))
-            .rev()
+    /// Takes in what a condition asks of a column by a name that a `later` step gives it.
+    fn add_later_names(&mut self, condition: &Condition, later: &[Step]) {
+        let mut copies = Vec::new();
+        for step in later
+            .iter()
+            .take_while(|step| !matches!(step, Step::Stage(_)))
         {
-            // A filter sees the added and renamed columns wherever it stands, so it comes first.
-            for (position, step) in segment.iter().enumerate().rev() {
-                self.add_step(step, &segment[..position]);
-            }
-            for step in segment.iter().rev() {
-                match step {
-                    Step::Add(name, expr) => self.trace_back([(name.as_str(), expr)]),
-                    Step::Rename(pairs) => self.rename_back(pairs),
-                    _ => {}
+            match step {
+                Step::Add(new, expr) => {
+                    if let ExprNode::Column(old) = expr.node() {
+                        copies.push((&**old, new));
+                    }
                 }
+                Step::Rename(pairs) => copies.extend(pairs.iter().map(|(old, new)| (&**old, new))),
+                _ => {}
             }
         }
-        self
+        if copies.is_empty() {
+            return;
+        }
+        let mut own = Self::default();
+        own.add_condition(condition);
+        for (old, new) in &copies {
+            // A name that is copied too exists already.
+            if copies.iter().all(|(other, _)| other != new)
+                && let Some(demand) = own.columns.get(*new)
+            {
+                self.merge(old, *demand);
+            }
+        }
     }
 
+    /// Turns the demands on the rows that come out of a step into those on the rows that go in.
     fn add_step(&mut self, step: &Step, earlier: &[Step]) {
         match step {
             Step::Filter(condition) => self.add_condition(condition),
@@ -84,16 +102,15 @@ impl Demands {
                 }
                 None => self.asks_all_missing = true,
             },
-            Step::Stage(step) => match &step.stage {
-                Stage::Order(order) => {
-                    for key in &order.keys {
-                        self.add_ordered(&key.expr);
-                        self.add_expression(&key.expr);
-                    }
+            Step::Add(name, expr) => self.trace_back([(name.as_str(), expr)]),
+            Step::Rename(pairs) => self.rename_back(pairs),
+            Step::Stage(Stage::Sort(keys)) => {
+                for key in keys {
+                    self.add_ordered(&key.expr);
+                    self.add_expression(&key.expr);
                 }
-                Stage::Aggregate(aggregation) => self.add_aggregation(aggregation),
-                Stage::Group(_) => {}
-            },
+            }
+            Step::Stage(Stage::Aggregate(aggregation)) => self.add_aggregation(aggregation),
             _ => {}
         }
     }
@@ -234,7 +251,11 @@ fn token_of(literal: &Literal) -> TokenSet {
 
 /// The columns that some steps leave selected, if they list them all by name.
 fn selected_names(steps: &[Step]) -> Option<&[String]> {
-    let names = steps.iter().rev().find_map(|step| match step {
+    let mut since_stage = steps
+        .iter()
+        .rev()
+        .take_while(|step| !matches!(step, Step::Stage(_)));
+    let names = since_stage.find_map(|step| match step {
         Step::Select(names) => Some(names),
         _ => None,
     })?;

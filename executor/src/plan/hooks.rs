@@ -1,8 +1,8 @@
 //! The settings of a scan that belong to this process, and so to no recipe.
 
 use std::{
-    any::Any,
     fmt,
+    path::PathBuf,
     sync::{
         Arc, Mutex, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -10,10 +10,9 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, Sender};
-use tamis_core::{schema::Field, simd::Level, sync::lock};
-use tamis_vm::bind::TableKeys;
+use tamis_core::{simd::Level, sync::lock};
 
-use super::{Demands, Transaction};
+use super::Transaction;
 
 /// How far a run has come.
 #[derive(Clone, Debug, Default)]
@@ -72,9 +71,6 @@ impl Cancellation {
     }
 }
 
-/// A value that one run leaves for the next. Its type belongs to a later layer.
-pub type Memo = Arc<Mutex<Option<Arc<dyn Any + Send + Sync>>>>;
-
 /// Callbacks, and settings for tests.
 #[derive(Clone, Default)]
 pub struct Hooks {
@@ -86,15 +82,8 @@ pub struct Hooks {
     pub transaction: Weak<Transaction>,
     /// Whether CSV rejects must be safe to open in a spreadsheet, as the output is.
     pub is_for_spreadsheet: bool,
-    /// What a format has parsed in an earlier run of this scan, or of one that it was made from.
-    /// The format must check that it is still true of the file.
-    pub memo: Memo,
-    /// The keys of the other tables that the steps name. A run reads them before it binds.
-    pub table_keys: Vec<TableKeys>,
-    /// The columns that the files have from their paths, while their format binds the plan.
-    pub path_fields: Vec<Field>,
-    /// What the stages that will take the rows of this plan ask of its columns.
-    pub later_demands: Demands,
+    /// Where the rows go that are in neither the result nor the rejects.
+    pub dropped: Option<PathBuf>,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
     /// there are cores.
     pub level: Option<Level>,

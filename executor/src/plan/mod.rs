@@ -1,9 +1,8 @@
 //! What a scan is asked to do. A plan holds no open file and no state of a run, so it can be
 //! cloned, stored and run again.
 //!
-//! - `scan`: the plan itself, with its source and its steps.
-//! - `stage`: a step that needs all rows, and whose result is the source of the later steps.
-//! - `staged`: a plan that is cut in two at such a step.
+//! - `scan`: the plan itself, with its source and its settings.
+//! - `step`: what is done to the rows, in the order in which it was written.
 //! - `demands`: what it asks of the columns of its source.
 //! - `gate`: the rules of its contract.
 //! - `limits`: what a run may use.
@@ -21,8 +20,7 @@ mod once;
 mod scan;
 pub mod serde_with;
 mod slice;
-mod stage;
-mod staged;
+mod step;
 mod transaction;
 
 pub use demands::{Demand, Demands};
@@ -30,8 +28,7 @@ pub use gate::{Bounds, Gate, MaxRejects, Rule};
 pub use hooks::{Cancellation, Hooks, Progress};
 pub use limits::Limits;
 pub use once::Once;
-pub use scan::{Files, Input, Listing, Origin, PartPaths, Plan, Rows, Step};
+pub use scan::{Files, Input, Origin, PartPaths, Plan, Rows};
 pub use slice::{Identity, Slice};
-pub use stage::{Grouping, Order, SortKey, Stage, StageStep};
-pub use staged::Staged;
-pub use transaction::{FileId, Role, Transaction, Unpublished};
+pub use step::{Grouping, SortKey, Stage, Step, WILDCARD, filled, fits, in_acting_order, tally};
+pub use transaction::{Allowance, FileId, Role, Transaction, Unpublished};

@@ -1,6 +1,6 @@
 //! A plan: a source, some steps and some limits.
 
-use std::{any::Any, io::Read, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, io::Read, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use tamis_core::{
@@ -8,13 +8,8 @@ use tamis_core::{
     types::{DataType, FloatOrder},
 };
 use tamis_parser::dialect::Dialect;
-use tamis_units::Unit;
-use tamis_vm::{
-    condition::{Condition, Expr},
-    literal::Literal,
-};
 
-use super::{Gate, Hooks, Limits, Once, Slice, StageStep};
+use super::{Gate, Hooks, Limits, Once, Slice, Stage, Step};
 
 /// All that a scan is asked to do.
 #[derive(Clone, Debug)]
@@ -23,8 +18,12 @@ pub struct Plan {
     pub origin: Origin,
     /// What they must obey.
     pub gate: Gate,
-    /// What is done to them.
+    /// What is done to them, in the order in which it was written.
     pub steps: Vec<Step>,
+    /// The zone in which instants meet the calendar.
+    pub time_zone: Option<String>,
+    /// The other tables, by the names that conditions use.
+    pub references: BTreeMap<String, Arc<Plan>>,
     /// How NaN and the zeros compare.
     pub float_order: FloatOrder,
     /// Whether a file's metadata may rule rows out.
@@ -50,15 +49,11 @@ pub enum Origin {
     Rows(Arc<Rows>),
 }
 
-/// Rows in memory.
+/// Stands for some rows in memory, which a [`Query`](crate::planner::Query) has.
 #[derive(Debug)]
 pub struct Rows {
     /// What they are, for `explain` and for recipes.
     pub description: String,
-    /// What opens them, whose type belongs to a later layer; see
-    /// [`rows_origin`](crate::exec::source::rows_origin). It is `None` in a receipt, which should
-    /// not keep rows alive, and in a plan that was loaded.
-    pub handle: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// Some files of one format, and what is known of how to read them.
@@ -84,8 +79,6 @@ pub struct Files {
     pub file_column: Option<String>,
     /// What one part of a split scan must know of the paths of the whole.
     pub part: Option<PartPaths>,
-    /// The files behind `inputs`, once a run has listed them.
-    pub listing: Listing,
 }
 
 impl Files {
@@ -119,16 +112,6 @@ pub struct PartPaths {
     pub has_own_format: bool,
 }
 
-/// A list of files, whose type belongs to a later layer. It is ignored when plans are compared.
-#[derive(Clone, Debug, Default)]
-pub struct Listing(pub Option<Arc<dyn Any + Send + Sync>>);
-
-impl PartialEq for Listing {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
 /// One input as the user gave it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
@@ -138,35 +121,6 @@ pub enum Input {
     Stream(Once<Box<dyn Read + Send>>),
 }
 
-/// One thing that is done to the rows.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    /// Keeps the rows that match.
-    Filter(Condition),
-    /// Keeps these columns. A name with `*` that no column has is a pattern.
-    Select(Vec<String>),
-    /// Gives the missing values of a column this value.
-    Fill(String, Literal),
-    /// Converts a column to another unit.
-    Convert(String, Unit),
-    /// Drops the rows that have a missing value in a selected column.
-    DropMissing,
-    /// Adds a column, or replaces the one of this name.
-    Add(String, Expr),
-    /// Gives columns new names, all at once. Each pair is an old name and a new one.
-    Rename(Vec<(String, String)>),
-    /// Takes these columns out of the output.
-    Drop(Vec<String>),
-    /// Keeps exactly the rows that the filters of the whole plan do not keep.
-    Invert,
-    /// Names the zone in which instants meet the calendar, for the whole plan.
-    TimeZone(String),
-    /// Gives a name to the rows of another plan, for the whole plan.
-    Reference(String, Arc<Plan>),
-    /// Takes all the rows so far, and gives the rows that the later steps see.
-    Stage(StageStep),
-}
-
 impl Plan {
     /// A plan with no steps and no limits.
     pub fn new(origin: Origin) -> Self {
@@ -174,6 +128,8 @@ impl Plan {
             origin,
             gate: Gate::default(),
             steps: Vec::new(),
+            time_zone: None,
+            references: BTreeMap::new(),
             float_order: FloatOrder::default(),
             skipping: true,
             rejects: None,
@@ -189,11 +145,21 @@ impl Plan {
         Self::new(Origin::Files(Arc::new(files)))
     }
 
-    /// This plan with one more step.
-    pub fn with(&self, step: Step) -> Self {
-        let mut plan = self.clone();
-        plan.steps.push(step);
-        plan
+    /// The same source and settings, with other steps.
+    pub fn with_steps(&self, steps: Vec<Step>) -> Self {
+        Self {
+            steps,
+            ..self.clone()
+        }
+    }
+
+    /// Its first step that needs all rows.
+    pub fn first_stage(&self) -> Option<(usize, &Stage)> {
+        let mut steps = self.steps.iter().enumerate();
+        steps.find_map(|(position, step)| match step {
+            Step::Stage(stage) => Some((position, stage)),
+            _ => None,
+        })
     }
 
     /// Its inputs, and those of the other tables that it names.
@@ -202,10 +168,8 @@ impl Plan {
         if let Some(files) = self.files() {
             inputs.extend(&files.inputs);
         }
-        for step in &self.steps {
-            if let Step::Reference(_, table) = step {
-                inputs.extend(table.all_inputs());
-            }
+        for table in self.references.values() {
+            inputs.extend(table.all_inputs());
         }
         inputs
     }
@@ -228,6 +192,8 @@ impl PartialEq for Plan {
         };
         same_origin
             && self.steps == other.steps
+            && self.time_zone == other.time_zone
+            && self.references == other.references
             && self.gate == other.gate
             && self.float_order == other.float_order
             && self.skipping == other.skipping

@@ -9,12 +9,11 @@ use std::{
     collections::{HashMap, HashSet},
     fmt, mem,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock, Weak, atomic::AtomicU64},
+    time::Instant,
 };
 
-use tamis_core::{ErrorKind, Result, error::Cause, sync::lock};
-
-use super::Plan;
+use tamis_core::{ErrorKind, Result, budget::Budget, error::Cause, sync::lock};
 
 /// What an output is for. Outputs are published in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -71,6 +70,19 @@ impl Cause for Clash {
 pub struct Transaction {
     waits_for_commit: bool,
     state: Mutex<State>,
+    /// What its first run was given, and the later ones share.
+    pub allowance: OnceLock<Allowance>,
+}
+
+/// The memory, the time and the disk that some runs use together.
+#[derive(Clone)]
+pub struct Allowance {
+    /// All memory is charged to it.
+    pub budget: Budget,
+    /// When the first run began.
+    pub started: Instant,
+    /// The bytes that spill files hold now.
+    pub disk_used: Arc<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -89,20 +101,18 @@ impl Transaction {
     pub fn begin() -> Arc<Self> {
         Arc::new(Self {
             waits_for_commit: true,
-            state: Mutex::default(),
+            ..Self::default()
         })
     }
 
-    /// Does some `work` in the transaction of a plan. If there is none, the work gets its own, which
-    /// is committed on success.
-    pub fn around<T>(plan: &Plan, work: impl FnOnce(&mut Plan, &Self) -> Result<T>) -> Result<T> {
-        let mut plan = plan.clone();
-        if let Some(outer) = plan.hooks.transaction.upgrade() {
-            return work(&mut plan, &outer);
+    /// Does some `work` in the transaction `outer`. If that has ended or never began, the work gets
+    /// its own, which is committed on success.
+    pub fn around<T>(outer: &Weak<Self>, work: impl FnOnce(&Arc<Self>) -> Result<T>) -> Result<T> {
+        if let Some(outer) = outer.upgrade() {
+            return work(&outer);
         }
         let own = Self::begin();
-        plan.hooks.transaction = Arc::downgrade(&own);
-        let result = work(&mut plan, &own)?;
+        let result = work(&own)?;
         own.commit()?;
         Ok(result)
     }

@@ -19,7 +19,7 @@ use super::{
     error::RunError,
     memory::{DEFAULT_MEMORY, MemoryPlan, Share},
 };
-use crate::plan::{Hooks, Limits, Plan, Progress, Transaction};
+use crate::plan::{Allowance, Hooks, Limits, Plan, Progress, Transaction};
 
 /// Often enough for a smooth progress bar, and for a watcher that cancels to end the run within 100
 /// ms.
@@ -57,23 +57,34 @@ struct Watched {
 }
 
 impl Context {
-    /// Starts the clock for a run of `plan`, on the calling thread.
+    /// Starts a run of `plan`, on the calling thread. The runs of one transaction have one budget,
+    /// one clock and one disk allowance.
     pub fn new(plan: &Plan) -> Result<Arc<Self>> {
         let limits = &plan.limits;
         if limits.threads == Some(0) || limits.batch_rows == Some(0) {
             return Err(RunError::ZeroLimit.into());
         }
-        let started = Instant::now();
+        let transaction = plan.hooks.transaction.upgrade().unwrap_or_default();
+        let new_allowance = || Allowance {
+            budget: Budget::new(limits.memory_bytes.unwrap_or(DEFAULT_MEMORY)),
+            started: Instant::now(),
+            disk_used: Arc::default(),
+        };
+        let Allowance {
+            budget,
+            started,
+            disk_used,
+        } = transaction.allowance.get_or_init(new_allowance).clone();
         Ok(Arc::new_cyclic(|this| Self {
             this: this.clone(),
-            budget: Budget::new(limits.memory_bytes.unwrap_or(DEFAULT_MEMORY)),
+            budget,
             limits: limits.clone(),
             level: plan.hooks.level.unwrap_or_else(Level::best),
             started,
-            disk_used: Arc::default(),
+            disk_used,
             spilled: AtomicU64::new(0),
             work: TextWork::default(),
-            transaction: plan.hooks.transaction.upgrade().unwrap_or_default(),
+            transaction,
             hooks: plan.hooks.clone(),
             caller: thread::current().id(),
             watched: Mutex::new(Watched {

@@ -14,7 +14,7 @@ use super::{
     counts::{Counts, RuleCounts},
     skipped::SkippedLines,
 };
-use crate::plan::{Origin, Plan, Rows, serde_with::lossy_path};
+use crate::plan::{Plan, serde_with::lossy_path};
 
 /// Why a run stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ pub struct InputFacts {
 /// What was asked of a run, and what it did.
 #[derive(Clone, Debug)]
 pub struct Receipt {
-    /// Without rows and callbacks, which a receipt should not keep alive.
+    /// Without callbacks, which a receipt should not keep alive.
     pub plan: Plan,
     /// What it did.
     pub facts: Facts,
@@ -103,12 +103,7 @@ impl Receipt {
         let mut plan = plan.clone();
         plan.hooks.cancel = None;
         plan.hooks.watcher = None;
-        if let Origin::Rows(rows) = &mut plan.origin {
-            *rows = Arc::new(Rows {
-                description: rows.description.clone(),
-                handle: None,
-            });
-        }
+        plan.hooks.dropped = None;
         let facts = Facts {
             engine: format!("tamis {}", env!("CARGO_PKG_VERSION")),
             sources: Vec::new(),
@@ -141,16 +136,6 @@ impl Receipt {
         facts.seconds = context.started.elapsed().as_secs_f64();
         facts.finished_at = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs());
         self
-    }
-
-    /// A scan of rows that came from this run, with its resources and its order of floats.
-    pub fn plan_for(&self, origin: Origin) -> Plan {
-        Plan {
-            limits: self.plan.limits.resources(),
-            hooks: self.plan.hooks.clone(),
-            float_order: self.plan.float_order,
-            ..Plan::new(origin)
-        }
     }
 }
 

@@ -65,7 +65,7 @@ impl Output {
                 );
             }
         } else if self.format.is_none()
-            && let Some(Err(error)) = self.path().map(Format::try_of_path)
+            && let Some(Err(error)) = self.path().map(Format::of_path)
         {
             report::refuse(&format!("{error}, or pass --format"));
         }
@@ -112,7 +112,7 @@ impl Output {
             Some(format) => format,
             None if !self.partition_by.is_empty() => Format::Parquet,
             None => match self.path() {
-                Some(path) => Format::of_path(path),
+                Some(path) => Format::of_path(path).unwrap_or(Format::Csv),
                 None if is_for_terminal && !self.has_text_settings() => Format::Table,
                 None => Format::Csv,
             },

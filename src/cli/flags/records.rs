@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tamis::MaxRejects;
-use tamis_executor::{io::output::is_stream, plan::Role};
-
-use crate::report;
+use tamis_executor::plan::Role;
 
 #[derive(Args)]
 #[command(next_help_heading = "Records of the run")]
@@ -17,7 +15,7 @@ pub struct Records {
     /// Fail if more records are set aside: a number, or a share such as 5%
     #[arg(long, value_name = "N|P%", requires = "rejects", value_parser = parse_max_rejects)]
     pub max_rejects: Option<MaxRejects>,
-    /// Write the rows that the filter does not keep to this file, which takes another pass
+    /// Write the rows that are in neither the output nor the rejects to this file
     #[arg(long, value_name = "FILE")]
     pub dropped: Option<PathBuf>,
     /// Write what was read and kept, with digests, for `tamis run`
@@ -50,15 +48,6 @@ impl Records {
         ];
         let paths = paths.into_iter();
         paths.filter_map(|(role, path)| Some((role, path.as_deref()?)))
-    }
-
-    /// Ends the process if dropped rows are asked for, and one of `inputs` cannot be read twice.
-    pub fn refuse_streams(&self, inputs: &[PathBuf]) {
-        let is_read_once =
-            |input: &PathBuf| input.as_os_str() == "-" || is_stream(input) && !input.is_dir();
-        if self.dropped.is_some() && inputs.iter().any(is_read_once) {
-            report::refuse("--dropped reads the input twice; save it to a file first");
-        }
     }
 }
 

@@ -1,16 +1,50 @@
-//! The flags that choose and change rows and columns.
+//! The flags that choose and change rows and columns. They become steps in the order in which they
+//! were typed.
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 use tamis::{Condition, Expr, FloatOrder, Literal, Result, Scan};
 use tamis_vm::condition::FUNCTIONS;
 
 use crate::values::{Assignment, parse_assignment, parse_names};
 
+/// The flags, and the order in which they were typed.
+pub struct Steps {
+    flags: StepFlags,
+    /// The kind of each flag that makes a step, and its number among those of its kind.
+    typed: Vec<(Kind, usize)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Where,
+    WhereFile,
+    Add,
+    Select,
+    Drop,
+    Rename,
+    DropMissing,
+    Fill,
+    Convert,
+}
+
+/// The field of [`StepFlags`] for each kind.
+const FIELDS: [(Kind, &str); 9] = [
+    (Kind::Where, "conditions"),
+    (Kind::WhereFile, "where_file"),
+    (Kind::Add, "add"),
+    (Kind::Select, "select"),
+    (Kind::Drop, "drop"),
+    (Kind::Rename, "rename"),
+    (Kind::DropMissing, "drop_missing"),
+    (Kind::Fill, "fill"),
+    (Kind::Convert, "convert"),
+];
+
 #[derive(Args)]
 #[command(next_help_heading = "Rows and columns")]
-pub struct Steps {
+struct StepFlags {
     /// Keep the rows for which this is true; may repeat
     #[arg(
         short = 'w',
@@ -21,7 +55,7 @@ pub struct Steps {
     conditions: Vec<String>,
     /// Read a condition from a file
     #[arg(long, value_name = "FILE")]
-    pub where_file: Vec<PathBuf>,
+    where_file: Vec<PathBuf>,
     /// Add a column, or replace one: 'speed = distance / hours'; may repeat
     #[arg(long, value_name = "NAME=EXPR", value_parser = parse_assignment, long_help = add_help())]
     add: Vec<Assignment>,
@@ -37,7 +71,7 @@ pub struct Steps {
     /// The columns to leave out: a,b,temp_*
     #[arg(long, value_name = "COLS")]
     drop: Vec<String>,
-    /// Give a column another name in the output; may repeat
+    /// Give a column another name; several in a row happen at once
     #[arg(long, value_name = "OLD=NEW", value_parser = parse_assignment)]
     rename: Vec<Assignment>,
     /// Keep only rows with a value in every selected column
@@ -63,62 +97,149 @@ enum Order {
     Total,
 }
 
+impl Args for Steps {
+    fn augment_args(command: Command) -> Command {
+        StepFlags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        StepFlags::augment_args_for_update(command)
+    }
+}
+
+impl FromArgMatches for Steps {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let flags = StepFlags::from_arg_matches(matches)?;
+        let mut placed = Vec::new();
+        for (kind, field) in FIELDS {
+            let places = matches.indices_of(field).into_iter().flatten();
+            placed.extend(
+                places
+                    .enumerate()
+                    .map(|(number, place)| (place, kind, number)),
+            );
+        }
+        // A switch has a place even if it was not typed.
+        placed.retain(|&(_, kind, _)| kind != Kind::DropMissing || flags.drop_missing);
+        placed.sort_by_key(|&(place, ..)| place);
+        let typed = placed.into_iter().map(|(_, kind, number)| (kind, number));
+        Ok(Self {
+            flags,
+            typed: typed.collect(),
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
 impl Steps {
-    /// Adds the steps to a scan. They run in this order, however the flags were typed.
+    /// The files from which conditions are read.
+    pub fn condition_files(&self) -> &[PathBuf] {
+        &self.flags.where_file
+    }
+
+    /// Adds the steps and their settings to a scan.
     pub fn apply(&self, mut scan: Scan) -> Result<Scan> {
-        for Assignment { column, value } in &self.convert {
-            scan = scan.convert(column, value.parse()?);
+        let flags = &self.flags;
+        let typed = self.in_order();
+        let last_select = typed.iter().rposition(|(kind, _)| *kind == Kind::Select);
+        let mut selection = Vec::new();
+        let mut renames = Vec::new();
+        // A list may still use the name that a column had before it was renamed.
+        let mut former_names: Vec<(String, String)> = Vec::new();
+        for (position, &(kind, number)) in typed.iter().enumerate() {
+            let names_in = |lists: &[String]| {
+                let mut names = parse_names(&lists[number..=number]);
+                rename_all(&mut names, &former_names);
+                names
+            };
+            match kind {
+                Kind::Where => scan = scan.filter(flags.conditions[number].parse()?),
+                Kind::WhereFile => {
+                    scan = scan.filter(Condition::from_path(&flags.where_file[number])?)
+                }
+                Kind::Add => {
+                    let Assignment { column, value } = &flags.add[number];
+                    former_names.retain(|(old, _)| old != column);
+                    scan = scan.add_column(column, value.trim_start().parse::<Expr>()?);
+                }
+                Kind::Select => {
+                    selection.append(&mut names_in(&flags.select));
+                    if Some(position) == last_select {
+                        scan = scan.select(&selection);
+                    }
+                }
+                Kind::Drop => scan = scan.drop_columns(names_in(&flags.drop)),
+                Kind::Rename => {
+                    let Assignment { column, value } = &flags.rename[number];
+                    renames.push((
+                        column.clone(),
+                        parse_names(std::slice::from_ref(value)).join(","),
+                    ));
+                    if typed
+                        .get(position + 1)
+                        .is_none_or(|(next, _)| *next != Kind::Rename)
+                    {
+                        rename_all(&mut selection, &renames);
+                        rename_all(former_names.iter_mut().map(|(_, new)| new), &renames);
+                        former_names.extend_from_slice(&renames);
+                        former_names.retain(|(old, _)| renames.iter().all(|(_, new)| new != old));
+                        scan = scan.rename(std::mem::take(&mut renames));
+                    }
+                }
+                Kind::DropMissing => scan = scan.drop_missing(),
+                Kind::Fill => {
+                    let Assignment { column, value } = &flags.fill[number];
+                    scan = scan.fill_missing(column, value.parse::<Literal>()?);
+                }
+                Kind::Convert => {
+                    let Assignment { column, value } = &flags.convert[number];
+                    scan = scan.convert(column, value.parse()?);
+                }
+            }
         }
-        for Assignment { column, value } in &self.fill {
-            scan = scan.fill_missing(column, value.parse::<Literal>()?);
-        }
-        if let Some(name) = &self.time_zone {
+        if let Some(name) = &flags.time_zone {
             scan = scan.time_zone(name);
         }
-        scan = add_references(scan, &self.references);
-        for Assignment { column, value } in &self.add {
-            scan = scan.add_column(column, value.trim_start().parse::<Expr>()?);
-        }
-        for text in &self.conditions {
-            scan = scan.filter(text.parse()?);
-        }
-        for path in &self.where_file {
-            scan = scan.filter(Condition::from_path(path)?);
-        }
-        scan = self.shape_output(scan);
-        if self.drop_missing {
-            scan = scan.drop_missing();
-        }
-        let float_order = match self.float_order {
+        let float_order = match flags.float_order {
             Order::Numeric => FloatOrder::Numeric,
             Order::Total => FloatOrder::Total,
         };
-        Ok(scan.float_order(float_order).skipping(!self.no_skip))
+        let scan = add_references(scan, &flags.references);
+        Ok(scan.float_order(float_order).skipping(!flags.no_skip))
     }
 
-    /// Selects, drops and renames. A column may be selected by its old name or by its new one.
-    fn shape_output(&self, mut scan: Scan) -> Scan {
-        let mut renames = Vec::new();
-        for Assignment { column, value } in &self.rename {
-            renames.push((
-                column.clone(),
-                parse_names(std::slice::from_ref(value)).join(","),
-            ));
-        }
-        let old_name = |name: String| match renames.iter().find(|(_, new)| *new == name) {
-            Some((old, _)) if renames.iter().all(|(old, _)| *old != name) => old.clone(),
-            _ => name,
+    /// The flags as they were typed, except that a column is converted before it is filled, and
+    /// that missing values are looked for once the columns have been chosen.
+    fn in_order(&self) -> Vec<(Kind, usize)> {
+        let flags = &self.flags;
+        let waits_for = |own: (Kind, usize), other: (Kind, usize)| match (own, other) {
+            ((Kind::Fill, fill), (Kind::Convert, convert)) => {
+                flags.fill[fill].column == flags.convert[convert].column
+            }
+            ((Kind::DropMissing, _), (Kind::Select | Kind::Drop, _)) => true,
+            _ => false,
         };
-        if !self.select.is_empty() {
-            scan = scan.select(parse_names(&self.select).into_iter().map(old_name));
+        let mut ordered: Vec<_> = self.typed.iter().copied().enumerate().collect();
+        ordered.sort_by_cached_key(|&(position, own)| {
+            match self.typed.iter().rposition(|&other| waits_for(own, other)) {
+                Some(awaited) if awaited > position => (awaited, true),
+                _ => (position, false),
+            }
+        });
+        ordered.into_iter().map(|(_, flag)| flag).collect()
+    }
+}
+
+/// Gives each name the new one that it has among some pairs of an old and a new name.
+fn rename_all<'a>(names: impl IntoIterator<Item = &'a mut String>, pairs: &[(String, String)]) {
+    for name in names {
+        if let Some((_, new)) = pairs.iter().find(|(old, _)| old == name) {
+            name.clone_from(new);
         }
-        if !self.drop.is_empty() {
-            scan = scan.drop_columns(parse_names(&self.drop));
-        }
-        if !renames.is_empty() {
-            scan = scan.rename(renames);
-        }
-        scan
     }
 }
 

@@ -125,6 +125,15 @@ impl Scope {
         Ok(())
     }
 
+    /// The scope as it was when only `count` columns had been defined.
+    pub fn with_first_definitions(&self, count: usize) -> Self {
+        let mut scope = self.clone();
+        if let Some(next) = scope.definitions.drain(count..).next() {
+            scope.names = next.names;
+        }
+        scope
+    }
+
     /// The definition of the column at a position, unless that is a column of the source.
     pub(super) fn definition(&self, column: usize) -> Option<&Definition> {
         let index = column.checked_sub(self.source.fields().len())?;

@@ -4,13 +4,14 @@
 //! - `predicate` has its leaves.
 //! - `function` is the table of functions.
 //! - `aggregate` has the keys and the aggregates of an aggregation, which hold expressions.
-//! - `walk` finds the names in it.
+//! - `walk` finds the names in it, and `rename` changes them.
 //! - `display` prints it in the syntax that parses back to it.
 
 mod aggregate;
 mod display;
 mod function;
 mod predicate;
+mod rename;
 mod tree;
 mod walk;
 

@@ -117,7 +117,7 @@ impl Condition {
         }
     }
 
-    fn computed(question: Question, operands: Vec<Expr>) -> Self {
+    pub(super) fn computed(question: Question, operands: Vec<Expr>) -> Self {
         if let Some(limit) = operands.iter().find_map(Expr::refusal) {
             return Self::refused(limit);
         }

@@ -2,19 +2,19 @@
 //!
 //! **They must see the same rows as the run**, so the types of the source must be final.
 
-use serde::{Deserialize, Serialize};
-use tamis_core::{Error, ErrorKind, Result, sync::lock};
+use tamis_core::{Error, ErrorKind, Result};
 
 use super::{
     error::RuleError,
     keys::KeySink,
-    repeats::{PartRepeats, RepeatFinder, Repeats},
+    repeats::{ExchangedKeys, PartRepeats, RepeatFinder, Repeats},
     set::RuleSet,
 };
 use crate::{
     exec::{
         binding::Binding,
         commit::{Committer, Delivery, Destinations, SpareBuffers},
+        pass::Pass,
         pipeline::Pipeline,
         source::Source,
         worker::WorkerPool,
@@ -33,23 +33,13 @@ pub struct KeyPass {
     pub fault: Option<Error>,
 }
 
-/// What the exchange of keys has found for one part of a scan. It is left in the part's
-/// [`memo`](crate::plan::Hooks::memo), and takes the place of the passes.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ExchangedKeys {
-    /// For each key, the rows that repeat it. Keys at the end that none repeats are left out.
-    pub repeats: Vec<PartRepeats>,
-    /// Whether a fault ended the reading of the part's keys.
-    pub has_fault: bool,
-}
-
 impl KeyPass {
     /// Reads the source once for each unique key, and notes the first row with the same key for
     /// `max_firsts` of the repeats.
     pub fn run(
         rules: Option<&RuleSet>,
         source: &mut dyn Source,
-        plan: &Plan,
+        plan: &Pass,
         context: &Context,
         max_firsts: usize,
     ) -> Result<Self> {
@@ -59,8 +49,7 @@ impl KeyPass {
         if plan.files().is_none_or(|files| files.slice.is_none()) {
             return Self::read_keys(set, source, plan, context, max_firsts);
         }
-        let memo = lock(&plan.hooks.memo).clone();
-        let exchanged = memo.as_ref().and_then(|memo| memo.downcast_ref());
+        let exchanged = plan.exchanged_keys.as_deref();
         let ExchangedKeys { repeats, has_fault } = exchanged.ok_or(RuleError::KeyOfPart)?;
         let mut found = Self::default();
         if *has_fault {
@@ -83,7 +72,7 @@ impl KeyPass {
     ) -> Result<Self> {
         let mut found = Self::default();
         for key in set.keys() {
-            let binding = Binding::new(&Plan::new(plan.origin.clone()), set.source.clone())?;
+            let binding = Binding::new(&Pass::new(Plan::new(plan.origin.clone())), set.source.clone())?;
             let mut finder = RepeatFinder::new(max_firsts, context)?;
             match add_keys(&key.columns, &binding, source, plan, context, &mut finder) {
                 Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => {

@@ -98,7 +98,6 @@ impl Sink for KeySink<'_> {
         outlet.emit(Piece::Text {
             len: buffer.len(),
             buffer,
-            is_for_digest: false,
         })
     }
 }

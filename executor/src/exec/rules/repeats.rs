@@ -168,3 +168,13 @@ impl<'a> RepeatFinder<'a> {
         Ok(self.repeats)
     }
 }
+
+/// What the exchange of keys has found for one part of a scan. It takes the place of the passes
+/// that find repeated keys.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ExchangedKeys {
+    /// For each key, the rows that repeat it. Keys at the end that none repeats are left out.
+    pub repeats: Vec<PartRepeats>,
+    /// Whether a fault ended the reading of the part's keys.
+    pub has_fault: bool,
+}

@@ -8,14 +8,13 @@ use tamis_core::{Error, ErrorKind, Result, error::Report, schema::Schema};
 use tamis_vm::{
     bind::Scope,
     condition::{Condition, Mention, Predicate},
-    kernel::Regexes,
     program::Program,
 };
 
 use super::error::RuleError;
 use crate::{
     exec::{columns::SourceColumns, error::StepError},
-    plan::{Plan, Step},
+    plan::Plan,
 };
 
 /// One rule or unique key.
@@ -47,18 +46,13 @@ pub struct RuleSet {
 }
 
 impl RuleSet {
-    /// Binds and compiles the rules of a plan, if it has any.
-    pub fn new(
-        plan: &Plan,
-        source: &SourceColumns,
-        regexes: &Arc<Regexes>,
-    ) -> Result<Option<Self>> {
+    /// Binds and compiles the rules of a plan, if it has any. `scope` has the columns of the source.
+    pub fn new(plan: &Plan, source: &SourceColumns, scope: Scope) -> Result<Option<Self>> {
         if plan.gate.is_open() {
             return Ok(None);
         }
         let schema = &source.schema;
-        let mut scope = scope_of(plan, schema)?;
-        scope.regexes = regexes.clone();
+
         let mut rules = Vec::new();
         let mut conditions = Vec::new();
         for rule in &plan.gate.rules {
@@ -126,17 +120,6 @@ pub fn in_rule(error: Error, name: &str, line: Option<u64>) -> Error {
         None => format!("rule {name}: {}", report.message),
     };
     report.error()
-}
-
-fn scope_of(plan: &Plan, schema: &Schema) -> Result<Scope> {
-    let mut scope = Scope::new(schema, plan.float_order);
-    scope.tables = plan.hooks.table_keys.clone();
-    for step in &plan.steps {
-        if let Step::TimeZone(name) = step {
-            scope.set_time_zone(name)?;
-        }
-    }
-    Ok(scope)
 }
 
 /// The columns that a contract declares without `?`, and in which the source allows missing values.

@@ -12,7 +12,6 @@
 //! - `columns`: the columns that a source offers, with the members of its structs.
 //! - `source`: record batches as the source of a scan.
 //! - `batch`: some rows of one, as the batch that a program reads.
-//! - `reader`: the result of a scan as record batches.
 //! - `error`: what can go wrong in any of these.
 
 mod batch;
@@ -25,18 +24,16 @@ mod json;
 mod layouts;
 mod nested;
 mod original;
-mod reader;
-mod sink;
+pub(crate) mod sink;
 mod source;
 mod types;
 
 pub use columns::UNREADABLE_KEY;
-pub use error::failure;
+pub use error::{ExportError, failure};
 pub use export::{interval_to_arrow, nested_array};
 pub use import::with_columns;
 pub use layouts::TextLayout;
 pub use nested::to_bytes as nested_to_bytes;
 pub use original::Original;
-pub use reader::{Reader, collect};
 pub use source::ArrowSource;
 pub use types::{from_arrow, schema_from_arrow, schema_to_arrow, with_stated_type};

@@ -19,11 +19,10 @@ use crate::{
     exec::{
         binding::Binding,
         columns::SourceColumns,
-        position::FilePosition,
-        source::{Source, rows_origin},
+position::FilePosition, source::Source,
         worker::{Worker, WorkerPool},
     },
-    plan::{Once, Plan},
+    plan::Once,
     runtime::pool::Flow,
 };
 
@@ -47,24 +46,22 @@ enum Batches {
 }
 
 impl ArrowSource {
-    /// A plan that scans the batches of `reader`, once.
-    pub fn plan(reader: Box<dyn RecordBatchReader + Send>) -> Result<Plan> {
-        Self::plan_of(reader.schema(), Batches::Stream(Once::new(reader)))
+    /// The batches of `reader`, which can be scanned once.
+    pub fn of_reader(reader: Box<dyn RecordBatchReader + Send>) -> Result<Self> {
+        Self::new(reader.schema(), Batches::Stream(Once::new(reader)))
     }
 
-    /// A plan that scans batches which are in memory, any number of times.
-    pub fn plan_of_held(schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Plan> {
-        Self::plan_of(schema, Batches::Held(batches.into()))
+    /// Batches in memory, which can be scanned any number of times.
+    pub fn of_batches(schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<Self> {
+        Self::new(schema, Batches::Held(batches.into()))
     }
 
-    fn plan_of(arrow_schema: SchemaRef, batches: Batches) -> Result<Plan> {
-        let source = Self {
+    fn new(arrow_schema: SchemaRef, batches: Batches) -> Result<Self> {
+        Ok(Self {
             columns: Arc::new(ArrowColumns::new(&arrow_schema)?),
             arrow_schema,
             batches,
-        };
-        let origin = rows_origin("Arrow record batches".into(), source);
-        Ok(Plan::new(origin))
+        })
     }
 
     fn matches_schema(&self, batch: &RecordBatch) -> bool {

@@ -32,15 +32,15 @@ use super::{
     types::SourceTypes,
 };
 use crate::{
+    exec::pass::Pass,
     exec::{binding::Binding, source::RunOptions},
     formats::suggest::needed_columns,
-    plan::Plan,
 };
 
 /// Binds `plan`, after giving each column without values the type that the plan suggests. An error
 /// about an ambiguous column names the file `first_path`.
 pub fn bind_inferred(
-    plan: &Plan,
+    plan: &Pass,
     options: &RunOptions,
     types: &mut SourceTypes,
     first_path: Option<&Path>,

@@ -38,7 +38,7 @@ use super::{
 use crate::{
     exec::{position::FilePosition, worker::WorkerPool},
     formats::{
-        format::{OpenRequest, listed_inputs},
+        format::OpenRequest,
         text_input::{
             body::Body,
             chunks::Chunks,
@@ -46,6 +46,7 @@ use crate::{
         },
     },
     io::input::InputFile,
+    io::input::list_files,
     plan::{Files, Limits},
     runtime::{
         context::Context,
@@ -72,6 +73,8 @@ pub struct Scanner {
     pub tolerates_faults: bool,
     /// The files, with folders expanded. It is empty until they are needed.
     pub inputs: Vec<InputFile>,
+    /// The same, if the request had listed them, until they are needed.
+    listed: Option<Vec<InputFile>>,
     /// The text of the first input if the sample held all of it, and otherwise empty.
     pub sampled_text: Vec<u8>,
     /// The first line of the first input, if it was sampled.
@@ -137,6 +140,7 @@ impl Scanner {
                 ..request.plan.limits.clone()
             },
             tolerates_faults: request.options.is_tolerant(request.plan),
+            listed: request.listed.map(<[InputFile]>::to_vec),
             inputs: Vec::new(),
             sampled_text: Vec::new(),
             first_line: Vec::new(),
@@ -152,7 +156,10 @@ impl Scanner {
     /// Fills [`inputs`](Self::inputs), unless that has been done.
     pub fn list_inputs(&mut self) -> Result<()> {
         if self.inputs.is_empty() {
-            self.inputs = listed_inputs(&self.files)?;
+            self.inputs = match self.listed.take() {
+                Some(inputs) => inputs,
+                None => list_files(&self.files.inputs)?,
+            };
             self.layouts
                 .resize_with(self.inputs.len(), FileLayout::default);
         }

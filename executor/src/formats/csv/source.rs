@@ -34,6 +34,7 @@ use super::{
     widen::{Purpose, Widener},
 };
 use crate::{
+    exec::pass,
     exec::{
         binding::Binding,
         columns::SourceColumns,
@@ -45,7 +46,7 @@ use crate::{
         suggest::needed_columns,
         text_input::sample::{Sample, sample_bytes},
     },
-    plan::{Files, Plan, Step},
+    plan::{Files, Step},
     runtime::receipt::InputFacts,
 };
 
@@ -96,7 +97,7 @@ impl CsvSource {
 
     /// The final dialect and schema as a declaration, so that parts of the source can be read on
     /// their own.
-    pub fn into_declared(mut self, plan: &Plan) -> Result<Files> {
+    pub fn into_declared(mut self, plan: &pass::Pass) -> Result<Files> {
         self.finish_inference()?;
         self.bind(plan)?;
         let mut dialects = self.scanner.dialects(self.types.dialect());
@@ -158,7 +159,7 @@ impl Source for CsvSource {
         self.types.source_columns()
     }
 
-    fn bind(&mut self, plan: &Plan) -> Result<Binding> {
+    fn bind(&mut self, plan: &pass::Pass) -> Result<Binding> {
         if self.types.inference.is_none() {
             return Binding::new(plan, self.columns());
         }
@@ -366,7 +367,11 @@ impl Source for CsvSource {
 }
 
 /// Lists the inputs, and guesses their dialect and types from the start of the first.
-fn infer_from_sample(scanner: &mut Scanner, plan: &Plan, is_preview: bool) -> Result<SourceTypes> {
+fn infer_from_sample(
+    scanner: &mut Scanner,
+    plan: &pass::Pass,
+    is_preview: bool,
+) -> Result<SourceTypes> {
     scanner.list_inputs()?;
     let has_stream = scanner.inputs.iter().any(|input| input.stream.is_some());
     // A stream cannot be read twice, and a preview must not read everything.
@@ -404,11 +409,11 @@ fn infer_from_sample(scanner: &mut Scanner, plan: &Plan, is_preview: bool) -> Re
     if sample.is_whole {
         scanner.sampled_text = sample.text;
     }
-    SourceTypes::inferred(&scanner.files, inference, &plan.demands(), is_final)
+    SourceTypes::inferred(&scanner.files, inference, &plan.demands, is_final)
 }
 
 /// Whether a plan takes the first line of a file for the name of one column, in spite of its spaces.
-fn names_whole_line(plan: &Plan, files: &Files, line: &[u8]) -> bool {
+fn names_whole_line(plan: &pass::Pass, files: &Files, line: &[u8]) -> bool {
     let name = String::from_utf8_lossy(line.trim_ascii());
     if !name.contains(' ') {
         return false;

@@ -19,10 +19,11 @@ use tamis_parser::{csv::folded_name, field::loose::PERCENT};
 
 use super::{error::DatasetError, names::shared_names};
 use crate::{
+    exec::pass::Pass,
     exec::source::{Description, RunOptions, Source},
-    formats::format::{InputFormat, OpenRequest, with_listing},
+    formats::format::{InputFormat, OpenRequest},
     io::input::InputFile,
-    plan::{Files, Plan},
+    plan::Files,
     runtime::{context::Context, memory::Share},
 };
 
@@ -30,7 +31,8 @@ use crate::{
 const MIN_THREAD_BYTES: usize = 32 << 20;
 
 /// Finds the format of some files.
-pub type FormatOf = fn(&Files, &Arc<Context>) -> Result<&'static dyn InputFormat>;
+pub type FormatOf =
+    fn(&Files, Option<&[InputFile]>, &Arc<Context>) -> Result<&'static dyn InputFormat>;
 
 /// One file of a union.
 pub struct DescribedFile {
@@ -67,7 +69,7 @@ impl DescribedFile {
 /// Opens the files of a union.
 pub struct Opener {
     /// The plan.
-    pub plan: Plan,
+    pub plan: Pass,
     /// Its files.
     pub files: Arc<Files>,
     /// The budget and the clock of the run.
@@ -94,7 +96,9 @@ impl Opener {
     ) -> Result<Box<dyn Source>> {
         format.open(OpenRequest {
             plan: &self.plan,
-            files: &Arc::new(with_listing(files, inputs.to_vec())),
+            files: &Arc::new(files),
+            listed: Some(inputs),
+            cache: &Default::default(),
             context: &self.context,
             options: &self.options,
         })
@@ -173,8 +177,8 @@ impl Opener {
     fn describe(&self, input: &InputFile) -> Result<DescribedFile> {
         self.context.check()?;
         let inputs = std::slice::from_ref(input);
-        let mut files = with_listing(self.undeclared(), inputs.to_vec());
-        let format = (self.format_of)(&files, &self.context)?;
+        let mut files = self.undeclared();
+        let format = (self.format_of)(&files, Some(inputs), &self.context)?;
         let mut source = self.open(format, files.clone(), inputs)?;
         if format.infers_types() && (self.files.schema.is_some() || !self.files.types.is_empty()) {
             files.types = self.declarations_for(&mut *source)?;

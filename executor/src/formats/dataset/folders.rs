@@ -12,9 +12,11 @@ use tamis_vm::{
 
 use super::paths::PathColumns;
 use crate::{
+    exec::pass::Pass,
     exec::{adapt::Constant, binding::Binding, columns::SourceColumns, source::RunOptions},
     io::input::InputFile,
-    plan::{Plan, Step},
+    plan::Gate,
+    plan::Step,
     runtime::context::Context,
 };
 
@@ -42,20 +44,10 @@ pub fn names_only(term: &Condition, is_wanted: impl Fn(&str) -> bool) -> bool {
 /// # Errors
 ///
 /// If they do not fit those columns.
-pub fn bind_terms(plan: &Plan, terms: &[Condition], columns: SourceColumns) -> Result<Binding> {
-    let zones = plan
-        .steps
-        .iter()
-        .filter(|step| matches!(step, Step::TimeZone(_)));
-    let own = Plan {
-        steps: zones
-            .cloned()
-            .chain(terms.iter().cloned().map(Step::Filter))
-            .collect(),
-        float_order: plan.float_order,
-        hooks: plan.hooks.clone(),
-        ..Plan::new(plan.origin.clone())
-    };
+pub fn bind_terms(plan: &Pass, terms: &[Condition], columns: SourceColumns) -> Result<Binding> {
+    let mut own = plan.clone();
+    own.plan.steps = terms.iter().cloned().map(Step::Filter).collect();
+    own.plan.gate = Gate::default();
     Binding::new(&own, columns)
 }
 
@@ -69,7 +61,7 @@ pub struct FolderTest {
 impl FolderTest {
     /// There is none if there are no terms, or if they do not fit the columns.
     pub fn new(
-        plan: &Plan,
+        plan: &Pass,
         terms: &[Condition],
         paths: &PathColumns,
         context: &Context,
@@ -131,7 +123,7 @@ impl ColumnProvider for PathRow<'_> {
 }
 
 /// Whether a run may leave a file unopened. It may not if it numbers, limits or judges all rows.
-pub fn may_skip_files(plan: &Plan, options: &RunOptions) -> bool {
+pub fn may_skip_files(plan: &Pass, options: &RunOptions) -> bool {
     plan.skipping
         && plan.gate.is_open()
         && plan.limits.max_scanned_rows.is_none()
@@ -142,7 +134,7 @@ pub fn may_skip_files(plan: &Plan, options: &RunOptions) -> bool {
 /// The inputs whose paths do not rule them out. This is decided before any file is opened, and so
 /// before the plan can be bound.
 pub fn remaining_inputs(
-    plan: &Plan,
+    plan: &Pass,
     paths: &PathColumns,
     inputs: &[InputFile],
     context: &Context,

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     exec::source::Source,
-    formats::format::{InputFormat, OpenRequest, Split, listed_inputs, whole_files},
+    formats::format::{InputFormat, OpenRequest, Split, whole_files},
     io::input::InputFile,
     plan::{Files, PartPaths},
 };
@@ -29,7 +29,7 @@ pub fn open(
     format_of: FormatOf,
 ) -> Result<Box<dyn Source>> {
     let files = request.files;
-    let inputs = match listed_inputs(files) {
+    let inputs = match request.listed_inputs() {
         Ok(inputs) => inputs,
         // A format that needs no file to know its columns lets mistakes in the plan be found first.
         Err(_) if !files.union && files.file_column.is_none() => return format.open(request),
@@ -92,7 +92,7 @@ pub fn split(
     }
     // Every file has a part, so none may be left out.
     let mut whole = request.plan.clone();
-    whole.skipping = false;
+    whole.plan.skipping = false;
     let source = PartitionedSource::open(
         format,
         OpenRequest {

@@ -17,6 +17,7 @@ use super::{
     paths::PathColumns,
 };
 use crate::{
+    exec::pass::Pass,
     exec::{
         adapt::{Adaptation, ColumnSource, FileConstants},
         binding::Binding,
@@ -26,13 +27,12 @@ use crate::{
         worker::WorkerPool,
     },
     io::input::InputFile,
-    plan::Plan,
 };
 
 /// One member, about to be run.
 pub struct MemberRun<'a> {
     /// The plan, with the keys of its other tables.
-    pub plan: &'a Plan,
+    pub plan: &'a Pass,
     /// That plan, bound to the wider source.
     pub binding: &'a Binding,
     /// The columns that come from paths.

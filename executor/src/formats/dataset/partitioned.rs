@@ -17,6 +17,7 @@ use super::{
     paths::PathColumns,
 };
 use crate::{
+    exec::pass::Pass,
     exec::{
         adapt::ColumnSource,
         binding::Binding,
@@ -24,9 +25,9 @@ use crate::{
         source::{Proposal, Source},
         worker::WorkerPool,
     },
-    formats::format::{InputFormat, OpenRequest, with_listing},
+    formats::format::{InputFormat, OpenRequest},
     io::input::InputFile,
-    plan::{Files, Plan},
+    plan::Files,
     runtime::receipt::InputFacts,
 };
 
@@ -40,7 +41,7 @@ pub struct PartitionedSource {
     /// The columns at the last binding.
     columns: SourceColumns,
     hides_undeclared: bool,
-    plan: Plan,
+    plan: Pass,
 }
 
 impl PartitionedSource {
@@ -61,8 +62,11 @@ impl PartitionedSource {
             } else {
                 inputs
             };
-            let files = &Arc::new(with_listing(files, inputs.to_vec()));
-            format.open(OpenRequest { files, ..request })
+            format.open(OpenRequest {
+                files: &Arc::new(files),
+                listed: Some(inputs),
+                ..request
+            })
         };
         let mut needs_probe = paths.has_declarations() && request.files.part.is_none();
         // Each turn but the last drops a key or makes the one probe.
@@ -109,9 +113,9 @@ impl PartitionedSource {
 }
 
 /// A plan that a member can bind, although it names the columns of paths.
-pub fn with_path_fields(plan: &Plan, paths: &PathColumns) -> Plan {
+pub fn with_path_fields(plan: &Pass, paths: &PathColumns) -> Pass {
     let mut plan = plan.clone();
-    plan.hooks.path_fields.clone_from(&paths.fields);
+    plan.path_fields.clone_from(&paths.fields);
     plan
 }
 
@@ -120,7 +124,7 @@ impl Source for PartitionedSource {
         self.columns.clone()
     }
 
-    fn bind(&mut self, plan: &Plan) -> Result<Binding> {
+    fn bind(&mut self, plan: &Pass) -> Result<Binding> {
         // The member settles its types by what the plan does with them.
         self.member.bind(&with_path_fields(plan, &self.paths))?;
         self.refresh()?;

@@ -23,13 +23,13 @@ use super::{
     unify::{Unifier, source_in},
 };
 use crate::{
+    exec::pass::Pass,
     exec::{
         adapt::ColumnSource, binding::Binding, columns::SourceColumns, source::Source,
         worker::WorkerPool,
     },
     formats::{format::OpenRequest, suggest::needed_columns},
     io::{error::InputError, input::InputFile},
-    plan::Plan,
     runtime::receipt::InputFacts,
 };
 
@@ -243,7 +243,7 @@ impl Source for UnionSource {
         self.columns.clone()
     }
 
-    fn bind(&mut self, plan: &Plan) -> Result<Binding> {
+    fn bind(&mut self, plan: &Pass) -> Result<Binding> {
         self.opener.plan = plan.clone();
         let schema = self.columns.schema.clone();
         for needed in needed_columns(plan, &schema) {

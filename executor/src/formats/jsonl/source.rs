@@ -22,6 +22,7 @@ use super::{
     scan::{FileScan, OnFault, read_sample},
 };
 use crate::{
+    exec::pass::Pass,
     exec::{
         binding::Binding,
         columns::SourceColumns,
@@ -30,12 +31,12 @@ use crate::{
         worker::WorkerPool,
     },
     formats::{
-        format::{OpenRequest, listed_inputs},
+        format::OpenRequest,
         suggest::needed_columns,
         text_input::sample::{Sample, sample_bytes},
     },
     io::input::InputFile,
-    plan::{Files, Limits, Plan},
+    plan::{Files, Limits},
     runtime::{context::Context, receipt::InputFacts},
 };
 
@@ -58,7 +59,7 @@ pub struct JsonlSource {
     inputs: Vec<InputFile>,
     context: Arc<Context>,
     /// The plan that was last bound.
-    plan: Plan,
+    plan: Pass,
     /// The columns whose order the plan depends on, as it spells them.
     ordered: Vec<String>,
     tolerates_faults: bool,
@@ -79,7 +80,7 @@ impl JsonlSource {
     pub fn open(request: OpenRequest<'_>) -> Result<Self> {
         let files = request.files;
         Rules::new(&files.dialect)?;
-        let inputs = listed_inputs(files)?;
+        let inputs = request.listed_inputs()?;
         let has_stream = inputs.iter().any(|input| input.stream.is_some());
         let is_preview = request.options.preview.is_some();
         let is_nested = |field: &Field| field.data_type() == DataType::Nested;
@@ -94,7 +95,7 @@ impl JsonlSource {
         let placeholder = Schema::new(vec![
             Field::new("(no keys)", DataType::String).with_nullable(true),
         ])?;
-        let demands = request.plan.demands().columns.into_iter();
+        let demands = request.plan.demands.columns.clone().into_iter();
         let mut source = Self {
             files: files.clone(),
             inputs,
@@ -299,7 +300,7 @@ impl Source for JsonlSource {
         self.offered.clone()
     }
 
-    fn bind(&mut self, plan: &Plan) -> Result<Binding> {
+    fn bind(&mut self, plan: &Pass) -> Result<Binding> {
         self.plan = plan.clone();
         // Each turn settles a column or completes the evidence, so the loop ends.
         loop {

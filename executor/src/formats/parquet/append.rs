@@ -111,7 +111,11 @@ impl Addition {
         }
         let plan = Plan::of_files(Files::default());
         let context = Context::new(&plan)?;
-        let first = Arc::new(ParquetFile::open_first(&file, &context, &plan.hooks)?);
+        let first = Arc::new(ParquetFile::open_first(
+            &file,
+            &context,
+            &Default::default(),
+        )?);
         compare_types(&keys_of(&first), &self.keys)?;
 
         let columns = source_columns(&Files::default(), &[file], &first, &context)?;

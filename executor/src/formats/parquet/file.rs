@@ -44,7 +44,6 @@ use crate::{
         bytes::{ByteSource, LocalFile, SMALL_FILE_BYTES, read_ahead_bytes},
         input::InputFile,
     },
-    plan::Hooks,
     runtime::{context::Context, memory::Share},
     storage::Spill,
 };
@@ -87,7 +86,10 @@ pub struct ParquetFile {
     _metadata_charge: Charge,
 }
 
-/// A decoded footer that a scan keeps from one run to the next.
+/// The footer that a scan keeps from one run to the next.
+#[derive(Default)]
+pub struct FooterCache(Mutex<Option<Arc<KeptFooter>>>);
+
 struct KeptFooter {
     /// The footer as it is stored. A file's size and time would not prove that it is the same.
     encoded: Vec<u8>,
@@ -98,21 +100,20 @@ struct KeptFooter {
 impl ParquetFile {
     /// Opens the first file of a scan. Its footer is not decoded again if the last run met the same
     /// one. An error names the file.
-    pub fn open_first(input: &InputFile, context: &Arc<Context>, hooks: &Hooks) -> Result<Self> {
-        let memo = lock(&hooks.memo).clone();
-        let kept = memo
-            .as_ref()
-            .and_then(|memo| memo.downcast_ref::<KeptFooter>());
-        // What another layer has left for this run must stay.
-        let may_keep = memo.is_none() || kept.is_some();
+    pub fn open_first(
+        input: &InputFile,
+        context: &Arc<Context>,
+        cache: &FooterCache,
+    ) -> Result<Self> {
+        let kept = lock(&cache.0).clone();
         Self::read_footer(input, fetch_end(input, context), context, |encoded| {
             if let Some(kept) = kept.filter(|kept| kept.encoded == encoded) {
                 return Ok((kept.metadata.clone(), kept.columns.clone()));
             }
             let metadata = decode_metadata(encoded, &ParquetMetaDataOptions::new())?;
             let columns = Arc::new(FileColumns::new(metadata.file_metadata())?);
-            if may_keep && encoded.len() <= MAX_KEPT_FOOTER_BYTES {
-                *lock(&hooks.memo) = Some(Arc::new(KeptFooter {
+            if encoded.len() <= MAX_KEPT_FOOTER_BYTES {
+                *lock(&cache.0) = Some(Arc::new(KeptFooter {
                     encoded: encoded.into(),
                     metadata: metadata.clone(),
                     columns: columns.clone(),

@@ -72,6 +72,7 @@ mod write;
 mod writers;
 
 pub use append::Addition;
+pub use file::FooterCache;
 pub use partition_keys::recorded_keys;
 pub use source::ParquetSource;
 pub use source_schema::stores_alike;

@@ -8,7 +8,7 @@ use tamis_core::{ErrorKind, Result, schema::Field};
 use tamis_parser::syntax::parse_schema;
 
 use super::{columns::metadata_value, file::ParquetFile};
-use crate::{io::input::InputFile, plan::Hooks, runtime::context::Context};
+use crate::{io::input::InputFile, runtime::context::Context};
 
 /// The name of the entry.
 pub const PARTITION_KEY: &str = "tamis:partition_keys";
@@ -19,7 +19,7 @@ pub fn recorded_keys(input: &InputFile, context: &Arc<Context>) -> Result<Vec<Fi
     if input.stream.is_some() {
         return Ok(Vec::new());
     }
-    match ParquetFile::open_first(input, context, &Hooks::default()) {
+    match ParquetFile::open_first(input, context, &Default::default()) {
         Ok(file) => Ok(keys_of(&file)),
         // Damage is reported if the file is read, and its folder may rule it out.
         Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => Ok(Vec::new()),

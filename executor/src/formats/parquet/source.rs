@@ -22,6 +22,7 @@ use super::{
     source_schema::{ColumnOrigin, is_always_missing, locate_columns, source_columns},
 };
 use crate::{
+    exec::pass::Pass,
     exec::{
         binding::Binding,
         columns::SourceColumns,
@@ -30,9 +31,9 @@ use crate::{
         source::{Description, Source},
         worker::{Worker, WorkerPool},
     },
-    formats::format::{OpenRequest, listed_inputs},
+    formats::format::OpenRequest,
     io::input::InputFile,
-    plan::{Files, Plan, Slice},
+    plan::{Files, Slice},
     runtime::{
         context::Context,
         memory::MemoryPlan,
@@ -74,9 +75,11 @@ impl ParquetSource {
             files,
             context,
             options,
+            cache,
+            ..
         } = request;
-        let inputs = listed_inputs(files)?;
-        let first = Arc::new(ParquetFile::open_first(&inputs[0], context, &plan.hooks)?);
+        let inputs = request.listed_inputs()?;
+        let first = Arc::new(ParquetFile::open_first(&inputs[0], context, &cache.footer)?);
         let columns = source_columns(files, &inputs, &first, context)?;
         Ok(Self {
             dataset: Dataset {
@@ -96,7 +99,7 @@ impl ParquetSource {
 
     /// Settings that declare the columns as they were found, so that each part of a split scan can
     /// be read on its own. It fails if the plan does not fit those columns.
-    pub fn declared(&self, plan: &Plan) -> Result<Files> {
+    pub fn declared(&self, plan: &Pass) -> Result<Files> {
         Binding::new(plan, self.columns.clone())?;
         Ok(Files {
             schema: Some(self.columns.schema.clone()),

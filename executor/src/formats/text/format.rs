@@ -185,7 +185,7 @@ impl TextFormat {
     }
 
     /// The same with another separator, another token for missing values, or both.
-    pub(super) fn with(mut self, separator: Option<u8>, missing: Option<&str>) -> Result<Self> {
+    pub fn with(mut self, separator: Option<u8>, missing: Option<&str>) -> Result<Self> {
         if separator.is_none() && missing.is_none() {
             return Ok(self);
         }

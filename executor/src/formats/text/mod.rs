@@ -17,3 +17,4 @@ mod sink;
 pub use align::Aligner;
 pub use format::{Style, TextFormat};
 pub use output::TextOutput;
+pub use sink::TextSink;

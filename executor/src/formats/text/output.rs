@@ -17,13 +17,9 @@ use super::{
     sink::TextSink,
 };
 use crate::{
-    exec::{
-        commit::Delivery,
-        run::{ResultText, Run},
-        sink::Sink,
-    },
+    exec::{commit::Delivery, run::Run},
     formats::format::{BlockWriter, OutputFormat},
-    runtime::{context::Context, memory::MemoryPlan},
+    runtime::context::Context,
     storage::Block,
 };
 
@@ -142,14 +138,4 @@ fn write_rows(run: &mut Run<'_>, format: &TextFormat, out: &mut dyn Write) -> Re
     };
     run.drive(|| Ok(TextSink::new(format, context, memory)), consume)?;
     Ok(out.flush()?)
-}
-
-impl ResultText for TextFormat {
-    fn header(&self) -> Vec<u8> {
-        TextFormat::header(self)
-    }
-
-    fn digest_sink(&self, context: &Context, memory: MemoryPlan) -> Box<dyn Sink + '_> {
-        Box::new(TextSink::new(self, context, memory).for_digest())
-    }
 }

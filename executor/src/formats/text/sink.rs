@@ -69,7 +69,6 @@ struct PendingText {
     buffer: Option<OutputBuffer>,
     /// The length at which the text is emitted.
     piece_bytes: usize,
-    is_for_digest: bool,
 }
 
 impl<'a> TextSink<'a> {
@@ -82,7 +81,6 @@ impl<'a> TextSink<'a> {
             pending: PendingText {
                 buffer: None,
                 piece_bytes: memory.chunk_bytes,
-                is_for_digest: false,
             },
             printer: None,
             dictionaries: Buffer::new(&budget),
@@ -90,12 +88,6 @@ impl<'a> TextSink<'a> {
             arena: Arena::new(&budget),
             budget,
         }
-    }
-
-    /// Marks its text as made only for the digest of the result.
-    pub fn for_digest(mut self) -> Self {
-        self.pending.is_for_digest = true;
-        self
     }
 
     /// Loads each column that is not copied as it was written, as codes where that pays.
@@ -230,7 +222,6 @@ impl PendingText {
         outlet.emit(Piece::Text {
             len: buffer.written(),
             buffer: buffer.into_buffer(),
-            is_for_digest: self.is_for_digest,
         })
     }
 }

@@ -15,12 +15,8 @@ use crate::{
         commit::Delivery,
         gather::{GatherSpec, KeyRule},
         run::Run,
-        source::RunOptions,
         table::Table,
     },
-    formats::execute_in,
-    ops::collect::CollectedRows,
-    plan::Plan,
     runtime::{context::Context, memory::Share},
     storage::{
         Cursor, Store, StoreWriter,
@@ -29,20 +25,8 @@ use crate::{
     },
 };
 
-/// The first row with each key. If `key` is empty, whole rows are compared.
-pub fn unique(plan: &Plan, key: &[String]) -> Result<Table> {
-    let context = Context::new(plan)?;
-    let options = RunOptions {
-        holds_rows: true,
-        needs_values: key.is_empty(),
-        keys: key.to_vec(),
-        ..RunOptions::default()
-    };
-    let (rows, receipt) = execute_in(&context, plan, options, |run| unique_rows(run, plan, key))?;
-    Ok(rows.into_table(receipt))
-}
-
-fn unique_rows(run: &mut Run<'_>, plan: &Plan, names: &[String]) -> Result<CollectedRows> {
+/// Drives a run, and gives the first row with each key. Without `names`, whole rows are compared.
+pub fn unique(names: &[String], run: &mut Run<'_>) -> Result<Table> {
     let binding = run.binding;
     let key = if names.is_empty() {
         binding.select.clone()
@@ -50,17 +34,13 @@ fn unique_rows(run: &mut Run<'_>, plan: &Plan, names: &[String]) -> Result<Colle
         columns(&binding.schema, names)?
     };
     let gathering = GatherSpec::with_raw_text(binding, &binding.select, &key, KeyRule::Any);
-    let candidates = Candidates::find(run, plan, &gathering, &key)?;
+    let candidates = Candidates::find(run, &gathering, &key)?;
     let store = if candidates.repeats.rows == 0 {
         candidates.rows
     } else {
         candidates.filter(run.context)?
     };
-    Ok(CollectedRows {
-        store,
-        schema: binding.output.clone(),
-        missing: binding.source.missing.clone(),
-    })
+    Ok(run.table(store))
 }
 
 /// The rows that may be the first with their key, and which of them are not.
@@ -72,14 +52,15 @@ struct Candidates {
 
 impl Candidates {
     /// Reads the source.
-    fn find(run: &mut Run<'_>, plan: &Plan, gathering: &GatherSpec, key: &[usize]) -> Result<Self> {
+    fn find(run: &mut Run<'_>,  gathering: &GatherSpec, key: &[usize]) -> Result<Self> {
         let context = &**run.context;
-        let format = KeyFormat::new(&gathering.keys, plan.float_order);
+        let order = run.pass.float_order;
+let format = KeyFormat::new(&gathering.keys, order);
         let mut index = format.index(&gathering.layout, context)?;
         let mut writer = StoreWriter::new(&gathering.layout, Share::UNGROUPED_ROWS, context);
         let mut kept = Buffer::new(&context.budget);
         let memory = run.memory;
-        let new_sink = || RepeatFilter::new(gathering, key, plan.float_order, context, memory);
+        let new_sink = || RepeatFilter::new(gathering, key, order, context, memory);
         run.drive(new_sink, |delivery| {
             let Delivery::Block(block) = delivery else {
                 return Ok(true);

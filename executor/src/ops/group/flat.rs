@@ -3,59 +3,77 @@
 use tamis_core::{Result, budget::Buffer, schema::Field, types::DataType};
 
 use super::{
-    generated::{Emitter, OutputColumn, generated_plan, plan_with_layout},
+    generated::{Emitter, GeneratedRows, OutputColumn},
     groups::Groups,
 };
 use crate::{
-    plan::Plan,
     runtime::{context::Context, pool::Flow},
-    storage::{Cursor, Layout},
+    storage::Cursor,
 };
 
-/// The position of the column that numbers the groups.
-const NUMBER_COLUMN: usize = 0;
+/// The name of the hidden column that numbers the groups. It is never shown.
+pub const GROUP_NUMBER: &str = "(number of the group)";
+
+/// Where each row has the number of its group, which counts from 1.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Numbering {
+    /// Nowhere.
+    None,
+    /// In the first column.
+    First,
+    /// In a column that is not selected, as are the columns of the key that were not.
+    Hidden,
+}
 
 impl Groups {
-    /// A scan of the rows of each group in turn, each after the number of its group, from 1.
-    pub fn flat(&self) -> Result<Plan> {
-        self.rows(u64::MAX, true)
-    }
-
-    /// A scan of the first rows of each group in turn.
-    pub(super) fn first_rows(&self, limit: u64) -> Result<Plan> {
-        self.rows(limit, false)
-    }
-
-    fn rows(&self, limit: u64, is_numbered: bool) -> Result<Plan> {
+    /// The first `limit` rows of each group in turn.
+    pub fn rows(&self, limit: u64, numbering: Numbering) -> Result<GeneratedRows> {
         let layout = &self.table.store.layout;
+        let stored = |column: usize, field: &Field| {
+            let output = OutputColumn::from_input(field.clone(), layout.has_raw_text(column));
+            (Some(column), output)
+        };
+        let number = |name| (None, OutputColumn::added(Field::new(name, DataType::Int64)));
         let mut columns = Vec::new();
-        if is_numbered {
-            columns.push(OutputColumn::added(Field::new(self.label, DataType::Int64)));
+        if numbering == Numbering::First {
+            columns.push(number(self.grouping.label()));
         }
         for (column, field) in self.table.schema.fields().iter().enumerate() {
-            columns.push(OutputColumn::from_input(
-                field.clone(),
-                layout.has_raw_text(column),
-            ));
-        }
-        let groups = self.clone();
-        let generate = move |context: &Context, out: &mut Emitter<'_, '_, '_, '_>| {
-            groups.emit_rows(limit, is_numbered, context, out)
-        };
-        match layout.json_line().filter(|_| !is_numbered) {
-            Some(line) => {
-                let kinds = (0..=line).map(|column| layout.kind(column));
-                let layout = Layout::with_json_line(kinds, Some(line));
-                plan_with_layout(&self.table, columns, layout, generate)
+            if field.name() != GROUP_NUMBER {
+                columns.push(stored(column, field));
             }
-            None => generated_plan(&self.table, columns, generate),
         }
+        let visible = columns.len();
+        if numbering == Numbering::Hidden {
+            for part in &self.key {
+                if self.table.schema.position(part.field.name()).is_none() {
+                    columns.push(stored(part.column, &part.field));
+                }
+            }
+            columns.push(number(GROUP_NUMBER));
+        }
+        let (mut sources, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
+        let json_line = layout.json_line().filter(|_| numbering == Numbering::None);
+        sources.extend(json_line.map(Some));
+        sources.push(Some(layout.origin()));
+
+        let groups = self.clone();
+        let mut rows = GeneratedRows::new(&self.table, columns, move |context, out| {
+            groups.emit_rows(limit, &sources, context, out)
+        })?;
+        rows.columns.visible = visible;
+        Ok(if json_line.is_some() {
+            rows.with_json_line()
+        } else {
+            rows
+        })
     }
 
+    /// `sources` has the stored column behind each column of the output, or `None` for the number.
     fn emit_rows(
         &self,
         limit: u64,
-        is_numbered: bool,
+        sources: &[Option<usize>],
         context: &Context,
         out: &mut Emitter<'_, '_, '_, '_>,
     ) -> Flow {
@@ -75,15 +93,14 @@ impl Groups {
                 selection
                     .room(count)?
                     .extend(first as u32..(first + count) as u32);
-                if is_numbered {
-                    output.set_numbers(NUMBER_COLUMN, std::iter::repeat_n(number + 1, count))?;
+                for (position, source) in sources.iter().enumerate() {
+                    match source {
+                        Some(column) => output.copy(position, input.column(*column), &selection)?,
+                        None => {
+                            output.set_numbers(position, std::iter::repeat_n(number + 1, count))?
+                        }
+                    }
                 }
-                for column in 0..output.layout().origin() - usize::from(is_numbered) {
-                    let position = column + usize::from(is_numbered);
-                    output.copy(position, input.column(column), &selection)?;
-                }
-                let origins = input.origins()[first..first + count].iter().copied();
-                output.set_numbers(output.layout().origin(), origins)?;
                 output.advance(count)?;
                 rows.start += count as u64;
             }

@@ -15,11 +15,10 @@ use crate::{
     exec::{
         binding::Binding,
         columns::SourceColumns,
-        source::{Source, rows_origin},
+        source::Source,
         table::{BlockBatch, Table},
         worker::{Worker, WorkerPool},
     },
-    plan::Plan,
     runtime::{context::Context, pool::Flow, receipt::Receipt},
     storage::{Block, Layout},
 };
@@ -58,17 +57,8 @@ impl OutputColumn {
     }
 }
 
-/// The layout of the blocks that hold these columns.
-pub fn layout_of(columns: &[OutputColumn]) -> Arc<Layout> {
-    Layout::new(
-        columns
-            .iter()
-            .map(|column| (column.field.data_type(), column.has_raw_text)),
-    )
-}
-
 /// The schema of these columns. An added one gains a trailing `_` for as long as its name is taken.
-pub fn schema_of(columns: Vec<OutputColumn>) -> Result<Schema> {
+fn schema_of(columns: Vec<OutputColumn>) -> Result<Schema> {
     let mut taken: HashSet<String> = columns
         .iter()
         .filter(|column| !column.is_added)
@@ -91,46 +81,46 @@ pub fn schema_of(columns: Vec<OutputColumn>) -> Result<Schema> {
 
 type Generator = dyn Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync;
 
+/// Rows that are made when they are read.
 #[derive(Clone)]
-struct GeneratedSource {
-    columns: SourceColumns,
+pub struct GeneratedRows {
+    pub(super) columns: SourceColumns,
     layout: Arc<Layout>,
     receipt: Arc<Receipt>,
     generate: Arc<Generator>,
 }
 
-/// A scan of the rows that `generate` emits. It takes its receipt and its word for a missing value
-/// from `parent`.
-pub fn generated_plan(
-    parent: &Table,
-    columns: Vec<OutputColumn>,
-    generate: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
-) -> Result<Plan> {
-    let layout = layout_of(&columns);
-    plan_with_layout(parent, columns, layout, generate)
-}
+impl GeneratedRows {
+    /// The rows that `generate` emits. They take their receipt and their token for a missing value
+    /// from `parent`.
+    pub fn new(
+        parent: &Table,
+        columns: Vec<OutputColumn>,
+        generate: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let kinds = columns
+            .iter()
+            .map(|own| (own.field.data_type(), own.has_raw_text));
+        Ok(Self {
+            layout: Layout::new(kinds),
+            columns: SourceColumns {
+                has_raw_text: columns.iter().map(|own| own.has_raw_text).collect(),
+                missing: parent.missing.clone(),
+                ..SourceColumns::of(schema_of(columns)?)
+            },
+            receipt: parent.receipt.clone(),
+            generate: Arc::new(generate),
+        })
+    }
 
-/// The same, for blocks whose `layout` may have a line of JSON after the columns.
-pub fn plan_with_layout(
-    parent: &Table,
-    columns: Vec<OutputColumn>,
-    layout: Arc<Layout>,
-    generate: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
-) -> Result<Plan> {
-    let has_raw_text = columns.iter().map(|column| column.has_raw_text).collect();
-    let source = GeneratedSource {
-        columns: SourceColumns {
-            has_raw_text,
-            has_json_lines: layout.json_line().is_some(),
-            missing: parent.missing.clone(),
-            ..SourceColumns::of(schema_of(columns)?)
-        },
-        layout,
-        receipt: parent.receipt.clone(),
-        generate: Arc::new(generate),
-    };
-    let origin = rows_origin("the result of grouping".into(), source);
-    Ok(parent.receipt.plan_for(origin))
+    /// The same, for a generator that sets a line of JSON after the columns.
+    pub(super) fn with_json_line(mut self) -> Self {
+        let line = self.layout.origin();
+        let kinds = (0..line).map(|column| self.layout.kind(column));
+        self.layout = Layout::with_json_line(kinds.chain([Layout::BYTES]), Some(line));
+        self.columns.has_json_lines = true;
+        self
+    }
 }
 
 /// Collects generated rows in a block, and sends each full block down the pipeline.
@@ -157,7 +147,7 @@ impl Emitter<'_, '_, '_, '_> {
     }
 }
 
-impl Source for GeneratedSource {
+impl Source for GeneratedRows {
     fn columns(&self) -> SourceColumns {
         self.columns.clone()
     }

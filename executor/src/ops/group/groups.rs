@@ -23,11 +23,10 @@ use super::{
 use crate::{
     exec::{
         gather::{GatherSpec, KeyRule},
-        source::RunOptions,
+        run::Run,
         table::Table,
     },
-    ops::collect::collect_in,
-    plan::Plan,
+    plan::Grouping,
     runtime::{context::Context, memory::Share},
     storage::{Cursor, Layout, Store, StoreWriter, sort::sort},
 };
@@ -35,8 +34,8 @@ use crate::{
 /// The groups, runs or windows of a table, numbered from 0.
 #[derive(Clone, Debug)]
 pub struct Groups {
-    /// The name of the column that numbers them in a flat table: `group`, `run` or `window`.
-    pub(super) label: &'static str,
+    /// Which rows make a group.
+    pub grouping: Grouping,
     /// All the rows. Its schema names the selected columns.
     pub table: Table,
     pub(super) key: Vec<KeyColumn>,
@@ -52,30 +51,53 @@ enum Bounds {
     Windows { size: u64 },
 }
 
-/// Collected rows, and the way to read their key.
-struct KeyedTable {
-    table: Table,
-    format: KeyFormat,
-    key: Vec<KeyColumn>,
-}
-
-/// Groups the rows by the named columns. Groups are in the order of their first rows.
-pub fn group_by(plan: &Plan, names: &[String]) -> Result<Groups> {
-    group_under(KeyRule::Present, plan, names)
-}
-
-/// The same, but a key may be a float, and a missing one is a group of its own.
-pub(super) fn group_by_any(plan: &Plan, names: &[String]) -> Result<Groups> {
-    group_under(KeyRule::Any, plan, names)
-}
-
-fn group_under(rule: KeyRule, plan: &Plan, names: &[String]) -> Result<Groups> {
-    let context = &Context::new(plan)?;
-    let KeyedTable { table, format, key } = collect_keyed(context, plan, names, rule)?;
-    let firsts = first_rows(&[(&table.store, &format)], context)?;
-    let [sorted_rows, sorted_firsts] = sort(table.store.clone(), firsts, context)?;
-    let table = table.over(sorted_rows);
+/// Drives a run, and finds the groups of its rows, in the order of their first rows. The `rule` is
+/// for groups by key: under [`KeyRule::Present`], a key may be neither missing nor a float.
+pub fn find(grouping: &Grouping, rule: KeyRule, run: &mut Run<'_>) -> Result<Groups> {
+    let names = match grouping {
+        Grouping::Key(names) | Grouping::Runs(names) => names,
+        Grouping::Windows(0) => return Err(GroupError::EmptyWindow.into()),
+        &Grouping::Windows(size) => {
+            let table = run.collect(&GatherSpec::as_written(run.binding), Share::UNGROUPED_ROWS)?;
+            return Ok(Groups::of_windows(grouping.clone(), table, size));
+        }
+    };
+    let is_by_key = matches!(grouping, Grouping::Key(_));
+    let rule = if is_by_key { rule } else { KeyRule::Any };
+    let KeyedGathering { gathering, key } = KeyedGathering::new(run.binding, names, rule)?;
+    if rule == KeyRule::Present {
+        check_exact(key.iter().map(|part| &part.field))?;
+    }
+    let mut table = run.collect(&gathering, Share::UNGROUPED_ROWS)?;
+    let format = KeyFormat::new(&gathering.keys, run.pass.float_order);
+    let context = &**run.context;
     let mut starts = StoreWriter::new(&Layout::new([]), Share::ROW_NUMBERS, context);
+    if is_by_key {
+        table = bring_together(table, &format, &mut starts, context)?;
+    } else {
+        let mut finder = RunFinder::new(format, &context.budget);
+        table.store.each(context, |block_start, block| {
+            finder.find_starts(block, |row| starts.push_number(block_start + row))
+        })?;
+    }
+    starts.push_number(table.row_count())?;
+    Ok(Groups {
+        grouping: grouping.clone(),
+        table,
+        key,
+        bounds: Bounds::Starts(starts.finish()?),
+    })
+}
+
+/// Sorts the rows by the first row with their key, and lists the row at which each group `starts`.
+fn bring_together(
+    table: Table,
+    format: &KeyFormat,
+    starts: &mut StoreWriter<'_>,
+    context: &Context,
+) -> Result<Table> {
+    let firsts = first_rows(&[(&table.store, format)], context)?;
+    let [sorted_rows, sorted_firsts] = sort(table.store.clone(), firsts, context)?;
     let mut previous_group = None;
     sorted_firsts.each(context, |block_start, block| {
         for (row, &group) in (block_start..).zip(block.origins()) {
@@ -86,65 +108,11 @@ fn group_under(rule: KeyRule, plan: &Plan, names: &[String]) -> Result<Groups> {
         }
         Ok(())
     })?;
-    Groups::from_starts("group", table, key, starts, context)
-}
-
-/// Cuts the rows wherever the value of a named column changes.
-pub fn runs_by(plan: &Plan, names: &[String]) -> Result<Groups> {
-    let context = &Context::new(plan)?;
-    let KeyedTable { table, format, key } = collect_keyed(context, plan, names, KeyRule::Any)?;
-    let mut starts = StoreWriter::new(&Layout::new([]), Share::UNGROUPED_ROWS, context);
-    let mut finder = RunFinder::new(format, &context.budget);
-    table.store.each(context, |block_start, block| {
-        finder.find_starts(block, |row| starts.push_number(block_start + row))
-    })?;
-    Groups::from_starts("run", table, key, starts, context)
-}
-
-/// Every window of `size` consecutive rows.
-pub fn windows(plan: &Plan, size: u64) -> Result<Groups> {
-    if size == 0 {
-        return Err(GroupError::EmptyWindow.into());
-    }
-    let context = Context::new(plan)?;
-    let options = RunOptions::default();
-    let (table, _) = collect_in(&context, plan, options, Share::TABLE, |binding| {
-        Ok(GatherSpec::as_written(binding))
-    })?;
-    Ok(Groups {
-        label: "window",
-        table,
-        key: Vec::new(),
-        bounds: Bounds::Windows { size },
-    })
-}
-
-fn collect_keyed(
-    context: &Arc<Context>,
-    plan: &Plan,
-    names: &[String],
-    rule: KeyRule,
-) -> Result<KeyedTable> {
-    let options = RunOptions {
-        keys: names.to_vec(),
-        ..RunOptions::default()
-    };
-    let mut key = Vec::new();
-    let (table, gathering) =
-        collect_in(context, plan, options, Share::UNGROUPED_ROWS, |binding| {
-            let keyed = KeyedGathering::new(binding, names, rule)?;
-            if rule == KeyRule::Present {
-                check_exact(keyed.key.iter().map(|part| &part.field))?;
-            }
-            key = keyed.key;
-            Ok(keyed.gathering)
-        })?;
-    let format = KeyFormat::new(&gathering.keys, plan.float_order);
-    Ok(KeyedTable { table, format, key })
+    Ok(table.over(sorted_rows))
 }
 
 /// Fails if a column of the key holds floats or nested values.
-pub(super) fn check_exact<'f>(key: impl Iterator<Item = &'f Field>) -> Result<()> {
+fn check_exact<'f>(key: impl Iterator<Item = &'f Field>) -> Result<()> {
     for field in key {
         let data_type = field.data_type();
         if type_info(data_type).float.is_some() || data_type == DataType::Nested {
@@ -156,22 +124,23 @@ pub(super) fn check_exact<'f>(key: impl Iterator<Item = &'f Field>) -> Result<()
 }
 
 impl Groups {
-    fn from_starts(
-        label: &'static str,
-        mut table: Table,
-        key: Vec<KeyColumn>,
-        mut starts: StoreWriter<'_>,
-        context: &Context,
-    ) -> Result<Self> {
-        starts.push_number(table.row_count())?;
-        let bounds = Bounds::Starts(starts.finish()?);
-        table.close_receipt(context);
-        Ok(Self {
-            label,
+    /// Each stretch of `size` consecutive rows of a table as a group.
+    pub fn of_windows(grouping: Grouping, table: Table, size: u64) -> Self {
+        Self {
+            grouping,
             table,
-            key,
-            bounds,
-        })
+            key: Vec::new(),
+            bounds: Bounds::Windows { size },
+        }
+    }
+
+    /// The selected columns, and then the other columns of the key.
+    pub fn stored_fields(&self) -> Vec<Field> {
+        let mut fields = self.table.schema.fields().to_vec();
+        let selected = fields.len();
+        let others = self.key.iter().filter(|part| part.column >= selected);
+        fields.extend(others.map(|part| part.field.clone()));
+        fields
     }
 
     /// The number of groups.

@@ -1,4 +1,4 @@
-//! Groups, runs, windows, alignment, unique rows and tallies.
+//! Unique rows, groups, runs and windows.
 //!
 //! Those that hold rows are built from the same parts:
 //!
@@ -12,36 +12,21 @@
 //! The operations are:
 //!
 //! - `distinct`: unique rows. `repeat_filter` is the part of it that each worker does.
-//! - `tally` and `summaries`: one row for each group, by [aggregation](crate::exec::aggregate).
-//! - `groups`: groups, runs and windows. `flat` and `split` write them out.
-//! - `stored`: runs whichever of those a recipe names.
-//! - `stream`: runs and windows that are delivered while the source is being read.
-//! - `align`: two sources joined by key. `walk` visits the entries and `align_flat` writes them.
+//! - `groups`: groups, runs and windows. `flat` gives their rows as a source.
 //!
 //! **No result may depend on the order of a hash table**, because hashes are seeded at random.
 
-mod align;
-mod align_flat;
 mod distinct;
-mod error;
-mod first_rows;
+pub(crate) mod error;
+pub(crate) mod first_rows;
 mod flat;
-mod generated;
+pub(crate) mod generated;
 mod groups;
-mod key;
-mod key_columns;
+pub(crate) mod key;
+pub(crate) mod key_columns;
 mod repeat_filter;
-mod split;
-mod stored;
-mod stream;
-mod summaries;
-mod tally;
-mod walk;
 
-pub use align::{Alignment, Status, align};
 pub use distinct::unique;
-pub use groups::{Groups, group_by, runs_by, windows};
-pub use stored::run_grouping;
-pub use stream::{for_each_run, for_each_window};
-pub use tally::{keyed_options, tally, tally_spec};
-pub use walk::Walk;
+pub use flat::{GROUP_NUMBER, Numbering};
+pub use generated::GeneratedRows;
+pub use groups::{Groups, find};

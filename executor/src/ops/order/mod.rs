@@ -1,6 +1,6 @@
 //! Sorts rows, and keeps the first ones.
 //!
-//! - `stage`: binds the keys, and runs the sort as a stage of a plan.
+//! - `stage`: drives a run into the sort.
 //! - `key`: turns the key of a row into a number and some bytes that sort as it does.
 //! - `sink`: what each worker does. It drops the rows that cannot be among the first, and gives the
 //!   others their keys.
@@ -13,4 +13,4 @@ mod sorter;
 mod source;
 mod stage;
 
-pub use stage::{columns, run};
+pub use stage::{Order, sort_rows};

@@ -23,18 +23,18 @@ use tamis_units::Unit;
 use tamis_vm::kernel::Pair;
 
 use self::columns::{shared_columns, take_differing_units, uncompared_names};
-use super::{
-    error::{GroupError, unshared_columns},
-    first_rows::first_rows,
-    key::KeyFormat,
-    key_columns::{KeyColumn, KeyedGathering, key_values},
-    walk::{EntryRows, Walk},
-};
+use super::walk::{EntryRows, Walk};
 use crate::{
     exec::{gather::KeyRule, source::RunOptions, table::Table},
-    ops::collect::collect_in,
-    plan::Plan,
-    runtime::{context::Context, memory::Share},
+    jobs::collect::collect_in,
+    ops::group::{
+        error::{GroupError, unshared_columns},
+        first_rows::first_rows,
+        key::KeyFormat,
+        key_columns::{KeyColumn, KeyedGathering, key_values},
+    },
+    planner::Query,
+    runtime::{context::Context, memory::Share, receipt::Receipt},
     storage::{Block, Cursor, Store, sort::sort},
 };
 
@@ -124,7 +124,7 @@ impl SharedColumn {
 }
 
 /// Reads two sources and matches their rows by the named columns. The limits are those of `left`.
-pub fn align(left: &Plan, right: &Plan, names: &[String]) -> Result<Alignment> {
+pub fn align(left: &Query, right: &Query, names: &[String]) -> Result<Alignment> {
     let context = &Context::new(left)?;
     let order = left.float_order;
     let (mut left, left_key) = Side::collect(context, left, names)?;
@@ -155,7 +155,7 @@ pub fn align(left: &Plan, right: &Plan, names: &[String]) -> Result<Alignment> {
     right.table = right.table.over(sorted_rows);
     let left_rows = left.table.row_count();
     let right_only = count_right_only(&right, &partners, left_rows, &context.budget)?;
-    left.table.close_receipt(context);
+    left.table.receipt = Arc::new(Receipt::clone(&left.table.receipt).closed(context));
     Ok(Alignment {
         sides: [left, right],
         partners,
@@ -203,7 +203,7 @@ impl Side {
     /// Reads a source. Also returns the columns of the store from which keys are encoded.
     fn collect(
         context: &Arc<Context>,
-        plan: &Plan,
+        plan: &Query,
         names: &[String],
     ) -> Result<(Self, Vec<usize>)> {
         let options = RunOptions {

@@ -27,12 +27,12 @@ use tamis_core::{
 use tamis_parser::partition::MISSING_VALUE;
 use tamis_vm::condition::{Expr, ExprNode};
 
-use super::stages;
 use crate::{
     exec::{binding, gather::GatherSpec, run::Run, source::RunOptions},
-    formats::{Addition, Format, execute, format::BlockWriter, output_format},
+    formats::{Addition, Format, format::BlockWriter, output_format},
     io::folder::{OlderFiles, OutputFolder},
-    plan::{Order, Plan, Role, SortKey, Stage, Transaction},
+    plan::{Role, SortKey, Stage, Step, Transaction},
+    planner::{Query, execute},
     runtime::{context::Context, receipt::Receipt},
     storage::{Block, Layout},
 };
@@ -71,21 +71,22 @@ impl Cause for PartitionError {
 
 /// Writes a file for each key, without the key's columns.
 pub fn write(
-    plan: &Plan,
+    query: &Query,
     format: Format,
     path: &Path,
     names: &[String],
     older: OlderFiles,
 ) -> Result<Receipt> {
-    Transaction::around(plan, |plan, transaction| {
-        let (folder, receipt) = write_unpublished(plan, format, path, names, older)?;
+    Transaction::around(&query.hooks.transaction, |transaction| {
+        let query = &query.clone().within(transaction);
+        let (folder, receipt) = write_unpublished(query, format, path, names, older)?;
         transaction.add(Role::Output, Box::new(folder))?;
         Ok(receipt)
     })
 }
 
 fn write_unpublished(
-    plan: &Plan,
+    query: &Query,
     format: Format,
     path: &Path,
     names: &[String],
@@ -99,10 +100,7 @@ fn write_unpublished(
         expr: Expr::new(ExprNode::Column(name.as_str().into())),
         is_descending: false,
     });
-    let sorted = plan.with(stages::step(Stage::Order(Order {
-        keys: keys.collect(),
-        limit: None,
-    })));
+    let sorted = query.with(Step::Stage(Stage::Sort(keys.collect())));
     let options = RunOptions {
         irrevocable: true,
         holds_rows: true,

@@ -13,12 +13,10 @@ use tamis_core::{
     value::Cell,
 };
 
-use super::{
-    align::{Alignment, Side, Status},
-    generated::{Emitter, OutputColumn, generated_plan},
-};
+use super::alignment::{Alignment, Side, Status};
 use crate::{
-    plan::Plan,
+    ops::group::generated::{Emitter, GeneratedRows, OutputColumn},
+    planner::Query,
     runtime::{context::Context, pool::Flow},
     storage::{Block, Cursor},
 };
@@ -42,7 +40,7 @@ struct ColumnCopy {
 impl Alignment {
     /// A scan of the key, the status, and the other columns of each side. With `only_changes`, the
     /// entries whose status is [`Status::Same`] are left out.
-    pub fn flat(&self, only_changes: bool) -> Result<Plan> {
+    pub fn flat(&self, only_changes: bool) -> Result<Query> {
         let [left, right] = &self.sides;
         let left_layout = &left.table.store.layout;
         let right_layout = &right.table.store.layout;
@@ -69,9 +67,10 @@ impl Alignment {
             key_is_text,
             copies: [left_copies, right_copies],
         };
-        generated_plan(&left.table, columns, move |context, out| {
+        let rows = GeneratedRows::new(&left.table, columns, move |context, out| {
             flat.emit(context, out)
-        })
+        })?;
+        Ok(Query::of_rows("an alignment".into(), rows).after(&left.table.receipt))
     }
 }
 

@@ -23,8 +23,9 @@ use super::{
 };
 use crate::{
     exec::{binding::columns, table::Table},
-    ops::jobs,
+    jobs,
     plan::Step,
+    planner::Query,
     storage::Cursor,
 };
 
@@ -105,7 +106,7 @@ impl Frame {
 
     /// The observations that match a condition.
     pub fn filter(&self, condition: Condition) -> Result<Self> {
-        let plan = self.table.plan().with(Step::Filter(condition));
+        let plan = Query::of_table(&self.table).with(Step::Filter(condition));
         Ok(Self {
             table: jobs::collect(&plan)?,
             ..self.clone()
@@ -133,7 +134,7 @@ impl Frame {
     /// The named columns, in that order.
     pub fn select(&self, names: &[String]) -> Result<Self> {
         let selected = columns(&self.table.schema, names)?;
-        let plan = self.table.plan().with(Step::Select(names.to_vec()));
+        let plan = Query::of_table(&self.table).with(Step::Select(names.to_vec()));
         Ok(Self {
             table: jobs::collect(&plan)?,
             roles: selected.iter().map(|&column| self.roles[column]).collect(),

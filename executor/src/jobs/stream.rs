@@ -7,11 +7,6 @@ use std::sync::Arc;
 
 use tamis_core::{Result, budget::Buffer, value::Value};
 
-use super::{
-    error::GroupError,
-    key::{KeyFormat, RunFinder},
-    key_columns::{KeyColumn, KeyedGathering, key_values},
-};
 use crate::{
     exec::{
         gather::{GatherSpec, KeyRule},
@@ -19,8 +14,12 @@ use crate::{
         source::RunOptions,
         table::Table,
     },
-    formats::execute,
-    plan::Plan,
+    ops::group::{
+        error::GroupError,
+        key::{KeyFormat, RunFinder},
+        key_columns::{KeyColumn, KeyedGathering, key_values},
+    },
+    planner::{Query, execute},
     runtime::{context::Context, memory::Share, receipt::Receipt},
     storage::{Layout, StoreWriter},
 };
@@ -32,19 +31,19 @@ type RunVisitor<'a> = &'a mut dyn FnMut(Vec<Value>, Table) -> Result<bool>;
 type WindowVisitor<'a> = &'a mut dyn FnMut(Table) -> Result<bool>;
 
 /// Calls `visit` with the key and the rows of each run, until it returns false.
-pub fn for_each_run(plan: &Plan, names: &[String], visit: RunVisitor<'_>) -> Result<Receipt> {
+pub fn for_each_run(query: &Query, names: &[String], visit: RunVisitor<'_>) -> Result<Receipt> {
     let options = streaming_options(names);
-    let ((), receipt) = execute(plan, options, |run| stream_runs(run, plan, names, visit))?;
+    let ((), receipt) = execute(query, options, |run| stream_runs(run, names, visit))?;
     Ok(receipt)
 }
 
 /// Calls `visit` with each window of `size` rows, until it returns false.
-pub fn for_each_window(plan: &Plan, size: u64, visit: WindowVisitor<'_>) -> Result<Receipt> {
+pub fn for_each_window(query: &Query, size: u64, visit: WindowVisitor<'_>) -> Result<Receipt> {
     if size == 0 {
         return Err(GroupError::EmptyWindow.into());
     }
     let options = streaming_options(&[]);
-    let ((), receipt) = execute(plan, options, |run| stream_windows(run, plan, size, visit))?;
+    let ((), receipt) = execute(query, options, |run| stream_windows(run, size, visit))?;
     Ok(receipt)
 }
 
@@ -57,16 +56,14 @@ fn streaming_options(keys: &[String]) -> RunOptions {
     }
 }
 
-fn stream_runs(
-    run: &mut Run<'_>,
-    plan: &Plan,
-    names: &[String],
-    visit: RunVisitor<'_>,
-) -> Result<()> {
+fn stream_runs(run: &mut Run<'_>, names: &[String], visit: RunVisitor<'_>) -> Result<()> {
     let KeyedGathering { gathering, key } = KeyedGathering::new(run.binding, names, KeyRule::Any)?;
     let budget = &run.context.budget;
-    let mut pending = PendingRows::new(run, plan, &gathering.layout)?;
-    let mut finder = RunFinder::new(KeyFormat::new(&gathering.keys, plan.float_order), budget);
+    let mut pending = PendingRows::new(run, &gathering.layout)?;
+    let mut finder = RunFinder::new(
+        KeyFormat::new(&gathering.keys, run.pass.float_order),
+        budget,
+    );
     let mut ends = Buffer::new(budget);
     let mut wants_more = true;
     run.gather(&gathering, |block| {
@@ -84,14 +81,9 @@ fn stream_runs(
     Ok(())
 }
 
-fn stream_windows(
-    run: &mut Run<'_>,
-    plan: &Plan,
-    size: u64,
-    visit: WindowVisitor<'_>,
-) -> Result<()> {
+fn stream_windows(run: &mut Run<'_>, size: u64, visit: WindowVisitor<'_>) -> Result<()> {
     let gathering = GatherSpec::as_written(run.binding);
-    let mut pending = PendingRows::new(run, plan, &gathering.layout)?;
+    let mut pending = PendingRows::new(run, &gathering.layout)?;
     let mut wants_more = true;
     run.gather(&gathering, |block| {
         pending.writer.push(block)?;
@@ -117,15 +109,9 @@ struct PendingRows<'a> {
 }
 
 impl<'a> PendingRows<'a> {
-    fn new(run: &Run<'a>, plan: &Plan, layout: &Arc<Layout>) -> Result<Self> {
+    fn new(run: &Run<'a>, layout: &Arc<Layout>) -> Result<Self> {
         let context = &**run.context;
-        let receipt = Arc::new(Receipt::new(plan, context));
-        let template = Table::new(
-            StoreWriter::new(layout, Share::RESULT, context).finish()?,
-            run.binding.output.clone(),
-            run.binding.source.missing.clone(),
-            receipt,
-        );
+        let template = run.table(StoreWriter::new(layout, Share::RESULT, context).finish()?);
         Ok(Self {
             context,
             writer: StoreWriter::new(layout, Share::RESULT, context),

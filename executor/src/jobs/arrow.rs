@@ -17,22 +17,14 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use tamis_core::{Error, Result};
 
-use super::{
-    error::ExportError,
-    layouts::TextLayout,
-    sink::{self, Accounting},
-};
-use crate::{
-    exec::source::RunOptions,
-    formats::execute,
-    plan::{Hooks, Plan, Progress},
+use crate::{exec::source::RunOptions, formats::arrow::{ExportError, TextLayout, sink::{self, Accounting}}, plan::{Hooks, Progress}, planner::{Query, execute},
     runtime::receipt::Receipt,
 };
 
 /// The whole result of a plan, which is held outside its budget. Unlike a [`Reader`], this can
 /// start again when a guess changes, so it needs no pass to make the types final.
 pub fn collect(
-    plan: &Plan,
+    plan: &Query,
     layout: &TextLayout,
 ) -> Result<((SchemaRef, Vec<RecordBatch>), Receipt)> {
     let options = RunOptions {
@@ -72,7 +64,7 @@ pub struct Reader {
 impl Reader {
     /// Starts the scan, and waits until its schema is known. The plan's watcher is called on
     /// whichever thread waits for the scan.
-    pub fn new(mut plan: Plan, layout: TextLayout) -> Result<Self> {
+    pub fn new(mut plan: Query, layout: TextLayout) -> Result<Self> {
         let (sender, messages) = mpsc::sync_channel(0);
         let hooks = plan.hooks.clone();
         // In both closures: if the reader is gone, there is nobody to tell.
@@ -152,7 +144,7 @@ impl RecordBatchReader for Reader {
 
 /// Runs a plan, and sends its schema and then its batches, for as long as they are taken.
 fn send_batches(
-    plan: &Plan,
+    plan: &Query,
     layout: &TextLayout,
     sender: &SyncSender<Result<Message>>,
 ) -> Result<Receipt> {

@@ -1,26 +1,21 @@
-//! The runs whose result is not a file. Each takes a plan and runs it to its end.
+//! The jobs whose result is a few figures.
 
 use tamis_core::{Result, schema::Schema};
 
-use super::summary::{Stats, gather_stats};
-pub use super::{
-    check::{Check, check, without_steps},
-    collect::{collect, for_each_block, preview},
-    explain::{Analyzed, analyze, explain},
-};
 use crate::{
     exec::{
+        run::Request,
         sink::Discard,
         source::{Proposal, RunOptions},
     },
-    formats::{execute, open},
-    plan::Plan,
+    ops::summary::{Stats, gather_stats},
+    planner::{Query, execute, first_pass, open},
     runtime::{context::Context, receipt::Receipt},
 };
 
 /// Counts the rows that match. The counts are in the receipt.
-pub fn count(plan: &Plan) -> Result<Receipt> {
-    let (_, receipt) = execute(plan, RunOptions::default(), |run| {
+pub fn count(query: &Query) -> Result<Receipt> {
+    let (_, receipt) = execute(query, RunOptions::default(), |run| {
         run.drive(|| Ok(Discard), |_| Ok(true))
     })?;
     Ok(receipt)
@@ -37,12 +32,12 @@ pub struct Summary {
 }
 
 /// Computes the statistics of each selected column.
-pub fn summarize(plan: &Plan, with_histograms: bool) -> Result<Summary> {
+pub fn summarize(query: &Query, with_histograms: bool) -> Result<Summary> {
     let options = RunOptions {
         needs_values: true,
         ..RunOptions::default()
     };
-    let ((schema, columns), receipt) = execute(plan, options, |run| {
+    let ((schema, columns), receipt) = execute(query, options, |run| {
         Ok((
             run.binding.output.clone(),
             gather_stats(run, with_histograms)?,
@@ -56,6 +51,13 @@ pub fn summarize(plan: &Plan, with_histograms: bool) -> Result<Summary> {
 }
 
 /// The dialect and the schema that the whole source calls for, and what is left open.
-pub fn sniff(plan: &Plan) -> Result<Proposal> {
-    open(plan, &Context::new(plan)?, &RunOptions::default())?.propose()
+pub fn sniff(query: &Query) -> Result<Proposal> {
+    let context = &Context::new(query)?;
+    let (pass, _) = first_pass(query, RunOptions::default(), context)?;
+    let request = Request {
+        context,
+        pass: &pass,
+        options: &RunOptions::default(),
+    };
+    open(query, request)?.propose()
 }

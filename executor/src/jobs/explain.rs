@@ -3,37 +3,53 @@
 //! The description goes to a terminal, so **the names of files must have their control characters
 //! escaped**.
 
+use std::sync::Arc;
+
 use tamis_core::{Result, error::excerpt};
 
-use super::analyze::{Analysis, TermCounts, TestCounts};
 use crate::{
-    exec::{binding::Binding, source::RunOptions},
-    formats::{bind, execute_in, input_format},
+    exec::{
+        run::Run,
+        source::{Reading, RunOptions},
+    },
+    formats::input_format,
     io::url::public,
-    plan::{Files, Input, Origin, Plan, Staged},
+    ops::analyze::{Analysis, TermCounts, TestCounts},
+    plan::{Files, Input, Origin, Plan},
+    planner::{Phase, Query, execute_in, execute_observed},
     runtime::{context::Context, receipt::Receipt},
 };
 
 /// The characters shown of a source, which may be a list of thousands of files.
 const MAX_SOURCE_CHARS: usize = 2000;
 
-/// Describes the source and the compiled condition of a plan, without running it.
-pub fn explain(plan: &Plan) -> Result<String> {
-    let (binding, source) = bind(plan, false)?;
-    match plan.staged() {
-        Some(staged) => Ok(explain(&staged.input)? + &describe_stage(&staged, &binding)),
-        None => Ok(describe(plan, &binding, &source.dialect().flags())),
-    }
+/// Describes the source of a query, and each of its passes and stages, without running it.
+pub fn explain(query: &Query) -> Result<String> {
+    let (dialect, passes) = describe_phases(query, &Context::new(query)?)?;
+    Ok(describe_source(query, &dialect) + &passes.concat())
 }
 
-/// Describes a stage, and the steps after it if there are any.
-fn describe_stage(staged: &Staged<'_>, rest: &Binding) -> String {
-    let stage = excerpt(staged.step.stage.to_string().as_bytes(), MAX_SOURCE_CHARS);
-    if staged.later_steps.is_empty() {
-        format!("then     {stage}\n")
-    } else {
-        format!("then     {stage}\n{rest}")
-    }
+/// The dialect of the source, and the text of each pass and of what takes its rows, in turn.
+fn describe_phases(query: &Query, context: &Arc<Context>) -> Result<(String, Vec<String>)> {
+    let mut dialect = None;
+    let mut parts = Vec::new();
+    let mut observe = |phase: &Phase, run: &Run<'_>| {
+        dialect.get_or_insert_with(|| run.source.dialect().flags());
+        if parts.is_empty() || !phase.steps.is_empty() {
+            parts.push(run.binding.to_string());
+        }
+        if !phase.stages.is_empty() {
+            let stages: Vec<String> = phase.stages.iter().map(ToString::to_string).collect();
+            let stages = excerpt(stages.join("; ").as_bytes(), MAX_SOURCE_CHARS);
+            parts.push(format!("then     {stages}\n"));
+        }
+    };
+    let options = RunOptions {
+        reading: Reading::FirstGuess,
+        ..RunOptions::default()
+    };
+    execute_observed(context, query, options, &mut observe, &mut |_| Ok(()))?;
+    Ok((dialect.unwrap_or_default(), parts))
 }
 
 /// The description of a plan, and what happened when it ran.
@@ -56,21 +72,28 @@ pub struct Analyzed {
 
 /// Runs a plan, and counts the rows that each part of its condition keeps. If the plan has a
 /// stage, only the steps before it are run.
-pub fn analyze(plan: &Plan) -> Result<Analyzed> {
-    if let Some(staged) = plan.staged() {
-        let mut analyzed = analyze(&staged.input)?;
-        analyzed.plan += &describe_stage(&staged, &bind(plan, false)?.0);
-        return Ok(analyzed);
+pub fn analyze(query: &Query) -> Result<Analyzed> {
+    let context = Context::new(query)?;
+    let mut first = query.clone();
+    if let Some((position, _)) = query.first_stage() {
+        first.steps.truncate(position);
+        first.limits.max_rows = None;
     }
-    let context = Context::new(plan)?;
     let ((binding, (tests, terms)), receipt) =
-        execute_in(&context, plan, RunOptions::default(), |run| {
+        execute_in(&context, &first, RunOptions::default(), |run| {
             let analysis = Analysis::new(run.binding)?;
             let counts = run.reduce(&&analysis)?;
             Ok((run.binding.clone(), analysis.results(&counts)))
         })?;
+    let mut plan = format!(
+        "{}{binding}",
+        describe_source(query, &receipt.facts.assumed)
+    );
+    if query.first_stage().is_some() {
+        plan += &describe_phases(query, &Context::new(query)?)?.1[1..].concat();
+    }
     Ok(Analyzed {
-        plan: describe(plan, &binding, &receipt.facts.assumed),
+        plan,
         tests,
         terms,
         passes: context.work.passes(),
@@ -80,13 +103,13 @@ pub fn analyze(plan: &Plan) -> Result<Analyzed> {
     })
 }
 
-fn describe(plan: &Plan, binding: &Binding, dialect: &str) -> String {
+fn describe_source(plan: &Plan, dialect: &str) -> String {
     let source = match &plan.origin {
         Origin::Rows(rows) => rows.description.clone(),
         Origin::Files(files) => format!("{} {dialect}", describe_files(files)),
     };
     let source = excerpt(source.trim_end().as_bytes(), MAX_SOURCE_CHARS);
-    format!("source   {source}\n{binding}")
+    format!("source   {source}\n")
 }
 
 /// The names of the inputs, and their format if the plan gives one.

@@ -5,16 +5,18 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Weak,
+    sync::Arc,
 };
 
 use tamis_core::{Result, budget::Budget, value::Value};
 
-use super::groups::Groups;
+use super::write;
 use crate::{
-    formats::{Format, write},
+    formats::Format,
     io::folder::{OlderFiles, OutputFolder},
-    plan::{Hooks, Role},
+    ops::group::Groups,
+    plan::{Hooks, Role, Transaction},
+    planner::Query,
 };
 
 /// At four bytes each, this many characters leave room for a suffix in a name of 255 bytes.
@@ -26,24 +28,28 @@ const REPLACEMENT: char = '+';
 /// The names that Windows reserves for devices, without their digits.
 const DEVICE_NAMES: [&str; 6] = ["con", "prn", "aux", "nul", "com", "lpt"];
 
-impl Groups {
-    /// Writes each group to a file named after its key, in a folder that must be new or empty.
-    pub fn split(&self, folder: &Path, format: Format, hooks: &Hooks) -> Result<()> {
-        let folder = OutputFolder::create(folder, OlderFiles::Refuse)?;
-        let staging = folder.staging();
-        let mut rows_of = self.ranges(&Budget::unlimited());
-        for number in 0..self.count() {
-            let (key, items) = self.group(rows_of(number)?)?;
-            let path = path_for_group(&staging, &key, number, format);
-            let mut plan = items.plan();
-            plan.hooks.cancel = hooks.cancel.clone();
-            // The folder waits for the transaction, so its files need not.
-            plan.hooks.transaction = Weak::new();
-            write::to_file(&plan, format, &path)?;
-        }
-        let transaction = hooks.transaction.upgrade().unwrap_or_default();
-        transaction.add(Role::Output, Box::new(folder))
+/// Writes each group to a file named after its key, in a folder that must be new or empty.
+pub fn split(groups: &Groups, folder: &Path, format: Format, hooks: &Hooks) -> Result<()> {
+    let folder = OutputFolder::create(folder, OlderFiles::Refuse)?;
+    let staging = folder.staging();
+    let transaction = hooks.transaction.upgrade().unwrap_or_default();
+    // The folder waits for the transaction, so its files need not. They share its allowance.
+    let for_files = Arc::new(Transaction::default());
+    if let Some(allowance) = transaction.allowance.get() {
+        for_files.allowance.get_or_init(|| allowance.clone());
     }
+    let mut rows_of = groups.ranges(&Budget::unlimited());
+    for number in 0..groups.count() {
+        let (key, items) = groups.group(rows_of(number)?)?;
+        let mut query = Query::of_table(&items).within(&for_files);
+        query.hooks.cancel = hooks.cancel.clone();
+        write::to_file(
+            &query,
+            format,
+            &path_for_group(&staging, &key, number, format),
+        )?;
+    }
+    transaction.add(Role::Output, Box::new(folder))
 }
 
 /// A free path in `folder`. It is named by the key alone if that is safe, and otherwise ends in

@@ -22,8 +22,8 @@ use crate::{
         sink::Sink,
         source::RunOptions,
     },
-    formats::execute,
-    plan::{Plan, Step},
+    plan::Plan,
+    planner::{Query, execute},
     runtime::{receipt::Receipt, skipped::skipped_notes},
 };
 
@@ -48,18 +48,15 @@ pub struct Check {
 }
 
 /// The plan that sees every record of a source as it is.
-pub fn without_steps(plan: &Plan) -> Plan {
-    let mut steps = plan.steps.clone();
-    steps.retain(|step| matches!(step, Step::TimeZone(_) | Step::Reference(..)));
-    Plan {
-        steps,
-        skipping: false,
-        ..plan.clone()
-    }
+pub fn without_steps(query: &Query) -> Query {
+    let mut query = query.clone();
+    query.steps.clear();
+    query.skipping = false;
+    query
 }
 
 /// Counts the faults of a source, and describes the first `max_errors` of them.
-pub fn check(plan: &Plan, max_errors: usize) -> Result<Check> {
+pub fn check(plan: &Query, max_errors: usize) -> Result<Check> {
     let plan = without_steps(plan);
     let attempt = |expects_no_faults| {
         let options = RunOptions {

@@ -8,6 +8,7 @@ use tamis_core::{Result, budget::Buffer, value::Cell};
 
 use crate::{
     exec::table::Table,
+    planner::Query,
     runtime::{context::Context, memory::Share},
     storage::{Block, Cursor, Layout, StoreWriter},
 };
@@ -20,7 +21,7 @@ pub fn rewrite_column(
     replaced: usize,
     new_cell: impl Fn(&Block, usize) -> Result<Cell<'static>>,
 ) -> Result<Table> {
-    let context = Context::new(&table.plan())?;
+    let context = Context::new(&Query::of_table(table))?;
     let mut writer = StoreWriter::new(layout, Share::TABLE, &context);
     let mut cursor = Cursor::new(&table.store, &context.budget);
     let mut selection = Buffer::new(&context.budget);

@@ -21,7 +21,7 @@ use super::{
     rewrite::rewrite_column,
     step::{Fitted, Preprocessing},
 };
-use crate::{ops::jobs, plan::Step, storage::Layout};
+use crate::{jobs, plan::Step, planner::Query, storage::Layout};
 
 /// The unit of a standardized value, which is a pure number.
 const DIMENSIONLESS: &str = "1";
@@ -37,7 +37,7 @@ impl Frame {
         if !is_number(field) || self.roles[column] == Role::Identifier {
             return Err(FrameError::NotFittable(name.into()).into());
         }
-        let plan = self.table.plan().with(Step::Select(vec![name.into()]));
+        let plan = Query::of_table(&self.table).with(Step::Select(vec![name.into()]));
         let stats = jobs::summarize(&plan, false)?.columns.swap_remove(0);
         let Some(mean) = stats
             .mean(field.data_type())
