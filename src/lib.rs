@@ -127,6 +127,7 @@ mod manual {
         Expressions: "../docs/expressions.md",
         Frames: "../docs/frames.md",
         Order: "../docs/order.md",
+        Steps: "../docs/steps.md",
         Tables: "../docs/tables.md",
     }
 }

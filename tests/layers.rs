@@ -2,7 +2,8 @@
 //! knowledge of a file format or of a front end where it does not belong.
 //!
 //! The tests read the source as text. An import of a re-exported name counts as an import of the
-//! file that defines it, so a `mod.rs` cannot hide a cycle.
+//! file that defines it, so a `mod.rs` cannot hide a cycle. So does a call of a method that another
+//! file adds to a type. No type may be erased to get past them.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -23,7 +24,7 @@ const CRATE_ROOTS: [&str; 8] = [
 ];
 
 /// The layers of the executor. Each may import only those before it.
-const EXECUTOR_LAYERS: [&str; 9] = [
+const EXECUTOR_LAYERS: [&str; 11] = [
     "plan",
     "runtime",
     "io",
@@ -31,6 +32,8 @@ const EXECUTOR_LAYERS: [&str; 9] = [
     "exec",
     "formats",
     "ops",
+    "planner",
+    "jobs",
     "persist",
     "distributed",
 ];
@@ -45,8 +48,45 @@ struct Module {
     code: String,
     /// The paths in its private `use` lines and its expressions.
     imports: Vec<ItemPath>,
-    /// The paths in its `pub use` lines.
-    re_exports: Vec<ItemPath>,
+    /// The paths in its `pub use` lines, each after the name that it has here.
+    re_exports: Vec<(String, ItemPath)>,
+}
+
+impl Module {
+    fn defines(&self, name: &str) -> bool {
+        let keywords = ["struct", "enum", "trait", "type", "fn", "const", "static"];
+        tokenize(&self.code)
+            .windows(2)
+            .any(|pair| keywords.contains(&pair[0]) && pair[1] == name)
+    }
+
+    /// Each type of another file to which it adds a method, with the name of that method.
+    fn added_methods(&self) -> Vec<(String, String)> {
+        let mut methods = Vec::new();
+        for block in self.code.split("\nimpl").skip(1) {
+            let block = tokenize(block.split("\n}").next().unwrap());
+            let head = block.split(|token| *token == "{").next().unwrap();
+            // A trait must be imported, which shows. Generic parameters come before the type.
+            let after_generics = if head[0] == "<" {
+                head.iter().position(|token| *token == ">").unwrap() + 1
+            } else {
+                0
+            };
+            let name = head[after_generics];
+            if !head.contains(&"for") && !self.defines(name) {
+                let functions = block.windows(2).filter(|pair| pair[0] == "fn");
+                methods.extend(functions.map(|pair| (name.into(), pair[1].into())));
+            }
+        }
+        methods
+    }
+
+    fn calls(&self, type_name: &str, method: &str) -> bool {
+        let is_call = |mark| self.code.contains(&format!("{mark}{method}("));
+        (is_call(".") || is_call("::"))
+            && !self.defines(method)
+            && tokenize(&self.code).contains(&type_name)
+    }
 }
 
 /// The modules of a crate, by their paths.
@@ -96,7 +136,7 @@ fn read_module(file: &Path, path: ItemPath, modules: &mut Crate) {
     let module = Module {
         file: file.to_owned(),
         code,
-        imports,
+        imports: imports.into_iter().map(|(_, path)| path).collect(),
         re_exports,
     };
     modules.insert(path, module);
@@ -134,8 +174,13 @@ fn tokenize(code: &str) -> Vec<&str> {
     tokens
 }
 
-/// Reads `a::{b, c::d}` as the paths `a::b` and `a::c::d`.
-fn read_use_tree(tokens: &[&str], at: &mut usize, mut prefix: ItemPath, paths: &mut Vec<ItemPath>) {
+/// Reads `a::{b, c::d as e}` as the paths `a::b` and `a::c::d`, named `b` and `e`.
+fn read_use_tree(
+    tokens: &[&str],
+    at: &mut usize,
+    mut prefix: ItemPath,
+    paths: &mut Vec<(String, ItemPath)>,
+) {
     while is_word(tokens[*at]) || tokens[*at] == "*" {
         prefix.push(tokens[*at].to_string());
         *at += 1;
@@ -143,13 +188,13 @@ fn read_use_tree(tokens: &[&str], at: &mut usize, mut prefix: ItemPath, paths: &
             if tokens.get(*at) == Some(&"as") {
                 *at += 2;
             }
-            paths.push(prefix);
+            paths.push((tokens[*at - 1].into(), prefix));
             return;
         }
         *at += 2;
     }
     if tokens[*at] != "{" {
-        paths.push(prefix);
+        paths.push((String::new(), prefix));
         return;
     }
     *at += 1;
@@ -174,11 +219,18 @@ fn defining_module(modules: &Crate, from: &ItemPath, import: &[String]) -> Optio
             _ if modules.contains_key(&child) => current = child,
             _ if position == 0 => return None,
             _ => {
-                let mut re_exports = modules[&current].re_exports.iter();
-                return match re_exports.find(|path| path.last() == Some(name) && name != "*") {
-                    Some(path) => defining_module(modules, &current, path),
-                    None => Some(current),
-                };
+                for (own_name, path) in &modules[&current].re_exports {
+                    let origin = || defining_module(modules, &current, path);
+                    if own_name == "*" {
+                        let origin = origin().filter(|origin| modules[origin].defines(name));
+                        if origin.is_some() {
+                            return origin;
+                        }
+                    } else if own_name == name {
+                        return origin();
+                    }
+                }
+                return Some(current);
             }
         }
     }
@@ -196,6 +248,53 @@ fn import_graph(modules: &Crate) -> BTreeMap<ItemPath, BTreeSet<ItemPath>> {
         graph.insert(path.clone(), used.filter(|other| other != path).collect());
     }
     graph
+}
+
+/// The same, with the modules that have methods which it calls on the types of others.
+fn call_graph(modules: &Crate) -> BTreeMap<ItemPath, BTreeSet<ItemPath>> {
+    let mut graph = import_graph(modules);
+    for (path, module) in modules {
+        for (type_name, method) in module.added_methods() {
+            for (caller, own) in modules {
+                if caller != path && own.calls(&type_name, &method) {
+                    graph.get_mut(caller).unwrap().insert(path.clone());
+                }
+            }
+        }
+    }
+    graph
+}
+
+/// Each use or re-export of a module by one in an earlier layer.
+fn against_layers(modules: &Crate, layers: &[&str]) -> Vec<String> {
+    let layer = |path: &ItemPath| {
+        let name = path.first()?;
+        let position = layers.iter().position(|layer| layer == name);
+        Some(position.unwrap_or_else(|| panic!("{name} is in no layer")))
+    };
+    let mut findings = Vec::new();
+    for (path, mut used) in call_graph(modules) {
+        let re_exports = modules[&path].re_exports.iter();
+        used.extend(re_exports.filter_map(|(_, own)| defining_module(modules, &path, own)));
+        for other in used.iter().filter(|other| layer(other) > layer(&path)) {
+            findings.push(format!("{} uses {}", path.join("::"), other.join("::")));
+        }
+    }
+    findings
+}
+
+/// Each file that hides a type behind `Any`. The causes of errors are found by `downcast`, as
+/// `std::error::Error` intends, and do not count.
+fn erased_types(modules: &Crate) -> Vec<String> {
+    let erases = |module: &&Module| {
+        ["dyn Any", "any::Any", "any::{", "TypeId"]
+            .iter()
+            .any(|text| module.code.contains(text))
+    };
+    let files = modules.values().filter(erases);
+    files
+        .map(|module| module.file.display().to_string())
+        .collect()
 }
 
 /// The shortest chain of imports that leads from `start` back to it.
@@ -223,18 +322,68 @@ fn assert_none(findings: &[String]) {
 }
 
 #[test]
-fn the_reader_of_imports_sees_through_re_exports() {
-    let modules = read_crate("executor/src/lib.rs");
-    let graph = import_graph(&modules);
-    let path = |text: &str| text.split("::").map(String::from).collect::<ItemPath>();
-    assert!(graph[&path("exec::run")].contains(&path("runtime::context")));
+fn no_trick_hides_a_use_against_the_layers() {
+    let findings = |low: &str, middle: &str, high: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [
+            ("lib", "mod low; mod middle; mod high;"),
+            ("low", low),
+            ("middle", middle),
+            ("high", high),
+        ];
+        for (name, code) in files {
+            fs::write(
+                folder.path().join(format!("{name}.rs")),
+                format!("\n{code}\n\nfn end() {{}}"),
+            )
+            .unwrap();
+        }
+        let modules = read_crate(folder.path().join("lib.rs").to_str().unwrap());
+        let mut findings = against_layers(&modules, &["low", "middle", "high"]);
+        findings.extend(erased_types(&modules).iter().map(|_| "erased".to_string()));
+        findings
+    };
+    let high = "pub struct High;";
+    assert!(findings("pub struct Low;", "use crate::low::Low;", high).is_empty());
+    for (re_export, import) in [("High", "High"), ("High as Other", "Other"), ("*", "High")] {
+        let low = format!("pub use crate::high::{re_export};");
+        let middle = format!("use crate::low::{import};");
+        assert_eq!(
+            findings(&low, &middle, high),
+            ["low uses high", "middle uses high"]
+        );
+    }
+    let calls = "pub struct Low;\nfn work(low: Low) { low.run() }";
+    let adds = "use crate::low::Low;\nimpl Low {\n    pub fn run(self) {}\n}";
+    assert_eq!(findings(calls, "", adds), ["low uses high"]);
+    assert_eq!(
+        findings("pub struct Low(Box<dyn Any>);", "", high),
+        ["erased"]
+    );
+}
+
+#[test]
+fn no_type_is_erased() {
+    let mut files: Vec<_> = CRATE_ROOTS
+        .into_iter()
+        .flat_map(|root| erased_types(&read_crate(root)))
+        .collect();
+    // A field carries what its file format knows of it, from that format's reader to its writer.
+    files.retain(|file| Path::new(file) != Path::new("core/src/schema.rs"));
+    assert_none(&files);
 }
 
 #[test]
 fn no_modules_import_each_other() {
     let mut findings = Vec::new();
     for root in CRATE_ROOTS {
-        let graph = import_graph(&read_crate(root));
+        let modules = read_crate(root);
+        // The public types have their methods in several files by topic, and those may call each other.
+        let graph = if root.starts_with("executor") {
+            call_graph(&modules)
+        } else {
+            import_graph(&modules)
+        };
         for start in graph.keys() {
             if let Some(cycle) = cycle_through(&graph, start) {
                 let names: Vec<String> = cycle.iter().map(|path| path.join("::")).collect();
@@ -247,18 +396,10 @@ fn no_modules_import_each_other() {
 
 #[test]
 fn executor_layers_import_only_those_above_them() {
-    let layer = |path: &ItemPath| {
-        let name = path.first()?;
-        let position = EXECUTOR_LAYERS.iter().position(|layer| layer == name);
-        Some(position.unwrap_or_else(|| panic!("{name} is in no layer")))
-    };
-    let mut findings = Vec::new();
-    for (path, used) in import_graph(&read_crate("executor/src/lib.rs")) {
-        for other in used.iter().filter(|other| layer(other) > layer(&path)) {
-            findings.push(format!("{} imports {}", path.join("::"), other.join("::")));
-        }
-    }
-    assert_none(&findings);
+    assert_none(&against_layers(
+        &read_crate("executor/src/lib.rs"),
+        &EXECUTOR_LAYERS,
+    ));
 }
 
 #[test]
@@ -291,7 +432,11 @@ fn only_the_formats_name_a_format() {
         if path.first().is_some_and(|layer| layer == "formats") {
             continue;
         }
-        for line in module.code.lines() {
+        for line in module
+            .code
+            .lines()
+            .filter(|line| !line.starts_with("#[cfg(feature"))
+        {
             let lowercase = line.to_lowercase();
             if lowercase.contains("csv") || lowercase.contains("parquet") {
                 findings.push(format!("{}: {}", module.file.display(), line.trim()));

@@ -62,7 +62,7 @@ impl<T: Copy + PartialEq> Choices<T> {
 pub fn output_format(name: Option<&str>, path: &Path) -> PyResult<Format> {
     match name {
         Some(name) => named_format(name),
-        None => Format::try_of_path(path).map_err(exception),
+        None => Format::of_path(path).map_err(exception),
     }
 }
 

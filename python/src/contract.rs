@@ -182,6 +182,8 @@ impl Check {
     }
 
     fn __repr__(&self) -> String {
-        self.0.to_string()
+        let errors = self.0.errors().iter().chain(self.0.failures());
+        let lines: String = errors.map(|error| format!("{error}\n")).collect();
+        format!("{lines}\n{}", self.0).trim().into()
     }
 }

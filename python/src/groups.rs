@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyTuple};
 use tamis_core::error::excerpt;
-use tamis_executor::plan::Grouping;
+use tamis_executor::plan::{Grouping, Stage, tally};
 
 use crate::{
     arguments::output_format, errors::Raise, scan::Scan, schema::names_of, sequence,
@@ -17,20 +17,20 @@ const SHOWN_GROUPS: usize = 10;
 /// The most characters that it shows of each key.
 const MAX_KEY_CHARS: usize = 100;
 
-/// The grouping that the arguments of `Scan.grouped` stand for.
-pub fn to_grouping(
+/// The stage that the arguments of `Scan.grouped` stand for.
+pub fn to_stage(
     how: &str,
     key: Vec<String>,
     size: Option<u64>,
     summary: bool,
-) -> PyResult<Grouping> {
+) -> PyResult<Stage> {
     let refusal = match (how, size) {
-        ("tally", None) if !summary => return Ok(Grouping::Tally { key }),
-        ("unique", None) if !summary => return Ok(Grouping::Unique { key }),
-        ("group", None) => return Ok(Grouping::Groups { key, summary }),
-        ("runs", None) => return Ok(Grouping::Runs { key, summary }),
+        ("tally", None) if !summary => return Ok(Stage::Aggregate(tally(&key))),
+        ("unique", None) if !summary => return Ok(Stage::Distinct(key)),
+        ("group", None) => return Ok(Grouping::Key(key).into_stage(summary)),
+        ("runs", None) => return Ok(Grouping::Runs(key).into_stage(summary)),
         ("windows", Some(size)) if key.is_empty() => {
-            return Ok(Grouping::Windows { size, summary });
+            return Ok(Grouping::Windows(size).into_stage(summary));
         }
         ("tally" | "unique", _) => format!("{how} takes neither size nor summary"),
         ("group" | "runs", _) => format!("{how} takes no size"),

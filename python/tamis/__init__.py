@@ -7,7 +7,6 @@ import atexit as _atexit
 
 from . import _rows
 from ._errors import DataError, DataWarning, Error, FileError, LimitError, NoFileError, NoValueError, UsageError
-from ._faults import Faults
 from ._notes import set_quiet
 from ._tamis import (
     Alignment,
@@ -50,7 +49,6 @@ __all__ = [
     "DataWarning",
     "Error",
     "Expr",
-    "Faults",
     "Field",
     "FileError",
     "FittedStep",

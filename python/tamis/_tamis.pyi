@@ -17,7 +17,6 @@ import pyarrow
 from typing_extensions import Self, disjoint_base
 
 from ._errors import Error
-from ._faults import Faults
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Input: TypeAlias = _Path | _Readable

@@ -8,6 +8,7 @@
 //! - `compare`: the order of two values, in exact arithmetic.
 //! - `arithmetic`: expressions, in big rationals.
 //! - `reader`: a CSV reader that takes one byte at a time.
+//! - `steps`: chains of steps, run one by one.
 //!
 //! The properties are in `vm`, `expressions`, `csv`, `sniffer`, `pruning` and `text`. Each has a case type, which
 //! is plain data made of the parts in `generate`. The suite draws cases from its `strategy`, a fuzz
@@ -32,3 +33,4 @@ pub mod text;
 pub mod vm;
 
 pub use results::{assert_same, rows_of, source_rows, stream};
+pub mod steps;

@@ -58,7 +58,7 @@ pub fn comes_back(table: &SavedTable) -> bool {
         scan = scan.dialect(Dialect::new().skip_totals(true));
     }
     let mut csv = Vec::new();
-    match scan.write_to_with(&mut csv, &WriteOptions::new(Format::Csv).missing("")) {
+    match scan.write_to(&mut csv, WriteOptions::new(Format::Csv).missing("")) {
         Ok(_) => assert_eq!(String::from_utf8_lossy(&csv), table.strict_csv(), "{text}"),
         Err(error) => {
             assert!(

@@ -215,7 +215,7 @@ fn fitted_step_methods() {
 }
 
 fn format_methods() {
-    let _: fn(AsPath) -> Format = Format::of_path;
+    let _: fn(AsPath) -> Result<Format> = Format::of_path;
 }
 
 fn frame_methods() {

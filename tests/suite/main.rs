@@ -43,6 +43,7 @@ mod publishing;
 mod references;
 mod seeds;
 mod sources;
+mod steps;
 mod stored;
 mod tables;
 mod widening;

@@ -204,10 +204,10 @@ fn rejects_can_be_read_back_in_each_format() {
 
 #[test]
 fn the_format_of_a_path_looks_past_its_compression() {
-    assert_eq!(Format::of_path("a.TSV.gz"), Format::Tsv);
-    assert_eq!(Format::of_path("a.jsonl.gzip"), Format::Jsonl);
-    assert_eq!(Format::of_path("a.xlsx"), Format::Csv);
-    assert!(Format::try_of_path("a.xlsx").is_err());
+    assert_eq!(Format::of_path("a.TSV.gz").unwrap(), Format::Tsv);
+    assert_eq!(Format::of_path("a.jsonl.gzip").unwrap(), Format::Jsonl);
+    assert_eq!(Format::of_path("a.xlsx").unwrap(), Format::Csv);
+    assert!(Format::of_path("a.xlsx").is_err());
 }
 
 #[cfg(unix)]

@@ -79,7 +79,7 @@ fn a_newer_version_is_refused_by_name() {
     let newer = every_setting()
         .to_json()
         .unwrap()
-        .replace("\"version\": 1", "\"version\": 99, \"new\": true");
+        .replace("\"version\": 3", "\"version\": 99, \"new\": true");
     assert!(
         Scan::from_json(&newer)
             .unwrap_err()
@@ -169,15 +169,34 @@ fn version_2_loads_whole() {
     assert_eq!(csv_of(&scan), "id,months\n0001,408\n0005,744\n");
 }
 
+/// Its filters stand before the step that replaces their column, one of them after `invert`, and
+/// its fill after a step that reads the column.
 #[test]
-fn a_recipe_has_the_oldest_version_that_holds_its_dialect() {
-    for (dialect, version) in [
-        (Dialect::new().missing(["NA"]).date_format("%d/%m/%Y"), 1),
-        (Dialect::new().missing(["age=-9"]), 2),
-        (Dialect::new().date_format("day=%d/%m/%Y"), 2),
-        (Dialect::new().pad_rows(true), 2),
-    ] {
-        let json = Scan::open("a.csv").dialect(dialect).to_json().unwrap();
-        assert!(json.contains(&format!("\"version\": {version}")), "{json}");
-    }
+fn the_steps_of_version_2_keep_their_meaning_and_its_receipt_holds() {
+    let stored = Receipt::load("tests/stored/receipt-2.json").unwrap();
+    let scan = stored.scan();
+    let again = scan.run().unwrap();
+    assert_eq!(stored.same_input(&again), Some(true));
+    assert_eq!(stored.same_result(&again), Some(true));
+    let figures = scan
+        .clone()
+        .select(["place", "rows", "age_min", "older_missing"]);
+    assert_eq!(
+        csv_of(&figures),
+        "place,rows,age_min,older_missing\nnorth,2,300,1\nsouth,1,290,0\n"
+    );
+    let json = scan.to_json().unwrap();
+    assert!(
+        json.contains("\"version\": 3") && !json.contains("\"version\": 2"),
+        "{json}"
+    );
+    assert_eq!(Scan::from_json(&json).unwrap(), scan);
+}
+
+#[test]
+fn version_3_loads_whole_and_is_what_is_written() {
+    let json = std::fs::read_to_string("tests/stored/recipe-3.json").unwrap();
+    let scan = Scan::from_json(&json).unwrap();
+    assert_eq!(csv_of(&scan), "site,age\n\"east, upper\",620\nnorth,340\n");
+    assert_eq!(scan.to_json().unwrap(), json);
 }

@@ -45,6 +45,10 @@ impl WriteOptions {
         self
     }
 
+    pub(crate) fn is_for_spreadsheet(&self) -> bool {
+        self.format == Format::SpreadsheetCsv
+    }
+
     /// Calls `write` with the writer that these settings call for.
     pub(crate) fn with_writer<T>(
         &self,

@@ -17,7 +17,14 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, SchemaRef};
 use tamis_core::{Error, Result};
 
-use crate::{exec::source::RunOptions, formats::arrow::{ExportError, TextLayout, sink::{self, Accounting}}, plan::{Hooks, Progress}, planner::{Query, execute},
+use crate::{
+    exec::source::RunOptions,
+    formats::arrow::{
+        ExportError, TextLayout,
+        sink::{self, Accounting},
+    },
+    plan::{Hooks, Progress},
+    planner::{Query, execute},
     runtime::receipt::Receipt,
 };
 

@@ -48,7 +48,7 @@ fn run_options(format: Format, target: Target) -> RunOptions {
 /// The query, whose rejects are as safe for a spreadsheet as this output.
 fn for_output(query: &Query, options: &WriteOptions) -> Query {
     let mut query = query.clone();
-    query.hooks.is_for_spreadsheet |= options.format == Format::SpreadsheetCsv;
+    query.hooks.is_for_spreadsheet |= options.is_for_spreadsheet();
     query
 }
 

@@ -23,7 +23,7 @@ use crate::{
     contract::{Check, to_contract},
     errors::Raise,
     files::{FileWriter, Source, is_path},
-    groups::{Alignment, Groups, to_grouping},
+    groups::{Alignment, Groups, to_stage},
     literal::to_literal,
     notes,
     part::Part,
@@ -153,13 +153,13 @@ impl Scan {
         Ok(self.then(|scan| scan.rename(pairs)))
     }
 
-    /// Puts a value wherever one is missing, before every filter.
+    /// Puts a value wherever one is missing, as the column is read, and so before every filter on it.
     fn fill_missing(&self, column: &str, value: &Bound<'_, PyAny>) -> PyResult<Self> {
         let value = to_literal(value)?;
         Ok(self.then(|scan| scan.fill_missing(column, value)))
     }
 
-    /// Converts a column to another unit, before every filter.
+    /// Converts a column to another unit as it is read, and so before every filter on it.
     fn convert(&self, column: &str, unit: &str) -> PyResult<Self> {
         let unit = unit.parse().raise()?;
         Ok(self.then(|scan| scan.convert(column, unit)))
@@ -170,7 +170,7 @@ impl Scan {
         self.then(tamis::Scan::drop_missing)
     }
 
-    /// Keeps the rows that its filters do not, whether those are false or unknown.
+    /// Keeps the rows that the filters so far do not, whether those are false or unknown.
     fn dropped(&self) -> Self {
         self.then(tamis::Scan::dropped)
     }
@@ -360,12 +360,6 @@ impl Scan {
         self.table_of(py, |scan| scan.preview(rows))
     }
 
-    /// The first `rows` rows that match, as `head` gives them.
-    #[pyo3(signature = (rows=10))]
-    fn preview(&self, py: Python<'_>, rows: u64) -> PyResult<Table> {
-        self.head(py, rows)
-    }
-
     /// The rows as a `pyarrow.Table`, which is held in memory whatever its size.
     fn to_arrow<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.hand_over(py, "to_arrow", &["pyarrow"], TextLayout::Offsets)
@@ -419,9 +413,9 @@ impl Scan {
         }
         if is_file_object {
             let out = FileWriter::new(path, format.is_text())?;
-            return self.receipt_of(py, |scan| scan.write_to_with(out, &options));
+            return self.receipt_of(py, |scan| scan.write_to(out, options));
         }
-        self.receipt_of(py, |scan| scan.write_with(name, &options))
+        self.receipt_of(py, |scan| scan.write(name, options))
     }
 
     /// Writes Parquet files in a folder for each key, such as `region=EU`. Without `append`,
@@ -444,25 +438,21 @@ impl Scan {
         })
     }
 
-    /// Reads the whole source, and lists up to `max_errors` of its faults, and as many failures of
-    /// each rule. The list is empty if there is none. It also has the totals.
-    #[pyo3(signature = (max_errors=20))]
-    fn check<'py>(&self, py: Python<'py>, max_errors: usize) -> PyResult<Bound<'py, PyAny>> {
-        // An empty list must mean that there are no faults.
-        let report = self.report(py, max_errors.max(1))?;
-        py.import("tamis._faults")?
-            .call_method1("Faults", (report,))
-    }
-
     /// Reads the whole source, and reports its faults and what each rule found. All are counted,
-    /// and up to `max_errors` are listed.
+    /// and up to `max_errors` are listed. The result is true if the source has passed.
     #[pyo3(signature = (max_errors=20))]
-    fn report(&self, py: Python<'_>, max_errors: usize) -> PyResult<Check> {
+    fn check(&self, py: Python<'_>, max_errors: usize) -> PyResult<Check> {
         let check = Check(self.run_job(py, |scan| scan.check(max_errors))?);
         for remark in check.remarks() {
             notes::note(py, remark)?;
         }
         Ok(check)
+    }
+
+    /// Another name for `check`.
+    #[pyo3(signature = (max_errors=20))]
+    fn report(&self, py: Python<'_>, max_errors: usize) -> PyResult<Check> {
+        self.check(py, max_errors)
     }
 
     /// The text of a contract that the source passes, to be edited.
@@ -549,8 +539,8 @@ impl Scan {
         size: Option<u64>,
         summary: bool,
     ) -> PyResult<Self> {
-        let grouping = to_grouping(how, Names::flatten(key), size, summary)?;
-        Ok(self.then(|scan| scan.grouped(grouping)))
+        let stage = to_stage(how, Names::flatten(key), size, summary)?;
+        Ok(self.then(|scan| scan.stage(stage)))
     }
 
     /// Its rows beside those of `right` that have the same key. `right` is a scan, or any source

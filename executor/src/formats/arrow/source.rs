@@ -19,7 +19,8 @@ use crate::{
     exec::{
         binding::Binding,
         columns::SourceColumns,
-position::FilePosition, source::Source,
+        position::FilePosition,
+        source::Source,
         worker::{Worker, WorkerPool},
     },
     plan::Once,
