@@ -3,6 +3,7 @@
 
 use std::fmt;
 
+use tamis_executor::plan::Guesses;
 use tamis_parser::dialect::kind;
 
 use crate::names::owned_names;
@@ -72,5 +73,16 @@ impl Dialect {
 impl fmt::Display for Dialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.flags())
+    }
+}
+
+impl Dialect {
+    /// For front ends: its settings, in the form that a receipt has them.
+    #[doc(hidden)]
+    pub fn as_guesses(&self) -> Guesses {
+        Guesses {
+            dialect: self.0.clone(),
+            types: Vec::new(),
+        }
     }
 }

@@ -7,7 +7,7 @@ pub use tamis_executor::runtime::skipped::{SkipReason, SkippedLines};
 use tamis_executor::{
     io::{encoding::read_text, guard::save_beside},
     persist,
-    plan::Role,
+    plan::{Guesses, Role},
     runtime::{
         receipt::{self, InputFacts},
         skipped::skipped_notes,
@@ -158,6 +158,12 @@ impl Receipt {
     /// What the sniffer assumed beyond plain CSV, as command-line flags.
     pub fn assumed(&self) -> &str {
         &self.0.facts.assumed
+    }
+
+    /// For front ends: the same as settings.
+    #[doc(hidden)]
+    pub fn guessed(&self) -> &Guesses {
+        &self.0.facts.guessed
     }
 
     /// The files and streams that were read.

@@ -1,8 +1,7 @@
-//! Everything that has been released still exists: the library's API, the flags of the command
-//! line, and the codes of errors.
+//! What a released manual has shown still exists: names of the library, flags of the command line,
+//! and codes of errors.
 //!
-//! These lists are promises to users. Add to them when something is released, and never change
-//! them to suit the code.
+//! Take one away only where users gain, and with its upgrade step in the changelog.
 
 #[path = "released/codes.rs"]
 mod codes;

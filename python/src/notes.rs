@@ -2,8 +2,9 @@
 
 use pyo3::prelude::*;
 use tamis::Receipt;
+use tamis_executor::{persist, plan::Guesses};
 
-use crate::words;
+use crate::{errors::Raise, words};
 
 /// The Python module that shows notes, warnings and progress.
 pub fn module(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
@@ -37,16 +38,16 @@ pub fn report(py: Python<'_>, receipt: &Receipt) -> PyResult<()> {
     Ok(())
 }
 
-/// Flags such as `--delimiter ';'`, as a dict of the keywords of `scan`.
-pub fn keywords<'py>(py: Python<'py>, flags: &str) -> PyResult<Bound<'py, PyAny>> {
-    module(py)?.call_method1("keywords", (flags,))
+/// Some settings as a dict of the keywords of `scan`.
+pub fn keywords<'py>(py: Python<'py>, guesses: &Guesses) -> PyResult<Bound<'py, PyAny>> {
+    module(py)?.call_method1("keywords", (persist::pretty(guesses).raise()?,))
 }
 
 /// A line for a repr that says what a run guessed. It is empty if nothing was.
 pub fn guesses_line(py: Python<'_>, receipt: &Receipt) -> PyResult<String> {
-    if receipt.assumed().is_empty() {
+    if receipt.guessed().is_empty() {
         return Ok(String::new());
     }
-    let text = module(py)?.call_method1("describe_guesses", (receipt.assumed(),))?;
+    let text = module(py)?.call_method1("describe_guesses", (keywords(py, receipt.guessed())?,))?;
     Ok(format!("{text}\n"))
 }

@@ -262,7 +262,7 @@ impl Receipt {
     /// What was guessed, as keywords for `tamis.scan`.
     #[getter]
     fn guessed<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        notes::keywords(py, self.0.assumed())
+        notes::keywords(py, self.0.guessed())
     }
 
     /// What was guessed, as flags for the `tamis` command.

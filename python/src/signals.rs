@@ -14,6 +14,7 @@ use std::{
 use pyo3::prelude::*;
 use tamis::{CancelToken, Progress, Scan};
 use tamis_core::sync::lock;
+use tamis_executor::plan::Guesses;
 
 use crate::{errors::exception, notes};
 
@@ -44,8 +45,8 @@ pub struct Watch {
 #[derive(Default)]
 struct State {
     interruption: Option<PyErr>,
-    /// What was guessed, as flags. A run that fails has no receipt to say so.
-    assumed: String,
+    /// What was guessed. A run that fails has no receipt to say so.
+guessed: Guesses,
     bar: Option<Py<PyAny>>,
 }
 
@@ -83,8 +84,8 @@ impl Watch {
         let Some(mut state) = lock(&self.state).take() else {
             return;
         };
-        if !progress.assumed.is_empty() {
-            state.assumed.clone_from(&progress.assumed);
+        if !progress.guessed.is_empty() {
+            state.guessed.clone_from(&progress.guessed);
         }
         if state.interruption.is_none() {
             state.interruption = Python::attach(|py| self.tick(py, &mut state.bar, progress)).err();
@@ -130,9 +131,9 @@ impl Watch {
             return Err(interruption);
         }
         let result = result.map_err(exception);
-        if !state.assumed.is_empty() {
+        if !state.guessed.is_empty() {
             let failure = result.as_ref().err().map(|error| error.value(py));
-            notes::module(py)?.call_method1("note_guesses", (state.assumed, failure))?;
+            notes::module(py)?.call_method1("note_guesses", (notes::keywords(py, &state.guessed)?, failure))?;
         }
         result
     }

@@ -4,7 +4,7 @@ Notes and progress are for a person who is watching, so a script shows none unle
 """
 
 import html
-import shlex
+import json
 import sys
 import time
 import warnings
@@ -12,7 +12,6 @@ from types import FrameType
 from typing import Any
 
 from ._errors import DataWarning
-from ._tamis import dialect_flags
 
 # A notebook redraws more slowly than a run reports.
 _REDRAW_SECONDS = 0.2
@@ -63,42 +62,29 @@ def warn(text: str) -> None:
     warnings.warn(text, DataWarning, stacklevel=level)
 
 
-def keywords(flags: str) -> dict[str, Any]:
-    """The keywords of `scan` for the flags in which a receipt stores a dialect."""
-    settings = {flag: (keyword, kind) for flag, keyword, kind in dialect_flags()}
-    settings["--type"] = ("types", "Words")
-    found: dict[str, Any] = {}
-    words = iter(shlex.split(flags))
-    for word in words:
-        flag, has_value, value = word.partition("=")
-        keyword, kind = settings[flag]
-        if kind == "Switch":
-            found[keyword] = value != "false"
-            continue
-        if not has_value:
-            value = next(words)
-        if kind in ("Words", "Formats"):
-            found.setdefault(keyword, []).append(value)
-        elif kind == "Count":
-            found[keyword] = int(value)
-        elif kind == "Character" and value == "tab":
-            found[keyword] = "\t"
-        else:
-            found[keyword] = value
+def keywords(guesses: str) -> dict[str, Any]:
+    """The keywords of `scan` for the JSON in which a receipt stores what was guessed."""
+    stored = json.loads(guesses)
+    found: dict[str, Any] = stored["dialect"]
+    # JSON has a single format as a text.
+    if isinstance(found.get("date_format"), str):
+        found["date_format"] = [found["date_format"]]
+    if stored["types"]:
+        found["types"] = stored["types"]
     return found
 
 
-def describe_guesses(flags: str) -> str:
+def describe_guesses(guessed: dict[str, Any]) -> str:
     """What was guessed, written so that it can be pasted into a call of `scan`."""
-    return "assumed " + ", ".join(f"{keyword}={value!r}" for keyword, value in keywords(flags).items())
+    return "assumed " + ", ".join(f"{keyword}={value!r}" for keyword, value in guessed.items())
 
 
-def note_guesses(flags: str, failure: BaseException | None) -> None:
+def note_guesses(guessed: dict[str, Any], failure: BaseException | None) -> None:
     """Says what a run guessed. If it failed, the traceback says so, since a guess may be the cause."""
     if failure is not None and hasattr(failure, "add_note"):
-        failure.add_note(describe_guesses(flags))
+        failure.add_note(describe_guesses(guessed))
     elif _is_shown():
-        note(describe_guesses(flags))
+        note(describe_guesses(guessed))
 
 
 class Bar:

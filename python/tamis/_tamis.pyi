@@ -174,9 +174,6 @@ def _close_sources() -> None:
 def _restore_scan(recipe: str, trusts_rejects: bool) -> Scan:
     """The scan of a pickle."""
 
-def dialect_flags() -> list[tuple[str, str, str]]:
-    """The flag, the keyword and the kind of each setting of a dialect."""
-
 def format_extension(format: str) -> str:
     """The extension that the files of a format are given, without a dot."""
 
@@ -519,8 +516,6 @@ class Scan(_Rows):
         """The kept rows, as a table. Those that do not fit in memory go to a temporary file."""
     def head(self, rows: int = 10) -> Table:
         """The first `rows` rows that match. Only the records up to the last of them are checked."""
-    def preview(self, rows: int = 10) -> Table:
-        """The first `rows` rows that match, as `head` gives them."""
     def grouped(
         self,
         how: typing.Literal["tally", "unique", "group", "runs", "windows"],
@@ -537,7 +532,7 @@ class Scan(_Rows):
         - `summary`: Whether to give one row for each group, run or window, as `Groups.summaries` does. For groups
           this is much quicker than `group_by`, because it does not hold the rows.
         """
-    def check(self, max_errors: int = 20) -> Faults:
+    def check(self, max_errors: int = 20) -> Check:
         """Reads the whole source, and lists up to `max_errors` of its faults, and as many failures of each rule. The
         list is empty if there is none. It also has the totals.
         """

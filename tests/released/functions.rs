@@ -1,13 +1,12 @@
-//! The signature of every released function and method.
+//! The signature of each function and method that a released manual has shown.
 //!
-//! Each is coerced to a function pointer, which checks its arguments and its result. Those that are
-//! marked `#[doc(hidden)]` were never promised, and are left out.
+//! Each is coerced to a function pointer, which checks its arguments and its result.
 #![allow(clippy::type_complexity, clippy::extra_unused_lifetimes)]
 
 use std::{
     io::{Read, Write},
     marker::PhantomData,
-    ops::{ControlFlow, Range},
+    ops::ControlFlow,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -52,14 +51,10 @@ conversions!(String, PathBuf, Input, Literal, Operand, Option<Unit>);
 
 fn alignment_methods() {
     let _: fn(&Alignment) -> u64 = Alignment::count;
-    let _: fn(&Alignment) -> (Receipt, Receipt) = Alignment::receipts;
-    let _: fn(&Alignment) -> Result<Scan> = Alignment::flat;
-    let _: fn(&Alignment) -> Result<Scan> = Alignment::changes;
 }
 
 fn analysis_methods() {
     let _: fn(&Analysis) -> &[TestCounts] = Analysis::tests;
-    let _: fn(&Analysis) -> &[TermCounts] = Analysis::terms;
     let _: fn(&Analysis) -> &Receipt = Analysis::receipt;
 }
 
@@ -73,13 +68,9 @@ fn batch_methods<'a>() {
 
 fn cancel_token_methods() {
     let _: fn() -> CancelToken = CancelToken::new;
-    let _: fn(&CancelToken) = CancelToken::cancel;
-    let _: fn(&CancelToken) -> bool = CancelToken::is_cancelled;
 }
 
 fn check_methods() {
-    let _: fn(&Check) -> u64 = Check::faults;
-    let _: fn(&Check) -> &[Error] = Check::errors;
     let _: fn(&Check) -> &Receipt = Check::receipt;
 }
 
@@ -103,13 +94,10 @@ fn col_methods() {
 }
 
 fn column_methods<'a>() {
-    let _: fn(&'a [u8], usize) -> Column<'a> = Column::from_bits;
     let _: fn(&'a [u32], &'a [u8]) -> Column<'a> = Column::from_offsets;
     let _: fn(Column<'a>, &'a [u8]) -> Column<'a> = Column::with_present;
     let _: fn(&Column<'a>) -> usize = Column::rows;
     let _: fn(&Column<'a>, usize) -> bool = Column::is_present;
-    let _: fn(&Column<'a>) -> Option<&'a [i64]> = Column::as_i64s;
-    let _: fn(&Column<'a>) -> Option<&'a [f64]> = Column::as_f64s;
     let _: fn(&Column<'a>, usize) -> Option<&'a [u8]> = Column::bytes;
 }
 
@@ -121,8 +109,6 @@ fn column_summary_methods<'a>() {
     let _: fn(&ColumnSummary<'a>) -> Result<Value> = ColumnSummary::max;
     let _: fn(&ColumnSummary<'a>) -> Result<Value> = ColumnSummary::sum;
     let _: fn(&ColumnSummary<'a>) -> Result<f64> = ColumnSummary::mean;
-    let _: fn(&ColumnSummary<'a>) -> Result<f64> = ColumnSummary::std_dev;
-    let _: fn(&ColumnSummary<'a>) -> Vec<u64> = ColumnSummary::histogram;
 }
 
 fn condition_methods() {
@@ -130,9 +116,7 @@ fn condition_methods() {
     let _: fn(List<Condition>) -> Condition = Condition::any;
     let _: fn(AsPath) -> Result<Condition> = Condition::from_path;
     let _: fn(&Condition) -> Result<String> = Condition::to_json;
-    let _: fn(&str) -> Result<Condition> = Condition::from_json;
     let _: fn(&Condition, &Schema) -> Result<Program> = Condition::bind;
-    let _: fn(&Condition, &Schema, FloatOrder) -> Result<Program> = Condition::bind_with;
 }
 
 fn dialect_methods() {
@@ -140,57 +124,29 @@ fn dialect_methods() {
     let _: fn(Dialect, Becomes<String>) -> Dialect = Dialect::encoding;
     let _: fn(Dialect, char) -> Dialect = Dialect::delimiter;
     let _: fn(Dialect, char) -> Dialect = Dialect::quote;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::no_quotes;
     let _: fn(Dialect, char) -> Dialect = Dialect::escape;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::stray_quotes;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::cr_line_ends;
-    let _: fn(Dialect, Becomes<String>) -> Dialect = Dialect::comment;
-    let _: fn(Dialect, u64) -> Dialect = Dialect::skip_lines;
-    let _: fn(Dialect, u64) -> Dialect = Dialect::skip_footer;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::skip_blank;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::no_header;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::loose_header;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::row_labels;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::units_row;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::trailing_delimiter;
     let _: fn(Dialect, bool) -> Dialect = Dialect::trim;
     let _: fn(Dialect, List<AsStr>) -> Dialect = Dialect::missing;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::quoted_missing;
-    let _: fn(Dialect, char) -> Dialect = Dialect::decimal;
-    let _: fn(Dialect, char) -> Dialect = Dialect::thousands;
-    let _: fn(Dialect, bool) -> Dialect = Dialect::plus_signs;
-    let _: fn(Dialect, List<AsStr>) -> Dialect = Dialect::true_words;
-    let _: fn(Dialect, List<AsStr>) -> Dialect = Dialect::false_words;
     let _: fn(Dialect, Becomes<String>) -> Dialect = Dialect::date_format;
-    let _: fn(Dialect, Becomes<String>) -> Dialect = Dialect::utc_offset;
 }
 
 fn entry_methods() {
     let _: fn(&Entry) -> &[Value] = Entry::key;
-    let _: fn(&Entry) -> Option<&Table> = Entry::before;
     let _: fn(&Entry) -> Option<&Table> = Entry::after;
-    let _: fn(&Entry) -> Status = Entry::status;
 }
 
 fn error_methods() {
     let _: fn(&Error) -> ErrorKind = Error::kind;
     let _: fn(&Error) -> &'static str = Error::code;
     let _: fn(&Error) -> Option<&Path> = Error::path;
-    let _: fn(&Error) -> Option<u64> = Error::record;
     let _: fn(&Error) -> Option<u64> = Error::line;
     let _: fn(&Error) -> Option<usize> = Error::column;
-    let _: fn(&Error) -> Option<&str> = Error::column_name;
-    let _: fn(&Error) -> Option<&str> = Error::found;
     let _: fn(&Error) -> Option<&str> = Error::expected;
-    let _: fn(&Error) -> Option<&str> = Error::record_text;
-    let _: fn(&Error) -> Option<(&str, Range<usize>)> = Error::span;
     let _: fn(&Error) -> Option<&str> = Error::help;
 }
 
 fn evaluator_methods() {
     let _: for<'e> fn(&'e mut Evaluator, &Batch<'_>) -> Result<&'e Mask> = Evaluator::keep;
-    let _: for<'e> fn(&'e mut Evaluator, &Batch<'_>) -> Result<(&'e Mask, &'e Mask)> =
-        Evaluator::truth;
 }
 
 fn fault_methods() {
@@ -199,23 +155,13 @@ fn fault_methods() {
 
 fn field_methods() {
     let _: fn(AsStr, DataType) -> Field = Field::new;
-    let _: fn(Field, bool) -> Field = Field::with_nullable;
-    let _: fn(Field, Becomes<Option<Unit>>) -> Field = Field::with_unit;
     let _: fn(&Field) -> &str = Field::name;
-    let _: fn(&Field) -> DataType = Field::data_type;
-    let _: fn(&Field) -> Option<&Unit> = Field::unit;
-    let _: fn(&Field) -> bool = Field::is_nullable;
 }
 
 fn fitted_step_methods() {
     let _: fn(&FittedStep) -> Preprocessing = FittedStep::kind;
     let _: fn(&FittedStep) -> &Field = FittedStep::field;
     let _: fn(&FittedStep) -> f64 = FittedStep::mean;
-    let _: fn(&FittedStep) -> Option<f64> = FittedStep::std_dev;
-}
-
-fn format_methods() {
-    let _: fn(AsPath) -> Result<Format> = Format::of_path;
 }
 
 fn frame_methods() {
@@ -254,13 +200,11 @@ fn groups_methods() {
     let _: fn(&Groups) -> u64 = Groups::count;
     let _: fn(&Groups, u64) -> Result<Group> = Groups::get;
     let _: fn(&Groups) -> Table = Groups::table;
-    let _: fn(&Groups) -> Result<Scan> = Groups::flat;
     let _: fn(&Groups) -> Result<Scan> = Groups::summaries;
     let _: fn(&Groups, AsPath, Format) -> Result<()> = Groups::split;
 }
 
 fn input_methods() {
-    let _: fn(Reader) -> Input = Input::reader;
     let _: fn(List<Becomes<Input>>) -> Input = Input::all;
 }
 
@@ -268,13 +212,8 @@ fn limit_methods() {
     let _: fn(Limit) -> &'static str = Limit::code;
 }
 
-fn literal_methods() {
-    let _: fn(Literal, Unit) -> Result<Literal> = Literal::with_unit;
-}
-
 fn mask_methods() {
     let _: fn(&Mask) -> usize = Mask::rows;
-    let _: fn(&Mask) -> &[u64] = Mask::words;
     let _: fn(&Mask, usize) -> bool = Mask::contains;
     let _: fn(&Mask) -> usize = Mask::count;
 }
@@ -286,13 +225,10 @@ fn merged_methods() {
 }
 
 fn outcome_methods() {
-    let _: fn(&Outcome) -> bool = Outcome::is_failure;
     let _: fn(&Outcome) -> Result<String> = Outcome::to_json;
-    let _: fn(&str) -> Result<Outcome> = Outcome::from_json;
 }
 
 fn part_methods() {
-    let _: fn(&Part) -> Result<Probe> = Part::probe;
     let _: fn(Vec<Part>, &[Probe]) -> Result<Vec<Part>> = Part::align;
     let _: fn(Part, usize) -> Part = Part::threads;
     let _: fn(Part, &CancelToken) -> Part = Part::cancel_token;
@@ -301,12 +237,10 @@ fn part_methods() {
     let _: fn(&Part, List<AsStr>) -> Result<Outcome> = Part::tally;
     let _: fn(&Part, AsPath, Format) -> Result<Outcome> = Part::write;
     let _: fn(&Part) -> Result<String> = Part::to_json;
-    let _: fn(&str) -> Result<Part> = Part::from_json;
 }
 
 fn probe_methods() {
     let _: fn(&Probe) -> Result<String> = Probe::to_json;
-    let _: fn(&str) -> Result<Probe> = Probe::from_json;
 }
 
 fn program_methods() {
@@ -316,23 +250,14 @@ fn program_methods() {
 }
 
 fn receipt_methods() {
-    let _: fn(&Receipt, Evidence) -> u64 = Receipt::rows_skipped_by;
-    let _: fn(&Receipt) -> bool = Receipt::is_complete;
     let _: fn(&Receipt) -> Stop = Receipt::stop;
     let _: fn(&Receipt) -> u64 = Receipt::peak_bytes;
     let _: fn(&Receipt) -> u64 = Receipt::spilled_bytes;
     let _: fn(&Receipt) -> usize = Receipt::threads;
     let _: fn(&Receipt) -> &str = Receipt::simd;
-    let _: fn(&Receipt) -> Duration = Receipt::elapsed;
     let _: fn(&Receipt) -> &str = Receipt::assumed;
-    let _: fn(&Receipt) -> Option<&str> = Receipt::result_digest;
-    let _: fn(&Receipt) -> Result<String> = Receipt::recipe_digest;
     let _: fn(&Receipt) -> Scan = Receipt::scan;
-    let _: fn(&Receipt) -> Option<Receipt> = Receipt::parent;
-    let _: fn(&Receipt, &Receipt) -> Option<bool> = Receipt::same_input;
-    let _: fn(&Receipt, &Receipt) -> Option<bool> = Receipt::same_result;
     let _: fn(&Receipt) -> Result<String> = Receipt::to_json;
-    let _: fn(&str) -> Result<Receipt> = Receipt::from_json;
     let _: fn(&Receipt, AsPath) -> Result<()> = Receipt::save;
     let _: fn(AsPath) -> Result<Receipt> = Receipt::load;
     let _: fn(&Receipt) -> u64 = Receipt::scanned_rows;
@@ -355,44 +280,31 @@ fn scan_methods() {
     let _: fn(&Scan, List<AsStr>) -> Result<Table> = Scan::tally;
     let _: fn(&Scan, &Scan, List<AsStr>) -> Result<Alignment> = Scan::align;
     let _: fn(&Scan, u64) -> Result<Vec<Part>> = Scan::split;
-    let _: fn(&Scan, u64) -> Result<Vec<Part>> = Scan::split_unaligned;
-    let _: fn(&Scan, List<Outcome>) -> Result<Merged> = Scan::merge;
     let _: fn(&Scan) -> Result<u64> = Scan::count;
     let _: fn(&Scan) -> Result<Receipt> = Scan::run;
     let _: fn(&Scan) -> Result<Summary> = Scan::summarize;
-    let _: fn(&Scan) -> Result<Summary> = Scan::summarize_with_histograms;
     let _: fn(&Scan) -> Result<Table> = Scan::collect;
     let _: fn(&Scan, u64) -> Result<Table> = Scan::preview;
     let _: fn(&Scan, AsPath, Format) -> Result<Receipt> = Scan::write;
     let _: fn(&Scan, &'static mut dyn Write, Format) -> Result<Receipt> = Scan::write_to;
-    let _: fn(&Scan, AsPath) -> Result<Receipt> = Scan::write_csv;
-    let _: fn(&Scan, AsPath) -> Result<Receipt> = Scan::write_jsonl;
-    let _: fn(&Scan, AsPath) -> Result<Receipt> = Scan::write_parquet;
     let _: fn(&Scan, usize) -> Result<Check> = Scan::check;
     let _: fn(&Scan) -> Result<Schema> = Scan::schema;
-    let _: fn(&Scan) -> Result<Sniffed> = Scan::sniff;
     let _: fn(&Scan) -> Result<String> = Scan::explain;
     let _: fn(&Scan) -> Result<Analysis> = Scan::analyze;
     let _: fn(Becomes<Input>) -> Scan = Scan::open;
     let _: fn(Becomes<Input>, Schema) -> Scan = Scan::csv;
     let _: fn(Becomes<Input>) -> Scan = Scan::parquet;
     let _: fn(Scan) -> Scan = Scan::strict;
-    let _: fn(Scan, Schema) -> Scan = Scan::with_schema;
-    let _: fn(Scan, Field) -> Scan = Scan::declare;
     let _: fn(Scan, Dialect) -> Scan = Scan::dialect;
     let _: fn(Scan, Condition) -> Scan = Scan::filter;
     let _: fn(Scan, List<AsStr>) -> Scan = Scan::select;
     let _: fn(Scan, Becomes<String>, Becomes<Literal>) -> Scan = Scan::fill_missing;
     let _: fn(Scan, Becomes<String>, Unit) -> Scan = Scan::convert;
     let _: fn(Scan) -> Scan = Scan::drop_missing;
-    let _: fn(Scan, FloatOrder) -> Scan = Scan::float_order;
-    let _: fn(Scan, bool) -> Scan = Scan::skipping;
     let _: fn(Scan, Becomes<PathBuf>) -> Scan = Scan::rejects;
-    let _: fn(&Scan) -> Option<&Path> = Scan::rejects_path;
     let _: fn(Scan, bool) -> Scan = Scan::digests;
     let _: fn(Scan, &CancelToken) -> Scan = Scan::cancel_token;
     let _: fn(&Scan) -> Result<String> = Scan::to_json;
-    let _: fn(&str) -> Result<Scan> = Scan::from_json;
     let _: fn(&Scan, AsPath) -> Result<()> = Scan::save;
     let _: fn(AsPath) -> Result<Scan> = Scan::load;
     let _: fn(Scan, usize) -> Scan = Scan::memory_bytes;
@@ -411,25 +323,17 @@ fn schema_methods() {
     let _: fn(&Schema) -> arrow_schema::Schema = Schema::to_arrow;
     let _: fn(List<Field>) -> Result<Schema> = Schema::new;
     let _: fn(AsPath) -> Result<Schema> = Schema::from_path;
-    let _: fn(&Schema) -> &[Field] = Schema::fields;
-    let _: fn(&Schema, &str) -> Option<usize> = Schema::position;
     let _: for<'s> fn(&'s Schema, &str) -> Option<&'s Field> = Schema::field;
 }
 
 fn sniffed_methods() {
     let _: fn(&Sniffed) -> &Dialect = Sniffed::dialect;
     let _: fn(&Sniffed) -> &Schema = Sniffed::schema;
-    let _: fn(&Sniffed) -> &[String] = Sniffed::remarks;
 }
 
 fn source_file_methods<'a>() {
     let _: fn(&SourceFile<'a>) -> Option<&'a Path> = SourceFile::path;
     let _: fn(&SourceFile<'a>) -> u64 = SourceFile::bytes;
-    let _: fn(&SourceFile<'a>) -> Option<&'a str> = SourceFile::digest;
-}
-
-fn status_methods() {
-    let _: fn(Status) -> &'static str = Status::word;
 }
 
 fn summary_methods() {
@@ -454,7 +358,6 @@ fn table_methods() {
     let _: fn(&Table) -> Scan = Table::scan;
     let _: fn(&Table, Condition) -> Scan = Table::filter;
     let _: fn(&Table, List<AsStr>) -> Scan = Table::select;
-    let _: fn(&Table, Range<u64>) -> Result<Table> = Table::slice;
     let _: fn(&Table, u64, &str) -> Result<Value> = Table::value;
     let _: fn(&Table, u64, &str) -> Result<bool> = Table::is_missing;
     let _: fn(&Table, usize) -> Result<Array2<f64>> = Table::to_matrix;

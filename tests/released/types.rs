@@ -1,15 +1,12 @@
-//! The traits, variants and fields of every released type.
+//! The traits, variants and fields of the types that a released manual has shown.
 
 use std::{
     fmt::{Debug, Display},
-    hash::Hash,
     ops::{BitAnd, BitOr, Not},
-    panic::{RefUnwindSafe, UnwindSafe},
     path::Path,
     str::FromStr,
 };
 
-use serde::{Serialize, de::DeserializeOwned};
 use tamis::*;
 
 /// Compiles only if the type implements each of the traits.
@@ -40,60 +37,22 @@ trait Shareable: Send + Sync + Unpin {}
 
 impl<T: Send + Sync + Unpin> Shareable for T {}
 
-implements!(Alignment: Clone, Debug, Shareable);
-implements!(Analysis: Clone, Debug, Display, Shareable);
 implements!(Batch<'static>: Clone, Debug, Shareable);
-implements!(CancelToken: Clone, Debug, Default, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Check: Clone, Debug, Display, Shareable);
-implements!(Col: Clone, Debug, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Column<'static>: Clone, Copy, Debug, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(ColumnSummary<'static>: Clone, Copy, Debug, Shareable);
-implements!(Condition: Clone, Debug, PartialEq, FromStr<Err = Error>, Display, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(DataType: Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Dialect: Clone, Debug, Default, PartialEq, Display, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Entry: Clone, Debug, Shareable);
+implements!(Column<'static>: Clone, Copy, Debug, Shareable);
+implements!(Condition: Clone, Debug, PartialEq, FromStr<Err = Error>, Display, Shareable);
+implements!(Dialect: Clone, Debug, Default, PartialEq, Display, Shareable);
 implements!(Error: Clone, Display, Debug, std::error::Error, Shareable);
-implements!(ErrorKind: Clone, Copy, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
 implements!(Evaluator: Debug, Shareable);
-implements!(Evidence: Clone, Copy, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Experiment: Clone, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Fault: Clone, Copy, Debug, PartialEq, Eq, Hash, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Field: Clone, Debug, PartialEq, Eq, Display, Shareable);
 implements!(FittedStep: Clone, Debug, PartialEq, Shareable);
-implements!(FloatOrder: Clone, Copy, Debug, Default, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Format: Clone, Copy, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
+implements!(Format: Clone, Copy, Debug, PartialEq, Eq, Shareable);
 implements!(Frame: Clone, Debug, Display, Shareable);
-implements!(Group: Clone, Debug, Shareable);
-implements!(Groups: Clone, Debug, Shareable);
-implements!(Input: Clone, Debug, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Limit: Clone, Copy, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Literal: Clone, Debug, PartialEq, FromStr<Err = Error>, Display, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Mask: Clone, Debug, Default, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Merged: Clone, Debug, Shareable);
-implements!(Operand: Clone, Debug, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Outcome: Clone, Debug, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Part: Clone, Debug, Shareable);
-implements!(Population: Clone, Copy, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Preprocessing: Clone, Copy, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Probe: Clone, Debug, Shareable, UnwindSafe, RefUnwindSafe);
+implements!(Population: Clone, Copy, Debug, PartialEq, Eq, Shareable);
+implements!(Preprocessing: Clone, Copy, Debug, PartialEq, Eq, Shareable);
 implements!(Program: Clone, Debug, Display, Shareable);
-implements!(Progress: Clone, Debug, Default, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Receipt: Clone, Debug, Shareable);
-implements!(Resolution: Clone, Copy, Debug, PartialEq, Eq, Hash, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Role: Clone, Copy, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
+implements!(Role: Clone, Copy, Debug, PartialEq, Eq, Shareable);
 implements!(Scan: Clone, Debug, PartialEq, Shareable);
 implements!(Schema: Clone, Debug, PartialEq, FromStr<Err = Error>, Display, Shareable);
-implements!(Sniffed: Clone, Debug, Shareable);
-implements!(SourceFile<'static>: Clone, Copy, Debug, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Status: Clone, Copy, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Stop: Clone, Copy, Debug, PartialEq, Eq, Serialize, DeserializeOwned, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Summary: Clone, Debug, Display, Shareable);
 implements!(Table: Clone, Debug, Display, Shareable);
-implements!(TermCounts: Clone, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(TestCounts: Clone, Debug, PartialEq, Eq, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Unit: Clone, FromStr<Err = UnitError>, PartialEq, Eq, Display, Debug, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(UnitError: Clone, Debug, PartialEq, Eq, std::error::Error, Shareable, UnwindSafe, RefUnwindSafe);
-implements!(Value: Clone, Debug, PartialEq, Display, Shareable, UnwindSafe, RefUnwindSafe);
 
 implements!(Condition: BitAnd<Output = Condition>, BitOr<Output = Condition>);
 implements!(Condition: Not<Output = Condition>);

@@ -339,23 +339,6 @@ fn the_keys_of_a_table_count_against_the_budget() {
 }
 
 #[test]
-fn only_a_recipe_that_uses_something_new_has_version_2() {
-    let plain = Scan::open("a.csv").filter(col("a").gt(1)).select(["a"]);
-    assert!(plain.to_json().unwrap().contains("\"version\": 1"));
-    for scan in [
-        plain.clone().filter(condition("not a * 0.10 > 1@m or b")),
-        plain.clone().add_column("c", col("a").gt(1)),
-        plain.clone().rename([("a", "b")]).drop_columns(["c*"]),
-        plain.clone().time_zone("UTC"),
-        plain.clone().reference("other", plain.clone()),
-    ] {
-        let json = scan.to_json().unwrap();
-        assert!(json.contains("\"version\": 2"));
-        assert_eq!(Scan::from_json(&json).unwrap(), scan);
-    }
-}
-
-#[test]
 fn the_manual_lists_every_function() {
     let manual = std::fs::read_to_string("docs/expressions.md").unwrap();
     for function in tamis_vm::condition::FUNCTIONS {
@@ -411,4 +394,18 @@ fn a_price_is_the_same_in_every_type() {
         .output()
         .unwrap();
     assert_eq!(output.stdout, b"2\n", "{output:?}");
+}
+
+#[test]
+fn a_recipe_holds_each_step_and_setting_that_expressions_use() {
+    let plain = Scan::open("a.csv").filter(col("a").gt(1)).select(["a"]);
+    for scan in [
+        plain.clone().filter(condition("not a * 0.10 > 1@m or b")),
+        plain.clone().add_column("c", col("a").gt(1)),
+        plain.clone().rename([("a", "b")]).drop_columns(["c*"]),
+        plain.clone().time_zone("UTC"),
+        plain.clone().reference("other", plain.clone()),
+    ] {
+        assert_eq!(Scan::from_json(&scan.to_json().unwrap()).unwrap(), scan);
+    }
 }

@@ -200,3 +200,19 @@ fn version_3_loads_whole_and_is_what_is_written() {
     assert_eq!(csv_of(&scan), "site,age\n\"east, upper\",620\nnorth,340\n");
     assert_eq!(scan.to_json().unwrap(), json);
 }
+
+#[test]
+fn a_receipt_of_version_1_says_what_was_guessed() {
+    let folder = Folder::new();
+    let csv = "made by hand\nn\twhen\tit's\n1\t25/03/2024\t$1,50\n2\tNA\t$2,25\n";
+    let receipt = Scan::open(folder.file("a.csv", csv))
+        .filter(col("it's").gt(1))
+        .run()
+        .unwrap();
+    assert!(receipt.assumed().contains("tab"), "{}", receipt.assumed());
+    let mut json: serde_json::Value = serde_json::from_str(&receipt.to_json().unwrap()).unwrap();
+    json["version"] = 1.into();
+    json.as_object_mut().unwrap().remove("guessed").unwrap();
+    let old = Receipt::from_json(&json.to_string()).unwrap();
+    assert_eq!(old.guessed(), receipt.guessed());
+}

@@ -139,8 +139,7 @@ impl Request<'_> {
         if self.options.reading != Reading::Rows {
             return;
         }
-        self.context
-            .note_progress(|progress| progress.assumed = source.assumptions());
+        self.context.note_guesses(|| source.guesses());
         self.context.show_progress();
     }
 
@@ -377,7 +376,8 @@ impl Run<'_> {
         facts.stop = pool.committer.stop.unwrap_or(Stop::EndOfSource);
         facts.complete = facts.stop == Stop::EndOfSource;
         facts.sources = self.source.inputs();
-        facts.assumed = self.source.assumptions();
+        facts.guessed = self.source.guesses();
+        facts.assumed = facts.guessed.flags();
         match &keys.fault {
             Some(fault) if result.is_ok() && facts.complete => Err(fault.clone()),
             _ => result,

@@ -7,17 +7,13 @@ use std::{
     sync::Arc,
 };
 
-use tamis_core::{
-    Error, Result,
-    hint::Hint,
-    schema::{Field, Schema},
-};
+use tamis_core::{Error, Result, hint::Hint, schema::Schema};
 use tamis_parser::dialect::Dialect;
 use tamis_units::Unit;
 
 use super::{binding::Binding, columns::SourceColumns, pass::Pass, worker::WorkerPool};
 use crate::{
-    plan::{Files, Plan},
+    plan::{Files, Guesses, Plan},
     runtime::receipt::{InputFacts, Receipt},
 };
 
@@ -102,8 +98,8 @@ pub struct Description {
     pub fault: Option<Error>,
     /// Settings that read it again with nothing left to infer, if anything was inferred.
     pub declared: Option<Files>,
-    /// What was guessed, as flags.
-    pub assumed: String,
+    /// What was guessed.
+    pub guessed: Guesses,
 }
 
 impl Description {
@@ -117,7 +113,7 @@ impl Description {
             ambiguities: BTreeMap::new(),
             fault: None,
             declared: None,
-            assumed: String::new(),
+            guessed: Guesses::default(),
         }
     }
 }
@@ -179,20 +175,9 @@ pub trait Source {
         Dialect::default()
     }
 
-    /// The part of that dialect which was guessed.
-    fn guessed_dialect(&self) -> Dialect {
-        Dialect::default()
-    }
-
-    /// The columns that have a type or a unit only because the plan needs it.
-    fn guessed_fields(&self) -> Vec<Field> {
-        Vec::new()
-    }
-
-    /// All that was guessed, as flags that can be pasted.
-    fn assumptions(&self) -> String {
-        self.guessed_dialect()
-            .flags_with_types(&self.guessed_fields())
+    /// What it has guessed.
+    fn guesses(&self) -> Guesses {
+        Guesses::default()
     }
 
     /// The files of the last run, for the receipt. Every source that reads files must give them.

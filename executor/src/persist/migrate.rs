@@ -1,12 +1,16 @@
-//! Turns the steps of a recipe of version 1 or 2 into steps that give the same rows today.
+//! Gives what older versions stored the meaning that it had.
 //!
-//! In those versions, a filter saw the columns as they were at the next stage or at the end,
+//! In recipes of versions 1 and 2, a filter saw the columns as they were at the next stage or at the end,
 //! wherever it stood. `invert` held for the filters after it too. And a column that a step had added
 //! or renamed was filled only from the place of its fill on.
 
 use serde::Deserialize;
+use serde_json::{Value, json};
+use tamis_core::Result;
+use tamis_parser::dialect::Flag;
 
-use crate::plan::{Grouping, Stage, Step, filled, fits, tally};
+use super::error::PersistError;
+use crate::plan::{Grouping, Guesses, Stage, Step, filled, fits, tally};
 
 /// A grouping as version 2 stores it.
 #[derive(Deserialize)]
@@ -90,4 +94,65 @@ fn is_selected<'a>(mut name: &'a str, steps: &'a [Step]) -> bool {
         }
     }
     true
+}
+
+/// The name of each flag of a dialect, with the name and the kind of its setting.
+macro_rules! list_settings {
+    ($($(#[$doc:meta])* $name:ident: $kind:ident = $flag:expr;)*) => {
+        fn settings() -> Vec<(String, &'static str, &'static str)> {
+            vec![$(($flag.typed(), stringify!($name), stringify!($kind))),*]
+        }
+    };
+}
+tamis_parser::dialect_settings!(list_settings);
+
+/// What a receipt of version 1 says was guessed. It has that only as flags for a shell.
+pub(super) fn guesses_of_flags(flags: &str) -> Result<Guesses> {
+    let settings = settings();
+    let mut guessed = json!({"dialect": {}});
+    let mut words = shell_words(flags).into_iter();
+    while let Some(word) = words.next() {
+        let (flag, attached) = match word.split_once('=') {
+            Some((flag, value)) => (flag, Some(value.to_string())),
+            None => (&*word, None),
+        };
+        let (slot, kind) = match settings.iter().find(|(own, ..)| own == flag) {
+            Some(&(_, name, kind)) => (&mut guessed["dialect"][name], kind),
+            None => (&mut guessed["types"], "Words"),
+        };
+        if kind == "Switch" {
+            *slot = json!(attached.is_none());
+            continue;
+        }
+        let value = attached.or_else(|| words.next()).unwrap_or_default();
+        match (kind, slot) {
+            (_, Value::Array(list)) => list.push(json!(value)),
+            ("Words" | "Formats", slot) => *slot = json!([value]),
+            ("Count", slot) => *slot = json!(value.parse::<u64>().ok()),
+            ("Character", slot) if value == "tab" => *slot = json!("\t"),
+            (_, slot) => *slot = json!(value),
+        }
+    }
+    Ok(serde_json::from_value(guessed).map_err(PersistError::Malformed)?)
+}
+
+/// The words of a text, which has single quotes, and backslashes outside of those.
+fn shell_words(text: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    let mut word = None::<String>;
+    let mut is_quoted = false;
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            ' ' if !is_quoted => words.extend(word.take()),
+            '\\' if !is_quoted => word.get_or_insert_default().extend(chars.next()),
+            '\'' => {
+                is_quoted = !is_quoted;
+                word.get_or_insert_default();
+            }
+            _ => word.get_or_insert_default().push(c),
+        }
+    }
+    words.extend(word);
+    words
 }

@@ -4,7 +4,7 @@
 //! - `literal`: a literal, as a type and exact text.
 //! - `condition`: a condition, as a tree.
 //! - `aggregation`: keys and aggregates.
-//! - `migrate`: what the steps of older recipes meant.
+//! - `migrate`: what older recipes and receipts meant.
 //! - `plan`: a plan, which is called a recipe once it is stored.
 //! - `receipt`: what a run did.
 //!

@@ -9,12 +9,13 @@ use tamis_core::Result;
 
 use super::{
     json::{check_header, parse, pretty},
+    migrate::guesses_of_flags,
     plan::{plan_from_json, plan_to_json},
 };
 use crate::runtime::receipt::{Facts, Receipt};
 
 const KIND: &str = "receipt";
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 /// The document, without its recipe and its parent.
 #[derive(Serialize, Deserialize)]
@@ -71,7 +72,10 @@ fn append_member(object: &mut String, name: &str, document: &str) {
 /// The receipt that [`receipt_to_json`] wrote.
 pub fn receipt_from_json(json: &str) -> Result<Receipt> {
     check_header(json, KIND, VERSION)?;
-    let stored: Stored = parse(json)?;
+    let mut stored: Stored = parse(json)?;
+    if stored.version == 1 {
+        stored.facts.guessed = guesses_of_flags(&stored.facts.assumed)?;
+    }
     let nested: Nested<'_> = parse(json)?;
     let parent = match nested.parent {
         Some(parent) => Some(Arc::new(receipt_from_json(parent.get())?)),

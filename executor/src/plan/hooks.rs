@@ -12,7 +12,7 @@ use std::{
 use crossbeam_channel::{Receiver, Sender};
 use tamis_core::{simd::Level, sync::lock};
 
-use super::Transaction;
+use super::{Guesses, Transaction};
 
 /// How far a run has come.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +28,9 @@ pub struct Progress {
     pub passes: u64,
     /// What the sniffer assumes beyond the strict dialect, as command-line flags.
     pub assumed: String,
+    /// For front ends: the same as settings.
+    #[doc(hidden)]
+    pub guessed: Guesses,
 }
 
 /// Is told the progress of a run, on the thread that started the run.

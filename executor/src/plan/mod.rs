@@ -5,6 +5,7 @@
 //! - `step`: what is done to the rows, in the order in which it was written.
 //! - `demands`: what it asks of the columns of its source.
 //! - `gate`: the rules of its contract.
+//! - `guesses`: what was guessed about its source.
 //! - `limits`: what a run may use.
 //! - `hooks`: what belongs to this process, such as cancellation and progress.
 //! - `transaction`: the files that a run reads and writes, and the order in which outputs appear.
@@ -14,6 +15,7 @@
 
 mod demands;
 mod gate;
+mod guesses;
 mod hooks;
 mod limits;
 mod once;
@@ -25,6 +27,7 @@ mod transaction;
 
 pub use demands::{Demand, Demands};
 pub use gate::{Bounds, Gate, MaxRejects, Rule};
+pub use guesses::Guesses;
 pub use hooks::{Cancellation, Hooks, Progress};
 pub use limits::Limits;
 pub use once::Once;

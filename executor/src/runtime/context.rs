@@ -19,7 +19,7 @@ use super::{
     error::RunError,
     memory::{DEFAULT_MEMORY, MemoryPlan, Share},
 };
-use crate::plan::{Allowance, Hooks, Limits, Plan, Progress, Transaction};
+use crate::plan::{Allowance, Guesses, Hooks, Limits, Plan, Progress, Transaction};
 
 /// Often enough for a smooth progress bar, and for a watcher that cancels to end the run within 100
 /// ms.
@@ -173,6 +173,14 @@ impl Context {
         if self.hooks.watcher.is_some() {
             change(&mut lock(&self.watched).progress);
         }
+    }
+
+    /// Notes what has been guessed so far, for the watcher.
+    pub fn note_guesses(&self, guesses: impl FnOnce() -> Guesses) {
+        self.note_progress(|progress| {
+            progress.guessed = guesses();
+            progress.assumed = progress.guessed.flags();
+        });
     }
 
     /// Tells the watcher now.

@@ -14,7 +14,7 @@ use super::{
     counts::{Counts, RuleCounts},
     skipped::SkippedLines,
 };
-use crate::plan::{Plan, serde_with::lossy_path};
+use crate::plan::{Guesses, Plan, serde_with::lossy_path};
 
 /// Why a run stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,6 +67,9 @@ pub struct Facts {
     pub sources: Vec<InputFacts>,
     /// What the sniffer assumed, as command-line flags.
     pub assumed: String,
+    /// The same as settings.
+    #[serde(default, skip_serializing_if = "Guesses::is_empty")]
+    pub guessed: Guesses,
     /// What it counted.
     #[serde(flatten)]
     pub counts: Counts,
@@ -108,6 +111,7 @@ impl Receipt {
             engine: format!("tamis {}", env!("CARGO_PKG_VERSION")),
             sources: Vec::new(),
             assumed: String::new(),
+            guessed: Guesses::default(),
             counts: Counts::default(),
             rules: Vec::new(),
             complete: false,

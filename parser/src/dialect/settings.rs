@@ -1,7 +1,6 @@
 //! The settings that the user or the sniffer has given, before they are checked.
 
 use serde::{Deserialize, Serialize};
-use tamis_core::schema::Field;
 
 use super::{
     flag::{Flag, ToArguments},
@@ -70,12 +69,10 @@ crate::dialect_settings!(define_dialect);
 
 impl Dialect {
     /// The [`flags`](Self::flags), and then those that declare some columns.
-    pub fn flags_with_types(&self, fields: &[Field]) -> String {
+    pub fn flags_with_types(&self, fields: &[String]) -> String {
         let mut arguments = vec![self.flags()];
         for field in fields {
-            field
-                .to_string()
-                .push_arguments(&Flag::new("type"), &mut arguments);
+            field.push_arguments(&Flag::new("type"), &mut arguments);
         }
         arguments.join(" ").trim_start().into()
     }

@@ -473,7 +473,7 @@ impl Scan {
     /// reads the whole source.
     fn sniff_dialect<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let sniffed = self.run_job(py, |scan| scan.sniff())?;
-        notes::keywords(py, &sniffed.dialect().to_string())
+        notes::keywords(py, &sniffed.dialect().as_guesses())
     }
 
     /// The plan and its bytecode. With `analyze`, it runs, and says where the rows went.

@@ -14,6 +14,6 @@ mod pickle;
 mod source;
 
 pub use class::Scan;
-pub use open::{dialect_flags, open_scan};
+pub use open::open_scan;
 pub use pickle::restore_scan;
 pub use source::to_scan;

@@ -152,12 +152,6 @@ macro_rules! define_scan {
             };
             Ok(scan_rows_of(source)?.then(|scan| settings.apply(scan)))
         }
-
-        /// The flag, the keyword and the kind of each setting of a dialect.
-        #[pyfunction]
-        pub fn dialect_flags() -> Vec<(String, &'static str, &'static str)> {
-            vec![$(($flag.typed(), stringify!($name), stringify!($kind))),*]
-        }
     };
 }
 

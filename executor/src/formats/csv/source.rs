@@ -46,6 +46,7 @@ use crate::{
         suggest::needed_columns,
         text_input::sample::{Sample, sample_bytes},
     },
+    plan::Guesses,
     plan::{Files, Step},
     runtime::receipt::InputFacts,
 };
@@ -291,7 +292,7 @@ impl Source for CsvSource {
             ..Files::default()
         });
         description.fault = self.types.fault.clone();
-        description.assumed = self.assumptions();
+        description.guessed = self.guesses();
         Ok(description)
     }
 
@@ -302,7 +303,7 @@ impl Source for CsvSource {
             None => self.types.schema().clone(),
         };
         let context = &self.scanner.context;
-        context.note_progress(|progress| progress.assumed = self.assumptions());
+        context.note_guesses(|| self.guesses());
         context.show_progress();
         Ok(Proposal {
             dialect: self.dialect(),
@@ -320,7 +321,7 @@ impl Source for CsvSource {
         common.unwrap_or_else(|| self.types.dialect().clone())
     }
 
-    fn guessed_dialect(&self) -> Dialect {
+    fn guesses(&self) -> Guesses {
         let given = &self.scanner.files.dialect;
         let used = self.dialect();
         let mut guessed = used.beyond(given);
@@ -350,15 +351,15 @@ impl Source for CsvSource {
         if used.symbol != given.symbol {
             guessed.symbol.clone_from(&used.symbol);
         }
-        guessed
-    }
-
-    fn guessed_fields(&self) -> Vec<Field> {
-        self.types
+        let asked = self
+            .types
             .inference
             .iter()
-            .flat_map(Inference::asked_fields)
-            .collect()
+            .flat_map(Inference::asked_fields);
+        Guesses {
+            dialect: guessed,
+            types: asked.map(|field| field.to_string()).collect(),
+        }
     }
 
     fn inputs(&self) -> Vec<InputFacts> {

@@ -28,6 +28,7 @@ use crate::{
     formats::format::{InputFormat, OpenRequest},
     io::input::InputFile,
     plan::Files,
+    plan::Guesses,
     runtime::receipt::InputFacts,
 };
 
@@ -185,8 +186,8 @@ impl Source for PartitionedSource {
         self.member.dialect()
     }
 
-    fn assumptions(&self) -> String {
-        self.member.assumptions()
+    fn guesses(&self) -> Guesses {
+        self.member.guesses()
     }
 
     fn inputs(&self) -> Vec<InputFacts> {

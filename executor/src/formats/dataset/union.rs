@@ -30,6 +30,7 @@ use crate::{
     },
     formats::{format::OpenRequest, suggest::needed_columns},
     io::{error::InputError, input::InputFile},
+    plan::Guesses,
     runtime::receipt::InputFacts,
 };
 
@@ -303,17 +304,10 @@ impl Source for UnionSource {
     }
 
     /// A setting applies to every file, so one that suits only some is not offered.
-    fn assumptions(&self) -> String {
-        let mut all = self
-            .described
-            .iter()
-            .map(|file| file.description.assumed.as_str());
-        let first = all.next().unwrap_or_default();
-        if all.all(|assumed| assumed == first) {
-            first.into()
-        } else {
-            String::new()
-        }
+    fn guesses(&self) -> Guesses {
+        let mut all = self.described.iter().map(|file| &file.description.guessed);
+        let first = all.next().filter(|first| all.all(|own| own == *first));
+        first.cloned().unwrap_or_default()
     }
 
     fn inputs(&self) -> Vec<InputFacts> {
