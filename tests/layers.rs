@@ -61,18 +61,20 @@ impl Module {
     }
 
     /// Each type of another file to which it adds a method, with the name of that method.
-    fn added_methods(&self) -> Vec<(String, String)> {
+    fn added_methods<'a>(&'a self) -> Vec<(String, String)> {
         let mut methods = Vec::new();
         for block in self.code.split("\nimpl").skip(1) {
             let block = tokenize(block.split("\n}").next().unwrap());
             let head = block.split(|token| *token == "{").next().unwrap();
             // A trait must be imported, which shows. Generic parameters come before the type.
-            let after_generics = if head[0] == "<" {
-                head.iter().position(|token| *token == ">").unwrap() + 1
-            } else {
-                0
+            let mut depth = 0;
+            let mut previous = "";
+            let is_type = |token: &&'a str| {
+                depth += i32::from(*token == "<") - i32::from(*token == ">" && previous != "-");
+                previous = token;
+                depth == 0 && is_word(token)
             };
-            let name = head[after_generics];
+            let name = head.iter().copied().find(is_type).unwrap();
             if !head.contains(&"for") && !self.defines(name) {
                 let functions = block.windows(2).filter(|pair| pair[0] == "fn");
                 methods.extend(functions.map(|pair| (name.into(), pair[1].into())));

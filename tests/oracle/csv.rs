@@ -112,9 +112,7 @@ impl FileCase {
             let mut written = Vec::new();
             // A token that is a number is written only when it is asked for.
             let options = WriteOptions::new(Format::Csv).missing(self.missing);
-            self.scan(writing)
-                .write_to_with(&mut written, &options)
-                .unwrap();
+            self.scan(writing).write_to(&mut written, options).unwrap();
             let body = &written[self.header_line().len()..];
             let reread = reader::read(body, &self.fields, self.missing);
             assert_same(&reread, &wanted, format_args!("written from {context}"));

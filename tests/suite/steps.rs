@@ -227,7 +227,7 @@ fn a_name_that_does_not_exist_yet_means_the_next_column_that_gets_it() {
     let waiting = waiting
         .add_column("x", col("n") * 100)
         .add_column("y", col("n") * 10);
-    assert_eq!(csv_of(&waiting.select(["z"])), "z\n11\n18\n\"\"\n");
+    assert_eq!(csv_of(&waiting.select(["z"])), "z\n11\n18\n\n");
     let filled = scan
         .clone()
         .filter(col("y").eq(0))

@@ -88,7 +88,7 @@ impl Cause for StepError {
 
     fn hint(&self) -> Option<Hint> {
         match self {
-            Self::NameTaken(_) => Some("drop that column, or rename it too".into()),
+            Self::NameTaken(_) => Some("drop that column first, or rename it too".into()),
             Self::AllMembersDropped(name) => Some(format!("drop {} itself", Name(name)).into()),
             Self::OutdatedMember { column, .. } => {
                 let column = Name(column);

@@ -72,7 +72,10 @@ impl KeyPass {
     ) -> Result<Self> {
         let mut found = Self::default();
         for key in set.keys() {
-            let binding = Binding::new(&Pass::new(Plan::new(plan.origin.clone())), set.source.clone())?;
+            let binding = Binding::new(
+                &Pass::new(Plan::new(plan.origin.clone())),
+                set.source.clone(),
+            )?;
             let mut finder = RepeatFinder::new(max_firsts, context)?;
             match add_keys(&key.columns, &binding, source, plan, context, &mut finder) {
                 Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => {

@@ -52,10 +52,10 @@ struct Candidates {
 
 impl Candidates {
     /// Reads the source.
-    fn find(run: &mut Run<'_>,  gathering: &GatherSpec, key: &[usize]) -> Result<Self> {
+    fn find(run: &mut Run<'_>, gathering: &GatherSpec, key: &[usize]) -> Result<Self> {
         let context = &**run.context;
         let order = run.pass.float_order;
-let format = KeyFormat::new(&gathering.keys, order);
+        let format = KeyFormat::new(&gathering.keys, order);
         let mut index = format.index(&gathering.layout, context)?;
         let mut writer = StoreWriter::new(&gathering.layout, Share::UNGROUPED_ROWS, context);
         let mut kept = Buffer::new(&context.budget);
