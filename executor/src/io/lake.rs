@@ -45,7 +45,7 @@ pub static LAKE_FORMATS: [LakeFormat; 4] = [
         title: "a Spark streaming table",
         log_folder: "_spark_metadata",
         is_log_entry: |_| true,
-        stream: "spark.read.parquet(path).toArrow()",
+        stream: "spark.read.load(path).toArrow()",
     },
 ];
 

@@ -224,7 +224,7 @@ macro_rules! dialect_settings {
             /// Whether dates such as `2024-03-01` are read beside those in the date format. They
             /// are, unless this is off.
             iso_dates: Switch = Flag::new("iso-dates")
-                .help("Read dates like 2024-03-01 beside those of --date-format; on by default");
+                .help("Read dates like 2024-03-01 beside those in the given format; on by default");
         }
     };
 }

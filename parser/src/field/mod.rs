@@ -8,7 +8,7 @@
 //! - `reader`: one field of a column, in any dialect, through those.
 //!
 //! Three vector stages come before it, the cheapest first. Each knows the common spellings, which
-//! `syntax` describes, and passes on the fields that it cannot decide. **A stage may fail to know a
+//! `syntax` and `marks` describe, and passes on the fields that it cannot decide. **A stage may fail to know a
 //! valid field, but it must never accept one that the plain reader refuses.** Only the plain reader
 //! and a missing value in a required column make a fault.
 //!
@@ -26,6 +26,7 @@ mod decode;
 mod lanes;
 pub mod lenient;
 pub mod loose;
+mod marks;
 mod reader;
 mod slots;
 pub mod strict;

@@ -11,9 +11,10 @@ use tamis_core::{
 };
 
 use super::{
-    lanes::Marks,
     lenient::{self, Moment, Scratch},
-    loose, slots,
+    loose,
+    marks::Marks,
+    slots,
     strict::{self, Digits},
     syntax::{Role, Syntax, reads_iso},
 };

@@ -113,7 +113,7 @@ fn floats_are_summed_as_written_and_rounded_once_at_any_thread_count() {
             .iter()
             .map(|part| sent(part.aggregate(&keyed).unwrap()));
         let merged = source.merge(outcomes).unwrap();
-        assert_eq!(figures(&merged.aggregate().unwrap()), of_groups);
+        assert_eq!(figures(merged.aggregate().unwrap()), of_groups);
         let outcomes = parts.iter().map(|part| sent(part.summarize().unwrap()));
         let merged = source.merge(outcomes).unwrap();
         let summary = merged.summary().unwrap();

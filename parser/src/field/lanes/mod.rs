@@ -25,7 +25,6 @@ mod rows;
 mod words;
 
 pub use fields::FieldLanes;
-pub use marks::Marks;
 pub use read::LaneValues;
 pub use rows::{RowGroup, for_each_group};
 pub use words::{Words, head_of};

@@ -5,12 +5,11 @@ use tamis_core::dispatch;
 use super::{
     calendar,
     fields::FieldLanes,
-    marks::Marks,
     number,
     words::{Words, lanes_equal},
 };
 use crate::{
-    field::{Reader, Role, syntax::Syntax},
+    field::{Reader, Role, marks::Marks, syntax::Syntax},
     sniff::NULL_MARKER,
 };
 
