@@ -17,9 +17,9 @@ use tamis_core::{
 use tempfile::TempDir;
 
 use super::{
-    journal,
+    journal::{self, sync_folder},
     listing::{LocalTree, check_around},
-    output::{MAX_LINKS, folder_of, sync_folder, temporary_names},
+    output::{MAX_LINKS, folder_of, temporary_names},
     remote::Location,
     standalone::standalone_context,
     url::{Url, check_scheme, public},

@@ -2,33 +2,16 @@
 //!
 //! Pipes and devices hold nothing that could be replaced, so any number of uses may share one.
 
-use std::{
-    fs::{self, Metadata},
-    io::Write,
-    path::Path,
-};
+use std::{fs, io::Write, path::Path};
 
 use tamis_core::{Result, error::in_file};
 
 use super::{
-    input::list_files,
+    input::{id_of_existing, list_files},
     output::{OutputFile, file_behind, folder_of},
     url::{Url, public},
 };
 use crate::plan::{FileId, Input, Plan, Role, Transaction};
-
-/// The ID of the regular file at `path`, which has this metadata.
-#[cfg(unix)]
-pub(super) fn id_of_existing(_: &Path, metadata: &Metadata) -> FileId {
-    use std::os::unix::fs::MetadataExt;
-    FileId::Inode(metadata.dev(), metadata.ino())
-}
-
-/// The ID of the regular file at `path`, which has this metadata.
-#[cfg(not(unix))]
-pub(super) fn id_of_existing(path: &Path, _: &Metadata) -> FileId {
-    FileId::Path(path.canonicalize().unwrap_or_else(|_| path.into()))
-}
 
 /// The ID of a file, which need not exist yet.
 fn id_of(path: &Path) -> Option<FileId> {

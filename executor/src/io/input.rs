@@ -22,7 +22,6 @@ use tamis_core::{
 use super::{
     bytes::{ByteSource, LocalFile, RemoteFile, Stream},
     error::InputError,
-    guard::id_of_existing,
     interrupt::InterruptibleReader,
     listing::{Found, LocalLister},
     pattern::has_wildcard,
@@ -320,4 +319,17 @@ impl InputFile {
         stream.put_back(Box::new(Cursor::new(start.clone()).chain(rest)));
         Ok(start)
     }
+}
+
+/// The ID of the regular file at `path`, which has this metadata.
+#[cfg(unix)]
+pub(super) fn id_of_existing(_: &Path, metadata: &Metadata) -> FileId {
+    use std::os::unix::fs::MetadataExt;
+    FileId::Inode(metadata.dev(), metadata.ino())
+}
+
+/// The ID of the regular file at `path`, which has this metadata.
+#[cfg(not(unix))]
+pub(super) fn id_of_existing(path: &Path, _: &Metadata) -> FileId {
+    FileId::Path(path.canonicalize().unwrap_or_else(|_| path.into()))
 }

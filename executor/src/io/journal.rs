@@ -11,7 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{error::InputError, output::sync_folder};
+use super::error::InputError;
 
 /// The folder of the entries. Other readers pass over it, as its name starts with `_`.
 pub const FOLDER: &str = "_tamis_unfinished";
@@ -137,4 +137,10 @@ fn remove_files(folder: &Path, batch: &UnfinishedBatches) -> io::Result<()> {
     }
     sync_folder(folder);
     Ok(())
+}
+
+/// Makes the names in a folder outlast a power cut, where the system can. The files are in place by
+/// now, so a failure must not fail the run.
+pub(super) fn sync_folder(folder: &Path) {
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }

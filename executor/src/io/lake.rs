@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 
 use tamis_core::{ErrorKind, Result, error::Cause, hint::Hint};
 
-use super::listing::Tree;
-
 /// A kind of table.
 #[derive(Debug)]
 pub struct LakeFormat {
@@ -71,9 +69,8 @@ impl Cause for LakeTable {
 }
 
 impl LakeFormat {
-    /// Fails if `folder` is a table of this kind.
-    pub fn refuse(&'static self, tree: &mut dyn Tree, folder: &Path) -> Result<()> {
-        let names = tree.names_if_readable(&folder.join(self.log_folder));
+    /// Fails if `folder` is a table of this kind. `names` are those in its `log_folder`.
+    pub fn refuse(&'static self, folder: &Path, names: &[String]) -> Result<()> {
         if !names.iter().any(|name| (self.is_log_entry)(name)) {
             return Ok(());
         }

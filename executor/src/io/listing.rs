@@ -169,7 +169,8 @@ fn check_root(
 ) -> Result<()> {
     for format in &LAKE_FORMATS {
         if may_have(format.log_folder) {
-            format.refuse(tree, folder)?;
+            let names = tree.names_if_readable(&folder.join(format.log_folder));
+            format.refuse(folder, &names)?;
         }
     }
     if may_have(journal::FOLDER) {

@@ -15,6 +15,7 @@ use tamis_core::{Result, error::in_file};
 use tempfile::TempPath;
 
 use super::{
+    journal::sync_folder,
     remote::Location,
     standalone::standalone_context,
     url::{Url, check_scheme},
@@ -208,12 +209,6 @@ impl Unpublished for OutputFile {
             None => Ok(()),
         }
     }
-}
-
-/// Makes the names in a folder outlast a power cut, where the system can. The files are in place by
-/// now, so a failure must not fail the run.
-pub(super) fn sync_folder(folder: &Path) {
-    let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 /// The height of the terminal that standard output is, if that is known.

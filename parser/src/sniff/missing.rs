@@ -9,8 +9,8 @@
 //! 4. It is missing if it is missing among the numbers too.
 
 use super::{
+    column::{Column, ResolvedColumn},
     guess::Guess,
-    resolve::{Column, ResolvedColumn},
     switch::enable_if,
     tokens::{TokenObservations, TokenSet},
 };

@@ -16,7 +16,7 @@
 //!
 //! - `observations`: what the fields of one column have shown, as `tokens`, `numbers` and `moments`.
 //! - `guess`: the type of one column.
-//! - `resolve`: the settings that all columns share, and `missing` the tokens of each.
+//! - `resolve`: the settings that all columns share, and `missing` the tokens of each `column`.
 //! - `ordering`: what a column of text stands for, if a query sorts it.
 //! - `spellings`: the missing tokens, number styles and date formats that are tried.
 //!
@@ -30,6 +30,7 @@
 mod amend;
 mod candidates;
 mod cells;
+mod column;
 mod ending;
 mod extent;
 mod foreign;
@@ -52,6 +53,7 @@ mod tokens;
 mod units;
 
 pub use amend::amendment;
+pub use column::{Column, ResolvedColumn};
 pub use ending::{Notes, notes_below, totals_rows};
 pub use foreign::foreign_text;
 pub use guess::Guess;
@@ -59,7 +61,7 @@ pub use layout::layout;
 pub use numbers::{MAX_DECIMAL_DIGITS, NumberObservations};
 pub use observations::{Choice, TypeObservations};
 pub use ordering::{Meaning, meaning_of};
-pub use resolve::{Column, Resolved, ResolvedColumn, resolve};
+pub use resolve::{Resolved, resolve};
 pub use safeguards::{LayoutError, quotes_swallow_rows};
 pub use sample::end_of_comments;
 pub use spellings::{ADVISED_DATE_FORMATS, MISSING_TOKENS};

@@ -7,30 +7,16 @@
 use tamis_core::types::{DataType, Family, type_info};
 
 use super::{
+    column::{Column, ResolvedColumn},
     guess::{Guess, guess_column},
     missing::resolve_missing,
-    observations::TypeObservations,
     spellings::{BOOL_CASES, BOOL_WORDS, DATE_FORMATS, NumberStyle, PLAIN_STYLE, STYLES},
     switch::enable_if,
-    tokens::TokenSet,
 };
 use crate::{
-    dialect::{Dialect, Rules, split_scope},
+    dialect::{Dialect, split_scope},
     field::strict::Digits,
 };
-
-/// What is known of one column.
-#[derive(Clone, Copy)]
-pub struct Column<'a> {
-    /// Its name.
-    pub name: &'a str,
-    /// What its fields have shown.
-    pub observations: &'a TypeObservations,
-    /// Its type, if that was declared.
-    pub declared: Option<DataType>,
-    /// The settings that were given for it.
-    pub given: &'a Rules,
-}
 
 /// A dialect, and the types of the columns in it.
 #[derive(Clone, Debug)]
@@ -39,19 +25,6 @@ pub struct Resolved {
     pub dialect: Dialect,
     /// The columns, in order.
     pub columns: Vec<ResolvedColumn>,
-}
-
-/// What one column is taken to be.
-#[derive(Clone, Debug)]
-pub struct ResolvedColumn {
-    /// Its type.
-    pub guess: Guess,
-    /// Whether it has missing values.
-    pub has_missing: bool,
-    /// The tokens that it holds and that are read as text, though they may be missing values.
-    pub doubtful: TokenSet,
-    /// The tokens that it has not shown, and that would be doubtful or missing if it did.
-    pub unseen: TokenSet,
 }
 
 /// Infers the type of each column, and completes the `given` dialect.

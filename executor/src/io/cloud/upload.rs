@@ -211,7 +211,7 @@ impl Location {
     pub fn remove_folder(&self) {
         let objects = standalone_context(Some(CLEANUP_TIME))
             .and_then(|context| self.objects(usize::MAX, &context));
-        self.remove(
+        self.remove_objects(
             objects
                 .into_iter()
                 .flatten()
@@ -220,7 +220,7 @@ impl Location {
         );
     }
 
-    fn remove(&self, keys: Vec<Key>) {
+    fn remove_objects(&self, keys: Vec<Key>) {
         let keys = stream::iter(keys).map(Ok).boxed();
         let store = self.store.clone();
         clean_up(async move {
@@ -266,7 +266,7 @@ fn write_all(
         && let Some(first) = targets.first()
     {
         let begun = targets.iter().take(next.into_inner());
-        first.remove(begun.map(|target| target.key.clone()).collect());
+        first.remove_objects(begun.map(|target| target.key.clone()).collect());
     }
     result
 }
