@@ -138,7 +138,7 @@ def reference() -> str:
     functions = ["## Functions\n"]
     classes = []
     aliases = []
-    for path in [STUBS,  PACKAGE / "_notes.py", PACKAGE / "_errors.py"]:
+    for path in [STUBS, PACKAGE / "_notes.py", PACKAGE / "_errors.py"]:
         for node in ast.parse(path.read_text()).body:
             if isinstance(node, ast.FunctionDef) and node.name in tamis.__all__:
                 functions.append(entry(signature(node, node.name), ast.get_docstring(node)))

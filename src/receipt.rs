@@ -8,10 +8,7 @@ use tamis_executor::{
     io::{encoding::read_text, guard::save_beside},
     persist,
     plan::{Guesses, Role},
-    runtime::{
-        receipt::{self, InputFacts},
-        skipped::skipped_notes,
-    },
+    runtime::receipt::{self, InputFacts, skipped_notes},
 };
 
 use crate::{Result, RuleCounts, Scan, Stop};

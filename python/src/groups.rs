@@ -18,12 +18,7 @@ const SHOWN_GROUPS: usize = 10;
 const MAX_KEY_CHARS: usize = 100;
 
 /// The stage that the arguments of `Scan.grouped` stand for.
-pub fn to_stage(
-    how: &str,
-    key: Vec<String>,
-    size: Option<u64>,
-    summary: bool,
-) -> PyResult<Stage> {
+pub fn to_stage(how: &str, key: Vec<String>, size: Option<u64>, summary: bool) -> PyResult<Stage> {
     let refusal = match (how, size) {
         ("tally", None) if !summary => return Ok(Stage::Aggregate(tally(&key))),
         ("unique", None) if !summary => return Ok(Stage::Distinct(key)),

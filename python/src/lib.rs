@@ -48,7 +48,7 @@ mod _tamis {
         literal::{Literal, parse_literal, quantity},
         part::Part,
         results::{ColumnSummary, Receipt, Summary},
-        scan::{Scan,  open_scan, restore_scan},
+        scan::{Scan, open_scan, restore_scan},
         schema::Field,
         table::Table,
     };

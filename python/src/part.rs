@@ -117,8 +117,8 @@ impl Part {
         self.outcome(py, |part| part.write(path, format))
     }
 
-    /// Cuts a scan for a job that checks it, that needs the values of its columns, or that needs
-    /// those of some keys. Gives the parts, and the outcome of a later file that could not be cut.
+    /// Cuts a scan for a job that checks it, or that needs the values of its columns. Gives the
+    /// parts, and the outcome of a later file that could not be cut.
     #[staticmethod]
     fn _split(
         py: Python<'_>,
@@ -126,12 +126,10 @@ impl Part {
         size: u64,
         checks: bool,
         needs_values: bool,
-        keys: Vec<String>,
     ) -> PyResult<(Vec<Self>, Option<String>)> {
         let options = RunOptions {
             takes_faults: checks,
             needs_values,
-            keys,
             ..RunOptions::default()
         };
         let (parts, failure) =

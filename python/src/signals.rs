@@ -46,7 +46,7 @@ pub struct Watch {
 struct State {
     interruption: Option<PyErr>,
     /// What was guessed. A run that fails has no receipt to say so.
-guessed: Guesses,
+    guessed: Guesses,
     bar: Option<Py<PyAny>>,
 }
 
@@ -133,7 +133,10 @@ impl Watch {
         let result = result.map_err(exception);
         if !state.guessed.is_empty() {
             let failure = result.as_ref().err().map(|error| error.value(py));
-            notes::module(py)?.call_method1("note_guesses", (notes::keywords(py, &state.guessed)?, failure))?;
+            notes::module(py)?.call_method1(
+                "note_guesses",
+                (notes::keywords(py, &state.guessed)?, failure),
+            )?;
         }
         result
     }

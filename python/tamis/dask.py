@@ -43,9 +43,9 @@ def _aligned(client: Client, parts: list[Part]) -> list[Part]:
 
 
 def _merged(
-    scan: Scan, job: Job, client: Client | None, part_bytes: int, needs_values: bool = False, keys: Sequence[str] = ()
+    scan: Scan, job: Job, client: Client | None, part_bytes: int, needs_values: bool = False
 ) -> tuple[Receipt, Summary | None, Table | None]:
-    parts, last_failure = native._split(scan, part_bytes, False, needs_values, keys)
+    parts, last_failure = native._split(scan, part_bytes, False, needs_values)
     with _connected(client) as client:
         results = run_parts(client, _aligned(client, parts), job)
     if results.error is not None:
@@ -73,10 +73,6 @@ def _summarize(part: Part, _: int) -> str:
     return part.summarize()
 
 
-def _tally(key: tuple[str, ...], part: Part, _: int) -> str:
-    return part.tally(*key)
-
-
 def _collect(part: Part, _: int) -> str:
     return native._collect(part)
 
@@ -86,9 +82,7 @@ def _check(max_errors: int, part: Part, _: int) -> str:
 
 
 def _part_path(folder: str, format: str, number: int) -> str:
-    # Callers look for `.table` here, although such files end in `.txt` elsewhere.
-    extension = format if format == "table" else format_extension(format)
-    return f"{folder}/part-{number:08}.{extension}"
+    return f"{folder}/part-{number:08}.{format_extension(format)}"
 
 
 def _write(folder: str, format: str, part: Part, number: int) -> str:
@@ -121,11 +115,7 @@ def summarize(scan: Scan, *, client: Client | None = None, part_bytes: int = PAR
 
 def tally(scan: Scan, *key: str, client: Client | None = None, part_bytes: int = PART_BYTES) -> Table:
     """Each key, as it is first seen, and its count. The keys of every part come to this process."""
-    if native._has_stage(scan):
-        return _rows(scan, client, part_bytes)[1].scan().tally(*key)
-    table = _merged(scan, partial(_tally, key), client, part_bytes, keys=key)[2]
-    assert table is not None
-    return table
+    return _rows(scan.grouped("tally", *key), client, part_bytes)[1]
 
 
 def aggregate(
@@ -141,8 +131,8 @@ def aggregate(
 
 
 def report(scan: Scan, max_errors: int = 20, *, client: Client | None = None, part_bytes: int = PART_BYTES) -> Check:
-    """The result of `Scan.report`: the faults of the whole source, and what each rule of its contract found."""
-    parts, last_failure = native._split(scan, part_bytes, True, False, ())
+    """The result of `Scan.check`: the faults of the whole source, and what each rule of its contract found."""
+    parts, last_failure = native._split(scan, part_bytes, True, False)
     with _connected(client) as client:
         parts = _aligned(client, parts)
         while True:

@@ -85,7 +85,7 @@ def test_an_exception_carries_the_place_of_the_fault(tmp_path):
     scan = tamis.scan(tmp_path / "a.csv", types="x: Float64")
     with pytest.raises(tamis.DataError) as caught:
         scan.count()
-    for error in [caught.value, pickle.loads(pickle.dumps(caught.value)), *scan.check()]:
+    for error in [caught.value, pickle.loads(pickle.dumps(caught.value)), *scan.check().errors]:
         assert (error.code, error.record, error.column, error.column_name, error.path) == (
             "type",
             3,

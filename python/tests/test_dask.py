@@ -251,3 +251,54 @@ def test_whoever_may_write_beside_the_target_may_write_the_parts(client, csv, tm
     monkeypatch.setattr(tamis.dask, "_write", write_as_anyone)
     tamis.dask.write(csv, tmp_path / "shared/out", client=client)
     assert (tmp_path / "shared/out").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def random_step(draw, names, has_stage):
+    """A step as a function of a scan, the same as a function of a list of rows, and whether it needs all rows."""
+    x, y = draw.choice(names), draw.choice(names)
+    low, count = draw.randint(-3, 1), draw.randint(1, 60)
+
+    def first_rows(rows):
+        return sorted(rows, key=lambda row: -row[x])[:count]
+
+    def totals(rows):
+        groups = {}
+        for row in rows:
+            groups.setdefault(row[x], []).append(row[y])
+        return [{"a": key, "b": len(values), "c": max(values)} for key, values in groups.items()]
+
+    def distinct(rows):
+        firsts = {}
+        for row in rows:
+            firsts.setdefault(row[x], row)
+        return list(firsts.values())
+
+    steps = [
+        (lambda scan: scan.filter(f"{x} > {low}"), lambda rows: [row for row in rows if row[x] > low], False),
+        (lambda scan: scan.add_column(x, f"1 - {y}"), lambda rows: [{**row, x: 1 - row[y]} for row in rows], False),
+        (
+            lambda scan: scan.rename({x: y, y: x}).select(names),
+            lambda rows: [{**row, x: row[y], y: row[x]} for row in rows],
+            False,
+        ),
+    ] * 2
+    steps.append((lambda scan: scan.sort(f"{x} desc").limit(count), first_rows, True))
+    steps.append((lambda scan: scan.aggregate(by={"a": x}, b="count()", c=f"max({y})"), totals, True))
+    if has_stage:
+        steps.append((lambda scan: scan.grouped("unique", x), distinct, True))
+    return draw.choice(steps)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_chain_gives_the_rows_of_its_steps_run_one_by_one(client, tmp_path, seed):
+    draw = random.Random(seed)
+    names = ["a", "b", "c"]
+    table = [{name: draw.randint(-4, 4) for name in names} for _ in range(300)]
+    (tmp_path / "a.csv").write_text("a,b,c\n" + "".join("{a},{b},{c}\n".format(**row) for row in table))
+    scan = tamis.scan(tmp_path / "a.csv")
+    has_stage = False
+    for _ in range(draw.randint(2, 7)):
+        on_scan, on_rows, is_stage = random_step(draw, names, has_stage)
+        scan, table, has_stage = on_scan(scan), on_rows(table), has_stage or is_stage
+    for result in [scan.collect(), tamis.dask.collect(scan, client=client, part_bytes=700)]:
+        assert [result[name] for name in names] == [[row[name] for row in table] for name in names]

@@ -45,3 +45,12 @@ def test_delimiter_and_missing_token(tmp_path: Path) -> None:
     (tmp_path / "in.csv").write_text("n,s\n1,a;b\n2,\n")
     tamis.scan(tmp_path / "in.csv").write(tmp_path / "out.csv", delimiter=";", missing="NA")
     assert (tmp_path / "out.csv").read_text() == 'n;s\n1;"a;b"\n2;NA\n'
+
+
+def test_a_step_sees_the_columns_as_they_are_at_its_place(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n1\n2\n3\n")
+    scan = tamis.scan(tmp_path / "a.csv")
+    assert scan.filter("x > 2").add_column("x", "x * 10").collect()["x"] == [30]
+    assert scan.add_column("x", "x * 10").filter("x > 2").collect()["x"] == [10, 20, 30]
+    shown = repr(scan.filter("x = 0").fill_missing("x", 0))
+    assert shown.index("fill_missing") < shown.index("filter")

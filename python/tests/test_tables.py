@@ -136,14 +136,15 @@ def test_rows_are_written_to_file_objects(visits):
         visits.write(io.StringIO(), "parquet")
 
 
-def test_check_is_a_list_with_totals(examples):
+def test_check_has_totals_and_is_true_only_if_the_source_passes(examples):
     faults = tamis.scan("examples/orders.csv").contract("examples/orders.toml").check(max_errors=1)
     assert (faults.passed, faults.rows, faults.faults, faults.faulty_records, faults.failed_rows) == (False, 6, 1, 1, 3)
     assert faults.columns == {"qty": 1}
     assert faults.rules["sane_qty"] == {"passed": 3, "failed": 1, "unknown": 1}
-    assert [error.record for error in pickle.loads(pickle.dumps(faults))] == [6, 3, 4, 5]
+    assert [error.record for error in pickle.loads(pickle.dumps(faults.errors))] == [6, 3, 4, 5]
+    assert not faults
     clean = tamis.scan("examples/visits.csv").check()
-    assert clean == [] and not clean and clean.passed and clean.rows == 7
+    assert clean.errors == [] and clean and clean.passed and clean.rows == 7
 
 
 def test_recipes_receipts_and_conditions_are_files(visits, tmp_path):
@@ -194,8 +195,8 @@ def test_an_analysis_is_a_dict(visits):
 
 def test_check_says_what_it_could_not_see(notes):
     faults = tamis.scan(io.StringIO("id,n\n" + "1,1\n" * 50 + "1,oops\n")).check()
-    remark = faults.report.remarks[-1]
-    assert faults == [] and 'types=["n: ' in remark and remark in notes()
+    remark = faults.remarks[-1]
+    assert faults.errors == [] and 'types=["n: ' in remark and remark in notes()
 
 
 def test_a_timeout_may_be_a_timedelta(visits):

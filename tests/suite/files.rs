@@ -111,13 +111,14 @@ fn the_dropped_rows_come_from_the_same_version_as_the_output() {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    // The first pass has begun, and cannot end until its rows are read.
+    // The only pass has begun, and cannot end until its rows are read.
     let stdout = child.stdout.as_mut().unwrap();
     stdout.read_exact(&mut [0]).unwrap();
     folder.file("d/b.csv", "n,x,site,note\n1,,s,t\n");
     let output = child.wait_with_output().unwrap();
-    assert!(stderr_of(&output).contains("changed"));
-    assert_eq!(folder.names(), ["d"]);
+    assert!(output.status.success(), "{}", stderr_of(&output));
+    let dropped = std::fs::read_to_string(folder.path("rest.csv")).unwrap();
+    assert_eq!(dropped, readings(6).0);
 }
 
 #[test]

@@ -206,7 +206,7 @@ fn rejects_can_be_read_back_in_each_format() {
 fn the_format_of_a_path_looks_past_its_compression() {
     assert_eq!(Format::of_path("a.TSV.gz").unwrap(), Format::Tsv);
     assert_eq!(Format::of_path("a.jsonl.gzip").unwrap(), Format::Jsonl);
-    assert_eq!(Format::of_path("a.xlsx").unwrap(), Format::Csv);
+    assert_eq!(Format::of_path("a.dat").unwrap(), Format::Csv);
     assert!(Format::of_path("a.xlsx").is_err());
 }
 

@@ -401,16 +401,14 @@ fn a_union_widens_stored_types_without_loss() {
 }
 
 #[test]
-fn a_recipe_keeps_the_new_settings_in_version_2() {
+fn a_recipe_keeps_the_settings_of_its_source() {
     let plain = Scan::open("logs");
-    assert!(plain.to_json().unwrap().contains("\"version\": 1"));
     for scan in [
         plain.clone().union(true),
         plain.clone().file_column("f"),
         plain.input_format(Format::Jsonl),
     ] {
         let json = scan.to_json().unwrap();
-        assert!(json.contains("\"version\": 2"), "{json}");
         assert_eq!(Scan::from_json(&json).unwrap(), scan);
     }
 }

@@ -1,6 +1,6 @@
 //! The order of steps: each sees the columns as they are at its place, and any can follow any other.
 
-use std::fs;
+use std::{fs, io::Write, process::Stdio};
 
 use proptest::{collection::vec, option, prelude::*, sample::select};
 use tamis::{Aggregate, Aggregation, Dialect, Format, Scan, SortKey, WriteOptions, col};
@@ -297,4 +297,50 @@ fn the_stages_of_a_run_share_one_disk_allowance() {
     assert!(spilled > 0 && twice.run().unwrap().spilled_bytes() > spilled);
     assert!(once.disk_bytes(spilled).run().is_ok());
     assert!(twice.disk_bytes(spilled).run().is_err());
+}
+
+#[test]
+fn the_dropped_rows_of_a_pipe_need_no_disk_in_any_format() {
+    let folder = Folder::new();
+    let (csv, _) = crate::readings(3000);
+    for name in ["rest.csv.gz", "rest.jsonl", "rest.parquet"] {
+        let mut command = folder.tamis();
+        command.args([
+            "count",
+            "-",
+            "-w",
+            "n < 10",
+            "--disk",
+            "0",
+            "--dropped",
+            name,
+        ]);
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(csv.as_bytes())
+            .unwrap();
+        assert_eq!(child.wait_with_output().unwrap().stdout, b"10\n");
+        let rest = Scan::open(folder.path(name));
+        assert_eq!(rest.count().unwrap(), 2990);
+        assert_eq!(csv_of(&rest.select(["n"]).limit(1)), "n\n10\n");
+    }
+}
+
+#[test]
+fn the_runs_of_a_transaction_share_one_budget() {
+    let folder = Folder::new();
+    let (csv, schema) = crate::readings(3000);
+    let transaction = plan::Transaction::begin();
+    let scan = Scan::csv(folder.file("a.csv", csv), schema).threads(1);
+    let scan = scan.within(&transaction, false);
+    let alone = scan.run().unwrap().peak_bytes();
+    let _held = scan.collect().unwrap();
+    assert!(scan.run().unwrap().peak_bytes() > alone);
 }

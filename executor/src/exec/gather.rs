@@ -211,7 +211,7 @@ impl GatherSpec {
 }
 
 /// Fails at the first of the `keep` rows that lacks a value in one of these named columns.
-pub fn check_keys_present<'n>(
+fn check_keys_present<'n>(
     keys: impl Iterator<Item = (usize, &'n str)>,
     batch: &dyn Batch,
     keep: &[u64],

@@ -26,7 +26,7 @@ use super::{
         ledger::Ledger,
     },
     side::SideOutput,
-    sink::{Operator, Sink},
+    sink::Sink,
     source::{Reading, RunOptions, Source},
     table::Table,
     worker::WorkerPool,
@@ -285,19 +285,6 @@ impl Run<'_> {
             Ok(true)
         })?;
         Ok(self.table(writer.finish()?))
-    }
-
-    /// The result of an operator for the kept rows.
-    pub fn reduce<O: Operator>(&mut self, operator: &O) -> Result<O::Output> {
-        let Self {
-            context, memory, ..
-        } = *self;
-        let mut states = self.drive(|| operator.start(context, memory), |_| Ok(true))?;
-        let mut output = operator.finish(states.remove(0))?;
-        for state in states {
-            output = operator.merge(output, operator.finish(state)?);
-        }
-        Ok(output)
     }
 
     /// Like [`drive`](Self::drive), for a job that has made a sink for each thread and takes the

@@ -84,7 +84,7 @@ impl Shape {
         let mut terms = Vec::new();
         for filter in &self.filters {
             match filter {
-                Filter::Condition(condition, place) if self.has_moved(*place) => {
+                Filter::Condition(condition, place) if self.has_other_names(condition, *place) => {
                     terms.push(condition.renamed(&|name| self.present_name(name, *place)));
                 }
                 Filter::Condition(condition, _) => terms.push(condition.clone()),
@@ -108,7 +108,7 @@ impl Shape {
             let Filter::Condition(condition, place) = filter else {
                 return None;
             };
-            let mut sees_all = self.has_moved(*place);
+            let mut sees_all = self.has_other_names(condition, *place);
             condition.visit_names(&mut |mention| {
                 if let Mention::Column(name, _) = mention {
                     sees_all &= self.names_at[*place].lookup(name).is_some();
@@ -125,9 +125,17 @@ impl Shape {
         self.names_at.len() - 1
     }
 
-    /// Whether a name may mean another column now than it did at a place.
-    fn has_moved(&self, place: usize) -> bool {
-        place < self.place()
+    /// Whether a column that a condition named at a place is called something else now.
+    fn has_other_names(&self, condition: &Condition, place: usize) -> bool {
+        let mut has_any = false;
+        if place < self.place() {
+            condition.visit_names(&mut |mention| {
+                if let Mention::Column(name, _) = mention {
+                    has_any |= self.present_name(name, place).is_some();
+                }
+            });
+        }
+        has_any
     }
 
     /// What the column that `name` meant at a place is called now, if `name` no longer means it.
@@ -202,7 +210,7 @@ impl Shape {
             Step::Select(names) => self.selected = self.expand(names)?,
             Step::Drop(names) => self.drop(names)?,
             Step::Rename(pairs) => self.rename(pairs)?,
-            Step::Add(name, expr) if self.has_moved(place) => {
+            Step::Add(name, expr) if place < self.place() => {
                 self.add(name, &expr.renamed(&|name| self.present_name(name, place)))?;
             }
             Step::Add(name, expr) => self.add(name, expr)?,

@@ -1,7 +1,7 @@
 //! What becomes of the rows that are kept.
 //!
 //! Each worker has a sink of its own. A sink either emits pieces, which reach their consumer in
-//! file order, or is the state of an [`Operator`]. **An operator's result must not depend on which
+//! file order, or holds a state that is merged in the end. **Such a result must not depend on which
 //! worker saw which rows.**
 
 use std::{
@@ -17,10 +17,7 @@ use tamis_core::{
 };
 
 use super::{batch::Batch, faults::FaultBatch, rules::verdicts::Verdicts};
-use crate::{
-    runtime::{context::Context, memory::MemoryPlan, pool::Flow},
-    storage::Block,
-};
+use crate::{runtime::pool::Flow, storage::Block};
 
 /// Takes the kept rows of one worker's batches.
 pub trait Sink: Send {
@@ -36,24 +33,6 @@ pub trait Sink: Send {
     fn flush(&mut self, _outlet: &mut dyn Outlet) -> Flow {
         Ok(())
     }
-}
-
-/// Reduces all kept rows to one result, whatever their order.
-/// [`Run::reduce`](super::run::Run::reduce) runs one.
-pub trait Operator {
-    /// What one worker adds its batches to.
-    type State: Sink;
-    /// The result for some rows.
-    type Output;
-
-    /// The state of a worker that has seen no row.
-    fn start(&self, context: &Context, memory: MemoryPlan) -> Result<Self::State>;
-
-    /// The result for the rows that one worker has seen.
-    fn finish(&self, state: Self::State) -> Result<Self::Output>;
-
-    /// The result for the rows of two results.
-    fn merge(&self, first: Self::Output, second: Self::Output) -> Self::Output;
 }
 
 /// Some columns of a source, and what a sink's result takes from them.

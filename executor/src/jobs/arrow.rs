@@ -55,7 +55,7 @@ enum Message {
     Schema(SchemaRef),
     Batch(RecordBatch),
     End(Box<Receipt>),
-    Progress(Progress),
+    Progress(Box<Progress>),
 }
 
 /// Reads the result of a plan as record batches. Dropping it ends the scan.
@@ -78,7 +78,7 @@ impl Reader {
         if hooks.watcher.is_some() {
             let sender = sender.clone();
             plan.hooks.watcher = Some(Arc::new(move |progress: &Progress| {
-                let _ = sender.send(Ok(Message::Progress(progress.clone())));
+                let _ = sender.send(Ok(Message::Progress(progress.clone().into())));
             }));
         }
         thread::Builder::new().spawn(move || {

@@ -24,7 +24,7 @@ use crate::{
     },
     plan::Plan,
     planner::{Query, execute},
-    runtime::{receipt::Receipt, skipped::skipped_notes},
+    runtime::receipt::{Receipt, skipped_notes},
 };
 
 /// The faults of a source.

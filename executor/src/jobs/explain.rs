@@ -81,9 +81,7 @@ pub fn analyze(query: &Query) -> Result<Analyzed> {
     }
     let ((binding, (tests, terms)), receipt) =
         execute_in(&context, &first, RunOptions::default(), |run| {
-            let analysis = Analysis::new(run.binding)?;
-            let counts = run.reduce(&&analysis)?;
-            Ok((run.binding.clone(), analysis.results(&counts)))
+            Ok((run.binding.clone(), Analysis::new(run.binding)?.run(run)?))
         })?;
     let mut plan = format!(
         "{}{binding}",

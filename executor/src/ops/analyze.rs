@@ -15,9 +15,10 @@ use crate::{
     exec::{
         batch::Batch,
         binding::Binding,
-        sink::{Operator, Outlet, Reads, Rows, Sink},
+        run::Run,
+        sink::{Outlet, Reads, Rows, Sink},
     },
-    runtime::{context::Context, memory::MemoryPlan, pool::Flow},
+    runtime::pool::Flow,
 };
 
 /// How one test came out, on every row that was read.
@@ -48,7 +49,7 @@ pub struct TermCounts {
 
 /// The rows on which a test or a term was evaluated, and how it came out.
 #[derive(Clone, Copy, Default)]
-pub struct TruthCounts {
+struct TruthCounts {
     rows: u64,
     true_rows: u64,
     false_rows: u64,
@@ -82,8 +83,30 @@ impl Analysis {
         })
     }
 
-    /// The counts of each test and of each term, from the output of this operator.
-    pub fn results(&self, counts: &[TruthCounts]) -> (Vec<TestCounts>, Vec<TermCounts>) {
+    /// Drives a run, and gives the counts of each test and of each term.
+    pub fn run(&self, run: &mut Run<'_>) -> Result<(Vec<TestCounts>, Vec<TermCounts>)> {
+        let Run {
+            context, memory, ..
+        } = *run;
+        let budget = &context.budget;
+        let registers = self.terms.iter().map(|term| term.program.registers());
+        let max_registers = registers.max().unwrap_or(1);
+        let mut counts = vec![TruthCounts::default(); self.tests.len() + self.terms.len()];
+        let new_sink = || {
+            Ok(Analyzer {
+                analysis: self,
+                machine: context.machine(max_registers, memory)?,
+                remaining: Buffer::filled(budget, bits::words_for(memory.batch_rows), 0)?,
+                counts: Buffer::filled(budget, counts.len(), TruthCounts::default())?,
+            })
+        };
+        for analyzer in run.drive(new_sink, |_| Ok(true))? {
+            for (total, own) in counts.iter_mut().zip(analyzer.counts.iter()) {
+                total.rows += own.rows;
+                total.true_rows += own.true_rows;
+                total.false_rows += own.false_rows;
+            }
+        }
         let (test_counts, term_counts) = counts.split_at(self.tests.len());
         let tests = self
             .tests
@@ -104,7 +127,7 @@ impl Analysis {
                 removed: counts.rows - counts.true_rows,
                 remaining: counts.true_rows,
             });
-        (tests.collect(), terms.collect())
+        Ok((tests.collect(), terms.collect()))
     }
 }
 
@@ -117,39 +140,8 @@ fn compile_each(conditions: Vec<Condition>, binding: &Binding) -> Result<Vec<Par
     Ok(parts)
 }
 
-impl<'a> Operator for &'a Analysis {
-    type State = Analyzer<'a>;
-    type Output = Vec<TruthCounts>;
-
-    fn start(&self, context: &Context, memory: MemoryPlan) -> Result<Analyzer<'a>> {
-        let budget = &context.budget;
-        let registers = self.terms.iter().map(|term| term.program.registers());
-        let max_registers = registers.max().unwrap_or(1);
-        let parts = self.tests.len() + self.terms.len();
-        Ok(Analyzer {
-            analysis: self,
-            machine: context.machine(max_registers, memory)?,
-            remaining: Buffer::filled(budget, bits::words_for(memory.batch_rows), 0)?,
-            counts: Buffer::filled(budget, parts, TruthCounts::default())?,
-        })
-    }
-
-    fn finish(&self, state: Analyzer<'a>) -> Result<Self::Output> {
-        Ok(state.counts.to_vec())
-    }
-
-    fn merge(&self, mut first: Self::Output, second: Self::Output) -> Self::Output {
-        for (counts, more) in first.iter_mut().zip(second) {
-            counts.rows += more.rows;
-            counts.true_rows += more.true_rows;
-            counts.false_rows += more.false_rows;
-        }
-        first
-    }
-}
-
 /// One worker's share of an [`Analysis`].
-pub struct Analyzer<'a> {
+struct Analyzer<'a> {
     analysis: &'a Analysis,
     machine: Machine,
     /// A mask of the rows of the batch that no term has removed yet.

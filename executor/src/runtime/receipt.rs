@@ -8,6 +8,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use tamis_core::{hint, hint::Hint};
 
 use super::{
     context::Context,
@@ -151,4 +152,31 @@ impl Drop for Receipt {
             next = parent.parent.take();
         }
     }
+}
+
+/// A sentence for each reason for which some inputs have skipped lines.
+pub fn skipped_notes(inputs: &[InputFacts]) -> Vec<Hint> {
+    let mut merged: Vec<(SkippedLines, &InputFacts)> = Vec::new();
+    for input in inputs {
+        for skipped in &input.skipped {
+            match merged
+                .iter_mut()
+                .find(|(own, _)| own.reason == skipped.reason)
+            {
+                Some((own, _)) => own.lines += skipped.lines,
+                None => merged.push((*skipped, input)),
+            }
+        }
+    }
+    let note = |(skipped, input): (SkippedLines, &InputFacts)| {
+        let mut text = format!("{} skipped: {}", skipped.reason.title(), skipped.lines);
+        if let Some(line) = skipped.first_line {
+            text += &format!("; the first is line {line}");
+            if let Some(path) = input.path.as_ref().filter(|_| inputs.len() > 1) {
+                text += &format!(" of {}", path.display());
+            }
+        }
+        hint![text, skipped.reason.remedy().unwrap_or_default()]
+    };
+    merged.into_iter().map(note).collect()
 }

@@ -8,8 +8,6 @@ use tamis_core::{
     hint::{Hint, Setting},
 };
 
-use super::receipt::InputFacts;
-
 /// Why some lines were not read as rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -62,7 +60,7 @@ pub fn add_skipped(
 }
 
 impl SkipReason {
-    fn title(self) -> &'static str {
+    pub(super) fn title(self) -> &'static str {
         match self {
             Self::AboveTable => "lines above the table",
             Self::Header => "lines of the header below the names",
@@ -75,7 +73,7 @@ impl SkipReason {
     }
 
     /// How to read such lines after all, if the sniffer may have chosen to skip them.
-    fn remedy(self) -> Option<Hint> {
+    pub(super) fn remedy(self) -> Option<Hint> {
         let (setting, effect) = match self {
             Self::AboveTable => (Setting::named("skip_lines"), " says how many there are"),
             Self::Header => (Setting::number("header_rows", 1), " reads them as rows"),
@@ -91,31 +89,4 @@ impl SkipReason {
         };
         Some(hint!["; ", setting, effect])
     }
-}
-
-/// A sentence for each reason for which some inputs have skipped lines.
-pub fn skipped_notes(inputs: &[InputFacts]) -> Vec<Hint> {
-    let mut merged: Vec<(SkippedLines, &InputFacts)> = Vec::new();
-    for input in inputs {
-        for skipped in &input.skipped {
-            match merged
-                .iter_mut()
-                .find(|(own, _)| own.reason == skipped.reason)
-            {
-                Some((own, _)) => own.lines += skipped.lines,
-                None => merged.push((*skipped, input)),
-            }
-        }
-    }
-    let note = |(skipped, input): (SkippedLines, &InputFacts)| {
-        let mut text = format!("{} skipped: {}", skipped.reason.title(), skipped.lines);
-        if let Some(line) = skipped.first_line {
-            text += &format!("; the first is line {line}");
-            if let Some(path) = input.path.as_ref().filter(|_| inputs.len() > 1) {
-                text += &format!(" of {}", path.display());
-            }
-        }
-        hint![text, skipped.reason.remedy().unwrap_or_default()]
-    };
-    merged.into_iter().map(note).collect()
 }

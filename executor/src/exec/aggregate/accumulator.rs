@@ -182,11 +182,6 @@ pub struct Accumulators<'a> {
 }
 
 impl<'a> Accumulators<'a> {
-    /// Accumulators for a caller that knows the group of each row, and so needs no keys.
-    pub fn for_figures(spec: &'a AggregateSpec, budget: &Budget) -> Result<Self> {
-        Self::new(&spec.groups.measures, budget)
-    }
-
     pub(super) fn new(measures: &'a [Measure], budget: &Budget) -> Result<Self> {
         let list = measures
             .iter()

@@ -35,7 +35,7 @@ mod strips;
 mod sums;
 mod table;
 
-pub use accumulator::{Accumulator, Accumulators};
+pub use accumulator::Accumulator;
 pub use bind::bind_aggregation;
 pub use exact::Exact;
 pub use histogram::Histogram;

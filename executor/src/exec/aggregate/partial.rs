@@ -14,7 +14,7 @@ use super::{spec::AggregateSpec, table::GroupTable};
 use crate::{
     exec::{
         batch::{Batch, LoadedColumns},
-        gather::{Origins, check_keys_present},
+        gather::Origins,
         sink::{Outlet, Piece, Reads, Rows, Sink, TaskStart},
     },
     runtime::{context::Context, memory::Share, pool::Flow},
@@ -177,14 +177,6 @@ impl Sink for PartialSink<'_> {
             Ok(position) => codable[position],
             Err(_) => AnyColumn::Flat(batch.column(column)),
         };
-        if self.spec.requires_keys {
-            let keys = self.spec.groups.keys.iter();
-            check_keys_present(
-                keys.map(|key| (key.column, key.field.name())),
-                batch,
-                rows.keep,
-            )?;
-        }
         self.rows.clear();
         rows.list(&mut self.rows)?;
         let origins = Origins::new(batch, rows);

@@ -163,8 +163,6 @@ pub struct AggregateSpec {
     /// The tables that tally the values of a column within each group. It is their last key.
     pub(super) tallies: Vec<TableSpec>,
     pub(super) outputs: Vec<Output>,
-    /// Whether a missing key is an error.
-    pub requires_keys: bool,
 }
 
 impl AggregateSpec {
@@ -178,7 +176,6 @@ impl AggregateSpec {
             },
             tallies: Vec::new(),
             outputs: Vec::new(),
-            requires_keys: false,
         }
     }
 
@@ -306,9 +303,6 @@ impl AggregateSpec {
         let measures = self.groups.measures.iter();
         let measures = measures.filter(|measure| measure.needs_flat_values());
         let mut columns: Vec<usize> = measures.filter_map(|measure| measure.column).collect();
-        if self.requires_keys {
-            columns.extend(self.groups.keys.iter().map(|key| key.column));
-        }
         columns.sort_unstable();
         columns.dedup();
         columns

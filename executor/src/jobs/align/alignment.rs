@@ -6,40 +6,35 @@
 //!
 //! **Wherever there is an array of two, the left side is first.**
 
-mod columns;
-
 use std::sync::Arc;
 
 use tamis_core::{
-    Error, Result,
+    Result,
     budget::Budget,
-    error::{Cause, excerpt},
     schema::Field,
     text,
     types::FloatOrder,
     value::{Cell, Value},
 };
-use tamis_units::Unit;
+
 use tamis_vm::kernel::Pair;
 
-use self::columns::{shared_columns, take_differing_units, uncompared_names};
-use super::walk::{EntryRows, Walk};
+use super::{
+    side::{Side, shared_columns, take_differing_units, uncompared_names},
+    walk::{EntryRows, Walk},
+};
 use crate::{
-    exec::{gather::KeyRule, source::RunOptions, table::Table},
-    jobs::collect::collect_in,
+    exec::table::Table,
     ops::group::{
         error::{GroupError, unshared_columns},
         first_rows::first_rows,
         key::KeyFormat,
-        key_columns::{KeyColumn, KeyedGathering, key_values},
+        key_columns::key_values,
     },
     planner::Query,
-    runtime::{context::Context, memory::Share, receipt::Receipt},
+    runtime::{context::Context, receipt::Receipt},
     storage::{Block, Cursor, Store, sort::sort},
 };
-
-/// The characters of a key's value that an error shows.
-const MAX_SHOWN_KEY_CHARS: usize = 60;
 
 /// How the two sides of an entry compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,17 +86,6 @@ pub struct Alignment {
     pub uncompared: [Vec<String>; 2],
     /// The number of entries, which is the number of distinct keys.
     pub count: u64,
-}
-
-/// The rows of one of the two sources.
-#[derive(Clone, Debug)]
-pub(super) struct Side {
-    /// The selected columns, and then the other columns of the key.
-    pub table: Table,
-    /// Where the key is in the table.
-    pub key: Vec<KeyColumn>,
-    /// For each column of the table, the unit that it has or that its header offers.
-    units: Vec<Option<Unit>>,
 }
 
 /// A column outside the key that both sides have.
@@ -197,77 +181,6 @@ fn count_right_only(
         count += u64::from(first >= left_rows);
     }
     Ok(count)
-}
-
-impl Side {
-    /// Reads a source. Also returns the columns of the store from which keys are encoded.
-    fn collect(
-        context: &Arc<Context>,
-        plan: &Query,
-        names: &[String],
-    ) -> Result<(Self, Vec<usize>)> {
-        let options = RunOptions {
-            needs_values: true,
-            keys: names.to_vec(),
-            ..RunOptions::default()
-        };
-        let share = Share::ONE_OF_TWO_TABLES;
-        let mut key = Vec::new();
-        let mut units = Vec::new();
-        let (table, gathering) = collect_in(context, plan, options, share, |binding| {
-            let keyed = KeyedGathering::new(binding, names, KeyRule::Present)?;
-            key = keyed.key;
-            let unit_of = |&column: &usize| binding.possible_unit(column).cloned();
-            units = binding.select.iter().map(unit_of).collect();
-            for part in &key {
-                units.resize(units.len().max(part.column + 1), None);
-                let column = binding.schema.position(part.field.name());
-                units[part.column] = column.as_ref().and_then(unit_of);
-            }
-            Ok(keyed.gathering)
-        })?;
-        Ok((Self { table, key, units }, gathering.keys))
-    }
-
-    fn key_fields(&self) -> Vec<Field> {
-        self.key.iter().map(|part| part.field.clone()).collect()
-    }
-
-    /// The position and the field of each selected column outside the key.
-    pub fn value_columns(&self) -> impl Iterator<Item = (usize, &Field)> {
-        let fields = self.table.schema.fields().iter().enumerate();
-        fields.filter(|(column, _)| !self.is_in_key(*column))
-    }
-
-    fn is_in_key(&self, column: usize) -> bool {
-        self.key.iter().any(|part| part.column == column)
-    }
-
-    /// The error for two rows with the same key. Reading those rows can itself fail.
-    fn duplicate_key(&self, side: &'static str, first: u64, second: u64) -> Result<Error> {
-        let mut key = Vec::new();
-        for value in key_values(&self.table, &self.key, first)? {
-            let shown = excerpt(value.to_string().as_bytes(), MAX_SHOWN_KEY_CHARS);
-            key.push(format!("\"{shown}\""));
-        }
-        let cause = GroupError::DuplicateKey {
-            key,
-            first_row: self.source_row(first)?,
-            second_row: self.source_row(second)?,
-            side,
-        };
-        let path = match &self.table.receipt.facts.sources[..] {
-            [only] => only.path.as_deref(),
-            _ => None,
-        };
-        Ok(cause.report().in_file(path).error())
-    }
-
-    /// The number that a row had in the source, from 1.
-    fn source_row(&self, row: u64) -> Result<u64> {
-        self.table
-            .with_row(row, |block, row| block.origins()[row] + 1)
-    }
 }
 
 impl Alignment {

@@ -13,7 +13,10 @@ use tamis_core::{
     value::Cell,
 };
 
-use super::alignment::{Alignment, Side, Status};
+use super::{
+    alignment::{Alignment, Status},
+    side::Side,
+};
 use crate::{
     ops::group::generated::{Emitter, GeneratedRows, OutputColumn},
     planner::Query,

@@ -1,11 +1,13 @@
 //! Two sources side by side, by key.
 //!
-//! - `alignment`: reads both, and matches their rows.
+//! - `side`: reads one of them.
+//! - `alignment`: matches their rows.
 //! - `walk`: visits the entries in order.
 //! - `flat`: the entries as a table.
 
 mod alignment;
 mod flat;
+mod side;
 mod walk;
 
 pub use alignment::{Alignment, Status, align};
