@@ -441,13 +441,13 @@ class Scan(_Rows):
     def rename(self, names: dict[str, str]) -> Scan:
         """Gives columns new names, all at once: `rename({"old": "new"})`."""
     def fill_missing(self, column: str, value: _Constant) -> Scan:
-        """Puts a value wherever one is missing, before every filter."""
+        """Puts a value wherever one is missing, as the column is read, and so before every filter on it."""
     def convert(self, column: str, unit: str) -> Scan:
-        """Converts a column to another unit, before every filter."""
+        """Converts a column to another unit as it is read, and so before every filter on it."""
     def drop_missing(self) -> Scan:
         """Keeps the rows that have a value in each column that is selected at this point."""
     def dropped(self) -> Scan:
-        """Keeps the rows that its filters do not, whether those are false or unknown."""
+        """Keeps the rows that the filters so far do not, whether those are false or unknown."""
     def limit(self, rows: int, *, per: _Names | None = None) -> Scan:
         """Keeps the first rows. Unlike `head`, it checks the whole source. With the columns of a key as `per`, it
         keeps that many for each key, and the rows of a key come together.
@@ -533,13 +533,11 @@ class Scan(_Rows):
           this is much quicker than `group_by`, because it does not hold the rows.
         """
     def check(self, max_errors: int = 20) -> Check:
-        """Reads the whole source, and lists up to `max_errors` of its faults, and as many failures of each rule. The
-        list is empty if there is none. It also has the totals.
+        """Reads the whole source, and reports its faults and what each rule found. All are counted, and up to
+        `max_errors` are listed. The result is true if the source has passed.
         """
     def report(self, max_errors: int = 20) -> Check:
-        """Reads the whole source, and reports its faults and what each rule found. All are counted, and up to
-        `max_errors` are listed.
-        """
+        """Another name for `check`, with the same `max_errors`."""
     def draft_contract(self) -> str:
         """The text of a contract that the source passes, to be edited."""
     def sniff(self) -> str:

@@ -449,7 +449,7 @@ impl Scan {
         Ok(check)
     }
 
-    /// Another name for `check`.
+    /// Another name for `check`, with the same `max_errors`.
     #[pyo3(signature = (max_errors=20))]
     fn report(&self, py: Python<'_>, max_errors: usize) -> PyResult<Check> {
         self.check(py, max_errors)

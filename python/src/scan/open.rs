@@ -7,7 +7,6 @@ use pyo3::{
     types::{PyBool, PyDict, PyString},
 };
 use tamis::{Dialect, Field, Format, Schema};
-use tamis_parser::dialect::Flag;
 
 use super::{class::Scan, options::set, source::scan_rows_of};
 use crate::{
