@@ -53,3 +53,6 @@ mod _tamis {
         table::Table,
     };
 }
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
