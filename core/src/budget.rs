@@ -13,6 +13,7 @@ use std::{
 
 use crate::{
     Error, ErrorKind, Result,
+    arena::pages,
     error::{Cause, Limit},
     hint,
     hint::{Hint, Setting},
@@ -221,6 +222,7 @@ impl<T> Buffer<T> {
         self.items
             .try_reserve_exact(capacity - self.items.len())
             .map_err(|_| self.budget().exhausted(charge.bytes))?;
+        pages::note_allocation(&mut self.items, charge.budget.limit());
         self.charge = charge;
         Ok(())
     }

@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use tamis_units::exact::FloatWidth;
+use tamis_units::{exact::FloatWidth, short::digits_over};
 
 use crate::{
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND, civil},
@@ -101,12 +101,21 @@ pub fn print_integer(out: &mut [u8; NUMBER_BYTES], integer: i64) -> usize {
     }
     let sign_len = usize::from(integer < 0);
     out[0] = b'-';
-    let digits = eight_digits(magnitude);
+    sign_len + put_digits(&mut out[sign_len..], magnitude)
+}
+
+/// Eight times the digit `0`.
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
+/// Puts a number of up to eight digits at the start of `out`, and gives its length.
+#[inline(always)]
+fn put_digits(out: &mut [u8], number: u64) -> usize {
+    let digits = eight_digits(number);
     // The last digit stays even if it is zero.
     let leading_zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
-    let text = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * leading_zeros);
-    out[sign_len..sign_len + 8].copy_from_slice(&text.to_le_bytes());
-    sign_len + 8 - leading_zeros
+    let text = (digits | ZEROS) >> (8 * leading_zeros);
+    out[..8].copy_from_slice(&text.to_le_bytes());
+    8 - leading_zeros
 }
 
 /// The digits of a number below 10^8, one to a byte, with the first in the lowest. Each step cuts
@@ -124,6 +133,20 @@ fn eight_digits(number: u64) -> u64 {
 /// Does the same for a finite `Float64`.
 #[inline(always)]
 pub fn print_float(out: &mut [u8; NUMBER_BYTES], float: f64) -> usize {
+    // Most measurements and prices have few places, and are then printed as two integers.
+    const SEVEN_DIGITS: u64 = 10_000_000;
+    let (digits, is_short) = digits_over::<false>(float.abs(), SEVEN_DIGITS as f64);
+    if is_short && (digits >= 1000 || float == 0.0) {
+        let sign_len = usize::from(float.is_sign_negative());
+        out[0] = b'-';
+        let point = sign_len + put_digits(&mut out[sign_len..], digits as u64 / SEVEN_DIGITS);
+        // The first of these eight digits is a zero, whose place the point takes.
+        let places = eight_digits(digits as u64 % SEVEN_DIGITS);
+        let trailing_zeros = (places | 1 << 8).leading_zeros() as usize / 8;
+        out[point..point + 8].copy_from_slice(&(places | ZEROS).to_le_bytes());
+        out[point] = b'.';
+        return point + 8 - trailing_zeros;
+    }
     // The quicker library spells exponents in another way.
     if (1e-4..1e15).contains(&float.abs()) {
         return print_text(out, zmij::Buffer::new().format_finite(float));

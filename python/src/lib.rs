@@ -35,6 +35,10 @@ mod table;
 mod values;
 mod words;
 
+/// Results are large and are freed by other threads. This allocator keeps their pages for the next.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pyo3::pymodule]
 mod _tamis {
     #[pymodule_export]
@@ -53,6 +57,3 @@ mod _tamis {
         table::Table,
     };
 }
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -3,24 +3,29 @@
 import importlib
 import sys
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 Unreadable = dict[str, str]
 """The columns that could not become Arrow data, each with the reason. Missing values hold their place."""
 
 
-def in_memory(source: Any) -> tuple[Any, Unreadable] | None:
-    """A table to import whole, if `source` is one whose rows are in memory. Any other is read as a stream."""
+_MIN_PART_ROWS = 10_000
+"""A frame whose chunks are shorter on average is copied sooner than it is imported chunk by chunk."""
+
+
+def in_memory(source: Any) -> tuple[list[Any], Unreadable] | None:
+    """The parts of a table to import whole, if the rows of `source` are in memory. Any other is read as a stream."""
     if _is_instance(source, "pyarrow", "Table", "RecordBatch"):
-        return source, {}
+        return [source], {}
     if _is_instance(source, "pyarrow", "ChunkedArray"):
-        return _from_structs(source), {}
+        return [_from_structs(source)], {}
     if _is_instance(source, "pandas", "DataFrame"):
         return _from_pandas(source)
     if _is_instance(source, "pandas", "Series"):
         import pyarrow
 
-        return _from_structs(pyarrow.chunked_array(source)), {}
+        return [_from_structs(pyarrow.chunked_array(source))], {}
     if _is_instance(source, "polars", "DataFrame"):
         return _from_polars(source)
     if _is_instance(source, "polars", "Series"):
@@ -44,11 +49,11 @@ def _from_structs(array: Any) -> Any:
     return pyarrow.table(array.flatten(), names=[member.name for member in array.type])
 
 
-def _from_pandas(frame: Any) -> tuple[Any, Unreadable]:
+def _from_pandas(frame: Any) -> tuple[list[Any], Unreadable]:
     import pyarrow
 
     try:
-        return pyarrow.Table.from_pandas(frame), {}
+        return [pyarrow.Table.from_pandas(frame)], {}
     except (pyarrow.ArrowException, OverflowError):
         frame = frame.copy(deep=False)
     unreadable = {}
@@ -58,10 +63,10 @@ def _from_pandas(frame: Any) -> tuple[Any, Unreadable]:
         except (pyarrow.ArrowException, OverflowError) as error:
             unreadable[str(name)] = f"{error}; give it one type, as with astype(str)"
             frame[name] = None
-    return pyarrow.Table.from_pandas(frame), unreadable
+    return [pyarrow.Table.from_pandas(frame)], unreadable
 
 
-def _from_polars(frame: Any) -> tuple[Any, Unreadable]:
+def _from_polars(frame: Any) -> tuple[list[Any], Unreadable]:
     import polars
 
     unreadable = {}
@@ -74,7 +79,15 @@ def _from_polars(frame: Any) -> tuple[Any, Unreadable]:
         except (TypeError, polars.exceptions.PolarsError):
             unreadable[name] = f"Arrow cannot hold its values of the type {dtype}; cast it to another"
             replaced.append(polars.Series(name, dtype=polars.String).clear(len(frame)))
-    return frame.with_columns(replaced), unreadable
+    return _chunks_of(frame.with_columns(replaced) if replaced else frame), unreadable
+
+
+def _chunks_of(frame: Any) -> list[Any]:
+    """Slices that lie within one chunk of each column. Polars would export any other frame as one copy."""
+    ends = sorted({end for column in frame.iter_columns() for end in accumulate(column.chunk_lengths()) if end})
+    if not ends or len(frame) < _MIN_PART_ROWS * len(ends):
+        return [frame]
+    return [frame.slice(start, end - start) for start, end in pairwise([0, *ends])]
 
 
 def _portable_type(dtype: Any) -> Any:

@@ -28,20 +28,21 @@ impl Portable {
     /// dispatch.
     #[inline(always)]
     pub fn find_any(self, bytes: &[u8; 32], wanted: [u8; 4]) -> u64 {
-        let [a, b, c, d] = wanted.map(u8x16::splat);
-        let halves: [u8x16; 2] = cast(*bytes);
-        joined(halves.map(|x| x.simd_eq(a) | x.simd_eq(b) | x.simd_eq(c) | x.simd_eq(d)))
+        let [a, b, c, d] = wanted;
+        let is = |x: u8x16, byte| x.simd_eq(u8x16::splat(byte));
+        let is_wanted = |x| is(x, a) | is(x, b) | is(x, c) | is(x, d);
+        let [low, high]: [u8x16; 2] = cast(*bytes);
+        joined([is_wanted(low), is_wanted(high)])
     }
 
     /// The same for the bytes that JSON escapes: a quote, a backslash and the controls.
     #[inline(always)]
     pub fn find_json_escapes(self, bytes: &[u8; 32]) -> u64 {
-        let [quote, backslash, last_control] = [b'"', b'\\', 0x1f].map(u8x16::splat);
-        let halves: [u8x16; 2] = cast(*bytes);
-        joined(
-            halves
-                .map(|x| x.simd_eq(quote) | x.simd_eq(backslash) | x.min(last_control).simd_eq(x)),
-        )
+        let is = |x: u8x16, byte| x.simd_eq(u8x16::splat(byte));
+        let is_escaped =
+            |x: u8x16| is(x, b'"') | is(x, b'\\') | x.min(u8x16::splat(0x1f)).simd_eq(x);
+        let [low, high]: [u8x16; 2] = cast(*bytes);
+        joined([is_escaped(low), is_escaped(high)])
     }
 }
 

@@ -64,6 +64,26 @@ impl Vector {
         }
     }
 
+    /// Adds the values that some rows of codes stand for, which must have
+    /// [lanes](Values::lanes). It must [accept](Self::accepts) flat values.
+    pub fn append_decoded(
+        &mut self,
+        from: CodedColumn<'_>,
+        selection: &Selection<'_>,
+    ) -> Result<()> {
+        let entries = from.dictionary.values.lanes().unwrap_or_default();
+        if self.coded().is_some() {
+            self.storage = Storage::flat(self.physical_type, self.present.budget())?;
+        }
+        self.append_presence(from.present, selection)?;
+        if let Storage::Words(out) = &mut self.storage {
+            gather(out, from.codes, selection, |code| {
+                entries[code as usize] as u64
+            })?;
+        }
+        Ok(())
+    }
+
     /// Adds some rows as codes. It must [accept](Self::accepts) `entries`, which are a copy of their
     /// dictionary.
     pub fn append_codes(

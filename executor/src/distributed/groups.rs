@@ -142,9 +142,10 @@ pub(super) fn merge_groups(
         join_rows(rows, layout, layout.origin() - 1, context)
     });
     partials.import(stores.collect::<Result<_>>()?);
+    let [store, _] = partials.finish()?.into_stores(context)?;
     let missing = first.missing.clone().into();
     Ok(Some(Table::new(
-        partials.finish()?,
+        store,
         spec.schema()?,
         missing,
         Arc::new(receipt.clone()),

@@ -21,6 +21,7 @@ use tamis_core::{
     dictionary::PerEntry,
     error::Cause,
     schema::Schema,
+    types::PhysicalType,
     value::Cell,
     vector::{Entries, Selection},
 };
@@ -97,13 +98,18 @@ fn has_json_lines(binding: &Binding) -> bool {
 impl GatherSpec {
     /// Gathers the selected columns as values.
     pub fn values(binding: &Binding) -> Self {
+        Self::values_with_keys(binding, &[])
+    }
+
+    /// The same, with the values of the `keys` columns.
+    pub fn values_with_keys(binding: &Binding, keys: &[usize]) -> Self {
         let gathered = binding
             .select
             .iter()
             .copied()
             .map(GatheredColumn::values)
             .collect();
-        Self::new(binding, gathered, false, &[], KeyRule::Any)
+        Self::new(binding, gathered, false, keys, KeyRule::Any)
     }
 
     /// Lets the columns for whose positions `is_wanted` holds come as codes, where the source has a
@@ -303,7 +309,9 @@ pub struct Gather<'a> {
     rows: Buffer<u32>,
     /// One for each position, if any may come as codes.
     dictionaries: Buffer<DictionaryCopy>,
-    /// What those may take together.
+    /// For each position, whether the current batch has it as codes of numbers that the block holds flat.
+    is_direct: Buffer<bool>,
+    /// What the dictionaries may take together.
     max_dictionary_bytes: usize,
     /// Room for copying raw text.
     scratch: Buffer<u8>,
@@ -351,6 +359,7 @@ impl<'a> Gather<'a> {
             max_bytes: bytes,
             rows: Buffer::new(budget),
             dictionaries,
+            is_direct: Buffer::filled(budget, spec.columns.len(), false)?,
             max_dictionary_bytes: memory.dictionary_bytes(),
             scratch: Buffer::new(budget),
             has_final_origins: false,
@@ -393,7 +402,16 @@ impl<'a> Gather<'a> {
                     .vector(position)
                     .accepts(self.entries_at(position));
             }
-            if self.entries_at(position).is_none() {
+            // Numbers go from a dictionary straight to the block, unless a rule looks at them first.
+            let is_direct = spec.rule == KeyRule::Any
+                && spec.layout.physical_type(position) != PhysicalType::Bytes
+                && self.entries_at(position).is_none()
+                && batch.load_codes(column, rows.keep)?
+                && batch
+                    .codes(column)
+                    .is_some_and(|coded| coded.dictionary.values.lanes().is_some());
+            self.is_direct[position] = is_direct;
+            if self.entries_at(position).is_none() && !is_direct {
                 batch.load(column, rows.keep)?;
             }
         }
@@ -404,7 +422,10 @@ impl<'a> Gather<'a> {
     fn variable_bytes(&self, batch: &dyn Batch, rows: &[u32]) -> usize {
         let mut total = 0;
         for (position, &column) in self.spec.columns.iter().enumerate() {
-            if self.spec.layout.has_raw_text(position) || self.entries_at(position).is_some() {
+            if self.spec.layout.has_raw_text(position)
+                || self.entries_at(position).is_some()
+                || self.is_direct[position]
+            {
                 continue;
             }
             let rows = rows.iter().map(|&row| row as usize);
@@ -445,6 +466,10 @@ impl<'a> Gather<'a> {
                 && let Some(coded) = batch.codes(column)
             {
                 block.append_codes(position, coded, entries, &selection)?;
+            } else if self.is_direct[position]
+                && let Some(coded) = batch.codes(column)
+            {
+                block.append_decoded(position, coded, &selection)?;
             } else if spec.layout.has_raw_text(position)
                 && let Some(raw_text) = batch.raw_text(column)
             {

@@ -46,6 +46,8 @@ pub struct RunOptions {
     pub preview: Option<u64>,
     /// The job needs the values of the selected columns, and not only their text.
     pub needs_values: bool,
+    /// It needs nothing but those values, so rows that are held for it need not keep their text.
+    pub ignores_spelling: bool,
     /// Other columns whose values it needs.
     pub keys: Vec<String>,
     /// The job holds rows, but nothing in its result says where in the source they were.

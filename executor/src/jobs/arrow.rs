@@ -36,6 +36,7 @@ pub fn collect(
 ) -> Result<((SchemaRef, Vec<RecordBatch>), Receipt)> {
     let options = RunOptions {
         needs_values: true,
+        ignores_spelling: true,
         ..RunOptions::default()
     };
     execute(plan, options, |run| {
@@ -158,6 +159,7 @@ fn send_batches(
     let options = RunOptions {
         irrevocable: true,
         needs_values: true,
+        ignores_spelling: true,
         ..RunOptions::default()
     };
     let (_, receipt) = execute(plan, options, |run| {

@@ -39,6 +39,7 @@ fn run_options(format: Format, target: Target) -> RunOptions {
         irrevocable: target == Target::Stream,
         holds_rows: is_columnar,
         needs_values: is_columnar,
+        ignores_spelling: is_columnar,
         ignores_row_numbers: true,
         writes_json_lines: format == Format::Jsonl,
         ..RunOptions::default()

@@ -5,13 +5,16 @@ use tamis_core::{
     types::{Family, type_info},
 };
 
-use super::group::{GROUP_NUMBER, GeneratedRows, Groups, Numbering};
+use super::{
+    group::{GROUP_NUMBER, GeneratedRows, Groups, Numbering},
+    order::SortedRows,
+};
 use crate::{
     exec::{
         aggregate::{AggregateSpec, Figure, Partials},
         binding::columns,
+        columns::SourceColumns,
         run::Run,
-        table::Table,
     },
     plan::Grouping,
 };
@@ -25,9 +28,16 @@ const SUMMARY_FIGURES: [(Figure, &str); 4] = [
 ];
 
 /// Drives a run, and gives one row for each group, in the order of their first rows.
-pub fn aggregate(spec: &AggregateSpec, run: &mut Run<'_>) -> Result<Table> {
-    let store = Partials::scan(spec, run.context, run)?.finish()?;
-    Ok(run.table(store).with_schema(spec.schema()?))
+pub fn aggregate(spec: &AggregateSpec, run: &mut Run<'_>) -> Result<SortedRows> {
+    let runs = Partials::scan(spec, run.context, run)?.finish()?;
+    Ok(SortedRows {
+        runs: runs.few(run.context)?.into(),
+        columns: SourceColumns {
+            has_raw_text: spec.fields().map(|(_, is_raw)| is_raw).collect(),
+            missing: run.binding.source.missing.clone(),
+            ..SourceColumns::of(spec.schema()?)
+        },
+    })
 }
 
 /// Drives a run, and gives the summary of each group. The rows of runs and of windows must have
@@ -53,8 +63,11 @@ pub fn summarize(grouping: &Grouping, run: &mut Run<'_>) -> Result<GeneratedRows
             }
         }
     }
+    let runs = Partials::scan(&spec, run.context, run)?.finish()?;
+    let [store, _] = runs.into_stores(run.context)?;
+    let table = run.table(store).with_schema(spec.schema()?);
     // Each row of the result is a group of one, and so gets its number.
-    let rows = Groups::of_windows(grouping.clone(), aggregate(&spec, run)?, 1);
+    let rows = Groups::of_windows(grouping.clone(), table, 1);
     rows.rows(1, Numbering::First)
 }
 

@@ -182,6 +182,8 @@ fn options_of(phases: &[Phase], job: RunOptions, has_digests: bool) -> Vec<RunOp
                 || !next.steps.is_empty()
                 || later.keys.iter().any(is_made);
             options.keys.extend_from_slice(&later.keys);
+            options.ignores_spelling =
+                later.ignores_spelling && !has_digests && matches!(operator, Operator::Sort(_));
             options.writes_json_lines = later.writes_json_lines
                 && later.keys.is_empty()
                 && !options.needs_values

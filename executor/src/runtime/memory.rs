@@ -7,7 +7,7 @@
 
 use std::{sync::OnceLock, thread};
 
-use tamis_core::budget::Budget;
+use tamis_core::{bits::WORD_ROWS, budget::Budget};
 use tamis_vm::machine::BATCH_ROWS;
 
 use crate::plan::{Hooks, Limits};
@@ -85,6 +85,8 @@ impl Share {
     /// The tables of keys of one operator, with what it holds for each group. Their buffers may have
     /// room for as much again, and a table that is merged grows beside those of the other workers.
     pub const KEY_TABLES: Self = Self(5);
+    /// The partial groups that those tables have had no room for.
+    pub const PARTITIONS: Self = Self(5);
     /// The keys that the workers remember, so as to drop repeated rows early.
     pub const SEEN_KEYS: Self = Self(16);
     /// A list with a number for each row, which is read in order and so loses little by spilling.
@@ -94,7 +96,7 @@ impl Share {
     /// The rows that a sort has put in order.
     pub const SORTED_ROWS: Self = Self(16);
     /// The same where they are the only rows that are held. Their keys may take a quarter as much.
-    pub const SORTED_RESULT: Self = Self(5);
+    pub const SORTED_RESULT: Self = Self(4);
     /// The numbers that a sort orders by. Several such lists are alive at once.
     pub const SORT_NUMBERS: Self = Self(64);
     /// A store that spills every block.
@@ -232,6 +234,14 @@ impl MemoryPlan {
         }
     }
 
+    /// The rows in a batch of a chunk that has so many in so many bytes. Each column reads a bit of
+    /// every row, so the rows of a long chunk are taken a cache's worth at a time.
+    pub fn batch_rows_of(&self, rows: usize, bytes: usize) -> usize {
+        let parts = (bytes / MAX_CHUNK_BYTES).max(1);
+        let rows = rows.div_ceil(parts).max(1).next_multiple_of(4 * WORD_ROWS);
+        rows.min(self.batch_rows)
+    }
+
     /// The size at which a record batch is full. Its text may take as much again.
     pub fn record_batch_bytes(&self) -> usize {
         (self.thread_bytes / 16).min(MAX_RECORD_BATCH_BYTES)
@@ -291,19 +301,13 @@ impl MemoryPlan {
 
     /// The raw and decoded pages of all workers of a columnar file. It limits the threads.
     pub fn page_bytes(&self) -> usize {
-        self.thread_bytes * self.threads / 2
+        self.thread_bytes * self.threads / 4 * 3
     }
 
     /// The results of a columnar file that may wait for their turn. Its tasks are large, so this is
     /// most of one.
     pub fn columnar_backlog_bytes(&self) -> usize {
         (self.thread_bytes * self.threads / 8).min(32 << 20)
-    }
-
-    /// A block that is allocated and freed once, to keep the allocator from giving pages back
-    /// between tasks.
-    pub fn allocator_reserve_bytes(&self) -> usize {
-        (self.thread_bytes * self.threads / 16).min(16 << 20)
     }
 }
 

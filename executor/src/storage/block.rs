@@ -45,6 +45,11 @@ impl Block {
         Self::with_limits(layout, memory.block_bytes(), memory.batch_rows, budget)
     }
 
+    /// An empty block that is never full.
+    pub fn unlimited(layout: &Arc<Layout>, budget: &Budget) -> Result<Self> {
+        Self::with_limits(layout, usize::MAX, usize::MAX, budget)
+    }
+
     /// An empty block that is full at `max_rows`, or once its text or its other values take `bytes`.
     pub fn with_limits(
         layout: &Arc<Layout>,
@@ -227,6 +232,16 @@ impl Block {
         vector.append(from, rows)?;
         self.text_bytes += vector.text_bytes() - before;
         Ok(())
+    }
+
+    /// The same for the numbers that codes stand for.
+    pub fn append_decoded(
+        &mut self,
+        column: usize,
+        from: CodedColumn<'_>,
+        rows: &Selection<'_>,
+    ) -> Result<()> {
+        self.vectors[column].append_decoded(from, rows)
     }
 
     /// The same for codes, with a copy of their dictionary.

@@ -14,7 +14,7 @@ use tamis_core::{
 };
 
 use super::{block::Block, layout::Layout, spill::Spill};
-use crate::runtime::context::Context;
+use crate::runtime::{context::Context, memory::Share};
 
 /// What a block in memory takes beyond its buffers: the struct, and the two counts of its `Arc`.
 const HANDLE_BYTES: usize = size_of::<Block>() + 16;
@@ -23,7 +23,7 @@ const HANDLE_BYTES: usize = size_of::<Block>() + 16;
 /// and the new one are both charged.
 const LIST_ENTRY_BYTES: usize = 3 * 16;
 
-/// The small buffers of a block are joined into reads and writes of this size. Larger ones pass it by.
+/// The small buffers of a block are joined into reads, and at least writes, of this size. Larger ones pass it by.
 const JOINED_BYTES: usize = 2 << 10;
 
 /// Any number of rows, in blocks. A [`StoreWriter`](crate::storage::StoreWriter) makes it, and then
@@ -77,7 +77,11 @@ impl SpilledBlocks {
 
     fn append(&mut self, first_row: u64, block: &Block, context: &Context) -> Result<()> {
         let offset = self.data.len;
-        let mut out = BufWriter::with_capacity(JOINED_BYTES, self.data.writer(context));
+        // One long write is much cheaper than several short ones.
+        let joined_bytes = block.bytes().min(Share::SCRATCH.of_free(&context.budget));
+        let _charge = context.budget.charge(joined_bytes)?;
+        let mut out =
+            BufWriter::with_capacity(joined_bytes.max(JOINED_BYTES), self.data.writer(context));
         block.write_to(&mut out)?;
         out.flush()?;
         drop(out);

@@ -37,14 +37,14 @@ impl<'a> StoreWriter<'a> {
         }
     }
 
-    /// One of `count` writers that are used at once. It keeps only a small open block in memory.
-    pub fn one_of(count: usize, layout: &Arc<Layout>, context: &'a Context) -> Self {
+    /// One of `count` writers that are used at once. Its blocks are small, and it has its part of `share`.
+    pub fn one_of(count: usize, layout: &Arc<Layout>, share: Share, context: &'a Context) -> Self {
         let memory = context
             .memory_plan(Share::STREAMING_SCAN)
             .for_one_of(count, &context.budget);
         Self {
             memory,
-            ..Self::new(layout, Share::NOTHING, context)
+            ..Self::new(layout, share.among(count), context)
         }
     }
 
@@ -55,7 +55,7 @@ impl<'a> StoreWriter<'a> {
 
     /// Adds a sealed block. A small one is copied into the open block.
     pub fn push(&mut self, block: Block) -> Result<()> {
-        if block.bytes() >= self.memory.min_stored_block_bytes() {
+        if block.rows() > 0 && block.bytes() >= self.memory.min_stored_block_bytes() {
             return self.push_whole(block);
         }
         let mut all_rows = Buffer::new(&self.context.budget);

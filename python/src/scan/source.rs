@@ -45,11 +45,17 @@ fn scan_arrow(source: &Bound<'_, PyAny>) -> PyResult<tamis::Scan> {
         let reader = RecordBatchStreamReader::from_pyarrow_bound(source)?;
         return tamis::Scan::from_arrow(GuardedStream::new(source.py(), reader)).raise();
     }
-    let (table, unreadable): (Bound<'_, PyAny>, HashMap<String, String>) = in_memory.extract()?;
-    let reader = RecordBatchStreamReader::from_pyarrow_bound(&table)?;
-    let schema = mark_unreadable(&reader.schema(), &unreadable);
-    let batches = reader.collect::<Result<_, _>>();
-    let batches = batches.map_err(std::io::Error::other).raise()?;
+    let (parts, unreadable): (Vec<Bound<'_, PyAny>>, HashMap<String, String>) =
+        in_memory.extract()?;
+    let mut schema = Schema::empty();
+    let mut batches = Vec::new();
+    for part in parts {
+        let reader = RecordBatchStreamReader::from_pyarrow_bound(&part)?;
+        schema = mark_unreadable(&reader.schema(), &unreadable);
+        for batch in reader {
+            batches.push(batch.map_err(std::io::Error::other).raise()?);
+        }
+    }
     tamis::Scan::from_record_batches(Arc::new(schema), batches).raise()
 }
 

@@ -248,17 +248,19 @@ impl<'a> Accumulators<'a> {
         Ok(())
     }
 
-    /// Sets the figures of a group in the next row of a block, from `first_column` on.
-    #[inline]
+    /// Sets the figures of some groups in the next rows of a block, from `first_column` on.
     pub fn set_figures(
         &self,
         spec: &AggregateSpec,
-        group: usize,
+        groups: &[u32],
         block: &mut Block,
         first_column: usize,
     ) -> Result<()> {
         for (column, output) in (first_column..).zip(&spec.outputs) {
-            block.set(column, 0, self.list[output.measure].figure(output, group)?)?;
+            let accumulator = &self.list[output.measure];
+            for (offset, &group) in groups.iter().enumerate() {
+                block.set(column, offset, accumulator.figure(output, group as usize)?)?;
+            }
         }
         Ok(())
     }

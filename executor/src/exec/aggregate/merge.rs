@@ -1,18 +1,143 @@
 //! Merges partial rows into whole groups, in any amount of memory.
 //!
-//! Rows go into one table until it is full. From then on, a row whose key is not there goes to the
-//! table's overflow, each file of which is then merged in the same way.
+//! A few groups are merged into one table. Many are dealt to partitions, which are merged on all
+//! threads. A table that is full sends the rows of new keys to its overflow, each file of which is then
+//! merged in the same way.
+
+use std::sync::{Arc, OnceLock};
 
 use tamis_core::{Result, budget::Buffer};
 
-use super::table::GroupTable;
+use super::{spec::TableSpec, table::GroupTable};
 use crate::{
-    runtime::{context::Context, memory::Share},
-    storage::{Block, Store, keys::Overflow},
+    runtime::{context::Context, memory::Share, parallel},
+    storage::{
+        Block, Store, StoreWriter,
+        keys::{Overflow, Partitions},
+    },
 };
 
+/// Up to this many partial rows are merged sooner than they are dealt and threads are started.
+const MAX_SERIAL_GROUPS: u64 = 16 << 10;
+
+/// What is called with each merged table, perhaps on several threads at once.
+pub type Visit<'v> = dyn Fn(&GroupTable<'_>) -> Result<()> + Sync + 'v;
+
+/// The partitions of one table, which all workers share. They are opened when they are first needed.
+pub struct SharedPartitions<'a> {
+    spec: &'a TableSpec,
+    share: Share,
+    context: &'a Context,
+    partitions: OnceLock<Partitions<'a>>,
+}
+
+impl<'a> SharedPartitions<'a> {
+    /// Partitions that keep `share` of the budget in memory.
+    pub fn new(spec: &'a TableSpec, share: Share, context: &'a Context) -> Self {
+        Self {
+            spec,
+            share,
+            context,
+            partitions: OnceLock::new(),
+        }
+    }
+
+    fn add_block(&self, block: &Block) -> Result<()> {
+        let open = || Partitions::new(self.spec.keyed_layout(), self.share, self.context);
+        let mut all_rows = Buffer::new(&self.context.budget);
+        let partitions = self.partitions.get_or_init(open);
+        partitions.add(
+            &|column| block.column(column),
+            block.all_rows(&mut all_rows)?,
+        )
+    }
+
+    /// Adds the partial row of each group of a table.
+    pub fn add_table(&self, table: GroupTable<'_>) -> Result<()> {
+        table.export(self.context, |block| self.add_block(&block))
+    }
+
+    fn finish(self) -> Result<Vec<Arc<Store>>> {
+        let partitions = self.partitions.into_inner();
+        partitions.map_or(Ok(Vec::new()), Partitions::finish)
+    }
+}
+
+/// All that is known of the groups of one table, not yet merged.
+pub struct Pieces<'a> {
+    pub partitions: SharedPartitions<'a>,
+    pub tables: Vec<GroupTable<'a>>,
+    pub stores: Vec<Arc<Store>>,
+}
+
+impl<'a> Pieces<'a> {
+    /// The partial rows, in any order. `rest` must have their layout.
+    pub fn export(mut self, mut rest: StoreWriter<'_>) -> Result<Vec<Arc<Store>>> {
+        for table in self.tables {
+            table.export(self.partitions.context, |block| rest.push(block))?;
+        }
+        self.stores.push(rest.finish()?);
+        self.stores.extend(self.partitions.finish()?);
+        Ok(self.stores)
+    }
+
+    /// Calls `visit` with each of some tables, which together have every group once, and take about
+    /// `max_bytes` at a time. The partial rows in `last` are merged after all others, in their order.
+    pub fn merge(self, last: Vec<Arc<Store>>, max_bytes: usize, visit: &Visit<'_>) -> Result<()> {
+        let Self {
+            partitions,
+            tables,
+            stores,
+        } = self;
+        let SharedPartitions { spec, context, .. } = partitions;
+        let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
+        let in_tables = tables.iter().map(|table| table.count() as u64);
+        let groups: u64 = in_tables.chain(stores.iter().map(|store| store.rows)).sum();
+        let is_alone = tables.len() == 1 && stores.is_empty();
+        let are_few = groups <= MAX_SERIAL_GROUPS || spec.keys.is_empty();
+        if partitions.partitions.get().is_none() && (are_few || is_alone) {
+            let mut tables = tables.into_iter();
+            let mut first = match tables.next() {
+                Some(table) => table,
+                None => GroupTable::new(spec, max_bytes, &context.budget)?,
+            };
+            first.keys.max_bytes = max_bytes;
+            let mut merger = Merger::new(first, context);
+            for table in tables {
+                table.export(context, |block| merger.add_block(&block))?;
+            }
+            for store in stores.into_iter().chain(last) {
+                merger.add_store(&store)?;
+            }
+            return merger.finish(visit);
+        }
+        parallel::for_each(tables, threads, &|table| partitions.add_table(table))?;
+        for store in stores.into_iter().chain(last) {
+            store.each(context, |_, block| partitions.add_block(block))?;
+        }
+        parallel::for_each(partitions.finish()?, threads, &|store| {
+            merge_store(store, spec, max_bytes / threads, context, visit)
+        })
+    }
+}
+
+fn merge_store(
+    store: Arc<Store>,
+    spec: &TableSpec,
+    max_bytes: usize,
+    context: &Context,
+    visit: &Visit<'_>,
+) -> Result<()> {
+    let mut table = GroupTable::new(spec, max_bytes, &context.budget)?;
+    table.keys.expect(store.rows as usize);
+    let mut merger = Merger::new(table, context);
+    merger.add_store(&store)?;
+    drop(store);
+    merger.finish(visit)
+}
+
 /// A table, and the rows that did not fit it.
-pub struct Merger<'a> {
+struct Merger<'a> {
     context: &'a Context,
     table: GroupTable<'a>,
     overflow: Overflow<'a>,
@@ -22,34 +147,16 @@ pub struct Merger<'a> {
 
 impl<'a> Merger<'a> {
     /// A merger that starts with the groups of `table`.
-    pub fn new(table: GroupTable<'a>, context: &'a Context) -> Self {
+    fn new(table: GroupTable<'a>, context: &'a Context) -> Self {
         Self {
             context,
-            overflow: Overflow::new(table.spec.partial_layout(), context),
+            overflow: Overflow::new(table.spec.keyed_layout(), context),
             table,
             all_rows: Buffer::new(&context.budget),
         }
     }
 
-    /// Merges the groups of another table.
-    pub fn add_table(&mut self, mut table: GroupTable<'_>) -> Result<()> {
-        table.keys.close();
-        let memory = self.context.memory_plan(Share::HOLDING_SCAN);
-        let mut block = Block::open(&table.spec.partial_layout(), memory, &self.context.budget)?;
-        for group in 0..table.count() {
-            table.export(group, &mut block)?;
-            block.advance(1)?;
-            if block.is_full() || group + 1 == table.count() {
-                self.context.check()?;
-                self.add_block(&block)?;
-                block.clear();
-            }
-        }
-        Ok(())
-    }
-
-    /// Merges some partial rows.
-    pub fn add_store(&mut self, store: &Store) -> Result<()> {
+    fn add_store(&mut self, store: &Store) -> Result<()> {
         store.each(self.context, |_, block| self.add_block(block))
     }
 
@@ -63,28 +170,16 @@ impl<'a> Merger<'a> {
         self.overflow.write(&|column| block.column(column))
     }
 
-    /// Calls `visit` with each of some tables, which together have every group once.
-    pub fn finish(self, visit: &mut dyn FnMut(&GroupTable<'a>) -> Result<()>) -> Result<()> {
-        let Self {
-            context,
-            mut table,
-            overflow,
-            ..
-        } = self;
-        let files = overflow.finish()?;
+    fn finish(self, visit: &Visit<'_>) -> Result<()> {
+        let mut table = self.table;
+        let files = self.overflow.finish()?;
         table.keys.close();
         visit(&table)?;
         let spec = table.spec;
         let max_bytes = table.keys.max_bytes;
         // The table of each file needs the memory that this one holds.
         drop(table);
-        for file in files {
-            let table = GroupTable::new(spec, max_bytes, &context.budget)?;
-            let mut merger = Self::new(table, context);
-            merger.add_store(&file)?;
-            drop(file);
-            merger.finish(visit)?;
-        }
-        Ok(())
+        let merge = |file| merge_store(file, spec, max_bytes, self.context, visit);
+        files.into_iter().try_for_each(merge)
     }
 }

@@ -12,6 +12,7 @@
 //!   an aggregation as it was written.
 //! - `sums`, `running` and `exact`: sums that are never rounded.
 //! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
+//! - `tallied`: the values that a distinct count or a quantile needs, from a table of their own.
 //! - `strips`: the values of some rows, side by side.
 //! - `error`: what can go wrong.
 //!
@@ -34,6 +35,7 @@ mod state;
 mod strips;
 mod sums;
 mod table;
+mod tallied;
 
 pub use accumulator::Accumulator;
 pub use bind::bind_aggregation;

@@ -4,39 +4,26 @@
 //! groups themselves, **which must come after all other partial rows**, and in ascending order if a
 //! quantile is wanted.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use tamis_core::{
-    Result,
-    budget::Buffer,
-    types::{PhysicalType, type_info},
-    value::Cell,
-};
+use tamis_core::{Result, budget::Buffer, sync::lock};
 
 use super::{
-    accumulator::{Accumulator, Accumulators},
-    extremes::order_key,
-    merge::Merger,
-    partial::{GROUPS_PER_CHECK, PartialSink, export_all},
+    accumulator::Accumulator,
+    merge::{Pieces, SharedPartitions, Visit},
+    partial::PartialSink,
     spec::{AggregateSpec, Kind, TableSpec},
-    state::put,
     table::GroupTable,
+    tallied::TallyReader,
 };
 use crate::{
     exec::run::Run,
     runtime::{context::Context, memory::Share},
     storage::{
-        Layout, Store, StoreWriter,
-        sort::{number_writer, sort},
+        Block, Layout, Store, StoreWriter,
+        sort::{RunWriter, Runs, Ties, key_layout},
     },
 };
-
-/// All that is known of the groups of one table, not yet merged.
-#[derive(Default)]
-struct Pieces<'a> {
-    tables: Vec<GroupTable<'a>>,
-    stores: Vec<Arc<Store>>,
-}
 
 /// The partial results of an aggregation.
 pub struct Partials<'a> {
@@ -49,10 +36,16 @@ pub struct Partials<'a> {
 impl<'a> Partials<'a> {
     /// The partial results of no rows.
     pub fn new(spec: &'a AggregateSpec, context: &'a Context) -> Self {
+        let share = Share::PARTITIONS.among(1 + spec.tallies.len());
+        let no_pieces = |table| Pieces {
+            partitions: SharedPartitions::new(table, share, context),
+            tables: Vec::new(),
+            stores: Vec::new(),
+        };
         Self {
             spec,
             context,
-            pieces: spec.tables().map(|_| Pieces::default()).collect(),
+            pieces: spec.tables().map(no_pieces).collect(),
         }
     }
 
@@ -60,12 +53,15 @@ impl<'a> Partials<'a> {
     pub fn scan(spec: &'a AggregateSpec, context: &'a Context, run: &mut Run<'_>) -> Result<Self> {
         let mut partials = Self::new(spec, context);
         let max_bytes = partials.table_bytes() / run.memory.threads;
-        let sinks = run.drive(|| PartialSink::new(spec, max_bytes, context), |_| Ok(true))?;
-        for sink in sinks {
-            for (pieces, partial) in partials.pieces.iter_mut().zip(sink.tables) {
-                let (table, spilled) = partial.finish()?;
+        let new_sink = || PartialSink::new(spec, &partials.pieces, max_bytes, context);
+        let mut tables_of_workers = Vec::new();
+        for sink in run.drive(new_sink, |_| Ok(true))? {
+            let tables = sink.tables.into_iter().map(|partial| partial.finish());
+            tables_of_workers.push(tables.collect::<Vec<_>>());
+        }
+        for tables in tables_of_workers {
+            for (pieces, table) in partials.pieces.iter_mut().zip(tables) {
                 pieces.tables.push(table);
-                pieces.stores.push(spilled);
             }
         }
         Ok(partials)
@@ -85,13 +81,9 @@ impl<'a> Partials<'a> {
     /// position and the origin of its first row.
     pub fn export(self) -> Result<Vec<Vec<Arc<Store>>>> {
         let mut exported = Vec::new();
-        for (layout, mut pieces) in self.layouts().iter().zip(self.pieces) {
-            let mut writer = StoreWriter::new(layout, Share::ROW_NUMBERS, self.context);
-            for table in pieces.tables {
-                export_all(table, &mut writer, self.context)?;
-            }
-            pieces.stores.push(writer.finish()?);
-            exported.push(pieces.stores);
+        for (layout, pieces) in self.layouts().iter().zip(self.pieces) {
+            let rest = StoreWriter::new(layout, Share::ROW_NUMBERS, self.context);
+            exported.push(pieces.export(rest)?);
         }
         Ok(exported)
     }
@@ -103,139 +95,68 @@ impl<'a> Partials<'a> {
         }
     }
 
-    fn merge_pieces(&self, spec: &'a TableSpec, pieces: Pieces<'a>) -> Result<Merger<'a>> {
-        let mut tables = pieces.tables.into_iter();
-        let mut first = match tables.next() {
-            Some(table) => table,
-            None => GroupTable::new(spec, self.table_bytes(), &self.context.budget)?,
-        };
-        first.keys.max_bytes = self.table_bytes();
-        let mut merger = Merger::new(first, self.context);
-        for table in tables {
-            merger.add_table(table)?;
-        }
-        for store in pieces.stores {
-            merger.add_store(&store)?;
-        }
-        Ok(merger)
-    }
-
     /// Calls `visit` with each of some tables, which together have every group once, and whole.
-    fn merge(mut self, visit: &mut dyn FnMut(&GroupTable<'a>) -> Result<()>) -> Result<()> {
-        let mut pieces = std::mem::take(&mut self.pieces).into_iter();
-        let mut groups = self.merge_pieces(&self.spec.groups, pieces.next().unwrap_or_default())?;
-        for (tally, pieces) in self.spec.tallies.iter().zip(pieces) {
-            let values = self.tallied_values(tally, self.merge_pieces(tally, pieces)?)?;
-            groups.add_store(&values)?;
+    fn merge(self, visit: &Visit<'_>) -> Result<()> {
+        let max_bytes = self.table_bytes();
+        let Self { spec, context, .. } = self;
+        let mut pieces = self.pieces;
+        let mut values = Vec::new();
+        for (tally, pieces) in spec.tallies.iter().zip(pieces.split_off(1)) {
+            values.push(TallyReader::new(&spec.groups, tally, context).read(pieces, max_bytes)?);
         }
-        groups.finish(visit)
+        pieces.swap_remove(0).merge(values, max_bytes, visit)
     }
 
-    /// A partial row of its group for each value of a tally.
-    fn tallied_values(&self, tally: &TableSpec, merger: Merger<'a>) -> Result<Arc<Store>> {
-        let context = self.context;
-        let groups = &self.spec.groups;
-        let value_part = groups.keys.len();
-        let value_key = &tally.keys[value_part];
-        let mut readers: Vec<_> = groups.measures.iter().enumerate().collect();
-        readers.retain(|(_, measure)| {
-            measure.needs_tally() && measure.column == Some(value_key.column)
-        });
-        let needs_order = readers
-            .iter()
-            .any(|(_, measure)| measure.kind != Kind::Distinct);
-        let physical_type = type_info(value_key.field.data_type()).physical_type;
-
-        let mut rows = StoreWriter::new(&groups.partial_layout(), Share::SORTED_ROWS, context);
-        let mut low_halves = number_writer(context);
-        let mut state = Buffer::new(&context.budget);
-        merger.finish(&mut |table| {
-            for entry in 0..table.count() {
-                if entry % GROUPS_PER_CHECK == 0 {
-                    context.check()?;
-                }
-                let value = table.value(entry, value_part);
-                if value == Cell::Missing {
-                    continue;
-                }
-                let block = rows.open()?;
-                for part in 0..value_part {
-                    block.set(part, 0, table.value(entry, part))?;
-                }
-                for (number, measure) in &readers {
-                    state.clear();
-                    if measure.kind == Kind::Distinct {
-                        put(&mut state, 1u64)?;
-                    } else {
-                        table.accumulators.list[0].export(entry, &mut state)?;
-                        put(&mut state, order_key(value))?;
-                    }
-                    block.set(groups.state_column(*number), 0, Cell::Bytes(&state))?;
-                }
-                // This is never a group's first row, so its origin is free to carry a number.
-                let [high_half, low_half] = sort_key(order_key(value), physical_type);
-                block.set_number(groups.position_column(), u64::MAX)?;
-                block.set_number(groups.position_column() + 1, high_half)?;
-                block.advance(1)?;
-                if needs_order {
-                    low_halves.push_number(low_half)?;
-                }
-            }
-            Ok(())
-        })?;
-        if !needs_order {
-            return rows.finish();
-        }
-        // The sort is stable, so sorting by each half in turn sorts by the whole.
-        let [rows, _] = sort(rows.finish()?, low_halves.finish()?, context)?;
-        let mut high_halves = number_writer(context);
-        rows.each(context, |_, block| {
-            high_halves.extend_numbers(block.origins().iter().copied())
-        })?;
-        let [rows, _] = sort(rows, high_halves.finish()?, context)?;
-        Ok(rows)
-    }
-
-    /// The key and the figures of each group, in the order of their first rows.
-    pub fn finish(self) -> Result<Arc<Store>> {
+    /// The key and the figures of each group, in runs that are sorted by their first rows.
+    pub fn finish(self) -> Result<Runs> {
         let Self { spec, context, .. } = self;
         let layout = spec.layout();
-        let key_count = spec.groups.keys.len();
-        let mut rows = StoreWriter::new(&layout, Share::RESULT, context);
-        let mut positions = StoreWriter::new(&Layout::new([]), Share::SORTED_ROWS, context);
-        self.merge(&mut |table| {
+        let writer = RunWriter::new(&layout, Ties::ByPosition, Share::PARTITIONS, context);
+        let writer = Mutex::new(writer);
+        let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
+        let max_waiting_bytes = Share::SORTED_ROWS.among(threads).of(&context.budget);
+        self.merge(&|table| {
             let firsts = table.first_rows.iter().map(|first| first.position);
             let mut order = Buffer::with_capacity(&context.budget, table.count())?;
-            order.room(table.count())?.extend(firsts.zip(0usize..));
+            order.room(table.count())?.extend(firsts.zip(0u32..));
             order.sort_unstable();
-            for step in order.chunks(GROUPS_PER_CHECK) {
+            // A run must be written in one go, so its first blocks are made before the lock is taken.
+            let mut blocks = [(); 2].map(|()| Buffer::new(&context.budget));
+            let mut waiting_bytes = 0;
+            let mut locked = None;
+            for step in order.chunks(table.groups_per_block(context)) {
                 context.check()?;
-                for &(_, group) in step {
-                    rows.push_with(|block| {
-                        for part in 0..key_count {
-                            block.set(part, 0, table.shown(group, part))?;
-                        }
-                        block.set_number(layout.origin(), table.first_rows[group].origin)?;
-                        table
-                            .accumulators
-                            .set_figures(spec, group, block, key_count)
-                    })?;
+                let [rows, keys] = result_blocks(spec, table, step, &layout, context)?;
+                waiting_bytes += rows.bytes() + keys.bytes();
+                blocks[0].push(rows)?;
+                blocks[1].push(keys)?;
+                if waiting_bytes > max_waiting_bytes {
+                    let empty = [(); 2].map(|()| Buffer::new(&context.budget));
+                    let writer = locked.get_or_insert_with(|| lock(&writer));
+                    writer.push(std::mem::replace(&mut blocks, empty))?;
                 }
-                positions.extend_numbers(step.iter().map(|&(position, _)| position))?;
             }
-            Ok(())
+            let mut writer = locked.unwrap_or_else(|| lock(&writer));
+            writer.push(blocks)?;
+            writer.end_run()
         })?;
-        let [rows, _] = sort(rows.finish()?, positions.finish()?, context)?;
-        Ok(rows)
+        writer
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .finish()
     }
 
     /// Calls `read` with each accumulator of an aggregation that has no key, and so one group.
-    pub fn read_only_group(self, mut read: impl FnMut(usize, &Kind, &Accumulator)) -> Result<()> {
-        self.merge(&mut |table| {
-            let Accumulators { list, .. } = &table.accumulators;
-            for (measure, accumulator) in table.spec.measures.iter().zip(list.iter()) {
+    pub fn read_only_group(
+        self,
+        read: impl FnMut(usize, &Kind, &Accumulator) + Send,
+    ) -> Result<()> {
+        let read = Mutex::new(read);
+        self.merge(&|table| {
+            let accumulators = table.accumulators.list.iter();
+            for (measure, accumulator) in table.spec.measures.iter().zip(accumulators) {
                 if let Some(column) = measure.column {
-                    read(column, &measure.kind, accumulator);
+                    lock(&read)(column, &measure.kind, accumulator);
                 }
             }
             Ok(())
@@ -243,14 +164,32 @@ impl<'a> Partials<'a> {
     }
 }
 
-/// The high and the low half of an unsigned number that sorts as a key of this type does. The high
-/// half differs only among decimals.
-fn sort_key(key: i128, physical_type: PhysicalType) -> [u64; 2] {
-    let lowest = match physical_type {
-        PhysicalType::U64 => 0,
-        PhysicalType::I128 => i128::MIN,
-        _ => i64::MIN.into(),
-    };
-    let unsigned = key.wrapping_sub(lowest) as u128;
-    [(unsigned >> u64::BITS) as u64, unsigned as u64]
+/// The rows of some groups, each of which is given after the position of its first row, and a block of
+/// those positions.
+fn result_blocks(
+    spec: &AggregateSpec,
+    table: &GroupTable<'_>,
+    step: &[(u64, u32)],
+    layout: &Arc<Layout>,
+    context: &Context,
+) -> Result<[Block; 2]> {
+    let budget = &context.budget;
+    let key_count = spec.groups.keys.len();
+    let groups = Buffer::collect(budget, step.iter().map(|&(_, group)| Ok(group)))?;
+    let mut rows = Block::unlimited(layout, budget)?;
+    for part in 0..key_count {
+        table.set_shown_values(part, &groups, &mut rows)?;
+    }
+    table
+        .accumulators
+        .set_figures(spec, &groups, &mut rows, key_count)?;
+    let origins = groups
+        .iter()
+        .map(|&group| table.first_rows[group as usize].origin);
+    rows.set_numbers(layout.origin(), origins)?;
+    rows.advance(step.len())?;
+    let mut positions = Block::unlimited(&key_layout(Ties::ByPosition), budget)?;
+    positions.set_numbers(0, step.iter().map(|&(position, _)| position))?;
+    positions.advance(step.len())?;
+    Ok([rows, positions])
 }

@@ -1,6 +1,7 @@
 //! The sink of one worker, which adds each batch to that worker's own tables.
 //!
-//! A table that is full is written to disk as partial rows, and starts again empty.
+//! A table that is full is dealt to the partitions as partial rows, and starts again empty. If few of
+//! its rows shared a group, the next ones are dealt while they are still small enough for the cache.
 //!
 //! A worker does not know how many rows come before its task until the earlier tasks are committed.
 //! So the first rows of new groups count from the start of the task, and are corrected when the
@@ -10,16 +11,22 @@ use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use tamis_core::{Result, budget::Buffer, dictionary::AnyColumn};
 
-use super::{spec::AggregateSpec, table::GroupTable};
+use super::{
+    merge::{Pieces, SharedPartitions},
+    spec::AggregateSpec,
+    table::GroupTable,
+};
 use crate::{
     exec::{
         batch::{Batch, LoadedColumns},
         gather::Origins,
         sink::{Outlet, Piece, Reads, Rows, Sink, TaskStart},
     },
-    runtime::{context::Context, memory::Share, pool::Flow},
-    storage::{Store, StoreWriter},
+    runtime::{context::Context, pool::Flow},
 };
+
+/// A table of keys that seldom repeat is dealt once it has this many.
+const MAX_RARE_KEYS: usize = 8192;
 
 /// Groups whose first rows still count from the start of their task.
 struct Unplaced {
@@ -30,13 +37,17 @@ struct Unplaced {
 }
 
 /// One table of one worker.
-pub struct PartialTable<'a> {
+pub struct PartialTable<'a, 'p> {
     table: GroupTable<'a>,
     unplaced: VecDeque<Unplaced>,
-    spilled: StoreWriter<'a>,
+    partitions: &'p SharedPartitions<'a>,
+    /// The rows that the table has taken.
+    rows: usize,
+    /// Whether most rows of the table before it began a group.
+    are_keys_rare: bool,
 }
 
-impl<'a> PartialTable<'a> {
+impl<'a> PartialTable<'a, '_> {
     fn note_unplaced(&mut self, new: Unplaced) {
         match self.unplaced.back_mut() {
             Some(last) if Arc::ptr_eq(&last.task_start, &new.task_start) => {
@@ -61,41 +72,26 @@ impl<'a> PartialTable<'a> {
         }
     }
 
-    fn spill(&mut self, context: &Context) -> Result<()> {
+    /// Deals its groups, all of which must be placed, and starts again.
+    fn empty(&mut self, context: &Context) -> Result<()> {
+        self.are_keys_rare = 2 * self.table.count() > self.rows;
+        self.rows = 0;
+        let mut empty =
+            GroupTable::new(self.table.spec, self.table.keys.max_bytes, &context.budget)?;
+        empty.keys.expect(2 * MAX_RARE_KEYS);
+        self.partitions
+            .add_table(std::mem::replace(&mut self.table, empty))
+    }
+
+    /// The groups that it has not dealt. The scan must have ended.
+    pub fn finish(mut self) -> GroupTable<'a> {
         self.place_groups();
-        let empty = GroupTable::new(self.table.spec, self.table.keys.max_bytes, &context.budget)?;
-        let full = std::mem::replace(&mut self.table, empty);
-        export_all(full, &mut self.spilled, context)
+        self.table
     }
-
-    /// The groups that are in memory, and the partial rows that are not. The scan must have ended.
-    pub fn finish(mut self) -> Result<(GroupTable<'a>, Arc<Store>)> {
-        self.place_groups();
-        Ok((self.table, self.spilled.finish()?))
-    }
-}
-
-/// Cancellation and the timeout are checked once for this many groups.
-pub const GROUPS_PER_CHECK: usize = 4096;
-
-/// Writes every group of a table as a partial row.
-pub fn export_all(
-    mut table: GroupTable<'_>,
-    writer: &mut StoreWriter<'_>,
-    context: &Context,
-) -> Result<()> {
-    table.keys.close();
-    for group in 0..table.count() {
-        if group % GROUPS_PER_CHECK == 0 {
-            context.check()?;
-        }
-        writer.push_with(|block| table.export(group, block))?;
-    }
-    Ok(())
 }
 
 /// One worker's sink.
-pub struct PartialSink<'a> {
+pub struct PartialSink<'a, 'p> {
     spec: &'a AggregateSpec,
     context: &'a Context,
     /// The columns that are loaded.
@@ -104,22 +100,29 @@ pub struct PartialSink<'a> {
     codable_columns: Vec<usize>,
     flat_columns: Vec<usize>,
     /// In the order of the spec's tables.
-    pub tables: Vec<PartialTable<'a>>,
+    pub tables: Vec<PartialTable<'a, 'p>>,
     /// The kept rows of the current batch.
     rows: Buffer<u32>,
     /// The start of the current task, once it has been asked for.
     task_start: Option<TaskStart>,
 }
 
-impl<'a> PartialSink<'a> {
-    /// A sink with empty tables, each of which is full at `max_bytes`.
-    pub fn new(spec: &'a AggregateSpec, max_bytes: usize, context: &'a Context) -> Result<Self> {
+impl<'a, 'p> PartialSink<'a, 'p> {
+    /// A sink with empty tables, each of which is full at `max_bytes`, and then goes to its `pieces`.
+    pub fn new(
+        spec: &'a AggregateSpec,
+        pieces: &'p [Pieces<'a>],
+        max_bytes: usize,
+        context: &'a Context,
+    ) -> Result<Self> {
         let mut tables = Vec::new();
-        for table in spec.tables() {
+        for (table, pieces) in spec.tables().zip(pieces) {
             tables.push(PartialTable {
                 table: GroupTable::new(table, max_bytes, &context.budget)?,
                 unplaced: VecDeque::new(),
-                spilled: StoreWriter::new(&table.partial_layout(), Share::NOTHING, context),
+                partitions: &pieces.partitions,
+                rows: 0,
+                are_keys_rare: false,
             });
         }
         let columns = spec.columns();
@@ -149,7 +152,7 @@ fn ask_for_start(known: &mut Option<TaskStart>, outlet: &mut dyn Outlet) -> Flow
     Ok(known.insert(start).clone())
 }
 
-impl Sink for PartialSink<'_> {
+impl Sink for PartialSink<'_, '_> {
     fn reads(&self) -> Reads<'_> {
         Reads {
             columns: &self.columns,
@@ -181,8 +184,14 @@ impl Sink for PartialSink<'_> {
         rows.list(&mut self.rows)?;
         let origins = Origins::new(batch, rows);
         for partial in &mut self.tables {
+            partial.place_groups();
+            let is_too_large = partial.are_keys_rare && partial.table.count() > MAX_RARE_KEYS;
+            if is_too_large && partial.unplaced.is_empty() {
+                partial.empty(self.context)?;
+            }
             for step in self.rows.chunks(partial.table.step_rows()) {
                 let groups = partial.table.add_rows(batch, &column_at, step, origins)?;
+                partial.rows += step.len();
                 if !groups.is_empty() {
                     partial.note_unplaced(Unplaced {
                         groups,
@@ -192,10 +201,10 @@ impl Sink for PartialSink<'_> {
                 }
                 if partial.table.is_full() {
                     outlet.wait_until_committed()?;
-                    partial.spill(self.context)?;
+                    partial.place_groups();
+                    partial.empty(self.context)?;
                 }
             }
-            partial.place_groups();
         }
         Ok(())
     }

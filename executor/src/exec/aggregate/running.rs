@@ -30,6 +30,7 @@ const PREFETCH_ROWS: usize = 16;
 
 /// With more groups than this, too few values of a strip share one to be summed apart.
 const MAX_STRIP_GROUPS: usize = 256;
+const TURNS: usize = 4;
 
 // The values that are not finite, as flags.
 const HAS_INFINITY: u8 = 1;
@@ -375,16 +376,29 @@ impl<const RADIX: u32> Adder<'_, RADIX> {
             }
             return Ok(());
         }
+        // Neighbouring rows often share a group, and one would wait for the other's sum. So a few groups
+        // have several sums each, which the rows use in turn.
+        let turns = if group_count * TURNS <= MAX_STRIP_GROUPS {
+            TURNS
+        } else {
+            1
+        };
         let mut totals = [StripSum::default(); MAX_STRIP_GROUPS];
-        for (&digits, &group) in digits.iter().zip(groups) {
-            let total = &mut totals[group as usize % MAX_STRIP_GROUPS];
+        for (index, (&digits, &group)) in digits.iter().zip(groups).enumerate() {
+            let place = group as usize * turns + (index & (turns - 1));
+            let total = &mut totals[place % MAX_STRIP_GROUPS];
             total.sum += digits;
             total.count += 1;
             if with_squares {
                 total.squares += square(digits);
             }
         }
-        for (group, &total) in (0..).zip(&totals[..group_count]) {
+        for (group, own) in (0..).zip(totals.chunks(turns).take(group_count)) {
+            let total = StripSum {
+                squares: own.iter().map(|turn| turn.squares).sum(),
+                sum: own.iter().map(|turn| turn.sum).sum(),
+                count: own.iter().map(|turn| turn.count).sum(),
+            };
             if total.count > 0 {
                 self.add_strip_sum(group, total, exponent)?;
             }

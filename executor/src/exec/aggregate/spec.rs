@@ -16,7 +16,7 @@ use tamis_core::{
 use tamis_units::{Conversion, Unit};
 
 use super::error::AggregateError;
-use crate::storage::Layout;
+use crate::storage::{Layout, keys::KeyedLayout};
 
 /// One figure of each group. Missing values are left out, unless it says otherwise.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,6 +127,15 @@ impl TableSpec {
         let values = self.keys.iter().map(|key| (key.field.data_type(), false));
         let bytes = std::iter::repeat_n(Layout::BYTES, self.keys.len() + self.measures.len());
         Layout::new(values.chain(bytes).chain([Layout::NUMBER]))
+    }
+
+    /// The same, with what makes the key.
+    pub fn keyed_layout(&self) -> KeyedLayout {
+        KeyedLayout {
+            layout: self.partial_layout(),
+            width: self.keys.len(),
+            order: self.order,
+        }
     }
 
     /// Where a partial row has the spelling of a key column.

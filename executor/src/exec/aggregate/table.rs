@@ -17,6 +17,7 @@ use tamis_core::{
 use super::{accumulator::Accumulators, spec::TableSpec, state::take};
 use crate::{
     exec::{batch::Batch, gather::Origins},
+    runtime::{context::Context, memory::Share},
     storage::{
         Block,
         keys::{KeyTable, NO_GROUP, TextHeap},
@@ -68,16 +69,16 @@ impl<'a> GroupTable<'a> {
 
     /// Whether it should take no more groups.
     pub fn is_full(&self) -> bool {
+        self.keys.is_full(self.bytes_beside_keys())
+    }
+
+    fn bytes_beside_keys(&self) -> usize {
         let places: usize = self
             .spelling_places
             .iter()
             .map(|places| size_of_val(&**places))
             .sum();
-        let bytes = size_of_val(&*self.first_rows)
-            + self.accumulators.bytes()
-            + places
-            + self.spellings.bytes();
-        self.keys.is_full(bytes)
+        size_of_val(&*self.first_rows) + self.accumulators.bytes() + places + self.spellings.bytes()
     }
 
     /// The most rows to add before asking again whether it is full.
@@ -184,48 +185,105 @@ impl<'a> GroupTable<'a> {
         Ok(())
     }
 
-    /// Sets the next row of a block to the partial row of a group.
-    pub fn export(&mut self, group: usize, block: &mut Block) -> Result<()> {
-        let spec = self.spec;
-        for (part, key) in spec.keys.iter().enumerate() {
-            block.set(part, 0, self.value(group, part))?;
-            if key.has_spellings() {
-                let spelling = Cell::Bytes(self.spelling(group, part));
-                block.set(spec.spelling_column(part), 0, spelling)?;
-            }
+    /// How many groups fill about one block.
+    pub fn groups_per_block(&self, context: &Context) -> usize {
+        let memory = context.memory_plan(Share::HOLDING_SCAN);
+        let group_bytes = (self.keys.bytes() + self.bytes_beside_keys()) / self.count().max(1);
+        (memory.block_bytes() / group_bytes.max(1)).clamp(1, memory.batch_rows)
+    }
+
+    /// Calls `visit` with all groups, as many at a time as fill a block.
+    pub fn each_step(
+        &self,
+        context: &Context,
+        mut visit: impl FnMut(&[u32]) -> Result<()>,
+    ) -> Result<()> {
+        let step = self.groups_per_block(context);
+        let mut groups = Buffer::with_capacity(&context.budget, step)?;
+        for start in (0..self.count()).step_by(step) {
+            context.check()?;
+            groups.clear();
+            groups
+                .room(step)?
+                .extend(start as u32..self.count().min(start + step) as u32);
+            visit(&groups)?;
         }
-        for (measure, accumulator) in self.accumulators.list.iter().enumerate() {
-            self.scratch.clear();
-            accumulator.export(group, &mut self.scratch)?;
-            block.set(spec.state_column(measure), 0, Cell::Bytes(&self.scratch))?;
-        }
-        let first = self.first_rows[group];
-        block.set_number(spec.position_column(), first.position)?;
-        block.set_number(spec.position_column() + 1, first.origin)?;
         Ok(())
     }
 
-    /// One value of a group's key, in the form that all equal keys share.
-    #[inline]
-    pub fn value(&self, group: usize, part: usize) -> Cell<'_> {
-        let info = type_info(self.spec.keys[part].field.data_type());
-        self.keys.value(group, part, info.physical_type)
+    /// Hands the partial rows of all its groups to `consume`, a block at a time.
+    pub fn export(
+        mut self,
+        context: &Context,
+        mut consume: impl FnMut(Block) -> Result<()>,
+    ) -> Result<()> {
+        self.keys.close();
+        let spec = self.spec;
+        let layout = spec.partial_layout();
+        let mut state = Buffer::new(&context.budget);
+        self.each_step(context, |groups| {
+            let mut block = Block::unlimited(&layout, &context.budget)?;
+            let numbered = || groups.iter().map(|&group| group as usize).enumerate();
+            for (part, key) in spec.keys.iter().enumerate() {
+                self.set_values(part, groups, &mut block)?;
+                if key.has_spellings() {
+                    for (offset, group) in numbered() {
+                        let spelling = Cell::Bytes(self.spelling(group, part));
+                        block.set(spec.spelling_column(part), offset, spelling)?;
+                    }
+                }
+            }
+            for (measure, accumulator) in self.accumulators.list.iter().enumerate() {
+                for (offset, group) in numbered() {
+                    state.clear();
+                    accumulator.export(group, &mut state)?;
+                    block.set(spec.state_column(measure), offset, Cell::Bytes(&state))?;
+                }
+            }
+            let firsts = numbered().map(|(_, group)| self.first_rows[group]);
+            block.set_numbers(
+                spec.position_column(),
+                firsts.clone().map(|first| first.position),
+            )?;
+            block.set_numbers(layout.origin(), firsts.map(|first| first.origin))?;
+            block.advance(groups.len())?;
+            consume(block)
+        })
+    }
+
+    /// Sets the column `part` of the next rows of a block to that part of the keys of some groups, in
+    /// the form that all equal keys share.
+    pub fn set_values(&self, part: usize, groups: &[u32], block: &mut Block) -> Result<()> {
+        let physical_type = type_info(self.spec.keys[part].field.data_type()).physical_type;
+        for (offset, &group) in groups.iter().enumerate() {
+            block.set(
+                part,
+                offset,
+                self.keys.value(group as usize, part, physical_type),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// The same, with each value as the first row of its group had it.
+    pub fn set_shown_values(&self, part: usize, groups: &[u32], block: &mut Block) -> Result<()> {
+        let key = &self.spec.keys[part];
+        let physical_type = type_info(key.field.data_type()).physical_type;
+        for (offset, group) in groups.iter().map(|&group| group as usize).enumerate() {
+            let shown = match self.keys.value(group, part, physical_type) {
+                Cell::Missing => Cell::Missing,
+                _ if key.has_raw_text => Cell::Bytes(self.spelling(group, part)),
+                Cell::Float(float) => {
+                    Cell::Float(take(&mut self.spelling(group, part)).unwrap_or(float))
+                }
+                value => value,
+            };
+            block.set(part, offset, shown)?;
+        }
+        Ok(())
     }
 
     fn spelling(&self, group: usize, part: usize) -> &[u8] {
         self.spellings.get(self.spelling_places[part][group])
-    }
-
-    /// One value of a group's key, as its first row had it.
-    #[inline]
-    pub fn shown(&self, group: usize, part: usize) -> Cell<'_> {
-        match self.value(group, part) {
-            Cell::Missing => Cell::Missing,
-            _ if self.spec.keys[part].has_raw_text => Cell::Bytes(self.spelling(group, part)),
-            Cell::Float(float) => {
-                Cell::Float(take(&mut self.spelling(group, part)).unwrap_or(float))
-            }
-            value => value,
-        }
     }
 }

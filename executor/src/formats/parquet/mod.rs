@@ -31,10 +31,8 @@
 //! - `partition_keys`: the types of the keys of the folders that a file was written into.
 //! - `append`: checks that new partitions fit their folder.
 //! - `foreign_fields`: mends a footer whose writer has added fields of its own.
-//! - `allocator`: keeps freed pages and row groups for reuse.
 //! - `write`: Parquet as an output format.
 
-mod allocator;
 mod append;
 mod batch;
 mod chunk;

@@ -23,7 +23,7 @@ use super::{
     row_group::RowGroup,
 };
 use crate::{
-    exec::{binding::Binding, columns::SourceColumns, worker::Worker},
+    exec::{binding::Binding, columns::SourceColumns, sink::Reads, worker::Worker},
     runtime::{memory::MemoryPlan, pool::Flow},
 };
 
@@ -47,13 +47,14 @@ pub struct RowGroupScanner<'a> {
 impl<'a> RowGroupScanner<'a> {
     /// With `validates_all`, every visible column is decoded in every row, so that all faults are
     /// found. Nothing is then pruned.
-    pub fn new(
+    pub fn new<'r>(
         columns: &'a SourceColumns,
         binding: &'a Binding,
+        reads: impl Iterator<Item = Reads<'r>>,
         allows_pruning: bool,
         validates_all: bool,
     ) -> Self {
-        let used_columns = used_columns(binding);
+        let used_columns = used_columns(binding, reads);
         let prunes = allows_pruning
             && binding.rules.is_none()
             && !validates_all
@@ -127,7 +128,7 @@ impl<'a> RowGroupScanner<'a> {
             first_row: task.first_row,
             schema,
             origins: &task.located.origins,
-            max_nested_bytes: worker.memory.nested_reader_bytes() / self.used_columns.len(),
+            max_nested_bytes: worker.memory.nested_reader_bytes() / self.used_columns.len().max(1),
             cursors: Buffer::collect(budget, schema.fields().iter().map(|_| Ok(None)))?,
             decisions: Buffer::filled(budget, kernel_count, PruneDecision::OPEN)?,
         })
@@ -191,15 +192,16 @@ impl<'a> RowGroupScanner<'a> {
                 row_bytes = row_bytes.saturating_add(chunk_bytes / row_count);
             }
         }
-        let rows = memory.decoded_batch_bytes() as u64 / row_bytes;
+        let rows = memory.decoded_batch_bytes() as u64 / row_bytes.max(1);
         rows.clamp(1, memory.batch_rows as u64) as usize
     }
 }
 
-fn used_columns(binding: &Binding) -> Vec<usize> {
+fn used_columns<'r>(binding: &Binding, reads: impl Iterator<Item = Reads<'r>>) -> Vec<usize> {
+    let read: Vec<usize> = reads.flat_map(|own| own.columns).copied().collect();
     let judged = binding.rules.iter().flat_map(|set| &set.columns);
     let tested = binding.program.columns().iter().chain(judged);
-    let columns = tested.chain(&binding.select).chain(binding.changes.keys());
+    let columns = tested.chain(&read).chain(binding.changes.keys());
     binding.scope.source_columns(columns.copied())
 }
 

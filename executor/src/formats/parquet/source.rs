@@ -10,11 +10,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use parquet::basic::Type as ParquetType;
 use parquet::file::metadata::ParquetMetaData;
 use tamis_core::{Result, arena::Arena, sync::lock};
 
 use super::{
-    allocator::raise_trim_threshold,
     columns::Layout,
     file::ParquetFile,
     queue::{Dataset, RowGroupQueue},
@@ -48,11 +48,13 @@ const USUAL_PAGE_BYTES: i64 = 1 << 20;
 /// A cursor holds a dictionary page and a data page, unless its whole column chunk is smaller.
 const MAX_HELD_PAGE_BYTES: i64 = 2 * USUAL_PAGE_BYTES;
 
-/// Pages are held both raw and decoded, and are assumed to take this many times their size.
-const PAGE_EXPANSION: u64 = 3;
+/// Pages are held both raw and decoded, and are assumed to take this many halves of their size. Byte
+/// arrays stay in their page.
+const PAGE_EXPANSION_HALVES: u64 = 4;
+const BYTE_ARRAY_EXPANSION_HALVES: u64 = 3;
 
 /// What is allowed for each leaf beyond that, since even a small page can decode to many values.
-const LEAF_OVERHEAD_BYTES: u64 = 256 << 10;
+const LEAF_OVERHEAD_BYTES: u64 = 128 << 10;
 
 /// Parquet files that are read as one table.
 pub struct ParquetSource {
@@ -161,7 +163,11 @@ impl ParquetSource {
                 let chunk_sizes = groups.map(|group| group.column(leaf).uncompressed_size());
                 if let Some(largest) = chunk_sizes.max() {
                     let held_bytes = largest.clamp(0, MAX_HELD_PAGE_BYTES) as u64;
-                    total += PAGE_EXPANSION * held_bytes + LEAF_OVERHEAD_BYTES;
+                    let halves = match first.metadata.row_group(0).column(leaf).column_type() {
+                        ParquetType::BYTE_ARRAY => BYTE_ARRAY_EXPANSION_HALVES,
+                        _ => PAGE_EXPANSION_HALVES,
+                    };
+                    total += halves * held_bytes / 2 + LEAF_OVERHEAD_BYTES;
                 }
             }
         }
@@ -186,8 +192,13 @@ impl Source for ParquetSource {
     fn run(&mut self, binding: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
         let memory = pool.memory;
         let columns = &self.columns;
-        let scanner =
-            RowGroupScanner::new(columns, binding, self.allows_pruning, self.validates_all);
+        let scanner = RowGroupScanner::new(
+            columns,
+            binding,
+            pool.reads(),
+            self.allows_pruning,
+            self.validates_all,
+        );
         let queue = Mutex::new(RowGroupQueue::new(
             &self.dataset,
             &columns.schema,
@@ -195,7 +206,6 @@ impl Source for ParquetSource {
             self.wants_digests,
             &scanner.used_columns,
         ));
-        raise_trim_threshold(memory.allocator_reserve_bytes(), &self.context.budget);
         let threads = self.max_threads(&scanner.used_columns, &memory);
         self.context
             .note_progress(|progress| progress.total_bytes = self.total_bytes());

@@ -13,4 +13,5 @@ mod sorter;
 mod source;
 mod stage;
 
+pub use source::SortedRows;
 pub use stage::{Order, sort_rows};

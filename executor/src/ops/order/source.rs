@@ -15,10 +15,7 @@ use crate::{
         worker::{Worker, WorkerPool},
     },
     runtime::pool::Flow,
-    storage::{
-        Layout,
-        sort::{Merger, Picked, Runs},
-    },
+    storage::sort::{Merger, Picked, Runs},
 };
 
 /// The result of a sort.
@@ -26,8 +23,6 @@ use crate::{
 pub struct SortedRows {
     /// The rows.
     pub runs: Arc<Runs>,
-    /// Their layout.
-    pub layout: Arc<Layout>,
     /// Their columns.
     pub columns: SourceColumns,
 }
@@ -37,7 +32,10 @@ impl SortedRows {
         let mut arena = Arena::new(&worker.context.budget);
         let mut picked = Picked::new(&worker.context.budget);
         let memory = worker.memory;
-        let max_rows = self.layout.rows_in(memory.block_bytes(), memory.batch_rows);
+        let max_rows = self
+            .runs
+            .layout()
+            .rows_in(memory.block_bytes(), memory.batch_rows);
         loop {
             worker.next_task()?;
             worker.wait_for_turn()?;
@@ -59,7 +57,7 @@ impl SortedRows {
 impl Source for SortedRows {
     fn columns(&self) -> SourceColumns {
         SourceColumns {
-            has_json_lines: self.layout.json_line().is_some(),
+            has_json_lines: self.runs.layout().json_line().is_some(),
             ..self.columns.clone()
         }
     }

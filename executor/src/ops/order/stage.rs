@@ -29,11 +29,11 @@ pub struct Order {
     pub limit: Option<u64>,
 }
 
-fn selected_columns(binding: &Binding) -> SourceColumns {
+fn selected_columns(binding: &Binding, options: &RunOptions) -> SourceColumns {
     let selected = binding.select.iter();
     SourceColumns {
         has_raw_text: selected
-            .map(|&column| binding.has_raw_text(column))
+            .map(|&column| binding.has_raw_text(column) && !options.ignores_spelling)
             .collect(),
         missing: binding.source.missing.clone(),
         ..SourceColumns::of(binding.output.clone())
@@ -60,6 +60,8 @@ pub fn sort_rows(
     let keys = format.columns();
     let spec = if options.writes_json_lines {
         GatherSpec::for_json_lines(binding, &keys)
+    } else if options.ignores_spelling {
+        GatherSpec::values_with_keys(binding, &keys)
     } else {
         GatherSpec::with_raw_text(binding, &binding.select, &keys, KeyRule::Any)
     };
@@ -82,7 +84,6 @@ pub fn sort_rows(
     )?;
     Ok(SortedRows {
         runs: sorter.finish()?.into(),
-        layout: spec.shown_layout(),
-        columns: selected_columns(binding),
+        columns: selected_columns(binding, options),
     })
 }

@@ -28,7 +28,7 @@ const LENGTH_SHIFT: usize = 8 * MAX_SHORT_BYTES;
 /// Marks a longer text, whose number is in the low bits.
 const LONG: u128 = 16 << LENGTH_SHIFT;
 
-/// Marks a longer text that has no number, and whose hash is in the low bits. No key is stored with it.
+/// Marks a longer text that has no number. No key is stored with it.
 const UNKNOWN: u128 = 17 << LENGTH_SHIFT;
 
 /// For each length, the bits of a short text: 0, `0xff`, `0xffff` and so on.
@@ -62,7 +62,7 @@ pub fn are_equal(left: Cell<'_>, right: Cell<'_>, order: FloatOrder) -> bool {
 /// In the numeric order -0 equals 0. Adding 0 turns the one into the other, and adding -0 changes
 /// nothing.
 #[inline(always)]
-fn float_code(float: f64, order: FloatOrder) -> u128 {
+pub fn float_code(float: f64, order: FloatOrder) -> u128 {
     let zero = match order {
         FloatOrder::Numeric => 0.0,
         _ => -0.0,
@@ -150,6 +150,11 @@ impl Encoder {
         self.long_texts.slots.bytes() + self.long_texts.heap.bytes()
     }
 
+    /// Notes how many long texts there may be.
+    pub fn expect(&mut self, texts: usize) {
+        self.long_texts.slots.expected_entries = texts;
+    }
+
     /// Frees what only encoding needs.
     pub fn close(&mut self) {
         self.long_texts.slots.close();
@@ -168,25 +173,20 @@ impl Encoder {
         let order = self.order;
         self.long_rows.clear();
         let long_rows = self.long_rows.room(rows.len())?;
-        let mut encode_texts = |texts: Bytes<'_>, index: usize, place: usize| {
-            short_text_code(texts, place).unwrap_or_else(|| {
-                long_rows.push(index as u32);
-                0
-            })
-        };
         // Naming a common layout gives it a loop of its own.
         match column.values() {
             Values::Bytes(Bytes::Spans(spans, data)) => target.fill(
                 column,
                 rows,
                 #[inline(always)]
-                |index, place| encode_texts(Bytes::Spans(spans, data), index, place),
+                |index, place| text_code(Bytes::Spans(spans, data), place, index, long_rows),
             ),
-            Values::Bytes(texts) => {
-                target.fill(column, rows, |index, place| {
-                    encode_texts(texts, index, place)
-                });
-            }
+            Values::Bytes(texts) => target.fill(
+                column,
+                rows,
+                #[inline(always)]
+                |index, place| text_code(texts, place, index, long_rows),
+            ),
             Values::I64(ints) => target.fill(column, rows, |_, place| ints[place] as u128),
             Values::F64(floats) => {
                 target.fill(column, rows, |_, place| float_code(floats[place], order));
@@ -248,7 +248,7 @@ impl Encoder {
             for &(index, place, hash) in &pending[..count] {
                 let Some(number) = self.long_texts.number(texts.get(place), hash, may_insert)?
                 else {
-                    target.set(index, UNKNOWN | u128::from(hash));
+                    target.set(index, UNKNOWN);
                     continue;
                 };
                 target.set(index, LONG | u128::from(number));
@@ -261,7 +261,7 @@ impl Encoder {
     }
 
     /// The value that a stored code stands for.
-    #[inline]
+    #[inline(always)]
     pub fn value<'a>(&'a self, bytes: &'a Code, physical_type: PhysicalType) -> Cell<'a> {
         let code = u128::from_le_bytes(*bytes);
         match physical_type {
@@ -291,6 +291,16 @@ impl EntryNumbers {
         }
         Ok(&mut self.numbers)
     }
+}
+
+/// The code of a short text. For any other, the `index` of its row is added to `left`.
+#[inline(always)]
+fn text_code(texts: Bytes<'_>, place: usize, index: usize, left: &mut Vec<u32>) -> u128 {
+    let code = short_text_code(texts, place);
+    if code.is_none() {
+        left.push(index as u32);
+    }
+    code.unwrap_or(0)
 }
 
 /// The code of a short text, if 16 bytes can be loaded from its start.

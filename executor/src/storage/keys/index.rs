@@ -3,22 +3,23 @@
 //! Rows that the table has no room for go to its overflow, each with its key and its number, and are
 //! answered at the end.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use tamis_core::{
     Result,
     budget::Buffer,
     column::{Column, Values},
     dictionary::AnyColumn,
+    sync::lock,
     types::FloatOrder,
 };
 
 use super::{
-    overflow::Overflow,
+    partitions::{KeyedLayout, Overflow},
     table::{KeyTable, NO_GROUP},
 };
 use crate::{
-    runtime::{context::Context, memory::Share},
+    runtime::{context::Context, memory::Share, parallel},
     storage::layout::Layout,
 };
 
@@ -37,8 +38,7 @@ pub enum Seen {
 pub struct KeyIndex<'a> {
     context: &'a Context,
     /// The columns of a key. The origin is the number of its row.
-    layout: Arc<Layout>,
-    order: FloatOrder,
+    rows: KeyedLayout,
     table: KeyTable,
     /// The number of the first row of each group.
     firsts: Buffer<u64>,
@@ -50,14 +50,26 @@ pub struct KeyIndex<'a> {
 impl<'a> KeyIndex<'a> {
     /// An empty index of keys with the columns of `layout`.
     pub fn new(layout: Arc<Layout>, order: FloatOrder, context: &'a Context) -> Result<Self> {
+        let width = layout.origin();
+        let max_bytes = Share::KEY_TABLES.of(&context.budget);
+        Self::within(
+            KeyedLayout {
+                layout,
+                width,
+                order,
+            },
+            max_bytes,
+            context,
+        )
+    }
+
+    fn within(rows: KeyedLayout, max_bytes: usize, context: &'a Context) -> Result<Self> {
         let budget = &context.budget;
-        let max_bytes = Share::KEY_TABLES.of(budget);
         Ok(Self {
             context,
-            table: KeyTable::new(layout.origin(), order, max_bytes, budget)?,
-            overflow: Overflow::new(layout.clone(), context),
-            layout,
-            order,
+            table: KeyTable::new(rows.width, rows.order, max_bytes, budget)?,
+            overflow: Overflow::new(rows.clone(), context),
+            rows,
             firsts: Buffer::new(budget),
             numbers: Buffer::new(budget),
         })
@@ -102,16 +114,27 @@ impl<'a> KeyIndex<'a> {
     ///
     /// `on_repeat` is given the number of each deferred row whose key an earlier row had, and the
     /// number of the first such row. The rows come in no particular order.
-    pub fn finish(self, on_repeat: &mut dyn FnMut(u64, u64) -> Result<()>) -> Result<()> {
-        let context = self.context;
+    pub fn finish(self, on_repeat: &mut (dyn FnMut(u64, u64) -> Result<()> + Send)) -> Result<()> {
+        let threads = self.context.memory_plan(Share::HOLDING_SCAN).threads;
+        let on_repeat = Mutex::new(on_repeat);
+        self.finish_on(threads, &|row, first| lock(&on_repeat)(row, first))
+    }
+
+    fn finish_on(
+        self,
+        threads: usize,
+        on_repeat: &(dyn Fn(u64, u64) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let Self { context, rows, .. } = self;
+        let max_bytes = self.table.max_bytes / threads;
         // The index of each file needs the memory that this one holds.
         drop((self.table, self.firsts));
-        let mut all_rows = Buffer::new(&context.budget);
-        for file in self.overflow.finish()? {
-            let mut index = Self::new(self.layout.clone(), self.order, context)?;
+        parallel::for_each(self.overflow.finish()?, threads, &|file| {
+            let mut index = Self::within(rows.clone(), max_bytes, context)?;
+            index.table.expect(file.rows as usize);
+            let mut all_rows = Buffer::new(&context.budget);
             file.each(context, |_, block| {
-                let parts = 0..self.layout.origin();
-                let columns: Vec<_> = parts.map(|part| block.column(part)).collect();
+                let columns: Vec<_> = (0..rows.width).map(|part| block.column(part)).collect();
                 let numbers = block.origins();
                 index.insert_rows(&columns, block.all_rows(&mut all_rows)?, |row, seen| {
                     if let Seen::Before(first) = seen {
@@ -121,8 +144,7 @@ impl<'a> KeyIndex<'a> {
                 })
             })?;
             drop(file);
-            index.finish(on_repeat)?;
-        }
-        Ok(())
+            index.finish_on(1, on_repeat)
+        })
     }
 }

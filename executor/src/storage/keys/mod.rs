@@ -5,7 +5,7 @@
 //! - `slots`: the open-addressing part of a hash table.
 //! - `table`: gives each different key the next number, a batch at a time.
 //! - `dense`: remembers those numbers by the codes of dictionaries, so that most rows need no hash.
-//! - `overflow`: the spill files of the rows whose keys a full table does not have.
+//! - `partitions`: deals rows to several stores by their keys, when one table cannot hold those.
 //! - `index`: a table and its overflow, which say which earlier row had a key.
 //!
 //! **No result may depend on the order of a hash table.** Hashes are seeded at random for each table,
@@ -14,13 +14,13 @@
 mod code;
 mod dense;
 mod index;
-mod overflow;
+mod partitions;
 mod slots;
 mod table;
 mod texts;
 
 pub use code::are_equal;
 pub use index::{KeyIndex, Seen};
-pub use overflow::Overflow;
+pub use partitions::{KeyedLayout, Overflow, Partitions};
 pub use table::{KeyTable, NO_GROUP};
 pub use texts::TextHeap;

@@ -29,6 +29,8 @@ pub struct Slots {
     slots: Buffer<u64>,
     entries: usize,
     max_sparse_slots: usize,
+    /// When they grow, they make room for this many entries at once.
+    pub expected_entries: usize,
 }
 
 /// What a search has found.
@@ -45,6 +47,7 @@ impl Slots {
         Ok(Self {
             slots: Buffer::filled(budget, INITIAL_SLOTS, EMPTY)?,
             entries: 0,
+            expected_entries: 0,
             max_sparse_slots: MAX_SPARSE_SLOTS.min(max_bytes / SPARSE_SHARE / size_of::<u64>()),
         })
     }
@@ -122,7 +125,11 @@ impl Slots {
 
     #[cold]
     fn double(&mut self) -> Result<()> {
-        let doubled = Buffer::filled(self.slots.budget(), 2 * self.slots.len(), EMPTY)?;
+        let count = 2 * self
+            .slots
+            .len()
+            .max(self.expected_entries.next_power_of_two());
+        let doubled = Buffer::filled(self.slots.budget(), count, EMPTY)?;
         let old_slots = std::mem::replace(&mut self.slots, doubled);
         for &slot in old_slots.iter().filter(|&&slot| slot != EMPTY) {
             let mut at = self.first_slot(slot);

@@ -58,8 +58,8 @@ pub struct KeyTable {
     /// For the rows of the last batch that `dense` did not know: their indexes, the rows themselves,
     /// and room for their groups.
     unknown: [Buffer<u32>; 3],
-    /// The hash of each row of the last batch, unless that was allowed to insert.
-    pub hashes: Buffer<u64>,
+    /// The hash of each row of the last batch.
+    hashes: Buffer<u64>,
     /// The group of each row of the last batch.
     pub groups: Buffer<u32>,
     /// The indexes, in the last batch, of the rows that began a group.
@@ -89,6 +89,13 @@ impl KeyTable {
         })
     }
 
+    /// Notes that up to this many groups may come, so that it need not grow step by step.
+    pub fn expect(&mut self, groups: usize) {
+        let groups = groups.min(self.max_bytes / (2 * BYTES_PER_PART));
+        self.slots.expected_entries = groups;
+        self.encoder.expect(groups);
+    }
+
     /// The number of groups.
     pub fn count(&self) -> usize {
         self.len
@@ -97,8 +104,12 @@ impl KeyTable {
     /// Whether it should take no more groups, if its owner holds `other_bytes` for them. One group
     /// always fits, so that every table makes progress.
     pub fn is_full(&self, other_bytes: usize) -> bool {
-        let bytes = self.slots.bytes() + size_of_val(&*self.codes) + self.encoder.bytes();
-        self.len > 1 && (bytes + other_bytes > self.max_bytes || self.len > MAX_GROUPS)
+        self.len > 1 && (self.bytes() + other_bytes > self.max_bytes || self.len > MAX_GROUPS)
+    }
+
+    /// The memory that the keys take.
+    pub fn bytes(&self) -> usize {
+        self.slots.bytes() + size_of_val(&*self.codes) + self.encoder.bytes()
     }
 
     /// The most rows to add before asking again whether it is full, if its owner holds `other_parts`
@@ -256,7 +267,7 @@ impl KeyTable {
     }
 
     /// One value of the key of a group.
-    #[inline]
+    #[inline(always)]
     pub fn value(&self, group: usize, part: usize, physical_type: PhysicalType) -> Cell<'_> {
         let code = &self.codes[group * self.width + part];
         self.encoder.value(code, physical_type)

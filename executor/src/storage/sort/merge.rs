@@ -1,6 +1,6 @@
 //! The second phase of a sort: merges sorted runs.
 
-use std::{cmp::Ordering, ops::Range, sync::Arc};
+use std::{cmp::Ordering, hint::select_unpredictable, ops::Range, sync::Arc};
 
 use tamis_core::{
     Result,
@@ -84,8 +84,11 @@ impl<'a> RunWriter<'a> {
         Ok(())
     }
 
-    /// Ends the current run, which must have rows.
+    /// Ends the current run, if it has rows.
     pub fn end_run(&mut self) -> Result<()> {
+        if self.blocks == self.ends.last().copied().unwrap_or(0) {
+            return Ok(());
+        }
         self.ends.push(self.blocks)
     }
 
@@ -139,10 +142,19 @@ impl Runs {
         self.at_most(max_runs, context)
     }
 
-    /// The stores that hold all the rows in order, unless there are no rows.
-    pub(super) fn into_stores(self, context: &Context) -> Result<Option<Sorted>> {
+    /// The stores that hold all the rows in order.
+    pub fn into_stores(self, context: &Context) -> Result<Sorted> {
         let merged = self.at_most(1, context)?;
-        Ok(merged.runs.first().map(|run| run.stores.clone()))
+        if let Some(run) = merged.runs.first() {
+            return Ok(run.stores.clone());
+        }
+        let empty = |layout| StoreWriter::new(layout, Share::NOTHING, context).finish();
+        Ok([empty(&merged.layout)?, empty(&key_layout(merged.ties))?])
+    }
+
+    /// The columns of the rows.
+    pub fn layout(&self) -> &Arc<Layout> {
+        &self.layout
     }
 
     /// The same rows in no more than `max_runs`, which must not be zero. Each round merges only as
@@ -203,10 +215,19 @@ struct Head {
     run: usize,
 }
 
+impl Head {
+    /// That of a run without rows, which comes after every other.
+    const ENDED: Self = Self {
+        number: u64::MAX,
+        run: usize::MAX,
+    };
+}
+
 /// Reads several runs as one.
 pub struct Merger {
     readers: Buffer<RunReader>,
-    /// A binary heap, with the first row of the order on top.
+    /// A tournament. The first is the winner, and each other is the loser of one match. The head of
+    /// run `r` of `n` first plays at `(n + r) / 2`, and the winner at `m` goes on to `m / 2`.
     heads: Buffer<Head>,
     ties: Ties,
 }
@@ -216,19 +237,21 @@ impl Merger {
     const MAX_ENDED_BLOCKS: usize = 2;
 
     fn new(runs: &[SortedRun], ties: Ties, budget: &Budget) -> Result<Self> {
+        let count = runs.len();
         let mut merger = Self {
-            readers: Buffer::with_capacity(budget, runs.len())?,
-            heads: Buffer::with_capacity(budget, runs.len())?,
+            readers: Buffer::with_capacity(budget, count)?,
+            heads: Buffer::filled(budget, count.max(1), Head::ENDED)?,
             ties,
         };
+        let mut winners = Buffer::filled(budget, 2 * count.max(1), Head::ENDED)?;
         for (position, run) in runs.iter().enumerate() {
             let mut rest = run.clone();
             let block = run.block(rest.blocks.start, budget)?;
             rest.blocks.start += 1;
-            merger.heads.push(Head {
+            winners[count + position] = Head {
                 number: block.keys.origins()[0],
                 run: position,
-            })?;
+            };
             merger.readers.push(RunReader {
                 rest,
                 block,
@@ -236,9 +259,11 @@ impl Merger {
                 source: None,
             })?;
         }
-        for parent in (0..runs.len() / 2).rev() {
-            merger.sift_down(parent);
+        for place in (1..count).rev() {
+            (winners[place], merger.heads[place]) =
+                merger.play(winners[2 * place], winners[2 * place + 1]);
         }
+        merger.heads[0] = winners[1];
         Ok(merger)
     }
 
@@ -252,9 +277,9 @@ impl Merger {
         let mut ended_blocks = 0;
         while picked.picks.len() < max_rows
             && ended_blocks < Self::MAX_ENDED_BLOCKS
-            && let Some(&Head { run, .. }) = self.heads.first()
+            && let Some(reader) = self.readers.get_mut(self.heads[0].run)
         {
-            let reader = &mut self.readers[run];
+            let run = self.heads[0].run;
             let source = match reader.source {
                 Some(source) => source,
                 None => {
@@ -273,39 +298,38 @@ impl Merger {
                 reader.source = None;
                 ended_blocks += 1;
             }
-            match reader.block.keys.origins().get(reader.row) {
-                Some(&number) => self.heads[0].number = number,
-                None => drop(self.heads.room(0)?.swap_remove(0)),
+            let mut head = match reader.block.keys.origins().get(reader.row) {
+                Some(&number) => Head { number, run },
+                None => Head::ENDED,
+            };
+            let mut place = (self.readers.len() + run) / 2;
+            while place > 0 {
+                (head, self.heads[place]) = self.play(head, self.heads[place]);
+                place /= 2;
             }
-            self.sift_down(0);
+            self.heads[0] = head;
         }
         Ok(!picked.picks.is_empty())
     }
 
+    /// The head that comes first, and the other. Which it is cannot be predicted, so that takes no branch.
     #[inline(always)]
-    fn precedes(&self, left: Head, right: Head) -> bool {
-        if left.number != right.number {
-            return left.number < right.number;
-        }
-        let mut order = Ordering::Equal;
-        if self.ties.needs_tail(left.number) {
-            let [left, right] = [left, right].map(|head| &self.readers[head.run]);
-            order = left.block.tail(left.row).cmp(right.block.tail(right.row));
-        }
-        order.then(left.run.cmp(&right.run)).is_lt()
-    }
-
-    #[inline(always)]
-    fn sift_down(&mut self, mut parent: usize) {
-        while let Some(&left) = self.heads.get(2 * parent + 1) {
-            let right = self.heads.get(2 * parent + 2);
-            let takes_right = right.is_some_and(|&right| self.precedes(right, left));
-            let child = 2 * parent + 1 + usize::from(takes_right);
-            if !self.precedes(self.heads[child], self.heads[parent]) {
-                return;
+    fn play(&self, left: Head, right: Head) -> (Head, Head) {
+        let mut is_left_first = left.number < right.number;
+        if left.number == right.number {
+            let mut order = Ordering::Equal;
+            if self.ties.needs_tail(left.number)
+                && let Some(left) = self.readers.get(left.run)
+                && let Some(right) = self.readers.get(right.run)
+            {
+                order = left.block.tail(left.row).cmp(right.block.tail(right.row));
             }
-            self.heads.swap(parent, child);
-            parent = child;
+            is_left_first = order.then(left.run.cmp(&right.run)).is_lt();
         }
+        let pick = |first: Head, second: Head| Head {
+            number: select_unpredictable(is_left_first, first.number, second.number),
+            run: select_unpredictable(is_left_first, first.run, second.run),
+        };
+        (pick(left, right), pick(right, left))
     }
 }

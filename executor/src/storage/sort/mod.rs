@@ -18,7 +18,7 @@ mod runs;
 mod stores;
 
 pub use keys::{KeyedBlock, Ties, key_layout, leading_word};
-pub use merge::{Merger, Runs};
+pub use merge::{Merger, RunWriter, Runs};
 pub use picked::Picked;
 pub use runs::RunSorter;
 pub use stores::{KeyedWriter, number_writer, sort};

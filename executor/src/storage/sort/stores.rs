@@ -60,11 +60,10 @@ pub fn sort(rows: Arc<Store>, keys: Arc<Store>, context: &Context) -> Result<Sor
     let mut sorter = RunSorter::new(&rows.layout, ties, Share::SORTED_ROWS, context);
     let mut key_cursor = Cursor::new(&keys, budget);
     let key_layout = key_layout(ties);
-    let layout = rows.layout.clone();
     for number in 0..rows.blocks() {
         context.check()?;
         let (first_row, block) = rows.block(number, budget)?;
-        let mut block_keys = Block::with_limits(&key_layout, usize::MAX, block.rows(), budget)?;
+        let mut block_keys = Block::unlimited(&key_layout, budget)?;
         for row in (unused_keys + first_row..).take(block.rows()) {
             block_keys.set_number(0, key_cursor.number(row)?)?;
         }
@@ -76,13 +75,7 @@ pub fn sort(rows: Arc<Store>, keys: Arc<Store>, context: &Context) -> Result<Sor
     }
     // Free their memory and disk before the merge needs more.
     drop((rows, keys, key_cursor));
-    match sorter.finish()?.into_stores(context)? {
-        Some(sorted) => Ok(sorted),
-        None => {
-            let no_rows = StoreWriter::new(&layout, Share::NOTHING, context);
-            Ok([no_rows.finish()?, number_writer(context).finish()?])
-        }
-    }
+    sorter.finish()?.into_stores(context)
 }
 
 /// Whether the keys from position `start` on are in order.

@@ -207,6 +207,10 @@ impl ChunkEncoder {
         let page_len = page_len.clamp(1, MAX_PAGE_ENTRIES);
         let charge = &mut self.chunks.facts_charge;
         charge.resize(charge.bytes() + PAGE_FACTS_BYTES * entry_count.div_ceil(page_len))?;
+        let order = stored.order();
+        let entries = dictionary.as_ref().map_or(&[][..], |own| &own.entries);
+        let entry_bounds = T::bounds(entries, order);
+        let has_nan_entry = count_nans(entries, order) > 0;
         let mut pages = Vec::new();
         let mut statistics = Vec::new();
         let mut range = PageRange::default();
@@ -214,19 +218,22 @@ impl ChunkEncoder {
             range = range.next(page_len, leaf);
             self.put_levels(&leaf.repetitions, leaf.leaf.max_repetition, &range)?;
             self.put_levels(&leaf.definitions, leaf.leaf.max_definition, &range)?;
-            let order = stored.order();
             let (bounds, nan_count) = if let Some(dictionary) = &dictionary {
                 let indices = &dictionary.indices[range.values.clone()];
                 self.put_indices(indices, dictionary.index_width())?;
-                let distinct = dictionary.distinct(indices)?;
                 let mut nan_count = 0;
-                if count_nans(&distinct, order) > 0 {
+                if has_nan_entry {
                     let entries = indices
                         .iter()
                         .map(|&index| dictionary.entries[usize::from(index)]);
                     nan_count = entries.map(|entry| count_nans(&[entry], order)).sum();
                 }
-                (T::bounds(&distinct, order), nan_count)
+                match entry_bounds {
+                    Some(bounds) if dictionary.reaches(indices, bounds) => {
+                        (Some(bounds), nan_count)
+                    }
+                    _ => (T::bounds(&dictionary.distinct(indices)?, order), nan_count),
+                }
             } else {
                 let page_values = &values[range.values.clone()];
                 self.put_plain(page_values, stored.storage)?;

@@ -70,6 +70,14 @@ impl<T: Value> Dictionary<T> {
         (self.entries.len().next_power_of_two().ilog2() as usize).max(1)
     }
 
+    /// Whether some indices include those of both `bounds`, as most pages of few values do.
+    pub fn reaches(&self, indices: &[u16], bounds: [T; 2]) -> bool {
+        bounds.iter().all(|&bound| {
+            let place = self.entries.iter().position(|entry| entry.is_same(bound));
+            place.is_some_and(|place| indices.contains(&(place as u16)))
+        })
+    }
+
     /// The values that some indices stand for, each once.
     pub fn distinct(&self, indices: &[u16]) -> Result<Buffer<T>> {
         let budget = self.entries.budget();

@@ -20,11 +20,7 @@ use super::{
     values::LeafValues,
 };
 use crate::{
-    formats::{
-        arrow::nested_array,
-        format::BlockWriter,
-        parquet::{allocator::raise_trim_threshold, partition_keys::PARTITION_KEY},
-    },
+    formats::{arrow::nested_array, format::BlockWriter, parquet::partition_keys::PARTITION_KEY},
     runtime::{
         background::{Background, Job},
         context::Context,
@@ -161,9 +157,6 @@ impl FileWriter {
         ));
         if group.rows == 0 {
             return Ok(());
-        }
-        if self.encoded_rows == 0 && group.bytes >= MIN_PARALLEL_BYTES {
-            raise_trim_threshold(group.bytes, &self.shared.context.budget);
         }
         self.encoded_rows = group.rows;
         let column_count = self.shared.schema.columns.len();
