@@ -5,7 +5,7 @@
 //! allocator from giving freed memory back. **A plain scan stays below that**, and so stays small.
 #![allow(unsafe_code)]
 
-use std::{cell::Cell, hint::black_box};
+use std::cell::Cell;
 
 /// A thread's heap is prepared once it has allocated this much.
 const BUSY_BYTES: usize = 6 << 20;
@@ -15,11 +15,6 @@ const MIN_BUDGET_BYTES: usize = 128 << 20;
 
 /// A buffer of this size holds a whole huge page, wherever it starts.
 const LARGE_BUFFER_BYTES: usize = 4 << 20;
-
-/// When glibc frees a block of up to 32 MiB, it serves smaller ones from its heap from then on, and
-/// keeps twice as much of that heap when it is free.
-const FREED_BLOCK_BYTES: usize = 31 << 20;
-const HEAP_BLOCK_BYTES: usize = 29 << 20;
 
 thread_local! {
     static ALLOCATED_BYTES: Cell<usize> = const { Cell::new(0) };
@@ -32,7 +27,7 @@ pub fn note_allocation<T>(buffer: &mut Vec<T>, budget_bytes: usize) {
     }
     let bytes = size_of::<T>() * buffer.capacity();
     if bytes >= LARGE_BUFFER_BYTES {
-        ask_for_huge_pages(buffer);
+        ask_for_huge_pages(buffer.as_mut_ptr().cast(), bytes);
     }
     let before = ALLOCATED_BYTES.get();
     if before < BUSY_BYTES {
@@ -43,33 +38,42 @@ pub fn note_allocation<T>(buffer: &mut Vec<T>, budget_bytes: usize) {
     }
 }
 
-/// The blocks are never touched, so they take no memory. The advice stays with their addresses, from
-/// which the next allocations come.
+/// When glibc frees a block of up to 32 MiB, it serves smaller ones from its heap from then on, and
+/// keeps twice as much of that heap when it is free. These blocks are never touched, so they take no
+/// memory. The advice stays with their addresses, from which the next allocations come.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn prepare_heap() {
-    let untouched = |bytes| {
-        let mut block = Vec::<u8>::new();
-        // Without the block, later allocations are only slower.
-        let _ = block.try_reserve_exact(bytes);
-        black_box(block)
+    use std::{
+        alloc::{GlobalAlloc, Layout, System},
+        hint::black_box,
     };
-    drop(untouched(FREED_BLOCK_BYTES));
-    for block in &mut [HEAP_BLOCK_BYTES; 2].map(untouched) {
-        ask_for_huge_pages(block);
+    const FIRST: &[Layout] = &[Layout::new::<[u8; 31 << 20]>()];
+    const FROM_HEAP: &[Layout] = &[Layout::new::<[u8; 29 << 20]>(); 2];
+    for layouts in [FIRST, FROM_HEAP] {
+        // SAFETY: no layout has the size zero.
+        let allocate = |&layout| (black_box(unsafe { System.alloc(layout) }), layout);
+        let blocks: Vec<(*mut u8, Layout)> = layouts.iter().map(allocate).collect();
+        for (block, layout) in blocks.into_iter().filter(|(block, _)| !block.is_null()) {
+            ask_for_huge_pages(block, layout.size());
+            // SAFETY: the block has just come from this allocator, with this layout.
+            unsafe { System.dealloc(block, layout) };
+        }
     }
 }
 
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn prepare_heap() {}
+
+/// `start` and `bytes` are those of an allocation of many pages.
 #[cfg(target_os = "linux")]
-fn ask_for_huge_pages<T>(buffer: &mut Vec<T>) {
-    let start = buffer.as_mut_ptr().cast::<u8>();
+fn ask_for_huge_pages(start: *mut u8, bytes: usize) {
     let skipped = start.align_offset(rustix::param::page_size());
-    let Some(len) = (size_of::<T>() * buffer.capacity()).checked_sub(skipped) else {
-        return;
-    };
+    let first_page = start.wrapping_add(skipped).cast();
     let advice = rustix::mm::Advice::LinuxHugepage;
-    // SAFETY: the range starts at a page of the buffer's allocation, and this advice changes neither
-    // the contents of a page nor the access to it. A system without huge pages only refuses it.
-    let _ = unsafe { rustix::mm::madvise(start.wrapping_add(skipped).cast(), len, advice) };
+    // SAFETY: this advice changes neither the contents of a page nor the access to it. A system
+    // without huge pages only refuses it.
+    let _ = unsafe { rustix::mm::madvise(first_page, bytes.saturating_sub(skipped), advice) };
 }
 
 #[cfg(not(target_os = "linux"))]
-fn ask_for_huge_pages<T>(_: &mut Vec<T>) {}
+fn ask_for_huge_pages(_: *mut u8, _: usize) {}

@@ -16,11 +16,13 @@ use tamis_core::{
     value::Value,
 };
 
-use super::{expression_error::ExpressionError, typed::Result};
+use super::expression_error::ExpressionError;
 use crate::{
     condition::{Condition, Expr, ExprNode, Node, Predicate},
     literal::Literal,
 };
+
+type Result<T> = std::result::Result<T, Box<Report>>;
 
 /// A constant of up to this many characters is ordinary in arithmetic, even if columns are numbered.
 const MAX_ORDINARY_CHARS: usize = 3;

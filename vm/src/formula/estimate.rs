@@ -17,9 +17,10 @@ use tamis_core::simd::Simd;
 use tamis_units::exact::{FloatWidth, MAX_EXACT_INTEGER};
 
 use super::{
-    lanes::{Arithmetic, Block, Mask, Register, TOO_WIDE, blend, keep, mark},
+    lanes::{Arithmetic, blend, mark},
     operation::{FloatFunction, Operation},
     real::{Real, Rounding},
+    register::{Block, Mask, Register, TOO_WIDE, keep},
     scalar::Reading,
 };
 use crate::condition::Operator;

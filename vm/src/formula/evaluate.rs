@@ -11,7 +11,6 @@ use tamis_core::{
     bits::WORD_ROWS,
     budget::{Budget, Buffer},
     column::Column,
-    decoded::DecodeTarget,
     dictionary::PerEntry,
     dispatch,
     name::Name,
@@ -28,11 +27,12 @@ use super::{
     fixed::Fixed,
     fused::{self, Fused},
     graph::{Graph, Id},
-    intervals,
-    lanes::{self, BLOCK_WORDS, Block, Inputs, Mask, Register, keep},
+    intervals, lanes,
     operation::{Operation, Sort},
+    output::Output,
     ratio::without_division,
     real::Real,
+    register::{BLOCK_WORDS, Block, Inputs, Mask, Register, keep},
     scalar::{Reading, Scalar},
     tape::Tape,
     text_lanes::TextRegisters,
@@ -97,16 +97,6 @@ impl Inputs for BatchInputs<'_, '_> {
     fn condition(&self, number: usize) -> [&[u64]; 2] {
         [0, 1].map(|mask| &self.stored[(2 * number + mask) * self.words..][..self.words])
     }
-}
-
-/// Where the values of a formula go.
-pub struct Output<'a> {
-    /// The type that they must fit.
-    pub data_type: DataType,
-    /// The rows to compute, and their slots.
-    pub target: DecodeTarget<'a>,
-    /// The buffer that values of bytes are appended to.
-    pub bytes: &'a mut Buffer<u8>,
 }
 
 /// A kind of lanes.

@@ -15,9 +15,10 @@ use tamis_core::{bits, simd::Simd};
 use tamis_units::{exact::FloatWidth, short::digits_over};
 
 use super::{
-    lanes::{Arithmetic, BLOCK_WORDS, Block, Mask, Register, TOO_WIDE, blend, keep, mark},
+    lanes::{Arithmetic, blend, mark},
     operation::Operation,
     real::Real,
+    register::{BLOCK_WORDS, Block, Mask, Register, TOO_WIDE, keep},
     scalar::Reading,
 };
 use crate::{condition::Operator, kernel::all_or_none};

@@ -12,8 +12,9 @@ use tamis_units::exact::FloatWidth;
 use super::{
     estimate::{Near, decide_by_gaps},
     graph::{Graph, Id},
-    lanes::{BLOCK_ROWS, BLOCK_WORDS, Block, Inputs, Register, read_lanes},
+    lanes::read_lanes,
     operation::Operation,
+    register::{BLOCK_ROWS, BLOCK_WORDS, Block, Inputs, Register},
     scalar::Reading,
 };
 use crate::condition::Operator;

@@ -10,7 +10,7 @@
 //! - `lanes`: runs a tape on a block of rows, in one of two kinds of SIMD arithmetic. `fixed` has
 //!   scaled integers, for which `ratio` removes the divisions. `estimate` has floats with a bound
 //!   on their error, and `fused` does the commonest test on those as one instruction.
-//!   `text_lanes` runs the instructions on text beside the integers.
+//!   `register` has the values of one instruction. `text_lanes` runs the instructions on text beside the integers.
 //! - `evaluate`: tries the lanes, and gives the rows that they cannot decide to `exact`.
 //! - `intervals`: runs a tape on statistics, so that a source can skip rows.
 //! - `key_set`: the keys of a list or of another table.
@@ -28,18 +28,21 @@ mod intervals;
 mod key_set;
 mod lanes;
 mod operation;
+mod output;
 mod ratio;
 mod real;
+mod register;
 mod scalar;
 mod tape;
 mod text;
 mod text_lanes;
 mod zone;
 
-pub use evaluate::{Formula, Output, Workspace};
+pub use evaluate::{Formula, Workspace};
 pub(crate) use graph::{Graph, Id, MAX_DIGITS};
 pub use key_set::KeySet;
 pub(crate) use operation::{CivilPart, FloatFunction, Operation, Sort, TextFunction};
+pub use output::Output;
 pub(crate) use real::{Real, Rounding};
 pub(crate) use scalar::{Reading, Scalar};
 pub(crate) use zone::Zone;

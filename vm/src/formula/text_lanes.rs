@@ -23,8 +23,8 @@ use tamis_core::{
 
 use super::{
     exact::holds,
-    lanes::{Block, Inputs, Mask, Register, keep},
     operation::{Operation, TextFunction},
+    register::{Block, Inputs, Mask, Register, keep},
     scalar::{Scalar, length},
     tape::Step,
     text,

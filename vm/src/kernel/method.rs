@@ -3,14 +3,13 @@
 //! The method is chosen once, from the column's physical type. The layout of the values is known
 //! only when the kernel runs, and **each method must accept every layout of its physical type**.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use tamis_core::{
     bits::Bits, column::Values, dispatch, simd::Level, types::PhysicalType, value::Cell,
 };
 
 use super::{
     cost::Cost,
+    id::KernelId,
     keys::KeySet,
     texts::TextSet,
     words::{all_or_none, test_each_row},
@@ -26,10 +25,6 @@ pub struct Kernel {
     /// Its clones have the same.
     pub(crate) id: KernelId,
 }
-
-/// Tells a kernel from every other in the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct KernelId(u64);
 
 #[derive(Clone, Debug)]
 enum Method {
@@ -50,9 +45,8 @@ impl Kernel {
             (BoundPredicate::Texts(_, ranges), _) => Method::Texts(Box::new(TextSet::new(ranges))),
             _ => Method::Direct,
         };
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self {
-            id: KernelId(NEXT_ID.fetch_add(1, Relaxed)),
+            id: KernelId::unused(),
             test: predicate,
             method,
         }

@@ -19,6 +19,7 @@
 mod affine;
 mod cost;
 mod fraction;
+mod id;
 mod keys;
 mod method;
 mod pair;
@@ -30,8 +31,8 @@ mod words;
 
 pub use affine::Affine;
 pub(crate) use fraction::Fraction;
+pub(crate) use id::KernelId;
 pub use method::Kernel;
-pub(crate) use method::KernelId;
 pub use pair::Pair;
 pub use pattern::Pattern;
 pub(crate) use pattern::Search;

@@ -5,7 +5,8 @@
 //! - `keys`: the keys of a block of rows, and their order.
 //! - `runs`: sorts a few megabytes of rows at a time, on several threads, into *runs* that lie one
 //!   after another in a pair of stores, one of rows and one of keys.
-//! - `merge`: reads several runs as one, and writes longer runs until few enough are left.
+//! - `merge`: reads several runs as one.
+//! - `stored_runs`: holds the runs, and merges them until few enough are left.
 //! - `picked`: some rows of several blocks, and the blocks that are gathered from them.
 //! - `stores`: the whole sort, for rows that are in a store already.
 //!
@@ -15,10 +16,12 @@ mod keys;
 mod merge;
 mod picked;
 mod runs;
+mod stored_runs;
 mod stores;
 
 pub use keys::{KeyedBlock, Ties, key_layout, leading_word};
-pub use merge::{Merger, RunWriter, Runs};
+pub use merge::Merger;
 pub use picked::Picked;
 pub use runs::RunSorter;
+pub use stored_runs::{RunWriter, Runs};
 pub use stores::{KeyedWriter, number_writer, sort};

@@ -7,8 +7,8 @@ use tamis_core::{Result, budget::Buffer};
 
 use super::{
     keys::{KeyedBlock, SORT_BYTES_PER_ROW, Ties, sorted_rows},
-    merge::{RunWriter, Runs},
     picked::Picked,
+    stored_runs::{RunWriter, Runs},
 };
 use crate::{
     runtime::{
