@@ -295,8 +295,10 @@ fn the_stages_of_a_run_share_one_disk_allowance() {
     let spilled = once.run().unwrap().spilled_bytes();
     let twice = once.clone().distinct(["n"]);
     assert!(spilled > 0 && twice.run().unwrap().spilled_bytes() > spilled);
-    assert!(once.disk_bytes(spilled).run().is_ok());
-    assert!(twice.disk_bytes(spilled).run().is_err());
+    // How keys are dealt to files is random, so what one stage spills varies a little.
+    let allowance = spilled + spilled / 4;
+    assert!(once.disk_bytes(allowance).run().is_ok());
+    assert!(twice.disk_bytes(allowance).run().is_err());
 }
 
 #[test]
