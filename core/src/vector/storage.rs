@@ -352,10 +352,18 @@ impl Vector {
     }
 }
 
-/// Takes a buffer, without much spare room, and leaves an empty one of about its size.
-fn take_buffer<T>(buffer: &mut Buffer<T>, max_len: usize) -> Result<Buffer<T>> {
+/// Takes the items of a buffer, without much spare room, and leaves it room for about as many. A few
+/// are copied out instead, so that one short block does not make the next grow again.
+fn take_buffer<T: Copy>(buffer: &mut Buffer<T>, max_len: usize) -> Result<Buffer<T>> {
     let len = buffer.len();
-    let mut taken = mem::replace(buffer, Buffer::new(buffer.budget()));
+    let mut taken = Buffer::new(buffer.budget());
+    let room = buffer.charged_bytes() / size_of::<T>();
+    if 2 * len < room && room <= max_len {
+        taken.extend(buffer)?;
+        buffer.clear();
+        return Ok(taken);
+    }
+    mem::swap(buffer, &mut taken);
     if taken.charged_bytes() > size_of::<T>() * (len + 2 * len / SPARE_DIVISOR) + SHORT_TEXT_BYTES {
         taken.shrink_to_fit();
     }

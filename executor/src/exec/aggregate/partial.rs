@@ -39,6 +39,8 @@ struct Unplaced {
 /// One table of one worker.
 pub struct PartialTable<'a, 'p> {
     table: GroupTable<'a>,
+    /// Whether the places of its first rows are used. Those of a tally are not.
+    has_first_rows: bool,
     unplaced: VecDeque<Unplaced>,
     partitions: &'p SharedPartitions<'a>,
     /// The rows that the table has taken.
@@ -119,6 +121,7 @@ impl<'a, 'p> PartialSink<'a, 'p> {
         for (table, pieces) in spec.tables().zip(pieces) {
             tables.push(PartialTable {
                 table: GroupTable::new(table, max_bytes, &context.budget)?,
+                has_first_rows: tables.is_empty(),
                 unplaced: VecDeque::new(),
                 partitions: &pieces.partitions,
                 rows: 0,
@@ -192,7 +195,7 @@ impl Sink for PartialSink<'_, '_> {
             for step in self.rows.chunks(partial.table.step_rows()) {
                 let groups = partial.table.add_rows(batch, &column_at, step, origins)?;
                 partial.rows += step.len();
-                if !groups.is_empty() {
+                if !groups.is_empty() && partial.has_first_rows {
                     partial.note_unplaced(Unplaced {
                         groups,
                         task_start: ask_for_start(&mut self.task_start, outlet)?,
@@ -200,7 +203,10 @@ impl Sink for PartialSink<'_, '_> {
                     });
                 }
                 if partial.table.is_full() {
-                    outlet.wait_until_committed()?;
+                    partial.place_groups();
+                    if !partial.unplaced.is_empty() {
+                        outlet.wait_until_committed()?;
+                    }
                     partial.place_groups();
                     partial.empty(self.context)?;
                 }

@@ -217,6 +217,12 @@ impl Unpacker {
     #[inline(always)]
     fn unpack<S: Simd>(&self, simd: S, bytes: &[u8], count: usize, out: &mut [u32]) -> usize {
         let shuffle = simd.block(&self.shuffle);
+        // As locals, these cannot overlap the output, and so stay in vector registers.
+        let Self {
+            slot_starts,
+            shifts,
+            ..
+        } = *self;
         let mask = bits::low_bits(self.bit_width) as u32;
         let step_bytes = STEP_VALUES / 8 * self.bit_width;
         let (steps, _) = out.as_chunks_mut::<STEP_VALUES>();
@@ -230,14 +236,14 @@ impl Unpacker {
                 break;
             };
             let mut slots = [[0; 16]; 4];
-            for (slot, &start) in slots.iter_mut().zip(&self.slot_starts) {
+            for (slot, &start) in slots.iter_mut().zip(&slot_starts) {
                 // Every start is below 64. The remainder shows the compiler that it is in bounds.
                 slot.copy_from_slice(&window[start % 64..][..16]);
             }
             let shuffled = simd.block_lookup(simd.block_of(slots), shuffle);
             let words: [u32; STEP_VALUES] = bytemuck::cast(shuffled);
             for lane in 0..STEP_VALUES {
-                values[lane] = words[lane].wrapping_shr(self.shifts[lane]) & mask;
+                values[lane] = words[lane].wrapping_shr(shifts[lane]) & mask;
             }
             done += STEP_VALUES;
         }
