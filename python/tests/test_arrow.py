@@ -202,3 +202,34 @@ def test_a_column_whose_name_has_a_dot_wins_over_a_path():
 )
 def test_a_null_struct_is_a_row_of_missing_values(convert):
     assert tamis.scan(convert(structs())).collect()["x"] == [1, None, 3]
+
+
+@pytest.mark.parametrize("layout", [pa.string(), pa.large_string(), pa.string_view()])
+def test_a_stream_has_the_layout_of_text_that_is_asked_for(layout):
+    texts = ["short", None, "a text of more than twelve bytes"]
+    scan = tamis.scan(pa.table({"s": texts, "n": [1, 2, 3]}))
+    wanted = pa.schema([("s", layout), ("n", pa.int64())])
+    table = pa.RecordBatchReader.from_stream(scan, schema=wanted).read_all()
+    assert table.schema.field("s").type == layout
+    assert table["s"].to_pylist() == texts
+    assert scan.to_arrow().schema.field("s").type == pa.string()
+
+
+def test_a_frame_whose_columns_have_different_chunks_keeps_its_rows():
+    rows = 70_000
+    numbers = pl.Series("n", range(rows))
+    texts = numbers.cast(pl.String).alias("s") + " is longer than a view"
+
+    def cut(column, at):
+        return pl.concat([column[:at].rechunk(), column[at:].rechunk()], rechunk=False)
+
+    frame = pl.DataFrame([cut(numbers, 20_001), cut(texts, 45_000)])
+    assert tamis.scan(frame).filter("n % 3 = 0").to_polars().equals(frame.filter(pl.col("n") % 3 == 0))
+    assert tamis.scan(frame.clear()).to_polars().equals(frame.clear())
+
+
+def test_a_column_that_no_step_touches_is_not_copied():
+    table = pa.table({"n": range(1000), "s": [f"text {n}" for n in range(1000)]})
+    result = tamis.scan(table).add_column("m", "n + 1").to_arrow()
+    for name in ["n", "s"]:
+        assert result[name].chunk(0).buffers()[-1].address == table[name].chunk(0).buffers()[-1].address

@@ -190,6 +190,33 @@ fn dictionaries_and_missing_values_of_any_density_give_the_right_rows() {
 }
 
 #[test]
+fn a_large_row_group_is_shared_among_threads_and_counted_once() {
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(0..5000));
+    let batch = RecordBatch::try_from_iter([("n", numbers)]).unwrap();
+    let layout = WriterProperties::builder().set_data_page_row_count_limit(100);
+    write(&path, &batch, layout.set_write_batch_size(100));
+    let scan = Scan::parquet(&path)
+        .tuned(tamis_core::simd::Level::best(), None)
+        .threads(3);
+    let scan = scan.filter("n between 1234 and 4321".parse().unwrap());
+    let whole = scan.collect().unwrap();
+    let in_parts = scan.batch_rows(7).collect().unwrap();
+    assert_eq!(
+        crate::oracle::source_rows(&in_parts),
+        Vec::from_iter(1234..=4321)
+    );
+    let [whole, in_parts] = [whole, in_parts].map(|table| table.receipt());
+    assert_eq!([whole.threads(), in_parts.threads()], [1, 3]);
+    assert_eq!(in_parts.scanned_rows(), 5000);
+    assert_eq!(
+        in_parts.rows_skipped_by(Evidence::PageIndex),
+        whole.rows_skipped_by(Evidence::PageIndex)
+    );
+}
+
+#[test]
 fn every_codec_and_encoding_reads_the_same() {
     let folder = Folder::new();
     let batch = evidence_batch().slice(24_000, 3000);

@@ -1,4 +1,5 @@
-//! Hands out the row groups of a source in order, and opens each file when its turn comes.
+//! Hands out the row groups of a source in order, and opens each file when its turn comes. A large row
+//! group is handed out in parts, so that a file with few of them keeps every thread busy.
 //!
 //! Only the footers of the files that are being read are held. **Workers must take row groups in
 //! the order of their tasks**, because that is the order of the output.
@@ -6,6 +7,7 @@
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use tamis_core::{Result, schema::Schema};
+use tamis_vm::machine::BATCH_ROWS;
 
 use super::{
     columns::Layout,
@@ -21,6 +23,35 @@ use crate::{
 
 /// The footers of this many remote files are fetched before their turn.
 const FOOTERS_AHEAD: usize = 4;
+
+/// A part of a row group has up to this many batches. Each part reads the dictionaries again.
+const BATCHES_PER_PART: usize = 64;
+
+/// Each part also passes over the page headers before it, so there are no more than this.
+const MAX_PARTS: usize = 16;
+
+/// The rows in each part of a row group. They do not depend on the threads, and so neither do the
+/// blocks of any output.
+pub fn part_rows(file: &ParquetFile, group: usize, context: &Context) -> usize {
+    let rows = file.metadata.row_group(group).num_rows() as usize;
+    let columns = file.metadata.file_metadata().schema_descr().columns();
+    // A remote file is fetched by whole row groups, and lists cannot be passed over by their headers.
+    let can_be_entered = file.end.is_none()
+        && file.writer.writes_small_pages()
+        && columns.iter().all(|leaf| leaf.max_rep_level() == 0);
+    let batch_rows = context
+        .limits
+        .batch_rows
+        .unwrap_or(BATCH_ROWS)
+        .clamp(1, BATCH_ROWS);
+    let parts = rows.div_ceil(BATCHES_PER_PART * batch_rows);
+    let parts = if can_be_entered {
+        parts.clamp(1, MAX_PARTS)
+    } else {
+        1
+    };
+    rows.div_ceil(parts).max(1)
+}
 
 /// The files of a source.
 pub struct Dataset {
@@ -42,7 +73,7 @@ pub struct LocatedFile {
     pub lookahead: Option<Lookahead>,
 }
 
-/// One row group to read.
+/// One row group to read, or a part of one.
 pub struct RowGroupTask {
     /// Its file.
     pub located: Arc<LocatedFile>,
@@ -50,6 +81,8 @@ pub struct RowGroupTask {
     pub index: usize,
     /// The number of rows of the file that come before it.
     pub first_row: u64,
+    /// Its rows that belong to the task.
+    pub rows: Range<usize>,
 }
 
 /// The row groups that no worker has taken yet.
@@ -69,6 +102,8 @@ pub struct RowGroupQueue<'a> {
     remaining: Range<usize>,
     /// The number of rows of the current file that come before those.
     next_row: u64,
+    /// The rows of the first of those that have been handed out.
+    taken_rows: usize,
     /// What a receipt records about each file that has been opened.
     pub facts: Vec<InputFacts>,
 }
@@ -101,6 +136,7 @@ impl<'a> RowGroupQueue<'a> {
             current: None,
             remaining: 0..0,
             next_row: 0,
+            taken_rows: 0,
             facts: Vec::new(),
         }
     }
@@ -109,15 +145,24 @@ impl<'a> RowGroupQueue<'a> {
     pub fn pop(&mut self, counts: &mut Counts) -> Result<Option<RowGroupTask>> {
         loop {
             if let Some(located) = &self.current
-                && let Some(index) = self.remaining.next()
+                && !self.remaining.is_empty()
             {
-                let first_row = self.next_row;
-                self.next_row += located.file.metadata.row_group(index).num_rows() as u64;
-                return Ok(Some(RowGroupTask {
+                let index = self.remaining.start;
+                let row_count = located.file.metadata.row_group(index).num_rows() as usize;
+                let end = self.taken_rows + part_rows(&located.file, index, self.context);
+                let task = RowGroupTask {
                     located: located.clone(),
                     index,
-                    first_row,
-                }));
+                    first_row: self.next_row,
+                    rows: self.taken_rows..end.min(row_count),
+                };
+                self.taken_rows = task.rows.end;
+                if self.taken_rows == row_count {
+                    self.remaining.start += 1;
+                    self.next_row += row_count as u64;
+                    self.taken_rows = 0;
+                }
+                return Ok(Some(task));
             }
             let Some(input) = self.dataset.inputs.get(self.next_input) else {
                 return Ok(None);

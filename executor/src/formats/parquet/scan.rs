@@ -4,6 +4,8 @@
 //! **Every row is either in a batch or reported as skipped**, in order, so that the counts and the
 //! limits of a scan do not depend on pruning.
 
+use std::ops::Range;
+
 use tamis_core::{
     Result,
     arena::Arena,
@@ -24,7 +26,7 @@ use super::{
 };
 use crate::{
     exec::{binding::Binding, columns::SourceColumns, sink::Reads, worker::Worker},
-    runtime::{memory::MemoryPlan, pool::Flow},
+    runtime::{counts::Counts, memory::MemoryPlan, pool::Flow},
 };
 
 /// What is charged for a cursor's small allocations, such as those of the crate's page reader.
@@ -93,18 +95,29 @@ impl<'a> RowGroupScanner<'a> {
         let nested_reader_bytes = size_of::<ColumnCursor>() + CURSOR_OVERHEAD_BYTES;
         let _cursors_charge = budget.charge(self.used_columns.len() * nested_reader_bytes)?;
 
-        let ranges = if self.prunes && group.row_count() > 0 {
-            prune(&mut group, self.binding, worker.counts())?
+        // Each part of a row group prunes all of it, and only the first reports that.
+        let mut unreported = Counts::default();
+        let counts = if task.rows.start == 0 {
+            worker.counts()
+        } else {
+            &mut unreported
+        };
+        let mut ranges = if self.prunes && group.row_count() > 0 {
+            prune(&mut group, self.binding, counts)?
         } else {
             Buffer::filled(budget, 1, RowRange::undecided(0..group.row_count()))?
         };
         // The footer alone cannot mix two versions of a file.
         let reads_beyond_footer = !ranges.is_empty() || group.reader.bytes_read() > 0;
-        worker.counts().row_groups += 1;
-        worker.counts().row_groups_skipped += u64::from(ranges.is_empty());
+        counts.row_groups += 1;
+        counts.row_groups_skipped += u64::from(ranges.is_empty());
+        ranges.room(0)?.retain_mut(|RowRange { rows, .. }| {
+            *rows = rows.start.max(task.rows.start)..rows.end.min(task.rows.end);
+            rows.start < rows.end
+        });
 
         self.prefetcher.fetch_rows(&group, &ranges)?;
-        self.scan_ranges(&mut group, &ranges, arena, worker)?;
+        self.scan_ranges(&mut group, &task.rows, &ranges, arena, worker)?;
         worker.counts().bytes_read += group.reader.take_bytes_read();
         worker.counts().pages_read += group.pages_read();
         if reads_beyond_footer {
@@ -137,6 +150,7 @@ impl<'a> RowGroupScanner<'a> {
     fn scan_ranges(
         &self,
         group: &mut RowGroup<'_>,
+        task_rows: &Range<usize>,
         ranges: &[RowRange],
         arena: &mut Arena,
         worker: &mut Worker<'_, '_, '_>,
@@ -146,7 +160,7 @@ impl<'a> RowGroupScanner<'a> {
         let batch_rows = self.batch_rows(group, &memory);
         let mut all_rows = Buffer::filled(&worker.context.budget, bits::words_for(batch_rows), 0)?;
         let mut bounds = self.prunes.then(ColumnBounds::default);
-        let mut next_row = 0;
+        let mut next_row = task_rows.start;
         for range in ranges {
             worker.skip_rows((range.rows.start - next_row) as u64);
             for (batch_index, first_row) in range.rows.clone().step_by(batch_rows).enumerate() {
@@ -177,7 +191,7 @@ impl<'a> RowGroupScanner<'a> {
             }
             next_row = range.rows.end;
         }
-        worker.skip_rows((group.row_count() - next_row) as u64);
+        worker.skip_rows((task_rows.end - next_row) as u64);
         Ok(())
     }
 

@@ -17,7 +17,7 @@ use tamis_core::{Result, arena::Arena, sync::lock};
 use super::{
     columns::Layout,
     file::ParquetFile,
-    queue::{Dataset, RowGroupQueue},
+    queue::{Dataset, RowGroupQueue, part_rows},
     scan::RowGroupScanner,
     source_schema::{ColumnOrigin, is_always_missing, locate_columns, source_columns},
 };
@@ -134,14 +134,25 @@ impl ParquetSource {
         )
     }
 
-    /// No more threads work than there are row groups, or than the memory for pages allows.
+    /// No more threads work than there are tasks, or than the memory for pages allows.
     fn max_threads(&self, used_columns: &[usize], memory: &MemoryPlan) -> u64 {
         let by_memory = memory.page_bytes() as u64 / self.bytes_per_thread(used_columns).max(1);
         if self.dataset.inputs.len() > 1 {
             // The row groups of the later files have not been counted.
             return by_memory;
         }
-        by_memory.min(self.dataset.first.metadata.num_row_groups() as u64)
+        let file = &self.dataset.first;
+        let tasks = file
+            .metadata
+            .row_groups()
+            .iter()
+            .enumerate()
+            .map(|(index, group)| {
+                (group.num_rows() as u64)
+                    .div_ceil(part_rows(file, index, &self.context) as u64)
+                    .max(1)
+            });
+        by_memory.min(tasks.sum())
     }
 
     /// An estimate, from the first file, of the pages that one thread may hold at once.
@@ -263,12 +274,12 @@ fn scan_row_groups(
             worker.emit(Piece::File(file.path.clone()))?;
         }
         if worker.enter_file(file.path.as_deref()) {
-            let rows = file.metadata.row_group(task.index).num_rows() as u64;
+            let rows = task.rows.len() as u64;
             worker.skip_rows(rows);
             let counts = worker.counts();
             counts.skipped_by.folder += rows;
-            counts.row_groups += 1;
-            counts.row_groups_skipped += 1;
+            counts.row_groups += u64::from(task.rows.start == 0);
+            counts.row_groups_skipped += u64::from(task.rows.start == 0);
             continue;
         }
         match scanner.scan(&task, &mut arena, worker) {

@@ -54,6 +54,11 @@ impl Writer {
         }
     }
 
+    /// Whether it cuts a column chunk into pages of about a megabyte, and not into one.
+    pub fn writes_small_pages(self) -> bool {
+        !matches!(self, Self::Arrow2 | Self::Other)
+    }
+
     /// How far this writer's statistics of a leaf can be used.
     pub fn trust(self, leaf: &LeafType) -> Trust {
         let is_byte_array = leaf.parquet_type == ParquetType::BYTE_ARRAY;
