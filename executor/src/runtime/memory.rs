@@ -110,6 +110,8 @@ impl Share {
     pub const CODEC: Self = Self(4);
     /// Output buffers that are kept for reuse.
     pub const SPARE_BUFFERS: Self = Self(16);
+    /// The buffers of pages that are kept for reuse, while half of the budget is free.
+    pub const SPARE_PAGES: Self = Self(8);
     /// The rows that set the widths of an aligned table.
     pub const TABLE_WIDTHS: Self = Self(32);
     /// The start of a file that is sniffed. It is held raw and decoded, and is grown fourfold at a

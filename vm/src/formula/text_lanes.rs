@@ -51,9 +51,18 @@ pub struct TextRegisters {
 
 /// Where the texts of one register are.
 struct Source {
-    /// The column, if the register is one. Otherwise its values are spans in `bytes`.
-    column: Option<usize>,
+    place: Place,
     bytes: Buffer<u8>,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    /// The register is this column.
+    Column(usize),
+    /// Its values are spans in the one buffer of this column.
+    PartsOf(usize),
+    /// Its values are spans in its own bytes.
+    Own,
 }
 
 /// The text of each row of a block.
@@ -161,6 +170,35 @@ impl Writer<'_> {
         Some(())
     }
 
+    /// Makes the text of each of some rows a part of its text in `texts`, which are at `place`. Parts of
+    /// a column with one buffer are not copied. Gives the place of the result.
+    #[inline(always)]
+    fn parts(
+        &mut self,
+        texts: Texts<'_>,
+        place: Place,
+        rows: &Mask,
+        part_of: impl Fn(usize, &[u8]) -> Range<usize>,
+    ) -> Option<Place> {
+        let (Place::Column(column) | Place::PartsOf(column), Bytes::Spans(spans, data)) =
+            (place, texts.bytes)
+        else {
+            self.each_row(rows, |out, row| {
+                out.append_part(texts, row, |own| part_of(row, own))
+            })?;
+            return Some(Place::Own);
+        };
+        let spans = &spans[texts.first..];
+        for (word, &wanted) in rows.iter().enumerate() {
+            for row in bits::ones(wanted).map(|bit| word * WORD_ROWS + bit) {
+                let part = part_of(row, Bytes::Spans(spans, data).get(row));
+                let start = spans[row][0];
+                self.spans[row] = [start + part.start as u32, start + part.end as u32];
+            }
+        }
+        Some(Place::PartsOf(column))
+    }
+
     /// Changes the case of all rows as if they were ASCII, and then redoes those that are not.
     #[inline(always)]
     fn change_case(&mut self, function: TextFunction, texts: Texts<'_>, rows: &Mask) -> Option<()> {
@@ -231,14 +269,14 @@ impl TextRegisters {
         out: &mut Register,
     ) {
         let empty = || Source {
-            column: None,
+            place: Place::Own,
             bytes: Buffer::new(&self.budget),
         };
         if self.sources.len() <= step.register {
             self.sources.resize_with(step.register + 1, empty);
         }
         let mut source = std::mem::replace(&mut self.sources[step.register], empty());
-        source.column = None;
+        source.place = Place::Own;
         keep(&mut out.valid, block.wanted);
         out.denominator = 1;
         if self
@@ -270,6 +308,7 @@ impl TextRegisters {
                 block,
             )
         };
+        let place_of_first = || sources[step.operands[0]].place;
         let last = step.operands.len().saturating_sub(1);
         let rows = out.valid;
         let mut writer = Writer {
@@ -279,7 +318,7 @@ impl TextRegisters {
             spans: cast_slice_mut(&mut out.values),
         };
         match &step.operation {
-            Operation::Column(column, _) => source.column = Some(*column),
+            Operation::Column(column, _) => source.place = Place::Column(*column),
             Operation::Constant(Scalar::Bytes(text)) => {
                 writer.append_any(text)?;
                 writer.spans.fill([0, text.len() as u32]);
@@ -295,9 +334,8 @@ impl TextRegisters {
                 writer.change_case(*function, texts(0), &rows)?;
             }
             Operation::Text(Trim) => {
-                let texts = texts(0);
-                writer.each_row(&rows, |writer, row| {
-                    writer.append_part(texts, row, text::trimmed)
+                source.place = writer.parts(texts(0), place_of_first(), &rows, |_, own| {
+                    text::trimmed(own)
                 })?;
             }
             Operation::Text(Substr) => {
@@ -307,10 +345,13 @@ impl TextRegisters {
                 }
                 let count_at = |row: usize| (last == 2).then(|| count.values[row]);
                 out.valid = retain(&rows, |row| count_at(row).is_none_or(|count| count >= 0));
-                writer.each_row(&out.valid, |writer, row| {
-                    let part = |own: &[u8]| text::substring(own, from.values[row], count_at(row));
-                    writer.append_part(texts, row, part)
-                })?;
+                source.place = writer.parts(
+                    texts,
+                    place_of_first(),
+                    &out.valid,
+                    #[inline(always)]
+                    |row, own| text::substring(own, from.values[row], count_at(row)),
+                )?;
             }
             Operation::Text(Concat) => {
                 let parts: Vec<Texts<'_>> = (0..=last).map(texts).collect();
@@ -336,12 +377,7 @@ impl TextRegisters {
                 });
             }
             Operation::Compare(operator @ (Operator::Eq | Operator::Ne)) => {
-                let (a, b) = (texts(0), texts(1));
-                let equal = retain(&rows, |row| {
-                    let (a, b) = (a.get(row), b.get(row));
-                    // This rules out most texts without a call to `memcmp`.
-                    (a.len() == b.len()) & (a.first() == b.first()) && a == b
-                });
+                let equal = equal_rows(texts(0), texts(1), &rows);
                 out.truth = equal.map(|word| {
                     if *operator == Operator::Eq {
                         word
@@ -383,14 +419,36 @@ fn texts_in<'a>(
     inputs: &'a dyn Inputs,
     block: &Block,
 ) -> Texts<'a> {
-    match source.column.map(|column| inputs.column(column).values) {
-        Some(Values::Bytes(bytes)) => Texts {
-            bytes,
-            first: block.first_word * WORD_ROWS,
+    let spans = cast_slice(&register.values);
+    let texts_of = |column| match inputs.column(column).values {
+        Values::Bytes(bytes) => bytes,
+        _ => Bytes::Spans(spans, &[]),
+    };
+    let (bytes, first) = match source.place {
+        Place::Column(column) => (texts_of(column), block.first_word * WORD_ROWS),
+        Place::PartsOf(column) => match texts_of(column) {
+            Bytes::Spans(_, data) => (Bytes::Spans(spans, data), 0),
+            _ => (Bytes::Spans(spans, &[]), 0),
         },
-        _ => Texts {
-            bytes: Bytes::Spans(cast_slice(&register.values), &source.bytes),
-            first: 0,
-        },
+        Place::Own => (Bytes::Spans(spans, &source.bytes), 0),
+    };
+    Texts { bytes, first }
+}
+
+/// Which of some rows have the same text in both.
+#[inline(always)]
+fn equal_rows(a: Texts<'_>, b: Texts<'_>, rows: &Mask) -> Mask {
+    // This rules out most texts without a call to `memcmp`.
+    let are_equal = |a: &[u8], b: &[u8]| (a.len() == b.len()) & (a.first() == b.first()) && a == b;
+    // Naming the common layout gives it a loop of its own.
+    if let (Bytes::Spans(a_spans, a_data), Bytes::Spans(b_spans, b_data)) = (a.bytes, b.bytes) {
+        let a_bytes = Bytes::Spans(&a_spans[a.first..], a_data);
+        let b_bytes = Bytes::Spans(&b_spans[b.first..], b_data);
+        return retain(
+            rows,
+            #[inline(always)]
+            |row| are_equal(a_bytes.get(row), b_bytes.get(row)),
+        );
     }
+    retain(rows, |row| are_equal(a.get(row), b.get(row)))
 }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use parquet::{
     basic::Compression, column::page::Page as RawPage, file::metadata::ColumnChunkMetaData,
 };
-use tamis_core::{Result, budget::Buffer, sync::lock};
+use tamis_core::{Result, sync::lock};
 
 use super::{
     codecs::{decompress, snappy},
@@ -221,7 +221,7 @@ impl ChunkPages {
         {
             return Ok(stored.slice_ref(literal));
         }
-        let mut body = Buffer::filled(&self.reader.budget, header.decompressed_bytes, 0)?;
+        let mut body = self.reader.buffers.take(header.decompressed_bytes)?;
         let (levels, values) = body.split_at_mut(level_bytes);
         levels.copy_from_slice(&stored[..level_bytes]);
         decompress(self.codec, &stored[level_bytes..], values)?;

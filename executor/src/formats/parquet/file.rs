@@ -37,6 +37,7 @@ use super::{
     columns::FileColumns,
     error::{Damage, guarded},
     foreign_fields::without_foreign_fields,
+    page_buffers::{PageBuffer, PageBuffers},
     writers::Writer,
 };
 use crate::{
@@ -189,7 +190,7 @@ impl ParquetFile {
                 Some(fetched) => fetched.source_of(&(offset..offset + len)),
                 None => bytes.clone(),
             };
-            read_range(&*source, offset, len, &context.budget)
+            read_range(&*source, offset, len, &PageBuffers::new(0, &context.budget))
         })?;
         let estimated_size = encoded.len().saturating_mul(METADATA_EXPANSION);
         let mut charge = context.budget.charge(estimated_size)?;
@@ -236,6 +237,8 @@ pub struct FileReader {
     pub simd_level: Level,
     /// What has been asked for ahead, if the file is remote.
     pub fetched: Option<Arc<Mutex<Fetched>>>,
+    /// Where it gets the memory for what it reads.
+    pub buffers: PageBuffers,
     bytes_read: Arc<AtomicU64>,
 }
 
@@ -247,18 +250,19 @@ impl FileReader {
             budget: context.budget.clone(),
             simd_level: context.level,
             fetched: None,
+            buffers: PageBuffers::new(0, &context.budget),
             bytes_read: Arc::default(),
         }
     }
 
     /// Reads `len` bytes at `offset`.
-    pub fn read(&self, offset: u64, len: u64) -> Result<Buffer<u8>> {
+    pub fn read(&self, offset: u64, len: u64) -> Result<PageBuffer> {
         self.bytes_read.fetch_add(len, Relaxed);
         let Some(fetched) = &self.fetched else {
-            return read_range(&*self.file.bytes, offset, len, &self.budget);
+            return read_range(&*self.file.bytes, offset, len, &self.buffers);
         };
         let source = lock(fetched).source_of(&(offset..offset.saturating_add(len)));
-        read_range(&*source, offset, len, &self.budget)
+        read_range(&*source, offset, len, &self.buffers)
     }
 
     /// The same reader, with a count of its own.
@@ -285,11 +289,16 @@ impl FileReader {
     }
 }
 
-fn read_range(file: &dyn ByteSource, offset: u64, len: u64, budget: &Budget) -> Result<Buffer<u8>> {
+fn read_range(
+    file: &dyn ByteSource,
+    offset: u64,
+    len: u64,
+    buffers: &PageBuffers,
+) -> Result<PageBuffer> {
     if offset.checked_add(len).is_none_or(|end| end > file.size()) {
         return Err(Damage::PastEndOfFile.error());
     }
-    let mut bytes = Buffer::filled(budget, usize::try_from(len).unwrap_or(usize::MAX), 0)?;
+    let mut bytes = buffers.take(usize::try_from(len).unwrap_or(usize::MAX))?;
     file.read_at(&mut bytes, offset)?;
     Ok(bytes)
 }
@@ -315,8 +324,8 @@ fn open_seekable(input: &InputFile, context: &Arc<Context>) -> Result<Arc<dyn By
 /// Reads the file metadata as it is stored, in Thrift's compact protocol.
 fn read_encoded_metadata(
     size: u64,
-    mut read: impl FnMut(u64, u64) -> Result<Buffer<u8>>,
-) -> Result<Buffer<u8>> {
+    mut read: impl FnMut(u64, u64) -> Result<PageBuffer>,
+) -> Result<PageBuffer> {
     if size < MAGIC_BYTES + TRAILER_BYTES {
         return Err(Damage::NotParquet.into());
     }

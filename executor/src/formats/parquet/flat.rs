@@ -68,7 +68,8 @@ impl FlatReader {
             page.buffer().clone(),
             count,
             budget,
-        )
+        )?
+        .aligned(&self.leaf)
         .map(Some)
     }
 

@@ -19,7 +19,7 @@ pub struct Gather<'a> {
     /// The page's own values, or the dictionary.
     pub values: &'a DecodedValues,
     /// The same values as words. This is empty if they have 128 bits.
-    pub words: &'a [u64],
+    pub words: &'a [[u8; 8]],
     /// The page's dictionary indices, if `values` is the dictionary.
     pub indices: Option<&'a [u32]>,
 }
@@ -29,7 +29,7 @@ impl Gather<'_> {
     #[inline(always)]
     pub fn copy_bits(self, word: RowWord, out: &mut DecodeTarget<'_>) {
         let true_rows = bits::retain(word.selected, |bit| {
-            self.words[self.position(word, bit)] != 0
+            self.words[self.position(word, bit)] != [0; 8]
         });
         or_bits(out.parts().0, word.batch_row, true_rows);
     }
@@ -64,7 +64,7 @@ impl Gather<'_> {
 
     /// Copies values of 64 bits, or the spans of byte arrays. `out` starts at the word's first row.
     #[inline(always)]
-    pub fn copy_words(self, word: RowWord, out: &mut [u64]) {
+    pub fn copy_words(self, word: RowWord, out: &mut [[u8; 8]]) {
         let words = self.words;
         let all_values = word.first_value..word.first_value + 64;
         let value_count = self.indices.map_or(self.values.count, <[u32]>::len);

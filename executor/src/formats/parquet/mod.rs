@@ -23,6 +23,7 @@
 //! - `nested`, `nested_pages` and `nested_types`: read lists, maps and structs through the crate's
 //!   Arrow reader.
 //! - `chunk`, `page_header` and `codecs`: read the raw pages of a column chunk within the budget.
+//! - `page_buffers`: reuses the memory of those pages.
 //! - `thrift`: the serialisation of headers and footers.
 //! - `file`, `columns` and `logical_types`: the footer, and the columns that it describes.
 //! - `writers`: the programs whose statistics cannot be trusted.
@@ -54,6 +55,7 @@ mod nested;
 mod nested_pages;
 mod nested_types;
 mod page;
+mod page_buffers;
 mod page_header;
 mod partial_dictionary;
 mod partition_keys;

@@ -20,6 +20,7 @@ use super::{
     batch::RowGroupBatch,
     cursor::ColumnCursor,
     file::FileReader,
+    page_buffers::PageBuffers,
     pruning::{ColumnBounds, Prefetcher, RowRange, prune},
     queue::RowGroupTask,
     row_group::RowGroup,
@@ -76,15 +77,17 @@ impl<'a> RowGroupScanner<'a> {
         }
     }
 
-    /// Reads one row group. The batches are decoded into `arena`.
+    /// Reads one row group. The batches are decoded into `arena`, and its pages are held in `buffers`.
     pub fn scan(
         &self,
         task: &RowGroupTask,
         arena: &mut Arena,
+        buffers: &PageBuffers,
         worker: &mut Worker<'_, '_, '_>,
     ) -> Flow {
         let budget = &worker.context.budget;
         let mut group = self.open_row_group(task, worker)?;
+        group.reader.buffers = buffers.clone();
         if let Some(lookahead) = &task.located.lookahead {
             let open = |index| {
                 let group = self.open_row_group(task, worker)?;

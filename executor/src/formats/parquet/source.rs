@@ -17,6 +17,7 @@ use tamis_core::{Result, arena::Arena, sync::lock};
 use super::{
     columns::Layout,
     file::ParquetFile,
+    page_buffers::PageBuffers,
     queue::{Dataset, RowGroupQueue, part_rows},
     scan::RowGroupScanner,
     source_schema::{ColumnOrigin, is_always_missing, locate_columns, source_columns},
@@ -36,7 +37,7 @@ use crate::{
     plan::{Files, Slice},
     runtime::{
         context::Context,
-        memory::MemoryPlan,
+        memory::{MemoryPlan, Share},
         pool::{Flow, Halt},
         receipt::InputFacts,
     },
@@ -259,7 +260,10 @@ fn scan_row_groups(
     scanner: &RowGroupScanner<'_>,
     worker: &mut Worker<'_, '_, '_>,
 ) -> Flow {
-    let mut arena = Arena::new(&worker.context.budget);
+    let budget = &worker.context.budget;
+    let mut arena = Arena::new(budget);
+    let spare_bytes = Share::SPARE_PAGES.among(worker.memory.threads).of(budget);
+    let buffers = PageBuffers::new(spare_bytes, budget);
     loop {
         worker.next_task()?;
         worker.wait_for_turn()?;
@@ -282,7 +286,7 @@ fn scan_row_groups(
             counts.row_groups_skipped += u64::from(task.rows.start == 0);
             continue;
         }
-        match scanner.scan(&task, &mut arena, worker) {
+        match scanner.scan(&task, &mut arena, &buffers, worker) {
             Ok(()) => {}
             Err(Halt::Stop) => return Err(Halt::Stop),
             Err(Halt::Fail(error)) => {

@@ -107,7 +107,8 @@ impl DecodedValues {
     }
 
     /// The values as words, for every physical type but `I128`. There may be more than `count`.
-    pub fn words(&self) -> &[u64] {
+    /// Those of a data page may start at any byte.
+    pub fn words(&self) -> &[[u8; 8]] {
         if self.storage.is_empty() {
             cast_slice(&self.bytes)
         } else {
@@ -120,9 +121,9 @@ impl DecodedValues {
         &self.storage
     }
 
-    /// The values as a kernel takes them. Booleans come as integers.
+    /// The values as a kernel takes them, if they are [aligned](Self::aligned). Booleans come as integers.
     pub fn as_values(&self) -> Values<'_> {
-        let words = || &self.words()[..self.count];
+        let words = || cast_slice::<_, u64>(&self.words()[..self.count]);
         match self.physical_type {
             PhysicalType::I128 => Values::I128(&self.storage[..self.count]),
             PhysicalType::U64 => Values::U64(words()),
@@ -177,7 +178,9 @@ impl DecodedValues {
         }
         // In the first two cases any bits are a valid value, so no value needs a check.
         match leaf.data_type {
-            _ if leaf.is_stored_as_words() => Self::decode_plain_words(leaf, data, count, budget),
+            _ if leaf.is_stored_as_words() => {
+                Ok(Self::decode_plain_words(leaf, data, count, budget))
+            }
             DataType::Int32 | DataType::Date => {
                 let (values, _) = data.as_chunks();
                 let words = values[..count]
@@ -192,28 +195,24 @@ impl DecodedValues {
         }
     }
 
-    /// Values that are stored as 64-bit words are used in place, if they happen to be aligned.
-    #[inline(always)]
-    fn decode_plain_words(
-        leaf: &LeafType,
-        data: Bytes,
-        count: usize,
-        budget: &Budget,
-    ) -> Result<Self> {
-        if data.as_ptr().addr().is_multiple_of(size_of::<u64>()) {
-            return Ok(Self {
-                physical_type: leaf.type_info.physical_type,
-                count,
-                storage: Buffer::new(budget),
-                bytes: data.slice(..size_of::<u64>() * count),
-                _bytes_charge: None,
-            });
+    /// Values that are stored as 64-bit words are used in place.
+    fn decode_plain_words(leaf: &LeafType, data: Bytes, count: usize, budget: &Budget) -> Self {
+        Self {
+            physical_type: leaf.type_info.physical_type,
+            count,
+            storage: Buffer::new(budget),
+            bytes: data.slice(..size_of::<u64>() * count),
+            _bytes_charge: None,
         }
-        let (values, _) = data.as_chunks();
-        let words = values[..count]
-            .iter()
-            .map(|bytes| u64::from_le_bytes(*bytes));
-        Self::from_words(leaf, words, budget)
+    }
+
+    /// The same values, in a form that [`as_values`](Self::as_values) can lend.
+    pub fn aligned(self, leaf: &LeafType) -> Result<Self> {
+        if !self.storage.is_empty() || self.bytes.as_ptr().addr().is_multiple_of(size_of::<u64>()) {
+            return Ok(self);
+        }
+        let words = self.words().iter().map(|&bytes| u64::from_le_bytes(bytes));
+        Self::from_words(leaf, words, self.storage.budget())
     }
 
     /// Finds the byte arrays, and checks text many values at a time. That works across a length whose
