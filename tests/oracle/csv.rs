@@ -100,13 +100,19 @@ impl FileCase {
         };
         assert_same(&found, &wanted, &context);
 
-        // A count only validates. It must accept what decoding does, and give the same error.
-        let describe = |error: Error| (error.code(), error.record(), error.column(), error.line());
-        assert_eq!(
-            self.scan(counting).count().map_err(describe),
-            collected.map(|table| table.rows()).map_err(describe),
-            "{context}"
-        );
+        // A count only validates. Where it stops at the same record, it gives the same error.
+        let counted = self.scan(counting).count();
+        let stop = counted
+            .as_ref()
+            .map_err(|error| error.record().expect(&context));
+        let wanted_count = reader::count(&self.body, &self.fields, self.missing);
+        assert_eq!(stop.copied(), wanted_count, "{context}");
+        if let (Err(counted), Err(collected)) = (counted, collected)
+            && counted.record() == collected.record()
+        {
+            let describe = |error: Error| (error.code(), error.column(), error.line());
+            assert_eq!(describe(counted), describe(collected), "{context}");
+        }
 
         if wanted.is_ok() {
             let mut written = Vec::new();

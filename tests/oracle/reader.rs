@@ -21,10 +21,27 @@ struct RawField {
 }
 
 /// The rows after a header, or the number of the first faulty record.
-pub fn read(mut body: &[u8], fields: &[Field], missing: &str) -> Result<Vec<Vec<Value>>, u64> {
+pub fn read(body: &[u8], fields: &[Field], missing: &str) -> Result<Vec<Vec<Value>>, u64> {
+    read_with(body, fields, missing, parse)
+}
+
+/// How many rows follow a header, or the number of the first faulty record. A number that is too
+/// small for its float is no fault here, as nothing stores it.
+pub fn count(body: &[u8], fields: &[Field], missing: &str) -> Result<u64, u64> {
+    read_with(body, fields, missing, parse_rounding).map(|rows| rows.len() as u64)
+}
+
+type Parse = fn(&str, DataType) -> Option<Value>;
+
+fn read_with(
+    mut body: &[u8],
+    fields: &[Field],
+    missing: &str,
+    parse: Parse,
+) -> Result<Vec<Vec<Value>>, u64> {
     let mut rows = Vec::new();
     while !body.is_empty() {
-        match take_row(&mut body, fields, missing) {
+        match take_row(&mut body, fields, missing, parse) {
             Some(row) => rows.push(row),
             None => return Err(FIRST_DATA_RECORD + rows.len() as u64),
         }
@@ -32,7 +49,7 @@ pub fn read(mut body: &[u8], fields: &[Field], missing: &str) -> Result<Vec<Vec<
     Ok(rows)
 }
 
-fn take_row(rest: &mut &[u8], fields: &[Field], missing: &str) -> Option<Vec<Value>> {
+fn take_row(rest: &mut &[u8], fields: &[Field], missing: &str, parse: Parse) -> Option<Vec<Value>> {
     let record = take_record(rest)?;
     if record.len() != fields.len() {
         return None;
@@ -40,7 +57,7 @@ fn take_row(rest: &mut &[u8], fields: &[Field], missing: &str) -> Option<Vec<Val
     record
         .into_iter()
         .zip(fields)
-        .map(|(raw, field)| decode(raw, field, missing))
+        .map(|(raw, field)| decode(raw, field, missing, parse))
         .collect()
 }
 
@@ -95,7 +112,7 @@ fn skip(rest: &mut &[u8], byte: u8) -> bool {
     is_next
 }
 
-fn decode(raw: RawField, field: &Field, missing: &str) -> Option<Value> {
+fn decode(raw: RawField, field: &Field, missing: &str, parse: Parse) -> Option<Value> {
     let text = String::from_utf8(raw.text).ok()?;
     if text.contains('\0') {
         return None;
@@ -108,6 +125,15 @@ fn decode(raw: RawField, field: &Field, missing: &str) -> Option<Value> {
 
 /// The value of a field, or `None` if it is not valid for the type.
 pub fn parse(text: &str, data_type: DataType) -> Option<Value> {
+    let value = parse_rounding(text, data_type)?;
+    let mut mantissa = text.bytes().take_while(|byte| !b"eE".contains(byte));
+    let is_too_small =
+        matches!(value, Value::Float(0.0)) && mantissa.any(|byte| matches!(byte, b'1'..=b'9'));
+    (!is_too_small).then_some(value)
+}
+
+/// As [`parse`], but a number that is too small for its float is zero.
+fn parse_rounding(text: &str, data_type: DataType) -> Option<Value> {
     Some(match data_type {
         DataType::String => Value::String(text.into()),
         DataType::Bool => Value::Bool(text.parse().ok()?),

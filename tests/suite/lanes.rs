@@ -108,10 +108,10 @@ fn evaluate(text: &str, batch: &Batch<'_>, level: Level) -> ([Mask; 2], u64) {
 
 /// Asserts that the lanes agree with the exact evaluator. Returns the most rows that they left.
 fn assert_lanes_agree(text: &str, batch: &Batch<'_>) -> u64 {
-    // The lanes take no formula that makes text. This adds such a zero to each test.
+    // The lanes take no formula with both text and a function of floats. This adds such a zero to each test.
     let mut without_lanes = text.to_string();
     for test in TESTS {
-        let with_zero = format!(" + (length(lower(s)) - length(s)){test}");
+        let with_zero = format!(" + (sqrt(length(lower(s))) - sqrt(length(s))){test}");
         without_lanes = without_lanes.replace(test, &with_zero);
     }
     let (wanted, exact_rows) = evaluate(&without_lanes, batch, Level::best());
