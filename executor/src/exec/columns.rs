@@ -22,6 +22,8 @@ pub struct SourceColumns {
     pub has_raw_text: Vec<bool>,
     /// Whether each row is one line of JSON, which its batch can give as it was written.
     pub has_json_lines: bool,
+    /// Whether it has nothing but the line of each row, in the format that the job writes.
+    pub has_printed_lines: bool,
     /// The token for a missing value in delimited output.
     pub missing: Arc<[u8]>,
 }
@@ -34,6 +36,7 @@ impl SourceColumns {
             schema,
             has_raw_text: Vec::new(),
             has_json_lines: false,
+            has_printed_lines: false,
             missing: Arc::default(),
         }
     }

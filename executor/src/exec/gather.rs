@@ -4,7 +4,7 @@
 //! which fills one block at a time. The columns of a block are, in order:
 //!
 //! 1. the columns to show, as values or as raw text;
-//! 2. the line of JSON that the row was, if output may copy that;
+//! 2. the line that the row was or has been printed as, if output may copy that;
 //! 3. the values of each key column that is not already there as values;
 //! 4. the origin, which is the row's number in the source.
 //!
@@ -17,7 +17,7 @@ use tamis_core::{
     Result, bits,
     bits::WORD_ROWS,
     budget::Buffer,
-    column::{Bytes, Values},
+    column::{Bytes, Column, Values},
     dictionary::PerEntry,
     error::Cause,
     schema::Schema,
@@ -130,14 +130,14 @@ impl GatherSpec {
         Self::new(binding, gathered, false, &[], KeyRule::Any)
     }
 
-    /// Gathers all that JSON Lines output needs of each row, and the values of the `keys` columns.
-    /// If that is only its line, the cost does not grow with the number of columns.
-    pub fn for_json_lines(binding: &Binding, keys: &[usize]) -> Self {
-        if has_json_lines(binding) {
-            Self::new(binding, Vec::new(), true, keys, KeyRule::Any)
-        } else {
-            Self::with_raw_text(binding, &binding.select, keys, KeyRule::Any)
+    /// Gathers the line of each row and the values of the `keys` columns. The lines are those of the
+    /// source, unless the caller [has printed them](Gather::gather_printed).
+    pub fn lines(binding: &Binding, keys: &[usize]) -> Self {
+        let mut spec = Self::new(binding, Vec::new(), true, keys, KeyRule::Any);
+        if !has_json_lines(binding) {
+            spec.read.extend(&binding.select);
         }
+        spec
     }
 
     /// Gathers the `shown` columns, as raw text where the source has that, and the values of the
@@ -419,7 +419,7 @@ impl<'a> Gather<'a> {
     }
 
     /// The bytes that some rows have in the text and binary columns that are copied as values.
-    fn variable_bytes(&self, batch: &dyn Batch, rows: &[u32]) -> usize {
+    fn variable_bytes(&self, batch: &dyn Batch, lines: Option<Column<'_>>, rows: &[u32]) -> usize {
         let mut total = 0;
         for (position, &column) in self.spec.columns.iter().enumerate() {
             if self.spec.layout.has_raw_text(position)
@@ -429,7 +429,11 @@ impl<'a> Gather<'a> {
                 continue;
             }
             let rows = rows.iter().map(|&row| row as usize);
-            total += match column.map(|column| batch.column(column).values) {
+            total += match column
+                .map(|column| batch.column(column))
+                .or(lines)
+                .map(|own| own.values)
+            {
                 None => rows.map(|row| batch.json_line(row).len()).sum(),
                 Some(Values::Bytes(Bytes::Spans(spans, _))) => {
                     let len_of = |[start, end]: [u32; 2]| end.saturating_sub(start) as usize;
@@ -444,18 +448,28 @@ impl<'a> Gather<'a> {
 
     /// Copies the listed rows from index `start` on, as far as they fit the block. Returns how many
     /// it has copied.
-    fn copy_rows(&mut self, batch: &dyn Batch, start: usize, kept: Rows<'_>) -> Result<usize> {
+    fn copy_rows(
+        &mut self,
+        batch: &dyn Batch,
+        lines: Option<Column<'_>>,
+        start: usize,
+        kept: Rows<'_>,
+    ) -> Result<usize> {
         let spec = self.spec;
         let end = self.rows.len().min(start + self.block.room());
         let mut rows = &self.rows[start..end];
         // A dictionary may stand for far more bytes than a block should hold.
-        while rows.len() > 1 && self.variable_bytes(batch, rows) > self.max_bytes {
+        while rows.len() > 1 && self.variable_bytes(batch, lines, rows) > self.max_bytes {
             rows = &rows[..rows.len() / 2];
         }
         let selection = Selection::of_mask(rows, kept.keep);
         let block = &mut self.block;
         for (position, &column) in spec.columns.iter().enumerate() {
             let Some(column) = column else {
+                if let Some(lines) = lines {
+                    block.append(position, lines, &selection)?;
+                    continue;
+                }
                 for (offset, &row) in rows.iter().enumerate() {
                     block.set(position, offset, Cell::Bytes(batch.json_line(row as usize)))?;
                 }
@@ -493,6 +507,17 @@ impl<'a> Gather<'a> {
         rows: Rows<'_>,
         emit: &mut dyn FnMut(Block, bool) -> Flow,
     ) -> Flow {
+        self.gather_printed(batch, None, rows, emit)
+    }
+
+    /// The same, with these `lines` in place of the source's.
+    pub fn gather_printed(
+        &mut self,
+        batch: &mut dyn Batch,
+        lines: Option<Column<'_>>,
+        rows: Rows<'_>,
+        emit: &mut dyn FnMut(Block, bool) -> Flow,
+    ) -> Flow {
         if rows.kept == 0 {
             return Ok(());
         }
@@ -506,7 +531,7 @@ impl<'a> Gather<'a> {
         rows.list(&mut self.rows)?;
         let mut copied = 0;
         while copied < self.rows.len() {
-            copied += self.copy_rows(batch, copied, rows)?;
+            copied += self.copy_rows(batch, lines, copied, rows)?;
             if self.block.is_full() {
                 self.seal(emit)?;
             }

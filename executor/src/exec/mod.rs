@@ -7,6 +7,7 @@
 //! inferred type turns out wrong.
 //!
 //! - [`gather`] is the sink that makes blocks of rows, and [`table`] is those blocks as a source.
+//! - [`lines`] lets a stage hold rows as the lines that a text output will write.
 //! - [`aggregate`] is the sink that keeps figures for each key, with all that finishes them.
 //! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
 //!   the added ones. [`references`] collects the keys of other tables.
@@ -31,6 +32,7 @@ pub mod commit;
 pub mod error;
 pub mod faults;
 pub mod gather;
+pub mod lines;
 pub mod members;
 pub mod pass;
 pub mod pipeline;

@@ -101,7 +101,16 @@ pub struct Rows<'a> {
     pub before: u64,
 }
 
-impl Rows<'_> {
+impl<'a> Rows<'a> {
+    /// The same rows, of which only these are kept.
+    pub fn keeping(self, keep: &'a [u64]) -> Self {
+        Self {
+            keep,
+            kept: bits::count(keep),
+            ..self
+        }
+    }
+
     /// Appends the numbers of the kept rows to a list.
     pub fn list(&self, out: &mut Buffer<u32>) -> Result<()> {
         let list = out.room(self.kept)?;

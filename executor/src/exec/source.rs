@@ -11,7 +11,9 @@ use tamis_core::{Error, Result, hint::Hint, schema::Schema};
 use tamis_parser::dialect::Dialect;
 use tamis_units::Unit;
 
-use super::{binding::Binding, columns::SourceColumns, pass::Pass, worker::WorkerPool};
+use super::{
+    binding::Binding, columns::SourceColumns, lines::LineFormat, pass::Pass, worker::WorkerPool,
+};
 use crate::{
     plan::{Files, Guesses, Plan},
     runtime::receipt::{InputFacts, Receipt},
@@ -52,8 +54,9 @@ pub struct RunOptions {
     pub keys: Vec<String>,
     /// The job holds rows, but nothing in its result says where in the source they were.
     pub ignores_row_numbers: bool,
-    /// The job only writes JSON Lines, so a row that is such a line needs none of its columns.
-    pub writes_json_lines: bool,
+    /// The job only writes each row as a line in this format, so a row that is such a line needs none of
+    /// its columns.
+    pub line_format: Option<Arc<dyn LineFormat>>,
 }
 
 impl RunOptions {

@@ -14,6 +14,7 @@ use tamis_core::{
 use super::cache::FormatCache;
 use crate::{
     exec::{
+        lines::LineFormat,
         pass::Pass,
         run::Run,
         source::{RunOptions, Source},
@@ -140,6 +141,11 @@ pub trait OutputFormat: Sync {
     /// Whether it holds the values of many rows and compresses them, and does not write text row by
     /// row.
     fn is_columnar(&self) -> bool;
+
+    /// How it prints a row, if it writes each as a line that does not depend on the others.
+    fn line_format(&self) -> Option<Arc<dyn LineFormat>> {
+        None
+    }
 
     /// Drives a run with the format's sink, and writes all that the sink makes.
     fn write(&self, run: &mut Run<'_>, out: &mut dyn Write) -> Result<()>;

@@ -12,7 +12,7 @@ use tamis_core::Result;
 
 use crate::{
     exec::{run::Run, source::RunOptions},
-    formats::{Format, WriteOptions, compression_of, format::OutputFormat, output_format},
+    formats::{WriteOptions, compression_of, format::OutputFormat},
     io::{
         compression::{Compression, Compressor},
         guard::reserve,
@@ -33,15 +33,15 @@ enum Target {
     Stream,
 }
 
-fn run_options(format: Format, target: Target) -> RunOptions {
-    let is_columnar = output_format(format).is_columnar();
+fn run_options(format: &dyn OutputFormat, target: Target) -> RunOptions {
+    let is_columnar = format.is_columnar();
     RunOptions {
         irrevocable: target == Target::Stream,
         holds_rows: is_columnar,
         needs_values: is_columnar,
         ignores_spelling: is_columnar,
         ignores_row_numbers: true,
-        writes_json_lines: format == Format::Jsonl,
+        line_format: format.line_format(),
         ..RunOptions::default()
     }
 }
@@ -58,7 +58,7 @@ fn for_output(query: &Query, options: &WriteOptions) -> Query {
 pub fn to_stream(query: &Query, options: &WriteOptions, out: &mut dyn Write) -> Result<Receipt> {
     let query = &for_output(query, options);
     let ((), receipt) = options.with_writer(|format| {
-        let options = run_options(options.format, Target::Stream);
+        let options = run_options(format, Target::Stream);
         execute(query, options, |run| format.write(run, out))
     })?;
     Ok(receipt)
@@ -74,7 +74,7 @@ pub fn to_pipe<W: Write>(
 ) -> Result<Receipt> {
     let query = &for_output(query, options);
     let ((), receipt) = options.with_writer(|format| {
-        let options = run_options(options.format, Target::Stream);
+        let options = run_options(format, Target::Stream);
         execute(query, options, |run| {
             if run.context.is_interruptible() {
                 let mut out = DetachedWriter::spawn(run.context, open.clone())?;
@@ -101,7 +101,7 @@ pub fn to_file(query: &Query, options: impl Into<WriteOptions>, path: &Path) -> 
             return to_pipe(query, options, compression, open);
         }
         let (file, receipt) = options.with_writer(|writer| {
-            let options = run_options(options.format, Target::AtomicFile);
+            let options = run_options(writer, Target::AtomicFile);
             execute(query, options, |run| {
                 let mut file = OutputFile::create(path)?.within(run.context);
                 write(run, writer, compression, &mut file)?;

@@ -184,11 +184,11 @@ fn options_of(phases: &[Phase], job: RunOptions, has_digests: bool) -> Vec<RunOp
             options.keys.extend_from_slice(&later.keys);
             options.ignores_spelling =
                 later.ignores_spelling && !has_digests && matches!(operator, Operator::Sort(_));
-            options.writes_json_lines = later.writes_json_lines
-                && later.keys.is_empty()
+            let may_hold_lines = later.keys.is_empty()
                 && !options.needs_values
                 && !has_digests
                 && matches!(operator, Operator::Sort(_));
+            options.line_format = later.line_format.clone().filter(|_| may_hold_lines);
         }
         all.push(options);
     }

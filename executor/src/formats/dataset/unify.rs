@@ -195,6 +195,7 @@ impl Unifier<'_> {
             visible: names.iter().filter(|name| !is_hidden(name)).count(),
             has_raw_text,
             has_json_lines: has_json_lines && !is_converted && !leaves_columns_out,
+            has_printed_lines: false,
             missing: unscoped(tokens)
                 .next()
                 .map_or(&[][..], |token| token.as_bytes())

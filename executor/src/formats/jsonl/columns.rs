@@ -238,6 +238,7 @@ impl Columns {
             visible: visible.len(),
             has_raw_text: fields.iter().map(is_raw).collect(),
             has_json_lines: true,
+            has_printed_lines: false,
             missing: unscoped(tokens)
                 .next()
                 .map_or(&[][..], |token| token.as_bytes())

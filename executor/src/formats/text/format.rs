@@ -145,7 +145,7 @@ pub struct TextFormat {
     missing_token: Arc<[u8]>,
     /// What JSON has before each value, such as `{"a":` and `"b":`. It is empty in other styles.
     json_prefixes: Vec<String>,
-    /// Whether each row is a line of JSON that is copied as it was written.
+    /// Whether each row is a line that is copied: JSON as it was written, or one that is printed already.
     pub(super) copies_lines: bool,
 }
 
@@ -154,9 +154,8 @@ impl TextFormat {
     pub fn new(style: Style, binding: &Binding) -> Self {
         Self {
             select: binding.select.clone(),
-            copies_lines: style.is_json()
-                && binding.source.has_json_lines
-                && binding.keeps_rows_whole(),
+            copies_lines: binding.source.has_printed_lines
+                || style.is_json() && binding.source.has_json_lines && binding.keeps_rows_whole(),
             missing_token: binding.source.missing.clone(),
             ..Self::of_schema(style, &binding.output)
         }

@@ -3,6 +3,8 @@
 //! - `buffer`: appends short texts quickly, and quotes them for CSV.
 //! - `printed`: texts that are printed once, and copied into many rows.
 //! - `align`: pads cells into a table.
+//! - `writers`: prints the values of a column, by its type.
+//! - `lines`: prints whole rows ahead of a sort, which then moves one text for each row.
 //! - `format`: how the header and each row are written in each [`Style`].
 //! - `sink`: turns the kept rows of a batch into pieces of text.
 //! - `output`: each style as an output format.
@@ -10,9 +12,11 @@
 mod align;
 mod buffer;
 mod format;
+mod lines;
 mod output;
 mod printed;
 mod sink;
+mod writers;
 
 pub use align::Aligner;
 pub use format::{Style, TextFormat};

@@ -14,10 +14,11 @@ use super::{
     align::Aligner,
     buffer::OutputBuffer,
     format::{Printer, Style, TextFormat},
+    lines::TextLines,
     sink::TextSink,
 };
 use crate::{
-    exec::{commit::Delivery, run::Run},
+    exec::{commit::Delivery, lines::LineFormat, run::Run},
     formats::format::{BlockWriter, OutputFormat},
     runtime::context::Context,
     storage::Block,
@@ -56,6 +57,17 @@ impl OutputFormat for TextOutput<'_> {
 
     fn is_columnar(&self) -> bool {
         false
+    }
+
+    fn line_format(&self) -> Option<Arc<dyn LineFormat>> {
+        if self.style.is_aligned() {
+            return None;
+        }
+        Some(Arc::new(TextLines {
+            style: self.style,
+            delimiter: self.delimiter,
+            missing: self.missing.map(String::from),
+        }))
     }
 
     fn write(&self, run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {

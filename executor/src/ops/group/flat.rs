@@ -1,6 +1,8 @@
 //! Groups, runs and windows as a flat table of their rows.
 
-use tamis_core::{Result, budget::Buffer, schema::Field, types::DataType};
+use std::sync::Arc;
+
+use tamis_core::{Result, budget::Buffer, schema::Field, types::DataType, vector::Selection};
 
 use super::{
     generated::{Emitter, GeneratedRows, OutputColumn},
@@ -8,7 +10,7 @@ use super::{
 };
 use crate::{
     runtime::{context::Context, pool::Flow},
-    storage::Cursor,
+    storage::{Block, Cursor},
 };
 
 /// The name of the hidden column that numbers the groups. It is never shown.
@@ -80,31 +82,68 @@ impl Groups {
         let budget = &context.budget;
         let mut rows_of = self.ranges(budget);
         let mut cursor = Cursor::new(&self.table.store, budget);
-        let mut selection = Buffer::new(budget);
+        let mut pending = PendingRows {
+            input: None,
+            rows: Buffer::new(budget),
+            numbers: Buffer::new(budget),
+        };
         for number in 0..self.count() {
             let mut rows = rows_of(number)?;
             rows.end = rows.end.min(rows.start.saturating_add(limit));
             while !rows.is_empty() {
                 let (input, first) = cursor.seek(rows.start)?;
-                let output = out.block()?;
-                let max_rows = (input.rows() - first).min(output.room());
-                let count = (rows.end - rows.start).min(max_rows as u64) as usize;
-                selection.clear();
-                selection
+                let is_same_input = pending
+                    .input
+                    .as_ref()
+                    .is_some_and(|own| Arc::ptr_eq(own, input));
+                if !is_same_input || pending.rows.len() >= input.rows() {
+                    pending.emit(sources, out)?;
+                    pending.input = Some(input.clone());
+                }
+                let count = (rows.end - rows.start).min((input.rows() - first) as u64) as usize;
+                pending
+                    .rows
                     .room(count)?
                     .extend(first as u32..(first + count) as u32);
-                for (position, source) in sources.iter().enumerate() {
-                    match source {
-                        Some(column) => output.copy(position, input.column(*column), &selection)?,
-                        None => {
-                            output.set_numbers(position, std::iter::repeat_n(number + 1, count))?
-                        }
-                    }
-                }
-                output.advance(count)?;
+                pending.numbers.resize(pending.rows.len(), number + 1)?;
                 rows.start += count as u64;
             }
         }
+        pending.emit(sources, out)
+    }
+}
+
+/// Some rows of one stored block, each with the number of its group. Groups are often small, so those
+/// of many are copied together.
+struct PendingRows {
+    input: Option<Arc<Block>>,
+    rows: Buffer<u32>,
+    numbers: Buffer<u64>,
+}
+
+impl PendingRows {
+    fn emit(&mut self, sources: &[Option<usize>], out: &mut Emitter<'_, '_, '_, '_>) -> Flow {
+        let Some(input) = self.input.take() else {
+            return Ok(());
+        };
+        let mut start = 0;
+        while start < self.rows.len() {
+            let output = out.block()?;
+            let end = self.rows.len().min(start + output.room());
+            let selection = Selection::of_list(&self.rows[start..end]);
+            for (position, source) in sources.iter().enumerate() {
+                match source {
+                    Some(column) => output.append(position, input.column(*column), &selection)?,
+                    None => {
+                        output.set_numbers(position, self.numbers[start..end].iter().copied())?
+                    }
+                }
+            }
+            output.advance(end - start)?;
+            start = end;
+        }
+        self.rows.clear();
+        self.numbers.clear();
         Ok(())
     }
 }

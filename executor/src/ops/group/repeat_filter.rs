@@ -107,12 +107,8 @@ impl Sink for RepeatFilter<'_> {
             return Ok(());
         }
         self.find_candidates(batch, rows)?;
-        let rows = Rows {
-            keep: &self.candidates,
-            kept: bits::count(&self.candidates),
-            ..rows
-        };
-        self.gather.add_batch(batch, rows, outlet)
+        self.gather
+            .add_batch(batch, rows.keeping(&self.candidates), outlet)
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {

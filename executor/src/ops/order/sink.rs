@@ -13,6 +13,7 @@ use crate::{
     exec::{
         batch::Batch,
         gather::{Gather, GatherSpec},
+        lines::LinePrinter,
         sink::{Outlet, Piece, Reads, Rows, Sink},
     },
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
@@ -25,6 +26,10 @@ const MAX_OWN_BEST: u64 = 256;
 /// Emits blocks that have the columns to show, then those of their keys, and then the origins.
 pub struct OrderSink<'a> {
     gather: Gather<'a>,
+    /// Present if rows are held as lines that the source does not have.
+    pub printer: Option<Box<dyn LinePrinter>>,
+    /// The rows that it has printed last.
+    printed: Buffer<u64>,
     bound: &'a Bound,
     /// With a small limit, that many of the least prefixes of this worker's rows. They give it a bound
     /// without waiting for the committer.
@@ -50,6 +55,8 @@ impl<'a> OrderSink<'a> {
         let small_limit = limit.filter(|limit| (1..=MAX_OWN_BEST).contains(limit));
         Ok(Self {
             gather: Gather::new(spec, context, memory)?,
+            printer: None,
+            printed: Buffer::new(&context.budget),
             bound,
             own_best: small_limit.map(|limit| (limit as usize, BinaryHeap::new())),
             candidates: Buffer::new(&context.budget),
@@ -139,14 +146,23 @@ impl Sink for OrderSink<'_> {
         self.candidates.clear();
         self.candidates.extend(rows.keep)?;
         self.drop_losers(batch)?;
-        let rows = Rows {
-            keep: &self.candidates,
-            kept: bits::count(&self.candidates),
-            ..rows
+        let emit = &mut |block, is_placed| self.keyer.emit(block, is_placed, outlet);
+        let Some(printer) = &mut self.printer else {
+            return self
+                .gather
+                .gather(batch, rows.keeping(&self.candidates), emit);
         };
-        self.gather.gather(batch, rows, &mut |block, is_placed| {
-            self.keyer.emit(block, is_placed, outlet)
-        })
+        while self.candidates.iter().any(|&word| word != 0) {
+            self.printed.clear();
+            self.printed.resize(self.candidates.len(), 0)?;
+            let lines = printer.print(batch, rows.keeping(&self.candidates), &mut self.printed)?;
+            self.gather
+                .gather_printed(batch, Some(lines), rows.keeping(&self.printed), emit)?;
+            for (candidates, printed) in self.candidates.iter_mut().zip(self.printed.iter()) {
+                *candidates &= !printed;
+            }
+        }
+        Ok(())
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {

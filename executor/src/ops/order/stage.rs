@@ -35,6 +35,7 @@ fn selected_columns(binding: &Binding, options: &RunOptions) -> SourceColumns {
         has_raw_text: selected
             .map(|&column| binding.has_raw_text(column) && !options.ignores_spelling)
             .collect(),
+        has_printed_lines: options.line_format.is_some(),
         missing: binding.source.missing.clone(),
         ..SourceColumns::of(binding.output.clone())
     }
@@ -58,8 +59,8 @@ pub fn sort_rows(
         format.push(column, &binding.schema.fields()[column], key.is_descending)?;
     }
     let keys = format.columns();
-    let spec = if options.writes_json_lines {
-        GatherSpec::for_json_lines(binding, &keys)
+    let spec = if options.line_format.is_some() {
+        GatherSpec::lines(binding, &keys)
     } else if options.ignores_spelling {
         GatherSpec::values_with_keys(binding, &keys)
     } else {
@@ -73,15 +74,19 @@ pub fn sort_rows(
         &bound,
         context,
     );
-    run.drive(
-        || OrderSink::new(&spec, &format, order.limit, &bound, context, memory),
-        |delivery| {
-            if let Delivery::Block(block) = delivery {
-                sorter.push(block)?;
-            }
-            Ok(true)
-        },
-    )?;
+    let new_sink = || {
+        let mut sink = OrderSink::new(&spec, &format, order.limit, &bound, context, memory)?;
+        if let Some(line_format) = &options.line_format {
+            sink.printer = line_format.printer(binding, context, memory)?;
+        }
+        Ok(sink)
+    };
+    run.drive(new_sink, |delivery| {
+        if let Delivery::Block(block) = delivery {
+            sorter.push(block)?;
+        }
+        Ok(true)
+    })?;
     Ok(SortedRows {
         runs: sorter.finish()?.into(),
         columns: selected_columns(binding, options),
