@@ -20,6 +20,11 @@ pub fn lit(value: impl Into<Literal>) -> Expr {
     value.into().into()
 }
 
+/// The number of each row, from 1, among the rows that have its values in the columns `key`.
+pub fn row_number(key: &[&str]) -> Expr {
+    known_call("row_number", key.iter().map(|name| col(name).into()))
+}
+
 /// A column by name, from [`col`].
 ///
 /// ```
@@ -320,6 +325,22 @@ macro_rules! value_methods {
 
         /// Functions.
         impl $type {
+            fn keyed(&self, function: &str, key: &[&str]) -> Expr {
+                let key = key.iter().map(|name| col(name).into());
+                known_call(function, std::iter::once(self.clone().into()).chain(key))
+            }
+
+            /// The value in the latest earlier row that has this row's values in the columns `key`.
+            /// Without a key, that is the row before.
+            pub fn prev(&self, key: &[&str]) -> Expr {
+                self.keyed("prev", key)
+            }
+
+            /// How many consecutive rows with this row's `key`, up to this one, have this value.
+            pub fn streak(&self, key: &[&str]) -> Expr {
+                self.keyed("streak", key)
+            }
+
             functions! {
                 /// The number without its sign.
                 abs = "abs"();

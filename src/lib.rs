@@ -71,7 +71,7 @@ pub use column::Column;
 pub use condition::Condition;
 pub use contract::Contract;
 pub use dialect::Dialect;
-pub use expr::{Col, Expr, Operand, col, lit};
+pub use expr::{Col, Expr, Operand, col, lit, row_number};
 pub use frame::{FittedStep, Frame};
 pub use from_value::FromValue;
 pub use groups::{Group, Groups};

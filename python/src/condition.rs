@@ -12,7 +12,7 @@ use pyo3::{
     types::{PyBytes, PyString},
 };
 
-use crate::{errors::Raise, literal::to_literal};
+use crate::{arguments::Names, errors::Raise, literal::to_literal};
 
 /// Says which rows are wanted. Make one with `col`, or from text, and combine them with `&`, `|`
 /// and `~`.
@@ -139,6 +139,19 @@ pub fn if_else(condition: &Bound<'_, PyAny>, then: Operand, otherwise: Operand) 
 pub fn in_table(values: Vec<Operand>, table: &str, columns: Vec<String>) -> Condition {
     let values = values.into_iter().map(|value| value.0);
     Condition(tamis::Condition::in_table(values, table, columns))
+}
+
+/// The number of each row, from 1, among the rows that have its values in the columns `by`.
+#[pyfunction]
+#[pyo3(signature = (by=None))]
+pub fn row_number(by: Option<Names>) -> Expr {
+    let call = tamis::Expr::call("row_number", key_of(by).map(|column| column.0));
+    Expr(call.expect("the library has this function"))
+}
+
+fn key_of(by: Option<Names>) -> impl Iterator<Item = Operand> {
+    let names = by.into_iter().flat_map(Names::into_vec);
+    names.map(|name| Operand(tamis::col(name).into()))
 }
 
 /// An expression, a condition or a constant. A `str` is a constant here.
@@ -373,6 +386,18 @@ impl Expr {
     /// `part` is somewhere in the text.
     fn contains(&self, part: Operand) -> Condition {
         Condition(self.0.contains(part.0))
+    }
+
+    /// The value in the row before, among the rows that have this row's values in the columns `by`.
+    #[pyo3(signature = (by=None))]
+    fn prev(&self, by: Option<Names>) -> Self {
+        self.call("prev", key_of(by))
+    }
+
+    /// How many consecutive rows, up to this one, have this value. `by` is as for `prev`.
+    #[pyo3(signature = (by=None))]
+    fn streak(&self, by: Option<Names>) -> Self {
+        self.call("streak", key_of(by))
     }
 
     /// The number without its sign.

@@ -44,7 +44,7 @@ mod _tamis {
     #[pymodule_export]
     use crate::{
         arguments::format_extension,
-        condition::{Col, Condition, Expr, col, if_else, in_table},
+        condition::{Col, Condition, Expr, col, if_else, in_table, row_number},
         contract::{Check, Contract},
         exit::close_sources,
         frame::{FittedStep, Frame},

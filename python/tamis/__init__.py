@@ -32,6 +32,7 @@ from ._tamis import (
     in_table,
     literal,
     quantity,
+    row_number,
     scan,
 )
 
@@ -69,6 +70,7 @@ __all__ = [
     "in_table",
     "literal",
     "quantity",
+    "row_number",
     "scan",
     "set_quiet",
 ]

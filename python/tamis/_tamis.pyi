@@ -186,6 +186,9 @@ def if_else(condition: _Where, then: _Operand | None, otherwise: _Operand | None
 def in_table(values: Sequence[_Operand], table: str, columns: Sequence[str]) -> Condition:
     """Some values together equal those of `columns` in a row of the table that `Scan.reference` calls `table`."""
 
+def row_number(by: _Names | None = None) -> Expr:
+    """x"""
+
 def quantity(number: SupportsIndex | float | decimal.Decimal, unit: str) -> Literal:
     """A number in a unit, such as `quantity(21, "degC")`."""
 
@@ -286,6 +289,10 @@ class Expr:
         """The text ends with `part`."""
     def contains(self, part: _Operand) -> Condition:
         """`part` is somewhere in the text."""
+    def prev(self, by: _Names | None = None) -> Expr:
+        """x"""
+    def streak(self, by: _Names | None = None) -> Expr:
+        """x"""
     def abs(self) -> Expr:
         """The number without its sign."""
     def sqrt(self) -> Expr:

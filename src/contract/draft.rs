@@ -1,6 +1,10 @@
 //! Drafts a contract from good data, as TOML. **The data must pass its own draft.**
 
-use tamis_core::{name::Name, schema::type_text};
+use tamis_core::{
+    name::Name,
+    schema::type_text,
+    types::{Family, type_info},
+};
 use toml::{Table, Value as Toml};
 
 use super::{builder::Contract, error::ContractError};
@@ -12,13 +16,13 @@ const MAX_CHOICES: u64 = 12;
 /// Each choice must occur this often on average, or the list is likely to be incomplete.
 const MIN_ROWS_PER_CHOICE: u64 = 3;
 
-/// In fewer rows than this, a column is likely to be unique by chance.
+/// In fewer rows than this, a column is likely to be unique or sorted by chance.
 const MIN_ROWS_FOR_KEY: u64 = 5;
 
 /// Drafting a contract.
 impl Scan {
-    /// The text of a contract that the source passes: its types, ranges, small sets of values and
-    /// unique columns. It is a start, to be edited. The scan should have no steps.
+    /// The text of a contract that the source passes: its types, ranges, small sets of values, and
+    /// unique or sorted columns. It is a start, to be edited. The scan should have no steps.
     ///
     /// # Errors
     ///
@@ -57,6 +61,9 @@ impl Scan {
             } else if let Some(choices) = choices_of(&scan, column)? {
                 rules += &entry(&format!("{stem}_known"), choices.to_string());
             }
+            if let Some(order) = order_of(&scan, column)? {
+                rules += &entry(&format!("{stem}_order"), order.to_string());
+            }
         }
         let settings = Table::try_from(&dialect.0)
             .map_err(|error| ContractError::Syntax(error.to_string()))?;
@@ -89,6 +96,24 @@ fn is_key(scan: &Scan, column: ColumnSummary<'_>) -> Result<bool> {
         Err(error) if error.kind() == ErrorKind::Data(Fault::Rule) => Ok(false),
         Err(error) => Err(error),
     }
+}
+
+/// The rule that a column of numbers or times rises, or that it falls, if it does.
+fn order_of(scan: &Scan, column: ColumnSummary<'_>) -> Result<Option<Condition>> {
+    let family = type_info(column.field().data_type()).family;
+    let is_ordered = family == Family::Number || family.is_temporal();
+    if !is_ordered || column.present() < MIN_ROWS_FOR_KEY || column.missing() > 0 {
+        return Ok(None);
+    }
+    let value = col(column.field().name());
+    let mut held = Vec::new();
+    for rule in [value.ge(value.prev(&[])), value.le(value.prev(&[]))] {
+        if scan.clone().filter(!rule.clone()).limit(1).count()? == 0 {
+            held.push(rule);
+        }
+    }
+    // Both hold for a constant.
+    Ok(held.pop().filter(|_| held.is_empty()))
 }
 
 fn range_of(column: ColumnSummary<'_>) -> Option<Condition> {

@@ -78,7 +78,7 @@ impl Check {
         let mut failures = Vec::new();
         let mut column_names = Vec::new();
         if let Some(set) = &check.rules {
-            let schema = &set.source.schema;
+            let schema = &set.scope.source;
             column_names.extend(schema.fields().iter().map(|field| field.name().into()));
             for (position, counts) in check.ledger.counts(set) {
                 let rule = set.rules[position].clone();

@@ -9,6 +9,7 @@ mod oracle;
 mod fixtures;
 mod properties;
 
+mod across;
 mod advice;
 mod aggregates;
 mod arrow;

@@ -20,6 +20,11 @@ pub enum PartError {
     /// The scan has a step that needs all rows.
     #[error("a scan cannot be split after a step that needs all rows: {0}")]
     Staged(String),
+    /// A part would need the rows of the parts before it.
+    #[error(
+        "a scan with {0} cannot be split, because that needs the earlier rows; run it in one process"
+    )]
+    Window(&'static str),
     /// All rows would have to come to one process.
     #[error("a sort can be shared only if it has a limit; add one, or sort in one process")]
     UnlimitedSort,

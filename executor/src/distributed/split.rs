@@ -24,7 +24,7 @@ use crate::{
     },
     jobs::without_steps,
     plan::{Files, Input, Origin, Plan, Slice},
-    planner::{Query, first_pass},
+    planner::{Query, first_pass, lower},
     runtime::context::Context,
 };
 
@@ -75,6 +75,12 @@ fn cut(plan: &Query, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Opt
     let Origin::Files(files) = &plan.origin else {
         return Err(PartError::NotFiles.into());
     };
+    if let Some(function) = plan
+        .with_steps(lower(&plan.steps).swap_remove(0).steps)
+        .window()
+    {
+        return Err(PartError::Window(function.name).into());
+    }
     let inputs = list_files_in(&files.inputs, context)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
     if bytes == 0 || files.slice.is_some() || has_stream {

@@ -139,17 +139,29 @@ impl<'a> WithAdded<'a> {
             target,
             bytes: self.bytes,
         };
-        let Some(Misfit { row, value }) =
-            computed.compute(self.machine, self.inner, &mut output)?
-        else {
-            return Ok(None);
-        };
-        let found = excerpt(value.as_bytes(), MAX_VALUE_CHARS);
-        let mut report = RowError::Misfit { found, data_type }.report();
-        report.record = Some(self.inner.record(row));
-        report.column = Some((column + 1, computed.field().name().into()));
-        Ok(Some((row, report.error())))
+        let misfit = computed.compute(self.machine, self.inner, &mut output)?;
+        Ok(misfit.map(|misfit| {
+            (
+                misfit.row,
+                misfit_error(&misfit, computed, column, self.inner),
+            )
+        }))
     }
+}
+
+/// The error for a value that does not fit the computed column at a position.
+pub fn misfit_error(
+    misfit: &Misfit,
+    computed: &ComputedColumn,
+    column: usize,
+    batch: &dyn Batch,
+) -> Error {
+    let found = excerpt(misfit.value.as_bytes(), MAX_VALUE_CHARS);
+    let data_type = computed.field().data_type();
+    let mut report = RowError::Misfit { found, data_type }.report();
+    report.record = Some(batch.record(misfit.row));
+    report.column = Some((column + 1, computed.field().name().into()));
+    report.error()
 }
 
 impl ColumnProvider for WithAdded<'_> {

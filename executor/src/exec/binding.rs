@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use tamis_core::{
     ErrorKind, Result,
-    error::excerpt,
+    error::{Report, excerpt},
     schema::{Field, Schema, renamed},
 };
 use tamis_parser::sniff::offered_unit;
@@ -20,14 +20,20 @@ use tamis_units::Unit;
 use tamis_vm::{
     bind::Scope,
     computed::ComputedColumn,
-    condition::{Condition, Mention},
+    condition::{Condition, Expr, Mention},
     kernel::Regexes,
     program::Program,
 };
 
 use super::{
-    change::Change, columns::SourceColumns, error::StepError, members::follow_steps, pass::Pass,
-    rules::set::RuleSet, shape::Shape,
+    change::Change,
+    columns::SourceColumns,
+    derived::{Derived, Requests},
+    error::StepError,
+    members::follow_steps,
+    pass::Pass,
+    rules::set::RuleSet,
+    shape::Shape,
 };
 use crate::{plan::Step, runtime::memory::pattern_bytes};
 
@@ -42,10 +48,12 @@ pub struct Binding {
     pub source: SourceColumns,
     /// The rules of the contract, if there are any.
     pub rules: Option<RuleSet>,
-    /// The source's columns after filling and converting, and then the added ones.
+    /// The source's columns after filling and converting, then the derived ones, and then the added.
     pub schema: Schema,
     /// The change to each column that is filled or converted, by its position.
     pub changes: BTreeMap<usize, Change>,
+    /// The columns that the steps derive, if there are any.
+    pub derived: Option<Derived>,
     /// What the names in a condition or an expression mean.
     pub scope: Scope,
     /// Each added column that is more than a new name for another, by its position.
@@ -66,7 +74,21 @@ pub struct Binding {
 
 impl Binding {
     /// Checks each step of a pass against a source's columns, and compiles the filters.
-    pub fn new(pass: &Pass, mut source: SourceColumns) -> Result<Self> {
+    pub fn new(pass: &Pass, source: SourceColumns) -> Result<Self> {
+        if pass.window().is_none() {
+            return Self::bind(pass, source);
+        }
+        // If `prev(x)` has the wrong type then so has `x`, and only that can be declared or inferred.
+        Self::bind(pass, source.clone()).map_err(|error| {
+            let blames_type = Report::of(error.clone()).cause.is_some_and(|cause| {
+                cause.mistyped_column().is_some() || !cause.unitless_columns().is_empty()
+            });
+            let plain = blames_type.then(|| Self::bind(&on_present_rows(pass), source).err());
+            plain.flatten().unwrap_or(error)
+        })
+    }
+
+    fn bind(pass: &Pass, mut source: SourceColumns) -> Result<Self> {
         if !pass.path_fields.is_empty() {
             source = source.with_fields(&pass.path_fields)?;
         }
@@ -77,8 +99,11 @@ impl Binding {
             scope.set_time_zone(name)?;
         }
         let source_scope = scope.clone();
-        let mut shape = Shape::new(scope, source.visible, pass.float_order, &pass.steps)?;
-        for (column, members) in follow_steps(&pass.steps, &source, &mut shape.fields)? {
+        let mut requests = Requests::new(&source.schema);
+        let steps = requests.take_from_steps(&pass.steps);
+        requests.reserve(&mut scope)?;
+        let mut shape = Shape::new(scope, &source, pass.float_order, &steps)?;
+        for (column, members) in follow_steps(&steps, &source, &mut shape.fields)? {
             shape
                 .changes
                 .entry(column)
@@ -86,8 +111,10 @@ impl Binding {
                 .change_members(members);
         }
         if !shape.changes.is_empty() {
-            shape.scope.source = Schema::new(std::mem::take(&mut shape.fields))?;
+            let derived = &shape.scope.source.fields()[shape.fields.len()..];
+            shape.scope.source = Schema::new([&shape.fields, derived].concat())?;
         }
+        let derived = bind_derived(requests, &mut shape, pass)?;
         let (schema, computed) = compile_added(&shape.scope)?;
         let condition = shape.condition();
         let program = Program::compile_in(&condition, &shape.scope)
@@ -104,6 +131,7 @@ impl Binding {
             source,
             schema,
             changes,
+            derived,
             scope,
             computed,
             condition,
@@ -120,7 +148,17 @@ impl Binding {
 
     /// Whether any step adds or renames a column.
     pub fn has_added_columns(&self) -> bool {
-        self.schema.fields().len() > self.source.schema.fields().len()
+        self.schema.fields().len() > self.scope.source.fields().len()
+    }
+
+    /// The columns of the source from which the steps or the rules derive any.
+    pub fn derived_from(&self) -> impl Iterator<Item = &usize> {
+        self.all_derived().flat_map(|derived| &derived.inputs)
+    }
+
+    fn all_derived(&self) -> impl Iterator<Item = &Derived> {
+        let of_rules = self.rules.iter().flat_map(|set| &set.derived);
+        self.derived.iter().chain(of_rules)
     }
 
     /// Whether the output is the source's rows as they are: no step changes, adds, moves or drops a
@@ -149,6 +187,47 @@ impl Binding {
         self.source.has_raw_text.get(column) == Some(&true)
             && !self.changes.get(&column).is_some_and(Change::converts)
     }
+}
+
+/// The same pass, with `x` in the place of each `prev(x)`.
+fn on_present_rows(pass: &Pass) -> Pass {
+    fn present(expr: &Expr) -> Option<Expr> {
+        Some(expr.argument_of_prev()?.rewritten(&mut present))
+    }
+    let mut pass = pass.clone();
+    for rule in &mut pass.plan.gate.rules {
+        rule.condition = rule.condition.rewritten(&mut present);
+    }
+    for step in &mut pass.plan.steps {
+        match step {
+            Step::Filter(condition) => *condition = condition.rewritten(&mut present),
+            Step::Add(_, expr) => *expr = expr.rewritten(&mut present),
+            _ => {}
+        }
+    }
+    pass
+}
+
+/// Binds the columns that some steps derive, once the shape has followed those steps.
+fn bind_derived(mut requests: Requests, shape: &mut Shape, pass: &Pass) -> Result<Option<Derived>> {
+    if requests.list.is_empty() {
+        return Ok(None);
+    }
+    for request in &mut requests.list {
+        for argument in &mut request.arguments {
+            *argument = shape.in_final_names(argument, request.step);
+        }
+    }
+    let mut scope = shape.scope.clone();
+    let filters_before = |step| shape.filters_before(step);
+    let derived = Derived::bind(
+        &requests.list,
+        &mut scope,
+        pass.float_order,
+        &filters_before,
+    )?;
+    shape.scope = scope;
+    Ok(derived)
 }
 
 /// The schema of the selected columns. Only here does a converted column get the name of its new

@@ -45,6 +45,9 @@ pub enum StepError {
     /// A column is to get a name that another column of the output keeps.
     #[error("there is already a column {}", Name(.0))]
     NameTaken(String),
+    /// A call that looks at earlier rows needs its own result, or that of a later such call.
+    #[error("{0} needs a column that is added only later; add that one first")]
+    LooksAhead(String),
     /// A column that an earlier step has added is to be converted.
     #[error("{} was added by a step, and only a column of the source can be converted", Name(.0))]
     ConvertsAdded(String),

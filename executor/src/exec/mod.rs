@@ -11,6 +11,7 @@
 //! - [`aggregate`] is the sink that keeps figures for each key, with all that finishes them.
 //! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
 //!   the added ones. [`references`] collects the keys of other tables.
+//! - [`derived`] columns come from outside their own row.
 //! - [`members`] carries a step on a member of a nested column over to that column.
 //! - [`adapt`] shows the batches of one source as those of a wider one, and [`cast`] widens their
 //!   values.
@@ -29,6 +30,7 @@ pub mod change;
 pub mod changed;
 pub mod columns;
 pub mod commit;
+pub mod derived;
 pub mod error;
 pub mod faults;
 pub mod gather;

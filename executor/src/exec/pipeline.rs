@@ -1,4 +1,5 @@
-//! What one worker does with a batch: the rules, the changes, the program, the added columns, and the sink.
+//! What one worker does with a batch: the rules, the changes, the derived columns, the program,
+//! the added columns, and the sink.
 
 use std::sync::Arc;
 
@@ -19,6 +20,7 @@ use super::{
     batch::Batch,
     binding::Binding,
     changed::Changed,
+    derived::Deriver,
     rules::judge::Judge,
     side::{SideOutlet, Takes},
     sink::{Outlet, Piece, Reads, Rows, Sink},
@@ -69,6 +71,10 @@ pub struct Pipeline<'a> {
     pub sides: Vec<(Takes, Box<dyn Sink + 'a>)>,
     /// There is one if the plan has rules.
     pub judge: Option<Judge<'a>>,
+    /// There is one if the rules derive columns.
+    pub rule_deriver: Option<Deriver<'a>>,
+    /// There is one if the steps do.
+    pub deriver: Option<Deriver<'a>>,
     /// There is one if the batches come from a member of the source.
     pub adapter: Option<Adapter>,
     /// Set for a preview.
@@ -96,6 +102,8 @@ impl<'a> Pipeline<'a> {
             sink,
             sides: Vec::new(),
             judge: None,
+            rule_deriver: None,
+            deriver: None,
             adapter: None,
             quota: None,
         })
@@ -164,7 +172,13 @@ impl<'a> Pipeline<'a> {
             }
         };
         if let Some(judge) = &mut self.judge {
-            let (verdicts, failure) = judge.judge(batch, live)?;
+            let (verdicts, failure) = match &mut self.rule_deriver {
+                None => judge.judge(batch, live)?,
+                Some(deriver) => {
+                    let mut derived = deriver.derive(batch, live, &mut overflow, outlet)?;
+                    judge.judge(&mut derived, live)?
+                }
+            };
             outlet.emit(Piece::Verdicts(Box::new(verdicts)))?;
             overflow = failure.or(overflow);
         }
@@ -181,6 +195,14 @@ impl<'a> Pipeline<'a> {
                 overflow = Some(error);
             }
             &mut changed
+        };
+        let mut derived;
+        let batch: &mut dyn Batch = match &mut self.deriver {
+            None => batch,
+            Some(deriver) => {
+                derived = deriver.derive(batch, live, &mut overflow, outlet)?;
+                &mut derived
+            }
         };
         let program = self.program.as_ref().unwrap_or(&self.binding.program);
         let mut candidates = &*live;
@@ -250,6 +272,9 @@ impl<'a> Pipeline<'a> {
 
     /// Emits what the sinks hold.
     pub fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
+        for deriver in self.deriver.iter_mut().chain(&mut self.rule_deriver) {
+            deriver.has_turn = false;
+        }
         self.sink.flush(outlet)?;
         for (number, (_, sink)) in self.sides.iter_mut().enumerate() {
             sink.flush(&mut SideOutlet { number, outlet })?;

@@ -14,6 +14,7 @@ use tamis_core::{
 use super::{
     binding::Binding,
     commit::{Committer, Consumer, Delivery, Destinations, FaultConsumer, SpareBuffers},
+    derived::{Deriver, Memories},
     faults::{FaultBatch, FaultWriter},
     gather::{Gather, GatherSpec},
     pass::Pass,
@@ -331,6 +332,8 @@ impl Run<'_> {
         };
         let scanned = pass.limits.max_scanned_rows.unwrap_or(u64::MAX);
         let mut pipelines = Vec::new();
+        let memories = Memories::default();
+        let rule_memories = Memories::default();
         for sink in sinks {
             let mut pipeline = Pipeline::new(context, memory, self.binding, &mut *sink)?;
             for side in sides {
@@ -341,6 +344,13 @@ impl Run<'_> {
             pipeline.quota = options.preview.map(|kept| Quota { kept, scanned });
             if let Some(set) = rules {
                 pipeline.judge = Some(Judge::new(set, &keys.repeats, on_failure, context, memory)?);
+            }
+            if let Some(derived) = rules.and_then(|set| set.derived.as_ref()) {
+                pipeline.rule_deriver =
+                    Some(Deriver::new(derived, &rule_memories, context, memory)?);
+            }
+            if let Some(derived) = &self.binding.derived {
+                pipeline.deriver = Some(Deriver::new(derived, &memories, context, memory)?);
             }
             pipelines.push(pipeline);
         }

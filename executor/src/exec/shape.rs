@@ -19,7 +19,7 @@ use tamis_vm::{
     program::Program,
 };
 
-use super::{change::Change, error::StepError};
+use super::{change::Change, columns::SourceColumns, error::StepError};
 use crate::plan::{Step, WILDCARD, filled, fits};
 
 /// The columns and the filters of a pass after some of its steps.
@@ -40,6 +40,8 @@ pub struct Shape {
     /// For an added column that is filled, the column that has its values after that.
     filled: BTreeMap<usize, usize>,
     filters: Vec<Filter>,
+    /// For each step, its place and the number of filters before it.
+    starts: Vec<(usize, usize)>,
     /// The steps that name a column which does not exist yet, each with its place.
     waiting: Vec<(Step, usize)>,
 }
@@ -55,12 +57,19 @@ enum Filter {
 
 impl Shape {
     /// The shape after some steps, of which none is a stage. The first `visible` columns of the
-    /// scope are selected at the start.
-    pub fn new(scope: Scope, visible: usize, order: FloatOrder, steps: &[Step]) -> Result<Self> {
+    /// source are selected at the start. The scope may have derived columns too.
+    pub fn new(
+        scope: Scope,
+        source: &SourceColumns,
+        order: FloatOrder,
+        steps: &[Step],
+    ) -> Result<Self> {
+        let visible = source.visible;
         let mut shape = Self {
             selected: (0..visible).collect(),
             offered: (0..visible).collect(),
-            fields: scope.source.fields().to_vec(),
+            fields: source.schema.fields().to_vec(),
+            starts: Vec::new(),
             changes: BTreeMap::new(),
             order,
             names_at: vec![scope.source.clone()],
@@ -70,6 +79,7 @@ impl Shape {
             scope,
         };
         for step in steps {
+            shape.starts.push((shape.place(), shape.filters.len()));
             shape.follow(step)?;
         }
         // These name a column that never came, and so report it.
@@ -81,8 +91,22 @@ impl Shape {
 
     /// The `and` of the filters, in the names that the columns have in the end.
     pub fn condition(&self) -> Condition {
+        Condition::chain(Connective::And, self.terms(&self.filters))
+    }
+
+    /// The filters before the step at a position, in those names.
+    pub fn filters_before(&self, step: usize) -> Vec<Condition> {
+        self.terms(&self.filters[..self.starts[step].1])
+    }
+
+    /// An expression of the step at a position, in those names.
+    pub fn in_final_names(&self, expr: &Expr, step: usize) -> Expr {
+        expr.renamed(&|name| self.present_name(name, self.starts[step].0))
+    }
+
+    fn terms(&self, filters: &[Filter]) -> Vec<Condition> {
         let mut terms = Vec::new();
-        for filter in &self.filters {
+        for filter in filters {
             match filter {
                 Filter::Condition(condition, place) if self.has_other_names(condition, *place) => {
                     terms.push(condition.renamed(&|name| self.present_name(name, *place)));
@@ -98,7 +122,7 @@ impl Shape {
                 }
             }
         }
-        Condition::chain(Connective::And, terms)
+        terms
     }
 
     /// Why a filter does not compile, in the names that it was written with. It is `None` unless

@@ -57,6 +57,9 @@ impl<'a> Collector<'a> {
         if let Node::Not(inner) = test.node() {
             test = inner;
         }
+        if let Some(present) = test.on_present_row() {
+            self.add_test(&present);
+        }
         if let Node::Computed(_, operands) = test.node() {
             for operand in operands {
                 self.add_operands(operand);

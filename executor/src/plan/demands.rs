@@ -190,6 +190,9 @@ impl Demands {
     }
 
     fn add_condition(&mut self, condition: &Condition) {
+        if let Some(present) = condition.on_present_row() {
+            return self.add_condition(&present);
+        }
         match condition.node() {
             Node::Test(name, predicate) => self.add_predicate(&name.0, predicate),
             Node::Computed(question, operands) => {

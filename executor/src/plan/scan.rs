@@ -8,8 +8,9 @@ use tamis_core::{
     types::{DataType, FloatOrder},
 };
 use tamis_parser::dialect::Dialect;
+use tamis_vm::condition::Function;
 
-use super::{Gate, Hooks, Limits, Once, Slice, Stage, Step};
+use super::{Gate, Hooks, Limits, Once, Slice, Stage, Step, step::window_in};
 
 /// All that a scan is asked to do.
 #[derive(Clone, Debug)]
@@ -160,6 +161,15 @@ impl Plan {
             Step::Stage(stage) => Some((position, stage)),
             _ => None,
         })
+    }
+
+    /// A function that looks at earlier rows, if its rules, filters or added columns call one.
+    pub fn window(&self) -> Option<&'static Function> {
+        let in_rules = self
+            .gate
+            .conditions()
+            .find_map(|rule| window_in(&rule.clone().into()));
+        in_rules.or_else(|| self.steps.iter().find_map(Step::window))
     }
 
     /// Its inputs, and those of the other tables that it names.

@@ -10,6 +10,7 @@ use tamis_units::Unit;
 use tamis_vm::{
     condition::{
         Aggregate, AggregateFunction, Aggregation, Condition, Expr, ExprNode, Function, GroupKey,
+        Mention,
     },
     literal::Literal,
 };
@@ -89,6 +90,15 @@ impl Step {
         matches!(self, Self::Filter(_) | Self::DropMissing | Self::Invert)
     }
 
+    /// A function that it calls, and that looks at earlier rows.
+    pub fn window(&self) -> Option<&'static Function> {
+        match self {
+            Self::Filter(condition) => window_in(&condition.clone().into()),
+            Self::Add(_, expr) => window_in(expr),
+            _ => None,
+        }
+    }
+
     /// Whether it gives a column this name.
     pub fn creates(&self, name: &str) -> bool {
         match self {
@@ -125,6 +135,19 @@ impl Grouping {
             Self::Windows(_) => "window",
         }
     }
+}
+
+/// A function that an expression calls, and that looks at earlier rows.
+pub fn window_in(expr: &Expr) -> Option<&'static Function> {
+    let mut found = None;
+    expr.visit_names(&mut |mention| {
+        if let Mention::Function(function) = mention
+            && function.window().is_some()
+        {
+            found = Some(function);
+        }
+    });
+    found
 }
 
 /// The aggregation that gives each key and its `count`.

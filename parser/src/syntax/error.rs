@@ -83,6 +83,8 @@ pub enum Expected {
     ColumnOrValue,
     /// What follows several values in parentheses.
     Table,
+    /// What may follow the value of a function that takes a key.
+    KeyOrEnd,
     /// What may follow `is` or `is not`.
     WordAfterIs,
     /// What may follow a column and `not`.
@@ -110,6 +112,7 @@ impl fmt::Display for Expected {
             Self::AfterSortKey => "`asc`, `desc`, `,` or the end",
             Self::ColumnOrValue => "a column or a value",
             Self::Table => "`in` and the columns of a table, as in `(a, b) in name(x, y)`",
+            Self::KeyOrEnd => "`)`, or one key as in `by a` or `by (a, b)`",
             Self::WordAfterIs => {
                 "`missing`, `null`, `present`, `nan`, `true`, `false` or `unknown`"
             }
@@ -190,6 +193,7 @@ fn function_advice(name: &str) -> String {
 
 fn unexpected_token_advice(expected: Expected, found: TokenKind) -> Option<&'static str> {
     match (found, expected) {
+        (_, Expected::KeyOrEnd) => Some("for two rows back, write prev(prev(x))"),
         (
             TokenKind::Word | TokenKind::QuotedName,
             Expected::Literal | Expected::TextLiteral | Expected::EndOfLiteral,

@@ -5,6 +5,7 @@
 //! product = signed { ("*" | "/" | "%") signed }
 //! signed  = ("-" | "+") signed | atom
 //! atom    = literal | name | function "(" [ disjunction { "," disjunction } ] ")"
+//!         | window "(" [ disjunction ] [ "by" ( disjunction | "(" disjunction "," … ")" ) ] ")"
 //!         | "(" disjunction ")" | "(" disjunction "," … ")" ["not"] "in" table
 //! ```
 //!
@@ -85,7 +86,10 @@ impl Parser {
             return self.intersects();
         }
         let function = self.function()?;
-        let arguments = self.arguments()?;
+        let arguments = match function.key_start() {
+            Some(values) => self.keyed_arguments(values)?,
+            None => self.arguments()?,
+        };
         self.finish(Expr::new(ExprNode::Call(function, arguments)), start)
     }
 
@@ -120,6 +124,29 @@ impl Parser {
             arguments.push(self.disjunction()?);
         }
         self.cursor.expect(")")?;
+        self.depth -= 1;
+        Ok(arguments)
+    }
+
+    /// Parses `(x)`, `(x by a)` or `(x by (a, b))`, with this many values before the key.
+    #[inline(never)]
+    fn keyed_arguments(&mut self, values: usize) -> Result<Vec<Expr>> {
+        self.descend()?;
+        self.cursor.expect("(")?;
+        let mut arguments = Vec::new();
+        for _ in 0..values {
+            arguments.push(self.disjunction()?);
+        }
+        if self.cursor.accept("by")? {
+            if self.cursor.is_at("(") {
+                arguments.extend(self.arguments()?);
+            } else {
+                arguments.push(self.disjunction()?);
+            }
+        }
+        if !self.cursor.accept(")")? {
+            return Err(self.cursor.unexpected(Expected::KeyOrEnd));
+        }
         self.depth -= 1;
         Ok(arguments)
     }

@@ -24,6 +24,9 @@ impl Builder<'_> {
         expr: &Expr,
     ) -> Result<Typed> {
         check_arguments(function, &arguments)?;
+        if function.window().is_some() {
+            return Err(ExpressionError::NoEarlierRows(function.name).report());
+        }
         let first = arguments[0].clone();
         let like_first = |id, class| Typed {
             unit: first.unit.clone(),

@@ -18,7 +18,7 @@ use tamis_core::{
 
 use super::expression_error::ExpressionError;
 use crate::{
-    condition::{Condition, Expr, ExprNode, Node, Predicate},
+    condition::{Condition, Expr, ExprNode, Mention, Node, Predicate},
     literal::Literal,
 };
 
@@ -135,7 +135,7 @@ fn text_of(expr: &Expr) -> Option<&str> {
 
 fn reads_column(expr: &Expr) -> bool {
     let mut found = false;
-    expr.visit_names(&mut |_| found = true);
+    expr.visit_names(&mut |mention| found |= !matches!(mention, Mention::Function(_)));
     found
 }
 

@@ -40,6 +40,8 @@ pub(super) enum ExpressionError {
     TooManyDigits,
     #[error("{constant} is a constant here, and not the column of that name")]
     ConstantNamesColumn { constant: String, column: String },
+    #[error("{0} needs the earlier rows, and only the steps and the rules of a scan have those")]
+    NoEarlierRows(&'static str),
     #[error("null has no type here")]
     UntypedNull,
     #[error("{subject} cannot be converted to {target}: {reason}")]

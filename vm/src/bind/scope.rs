@@ -35,6 +35,9 @@ pub struct Scope {
     pub regexes: Arc<Regexes>,
     /// The other tables.
     pub tables: Vec<TableKeys>,
+    /// The last columns of `source` may be derived from its others, by whoever makes the batches.
+    /// For each of those, this has the others on which it depends.
+    pub derived_from: Vec<Vec<usize>>,
 }
 
 /// The keys in some columns of another table.
@@ -71,7 +74,15 @@ impl Scope {
             time_zone: None,
             regexes: Arc::new(Regexes::new(usize::MAX)),
             tables: Vec::new(),
+            derived_from: Vec::new(),
         }
+    }
+
+    /// Adds columns to the source. No column may have been defined yet.
+    pub fn extend_source(&mut self, more: impl Iterator<Item = Field>) -> tamis_core::Result<()> {
+        self.source = Schema::new(self.source.fields().iter().cloned().chain(more).collect())?;
+        self.names = self.source.clone();
+        Ok(())
     }
 
     /// Sets the zone in which instants meet the calendar, by its IANA name.
@@ -175,7 +186,13 @@ impl Scope {
                 }
             });
         }
-        (0..source_count)
+        let first_derived = source_count - self.derived_from.len();
+        for (column, inputs) in (first_derived..).zip(&self.derived_from) {
+            for &input in inputs {
+                is_used[input] |= is_used[column];
+            }
+        }
+        (0..first_derived)
             .filter(|&column| is_used[column])
             .collect()
     }

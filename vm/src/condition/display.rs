@@ -137,6 +137,20 @@ fn write_list(
     f.write_str(")")
 }
 
+/// Writes `(x by a)` or `(by (a, b))`.
+fn write_keyed(f: &mut fmt::Formatter<'_>, (values, key): (&[Expr], &[Expr])) -> fmt::Result {
+    f.write_str("(")?;
+    for value in values {
+        write!(f, "{value} ")?;
+    }
+    f.write_str("by ")?;
+    match key {
+        [only] if matches!(only.node(), ExprNode::Column(_)) => write!(f, "{only}")?,
+        _ => write_list(f, key)?,
+    }
+    f.write_str(")")
+}
+
 /// How tightly an expression holds together, from the loosest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Precedence {
@@ -195,7 +209,12 @@ impl fmt::Display for Expr {
             }
             ExprNode::Call(function, arguments) => {
                 f.write_str(function.name)?;
-                write_list(f, arguments)
+                match function.key_start() {
+                    Some(start) if start < arguments.len() => {
+                        write_keyed(f, arguments.split_at(start))
+                    }
+                    _ => write_list(f, arguments),
+                }
             }
             ExprNode::Condition(condition) => fmt::Display::fmt(condition, f),
         }

@@ -41,6 +41,20 @@ enum Arity {
     Fixed,
     LastIsOptional,
     LastRepeats,
+    /// The values of a key may follow, after `by`.
+    Keyed,
+}
+
+/// A function that looks at earlier rows. No formula can do that, so whoever has the rows in order
+/// supplies its values as a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Window {
+    /// A value in the row before.
+    Prev,
+    /// How many consecutive rows have had a value.
+    Streak,
+    /// How many rows there have been.
+    RowNumber,
 }
 
 /// How the binder turns a call into operations.
@@ -62,6 +76,7 @@ pub(crate) enum Rule {
     Minute,
     Date,
     Time,
+    Window(Window),
 }
 
 macro_rules! functions {
@@ -142,6 +157,12 @@ functions! {
         "the date, without the time of day";
     "time" "t", [Time], Fixed, Rule::Time,
         "the time of day, without the date";
+    "prev" "x [by key]", [Any], Keyed, Rule::Window(Window::Prev),
+        "x in the row before, and missing in the first";
+    "streak" "x [by key]", [Any], Keyed, Rule::Window(Window::Streak),
+        "how many consecutive rows, up to this one, have this value of x";
+    "row_number" "[by key]", [], Keyed, Rule::Window(Window::RowNumber),
+        "the number of the row, from 1";
 }
 
 impl Function {
@@ -157,13 +178,30 @@ impl Function {
         match self.arity {
             Arity::Fixed => count == listed,
             Arity::LastIsOptional => count == listed || count + 1 == listed,
-            Arity::LastRepeats => count >= listed,
+            Arity::LastRepeats | Arity::Keyed => count >= listed,
         }
+    }
+
+    /// What it takes from earlier rows, if it looks at those.
+    pub fn window(&self) -> Option<Window> {
+        match self.rule {
+            Rule::Window(window) => Some(window),
+            _ => None,
+        }
+    }
+
+    /// The number of arguments before its key, if it takes one.
+    pub fn key_start(&self) -> Option<usize> {
+        (self.arity == Arity::Keyed).then_some(self.parameters.len())
     }
 
     /// What the argument at this position must be.
     pub fn parameter(&self, position: usize) -> Parameter {
-        self.parameters[position.min(self.parameters.len() - 1)]
+        if self.key_start().is_some_and(|start| position >= start) {
+            return Parameter::Any;
+        }
+        let listed = self.parameters.get(position).or(self.parameters.last());
+        listed.copied().unwrap_or(Parameter::Any)
     }
 }
 

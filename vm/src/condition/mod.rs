@@ -4,20 +4,20 @@
 //! - `predicate` has its leaves.
 //! - `function` is the table of functions.
 //! - `aggregate` has the keys and the aggregates of an aggregation, which hold expressions.
-//! - `walk` finds the names in it, and `rename` changes them.
+//! - `walk` finds the names in it, and `rewrite` replaces its parts.
 //! - `display` prints it in the syntax that parses back to it.
 
 mod aggregate;
 mod display;
 mod function;
 mod predicate;
-mod rename;
+mod rewrite;
 mod tree;
 mod walk;
 
 pub use aggregate::{Aggregate, AggregateFunction, Aggregation, GroupKey};
 pub(crate) use function::Rule;
-pub use function::{FUNCTIONS, Function, Parameter};
+pub use function::{FUNCTIONS, Function, Parameter, Window};
 pub use predicate::{
     Arithmetic, Operator, PatternKind, Predicate, Question, Spanned, TableColumns,
 };

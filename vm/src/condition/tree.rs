@@ -332,6 +332,11 @@ impl Expr {
         }
     }
 
+    /// The column of this name.
+    pub fn column(name: &str) -> Self {
+        Self::new(ExprNode::Column(name.into()))
+    }
+
     fn of_condition(condition: &Condition) -> Self {
         match condition.node() {
             Node::Test(Spanned(name, span), Predicate::IsTrue) => {

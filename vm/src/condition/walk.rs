@@ -1,7 +1,7 @@
-//! Finds the columns and the other tables that a condition or an expression names.
+//! Finds the columns, the other tables and the functions that a condition or an expression names.
 
 use super::{
-    function::Parameter,
+    function::{Function, Parameter},
     predicate::{Predicate, Question, Spanned, TableColumns},
     tree::{Condition, Expr, ExprNode, Node},
 };
@@ -13,10 +13,12 @@ pub enum Mention<'a> {
     Column(&'a str, Parameter),
     /// Some columns of another table.
     Table(&'a TableColumns),
+    /// A function that is called.
+    Function(&'static Function),
 }
 
 impl Condition {
-    /// Visits each column and table that it names, from left to right.
+    /// Visits each column, table and function that it names, from left to right.
     pub fn visit_names<'a>(&'a self, visit: &mut dyn FnMut(Mention<'a>)) {
         match self.node() {
             Node::Test(Spanned(name, _), predicate) => {
@@ -45,7 +47,7 @@ impl Condition {
 }
 
 impl Expr {
-    /// Visits each column and table that it names, from left to right.
+    /// Visits each column, table and function that it names, from left to right.
     pub fn visit_names<'a>(&'a self, visit: &mut dyn FnMut(Mention<'a>)) {
         self.visit_as(Parameter::Any, visit);
     }
@@ -60,6 +62,7 @@ impl Expr {
                 }
             }
             ExprNode::Call(function, arguments) => {
+                visit(Mention::Function(function));
                 for (position, argument) in arguments.iter().enumerate() {
                     argument.visit_as(function.parameter(position), visit);
                 }

@@ -8,9 +8,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tamis_core::{ErrorKind, Result, error::Cause, hint::Hint, name::Name, schema::Field};
 use tamis_units::{Conversion, Unit};
-use tamis_vm::{computed::ComputedColumn, error::declare_unit_hint};
+use tamis_vm::{bind::Scope, computed::ComputedColumn, error::declare_unit_hint, program::Program};
 
 use super::Binding;
+use crate::exec::derived::Derived;
 
 /// Some columns must take the units that are offered for them. Their source does that, and binds
 /// again. There is at least one.
@@ -41,13 +42,20 @@ impl Binding {
             return Ok(self);
         }
         let programs = std::iter::once(&self.program)
-            .chain(self.rules.iter().map(|rules| &rules.program))
             .chain(self.computed.values().map(ComputedColumn::conditions));
-        let tests = programs.flat_map(|program| program.kernels());
         let formulas = self.computed.values().map(ComputedColumn::columns);
+        let mut sets = column_sets(programs, formulas, self.derived.as_ref(), &self.scope);
+        if let Some(set) = &self.rules {
+            sets.extend(column_sets(
+                [&set.program],
+                [],
+                set.derived.as_ref(),
+                &set.scope,
+            ));
+        }
         // All are named at once, since the plan may not bind while only some have their units.
         let mut needed = BTreeSet::new();
-        for columns in tests.map(|kernel| kernel.test.columns()).chain(formulas) {
+        for columns in &sets {
             needed.extend(
                 columns
                     .iter()
@@ -81,4 +89,18 @@ impl Binding {
         let mut units = others.iter().filter_map(|&other| self.possible_unit(other));
         units.any(|unit| unit != own && Conversion::between(own, unit).is_ok())
     }
+}
+
+/// The columns of the source that each test and each formula reads together.
+fn column_sets<'a>(
+    programs: impl IntoIterator<Item = &'a Program>,
+    formulas: impl IntoIterator<Item = &'a [usize]>,
+    derived: Option<&'a Derived>,
+    scope: &Scope,
+) -> Vec<Vec<usize>> {
+    let kernels = programs.into_iter().flat_map(|program| program.kernels());
+    let sets = kernels.map(|kernel| kernel.test.columns()).chain(formulas);
+    let sets = sets.chain(derived.into_iter().flat_map(Derived::column_sets));
+    sets.map(|columns| scope.source_columns(columns.iter().copied()))
+        .collect()
 }

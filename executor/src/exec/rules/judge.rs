@@ -15,7 +15,7 @@ use tamis_core::{
     text,
     value::Cell,
 };
-use tamis_vm::machine::Machine;
+use tamis_vm::{condition::Function, machine::Machine};
 
 use super::{
     error::RuleError,
@@ -187,7 +187,7 @@ impl<'a> Judge<'a> {
     fn report(&self, batch: &mut dyn Batch, row: usize) -> Result<Box<Report>> {
         let rule = &self.set.rules[self.failed_rules(row).next().unwrap_or_default()];
         let cells = self.cells(batch, row)?;
-        let details = details(&self.set.source.schema, &rule.columns, &cells);
+        let details = details(&self.set.scope.source, &rule.columns, &cells);
         let mut report = RuleError::Failed {
             rule: rule.name.clone(),
             details,
@@ -239,13 +239,12 @@ impl<'a> Judge<'a> {
     /// The text of each column of a row, made short and safe to print.
     fn cells(&self, batch: &mut dyn Batch, row: usize) -> Result<Vec<String>> {
         let shown = |text: &[u8]| excerpt(text, MAX_CELL_CHARS);
-        if let Some(fields) = batch.written_fields(row) {
-            return Ok(fields.into_iter().map(shown).collect());
-        }
+        let written = batch.written_fields(row).unwrap_or_default();
+        let mut cells: Vec<String> = written.into_iter().map(shown).collect();
         let mut wanted = vec![0; words_for(batch.rows())];
         bits::set(&mut wanted, row, true);
-        let mut cells = Vec::new();
-        for (column, field) in self.set.source.schema.fields().iter().enumerate() {
+        let fields = self.set.scope.source.fields().iter();
+        for (column, field) in fields.enumerate().skip(cells.len()) {
             batch.load(column, &wanted)?;
             cells.push(match batch.column(column).cell(row) {
                 Cell::Missing => String::new(),
@@ -322,7 +321,17 @@ pub fn details(schema: &Schema, columns: &[usize], cells: &[String]) -> String {
     for &column in columns {
         let separator = if text.is_empty() { ':' } else { ',' };
         let value = cells.get(column).filter(|cell| !cell.is_empty());
-        let name = Name(schema.fields()[column].name());
+        let name = schema.fields()[column].name();
+        // A derived column is named by its call, which needs no quotes.
+        let is_call = name
+            .split_once('(')
+            .and_then(|(word, _)| Function::named(word))
+            .is_some();
+        let name = if is_call {
+            name.into()
+        } else {
+            Name(name).to_string()
+        };
         text += &format!(
             "{separator} {name} is {}",
             value.map_or("missing", String::as_str)

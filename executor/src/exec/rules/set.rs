@@ -13,7 +13,11 @@ use tamis_vm::{
 
 use super::error::RuleError;
 use crate::{
-    exec::{columns::SourceColumns, error::StepError},
+    exec::{
+        columns::SourceColumns,
+        derived::{Derived, Requests},
+        error::StepError,
+    },
     plan::Plan,
 };
 
@@ -39,31 +43,49 @@ pub struct RuleSet {
     pub conditions: usize,
     /// It has an output for each condition.
     pub program: Program,
-    /// The columns that any condition looks at, in order.
+    /// The columns of the source that any condition looks at, in order.
     pub columns: Vec<usize>,
     /// The columns of the source.
     pub source: SourceColumns,
+    /// The columns that the rules derive, if there are any.
+    pub derived: Option<Derived>,
+    /// Its source has the source's own columns, and then the derived ones.
+    pub scope: Scope,
 }
 
 impl RuleSet {
     /// Binds and compiles the rules of a plan, if it has any. `scope` has the columns of the source.
-    pub fn new(plan: &Plan, source: &SourceColumns, scope: Scope) -> Result<Option<Self>> {
+    pub fn new(plan: &Plan, source: &SourceColumns, mut scope: Scope) -> Result<Option<Self>> {
         if plan.gate.is_open() {
             return Ok(None);
         }
-        let schema = &source.schema;
+        let mut requests = Requests::new(&source.schema);
+        let take = |condition| requests.take_from(condition, 0);
+        let mut conditions: Vec<Condition> = plan.gate.conditions().map(take).collect();
+        requests.reserve(&mut scope)?;
+        let derived = Derived::bind(&requests.list, &mut scope, plan.float_order, &|_| {
+            Vec::new()
+        })?;
+        let schema = &scope.source;
 
         let mut rules = Vec::new();
-        let mut conditions = Vec::new();
-        for rule in &plan.gate.rules {
+        for (rule, condition) in plan.gate.rules.iter().zip(&conditions) {
             if rule.name.is_empty() || rule.name.contains(char::is_whitespace) {
                 return Err(RuleError::BadName(rule.name.clone()).into());
             }
             // Compiled alone first, so that a mistake names its rule.
-            Program::compile_in(&rule.condition, &scope)
+            Program::compile_in(condition, &scope)
                 .map_err(|error| in_rule(error, &rule.name, rule.line))?;
-            rules.push(bind_condition(rule.name.clone(), &rule.condition, schema));
-            conditions.push(rule.condition.clone());
+            let mut bound = bind_condition(rule.name.clone(), &rule.condition, schema);
+            bound
+                .columns
+                .retain(|&column| column < source.schema.fields().len());
+            let named = bind_condition(String::new(), condition, schema).columns;
+            let derived = named
+                .into_iter()
+                .filter(|&column| column >= source.schema.fields().len());
+            bound.columns.extend(derived);
+            rules.push(bound);
         }
         for name in unenforced_columns(plan, schema) {
             let column = Arc::<str>::from(name);
@@ -75,11 +97,9 @@ impl RuleSet {
             conditions.push(condition);
         }
         let looked_at = rules.iter().flat_map(|rule| rule.columns.iter().copied());
-        let mut columns: Vec<usize> = looked_at.collect();
-        columns.sort_unstable();
-        columns.dedup();
+        let columns = scope.source_columns(looked_at);
         for names in &plan.gate.unique {
-            rules.push(bind_key(names, schema)?);
+            rules.push(bind_key(names, &source.schema)?);
         }
         let mut names = HashSet::new();
         if let Some(rule) = rules.iter().find(|rule| !names.insert(&rule.name)) {
@@ -94,6 +114,8 @@ impl RuleSet {
             program: Program::compile_each(&conditions, &scope)?,
             columns,
             source: source.clone(),
+            derived,
+            scope,
         }))
     }
 

@@ -59,7 +59,12 @@ pub fn bind_inferred(
         .map_err(|error| explain_text_column(types, error))?
         .with_offered_units(unused_units(types))?;
     refuse_open_readings(types, first_path)?;
-    for &column in binding.program.columns() {
+    for &column in binding
+        .program
+        .columns()
+        .iter()
+        .chain(binding.derived_from())
+    {
         check_ambiguity(
             types,
             binding.scope.source.fields()[column].name(),

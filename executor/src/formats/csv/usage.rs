@@ -58,7 +58,7 @@ impl<'a> Query<'a> {
         float_order: FloatOrder,
         sinks: impl Iterator<Item = Reads<'s>>,
     ) -> Self {
-        let mut columns = vec![ColumnUse::default(); binding.scope.source.fields().len()];
+        let mut columns = vec![ColumnUse::default(); binding.source.schema.fields().len()];
         let mut writes_tokens = false;
         for column in binding.tested_columns() {
             columns[column].usage = Usage::Values;
@@ -86,7 +86,12 @@ impl<'a> Query<'a> {
         let computed_from = binding
             .scope
             .source_columns(binding.computed.keys().copied());
-        for &column in binding.changes.keys().chain(&computed_from) {
+        for &column in binding
+            .changes
+            .keys()
+            .chain(&computed_from)
+            .chain(binding.derived_from())
+        {
             columns[column].usage = columns[column].usage.max(Usage::Values);
             columns[column].has_fixed_type = true;
         }
@@ -132,7 +137,8 @@ impl<'a> Query<'a> {
             .zip(bound)
             .map(|(now, (bound, uses))| if uses.has_fixed_type { bound } else { now }.clone());
         let mut scope = self.binding.scope.clone();
-        scope.source = Schema::new(fields.collect())?;
+        let derived = self.binding.scope.source.fields()[self.columns.len()..].iter();
+        scope.source = Schema::new(fields.chain(derived.cloned()).collect())?;
         Program::compile_in(&self.binding.condition, &scope)
     }
 }

@@ -129,12 +129,13 @@ impl MemberRun<'_> {
         member.run(&member_binding, pool)
     }
 
-    /// Rules see every row, and a conversion that overflows is an error in every row.
+    /// Rules and derived columns see every row, and a conversion that overflows is an error in every row.
     fn may_skip_rows(&self) -> bool {
         let fields = self.binding.source.schema.fields();
         let is_float = |column: usize| type_info(fields[column].data_type()).float.is_some();
         let mut changes = self.binding.changes.iter();
         self.binding.rules.is_none()
+            && self.binding.derived.is_none()
             && !changes.any(|(&column, change)| change.converts() && is_float(column))
     }
 
@@ -151,6 +152,7 @@ impl MemberRun<'_> {
         let binding = self.binding;
         let mut needed = remaining.columns().to_vec();
         needed.extend(binding.changes.keys().chain(binding.computed.keys()));
+        needed.extend(binding.derived_from());
         if binding.rules.is_some() {
             // A row that fails a rule is shown whole.
             needed.extend(0..self.sources.len());

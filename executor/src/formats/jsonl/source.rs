@@ -290,6 +290,11 @@ impl JsonlSource {
                 .collect()
         };
         Ok(before.condition == after.condition
+            && before
+                .derived_from()
+                .chain(after.derived_from())
+                .next()
+                .is_none()
             && tested(&before) == tested(&after)
             && (!has_output || before.output == after.output))
     }
@@ -333,6 +338,7 @@ impl Source for JsonlSource {
             && !binding.chooses_columns
             && (0..self.offered.visible).all(|column| read_by_sinks.binary_search(&column).is_ok());
         read.extend(binding.tested_columns());
+        read.extend(binding.derived_from());
         read.extend(binding.changes.keys().chain(binding.computed.keys()));
         if binding.rules.is_some() {
             // A row that fails a rule is shown whole.

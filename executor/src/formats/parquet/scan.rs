@@ -60,6 +60,7 @@ impl<'a> RowGroupScanner<'a> {
         let used_columns = used_columns(binding, reads);
         let prunes = allows_pruning
             && binding.rules.is_none()
+            && binding.derived.is_none()
             && !validates_all
             && !may_overflow(columns, binding);
         let mut fetched_columns = used_columns.clone();
@@ -219,6 +220,7 @@ fn used_columns<'r>(binding: &Binding, reads: impl Iterator<Item = Reads<'r>>) -
     let judged = binding.rules.iter().flat_map(|set| &set.columns);
     let tested = binding.program.columns().iter().chain(judged);
     let columns = tested.chain(&read).chain(binding.changes.keys());
+    let columns = columns.chain(binding.derived_from());
     binding.scope.source_columns(columns.copied())
 }
 

@@ -1,0 +1,245 @@
+//! A batch with its derived columns.
+//!
+//! The workers of a run share what the window functions remember. **A task may derive its columns
+//! only once the tasks before it have ended.** It reads and indexes its rows while it waits.
+
+use std::sync::{Arc, Mutex};
+
+use tamis_core::{
+    Error, Result,
+    arena::Arena,
+    bits,
+    budget::Buffer,
+    column::Column,
+    decoded::{Slot, Slots},
+    dictionary::CodedColumn,
+    schema::Field,
+    sync::lock,
+    types::{PhysicalType, type_info},
+};
+use tamis_vm::{
+    formula::Output,
+    machine::{ColumnProvider, EvalMode, Machine},
+};
+
+use super::{
+    bind::{Argument, Derived},
+    window::Memory,
+};
+use crate::{
+    exec::{
+        added::misfit_error,
+        batch::{Batch, StatisticsTest, WrittenRecord},
+        sink::Outlet,
+    },
+    runtime::{context::Context, memory::MemoryPlan, pool::Flow},
+    storage::RawText,
+};
+
+/// What each window function of a run remembers. It is empty until the first batch.
+pub type Memories = Arc<Mutex<Vec<Memory>>>;
+
+/// The memory in which one worker derives columns.
+pub struct Deriver<'a> {
+    derived: &'a Derived,
+    memories: Memories,
+    /// Whether the tasks before the one in hand have ended.
+    pub has_turn: bool,
+    memory: MemoryPlan,
+    machine: Machine,
+    arena: Arena,
+    /// The bytes that the values of each column point into, and those of computed arguments.
+    bytes: Vec<Buffer<u8>>,
+    argument_bytes: Buffer<u8>,
+}
+
+impl<'a> Deriver<'a> {
+    /// A deriver for one worker of the run that has these `memories`.
+    pub fn new(
+        derived: &'a Derived,
+        memories: &Memories,
+        context: &Context,
+        memory: MemoryPlan,
+    ) -> Result<Self> {
+        let budget = &context.budget;
+        Ok(Self {
+            derived,
+            memories: memories.clone(),
+            has_turn: false,
+            memory,
+            machine: context.machine(derived.registers(), memory)?,
+            arena: Arena::new(budget),
+            bytes: derived
+                .columns
+                .iter()
+                .map(|_| Buffer::new(budget))
+                .collect(),
+            argument_bytes: Buffer::new(budget),
+        })
+    }
+
+    /// Wraps a batch. If an argument does not fit its type, `live` ends before that row, and
+    /// `failure` gets the error.
+    pub fn derive<'b>(
+        &'b mut self,
+        inner: &'b mut dyn Batch,
+        live: &mut [u64],
+        failure: &mut Option<Error>,
+        outlet: &mut dyn Outlet,
+    ) -> Flow<WithDerived<'b>> {
+        if !self.has_turn {
+            outlet.wait_until_committed()?;
+            self.has_turn = true;
+        }
+        let derived = self.derived;
+        let rows = inner.rows();
+        self.arena.reset(self.memory.arena_bytes());
+        let mut batch = WithDerived {
+            inner,
+            first: derived.first,
+            columns: Vec::with_capacity(derived.columns.len()),
+        };
+        let mut memories = lock(&self.memories);
+        for (index, (column, bytes)) in derived.columns.iter().zip(&mut self.bytes).enumerate() {
+            let [is_true, _] = self
+                .machine
+                .run(&column.reach, &mut batch, EvalMode::Keep, live)?;
+            let reached = self.arena.slice(live.len(), 0)?;
+            reached.copy_from_slice(is_true);
+            self.argument_bytes.recycle(self.memory.block_bytes());
+            let mut slots = Slots::new(&self.arena, column.arguments.len(), rows)?;
+            for (position, argument) in column.arguments.iter().enumerate() {
+                let computed = match argument {
+                    Argument::Computed(computed) => computed,
+                    Argument::Stored(stored) => {
+                        batch.load(*stored, reached)?;
+                        continue;
+                    }
+                };
+                let slot = slots.slot(position, physical_type(computed.field()))?;
+                let Some(target) = slot.decode_target(reached) else {
+                    continue;
+                };
+                let mut output = Output {
+                    data_type: computed.field().data_type(),
+                    target,
+                    bytes: &mut self.argument_bytes,
+                };
+                if let Some(misfit) =
+                    computed.compute(&mut self.machine, &mut batch, &mut output)?
+                {
+                    bits::truncate(live, misfit.row);
+                    bits::truncate(reached, misfit.row);
+                    let position = derived.first + index;
+                    *failure = Some(misfit_error(&misfit, computed, position, &batch));
+                }
+            }
+            let lend = |(position, argument): (usize, &Argument)| match argument {
+                Argument::Stored(stored) => batch.column(*stored),
+                Argument::Computed(_) => slots.column(position, &self.argument_bytes),
+            };
+            let arguments: Vec<_> = column.arguments.iter().enumerate().map(lend).collect();
+            if memories.len() == index {
+                let budget = bytes.budget();
+                memories.push(Memory::new(
+                    column.window,
+                    arguments.len(),
+                    derived.order,
+                    budget,
+                )?);
+            }
+            bytes.recycle(self.memory.block_bytes());
+            let mut slot = Slot::new(&self.arena, physical_type(&column.field), rows)?;
+            if let Some(target) = slot.decode_target(reached) {
+                memories[index].advance(&arguments, target, bytes)?;
+            }
+            batch.columns.push((slot, bytes));
+        }
+        Ok(batch)
+    }
+}
+
+fn physical_type(field: &Field) -> PhysicalType {
+    type_info(field.data_type()).physical_type
+}
+
+/// A batch and its derived columns.
+pub struct WithDerived<'a> {
+    inner: &'a mut dyn Batch,
+    /// The position of the first derived column.
+    first: usize,
+    /// The values of each, and the bytes that they point into.
+    columns: Vec<(Slot<'a>, &'a [u8])>,
+}
+
+/// No test is passed on to the source, which knows the kernels of only one program.
+impl ColumnProvider for WithDerived<'_> {
+    fn rows(&self) -> usize {
+        self.inner.rows()
+    }
+
+    fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
+        if column < self.first {
+            return self.inner.load(column, wanted);
+        }
+        Ok(())
+    }
+
+    fn column(&self, column: usize) -> Column<'_> {
+        let Some(index) = column.checked_sub(self.first) else {
+            return self.inner.column(column);
+        };
+        let (slot, bytes) = &self.columns[index];
+        slot.column(bytes)
+    }
+
+    fn load_codes(&mut self, column: usize, wanted: &[u64]) -> Result<bool> {
+        Ok(column < self.first && self.inner.load_codes(column, wanted)?)
+    }
+
+    fn codes(&self, column: usize) -> Option<CodedColumn<'_>> {
+        (column < self.first).then(|| self.inner.codes(column))?
+    }
+}
+
+impl Batch for WithDerived<'_> {
+    fn record(&self, row: usize) -> u64 {
+        self.inner.record(row)
+    }
+
+    fn may_hold(&mut self, column: usize, is_wanted: &StatisticsTest<'_>) -> Result<bool> {
+        Ok(column >= self.first || self.inner.may_hold(column, is_wanted)?)
+    }
+
+    fn origins(&self) -> Option<&[u64]> {
+        self.inner.origins()
+    }
+
+    fn written(&self, row: usize, since: Option<usize>) -> Option<WrittenRecord<'_>> {
+        self.inner.written(row, since)
+    }
+
+    fn json_line(&self, row: usize) -> &[u8] {
+        self.inner.json_line(row)
+    }
+
+    fn written_fields(&self, row: usize) -> Option<Vec<&[u8]>> {
+        self.inner.written_fields(row)
+    }
+
+    fn first_array_row(&self) -> Option<usize> {
+        self.inner.first_array_row()
+    }
+
+    #[cfg(feature = "arrow")]
+    fn array(&self, column: usize) -> Result<Option<arrow_array::ArrayRef>> {
+        if column >= self.first {
+            return Ok(None);
+        }
+        self.inner.array(column)
+    }
+
+    fn raw_text(&self, column: usize) -> Option<RawText<'_>> {
+        (column < self.first).then(|| self.inner.raw_text(column))?
+    }
+}

@@ -1,0 +1,175 @@
+//! Finds the type of each derived column, and compiles what it is derived from.
+//!
+//! **A derived column may depend only on those before it.**
+
+use tamis_core::{
+    Result,
+    error::Cause,
+    schema::{Field, Schema, renamed},
+    types::{DataType, FloatOrder},
+};
+use tamis_vm::{
+    bind::Scope,
+    computed::ComputedColumn,
+    condition::{Condition, Connective, Expr, Mention, Window},
+    program::Program,
+};
+
+use super::names::Request;
+use crate::exec::error::StepError;
+
+/// The derived columns of the steps of a pass, or of its rules.
+#[derive(Clone, Debug)]
+pub struct Derived {
+    /// The position of the first.
+    pub(super) first: usize,
+    pub(super) columns: Vec<DerivedColumn>,
+    pub(super) order: FloatOrder,
+    /// The columns of the source from which any is derived.
+    pub inputs: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct DerivedColumn {
+    pub field: Field,
+    pub window: Window,
+    /// True for the rows that reach its step.
+    pub reach: Program,
+    /// The value, if its function takes one, and then the key.
+    pub arguments: Vec<Argument>,
+}
+
+/// Where a batch has the values of an argument.
+#[derive(Clone, Debug)]
+pub(super) enum Argument {
+    Stored(usize),
+    Computed(Box<ComputedColumn>),
+}
+
+impl Derived {
+    /// Binds the columns that have been [reserved](super::Requests::reserve) in a scope, and gives
+    /// them their types there. `filters_before` gives the filters before the step at a position.
+    pub fn bind(
+        requests: &[Request],
+        scope: &mut Scope,
+        order: FloatOrder,
+        filters_before: &dyn Fn(usize) -> Vec<Condition>,
+    ) -> Result<Option<Self>> {
+        if requests.is_empty() {
+            return Ok(None);
+        }
+        let first = scope.source.fields().len() - requests.len();
+        let mut columns = Vec::new();
+        let mut derived_from: Vec<Vec<usize>> = Vec::new();
+        for (position, request) in (first..).zip(requests) {
+            let is_ready = |inputs: &[usize]| inputs.iter().all(|&input| input < position);
+            let mut inputs = Vec::new();
+            let mut arguments = Vec::new();
+            let mut field = Field::new(&request.name, DataType::Int64);
+            for expr in &request.arguments {
+                inputs.extend(columns_under(expr, scope));
+                if !is_ready(&inputs) {
+                    let cause = StepError::LooksAhead(request.name.clone());
+                    return Err(cause.report().at(&request.span).error());
+                }
+                let (argument, own) = Argument::bind(expr, scope)?;
+                if request.window == Window::Prev && arguments.is_empty() {
+                    field = renamed(&own, &request.name).with_nullable(true);
+                }
+                arguments.push(argument);
+            }
+            // A filter that names this column before its step has waited for it.
+            let mut filters = filters_before(request.step);
+            filters.retain(|filter| is_ready(&columns_under(&filter.clone().into(), scope)));
+            let reach = Condition::chain(Connective::And, filters);
+            inputs.extend(columns_under(&reach.clone().into(), scope));
+            let earlier = inputs.iter().filter_map(|input| input.checked_sub(first));
+            let indirect: Vec<usize> = earlier.flat_map(|at| derived_from[at].clone()).collect();
+            inputs.retain(|&input| input < first);
+            derived_from.push(sorted([inputs, indirect].concat()));
+
+            let mut fields = scope.source.fields().to_vec();
+            fields[position] = field.clone();
+            scope.source = Schema::new(fields)?;
+            columns.push(DerivedColumn {
+                field,
+                window: request.window,
+                reach: Program::compile_in(&reach, scope)?,
+                arguments,
+            });
+        }
+        let inputs = sorted(derived_from.concat());
+        scope.derived_from = derived_from;
+        Ok(Some(Self {
+            first,
+            columns,
+            order,
+            inputs,
+        }))
+    }
+
+    /// The columns that each of its tests and formulas reads together.
+    pub fn column_sets(&self) -> Vec<&[usize]> {
+        let mut sets = Vec::new();
+        for computed in self.computed() {
+            sets.push(computed.columns());
+            let kernels = computed.conditions().kernels().iter();
+            sets.extend(kernels.map(|kernel| kernel.test.columns()));
+        }
+        sets
+    }
+
+    /// The registers that a machine needs for it.
+    pub(super) fn registers(&self) -> usize {
+        let of_filters = self.columns.iter().map(|column| column.reach.registers());
+        let of_arguments = self.computed().map(ComputedColumn::registers);
+        of_filters.chain(of_arguments).max().unwrap_or(0)
+    }
+
+    fn computed(&self) -> impl Iterator<Item = &ComputedColumn> {
+        let arguments = self.columns.iter().flat_map(|column| &column.arguments);
+        arguments.filter_map(|argument| match argument {
+            Argument::Stored(_) => None,
+            Argument::Computed(computed) => Some(&**computed),
+        })
+    }
+}
+
+impl Argument {
+    /// The argument, and its type.
+    fn bind(expr: &Expr, scope: &Scope) -> Result<(Self, Field)> {
+        let mut names = scope.names().fields().to_vec();
+        let column = names.len();
+        let mut name = format!("(value of {expr})");
+        while scope.names().position(&name).is_some() {
+            name.push('\'');
+        }
+        names.push(Field::new(name, DataType::Bool));
+        let mut scope = scope.clone();
+        scope.define(expr, Schema::new(names)?)?;
+        let origin = scope.origin(column);
+        if let Some(field) = scope.source.fields().get(origin) {
+            return Ok((Self::Stored(origin), field.clone()));
+        }
+        let computed = ComputedColumn::compile(&scope, origin)?;
+        let field = computed.field().clone();
+        Ok((Self::Computed(Box::new(computed)), field))
+    }
+}
+
+/// The columns of a scope's source on which an expression depends. Binding reports unknown names.
+fn columns_under(expr: &Expr, scope: &Scope) -> Vec<usize> {
+    let mut columns = Vec::new();
+    expr.visit_names(&mut |mention| {
+        if let Mention::Column(name, _) = mention {
+            columns.extend(scope.names().lookup(name));
+        }
+    });
+    scope.source_columns(columns)
+}
+
+fn sorted(mut columns: Vec<usize>) -> Vec<usize> {
+    columns.sort_unstable();
+    columns.dedup();
+    columns
+}
