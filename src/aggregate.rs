@@ -2,9 +2,9 @@
 
 use std::{fmt, str::FromStr};
 
-use tamis_executor::plan::Stage;
+use tamis_executor::plan::Totals;
 use tamis_parser::syntax::parse_aggregate;
-use tamis_vm::condition::{self as inner, AggregateFunction, GroupKey};
+use tamis_vm::condition::{self as inner, AggregateFunction, ExprNode, GroupKey, Total};
 
 use crate::{Condition, Error, Expr, Result, Scan, lit};
 
@@ -19,7 +19,7 @@ use crate::{Condition, Error, Expr, Result, Scan, lit};
 /// # Ok::<(), tamis::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-pub struct Aggregate(inner::Aggregate);
+pub struct Aggregate(Total);
 
 /// Makes a constructor for each function of one argument.
 macro_rules! of_one_argument {
@@ -34,7 +34,11 @@ macro_rules! of_one_argument {
 impl Aggregate {
     fn new(function: AggregateFunction, arguments: impl IntoIterator<Item = Expr>) -> Self {
         let arguments = arguments.into_iter().map(|argument| argument.0);
-        Self(inner::Aggregate::new(function, arguments.collect()))
+        Expr(inner::Expr::new(ExprNode::Aggregate(
+            function,
+            arguments.collect(),
+        )))
+        .into()
     }
 
     /// The number of rows, which is written `count()`.
@@ -65,6 +69,10 @@ impl Aggregate {
         std: Std,
         /// The quantile 0.5.
         median: Median,
+        /// The first value that is not missing.
+        first: First,
+        /// The last value that is not missing.
+        last: Last,
     }
 
     /// The value at `fraction` of the way from the least to the greatest, by rank. Between two
@@ -80,7 +88,23 @@ impl Aggregate {
     }
 }
 
-/// Reads text such as `mean(x)` or `total = sum(qty * price)`.
+/// An aggregate, to compute with it: in another aggregate, in [`Aggregation::having`], or in a rule
+/// on the whole table.
+impl From<Aggregate> for Expr {
+    fn from(aggregate: Aggregate) -> Self {
+        Self(aggregate.0.value)
+    }
+}
+
+/// An expression over aggregates.
+impl From<Expr> for Aggregate {
+    fn from(Expr(value): Expr) -> Self {
+        let name = value.to_string();
+        Self(Total { name, value })
+    }
+}
+
+/// Reads text such as `mean(x)`, `sum(x) / count() as share` or `total = sum(qty * price)`.
 impl FromStr for Aggregate {
     type Err = Error;
 
@@ -107,7 +131,7 @@ impl fmt::Display for Aggregate {
 /// # Ok::<(), tamis::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Aggregation(pub(crate) inner::Aggregation);
+pub struct Aggregation(pub(crate) Totals);
 
 impl Aggregation {
     /// One without keys and aggregates.
@@ -135,7 +159,14 @@ impl Aggregation {
 
     /// Adds an aggregate.
     pub fn with(mut self, aggregate: Aggregate) -> Self {
-        self.0.aggregates.push(aggregate.0);
+        self.0.columns.push(aggregate.0);
+        self
+    }
+
+    /// Keeps only the groups for which a condition is true. It may name the keys and the aggregates,
+    /// and hold further aggregates.
+    pub fn having(mut self, condition: Condition) -> Self {
+        self.0.having.push(condition.0);
         self
     }
 
@@ -158,7 +189,7 @@ impl Aggregation {
     /// Fails if the text is not a list of aggregates.
     pub fn with_text(mut self, aggregates: &str) -> Result<Self> {
         self.0
-            .aggregates
+            .columns
             .extend(tamis_parser::syntax::parse_aggregates(aggregates)?);
         Ok(self)
     }
@@ -177,6 +208,6 @@ impl Scan {
     /// # Ok::<(), tamis::Error>(())
     /// ```
     pub fn aggregate(self, aggregation: Aggregation) -> Self {
-        self.stage(Stage::Aggregate(aggregation.0))
+        self.change(|plan| plan.steps.extend(aggregation.0.steps()))
     }
 }

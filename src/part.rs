@@ -13,6 +13,8 @@ use tamis_executor::{
     planner::Query,
 };
 
+use tamis_executor::distributed::PartError;
+
 use crate::{
     Aggregation, CancelToken, Check, Format, Receipt, Result, Scan, Summary, Table,
     error::CallError, names::owned_names,
@@ -221,7 +223,11 @@ impl Part {
     /// Fails if its file cannot be read or has changed, or if a limit is exceeded. A fault in the
     /// data is an [`Outcome`].
     pub fn aggregate(&self, aggregation: &Aggregation) -> Result<Outcome> {
-        self.run(Job::Aggregate(&aggregation.0))
+        let (plain, later) = aggregation.0.lower();
+        if !later.is_empty() {
+            return Err(PartError::ComputedTotals.into());
+        }
+        self.run(Job::Aggregate(&plain))
     }
 
     /// Writes its rows to a file of their own, which appears whole or not at all.

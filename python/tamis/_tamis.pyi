@@ -349,7 +349,7 @@ class _Rows:
         - `keys`: Expressions, or text such as `"site, abs(x) desc"`.
         - `descending`: Whether the largest value of every key comes first. Each text is then one expression.
         """
-    def aggregate(self, *aggregates: _Names, by: _Keys | None = None, **named: str) -> Scan:
+    def aggregate(self, *aggregates: _Names, by: _Keys | None = None, having: _Where | None = None, **named: str) -> Scan:
         """Replaces the rows with one for each key: `aggregate("mean(x)", by="site", rows="count()")`.
 
         - `aggregates`: Texts such as `"sum(qty * price)"`. Each names its own column.

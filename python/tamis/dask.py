@@ -122,12 +122,13 @@ def aggregate(
     scan: Scan,
     *aggregates: str,
     by: str | Sequence[str] | dict[str, Condition | Expr | str] | None = None,
+    having: Condition | Expr | str | None = None,
     client: Client | None = None,
     part_bytes: int = PART_BYTES,
     **named: str,
 ) -> Table:
     """The result of `Scan.aggregate`. The groups of every part come to this process."""
-    return _rows(scan.aggregate(*aggregates, by=by, **named), client, part_bytes)[1]
+    return _rows(scan.aggregate(*aggregates, by=by, having=having, **named), client, part_bytes)[1]
 
 
 def report(scan: Scan, max_errors: int = 20, *, client: Client | None = None, part_bytes: int = PART_BYTES) -> Check:

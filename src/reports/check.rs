@@ -91,6 +91,19 @@ impl Check {
                 });
             }
         }
+        for verdict in check.ledger.totals {
+            failures.extend(verdict.failure());
+            rules.push(RuleReport {
+                rule: BoundRule {
+                    name: verdict.counts.name.clone(),
+                    text: verdict.text,
+                    columns: Vec::new(),
+                    is_implied: false,
+                },
+                counts: verdict.counts,
+                failures: Vec::new(),
+            });
+        }
         Self {
             rules,
             failures,
@@ -105,9 +118,9 @@ impl Check {
         }
     }
 
-    /// Whether there is no fault, and no row fails a rule.
+    /// Whether there is no fault, and neither a row nor the table fails a rule.
     pub fn passed(&self) -> bool {
-        self.faults() == 0 && self.failed_rows == 0
+        self.faults() == 0 && self.rules.iter().all(|rule| rule.counts.failed == 0)
     }
 
     /// The well-typed rows that fail at least one rule. The [receipt](Receipt::rules) has the

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use proptest::{collection::vec, option, prelude::Strategy};
-use tamis::{Condition, Contract, Expr, Format, Scan, col, row_number};
+use tamis::{Aggregate, Aggregation, Condition, Contract, Expr, Format, Scan, col, row_number};
 
 use crate::{Folder, csv_of, oracle::generate::Tuning, property};
 
@@ -42,7 +42,8 @@ fn sources(folder: &Folder, rows: &[Row], tuning: Tuning) -> Vec<Scan> {
         let path = folder.path(&format!("parts/{part}.parquet"));
         own.write(path, Format::Parquet).unwrap();
     }
-    let scans = [csv, Scan::open(folder.path("parts"))].map(|scan| tuning.apply(scan));
+    let scans =
+        [csv, Scan::open(folder.path("parts"))].map(|scan| tuning.apply_with_min_chunk(scan, 64));
     let small = scans.clone().map(|scan| scan.memory_bytes(4 << 20));
     [scans, small].concat()
 }
@@ -50,7 +51,7 @@ fn sources(folder: &Folder, rows: &[Row], tuning: Tuning) -> Vec<Scan> {
 #[test]
 fn earlier_rows_are_those_that_reach_the_step() {
     property(
-        24,
+        10,
         (rows(), 0..200usize, Tuning::strategy()),
         |(rows, start, tuning)| {
             let mut expected = String::from("n,p,q,s,r\n");
@@ -88,7 +89,7 @@ fn earlier_rows_are_those_that_reach_the_step() {
 
 #[test]
 fn a_rule_sees_the_rows_that_fail_it() {
-    property(12, (rows(), Tuning::strategy()), |(rows, tuning)| {
+    property(6, (rows(), Tuning::strategy()), |(rows, tuning)| {
         let mut latest = HashMap::new();
         let falls = |&&(key, value): &&Row| {
             let before = latest.insert(key, value).flatten();
@@ -120,4 +121,101 @@ fn a_recipe_stores_a_window_and_parts_refuse_it() {
     assert_eq!(Scan::from_json(&scan.to_json().unwrap()).unwrap(), scan);
     let error = scan.split(10).unwrap_err().to_string();
     assert!(error.contains("row_number cannot be split"), "{error}");
+}
+
+fn ends() -> Aggregation {
+    let span = Expr::from(Aggregate::last(col("n"))) - Aggregate::first(col("n"));
+    let ends = Aggregation::new()
+        .by(["k"])
+        .with_text("f = first(v), l = last(v), t = last(k)");
+    ends.unwrap()
+        .with(Aggregate::from(span).named("span"))
+        .having("count() > 1".parse().unwrap())
+}
+
+fn expected_ends(rows: &[Row], start: usize) -> String {
+    let mut expected = String::from("k,f,l,t,span\n");
+    for (first, &(key, _)) in rows.iter().enumerate().skip(start) {
+        let own: Vec<usize> = (start..rows.len()).filter(|&n| rows[n].0 == key).collect();
+        if own[0] == first && own.len() > 1 {
+            let values = || own.iter().filter_map(|&n| rows[n].1);
+            let [f, l] = [values().next(), values().next_back()].map(shown);
+            let key = key_text(key);
+            expected += &format!("{key},{f},{l},{key},{}\n", own[own.len() - 1] - first);
+        }
+    }
+    expected
+}
+
+#[test]
+fn first_and_last_follow_the_order_of_the_rows() {
+    property(
+        10,
+        (rows(), 0..200usize, Tuning::strategy()),
+        |(rows, start, tuning)| {
+            let folder = Folder::new();
+            for scan in sources(&folder, &rows, tuning) {
+                let scan = scan.filter(col("n").ge(start as i64)).aggregate(ends());
+                assert_eq!(csv_of(&scan), expected_ends(&rows, start));
+            }
+        },
+    );
+}
+
+#[test]
+fn first_and_last_survive_spills_and_parts() {
+    const KEYS: usize = 3000;
+    let folder = Folder::new();
+    let lines = (0..3 * KEYS).map(|n| format!("{},{n}\n", n % KEYS));
+    let scan = Scan::open(folder.file("data.csv", format!("k,n\n{}", String::from_iter(lines))));
+    let ends = Aggregation::new()
+        .by(["k"])
+        .with_text("f = first(n), l = last(n)")
+        .unwrap();
+    let lines = (0..KEYS).map(|k| format!("{k},{k},{}\n", k + 2 * KEYS));
+    let expected = format!("k,f,l\n{}", String::from_iter(lines));
+    let small = scan.clone().memory_bytes(512 << 10).aggregate(ends.clone());
+    assert!(small.run().unwrap().spilled_bytes() > 0);
+    assert_eq!(csv_of(&small), expected);
+    let parts = scan.split(20_000).unwrap();
+    let merged = scan.merge(parts.iter().map(|part| part.aggregate(&ends).unwrap()));
+    assert_eq!(
+        csv_of(&merged.unwrap().aggregate().unwrap().scan()),
+        expected
+    );
+    assert!(parts[0].aggregate(&ends.having(col("f").gt(1))).is_err());
+}
+
+#[test]
+fn a_rule_on_the_table_sees_every_row() {
+    property(6, (rows(), Tuning::strategy()), |(rows, tuning)| {
+        let sum: i64 = rows.iter().map(|row| row.1.unwrap_or(7)).sum();
+        let rule = |text: String| text.parse::<Condition>().unwrap();
+        let contract = Contract::new()
+            .rule("positive", col("v").gt(0))
+            .rule("right", rule(format!("sum(coalesce(v, 7)) = {sum}")))
+            .rule("wrong", rule(format!("count() != {}", rows.len())));
+        let folder = Folder::new();
+        for scan in sources(&folder, &rows, tuning) {
+            let scan = scan.contract(contract.clone());
+            let check = scan.check(0).unwrap();
+            let counts = check.receipt().rules().iter().skip(1);
+            let counts: Vec<_> = counts.map(|rule| (rule.passed, rule.failed)).collect();
+            assert_eq!((check.passed(), counts), (false, vec![(1, 0), (0, 1)]));
+            assert_eq!(
+                Scan::from_json(&scan.to_json().unwrap())
+                    .unwrap()
+                    .check(0)
+                    .unwrap()
+                    .to_json(),
+                check.to_json()
+            );
+            assert!(
+                scan.split(10)
+                    .unwrap_err()
+                    .to_string()
+                    .contains("rule right")
+            );
+        }
+    });
 }

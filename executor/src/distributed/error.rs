@@ -25,6 +25,16 @@ pub enum PartError {
         "a scan with {0} cannot be split, because that needs the earlier rows; run it in one process"
     )]
     Window(&'static str),
+    /// A rule is judged once, for all rows.
+    #[error(
+        "a scan cannot be split, because its rule {0} is on the whole table; run it in one process"
+    )]
+    TableRule(String),
+    /// A part was asked to compute with aggregates, of which it has only its share.
+    #[error(
+        "a part takes only plain aggregates; compute with them, or choose among the groups, after the merge"
+    )]
+    ComputedTotals,
     /// All rows would have to come to one process.
     #[error("a sort can be shared only if it has a limit; add one, or sort in one process")]
     UnlimitedSort,

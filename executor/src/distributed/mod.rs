@@ -22,6 +22,7 @@ mod split;
 mod stage;
 
 pub use check::merge_checks;
+pub use error::PartError;
 pub use job::{Job, run};
 pub use keys::{deal_keys, search_keys, with_repeats};
 pub use merge::{Merged, check_so_far, merge};

@@ -81,6 +81,9 @@ fn cut(plan: &Query, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Opt
     {
         return Err(PartError::Window(function.name).into());
     }
+    if let Some(rule) = plan.gate.rules.iter().find(|rule| rule.is_on_table()) {
+        return Err(PartError::TableRule(rule.name.clone()).into());
+    }
     let inputs = list_files_in(&files.inputs, context)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
     if bytes == 0 || files.slice.is_some() || has_stream {

@@ -317,6 +317,10 @@ impl fmt::Display for Binding {
         for rule in self.rules.iter().flat_map(|set| &set.rules) {
             write_step(f, "rule", &format!("{}: {}", rule.name, rule.text))?;
         }
+        let totals = self.rules.iter().flat_map(|set| &set.totals);
+        for rule in totals.flat_map(|totals| &totals.rules) {
+            write_step(f, "rule", &format!("{}: {}", rule.name, rule.text))?;
+        }
         for step in self.changes.values().flat_map(Change::steps) {
             write_step(f, "change", step)?;
         }

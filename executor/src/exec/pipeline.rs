@@ -71,6 +71,8 @@ pub struct Pipeline<'a> {
     pub sides: Vec<(Takes, Box<dyn Sink + 'a>)>,
     /// There is one if the plan has rules.
     pub judge: Option<Judge<'a>>,
+    /// Takes every row that is judged, if some rules are on the whole table.
+    pub totals: Option<&'a mut dyn Sink>,
     /// There is one if the rules derive columns.
     pub rule_deriver: Option<Deriver<'a>>,
     /// There is one if the steps do.
@@ -102,6 +104,7 @@ impl<'a> Pipeline<'a> {
             sink,
             sides: Vec::new(),
             judge: None,
+            totals: None,
             rule_deriver: None,
             deriver: None,
             adapter: None,
@@ -172,13 +175,24 @@ impl<'a> Pipeline<'a> {
             }
         };
         if let Some(judge) = &mut self.judge {
-            let (verdicts, failure) = match &mut self.rule_deriver {
-                None => judge.judge(batch, live)?,
+            let mut derived;
+            let batch: &mut dyn Batch = match &mut self.rule_deriver {
+                None => batch,
                 Some(deriver) => {
-                    let mut derived = deriver.derive(batch, live, &mut overflow, outlet)?;
-                    judge.judge(&mut derived, live)?
+                    derived = deriver.derive(batch, live, &mut overflow, outlet)?;
+                    &mut derived
                 }
             };
+            if let Some(totals) = &mut self.totals {
+                let rows = Rows {
+                    live,
+                    keep: live,
+                    kept: bits::count(live),
+                    before: outlet.task_rows(),
+                };
+                totals.add_batch(batch, rows, outlet)?;
+            }
+            let (verdicts, failure) = judge.judge(batch, live)?;
             outlet.emit(Piece::Verdicts(Box::new(verdicts)))?;
             overflow = failure.or(overflow);
         }
@@ -274,6 +288,9 @@ impl<'a> Pipeline<'a> {
     pub fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
         for deriver in self.deriver.iter_mut().chain(&mut self.rule_deriver) {
             deriver.has_turn = false;
+        }
+        if let Some(totals) = &mut self.totals {
+            totals.flush(outlet)?;
         }
         self.sink.flush(outlet)?;
         for (number, (_, sink)) in self.sides.iter_mut().enumerate() {

@@ -12,6 +12,7 @@ use tamis_core::{
 };
 
 use super::{
+    aggregate::{PartialSink, Partials},
     binding::Binding,
     commit::{Committer, Consumer, Delivery, Destinations, FaultConsumer, SpareBuffers},
     derived::{Deriver, Memories},
@@ -25,6 +26,7 @@ use super::{
         judge::{Judge, OnFailure},
         key_pass::KeyPass,
         ledger::Ledger,
+        totals::TableVerdict,
     },
     side::SideOutput,
     sink::Sink,
@@ -45,6 +47,9 @@ use crate::{
 /// For each thread, one output buffer is being filled, one waits for its turn, and one is being
 /// written.
 const SPARE_BUFFERS_PER_THREAD: usize = 3;
+
+/// The rules on the whole table may take one part in this many of what an aggregation may.
+const TABLE_RULE_PARTS: usize = 8;
 
 /// Where a run sends rows beside the job's own sinks.
 #[derive(Default)]
@@ -309,8 +314,17 @@ impl Run<'_> {
         let rules = self.binding.rules.as_ref();
         let max_failures = self.ledger.max_failures;
         let keys = KeyPass::run(rules, &mut *self.source, pass, context, max_failures)?;
-        if keys.has_repeats() {
+        let table_rules = rules.and_then(|set| set.totals.as_ref());
+        // Positions leave out the rows that fail a rule, so they cannot order those of two workers.
+        if keys.has_repeats() || table_rules.is_some_and(|rules| rules.spec.has_ends()) {
             memory.threads = 1;
+        }
+        let partials = table_rules.map(|rules| Partials::new(&rules.spec, context));
+        let mut total_sinks = Vec::new();
+        if let Some(partials) = &partials {
+            for _ in &sinks {
+                total_sinks.push(partials.sink(TABLE_RULE_PARTS * sinks.len())?);
+            }
         }
         let on_failure = match pass.rejects {
             _ if options.takes_faults => OnFailure::Describe(max_failures),
@@ -334,8 +348,10 @@ impl Run<'_> {
         let mut pipelines = Vec::new();
         let memories = Memories::default();
         let rule_memories = Memories::default();
+        let mut unused_totals = total_sinks.iter_mut();
         for sink in sinks {
             let mut pipeline = Pipeline::new(context, memory, self.binding, &mut *sink)?;
+            pipeline.totals = unused_totals.next().map(|sink| sink as &mut dyn Sink);
             for side in sides {
                 pipeline
                     .sides
@@ -375,9 +391,28 @@ impl Run<'_> {
         facts.sources = self.source.inputs();
         facts.guessed = self.source.guesses();
         facts.assumed = facts.guessed.flags();
-        match &keys.fault {
-            Some(fault) if result.is_ok() && facts.complete => Err(fault.clone()),
-            _ => result,
+        drop(pool);
+        result?;
+        if !facts.complete {
+            return Ok(());
         }
+        if let Some(fault) = keys.fault {
+            return Err(fault);
+        }
+        let tables = total_sinks.into_iter().map(PartialSink::finish).collect();
+        if let (Some(rules), Some(partials)) = (table_rules, partials) {
+            let totals = partials.with_tables(tables).only_row()?;
+            self.ledger.totals = rules.judge(&totals, context)?;
+            let verdicts = self.ledger.totals.iter();
+            facts
+                .rules
+                .extend(verdicts.clone().map(|verdict| verdict.counts.clone()));
+            // A job that takes the faults reports these too.
+            let mut failures = verdicts.filter_map(TableVerdict::failure);
+            if let Some(failure) = failures.next().filter(|_| !options.takes_faults) {
+                return Err(failure);
+            }
+        }
+        Ok(())
     }
 }

@@ -10,7 +10,7 @@ use tamis_core::{
     value::with_cell,
 };
 use tamis_vm::{
-    condition::{Condition, Expr, ExprNode, Node, Parameter, Predicate},
+    condition::{AggregateFunction, Condition, Expr, ExprNode, Node, Parameter, Predicate},
     literal::Literal,
 };
 
@@ -96,6 +96,7 @@ impl<'a> Collector<'a> {
             };
             let parameter = match expr.node() {
                 ExprNode::Call(function, _) => function.parameter(position),
+                ExprNode::Aggregate(AggregateFunction::CountIf, _) => Parameter::Bool,
                 _ => Parameter::Number,
             };
             let data_type = match parameter {

@@ -156,13 +156,10 @@ impl Demands {
         let keys = aggregation.keys.iter();
         self.trace_back(keys.filter_map(|key| Some((key.name.as_deref()?, &key.value))));
         for aggregate in &aggregation.aggregates {
-            use AggregateFunction::{Count, CountDistinct, CountIf};
-            for argument in &aggregate.arguments {
-                self.add_expression(argument);
-                if !matches!(aggregate.function, Count | CountIf | CountDistinct) {
-                    self.add_ordered(argument);
-                }
-            }
+            self.add_expression(&Expr::new(ExprNode::Aggregate(
+                aggregate.function,
+                aggregate.arguments.clone(),
+            )));
         }
     }
 
@@ -173,8 +170,15 @@ impl Demands {
     }
 
     fn add_expression(&mut self, expr: &Expr) {
+        use AggregateFunction::{Count, CountDistinct, CountIf, First, Last};
         match expr.node() {
             ExprNode::Condition(condition) => self.add_condition(condition),
+            ExprNode::Aggregate(Count | CountIf | CountDistinct | First | Last, _) => {}
+            ExprNode::Aggregate(_, arguments) => {
+                for argument in arguments {
+                    self.add_ordered(argument);
+                }
+            }
             ExprNode::Call(function, arguments) if function.name == "coalesce" => {
                 for argument in arguments {
                     if let ExprNode::Column(name) = argument.node() {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use tamis_vm::condition::Condition;
+use tamis_vm::condition::{Condition, Expr};
 
 /// The rules for each row, and the limits on a source as a whole.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +51,13 @@ pub enum MaxRejects {
     Records(u64),
     /// A share of all the records of data, from 0 to 100.
     Percent(f64),
+}
+
+impl Rule {
+    /// Whether it holds an aggregate, and so is judged once, for the whole table.
+    pub fn is_on_table(&self) -> bool {
+        Expr::from(self.condition.clone()).has_aggregate()
+    }
 }
 
 impl Gate {

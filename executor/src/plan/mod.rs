@@ -3,6 +3,7 @@
 //!
 //! - `scan`: the plan itself, with its source and its settings.
 //! - `step`: what is done to the rows, in the order in which it was written.
+//! - `totals`: an aggregation with expressions and conditions, as steps.
 //! - `demands`: what it asks of the columns of its source.
 //! - `gate`: the rules of its contract.
 //! - `guesses`: what was guessed about its source.
@@ -23,6 +24,7 @@ mod scan;
 pub mod serde_with;
 mod slice;
 mod step;
+mod totals;
 mod transaction;
 
 pub use demands::{Demand, Demands};
@@ -34,4 +36,5 @@ pub use once::Once;
 pub use scan::{Files, Input, Origin, PartPaths, Plan, Rows};
 pub use slice::{Identity, Slice};
 pub use step::{Grouping, SortKey, Stage, Step, WILDCARD, filled, fits, in_acting_order, tally};
+pub use totals::Totals;
 pub use transaction::{Allowance, FileId, Role, Transaction, Unpublished};

@@ -116,7 +116,14 @@ pub fn bind_aggregation_of(
 ) -> Result<AggregateSpec> {
     let inputs: Vec<Expr> = aggregation.inputs().cloned().collect();
     let columns = bind_inputs(&inputs, names, run.binding)?;
-    bind_aggregation(aggregation, &columns, run.binding, run.pass.float_order)
+    let has_raw_text = |column| run.binding.has_raw_text(column);
+    bind_aggregation(
+        aggregation,
+        &columns,
+        &run.binding.schema,
+        &has_raw_text,
+        run.pass.float_order,
+    )
 }
 
 /// The position of the column that holds each input.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! aggregates = aggregate { "," aggregate }
-//! aggregate  = [ name "=" ] function "(" [ disjunction { "," disjunction } ] ")"
+//! aggregate  = name "=" disjunction | disjunction [ "as" name ]
 //! keys       = key { "," key }
 //! key        = [ name "=" ] disjunction
 //! ```
@@ -10,40 +10,28 @@
 //! **A name and `=` at the start always name the column**, and are never a comparison.
 
 use tamis_core::{ErrorKind, Result, error::Cause, hint::Hint};
-use tamis_vm::condition::{Aggregate, AggregateFunction, GroupKey};
+use tamis_vm::condition::{AggregateFunction, ExprNode, GroupKey, Total};
 
 use super::{condition::Parser, cursor::Cursor, error::Expected, lexer::Token};
 
-/// Why a text is not an aggregate.
+/// A text holds no aggregate.
 #[derive(Debug, thiserror::Error)]
-enum AggregateSyntaxError {
-    #[error("expected an aggregate, such as count() or mean(x)")]
-    NoAggregate,
-    #[error("an aggregate cannot be part of an expression")]
-    InExpression,
-}
+#[error("expected an aggregate, such as count() or mean(x)")]
+struct NoAggregate;
 
-impl Cause for AggregateSyntaxError {
+impl Cause for NoAggregate {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Condition
     }
 
     fn hint(&self) -> Option<Hint> {
-        Some(match self {
-            Self::NoAggregate => {
-                let usages = AggregateFunction::ALL.map(AggregateFunction::usage);
-                format!("the aggregates are {}", usages.join(", ")).into()
-            }
-            Self::InExpression => {
-                "compute inside it, as in sum(a * b), or give it a name and compute with the result"
-                    .into()
-            }
-        })
+        let usages = AggregateFunction::ALL.map(AggregateFunction::usage);
+        Some(format!("the aggregates are {}", usages.join(", ")).into())
     }
 }
 
 /// Parses one aggregate, such as `late = count_if(delay > 15)`.
-pub fn parse_aggregate(text: &str) -> Result<Aggregate> {
+pub fn parse_aggregate(text: &str) -> Result<Total> {
     let mut parser = parser_of(text)?;
     let aggregate = parser.aggregate(text)?;
     parser.cursor.expect_end(Expected::EndOfAggregate)?;
@@ -51,7 +39,7 @@ pub fn parse_aggregate(text: &str) -> Result<Aggregate> {
 }
 
 /// Parses aggregates that commas separate.
-pub fn parse_aggregates(text: &str) -> Result<Vec<Aggregate>> {
+pub fn parse_aggregates(text: &str) -> Result<Vec<Total>> {
     parse_list(text, |parser| parser.aggregate(text))
 }
 
@@ -95,37 +83,20 @@ impl Parser {
     }
 
     /// Parses an aggregate within `text`, which is all that is being parsed.
-    fn aggregate(&mut self, text: &str) -> Result<Aggregate> {
-        let name = self.column_name()?;
+    fn aggregate(&mut self, text: &str) -> Result<Total> {
+        let mut name = self.column_name()?;
         let start = self.cursor.position();
-        let function = AggregateFunction::named(self.cursor.token_text());
-        let Some(function) = function.filter(|_| self.cursor.is_followed_by('(')) else {
-            return Err(self.refuse(AggregateSyntaxError::NoAggregate));
-        };
-        self.cursor.advance()?;
-        self.cursor.advance()?;
-        let mut arguments = Vec::new();
-        // `count(*)` is how SQL writes `count()`.
-        let is_star = function == AggregateFunction::Count && self.cursor.accept("*")?;
-        if !is_star && !self.cursor.is_at(")") {
-            arguments.push(self.disjunction()?);
-            while self.cursor.accept(",")? {
-                arguments.push(self.disjunction()?);
-            }
+        let value = self.disjunction()?;
+        let written = &text[start..self.cursor.previous_end];
+        if name.is_none() && self.cursor.accept("as")? {
+            name = Some(self.name()?.0.to_string());
         }
-        let last = self.cursor.position();
-        self.cursor.expect(")")?;
-        if self.cursor.is_at_any(&["+", "-", "*", "/", "%"]) {
-            return Err(self.refuse(AggregateSyntaxError::InExpression));
+        // One with a name may compute with the names of others.
+        let is_plain = name.is_none() || matches!(value.node(), ExprNode::Column(_));
+        if is_plain && !value.has_aggregate() {
+            return Err(NoAggregate.report().at(value.span()).error());
         }
-        Ok(Aggregate {
-            name: name.unwrap_or_else(|| text[start..=last].into()),
-            function,
-            arguments,
-        })
-    }
-
-    fn refuse(&self, cause: AggregateSyntaxError) -> tamis_core::Error {
-        cause.report().at(&self.cursor.token_span()).error()
+        let name = name.unwrap_or_else(|| written.into());
+        Ok(Total { name, value })
     }
 }

@@ -31,7 +31,7 @@ pub struct Cursor {
     /// The bytes of `text` that the token takes.
     range: Range<usize>,
     /// Where the token before it ended.
-    previous_end: usize,
+    pub previous_end: usize,
 }
 
 impl Cursor {

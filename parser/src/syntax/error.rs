@@ -13,7 +13,7 @@ use tamis_core::{
     types::{DataType, NAMED_TYPES},
 };
 use tamis_units::UnitError;
-use tamis_vm::condition::{AggregateFunction, FUNCTIONS, Function};
+use tamis_vm::condition::{FUNCTIONS, Function};
 
 /// Why a text is not a condition, or not a literal.
 #[derive(Debug, thiserror::Error)]
@@ -179,11 +179,6 @@ impl Cause for ConditionSyntaxError {
 
 /// The function whose name is most like `name`, or else the names of all.
 fn function_advice(name: &str) -> String {
-    if AggregateFunction::named(name).is_some() {
-        return format!(
-            "{name} is an aggregate; to sort by one, name it, as in `m = {name}(x)`, and use that name"
-        );
-    }
     let names = FUNCTIONS.iter().map(|function| function.name);
     match nearest_name(name, names.clone()).and_then(Function::named) {
         Some(function) => format!("did you mean {function}?"),

@@ -12,7 +12,7 @@
 //! `condition` has the rules above these. A word is a function only where `(` follows it.
 
 use tamis_core::Result;
-use tamis_vm::condition::{Arithmetic, Expr, ExprNode, Function, Spanned};
+use tamis_vm::condition::{AggregateFunction, Arithmetic, Expr, ExprNode, Function, Spanned};
 
 use super::{
     condition::Parser,
@@ -85,6 +85,9 @@ impl Parser {
         if self.cursor.is_at("intersects") {
             return self.intersects();
         }
+        if let Some(function) = AggregateFunction::named(self.cursor.token_text()) {
+            return self.aggregate_call(function);
+        }
         let function = self.function()?;
         let arguments = match function.key_start() {
             Some(values) => self.keyed_arguments(values)?,
@@ -126,6 +129,23 @@ impl Parser {
         self.cursor.expect(")")?;
         self.depth -= 1;
         Ok(arguments)
+    }
+
+    #[inline(never)]
+    fn aggregate_call(&mut self, function: AggregateFunction) -> Result<Expr> {
+        let start = self.cursor.position();
+        self.cursor.advance()?;
+        // `count(*)` is how SQL writes `count()`.
+        let is_star = function == AggregateFunction::Count && self.cursor.is_followed_by('*');
+        let mut arguments = Vec::new();
+        if is_star || self.cursor.is_followed_by(')') {
+            self.cursor.advance()?;
+            self.cursor.accept("*")?;
+            self.cursor.expect(")")?;
+        } else {
+            arguments = self.arguments()?;
+        }
+        self.finish(Expr::new(ExprNode::Aggregate(function, arguments)), start)
     }
 
     /// Parses `(x)`, `(x by a)` or `(x by (a, b))`, with this many values before the key.

@@ -221,15 +221,20 @@ impl Scan {
     /// - `aggregates`: Texts such as `"sum(qty * price)"`. Each names its own column.
     /// - `by`: A column, a list of columns, or a dict from names to expressions. Without it, all
     ///   rows are one group.
+    /// - `having`: A condition on the groups. It may hold further aggregates.
     /// - `named`: Aggregates whose column is named by the keyword.
-    #[pyo3(signature = (*aggregates, by=None, **named))]
+    #[pyo3(signature = (*aggregates, by=None, having=None, **named))]
     fn aggregate(
         &self,
         aggregates: Vec<Names>,
         by: Option<&Bound<'_, PyAny>>,
+        having: Option<&Bound<'_, PyAny>>,
         named: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let aggregation = to_aggregation(aggregates, by, named)?;
+        let mut aggregation = to_aggregation(aggregates, by, named)?;
+        if let Some(condition) = having {
+            aggregation = aggregation.having(to_condition(condition)?);
+        }
         Ok(self.then(|scan| scan.aggregate(aggregation)))
     }
 

@@ -13,9 +13,13 @@ pub struct Aggregates {
     /// An aggregate, such as 'late = count_if(delay > 15)'; may repeat [default: count()]
     ///
     /// The aggregates are count(), count(x), count_if(condition), count_distinct(x), sum(x),
-    /// mean(x), min(x), max(x), std(x), median(x) and quantile(x, p), where x is any expression.
+    /// mean(x), min(x), max(x), std(x), median(x), quantile(x, p), first(x) and last(x), where x is
+    /// any expression. They may stand inside an expression too, as in 'sum(x) / count() as share'.
     #[arg(long = "agg", value_name = "[NAME=]AGGREGATE")]
     aggregates: Vec<String>,
+    /// Keep the groups for which this is true, as in 'count() > 1'; may repeat
+    #[arg(long, value_name = "COND", allow_hyphen_values = true)]
+    having: Vec<String>,
 }
 
 impl Aggregates {
@@ -30,6 +34,9 @@ impl Aggregates {
         }
         if self.aggregates.is_empty() {
             aggregation = aggregation.with(Aggregate::count_rows());
+        }
+        for text in &self.having {
+            aggregation = aggregation.having(text.parse()?);
         }
         Ok(aggregation)
     }

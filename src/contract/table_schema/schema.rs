@@ -1,6 +1,6 @@
 //! Turns the fields and the keys of one schema into columns, a dialect and rules.
 
-use tamis_executor::exec::rules::set::{in_rule, rule_name};
+use tamis_executor::exec::rules::{error::in_rule, set::rule_name};
 
 use super::{
     field::Column,

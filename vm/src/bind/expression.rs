@@ -52,6 +52,11 @@ impl<'a> ExpressionBinder<'a> {
 
     /// Checks an expression that sees these `names`, and adds it to the graph.
     pub fn bind(&mut self, expr: &Expr, names: &'a Schema) -> Result<Typed> {
+        if let ExprNode::Aggregate(function, _) = expr.node() {
+            return Err(ExpressionError::Aggregate(function.name())
+                .report()
+                .at(expr.span()));
+        }
         let mut operands = Vec::new();
         for operand in expr.operands() {
             operands.push(self.bind(operand, names)?);
@@ -73,7 +78,7 @@ impl<'a> ExpressionBinder<'a> {
     ) -> Result<Typed> {
         let builder = &mut self.builder;
         let bound = match expr.node() {
-            ExprNode::Column(_) => unreachable!("the caller binds columns"),
+            ExprNode::Column(_) | ExprNode::Aggregate(..) => unreachable!("the caller takes these"),
             ExprNode::Literal(literal) => builder.literal(literal, expr)?,
             ExprNode::Negate(_) => {
                 let operand = operands.remove(0);

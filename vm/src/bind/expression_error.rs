@@ -42,6 +42,8 @@ pub(super) enum ExpressionError {
     ConstantNamesColumn { constant: String, column: String },
     #[error("{0} needs the earlier rows, and only the steps and the rules of a scan have those")]
     NoEarlierRows(&'static str),
+    #[error("{0} is an aggregate, and a value of one row is needed here")]
+    Aggregate(&'static str),
     #[error("null has no type here")]
     UntypedNull,
     #[error("{subject} cannot be converted to {target}: {reason}")]
@@ -104,6 +106,9 @@ impl Cause for ExpressionError {
                 }
                 advice.into()
             }
+            Self::Aggregate(name) => format!(
+                "name it in an aggregation, as in `m = {name}(x)`, and use that name in a later step"
+            ).into(),
             Self::UntypedNull => "to test for a missing value, write `is missing`".into(),
             Self::LacksUnit {
                 subject,

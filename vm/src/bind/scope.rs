@@ -78,6 +78,17 @@ impl Scope {
         }
     }
 
+    /// The same tables and settings, for another source.
+    pub fn with_source(&self, source: &Schema) -> Self {
+        Self {
+            source: source.clone(),
+            names: source.clone(),
+            definitions: Vec::new(),
+            derived_from: Vec::new(),
+            ..self.clone()
+        }
+    }
+
     /// Adds columns to the source. No column may have been defined yet.
     pub fn extend_source(&mut self, more: impl Iterator<Item = Field>) -> tamis_core::Result<()> {
         self.source = Schema::new(self.source.fields().iter().cloned().chain(more).collect())?;

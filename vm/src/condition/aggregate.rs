@@ -6,82 +6,10 @@ use std::fmt;
 
 use tamis_core::name::Name;
 
-use super::tree::{Expr, ExprNode};
-
-/// A function from the rows of a group to one value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AggregateFunction {
-    /// The number of rows, or of values.
-    Count,
-    /// The number of rows for which a condition is true.
-    CountIf,
-    /// The number of different values.
-    CountDistinct,
-    /// The sum.
-    Sum,
-    /// The mean.
-    Mean,
-    /// The least value.
-    Min,
-    /// The greatest value.
-    Max,
-    /// The standard deviation of a sample.
-    Std,
-    /// The middle value.
-    Median,
-    /// The value at some fraction of the ranks.
-    Quantile,
-}
-
-impl AggregateFunction {
-    /// Every function.
-    pub const ALL: [Self; 10] = [
-        Self::Count,
-        Self::CountIf,
-        Self::CountDistinct,
-        Self::Sum,
-        Self::Mean,
-        Self::Min,
-        Self::Max,
-        Self::Std,
-        Self::Median,
-        Self::Quantile,
-    ];
-
-    /// The function of this name, in any letter case.
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|function| function.name().eq_ignore_ascii_case(name))
-    }
-
-    /// The word that calls it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Count => "count",
-            Self::CountIf => "count_if",
-            Self::CountDistinct => "count_distinct",
-            Self::Sum => "sum",
-            Self::Mean => "mean",
-            Self::Min => "min",
-            Self::Max => "max",
-            Self::Std => "std",
-            Self::Median => "median",
-            Self::Quantile => "quantile",
-        }
-    }
-
-    /// How it is called, for messages.
-    pub fn usage(self) -> String {
-        let parameters = match self {
-            Self::Count => "[x]",
-            Self::CountIf => "condition",
-            Self::Quantile => "x, p",
-            _ => "x",
-        };
-        format!("{}({parameters})", self.name())
-    }
-}
+use super::{
+    function::AggregateFunction,
+    tree::{Expr, ExprNode},
+};
 
 /// One column of figures.
 #[derive(Clone, Debug, PartialEq)]
@@ -123,6 +51,27 @@ impl fmt::Display for Aggregate {
     }
 }
 
+/// One column of the result of an aggregation, as the user wrote it: an aggregate, or an expression
+/// that holds some.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Total {
+    /// The name of the column.
+    pub name: String,
+    /// Its value for each group.
+    pub value: Expr,
+}
+
+/// Text that parses back to it.
+impl fmt::Display for Total {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = self.value.to_string();
+        if value != self.name {
+            write!(f, "{} = ", Name(&self.name))?;
+        }
+        f.write_str(&value)
+    }
+}
+
 /// One column of the key of a group.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GroupKey {
@@ -133,6 +82,15 @@ pub struct GroupKey {
 }
 
 impl GroupKey {
+    /// The name of its column in the result.
+    pub fn column_name(&self) -> String {
+        match (&self.name, self.value.node()) {
+            (Some(name), _) => name.clone(),
+            (None, ExprNode::Column(name)) => name.to_string(),
+            (None, _) => self.value.to_string(),
+        }
+    }
+
     /// A column, under its own name.
     pub fn column(name: &str) -> Self {
         Self {
@@ -161,6 +119,22 @@ pub struct Aggregation {
 }
 
 impl Aggregation {
+    /// If an expression is an aggregate, the column of the result that has its value. One is added
+    /// unless there is one.
+    pub fn column_for(&mut self, expr: &Expr) -> Option<Expr> {
+        let ExprNode::Aggregate(function, arguments) = expr.node() else {
+            return None;
+        };
+        let is_same = |own: &&Aggregate| own.function == *function && own.arguments == *arguments;
+        if let Some(aggregate) = self.aggregates.iter().find(is_same) {
+            return Some(Expr::column(&aggregate.name));
+        }
+        let aggregate = Aggregate::new(*function, arguments.clone());
+        let column = Expr::column(&aggregate.name);
+        self.aggregates.push(aggregate);
+        Some(column)
+    }
+
     /// What is computed for each row: each key, and then the first argument of each aggregate that
     /// has one.
     pub fn inputs(&self) -> impl Iterator<Item = &Expr> {

@@ -169,7 +169,7 @@ impl Precedence {
             ExprNode::Binary(..) => Self::Sum,
             // A minus directly before a literal would become a part of it.
             ExprNode::Negate(_) | ExprNode::Literal(_) => Self::Signed,
-            ExprNode::Column(_) | ExprNode::Call(..) => Self::Atom,
+            ExprNode::Column(_) | ExprNode::Call(..) | ExprNode::Aggregate(..) => Self::Atom,
         }
     }
 }
@@ -215,6 +215,10 @@ impl fmt::Display for Expr {
                     }
                     _ => write_list(f, arguments),
                 }
+            }
+            ExprNode::Aggregate(function, arguments) => {
+                f.write_str(function.name())?;
+                write_list(f, arguments)
             }
             ExprNode::Condition(condition) => fmt::Display::fmt(condition, f),
         }

@@ -211,3 +211,86 @@ impl fmt::Display for Function {
         write!(f, "{}({})", self.name, self.arguments)
     }
 }
+
+/// A function from the rows of a group to one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AggregateFunction {
+    /// The number of rows, or of values.
+    Count,
+    /// The number of rows for which a condition is true.
+    CountIf,
+    /// The number of different values.
+    CountDistinct,
+    /// The sum.
+    Sum,
+    /// The mean.
+    Mean,
+    /// The least value.
+    Min,
+    /// The greatest value.
+    Max,
+    /// The standard deviation of a sample.
+    Std,
+    /// The middle value.
+    Median,
+    /// The value at some fraction of the ranks.
+    Quantile,
+    /// The first value.
+    First,
+    /// The last value.
+    Last,
+}
+
+impl AggregateFunction {
+    /// Every function.
+    pub const ALL: [Self; 12] = [
+        Self::Count,
+        Self::CountIf,
+        Self::CountDistinct,
+        Self::Sum,
+        Self::Mean,
+        Self::Min,
+        Self::Max,
+        Self::Std,
+        Self::Median,
+        Self::Quantile,
+        Self::First,
+        Self::Last,
+    ];
+
+    /// The function of this name, in any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|function| function.name().eq_ignore_ascii_case(name))
+    }
+
+    /// The word that calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Count => "count",
+            Self::CountIf => "count_if",
+            Self::CountDistinct => "count_distinct",
+            Self::Sum => "sum",
+            Self::Mean => "mean",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Std => "std",
+            Self::Median => "median",
+            Self::Quantile => "quantile",
+            Self::First => "first",
+            Self::Last => "last",
+        }
+    }
+
+    /// How it is called, for messages.
+    pub fn usage(self) -> String {
+        let parameters = match self {
+            Self::Count => "[x]",
+            Self::CountIf => "condition",
+            Self::Quantile => "x, p",
+            _ => "x",
+        };
+        format!("{}({parameters})", self.name())
+    }
+}

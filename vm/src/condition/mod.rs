@@ -2,7 +2,7 @@
 //!
 //! - `tree` has [`Condition`] and [`Expr`], the ways to build them, and the limits on their size.
 //! - `predicate` has its leaves.
-//! - `function` is the table of functions.
+//! - `function` is the table of functions, and the list of aggregates.
 //! - `aggregate` has the keys and the aggregates of an aggregation, which hold expressions.
 //! - `walk` finds the names in it, and `rewrite` replaces its parts.
 //! - `display` prints it in the syntax that parses back to it.
@@ -15,9 +15,9 @@ mod rewrite;
 mod tree;
 mod walk;
 
-pub use aggregate::{Aggregate, AggregateFunction, Aggregation, GroupKey};
+pub use aggregate::{Aggregate, Aggregation, GroupKey, Total};
 pub(crate) use function::Rule;
-pub use function::{FUNCTIONS, Function, Parameter, Window};
+pub use function::{AggregateFunction, FUNCTIONS, Function, Parameter, Window};
 pub use predicate::{
     Arithmetic, Operator, PatternKind, Predicate, Question, Spanned, TableColumns,
 };

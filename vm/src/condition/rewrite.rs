@@ -123,6 +123,9 @@ impl Expr {
             ExprNode::Call(function, arguments) => {
                 ExprNode::Call(function, arguments.iter().map(of).collect())
             }
+            ExprNode::Aggregate(function, arguments) => {
+                ExprNode::Aggregate(*function, arguments.iter().map(of).collect())
+            }
             ExprNode::Condition(condition) => ExprNode::Condition(condition.rewritten(rewrite)),
         };
         Self::new(node).at(self.span().clone())

@@ -9,7 +9,7 @@ use std::{collections::VecDeque, ops::Not, sync::Arc};
 use tamis_core::{error::Span, value::Value};
 
 use super::{
-    function::Function,
+    function::{AggregateFunction, Function},
     predicate::{Arithmetic, Operator, Predicate, Question, Spanned, TableColumns},
 };
 use crate::literal::Literal;
@@ -292,6 +292,8 @@ pub enum ExprNode {
     Binary(Arithmetic, [Expr; 2]),
     /// A function and its arguments.
     Call(&'static Function, Vec<Expr>),
+    /// An aggregate and its arguments. It must be replaced by its result before binding.
+    Aggregate(AggregateFunction, Vec<Expr>),
     /// A condition as a Bool, which is missing where the condition is unknown.
     Condition(Condition),
 }
@@ -302,7 +304,7 @@ impl ExprNode {
             Self::Column(_) | Self::Literal(_) | Self::Condition(_) => &[],
             Self::Negate(operand) => std::slice::from_ref(operand),
             Self::Binary(_, operands) => operands,
-            Self::Call(_, arguments) => arguments,
+            Self::Call(_, arguments) | Self::Aggregate(_, arguments) => arguments,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Finds the columns, the other tables and the functions that a condition or an expression names.
 
 use super::{
-    function::{Function, Parameter},
+    function::{AggregateFunction, Function, Parameter},
     predicate::{Predicate, Question, Spanned, TableColumns},
     tree::{Condition, Expr, ExprNode, Node},
 };
@@ -15,6 +15,8 @@ pub enum Mention<'a> {
     Table(&'a TableColumns),
     /// A function that is called.
     Function(&'static Function),
+    /// An aggregate that is called.
+    Aggregate(AggregateFunction),
 }
 
 impl Condition {
@@ -47,6 +49,13 @@ impl Condition {
 }
 
 impl Expr {
+    /// Whether it holds an aggregate.
+    pub fn has_aggregate(&self) -> bool {
+        let mut has_any = false;
+        self.visit_names(&mut |mention| has_any |= matches!(mention, Mention::Aggregate(_)));
+        has_any
+    }
+
     /// Visits each column, table and function that it names, from left to right.
     pub fn visit_names<'a>(&'a self, visit: &mut dyn FnMut(Mention<'a>)) {
         self.visit_as(Parameter::Any, visit);
@@ -65,6 +74,12 @@ impl Expr {
                 visit(Mention::Function(function));
                 for (position, argument) in arguments.iter().enumerate() {
                     argument.visit_as(function.parameter(position), visit);
+                }
+            }
+            ExprNode::Aggregate(function, arguments) => {
+                visit(Mention::Aggregate(*function));
+                for argument in arguments {
+                    argument.visit_names(visit);
                 }
             }
             ExprNode::Condition(condition) => condition.visit_names(visit),

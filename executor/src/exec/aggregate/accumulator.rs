@@ -14,6 +14,7 @@ use tamis_core::{
 };
 
 use super::{
+    ends::Ends,
     error::AggregateError,
     extremes::{Extremes, TextExtremes},
     histogram::Histogram,
@@ -34,6 +35,8 @@ pub enum Accumulator {
     Extremes(Extremes),
     /// The extremes of text or bytes.
     TextExtremes(TextExtremes),
+    /// First or last values. Their table hands them the rows, with their positions.
+    Ends(Box<Ends>),
     /// A quantile.
     Ranks(Box<Ranks>),
     /// Distributions.
@@ -58,6 +61,9 @@ impl Accumulator {
                 (**fraction).clone(),
                 budget,
             ))),
+            Kind::First | Kind::Last => {
+                Self::Ends(Ends::new(measure.kind == Kind::Last, data_type, budget).into())
+            }
             Kind::Histogram => Self::Histograms(Buffer::new(budget)),
         }
     }
@@ -68,6 +74,7 @@ impl Accumulator {
             Self::Sums(sums) => sums.grow_to(groups),
             Self::Extremes(extremes) => extremes.grow_to(groups),
             Self::TextExtremes(extremes) => extremes.grow_to(groups),
+            Self::Ends(ends) => ends.grow_to(groups),
             Self::Ranks(ranks) => ranks.grow_to(groups),
             Self::Histograms(histograms) => histograms.grow_to(groups, Histogram::default()),
         }
@@ -79,6 +86,7 @@ impl Accumulator {
             Self::Sums(sums) => sums.bytes(),
             Self::Extremes(extremes) => extremes.bytes(),
             Self::TextExtremes(extremes) => extremes.bytes(),
+            Self::Ends(ends) => ends.bytes(),
             Self::Ranks(ranks) => ranks.bytes(),
             Self::Histograms(histograms) => size_of_val(&**histograms),
         }
@@ -108,6 +116,7 @@ impl Accumulator {
             Self::Sums(sums) => sums.add(values, rows, groups)?,
             Self::Extremes(extremes) => extremes.add(values, rows, groups),
             Self::TextExtremes(extremes) => extremes.add(column, rows, groups)?,
+            Self::Ends(_) => {}
             Self::Ranks(ranks) => ranks.count(groups),
             // Only a summary asks for a histogram, and it has one group.
             Self::Histograms(histograms) => histograms[0].add_rows(values, rows),
@@ -115,22 +124,23 @@ impl Accumulator {
         Ok(())
     }
 
-    /// Appends the state of a group.
+    /// Appends the state of a group, whose first row is at the position `first`.
     #[inline]
-    pub(super) fn export(&self, group: usize, state: &mut Buffer<u8>) -> Result<()> {
+    pub(super) fn export(&self, group: usize, first: u64, state: &mut Buffer<u8>) -> Result<()> {
         match self {
             Self::Counts(counts) => put(state, counts[group]),
             Self::Sums(sums) => sums.export(group, state),
             Self::Extremes(extremes) => extremes.export(group, state),
             Self::TextExtremes(extremes) => extremes.export(group, state),
+            Self::Ends(ends) => ends.export(group, first, state),
             Self::Ranks(ranks) => ranks.export(group, state),
             Self::Histograms(histograms) => histograms[group].export(state),
         }
     }
 
-    /// Merges a state into that of a group.
+    /// Merges a state, which was exported with the position `first`, into that of a group.
     #[inline]
-    pub(super) fn import(&mut self, group: usize, mut state: &[u8]) -> Result<()> {
+    pub(super) fn import(&mut self, group: usize, first: u64, mut state: &[u8]) -> Result<()> {
         match self {
             Self::Counts(counts) => {
                 counts[group] = counts[group].saturating_add(take(&mut state).unwrap_or(0));
@@ -138,6 +148,7 @@ impl Accumulator {
             Self::Sums(sums) => sums.import(group, state)?,
             Self::Extremes(extremes) => extremes.import(group, state),
             Self::TextExtremes(extremes) => extremes.import(group, state)?,
+            Self::Ends(ends) => ends.import(group, first, state)?,
             Self::Ranks(ranks) => ranks.import(group, state),
             Self::Histograms(histograms) => histograms[group].import(state),
         }
@@ -165,6 +176,7 @@ impl Accumulator {
                 Some(texts) => Cell::Bytes(texts[end]),
                 None => Cell::Missing,
             },
+            (Self::Ends(ends), _) => ends.cell(group),
             (Self::Ranks(ranks), _) => float(ranks.quantile(group)),
             (Self::Histograms(_), _) => Cell::Missing,
         })

@@ -4,7 +4,11 @@
 
 use num_rational::BigRational;
 use num_traits::{One, Signed};
-use tamis_core::{Result, schema::renamed, types::FloatOrder};
+use tamis_core::{
+    Result,
+    schema::{Schema, renamed},
+    types::FloatOrder,
+};
 use tamis_vm::{
     condition::{Aggregate, AggregateFunction, Aggregation, Expr, ExprNode},
     literal::Literal,
@@ -14,27 +18,27 @@ use super::{
     error::AggregateError,
     spec::{AggregateSpec, Figure},
 };
-use crate::exec::binding::Binding;
 
-/// The spec of an aggregation. `columns` has the position in the binding of each of its
+/// The spec of an aggregation. `columns` has the position in `schema` of each of its
 /// [inputs](Aggregation::inputs).
 pub fn bind_aggregation(
     aggregation: &Aggregation,
     columns: &[usize],
-    binding: &Binding,
+    schema: &Schema,
+    has_raw_text: &dyn Fn(usize) -> bool,
     order: FloatOrder,
 ) -> Result<AggregateSpec> {
     let mut spec = AggregateSpec::new(order);
     let mut inputs = columns
         .iter()
-        .map(|&column| (column, &binding.schema.fields()[column]));
+        .map(|&column| (column, &schema.fields()[column]));
     for (key, (column, field)) in aggregation.keys.iter().zip(&mut inputs) {
         let field = match (&key.name, key.value.node()) {
             (Some(name), _) => renamed(field, name),
             (None, ExprNode::Column(_)) => field.clone(),
             (None, _) => renamed(field, &key.value.to_string()),
         };
-        spec.add_key(column, field, binding.has_raw_text(column));
+        spec.add_key(column, field, has_raw_text(column));
     }
     for aggregate in &aggregation.aggregates {
         let Some(figure) = figure_of(aggregate)? else {
@@ -67,6 +71,8 @@ fn figure_of(aggregate: &Aggregate) -> Result<Option<Figure>> {
         (Mean, [_]) => Figure::Mean,
         (Min, [_]) => Figure::Min,
         (Max, [_]) => Figure::Max,
+        (First, [_]) => Figure::First,
+        (Last, [_]) => Figure::Last,
         (Std, [_]) => Figure::Deviation,
         (Median, [_]) => Figure::Quantile(BigRational::new(1.into(), 2.into())),
         (Quantile, [_, fraction]) => Figure::Quantile(fraction_of(fraction)?),

@@ -13,6 +13,8 @@
 //! - `sums`, `running` and `exact`: sums that are never rounded.
 //! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
 //! - `tallied`: the values that a distinct count or a quantile needs, from a table of their own.
+//! - `ends`: first and last values.
+//! - `scan`: drives a run with the sinks.
 //! - `strips`: the values of some rows, side by side.
 //! - `error`: what can go wrong.
 //!
@@ -21,6 +23,7 @@
 
 mod accumulator;
 mod bind;
+mod ends;
 mod error;
 mod exact;
 mod extremes;
@@ -30,6 +33,7 @@ mod operator;
 mod partial;
 mod ranks;
 mod running;
+mod scan;
 mod spec;
 mod state;
 mod strips;
@@ -42,5 +46,6 @@ pub use bind::bind_aggregation;
 pub use exact::Exact;
 pub use histogram::Histogram;
 pub use operator::Partials;
+pub use partial::PartialSink;
 pub use spec::{AggregateSpec, Figure, Kind};
 pub use sums::Totals;

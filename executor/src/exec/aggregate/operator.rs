@@ -17,7 +17,6 @@ use super::{
     tallied::TallyReader,
 };
 use crate::{
-    exec::run::Run,
     runtime::{context::Context, memory::Share},
     storage::{
         Block, Layout, Store, StoreWriter,
@@ -49,22 +48,24 @@ impl<'a> Partials<'a> {
         }
     }
 
-    /// Scans the kept rows of a run.
-    pub fn scan(spec: &'a AggregateSpec, context: &'a Context, run: &mut Run<'_>) -> Result<Self> {
-        let mut partials = Self::new(spec, context);
-        let max_bytes = partials.table_bytes() / run.memory.threads;
-        let new_sink = || PartialSink::new(spec, &partials.pieces, max_bytes, context);
-        let mut tables_of_workers = Vec::new();
-        for sink in run.drive(new_sink, |_| Ok(true))? {
-            let tables = sink.tables.into_iter().map(|partial| partial.finish());
-            tables_of_workers.push(tables.collect::<Vec<_>>());
-        }
-        for tables in tables_of_workers {
-            for (pieces, table) in partials.pieces.iter_mut().zip(tables) {
+    /// The sink of one among so many, which share the memory for tables.
+    pub fn sink(&self, sinks: usize) -> Result<PartialSink<'a, '_>> {
+        PartialSink::new(
+            self.spec,
+            &self.pieces,
+            self.table_bytes() / sinks,
+            self.context,
+        )
+    }
+
+    /// Adds the tables that its sinks have [finished](PartialSink::finish).
+    pub fn with_tables(mut self, tables_of_sinks: Vec<Vec<GroupTable<'a>>>) -> Self {
+        for tables in tables_of_sinks {
+            for (pieces, table) in self.pieces.iter_mut().zip(tables) {
                 pieces.tables.push(table);
             }
         }
-        Ok(partials)
+        self
     }
 
     /// What each table of the spec may take, for all workers together.
@@ -144,6 +145,18 @@ impl<'a> Partials<'a> {
             .into_inner()
             .unwrap_or_else(PoisonError::into_inner)
             .finish()
+    }
+
+    /// The figures of an aggregation that has no key, as a block of one row.
+    pub fn only_row(self) -> Result<Block> {
+        let Self { spec, context, .. } = self;
+        let layout = spec.layout();
+        let row = Mutex::new(Block::unlimited(&layout, &context.budget)?);
+        self.merge(&|table| {
+            [*lock(&row), _] = result_blocks(spec, table, &[(0, 0)], &layout, context)?;
+            Ok(())
+        })?;
+        Ok(row.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Calls `read` with each accumulator of an aggregation that has no key, and so one group.

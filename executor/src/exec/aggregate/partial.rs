@@ -102,7 +102,8 @@ pub struct PartialSink<'a, 'p> {
     codable_columns: Vec<usize>,
     flat_columns: Vec<usize>,
     /// In the order of the spec's tables.
-    pub tables: Vec<PartialTable<'a, 'p>>,
+    tables: Vec<PartialTable<'a, 'p>>,
+    has_ends: bool,
     /// The kept rows of the current batch.
     rows: Buffer<u32>,
     /// The start of the current task, once it has been asked for.
@@ -138,10 +139,16 @@ impl<'a, 'p> PartialSink<'a, 'p> {
             columns,
             codable_columns,
             flat_columns,
+            has_ends: spec.has_ends(),
             tables,
             rows: Buffer::new(&context.budget),
             task_start: None,
         })
+    }
+
+    /// The groups that each of its tables still holds. The scan must have ended.
+    pub fn finish(self) -> Vec<GroupTable<'a>> {
+        self.tables.into_iter().map(PartialTable::finish).collect()
     }
 }
 
@@ -195,7 +202,13 @@ impl Sink for PartialSink<'_, '_> {
             for step in self.rows.chunks(partial.table.step_rows()) {
                 let groups = partial.table.add_rows(batch, &column_at, step, origins)?;
                 partial.rows += step.len();
-                if !groups.is_empty() && partial.has_first_rows {
+                let has_ends = self.has_ends && partial.has_first_rows;
+                if has_ends {
+                    let start = ask_for_start(&mut self.task_start, outlet)?;
+                    partial.table.add_ends(&column_at, step, origins, &start)?;
+                }
+                // A first or a last value needs the start of its task too.
+                if has_ends || (!groups.is_empty() && partial.has_first_rows) {
                     partial.note_unplaced(Unplaced {
                         groups,
                         task_start: ask_for_start(&mut self.task_start, outlet)?,

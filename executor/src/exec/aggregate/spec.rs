@@ -39,6 +39,10 @@ pub enum Figure {
     Min,
     /// The greatest value.
     Max,
+    /// The first value.
+    First,
+    /// The last value.
+    Last,
     /// The value at this fraction of the way from the least to the greatest, by rank.
     Quantile(#[serde(with = "crate::plan::serde_with::as_text")] BigRational),
 }
@@ -60,6 +64,10 @@ pub enum Kind {
     Moments,
     /// The minimum and the maximum.
     Extremes,
+    /// The first value.
+    First,
+    /// The last value.
+    Last,
     /// The values around a quantile.
     Ranks(Box<BigRational>),
     /// The distribution.
@@ -84,7 +92,12 @@ impl Measure {
     /// Whether it computes with the value of each row.
     fn needs_flat_values(&self) -> bool {
         match self.kind {
-            Kind::Present | Kind::Missing | Kind::Distinct | Kind::Ranks(_) => false,
+            Kind::Present
+            | Kind::Missing
+            | Kind::Distinct
+            | Kind::Ranks(_)
+            | Kind::First
+            | Kind::Last => false,
             Kind::Extremes => type_info(self.data_type).physical_type != PhysicalType::Bytes,
             Kind::Trues | Kind::Sums | Kind::Moments | Kind::Histogram => true,
         }
@@ -225,6 +238,8 @@ impl AggregateSpec {
             Figure::Sum | Figure::Mean => Kind::Sums,
             Figure::Deviation => Kind::Moments,
             Figure::Min | Figure::Max => Kind::Extremes,
+            Figure::First => Kind::First,
+            Figure::Last => Kind::Last,
             Figure::Quantile(fraction) => Kind::Ranks(fraction.clone().into()),
         };
         let measure = self.share(Measure {
@@ -294,7 +309,7 @@ impl AggregateSpec {
     }
 
     /// The columns that it reads, each once.
-    pub(super) fn columns(&self) -> Vec<usize> {
+    pub fn columns(&self) -> Vec<usize> {
         let keys = self.groups.keys.iter().map(|key| key.column);
         let arguments = self
             .groups
@@ -325,6 +340,12 @@ impl AggregateSpec {
             .chain(figures)
     }
 
+    /// Whether a figure depends on the order of the rows.
+    pub fn has_ends(&self) -> bool {
+        let mut measures = self.groups.measures.iter();
+        measures.any(|measure| matches!(measure.kind, Kind::First | Kind::Last))
+    }
+
     /// The schema of the result.
     pub fn schema(&self) -> Result<Schema> {
         Schema::new(self.fields().map(|(field, _)| field.clone()).collect())
@@ -353,7 +374,9 @@ impl AggregateSpec {
 fn result_field(name: &str, figure: &Figure, argument: &Field) -> Result<Field> {
     let info = type_info(argument.data_type());
     let (fits, needs, wanted) = match figure {
-        Figure::Present | Figure::Missing | Figure::Distinct => (true, "values", None),
+        Figure::Present | Figure::Missing | Figure::Distinct | Figure::First | Figure::Last => {
+            (true, "values", None)
+        }
         Figure::Trues => (
             info.family == Family::Bool,
             "a condition",
@@ -389,7 +412,9 @@ fn result_field(name: &str, figure: &Figure, argument: &Field) -> Result<Field> 
         Figure::Present | Figure::Missing | Figure::Trues | Figure::Distinct => {
             Field::new(name, DataType::Int64)
         }
-        Figure::Min | Figure::Max => renamed(argument, name).with_nullable(true),
+        Figure::Min | Figure::Max | Figure::First | Figure::Last => {
+            renamed(argument, name).with_nullable(true)
+        }
         Figure::Sum if is_temperature => {
             return Err(AggregateError::SumOfPoints(argument.clone()).into());
         }

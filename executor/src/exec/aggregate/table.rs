@@ -14,9 +14,13 @@ use tamis_core::{
     value::Cell,
 };
 
-use super::{accumulator::Accumulators, spec::TableSpec, state::take};
+use super::{
+    accumulator::{Accumulator, Accumulators},
+    spec::TableSpec,
+    state::take,
+};
 use crate::{
-    exec::{batch::Batch, gather::Origins},
+    exec::{batch::Batch, gather::Origins, sink::TaskStart},
     runtime::{context::Context, memory::Share},
     storage::{
         Block,
@@ -133,6 +137,27 @@ impl<'a> GroupTable<'a> {
         Ok(old_count..self.count())
     }
 
+    /// Hands the rows that were just added to the accumulators of first and last values.
+    pub fn add_ends<'c>(
+        &mut self,
+        column_at: &dyn Fn(usize) -> AnyColumn<'c>,
+        rows: &[u32],
+        origins: Origins<'_>,
+        start: &TaskStart,
+    ) -> Result<()> {
+        for (measure, accumulator) in self
+            .spec
+            .measures
+            .iter()
+            .zip(self.accumulators.list.iter_mut())
+        {
+            if let (Accumulator::Ends(ends), Some(column)) = (accumulator, measure.column) {
+                ends.add(column_at(column), [rows, &self.keys.groups], origins, start)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Merges some partial rows of a block. Unless `may_insert`, those with a new key are left out,
     /// and have [`NO_GROUP`] in `keys.groups`.
     pub fn import(&mut self, block: &Block, rows: &[u32], may_insert: bool) -> Result<()> {
@@ -178,7 +203,7 @@ impl<'a> GroupTable<'a> {
             let states = block.column(spec.state_column(measure));
             for (row, group) in found.clone() {
                 if let Cell::Bytes(state) = states.cell(row) {
-                    accumulator.import(group, state)?;
+                    accumulator.import(group, positions[row], state)?;
                 }
             }
         }
@@ -236,7 +261,7 @@ impl<'a> GroupTable<'a> {
             for (measure, accumulator) in self.accumulators.list.iter().enumerate() {
                 for (offset, group) in numbered() {
                     state.clear();
-                    accumulator.export(group, &mut state)?;
+                    accumulator.export(group, self.first_rows[group].position, &mut state)?;
                     block.set(spec.state_column(measure), offset, Cell::Bytes(&state))?;
                 }
             }

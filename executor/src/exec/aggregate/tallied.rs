@@ -111,7 +111,7 @@ impl<'a> TallyReader<'a> {
                 if measure.kind == Kind::Distinct {
                     put(&mut state, count)?;
                 } else {
-                    table.accumulators.list[0].export(entry as usize, &mut state)?;
+                    table.accumulators.list[0].export(entry as usize, 0, &mut state)?;
                     put(&mut state, order_key(self.value(table, entry)))?;
                 }
                 block.set(

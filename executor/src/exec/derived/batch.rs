@@ -3,7 +3,10 @@
 //! The workers of a run share what the window functions remember. **A task may derive its columns
 //! only once the tasks before it have ended.** It reads and indexes its rows while it waits.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::{Arc, Mutex},
+};
 
 use tamis_core::{
     Error, Result,
@@ -24,7 +27,8 @@ use tamis_vm::{
 
 use super::{
     bind::{Argument, Derived},
-    window::Memory,
+    names::Derivation,
+    window::{Memory, set_cell},
 };
 use crate::{
     exec::{
@@ -36,8 +40,8 @@ use crate::{
     storage::RawText,
 };
 
-/// What each window function of a run remembers. It is empty until the first batch.
-pub type Memories = Arc<Mutex<Vec<Memory>>>;
+/// What each window function of a run remembers, by the number of its column.
+pub type Memories = Arc<Mutex<BTreeMap<usize, Memory>>>;
 
 /// The memory in which one worker derives columns.
 pub struct Deriver<'a> {
@@ -87,7 +91,7 @@ impl<'a> Deriver<'a> {
         failure: &mut Option<Error>,
         outlet: &mut dyn Outlet,
     ) -> Flow<WithDerived<'b>> {
-        if !self.has_turn {
+        if !self.has_turn && self.derived.has_windows() {
             outlet.wait_until_committed()?;
             self.has_turn = true;
         }
@@ -99,7 +103,6 @@ impl<'a> Deriver<'a> {
             first: derived.first,
             columns: Vec::with_capacity(derived.columns.len()),
         };
-        let mut memories = lock(&self.memories);
         for (index, (column, bytes)) in derived.columns.iter().zip(&mut self.bytes).enumerate() {
             let [is_true, _] = self
                 .machine
@@ -139,19 +142,28 @@ impl<'a> Deriver<'a> {
                 Argument::Computed(_) => slots.column(position, &self.argument_bytes),
             };
             let arguments: Vec<_> = column.arguments.iter().enumerate().map(lend).collect();
-            if memories.len() == index {
-                let budget = bytes.budget();
-                memories.push(Memory::new(
-                    column.window,
-                    arguments.len(),
-                    derived.order,
-                    budget,
-                )?);
-            }
             bytes.recycle(self.memory.block_bytes());
             let mut slot = Slot::new(&self.arena, physical_type(&column.field), rows)?;
-            if let Some(target) = slot.decode_target(reached) {
-                memories[index].advance(&arguments, target, bytes)?;
+            match (slot.decode_target(reached), &column.derivation) {
+                (None, _) => {}
+                (Some(target), Derivation::Window(window)) => {
+                    let mut memories = lock(&self.memories);
+                    let memory = match memories.entry(index) {
+                        Entry::Occupied(entry) => entry.into_mut(),
+                        Entry::Vacant(entry) => entry.insert(Memory::new(
+                            *window,
+                            arguments.len(),
+                            derived.order,
+                            bytes.budget(),
+                        )?),
+                    };
+                    memory.advance(&arguments, target, bytes)?;
+                }
+                (Some(mut target), Derivation::Value) => {
+                    for row in bits::rows(target.rows) {
+                        set_cell(&mut target, row, arguments[0].cell(row), bytes)?;
+                    }
+                }
             }
             batch.columns.push((slot, bytes));
         }

@@ -15,7 +15,7 @@ use tamis_vm::{
     program::Program,
 };
 
-use super::names::Request;
+use super::names::{Derivation, Request};
 use crate::exec::error::StepError;
 
 /// The derived columns of the steps of a pass, or of its rules.
@@ -32,10 +32,9 @@ pub struct Derived {
 #[derive(Clone, Debug)]
 pub(super) struct DerivedColumn {
     pub field: Field,
-    pub window: Window,
+    pub derivation: Derivation,
     /// True for the rows that reach its step.
     pub reach: Program,
-    /// The value, if its function takes one, and then the key.
     pub arguments: Vec<Argument>,
 }
 
@@ -73,7 +72,11 @@ impl Derived {
                     return Err(cause.report().at(&request.span).error());
                 }
                 let (argument, own) = Argument::bind(expr, scope)?;
-                if request.window == Window::Prev && arguments.is_empty() {
+                let keeps_type = matches!(
+                    request.derivation,
+                    Derivation::Window(Window::Prev) | Derivation::Value
+                );
+                if keeps_type && arguments.is_empty() {
                     field = renamed(&own, &request.name).with_nullable(true);
                 }
                 arguments.push(argument);
@@ -93,7 +96,7 @@ impl Derived {
             scope.source = Schema::new(fields)?;
             columns.push(DerivedColumn {
                 field,
-                window: request.window,
+                derivation: request.derivation.clone(),
                 reach: Program::compile_in(&reach, scope)?,
                 arguments,
             });
@@ -117,6 +120,12 @@ impl Derived {
             sets.extend(kernels.map(|kernel| kernel.test.columns()));
         }
         sets
+    }
+
+    /// Whether any of its columns needs the batches in order.
+    pub(super) fn has_windows(&self) -> bool {
+        let mut columns = self.columns.iter();
+        columns.any(|column| matches!(column.derivation, Derivation::Window(_)))
     }
 
     /// The registers that a machine needs for it.

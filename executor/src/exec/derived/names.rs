@@ -14,15 +14,24 @@ use tamis_vm::{
 
 use crate::plan::Step;
 
+/// How a column is derived from its arguments.
+#[derive(Clone, Debug)]
+pub enum Derivation {
+    /// From their values in earlier rows. They are the value, if it takes one, and then the key.
+    Window(Window),
+    /// It is the value of the only one, which is more than a column.
+    Value,
+}
+
 /// A derived column that a step or a rule asks for.
 pub struct Request {
     /// The name of the column, which is the text of its call.
     pub name: String,
     /// The position of the step that asks.
     pub step: usize,
-    /// What is called.
-    pub window: Window,
-    /// The value, if the function takes one, and then the key.
+    /// How it is derived.
+    pub derivation: Derivation,
+    /// What it is derived from.
     pub arguments: Vec<Expr>,
     /// Where the call was written.
     pub span: Span,
@@ -70,11 +79,30 @@ impl Requests {
         let window = function
             .window()
             .filter(|_| function.takes(arguments.len()))?;
+        Some(self.request(call, Derivation::Window(window), arguments, step))
+    }
+
+    /// The column that has the values of an expression in a rule.
+    pub fn column_for(&mut self, expr: &Expr) -> Expr {
+        let rest = expr.rewritten(&mut |call| self.take(call, 0));
+        if matches!(rest.node(), ExprNode::Column(_)) {
+            return rest;
+        }
+        self.request(expr, Derivation::Value, &[rest], 0)
+    }
+
+    fn request(
+        &mut self,
+        call: &Expr,
+        derivation: Derivation,
+        arguments: &[Expr],
+        step: usize,
+    ) -> Expr {
         let mut name = call.to_string();
         // The same call sees other rows in another step.
         loop {
             match self.list.iter().find(|request| request.name == name) {
-                Some(request) if request.step == step => return Some(Expr::column(&name)),
+                Some(request) if request.step == step => return Expr::column(&name),
                 None if self.source.position(&name).is_none() => break,
                 _ => name.push('\''),
             }
@@ -85,11 +113,11 @@ impl Requests {
         self.list.push(Request {
             name,
             step,
-            window,
+            derivation,
             arguments,
             span: call.span().clone(),
         });
-        Some(column)
+        column
     }
 
     /// Gives each column its position in a scope. Binding finds the types.

@@ -76,11 +76,7 @@ impl Memory {
             if let [value] = value {
                 let cell = value.cell(row);
                 match (self.window, self.latest(group)) {
-                    (Window::Prev, Cell::Bytes(text)) => {
-                        target.set_span(row, bytes.len(), bytes.len() + text.len());
-                        bytes.extend(text)?;
-                    }
-                    (Window::Prev, latest) => target.set(row, latest),
+                    (Window::Prev, latest) => set_cell(&mut target, row, latest, bytes)?,
                     (_, latest) if are_equal(latest, cell, self.order) => {}
                     _ => self.counts[group] = 0,
                 }
@@ -130,4 +126,20 @@ impl Memory {
         held.extend_from_slice(text);
         Ok(())
     }
+}
+
+/// Gives a row a value. One of bytes is appended to `bytes`.
+#[inline(always)]
+pub fn set_cell(
+    target: &mut DecodeTarget<'_>,
+    row: usize,
+    cell: Cell<'_>,
+    bytes: &mut Buffer<u8>,
+) -> Result<()> {
+    let Cell::Bytes(text) = cell else {
+        target.set(row, cell);
+        return Ok(());
+    };
+    target.set_span(row, bytes.len(), bytes.len() + text.len());
+    bytes.extend(text)
 }

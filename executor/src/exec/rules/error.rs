@@ -1,8 +1,8 @@
 //! Why a contract cannot be applied, or is not met.
 
 use tamis_core::{
-    ErrorKind,
-    error::{Cause, Fault},
+    Error, ErrorKind,
+    error::{Cause, Fault, Report},
     hint,
     hint::{Hint, Setting},
 };
@@ -32,6 +32,19 @@ pub enum RuleError {
         /// The values that it looked at, after a colon.
         details: String,
     },
+    /// The table fails a rule that holds an aggregate.
+    #[error("the table fails the rule {rule}: {values}")]
+    TableFailed {
+        /// The name of the rule.
+        rule: String,
+        /// The values that it looked at.
+        values: String,
+    },
+    /// A rule holds an aggregate, and names this column outside any.
+    #[error(
+        "a rule with an aggregate is judged once for the whole table, so {0} must be inside one too"
+    )]
+    OutsideAggregate(String),
     /// The source has too few records.
     #[error("the contract asks for at least {limit} rows, and there are {rows}")]
     TooFewRows {
@@ -63,9 +76,11 @@ pub enum RuleError {
 impl Cause for RuleError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::BadName(_) | Self::RepeatedName(_) | Self::KeyOfStream | Self::KeyOfPart => {
-                ErrorKind::Usage
-            }
+            Self::BadName(_)
+            | Self::OutsideAggregate(_)
+            | Self::RepeatedName(_)
+            | Self::KeyOfStream
+            | Self::KeyOfPart => ErrorKind::Usage,
             _ => ErrorKind::Data(Fault::Rule),
         }
     }
@@ -105,4 +120,17 @@ pub fn check_rejects(bounds: &Bounds, rejected: u64, rows: u64) -> Result<(), Ru
         rejected,
         rows,
     })
+}
+
+/// Says in which rule an error lies.
+pub fn in_rule(error: Error, name: &str, line: Option<u64>) -> Error {
+    let mut report = Report::of(error);
+    report.message = match line {
+        Some(line) => format!(
+            "rule {name}, on line {line} of the contract: {}",
+            report.message
+        ),
+        None => format!("rule {name}: {}", report.message),
+    };
+    report.error()
 }

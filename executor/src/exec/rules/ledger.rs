@@ -7,6 +7,7 @@ use tamis_core::bits;
 
 use super::{
     set::RuleSet,
+    totals::TableVerdict,
     verdicts::{Example, Verdicts},
 };
 use crate::{
@@ -54,6 +55,8 @@ pub struct Ledger {
     /// another. Only the words that are not zero are kept, each after its position.
     pub failed_words: Option<Vec<(u64, u64)>>,
     counts: Vec<[u64; 2]>,
+    /// What the rules on the whole table say, once all of it has been read.
+    pub totals: Vec<TableVerdict>,
     /// The file and the record of each row whose key a failure repeats.
     pub firsts: HashMap<u64, (Option<PathBuf>, u64)>,
 }

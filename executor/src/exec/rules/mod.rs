@@ -5,6 +5,7 @@
 //!   [`key_pass`], before the run's own.
 //! - [`judge`] runs the program on each batch, and makes its [`verdicts`].
 //! - [`ledger`] adds those up in file order.
+//! - [`totals`] has the rules on the whole table.
 //! - [`error`] says why a rule cannot be used, or what has failed.
 
 pub mod error;
@@ -14,4 +15,5 @@ pub mod keys;
 pub mod ledger;
 pub mod repeats;
 pub mod set;
+pub mod totals;
 pub mod verdicts;

@@ -4,14 +4,17 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use tamis_core::{Error, ErrorKind, Result, error::Report, schema::Schema};
+use tamis_core::{ErrorKind, Result, schema::Schema};
 use tamis_vm::{
     bind::Scope,
     condition::{Condition, Mention, Predicate},
     program::Program,
 };
 
-use super::error::RuleError;
+use super::{
+    error::{RuleError, in_rule},
+    totals::{Pending, TableRules},
+};
 use crate::{
     exec::{
         columns::SourceColumns,
@@ -47,6 +50,8 @@ pub struct RuleSet {
     pub columns: Vec<usize>,
     /// The columns of the source.
     pub source: SourceColumns,
+    /// The rules on the whole table, if there are any.
+    pub totals: Option<TableRules>,
     /// The columns that the rules derive, if there are any.
     pub derived: Option<Derived>,
     /// Its source has the source's own columns, and then the derived ones.
@@ -60,8 +65,17 @@ impl RuleSet {
             return Ok(None);
         }
         let mut requests = Requests::new(&source.schema);
-        let take = |condition| requests.take_from(condition, 0);
-        let mut conditions: Vec<Condition> = plan.gate.conditions().map(take).collect();
+        let is_bad = |name: &str| name.is_empty() || name.contains(char::is_whitespace);
+        if let Some(rule) = plan.gate.rules.iter().find(|rule| is_bad(&rule.name)) {
+            return Err(RuleError::BadName(rule.name.clone()).into());
+        }
+        let (on_table, on_rows): (Vec<_>, Vec<_>) =
+            plan.gate.rules.iter().partition(|rule| rule.is_on_table());
+        let taken = on_rows
+            .iter()
+            .map(|rule| requests.take_from(&rule.condition, 0));
+        let mut conditions: Vec<Condition> = taken.collect();
+        let pending = Pending::new(on_table.iter().copied(), &mut requests);
         requests.reserve(&mut scope)?;
         let derived = Derived::bind(&requests.list, &mut scope, plan.float_order, &|_| {
             Vec::new()
@@ -69,10 +83,7 @@ impl RuleSet {
         let schema = &scope.source;
 
         let mut rules = Vec::new();
-        for (rule, condition) in plan.gate.rules.iter().zip(&conditions) {
-            if rule.name.is_empty() || rule.name.contains(char::is_whitespace) {
-                return Err(RuleError::BadName(rule.name.clone()).into());
-            }
+        for (rule, condition) in on_rows.iter().zip(&conditions) {
             // Compiled alone first, so that a mistake names its rule.
             Program::compile_in(condition, &scope)
                 .map_err(|error| in_rule(error, &rule.name, rule.line))?;
@@ -97,15 +108,19 @@ impl RuleSet {
             conditions.push(condition);
         }
         let looked_at = rules.iter().flat_map(|rule| rule.columns.iter().copied());
-        let columns = scope.source_columns(looked_at);
+        let totals = pending.bind(&scope, plan.float_order)?;
+        let totalled = totals.iter().flat_map(|totals| totals.spec.columns());
+        let columns = scope.source_columns(looked_at.chain(totalled));
         for names in &plan.gate.unique {
             rules.push(bind_key(names, &source.schema)?);
         }
         let mut names = HashSet::new();
-        if let Some(rule) = rules.iter().find(|rule| !names.insert(&rule.name)) {
-            return Err(RuleError::RepeatedName(rule.name.clone()).into());
+        let on_table = on_table.iter().map(|rule| &rule.name);
+        let mut all_names = rules.iter().map(|rule| &rule.name).chain(on_table);
+        if let Some(name) = all_names.find(|&name| !names.insert(name)) {
+            return Err(RuleError::RepeatedName(name.clone()).into());
         }
-        if rules.is_empty() {
+        if names.is_empty() {
             return Ok(None);
         }
         Ok(Some(Self {
@@ -114,6 +129,7 @@ impl RuleSet {
             program: Program::compile_each(&conditions, &scope)?,
             columns,
             source: source.clone(),
+            totals,
             derived,
             scope,
         }))
@@ -129,19 +145,6 @@ impl RuleSet {
 pub fn rule_name(kind: &str, columns: &[impl AsRef<str>]) -> String {
     let columns: Vec<&str> = columns.iter().map(AsRef::as_ref).collect();
     format!("{kind}({})", columns.join(",")).replace(char::is_whitespace, "_")
-}
-
-/// Says in which rule an error lies.
-pub fn in_rule(error: Error, name: &str, line: Option<u64>) -> Error {
-    let mut report = Report::of(error);
-    report.message = match line {
-        Some(line) => format!(
-            "rule {name}, on line {line} of the contract: {}",
-            report.message
-        ),
-        None => format!("rule {name}: {}", report.message),
-    };
-    report.error()
 }
 
 /// The columns that a contract declares without `?`, and in which the source allows missing values.

@@ -66,6 +66,6 @@ fn read(accumulator: &Accumulator, kind: &Kind, stats: &mut Stats) {
             stats.texts = extremes.texts(0).map(|texts| texts.map(<[u8]>::to_vec));
         }
         Accumulator::Histograms(histograms) => stats.histogram = histograms[0].clone(),
-        Accumulator::Ranks(_) => {}
+        Accumulator::Ends(_) | Accumulator::Ranks(_) => {}
     }
 }
