@@ -21,8 +21,28 @@ impl Scan {
         right: &Scan,
         key: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Alignment> {
+        let key = owned_names(key)
+            .into_iter()
+            .map(|name| (name.clone(), name));
+        self.align_by(right, &Vec::from_iter(key), &[])
+    }
+
+    /// The same for columns that have other names on the right. Each pair is a name on the left and
+    /// one on the right. Other columns are still compared if they have the same name.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`align`](Self::align) does, and if a side lacks a column that is to be compared.
+    pub fn align_by<N: AsRef<str>>(
+        &self,
+        right: &Scan,
+        key: &[(N, N)],
+        compared: &[(N, N)],
+    ) -> Result<Alignment> {
+        let owned = |(left, right): &(N, N)| [left, right].map(|name| name.as_ref().to_owned());
+        let [key, compared] = [key, compared].map(|pairs| Vec::from_iter(pairs.iter().map(owned)));
         Ok(Alignment {
-            inner: align::align(self.plan()?, right.plan()?, &owned_names(key))?,
+            inner: align::align(self.plan()?, right.plan()?, &key, &compared)?,
             hooks: self.plan()?.hooks.clone(),
         })
     }

@@ -96,6 +96,7 @@ fn describe_step(step: &Step) -> String {
             format!("rename {}", pairs.collect::<Vec<_>>().join(", "))
         }
         Step::Drop(names) => format!("drop_columns {}", names.join(", ")),
+        Step::Join(join) => format!("join {join}"),
         Step::Invert => "dropped".into(),
         Step::Stage(stage) => stage.to_string(),
     }

@@ -8,7 +8,7 @@ use tamis_vm::condition::{
     self as inner, Arithmetic, ExprNode, Function, Operator, PatternKind, Predicate, TableColumns,
 };
 
-use crate::{Condition, Error, Literal, Result, names::owned_names};
+use crate::{Condition, DataType, Error, Literal, Result, names::owned_names};
 
 /// Names a column, to make a test of it or to compute with it.
 pub fn col(name: impl AsRef<str>) -> Col {
@@ -135,7 +135,7 @@ impl Expr {
     }
 }
 
-fn known_call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
+pub(crate) fn known_call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Expr {
     Expr::call(name, arguments).expect("the table has this function")
 }
 
@@ -341,7 +341,31 @@ macro_rules! value_methods {
                 self.keyed("streak", key)
             }
 
+            /// The value in another type. One that does not fit is a fault of its record.
+            pub fn cast(&self, to: DataType) -> Expr {
+                known_call("cast", [self.clone().into(), to.to_string().into()])
+            }
+
+            /// The value in another type, or missing if it does not fit.
+            pub fn try_cast(&self, to: DataType) -> Expr {
+                known_call("try_cast", [self.clone().into(), to.to_string().into()])
+            }
+
             functions! {
+                /// The value, or missing where it equals `other`.
+                nullif = "nullif"(other);
+                /// The text with `to` in the place of each `from`.
+                replace = "replace"(from, to);
+                /// The part with a number, from 1, or from the end if that is negative.
+                split_part = "split_part"(separator, number);
+                /// The first group of a regular expression, or else its whole match, or missing.
+                extract = "extract"(pattern);
+                /// The text with `to` in the place of each match of a regular expression.
+                replace_matches = "replace_matches"(pattern, to);
+                /// The date or the time in a text. One that does not fit is a fault of its record.
+                parse_time = "parse_time"(format);
+                /// A date or a time as text.
+                format_time = "format_time"(format);
                 /// The number without its sign.
                 abs = "abs"();
                 /// The number, rounded down to a whole one.

@@ -99,6 +99,11 @@ impl Scan {
         self.stage(Stage::Distinct(owned_names(key)))
     }
 
+    /// Like [`distinct`](Self::distinct), but keeps the last row with each key, at its own place.
+    pub fn distinct_last(self, key: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.stage(Stage::DistinctLast(owned_names(key)))
+    }
+
     /// The first row for each key. Without a key, the selected columns are compared.
     ///
     /// # Errors

@@ -228,6 +228,12 @@ impl Scan {
         self.change(|plan| plan.add_reference(name.into(), Arc::unwrap_or_clone(table.plan)))
     }
 
+    /// Keeps each row with the chance `fraction`. The same seed keeps the same rows of the same
+    /// input, at any number of threads.
+    pub fn sample(self, fraction: f64, seed: i64) -> Self {
+        self.filter(crate::expr::known_call("random", [seed.into()]).lt(fraction))
+    }
+
     /// Replaces the output columns with these, in this order. A name with `*` that no column has is
     /// a pattern.
     pub fn select(self, columns: impl IntoIterator<Item = impl AsRef<str>>) -> Self {

@@ -56,6 +56,12 @@ def later(table: Table) -> Source:
     return made(csv_source(table, "later.csv"), copy(query, f"(nullstr '{table.missing or ''}')"))
 
 
+def prices(table: Table, count: int) -> Source:
+    """A price for each id below `count`, to look rows up in."""
+    query = f"select range as id, range % 997 as price from range({count})"
+    return made(csv_source(table, f"prices_{count}.csv"), copy(query))
+
+
 def nested(table: Table) -> Source:
     """JSON Lines with all but the first column in an inner object, `item`."""
     query = f"select row, struct_pack(*columns(* exclude row)) as item from '{table.name}.parquet' where row % 3 = 0"

@@ -79,3 +79,17 @@ pub fn named_format(name: &str) -> PyResult<Format> {
 pub fn format_extension(format: &str) -> PyResult<&'static str> {
     Ok(named_format(format)?.extension())
 }
+
+/// The join of a call such as `join("items", on="id")` or `join("items", on={"code": "id"})`.
+pub fn to_join(table: &str, on: &Bound<'_, PyAny>) -> PyResult<tamis::Join> {
+    let key: Vec<(String, String)> = match on.cast::<pyo3::types::PyDict>() {
+        Ok(pairs) => pairs.items().extract()?,
+        Err(_) => on
+            .extract::<Names>()?
+            .into_vec()
+            .into_iter()
+            .map(|name| (name.clone(), name))
+            .collect(),
+    };
+    Ok(tamis::Join::new(table, key))
+}

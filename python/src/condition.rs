@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use pyo3::{
     basic::CompareOp,
-    exceptions::PyTypeError,
+    exceptions::{PyTypeError, PyValueError},
     prelude::*,
     types::{PyBytes, PyString},
 };
@@ -147,6 +147,17 @@ pub fn in_table(values: Vec<Operand>, table: &str, columns: Vec<String>) -> Cond
 pub fn row_number(by: Option<Names>) -> Expr {
     let call = tamis::Expr::call("row_number", key_of(by).map(|column| column.0));
     Expr(call.expect("the library has this function"))
+}
+
+fn type_named(name: &str) -> PyResult<tamis::DataType> {
+    let schema: tamis::Schema = format!("x: {name}").parse().raise()?;
+    let field = &schema.fields()[0];
+    if field.unit().is_some() {
+        return Err(PyValueError::new_err(
+            "a cast keeps the unit of its value, and takes no other",
+        ));
+    }
+    Ok(field.data_type())
 }
 
 fn key_of(by: Option<Names>) -> impl Iterator<Item = Operand> {
@@ -398,6 +409,51 @@ impl Expr {
     #[pyo3(signature = (by=None))]
     fn streak(&self, by: Option<Names>) -> Self {
         self.call("streak", key_of(by))
+    }
+
+    /// The value in a type such as `"Int64"`. One that does not fit is a fault of its record.
+    fn cast(&self, to: &str) -> PyResult<Self> {
+        Ok(Self(self.0.cast(type_named(to)?)))
+    }
+
+    /// The value in a type such as `"Int64"`, or missing if it does not fit.
+    fn try_cast(&self, to: &str) -> PyResult<Self> {
+        Ok(Self(self.0.try_cast(type_named(to)?)))
+    }
+
+    /// The value, or missing where it equals `other`.
+    fn nullif(&self, other: Operand) -> Self {
+        Self(self.0.nullif(other.0))
+    }
+
+    /// The text with `new` in the place of each `old`.
+    fn replace(&self, old: Operand, new: Operand) -> Self {
+        Self(self.0.replace(old.0, new.0))
+    }
+
+    /// The part with a number, from 1, or from the end if that is negative.
+    fn split_part(&self, separator: Operand, number: Operand) -> Self {
+        Self(self.0.split_part(separator.0, number.0))
+    }
+
+    /// The first group of a regular expression, or else its whole match, or missing.
+    fn extract(&self, pattern: Operand) -> Self {
+        Self(self.0.extract(pattern.0))
+    }
+
+    /// The text with `new` in the place of each match of a regular expression.
+    fn replace_matches(&self, pattern: Operand, new: Operand) -> Self {
+        Self(self.0.replace_matches(pattern.0, new.0))
+    }
+
+    /// The date or the time in a text. One that does not fit is a fault of its record.
+    fn parse_time(&self, format: Operand) -> Self {
+        Self(self.0.parse_time(format.0))
+    }
+
+    /// A date or a time as text.
+    fn format_time(&self, format: Operand) -> Self {
+        Self(self.0.format_time(format.0))
     }
 
     /// The number without its sign.

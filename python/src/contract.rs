@@ -63,6 +63,13 @@ impl Contract {
         Ok(Self(self.0.clone().reference(name, table)))
     }
 
+    /// Looks each row up in one of its tables, as `Scan.join` does.
+    fn join(&self, table: &str, on: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(Self(
+            self.0.clone().join(crate::arguments::to_join(table, on)?),
+        ))
+    }
+
     /// Adds a rule, which a row fails if the condition is false.
     fn rule(&self, name: &str, condition: &Bound<'_, PyAny>) -> PyResult<Self> {
         Ok(Self(self.0.clone().rule(name, to_condition(condition)?)))

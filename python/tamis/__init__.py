@@ -5,7 +5,7 @@ Start at `scan`, and say which rows are wanted with `col` or with text.
 
 import atexit as _atexit
 
-from . import _rows
+from . import _pointers, _rows
 from ._errors import DataError, DataWarning, Error, FileError, LimitError, NoFileError, NoValueError, UsageError
 from ._notes import set_quiet
 from ._tamis import (
@@ -37,6 +37,7 @@ from ._tamis import (
 )
 
 _rows.add_shared_methods()
+_pointers.add_pointers()
 _atexit.register(_close_sources)
 
 __all__ = [

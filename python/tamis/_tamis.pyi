@@ -187,7 +187,7 @@ def in_table(values: Sequence[_Operand], table: str, columns: Sequence[str]) -> 
     """Some values together equal those of `columns` in a row of the table that `Scan.reference` calls `table`."""
 
 def row_number(by: _Names | None = None) -> Expr:
-    """x"""
+    """The number of each row, from 1, among the rows that have its values in the columns `by`."""
 
 def quantity(number: SupportsIndex | float | decimal.Decimal, unit: str) -> Literal:
     """A number in a unit, such as `quantity(21, "degC")`."""
@@ -290,9 +290,27 @@ class Expr:
     def contains(self, part: _Operand) -> Condition:
         """`part` is somewhere in the text."""
     def prev(self, by: _Names | None = None) -> Expr:
-        """x"""
+        """The value in the row before, among the rows that have this row's values in the columns `by`."""
     def streak(self, by: _Names | None = None) -> Expr:
-        """x"""
+        """How many consecutive rows, up to this one, have this value. `by` is as for `prev`."""
+    def cast(self, to: str) -> Expr:
+        """The value in a type such as `"Int64"`. One that does not fit is a fault of its record."""
+    def try_cast(self, to: str) -> Expr:
+        """The value in a type such as `"Int64"`, or missing if it does not fit."""
+    def nullif(self, other: _Operand) -> Expr:
+        """The value, or missing where it equals `other`."""
+    def replace(self, old: _Operand, new: _Operand) -> Expr:
+        """The text with `new` in the place of each `old`."""
+    def split_part(self, separator: _Operand, number: _Operand) -> Expr:
+        """The part with a number, from 1, or from the end if that is negative."""
+    def extract(self, pattern: str) -> Expr:
+        """The first group of a regular expression, or else its whole match, or missing."""
+    def replace_matches(self, pattern: str, new: _Operand) -> Expr:
+        """The text with `new` in the place of each match of a regular expression."""
+    def parse_time(self, format: str) -> Expr:
+        """The date or the time in a text. One that does not fit is a fault of its record."""
+    def format_time(self, format: str) -> Expr:
+        """A date or a time as text."""
     def abs(self) -> Expr:
         """The number without its sign."""
     def sqrt(self) -> Expr:
@@ -349,12 +367,15 @@ class _Rows:
         - `keys`: Expressions, or text such as `"site, abs(x) desc"`.
         - `descending`: Whether the largest value of every key comes first. Each text is then one expression.
         """
-    def aggregate(self, *aggregates: _Names, by: _Keys | None = None, having: _Where | None = None, **named: str) -> Scan:
+    def aggregate(
+        self, *aggregates: _Names, by: _Keys | None = None, having: _Where | None = None, **named: str
+    ) -> Scan:
         """Replaces the rows with one for each key: `aggregate("mean(x)", by="site", rows="count()")`.
 
         - `aggregates`: Texts such as `"sum(qty * price)"`. Each names its own column.
         - `by`: A column, a list of columns, or a dict from names to expressions. Without it, all rows are one
           group.
+        - `having`: A condition on the groups. It may hold further aggregates.
         - `named`: Aggregates whose column is named by the keyword.
         """
     def count(self) -> int:
@@ -393,17 +414,24 @@ class _Rows:
         """
     def tally(self, *key: _Names) -> Table:
         """A table of each key and its `count`, in the order in which the keys are first seen."""
-    def unique(self, *key: _Names) -> Table:
-        """The first row for each key. Without a key, the selected columns are compared."""
+    def unique(self, *key: _Names, keep: str = "first") -> Table:
+        """The first row for each key, or with `keep="last"` the last. Without a key, the selected columns are
+        compared.
+        """
     def group_by(self, *key: _Names) -> Groups:
         """Groups in the order in which their keys are first seen."""
     def runs_by(self, *key: _Names) -> Groups:
         """Groups of consecutive rows with equal keys."""
     def windows(self, size: int) -> Groups:
         """Every complete window of `size` rows, moving by one."""
-    def align(self, right: _Source, *key: _Names) -> Alignment:
+    def align(
+        self, right: _Source, *key: _Names, right_key: _Names | None = None, compare: dict[str, str] | None = None
+    ) -> Alignment:
         """Its rows beside those of `right` that have the same key. `right` is a scan, or any source that
         `tamis.scan` takes.
+
+        - `right_key`: The names of the key on the right, if they differ.
+        - `compare`: A dict from a column to its other name on the right.
         """
     def __arrow_c_schema__(self) -> object: ...
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
@@ -461,6 +489,14 @@ class Scan(_Rows):
         """
     def time_zone(self, name: str) -> Scan:
         """Names the zone in which instants meet the calendar, such as `"UTC"` or `"Europe/Paris"`."""
+    def join(self, table: str, on: _Names | dict[str, str]) -> Scan:
+        """Looks each row up in the table that `reference` calls `table`. Its columns are then `table.column`, which
+        are missing where there is no match, and written only if selected.
+
+        - `on`: The columns of the key, or a dict from each to the table's name for it.
+        """
+    def sample(self, fraction: float, seed: int = 0) -> Scan:
+        """Keeps each row with the chance `fraction`. The same seed keeps the same rows."""
     def reference(self, name: str, table: _Source) -> Scan:
         """Supplies the table that a condition such as `tail in planes(id)` calls `name`. It is a scan, or any source
         that `tamis.scan` takes.
@@ -855,6 +891,8 @@ class Contract:
         """Reads TOML, a Frictionless Table Schema, or the resource for `data` in a Data Package."""
     def columns(self, schema: _Path | _Types) -> Contract:
         """Declares every column, in any form that `tamis.scan` takes as its `schema`."""
+    def join(self, table: str, on: _Names | dict[str, str]) -> Contract:
+        """Looks each row up in one of its tables, as `Scan.join` does."""
     def reference(self, name: str, table: _Source) -> Contract:
         """Supplies the table that a rule such as `customer in customers(id)` calls `name`. It is a scan, or any
         source that `tamis.scan` takes.

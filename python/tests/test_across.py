@@ -4,7 +4,6 @@ import random
 
 import duckdb
 import pytest
-
 import tamis
 from tamis import col
 
@@ -34,3 +33,62 @@ def test_expressions_over_aggregates_agree_with_sql(log):
     figures = "k, max(n) - min(n), arg_min(v, n)"
     expected = duckdb.sql(f"select {figures} from '{log}' group by k having count(*) > 120 order by min(n)")
     assert rows_of(scan) == expected.fetchall()
+
+
+def test_a_join_agrees_with_a_left_join_in_sql(log, tmp_path):
+    names = tmp_path / "names.csv"
+    names.write_text("id,name\n" + "".join(f"k{n},name {n}\n" for n in range(0, 60, 2)))
+    scan = tamis.scan(log).reference("names", names).join("names", on={"k": "id"}).select("n", "names.name")
+    assert (
+        rows_of(scan) == duckdb.sql(f"select n, name from '{log}' left join '{names}' on k = id order by n").fetchall()
+    )
+    contract = (
+        tamis.Contract().reference("names", names).join("names", {"k": "id"}).rule("named", "names.id is present")
+    )
+    assert tamis.scan(log).contract(contract).check().failed_rows == sum(name is None for _, name in rows_of(scan))
+
+
+def test_cleaning_agrees_with_sql(log):
+    k = col("k")
+    values = {
+        "try_cast(replace(k, 'k1', '') as bigint)": k.replace("k1", "").try_cast("Int64"),
+        "regexp_extract(k, '[0-9]$')::bigint": k.extract("[0-9]$").cast("Int64"),
+        "split_part(k, '2', -1)": k.split_part("2", -1),
+        "regexp_replace(k, '[1-3]', '_', 'g')": k.replace_matches("[1-3]", "_"),
+        "nullif(v, 2)": col("v").nullif(2),
+    }
+    for sql, value in values.items():
+        scan = tamis.scan(log).add_column("y", value).select("y")
+        assert rows_of(scan) == duckdb.sql(f"select {sql} from '{log}' order by n").fetchall()
+
+
+def test_periods_agree_with_sql(tmp_path):
+    path = tmp_path / "days.csv"
+    duckdb.sql("select date '1895-01-01' + 3 * range::int as d from range(20000)").write_csv(str(path))
+    for period in ["week", "month", "quarter", "year"]:
+        scan = tamis.scan(path).add_column("low", col("d").floor(period)).add_column("high", col("d").ceil(period))
+        ends = f"date_trunc('{period}', d)::date, (date_trunc('{period}', d - 1) + interval 1 {period})::date"
+        assert rows_of(scan) == duckdb.sql(f"select d, {ends} from '{path}' order by d").fetchall()
+    back = col("d").format_time("%d %b %Y").parse_time("%d %b %Y")
+    assert tamis.scan(path).filter(back == col("d")).count() == 20000
+
+
+def test_samples_and_last_rows(log):
+    scan = tamis.scan(log).select("n")
+    assert 400 < scan.sample(0.1, seed=7).count() < 600
+    assert rows_of(scan.sample(0.1, seed=7)) != rows_of(scan.sample(0.1, seed=8))
+    expected = duckdb.sql(f"select max(n) from '{log}' group by k order by 1").fetchall()
+    assert rows_of(scan.unique("k", keep="last").scan()) == expected
+
+
+def test_other_spellings_get_a_pointer(log):
+    with pytest.raises(AttributeError, match="use add_column"):
+        tamis.scan(log).with_columns()
+    with pytest.raises(AttributeError, match="use is_missing"):
+        col("v").is_null()
+
+
+def test_align_takes_other_names_on_the_right(log):
+    right = tamis.scan(log).add_column("v", "if(n = 7, 9, v)").rename({"n": "id", "v": "value"})
+    alignment = tamis.scan(log).align(right, "n", right_key="id", compare={"v": "value"})
+    assert rows_of(alignment.changes().select("n", "after.value")) == [(7, 9)]

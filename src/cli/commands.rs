@@ -14,13 +14,13 @@ use crate::{
     bars::with_bars,
     flags::{Output, add_references, inputs},
     grammar::{
-        AlignArgs, CheckArgs, Cli, Command, GroupArgs, KeyArgs, RowArgs, RunArgs, ScanArgs,
+        AlignArgs, CheckArgs, Cli, Command, GroupArgs, Keep, KeyArgs, RowArgs, RunArgs, ScanArgs,
         SourceArgs,
     },
     report,
     session::{NULL_DEVICE, Session},
     terminal,
-    values::parse_names,
+    values::{parse_name_pairs, parse_names},
     words,
 };
 
@@ -73,9 +73,12 @@ pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
                 scan.stage(stage)
             })
         }
-        Command::Unique { by, args } => write_rows(session, &args, Shown::Rows, |scan| {
-            scan.distinct(parse_names(&by))
-        }),
+        Command::Unique { keep, by, args } => {
+            write_rows(session, &args, Shown::Rows, |scan| match keep {
+                Keep::First => scan.distinct(parse_names(&by)),
+                Keep::Last => scan.distinct_last(parse_names(&by)),
+            })
+        }
         Command::Group {
             key,
             split: Some(folder),
@@ -226,7 +229,10 @@ fn check(session: &Session, args: &CheckArgs) -> Result<ExitCode> {
         session.reserve_side_file(Role::Report, path)?;
     }
     let scan = scan_source(session, &args.input, args.contract.read(files)?)?;
-    let scan = add_references(scan, &args.references);
+    let mut scan = add_references(scan, &args.references);
+    for join in &args.join {
+        scan = scan.join(join.parse()?);
+    }
     let check = scan.check(args.max_errors)?;
     if let Some(path) = &args.report {
         session.save(&scan, Role::Report, path, &check.to_html())?;
@@ -331,7 +337,11 @@ fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
     session.reserve_output(&args.output)?;
     let left = session.scan(&[args.left], &args.query)?;
     let right = session.scan(&[args.right], &args.query)?;
-    let alignment = left.align(&right, parse_names(&args.key.by))?;
+    let alignment = left.align_by(
+        &right,
+        &parse_name_pairs(&args.by),
+        &parse_name_pairs(&args.compare),
+    )?;
     if let Some(warning) = alignment.warning() {
         session.warn(warning);
     }

@@ -5,7 +5,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::flags::{Aggregates, ContractFlags, Files, Limits, Output, Query, Records, Source};
 
@@ -84,6 +84,9 @@ pub struct CheckArgs {
     /// A table for rules such as `id in NAME(id)`; by default it is named after its file
     #[arg(long = "ref", value_name = "[NAME=]FILE")]
     pub references: Vec<PathBuf>,
+    /// Look each row up in such a table, whose columns are then NAME.COLUMN: 'items on code = id'
+    #[arg(long, value_name = "NAME on KEY")]
+    pub join: Vec<String>,
     #[command(flatten)]
     pub input: SourceArgs,
     #[command(flatten)]
@@ -97,8 +100,12 @@ pub struct AlignArgs {
     pub left: PathBuf,
     /// The file whose rows are `after`
     pub right: PathBuf,
-    #[command(flatten)]
-    pub key: KeyArgs,
+    /// The columns of the key; LEFT=RIGHT if one has another name on the right
+    #[arg(long, value_name = "COLS", required = true)]
+    pub by: Vec<String>,
+    /// Compare columns that have different names; may repeat
+    #[arg(long, value_name = "LEFT=RIGHT")]
+    pub compare: Vec<String>,
     /// Leave out the rows that are the same
     #[arg(long)]
     pub changed: bool,
@@ -106,6 +113,12 @@ pub struct AlignArgs {
     pub output: Output,
     #[command(flatten)]
     pub query: Query,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Keep {
+    First,
+    Last,
 }
 
 // The arguments of `run`.
@@ -207,9 +220,12 @@ pub enum Command {
         #[command(flatten)]
         args: RowArgs,
     },
-    /// Keep the first row for each key
+    /// Keep the first or the last row for each key
     #[command(after_help = "Example:\n  tamis unique readings.csv --by site,day")]
     Unique {
+        /// Which row of each key to keep
+        #[arg(long, value_name = "ROW", default_value = "first")]
+        keep: Keep,
         /// The columns of the key [default: all that are selected]
         #[arg(long, value_name = "COLS")]
         by: Vec<String>,

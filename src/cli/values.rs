@@ -159,3 +159,26 @@ fn unquote(text: &str) -> String {
     }
     text.into()
 }
+
+/// Reads lists such as `day,id=No`, in which a name alone stands for itself twice. In quotes, `=` is a
+/// part of its name.
+pub fn parse_name_pairs(lists: &[String]) -> Vec<(String, String)> {
+    let mut pairs = Vec::new();
+    for list in lists {
+        let mut rest = Some(list.as_str());
+        while let Some(text) = rest {
+            let first_of = |text| {
+                split_after_name(text, ',')
+                    .map_or((text, None), |(first, after)| (first, Some(after)))
+            };
+            let (first, after) = first_of(text);
+            let (left, (right, after)) = match split_after_name(text, '=') {
+                Some((left, right)) if left.len() < first.len() => (left, first_of(right)),
+                _ => (first, (first, after)),
+            };
+            pairs.push((unquote(left), unquote(right)));
+            rest = after;
+        }
+    }
+    pairs
+}

@@ -1,8 +1,10 @@
 //! A contract, and how a scan takes it up.
 
-use tamis_executor::plan::{Gate, Plan, Rule};
+use tamis_executor::plan::{Gate, Plan, Rule, Step};
 
-use crate::{Condition, DataType, Dialect, Field, MaxRejects, Scan, Schema, names::owned_names};
+use crate::{
+    Condition, DataType, Dialect, Field, Join, MaxRejects, Scan, Schema, names::owned_names,
+};
 
 /// What a rule calls the table that is being checked.
 pub const OWN_TABLE: &str = "self";
@@ -25,6 +27,7 @@ pub struct Contract {
     /// The columns of [`OWN_TABLE`] that its rules refer to.
     pub(super) referred_columns: Vec<String>,
     pub(super) time_zone: Option<String>,
+    pub(super) joins: Vec<Join>,
     pub(super) gate: Gate,
 }
 
@@ -66,6 +69,12 @@ impl Contract {
     /// Supplies the table that a rule such as `customer in customers(id)` calls `name`.
     pub fn reference(mut self, name: impl Into<String>, table: Scan) -> Self {
         self.references.push((name.into(), table));
+        self
+    }
+
+    /// Looks each row up in one of its tables, whose columns the rules and the steps can then name.
+    pub fn join(mut self, join: Join) -> Self {
+        self.joins.push(join);
         self
     }
 
@@ -150,6 +159,10 @@ impl Scan {
                 unique,
                 bounds,
             } = contract.gate;
+            plan.steps.splice(
+                ..0,
+                contract.joins.into_iter().map(|join| Step::Join(join.0)),
+            );
             plan.gate.rules.extend(rules);
             for key in unique {
                 if !plan.gate.unique.contains(&key) {

@@ -20,12 +20,13 @@ use toml::{
 use super::{builder::Contract, error::ContractError};
 use crate::{Dialect, Error, Result, Scan, Schema};
 
-const KEYS: [&str; 9] = [
+const KEYS: [&str; 10] = [
     "version",
     "min_rows",
     "max_rows",
     "time_zone",
     "unique",
+    "joins",
     "columns",
     "dialect",
     "references",
@@ -135,6 +136,12 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Contract> {
             "max_rows" => contract = contract.max_rows(entry.get("a number of rows")?),
             "time_zone" => contract.time_zone = Some(entry.text()?),
             "unique" => contract.gate.unique = entry.get(r#"a list of keys, such as [["id"]]"#)?,
+            "joins" => {
+                for join in entry.get::<Vec<String>>(r#"a list such as ["items on code = id"]"#)? {
+                    contract =
+                        contract.join(join.parse().map_err(|error: Error| entry.blame(error))?);
+                }
+            }
             "columns" => contract = contract.columns(read_columns(&entry, text)?),
             "dialect" => contract = contract.dialect(read_dialect(&entry, text)?),
             "references" => {

@@ -1,9 +1,12 @@
 //! Functions across rows and tables against plain loops, in each format and at any tuning.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use proptest::{collection::vec, option, prelude::Strategy};
-use tamis::{Aggregate, Aggregation, Condition, Contract, Expr, Format, Scan, col, row_number};
+use tamis::{
+    Aggregate, Aggregation, Condition, Contract, DataType, Expr, Format, Join, Scan, col, lit,
+    row_number,
+};
 
 use crate::{Folder, csv_of, oracle::generate::Tuning, property};
 
@@ -216,6 +219,137 @@ fn a_rule_on_the_table_sees_every_row() {
                     .to_string()
                     .contains("rule right")
             );
+        }
+    });
+}
+
+#[test]
+fn a_join_finds_the_one_row_with_each_key() {
+    property(
+        10,
+        (rows(), rows(), 0..200usize, Tuning::strategy()),
+        |(rows, mut others, start, tuning)| {
+            let mut seen = HashSet::new();
+            others.retain(|&row| seen.insert(row));
+            let mut expected = String::from("n,both.n,text.k,whole.n\n");
+            for (n, &(key, value)) in rows.iter().enumerate().skip(start) {
+                let is_whole = key.and(value).is_some();
+                let both = others
+                    .iter()
+                    .position(|&other| is_whole && other == (key, value));
+                let text = key.filter(|_| others.iter().any(|other| other.0 == key));
+                let whole = value.filter(|&value| (0..others.len() as i64).contains(&value));
+                expected += &format!("{n},{},{},{}\n", shown(both), key_text(text), shown(whole));
+            }
+            let folders = [Folder::new(), Folder::new()];
+            let tables = sources(&folders[1], &others, tuning);
+            for (scan, table) in sources(&folders[0], &rows, tuning).into_iter().zip(tables) {
+                let scan = scan
+                    .reference("both", table.clone())
+                    .reference("text", table.clone().distinct(["k"]))
+                    .reference("whole", table.add_column("id", col("n") / 1))
+                    .join("both on k, v".parse().unwrap())
+                    .join("text on k".parse().unwrap())
+                    .join(Join::new("whole", [("v", "id")]))
+                    .filter(col("n").ge(start as i64))
+                    .select(["n", "both.n", "text.k", "whole.n"]);
+                assert_eq!(csv_of(&scan), expected);
+                assert_eq!(
+                    csv_of(&Scan::from_json(&scan.to_json().unwrap()).unwrap()),
+                    expected
+                );
+            }
+        },
+    );
+}
+
+#[test]
+fn parts_join_and_a_table_beyond_the_budget_is_an_error() {
+    let folder = Folder::new();
+    let lines = String::from_iter((0..40_000).map(|n| format!("{n},{}\n", n % 10)));
+    let table = Scan::open(folder.file("data.csv", format!("n,digit\n{lines}")));
+    let scan = table
+        .clone()
+        .reference("same", table)
+        .join("same on n".parse().unwrap());
+    let scan = scan.filter(col("same.digit").eq(3));
+    let outcomes = scan
+        .split(200_000)
+        .unwrap()
+        .into_iter()
+        .map(|part| part.count().unwrap());
+    assert_eq!(scan.merge(outcomes).unwrap().receipt().rows(), 4000);
+    let error = scan.memory_bytes(1 << 20).count().unwrap_err();
+    assert!(error.to_string().contains("memory"), "{error}");
+}
+
+#[test]
+fn samples_and_last_rows_do_not_depend_on_the_tuning() {
+    property(8, (rows(), Tuning::strategy()), |(rows, tuning)| {
+        let is_last = |&n: &usize| rows[n + 1..].iter().all(|later| later.0 != rows[n].0);
+        let lasts = String::from_iter((0..rows.len()).filter(is_last).map(|n| format!("{n}\n")));
+        let folder = Folder::new();
+        let scans = sources(&folder, &rows, tuning);
+        let sample = csv_of(
+            &Scan::open(folder.path("data.csv"))
+                .sample(0.3, 7)
+                .select(["n"]),
+        );
+        let kept = sample.lines().count() as f64 - 1.0;
+        assert!((kept - 0.3 * rows.len() as f64).abs() <= 2.0 * (rows.len() as f64).sqrt());
+        for scan in scans.into_iter().map(|scan| scan.select(["n"])) {
+            assert_eq!(csv_of(&scan.clone().sample(0.3, 7)), sample);
+            assert_eq!(csv_of(&scan.distinct_last(["k"])), format!("n\n{lasts}"));
+        }
+    });
+}
+
+#[test]
+fn text_is_cleaned_as_the_standard_library_would() {
+    let texts = vec("[ab1é-]{1,40}|[0-9]{1,3}", 1..200);
+    property(10, (texts, Tuning::strategy()), |(texts, tuning)| {
+        let mut expected = String::from("r,p,l,e,m,c\n");
+        for text in &texts {
+            let parts: Vec<&str> = text.split("-a").collect();
+            let digits = text
+                .split(|c: char| !c.is_ascii_digit())
+                .find(|run| !run.is_empty());
+            expected += &format!(
+                "{},<{},<{},{},{},{}\n",
+                text.replace("ab", "é"),
+                parts.get(1).unwrap_or(&""),
+                parts[parts.len() - 1],
+                shown(digits),
+                text.replace(['é', '1'], "_"),
+                shown(text.parse::<i8>().ok()),
+            );
+        }
+        let folder = Folder::new();
+        let csv = Scan::csv(
+            folder.file("data.csv", format!("s\n{}\n", texts.join("\n"))),
+            "s: String".parse().unwrap(),
+        );
+        csv.write(folder.path("data.parquet"), Format::Parquet)
+            .unwrap();
+        // The small budget leaves the lanes no room, so the rows are computed one by one.
+        let small = csv.clone().memory_bytes(256 << 10).threads(1);
+        let scans = [csv, Scan::open(folder.path("data.parquet"))];
+        for scan in scans
+            .map(|scan| tuning.apply_with_min_chunk(scan, 64))
+            .into_iter()
+            .chain([small])
+        {
+            let s = col("s");
+            let scan = scan
+                .add_column("r", s.replace("ab", "é"))
+                .add_column("p", lit("<").concat(s.split_part("-a", 2)))
+                .add_column("l", lit("<").concat(s.split_part("-a", -1)))
+                .add_column("e", s.extract("([0-9]+).?"))
+                .add_column("m", s.replace_matches("é|1", "_"))
+                .add_column("c", s.try_cast(DataType::Int8))
+                .drop_columns(["s"]);
+            assert_eq!(csv_of(&scan), expected);
+            assert_eq!(Scan::from_json(&scan.to_json().unwrap()).unwrap(), scan);
         }
     });
 }

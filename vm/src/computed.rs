@@ -1,9 +1,10 @@
 //! An added column, compiled: a formula, and a program for the conditions inside it.
 
-use tamis_core::{Result, dictionary::Dictionary, schema::Field};
+use tamis_core::{Result, dictionary::Dictionary, schema::Field, types::DataType};
 
 use crate::{
-    bind::{Scope, bind_column},
+    bind::{Scope, TableKeys, bind_column, bind_key_number},
+    condition::Expr,
     entries::EntryValues,
     formula::{Formula, Output},
     machine::{ColumnProvider, Machine},
@@ -34,6 +35,17 @@ impl ComputedColumn {
         let (field, formula, conditions) = bind_column(scope, column)?;
         Ok(Self {
             field,
+            conditions: Program::with_outputs(conditions, &scope.source),
+            formula,
+        })
+    }
+
+    /// Compiles the number that some values have among the keys of a table. It is negative or missing
+    /// unless `in` would be true.
+    pub fn key_number(scope: &Scope, key: &[Expr], table: &TableKeys) -> Result<Self> {
+        let (formula, conditions) = bind_key_number(scope, key, table)?;
+        Ok(Self {
+            field: Field::new(&table.name.table, DataType::Int64).with_nullable(true),
             conditions: Program::with_outputs(conditions, &scope.source),
             formula,
         })

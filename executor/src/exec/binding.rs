@@ -100,7 +100,7 @@ impl Binding {
         }
         let source_scope = scope.clone();
         let mut requests = Requests::new(&source.schema);
-        let steps = requests.take_from_steps(&pass.steps);
+        let steps = requests.take_from_steps(&pass.steps, &pass.joined);
         requests.reserve(&mut scope)?;
         let mut shape = Shape::new(scope, &source, pass.float_order, &steps)?;
         for (column, members) in follow_steps(&steps, &source, &mut shape.fields)? {

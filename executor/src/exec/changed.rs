@@ -15,7 +15,7 @@ use tamis_core::{
 use tamis_vm::machine::{ColumnProvider, KernelCall};
 
 use super::{
-    batch::{Batch, StatisticsTest},
+    batch::{Batch, StatisticsTest, WrittenRecord},
     binding::Binding,
     change::Change,
     error::RowError,
@@ -161,6 +161,10 @@ impl Batch for Changed<'_> {
 
     fn may_hold(&mut self, column: usize, is_wanted: &StatisticsTest<'_>) -> Result<bool> {
         Ok(self.changes.contains_key(&column) || self.inner.may_hold(column, is_wanted)?)
+    }
+
+    fn written(&self, row: usize, since: Option<usize>) -> Option<WrittenRecord<'_>> {
+        self.inner.written(row, since)
     }
 
     fn origins(&self) -> Option<&[u64]> {

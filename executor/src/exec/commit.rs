@@ -80,6 +80,8 @@ pub struct Committer<'a> {
     pub ledger: Option<Ledger>,
     /// Faulty records that wait to be merged with the failing rows of their batch.
     held_faults: Option<Box<dyn FaultBatch>>,
+    /// Whether each batch ends with a [`Piece::Rejected`].
+    pub steps_reject: bool,
     /// Why no more is wanted.
     pub stop: Option<Stop>,
     error: Option<Error>,
@@ -108,6 +110,7 @@ impl<'a> Committer<'a> {
             first_underflow: None,
             ledger: None,
             held_faults: None,
+            steps_reject: false,
             error: None,
             task_start: FilePosition::default(),
             rows_before_task: 0,
@@ -197,7 +200,7 @@ impl<'a> Committer<'a> {
             Piece::Faults(faults) => {
                 self.release_faults()?;
                 self.held_faults = Some(faults);
-                if self.ledger.is_none() {
+                if self.ledger.is_none() && !self.steps_reject {
                     self.release_faults()?;
                 }
                 Ok(true)
@@ -211,6 +214,15 @@ impl<'a> Committer<'a> {
                     verdicts.rejects.faulty = self.held_faults.take();
                     self.held_faults = Some(Box::new(verdicts.rejects));
                 }
+                if !self.steps_reject {
+                    self.release_faults()?;
+                }
+                Ok(true)
+            }
+            Piece::Rejected(mut rejected) => {
+                self.totals.rejected_records += rejected.records.len() as u64;
+                rejected.faulty = self.held_faults.take();
+                self.held_faults = Some(rejected);
                 self.release_faults()?;
                 Ok(true)
             }

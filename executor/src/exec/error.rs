@@ -48,6 +48,15 @@ pub enum StepError {
     /// A call that looks at earlier rows needs its own result, or that of a later such call.
     #[error("{0} needs a column that is added only later; add that one first")]
     LooksAhead(String),
+    /// The argument of `random` is not a whole number.
+    #[error("the seed of random must be an Int64")]
+    NotASeed,
+    /// Two joins would give their columns the same names.
+    #[error("{} is joined twice; supply it under a second name, and join that", Name(.0))]
+    JoinedTwice(String),
+    /// A join names a table that was not supplied.
+    #[error("there is no table {}", Name(.0))]
+    UnknownTable(String),
     /// A column that an earlier step has added is to be converted.
     #[error("{} was added by a step, and only a column of the source can be converted", Name(.0))]
     ConvertsAdded(String),
@@ -96,6 +105,9 @@ impl Cause for StepError {
             Self::OutdatedMember { column, .. } => {
                 let column = Name(column);
                 Some(format!("select the members that you need in place of {column}").into())
+            }
+            Self::UnknownTable(name) => {
+                Some(hint!["supply it with ", Setting::Reference(name.clone())])
             }
             Self::ConvertsAdded(_) => Some("convert the source's columns first".into()),
             Self::NoUnit(column) => Some(declare_unit_hint(column)),
@@ -149,6 +161,14 @@ pub enum RowError {
         /// The type, with its unit.
         wider: String,
     },
+    /// A value cannot be converted.
+    #[error("{call} cannot take {found:?}")]
+    Unconvertible {
+        /// The text of the conversion.
+        call: String,
+        /// An excerpt of the value.
+        found: String,
+    },
     /// A row has no value in a key column.
     #[error("the key is missing")]
     MissingKey {
@@ -163,7 +183,7 @@ impl Cause for RowError {
             Self::ConversionOverflow { .. } | Self::Misfit { .. } => {
                 ErrorKind::Data(Fault::Overflow)
             }
-            Self::InexactCast { .. } => ErrorKind::Data(Fault::Type),
+            Self::InexactCast { .. } | Self::Unconvertible { .. } => ErrorKind::Data(Fault::Type),
             Self::MissingKey { .. } => ErrorKind::Data(Fault::Key),
         }
     }
@@ -177,6 +197,10 @@ impl Cause for RowError {
             Self::ConversionOverflow { .. } | Self::Misfit { .. } | Self::InexactCast { .. } => {
                 None
             }
+            Self::Unconvertible { .. } => Some(hint![
+                "filter such rows out before this step, or set them aside with ",
+                Setting::Rejects
+            ]),
             Self::MissingKey { column } => Some(hint![
                 "give it a value with ",
                 Setting::Fill,

@@ -5,7 +5,7 @@ use std::{ops::Deref, sync::Arc};
 use tamis_core::schema::Field;
 use tamis_vm::bind::TableKeys;
 
-use super::rules::repeats::ExchangedKeys;
+use super::{derived::JoinedTable, rules::repeats::ExchangedKeys};
 use crate::plan::{Demands, Plan};
 
 /// A plan without stages, ready to be bound. The planner makes one for each stretch of steps
@@ -16,6 +16,8 @@ pub struct Pass {
     pub plan: Plan,
     /// The keys of the other tables that the steps name.
     pub table_keys: Vec<TableKeys>,
+    /// The tables of its joins.
+    pub joined: Vec<Arc<JoinedTable>>,
     /// The columns that the files have from their paths, while their format binds the pass.
     pub path_fields: Vec<Field>,
     /// What its steps, and all later ones, ask of the columns of its source.
@@ -31,6 +33,7 @@ impl Pass {
             demands: plan.demands(),
             plan,
             table_keys: Vec::new(),
+            joined: Vec::new(),
             path_fields: Vec::new(),
             exchanged_keys: None,
         }

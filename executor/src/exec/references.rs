@@ -16,10 +16,7 @@ use super::{
     binding::Binding,
     sink::{Outlet, Reads, Rows, Sink},
 };
-use crate::{
-    plan::{Plan, Step},
-    runtime::pool::Flow,
-};
+use crate::{plan::Plan, runtime::pool::Flow};
 
 /// Each distinct key that a plan names, and the plan of its table. A table that the plan does not
 /// supply is left for the binder to report.
@@ -32,16 +29,7 @@ pub fn key_plans(plan: &Plan) -> Vec<(&TableColumns, &Plan)> {
             names.push(name);
         }
     };
-    for condition in plan.gate.conditions() {
-        condition.visit_names(&mut note);
-    }
-    for step in &plan.steps {
-        match step {
-            Step::Filter(condition) => condition.visit_names(&mut note),
-            Step::Add(_, expr) => expr.visit_names(&mut note),
-            _ => {}
-        }
-    }
+    plan.visit_names(&mut note);
     let key_plans = names
         .into_iter()
         .map(|name| Some((name, &**plan.references.get(&name.table)?)));

@@ -15,7 +15,7 @@ use super::{
     aggregate::{PartialSink, Partials},
     binding::Binding,
     commit::{Committer, Consumer, Delivery, Destinations, FaultConsumer, SpareBuffers},
-    derived::{Deriver, Memories},
+    derived::{Deriver, Memories, Rejecting},
     faults::{FaultBatch, FaultWriter},
     gather::{Gather, GatherSpec},
     pass::Pass,
@@ -348,6 +348,11 @@ impl Run<'_> {
         let mut pipelines = Vec::new();
         let memories = Memories::default();
         let rule_memories = Memories::default();
+        let may_find_faults = self.binding.derived.iter().any(|own| own.may_find_faults());
+        let rejecting = (may_find_faults && pass.rejects.is_some()).then(|| Rejecting {
+            fields: &self.binding.scope.source.fields()[..self.binding.source.visible],
+            with_error: self.rejects_want_messages,
+        });
         let mut unused_totals = total_sinks.iter_mut();
         for sink in sinks {
             let mut pipeline = Pipeline::new(context, memory, self.binding, &mut *sink)?;
@@ -366,11 +371,13 @@ impl Run<'_> {
                     Some(Deriver::new(derived, &rule_memories, context, memory)?);
             }
             if let Some(derived) = &self.binding.derived {
-                pipeline.deriver = Some(Deriver::new(derived, &memories, context, memory)?);
+                let deriver = Deriver::new(derived, &memories, context, memory)?;
+                pipeline.deriver.insert(deriver).rejects = rejecting;
             }
             pipelines.push(pipeline);
         }
         let mut committer = Committer::new(context, &pass.limits, &spare_buffers, destinations);
+        committer.steps_reject = rejecting.is_some();
         committer.ledger = rules.map(|_| std::mem::take(&mut self.ledger));
         let mut pool = WorkerPool::new(context, memory, committer, pipelines);
         let result = self.source.run(self.binding, &mut pool);

@@ -20,7 +20,7 @@ use tamis_vm::{
 };
 
 use super::{change::Change, columns::SourceColumns, error::StepError};
-use crate::plan::{Step, WILDCARD, filled, fits};
+use crate::plan::{Join, Step, WILDCARD, filled, fits};
 
 /// The columns and the filters of a pass after some of its steps.
 pub struct Shape {
@@ -34,6 +34,7 @@ pub struct Shape {
     pub changes: BTreeMap<usize, Change>,
     /// What the output would be if nothing were selected or dropped. Patterns choose from these.
     offered: Vec<usize>,
+    joins: Vec<Join>,
     order: FloatOrder,
     /// The names of all columns at each place. A place is a number of columns that were defined.
     names_at: Vec<Schema>,
@@ -70,6 +71,7 @@ impl Shape {
             offered: (0..visible).collect(),
             fields: source.schema.fields().to_vec(),
             starts: Vec::new(),
+            joins: Vec::new(),
             changes: BTreeMap::new(),
             order,
             names_at: vec![scope.source.clone()],
@@ -230,6 +232,7 @@ impl Shape {
                     .push(Filter::Condition(condition.clone(), place));
             }
             Step::DropMissing => self.filters.push(Filter::Present(self.selected.clone())),
+            Step::Join(join) => self.joins.push(join.clone()),
             Step::Invert => self.filters.push(Filter::Invert),
             Step::Select(names) => self.selected = self.expand(names)?,
             Step::Drop(names) => self.drop(names)?,
@@ -291,6 +294,14 @@ impl Shape {
     /// The columns that fit a name, if it has a wildcard.
     fn fitting(&self, pattern: &str) -> Vec<usize> {
         let mut columns = self.offered.clone();
+        // Only a pattern that names a joined table chooses among its columns.
+        if self
+            .joins
+            .iter()
+            .any(|join| join.column_in(pattern).is_some())
+        {
+            columns.extend(self.fields.len()..self.scope.source.fields().len());
+        }
         columns.retain(|&column| pattern.contains(WILDCARD) && fits(pattern, self.name_of(column)));
         columns
     }

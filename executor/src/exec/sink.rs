@@ -16,7 +16,11 @@ use tamis_core::{
     dictionary::{CodedColumn, Dictionary},
 };
 
-use super::{batch::Batch, faults::FaultBatch, rules::verdicts::Verdicts};
+use super::{
+    batch::Batch,
+    faults::FaultBatch,
+    rules::verdicts::{Rejected, Verdicts},
+};
 use crate::{runtime::pool::Flow, storage::Block};
 
 /// Takes the kept rows of one worker's batches.
@@ -181,6 +185,8 @@ pub enum Piece {
     File(Option<PathBuf>),
     /// What the rules say of a batch.
     Verdicts(Box<Verdicts>),
+    /// The rows of a batch that a step has set aside. It follows the batch's faults and verdicts.
+    Rejected(Box<Rejected>),
     /// A piece for the [side output](super::side) with this number, and not for the consumer.
     Side(usize, Box<Piece>),
 }
@@ -196,6 +202,7 @@ impl Piece {
             Self::Faults(faults) => faults.bytes(),
             Self::TaskStart(_) | Self::Flush | Self::File(_) => 0,
             Self::Verdicts(verdicts) => verdicts.bytes(),
+            Self::Rejected(rejected) => rejected.bytes(),
             Self::Side(_, piece) => piece.bytes(),
         }
     }

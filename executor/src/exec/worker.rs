@@ -257,12 +257,16 @@ impl Worker<'_, '_, '_> {
         &mut self.sender.counts
     }
 
-    /// Whether its batches are held to rules. The faulty records up to the end of a batch must
+    /// Whether a rule or a step may set its rows aside. The faulty records up to the end of a batch must
     /// then be emitted just before it, in one piece.
     pub fn has_rules(&self) -> bool {
-        self.pipeline
-            .as_ref()
-            .is_some_and(|pipeline| pipeline.judge.is_some())
+        self.pipeline.as_ref().is_some_and(|pipeline| {
+            pipeline.judge.is_some()
+                || pipeline
+                    .deriver
+                    .as_ref()
+                    .is_some_and(|own| own.rejects.is_some())
+        })
     }
 
     /// Says that the next batches come from another file than the one at which the work started.

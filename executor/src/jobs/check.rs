@@ -22,7 +22,7 @@ use crate::{
         sink::Sink,
         source::RunOptions,
     },
-    plan::Plan,
+    plan::{Plan, Step},
     planner::{Query, execute},
     runtime::receipt::{Receipt, skipped_notes},
 };
@@ -47,10 +47,10 @@ pub struct Check {
     pub has_broken_quote: bool,
 }
 
-/// The plan that sees every record of a source as it is.
+/// The plan that sees every record of a source as it is. It keeps the joins that its rules need.
 pub fn without_steps(query: &Query) -> Query {
-    let mut query = query.clone();
-    query.steps.clear();
+    let joins = query.joins_of_rules().into_iter().cloned().map(Step::Join);
+    let mut query = query.with_plan(query.with_steps(joins.collect()));
     query.skipping = false;
     query
 }

@@ -25,8 +25,8 @@ use crate::{
     formats::input_format,
     io::url::public,
     plan::{
-        Bounds, Files, Gate, Grouping, Input, Limits, Once, Origin, PartPaths, Plan, Rows, Rule,
-        Slice, SortKey, Stage, Step, serde_with::as_text,
+        Bounds, Files, Gate, Grouping, Input, Join, Limits, Once, Origin, PartPaths, Plan, Rows,
+        Rule, Slice, SortKey, Stage, Step, serde_with::as_text,
     },
 };
 
@@ -277,6 +277,8 @@ enum StoredStep {
         key: Vec<String>,
     },
     Distinct(Vec<String>),
+    DistinctLast(Vec<String>),
+    Join(Join),
     Aggregate(StoredAggregation),
     Groups(Grouping),
     Summary(Grouping),
@@ -335,6 +337,8 @@ impl StoredStep {
             },
             Step::DropMissing => Self::DropMissing,
             Step::Invert => Self::Invert,
+            Step::Join(join) => Self::Join(join.clone()),
+            Step::Stage(Stage::DistinctLast(key)) => Self::DistinctLast(key.clone()),
             Step::Add(column, expr) => Self::Add {
                 column: column.clone(),
                 expression: StoredExpr::new(expr)?,
@@ -366,6 +370,8 @@ impl StoredStep {
             Self::Convert { column, unit } => Step::Convert(column, unit),
             Self::DropMissing => Step::DropMissing,
             Self::Invert => Step::Invert,
+            Self::Join(join) => Step::Join(join),
+            Self::DistinctLast(key) => Step::Stage(Stage::DistinctLast(key)),
             Self::Add { column, expression } => Step::Add(column, expression.to_expr()?),
             Self::Rename(pairs) => Step::Rename(pairs),
             Self::Drop(names) => Step::Drop(names),

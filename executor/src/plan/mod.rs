@@ -35,6 +35,8 @@ pub use limits::Limits;
 pub use once::Once;
 pub use scan::{Files, Input, Origin, PartPaths, Plan, Rows};
 pub use slice::{Identity, Slice};
-pub use step::{Grouping, SortKey, Stage, Step, WILDCARD, filled, fits, in_acting_order, tally};
+pub use step::{
+    Grouping, Join, SortKey, Stage, Step, WILDCARD, filled, fits, in_acting_order, tally,
+};
 pub use totals::Totals;
 pub use transaction::{Allowance, FileId, Role, Transaction, Unpublished};

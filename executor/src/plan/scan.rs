@@ -8,9 +8,9 @@ use tamis_core::{
     types::{DataType, FloatOrder},
 };
 use tamis_parser::dialect::Dialect;
-use tamis_vm::condition::Function;
+use tamis_vm::condition::{Function, Mention};
 
-use super::{Gate, Hooks, Limits, Once, Slice, Stage, Step, step::window_in};
+use super::{Gate, Hooks, Join, Limits, Once, Slice, Stage, Step};
 
 /// All that a scan is asked to do.
 #[derive(Clone, Debug)]
@@ -165,11 +165,51 @@ impl Plan {
 
     /// A function that looks at earlier rows, if its rules, filters or added columns call one.
     pub fn window(&self) -> Option<&'static Function> {
-        let in_rules = self
-            .gate
-            .conditions()
-            .find_map(|rule| window_in(&rule.clone().into()));
-        in_rules.or_else(|| self.steps.iter().find_map(Step::window))
+        let mut found = None;
+        self.visit_names(&mut |mention| {
+            if let Mention::Function(function) = mention
+                && function.window().is_some()
+            {
+                found = Some(function);
+            }
+        });
+        found
+    }
+
+    /// Visits all that its rules name, and its steps other than stages.
+    pub fn visit_names<'a>(&'a self, visit: &mut dyn FnMut(Mention<'a>)) {
+        for condition in self.gate.conditions() {
+            condition.visit_names(visit);
+        }
+        for step in &self.steps {
+            step.visit_names(visit);
+        }
+    }
+
+    /// The joins before its first stage that its rules need.
+    pub fn joins_of_rules(&self) -> Vec<&Join> {
+        let mut names = Vec::new();
+        for condition in self.gate.conditions() {
+            condition.visit_names(&mut |mention| {
+                if let Mention::Column(name, _) = mention {
+                    names.push(name);
+                }
+            });
+        }
+        let end = self
+            .first_stage()
+            .map_or(self.steps.len(), |(position, _)| position);
+        let mut joins = Vec::new();
+        // The key of one join may come from an earlier one.
+        for step in self.steps[..end].iter().rev() {
+            if let Step::Join(join) = step
+                && names.iter().any(|name| join.column_in(name).is_some())
+            {
+                names.extend(join.key.iter().map(|(own, _)| own.as_str()));
+                joins.insert(0, join);
+            }
+        }
+        joins
     }
 
     /// Its inputs, and those of the other tables that it names.

@@ -6,11 +6,12 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use tamis_core::name::Name;
 use tamis_units::Unit;
 use tamis_vm::{
     condition::{
-        Aggregate, AggregateFunction, Aggregation, Condition, Expr, ExprNode, Function, GroupKey,
-        Mention,
+        Aggregate, AggregateFunction, Aggregation, Condition, Expr, ExprNode, GroupKey, Mention,
+        Parameter,
     },
     literal::Literal,
 };
@@ -39,6 +40,8 @@ pub enum Step {
     Drop(Vec<String>),
     /// Keeps exactly the rows that the filters before it do not, back to the last stage.
     Invert,
+    /// Looks each row up in another table, whose columns the later steps can then name.
+    Join(Join),
     /// Takes all the rows so far, and gives the rows that the later steps see.
     Stage(Stage),
 }
@@ -54,6 +57,8 @@ pub enum Stage {
     LimitPer(u64, Vec<String>),
     /// Keeps the first one with each key. Without a key, the selected columns are compared.
     Distinct(Vec<String>),
+    /// Keeps the last one with each key, in the same way.
+    DistinctLast(Vec<String>),
     /// Gives one row for each key.
     Aggregate(Aggregation),
     /// Gives the rows of each group in turn, after the number of their group.
@@ -61,6 +66,33 @@ pub enum Stage {
     /// Gives one row for each group: its number, its key, its count of rows, and four figures for
     /// each selected column of numbers.
     Summary(Grouping),
+}
+
+/// A look-up in another table. Recipes store these fields by name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Join {
+    /// The name of the table among the plan's references.
+    pub table: String,
+    /// Each column of the key, and the table's name for it.
+    pub key: Vec<(String, String)>,
+}
+
+impl Join {
+    /// The rest of a name such as `items.price`, if it starts with that of the table.
+    pub fn column_in<'a>(&self, name: &'a str) -> Option<&'a str> {
+        let (table, rest) = name.split_at_checked(self.table.len())?;
+        rest.strip_prefix('.')
+            .filter(|_| table.eq_ignore_ascii_case(&self.table))
+    }
+}
+
+impl fmt::Display for Join {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pair = |(own, other): &(String, String)| format!("{} = {}", Name(own), Name(other));
+        let pairs: Vec<String> = self.key.iter().map(pair).collect();
+        write!(f, "{} on {}", Name(&self.table), pairs.join(", "))
+    }
 }
 
 /// Which rows make a group. Recipes store the variants by name.
@@ -90,13 +122,32 @@ impl Step {
         matches!(self, Self::Filter(_) | Self::DropMissing | Self::Invert)
     }
 
-    /// A function that it calls, and that looks at earlier rows.
-    pub fn window(&self) -> Option<&'static Function> {
-        match self {
-            Self::Filter(condition) => window_in(&condition.clone().into()),
-            Self::Add(_, expr) => window_in(expr),
-            _ => None,
+    /// Visits each column, table and function that it names. A name in a list may be a pattern.
+    pub fn visit_names<'a>(&'a self, visit: &mut dyn FnMut(Mention<'a>)) {
+        let names: Vec<&String> = match self {
+            Self::Filter(condition) => return condition.visit_names(visit),
+            Self::Add(_, expr) => return expr.visit_names(visit),
+            Self::Select(names) | Self::Drop(names) => names.iter().collect(),
+            Self::Fill(name, _) | Self::Convert(name, _) => vec![name],
+            Self::Rename(pairs) | Self::Join(Join { key: pairs, .. }) => {
+                pairs.iter().map(|(own, _)| own).collect()
+            }
+            Self::DropMissing | Self::Invert | Self::Stage(_) => Vec::new(),
+        };
+        for name in names {
+            visit(Mention::Column(name, Parameter::Any));
         }
+    }
+
+    /// Whether it calls a function whose values must be supplied as a column.
+    pub fn derives_columns(&self) -> bool {
+        let mut derives = false;
+        self.visit_names(&mut |mention| {
+            if let Mention::Function(function) = mention {
+                derives |= function.window().is_some() || function.convert().is_some();
+            }
+        });
+        derives
     }
 
     /// Whether it gives a column this name.
@@ -137,19 +188,6 @@ impl Grouping {
     }
 }
 
-/// A function that an expression calls, and that looks at earlier rows.
-pub fn window_in(expr: &Expr) -> Option<&'static Function> {
-    let mut found = None;
-    expr.visit_names(&mut |mention| {
-        if let Mention::Function(function) = mention
-            && function.window().is_some()
-        {
-            found = Some(function);
-        }
-    });
-    found
-}
-
 /// The aggregation that gives each key and its `count`.
 pub fn tally(key: &[String]) -> Aggregation {
     let mut count = Aggregate::new(AggregateFunction::Count, Vec::new());
@@ -165,12 +203,8 @@ pub fn tally(key: &[String]) -> Aggregation {
 
 /// The values of a column, with `value` where one is missing.
 pub fn filled(column: &str, value: &Literal) -> Expr {
-    let coalesce = Function::named("coalesce").expect("the table has this function");
-    let arguments = [
-        ExprNode::Column(column.into()),
-        ExprNode::Literal(value.clone()),
-    ];
-    Expr::new(ExprNode::Call(coalesce, arguments.map(Expr::new).into()))
+    let value = Expr::new(ExprNode::Literal(value.clone()));
+    Expr::call("coalesce", vec![Expr::column(column), value])
 }
 
 /// Whether a whole name fits a pattern.
@@ -262,6 +296,9 @@ impl fmt::Display for Stage {
             }
             Self::Distinct(key) if key.is_empty() => write!(f, "unique rows"),
             Self::Distinct(key) => write!(f, "unique by {}", key.join(", ")),
+            Self::DistinctLast(key) => {
+                write!(f, "{}, keeping the last", Self::Distinct(key.clone()))
+            }
             Self::Aggregate(aggregation) => write!(f, "aggregate {aggregation}"),
             Self::Group(grouping) => grouping.fmt(f),
             Self::Summary(grouping) => write!(f, "{grouping}, one row for each"),

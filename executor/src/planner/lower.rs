@@ -60,6 +60,7 @@ fn operators_of(stage: &Stage) -> Vec<Operator> {
         Stage::Limit(rows) => vec![sort(Vec::new(), Some(rows))],
         Stage::LimitPer(rows, key) => vec![Operator::LimitPer(rows, key)],
         Stage::Distinct(key) => vec![Operator::Distinct(key)],
+        Stage::DistinctLast(key) => vec![Operator::DistinctLast(key)],
         Stage::Aggregate(aggregation) => vec![Operator::Aggregate(aggregation)],
         Stage::Group(grouping) => vec![Operator::Group(grouping)],
         Stage::Summary(grouping @ Grouping::Key(_)) => vec![Operator::Summary(grouping)],

@@ -29,6 +29,8 @@ pub enum Operator {
     LimitPer(u64, Vec<String>),
     /// Keeps the first row with each key.
     Distinct(Vec<String>),
+    /// Keeps the last.
+    DistinctLast(Vec<String>),
     /// Gives one row for each key.
     Aggregate(Aggregation),
     /// Gives the rows of each group after its number.
@@ -45,7 +47,7 @@ impl Operator {
         let key = match self {
             Self::Sort(order) => return order.keys.iter().map(|key| key.expr.clone()).collect(),
             Self::Aggregate(aggregation) => return aggregation.inputs().cloned().collect(),
-            Self::LimitPer(_, key) | Self::Distinct(key) => key,
+            Self::LimitPer(_, key) | Self::Distinct(key) | Self::DistinctLast(key) => key,
             Self::Group(by) | Self::Number(by) | Self::Summary(by) => by.key(),
         };
         let column = |name: &String| Expr::new(ExprNode::Column(name.as_str().into()));
@@ -71,7 +73,7 @@ impl Operator {
 
     /// Whether it needs the values of all selected columns, whatever is done with its result.
     pub(super) fn compares_whole_rows(&self) -> bool {
-        matches!(self, Self::Distinct(key) if key.is_empty())
+        matches!(self, Self::Distinct(key) | Self::DistinctLast(key) if key.is_empty())
     }
 
     /// Drives the run. `inputs` are the names of the columns that hold its inputs.
@@ -91,6 +93,7 @@ impl Operator {
                 Box::new(groups.rows(*rows, Numbering::None)?)
             }
             Self::Distinct(key) => Box::new(group::unique(key, run)?),
+            Self::DistinctLast(key) => Box::new(group::unique_last(key, run)?),
             Self::Aggregate(aggregation) => {
                 let spec = bind_aggregation_of(aggregation, inputs, run)?;
                 Box::new(aggregate::aggregate(&spec, run)?)

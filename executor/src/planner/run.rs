@@ -5,8 +5,8 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use tamis_core::Result;
-use tamis_vm::bind::TableKeys;
+use tamis_core::{Result, budget::Buffer, schema::Schema};
+use tamis_vm::{bind::TableKeys, condition::Mention};
 
 use super::{
     dropped::DroppedRows,
@@ -17,6 +17,9 @@ use super::{
 use crate::{
     exec::{
         binding::Binding,
+        derived::JoinedTable,
+        error::StepError,
+        gather::GatherSpec,
         pass::Pass,
         references::{KeyCollector, key_plans},
         rules::key_pass::refuse_streams,
@@ -212,6 +215,7 @@ fn pass_of(query: &Query, phases: &[Phase], number: usize, context: &Arc<Context
     plan.skipping &= query.hooks.dropped.is_none();
     Ok(Pass {
         table_keys: read_table_keys(query, &plan, context)?,
+        joined: read_joined_tables(query, &plan, &phases[number].inputs, context)?,
         path_fields: Vec::new(),
         demands: query.demands(),
         exchanged_keys: query.exchanged_keys.clone(),
@@ -223,19 +227,7 @@ fn pass_of(query: &Query, phases: &[Phase], number: usize, context: &Arc<Context
 fn read_table_keys(query: &Query, pass: &Plan, context: &Arc<Context>) -> Result<Vec<TableKeys>> {
     let mut all = Vec::new();
     for (name, table) in key_plans(pass) {
-        let mut table = query.with_plan(table.clone());
-        table.cache = Arc::default();
-        table.steps.push(Step::Select(name.columns.clone()));
-        // A key that was set aside would make `not in` true by mistake, so every fault is an error.
-        table.rejects = None;
-        table.digests = false;
-        table.hooks.dropped = None;
-        let options = RunOptions {
-            needs_values: true,
-            holds_rows: true,
-            ..RunOptions::default()
-        };
-        let (keys, _) = execute_in(context, &table, options, |run| {
+        let keys = read_table(query, table, name.columns.clone(), context, |run| {
             let collector = KeyCollector::new(run.binding, &run.context.budget)?;
             run.drive(|| Ok(&collector), |_| Ok(true))?;
             Ok(collector.finish(name.clone()))
@@ -243,4 +235,87 @@ fn read_table_keys(query: &Query, pass: &Plan, context: &Arc<Context>) -> Result
         all.push(keys);
     }
     Ok(all)
+}
+
+/// The table of each join among the steps of `pass`, with the columns that those steps, the rules or
+/// the `inputs` of its operator name.
+fn read_joined_tables(
+    query: &Query,
+    pass: &Plan,
+    inputs: &[String],
+    context: &Arc<Context>,
+) -> Result<Vec<Arc<JoinedTable>>> {
+    let mut all: Vec<Arc<JoinedTable>> = Vec::new();
+    for step in &pass.steps {
+        let Step::Join(join) = step else {
+            continue;
+        };
+        let table = pass.references.get(&join.table);
+        let table = table.ok_or_else(|| StepError::UnknownTable(join.table.clone()))?;
+        if all.iter().any(|own| own.join.table == join.table) {
+            return Err(StepError::JoinedTwice(join.table.clone()).into());
+        }
+        if join.key.is_empty() {
+            return Err(StepError::NoColumns.into());
+        }
+        let mut names: Vec<&str> = inputs.iter().map(String::as_str).collect();
+        pass.visit_names(&mut |mention| {
+            if let Mention::Column(name, _) = mention {
+                names.push(name);
+            }
+        });
+        let wanted = names.iter().filter_map(|name| join.column_in(name));
+        let mut columns: Vec<String> = Vec::new();
+        for name in join
+            .key
+            .iter()
+            .map(|(_, other)| other.as_str())
+            .chain(wanted)
+        {
+            if !columns.iter().any(|own| own.eq_ignore_ascii_case(name)) {
+                columns.push(name.into());
+            }
+        }
+        let joined = read_table(query, table, columns, context, |run| {
+            let budget = &context.budget;
+            let mut blocks = Buffer::new(budget);
+            run.gather(&GatherSpec::values(run.binding), |block| {
+                blocks.push(block)?;
+                Ok(true)
+            })?;
+            // Without the units of their header, metres would meet kilometres as bare numbers.
+            let Binding { select, output, .. } = run.binding;
+            let fields = select.iter().zip(output.fields()).map(|(&column, field)| {
+                field
+                    .clone()
+                    .with_unit(run.binding.possible_unit(column).cloned())
+            });
+            JoinedTable::new(join, &Schema::new(fields.collect())?, blocks, budget)
+        })?;
+        all.push(Arc::new(joined));
+    }
+    Ok(all)
+}
+
+/// Runs a job on some columns of another table.
+fn read_table<T>(
+    query: &Query,
+    table: &Plan,
+    columns: Vec<String>,
+    context: &Arc<Context>,
+    job: impl FnMut(&mut Run<'_>) -> Result<T>,
+) -> Result<T> {
+    let mut table = query.with_plan(table.clone());
+    table.cache = Arc::default();
+    table.steps.push(Step::Select(columns));
+    // A key that was set aside would make `not in` true by mistake, so every fault is an error.
+    table.rejects = None;
+    table.digests = false;
+    table.hooks.dropped = None;
+    let options = RunOptions {
+        needs_values: true,
+        holds_rows: true,
+        ..RunOptions::default()
+    };
+    Ok(execute_in(context, &table, options, job)?.0)
 }

@@ -6,6 +6,7 @@
 //! - [`lenient`]: other spellings, each rewritten as the strict one.
 //! - [`loose`]: further spellings, for a column whose type the user has declared or asked for.
 //! - `reader`: one field of a column, in any dialect, through those.
+//! - [`conversion`]: a value of one type as one of another, through the reader.
 //!
 //! Three vector stages come before it, the cheapest first. Each knows the common spellings, which
 //! `syntax` and `marks` describe, and passes on the fields that it cannot decide. **A stage may fail to know a
@@ -22,6 +23,7 @@
 
 mod bitmask;
 mod chunk;
+pub mod conversion;
 mod decode;
 mod lanes;
 pub mod lenient;

@@ -8,7 +8,7 @@ use std::{ops::Range, sync::Arc};
 use tamis_core::{
     Error, Result,
     error::{Cause, Span, excerpt},
-    name::RESERVED,
+    name::{RESERVED, continues_word},
     value::Value,
 };
 use tamis_vm::literal::Literal;
@@ -76,6 +76,12 @@ impl Cursor {
     /// Whether the token after the current one starts with this character.
     pub fn is_followed_by(&self, character: char) -> bool {
         self.rest().starts_with(character)
+    }
+
+    /// Whether the token after the current one is this keyword.
+    pub fn is_followed_by_word(&self, word: &str) -> bool {
+        let next = self.rest().split(|c| !continues_word(c)).next();
+        next.is_some_and(|next| next.eq_ignore_ascii_case(word))
     }
 
     /// The text after the current token, without leading spaces and comments.

@@ -177,8 +177,57 @@ impl Cause for ConditionSyntaxError {
     }
 }
 
-/// The function whose name is most like `name`, or else the names of all.
+/// What SQL, Polars and pandas call some functions, and what to write for each.
+const OTHER_SPELLINGS: &[(&[&str], &str)] = &[
+    (
+        &["int", "integer", "to_int"],
+        "cast(x as Int64), or floor(x) to round a number down",
+    ),
+    (
+        &["float", "double", "to_number", "to_numeric"],
+        "cast(x as Float64)",
+    ),
+    (&["str", "string", "to_string"], "cast(x as String)"),
+    (&["lag", "shift"], "prev(x), or prev(x by key)"),
+    (&["lead"], "prev(x), after a sort in descending order"),
+    (&["diff"], "x - prev(x)"),
+    (&["is_null", "isnull", "isna"], "x is missing"),
+    (&["is_not_null", "notnull", "notna"], "x is present"),
+    (&["ifnull", "nvl", "fill_null", "fillna"], "coalesce(x, y)"),
+    (&["iif", "ifelse", "if_else", "when"], "if(condition, a, b)"),
+    (&["len", "len_chars", "char_length", "strlen"], "length(s)"),
+    (&["substring", "slice", "left"], "substr(s, from, count)"),
+    (&["strip", "strip_chars"], "trim(s)"),
+    (&["regexp_extract", "regexp_substr"], "extract(s, pattern)"),
+    (
+        &["regexp_replace", "replace_all"],
+        "replace_matches(s, pattern, to)",
+    ),
+    (&["regexp_like", "regexp_matches"], "s matches 'pattern'"),
+    (
+        &["strptime", "to_date", "to_datetime", "to_timestamp"],
+        "parse_time(s, format)",
+    ),
+    (&["strftime", "to_char"], "format_time(t, format)"),
+    (
+        &["date_trunc", "truncate"],
+        "floor(t, 'month'), or floor(t, 1@h)",
+    ),
+    (&["power"], "pow(x, y)"),
+    (&["avg", "average"], "mean(x)"),
+    (&["stddev", "stddev_samp", "stdev"], "std(x)"),
+    (&["n_unique", "nunique"], "count_distinct(x)"),
+];
+
+/// Our spelling of `name`, or the function whose name is most like it, or else the names of all.
 fn function_advice(name: &str) -> String {
+    let is_named = |other: &&str| other.eq_ignore_ascii_case(name);
+    if let Some((_, ours)) = OTHER_SPELLINGS
+        .iter()
+        .find(|(others, _)| others.iter().any(is_named))
+    {
+        return format!("write {ours}");
+    }
     let names = FUNCTIONS.iter().map(|function| function.name);
     match nearest_name(name, names.clone()).and_then(Function::named) {
         Some(function) => format!("did you mean {function}?"),
@@ -188,7 +237,7 @@ fn function_advice(name: &str) -> String {
 
 fn unexpected_token_advice(expected: Expected, found: TokenKind) -> Option<&'static str> {
     match (found, expected) {
-        (_, Expected::KeyOrEnd) => Some("for two rows back, write prev(prev(x))"),
+        (TokenKind::Other, Expected::KeyOrEnd) => Some("for two rows back, write prev(prev(x))"),
         (
             TokenKind::Word | TokenKind::QuotedName,
             Expected::Literal | Expected::TextLiteral | Expected::EndOfLiteral,

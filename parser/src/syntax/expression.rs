@@ -6,19 +6,22 @@
 //! signed  = ("-" | "+") signed | atom
 //! atom    = literal | name | function "(" [ disjunction { "," disjunction } ] ")"
 //!         | window "(" [ disjunction ] [ "by" ( disjunction | "(" disjunction "," … ")" ) ] ")"
+//!         | ("cast" | "try_cast") "(" disjunction "as" type ")"
+//!         | "case" { "when" disjunction "then" disjunction } [ "else" disjunction ] "end"
 //!         | "(" disjunction ")" | "(" disjunction "," … ")" ["not"] "in" table
 //! ```
 //!
 //! `condition` has the rules above these. A word is a function only where `(` follows it.
 
-use tamis_core::Result;
+use tamis_core::{Result, error::Cause, value::Value};
 use tamis_vm::condition::{AggregateFunction, Arithmetic, Expr, ExprNode, Function, Spanned};
 
 use super::{
     condition::Parser,
-    error::{ConditionSyntaxError, Expected},
+    error::{ConditionSyntaxError, Expected, SchemaSyntaxError},
     lexer::Token,
     literal::{is_at_literal, take_literal},
+    schema::parse_type,
 };
 
 impl Parser {
@@ -75,6 +78,12 @@ impl Parser {
             }
             return self.key_in_table(values, start);
         }
+        if self.cursor.is_at("case") && self.cursor.is_followed_by_word("when") {
+            self.cursor.advance()?;
+            let choice = self.choice(start)?;
+            self.cursor.expect("end")?;
+            return self.finish(choice, start);
+        }
         let is_call = matches!(self.cursor.token(), Token::Word(_))
             && self.cursor.is_followed_by('(')
             && !self.cursor.is_at_reserved_word()
@@ -91,6 +100,7 @@ impl Parser {
         let function = self.function()?;
         let arguments = match function.key_start() {
             Some(values) => self.keyed_arguments(values)?,
+            None if function.takes_type() => self.value_and_type()?,
             None => self.arguments()?,
         };
         self.finish(Expr::new(ExprNode::Call(function, arguments)), start)
@@ -129,6 +139,51 @@ impl Parser {
         self.cursor.expect(")")?;
         self.depth -= 1;
         Ok(arguments)
+    }
+
+    /// Parses the rest of a `case` up to its `end`, as calls of `if`.
+    #[inline(never)]
+    fn choice(&mut self, start: usize) -> Result<Expr> {
+        if self.cursor.accept("else")? {
+            return self.disjunction();
+        }
+        if !self.cursor.accept("when")? {
+            return Ok(Expr::new(ExprNode::Literal(Value::Missing.into())));
+        }
+        self.descend()?;
+        let condition = self.disjunction()?;
+        self.cursor.expect("then")?;
+        let arguments = vec![condition, self.disjunction()?, self.choice(start)?];
+        self.depth -= 1;
+        self.finish(Expr::call("if", arguments), start)
+    }
+
+    /// Parses `(x as Decimal(9, 2))`. The type becomes a text.
+    #[inline(never)]
+    fn value_and_type(&mut self) -> Result<Vec<Expr>> {
+        self.descend()?;
+        self.cursor.expect("(")?;
+        let value = self.disjunction()?;
+        self.cursor.expect("as")?;
+        let start = self.cursor.position();
+        let mut text = String::new();
+        while *self.cursor.token() != Token::End
+            && (!self.cursor.is_at(")") || text.contains('(') && !text.contains(')'))
+        {
+            text += self.cursor.token_text();
+            self.cursor.advance()?;
+        }
+        let Some(data_type) = parse_type(&text) else {
+            let span = self.cursor.span_since(start.min(self.cursor.previous_end));
+            return Err(SchemaSyntaxError::UnknownType(text)
+                .report()
+                .at(&span)
+                .error());
+        };
+        self.cursor.expect(")")?;
+        self.depth -= 1;
+        let target = Value::String(data_type.to_string());
+        Ok(vec![value, Expr::new(ExprNode::Literal(target.into()))])
     }
 
     #[inline(never)]

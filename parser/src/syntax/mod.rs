@@ -6,6 +6,7 @@
 //! - `condition`: parses a condition from tokens.
 //! - `expression`: parses the arithmetic and the calls in it.
 //! - `aggregate`: parses the aggregates and the keys of an aggregation.
+//! - `join`: parses a join.
 //! - `sort_keys`: parses the keys of a sort.
 //! - `schema`: parses a schema, which has one column on each line.
 //! - `error`: what can be wrong with any of these.
@@ -15,6 +16,7 @@ mod condition;
 mod cursor;
 mod error;
 mod expression;
+mod join;
 mod lexer;
 mod literal;
 mod schema;
@@ -22,6 +24,7 @@ mod sort_keys;
 
 pub use aggregate::{parse_aggregate, parse_aggregates, parse_group_keys};
 pub use condition::{parse_condition, parse_expression};
+pub use join::parse_join;
 pub use literal::parse_literal;
 pub use schema::{parse_field, parse_schema};
 pub use sort_keys::parse_sort_keys;

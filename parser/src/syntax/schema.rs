@@ -117,7 +117,7 @@ fn split_name(text: &str) -> Option<(String, &str)> {
 }
 
 /// Parses a type such as `Int64`, `Decimal(10, 2)` or `DateTime(ms)`. The name may be in any case.
-fn parse_type(text: &str) -> Option<DataType> {
+pub(super) fn parse_type(text: &str) -> Option<DataType> {
     let Some((name, parameters)) = text.split_once('(') else {
         return type_named(text);
     };

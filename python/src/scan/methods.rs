@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pyo3::{
+    exceptions::PyValueError,
     prelude::*,
     types::{PyCapsule, PyDict, PyString, PyTuple},
 };
@@ -178,6 +179,24 @@ impl Scan {
     /// Names the zone in which instants meet the calendar, such as `"UTC"` or `"Europe/Paris"`.
     fn time_zone(&self, name: &str) -> Self {
         self.then(|scan| scan.time_zone(name))
+    }
+
+    /// Looks each row up in the table that `reference` calls `table`. Its columns are then
+    /// `table.column`, which are missing where there is no match, and written only if selected.
+    ///
+    /// - `on`: The columns of the key, or a dict from each to the table's name for it.
+    fn join(&self, table: &str, on: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let join = crate::arguments::to_join(table, on)?;
+        Ok(self.then(|scan| scan.join(join)))
+    }
+
+    /// Keeps each row with the chance `fraction`. The same seed keeps the same rows.
+    #[pyo3(signature = (fraction, seed=0))]
+    fn sample(&self, fraction: f64, seed: i64) -> PyResult<Self> {
+        if !(0.0..=1.0).contains(&fraction) {
+            return Err(PyValueError::new_err("the fraction must be from 0 to 1"));
+        }
+        Ok(self.then(|scan| scan.sample(fraction, seed)))
     }
 
     /// Supplies the table that a condition such as `tail in planes(id)` calls `name`. It is a scan,
@@ -505,10 +524,16 @@ impl Scan {
         self.table_of(py, |scan| scan.tally(Names::flatten(key)))
     }
 
-    /// The first row for each key. Without a key, the selected columns are compared.
-    #[pyo3(signature = (*key))]
-    fn unique(&self, py: Python<'_>, key: Vec<Names>) -> PyResult<Table> {
-        self.table_of(py, |scan| scan.unique(Names::flatten(key)))
+    /// The first row for each key, or with `keep="last"` the last. Without a key, the selected
+    /// columns are compared.
+    #[pyo3(signature = (*key, keep="first"))]
+    fn unique(&self, py: Python<'_>, key: Vec<Names>, keep: &str) -> PyResult<Table> {
+        let key = Names::flatten(key);
+        match keep {
+            "first" => self.table_of(py, |scan| scan.unique(key)),
+            "last" => self.table_of(py, |scan| scan.clone().distinct_last(key).collect()),
+            _ => Err(PyValueError::new_err("keep must be 'first' or 'last'")),
+        }
     }
 
     /// Groups in the order in which their keys are first seen.
@@ -550,15 +575,30 @@ impl Scan {
 
     /// Its rows beside those of `right` that have the same key. `right` is a scan, or any source
     /// that `tamis.scan` takes.
-    #[pyo3(signature = (right, *key))]
+    ///
+    /// - `right_key`: The names of the key on the right, if they differ.
+    /// - `compare`: A dict from a column to its other name on the right.
+    #[pyo3(signature = (right, *key, right_key=None, compare=None))]
     fn align(
         &self,
         py: Python<'_>,
         right: &Bound<'_, PyAny>,
         key: Vec<Names>,
+        right_key: Option<Names>,
+        compare: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Alignment> {
+        let key = Names::flatten(key);
+        let right_key = right_key.map_or_else(|| key.clone(), Names::into_vec);
+        if right_key.len() != key.len() {
+            return Err(PyValueError::new_err(
+                "right_key needs one name for each column of the key",
+            ));
+        }
+        let key = Vec::from_iter(key.into_iter().zip(right_key));
+        let compared: Vec<(String, String)> =
+            compare.map_or(Ok(Vec::new()), |pairs| pairs.items().extract())?;
         let right = to_scan(right)?.rewound(py)?;
-        let alignment = self.run_job(py, |scan| scan.align(&right, Names::flatten(key)))?;
+        let alignment = self.run_job(py, |scan| scan.align_by(&right, &key, &compared))?;
         let (left, right) = alignment.receipts();
         notes::report(py, &left)?;
         notes::report(py, &right)?;

@@ -27,10 +27,12 @@ enum Kind {
     DropMissing,
     Fill,
     Convert,
+    Join,
+    Sample,
 }
 
 /// The field of [`StepFlags`] for each kind.
-const FIELDS: [(Kind, &str); 9] = [
+const FIELDS: [(Kind, &str); 11] = [
     (Kind::Where, "conditions"),
     (Kind::WhereFile, "where_file"),
     (Kind::Add, "add"),
@@ -40,6 +42,8 @@ const FIELDS: [(Kind, &str); 9] = [
     (Kind::DropMissing, "drop_missing"),
     (Kind::Fill, "fill"),
     (Kind::Convert, "convert"),
+    (Kind::Join, "join"),
+    (Kind::Sample, "sample"),
 ];
 
 #[derive(Args)]
@@ -62,6 +66,15 @@ struct StepFlags {
     /// A table for conditions such as `id in NAME(id)`; by default it is named after its file
     #[arg(long = "ref", value_name = "[NAME=]FILE")]
     references: Vec<PathBuf>,
+    /// Look each row up in such a table, whose columns are then NAME.COLUMN: 'items on code = id'
+    #[arg(long, value_name = "NAME on KEY")]
+    join: Vec<String>,
+    /// Keep each row with this chance, such as 1% or 0.01
+    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
+    sample: Vec<f64>,
+    /// The same seed makes --sample keep the same rows [default: 0]
+    #[arg(long, value_name = "N", requires = "sample")]
+    seed: Option<i64>,
     /// The zone in which instants meet the calendar, such as UTC or Europe/Paris
     #[arg(long, value_name = "NAME")]
     time_zone: Option<String>,
@@ -190,6 +203,8 @@ impl Steps {
                         scan = scan.rename(std::mem::take(&mut renames));
                     }
                 }
+                Kind::Join => scan = scan.join(flags.join[number].parse()?),
+                Kind::Sample => scan = scan.sample(flags.sample[number], flags.seed.unwrap_or(0)),
                 Kind::DropMissing => scan = scan.drop_missing(),
                 Kind::Fill => {
                     let Assignment { column, value } = &flags.fill[number];
@@ -232,6 +247,15 @@ impl Steps {
         });
         ordered.into_iter().map(|(_, flag)| flag).collect()
     }
+}
+
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    let share = match text.strip_suffix('%') {
+        Some(percent) => format!("{percent}e-2").parse().ok(),
+        None => text.parse().ok(),
+    };
+    let share = share.filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or("expected a share from 0% to 100%, or from 0 to 1")
 }
 
 /// Gives each name the new one that it has among some pairs of an old and a new name.

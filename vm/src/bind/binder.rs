@@ -21,7 +21,7 @@ use super::{
     constants,
     expression::ExpressionBinder,
     key_bounds::{NAN_BOUNDS, key_bounds, text_bounds},
-    scope::Scope,
+    scope::{Scope, TableKeys},
     simplify,
 };
 use crate::{
@@ -65,6 +65,28 @@ pub(crate) fn bind_column(
     let root = expressions.builder.stored(&value, false);
     let formula = Formula::new(&expressions.builder.graph, root);
     Ok((field, formula, bind_nested(scope, &expressions.conditions)?))
+}
+
+/// The formula for the number of some values among the keys of a table, and its conditions.
+pub(crate) fn bind_key_number(
+    scope: &Scope,
+    key: &[Expr],
+    table: &TableKeys,
+) -> Result<(Formula, Vec<BoundTree>)> {
+    let mut expressions = ExpressionBinder::new(scope);
+    let mut values = Vec::new();
+    for value in key {
+        values.push(expressions.bind(value, scope.names())?);
+    }
+    let builder = &mut expressions.builder;
+    let operands = builder.key_in(&values, table)?;
+    let root = builder
+        .graph
+        .apply(Operation::KeyNumber(table.keys.clone()), &operands);
+    Ok((
+        Formula::new(&builder.graph, root),
+        bind_nested(scope, &expressions.conditions)?,
+    ))
 }
 
 fn bind_nested(scope: &Scope, conditions: &[(Condition, &Schema)]) -> Result<Vec<BoundTree>> {

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     condition::{Arithmetic, Expr, Operator, Rule},
     error::describe,
-    formula::{Id, Operation, Rounding, Zone},
+    formula::{CivilPart, Id, Operation, Rounding, Zone},
 };
 
 const SECONDS_PER_MINUTE: i64 = 60;
@@ -175,6 +175,62 @@ impl Builder<'_> {
             time.class.max(step.class),
             expr,
         ))
+    }
+
+    /// A date or a time, rounded to the start of the period of the calendar that `period` names.
+    pub fn round_to_period(
+        &mut self,
+        time: &Typed,
+        period: &Typed,
+        rounding: Rounding,
+        expr: &Expr,
+    ) -> Result<Typed> {
+        if !time.family.is_temporal() || time.family == Family::Time {
+            return Err(time.mistyped("a period needs a date".into(), Some(Family::WallClock)));
+        }
+        let mut step_of = |days| Typed {
+            unit: Some(known_unit("d")),
+            ..Typed::new(self.graph.whole(days), Family::Number, Class::Integer, expr)
+        };
+        let [day, week] = [1, DAYS_PER_WEEK].map(&mut step_of);
+        let months = match period
+            .expr
+            .as_text()
+            .map(str::to_ascii_lowercase)
+            .as_deref()
+        {
+            Some("week") => return self.round_time(time, &week, rounding, expr),
+            Some("month") => 1,
+            Some("quarter") => 3,
+            Some("year") => 12,
+            _ => return Err(period.error(ExpressionError::UnknownPeriod)),
+        };
+        let start = Operation::Civil(CivilPart::Start(months));
+        let midnight = self.round_time(time, &day, rounding, expr)?;
+        let mut date = self.calendar(Rule::Date, "a period", &midnight, expr)?.id;
+        if rounding == Rounding::Ceil {
+            // The period after that of the day before. No month is longer than 31 days.
+            let day_before = self.with_whole(Operation::Subtract, date, 1);
+            let earlier = self.graph.apply(start.clone(), &[day_before]);
+            date = self.with_whole(Operation::Add, earlier, 31 * i64::from(months));
+        }
+        let date = self.graph.apply(start, &[date]);
+        if time.family == Family::Date {
+            return Ok(Typed::new(date, Family::Date, Class::Integer, expr));
+        }
+        // Noon is on that day, whatever the clocks have done since.
+        let seconds = self.with_whole(Operation::Multiply, date, SECONDS_PER_DAY);
+        let mut noon = self.with_whole(Operation::Add, seconds, SECONDS_PER_DAY / 2);
+        if time.family == Family::Instant {
+            let offset = self.offset(&Typed::new(noon, time.family, time.class, &time.expr))?;
+            noon = self.graph.apply(Operation::Subtract, &[noon, offset]);
+        }
+        self.round_time(
+            &Typed::new(noon, time.family, time.class, expr),
+            &day,
+            Rounding::Floor,
+            expr,
+        )
     }
 
     fn round_instant(&mut self, instant: &Typed, step: Id, rounding: Rounding) -> Result<Id> {

@@ -1,15 +1,22 @@
 //! Checks the arguments of a function, and writes it as operations.
 
-use tamis_core::{error::Cause, types::Family};
-use tamis_units::exact::scaled;
+use std::sync::Arc;
+
+use tamis_core::{
+    error::Cause,
+    types::{Family, type_info},
+};
+use tamis_units::exact::{FloatWidth, scaled};
 
 use super::{
     expression_error::ExpressionError,
     typed::{Builder, Class, Result, Typed},
 };
 use crate::{
-    condition::{Expr, Function, Operator, Parameter, Rule},
-    formula::{FloatFunction, Id, Operation, Real, Rounding, TextFunction},
+    condition::{Expr, ExprNode, Function, Operator, Parameter, PatternKind, Rule},
+    formula::{FloatFunction, Id, Operation, Real, Rounding, Scalar, TextFunction},
+    kernel::Pattern,
+    literal::Literal,
 };
 
 /// No float has a digit further from the point than this.
@@ -23,9 +30,12 @@ impl Builder<'_> {
         mut arguments: Vec<Typed>,
         expr: &Expr,
     ) -> Result<Typed> {
+        if let (Some(_), [_, text]) = (function.convert(), &arguments[..]) {
+            constant_text(function, text)?;
+        }
         check_arguments(function, &arguments)?;
-        if function.window().is_some() {
-            return Err(ExpressionError::NoEarlierRows(function.name).report());
+        if function.window().is_some() || function.convert().is_some() {
+            return Err(ExpressionError::NeedsScan(function.name).report());
         }
         let first = arguments[0].clone();
         let like_first = |id, class| Typed {
@@ -35,11 +45,16 @@ impl Builder<'_> {
         Ok(match function.rule {
             Rule::Abs => like_first(self.graph.apply(Operation::Abs, &[first.id]), first.class),
             Rule::Multiple(rounding) => match arguments.get(1) {
+                Some(step) if step.expr.as_text().is_some() => {
+                    self.round_to_period(&first, step, rounding, expr)?
+                }
                 Some(step) if first.family.is_temporal() => {
+                    step.expect(Family::Number, function.name)?;
                     self.round_time(&first, step, rounding, expr)?
                 }
                 Some(step) => {
                     first.expect(Family::Number, function.name)?;
+                    step.expect(Family::Number, function.name)?;
                     let step = self.convert_like(step, &first)?;
                     let id = self.multiple(first.id, step.id, rounding);
                     like_first(id, first.class.max(step.class))
@@ -64,6 +79,37 @@ impl Builder<'_> {
                     result.id = self.graph.apply(Operation::Select, &operands);
                 }
                 result
+            }
+            Rule::NullIf => {
+                let is_equal = self.compare_as_written(Operator::Eq, &first, &arguments[1])?;
+                let missing = self
+                    .graph
+                    .constant(Scalar::Missing, self.graph.sort(first.id));
+                Typed {
+                    id: self
+                        .graph
+                        .apply(Operation::Select, &[is_equal, missing, first.id]),
+                    ..choice_of(&arguments[..1], expr)
+                }
+            }
+            Rule::Extract | Rule::ReplaceMatches => {
+                let text = arguments.remove(1);
+                let pattern = Pattern::new(
+                    PatternKind::Matches,
+                    constant_text(function, &text)?,
+                    &self.scope.regexes,
+                );
+                let pattern = Arc::new(pattern.map_err(|report| report.at(text.expr.span()))?);
+                let operation = match function.rule {
+                    Rule::Extract => Operation::Extract(pattern),
+                    _ => Operation::ReplaceMatches(pattern),
+                };
+                Typed::new(
+                    self.graph.apply(operation, &ids(&arguments)),
+                    Family::String,
+                    Class::Integer,
+                    expr,
+                )
             }
             Rule::If => {
                 self.unify(&mut arguments[1..])?;
@@ -95,6 +141,39 @@ impl Builder<'_> {
             }
             rule => self.calendar(rule, function.name, &first, expr)?,
         })
+    }
+
+    /// Compares two values as the user wrote them.
+    pub fn compare_as_written(
+        &mut self,
+        operator: Operator,
+        left: &Typed,
+        right: &Typed,
+    ) -> Result<Id> {
+        let mut sides = [left.clone(), right.clone()];
+        if let Some(null) = sides.iter().find(|side| side.is_null()) {
+            return Err(null.error(ExpressionError::UntypedNull));
+        }
+        self.round_like_column(left, &mut sides[1]);
+        self.unify(&mut sides)?;
+        self.compare(operator, &sides[0], &sides[1])
+    }
+
+    /// A literal that is compared with a bare column of floats is rounded as its values were.
+    pub fn round_like_column(&mut self, column: &Typed, value: &mut Typed) {
+        let width = match &column.column {
+            Some(field) => type_info(field.data_type()).float,
+            None => (column.class == Class::Float).then_some(FloatWidth::Double),
+        };
+        if matches!(column.expr.node(), ExprNode::Column(_))
+            && column.unit == value.unit
+            && let Some(width) = width
+            && let Some(Literal::Number(number, _)) = value.literal()
+            && let Some(float) = number.real_text().and_then(|text| width.parse(text))
+            && float.is_finite()
+        {
+            value.id = self.graph.real(Real::of_float(float, width));
+        }
     }
 
     fn integer(&self, id: Id) -> Option<i128> {
@@ -172,6 +251,12 @@ fn check_arguments(function: &'static Function, arguments: &[Typed]) -> Result<(
         }
     }
     Ok(())
+}
+
+/// The text of a function's second argument, which must be the same in every row.
+fn constant_text<'a>(function: &Function, argument: &'a Typed) -> Result<&'a str> {
+    let text = argument.expr.as_text();
+    text.ok_or_else(|| argument.error(ExpressionError::NotConstantText(function.name)))
 }
 
 fn ids(values: &[Typed]) -> Vec<Id> {

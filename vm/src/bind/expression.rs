@@ -11,17 +11,16 @@ use tamis_core::{
     schema::{Field, Schema},
     types::{Family, type_info},
 };
-use tamis_units::exact::FloatWidth;
 
 use super::{
     expression_error::ExpressionError,
-    scope::Scope,
+    scope::{Scope, TableKeys},
     typed::{Builder, Class, Result, Typed, of_field},
 };
 use crate::{
     comparable::takes_floats_as_written,
     condition::{Condition, Expr, ExprNode, Operator, Predicate, Question, Spanned, TableColumns},
-    formula::{Graph, Id, KeySet, MAX_DIGITS, Operation, Real, Scalar, Sort},
+    formula::{Graph, Id, KeySet, MAX_DIGITS, Operation, Scalar, Sort},
     kernel::Pattern,
     literal::Literal,
 };
@@ -177,38 +176,6 @@ impl Builder<'_> {
         }
     }
 
-    fn compare_as_written(
-        &mut self,
-        operator: Operator,
-        left: &Typed,
-        right: &Typed,
-    ) -> Result<Id> {
-        let mut sides = [left.clone(), right.clone()];
-        if let Some(null) = sides.iter().find(|side| side.is_null()) {
-            return Err(null.error(ExpressionError::UntypedNull));
-        }
-        self.round_like_column(left, &mut sides[1]);
-        self.unify(&mut sides)?;
-        self.compare(operator, &sides[0], &sides[1])
-    }
-
-    /// A literal that is compared with a bare column of floats is rounded as its values were.
-    fn round_like_column(&mut self, column: &Typed, value: &mut Typed) {
-        let width = match &column.column {
-            Some(field) => type_info(field.data_type()).float,
-            None => (column.class == Class::Float).then_some(FloatWidth::Double),
-        };
-        if matches!(column.expr.node(), ExprNode::Column(_))
-            && column.unit == value.unit
-            && let Some(width) = width
-            && let Some(Literal::Number(number, _)) = value.literal()
-            && let Some(float) = number.real_text().and_then(|text| width.parse(text))
-            && float.is_finite()
-        {
-            value.id = self.graph.real(Real::of_float(float, width));
-        }
-    }
-
     fn satisfies(&mut self, value: Typed, predicate: &Predicate) -> Result<Id> {
         let operation = match predicate {
             Predicate::IsMissing => Operation::IsMissing,
@@ -287,6 +254,15 @@ impl Builder<'_> {
         let Some(table) = tables.find(|table| table.name == *name) else {
             return Err(ExpressionError::UnknownTable(name.table.clone()).report());
         };
+        let operands = self.key_in(values, table)?;
+        Ok(self
+            .graph
+            .apply(Operation::Member(table.keys.clone()), &operands))
+    }
+
+    /// Some values, in the form that the keys of a table have.
+    pub fn key_in(&mut self, values: &[Typed], table: &TableKeys) -> Result<Vec<Id>> {
+        let name = &table.name;
         if values.len() != table.fields.len() {
             let cause = ExpressionError::KeyLength {
                 values: values.len(),
@@ -308,9 +284,7 @@ impl Builder<'_> {
             let key = self.as_key(key.id);
             operands.push(self.like_keys_of(field, value, key));
         }
-        Ok(self
-            .graph
-            .apply(Operation::Member(table.keys.clone()), &operands))
+        Ok(operands)
     }
 
     /// The keys of a table are written values. If a column and the table's `field` are compared by

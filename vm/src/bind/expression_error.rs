@@ -40,8 +40,12 @@ pub(super) enum ExpressionError {
     TooManyDigits,
     #[error("{constant} is a constant here, and not the column of that name")]
     ConstantNamesColumn { constant: String, column: String },
-    #[error("{0} needs the earlier rows, and only the steps and the rules of a scan have those")]
-    NoEarlierRows(&'static str),
+    #[error("{0} can be used only in the steps and the rules of a scan")]
+    NeedsScan(&'static str),
+    #[error("the second argument of {0} must be a text in single quotes")]
+    NotConstantText(&'static str),
+    #[error("the periods of the calendar are 'week', 'month', 'quarter' and 'year'")]
+    UnknownPeriod,
     #[error("{0} is an aggregate, and a value of one row is needed here")]
     Aggregate(&'static str),
     #[error("null has no type here")]
@@ -109,6 +113,7 @@ impl Cause for ExpressionError {
             Self::Aggregate(name) => format!(
                 "name it in an aggregation, as in `m = {name}(x)`, and use that name in a later step"
             ).into(),
+            Self::UnknownPeriod => "for a fixed step, write a duration such as 1@d or 15@min".into(),
             Self::UntypedNull => "to test for a missing value, write `is missing`".into(),
             Self::LacksUnit {
                 subject,

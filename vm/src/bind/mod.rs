@@ -23,6 +23,6 @@ mod typed;
 mod unify;
 
 pub use binder::bind;
-pub(crate) use binder::bind_column;
+pub(crate) use binder::{bind_column, bind_key_number};
 pub use key_bounds::{key_bounds, text_bounds};
 pub use scope::{Scope, TableKeys};

@@ -110,7 +110,17 @@ impl Typed {
 
     /// An excerpt of its text.
     pub fn subject(&self) -> String {
-        excerpt(self.expr.to_string().as_bytes(), MAX_SUBJECT_CHARS)
+        let printed = self.expr.to_string();
+        // A call that has become a column would be printed in quotes, which the user did not write.
+        let quotes = |text: &str| text.matches(['"', '`']).count();
+        let written = self
+            .expr
+            .span()
+            .0
+            .as_ref()
+            .map(|(text, range)| &text[range.clone()]);
+        let written = written.filter(|written| quotes(written) < quotes(&printed));
+        excerpt(written.unwrap_or(&printed).as_bytes(), MAX_SUBJECT_CHARS)
     }
 
     /// An error that points at it.

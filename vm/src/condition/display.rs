@@ -209,6 +209,11 @@ impl fmt::Display for Expr {
             }
             ExprNode::Call(function, arguments) => {
                 f.write_str(function.name)?;
+                if let [value, target] = &arguments[..]
+                    && let Some(target) = target.as_text().filter(|_| function.takes_type())
+                {
+                    return write!(f, "({value} as {target})");
+                }
                 match function.key_start() {
                     Some(start) if start < arguments.len() => {
                         write_keyed(f, arguments.split_at(start))

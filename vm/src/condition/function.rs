@@ -55,6 +55,22 @@ pub enum Window {
     Streak,
     /// How many rows there have been.
     RowNumber,
+    /// A number that is made of that count and a seed.
+    Random,
+}
+
+/// A function that reads or writes text as a file does. The VM cannot, so its values are supplied as
+/// a column too. Its second argument is a constant text: a type or a format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Convert {
+    /// To a type. A value that does not fit is a fault.
+    Cast,
+    /// The same, but such a value becomes missing.
+    TryCast,
+    /// From text to a time. A text that does not fit is a fault.
+    ParseTime,
+    /// From a time to text.
+    FormatTime,
 }
 
 /// How the binder turns a call into operations.
@@ -76,7 +92,11 @@ pub(crate) enum Rule {
     Minute,
     Date,
     Time,
+    NullIf,
+    Extract,
+    ReplaceMatches,
     Window(Window),
+    Convert(Convert),
 }
 
 macro_rules! functions {
@@ -99,9 +119,9 @@ macro_rules! functions {
 functions! {
     "abs" "x", [Number], Fixed, Rule::Abs,
         "x without its sign";
-    "floor" "x[, step]", [Any, Number], LastIsOptional, Rule::Multiple(Floor),
+    "floor" "x[, step]", [Any, Any], LastIsOptional, Rule::Multiple(Floor),
         "a number or a time, rounded down to a whole number or a multiple of step";
-    "ceil" "x[, step]", [Any, Number], LastIsOptional, Rule::Multiple(Ceil),
+    "ceil" "x[, step]", [Any, Any], LastIsOptional, Rule::Multiple(Ceil),
         "a number or a time, rounded up to a whole number or a multiple of step";
     "round" "x[, digits]", [Number, Number], LastIsOptional, Rule::Round,
         "x rounded to digits after the point, with halves away from zero";
@@ -123,6 +143,12 @@ functions! {
         "the first argument that is not missing";
     "if" "condition, a, b", [Bool, Any, Any], Fixed, Rule::If,
         "a where the condition is true, and b where it is false or unknown";
+    "nullif" "a, b", [Any, Any], Fixed, Rule::NullIf,
+        "a, or missing where it equals b";
+    "cast" "x as TYPE", [Any, Text], Fixed, Rule::Convert(Convert::Cast),
+        "x in another type; a value that does not fit is a fault of its record";
+    "try_cast" "x as TYPE", [Any, Text], Fixed, Rule::Convert(Convert::TryCast),
+        "x in another type, or missing if it does not fit";
     "length" "s", [Text], Fixed, Rule::Text(Length),
         "the number of characters";
     "lower" "s", [Text], Fixed, Rule::Text(Lower),
@@ -135,6 +161,14 @@ functions! {
         "count characters of s, or the rest of it, where the first is number 1";
     "concat" "a, b, …", [Text, Text], LastRepeats, Rule::Text(Concat),
         "the texts, joined";
+    "replace" "s, from, to", [Text, Text, Text], Fixed, Rule::Text(Replace),
+        "s with to in the place of each from";
+    "split_part" "s, separator, n", [Text, Text, Number], Fixed, Rule::Text(SplitPart),
+        "the nth part of s, from 1, or from the end if n is negative; empty if there is none";
+    "extract" "s, pattern", [Text, Text], Fixed, Rule::Extract,
+        "the first group of a regular expression, or else its whole match, or missing";
+    "replace_matches" "s, pattern, to", [Text, Text, Text], Fixed, Rule::ReplaceMatches,
+        "s with the plain text to in the place of each match of a regular expression";
     "starts_with" "s, part", [Text, Text], Fixed, Rule::Text(StartsWith),
         "whether s starts with part";
     "ends_with" "s, part", [Text, Text], Fixed, Rule::Text(EndsWith),
@@ -157,12 +191,18 @@ functions! {
         "the date, without the time of day";
     "time" "t", [Time], Fixed, Rule::Time,
         "the time of day, without the date";
+    "parse_time" "s, format", [Text, Text], Fixed, Rule::Convert(Convert::ParseTime),
+        "the date or time in s, with a format such as '%d/%m/%Y'; a text that does not fit is a fault";
+    "format_time" "t, format", [Time, Text], Fixed, Rule::Convert(Convert::FormatTime),
+        "a date or a time as text in such a format";
     "prev" "x [by key]", [Any], Keyed, Rule::Window(Window::Prev),
         "x in the row before, and missing in the first";
     "streak" "x [by key]", [Any], Keyed, Rule::Window(Window::Streak),
         "how many consecutive rows, up to this one, have this value of x";
     "row_number" "[by key]", [], Keyed, Rule::Window(Window::RowNumber),
         "the number of the row, from 1";
+    "random" "seed [by key]", [Number], Keyed, Rule::Window(Window::Random),
+        "a number from 0 up to 1, which depends only on a whole number and on row_number";
 }
 
 impl Function {
@@ -188,6 +228,19 @@ impl Function {
             Rule::Window(window) => Some(window),
             _ => None,
         }
+    }
+
+    /// What it converts, if it reads or writes text as a file does.
+    pub fn convert(&self) -> Option<Convert> {
+        match self.rule {
+            Rule::Convert(convert) => Some(convert),
+            _ => None,
+        }
+    }
+
+    /// Whether its last argument is a type, after `as`.
+    pub fn takes_type(&self) -> bool {
+        matches!(self.convert(), Some(Convert::Cast | Convert::TryCast))
     }
 
     /// The number of arguments before its key, if it takes one.

@@ -17,7 +17,7 @@ mod walk;
 
 pub use aggregate::{Aggregate, Aggregation, GroupKey, Total};
 pub(crate) use function::Rule;
-pub use function::{AggregateFunction, FUNCTIONS, Function, Parameter, Window};
+pub use function::{AggregateFunction, Convert, FUNCTIONS, Function, Parameter, Window};
 pub use predicate::{
     Arithmetic, Operator, PatternKind, Predicate, Question, Spanned, TableColumns,
 };

@@ -339,6 +339,12 @@ impl Expr {
         Self::new(ExprNode::Column(name.into()))
     }
 
+    /// A call of a function, which the table must have.
+    pub fn call(name: &str, arguments: Vec<Self>) -> Self {
+        let function = Function::named(name).expect("the table has this function");
+        Self::new(ExprNode::Call(function, arguments))
+    }
+
     fn of_condition(condition: &Condition) -> Self {
         match condition.node() {
             Node::Test(Spanned(name, span), Predicate::IsTrue) => {
@@ -388,6 +394,14 @@ impl Expr {
     pub fn refusal(&self) -> Option<&'static str> {
         match self.node() {
             ExprNode::Condition(condition) => condition.refusal(),
+            _ => None,
+        }
+    }
+
+    /// The text that it is, if it is a constant one.
+    pub fn as_text(&self) -> Option<&str> {
+        match self.node() {
+            ExprNode::Literal(Literal::Other(Value::String(text))) => Some(text),
             _ => None,
         }
     }

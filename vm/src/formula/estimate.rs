@@ -132,6 +132,7 @@ impl Estimate {
                 | Operation::Represented(_)
                 | Operation::Written(_)
                 | Operation::Member(_)
+                | Operation::KeyNumber(_)
         )
     }
 }

@@ -35,10 +35,20 @@ where
         Operation::Or => Scalar::Bool(false),
         Operation::Not => Scalar::Bool(is(0, false)),
         Operation::Member(keys) => Scalar::Bool(keys.contains((0..count).map(&operand))),
+        Operation::KeyNumber(keys) => {
+            Scalar::Number(Real::whole(keys.number_of((0..count).map(&operand)).into()))
+        }
         Operation::Text(function) => text::apply(*function, count, &operand),
         _ => match (operation, operand(0), operand(count - 1)) {
             (Operation::Matches(pattern), Scalar::Bytes(text), _) => {
                 Scalar::Bool(pattern.search_once().matches(text))
+            }
+            (Operation::Extract(pattern), Scalar::Bytes(text), _) => {
+                let found = pattern.search_once().extract(text);
+                found.map_or(Scalar::Missing, |range| text::part(text, range))
+            }
+            (Operation::ReplaceMatches(pattern), Scalar::Bytes(text), Scalar::Bytes(to)) => {
+                text::replaced(text, pattern.search_once().find_all(text), to)
             }
             (Operation::Compare(operator), Scalar::Bytes(a), Scalar::Bytes(b)) => {
                 Scalar::Bool(holds(*operator, a.cmp(b)))

@@ -238,6 +238,11 @@ fn try_apply<S: Simd>(
         {
             store(out, 1, numerators.copied());
         }
+        Operation::KeyNumber(keys) if a.denominator == 1 => {
+            keys.number_integers(lanes[0], &out.valid, &mut out.values[..rows]);
+            out.denominator = 1;
+            out.magnitude = keys.number_limit() as u64;
+        }
         Operation::Member(keys) if a.denominator == 1 => {
             for (word, lanes) in lanes[0].as_chunks().0.iter().enumerate() {
                 out.truth[word] = keys.contains_integers(lanes, out.valid[word]);

@@ -174,6 +174,12 @@ impl Graph {
             | Operation::Divide
             | Operation::Quotient(_)
             | Operation::Text(TextFunction::Concat) => digits.fold(0, u64::saturating_add),
+            // Each character may be replaced.
+            Operation::Text(TextFunction::Replace) | Operation::ReplaceMatches(_) => {
+                let [text, to] =
+                    [operands[0], operands[operands.len() - 1]].map(|id| self.digits(id));
+                text.saturating_mul(to.max(1).isqrt())
+            }
             _ => digits.max().unwrap_or(0),
         }
     }
@@ -199,7 +205,9 @@ fn sort_of(operation: &Operation) -> Sort {
     use TextFunction::*;
     match operation {
         Operation::Column(_, Reading::Bytes)
-        | Operation::Text(Lower | Upper | Trim | Substr | Concat) => Sort::Bytes,
+        | Operation::Text(Lower | Upper | Trim | Substr | Concat | Replace | SplitPart)
+        | Operation::Extract(_)
+        | Operation::ReplaceMatches(_) => Sort::Bytes,
         Operation::Column(_, Reading::Bool)
         | Operation::Text(StartsWith | EndsWith | Contains)
         | Operation::Condition(_)

@@ -203,7 +203,7 @@ fn image(operation: &Operation, a: &[Real; 2], b: &[Real; 2]) -> Option<[Real; 2
         | Operation::Abs
         | Operation::Nearest
         | Operation::Float(FloatFunction::Sqrt)
-        | Operation::Civil(CivilPart::Year) => corners(),
+        | Operation::Civil(CivilPart::Year | CivilPart::Start(_)) => corners(),
         Operation::Float(FloatFunction::Exp | FloatFunction::Ln | FloatFunction::Log10) => {
             let [low, high] = corners()?.map(|end| end.nearest());
             let slack = low.abs().max(high.abs()) * FUNCTION_SLACK + f64::MIN_POSITIVE;

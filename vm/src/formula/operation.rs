@@ -4,6 +4,7 @@
 
 use std::{fmt, sync::Arc};
 
+use tamis_core::calendar::month_length;
 use tamis_units::exact::FloatWidth;
 
 use super::{
@@ -85,6 +86,12 @@ pub enum Operation {
     Matches(Arc<Pattern>),
     /// Whether the operands together are one of some keys.
     Member(Arc<KeySet>),
+    /// The number of that key in its set, or -1.
+    KeyNumber(Arc<KeySet>),
+    /// The first group of a pattern in the text `a`, or else its whole match, or missing.
+    Extract(Arc<Pattern>),
+    /// The text `a`, with `b` in the place of each match of a pattern.
+    ReplaceMatches(Arc<Pattern>),
 }
 
 /// A function whose result is rounded to a `Float64`.
@@ -118,6 +125,8 @@ pub enum CivilPart {
     Year,
     Month,
     Day,
+    /// The first day of its period of so many months, in days after 1970-01-01.
+    Start(u32),
 }
 
 impl CivilPart {
@@ -129,6 +138,12 @@ impl CivilPart {
             Self::Year => year,
             Self::Month => month.into(),
             Self::Day => day.into(),
+            Self::Start(months) => {
+                // The calendar repeats after 400 years.
+                let length = |month| month_length(year.rem_euclid(400) as u32, month);
+                let whole_months: u32 = (month - (month - 1) % months..month).map(length).sum();
+                i64::from(days) - i64::from(whole_months + day - 1)
+            }
         }
     }
 }
@@ -145,6 +160,8 @@ pub enum TextFunction {
     StartsWith,
     EndsWith,
     Contains,
+    Replace,
+    SplitPart,
 }
 
 /// The name of an operation, as a printed program shows it.
@@ -156,6 +173,9 @@ impl fmt::Display for Operation {
             Self::Condition(number) => return write!(f, "condition {number}"),
             Self::Compare(operator) => return write!(f, "compare {}", operator.symbol()),
             Self::Matches(pattern) => return pattern.fmt(f),
+            Self::KeyNumber(keys) => return write!(f, "number among {} keys", keys.len()),
+            Self::Extract(pattern) => return write!(f, "extract what {pattern}"),
+            Self::ReplaceMatches(pattern) => return write!(f, "replace what {pattern}"),
             Self::Member(keys) => return write!(f, "in {} keys", keys.len()),
             Self::Offset(_) => return f.write_str("zone offset"),
             Self::RoundInZone(_, rounding) => format!("{rounding:?} in zone"),

@@ -99,7 +99,9 @@ fn rewrite(graph: &mut Graph, operation: &Operation, operands: &[Ratio], one: Id
                 (numerator, select(a.denominator, b.denominator))
             }
         }
-        (Operation::Float(_), _) | (Operation::Member(_), [_, _, ..]) => return None,
+        (Operation::Float(_), _) | (Operation::Member(_) | Operation::KeyNumber(_), [_, _, ..]) => {
+            return None;
+        }
         _ if operands.iter().any(|ratio| ratio.denominator != one) => return None,
         _ => {
             let numerators: Vec<Id> = operands.iter().map(|ratio| ratio.numerator).collect();

@@ -40,10 +40,76 @@ pub fn apply<'a: 'r, 'r>(
             }
             owned(joined)
         }
+        TextFunction::Replace => replaced(text, occurrences(text, bytes_at(1)), bytes_at(2)),
+        TextFunction::SplitPart => {
+            let number = match operand(2) {
+                Scalar::Number(number) => number.to_integer(),
+                _ => None,
+            };
+            match number.filter(|&number| number != 0) {
+                Some(number) => {
+                    let number = number.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+                    part(text, split_part(text, bytes_at(1), number))
+                }
+                None => Scalar::Missing,
+            }
+        }
         TextFunction::StartsWith | TextFunction::EndsWith | TextFunction::Contains => {
             Scalar::Bool(has_part(function, text, bytes_at(1)))
         }
     }
+}
+
+/// Where `part` is in a text, from the left and without overlaps. An empty one is nowhere.
+#[inline(always)]
+pub fn occurrences<'t>(text: &'t [u8], part: &'t [u8]) -> impl Iterator<Item = Range<usize>> + 't {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let rest = &text[from..];
+        let found = match part {
+            [] => None,
+            [byte] => memchr::memchr(*byte, rest),
+            _ => memchr::memmem::find(rest, part),
+        };
+        let start = from + found?;
+        from = start + part.len();
+        Some(start..from)
+    })
+}
+
+/// A text with `to` in the place of each of some ranges.
+pub fn replaced(
+    text: &[u8],
+    ranges: impl Iterator<Item = Range<usize>>,
+    to: &[u8],
+) -> Scalar<'static> {
+    let mut bytes = Vec::new();
+    let mut done = 0;
+    for range in ranges {
+        bytes.extend_from_slice(&text[done..range.start]);
+        bytes.extend_from_slice(to);
+        done = range.end;
+    }
+    bytes.extend_from_slice(&text[done..]);
+    Scalar::Bytes(bytes.into())
+}
+
+/// The part with a number, from 1, between separators. A negative number counts from the end. The
+/// range is empty if there is no such part.
+#[inline(always)]
+pub fn split_part(text: &[u8], separator: &[u8], number: i64) -> Range<usize> {
+    let index = match number {
+        1.. => number - 1,
+        _ => number + 1 + occurrences(text, separator).count() as i64,
+    };
+    let mut separators = occurrences(text, separator);
+    let start = match index {
+        ..0 => None,
+        0 => Some(0),
+        _ => separators.nth(index as usize - 1).map(|found| found.end),
+    };
+    let end = separators.next().map_or(text.len(), |found| found.start);
+    start.map_or(0..0, |start| start..end)
 }
 
 /// `lower` or `upper`.
@@ -70,7 +136,8 @@ fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
     (0..text.len()).filter(|&at| text[at] >> 6 != 0b10)
 }
 
-fn part<'a>(text: &Cow<'a, [u8]>, range: Range<usize>) -> Scalar<'a> {
+/// Some of the bytes of a text.
+pub fn part<'a>(text: &Cow<'a, [u8]>, range: Range<usize>) -> Scalar<'a> {
     Scalar::Bytes(match text {
         Cow::Borrowed(text) => Cow::Borrowed(&text[range]),
         Cow::Owned(text) => Cow::Owned(text[range].to_vec()),

@@ -24,7 +24,7 @@ use tamis_core::{
 use super::{
     exact::holds,
     operation::{Operation, TextFunction},
-    register::{Block, Inputs, Mask, Register, keep},
+    register::{Block, Inputs, Mask, Register, TOO_WIDE, keep},
     scalar::{Scalar, length},
     tape::Step,
     text,
@@ -150,6 +150,23 @@ impl Writer<'_> {
             source,
             start.saturating_add(part.start)..start.saturating_add(part.end),
         )
+    }
+
+    /// Appends a text, with `to` in the place of each of some ranges.
+    #[inline(always)]
+    fn append_replaced(
+        &mut self,
+        text: &[u8],
+        ranges: impl Iterator<Item = Range<usize>>,
+        to: &[u8],
+    ) -> Option<()> {
+        let mut done = 0;
+        for range in ranges {
+            self.append(text, done..range.start)?;
+            self.append(to, whole(to))?;
+            done = range.end;
+        }
+        self.append(text, done..text.len())
     }
 
     /// Makes the text of each of some rows what `write` appends for it.
@@ -360,6 +377,44 @@ impl TextRegisters {
                         .iter()
                         .try_for_each(|&part| writer.append_part(part, row, whole))
                 })?;
+            }
+            Operation::Text(Replace) => {
+                let [texts, from, to] = [0, 1, 2].map(texts);
+                writer.each_row(&rows, |writer, row| {
+                    let own = texts.get(row);
+                    writer.append_replaced(own, text::occurrences(own, from.get(row)), to.get(row))
+                })?;
+            }
+            Operation::Text(SplitPart) => {
+                let [texts, separators] = [0, 1].map(texts);
+                let numbers = Some(operand(2)).filter(|numbers| numbers.denominator == 1)?;
+                out.valid = retain(&rows, |row| ![0, TOO_WIDE].contains(&numbers.values[row]));
+                source.place = writer.parts(texts, place_of_first(), &out.valid, |row, own| {
+                    text::split_part(own, separators.get(row), numbers.values[row])
+                })?;
+            }
+            Operation::Extract(pattern) | Operation::ReplaceMatches(pattern) => {
+                let [texts, to] = [0, last].map(texts);
+                let mut search = pattern.search(&mut self.searchers);
+                let written = writer.each_row(&rows, |writer, row| {
+                    let own = texts.get(row);
+                    self.work += own.len();
+                    if last > 0 {
+                        return writer.append_replaced(own, search.find_all(own), to.get(row));
+                    }
+                    let found = search.extract(own);
+                    bits::set(&mut out.missing, row, found.is_none());
+                    writer.append_part(texts, row, |_| found.unwrap_or_default())
+                });
+                search.finish(&mut self.searchers);
+                written?;
+                keep(&mut out.valid, out.missing.map(|word| !word));
+            }
+            Operation::KeyNumber(keys) => {
+                let Texts { bytes, first } = texts(0);
+                keys.number_texts(bytes, first, &rows, &mut out.values);
+                out.magnitude = keys.number_limit() as u64;
+                return Some(());
             }
             Operation::Text(Length) => {
                 let texts = texts(0);

@@ -10,7 +10,7 @@
 //!
 //! A `like` that is a whole text or a prefix never gets here, because the binder makes it a range.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::Range, sync::Arc};
 
 use tamis_core::{
     bits::{self, WORD_ROWS},
@@ -117,6 +117,31 @@ impl Search<'_> {
         }
     }
 
+    /// The first group of a regular expression in a text, or else its whole match.
+    #[inline]
+    pub fn extract(&mut self, text: &[u8]) -> Option<Range<usize>> {
+        let found = self.searcher.as_mut()?.find(text, 0, true);
+        found.filter(|range| has_whole_characters(text, range))
+    }
+
+    /// Each match of a regular expression in a text. An empty one straight after another is none.
+    pub fn find_all(&mut self, text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+        let mut from = 0;
+        let mut last_end = None;
+        std::iter::from_fn(move || {
+            while from <= text.len() {
+                let found = self.searcher.as_mut()?.find(text, from, false)?;
+                from = found.end + usize::from(found.is_empty());
+                if last_end.replace(found.end) != Some(found.end)
+                    && has_whole_characters(text, &found)
+                {
+                    return Some(found);
+                }
+            }
+            None
+        })
+    }
+
     /// Marks in `hits` which of the rows in `care` match. Each word of them counts as work.
     pub fn run(
         &mut self,
@@ -161,6 +186,13 @@ impl Search<'_> {
             searchers.keep(searcher);
         }
     }
+}
+
+/// Whether neither end of a range is at a byte of the form `10xxxxxx`, inside a character.
+fn has_whole_characters(text: &[u8], range: &Range<usize>) -> bool {
+    [range.start, range.end]
+        .iter()
+        .all(|&end| text.get(end).is_none_or(|byte| byte >> 6 != 0b10))
 }
 
 /// The matcher for a `like` that is a suffix or a substring.

@@ -6,6 +6,7 @@
 
 use std::{
     collections::HashMap,
+    ops::Range,
     sync::{Arc, Mutex},
 };
 
@@ -115,6 +116,20 @@ impl Searcher {
     pub fn matches(&mut self, text: &[u8]) -> bool {
         let input = Input::new(text);
         self.regex.automata.is_match_with(&mut self.cache, &input)
+    }
+
+    /// The first match that starts at `from` or later, or else its first group if `prefers_group`
+    /// and the pattern has one.
+    #[inline]
+    pub fn find(&mut self, text: &[u8], from: usize, prefers_group: bool) -> Option<Range<usize>> {
+        let automata = &self.regex.automata;
+        let input = Input::new(text).range(from..);
+        if !prefers_group || automata.captures_len() < 2 {
+            return Some(automata.search_with(&mut self.cache, &input)?.range());
+        }
+        let mut slots = [None; 4];
+        automata.search_slots_with(&mut self.cache, &input, &mut slots)?;
+        Some(slots[2]?.get()..slots[3]?.get())
     }
 }
 

@@ -11,14 +11,17 @@ use std::{
 use tamis_core::{
     Error, Result,
     arena::Arena,
-    bits,
+    bits::{self, Bits},
     budget::Buffer,
     column::Column,
     decoded::{Slot, Slots},
     dictionary::CodedColumn,
+    error::{Cause, excerpt},
     schema::Field,
     sync::lock,
-    types::{PhysicalType, type_info},
+    text,
+    types::{DataType, PhysicalType, type_info},
+    value::Cell,
 };
 use tamis_vm::{
     formula::Output,
@@ -26,7 +29,7 @@ use tamis_vm::{
 };
 
 use super::{
-    bind::{Argument, Derived},
+    bind::{Argument, Derived, DerivedColumn},
     names::Derivation,
     window::{Memory, set_cell},
 };
@@ -34,7 +37,9 @@ use crate::{
     exec::{
         added::misfit_error,
         batch::{Batch, StatisticsTest, WrittenRecord},
-        sink::Outlet,
+        error::RowError,
+        rules::verdicts::Rejected,
+        sink::{Outlet, Piece},
     },
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
     storage::RawText,
@@ -43,12 +48,26 @@ use crate::{
 /// What each window function of a run remembers, by the number of its column.
 pub type Memories = Arc<Mutex<BTreeMap<usize, Memory>>>;
 
+/// How the rows with a fault are set aside.
+#[derive(Clone, Copy)]
+pub struct Rejecting<'a> {
+    /// The columns that make a row.
+    pub fields: &'a [Field],
+    /// Whether each row gets an error too.
+    pub with_error: bool,
+}
+
+/// The most characters of a value that a message shows.
+const MAX_VALUE_CHARS: usize = 60;
+
 /// The memory in which one worker derives columns.
 pub struct Deriver<'a> {
     derived: &'a Derived,
     memories: Memories,
     /// Whether the tasks before the one in hand have ended.
     pub has_turn: bool,
+    /// If it is set, a row with a fault is set aside, and does not end the run.
+    pub rejects: Option<Rejecting<'a>>,
     memory: MemoryPlan,
     machine: Machine,
     arena: Arena,
@@ -70,6 +89,7 @@ impl<'a> Deriver<'a> {
             derived,
             memories: memories.clone(),
             has_turn: false,
+            rejects: None,
             memory,
             machine: context.machine(derived.registers(), memory)?,
             arena: Arena::new(budget),
@@ -82,7 +102,7 @@ impl<'a> Deriver<'a> {
         })
     }
 
-    /// Wraps a batch. If an argument does not fit its type, `live` ends before that row, and
+    /// Wraps a batch. If a value does not fit and is not set aside, `live` ends before that row, and
     /// `failure` gets the error.
     pub fn derive<'b>(
         &'b mut self,
@@ -103,24 +123,31 @@ impl<'a> Deriver<'a> {
             first: derived.first,
             columns: Vec::with_capacity(derived.columns.len()),
         };
+        let mut scratch = [Vec::new(), Vec::new()];
+        // The rows that are set aside, each with its error if that is wanted.
+        let mut faults = BTreeMap::new();
         for (index, (column, bytes)) in derived.columns.iter().zip(&mut self.bytes).enumerate() {
             let [is_true, _] = self
                 .machine
                 .run(&column.reach, &mut batch, EvalMode::Keep, live)?;
             let reached = self.arena.slice(live.len(), 0)?;
             reached.copy_from_slice(is_true);
+            // The rows that a filter has dropped may still be written, and then need their values.
+            let wanted = self.arena.slice(live.len(), 0)?;
+            let is_window = matches!(column.derivation, Derivation::Window(_));
+            wanted.copy_from_slice(if is_window { reached } else { live });
             self.argument_bytes.recycle(self.memory.block_bytes());
             let mut slots = Slots::new(&self.arena, column.arguments.len(), rows)?;
             for (position, argument) in column.arguments.iter().enumerate() {
                 let computed = match argument {
                     Argument::Computed(computed) => computed,
                     Argument::Stored(stored) => {
-                        batch.load(*stored, reached)?;
+                        batch.load(*stored, wanted)?;
                         continue;
                     }
                 };
                 let slot = slots.slot(position, physical_type(computed.field()))?;
-                let Some(target) = slot.decode_target(reached) else {
+                let Some(target) = slot.decode_target(wanted) else {
                     continue;
                 };
                 let mut output = Output {
@@ -132,7 +159,7 @@ impl<'a> Deriver<'a> {
                     computed.compute(&mut self.machine, &mut batch, &mut output)?
                 {
                     bits::truncate(live, misfit.row);
-                    bits::truncate(reached, misfit.row);
+                    bits::truncate(wanted, misfit.row);
                     let position = derived.first + index;
                     *failure = Some(misfit_error(&misfit, computed, position, &batch));
                 }
@@ -144,7 +171,7 @@ impl<'a> Deriver<'a> {
             let arguments: Vec<_> = column.arguments.iter().enumerate().map(lend).collect();
             bytes.recycle(self.memory.block_bytes());
             let mut slot = Slot::new(&self.arena, physical_type(&column.field), rows)?;
-            match (slot.decode_target(reached), &column.derivation) {
+            match (slot.decode_target(wanted), &column.derivation) {
                 (None, _) => {}
                 (Some(target), Derivation::Window(window)) => {
                     let mut memories = lock(&self.memories);
@@ -159,7 +186,36 @@ impl<'a> Deriver<'a> {
                     };
                     memory.advance(&arguments, target, bytes)?;
                 }
-                (Some(mut target), Derivation::Value) => {
+                (Some(mut target), Derivation::Joined(table, position)) => {
+                    for row in bits::rows(target.rows) {
+                        set_cell(
+                            &mut target,
+                            row,
+                            table.cell(*position, arguments[0].cell(row)),
+                            bytes,
+                        )?;
+                    }
+                }
+                (Some(mut target), Derivation::Convert(..)) => {
+                    for row in bits::rows(target.rows) {
+                        let cells = [0, arguments.len() - 1].map(|at| arguments[at].cell(row));
+                        let converter = column.converter.as_ref();
+                        if let Some(cell) = converter.and_then(|own| own.apply(cells, &mut scratch))
+                        {
+                            set_cell(&mut target, row, cell, bytes)?;
+                        } else if column.is_strict && Bits::from_words(reached).get(row) {
+                            let error = || unconvertible(column, cells[0], batch.record(row));
+                            let Some(rejects) = self.rejects else {
+                                bits::truncate(live, row);
+                                *failure = Some(error());
+                                break;
+                            };
+                            live[row / bits::WORD_ROWS] &= !(1 << (row % bits::WORD_ROWS));
+                            faults.insert(row, rejects.with_error.then(error));
+                        }
+                    }
+                }
+                (Some(mut target), Derivation::Value | Derivation::KeyNumber(_)) => {
                     for row in bits::rows(target.rows) {
                         set_cell(&mut target, row, arguments[0].cell(row), bytes)?;
                     }
@@ -167,8 +223,34 @@ impl<'a> Deriver<'a> {
             }
             batch.columns.push((slot, bytes));
         }
+        if let Some(rejects) = self.rejects {
+            let mut rejected = Rejected::new(self.argument_bytes.budget());
+            let faulty = self.arena.slice(live.len(), 0)?;
+            for (row, error) in faults {
+                bits::set(faulty, row, true);
+                if let Some(error) = error {
+                    rejected.errors.push(error)?;
+                }
+            }
+            rejected.add_rows(&mut batch, faulty, rejects.fields, &|_, out| {
+                out.extend(b"type")
+            })?;
+            outlet.emit(Piece::Rejected(rejected.into()))?;
+        }
         Ok(batch)
     }
+}
+
+/// The error for a value that a column cannot convert, in the record after so many.
+fn unconvertible(column: &DerivedColumn, value: Cell<'_>, record: u64) -> Error {
+    let found = text::to_string(value, column.from.unwrap_or(DataType::String));
+    let cause = RowError::Unconvertible {
+        call: column.field.name().into(),
+        found: excerpt(found.as_bytes(), MAX_VALUE_CHARS),
+    };
+    let mut report = cause.report();
+    report.record = Some(record);
+    report.error()
 }
 
 fn physical_type(field: &Field) -> PhysicalType {

@@ -4,7 +4,7 @@
 
 use tamis_core::{
     Result,
-    error::Cause,
+    error::{Cause, Report},
     schema::{Field, Schema, renamed},
     types::{DataType, FloatOrder},
 };
@@ -15,7 +15,10 @@ use tamis_vm::{
     program::Program,
 };
 
-use super::names::{Derivation, Request};
+use super::{
+    convert::Converter,
+    names::{Derivation, Request},
+};
 use crate::exec::error::StepError;
 
 /// The derived columns of the steps of a pass, or of its rules.
@@ -33,6 +36,11 @@ pub struct Derived {
 pub(super) struct DerivedColumn {
     pub field: Field,
     pub derivation: Derivation,
+    pub is_strict: bool,
+    /// There is one if it is a conversion.
+    pub converter: Option<Converter>,
+    /// The type of its first argument, if it has one.
+    pub from: Option<DataType>,
     /// True for the rows that reach its step.
     pub reach: Program,
     pub arguments: Vec<Argument>,
@@ -63,24 +71,18 @@ impl Derived {
         for (position, request) in (first..).zip(requests) {
             let is_ready = |inputs: &[usize]| inputs.iter().all(|&input| input < position);
             let mut inputs = Vec::new();
-            let mut arguments = Vec::new();
-            let mut field = Field::new(&request.name, DataType::Int64);
             for expr in &request.arguments {
                 inputs.extend(columns_under(expr, scope));
-                if !is_ready(&inputs) {
-                    let cause = StepError::LooksAhead(request.name.clone());
-                    return Err(cause.report().at(&request.span).error());
-                }
-                let (argument, own) = Argument::bind(expr, scope)?;
-                let keeps_type = matches!(
-                    request.derivation,
-                    Derivation::Window(Window::Prev) | Derivation::Value
-                );
-                if keeps_type && arguments.is_empty() {
-                    field = renamed(&own, &request.name).with_nullable(true);
-                }
-                arguments.push(argument);
             }
+            if !is_ready(&inputs) {
+                let cause = StepError::LooksAhead(request.name.clone());
+                return Err(cause.report().at(&request.span).error());
+            }
+            let (arguments, fields) = bind_arguments(request, scope)?;
+            let (field, converter) = result_of(request, &fields)
+                .map_err(|error| Report::of(error).at(&request.span).error())?;
+            let field = renamed(&field, &request.name);
+            let from = fields.first().map(Field::data_type);
             // A filter that names this column before its step has waited for it.
             let mut filters = filters_before(request.step);
             filters.retain(|filter| is_ready(&columns_under(&filter.clone().into(), scope)));
@@ -97,6 +99,9 @@ impl Derived {
             columns.push(DerivedColumn {
                 field,
                 derivation: request.derivation.clone(),
+                is_strict: request.is_strict,
+                converter,
+                from,
                 reach: Program::compile_in(&reach, scope)?,
                 arguments,
             });
@@ -122,6 +127,11 @@ impl Derived {
         sets
     }
 
+    /// Whether a value can be a fault of its record.
+    pub fn may_find_faults(&self) -> bool {
+        self.columns.iter().any(|column| column.is_strict)
+    }
+
     /// Whether any of its columns needs the batches in order.
     pub(super) fn has_windows(&self) -> bool {
         let mut columns = self.columns.iter();
@@ -142,6 +152,42 @@ impl Derived {
             Argument::Computed(computed) => Some(&**computed),
         })
     }
+}
+
+/// The arguments of a column, and their types.
+fn bind_arguments(request: &Request, scope: &Scope) -> Result<(Vec<Argument>, Vec<Field>)> {
+    if let Derivation::KeyNumber(table) = &request.derivation {
+        let number = ComputedColumn::key_number(scope, &request.arguments, &table.keys)?;
+        let field = number.field().clone();
+        return Ok((vec![Argument::Computed(number.into())], vec![field]));
+    }
+    request
+        .arguments
+        .iter()
+        .map(|expr| Argument::bind(expr, scope))
+        .collect()
+}
+
+/// The type of a column whose arguments have these, and its converter if it needs one.
+fn result_of(request: &Request, arguments: &[Field]) -> Result<(Field, Option<Converter>)> {
+    let mut converter = None;
+    let field = match &request.derivation {
+        Derivation::Window(Window::Streak | Window::RowNumber) => Field::new("", DataType::Int64),
+        Derivation::Window(Window::Random) if arguments[0].data_type() == DataType::Int64 => {
+            Field::new("", DataType::Float64)
+        }
+        Derivation::Window(Window::Random) => return Err(StepError::NotASeed.into()),
+        Derivation::Window(Window::Prev) | Derivation::Value | Derivation::KeyNumber(_) => {
+            arguments[0].clone()
+        }
+        Derivation::Joined(table, column) => table.schema.fields()[*column].clone(),
+        Derivation::Convert(convert, text) => {
+            let (own, field) = Converter::bind(*convert, text, arguments)?;
+            converter = Some(own);
+            field
+        }
+    };
+    Ok((field.with_nullable(true), converter))
 }
 
 impl Argument {

@@ -1,5 +1,7 @@
-//! Takes the calls that look at earlier rows out of conditions and expressions, and gives each a
-//! column.
+//! Finds the derived columns that some steps or rules need, and puts the name of each in the place of
+//! its call.
+
+use std::sync::Arc;
 
 use tamis_core::{
     Result,
@@ -9,10 +11,11 @@ use tamis_core::{
 };
 use tamis_vm::{
     bind::Scope,
-    condition::{Condition, Expr, ExprNode, Window},
+    condition::{Condition, Convert, Expr, ExprNode, Window},
 };
 
-use crate::plan::Step;
+use super::join::JoinedTable;
+use crate::plan::{Join, Step};
 
 /// How a column is derived from its arguments.
 #[derive(Clone, Debug)]
@@ -21,6 +24,12 @@ pub enum Derivation {
     Window(Window),
     /// It is the value of the only one, which is more than a column.
     Value,
+    /// It is the number that they have among the keys of a table.
+    KeyNumber(Arc<JoinedTable>),
+    /// It is the column at this position of a table. The only argument is the number of the key.
+    Joined(Arc<JoinedTable>, usize),
+    /// By a conversion, with this type or format.
+    Convert(Convert, String),
 }
 
 /// A derived column that a step or a rule asks for.
@@ -31,6 +40,8 @@ pub struct Request {
     pub step: usize,
     /// How it is derived.
     pub derivation: Derivation,
+    /// Whether a value that it cannot convert is a fault of its record.
+    pub is_strict: bool,
     /// What it is derived from.
     pub arguments: Vec<Expr>,
     /// Where the call was written.
@@ -53,18 +64,56 @@ impl Requests {
         }
     }
 
-    /// The same steps, with columns in the place of the calls.
-    pub fn take_from_steps(&mut self, steps: &[Step]) -> Vec<Step> {
+    /// The same steps, with columns in the place of the calls. `tables` are those of their joins.
+    pub fn take_from_steps(&mut self, steps: &[Step], tables: &[Arc<JoinedTable>]) -> Vec<Step> {
         let take = |(position, step): (usize, &Step)| match step {
-            _ if step.window().is_none() => step.clone(),
-            Step::Filter(condition) => Step::Filter(self.take_from(condition, position)),
-            Step::Add(name, expr) => Step::Add(
+            Step::Filter(condition) if step.derives_columns() => {
+                Step::Filter(self.take_from(condition, position))
+            }
+            Step::Add(name, expr) if step.derives_columns() => Step::Add(
                 name.clone(),
                 expr.rewritten(&mut |call| self.take(call, position)),
             ),
+            Step::Join(join) => {
+                self.join(join, tables, position);
+                step.clone()
+            }
             _ => step.clone(),
         };
         steps.iter().enumerate().map(take).collect()
+    }
+
+    /// Asks for each column of the one among `tables` that is for a join.
+    pub fn join(&mut self, join: &Join, tables: &[Arc<JoinedTable>], step: usize) {
+        let Some(table) = tables.iter().find(|table| table.join == *join) else {
+            return;
+        };
+        let mut push = |name, derivation, arguments| {
+            let span = Span::default();
+            self.list.push(Request {
+                name,
+                step,
+                derivation,
+                is_strict: false,
+                arguments,
+                span,
+            });
+        };
+        let number = format!("(row of {})", join.table);
+        let key = join.key.iter().map(|(own, _)| Expr::column(own));
+        push(
+            number.clone(),
+            Derivation::KeyNumber(table.clone()),
+            key.collect(),
+        );
+        for (column, field) in table.schema.fields().iter().enumerate() {
+            let name = format!("{}.{}", join.table, field.name());
+            push(
+                name,
+                Derivation::Joined(table.clone(), column),
+                vec![Expr::column(&number)],
+            );
+        }
     }
 
     /// The same for the condition of the step at a position.
@@ -76,10 +125,21 @@ impl Requests {
         let ExprNode::Call(function, arguments) = call.node() else {
             return None;
         };
-        let window = function
-            .window()
-            .filter(|_| function.takes(arguments.len()))?;
-        Some(self.request(call, Derivation::Window(window), arguments, step))
+        if !function.takes(arguments.len()) {
+            return None;
+        }
+        if let Some(window) = function.window() {
+            return Some(self.request(call, Derivation::Window(window), arguments, step));
+        }
+        let convert = function.convert()?;
+        let derivation = Derivation::Convert(convert, arguments[1].as_text()?.into());
+        let value = &arguments[..1];
+        if convert != Convert::FormatTime {
+            return Some(self.request(call, derivation, value, step));
+        }
+        let parts =
+            ["date", "time"].map(|part| Expr::call(part, value.into()).at(call.span().clone()));
+        Some(self.request(call, derivation, &parts, step))
     }
 
     /// The column that has the values of an expression in a rule.
@@ -113,6 +173,7 @@ impl Requests {
         self.list.push(Request {
             name,
             step,
+            is_strict: matches!(derivation, Derivation::Convert(convert, _) if convert != Convert::TryCast),
             derivation,
             arguments,
             span: call.span().clone(),

@@ -73,7 +73,7 @@ impl Memory {
         for index in 0..self.rows.len() {
             let row = self.rows[index] as usize;
             let group = self.keys.groups[index] as usize;
-            if let [value] = value {
+            if let ([value], Window::Prev | Window::Streak) = (value, self.window) {
                 let cell = value.cell(row);
                 match (self.window, self.latest(group)) {
                     (Window::Prev, latest) => set_cell(&mut target, row, latest, bytes)?,
@@ -84,7 +84,10 @@ impl Memory {
             }
             if let Some(count) = self.counts.get_mut(group) {
                 *count += 1;
-                target.set(row, Cell::Int((*count).into()));
+                match (self.window, value) {
+                    (Window::Random, [seed]) => target.set(row, random(seed.cell(row), *count)),
+                    _ => target.set(row, Cell::Int((*count).into())),
+                }
             }
         }
         Ok(())
@@ -126,6 +129,21 @@ impl Memory {
         held.extend_from_slice(text);
         Ok(())
     }
+}
+
+/// The number with this position in the SplitMix64 sequence of a seed, as a float from 0 up to 1.
+/// **Stored samples depend on these exact numbers.**
+fn random(seed: Cell<'_>, position: i64) -> Cell<'static> {
+    let Cell::Int(seed) = seed else {
+        return Cell::Missing;
+    };
+    let mut bits = (position as u64)
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        .wrapping_add(seed as u64);
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    let kept = (bits ^ bits >> 31) >> (u64::BITS - f64::MANTISSA_DIGITS);
+    Cell::Float(kept as f64 / (1u64 << f64::MANTISSA_DIGITS) as f64)
 }
 
 /// Gives a row a value. One of bytes is appended to `bytes`.

@@ -21,7 +21,7 @@ use super::{
     error::RuleError,
     repeats::Repeats,
     set::RuleSet,
-    verdicts::{Example, RejectedRow, Verdicts},
+    verdicts::{Example, Verdicts},
 };
 use crate::{
     exec::batch::Batch,
@@ -255,63 +255,17 @@ impl<'a> Judge<'a> {
     }
 
     fn reject(&self, batch: &mut dyn Batch, verdicts: &mut Verdicts) -> Result<()> {
-        let out = &mut verdicts.rejects.text;
-        let mut previous = None;
-        let mut lines = 0;
-        for row in bits::rows(&self.failed) {
-            let start = out.len();
-            for rule in self.failed_rules(row) {
-                let prefix = if out.len() == start {
-                    "rule:"
-                } else {
-                    " rule:"
-                };
-                out.extend(prefix.as_bytes())?;
-                out.extend(self.set.rules[rule].name.as_bytes())?;
-            }
-            let text_start = out.len();
-            let mut line = None;
-            if let Some(written) = batch.written(row, previous) {
-                lines += written.lines;
-                line = Some(lines);
-                out.extend(written.text)?;
-            } else {
-                if previous.is_none() {
-                    for column in 0..self.set.source.visible {
-                        batch.load(column, &self.failed)?;
-                    }
-                }
-                self.print_row(batch, row, out)?;
-            }
-            verdicts.rejects.records.push(RejectedRow {
-                record: batch.record(row),
-                line,
-                fault: start..text_start,
-                text: text_start..out.len(),
-            })?;
-            previous = Some(row);
-        }
-        Ok(())
-    }
-
-    /// Writes a row that has no text of its own, with commas between its values.
-    fn print_row(&self, batch: &dyn Batch, row: usize, out: &mut Buffer<u8>) -> Result<()> {
         let fields = &self.set.source.schema.fields()[..self.set.source.visible];
-        for (column, field) in fields.iter().enumerate() {
-            if column > 0 {
-                out.push(b',')?;
-            }
-            let cell = batch.column(column).cell(row);
-            if cell == Cell::Missing {
-                continue;
-            }
-            let mut value = text::to_string(cell, field.data_type());
-            if value.is_empty() || value.contains([',', '"', '\r', '\n']) {
-                value = text::Quoted('"', &value).to_string();
-            }
-            out.extend(value.as_bytes())?;
-        }
-        Ok(())
+        verdicts
+            .rejects
+            .add_rows(batch, &self.failed, fields, &|row, out| {
+                for (index, rule) in self.failed_rules(row).enumerate() {
+                    let prefix = if index == 0 { "rule:" } else { " rule:" };
+                    out.extend(prefix.as_bytes())?;
+                    out.extend(self.set.rules[rule].name.as_bytes())?;
+                }
+                Ok(())
+            })
     }
 }
 

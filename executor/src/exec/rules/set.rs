@@ -2,12 +2,12 @@
 //!
 //! **Rules see the source's own values**, before anything is filled, converted, added or renamed.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
 use tamis_core::{ErrorKind, Result, schema::Schema};
 use tamis_vm::{
     bind::Scope,
-    condition::{Condition, Mention, Predicate},
+    condition::{Condition, Connective, Expr, Mention, Predicate},
     program::Program,
 };
 
@@ -20,6 +20,7 @@ use crate::{
         columns::SourceColumns,
         derived::{Derived, Requests},
         error::StepError,
+        pass::Pass,
     },
     plan::Plan,
 };
@@ -33,7 +34,8 @@ pub struct BoundRule {
     pub text: String,
     /// The columns that it looks at.
     pub columns: Vec<usize>,
-    /// Whether it only enforces a declared column's lack of `?`, for a source that does not.
+    /// Whether it only enforces a declared column's lack of `?`, for a source that does not, or
+    /// that a conversion succeeds.
     pub is_implied: bool,
 }
 
@@ -60,11 +62,14 @@ pub struct RuleSet {
 
 impl RuleSet {
     /// Binds and compiles the rules of a plan, if it has any. `scope` has the columns of the source.
-    pub fn new(plan: &Plan, source: &SourceColumns, mut scope: Scope) -> Result<Option<Self>> {
+    pub fn new(plan: &Pass, source: &SourceColumns, mut scope: Scope) -> Result<Option<Self>> {
         if plan.gate.is_open() {
             return Ok(None);
         }
         let mut requests = Requests::new(&source.schema);
+        for join in plan.joins_of_rules() {
+            requests.join(join, &plan.joined, 0);
+        }
         let is_bad = |name: &str| name.is_empty() || name.contains(char::is_whitespace);
         if let Some(rule) = plan.gate.rules.iter().find(|rule| is_bad(&rule.name)) {
             return Err(RuleError::BadName(rule.name.clone()).into());
@@ -76,6 +81,16 @@ impl RuleSet {
             .map(|rule| requests.take_from(&rule.condition, 0));
         let mut conditions: Vec<Condition> = taken.collect();
         let pending = Pending::new(on_table.iter().copied(), &mut requests);
+        // That a value can be converted is one more rule.
+        let mut conversions = Vec::new();
+        for request in requests.list.iter_mut().filter(|own| own.is_strict) {
+            let [value, result] = [request.arguments[0].clone(), Expr::column(&request.name)];
+            let fits = value
+                .test(Predicate::IsMissing)
+                .join(Connective::Or, !result.test(Predicate::IsMissing));
+            conversions.push((request.name.replace(char::is_whitespace, "_"), fits));
+            request.is_strict = false;
+        }
         requests.reserve(&mut scope)?;
         let derived = Derived::bind(&requests.list, &mut scope, plan.float_order, &|_| {
             Vec::new()
@@ -98,12 +113,16 @@ impl RuleSet {
             bound.columns.extend(derived);
             rules.push(bound);
         }
-        for name in unenforced_columns(plan, schema) {
-            let column = Arc::<str>::from(name);
-            let condition = !Condition::test(column.into(), Predicate::IsMissing);
+        let required = unenforced_columns(plan, schema).into_iter().map(|name| {
+            (
+                rule_name("required", &[name]),
+                !Expr::column(name).test(Predicate::IsMissing),
+            )
+        });
+        for (name, condition) in required.chain(conversions) {
             rules.push(BoundRule {
                 is_implied: true,
-                ..bind_condition(rule_name("required", &[name]), &condition, schema)
+                ..bind_condition(name, &condition, schema)
             });
             conditions.push(condition);
         }

@@ -5,11 +5,15 @@
 use std::ops::Range;
 
 use tamis_core::{
-    Error,
+    Error, Result, bits,
     budget::{Budget, Buffer},
+    schema::Field,
+    text,
+    value::Cell,
 };
 
 use crate::exec::{
+    batch::Batch,
     faults::{FaultBatch, FaultyRecord},
     position::FilePosition,
 };
@@ -78,12 +82,7 @@ impl Verdicts {
             failed: Buffer::new(budget),
             examples: Vec::new(),
             firsts: Vec::new(),
-            rejects: Rejected {
-                records: Buffer::new(budget),
-                text: Buffer::new(budget),
-                errors: Buffer::new(budget),
-                faulty: None,
-            },
+            rejects: Rejected::new(budget),
         }
     }
 
@@ -91,6 +90,76 @@ impl Verdicts {
     pub fn bytes(&self) -> usize {
         size_of_val(&self.counts[..]) + self.failed.charged_bytes() + self.rejects.bytes()
     }
+}
+
+impl Rejected {
+    /// No rows yet.
+    pub fn new(budget: &Budget) -> Self {
+        Self {
+            records: Buffer::new(budget),
+            text: Buffer::new(budget),
+            errors: Buffer::new(budget),
+            faulty: None,
+        }
+    }
+
+    /// Takes some rows of a batch, which have these `fields`. `write_fault` says what is wrong with one.
+    pub fn add_rows(
+        &mut self,
+        batch: &mut dyn Batch,
+        rows: &[u64],
+        fields: &[Field],
+        write_fault: &dyn Fn(usize, &mut Buffer<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let out = &mut self.text;
+        let mut previous = None;
+        let mut lines = 0;
+        for row in bits::rows(rows) {
+            let start = out.len();
+            write_fault(row, out)?;
+            let text_start = out.len();
+            let mut line = None;
+            if let Some(written) = batch.written(row, previous) {
+                lines += written.lines;
+                line = Some(lines);
+                out.extend(written.text)?;
+            } else {
+                if previous.is_none() {
+                    for column in 0..fields.len() {
+                        batch.load(column, rows)?;
+                    }
+                }
+                print_row(batch, row, fields, out)?;
+            }
+            self.records.push(RejectedRow {
+                record: batch.record(row),
+                line,
+                fault: start..text_start,
+                text: text_start..out.len(),
+            })?;
+            previous = Some(row);
+        }
+        Ok(())
+    }
+}
+
+/// Writes a row that has no text of its own, with commas between its values.
+fn print_row(batch: &dyn Batch, row: usize, fields: &[Field], out: &mut Buffer<u8>) -> Result<()> {
+    for (column, field) in fields.iter().enumerate() {
+        if column > 0 {
+            out.push(b',')?;
+        }
+        let cell = batch.column(column).cell(row);
+        if cell == Cell::Missing {
+            continue;
+        }
+        let mut value = text::to_string(cell, field.data_type());
+        if value.is_empty() || value.contains([',', '"', '\r', '\n']) {
+            value = text::Quoted('"', &value).to_string();
+        }
+        out.extend(value.as_bytes())?;
+    }
+    Ok(())
 }
 
 /// About the memory that one error holds.

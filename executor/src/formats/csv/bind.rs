@@ -59,12 +59,7 @@ pub fn bind_inferred(
         .map_err(|error| explain_text_column(types, error))?
         .with_offered_units(unused_units(types))?;
     refuse_open_readings(types, first_path)?;
-    for &column in binding
-        .program
-        .columns()
-        .iter()
-        .chain(binding.derived_from())
-    {
+    for &column in binding.program.columns() {
         check_ambiguity(
             types,
             binding.scope.source.fields()[column].name(),

@@ -143,8 +143,8 @@ pub fn remaining_inputs(
     let mut changed_names = Vec::new();
     for step in &plan.steps {
         match step {
-            // It sees the rows that the filters from here on drop.
-            _ if step.window().is_some() => return Ok(inputs.to_vec()),
+            // It may see the rows that the filters from here on drop.
+            _ if step.derives_columns() => return Ok(inputs.to_vec()),
             Step::Filter(condition) => terms.extend(terms_of(condition)),
             Step::Fill(name, _) | Step::Convert(name, _) | Step::Add(name, _) => {
                 changed_names.push(name);

@@ -9,7 +9,7 @@
 use std::sync::Arc;
 
 use tamis_core::{
-    Result,
+    ErrorKind, Result,
     budget::Budget,
     schema::Field,
     text,
@@ -107,13 +107,33 @@ impl SharedColumn {
     }
 }
 
-/// Reads two sources and matches their rows by the named columns. The limits are those of `left`.
-pub fn align(left: &Query, right: &Query, names: &[String]) -> Result<Alignment> {
+/// Reads two sources and matches their rows by a key. That and the `compared` columns are pairs of
+/// names. The limits are those of `left`.
+pub fn align(
+    left: &Query,
+    right: &Query,
+    key: &[[String; 2]],
+    compared: &[[String; 2]],
+) -> Result<Alignment> {
+    let names = |side: usize| Vec::from_iter(key.iter().map(|pair| pair[side].clone()));
     let context = &Context::new(left)?;
     let order = left.float_order;
-    let (mut left, left_key) = Side::collect(context, left, names)?;
-    let (mut right, right_key) = Side::collect(context, right, names)?;
-    let pairs = shared_columns(&left, &right);
+    let (mut left, left_key) = Side::collect(context, left, &names(0))?;
+    let (mut right, right_key) = Side::collect(context, right, &names(1))?;
+    let mut pairs = Vec::new();
+    for [left_name, right_name] in compared {
+        pairs.push([
+            left.table.schema.find(left_name, ErrorKind::Usage)?,
+            right.table.schema.find(right_name, ErrorKind::Usage)?,
+        ]);
+    }
+    let mut by_name = shared_columns(&left, &right);
+    by_name.retain(|own| {
+        pairs
+            .iter()
+            .all(|pair| pair[0] != own[0] && pair[1] != own[1])
+    });
+    pairs.extend(by_name);
     let uncompared = uncompared_names([&left, &right], &pairs);
     if pairs.is_empty() && uncompared.iter().any(|names| !names.is_empty()) {
         return Err(GroupError::NothingToCompare(uncompared).into());

@@ -1,4 +1,4 @@
-//! The first row with each key.
+//! The first or the last row with each key.
 //!
 //! A row is kept as a candidate unless the index knows that its key came before. A row
 //! that the index deferred may still be a repeat, so the candidates are filtered once the index has
@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use tamis_core::{Result, budget::Buffer};
 
-use super::{key::KeyFormat, repeat_filter::RepeatFilter};
+use super::{first_rows::first_rows, key::KeyFormat, repeat_filter::RepeatFilter};
 use crate::{
     exec::{
-        binding::columns,
+        binding::{Binding, columns},
         commit::Delivery,
         gather::{GatherSpec, KeyRule},
         run::Run,
@@ -21,19 +21,13 @@ use crate::{
     storage::{
         Cursor, Store, StoreWriter,
         keys::Seen,
-        sort::{KeyedWriter, sort},
+        sort::{KeyedWriter, number_writer, sort},
     },
 };
 
 /// Drives a run, and gives the first row with each key. Without `names`, whole rows are compared.
 pub fn unique(names: &[String], run: &mut Run<'_>) -> Result<Table> {
-    let binding = run.binding;
-    let key = if names.is_empty() {
-        binding.select.clone()
-    } else {
-        columns(&binding.schema, names)?
-    };
-    let gathering = GatherSpec::with_raw_text(binding, &binding.select, &key, KeyRule::Any);
+    let (key, gathering) = gathering_for(names, run.binding)?;
     let candidates = Candidates::find(run, &gathering, &key)?;
     let store = if candidates.repeats.rows == 0 {
         candidates.rows
@@ -41,6 +35,45 @@ pub fn unique(names: &[String], run: &mut Run<'_>) -> Result<Table> {
         candidates.filter(run.context)?
     };
     Ok(run.table(store))
+}
+
+/// The same for the last row with each key. It holds all rows, and they keep their order.
+pub fn unique_last(names: &[String], run: &mut Run<'_>) -> Result<Table> {
+    let context = &**run.context;
+    let (_, gathering) = gathering_for(names, run.binding)?;
+    let rows = run.collect(&gathering, Share::UNGROUPED_ROWS)?.store;
+    let format = KeyFormat::new(&gathering.keys, run.pass.float_order);
+    let firsts = first_rows(&[(&rows, &format)], context)?;
+    let mut numbers = number_writer(context);
+    for number in 0..rows.rows {
+        numbers.push_number(number)?;
+    }
+    // This brings the rows of each key together, and all but the last of them are left out.
+    let sorted = sort(numbers.finish()?, firsts, context)?;
+    let [mut numbers, mut firsts] = sorted
+        .each_ref()
+        .map(|store| Cursor::new(store, &context.budget));
+    let mut list = KeyedWriter::new(context);
+    for next in 1..rows.rows {
+        if firsts.number(next - 1)? == firsts.number(next)? {
+            list.push(numbers.number(next - 1)?, 0)?;
+        }
+    }
+    drop((sorted, numbers, firsts));
+    let [unused, repeats] = list.finish()?;
+    let [_, repeats] = sort(unused, repeats, context)?;
+    Ok(run.table(Candidates { rows, repeats }.filter(context)?))
+}
+
+/// The columns of the key, and what is held of each row.
+fn gathering_for(names: &[String], binding: &Binding) -> Result<(Vec<usize>, GatherSpec)> {
+    let key = if names.is_empty() {
+        binding.select.clone()
+    } else {
+        columns(&binding.schema, names)?
+    };
+    let gathering = GatherSpec::with_raw_text(binding, &binding.select, &key, KeyRule::Any);
+    Ok((key, gathering))
 }
 
 /// The rows that may be the first with their key, and which of them are not.
