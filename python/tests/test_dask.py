@@ -302,3 +302,14 @@ def test_a_chain_gives_the_rows_of_its_steps_run_one_by_one(client, tmp_path, se
         scan, table, has_stage = on_scan(scan), on_rows(table), has_stage or is_stage
     for result in [scan.collect(), tamis.dask.collect(scan, client=client, part_bytes=700)]:
         assert [result[name] for name in names] == [[row[name] for row in table] for name in names]
+
+
+def test_joins_and_totals_are_shared_and_earlier_rows_are_refused(client, tmp_path):
+    (tmp_path / "log.csv").write_text("n,k\n" + "".join(f"{n},{n % 7}\n" for n in range(20_000)))
+    (tmp_path / "names.csv").write_text("k,name\n1,one\n2,two\n")
+    scan = tamis.scan(tmp_path / "log.csv").reference("names", tmp_path / "names.csv").join("names", "k")
+    shared = {"client": client, "part_bytes": 50_000}
+    totals = {"by": "names.name", "span": "last(n) - first(n)", "having": "count() < 5000"}
+    assert tamis.dask.aggregate(scan, **totals, **shared).column("span") == [19_992, 19_992]
+    with pytest.raises(tamis.UsageError, match="prev"):
+        tamis.dask.count(scan.filter("n < prev(n)"), **shared)

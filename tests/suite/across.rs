@@ -353,3 +353,35 @@ fn text_is_cleaned_as_the_standard_library_would() {
         }
     });
 }
+
+#[test]
+fn parquet_is_skipped_unless_a_step_needs_every_row() {
+    let folder = Folder::new();
+    let lines = (0..300).map(|n| format!("k{},{n}\n", n % 3));
+    let csv = Scan::open(folder.file("data.csv", format!("k,v\n{}", String::from_iter(lines))));
+    let path = folder.path("data.parquet");
+    csv.write(&path, Format::Parquet).unwrap();
+    let scan = Scan::open(&path)
+        .reference("first", csv.distinct(["k"]))
+        .join("first on k".parse().unwrap());
+    for (condition, kept, skipped) in [
+        ("v > 500 and first.v = 1", 0, 1),
+        ("v > 500 or first.v = 1", 100, 0),
+        ("v >= 0 and v + first.v = 2", 1, 0),
+        ("v > 500 and try_cast(v as Int8) = 1", 0, 1),
+        ("v > 500 and prev(v) = 1", 0, 0),
+    ] {
+        let receipt = scan
+            .clone()
+            .filter(condition.parse().unwrap())
+            .run()
+            .unwrap();
+        assert_eq!(
+            (receipt.rows(), receipt.row_groups_skipped()),
+            (kept, skipped),
+            "{condition}"
+        );
+    }
+    let cast = scan.filter("v > 500 and cast(v as Int8) = 1".parse().unwrap());
+    assert_eq!(cast.count().unwrap_err().record(), Some(129));
+}

@@ -156,6 +156,11 @@ impl Binding {
         self.all_derived().flat_map(|derived| &derived.inputs)
     }
 
+    /// Whether its rules or its derived columns must see the rows that its filters rule out too.
+    pub fn sees_every_row(&self) -> bool {
+        self.rules.is_some() || self.derived.iter().any(Derived::sees_every_row)
+    }
+
     fn all_derived(&self) -> impl Iterator<Item = &Derived> {
         let of_rules = self.rules.iter().flat_map(|set| &set.derived);
         self.derived.iter().chain(of_rules)

@@ -190,7 +190,7 @@ impl Scan {
         Ok(self.then(|scan| scan.join(join)))
     }
 
-    /// Keeps each row with the chance `fraction`. The same seed keeps the same rows.
+    /// Keeps each row with the chance `fraction`. The same `seed` keeps the same rows.
     #[pyo3(signature = (fraction, seed=0))]
     fn sample(&self, fraction: f64, seed: i64) -> PyResult<Self> {
         if !(0.0..=1.0).contains(&fraction) {
@@ -524,7 +524,7 @@ impl Scan {
         self.table_of(py, |scan| scan.tally(Names::flatten(key)))
     }
 
-    /// The first row for each key, or with `keep="last"` the last. Without a key, the selected
+    /// The first row for each key, or the last if `keep` is `"last"`. Without a key, the selected
     /// columns are compared.
     #[pyo3(signature = (*key, keep="first"))]
     fn unique(&self, py: Python<'_>, key: Vec<Names>, keep: &str) -> PyResult<Table> {

@@ -132,6 +132,11 @@ impl Derived {
         self.columns.iter().any(|column| column.is_strict)
     }
 
+    /// Whether it must see the rows that a filter rules out too, so that none may be skipped.
+    pub fn sees_every_row(&self) -> bool {
+        self.has_windows() || self.may_find_faults()
+    }
+
     /// Whether any of its columns needs the batches in order.
     pub(super) fn has_windows(&self) -> bool {
         let mut columns = self.columns.iter();

@@ -129,13 +129,12 @@ impl MemberRun<'_> {
         member.run(&member_binding, pool)
     }
 
-    /// Rules and derived columns see every row, and a conversion that overflows is an error in every row.
+    /// Rules and some derived columns see every row, and a conversion that overflows is an error in every row.
     fn may_skip_rows(&self) -> bool {
         let fields = self.binding.source.schema.fields();
         let is_float = |column: usize| type_info(fields[column].data_type()).float.is_some();
         let mut changes = self.binding.changes.iter();
-        self.binding.rules.is_none()
-            && self.binding.derived.is_none()
+        !self.binding.sees_every_row()
             && !changes.any(|(&column, change)| change.converts() && is_float(column))
     }
 

@@ -59,8 +59,7 @@ impl<'a> RowGroupScanner<'a> {
     ) -> Self {
         let used_columns = used_columns(binding, reads);
         let prunes = allows_pruning
-            && binding.rules.is_none()
-            && binding.derived.is_none()
+            && !binding.sees_every_row()
             && !validates_all
             && !may_overflow(columns, binding);
         let mut fetched_columns = used_columns.clone();

@@ -117,7 +117,10 @@ impl<'a, 'g> Pruner<'a, 'g> {
 
     /// Whether a test is undecided, and metadata could decide it.
     fn is_open(&self, kernel_id: usize) -> bool {
-        let is_changed = |column| self.binding.changes.contains_key(column);
+        let is_changed = |column: &usize| {
+            self.binding.changes.contains_key(column)
+                || *column >= self.binding.source.schema.fields().len()
+        };
         self.group.decisions[kernel_id] == PruneDecision::OPEN
             && !self.test(kernel_id).columns().iter().any(is_changed)
     }
