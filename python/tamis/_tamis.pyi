@@ -415,7 +415,7 @@ class _Rows:
     def tally(self, *key: _Names) -> Table:
         """A table of each key and its `count`, in the order in which the keys are first seen."""
     def unique(self, *key: _Names, keep: str = "first") -> Table:
-        """The first row for each key, or with `keep="last"` the last. Without a key, the selected columns are
+        """The first row for each key, or the last if `keep` is `"last"`. Without a key, the selected columns are
         compared.
         """
     def group_by(self, *key: _Names) -> Groups:
@@ -496,7 +496,7 @@ class Scan(_Rows):
         - `on`: The columns of the key, or a dict from each to the table's name for it.
         """
     def sample(self, fraction: float, seed: int = 0) -> Scan:
-        """Keeps each row with the chance `fraction`. The same seed keeps the same rows."""
+        """Keeps each row with the chance `fraction`. The same `seed` keeps the same rows."""
     def reference(self, name: str, table: _Source) -> Scan:
         """Supplies the table that a condition such as `tail in planes(id)` calls `name`. It is a scan, or any source
         that `tamis.scan` takes.

@@ -268,17 +268,23 @@ fn parts_join_and_a_table_beyond_the_budget_is_an_error() {
     let folder = Folder::new();
     let lines = String::from_iter((0..40_000).map(|n| format!("{n},{}\n", n % 10)));
     let table = Scan::open(folder.file("data.csv", format!("n,digit\n{lines}")));
-    let scan = table
+    let joined = table
         .clone()
         .reference("same", table)
         .join("same on n".parse().unwrap());
-    let scan = scan.filter(col("same.digit").eq(3));
+    let scan = joined.clone().filter(col("same.digit").eq(3));
     let outcomes = scan
         .split(200_000)
         .unwrap()
         .into_iter()
         .map(|part| part.count().unwrap());
     assert_eq!(scan.merge(outcomes).unwrap().receipt().rows(), 4000);
+    let by_digit = Aggregation::new()
+        .by(["same.digit"])
+        .with(Aggregate::count_rows());
+    let parts = joined.split(200_000).unwrap();
+    let merged = joined.merge(parts.iter().map(|part| part.aggregate(&by_digit).unwrap()));
+    assert_eq!(merged.unwrap().aggregate().unwrap().rows(), 10);
     let error = scan.memory_bytes(1 << 20).count().unwrap_err();
     assert!(error.to_string().contains("memory"), "{error}");
 }

@@ -84,7 +84,7 @@ pub fn execute_observed(
     let mut receipt = Receipt::new(query, context);
     for (number, (phase, options)) in phases.iter().zip(&options).enumerate() {
         context.check()?;
-        let pass = &pass_of(query, &phases, number, context)?;
+        let pass = &pass_of(query, &phases, number, options, context)?;
         let request = Request {
             context,
             pass,
@@ -161,7 +161,7 @@ pub fn first_pass(
 ) -> Result<(Pass, RunOptions)> {
     let phases = lower(&query.steps);
     let options = options_of(&phases, options, query.digests).swap_remove(0);
-    Ok((pass_of(query, &phases, 0, context)?, options))
+    Ok((pass_of(query, &phases, 0, &options, context)?, options))
 }
 
 /// How each phase reads its source, given how the job reads the result.
@@ -200,7 +200,13 @@ fn options_of(phases: &[Phase], job: RunOptions, has_digests: bool) -> Vec<RunOp
 }
 
 /// The pass of one phase. It reads the other tables that its steps name.
-fn pass_of(query: &Query, phases: &[Phase], number: usize, context: &Arc<Context>) -> Result<Pass> {
+fn pass_of(
+    query: &Query,
+    phases: &[Phase],
+    number: usize,
+    options: &RunOptions,
+    context: &Arc<Context>,
+) -> Result<Pass> {
     let mut plan = query.with_steps(phases[number].steps.clone());
     if number > 0 {
         plan = Plan {
@@ -215,7 +221,7 @@ fn pass_of(query: &Query, phases: &[Phase], number: usize, context: &Arc<Context
     plan.skipping &= query.hooks.dropped.is_none();
     Ok(Pass {
         table_keys: read_table_keys(query, &plan, context)?,
-        joined: read_joined_tables(query, &plan, &phases[number].inputs, context)?,
+        joined: read_joined_tables(query, &plan, &options.keys, context)?,
         path_fields: Vec::new(),
         demands: query.demands(),
         exchanged_keys: query.exchanged_keys.clone(),
@@ -238,11 +244,11 @@ fn read_table_keys(query: &Query, pass: &Plan, context: &Arc<Context>) -> Result
 }
 
 /// The table of each join among the steps of `pass`, with the columns that those steps, the rules or
-/// the `inputs` of its operator name.
+/// the `keys` of its job name.
 fn read_joined_tables(
     query: &Query,
     pass: &Plan,
-    inputs: &[String],
+    keys: &[String],
     context: &Arc<Context>,
 ) -> Result<Vec<Arc<JoinedTable>>> {
     let mut all: Vec<Arc<JoinedTable>> = Vec::new();
@@ -258,7 +264,7 @@ fn read_joined_tables(
         if join.key.is_empty() {
             return Err(StepError::NoColumns.into());
         }
-        let mut names: Vec<&str> = inputs.iter().map(String::as_str).collect();
+        let mut names: Vec<&str> = keys.iter().map(String::as_str).collect();
         pass.visit_names(&mut |mention| {
             if let Mention::Column(name, _) = mention {
                 names.push(name);
