@@ -1,4 +1,4 @@
-//! Filters CSV and Parquet: checks every field, keeps exactly the rows that are true, and is fast.
+//! Checks and filters tables: every field is checked, and exactly the matching rows are kept.
 //!
 //! ```
 //! use tamis::{Scan, Schema, col};

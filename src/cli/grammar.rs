@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::flags::{Aggregates, ContractFlags, Files, Limits, Output, Query, Records, Source};
 
-/// Filters CSV and Parquet: checks every field, keeps exactly the rows that are true, and is fast.
+/// Checks and filters tables: every field is checked, and exactly the matching rows are kept.
 #[derive(Parser)]
 #[command(
     name = "tamis",
