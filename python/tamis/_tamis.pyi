@@ -553,6 +553,10 @@ class Scan(_Rows):
         """The names of the columns of its result. This opens the source."""
     def schema(self) -> list[Field]:
         """The columns of its result. If types are inferred, this reads the whole source."""
+    def lazy(self) -> polars.LazyFrame:
+        """A `polars.LazyFrame` that runs this scan each time that it is collected. Polars' columns, its limit on rows
+        and its plain comparisons become steps of the scan.
+        """
     def run(self) -> Receipt:
         """Checks and counts the rows, and gives only the receipt."""
     def collect(self) -> Table:

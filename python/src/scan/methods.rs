@@ -405,6 +405,16 @@ impl Scan {
         self.hand_over(py, "to_polars", &["polars"], TextLayout::Views)
     }
 
+    /// A `polars.LazyFrame` that runs this scan each time that it is collected. Polars' columns,
+    /// its limit on rows and its plain comparisons become steps of the scan.
+    fn lazy<'py>(this: Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let py = this.py();
+        let interop = py.import("tamis._interop")?;
+        interop.call_method1("require", ("lazy", ["polars"]))?;
+        let module = py.import("tamis._lazy")?;
+        module.call_method1("lazy_frame", (this,))
+    }
+
     /// Writes the rows.
     ///
     /// - `path`: A file, which appears whole or not at all, and is compressed if its name ends in

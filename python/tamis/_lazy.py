@@ -1,0 +1,89 @@
+"""A scan as a source of Polars' lazy queries."""
+
+import json
+import math
+import operator
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import polars
+from polars.io.plugins import register_io_source
+
+from ._tamis import Condition, Scan, col
+
+_COMPARISONS = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtEq": operator.le,
+    "Gt": operator.gt,
+    "GtEq": operator.ge,
+}
+
+
+def lazy_frame(scan: Scan) -> polars.LazyFrame:
+    """A frame that runs `scan` each time that it is collected."""
+
+    @cache
+    def schema() -> polars.Schema:
+        return scan.limit(0).to_polars().schema
+
+    def read(
+        columns: list[str] | None, predicate: polars.Expr | None, rows: int | None, _batch_rows: int | None
+    ) -> Iterator[polars.DataFrame]:
+        narrowed = scan if rows is None else scan.limit(rows)
+        if predicate is not None and (condition := implied_by(predicate, schema())) is not None:
+            narrowed = narrowed.filter(condition)
+        if columns:
+            narrowed = narrowed.select(columns)
+        frame = narrowed.to_polars()
+        yield frame if predicate is None else frame.filter(predicate)
+
+    return register_io_source(read, schema=schema, validate_schema=True)
+
+
+def implied_by(predicate: polars.Expr, schema: Mapping[str, Any]) -> Condition | None:
+    """A condition that keeps at least the rows that `predicate` keeps, if one is known.
+
+    Polars still applies the predicate, so a form that is not recognised costs only time.
+    """
+    try:
+        tree = predicate.meta.serialize(format="json")
+    except polars.exceptions.PolarsError:
+        return None  # It calls a function of the user's.
+    return _implied(json.loads(tree), schema)
+
+
+def _implied(node: Any, schema: Mapping[str, Any]) -> Condition | None:
+    match node:
+        case {"BinaryExpr": {"left": left, "op": "And" | "Or" as word, "right": right}}:
+            first = _implied(left, schema)
+            second = _implied(right, schema)
+            if first is not None and second is not None:
+                return first & second if word == "And" else first | second
+            if word == "And":
+                return second if first is None else first
+        case {"BinaryExpr": {"left": {"Column": name}, "op": word, "right": {"Literal": {"Scalar": dict(scalar)}}}}:
+            if word in _COMPARISONS:
+                return _comparison(name, schema[name], word, scalar)
+        case {"Function": {"input": [{"Column": name}], "function": {"Boolean": "IsNull" | "IsNotNull" as word}}}:
+            if not schema[name].is_nested():
+                return col(name).is_missing() if word == "IsNull" else col(name).is_present()
+    return None
+
+
+def _comparison(name: str, dtype: Any, word: str, scalar: dict[str, Any]) -> Condition | None:
+    compare = _COMPARISONS[word]
+    match scalar:
+        case {"Int64": int(number)} if dtype == polars.Int64:
+            return compare(col(name), number)
+        case {"Int32": int(number)} if dtype == polars.Int32:
+            return compare(col(name), number)
+        case {"String": str(text)} if dtype == polars.String and word in ("Eq", "NotEq"):
+            return compare(col(name), text)
+        case {"Float64": float(number)} if dtype == polars.Float64 and math.isfinite(number):
+            # Polars puts NaN above every number, and takes -0 for 0, whatever order the scan has for floats.
+            if number != 0 or word in ("Lt", "Gt", "NotEq"):
+                return compare(col(name), number) | col(name).is_nan()
+    return None
