@@ -105,8 +105,9 @@ impl Scan {
         max_errors: usize,
     ) -> Result<Check> {
         let outcomes = unwrapped(outcomes);
-        distributed::merge_checks(self.plan()?, part.0.plan()?, &outcomes, max_errors)
-            .map(Check::of)
+        let plan = self.plan()?;
+        let check = distributed::merge_checks(plan, part.0.plan()?, &outcomes, max_errors)?;
+        Ok(Check::of(check, plan))
     }
 }
 

@@ -231,7 +231,8 @@ impl Scan {
     /// Fails as [any run](crate::Scan#errors-of-a-run) can, except that the faults of records are
     /// in the result.
     pub fn check(&self, max_errors: usize) -> Result<Check> {
-        jobs::check(self.plan()?, max_errors).map(Check::of)
+        let plan = self.plan()?;
+        Ok(Check::of(jobs::check(plan, max_errors)?, plan))
     }
 
     /// The columns of its result. If types are inferred, this reads the source.

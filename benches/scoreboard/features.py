@@ -38,6 +38,9 @@ def inputs(table: Table) -> Iterator[Job]:
     counted = partial(count, "Input")
     yield counted("gzip", variants.compressed(table, "gz"), half)
     yield counted("zstd", variants.compressed(table, "zst"), half)
+    yield counted("zip", variants.zipped(table), half)
+    yield counted("workbook", variants.workbook(table), half)
+    yield counted("json_array", variants.json_array(table), half)
     yield counted("european_csv", variants.european(table), half)
     yield counted("quoted_csv", variants.quoted(table), half)
     yield counted("nested_json", variants.nested(table), f"item.{half}")
@@ -284,6 +287,11 @@ def python_jobs(table: Table) -> Iterator[Job]:
         polars=lambda t: t.select(x).drop_nulls().select(z=(pl.col(x) - pl.mean(x)) / pl.std(x)),
         inexact=("z",),
     )
+
+    def query_lazily(tamis: Any, _: object) -> object:
+        return tamis.scan(csv.path).lazy().filter(pl.sql_expr(table.half)).select(x, table.text).collect()
+
+    yield Job("lazy", "Library", csv, Call(query_lazily), f"select {x}, {table.text} from t where {table.half}")
 
     def cluster() -> Any:
         from distributed import Client

@@ -1,6 +1,7 @@
 """Other forms of a table, for the jobs of `features`. Each is made when a job first needs it."""
 
 import gzip
+import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from .job import Source
 from .tables import Table, copy, csv_source, jsonl_source, make_once, parquet_source, sampled
 
 FILES_IN_FOLDER = 200
+ROWS_IN_WORKBOOK = 50_000
 
 
 def made(source: Source, write: Callable[[Path], object]) -> Source:
@@ -33,6 +35,36 @@ def compressed(table: Table, extension: str) -> Source:
         path.write_bytes(gzip.compress(text, 6) if extension == "gz" else pa.Codec("zstd", 3).compress(text))
 
     return made(csv_source(table, f"csv.{extension}"), write)
+
+
+def zipped(table: Table) -> Source:
+    """The CSV file in a zip archive. DuckDB reads none, and Polars is given the unpacked bytes."""
+    path = f"{table.name}.zip"
+    csv = csv_source(table)
+
+    def write(to: Path) -> None:
+        with zipfile.ZipFile(to, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.write(csv.path)
+
+    def scan() -> pl.LazyFrame:
+        with zipfile.ZipFile(path) as archive:
+            return pl.scan_csv(archive.read(csv.path), schema=csv.polars().collect_schema(), null_values=csv.missing)
+
+    return made(Source(path, None, scan), write)
+
+
+def workbook(table: Table) -> Source:
+    """The first rows as a workbook, which is slow to write. DuckDB needs an extension to read one."""
+    path = f"{table.name}.xlsx"
+    source = Source(path, None, lambda: pl.read_excel(path).lazy())
+    return made(source, lambda to: rows(table).head(ROWS_IN_WORKBOOK).write_excel(to))
+
+
+def json_array(table: Table) -> Source:
+    """Every third row, as one JSON array."""
+    path = f"{table.name}.json"
+    source = Source(path, f"read_json('{path}')", lambda: pl.read_json(path, infer_schema_length=None).lazy())
+    return made(source, lambda to: rows(table).gather_every(3).write_json(to))
 
 
 def european(table: Table) -> Source:

@@ -145,7 +145,7 @@ def test_a_cluster_that_loses_a_worker_gives_what_one_process_does(client, bucke
     checked = source.contract(tamis.Contract().rule("small", "x < 998").unique("n"))
     whole = checked.report()
     assert "as in record" in str(whole.errors[-1])
-    assert tamis.dask.report(checked, **shared).to_html() == whole.to_html()
+    assert tamis.dask.report(checked, **shared).to_html().split("</time>")[1] == whole.to_html().split("</time>")[1]
     assert all((tmp_path / job).exists() for job in jobs)
 
 

@@ -3,6 +3,7 @@
 import os
 import pickle
 import random
+import re
 import signal
 from functools import partial
 from pathlib import Path
@@ -132,7 +133,7 @@ CONTRACTS = {
 
 def findings(check):
     """All that a report says, but for the time and the memory that it took."""
-    return str(check), [str(error) for error in check.errors], check.to_html()
+    return str(check), [str(error) for error in check.errors], re.sub("<time>.*</time>", "", check.to_html())
 
 
 @pytest.mark.parametrize("contract", CONTRACTS.values(), ids=CONTRACTS)

@@ -1,5 +1,7 @@
 //! A contract, and how a scan takes it up.
 
+use std::path::PathBuf;
+
 use tamis_executor::plan::{Gate, Plan, Rule, Step};
 
 use crate::{
@@ -29,6 +31,8 @@ pub struct Contract {
     pub(super) time_zone: Option<String>,
     pub(super) joins: Vec<Join>,
     pub(super) gate: Gate,
+    /// The file that it was loaded from.
+    pub(super) path: Option<PathBuf>,
 }
 
 impl Contract {
@@ -131,6 +135,9 @@ impl Scan {
                 .change(|plan| plan.plan = Plan::new(plan.origin.clone()));
             let own_table = source.contract(keys);
             self = self.reference(OWN_TABLE, own_table);
+        }
+        if let Some(path) = contract.path {
+            self = self.change(|plan| plan.hooks.contract_path = Some(path));
         }
         let declares_columns = contract.columns.is_some();
         if let Some(schema) = contract.columns {

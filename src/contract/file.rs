@@ -16,7 +16,7 @@ impl Contract {
     ///
     /// Fails if the file cannot be read, or is not a valid contract.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self> {
-        read(path.as_ref(), None)
+        Self::load(path.as_ref(), None)
     }
 
     /// Like [`from_path`](Self::from_path), but takes from a Data Package the resource whose file
@@ -27,7 +27,14 @@ impl Contract {
     /// Fails as [`from_path`](Self::from_path) does, and if a Data Package has no resource for
     /// `data`.
     pub fn from_path_for(path: impl AsRef<Path>, data: impl AsRef<Path>) -> Result<Self> {
-        read(path.as_ref(), Some(data.as_ref()))
+        Self::load(path.as_ref(), Some(data.as_ref()))
+    }
+
+    fn load(path: &Path, data: Option<&Path>) -> Result<Self> {
+        Ok(Self {
+            path: Some(path.into()),
+            ..read(path, data)?
+        })
     }
 }
 

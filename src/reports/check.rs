@@ -1,13 +1,14 @@
 //! The report of a check: the first faults of a source, how many each column has, and what each
 //! rule found.
 
-use std::fmt;
+use std::{fmt, path::PathBuf};
 
 use serde_json::json;
 use tamis_core::{error::Cause, hint::Hint, schema::Schema};
 use tamis_executor::{
     exec::rules::{error::RuleError, judge::details, ledger::Failure, set::BoundRule},
     jobs,
+    plan::Plan,
 };
 
 use crate::{
@@ -44,6 +45,8 @@ pub struct Check {
     pub(super) column_names: Vec<String>,
     /// The failed rows in each of some equal stretches of the source.
     pub(super) stretches: Vec<u64>,
+    /// The file of its contract.
+    pub(super) contract_path: Option<PathBuf>,
 }
 
 /// What one rule found.
@@ -73,7 +76,7 @@ fn to_error(rule: &BoundRule, failure: &Failure, schema: &Schema) -> Error {
 }
 
 impl Check {
-    pub(crate) fn of(mut check: jobs::Check) -> Self {
+    pub(crate) fn of(mut check: jobs::Check, plan: &Plan) -> Self {
         let mut rules = Vec::new();
         let mut failures = Vec::new();
         let mut column_names = Vec::new();
@@ -110,6 +113,7 @@ impl Check {
             column_names,
             failed_rows: check.ledger.failed_rows,
             stretches: check.ledger.stretches,
+            contract_path: plan.hooks.contract_path.clone(),
             hints: check.remarks,
             errors: check.errors,
             columns: check.columns,
@@ -146,7 +150,7 @@ impl Check {
         &self.hints
     }
 
-    fn rows(&self) -> u64 {
+    pub(super) fn rows(&self) -> u64 {
         self.receipt.scanned_rows() + self.receipt.rejected_records()
     }
 

@@ -5,6 +5,7 @@
 
 use std::fmt::{self, Write};
 
+use jiff::Timestamp;
 use tamis_executor::exec::rules::ledger::Failure;
 
 use super::check::{Check, RuleReport};
@@ -16,10 +17,18 @@ const STYLE: &str = "\
 .tamis p,.tamis li{margin:.3rem 0;overflow-wrap:anywhere}\
 .tamis .bar{display:flex;height:.7rem}.tamis .bar i{min-width:3px}\
 .tamis .passed{background:#5aa876}.tamis .failed{background:#b3261e}.tamis .unknown{background:#b9c0c9}\
-.tamis .map{display:flex;align-items:end;height:4rem;border-bottom:1px solid #667}.tamis .map i{flex:1}\
+.tamis .axis{display:flex;justify-content:space-between;font-size:.8rem;color:#556}\
+.tamis .map b{position:absolute;top:0;bottom:0;width:2px;background:#1c2430}\
+.tamis .map{position:relative;display:flex;align-items:end;height:4rem;border-bottom:1px solid #667}.tamis .map i{flex:1}\
 .tamis .rows{overflow-x:auto}.tamis table{border-collapse:collapse;font-size:.85rem;margin-top:.5rem}\
 .tamis td,.tamis th{border-bottom:1px solid #dde;padding:.15rem .6rem;text-align:left;white-space:pre}\
 .tamis .guilty{background:#fde3e0;font-weight:600}";
+
+/// The most files that the heading names.
+const MAX_NAMED_FILES: usize = 3;
+
+/// The chart's axis has a number at each end of so many equal parts.
+const AXIS_PARTS: u64 = 4;
 
 /// Text in which no character is markup.
 struct Escaped<T>(T);
@@ -37,7 +46,8 @@ impl<T: fmt::Display> fmt::Display for Escaped<T> {
 }
 
 impl Check {
-    /// A page with the verdict, a bar for each rule, and the first failing rows.
+    /// A page for whoever sent the file: the verdict, a table of all rules, where in the file it
+    /// goes wrong, and the first faults and failing rows.
     pub fn to_html(&self) -> String {
         Page(self).to_string()
     }
@@ -58,16 +68,15 @@ impl fmt::Display for Page<'_> {
             f,
             "<meta name=viewport content='width=device-width,initial-scale=1'>"
         )?;
-        writeln!(
-            f,
-            "<title>{verdict}: tamis check</title><style>{STYLE}</style>"
-        )?;
-        writeln!(
-            f,
-            "<div class=tamis><h1 class={class}>{verdict}</h1><p>{}</p>",
-            check.totals()
-        )?;
-        if check.failed_rows() > 0 {
+        let title = Escaped(format!("{verdict}: {}", self.file_names()));
+        writeln!(f, "<title>{title}</title><style>{STYLE}</style>")?;
+        writeln!(f, "<div class=tamis><h1 class={class}>{title}</h1>")?;
+        self.write_circumstances(f)?;
+        writeln!(f, "<p>{}</p>", check.totals())?;
+        if !check.rules.is_empty() {
+            self.write_overview(f)?;
+        }
+        if !check.passed() {
             self.write_map(f)?;
         }
         if check.faults() > 0 {
@@ -85,13 +94,47 @@ impl fmt::Display for Page<'_> {
 }
 
 impl Page<'_> {
+    fn file_names(&self) -> String {
+        let paths: Vec<_> = self.0.receipt().sources().map(|file| file.path()).collect();
+        let named = paths.iter().flatten().take(MAX_NAMED_FILES);
+        let names: Vec<String> = named.map(|path| path.display().to_string()).collect();
+        match (names.len(), paths.len() - names.len()) {
+            (0, _) => "the input".into(),
+            (_, 0) => names.join(", "),
+            (_, more) => format!("{} and {more} more", names.join(", ")),
+        }
+    }
+
+    fn write_circumstances(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<p>Checked")?;
+        if let Some(path) = &self.0.contract_path {
+            write!(f, " against {}", Escaped(path.display()))?;
+        }
+        let seconds = self.0.receipt().0.facts.finished_at;
+        let time = Timestamp::from_second(seconds as i64).unwrap_or_default();
+        writeln!(f, " at <time>{}</time></p>", time.strftime("%F %R UTC"))
+    }
+
+    fn write_overview(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "<div class=rows><table>")?;
+        writeln!(f, "<tr><th>rule<th>passed<th>failed<th>unknown</tr>")?;
+        for RuleReport { counts, .. } in &self.0.rules {
+            let class = if counts.failed > 0 {
+                " class=guilty"
+            } else {
+                ""
+            };
+            let name = Escaped(&counts.name);
+            write!(f, "<tr{class}><td>{name}<td>{}", counts.passed)?;
+            writeln!(f, "<td>{}<td>{}</tr>", counts.failed, counts.unknown)?;
+        }
+        writeln!(f, "</table></div>")
+    }
+
     fn write_map(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let stretches = &self.0.stretches;
         let most = stretches.iter().copied().max().unwrap_or(0).max(1);
-        writeln!(
-            f,
-            "<h2>Where rows fail, from the first to the last</h2><div class=map>"
-        )?;
+        writeln!(f, "<h2>Where it goes wrong</h2><div class=map>")?;
         for failed in stretches {
             let height = (100 * failed).div_ceil(most);
             writeln!(
@@ -99,7 +142,25 @@ impl Page<'_> {
                 "<i class=failed style='height:{height}%' title='{failed} failed'></i>"
             )?;
         }
-        writeln!(f, "</div>")
+        let receipt = self.0.receipt();
+        let mut last = receipt.0.facts.counts.records.max(self.0.rows());
+        // The records of each file count from 1, so those of several have no one axis.
+        if receipt.sources().count() <= 1 {
+            let records = self.0.errors().iter().filter_map(|error| error.record());
+            last = records.clone().fold(last, u64::max);
+            for record in records {
+                let left = 100.0 * record as f64 / last as f64;
+                writeln!(f, "<b style='left:{left:.1}%' title='record {record}'></b>")?;
+            }
+        }
+        write!(f, "</div><div class=axis>")?;
+        for part in 0..=AXIS_PARTS {
+            write!(f, "<span>{}</span>", last * part / AXIS_PARTS)?;
+        }
+        writeln!(
+            f,
+            "</div><p>By record. Red bars are rows that fail a rule, and black lines are the faults below.</p>"
+        )
     }
 
     fn write_rule(&self, f: &mut fmt::Formatter<'_>, report: &RuleReport) -> fmt::Result {

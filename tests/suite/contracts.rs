@@ -236,6 +236,24 @@ fn markup_in_the_data_stays_text_in_the_report() {
 }
 
 #[test]
+fn the_report_names_the_file_and_the_contract_and_places_each_fault() {
+    let check = Scan::open("examples/orders.csv")
+        .contract(Contract::from_path("examples/orders.toml").unwrap())
+        .check(5);
+    let page = check.unwrap().to_html();
+    let places = [
+        "Failed: examples/orders.csv</h1>",
+        "against examples/orders.toml at <time>20",
+        "<td>sane_qty<td>3<td>1<td>1",
+        "title='record 6'",
+        "<span>7</span></div>",
+        "<h2>Faults: 1",
+    ]
+    .map(|text| page.find(text).expect(text));
+    assert!(places.is_sorted());
+}
+
+#[test]
 fn rules_see_the_final_types_of_a_column_that_widens_late() {
     let folder = Folder::new();
     let rule = |text: &str| Contract::new().rule("r", text.parse().unwrap());

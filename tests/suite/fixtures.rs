@@ -1,8 +1,14 @@
 //! The files and folders that tests work on.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    fs,
+    io::{Cursor, Write},
+    path::PathBuf,
+    process::Command,
+};
 
 use tamis::{Format, Scan, Schema};
+use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 /// A folder that is removed when it is dropped.
 pub struct Folder(tempfile::TempDir);
@@ -42,6 +48,17 @@ impl Folder {
         command.current_dir(&self.0);
         command
     }
+}
+
+/// A zip archive of some files, each after its name.
+pub fn zipped(method: CompressionMethod, files: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let options = SimpleFileOptions::default().compression_method(method);
+    for (name, bytes) in files {
+        zip.start_file(*name, options).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
 }
 
 /// The kept rows as CSV.

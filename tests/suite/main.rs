@@ -12,6 +12,7 @@ mod properties;
 mod across;
 mod advice;
 mod aggregates;
+mod archives;
 mod arrow;
 mod cases;
 mod conditions;
@@ -48,6 +49,7 @@ mod steps;
 mod stored;
 mod tables;
 mod widening;
+mod workbooks;
 
 use fixtures::{Folder, csv_of, readings};
 use properties::{property, property_of_each};

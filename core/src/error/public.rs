@@ -125,23 +125,39 @@ pub fn cause_of<C: Cause>(error: &Error) -> Option<&C> {
     cause.downcast_ref()
 }
 
+fn place_in_file(error: &Error) -> String {
+    let mut text = String::new();
+    if let Some(path) = error.path() {
+        text += &format!("{}: ", path.display());
+    }
+    if let Some(record) = error.record() {
+        let separator = if error.column().is_some() { "," } else { ":" };
+        text += &format!("record {record}{separator} ");
+    }
+    if let Some(column) = error.column() {
+        text += &match error.column_name() {
+            Some(name) => format!("column {column} ({name}): "),
+            None => format!("column {column}: "),
+        };
+    }
+    text
+}
+
+fn place_in_workbook(error: &Error, cell: &str) -> String {
+    let workbook = error.path().and_then(Path::parent).unwrap_or(Path::new(""));
+    match error.column_name() {
+        Some(name) => format!("{}: {cell} ({name}): ", workbook.display()),
+        None => format!("{}: {cell}: ", workbook.display()),
+    }
+}
+
 /// One line, such as `a.csv: record 3, column 2 (age): …`. The alternate form `{:#}` adds the help.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = String::new();
-        if let Some(path) = self.path() {
-            text += &format!("{}: ", path.display());
-        }
-        if let Some(record) = self.record() {
-            let separator = if self.column().is_some() { "," } else { ":" };
-            text += &format!("record {record}{separator} ");
-        }
-        if let Some(column) = self.column() {
-            text += &match self.column_name() {
-                Some(name) => format!("column {column} ({name}): "),
-                None => format!("column {column}: "),
-            };
-        }
+        let mut text = match &self.0.cell {
+            Some(cell) => place_in_workbook(self, cell),
+            None => place_in_file(self),
+        };
         text += &self.0.message;
         if f.alternate()
             && let Some(help) = self.help()

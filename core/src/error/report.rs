@@ -100,6 +100,8 @@ pub struct Report {
     pub line: Option<u64>,
     /// The number of the column at fault, from 1, and its name, which is empty if it is not known.
     pub column: Option<(usize, String)>,
+    /// The cell of a workbook, such as `Jan!C17`. The path then ends in the name of that sheet.
+    pub cell: Option<String>,
     /// What was found, in words.
     pub found: Option<String>,
     /// What was expected, in words.
@@ -128,6 +130,7 @@ impl Report {
             record: None,
             line: None,
             column: None,
+            cell: None,
             found: None,
             expected: None,
             record_text: None,

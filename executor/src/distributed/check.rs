@@ -75,6 +75,7 @@ pub fn merge_checks(
             path: None,
             records: read_in_file.records,
             lines: read_in_file.lines,
+            sheet: None,
         };
         for (&row, (path, record)) in &found.ledger.firsts {
             firsts.insert(

@@ -97,7 +97,7 @@ pub(super) struct Failure {
     line: Option<u64>,
     column: Option<(usize, String)>,
     /// The help, what was found, what was expected, and the record's text.
-    texts: [Option<String>; 4],
+    texts: [Option<String>; 5],
     #[serde(default)]
     hint: Option<Hint>,
     /// What the part had read and kept before it, if the scan limits that.
@@ -122,6 +122,7 @@ impl Failure {
                 report.found,
                 report.expected,
                 report.record_text,
+                report.cell,
             ],
             hint: report.hint,
             counts: Counts::default(),
@@ -134,7 +135,7 @@ impl Failure {
             kind: kind_with_code(&self.code),
             message: self.message.clone(),
         };
-        let [help, found, expected, record_text] = self.texts.clone();
+        let [help, found, expected, record_text, cell] = self.texts.clone();
         let mut report = cause.report();
         report.path = self.path.clone();
         report.record = self.record.map(|record| record + before.records);
@@ -144,6 +145,7 @@ impl Failure {
         report.found = found;
         report.expected = expected;
         report.record_text = record_text;
+        report.cell = cell;
         report.hint = self.hint.clone();
         report.error()
     }

@@ -16,12 +16,9 @@ use crate::{
     exec::source::RunOptions,
     formats::{
         format::{InputFormat, OpenRequest, Probe, Split},
-        format_of,
+        format_of, list_tables,
     },
-    io::{
-        input::{InputFile, list_files_in},
-        url::Url,
-    },
+    io::{input::InputFile, url::Url},
     jobs::without_steps,
     plan::{Files, Input, Origin, Plan, Slice},
     planner::{Query, first_pass, lower},
@@ -84,7 +81,7 @@ fn cut(plan: &Query, bytes: u64, options: &RunOptions) -> Result<(Vec<Plan>, Opt
     if let Some(rule) = plan.gate.rules.iter().find(|rule| rule.is_on_table()) {
         return Err(PartError::TableRule(rule.name.clone()).into());
     }
-    let inputs = list_files_in(&files.inputs, context)?;
+    let inputs = list_tables(files, &plan.cache, context)?;
     let has_stream = inputs.iter().any(|input| input.stream.is_some());
     if bytes == 0 || files.slice.is_some() || has_stream {
         return Err(PartError::CannotSplit.into());

@@ -3,9 +3,11 @@
 //! A worker does not know how many records the earlier tasks had. So it counts from the start of
 //! its own task, and the committer adds the rest. **An error must be rebased exactly once.**
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use tamis_core::{Error, ErrorKind, error::Report};
+
+use crate::io::sheet::SheetPlace;
 
 /// A place in a file.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +18,8 @@ pub struct FilePosition {
     pub records: u64,
     /// The lines that come before it.
     pub lines: u64,
+    /// Set if the file is a sheet. Its records are then counted as the rows of that sheet.
+    pub sheet: Option<Arc<SheetPlace>>,
 }
 
 impl FilePosition {
@@ -25,7 +29,11 @@ impl FilePosition {
         let mut report = Report::of(error);
         report.record = report.record.map(|record| self.records + record + 1);
         report.line = report.line.map(|line| self.lines + line + 1);
-        self.name(report.error())
+        let error = self.name(report.error());
+        match &self.sheet {
+            Some(sheet) => sheet.name_cell(error),
+            None => error,
+        }
     }
 
     /// Names the file in an error that is about it.

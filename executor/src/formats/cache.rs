@@ -6,4 +6,5 @@
 pub struct FormatCache {
     #[cfg(feature = "parquet")]
     pub(super) footer: super::parquet::FooterCache,
+    pub(super) sheets: super::workbook::SheetCache,
 }

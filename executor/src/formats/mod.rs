@@ -10,6 +10,8 @@
 //! - `rejects`: writes the faulty records of a run, in any output format.
 //! - `text_input`: opens a file of text and cuts it into chunks, for `csv` and `jsonl`.
 //! - `csv`, `jsonl`, `parquet`, `arrow`: each reads its format. The last two also write theirs.
+//! - `workbook`: puts sheets, as CSV, in the place of workbooks.
+//! - `seekable`: copies a pipe to a spill file, for the formats that cannot be read in order.
 //! - `parquet_format`: recognises Parquet, even in a build that cannot read it.
 //! - [`text`]: writes CSV, TSV, JSON Lines and aligned tables, which share one sink.
 
@@ -28,14 +30,16 @@ mod options;
 mod parquet;
 mod parquet_format;
 mod rejects;
+mod seekable;
 mod side;
 mod suggest;
 pub mod text;
 mod text_input;
+mod workbook;
 
 pub use cache::FormatCache;
 pub use list::{CSV, Format, PARQUET, compression_of, input_format, output_format, reader_name};
-pub use open::{format_of, open};
+pub use open::{format_of, list_tables, open};
 pub use options::WriteOptions;
 #[cfg(feature = "parquet")]
 pub use parquet::Addition;

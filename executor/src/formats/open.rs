@@ -7,10 +7,12 @@ use std::{path::Path, sync::Arc};
 use tamis_core::{Error, ErrorKind, Result};
 
 use super::{
+    cache::FormatCache,
     dataset,
     format::{InputFormat, MAGIC_BYTES, OpenRequest, Probe, Split},
     list::{CSV, INPUT_FORMATS, PARQUET, input_format},
     text_input::pipe::peek_magic,
+    workbook::with_sheets,
 };
 use crate::{
     exec::source::Source,
@@ -76,6 +78,9 @@ fn own_format_of(
         Some(inputs) => inputs[0].clone(),
         None => list_files(&files.inputs)?.swap_remove(0),
     };
+    if first.sheet().is_some() {
+        return Ok(CSV);
+    }
     // A look at the start of a remote file would take a request that its footer does not need.
     if first.remote.is_some() && first.path.as_deref().is_some_and(is_named_parquet) {
         return Ok(PARQUET);
@@ -91,11 +96,21 @@ fn is_named_parquet(path: &Path) -> bool {
     PARQUET.recognises(Some(path), &[])
 }
 
+/// The tables behind the inputs of `files`: each file, or each picked sheet of a workbook.
+pub fn list_tables(
+    files: &Files,
+    cache: &FormatCache,
+    context: &Arc<Context>,
+) -> Result<Vec<InputFile>> {
+    let inputs = list_files_to_read(&files.inputs, context, is_named_parquet)?;
+    with_sheets(inputs, files, &cache.sheets, context)
+}
+
 /// Lists the files of a request, and opens them.
 pub fn open(request: OpenRequest<'_>) -> Result<Box<dyn Source>> {
     let OpenRequest { files, context, .. } = request;
     let inputs = match list_files_to_read(&files.inputs, context, is_named_parquet) {
-        Ok(inputs) => Some(inputs),
+        Ok(inputs) => Some(with_sheets(inputs, files, &request.cache.sheets, context)?),
         Err(error) if files.format.is_none() || !is_absent_file(&error, files) => {
             return Err(error);
         }

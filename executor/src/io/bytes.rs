@@ -5,7 +5,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{self, Read, Seek, SeekFrom},
     ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
@@ -76,6 +76,11 @@ pub trait ByteSource: Send + Sync {
 
     /// Whether each read may take a request, so that it pays to [`prefetch`](Self::prefetch).
     fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Whether a read must unpack all the bytes before it, so that it pays to read in order.
+    fn is_packed(&self) -> bool {
         false
     }
 
@@ -178,6 +183,44 @@ fn sample_hash(file: &(impl ByteSource + ?Sized)) -> Result<blake3::Hash> {
         hasher.update(sample);
     }
     Ok(hasher.finalize())
+}
+
+/// A source as a reader that can seek.
+pub struct SourceReader {
+    source: Arc<dyn ByteSource>,
+    offset: u64,
+}
+
+impl SourceReader {
+    /// A reader at the start of `source`.
+    pub fn new(source: Arc<dyn ByteSource>) -> Self {
+        Self { source, offset: 0 }
+    }
+}
+
+impl Read for SourceReader {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let left = self.source.size().saturating_sub(self.offset);
+        let len = left.min(out.len() as u64) as usize;
+        if len > 0 {
+            let result = self.source.read_at(&mut out[..len], self.offset);
+            result.map_err(io::Error::other)?;
+        }
+        self.offset += len as u64;
+        Ok(len)
+    }
+}
+
+impl Seek for SourceReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(by) => self.source.size().checked_add_signed(by),
+            SeekFrom::Current(by) => self.offset.checked_add_signed(by),
+        };
+        self.offset = offset.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.offset)
+    }
 }
 
 /// A file that a URL stands for.

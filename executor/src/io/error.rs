@@ -30,6 +30,9 @@ pub enum InputError {
     /// A path has a `*`, and stands for no file.
     #[error("no file matches this pattern")]
     NoMatch,
+    /// A path leads into an archive, and to nothing in it. The archive has these members.
+    #[error("the archive has no such file of data; it holds: {0}")]
+    NoMember(String),
     /// A file's length or time is not what it was.
     #[error("the file changed while it was read")]
     Changed,
@@ -58,6 +61,7 @@ impl Cause for InputError {
             }
             Self::Changed | Self::ChangedOrCopied => ErrorKind::Data(Fault::Changed),
             Self::NoInput
+            | Self::NoMember(_)
             | Self::NulInPath
             | Self::UnknownScheme(_)
             | Self::UnfinishedFolder

@@ -70,8 +70,12 @@ fn protect_input(transaction: &Transaction, input: &Input) -> Result<()> {
     protect_data(transaction, path)?;
     if Url::of(path).is_none() {
         let files = list_files(std::slice::from_ref(input)).unwrap_or_default();
-        for path in files.iter().filter_map(|file| file.path.as_ref()) {
-            protect_data(transaction, path)?;
+        for file in &files {
+            if let Some(id) = file.local_id() {
+                transaction
+                    .read_data(id)
+                    .map_err(|error| file.name(error))?;
+            }
         }
     }
     Ok(())

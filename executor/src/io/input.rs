@@ -20,12 +20,15 @@ use tamis_core::{
 };
 
 use super::{
+    archive::{Archive, Member, MemberFile},
     bytes::{ByteSource, LocalFile, RemoteFile, Stream},
     error::InputError,
     interrupt::InterruptibleReader,
-    listing::{Found, LocalLister},
+    listing::{Found, LocalLister, files_below, files_of_pattern},
+    output::extension_of,
     pattern::has_wildcard,
     remote::Lister,
+    sheet::SheetPlace,
     standalone::standalone_context,
     url::{Service, Url, check_scheme, public},
 };
@@ -47,6 +50,35 @@ pub struct InputFile {
     pub remote: Option<Remote>,
     /// Set for a regular file of this machine.
     listed: Option<LocalVersion>,
+    /// Set for what lies inside another file.
+    inner: Option<Inner>,
+    /// For a workbook, what its path went on with.
+    pub wanted_sheet: Option<String>,
+}
+
+/// What lies inside a file.
+#[derive(Clone)]
+enum Inner {
+    /// A member of an archive. That is opened only for a read, as there may be thousands.
+    Member(Arc<InputFile>, Member),
+    /// A sheet of a workbook, as text.
+    Sheet(Arc<SheetPlace>, Arc<dyn ByteSource>),
+}
+
+impl fmt::Debug for Inner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inner").finish_non_exhaustive()
+    }
+}
+
+/// Whether a path has the extension of a workbook.
+pub fn is_named_workbook(path: &Path) -> bool {
+    let extension = extension_of(path);
+    matches!(extension.as_str(), "ods" | "xls" | "xlsb" | "xlsm" | "xlsx")
+}
+
+fn is_named_zip(path: &Path) -> bool {
+    extension_of(path) == "zip"
 }
 
 /// What changes when a file is written or replaced.
@@ -84,13 +116,8 @@ pub fn list_files(inputs: &[Input]) -> Result<Vec<InputFile>> {
     list(inputs, None, |_| false)
 }
 
-/// The same for a run, whose budget and time then hold for the requests of its remote files.
-pub fn list_files_in(inputs: &[Input], context: &Arc<Context>) -> Result<Vec<InputFile>> {
-    list(inputs, Some(context), |_| false)
-}
-
-/// The same for a reader that knows by a file's name whether it will start at the end. That saves a
-/// request.
+/// The same for a run, whose budget and time then hold for the requests of its remote files. Knowing
+/// by a file's name whether its reader will start at the end saves a request.
 pub fn list_files_to_read(
     inputs: &[Input],
     context: &Arc<Context>,
@@ -115,10 +142,13 @@ fn list(
                 depth: 0,
                 remote: None,
                 listed: None,
+                inner: None,
+                wanted_sheet: None,
             }),
             Input::Path(path) => {
                 check_scheme(path)?;
                 let start = files.len();
+                let mut container = None;
                 if let Some(url) = Url::of(path) {
                     let lister = match (&mut lister, context) {
                         (Some(lister), _) => lister,
@@ -128,10 +158,14 @@ fn list(
                     let found = lister.files(url, starts_at_end(&url.public()))?;
                     files.extend(found.into_iter().map(InputFile::remote));
                 } else {
-                    files.extend(local_files(path, &mut local_lister)?);
+                    container = container_of(path);
+                    files.extend(local_files(container.unwrap_or(path), &mut local_lister)?);
                 }
                 if let Some(context) = context {
                     note_listing(path, &files[start..], &context.transaction)?;
+                }
+                for file in files.split_off(start) {
+                    file.add_contents(container.map(|_| path.as_path()), &mut files)?;
                 }
             }
         }
@@ -148,7 +182,7 @@ fn note_listing(input: &Path, files: &[InputFile], transaction: &Transaction) ->
     let mut version = DefaultHasher::new();
     for file in files {
         (&file.path, &file.listed).hash(&mut version);
-        let mut id = file.listed.as_ref().map(|listed| listed.id.clone());
+        let mut id = file.local_id();
         if let Some(Remote(remote)) = &file.remote {
             let identity = remote.source.identity();
             (identity.bytes, identity.version).hash(&mut version);
@@ -164,6 +198,18 @@ fn note_listing(input: &Path, files: &[InputFile], transaction: &Transaction) ->
         return Err(in_file(&public(input))(InputError::Changed));
     }
     Ok(())
+}
+
+/// The archive or the workbook that a path of this machine leads into.
+fn container_of(path: &Path) -> Option<&Path> {
+    let mut above = path.ancestors().skip(1);
+    above.find(|outer| (is_named_zip(outer) || is_named_workbook(outer)) && outer.is_file())
+}
+
+/// What `path` goes on with after `outer`.
+fn rest_of(path: &Path, outer: &Path) -> Option<String> {
+    let rest = path.strip_prefix(outer).ok()?.to_string_lossy();
+    (!rest.is_empty()).then(|| rest.into())
 }
 
 /// All that is neither a regular file nor a folder is read as a pipe.
@@ -204,7 +250,7 @@ pub fn may_be_many(inputs: &[Input]) -> bool {
         [Input::Path(path)] => match Url::of(path) {
             Some(url) if url.service == Service::Web => false,
             Some(url) => has_wildcard(path) || Path::new(url.key).extension().is_none(),
-            None => path.is_dir() || (has_wildcard(path) && !path.exists()),
+            None => path.is_dir() || is_named_zip(path) || (has_wildcard(path) && !path.exists()),
         },
         _ => inputs.len() > 1,
     }
@@ -235,6 +281,8 @@ impl InputFile {
             path: Some(path),
             depth,
             remote: None,
+            inner: None,
+            wanted_sheet: None,
         }
     }
 
@@ -245,7 +293,76 @@ impl InputFile {
             depth: file.depth,
             remote: Some(Remote(Arc::new(file))),
             listed: None,
+            inner: None,
+            wanted_sheet: None,
         }
+    }
+
+    /// Adds this file to `files`, or its members if it is an archive. `inside` is a path that leads
+    /// into it.
+    fn add_contents(mut self, inside: Option<&Path>, files: &mut Vec<Self>) -> Result<()> {
+        let own = self.path.as_deref().unwrap_or(Path::new(""));
+        if self.stream.is_some() || !is_named_zip(own) {
+            self.wanted_sheet = inside.and_then(|path| rest_of(path, own));
+            files.push(self);
+            return Ok(());
+        }
+        let wanted = inside.unwrap_or(own);
+        let mut archive = Archive::read(&self.open_file()?, own).map_err(in_file(own))?;
+        let is_member = |path: &&Path| {
+            archive.members.contains_key(*path) && (*path == wanted || is_named_workbook(path))
+        };
+        let found = match wanted.ancestors().find(is_member) {
+            Some(member) => vec![Found {
+                path: member.into(),
+                depth: 0,
+            }],
+            None if inside.is_some_and(has_wildcard) => files_of_pattern(&mut archive, wanted)?,
+            None => files_below(&mut archive, wanted)?,
+        };
+        if found.is_empty() {
+            let paths = archive.members.keys();
+            let mut names: Vec<String> = paths.filter_map(|path| rest_of(path, own)).collect();
+            names.sort();
+            return Err(in_file(wanted)(InputError::NoMember(names.join(", "))));
+        }
+        let outer = Arc::new(self.clone());
+        for Found { path, depth } in found {
+            files.push(Self {
+                inner: Some(Inner::Member(outer.clone(), archive.members[&path])),
+                wanted_sheet: rest_of(wanted, &path),
+                path: Some(path),
+                depth: self.depth + depth,
+                remote: None,
+                ..self.clone()
+            });
+        }
+        Ok(())
+    }
+
+    /// One sheet of this workbook, which has been printed as `text`.
+    pub fn with_sheet(&self, place: SheetPlace, text: Arc<dyn ByteSource>) -> Self {
+        Self {
+            path: self.path.as_ref().map(|path| path.join(&place.name)),
+            depth: self.depth + usize::from(self.depth > 0),
+            remote: None,
+            inner: Some(Inner::Sheet(Arc::new(place), text)),
+            wanted_sheet: None,
+            ..self.clone()
+        }
+    }
+
+    /// Where its text lies in a workbook, if it is a sheet.
+    pub fn sheet(&self) -> Option<&Arc<SheetPlace>> {
+        match &self.inner {
+            Some(Inner::Sheet(place, _)) => Some(place),
+            _ => None,
+        }
+    }
+
+    /// The file of this machine that it is, or lies in.
+    pub(super) fn local_id(&self) -> Option<FileId> {
+        self.listed.as_ref().map(|listed| listed.id.clone())
     }
 
     /// The path by which another process finds it. **It may hold a secret.**
@@ -258,6 +375,11 @@ impl InputFile {
 
     /// Its length, unless it is a stream.
     pub fn size(&self) -> Option<u64> {
+        match &self.inner {
+            Some(Inner::Member(_, member)) => return Some(member.bytes),
+            Some(Inner::Sheet(_, text)) => return Some(text.size()),
+            None => {}
+        }
         match (&self.remote, &self.stream) {
             (Some(Remote(file)), _) => Some(file.source.size()),
             (None, Some(_)) => None,
@@ -274,6 +396,15 @@ impl InputFile {
 
     /// Opens a file that is not a stream. Fails if it has changed since it was listed.
     pub fn open_file(&self) -> Result<Arc<dyn ByteSource>> {
+        match &self.inner {
+            Some(Inner::Member(archive, member)) => {
+                let archive = archive.open_file()?;
+                let member = *member;
+                return Ok(Arc::new(MemberFile { archive, member }));
+            }
+            Some(Inner::Sheet(_, text)) => return Ok(text.clone()),
+            None => {}
+        }
         if let Some(Remote(file)) = &self.remote {
             return Ok(file.source.clone());
         }
@@ -306,7 +437,8 @@ impl InputFile {
             }
         };
         let Some(stream) = &self.stream else {
-            return read_start(&mut self.open_file()?.stream()?);
+            let bytes = self.open_file()?.stream();
+            return read_start(&mut bytes.map_err(|error| self.name(error))?);
         };
         let mut reader = self.open_stream(stream, context)?;
         let start = read_start(&mut reader)?;

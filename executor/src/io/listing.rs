@@ -273,11 +273,15 @@ impl<'a> Walk<'a> {
 /// Whether a name has the start or the end of something other than data.
 fn may_be_other(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
-    name.starts_with(['.', '_']) || is_copy(&name)
+    name.starts_with(['.', '_']) || is_clutter(&name)
 }
 
-fn is_copy(name: &str) -> bool {
-    name.ends_with('~') || name.ends_with(".bak")
+/// Whether it is a copy or a lock of an editor's, or a file that Windows keeps for itself.
+fn is_clutter(name: &str) -> bool {
+    name.ends_with('~')
+        || name.ends_with(".bak")
+        || name.starts_with("~$")
+        || matches!(name, "Thumbs.db" | "desktop.ini")
 }
 
 /// Whether one of the `entries` of a folder is data. Editors leave copies beside the data, and
@@ -294,7 +298,7 @@ fn is_data(entry: &Entry, entries: &[Entry]) -> bool {
     if entry.is_folder {
         return text.contains('=');
     }
-    if is_copy(&text) {
+    if is_clutter(&text) {
         return false;
     }
     let Some(extension) = Path::new(&entry.name).extension() else {

@@ -2,6 +2,7 @@
 //!
 //! - [`input`]: the files and streams behind a scan, with folders listed.
 //! - `listing`: the files below a folder, and those that match a `pattern`.
+//! - [`archive`]: a zip file as a folder. [`sheet`]: the names of the cells of a sheet.
 //! - `lake`: refuses the folder of a Delta table, and its like.
 //! - [`bytes`]: [`ByteSource`](bytes::ByteSource), the seam for every kind of storage.
 //! - [`url`]: paths that name object storage. `remote` serves them through `cloud`, or refuses them
@@ -15,6 +16,7 @@
 //! - [`guard`]: keeps outputs from replacing inputs, and each other.
 //! - [`error`]: what can go wrong with all these.
 
+pub mod archive;
 pub mod bytes;
 #[cfg(feature = "cloud")]
 mod cloud;
@@ -31,7 +33,8 @@ mod listing;
 #[cfg(not(feature = "cloud"))]
 mod no_cloud;
 pub mod output;
-mod pattern;
+pub mod pattern;
 mod remote;
+pub mod sheet;
 mod standalone;
 pub mod url;

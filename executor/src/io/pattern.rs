@@ -97,7 +97,7 @@ impl Places {
 }
 
 /// Whether one name matches one name of a pattern.
-fn matches(pattern: &OsStr, name: &OsStr) -> bool {
+pub fn matches(pattern: &OsStr, name: &OsStr) -> bool {
     let mut pieces = pattern.as_encoded_bytes().split(|&byte| byte == b'*');
     let first = pieces.next().unwrap_or_default();
     let Some(rest) = name.as_encoded_bytes().strip_prefix(first) else {

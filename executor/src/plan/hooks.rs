@@ -85,6 +85,8 @@ pub struct Hooks {
     pub transaction: Weak<Transaction>,
     /// Whether CSV rejects must be safe to open in a spreadsheet, as the output is.
     pub is_for_spreadsheet: bool,
+    /// The file that its contract was loaded from, for a report to name.
+    pub contract_path: Option<PathBuf>,
     /// Where the rows go that are in neither the result nor the rejects.
     pub dropped: Option<PathBuf>,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than

@@ -40,6 +40,8 @@ pub(super) enum RecordError {
     BareCr,
     /// A field holds a NUL byte.
     Nul { raw: String },
+    /// A cell of a workbook holds an error, such as `#DIV/0!`.
+    ErrorCell { name: String },
     /// A field is not UTF-8.
     NotUtf8 { raw: String },
     /// A value is missing in a column that is not nullable.
@@ -113,6 +115,7 @@ impl RecordError {
             Self::UnclosedQuote { .. } => "a closing quote".into(),
             Self::BareCr => "LF or CRLF".into(),
             Self::Nul { .. } => "text".into(),
+            Self::ErrorCell { .. } => "a value".into(),
             Self::NotUtf8 { .. } => "UTF-8".into(),
             Self::MissingValue { field: Some(field) } => field.data_type().to_string(),
             Self::MissingValue { field: None } => String::new(),
@@ -131,6 +134,7 @@ impl RecordError {
             Self::UnclosedQuote { raw } => format!("the end of the file, after {raw}"),
             Self::BareCr => "a bare CR".into(),
             Self::Nul { raw } => format!("a NUL in \"{raw}\""),
+            Self::ErrorCell { name } => name.clone(),
             Self::NotUtf8 { raw } => format!("\"{raw}\""),
             Self::MissingValue { .. } => "a missing value".into(),
             Self::BadValue { text, .. } => format!("\"{text}\""),
@@ -147,6 +151,7 @@ impl Cause for RecordError {
             Self::UnclosedQuote { .. } => Fault::UnclosedQuote,
             Self::BareCr => Fault::LineEnd,
             Self::Nul { .. } => Fault::Nul,
+            Self::ErrorCell { .. } => Fault::Type,
             Self::NotUtf8 { .. } => Fault::Encoding,
             Self::MissingValue { .. } => Fault::Missing,
             Self::BadValue { fault, .. } => *fault,
@@ -159,6 +164,11 @@ impl Cause for RecordError {
                 "a field that holds the delimiter needs quotes; ",
                 Setting::Rejects,
                 " sets such records aside"
+            ],
+            Self::ErrorCell { .. } => hint![
+                "mend the cell in a spreadsheet, and save it; ",
+                Setting::Rejects,
+                " sets such rows aside"
             ],
             Self::FieldCount { .. } => hint![Setting::Rejects, " sets such records aside"],
             Self::StrayQuote { .. } => {

@@ -6,6 +6,7 @@
 use tamis_core::error::{Fault, Report, excerpt};
 
 use super::{
+    ERROR_CELL_MARK,
     advice::advice,
     error::{MAX_SHOWN_CHARS, RecordError},
     record::Record,
@@ -124,6 +125,10 @@ impl FieldFault<'_> {
     ///
     /// `record` is the text of the record, and `readers` has one reader for each of its columns.
     pub fn report(&self, rules: &Rules, readers: &[Reader], record: &[u8]) -> Box<Report> {
+        if let Some(name) = self.text.strip_suffix(ERROR_CELL_MARK.as_bytes()) {
+            let name = excerpt(name, MAX_SHOWN_CHARS);
+            return RecordError::ErrorCell { name }.report_mismatch();
+        }
         let report = self
             .cause(rules, readers.get(self.column))
             .report_mismatch();

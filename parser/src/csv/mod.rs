@@ -48,6 +48,10 @@ pub use structure::MayHave;
 /// The byte order mark in UTF-8. It may come before the text, and is no part of it.
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
+/// What ends the field for an error cell, in the text that a sheet is printed as. Its NUL makes the
+/// record faulty, whatever the type of the column.
+pub const ERROR_CELL_MARK: &str = "\0#";
+
 /// The byte with which DOS programs mark the end of a text.
 pub const CTRL_Z: u8 = 0x1a;
 

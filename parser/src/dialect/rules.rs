@@ -52,6 +52,8 @@ pub struct Rules {
     pub quoted_missing: bool,
     /// Whether any of the usual tokens is missing in a column of text, if it has no quotes.
     pub quoted_text: bool,
+    /// Whether a column is inferred as text if its first value is in quotes.
+    pub quoted_strings: bool,
     /// In the rules of a column, the usual tokens that are said to be text.
     pub not_missing: TokenSet,
     /// The decimal mark: a point or a comma.
@@ -126,6 +128,7 @@ impl Rules {
             missing,
             quoted_missing: takes_quoted_missing(dialect),
             quoted_text: on(dialect.quoted_text),
+            quoted_strings: on(dialect.quoted_strings),
             not_missing: TokenSet::default(),
             iso_dates: dialect.iso_dates.unwrap_or(true),
             decimal,

@@ -225,6 +225,17 @@ macro_rules! dialect_settings {
             /// are, unless this is off.
             iso_dates: Switch = Flag::new("iso-dates")
                 .help("Read dates like 2024-03-01 beside those in the given format; on by default");
+
+            /// Whether a column whose first value is in quotes is text, even if it looks like
+            /// numbers or dates. That holds for the text cells of a workbook.
+            quoted_strings: Switch = Flag::new("quoted-strings")
+                .help("A column whose values are in quotes is text, whatever they look like");
+
+            /// The sheet of a workbook: its name, its number from 1, or a pattern with `*`.
+            sheet: Text = Flag::new("sheet")
+                .value_name("NAME")
+                .common()
+                .help("The sheet of a workbook: a name, a number, or a pattern for several");
         }
     };
 }

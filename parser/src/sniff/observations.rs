@@ -186,6 +186,7 @@ impl TypeObservations {
         self.needs.trim_in_quotes |= text.len() < inner.len();
         self.needs.symbol = given.symbol.or(self.needs.symbol);
         match self.choice {
+            None if is_quoted && given.quoted_strings && !self.has_values() => self.rule_out_all(),
             Some(choice) if choice.is_loose => self.observe_loose_value(text, given, choice),
             _ => self.observe_value(text, given),
         }
@@ -194,6 +195,16 @@ impl TypeObservations {
         } else if self.is_text() {
             self.counterexample = Some(excerpt(text, MAX_EXAMPLE_CHARS));
         }
+    }
+
+    fn rule_out_all(&mut self) {
+        self.ruled_out = RuledOut {
+            bools: true,
+            times: true,
+            uuids: true,
+        };
+        self.numbers.rule_out();
+        self.moments.rule_out();
     }
 
     fn observe_value(&mut self, text: &[u8], given: &Rules) {

@@ -45,6 +45,7 @@ use crate::{
             open::{OpenInput, RawInput},
         },
     },
+    io::bytes::ByteSource,
     io::input::InputFile,
     io::input::list_files,
     plan::{Files, Limits},
@@ -401,12 +402,16 @@ impl Scanner {
                 path: input.path.clone(),
                 records: header.end.records,
                 lines: header.end.lines,
+                sheet: input.sheet().cloned(),
             },
             header_bytes: header.bytes,
             is_first: true,
             first_byte: 0,
             end: u64::MAX,
         };
+        if let (Some(_), Some(file)) = (input.sheet(), raw.file()) {
+            extent.start.records = records_before(&**file, header.bytes)?;
+        }
         let (Some(slice), Some(file)) = (&self.files.slice, raw.file()) else {
             return Ok(extent);
         };
@@ -437,6 +442,14 @@ impl Scanner {
         self.has_loose_header.fetch_or(decoding.is_loose, Relaxed);
         Ok(())
     }
+}
+
+/// The records of strict CSV before an offset, with its titles and its blank lines.
+fn records_before(file: &dyn ByteSource, offset: u64) -> Result<u64> {
+    let mut text = vec![0; offset as usize];
+    file.read_at(&mut text, 0)?;
+    let outside_quotes = text.split(|&byte| byte == b'"').step_by(2).flatten();
+    Ok(outside_quotes.filter(|&&byte| byte == b'\n').count() as u64)
 }
 
 /// A contract that declares the columns says all about their values. So what it does not mention is

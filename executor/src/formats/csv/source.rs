@@ -44,7 +44,7 @@ use crate::{
     formats::{
         format::OpenRequest,
         suggest::needed_columns,
-        text_input::sample::{Sample, sample_bytes},
+        text_input::sample::{Sample, sample_bytes, sheet_dialect},
     },
     plan::Guesses,
     plan::{Files, Step},
@@ -325,6 +325,9 @@ impl Source for CsvSource {
         let given = &self.scanner.files.dialect;
         let used = self.dialect();
         let mut guessed = used.beyond(given);
+        if self.scanner.inputs.iter().any(|own| own.sheet().is_some()) {
+            guessed = guessed.beyond(&sheet_dialect());
+        }
         // The sniffer always allows these. A receipt counts the records that are skipped, and
         // loose names are mentioned only if they mattered.
         guessed.skip_blank = None;

@@ -50,7 +50,7 @@ pub fn slices(
         rows_start: None,
         depth: input.depth,
     };
-    if identity.bytes <= slice_bytes {
+    if identity.bytes <= slice_bytes || input.sheet().is_some() {
         return Ok(vec![whole]);
     }
     let rows_start = match rows_start(input, dialect, context) {

@@ -3,6 +3,7 @@
 //! Types are guessed from a sample, and a run learns from the rest as it goes. **It starts again
 //! only if what it learns changes its result.**
 //!
+//! - `array`: turns a JSON array into such lines.
 //! - `values`: the type that some values call for, and whether a value fits a type.
 //! - `missing`: the values beside `null` that stand for missing ones.
 //! - `columns`: the columns that the keys so far make.
@@ -13,6 +14,7 @@
 //! - `source`: the `Source` that joins all of these.
 //! - `format`: the entry in the list of formats.
 
+mod array;
 mod batch;
 mod checker;
 mod columns;

@@ -9,6 +9,7 @@ use tamis_core::{Error, Result, arena::Arena, budget::Buffer, schema::Schema, sy
 use tamis_parser::csv::{FILLER, PADDING};
 
 use super::{
+    array::as_lines,
     batch::{JsonlBatch, Rows},
     checker::{Checker, Line, Reading, line_at},
     columns::{Columns, Finding},
@@ -81,6 +82,7 @@ impl FileScan<'_> {
         if let (Some(slice), Some(file)) = (&self.files.slice, raw.file()) {
             file.check_slice(slice)?;
         }
+        let body = as_lines(body)?;
         let total_bytes = match &body {
             Body::File { file, .. } if self.is_only_file => Some(file.size()),
             _ => None,

@@ -15,6 +15,7 @@ use tamis_core::{
 use tamis_parser::dialect::Rules;
 
 use super::{
+    array::sample_as_lines,
     checker::Reading,
     columns::Columns,
     faults::JsonlError,
@@ -134,6 +135,7 @@ impl JsonlSource {
             self.is_live.then_some(1),
             &self.context,
         )?;
+        let sample = sample_as_lines(sample);
         let is_all = sample.is_whole && self.inputs.len() == 1;
         let sampled = read_sample(sample, &self.reading(&[], true), &self.context)?;
         self.columns.add(sampled.findings)?;

@@ -59,7 +59,7 @@ pub struct ColumnCursor {
 
 /// Where the pages of a cursor come from.
 enum PageSource {
-    Flat(FlatReader),
+    Flat(Box<FlatReader>),
     Nested(NestedReader),
     /// Every value is missing.
     Missing,
@@ -74,7 +74,7 @@ impl ColumnCursor {
         row_count: usize,
     ) -> Self {
         let physical_type = leaf.type_info.physical_type;
-        let source = PageSource::Flat(FlatReader::open(reader, metadata, leaf));
+        let source = PageSource::Flat(Box::new(FlatReader::open(reader, metadata, leaf)));
         Self::new(source, physical_type, row_count, &reader.budget)
     }
 

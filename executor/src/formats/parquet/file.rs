@@ -10,7 +10,6 @@
 pub mod fetched;
 
 use std::{
-    io::Read,
     path::PathBuf,
     sync::{
         Arc, Mutex,
@@ -27,7 +26,7 @@ use parquet::{
 };
 use tamis_core::{
     Result,
-    budget::{Budget, Buffer, Charge},
+    budget::{Budget, Charge},
     simd::Level,
     sync::lock,
 };
@@ -41,12 +40,12 @@ use super::{
     writers::Writer,
 };
 use crate::{
+    formats::seekable::open_seekable,
     io::{
-        bytes::{ByteSource, LocalFile, SMALL_FILE_BYTES, read_ahead_bytes},
+        bytes::{ByteSource, SMALL_FILE_BYTES, read_ahead_bytes},
         input::InputFile,
     },
-    runtime::{context::Context, memory::Share},
-    storage::Spill,
+    runtime::context::Context,
 };
 
 /// The length of the magic number, with which a file starts and ends.
@@ -301,24 +300,6 @@ fn read_range(
     let mut bytes = buffers.take(usize::try_from(len).unwrap_or(usize::MAX))?;
     file.read_at(&mut bytes, offset)?;
     Ok(bytes)
-}
-
-/// The footer comes last, so a stream is first copied to a spill file.
-fn open_seekable(input: &InputFile, context: &Arc<Context>) -> Result<Arc<dyn ByteSource>> {
-    let Some(stream) = &input.stream else {
-        return input.open_file();
-    };
-    let mut spill = Spill::new(context)?;
-    let chunk_bytes = context.memory_plan(Share::STREAMING_SCAN).chunk_bytes;
-    let mut buffer = Buffer::filled(&context.budget, chunk_bytes, 0)?;
-    let mut stream = input.open_stream(stream, context)?;
-    loop {
-        let len = stream.read(&mut buffer)?;
-        if len == 0 {
-            return Ok(Arc::new(LocalFile::new(spill.file.try_clone()?)?));
-        }
-        spill.append(&buffer[..len], context)?;
-    }
 }
 
 /// Reads the file metadata as it is stored, in Thrift's compact protocol.

@@ -44,7 +44,7 @@ impl Cause for TextError {
         match self {
             Self::OtherFormat { advice, .. } => Some(Hint::from(*advice)),
             Self::ForeignText { title } if title.starts_with("JSON") => Some(hint![
-                "if each line is one object, read it with ",
+                "if it is an array of objects, or each line is one, read it with ",
                 Setting::json_lines(),
                 "; if it is a table after all, say what separates its fields with ",
                 Setting::named("delimiter")

@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     io::{
+        archive::ZIP_MAGIC,
         bytes::{ByteSource, Stream},
         compression::{Compression, START_BYTES, decompress},
         encoding::transcode,
@@ -37,14 +38,14 @@ struct OtherFormat {
 
 const OTHER_FORMATS: [OtherFormat; 5] = [
     OtherFormat {
-        magic: b"PK\x03\x04",
+        magic: ZIP_MAGIC,
         title: "a spreadsheet or a ZIP archive",
-        advice: "save it as CSV, or unpack it",
+        advice: "read it from a file whose name ends in .xlsx, .ods or .zip, as fits",
     },
     OtherFormat {
         magic: b"\xd0\xcf\x11\xe0",
         title: "a spreadsheet",
-        advice: "save it as CSV",
+        advice: "read it from a file whose name ends in .xls",
     },
     OtherFormat {
         magic: b"BZh91AY&SY",
@@ -199,7 +200,7 @@ fn open_file_body(
     let start_len = file.size().min(START_BYTES as u64) as usize;
     let start = &mut [0; START_BYTES][..start_len];
     file.read_at(start, 0)?;
-    if can_read_in_place(start, dialect) {
+    if can_read_in_place(start, dialect) && !file.is_packed() {
         return Ok(Body::File {
             file: file.clone(),
             offset: 0,

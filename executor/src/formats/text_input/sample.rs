@@ -61,6 +61,16 @@ pub fn sample_bytes(has_stream: bool, is_preview: bool) -> usize {
     }
 }
 
+/// What need not be guessed of the text that a sheet is printed as.
+pub fn sheet_dialect() -> Dialect {
+    Dialect {
+        delimiter: Some(','),
+        decimal: Some('.'),
+        quoted_strings: Some(true),
+        ..Dialect::default()
+    }
+}
+
 /// The start of an input's text, without a BOM.
 pub struct Sample {
     /// The text, which may end in the middle of a record.
@@ -81,6 +91,9 @@ impl Sample {
         min_live_lines: Option<u64>,
         context: &Arc<Context>,
     ) -> Result<Self> {
+        if input.sheet().is_some() {
+            *dialect = dialect.or(&sheet_dialect());
+        }
         let min_lines = MIN_SAMPLE_LINES.saturating_add(dialect.skip_lines.unwrap_or(0));
         let mut min_live_lines = min_live_lines
             .unwrap_or(u64::MAX)

@@ -1,0 +1,206 @@
+//! Opens a workbook within the budget, and gives the cells of its sheets in order.
+//!
+//! The sheets of `.xlsx` and `.xlsb` are streamed, and only their shared texts are held. `.xls` and
+//! `.ods` are held whole. The parser does not count its memory, so **an estimate is charged before
+//! it starts**.
+
+use std::{
+    io::{self, BufReader},
+    ops::ControlFlow,
+    path::Path,
+    sync::Arc,
+};
+
+use calamine::{
+    CellErrorType, Data, DataRef, Ods, OdsError, Reader, SheetType, Sheets, Xls, XlsError, Xlsb,
+    XlsbError, Xlsx, XlsxError,
+};
+use tamis_core::{Error, Result, budget::Charge};
+
+use super::error::WorkbookError;
+use crate::{
+    io::{
+        archive::{Archive, Member, MemberFile, ZIP_MAGIC},
+        bytes::{ByteSource, SourceReader},
+        interrupt::InterruptibleReader,
+    },
+    runtime::context::Context,
+};
+
+/// A workbook may unpack to so many times its size, or else to the size of the budget.
+const MAX_EXPANSION: u64 = 200;
+
+/// The bytes of memory for each byte of a part that is held whole, and for each byte of an `.xls`.
+const BYTES_PER_XML_BYTE: u64 = 2;
+const BYTES_PER_XLS_BYTE: u64 = 8;
+
+/// The parts of a workbook that are held whole, by their names in lower case.
+const HELD_PARTS: [&str; 4] = ["sharedstrings", "styles", "workbook", "content"];
+
+/// The row and the column of a cell, from 0.
+pub type Position = (u32, u32);
+
+/// Takes the cells that have a value, and says whether it wants more.
+pub type Visit<'a> = dyn FnMut(Position, &DataRef<'_>) -> Result<ControlFlow<()>> + 'a;
+
+/// The file of a workbook, which is known to fit the budget.
+pub struct BookFile {
+    file: Arc<dyn ByteSource>,
+    /// Its parts, unless it is a compound file, as an `.xls` and an encrypted workbook are.
+    archive: Option<Archive>,
+    _charge: Charge,
+}
+
+impl BookFile {
+    /// Reads the directory of a workbook, and charges what parsing it will take.
+    pub fn new(file: Arc<dyn ByteSource>, context: &Context) -> Result<Self> {
+        let mut magic = [0; ZIP_MAGIC.len()];
+        file.read_at(&mut magic, 0)?;
+        let mut archive = None;
+        let mut held_bytes = file.size().saturating_mul(BYTES_PER_XLS_BYTE);
+        if magic == ZIP_MAGIC {
+            let parts = archive.insert(Archive::read(&file, Path::new(""))?);
+            let max_bytes = file.size().saturating_mul(MAX_EXPANSION);
+            if bytes_of(parts, |_| true) > max_bytes.max(context.budget.limit() as u64) {
+                return Err(WorkbookError::Expands(MAX_EXPANSION).into());
+            }
+            held_bytes = bytes_of(parts, is_held).saturating_mul(BYTES_PER_XML_BYTE);
+        }
+        let held_bytes = usize::try_from(held_bytes).unwrap_or(usize::MAX);
+        Ok(Self {
+            file,
+            archive,
+            _charge: context.budget.charge(held_bytes)?,
+        })
+    }
+
+    /// Compares each part with its checksum. The parser stops short of the end of a sheet, and so
+    /// would not notice a changed digit.
+    pub fn verify(&self, context: &Arc<Context>) -> Result<()> {
+        let parts = self.archive.iter().flat_map(|own| own.members.values());
+        for &member in parts {
+            let archive = self.file.clone();
+            let stream = MemberFile { archive, member }.stream()?;
+            let mut reader = InterruptibleReader::of_file(stream, context);
+            io::copy(&mut reader, &mut io::sink())?;
+        }
+        Ok(())
+    }
+
+    /// Parses it as what it is, whatever its extension says.
+    pub fn open(&self) -> Result<Book> {
+        let reader = || BufReader::new(SourceReader::new(self.file.clone()));
+        let has = |archive: &Archive, part| archive.members.contains_key(Path::new(part));
+        let sheets = match &self.archive {
+            Some(archive) if has(archive, "content.xml") => {
+                Sheets::Ods(Ods::new(reader()).map_err(blame)?)
+            }
+            Some(archive) if has(archive, "xl/workbook.bin") => {
+                Sheets::Xlsb(Xlsb::new(reader()).map_err(blame)?)
+            }
+            Some(_) => Sheets::Xlsx(Xlsx::new(reader()).map_err(blame)?),
+            None if matches!(Xlsx::new(reader()), Err(XlsxError::Password)) => {
+                return Err(WorkbookError::Encrypted.into());
+            }
+            None => Sheets::Xls(Xls::new(reader()).map_err(blame)?),
+        };
+        Ok(Book(sheets))
+    }
+}
+
+fn is_held(part: &Path) -> bool {
+    let name = part.file_stem().unwrap_or_default();
+    HELD_PARTS
+        .iter()
+        .any(|held| name.eq_ignore_ascii_case(held))
+}
+
+fn bytes_of(archive: &Archive, counts: fn(&Path) -> bool) -> u64 {
+    let counted = archive.members.iter().filter(|(path, _)| counts(path));
+    let members = counted.map(|(_, member)| member);
+    members.fold(0, |sum, member: &Member| sum.saturating_add(member.bytes))
+}
+
+fn blame(error: impl Into<calamine::Error>) -> Error {
+    match error.into() {
+        calamine::Error::Xls(XlsError::Password)
+        | calamine::Error::Xlsb(XlsbError::Password)
+        | calamine::Error::Xlsx(XlsxError::Password)
+        | calamine::Error::Ods(OdsError::Password) => WorkbookError::Encrypted.into(),
+        other => WorkbookError::Damaged(other.to_string()).into(),
+    }
+}
+
+/// A workbook that is open.
+pub struct Book(Sheets<BufReader<SourceReader>>);
+
+impl Book {
+    /// The name of each sheet, and whether it is one of cells.
+    pub fn sheets(&self) -> Vec<(String, bool)> {
+        let sheets = self.0.sheets_metadata().iter();
+        let named = sheets.map(|sheet| (sheet.name.clone(), sheet.typ == SheetType::WorkSheet));
+        named.collect()
+    }
+
+    /// Whether some cell of a sheet has a value.
+    pub fn has_values(&mut self, sheet: &str) -> Result<bool> {
+        let flow = self.each_cell(sheet, &mut |_, _| Ok(ControlFlow::Break(())))?;
+        Ok(flow.is_break())
+    }
+
+    /// Visits the cells of a sheet, row by row. A formula that has no stored value is an error cell.
+    pub fn each_cell(&mut self, sheet: &str, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
+        let mut stops_at = |position, value: &DataRef<'_>, is_formula: bool| match value {
+            DataRef::Empty if is_formula => {
+                let error = CellErrorType::Other("a formula without a stored value".into());
+                Ok(visit(position, &DataRef::Error(error))?.is_break())
+            }
+            DataRef::Empty | DataRef::SharedString("") => Ok(false),
+            DataRef::String(text) if text.is_empty() => Ok(false),
+            _ => Ok::<_, Error>(visit(position, value)?.is_break()),
+        };
+        match &mut self.0 {
+            Sheets::Xlsx(book) => {
+                let mut cells = book.worksheet_cells_reader(sheet).map_err(blame)?;
+                while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(blame)? {
+                    if stops_at(cell.pos, &cell.value, cell.formula.is_some())? {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+            Sheets::Xlsb(book) => {
+                let mut cells = book.worksheet_cells_reader(sheet).map_err(blame)?;
+                while let Some(cell) = cells.next_cell().map_err(blame)? {
+                    if stops_at(cell.get_position(), cell.get_value(), false)? {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+            whole => {
+                let cells = whole.worksheet_range(sheet).map_err(blame)?;
+                let (top, left) = cells.start().unwrap_or_default();
+                for (row, column, value) in cells.used_cells() {
+                    let position = (top + row as u32, left + column as u32);
+                    if stops_at(position, &borrowed(value), false)? {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                }
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+fn borrowed(value: &Data) -> DataRef<'_> {
+    match value {
+        Data::Int(number) => DataRef::Int(*number),
+        Data::Float(number) => DataRef::Float(*number),
+        Data::String(text) => DataRef::SharedString(text),
+        Data::Bool(truth) => DataRef::Bool(*truth),
+        Data::DateTime(serial) => DataRef::DateTime(*serial),
+        Data::DateTimeIso(text) => DataRef::DateTimeIso(text.clone()),
+        Data::DurationIso(text) => DataRef::DurationIso(text.clone()),
+        Data::Error(error) => DataRef::Error(error.clone()),
+        Data::Empty => DataRef::Empty,
+    }
+}

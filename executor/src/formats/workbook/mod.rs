@@ -1,0 +1,19 @@
+//! Reads the sheets of workbooks: `.xlsx`, `.xlsm`, `.xls`, `.xlsb` and `.ods`.
+//!
+//! A sheet is printed as CSV into a spill file, and then stands among the inputs in place of its
+//! workbook. So its titles, header, units and totals are found by the code for CSV, and a run that
+//! makes several passes parses the workbook once.
+//!
+//! - `inputs`: finds the workbooks among the inputs, and picks their sheets.
+//! - `book`: opens a workbook within the budget, and gives the cells of a sheet.
+//! - `cells`: the text of each kind of cell.
+//! - `print`: the cells of a sheet as rows of one width.
+//! - `error`: why a workbook cannot be read.
+
+mod book;
+mod cells;
+mod error;
+mod inputs;
+mod print;
+
+pub use inputs::{SheetCache, with_sheets};

@@ -1,0 +1,224 @@
+//! The sheets of workbooks, which are written here part by part.
+
+use std::fs;
+
+use tamis::{Contract, Dialect, Scan, col};
+use zip::CompressionMethod::{self, Deflated, Stored};
+
+use crate::{Folder, csv_of, fixtures::zipped};
+
+/// Style 1 is a date, and style 2 a duration.
+const STYLES: &str = r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="46"/></cellXfs></styleSheet>"#;
+
+/// `'x` is text, `@1` a date, `~1` a duration, `#N/A` an error, and `=f;1` a formula with its value.
+fn cell(text: &str) -> String {
+    let rest = text.get(1..).unwrap_or_default();
+    match text.chars().next() {
+        None => "<c/>".into(),
+        Some('\'') => format!(r#"<c t="inlineStr"><is><t>{rest}</t></is></c>"#),
+        Some('@') => format!(r#"<c s="1"><v>{rest}</v></c>"#),
+        Some('~') => format!(r#"<c s="2"><v>{rest}</v></c>"#),
+        Some('#') => format!(r#"<c t="e"><v>{text}</v></c>"#),
+        Some('?') => format!(r#"<c t="b"><v>{rest}</v></c>"#),
+        Some('=') => {
+            let (formula, value) = rest.split_once(';').unwrap();
+            format!("<c><f>{formula}</f><v>{value}</v></c>")
+        }
+        Some('<') => text.into(),
+        Some(_) => format!("<c><v>{text}</v></c>"),
+    }
+}
+
+/// Each sheet has a name, and rows in which `|` separates the cells.
+fn workbook_with(method: CompressionMethod, settings: &str, sheets: &[(&str, &[&str])]) -> Vec<u8> {
+    let mut parts = vec![("xl/styles.xml".to_string(), STYLES.to_string())];
+    let mut list = String::new();
+    let mut links = String::new();
+    for (n, (name, rows)) in sheets.iter().enumerate() {
+        list += &format!(r#"<sheet name="{name}" sheetId="{n}" r:id="r{n}"/>"#);
+        links += &format!(
+            r#"<Relationship Id="r{n}" Target="worksheets/{n}.xml" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet"/>"#
+        );
+        let row = |row: &&str| {
+            format!(
+                "<row>{}</row>",
+                row.split('|').map(cell).collect::<String>()
+            )
+        };
+        let rows: String = rows.iter().map(row).collect();
+        let sheet = format!("<worksheet><sheetData>{rows}</sheetData></worksheet>");
+        parts.push((format!("xl/worksheets/{n}.xml"), sheet));
+    }
+    let book = format!("<workbook>{settings}<sheets>{list}</sheets></workbook>");
+    parts.push(("xl/workbook.xml".into(), book));
+    let links = format!("<Relationships>{links}</Relationships>");
+    parts.push(("xl/_rels/workbook.xml.rels".into(), links));
+    let root = r#"<Relationships><Relationship Id="r" Target="xl/workbook.xml" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument"/></Relationships>"#;
+    parts.push(("_rels/.rels".into(), root.into()));
+    let files: Vec<_> = parts
+        .iter()
+        .map(|(name, text)| (&**name, text.as_bytes()))
+        .collect();
+    zipped(method, &files)
+}
+
+fn workbook(sheets: &[(&str, &[&str])]) -> Vec<u8> {
+    workbook_with(Deflated, "", sheets)
+}
+
+fn types_of(scan: &Scan) -> Vec<String> {
+    let table = scan.collect().unwrap();
+    let fields = table.schema().fields().iter();
+    fields.map(|field| field.data_type().to_string()).collect()
+}
+
+#[test]
+fn cells_keep_their_kinds() {
+    let folder = Folder::new();
+    let rows = [
+        "'zip|'n|'x|'day|'at|'clock|'took|'ok|'note",
+        "'12345|1|=1/8;0.125|@45352|@45352|@0.5|~1.5|?1|'NA",
+        "'2024|#N/A|1.234|@61|@45352.25|@0|~0.25|?0|'a \"b\",\nc",
+    ];
+    let scan = Scan::open(folder.file("a.xlsx", workbook(&[("Jan", &rows)])));
+    assert_eq!(
+        csv_of(&scan),
+        "zip,n,x,day,at,clock,took,ok,note\n\
+         12345,1,0.125,2024-03-01,2024-03-01T00:00:00,12:00:00,36:00:00,true,NA\n\
+         2024,,1.234,1900-03-01,2024-03-01T06:00:00,00:00:00,06:00:00,false,\"a \"\"b\"\",\nc\"\n"
+    );
+    let wanted = "String Int64 Float64 Date LocalDateTime Time String Bool String";
+    assert_eq!(types_of(&scan).join(" "), wanted);
+    assert_eq!(scan.run().unwrap().assumed(), "");
+    assert_eq!(scan.filter(col("zip").gt(3000)).count().unwrap(), 1);
+
+    let settings = r#"<workbookPr date1904="1"/>"#;
+    let old_mac = workbook_with(Deflated, settings, &[("Jan", &["'day", "@43890"])]);
+    let scan = Scan::open(folder.file("b.xlsx", old_mac));
+    assert_eq!(csv_of(&scan), "day\n2024-03-01\n");
+}
+
+#[test]
+fn text_with_a_decimal_comma_does_not_change_the_numbers() {
+    let folder = Folder::new();
+    let rows = ["'a|'b", "'1,5|1.234", "'2,5|2.345"];
+    let scan = Scan::open(folder.file("a.xlsx", workbook(&[("Jan", &rows)])));
+    assert_eq!(scan.clone().filter(col("b").lt(2)).count().unwrap(), 1);
+    assert!(scan.clone().filter(col("a").gt(2)).count().is_err());
+    let european = scan.dialect(Dialect::new().decimal(','));
+    assert_eq!(european.count().unwrap_err().code(), "usage");
+}
+
+#[test]
+fn titles_and_totals_follow_the_rules_of_csv_and_a_fault_names_its_cell() {
+    let folder = Folder::new();
+    let rows = [
+        "",
+        "|'Deliveries\nof January",
+        "",
+        "|'item|'unit\nprice",
+        "|'pen|2",
+        "|'two\nlines|3",
+        "",
+        "|'ink|#DIV/0!",
+        "|=A1;|4",
+        "|'cap|250",
+    ];
+    let path = folder.file("a.xlsx", workbook(&[("Jan", &rows)]));
+    let rule = Contract::new().rule("cheap", col("unit\nprice").lt(100));
+    let check = Scan::open(&path).contract(rule).check(9).unwrap();
+    let errors: Vec<String> = check.errors().iter().map(ToString::to_string).collect();
+    assert_eq!(errors.len(), 2);
+    assert!(
+        errors[0].ends_with("a.xlsx: Jan!C8 (unit\\nprice): expected a value, found #DIV/0!"),
+        "{errors:?}"
+    );
+    assert!(
+        errors[1].contains("Jan!B9 (item): expected a value, found a formula"),
+        "{errors:?}"
+    );
+    assert_eq!(check.failures()[0].record(), Some(10));
+
+    let sound = Scan::open(&path).rejects(folder.path("bad.csv"));
+    assert_eq!(sound.count().unwrap(), 3);
+    assert_eq!(Scan::open(folder.path("bad.csv")).count().unwrap(), 2);
+
+    let rows = ["'item|'n", "'a|1", "'b|2", "'c|4", "'Total|=SUM(B2:B4);7"];
+    let scan = Scan::open(folder.file("b.xlsx", workbook(&[("Jan", &rows)])));
+    assert_eq!(scan.count().unwrap_err().code(), "ambiguous");
+    assert_eq!(
+        scan.dialect(Dialect::new().skip_totals(true))
+            .count()
+            .unwrap(),
+        3
+    );
+}
+
+#[test]
+fn a_sheet_is_picked_by_name_number_pattern_or_path() {
+    let folder = Folder::new();
+    let bytes = workbook(&[
+        ("Empty", &["|"]),
+        ("Q1.json", &["'n", "1"]),
+        ("Q2", &["'n", "2"]),
+        ("1", &["'n", "3"]),
+    ]);
+    let path = folder.file("a.xls", &bytes);
+    let error = Scan::open(&path).count().unwrap_err();
+    assert!(
+        error.to_string().ends_with(r#""Q1.json", "Q2", "1""#),
+        "{error}"
+    );
+    let archive = folder.file("a.zip", zipped(Deflated, &[("in/a.xlsx", &bytes)]));
+    for (sheet, wanted) in [("q2", "2\n"), ("2", "1\n"), ("1", "3\n"), ("Q*", "1\n2\n")] {
+        for scan in [
+            Scan::open(&path).dialect(Dialect::new().sheet(sheet)),
+            Scan::open(path.join(sheet)),
+            Scan::open(archive.join("in/a.xlsx").join(sheet)),
+        ] {
+            assert_eq!(csv_of(&scan), format!("n\n{wanted}"), "{sheet}");
+            let parts = scan.split(2).unwrap();
+            let merged = scan.merge(parts.iter().map(|part| part.count().unwrap()));
+            assert_eq!(merged.unwrap().receipt().rows(), scan.count().unwrap());
+        }
+    }
+    assert_eq!(
+        Scan::open(path.join("Empty")).count().unwrap_err().code(),
+        "usage"
+    );
+}
+
+#[test]
+fn a_workbook_joins_other_files_only_in_a_union_and_is_read_again_once_it_changes() {
+    let folder = Folder::new();
+    let path = folder.file("in/a.xlsx", workbook(&[("Jan", &["'x", "1.234"])]));
+    folder.file("in/b.xls", "x;y\n2,5;text\n");
+    let scan = Scan::open(folder.path("in")).select(["x"]);
+    assert_eq!(scan.count().unwrap_err().code(), "usage");
+    let scan = scan.union(true);
+    assert_eq!(csv_of(&scan), "x\n1.234\n2.5\n");
+    fs::write(path, workbook(&[("Jan", &["'x", "7.5", "8.5"])])).unwrap();
+    assert_eq!(csv_of(&scan), "x\n7.5\n8.5\n2.5\n");
+}
+
+#[test]
+fn damage_and_excess_are_refused() {
+    let folder = Folder::new();
+    let code_of = |bytes: &[u8]| {
+        let scan = Scan::open(folder.file("a.xlsx", bytes)).memory_bytes(4 << 20);
+        scan.count().unwrap_err().code()
+    };
+    let mut bytes = workbook_with(Stored, "", &[("Jan", &["'n", "777"])]);
+    assert_eq!(code_of(&bytes[..bytes.len() / 2]), "damaged");
+    let digit = bytes.windows(3).position(|three| three == b"777").unwrap();
+    bytes[digit] = b'8';
+    assert_eq!(code_of(&bytes), "damaged");
+
+    let stray = r#"<c r="XFD1048576"><v>1</v></c>"#;
+    assert_eq!(code_of(&workbook(&[("Jan", &["'n", stray])])), "damaged");
+    let long = format!("'{}", "a".repeat(5 << 20));
+    assert_eq!(
+        code_of(&workbook(&[("Jan", &["'n", &long])])),
+        "memory_bytes"
+    );
+}
