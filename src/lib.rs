@@ -29,11 +29,18 @@
 //! The features `parquet`, `arrow` and `cli` are on by default.
 #![warn(missing_docs, clippy::missing_errors_doc)]
 
+// The command line imports what it uses as any other program would.
+#[cfg(feature = "cli")]
+extern crate self as tamis;
+
 mod aggregate;
 mod alignment;
 #[cfg(feature = "arrow")]
 mod arrow;
 mod batch;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod column;
 mod condition;
 mod contract;

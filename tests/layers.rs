@@ -19,7 +19,7 @@ const CRATE_ROOTS: [&str; 8] = [
     "parser/src/lib.rs",
     "executor/src/lib.rs",
     "src/lib.rs",
-    "src/cli/main.rs",
+    "src/main.rs",
     "python/src/lib.rs",
 ];
 
@@ -456,13 +456,10 @@ fn only_the_command_line_names_a_flag() {
             .any(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase() || c == '{'))
     };
     let mut findings = Vec::new();
-    for root in CRATE_ROOTS
-        .into_iter()
-        .filter(|root| !root.starts_with("src/cli"))
-    {
+    for root in CRATE_ROOTS {
         for module in read_crate(root).values() {
             // A `Dialect` prints as flags, and receipts of version 1 store that text.
-            if module.file.ends_with("dialect/flag.rs") {
+            if module.file.starts_with("src/cli") || module.file.ends_with("dialect/flag.rs") {
                 continue;
             }
             for line in module.code.lines().filter(|line| names_a_flag(line)) {

@@ -6,6 +6,7 @@
 //! - `values`: cells as Python objects. `files`: file objects as readers and writers.
 //! - `arrow`: the Arrow stream that scans and tables offer.
 //! - `exit`: keeps threads that read such sources out of Python while it exits.
+//! - `command`: the command line.
 //! - `errors`: exceptions. `words`: the keywords that stand in their hints.
 //! - `signals`: running without the GIL, while Ctrl-C still works. `notes`: what is said afterwards.
 //!
@@ -16,6 +17,7 @@
 mod aggregate;
 mod arguments;
 mod arrow;
+mod command;
 mod condition;
 mod contract;
 mod errors;
@@ -44,6 +46,7 @@ mod _tamis {
     #[pymodule_export]
     use crate::{
         arguments::format_extension,
+        command::run_command,
         condition::{Col, Condition, Expr, col, if_else, in_table, row_number},
         contract::{Check, Contract},
         exit::close_sources,

@@ -99,6 +99,8 @@ def scan(
     not_missing: _Tokens | None = None,
     quoted_text: bool | None = None,
     iso_dates: bool | None = None,
+    quoted_strings: bool | None = None,
+    sheet: str | None = None,
 ) -> Scan:
     """Plans a scan of some files or of a table. No file is opened until the scan is run.
 
@@ -170,6 +172,9 @@ def scan(
 
 def _close_sources() -> None:
     """Ends all calls to the sources that exist now. The package has `atexit` call it."""
+
+def _run_command(arguments: list[str]) -> int:
+    """Runs a command, and gives its exit status. It may also end the process."""
 
 def _restore_scan(recipe: str, trusts_rejects: bool) -> Scan:
     """The scan of a pickle."""

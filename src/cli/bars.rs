@@ -3,7 +3,7 @@
 use tamis::{Expr, Result, Scan, Table, col, lit};
 use tamis_core::types::{Family, type_info};
 
-use crate::report;
+use crate::cli::report;
 
 /// The characters in the bar of the largest value.
 const MAX_BAR_CHARS: usize = 30;

@@ -3,14 +3,14 @@
 //! Most commands build a scan from their flags and hand it to a job, which runs it and gives back
 //! its receipt. The session then saves the receipt and the recipe if they were asked for.
 
-use std::{path::Path, process::ExitCode};
+use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
 use tamis::{Contract, Receipt, Result, Scan, Stop};
 use tamis_executor::plan::{Grouping, Role, Stage, tally};
 
-use crate::{
+use crate::cli::{
     bars::with_bars,
     flags::{Output, add_references, inputs},
     grammar::{
@@ -18,6 +18,7 @@ use crate::{
         SourceArgs,
     },
     report,
+    report::{FAILURE, SUCCESS, Status},
     session::{NULL_DEVICE, Session},
     terminal,
     values::{parse_name_pairs, parse_names},
@@ -25,7 +26,7 @@ use crate::{
 };
 
 /// Runs a command, and gives its exit status.
-pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
+pub fn run(command: Command, session: &Session) -> Result<Status> {
     match command {
         Command::Filter(args) => write_rows(session, &args, Shown::Rows, |scan| scan),
         Command::Count(args) => run_scan(session, &args, |scan| count(session, scan)),
@@ -44,7 +45,7 @@ pub fn run(command: Command, session: &Session) -> Result<ExitCode> {
         Command::Check(args) => check(session, &args),
         Command::Contract(args) => {
             session.print(scan_source(session, &args, Contract::new())?.draft_contract()?)?;
-            Ok(ExitCode::SUCCESS)
+            Ok(SUCCESS)
         }
         Command::Schema(args) => print_schema(session, &args),
         Command::Explain {
@@ -110,11 +111,11 @@ fn run_scan(
     session: &Session,
     args: &ScanArgs,
     job: impl FnOnce(&Scan) -> Result<Receipt>,
-) -> Result<ExitCode> {
+) -> Result<Status> {
     let scan = session.scan(&args.files.paths, &args.query)?;
     let receipt = job(&scan)?;
     session.record(&scan, &receipt, &args.query.records)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
 /// Runs a job that writes rows.
@@ -122,12 +123,12 @@ fn run_rows(
     session: &Session,
     args: &RowArgs,
     job: impl FnOnce(&Scan) -> Result<Receipt>,
-) -> Result<ExitCode> {
+) -> Result<Status> {
     session.reserve_output(&args.output)?;
     let scan = session.scan(&args.files.paths, &args.query)?;
     let receipt = job(&scan)?;
     session.record(&scan, &receipt, &args.query.records)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
 /// How much of a result is written, and with what.
@@ -151,7 +152,7 @@ fn write_rows(
     args: &RowArgs,
     shown: Shown,
     step: impl FnOnce(Scan) -> Scan,
-) -> Result<ExitCode> {
+) -> Result<Status> {
     let output = &args.output;
     session.reserve_output(output)?;
     let scan = session.scan(&args.files.paths, &args.query)?;
@@ -169,7 +170,7 @@ fn write_rows(
         }
     };
     session.record(&scan, &receipt, &args.query.records)?;
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
 fn write_groups(
@@ -177,7 +178,7 @@ fn write_groups(
     args: &RowArgs,
     grouping: Grouping,
     groups: &GroupArgs,
-) -> Result<ExitCode> {
+) -> Result<Status> {
     let stage = grouping.into_stage(groups.summary);
     write_rows(session, args, Shown::Rows, |scan| scan.stage(stage))
 }
@@ -221,7 +222,7 @@ fn scan_source(session: &Session, args: &SourceArgs, contract: Contract) -> Resu
     Ok(session.watch(scan, args.quiet))
 }
 
-fn check(session: &Session, args: &CheckArgs) -> Result<ExitCode> {
+fn check(session: &Session, args: &CheckArgs) -> Result<Status> {
     let files = &args.input.files.paths;
     session.protect(&args.input.source.schema)?;
     session.protect(&args.contract.contract)?;
@@ -259,22 +260,22 @@ fn check(session: &Session, args: &CheckArgs) -> Result<ExitCode> {
     };
     // The exit status must report the faults even if the reader has closed the pipe.
     if !check.passed() {
-        return Ok(ExitCode::FAILURE);
+        return Ok(FAILURE);
     }
     printed?;
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
-fn print_schema(session: &Session, args: &SourceArgs) -> Result<ExitCode> {
+fn print_schema(session: &Session, args: &SourceArgs) -> Result<Status> {
     let sniffed = scan_source(session, args, Contract::new())?.sniff()?;
     for hint in sniffed.hints() {
         session.note(words::worded(hint));
     }
     session.print(sniffed.schema())?;
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
-fn explain(session: &Session, args: &ScanArgs) -> Result<ExitCode> {
+fn explain(session: &Session, args: &ScanArgs) -> Result<Status> {
     if args.query.records.dropped.is_some() {
         report::refuse("explain runs nothing, so it drops no rows; add --analyze");
     }
@@ -288,7 +289,7 @@ fn explain(session: &Session, args: &ScanArgs) -> Result<ExitCode> {
     if let Some(path) = &args.query.records.save_recipe {
         scan.save(path)?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
 fn analyze(session: &Session, scan: &Scan, as_json: bool) -> Result<Receipt> {
@@ -327,7 +328,7 @@ fn split_groups(
     Ok(groups.table().receipt())
 }
 
-fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
+fn align(session: &Session, args: AlignArgs) -> Result<Status> {
     let records = &args.query.records;
     if records.rejects.is_some() || records.dropped.is_some() || records.saves_scan() {
         report::refuse(
@@ -352,11 +353,11 @@ fn align(session: &Session, args: AlignArgs) -> Result<ExitCode> {
     };
     let output = &args.output;
     session.write(&output.order.apply(rows)?, output, output.may_be_cut())?;
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
 /// Runs a stored recipe or receipt. For a receipt, it also compares the digests.
-fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
+fn rerun(session: &Session, args: &RunArgs) -> Result<Status> {
     let output = &args.output;
     session.reserve_output(output)?;
     session.protect([&args.file])?;
@@ -392,13 +393,13 @@ fn rerun(session: &Session, args: &RunArgs) -> Result<ExitCode> {
     session.record(&scan, &receipt, &args.records)?;
     match stored {
         Some(stored) => Ok(compare_digests(session, &stored, &receipt)),
-        None => Ok(ExitCode::SUCCESS),
+        None => Ok(SUCCESS),
     }
 }
 
 /// Notes whether each digest of `stored` still holds. The status is a failure if one does not.
-fn compare_digests(session: &Session, stored: &Receipt, current: &Receipt) -> ExitCode {
-    let mut status = ExitCode::SUCCESS;
+fn compare_digests(session: &Session, stored: &Receipt, current: &Receipt) -> Status {
+    let mut status = SUCCESS;
     for (subject, is_same) in [
         ("input", stored.same_input(current)),
         ("result", stored.same_result(current)),
@@ -409,7 +410,7 @@ fn compare_digests(session: &Session, stored: &Receipt, current: &Receipt) -> Ex
                 session.warn(format_args!(
                     "the {subject} has changed: its digest no longer holds"
                 ));
-                status = ExitCode::FAILURE;
+                status = FAILURE;
             }
             None => session.note(format_args!("the receipt has no digest of the {subject}")),
         }
@@ -417,9 +418,9 @@ fn compare_digests(session: &Session, stored: &Receipt, current: &Receipt) -> Ex
     status
 }
 
-fn print_completions(session: &Session, shell: Shell) -> Result<ExitCode> {
+fn print_completions(session: &Session, shell: Shell) -> Result<Status> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "tamis", &mut script);
     session.print(String::from_utf8_lossy(&script))?;
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::flags::{Aggregates, ContractFlags, Files, Limits, Output, Query, Records, Source};
+use crate::cli::flags::{Aggregates, ContractFlags, Files, Limits, Output, Query, Records, Source};
 
 /// Checks and filters tables: every field is checked, and exactly the matching rows are kept.
 #[derive(Parser)]

@@ -2,19 +2,28 @@
 //!
 //! The status is 2 for a mistake in the command, and 1 for any other failure.
 
-use std::{error::Error as _, io, ops::Range, path::PathBuf, process::ExitCode};
+use std::{error::Error as _, io, ops::Range, path::PathBuf};
 
 use tamis::{Error, ErrorKind};
 use tamis_core::error::hint_of;
 use unicode_width::UnicodeWidthStr;
 
-use crate::{
+use crate::cli::{
     terminal::{self, Severity, escaped},
     words,
 };
 
 /// The exit status for a mistake in the command. It is the one that clap uses.
 const USAGE_STATUS: u8 = 2;
+
+/// The exit status of a command.
+pub type Status = u8;
+
+/// The command has done its job.
+pub const SUCCESS: Status = 0;
+
+/// The data is at fault, or a limit or the system has stopped the run.
+pub const FAILURE: Status = 1;
 
 /// The most characters that are shown before, of and after the words at fault, so that a long
 /// condition does not fill the screen.
@@ -28,11 +37,11 @@ pub fn refuse(message: &str) -> ! {
 
 /// Prints an error with its hint, and gives the exit status for it. `unwritten` are the side files
 /// that the error has cost.
-pub fn failure(error: &Error, unwritten: &[PathBuf]) -> ExitCode {
+pub fn failure(error: &Error, unwritten: &[PathBuf]) -> Status {
     // A reader such as `head` closes the pipe once it has all that it wants.
     if is_broken_pipe(error) {
         if unwritten.is_empty() {
-            return ExitCode::SUCCESS;
+            return SUCCESS;
         }
         let names: Vec<_> = unwritten
             .iter()
@@ -43,7 +52,7 @@ pub fn failure(error: &Error, unwritten: &[PathBuf]) -> ExitCode {
             names.join(", ")
         );
         terminal::print_message(Severity::Error, &escaped(&text));
-        return ExitCode::FAILURE;
+        return FAILURE;
     }
     let mut text = describe(error);
     if let Some(hint) = hint_of(error) {
@@ -51,8 +60,8 @@ pub fn failure(error: &Error, unwritten: &[PathBuf]) -> ExitCode {
     }
     terminal::print_message(Severity::Error, text.trim_end());
     match error.kind() {
-        ErrorKind::Condition | ErrorKind::Schema | ErrorKind::Usage => USAGE_STATUS.into(),
-        _ => ExitCode::FAILURE,
+        ErrorKind::Condition | ErrorKind::Schema | ErrorKind::Usage => USAGE_STATUS,
+        _ => FAILURE,
     }
 }
 

@@ -22,7 +22,7 @@ use tamis_executor::{
     plan::{Role, Transaction},
 };
 
-use crate::{
+use crate::cli::{
     flags::{Output, Query, Records},
     report,
     terminal::{self, Bar, FirstRows, Severity},

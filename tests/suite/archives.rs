@@ -58,7 +58,11 @@ fn a_table_has_the_same_rows_in_every_form() {
             assert!(csv_of(&scan) == wanted, "{name}");
             let parts = scan.split(200_000).unwrap();
             let merged = scan.merge(parts.iter().map(|part| part.count().unwrap()));
-            assert_eq!(merged.unwrap().receipt().rows(), scan.count().unwrap(), "{name}");
+            assert_eq!(
+                merged.unwrap().receipt().rows(),
+                scan.count().unwrap(),
+                "{name}"
+            );
         }
     }
 }

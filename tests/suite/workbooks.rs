@@ -68,7 +68,8 @@ fn workbook(sheets: &[(&str, &[&str])]) -> Vec<u8> {
 
 fn types_of(scan: &Scan) -> Vec<String> {
     let table = scan.collect().unwrap();
-    let fields = table.schema().fields().iter();
+    let schema = table.schema();
+    let fields = schema.fields().iter();
     fields.map(|field| field.data_type().to_string()).collect()
 }
 

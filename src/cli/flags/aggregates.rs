@@ -3,7 +3,7 @@
 use clap::Args;
 use tamis::{Aggregate, Aggregation, Result};
 
-use crate::values::parse_names;
+use crate::cli::values::parse_names;
 
 #[derive(Args)]
 pub struct Aggregates {

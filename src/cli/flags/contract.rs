@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use tamis::{Contract, Result};
 
-use crate::values::parse_names;
+use crate::cli::values::parse_names;
 
 #[derive(Args)]
 #[command(next_help_heading = "Contract")]

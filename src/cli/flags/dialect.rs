@@ -5,7 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_pars
 use tamis::Dialect;
 use tamis_parser::dialect::{Flag, kind};
 
-use crate::values::parse_character;
+use crate::cli::values::parse_character;
 
 const HEADING: &str = "CSV dialect (guessed, unless --strict; --SWITCH=false overrides a guess)";
 

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::Args;
 use tamis::Scan;
 
-use crate::values::{parse_duration, parse_size};
+use crate::cli::values::{parse_duration, parse_size};
 
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]

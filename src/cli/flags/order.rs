@@ -3,7 +3,7 @@
 use clap::Args;
 use tamis::{Result, Scan, SortKey};
 
-use crate::values::parse_names;
+use crate::cli::values::parse_names;
 
 #[derive(Args)]
 #[command(next_help_heading = "Order")]

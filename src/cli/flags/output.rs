@@ -9,7 +9,7 @@ use clap::{
 use tamis::{Format, WriteOptions};
 
 use super::order::Ordering;
-use crate::{
+use crate::cli::{
     report,
     values::{parse_character, parse_names},
 };

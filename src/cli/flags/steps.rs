@@ -7,7 +7,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 use tamis::{Condition, Expr, FloatOrder, Literal, Result, Scan};
 use tamis_vm::condition::FUNCTIONS;
 
-use crate::values::{Assignment, parse_assignment, parse_names};
+use crate::cli::values::{Assignment, parse_assignment, parse_names};
 
 /// The flags, and the order in which they were typed.
 pub struct Steps {

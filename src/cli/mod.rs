@@ -1,4 +1,5 @@
-//! The command line: a thin layer over the library's public API.
+//! The command line: a thin layer over the library's public API. The binary and the Python package
+//! both run it.
 //!
 //! - `grammar`: the commands that can be typed. `flags`: the groups of flags that they share.
 //! - `values`: sizes, durations and lists of names, as they are typed.
@@ -17,12 +18,17 @@ mod terminal;
 mod values;
 mod words;
 
-use std::process::ExitCode;
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+};
 
 use clap::Parser;
 
-fn main() -> ExitCode {
-    let command = grammar::Cli::parse().command;
+/// Runs a command, whose first argument is the name of the program, and gives its exit status. For
+/// a mistake in the arguments, it ends the process.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let command = grammar::Cli::parse_from(arguments).command;
     let session = session::Session::new();
     let result = commands::run(command, &session).and_then(|status| {
         session.publish()?;
@@ -30,6 +36,8 @@ fn main() -> ExitCode {
     });
     let unwritten = session.unwritten_files();
     session.finish();
+    // Only a Rust program does this by itself when it ends.
+    let _ = io::stdout().flush();
     match result {
         Ok(status) => status,
         Err(error) => report::failure(&error, &unwritten),
