@@ -142,7 +142,18 @@ fn titles_and_totals_follow_the_rules_of_csv_and_a_fault_names_its_cell() {
 
     let sound = Scan::open(&path).rejects(folder.path("bad.csv"));
     assert_eq!(sound.count().unwrap(), 3);
+    assert_eq!(types_of(&sound), ["String", "Int64"]);
     assert_eq!(Scan::open(folder.path("bad.csv")).count().unwrap(), 2);
+
+    let mut rows = vec!["'pen|123456"; 20_000];
+    rows[0] = "'item|'n";
+    rows[19_000] = "'ink|#REF!";
+    let late = Scan::open(folder.file("late.xlsx", workbook(&[("Jan", &rows)])));
+    assert!(late.count().unwrap_err().to_string().contains("Jan!B19001"));
+    assert_eq!(
+        types_of(&late.rejects(folder.path("bad.csv"))),
+        ["String", "Int64"]
+    );
 
     let rows = ["'item|'n", "'a|1", "'b|2", "'c|4", "'Total|=SUM(B2:B4);7"];
     let scan = Scan::open(folder.file("b.xlsx", workbook(&[("Jan", &rows)])));

@@ -10,6 +10,7 @@ use super::{
     tokens::TokenSet,
 };
 use crate::{
+    csv::ERROR_CELL_MARK,
     dialect::Rules,
     field::{
         lenient::{self, Scratch},
@@ -77,7 +78,8 @@ impl CellKind {
         if Digits::of(text).is_some() {
             return Self::Value(ValueKind::Number);
         }
-        if !TokenSet::of(text).is_empty() || rules.has_token(text) {
+        let is_error_cell = text.ends_with(ERROR_CELL_MARK.as_bytes());
+        if !TokenSet::of(text).is_empty() || rules.has_token(text) || is_error_cell {
             return Self::Token;
         }
         if !text.iter().any(u8::is_ascii_digit) {

@@ -12,7 +12,7 @@ use tamis_core::{
     error::{Cause, Fault},
 };
 use tamis_parser::{
-    csv::{FieldFault, Index, Malformed, count_lines, diagnose},
+    csv::{ERROR_CELL_MARK, FieldFault, Index, Malformed, count_lines, diagnose},
     sniff::{LayoutError, quotes_swallow_rows},
 };
 
@@ -99,8 +99,16 @@ fn to_error(
     report.record = Some(record);
     report.line = Some(line);
     report.column = Some((fault.column + 1, decoding.name(fault.column).into()));
-    report.record_text = Some(record_excerpt(record_text));
+    let unmarked = without_error_marks(record_text);
+    report.record_text = Some(record_excerpt(unmarked.as_deref().unwrap_or(record_text)));
     report.error()
+}
+
+/// A row of a sheet as it is shown, if it has error cells.
+fn without_error_marks(record: &[u8]) -> Option<Vec<u8>> {
+    let marked = str::from_utf8(record).ok()?;
+    let unmarked = || marked.replace(ERROR_CELL_MARK, "").into_bytes();
+    marked.contains(ERROR_CELL_MARK).then(unmarked)
 }
 
 /// The error for the record at `start` of a chunk, which has `ordinal` records before it.
@@ -147,6 +155,8 @@ struct RejectedRecord {
     fault: Fault,
     /// Its bytes in [`Faults::text`].
     text: Range<u32>,
+    /// The same, or a copy without the marks of error cells.
+    shown: Range<u32>,
 }
 
 /// A number of faulty fields at one place of the records.
@@ -228,19 +238,31 @@ impl Faults {
         ordinal: usize,
         record: Range<usize>,
         place: usize,
-        fault: Fault,
+        mut fault: Fault,
     ) -> Result<()> {
         let uncounted = &chunk[self.cursor.offset..record.start];
         self.cursor.lines += count_lines(uncounted, self.decoding.rules.cr_line_ends);
         self.cursor.offset = record.start;
         let text_start = self.text.len() as u32;
-        self.text.extend(&chunk[record])?;
+        let record = &chunk[record];
+        self.text.extend(record)?;
+        let text = text_start..self.text.len() as u32;
+        let mut shown = text.clone();
+        if fault == Fault::Nul
+            && self.decoding.rules.quoted_strings
+            && let Some(unmarked) = without_error_marks(record)
+        {
+            self.text.extend(&unmarked)?;
+            shown = text.end..self.text.len() as u32;
+            fault = Fault::Type;
+        }
         self.records.push(RejectedRecord {
             ordinal: ordinal as u32,
             line: self.cursor.lines as u32,
             place: place as u32,
             fault,
-            text: text_start..self.text.len() as u32,
+            text,
+            shown,
         })
     }
 
@@ -287,7 +309,7 @@ impl FaultBatch for Faults {
             line: Some(record.line.into()),
             field: Some(record.place.into()),
             fault: record.fault.code().as_bytes(),
-            text: self.text_of(record),
+            text: &self.text[record.shown.start as usize..record.shown.end as usize],
         }))
     }
 

@@ -57,7 +57,8 @@ impl<'a> Iterator for SampleRows<'a> {
             if !record.complete && !is_whole {
                 return None;
             }
-            if record.fault.is_none() && !is_skipped && !fields.is_empty() {
+            let is_sound = record.fault.is_none() && memchr::memchr(0, record_text).is_none();
+            if is_sound && !is_skipped && !fields.is_empty() {
                 if rules.pad_rows && fields.len() < self.width {
                     fields.resize(self.width, &[]);
                 }
