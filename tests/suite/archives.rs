@@ -31,6 +31,16 @@ fn an_archive_is_read_as_the_folder_that_it_unpacks_to() {
 }
 
 #[test]
+fn an_archive_is_not_read_together_with_what_it_was_unpacked_to() {
+    let folder = Folder::new();
+    folder.file("in/a.zip", zipped(Stored, &[("a.csv", b"n\n1\n")]));
+    folder.file("in/a.csv", "n\n1\n");
+    let count = |path| Scan::open(folder.path(path)).count();
+    assert_eq!(count("in").unwrap_err().code(), "usage");
+    assert_eq!(count("in/*.zip").unwrap(), 1);
+}
+
+#[test]
 fn a_table_has_the_same_rows_in_every_form() {
     let folder = Folder::new();
     let (csv, schema) = readings(20_000);

@@ -33,6 +33,11 @@ pub enum InputError {
     /// A path leads into an archive, and to nothing in it. The archive has these members.
     #[error("the archive has no such file of data; it holds: {0}")]
     NoMember(String),
+    /// A folder or a pattern stands for archives, and for other files too.
+    #[error(
+        "there are zip archives here beside other files, which may have been unpacked from them"
+    )]
+    ArchiveAmongFiles,
     /// A file's length or time is not what it was.
     #[error("the file changed while it was read")]
     Changed,
@@ -62,6 +67,7 @@ impl Cause for InputError {
             Self::Changed | Self::ChangedOrCopied => ErrorKind::Data(Fault::Changed),
             Self::NoInput
             | Self::NoMember(_)
+            | Self::ArchiveAmongFiles
             | Self::NulInPath
             | Self::UnknownScheme(_)
             | Self::UnfinishedFolder
@@ -87,6 +93,9 @@ impl Cause for InputError {
             Self::LastFrameMissing => Some(
                 "copy or write it again; to read what is there, decompress it with gzip -d or zstd -d".into(),
             ),
+            Self::ArchiveAmongFiles => {
+                Some("choose by a pattern such as FOLDER/*.zip, or give one pattern for each kind".into())
+            }
             Self::NotUtf8 => Some("save it as UTF-8".into()),
             _ => None,
         }

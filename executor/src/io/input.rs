@@ -77,6 +77,10 @@ pub fn is_named_workbook(path: &Path) -> bool {
     matches!(extension.as_str(), "ods" | "xls" | "xlsb" | "xlsm" | "xlsx")
 }
 
+fn is_named_container(path: &Path) -> bool {
+    is_named_zip(path) || is_named_workbook(path)
+}
+
 fn is_named_zip(path: &Path) -> bool {
     extension_of(path) == "zip"
 }
@@ -164,6 +168,7 @@ fn list(
                 if let Some(context) = context {
                     note_listing(path, &files[start..], &context.transaction)?;
                 }
+                refuse_unpacked_copies(path, &files[start..])?;
                 for file in files.split_off(start) {
                     file.add_contents(container.map(|_| path.as_path()), &mut files)?;
                 }
@@ -200,10 +205,19 @@ fn note_listing(input: &Path, files: &[InputFile], transaction: &Transaction) ->
     Ok(())
 }
 
+/// An archive often lies beside what it was unpacked to, and its rows would then count twice.
+fn refuse_unpacked_copies(input: &Path, files: &[InputFile]) -> Result<()> {
+    let is_archive = |file: &InputFile| file.path.as_deref().is_some_and(is_named_zip);
+    if files.iter().any(is_archive) && !files.iter().all(is_archive) {
+        return Err(in_file(&public(input))(InputError::ArchiveAmongFiles));
+    }
+    Ok(())
+}
+
 /// The archive or the workbook that a path of this machine leads into.
 fn container_of(path: &Path) -> Option<&Path> {
     let mut above = path.ancestors().skip(1);
-    above.find(|outer| (is_named_zip(outer) || is_named_workbook(outer)) && outer.is_file())
+    above.find(|outer| is_named_container(outer) && outer.is_file())
 }
 
 /// What `path` goes on with after `outer`.
@@ -250,7 +264,8 @@ pub fn may_be_many(inputs: &[Input]) -> bool {
         [Input::Path(path)] => match Url::of(path) {
             Some(url) if url.service == Service::Web => false,
             Some(url) => has_wildcard(path) || Path::new(url.key).extension().is_none(),
-            None => path.is_dir() || is_named_zip(path) || (has_wildcard(path) && !path.exists()),
+            None if has_wildcard(path) && !path.exists() => true,
+            None => path.is_dir() || path.ancestors().any(is_named_container),
         },
         _ => inputs.len() > 1,
     }
