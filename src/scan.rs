@@ -88,7 +88,7 @@ impl Scan {
         self
     }
 
-    /// Scans CSV, JSON Lines or Parquet, whichever the first file is. The dialect of CSV is guessed,
+    /// Scans CSV, a workbook, JSON or Parquet, whichever the first file is. The dialect of CSV is guessed,
     /// and the types of text are inferred from all the rows. Folders named `key=value` become columns.
     pub fn open(input: impl Into<Input>) -> Self {
         Self::of(Plan::of_files(Files {

@@ -328,3 +328,20 @@ fn a_late_long_number_in_a_stream_names_a_type_that_holds_it() {
     let declared = scan().declare(Field::new("v", DataType::Decimal(38, 28)));
     assert_eq!(declared.count().unwrap(), 1);
 }
+
+#[test]
+fn a_late_number_that_a_float_would_round_is_compared_by_its_digits() {
+    let folder = Folder::new();
+    let rows = "1,2.5,0.30000000000000004\n".repeat(40_000);
+    for late in ["2.50000000000000000001", "2.5000000000000001"] {
+        let path = folder.file("late.csv", format!("n,x,y\n{rows}2,{late},0.5\n{rows}"));
+        let above = Scan::open(&path).filter("x > 2.5".parse().unwrap());
+        assert_eq!(above.count().unwrap(), 1, "{late}");
+        let out = folder.path("out.csv");
+        above.write(&out, tamis::Format::Csv).unwrap();
+        let written = std::fs::read_to_string(out).unwrap();
+        assert_eq!(written, format!("n,x,y\n2,{late},0.5\n"));
+        let greatest = Scan::open(&path).sort([tamis::SortKey::descending(tamis::col("x"))]);
+        assert_eq!(crate::csv_of(&greatest.limit(1).select(["n"])), "n\n2\n");
+    }
+}

@@ -106,6 +106,17 @@ fn text_with_a_decimal_comma_does_not_change_the_numbers() {
     let scan = Scan::open(folder.file("a.xlsx", workbook(&[("Jan", &rows)])));
     assert_eq!(scan.clone().filter(col("b").lt(2)).count().unwrap(), 1);
     assert!(scan.clone().filter(col("a").gt(2)).count().is_err());
+    let either = ["'v", "'1,234", "'2,500", "7"];
+    let either = Scan::open(folder.file("b.xlsx", workbook(&[("Jan", &either)])));
+    let large = either.filter(col("v").gt(100));
+    assert!(large.count().is_err());
+    assert_eq!(
+        large
+            .dialect(Dialect::new().thousands(','))
+            .count()
+            .unwrap(),
+        2
+    );
     let european = scan.dialect(Dialect::new().decimal(','));
     assert_eq!(european.count().unwrap_err().code(), "usage");
 }
@@ -139,6 +150,9 @@ fn titles_and_totals_follow_the_rules_of_csv_and_a_fault_names_its_cell() {
         "{errors:?}"
     );
     assert_eq!(check.failures()[0].record(), Some(10));
+
+    let half_a_title = Scan::open(&path).dialect(Dialect::new().skip_lines(2));
+    assert_eq!(half_a_title.count().unwrap_err().code(), "usage");
 
     let sound = Scan::open(&path).rejects(folder.path("bad.csv"));
     assert_eq!(sound.count().unwrap(), 3);

@@ -175,9 +175,18 @@ impl BitmaskValidator {
         };
         let mut has_changed = self.period != ends.period;
         let mut validated_columns = 0;
+        // The masks doubt the long numbers of all columns or of none. So where only a few refuse
+        // rounding, those are left to the other stages.
+        let reals = readers
+            .iter()
+            .filter(|own| matches!(own.syntax, Syntax::Real(_)));
+        let refusing = reals.clone().filter(|own| own.refuses_rounding());
+        let doubts_long_reals = 2 * refusing.count() > reals.count();
         for ((column, reader), &usage) in self.columns.iter_mut().zip(readers).zip(usage) {
             column.resting = column.resting.saturating_sub(1);
-            let is_left_out = column.resting > 0 || !reader.needs_validation(ends.may_have);
+            let is_left_out = column.resting > 0
+                || !reader.needs_validation(ends.may_have)
+                || (reader.refuses_rounding() && !doubts_long_reals);
             let demands = if is_left_out {
                 Demands::NONE
             } else {
@@ -195,7 +204,7 @@ impl BitmaskValidator {
             self.set_patterns(ends.period)?;
         }
         self.has_run = true;
-        self.validate_strips(text, ends, readers.iter().any(Reader::refuses_rounding));
+        self.validate_strips(text, ends, doubts_long_reals);
         Ok(())
     }
 

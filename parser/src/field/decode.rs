@@ -26,14 +26,16 @@ pub struct Observations {
 }
 
 impl Reader {
-    /// Decodes a column on any lane but bytes.
+    /// Decodes a column on any lane but bytes. Returns whether all its fields fit, which they do if
+    /// this reader has validated them.
     pub fn decode_column(
         &self,
         level: Level,
         fields: Fields<'_>,
         mut out: DecodeTarget<'_>,
         observations: &mut Observations,
-    ) {
+    ) -> bool {
+        let mut all_fit = true;
         let wanted = mark_present(&mut out);
         let mut lanes = FieldLanes::new(level, &self.rules, fields);
         let mut read = LaneValues::EMPTY;
@@ -45,11 +47,14 @@ impl Reader {
             group.flip(group.lanes() & !known, out.present);
             for row in bits::ones(present & !known).map(|lane| group.row(lane)) {
                 observations.scalar_fields += 1;
-                if let Ok(Some(Read::Value(cell))) = self.read(fields.get(row)) {
-                    out.set(row, cell);
+                match self.read(fields.get(row)) {
+                    Ok(Some(Read::Value(cell))) => out.set(row, cell),
+                    Ok(_) => {}
+                    Err(_) => all_fit = false,
                 }
             }
         });
+        all_fit
     }
 
     fn store(&self, group: RowGroup<'_>, values: &Words, known: u64, out: &mut DecodeTarget<'_>) {

@@ -14,7 +14,7 @@ use super::{
     switch::enable_if,
 };
 use crate::{
-    dialect::{Dialect, split_scope},
+    dialect::{Dialect, on, split_scope},
     field::strict::Digits,
 };
 
@@ -115,7 +115,10 @@ fn are_decimal_commas_odd(given: &Dialect, columns: &[Column<'_>], styles: &[usi
 fn is_style_plausible(style: usize, given: &Dialect, columns: &[Column<'_>]) -> bool {
     let NumberStyle { decimal, thousands } = STYLES[style];
     if let Some(given_decimal) = given.decimal {
-        return given_decimal == char::from(decimal);
+        // The decimal mark of a sheet is that of its numbers, and says nothing of `1,234` in its text.
+        let guesses_thousands = thousands.is_some() && thousands != given.thousands;
+        return given_decimal == char::from(decimal)
+            && !(guesses_thousands && on(given.quoted_strings));
     }
     if matches!(thousands, None | Some(',')) || given.delimiter == Some(';') {
         return true;

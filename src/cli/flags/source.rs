@@ -16,7 +16,7 @@ use super::{dialect::DialectFlags, limits::Limits};
 
 #[derive(Args)]
 pub struct Files {
-    /// CSV or JSON Lines (also .gz, .zst), Parquet, a folder of them, or - for standard input
+    /// CSV or JSON (also .gz, .zst), Parquet, a workbook, a folder or a .zip of them, or - for standard input
     /// [default: standard input, unless it is a terminal]
     #[arg(
         id = "files",

@@ -14,7 +14,7 @@ use tamis_parser::{
 };
 use tamis_vm::machine::ColumnProvider;
 
-use super::decoding::Decoding;
+use super::{decoding::Decoding, error::CsvError};
 use crate::{
     exec::batch::{Batch, WrittenRecord},
     storage::{RawText, Texts},
@@ -62,7 +62,14 @@ impl ColumnProvider for CsvBatch<'_> {
             return reader.decode_bytes(self.level, fields, chunk, target, self.observations);
         }
         let fields = index.fields(&self.buffer[self.start..], place, &self.rows);
-        reader.decode_column(self.level, fields, target, self.observations);
+        let mut decoders = self.decoding.strict_decoders.iter();
+        let Some((_, strict)) = decoders.find(|(own, _)| *own == place) else {
+            reader.decode_column(self.level, fields, target, self.observations);
+            return Ok(());
+        };
+        if !strict.decode_column(self.level, fields, target, self.observations) {
+            return Err(CsvError::OutdatedTypes.into());
+        }
         Ok(())
     }
 

@@ -29,6 +29,9 @@ pub struct Decoding {
     pub rules: Arc<Rules>,
     /// For each place, the reader of its fields.
     pub readers: Vec<Reader>,
+    /// The stricter readers with which some places are decoded. A field that they refuse shows that
+    /// the types are outdated.
+    pub strict_decoders: Vec<(usize, Reader)>,
     /// For each column, its place.
     pub places: Vec<usize>,
     /// For each place, its column, if it has one.
@@ -84,6 +87,7 @@ impl Decoding {
             repeats: Repeats::new(header, &rules, &readers),
             respelling,
             doubts_quotes: false,
+            strict_decoders: Vec::new(),
             rules,
             readers,
             places: matched.places,

@@ -30,6 +30,9 @@ pub enum CsvError {
         /// The settings that choose between them.
         choices: Hint,
     },
+    /// So many lines are to be skipped, and the last of them ends inside a cell.
+    #[error("the lines to skip end inside a cell, in which each line break counts")]
+    SkipEndsInCell(u64),
     /// Ends a pass whose guess is outdated. The source starts again, so no user sees this.
     #[error("the inferred types have changed")]
     OutdatedTypes,
@@ -41,6 +44,7 @@ impl Cause for CsvError {
             Self::TotalsRow | Self::Notes { .. } | Self::AmbiguousColumn { .. } => {
                 ErrorKind::Data(Fault::Ambiguous)
             }
+            Self::SkipEndsInCell(_) => ErrorKind::Usage,
             Self::OutdatedTypes => ErrorKind::Data(Fault::Type),
         }
     }
@@ -60,6 +64,10 @@ impl Cause for CsvError {
                 " reads them as data"
             ]),
             Self::AmbiguousColumn { choices, .. } => Some(choices.clone()),
+            Self::SkipEndsInCell(lines) => Some(hint![
+                "try ",
+                Setting::number("skip_lines", lines.saturating_add(1))
+            ]),
             Self::OutdatedTypes => None,
         }
     }

@@ -13,7 +13,7 @@ use tamis_parser::{
     dialect::{Dialect, Rules, on},
 };
 
-use super::error::HeaderError;
+use super::error::{CsvError, HeaderError};
 use crate::{
     exec::position::FilePosition,
     formats::text_input::body::Body,
@@ -102,6 +102,7 @@ impl HeaderReader<'_> {
 
     fn skip_lines(&mut self, count: u64) -> Result<()> {
         let cr_line_ends = self.rules.cr_line_ends;
+        let mut quotes = 0;
         for _ in 0..count {
             let line = self.take(|text| {
                 let (_, len_with_end) = line_length(text, cr_line_ends)?;
@@ -111,6 +112,10 @@ impl HeaderReader<'_> {
             if line.is_empty() {
                 break;
             }
+            quotes += memchr::memchr_iter(b'"', line).count();
+        }
+        if self.rules.quoted_strings && quotes % 2 == 1 {
+            return Err(CsvError::SkipEndsInCell(count).into());
         }
         Ok(())
     }

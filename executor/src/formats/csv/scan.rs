@@ -293,6 +293,7 @@ impl Scanner {
             watches_padding,
             doubts_quotes: self.doubts_quotes(types),
             query: pass.query,
+            may_restart: pass.widener.is_some(),
         };
         let decoding = reading.decoding(version)?;
         let width = decoding.readers.len();
@@ -479,6 +480,8 @@ struct FileReading<'a> {
     watches_padding: bool,
     doubts_quotes: bool,
     query: Option<&'a Query<'a>>,
+    /// Whether the pass starts again if the types turn out wrong.
+    may_restart: bool,
 }
 
 impl FileReading<'_> {
@@ -504,7 +507,18 @@ impl FileReading<'_> {
                 decoding.readers[place].refuse_underflow();
             }
             // A pass without a query finds the types for any use.
-            if spec.minds_loss && uses.is_none_or(|uses| uses.needs_values()) {
+            if !spec.minds_loss || uses.is_some_and(|uses| !uses.needs_values()) {
+                continue;
+            }
+            // A plain comparison can be wrong only about a number that it decodes, and decoding
+            // notices a rounded one at little cost.
+            let is_only_compared = spec.field.data_type() == DataType::Float64
+                && uses.is_some_and(|uses| !uses.needs_exact_floats(DataType::Float64));
+            if is_only_compared && self.may_restart {
+                let mut strict = decoding.readers[place].clone();
+                strict.refuse_lossy_values();
+                decoding.strict_decoders.push((place, strict));
+            } else {
                 decoding.readers[place].refuse_lossy_values();
             }
         }

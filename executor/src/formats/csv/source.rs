@@ -213,6 +213,12 @@ impl Source for CsvSource {
             self.has_widened = outcome.has_changed;
             self.is_outdated = outcome.is_outdated;
         }
+        let is_outdated = |error| matches!(cause_of(error), Some(CsvError::OutdatedTypes));
+        if !self.is_outdated && result.as_ref().is_err_and(is_outdated) {
+            // Decoding has met a field that inference was not shown, so a pass must settle the types.
+            self.is_outdated = true;
+            self.restarts = MAX_RESTARTS;
+        }
         self.input_facts = result.map_err(|error| blame_plan(&self.types, error))?;
         if self.is_outdated {
             return Err(CsvError::OutdatedTypes.into());

@@ -40,7 +40,7 @@ pub enum WorkbookError {
     },
     /// A setting says how text is written, and is not true of a sheet.
     #[error(
-        "a workbook has cells, so a setting for the delimiter, quotes or marks of numbers cannot apply"
+        "a workbook has cells, so a setting for the delimiter, the quotes or the decimal mark cannot apply"
     )]
     TextSetting,
     /// Some inputs are workbooks, and others are not.
@@ -77,7 +77,7 @@ impl Cause for WorkbookError {
             ],
             Self::Expands(_) => hint!["if it is really so large, raise ", Setting::Memory],
             Self::Sparse { .. } => "clear the stray cells far from the table".into(),
-            Self::TextSetting => "leave that setting out".into(),
+            Self::TextSetting => "leave it out; text with a decimal comma is read by cast(replace(x, ',', '.') as Float64)".into(),
             Self::Mixed => hint![Setting::union(), " reads them together"],
             Self::Empty | Self::NoSuchSheet(..) => return None,
         })
