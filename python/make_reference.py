@@ -1,6 +1,6 @@
 """Copies the docstrings of the extension into its stubs, and writes the Python reference from the stubs.
 
-Run `python python/make_reference.py` after installing the package. A test fails if either file is out of date.
+Run `python -P python/make_reference.py` after installing the package. A test fails if either file is out of date.
 """
 
 import ast

@@ -10,7 +10,7 @@ from typing import Any
 import polars
 from polars.io.plugins import register_io_source
 
-from ._tamis import Condition, Scan, col
+from ._tamis import Condition, Scan, Table, col
 
 _COMPARISONS = {
     "Eq": operator.eq,
@@ -26,14 +26,20 @@ def lazy_frame(scan: Scan) -> polars.LazyFrame:
     """A frame that runs `scan` each time that it is collected."""
 
     @cache
+    def empty() -> Table:
+        return scan.limit(0).collect()
+
     def schema() -> polars.Schema:
-        return scan.limit(0).to_polars().schema
+        return empty().to_polars().schema
 
     def read(
         columns: list[str] | None, predicate: polars.Expr | None, rows: int | None, _batch_rows: int | None
     ) -> Iterator[polars.DataFrame]:
         narrowed = scan if rows is None else scan.limit(rows)
-        if predicate is not None and (condition := implied_by(predicate, schema())) is not None:
+        # tamis compares a column that has a unit only with a quantity, and Polars has none.
+        with_units = {field.name for field in empty().schema if field.unit}
+        types = {name: dtype for name, dtype in schema().items() if name not in with_units}
+        if predicate is not None and (condition := implied_by(predicate, types)) is not None:
             narrowed = narrowed.filter(condition)
         if columns:
             narrowed = narrowed.select(columns)
@@ -44,7 +50,7 @@ def lazy_frame(scan: Scan) -> polars.LazyFrame:
 
 
 def implied_by(predicate: polars.Expr, schema: Mapping[str, Any]) -> Condition | None:
-    """A condition that keeps at least the rows that `predicate` keeps, if one is known.
+    """A condition that keeps at least the rows that `predicate` keeps, by the columns of `schema`.
 
     Polars still applies the predicate, so a form that is not recognised costs only time.
     """
@@ -65,10 +71,10 @@ def _implied(node: Any, schema: Mapping[str, Any]) -> Condition | None:
             if word == "And":
                 return second if first is None else first
         case {"BinaryExpr": {"left": {"Column": name}, "op": word, "right": {"Literal": {"Scalar": dict(scalar)}}}}:
-            if word in _COMPARISONS:
+            if word in _COMPARISONS and name in schema:
                 return _comparison(name, schema[name], word, scalar)
         case {"Function": {"input": [{"Column": name}], "function": {"Boolean": "IsNull" | "IsNotNull" as word}}}:
-            if not schema[name].is_nested():
+            if name in schema and not schema[name].is_nested():
                 return col(name).is_missing() if word == "IsNull" else col(name).is_present()
     return None
 

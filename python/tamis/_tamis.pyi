@@ -168,6 +168,9 @@ def scan(
       of text if they have none.
     - `iso_dates`: Whether dates such as `2024-03-01` are read beside those in the date format. They are, unless
       this is off.
+    - `quoted_strings`: Whether a column whose first value is in quotes is text, even if it looks like numbers or
+      dates. That holds for the text cells of a workbook.
+    - `sheet`: The sheet of a workbook: its name, its number from 1, or a pattern with `*`.
     """
 
 def _close_sources() -> None:
@@ -559,8 +562,8 @@ class Scan(_Rows):
     def schema(self) -> list[Field]:
         """The columns of its result. If types are inferred, this reads the whole source."""
     def lazy(self) -> polars.LazyFrame:
-        """A `polars.LazyFrame` that runs this scan each time that it is collected. Polars' columns, its limit on rows
-        and its plain comparisons become steps of the scan.
+        """A `polars.LazyFrame` that runs this scan each time that it is collected. Polars' columns, its limit on
+        rows and its plain comparisons become steps of the scan.
         """
     def run(self) -> Receipt:
         """Checks and counts the rows, and gives only the receipt."""

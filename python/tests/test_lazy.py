@@ -43,7 +43,7 @@ def test_a_query_gives_what_polars_alone_gives(tmp_path, float_order):
 
 def test_plain_comparisons_reach_the_scan():
     schema = {"n": pl.Int64, "s": pl.String}
-    three = pl.lit(pl.Series([3]).item(), dtype=pl.Int64)
+    three = pl.lit(3, dtype=pl.Int64)
     condition = implied_by((pl.col("n") > three) & (pl.col("s") == "a") & pl.col("s").str.contains("b"), schema)
     frame = pl.DataFrame({"n": [3, 4, 5], "s": ["a", "a", "b"]})
     assert tamis.scan(frame).filter(condition).collect()["n"] == [4]
