@@ -68,7 +68,13 @@ pub fn cut_by_recovering(
     width: usize,
     mut is_doomed: bool,
 ) -> Option<usize> {
-    let mut cut = last_cut_before_quotes(rules, data);
+    let mut cut = match rules.quote {
+        Some(quote) if rules.has_parity() => {
+            let sound = &data[..end_of_sound_quotes(data, quote, rules.delimiter)];
+            cut_by_parity(rules, sound, false)
+        }
+        _ => last_cut_before_quotes(rules, data),
+    };
     loop {
         let start = cut.unwrap_or(0);
         let record = rules.record(data, start, |_| {});
@@ -83,6 +89,23 @@ pub fn cut_by_recovering(
     }
 }
 
+/// The position of the first opening quote that, with its closing quote, may not enclose a field. No
+/// record before it needs recovery, so that part need not be tokenized.
+fn end_of_sound_quotes(data: &[u8], quote: u8, delimiter: u8) -> usize {
+    // A doubled quote counts as one that closes and one that opens.
+    let is_boundary = |byte: u8| byte == delimiter || byte == b'\n' || byte == quote;
+    let mut quotes = memchr::memchr_iter(quote, data);
+    while let Some(opening) = quotes.next() {
+        let starts_field = opening == 0 || is_boundary(data[opening - 1]);
+        let after = quotes.next().and_then(|closing| data.get(closing + 1));
+        let ends_field = after.is_some_and(|&byte| is_boundary(byte) || byte == b'\r');
+        if !starts_field || !ends_field {
+            return opening;
+        }
+    }
+    data.len()
+}
+
 /// Every line end before the first quote ends a record, so that part need not be tokenized.
 fn last_cut_before_quotes(rules: &Rules, data: &[u8]) -> Option<usize> {
     let first_quote = rules.quote.and_then(|quote| memchr::memchr(quote, data));
@@ -93,4 +116,36 @@ fn last_cut_before_quotes(rules: &Rules, data: &[u8]) -> Option<usize> {
     };
     let other_line_end = if rules.cr_line_ends { b'\r' } else { b'\n' };
     memchr::memrchr2(b'\n', other_line_end, unquoted).map(|at| at + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dialect::Dialect;
+
+    #[test]
+    fn passing_over_sound_quotes_changes_no_cut() {
+        const BYTES: &[u8] = b"a,\"\n\r";
+        const LENGTH: u32 = 8;
+        let rules = Rules::new(&Dialect::default()).unwrap();
+        for number in 0..BYTES.len().pow(LENGTH) {
+            let byte = |place| BYTES[number / BYTES.len().pow(place) % BYTES.len()];
+            let data: Vec<u8> = (0..LENGTH).map(byte).collect();
+            let mut wanted = None;
+            loop {
+                let start = wanted.unwrap_or(0);
+                let record = rules.record(&data, start, |_| {});
+                let record = rules.recover(&data, start, record, |fields| fields == 2, false);
+                if !record.complete {
+                    break;
+                }
+                wanted = Some(record.next);
+            }
+            assert_eq!(
+                cut_by_recovering(&rules, &data, 2, false),
+                wanted,
+                "{data:?}"
+            );
+        }
+    }
 }

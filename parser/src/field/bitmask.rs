@@ -229,7 +229,7 @@ impl BitmaskValidator {
 
     fn validate_strips(&mut self, text: ChunkText<'_>, ends: Ends<'_>, doubts_long_reals: bool) {
         let mut masks = Masks::EMPTY;
-        masks.doubted_reals = if doubts_long_reals { !0 } else { 0 };
+        masks.doubts_long_reals = doubts_long_reals;
         let mut phases = Phases::new(ends.period);
         for first in (0..ends.words.len()).step_by(STRIP) {
             masks.find_starts(text, ends.words, first, &mut phases, &self.patterns);
@@ -323,8 +323,8 @@ struct Masks {
     /// does.
     first_token: Mask,
     tokens: Mask,
-    /// All ones if a number that a float might round is left to the other stages, and else zero.
-    doubted_reals: u64,
+    /// Whether a number that a float might round is left to the other stages.
+    doubts_long_reals: bool,
     /// For each half of each block, a bit in each field that starts there and is not decided.
     undecided: [[u64; BLOCKS]; 2],
 }
@@ -342,7 +342,7 @@ impl Masks {
         quotes: Mask::EMPTY,
         first_token: Mask::EMPTY,
         tokens: Mask::EMPTY,
-        doubted_reals: 0,
+        doubts_long_reals: false,
         undecided: [[0; BLOCKS]; 2],
     };
 
@@ -485,8 +485,14 @@ impl Masks {
         let two_digits = digits & digits >> 1;
         let four_digits = two_digits & two_digits >> 2;
         let eight_digits = four_digits & four_digits >> 4;
-        // A float keeps 15 digits, and a number with more has eight on one side of its mark.
-        undecided |= marks & (eight_digits << 8 | eight_digits >> 1) & self.doubted_reals;
+        if self.doubts_long_reals {
+            // A float keeps 15 digits, which take 16 bytes with their mark.
+            let mut run = digits | marks;
+            for length in [1, 2, 4, 8, 1] {
+                run &= run >> length;
+            }
+            undecided |= first & run;
+        }
         let ten_digits = eight_digits & two_digits >> 8;
         const { assert!(MAX_WHOLE_DIGITS == 9) };
         let has_digit = digits | marks & digits >> 1;
