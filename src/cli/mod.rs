@@ -32,12 +32,12 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let session = session::Session::new();
     let result = commands::run(command, &session).and_then(|status| {
         session.publish()?;
+        // Python would not do this when it ends. After an error, a stuck write may hold the lock.
+        io::stdout().flush()?;
         Ok(status)
     });
     let unwritten = session.unwritten_files();
     session.finish();
-    // Only a Rust program does this by itself when it ends.
-    let _ = io::stdout().flush();
     match result {
         Ok(status) => status,
         Err(error) => report::failure(&error, &unwritten),
