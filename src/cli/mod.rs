@@ -33,7 +33,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result = commands::run(command, &session).and_then(|status| {
         session.publish()?;
         // Python would not do this when it ends. After an error, a stuck write may hold the lock.
-        io::stdout().flush()?;
+        let _ = io::stdout().flush();
         Ok(status)
     });
     let unwritten = session.unwritten_files();
