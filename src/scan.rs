@@ -341,6 +341,12 @@ impl Scan {
         self.change(|plan| plan.hooks.watcher = Some(Arc::new(watch)))
     }
 
+    /// For the bindings: names the file that its schema came from, so that no output replaces it.
+    #[doc(hidden)]
+    pub fn with_schema_path(self, path: std::path::PathBuf) -> Self {
+        self.change(|plan| plan.hooks.schema_path = Some(path))
+    }
+
     /// For the command line: makes its outputs wait for a transaction.
     #[doc(hidden)]
     pub fn within(self, transaction: &Arc<Transaction>, is_for_spreadsheet: bool) -> Self {

@@ -70,17 +70,22 @@ pub fn names_of(schema: &Schema) -> Vec<String> {
     fields.map(|field| field.name().into()).collect()
 }
 
-/// The schema that an argument stands for: the path of a file, or anything that declares columns.
-pub fn to_schema(value: &Bound<'_, PyAny>) -> PyResult<Schema> {
+/// The file that an argument for a schema names, if it names one.
+pub fn schema_path(value: &Bound<'_, PyAny>) -> PyResult<Option<PathBuf>> {
     let is_file = match value.extract::<String>() {
         // The text of every schema has a colon, and few paths do.
         Ok(text) => (!text.contains(':') && !text.trim().is_empty()) || Path::new(&text).is_file(),
         Err(_) => value.hasattr("__fspath__")?,
     };
-    if is_file {
-        return Schema::from_path(value.extract::<PathBuf>()?).raise();
+    is_file.then(|| value.extract()).transpose()
+}
+
+/// The schema that an argument stands for: the path of a file, or anything that declares columns.
+pub fn to_schema(value: &Bound<'_, PyAny>) -> PyResult<Schema> {
+    match schema_path(value)? {
+        Some(path) => Schema::from_path(path).raise(),
+        None => Schema::new(to_fields(value)?).raise(),
     }
-    Schema::new(to_fields(value)?).raise()
 }
 
 /// The columns that an argument declares: text, a `Field`, a list of those, or a dict from names to

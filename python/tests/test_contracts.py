@@ -54,3 +54,14 @@ def test_the_failing_rows_are_those_of_frictionless(tmp_path: Path, seed: int) -
     expected = {number for (number,) in resource.validate().flatten(["rowNumber"])}
     report = tamis.scan(path).contract(tamis.Contract(json.dumps(schema))).report(1000)
     assert {error["record"] for error in json.loads(report.to_json())["errors"]} == expected
+
+
+def test_no_output_replaces_the_schema_file(tmp_path):
+    schema = tmp_path / "a.schema"
+    schema.write_text("n: Int64\n")
+    (tmp_path / "a.csv").write_text("n\n1\n")
+    scan = tamis.scan(tmp_path / "a.csv", schema=schema)
+    for write in (scan.write, scan.save, lambda path: scan.with_options(rejects=path).count()):
+        with pytest.raises(tamis.UsageError):
+            write(schema)
+    assert schema.read_text() == "n: Int64\n"

@@ -161,3 +161,17 @@ fn no_message_shows_the_secret_of_a_url_that_cannot_be_used() {
         assert_eq!(folder.names(), ["in.csv"]);
     }
 }
+
+#[test]
+fn no_file_of_the_library_replaces_the_contract_that_it_has_loaded() {
+    let folder = Folder::new();
+    let text = "version = 1\n[rules]\npositive = \"n > 0\"\n";
+    let path = folder.file("gate.toml", text);
+    let contract = Contract::from_path(&path).unwrap();
+    let scan = Scan::open(folder.file("a.csv", "n\n1\n")).contract(contract);
+    assert!(scan.write(&path, Format::Csv).is_err());
+    assert!(scan.save(&path).is_err());
+    assert!(scan.run().unwrap().save(&path).is_err());
+    assert!(scan.rejects(&path).count().is_err());
+    assert_eq!(fs::read_to_string(path).unwrap(), text);
+}

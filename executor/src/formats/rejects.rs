@@ -26,7 +26,10 @@ use crate::{
         position::FilePosition,
     },
     io::{
-        compression::Compressor, guard::reserve, input::may_be_many, output::OutputFile,
+        compression::Compressor,
+        guard::{protect_declarations, reserve},
+        input::may_be_many,
+        output::OutputFile,
         url::public,
     },
     plan::{Plan, Role, Unpublished},
@@ -65,6 +68,7 @@ impl Rejects {
         if plan.has_untrusted_rejects {
             return Err(FormatError::UntrustedRejects(public(path)).into());
         }
+        protect_declarations(&context.transaction, plan)?;
         reserve(&context.transaction, path, Role::Rejects)?;
         let inputs = plan.files().map_or(&[][..], |files| &files.inputs);
         let names_files = may_be_many(inputs);

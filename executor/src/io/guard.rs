@@ -41,6 +41,13 @@ pub fn protect_settings(transaction: &Transaction, path: &Path) -> Result<()> {
     note(path, |file| transaction.read_settings(file))
 }
 
+/// Notes the files that the contract and the schema of a plan came from.
+pub fn protect_declarations(transaction: &Transaction, plan: &Plan) -> Result<()> {
+    let paths = [&plan.hooks.contract_path, &plan.hooks.schema_path];
+    let mut known = paths.into_iter().flatten();
+    known.try_for_each(|path| protect_settings(transaction, path))
+}
+
 fn note(path: &Path, note_file: impl FnOnce(FileId) -> Result<()>) -> Result<()> {
     match id_of(path) {
         Some(file) => note_file(file).map_err(in_file(&public(path))),
@@ -52,6 +59,7 @@ fn note(path: &Path, note_file: impl FnOnce(FileId) -> Result<()>) -> Result<()>
 /// plan's inputs.
 pub fn save_beside(plan: &Plan, role: Role, path: &Path, text: &str) -> Result<()> {
     Transaction::around(&plan.hooks.transaction, |transaction| {
+        protect_declarations(transaction, plan)?;
         reserve(transaction, path, role)?;
         for input in plan.all_inputs() {
             protect_input(transaction, input)?;

@@ -15,7 +15,7 @@ use crate::{
     formats::{WriteOptions, compression_of, format::OutputFormat},
     io::{
         compression::{Compression, Compressor},
-        guard::reserve,
+        guard::{protect_declarations, reserve},
         interrupt::DetachedWriter,
         output::{OutputFile, is_stream},
     },
@@ -94,6 +94,7 @@ pub fn to_file(query: &Query, options: impl Into<WriteOptions>, path: &Path) -> 
     let compression = compression_of(path, options.format)?;
     Transaction::around(&query.hooks.transaction, |transaction| {
         let query = &for_output(query, options).within(transaction);
+        protect_declarations(transaction, query)?;
         reserve(transaction, path, Role::Output)?;
         if is_stream(path) {
             let path = path.to_owned();

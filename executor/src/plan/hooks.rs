@@ -85,8 +85,10 @@ pub struct Hooks {
     pub transaction: Weak<Transaction>,
     /// Whether CSV rejects must be safe to open in a spreadsheet, as the output is.
     pub is_for_spreadsheet: bool,
-    /// The file that its contract was loaded from, for a report to name.
+    /// The file that its contract was loaded from, which a report names and no output may replace.
     pub contract_path: Option<PathBuf>,
+    /// The file that its schema was loaded from, if that is known. No output may replace it either.
+    pub schema_path: Option<PathBuf>,
     /// Where the rows go that are in neither the result nor the rejects.
     pub dropped: Option<PathBuf>,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than

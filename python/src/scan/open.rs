@@ -12,7 +12,7 @@ use super::{class::Scan, options::set, source::scan_rows_of};
 use crate::{
     arguments::named_format,
     files::refuse_text_files,
-    schema::{to_fields, to_schema},
+    schema::{schema_path, to_fields, to_schema},
 };
 
 /// The argument that each kind of setting takes.
@@ -142,6 +142,7 @@ macro_rules! define_scan {
             })*
             let settings = Settings {
                 schema: schema.map(to_schema).transpose()?,
+                schema_path: schema.map(schema_path).transpose()?.flatten(),
                 fields: types.map(to_fields).transpose()?.unwrap_or_default(),
                 strict,
                 format: format.map(named_format).transpose()?,
@@ -159,6 +160,7 @@ tamis_parser::dialect_settings!(define_scan);
 /// The keywords of `scan`.
 struct Settings {
     schema: Option<Schema>,
+    schema_path: Option<std::path::PathBuf>,
     fields: Vec<Field>,
     strict: bool,
     format: Option<Format>,
@@ -181,6 +183,7 @@ impl Settings {
             scan = scan.dialect(self.dialect);
         }
         scan = set(scan, Builder::with_schema, self.schema);
+        scan = set(scan, Builder::with_schema_path, self.schema_path);
         scan = set(scan, Builder::input_format, self.format);
         scan = set(scan, Builder::file_column, self.file_column);
         self.fields.into_iter().fold(scan, Builder::declare)
