@@ -130,13 +130,6 @@ mod manual {
     }
     pages! {
         Readme: "../README.md",
-        Aggregates: "../docs/aggregates.md",
-        Conditions: "../docs/conditions.md",
-        Contracts: "../docs/contracts.md",
-        Expressions: "../docs/expressions.md",
-        Frames: "../docs/frames.md",
-        Order: "../docs/order.md",
-        Steps: "../docs/steps.md",
-        Tables: "../docs/tables.md",
+        Rust: "../docs/rust.md",
     }
 }
