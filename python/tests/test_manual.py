@@ -19,6 +19,9 @@ ROOT = Path(__file__).parents[2]
 STUBS = ast.parse((ROOT / "python/tamis/_tamis.pyi").read_text())
 FUNCTIONS = [node for node in ast.walk(STUBS) if isinstance(node, ast.FunctionDef)]
 
+# The examples under this heading start processes, so they are run as a script.
+DASK_HEADING = "## Use many machines with Dask"
+
 # Checking the other libraries would take a minute.
 MYPY_CONFIG = """
 [mypy]
@@ -70,7 +73,8 @@ def test_the_stubs_and_the_reference_are_up_to_date():
 
 def test_the_examples_of_the_guide_print_what_is_shown(examples):
     page = (ROOT / "docs/python.md").read_text()
-    assert "```python" not in page, "write examples as pycon, so that they are run"
+    before_dask = page[: page.index(DASK_HEADING)]
+    assert "```python" not in before_dask, "write examples as pycon, so that they are run"
     session = "".join(re.findall(r"```pycon\n(.*?)```", page, re.S)).replace("\n\n", "\n<BLANKLINE>\n")
     test = doctest.DocTestParser().get_doctest(session, {}, "python.md", None, 0)
     results = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
@@ -78,7 +82,7 @@ def test_the_examples_of_the_guide_print_what_is_shown(examples):
 
 
 def test_the_examples_for_dask_run(examples):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/dask.md").read_text(), re.S)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
     assert blocks
     exec("\n".join(blocks), {"__name__": "__main__"})
 
