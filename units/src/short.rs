@@ -1,7 +1,7 @@
-//! Finds the decimal that a float was written as, if that has at most 15 digits.
+//! Finds the decimal that a float was written as, without printing it.
 //!
-//! No two such decimals round to the same normal `Float64`. So if one rounds to a float, it is that
-//! float's shortest decimal. **Both methods here must agree with
+//! No two decimals of up to 15 digits round to the same normal `Float64`. So if one rounds to a float,
+//! it is that float's shortest decimal. **Every method here must agree with
 //! [`FloatWidth::shortest_digits`]**, which is the definition and is many times slower.
 
 use crate::exact::FloatWidth;
@@ -88,6 +88,49 @@ pub fn short_decimal(float: f64, width: FloatWidth) -> Option<(i64, i32)> {
     } else {
         without_extra_zeros(digits, exponent)
     }
+}
+
+/// What a float lacks of its shortest decimal, of any length, to within 2^-98 of the float. It is NaN
+/// if the case is too close to call, or the float is not zero or from 2^-21 to 2^52.
+///
+/// The float is scaled by a power of ten until the gap to the next one is from 1 to 10. So at most one
+/// multiple of ten rounds to it. That is the shortest decimal, or else the nearest integer is. There is
+/// no branch, so that a loop over it is vectorised. It is slow without fused multiplication.
+#[inline(always)]
+pub fn distance_to_shortest(float: f64) -> f64 {
+    const MAX_FRACTION_BITS: u64 = 73;
+    const MARGIN: f64 = 1e-9;
+    let round = |small: f64| (small + ROUNDER) - ROUNDER;
+    let bits = float.abs().to_bits();
+    let exponent = bits >> FRACTION_BITS;
+    let fraction_bits = (EXPONENT_BIAS as u64 + u64::from(FRACTION_BITS)).wrapping_sub(exponent);
+    let is_in_range = (1..=MAX_FRACTION_BITS).contains(&fraction_bits);
+    // 78,913 / 2^18 is the logarithm of 2.
+    let places = ((fraction_bits.min(MAX_FRACTION_BITS) * 78_913) >> 18) + 1;
+    // A product of exact powers is vectorised, where a look-up is not.
+    let factor = |bit: u64, power: f64| if places & bit == 0 { 1.0 } else { power };
+    let power =
+        factor(1, 1e1) * factor(2, 1e2) * (factor(4, 1e4) * factor(8, 1e8)) * factor(16, 1e16);
+    let half_gap = f64::from_bits(exponent << FRACTION_BITS) * (f64::EPSILON / 2.0) * power;
+    // Below a power of two, floats are twice as close.
+    let is_power_of_two = bits.trailing_zeros() >= FRACTION_BITS;
+
+    let scaled = float * power;
+    let lost = float.mul_add(power, -scaled);
+    let last_digits = (scaled * 0.1).round_ties_even().mul_add(-10.0, scaled) + lost;
+    let to_ten = 10.0 * round(last_digits * 0.1) - last_digits;
+    let to_one = round(last_digits) - last_digits;
+    let least_half_gap = if is_power_of_two {
+        half_gap / 2.0
+    } else {
+        half_gap
+    };
+    let takes_ten = to_ten.abs() < least_half_gap - MARGIN;
+    let takes_one =
+        (to_ten.abs() > half_gap + MARGIN) & (to_one.abs() < 0.5 - MARGIN) & !is_power_of_two;
+    let distance = if takes_ten { to_ten } else { to_one } / power;
+    let is_sure = is_in_range & (takes_ten | takes_one) | (float == 0.0);
+    if is_sure { distance } else { f64::NAN }
 }
 
 /// The `Float64` that is written as this narrower float is: 0.1 stays 0.1.
@@ -267,6 +310,36 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn the_distance_leads_to_the_shortest_decimal() {
+        let mut bits = 1u64;
+        let mut floats = vec![0.0, 0.1, 0.3, 5e-324, 1e23, 4_503_599_627_370_495.5];
+        for exponent in -25..56 {
+            let powers = [2f64.powi(exponent), 10f64.powi(exponent / 3)];
+            floats.extend(
+                powers
+                    .iter()
+                    .flat_map(|x| [x.next_down(), *x, -x.next_up()]),
+            );
+            for _ in 0..100 {
+                bits = bits.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+                let fraction = (bits >> 11) as f64 / 2f64.powi(53);
+                floats.extend([powers[0] * (1.0 + fraction), (bits >> 40) as f64 / -1000.0]);
+            }
+        }
+        let mut sure = 0;
+        for &float in &floats {
+            let distance = distance_to_shortest(float);
+            if !distance.is_nan() {
+                let exact = FloatWidth::Double.shortest(float) - crate::exact::represented(float);
+                let error = FloatWidth::Double.nearest(&exact) - distance;
+                assert!(error.abs() <= float.abs() * 2f64.powi(-98), "{float:e}");
+                sure += 1;
+            }
+        }
+        assert!(sure > floats.len() * 9 / 10);
     }
 
     #[test]

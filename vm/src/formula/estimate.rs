@@ -68,6 +68,15 @@ impl Near {
         }
     }
 
+    /// The same, but without an error if `is_exact`.
+    #[inline(always)]
+    fn exact_if(self, is_exact: bool) -> Self {
+        Self {
+            value: self.value,
+            error: if is_exact { 0.0 } else { self.error },
+        }
+    }
+
     /// Whether the number has the sign of `value`, and at least half its size.
     #[inline(always)]
     fn is_clear_of_zero(self) -> bool {
@@ -157,7 +166,7 @@ fn store(out: &mut Register, numbers: impl Iterator<Item = Near>) {
 
 /// The lanes that are not NaN.
 #[inline(always)]
-fn are_numbers<S: Simd>(simd: S, lanes: &[i64]) -> Mask {
+pub(super) fn are_numbers<S: Simd>(simd: S, lanes: &[i64]) -> Mask {
     mark(
         simd,
         lanes,
@@ -180,9 +189,9 @@ impl Arithmetic for Estimate {
                         half::f16::MIN_POSITIVE_SUBNORMAL.to_f64(),
                     ),
                 };
-                let floats = cast_slice::<_, f64>(lanes).iter().map(|&value| Near {
-                    value,
-                    error: value.abs() * relative + absolute,
+                let floats = cast_slice::<_, f64>(lanes).iter().map(|&value| {
+                    let error = value.abs() * relative + absolute;
+                    Near { value, error }.exact_if(value == 0.0)
                 });
                 store(out, floats);
             }
@@ -190,7 +199,8 @@ impl Arithmetic for Estimate {
                 let factor = 1.0 / 10u128.pow(scale) as f64;
                 let numbers = lanes.iter().map(|&digits| {
                     let value = digits as f64 * factor;
-                    Near::rounded(value, value.abs() * (2.0 * RELATIVE)).only_if(digits != TOO_WIDE)
+                    let near = Near::rounded(value, value.abs() * (2.0 * RELATIVE));
+                    near.exact_if(digits == 0).only_if(digits != TOO_WIDE)
                 });
                 store(out, numbers);
             }
@@ -343,6 +353,7 @@ fn whole(number: Near, rounding: Rounding) -> Near {
 /// Each error is the error of the operand times a bound on the slope near it.
 #[inline(always)]
 fn float_function(function: FloatFunction, a: Near, b: Near) -> Near {
+    let is_root_of_zero = (function == FloatFunction::Sqrt) & (a.value == 0.0) & (a.error == 0.0);
     let a = nearest(a);
     let value = match function {
         FloatFunction::Ln => rough_logarithm(a.value),
@@ -364,7 +375,7 @@ fn float_function(function: FloatFunction, a: Near, b: Near) -> Near {
         }
     };
     let near = Near::rounded(value, error + value.abs() * FUNCTION_RELATIVE);
-    nearest(near).only_if(is_sure)
+    nearest(near).only_if(is_sure).exact_if(is_root_of_zero)
 }
 
 /// The logarithm of a positive normal float, to nearly all its bits and without a branch.

@@ -2,7 +2,8 @@
 //! and the rows that those leave undecided are computed exactly, one at a time.
 //!
 //! Integer lanes are the quickest and decide ties, so they come first. But to read a float as an
-//! integer costs a division, so a test on floats starts with the estimate.
+//! integer costs a division, so a test on floats starts with the estimate. A `Float64` that the
+//! integers cannot give is tried in pairs of floats.
 
 use std::{collections::HashMap, fmt};
 
@@ -15,7 +16,7 @@ use tamis_core::{
     dispatch,
     name::Name,
     schema::Schema,
-    simd::Level,
+    simd::{Level, Simd},
     types::{DataType, type_info},
     value::Cell,
 };
@@ -30,6 +31,7 @@ use super::{
     intervals, lanes,
     operation::{Operation, Sort},
     output::Output,
+    precise::Precise,
     ratio::without_division,
     real::Real,
     register::{BLOCK_WORDS, Block, Inputs, Mask, Register, keep},
@@ -54,6 +56,9 @@ const STEP_WORK: usize = 256;
 
 /// The work of writing or searching one byte of text.
 const TEXT_WORK: usize = 16;
+
+/// Fewer rows than this are computed one at a time sooner than their block is in pairs of floats.
+const MIN_PRECISE_ROWS: usize = 8;
 
 /// The memory in which one thread evaluates formulas. It grows when a formula first needs it.
 pub struct Workspace {
@@ -116,6 +121,8 @@ pub struct Formula {
     fused: Option<Fused>,
     /// The lanes to try, in order.
     tiers: Vec<Tier>,
+    /// Whether pairs of floats can compute it.
+    has_precise_lanes: bool,
     columns: Vec<usize>,
     has_conditions: bool,
     /// Where the machine stores the result of its first nested condition. The others follow.
@@ -135,6 +142,9 @@ impl Formula {
             let reads_floats = tape.has(|op| matches!(op, Operation::Column(_, Reading::Float(_))));
             tiers.insert(if reads_floats { 0 } else { tiers.len() }, Tier::Estimate);
         }
+        let mut steps = tape.steps.iter();
+        let has_precise_lanes = graph.sort(root) == Sort::Number
+            && steps.all(|step| !step.has_text && Precise::supports(&step.operation));
         let mut columns = Vec::new();
         for step in &tape.steps {
             if let Operation::Column(column, _) = step.operation
@@ -149,6 +159,7 @@ impl Formula {
             fixed_tape: fixed_tape.unwrap_or_default(),
             fused: Fused::new(graph, root),
             tiers,
+            has_precise_lanes,
             columns,
             first_slot: 0,
         }
@@ -252,6 +263,9 @@ impl Formula {
         let wanted = output.target.rows;
         let reading = Reading::of(output.data_type);
         let range = type_info(output.data_type).range;
+        let may_be_precise = self.has_precise_lanes
+            && output.data_type == DataType::Float64
+            && dispatch!(level, |simd| simd.has_fma());
         self.make_room(workspace)?;
         let inputs = self.inputs(columns, &workspace.stored, wanted.len());
         let registers = &mut workspace.registers[..];
@@ -259,11 +273,16 @@ impl Formula {
         let texts = &mut workspace.texts;
         for mut block in blocks(wanted) {
             checkpoint.count(self.block_work() + std::mem::take(&mut texts.work) * TEXT_WORK)?;
-            let has_lanes = self.tiers.contains(&Tier::Fixed);
+            let mut has_lanes = self.tiers.contains(&Tier::Fixed);
             if has_lanes {
                 self.run_lanes(Tier::Fixed, level, &inputs, &block, registers, texts);
                 let done = self.store_lanes(registers, texts, &inputs, &block, output)?;
                 keep(&mut block.wanted, done.map(|word| !word));
+            }
+            if may_be_precise && bits::count(&block.wanted) >= MIN_PRECISE_ROWS {
+                let done = self.store_precisely(level, &inputs, &block, registers, texts, output);
+                keep(&mut block.wanted, done.map(|word| !word));
+                has_lanes = false;
             }
             let mut row_evaluator = RowEvaluator::new(&self.tape, &inputs, &mut texts.searchers);
             for lane in bits::rows(&block.wanted) {
@@ -333,17 +352,40 @@ impl Formula {
                 }
             }
             data_type if Reading::of(data_type) == Reading::Bytes => {
-                let texts = texts.texts(results[0], top, inputs, block);
                 let (spans, _) = output.target.parts::<[u32; 2]>();
+                let texts = texts.texts(results[0], top, inputs, block);
                 texts.copy(&valid, &mut spans[first..], output.bytes)?;
             }
             _ => return Ok(top.missing),
         }
-        let present = &mut output.target.present[block.first_word..];
-        for (present, valid) in present.iter_mut().zip(valid) {
-            *present |= valid;
+        Ok(mark_present(output, block, valid, top))
+    }
+
+    /// Computes floats in pairs, and stores those that are sure. Returns the rows that need nothing
+    /// more.
+    fn store_precisely(
+        &self,
+        level: Level,
+        inputs: &dyn Inputs,
+        block: &Block,
+        registers: &mut [Register],
+        texts: &mut TextRegisters,
+        output: &mut Output<'_>,
+    ) -> Mask {
+        let tape = &self.tape;
+        dispatch!(level, |simd| {
+            lanes::run::<Precise, _>(simd, tape, inputs, block, registers, texts);
+            Precise::round(simd, &mut registers[tape.results[0]], block.rows());
+        });
+        let result = &registers[tape.results[0]];
+        let mut valid = block.wanted;
+        keep(&mut valid, result.valid);
+        let (floats, _) = output.target.parts::<i64>();
+        let floats = &mut floats[block.first_word * WORD_ROWS..];
+        for row in bits::rows(&valid) {
+            floats[row] = result.values[row];
         }
-        Ok(std::array::from_fn(|word| valid[word] | top.missing[word]))
+        mark_present(output, block, valid, result)
     }
 
     /// The work of running its lanes on one block.
@@ -355,7 +397,8 @@ impl Formula {
     fn make_room(&self, workspace: &mut Workspace) -> Result<()> {
         let registers = self.tape.registers.max(self.fixed_tape.registers) + 1;
         let registers = registers.max(self.fused.as_ref().map_or(0, |_| fused::REGISTERS));
-        if !self.tiers.is_empty() && workspace.registers.len() < registers {
+        let has_lanes = !self.tiers.is_empty() || self.has_precise_lanes;
+        if has_lanes && workspace.registers.len() < registers {
             workspace.registers.resize(registers, Register::EMPTY)?;
         }
         Ok(())
@@ -428,6 +471,15 @@ impl Formula {
             )
         })
     }
+}
+
+/// Marks the `valid` rows of a block as present. Gives them, and those that `result` has as missing.
+fn mark_present(output: &mut Output<'_>, block: &Block, valid: Mask, result: &Register) -> Mask {
+    let present = &mut output.target.present[block.first_word..];
+    for (present, valid) in present.iter_mut().zip(valid) {
+        *present |= valid;
+    }
+    std::array::from_fn(|word| valid[word] | result.missing[word])
 }
 
 /// The blocks of a batch that have a wanted row.

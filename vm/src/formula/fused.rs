@@ -3,7 +3,7 @@
 //!
 //! Run as a tape, its five instructions would each store a value and an error for every row, which
 //! takes longer than the arithmetic. Here those stay in the processor's registers. **The arithmetic
-//! is that of `estimate`**, so both decide the same rows in the same way.
+//! is that of `estimate`**, and so has the same bounds.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tamis_core::simd::Simd;

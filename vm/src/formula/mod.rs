@@ -7,10 +7,11 @@
 //! - `graph`: builds instructions, folds constants and shares equal subexpressions.
 //! - `tape`: the instructions in order, with their registers.
 //! - `real`, `scalar`, `exact`, `text`: **the definition of every operation**, one row at a time.
-//! - `lanes`: runs a tape on a block of rows, in one of two kinds of SIMD arithmetic. `fixed` has
+//! - `lanes`: runs a tape on a block of rows, in one of three kinds of SIMD arithmetic. `fixed` has
 //!   scaled integers, for which `ratio` removes the divisions. `estimate` has floats with a bound
-//!   on their error, and `fused` does the commonest test on those as one instruction.
-//!   `register` has the values of one instruction. `text_lanes` runs the instructions on text beside the integers.
+//!   on their error, and `fused` does the commonest test on those as one instruction. `precise` has
+//!   pairs of floats, for results that the integers cannot hold. `register` has the values of one
+//!   instruction. `text_lanes` runs the instructions on text beside the integers.
 //! - `evaluate`: tries the lanes, and gives the rows that they cannot decide to `exact`.
 //! - `intervals`: runs a tape on statistics, so that a source can skip rows.
 //! - `key_set`: the keys of a list or of another table.
@@ -29,6 +30,7 @@ mod key_set;
 mod lanes;
 mod operation;
 mod output;
+mod precise;
 mod ratio;
 mod real;
 mod register;

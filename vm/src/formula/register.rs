@@ -27,6 +27,8 @@ pub struct Register {
     pub values: [i64; BLOCK_ROWS],
     /// The bits of the error of each float. Integer lanes use it for flags.
     pub errors: [i64; BLOCK_ROWS],
+    /// The bits of the second float of each pair.
+    pub lows: [i64; BLOCK_ROWS],
     /// The rows that surely have a value.
     pub valid: Mask,
     /// The rows that surely have none.
@@ -44,6 +46,7 @@ impl Register {
     pub const EMPTY: Self = Self {
         values: [0; BLOCK_ROWS],
         errors: [0; BLOCK_ROWS],
+        lows: [0; BLOCK_ROWS],
         valid: [0; BLOCK_WORDS],
         missing: [0; BLOCK_WORDS],
         truth: [0; BLOCK_WORDS],
