@@ -8,6 +8,7 @@ use std::fmt;
 use tamis_units::{exact::FloatWidth, short::digits_over};
 
 use crate::{
+    bits::{self, WORD_ROWS},
     calendar::{NANOS_PER_DAY, NANOS_PER_SECOND, civil},
     cell::{Cell, interval_parts, nested_parts, signed_interval_parts},
     types::{DataType, nanos_per_tick, type_info},
@@ -94,7 +95,6 @@ pub const NUMBER_BYTES: usize = 32;
 /// Puts the text that [`write()`] gives for an integer at the start of `out`, and gives its length.
 #[inline(always)]
 pub fn print_integer(out: &mut [u8; NUMBER_BYTES], integer: i64) -> usize {
-    const EIGHT_DIGITS: u64 = 100_000_000;
     let magnitude = integer.unsigned_abs();
     if magnitude >= EIGHT_DIGITS {
         return print_text(out, itoa::Buffer::new().format(integer));
@@ -104,13 +104,37 @@ pub fn print_integer(out: &mut [u8; NUMBER_BYTES], integer: i64) -> usize {
     sign_len + put_digits(&mut out[sign_len..], magnitude)
 }
 
+/// The least number that has more than eight digits.
+const EIGHT_DIGITS: u64 = 100_000_000;
+
+/// If none of some integers is negative or has more than eight digits, gives the digits of each, after
+/// leading zeros. Both loops become vector code.
+#[inline(always)]
+pub fn padded_digits(integers: &[i64; WORD_ROWS]) -> Option<[[u8; 8]; WORD_ROWS]> {
+    let largest = integers.iter().fold(0, |max, &own| max.max(own as u64));
+    if largest >= EIGHT_DIGITS {
+        return None;
+    }
+    let mut texts = [0; WORD_ROWS];
+    for (text, &integer) in texts.iter_mut().zip(integers) {
+        *text = eight_digits(integer as u32) | ZEROS;
+    }
+    Some(bytemuck::cast(texts))
+}
+
+/// The leading zeros among [`padded_digits`]. The last digit is never one.
+#[inline(always)]
+pub fn padding(digits: [u8; 8]) -> usize {
+    (u64::from_le_bytes(digits) ^ ZEROS | 1 << 56).trailing_zeros() as usize / 8
+}
+
 /// Eight times the digit `0`.
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 /// Puts a number of up to eight digits at the start of `out`, and gives its length.
 #[inline(always)]
 fn put_digits(out: &mut [u8], number: u64) -> usize {
-    let digits = eight_digits(number);
+    let digits = eight_digits(number as u32);
     // The last digit stays even if it is zero.
     let leading_zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
     let text = (digits | ZEROS) >> (8 * leading_zeros);
@@ -122,39 +146,82 @@ fn put_digits(out: &mut [u8], number: u64) -> usize {
 /// every part in two: 12345678 is 1234|5678, then 12|34|56|78, then 1|2|3|4|5|6|7|8. A product and a
 /// shift divide all the parts at once.
 #[inline(always)]
-fn eight_digits(number: u64) -> u64 {
-    let fours = (number / 10_000) | (number % 10_000) << 32;
+fn eight_digits(number: u32) -> u64 {
+    let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
     let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
     let twos = hundreds | (fours - 100 * hundreds) << 16;
     let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
     tens | (twos - 10 * tens) << 8
 }
 
-/// Does the same for a finite `Float64`.
+/// Most measurements and prices have up to seven places, and are then printed as two integers.
+const SEVEN_DIGITS: u64 = 10_000_000;
+
+/// The digits for [`print_short_float`], and whether those can print this float.
+#[inline(always)]
+pub fn short_digits(float: f64) -> (u64, bool) {
+    let (digits, is_short) = digits_over::<false>(float.abs(), SEVEN_DIGITS as f64);
+    (
+        digits as u64,
+        is_short & ((digits >= 1000) | (float == 0.0)),
+    )
+}
+
+/// Does what [`print_float`] does, for a float that has [`short_digits`].
+#[inline(always)]
+pub fn print_short_float(out: &mut [u8; NUMBER_BYTES], is_negative: bool, digits: u64) -> usize {
+    let sign_len = usize::from(is_negative);
+    out[0] = b'-';
+    let point = sign_len + put_digits(&mut out[sign_len..], digits / SEVEN_DIGITS);
+    // The first of these eight digits is a zero, whose place the point takes.
+    let places = eight_digits((digits % SEVEN_DIGITS) as u32);
+    let trailing_zeros = (places | 1 << 8).leading_zeros() as usize / 8;
+    out[point..point + 8].copy_from_slice(&(places | ZEROS).to_le_bytes());
+    out[point] = b'.';
+    point + 8 - trailing_zeros
+}
+
+/// The text of a float by the quicker library, unless that would spell an exponent in its own way.
+#[inline(always)]
+fn long_float(float: f64, buffer: &mut zmij::Buffer) -> Option<&str> {
+    let has_no_exponent = (1e-4..1e15).contains(&float.abs());
+    has_no_exponent.then(|| buffer.format_finite(float))
+}
+
+/// Calls `visit` with the position of each `wanted` float, and with its text unless that has an
+/// exponent. Several are printed first, since reading a text just after it was written stalls.
+#[inline(always)]
+pub fn each_long_float(
+    floats: &[f64; WORD_ROWS],
+    mut wanted: u64,
+    mut visit: impl FnMut(usize, Option<&str>),
+) {
+    const AT_ONCE: usize = 16;
+    while wanted != 0 {
+        let mut buffers = [(); AT_ONCE].map(|()| zmij::Buffer::new());
+        let mut texts = [None; AT_ONCE];
+        let pairs = texts.iter_mut().zip(&mut buffers);
+        for ((text, buffer), position) in pairs.zip(bits::ones(wanted)) {
+            *text = long_float(floats[position], buffer);
+        }
+        for (text, position) in texts.into_iter().zip(bits::ones(wanted)) {
+            visit(position, text);
+            wanted &= wanted - 1;
+        }
+    }
+}
+
+/// Puts the text that [`write()`] gives for a finite `Float64` at the start of `out`, and gives its
+/// length.
 #[inline(always)]
 pub fn print_float(out: &mut [u8; NUMBER_BYTES], float: f64) -> usize {
-    // Most measurements and prices have few places, and are then printed as two integers.
-    const SEVEN_DIGITS: u64 = 10_000_000;
-    let (digits, is_short) = digits_over::<false>(float.abs(), SEVEN_DIGITS as f64);
-    if is_short && (digits >= 1000 || float == 0.0) {
-        let sign_len = usize::from(float.is_sign_negative());
-        out[0] = b'-';
-        let point = sign_len + put_digits(&mut out[sign_len..], digits as u64 / SEVEN_DIGITS);
-        // The first of these eight digits is a zero, whose place the point takes.
-        let places = eight_digits(digits as u64 % SEVEN_DIGITS);
-        let trailing_zeros = (places | 1 << 8).leading_zeros() as usize / 8;
-        out[point..point + 8].copy_from_slice(&(places | ZEROS).to_le_bytes());
-        out[point] = b'.';
-        return point + 8 - trailing_zeros;
+    if let (digits, true) = short_digits(float) {
+        return print_short_float(out, float.is_sign_negative(), digits);
     }
-    // The quicker library spells exponents in another way.
-    if (1e-4..1e15).contains(&float.abs()) {
-        return print_text(out, zmij::Buffer::new().format_finite(float));
+    match long_float(float, &mut zmij::Buffer::new()) {
+        Some(text) => print_text(out, text),
+        None => print_text(out, ryu::Buffer::new().format_finite(float)),
     }
-    print_text(
-        out,
-        FloatWidth::Double.shortest_text(float, &mut ryu::Buffer::new()),
-    )
 }
 
 #[inline(always)]

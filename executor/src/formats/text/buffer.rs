@@ -16,6 +16,9 @@ const STRIDE: usize = 32;
 /// How far a copy may write beyond the end of its text.
 const OVERRUN_BYTES: usize = 2 * STRIDE;
 
+/// The longest text that [`ShortTexts`] takes.
+pub const SHORT_BYTES: usize = 2 * STRIDE;
+
 /// Delimiters are replaced this many bytes at a time, which is one vector on every CPU.
 const VECTOR_BYTES: usize = 16;
 
@@ -46,7 +49,66 @@ pub struct OutputBuffer {
     len: usize,
 }
 
+/// Appends short texts to a buffer without growing it. As a local, its length stays in a register.
+pub struct ShortTexts<'a> {
+    bytes: &'a mut [u8],
+    len: usize,
+    /// Where the length goes at the end.
+    final_len: &'a mut usize,
+}
+
+impl ShortTexts<'_> {
+    /// Appends the first `len` bytes of `from` and a separator. It says whether it could, for which
+    /// the text must be short, and `from` must run on after it.
+    #[inline(always)]
+    pub fn put(&mut self, from: &[u8], len: usize, separator: u8) -> bool {
+        let room = self.bytes.get_mut(self.len..);
+        let room = room.and_then(<[u8]>::first_chunk_mut::<{ SHORT_BYTES + 2 }>);
+        let (Some(room), Some(head), ..=SHORT_BYTES) =
+            (room, from.first_chunk::<SHORT_BYTES>(), len)
+        else {
+            return false;
+        };
+        room[..STRIDE].copy_from_slice(&head[..STRIDE]);
+        if len > STRIDE {
+            room[STRIDE..SHORT_BYTES].copy_from_slice(&head[STRIDE..]);
+        }
+        room[len] = separator;
+        self.len += len + 1;
+        true
+    }
+
+    /// Replaces the separator that was just put with one or two bytes.
+    #[inline(always)]
+    pub fn end_row(&mut self, (end, len): ([u8; 2], usize)) {
+        self.bytes[self.len - 1..][..2].copy_from_slice(&end);
+        self.len += len - 1;
+    }
+
+    /// The length of the text.
+    #[inline(always)]
+    pub fn written(&self) -> usize {
+        self.len
+    }
+
+    /// Makes what it has appended a part of the buffer's text.
+    #[inline(always)]
+    pub fn finish(self) {
+        *self.final_len = self.len;
+    }
+}
+
 impl OutputBuffer {
+    /// A quicker way to append short texts.
+    #[inline(always)]
+    pub fn short_texts(&mut self) -> ShortTexts<'_> {
+        ShortTexts {
+            bytes: &mut self.buffer,
+            len: self.len,
+            final_len: &mut self.len,
+        }
+    }
+
     /// An empty text that reuses the memory of `buffer`.
     pub fn new(buffer: Buffer<u8>) -> Self {
         Self { buffer, len: 0 }
@@ -343,7 +405,11 @@ fn copy_start(out: &mut [u8], source: &[u8], len: usize) {
 /// be read back as a missing value.
 #[inline]
 pub fn needs_quotes(text: &[u8], separator: u8, missing_token: &[u8]) -> bool {
-    memchr::memchr3(separator, b'"', b'\n', text).is_some()
-        || text == missing_token
-        || memchr::memchr(b'\r', text).is_some()
+    let special = [separator, b'"', b'\n', b'\r'];
+    let has_special = |part: &[u8; STRIDE]| Portable.find_any(part, special) != 0;
+    let has_any = match text.last_chunk() {
+        Some(last) => text.as_chunks().0.iter().any(has_special) || has_special(last),
+        None => text.iter().any(|byte| special.contains(byte)),
+    };
+    has_any || text == missing_token
 }

@@ -126,7 +126,7 @@ pub(super) enum CommonValues<'a> {
 /// What one thread needs to print rows, beside their format.
 pub(super) struct Printer {
     /// For each column, what comes before a value, and the whole text of a missing one.
-    fixed_texts: Printed,
+    pub fixed_texts: Printed,
     /// Holds one value while it is printed.
     pub scratch: Buffer<u8>,
 }
@@ -381,7 +381,13 @@ impl TextFormat {
             if entry == dictionary.len {
                 return printer.fixed_texts.copy(2 * position + 1, out);
             }
-            self.write_field(&writer, entry, out, printer)
+            self.write_field(
+                &writer,
+                entry,
+                out,
+                &printer.fixed_texts,
+                &mut printer.scratch,
+            )
         })
     }
 
@@ -395,23 +401,57 @@ impl TextFormat {
         printer: &mut Printer,
     ) -> Result<()> {
         for writer in writers {
-            self.write_field(writer, row, out, printer)?;
+            self.write_field(writer, row, out, &printer.fixed_texts, &mut printer.scratch)?;
         }
-        out.pop();
-        if self.style.is_json() {
-            out.put(b"}\n")
+        self.end_row(out)
+    }
+
+    /// What ends each field.
+    #[inline(always)]
+    pub(super) fn separator(&self) -> u8 {
+        if self.style.is_aligned() {
+            b'\t'
         } else {
-            out.put(b"\n")
+            self.separator
         }
     }
 
+    /// What takes the place of the last separator of a row, and its length.
     #[inline(always)]
-    fn write_field(
+    pub(super) fn row_end(&self) -> ([u8; 2], usize) {
+        if self.style.is_json() {
+            (*b"}\n", 2)
+        } else {
+            (*b"\n\0", 1)
+        }
+    }
+
+    /// Ends the row whose last field has just been written.
+    #[inline(always)]
+    pub(super) fn end_row(&self, out: &mut OutputBuffer) -> Result<()> {
+        let (end, len) = self.row_end();
+        out.pop();
+        out.put(&end)?;
+        if len < end.len() {
+            out.pop();
+        }
+        Ok(())
+    }
+
+    /// The token for a missing value, if any other text without special bytes is written as it is.
+    pub(super) fn token_if_text_is_kept(&self) -> Option<&[u8]> {
+        self.style.keeps_text().then_some(&self.missing_token)
+    }
+
+    /// Appends the value of one writer in a row, and a separator.
+    #[inline(always)]
+    pub(super) fn write_field(
         &self,
         writer: &ColumnWriter<'_>,
         row: usize,
         out: &mut OutputBuffer,
-        printer: &mut Printer,
+        fixed_texts: &Printed,
+        scratch: &mut Buffer<u8>,
     ) -> Result<()> {
         match writer {
             ColumnWriter::Entries(coded, printed) => {
@@ -432,12 +472,12 @@ impl TextFormat {
                 position,
             } => {
                 if present.is_some_and(|present| !present.get(row)) {
-                    return printer.fixed_texts.copy(2 * position + 1, out);
+                    return fixed_texts.copy(2 * position + 1, out);
                 }
                 if self.style.is_json() {
-                    printer.fixed_texts.copy(2 * position, out)?;
+                    fixed_texts.copy(2 * position, out)?;
                 }
-                self.write_common(values, row, out, &mut printer.scratch)
+                self.write_common(values, row, out, scratch)
             }
             ColumnWriter::Copy { run, .. } => out.put_run(run, row),
             ColumnWriter::Requote(written) => self.write_requoted(written, row, out),
@@ -446,19 +486,13 @@ impl TextFormat {
                 ..
             }) if self.copy_if_plain(column, row, out)? => Ok(()),
             ColumnWriter::RawText(raw_text) => {
-                self.write_text(raw_text.get(row, &mut printer.scratch)?, false, out)
+                self.write_text(raw_text.get(row, scratch)?, false, out)
             }
             ColumnWriter::Print {
                 column,
                 data_type,
                 position,
-            } => self.write_cell(
-                column.cell(row),
-                *data_type,
-                *position,
-                out,
-                &mut printer.scratch,
-            ),
+            } => self.write_cell(column.cell(row), *data_type, *position, out, scratch),
         }
     }
 

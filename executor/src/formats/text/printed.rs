@@ -1,6 +1,8 @@
 //! Texts that are printed once and copied into many rows: the entries of a dictionary, and what each
 //! column has before its value or in place of a missing one.
 
+use std::ops::Range;
+
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
@@ -32,11 +34,22 @@ impl Printed {
         Ok(Self { starts, text })
     }
 
+    /// All the texts, and some spare bytes.
+    pub fn text(&self) -> &[u8] {
+        self.text.padded_from(0)
+    }
+
+    /// Where the text with a number is among those.
+    #[inline(always)]
+    pub fn range(&self, number: usize) -> Range<usize> {
+        let end = self.starts[number + 1];
+        self.starts[number]..end
+    }
+
     /// Appends the text with this number.
     #[inline(always)]
     pub fn copy(&self, number: usize, out: &mut OutputBuffer) -> Result<()> {
-        let end = self.starts[number + 1];
-        let start = self.starts[number];
-        out.put_start(self.text.padded_from(start), end - start)
+        let text = self.range(number);
+        out.put_start(self.text.padded_from(text.start), text.len())
     }
 }

@@ -3,10 +3,11 @@
 //! The text is emitted in pieces of about one chunk, which the committer writes in order. **A piece
 //! always ends with a whole row.**
 
-use tamis_core::{Result, arena::Arena, bits, dispatch, simd::Level};
+use tamis_core::{Result, arena::Arena, bits, budget::Buffer, dispatch, simd::Level};
 
 use super::{
     buffer::{FieldRun, OutputBuffer},
+    cells::Cells,
     format::{ColumnWriter, TextFormat},
     writers::BatchWriters,
 };
@@ -31,6 +32,9 @@ pub struct TextSink<'a> {
     level: Level,
     pending: PendingText,
     writers: BatchWriters,
+    cells: Cells,
+    /// The kept rows of one batch.
+    rows: Buffer<u32>,
     /// Holds the runs of one batch.
     arena: Arena,
 }
@@ -55,6 +59,8 @@ impl<'a> TextSink<'a> {
                 piece_bytes: memory.chunk_bytes,
             },
             writers: BatchWriters::new(&budget, memory),
+            cells: Cells::new(memory.chunk_bytes, &budget),
+            rows: Buffer::new(&budget),
             arena: Arena::new(&budget),
         }
     }
@@ -102,6 +108,28 @@ impl Sink for TextSink<'_> {
         let runs = runs_if_all_copied(writers, &self.arena)?;
 
         let piece_bytes = self.pending.piece_bytes;
+        if runs.is_empty()
+            && let Some(max_rows) = self.cells.max_rows(writers.len())
+        {
+            self.rows.clear();
+            rows.list(&mut self.rows)?;
+            let cells = &mut self.cells;
+            for rows in self.rows.chunks(max_rows) {
+                dispatch!(self.level, |simd| cells
+                    .find(simd, format, writers, printer, rows))?;
+                let mut next = 0;
+                while next < rows.len() {
+                    let out = self.pending.buffer(outlet)?;
+                    next = dispatch!(self.level, |_| {
+                        cells.join(format, writers, printer, (rows, next), out, piece_bytes)
+                    })?;
+                    if out.written() >= piece_bytes {
+                        self.pending.emit(outlet)?;
+                    }
+                }
+            }
+            return Ok(());
+        }
         for (word, mut row_mask) in rows.keep.iter().copied().enumerate() {
             let first_row = ROWS_PER_WORD * word;
             while row_mask != 0 {
