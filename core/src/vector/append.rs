@@ -1,13 +1,13 @@
 //! Copies some rows of a borrowed column to the end of a vector. The layout is chosen once, and each
 //! has a loop of its own over a slice.
 
-use std::sync::Arc;
+use std::{hint::select_unpredictable, sync::Arc};
 
 use bytemuck::cast_slice;
 
 use super::{
     selection::Selection,
-    storage::{Entries, MAX_TEXT_BYTES, SHORT_TEXT_BYTES, Storage, Vector, copy_text, flip_bits},
+    storage::{Entries, MAX_TEXT_BYTES, SHORT_TEXT_BYTES, Storage, Vector, flip_bits, put_text},
 };
 use crate::{
     Result,
@@ -199,58 +199,63 @@ fn append_bytes(
     present: Option<Bits<'_>>,
     selection: &Selection<'_>,
 ) -> Result<()> {
+    if let (Bytes::Offsets(starts, text), Some(run)) = (from, selection.run.clone())
+        && present.is_none()
+        && let Some(text) = text.get(starts[run.start] as usize..starts[run.end] as usize)
+        && data.len() + text.len() <= MAX_TEXT_BYTES
+    {
+        let shift = (data.len() as u32).wrapping_sub(starts[run.start]);
+        let ends = starts[run.start + 1..=run.end].iter();
+        let ends = ends.map(|end| end.wrapping_add(shift));
+        offsets.room(run.len())?.extend(ends);
+        return data.extend(text);
+    }
     let rows = selection.rows;
     // The first two arms only let the compiler make a loop for their layout.
     match (from, present) {
-        (Bytes::Spans(spans, text), None) => copy_texts(offsets, data, rows, |row| {
-            from_start(Bytes::Spans(spans, text), row)
-        }),
-        (Bytes::Offsets(starts, text), None) => copy_texts(offsets, data, rows, |row| {
-            from_start(Bytes::Offsets(starts, text), row)
-        }),
-        _ => copy_texts(offsets, data, rows, |row| {
-            if present.is_none_or(|present| present.get(row)) {
-                from_start(from, row)
-            } else {
-                (&[0; SHORT_TEXT_BYTES], 0)
-            }
-        }),
-    }
-}
-
-/// The bytes from the start of a row's value to the end of its buffer, and the value's length.
-#[inline(always)]
-fn from_start(bytes: Bytes<'_>, row: usize) -> (&[u8], usize) {
-    let (data, start, end) = bytes.locate(row);
-    match data.get(start..end) {
-        Some(text) => (&data[start..], text.len()),
-        None => (&[], 0),
+        (Bytes::Spans(spans, text), None) => {
+            copy_texts(offsets, data, Bytes::Spans(spans, text), None, rows)
+        }
+        (Bytes::Spans(spans, text), Some(present)) => copy_texts(
+            offsets,
+            data,
+            Bytes::Spans(spans, text),
+            Some(present),
+            rows,
+        ),
+        _ => copy_texts(offsets, data, from, present, rows),
     }
 }
 
 #[inline(always)]
-fn copy_texts<'a>(
+fn copy_texts(
     offsets: &mut Buffer<u32>,
     data: &mut Buffer<u8>,
+    from: Bytes<'_>,
+    present: Option<Bits<'_>>,
     rows: &[u32],
-    locate: impl Fn(usize) -> (&'a [u8], usize),
 ) -> Result<()> {
-    let mut end = data.len();
+    let first = offsets.len();
+    let mut start = data.len();
+    let mut end = start;
     offsets.room(rows.len())?.extend(rows.iter().map(|&row| {
-        end += locate(row as usize).1;
+        let (text, from, to) = from.locate(row as usize);
+        let is_present = present.is_none_or(|present| present.get(row as usize));
+        let has_text = is_present & (from <= to) & (to <= text.len());
+        end += select_unpredictable(has_text, to.wrapping_sub(from), 0);
         end as u32
     }));
-    let more = end - data.len();
     if end > MAX_TEXT_BYTES {
-        return Err(data.budget().exhausted(more));
+        return Err(data.budget().exhausted(end - start));
     }
-    // As a local, its length stays in a register.
-    let slot = data.room(more + SHORT_TEXT_BYTES)?;
-    let mut out = std::mem::take(slot);
-    for &row in rows {
-        let (text, len) = locate(row as usize);
-        copy_text(&mut out, text, len);
+    data.resize(end + SHORT_TEXT_BYTES, 0)?;
+    let out = &mut data[..];
+    for (&row, &end) in rows.iter().zip(&offsets[first..]) {
+        let (text, from, _) = from.locate(row as usize);
+        let text = text.get(from..).unwrap_or_default();
+        put_text(&mut out[start..], text, end as usize - start);
+        start = end as usize;
     }
-    *slot = out;
+    data.truncate(end);
     Ok(())
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::bits::{self, Bits, WORD_ROWS};
+use crate::{
+    bits::{self, Bits, WORD_ROWS},
+    column::{Bytes, Values},
+};
 
 /// Some rows, in the order in which they are wanted.
 #[derive(Clone, Debug)]
@@ -35,6 +38,26 @@ impl<'a> Selection<'a> {
             rows,
             run: (span.len() == rows.len()).then_some(span),
             mask: Some(mask),
+        }
+    }
+
+    /// The length of these rows among some values, or zero unless those are bytes. Missing rows may
+    /// count.
+    pub fn text_bytes(&self, values: Values<'_>) -> usize {
+        let len_of = |&[start, end]: &[u32; 2]| end.saturating_sub(start) as usize;
+        let rows = self.rows.iter().map(|&row| row as usize);
+        match (values, self.run.clone()) {
+            (Values::Bytes(Bytes::Spans(spans, _)), Some(run)) => {
+                spans[run].iter().map(len_of).sum()
+            }
+            (Values::Bytes(Bytes::Spans(spans, _)), None) => {
+                rows.map(|row| len_of(&spans[row])).sum()
+            }
+            (Values::Bytes(Bytes::Offsets(offsets, _)), Some(run)) => {
+                len_of(&[offsets[run.start], offsets[run.end]])
+            }
+            (Values::Bytes(bytes), _) => rows.map(|row| bytes.get(row).len()).sum(),
+            _ => 0,
         }
     }
 

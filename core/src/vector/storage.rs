@@ -307,6 +307,18 @@ impl Vector {
         Ok(())
     }
 
+    /// Makes room for so many more rows, apart from their text.
+    pub fn reserve(&mut self, rows: usize) -> Result<()> {
+        match &mut self.storage {
+            Storage::Bits(words) => words.room(words_for(rows)).map(drop),
+            Storage::Words(words) => words.room(rows).map(drop),
+            Storage::Wide(values) => values.room(rows).map(drop),
+            Storage::Bytes { offsets: list, .. } | Storage::Codes { codes: list, .. } => {
+                list.room(rows).map(drop)
+            }
+        }
+    }
+
     /// Removes all rows, and keeps the memory.
     pub fn clear(&mut self) {
         self.len = 0;
@@ -393,6 +405,23 @@ pub(super) fn copy_text(out: &mut Vec<u8>, from: &[u8], len: usize) {
         }
         _ => copy_long_text(out, &from[..len]),
     }
+}
+
+/// Copies the first `len` bytes of `from` to the start of `out`, and perhaps [`SHORT_TEXT_BYTES`].
+#[inline(always)]
+pub(super) fn put_text(out: &mut [u8], from: &[u8], len: usize) {
+    match (
+        from.first_chunk::<SHORT_TEXT_BYTES>(),
+        out.first_chunk_mut(),
+    ) {
+        (Some(head), Some(room)) if len <= SHORT_TEXT_BYTES => *room = *head,
+        _ => put_long_text(&mut out[..len], &from[..len]),
+    }
+}
+
+#[inline(never)]
+fn put_long_text(out: &mut [u8], text: &[u8]) {
+    out.copy_from_slice(text);
 }
 
 /// Inlined, this would be joined with the copy of a fixed size into one call that is given the length.

@@ -17,7 +17,7 @@ use tamis_core::{
     Result, bits,
     bits::WORD_ROWS,
     budget::Buffer,
-    column::{Bytes, Column, Values},
+    column::Column,
     dictionary::PerEntry,
     error::Cause,
     schema::Schema,
@@ -330,23 +330,6 @@ struct DictionaryCopy {
 impl<'a> Gather<'a> {
     /// A sink with an empty block of the usual size, which is charged to the run's budget.
     pub fn new(spec: &'a GatherSpec, context: &Context, memory: MemoryPlan) -> Result<Self> {
-        Self::with_limits(
-            spec,
-            memory.block_bytes(),
-            memory.batch_rows,
-            context,
-            memory,
-        )
-    }
-
-    /// The same for blocks with other [limits](Block::with_limits).
-    pub fn with_limits(
-        spec: &'a GatherSpec,
-        bytes: usize,
-        max_rows: usize,
-        context: &Context,
-        memory: MemoryPlan,
-    ) -> Result<Self> {
         let budget = &context.budget;
         let mut dictionaries = Buffer::new(budget);
         if spec.keeps_codes.contains(&true) {
@@ -355,8 +338,8 @@ impl<'a> Gather<'a> {
         }
         Ok(Self {
             spec,
-            block: Block::with_limits(&spec.layout, bytes, max_rows, budget)?,
-            max_bytes: bytes,
+            block: Block::open(&spec.layout, memory, budget)?,
+            max_bytes: memory.block_bytes(),
             rows: Buffer::new(budget),
             dictionaries,
             is_direct: Buffer::filled(budget, spec.columns.len(), false)?,
@@ -364,11 +347,6 @@ impl<'a> Gather<'a> {
             scratch: Buffer::new(budget),
             has_final_origins: false,
         })
-    }
-
-    /// The size at which a block is full.
-    pub fn max_bytes(&self) -> usize {
-        self.max_bytes
     }
 
     /// The dictionary that the current batch uses at a position, if any.
@@ -419,7 +397,12 @@ impl<'a> Gather<'a> {
     }
 
     /// The bytes that some rows have in the text and binary columns that are copied as values.
-    fn variable_bytes(&self, batch: &dyn Batch, lines: Option<Column<'_>>, rows: &[u32]) -> usize {
+    fn variable_bytes(
+        &self,
+        batch: &dyn Batch,
+        lines: Option<Column<'_>>,
+        rows: &Selection<'_>,
+    ) -> usize {
         let mut total = 0;
         for (position, &column) in self.spec.columns.iter().enumerate() {
             if self.spec.layout.has_raw_text(position)
@@ -428,19 +411,12 @@ impl<'a> Gather<'a> {
             {
                 continue;
             }
-            let rows = rows.iter().map(|&row| row as usize);
-            total += match column
-                .map(|column| batch.column(column))
-                .or(lines)
-                .map(|own| own.values)
-            {
-                None => rows.map(|row| batch.json_line(row).len()).sum(),
-                Some(Values::Bytes(Bytes::Spans(spans, _))) => {
-                    let len_of = |[start, end]: [u32; 2]| end.saturating_sub(start) as usize;
-                    rows.map(|row| len_of(spans[row])).sum()
+            total += match column.map(|column| batch.column(column)).or(lines) {
+                Some(column) => rows.text_bytes(column.values),
+                None => {
+                    let lines = rows.rows.iter().map(|&row| batch.json_line(row as usize));
+                    lines.map(<[u8]>::len).sum()
                 }
-                Some(Values::Bytes(bytes)) => rows.map(|row| bytes.get(row).len()).sum(),
-                Some(_) => 0,
             };
         }
         total
@@ -459,7 +435,9 @@ impl<'a> Gather<'a> {
         let end = self.rows.len().min(start + self.block.room());
         let mut rows = &self.rows[start..end];
         // A dictionary may stand for far more bytes than a block should hold.
-        while rows.len() > 1 && self.variable_bytes(batch, lines, rows) > self.max_bytes {
+        let bytes_of =
+            |rows| self.variable_bytes(batch, lines, &Selection::of_mask(rows, kept.keep));
+        while rows.len() > 1 && bytes_of(rows) > self.max_bytes {
             rows = &rows[..rows.len() / 2];
         }
         let selection = Selection::of_mask(rows, kept.keep);

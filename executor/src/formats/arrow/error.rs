@@ -54,6 +54,9 @@ pub enum ExportError {
     /// A time overflows in the finer unit that it must be written in.
     #[error("a time in seconds is too far away to be held in milliseconds")]
     TimeOverflow,
+    /// A column of text holds other bytes.
+    #[error("a column of text holds bytes that are not UTF-8")]
+    InvalidText,
     /// Nobody is left to take the batches.
     #[error("the reader was dropped")]
     ReaderDropped,
@@ -75,6 +78,7 @@ impl Cause for ExportError {
             Self::NestedWithoutType
             | Self::IntervalTooLong
             | Self::TimeOverflow
+            | Self::InvalidText
             | Self::ReaderDropped
             | Self::Forked
             | Self::NoSchema => ErrorKind::Usage,

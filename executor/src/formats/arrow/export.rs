@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, Int64Array, PrimitiveArray,
-    StringArray, UInt32Array, make_array, types::*,
+    ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, Int64Array, LargeStringArray,
+    PrimitiveArray, StringArray, make_array, types::*,
 };
 use arrow_buffer::{
     ArrowNativeType, BooleanBuffer, Buffer as ArrowBuffer, NullBuffer, OffsetBuffer, ScalarBuffer,
@@ -16,13 +16,12 @@ use arrow_schema::{DataType as ArrowType, TimeUnit};
 use half::f16;
 use tamis_core::{
     Result,
-    budget::{Budget, Buffer},
+    budget::Buffer,
     column::Column,
-    dictionary::{Dictionary, DictionaryId},
     schema::Field,
-    types::{DataType, Resolution, type_info},
+    types::{DataType, Resolution},
     value::{Cell, interval_parts, nested_parts, signed_interval_parts},
-    vector::{Selection, Storage, Vector},
+    vector::{Storage, Vector},
 };
 
 use super::{
@@ -43,8 +42,6 @@ pub struct ColumnExporter {
     own_type: ArrowType,
     /// The type of the arrays.
     pub target_type: ArrowType,
-    /// The entries of the latest dictionary, which the arrays of its rows share.
-    entries: Option<(DictionaryId, ArrayRef)>,
 }
 
 impl ColumnExporter {
@@ -52,40 +49,16 @@ impl ColumnExporter {
     pub fn new(field: &Field, target_type: &ArrowType) -> Self {
         Self {
             data_type: field.data_type(),
-            own_type: type_to_arrow(field),
+            own_type: match (field.data_type(), target_type) {
+                (DataType::String, ArrowType::LargeUtf8) => ArrowType::LargeUtf8,
+                _ => type_to_arrow(field),
+            },
             target_type: target_type.clone(),
-            entries: None,
         }
     }
 
-    /// The array with a vector's rows.
-    pub fn export(&mut self, vector: Vector, budget: &Budget) -> Result<ArrayRef> {
-        let Some(coded) = vector.coded() else {
-            return self.export_flat(vector);
-        };
-        let dictionary = coded.dictionary;
-        let entries = match self.entries.take() {
-            Some((id, entries)) if id == dictionary.id => entries,
-            _ => self.export_entries(dictionary, budget)?,
-        };
-        let (_, entries) = self.entries.insert((dictionary.id, entries));
-        let rows = vector.rows();
-        let (present, storage) = vector.into_parts();
-        let Storage::Codes { codes, .. } = storage else {
-            unreachable!("a coded vector has codes");
-        };
-        let codes = UInt32Array::new(moved(codes), nulls_of(present, rows));
-        arrow_select::take::take(entries, &codes, None).map_err(failure)
-    }
-
-    fn export_entries(&self, dictionary: Dictionary<'_>, budget: &Budget) -> Result<ArrayRef> {
-        let rows = Buffer::collect(budget, (0..dictionary.len as u32).map(Ok))?;
-        let mut entries = Vector::new(type_info(self.data_type).physical_type, budget)?;
-        entries.append(dictionary.column(), &Selection::of_list(&rows))?;
-        self.export_flat(entries)
-    }
-
-    fn export_flat(&self, vector: Vector) -> Result<ArrayRef> {
+    /// The array with the rows of a flat vector.
+    pub fn export(&self, vector: Vector) -> Result<ArrayRef> {
         let array = to_array(vector, self.data_type, &self.own_type)?;
         match &self.target_type {
             target if array.data_type() == target => Ok(array),
@@ -137,6 +110,11 @@ fn to_array(vector: Vector, data_type: DataType, arrow_type: &ArrowType) -> Resu
             let array = PrimitiveArray::<Decimal128Type>::new(moved(digits), nulls);
             Arc::new(array.with_data_type(arrow_type.clone()))
         }
+        Storage::Bytes { offsets, data } if *arrow_type == ArrowType::LargeUtf8 => {
+            let offsets = OffsetBuffer::new(offsets.iter().copied().map(i64::from).collect());
+            let data = ArrowBuffer::from_vec(data.into_vec());
+            Arc::new(LargeStringArray::try_new(offsets, data, nulls).map_err(failure)?)
+        }
         Storage::Bytes { offsets, data } => {
             let offsets = OffsetBuffer::new(moved(offsets));
             let data = ArrowBuffer::from_vec(data.into_vec());
@@ -182,6 +160,10 @@ fn word_array(
             let ticks = Int64Array::new(moved(words), nulls);
             time_array(ticks, resolution, *unit, arrow_type)?
         }
+        (DataType::Int64, ArrowType::Int64) => Arc::new(Int64Array::new(moved(words), nulls)),
+        (DataType::Date, ArrowType::Date32) if all_fit_32_bits(&words) => {
+            narrowed::<Date32Type>(&words, nulls, |word| word as i32)
+        }
         (DataType::Date, _) => {
             let days: ArrayRef = Arc::new(Int64Array::new(moved(words), nulls));
             relabel(&cast_checked(&days, &ArrowType::Int32)?, arrow_type)?
@@ -191,6 +173,12 @@ fn word_array(
             cast_checked(&integers, arrow_type)?
         }
     })
+}
+
+/// An integer has 32 bits if adding 2^31 leaves the upper half clear.
+fn all_fit_32_bits(words: &[u64]) -> bool {
+    let biased = words.iter().map(|word| word.wrapping_add(1 << 31));
+    biased.fold(0, |all, word| all | word) >> 32 == 0
 }
 
 /// Times at `resolution` as an array of `arrow_type`, whose `unit` may be finer.

@@ -7,6 +7,8 @@
 //! - `nested`: stores lists, maps and structs as bytes.
 //! - `import`: views an array of any type as a column.
 //! - `export`: turns vectors into arrays.
+//! - `simd`: builds views of text.
+//! - `builder`: the kept rows of one column, until they become an array.
 //! - `layouts`: the layout in which a consumer wants its text.
 //! - `sink`: makes the record batches of a result, on the workers.
 //! - `columns`: the columns that a source offers, with the members of its structs.
@@ -16,6 +18,7 @@
 
 mod batch;
 mod borrow;
+mod builder;
 mod columns;
 mod error;
 mod export;
@@ -24,6 +27,7 @@ mod json;
 mod layouts;
 mod nested;
 mod original;
+mod simd;
 pub(crate) mod sink;
 mod source;
 mod types;

@@ -1,34 +1,38 @@
 //! Turns the kept rows of a worker into large record batches, on that worker's thread.
 //!
-//! Rows of a file are gathered into vectors, whose buffers then become the arrays. Rows of a record
-//! batch are taken from its own arrays, so that views share their text, and a batch that is kept
-//! whole is not copied at all.
+//! Rows of a file are copied once, into the buffers that become the arrays. Rows of a record batch are
+//! taken from its own arrays, so that views share their text, and a batch that is kept whole is not
+//! copied at all.
 
-use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
-use arrow_schema::{DataType as ArrowType, SchemaRef};
+use std::mem;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
-    types::{DataType, type_info},
-    vector::{Selection, Vector},
+    vector::Selection,
 };
 
-use super::{error::failure, export::ColumnExporter};
+use super::{
+    builder::{ColumnBuilder, TakenRows},
+    error::failure,
+};
 use crate::{
     exec::{
         batch::Batch,
-        binding::Binding,
         commit::Delivery,
-        gather::{Gather, GatherSpec},
         run::Run,
         sink::{Outlet, Piece, Reads, Rows, Sink},
     },
-    runtime::pool::Flow,
-    storage::Block,
+    runtime::{memory::MemoryPlan, pool::Flow},
 };
 
 /// A record batch has no more rows, so that its buffers are still in a cache when they are finished.
 const MAX_BATCH_ROWS: usize = 1 << 17;
+
+/// A record batch starts with room for the rows of the one before it, and one part in this many more.
+const SPARE_ROWS_DIVISOR: usize = 16;
 
 /// Whether the record batches that wait for their turn count against the budget.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,25 +55,29 @@ pub fn drive(
         context, binding, ..
     } = *run;
     run.memory = run.memory.for_record_batches();
-    let batch_bytes = run.memory.record_batch_bytes();
-    let max_rows = context.limits.batch_rows.unwrap_or(MAX_BATCH_ROWS);
     let memory = run.memory;
-    // Views into one copy of a dictionary are quicker to make than the text of each row.
-    let spec = GatherSpec::values(binding).with_codes(|position| {
-        let is_text = matches!(
-            binding.output.fields()[position].data_type(),
-            DataType::String | DataType::Binary
-        );
-        let arrow_type = schema.field(position).data_type();
-        is_text && matches!(arrow_type, ArrowType::Utf8View | ArrowType::BinaryView)
-    });
+    let budget = &context.budget;
+    let fitting_rows =
+        memory.record_batch_bytes() / (size_of::<u64>() * binding.select.len()).max(1);
+    let max_rows = context.limits.batch_rows.unwrap_or(MAX_BATCH_ROWS);
     let new_sink = || {
-        let gather = Gather::with_limits(&spec, batch_bytes, max_rows, context, memory)?;
+        let fields = binding.output.fields().iter().zip(schema.fields());
+        let builders = binding.select.iter().zip(fields);
+        let builders = builders.map(|(&column, (field, arrow))| {
+            ColumnBuilder::new(column, field, arrow.data_type(), budget)
+        });
         Ok(ArrowSink {
-            gather,
-            taken: None,
-            binding,
-            output: Output::new(binding, schema, accounting, &context.budget),
+            select: &binding.select,
+            schema,
+            accounting,
+            budget,
+            memory,
+            max_rows: max_rows.min(fitting_rows).max(1),
+            builders: Buffer::collect(budget, builders)?,
+            rows: 0,
+            expected_rows: 0,
+            kept: Buffer::new(budget),
+            taken: Buffer::new(budget),
         })
     };
     run.drive(new_sink, |delivery| match delivery {
@@ -80,140 +88,65 @@ pub fn drive(
 }
 
 struct ArrowSink<'a> {
-    binding: &'a Binding,
-    /// Takes the rows of a source that has no arrays.
-    gather: Gather<'a>,
-    /// The rows of one that has.
-    taken: Option<TakenRows>,
-    output: Output,
-}
-
-/// Makes the record batches of one worker.
-struct Output {
-    schema: SchemaRef,
-    exporters: Vec<ColumnExporter>,
+    select: &'a [usize],
+    schema: &'a SchemaRef,
     accounting: Accounting,
-    budget: Budget,
+    budget: &'a Budget,
+    memory: MemoryPlan,
+    /// The most rows that are copied into one record batch.
+    max_rows: usize,
+    builders: Buffer<ColumnBuilder>,
+    /// The rows that those hold, and about as many as the last record batch had.
+    rows: usize,
+    expected_rows: usize,
+    /// The kept rows of the current batch.
+    kept: Buffer<u32>,
+    /// If the source has arrays, the rows of those that the builders hold.
+    taken: Buffer<u32>,
 }
 
-impl Output {
-    fn new(binding: &Binding, schema: &SchemaRef, accounting: Accounting, budget: &Budget) -> Self {
-        let fields = binding.output.fields().iter().zip(schema.fields());
-        let exporters = fields.map(|(field, arrow)| ColumnExporter::new(field, arrow.data_type()));
-        Self {
-            schema: schema.clone(),
-            exporters: exporters.collect(),
-            accounting,
-            budget: budget.clone(),
-        }
-    }
-
-    fn emit_block(&mut self, block: Block, outlet: &mut dyn Outlet) -> Flow {
-        let bytes = block.bytes();
-        let mut arrays = Vec::with_capacity(self.exporters.len());
-        for (exporter, vector) in self.exporters.iter_mut().zip(block.into_vectors()) {
-            arrays.push(exporter.export(vector, &self.budget)?);
-        }
-        self.emit(arrays, bytes, outlet)
-    }
-
-    /// Emits arrays that have about `bytes` of their own.
-    fn emit(&self, arrays: Vec<ArrayRef>, bytes: usize, outlet: &mut dyn Outlet) -> Flow {
-        let charge = match self.accounting {
-            Accounting::Charged => self.budget.charge(bytes)?,
-            Accounting::Uncharged => self.budget.open(),
-        };
-        let batch = RecordBatch::try_new(self.schema.clone(), arrays).map_err(failure)?;
-        outlet.emit(Piece::Arrow(batch, charge))
-    }
-}
-
-/// The kept rows of one slice of a record batch.
-struct TakenRows {
-    /// Their numbers in that slice.
-    rows: Buffer<u32>,
-    /// The same for the current batch, from its start.
-    batch_rows: Buffer<u32>,
-    columns: Vec<TakenColumn>,
-}
-
-enum TakenColumn {
-    /// The source's array, with all the rows of the slice.
-    Untouched(ArrayRef),
-    /// The kept rows of a column that a step has made, or that needs another type.
-    Copied(Vector),
-}
-
-impl TakenRows {
-    /// `None` unless the batch is part of a record batch.
-    fn new(batch: &dyn Batch, binding: &Binding, output: &Output) -> Result<Option<Self>> {
+impl ArrowSink<'_> {
+    /// Adds the kept rows from index `start` on, as far as they fit. Returns how many it has added.
+    fn append(&mut self, batch: &dyn Batch, keep: &[u64], start: usize) -> Result<usize> {
+        let mut rows = &self.kept[start..];
         if batch.first_array_row().is_none() {
-            return Ok(None);
+            rows = &rows[..rows.len().min(self.max_rows - self.rows)];
         }
-        let mut columns = Vec::with_capacity(binding.select.len());
-        for (&column, exporter) in binding.select.iter().zip(&output.exporters) {
-            let data_type = binding.schema.fields()[column].data_type();
-            columns.push(match batch.array(column)? {
-                Some(array) if *array.data_type() == exporter.target_type => {
-                    TakenColumn::Untouched(array)
-                }
-                _ => {
-                    let physical_type = type_info(data_type).physical_type;
-                    TakenColumn::Copied(Vector::new(physical_type, &output.budget)?)
-                }
-            });
+        // A dictionary may stand for far more bytes than a record batch should hold.
+        let text_bytes = |rows| {
+            let selection = Selection::of_mask(rows, keep);
+            let builders = self.builders.iter();
+            builders
+                .map(|own| own.text_bytes(batch, &selection))
+                .sum::<usize>()
+        };
+        while rows.len() > 1 && text_bytes(rows) > self.memory.record_batch_bytes() {
+            rows = &rows[..rows.len() / 2];
         }
-        Ok(Some(Self {
-            rows: Buffer::new(&output.budget),
-            batch_rows: Buffer::new(&output.budget),
-            columns,
-        }))
+        let selection = Selection::of_mask(rows, keep);
+        for builder in self.builders.iter_mut() {
+            builder.append(batch, &selection, self.expected_rows)?;
+        }
+        if let Some(first) = batch.first_array_row() {
+            let in_arrays = rows.iter().map(|row| first as u32 + row);
+            self.taken.room(rows.len())?.extend(in_arrays);
+        }
+        self.rows += rows.len();
+        Ok(rows.len())
     }
 
-    /// Adds the kept rows of a batch, and gives the bytes that have been copied so far.
-    fn add(&mut self, batch: &mut dyn Batch, rows: Rows<'_>, select: &[usize]) -> Result<usize> {
-        self.batch_rows.clear();
-        rows.list(&mut self.batch_rows)?;
-        let first = batch.first_array_row().unwrap_or(0) as u32;
-        let in_slice = self.batch_rows.iter().map(|row| first + row);
-        self.rows.room(rows.kept)?.extend(in_slice);
-        let selection = Selection::of_mask(&self.batch_rows, rows.keep);
-        let mut bytes = 0;
-        for (own, &column) in self.columns.iter_mut().zip(select) {
-            if let TakenColumn::Copied(vector) = own {
-                batch.load(column, rows.keep)?;
-                vector.append(batch.column(column), &selection)?;
-                bytes += vector.charged_bytes();
-            }
-        }
-        Ok(bytes)
-    }
-
-    fn emit(self, output: &mut Output, outlet: &mut dyn Outlet) -> Flow {
-        let run = Selection::of_list(&self.rows).run;
-        let rows = UInt32Array::from(self.rows.into_vec());
-        let mut arrays = Vec::with_capacity(self.columns.len());
-        let mut bytes = 0;
-        for (column, exporter) in self.columns.into_iter().zip(&mut output.exporters) {
-            arrays.push(match (column, &run) {
-                (TakenColumn::Untouched(array), Some(run)) => array.slice(run.start, run.len()),
-                (TakenColumn::Untouched(array), None) => {
-                    bytes += size_of::<u64>() * rows.len();
-                    arrow_select::take::take(&array, &rows, None).map_err(failure)?
-                }
-                (TakenColumn::Copied(vector), _) => {
-                    bytes += vector.charged_bytes();
-                    exporter.export(vector, &output.budget)?
-                }
-            });
-        }
-        output.emit(arrays, bytes, outlet)
+    fn bytes(&self) -> usize {
+        self.builders.iter().map(ColumnBuilder::bytes).sum()
     }
 }
 
 impl Sink for ArrowSink<'_> {
     fn reads(&self) -> Reads<'_> {
-        self.gather.reads()
+        Reads {
+            columns: self.select,
+            values: true,
+            text: true,
+        }
     }
 
     fn add_batch(
@@ -225,25 +158,50 @@ impl Sink for ArrowSink<'_> {
         if rows.kept == 0 {
             return Ok(());
         }
-        if self.taken.is_none() {
-            self.taken = TakenRows::new(batch, self.binding, &self.output)?;
+        let mut allowance = self.memory.dictionary_bytes();
+        let mut can_join = true;
+        for builder in self.builders.iter_mut() {
+            can_join &= builder.load(batch, rows, &mut allowance, self.budget)?;
         }
-        let Some(taken) = &mut self.taken else {
-            let emit = &mut |block, _| self.output.emit_block(block, outlet);
-            return self.gather.gather(batch, rows, emit);
-        };
-        if taken.add(batch, rows, &self.binding.select)? >= self.gather.max_bytes() {
+        if !can_join {
             self.flush(outlet)?;
+        }
+        self.kept.clear();
+        rows.list(&mut self.kept)?;
+        let mut added = 0;
+        while added < self.kept.len() {
+            added += self.append(batch, rows.keep, added)?;
+            let has_all_rows = self.taken.is_empty() && self.rows == self.max_rows;
+            if has_all_rows || self.bytes() >= 2 * self.memory.record_batch_bytes() {
+                self.flush(outlet)?;
+            }
         }
         Ok(())
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
-        match self.taken.take() {
-            Some(taken) => taken.emit(&mut self.output, outlet),
-            None => self
-                .gather
-                .seal(&mut |block, _| self.output.emit_block(block, outlet)),
+        let rows = mem::take(&mut self.rows);
+        if rows == 0 {
+            return Ok(());
         }
+        self.expected_rows = self.max_rows.min(rows + rows / SPARE_ROWS_DIVISOR);
+        let mut bytes = self.bytes();
+        let list = mem::replace(&mut self.taken, Buffer::new(self.budget));
+        let taken = match Selection::of_list(&list).run {
+            Some(run) => TakenRows::Run(run),
+            None => {
+                bytes += size_of::<u64>() * rows * self.builders.len();
+                TakenRows::List(list.into_vec().into())
+            }
+        };
+        let builders = self.builders.iter_mut();
+        let arrays = builders.map(|builder| builder.finish(&taken, self.budget));
+        let arrays = arrays.collect::<Result<_>>()?;
+        let charge = match self.accounting {
+            Accounting::Charged => self.budget.charge(bytes)?,
+            Accounting::Uncharged => self.budget.open(),
+        };
+        let batch = RecordBatch::try_new(self.schema.clone(), arrays).map_err(failure)?;
+        outlet.emit(Piece::Arrow(batch, charge))
     }
 }
