@@ -1,6 +1,6 @@
 //! Cuts blocks into row groups, encodes their columns in the background, and writes them in order.
 //!
-//! **At most two row groups are held**: one is encoded while the next is filled.
+//! **At most two row groups are held**: one is encoded while the next is filled or encoded.
 
 use std::{collections::VecDeque, io::Write, mem, ops::Range, sync::Arc};
 
@@ -31,7 +31,7 @@ use crate::{
 
 /// A row group is what a reader skips or gives to a thread, so it stays this small under any
 /// budget.
-const MAX_GROUP_ROWS: usize = 1 << 18;
+const MAX_GROUP_ROWS: usize = 1 << 17;
 const MAX_GROUP_BYTES: usize = 128 << 20;
 
 /// Pages are sized so that a row group has room for about this many of each column.
@@ -59,9 +59,9 @@ pub struct FileWriter {
     /// The row group that is being filled.
     group: RowGroup,
     max_group_bytes: usize,
-    /// The jobs of the row group before it, and the rows and the next leaf of that group.
-    jobs: VecDeque<Job<Result<Chunks>>>,
-    encoded_rows: usize,
+    /// The jobs of the row groups before it, each with the rows of its group.
+    jobs: VecDeque<(Job<Result<Chunks>>, usize)>,
+    /// The leaf whose chunk is written next.
     next_leaf: usize,
     threads: usize,
     background: Background,
@@ -138,7 +138,6 @@ impl FileWriter {
             group: RowGroup::new(context),
             max_group_bytes,
             jobs: VecDeque::new(),
-            encoded_rows: 0,
             next_leaf: 0,
             threads,
             background: Background::new(threads),
@@ -148,9 +147,9 @@ impl FileWriter {
         })
     }
 
-    /// Starts the jobs of the group that has been filled, once the one before is written.
+    /// Starts the jobs of the group that has been filled, and writes the group before it. So a
+    /// long column of one group does not keep the other threads waiting.
     fn end_group(&mut self, out: &mut dyn Write) -> Result<()> {
-        self.write_jobs(out, |_| true)?;
         let group = Arc::new(mem::replace(
             &mut self.group,
             RowGroup::new(&self.shared.context),
@@ -158,9 +157,14 @@ impl FileWriter {
         if group.rows == 0 {
             return Ok(());
         }
-        self.encoded_rows = group.rows;
         let column_count = self.shared.schema.columns.len();
         let is_parallel = self.threads > 1 && group.bytes >= MIN_PARALLEL_BYTES;
+        let has_room_for_both = self.shared.context.budget.available() > 2 * self.max_group_bytes;
+        if !is_parallel || !has_room_for_both {
+            self.write_jobs(self.jobs.len(), out)?;
+        }
+        let earlier_jobs = self.jobs.len();
+        let rows = group.rows;
         let columns_per_job = column_count.div_ceil(MAX_JOBS).max(1);
         for start in (0..column_count).step_by(columns_per_job) {
             let columns = start..column_count.min(start + columns_per_job);
@@ -170,29 +174,26 @@ impl FileWriter {
                 let job = self
                     .background
                     .start(move || shared.encode(&group, columns));
-                self.jobs.push_back(job);
+                self.jobs.push_back((job, rows));
             } else {
-                self.write_chunks(&self.shared.encode(&group, columns)?, out)?;
+                self.write_chunks(&self.shared.encode(&group, columns)?, rows, out)?;
+            }
+        }
+        self.write_jobs(earlier_jobs, out)
+    }
+
+    /// Waits for so many of the first jobs, and writes their results.
+    fn write_jobs(&mut self, count: usize, out: &mut dyn Write) -> Result<()> {
+        for _ in 0..count {
+            if let Some((job, rows)) = self.jobs.pop_front() {
+                self.write_chunks(&job.wait()?, rows, out)?;
             }
         }
         Ok(())
     }
 
-    /// Writes the results of the jobs in order, as long as they are worth waiting for.
-    fn write_jobs(
-        &mut self,
-        out: &mut dyn Write,
-        is_awaited: fn(&Job<Result<Chunks>>) -> bool,
-    ) -> Result<()> {
-        while self.jobs.front().is_some_and(is_awaited)
-            && let Some(job) = self.jobs.pop_front()
-        {
-            self.write_chunks(&job.wait()?, out)?;
-        }
-        Ok(())
-    }
-
-    fn write_chunks(&mut self, chunks: &Chunks, out: &mut dyn Write) -> Result<()> {
+    /// Writes some chunks of a group that has so many rows.
+    fn write_chunks(&mut self, chunks: &Chunks, rows: usize, out: &mut dyn Write) -> Result<()> {
         self.begin(out)?;
         out.write_all(&chunks.bytes)?;
         let leaves = &self.shared.schema.leaves;
@@ -202,7 +203,7 @@ impl FileWriter {
         }
         if self.next_leaf == leaves.len() {
             self.next_leaf = 0;
-            self.footer.end_group(self.encoded_rows)?;
+            self.footer.end_group(rows)?;
         }
         Ok(())
     }
@@ -229,7 +230,8 @@ impl BlockWriter for FileWriter {
         if self.group.bytes >= self.max_group_bytes {
             self.end_group(out)?;
         }
-        self.write_jobs(out, Job::is_done)
+        let done = self.jobs.iter().take_while(|(job, _)| job.is_done());
+        self.write_jobs(done.count(), out)
     }
 
     fn record_keys(&mut self, keys: &Schema) {
@@ -238,7 +240,7 @@ impl BlockWriter for FileWriter {
 
     fn finish(mut self: Box<Self>, out: &mut dyn Write) -> Result<()> {
         self.end_group(out)?;
-        self.write_jobs(out, |_| true)?;
+        self.write_jobs(self.jobs.len(), out)?;
         self.begin(out)?;
         self.footer.write(&self.shared.schema, &self.metadata, out)
     }
