@@ -4,7 +4,7 @@
 //! chunk itself, so the arena first charges an upper bound and allows that much, and then refunds
 //! what was not taken. At all other times the allocation limit forbids a new chunk.
 
-pub(crate) mod pages;
+pub mod pages;
 
 use std::cell::RefCell;
 

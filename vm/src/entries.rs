@@ -15,11 +15,12 @@ use tamis_core::{
     column::{Bytes, Column, Values},
     decoded::Slot,
     dictionary::{CodedColumn, Dictionary, DictionaryId},
+    simd::Simd,
     types::{DataType, PhysicalType, type_info},
     value::Cell,
 };
 
-use crate::formula::Output;
+use crate::{formula::Output, kernel::all_or_none};
 
 /// The entries that are evaluated at a time.
 const STEP_ENTRIES: usize = 1024;
@@ -31,6 +32,7 @@ const FREE_MEMORY_PARTS: usize = 32;
 // The result of a predicate for one entry, as flags.
 const HOLDS: u8 = 1;
 const IS_KNOWN: u8 = 2;
+const FLAG_BITS: u32 = 2;
 
 /// Whether there is room for a result of this many bytes.
 fn has_room(bytes: usize, budget: &Budget) -> bool {
@@ -53,7 +55,33 @@ fn steps(dictionary: Dictionary<'_>) -> impl Iterator<Item = (Column<'_>, usize)
 }
 
 /// The result of a predicate for each entry, and then for a missing value.
-pub(crate) struct EntryTruths(Buffer<u8>);
+pub(crate) struct EntryTruths {
+    flags: Buffer<u8>,
+    shortcut: Shortcut,
+}
+
+/// A quicker way to the flags of an entry than their list.
+#[derive(Clone, Copy)]
+enum Shortcut {
+    /// They are those of the first.
+    AllAlike,
+    /// They lie side by side in this word, which a vector can shift by each code.
+    Packed(u64),
+    None,
+}
+
+impl Shortcut {
+    fn to(flags: &[u8]) -> Self {
+        if flags.iter().all(|own| *own == flags[0]) {
+            return Self::AllAlike;
+        }
+        if flags.len() > (u64::BITS / FLAG_BITS) as usize {
+            return Self::None;
+        }
+        let flags = flags.iter().map(|&own| u64::from(own));
+        Self::Packed(flags.rfold(0, |packed, own| packed << FLAG_BITS | own))
+    }
+}
 
 impl EntryTruths {
     /// Runs `test` on the entries, unless there is no room for the results. It is given a column,
@@ -76,38 +104,47 @@ impl EntryTruths {
             let flags = |row| HOLDS * u8::from(hits.get(row)) + IS_KNOWN * u8::from(known.get(row));
             truths.room(rows)?.extend((0..rows).map(flags));
         }
-        Ok(Some(Self(truths)))
+        Ok(Some(Self {
+            shortcut: Shortcut::to(&truths[..dictionary.len]),
+            flags: truths,
+        }))
     }
 
     /// Marks the hits and the known rows, in each word that has a row in `care`.
-    pub fn look_up(&self, column: CodedColumn<'_>, care: &[u64], [hits, known]: [&mut [u64]; 2]) {
-        // Multiplying by this gathers the lowest bit of each of eight bytes in the top byte.
-        const GATHER: u64 = 0x0102_0408_1020_4080;
-        const LOWEST_BITS: u64 = 0x0101_0101_0101_0101;
-        let of_missing = self.0[column.dictionary.len];
+    #[inline(always)]
+    pub fn look_up<S: Simd>(
+        &self,
+        simd: S,
+        column: CodedColumn<'_>,
+        care: &[u64],
+        [hits, known]: [&mut [u64]; 2],
+    ) {
+        let of_missing = self.flags[column.dictionary.len];
         for (word, codes) in column.codes.chunks(WORD_ROWS).enumerate().take(care.len()) {
             if care[word] == 0 {
                 continue;
             }
-            let mut flags = [0; WORD_ROWS];
-            for (flags, &code) in flags.iter_mut().zip(codes) {
-                *flags = self.0[code as usize];
-            }
-            let present = column.present_word(word);
-            let rows_with = |flag: u8| {
-                let eights = flags.as_chunks().0.iter().rev();
-                let rows = eights.fold(0, |rows, &eight| {
-                    let lowest = (u64::from_le_bytes(eight) / u64::from(flag)) & LOWEST_BITS;
-                    rows << 8 | lowest.wrapping_mul(GATHER) >> 56
-                });
-                if of_missing & flag == 0 {
-                    rows & present
-                } else {
-                    rows | !present
+            let mut flags = [self.flags[0]; WORD_ROWS];
+            match self.shortcut {
+                Shortcut::AllAlike => {}
+                Shortcut::Packed(packed) => {
+                    for (flags, &code) in flags.iter_mut().zip(codes) {
+                        *flags = packed.wrapping_shr(FLAG_BITS * code) as u8;
+                    }
                 }
-            };
-            hits[word] = rows_with(HOLDS);
-            known[word] = rows_with(IS_KNOWN);
+                Shortcut::None => {
+                    for (flags, &code) in flags.iter_mut().zip(codes) {
+                        *flags = self.flags[code as usize];
+                    }
+                }
+            }
+            let flags = simd.block(&flags);
+            let present = column.present_word(word);
+            for (flag, out) in [(HOLDS, &mut hits[word]), (IS_KNOWN, &mut known[word])] {
+                let own = simd.block_and(flags, simd.block(&[flag; WORD_ROWS]));
+                let of_missing = all_or_none(of_missing & flag != 0);
+                *out = simd.block_eq(own, flag) & present | of_missing & !present;
+            }
         }
     }
 }

@@ -138,7 +138,8 @@ impl KernelCall<'_> {
         })?;
         let found = found.and_then(|found| found.as_ref());
         if let Some(found) = found {
-            found.look_up(codes, self.care, [self.hits, self.known]);
+            let results = [&mut *self.hits, &mut *self.known];
+            dispatch!(level, |simd| found.look_up(simd, codes, self.care, results));
         }
         let is_answered = found.is_some();
         self.workspace.entry_truths.insert(kernel.id, truths);

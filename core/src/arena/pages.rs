@@ -10,6 +10,9 @@ use std::cell::Cell;
 /// A thread's heap is prepared once it has allocated this much.
 const BUSY_BYTES: usize = 6 << 20;
 
+/// Clearing a huge page takes about as long as the faults of this many bytes.
+const EXPECTED_BYTES: usize = 256 << 10;
+
 /// A smaller budget asks for a small process, and huge pages would round that up.
 const MIN_BUDGET_BYTES: usize = 128 << 20;
 
@@ -29,6 +32,17 @@ pub fn note_allocation<T>(buffer: &mut Vec<T>, budget_bytes: usize) {
     if bytes >= LARGE_BUFFER_BYTES {
         ask_for_huge_pages(buffer.as_mut_ptr().cast(), bytes);
     }
+    count_allocation(bytes);
+}
+
+/// Notes that this thread is about to work through so many bytes, under a budget with this limit.
+pub fn expect_bytes(bytes: usize, budget_bytes: usize) {
+    if budget_bytes >= MIN_BUDGET_BYTES && bytes >= EXPECTED_BYTES {
+        count_allocation(BUSY_BYTES);
+    }
+}
+
+fn count_allocation(bytes: usize) {
     let before = ALLOCATED_BYTES.get();
     if before < BUSY_BYTES {
         ALLOCATED_BYTES.set(before.saturating_add(bytes));

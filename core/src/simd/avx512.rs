@@ -7,7 +7,7 @@
 
 use std::arch::x86_64::*;
 
-use bytemuck::cast;
+use bytemuck::{cast, cast_slice, pod_read_unaligned};
 
 use super::{
     avx2::Avx2,
@@ -200,6 +200,16 @@ impl Simd for Avx512 {
 
         fn block_lookup(self, table: __m512i, places: __m512i) -> __m512i {
             _mm512_shuffle_epi8(table, places)
+        }
+
+        fn expand(self, values: &[u32; 64], places: u64, out: &mut [u32; 64]) -> () {
+            let mut used = 0;
+            for (quarter, out) in out.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+                let places = (places >> (16 * quarter)) as u16;
+                let values: __m512i = pod_read_unaligned(cast_slice(&values[used..used + 16]));
+                *out = cast(_mm512_mask_expand_epi32(cast(*out), places, values));
+                used += places.count_ones() as usize;
+            }
         }
 
         fn eight_digits(self, words: &mut [u64; 64]) -> () {

@@ -143,6 +143,15 @@ pub trait Simd: Copy {
         deposited
     }
 
+    /// Puts the first values at the set bits of `places`, and leaves the rest of `out` as it is:
+    /// `7 8` over `101` gives `7 _ 8`.
+    #[inline(always)]
+    fn expand(self, values: &[u32; 64], places: u64, out: &mut [u32; 64]) {
+        for (place, &value) in crate::bits::ones(places).zip(values) {
+            out[place] = value;
+        }
+    }
+
     /// Writes the position of each set bit of `words`. `out` must have 64 more slots than there are
     /// set bits, or the last words may be left out.
     #[inline(always)]

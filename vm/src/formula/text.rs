@@ -121,6 +121,28 @@ pub fn with_case(function: TextFunction, text: &[u8]) -> String {
     }
 }
 
+/// Whether `lower` or `upper` leaves every character outside ASCII as it is, as it does with symbols.
+pub fn changes_only_ascii(function: TextFunction, mut text: &[u8]) -> bool {
+    const STEP: usize = 16;
+    let stays = |character: char| match function {
+        TextFunction::Lower => character.to_lowercase().eq([character]),
+        _ => character.to_uppercase().eq([character]),
+    };
+    loop {
+        let plain_steps = text.as_chunks::<STEP>().0.iter();
+        text = &text[STEP * plain_steps.take_while(|step| step.is_ascii()).count()..];
+        let Some(start) = text.iter().position(|byte| !byte.is_ascii()) else {
+            return true;
+        };
+        let len = text[start..].iter().position(u8::is_ascii);
+        let (others, rest) = text[start..].split_at(len.unwrap_or(text.len() - start));
+        if !str::from_utf8(others).is_ok_and(|others| others.chars().all(stays)) {
+            return false;
+        }
+        text = rest;
+    }
+}
+
 /// `starts_with`, `ends_with` or `contains`.
 #[inline(always)]
 pub fn has_part(function: TextFunction, text: &[u8], part: &[u8]) -> bool {

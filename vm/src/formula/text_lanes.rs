@@ -53,6 +53,8 @@ pub struct TextRegisters {
 struct Source {
     place: Place,
     bytes: Buffer<u8>,
+    /// How many of those have been written.
+    len: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +73,8 @@ pub struct Texts<'a> {
     bytes: Bytes<'a>,
     /// The position in `bytes` of the block's first row.
     first: usize,
+    /// If a register has written these texts, how many bytes they take.
+    own_len: Option<usize>,
 }
 
 impl<'a> Texts<'a> {
@@ -83,6 +87,12 @@ impl<'a> Texts<'a> {
     /// Appends the texts of some rows to `bytes`, and sets their spans in it.
     pub fn copy(self, rows: &Mask, spans: &mut [[u32; 2]], bytes: &mut Buffer<u8>) -> Result<()> {
         let len = bytes.len();
+        if let (Some(own_len), Bytes::Spans(own_spans, data)) = (self.own_len, self.bytes) {
+            for row in bits::rows(rows) {
+                spans[row] = own_spans[row].map(|place| (len + place as usize) as u32);
+            }
+            return bytes.extend(&data[..own_len]);
+        }
         let more: usize = bits::rows(rows).map(|row| self.get(row).len()).sum();
         bytes.resize(len + more + SHORT_BYTES, 0)?;
         let mut writer = Writer {
@@ -216,6 +226,35 @@ impl Writer<'_> {
         Some(Place::PartsOf(column))
     }
 
+    /// Does what [`parts`](Self::parts) does for a short part, if no text need be copied.
+    #[inline(always)]
+    fn short_parts(
+        &mut self,
+        texts: Texts<'_>,
+        place: Place,
+        rows: &Mask,
+        part: ShortPart,
+    ) -> Option<Place> {
+        let (Place::Column(column) | Place::PartsOf(column), Bytes::Spans(spans, data)) =
+            (place, texts.bytes)
+        else {
+            return None;
+        };
+        let pairs = spans[texts.first..].iter().zip(self.spans.iter_mut());
+        for (row, (&[start, end], out)) in pairs.enumerate() {
+            let at = |offset: u32| end.min(start.saturating_add(offset));
+            *out = [at(part.start), at(part.end)];
+            let is_ascii = head_at(data, start).is_some_and(|head| head & part.high_bits == 0);
+            if !is_ascii && rows[row / WORD_ROWS] >> (row % WORD_ROWS) & 1 == 1 {
+                let text = data.get(start as usize..end as usize).unwrap_or_default();
+                let count = i64::from(part.end - part.start);
+                let own = text::substring(text, i64::from(part.start) + 1, Some(count));
+                *out = [start + own.start as u32, start + own.end as u32];
+            }
+        }
+        Some(Place::PartsOf(column))
+    }
+
     /// Changes the case of all rows as if they were ASCII, and then redoes those that are not.
     #[inline(always)]
     fn change_case(&mut self, function: TextFunction, texts: Texts<'_>, rows: &Mask) -> Option<()> {
@@ -229,11 +268,65 @@ impl Writer<'_> {
         if written.is_ascii() {
             return Some(());
         }
-        let others = retain(rows, |row| !texts.get(row).is_ascii());
+        let others = retain(rows, |row| {
+            let own = texts.get(row);
+            !own.is_ascii() && !text::changes_only_ascii(function, own)
+        });
         self.each_row(&others, |out, row| {
             out.append_any(text::with_case(function, texts.get(row)).as_bytes())
         })
     }
+}
+
+/// The same few characters near the start of each text.
+#[derive(Clone, Copy)]
+struct ShortPart {
+    /// The characters before it, and those up to its end.
+    start: u32,
+    end: u32,
+    /// If a text's head has none of these bits, each of those characters is one byte.
+    high_bits: u128,
+}
+
+impl ShortPart {
+    /// The part of `count` characters from a position, if it lies within a head.
+    fn new(from: i64, count: i64) -> Option<Self> {
+        let start = u32::try_from(from).ok()?.checked_sub(1)?;
+        let end = start.checked_add(count.try_into().ok()?)?;
+        let high_bits = HEAD_MASKS.get(end as usize)? & u128::from_le_bytes([0x80; HEAD_BYTES]);
+        Some(Self {
+            start,
+            end,
+            high_bits,
+        })
+    }
+}
+
+/// The value of a register, if it has the same in all rows of a block.
+fn only_value(register: &Register, block: &Block) -> Option<i64> {
+    let first = register.values[0];
+    let values = register.values[..block.rows()].iter();
+    (values.fold(0, |others, value| others | (value ^ first)) == 0).then_some(first)
+}
+
+/// The *head* of a text is this many bytes from its start, whatever its length.
+const HEAD_BYTES: usize = 16;
+
+/// For each length, the bits of a head that belong to the text.
+const HEAD_MASKS: [u128; HEAD_BYTES + 1] = {
+    let mut masks = [u128::MAX; HEAD_BYTES + 1];
+    let mut len = 0;
+    while len < HEAD_BYTES {
+        masks[len] = (1 << (8 * len)) - 1;
+        len += 1;
+    }
+    masks
+};
+
+#[inline(always)]
+fn head_at(data: &[u8], start: u32) -> Option<u128> {
+    let head = data.get(start as usize..)?.first_chunk()?;
+    Some(u128::from_le_bytes(*head))
 }
 
 fn whole(text: &[u8]) -> Range<usize> {
@@ -288,12 +381,14 @@ impl TextRegisters {
         let empty = || Source {
             place: Place::Own,
             bytes: Buffer::new(&self.budget),
+            len: 0,
         };
         if self.sources.len() <= step.register {
             self.sources.resize_with(step.register + 1, empty);
         }
         let mut source = std::mem::replace(&mut self.sources[step.register], empty());
         source.place = Place::Own;
+        source.len = 0;
         keep(&mut out.valid, block.wanted);
         out.denominator = 1;
         if self
@@ -361,6 +456,15 @@ impl TextRegisters {
                     return None;
                 }
                 let count_at = |row: usize| (last == 2).then(|| count.values[row]);
+                if last == 2
+                    && let Some(from) = only_value(from, block)
+                    && let Some(count) = only_value(count, block)
+                    && let Some(part) = ShortPart::new(from, count)
+                    && let Some(place) = writer.short_parts(texts, place_of_first(), &rows, part)
+                {
+                    source.place = place;
+                    return Some(());
+                }
                 out.valid = retain(&rows, |row| count_at(row).is_none_or(|count| count >= 0));
                 source.place = writer.parts(
                     texts,
@@ -411,7 +515,7 @@ impl TextRegisters {
                 keep(&mut out.valid, out.missing.map(|word| !word));
             }
             Operation::KeyNumber(keys) => {
-                let Texts { bytes, first } = texts(0);
+                let Texts { bytes, first, .. } = texts(0);
                 keys.number_texts(bytes, first, &rows, &mut out.values);
                 out.magnitude = keys.number_limit() as u64;
                 return Some(());
@@ -455,7 +559,7 @@ impl TextRegisters {
                 search.finish(&mut self.searchers);
             }
             Operation::Member(keys) => {
-                let Texts { bytes, first } = texts(0);
+                let Texts { bytes, first, .. } = texts(0);
                 for (word, &wanted) in rows.iter().enumerate().filter(|(_, rows)| **rows != 0) {
                     out.truth[word] = keys.contains_texts(bytes, first + word * WORD_ROWS, wanted);
                 }
@@ -463,6 +567,7 @@ impl TextRegisters {
             _ => return None,
         }
         self.work += writer.len;
+        source.len = writer.len;
         Some(())
     }
 }
@@ -487,23 +592,39 @@ fn texts_in<'a>(
         },
         Place::Own => (Bytes::Spans(spans, &source.bytes), 0),
     };
-    Texts { bytes, first }
+    let own_len = matches!(source.place, Place::Own).then_some(source.len);
+    Texts {
+        bytes,
+        first,
+        own_len,
+    }
 }
 
 /// Which of some rows have the same text in both.
 #[inline(always)]
 fn equal_rows(a: Texts<'_>, b: Texts<'_>, rows: &Mask) -> Mask {
-    // This rules out most texts without a call to `memcmp`.
-    let are_equal = |a: &[u8], b: &[u8]| (a.len() == b.len()) & (a.first() == b.first()) && a == b;
-    // Naming the common layout gives it a loop of its own.
-    if let (Bytes::Spans(a_spans, a_data), Bytes::Spans(b_spans, b_data)) = (a.bytes, b.bytes) {
-        let a_bytes = Bytes::Spans(&a_spans[a.first..], a_data);
-        let b_bytes = Bytes::Spans(&b_spans[b.first..], b_data);
-        return retain(
-            rows,
-            #[inline(always)]
-            |row| are_equal(a_bytes.get(row), b_bytes.get(row)),
-        );
-    }
-    retain(rows, |row| are_equal(a.get(row), b.get(row)))
+    let (Bytes::Spans(a_spans, a_data), Bytes::Spans(b_spans, b_data)) = (a.bytes, b.bytes) else {
+        return retain(rows, |row| a.get(row) == b.get(row));
+    };
+    let (a_spans, b_spans) = (&a_spans[a.first..], &b_spans[b.first..]);
+    // Lengths and heads decide most rows, without a branch.
+    retain(
+        rows,
+        #[inline(always)]
+        |row| {
+            let ([a_start, a_end], [b_start, b_end]) = (a_spans[row], b_spans[row]);
+            let len = a_end.wrapping_sub(a_start);
+            let are_as_long = len == b_end.wrapping_sub(b_start);
+            let (Some(a_head), Some(b_head)) = (head_at(a_data, a_start), head_at(b_data, b_start))
+            else {
+                return a.get(row) == b.get(row);
+            };
+            let mask = HEAD_MASKS[HEAD_BYTES.min(len as usize)];
+            let are_alike = are_as_long & ((a_head ^ b_head) & mask == 0);
+            if are_alike & (len as usize > HEAD_BYTES) {
+                return a.get(row) == b.get(row);
+            }
+            are_alike
+        },
+    )
 }

@@ -10,7 +10,7 @@ use tamis_core::{
     bits::{self, Bits, WORD_ROWS},
     budget::{Budget, Buffer},
     dispatch,
-    simd::Level,
+    simd::{Level, Simd},
 };
 use tamis_vm::machine::BATCH_ROWS;
 
@@ -49,7 +49,7 @@ impl BatchCodes {
         let Self { codes, present, .. } = self;
         for page in pages {
             let indices = page.indices().unwrap_or_default();
-            dispatch!(level, |_| page.for_each_word(
+            dispatch!(level, |simd| page.for_each_word(
                 batch,
                 &ALL_ROWS,
                 #[inline(always)]
@@ -58,6 +58,10 @@ impl BatchCodes {
                     let indices = &indices[word.first_value..];
                     if word.selected == !0 {
                         out[..WORD_ROWS].copy_from_slice(&indices[..WORD_ROWS]);
+                    } else if let (Some(out), Some(indices)) =
+                        (out.first_chunk_mut(), indices.first_chunk())
+                    {
+                        simd.expand(indices, word.selected, out);
                     } else {
                         for (bit, &index) in bits::ones(word.selected).zip(indices) {
                             out[bit] = index;

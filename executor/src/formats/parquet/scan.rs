@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use tamis_core::{
     Result,
-    arena::Arena,
+    arena::{Arena, pages},
     bits,
     budget::Buffer,
     decoded::Slots,
@@ -120,6 +120,9 @@ impl<'a> RowGroupScanner<'a> {
         });
 
         self.prefetcher.fetch_rows(&group, &ranges)?;
+        if !ranges.is_empty() {
+            pages::expect_bytes(self.used_bytes(&group) as usize, budget.limit());
+        }
         self.scan_ranges(&mut group, &task.rows, &ranges, arena, worker)?;
         worker.counts().bytes_read += group.reader.take_bytes_read();
         worker.counts().pages_read += group.pages_read();
@@ -198,17 +201,20 @@ impl<'a> RowGroupScanner<'a> {
         Ok(())
     }
 
+    /// The decompressed size of the flat columns that the run may read.
+    fn used_bytes(&self, group: &RowGroup<'_>) -> u64 {
+        let columns = self.used_columns.iter();
+        let chunks = columns.filter_map(|&column| group.flat_chunk(column));
+        let sizes = chunks.map(|chunk| chunk.metadata.uncompressed_size().max(0) as u64);
+        sizes.fold(0, u64::saturating_add)
+    }
+
     /// The number of average rows whose decoded values fit the memory for a batch.
     fn batch_rows(&self, group: &RowGroup<'_>, memory: &MemoryPlan) -> usize {
         let row_count = group.row_count().max(1) as u64;
         // Each column takes a word for each row, beside the bytes that the word may point to.
-        let mut row_bytes = (size_of::<u64>() * self.used_columns.len()) as u64;
-        for &column in &self.used_columns {
-            if let Some(chunk) = group.flat_chunk(column) {
-                let chunk_bytes = chunk.metadata.uncompressed_size().max(0) as u64;
-                row_bytes = row_bytes.saturating_add(chunk_bytes / row_count);
-            }
-        }
+        let word_bytes = (size_of::<u64>() * self.used_columns.len()) as u64;
+        let row_bytes = word_bytes.saturating_add(self.used_bytes(group) / row_count);
         let rows = memory.decoded_batch_bytes() as u64 / row_bytes.max(1);
         rows.clamp(1, memory.batch_rows as u64) as usize
     }
