@@ -14,7 +14,7 @@ from .job import Source
 from .tables import Table, copy, csv_source, jsonl_source, make_once, parquet_source, sampled
 
 FILES_IN_FOLDER = 200
-ROWS_IN_WORKBOOK = 50_000
+ROWS_IN_WORKBOOK = 500_000
 
 
 def made(source: Source, write: Callable[[Path], object]) -> Source:

@@ -74,6 +74,11 @@ pub fn write(out: &mut Vec<u8>, cell: Cell<'_>, data_type: DataType) {
             out.push(b'Z');
         }
         (Cell::Int(int), _) => write_decimal(out, int, 0),
+        (Cell::Float(float), DataType::Float64) if float.is_finite() => {
+            let mut text = [0; NUMBER_BYTES];
+            let len = print_float(&mut text, float);
+            out.extend(&text[..len]);
+        }
         (Cell::Float(float), _) => {
             let width = type_info(data_type).float.unwrap_or(FloatWidth::Double);
             let mut buffer = ryu::Buffer::new();
@@ -352,7 +357,7 @@ mod tests {
             for float in [whole, whole / 1000.0, whole / 7.0, 1.0 / whole, any] {
                 if float.is_finite() {
                     let text = printed(|out| print_float(out, float));
-                    assert_eq!(text, to_string(Cell::Float(float), DataType::Float64));
+                    assert_eq!(text, ryu::Buffer::new().format(float));
                 }
             }
         }

@@ -248,3 +248,38 @@ fn damage_and_excess_are_refused() {
         "memory_bytes"
     );
 }
+
+#[test]
+fn the_repeated_cells_of_an_ods_count_against_the_budget() {
+    let folder = Folder::new();
+    let count = |rows: u32, cell: &str| {
+        let name =
+            r#"<table:table-cell office:value-type="string"><text:p>n</text:p></table:table-cell>"#;
+        let blank = r#"<table:table-cell table:number-columns-repeated="1000"/>"#;
+        let content = format!(
+            r#"<office:spreadsheet><table:table table:name="A"><table:table-row>{name}</table:table-row>
+            <table:table-row table:number-rows-repeated="{rows}">{cell}{blank}</table:table-row>
+            <table:table-row table:number-rows-repeated="900000">{blank}</table:table-row>
+            </table:table></office:spreadsheet>"#
+        );
+        let parts: [(&str, &[u8]); 3] = [
+            (
+                "mimetype",
+                b"application/vnd.oasis.opendocument.spreadsheet",
+            ),
+            ("META-INF/manifest.xml", b"<manifest:manifest/>"),
+            ("content.xml", content.as_bytes()),
+        ];
+        let scan = Scan::open(folder.file("a.ods", zipped(Deflated, &parts)));
+        scan.count().map_err(|error| error.code())
+    };
+    let ones = |columns: u32| {
+        format!(
+            r#"<table:table-cell table:number-columns-repeated="{columns}" office:value-type="float" office:value="1"/>"#
+        )
+    };
+    assert_eq!(count(500, &ones(1)), Ok(500));
+    assert_eq!(count(9000, &ones(9000)), Err("memory_bytes"));
+    let spaces = r#"<table:table-cell office:value-type="string"><text:p>a<text:s text:c="30000"/></text:p></table:table-cell>"#;
+    assert_eq!(count(100_000, spaces), Err("memory_bytes"));
+}

@@ -39,6 +39,12 @@ const POINT_BITS: u32 = 12;
 /// A bound on the error of a scaled float and of its gap, in units of their last bit.
 const SLACK: u64 = 4;
 
+/// The integer nearest to a float below 2^51. Unlike a cast, it is vectorised.
+#[inline(always)]
+pub fn whole_number(float: f64) -> i64 {
+    (float + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
+}
+
 /// The digits of `float × power`, and whether the float's shortest decimal is those digits over
 /// `power`. If it is not, the digits are zero. It takes up to 15 digits, or 6 for a `Float32`.
 ///

@@ -181,6 +181,9 @@ impl StyledNumbers {
             .all(|byte| byte.is_ascii_alphanumeric() || b"+-".contains(byte));
         self.values += 1;
         self.marked += usize::from(!is_unmarked);
+        if self.has_seen_the_like_of(text, given) {
+            return false;
+        }
         let is_plain = !is_unmarked && given.thousands.is_none() && Digits::of(text).is_some();
         let mut is_missing = false;
         let mut scratch = Scratch::default();
@@ -209,5 +212,18 @@ impl StyledNumbers {
             }
         }
         is_missing
+    }
+
+    /// Whether a value is a short integer that can show nothing new, as most are.
+    fn has_seen_the_like_of(&self, text: &[u8], given: &Rules) -> bool {
+        let is_integer =
+            matches!(text, [b'0'] | [b'1'..=b'9', ..]) && text.iter().all(u8::is_ascii_digit);
+        let is_known =
+            |own: &NumberObservations| own.is_ruled_out || own.max_whole_digits >= text.len();
+        is_integer
+            && text.len() <= f64::DIGITS as usize
+            && given.thousands.is_none()
+            && self.styles.iter().all(is_known)
+            && given.missing_numbers().next().is_none()
     }
 }

@@ -12,12 +12,12 @@ use std::{
 };
 
 use calamine::{
-    CellErrorType, Data, DataRef, Ods, OdsError, Reader, SheetType, Sheets, Xls, XlsError, Xlsb,
-    XlsbError, Xlsx, XlsxError,
+    CellErrorType, Data, DataRef, Ods, OdsError, Reader, SheetType, Sheets, Xls, XlsError,
+    XlsOptions, Xlsb, XlsbError, Xlsx, XlsxError,
 };
 use tamis_core::{Error, Result, budget::Charge};
 
-use super::error::WorkbookError;
+use super::{error::WorkbookError, ods};
 use crate::{
     io::{
         archive::{Archive, Member, MemberFile, ZIP_MAGIC},
@@ -37,6 +37,9 @@ const BYTES_PER_XLS_BYTE: u64 = 8;
 /// The parts of a workbook that are held whole, by their names in lower case.
 const HELD_PARTS: [&str; 4] = ["sharedstrings", "styles", "workbook", "content"];
 
+/// The part of an `.ods` that holds its sheets.
+const ODS_CONTENT: &str = "content.xml";
+
 /// The row and the column of a cell, from 0.
 pub type Position = (u32, u32);
 
@@ -48,7 +51,9 @@ pub struct BookFile {
     file: Arc<dyn ByteSource>,
     /// Its parts, unless it is a compound file, as an `.xls` and an encrypted workbook are.
     archive: Option<Archive>,
-    _charge: Charge,
+    /// The most cells that the sheets of an `.xls` may span together.
+    max_xls_cells: usize,
+    _charges: Vec<Charge>,
 }
 
 impl BookFile {
@@ -66,11 +71,30 @@ impl BookFile {
             }
             held_bytes = bytes_of(parts, is_held).saturating_mul(BYTES_PER_XML_BYTE);
         }
-        let held_bytes = usize::try_from(held_bytes).unwrap_or(usize::MAX);
+        let charge = |bytes: u64| {
+            context
+                .budget
+                .charge(usize::try_from(bytes).unwrap_or(usize::MAX))
+        };
+        let mut charges = vec![charge(held_bytes)?];
+        let content = archive
+            .as_ref()
+            .and_then(|own| own.members.get(Path::new(ODS_CONTENT)));
+        if let Some(&member) = content {
+            let stream = MemberFile {
+                archive: file.clone(),
+                member,
+            }
+            .stream()?;
+            // An encrypted workbook has no XML here. The parser says what is wrong with it.
+            let expanded = ods::expanded_bytes(BufReader::new(stream));
+            charges.push(charge(expanded.saturating_sub(held_bytes))?);
+        }
         Ok(Self {
             file,
             archive,
-            _charge: context.budget.charge(held_bytes)?,
+            max_xls_cells: context.budget.limit() / size_of::<Data>(),
+            _charges: charges,
         })
     }
 
@@ -92,7 +116,7 @@ impl BookFile {
         let reader = || BufReader::new(SourceReader::new(self.file.clone()));
         let has = |archive: &Archive, part| archive.members.contains_key(Path::new(part));
         let sheets = match &self.archive {
-            Some(archive) if has(archive, "content.xml") => {
+            Some(archive) if has(archive, ODS_CONTENT) => {
                 Sheets::Ods(Ods::new(reader()).map_err(blame)?)
             }
             Some(archive) if has(archive, "xl/workbook.bin") => {
@@ -102,7 +126,11 @@ impl BookFile {
             None if matches!(Xlsx::new(reader()), Err(XlsxError::Password)) => {
                 return Err(WorkbookError::Encrypted.into());
             }
-            None => Sheets::Xls(Xls::new(reader()).map_err(blame)?),
+            None => {
+                let mut options = XlsOptions::default();
+                options.max_cells = self.max_xls_cells;
+                Sheets::Xls(Xls::new_with_options(reader(), options).map_err(blame)?)
+            }
         };
         Ok(Book(sheets))
     }
@@ -127,6 +155,9 @@ fn blame(error: impl Into<calamine::Error>) -> Error {
         | calamine::Error::Xlsb(XlsbError::Password)
         | calamine::Error::Xlsx(XlsxError::Password)
         | calamine::Error::Ods(OdsError::Password) => WorkbookError::Encrypted.into(),
+        calamine::Error::Xls(XlsError::CellLimitExceeded { requested, .. }) => {
+            WorkbookError::Spans(requested).into()
+        }
         other => WorkbookError::Damaged(other.to_string()).into(),
     }
 }

@@ -1,9 +1,10 @@
 //! The text of each kind of cell, as a field of strict CSV. Only text has quotes.
 
-use std::fmt::Write;
+use std::io::{self, Write};
 
 use calamine::{CellErrorType, DataRef, ExcelDateTime};
 use jiff::SignedDuration;
+use tamis_core::text::{NUMBER_BYTES, print_float, print_integer};
 use tamis_parser::csv::ERROR_CELL_MARK;
 
 /// Up to here, every integer is a float.
@@ -30,15 +31,17 @@ pub enum Kind {
 }
 
 /// Appends the field for a cell.
-pub fn print(value: &DataRef<'_>, out: &mut String) -> Kind {
-    // Writing to a `String` cannot fail.
+pub fn print(value: &DataRef<'_>, out: &mut Vec<u8>) -> Kind {
+    // Writing to a `Vec` cannot fail.
     let _ = match value {
-        DataRef::Int(number) => write!(out, "{number}"),
+        DataRef::Int(number) => put_number(out, |room| print_integer(room, *number)),
         DataRef::Float(number) if !number.is_finite() => error_cell("#NUM!", out),
-        DataRef::Float(number) if number.fract() == 0.0 && number.abs() <= MAX_EXACT_INTEGER => {
-            write!(out, "{}", *number as i64)
+        DataRef::Float(number)
+            if *number as i64 as f64 == *number && number.abs() <= MAX_EXACT_INTEGER =>
+        {
+            put_number(out, |room| print_integer(room, *number as i64))
         }
-        DataRef::Float(number) => write!(out, "{number:?}"),
+        DataRef::Float(number) => put_number(out, |room| print_float(room, *number)),
         DataRef::String(text) => quoted(text, out),
         DataRef::SharedString(text) => quoted(text, out),
         DataRef::Bool(truth) => write!(out, "{truth}"),
@@ -54,25 +57,37 @@ pub fn print(value: &DataRef<'_>, out: &mut String) -> Kind {
     Kind::Other
 }
 
-fn quoted(text: &str, out: &mut String) -> std::fmt::Result {
-    out.push('"');
-    for piece in text.split_inclusive('"') {
-        out.push_str(piece);
-        if piece.ends_with('"') {
-            out.push('"');
-        }
-    }
-    out.write_char('"')
+#[inline(always)]
+fn put_number(
+    out: &mut Vec<u8>,
+    print: impl FnOnce(&mut [u8; NUMBER_BYTES]) -> usize,
+) -> io::Result<()> {
+    let start = out.len();
+    out.extend([0; NUMBER_BYTES]);
+    let len = out.last_chunk_mut().map_or(0, print);
+    out.truncate(start + len);
+    Ok(())
 }
 
-fn error_cell(name: &str, out: &mut String) -> std::fmt::Result {
+fn quoted(text: &str, out: &mut Vec<u8>) -> io::Result<()> {
+    out.push(b'"');
+    for piece in text.as_bytes().split_inclusive(|&byte| byte == b'"') {
+        out.extend(piece);
+        if piece.ends_with(b"\"") {
+            out.push(b'"');
+        }
+    }
+    out.write_all(b"\"")
+}
+
+fn error_cell(name: &str, out: &mut Vec<u8>) -> io::Result<()> {
     let is_plain = |c: &char| !c.is_control() && !matches!(c, '"' | ',');
-    out.extend(name.chars().filter(is_plain));
-    out.write_str(ERROR_CELL_MARK)
+    let name = String::from_iter(name.chars().filter(is_plain));
+    write!(out, "{name}{ERROR_CELL_MARK}")
 }
 
 /// A number of days that is formatted as a date, a time or a duration.
-fn print_serial(serial: &ExcelDateTime, out: &mut String) -> Kind {
+fn print_serial(serial: &ExcelDateTime, out: &mut Vec<u8>) -> Kind {
     let days = serial.as_f64();
     let milliseconds = (days * MILLISECONDS_PER_DAY as f64).round() as i64;
     if serial.is_duration() || (0.0..1.0).contains(&days) {
@@ -90,19 +105,19 @@ fn print_serial(serial: &ExcelDateTime, out: &mut String) -> Kind {
     if time == 0 {
         return Kind::Date;
     }
-    out.push('T');
+    out.push(b'T');
     let _ = clock(time, true, out);
     Kind::Timestamp
 }
 
-fn print_iso(text: &str, out: &mut String) -> Kind {
+fn print_iso(text: &str, out: &mut Vec<u8>) -> Kind {
     let is_plain = |byte: u8| byte.is_ascii_digit() || b"-+:.TZ".contains(&byte);
     if !text.bytes().all(is_plain) {
         let _ = quoted(text, out);
         return Kind::Other;
     }
     let shortest = text.strip_suffix(MIDNIGHT).unwrap_or(text);
-    out.push_str(shortest);
+    out.extend(shortest.as_bytes());
     match (shortest.contains('-'), shortest.contains(':')) {
         (true, true) => Kind::Timestamp,
         (true, false) => Kind::Date,
@@ -111,7 +126,7 @@ fn print_iso(text: &str, out: &mut String) -> Kind {
 }
 
 /// Hours, minutes and seconds. They are text, unless they `may_be_time` of day and are less than a day.
-fn clock(milliseconds: i64, may_be_time: bool, out: &mut String) -> std::fmt::Result {
+fn clock(milliseconds: i64, may_be_time: bool, out: &mut Vec<u8>) -> io::Result<()> {
     let length = milliseconds.unsigned_abs();
     let is_time = may_be_time && milliseconds >= 0 && length < MILLISECONDS_PER_DAY;
     let quote = if is_time { "" } else { "\"" };
@@ -128,5 +143,5 @@ fn clock(milliseconds: i64, may_be_time: bool, out: &mut String) -> std::fmt::Re
     if !length.is_multiple_of(1000) {
         write!(out, ".{:03}", length % 1000)?;
     }
-    out.write_str(quote)
+    out.write_all(quote.as_bytes())
 }

@@ -28,6 +28,9 @@ pub enum WorkbookError {
     /// It unpacks to more than so many times its size.
     #[error("the workbook unpacks to over {0} times its size, and to more than the budget")]
     Expands(u64),
+    /// Its sheets are held whole, and span so many cells.
+    #[error("the sheets span {0} cells, which is more than the budget can hold")]
+    Spans(usize),
     /// The values of a sheet lie very far apart.
     #[error("the sheet {sheet:?} has {values} values, but reaches to the cell {corner}")]
     Sparse {
@@ -61,7 +64,7 @@ impl Cause for WorkbookError {
             }
             Self::Empty => ErrorKind::Data(Fault::Header),
             Self::SeveralSheets(_) => ErrorKind::Data(Fault::Ambiguous),
-            Self::Expands(_) => ErrorKind::Limit(Limit::Memory),
+            Self::Expands(_) | Self::Spans(_) => ErrorKind::Limit(Limit::Memory),
             Self::NoSuchSheet(..) | Self::TextSetting | Self::Mixed => ErrorKind::Usage,
         }
     }
@@ -75,7 +78,7 @@ impl Cause for WorkbookError {
                 Setting::named("sheet"),
                 "; or add /NAME to the path"
             ],
-            Self::Expands(_) => hint!["if it is really so large, raise ", Setting::Memory],
+            Self::Expands(_) | Self::Spans(_) => hint!["if it is really so large, raise ", Setting::Memory],
             Self::Sparse { .. } => "clear the stray cells far from the table".into(),
             Self::TextSetting => "leave it out; text with a decimal comma is read by cast(replace(x, ',', '.') as Float64)".into(),
             Self::Mixed => hint![Setting::union(), " reads them together"],

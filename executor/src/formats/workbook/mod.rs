@@ -6,6 +6,7 @@
 //!
 //! - `inputs`: finds the workbooks among the inputs, and picks their sheets.
 //! - `book`: opens a workbook within the budget, and gives the cells of a sheet.
+//! - `ods`: the memory that the repeated cells of an `.ods` will take.
 //! - `cells`: the text of each kind of cell.
 //! - `print`: the cells of a sheet as rows of one width.
 //! - `error`: why a workbook cannot be read.
@@ -14,6 +15,7 @@ mod book;
 mod cells;
 mod error;
 mod inputs;
+mod ods;
 mod print;
 
 pub use inputs::{SheetCache, with_sheets};

@@ -108,21 +108,25 @@ fn spill_cells(
         },
         has_times: vec![false; MAX_COLUMNS],
     };
-    let mut writer = BufWriter::with_capacity(WRITE_BYTES, spill.writer(context));
-    let mut field = String::new();
+    let mut pending = Vec::with_capacity(2 * WRITE_BYTES);
     let _ = book.each_cell(sheet, &mut |(row, column), value| {
-        field.clear();
-        let kind = cells::print(value, &mut field);
+        let start = pending.len() + size_of::<CellHead>();
+        pending.extend([0; size_of::<CellHead>()]);
+        let kind = cells::print(value, &mut pending);
         shape.add((row, column), kind)?;
-        let head: CellHead = [row, column, (kind == Kind::Date).into(), field.len() as u32];
-        writer.write_all(bytemuck::bytes_of(&head))?;
-        writer.write_all(field.as_bytes())?;
+        let len = (pending.len() - start) as u32;
+        let head: CellHead = [row, column, (kind == Kind::Date).into(), len];
+        pending[start - size_of::<CellHead>()..start].copy_from_slice(bytemuck::bytes_of(&head));
+        if pending.len() >= WRITE_BYTES {
+            spill.append(&pending, context)?;
+            pending.clear();
+        }
         if shape.values.is_multiple_of(CELLS_PER_CHECK) {
             context.check()?;
         }
         Ok(ControlFlow::Continue(()))
     })?;
-    writer.flush()?;
+    spill.append(&pending, context)?;
     Ok(shape)
 }
 
