@@ -17,6 +17,10 @@ mod threads {
         mutex.lock().unwrap()
     }
 
+    pub fn spin_until(has_happened: impl Fn() -> bool) -> bool {
+        has_happened()
+    }
+
     pub fn try_spawn<'scope>(
         scope: &'scope Scope<'scope, '_>,
         work: impl FnOnce() + Send + 'scope,

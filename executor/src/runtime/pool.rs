@@ -5,22 +5,33 @@
 //! messages, in task order. So output, limits and the first error do not depend on the number of
 //! threads, and a consumer need not be `Send`.
 //!
-//! A worker that must wait sleeps on one condition variable. **Whoever changes the shared state
-//! must wake the sleepers**, and the calling thread must never sleep while a message is ready to be
-//! committed.
+//! A worker that must wait spins for a moment, and then sleeps on one condition variable.
+//! **Whoever changes the shared state must wake the sleepers**, and the calling thread must never
+//! sleep while a message is ready to be committed.
 
-use std::{collections::VecDeque, sync::PoisonError, thread::panicking, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{
+        PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    thread::panicking,
+    time::Duration,
+};
 
 use tamis_core::{Error, Result};
 
 use super::{
     context::Context,
-    threads::{Condvar, Mutex, MutexGuard, lock, scope, try_spawn},
+    threads::{Condvar, Mutex, MutexGuard, lock, scope, spin_until, try_spawn},
 };
 
 /// The messages that may wait for each thread. Most carry only counts, so their bytes alone would
 /// not limit them.
 const MESSAGES_PER_THREAD: usize = 16;
+
+/// A wait goes to sleep once it has spun through this many changes that were not the one it needs.
+const MAX_SPINS: usize = 4;
 
 /// Why a worker ends before its tasks do.
 pub enum Halt {
@@ -91,6 +102,8 @@ impl<M> State<M> {
 struct Shared<M> {
     state: Mutex<State<M>>,
     changed: Condvar,
+    /// How often the state has changed, for a worker that spins.
+    changes: AtomicU64,
     max_messages: usize,
     max_bytes: usize,
 }
@@ -106,6 +119,7 @@ impl<M> Shared<M> {
     /// Waking is a system call, so it is left out when nobody sleeps.
     fn wake(&self, state: MutexGuard<'_, State<M>>) {
         let has_sleepers = state.sleepers > 0;
+        self.changes.fetch_add(1, Relaxed);
         drop(state);
         if has_sleepers {
             self.changed.notify_all();
@@ -179,6 +193,7 @@ pub fn run_workers<M: Send, W: Send>(
     let shared = &Shared {
         state: Mutex::new(state),
         changed: Condvar::new(),
+        changes: AtomicU64::new(0),
         max_messages,
         max_bytes: backlog_bytes,
     };
@@ -370,6 +385,7 @@ impl<'a, M> TaskHandle<'a, M> {
         is_ready: impl Fn(&State<M>) -> bool,
     ) -> Flow<MutexGuard<'a, State<M>>> {
         let is_caller = self.committer.is_some();
+        let mut spins = 0;
         loop {
             self.commit_ready();
             let interruption = self.context.check();
@@ -387,7 +403,14 @@ impl<'a, M> TaskHandle<'a, M> {
             if is_ready(&state) {
                 return Ok(state);
             }
-            if !is_caller {
+            if spins < MAX_SPINS {
+                let changes = &self.shared.changes;
+                let seen = changes.load(Relaxed);
+                let has_work = is_caller && state.position_of(state.head).is_some();
+                drop(state);
+                let has_changed = has_work || spin_until(|| changes.load(Relaxed) != seen);
+                spins = if has_changed { spins + 1 } else { MAX_SPINS };
+            } else if !is_caller {
                 self.shared.sleep(state, None);
             } else if state.position_of(state.head).is_none() {
                 self.shared.sleep(state, self.context.time_to_next_check());

@@ -3,10 +3,13 @@
 //! `tests/schedules.rs` compiles the pool with other versions of these, whose every switch between
 //! threads it can choose. So **the pool must take no lock or thread from anywhere else**.
 
-use std::thread::{Builder, Scope};
 pub use std::{
     sync::{Condvar, Mutex, MutexGuard},
     thread::scope,
+};
+use std::{
+    thread::{Builder, Scope, yield_now},
+    time::{Duration, Instant},
 };
 
 pub use tamis_core::sync::lock;
@@ -17,4 +20,20 @@ pub fn try_spawn<'scope>(
     work: impl FnOnce() + Send + 'scope,
 ) -> bool {
     Builder::new().spawn_scoped(scope, work).is_ok()
+}
+
+/// Waking a thread takes about this long, which is as long as a whole chunk of text does.
+const MAX_SPIN: Duration = Duration::from_micros(40);
+
+/// Spins for a moment, and says whether something has happened meanwhile.
+pub fn spin_until(has_happened: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !has_happened() {
+        if start.elapsed() > MAX_SPIN {
+            return false;
+        }
+        // The writer of a pipe may be waiting for this core.
+        yield_now();
+    }
+    true
 }
