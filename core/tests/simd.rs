@@ -83,6 +83,28 @@ fn comparisons_of_lanes_meet_their_definitions() {
     }
 }
 
+#[test]
+fn values_are_expanded_to_their_places() {
+    let values = from_fn(|at| 100 + at as u32);
+    for places in [
+        0,
+        1 << 63,
+        u64::MAX,
+        0x9e37_79b9_7f4a_7c15,
+        0xffff_0000_00ff_8001,
+    ] {
+        let wanted = from_fn(|at| match places >> at & 1 {
+            0 => 7,
+            _ => 100 + (places & !(u64::MAX << at)).count_ones(),
+        });
+        for level in Level::available() {
+            let mut out = [7; 64];
+            dispatch!(level, |simd| simd.expand(&values, places, &mut out));
+            assert_eq!(out, wanted, "{level:?}");
+        }
+    }
+}
+
 /// 64 fields of one byte, each with a separator, and then some padding.
 fn fields(padding: usize) -> (Vec<u8>, Positions) {
     let mut positions = Positions::new(&Budget::unlimited());

@@ -5,10 +5,12 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
+use num_rational::BigRational;
+use num_traits::ToPrimitive;
 use tamis::{Batch, Column, Condition, Expr, Mask, Schema};
 use tamis_core::simd::Level;
 
-use crate::oracle::pruning::scan_of;
+use crate::oracle::{compare::exact, pruning::scan_of};
 
 /// More than two blocks, and no whole number of words.
 const ROWS: usize = 1100;
@@ -287,6 +289,39 @@ fn the_error_of_a_cancellation_is_carried_through_each_operation() {
         for test in [format!("{text} > low"), format!("{text} < high")] {
             let ([is_true, _], _) = evaluate(&test, &batch, Level::best());
             assert_eq!(is_true.count(), ROWS, "{test}");
+        }
+    }
+}
+
+#[test]
+fn arithmetic_on_long_floats_is_rounded_once() {
+    type Formula = fn(BigRational, BigRational) -> BigRational;
+    let a = column(1, |n| {
+        (n as f64 + 2.0).sqrt() * 10f64.powi(n as i32 % 31 - 15)
+    });
+    let b = column(2, |n| match n % 3 {
+        0 => (n % 1000 + 1) as f64 / 8.0,
+        _ => ((n % 9000) as f64 / 100.0 - 32.005) / 1.8,
+    });
+    let array = |floats: &Vec<f64>| Arc::new(Float64Array::from(floats.clone())) as ArrayRef;
+    let table = RecordBatch::try_from_iter([("a", array(&a)), ("b", array(&b))]).unwrap();
+    let formulas: [(&str, Formula); 5] = [
+        ("a + b", |a, b| a + b),
+        ("a * b", |a, b| a * b),
+        ("a / b", |a, b| a / b),
+        ("b * 1.8 + 32", |_, b| b * exact("1.8") + exact("32")),
+        ("(a + b) - b", |a, _| a),
+    ];
+    for (text, formula) in formulas {
+        let scan = scan_of(&table).add_column("x", text.parse::<Expr>().unwrap());
+        let computed = scan.collect().expect(text);
+        for (row, found) in computed.column::<f64>("x").unwrap().enumerate() {
+            let [a, b] = [a[row], b[row]].map(|float| exact(&float.to_string()));
+            assert_eq!(
+                found.unwrap(),
+                formula(a, b).to_f64(),
+                "{text} in row {row}"
+            );
         }
     }
 }
