@@ -92,3 +92,36 @@ def test_align_takes_other_names_on_the_right(log):
     right = tamis.scan(log).add_column("v", "if(n = 7, 9, v)").rename({"n": "id", "v": "value"})
     alignment = tamis.scan(log).align(right, "n", right_key="id", compare={"v": "value"})
     assert rows_of(alignment.changes().select("n", "after.value")) == [(7, 9)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_windows_and_joins_agree_with_sql(tmp_path, seed):
+    rng = random.Random(seed)
+    keys = rng.choice([3, 300, 30_000])
+    spelt = rng.choice(["{}", "{} * 1000003", "'key ' || {}"])
+    hashed = f"(hash(range, {seed}, {{}}) % {{}})::int".format
+    duckdb.sql(
+        f"""create or replace table t as select range as n, {spelt.format(f"nullif({hashed(1, keys)}, 1)")} as k,
+            nullif({hashed(2, 9)}, 0) as v from range(20000);
+        create or replace table u as select {spelt.format("range")} as id, {hashed(3, 9)} as w, 'u' || range as name
+            from range(0, {keys}, 2)"""
+    )
+    path = tmp_path / rng.choice(["t.csv", "t.parquet"])
+    groups = "(row_group_size 2048)" if path.suffix == ".parquet" else ""
+    duckdb.sql(f"copy t to '{path}' {groups}; copy u to '{tmp_path}/u.csv'")
+    start = rng.randrange(15_000)
+    scan = (
+        tamis.scan(path)
+        .with_options(threads=rng.randint(1, 4), memory_bytes=rng.choice([8, 256]) << 20)
+        .filter(f"n >= {start}")
+        .add_column("p", "prev(v by k)")
+        .reference("u", tmp_path / "u.csv")
+        .join("u", on={"k": "id"})
+        .filter("u.w > p or u.w is missing")
+        .select("n", "p", "u.name")
+    )
+    earlier = f"select *, lag(v) over (partition by k order by n) as p from t where n >= {start}"
+    expected = duckdb.sql(
+        f"select n, p, name from ({earlier}) left join u on k = id where w > p or w is null order by n"
+    )
+    assert rows_of(scan) == expected.fetchall()

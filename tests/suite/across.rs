@@ -264,7 +264,7 @@ fn a_join_finds_the_one_row_with_each_key() {
 }
 
 #[test]
-fn parts_join_and_a_table_beyond_the_budget_is_an_error() {
+fn each_part_joins_the_whole_table() {
     let folder = Folder::new();
     let lines = String::from_iter((0..40_000).map(|n| format!("{n},{}\n", n % 10)));
     let table = Scan::open(folder.file("data.csv", format!("n,digit\n{lines}")));
@@ -285,8 +285,42 @@ fn parts_join_and_a_table_beyond_the_budget_is_an_error() {
     let parts = joined.split(200_000).unwrap();
     let merged = joined.merge(parts.iter().map(|part| part.aggregate(&by_digit).unwrap()));
     assert_eq!(merged.unwrap().aggregate().unwrap().rows(), 10);
-    let error = scan.memory_bytes(1 << 20).count().unwrap_err();
-    assert!(error.to_string().contains("memory"), "{error}");
+}
+
+#[test]
+fn a_table_beyond_the_budget_is_looked_up_on_disk() {
+    let folder = Folder::new();
+    let item = |n: u32| format!("{n},code {n},{}\n", n % 7);
+    let items = String::from_iter((0..90_000).step_by(2).map(item));
+    let items_with =
+        |more: &str| Scan::open(folder.file("u.csv", format!("id,code,v\n{items}{more}")));
+    let asked = || (0..90_000).step_by(31);
+    let lines = String::from_iter(asked().map(|n| format!("{n}.0,code {n}\n")));
+    let data =
+        Scan::open(folder.file("data.csv", format!("id,code\n{lines},\n"))).memory_bytes(2 << 20);
+
+    for key in ["id", "code"] {
+        let join = || format!("u on {key}").parse::<Join>().unwrap();
+        let scan = data.clone().reference("u", items_with(""));
+        let joined = scan.clone().join(join()).select(["u.id", "u.code", "u.v"]);
+        let found = asked().map(|n| if n % 2 == 0 { item(n) } else { ",,\n".into() });
+        let expected = format!("u.id,u.code,u.v\n{},,\n", String::from_iter(found));
+        assert_eq!(csv_of(&joined), expected);
+        assert!(joined.collect().unwrap().receipt().spilled_bytes() > 0);
+        let error = joined.disk_bytes(0).collect().unwrap_err();
+        assert_eq!(error.code(), "disk_bytes", "{error}");
+
+        let repeating = data.clone().reference("u", items_with(&item(62)));
+        let is_listed: Condition = format!("{key} in u({key})").parse().unwrap();
+        let listed = repeating.clone().filter(is_listed).count().unwrap();
+        assert_eq!(listed, asked().filter(|n| n % 2 == 0).count() as u64);
+        let error = repeating
+            .join(join())
+            .select(["u.v"])
+            .collect()
+            .unwrap_err();
+        assert!(error.to_string().contains("62"), "{error}");
+    }
 }
 
 #[test]

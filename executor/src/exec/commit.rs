@@ -129,6 +129,7 @@ impl<'a> Committer<'a> {
     }
 
     fn try_commit(&mut self, mut message: Message, ends_task: bool) -> Result<()> {
+        self.context.check_failure()?;
         if let Some(record) = message.counts.first_underflow.0.take()
             && self.first_underflow.is_none()
         {

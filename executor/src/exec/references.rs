@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tamis_core::{Result, budget::Budget, sync::lock};
+use tamis_core::{Result, bits, sync::lock};
 use tamis_vm::{
     bind::TableKeys,
     condition::{Mention, TableColumns},
@@ -16,7 +16,11 @@ use super::{
     binding::Binding,
     sink::{Outlet, Reads, Rows, Sink},
 };
-use crate::{plan::Plan, runtime::pool::Flow};
+use crate::{
+    plan::Plan,
+    runtime::{context::Context, memory::Share, pool::Flow},
+    storage::keys::KeyFileWriter,
+};
 
 /// Each distinct key that a plan names, and the plan of its table. A table that the plan does not
 /// supply is left for the binder to report.
@@ -39,26 +43,36 @@ pub fn key_plans(plan: &Plan) -> Vec<(&TableColumns, &Plan)> {
 /// The sink that every worker shares, which adds the selected columns of each row to one set.
 pub struct KeyCollector<'a> {
     binding: &'a Binding,
-    keys: Mutex<KeySet>,
+    context: &'a Arc<Context>,
+    /// Once the set takes this much, other keys go to a file.
+    max_bytes: usize,
+    keys: Mutex<(KeySet, Option<KeyFileWriter<'a>>)>,
 }
 
 impl<'a> KeyCollector<'a> {
-    /// A collector without keys.
-    pub fn new(binding: &'a Binding, budget: &Budget) -> Result<Self> {
+    /// A collector without keys, for one of so many `tables`.
+    pub fn new(binding: &'a Binding, tables: usize, context: &'a Arc<Context>) -> Result<Self> {
         Ok(Self {
             binding,
-            keys: Mutex::new(KeySet::new(budget)?),
+            context,
+            // The set may double with its last keys.
+            max_bytes: Share::OTHER_TABLES.among(2 * tables).of(&context.budget),
+            keys: Mutex::new((KeySet::new(&context.budget)?, None)),
         })
     }
 
     /// The keys, under the name by which conditions ask for them.
-    pub fn finish(self, name: TableColumns) -> TableKeys {
+    pub fn finish(self, name: TableColumns) -> Result<TableKeys> {
         let keys = self.keys.into_inner();
-        TableKeys {
+        let (mut keys, file) = keys.unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = file {
+            keys = keys.with_stored(Arc::new(file.finish(&mut |_| Ok(()))?));
+        }
+        Ok(TableKeys {
             name,
             fields: self.binding.output.fields().to_vec(),
-            keys: Arc::new(keys.unwrap_or_else(PoisonError::into_inner)),
-        }
+            keys: Arc::new(keys),
+        })
     }
 }
 
@@ -73,7 +87,20 @@ impl Sink for &KeyCollector<'_> {
             batch.load(column, rows.keep)?;
         }
         let columns: Vec<_> = select.iter().map(|&column| batch.column(column)).collect();
-        lock(&self.keys).add_rows(self.binding.output.fields(), &columns, rows.keep)?;
-        Ok(())
+        let fields = self.binding.output.fields();
+        let (keys, file) = &mut *lock(&self.keys);
+        if keys.bytes() <= self.max_bytes {
+            return Ok(keys.add_rows(fields, &columns, rows.keep)?);
+        }
+        let rows = bits::rows(rows.keep);
+        Ok(
+            keys.encode_rows(fields, &columns, rows, |_, key, held| match held {
+                Some(_) => Ok(()),
+                None => {
+                    let file = file.get_or_insert_with(|| KeyFileWriter::new(self.context));
+                    file.push(key, &[])
+                }
+            })?,
+        )
     }
 }

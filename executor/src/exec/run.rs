@@ -110,6 +110,7 @@ impl Request<'_> {
             }
             Reading::FirstGuess => false,
             Reading::FinalTypes => true,
+            Reading::LikelyTypes => !source.is_large(),
         };
         loop {
             self.show_guesses(source);

@@ -10,8 +10,7 @@ use std::{
 };
 
 use tamis_core::{
-    Result,
-    bits::{self, WORD_ROWS},
+    Result, bits,
     budget::Buffer,
     dictionary::{CodedColumn, Dictionary},
 };
@@ -117,15 +116,7 @@ impl<'a> Rows<'a> {
 
     /// Appends the numbers of the kept rows to a list.
     pub fn list(&self, out: &mut Buffer<u32>) -> Result<()> {
-        let list = out.room(self.kept)?;
-        for (index, &word) in self.keep.iter().enumerate() {
-            let first = (WORD_ROWS * index) as u32;
-            if word == !0 {
-                list.extend(first..first + WORD_ROWS as u32);
-            } else {
-                list.extend(bits::ones(word).map(|bit| first + bit as u32));
-            }
-        }
+        bits::list(self.keep, out.room(self.kept)?);
         Ok(())
     }
 }

@@ -5,13 +5,13 @@
 //! worker pool.**
 
 use std::{
-    sync::{Arc, Mutex, Weak, atomic::AtomicU64},
+    sync::{Arc, Mutex, OnceLock, Weak, atomic::AtomicU64},
     thread::{self, ThreadId},
     time::{Duration, Instant},
 };
 
 use crossbeam_channel::{Receiver, never, select};
-use tamis_core::{Result, budget::Budget, simd::Level, sync::lock};
+use tamis_core::{Error, Result, budget::Budget, simd::Level, sync::lock};
 use tamis_vm::machine::Machine;
 
 use super::{
@@ -49,6 +49,7 @@ pub struct Context {
     /// Only this thread calls the watcher.
     caller: ThreadId,
     watched: Mutex<Watched>,
+    failure: OnceLock<Error>,
 }
 
 struct Watched {
@@ -82,6 +83,7 @@ impl Context {
             level: plan.hooks.level.unwrap_or_else(Level::best),
             started,
             disk_used,
+            failure: OnceLock::new(),
             spilled: AtomicU64::new(0),
             work: TextWork::default(),
             transaction,
@@ -113,9 +115,20 @@ impl Context {
         self.limits.timeout.is_some() || self.hooks.cancel.is_some()
     }
 
+    /// Ends the run with an error that its finder cannot return. Nothing is committed afterwards.
+    pub fn fail(&self, error: Error) {
+        self.failure.get_or_init(|| error);
+    }
+
+    /// Fails if the run has been [ended](Self::fail) so.
+    pub fn check_failure(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
     /// Fails if the run is cancelled or out of time. On the calling thread, it also tells the
     /// watcher now and then.
     pub fn check(&self) -> Result<()> {
+        self.check_failure()?;
         if self.is_watching() && lock(&self.watched).last_shown.elapsed() >= WATCH_INTERVAL {
             self.show_progress();
         }

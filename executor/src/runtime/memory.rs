@@ -87,6 +87,9 @@ impl Share {
     pub const KEY_TABLES: Self = Self(5);
     /// The partial groups that those tables have had no room for.
     pub const PARTITIONS: Self = Self(5);
+    /// The keys of the tables that `in` names, and the keys and rows of those that are joined. Their
+    /// buffers may have room for as much again.
+    pub const OTHER_TABLES: Self = Self(4);
     /// The keys that the workers remember, so as to drop repeated rows early.
     pub const SEEN_KEYS: Self = Self(16);
     /// A list with a number for each row, which is read in order and so loses little by spilling.

@@ -125,6 +125,11 @@ impl Block {
         self.vectors.charged_bytes() + vectors.sum::<usize>()
     }
 
+    /// The same without its spare room.
+    pub fn used_bytes(&self) -> usize {
+        self.vectors.iter().map(Vector::used_bytes).sum()
+    }
+
     /// The budget to which it is charged.
     pub fn budget(&self) -> &Budget {
         self.vectors.budget()

@@ -12,7 +12,10 @@
 use std::array::from_fn;
 
 use tamis_core::{bits, simd::Simd};
-use tamis_units::{exact::FloatWidth, short::digits_over};
+use tamis_units::{
+    exact::FloatWidth,
+    short::{digits_over, whole_number},
+};
 
 use super::{
     lanes::{Arithmetic, blend, mark},
@@ -182,6 +185,17 @@ fn try_apply<S: Simd>(
             let products = numerators.zip(lanes[1]).map(|(a, &b)| a.wrapping_mul(b));
             store(out, a.denominator.checked_mul(b.denominator)?, products);
         }
+        Operation::Remainder
+            if a.denominator == b.denominator && a.magnitude.max(b.magnitude) < 1 << 31 =>
+        {
+            // Such a quotient of floats never rounds up to a whole number, and is vectorised.
+            Common::of(a, b)?.combine(lanes, out, |a, b| {
+                let [a, b] = [a, b].map(|small| f64::from(small as i32));
+                let remainder = a - (a / b).trunc() * b;
+                whole_number(if b == 0.0 { 0.0 } else { remainder })
+            });
+            lose_zeros(simd, b, rows, out);
+        }
         Operation::Remainder => {
             Common::of(a, b)?.combine(lanes, out, |a, b| a.checked_rem(b).unwrap_or(0));
             lose_zeros(simd, b, rows, out);
@@ -241,7 +255,7 @@ fn try_apply<S: Simd>(
         Operation::KeyNumber(keys) if a.denominator == 1 => {
             keys.number_integers(lanes[0], &out.valid, &mut out.values[..rows]);
             out.denominator = 1;
-            out.magnitude = keys.number_limit() as u64;
+            out.magnitude = keys.number_limit();
         }
         Operation::Member(keys) if a.denominator == 1 => {
             for (word, lanes) in lanes[0].as_chunks().0.iter().enumerate() {

@@ -42,7 +42,7 @@ mod zone;
 
 pub use evaluate::{Formula, Workspace};
 pub(crate) use graph::{Graph, Id, MAX_DIGITS};
-pub use key_set::KeySet;
+pub use key_set::{KeySet, StoredKeys};
 pub(crate) use operation::{CivilPart, FloatFunction, Operation, Sort, TextFunction};
 pub use output::Output;
 pub(crate) use real::{Real, Rounding};

@@ -517,7 +517,7 @@ impl TextRegisters {
             Operation::KeyNumber(keys) => {
                 let Texts { bytes, first, .. } = texts(0);
                 keys.number_texts(bytes, first, &rows, &mut out.values);
-                out.magnitude = keys.number_limit() as u64;
+                out.magnitude = keys.number_limit();
                 return Some(());
             }
             Operation::Text(Length) => {

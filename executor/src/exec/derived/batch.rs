@@ -12,9 +12,9 @@ use tamis_core::{
     Error, Result,
     arena::Arena,
     bits::{self, Bits},
-    budget::Buffer,
+    budget::{Budget, Buffer},
     column::Column,
-    decoded::{Slot, Slots},
+    decoded::{DecodeTarget, Slot, Slots},
     dictionary::CodedColumn,
     error::{Cause, excerpt},
     schema::Field,
@@ -31,6 +31,7 @@ use tamis_vm::{
 use super::{
     bind::{Argument, Derived, DerivedColumn},
     names::Derivation,
+    values::{ConvertedEntries, DerivedValues, codes_of_keys},
     window::{Memory, set_cell},
 };
 use crate::{
@@ -57,6 +58,27 @@ pub struct Rejecting<'a> {
     pub with_error: bool,
 }
 
+impl Rejecting<'_> {
+    /// Takes the rows of `faults`, and marks them in the empty mask `faulty`.
+    fn set_aside(
+        self,
+        batch: &mut WithDerived<'_>,
+        faults: BTreeMap<usize, Option<Error>>,
+        faulty: &mut [u64],
+        budget: &Budget,
+    ) -> Result<Rejected> {
+        let mut rejected = Rejected::new(budget);
+        for (row, error) in faults {
+            bits::set(faulty, row, true);
+            if let Some(error) = error {
+                rejected.errors.push(error)?;
+            }
+        }
+        rejected.add_rows(batch, faulty, self.fields, &|_, out| out.extend(b"type"))?;
+        Ok(rejected)
+    }
+}
+
 /// The most characters of a value that a message shows.
 const MAX_VALUE_CHARS: usize = 60;
 
@@ -71,9 +93,16 @@ pub struct Deriver<'a> {
     memory: MemoryPlan,
     machine: Machine,
     arena: Arena,
-    /// The bytes that the values of each column point into, and those of computed arguments.
-    bytes: Vec<Buffer<u8>>,
+    /// One for each column.
+    rooms: Vec<Room>,
+    /// The bytes that computed arguments point into.
     argument_bytes: Buffer<u8>,
+}
+
+/// What the values of one column point into.
+struct Room {
+    bytes: Buffer<u8>,
+    entries: ConvertedEntries,
 }
 
 impl<'a> Deriver<'a> {
@@ -93,10 +122,13 @@ impl<'a> Deriver<'a> {
             memory,
             machine: context.machine(derived.registers(), memory)?,
             arena: Arena::new(budget),
-            bytes: derived
+            rooms: derived
                 .columns
                 .iter()
-                .map(|_| Buffer::new(budget))
+                .map(|_| Room {
+                    bytes: Buffer::new(budget),
+                    entries: ConvertedEntries::new(budget),
+                })
                 .collect(),
             argument_bytes: Buffer::new(budget),
         })
@@ -126,7 +158,9 @@ impl<'a> Deriver<'a> {
         let mut scratch = [Vec::new(), Vec::new()];
         // The rows that are set aside, each with its error if that is wanted.
         let mut faults = BTreeMap::new();
-        for (index, (column, bytes)) in derived.columns.iter().zip(&mut self.bytes).enumerate() {
+        for (index, (column, room)) in derived.columns.iter().zip(&mut self.rooms).enumerate() {
+            let Room { bytes, entries } = room;
+            let own_type = physical_type(&column.field);
             let [is_true, _] = self
                 .machine
                 .run(&column.reach, &mut batch, EvalMode::Keep, live)?;
@@ -136,6 +170,15 @@ impl<'a> Deriver<'a> {
             let wanted = self.arena.slice(live.len(), 0)?;
             let is_window = matches!(column.derivation, Derivation::Window(_));
             wanted.copy_from_slice(if is_window { reached } else { live });
+            let max_bytes = self.memory.dictionary_bytes() / derived.columns.len();
+            if let Some(coded) =
+                entries.convert(column, &mut batch, wanted, max_bytes, &self.arena)?
+            {
+                batch
+                    .columns
+                    .push(DerivedValues::coded(coded, own_type, &self.arena)?);
+                continue;
+            }
             self.argument_bytes.recycle(self.memory.block_bytes());
             let mut slots = Slots::new(&self.arena, column.arguments.len(), rows)?;
             for (position, argument) in column.arguments.iter().enumerate() {
@@ -169,8 +212,17 @@ impl<'a> Deriver<'a> {
                 Argument::Computed(_) => slots.column(position, &self.argument_bytes),
             };
             let arguments: Vec<_> = column.arguments.iter().enumerate().map(lend).collect();
+            if let Derivation::Joined(table, position) = &column.derivation
+                && let Some(table) = table.dictionary(*position)
+            {
+                let coded = codes_of_keys(arguments[0], table, (rows, wanted), &self.arena)?;
+                batch
+                    .columns
+                    .push(DerivedValues::coded(coded, own_type, &self.arena)?);
+                continue;
+            }
             bytes.recycle(self.memory.block_bytes());
-            let mut slot = Slot::new(&self.arena, physical_type(&column.field), rows)?;
+            let mut slot = Slot::new(&self.arena, own_type, rows)?;
             match (slot.decode_target(wanted), &column.derivation) {
                 (None, _) => {}
                 (Some(target), Derivation::Window(window)) => {
@@ -187,13 +239,10 @@ impl<'a> Deriver<'a> {
                     memory.advance(&arguments, target, bytes)?;
                 }
                 (Some(mut target), Derivation::Joined(table, position)) => {
+                    let mut stored = Buffer::new(bytes.budget());
                     for row in bits::rows(target.rows) {
-                        set_cell(
-                            &mut target,
-                            row,
-                            table.cell(*position, arguments[0].cell(row)),
-                            bytes,
-                        )?;
+                        let cell = table.cell(*position, arguments[0].cell(row), &mut stored)?;
+                        set_cell(&mut target, row, cell, bytes)?;
                     }
                 }
                 (Some(mut target), Derivation::Convert(..)) => {
@@ -216,29 +265,39 @@ impl<'a> Deriver<'a> {
                     }
                 }
                 (Some(mut target), Derivation::Value | Derivation::KeyNumber(_)) => {
-                    for row in bits::rows(target.rows) {
-                        set_cell(&mut target, row, arguments[0].cell(row), bytes)?;
-                    }
+                    copy_values(arguments[0], &mut target, bytes)?;
                 }
             }
-            batch.columns.push((slot, bytes));
+            batch.columns.push(DerivedValues::flat(slot, bytes));
         }
         if let Some(rejects) = self.rejects {
-            let mut rejected = Rejected::new(self.argument_bytes.budget());
             let faulty = self.arena.slice(live.len(), 0)?;
-            for (row, error) in faults {
-                bits::set(faulty, row, true);
-                if let Some(error) = error {
-                    rejected.errors.push(error)?;
-                }
-            }
-            rejected.add_rows(&mut batch, faulty, rejects.fields, &|_, out| {
-                out.extend(b"type")
-            })?;
+            let rejected =
+                rejects.set_aside(&mut batch, faults, faulty, self.argument_bytes.budget())?;
             outlet.emit(Piece::Rejected(rejected.into()))?;
         }
         Ok(batch)
     }
+}
+
+/// Gives the rows of `target` the values that they have in a column.
+fn copy_values(
+    column: Column<'_>,
+    target: &mut DecodeTarget<'_>,
+    bytes: &mut Buffer<u8>,
+) -> Result<()> {
+    let wanted = target.rows;
+    let Some(lanes) = column.values.lanes() else {
+        return bits::rows(wanted)
+            .try_for_each(|row| set_cell(target, row, column.cell(row), bytes));
+    };
+    let (out, present) = target.parts::<i64>();
+    let rows = out.len().min(lanes.len());
+    out[..rows].copy_from_slice(&lanes[..rows]);
+    for (index, (present, wanted)) in present.iter_mut().zip(wanted).enumerate() {
+        *present = wanted & column.present_word(index);
+    }
+    Ok(())
 }
 
 /// The error for a value that a column cannot convert, in the record after so many.
@@ -262,8 +321,7 @@ pub struct WithDerived<'a> {
     inner: &'a mut dyn Batch,
     /// The position of the first derived column.
     first: usize,
-    /// The values of each, and the bytes that they point into.
-    columns: Vec<(Slot<'a>, &'a [u8])>,
+    columns: Vec<DerivedValues<'a>>,
 }
 
 /// No test is passed on to the source, which knows the kernels of only one program.
@@ -273,9 +331,10 @@ impl ColumnProvider for WithDerived<'_> {
     }
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
-        if column < self.first {
+        let Some(index) = column.checked_sub(self.first) else {
             return self.inner.load(column, wanted);
-        }
+        };
+        self.columns[index].load(wanted);
         Ok(())
     }
 
@@ -283,16 +342,21 @@ impl ColumnProvider for WithDerived<'_> {
         let Some(index) = column.checked_sub(self.first) else {
             return self.inner.column(column);
         };
-        let (slot, bytes) = &self.columns[index];
-        slot.column(bytes)
+        self.columns[index].column()
     }
 
     fn load_codes(&mut self, column: usize, wanted: &[u64]) -> Result<bool> {
-        Ok(column < self.first && self.inner.load_codes(column, wanted)?)
+        match column.checked_sub(self.first) {
+            Some(index) => Ok(self.columns[index].codes().is_some()),
+            None => self.inner.load_codes(column, wanted),
+        }
     }
 
     fn codes(&self, column: usize) -> Option<CodedColumn<'_>> {
-        (column < self.first).then(|| self.inner.codes(column))?
+        match column.checked_sub(self.first) {
+            Some(index) => self.columns[index].codes(),
+            None => self.inner.codes(column),
+        }
     }
 }
 

@@ -2,11 +2,14 @@
 
 use tamis_core::{
     ErrorKind, Result,
+    budget::Budget,
+    dictionary::{Dictionary, DictionaryId},
     error::Cause,
     hint::Hint,
     schema::{Field, type_text},
-    types::{DataType, Family, Resolution, type_info},
+    types::{DataType, Family, PhysicalType, Resolution, type_info},
     value::Cell,
+    vector::Vector,
 };
 use tamis_parser::{
     field::conversion::{Conversion, format_time, type_of_format},
@@ -86,6 +89,24 @@ impl Converter {
             Self::Value(conversion.into()),
             Field::new("", to).with_unit(unit.cloned()),
         ))
+    }
+
+    /// The result for each entry of a dictionary, unless one is missing or does not fit.
+    pub fn for_entries(
+        &self,
+        dictionary: Dictionary<'_>,
+        physical_type: PhysicalType,
+        budget: &Budget,
+    ) -> Result<Option<(DictionaryId, Vector)>> {
+        let mut entries = Vector::new(physical_type, budget)?;
+        let mut scratch = [Vec::new(), Vec::new()];
+        for entry in 0..dictionary.len {
+            match self.apply([dictionary.values.cell(entry); 2], &mut scratch) {
+                None | Some(Cell::Missing) => return Ok(None),
+                Some(cell) => entries.push(cell)?,
+            }
+        }
+        Ok(Some((DictionaryId::unused(), entries)))
     }
 
     /// The result for the first and the last argument of a row, unless they do not fit.

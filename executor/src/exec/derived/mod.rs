@@ -9,6 +9,7 @@
 //! - `window`: what is remembered of the earlier rows of each key.
 //! - `join`: the other table of a join.
 //! - `convert`: the conversions between text and other types.
+//! - `values`: one such column in one batch, flat or as codes.
 //! - `batch`: a batch with these columns.
 
 mod batch;
@@ -16,9 +17,10 @@ mod bind;
 mod convert;
 mod join;
 mod names;
+mod values;
 mod window;
 
 pub use batch::{Deriver, Memories, Rejecting};
 pub use bind::Derived;
-pub use join::JoinedTable;
+pub use join::{JoinBuilder, JoinedTable};
 pub use names::{Request, Requests};

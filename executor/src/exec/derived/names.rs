@@ -83,7 +83,7 @@ impl Requests {
         steps.iter().enumerate().map(take).collect()
     }
 
-    /// Asks for each column of the one among `tables` that is for a join.
+    /// Asks for each named column of the one among `tables` that is for a join.
     pub fn join(&mut self, join: &Join, tables: &[Arc<JoinedTable>], step: usize) {
         let Some(table) = tables.iter().find(|table| table.join == *join) else {
             return;
@@ -106,8 +106,8 @@ impl Requests {
             Derivation::KeyNumber(table.clone()),
             key.collect(),
         );
-        for (column, field) in table.schema.fields().iter().enumerate() {
-            let name = format!("{}.{}", join.table, field.name());
+        for &column in &table.named {
+            let name = format!("{}.{}", join.table, table.schema.fields()[column].name());
             push(
                 name,
                 Derivation::Joined(table.clone(), column),

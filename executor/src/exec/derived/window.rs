@@ -1,7 +1,8 @@
 //! What one window function remembers of the earlier rows: a value and a count for each key.
 
 use tamis_core::{
-    Result, bits,
+    Result,
+    bits::{self, WORD_ROWS},
     budget::{Budget, Buffer, Charge},
     column::Column,
     decoded::DecodeTarget,
@@ -20,12 +21,20 @@ pub struct Memory {
     keys: KeyTable,
     /// The rows of a batch that it sees.
     rows: Buffer<u32>,
-    /// For each key, its latest value. Bytes are in `texts`, and here only marked as such.
-    values: Buffer<Cell<'static>>,
+    /// For each key, its latest value.
+    values: Buffer<Latest>,
     texts: Buffer<Vec<u8>>,
     text_charge: Charge,
     /// For each key, its rows so far, or those of its streak.
     counts: Buffer<i64>,
+}
+
+/// The latest value of a key, in 16 bytes. Bytes, and the digits of a decimal, are among the texts.
+#[derive(Clone, Copy, Default)]
+struct Latest {
+    /// The bits of a value that fills one lane.
+    lane: i64,
+    is_present: bool,
 }
 
 impl Memory {
@@ -58,25 +67,63 @@ impl Memory {
         bytes: &mut Buffer<u8>,
     ) -> Result<()> {
         let (value, key) = arguments.split_at(usize::from(self.window != Window::RowNumber));
+        let value = value.first().copied().unwrap_or(Column::EMPTY);
+        let lanes = value.values.lanes().filter(|_| self.window == Window::Prev);
+        let count = bits::count(target.rows);
+        if let (Some(lanes), []) = (lanes, key)
+            && bits::are_first(target.rows, count)
+        {
+            self.values.grow_to(1, Latest::default())?;
+            shift(&lanes[..count], value, &mut self.values[0], &mut target);
+            return Ok(());
+        }
         let key: Vec<_> = key.iter().copied().map(AnyColumn::Flat).collect();
         self.rows.clear();
-        let listed = bits::rows(target.rows).map(|row| row as u32);
-        self.rows.room(bits::count(target.rows))?.extend(listed);
+        bits::list(target.rows, self.rows.room(count)?);
         self.keys.look_up(&key, &self.rows, true)?;
         let groups = self.keys.count();
-        if !value.is_empty() {
-            self.values.resize(groups, Cell::Missing)?;
+        if matches!(self.window, Window::Prev | Window::Streak) {
+            self.values.grow_to(groups, Latest::default())?;
         }
         if self.window != Window::Prev {
-            self.counts.resize(groups, 0)?;
+            self.counts.grow_to(groups, 0)?;
         }
+        match lanes {
+            Some(lanes) => self.exchange_lanes(lanes, value, &mut target),
+            None => self.advance_by_cells(value, &mut target, bytes)?,
+        }
+        Ok(())
+    }
+
+    /// `prev` of values that fill a lane each.
+    fn exchange_lanes(&mut self, lanes: &[i64], value: Column<'_>, target: &mut DecodeTarget<'_>) {
+        let (out, present) = target.parts::<i64>();
+        let values = &mut self.values[..];
+        for (&row, &group) in self.rows.iter().zip(self.keys.groups.iter()) {
+            let row = row as usize;
+            let own = Latest {
+                lane: lanes[row],
+                is_present: value.is_present(row),
+            };
+            let earlier = std::mem::replace(&mut values[group as usize], own);
+            out[row] = earlier.lane;
+            present[row / WORD_ROWS] |= u64::from(earlier.is_present) << (row % WORD_ROWS);
+        }
+    }
+
+    fn advance_by_cells(
+        &mut self,
+        value: Column<'_>,
+        target: &mut DecodeTarget<'_>,
+        bytes: &mut Buffer<u8>,
+    ) -> Result<()> {
         for index in 0..self.rows.len() {
             let row = self.rows[index] as usize;
             let group = self.keys.groups[index] as usize;
-            if let ([value], Window::Prev | Window::Streak) = (value, self.window) {
+            if matches!(self.window, Window::Prev | Window::Streak) {
                 let cell = value.cell(row);
-                match (self.window, self.latest(group)) {
-                    (Window::Prev, latest) => set_cell(&mut target, row, latest, bytes)?,
+                match (self.window, self.latest(group, value.values.cell(row))) {
+                    (Window::Prev, latest) => set_cell(target, row, latest, bytes)?,
                     (_, latest) if are_equal(latest, cell, self.order) => {}
                     _ => self.counts[group] = 0,
                 }
@@ -84,8 +131,8 @@ impl Memory {
             }
             if let Some(count) = self.counts.get_mut(group) {
                 *count += 1;
-                match (self.window, value) {
-                    (Window::Random, [seed]) => target.set(row, random(seed.cell(row), *count)),
+                match self.window {
+                    Window::Random => target.set(row, random(value.cell(row), *count)),
                     _ => target.set(row, Cell::Int((*count).into())),
                 }
             }
@@ -93,25 +140,37 @@ impl Memory {
         Ok(())
     }
 
+    /// The latest value of a group, which is of the same kind as `model`.
     #[inline(always)]
-    fn latest(&self, group: usize) -> Cell<'_> {
-        match self.values[group] {
-            Cell::Bytes(_) => Cell::Bytes(&self.texts[group]),
-            cell => cell,
+    fn latest(&self, group: usize, model: Cell<'_>) -> Cell<'_> {
+        let Latest { lane, is_present } = self.values[group];
+        let text = self.texts.get(group).map_or(&[][..], Vec::as_slice);
+        match (model, text.first_chunk()) {
+            _ if !is_present => Cell::Missing,
+            (Cell::Bytes(_), _) => Cell::Bytes(text),
+            (Cell::Float(_), _) => Cell::Float(f64::from_bits(lane as u64)),
+            (_, Some(&digits)) => Cell::Int(i128::from_le_bytes(digits)),
+            (_, None) => Cell::Int(lane.into()),
         }
     }
 
     #[inline(always)]
     fn remember(&mut self, group: usize, cell: Cell<'_>) -> Result<()> {
-        self.values[group] = match cell {
-            Cell::Missing => Cell::Missing,
-            Cell::Int(int) => Cell::Int(int),
-            Cell::Float(float) => Cell::Float(float),
-            Cell::Bytes(text) => {
-                self.remember_text(group, text)?;
-                Cell::Bytes(&[])
-            }
-        };
+        let mut lane = 0;
+        if let Some(text) = self.texts.get_mut(group) {
+            text.clear();
+        }
+        match cell {
+            Cell::Missing => {}
+            Cell::Float(float) => lane = float.to_bits() as i64,
+            Cell::Int(int) => match i64::try_from(int) {
+                Ok(small) => lane = small,
+                Err(_) => self.remember_text(group, &int.to_le_bytes())?,
+            },
+            Cell::Bytes(text) => self.remember_text(group, text)?,
+        }
+        let is_present = cell != Cell::Missing;
+        self.values[group] = Latest { lane, is_present };
         Ok(())
     }
 
@@ -120,7 +179,6 @@ impl Memory {
             self.texts.push(Vec::new())?;
         }
         let held = &mut self.texts[group];
-        held.clear();
         if text.len() > held.capacity() {
             let more = text.len() - held.capacity();
             self.text_charge.resize(self.text_charge.bytes() + more)?;
@@ -129,6 +187,27 @@ impl Memory {
         held.extend_from_slice(text);
         Ok(())
     }
+}
+
+/// `prev` without a key, for all of some first rows: each takes the value of the one before it.
+fn shift(lanes: &[i64], value: Column<'_>, latest: &mut Latest, target: &mut DecodeTarget<'_>) {
+    let Some((&last, others)) = lanes.split_last() else {
+        return;
+    };
+    let wanted = target.rows;
+    let (out, present) = target.parts::<i64>();
+    out[0] = latest.lane;
+    out[1..lanes.len()].copy_from_slice(others);
+    let mut carried = u64::from(latest.is_present);
+    for (index, (present, wanted)) in present.iter_mut().zip(wanted).enumerate() {
+        let own = value.present_word(index);
+        *present = (own << 1 | carried) & wanted;
+        carried = own >> (WORD_ROWS - 1);
+    }
+    *latest = Latest {
+        lane: last,
+        is_present: value.is_present(others.len()),
+    };
 }
 
 /// The number with this position in the SplitMix64 sequence of a seed, as a float from 0 up to 1.

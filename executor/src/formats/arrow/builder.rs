@@ -104,7 +104,9 @@ impl ColumnBuilder {
     ) -> Result<Loaded> {
         let column = self.column;
         let target = &self.exporter.target_type;
-        if let Some(array) = batch.array(column)?.filter(|own| own.data_type() == target) {
+        if batch.first_array_row().is_some()
+            && let Some(array) = batch.array(column)?.filter(|own| own.data_type() == target)
+        {
             return Ok(Loaded::Array(array));
         }
         if self.views.is_some() {

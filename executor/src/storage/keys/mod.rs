@@ -7,6 +7,7 @@
 //! - `dense`: remembers those numbers by the codes of dictionaries, so that most rows need no hash.
 //! - `partitions`: deals rows to several stores by their keys, when one table cannot hold those.
 //! - `index`: a table and its overflow, which say which earlier row had a key.
+//! - `stored`: the keys of another table that do not fit in memory, in a file that is read at random.
 //!
 //! **No result may depend on the order of a hash table.** Hashes are seeded at random for each table,
 //! so that keys cannot be chosen to collide.
@@ -16,11 +17,13 @@ mod dense;
 mod index;
 mod partitions;
 mod slots;
+mod stored;
 mod table;
 mod texts;
 
 pub use code::are_equal;
 pub use index::{KeyIndex, Seen};
 pub use partitions::{KeyedLayout, Overflow, Partitions};
+pub use stored::{KeyFile, KeyFileWriter};
 pub use table::{KeyTable, NO_GROUP};
 pub use texts::TextHeap;

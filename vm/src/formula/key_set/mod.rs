@@ -5,8 +5,14 @@
 //!
 //! A lone integer, or a lone text of up to 7 bytes, is held in its slot. Any other key is held as
 //! bytes, and its slot has its offset and a part of its hash.
+//!
+//! - `numbers`: gives each key the number of its row, for a join.
+//! - `stored`: the keys that did not fit in memory.
 
-use std::{fmt, hash::BuildHasher};
+mod numbers;
+mod stored;
+
+use std::{fmt, hash::BuildHasher, sync::Arc};
 
 use foldhash::quality::RandomState;
 use tamis_core::{
@@ -18,6 +24,8 @@ use tamis_core::{
     types::DataType,
 };
 
+use self::numbers::RowNumbers;
+pub use self::stored::StoredKeys;
 use super::scalar::{Reading, Scalar};
 
 /// Marks a free slot.
@@ -153,6 +161,9 @@ pub struct KeySet {
     long: Slots,
     /// Each long key, after its length.
     bytes: Buffer<u8>,
+    /// There are some if the keys are those of a join.
+    numbers: Option<RowNumbers>,
+    stored: Option<Arc<dyn StoredKeys>>,
 }
 
 impl KeySet {
@@ -164,17 +175,25 @@ impl KeySet {
             has_zero: false,
             long: Slots::new(budget, FIRST_SLOTS)?,
             bytes: Buffer::new(budget),
+            numbers: None,
+            stored: None,
         })
     }
 
-    /// The number of keys.
-    pub fn len(&self) -> usize {
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.short.slots) + size_of_val(&*self.long.slots) + self.bytes.len()
+    }
+
+    /// The number of keys in its slots.
+    pub(crate) fn len(&self) -> usize {
         self.short.len + self.long.len + usize::from(self.has_zero)
     }
 
     /// Whether it has no key.
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        let has_dense_keys = matches!(self.numbers, Some(RowNumbers::Dense { .. }));
+        self.len() == 0 && !has_dense_keys && self.stored.is_none()
     }
 
     /// Adds the key of each of some `rows`, unless a part of it is missing.
@@ -288,113 +307,28 @@ impl KeySet {
     ) -> bool {
         let mut buffer = Vec::new();
         let key = Key::of(values.map(|value| -> &Scalar<'s> { value }), &mut buffer);
-        self.has(key, self.hash(key))
-    }
-
-    /// One more than the greatest number that a key can have. **Adding a key changes the numbers.**
-    pub fn number_limit(&self) -> usize {
-        self.short.slots.len() + self.long.slots.len() + 1
-    }
-
-    /// A number that no other key has, or -1 if it is not in the set.
-    #[inline(always)]
-    fn number(&self, key: Key<'_>, hash: u64) -> i64 {
-        let (table, first, position) = match key {
-            Key::Short(FREE) => return i64::from(self.has_zero) - 1,
-            Key::Short(word) => (&self.short, 1, self.short.find(hash, |slot| slot == word)),
-            Key::Long(key) => {
-                let is_match =
-                    |slot| (slot ^ hash) >> OFFSET_BITS == 0 && long_key(&self.bytes, slot) == key;
-                (
-                    &self.long,
-                    1 + self.short.slots.len(),
-                    self.long.find(hash, is_match),
-                )
-            }
-        };
-        if table.slots[position] == FREE {
-            -1
-        } else {
-            (first + position) as i64
-        }
-    }
-
-    /// The number of the key that some values make, or -1. None may be missing.
-    pub(super) fn number_of<'a, 's: 'a>(
-        &self,
-        values: impl ExactSizeIterator<Item = &'a Scalar<'s>>,
-    ) -> i64 {
-        let mut buffer = Vec::new();
-        let key = Key::of(values.map(|value| -> &Scalar<'s> { value }), &mut buffer);
-        self.number(key, self.hash(key))
-    }
-
-    /// Calls `visit` with each of the first `rows` that has been [added](Self::add_rows), and the
-    /// number of its key.
-    pub fn visit_numbers(
-        &self,
-        fields: &[Field],
-        columns: &[Column<'_>],
-        rows: usize,
-        mut visit: impl FnMut(usize, usize) -> Result<()>,
-    ) -> Result<()> {
-        let readings: Vec<Reading> = fields
-            .iter()
-            .map(|field| Reading::of(field.data_type()))
-            .collect();
-        let mut values = Vec::new();
-        for row in (0..rows).filter(|&row| columns.iter().all(|column| column.is_present(row))) {
-            values.clear();
-            for (reading, column) in readings.iter().zip(columns) {
-                values.push(reading.scalar(column.cell(row)));
-            }
-            if let Ok(number) = usize::try_from(self.number_of(values.iter())) {
-                visit(row, number)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives each of the `wanted` rows the number of its integer, or -1.
-    pub(super) fn number_integers(&self, integers: &[i64], wanted: &[u64], out: &mut [i64]) {
-        self.number_each(wanted, out, |row| Key::Short(integers[row] as u64));
-    }
-
-    /// The same for the texts from the row `first`.
-    pub(super) fn number_texts(
-        &self,
-        texts: Bytes<'_>,
-        first: usize,
-        wanted: &[u64],
-        out: &mut [i64],
-    ) {
-        self.number_each(wanted, out, |row| Key::of_bytes(texts.get(first + row)));
-    }
-
-    /// All slots are prefetched before any is read.
-    #[inline(always)]
-    fn number_each<'a>(&self, wanted: &[u64], out: &mut [i64], key_at: impl Fn(usize) -> Key<'a>) {
-        let rows = out.len();
-        for row in bits::rows(wanted).take_while(|&row| row < rows) {
-            let key = key_at(row);
-            let hash = self.hash(key);
-            let slots = &self.table_of(key).slots;
-            prefetch(slots, hash as usize & (slots.len() - 1));
-            out[row] = hash as i64;
-        }
-        for row in bits::rows(wanted).take_while(|&row| row < rows) {
-            out[row] = self.number(key_at(row), out[row] as u64);
-        }
+        self.has(key, self.hash(key)) || self.stored_number(key).is_some()
     }
 
     /// Which of the `wanted` among 64 integers are keys.
     pub(super) fn contains_integers(&self, integers: &Lanes, wanted: u64) -> u64 {
-        self.contains_each(wanted, |row| Key::Short(integers[row] as u64))
+        self.contains_anywhere(wanted, |row| Key::Short(integers[row] as u64))
     }
 
     /// Which of the `wanted` among the 64 texts from the row `first` are keys.
     pub(super) fn contains_texts(&self, texts: Bytes<'_>, first: usize, wanted: u64) -> u64 {
-        self.contains_each(wanted, |row| Key::of_bytes(texts.get(first + row)))
+        self.contains_anywhere(wanted, |row| Key::of_bytes(texts.get(first + row)))
+    }
+
+    #[inline(always)]
+    fn contains_anywhere<'a>(&self, wanted: u64, key_at: impl Fn(usize) -> Key<'a>) -> u64 {
+        let held = self.contains_each(wanted, &key_at);
+        if self.stored.is_none() {
+            return held;
+        }
+        held | bits::retain(wanted & !held, |row| {
+            self.stored_number(key_at(row)).is_some()
+        })
     }
 
     /// A large table is not in the cache, and whether a row is in it cannot be predicted. So the
