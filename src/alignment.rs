@@ -3,7 +3,7 @@
 use tamis_core::budget::Budget;
 use tamis_executor::{jobs::align, plan::Hooks};
 
-use crate::{Receipt, Result, Scan, Status, Table, Value, names::owned_names};
+use crate::{Duplicates, Receipt, Result, Scan, Status, Table, Value, names::owned_names};
 
 /// Alignment, after the filter.
 impl Scan {
@@ -24,11 +24,12 @@ impl Scan {
         let key = owned_names(key)
             .into_iter()
             .map(|name| (name.clone(), name));
-        self.align_by(right, &Vec::from_iter(key), &[])
+        self.align_by(right, &Vec::from_iter(key), &[], Duplicates::Refuse)
     }
 
     /// The same for columns that have other names on the right. Each pair is a name on the left and
-    /// one on the right. Other columns are still compared if they have the same name.
+    /// one on the right. Other columns are still compared if they have the same name. `duplicates`
+    /// says what becomes of a row that repeats a key.
     ///
     /// # Errors
     ///
@@ -38,11 +39,12 @@ impl Scan {
         right: &Scan,
         key: &[(N, N)],
         compared: &[(N, N)],
+        duplicates: Duplicates,
     ) -> Result<Alignment> {
         let owned = |(left, right): &(N, N)| [left, right].map(|name| name.as_ref().to_owned());
         let [key, compared] = [key, compared].map(|pairs| Vec::from_iter(pairs.iter().map(owned)));
         Ok(Alignment {
-            inner: align::align(self.plan()?, right.plan()?, &key, &compared)?,
+            inner: align::align(self.plan()?, right.plan()?, &key, &compared, duplicates)?,
             hooks: self.plan()?.hooks.clone(),
         })
     }

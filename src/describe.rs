@@ -9,7 +9,7 @@ use tamis_executor::{
     planner,
 };
 
-use crate::{Result, Scan};
+use crate::{Result, Scan, Schema};
 
 /// The characters that are shown of each line. A condition may have millions.
 const MAX_LINE_CHARS: usize = 200;
@@ -40,6 +40,13 @@ impl Scan {
         lines.extend(in_acting_order(&plan.steps).iter().map(describe_step));
         let shorten = |line: &String| excerpt(line.as_bytes(), MAX_LINE_CHARS);
         Ok(lines.iter().map(shorten).collect())
+    }
+
+    /// For Python: its [`schema`](Self::schema), but only the first guess at that of a large file.
+    #[doc(hidden)]
+    pub fn likely_schema(&self) -> Result<Schema> {
+        let binding = planner::bind(self.plan()?, Reading::LikelyTypes)?;
+        Ok(Schema(binding.output))
     }
 
     /// For Python: the names of the columns of the result. It opens the source, but unlike

@@ -104,7 +104,7 @@ pub use tamis_core::{
 pub use tamis_executor::{
     formats::{Format, WriteOptions},
     jobs::{
-        align::Status,
+        align::{Duplicates, Status},
         frame::{Experiment, Population, Preprocessing, Role},
     },
     ops::analyze::{TermCounts, TestCounts},

@@ -27,6 +27,8 @@ pub enum HintPart {
 pub enum Setting {
     /// The memory budget.
     Memory,
+    /// Reporting the repeated keys of an alignment.
+    Duplicates,
     /// The limit on spilled bytes.
     Disk,
     /// The folder for spilled rows.
@@ -106,6 +108,7 @@ impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Memory => write!(f, "Scan::memory_bytes"),
+            Self::Duplicates => write!(f, "Duplicates::Report"),
             Self::Disk => write!(f, "Scan::disk_bytes"),
             Self::SpillFolder => write!(f, "Scan::spill_dir"),
             Self::Rejects => write!(f, "Scan::rejects"),

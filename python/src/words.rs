@@ -13,6 +13,7 @@ pub fn worded(hint: &Hint) -> String {
 fn code(setting: &Setting) -> String {
     match setting {
         Setting::Memory => "with_options(memory_bytes=...)".into(),
+        Setting::Duplicates => "duplicates=True".into(),
         Setting::Disk => "with_options(disk_bytes=...)".into(),
         Setting::SpillFolder => "with_options(spill_dir=...)".into(),
         Setting::Rejects => "with_options(rejects=...)".into(),

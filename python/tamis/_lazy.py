@@ -10,7 +10,8 @@ from typing import Any
 import polars
 from polars.io.plugins import register_io_source
 
-from ._tamis import Condition, Scan, Table, col
+from ._errors import DataError
+from ._tamis import Condition, Scan, col
 
 _COMPARISONS = {
     "Eq": operator.eq,
@@ -22,31 +23,41 @@ _COMPARISONS = {
 }
 
 
-def lazy_frame(scan: Scan) -> polars.LazyFrame:
+def lazy_frame(scan: Scan, exact_types: bool) -> polars.LazyFrame:
     """A frame that runs `scan` each time that it is collected."""
 
     @cache
-    def empty() -> Table:
-        return scan.limit(0).collect()
-
-    def schema() -> polars.Schema:
-        return empty().to_polars().schema
+    def promised() -> tuple[polars.Schema, set[str]]:
+        """The types of the columns, and the names of those that have a unit."""
+        batches, fields = scan._promised_columns(exact_types)
+        return polars.DataFrame(batches).schema, {field.name for field in fields if field.unit}
 
     def read(
         columns: list[str] | None, predicate: polars.Expr | None, rows: int | None, _batch_rows: int | None
     ) -> Iterator[polars.DataFrame]:
         narrowed = scan if rows is None else scan.limit(rows)
+        schema, with_units = promised()
         # tamis compares a column that has a unit only with a quantity, and Polars has none.
-        with_units = {field.name for field in empty().schema if field.unit}
-        types = {name: dtype for name, dtype in schema().items() if name not in with_units}
+        types = {name: dtype for name, dtype in schema.items() if name not in with_units}
         if predicate is not None and (condition := implied_by(predicate, types)) is not None:
             narrowed = narrowed.filter(condition)
         if columns:
             narrowed = narrowed.select(columns)
         frame = narrowed.to_polars()
+        _check_types(frame.schema, schema)
         yield frame if predicate is None else frame.filter(predicate)
 
-    return register_io_source(read, schema=schema, validate_schema=True)
+    return register_io_source(read, schema=lambda: promised()[0], validate_schema=True)
+
+
+def _check_types(found: polars.Schema, promised: polars.Schema) -> None:
+    """Polars has planned its query by the promised types, so it cannot take others."""
+    for name, dtype in found.items():
+        if dtype != promised.get(name):
+            raise DataError(
+                f"the column {name!r} is {dtype}, and the start of the file had shown it as {promised.get(name)}; "
+                "call lazy(exact_types=True), which reads the file for its types first"
+            )
 
 
 def implied_by(predicate: polars.Expr, schema: Mapping[str, Any]) -> Condition | None:

@@ -433,13 +433,19 @@ class _Rows:
     def windows(self, size: int) -> Groups:
         """Every complete window of `size` rows, moving by one."""
     def align(
-        self, right: _Source, *key: _Names, right_key: _Names | None = None, compare: dict[str, str] | None = None
+        self,
+        right: _Source,
+        *key: _Names,
+        right_key: _Names | None = None,
+        compare: dict[str, str] | None = None,
+        duplicates: bool = False,
     ) -> Alignment:
         """Its rows beside those of `right` that have the same key. `right` is a scan, or any source that
         `tamis.scan` takes.
 
         - `right_key`: The names of the key on the right, if they differ.
         - `compare`: A dict from a column to its other name on the right.
+        - `duplicates`: Whether a row that repeats a key gets the status `duplicate`, and is no error.
         """
     def __arrow_c_schema__(self) -> object: ...
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
@@ -561,9 +567,13 @@ class Scan(_Rows):
         """The names of the columns of its result. This opens the source."""
     def schema(self) -> list[Field]:
         """The columns of its result. If types are inferred, this reads the whole source."""
-    def lazy(self) -> polars.LazyFrame:
+    def _promised_columns(self, is_exact: bool) -> tuple[Any, list[Field]]: ...
+    def lazy(self, *, exact_types: bool = False) -> polars.LazyFrame:
         """A `polars.LazyFrame` that runs this scan each time that it is collected. Polars' columns, its limit on
         rows and its plain comparisons become steps of the scan.
+
+        - `exact_types`: Whether to read all of a large CSV file for its types first. Otherwise a query is refused if
+          a column that it uses turns out to have another type.
         """
     def run(self) -> Receipt:
         """Checks and counts the rows, and gives only the receipt."""

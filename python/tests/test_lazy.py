@@ -60,3 +60,18 @@ def test_a_column_with_a_unit_is_compared_in_that_unit(tmp_path):
     (tmp_path / "a.csv").write_text("depth\n1.5\n3.5\n")
     lazy = tamis.scan(tmp_path / "a.csv", types={"depth": "Float64@m"}).lazy()
     assert lazy.filter(pl.col("depth") > 2).collect()["depth"].to_list() == [3.5]
+
+
+@pytest.mark.parametrize("rows", [20_000, 1_500_000])
+def test_a_type_that_changes_late_is_right_or_refused(tmp_path, rows):
+    half = "1234567,7654321\n" * (rows // 2)
+    (tmp_path / "a.csv").write_text(f"a,b\n{half}1,0.5\n{half}")
+    scan = tamis.scan(tmp_path / "a.csv")
+    assert scan.lazy().select(pl.min("a")).collect().item() == 1
+    assert scan.lazy(exact_types=True).select(pl.min("b")).collect().item() == 0.5
+    least = scan.lazy().select(pl.min("b"))
+    if rows < 100_000:
+        assert least.collect().item() == 0.5
+    else:
+        with pytest.raises(Exception, match="exact_types=True"):
+            least.collect()

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use tamis::{Contract, Receipt, Result, Scan, Stop};
+use tamis::{Contract, Duplicates, Receipt, Result, Scan, Stop};
 use tamis_executor::plan::{Grouping, Role, Stage, tally};
 
 use crate::cli::{
@@ -209,10 +209,14 @@ fn head(session: &Session, scan: &Scan, max_rows: u64, output: &Output) -> Resul
     let receipt = table.receipt();
     let kept = receipt.rows();
     let scanned = receipt.scanned_rows();
+    let shown = match kept {
+        1 => "1 row that matches".into(),
+        _ => format!("{kept} rows that match"),
+    };
     session.note(match receipt.stop() {
-        Stop::EndOfSource => format!("showed all {kept} rows that match, out of {scanned}"),
-        Stop::RowLimit => format!("showed the first {kept} rows that match, out of {scanned} read; the rest was not checked"),
-        _ => format!("showed the {kept} rows that match among the first {scanned}; the search stopped there, and the rest was not checked"),
+        Stop::EndOfSource => format!("showed all {shown}, out of {scanned}"),
+        Stop::RowLimit => format!("showed the first {shown}, out of {scanned} read; the rest was not checked"),
+        _ => format!("showed the {shown} among the first {scanned}; the search stopped there, and the rest was not checked"),
     });
     Ok(receipt)
 }
@@ -342,6 +346,11 @@ fn align(session: &Session, args: AlignArgs) -> Result<Status> {
         &right,
         &parse_name_pairs(&args.by),
         &parse_name_pairs(&args.compare),
+        if args.duplicates {
+            Duplicates::Report
+        } else {
+            Duplicates::Refuse
+        },
     )?;
     if let Some(warning) = alignment.warning() {
         session.warn(warning);

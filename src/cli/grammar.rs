@@ -106,6 +106,9 @@ pub struct AlignArgs {
     /// Compare columns that have different names; may repeat
     #[arg(long, value_name = "LEFT=RIGHT")]
     pub compare: Vec<String>,
+    /// Give a row that repeats a key the status `duplicate`, and go on
+    #[arg(long)]
+    pub duplicates: bool,
     /// Leave out the rows that are the same
     #[arg(long)]
     pub changed: bool,

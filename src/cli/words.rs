@@ -14,6 +14,7 @@ pub fn worded(hint: &Hint) -> String {
 fn flag(setting: &Setting) -> String {
     match setting {
         Setting::Memory => "--memory".into(),
+        Setting::Duplicates => "--duplicates".into(),
         Setting::Disk => "--disk".into(),
         Setting::SpillFolder => "--spill-dir".into(),
         Setting::Rejects => "--rejects FILE".into(),

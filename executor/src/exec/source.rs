@@ -29,6 +29,8 @@ pub enum Reading {
     FirstGuess,
     /// Its columns, for which inference may read all of it.
     FinalTypes,
+    /// The same, unless it is [large](Source::is_large). It then gives its first guess.
+    LikelyTypes,
 }
 
 /// How a job reads its source.
@@ -141,6 +143,11 @@ pub trait Source {
     /// that another attempt may succeed.
     fn widen(&mut self, _error: &Error) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Whether making its types final would take much longer than guessing them has.
+    fn is_large(&self) -> bool {
+        false
     }
 
     /// Makes its inferred types final.

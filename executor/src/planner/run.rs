@@ -5,7 +5,7 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use tamis_core::{Result, budget::Buffer, schema::Schema};
+use tamis_core::{Result, schema::Schema};
 use tamis_vm::{bind::TableKeys, condition::Mention};
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     exec::{
         binding::Binding,
-        derived::JoinedTable,
+        derived::{JoinBuilder, JoinedTable},
         error::StepError,
         gather::GatherSpec,
         pass::Pass,
@@ -229,14 +229,23 @@ fn pass_of(
     })
 }
 
+/// How many other tables a pass holds at once.
+fn other_tables(pass: &Plan) -> usize {
+    let joins = pass
+        .steps
+        .iter()
+        .filter(|step| matches!(step, Step::Join(_)));
+    key_plans(pass).len() + joins.count()
+}
+
 /// The keys of each other table that the steps of `pass` name.
 fn read_table_keys(query: &Query, pass: &Plan, context: &Arc<Context>) -> Result<Vec<TableKeys>> {
     let mut all = Vec::new();
     for (name, table) in key_plans(pass) {
         let keys = read_table(query, table, name.columns.clone(), context, |run| {
-            let collector = KeyCollector::new(run.binding, &run.context.budget)?;
+            let collector = KeyCollector::new(run.binding, other_tables(pass), context)?;
             run.drive(|| Ok(&collector), |_| Ok(true))?;
-            Ok(collector.finish(name.clone()))
+            collector.finish(name.clone())
         })?;
         all.push(keys);
     }
@@ -270,25 +279,19 @@ fn read_joined_tables(
                 names.push(name);
             }
         });
-        let wanted = names.iter().filter_map(|name| join.column_in(name));
+        let wanted = Vec::from_iter(names.iter().filter_map(|name| join.column_in(name)));
         let mut columns: Vec<String> = Vec::new();
         for name in join
             .key
             .iter()
             .map(|(_, other)| other.as_str())
-            .chain(wanted)
+            .chain(wanted.iter().copied())
         {
             if !columns.iter().any(|own| own.eq_ignore_ascii_case(name)) {
                 columns.push(name.into());
             }
         }
         let joined = read_table(query, table, columns, context, |run| {
-            let budget = &context.budget;
-            let mut blocks = Buffer::new(budget);
-            run.gather(&GatherSpec::values(run.binding), |block| {
-                blocks.push(block)?;
-                Ok(true)
-            })?;
             // Without the units of their header, metres would meet kilometres as bare numbers.
             let Binding { select, output, .. } = run.binding;
             let fields = select.iter().zip(output.fields()).map(|(&column, field)| {
@@ -296,7 +299,12 @@ fn read_joined_tables(
                     .clone()
                     .with_unit(run.binding.possible_unit(column).cloned())
             });
-            JoinedTable::new(join, &Schema::new(fields.collect())?, blocks, budget)
+            let schema = Schema::new(fields.collect())?;
+            let spec = GatherSpec::values(run.binding);
+            let mut builder =
+                JoinBuilder::new(join, schema, &spec.layout, other_tables(pass), context)?;
+            run.gather(&spec, |block| builder.push(&block).map(|()| true))?;
+            builder.finish(&wanted)
         })?;
         all.push(Arc::new(joined));
     }

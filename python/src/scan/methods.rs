@@ -407,12 +407,29 @@ impl Scan {
 
     /// A `polars.LazyFrame` that runs this scan each time that it is collected. Polars' columns,
     /// its limit on rows and its plain comparisons become steps of the scan.
-    fn lazy<'py>(this: Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+    ///
+    /// - `exact_types`: Whether to read all of a large CSV file for its types first. Otherwise a
+    ///   query is refused if a column that it uses turns out to have another type.
+    #[pyo3(signature = (*, exact_types=false))]
+    fn lazy<'py>(this: Bound<'py, Self>, exact_types: bool) -> PyResult<Bound<'py, PyAny>> {
         let py = this.py();
         let interop = py.import("tamis._interop")?;
         interop.call_method1("require", ("lazy", ["polars"]))?;
         let module = py.import("tamis._lazy")?;
-        module.call_method1("lazy_frame", (this,))
+        module.call_method1("lazy_frame", (this, exact_types))
+    }
+
+    /// The columns that `lazy` promises: as batches without rows, and as fields.
+    fn _promised_columns(&self, py: Python<'_>, is_exact: bool) -> PyResult<(Batches, Vec<Field>)> {
+        let schema = self.run_job(py, |scan| {
+            if is_exact {
+                scan.schema()
+            } else {
+                scan.likely_schema()
+            }
+        })?;
+        let batches = Batches(schema.to_arrow().into(), Vec::new());
+        Ok((batches, Field::all(schema)))
     }
 
     /// Writes the rows.
@@ -588,7 +605,8 @@ impl Scan {
     ///
     /// - `right_key`: The names of the key on the right, if they differ.
     /// - `compare`: A dict from a column to its other name on the right.
-    #[pyo3(signature = (right, *key, right_key=None, compare=None))]
+    /// - `duplicates`: Whether a row that repeats a key gets the status `duplicate`, and is no error.
+    #[pyo3(signature = (right, *key, right_key=None, compare=None, duplicates=false))]
     fn align(
         &self,
         py: Python<'_>,
@@ -596,7 +614,13 @@ impl Scan {
         key: Vec<Names>,
         right_key: Option<Names>,
         compare: Option<&Bound<'_, PyDict>>,
+        duplicates: bool,
     ) -> PyResult<Alignment> {
+        let duplicates = if duplicates {
+            tamis::Duplicates::Report
+        } else {
+            tamis::Duplicates::Refuse
+        };
         let key = Names::flatten(key);
         let right_key = right_key.map_or_else(|| key.clone(), Names::into_vec);
         if right_key.len() != key.len() {
@@ -608,7 +632,9 @@ impl Scan {
         let compared: Vec<(String, String)> =
             compare.map_or(Ok(Vec::new()), |pairs| pairs.items().extract())?;
         let right = to_scan(right)?.rewound(py)?;
-        let alignment = self.run_job(py, |scan| scan.align_by(&right, &key, &compared))?;
+        let alignment = self.run_job(py, |scan| {
+            scan.align_by(&right, &key, &compared, duplicates)
+        })?;
         let (left, right) = alignment.receipts();
         notes::report(py, &left)?;
         notes::report(py, &right)?;

@@ -54,6 +54,9 @@ use crate::{
 /// At this many restarts the types are made final, so that the next run is the last.
 const MAX_RESTARTS: usize = 2;
 
+/// Up to this size, reading the files for their types takes about as long as sniffing them.
+const LARGE_BYTES: u64 = 16 << 20;
+
 /// Some CSV files that are read as one table.
 pub struct CsvSource {
     scanner: Scanner,
@@ -245,6 +248,11 @@ impl Source for CsvSource {
         }
         let has_changed = self.scan_types(Purpose::Types(Nullability::Assumed))?;
         Ok(has_changed || has_widened || has_settled)
+    }
+
+    fn is_large(&self) -> bool {
+        let sizes = self.scanner.inputs.iter().filter_map(|input| input.size());
+        sizes.sum::<u64>() > LARGE_BYTES
     }
 
     fn finish_inference(&mut self) -> Result<()> {

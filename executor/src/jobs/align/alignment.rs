@@ -1,4 +1,4 @@
-//! Aligns two sources by key: a full outer join in which each side has a key at most once.
+//! Aligns two sources by key: a full outer join of the first row with each key on each side.
 //!
 //! The rows of both sides are numbered, the left's first, and each right row is given the number of
 //! the first row with its key. Sorted by that number, the right rows follow the order of their
@@ -21,7 +21,7 @@ use tamis_vm::kernel::Pair;
 
 use super::{
     side::{Side, shared_columns, take_differing_units, uncompared_names},
-    walk::{EntryRows, Walk},
+    walk::{EntryRows, EntryRun, Walk},
 };
 use crate::{
     exec::table::Table,
@@ -48,6 +48,17 @@ pub enum Status {
     LeftOnly,
     /// Only the right has the key.
     RightOnly,
+    /// An earlier row of the same side has the key. This row stands alone.
+    Duplicate,
+}
+
+/// What an alignment does with a row whose key an earlier row of its side has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Duplicates {
+    /// It fails, and shows both rows.
+    Refuse,
+    /// It gives the row the status [`Status::Duplicate`].
+    Report,
 }
 
 impl Status {
@@ -58,12 +69,14 @@ impl Status {
             Self::Changed => "changed",
             Self::LeftOnly => "left_only",
             Self::RightOnly => "right_only",
+            Self::Duplicate => "duplicate",
         }
     }
 
     /// The status of an entry. `is_changed` matters only if both sides have a row.
-    pub(super) fn of(rows: EntryRows, is_changed: bool) -> Self {
-        match rows {
+    pub(super) fn of(run: EntryRun, is_changed: bool) -> Self {
+        match run.first {
+            _ if run.is_duplicate => Self::Duplicate,
             EntryRows::Left(_) => Self::LeftOnly,
             EntryRows::Right(_) => Self::RightOnly,
             EntryRows::Both { .. } if is_changed => Self::Changed,
@@ -81,10 +94,12 @@ pub struct Alignment {
     pub(super) sides: [Side; 2],
     /// Its last numbers give, for each sorted right row, the first row with its key.
     partners: Arc<Store>,
+    /// If the left side repeats a key, the first row with the key of each of its rows.
+    left_firsts: Option<Arc<Store>>,
     shared: Vec<SharedColumn>,
     /// The names of the columns outside the key that only one side has.
     pub uncompared: [Vec<String>; 2],
-    /// The number of entries, which is the number of distinct keys.
+    /// The number of entries, which is that of the distinct keys and the duplicates.
     pub count: u64,
 }
 
@@ -114,6 +129,7 @@ pub fn align(
     right: &Query,
     key: &[[String; 2]],
     compared: &[[String; 2]],
+    duplicates: Duplicates,
 ) -> Result<Alignment> {
     let names = |side: usize| Vec::from_iter(key.iter().map(|pair| pair[side].clone()));
     let context = &Context::new(left)?;
@@ -153,38 +169,47 @@ pub fn align(
         ],
         context,
     )?;
-    check_left_keys(&left, &mut Cursor::new(&firsts, &context.budget))?;
+    let has_repeats = has_repeats(
+        &left,
+        &mut Cursor::new(&firsts, &context.budget),
+        duplicates,
+    )?;
+    let left_firsts = has_repeats.then(|| firsts.clone());
 
     let [sorted_rows, partners] = sort(right.table.store.clone(), firsts, context)?;
     right.table = right.table.over(sorted_rows);
     let left_rows = left.table.row_count();
-    let right_only = count_right_only(&right, &partners, left_rows, &context.budget)?;
+    let right_only = count_right_only(&right, &partners, left_rows, duplicates, &context.budget)?;
     left.table.receipt = Arc::new(Receipt::clone(&left.table.receipt).closed(context));
     Ok(Alignment {
         sides: [left, right],
         partners,
+        left_firsts,
         shared,
         uncompared,
         count: left_rows + right_only,
     })
 }
 
-/// Fails unless each left row is the first with its key.
-fn check_left_keys(left: &Side, firsts: &mut Cursor) -> Result<()> {
+/// Whether some left row is not the first with its key, unless that is refused.
+fn has_repeats(left: &Side, firsts: &mut Cursor, duplicates: Duplicates) -> Result<bool> {
     for row in 0..left.table.row_count() {
         let first = firsts.number(row)?;
-        if first != row {
-            return Err(left.duplicate_key("left", first, row)?);
+        match duplicates {
+            _ if first == row => {}
+            Duplicates::Refuse => return Err(left.duplicate_key("left", first, row)?),
+            Duplicates::Report => return Ok(true),
         }
     }
-    Ok(())
+    Ok(false)
 }
 
-/// Counts the sorted right rows that have no partner. Fails if two of them have the same key.
+/// Counts the sorted right rows that have no partner, among them those that repeat a key.
 fn count_right_only(
     right: &Side,
     partners: &Arc<Store>,
     left_rows: u64,
+    duplicates: Duplicates,
     budget: &Budget,
 ) -> Result<u64> {
     let right_rows = right.table.row_count();
@@ -194,11 +219,12 @@ fn count_right_only(
     let mut count = 0;
     for row in 0..right_rows {
         let first = cursor.number(start + row)?;
-        if previous == Some(first) {
+        let is_repeat = previous == Some(first);
+        if is_repeat && duplicates == Duplicates::Refuse {
             return Err(right.duplicate_key("right", row - 1, row)?);
         }
         previous = Some(first);
-        count += u64::from(first >= left_rows);
+        count += u64::from(is_repeat || first >= left_rows);
     }
     Ok(count)
 }
@@ -219,7 +245,8 @@ impl Alignment {
     /// A position before the first entry, for [`next_entry`](Self::next_entry).
     pub fn walk(&self, budget: &Budget) -> Walk {
         let [left, right] = self.tables();
-        Walk::new(&self.partners, left.row_count(), right.row_count(), budget)
+        let rows = [left.row_count(), right.row_count()];
+        Walk::new(&self.partners, self.left_firsts.as_ref(), rows, budget)
     }
 
     /// The entry at `walk`, which moves past it.
@@ -244,7 +271,7 @@ impl Alignment {
             left_row.map(|row| left.table.slice(row..row + 1)),
             right_row.map(|row| right.table.slice(row..row + 1)),
         ];
-        Ok(Some((key, tables, Status::of(run.first, is_changed))))
+        Ok(Some((key, tables, Status::of(run, is_changed))))
     }
 
     fn rows_differ(&self, left_row: u64, right_row: u64) -> Result<bool> {

@@ -157,7 +157,7 @@ impl FlatAlignment {
 
             let mut added = 0;
             for (_, &is_changed) in self.shown(&is_changed) {
-                let word = Status::of(run.first, is_changed).word();
+                let word = Status::of(run, is_changed).word();
                 output.set(status_column, added, Cell::Bytes(word.as_bytes()))?;
                 added += 1;
             }

@@ -10,5 +10,5 @@ mod flat;
 mod side;
 mod walk;
 
-pub use alignment::{Alignment, Status, align};
+pub use alignment::{Alignment, Duplicates, Status, align};
 pub use walk::Walk;

@@ -1,7 +1,8 @@
 //! Visits the entries of an alignment in order, as the merge step of a sort-merge join does.
 //!
 //! The left rows come in their own order, each with its partner if it has one. The right rows that
-//! have no partner follow. **The right rows must already be sorted by their partners.**
+//! have no partner follow. A right row that repeats a key comes after the first with that key.
+//! **The right rows must already be sorted by their partners.**
 
 use std::{ops::Range, sync::Arc};
 
@@ -38,6 +39,8 @@ pub struct EntryRun {
     pub first: EntryRows,
     /// The number of entries.
     pub count: u64,
+    /// Whether it is one row that repeats a key of its side.
+    pub is_duplicate: bool,
 }
 
 /// A position among the entries of an alignment.
@@ -45,6 +48,8 @@ pub struct Walk {
     partners: Cursor,
     /// Where the numbers for the right rows start in `partners`.
     partners_start: u64,
+    /// If the left side repeats a key, the first row with the key of each of its rows.
+    left_firsts: Option<Cursor>,
     /// The left rows that have not been visited.
     left: Range<u64>,
     /// The right rows that have not been visited.
@@ -55,13 +60,14 @@ impl Walk {
     /// Starts at the first entry. The last numbers of `partners` are those of the right rows.
     pub(super) fn new(
         partners: &Arc<Store>,
-        left_rows: u64,
-        right_rows: u64,
+        left_firsts: Option<&Arc<Store>>,
+        [left_rows, right_rows]: [u64; 2],
         budget: &Budget,
     ) -> Self {
         Self {
             partners: Cursor::new(partners, budget),
             partners_start: partners.rows - right_rows,
+            left_firsts: left_firsts.map(|firsts| Cursor::new(firsts, budget)),
             left: 0..left_rows,
             right: 0..right_rows,
         }
@@ -71,31 +77,50 @@ impl Walk {
     pub(super) fn peek(&mut self, max_entries: u64) -> Result<Option<EntryRun>> {
         let left = self.left.start;
         let right = self.right.start;
-        if self.left.is_empty() {
+        let mut count = 1;
+        let (first, is_duplicate) = if self.repeats_on_right(right)? {
+            (EntryRows::Right(right), true)
+        } else if self.left.is_empty() {
             if self.right.is_empty() {
                 return Ok(None);
             }
-            return Ok(Some(EntryRun {
-                first: EntryRows::Right(right),
-                count: max_entries.min(self.right.end - right),
-            }));
-        }
-        let max_entries = max_entries.min(self.left.end - left);
-        let next_partner = self.partner_of(right)?;
-        if next_partner != left {
-            return Ok(Some(EntryRun {
-                first: EntryRows::Left(left),
-                count: max_entries.min(next_partner - left),
-            }));
-        }
-        let mut count = 1;
-        while count < max_entries && self.partner_of(right + count)? == left + count {
-            count += 1;
-        }
+            let max_entries = max_entries.min(self.right.end - right);
+            while count < max_entries && !self.repeats_on_right(right + count)? {
+                count += 1;
+            }
+            (EntryRows::Right(right), false)
+        } else if self.repeats_on_left(left)? {
+            (EntryRows::Left(left), true)
+        } else if self.partner_of(right)? != left {
+            let end = self.left.end.min(self.partner_of(right)?);
+            while count < max_entries.min(end - left) && !self.repeats_on_left(left + count)? {
+                count += 1;
+            }
+            (EntryRows::Left(left), false)
+        } else {
+            let max_entries = max_entries.min(self.left.end - left);
+            while count < max_entries && self.partner_of(right + count)? == left + count {
+                count += 1;
+            }
+            (EntryRows::Both { left, right }, false)
+        };
         Ok(Some(EntryRun {
-            first: EntryRows::Both { left, right },
+            first,
             count,
+            is_duplicate,
         }))
+    }
+
+    fn repeats_on_left(&mut self, row: u64) -> Result<bool> {
+        match &mut self.left_firsts {
+            Some(firsts) => Ok(firsts.number(row)? != row),
+            None => Ok(false),
+        }
+    }
+
+    fn repeats_on_right(&mut self, row: u64) -> Result<bool> {
+        let has_neighbour = (1..self.right.end).contains(&row);
+        Ok(has_neighbour && self.partner_of(row - 1)? == self.partner_of(row)?)
     }
 
     /// Moves past a run that [`peek`](Self::peek) gave.

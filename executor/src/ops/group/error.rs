@@ -3,7 +3,8 @@
 use tamis_core::{
     ErrorKind,
     error::{Cause, Fault},
-    hint::Hint,
+    hint,
+    hint::{Hint, Setting},
     name::Name,
     types::DataType,
 };
@@ -69,7 +70,10 @@ impl Cause for GroupError {
     fn hint(&self) -> Option<Hint> {
         match self {
             Self::DuplicateKey { .. } => {
-                Some("add a column to the key, or keep one row for each with `unique`".into())
+                Some(hint![
+                    "add a column to the key, or list such rows with ",
+                    Setting::Duplicates
+                ])
             }
             Self::NothingToCompare(_) => Some(
                 "give a column the same name on both sides, or select only the key to compare the keys alone".into(),
