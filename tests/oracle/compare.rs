@@ -107,7 +107,7 @@ fn as_written(value: &Value, field: &Field) -> BigRational {
 }
 
 /// The shortest decimal that reads back as `float`. Of two that are equally near, the even one.
-fn shortest<F: LowerExp + FromStr + PartialEq + Copy>(float: F) -> String {
+pub fn shortest<F: LowerExp + FromStr + PartialEq + Copy>(float: F) -> String {
     let any = format!("{float:e}");
     let (mantissa, _) = any.split_once('e').unwrap();
     let places = mantissa.bytes().filter(u8::is_ascii_digit).count() - 1;

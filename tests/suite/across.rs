@@ -296,15 +296,15 @@ fn a_table_beyond_the_budget_is_looked_up_on_disk() {
         |more: &str| Scan::open(folder.file("u.csv", format!("id,code,v\n{items}{more}")));
     let asked = || (0..90_000).step_by(31);
     let lines = String::from_iter(asked().map(|n| format!("{n}.0,code {n}\n")));
-    let data =
-        Scan::open(folder.file("data.csv", format!("id,code\n{lines},\n"))).memory_bytes(2 << 20);
+    let data = Scan::open(folder.file("data.csv", format!("id,code\n,absent\n{lines}")))
+        .memory_bytes(2 << 20);
 
     for key in ["id", "code"] {
         let join = || format!("u on {key}").parse::<Join>().unwrap();
         let scan = data.clone().reference("u", items_with(""));
         let joined = scan.clone().join(join()).select(["u.id", "u.code", "u.v"]);
         let found = asked().map(|n| if n % 2 == 0 { item(n) } else { ",,\n".into() });
-        let expected = format!("u.id,u.code,u.v\n{},,\n", String::from_iter(found));
+        let expected = format!("u.id,u.code,u.v\n,,\n{}", String::from_iter(found));
         assert_eq!(csv_of(&joined), expected);
         assert!(joined.collect().unwrap().receipt().spilled_bytes() > 0);
         let error = joined.disk_bytes(0).collect().unwrap_err();

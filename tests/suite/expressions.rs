@@ -329,12 +329,11 @@ fn the_keys_of_a_table_count_against_the_budget() {
         .reference("ids", ids)
         .filter((col("id") * 2).in_table("ids", "id"));
     assert_eq!(scan.count().unwrap(), 150_000);
-    assert!(
-        scan.memory_bytes(4 << 20)
-            .count()
-            .unwrap_err()
-            .to_string()
-            .contains("memory")
+    let small = scan.memory_bytes(4 << 20);
+    assert_eq!(small.count().unwrap(), 150_000);
+    assert_eq!(
+        small.disk_bytes(0).count().unwrap_err().code(),
+        "disk_bytes"
     );
 }
 

@@ -10,7 +10,10 @@ use num_traits::ToPrimitive;
 use tamis::{Batch, Column, Condition, Expr, Mask, Schema};
 use tamis_core::simd::Level;
 
-use crate::oracle::{compare::exact, pruning::scan_of};
+use crate::oracle::{
+    compare::{exact, shortest},
+    pruning::scan_of,
+};
 
 /// More than two blocks, and no whole number of words.
 const ROWS: usize = 1100;
@@ -316,7 +319,7 @@ fn arithmetic_on_long_floats_is_rounded_once() {
         let scan = scan_of(&table).add_column("x", text.parse::<Expr>().unwrap());
         let computed = scan.collect().expect(text);
         for (row, found) in computed.column::<f64>("x").unwrap().enumerate() {
-            let [a, b] = [a[row], b[row]].map(|float| exact(&float.to_string()));
+            let [a, b] = [a[row], b[row]].map(|float| exact(&shortest(float)));
             assert_eq!(
                 found.unwrap(),
                 formula(a, b).to_f64(),

@@ -159,7 +159,8 @@ impl<'a> JoinBuilder<'a> {
         )
     }
 
-    /// The table, of whose columns the steps and the rules name some. It fails if a key is repeated.
+    /// The table, of whose columns the steps and the rules name some, perhaps by a pattern. It
+    /// fails if a key is repeated.
     pub fn finish(mut self, named: &[&str]) -> Result<JoinedTable> {
         let mut stored = None;
         let keys = match self.overflow.take() {
@@ -178,7 +179,7 @@ impl<'a> JoinBuilder<'a> {
         let is_named = |&at: &usize| {
             named
                 .iter()
-                .any(|name| self.schema.lookup(name) == Some(at))
+                .any(|name| name.contains('*') || self.schema.lookup(name) == Some(at))
         };
         Ok(JoinedTable {
             join: self.join.clone(),

@@ -24,8 +24,6 @@ use tamis_core::{
     types::DataType,
 };
 
-use self::numbers::RowNumbers;
-pub use self::stored::StoredKeys;
 use super::scalar::{Reading, Scalar};
 
 /// Marks a free slot.
@@ -109,6 +107,18 @@ enum Key<'a> {
 }
 
 impl<'a> Key<'a> {
+    /// Lends its bytes, after one that says whether it is long.
+    fn with_bytes<T>(self, visit: impl FnOnce(&[u8]) -> T) -> T {
+        match self {
+            Self::Short(word) => {
+                let mut bytes = [0; 1 + size_of::<u64>()];
+                bytes[1..].copy_from_slice(&word.to_le_bytes());
+                visit(&bytes)
+            }
+            Self::Long(bytes) => visit(&[&[1], bytes].concat()),
+        }
+    }
+
     /// A short text has its length in the top byte: `ab` is `0x02000000_00006261`.
     #[inline(always)]
     fn of_bytes(bytes: &'a [u8]) -> Self {
@@ -150,6 +160,27 @@ fn push_part(buffer: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
     buffer.push(tag);
     buffer.extend((bytes.len() as u32).to_le_bytes());
     buffer.extend(bytes);
+}
+
+/// The numbers of the keys that a set holds.
+enum RowNumbers {
+    /// The row of each integer from `least` on. The set's slots are empty.
+    Dense {
+        least: i64,
+        rows: Buffer<u32>,
+        count: usize,
+    },
+    /// The row of the key at each [place](KeySet::place).
+    BySlot { rows: Buffer<u32>, count: usize },
+}
+
+/// Keys that are kept elsewhere, as [`KeySet::encode_rows`] has encoded them.
+pub trait StoredKeys: Send + Sync {
+    /// A number that only this key has, if it is among them. One that cannot tell must end the run.
+    fn number(&self, key: &[u8]) -> Option<u64>;
+
+    /// No number is as great as this.
+    fn number_limit(&self) -> u64;
 }
 
 /// The distinct keys of a list or of a table. Its memory is charged to a budget.
@@ -273,6 +304,12 @@ impl KeySet {
         Ok(())
     }
 
+    #[inline]
+    fn stored_number(&self, key: Key<'_>) -> Option<u64> {
+        let stored = self.stored.as_ref()?;
+        key.with_bytes(|bytes| stored.number(bytes))
+    }
+
     #[inline(always)]
     fn table_of(&self, key: Key<'_>) -> &Slots {
         match key {
@@ -376,6 +413,27 @@ fn long_key(bytes: &[u8], slot: u64) -> &[u8] {
     let offset = (slot & bits::low_bits(OFFSET_BITS as usize)) as usize - 1;
     let (length, rest) = bytes[offset..].split_at(LENGTH_BYTES);
     &rest[..bytemuck::pod_read_unaligned::<u64>(length) as usize]
+}
+
+/// Calls `visit` with each of some rows whose key has no missing part, and that key.
+fn each_key(
+    fields: &[Field],
+    columns: &[Column<'_>],
+    rows: impl Iterator<Item = usize>,
+    mut visit: impl FnMut(usize, Key<'_>) -> Result<()>,
+) -> Result<()> {
+    let readings = Vec::from_iter(fields.iter().map(|field| Reading::of(field.data_type())));
+    let mut values = Vec::new();
+    let mut buffer = Vec::new();
+    for row in rows.filter(|&row| columns.iter().all(|column| column.is_present(row))) {
+        values.clear();
+        buffer.clear();
+        for (reading, column) in readings.iter().zip(columns) {
+            values.push(reading.scalar(column.cell(row)));
+        }
+        visit(row, Key::of(values.iter(), &mut buffer))?;
+    }
+    Ok(())
 }
 
 impl fmt::Debug for KeySet {

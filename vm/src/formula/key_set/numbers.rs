@@ -14,7 +14,7 @@ use tamis_core::{
 };
 
 use super::{
-    FIRST_SLOTS, FREE, Key, KeySet, OFFSET_BITS, Scalar, Slots, long_key, stored::each_key,
+    FIRST_SLOTS, FREE, Key, KeySet, OFFSET_BITS, RowNumbers, Scalar, Slots, each_key, long_key,
 };
 
 /// The number of a place that no key has.
@@ -25,18 +25,6 @@ const MAX_PLACES_PER_ROW: u64 = 8;
 
 /// There are two to four slots for each key, and a number beside each.
 const BYTES_PER_KEY: usize = 3 * (size_of::<u64>() + size_of::<u32>());
-
-/// The numbers of the keys that a set holds.
-pub(super) enum RowNumbers {
-    /// The row of each integer from `least` on. The set's slots are empty.
-    Dense {
-        least: i64,
-        rows: Buffer<u32>,
-        count: usize,
-    },
-    /// The row of the key at each [place](KeySet::place).
-    BySlot { rows: Buffer<u32>, count: usize },
-}
 
 /// Makes the error for two rows that have the same key.
 type OnRepeat<'a> = &'a dyn Fn([usize; 2]) -> Error;
