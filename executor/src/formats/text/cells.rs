@@ -2,14 +2,14 @@
 //! then those texts are joined in the order of the rows.
 //!
 //! Numbers are printed into slots of one size, so that none waits for the length of the one before.
-//! Other texts stay where they are. **A cell that is long, or needs quotes, is left to its writer.**
+//! So are JSON's short strings. Other texts stay where they are. **A cell that is long, or needs quotes, is left to its writer.**
 
 use tamis_core::{
     Result,
     bits::{self, Bits, WORD_ROWS},
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
-    simd::Simd,
+    simd::{Portable, Simd},
     text::{self, NUMBER_BYTES},
 };
 
@@ -147,18 +147,20 @@ impl Cells {
                         &printer.fixed_texts.text()[printer.fixed_texts.range(2 * position)];
                     let missing = printer.fixed_texts.range(2 * position + 1);
                     let missing = Span::new(FIXED_TEXTS, missing.start, missing.len() - 1);
-                    if let CommonValues::Texts(texts) = values {
+                    if let CommonValues::Texts(texts) = values
+                        && !format.is_json()
+                    {
                         find_plain_texts(simd, format, texts, source, rows, &mut spans);
                     } else {
                         self.slots
                             .grow_to(used_slots + rows.len(), [0; SLOT_BYTES])?;
-                        let numbers = Numbers {
+                        let slots = ColumnSlots {
                             slots: &mut self.slots[used_slots..][..rows.len()],
                             first_slot: used_slots,
                             prefix,
                             spans: &mut spans,
                         };
-                        numbers.print(values, rows, present);
+                        slots.print(values, rows, present);
                         used_slots += rows.len();
                     }
                     for index in bits::ones(!present & bits::low_bits(rows.len())) {
@@ -376,15 +378,15 @@ impl PlainTexts<'_> {
     }
 }
 
-/// Prints one column of numbers, each into the slot at its index.
-struct Numbers<'a, 's> {
+/// Prints one column of numbers or of JSON's strings, each into the slot at its index.
+struct ColumnSlots<'a, 's> {
     slots: &'a mut [[u8; SLOT_BYTES]],
     first_slot: usize,
     prefix: &'a [u8],
     spans: &'a mut ColumnSpans<'s>,
 }
 
-impl Numbers<'_, '_> {
+impl ColumnSlots<'_, '_> {
     #[inline(always)]
     fn print(mut self, values: CommonValues<'_>, rows: &[u32], present: u64) {
         if self.prefix.len() > MAX_PREFIX_BYTES {
@@ -398,7 +400,36 @@ impl Numbers<'_, '_> {
         match values {
             CommonValues::Integers(integers) => self.print_integers(integers, rows, present),
             CommonValues::Floats(floats) => self.print_floats(floats, rows, present),
-            CommonValues::Texts(_) => {}
+            CommonValues::Texts(Bytes::Spans(spans, data)) => {
+                self.print_strings(Bytes::Spans(spans, data), rows)
+            }
+            CommonValues::Texts(texts) => self.print_strings(texts, rows),
+        }
+    }
+
+    #[inline(always)]
+    fn print_strings(&mut self, texts: Bytes<'_>, rows: &[u32]) {
+        for (index, &row) in rows.iter().enumerate() {
+            let (data, start, end) = texts.locate(row as usize);
+            let len = end.wrapping_sub(start);
+            let head = data.get(start..).and_then(<[u8]>::first_chunk);
+            let Some(head) = head.filter(|head| {
+                let plain_bytes = Portable.find_json_escapes(head).trailing_zeros() as usize;
+                len <= plain_bytes.min(NUMBER_BYTES - 2)
+            }) else {
+                self.spans.set(index, Span::LEFT);
+                continue;
+            };
+            self.put(
+                index,
+                #[inline(always)]
+                |room| {
+                    room[0] = b'"';
+                    room[1..].copy_from_slice(&head[..NUMBER_BYTES - 1]);
+                    room[1 + len] = b'"';
+                    len + 2
+                },
+            );
         }
     }
 

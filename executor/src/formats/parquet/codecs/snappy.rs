@@ -129,6 +129,7 @@ pub fn decode(input: &mut &[u8], out: &mut [u8], mut written: usize) -> Option<u
             written += len;
         }
         *input = &input[read..];
+        written = decode_similar_words(input, out, written)?;
     }
     loop {
         let (stored_len, len) = decode_element(input, out, written)?;
@@ -138,6 +139,49 @@ pub fn decode(input: &mut &[u8], out: &mut [u8], mut written: usize) -> Option<u
         *input = &input[stored_len..];
         written += len;
     }
+}
+
+/// Continues a stream for as long as each word is a few new bytes and then the rest of the word before
+/// it, as in a page of times or of rising numbers. That word stays in a register, since reading bytes
+/// that two writes have only just made would stall.
+#[inline(never)]
+fn decode_similar_words(input: &mut &[u8], out: &mut [u8], mut written: usize) -> Option<usize> {
+    /// Where a number carries over, so many other elements may come between.
+    const MAX_OTHER_ELEMENTS: usize = 4;
+    let copy_of_rest = |new_bytes: usize| (8 << 8 | (4 - new_bytes) << 2 | COPY_1) as u16;
+    // The stream may stand between the two elements of a word.
+    let mut other_elements = usize::from(input.get(1) == Some(&8));
+    let mut rest = *input;
+    while let Some(&last) = out[..written].last_chunk() {
+        let mut word = u64::from_le_bytes(last);
+        while let Some(&stored) = rest.first_chunk()
+            && let Some(room) = out[written..].first_chunk_mut()
+        {
+            let stored = u64::from_le_bytes(stored);
+            let tag = usize::from(stored as u8);
+            let new_bytes = tag / 4 % 4 + 1;
+            let is_short_literal = tag & !0b1100 == LITERAL;
+            let next_element = (stored >> (8 * (1 + new_bytes))) as u16;
+            if !is_short_literal || next_element != copy_of_rest(new_bytes) {
+                break;
+            }
+            let kept_bits = u64::MAX << (8 * new_bytes);
+            word = word & kept_bits | stored >> 8 & !kept_bits;
+            *room = word.to_le_bytes();
+            written += size_of::<u64>();
+            rest = &rest[1 + new_bytes + size_of::<u16>()..];
+            other_elements = MAX_OTHER_ELEMENTS;
+        }
+        if other_elements == 0 {
+            break;
+        }
+        other_elements -= 1;
+        let (stored_len, len) = decode_element(rest, out, written)?;
+        rest = &rest[stored_len..];
+        written += len;
+    }
+    *input = rest;
+    Some(written)
 }
 
 /// For each byte, the input that a short element would take if that byte were its tag. In the
@@ -227,6 +271,21 @@ mod tests {
     fn decompressed(input: &[u8], len: usize) -> Option<Vec<u8>> {
         let mut out = vec![0; len];
         decompress(input, &mut out).map(|()| out)
+    }
+
+    #[test]
+    fn rising_numbers_come_back_whole_and_in_parts() {
+        for step in [1u64, 3, 1000, 86_400_000, 1 << 33] {
+            let numbers = (0..5000).map(|n| 1_700_000_000_000_000 + n * step);
+            let page = Vec::from_iter(numbers.flat_map(u64::to_le_bytes));
+            let stream = snap::raw::Encoder::new().compress_vec(&page).unwrap();
+            assert_eq!(decompressed(&stream, page.len()).unwrap(), page);
+            let mut elements = elements_of(&stream, page.len()).unwrap();
+            let mut out = vec![0; page.len()];
+            let part = decode(&mut elements, &mut out[..20_003], 0).unwrap();
+            assert_eq!(decode(&mut elements, &mut out, part), Some(page.len()));
+            assert_eq!(out, page);
+        }
     }
 
     #[test]
