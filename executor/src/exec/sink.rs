@@ -213,6 +213,11 @@ pub trait Outlet {
     /// The rows that the task has scanned so far.
     fn task_rows(&self) -> u64;
 
+    /// The rows that it will have scanned in the end, or 0 if the source does not say.
+    fn expected_rows(&self) -> u64 {
+        0
+    }
+
     /// Counts the rows of a batch.
     fn count(&mut self, scanned: u64, kept: u64);
 }

@@ -144,6 +144,7 @@ impl<'a> WorkerPool<'a> {
                     spare_buffers,
                     counts: Counts::default(),
                     task_rows: 0,
+                    expected_rows: 0,
                 };
                 let mut worker = Worker {
                     context,
@@ -225,6 +226,7 @@ impl Worker<'_, '_, '_> {
         self.end_task(None)?;
         let task = self.sender.handle.begin_task();
         self.sender.task_rows = 0;
+        self.sender.expected_rows = 0;
         self.check()?;
         Ok(task)
     }
@@ -277,6 +279,11 @@ impl Worker<'_, '_, '_> {
             .as_mut()
             .and_then(|pipeline| pipeline.adapter.as_mut());
         adapter.is_some_and(|adapter| adapter.enter_file(path))
+    }
+
+    /// Says that the task has so many more rows, so that a sink can make room for them at once.
+    pub fn expect_rows(&mut self, rows: usize) {
+        self.sender.expected_rows = self.sender.task_rows + rows as u64;
     }
 
     /// Counts rows that are skipped without a batch.
@@ -333,6 +340,7 @@ struct ResultSender<'w, 'p> {
     counts: Counts,
     /// The rows that this task has scanned.
     task_rows: u64,
+    expected_rows: u64,
 }
 
 impl ResultSender<'_, '_> {
@@ -367,6 +375,10 @@ impl Outlet for ResultSender<'_, '_> {
         lock(self.spare_buffers)
             .pop()
             .unwrap_or_else(|| Buffer::new(&self.context.budget))
+    }
+
+    fn expected_rows(&self) -> u64 {
+        self.expected_rows
     }
 
     fn task_rows(&self) -> u64 {

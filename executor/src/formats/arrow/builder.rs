@@ -104,6 +104,9 @@ impl ColumnBuilder {
     ) -> Result<Loaded> {
         let column = self.column;
         let target = &self.exporter.target_type;
+        if let Some(array) = &self.array {
+            return Ok(Loaded::Array(array.clone()));
+        }
         if batch.first_array_row().is_some()
             && let Some(array) = batch.array(column)?.filter(|own| own.data_type() == target)
         {

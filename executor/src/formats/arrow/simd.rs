@@ -29,6 +29,9 @@ const LENGTH_BYTES: usize = size_of::<u32>();
 /// A text of up to this many bytes is copied as so many, which takes no call.
 const SHORT_BYTES: usize = 32;
 
+/// Room for the texts of later rows takes no more than one part in this many of the free budget.
+const RESERVED_DIVISOR: usize = 32;
+
 /// Offsets and lengths are signed and have 32 bits.
 const MAX_BUFFER_BYTES: usize = i32::MAX as usize;
 
@@ -148,7 +151,9 @@ impl ViewBuilder {
         let first = self.views.len();
         let mut any_bits = u32x4::ZERO;
         let mut long_bytes = 0;
-        let view_of = |&row: &u32| {
+        self.views.resize(first + rows.len(), 0)?;
+        let views = &mut self.views[first..];
+        for (view, &row) in views.iter_mut().zip(rows) {
             let (data, start, end) = texts.locate(row as usize);
             let is_present = present.is_none_or(|present| present.get(row as usize));
             let has_text = is_present & (start <= end) & (end <= data.len());
@@ -157,12 +162,8 @@ impl ViewBuilder {
             let text_bits: u32x4 = cast(TEXT_BITS[len.min(MAX_INLINE_BYTES + 1)]);
             let text = around(data, start) & text_bits;
             any_bits |= text;
-            cast::<_, u128>(text | u32x4::from_array([len as u32, 0, 0, 0]))
-        };
-        self.views
-            .room(rows.len())?
-            .extend(rows.iter().map(view_of));
-        let views = &mut self.views[first..];
+            *view = cast(text | u32x4::from_array([len as u32, 0, 0, 0]));
+        }
         let may_be_damaged = self.is_text && cast::<_, u128>(any_bits) & HIGH_BITS != 0;
         if may_be_damaged && !views.iter().all(starts_as_text) {
             return Err(ExportError::InvalidText.into());
@@ -174,7 +175,15 @@ impl ViewBuilder {
         if end + long_bytes > MAX_BUFFER_BYTES {
             return Err(self.data.budget().exhausted(long_bytes));
         }
+        if end == 0 {
+            let row_bytes = long_bytes.div_ceil(first + rows.len()) + 1;
+            let all_rows = self.views.charged_bytes() / size_of::<u128>();
+            let max_bytes = self.data.budget().available() / RESERVED_DIVISOR;
+            self.data
+                .room(max_bytes.min(row_bytes.saturating_mul(all_rows)))?;
+        }
         self.data.resize(end + long_bytes + SHORT_BYTES, 0)?;
+        let views = &mut self.views[first..];
         let out = &mut self.data[..];
         for (view, &row) in views.iter_mut().zip(rows) {
             let is_long = *view as u32 as usize > MAX_INLINE_BYTES;

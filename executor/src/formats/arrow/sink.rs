@@ -31,8 +31,8 @@ use crate::{
 /// A record batch has no more rows, so that its buffers are still in a cache when they are finished.
 const MAX_BATCH_ROWS: usize = 1 << 17;
 
-/// A record batch starts with room for the rows of the one before it, and one part in this many more.
-const SPARE_ROWS_DIVISOR: usize = 16;
+/// After a filter, a record batch has room for one part in this many more rows than are likely.
+const SPARE_ROWS_DIVISOR: u64 = 8;
 
 /// Whether the record batches that wait for their turn count against the budget.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,7 +75,8 @@ pub fn drive(
             max_rows: max_rows.min(fitting_rows).max(1),
             builders: Buffer::collect(budget, builders)?,
             rows: 0,
-            expected_rows: 0,
+            all_scanned: 0,
+            all_kept: 0,
             kept: Buffer::new(budget),
             taken: Buffer::new(budget),
         })
@@ -96,9 +97,11 @@ struct ArrowSink<'a> {
     /// The most rows that are copied into one record batch.
     max_rows: usize,
     builders: Buffer<ColumnBuilder>,
-    /// The rows that those hold, and about as many as the last record batch had.
+    /// The rows that those hold.
     rows: usize,
-    expected_rows: usize,
+    /// The rows of all its batches so far, and the kept ones among them.
+    all_scanned: u64,
+    all_kept: u64,
     /// The kept rows of the current batch.
     kept: Buffer<u32>,
     /// If the source has arrays, the rows of those that the builders hold.
@@ -106,9 +109,24 @@ struct ArrowSink<'a> {
 }
 
 impl ArrowSink<'_> {
+    /// About how many of the next rows of the source will be kept, and rather more.
+    fn likely_kept(&self, rows: u64) -> usize {
+        let share = self.all_kept as f64 / self.all_scanned as f64;
+        let likely = (rows as f64 * share) as u64;
+        rows.min(likely + likely / SPARE_ROWS_DIVISOR) as usize
+    }
+
     /// Adds the kept rows from index `start` on, as far as they fit. Returns how many it has added.
-    fn append(&mut self, batch: &dyn Batch, keep: &[u64], start: usize) -> Result<usize> {
+    /// The task will keep about `later_rows` after this batch.
+    fn append(
+        &mut self,
+        batch: &dyn Batch,
+        keep: &[u64],
+        start: usize,
+        later_rows: usize,
+    ) -> Result<usize> {
         let mut rows = &self.kept[start..];
+        let expected_rows = self.max_rows.min(rows.len() + later_rows);
         if batch.first_array_row().is_none() {
             rows = &rows[..rows.len().min(self.max_rows - self.rows)];
         }
@@ -125,7 +143,7 @@ impl ArrowSink<'_> {
         }
         let selection = Selection::of_mask(rows, keep);
         for builder in self.builders.iter_mut() {
-            builder.append(batch, &selection, self.expected_rows)?;
+            builder.append(batch, &selection, expected_rows)?;
         }
         if let Some(first) = batch.first_array_row() {
             let in_arrays = rows.iter().map(|row| first as u32 + row);
@@ -155,6 +173,8 @@ impl Sink for ArrowSink<'_> {
         rows: Rows<'_>,
         outlet: &mut dyn Outlet,
     ) -> Flow {
+        self.all_scanned += batch.rows() as u64;
+        self.all_kept += rows.kept as u64;
         if rows.kept == 0 {
             return Ok(());
         }
@@ -168,9 +188,11 @@ impl Sink for ArrowSink<'_> {
         }
         self.kept.clear();
         rows.list(&mut self.kept)?;
+        let scanned = rows.before + batch.rows() as u64;
+        let later_rows = self.likely_kept(outlet.expected_rows().saturating_sub(scanned));
         let mut added = 0;
         while added < self.kept.len() {
-            added += self.append(batch, rows.keep, added)?;
+            added += self.append(batch, rows.keep, added, later_rows)?;
             let has_all_rows = self.taken.is_empty() && self.rows == self.max_rows;
             if has_all_rows || self.bytes() >= 2 * self.memory.record_batch_bytes() {
                 self.flush(outlet)?;
@@ -184,7 +206,6 @@ impl Sink for ArrowSink<'_> {
         if rows == 0 {
             return Ok(());
         }
-        self.expected_rows = self.max_rows.min(rows + rows / SPARE_ROWS_DIVISOR);
         let mut bytes = self.bytes();
         let list = mem::replace(&mut self.taken, Buffer::new(self.budget));
         let taken = match Selection::of_list(&list).run {

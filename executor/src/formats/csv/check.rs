@@ -286,6 +286,7 @@ impl<'a> Checker<'a> {
             && memchr::memchr(b',', &chunk.buffer[chunk.start..][..chunk.len]).is_some();
         let mut progress = ChunkProgress::default();
         let all_rows = self.validator.index().rows;
+        worker.expect_rows(all_rows);
         let batch_rows = worker.memory.batch_rows_of(all_rows, chunk.len);
         for first in (0..all_rows).step_by(batch_rows) {
             // Repeated headers that have come to light since are no longer rows.

@@ -169,6 +169,7 @@ impl<'a> RowGroupScanner<'a> {
         let mut next_row = task_rows.start;
         for range in ranges {
             worker.skip_rows((range.rows.start - next_row) as u64);
+            worker.expect_rows(range.rows.len());
             for (batch_index, first_row) in range.rows.clone().step_by(batch_rows).enumerate() {
                 let rows = first_row..range.rows.end.min(first_row + batch_rows);
                 arena.reset(memory.arena_bytes());
