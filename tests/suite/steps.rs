@@ -138,6 +138,35 @@ fn text_of(scan: &Scan) -> String {
 }
 
 #[test]
+fn a_limit_for_each_key_after_a_sort_keeps_the_first_rows_of_each() {
+    let value = option::weighted(0.9, -20..20i64);
+    let rows = vec(vec(value, NAMES.len()), 0..600);
+    property(
+        60,
+        (rows, 1..4usize, any::<bool>(), 1..4usize),
+        |(rows, limit, is_descending, threads)| {
+            let source = State::new(&NAMES, &rows);
+            let steps = [
+                Step::Sort("b".into(), is_descending),
+                Step::LimitPer(limit, "a".into()),
+            ];
+            let folder = Folder::new();
+            let schema = "a: Int64?\nb: Int64?\nc: Int64?".parse().unwrap();
+            let csv = Scan::csv(folder.file("in.csv", source.csv()), schema);
+            let csv = csv.dialect(Dialect::new().missing(["NA"]));
+            let csv = csv
+                .tuned(tamis_core::simd::Level::best(), Some(256))
+                .threads(threads);
+            let (result, dropped) = source.run(&steps);
+            let scan = scan_of(csv, &steps, true).dropping_to(&folder.path("rest.csv"));
+            assert_eq!(text_of(&scan), result.csv());
+            let rest = fs::read_to_string(folder.path("rest.csv")).unwrap();
+            assert_eq!(rest, dropped);
+        },
+    );
+}
+
+#[test]
 fn any_chain_gives_the_rows_of_its_steps_run_one_by_one() {
     let value = option::weighted(0.85, -3..4i64);
     let rows = vec(vec(value, NAMES.len()), 0..200);

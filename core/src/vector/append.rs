@@ -211,7 +211,7 @@ fn append_bytes(
         return data.extend(text);
     }
     let rows = selection.rows;
-    // The first two arms only let the compiler make a loop for their layout.
+    // All arms but the last only let the compiler make a loop for their layout.
     match (from, present) {
         (Bytes::Spans(spans, text), None) => {
             copy_texts(offsets, data, Bytes::Spans(spans, text), None, rows)
@@ -223,6 +223,9 @@ fn append_bytes(
             Some(present),
             rows,
         ),
+        (Bytes::Offsets(starts, text), None) => {
+            copy_texts(offsets, data, Bytes::Offsets(starts, text), None, rows)
+        }
         _ => copy_texts(offsets, data, from, present, rows),
     }
 }
@@ -238,13 +241,14 @@ fn copy_texts(
     let first = offsets.len();
     let mut start = data.len();
     let mut end = start;
-    offsets.room(rows.len())?.extend(rows.iter().map(|&row| {
+    offsets.resize(first + rows.len(), 0)?;
+    for (offset, &row) in offsets[first..].iter_mut().zip(rows) {
         let (text, from, to) = from.locate(row as usize);
         let is_present = present.is_none_or(|present| present.get(row as usize));
         let has_text = is_present & (from <= to) & (to <= text.len());
         end += select_unpredictable(has_text, to.wrapping_sub(from), 0);
-        end as u32
-    }));
+        *offset = end as u32;
+    }
     if end > MAX_TEXT_BYTES {
         return Err(data.budget().exhausted(end - start));
     }

@@ -1,11 +1,15 @@
 //! Makes a vector of rows that are picked from several others, as sorting and merging do.
 
-use super::storage::{MAX_TEXT_BYTES, SHORT_TEXT_BYTES, Storage, Vector, copy_text};
+use super::storage::{MAX_TEXT_BYTES, SHORT_TEXT_BYTES, Storage, Vector, put_text};
 use crate::{
     Result,
     bits::{WORD_ROWS, words_for},
     budget::{Budget, Buffer},
+    simd::prefetch,
 };
+
+/// A text is asked for so many rows before it is copied.
+const PREFETCH_ROWS: usize = 16;
 
 /// One row of one of several sources.
 #[derive(Clone, Copy, Debug)]
@@ -80,25 +84,31 @@ impl<'a> Sources<'a> {
     }
 
     fn pick_texts(&self, picks: &[Pick], budget: &Budget) -> Result<Storage> {
-        let mut offsets = Buffer::with_capacity(budget, picks.len() + 1)?;
-        offsets.push(0)?;
+        let mut offsets = Buffer::filled(budget, picks.len() + 1, 0)?;
+        let mut texts = Buffer::filled(budget, picks.len(), &[][..])?;
         let mut end = 0;
-        offsets.room(picks.len())?.extend(picks.iter().map(|&pick| {
-            end += self.text(pick).1;
-            end as u32
-        }));
+        for ((&pick, offset), text) in picks.iter().zip(&mut offsets[1..]).zip(&mut texts[..]) {
+            let len;
+            (*text, len) = self.text(pick);
+            end += len;
+            *offset = end as u32;
+        }
         if end > MAX_TEXT_BYTES {
             return Err(budget.exhausted(end));
         }
-        let mut data = Buffer::new(budget);
-        // As a local, its length stays in a register.
-        let slot = data.room(end + SHORT_TEXT_BYTES)?;
-        let mut out = std::mem::take(slot);
-        for &pick in picks {
-            let (text, len) = self.text(pick);
-            copy_text(&mut out, text, len);
+        let mut data = Buffer::filled(budget, end + SHORT_TEXT_BYTES, 0)?;
+        let (out, texts) = (&mut data[..], &texts[..]);
+        for (index, bounds) in offsets.windows(2).enumerate() {
+            if let Some(later) = texts.get(index + PREFETCH_ROWS) {
+                prefetch(later, 0);
+            }
+            put_text(
+                &mut out[bounds[0] as usize..],
+                texts[index],
+                (bounds[1] - bounds[0]) as usize,
+            );
         }
-        *slot = out;
+        data.truncate(end);
         Ok(Storage::Bytes { offsets, data })
     }
 }

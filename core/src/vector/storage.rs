@@ -272,6 +272,23 @@ impl Vector {
         self.advance(1)
     }
 
+    /// Adds a row for each cell to a flat vector. It makes room for all of them first.
+    #[inline(always)]
+    pub fn extend_cells<'c>(
+        &mut self,
+        mut cells: impl ExactSizeIterator<Item = Cell<'c>> + Clone,
+    ) -> Result<()> {
+        self.reserve(cells.len())?;
+        if let Storage::Bytes { data, .. } = &mut self.storage {
+            let lengths = cells.clone().map(|cell| match cell {
+                Cell::Bytes(text) => text.len(),
+                _ => 0,
+            });
+            data.room(lengths.sum::<usize>() + SHORT_TEXT_BYTES)?;
+        }
+        cells.try_for_each(|cell| self.push(cell))
+    }
+
     /// Adds a row for each word, to a vector of such.
     #[inline(always)]
     pub fn extend_words(&mut self, values: impl ExactSizeIterator<Item = u64>) -> Result<()> {
@@ -396,7 +413,7 @@ pub(super) fn flip_bits(words: &mut [u64], first: usize, flipped: u64) {
 /// Appends the first `len` bytes of `from`. `out` must have room for them and for
 /// [`SHORT_TEXT_BYTES`] more.
 #[inline(always)]
-pub(super) fn copy_text(out: &mut Vec<u8>, from: &[u8], len: usize) {
+fn copy_text(out: &mut Vec<u8>, from: &[u8], len: usize) {
     match from.first_chunk::<SHORT_TEXT_BYTES>() {
         Some(head) if len <= SHORT_TEXT_BYTES => {
             let end = out.len() + len;

@@ -35,7 +35,7 @@ impl SharedSteps {
         let mut of_merge = Vec::new();
         match first.operator {
             Some(Operator::Aggregate(_)) => of_parts.push(Step::Stage(stage.clone())),
-            Some(Operator::Sort(Order { keys, limit })) => {
+            Some(Operator::Sort(Order { keys, limit, .. })) => {
                 let limit = limit.ok_or(PartError::UnlimitedSort)?;
                 let mut sent_keys = Vec::new();
                 let mut drops = Vec::new();

@@ -228,10 +228,11 @@ impl ColumnProvider for BlockBatch<'_> {
         else {
             return Ok(());
         };
+        let value_at = self.block.values(column);
         for (index, &word) in target.rows.iter().enumerate() {
             for bit in bits::ones(word) {
                 let row = WORD_ROWS * index + bit;
-                target.set(row, self.block.value(column, self.rows.start + row));
+                target.set(row, value_at(self.rows.start + row));
             }
         }
         Ok(())

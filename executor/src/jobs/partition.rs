@@ -105,6 +105,7 @@ fn write_unpublished(
         irrevocable: true,
         holds_rows: true,
         needs_values: true,
+        ignores_spelling: true,
         ..RunOptions::default()
     };
     let ((context, addition), receipt) = execute(&sorted, options, |run| {

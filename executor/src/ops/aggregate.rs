@@ -2,11 +2,12 @@
 
 use tamis_core::{
     Result,
+    schema::Schema,
     types::{Family, type_info},
 };
 
 use super::{
-    group::{GROUP_NUMBER, GeneratedRows, Groups, Numbering},
+    group::{self, GeneratedRows, Groups, Numbering},
     order::SortedRows,
 };
 use crate::{
@@ -14,6 +15,7 @@ use crate::{
         aggregate::{AggregateSpec, Figure, Partials},
         binding::columns,
         columns::SourceColumns,
+        gather::KeyRule,
         run::Run,
     },
     plan::Grouping,
@@ -40,35 +42,48 @@ pub fn aggregate(spec: &AggregateSpec, run: &mut Run<'_>) -> Result<SortedRows> 
     })
 }
 
-/// Drives a run, and gives the summary of each group. The rows of runs and of windows must have
-/// their [`GROUP_NUMBER`].
+/// Drives a run, and gives the summary of each group, run or window.
 pub fn summarize(grouping: &Grouping, run: &mut Run<'_>) -> Result<GeneratedRows> {
     let binding = run.binding;
-    let mut key = grouping.key().to_vec();
-    let is_numbered = !matches!(grouping, Grouping::Key(_));
-    if is_numbered {
-        key.insert(0, GROUP_NUMBER.into());
-    }
     let mut spec = AggregateSpec::new(run.pass.float_order);
-    for column in columns(&binding.schema, &key)? {
+    let Grouping::Key(key) = grouping else {
+        let groups = group::find(grouping, KeyRule::Any, run)?;
+        for part in &groups.key {
+            let has_raw_text = groups.table.store.layout.has_raw_text(part.column);
+            spec.add_key(part.column, part.field.clone(), has_raw_text);
+        }
+        add_summary(&mut spec, 0.., &binding.output)?;
+        return groups.figures(spec);
+    };
+    for column in columns(&binding.schema, key)? {
         let field = binding.schema.fields()[column].clone();
         spec.add_key(column, field, binding.has_raw_text(column));
     }
-    spec.add_row_count(&free_name("rows".into(), &spec));
-    for (&column, field) in binding.select.iter().zip(binding.output.fields()) {
-        if type_info(field.data_type()).family == Family::Number {
-            for (figure, suffix) in SUMMARY_FIGURES {
-                let name = free_name(format!("{}_{suffix}", field.name()), &spec);
-                spec.add_figure(&name, figure, column, field)?;
-            }
-        }
-    }
+    add_summary(&mut spec, binding.select.iter().copied(), &binding.output)?;
     let runs = Partials::scan(&spec, run.context, run)?.finish()?;
     let [store, _] = runs.into_stores(run.context)?;
     let table = run.table(store).with_schema(spec.schema()?);
     // Each row of the result is a group of one, and so gets its number.
     let rows = Groups::of_windows(grouping.clone(), table, 1);
     rows.rows(1, Numbering::First)
+}
+
+/// Adds the number of rows, and the figures of each number in `schema`, whose fields are at `columns`.
+fn add_summary(
+    spec: &mut AggregateSpec,
+    columns: impl Iterator<Item = usize>,
+    schema: &Schema,
+) -> Result<()> {
+    spec.add_row_count(&free_name("rows".into(), spec));
+    for (column, field) in columns.zip(schema.fields()) {
+        if type_info(field.data_type()).family == Family::Number {
+            for (figure, suffix) in SUMMARY_FIGURES {
+                let name = free_name(format!("{}_{suffix}", field.name()), spec);
+                spec.add_figure(&name, figure, column, field)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// `name`, with a trailing `_` for as long as a column of the spec has it.

@@ -1,14 +1,15 @@
 //! Cuts the steps of a plan into phases.
 //!
 //! The steps between two stages are fused into one pass, which feeds the operator of the second. A
-//! limit straight after a sort is fused into that sort. **No rewrite may change a result.**
+//! limit straight after a sort is fused into that sort, and a limit for each key lets it drop rows early.
+//! **No rewrite may change a result.**
 
 use tamis_vm::condition::ExprNode;
 
 use super::operator::Operator;
 use crate::{
     ops::order::Order,
-    plan::{Grouping, Stage, Step, in_acting_order},
+    plan::{Stage, Step, in_acting_order},
 };
 
 /// One pass, and what takes its rows.
@@ -42,32 +43,39 @@ pub fn lower(steps: &[Step]) -> Vec<Phase> {
             last.stages.push(stage);
             continue;
         }
-        let first = phases.len();
-        for operator in operators_of(&stage) {
-            phases.push(Phase::new(std::mem::take(&mut pass), Some(operator)));
+        if let Stage::LimitPer(rows, key) = &stage
+            && pass.is_empty()
+            && let Some(last) = phases.last_mut()
+            && let Some(Operator::Sort(order @ Order { limit: None, .. })) = &mut last.operator
+        {
+            order.limit_per_key = Some((*rows, key.clone()));
         }
-        phases[first].stages.push(stage);
+        let mut phase = Phase::new(std::mem::take(&mut pass), Some(operator_of(&stage)));
+        phase.stages.push(stage);
+        phases.push(phase);
     }
     phases.push(Phase::new(pass, None));
     phases
 }
 
-/// The operators that do the work of a stage, in order.
-fn operators_of(stage: &Stage) -> Vec<Operator> {
-    let sort = |keys, limit| Operator::Sort(Order { keys, limit });
+/// The operator that does the work of a stage.
+fn operator_of(stage: &Stage) -> Operator {
+    let sort = |keys, limit| {
+        Operator::Sort(Order {
+            keys,
+            limit,
+            limit_per_key: None,
+        })
+    };
     match stage.clone() {
-        Stage::Sort(keys) => vec![sort(keys, None)],
-        Stage::Limit(rows) => vec![sort(Vec::new(), Some(rows))],
-        Stage::LimitPer(rows, key) => vec![Operator::LimitPer(rows, key)],
-        Stage::Distinct(key) => vec![Operator::Distinct(key)],
-        Stage::DistinctLast(key) => vec![Operator::DistinctLast(key)],
-        Stage::Aggregate(aggregation) => vec![Operator::Aggregate(aggregation)],
-        Stage::Group(grouping) => vec![Operator::Group(grouping)],
-        Stage::Summary(grouping @ Grouping::Key(_)) => vec![Operator::Summary(grouping)],
-        Stage::Summary(grouping) => vec![
-            Operator::Number(grouping.clone()),
-            Operator::Summary(grouping),
-        ],
+        Stage::Sort(keys) => sort(keys, None),
+        Stage::Limit(rows) => sort(Vec::new(), Some(rows)),
+        Stage::LimitPer(rows, key) => Operator::LimitPer(rows, key),
+        Stage::Distinct(key) => Operator::Distinct(key),
+        Stage::DistinctLast(key) => Operator::DistinctLast(key),
+        Stage::Aggregate(aggregation) => Operator::Aggregate(aggregation),
+        Stage::Group(grouping) => Operator::Group(grouping),
+        Stage::Summary(grouping) => Operator::Summary(grouping),
     }
 }
 

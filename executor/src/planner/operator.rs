@@ -35,9 +35,7 @@ pub enum Operator {
     Aggregate(Aggregation),
     /// Gives the rows of each group after its number.
     Group(Grouping),
-    /// Gives the rows of each group with its number and its key in hidden columns.
-    Number(Grouping),
-    /// Aggregates each group. Runs and windows must have been numbered.
+    /// Gives one row of figures for each group.
     Summary(Grouping),
 }
 
@@ -48,7 +46,7 @@ impl Operator {
             Self::Sort(order) => return order.keys.iter().map(|key| key.expr.clone()).collect(),
             Self::Aggregate(aggregation) => return aggregation.inputs().cloned().collect(),
             Self::LimitPer(_, key) | Self::Distinct(key) | Self::DistinctLast(key) => key,
-            Self::Group(by) | Self::Number(by) | Self::Summary(by) => by.key(),
+            Self::Group(by) | Self::Summary(by) => by.key(),
         };
         let column = |name: &String| Expr::new(ExprNode::Column(name.as_str().into()));
         key.iter().map(column).collect()
@@ -56,10 +54,7 @@ impl Operator {
 
     /// Whether its result is rows of its input, and not figures that are computed from them.
     pub fn passes_rows(&self) -> bool {
-        !matches!(
-            self,
-            Self::Aggregate(_) | Self::Number(_) | Self::Summary(_)
-        )
+        !matches!(self, Self::Aggregate(_) | Self::Summary(_))
     }
 
     /// Whether it may leave rows of its input out of its result.
@@ -101,10 +96,6 @@ impl Operator {
             Self::Group(by) => {
                 let groups = group::find(by, KeyRule::Present, run)?;
                 Box::new(groups.rows(u64::MAX, Numbering::First)?)
-            }
-            Self::Number(by) => {
-                let groups = group::find(by, KeyRule::Any, run)?;
-                Box::new(groups.rows(u64::MAX, Numbering::Hidden)?)
             }
             Self::Summary(by) => Box::new(aggregate::summarize(by, run)?),
         })

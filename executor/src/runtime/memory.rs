@@ -213,7 +213,7 @@ impl MemoryPlan {
     /// percent of the budget.
     pub fn for_one_of(self, count: usize, budget: &Budget) -> Self {
         Self {
-            chunk_bytes: (budget.limit() / count / 128).clamp(64, 16 << 10),
+            chunk_bytes: (budget.limit() / count / 128).clamp(64, 32 << 10),
             ..self
         }
     }

@@ -167,13 +167,20 @@ impl Block {
     /// The value of a cell. Raw text is parsed.
     #[inline]
     pub fn value(&self, column: usize, row: usize) -> Cell<'_> {
-        let cell = self.column(column).cell(row);
+        self.values(column)(row)
+    }
+
+    /// The same for any row of one column.
+    #[inline(always)]
+    pub fn values<'a>(&'a self, column: usize) -> impl Fn(usize) -> Cell<'a> + Clone {
         let (data_type, has_raw_text) = self.layout.kind(column);
-        match cell {
-            Cell::Bytes(text) if has_raw_text => {
-                strict::decode(text, data_type, &type_info(data_type)).unwrap_or(Cell::Missing)
+        let raw_type = has_raw_text.then(|| type_info(data_type));
+        let stored = self.column(column);
+        move |row| match (stored.cell(row), &raw_type) {
+            (Cell::Bytes(text), Some(info)) => {
+                strict::decode(text, data_type, info).unwrap_or(Cell::Missing)
             }
-            _ => cell,
+            (cell, _) => cell,
         }
     }
 
@@ -215,6 +222,20 @@ impl Block {
         debug_assert!(vector.rows() <= self.rows + offset, "a cell is set twice");
         vector.pad_to(self.rows + offset)?;
         vector.push(cell)
+    }
+
+    /// Sets a column in the new rows.
+    #[inline(always)]
+    pub fn set_cells<'c>(
+        &mut self,
+        column: usize,
+        cells: impl ExactSizeIterator<Item = Cell<'c>> + Clone,
+    ) -> Result<()> {
+        let vector = &mut self.vectors[column];
+        let before = vector.text_bytes();
+        vector.extend_cells(cells)?;
+        self.text_bytes += vector.text_bytes() - before;
+        Ok(())
     }
 
     /// Sets the next cell of a column to the first `len` bytes of `from`. It is quickest if `from`

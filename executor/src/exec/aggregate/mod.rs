@@ -14,6 +14,7 @@
 //! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
 //! - `tallied`: the values that a distinct count or a quantile needs, from a table of their own.
 //! - `ends`: first and last values.
+//! - `ranges`: the figures of runs and windows, which need no table.
 //! - `scan`: drives a run with the sinks.
 //! - `strips`: the values of some rows, side by side.
 //! - `error`: what can go wrong.
@@ -31,6 +32,7 @@ mod histogram;
 mod merge;
 mod operator;
 mod partial;
+mod ranges;
 mod ranks;
 mod running;
 mod scan;
@@ -47,5 +49,6 @@ pub use exact::Exact;
 pub use histogram::Histogram;
 pub use operator::Partials;
 pub use partial::PartialSink;
+pub use ranges::RangeGroups;
 pub use spec::{AggregateSpec, Figure, Kind};
 pub use sums::Totals;

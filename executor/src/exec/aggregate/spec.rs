@@ -134,11 +134,11 @@ pub struct TableSpec {
 }
 
 impl TableSpec {
-    /// The layout of its partial rows: the values of the key, their spellings, the states, the
+    /// The layout of its partial rows: the values of the key, the spellings that it has, the states, the
     /// position of the first row, and that row's origin.
     pub fn partial_layout(&self) -> Arc<Layout> {
         let values = self.keys.iter().map(|key| (key.field.data_type(), false));
-        let bytes = std::iter::repeat_n(Layout::BYTES, self.keys.len() + self.measures.len());
+        let bytes = std::iter::repeat_n(Layout::BYTES, self.position_column() - self.keys.len());
         Layout::new(values.chain(bytes).chain([Layout::NUMBER]))
     }
 
@@ -153,12 +153,13 @@ impl TableSpec {
 
     /// Where a partial row has the spelling of a key column.
     pub fn spelling_column(&self, key: usize) -> usize {
-        self.keys.len() + key
+        let earlier = self.keys[..key].iter().filter(|own| own.has_spellings());
+        self.keys.len() + earlier.count()
     }
 
     /// Where a partial row has the state of an accumulator.
     pub fn state_column(&self, measure: usize) -> usize {
-        2 * self.keys.len() + measure
+        self.spelling_column(self.keys.len()) + measure
     }
 
     /// Where a partial row has the position of its first row.
@@ -247,8 +248,9 @@ impl AggregateSpec {
             column: Some(column),
             data_type: argument.data_type(),
         });
-        if self.groups.measures[measure].needs_tally() {
-            self.add_tally(column, argument);
+        let shared = &self.groups.measures[measure];
+        if shared.needs_tally() {
+            self.add_tally(column, argument, shared.kind != Kind::Distinct);
         }
         self.outputs.push(Output {
             figure,
@@ -278,13 +280,15 @@ impl AggregateSpec {
         measures.len() - 1
     }
 
-    fn add_tally(&mut self, column: usize, argument: &Field) {
+    /// Only a quantile needs to know how often each value occurs.
+    fn add_tally(&mut self, column: usize, argument: &Field, needs_counts: bool) {
         let value = self.groups.keys.len();
-        if self
-            .tallies
-            .iter()
-            .any(|tally| tally.keys[value].column == column)
-        {
+        let measures = Vec::from_iter(needs_counts.then_some(Measure::ROWS));
+        let mut tallies = self.tallies.iter_mut();
+        if let Some(tally) = tallies.find(|tally| tally.keys[value].column == column) {
+            if needs_counts {
+                tally.measures = measures;
+            }
             return;
         }
         let mut keys = self.groups.keys.clone();
@@ -298,7 +302,7 @@ impl AggregateSpec {
         }
         self.tallies.push(TableSpec {
             keys,
-            measures: vec![Measure::ROWS],
+            measures,
             order: self.groups.order,
         });
     }

@@ -174,29 +174,29 @@ impl<'a> GroupTable<'a> {
 
         let positions = block.numbers(spec.position_column());
         let origins = block.origins();
+        let spelt_parts = (0..spec.keys.len()).filter(|&part| spec.keys[part].has_spellings());
+        let spellings = spelt_parts.map(|part| (part, block.column(spec.spelling_column(part))));
+        let spellings = Vec::from_iter(spellings);
+        let mut known_groups = self.first_rows.len();
+        self.first_rows
+            .grow_to(self.keys.count(), FirstRow::default())?;
         for (row, group) in found.clone() {
             let position = positions[row];
-            if self
-                .first_rows
-                .get(group)
-                .is_some_and(|first| first.position <= position)
-            {
+            if group < known_groups && self.first_rows[group].position <= position {
                 continue;
             }
-            self.first_rows.grow_to(group + 1, FirstRow::default())?;
+            known_groups = known_groups.max(group + 1);
             self.first_rows[group] = FirstRow {
                 position,
                 origin: origins[row],
             };
-            for (part, places) in self.spelling_places.iter_mut().enumerate() {
-                if spec.keys[part].has_spellings() {
-                    let spelling = match block.column(spec.spelling_column(part)).cell(row) {
-                        Cell::Bytes(spelling) => spelling,
-                        _ => &[],
-                    };
-                    places.grow_to(group + 1, 0)?;
-                    places[group] = self.spellings.push(spelling)?;
-                }
+            for &(part, column) in &spellings {
+                let spelling = match column.cell(row) {
+                    Cell::Bytes(spelling) => spelling,
+                    _ => &[],
+                };
+                self.spelling_places[part].grow_to(group + 1, 0)?;
+                self.spelling_places[part][group] = self.spellings.push(spelling)?;
             }
         }
         for (measure, accumulator) in self.accumulators.list.iter_mut().enumerate() {
@@ -252,17 +252,17 @@ impl<'a> GroupTable<'a> {
             for (part, key) in spec.keys.iter().enumerate() {
                 self.set_values(part, groups, &mut block)?;
                 if key.has_spellings() {
-                    for (offset, group) in numbered() {
-                        let spelling = Cell::Bytes(self.spelling(group, part));
-                        block.set(spec.spelling_column(part), offset, spelling)?;
-                    }
+                    let spellings =
+                        numbered().map(|(_, group)| Cell::Bytes(self.spelling(group, part)));
+                    block.set_cells(spec.spelling_column(part), spellings)?;
                 }
             }
             for (measure, accumulator) in self.accumulators.list.iter().enumerate() {
+                let column = spec.state_column(measure);
                 for (offset, group) in numbered() {
                     state.clear();
                     accumulator.export(group, self.first_rows[group].position, &mut state)?;
-                    block.set(spec.state_column(measure), offset, Cell::Bytes(&state))?;
+                    block.set(column, offset, Cell::Bytes(&state))?;
                 }
             }
             let firsts = numbered().map(|(_, group)| self.first_rows[group]);
@@ -280,19 +280,16 @@ impl<'a> GroupTable<'a> {
     /// the form that all equal keys share.
     pub fn set_values(&self, part: usize, groups: &[u32], block: &mut Block) -> Result<()> {
         let physical_type = type_info(self.spec.keys[part].field.data_type()).physical_type;
-        for (offset, &group) in groups.iter().enumerate() {
-            block.set(
-                part,
-                offset,
-                self.keys.value(group as usize, part, physical_type),
-            )?;
-        }
-        Ok(())
+        let value_of = |&group: &u32| self.keys.value(group as usize, part, physical_type);
+        block.set_cells(part, groups.iter().map(value_of))
     }
 
     /// The same, with each value as the first row of its group had it.
     pub fn set_shown_values(&self, part: usize, groups: &[u32], block: &mut Block) -> Result<()> {
         let key = &self.spec.keys[part];
+        if !key.has_spellings() {
+            return self.set_values(part, groups, block);
+        }
         let physical_type = type_info(key.field.data_type()).physical_type;
         for (offset, group) in groups.iter().map(|&group| group as usize).enumerate() {
             let shown = match self.keys.value(group, part, physical_type) {

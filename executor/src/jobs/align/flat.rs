@@ -24,6 +24,9 @@ use crate::{
     storage::{Block, Cursor},
 };
 
+/// A check of the context reads the clock, which takes longer than a short run of entries does.
+const ENTRIES_PER_CHECK: u64 = 4096;
+
 /// Generates the rows of the flat table.
 struct FlatAlignment {
     alignment: Alignment,
@@ -105,8 +108,12 @@ impl FlatAlignment {
         let mut is_changed = Buffer::new(budget);
         let mut selections = [Buffer::new(budget), Buffer::new(budget)];
         let status_column = self.key_is_text.len();
+        let mut unchecked_entries = 0;
         while let Some(next) = walk.peek(1)? {
-            context.check()?;
+            if unchecked_entries >= ENTRIES_PER_CHECK {
+                context.check()?;
+                unchecked_entries = 0;
+            }
             let output = out.block()?;
             let [left_row, right_row] = next.first.by_side();
             let inputs = [
@@ -121,6 +128,7 @@ impl FlatAlignment {
                 break;
             };
             walk.advance(run);
+            unchecked_entries += run.count;
 
             is_changed.clear();
             is_changed.resize(

@@ -1,4 +1,4 @@
-//! Groups, runs and windows as a flat table of their rows.
+//! Groups, runs and windows as a flat table of their rows, or of their figures.
 
 use std::sync::Arc;
 
@@ -9,12 +9,11 @@ use super::{
     groups::Groups,
 };
 use crate::{
+    exec::aggregate::{AggregateSpec, RangeGroups},
+    plan::Grouping,
     runtime::{context::Context, pool::Flow},
     storage::{Block, Cursor},
 };
-
-/// The name of the hidden column that numbers the groups. It is never shown.
-pub const GROUP_NUMBER: &str = "(number of the group)";
 
 /// Where each row has the number of its group, which counts from 1.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,8 +22,6 @@ pub enum Numbering {
     None,
     /// In the first column.
     First,
-    /// In a column that is not selected, as are the columns of the key that were not.
-    Hidden,
 }
 
 impl Groups {
@@ -35,24 +32,12 @@ impl Groups {
             let output = OutputColumn::from_input(field.clone(), layout.has_raw_text(column));
             (Some(column), output)
         };
-        let number = |name| (None, OutputColumn::added(Field::new(name, DataType::Int64)));
         let mut columns = Vec::new();
         if numbering == Numbering::First {
-            columns.push(number(self.grouping.label()));
+            columns.push((None, self.number_column()));
         }
         for (column, field) in self.table.schema.fields().iter().enumerate() {
-            if field.name() != GROUP_NUMBER {
-                columns.push(stored(column, field));
-            }
-        }
-        let visible = columns.len();
-        if numbering == Numbering::Hidden {
-            for part in &self.key {
-                if self.table.schema.position(part.field.name()).is_none() {
-                    columns.push(stored(part.column, &part.field));
-                }
-            }
-            columns.push(number(GROUP_NUMBER));
+            columns.push(stored(column, field));
         }
         let (mut sources, columns): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
         let json_line = layout.json_line().filter(|_| numbering == Numbering::None);
@@ -60,15 +45,68 @@ impl Groups {
         sources.push(Some(layout.origin()));
 
         let groups = self.clone();
-        let mut rows = GeneratedRows::new(&self.table, columns, move |context, out| {
+        let rows = GeneratedRows::new(&self.table, columns, move |context, out| {
             groups.emit_rows(limit, &sources, context, out)
         })?;
-        rows.columns.visible = visible;
         Ok(if json_line.is_some() {
             rows.with_json_line()
         } else {
             rows
         })
+    }
+
+    fn number_column(&self) -> OutputColumn {
+        OutputColumn::added(Field::new(self.grouping.label(), DataType::Int64))
+    }
+
+    /// One row for each group: its number, and the key and the figures of `spec`, whose columns are
+    /// those of the store.
+    pub fn figures(self, spec: AggregateSpec) -> Result<GeneratedRows> {
+        let mut columns = vec![self.number_column()];
+        let fields = spec.fields();
+        columns
+            .extend(fields.map(|(field, is_raw)| OutputColumn::from_input(field.clone(), is_raw)));
+        GeneratedRows::new(&self.table.clone(), columns, move |context, out| {
+            self.emit_figures(&spec, context, out)
+        })
+    }
+
+    fn emit_figures(
+        &self,
+        spec: &AggregateSpec,
+        context: &Context,
+        out: &mut Emitter<'_, '_, '_, '_>,
+    ) -> Flow {
+        let budget = &context.budget;
+        let mut rows_of = self.ranges(budget);
+        let mut cursor = Cursor::new(&self.table.store, budget);
+        let overlap = match self.grouping {
+            Grouping::Windows(size) => usize::try_from(size).unwrap_or(usize::MAX),
+            _ => 1,
+        };
+        let mut first = 0;
+        while first < self.count() {
+            let output = out.block()?;
+            let mut ranges = Buffer::new(budget);
+            while first < self.count() && !output.is_full() && ranges.len() < output.room() {
+                let range = rows_of(first)?;
+                let (input, row) = cursor.seek(range.start)?;
+                first += 1;
+                output.set_number(0, first)?;
+                for (position, part) in (1..).zip(&self.key) {
+                    output.set(position, ranges.len(), input.column(part.column).cell(row))?;
+                }
+                output.set_number(output.layout().origin(), input.origins()[row])?;
+                ranges.push(range)?;
+            }
+            let groups = RangeGroups {
+                ranges: &ranges,
+                overlap,
+            };
+            groups.set_figures(spec, &mut cursor, (output, 1 + self.key.len()), context)?;
+            output.advance(ranges.len())?;
+        }
+        Ok(())
     }
 
     /// `sources` has the stored column behind each column of the output, or `None` for the number.

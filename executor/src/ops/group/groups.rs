@@ -38,7 +38,8 @@ pub struct Groups {
     pub grouping: Grouping,
     /// All the rows. Its schema names the selected columns.
     pub table: Table,
-    pub(super) key: Vec<KeyColumn>,
+    /// The columns of the key.
+    pub key: Vec<KeyColumn>,
     bounds: Bounds,
 }
 

@@ -12,7 +12,7 @@
 //! The operations are:
 //!
 //! - `distinct`: unique rows. `repeat_filter` is the part of it that each worker does.
-//! - `groups`: groups, runs and windows. `flat` gives their rows as a source.
+//! - `groups`: groups, runs and windows. `flat` gives their rows, or their figures, as a source.
 //!
 //! **No result may depend on the order of a hash table**, because hashes are seeded at random.
 
@@ -27,6 +27,6 @@ pub(crate) mod key_columns;
 mod repeat_filter;
 
 pub use distinct::{unique, unique_last};
-pub use flat::{GROUP_NUMBER, Numbering};
+pub use flat::Numbering;
 pub use generated::GeneratedRows;
 pub use groups::{Groups, find};

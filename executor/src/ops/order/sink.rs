@@ -8,7 +8,10 @@ use std::{collections::BinaryHeap, sync::Arc};
 
 use tamis_core::{Result, bits, budget::Buffer};
 
-use super::key::{Bound, KeyFormat};
+use super::{
+    key::{Bound, KeyFormat},
+    per_key::PerKeyFilter,
+};
 use crate::{
     exec::{
         batch::Batch,
@@ -28,6 +31,8 @@ pub struct OrderSink<'a> {
     gather: Gather<'a>,
     /// Present if rows are held as lines that the source does not have.
     pub printer: Option<Box<dyn LinePrinter>>,
+    /// Present if only the first rows of each key are wanted.
+    pub per_key: Option<PerKeyFilter<'a>>,
     /// The rows that it has printed last.
     printed: Buffer<u64>,
     bound: &'a Bound,
@@ -56,6 +61,7 @@ impl<'a> OrderSink<'a> {
         Ok(Self {
             gather: Gather::new(spec, context, memory)?,
             printer: None,
+            per_key: None,
             printed: Buffer::new(&context.budget),
             bound,
             own_best: small_limit.map(|limit| (limit as usize, BinaryHeap::new())),
@@ -146,6 +152,9 @@ impl Sink for OrderSink<'_> {
         self.candidates.clear();
         self.candidates.extend(rows.keep)?;
         self.drop_losers(batch)?;
+        if let Some(per_key) = &mut self.per_key {
+            per_key.drop_losers(batch, &mut self.candidates)?;
+        }
         let emit = &mut |block, is_placed| self.keyer.emit(block, is_placed, outlet);
         let Some(printer) = &mut self.printer else {
             return self

@@ -4,6 +4,7 @@ use tamis_core::Result;
 
 use super::{
     key::{Bound, KeyFormat},
+    per_key::LimitPerKey,
     sink::OrderSink,
     sorter::Sorter,
     source::SortedRows,
@@ -27,6 +28,8 @@ pub struct Order {
     pub keys: Vec<SortKey>,
     /// The most rows in the result.
     pub limit: Option<u64>,
+    /// If the next step keeps only so many rows of each key, the others need not be in the result.
+    pub limit_per_key: Option<(u64, Vec<String>)>,
 }
 
 fn selected_columns(binding: &Binding, options: &RunOptions) -> SourceColumns {
@@ -74,10 +77,21 @@ pub fn sort_rows(
         &bound,
         context,
     );
+    let per_key = order.limit_per_key.as_ref().and_then(|limit| {
+        LimitPerKey::new(
+            limit,
+            (&order.keys, key_columns),
+            binding,
+            run.pass.float_order,
+        )
+    });
     let new_sink = || {
         let mut sink = OrderSink::new(&spec, &format, order.limit, &bound, context, memory)?;
         if let Some(line_format) = &options.line_format {
             sink.printer = line_format.printer(binding, context, memory)?;
+        }
+        if let Some(per_key) = &per_key {
+            sink.per_key = Some(per_key.filter(context, memory)?);
         }
         Ok(sink)
     };

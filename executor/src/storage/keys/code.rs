@@ -76,6 +76,8 @@ pub struct Encoder {
     long_texts: UniqueTexts,
     /// One for each column of the key.
     entry_numbers: Vec<EntryNumbers>,
+    /// For each column of the key, whether it has had a long text.
+    has_long_texts: Vec<bool>,
     max_entries: usize,
     /// The indexes, among the rows that are being encoded, of those whose text is not in its code.
     long_rows: Buffer<u32>,
@@ -140,6 +142,7 @@ impl Encoder {
             order,
             long_texts: UniqueTexts::new(max_bytes, budget)?,
             entry_numbers: (0..width).map(no_numbers).collect(),
+            has_long_texts: vec![false; width],
             max_entries: max_bytes / ENTRY_NUMBERS_SHARE / size_of::<u32>() / width.max(1),
             long_rows: Buffer::new(budget),
         })
@@ -148,6 +151,24 @@ impl Encoder {
     /// The memory that the long texts take.
     pub fn bytes(&self) -> usize {
         self.long_texts.slots.bytes() + self.long_texts.heap.bytes()
+    }
+
+    /// The number of different long texts.
+    pub fn long_text_count(&self) -> usize {
+        self.long_texts.heap.count()
+    }
+
+    /// The highest number of a long text in a key, if it has one.
+    #[inline(always)]
+    pub fn newest_text(&self, key: &[Code]) -> Option<usize> {
+        let mut newest = None;
+        for (&code, &may_be_long) in key.iter().zip(&self.has_long_texts) {
+            let code = u128::from_le_bytes(code);
+            if may_be_long && code >> LENGTH_SHIFT == LONG >> LENGTH_SHIFT {
+                newest = newest.max(Some(code as u32 as usize));
+            }
+        }
+        newest
     }
 
     /// Notes how many long texts there may be.
@@ -200,6 +221,7 @@ impl Encoder {
         if let Values::Bytes(texts) = column.values()
             && !self.long_rows.is_empty()
         {
+            self.has_long_texts[target.part] = true;
             self.encode_long_texts(column, texts, rows, &mut target, may_insert)?;
         }
         if !column.has_all(rows) {

@@ -23,7 +23,7 @@ const MAX_SPARSE_SLOTS: usize = 1 << 14;
 /// Those slots take no more than one part in this many of a table's limit.
 const SPARSE_SHARE: usize = 32;
 
-/// The slots. Their entries are numbered from 0, in the order in which they were inserted.
+/// The slots.
 pub struct Slots {
     /// Their number is a power of two.
     slots: Buffer<u64>,
@@ -99,10 +99,9 @@ impl Slots {
         Found::Vacant(at)
     }
 
-    /// Puts the next entry in the slot that a search has just found vacant, and returns its number.
+    /// Puts an entry in the slot that a search has just found vacant.
     #[inline(always)]
-    pub fn insert(&mut self, vacant: usize, hash: u64) -> Result<u32> {
-        let entry = self.entries as u32;
+    pub fn insert(&mut self, vacant: usize, hash: u64, entry: u32) -> Result<()> {
         let is_displaced = vacant != self.first_slot(hash);
         self.slots[vacant] = hash >> u32::BITS << u32::BITS | u64::from(entry);
         self.entries += 1;
@@ -113,7 +112,7 @@ impl Slots {
         {
             self.double()?;
         }
-        Ok(entry)
+        Ok(())
     }
 
     /// Whether any entry is not in its first slot.

@@ -2,6 +2,9 @@
 //!
 //! A batch is looked up in two passes: compare each row with the key in its first slot, and search
 //! on for the few rows that are left. A table that is too large for the cache is prefetched before.
+//!
+//! A long text has been hashed already, to get its number. So **the first group whose newest long text
+//! has that number is listed under it, and has no slot**.
 
 use std::{hash::BuildHasher, mem, ops::Range};
 
@@ -47,6 +50,8 @@ pub struct KeyTable {
     seeds: [u64; 3],
     encoder: Encoder,
     slots: Slots,
+    /// For each long text, the first group whose newest it is.
+    text_groups: Buffer<u32>,
     dense: DenseGroups,
     /// The codes of each group in turn.
     codes: Buffer<Code>,
@@ -77,6 +82,7 @@ impl KeyTable {
             seeds: [0u8, 1, 2].map(|number| hasher.hash_one(number)),
             encoder: Encoder::new(width, order, max_bytes, budget)?,
             slots: Slots::new(max_bytes, budget)?,
+            text_groups: Buffer::new(budget),
             dense: DenseGroups::new(max_bytes, budget),
             codes: Buffer::new(budget),
             len: usize::from(width == 0),
@@ -109,7 +115,10 @@ impl KeyTable {
 
     /// The memory that the keys take.
     pub fn bytes(&self) -> usize {
-        self.slots.bytes() + size_of_val(&*self.codes) + self.encoder.bytes()
+        self.slots.bytes()
+            + size_of_val(&*self.codes)
+            + size_of_val(&*self.text_groups)
+            + self.encoder.bytes()
     }
 
     /// The most rows to add before asking again whether it is full, if its owner holds `other_parts`
@@ -125,6 +134,7 @@ impl KeyTable {
     /// Frees the slots. No key can be looked up afterwards.
     pub fn close(&mut self) {
         self.slots.close();
+        self.text_groups.recycle(0);
         self.encoder.close();
         self.dense = DenseGroups::new(0, self.codes.budget());
     }
@@ -195,22 +205,27 @@ impl KeyTable {
             };
             self.encoder.encode(column, rows, target, may_insert)?;
         }
+        self.text_groups
+            .grow_to(self.encoder.long_text_count(), NO_GROUP)?;
         // The usual widths are given loops of their own.
-        match self.width {
-            1 => self.find_groups(1, may_insert),
-            2 => self.find_groups(2, may_insert),
-            width => self.find_groups(width, may_insert),
+        match (self.width, self.text_groups.is_empty()) {
+            (1, true) => self.find_groups::<false>(1, may_insert),
+            (2, true) => self.find_groups::<false>(2, may_insert),
+            (1, false) => self.find_groups::<true>(1, may_insert),
+            (2, false) => self.find_groups::<true>(2, may_insert),
+            (width, _) => self.find_groups::<true>(width, may_insert),
         }
     }
 
+    /// Unless `LONG`, no key has a long text.
     #[inline(always)]
-    fn find_groups(&mut self, width: usize, may_insert: bool) -> Result<()> {
+    fn find_groups<const LONG: bool>(&mut self, width: usize, may_insert: bool) -> Result<()> {
         let rows = self.groups.len();
         for start in (0..rows).step_by(LARGE_TABLE_STEP_ROWS) {
-            self.try_first_slots(width, start..rows.min(start + LARGE_TABLE_STEP_ROWS))?;
+            self.try_first_slots::<LONG>(width, start..rows.min(start + LARGE_TABLE_STEP_ROWS))?;
             for miss in 0..self.misses.len() {
                 let index = self.misses[miss] as usize;
-                self.groups[index] = self.search(width, index, may_insert)?;
+                self.groups[index] = self.search::<LONG>(width, index, may_insert)?;
             }
         }
         Ok(())
@@ -219,7 +234,11 @@ impl KeyTable {
     /// Finds the group of each row of the batch at `indexes` whose key is in its first slot, and
     /// lists the others in `misses`.
     #[inline(always)]
-    fn try_first_slots(&mut self, width: usize, indexes: Range<usize>) -> Result<()> {
+    fn try_first_slots<const LONG: bool>(
+        &mut self,
+        width: usize,
+        indexes: Range<usize>,
+    ) -> Result<()> {
         let slots = &self.slots;
         let codes = &self.codes[..];
         let keys = self.row_codes[indexes.start * width..indexes.end * width].chunks_exact(width);
@@ -239,9 +258,18 @@ impl KeyTable {
         let misses = self.misses.room(indexes.len())?;
         let rows = self.groups[indexes.clone()].iter_mut().zip(keys);
         for (index, ((group, key), &hash)) in (indexes.start as u32..).zip(rows.zip(&*hashes)) {
+            let has_key = |group: u32| {
+                let stored = codes.get((group as usize).saturating_mul(width)..);
+                stored.is_some_and(|stored| starts_with_key(stored, key))
+            };
             *group = slots.first_entry(hash);
-            let stored = codes.get((*group as usize).saturating_mul(width)..);
-            if !stored.is_some_and(|stored| starts_with_key(stored, key)) {
+            if LONG
+                && *group == NO_GROUP
+                && let Some(text) = self.encoder.newest_text(key)
+            {
+                *group = self.text_groups[text];
+            }
+            if !has_key(*group) {
                 misses.push(index);
             }
         }
@@ -250,20 +278,31 @@ impl KeyTable {
 
     /// Goes through the slots for the key at `index` in the batch.
     #[inline(always)]
-    fn search(&mut self, width: usize, index: usize, may_insert: bool) -> Result<u32> {
+    fn search<const LONG: bool>(
+        &mut self,
+        width: usize,
+        index: usize,
+        may_insert: bool,
+    ) -> Result<u32> {
         let hash = self.hashes[index];
         let key = &self.row_codes[index * width..][..width];
         let is_match = |group: usize| starts_with_key(&self.codes[group * width..], key);
-        match self.slots.find(hash, is_match) {
-            Found::Entry(group) => Ok(group),
-            Found::Vacant(slot) if may_insert => {
-                self.codes.extend(key)?;
-                self.len += 1;
-                self.new_rows.push(index as u32)?;
-                self.slots.insert(slot, hash)
-            }
-            Found::Vacant(_) => Ok(NO_GROUP),
+        let next_group = self.len as u32;
+        let text = self.encoder.newest_text(key).filter(|_| LONG);
+        match text.map(|text| &mut self.text_groups[text]) {
+            Some(&mut NO_GROUP) if !may_insert => return Ok(NO_GROUP),
+            Some(first @ &mut NO_GROUP) => *first = next_group,
+            Some(&mut first) if is_match(first as usize) => return Ok(first),
+            _ => match self.slots.find(hash, is_match) {
+                Found::Entry(group) => return Ok(group),
+                Found::Vacant(slot) if may_insert => self.slots.insert(slot, hash, next_group)?,
+                Found::Vacant(_) => return Ok(NO_GROUP),
+            },
         }
+        self.codes.extend(key)?;
+        self.new_rows.push(index as u32)?;
+        self.len += 1;
+        Ok(next_group)
     }
 
     /// One value of the key of a group.

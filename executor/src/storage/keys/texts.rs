@@ -44,6 +44,11 @@ impl TextHeap {
         &self.bytes[start..self.ends[number]]
     }
 
+    /// The number of texts.
+    pub fn count(&self) -> usize {
+        self.ends.len()
+    }
+
     /// The memory that the texts take.
     pub fn bytes(&self) -> usize {
         self.bytes.len() + size_of_val(&*self.ends)
@@ -78,8 +83,9 @@ impl UniqueTexts {
         match self.slots.find(hash, |entry| self.heap.get(entry) == text) {
             Found::Entry(number) => Ok(Some(number)),
             Found::Vacant(slot) if may_insert => {
-                self.heap.push(text)?;
-                self.slots.insert(slot, hash).map(Some)
+                let number = self.heap.push(text)? as u32;
+                self.slots.insert(slot, hash, number)?;
+                Ok(Some(number))
             }
             Found::Vacant(_) => Ok(None),
         }
