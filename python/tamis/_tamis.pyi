@@ -170,7 +170,8 @@ def scan(
       this is off.
     - `quoted_strings`: Whether a column whose first value is in quotes is text, even if it looks like numbers or
       dates. That holds for the text cells of a workbook.
-    - `sheet`: The sheet of a workbook: its name, its number from 1, or a pattern with `*`.
+    - `sheet`: The sheet of a workbook: its name, its number from 1, a pattern with `*`, or several of these with
+      commas.
     """
 
 def _close_sources() -> None:
@@ -572,8 +573,8 @@ class Scan(_Rows):
         """A `polars.LazyFrame` that runs this scan each time that it is collected. Polars' columns, its limit on
         rows and its plain comparisons become steps of the scan.
 
-        - `exact_types`: Whether to read all of a large CSV file for its types first. Otherwise a query is refused if
-          a column that it uses turns out to have another type.
+        - `exact_types`: Whether to read all of a large CSV file for its types first. Otherwise a query is refused
+          if a column that it uses turns out to have another type.
         """
     def run(self) -> Receipt:
         """Checks and counts the rows, and gives only the receipt."""

@@ -10,7 +10,8 @@ use crate::{Folder, csv_of, fixtures::zipped, readings};
 #[test]
 fn an_archive_is_read_as_the_folder_that_it_unpacks_to() {
     let folder = Folder::new();
-    let files: [(&str, &[u8]); 6] = [
+    let files: [(&str, &[u8]); 7] = [
+        ("feed/ReadMe.txt", b"Sent each night.\n"),
         ("feed/day=2/b.csv", b"n\n3\n"),
         ("feed\\day=1\\a.csv", b"n\n1\n2\n"),
         ("__MACOSX/feed/._a.csv", b"\0\x05"),

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tamis::{Contract, Dialect, Scan, col};
+use tamis::{Condition, Contract, Dialect, Scan, col};
 use zip::CompressionMethod::{self, Deflated, Stored};
 
 use crate::{Folder, csv_of, fixtures::zipped};
@@ -164,6 +164,24 @@ fn titles_and_totals_follow_the_rules_of_csv_and_a_fault_names_its_cell() {
     rows[19_000] = "'ink|#REF!";
     let late = Scan::open(folder.file("late.xlsx", workbook(&[("Jan", &rows)])));
     assert!(late.count().unwrap_err().to_string().contains("Jan!B19001"));
+    let naming = |error: &str| late.clone().dialect(Dialect::new().missing([error]));
+    assert_eq!(
+        naming("#REF!")
+            .filter(col("n").is_missing())
+            .count()
+            .unwrap(),
+        1
+    );
+    assert!(naming("#DIV/0!").count().is_err());
+    let other = Scan::open(&path).reference("late", late.clone());
+    let error = other
+        .filter("item in late(item)".parse::<Condition>().unwrap())
+        .count()
+        .unwrap_err();
+    assert!(
+        error.help().unwrap().contains("only to the main input"),
+        "{error}"
+    );
     assert_eq!(
         types_of(&late.rejects(folder.path("bad.csv"))),
         ["String", "Int64"]
@@ -196,7 +214,13 @@ fn a_sheet_is_picked_by_name_number_pattern_or_path() {
         "{error}"
     );
     let archive = folder.file("a.zip", zipped(Deflated, &[("in/a.xlsx", &bytes)]));
-    for (sheet, wanted) in [("q2", "2\n"), ("2", "1\n"), ("1", "3\n"), ("Q*", "1\n2\n")] {
+    for (sheet, wanted) in [
+        ("q2", "2\n"),
+        ("2", "1\n"),
+        ("1", "3\n"),
+        ("Q*", "1\n2\n"),
+        ("1, q2,Q*", "1\n2\n3\n"),
+    ] {
         for scan in [
             Scan::open(&path).dialect(Dialect::new().sheet(sheet)),
             Scan::open(path.join(sheet)),
@@ -208,10 +232,13 @@ fn a_sheet_is_picked_by_name_number_pattern_or_path() {
             assert_eq!(merged.unwrap().receipt().rows(), scan.count().unwrap());
         }
     }
-    assert_eq!(
-        Scan::open(path.join("Empty")).count().unwrap_err().code(),
-        "usage"
-    );
+    for sheet in ["Empty", "Q2,Q3"] {
+        let error = Scan::open(path.join(sheet)).count().unwrap_err();
+        assert!(
+            error.to_string().contains("is no sheet with data"),
+            "{error}"
+        );
+    }
 }
 
 #[test]

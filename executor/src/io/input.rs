@@ -16,7 +16,7 @@ use std::{
 
 use tamis_core::{
     Error, Result,
-    error::{Report, in_file},
+    error::{Report, excerpt, in_file},
 };
 
 use super::{
@@ -399,6 +399,15 @@ impl InputFile {
             (Some(Remote(file)), _) => Some(file.source.size()),
             (None, Some(_)) => None,
             (None, None) => Some(self.listed.as_ref()?.bytes),
+        }
+    }
+
+    /// This file as the text of a message names it.
+    pub fn shown_name(&self) -> String {
+        const MAX_SHOWN_CHARS: usize = 300;
+        match &self.path {
+            Some(path) => excerpt(path.as_os_str().as_encoded_bytes(), MAX_SHOWN_CHARS),
+            None => "the stream".into(),
         }
     }
 

@@ -276,12 +276,17 @@ fn may_be_other(name: &OsStr) -> bool {
     name.starts_with(['.', '_']) || is_clutter(&name)
 }
 
-/// Whether it is a copy or a lock of an editor's, or a file that Windows keeps for itself.
+/// Whether it is a copy or a lock of an editor's, a file that Windows keeps for itself, or a read-me.
 fn is_clutter(name: &str) -> bool {
+    let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
+    let is_prose = ["", "txt", "md", "pdf", "html"]
+        .iter()
+        .any(|prose| extension.eq_ignore_ascii_case(prose));
     name.ends_with('~')
         || name.ends_with(".bak")
         || name.starts_with("~$")
         || matches!(name, "Thumbs.db" | "desktop.ini")
+        || (stem.eq_ignore_ascii_case("readme") && is_prose)
 }
 
 /// Whether one of the `entries` of a folder is data. Editors leave copies beside the data, and

@@ -5,7 +5,13 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use tamis_core::{Result, schema::Schema};
+use tamis_core::{
+    Error, Result,
+    error::Report,
+    hint,
+    hint::{HintPart, Setting},
+    schema::Schema,
+};
 use tamis_vm::{bind::TableKeys, condition::Mention};
 
 use super::{
@@ -331,5 +337,27 @@ fn read_table<T>(
         holds_rows: true,
         ..RunOptions::default()
     };
-    Ok(execute_in(context, &table, options, job)?.0)
+    let (result, _) = execute_in(context, &table, options, job).map_err(advise_for_other_table)?;
+    Ok(result)
+}
+
+/// The settings of a scan do not reach its other tables, so advice to change one must say so.
+fn advise_for_other_table(error: Error) -> Error {
+    let report = Report::of(error);
+    let is_setting_of_table = |part: &HintPart| {
+        matches!(
+            part,
+            HintPart::Setting(Setting::Dialect(..) | Setting::Type(_) | Setting::Rejects)
+        )
+    };
+    match report.hint.clone() {
+        Some(advice) if advice.0.iter().any(is_setting_of_table) => {
+            let advice = hint![
+                advice,
+                "; such a setting applies only to the main input, so first write this table to a new file with it"
+            ];
+            report.hint(advice).error()
+        }
+        _ => report.error(),
+    }
 }

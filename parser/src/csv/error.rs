@@ -165,6 +165,12 @@ impl Cause for RecordError {
                 Setting::Rejects,
                 " sets such records aside"
             ],
+            Self::ErrorCell { name } if name.starts_with('#') => hint![
+                Setting::text("missing", name),
+                " reads such cells as missing; ",
+                Setting::Rejects,
+                " sets their rows aside"
+            ],
             Self::ErrorCell { .. } => hint![
                 "mend the cell in a spreadsheet, and save it; ",
                 Setting::Rejects,

@@ -231,11 +231,11 @@ macro_rules! dialect_settings {
             quoted_strings: Switch = Flag::new("quoted-strings")
                 .help("A column whose values are in quotes is text, whatever they look like");
 
-            /// The sheet of a workbook: its name, its number from 1, or a pattern with `*`.
+            /// The sheet of a workbook: its name, its number from 1, a pattern with `*`, or several of these with commas.
             sheet: Text = Flag::new("sheet")
                 .value_name("NAME")
                 .common()
-                .help("The sheet of a workbook: a name, a number, or a pattern for several");
+                .help("The sheet of a workbook: a name or a number; for several, a list with commas or a pattern");
         }
     };
 }

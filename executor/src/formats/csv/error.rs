@@ -180,19 +180,21 @@ pub fn blame_header_names(error: Error) -> Error {
     report.hint(hint).error()
 }
 
-/// Adds to the fault of a later file's header that files can be read although they differ.
-pub fn offer_union(error: Error) -> Error {
+/// Adds to the fault of a later file's header what the `first` file was, and that files can be read
+/// although they differ.
+pub fn offer_union(error: Error, first: &str) -> Error {
     let is_empty = matches!(cause_of(&error), Some(HeaderError::EmptyFile));
     let report = Report::of(error);
     if report.kind != ErrorKind::Data(Fault::Header) || is_empty {
         return report.error();
     }
     let mut hint = hint![
+        format!("the first file is {first}, and "),
         Setting::union(),
         " reads files whose columns or units differ"
     ];
     if let Some(advice) = &report.hint {
-        hint = hint![hint, "; otherwise, ", advice.clone()];
+        hint = hint![advice.clone(), "; ", hint];
     }
     report.hint(hint).error()
 }

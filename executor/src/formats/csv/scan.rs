@@ -231,7 +231,7 @@ impl Scanner {
                 Ok(facts) => all_facts.push(facts),
                 Err(mut error) => {
                     if index > 0 && self.files.schema.is_none() {
-                        error = offer_union(error);
+                        error = offer_union(error, &self.inputs[0].shown_name());
                     }
                     let position = FilePosition {
                         path: input.path.clone(),

@@ -10,9 +10,7 @@ use tamis_core::{
     types::DataType,
 };
 
-use crate::io::input::InputFile;
-
-/// The characters of a path or a value that a message shows.
+/// The characters of a value that a message shows.
 const MAX_SHOWN_CHARS: usize = 300;
 
 /// Why some files cannot be read as one table.
@@ -118,12 +116,4 @@ pub fn bad_folder(field: &Field, value: Option<&str>) -> Error {
     let found = excerpt(value.unwrap_or_default().as_bytes(), MAX_SHOWN_CHARS);
     let field = field.clone();
     DatasetError::BadFolder { field, found }.into()
-}
-
-/// An input as a message names it.
-pub fn shown_name(input: &InputFile) -> String {
-    match &input.path {
-        Some(path) => excerpt(path.as_os_str().as_encoded_bytes(), MAX_SHOWN_CHARS),
-        None => "the stream".into(),
-    }
 }

@@ -14,10 +14,7 @@ use tamis_core::{
 use tamis_parser::dialect::unscoped;
 use tamis_units::Unit;
 
-use super::{
-    describe::DescribedFile,
-    error::{DatasetError, shown_name},
-};
+use super::{describe::DescribedFile, error::DatasetError};
 use crate::{
     exec::{
         adapt::ColumnSource,
@@ -98,7 +95,7 @@ impl<'a> Occurrence<'a> {
             found: type_text(&self.with_unit()),
             expected: type_text(expected),
             other: other.map_or("its declaration".into(), |other| {
-                shown_name(&other.file.input)
+                other.file.input.shown_name()
             }),
             is_text: other.is_some_and(|other| other.file.format.infers_types())
                 && self.file.format.infers_types(),
@@ -308,7 +305,7 @@ fn refuse_unknown_units(name: &str, typed: &[Occurrence<'_>]) -> Result<()> {
         Some(other) => Err(first.file.input.name(DatasetError::UnknownUnit {
             name: name.into(),
             label: excerpt(label.as_bytes(), MAX_LABEL_CHARS),
-            other: shown_name(&other.file.input),
+            other: other.file.input.shown_name(),
         })),
         None => Ok(()),
     }
@@ -330,7 +327,7 @@ fn refuse_other_meanings(name: &str, typed: &[Occurrence<'_>]) -> Result<()> {
     match binary.find(differs) {
         Some(other) => Err(other.file.input.name(DatasetError::OtherMeaning {
             name: name.into(),
-            other: shown_name(&first.file.input),
+            other: first.file.input.shown_name(),
         })),
         None => Ok(()),
     }

@@ -30,8 +30,8 @@ pub enum Kind {
     Other,
 }
 
-/// Appends the field for a cell.
-pub fn print(value: &DataRef<'_>, out: &mut Vec<u8>) -> Kind {
+/// Appends the field for a cell. That of an error which `missing` names is empty.
+pub fn print(value: &DataRef<'_>, missing: &[String], out: &mut Vec<u8>) -> Kind {
     // Writing to a `Vec` cannot fail.
     let _ = match value {
         DataRef::Int(number) => put_number(out, |room| print_integer(room, *number)),
@@ -52,6 +52,7 @@ pub fn print(value: &DataRef<'_>, out: &mut Vec<u8>) -> Kind {
             Err(_) => quoted(text, out),
         },
         DataRef::Error(CellErrorType::NA) | DataRef::Empty => Ok(()),
+        DataRef::Error(error) if missing.contains(&error.to_string()) => Ok(()),
         DataRef::Error(error) => error_cell(&error.to_string(), out),
     };
     Kind::Other

@@ -74,7 +74,7 @@ impl Cause for WorkbookError {
             Self::Damaged(_) => "open it in a spreadsheet, and save it again".into(),
             Self::Encrypted => "open it in a spreadsheet, and save it without a password".into(),
             Self::SeveralSheets(_) => hint![
-                "pick one by its name or its number, or several by a pattern, with ",
+                "pick one by its name or its number, or several by a list with commas or a pattern, with ",
                 Setting::named("sheet"),
                 "; or add /NAME to the path"
             ],

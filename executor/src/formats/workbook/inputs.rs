@@ -31,8 +31,16 @@ use crate::{
 /// The first bytes of a compound file, such as an `.xls`.
 const COMPOUND_MAGIC: &[u8] = b"\xd0\xcf\x11\xe0";
 
-/// One version of a workbook, and what picks its sheets.
-type Choice = (Option<PathBuf>, Identity, Option<String>);
+/// One version of a workbook, and the settings that decide its text.
+#[derive(PartialEq)]
+struct Choice {
+    path: Option<PathBuf>,
+    identity: Identity,
+    /// What picks its sheets.
+    sheets: Option<String>,
+    /// The tokens for a missing value, which may name errors of a cell.
+    missing: Vec<String>,
+}
 
 /// The sheets that the last run has printed, for each of its workbooks.
 #[derive(Default)]
@@ -57,8 +65,12 @@ pub fn with_sheets(
         are_books.push(is_book);
         if is_book {
             let wanted = input.wanted_sheet.as_ref().or(files.dialect.sheet.as_ref());
-            let identity = input.open_file()?.identity();
-            choices.push((input.path.clone(), identity, wanted.cloned()));
+            choices.push(Choice {
+                path: input.path.clone(),
+                identity: input.open_file()?.identity(),
+                sheets: wanted.cloned(),
+                missing: files.dialect.missing.clone().unwrap_or_default(),
+            });
             books.push(input);
         }
     }
@@ -116,19 +128,19 @@ fn print_books(
 ) -> Result<Vec<Vec<InputFile>>> {
     let mut text = Spill::new(context)?;
     let mut printed = Vec::new();
-    for (book, (_, _, wanted)) in books.iter().zip(choices) {
-        let sheets = print_book(book, wanted.as_deref(), &mut text, context);
+    for (book, choice) in books.iter().zip(choices) {
+        let sheets = print_book(book, choice, &mut text, context);
         printed.push(sheets.map_err(|error| book.name(error))?);
     }
     let spill = Arc::new(text);
     let mut all = Vec::new();
-    for ((book, &(_, origin, _)), sheets) in books.iter().zip(choices).zip(printed) {
+    for ((book, choice), sheets) in books.iter().zip(choices).zip(printed) {
         let as_input = |(place, range)| {
             let spill = spill.clone();
             let text = SpilledFile {
                 spill,
                 range,
-                origin,
+                origin: choice.identity,
             };
             book.with_sheet(place, Arc::new(text))
         };
@@ -140,7 +152,7 @@ fn print_books(
 /// Appends the wanted sheets of one workbook to `text`, and says where each lies.
 fn print_book(
     input: &InputFile,
-    wanted: Option<&str>,
+    choice: &Choice,
     text: &mut Spill,
     context: &Arc<Context>,
 ) -> Result<Vec<(SheetPlace, Range<u64>)>> {
@@ -149,9 +161,9 @@ fn print_book(
     let print = || {
         let mut book = file.open()?;
         let mut printed = Vec::new();
-        for sheet in pick_sheets(&mut book, wanted)? {
+        for sheet in pick_sheets(&mut book, choice.sheets.as_deref())? {
             let start = text.len;
-            let place = print_sheet(&mut book, &sheet, text, context)?;
+            let place = print_sheet(&mut book, &sheet, &choice.missing, text, context)?;
             printed.push((place, start..text.len));
         }
         Ok(printed)
@@ -168,7 +180,8 @@ fn print_book(
     Ok(printed)
 }
 
-/// The sheets with values that `wanted` names: by a name, a number or a pattern, in that order.
+/// The sheets with values that `wanted` names, in the order of the workbook. If it picks none as a
+/// whole, it is a list with commas.
 fn pick_sheets(book: &mut Book, wanted: Option<&str>) -> Result<Vec<String>> {
     let sheets = book.sheets();
     let mut names = Vec::new();
@@ -184,6 +197,19 @@ fn pick_sheets(book: &mut Book, wanted: Option<&str>) -> Result<Vec<String>> {
             _ => Err(WorkbookError::SeveralSheets(names).into()),
         };
     };
+    if let Ok(picked) = named_sheets(wanted, &sheets, &names) {
+        return Ok(picked);
+    }
+    let mut picked = Vec::new();
+    for item in wanted.split(',') {
+        picked.extend(named_sheets(item.trim(), &sheets, &names)?);
+    }
+    names.retain(|name| picked.contains(name));
+    Ok(names)
+}
+
+/// Those of `names` that `wanted` stands for: as a name, a number or a pattern, in that order.
+fn named_sheets(wanted: &str, sheets: &[(String, bool)], names: &[String]) -> Result<Vec<String>> {
     // Spreadsheets do not tell the names of sheets apart by their case.
     let folded = wanted.to_lowercase();
     let named = sheets
@@ -197,7 +223,7 @@ fn pick_sheets(book: &mut Book, wanted: Option<&str>) -> Result<Vec<String>> {
     };
     let picked: Vec<String> = names.iter().filter(is_picked).cloned().collect();
     if picked.is_empty() {
-        return Err(WorkbookError::NoSuchSheet(wanted.into(), names).into());
+        return Err(WorkbookError::NoSuchSheet(wanted.into(), names.into()).into());
     }
     Ok(picked)
 }

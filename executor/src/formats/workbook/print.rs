@@ -73,15 +73,16 @@ impl Shape {
     }
 }
 
-/// Appends the text of a sheet that has values to `text`.
+/// Appends the text of a sheet that has values to `text`. An error that `missing` names is an empty cell.
 pub fn print_sheet(
     book: &mut Book,
     sheet: &str,
+    missing: &[String],
     text: &mut Spill,
     context: &Context,
 ) -> Result<SheetPlace> {
     let mut cells = Spill::new(context)?;
-    let shape = spill_cells(book, sheet, &mut cells, context)?;
+    let shape = spill_cells(book, sheet, missing, &mut cells, context)?;
     shape.refuse_sparse(sheet)?;
     let mut reader = BufReader::with_capacity(WRITE_BYTES, cells.reader(0..cells.len));
     let mut writer = BufWriter::with_capacity(WRITE_BYTES, text.writer(context));
@@ -96,6 +97,7 @@ pub fn print_sheet(
 fn spill_cells(
     book: &mut Book,
     sheet: &str,
+    missing: &[String],
     spill: &mut Spill,
     context: &Context,
 ) -> Result<Shape> {
@@ -112,7 +114,7 @@ fn spill_cells(
     let _ = book.each_cell(sheet, &mut |(row, column), value| {
         let start = pending.len() + size_of::<CellHead>();
         pending.extend([0; size_of::<CellHead>()]);
-        let kind = cells::print(value, &mut pending);
+        let kind = cells::print(value, missing, &mut pending);
         shape.add((row, column), kind)?;
         let len = (pending.len() - start) as u32;
         let head: CellHead = [row, column, (kind == Kind::Date).into(), len];
