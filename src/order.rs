@@ -100,7 +100,8 @@ impl Scan {
 
     /// Keeps the first `rows` rows with each key, such as the ten worst of each month. The rows of
     /// a key come together, and the keys are in the order of their first rows. A missing value is
-    /// a key like any other. It holds all rows, and spills what exceeds the budget.
+    /// a key like any other. It spills what exceeds the budget. Straight after a sort, it drops most of
+    /// the other rows early.
     ///
     /// ```
     /// use tamis::{Scan, SortKey, col};

@@ -165,6 +165,19 @@ pub fn retain(word: u64, mut keep: impl FnMut(usize) -> bool) -> u64 {
     kept
 }
 
+/// Sets the bits of `word` in a bitmap, from `first_bit` on, as far as the bitmap goes.
+///
+/// With `first_bit` as 62, the word `0b111` sets the top two bits of `words[0]` and the lowest bit
+/// of `words[1]`.
+#[inline(always)]
+pub fn or_bits(words: &mut [u64], first_bit: usize, word: u64) {
+    words[first_bit / 64] |= word << (first_bit % 64);
+    if let Some(next) = words.get_mut(first_bit / 64 + 1) {
+        // Two shifts, because a single shift by 64 would overflow.
+        *next |= word >> 1 >> (63 - first_bit % 64);
+    }
+}
+
 /// Sets the bit of `row` if `bit` is true. It never clears a bit.
 #[inline(always)]
 pub fn set(words: &mut [u64], row: usize, bit: bool) {

@@ -101,6 +101,23 @@ fn values_are_expanded_to_their_places() {
             let mut out = [7; 64];
             dispatch!(level, |simd| simd.expand(&values, places, &mut out));
             assert_eq!(out, wanted, "{level:?}");
+
+            let count = (places as u16).count_ones() as usize;
+            let first = from_fn(|at| out[at]);
+            let back = dispatch!(level, |simd| simd.compress(first, places as u16));
+            assert_eq!(back, from_fn(|at| if at < count { values[at] } else { 0 }));
+        }
+    }
+}
+
+#[test]
+fn extracting_bits_undoes_depositing_them() {
+    let bits = 0xd1b5_4a32_d192_ed03;
+    for places in [0, 1 << 63, u64::MAX, 0x9e37_79b9_7f4a_7c15] {
+        for level in Level::available() {
+            let back = dispatch!(level, |simd| simd
+                .deposit(simd.extract(bits, places), places));
+            assert_eq!(back, bits & places, "{level:?}");
         }
     }
 }

@@ -167,6 +167,18 @@ fn a_limit_for_each_key_after_a_sort_keeps_the_first_rows_of_each() {
 }
 
 #[test]
+fn the_first_rows_of_each_key_need_no_disk() {
+    let folder = Folder::new();
+    let rows = (0..200_000).map(|n| format!("{},{}\n", n % 5, n * 7919 % 100_003));
+    let scan = Scan::open(folder.file("in.csv", format!("k,x\n{}", String::from_iter(rows))));
+    let best = scan.sort([col("x")]).limit_per(2, ["k"]);
+    assert_eq!(
+        best.memory_bytes(4 << 20).disk_bytes(0).count().unwrap(),
+        10
+    );
+}
+
+#[test]
 fn any_chain_gives_the_rows_of_its_steps_run_one_by_one() {
     let value = option::weighted(0.85, -3..4i64);
     let rows = vec(vec(value, NAMES.len()), 0..200);

@@ -20,7 +20,7 @@ use tamis_core::{
     value::Cell,
 };
 
-use crate::{formula::Output, kernel::all_or_none};
+use crate::{formula::Output, kernel::all_or_none, statistics::PruneDecision};
 
 /// The entries that are evaluated at a time.
 const STEP_ENTRIES: usize = 1024;
@@ -108,6 +108,16 @@ impl EntryTruths {
             shortcut: Shortcut::to(&truths[..dictionary.len]),
             flags: truths,
         }))
+    }
+
+    /// What the predicate may be on rows that have any of the entries, or perhaps a missing value.
+    pub fn judge(&self, may_be_missing: bool) -> PruneDecision {
+        let possible = &self.flags[..self.flags.len() - usize::from(!may_be_missing)];
+        let is_true = |flags: &u8| *flags == HOLDS | IS_KNOWN;
+        PruneDecision {
+            may_be_true: possible.iter().any(is_true),
+            may_be_other: !possible.iter().all(is_true),
+        }
     }
 
     /// Marks the hits and the known rows, in each word that has a row in `care`.

@@ -19,7 +19,7 @@ use tamis_core::{
     bits::{self, words_for},
     budget::{Budget, Buffer},
     column::{Column, Values},
-    dictionary::CodedColumn,
+    dictionary::{CodedColumn, Dictionary},
     dispatch,
     simd::Level,
 };
@@ -32,6 +32,7 @@ use crate::{
     kernel::{Kernel, all_or_none},
     predicate::BoundPredicate,
     program::{Instruction, Program, Register},
+    statistics::PruneDecision,
 };
 
 /// The maximum number of rows in a batch. The registers and a few columns of such a batch fit the
@@ -122,19 +123,7 @@ impl KernelCall<'_> {
             .remove(&kernel.id)
             .unwrap_or_default();
         let found = truths.get(codes.dictionary, bits::count(self.care), || {
-            let budget = self.workspace.stored.budget().clone();
-            EntryTruths::new(codes.dictionary, &budget, |column, care, [hits, known]| {
-                let call = KernelCall {
-                    id: None,
-                    kernel,
-                    level,
-                    care,
-                    hits,
-                    known,
-                    workspace: self.workspace,
-                };
-                call.answer_by_row(&|_| column)
-            })
+            entry_truths(kernel, level, codes.dictionary, self.workspace)
         })?;
         let found = found.and_then(|found| found.as_ref());
         if let Some(found) = found {
@@ -196,6 +185,44 @@ impl KernelCall<'_> {
         self.hits.fill(all_or_none(truth));
         self.known.fill(!0);
     }
+}
+
+/// The result of a kernel for each entry of the dictionary of its only column, if there is room.
+fn entry_truths(
+    kernel: &Kernel,
+    level: Level,
+    dictionary: Dictionary<'_>,
+    workspace: &mut Workspace,
+) -> Result<Option<EntryTruths>> {
+    let budget = workspace.stored.budget().clone();
+    EntryTruths::new(dictionary, &budget, |column, care, [hits, known]| {
+        let call = KernelCall {
+            id: None,
+            kernel,
+            level,
+            care,
+            hits,
+            known,
+            workspace,
+        };
+        call.answer_by_row(&|_| column)
+    })
+}
+
+/// What a kernel may be on rows whose values are entries of `dictionary`, or perhaps missing. It is open
+/// unless the kernel depends on that column alone.
+pub fn judge_entries(
+    kernel: &Kernel,
+    level: Level,
+    dictionary: Dictionary<'_>,
+    may_be_missing: bool,
+    budget: &Budget,
+) -> Result<PruneDecision> {
+    if kernel.only_column().is_none() {
+        return Ok(PruneDecision::OPEN);
+    }
+    let truths = entry_truths(kernel, level, dictionary, &mut Workspace::new(budget))?;
+    Ok(truths.map_or(PruneDecision::OPEN, |truths| truths.judge(may_be_missing)))
 }
 
 /// A batch that is a range of rows in columns that are already in memory.

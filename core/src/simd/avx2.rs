@@ -203,6 +203,10 @@ impl Simd for Avx2 {
             [_mm256_shuffle_epi8(table[0], places[0]), _mm256_shuffle_epi8(table[1], places[1])]
         }
 
+        fn extract(self, bits: u64, places: u64) -> u64 {
+            _pext_u64(bits, places)
+        }
+
         fn deposit(self, bits: u64, places: u64) -> u64 {
             _pdep_u64(bits, places)
         }

@@ -97,6 +97,11 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn extract(self, bits: u64, places: u64) -> u64 {
+        self.0.extract(bits, places)
+    }
+
+    #[inline(always)]
     fn deposit(self, bits: u64, places: u64) -> u64 {
         self.0.deposit(bits, places)
     }
@@ -200,6 +205,10 @@ impl Simd for Avx512 {
 
         fn block_lookup(self, table: __m512i, places: __m512i) -> __m512i {
             _mm512_shuffle_epi8(table, places)
+        }
+
+        fn compress(self, values: [u32; 16], places: u16) -> [u32; 16] {
+            cast(_mm512_maskz_compress_epi32(places, cast(values)))
         }
 
         fn expand(self, values: &[u32; 64], places: u64, out: &mut [u32; 64]) -> () {

@@ -59,6 +59,15 @@ impl Level {
         *named.or(levels.last()).unwrap_or(&Self::Portable)
     }
 
+    /// Whether [`Simd::compress`] is one instruction.
+    pub fn compresses_quickly(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => true,
+            _ => false,
+        }
+    }
+
     /// Whether [`Simd::deposit`] takes a few cycles, and not a few for each bit.
     pub fn deposits_quickly(self) -> bool {
         match self {

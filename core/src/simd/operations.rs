@@ -143,6 +143,28 @@ pub trait Simd: Copy {
         deposited
     }
 
+    /// The reverse of [`deposit`](Self::deposit) (`pext`), and as quick: `0100_0100` at the places
+    /// `0110_0100` gives `101`.
+    #[inline(always)]
+    fn extract(self, bits: u64, places: u64) -> u64 {
+        let mut extracted = 0;
+        for (index, place) in crate::bits::ones(places).enumerate() {
+            extracted |= (bits >> place & 1) << index;
+        }
+        extracted
+    }
+
+    /// The values at the set bits of `places`, and then zeros: `7 8 9` at `101` gives `7 9 0`. See
+    /// [`Level::compresses_quickly`](crate::simd::Level::compresses_quickly).
+    #[inline(always)]
+    fn compress(self, values: [u32; 16], places: u16) -> [u32; 16] {
+        let mut out = [0; 16];
+        for (out, place) in out.iter_mut().zip(crate::bits::ones(places.into())) {
+            *out = values[place];
+        }
+        out
+    }
+
     /// Puts the first values at the set bits of `places`, and leaves the rest of `out` as it is:
     /// `7 8` over `101` gives `7 _ 8`.
     #[inline(always)]

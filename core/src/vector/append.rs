@@ -3,7 +3,7 @@
 
 use std::{hint::select_unpredictable, sync::Arc};
 
-use bytemuck::cast_slice;
+use bytemuck::{Pod, cast_slice};
 
 use super::{
     selection::Selection,
@@ -99,10 +99,10 @@ impl Vector {
         } = &mut self.storage
         {
             own.clone_from(entries);
-            return gather(codes, from.codes, selection, |code| code);
+            return copy(codes, from.codes, selection);
         }
         let mut codes = Buffer::new(self.present.budget());
-        gather(&mut codes, from.codes, selection, |code| code)?;
+        copy(&mut codes, from.codes, selection)?;
         let entries = entries.clone();
         self.storage = Storage::Codes { codes, entries };
         Ok(())
@@ -126,6 +126,11 @@ impl Vector {
         }
         outcome
     }
+}
+
+fn copy<T: Pod>(out: &mut Buffer<T>, values: &[T], selection: &Selection<'_>) -> Result<()> {
+    selection.copy(values, out.room(selection.rows.len())?);
+    Ok(())
 }
 
 #[inline(always)]
@@ -160,7 +165,7 @@ fn append_words(out: &mut Buffer<u64>, values: Values<'_>, rows: &Selection<'_>)
         Values::F32(values) => gather(out, values, rows, float_bits),
         _ => {
             let words = cast_slice(values.lanes().unwrap_or_default());
-            gather(out, words, rows, |word: u64| word)
+            copy(out, words, rows)
         }
     }
 }

@@ -2,10 +2,20 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
+
 use crate::{
     bits::{self, Bits, WORD_ROWS},
     column::{Bytes, Values},
+    dispatch,
+    simd::{Level, Simd},
 };
+
+/// Rows are taken by the words of their mask if they are at least one in this many.
+const MAX_SPARSENESS: usize = 6;
+
+/// What [`Simd::compress`] works on.
+type Lanes = [u32; 16];
 
 /// Some rows, in the order in which they are wanted.
 #[derive(Clone, Debug)]
@@ -39,6 +49,45 @@ impl<'a> Selection<'a> {
             run: (span.len() == rows.len()).then_some(span),
             mask: Some(mask),
         }
+    }
+
+    /// If it is worth going by them, each word of the mask with its position, cut to the rows.
+    #[inline(always)]
+    fn dense_words(&self) -> Option<impl Iterator<Item = (usize, u64)>> {
+        let is_dense = span_of(self.rows).len() <= MAX_SPARSENESS * self.rows.len();
+        self.words().filter(|_| is_dense)
+    }
+
+    /// If there is a mask, each of its words with its position, cut to the rows.
+    #[inline(always)]
+    pub fn words(&self) -> Option<impl Iterator<Item = (usize, u64)>> {
+        let mask = self.mask?;
+        let Range { start, end } = span_of(self.rows);
+        Some((start / WORD_ROWS..bits::words_for(end)).map(move |index| {
+            let first = WORD_ROWS * index;
+            let before = bits::low_bits(start.saturating_sub(first));
+            (index, mask[index] & bits::low_bits(end - first) & !before)
+        }))
+    }
+
+    /// Appends the values of these rows. Each takes 4, 8 or 16 bytes, and `out` must have room.
+    pub fn copy<T: Pod>(&self, values: &[T], out: &mut Vec<T>) {
+        if let Some(run) = self.run.clone() {
+            return out.extend_from_slice(&values[run]);
+        }
+        let level = Level::best();
+        let Some(words) = self.dense_words().filter(|_| level.compresses_quickly()) else {
+            return out.extend(self.rows.iter().map(|&row| values[row as usize]));
+        };
+        dispatch!(level, |simd| for (index, word) in words {
+            let values = &values[WORD_ROWS * index..];
+            match values.first_chunk() {
+                Some(values) if out.capacity() - out.len() >= WORD_ROWS => {
+                    compress_word(simd, values, word, out)
+                }
+                _ => out.extend(bits::ones(word).map(|bit| values[bit])),
+            }
+        })
     }
 
     /// The length of these rows among some values, or zero unless those are bytes. Missing rows may
@@ -79,6 +128,17 @@ impl<'a> Selection<'a> {
         if self.mask.is_some_and(|mask| self.are_all_set(mask, bits)) {
             return;
         }
+        let level = Level::best();
+        if let Some(words) = self.dense_words().filter(|_| level.deposits_quickly()) {
+            let mut position = 0;
+            return dispatch!(level, |simd| for (index, word) in words {
+                let clear = simd.extract(!bits.word(index), word);
+                if clear != 0 {
+                    visit(position, clear);
+                }
+                position += word.count_ones() as usize;
+            });
+        }
         for (index, rows) in self.rows.chunks(WORD_ROWS).enumerate() {
             let is_clear = |&row: &u32| u64::from(!bits.get(row as usize));
             let clear = rows.iter().rfold(0, |word, row| word << 1 | is_clear(row));
@@ -93,6 +153,25 @@ impl<'a> Selection<'a> {
         let span = span_of(self.rows);
         let mut words = span.start / WORD_ROWS..bits::words_for(span.end);
         words.all(|index| mask[index] & !bits.word(index) == 0)
+    }
+}
+
+/// Appends the values at the set bits of `word`. `out` must have room for all of the values.
+#[inline(always)]
+fn compress_word<S: Simd, T: Pod>(simd: S, values: &[T; WORD_ROWS], word: u64, out: &mut Vec<T>) {
+    let lanes_per_value = size_of::<T>() / size_of::<u32>();
+    let step = size_of::<Lanes>() / size_of::<T>();
+    let own_lanes = bits::low_bits(lanes_per_value);
+    let mut kept = [T::zeroed(); 16];
+    for (index, values) in values.chunks_exact(step).enumerate() {
+        let rows = word >> (step * index) & bits::low_bits(step);
+        // Dividing gives a bit at the first lane of each value.
+        let lanes = simd.deposit(rows, u64::from(u16::MAX) / own_lanes) * own_lanes;
+        let compressed = simd.compress(pod_read_unaligned(cast_slice(values)), lanes as u16);
+        cast_slice_mut::<T, u8>(&mut kept[..step]).copy_from_slice(cast_slice(&compressed));
+        let len = out.len() + rows.count_ones() as usize;
+        out.extend_from_slice(&kept[..step]);
+        out.truncate(len);
     }
 }
 

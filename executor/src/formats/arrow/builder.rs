@@ -1,8 +1,8 @@
 //! Collects the kept rows of one column, in the form from which its array is made most quickly.
 
-use std::{mem, ops::Range, sync::Arc};
+use std::{mem, sync::Arc};
 
-use arrow_array::{ArrayRef, UInt32Array};
+use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::DataType as ArrowType;
 use tamis_core::{
@@ -18,9 +18,9 @@ use tamis_core::{
 use tamis_vm::machine::BATCH_ROWS;
 
 use super::{
-    error::failure,
     export::ColumnExporter,
     simd::{EntryViews, ViewBuilder},
+    take::TakenRows,
 };
 use crate::exec::{
     batch::Batch,
@@ -187,12 +187,7 @@ impl ColumnBuilder {
     /// Moves its rows to an array. If they are taken from the source's own, `taken` lists them.
     pub fn finish(&mut self, taken: &TakenRows, budget: &Budget) -> Result<ArrayRef> {
         if let Some(array) = self.array.take() {
-            return match taken {
-                TakenRows::Run(run) => Ok(array.slice(run.start, run.len())),
-                TakenRows::List(rows) => {
-                    arrow_select::take::take(&array, rows, None).map_err(failure)
-                }
-            };
+            return taken.of(&array);
         }
         let empty = Vector::new(self.physical_type, budget)?;
         let vector = mem::replace(&mut self.vector, empty);
@@ -210,11 +205,4 @@ impl ColumnBuilder {
         }
         views.finish(nulls.filter(|own| own.null_count() > 0))
     }
-}
-
-/// Some rows of the source's own arrays.
-pub enum TakenRows {
-    /// Each follows the one before it, so nothing is copied.
-    Run(Range<usize>),
-    List(UInt32Array),
 }

@@ -9,6 +9,7 @@
 //! - `export`: turns vectors into arrays.
 //! - `simd`: builds views of text.
 //! - `builder`: the kept rows of one column, until they become an array.
+//! - `take`: the kept rows of an array that the source has.
 //! - `layouts`: the layout in which a consumer wants its text.
 //! - `sink`: makes the record batches of a result, on the workers.
 //! - `columns`: the columns that a source offers, with the members of its structs.
@@ -30,6 +31,7 @@ mod original;
 mod simd;
 pub(crate) mod sink;
 mod source;
+mod take;
 mod types;
 
 pub use columns::UNREADABLE_KEY;

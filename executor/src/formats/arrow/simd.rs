@@ -16,6 +16,7 @@ use tamis_core::{
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
     dictionary::{CodedColumn, Dictionary},
+    vector::Selection,
 };
 use wide::u32x4;
 
@@ -228,6 +229,23 @@ impl ViewBuilder {
         // SAFETY: the same holds. Short texts were checked as they came, and long ones in their buffer.
         let array = unsafe { StringViewArray::new_unchecked(views, buffers, nulls) };
         Ok(Arc::new(array))
+    }
+}
+
+/// Some rows of an array, which share its text. `nulls` are those of these rows.
+pub fn take_views(
+    array: &StringViewArray,
+    rows: &Selection<'_>,
+    nulls: Option<NullBuffer>,
+) -> StringViewArray {
+    let mut views: Vec<u128> = Vec::with_capacity(rows.rows.len());
+    rows.copy(array.views(), &mut views);
+    assert!(
+        views.len() == rows.rows.len() && nulls.as_ref().is_none_or(|own| own.len() == views.len())
+    );
+    // SAFETY: each view is one of a valid array, whose buffers it keeps.
+    unsafe {
+        StringViewArray::new_unchecked(views.into(), array.data_buffers().to_vec().into(), nulls)
     }
 }
 

@@ -9,15 +9,12 @@ use std::mem;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use tamis_core::{
-    Result,
+    Result, bits,
     budget::{Budget, Buffer},
     vector::Selection,
 };
 
-use super::{
-    builder::{ColumnBuilder, TakenRows},
-    error::failure,
-};
+use super::{builder::ColumnBuilder, error::failure, take::TakenRows};
 use crate::{
     exec::{
         batch::Batch,
@@ -104,8 +101,8 @@ struct ArrowSink<'a> {
     all_kept: u64,
     /// The kept rows of the current batch.
     kept: Buffer<u32>,
-    /// If the source has arrays, the rows of those that the builders hold.
-    taken: Buffer<u32>,
+    /// If the source has arrays, a bit for each row of those that the builders hold.
+    taken: Buffer<u64>,
 }
 
 impl ArrowSink<'_> {
@@ -146,8 +143,11 @@ impl ArrowSink<'_> {
             builder.append(batch, &selection, expected_rows)?;
         }
         if let Some(first) = batch.first_array_row() {
-            let in_arrays = rows.iter().map(|row| first as u32 + row);
-            self.taken.room(rows.len())?.extend(in_arrays);
+            self.taken
+                .grow_to(bits::words_for(first + batch.rows()), 0)?;
+            for (index, word) in selection.words().into_iter().flatten() {
+                bits::or_bits(&mut self.taken, first + bits::WORD_ROWS * index, word);
+            }
         }
         self.rows += rows.len();
         Ok(rows.len())
@@ -207,14 +207,10 @@ impl Sink for ArrowSink<'_> {
             return Ok(());
         }
         let mut bytes = self.bytes();
-        let list = mem::replace(&mut self.taken, Buffer::new(self.budget));
-        let taken = match Selection::of_list(&list).run {
-            Some(run) => TakenRows::Run(run),
-            None => {
-                bytes += size_of::<u64>() * rows * self.builders.len();
-                TakenRows::List(list.into_vec().into())
-            }
-        };
+        let taken = TakenRows::new(mem::replace(&mut self.taken, Buffer::new(self.budget)))?;
+        if taken.run().is_none() {
+            bytes += size_of::<u64>() * rows * self.builders.len();
+        }
         let builders = self.builders.iter_mut();
         let arrays = builders.map(|builder| builder.finish(&taken, self.budget));
         let arrays = arrays.collect::<Result<_>>()?;

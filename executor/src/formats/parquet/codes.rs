@@ -14,7 +14,7 @@ use tamis_core::{
 };
 use tamis_vm::machine::BATCH_ROWS;
 
-use super::{encodings::or_bits, page::DataPage};
+use super::page::DataPage;
 
 static ALL_ROWS: [u64; BATCH_ROWS / WORD_ROWS] = [!0; BATCH_ROWS / WORD_ROWS];
 
@@ -67,7 +67,7 @@ impl BatchCodes {
                             out[bit] = index;
                         }
                     }
-                    or_bits(present, word.batch_row, word.selected);
+                    bits::or_bits(present, word.batch_row, word.selected);
                     Ok(())
                 }
             ))?;

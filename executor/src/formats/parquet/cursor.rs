@@ -17,12 +17,17 @@ use tamis_core::{
     simd::Level,
     types::PhysicalType,
 };
-use tamis_vm::{kernel::Kernel, machine::KernelCall};
+use tamis_vm::{
+    bounds::PruneDecision,
+    kernel::Kernel,
+    machine::{KernelCall, judge_entries},
+    predicate::BoundPredicate,
+};
 
 use super::{
     codes::BatchCodes,
     dictionary::{MatchTables, answer_from_indices},
-    encodings::{IndexDecoder, or_bits},
+    encodings::IndexDecoder,
     file::FileReader,
     flat::FlatReader,
     gather::Gather,
@@ -32,6 +37,10 @@ use super::{
     values::DecodedValues,
 };
 use crate::runtime::memory::Share;
+
+/// A formula that a dictionary cannot decide is computed again for its entries. So it is tried only with
+/// at least this many rows for each.
+const ROWS_PER_FORMULA_ENTRY: usize = 16;
 
 /// A position in one column of one row group.
 pub struct ColumnCursor {
@@ -118,32 +127,47 @@ impl ColumnCursor {
         }
     }
 
-    /// For each entry of the dictionary, 1 if it passes the kernel's test and 0 if not. Gives
-    /// `None` if there is no dictionary, or if decoding it would take longer than testing the
-    /// `rows_left` rows themselves. It reads no data page.
-    pub fn dictionary_matches(
+    /// What a kernel may be on the entries of the dictionary, and perhaps on a missing value. It is open
+    /// if there is no dictionary, or if testing it would not pay for `rows_left`. It reads no data page.
+    pub fn judge_dictionary(
         &mut self,
-        kernel_id: usize,
-        kernel: &Kernel,
+        (kernel_id, kernel): (usize, &Kernel),
         level: Level,
         rows_left: usize,
-    ) -> Result<Option<&[u8]>> {
+        may_be_missing: bool,
+    ) -> Result<PruneDecision> {
         self.read_dictionary()?;
-        let Some(dictionary) = &mut self.dictionary else {
-            return Ok(None);
+        let (Some(dictionary), PageSource::Flat(reader)) = (&mut self.dictionary, &mut self.source)
+        else {
+            return Ok(PruneDecision::OPEN);
         };
-        if let PageSource::Flat(reader) = &mut self.source
-            && let Some(partial) = &reader.partial_dictionary
-        {
-            if partial.count > rows_left {
-                return Ok(None);
+        let is_formula = matches!(kernel.test, BoundPredicate::Formula(_));
+        let is_too_long = match &reader.partial_dictionary {
+            Some(partial) => is_formula || partial.count > rows_left,
+            None => {
+                is_formula && !(1..=rows_left / ROWS_PER_FORMULA_ENTRY).contains(&dictionary.count)
             }
-            reader.extend_dictionary(dictionary, usize::MAX)?;
+        };
+        if is_too_long {
+            return Ok(PruneDecision::OPEN);
         }
+        if is_formula {
+            let entries = Dictionary {
+                id: self.dictionary_id,
+                values: dictionary.as_values(),
+                len: dictionary.count,
+            };
+            return judge_entries(kernel, level, entries, may_be_missing, &self.budget);
+        }
+        reader.extend_dictionary(dictionary, usize::MAX)?;
         let table = self
             .match_tables
             .get_or_compute(kernel_id, kernel, dictionary, level)?;
-        Ok(Some(&table[..dictionary.count]))
+        let matches = &table[..dictionary.count];
+        Ok(PruneDecision {
+            may_be_true: matches.contains(&1),
+            may_be_other: may_be_missing || matches.contains(&0),
+        })
     }
 
     /// Answers a kernel call from the dictionary and the indices, and says whether it could.
@@ -255,7 +279,7 @@ impl ColumnCursor {
                         _ if must_copy_bytes => from.copy_bytes(word, copied_bytes, &mut out)?,
                         _ => from.copy_words(word, &mut out.parts().0[word.batch_row..]),
                     }
-                    or_bits(out.present, word.batch_row, word.selected);
+                    bits::or_bits(out.present, word.batch_row, word.selected);
                     Ok(())
                 }
             ))?;

@@ -24,7 +24,6 @@ use tamis_core::{
 use tamis_vm::{kernel::Kernel, machine::KernelCall};
 
 use super::{
-    encodings::or_bits,
     page::{DataPage, RowWord},
     values::DecodedValues,
 };
@@ -132,8 +131,8 @@ pub fn answer_from_indices(
             #[inline(always)]
             |word| {
                 let matches = look_up(simd, deposits_quickly, indices, table, bitset, word);
-                or_bits(hits, word.batch_row, matches & word.selected);
-                or_bits(known, word.batch_row, word.selected);
+                bits::or_bits(hits, word.batch_row, matches & word.selected);
+                bits::or_bits(known, word.batch_row, word.selected);
                 Ok(())
             }
         ))?;

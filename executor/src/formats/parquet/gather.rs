@@ -5,7 +5,7 @@
 
 use tamis_core::{Result, bits, budget::Buffer, decoded::DecodeTarget};
 
-use super::{encodings::or_bits, page::RowWord, values::DecodedValues};
+use super::{page::RowWord, values::DecodedValues};
 
 /// The start and the end of a byte array are 32-bit offsets into the bytes of its batch.
 const MAX_BATCH_BYTES: usize = u32::MAX as usize;
@@ -31,7 +31,7 @@ impl Gather<'_> {
         let true_rows = bits::retain(word.selected, |bit| {
             self.words[self.position(word, bit)] != [0; 8]
         });
-        or_bits(out.parts().0, word.batch_row, true_rows);
+        bits::or_bits(out.parts().0, word.batch_row, true_rows);
     }
 
     /// Copies values of 128 bits.

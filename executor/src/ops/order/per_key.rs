@@ -4,7 +4,12 @@
 //! keeps the least prefixes of that value for each key that it has room for. **It may keep any row**,
 //! since a later step takes the first ones.
 
-use tamis_core::{Result, bits, budget::Buffer, types::FloatOrder};
+use tamis_core::{
+    Result,
+    bits::{self, WORD_ROWS},
+    budget::Buffer,
+    types::FloatOrder,
+};
 
 use super::key::KeyFormat;
 use crate::{
@@ -102,7 +107,7 @@ impl PerKeyFilter<'_> {
                 let least = &mut self.least[group as usize * limit..][..limit];
                 let prefix = self.prefixes[row as usize];
                 if prefix > least[limit - 1] {
-                    bits::set(candidates, row as usize, false);
+                    candidates[row as usize / WORD_ROWS] &= !(1 << (row as usize % WORD_ROWS));
                 } else if prefix < least[limit - 1] {
                     let place = least.partition_point(|&other| other <= prefix);
                     least[place..].rotate_right(1);

@@ -6,7 +6,7 @@
 
 use tamis_core::{
     Result, bits,
-    bits::Bits,
+    bits::{Bits, or_bits},
     budget::{Budget, Buffer},
 };
 use tamis_vm::kernel::all_or_none;
@@ -109,19 +109,6 @@ pub fn for_each_level(
 #[inline(always)]
 fn bit_width_of(max_level: u32) -> usize {
     max_level.ilog2() as usize + 1
-}
-
-/// Sets the bits of `word` in a bitmap, from `first_bit` on, as far as the bitmap goes.
-///
-/// With `first_bit` as 62, the word `0b111` sets the top two bits of `words[0]` and the lowest bit
-/// of `words[1]`.
-#[inline(always)]
-pub fn or_bits(words: &mut [u64], first_bit: usize, word: u64) {
-    words[first_bit / 64] |= word << (first_bit % 64);
-    if let Some(next) = words.get_mut(first_bit / 64 + 1) {
-        // Two shifts, because a single shift by 64 would overflow.
-        *next |= word >> 1 >> (63 - first_bit % 64);
-    }
 }
 
 #[cfg(test)]

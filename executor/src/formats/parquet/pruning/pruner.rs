@@ -230,23 +230,20 @@ impl<'a, 'g> Pruner<'a, 'g> {
         may_be_missing: bool,
     ) -> Result<PruneDecision> {
         let kernel = &self.binding.program.kernels()[kernel_id];
-        if !matches!(
-            kernel.test,
-            BoundPredicate::Keys(..) | BoundPredicate::Texts(..) | BoundPredicate::Pattern { .. }
-        ) {
+        let suits = match &kernel.test {
+            BoundPredicate::Keys(..)
+            | BoundPredicate::Texts(..)
+            | BoundPredicate::Pattern { .. } => true,
+            BoundPredicate::Formula(formula) => formula.columns().len() == 1,
+            _ => false,
+        };
+        if !suits {
             return Ok(PruneDecision::OPEN);
         }
         let level = self.group.reader.simd_level;
         let rows_left = self.ranges.iter().map(|range| range.rows.len()).sum();
         self.group.with_cursor(column, |cursor| {
-            let Some(matches) = cursor.dictionary_matches(kernel_id, kernel, level, rows_left)?
-            else {
-                return Ok(PruneDecision::OPEN);
-            };
-            Ok(PruneDecision {
-                may_be_true: matches.contains(&1),
-                may_be_other: may_be_missing || matches.contains(&0),
-            })
+            cursor.judge_dictionary((kernel_id, kernel), level, rows_left, may_be_missing)
         })
     }
 
