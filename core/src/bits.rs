@@ -117,18 +117,6 @@ pub fn are_first(words: &[u64], count: usize) -> bool {
     words.all(|(index, word)| word & wanted(index) == wanted(index))
 }
 
-/// Appends the position of each set bit to a list.
-pub fn list(words: &[u64], list: &mut Vec<u32>) {
-    for (index, &word) in words.iter().enumerate() {
-        let first = (WORD_ROWS * index) as u32;
-        if word == !0 {
-            list.extend(first..first + WORD_ROWS as u32);
-        } else {
-            list.extend(ones(word).map(|bit| first + bit as u32));
-        }
-    }
-}
-
 /// The number of set bits.
 #[inline(always)]
 pub fn count(words: &[u64]) -> usize {

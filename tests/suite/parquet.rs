@@ -83,6 +83,12 @@ fn each_kind_of_evidence_alone_saves_reading() {
             30_000,
         ),
         (
+            Evidence::Dictionary,
+            without_evidence().set_dictionary_enabled(true),
+            "upper(word) = 'M'",
+            30_000,
+        ),
+        (
             Evidence::BloomFilter,
             without_evidence()
                 .set_bloom_filter_max_ndv(10_000)

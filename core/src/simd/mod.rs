@@ -34,6 +34,6 @@ pub use level::kernel;
 pub use neon::Neon;
 pub use operations::{Lanes, Simd};
 pub use portable::Portable;
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_room};
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};

@@ -14,3 +14,15 @@ pub fn prefetch<T>(items: &[T], index: usize) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// Starts to load the room for `count` items of a list, a page after its end. A long list is written to
+/// memory that is in no cache, and the processor does not look beyond a page by itself.
+#[inline(always)]
+pub fn prefetch_room<T>(items: &[T], count: usize) {
+    const PAGE_BYTES: usize = 4096;
+    const LINE_BYTES: usize = 64;
+    let first = items.len() + PAGE_BYTES / size_of::<T>();
+    for index in (first..first + count).step_by(LINE_BYTES / size_of::<T>()) {
+        prefetch(items, index);
+    }
+}

@@ -15,6 +15,7 @@ use crate::{
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
     dictionary::{CodedColumn, Dictionary},
+    simd::prefetch_room,
     types::PhysicalType,
 };
 
@@ -142,7 +143,12 @@ fn gather<T: Copy, U>(
 ) -> Result<()> {
     let out = out.room(selection.rows.len())?;
     match selection.run.clone() {
-        Some(run) => out.extend(values[run].iter().map(|&value| convert(value))),
+        Some(run) => {
+            for step in values[run].chunks(WORD_ROWS) {
+                prefetch_room(out, step.len());
+                out.extend(step.iter().map(|&value| convert(value)));
+            }
+        }
         None => {
             let rows = selection.rows.iter();
             out.extend(rows.map(|&row| convert(values[row as usize])));

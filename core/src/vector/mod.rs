@@ -13,5 +13,5 @@ mod spill;
 mod storage;
 
 pub use interleave::{Pick, Sources};
-pub use selection::Selection;
+pub use selection::{Selection, list_rows};
 pub use storage::{Entries, Storage, Vector};

@@ -5,10 +5,12 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
 
 use crate::{
+    Result,
     bits::{self, Bits, WORD_ROWS},
+    budget::Buffer,
     column::{Bytes, Values},
     dispatch,
-    simd::{Level, Simd},
+    simd::{Level, Simd, prefetch_room},
 };
 
 /// Rows are taken by the words of their mask if they are at least one in this many.
@@ -81,6 +83,7 @@ impl<'a> Selection<'a> {
         };
         dispatch!(level, |simd| for (index, word) in words {
             let values = &values[WORD_ROWS * index..];
+            prefetch_room(out, word.count_ones() as usize);
             match values.first_chunk() {
                 Some(values) if out.capacity() - out.len() >= WORD_ROWS => {
                     compress_word(simd, values, word, out)
@@ -154,6 +157,21 @@ impl<'a> Selection<'a> {
         let mut words = span.start / WORD_ROWS..bits::words_for(span.end);
         words.all(|index| mask[index] & !bits.word(index) == 0)
     }
+}
+
+/// Replaces `list` with the rows that have a bit in `mask`.
+pub fn list_rows(mask: &[u64], list: &mut Buffer<u32>) -> Result<()> {
+    let level = Level::best();
+    let count = dispatch!(level, |_| bits::count(mask));
+    if bits::are_first(mask, count) {
+        list.clear();
+        list.room(count)?.extend(0..count as u32);
+        return Ok(());
+    }
+    list.resize(count + WORD_ROWS, 0)?;
+    dispatch!(level, |simd| simd.all_positions(mask.iter().copied(), list));
+    list.truncate(count);
+    Ok(())
 }
 
 /// Appends the values at the set bits of `word`. `out` must have room for all of the values.

@@ -505,7 +505,6 @@ impl<'a> Gather<'a> {
         if self.spec.rule == KeyRule::Present {
             check_keys_present(self.spec.key_columns(), batch, rows.keep)?;
         }
-        self.rows.clear();
         rows.list(&mut self.rows)?;
         let mut copied = 0;
         while copied < self.rows.len() {

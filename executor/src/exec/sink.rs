@@ -13,6 +13,7 @@ use tamis_core::{
     Result, bits,
     budget::Buffer,
     dictionary::{CodedColumn, Dictionary},
+    vector::list_rows,
 };
 
 use super::{
@@ -114,10 +115,9 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Appends the numbers of the kept rows to a list.
+    /// Replaces a list with the numbers of the kept rows.
     pub fn list(&self, out: &mut Buffer<u32>) -> Result<()> {
-        bits::list(self.keep, out.room(self.kept)?);
-        Ok(())
+        list_rows(self.keep, out)
     }
 }
 

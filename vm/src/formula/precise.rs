@@ -196,11 +196,12 @@ fn store<S: Simd>(simd: S, out: &mut Register, rows: usize, number_at: impl Fn(u
     for word in 0..BLOCK_WORDS.min(rows / WORD_ROWS) {
         // The compiler knows that these overlap no operand, and so vectorises the loop.
         let mut parts = [[0.0; WORD_ROWS]; 3];
-        for lane in 0..WORD_ROWS {
+        let [highs, lows, errors] = &mut parts;
+        for (lane, high) in highs.iter_mut().enumerate() {
             let number = number_at(word * WORD_ROWS + lane);
-            parts[0][lane] = number.high;
-            parts[1][lane] = number.low;
-            parts[2][lane] = number.error;
+            *high = number.high;
+            lows[lane] = number.low;
+            errors[lane] = number.error;
         }
         for (lanes, part) in [&mut out.values, &mut out.lows, &mut out.errors]
             .into_iter()

@@ -125,6 +125,8 @@ pub fn with_case(function: TextFunction, text: &[u8]) -> String {
 pub fn changes_only_ascii(function: TextFunction, mut text: &[u8]) -> bool {
     const STEP: usize = 16;
     let stays = |character: char| match function {
+        // Punctuation and emoji are common, and the tables of cases are slow.
+        _ if matches!(character, '\u{2000}'..='\u{20ff}' | '\u{1f000}'..'\u{20000}') => true,
         TextFunction::Lower => character.to_lowercase().eq([character]),
         _ => character.to_uppercase().eq([character]),
     };
@@ -217,4 +219,24 @@ pub fn substring(text: &[u8], from: i64, count: Option<i64>) -> Range<usize> {
     }
     let byte_at = |skipped: usize| starts(text).nth(skipped).unwrap_or(text.len());
     byte_at(start)..end.map_or(text.len(), byte_at)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcut_for_symbols_agrees_with_the_tables_of_cases() {
+        for character in '\u{80}'..'\u{20000}' {
+            let text = character.to_string();
+            for function in [TextFunction::Lower, TextFunction::Upper] {
+                let stays = with_case(function, text.as_bytes()) == text;
+                assert_eq!(
+                    changes_only_ascii(function, text.as_bytes()),
+                    stays,
+                    "{text}"
+                );
+            }
+        }
+    }
 }

@@ -65,6 +65,8 @@ enum Place {
     PartsOf(usize),
     /// Its values are spans in its own bytes.
     Own,
+    /// The same, and each row has all of those.
+    Constant,
 }
 
 /// The text of each row of a block.
@@ -227,7 +229,7 @@ impl Writer<'_> {
     }
 
     /// Does what [`parts`](Self::parts) does for a short part, if no text need be copied.
-    #[inline(always)]
+    #[inline(never)]
     fn short_parts(
         &mut self,
         texts: Texts<'_>,
@@ -255,10 +257,28 @@ impl Writer<'_> {
         Some(Place::PartsOf(column))
     }
 
-    /// Changes the case of all rows as if they were ASCII, and then redoes those that are not.
+    /// Copies some rows into an empty register. If they lie close together, as in a page of Parquet, what is
+    /// between them comes along.
     #[inline(always)]
+    fn copy_rows(&mut self, texts: Texts<'_>, rows: &Mask) -> Option<()> {
+        if let Bytes::Spans(spans, data) = texts.bytes
+            && let spans = &spans[texts.first..]
+            && let Some(stretch) = dense_stretch(spans, rows)
+            && let Some(all) = data.get(stretch.start as usize..stretch.end as usize)
+            && self.append_any(all).is_some()
+        {
+            for (own, span) in self.spans.iter_mut().zip(spans) {
+                *own = span.map(|place| place.wrapping_sub(stretch.start));
+            }
+            return Some(());
+        }
+        self.each_row(rows, |out, row| out.append_part(texts, row, whole))
+    }
+
+    /// Changes the case of all rows as if they were ASCII, and then redoes those that are not.
+    #[inline(never)]
     fn change_case(&mut self, function: TextFunction, texts: Texts<'_>, rows: &Mask) -> Option<()> {
-        self.each_row(rows, |out, row| out.append_part(texts, row, whole))?;
+        self.copy_rows(texts, rows)?;
         let written = &mut self.bytes[..self.len];
         if function == TextFunction::Lower {
             written.make_ascii_lowercase();
@@ -276,6 +296,30 @@ impl Writer<'_> {
             out.append_any(text::with_case(function, texts.get(row)).as_bytes())
         })
     }
+}
+
+/// The bytes from the first text of some rows to the last, unless most of them belong to none.
+#[inline(always)]
+fn dense_stretch(spans: &[[u32; 2]], rows: &Mask) -> Option<Range<u32>> {
+    /// The length before a text in Parquet, and as much again.
+    const ALLOWED_GAP: u64 = 8;
+    let mut stretch = Range {
+        start: u32::MAX,
+        end: 0,
+    };
+    let mut allowed = 0;
+    let mut add = |[start, end]: [u32; 2]| {
+        stretch = stretch.start.min(start)..stretch.end.max(end);
+        allowed += u64::from(end.saturating_sub(start)) + ALLOWED_GAP;
+    };
+    for (&word, spans) in rows.iter().zip(spans.chunks(WORD_ROWS)) {
+        if word == !0 {
+            spans.iter().copied().for_each(&mut add);
+        } else {
+            bits::ones(word).for_each(|bit| add(spans[bit]));
+        }
+    }
+    (!stretch.is_empty() && stretch.len() as u64 <= allowed).then_some(stretch)
 }
 
 /// The same few characters near the start of each text.
@@ -434,6 +478,7 @@ impl TextRegisters {
             Operation::Constant(Scalar::Bytes(text)) => {
                 writer.append_any(text)?;
                 writer.spans.fill([0, text.len() as u32]);
+                source.place = Place::Constant;
             }
             Operation::Select => {
                 let choices = [texts(2), texts(1)];
@@ -536,7 +581,13 @@ impl TextRegisters {
                 });
             }
             Operation::Compare(operator @ (Operator::Eq | Operator::Ne)) => {
-                let equal = equal_rows(texts(0), texts(1), &rows);
+                let is_constant =
+                    |index: usize| matches!(sources[step.operands[index]].place, Place::Constant);
+                let equal = match [0, 1].map(is_constant) {
+                    [_, true] => rows_with_text(texts(0), texts(1).get(0), &rows),
+                    [true, _] => rows_with_text(texts(1), texts(0).get(0), &rows),
+                    _ => equal_rows(texts(0), texts(1), &rows),
+                };
                 out.truth = equal.map(|word| {
                     if *operator == Operator::Eq {
                         word
@@ -590,9 +641,9 @@ fn texts_in<'a>(
             Bytes::Spans(_, data) => (Bytes::Spans(spans, data), 0),
             _ => (Bytes::Spans(spans, &[]), 0),
         },
-        Place::Own => (Bytes::Spans(spans, &source.bytes), 0),
+        Place::Own | Place::Constant => (Bytes::Spans(spans, &source.bytes), 0),
     };
-    let own_len = matches!(source.place, Place::Own).then_some(source.len);
+    let own_len = matches!(source.place, Place::Own | Place::Constant).then_some(source.len);
     Texts {
         bytes,
         first,
@@ -600,8 +651,38 @@ fn texts_in<'a>(
     }
 }
 
+/// Which of some rows have this text.
+#[inline(never)]
+fn rows_with_text(texts: Texts<'_>, text: &[u8], rows: &Mask) -> Mask {
+    let mut candidates = *rows;
+    if let Bytes::Spans(spans, data) = texts.bytes {
+        let len = text.len() as u32;
+        let mut head = [0; size_of::<u64>()];
+        let known = text.len().min(head.len());
+        head[..known].copy_from_slice(&text[..known]);
+        let (head, mask) = (u64::from_le_bytes(head), bits::low_bits(8 * known));
+        // The length and the first bytes rule out most rows, without a branch.
+        let may_match = |&[start, end]: &[u32; 2]| {
+            let own = data.get(start as usize..).and_then(<[u8]>::first_chunk);
+            let own = own.map_or(head, |&own| u64::from_le_bytes(own));
+            u64::from((own ^ head) & mask | u64::from(end.wrapping_sub(start) ^ len) == 0)
+        };
+        for (word, spans) in candidates
+            .iter_mut()
+            .zip(spans[texts.first..].chunks(WORD_ROWS))
+        {
+            if *word != 0 {
+                *word &= spans
+                    .iter()
+                    .rfold(0, |word, span| 2 * word + may_match(span));
+            }
+        }
+    }
+    retain(&candidates, |row| texts.get(row) == text)
+}
+
 /// Which of some rows have the same text in both.
-#[inline(always)]
+#[inline(never)]
 fn equal_rows(a: Texts<'_>, b: Texts<'_>, rows: &Mask) -> Mask {
     let (Bytes::Spans(a_spans, a_data), Bytes::Spans(b_spans, b_data)) = (a.bytes, b.bytes) else {
         return retain(rows, |row| a.get(row) == b.get(row));

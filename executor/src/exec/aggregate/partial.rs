@@ -190,7 +190,6 @@ impl Sink for PartialSink<'_, '_> {
             Ok(position) => codable[position],
             Err(_) => AnyColumn::Flat(batch.column(column)),
         };
-        self.rows.clear();
         rows.list(&mut self.rows)?;
         let origins = Origins::new(batch, rows);
         for partial in &mut self.tables {

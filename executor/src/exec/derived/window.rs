@@ -9,6 +9,7 @@ use tamis_core::{
     dictionary::AnyColumn,
     types::FloatOrder,
     value::Cell,
+    vector::list_rows,
 };
 use tamis_vm::condition::Window;
 
@@ -78,8 +79,7 @@ impl Memory {
             return Ok(());
         }
         let key: Vec<_> = key.iter().copied().map(AnyColumn::Flat).collect();
-        self.rows.clear();
-        bits::list(target.rows, self.rows.room(count)?);
+        list_rows(target.rows, &mut self.rows)?;
         self.keys.look_up(&key, &self.rows, true)?;
         let groups = self.keys.count();
         if matches!(self.window, Window::Prev | Window::Streak) {

@@ -12,10 +12,11 @@ use arrow_buffer::{Buffer as ArrowBuffer, NullBuffer, ScalarBuffer};
 use bytemuck::cast;
 use tamis_core::{
     Result,
-    bits::Bits,
+    bits::{Bits, WORD_ROWS},
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
     dictionary::{CodedColumn, Dictionary},
+    simd::prefetch_room,
     vector::Selection,
 };
 use wide::u32x4;
@@ -117,9 +118,11 @@ impl ViewBuilder {
         assert!(self.accepts(Some(entries)) && entries.is_text == self.is_text);
         self.entries = Some(entries.clone());
         let view_of = |&row: &u32| entries.views[column.codes[row as usize] as usize];
-        self.views
-            .room(rows.len())?
-            .extend(rows.iter().map(view_of));
+        let views = self.views.room(rows.len())?;
+        for step in rows.chunks(WORD_ROWS) {
+            prefetch_room(views, step.len());
+            views.extend(step.iter().map(view_of));
+        }
         Ok(())
     }
 

@@ -186,7 +186,6 @@ impl Sink for ArrowSink<'_> {
         if !can_join {
             self.flush(outlet)?;
         }
-        self.kept.clear();
         rows.list(&mut self.kept)?;
         let scanned = rows.before + batch.rows() as u64;
         let later_rows = self.likely_kept(outlet.expected_rows().saturating_sub(scanned));

@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// A slice of a record batch, which is one task, has this many batches of the scan.
-const BATCHES_PER_SLICE: usize = 16;
+const BATCHES_PER_SLICE: usize = 32;
 
 /// Record batches that can be scanned.
 #[derive(Clone)]

@@ -10,11 +10,11 @@ use arrow_schema::DataType as ArrowType;
 use bytemuck::Pod;
 use tamis_core::{
     Result,
-    bits::{self, Bits},
+    bits::Bits,
     budget::{Budget, Buffer},
     column::{Column, Values},
     types::PhysicalType,
-    vector::{Selection, Storage, Vector},
+    vector::{Selection, Storage, Vector, list_rows},
 };
 
 use super::{error::failure, simd::take_views};
@@ -29,7 +29,7 @@ impl TakenRows {
     /// The rows that have a bit in `mask`.
     pub fn new(mask: Buffer<u64>) -> Result<Self> {
         let mut list = Buffer::new(mask.budget());
-        bits::list(&mask, list.room(bits::count(&mask))?);
+        list_rows(&mask, &mut list)?;
         let list = list.into_vec().into();
         Ok(Self { mask, list })
     }

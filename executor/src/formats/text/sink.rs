@@ -111,7 +111,6 @@ impl Sink for TextSink<'_> {
         if runs.is_empty()
             && let Some(max_rows) = self.cells.max_rows(writers.len())
         {
-            self.rows.clear();
             rows.list(&mut self.rows)?;
             let cells = &mut self.cells;
             for rows in self.rows.chunks(max_rows) {

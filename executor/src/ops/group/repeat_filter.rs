@@ -68,7 +68,6 @@ impl<'a> RepeatFilter<'a> {
         self.candidates.resize(rows.keep.len(), 0)?;
         let loaded = LoadedColumns::load(batch, self.key, rows.keep)?;
         let columns = loaded.of(batch);
-        self.rows.clear();
         rows.list(&mut self.rows)?;
         for step in self.rows.chunks(seen.step_rows(0)) {
             let is_full = seen.is_full(0);

@@ -4,12 +4,7 @@
 //! keeps the least prefixes of that value for each key that it has room for. **It may keep any row**,
 //! since a later step takes the first ones.
 
-use tamis_core::{
-    Result,
-    bits::{self, WORD_ROWS},
-    budget::Buffer,
-    types::FloatOrder,
-};
+use tamis_core::{Result, bits::WORD_ROWS, budget::Buffer, types::FloatOrder, vector::list_rows};
 
 use super::key::KeyFormat;
 use crate::{
@@ -96,8 +91,7 @@ impl PerKeyFilter<'_> {
         format.prefixes(batch.column(column), batch.rows(), &mut self.prefixes)?;
         let loaded = LoadedColumns::load(batch, &self.shared.key, candidates)?;
         let columns = loaded.of(batch);
-        self.rows.clear();
-        bits::list(candidates, self.rows.room(bits::count(candidates))?);
+        list_rows(candidates, &mut self.rows)?;
         for step in self.rows.chunks(self.keys.step_rows(limit.div_ceil(8))) {
             let is_full = self.keys.is_full(size_of_val(&*self.least));
             self.keys.look_up(&columns, step, !is_full)?;
