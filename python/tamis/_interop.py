@@ -1,5 +1,6 @@
 """What PyArrow, pandas and Polars each need beyond the Arrow stream. None of them is imported before it is used."""
 
+import datetime
 import importlib
 import sys
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ _MIN_PART_ROWS = 10_000
 def in_memory(source: Any) -> tuple[list[Any], Unreadable] | None:
     """The parts of a table to import whole, if the rows of `source` are in memory. Any other is read as a stream."""
     if _is_instance(source, "pyarrow", "Table", "RecordBatch"):
-        return [source], {}
+        return [_without_coded_extensions(source)], {}
     if _is_instance(source, "pyarrow", "ChunkedArray"):
         return [_from_structs(source)], {}
     if _is_instance(source, "pandas", "DataFrame"):
@@ -49,21 +50,62 @@ def _from_structs(array: Any) -> Any:
     return pyarrow.table(array.flatten(), names=[member.name for member in array.type])
 
 
+def _without_coded_extensions(table: Any) -> Any:
+    """The entries of a dictionary would lose their extension type on the way, so such a column is decoded."""
+    import pyarrow
+
+    for position, field in enumerate(table.schema):
+        if pyarrow.types.is_dictionary(field.type) and isinstance(field.type.value_type, pyarrow.BaseExtensionType):
+            if isinstance(table, pyarrow.RecordBatch):
+                table = pyarrow.table(table)
+            chunks = [chunk.dictionary_decode() for chunk in table.column(position).chunks]
+            table = table.set_column(position, field.name, pyarrow.chunked_array(chunks, field.type.value_type))
+    return table
+
+
 def _from_pandas(frame: Any) -> tuple[list[Any], Unreadable]:
     import pyarrow
 
-    try:
-        return [pyarrow.Table.from_pandas(frame)], {}
-    except (pyarrow.ArrowException, OverflowError):
-        frame = frame.copy(deep=False)
+    frame = frame.copy(deep=False)
     unreadable = {}
-    for name in frame.columns:
-        try:
-            pyarrow.array(frame[name], from_pandas=True)
-        except (pyarrow.ArrowException, OverflowError) as error:
-            unreadable[str(name)] = f"{error}; give it one type, as with astype(str)"
-            frame[name] = None
-    return [pyarrow.Table.from_pandas(frame)], unreadable
+
+    def set_aside(name: Any, reason: object) -> None:
+        unreadable[str(name)] = f"{reason}; give it one type, as with astype(str)"
+        frame[name] = None
+
+    for name, column in list(frame.items()):
+        if _mixes_times(column):
+            set_aside(name, "it mixes dates, wall-clock times or instants")
+    keeps_index = _index_holds_data(frame)
+    failures = (pyarrow.ArrowException, OverflowError, TypeError)
+    try:
+        table = pyarrow.Table.from_pandas(frame, preserve_index=keeps_index)
+    except failures:
+        for name in frame.columns:
+            try:
+                pyarrow.Table.from_pandas(frame[[name]], preserve_index=False)
+            except failures as error:
+                set_aside(name, error.args[0] if error.args else error)
+        table = pyarrow.Table.from_pandas(frame, preserve_index=keeps_index)
+    return [_without_coded_extensions(table)], unreadable
+
+
+def _index_holds_data(frame: Any) -> bool:
+    """Integers without a name only number the rows, and a level that is also a column adds nothing."""
+    index = frame.index
+    if index.nlevels > 1 or index.name is None:
+        return index.nlevels > 1 or (len(index) > 0 and index.dtype.kind not in "iu")
+    return not (index.name in frame.columns and index.equals(frame.set_index(index.name).index))
+
+
+def _mixes_times(column: Any) -> bool:
+    """PyArrow would give every value the kind of the first, and so cut off times of day or offsets."""
+    if column.dtype != object or not isinstance(next(iter(column.dropna()), None), datetime.date):
+        return False
+    kinds = {
+        (isinstance(value, datetime.datetime), getattr(value, "tzinfo", None) is None) for value in column.dropna()
+    }
+    return len(kinds) > 1
 
 
 def _from_polars(frame: Any) -> tuple[list[Any], Unreadable]:
@@ -127,7 +169,11 @@ def to_arrow(batches: Any) -> Any:
 def to_polars(batches: Any) -> Any:
     import polars
 
-    return polars.DataFrame(batches)
+    try:
+        return polars.DataFrame(batches)
+    except polars.exceptions.PanicException as error:
+        # That is no Exception, so few programs would catch it.
+        raise TypeError(f"Polars cannot hold the type of a column ({error}); select the others first") from None
 
 
 def to_pandas(batches: Any) -> Any:
@@ -143,6 +189,18 @@ def to_pandas(batches: Any) -> Any:
         elif column.null_count and pyarrow.types.is_boolean(column.type):
             dtype = "boolean"
         else:
+            if pyarrow.types.is_nested(column.type) and any(map(_has_missing_integer, column.chunks)):
+                frame[name] = pandas.Series(column.to_pylist(), dtype=object)
             continue
         frame[name] = column.to_pandas(types_mapper={column.type: pandas.api.types.pandas_dtype(dtype)}.get)
     return frame
+
+
+def _has_missing_integer(array: Any) -> bool:
+    import pyarrow
+
+    if pyarrow.types.is_struct(array.type):
+        return any(map(_has_missing_integer, array.flatten()))
+    if pyarrow.types.is_nested(array.type) and hasattr(array, "values"):
+        return _has_missing_integer(array.values)
+    return pyarrow.types.is_integer(array.type) and array.null_count > 0

@@ -11,6 +11,7 @@ import polars
 from polars.io.plugins import register_io_source
 
 from ._errors import DataError
+from ._interop import to_polars
 from ._tamis import Condition, Scan, col
 
 _COMPARISONS = {
@@ -30,22 +31,26 @@ def lazy_frame(scan: Scan, exact_types: bool) -> polars.LazyFrame:
     def promised() -> tuple[polars.Schema, set[str]]:
         """The types of the columns, and the names of those that have a unit."""
         batches, fields = scan._promised_columns(exact_types)
-        return polars.DataFrame(batches).schema, {field.name for field in fields if field.unit}
+        return to_polars(batches).schema, {field.name for field in fields if field.unit}
 
     def read(
         columns: list[str] | None, predicate: polars.Expr | None, rows: int | None, _batch_rows: int | None
     ) -> Iterator[polars.DataFrame]:
-        narrowed = scan if rows is None else scan.limit(rows)
         schema, with_units = promised()
         # tamis compares a column that has a unit only with a quantity, and Polars has none.
         types = {name: dtype for name, dtype in schema.items() if name not in with_units}
-        if predicate is not None and (condition := implied_by(predicate, types)) is not None:
+        condition = None if predicate is None else implied_by(predicate, types)
+        narrowed = scan if columns is None else scan.select(columns or schema.names()[:1])
+        if rows is not None:
+            narrowed = narrowed.limit(rows)
+        if condition is not None:
             narrowed = narrowed.filter(condition)
-        if columns:
-            narrowed = narrowed.select(columns)
         frame = narrowed.to_polars()
         _check_types(frame.schema, schema)
-        yield frame if predicate is None else frame.filter(predicate)
+        if predicate is not None:
+            frame = frame.filter(predicate)
+        # A frame without columns still has its height.
+        yield frame.drop(frame.columns) if columns == [] else frame
 
     return register_io_source(read, schema=lambda: promised()[0], validate_schema=True)
 
@@ -69,7 +74,10 @@ def implied_by(predicate: polars.Expr, schema: Mapping[str, Any]) -> Condition |
         tree = predicate.meta.serialize(format="json")
     except polars.exceptions.PolarsError:
         return None  # It calls a function of the user's.
-    return _implied(json.loads(tree), schema)
+    try:
+        return _implied(json.loads(tree), schema)
+    except RecursionError:
+        return None
 
 
 def _implied(node: Any, schema: Mapping[str, Any]) -> Condition | None:
@@ -97,7 +105,7 @@ def _comparison(name: str, dtype: Any, word: str, scalar: dict[str, Any]) -> Con
             return compare(col(name), number)
         case {"Int32": int(number)} if dtype == polars.Int32:
             return compare(col(name), number)
-        case {"String": str(text)} if dtype == polars.String and word in ("Eq", "NotEq"):
+        case {"String": str(text)} if dtype == polars.String and word in ("Eq", "NotEq") and "\0" not in text:
             return compare(col(name), text)
         case {"Float64": float(number)} if dtype == polars.Float64 and math.isfinite(number):
             # Polars puts NaN above every number, and takes -0 for 0, whatever order the scan has for floats.

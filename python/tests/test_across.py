@@ -99,7 +99,7 @@ def test_random_windows_and_joins_agree_with_sql(tmp_path, seed):
     rng = random.Random(seed)
     keys = rng.choice([3, 300, 30_000])
     spelt = rng.choice(["{}", "{} * 1000003", "'key ' || {}"])
-    hashed = f"(hash(range, {seed}, {{}}) % {{}})::int".format
+    hashed = f"(hash(range, {seed}, {{}}) % {{}})::bigint".format
     duckdb.sql(
         f"""create or replace table t as select range as n, {spelt.format(f"nullif({hashed(1, keys)}, 1)")} as k,
             nullif({hashed(2, 9)}, 0) as v from range(20000);

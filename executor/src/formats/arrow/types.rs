@@ -70,6 +70,16 @@ pub fn schema_from_arrow(arrow: &ArrowSchema) -> Result<Schema> {
 
 /// Converts an Arrow field. Its unit comes from its metadata, or from its type if it is a duration.
 pub fn from_arrow(arrow: &ArrowField) -> Result<Field> {
+    if let ArrowType::Dictionary(_, values) = arrow.data_type()
+        && matches!(**values, ArrowType::Duration(_) | ArrowType::Timestamp(..))
+    {
+        return from_arrow(
+            &arrow
+                .clone()
+                .with_data_type(*values.clone())
+                .with_nullable(true),
+        );
+    }
     let arrow_type = arrow.data_type();
     let metadata = |key: &str| arrow.metadata().get(key).map(String::as_str);
     let is_uuid = *arrow_type == UUID_STORAGE && metadata(EXTENSION_KEY) == Some(UUID_EXTENSION);
