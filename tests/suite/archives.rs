@@ -129,3 +129,19 @@ fn an_array_is_whole_and_holds_objects() {
         assert!(error.to_string().contains(says), "{text}: {error}");
     }
 }
+
+#[test]
+fn two_members_with_one_name_are_refused() {
+    let files: [(&str, &[u8]); 3] = [
+        ("x.csv", b"n\n0\n"),
+        ("a.csv", b"n\n1\n"),
+        ("b.csv", b"n\n2\n"),
+    ];
+    let mut bytes = zipped(Stored, &files);
+    while let Some(at) = bytes.windows(5).position(|name| name == b"b.csv") {
+        bytes[at] = b'a';
+    }
+    let folder = Folder::new();
+    let error = Scan::open(folder.file("a.zip", bytes)).count().unwrap_err();
+    assert!(error.to_string().contains("the same name"), "{error}");
+}

@@ -255,6 +255,38 @@ fn a_workbook_joins_other_files_only_in_a_union_and_is_read_again_once_it_change
 }
 
 #[test]
+fn settings_for_text_do_not_change_what_a_cell_holds() {
+    let folder = Folder::new();
+    let rows = ["'name|'rate", "'Müller|0.000005", "#N/A|0.5", "'Lund|0.25"];
+    let scan = Scan::open(folder.file("a.xlsx", workbook(&[("Jan", &rows)])));
+    let encoded = scan
+        .clone()
+        .dialect(Dialect::new().encoding("windows-1252"));
+    assert_eq!(
+        csv_of(&encoded),
+        "name,rate\nMüller,0.000005\n,0.5\nLund,0.25\n"
+    );
+
+    let schema = "name: String?\nrate: Decimal(10,6)".parse().unwrap();
+    let strict = Scan::csv(folder.path("a.xlsx"), schema).dialect(Dialect::new().missing(["NA"]));
+    assert_eq!(strict.filter(col("name").is_missing()).count().unwrap(), 1);
+}
+
+#[test]
+fn a_text_that_a_number_would_respell_keeps_its_column_text() {
+    let folder = Folder::new();
+    for (cell, data_type) in [
+        ("'1.10", "String"),
+        ("'12E3", "String"),
+        ("'1.5", "Float64"),
+    ] {
+        let rows = ["'version", "1.1", cell];
+        let scan = Scan::open(folder.file("a.xlsx", workbook(&[("Jan", &rows)])));
+        assert_eq!(types_of(&scan), [data_type], "{cell}");
+    }
+}
+
+#[test]
 fn damage_and_excess_are_refused() {
     let folder = Folder::new();
     let code_of = |bytes: &[u8]| {

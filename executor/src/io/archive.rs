@@ -93,6 +93,10 @@ impl Archive {
     pub fn read(file: &Arc<dyn ByteSource>, root: &Path) -> Result<Self> {
         let reader = BufReader::new(SourceReader::new(file.clone()));
         let mut zip = ZipArchive::new(reader).map_err(blame)?;
+        // The crate keeps only the last of the members that have one name.
+        if count_headers(file, zip.central_directory_start())? > zip.len() {
+            return Err(damaged("two of its members have the same name"));
+        }
         let mut archive = Self::default();
         let mut all_packed_bytes = 0u64;
         for index in 0..zip.len() {
@@ -139,6 +143,27 @@ impl Archive {
             None => Ok(()),
         }
     }
+}
+
+/// The number of members that the directory at `start` lists.
+fn count_headers(file: &Arc<dyn ByteSource>, start: u64) -> io::Result<usize> {
+    const HEADER_MAGIC: &[u8] = b"PK\x01\x02";
+    /// Where a header has the lengths of the name, the extra fields and the comment that follow it.
+    const LENGTHS: std::ops::Range<usize> = 28..34;
+    let mut reader = BufReader::new(SourceReader::new(file.clone()));
+    reader.seek(SeekFrom::Start(start))?;
+    let mut header = [0; 46];
+    let mut count = 0;
+    while reader.read_exact(&mut header).is_ok() && header.starts_with(HEADER_MAGIC) {
+        let lengths = header[LENGTHS].as_chunks().0.iter();
+        reader.seek_relative(
+            lengths
+                .map(|&bytes| i64::from(u16::from_le_bytes(bytes)))
+                .sum(),
+        )?;
+        count += 1;
+    }
+    Ok(count)
 }
 
 impl Tree for Archive {

@@ -286,7 +286,10 @@ fn is_clutter(name: &str) -> bool {
         || name.ends_with(".bak")
         || name.starts_with("~$")
         || matches!(name, "Thumbs.db" | "desktop.ini")
-        || (stem.eq_ignore_ascii_case("readme") && is_prose)
+        || (stem
+            .replace([' ', '_', '-'], "")
+            .eq_ignore_ascii_case("readme")
+            && is_prose)
 }
 
 /// Whether one of the `entries` of a folder is data. Editors leave copies beside the data, and

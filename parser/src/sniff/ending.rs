@@ -41,10 +41,34 @@ const MIN_TERMS: usize = 3;
 const SUM_TOLERANCE: f64 = 1e-12;
 
 /// The lines of `tail`, the last first, without their line ends.
-fn lines_from_end(tail: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn lines_from_end(tail: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     let line_end = if tail.contains(&b'\n') { b'\n' } else { b'\r' };
     let lines = tail.rsplit(move |&byte| byte == line_end);
     lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line))
+}
+
+/// The same, with the lines of a cell in quotes as one.
+fn records_from_end<'a>(tail: &'a [u8], rules: &Rules) -> impl Iterator<Item = &'a [u8]> {
+    let quote = rules.quote;
+    let is_open =
+        move |line: &[u8]| line.iter().filter(|&&byte| Some(byte) == quote).count() % 2 == 1;
+    let offset = |line: &[u8]| line.as_ptr().addr() - tail.as_ptr().addr();
+    let mut lines = lines_from_end(tail);
+    std::iter::from_fn(move || {
+        let last = lines.next()?;
+        if is_open(last) {
+            let mut earlier = lines.clone();
+            // A stray quote does not start a line.
+            if let Some(first) = earlier
+                .find(|line| is_open(line))
+                .filter(|line| line.first().copied() == quote)
+            {
+                lines = earlier;
+                return Some(&tail[offset(first)..offset(last) + last.len()]);
+            }
+        }
+        Some(last)
+    })
 }
 
 fn cells_of<'a>(line: &'a [u8], rules: &Rules) -> Vec<&'a [u8]> {
@@ -57,20 +81,31 @@ fn cells_of<'a>(line: &'a [u8], rules: &Rules) -> Vec<&'a [u8]> {
 /// `tail` starts below the header.
 ///
 /// Such a row starts with a word like `Total`, and has amounts after that, but no other text. With
-/// any other label, its amounts must be the sums of their columns.
+/// any other label or with none, its amounts must be the sums of their columns.
 pub fn totals_rows<'a>(tail: &'a [u8], rules: &Rules) -> Vec<&'a [u8]> {
     let lines = lines_from_end(tail).filter(|line| !rules.is_blank(line));
     let mut rows = lines.map(|line| (line, cells_of(line, rules))).peekable();
     let Some((line, cells)) = rows.next() else {
         return Vec::new();
     };
+    let is_bare = cells.first().is_some_and(|first| first.is_empty())
+        && cells
+            .iter()
+            .all(|cell| cell.is_empty() || CellKind::of(cell, rules).is_value());
+    if is_bare {
+        let amounts = cells.iter().filter(|cell| !cell.is_empty()).count();
+        let above = rows.map(|(_, other)| other);
+        let is_totals = has_sums(&cells, above, amounts.clamp(1, MIN_SUMS), rules);
+        return Vec::from_iter(is_totals.then_some(line));
+    }
     let Some(label_column) = label_of_amounts(&cells, rules) else {
         return Vec::new();
     };
     let label = cells[label_column];
     let mut totals = vec![line];
     if !says_total(label) {
-        if !has_sums(&cells, rows.map(|(_, other)| other), rules) {
+        let has_label = CellKind::of(cells[0], rules) == CellKind::Text;
+        if !(has_label && has_sums(&cells, rows.map(|(_, other)| other), MIN_SUMS, rules)) {
             totals.clear();
         }
         return totals;
@@ -128,10 +163,11 @@ fn has_greatest_amounts(cells: &[&[u8]], label_column: usize, others: &[Vec<&[u8
     2 * greatest > amounts
 }
 
-/// Whether a row starts with text, and several of its amounts are the sums of all the rows above.
+/// Whether at least `min_sums` amounts of a row are the sums of all the rows above.
 fn has_sums<'a>(
     cells: &[&[u8]],
     above: impl Iterator<Item = Vec<&'a [u8]>>,
+    min_sums: usize,
     rules: &Rules,
 ) -> bool {
     struct Sum {
@@ -139,9 +175,6 @@ fn has_sums<'a>(
         total: f64,
         rest: f64,
         terms: usize,
-    }
-    if CellKind::of(cells[0], rules) != CellKind::Text {
-        return false;
     }
     let start = |column: usize| {
         let total = amount(cells[column]).filter(|&total| total > 0.0)?;
@@ -162,12 +195,12 @@ fn has_sums<'a>(
         }
         // In an ordinary table, this ends the search within a few rows.
         sums.retain(|sum| sum.rest >= -SUM_TOLERANCE * sum.total);
-        if sums.len() < MIN_SUMS {
+        if sums.len() < min_sums {
             return false;
         }
     }
     let is_exact = |sum: &&Sum| sum.terms >= MIN_TERMS && sum.rest <= SUM_TOLERANCE * sum.total;
-    sums.iter().filter(is_exact).count() >= MIN_SUMS
+    sums.iter().filter(is_exact).count() >= min_sums
 }
 
 fn says_total(cell: &[u8]) -> bool {
@@ -213,8 +246,10 @@ pub fn notes_below<'a>(tail: &'a [u8], rules: &Rules, width: usize) -> Option<No
     let mut lines = 0;
     let mut is_apart = false;
     let mut has_sentence = false;
-    for line in lines_from_end(tail) {
-        lines += u64::from(!line.trim_ascii().is_empty());
+    for line in records_from_end(tail, rules) {
+        lines += lines_from_end(line)
+            .filter(|own| !own.trim_ascii().is_empty())
+            .count() as u64;
         let cells = cells_of(line, rules);
         let filled: Vec<&[u8]> = (cells.iter().copied())
             .filter(|cell| !cell.is_empty())

@@ -45,7 +45,7 @@ pub struct TypeObservations {
     /// An excerpt of the first value.
     pub example: Option<String>,
     /// An excerpt of the value that made the column text, if those before it had another type.
-    pub(super) counterexample: Option<String>,
+    pub counterexample: Option<String>,
 }
 
 /// For each type that has one reading, whether some value does not fit it.
@@ -186,7 +186,12 @@ impl TypeObservations {
         self.needs.trim_in_quotes |= text.len() < inner.len();
         self.needs.symbol = given.symbol.or(self.needs.symbol);
         match self.choice {
-            None if is_quoted && given.quoted_strings && !self.has_values() => self.rule_out_all(),
+            None if is_quoted
+                && given.quoted_strings
+                && (!self.has_values() || may_be_code(text)) =>
+            {
+                self.rule_out_all()
+            }
             Some(choice) if choice.is_loose => self.observe_loose_value(text, given, choice),
             _ => self.observe_value(text, given),
         }
@@ -313,4 +318,11 @@ impl TypeObservations {
         let may_be_code = !self.is_chosen();
         self.tokens.has_given |= self.numbers.observe(text, given, may_be_code);
     }
+}
+
+/// Whether a text such as `1.10` or `12E3` would be spelled otherwise as a number.
+fn may_be_code(text: &[u8]) -> bool {
+    let has_exponent = text.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e'));
+    let is_numeric = |byte: &u8| byte.is_ascii_digit() || b".eE".contains(byte);
+    text.iter().all(is_numeric) && (has_exponent || (text.contains(&b'.') && text.ends_with(b"0")))
 }

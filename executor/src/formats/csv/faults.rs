@@ -12,7 +12,7 @@ use tamis_core::{
     error::{Cause, Fault},
 };
 use tamis_parser::{
-    csv::{ERROR_CELL_MARK, FieldFault, Index, Malformed, count_lines, diagnose},
+    csv::{FieldFault, Index, Malformed, count_lines, diagnose},
     sniff::{LayoutError, quotes_swallow_rows},
 };
 
@@ -22,7 +22,7 @@ use crate::{
         faults::{FaultBatch, FaultyRecord},
         position::FilePosition,
     },
-    formats::text_input::error::record_excerpt,
+    formats::text_input::error::{record_excerpt, without_error_marks},
 };
 
 /// One fault of a record. The positions are in the text that holds the record.
@@ -99,16 +99,8 @@ fn to_error(
     report.record = Some(record);
     report.line = Some(line);
     report.column = Some((fault.column + 1, decoding.name(fault.column).into()));
-    let unmarked = without_error_marks(record_text);
-    report.record_text = Some(record_excerpt(unmarked.as_deref().unwrap_or(record_text)));
+    report.record_text = Some(record_excerpt(record_text));
     report.error()
-}
-
-/// A row of a sheet as it is shown, if it has error cells.
-fn without_error_marks(record: &[u8]) -> Option<Vec<u8>> {
-    let marked = str::from_utf8(record).ok()?;
-    let unmarked = || marked.replace(ERROR_CELL_MARK, "").into_bytes();
-    marked.contains(ERROR_CELL_MARK).then(unmarked)
 }
 
 /// The error for the record at `start` of a chunk, which has `ordinal` records before it.

@@ -5,7 +5,7 @@
 //! binds the plan again, and restarts. **Restarts must end**, so after a few of them the types are
 //! made final.
 
-use std::mem;
+use std::{mem, sync::Arc};
 
 use tamis_core::{
     Error, ErrorKind, Result,
@@ -17,7 +17,7 @@ use tamis_core::{
     types::{DataType, Family, FloatOrder, type_info},
 };
 use tamis_parser::{
-    dialect::{Dialect, Rules, on},
+    dialect::{Dialect, Rules, on, unscoped},
     sniff::Guess,
 };
 
@@ -57,6 +57,20 @@ const MAX_RESTARTS: usize = 2;
 /// Up to this size, reading the files for their types takes about as long as sniffing them.
 const LARGE_BYTES: u64 = 16 << 20;
 
+/// The settings for the text that sheets are printed as. That is UTF-8, whatever other files are, and an
+/// empty cell is missing, whatever else is.
+fn for_sheets(files: &Files) -> Files {
+    let mut files = files.clone();
+    files.dialect.encoding = None;
+    if let Some(tokens) = &mut files.dialect.missing
+        && unscoped(tokens).next().is_some()
+        && !tokens.iter().any(String::is_empty)
+    {
+        tokens.push(String::new());
+    }
+    files
+}
+
 /// Some CSV files that are read as one table.
 pub struct CsvSource {
     scanner: Scanner,
@@ -75,7 +89,12 @@ pub struct CsvSource {
 impl CsvSource {
     /// Opens the files of a request. The first is sampled, unless there is nothing to infer.
     pub fn open(request: OpenRequest<'_>) -> Result<Self> {
-        let files = request.files;
+        let is_sheet = request
+            .listed
+            .is_some_and(|inputs| inputs[0].sheet().is_some());
+        let of_sheets = is_sheet.then(|| Arc::new(for_sheets(request.files)));
+        let files = of_sheets.as_ref().unwrap_or(request.files);
+        let request = OpenRequest { files, ..request };
         // A dialect that contradicts itself is reported before any file is touched.
         Rules::new(&files.dialect)?;
         let mut scanner = Scanner::new(request);

@@ -6,6 +6,7 @@ use tamis_core::{
     hint,
     hint::{Hint, Setting},
 };
+use tamis_parser::csv::ERROR_CELL_MARK;
 
 /// The characters of a record that an error shows, which is about two lines of a terminal.
 const MAX_SHOWN_RECORD_CHARS: usize = 200;
@@ -76,7 +77,18 @@ pub fn blame_long_record(error: Error, has_quotes: bool) -> Error {
     report.hint(hint).error()
 }
 
-/// The start of a record, as an error shows it.
+/// The start of a record, as an error shows it. That is without the marks of a sheet's error cells.
 pub fn record_excerpt(record: &[u8]) -> String {
-    excerpt(record, MAX_SHOWN_RECORD_CHARS)
+    let unmarked = without_error_marks(record);
+    excerpt(
+        unmarked.as_deref().unwrap_or(record),
+        MAX_SHOWN_RECORD_CHARS,
+    )
+}
+
+/// A row of a sheet as it is shown, if it has error cells.
+pub fn without_error_marks(record: &[u8]) -> Option<Vec<u8>> {
+    let marked = str::from_utf8(record).ok()?;
+    let unmarked = || marked.replace(ERROR_CELL_MARK, "").into_bytes();
+    marked.contains(ERROR_CELL_MARK).then(unmarked)
 }

@@ -10,6 +10,9 @@ use tamis_parser::csv::ERROR_CELL_MARK;
 /// Up to here, every integer is a float.
 const MAX_EXACT_INTEGER: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
+/// Numbers that a Decimal can hold, and whose shortest text has an exponent.
+const SMALL_NUMBERS: std::ops::Range<f64> = 1e-20..1e-5;
+
 const MILLISECONDS_PER_DAY: u64 = 86_400_000;
 
 /// The last year that a spreadsheet shows.
@@ -41,6 +44,8 @@ pub fn print(value: &DataRef<'_>, missing: &[String], out: &mut Vec<u8>) -> Kind
         {
             put_number(out, |room| print_integer(room, *number as i64))
         }
+        // With an exponent, it would not be read as a Decimal.
+        DataRef::Float(number) if SMALL_NUMBERS.contains(&number.abs()) => write!(out, "{number}"),
         DataRef::Float(number) => put_number(out, |room| print_float(room, *number)),
         DataRef::String(text) => quoted(text, out),
         DataRef::SharedString(text) => quoted(text, out),

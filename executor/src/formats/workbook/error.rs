@@ -80,7 +80,7 @@ impl Cause for WorkbookError {
             ],
             Self::Expands(_) | Self::Spans(_) => hint!["if it is really so large, raise ", Setting::Memory],
             Self::Sparse { .. } => "clear the stray cells far from the table".into(),
-            Self::TextSetting => "leave it out; text with a decimal comma is read by cast(replace(x, ',', '.') as Float64)".into(),
+            Self::TextSetting => "leave it out; text such as 1.200,50 is read by cast(replace(replace(x, '.', ''), ',', '.') as Float64)".into(),
             Self::Mixed => hint![Setting::union(), " reads them together"],
             Self::Empty | Self::NoSuchSheet(..) => return None,
         })

@@ -136,7 +136,7 @@ fn write_rows(cells: &mut impl Read, shape: &Shape, out: &mut impl Write) -> Res
     let Range { start, end } = shape.columns;
     let commas = vec![b','; shape.columns.len()];
     let commas_between = |from: u32, to: u32| &commas[..(to - from) as usize];
-    // With this mark, no setting for the encoding of other files applies.
+    // With this mark, no other encoding is guessed.
     out.write_all(BOM)?;
     let mut field = Vec::new();
     let mut at = (0, start);
