@@ -12,12 +12,40 @@ use tamis_core::{
     schema::{Field, type_text},
 };
 
-/// A call that the library cannot carry out.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum CallError {
+/// A call that builds a scan wrongly. Such calls return no error, so its runs do.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Mistake {
     /// A setting for files was given to a scan of a table or of Arrow data.
     #[error("only a scan of files has a dialect and declared columns")]
     NotFiles,
+    /// The dropped rows were asked for, and a filter sees other rows than those of the source.
+    #[error(
+        "the rows that this scan drops are not rows of its source, since a filter follows a step that needs all rows"
+    )]
+    DroppedAfterStage,
+}
+
+impl Cause for Mistake {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Usage
+    }
+
+    fn hint(&self) -> Option<Hint> {
+        Some(match self {
+            Self::NotFiles => {
+                "for rows in memory, add a column such as cast(x as Int64), or x * 1@m for a unit"
+                    .into()
+            }
+            Self::DroppedAfterStage => {
+                "collect the rows before that filter, and scan the table".into()
+            }
+        })
+    }
+}
+
+/// A call that the library cannot carry out.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CallError {
     /// A unit was given to a literal of another type, which this is the text of.
     #[error("{0} is not a number, so it cannot have a unit")]
     UnitOnNonNumber(String),
@@ -33,7 +61,7 @@ impl Cause for CallError {
     fn kind(&self) -> ErrorKind {
         match self {
             Self::UnitOnNonNumber(_) => ErrorKind::Condition,
-            Self::NotFiles | Self::NoSuchGroup { .. } | Self::Json(_) => ErrorKind::Usage,
+            Self::NoSuchGroup { .. } | Self::Json(_) => ErrorKind::Usage,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tamis_executor::plan::{self, Stage};
+use tamis_executor::plan::{self, Stage, Step};
 use tamis_parser::syntax::parse_sort_keys;
 
 use crate::{Col, Expr, Result, Scan, names::owned_names};
@@ -52,6 +52,17 @@ impl SortKey {
     }
 }
 
+impl SortKey {
+    /// The column that it is, if it is no more than that.
+    #[cfg(feature = "cli")]
+    pub(crate) fn column(&self) -> Option<&str> {
+        match self.0.expr.node() {
+            tamis_vm::condition::ExprNode::Column(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
 impl From<Col> for SortKey {
     fn from(column: Col) -> Self {
         Self::ascending(column)
@@ -85,7 +96,17 @@ impl Scan {
     /// # Ok::<(), tamis::Error>(())
     /// ```
     pub fn sort(self, keys: impl IntoIterator<Item = impl Into<SortKey>>) -> Self {
-        let keys: Vec<_> = keys.into_iter().map(|key| key.into().0).collect();
+        let mut keys: Vec<_> = keys.into_iter().map(|key| key.into().0).collect();
+        let is_aggregation = |step: &Step| matches!(step, Step::Stage(Stage::Aggregate(_)));
+        if self
+            .plan()
+            .is_ok_and(|plan| plan.steps.iter().any(is_aggregation))
+        {
+            // An aggregate without a name of its own is the column that is named by its text.
+            for key in keys.iter_mut().filter(|key| key.expr.has_aggregate()) {
+                key.expr = Expr::from(crate::col(key.expr.to_string())).0;
+            }
+        }
         if keys.is_empty() {
             return self;
         }

@@ -12,13 +12,13 @@ use std::{
 
 use tamis_executor::{
     formats,
-    plan::{Cancellation, Files, Origin, Plan, Step, Transaction},
+    plan::{Cancellation, Files, Origin, Plan, Stage, Step, Transaction},
     planner::Query,
 };
 
 use crate::{
     Condition, Dialect, Expr, Field, FloatOrder, Format, Input, Literal, Progress, Result, Schema,
-    Unit, error::CallError, names::owned_names,
+    Unit, error::Mistake, names::owned_names,
 };
 
 /// The name by which the rules of a contract refer to the table that they check.
@@ -44,8 +44,8 @@ pub(crate) const OWN_TABLE: &str = "self";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scan {
     plan: Arc<Query>,
-    /// Whether a setting for files was given, though the source is not files.
-    has_misplaced_setting: bool,
+    /// The first call that could not be carried out. Every run fails with it.
+    mistake: Option<Mistake>,
 }
 
 /// Makes a builder method for each field of the plan's limits.
@@ -63,16 +63,16 @@ impl Scan {
     pub(crate) fn of(plan: impl Into<Query>) -> Self {
         Self {
             plan: Arc::new(plan.into()),
-            has_misplaced_setting: false,
+            mistake: None,
         }
     }
 
     /// The plan to run, unless the scan was built wrongly.
     pub(crate) fn plan(&self) -> Result<&Query> {
-        if self.has_misplaced_setting {
-            return Err(CallError::NotFiles.into());
+        match self.mistake {
+            Some(mistake) => Err(mistake.into()),
+            None => Ok(&self.plan),
         }
-        Ok(&self.plan)
     }
 
     pub(crate) fn change(mut self, change: impl FnOnce(&mut Query)) -> Self {
@@ -83,7 +83,7 @@ impl Scan {
     pub(crate) fn change_files(mut self, change: impl FnOnce(&mut Files)) -> Self {
         match &mut Arc::make_mut(&mut self.plan).origin {
             Origin::Files(files) => change(Arc::make_mut(files)),
-            Origin::Rows(_) => self.has_misplaced_setting = true,
+            Origin::Rows(_) => self.mistake = self.mistake.or(Some(Mistake::NotFiles)),
         }
         self
     }
@@ -224,7 +224,7 @@ impl Scan {
     /// Supplies the table that a condition such as `tail in planes(id)` calls `name`. Each run
     /// reads it first, and holds its distinct keys within this scan's memory budget.
     pub fn reference(mut self, name: impl Into<String>, table: Self) -> Self {
-        self.has_misplaced_setting |= table.has_misplaced_setting;
+        self.mistake = self.mistake.or(table.mistake);
         self.change(|plan| plan.add_reference(name.into(), Arc::unwrap_or_clone(table.plan)))
     }
 
@@ -258,13 +258,27 @@ impl Scan {
     }
 
     /// Keeps the rows that the filters so far do not, whether those are false or unknown. Rejected
-    /// records are in neither scan. A sort, a limit or an aggregation is left out, with the steps
-    /// after it.
-    pub fn dropped(self) -> Self {
+    /// records are in neither scan. A sort is left out. So is a limit or an aggregation, with the steps
+    /// after it; a run fails if one of those is a filter.
+    pub fn dropped(mut self) -> Self {
+        let steps = &self.plan.steps;
+        let start = self
+            .plan
+            .first_stage()
+            .map_or(steps.len(), |(position, _)| position);
+        let is_sort = |step: &Step| matches!(step, Step::Stage(Stage::Sort(_)));
+        let ignores_order = |step: &&Step| match step {
+            Step::Stage(_) => is_sort(step),
+            Step::Fill(..) | Step::Convert(..) => false,
+            _ => !step.derives_columns(),
+        };
+        let end = start + steps[start..].iter().take_while(ignores_order).count();
+        if steps[end..].iter().any(Step::is_filter) {
+            self.mistake = self.mistake.or(Some(Mistake::DroppedAfterStage));
+        }
         self.change(|plan| {
-            if let Some((position, _)) = plan.first_stage() {
-                plan.steps.truncate(position);
-            }
+            plan.steps.truncate(end);
+            plan.steps.retain(|step| !is_sort(step));
             plan.steps.push(Step::Invert);
         })
     }

@@ -24,6 +24,7 @@ use crate::cli::{
     values::{parse_name_pairs, parse_names},
     words,
 };
+use crate::reports::check_page;
 
 /// Runs a command, and gives its exit status.
 pub fn run(command: Command, session: &Session) -> Result<Status> {
@@ -238,7 +239,18 @@ fn check(session: &Session, args: &CheckArgs) -> Result<Status> {
     for join in &args.join {
         scan = scan.join(join.parse()?);
     }
-    let check = scan.check(args.max_errors)?;
+    let check = scan.check(args.max_errors).inspect_err(|error| {
+        // An earlier page must not go on saying that the input has passed. Any other file at that
+        // place may be an input that the run has not come to.
+        if let Some(path) = args
+            .report
+            .as_deref()
+            .filter(|path| check_page::is_absent_or_report(path))
+        {
+            let saved = session.save(&scan, Role::Report, path, &check_page::page_of_error(error));
+            let _ = saved.and_then(|()| session.publish());
+        }
+    })?;
     if let Some(path) = &args.report {
         session.save(&scan, Role::Report, path, &check.to_html())?;
         session.publish()?;
@@ -340,8 +352,19 @@ fn align(session: &Session, args: AlignArgs) -> Result<Status> {
         );
     }
     session.reserve_output(&args.output)?;
-    let left = session.scan(&[args.left], &args.query)?;
-    let right = session.scan(&[args.right], &args.query)?;
+    // Both sides must read a column alike, if either is put in order by it.
+    let mut ordered = Vec::new();
+    for key in args.output.order.keys()? {
+        let sided = key.column().and_then(|name| name.split_once('.'));
+        if let Some(("before" | "after", name)) = sided {
+            ordered.push(name.to_owned());
+        }
+    }
+    let side = |path| -> Result<Scan> {
+        let scan = session.scan(&[path], &args.query)?;
+        Ok(scan.change(|plan| plan.hooks.ordered_later.clone_from(&ordered)))
+    };
+    let (left, right) = (side(args.left)?, side(args.right)?);
     let alignment = left.align_by(
         &right,
         &parse_name_pairs(&args.by),

@@ -53,24 +53,54 @@ impl Check {
     }
 }
 
+/// The start of every page.
+const PROLOGUE: &str = "<!doctype html><html lang=en><meta charset=utf-8>";
+
+fn write_heading(out: &mut impl Write, has_passed: bool, files: &str) -> fmt::Result {
+    let (verdict, class) = if has_passed {
+        ("Passed", "good")
+    } else {
+        ("Failed", "bad")
+    };
+    writeln!(out, "{PROLOGUE}")?;
+    writeln!(
+        out,
+        "<meta name=viewport content='width=device-width,initial-scale=1'>"
+    )?;
+    let title = Escaped(format!("{verdict}: {files}"));
+    writeln!(out, "<title>{title}</title><style>{STYLE}</style>")?;
+    writeln!(out, "<div class=tamis><h1 class={class}>{title}</h1>")
+}
+
+/// The page of a check that could not be run.
+#[cfg(feature = "cli")]
+pub fn page_of_error(error: &crate::Error) -> String {
+    let mut page = String::new();
+    let file = error
+        .path()
+        .map_or("the input".into(), |path| path.to_string_lossy());
+    let _ = write_heading(&mut page, false, &file);
+    page + &format!(
+        "<p>The check could not be run: {}</p></div></html>\n",
+        Escaped(error)
+    )
+}
+
+/// Whether nothing but an earlier page would be lost by writing to `path`.
+#[cfg(feature = "cli")]
+pub fn is_absent_or_report(path: &std::path::Path) -> bool {
+    use std::io::Read;
+    let mut start = [0; PROLOGUE.len()];
+    let mut read = || std::fs::File::open(path)?.read_exact(&mut start);
+    !path.exists() || (path.is_file() && read().is_ok() && start == PROLOGUE.as_bytes())
+}
+
 struct Page<'a>(&'a Check);
 
 impl fmt::Display for Page<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let check = self.0;
-        let (verdict, class) = if check.passed() {
-            ("Passed", "good")
-        } else {
-            ("Failed", "bad")
-        };
-        writeln!(f, "<!doctype html><html lang=en><meta charset=utf-8>")?;
-        writeln!(
-            f,
-            "<meta name=viewport content='width=device-width,initial-scale=1'>"
-        )?;
-        let title = Escaped(format!("{verdict}: {}", self.file_names()));
-        writeln!(f, "<title>{title}</title><style>{STYLE}</style>")?;
-        writeln!(f, "<div class=tamis><h1 class={class}>{title}</h1>")?;
+        write_heading(f, check.passed(), &self.file_names())?;
         self.write_circumstances(f)?;
         writeln!(f, "<p>{}</p>", check.totals())?;
         if !check.rules.is_empty() {
@@ -95,7 +125,11 @@ impl fmt::Display for Page<'_> {
 
 impl Page<'_> {
     fn file_names(&self) -> String {
-        let paths: Vec<_> = self.0.receipt().sources().map(|file| file.path()).collect();
+        let mut paths: Vec<_> = self.0.receipt().sources().map(|file| file.path()).collect();
+        // A run that has ended at a header has read no file through.
+        if paths.is_empty() {
+            paths.extend(self.0.errors().first().map(|error| error.path()));
+        }
         let named = paths.iter().flatten().take(MAX_NAMED_FILES);
         let names: Vec<String> = named.map(|path| path.display().to_string()).collect();
         match (names.len(), paths.len() - names.len()) {

@@ -6,7 +6,7 @@
 
 mod analysis;
 mod check;
-mod check_page;
+pub(crate) mod check_page;
 mod sniffed;
 
 pub use analysis::Analysis;

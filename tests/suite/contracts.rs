@@ -236,6 +236,24 @@ fn markup_in_the_data_stays_text_in_the_report() {
 }
 
 #[test]
+fn a_check_that_cannot_run_replaces_an_earlier_report_and_no_other_file() {
+    let folder = Folder::new();
+    folder.file("good.csv", "a\n1\n");
+    folder.file("cut.json", "[{\"a\": 1}");
+    let page_after = |input: &str, report: &str| {
+        folder
+            .tamis()
+            .args(["check", input, "--report", report])
+            .output()
+            .unwrap();
+        std::fs::read_to_string(folder.path(report)).unwrap()
+    };
+    assert!(page_after("good.csv", "r.html").contains("Passed: good.csv"));
+    assert!(page_after("cut.json", "r.html").contains("Failed: cut.json"));
+    assert_eq!(page_after("cut.json", "good.csv"), "a\n1\n");
+}
+
+#[test]
 fn the_report_names_the_file_and_the_contract_and_places_each_fault() {
     let check = Scan::open("examples/orders.csv")
         .contract(Contract::from_path("examples/orders.toml").unwrap())

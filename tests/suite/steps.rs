@@ -167,6 +167,24 @@ fn a_limit_for_each_key_after_a_sort_keeps_the_first_rows_of_each() {
 }
 
 #[test]
+fn the_dropped_rows_count_the_filters_after_a_sort_and_refuse_those_after_a_limit() {
+    let folder = Folder::new();
+    let scan = Scan::open(folder.file("in.csv", "a\n3\n1\n2\n")).filter(col("a").gt(1));
+    let sorted = scan.sort([col("a")]);
+    assert_eq!(
+        csv_of(&sorted.clone().filter(col("a").gt(2)).dropped()),
+        "a\n1\n2\n"
+    );
+    let late = sorted.limit(2).filter(col("a").gt(2)).dropped();
+    assert!(
+        late.count()
+            .unwrap_err()
+            .to_string()
+            .contains("a filter follows")
+    );
+}
+
+#[test]
 fn the_first_rows_of_each_key_need_no_disk() {
     let folder = Folder::new();
     let rows = (0..200_000).map(|n| format!("{},{}\n", n % 5, n * 7919 % 100_003));

@@ -14,7 +14,10 @@ use tamis_vm::{
     literal::Literal,
 };
 
-use crate::plan::{Plan, Step};
+use crate::{
+    exec::pass::Pass,
+    plan::{Plan, Step},
+};
 
 /// One use of a column's values by a step.
 pub struct NeededColumn<'a> {
@@ -42,6 +45,26 @@ pub fn needed_columns<'a>(plan: &Plan, schema: &'a Schema) -> Vec<NeededColumn<'
                 condition.visit_predicates(&mut |test: &Condition| collector.add_test(test));
             }
             _ => {}
+        }
+    }
+    collector.needed
+}
+
+/// The types that the keys of joins and the sums of later stages suggest, each as a field of `schema`.
+/// They count only where [`needed_columns`] suggests none.
+pub fn later_suggestions<'a>(pass: &Pass, schema: &'a Schema) -> Vec<NeededColumn<'a>> {
+    let mut collector = Collector {
+        schema,
+        needed: Vec::new(),
+    };
+    for table in &pass.joined {
+        for ((own, _), other) in table.join.key.iter().zip(&table.keys.fields) {
+            collector.add(own, Some(other.clone()));
+        }
+    }
+    for (name, demand) in &pass.demands.columns {
+        if demand.is_summed {
+            collector.add(name, Some(Field::new("", DataType::Float64)));
         }
     }
     collector.needed

@@ -24,6 +24,10 @@ use super::{Plan, Stage, Step};
 pub struct Demand {
     /// It sorts the values, compares their order, or adds them up.
     pub is_ordered: bool,
+    /// It adds the values up, so they are numbers if there are any.
+    pub is_summed: bool,
+    /// It tells rows apart by the values.
+    pub is_key: bool,
     /// It asks whether a value is missing.
     pub asks_missing: bool,
     /// The usual missing tokens for which it looks in the column, as texts.
@@ -37,12 +41,17 @@ pub struct Demands {
     pub columns: BTreeMap<String, Demand>,
     /// It asks of every column whether a value is missing.
     pub asks_all_missing: bool,
+    /// It tells rows apart by every column.
+    pub are_all_keys: bool,
 }
 
 impl Plan {
     /// What it asks of its source's columns.
     pub fn demands(&self) -> Demands {
         let mut demands = Demands::default();
+        for name in &self.hooks.ordered_later {
+            demands.of(name).is_ordered = true;
+        }
         for (position, step) in self.steps.iter().enumerate().rev() {
             demands.add_step(step, &self.steps[..position]);
             if let Step::Filter(condition) = step {
@@ -52,6 +61,7 @@ impl Plan {
         for condition in self.gate.conditions() {
             demands.add_condition(condition);
         }
+        demands.add_key(self.gate.unique.iter().flatten());
         demands
     }
 }
@@ -111,6 +121,17 @@ impl Demands {
                 }
             }
             Step::Stage(Stage::Aggregate(aggregation)) => self.add_aggregation(aggregation),
+            Step::Stage(Stage::Distinct(key) | Stage::DistinctLast(key)) => {
+                let compared = if key.is_empty() {
+                    selected_names(earlier)
+                } else {
+                    Some(&key[..])
+                };
+                self.are_all_keys |= compared.is_none();
+                self.add_key(compared.unwrap_or_default());
+            }
+            Step::Stage(Stage::LimitPer(_, key)) => self.add_key(key),
+            Step::Stage(Stage::Group(by) | Stage::Summary(by)) => self.add_key(by.key()),
             _ => {}
         }
     }
@@ -119,9 +140,17 @@ impl Demands {
         self.columns.entry(name.into()).or_default()
     }
 
+    fn add_key(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
+        for name in names {
+            self.of(name.as_ref()).is_key = true;
+        }
+    }
+
     fn merge(&mut self, name: &str, demand: Demand) {
         let own = self.of(name);
         own.is_ordered |= demand.is_ordered;
+        own.is_summed |= demand.is_summed;
+        own.is_key |= demand.is_key;
         own.asks_missing |= demand.asks_missing;
         own.tokens |= demand.tokens;
     }
@@ -138,11 +167,12 @@ impl Demands {
 
     /// Takes in some columns that are computed, each with its name and its expression.
     fn trace_back<'a>(&mut self, computed: impl IntoIterator<Item = (&'a str, &'a Expr)>) {
-        for (name, expr) in computed {
-            if let Some(demand) = self.columns.remove(name)
-                && let ExprNode::Column(origin) = expr.node()
-            {
-                self.merge(origin, demand);
+        let asked = |(name, expr)| (self.columns.remove(name).unwrap_or_default(), expr);
+        for (demand, expr) in Vec::from_iter(computed.into_iter().map(asked)) {
+            match expr.node() {
+                ExprNode::Column(origin) => self.merge(origin, demand),
+                _ if demand.is_ordered => self.add_ordered(expr),
+                _ => {}
             }
             self.add_expression(expr);
         }
@@ -150,34 +180,42 @@ impl Demands {
 
     fn add_aggregation(&mut self, aggregation: &Aggregation) {
         self.asks_all_missing = false;
-        for aggregate in &aggregation.aggregates {
-            self.columns.remove(&aggregate.name);
-        }
+        self.are_all_keys = false;
+        let calls = Vec::from_iter(aggregation.aggregates.iter().map(|aggregate| {
+            let call = ExprNode::Aggregate(aggregate.function, aggregate.arguments.clone());
+            (aggregate.name.as_str(), Expr::new(call))
+        }));
         let keys = aggregation.keys.iter();
-        self.trace_back(keys.filter_map(|key| Some((key.name.as_deref()?, &key.value))));
-        for aggregate in &aggregation.aggregates {
-            self.add_expression(&Expr::new(ExprNode::Aggregate(
-                aggregate.function,
-                aggregate.arguments.clone(),
-            )));
-        }
+        let named_keys = keys
+            .clone()
+            .filter_map(|key| Some((key.name.as_deref()?, &key.value)));
+        self.trace_back(named_keys.chain(calls.iter().map(|(name, call)| (*name, call))));
+        self.add_key(keys.flat_map(|key| carried_columns(&key.value)));
     }
 
     fn add_ordered(&mut self, expr: &Expr) {
-        if let ExprNode::Column(name) = expr.node() {
+        for name in carried_columns(expr) {
             self.of(name).is_ordered = true;
         }
     }
 
     fn add_expression(&mut self, expr: &Expr) {
-        use AggregateFunction::{Count, CountDistinct, CountIf, First, Last};
+        use AggregateFunction::{Count, CountDistinct, CountIf, First, Last, Max, Min};
         match expr.node() {
             ExprNode::Condition(condition) => self.add_condition(condition),
-            ExprNode::Aggregate(Count | CountIf | CountDistinct | First | Last, _) => {}
-            ExprNode::Aggregate(_, arguments) => {
-                for argument in arguments {
-                    self.add_ordered(argument);
+            ExprNode::Aggregate(Count | CountIf | First | Last, _) => {}
+            ExprNode::Aggregate(CountDistinct, arguments) => {
+                self.add_key(arguments.iter().flat_map(carried_columns));
+            }
+            ExprNode::Aggregate(function, arguments) => {
+                for name in arguments.iter().flat_map(carried_columns) {
+                    let demand = self.of(name);
+                    demand.is_ordered = true;
+                    demand.is_summed |= !matches!(function, Min | Max);
                 }
+            }
+            ExprNode::Call(function, _) if matches!(function.name, "least" | "greatest") => {
+                self.add_ordered(expr);
             }
             ExprNode::Call(function, arguments) if function.name == "coalesce" => {
                 for argument in arguments {
@@ -243,6 +281,34 @@ impl Demands {
             _ => {}
         }
     }
+}
+
+/// The columns whose values an expression gives as they are, as `coalesce(a, b)` does. There are none if
+/// it may give a literal text instead, since that makes them text.
+fn carried_columns(expr: &Expr) -> Vec<&str> {
+    let choices = match expr.node() {
+        ExprNode::Column(name) => return vec![name],
+        ExprNode::Aggregate(AggregateFunction::First | AggregateFunction::Last, arguments) => {
+            &arguments[..]
+        }
+        ExprNode::Call(function, arguments) => match function.name {
+            "coalesce" | "least" | "greatest" | "nullif" => &arguments[..],
+            "if" => arguments.get(1..).unwrap_or_default(),
+            "prev" => arguments.get(..1).unwrap_or_default(),
+            _ => &[],
+        },
+        _ => &[],
+    };
+    let is_text = |choice: &Expr| {
+        matches!(
+            choice.node(),
+            ExprNode::Literal(Literal::Other(Value::String(_)))
+        )
+    };
+    if choices.iter().any(is_text) {
+        return Vec::new();
+    }
+    choices.iter().flat_map(carried_columns).collect()
 }
 
 fn compares_order(operator: Operator) -> bool {

@@ -91,6 +91,8 @@ pub struct Hooks {
     pub schema_path: Option<PathBuf>,
     /// Where the rows go that are in neither the result nor the rejects.
     pub dropped: Option<PathBuf>,
+    /// The columns of its result that whoever reads it will put in order, as a join or an alignment may.
+    pub ordered_later: Vec<String>,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
     /// there are cores.
     pub level: Option<Level>,

@@ -297,7 +297,12 @@ fn read_joined_tables(
                 columns.push(name.into());
             }
         }
-        let joined = read_table(query, table, columns, context, |run| {
+        let mut table = Plan::clone(table);
+        for (name, demand) in query.demands().columns {
+            let own = join.column_in(&name).filter(|_| demand.is_ordered);
+            table.hooks.ordered_later.extend(own.map(String::from));
+        }
+        let joined = read_table(query, &table, columns, context, |run| {
             // Without the units of their header, metres would meet kilometres as bare numbers.
             let Binding { select, output, .. } = run.binding;
             let fields = select.iter().zip(output.fields()).map(|(&column, field)| {

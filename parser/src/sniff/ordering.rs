@@ -31,8 +31,12 @@ pub enum Meaning {
     ShortDates,
 }
 
-/// Judges the raw `fields` of a column that has the rules `given`.
-pub fn meaning_of<'a>(fields: impl Iterator<Item = &'a [u8]>, given: &Rules) -> Meaning {
+/// Judges the raw `fields` of a column that has the rules `given`, and perhaps tells rows apart.
+pub fn meaning_of<'a>(
+    fields: impl Iterator<Item = &'a [u8]>,
+    given: &Rules,
+    is_key: bool,
+) -> Meaning {
     // A mark such as `-` is neither for a reading nor against it.
     let is_value = |cell: &&[u8]| {
         let kind = CellKind::of(cell, given);
@@ -40,7 +44,7 @@ pub fn meaning_of<'a>(fields: impl Iterator<Item = &'a [u8]>, given: &Rules) -> 
     };
     let cells = fields.map(|field| given.trimmed(given.unquote(given.trimmed(field)).0));
     let values: Vec<&[u8]> = cells.filter(is_value).collect();
-    if values.is_empty() || are_codes(&values) {
+    if values.is_empty() || are_codes(&values, is_key) {
         return Meaning::Text;
     }
     for family in [Family::Number, Family::Time, Family::WallClock] {
@@ -88,8 +92,8 @@ fn nearly_all(values: &[&[u8]], passes: impl Fn(&[u8]) -> bool) -> bool {
 }
 
 /// Postal codes and telephone numbers of one length have the same order as text and as numbers,
-/// and only as text do they keep their zeros and signs.
-fn are_codes(values: &[&[u8]]) -> bool {
+/// and only as text do they keep their zeros and signs. A key is such a code however short it is.
+fn are_codes(values: &[&[u8]], is_key: bool) -> bool {
     let first = values[0];
     let has_plus = first.starts_with(b"+");
     let is_alike = |value: &&[u8]| {
@@ -98,7 +102,7 @@ fn are_codes(values: &[&[u8]]) -> bool {
             && value.starts_with(b"+") == has_plus
             && digits.iter().all(u8::is_ascii_digit)
     };
-    first.len() >= MIN_CODE_LENGTH
+    (is_key || first.len() >= MIN_CODE_LENGTH)
         && values.iter().all(is_alike)
         && (has_plus || values.iter().any(|value| value.starts_with(b"0")))
 }

@@ -30,13 +30,18 @@ impl Ordering {
         self.limit.is_some()
     }
 
-    /// Adds the steps to a scan.
-    pub fn apply(&self, scan: Scan) -> Result<Scan> {
+    /// The keys of the sort.
+    pub fn keys(&self) -> Result<Vec<SortKey>> {
         let mut keys = Vec::new();
         for list in &self.sort {
             keys.extend(SortKey::parse_list(list)?);
         }
-        let sorted = scan.sort(keys);
+        Ok(keys)
+    }
+
+    /// Adds the steps to a scan.
+    pub fn apply(&self, scan: Scan) -> Result<Scan> {
+        let sorted = scan.sort(self.keys()?);
         Ok(match self.limit {
             Some(rows) if self.per.is_empty() => sorted.limit(rows),
             Some(rows) => sorted.limit_per(rows, parse_names(&self.per)),

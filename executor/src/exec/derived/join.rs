@@ -61,7 +61,7 @@ pub struct JoinedTable {
     /// Those of them that a step or a rule names.
     pub(super) named: Vec<usize>,
     /// Its keys, which match as they do for `in`.
-    pub(super) keys: TableKeys,
+    pub keys: TableKeys,
     held: Block,
     /// What tells each column of those rows from other dictionaries.
     ids: Vec<DictionaryId>,

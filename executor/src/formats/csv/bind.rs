@@ -34,7 +34,7 @@ use super::{
 use crate::{
     exec::pass::Pass,
     exec::{binding::Binding, source::RunOptions},
-    formats::suggest::needed_columns,
+    formats::suggest::{later_suggestions, needed_columns},
 };
 
 /// Binds `plan`, after giving each column without values the type that the plan suggests. An error
@@ -49,6 +49,11 @@ pub fn bind_inferred(
     let mut suggested = HashMap::new();
     for needed in needed_columns(plan, &schema) {
         check_ambiguity(types, needed.name, first_path)?;
+        if let Some(field) = needed.suggestion {
+            suggested.entry(needed.name).or_insert(field);
+        }
+    }
+    for needed in later_suggestions(plan, &schema) {
         if let Some(field) = needed.suggestion {
             suggested.entry(needed.name).or_insert(field);
         }
@@ -191,11 +196,21 @@ fn unordered(inference: &Inference, column: usize) -> Option<CsvError> {
             }),
         ),
         Meaning::Values(Family::Number) => {
-            let field = Field::new(name, DataType::Float64).with_nullable(true);
-            (
-                format!("no type holds all the digits of numbers like {example}"),
-                hint![Setting::declare(field), " rounds them"],
-            )
+            let declare =
+                |data_type| Setting::declare(Field::new(name, data_type).with_nullable(true));
+            match inference.padded_key(column) {
+                Some(key) => (
+                    format!(
+                        "ordered as a number, the key {key} would be the same as {}",
+                        key.trim_start_matches('0')
+                    ),
+                    hint![declare(DataType::Int64), " allows that"],
+                ),
+                None => (
+                    format!("no type holds all the digits of numbers like {example}"),
+                    hint![declare(DataType::Float64), " rounds them"],
+                ),
+            }
         }
         Meaning::Values(_) => (
             format!("no one type holds all the times like {example}"),

@@ -49,7 +49,9 @@ pub struct ColumnState {
     pub uses_offered_unit: bool,
     /// Whether the query puts its values in order, or adds them up.
     pub is_ordered: bool,
-    /// Whether that is why it is no longer read as text.
+    /// Whether the query also tells rows apart by them.
+    pub is_key: bool,
+    /// Whether that order is why it is no longer read as text.
     pub is_settled_by_order: bool,
     /// Whether the query asks which of its values are missing.
     pub asks_missing: bool,
@@ -69,6 +71,7 @@ impl ColumnState {
             observations: TypeObservations::default(),
             uses_offered_unit: false,
             is_ordered: false,
+            is_key: false,
             is_settled_by_order: false,
             asks_missing: false,
             is_demoted: false,

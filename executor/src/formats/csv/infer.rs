@@ -193,6 +193,7 @@ impl Inference {
     pub fn take_demands(&mut self, demands: &Demands, schema: &Schema) -> bool {
         for state in &mut self.columns {
             state.asks_missing = demands.asks_all_missing;
+            state.is_key = demands.are_all_keys;
         }
         let mut names_tokens = false;
         for (name, demand) in &demands.columns {
@@ -201,6 +202,7 @@ impl Inference {
             };
             let state = &mut self.columns[column];
             state.is_ordered |= demand.is_ordered;
+            state.is_key |= demand.is_key;
             state.asks_missing |= demand.asks_missing;
             state.observations.name_as_text(demand.tokens);
             names_tokens |= !demand.tokens.is_empty();
@@ -215,10 +217,28 @@ impl Inference {
     pub fn ordered_meaning(&self, column: usize) -> Meaning {
         let state = &self.columns[column];
         if state.is_ordered && matches!(self.guess(column), Guess::Text(_)) && self.may_ask() {
-            meaning_of(self.known_fields(column), &state.rules)
+            meaning_of(self.known_fields(column), &state.rules, state.is_key)
         } else {
             Meaning::Text
         }
+    }
+
+    /// A value such as `0123`, if the column is a key. As a number, it would become one key with `123`.
+    pub fn padded_key(&self, column: usize) -> Option<String> {
+        let state = &self.columns[column];
+        let late = state
+            .observations
+            .counterexample
+            .as_deref()
+            .map(str::as_bytes);
+        let fields = self
+            .known_fields(column)
+            .chain(late)
+            .filter(|_| state.is_key);
+        let mut texts = fields.map(|field| state.rules.unquote(field.trim_ascii()).0);
+        let is_padded =
+            |text: &&[u8]| matches!(text, [b'0', _, ..]) && text.iter().all(u8::is_ascii_digit);
+        Some(String::from_utf8_lossy(texts.find(is_padded)?).into())
     }
 
     /// Reads each such column as the values that it stands for. Returns whether any has changed.
@@ -226,6 +246,7 @@ impl Inference {
         let mut has_changed = false;
         for column in 0..self.columns.len() {
             if let Meaning::Values(family) = self.ordered_meaning(column)
+                && self.padded_key(column).is_none()
                 && self.ask_for(column, family)
             {
                 self.columns[column].is_settled_by_order = true;

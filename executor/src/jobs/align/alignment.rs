@@ -11,6 +11,7 @@ use std::sync::Arc;
 use tamis_core::{
     ErrorKind, Result,
     budget::Budget,
+    name::Name,
     schema::Field,
     text,
     types::FloatOrder,
@@ -157,9 +158,14 @@ pub fn align(
     take_differing_units([&mut left, &mut right], &pairs)?;
     let compared = |&columns: &[usize; 2]| SharedColumn::new([&left, &right], columns, order);
     let shared = pairs.iter().map(compared).collect();
+    // Nothing shows the types of a side without rows, and none of its keys is ever encoded.
+    let fields_of = |own: &Side, other: &Side| match own.table.row_count() {
+        0 if other.table.row_count() > 0 => other.key_fields(),
+        _ => own.key_fields(),
+    };
     let [left_format, right_format] = KeyFormat::pair(
         [&left_key, &right_key],
-        [&left.key_fields(), &right.key_fields()],
+        [&fields_of(&left, &right), &fields_of(&right, &left)],
         order,
     )?;
     let firsts = first_rows(
@@ -230,11 +236,31 @@ fn count_right_only(
 }
 
 impl Alignment {
-    /// A sentence that names the columns which were not compared, if there are any.
+    /// A sentence that names the columns which were not compared, or only as text, if there are any.
     pub fn warning(&self) -> Option<String> {
-        let is_complete = self.uncompared.iter().all(Vec::is_empty);
-        let columns = unshared_columns(&self.uncompared);
-        (!is_complete).then(|| format!("some columns were not compared: {columns}"))
+        let mut clauses = Vec::new();
+        if self.uncompared.iter().any(|names| !names.is_empty()) {
+            let columns = unshared_columns(&self.uncompared);
+            clauses.push(format!("some columns were not compared: {columns}"));
+        }
+        let has_rows = self.tables().iter().all(|table| table.row_count() > 0);
+        for column in self
+            .shared
+            .iter()
+            .filter(|own| has_rows && own.comparison.is_none())
+        {
+            let [left, right] =
+                [0, 1].map(|side| &self.sides[side].table.schema.fields()[column.columns[side]]);
+            if left.data_type() != right.data_type() {
+                clauses.push(format!(
+                    "{} is {} on the left and {} on the right, so it was compared as text",
+                    Name(left.name()),
+                    left.data_type(),
+                    right.data_type()
+                ));
+            }
+        }
+        (!clauses.is_empty()).then(|| clauses.join("; "))
     }
 
     /// The rows of each side. The right rows are in the order of the entries.
