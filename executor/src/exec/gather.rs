@@ -131,10 +131,10 @@ impl GatherSpec {
     }
 
     /// Gathers the line of each row and the values of the `keys` columns. The lines are those of the
-    /// source, unless the caller [has printed them](Gather::gather_printed).
-    pub fn lines(binding: &Binding, keys: &[usize]) -> Self {
+    /// source, unless they `are_printed` [by the caller](Gather::gather_printed).
+    pub fn lines(binding: &Binding, keys: &[usize], are_printed: bool) -> Self {
         let mut spec = Self::new(binding, Vec::new(), true, keys, KeyRule::Any);
-        if !has_json_lines(binding) {
+        if are_printed || !has_json_lines(binding) {
             spec.read.extend(&binding.select);
         }
         spec

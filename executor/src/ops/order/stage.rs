@@ -62,8 +62,9 @@ pub fn sort_rows(
         format.push(column, &binding.schema.fields()[column], key.is_descending)?;
     }
     let keys = format.columns();
-    let spec = if options.line_format.is_some() {
-        GatherSpec::lines(binding, &keys)
+    let spec = if let Some(line_format) = &options.line_format {
+        let are_printed = line_format.printer(binding, context, memory)?.is_some();
+        GatherSpec::lines(binding, &keys, are_printed)
     } else if options.ignores_spelling {
         GatherSpec::values_with_keys(binding, &keys)
     } else {
