@@ -40,9 +40,7 @@ pub fn run(command: Command, session: &Session) -> Result<Status> {
         {
             write_rows(session, &args, Shown::First(count), |scan| scan)
         }
-        Command::Head { count, args } => run_rows(session, &args, |scan| {
-            head(session, scan, count, &args.output)
-        }),
+        Command::Head { count, args } => run_head(session, &args, count),
         Command::Check(args) => check(session, &args),
         Command::Contract(args) => {
             session.print(scan_source(session, &args, Contract::new())?.draft_contract()?)?;
@@ -129,6 +127,15 @@ fn run_rows(
     let scan = session.scan(&args.files.paths, &args.query)?;
     let receipt = job(&scan)?;
     session.record(&scan, &receipt, &args.query.records)?;
+    Ok(SUCCESS)
+}
+
+/// Writes the first rows, and reads no more than those.
+fn run_head(session: &Session, args: &RowArgs, count: u64) -> Result<Status> {
+    session.reserve_output(&args.output)?;
+    let scan = session.scan(&args.files.paths, &args.query)?;
+    let receipt = head(session, &scan, count, &args.output)?;
+    session.record(&scan.limit(count), &receipt, &args.query.records)?;
     Ok(SUCCESS)
 }
 
@@ -238,6 +245,9 @@ fn check(session: &Session, args: &CheckArgs) -> Result<Status> {
     let mut scan = add_references(scan, &args.references);
     for join in &args.join {
         scan = scan.join(join.parse()?);
+    }
+    if let Some(name) = &args.time_zone {
+        scan = scan.time_zone(name);
     }
     let check = scan.check(args.max_errors).inspect_err(|error| {
         // An earlier page must not go on saying that the input has passed. Any other file at that
@@ -397,8 +407,11 @@ fn rerun(session: &Session, args: &RunArgs) -> Result<Status> {
     let mut stored = Receipt::load(&args.file).ok();
     if !args.inputs.is_empty() {
         scan = scan.with_input(inputs(&args.inputs));
-        // Its digests are of other files.
-        stored = None;
+        if stored.take().is_some() {
+            session.note(
+                "the receipt was run on the files that you named, so its digests were not compared",
+            );
+        }
     }
     // A stored file may come from anyone, so it must not choose a file to be written.
     let discards_rejects = scan.rejects_path().is_some() && args.records.rejects.is_none();

@@ -87,6 +87,9 @@ pub struct CheckArgs {
     /// Look each row up in such a table, whose columns are then NAME.COLUMN: 'items on code = id'
     #[arg(long, value_name = "NAME on KEY")]
     pub join: Vec<String>,
+    /// The zone in which instants meet the calendar, such as UTC or Europe/Paris
+    #[arg(long, value_name = "NAME")]
+    pub time_zone: Option<String>,
     #[command(flatten)]
     pub input: SourceArgs,
     #[command(flatten)]

@@ -44,6 +44,8 @@ pub struct Session {
     /// The side files that were asked for.
     side_files: RefCell<Vec<PathBuf>>,
     is_for_spreadsheet: Cell<bool>,
+    /// The folder of the output, if that is partitioned.
+    partitions: RefCell<Option<PathBuf>>,
 }
 
 /// A note or a warning that waits to be printed.
@@ -63,6 +65,7 @@ impl Session {
             transaction: Transaction::begin(),
             side_files: RefCell::default(),
             is_for_spreadsheet: Cell::default(),
+            partitions: RefCell::default(),
         }
     }
 
@@ -70,6 +73,9 @@ impl Session {
     pub fn reserve_output(&self, output: &Output) -> Result<()> {
         output.validate();
         self.is_for_spreadsheet.set(output.is_for_spreadsheet());
+        let folder = output.path().filter(|_| !output.partition_key().is_empty());
+        self.partitions
+            .replace(folder.and_then(|path| path.canonicalize().ok()));
         match output.path() {
             Some(path) => guard::reserve(&self.transaction, path, Role::Output),
             None => Ok(()),
@@ -81,6 +87,15 @@ impl Session {
     pub fn reserve_side_file(&self, role: Role, path: &Path) -> Result<()> {
         if is_stream(path) {
             return Ok(());
+        }
+        if let Some(folder) = &*self.partitions.borrow()
+            && let Ok(parent) = Path::new(".").join(path).with_file_name("").canonicalize()
+            && parent.starts_with(folder)
+        {
+            report::refuse(&format!(
+                "{} would be read as one of the partitions; put it outside their folder",
+                terminal::escaped(&path.to_string_lossy())
+            ));
         }
         guard::protect_data(&self.transaction, "/dev/stdin".as_ref())?;
         guard::reserve(&self.transaction, "/dev/stdout".as_ref(), Role::Output)?;

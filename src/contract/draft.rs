@@ -29,7 +29,11 @@ impl Scan {
     /// Fails as [any run](crate::Scan#errors-of-a-run) can.
     pub fn draft_contract(&self) -> Result<String> {
         let sniffed = self.sniff()?;
-        let dialect = sniffed.dialect().clone();
+        let mut dialect = sniffed.dialect().clone();
+        // Beside a semicolon, a point that is not stated would be in doubt again.
+        if dialect.0.thousands.is_some() {
+            dialect.0.decimal.get_or_insert('.');
+        }
         let scan = self
             .clone()
             .with_schema(sniffed.schema().clone())

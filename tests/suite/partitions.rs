@@ -181,3 +181,18 @@ fn the_folders_of_each_release_open() {
         assert_eq!(schema.fields()[2].data_type().to_string(), code_type);
     }
 }
+
+#[test]
+fn keys_that_are_equal_only_as_numbers_stay_apart_and_side_files_stay_outside() {
+    let folder = Folder::new();
+    let text = "v,k\n1,+47\n2,0123\n3,123\n";
+    let scan = Scan::open(folder.file("in.csv", text));
+    scan.write_partitions(folder.path("out"), ["k"]).unwrap();
+    let read_back = || crate::csv_of(&Scan::open(folder.path("out")).sort([tamis::col("v")]));
+    assert_eq!(read_back(), text);
+
+    let arguments = "filter in.csv -o out --partition-by k --append --receipt out/r.json";
+    let output = folder.tamis().args(arguments.split(' ')).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("outside their folder"));
+    assert_eq!(read_back(), text);
+}

@@ -405,3 +405,13 @@ fn the_runs_of_a_transaction_share_one_budget() {
     let _held = scan.collect().unwrap();
     assert!(scan.run().unwrap().peak_bytes() > alone);
 }
+
+#[test]
+fn the_recipe_of_head_gives_as_many_rows() {
+    let folder = Folder::new();
+    folder.file("in.csv", "a\n1\n2\n3\n");
+    let arguments = ["head", "in.csv", "-n", "2", "--save-recipe", "r.json"];
+    let shown = folder.tamis().args(arguments).output().unwrap();
+    let again = folder.tamis().args(["run", "r.json"]).output().unwrap();
+    assert_eq!([shown.stdout, again.stdout], [b"a\n1\n2\n"; 2]);
+}

@@ -70,7 +70,7 @@ impl<'a> KeyCollector<'a> {
         }
         Ok(TableKeys {
             name,
-            fields: self.binding.output.fields().to_vec(),
+            fields: self.binding.output_with_units(),
             keys: Arc::new(keys),
         })
     }

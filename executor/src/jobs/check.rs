@@ -11,6 +11,8 @@ use tamis_core::{
     types::DataType,
 };
 
+use tamis_vm::condition::{Mention, Parameter};
+
 use super::nearly_typed::{ShapeCounter, remarks};
 use crate::{
     exec::{
@@ -75,7 +77,7 @@ pub fn check(plan: &Query, max_errors: usize) -> Result<Check> {
     // To go on after a fault, a run must first read all of the source to settle its types.
     let is_hopeful = has_rules_on_inferred_types(&plan);
     let (mut found, mut receipt) = match attempt(is_hopeful) {
-        Err(error) if is_hopeful && matches!(error.kind(), ErrorKind::Data(_)) => attempt(false)?,
+        Err(error) if is_hopeful && is_fault(&error) => attempt(false)?,
         result => result?,
     };
     receipt.facts.complete = found.fatal.is_none();
@@ -104,6 +106,11 @@ pub fn check(plan: &Query, max_errors: usize) -> Result<Check> {
     })
 }
 
+/// A value that does not fit the type that a rule has asked for is blamed on the rule, but has a record.
+fn is_fault(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Data(_)) || error.record().is_some()
+}
+
 /// Whether a plan has rules, no schema, and files that can be read again.
 fn has_rules_on_inferred_types(plan: &Plan) -> bool {
     let Some(files) = plan.files() else {
@@ -128,15 +135,27 @@ struct FoundFaults {
 }
 
 /// The columns that are text because inference made them so, or `None` if the types were declared.
+/// If there are rules, these are only the columns that they name.
 fn inferred_text_columns(plan: &Plan, source: &SourceColumns) -> Option<Vec<usize>> {
     let files = plan.files()?;
-    if files.schema.is_some() || !plan.gate.is_open() {
+    if files.schema.is_some() {
         return None;
+    }
+    let mut named = Vec::new();
+    for condition in plan.gate.conditions() {
+        condition.visit_names(&mut |mention| {
+            if let Mention::Column(name, Parameter::Any) = mention {
+                named.extend(source.schema.lookup(name));
+            }
+        });
     }
     let mut columns = Vec::new();
     for (column, field) in source.schema.fields().iter().enumerate() {
         let is_declared = files.types.iter().any(|own| own.name() == field.name());
-        if field.data_type() == DataType::String && !is_declared {
+        if field.data_type() == DataType::String
+            && !is_declared
+            && (plan.gate.is_open() || named.contains(&column))
+        {
             columns.push(column);
         }
     }
@@ -176,11 +195,13 @@ fn find_faults(plan: &Plan, run: &mut Run<'_>, max_errors: usize) -> Result<Foun
     });
     // A format that states its own types makes no pass over text.
     if text_columns.is_some() && run.context.work.passes() > 0 {
-        found.remarks.push(hint![
-            "the types were inferred from these same values; to hold them to the types that you ",
-            "expect, use a schema, a contract or ",
-            Setting::Type(None)
-        ]);
+        if plan.gate.is_open() {
+            found.remarks.push(hint![
+                "the types were inferred from these same values; to hold them to the types that you ",
+                "expect, use a schema, a contract or ",
+                Setting::Type(None)
+            ]);
+        }
         found.remarks.extend(remarks(&counters, &source.schema));
     }
     found.rules.clone_from(&run.binding.rules);

@@ -100,7 +100,8 @@ fn write_unpublished(
         expr: Expr::new(ExprNode::Column(name.as_str().into())),
         is_descending: false,
     });
-    let sorted = query.with(Step::Stage(Stage::Sort(keys.collect())));
+    let mut sorted = query.with(Step::Stage(Stage::Sort(keys.collect())));
+    sorted.hooks.ends_in_partitions = true;
     let options = RunOptions {
         irrevocable: true,
         holds_rows: true,

@@ -5,7 +5,7 @@
 //! are traced back through renamed columns and through stages. They are spelled as the plan spells
 //! them, and some may name no column at all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tamis_core::value::Value;
 use tamis_parser::sniff::TokenSet;
@@ -26,6 +26,8 @@ pub struct Demand {
     pub is_ordered: bool,
     /// It adds the values up, so they are numbers if there are any.
     pub is_summed: bool,
+    /// It compares the values, or an aggregate of them, with a number that has a unit.
+    pub is_quantity: bool,
     /// It tells rows apart by the values.
     pub is_key: bool,
     /// It asks whether a value is missing.
@@ -43,6 +45,9 @@ pub struct Demands {
     pub asks_all_missing: bool,
     /// It tells rows apart by every column.
     pub are_all_keys: bool,
+    /// The columns whose values meet in each test and each expression, also through aggregates and added
+    /// columns.
+    pub meetings: Vec<Vec<String>>,
 }
 
 impl Plan {
@@ -52,7 +57,13 @@ impl Plan {
         for name in &self.hooks.ordered_later {
             demands.of(name).is_ordered = true;
         }
-        for (position, step) in self.steps.iter().enumerate().rev() {
+        let mut steps = self.steps.iter().enumerate().rev();
+        if self.hooks.ends_in_partitions
+            && let Some((_, Step::Stage(Stage::Sort(keys)))) = steps.next()
+        {
+            demands.add_key(keys.iter().flat_map(|key| carried_columns(&key.expr)));
+        }
+        for (position, step) in steps {
             demands.add_step(step, &self.steps[..position]);
             if let Step::Filter(condition) = step {
                 demands.add_later_names(condition, &self.steps[position..]);
@@ -150,6 +161,7 @@ impl Demands {
         let own = self.of(name);
         own.is_ordered |= demand.is_ordered;
         own.is_summed |= demand.is_summed;
+        own.is_quantity |= demand.is_quantity;
         own.is_key |= demand.is_key;
         own.asks_missing |= demand.asks_missing;
         own.tokens |= demand.tokens;
@@ -163,16 +175,39 @@ impl Demands {
         for (old, demand) in moved {
             self.merge(old, demand.unwrap_or_default());
         }
+        for name in self.meetings.iter_mut().flatten() {
+            if let Some((old, _)) = pairs.iter().find(|(_, new)| new == name) {
+                name.clone_from(old);
+            }
+        }
     }
 
     /// Takes in some columns that are computed, each with its name and its expression.
     fn trace_back<'a>(&mut self, computed: impl IntoIterator<Item = (&'a str, &'a Expr)>) {
+        let computed = Vec::from_iter(computed);
+        let operands = Vec::from_iter(computed.iter().map(|(_, expr)| amounts_in([*expr])));
+        for meeting in &mut self.meetings {
+            let mut traced = BTreeSet::new();
+            for name in meeting.drain(..) {
+                match computed.iter().position(|(own, _)| *own == name) {
+                    Some(position) => traced.extend(operands[position].clone()),
+                    None => traced.extend([name]),
+                }
+            }
+            meeting.extend(traced);
+        }
+        self.meetings
+            .extend(operands.into_iter().filter(|names| names.len() > 1));
+
         let asked = |(name, expr)| (self.columns.remove(name).unwrap_or_default(), expr);
         for (demand, expr) in Vec::from_iter(computed.into_iter().map(asked)) {
             match expr.node() {
                 ExprNode::Column(origin) => self.merge(origin, demand),
                 _ if demand.is_ordered => self.add_ordered(expr),
                 _ => {}
+            }
+            if demand.is_quantity {
+                self.add_quantity(expr);
             }
             self.add_expression(expr);
         }
@@ -191,6 +226,17 @@ impl Demands {
             .filter_map(|key| Some((key.name.as_deref()?, &key.value)));
         self.trace_back(named_keys.chain(calls.iter().map(|(name, call)| (*name, call))));
         self.add_key(keys.flat_map(|key| carried_columns(&key.value)));
+    }
+
+    /// An aggregate of a column has the unit of that column.
+    fn add_quantity(&mut self, expr: &Expr) {
+        if let ExprNode::Aggregate(_, arguments) = expr.node()
+            && let Some(ExprNode::Column(_)) = arguments.first().map(Expr::node)
+        {
+            for name in amounts_in([expr]) {
+                self.of(&name).is_quantity = true;
+            }
+        }
     }
 
     fn add_ordered(&mut self, expr: &Expr) {
@@ -236,13 +282,27 @@ impl Demands {
             return self.add_condition(&present);
         }
         match condition.node() {
-            Node::Test(name, predicate) => self.add_predicate(&name.0, predicate),
+            Node::Test(name, predicate) => {
+                if let Predicate::CompareColumn(_, other) = predicate {
+                    self.meetings
+                        .push(vec![name.0.to_string(), other.0.to_string()]);
+                }
+                self.add_predicate(&name.0, predicate);
+            }
             Node::Computed(question, operands) => {
+                if !matches!(question, Question::InTable(_)) {
+                    self.meetings.push(amounts_in(operands.iter()));
+                }
                 let is_ordering = match question {
                     Question::Compare(operator) => compares_order(*operator),
                     other => matches!(other, Question::Between),
                 };
+                let is_quantity = |own: &Expr| matches!(own.node(), ExprNode::Literal(literal) if has_unit(literal));
+                let has_quantity = operands.iter().any(is_quantity);
                 for operand in operands {
+                    if has_quantity {
+                        self.add_quantity(operand);
+                    }
                     self.add_expression(operand);
                     if is_ordering {
                         self.add_ordered(operand);
@@ -261,6 +321,11 @@ impl Demands {
 
     fn add_predicate(&mut self, name: &str, predicate: &Predicate) {
         let demand = self.of(name);
+        demand.is_quantity |= match predicate {
+            Predicate::Compare(_, literal) => has_unit(&literal.0),
+            Predicate::Between(ends) => has_unit(&ends[0].0),
+            _ => false,
+        };
         match predicate {
             Predicate::IsMissing => demand.asks_missing = true,
             Predicate::Between(_) => demand.is_ordered = true,
@@ -309,6 +374,29 @@ fn carried_columns(expr: &Expr) -> Vec<&str> {
         return Vec::new();
     }
     choices.iter().flat_map(carried_columns).collect()
+}
+
+/// The columns whose values go into those of some expressions. A condition or a count hands on no unit.
+fn amounts_in<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<String> {
+    use AggregateFunction::{Count, CountDistinct, CountIf};
+    let mut names = Vec::new();
+    for expr in exprs {
+        match expr.node() {
+            ExprNode::Column(name) => names.push(name.to_string()),
+            ExprNode::Condition(_) | ExprNode::Aggregate(Count | CountDistinct | CountIf, _) => {}
+            ExprNode::Call(function, arguments) if function.window().is_some() => {
+                names.extend(amounts_in(
+                    arguments.first().filter(|_| function.name == "prev"),
+                ));
+            }
+            _ => names.extend(amounts_in(expr.operands())),
+        }
+    }
+    names
+}
+
+fn has_unit(literal: &Literal) -> bool {
+    matches!(literal, Literal::Number(_, Some(_)))
 }
 
 fn compares_order(operator: Operator) -> bool {

@@ -93,6 +93,8 @@ pub struct Hooks {
     pub dropped: Option<PathBuf>,
     /// The columns of its result that whoever reads it will put in order, as a join or an alignment may.
     pub ordered_later: Vec<String>,
+    /// Whether its last step is a sort that only brings the rows of each key together, in any order.
+    pub ends_in_partitions: bool,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
     /// there are cores.
     pub level: Option<Level>,

@@ -12,7 +12,10 @@ use tamis_core::{
     hint::{HintPart, Setting},
     schema::Schema,
 };
-use tamis_vm::{bind::TableKeys, condition::Mention};
+use tamis_vm::{
+    bind::TableKeys,
+    condition::{Mention, Parameter},
+};
 
 use super::{
     dropped::DroppedRows,
@@ -302,15 +305,16 @@ fn read_joined_tables(
             let own = join.column_in(&name).filter(|_| demand.is_ordered);
             table.hooks.ordered_later.extend(own.map(String::from));
         }
+        pass.visit_names(&mut |mention| {
+            if let Mention::Column(name, Parameter::Number) = mention {
+                table
+                    .hooks
+                    .ordered_later
+                    .extend(join.column_in(name).map(String::from));
+            }
+        });
         let joined = read_table(query, &table, columns, context, |run| {
-            // Without the units of their header, metres would meet kilometres as bare numbers.
-            let Binding { select, output, .. } = run.binding;
-            let fields = select.iter().zip(output.fields()).map(|(&column, field)| {
-                field
-                    .clone()
-                    .with_unit(run.binding.possible_unit(column).cloned())
-            });
-            let schema = Schema::new(fields.collect())?;
+            let schema = Schema::new(run.binding.output_with_units())?;
             let spec = GatherSpec::values(run.binding);
             let mut builder =
                 JoinBuilder::new(join, schema, &spec.layout, other_tables(pass), context)?;

@@ -394,8 +394,8 @@ pub(super) enum HeaderError {
         expected: Option<String>,
         found: Option<String>,
     },
-    /// No name in it is exactly this one, and several match if case is ignored.
-    #[error("several names in the header differ from {0:?} only in case")]
+    /// It repeats this name, or has it only in several other letter cases.
+    #[error("the header has the name {0:?} several times, if letter case is ignored")]
     AmbiguousName(String),
     /// It lacks a column of the schema.
     #[error("the header has no column {name:?}")]

@@ -119,7 +119,16 @@ impl Columns {
     pub fn matching(names: Vec<String>, schema: &Schema, dialect: &Dialect) -> Result<Self> {
         let mut names = Self::named(names, dialect);
         if on(dialect.row_labels) || on(dialect.loose_header) {
-            names = distinct_names(&names);
+            let distinct = distinct_names(&names);
+            let is_declared = |name: &str| schema.position(name).is_some();
+            let mut pairs = names.iter().zip(&distinct);
+            if let Some((name, _)) = pairs.find(|(old, new)| is_declared(old) && !is_declared(new))
+            {
+                return Err(HeaderError::AmbiguousName(name.clone())
+                    .report_at_header()
+                    .error());
+            }
+            names = distinct;
         }
         let expected: Vec<&str> = schema.fields().iter().map(Field::name).collect();
         if names == expected {

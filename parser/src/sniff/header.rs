@@ -182,6 +182,14 @@ impl<'a> Search<'a> {
         if !self.table.is_spanned_by(record) || !is_mostly_text || self.table.is_setting(index) {
             return false;
         }
+        // In `2024-03-01,ERR,ERR`, one word stands for each reading.
+        let words = self
+            .table
+            .misfit_fields(record)
+            .map(|field| self.sample.cell(record, field));
+        if fit.values > 0 && fit.misfits > 1 && HashSet::<&[u8]>::from_iter(words).len() == 1 {
+            return false;
+        }
         let is_split_at_spaces = self.sample.rules.delimiter == b' ';
         if !record.is_prose() {
             return self.sample.is_full(record) || !(record.is_comment && is_split_at_spaces);

@@ -11,7 +11,7 @@ use tamis_units::{Conversion, Unit};
 use tamis_vm::{bind::Scope, computed::ComputedColumn, error::declare_unit_hint, program::Program};
 
 use super::Binding;
-use crate::exec::derived::Derived;
+use crate::{exec::derived::Derived, plan::Demands};
 
 /// Some columns must take the units that are offered for them. Their source does that, and binds
 /// again. There is at least one.
@@ -35,8 +35,12 @@ impl Cause for UnitsNeeded {
 
 impl Binding {
     /// Notes the units that columns of the source could take, by their positions. It fails if one of
-    /// them is needed.
-    pub fn with_offered_units(mut self, offered: BTreeMap<usize, Unit>) -> Result<Self> {
+    /// them is needed, here or by the `demands` of the later steps.
+    pub fn with_offered_units(
+        mut self,
+        offered: BTreeMap<usize, Unit>,
+        demands: &Demands,
+    ) -> Result<Self> {
         self.offered_units = offered;
         if self.offered_units.is_empty() {
             return Ok(self);
@@ -53,13 +57,21 @@ impl Binding {
                 &set.scope,
             ));
         }
+        let position = |name: &String| self.scope.source.lookup(name);
+        sets.extend(
+            demands
+                .meetings
+                .iter()
+                .map(|names| names.iter().filter_map(position).collect()),
+        );
         // All are named at once, since the plan may not bind while only some have their units.
         let mut needed = BTreeSet::new();
         for columns in &sets {
             needed.extend(
                 columns
                     .iter()
-                    .filter(|&&column| self.needs_unit(column, columns)),
+                    .copied()
+                    .filter(|&column| self.needs_unit(column, columns)),
             );
         }
         if needed.is_empty() {
@@ -68,7 +80,7 @@ impl Binding {
         let fields = self.scope.source.fields();
         let needed = needed
             .into_iter()
-            .map(|&column: &usize| fields[column].clone());
+            .map(|column: usize| fields[column].clone());
         Err(UnitsNeeded(needed.collect()).into())
     }
 
@@ -76,6 +88,15 @@ impl Binding {
     pub fn possible_unit(&self, column: usize) -> Option<&Unit> {
         let offered = self.offered_units.get(&self.scope.origin(column));
         self.schema.fields()[column].unit().or(offered)
+    }
+
+    /// The selected columns, each with such a unit. Without it, the metres of another table would meet
+    /// kilometres as bare numbers.
+    pub fn output_with_units(&self) -> Vec<Field> {
+        let fields = self.select.iter().zip(self.output.fields());
+        fields
+            .map(|(&column, field)| field.clone().with_unit(self.possible_unit(column).cloned()))
+            .collect()
     }
 
     /// Whether a column needs its offered unit, among the columns that one test or formula reads.

@@ -46,6 +46,7 @@ pub fn bind_inferred(
     first_path: Option<&Path>,
 ) -> Result<Binding> {
     let schema = types.schema().clone();
+    take_units_of_quantities(plan, types);
     let mut suggested = HashMap::new();
     for needed in needed_columns(plan, &schema) {
         check_ambiguity(types, needed.name, first_path)?;
@@ -62,7 +63,7 @@ pub fn bind_inferred(
 
     let binding = Binding::new(plan, types.source_columns())
         .map_err(|error| explain_text_column(types, error))?
-        .with_offered_units(unused_units(types))?;
+        .with_offered_units(unused_units(types), &plan.demands)?;
     refuse_open_readings(types, first_path)?;
     for &column in binding.program.columns() {
         check_ambiguity(
@@ -81,6 +82,23 @@ pub fn bind_inferred(
         check_ambiguity(types, name, first_path)?;
     }
     Ok(binding)
+}
+
+/// Gives their offered units to the columns that the plan compares with a number that has a unit. An error
+/// about an aggregate of such a column would not name it.
+fn take_units_of_quantities(plan: &Pass, types: &mut SourceTypes) {
+    let demands = plan.demands.columns.iter();
+    let names = demands.filter(|(_, demand)| demand.is_quantity);
+    let mut columns = Vec::from_iter(names.filter_map(|(name, _)| types.schema().lookup(name)));
+    if !columns.is_empty() {
+        let unused = unused_units(types);
+        columns.retain(|column| unused.contains_key(column));
+    }
+    if let Some(inference) = &mut types.inference {
+        for column in columns {
+            inference.use_offered_unit(column);
+        }
+    }
 }
 
 /// The units that the header offers for columns of numbers, and that those could still take.

@@ -257,7 +257,9 @@ impl Source for UnionSource {
         let binding = loop {
             self.unify()?;
             let binding = Binding::new(plan, self.columns());
-            match binding.and_then(|binding| binding.with_offered_units(self.unused_units())) {
+            match binding
+                .and_then(|binding| binding.with_offered_units(self.unused_units(), &plan.demands))
+            {
                 Err(error) if self.try_to_settle(&error)? => {}
                 result => break result?,
             }
