@@ -128,6 +128,10 @@ impl<'a> Collector<'a> {
                 Parameter::Time => Some(DataType::LocalDateTime(Resolution::Nanos)),
                 // Text is used as it was written, so two readings do no harm.
                 Parameter::Text => continue,
+                // As in `coalesce(x, 0)`.
+                Parameter::Any if expr.operands()[1..].iter().any(is_number) && chooses(expr) => {
+                    Some(DataType::Float64)
+                }
                 Parameter::Any => None,
             };
             self.add(name, data_type.map(|data_type| Field::new("", data_type)));
@@ -157,6 +161,16 @@ impl<'a> Collector<'a> {
         let field = self.field(name)?;
         (field.data_type() != DataType::String).then(|| field.clone())
     }
+}
+
+fn is_number(expr: &Expr) -> bool {
+    matches!(expr.node(), ExprNode::Literal(Literal::Number(_, None)))
+}
+
+/// Whether an expression gives one of its arguments, which so are all of one kind.
+fn chooses(expr: &Expr) -> bool {
+    let names = ["coalesce", "if", "least", "greatest", "nullif"];
+    matches!(expr.node(), ExprNode::Call(function, _) if names.contains(&function.name))
 }
 
 /// A field without a name that can be compared with `literal`.

@@ -11,8 +11,8 @@ use tamis_core::value::Value;
 use tamis_parser::sniff::TokenSet;
 use tamis_vm::{
     condition::{
-        AggregateFunction, Aggregation, Condition, Expr, ExprNode, Node, Operator, Predicate,
-        Question,
+        AggregateFunction, Aggregation, Condition, Expr, ExprNode, Node, Operator, Parameter,
+        Predicate, Question,
     },
     literal::Literal,
 };
@@ -24,6 +24,8 @@ use super::{Plan, Stage, Step};
 pub struct Demand {
     /// It sorts the values, compares their order, or adds them up.
     pub is_ordered: bool,
+    /// It computes with the values as numbers or times, or compares them with one.
+    pub is_computed: bool,
     /// It adds the values up, so they are numbers if there are any.
     pub is_summed: bool,
     /// It compares the values, or an aggregate of them, with a number that has a unit.
@@ -34,6 +36,13 @@ pub struct Demand {
     pub asks_missing: bool,
     /// The usual missing tokens for which it looks in the column, as texts.
     pub tokens: TokenSet,
+}
+
+impl Demand {
+    /// Whether the column is to be read as the numbers or times that its text stands for, if it does.
+    pub fn wants_values(self) -> bool {
+        self.is_ordered || self.is_computed
+    }
 }
 
 /// What a plan asks of all columns.
@@ -162,6 +171,7 @@ impl Demands {
         own.is_ordered |= demand.is_ordered;
         own.is_summed |= demand.is_summed;
         own.is_quantity |= demand.is_quantity;
+        own.is_computed |= demand.is_computed;
         own.is_key |= demand.is_key;
         own.asks_missing |= demand.asks_missing;
         own.tokens |= demand.tokens;
@@ -272,7 +282,18 @@ impl Demands {
             }
             _ => {}
         }
-        for operand in expr.operands() {
+        for (position, operand) in expr.operands().iter().enumerate() {
+            let is_computed = match expr.node() {
+                ExprNode::Binary(..) | ExprNode::Negate(_) => true,
+                ExprNode::Call(function, _) => matches!(
+                    function.parameter(position),
+                    Parameter::Number | Parameter::Time
+                ),
+                _ => false,
+            };
+            for name in carried_columns(operand).into_iter().filter(|_| is_computed) {
+                self.of(name).is_computed = true;
+            }
             self.add_expression(operand);
         }
     }
@@ -321,6 +342,10 @@ impl Demands {
 
     fn add_predicate(&mut self, name: &str, predicate: &Predicate) {
         let demand = self.of(name);
+        if let Predicate::Compare(_, literal) = predicate {
+            demand.is_computed |=
+                !matches!(literal.0, Literal::Other(Value::String(_) | Value::Bool(_)));
+        }
         demand.is_quantity |= match predicate {
             Predicate::Compare(_, literal) => has_unit(&literal.0),
             Predicate::Between(ends) => has_unit(&ends[0].0),

@@ -12,10 +12,7 @@ use tamis_core::{
     hint::{HintPart, Setting},
     schema::Schema,
 };
-use tamis_vm::{
-    bind::TableKeys,
-    condition::{Mention, Parameter},
-};
+use tamis_vm::{bind::TableKeys, condition::Mention};
 
 use super::{
     dropped::DroppedRows,
@@ -302,17 +299,9 @@ fn read_joined_tables(
         }
         let mut table = Plan::clone(table);
         for (name, demand) in query.demands().columns {
-            let own = join.column_in(&name).filter(|_| demand.is_ordered);
+            let own = join.column_in(&name).filter(|_| demand.wants_values());
             table.hooks.ordered_later.extend(own.map(String::from));
         }
-        pass.visit_names(&mut |mention| {
-            if let Mention::Column(name, Parameter::Number) = mention {
-                table
-                    .hooks
-                    .ordered_later
-                    .extend(join.column_in(name).map(String::from));
-            }
-        });
         let joined = read_table(query, &table, columns, context, |run| {
             let schema = Schema::new(run.binding.output_with_units())?;
             let spec = GatherSpec::values(run.binding);

@@ -411,8 +411,9 @@ fn infer_from_sample(
 ) -> Result<SourceTypes> {
     scanner.list_inputs()?;
     let has_stream = scanner.inputs.iter().any(|input| input.stream.is_some());
-    // A stream cannot be read twice, and a preview must not read everything.
-    let is_final = has_stream || is_preview;
+    // A stream cannot be read twice, and a preview must not read everything. But it may go on to a
+    // second file, of which the sample says nothing.
+    let is_final = has_stream || (is_preview && scanner.inputs.len() == 1);
     let min_bytes = sample_bytes(has_stream, is_preview);
 
     let first = &scanner.inputs[0];

@@ -103,7 +103,7 @@ impl JsonlSource {
             context: request.context.clone(),
             plan: request.plan.clone(),
             ordered: demands
-                .filter(|(_, demand)| demand.is_ordered)
+                .filter(|(_, demand)| demand.wants_values())
                 .map(|(name, _)| name)
                 .collect(),
             tolerates_faults: request.options.is_tolerant(request.plan),

@@ -31,10 +31,49 @@ const ENTRIES_PER_CHECK: u64 = 4096;
 struct FlatAlignment {
     alignment: Alignment,
     only_changes: bool,
-    /// For each column of the key, whether its two types or units differ. Such a column is shown as
-    /// text, so that each entry keeps its own form.
-    key_is_text: Vec<bool>,
+    key_forms: Vec<KeyForm>,
     copies: [Vec<ColumnCopy>; 2],
+}
+
+/// How the two sides of one column of the key become one column.
+#[derive(Clone, Copy, PartialEq)]
+enum KeyForm {
+    /// Both store it alike, so its cells are copied.
+    Stored,
+    /// One type holds the values of both.
+    Value,
+    /// Their types or units differ, so it is text, in which each entry keeps its own form.
+    Text,
+}
+
+/// The output column for the part of the key at a position, and its form.
+fn key_column([left, right]: &[Side; 2], position: usize) -> (OutputColumn, KeyForm) {
+    let [own, other] = [left, right].map(|side| &side.key[position]);
+    let kind = left.table.store.layout.kind(own.column);
+    let has_same_unit = own.field.unit() == other.field.unit();
+    if has_same_unit && kind == right.table.store.layout.kind(other.column) {
+        let (_, has_raw_text) = kind;
+        return (
+            OutputColumn::from_input(own.field.clone(), has_raw_text),
+            KeyForm::Stored,
+        );
+    }
+    let common = match (own.field.data_type(), other.field.data_type()) {
+        _ if right.table.row_count() == 0 => Some(&own.field),
+        _ if left.table.row_count() == 0 => Some(&other.field),
+        _ if !has_same_unit => None,
+        (DataType::Int32, DataType::Int64) => Some(&other.field),
+        (DataType::Int64, DataType::Int32) => Some(&own.field),
+        (own_type, other_type) => (own_type == other_type).then_some(&own.field),
+    };
+    let (field, form) = match common {
+        Some(field) => (renamed(field, own.field.name()), KeyForm::Value),
+        None => (
+            Field::new(own.field.name(), DataType::String),
+            KeyForm::Text,
+        ),
+    };
+    (OutputColumn::from_input(field, false), form)
 }
 
 /// Where a column outside the key comes from and goes to.
@@ -48,29 +87,15 @@ impl Alignment {
     /// entries whose status is [`Status::Same`] are left out.
     pub fn flat(&self, only_changes: bool) -> Result<Query> {
         let [left, right] = &self.sides;
-        let left_layout = &left.table.store.layout;
-        let right_layout = &right.table.store.layout;
-        let mut columns = Vec::new();
-        let mut key_is_text = Vec::new();
-        for (left_part, right_part) in left.key.iter().zip(&right.key) {
-            let field = &left_part.field;
-            let is_text = left_layout.kind(left_part.column)
-                != right_layout.kind(right_part.column)
-                || field.unit() != right_part.field.unit();
-            key_is_text.push(is_text);
-            columns.push(if is_text {
-                OutputColumn::from_input(Field::new(field.name(), DataType::String), false)
-            } else {
-                OutputColumn::from_input(field.clone(), left_layout.has_raw_text(left_part.column))
-            });
-        }
+        let keys = (0..left.key.len()).map(|position| key_column(&self.sides, position));
+        let (mut columns, key_forms): (Vec<_>, Vec<_>) = keys.unzip();
         columns.push(OutputColumn::added(Field::new("status", DataType::String)));
         let left_copies = add_value_columns(left, "before", &mut columns);
         let right_copies = add_value_columns(right, "after", &mut columns);
         let flat = FlatAlignment {
             alignment: self.clone(),
             only_changes,
-            key_is_text,
+            key_forms,
             copies: [left_copies, right_copies],
         };
         let rows = GeneratedRows::new(&left.table, columns, move |context, out| {
@@ -107,7 +132,7 @@ impl FlatAlignment {
         // One flag for each entry of a run. An entry with one side counts as a change.
         let mut is_changed = Buffer::new(budget);
         let mut selections = [Buffer::new(budget), Buffer::new(budget)];
-        let status_column = self.key_is_text.len();
+        let status_column = self.key_forms.len();
         let mut unchecked_entries = 0;
         while let Some(next) = walk.peek(1)? {
             if unchecked_entries >= ENTRIES_PER_CHECK {
@@ -183,15 +208,20 @@ impl FlatAlignment {
 
     /// Sets the key and the origin of the rows that are being added to `output`.
     fn copy_key(&self, side: &Side, input: &Block, rows: &[u32], output: &mut Block) -> Result<()> {
-        for (column, (part, &is_text)) in side.key.iter().zip(&self.key_is_text).enumerate() {
-            if is_text && !input.layout().has_raw_text(part.column) {
-                for (offset, &row) in rows.iter().enumerate() {
-                    let cell = input.value(part.column, row as usize);
+        for (column, (part, &form)) in side.key.iter().zip(&self.key_forms).enumerate() {
+            let has_raw_text = input.layout().has_raw_text(part.column);
+            if form == KeyForm::Stored || (form == KeyForm::Text && has_raw_text) {
+                output.copy(column, input.column(part.column), rows)?;
+                continue;
+            }
+            for (offset, &row) in rows.iter().enumerate() {
+                let cell = input.value(part.column, row as usize);
+                if form == KeyForm::Value {
+                    output.set(column, offset, cell)?;
+                } else {
                     let text = text::to_string(cell, part.field.data_type());
                     output.set(column, offset, Cell::Bytes(text.as_bytes()))?;
                 }
-            } else {
-                output.copy(column, input.column(part.column), rows)?;
             }
         }
         let origins = rows.iter().map(|&row| input.origins()[row as usize]);
