@@ -3,7 +3,7 @@
 use std::{mem, sync::Arc};
 
 use arrow_array::ArrayRef;
-use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_buffer::NullBuffer;
 use arrow_schema::DataType as ArrowType;
 use tamis_core::{
     Result,
@@ -18,7 +18,7 @@ use tamis_core::{
 use tamis_vm::machine::BATCH_ROWS;
 
 use super::{
-    export::ColumnExporter,
+    export::{ColumnExporter, bitmap_of},
     simd::{EntryViews, ViewBuilder},
     take::TakenRows,
 };
@@ -197,11 +197,7 @@ impl ColumnBuilder {
         let rows = vector.rows();
         let mut nulls = None;
         if let (_, Storage::Bits(words)) = vector.into_parts() {
-            nulls = Some(NullBuffer::new(BooleanBuffer::new(
-                words.into_vec().into(),
-                0,
-                rows,
-            )));
+            nulls = Some(NullBuffer::new(bitmap_of(words, rows)));
         }
         views.finish(nulls.filter(|own| own.null_count() > 0))
     }

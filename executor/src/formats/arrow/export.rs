@@ -80,7 +80,8 @@ fn moved<T: ArrowNativeType, U: ArrowNativeType>(items: Buffer<T>) -> ScalarBuff
     ArrowBuffer::from_vec(items.into_vec()).into()
 }
 
-fn bitmap_of(words: Buffer<u64>, rows: usize) -> BooleanBuffer {
+/// The first `rows` bits of `words`, without a copy.
+pub(super) fn bitmap_of(words: Buffer<u64>, rows: usize) -> BooleanBuffer {
     BooleanBuffer::new(ArrowBuffer::from_vec(words.into_vec()), 0, rows)
 }
 

@@ -17,7 +17,7 @@ use tamis_core::{
     vector::{Selection, Storage, Vector, list_rows},
 };
 
-use super::{error::failure, simd::take_views};
+use super::{error::failure, export::bitmap_of, simd::take_views};
 
 /// Some rows of the source's own arrays.
 pub struct TakenRows {
@@ -98,9 +98,5 @@ fn take_bits(bits: &BooleanBuffer, rows: &Selection<'_>, budget: &Budget) -> Res
     let (_, Storage::Bits(words)) = vector.into_parts() else {
         unreachable!("a vector keeps its type");
     };
-    Ok(BooleanBuffer::new(
-        words.into_vec().into(),
-        0,
-        rows.rows.len(),
-    ))
+    Ok(bitmap_of(words, rows.rows.len()))
 }

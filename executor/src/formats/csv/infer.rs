@@ -226,15 +226,15 @@ impl Inference {
     /// A value such as `0123`, if the column is a key. As a number, it would become one key with `123`.
     pub fn padded_key(&self, column: usize) -> Option<String> {
         let state = &self.columns[column];
+        if !state.is_key {
+            return None;
+        }
         let late = state
             .observations
             .counterexample
             .as_deref()
             .map(str::as_bytes);
-        let fields = self
-            .known_fields(column)
-            .chain(late)
-            .filter(|_| state.is_key);
+        let fields = self.known_fields(column).chain(late);
         let mut texts = fields.map(|field| state.rules.unquote(field.trim_ascii()).0);
         let is_padded =
             |text: &&[u8]| matches!(text, [b'0', _, ..]) && text.iter().all(u8::is_ascii_digit);
