@@ -43,9 +43,6 @@ const ODS_CONTENT: &str = "content.xml";
 /// The row and the column of a cell, from 0.
 pub type Position = (u32, u32);
 
-/// Takes the cells that have a value, and says whether it wants more.
-pub type Visit<'a> = dyn FnMut(Position, &DataRef<'_>) -> Result<ControlFlow<()>> + 'a;
-
 /// The file of a workbook, which is known to fit the budget.
 pub struct BookFile {
     file: Arc<dyn ByteSource>,
@@ -175,26 +172,31 @@ impl Book {
 
     /// Whether some cell of a sheet has a value.
     pub fn has_values(&mut self, sheet: &str) -> Result<bool> {
-        let flow = self.each_cell(sheet, &mut |_, _| Ok(ControlFlow::Break(())))?;
+        let flow = self.each_cell(sheet, |_, _| ControlFlow::Break(()))?;
         Ok(flow.is_break())
     }
 
-    /// Visits the cells of a sheet, row by row. A formula that has no stored value is an error cell.
-    pub fn each_cell(&mut self, sheet: &str, visit: &mut Visit<'_>) -> Result<ControlFlow<()>> {
-        let mut stops_at = |position, value: &DataRef<'_>, is_formula: bool| match value {
+    /// Visits the cells of a sheet that have a value, row by row, until `visit` wants no more. A formula
+    /// that has no stored value is an error cell.
+    pub fn each_cell<'b>(
+        &'b mut self,
+        sheet: &str,
+        mut visit: impl FnMut(Position, DataRef<'b>) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
+        let mut stops_at = |position, value: DataRef<'b>, is_formula: bool| match value {
             DataRef::Empty if is_formula => {
                 let error = CellErrorType::Other("a formula without a stored value".into());
-                Ok(visit(position, &DataRef::Error(error))?.is_break())
+                visit(position, DataRef::Error(error)).is_break()
             }
-            DataRef::Empty | DataRef::SharedString("") => Ok(false),
-            DataRef::String(text) if text.is_empty() => Ok(false),
-            _ => Ok::<_, Error>(visit(position, value)?.is_break()),
+            DataRef::Empty | DataRef::SharedString("") => false,
+            DataRef::String(text) if text.is_empty() => false,
+            _ => visit(position, value).is_break(),
         };
         match &mut self.0 {
             Sheets::Xlsx(book) => {
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(blame)?;
                 while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(blame)? {
-                    if stops_at(cell.pos, &cell.value, cell.formula.is_some())? {
+                    if stops_at(cell.pos, cell.value, cell.formula.is_some()) {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
@@ -202,7 +204,7 @@ impl Book {
             Sheets::Xlsb(book) => {
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(blame)?;
                 while let Some(cell) = cells.next_cell().map_err(blame)? {
-                    if stops_at(cell.get_position(), cell.get_value(), false)? {
+                    if stops_at(cell.get_position(), cell.get_value().clone(), false) {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
@@ -212,7 +214,7 @@ impl Book {
                 let (top, left) = cells.start().unwrap_or_default();
                 for (row, column, value) in cells.used_cells() {
                     let position = (top + row as u32, left + column as u32);
-                    if stops_at(position, &borrowed(value), false)? {
+                    if stops_at(position, copy_of(value), false) {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
@@ -222,11 +224,11 @@ impl Book {
     }
 }
 
-fn borrowed(value: &Data) -> DataRef<'_> {
+fn copy_of(value: &Data) -> DataRef<'static> {
     match value {
         Data::Int(number) => DataRef::Int(*number),
         Data::Float(number) => DataRef::Float(*number),
-        Data::String(text) => DataRef::SharedString(text),
+        Data::String(text) => DataRef::String(text.clone()),
         Data::Bool(truth) => DataRef::Bool(*truth),
         Data::DateTime(serial) => DataRef::DateTime(*serial),
         Data::DateTimeIso(text) => DataRef::DateTimeIso(text.clone()),

@@ -1,13 +1,19 @@
 //! Prints a sheet as CSV in which each row is a record, and all records have one width.
 //!
 //! The width, and whether a column's dates have times, are known only after the last cell. So the
-//! cells first go to a spill file of their own, each with its place.
+//! cells first go to a spill file of their own, in stretches that each end with a row or with a date.
 
 use std::{
-    io::{BufReader, BufWriter, Read, Write},
+    io::{BufRead, BufReader, BufWriter, Write},
+    mem,
     ops::{ControlFlow, Range},
+    panic::resume_unwind,
+    thread,
 };
 
+use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut};
+use calamine::DataRef;
+use crossbeam_channel::{Receiver, Sender, bounded};
 use tamis_core::Result;
 use tamis_parser::csv::BOM;
 
@@ -30,11 +36,37 @@ const MAX_COLUMNS: usize = 16_384;
 const MAX_CELLS_PER_VALUE: u64 = 1000;
 const ALLOWED_CELLS: u64 = 64 << 20;
 
-/// The clock is looked at after so many cells.
-const CELLS_PER_CHECK: u64 = 4096;
+/// The parser hands over so many cells at a time, and may be so many batches ahead.
+const BATCH_CELLS: usize = 4096;
+const WAITING_BATCHES: usize = 2;
 
-/// What comes before the text of a cell in the spill file.
-type CellHead = [u32; 4];
+/// Some cells that have a value.
+type CellBatch<'b> = Vec<(Position, DataRef<'b>)>;
+
+/// Some cells of one row. In the spill file their text follows, with the commas between them.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Stretch {
+    row: u32,
+    first_column: u32,
+    last_column: u32,
+    /// 1 if the last cell is a date without a time.
+    ends_in_date: u32,
+    text_bytes: u32,
+}
+
+impl Stretch {
+    /// Writes it and takes its `text`, unless that is empty.
+    fn write(mut self, text: &mut Vec<u8>, out: &mut impl Write) -> Result<()> {
+        if !text.is_empty() {
+            self.text_bytes = text.len() as u32;
+            out.write_all(bytes_of(&self))?;
+            out.write_all(text)?;
+            text.clear();
+        }
+        Ok(())
+    }
+}
 
 /// What all the cells of a sheet have shown.
 struct Shape {
@@ -46,7 +78,7 @@ struct Shape {
 }
 
 impl Shape {
-    fn add(&mut self, position: Position, kind: Kind) -> Result<()> {
+    fn add(&mut self, position: Position) -> Result<()> {
         let (_, column) = position;
         if self.last >= Some(position) || column as usize >= MAX_COLUMNS {
             return Err(WorkbookError::Damaged("its cells are out of order".into()).into());
@@ -54,7 +86,6 @@ impl Shape {
         self.values += 1;
         self.last = Some(position);
         self.columns = self.columns.start.min(column)..self.columns.end.max(column + 1);
-        self.has_times[column as usize] |= kind == Kind::Timestamp;
         Ok(())
     }
 
@@ -94,9 +125,48 @@ pub fn print_sheet(
     })
 }
 
+/// This thread only parses, which takes most of the time. Another prints the cells.
 fn spill_cells(
     book: &mut Book,
     sheet: &str,
+    missing: &[String],
+    spill: &mut Spill,
+    context: &Context,
+) -> Result<Shape> {
+    let (sender, batches) = bounded(WAITING_BATCHES);
+    thread::scope(|scope| {
+        let print = move || print_cells(batches, missing, spill, context);
+        let printer = thread::Builder::new().spawn_scoped(scope, print)?;
+        let parsed = parse_cells(book, sheet, sender);
+        let shape = printer.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        parsed.and(Ok(shape))
+    })
+}
+
+/// It ends early if the printer has failed.
+fn parse_cells<'b>(book: &'b mut Book, sheet: &str, out: Sender<CellBatch<'b>>) -> Result<()> {
+    let mut batch = Vec::with_capacity(BATCH_CELLS);
+    let mut text_bytes = 0;
+    let _ = book.each_cell(sheet, |position, value| {
+        if let DataRef::String(text) = &value {
+            text_bytes += text.len();
+        }
+        batch.push((position, value));
+        if batch.len() < BATCH_CELLS && text_bytes < WRITE_BYTES {
+            return ControlFlow::Continue(());
+        }
+        text_bytes = 0;
+        match out.send(mem::replace(&mut batch, Vec::with_capacity(BATCH_CELLS))) {
+            Ok(()) => ControlFlow::Continue(()),
+            Err(_) => ControlFlow::Break(()),
+        }
+    })?;
+    let _ = out.send(batch);
+    Ok(())
+}
+
+fn print_cells(
+    batches: Receiver<CellBatch<'_>>,
     missing: &[String],
     spill: &mut Spill,
     context: &Context,
@@ -110,54 +180,66 @@ fn spill_cells(
         },
         has_times: vec![false; MAX_COLUMNS],
     };
-    let mut pending = Vec::with_capacity(2 * WRITE_BYTES);
-    let _ = book.each_cell(sheet, &mut |(row, column), value| {
-        let start = pending.len() + size_of::<CellHead>();
-        pending.extend([0; size_of::<CellHead>()]);
-        let kind = cells::print(value, missing, &mut pending);
-        shape.add((row, column), kind)?;
-        let len = (pending.len() - start) as u32;
-        let head: CellHead = [row, column, (kind == Kind::Date).into(), len];
-        pending[start - size_of::<CellHead>()..start].copy_from_slice(bytemuck::bytes_of(&head));
-        if pending.len() >= WRITE_BYTES {
-            spill.append(&pending, context)?;
-            pending.clear();
+    let mut out = BufWriter::with_capacity(WRITE_BYTES, spill.writer(context));
+    let mut stretch = Stretch::default();
+    let mut text = Vec::new();
+    for batch in batches {
+        context.check()?;
+        for ((row, column), value) in batch {
+            shape.add((row, column))?;
+            let has_ended = row != stretch.row || stretch.ends_in_date != 0;
+            if has_ended || text.is_empty() || text.len() > WRITE_BYTES {
+                stretch.write(&mut text, &mut out)?;
+                stretch.row = row;
+                stretch.first_column = column;
+            } else {
+                text.resize(text.len() + (column - stretch.last_column) as usize, b',');
+            }
+            let kind = cells::print(&value, missing, &mut text);
+            shape.has_times[column as usize] |= kind == Kind::Timestamp;
+            stretch.last_column = column;
+            stretch.ends_in_date = (kind == Kind::Date).into();
         }
-        if shape.values.is_multiple_of(CELLS_PER_CHECK) {
-            context.check()?;
-        }
-        Ok(ControlFlow::Continue(()))
-    })?;
-    spill.append(&pending, context)?;
+    }
+    stretch.write(&mut text, &mut out)?;
+    out.flush()?;
     Ok(shape)
 }
 
-fn write_rows(cells: &mut impl Read, shape: &Shape, out: &mut impl Write) -> Result<()> {
+fn write_rows(cells: &mut impl BufRead, shape: &Shape, out: &mut impl Write) -> Result<()> {
     let Range { start, end } = shape.columns;
     let commas = vec![b','; shape.columns.len()];
     let commas_between = |from: u32, to: u32| &commas[..(to - from) as usize];
     // With this mark, no other encoding is guessed.
     out.write_all(BOM)?;
-    let mut field = Vec::new();
-    let mut at = (0, start);
-    for _ in 0..shape.values {
-        let mut head = CellHead::default();
-        cells.read_exact(bytemuck::bytes_of_mut(&mut head))?;
-        let [row, column, is_date, len] = head;
-        while at.0 < row {
-            out.write_all(commas_between(at.1, end - 1))?;
-            out.write_all(b"\n")?;
-            at = (at.0 + 1, start);
+    let mut text = Vec::new();
+    let mut row = 0;
+    let mut column = start;
+    loop {
+        let mut stretch = Stretch::default();
+        let has_ended = cells.fill_buf()?.is_empty();
+        if has_ended {
+            stretch.row = shape.last.map_or(0, |(last_row, _)| last_row);
+        } else {
+            cells.read_exact(bytes_of_mut(&mut stretch))?;
         }
-        out.write_all(commas_between(at.1, column))?;
-        at.1 = column;
-        field.resize(len as usize, 0);
-        cells.read_exact(&mut field)?;
-        out.write_all(&field)?;
-        if is_date != 0 && shape.has_times[column as usize] {
+        while row < stretch.row {
+            out.write_all(commas_between(column, end - 1))?;
+            out.write_all(b"\n")?;
+            row += 1;
+            column = start;
+        }
+        if has_ended {
+            out.write_all(commas_between(column, end - 1))?;
+            return Ok(out.write_all(b"\n")?);
+        }
+        out.write_all(commas_between(column, stretch.first_column))?;
+        column = stretch.last_column;
+        text.resize(stretch.text_bytes as usize, 0);
+        cells.read_exact(&mut text)?;
+        out.write_all(&text)?;
+        if stretch.ends_in_date != 0 && shape.has_times[column as usize] {
             out.write_all(MIDNIGHT.as_bytes())?;
         }
     }
-    out.write_all(commas_between(at.1, end - 1))?;
-    Ok(out.write_all(b"\n")?)
 }
