@@ -5,7 +5,9 @@ use crate::{
     Result,
     bits::{WORD_ROWS, words_for},
     budget::{Budget, Buffer},
+    cell::Cell,
     simd::prefetch,
+    types::PhysicalType,
 };
 
 /// A text is asked for so many rows before it is copied.
@@ -32,9 +34,8 @@ pub struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
-    /// Lists the buffers of the vectors, and gives `None` if there are none.
-    pub fn new(mut vectors: impl Iterator<Item = &'a Vector>) -> Option<Self> {
-        let first = vectors.next()?;
+    /// Lists the buffers of the vectors.
+    pub fn new(first: &'a Vector, later: impl Iterator<Item = &'a Vector>) -> Self {
         let mut sources = Self {
             first,
             present: Vec::new(),
@@ -42,7 +43,7 @@ impl<'a> Sources<'a> {
             wide: Vec::new(),
             texts: Vec::new(),
         };
-        for vector in std::iter::once(first).chain(vectors) {
+        for vector in std::iter::once(first).chain(later) {
             sources.present.push(&vector.present);
             match &vector.storage {
                 Storage::Bits(words) | Storage::Words(words) => sources.words.push(words),
@@ -51,7 +52,28 @@ impl<'a> Sources<'a> {
                 Storage::Codes { .. } => unreachable!("only flat vectors are interleaved"),
             }
         }
-        Some(sources)
+        sources
+    }
+
+    /// The value of one row.
+    #[inline(always)]
+    pub fn cell(&self, pick: Pick) -> Cell<'a> {
+        let (source, row) = (pick.source as usize, pick.row as usize);
+        let bit_in = |word: &u64| word >> (row % WORD_ROWS) & 1;
+        if self.present[source].get(row / WORD_ROWS).map(bit_in) == Some(0) {
+            return Cell::Missing;
+        }
+        match self.first.physical_type {
+            PhysicalType::Bytes => {
+                let (text, len) = self.text(pick);
+                Cell::Bytes(&text[..len])
+            }
+            PhysicalType::Bit => Cell::Int(bit_in(&self.words[source][row / WORD_ROWS]).into()),
+            PhysicalType::I64 => Cell::Int((self.words[source][row] as i64).into()),
+            PhysicalType::U64 => Cell::Int(self.words[source][row].into()),
+            PhysicalType::F64 => Cell::Float(f64::from_bits(self.words[source][row])),
+            PhysicalType::I128 => Cell::Int(self.wide[source][row]),
+        }
     }
 
     /// The bytes from the start of a picked text to the end of its buffer, and the text's length.

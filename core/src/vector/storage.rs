@@ -13,7 +13,7 @@ use crate::{
     budget::{Budget, Buffer},
     cell::Cell,
     column::{Bytes, Column, Values},
-    dictionary::{CodedColumn, Dictionary, DictionaryId},
+    dictionary::{AnyColumn, CodedColumn, Dictionary, DictionaryId},
     types::PhysicalType,
 };
 
@@ -69,6 +69,19 @@ pub struct Entries {
 }
 
 impl Entries {
+    /// A new dictionary with the rows of a flat vector. No present row may have a missing one's code.
+    pub fn new(values: Vector) -> Arc<Self> {
+        Arc::new(Self {
+            id: DictionaryId::unused(),
+            values,
+        })
+    }
+
+    /// The entries.
+    pub fn values(&self) -> &Vector {
+        &self.values
+    }
+
     /// The entries, borrowed.
     pub fn dictionary(&self) -> Dictionary<'_> {
         Dictionary {
@@ -105,6 +118,24 @@ impl Vector {
         })
     }
 
+    /// A vector of codes. `present` has a bit for each row and set bits after the last, or is empty.
+    pub fn of_codes(entries: &Arc<Entries>, codes: Buffer<u32>, present: Buffer<u64>) -> Self {
+        Self {
+            physical_type: entries.values.physical_type,
+            len: codes.len(),
+            present,
+            storage: Storage::Codes {
+                codes,
+                entries: entries.clone(),
+            },
+        }
+    }
+
+    /// How its values are stored.
+    pub fn physical_type(&self) -> PhysicalType {
+        self.physical_type
+    }
+
     /// The number of its rows.
     #[inline]
     pub fn rows(&self) -> usize {
@@ -133,12 +164,12 @@ impl Vector {
         values + size_of_val(&self.present[..])
     }
 
-    /// The length of all its values, if they are flat bytes.
+    /// All its values one after another, if they are flat bytes.
     #[inline]
-    pub fn text_bytes(&self) -> usize {
+    pub fn all_text(&self) -> &[u8] {
         match &self.storage {
-            Storage::Bytes { data, .. } => data.len(),
-            _ => 0,
+            Storage::Bytes { data, .. } => data,
+            _ => &[],
         }
     }
 
@@ -198,6 +229,32 @@ impl Vector {
             present: self.presence(),
             dictionary: entries.dictionary(),
         })
+    }
+
+    /// Its rows, in the form that they have.
+    pub fn any_column(&self) -> AnyColumn<'_> {
+        let flat = || AnyColumn::Flat(self.column());
+        self.coded().map_or_else(flat, AnyColumn::Coded)
+    }
+
+    /// The flat vector that has its values: itself, or its dictionary.
+    #[inline]
+    pub fn values(&self) -> &Self {
+        match &self.storage {
+            Storage::Codes { entries, .. } => &entries.values,
+            _ => self,
+        }
+    }
+
+    /// Where a row has its value among [those](Self::values), unless it is missing.
+    #[inline]
+    pub fn place(&self, row: u32) -> Option<u32> {
+        let is_present = self.presence().is_none_or(|bits| bits.get(row as usize));
+        match &self.storage {
+            _ if !is_present => None,
+            Storage::Codes { codes, .. } => Some(codes[row as usize]),
+            _ => Some(row),
+        }
     }
 
     /// Its values, if each is one word.

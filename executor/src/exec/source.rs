@@ -42,6 +42,8 @@ pub struct RunOptions {
     pub irrevocable: bool,
     /// The job holds rows, and so needs most of the budget for itself.
     pub holds_rows: bool,
+    /// What the job or its operator gives goes straight to a writer, and so needs little more memory.
+    pub is_written: bool,
     /// The job takes the faulty records itself.
     pub takes_faults: bool,
     /// It hopes that there are none, and wants the run to stop at the first.

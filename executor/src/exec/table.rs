@@ -12,8 +12,17 @@ use std::{
 };
 
 use tamis_core::{
-    Result, arena::Arena, bits, bits::WORD_ROWS, budget::Budget, column::Column, decoded::Slots,
-    schema::Schema, sync::lock, types::type_info, value::Cell,
+    Result,
+    arena::Arena,
+    bits,
+    budget::Budget,
+    column::{Column, Values},
+    decoded::Slots,
+    dictionary::{AnyColumn, CodedColumn},
+    schema::Schema,
+    sync::lock,
+    types::type_info,
+    value::Cell,
 };
 use tamis_vm::machine::ColumnProvider;
 
@@ -167,7 +176,7 @@ impl Source for Table {
     }
 }
 
-/// Some rows of a block, as a batch. Only a column that is held as raw text needs decoding.
+/// Some rows of a block, as a batch. Only a column that is held as raw text or as codes needs decoding.
 pub struct BlockBatch<'a> {
     block: &'a Block,
     /// The rows of the block that are in this batch.
@@ -217,7 +226,8 @@ impl ColumnProvider for BlockBatch<'_> {
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
         let (data_type, is_raw_text) = self.block.layout().kind(column);
-        if !is_raw_text {
+        let coded = self.block.vector(column).coded();
+        if !is_raw_text && coded.is_none() {
             return Ok(());
         }
         let physical_type = type_info(data_type).physical_type;
@@ -229,21 +239,41 @@ impl ColumnProvider for BlockBatch<'_> {
             return Ok(());
         };
         let value_at = self.block.values(column);
-        for (index, &word) in target.rows.iter().enumerate() {
-            for bit in bits::ones(word) {
-                let row = WORD_ROWS * index + bit;
-                target.set(row, value_at(self.rows.start + row));
+        let coded = coded.map(AnyColumn::Coded);
+        for row in bits::rows(target.rows) {
+            let block_row = self.rows.start + row;
+            match coded.map(|coded| (coded, coded.values())) {
+                None => target.set(row, value_at(block_row)),
+                Some((coded, Values::Bytes(texts))) if coded.is_present(block_row) => {
+                    let (_, start, end) = texts.locate(coded.place(block_row));
+                    target.set_span(row, start, end);
+                }
+                Some((coded, _)) => target.set(row, coded.cell(block_row)),
             }
         }
         Ok(())
     }
 
     fn column(&self, column: usize) -> Column<'_> {
-        if self.block.layout().has_raw_text(column) {
-            self.slots.column(column, &[])
+        let vector = self.block.vector(column);
+        if self.block.layout().has_raw_text(column) || vector.coded().is_some() {
+            self.slots.column(column, vector.values().all_text())
         } else {
-            self.block.column(column).skip(self.rows.start)
+            vector.column().skip(self.rows.start)
         }
+    }
+
+    fn load_codes(&mut self, column: usize, _: &[u64]) -> Result<bool> {
+        Ok(self.block.vector(column).coded().is_some())
+    }
+
+    fn codes(&self, column: usize) -> Option<CodedColumn<'_>> {
+        let coded = self.block.vector(column).coded()?;
+        Some(CodedColumn {
+            codes: &coded.codes[self.rows.clone()],
+            present: coded.present.map(|bits| bits.skip(self.rows.start)),
+            ..coded
+        })
     }
 }
 

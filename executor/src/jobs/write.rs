@@ -38,6 +38,7 @@ fn run_options(format: &dyn OutputFormat, target: Target) -> RunOptions {
     RunOptions {
         irrevocable: target == Target::Stream,
         holds_rows: is_columnar,
+        is_written: true,
         needs_values: is_columnar,
         ignores_spelling: is_columnar,
         ignores_row_numbers: true,

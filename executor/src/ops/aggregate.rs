@@ -19,6 +19,7 @@ use crate::{
         run::Run,
     },
     plan::Grouping,
+    storage::sort::SortedBlocks,
 };
 
 /// Each figure that a summary has for a column of numbers, and the end of its name.
@@ -33,7 +34,7 @@ const SUMMARY_FIGURES: [(Figure, &str); 4] = [
 pub fn aggregate(spec: &AggregateSpec, run: &mut Run<'_>) -> Result<SortedRows> {
     let runs = Partials::scan(spec, run.context, run)?.finish()?;
     Ok(SortedRows {
-        runs: runs.few(run.context)?.into(),
+        blocks: SortedBlocks::Runs(runs.few(run.context)?.into()),
         columns: SourceColumns {
             has_raw_text: spec.fields().map(|(_, is_raw)| is_raw).collect(),
             missing: run.binding.source.missing.clone(),

@@ -179,6 +179,7 @@ fn options_of(phases: &[Phase], job: RunOptions, has_digests: bool) -> Vec<RunOp
         let mut options = RunOptions {
             reading: later.reading,
             holds_rows: true,
+            is_written: later.is_written && next.steps.is_empty() && next.operator.is_none(),
             keys: phase.inputs.clone(),
             ignores_row_numbers: !later.needs_row_numbers(),
             ..RunOptions::default()

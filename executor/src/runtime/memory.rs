@@ -94,12 +94,15 @@ impl Share {
     pub const SEEN_KEYS: Self = Self(16);
     /// A list with a number for each row, which is read in order and so loses little by spilling.
     pub const ROW_NUMBERS: Self = Self(32);
-    /// The rows that a sort orders in memory, or the blocks that it merges at a time.
+    /// The rows that a sort orders in memory, or the blocks that it merges at a time. Ordering them
+    /// takes a quarter more.
     pub const SORT_WORKSPACE: Self = Self(4);
-    /// The rows that a sort has put in order.
+    /// The same where nothing but a writer follows the sort.
+    pub const WRITTEN_SORT: Self = Self(2);
+    /// What a sort leaves free for the blocks of a run that is being stored.
+    pub const SORT_RESERVE: Self = Self(8);
+    /// The runs that a sort has stored. Their keys may take a quarter as much.
     pub const SORTED_ROWS: Self = Self(16);
-    /// The same where they are the only rows that are held. Their keys may take a quarter as much.
-    pub const SORTED_RESULT: Self = Self(4);
     /// The numbers that a sort orders by. Several such lists are alive at once.
     pub const SORT_NUMBERS: Self = Self(64);
     /// A store that spills every block.

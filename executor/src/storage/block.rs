@@ -232,9 +232,9 @@ impl Block {
         cells: impl ExactSizeIterator<Item = Cell<'c>> + Clone,
     ) -> Result<()> {
         let vector = &mut self.vectors[column];
-        let before = vector.text_bytes();
+        let before = vector.all_text().len();
         vector.extend_cells(cells)?;
-        self.text_bytes += vector.text_bytes() - before;
+        self.text_bytes += vector.all_text().len() - before;
         Ok(())
     }
 
@@ -254,9 +254,9 @@ impl Block {
     /// The same for a selection, which can serve every column.
     pub fn append(&mut self, column: usize, from: Column<'_>, rows: &Selection<'_>) -> Result<()> {
         let vector = &mut self.vectors[column];
-        let before = vector.text_bytes();
+        let before = vector.all_text().len();
         vector.append(from, rows)?;
-        self.text_bytes += vector.text_bytes() - before;
+        self.text_bytes += vector.all_text().len() - before;
         Ok(())
     }
 

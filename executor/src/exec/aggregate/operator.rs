@@ -20,7 +20,7 @@ use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
         Block, Layout, Store, StoreWriter,
-        sort::{RunWriter, Runs, Ties, key_layout},
+        sort::{RunWriter, Runs, Ties},
     },
 };
 
@@ -122,23 +122,21 @@ impl<'a> Partials<'a> {
             order.room(table.count())?.extend(firsts.zip(0u32..));
             order.sort_unstable();
             // A run must be written in one go, so its first blocks are made before the lock is taken.
-            let mut blocks = [(); 2].map(|()| Buffer::new(&context.budget));
+            let mut blocks = Buffer::new(&context.budget);
             let mut waiting_bytes = 0;
             let mut locked = None;
             for step in order.chunks(table.groups_per_block(context)) {
                 context.check()?;
-                let [rows, keys] = result_blocks(spec, table, step, &layout, context)?;
-                waiting_bytes += rows.bytes() + keys.bytes();
-                blocks[0].push(rows)?;
-                blocks[1].push(keys)?;
+                let keyed = result_blocks(spec, table, step, &layout, context)?;
+                waiting_bytes += keyed[0].bytes() + keyed[1].bytes();
+                blocks.push(keyed)?;
                 if waiting_bytes > max_waiting_bytes {
-                    let empty = [(); 2].map(|()| Buffer::new(&context.budget));
                     let writer = locked.get_or_insert_with(|| lock(&writer));
-                    writer.push(std::mem::replace(&mut blocks, empty))?;
+                    blocks.drain().try_for_each(|keyed| writer.push(keyed))?;
                 }
             }
             let mut writer = locked.unwrap_or_else(|| lock(&writer));
-            writer.push(blocks)?;
+            blocks.drain().try_for_each(|keyed| writer.push(keyed))?;
             writer.end_run()
         })?;
         writer
@@ -201,7 +199,7 @@ fn result_blocks(
         .map(|&group| table.first_rows[group as usize].origin);
     rows.set_numbers(layout.origin(), origins)?;
     rows.advance(step.len())?;
-    let mut positions = Block::unlimited(&key_layout(Ties::ByPosition), budget)?;
+    let mut positions = Block::unlimited(&Ties::ByPosition.key_layout(), budget)?;
     positions.set_numbers(0, step.iter().map(|&(position, _)| position))?;
     positions.advance(step.len())?;
     Ok([rows, positions])

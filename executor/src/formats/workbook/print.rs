@@ -138,7 +138,9 @@ fn spill_cells(
         let print = move || print_cells(batches, missing, spill, context);
         let printer = thread::Builder::new().spawn_scoped(scope, print)?;
         let parsed = parse_cells(book, sheet, sender);
-        let shape = printer.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        let shape = printer
+            .join()
+            .unwrap_or_else(|panic| resume_unwind(panic))?;
         parsed.and(Ok(shape))
     })
 }

@@ -6,7 +6,6 @@
 
 use tamis_core::{Result, bits::WORD_ROWS, budget::Buffer, types::FloatOrder, vector::list_rows};
 
-use super::key::KeyFormat;
 use crate::{
     exec::{
         batch::{Batch, LoadedColumns},
@@ -17,7 +16,10 @@ use crate::{
         context::Context,
         memory::{MemoryPlan, Share},
     },
-    storage::keys::{KeyTable, NO_GROUP},
+    storage::{
+        keys::{KeyTable, NO_GROUP},
+        sort::KeyFormat,
+    },
 };
 
 /// With more rows for each key, keeping their prefixes in order would not pay.

@@ -1,17 +1,14 @@
-//! One worker's part of a sort: it drops the rows that cannot be among the first, gathers the others,
-//! and emits them with their keys.
+//! One worker's part of a sort: it drops the rows that cannot be among the first, and gathers the
+//! others.
 //!
 //! Only the first value of the key is decoded for a row that is dropped, and not even that if the
 //! source has statistics that put its whole batch beyond the bound.
 
-use std::{collections::BinaryHeap, sync::Arc};
+use std::collections::BinaryHeap;
 
 use tamis_core::{Result, bits, budget::Buffer};
 
-use super::{
-    key::{Bound, KeyFormat},
-    per_key::PerKeyFilter,
-};
+use super::{limit::Bound, per_key::PerKeyFilter};
 use crate::{
     exec::{
         batch::Batch,
@@ -20,13 +17,13 @@ use crate::{
         sink::{Outlet, Piece, Reads, Rows, Sink},
     },
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
-    storage::{Block, Layout, sort::Ties},
+    storage::sort::KeyFormat,
 };
 
 /// Up to this limit, a worker keeps the best prefixes that it has seen itself.
 const MAX_OWN_BEST: u64 = 256;
 
-/// Emits blocks that have the columns to show, then those of their keys, and then the origins.
+/// Emits the blocks of a [`Gather`].
 pub struct OrderSink<'a> {
     gather: Gather<'a>,
     /// Present if rows are held as lines that the source does not have.
@@ -42,7 +39,7 @@ pub struct OrderSink<'a> {
     /// The kept rows of a batch that are within the bounds.
     candidates: Buffer<u64>,
     prefixes: Buffer<u64>,
-    keyer: Keyer<'a>,
+    format: &'a KeyFormat,
 }
 
 impl<'a> OrderSink<'a> {
@@ -55,8 +52,6 @@ impl<'a> OrderSink<'a> {
         context: &Context,
         memory: MemoryPlan,
     ) -> Result<Self> {
-        let shown = (0..spec.shown).map(|position| spec.layout.kind(position));
-        let tails = (format.ties() != Ties::ByPosition).then_some(Layout::BYTES);
         let small_limit = limit.filter(|limit| (1..=MAX_OWN_BEST).contains(limit));
         Ok(Self {
             gather: Gather::new(spec, context, memory)?,
@@ -67,11 +62,7 @@ impl<'a> OrderSink<'a> {
             own_best: small_limit.map(|limit| (limit as usize, BinaryHeap::new())),
             candidates: Buffer::new(&context.budget),
             prefixes: Buffer::new(&context.budget),
-            keyer: Keyer {
-                format,
-                spec,
-                layout: Layout::new(shown.chain(tails).chain([Layout::NUMBER])),
-            },
+            format,
         })
     }
 
@@ -87,7 +78,7 @@ impl<'a> OrderSink<'a> {
 
     /// Drops the candidates that cannot be among the first rows.
     fn drop_losers(&mut self, batch: &mut dyn Batch) -> Result<()> {
-        let format = self.keyer.format;
+        let format = self.format;
         let largest = match self.bound() {
             Some(bound) => format.largest_prefix_before(bound),
             None if self.own_best.is_some() => Some(u64::MAX),
@@ -155,7 +146,7 @@ impl Sink for OrderSink<'_> {
         if let Some(per_key) = &mut self.per_key {
             per_key.drop_losers(batch, &mut self.candidates)?;
         }
-        let emit = &mut |block, is_placed| self.keyer.emit(block, is_placed, outlet);
+        let emit = &mut |block, is_placed| outlet.emit(Piece::Block { block, is_placed });
         let Some(printer) = &mut self.printer else {
             return self
                 .gather
@@ -175,34 +166,6 @@ impl Sink for OrderSink<'_> {
     }
 
     fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
-        self.gather
-            .seal(&mut |block, is_placed| self.keyer.emit(block, is_placed, outlet))
-    }
-}
-
-/// Replaces the values of the key in a gathered block with the key itself.
-struct Keyer<'a> {
-    format: &'a KeyFormat,
-    spec: &'a GatherSpec,
-    /// That of the result.
-    layout: Arc<Layout>,
-}
-
-impl Keyer<'_> {
-    fn emit(&self, block: Block, is_placed: bool, outlet: &mut dyn Outlet) -> Flow {
-        let budget = block.budget().clone();
-        let values = self
-            .spec
-            .keys
-            .iter()
-            .map(|&position| block.column(position));
-        let values: Vec<_> = values.collect();
-        let keys = self.format.encode(&values, block.rows(), &budget)?;
-        let mut vectors = block.into_vectors();
-        let origin = vectors.len() - 1;
-        vectors.splice(self.spec.shown..origin, keys);
-        let vectors = Buffer::collect(&budget, vectors.into_iter().map(Ok))?;
-        let block = Block::of_vectors(&self.layout, vectors);
-        outlet.emit(Piece::Block { block, is_placed })
+        self.gather.flush(outlet)
     }
 }

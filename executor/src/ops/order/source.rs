@@ -1,7 +1,7 @@
-//! Sorted rows as a source. Each task picks the next rows of the order in its turn, and then gathers
-//! them.
+//! Sorted rows as a source. Each task gathers the next rows of the order. If those come from a merge, it
+//! picks them in its turn.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use tamis_core::{Result, arena::Arena, sync::lock};
 
@@ -15,27 +15,40 @@ use crate::{
         worker::{Worker, WorkerPool},
     },
     runtime::pool::Flow,
-    storage::sort::{Merger, Picked, Runs},
+    storage::sort::{Merger, OrderedReader, Picked, SortedBlocks},
 };
 
 /// The result of a sort.
 #[derive(Clone)]
 pub struct SortedRows {
     /// The rows.
-    pub runs: Arc<Runs>,
-    /// Their columns.
+    pub blocks: SortedBlocks,
+    /// Their columns, which are the first of the blocks.
     pub columns: SourceColumns,
 }
 
 impl SortedRows {
-    fn scan_blocks(&self, merger: &Mutex<Merger>, worker: &mut Worker<'_, '_, '_>) -> Flow {
+    fn scan_held(&self, reader: &OrderedReader<'_>, worker: &mut Worker<'_, '_, '_>) -> Flow {
+        let budget = &worker.context.budget;
+        let mut arena = Arena::new(budget);
+        loop {
+            let task = worker.next_task()? as usize;
+            if task >= reader.tasks() {
+                return Ok(());
+            }
+            for piece in reader.pieces(task, budget)?.drain() {
+                let block = reader.block(piece, self.blocks.layout(), budget)?;
+                BlockBatch::send(&block, 0..block.rows(), true, &mut arena, worker)?;
+            }
+        }
+    }
+
+    fn scan_merged(&self, merger: &Mutex<Merger>, worker: &mut Worker<'_, '_, '_>) -> Flow {
         let mut arena = Arena::new(&worker.context.budget);
         let mut picked = Picked::new(&worker.context.budget);
         let memory = worker.memory;
-        let max_rows = self
-            .runs
-            .layout()
-            .rows_in(memory.block_bytes(), memory.batch_rows);
+        let layout = self.blocks.layout();
+        let max_rows = layout.rows_in(memory.block_bytes(), memory.batch_rows);
         loop {
             worker.next_task()?;
             worker.wait_for_turn()?;
@@ -44,10 +57,9 @@ impl SortedRows {
             if !has_rows {
                 return Ok(());
             }
-            for piece in picked.pieces(memory)?.chunks(1) {
-                for block in picked.rows(piece)?.iter() {
-                    BlockBatch::send(block, 0..block.rows(), true, &mut arena, worker)?;
-                }
+            for piece in picked.pieces(memory)?.drain() {
+                let block = picked.rows(piece)?;
+                BlockBatch::send(&block, 0..block.rows(), true, &mut arena, worker)?;
             }
             picked.sources.clear();
         }
@@ -57,19 +69,25 @@ impl SortedRows {
 impl Source for SortedRows {
     fn columns(&self) -> SourceColumns {
         SourceColumns {
-            has_json_lines: self.runs.layout().json_line().is_some(),
+            has_json_lines: self.blocks.layout().json_line().is_some(),
             ..self.columns.clone()
         }
     }
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
         let backlog_bytes = pool.memory.backlog_bytes(pool.memory.block_bytes());
-        let merger = Mutex::new(self.runs.merger(&pool.context.budget)?);
-        pool.work(
-            self.runs.blocks(),
-            FilePosition::default(),
-            backlog_bytes,
-            &|worker| self.scan_blocks(&merger, worker),
-        )
+        let start = FilePosition::default();
+        match &self.blocks {
+            SortedBlocks::Held(rows) => {
+                let reader = rows.reader(true, pool.memory);
+                let scan = |worker: &mut Worker<'_, '_, '_>| self.scan_held(&reader, worker);
+                pool.work(reader.tasks() as u64, start, backlog_bytes, &scan)
+            }
+            SortedBlocks::Runs(runs) => {
+                let merger = Mutex::new(runs.merger(&pool.context.budget)?);
+                let scan = |worker: &mut Worker<'_, '_, '_>| self.scan_merged(&merger, worker);
+                pool.work(runs.blocks(), start, backlog_bytes, &scan)
+            }
+        }
     }
 }

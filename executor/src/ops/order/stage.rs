@@ -1,12 +1,11 @@
 //! Drives a run into a sort, and gives the sorted rows as a source.
 
-use tamis_core::Result;
+use tamis_core::{Result, types::DataType};
 
 use super::{
-    key::{Bound, KeyFormat},
+    limit::{Bound, Limiter},
     per_key::LimitPerKey,
     sink::OrderSink,
-    sorter::Sorter,
     source::SortedRows,
 };
 use crate::{
@@ -19,6 +18,8 @@ use crate::{
         source::RunOptions,
     },
     plan::SortKey,
+    runtime::memory::Share,
+    storage::sort::{KeyFormat, Sorter},
 };
 
 /// A stable sort, and how many rows of it are wanted.
@@ -57,12 +58,13 @@ pub fn sort_rows(
         memory,
         ..
     } = *run;
+    let memory = memory.for_rows_of(binding.select.len());
     let mut format = KeyFormat::new(run.pass.float_order);
     for (key, &column) in order.keys.iter().zip(key_columns) {
         format.push(column, &binding.schema.fields()[column], key.is_descending)?;
     }
     let keys = format.columns();
-    let spec = if let Some(line_format) = &options.line_format {
+    let mut spec = if let Some(line_format) = &options.line_format {
         let are_printed = line_format.printer(binding, context, memory)?.is_some();
         GatherSpec::lines(binding, &keys, are_printed)
     } else if options.ignores_spelling {
@@ -71,13 +73,27 @@ pub fn sort_rows(
         GatherSpec::with_raw_text(binding, &binding.select, &keys, KeyRule::Any)
     };
     let bound = Bound::default();
-    let mut sorter = Sorter::new(
-        spec.shown_layout(),
-        order.limit,
-        format.ties(),
-        &bound,
+    let share = match order.limit {
+        // The rows that were kept are read while the next ones are held.
+        Some(_) => Share::SORT_WORKSPACE.among(2),
+        None if options.is_written => Share::WRITTEN_SORT,
+        None => Share::SORT_WORKSPACE,
+    };
+    if order.limit.is_none() {
+        let layout = spec.layout.clone();
+        spec = spec.with_codes(|position| layout.kind(position).0 != DataType::Nested);
+    }
+    let mut sorter = Sorter::new(&spec.layout, &format, &spec.keys, share, context)?;
+    match order.limit {
+        Some(limit) => sorter.limit = limit,
+        None => sorter.stored_layout = spec.shown_layout(),
+    }
+    let limiter = Limiter {
         context,
-    );
+        format: &format,
+        first_key: spec.keys.first().copied(),
+        bound: &bound,
+    };
     let per_key = order.limit_per_key.as_ref().and_then(|limit| {
         LimitPerKey::new(
             limit,
@@ -96,14 +112,17 @@ pub fn sort_rows(
         }
         Ok(sink)
     };
+    run.memory = memory;
     run.drive(new_sink, |delivery| {
         if let Delivery::Block(block) = delivery {
             sorter.push(block)?;
+            limiter.cut_if_large(&mut sorter)?;
         }
         Ok(true)
     })?;
+    limiter.cut(&mut sorter)?;
     Ok(SortedRows {
-        runs: sorter.finish()?.into(),
+        blocks: sorter.take_sorted()?,
         columns: selected_columns(binding, options),
     })
 }

@@ -9,8 +9,8 @@ use tamis_core::{
 };
 
 use super::{
-    keys::{KeyedBlock, Ties},
-    picked::Picked,
+    format::Ties,
+    picked::{KeyedBlock, Picked},
 };
 use crate::storage::store::Store;
 
@@ -43,6 +43,14 @@ struct RunReader {
     row: usize,
     /// The place of the block among the sources of the current picks, once it is one of them.
     source: Option<u32>,
+}
+
+impl RunReader {
+    /// The tail of the key of its next row.
+    #[inline(always)]
+    fn tail(&self) -> &[u8] {
+        self.block.keys.vector(0).text(self.row)
+    }
 }
 
 /// The next row of a run: the number of its key, and the position of its reader.
@@ -159,7 +167,7 @@ impl Merger {
                 && let Some(left) = self.readers.get(left.run)
                 && let Some(right) = self.readers.get(right.run)
             {
-                order = left.block.tail(left.row).cmp(right.block.tail(right.row));
+                order = left.tail().cmp(right.tail());
             }
             is_left_first = order.then(left.run.cmp(&right.run)).is_lt();
         }

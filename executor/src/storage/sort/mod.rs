@@ -1,27 +1,35 @@
-//! An external merge sort of rows, by a number for each row, and where needed a *tail* of bytes.
+//! Sorts rows, in memory as far as the budget allows, and beyond that by merging runs.
 //!
-//! Only keys and row numbers are compared and moved. Each column is then gathered in that order.
+//! Only keys and row numbers are compared and moved. Each column is then gathered once, in that order.
 //!
-//! - `keys`: the keys of a block of rows, and their order.
-//! - `runs`: sorts a few megabytes of rows at a time, on several threads, into *runs* that lie one
-//!   after another in a pair of stores, one of rows and one of keys.
+//! - `format`: what the key is, and how its values compare.
+//! - `sorter`: takes the rows, and ends a *run* whenever they fill their memory.
+//! - `held` and `held_column`: the rows of one run, with a dictionary for each column that repeats.
+//! - `order`: puts those rows in order, on several threads.
+//! - `ordered`: gathers blocks of them in that order.
+//! - `runs`: holds runs that have ended, in a store of rows and one of keys, and merges them until few
+//!   enough are left.
 //! - `merge`: reads several runs as one.
-//! - `stored_runs`: holds the runs, and merges them until few enough are left.
-//! - `picked`: some rows of several blocks, and the blocks that are gathered from them.
+//! - `picked`: the next rows of a merge, and the blocks that are gathered from them.
 //! - `stores`: the whole sort, for rows that are in a store already.
 //!
 //! **The sort is stable**, which callers rely on: both phases break ties by a row's position.
 
-mod keys;
+mod format;
+mod held;
+mod held_column;
 mod merge;
+mod order;
+mod ordered;
 mod picked;
 mod runs;
-mod stored_runs;
+mod sorter;
 mod stores;
 
-pub use keys::{KeyedBlock, Ties, key_layout, leading_word};
+pub use format::{KeyFormat, Ties};
 pub use merge::Merger;
+pub use ordered::{OrderedReader, OrderedRows};
 pub use picked::Picked;
-pub use runs::RunSorter;
-pub use stored_runs::{RunWriter, Runs};
+pub use runs::{RunWriter, Runs};
+pub use sorter::{SortedBlocks, Sorter};
 pub use stores::{KeyedWriter, number_writer, sort};

@@ -9,8 +9,16 @@ use tamis_core::{
     vector::{Pick, Sources},
 };
 
-use super::keys::KeyedBlock;
 use crate::{runtime::memory::MemoryPlan, storage::block::Block};
+
+/// Some rows of a run, and a block of their [keys](super::format::Ties::key_layout).
+#[derive(Clone)]
+pub struct KeyedBlock {
+    /// The rows.
+    pub rows: Arc<Block>,
+    /// A key for each.
+    pub keys: Arc<Block>,
+}
 
 /// Some rows of several blocks.
 pub struct Picked {
@@ -29,83 +37,73 @@ impl Picked {
         }
     }
 
-    /// Cuts the picks into pieces that each fill a block of the usual size.
+    /// Cuts the picks into pieces whose text fits a block of the usual size.
     pub fn pieces(&self, memory: MemoryPlan) -> Result<Buffer<Range<usize>>> {
-        let mut pieces = Buffer::new(self.picks.budget());
-        let Some(first) = self.sources.first() else {
-            return Ok(pieces);
+        let longest_row = |own: &KeyedBlock| own.rows.longest_row() + own.keys.longest_row();
+        let longest = self.sources.iter().map(longest_row).max().unwrap_or(0);
+        let text_bytes = |position: usize| {
+            let Pick { source, row } = self.picks[position];
+            let KeyedBlock { rows, keys } = &self.sources[source as usize];
+            rows.text_bytes_of(row as usize) + keys.text_bytes_of(row as usize)
         };
-        let max_bytes = memory.block_bytes();
-        let max_rows = first.rows.layout().rows_in(max_bytes, memory.batch_rows);
-        // Most blocks have no row so long that the text of a piece must be added up.
-        let longest = self.sources.iter().map(KeyedBlock::longest_row).max();
-        let needs_sizes = longest.unwrap_or(0) > 2 * max_bytes / max_rows;
-        let mut start = 0;
-        while start < self.picks.len() {
-            let mut end = self.picks.len().min(start + max_rows);
-            if needs_sizes {
-                end = start + self.fitting_rows(&self.picks[start..end], max_bytes);
-            }
-            pieces.push(start..end)?;
-            start = end;
-        }
-        Ok(pieces)
+        let all = 0..self.picks.len();
+        cut_into_pieces(
+            all,
+            longest,
+            memory.block_bytes(),
+            text_bytes,
+            self.picks.budget(),
+        )
     }
 
-    /// How many of the first picks it takes for their text to reach `max_bytes`, or else all.
-    fn fitting_rows(&self, picks: &[Pick], max_bytes: usize) -> usize {
-        let mut bytes = 0;
-        let last = picks.iter().position(|pick| {
-            let KeyedBlock { rows, keys } = &self.sources[pick.source as usize];
-            let row = pick.row as usize;
-            bytes += rows.text_bytes_of(row) + keys.text_bytes_of(row);
-            bytes >= max_bytes
-        });
-        last.map_or(picks.len(), |last| last + 1)
+    /// A block with the rows of a piece.
+    pub fn rows(&self, piece: Range<usize>) -> Result<Block> {
+        self.gather(&self.picks[piece], |source| &source.rows)
     }
 
-    /// A block with the rows of each piece.
-    pub fn rows(&self, pieces: &[Range<usize>]) -> Result<Buffer<Block>> {
-        self.gather(pieces, |source| &source.rows)
+    /// A block with their keys.
+    pub fn keys(&self, piece: Range<usize>) -> Result<Block> {
+        self.gather(&self.picks[piece], |source| &source.keys)
     }
 
-    /// A block with the keys of each piece.
-    pub fn keys(&self, pieces: &[Range<usize>]) -> Result<Buffer<Block>> {
-        self.gather(pieces, |source| &source.keys)
-    }
-
-    /// It goes a column at a time, so that what it picks from stays in the cache.
-    fn gather(
-        &self,
-        pieces: &[Range<usize>],
-        block_of: fn(&KeyedBlock) -> &Arc<Block>,
-    ) -> Result<Buffer<Block>> {
+    fn gather(&self, picks: &[Pick], block_of: fn(&KeyedBlock) -> &Arc<Block>) -> Result<Block> {
         let budget = self.picks.budget();
-        let Some(layout) = self.sources.first().map(|first| block_of(first).layout()) else {
-            return Ok(Buffer::new(budget));
+        let first = block_of(&self.sources[0]);
+        let gather_column = |column: usize| {
+            let later = self.sources[1..].iter();
+            let later = later.map(|source| block_of(source).vector(column));
+            Sources::new(first.vector(column), later).interleave(picks, budget)
         };
-        let columns = 0..layout.origin() + 1;
-        let no_vectors = |_| Buffer::with_capacity(budget, columns.len());
-        let mut vectors = Buffer::collect(budget, pieces.iter().map(no_vectors))?;
-        for column in columns {
-            let sources = self.sources.iter();
-            let sources = Sources::new(sources.map(|source| block_of(source).vector(column)));
-            for (piece, vectors) in pieces.iter().zip(vectors.iter_mut()) {
-                if let Some(sources) = &sources {
-                    vectors.push(sources.interleave(&self.picks[piece.clone()], budget)?)?;
-                }
-            }
-        }
-        let blocks = vectors
-            .drain()
-            .map(|own| Ok(Block::of_vectors(layout, own)));
-        Buffer::collect(budget, blocks)
+        let columns = 0..first.layout().origin() + 1;
+        let vectors = Buffer::collect(budget, columns.map(gather_column))?;
+        Ok(Block::of_vectors(first.layout(), vectors))
     }
 }
 
-impl KeyedBlock {
-    /// No row has more text, with its tail.
-    fn longest_row(&self) -> usize {
-        self.rows.longest_row() + self.keys.longest_row()
+/// Cuts some rows into pieces that each have about `max_bytes` of text at most. No row has more than
+/// `longest_row`, which mostly shows that the text need not be added up.
+pub fn cut_into_pieces(
+    rows: Range<usize>,
+    longest_row: usize,
+    max_bytes: usize,
+    text_bytes: impl Fn(usize) -> usize,
+    budget: &Budget,
+) -> Result<Buffer<Range<usize>>> {
+    let mut pieces = Buffer::new(budget);
+    let mut start = rows.start;
+    if longest_row.saturating_mul(rows.len()) > 2 * max_bytes {
+        let mut bytes = 0;
+        for row in rows.clone() {
+            bytes += text_bytes(row);
+            if bytes >= max_bytes {
+                pieces.push(start..row + 1)?;
+                start = row + 1;
+                bytes = 0;
+            }
+        }
     }
+    if start < rows.end {
+        pieces.push(start..rows.end)?;
+    }
+    Ok(pieces)
 }

@@ -1,130 +1,200 @@
-//! The first phase of a sort: collects rows, has a background thread sort them whenever they fill a
-//! run, and stores the runs in their order.
+//! Sorted runs in stores, and the merging of them into fewer.
 
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{
+    Result,
+    budget::{Budget, Buffer},
+};
 
 use super::{
-    keys::{KeyedBlock, SORT_BYTES_PER_ROW, Ties, sorted_rows},
+    format::Ties,
+    merge::{Merger, Sorted, SortedRun},
     picked::Picked,
-    stored_runs::{RunWriter, Runs},
 };
 use crate::{
-    runtime::{
-        background::{Background, Job},
-        context::Context,
-        memory::{MemoryPlan, Share},
-    },
-    storage::{block::Block, layout::Layout},
+    runtime::{context::Context, memory::Share},
+    storage::{block::Block, cursor::Cursor, layout::Layout, store::Store, writer::StoreWriter},
 };
 
-/// A run ends once it is larger than this. Sorting it cannot be interrupted, so a larger one would keep
-/// a timeout waiting, and its columns would leave the cache.
-const MAX_RUN_BYTES: usize = 32 << 20;
+/// With more runs at once, a merge would no longer read each of them from the cache.
+const MAX_FAN_IN: usize = 512;
 
-/// With more jobs at once, the runs would be too short.
-const MAX_JOBS: usize = 8;
+/// What a merge holds for each run, beyond its block.
+const BYTES_PER_RUN: usize = 512;
 
-/// The blocks of rows of a run, and those of their keys.
-type SortedRun = [Buffer<Block>; 2];
-
-/// Sorts rows into runs as they arrive.
-pub struct RunSorter<'a> {
+/// Writes runs one after another.
+pub struct RunWriter<'a> {
     context: &'a Context,
-    memory: MemoryPlan,
+    layout: Arc<Layout>,
     ties: Ties,
-    out: RunWriter<'a>,
-    rows: u64,
-    /// The run that is being collected, and the memory that it takes.
-    blocks: Buffer<KeyedBlock>,
-    bytes: usize,
-    max_bytes: usize,
-    /// The runs that are being sorted.
-    jobs: VecDeque<Job<Result<SortedRun>>>,
-    max_jobs: usize,
-    background: Background,
+    stores: [StoreWriter<'a>; 2],
+    /// The blocks so far, and those before the current run.
+    blocks: u64,
+    run_start: u64,
+    /// The first block of each run. It is a store too, so that memory does not grow with the runs.
+    starts: StoreWriter<'a>,
+    largest_block: usize,
 }
 
-impl<'a> RunSorter<'a> {
-    /// A sorter without rows. It keeps `share` of the budget for runs in memory.
+impl<'a> RunWriter<'a> {
+    /// A writer that keeps rows in memory up to `share` of the budget.
     pub fn new(layout: &Arc<Layout>, ties: Ties, share: Share, context: &'a Context) -> Self {
-        let memory = context.memory_plan(Share::HOLDING_SCAN);
-        let max_jobs = memory.threads.min(MAX_JOBS);
-        // A job holds its run twice, and one more run is being collected.
-        let workspace = Share::SORT_WORKSPACE.among(2 * max_jobs + 1);
         Self {
             context,
-            memory: memory.for_rows_of(layout.origin()),
+            layout: layout.clone(),
             ties,
-            out: RunWriter::new(layout, ties, share, context),
-            rows: 0,
-            blocks: Buffer::new(&context.budget),
-            bytes: 0,
-            max_bytes: workspace.of(&context.budget).min(MAX_RUN_BYTES),
-            jobs: VecDeque::new(),
-            max_jobs,
-            background: Background::new(max_jobs),
+            stores: [
+                StoreWriter::new(layout, share, context),
+                StoreWriter::new(&ties.key_layout(), share.among(4), context),
+            ],
+            blocks: 0,
+            run_start: 0,
+            starts: StoreWriter::new(&Layout::new([]), Share::SORT_NUMBERS, context),
+            largest_block: 0,
         }
     }
 
-    /// The rows so far.
-    pub fn rows(&self) -> u64 {
-        self.rows
+    /// Adds a block of rows, and that of their keys, to the current run.
+    pub fn push(&mut self, [rows, keys]: [Block; 2]) -> Result<()> {
+        self.context.check()?;
+        self.largest_block = self.largest_block.max(rows.bytes() + keys.bytes());
+        self.blocks += 1;
+        self.stores[0].push_whole(rows)?;
+        self.stores[1].push_whole(keys)
     }
 
-    /// Adds the next rows.
-    pub fn push(&mut self, block: KeyedBlock) -> Result<()> {
-        self.rows += block.rows.rows() as u64;
-        self.bytes += block.bytes() + SORT_BYTES_PER_ROW * block.rows.rows();
-        self.blocks.push(block)?;
-        if self.bytes > self.max_bytes {
-            self.store_runs(self.max_jobs - 1)?;
-            let job = self.take_run();
-            self.jobs.push_back(self.background.start(job));
-        }
-        self.store_runs(self.max_jobs)
-    }
-
-    /// All the rows, in runs.
-    pub fn finish(mut self) -> Result<Runs> {
-        let mut last = None;
-        if !self.blocks.is_empty() {
-            self.store_runs(self.max_jobs - 1)?;
-            last = Some(self.take_run()()?);
-        }
-        self.store_runs(0)?;
-        if let Some(run) = last {
-            self.store(run)?;
-        }
-        self.out.finish()
-    }
-
-    /// The job that sorts the rows that have been collected.
-    fn take_run(&mut self) -> impl FnOnce() -> Result<SortedRun> + Send + use<> {
-        let sources = mem::replace(&mut self.blocks, Buffer::new(&self.context.budget));
-        self.bytes = 0;
-        let Self { ties, memory, .. } = *self;
-        move || {
-            let picks = sorted_rows(&sources, ties, sources.budget())?;
-            let picked = Picked { sources, picks };
-            let pieces = picked.pieces(memory)?;
-            Ok([picked.rows(&pieces)?, picked.keys(&pieces)?])
-        }
-    }
-
-    /// Stores the runs that are sorted, and waits for more until at most `max_jobs` are under way.
-    fn store_runs(&mut self, max_jobs: usize) -> Result<()> {
-        while (self.jobs.len() > max_jobs || self.jobs.front().is_some_and(Job::is_done))
-            && let Some(job) = self.jobs.pop_front()
-        {
-            self.store(job.wait()?)?;
+    /// Ends the current run, if it has rows.
+    pub fn end_run(&mut self) -> Result<()> {
+        if self.blocks > self.run_start {
+            self.starts.push_number(self.run_start)?;
+            self.run_start = self.blocks;
         }
         Ok(())
     }
 
-    fn store(&mut self, run: SortedRun) -> Result<()> {
-        self.out.push(run)?;
-        self.out.end_run()
+    /// All the runs. The last must have been ended.
+    pub fn finish(mut self) -> Result<Runs> {
+        let [rows, keys] = self.stores;
+        let numbers = 0..self.starts.rows();
+        self.starts.push_number(self.blocks)?;
+        let list = RunList {
+            stores: [rows.finish()?, keys.finish()?],
+            starts: self.starts.finish()?,
+            numbers,
+        };
+        Ok(Runs {
+            layout: self.layout,
+            ties: self.ties,
+            lists: [list].into(),
+            largest_block: self.largest_block,
+        })
+    }
+}
+
+/// Some neighbouring runs of one pair of stores.
+#[derive(Clone)]
+struct RunList {
+    stores: Sorted,
+    /// The first block of each run of the stores, and then the number of blocks.
+    starts: Arc<Store>,
+    /// The runs that belong to the list.
+    numbers: Range<u64>,
+}
+
+/// Rows in sorted runs. An earlier run has earlier rows.
+#[derive(Clone)]
+pub struct Runs {
+    layout: Arc<Layout>,
+    ties: Ties,
+    lists: VecDeque<RunList>,
+    largest_block: usize,
+}
+
+impl Runs {
+    /// The columns of the rows.
+    pub fn layout(&self) -> &Arc<Layout> {
+        &self.layout
+    }
+
+    /// About the number of blocks that hold the rows.
+    pub fn blocks(&self) -> u64 {
+        self.lists.iter().map(|list| list.stores[0].blocks()).sum()
+    }
+
+    fn count(&self) -> usize {
+        let lists = self.lists.iter();
+        lists.map(|list| list.numbers.clone().count()).sum()
+    }
+
+    /// Removes up to `count` first runs, and gives a merger of them.
+    fn take(&mut self, count: usize, budget: &Budget) -> Result<Merger> {
+        let mut runs = Buffer::new(budget);
+        for list in &mut self.lists {
+            let mut starts = Cursor::new(&list.starts, budget);
+            for number in list.numbers.by_ref().take(count - runs.len()) {
+                runs.push(SortedRun {
+                    stores: list.stores.clone(),
+                    blocks: starts.number(number)?..starts.number(number + 1)?,
+                })?;
+            }
+        }
+        self.lists.retain(|list| !list.numbers.is_empty());
+        Merger::new(&runs, self.ties, budget)
+    }
+
+    /// How many runs can be merged at once.
+    fn fan_in(&self, context: &Context) -> usize {
+        let workspace = Share::SORT_WORKSPACE.of(&context.budget);
+        // A block may still be held for its last picks when the next one is read.
+        (workspace / (self.largest_block + BYTES_PER_RUN)).clamp(4, MAX_FAN_IN + 2) - 2
+    }
+
+    /// The same rows, in so few runs that other work has room beside their [`merger`](Self::merger).
+    pub fn few(self, context: &Context) -> Result<Self> {
+        let max_runs = self.fan_in(context) / 2;
+        self.at_most(max_runs, context)
+    }
+
+    /// The stores that hold all the rows in order.
+    pub fn into_stores(self, context: &Context) -> Result<Sorted> {
+        Ok(self.at_most(1, context)?.lists[0].stores.clone())
+    }
+
+    /// The same rows in no more than `max_runs`, which must not be zero. Each round merges only as
+    /// many runs as it must.
+    fn at_most(mut self, max_runs: usize, context: &Context) -> Result<Self> {
+        let memory = context.memory_plan(Share::HOLDING_SCAN);
+        let memory = memory.for_rows_of(self.layout.origin());
+        let max_rows = self.layout.rows_in(memory.block_bytes(), memory.batch_rows);
+        let mut picked = Picked::new(&context.budget);
+        while self.count() > max_runs {
+            let mut out = RunWriter::new(&self.layout, self.ties, Share::SORTED_ROWS, context);
+            let mut surplus = self.count() - max_runs;
+            while surplus > 0 && self.count() > 0 {
+                let count = self.fan_in(context).min(surplus + 1).min(self.count());
+                let mut merger = self.take(count, &context.budget)?;
+                while merger.pick(max_rows, &mut picked)? {
+                    for piece in picked.pieces(memory)?.drain() {
+                        out.push([picked.rows(piece.clone())?, picked.keys(piece)?])?;
+                    }
+                }
+                out.end_run()?;
+                surplus -= count - 1;
+            }
+            let mut merged = out.finish()?;
+            if !self.lists.is_empty() {
+                merged.largest_block = merged.largest_block.max(self.largest_block);
+            }
+            merged.lists.extend(self.lists);
+            self = merged;
+        }
+        Ok(self)
+    }
+
+    /// Reads all the rows in order. It holds a block of each run, so there must be
+    /// [`few`](Self::few).
+    pub fn merger(&self, budget: &Budget) -> Result<Merger> {
+        self.clone().take(usize::MAX, budget)
     }
 }

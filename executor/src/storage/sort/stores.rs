@@ -2,13 +2,9 @@
 
 use std::sync::Arc;
 
-use tamis_core::Result;
+use tamis_core::{Result, budget::Buffer, vector::Selection};
 
-use super::{
-    keys::{KeyedBlock, Ties, key_layout},
-    merge::Sorted,
-    runs::RunSorter,
-};
+use super::{format::KeyFormat, merge::Sorted, sorter::Sorter};
 use crate::{
     runtime::{context::Context, memory::Share},
     storage::{block::Block, cursor::Cursor, layout::Layout, store::Store, writer::StoreWriter},
@@ -56,26 +52,37 @@ pub fn sort(rows: Arc<Store>, keys: Arc<Store>, context: &Context) -> Result<Sor
         return Ok([rows, keys]);
     }
     let budget = &context.budget;
-    let ties = Ties::ByPosition;
-    let mut sorter = RunSorter::new(&rows.layout, ties, Share::SORTED_ROWS, context);
+    let key = rows.layout.origin();
+    let kinds = (0..key).map(|column| rows.layout.kind(column));
+    let layout = Layout::new(kinds.chain([Layout::NUMBER]));
+    let format = KeyFormat::of_numbers();
+    let key_columns = [key];
+    let mut sorter = Sorter::new(
+        &layout,
+        &format,
+        &key_columns,
+        Share::SORT_WORKSPACE,
+        context,
+    )?;
+    sorter.stored_layout = rows.layout.clone();
     let mut key_cursor = Cursor::new(&keys, budget);
-    let key_layout = key_layout(ties);
-    for number in 0..rows.blocks() {
-        context.check()?;
-        let (first_row, block) = rows.block(number, budget)?;
-        let mut block_keys = Block::unlimited(&key_layout, budget)?;
-        for row in (unused_keys + first_row..).take(block.rows()) {
-            block_keys.set_number(0, key_cursor.number(row)?)?;
+    let mut all_rows = Buffer::new(budget);
+    rows.each(context, |first_row, block| {
+        let all_rows = Selection::of_list(block.all_rows(&mut all_rows)?);
+        let mut keyed = Block::unlimited(&layout, budget)?;
+        for column in 0..key {
+            keyed.append(column, block.column(column), &all_rows)?;
         }
-        block_keys.advance(block.rows())?;
-        sorter.push(KeyedBlock {
-            rows: block,
-            keys: block_keys.into(),
-        })?;
-    }
+        let numbers = (0..block.rows()).map(|row| unused_keys + first_row + row as u64);
+        let numbers = Buffer::collect(budget, numbers.map(|row| key_cursor.number(row)))?;
+        keyed.set_numbers(key, numbers.iter().copied())?;
+        keyed.append(key + 1, block.column(key), &all_rows)?;
+        keyed.advance(block.rows())?;
+        sorter.push(keyed)
+    })?;
     // Free their memory and disk before the merge needs more.
     drop((rows, keys, key_cursor));
-    sorter.finish()?.into_stores(context)
+    sorter.take_runs()?.into_stores(context)
 }
 
 /// Whether the keys from position `start` on are in order.

@@ -1,5 +1,7 @@
-//! Turns the key of a row into a *prefix*, which is a number, and a *tail* of bytes. Rows sort by
-//! their prefixes, and then by their tails.
+//! The key of a sort, and how its values compare.
+//!
+//! For a merge, the key of a row is turned into a *prefix*, which is a number, and a *tail* of bytes.
+//! Rows sort by their prefixes, and then by their tails.
 //!
 //! The prefix holds as much of the first value as fits. The tail holds each value in turn:
 //!
@@ -13,7 +15,7 @@
 //! A descending key inverts the bytes of its value but not the first byte, so missing values stay
 //! last. **No tail is the start of another**, so tails may be compared as if zeros followed them.
 
-use std::sync::Mutex;
+use std::{cmp::Ordering, sync::Arc};
 
 use tamis_core::{
     ErrorKind, Result,
@@ -22,21 +24,20 @@ use tamis_core::{
     column::{Column, Values},
     error::Cause,
     schema::Field,
-    sync::lock,
     types::{Family, FloatOrder, PhysicalType, float_key, type_info},
     value::Cell,
     vector::Vector,
 };
 use tamis_vm::bounds::ColumnStatistics;
 
-use crate::storage::sort::{Ties, leading_word};
+use crate::storage::{block::Block, layout::Layout};
 
 const PRESENT_TAG: u8 = 0;
 const MISSING_TAG: u8 = 1;
 const SIGN_BIT: u64 = 1 << 63;
 
 /// The prefix of a missing value. The largest value has it too, and the tail tells them apart.
-const LAST_PREFIX: u64 = u64::MAX;
+pub(super) const LAST_PREFIX: u64 = u64::MAX;
 
 /// A key's type has no order.
 #[derive(Debug, thiserror::Error)]
@@ -49,23 +50,96 @@ impl Cause for Unordered {
     }
 }
 
-/// Says how the keys of one sort are encoded.
+/// How a merge orders rows with equal prefixes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ties {
+    /// They stay in their order.
+    ByPosition,
+    /// From this prefix on, by their tails, and then by position.
+    ByTailFrom(u64),
+}
+
+impl Ties {
+    /// Whether the tails of rows with this prefix count.
+    #[inline]
+    pub fn needs_tail(self, prefix: u64) -> bool {
+        matches!(self, Self::ByTailFrom(least) if prefix >= least)
+    }
+
+    /// The layout of a block of keys. Its origins are the prefixes, and its only other column, if it has
+    /// one, holds the tails.
+    pub fn key_layout(self) -> Arc<Layout> {
+        match self {
+            Self::ByPosition => Layout::new([]),
+            Self::ByTailFrom(_) => Layout::new([Layout::BYTES]),
+        }
+    }
+}
+
+/// Says how the keys of one sort are compared.
 pub struct KeyFormat {
-    parts: Vec<KeyPart>,
+    pub(super) parts: Vec<KeyPart>,
     order: FloatOrder,
+    may_be_missing: bool,
 }
 
 /// One value of a key.
-struct KeyPart {
+pub(super) struct KeyPart {
     /// Its column in the batches.
     column: usize,
-    physical_type: PhysicalType,
+    pub physical_type: PhysicalType,
     is_descending: bool,
+    order: FloatOrder,
 }
 
 impl KeyPart {
     fn fits_a_word(&self) -> bool {
         !matches!(self.physical_type, PhysicalType::I128 | PhysicalType::Bytes)
+    }
+
+    /// A word that never falls as the value rises.
+    #[inline(always)]
+    fn word(&self, cell: Cell<'_>) -> u64 {
+        match cell {
+            Cell::Missing => LAST_PREFIX,
+            Cell::Int(int) if self.physical_type == PhysicalType::U64 => int as u64,
+            Cell::Int(int) => int.clamp(i64::MIN.into(), i64::MAX.into()) as u64 ^ SIGN_BIT,
+            Cell::Float(float) if float == 0.0 && self.order == FloatOrder::Numeric => SIGN_BIT,
+            Cell::Float(float) => float_key(float) as u64 ^ SIGN_BIT,
+            Cell::Bytes(bytes) => leading_word(bytes),
+        }
+    }
+
+    /// Inverts a word if the order is descending.
+    #[inline(always)]
+    pub fn directed(&self, word: u64) -> u64 {
+        if self.is_descending { !word } else { word }
+    }
+
+    /// A word that never falls from one row of the order to the next.
+    #[inline(always)]
+    pub fn prefix(&self, cell: Cell<'_>) -> u64 {
+        match cell {
+            Cell::Missing => LAST_PREFIX,
+            _ => self.directed(self.word(cell)),
+        }
+    }
+
+    /// Which of two values comes first.
+    #[inline]
+    pub fn compare(&self, left: Cell<'_>, right: Cell<'_>) -> Ordering {
+        let ascending = match (left, right) {
+            (Cell::Missing, Cell::Missing) => return Ordering::Equal,
+            (Cell::Missing, _) => return Ordering::Greater,
+            (_, Cell::Missing) => return Ordering::Less,
+            (Cell::Float(_), _) => self.word(left).cmp(&self.word(right)),
+            _ => left.order(&right),
+        };
+        if self.is_descending {
+            ascending.reverse()
+        } else {
+            ascending
+        }
     }
 }
 
@@ -75,6 +149,23 @@ impl KeyFormat {
         Self {
             parts: Vec::new(),
             order,
+            may_be_missing: true,
+        }
+    }
+
+    /// The format of a key that is one `UInt64`, which is never missing and is its own prefix.
+    pub(super) fn of_numbers() -> Self {
+        let order = FloatOrder::default();
+        let part = KeyPart {
+            column: 0,
+            physical_type: PhysicalType::U64,
+            is_descending: false,
+            order,
+        };
+        Self {
+            parts: vec![part],
+            order,
+            may_be_missing: false,
         }
     }
 
@@ -90,6 +181,7 @@ impl KeyFormat {
             column,
             physical_type: info.physical_type,
             is_descending,
+            order: self.order,
         });
         Ok(())
     }
@@ -108,6 +200,7 @@ impl KeyFormat {
     pub fn ties(&self) -> Ties {
         match &self.parts[..] {
             [] => Ties::ByPosition,
+            [only] if only.fits_a_word() && !self.may_be_missing => Ties::ByPosition,
             [only] if only.fits_a_word() => Ties::ByTailFrom(LAST_PREFIX),
             _ => Ties::ByTailFrom(0),
         }
@@ -123,13 +216,12 @@ impl KeyFormat {
         }
     }
 
-    /// The prefix of a key whose first value is `cell`.
+    /// The prefix of a key with this first value, if keys have one.
     #[inline(always)]
-    fn prefix(&self, cell: Cell<'_>) -> u64 {
-        match (self.parts.first(), cell) {
-            (None, _) | (_, Cell::Missing) => LAST_PREFIX,
-            (Some(part), _) if part.is_descending => !self.word(part, cell),
-            (Some(part), _) => self.word(part, cell),
+    pub fn prefix(&self, first: Option<Cell<'_>>) -> u64 {
+        match (self.parts.first(), first) {
+            (Some(part), Some(cell)) => part.prefix(cell),
+            _ => LAST_PREFIX,
         }
     }
 
@@ -141,13 +233,13 @@ impl KeyFormat {
         match column.values {
             Values::I64(ints) => {
                 let cells = ints[..rows].iter().map(|&int| Cell::Int(int.into()));
-                prefixes.extend(cells.map(|cell| self.prefix(cell)));
+                prefixes.extend(cells.map(|cell| self.prefix(Some(cell))));
             }
             Values::F64(floats) => {
                 let cells = floats[..rows].iter().map(|&float| Cell::Float(float));
-                prefixes.extend(cells.map(|cell| self.prefix(cell)));
+                prefixes.extend(cells.map(|cell| self.prefix(Some(cell))));
             }
-            values => prefixes.extend((0..rows).map(|row| self.prefix(values.cell(row)))),
+            values => prefixes.extend((0..rows).map(|row| self.prefix(Some(values.cell(row))))),
         }
         for (index, prefixes) in prefixes.chunks_mut(WORD_ROWS).enumerate() {
             for bit in bits::ones(!column.present_word(index) & bits::low_bits(prefixes.len())) {
@@ -157,35 +249,30 @@ impl KeyFormat {
         Ok(())
     }
 
-    /// The columns of a [block of keys](crate::storage::sort::key_layout), for some rows that have
-    /// these values. A tail that cannot count is left empty.
-    pub fn encode(
-        &self,
-        values: &[Column<'_>],
-        rows: usize,
-        budget: &Budget,
-    ) -> Result<Vec<Vector>> {
+    /// The [block of keys](Ties::key_layout) of some rows that have these values. A tail that cannot
+    /// count is left empty.
+    pub(super) fn encode(&self, values: &[Vector], rows: usize, budget: &Budget) -> Result<Block> {
+        let values = Vec::from_iter(values.iter().map(Vector::column));
         let mut prefixes = Buffer::new(budget);
         match values.first() {
             Some(&first) => self.prefixes(first, rows, &mut prefixes)?,
             None => prefixes.resize(rows, LAST_PREFIX)?,
         }
-        let mut numbers = Vector::new(PhysicalType::U64, budget)?;
-        numbers.extend_words(prefixes.iter().copied())?;
         let ties = self.ties();
-        if ties == Ties::ByPosition {
-            return Ok(vec![numbers]);
-        }
-        let mut tails = Vector::new(PhysicalType::Bytes, budget)?;
-        let mut tail = Buffer::new(budget);
-        for (row, &prefix) in prefixes.iter().enumerate() {
-            tail.clear();
-            if ties.needs_tail(prefix) {
-                self.put_tail(values.iter().map(|column| column.cell(row)), &mut tail)?;
+        let mut keys = Block::unlimited(&ties.key_layout(), budget)?;
+        keys.set_numbers(keys.layout().origin(), prefixes.iter().copied())?;
+        if ties != Ties::ByPosition {
+            let mut tail = Buffer::new(budget);
+            for (row, &prefix) in prefixes.iter().enumerate() {
+                tail.clear();
+                if ties.needs_tail(prefix) {
+                    self.put_tail(values.iter().map(|column| column.cell(row)), &mut tail)?;
+                }
+                keys.set(0, row, Cell::Bytes(&tail))?;
             }
-            tails.push_bytes(&tail, tail.len())?;
         }
-        Ok(vec![tails, numbers])
+        keys.advance(rows)?;
+        Ok(keys)
     }
 
     /// No row with these statistics of its first value has a smaller prefix.
@@ -196,28 +283,15 @@ impl KeyFormat {
                 if bound == Cell::Missing {
                     return 0;
                 }
-                least = least.min(self.prefix(bound));
+                least = least.min(self.prefix(Some(bound)));
             }
         }
         if statistics.may_be_nan {
             for nan in [f64::NAN, -f64::NAN] {
-                least = least.min(self.prefix(Cell::Float(nan)));
+                least = least.min(self.prefix(Some(Cell::Float(nan))));
             }
         }
         least
-    }
-
-    /// A word that never falls as the value rises.
-    #[inline(always)]
-    fn word(&self, part: &KeyPart, cell: Cell<'_>) -> u64 {
-        match cell {
-            Cell::Missing => LAST_PREFIX,
-            Cell::Int(int) if part.physical_type == PhysicalType::U64 => int as u64,
-            Cell::Int(int) => int.clamp(i64::MIN.into(), i64::MAX.into()) as u64 ^ SIGN_BIT,
-            Cell::Float(float) if float == 0.0 && self.order == FloatOrder::Numeric => SIGN_BIT,
-            Cell::Float(float) => float_key(float) as u64 ^ SIGN_BIT,
-            Cell::Bytes(bytes) => leading_word(bytes),
-        }
     }
 
     /// Appends the tail of the key that has these values.
@@ -240,7 +314,7 @@ impl KeyFormat {
                     out.extend(&(int ^ i128::MIN).to_be_bytes())?;
                 }
                 _ if index == 0 => {}
-                _ => out.extend(&self.word(part, cell).to_be_bytes())?,
+                _ => out.extend(&part.word(cell).to_be_bytes())?,
             }
             if part.is_descending {
                 for byte in &mut out[start..] {
@@ -263,21 +337,13 @@ fn put_escaped(bytes: &[u8], out: &mut Buffer<u8>) -> Result<()> {
     out.extend(&[0, 0])
 }
 
-/// The prefix of the last of the best rows so far, once there are as many as the limit.
-///
-/// **It comes only from rows that were committed**, so every row that a worker tests against it is
-/// a later one, and loses a tie.
-#[derive(Default)]
-pub struct Bound(Mutex<Option<u64>>);
-
-impl Bound {
-    /// Tightens it.
-    pub fn set(&self, prefix: u64) {
-        *lock(&self.0) = Some(prefix);
+/// The first eight bytes, padded with zeros, as a number that sorts as they do.
+#[inline]
+pub(super) fn leading_word(bytes: &[u8]) -> u64 {
+    if let Some(&word) = bytes.first_chunk() {
+        return u64::from_be_bytes(word);
     }
-
-    /// Its value now.
-    pub fn get(&self) -> Option<u64> {
-        *lock(&self.0)
-    }
+    let shifts = (0..u64::BITS).step_by(8).rev();
+    let shifted = bytes.iter().zip(shifts);
+    shifted.fold(0, |word, (&byte, shift)| word | u64::from(byte) << shift)
 }

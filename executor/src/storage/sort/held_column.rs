@@ -1,0 +1,294 @@
+//! One column of the rows that a sort holds.
+//!
+//! A column starts with a dictionary, and each value then takes two bytes. So most tables fit in memory,
+//! are ordered by the ranks of their codes, and reach a writer as dictionaries. Once a column has too
+//! many values, its later blocks are held as they came.
+
+use std::sync::Arc;
+
+use tamis_core::{
+    Result,
+    bits::{Bits, WORD_ROWS, words_for},
+    budget::{Budget, Buffer},
+    column::{Column, Values},
+    dictionary::AnyColumn,
+    types::{FloatOrder, PhysicalType},
+    value::Cell,
+    vector::{Entries, Pick, Selection, Sources, Vector},
+};
+
+use crate::storage::keys::KeyTable;
+
+/// The first entry of each dictionary is the missing value.
+const MISSING_CODE: u16 = 0;
+
+/// So many rows are looked up at a time. The table has scratch room for each.
+const STEP_ROWS: usize = 1024;
+
+/// About what that room takes.
+pub const CODER_BYTES: usize = 64 * STEP_ROWS;
+
+/// A column that is being filled.
+pub struct ColumnWriter {
+    /// Finds the code of each value, until it has too many.
+    coder: Option<KeyTable>,
+    entries: Vector,
+    /// The rows of the first `coded_blocks`.
+    codes: Buffer<u16>,
+    coded_blocks: usize,
+    /// The blocks after those, and the memory that they take.
+    vectors: Buffer<Vector>,
+    vector_bytes: usize,
+}
+
+impl ColumnWriter {
+    /// A column without rows, and without a dictionary.
+    pub fn new(physical_type: PhysicalType, budget: &Budget) -> Result<Self> {
+        let mut entries = Vector::new(physical_type, budget)?;
+        entries.push(Cell::Missing)?;
+        Ok(Self {
+            coder: None,
+            entries,
+            codes: Buffer::new(budget),
+            coded_blocks: 0,
+            vectors: Buffer::new(budget),
+            vector_bytes: 0,
+        })
+    }
+
+    /// Starts a dictionary, whose table may take up to `max_bytes`. A Bool is smaller than its code.
+    pub fn start_coding(&mut self, max_bytes: usize) -> Result<()> {
+        if self.entries.physical_type() != PhysicalType::Bit {
+            let mut coder = KeyTable::new(1, FloatOrder::Total, max_bytes, self.codes.budget())?;
+            let missing = Column {
+                values: Values::I64(&[0]),
+                present: Some(Bits::from_words(&[0])),
+            };
+            coder.look_up(&[AnyColumn::Flat(missing)], &[0], true)?;
+            self.coder = Some(coder);
+        }
+        Ok(())
+    }
+
+    /// Adds no more entries to its dictionary.
+    pub fn stop_coding(&mut self) {
+        self.coder = None;
+    }
+
+    /// The memory that finding codes takes.
+    pub fn coder_bytes(&self) -> usize {
+        // The buffers of a table may have room for as much again.
+        let with_room = |coder: &KeyTable| 2 * coder.bytes() + CODER_BYTES;
+        self.coder.as_ref().map_or(0, with_room)
+    }
+
+    /// The memory that its rows take.
+    pub fn bytes(&self) -> usize {
+        self.entries.charged_bytes()
+            + self.codes.charged_bytes()
+            + self.vectors.charged_bytes()
+            + self.vector_bytes
+    }
+
+    /// Adds the rows of the next block, and gives the memory that they take.
+    pub fn push(&mut self, vector: Vector) -> Result<usize> {
+        let bytes = held_bytes(&vector, self.vectors.last());
+        self.vector_bytes += bytes;
+        self.vectors.push(vector)?;
+        Ok(bytes + size_of::<Vector>())
+    }
+
+    /// Replaces its vectors with codes, as far as the dictionary has room. `all_rows` must list the
+    /// rows of the longest.
+    pub fn encode(&mut self, all_rows: &[u32]) -> Result<()> {
+        let Some(coder) = &mut self.coder else {
+            return Ok(());
+        };
+        let budget = &self.codes.budget().clone();
+        let mut vectors = std::mem::replace(&mut self.vectors, Buffer::new(budget));
+        let mut has_room = true;
+        self.vector_bytes = 0;
+        for vector in vectors.drain() {
+            has_room &= coder.count() + vector.rows() <= u16::MAX.into() && !coder.is_full(0);
+            if !has_room {
+                self.vector_bytes += held_bytes(&vector, self.vectors.last());
+                self.vectors.push(vector)?;
+                continue;
+            }
+            let column = vector.any_column();
+            for rows in all_rows[..vector.rows()].chunks(STEP_ROWS) {
+                coder.look_up(&[as_bits(column)], rows, true)?;
+                for &index in coder.new_rows.iter() {
+                    self.entries
+                        .push(column.cell(rows[index as usize] as usize))?;
+                }
+                let codes = coder.groups.iter().map(|&group| group as u16);
+                self.codes.room(rows.len())?.extend(codes);
+            }
+            self.coded_blocks += 1;
+        }
+        if !has_room {
+            self.stop_coding();
+        }
+        Ok(())
+    }
+
+    /// The column, to which no more is added.
+    pub fn finish(self) -> HeldColumn {
+        HeldColumn {
+            entries: Entries::new(self.entries),
+            codes: self.codes,
+            coded_blocks: self.coded_blocks,
+            vectors: self.vectors,
+        }
+    }
+}
+
+/// What a vector takes, with its dictionary unless it shares that with the one before it.
+fn held_bytes(vector: &Vector, earlier: Option<&Vector>) -> usize {
+    let earlier_id = earlier.and_then(|own| Some(own.coded()?.dictionary.id));
+    let dictionary = vector.coded().map(|coded| coded.dictionary);
+    let own_dictionary = dictionary.filter(|own| Some(own.id) != earlier_id);
+    vector.charged_bytes() + own_dictionary.map_or(0, |own| own.bytes())
+}
+
+/// A column of numbers as integers with the same bits, so that no two floats share an entry.
+fn as_bits(mut column: AnyColumn<'_>) -> AnyColumn<'_> {
+    let values = match &mut column {
+        AnyColumn::Flat(flat) => &mut flat.values,
+        AnyColumn::Coded(coded) => &mut coded.dictionary.values,
+    };
+    *values = values.lanes().map_or(*values, Values::I64);
+    column
+}
+
+/// A column that is whole.
+pub struct HeldColumn {
+    entries: Arc<Entries>,
+    codes: Buffer<u16>,
+    coded_blocks: usize,
+    vectors: Buffer<Vector>,
+}
+
+impl HeldColumn {
+    /// The code of each row and the value of each code, if every row has one.
+    pub fn coded(&self) -> Option<(&[u16], Column<'_>)> {
+        let entries = self.entries.values().column();
+        self.vectors.is_empty().then_some((&self.codes, entries))
+    }
+
+    /// Replaces the codes of a [coded](Self::coded) column with those of some rows.
+    pub fn reorder_codes(&mut self, rows: &[u32]) -> Result<()> {
+        let mut codes = Buffer::new(self.codes.budget());
+        let old_codes = &self.codes[..];
+        let reordered = rows.iter().map(|&row| old_codes[row as usize]);
+        codes.room(rows.len())?.extend(reordered);
+        self.codes = codes;
+        Ok(())
+    }
+
+    /// The vector that some of its codes make. Unless it `keeps_codes`, that has their values.
+    pub fn vector_of(&self, codes: &[u16], keeps_codes: bool, budget: &Budget) -> Result<Vector> {
+        let entries = self.entries.values();
+        let mut wide_codes = Buffer::new(budget);
+        let widened = codes.iter().map(|&code| u32::from(code));
+        wide_codes.room(codes.len())?.extend(widened);
+        if !keeps_codes {
+            let mut vector = Vector::new(entries.physical_type(), budget)?;
+            vector.append(entries.column(), &Selection::of_list(&wide_codes))?;
+            return Ok(vector);
+        }
+        let mut present = Buffer::new(budget);
+        if codes.contains(&MISSING_CODE) {
+            let words = codes.chunks(WORD_ROWS).map(present_word);
+            present.room(words_for(codes.len()))?.extend(words);
+        }
+        Ok(Vector::of_codes(&self.entries, wide_codes, present))
+    }
+
+    /// No value is longer than this.
+    pub fn longest_text(&self) -> usize {
+        let mut latest = None;
+        let mut longest = self.entries.values().longest_text();
+        for values in self.vectors.iter().map(Vector::values) {
+            if !latest.is_some_and(|latest| std::ptr::eq(latest, values)) {
+                longest = longest.max(values.longest_text());
+            }
+            latest = Some(values);
+        }
+        longest
+    }
+
+    /// Reads it at random. `starts` has the number of the first row of each block.
+    pub fn reader<'a>(&'a self, starts: &'a [u32]) -> ColumnReader<'a> {
+        let later = self.vectors.iter().map(Vector::values);
+        ColumnReader {
+            column: self,
+            starts,
+            sources: Sources::new(self.entries.values(), later),
+            has_coded_vectors: self.vectors.iter().any(|own| own.coded().is_some()),
+        }
+    }
+}
+
+/// A bit for each of up to 64 codes that is not missing, and set bits after them.
+fn present_word(codes: &[u16]) -> u64 {
+    let mut flags = [1; WORD_ROWS];
+    for (flag, &code) in flags.iter_mut().zip(codes) {
+        *flag = u8::from(code != MISSING_CODE);
+    }
+    // This product moves the lowest bit of each of eight bytes to the highest byte.
+    let pack =
+        |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    let bytes = flags.as_chunks().0.iter().map(pack);
+    bytes.rfold(0, |word, byte| word << 8 | byte)
+}
+
+/// Gives the values of rows, each of which is named by its block and its row in that.
+pub struct ColumnReader<'a> {
+    column: &'a HeldColumn,
+    starts: &'a [u32],
+    /// The dictionary, and then the values of each later block.
+    sources: Sources<'a>,
+    has_coded_vectors: bool,
+}
+
+impl<'a> ColumnReader<'a> {
+    /// The code of a row that has one.
+    #[inline(always)]
+    pub fn code(&self, row: Pick) -> u16 {
+        self.column.codes[(self.starts[row.source as usize] + row.row) as usize]
+    }
+
+    /// Where the value of a row is among the sources.
+    #[inline(always)]
+    fn place(&self, row: Pick) -> Pick {
+        let entry = |code: u16| Pick {
+            source: 0,
+            row: code.into(),
+        };
+        let Some(later) = (row.source as usize).checked_sub(self.column.coded_blocks) else {
+            return entry(self.code(row));
+        };
+        let source = later as u32 + 1;
+        if self.has_coded_vectors {
+            let place = self.column.vectors[later].place(row.row);
+            return place.map_or(entry(MISSING_CODE), |row| Pick { source, row });
+        }
+        Pick { source, ..row }
+    }
+
+    /// The value of a row.
+    #[inline(always)]
+    pub fn cell(&self, row: Pick) -> Cell<'a> {
+        self.sources.cell(self.place(row))
+    }
+
+    /// The values of some rows.
+    pub fn gather(&self, rows: &[Pick], budget: &Budget) -> Result<Vector> {
+        let mut places = Buffer::new(budget);
+        let found = rows.iter().map(|&row| self.place(row));
+        places.room(rows.len())?.extend(found);
+        self.sources.interleave(&places, budget)
+    }
+}
