@@ -195,6 +195,14 @@ impl<T> Buffer<T> {
         self.charge.bytes
     }
 
+    /// The bytes by which its charge would rise if `more` items were added.
+    pub fn growth_bytes(&self, more: usize) -> usize {
+        if more <= self.items.capacity() - self.items.len() {
+            return 0;
+        }
+        self.charge.bytes.max(more * size_of::<T>())
+    }
+
     /// Reserves room for `more` items and lends the vector. The caller must not add more than that,
     /// or the vector would grow without being charged.
     #[inline(always)]

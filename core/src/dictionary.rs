@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::{
     Result,
-    bits::{Bits, WORD_ROWS, low_bits},
+    bits::{Bits, WORD_ROWS, low_bits, ones},
     cell::Cell,
     column::{Column, Values},
+    vector::Selection,
 };
 
 /// Tells one list of entries from every other in the process. Batches that have the same ID have the
@@ -137,6 +138,16 @@ impl<'a> AnyColumn<'a> {
             && present.word(last_word) & wanted == wanted;
         // A filter leaves the rows that it has dropped without a value.
         is_full || rows.iter().all(|&row| present.get(row as usize))
+    }
+
+    /// Calls `visit` with the index in `rows`, which ascend, of each that holds no value.
+    #[inline(always)]
+    pub fn for_each_missing(self, rows: &[u32], mut visit: impl FnMut(usize)) {
+        if let Some(present) = self.present().filter(|_| !self.has_all(rows)) {
+            Selection::of_ascending(rows).for_each_clear(present, |first, missing| {
+                ones(missing).for_each(|bit| visit(first + bit));
+            });
+        }
     }
 
     /// The value in a row, or [`Cell::Missing`].

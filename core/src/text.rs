@@ -186,15 +186,14 @@ pub fn print_short_float(out: &mut [u8; NUMBER_BYTES], is_negative: bool, digits
     point + 8 - trailing_zeros
 }
 
-/// The text of a float by the quicker library, unless that would spell an exponent in its own way.
+/// The text of a float by the quicker library, unless that would spell a positive exponent in its own way.
 #[inline(always)]
 fn long_float(float: f64, buffer: &mut zmij::Buffer) -> Option<&str> {
-    let has_no_exponent = (1e-4..1e15).contains(&float.abs());
-    has_no_exponent.then(|| buffer.format_finite(float))
+    (float.abs() < 1e15).then(|| buffer.format_finite(float))
 }
 
-/// Calls `visit` with the position of each `wanted` float, and with its text unless that has an
-/// exponent. Several are printed first, since reading a text just after it was written stalls.
+/// Calls `visit` with the position of each `wanted` float, and with its text unless it is
+/// huge or not finite. Several are printed first, since reading a text just after it was written stalls.
 #[inline(always)]
 pub fn each_long_float(
     floats: &[f64; WORD_ROWS],

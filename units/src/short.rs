@@ -73,6 +73,28 @@ pub fn most_places(largest: f64) -> (i32, f64) {
     (places, POWERS_OF_TEN[places as usize])
 }
 
+/// Whether the shortest decimal of a `Float64` has more than 15 digits. It says no to every float that is
+/// not from 2^-23 to 2^46. There is no branch, so that a loop over it is vectorised.
+#[inline(always)]
+pub fn is_surely_long(float: f64) -> bool {
+    const LEAST_EXPONENT: u64 = EXPONENT_BIAS as u64 - 23;
+    const EXPONENT_COUNT: u64 = 23 + 46;
+    let above_least = (float.abs().to_bits() >> FRACTION_BITS).wrapping_sub(LEAST_EXPONENT);
+    // So many places scale the least float of its exponent to 15 digits. 78,913 / 2^18 is the logarithm
+    // of 2, and 2^-23 is about 10^-7 times 10^(20,016 / 2^18).
+    let places = 21 - ((above_least.min(EXPONENT_COUNT) * 78_913 + 20_016) >> 18);
+    let has_16_digits = float.abs() * power_of_ten(places) >= DIGITS_LIMIT as f64 - 0.5;
+    let power = power_of_ten(places - u64::from(has_16_digits));
+    (above_least < EXPONENT_COUNT) & !digits_over::<false>(float, power).1
+}
+
+/// Ten to a power of up to 22. A product of exact powers is vectorised, where a look-up is not.
+#[inline(always)]
+fn power_of_ten(exponent: u64) -> f64 {
+    let factor = |bit: u64, power: f64| if exponent & bit == 0 { 1.0 } else { power };
+    factor(1, 1e1) * factor(2, 1e2) * (factor(4, 1e4) * factor(8, 1e8)) * factor(16, 1e16)
+}
+
 /// The shortest decimal of a finite float, as digits and a power of ten, unless it has more than 15
 /// digits. The digits may end in zeros: 1.25 may give `(125_000, -5)`.
 #[inline(always)]
@@ -113,10 +135,7 @@ pub fn distance_to_shortest(float: f64) -> f64 {
     let is_in_range = (1..=MAX_FRACTION_BITS).contains(&fraction_bits);
     // 78,913 / 2^18 is the logarithm of 2.
     let places = ((fraction_bits.min(MAX_FRACTION_BITS) * 78_913) >> 18) + 1;
-    // A product of exact powers is vectorised, where a look-up is not.
-    let factor = |bit: u64, power: f64| if places & bit == 0 { 1.0 } else { power };
-    let power =
-        factor(1, 1e1) * factor(2, 1e2) * (factor(4, 1e4) * factor(8, 1e8)) * factor(16, 1e16);
+    let power = power_of_ten(places);
     let half_gap = f64::from_bits(exponent << FRACTION_BITS) * (f64::EPSILON / 2.0) * power;
     // Below a power of two, floats are twice as close.
     let is_power_of_two = bits.trailing_zeros() >= FRACTION_BITS;
@@ -284,6 +303,11 @@ mod tests {
         let wanted = (shortest.0.abs() < 1_000_000_000_000_000).then_some(shortest);
         let found = short_decimal(float, width).map(trimmed);
         assert_eq!(found, wanted, "{float:e} as {width:?}");
+        if width == FloatWidth::Double {
+            let is_in_range = (2f64.powi(-23)..2f64.powi(46)).contains(&float.abs());
+            let is_long = is_in_range && wanted.is_none();
+            assert_eq!(is_surely_long(float), is_long, "{float:e}");
+        }
     }
 
     #[test]
@@ -295,7 +319,11 @@ mod tests {
             let single = f32::from_bits((bits >> 32) as u32);
             check(single.into(), FloatWidth::Single);
             let digits = (bits >> 8) % 10u64.pow(1 + (bits >> 60) as u32);
-            for (width, exponents) in [(FloatWidth::Double, 660), (FloatWidth::Single, 40)] {
+            for (width, exponents) in [
+                (FloatWidth::Double, 660),
+                (FloatWidth::Double, 44),
+                (FloatWidth::Single, 40),
+            ] {
                 let exponent = (bits >> 40) as i32 % exponents - exponents / 2;
                 check(width.parse(&format!("{digits}e{exponent}")).unwrap(), width);
             }
@@ -306,7 +334,8 @@ mod tests {
     fn powers_and_their_neighbours_have_their_shortest_decimals() {
         for exponent in -1074..=1023 {
             let of_ten = format!("1e{}", exponent / 3).parse().unwrap();
-            for double in [2f64.powf(exponent.into()), of_ten] {
+            let nines = format!("999999999999999e{}", exponent / 4).parse().unwrap();
+            for double in [2f64.powf(exponent.into()), of_ten, nines] {
                 for near in [double.next_down(), double, -double.next_up()] {
                     check(near, FloatWidth::Double);
                 }

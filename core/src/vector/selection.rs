@@ -43,13 +43,21 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Some consecutive ones of the rows that a bitmap has.
-    pub fn of_mask(rows: &'a [u32], mask: &'a [u64]) -> Self {
+    /// Rows that ascend.
+    pub fn of_ascending(rows: &'a [u32]) -> Self {
         let span = span_of(rows);
         Self {
             rows,
             run: (span.len() == rows.len()).then_some(span),
+            mask: None,
+        }
+    }
+
+    /// Some consecutive ones of the rows that a bitmap has.
+    pub fn of_mask(rows: &'a [u32], mask: &'a [u64]) -> Self {
+        Self {
             mask: Some(mask),
+            ..Self::of_ascending(rows)
         }
     }
 
@@ -116,7 +124,7 @@ impl<'a> Selection<'a> {
     /// Calls `visit` with a position in the selection and a word, for each word that is not zero. Its
     /// bits are those of the rows from that position on whose bit in `bits` is clear.
     #[inline]
-    pub(super) fn for_each_clear(&self, bits: Bits<'_>, mut visit: impl FnMut(usize, u64)) {
+    pub fn for_each_clear(&self, bits: Bits<'_>, mut visit: impl FnMut(usize, u64)) {
         if let Some(run) = &self.run {
             let bits = bits.skip(run.start);
             for index in 0..bits::words_for(run.len()) {

@@ -329,21 +329,56 @@ impl Vector {
         self.advance(1)
     }
 
-    /// Adds a row for each cell to a flat vector. It makes room for all of them first.
+    /// Does what [`push`](Self::push) does for each cell, with one loop for each layout.
     #[inline(always)]
     pub fn extend_cells<'c>(
         &mut self,
         mut cells: impl ExactSizeIterator<Item = Cell<'c>> + Clone,
     ) -> Result<()> {
-        self.reserve(cells.len())?;
-        if let Storage::Bytes { data, .. } = &mut self.storage {
-            let lengths = cells.clone().map(|cell| match cell {
-                Cell::Bytes(text) => text.len(),
-                _ => 0,
-            });
-            data.room(lengths.sum::<usize>() + SHORT_TEXT_BYTES)?;
+        let first = self.len;
+        let count = cells.len();
+        let mut has_missing = false;
+        match &mut self.storage {
+            Storage::Words(words) => {
+                words
+                    .room(count)?
+                    .extend(cells.clone().map(|cell| match cell {
+                        Cell::Int(int) => int as u64,
+                        Cell::Float(float) => float.to_bits(),
+                        Cell::Missing | Cell::Bytes(_) => {
+                            has_missing = true;
+                            0
+                        }
+                    }))
+            }
+            Storage::Bytes { offsets, data } => {
+                let mut texts = Buffer::new(data.budget());
+                texts
+                    .room(count)?
+                    .extend(cells.clone().map(|cell| match cell {
+                        Cell::Bytes(text) => text,
+                        _ => {
+                            has_missing = true;
+                            &[]
+                        }
+                    }));
+                append_texts(&texts, offsets, data)?;
+            }
+            _ => {
+                self.reserve(count)?;
+                return cells.try_for_each(|cell| self.push(cell));
+            }
         }
-        cells.try_for_each(|cell| self.push(cell))
+        self.advance(count)?;
+        if has_missing {
+            let is_text = self.physical_type == PhysicalType::Bytes;
+            for (row, cell) in (first..).zip(cells) {
+                if cell == Cell::Missing || matches!(cell, Cell::Bytes(_)) != is_text {
+                    self.mark_missing(row, 1)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Adds a row for each word, to a vector of such.
@@ -436,6 +471,19 @@ impl Vector {
             storage,
         })
     }
+}
+
+fn append_texts(texts: &[&[u8]], offsets: &mut Buffer<u32>, data: &mut Buffer<u8>) -> Result<()> {
+    let bytes: usize = texts.iter().map(|text| text.len()).sum();
+    if data.len() + bytes > MAX_TEXT_BYTES {
+        return Err(data.budget().exhausted(bytes));
+    }
+    let out = data.room(bytes)?;
+    offsets.room(texts.len())?.extend(texts.iter().map(|text| {
+        out.extend_from_slice(text);
+        out.len() as u32
+    }));
+    Ok(())
 }
 
 /// Takes the items of a buffer, without much spare room, and leaves it room for about as many. A few

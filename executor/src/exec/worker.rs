@@ -5,10 +5,7 @@
 //! pipeline, and sends the results to the committer. **A task's number must say where its rows lie
 //! in the source**, because results are committed in that order.
 
-use std::{
-    path::Path,
-    sync::{Arc, Mutex},
-};
+use std::{path::Path, sync::Arc};
 
 use tamis_core::{Error, Result, budget::Buffer, sync::lock};
 use tamis_vm::program::Program;
@@ -161,19 +158,6 @@ impl<'a> WorkerPool<'a> {
             Some(error) => Err(error),
             None => Ok(()),
         }
-    }
-
-    /// Runs `work` as one task, on the calling thread.
-    pub fn work_alone(
-        &mut self,
-        work: impl FnOnce(&mut Worker<'_, '_, '_>) -> Flow + Send,
-    ) -> Result<()> {
-        let work = Mutex::new(Some(work));
-        self.work(1, FilePosition::default(), 0, &|worker| {
-            worker.next_task()?;
-            let work = lock(&work).take();
-            work.map_or(Ok(()), |work| work(worker))
-        })
     }
 }
 

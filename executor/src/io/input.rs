@@ -489,3 +489,15 @@ pub(super) fn id_of_existing(_: &Path, metadata: &Metadata) -> FileId {
 pub(super) fn id_of_existing(path: &Path, _: &Metadata) -> FileId {
     FileId::Path(path.canonicalize().unwrap_or_else(|_| path.into()))
 }
+
+/// Standard input. If it is a pipe, that is made to hold more, so that its writer need not wait for each read.
+pub fn standard_input() -> io::Stdin {
+    #[cfg(target_os = "linux")]
+    {
+        /// What Linux allows every user.
+        const WIDE_PIPE_BYTES: usize = 1 << 20;
+        // Anything but a pipe only refuses this.
+        let _ = rustix::pipe::fcntl_setpipe_size(io::stdin(), WIDE_PIPE_BYTES);
+    }
+    io::stdin()
+}

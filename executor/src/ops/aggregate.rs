@@ -15,7 +15,7 @@ use crate::{
         aggregate::{AggregateSpec, Figure, Partials},
         binding::columns,
         columns::SourceColumns,
-        gather::KeyRule,
+        gather::{GatherSpec, KeyRule},
         run::Run,
     },
     plan::Grouping,
@@ -43,12 +43,26 @@ pub fn aggregate(spec: &AggregateSpec, run: &mut Run<'_>) -> Result<SortedRows> 
     })
 }
 
+/// Drives a run, and gives the first of all rows that are equal in every selected column. That is an
+/// aggregation without figures.
+pub fn distinct_rows(run: &mut Run<'_>) -> Result<SortedRows> {
+    let binding = run.binding;
+    let mut spec = AggregateSpec::new(run.pass.float_order);
+    for (&column, field) in binding.select.iter().zip(binding.output.fields()) {
+        spec.add_key(column, field.clone(), binding.has_raw_text(column));
+    }
+    aggregate(&spec, run)
+}
+
 /// Drives a run, and gives the summary of each group, run or window.
 pub fn summarize(grouping: &Grouping, run: &mut Run<'_>) -> Result<GeneratedRows> {
     let binding = run.binding;
     let mut spec = AggregateSpec::new(run.pass.float_order);
     let Grouping::Key(key) = grouping else {
-        let groups = group::find(grouping, KeyRule::Any, run)?;
+        let groups = match grouping {
+            &Grouping::Windows(size) => group::windows(size, &GatherSpec::values(binding), run)?,
+            _ => group::find(grouping, KeyRule::Any, run)?,
+        };
         for part in &groups.key {
             let has_raw_text = groups.table.store.layout.has_raw_text(part.column);
             spec.add_key(part.column, part.field.clone(), has_raw_text);

@@ -3,7 +3,7 @@
 //! A recipe holds the source, the steps and the limits. It holds neither hooks nor rows that were
 //! in memory. **Unknown fields are errors**, so that a recipe never runs with a setting ignored.
 
-use std::{collections::BTreeMap, io, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use tamis_core::{
@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     formats::input_format,
-    io::url::public,
+    io::{input::standard_input, url::public},
     plan::{
         Bounds, Files, Gate, Grouping, Input, Join, Limits, Once, Origin, PartPaths, Plan, Rows,
         Rule, Slice, SortKey, Stage, Step, serde_with::as_text,
@@ -235,7 +235,7 @@ fn path_of(input: &Input, files: &Files) -> Option<PathBuf> {
 fn input_of(path: Option<PathBuf>) -> Input {
     match path {
         Some(path) => Input::Path(path),
-        None => Input::Stream(Once::new(Box::new(io::stdin()))),
+        None => Input::Stream(Once::new(Box::new(standard_input()))),
     }
 }
 

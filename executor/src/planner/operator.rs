@@ -87,6 +87,9 @@ impl Operator {
                 let groups = group::find(&Grouping::Key(key.clone()), KeyRule::Any, run)?;
                 Box::new(groups.rows(*rows, Numbering::None)?)
             }
+            Self::Distinct(key) if key.is_empty() && group::is_narrow(run.binding) => {
+                Box::new(aggregate::distinct_rows(run)?)
+            }
             Self::Distinct(key) => Box::new(group::unique(key, run)?),
             Self::DistinctLast(key) => Box::new(group::unique_last(key, run)?),
             Self::Aggregate(aggregation) => {

@@ -64,6 +64,12 @@ pub fn pattern_bytes(limits: &Limits) -> usize {
     limits.memory_bytes.unwrap_or(DEFAULT_MEMORY) / 4
 }
 
+/// What tables of keys leave free when they grow beyond their share. It is for their next chunks of text,
+/// and for the blocks that are made of them, so a small budget has no room for such growth.
+pub fn key_reserve_bytes(budget: &Budget) -> usize {
+    (budget.limit() / 8).max(32 << 20)
+}
+
 /// One part in so many of the budget.
 #[derive(Clone, Copy, Debug)]
 pub struct Share(usize);
@@ -105,6 +111,8 @@ impl Share {
     pub const SORTED_ROWS: Self = Self(16);
     /// The numbers that a sort orders by. Several such lists are alive at once.
     pub const SORT_NUMBERS: Self = Self(64);
+    /// A store spills, whatever its share, once no more than this is free.
+    pub const STORE_RESERVE: Self = Self(8);
     /// A store that spills every block.
     pub const NOTHING: Self = Self(usize::MAX);
     /// The rows that a columnar writer holds until their group is whole. The group before is held

@@ -140,7 +140,7 @@ impl Store {
     }
 
     /// Adds a sealed block. It stays in memory if nothing has been spilled yet and it fits in
-    /// `spare_bytes`, from which its size is then taken.
+    /// `spare_bytes`, from which its size is then taken, and the budget is not nearly used up.
     pub(super) fn append(
         &mut self,
         block: Block,
@@ -151,7 +151,8 @@ impl Store {
         self.rows += block.rows() as u64;
 
         let bytes = block.bytes() + HANDLE_BYTES + LIST_ENTRY_BYTES;
-        if self.spilled.is_none() && bytes <= *spare_bytes {
+        let has_room = context.budget.available() > Share::STORE_RESERVE.of(&context.budget);
+        if self.spilled.is_none() && bytes <= *spare_bytes && has_room {
             *spare_bytes -= bytes;
             self.rows_in_memory = self.rows;
             self.handles.resize(self.handles.bytes() + HANDLE_BYTES)?;

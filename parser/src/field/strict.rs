@@ -170,13 +170,17 @@ impl<'a> Digits<'a> {
         are_all_zeros(self.whole) && self.fraction.is_none_or(are_all_zeros)
     }
 
+    /// Whether it is written without an exponent, and has only zeros after any point.
+    fn is_integer(&self) -> bool {
+        !self.exponent && self.fraction.is_none_or(are_all_zeros)
+    }
+
     /// Whether this is an integer that no `Float64` equals.
     ///
     /// That is so if its set bits span more than the 53 bits of the mantissa. 2^53 + 1 spans 54
     /// bits, but 2^53 + 2 spans only 53.
     pub fn is_beyond_floats(&self) -> bool {
-        let is_integer = !self.exponent && self.fraction.is_none_or(are_all_zeros);
-        if !is_integer || self.whole.len() <= FLOAT64_EXACT_DIGITS {
+        if !self.is_integer() || self.whole.len() <= FLOAT64_EXACT_DIGITS {
             return false;
         }
         match append_digits(0, self.whole) {
@@ -203,7 +207,8 @@ impl<'a> Digits<'a> {
     /// `0.1` and `0.10000000000000001` are both ways to print one float, but `0.10000000000000002`
     /// is none.
     pub fn is_rounded_by_float(&self, text: &[u8]) -> bool {
-        if text.len() <= FLOAT64_EXACT_DIGITS {
+        let is_exact_integer = || self.is_integer() && !self.is_beyond_floats();
+        if text.len() <= FLOAT64_EXACT_DIGITS || is_exact_integer() {
             return false;
         }
         let count = self.significant().count();

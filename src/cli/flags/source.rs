@@ -10,7 +10,7 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use tamis::{Contract, Format, Input, Result, Scan, Schema};
-use tamis_executor::formats::input_format;
+use tamis_executor::{formats::input_format, io::input::standard_input};
 
 use super::{dialect::DialectFlags, limits::Limits};
 
@@ -96,7 +96,7 @@ pub fn inputs(files: &[PathBuf]) -> Input {
 
 fn input(path: &Path) -> Input {
     if path.as_os_str() == "-" {
-        Input::reader(stdin())
+        Input::reader(standard_input())
     } else {
         path.into()
     }

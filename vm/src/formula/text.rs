@@ -2,6 +2,9 @@
 
 use std::{borrow::Cow, ops::Range};
 
+use tamis_core::bits::low_bits;
+use wide::u8x32;
+
 use super::{
     operation::TextFunction,
     real::Real,
@@ -75,6 +78,15 @@ pub fn occurrences<'t>(text: &'t [u8], part: &'t [u8]) -> impl Iterator<Item = R
         from = start + part.len();
         Some(start..from)
     })
+}
+
+/// A bit for each place at which `byte` is among the first `len` bytes of `from`, if those are at most 32
+/// and `from` has so many.
+#[inline(always)]
+pub fn short_places(from: &[u8], len: usize, byte: u8) -> Option<u64> {
+    let head = from.first_chunk::<32>().filter(|head| len <= head.len())?;
+    let found = u8x32::from(*head).simd_eq(u8x32::splat(byte));
+    Some(u64::from(found.to_bitmask()) & low_bits(len))
 }
 
 /// A text with `to` in the place of each of some ranges.

@@ -181,6 +181,26 @@ impl Writer<'_> {
         self.append(text, done..text.len())
     }
 
+    /// `replace` of one byte. A short text takes one comparison of vectors, and one copy for each piece.
+    #[inline(never)]
+    fn replace_byte(&mut self, texts: Texts<'_>, rows: &Mask, from: u8, to: &[u8]) -> Option<()> {
+        let padded_to = [to, &[0; SHORT_BYTES]].concat();
+        self.each_row(rows, |writer, row| {
+            let (data, start, end) = texts.bytes.locate(texts.first + row);
+            let own = data.get(start..end).unwrap_or_default();
+            let Some(found) = text::short_places(data.get(start..)?, own.len(), from) else {
+                return writer.append_replaced(own, text::occurrences(own, &[from]), to);
+            };
+            let mut done = start;
+            for place in bits::ones(found) {
+                writer.append(data, done..start + place)?;
+                writer.append(&padded_to, whole(to))?;
+                done = start + place + 1;
+            }
+            writer.append(data, done..start + own.len())
+        })
+    }
+
     /// Makes the text of each of some rows what `write` appends for it.
     #[inline(always)]
     fn each_row(
@@ -465,6 +485,8 @@ impl TextRegisters {
             )
         };
         let place_of_first = || sources[step.operands[0]].place;
+        let is_constant =
+            |index: usize| matches!(sources[step.operands[index]].place, Place::Constant);
         let last = step.operands.len().saturating_sub(1);
         let rows = out.valid;
         let mut writer = Writer {
@@ -529,10 +551,21 @@ impl TextRegisters {
             }
             Operation::Text(Replace) => {
                 let [texts, from, to] = [0, 1, 2].map(texts);
-                writer.each_row(&rows, |writer, row| {
-                    let own = texts.get(row);
-                    writer.append_replaced(own, text::occurrences(own, from.get(row)), to.get(row))
-                })?;
+                if is_constant(1)
+                    && is_constant(2)
+                    && let &[byte] = from.get(0)
+                {
+                    writer.replace_byte(texts, &rows, byte, to.get(0))?;
+                } else {
+                    writer.each_row(&rows, |writer, row| {
+                        let own = texts.get(row);
+                        writer.append_replaced(
+                            own,
+                            text::occurrences(own, from.get(row)),
+                            to.get(row),
+                        )
+                    })?;
+                }
             }
             Operation::Text(SplitPart) => {
                 let [texts, separators] = [0, 1].map(texts);
@@ -581,8 +614,6 @@ impl TextRegisters {
                 });
             }
             Operation::Compare(operator @ (Operator::Eq | Operator::Ne)) => {
-                let is_constant =
-                    |index: usize| matches!(sources[step.operands[index]].place, Place::Constant);
                 let equal = match [0, 1].map(is_constant) {
                     [_, true] => rows_with_text(texts(0), texts(1).get(0), &rows),
                     [true, _] => rows_with_text(texts(1), texts(0).get(0), &rows),

@@ -3,6 +3,8 @@
 //! Floats are compared by their integer keys, which order the zeros, the infinities and NaN too. So
 //! the result does not depend on which of two equal values came first.
 
+use std::hint::select_unpredictable;
+
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
@@ -107,12 +109,9 @@ impl Extremes {
         for (&row, &group) in rows.iter().zip(groups) {
             let key = key_of(row as usize);
             let [min, max] = &mut self.keys[group as usize];
-            if key < *min {
-                *min = key;
-            }
-            if key > *max {
-                *max = key;
-            }
+            // In small groups, a branch could not be predicted.
+            *min = select_unpredictable(key < *min, key, *min);
+            *max = select_unpredictable(key > *max, key, *max);
         }
     }
 

@@ -1,27 +1,30 @@
 //! Merges partial rows into whole groups, in any amount of memory.
 //!
-//! A few groups are merged into one table. Many are dealt to partitions, which are merged on all
-//! threads. A table that is full sends the rows of new keys to its overflow, each file of which is then
+//! A group that only one table has is whole already, and stays where it is. Of the others, a few are merged
+//! into one table. Many are dealt to partitions, which are merged on all threads. A table that is full sends the rows of new keys to its overflow, each file of which is then
 //! merged in the same way.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{Result, budget::Buffer, sync::lock, types::type_info};
 
-use super::{spec::TableSpec, table::GroupTable};
+use super::{
+    spec::{KeySpec, TableSpec},
+    table::GroupTable,
+};
 use crate::{
     runtime::{context::Context, memory::Share, parallel},
     storage::{
         Block, Store, StoreWriter,
-        keys::{Overflow, Partitions},
+        keys::{Overflow, Overlap, Partitions},
     },
 };
 
 /// Up to this many partial rows are merged sooner than they are dealt and threads are started.
 const MAX_SERIAL_GROUPS: u64 = 16 << 10;
 
-/// What is called with each merged table, perhaps on several threads at once.
-pub type Visit<'v> = dyn Fn(&GroupTable<'_>) -> Result<()> + Sync + 'v;
+/// What is called with a table and those of its groups that are whole, perhaps on several threads at once.
+pub type Visit<'v> = dyn Fn(&GroupTable<'_>, &[u32]) -> Result<()> + Sync + 'v;
 
 /// The partitions of one table, which all workers share. They are opened when they are first needed.
 pub struct SharedPartitions<'a> {
@@ -54,7 +57,7 @@ impl<'a> SharedPartitions<'a> {
 
     /// Adds the partial row of each group of a table.
     pub fn add_table(&self, table: GroupTable<'_>) -> Result<()> {
-        table.export(self.context, |block| self.add_block(&block))
+        table.export_all(self.context, |block| self.add_block(&block))
     }
 
     fn finish(self) -> Result<Vec<Arc<Store>>> {
@@ -74,7 +77,7 @@ impl<'a> Pieces<'a> {
     /// The partial rows, in any order. `rest` must have their layout.
     pub fn export(mut self, mut rest: StoreWriter<'_>) -> Result<Vec<Arc<Store>>> {
         for table in self.tables {
-            table.export(self.partitions.context, |block| rest.push(block))?;
+            table.export_all(self.partitions.context, |block| rest.push(block))?;
         }
         self.stores.push(rest.finish()?);
         self.stores.extend(self.partitions.finish()?);
@@ -101,17 +104,24 @@ impl<'a> Pieces<'a> {
                 Some(table) => table,
                 None => GroupTable::new(spec, max_bytes, &context.budget)?,
             };
-            first.keys.max_bytes = max_bytes;
+            first.keys.max_bytes = first.keys.max_bytes.max(max_bytes);
             let mut merger = Merger::new(first, context);
             for table in tables {
-                table.export(context, |block| merger.add_block(&block))?;
+                table.export_all(context, |block| merger.add_block(&block))?;
             }
             for store in stores.into_iter().chain(last) {
                 merger.add_store(&store)?;
             }
             return merger.finish(visit);
         }
-        parallel::for_each(tables, threads, &|table| partitions.add_table(table))?;
+        if partitions.partitions.get().is_none() && stores.is_empty() && last.is_empty() {
+            let shared = visit_own_groups(tables, &partitions, visit)?;
+            if let Some(store) = shared {
+                return merge_store(store, spec, max_bytes, context, visit);
+            }
+        } else {
+            parallel::for_each(tables, threads, &|table| partitions.add_table(table))?;
+        }
         for store in stores.into_iter().chain(last) {
             store.each(context, |_, block| partitions.add_block(block))?;
         }
@@ -119,6 +129,82 @@ impl<'a> Pieces<'a> {
             merge_store(store, spec, max_bytes / threads, context, visit)
         })
     }
+}
+
+/// Visits the groups that only one of the tables has. The partial rows of the others go to the partitions,
+/// or if they are few, to the store that it returns.
+fn visit_own_groups(
+    tables: Vec<GroupTable<'_>>,
+    partitions: &SharedPartitions<'_>,
+    visit: &Visit<'_>,
+) -> Result<Option<Arc<Store>>> {
+    let SharedPartitions { spec, context, .. } = *partitions;
+    let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
+    let tables = split_groups(tables, spec, context)?;
+    let shared_groups: usize = tables.iter().map(|table| table.shared.len()).sum();
+    let are_few = shared_groups as u64 <= MAX_SERIAL_GROUPS;
+    let few = StoreWriter::new(&spec.partial_layout(), Share::ROW_NUMBERS, context);
+    let few = Mutex::new(few);
+    parallel::for_each(tables, threads, &|SplitTable { table, own, shared }| {
+        table.export(&shared, context, |block| {
+            if are_few {
+                lock(&few).push(block)
+            } else {
+                partitions.add_block(&block)
+            }
+        })?;
+        visit(&table, &own)
+    })?;
+    let few = few.into_inner().unwrap_or_else(PoisonError::into_inner);
+    are_few.then(|| few.finish()).transpose()
+}
+
+/// A table, the groups that no other has, and the rest.
+struct SplitTable<'a> {
+    table: GroupTable<'a>,
+    own: Buffer<u32>,
+    shared: Buffer<u32>,
+}
+
+fn split_groups<'a>(
+    tables: Vec<GroupTable<'a>>,
+    spec: &TableSpec,
+    context: &Context,
+) -> Result<Vec<SplitTable<'a>>> {
+    let budget = &context.budget;
+    let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
+    let mut split = Vec::new();
+    for mut table in tables {
+        table.keys.close();
+        split.push(SplitTable {
+            table,
+            own: Buffer::new(budget),
+            shared: Buffer::new(budget),
+        });
+    }
+    let type_of = |key: &KeySpec| type_info(key.field.data_type()).physical_type;
+    let types = Vec::from_iter(spec.keys.iter().map(type_of));
+    let groups = split.iter().map(|own| own.table.count()).sum();
+    let overlap = Overlap::new(&types, groups, budget)?;
+    let mut hashes = Vec::from_iter(split.iter().map(|_| Buffer::new(budget)));
+    let jobs = Vec::from_iter(split.iter().zip(&mut hashes));
+    parallel::for_each(jobs, threads, &|(split, hashes)| {
+        *hashes = overlap.add(&split.table.keys)?;
+        Ok(())
+    })?;
+    let jobs = Vec::from_iter(split.iter_mut().zip(hashes));
+    parallel::for_each(jobs, threads, &|(split, hashes)| {
+        split.own.room(hashes.len())?;
+        for (group, &hash) in (0..).zip(hashes.iter()) {
+            if overlap.may_be_shared(hash) {
+                split.shared.push(group)?;
+            } else {
+                split.own.push(group)?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(split)
 }
 
 fn merge_store(
@@ -174,7 +260,7 @@ impl<'a> Merger<'a> {
         let mut table = self.table;
         let files = self.overflow.finish()?;
         table.keys.close();
-        visit(&table)?;
+        visit(&table, &table.all_groups()?)?;
         let spec = table.spec;
         let max_bytes = table.keys.max_bytes;
         // The table of each file needs the memory that this one holds.

@@ -116,16 +116,20 @@ impl<'a> Partials<'a> {
         let writer = Mutex::new(writer);
         let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
         let max_waiting_bytes = Share::SORTED_ROWS.among(threads).of(&context.budget);
-        self.merge(&|table| {
-            let firsts = table.first_rows.iter().map(|first| first.position);
-            let mut order = Buffer::with_capacity(&context.budget, table.count())?;
-            order.room(table.count())?.extend(firsts.zip(0u32..));
-            order.sort_unstable();
+        self.merge(&|table, groups| {
+            let position_of = |&group: &u32| table.first_rows[group as usize].position;
+            let mut groups = groups;
+            let mut sorted = Buffer::new(&context.budget);
+            if !groups.is_sorted_by_key(position_of) {
+                sorted.extend(groups)?;
+                sorted.sort_unstable_by_key(position_of);
+                groups = &sorted;
+            }
             // A run must be written in one go, so its first blocks are made before the lock is taken.
             let mut blocks = Buffer::new(&context.budget);
             let mut waiting_bytes = 0;
             let mut locked = None;
-            for step in order.chunks(table.groups_per_block(context)) {
+            for step in groups.chunks(table.groups_per_block(context)) {
                 context.check()?;
                 let keyed = result_blocks(spec, table, step, &layout, context)?;
                 waiting_bytes += keyed[0].bytes() + keyed[1].bytes();
@@ -150,8 +154,8 @@ impl<'a> Partials<'a> {
         let Self { spec, context, .. } = self;
         let layout = spec.layout();
         let row = Mutex::new(Block::unlimited(&layout, &context.budget)?);
-        self.merge(&|table| {
-            [*lock(&row), _] = result_blocks(spec, table, &[(0, 0)], &layout, context)?;
+        self.merge(&|table, _| {
+            [*lock(&row), _] = result_blocks(spec, table, &[0], &layout, context)?;
             Ok(())
         })?;
         Ok(row.into_inner().unwrap_or_else(PoisonError::into_inner))
@@ -163,7 +167,7 @@ impl<'a> Partials<'a> {
         read: impl FnMut(usize, &Kind, &Accumulator) + Send,
     ) -> Result<()> {
         let read = Mutex::new(read);
-        self.merge(&|table| {
+        self.merge(&|table, _| {
             let accumulators = table.accumulators.list.iter();
             for (measure, accumulator) in table.spec.measures.iter().zip(accumulators) {
                 if let Some(column) = measure.column {
@@ -175,32 +179,28 @@ impl<'a> Partials<'a> {
     }
 }
 
-/// The rows of some groups, each of which is given after the position of its first row, and a block of
-/// those positions.
+/// The rows of some groups, and a block of the positions of their first rows.
 fn result_blocks(
     spec: &AggregateSpec,
     table: &GroupTable<'_>,
-    step: &[(u64, u32)],
+    groups: &[u32],
     layout: &Arc<Layout>,
     context: &Context,
 ) -> Result<[Block; 2]> {
     let budget = &context.budget;
     let key_count = spec.groups.keys.len();
-    let groups = Buffer::collect(budget, step.iter().map(|&(_, group)| Ok(group)))?;
     let mut rows = Block::unlimited(layout, budget)?;
     for part in 0..key_count {
-        table.set_shown_values(part, &groups, &mut rows)?;
+        table.set_shown_values(part, groups, &mut rows)?;
     }
     table
         .accumulators
-        .set_figures(spec, &groups, &mut rows, key_count)?;
-    let origins = groups
-        .iter()
-        .map(|&group| table.first_rows[group as usize].origin);
-    rows.set_numbers(layout.origin(), origins)?;
-    rows.advance(step.len())?;
+        .set_figures(spec, groups, &mut rows, key_count)?;
+    let firsts = groups.iter().map(|&group| table.first_rows[group as usize]);
+    rows.set_numbers(layout.origin(), firsts.clone().map(|first| first.origin))?;
+    rows.advance(groups.len())?;
     let mut positions = Block::unlimited(&Ties::ByPosition.key_layout(), budget)?;
-    positions.set_numbers(0, step.iter().map(|&(position, _)| position))?;
-    positions.advance(step.len())?;
+    positions.set_numbers(0, firsts.map(|first| first.position))?;
+    positions.advance(groups.len())?;
     Ok([rows, positions])
 }

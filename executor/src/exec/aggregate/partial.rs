@@ -1,6 +1,6 @@
 //! The sink of one worker, which adds each batch to that worker's own tables.
 //!
-//! A table that is full is dealt to the partitions as partial rows, and starts again empty. If few of
+//! Tables grow beyond their share while the budget has room for that. Then a table that is full is dealt to the partitions as partial rows, and starts again empty. If few of
 //! its rows shared a group, the next ones are dealt while they are still small enough for the cache.
 //!
 //! A worker does not know how many rows come before its task until the earlier tasks are committed.
@@ -22,7 +22,8 @@ use crate::{
         gather::Origins,
         sink::{Outlet, Piece, Reads, Rows, Sink, TaskStart},
     },
-    runtime::{context::Context, pool::Flow},
+    runtime::{context::Context, memory::key_reserve_bytes, pool::Flow},
+    storage::keys::MAX_GROUPS,
 };
 
 /// A table of keys that seldom repeat is dealt once it has this many.
@@ -104,6 +105,8 @@ pub struct PartialSink<'a, 'p> {
     /// In the order of the spec's tables.
     tables: Vec<PartialTable<'a, 'p>>,
     has_ends: bool,
+    /// While its tables may grow beyond their share, the number of sinks whose tables may do so too.
+    pub growing_sinks: Option<usize>,
     /// The kept rows of the current batch.
     rows: Buffer<u32>,
     /// The start of the current task, once it has been asked for.
@@ -140,10 +143,26 @@ impl<'a, 'p> PartialSink<'a, 'p> {
             codable_columns,
             flat_columns,
             has_ends: spec.has_ends(),
+            growing_sinks: None,
             tables,
             rows: Buffer::new(&context.budget),
             task_start: None,
         })
+    }
+
+    /// Whether the tables of all sinks could take as many groups as the current batch has rows, and still
+    /// leave room to be dealt.
+    fn has_room_to_grow(&self) -> bool {
+        let budget = &self.context.budget;
+        let Some(sinks) = self.growing_sinks else {
+            return false;
+        };
+        let tables = self.tables.iter();
+        let growth: usize = tables
+            .map(|own| own.table.growth_bytes(self.rows.len()))
+            .sum();
+        // A list is held twice while it moves.
+        budget.available() > key_reserve_bytes(budget) + sinks * (growth + growth / 2)
     }
 
     /// The groups that each of its tables still holds. The scan must have ended.
@@ -192,6 +211,7 @@ impl Sink for PartialSink<'_, '_> {
         };
         rows.list(&mut self.rows)?;
         let origins = Origins::new(batch, rows);
+        let has_room = self.has_room_to_grow();
         for partial in &mut self.tables {
             partial.place_groups();
             let is_too_large = partial.are_keys_rare && partial.table.count() > MAX_RARE_KEYS;
@@ -214,7 +234,8 @@ impl Sink for PartialSink<'_, '_> {
                         has_final_origins: batch.origins().is_some(),
                     });
                 }
-                if partial.table.is_full() {
+                if partial.table.is_full() && !(has_room && partial.table.count() < MAX_GROUPS) {
+                    self.growing_sinks = None;
                     partial.place_groups();
                     if !partial.unplaced.is_empty() {
                         outlet.wait_until_committed()?;

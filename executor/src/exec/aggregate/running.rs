@@ -111,6 +111,14 @@ impl<const RADIX: u32> Sum<RADIX> {
         exponent: i32,
         parts: &mut LongParts<RADIX>,
     ) -> Result<()> {
+        // The decimals of a column mostly have one exponent.
+        if RADIX != BINARY
+            && exponent == i32::from(self.exponent)
+            && let Some(sum) = self.digits.checked_add(digits)
+        {
+            self.digits = sum;
+            return Ok(());
+        }
         match i64::try_from(digits) {
             Ok(digits) => self.add(digits, exponent, parts),
             Err(_) => self.add_slowly(digits, exponent, parts),
@@ -351,7 +359,7 @@ impl<const RADIX: u32> Adder<'_, RADIX> {
     pub fn add(&mut self, group: u32, digits: i64, exponent: i32) -> Result<()> {
         let sum = &mut self.sums[group as usize];
         sum.count += 1;
-        sum.add(digits, exponent, self.long_parts)?;
+        sum.add_wide(digits.into(), exponent, self.long_parts)?;
         self.add_squares(group, exponent, || square(digits))
     }
 
@@ -423,7 +431,7 @@ impl<const RADIX: u32> Adder<'_, RADIX> {
         let [low, high] = &mut squares[group as usize];
         let digits = of();
         let low_half = digits as i64 & ((1 << SQUARE_SPLIT) - 1);
-        low.add(low_half, 2 * exponent, self.long_parts)?;
+        low.add_wide(low_half.into(), 2 * exponent, self.long_parts)?;
         high.add_wide(digits >> SQUARE_SPLIT, 2 * exponent, self.long_parts)
     }
 

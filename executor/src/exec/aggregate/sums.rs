@@ -20,7 +20,7 @@ use tamis_core::{
 };
 use tamis_units::{
     exact::{FloatWidth, represented, scaled},
-    short::{digits_over, most_places, short_decimal},
+    short::{digits_over, is_surely_long, most_places, short_decimal},
 };
 
 use super::{
@@ -149,7 +149,6 @@ impl Sums {
         let mut binary = self.binary.adder();
         let mut decimal = self.decimal.adder();
         let mut digits = [0; STRIP_ROWS];
-        let mut short_groups = [0; STRIP_ROWS];
         try_each_strip(floats, rows, |first, strip| {
             let groups = &groups[first..first + strip.len()];
             let digits = &mut digits[..strip.len()];
@@ -157,18 +156,39 @@ impl Sums {
             if are_all_short {
                 return decimal.add_strip(digits, groups, exponent);
             }
-            let mut count = 0;
-            for (index, (&float, &group)) in strip.iter().zip(groups).enumerate() {
-                if digits[index] == NO_DIGITS {
-                    binary.look_ahead(&groups[index..]);
-                    add_float(float, FloatWidth::Double, group, &mut binary, &mut decimal)?;
+            let mut are_long = [false; STRIP_ROWS];
+            dispatch!(
+                level,
+                |_| for (is_long, &float) in are_long.iter_mut().zip(strip) {
+                    *is_long = is_surely_long(float);
+                }
+            );
+            // Each row is written to both lists, and is overwritten in the one where it does not belong.
+            let mut short_groups = [0; STRIP_ROWS];
+            let mut others = [0; STRIP_ROWS];
+            let mut short_count = 0;
+            for (index, &group) in groups.iter().enumerate() {
+                let own_digits = digits[index];
+                digits[short_count] = own_digits;
+                short_groups[short_count] = group;
+                others[index - short_count] = index as u16;
+                short_count += usize::from(own_digits != NO_DIGITS);
+            }
+            for &index in &others[..strip.len() - short_count] {
+                let index = usize::from(index);
+                let (float, group) = (strip[index], groups[index]);
+                binary.look_ahead(&groups[index..]);
+                if are_long[index] {
+                    add_long_float(float, group, &mut binary)?;
                 } else {
-                    digits[count] = digits[index];
-                    short_groups[count] = group;
-                    count += 1;
+                    add_float(float, FloatWidth::Double, group, &mut binary, &mut decimal)?;
                 }
             }
-            decimal.add_strip(&digits[..count], &short_groups[..count], exponent)
+            decimal.add_strip(
+                &digits[..short_count],
+                &short_groups[..short_count],
+                exponent,
+            )
         })
     }
 
@@ -287,6 +307,11 @@ fn add_float(
     if let Some((digits, exponent)) = short_decimal(float, width) {
         return decimal.add(group, digits, exponent);
     }
+    add_long_float(float, group, binary)
+}
+
+#[inline(always)]
+fn add_long_float(float: f64, group: u32, binary: &mut Adder<'_, BINARY>) -> Result<()> {
     let (mantissa, exponent, sign) = num_traits::Float::integer_decode(float);
     binary.add(group, mantissa as i64 * i64::from(sign), exponent.into())
 }

@@ -85,6 +85,25 @@ impl<'a> GroupTable<'a> {
         size_of_val(&*self.first_rows) + self.accumulators.bytes() + places + self.spellings.bytes()
     }
 
+    /// The bytes that its lists may grow by, if so many groups are added.
+    pub fn growth_bytes(&self, groups: usize) -> usize {
+        let places = self.spelling_places.iter();
+        self.keys.growth_bytes(groups)
+            + self.first_rows.growth_bytes(groups)
+            + places.map(|own| own.growth_bytes(groups)).sum::<usize>()
+            + self
+                .spellings
+                .growth_bytes(groups * self.spelling_places.len())
+            + self.accumulators.bytes()
+    }
+
+    /// The list of all its groups.
+    pub fn all_groups(&self) -> Result<Buffer<u32>> {
+        let mut groups = Buffer::new(self.scratch.budget());
+        groups.room(self.count())?.extend(0..self.count() as u32);
+        Ok(groups)
+    }
+
     /// The most rows to add before asking again whether it is full.
     pub fn step_rows(&self) -> usize {
         self.keys.step_rows(self.spec.measures.len())
@@ -217,36 +236,41 @@ impl<'a> GroupTable<'a> {
         (memory.block_bytes() / group_bytes.max(1)).clamp(1, memory.batch_rows)
     }
 
-    /// Calls `visit` with all groups, as many at a time as fill a block.
+    /// Calls `visit` with some groups, as many at a time as fill a block.
     pub fn each_step(
         &self,
+        groups: &[u32],
         context: &Context,
         mut visit: impl FnMut(&[u32]) -> Result<()>,
     ) -> Result<()> {
-        let step = self.groups_per_block(context);
-        let mut groups = Buffer::with_capacity(&context.budget, step)?;
-        for start in (0..self.count()).step_by(step) {
+        for step in groups.chunks(self.groups_per_block(context)) {
             context.check()?;
-            groups.clear();
-            groups
-                .room(step)?
-                .extend(start as u32..self.count().min(start + step) as u32);
-            visit(&groups)?;
+            visit(step)?;
         }
         Ok(())
     }
 
     /// Hands the partial rows of all its groups to `consume`, a block at a time.
-    pub fn export(
+    pub fn export_all(
         mut self,
+        context: &Context,
+        consume: impl FnMut(Block) -> Result<()>,
+    ) -> Result<()> {
+        self.keys.close();
+        self.export(&self.all_groups()?, context, consume)
+    }
+
+    /// The same for some groups.
+    pub fn export(
+        &self,
+        groups: &[u32],
         context: &Context,
         mut consume: impl FnMut(Block) -> Result<()>,
     ) -> Result<()> {
-        self.keys.close();
         let spec = self.spec;
         let layout = spec.partial_layout();
         let mut state = Buffer::new(&context.budget);
-        self.each_step(context, |groups| {
+        self.each_step(groups, context, |groups| {
             let mut block = Block::unlimited(&layout, &context.budget)?;
             let numbered = || groups.iter().map(|&group| group as usize).enumerate();
             for (part, key) in spec.keys.iter().enumerate() {

@@ -60,8 +60,8 @@ impl<'a> TallyReader<'a> {
         let context = self.context;
         let rows = StoreWriter::new(&self.groups.partial_layout(), Share::SORTED_ROWS, context);
         let writers = Mutex::new((rows, number_writer(context)));
-        tally.merge(Vec::new(), max_bytes, &|table| {
-            table.each_step(context, |entries| {
+        tally.merge(Vec::new(), max_bytes, &|table, entries| {
+            table.each_step(entries, context, |entries| {
                 let mut present = Buffer::with_capacity(&context.budget, entries.len())?;
                 let has_value = |entry: &&u32| self.value(table, **entry) != Cell::Missing;
                 present.room(0)?.extend(entries.iter().filter(has_value));

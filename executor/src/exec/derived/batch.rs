@@ -1,7 +1,7 @@
 //! A batch with its derived columns.
 //!
-//! The workers of a run share what the window functions remember. **A task may derive its columns
-//! only once the tasks before it have ended.** It reads and indexes its rows while it waits.
+//! The workers of a run share what the window functions remember. **A task may use that only once
+//! the tasks before it have ended.** It reads its first rows, and computes their arguments, while it waits.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -30,6 +30,7 @@ use tamis_vm::{
 
 use super::{
     bind::{Argument, Derived, DerivedColumn},
+    convert::print_numbers,
     names::Derivation,
     values::{ConvertedEntries, DerivedValues, codes_of_keys},
     window::{Memory, set_cell},
@@ -143,10 +144,6 @@ impl<'a> Deriver<'a> {
         failure: &mut Option<Error>,
         outlet: &mut dyn Outlet,
     ) -> Flow<WithDerived<'b>> {
-        if !self.has_turn && self.derived.has_windows() {
-            outlet.wait_until_committed()?;
-            self.has_turn = true;
-        }
         let derived = self.derived;
         let rows = inner.rows();
         self.arena.reset(self.memory.arena_bytes());
@@ -226,6 +223,10 @@ impl<'a> Deriver<'a> {
             match (slot.decode_target(wanted), &column.derivation) {
                 (None, _) => {}
                 (Some(target), Derivation::Window(window)) => {
+                    if !self.has_turn {
+                        outlet.wait_until_committed()?;
+                        self.has_turn = true;
+                    }
                     let mut memories = lock(&self.memories);
                     let memory = match memories.entry(index) {
                         Entry::Occupied(entry) => entry.into_mut(),
@@ -244,6 +245,11 @@ impl<'a> Deriver<'a> {
                         let cell = table.cell(*position, arguments[0].cell(row), &mut stored)?;
                         set_cell(&mut target, row, cell, bytes)?;
                     }
+                }
+                (Some(mut target), Derivation::Convert(..))
+                    if prints_numbers(column) && arguments[0].values.lanes().is_some() =>
+                {
+                    print_numbers(arguments[0], &mut target, bytes)?;
                 }
                 (Some(mut target), Derivation::Convert(..)) => {
                     for row in bits::rows(target.rows) {
@@ -278,6 +284,12 @@ impl<'a> Deriver<'a> {
         }
         Ok(batch)
     }
+}
+
+/// Whether a conversion only gives the text of an `Int64` or a `Float64`.
+fn prints_numbers(column: &DerivedColumn) -> bool {
+    matches!(column.from, Some(DataType::Int64 | DataType::Float64))
+        && column.field.data_type() == DataType::String
 }
 
 /// Gives the rows of `target` the values that they have in a column.

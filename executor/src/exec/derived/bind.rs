@@ -138,7 +138,7 @@ impl Derived {
     }
 
     /// Whether any of its columns needs the batches in order.
-    pub(super) fn has_windows(&self) -> bool {
+    fn has_windows(&self) -> bool {
         let mut columns = self.columns.iter();
         columns.any(|column| matches!(column.derivation, Derivation::Window(_)))
     }

@@ -2,11 +2,15 @@
 
 use tamis_core::{
     ErrorKind, Result,
-    budget::Budget,
+    bits::{self, WORD_ROWS},
+    budget::{Budget, Buffer},
+    column::Column,
+    decoded::DecodeTarget,
     dictionary::{Dictionary, DictionaryId},
     error::Cause,
     hint::Hint,
     schema::{Field, type_text},
+    text::{self, NUMBER_BYTES, print_float, print_integer},
     types::{DataType, Family, PhysicalType, Resolution, type_info},
     value::Cell,
     vector::Vector,
@@ -124,4 +128,36 @@ impl Converter {
             _ => Some(Cell::Missing),
         }
     }
+}
+
+/// Gives the rows of `target` the text of a column of `Int64`s or `Float64`s. It is printed straight into
+/// `bytes`.
+pub fn print_numbers(
+    numbers: Column<'_>,
+    target: &mut DecodeTarget<'_>,
+    bytes: &mut Buffer<u8>,
+) -> Result<()> {
+    for (index, &wanted) in target.rows.iter().enumerate() {
+        let mut len = bytes.len();
+        bytes.resize(len + WORD_ROWS * NUMBER_BYTES, 0)?;
+        for bit in bits::ones(wanted & numbers.present_word(index)) {
+            let row = WORD_ROWS * index + bit;
+            let Some(room) = bytes[len..].first_chunk_mut() else {
+                break;
+            };
+            let start = len;
+            len += match numbers.values.cell(row) {
+                Cell::Int(integer) => print_integer(room, integer as i64),
+                Cell::Float(float) if float.is_finite() => print_float(room, float),
+                other => {
+                    let word = text::to_string(other, DataType::Float64);
+                    room[..word.len()].copy_from_slice(word.as_bytes());
+                    word.len()
+                }
+            };
+            target.set_span(row, start, len);
+        }
+        bytes.truncate(len);
+    }
+    Ok(())
 }

@@ -98,7 +98,7 @@ impl Alignment {
             key_forms,
             copies: [left_copies, right_copies],
         };
-        let rows = GeneratedRows::new(&left.table, columns, move |context, out| {
+        let rows = GeneratedRows::new(&left.table, columns, 1, move |_, context, out| {
             flat.emit(context, out)
         })?;
         Ok(Query::of_rows("an alignment".into(), rows).after(&left.table.receipt))

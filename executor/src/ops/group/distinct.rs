@@ -25,6 +25,15 @@ use crate::{
     },
 };
 
+/// A table of keys holds each value of a longer row in more memory than a block does.
+const MAX_NARROW_COLUMNS: usize = 4;
+
+/// Whether the selected columns are so few that their values, in a table of keys, can stand for the rows.
+pub fn is_narrow(binding: &Binding) -> bool {
+    let keeps_lines = binding.source.has_json_lines && binding.keeps_rows_whole();
+    (1..=MAX_NARROW_COLUMNS).contains(&binding.select.len()) && !keeps_lines
+}
+
 /// Drives a run, and gives the first row with each key. Without `names`, whole rows are compared.
 pub fn unique(names: &[String], run: &mut Run<'_>) -> Result<Table> {
     let (key, gathering) = gathering_for(names, run.binding)?;

@@ -1,6 +1,6 @@
 //! Groups, runs and windows as a flat table of their rows, or of their figures.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use tamis_core::{Result, budget::Buffer, schema::Field, types::DataType, vector::Selection};
 
@@ -14,6 +14,9 @@ use crate::{
     runtime::{context::Context, pool::Flow},
     storage::{Block, Cursor},
 };
+
+/// A task has as many groups as have about so many rows on average.
+const TASK_ROWS: u64 = 8192;
 
 /// Where each row has the number of its group, which counts from 1.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,14 +48,34 @@ impl Groups {
         sources.push(Some(layout.origin()));
 
         let groups = self.clone();
-        let rows = GeneratedRows::new(&self.table, columns, move |context, out| {
-            groups.emit_rows(limit, &sources, context, out)
-        })?;
+        let rows = GeneratedRows::new(
+            &self.table,
+            columns,
+            self.tasks(),
+            move |task, context, out| {
+                groups.emit_rows(groups.of_task(task), limit, &sources, context, out)
+            },
+        )?;
         Ok(if json_line.is_some() {
             rows.with_json_line()
         } else {
             rows
         })
+    }
+
+    fn groups_per_task(&self) -> u64 {
+        let rows_per_group = self.table.row_count() / self.count().max(1);
+        (TASK_ROWS / rows_per_group.max(1)).max(1)
+    }
+
+    fn tasks(&self) -> u64 {
+        self.count().div_ceil(self.groups_per_task())
+    }
+
+    /// The numbers of the groups of a task.
+    fn of_task(&self, task: u64) -> Range<u64> {
+        let first = task * self.groups_per_task();
+        first..self.count().min(first + self.groups_per_task())
     }
 
     fn number_column(&self) -> OutputColumn {
@@ -66,13 +89,17 @@ impl Groups {
         let fields = spec.fields();
         columns
             .extend(fields.map(|(field, is_raw)| OutputColumn::from_input(field.clone(), is_raw)));
-        GeneratedRows::new(&self.table.clone(), columns, move |context, out| {
-            self.emit_figures(&spec, context, out)
-        })
+        GeneratedRows::new(
+            &self.table.clone(),
+            columns,
+            self.tasks(),
+            move |task, context, out| self.emit_figures(self.of_task(task), &spec, context, out),
+        )
     }
 
     fn emit_figures(
         &self,
+        numbers: Range<u64>,
         spec: &AggregateSpec,
         context: &Context,
         out: &mut Emitter<'_, '_, '_, '_>,
@@ -84,11 +111,11 @@ impl Groups {
             Grouping::Windows(size) => usize::try_from(size).unwrap_or(usize::MAX),
             _ => 1,
         };
-        let mut first = 0;
-        while first < self.count() {
+        let mut first = numbers.start;
+        while first < numbers.end {
             let output = out.block()?;
             let mut ranges = Buffer::new(budget);
-            while first < self.count() && !output.is_full() && ranges.len() < output.room() {
+            while first < numbers.end && !output.is_full() && ranges.len() < output.room() {
                 let range = rows_of(first)?;
                 let (input, row) = cursor.seek(range.start)?;
                 first += 1;
@@ -112,6 +139,7 @@ impl Groups {
     /// `sources` has the stored column behind each column of the output, or `None` for the number.
     fn emit_rows(
         &self,
+        numbers: Range<u64>,
         limit: u64,
         sources: &[Option<usize>],
         context: &Context,
@@ -125,7 +153,7 @@ impl Groups {
             rows: Buffer::new(budget),
             numbers: Buffer::new(budget),
         };
-        for number in 0..self.count() {
+        for number in numbers {
             let mut rows = rows_of(number)?;
             rows.end = rows.end.min(rows.start.saturating_add(limit));
             while !rows.is_empty() {

@@ -1,7 +1,7 @@
 //! A source whose rows are generated when it is run, such as the flat form of groups.
 //!
 //! A result that is a source can be filtered, summarized and written like any file. **The
-//! generator is called once for every run**, so it must start from the beginning each time.
+//! generator is called once for each task of every run**, on several threads.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -15,6 +15,7 @@ use crate::{
     exec::{
         binding::Binding,
         columns::SourceColumns,
+        position::FilePosition,
         source::Source,
         table::{BlockBatch, Table},
         worker::{Worker, WorkerPool},
@@ -79,7 +80,7 @@ fn schema_of(columns: Vec<OutputColumn>) -> Result<Schema> {
     Schema::new(fields)
 }
 
-type Generator = dyn Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync;
+type Generator = dyn Fn(u64, &Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync;
 
 /// Rows that are made when they are read.
 #[derive(Clone)]
@@ -87,16 +88,18 @@ pub struct GeneratedRows {
     pub(super) columns: SourceColumns,
     layout: Arc<Layout>,
     receipt: Arc<Receipt>,
+    tasks: u64,
     generate: Arc<Generator>,
 }
 
 impl GeneratedRows {
-    /// The rows that `generate` emits. They take their receipt and their token for a missing value
+    /// The rows that `generate` emits for each of so many tasks. They take their receipt and their token for a missing value
     /// from `parent`.
     pub fn new(
         parent: &Table,
         columns: Vec<OutputColumn>,
-        generate: impl Fn(&Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
+        tasks: u64,
+        generate: impl Fn(u64, &Context, &mut Emitter<'_, '_, '_, '_>) -> Flow + Send + Sync + 'static,
     ) -> Result<Self> {
         let kinds = columns
             .iter()
@@ -109,6 +112,7 @@ impl GeneratedRows {
                 ..SourceColumns::of(schema_of(columns)?)
             },
             receipt: parent.receipt.clone(),
+            tasks,
             generate: Arc::new(generate),
         })
     }
@@ -153,16 +157,28 @@ impl Source for GeneratedRows {
     }
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
-        pool.work_alone(|worker| {
-            let context = worker.context;
-            let mut emitter = Emitter {
-                block: Block::open(&self.layout, worker.memory, &context.budget)?,
-                arena: Arena::new(&context.budget),
-                worker,
-            };
-            (self.generate)(context, &mut emitter)?;
-            emitter.flush()
-        })
+        let backlog_bytes = pool.memory.backlog_bytes(pool.memory.block_bytes());
+        pool.work(
+            self.tasks,
+            FilePosition::default(),
+            backlog_bytes,
+            &|worker| {
+                let context = worker.context;
+                let mut emitter = Emitter {
+                    block: Block::open(&self.layout, worker.memory, &context.budget)?,
+                    arena: Arena::new(&context.budget),
+                    worker,
+                };
+                loop {
+                    let task = emitter.worker.next_task()?;
+                    if task >= self.tasks {
+                        return Ok(());
+                    }
+                    (self.generate)(task, context, &mut emitter)?;
+                    emitter.flush()?;
+                }
+            },
+        )
     }
 
     fn parent_receipt(&self) -> Option<Arc<Receipt>> {

@@ -57,10 +57,8 @@ enum Bounds {
 pub fn find(grouping: &Grouping, rule: KeyRule, run: &mut Run<'_>) -> Result<Groups> {
     let names = match grouping {
         Grouping::Key(names) | Grouping::Runs(names) => names,
-        Grouping::Windows(0) => return Err(GroupError::EmptyWindow.into()),
         &Grouping::Windows(size) => {
-            let table = run.collect(&GatherSpec::as_written(run.binding), Share::UNGROUPED_ROWS)?;
-            return Ok(Groups::of_windows(grouping.clone(), table, size));
+            return windows(size, &GatherSpec::as_written(run.binding), run);
         }
     };
     let is_by_key = matches!(grouping, Grouping::Key(_));
@@ -88,6 +86,15 @@ pub fn find(grouping: &Grouping, rule: KeyRule, run: &mut Run<'_>) -> Result<Gro
         key,
         bounds: Bounds::Starts(starts.finish()?),
     })
+}
+
+/// Drives a run, and finds its windows of `size` rows. They hold what `gathering` says.
+pub fn windows(size: u64, gathering: &GatherSpec, run: &mut Run<'_>) -> Result<Groups> {
+    if size == 0 {
+        return Err(GroupError::EmptyWindow.into());
+    }
+    let table = run.collect(gathering, Share::UNGROUPED_ROWS)?;
+    Ok(Groups::of_windows(Grouping::Windows(size), table, size))
 }
 
 /// Sorts the rows by the first row with their key, and lists the row at which each group `starts`.

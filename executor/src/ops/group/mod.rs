@@ -26,7 +26,7 @@ pub(crate) mod key;
 pub(crate) mod key_columns;
 mod repeat_filter;
 
-pub use distinct::{unique, unique_last};
+pub use distinct::{is_narrow, unique, unique_last};
 pub use flat::Numbering;
 pub use generated::GeneratedRows;
-pub use groups::{Groups, find};
+pub use groups::{Groups, find, windows};

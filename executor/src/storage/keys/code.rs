@@ -4,6 +4,9 @@
 //! `0x0200_…_0000_6261`. A longer text is a mark and its number among the [`UniqueTexts`]. **Two
 //! values of a column have the same code exactly when `=` holds or both are missing.**
 
+use std::hash::BuildHasher;
+
+use foldhash::quality::RandomState;
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
@@ -19,7 +22,7 @@ use super::{slots::NO_ENTRY, texts::UniqueTexts};
 pub type Code = [u8; 16];
 
 /// No value has this code: it is below every decimal, and its top byte is no length.
-const MISSING: u128 = 1 << 127;
+pub const MISSING: u128 = 1 << 127;
 
 /// The longest text that a code holds. The sixteenth byte is for the length.
 const MAX_SHORT_BYTES: usize = 15;
@@ -47,7 +50,7 @@ const SHORT_MASKS: [u128; MAX_SHORT_BYTES + 1] = {
 const ENTRY_NUMBERS_SHARE: usize = 16;
 
 /// Long texts are hashed, and their slots prefetched, this many at a time.
-const LONG_TEXT_STEP: usize = 32;
+const LONG_TEXT_STEP: usize = 64;
 
 /// Whether two values of a column are the same key.
 pub fn are_equal(left: Cell<'_>, right: Cell<'_>, order: FloatOrder) -> bool {
@@ -59,10 +62,21 @@ pub fn are_equal(left: Cell<'_>, right: Cell<'_>, order: FloatOrder) -> bool {
     }
 }
 
+/// Adds a value to the hash of a key. Unlike a code, it is the same in every table.
+#[inline(always)]
+pub fn hash_cell(hash: u64, cell: Cell<'_>, order: FloatOrder, hasher: &RandomState) -> u64 {
+    match cell {
+        Cell::Missing => hasher.hash_one(hash),
+        Cell::Int(int) => hasher.hash_one((hash, int)),
+        Cell::Float(float) => hasher.hash_one((hash, float_code(float, order))),
+        Cell::Bytes(bytes) => hasher.hash_one((hash, bytes)),
+    }
+}
+
 /// In the numeric order -0 equals 0. Adding 0 turns the one into the other, and adding -0 changes
 /// nothing.
 #[inline(always)]
-pub fn float_code(float: f64, order: FloatOrder) -> u128 {
+fn float_code(float: f64, order: FloatOrder) -> u128 {
     let zero = match order {
         FloatOrder::Numeric => 0.0,
         _ => -0.0,
@@ -87,6 +101,30 @@ pub struct Encoder {
 struct EntryNumbers {
     dictionary: Option<DictionaryId>,
     numbers: Buffer<u32>,
+}
+
+/// The first `count` of an encoder's long rows, among some rows of a column.
+#[derive(Clone, Copy)]
+struct LongRows<'a> {
+    column: AnyColumn<'a>,
+    rows: &'a [u32],
+    count: usize,
+    may_insert: bool,
+}
+
+/// A list that is filled without a branch. It must have room for every index that it is offered.
+pub struct IndexList<'a> {
+    pub indexes: &'a mut [u32],
+    pub len: usize,
+}
+
+impl IndexList<'_> {
+    /// Every index is written, and is overwritten by the next unless it is wanted.
+    #[inline(always)]
+    pub fn push_if(&mut self, index: usize, is_wanted: bool) {
+        self.indexes[self.len] = index as u32;
+        self.len += usize::from(is_wanted);
+    }
 }
 
 /// Where the codes of one column go: to every `width`th place.
@@ -153,6 +191,16 @@ impl Encoder {
         self.long_texts.slots.bytes() + self.long_texts.heap.bytes()
     }
 
+    /// The bytes that their lists may grow by, if so many are added.
+    pub fn growth_bytes(&self, texts: usize) -> usize {
+        self.long_texts.slots.growth_bytes(texts) + self.long_texts.heap.growth_bytes(texts)
+    }
+
+    /// Whether the long texts are too many for the cache.
+    pub fn has_many_texts(&self) -> bool {
+        self.long_texts.slots.are_many()
+    }
+
     /// The number of different long texts.
     pub fn long_text_count(&self) -> usize {
         self.long_texts.heap.count()
@@ -183,7 +231,7 @@ impl Encoder {
     }
 
     /// Sets the codes of one column. A new long text is kept only if `may_insert`.
-    #[inline(always)]
+    #[inline(never)]
     pub fn encode(
         &mut self,
         column: AnyColumn<'_>,
@@ -192,21 +240,32 @@ impl Encoder {
         may_insert: bool,
     ) -> Result<()> {
         let order = self.order;
-        self.long_rows.clear();
-        let long_rows = self.long_rows.room(rows.len())?;
+        self.long_rows.grow_to(rows.len(), 0)?;
+        let mut long_rows = IndexList {
+            indexes: &mut self.long_rows,
+            len: 0,
+        };
         // Naming a common layout gives it a loop of its own.
         match column.values() {
             Values::Bytes(Bytes::Spans(spans, data)) => target.fill(
                 column,
                 rows,
                 #[inline(always)]
-                |index, place| text_code(Bytes::Spans(spans, data), place, index, long_rows),
+                |index, place| text_code(Bytes::Spans(spans, data), place, index, &mut long_rows),
+            ),
+            Values::Bytes(Bytes::Offsets(offsets, data)) => target.fill(
+                column,
+                rows,
+                #[inline(always)]
+                |index, place| {
+                    text_code(Bytes::Offsets(offsets, data), place, index, &mut long_rows)
+                },
             ),
             Values::Bytes(texts) => target.fill(
                 column,
                 rows,
                 #[inline(always)]
-                |index, place| text_code(texts, place, index, long_rows),
+                |index, place| text_code(texts, place, index, &mut long_rows),
             ),
             Values::I64(ints) => target.fill(column, rows, |_, place| ints[place] as u128),
             Values::F64(floats) => {
@@ -218,34 +277,39 @@ impl Encoder {
                 Cell::Missing | Cell::Bytes(_) => MISSING,
             }),
         }
+        let long_count = long_rows.len;
         if let Values::Bytes(texts) = column.values()
-            && !self.long_rows.is_empty()
+            && long_count > 0
         {
             self.has_long_texts[target.part] = true;
-            self.encode_long_texts(column, texts, rows, &mut target, may_insert)?;
+            let long = LongRows {
+                column,
+                rows,
+                count: long_count,
+                may_insert,
+            };
+            match texts {
+                Bytes::Spans(spans, data) => self
+                    .encode_long_texts(long, &mut target, |at| Bytes::Spans(spans, data).get(at)),
+                _ => self.encode_long_texts(long, &mut target, |at| texts.get(at)),
+            }?;
         }
-        if !column.has_all(rows) {
-            for (index, &row) in rows.iter().enumerate() {
-                if !column.is_present(row as usize) {
-                    target.set(index, MISSING);
-                }
-            }
-        }
+        column.for_each_missing(rows, |index| target.set(index, MISSING));
         Ok(())
     }
 
     #[inline(never)]
-    fn encode_long_texts(
+    fn encode_long_texts<'t>(
         &mut self,
-        column: AnyColumn<'_>,
-        texts: Bytes<'_>,
-        rows: &[u32],
+        long: LongRows<'_>,
         target: &mut Target<'_>,
-        may_insert: bool,
+        text_at: impl Fn(usize) -> &'t [u8],
     ) -> Result<()> {
+        let LongRows { column, rows, .. } = long;
         let known = self.entry_numbers[target.part].of(column, self.max_entries)?;
-        let mut pending = [(0, 0, 0); LONG_TEXT_STEP];
-        for step in self.long_rows.chunks(LONG_TEXT_STEP) {
+        let texts = &mut self.long_texts;
+        let mut pending = [(0, &[][..], 0); LONG_TEXT_STEP];
+        for step in self.long_rows[..long.count].chunks(LONG_TEXT_STEP) {
             let mut count = 0;
             for &index in step {
                 let row = rows[index as usize] as usize;
@@ -257,25 +321,29 @@ impl Encoder {
                     target.set(index as usize, LONG | u128::from(number));
                     continue;
                 }
-                let text = texts.get(place);
+                let text = text_at(place);
                 if text.len() <= MAX_SHORT_BYTES {
                     target.set(index as usize, padded_code(text));
                     continue;
                 }
-                let hash = self.long_texts.hash(text);
-                self.long_texts.slots.prefetch(hash);
-                pending[count] = (index as usize, place, hash);
+                let hash = texts.hash(text);
+                texts.slots.prefetch(hash);
+                pending[count] = (index as usize, text, hash);
                 count += 1;
             }
-            for &(index, place, hash) in &pending[..count] {
-                let Some(number) = self.long_texts.number(texts.get(place), hash, may_insert)?
-                else {
+            if texts.slots.are_many() {
+                for &(_, _, hash) in &pending[..count] {
+                    texts.prefetch_text(hash);
+                }
+            }
+            for &(index, text, hash) in &pending[..count] {
+                let Some(number) = texts.number(text, hash, long.may_insert)? else {
                     target.set(index, UNKNOWN);
                     continue;
                 };
                 target.set(index, LONG | u128::from(number));
-                if let Some(known) = known.get_mut(place) {
-                    *known = number;
+                if !known.is_empty() {
+                    known[column.place(rows[index] as usize)] = number;
                 }
             }
         }
@@ -315,24 +383,16 @@ impl EntryNumbers {
     }
 }
 
-/// The code of a short text. For any other, the `index` of its row is added to `left`.
+/// The code of a short text, if 16 bytes can be loaded from its start. For any other, the `index` of its
+/// row is added to `left`.
 #[inline(always)]
-fn text_code(texts: Bytes<'_>, place: usize, index: usize, left: &mut Vec<u32>) -> u128 {
-    let code = short_text_code(texts, place);
-    if code.is_none() {
-        left.push(index as u32);
-    }
-    code.unwrap_or(0)
-}
-
-/// The code of a short text, if 16 bytes can be loaded from its start.
-#[inline(always)]
-fn short_text_code(texts: Bytes<'_>, place: usize) -> Option<u128> {
+fn text_code(texts: Bytes<'_>, place: usize, index: usize, left: &mut IndexList<'_>) -> u128 {
     let (data, start, end) = texts.locate(place);
     let len = end.wrapping_sub(start);
-    let mask = SHORT_MASKS.get(len)?;
-    let head = data.get(start..)?.first_chunk()?;
-    Some(u128::from_le_bytes(*head) & mask | (len as u128) << LENGTH_SHIFT)
+    let head = data.get(start..).and_then(<[u8]>::first_chunk);
+    left.push_if(index, head.is_none() | (len > MAX_SHORT_BYTES));
+    let head = head.map_or(0, |&head| u128::from_le_bytes(head));
+    head & SHORT_MASKS[len % SHORT_MASKS.len()] | (len as u128) << LENGTH_SHIFT
 }
 
 /// The code of any short text.

@@ -7,7 +7,8 @@
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
-    dictionary::{AnyColumn, DictionaryId},
+    dictionary::{AnyColumn, CodedColumn, DictionaryId},
+    vector::Selection,
 };
 
 use super::slots::NO_ENTRY;
@@ -23,8 +24,9 @@ pub struct DenseGroups {
     dictionaries: Vec<DictionaryId>,
     groups: Buffer<u32>,
     max_places: usize,
-    /// The place of each row of the last batch.
+    /// The place of each row of the last batch, and room for its entry in one column.
     places: Buffer<u32>,
+    entries: Buffer<u32>,
 }
 
 impl DenseGroups {
@@ -35,6 +37,7 @@ impl DenseGroups {
             groups: Buffer::new(budget),
             max_places: (max_bytes / SHARE / size_of::<u32>()).min(u32::MAX as usize),
             places: Buffer::new(budget),
+            entries: Buffer::new(budget),
         }
     }
 
@@ -50,30 +53,26 @@ impl DenseGroups {
         if !self.adopt_dictionaries(columns)? {
             return Ok(false);
         }
-        self.places.clear();
-        self.places.resize(rows.len(), 0)?;
-        for (column, coded) in columns.iter().filter_map(|own| Some((own, own.coded()?))) {
-            let missing = coded.dictionary.len as u32;
-            let places = self.places.iter_mut().zip(rows);
-            if column.has_all(rows) {
-                for (place, &row) in places {
-                    *place = *place * (missing + 1) + coded.codes[row as usize];
-                }
-            } else {
-                for (place, &row) in places {
-                    let code = coded.codes[row as usize];
-                    let is_present = column.is_present(row as usize);
-                    *place = *place * (missing + 1) + if is_present { code } else { missing };
-                }
+        let mut coded = columns.iter().filter_map(|own| Some((*own, own.coded()?)));
+        if let Some((column, first)) = coded.next() {
+            list_entries(column, first, rows, &mut self.places)?;
+        }
+        for (column, later) in coded {
+            list_entries(column, later, rows, &mut self.entries)?;
+            let choices = later.dictionary.len as u32 + 1;
+            for (place, &entry) in self.places.iter_mut().zip(self.entries.iter()) {
+                *place = *place * choices + entry;
             }
         }
-        let mut highest = 0;
+        let known = &self.groups[..];
+        let mut all_bits = 0;
         for (group, &place) in groups.iter_mut().zip(self.places.iter()) {
-            *group = self.groups[place as usize];
-            highest = highest.max(*group);
+            *group = known[place as usize];
+            all_bits |= *group;
         }
         unknown.clear();
-        if highest == NO_ENTRY {
+        // No group has the highest bit.
+        if all_bits == NO_ENTRY {
             unknown.resize(rows.len(), 0)?;
             let mut count = 0;
             for (index, &group) in groups.iter().enumerate() {
@@ -113,4 +112,17 @@ impl DenseGroups {
         }
         Ok(true)
     }
+}
+
+/// Sets `out` to the entry of each row, which for a missing value is the one after the last.
+fn list_entries(
+    column: AnyColumn<'_>,
+    coded: CodedColumn<'_>,
+    rows: &[u32],
+    out: &mut Buffer<u32>,
+) -> Result<()> {
+    out.clear();
+    Selection::of_ascending(rows).copy(coded.codes, out.room(rows.len())?);
+    column.for_each_missing(rows, |index| out[index] = coded.dictionary.len as u32);
+    Ok(())
 }

@@ -5,6 +5,8 @@
 //! - `slots`: the open-addressing part of a hash table.
 //! - `table`: gives each different key the next number, a batch at a time.
 //! - `dense`: remembers those numbers by the codes of dictionaries, so that most rows need no hash.
+//! - `range`: finds them by the key itself, while the keys are integers that lie close together.
+//! - `overlap`: finds the keys that several tables have.
 //! - `partitions`: deals rows to several stores by their keys, when one table cannot hold those.
 //! - `index`: a table and its overflow, which say which earlier row had a key.
 //! - `stored`: the keys of another table that do not fit in memory, in a file that is read at random.
@@ -15,7 +17,9 @@
 mod code;
 mod dense;
 mod index;
+mod overlap;
 mod partitions;
+mod range;
 mod slots;
 mod stored;
 mod table;
@@ -23,7 +27,8 @@ mod texts;
 
 pub use code::are_equal;
 pub use index::{KeyIndex, Seen};
+pub use overlap::Overlap;
 pub use partitions::{KeyedLayout, Overflow, Partitions};
 pub use stored::{KeyFile, KeyFileWriter};
-pub use table::{KeyTable, NO_GROUP};
+pub use table::{KeyTable, MAX_GROUPS, NO_GROUP};
 pub use texts::TextHeap;

@@ -1,18 +1,13 @@
 //! Deals rows to several stores by the hash of their key, so that each store can be read into a table of
 //! its own. All the rows of a key are then in one store, in the order in which they were given.
 
-use std::{
-    hash::BuildHasher,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::quality::RandomState;
-use tamis_core::{
-    Result, budget::Buffer, column::Column, sync::lock, types::FloatOrder, value::Cell,
-};
+use tamis_core::{Result, budget::Buffer, column::Column, sync::lock, types::FloatOrder};
 
 use super::{
-    code::float_code,
+    code::hash_cell,
     table::{KeyTable, NO_GROUP},
 };
 use crate::{
@@ -61,15 +56,12 @@ impl<'a> Partitions<'a> {
         let mut hashes = Buffer::filled(budget, rows.len(), 0u64)?;
         for column in (0..self.rows.width).map(column_at) {
             for (hash, &row) in hashes.iter_mut().zip(rows) {
-                *hash = match column.cell(row as usize) {
-                    Cell::Missing => self.hasher.hash_one(*hash),
-                    Cell::Int(int) => self.hasher.hash_one((*hash, int)),
-                    Cell::Float(float) => {
-                        let code = float_code(float, self.rows.order);
-                        self.hasher.hash_one((*hash, code))
-                    }
-                    Cell::Bytes(bytes) => self.hasher.hash_one((*hash, bytes)),
-                };
+                *hash = hash_cell(
+                    *hash,
+                    column.cell(row as usize),
+                    self.rows.order,
+                    &self.hasher,
+                );
             }
         }
         // Scales the high half of a hash to the number of stores without a division: with 6 stores,

@@ -3,6 +3,8 @@
 //! A slot has the high half of a hash and then that number. The top bits of a hash choose its slot,
 //! so the table can grow without hashing a key again.
 
+use std::{hint::select_unpredictable, mem};
+
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
@@ -16,12 +18,13 @@ pub const NO_ENTRY: u32 = u32::MAX;
 const EMPTY: u64 = u64::MAX;
 const INITIAL_SLOTS: usize = 16;
 
-/// While there are fewer slots than this, they are doubled whenever two keys want the same one. So
-/// a few keys are found directly, each in its first slot. Beyond that there are two slots a key.
-const MAX_SPARSE_SLOTS: usize = 1 << 14;
+/// Up to this many slots stay in the cache, and there are so many for each key that nearly every key is
+/// in one of its first two. Beyond that there are two slots a key.
+const MAX_SPARSE_SLOTS: usize = 1 << 15;
+const SPARSE_SLOTS_PER_KEY: usize = 8;
 
 /// Those slots take no more than one part in this many of a table's limit.
-const SPARSE_SHARE: usize = 32;
+const SPARSE_SHARE: usize = 16;
 
 /// The slots.
 pub struct Slots {
@@ -56,6 +59,15 @@ impl Slots {
         size_of_val(&*self.slots)
     }
 
+    /// The bytes that they may grow by, if so many entries are added.
+    pub fn growth_bytes(&self, entries: usize) -> usize {
+        if 2 * (self.entries + entries) > self.slots.len() {
+            self.bytes()
+        } else {
+            0
+        }
+    }
+
     /// Frees them. Nothing can be looked up afterwards.
     pub fn close(&mut self) {
         self.slots.recycle(0);
@@ -77,12 +89,20 @@ impl Slots {
         prefetch(&self.slots, self.first_slot(hash));
     }
 
-    /// The entry in the first slot of a hash, if its hash is alike.
+    /// Gives the entry in one of the first two slots of a hash, if its hash is alike. Which it is cannot
+    /// be predicted, so that takes no branch.
     #[inline(always)]
-    pub fn first_entry(&self, hash: u64) -> u32 {
-        let slot = self.slots[self.first_slot(hash)];
-        let is_alike = (slot ^ hash) >> u32::BITS == 0;
-        if is_alike { slot as u32 } else { NO_ENTRY }
+    pub fn likely_entries(&self) -> impl Fn(u64) -> u32 {
+        let last = self.slots.len() - 1;
+        let slots = &self.slots[..=last];
+        let shift = last.leading_zeros() + u64::BITS - usize::BITS;
+        move |hash| {
+            let at = (hash >> shift) as usize;
+            let entry_or = |slot: u64, other: u32| {
+                select_unpredictable((slot ^ hash) >> u32::BITS == 0, slot as u32, other)
+            };
+            entry_or(slots[at & last], entry_or(slots[(at + 1) & last], NO_ENTRY))
+        }
     }
 
     /// Goes through the slots of a hash until `is_match` accepts an entry, or one is empty.
@@ -102,24 +122,14 @@ impl Slots {
     /// Puts an entry in the slot that a search has just found vacant.
     #[inline(always)]
     pub fn insert(&mut self, vacant: usize, hash: u64, entry: u32) -> Result<()> {
-        let is_displaced = vacant != self.first_slot(hash);
         self.slots[vacant] = hash >> u32::BITS << u32::BITS | u64::from(entry);
         self.entries += 1;
-        if 2 * self.entries > self.slots.len() {
-            self.double()?;
-        }
-        while is_displaced && self.slots.len() < self.max_sparse_slots && self.has_displaced_entry()
-        {
+        let is_sparse = self.slots.len() < self.max_sparse_slots;
+        let slots_per_key = if is_sparse { SPARSE_SLOTS_PER_KEY } else { 2 };
+        if slots_per_key * self.entries > self.slots.len() {
             self.double()?;
         }
         Ok(())
-    }
-
-    /// Whether any entry is not in its first slot.
-    #[cold]
-    fn has_displaced_entry(&self) -> bool {
-        let mut slots = self.slots.iter().enumerate();
-        slots.any(|(at, &slot)| slot != EMPTY && self.first_slot(slot) != at)
     }
 
     #[cold]
@@ -129,8 +139,15 @@ impl Slots {
             .len()
             .max(self.expected_entries.next_power_of_two());
         let doubled = Buffer::filled(self.slots.budget(), count, EMPTY)?;
-        let old_slots = std::mem::replace(&mut self.slots, doubled);
-        for &slot in old_slots.iter().filter(|&&slot| slot != EMPTY) {
+        let mut old_slots = mem::replace(&mut self.slots, doubled);
+        // Every slot is moved down, and is overwritten by the next if it is empty.
+        let mut filled = 0;
+        for at in 0..old_slots.len() {
+            let slot = old_slots[at];
+            old_slots[filled] = slot;
+            filled += usize::from(slot != EMPTY);
+        }
+        for &slot in &old_slots[..filled] {
             let mut at = self.first_slot(slot);
             while self.slots[at] != EMPTY {
                 at = (at + 1) & (self.slots.len() - 1);

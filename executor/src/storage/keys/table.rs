@@ -1,10 +1,11 @@
 //! A hash table that gives each different key the next number, a batch at a time.
 //!
-//! A batch is looked up in two passes: compare each row with the key in its first slot, and search
-//! on for the few rows that are left. A table that is too large for the cache is prefetched before.
+//! A batch is looked up in two passes: compare each row with the key that its first slots point to, which
+//! takes no branch, and search on for the few rows that are left. A table that is too large for the cache
+//! is prefetched before.
 //!
-//! A long text has been hashed already, to get its number. So **the first group whose newest long text
-//! has that number is listed under it, and has no slot**.
+//! A long text has been hashed already, to get its number. So once there are many, **the first group whose
+//! newest long text has that number is listed under it, and has no slot**.
 
 use std::{hash::BuildHasher, mem, ops::Range};
 
@@ -19,24 +20,33 @@ use tamis_core::{
 };
 
 use super::{
-    code::{Code, Encoder, Target},
+    code::{Code, Encoder, IndexList, Target},
     dense::DenseGroups,
+    range::KeyRange,
     slots::{Found, NO_ENTRY, Slots},
+    texts::fold,
 };
 
 /// The group of a row whose key is not in the table.
 pub const NO_GROUP: u32 = NO_ENTRY;
 
 /// The numbers of groups and of slots must fit 32 bits.
-const MAX_GROUPS: usize = 1 << 30;
+pub const MAX_GROUPS: usize = 1 << 30;
 
-/// A large table is looked up this many rows at a time. The processor remembers the pages of only
-/// so many, from one pass to the next.
-const LARGE_TABLE_STEP_ROWS: usize = 256;
+/// So many rows are looked up at a time. The processor remembers the pages of only so many, from one
+/// pass to the next.
+const STEP_ROWS: usize = 256;
 
 /// About the most that one part of a new group takes, together with what its row takes while it is
 /// looked up.
 const BYTES_PER_PART: usize = 128;
+
+/// About what the slots take for each key.
+const SLOT_BYTES_PER_KEY: usize = 24;
+
+/// A table that has lost its range tries again once it has so many times the groups, and at least so many.
+const RANGE_TRIAL_FACTOR: usize = 4;
+const MIN_RANGE_TRIAL: usize = 1024;
 
 /// One step adds no more than this fraction of a table's limit, by which it may exceed that.
 const STEPS_PER_LIMIT: usize = 2;
@@ -50,6 +60,10 @@ pub struct KeyTable {
     seeds: [u64; 3],
     encoder: Encoder,
     slots: Slots,
+    /// While there is one, the slots are empty.
+    range: Option<KeyRange>,
+    /// With so many groups, a table without a range sees whether it can have one again.
+    next_range_trial: usize,
     /// For each long text, the first group whose newest it is.
     text_groups: Buffer<u32>,
     dense: DenseGroups,
@@ -58,13 +72,9 @@ pub struct KeyTable {
     len: usize,
     /// The codes of each row of the last batch in turn.
     row_codes: Buffer<Code>,
-    /// The indexes of the rows of the last batch whose key was not in its first slot.
-    misses: Buffer<u32>,
     /// For the rows of the last batch that `dense` did not know: their indexes, the rows themselves,
     /// and room for their groups.
     unknown: [Buffer<u32>; 3],
-    /// The hash of each row of the last batch.
-    hashes: Buffer<u64>,
     /// The group of each row of the last batch.
     pub groups: Buffer<u32>,
     /// The indexes, in the last batch, of the rows that began a group.
@@ -82,14 +92,14 @@ impl KeyTable {
             seeds: [0u8, 1, 2].map(|number| hasher.hash_one(number)),
             encoder: Encoder::new(width, order, max_bytes, budget)?,
             slots: Slots::new(max_bytes, budget)?,
+            range: (width == 1).then(|| KeyRange::empty(budget)),
+            next_range_trial: usize::MAX,
             text_groups: Buffer::new(budget),
             dense: DenseGroups::new(max_bytes, budget),
             codes: Buffer::new(budget),
             len: usize::from(width == 0),
             row_codes: Buffer::new(budget),
-            misses: Buffer::new(budget),
             unknown: std::array::from_fn(|_| Buffer::new(budget)),
-            hashes: Buffer::new(budget),
             groups: Buffer::new(budget),
             new_rows: Buffer::new(budget),
         })
@@ -116,9 +126,26 @@ impl KeyTable {
     /// The memory that the keys take.
     pub fn bytes(&self) -> usize {
         self.slots.bytes()
+            + self.range_bytes()
             + size_of_val(&*self.codes)
             + size_of_val(&*self.text_groups)
             + self.encoder.bytes()
+    }
+
+    /// What its range takes, or the slots that may replace that at any time.
+    fn range_bytes(&self) -> usize {
+        let with_slots = |range: &KeyRange| range.bytes().max(SLOT_BYTES_PER_KEY * self.len);
+        self.range.as_ref().map_or(0, with_slots)
+    }
+
+    /// The bytes that its lists may grow by, if so many groups are added.
+    pub fn growth_bytes(&self, groups: usize) -> usize {
+        let values = groups * self.width;
+        self.slots.growth_bytes(groups)
+            + self.range_bytes()
+            + self.codes.growth_bytes(values)
+            + self.text_groups.growth_bytes(values)
+            + self.encoder.growth_bytes(values)
     }
 
     /// The most rows to add before asking again whether it is full, if its owner holds `other_parts`
@@ -134,6 +161,7 @@ impl KeyTable {
     /// Frees the slots. No key can be looked up afterwards.
     pub fn close(&mut self) {
         self.slots.close();
+        self.range = None;
         self.text_groups.recycle(0);
         self.encoder.close();
         self.dense = DenseGroups::new(0, self.codes.budget());
@@ -196,7 +224,6 @@ impl KeyTable {
     ) -> Result<()> {
         self.row_codes
             .resize(rows.len() * self.width, Code::default())?;
-        self.hashes.resize(rows.len(), 0)?;
         for (part, &column) in columns.iter().enumerate() {
             let target = Target {
                 codes: &mut self.row_codes,
@@ -207,97 +234,172 @@ impl KeyTable {
         }
         self.text_groups
             .grow_to(self.encoder.long_text_count(), NO_GROUP)?;
+        if self.len >= self.next_range_trial {
+            self.choose_range(self.codes[0])?;
+        }
+        let done = self.find_in_range(may_insert)?;
         // The usual widths are given loops of their own.
-        match (self.width, self.text_groups.is_empty()) {
-            (1, true) => self.find_groups::<false>(1, may_insert),
-            (2, true) => self.find_groups::<false>(2, may_insert),
-            (1, false) => self.find_groups::<true>(1, may_insert),
-            (2, false) => self.find_groups::<true>(2, may_insert),
-            (width, _) => self.find_groups::<true>(width, may_insert),
+        match self.width {
+            1 => self.find_groups::<1>(done, may_insert),
+            2 => self.find_groups::<2>(done, may_insert),
+            _ => self.find_groups::<0>(done, may_insert),
         }
     }
 
-    /// Unless `LONG`, no key has a long text.
-    #[inline(always)]
-    fn find_groups<const LONG: bool>(&mut self, width: usize, may_insert: bool) -> Result<()> {
-        let rows = self.groups.len();
-        for start in (0..rows).step_by(LARGE_TABLE_STEP_ROWS) {
-            self.try_first_slots::<LONG>(width, start..rows.min(start + LARGE_TABLE_STEP_ROWS))?;
-            for miss in 0..self.misses.len() {
-                let index = self.misses[miss] as usize;
-                self.groups[index] = self.search::<LONG>(width, index, may_insert)?;
+    /// Finds the groups of the rows of the batch for as long as it has a range, and says of how many.
+    #[inline(never)]
+    fn find_in_range(&mut self, may_insert: bool) -> Result<usize> {
+        let Some(range) = &self.range else {
+            return Ok(0);
+        };
+        let known_group = range.known_groups();
+        let mut all_bits = 0;
+        for (group, &key) in self.groups.iter_mut().zip(self.row_codes.iter()) {
+            *group = known_group(key);
+            all_bits |= *group;
+        }
+        drop(known_group);
+        // No group has the highest bit.
+        if all_bits != NO_GROUP || !may_insert {
+            return Ok(self.groups.len());
+        }
+        for index in 0..self.groups.len() {
+            if self.groups[index] != NO_GROUP {
+                continue;
+            }
+            let key = self.row_codes[index];
+            if self
+                .range
+                .as_mut()
+                .and_then(|own| own.place_of(key))
+                .is_none()
+            {
+                self.choose_range(key)?;
+            }
+            let Some(group) = self.range.as_mut().and_then(|own| own.place_of(key)) else {
+                return Ok(index);
+            };
+            if *group == NO_GROUP {
+                *group = self.len as u32;
+                self.codes.push(key)?;
+                self.new_rows.push(index as u32)?;
+                self.len += 1;
+            }
+            self.groups[index] = *group;
+        }
+        Ok(self.groups.len())
+    }
+
+    /// Puts all keys in a range that also covers `next`, or else in the slots.
+    #[cold]
+    fn choose_range(&mut self, next: Code) -> Result<()> {
+        let budget = &self.codes.budget().clone();
+        let had_range = self.range.take().is_some();
+        self.range = KeyRange::covering(&self.codes, next, self.max_bytes / 2, budget)?;
+        if self.range.is_some() {
+            self.next_range_trial = usize::MAX;
+            if !had_range {
+                self.slots = Slots::new(self.max_bytes, budget)?;
+            }
+            return Ok(());
+        }
+        self.next_range_trial = (RANGE_TRIAL_FACTOR * self.len).max(MIN_RANGE_TRIAL);
+        if had_range {
+            for (group, &key) in (0..).zip(self.codes.iter()) {
+                let hash = hash_key(&[key], self.seeds);
+                if let Found::Vacant(slot) = self.slots.find(hash, |_| false) {
+                    self.slots.insert(slot, hash, group)?;
+                }
             }
         }
         Ok(())
     }
 
-    /// Finds the group of each row of the batch at `indexes` whose key is in its first slot, and
-    /// lists the others in `misses`.
+    /// Finds the groups of the rows of the batch from `first` on. `WIDTH` is the width, or zero.
+    #[inline(never)]
+    fn find_groups<const WIDTH: usize>(&mut self, first: usize, may_insert: bool) -> Result<()> {
+        let width = if WIDTH == 0 { self.width } else { WIDTH };
+        let rows = self.groups.len();
+        let mut misses = [0; STEP_ROWS];
+        for start in (first..rows).step_by(STEP_ROWS) {
+            let indexes = start..rows.min(start + STEP_ROWS);
+            if self.slots.are_many() {
+                self.prefetch(width, indexes.clone());
+            }
+            let count = self.try_likely_groups(width, indexes, &mut misses);
+            for &index in &misses[..count] {
+                self.groups[index as usize] = self.search(width, index as usize, may_insert)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the cache for the slots of some rows of the batch, and then for the keys in those.
     #[inline(always)]
-    fn try_first_slots<const LONG: bool>(
+    fn prefetch(&self, width: usize, indexes: Range<usize>) {
+        let keys = self.row_codes[indexes.start * width..indexes.end * width].chunks_exact(width);
+        let mut hashes = [0; STEP_ROWS];
+        for (hash, key) in hashes.iter_mut().zip(keys) {
+            *hash = hash_key(key, self.seeds);
+            self.slots.prefetch(*hash);
+        }
+        let likely_entry = self.slots.likely_entries();
+        for &hash in &hashes[..indexes.len()] {
+            let group = (likely_entry(hash) as usize).min(self.len);
+            prefetch(&self.codes, group * width);
+        }
+    }
+
+    /// Finds the group of each row of the batch at `indexes` whose key is in its first slots. It lists the
+    /// others in `misses`, and says how many they are.
+    #[inline(always)]
+    fn try_likely_groups(
         &mut self,
         width: usize,
         indexes: Range<usize>,
-    ) -> Result<()> {
-        let slots = &self.slots;
+        misses: &mut [u32],
+    ) -> usize {
+        let likely_entry = self.slots.likely_entries();
         let codes = &self.codes[..];
+        let seeds = self.seeds;
         let keys = self.row_codes[indexes.start * width..indexes.end * width].chunks_exact(width);
-        let hashes = &mut self.hashes[indexes.clone()];
-        for (hash, key) in hashes.iter_mut().zip(keys.clone()) {
-            *hash = hash_key(key, self.seeds);
-        }
-        if slots.are_many() {
-            hashes.iter().for_each(|&hash| slots.prefetch(hash));
-            for &hash in hashes.iter() {
-                let group = slots.first_entry(hash);
-                let group = if group == NO_GROUP { 0 } else { group };
-                prefetch(codes, group as usize * width);
-            }
-        }
-        self.misses.clear();
-        let misses = self.misses.room(indexes.len())?;
+        let mut misses = IndexList {
+            indexes: misses,
+            len: 0,
+        };
         let rows = self.groups[indexes.clone()].iter_mut().zip(keys);
-        for (index, ((group, key), &hash)) in (indexes.start as u32..).zip(rows.zip(&*hashes)) {
-            let has_key = |group: u32| {
-                let stored = codes.get((group as usize).saturating_mul(width)..);
-                stored.is_some_and(|stored| starts_with_key(stored, key))
-            };
-            *group = slots.first_entry(hash);
-            if LONG
-                && *group == NO_GROUP
-                && let Some(text) = self.encoder.newest_text(key)
-            {
-                *group = self.text_groups[text];
-            }
-            if !has_key(*group) {
-                misses.push(index);
-            }
+        for (index, (group, key)) in indexes.zip(rows) {
+            *group = likely_entry(hash_key(key, seeds));
+            misses.push_if(index, !has_key(codes, *group as usize, key));
         }
-        Ok(())
+        misses.len
     }
 
     /// Goes through the slots for the key at `index` in the batch.
     #[inline(always)]
-    fn search<const LONG: bool>(
-        &mut self,
-        width: usize,
-        index: usize,
-        may_insert: bool,
-    ) -> Result<u32> {
-        let hash = self.hashes[index];
+    fn search(&mut self, width: usize, index: usize, may_insert: bool) -> Result<u32> {
         let key = &self.row_codes[index * width..][..width];
-        let is_match = |group: usize| starts_with_key(&self.codes[group * width..], key);
+        let is_match = |group: usize| has_key(&self.codes, group, key);
         let next_group = self.len as u32;
-        let text = self.encoder.newest_text(key).filter(|_| LONG);
-        match text.map(|text| &mut self.text_groups[text]) {
-            Some(&mut NO_GROUP) if !may_insert => return Ok(NO_GROUP),
-            Some(first @ &mut NO_GROUP) => *first = next_group,
-            Some(&mut first) if is_match(first as usize) => return Ok(first),
-            _ => match self.slots.find(hash, is_match) {
-                Found::Entry(group) => return Ok(group),
-                Found::Vacant(slot) if may_insert => self.slots.insert(slot, hash, next_group)?,
-                Found::Vacant(_) => return Ok(NO_GROUP),
-            },
+        let text = self.encoder.newest_text(key);
+        let first = text.map(|text| self.text_groups[text]);
+        match first {
+            Some(NO_GROUP) if !may_insert => return Ok(NO_GROUP),
+            Some(NO_GROUP) if self.encoder.has_many_texts() => {}
+            Some(first) if first != NO_GROUP && is_match(first as usize) => return Ok(first),
+            _ => {
+                let hash = hash_key(key, self.seeds);
+                match self.slots.find(hash, is_match) {
+                    Found::Entry(group) => return Ok(group),
+                    Found::Vacant(slot) if may_insert => {
+                        self.slots.insert(slot, hash, next_group)?
+                    }
+                    Found::Vacant(_) => return Ok(NO_GROUP),
+                }
+            }
+        }
+        if let (Some(text), Some(NO_GROUP)) = (text, first) {
+            self.text_groups[text] = next_group;
         }
         self.codes.extend(key)?;
         self.new_rows.push(index as u32)?;
@@ -313,9 +415,12 @@ impl KeyTable {
     }
 }
 
-/// Compares a code at a time, which needs no call.
+/// Whether a group has this key. It compares a code at a time, which needs no call.
 #[inline(always)]
-fn starts_with_key(stored: &[Code], key: &[Code]) -> bool {
+fn has_key(codes: &[Code], group: usize, key: &[Code]) -> bool {
+    let Some(stored) = codes.get(group.saturating_mul(key.len())..) else {
+        return false;
+    };
     let Some(stored) = stored.get(..key.len()) else {
         return false;
     };
@@ -327,10 +432,6 @@ fn starts_with_key(stored: &[Code], key: &[Code]) -> bool {
 /// spreads neighbouring numbers over all the slots.
 #[inline(always)]
 fn hash_key(key: &[Code], [low_seed, high_seed, last_seed]: [u64; 3]) -> u64 {
-    let fold = |left: u64, right: u64| {
-        let product = u128::from(left) * u128::from(right);
-        product as u64 ^ (product >> u64::BITS) as u64
-    };
     let mut hash = low_seed;
     for &code in key {
         let code = u128::from_le_bytes(code);

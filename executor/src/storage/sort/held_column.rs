@@ -181,7 +181,7 @@ impl HeldColumn {
     pub fn reorder_codes(&mut self, rows: &[u32]) -> Result<()> {
         let mut codes = Buffer::new(self.codes.budget());
         let old_codes = &self.codes[..];
-        let reordered = rows.iter().map(|&row| old_codes[row as usize]);
+        let reordered = rows.iter().map(move |&row| old_codes[row as usize]);
         codes.room(rows.len())?.extend(reordered);
         self.codes = codes;
         Ok(())

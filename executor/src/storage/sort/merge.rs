@@ -120,6 +120,7 @@ impl Merger {
             reader.source = None;
         }
         let mut ended_blocks = 0;
+        let mut last_run = usize::MAX;
         while picked.picks.len() < max_rows
             && ended_blocks < Self::MAX_ENDED_BLOCKS
             && let Some(reader) = self.readers.get_mut(self.heads[0].run)
@@ -132,9 +133,19 @@ impl Merger {
                     *reader.source.insert(picked.sources.len() as u32 - 1)
                 }
             };
-            let row = reader.row as u32;
-            picked.picks.push(Pick { source, row })?;
-            reader.row += 1;
+            // A run that has won twice is likely to go on, so it gives all its rows before the next run's.
+            let mut count = 1;
+            if run == last_run {
+                let later = &reader.block.keys.origins()[reader.row + 1..];
+                let bound = runner_up(&self.heads, run);
+                let wanted = later.iter().take(max_rows - picked.picks.len() - 1);
+                count += wanted.take_while(|&&number| number < bound).count();
+            }
+            last_run = run;
+            let rows = reader.row as u32..(reader.row + count) as u32;
+            let picks = rows.map(|row| Pick { source, row });
+            picked.picks.room(count)?.extend(picks);
+            reader.row += count;
             if reader.row == reader.block.keys.rows()
                 && let Some(number) = reader.rest.blocks.next()
             {
@@ -177,4 +188,15 @@ impl Merger {
         };
         (pick(left, right), pick(right, left))
     }
+}
+
+/// The least number among the heads that have lost to that of the winning `run`.
+fn runner_up(heads: &[Head], run: usize) -> u64 {
+    let mut least = u64::MAX;
+    let mut place = (heads.len() + run) / 2;
+    while place > 0 {
+        least = least.min(heads[place].number);
+        place /= 2;
+    }
+    least
 }

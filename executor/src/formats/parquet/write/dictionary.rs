@@ -59,7 +59,8 @@ impl<T: Value> Dictionary<T> {
     /// Replaces the indices with those at some places among them.
     pub fn spread(&mut self, places: &[u32]) -> Result<()> {
         let mut indices = Buffer::new(self.indices.budget());
-        let spread = places.iter().map(|&place| self.indices[place as usize]);
+        let listed = &self.indices[..];
+        let spread = places.iter().map(move |&place| listed[place as usize]);
         indices.room(places.len())?.extend(spread);
         self.indices = indices;
         Ok(())

@@ -12,6 +12,7 @@ use tamis_core::{
     column::{Bytes, Column, Values},
     dictionary::{CodedColumn, DictionaryId},
     value::Cell,
+    vector::{Selection, list_rows},
 };
 
 use super::{
@@ -102,30 +103,37 @@ impl<'a> LeafValues<'a> {
             Some((id, entry_places)) if id == dictionary.id => entry_places,
             _ => Buffer::filled(budget, dictionary.len, UNUSED)?,
         };
-        for (start, present) in present_words(present, codes.len()) {
-            let first = places.len();
-            let out = places.room(64)?;
-            let place_of = |&code: &u32| entry_places[code as usize];
-            if present == !0 {
-                out.extend(codes[start..start + 64].iter().map(place_of));
-            } else {
-                out.extend(bits::ones(present).map(|bit| place_of(&codes[start + bit])));
+        let mut present_codes = Buffer::new(budget);
+        let mut codes = codes;
+        if present.is_some() {
+            let mut mask = Buffer::new(budget);
+            let words = present_words(present, codes.len()).map(|(_, word)| word);
+            mask.room(words_for(codes.len()))?.extend(words);
+            let mut rows = Buffer::new(budget);
+            list_rows(&mask, &mut rows)?;
+            Selection::of_mask(&rows, &mask).copy(codes, present_codes.room(rows.len())?);
+            codes = &present_codes;
+        }
+        let first = places.len();
+        places.resize(first + codes.len(), 0)?;
+        let known = &mut entry_places[..];
+        for (place, &code) in places[first..].iter_mut().zip(codes) {
+            let entry_place = &mut known[code as usize];
+            if *entry_place == UNUSED {
+                *entry_place = self.add_entry(dictionary.values, code)?;
             }
-            if !out[first..].contains(&UNUSED) {
-                continue;
-            }
-            for (place, bit) in out[first..].iter_mut().zip(bits::ones(present)) {
-                let code = codes[start + bit] as usize;
-                if entry_places[code] == UNUSED {
-                    entry_places[code] = self.listed();
-                    self.add_value(dictionary.values.cell(code))?;
-                }
-                *place = entry_places[code];
-            }
+            *place = *entry_place;
         }
         self.places = Some(places);
         self.latest = Some((dictionary.id, entry_places));
         Ok(())
+    }
+
+    /// Lists an entry of a dictionary, and gives its place.
+    #[cold]
+    fn add_entry(&mut self, entries: Values<'a>, code: u32) -> Result<u32> {
+        self.add_value(entries.cell(code as usize))?;
+        Ok(self.listed() - 1)
     }
 
     /// Adds the definition levels of some rows of a flat column.
@@ -133,6 +141,9 @@ impl<'a> LeafValues<'a> {
         let first = self.definitions.len();
         self.definitions
             .resize(first + rows, self.leaf.max_definition)?;
+        if present.is_none() {
+            return Ok(());
+        }
         for (start, present) in present_words(present, rows) {
             let missing = !present & bits::low_bits(rows - start);
             if missing != 0 && self.leaf.max_definition == 0 {
