@@ -15,7 +15,8 @@ use crate::{
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
     dictionary::{CodedColumn, Dictionary},
-    simd::prefetch_room,
+    dispatch,
+    simd::{Level, prefetch_room},
     types::PhysicalType,
 };
 
@@ -222,23 +223,50 @@ fn append_bytes(
         return data.extend(text);
     }
     let rows = selection.rows;
-    // All arms but the last only let the compiler make a loop for their layout.
+    // The second arm only lets the compiler make a loop for its layout.
     match (from, present) {
-        (Bytes::Spans(spans, text), None) => {
-            copy_texts(offsets, data, Bytes::Spans(spans, text), None, rows)
+        (Bytes::Spans(spans, text), _) => {
+            offsets.room(rows.len())?;
+            dispatch!(Level::best(), |_| selection.for_each_spans(
+                (spans, text.len()),
+                present,
+                #[inline(always)]
+                |spans, bytes| copy_spans(offsets, data, text, spans, bytes)
+            ))
         }
-        (Bytes::Spans(spans, text), Some(present)) => copy_texts(
-            offsets,
-            data,
-            Bytes::Spans(spans, text),
-            Some(present),
-            rows,
-        ),
         (Bytes::Offsets(starts, text), None) => {
             copy_texts(offsets, data, Bytes::Offsets(starts, text), None, rows)
         }
         _ => copy_texts(offsets, data, from, present, rows),
     }
+}
+
+/// Appends some spans of `text`, which have so many bytes in all.
+#[inline(always)]
+fn copy_spans(
+    offsets: &mut Buffer<u32>,
+    data: &mut Buffer<u8>,
+    text: &[u8],
+    spans: &[[u32; 2]],
+    bytes: usize,
+) -> Result<()> {
+    let mut len = data.len();
+    if len + bytes > MAX_TEXT_BYTES {
+        return Err(data.budget().exhausted(bytes));
+    }
+    data.resize(len + bytes + SHORT_TEXT_BYTES, 0)?;
+    prefetch_room(data, bytes);
+    let first = offsets.len();
+    offsets.resize(first + spans.len(), 0)?;
+    let out = &mut data[..];
+    for (offset, &[start, end]) in offsets[first..].iter_mut().zip(spans) {
+        let own_len = (end - start) as usize;
+        put_text(&mut out[len..], &text[start as usize..], own_len);
+        len += own_len;
+        *offset = len as u32;
+    }
+    data.truncate(len);
+    Ok(())
 }
 
 #[inline(always)]

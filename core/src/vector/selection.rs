@@ -92,6 +92,7 @@ impl<'a> Selection<'a> {
         dispatch!(level, |simd| for (index, word) in words {
             let values = &values[WORD_ROWS * index..];
             prefetch_room(out, word.count_ones() as usize);
+            prefetch_room(&values[..0], WORD_ROWS);
             match values.first_chunk() {
                 Some(values) if out.capacity() - out.len() >= WORD_ROWS => {
                     compress_word(simd, values, word, out)
@@ -108,7 +109,10 @@ impl<'a> Selection<'a> {
         let rows = self.rows.iter().map(|&row| row as usize);
         match (values, self.run.clone()) {
             (Values::Bytes(Bytes::Spans(spans, _)), Some(run)) => {
-                spans[run].iter().map(len_of).sum()
+                dispatch!(Level::best(), |_| spans[run.clone()]
+                    .iter()
+                    .map(len_of)
+                    .sum())
             }
             (Values::Bytes(Bytes::Spans(spans, _)), None) => {
                 rows.map(|row| len_of(&spans[row])).sum()
@@ -119,6 +123,53 @@ impl<'a> Selection<'a> {
             (Values::Bytes(bytes), _) => rows.map(|row| bytes.get(row).len()).sum(),
             _ => 0,
         }
+    }
+
+    /// Calls `visit` with the spans of these rows, up to 64 at a time, and the length of their texts. The
+    /// span of a missing row is empty, and so is one that does not lie within `data_len`.
+    #[inline(always)]
+    pub fn for_each_spans(
+        &self,
+        (spans, data_len): (&[[u32; 2]], usize),
+        present: Option<Bits<'_>>,
+        mut visit: impl FnMut(&[[u32; 2]], usize) -> Result<()>,
+    ) -> Result<()> {
+        let data_len = u32::try_from(data_len).unwrap_or(u32::MAX);
+        // Whoever loads the bytes around a span needs no special case for this one.
+        let empty = [data_len.min(8); 2];
+        let mut own = [empty; WORD_ROWS];
+        for rows in self.rows.chunks(WORD_ROWS) {
+            let own = &mut own[..rows.len()];
+            let step = Selection {
+                rows,
+                run: self.run.as_ref().map(|_| span_of(rows)),
+                mask: self.mask,
+            };
+            match step.run.clone() {
+                Some(run) => own.copy_from_slice(&spans[run]),
+                None => {
+                    for (span, &row) in own.iter_mut().zip(rows) {
+                        *span = spans[row as usize];
+                    }
+                }
+            }
+            if let Some(present) = present {
+                step.for_each_clear(present, |first, missing| {
+                    bits::ones(missing).for_each(|bit| own[first + bit] = empty);
+                });
+            }
+            let is_sound = |&[start, end]: &[u32; 2]| (start <= end) & (end <= data_len);
+            if !own.iter().fold(true, |all, span| all & is_sound(span)) {
+                for span in own.iter_mut().filter(|span| !is_sound(span)) {
+                    *span = empty;
+                }
+            }
+            visit(
+                own,
+                own.iter().map(|[start, end]| (end - start) as usize).sum(),
+            )?;
+        }
+        Ok(())
     }
 
     /// Calls `visit` with a position in the selection and a word, for each word that is not zero. Its

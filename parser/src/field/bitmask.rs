@@ -168,6 +168,7 @@ impl BitmaskValidator {
         ends: Option<Ends<'_>>,
         readers: &[Reader],
         usage: &[Usage],
+        is_decoded: &[bool],
     ) -> Result<()> {
         self.has_run = false;
         let Some(ends) = ends.filter(|_| text.level.deposits_quickly() && suits(text.rules)) else {
@@ -182,15 +183,16 @@ impl BitmaskValidator {
             .filter(|own| matches!(own.syntax, Syntax::Real(_)));
         let refusing = reals.clone().filter(|own| own.refuses_rounding());
         let doubts_long_reals = 2 * refusing.count() > reals.count();
-        for ((column, reader), &usage) in self.columns.iter_mut().zip(readers).zip(usage) {
+        for (place, (column, reader)) in self.columns.iter_mut().zip(readers).enumerate() {
             column.resting = column.resting.saturating_sub(1);
             let is_left_out = column.resting > 0
+                || is_decoded[place]
                 || !reader.needs_validation(ends.may_have)
                 || (reader.refuses_rounding() && !doubts_long_reals);
             let demands = if is_left_out {
                 Demands::NONE
             } else {
-                Demands::of(reader, usage)
+                Demands::of(reader, usage[place])
             };
             has_changed |= column.demands != demands;
             column.demands = demands;

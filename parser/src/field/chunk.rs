@@ -1,21 +1,25 @@
 //! Validates every field of a chunk, and indexes only the columns that this or the query needs.
 //!
 //! A column needs no positions if any text is valid in it, or if the bitmask stage has proven it.
-//! The other columns are validated a batch at a time.
+//! The other columns are validated a batch at a time. So is one whose values are likely to be wanted in most
+//! rows, since reading a value validates it.
 
 use std::ops::Range;
 
+use bytemuck::cast_slice;
 use tamis_core::{
     Result, bits,
-    bits::words_for,
+    bits::{Bits, WORD_ROWS, words_for},
     budget::{Budget, Buffer},
+    column::{Column, Values},
     simd::Level,
+    types::PhysicalType,
 };
 
 use super::{
     Observations, Reader, Usage,
     bitmask::BitmaskValidator,
-    validate::{ColumnBatch, TierState, Underflows},
+    validate::{ColumnBatch, KeptValues, TierState, Underflows},
 };
 use crate::csv::{ChunkText, Index, MayHave};
 
@@ -28,6 +32,8 @@ struct ColumnState {
     tiers: TierState,
     is_bare: bool,
     may_have_long_integer: bool,
+    /// If its values of the last batch were kept, where they start.
+    kept_start: Option<usize>,
 }
 
 /// One worker's index and validation of chunks. Each call takes a reader and a usage for each place
@@ -37,6 +43,10 @@ pub struct ChunkValidator {
     bitmask: BitmaskValidator,
     columns: Buffer<ColumnState>,
     is_indexed: Buffer<bool>,
+    /// The places whose values are kept as they are validated.
+    is_decoded: Buffer<bool>,
+    /// For each of those, the bitmap of the present rows of the last batch, and then its values.
+    kept: Buffer<u64>,
     /// The places whose fields are validated batch by batch.
     unproven: Buffer<u32>,
     /// For each of those, a bitmap of the batch's undecided rows and then of its faulty ones, and
@@ -54,6 +64,8 @@ impl ChunkValidator {
             bitmask: BitmaskValidator::new(width, budget)?,
             columns: Buffer::filled(budget, width, ColumnState::default())?,
             is_indexed: Buffer::filled(budget, width, true)?,
+            is_decoded: Buffer::filled(budget, width, false)?,
+            kept: Buffer::new(budget),
             unproven: Buffer::with_capacity(budget, width)?,
             bitmaps: Buffer::new(budget),
             words: 0,
@@ -79,6 +91,12 @@ impl ChunkValidator {
         }
     }
 
+    /// Says at which places the values of most rows are likely to be wanted, from the next chunk on. It
+    /// decides only the speed.
+    pub fn expect_loads(&mut self, is_wanted: &[bool]) {
+        self.is_decoded.copy_from_slice(is_wanted);
+    }
+
     /// Prepares a chunk for its batches. It validates all that the bitmasks can, and then finds the
     /// rows, with positions only for the columns that the query or a later stage needs. Unless
     /// `tolerant`, it stops after the first malformed record.
@@ -90,7 +108,12 @@ impl ChunkValidator {
         tolerant: bool,
     ) -> Result<()> {
         let ends = self.index.find_ends(text)?;
-        self.bitmask.validate(text, ends, readers, usage)?;
+        for (is_decoded, reader) in self.is_decoded.iter_mut().zip(readers) {
+            use PhysicalType::{F64, I64, U64};
+            *is_decoded &= matches!(reader.physical_type(), I64 | U64 | F64);
+        }
+        self.bitmask
+            .validate(text, ends, readers, usage, &self.is_decoded)?;
         let may_have_null_marker = readers.iter().any(|reader| reader.watches_null_marker)
             && memchr::memchr(b'\\', &text.data[..text.len]).is_some();
         let needs_later_stages = |place: usize, may_have: MayHave, is_regular: bool| {
@@ -98,6 +121,7 @@ impl ChunkValidator {
             let is_proven =
                 is_regular && self.bitmask.has_proven(place) && !reader.minds_padding(may_have);
             (reader.needs_validation(may_have) && !is_proven)
+                || self.is_decoded[place]
                 || (reader.watches_null_marker && may_have_null_marker)
         };
         let mut wanted = None;
@@ -114,6 +138,7 @@ impl ChunkValidator {
         let may_have = self.index.may_have;
         for (place, column) in self.columns.iter_mut().enumerate() {
             column.is_bare = usage[place] == Usage::Text;
+            column.kept_start = None;
             // The bitmasks took every record for a row, which only now is known to be so.
             if needs_later_stages(place, may_have, self.index.is_regular) {
                 self.unproven.push(place as u32)?;
@@ -143,7 +168,12 @@ impl ChunkValidator {
             reader: &readers[place],
             fields: self.index.fields(data, place, rows),
             is_copied: usage[place] == Usage::Text,
+            is_decoded: self.is_decoded[place],
         };
+        let kept_len = words + WORD_ROWS * words;
+        let decoded_count = places().filter(|&place| self.is_decoded[place]).count();
+        self.kept.grow_to(decoded_count * kept_len, 0)?;
+        let mut kept_starts = (0..).step_by(kept_len.max(1));
         for first in (0..words).step_by(TILE_WORDS) {
             for (place, bitmap) in places().zip(bitmaps.chunks_exact_mut(words)) {
                 let tile = &mut bitmap[first..words.min(first + TILE_WORDS)];
@@ -155,13 +185,43 @@ impl ChunkValidator {
             bits::truncate(undecided, rows.len());
             bitmap.fill(0);
             let state = &mut self.columns[place];
-            let outcome =
-                column(place).validate_rest(&mut state.tiers, undecided, bitmap, observations);
+            let mut kept = None;
+            if self.is_decoded[place] {
+                state.kept_start = kept_starts.next();
+            }
+            if let Some(start) = state.kept_start {
+                let (present, words) = self.kept[start..][..kept_len].split_at_mut(words);
+                present.fill(0);
+                kept = Some(KeptValues { words, present });
+            }
+            let outcome = column(place).validate_rest(
+                &mut state.tiers,
+                undecided,
+                bitmap,
+                kept,
+                observations,
+            );
             self.underflows.add(outcome.underflows);
             state.is_bare = outcome.is_bare;
             state.may_have_long_integer |= outcome.may_have_long_integer;
         }
         Ok(bitmaps.iter().any(|&word| word != 0))
+    }
+
+    /// The values of the first `rows` of the last batch at a place, if they were kept. `reader` must be
+    /// the one that validated them.
+    pub fn kept_column(&self, place: usize, reader: &Reader, rows: usize) -> Option<Column<'_>> {
+        let (present, words) = self.kept[self.columns[place].kept_start?..].split_at(self.words);
+        let words = &words[..rows];
+        let values = match reader.physical_type() {
+            PhysicalType::U64 => Values::U64(words),
+            PhysicalType::F64 => Values::F64(cast_slice(words)),
+            _ => Values::I64(cast_slice(words)),
+        };
+        Some(Column {
+            values,
+            present: Some(Bits::from_words(present)),
+        })
     }
 
     /// Each place that has faults in the last batch, in order, with its faulty rows.

@@ -81,8 +81,11 @@ impl Table {
             scalar_fields: 0,
             proven_by_masks: Vec::new(),
         };
-        for round in 0..rounds {
+        // One more round comes first, which keeps the values as it validates them.
+        for round in 0..=rounds {
             let mut observations = Observations::default();
+            let keeps_values = round == 0 && self.usage != Usage::None;
+            validator.expect_loads(&vec![keeps_values; self.readers.len()]);
             validator.begin(chunk, &self.readers, &usage, true).unwrap();
             assert_eq!(validator.index().rows, rows.len(), "{text}");
             validator
@@ -126,8 +129,13 @@ impl Table {
                     });
                     assert_eq!(odd, None, "{level:?}, round {round}, {reader:?}");
                 }
-                if self.usage != Usage::None && round + 1 == rounds {
-                    let sound = (0..rows.len()).filter(|row| !found.contains(row));
+                let sound = (0..rows.len()).filter(|row| !found.contains(row));
+                if let Some(kept) = validator.kept_column(place, reader, rows.len()) {
+                    for row in sound.clone() {
+                        assert_is_read_plainly(kept.cell(row), fields[row], reader, level);
+                    }
+                }
+                if self.usage != Usage::None && round == rounds {
                     let column = Decoded {
                         level,
                         reader,
@@ -199,22 +207,25 @@ impl Decoded<'_> {
         }
         let column = slots.column(0, &buffer);
         for row in sound {
-            let field = self.fields[row];
-            let text = reader.rules().text(field.as_bytes());
-            let expected = match reader.read(field.as_bytes()).unwrap() {
-                None => Cell::Missing,
-                Some(Read::Value(cell)) => cell,
-                Some(Read::Text(..)) if reader.is_text() => Cell::Bytes(&text),
-                Some(Read::Text(..)) => continue,
-            };
-            // As text, so that the sign of a zero counts.
-            assert_eq!(
-                format!("{:?}", column.cell(row)),
-                format!("{expected:?}"),
-                "{field:?}, {level:?}, {reader:?}"
-            );
+            assert_is_read_plainly(column.cell(row), self.fields[row], reader, level);
         }
     }
+}
+
+fn assert_is_read_plainly(found: Cell<'_>, field: &str, reader: &Reader, level: Level) {
+    let text = reader.rules().text(field.as_bytes());
+    let expected = match reader.read(field.as_bytes()).unwrap() {
+        None => Cell::Missing,
+        Some(Read::Value(cell)) => cell,
+        Some(Read::Text(..)) if reader.is_text() => Cell::Bytes(&text),
+        Some(Read::Text(..)) => return,
+    };
+    // As text, so that the sign of a zero counts.
+    assert_eq!(
+        format!("{found:?}"),
+        format!("{expected:?}"),
+        "{field:?}, {level:?}, {reader:?}"
+    );
 }
 
 fn words(words: &str) -> Option<Vec<String>> {

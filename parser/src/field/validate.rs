@@ -1,5 +1,6 @@
 //! Validates one column of a batch: in slots, then what is left in lanes, and what is left of that
-//! with the plain reader.
+//! with the plain reader. A column whose values are all wanted skips the slots, and keeps what the lanes
+//! have read.
 
 use tamis_core::{bits, simd::Level, value::Cell};
 
@@ -41,6 +42,26 @@ pub struct ColumnBatch<'a> {
     pub fields: Fields<'a>,
     /// Whether its text will be copied, so that it matters whether it [is bare](Outcome::is_bare).
     pub is_copied: bool,
+    /// Whether its values are kept. Each must fill a word.
+    pub is_decoded: bool,
+}
+
+/// Where the values of a batch are kept: a word for each row, in whole groups of 64, and a bit for each
+/// that is present.
+pub struct KeptValues<'a> {
+    pub words: &'a mut [u64],
+    pub present: &'a mut [u64],
+}
+
+impl KeptValues<'_> {
+    fn set(&mut self, row: usize, cell: Cell<'_>) {
+        self.words[row] = match cell {
+            Cell::Int(int) => int as u64,
+            Cell::Float(float) => float.to_bits(),
+            Cell::Missing | Cell::Bytes(_) => return,
+        };
+        bits::set(self.present, row, true);
+    }
 }
 
 /// What the validation of a column has found, apart from its faults.
@@ -83,7 +104,7 @@ struct Misses {
 
 impl ColumnBatch<'_> {
     fn uses_slots(&self, state: TierState) -> bool {
-        self.reader.slot_tiers > 0 && state.resting == 0
+        self.reader.slot_tiers > 0 && state.resting == 0 && !self.is_decoded
     }
 
     fn slot_quote(&self, state: TierState) -> Option<u8> {
@@ -117,12 +138,13 @@ impl ColumnBatch<'_> {
     }
 
     /// The second step, for the `undecided` rows of the whole batch. It sets the bit in `faulty` of
-    /// each that is at fault; those bits must be clear.
+    /// each that is at fault; those bits must be clear, and so must those of `kept`.
     pub fn validate_rest(
         &self,
         state: &mut TierState,
         undecided: &[u64],
         faulty: &mut [u64],
+        mut kept: Option<KeptValues<'_>>,
         observations: &mut Observations,
     ) -> Outcome {
         let Self {
@@ -150,16 +172,24 @@ impl ColumnBatch<'_> {
                 lanes.load(group);
                 let missing = lanes.missing_in(reader) & group.lanes();
                 let present = group.lanes() & !missing;
-                let other_tokens = if outcome.is_bare {
+                let other_tokens = if outcome.is_bare && missing != 0 {
                     missing & !lanes.holding(&rules.missing[0])
                 } else {
                     0
                 };
                 let unknown = present & !lanes.read(reader, present, &mut values);
                 let mut faults = if reader.nullable { 0 } else { missing };
+                if let Some(kept) = &mut kept {
+                    group.store(&values.values, kept.present, kept.words);
+                    group.flip(present & !unknown, kept.present);
+                }
                 for lane in bits::ones(unknown) {
                     let field = fields.get(group.row(lane));
-                    match reader.read(field) {
+                    let read = reader.read(field);
+                    if let (Some(kept), Ok(Some(Read::Value(cell)))) = (&mut kept, &read) {
+                        kept.set(group.row(lane), *cell);
+                    }
+                    match read {
                         Err(_) => faults |= 1 << lane,
                         Ok(Some(Read::Value(Cell::Float(float))))
                             if float.abs() < f64::MIN_POSITIVE
@@ -195,7 +225,9 @@ impl ColumnBatch<'_> {
                 misses.all += (group.lanes() & !faults).count_ones() as usize;
             });
         }
-        state.learn(&misses, fields.rows, reader.slot_tiers);
+        if !self.is_decoded {
+            state.learn(&misses, fields.rows, reader.slot_tiers);
+        }
         outcome
     }
 }

@@ -172,7 +172,7 @@ impl ColumnBuilder {
             }
             (_, _, Some(views)) => {
                 let column = batch.column(self.column);
-                views.append(column, rows.rows)?;
+                views.append(column, rows)?;
                 column.present
             }
         };

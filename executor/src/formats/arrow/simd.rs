@@ -5,18 +5,19 @@
 //! longer than making it. So **every view that a builder holds must be valid**.
 #![allow(unsafe_code)]
 
-use std::{hint::select_unpredictable, mem, sync::Arc};
+use std::{mem, sync::Arc};
 
 use arrow_array::{ArrayRef, BinaryViewArray, StringViewArray};
 use arrow_buffer::{Buffer as ArrowBuffer, NullBuffer, ScalarBuffer};
-use bytemuck::cast;
+use bytemuck::{cast, cast_slice_mut};
 use tamis_core::{
     Result,
-    bits::{Bits, WORD_ROWS},
+    bits::{self, WORD_ROWS},
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
     dictionary::{CodedColumn, Dictionary},
-    simd::prefetch_room,
+    dispatch,
+    simd::{Level, prefetch_room},
     vector::Selection,
 };
 use wide::u32x4;
@@ -29,7 +30,7 @@ const MAX_INLINE_BYTES: usize = 12;
 const LENGTH_BYTES: usize = size_of::<u32>();
 
 /// A text of up to this many bytes is copied as so many, which takes no call.
-const SHORT_BYTES: usize = 32;
+const SHORT_BYTES: usize = 64;
 
 /// Room for the texts of later rows takes no more than one part in this many of the free budget.
 const RESERVED_DIVISOR: usize = 32;
@@ -63,7 +64,7 @@ impl EntryViews {
     pub fn new(dictionary: Dictionary<'_>, is_text: bool, budget: &Budget) -> Result<Self> {
         let rows = Buffer::collect(budget, (0..dictionary.len as u32).map(Ok))?;
         let mut builder = ViewBuilder::new(is_text, budget);
-        builder.append(dictionary.column(), &rows)?;
+        builder.append(dictionary.column(), &Selection::of_ascending(&rows))?;
         Ok(Self {
             buffer: builder.take_buffer()?,
             views: builder.views,
@@ -127,81 +128,94 @@ impl ViewBuilder {
     }
 
     /// Copies some rows. A missing one is empty.
-    pub fn append(&mut self, column: Column<'_>, rows: &[u32]) -> Result<()> {
+    pub fn append(&mut self, column: Column<'_>, rows: &Selection<'_>) -> Result<()> {
         assert!(self.accepts(None));
         self.entries = None;
         let first = self.views.len();
-        // Naming the common layout gives it a loop of its own.
-        let appended = match column.values {
-            Values::Bytes(Bytes::Spans(spans, data)) => {
-                self.append_texts(Bytes::Spans(spans, data), column.present, rows)
-            }
-            Values::Bytes(texts) => self.append_texts(texts, column.present, rows),
-            _ => self.append_texts(Bytes::Slices(&[]), None, &[]),
-        };
+        self.views.room(rows.rows.len())?;
+        let appended = dispatch!(Level::best(), |_| match column.values {
+            Values::Bytes(Bytes::Spans(spans, data)) => rows.for_each_spans(
+                (spans, data.len()),
+                column.present,
+                #[inline(always)]
+                |spans, _| {
+                    self.append_texts(
+                        spans.len(),
+                        #[inline(always)]
+                        |index| (data, spans[index][0] as usize, spans[index][1] as usize),
+                    )
+                },
+            ),
+            _ => rows.rows.chunks(WORD_ROWS).try_for_each(|rows| {
+                self.append_texts(rows.len(), |index| locate(column, rows[index] as usize))
+            }),
+        });
         if appended.is_err() {
             self.views.truncate(first);
         }
         appended
     }
 
+    /// Adds up to 64 texts, each of which is a sound range of some bytes.
     #[inline(always)]
-    fn append_texts(
+    fn append_texts<'t>(
         &mut self,
-        texts: Bytes<'_>,
-        present: Option<Bits<'_>>,
-        rows: &[u32],
+        count: usize,
+        locate: impl Fn(usize) -> (&'t [u8], usize, usize),
     ) -> Result<()> {
         let first = self.views.len();
         let mut any_bits = u32x4::ZERO;
+        let mut long_rows = 0u64;
         let mut long_bytes = 0;
-        self.views.resize(first + rows.len(), 0)?;
-        let views = &mut self.views[first..];
-        for (view, &row) in views.iter_mut().zip(rows) {
-            let (data, start, end) = texts.locate(row as usize);
-            let is_present = present.is_none_or(|present| present.get(row as usize));
-            let has_text = is_present & (start <= end) & (end <= data.len());
-            let len = select_unpredictable(has_text, end.wrapping_sub(start), 0);
-            long_bytes += select_unpredictable(len > MAX_INLINE_BYTES, len, 0);
+        prefetch_room(&self.views, count);
+        self.views.resize(first + count, 0)?;
+        for (index, view) in self.views[first..].iter_mut().enumerate() {
+            let (data, start, end) = locate(index);
+            let len = end - start;
+            long_rows |= u64::from(len > MAX_INLINE_BYTES) << index;
             let text_bits: u32x4 = cast(TEXT_BITS[len.min(MAX_INLINE_BYTES + 1)]);
             let text = around(data, start) & text_bits;
             any_bits |= text;
             *view = cast(text | u32x4::from_array([len as u32, 0, 0, 0]));
         }
         let may_be_damaged = self.is_text && cast::<_, u128>(any_bits) & HIGH_BITS != 0;
-        if may_be_damaged && !views.iter().all(starts_as_text) {
+        if may_be_damaged && !self.views[first..].iter().all(starts_as_text) {
             return Err(ExportError::InvalidText.into());
         }
-        if long_bytes == 0 {
+        if long_rows == 0 {
             return Ok(());
         }
-        let mut end = self.data.len();
-        if end + long_bytes > MAX_BUFFER_BYTES {
+        for index in bits::ones(long_rows) {
+            let (_, start, end) = locate(index);
+            long_bytes += end - start;
+        }
+        let mut len = self.data.len();
+        if len + long_bytes > MAX_BUFFER_BYTES {
             return Err(self.data.budget().exhausted(long_bytes));
         }
-        if end == 0 {
-            let row_bytes = long_bytes.div_ceil(first + rows.len()) + 1;
+        if len == 0 {
+            let row_bytes = long_bytes.div_ceil(first + count) + 1;
             let all_rows = self.views.charged_bytes() / size_of::<u128>();
             let max_bytes = self.data.budget().available() / RESERVED_DIVISOR;
-            self.data
-                .room(max_bytes.min(row_bytes.saturating_mul(all_rows)))?;
+            let likely_bytes = (row_bytes + row_bytes / 4).saturating_mul(all_rows);
+            self.data.room(max_bytes.min(likely_bytes))?;
         }
-        self.data.resize(end + long_bytes + SHORT_BYTES, 0)?;
-        let views = &mut self.views[first..];
+        prefetch_room(&self.data, long_bytes);
+        self.data.resize(len + long_bytes + SHORT_BYTES, 0)?;
+        let views: &mut [[u32; 4]] = cast_slice_mut(&mut self.views[first..]);
         let out = &mut self.data[..];
-        for (view, &row) in views.iter_mut().zip(rows) {
-            let is_long = *view as u32 as usize > MAX_INLINE_BYTES;
-            let len = select_unpredictable(is_long, *view as u32 as usize, 0);
-            let (data, start, _) = texts.locate(row as usize);
-            let from = data.get(start..).unwrap_or_default();
-            match from.first_chunk::<SHORT_BYTES>() {
-                Some(head) if len <= SHORT_BYTES => out[end..][..SHORT_BYTES].copy_from_slice(head),
-                _ => copy_long_text(&mut out[end..][..len], &from[..len]),
+        for index in bits::ones(long_rows) {
+            let (data, start, end) = locate(index);
+            match data[start..].first_chunk::<SHORT_BYTES>() {
+                Some(head) if end - start <= SHORT_BYTES => {
+                    out[len..][..SHORT_BYTES].copy_from_slice(head);
+                }
+                _ => copy_long_text(&mut out[len..][..end - start], &data[start..end]),
             }
-            *view |= (select_unpredictable(is_long, end, 0) as u128) << (3 * u32::BITS);
-            end += len;
+            views[index][3] = len as u32;
+            len += end - start;
         }
-        self.data.truncate(end);
+        self.data.truncate(len);
         Ok(())
     }
 
@@ -249,6 +263,23 @@ pub fn take_views(
     // SAFETY: each view is one of a valid array, whose buffers it keeps.
     unsafe {
         StringViewArray::new_unchecked(views.into(), array.data_buffers().to_vec().into(), nulls)
+    }
+}
+
+/// The buffer of a row, and its range in that. It is empty if the row is missing or is not sound.
+#[inline(always)]
+fn locate(column: Column<'_>, row: usize) -> (&[u8], usize, usize) {
+    match column.values {
+        Values::Bytes(texts) if column.is_present(row) => {
+            let (data, start, end) = texts.locate(row);
+            let is_sound = start <= end && end <= data.len();
+            if is_sound {
+                (data, start, end)
+            } else {
+                (data, 0, 0)
+            }
+        }
+        _ => (&[], 0, 0),
     }
 }
 
@@ -307,7 +338,7 @@ mod tests {
         };
         let mut builder = ViewBuilder::new(true, &Budget::unlimited());
         for rows in Vec::from_iter(0..texts.len() as u32).chunks(7) {
-            builder.append(column, rows)?;
+            builder.append(column, &Selection::of_list(rows))?;
         }
         builder.finish(None)
     }

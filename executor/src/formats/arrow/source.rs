@@ -30,6 +30,10 @@ use crate::{
 /// A slice of a record batch, which is one task, has this many batches of the scan.
 const BATCHES_PER_SLICE: usize = 32;
 
+/// Fewer rows are cut into about so many slices, so that the threads end together, but into none with
+/// less than a quarter of those batches.
+const WANTED_SLICES: usize = 12;
+
 /// Record batches that can be scanned.
 #[derive(Clone)]
 pub struct ArrowSource {
@@ -130,9 +134,11 @@ impl Source for ArrowSource {
                 })
             }
             Batches::Held(batches) => {
+                let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+                let even_rows = (rows / WANTED_SLICES).next_multiple_of(pool.memory.batch_rows);
+                let slice_rows = even_rows.clamp(slice_rows / 4, slice_rows);
                 let slices = slices_of(batches.iter().cloned().map(Ok), slice_rows, true);
                 let slices: Vec<Slice> = slices.collect::<Result<_>>()?;
-                let rows = slices.iter().map(|slice| slice.rows.len()).sum::<usize>();
                 let threads = rows.div_ceil(slice_rows) as u64;
                 pool.work(threads, start, backlog_bytes, &|worker| {
                     self.scan_slices(worker, |task| Ok(slices.get(task as usize).cloned()))

@@ -6,11 +6,11 @@
 use std::ops::Range;
 
 use tamis_core::{
-    Result, budget::Buffer, column::Column, decoded::Slots, simd::Level, types::PhysicalType,
+    Result, bits, budget::Buffer, column::Column, decoded::Slots, simd::Level, types::PhysicalType,
 };
 use tamis_parser::{
     csv::count_lines,
-    field::{ChunkValidator, Observations, WrittenColumn},
+    field::{ChunkValidator, Observations, Reader, WrittenColumn},
 };
 use tamis_vm::machine::ColumnProvider;
 
@@ -38,8 +38,24 @@ pub struct CsvBatch<'a> {
     pub has_commas: bool,
     /// The values that have been decoded so far.
     pub slots: Slots<'a>,
+    /// For each place, whether the values of most rows of some batch have been asked for.
+    pub is_mostly_loaded: &'a mut [bool],
     /// The instruction set to decode with.
     pub level: Level,
+}
+
+impl<'a> CsvBatch<'a> {
+    fn strict_decoder(&self, place: usize) -> Option<&'a Reader> {
+        let mut decoders = self.decoding.strict_decoders.iter();
+        decoders.find(|(own, _)| *own == place).map(|(_, own)| own)
+    }
+
+    /// The values at a place, if validation has kept them and they need no stricter reading.
+    fn kept_column(&self, place: usize) -> Option<Column<'_>> {
+        let reader = &self.decoding.readers[place];
+        let kept = self.validator.kept_column(place, reader, self.rows.len())?;
+        self.strict_decoder(place).is_none().then_some(kept)
+    }
 }
 
 impl ColumnProvider for CsvBatch<'_> {
@@ -50,6 +66,13 @@ impl ColumnProvider for CsvBatch<'_> {
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
         let place = self.decoding.places[column];
         let reader = &self.decoding.readers[place];
+        let strict = self.strict_decoder(place);
+        if strict.is_none() && !self.is_mostly_loaded[place] {
+            self.is_mostly_loaded[place] = 8 * bits::count(wanted) >= 7 * self.rows.len();
+        }
+        if self.kept_column(place).is_some() {
+            return Ok(());
+        }
         let slot = self.slots.slot(column, reader.physical_type())?;
         let Some(target) = slot.decode_target(wanted) else {
             return Ok(());
@@ -62,8 +85,7 @@ impl ColumnProvider for CsvBatch<'_> {
             return reader.decode_bytes(self.level, fields, chunk, target, self.observations);
         }
         let fields = index.fields(&self.buffer[self.start..], place, &self.rows);
-        let mut decoders = self.decoding.strict_decoders.iter();
-        let Some((_, strict)) = decoders.find(|(own, _)| *own == place) else {
+        let Some(strict) = strict else {
             reader.decode_column(self.level, fields, target, self.observations);
             return Ok(());
         };
@@ -74,7 +96,9 @@ impl ColumnProvider for CsvBatch<'_> {
     }
 
     fn column(&self, column: usize) -> Column<'_> {
-        self.slots.column(column, self.buffer)
+        let place = self.decoding.places.get(column);
+        let kept = place.and_then(|&place| self.kept_column(place));
+        kept.unwrap_or_else(|| self.slots.column(column, self.buffer))
     }
 }
 

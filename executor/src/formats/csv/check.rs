@@ -64,6 +64,8 @@ pub struct Checker<'a> {
     decoding: Arc<Decoding>,
     /// For each place in a record.
     usage: Buffer<Usage>,
+    /// For each place, whether a batch of the chunk has had most of its values asked for.
+    is_mostly_loaded: Buffer<bool>,
     validator: ChunkValidator,
     observations: Observations,
     /// The fields that this worker has validated.
@@ -120,6 +122,7 @@ impl<'a> Checker<'a> {
             repeats_header: None,
             version: version.clone(),
             usage: Buffer::filled(budget, width, Usage::None)?,
+            is_mostly_loaded: Buffer::filled(budget, width, false)?,
             validator: ChunkValidator::new(width, budget)?,
             observations: Observations {
                 watches_tokens: pass.widener.is_some(),
@@ -279,6 +282,8 @@ impl<'a> Checker<'a> {
     /// Validates a chunk, and adds its sound rows to the worker's pipeline.
     pub fn process_chunk(&mut self, worker: &mut Worker<'_, '_, '_>, mut chunk: Chunk<'_>) -> Flow {
         self.catch_up(worker)?;
+        self.validator.expect_loads(&self.is_mostly_loaded);
+        self.is_mostly_loaded.fill(false);
         self.index_chunk(worker, &chunk)?;
         self.faults.begin_chunk();
         let has_commas = self.decoding.rules.delimiter != b','
@@ -393,6 +398,7 @@ impl<'a> Checker<'a> {
                 start: chunk.start,
                 rows,
                 has_commas,
+                is_mostly_loaded: &mut self.is_mostly_loaded,
                 level: worker.context.level,
             };
             worker.add_batch(&mut batch, live)?;

@@ -30,12 +30,25 @@ pub struct FieldLanes<'a> {
     pub quoted: u64,
     /// The lanes that had a space that the dialect trims.
     pub spaced: u64,
+    /// The heads of the dialect's missing tokens, if it has one or two that are short, as most have.
+    token_heads: Option<[u64; 2]>,
+    /// The lanes that hold one of those.
+    tokens: u64,
 }
 
 impl<'a> FieldLanes<'a> {
     /// Empty lanes, for the fields of one column.
     pub fn new(level: Level, rules: &'a Rules, fields: Fields<'a>) -> Self {
+        let is_short = |token: &Vec<u8>| fits_head(token) && is_plain(rules, token);
+        let token_heads = match &rules.missing[..] {
+            tokens if !tokens.iter().all(is_short) => None,
+            [only] => Some([head_of(only); 2]),
+            [first, second] => Some([head_of(first), head_of(second)]),
+            _ => None,
+        };
         Self {
+            token_heads,
+            tokens: 0,
             level,
             rules,
             fields,
@@ -56,6 +69,10 @@ impl<'a> FieldLanes<'a> {
             }
             for lane in 0..64 {
                 self.heads[lane] &= low_bytes(self.lengths[lane]);
+            }
+            if let Some([first, second]) = self.token_heads {
+                self.tokens =
+                    lanes_equal(simd, &self.heads, first) | lanes_equal(simd, &self.heads, second);
             }
         });
     }
@@ -168,20 +185,18 @@ impl<'a> FieldLanes<'a> {
             &self.heads,
             head_of(text)
         ));
-        if text.len() < 8 && !text.contains(&0) {
+        if fits_head(text) {
             alike
         } else {
             bits::retain(alike, |lane| self.text(lane) == text)
         }
     }
 
-    /// The lanes that hold one of `words`. A word that the plain reader would see without its outer
-    /// spaces or quotes is left to that reader.
+    /// The lanes that hold one of `words`, as far as those are [plain](is_plain).
     fn holding_any(&self, words: &[Vec<u8>]) -> u64 {
-        let is_plain = |word: &&Vec<u8>| self.rules.unquote(word).0.len() == word.len();
         words
             .iter()
-            .filter(is_plain)
+            .filter(|word| is_plain(self.rules, word))
             .fold(0, |lanes, word| lanes | self.holding(word))
     }
 
@@ -201,8 +216,12 @@ impl<'a> FieldLanes<'a> {
     }
 
     /// The lanes that hold one of the dialect's missing tokens.
+    #[inline(always)]
     fn missing(&self) -> u64 {
-        let tokens = self.holding_any(&self.rules.missing);
+        let tokens = match self.token_heads {
+            Some(_) => self.tokens,
+            None => self.holding_any(&self.rules.missing),
+        };
         if self.rules.quoted_missing {
             tokens
         } else {
@@ -292,4 +311,14 @@ impl<'a> FieldLanes<'a> {
             lanes_equal(simd, &wrapped, 0)
         })
     }
+}
+
+/// Whether a field is this text if it has the same head.
+fn fits_head(text: &[u8]) -> bool {
+    text.len() < 8 && !text.contains(&0)
+}
+
+/// A word that the plain reader would see without its outer spaces or quotes is left to that reader.
+fn is_plain(rules: &Rules, word: &[u8]) -> bool {
+    rules.unquote(word).0.len() == word.len()
 }
