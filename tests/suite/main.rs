@@ -34,6 +34,7 @@ mod intervals;
 mod lanes;
 mod layouts;
 mod manual;
+mod many_rows;
 mod order;
 mod output;
 mod parquet;

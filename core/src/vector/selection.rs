@@ -89,6 +89,7 @@ impl<'a> Selection<'a> {
         let Some(words) = self.dense_words().filter(|_| level.compresses_quickly()) else {
             return out.extend(self.rows.iter().map(|&row| values[row as usize]));
         };
+        let words = words.filter(|&(_, word)| word != 0);
         dispatch!(level, |simd| for (index, word) in words {
             let values = &values[WORD_ROWS * index..];
             prefetch_room(out, word.count_ones() as usize);
