@@ -2,12 +2,12 @@
 //!
 //! A column takes such a unit only when the plan needs it. **It is needed wherever the column meets
 //! one in another unit of the same quantity**, or metres would be compared with kilometres as if
-//! both were bare numbers.
+//! both were bare numbers. The same holds for a product of units, as in `km / h` beside `m/s`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use tamis_core::{ErrorKind, Result, error::Cause, hint::Hint, name::Name, schema::Field};
-use tamis_units::{Conversion, Unit};
+use tamis_units::{Conversion, Unit, are_coherent};
 use tamis_vm::{bind::Scope, computed::ComputedColumn, error::declare_unit_hint, program::Program};
 
 use super::Binding;
@@ -107,8 +107,9 @@ impl Binding {
         ) else {
             return false;
         };
-        let mut units = others.iter().filter_map(|&other| self.possible_unit(other));
-        units.any(|unit| unit != own && Conversion::between(own, unit).is_ok())
+        let units = others.iter().filter_map(|&other| self.possible_unit(other));
+        let differs = |unit: &Unit| unit != own && Conversion::between(own, unit).is_ok();
+        units.clone().any(differs) || !are_coherent(units)
     }
 }
 

@@ -6,10 +6,10 @@
 
 use tamis_core::{
     Result,
-    budget::Buffer,
+    budget::{Budget, Buffer},
     schema::{Field, renamed},
     text,
-    types::DataType,
+    types::{DataType, Family, type_info},
     value::Cell,
 };
 
@@ -18,6 +18,7 @@ use super::{
     side::Side,
 };
 use crate::{
+    exec::cast::{Cast, common_type},
     ops::group::generated::{Emitter, GeneratedRows, OutputColumn},
     planner::Query,
     runtime::{context::Context, pool::Flow},
@@ -42,21 +43,20 @@ enum KeyForm {
     Stored,
     /// One type holds the values of both.
     Value,
-    /// Their types or units differ, so it is text, in which each entry keeps its own form.
+    /// Their types or units differ, so each entry keeps its own text. That stands for a number if one type
+    /// holds them all.
     Text,
 }
 
 /// The output column for the part of the key at a position, and its form.
-fn key_column([left, right]: &[Side; 2], position: usize) -> (OutputColumn, KeyForm) {
+fn key_column([left, right]: &[Side; 2], position: usize) -> Result<(OutputColumn, KeyForm)> {
     let [own, other] = [left, right].map(|side| &side.key[position]);
     let kind = left.table.store.layout.kind(own.column);
     let has_same_unit = own.field.unit() == other.field.unit();
     if has_same_unit && kind == right.table.store.layout.kind(other.column) {
         let (_, has_raw_text) = kind;
-        return (
-            OutputColumn::from_input(own.field.clone(), has_raw_text),
-            KeyForm::Stored,
-        );
+        let column = OutputColumn::from_input(own.field.clone(), has_raw_text);
+        return Ok((column, KeyForm::Stored));
     }
     let common = match (own.field.data_type(), other.field.data_type()) {
         _ if right.table.row_count() == 0 => Some(&own.field),
@@ -66,14 +66,39 @@ fn key_column([left, right]: &[Side; 2], position: usize) -> (OutputColumn, KeyF
         (DataType::Int64, DataType::Int32) => Some(&own.field),
         (own_type, other_type) => (own_type == other_type).then_some(&own.field),
     };
-    let (field, form) = match common {
-        Some(field) => (renamed(field, own.field.name()), KeyForm::Value),
-        None => (
-            Field::new(own.field.name(), DataType::String),
-            KeyForm::Text,
-        ),
+    if let Some(field) = common {
+        let column = OutputColumn::from_input(renamed(field, own.field.name()), false);
+        return Ok((column, KeyForm::Value));
+    }
+    let mut column =
+        OutputColumn::from_input(Field::new(own.field.name(), DataType::String), false);
+    let wider_type = common_type(own.field.data_type(), other.field.data_type());
+    if let Some(wider_type) = wider_type.filter(|&own| type_info(own).family == Family::Number)
+        && has_same_unit
+    {
+        let field = Field::new(own.field.name(), wider_type).with_unit(own.field.unit().cloned());
+        if keys_fit(left, position, &field)? && keys_fit(right, position, &field)? {
+            column = OutputColumn::from_input(field, true);
+        }
+    }
+    Ok((column, KeyForm::Text))
+}
+
+/// Whether a wider field holds each value of the part of a side's key at a position.
+fn keys_fit(side: &Side, position: usize, wider: &Field) -> Result<bool> {
+    let part = &side.key[position];
+    let Ok(Some(cast)) = Cast::between(&part.field, wider) else {
+        return Ok(true);
     };
-    (OutputColumn::from_input(field, false), form)
+    let store = &side.table.store;
+    for number in 0..store.blocks() {
+        let (_, block) = store.block(number, &Budget::unlimited())?;
+        let mut values = (0..block.rows()).map(block.values(part.column));
+        if values.any(|value| cast.apply(value).is_none()) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Where a column outside the key comes from and goes to.
@@ -88,7 +113,7 @@ impl Alignment {
     pub fn flat(&self, only_changes: bool) -> Result<Query> {
         let [left, right] = &self.sides;
         let keys = (0..left.key.len()).map(|position| key_column(&self.sides, position));
-        let (mut columns, key_forms): (Vec<_>, Vec<_>) = keys.unzip();
+        let (mut columns, key_forms): (Vec<_>, Vec<_>) = keys.collect::<Result<_>>()?;
         columns.push(OutputColumn::added(Field::new("status", DataType::String)));
         let left_copies = add_value_columns(left, "before", &mut columns);
         let right_copies = add_value_columns(right, "after", &mut columns);
