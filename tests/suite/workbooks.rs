@@ -39,13 +39,15 @@ fn workbook_with(method: CompressionMethod, settings: &str, sheets: &[(&str, &[&
         links += &format!(
             r#"<Relationship Id="r{n}" Target="worksheets/{n}.xml" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet"/>"#
         );
-        let row = |row: &&str| {
-            format!(
-                "<row>{}</row>",
-                row.split('|').map(cell).collect::<String>()
-            )
+        // A row need not state its number.
+        let row = |(index, row): (usize, &&str)| {
+            let cells: String = row.split('|').map(cell).collect();
+            match index % 3 {
+                2 => format!(r#"<row r="{}">{cells}</row>"#, index + 1),
+                _ => format!("<row>{cells}</row>"),
+            }
         };
-        let rows: String = rows.iter().map(row).collect();
+        let rows: String = rows.iter().enumerate().map(row).collect();
         let sheet = format!("<worksheet><sheetData>{rows}</sheetData></worksheet>");
         parts.push((format!("xl/worksheets/{n}.xml"), sheet));
     }
@@ -341,4 +343,59 @@ fn the_repeated_cells_of_an_ods_count_against_the_budget() {
     assert_eq!(count(9000, &ones(9000)), Err("memory_bytes"));
     let spaces = r#"<table:table-cell office:value-type="string"><text:p>a<text:s text:c="30000"/></text:p></table:table-cell>"#;
     assert_eq!(count(100_000, spaces), Err("memory_bytes"));
+}
+
+/// So many rows of digits that do not compress make a sheet that is parsed in pieces.
+const MANY_ROWS: u64 = 30_000;
+
+fn digits_of(row: u64) -> String {
+    let mixed = |factor: u64| (row + 1).wrapping_mul(factor).rotate_left(row as u32);
+    let low = mixed(0x9e37_79b9_7f4a_7c15);
+    let high = mixed(0xc2b2_ae3d_27d4_eb4f);
+    format!("x{high}{low}")
+}
+
+/// A large sheet of a text, a date and what `last` gives.
+fn large_sheet(folder: &Folder, last: impl Fn(u64) -> String) -> Scan {
+    let row = |row| format!("'{}|@45352|{}", digits_of(row), last(row));
+    let mut rows = vec!["'digits|'day|'last".to_string()];
+    rows.extend((0..MANY_ROWS).map(row));
+    rows.push("'end|@45352.5".into());
+    let rows = Vec::from_iter(rows.iter().map(String::as_str));
+    let sheets = [("Jan", &rows[..]), ("Feb", &["'other", "1"])];
+    let path = folder.file("a.xlsx", workbook(&sheets));
+    Scan::open(path).dialect(Dialect::new().sheet("Jan"))
+}
+
+#[test]
+fn a_large_sheet_is_the_same_on_any_number_of_threads() {
+    let looks_like_a_row = r#"<!--<row r="1"><c><v>1</v></c></row>-->"#;
+    let looks_like_the_end = "<!--</sheetData>-->";
+    for comment in ["", looks_like_a_row, looks_like_the_end] {
+        let folder = Folder::new();
+        let scan = large_sheet(&folder, |row| format!("<c><v>{row}</v></c>{comment}"));
+        let mut wanted = "digits,day,last\n".to_string();
+        for row in 0..MANY_ROWS {
+            wanted += &format!("{},2024-03-01T00:00:00,{row}\n", digits_of(row));
+        }
+        wanted += "end,2024-03-01T12:00:00,\n";
+        for threads in [1, 3] {
+            assert!(
+                csv_of(&scan.clone().threads(threads)) == wanted,
+                "{comment}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_shared_formula_without_a_value_is_a_fault_far_below_its_first_cell() {
+    let folder = Folder::new();
+    let scan = large_sheet(&folder, |row| match row {
+        0 => r#"<c><f t="shared" ref="C2:C30001" si="0">B2</f><v>1</v></c>"#.into(),
+        29_000 => r#"<c><f t="shared" si="0"/></c>"#.into(),
+        _ => "1".into(),
+    });
+    let error = scan.threads(3).count().unwrap_err().to_string();
+    assert!(error.contains("Jan!C29002"), "{error}");
 }

@@ -5,6 +5,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     io::{self, BufReader, Read, Seek, SeekFrom},
+    ops::Range,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -80,6 +81,14 @@ pub struct Member {
     is_encrypted: bool,
 }
 
+impl Member {
+    /// Where its packed bytes lie in the archive, if they are deflated.
+    pub fn deflated_range(&self) -> Option<Range<u64>> {
+        let end = self.start.saturating_add(self.packed_bytes);
+        (self.method == CompressionMethod::DEFLATE).then_some(self.start..end)
+    }
+}
+
 /// The directory of an archive.
 #[derive(Default)]
 pub struct Archive {
@@ -149,7 +158,7 @@ impl Archive {
 fn count_headers(file: &Arc<dyn ByteSource>, start: u64) -> io::Result<usize> {
     const HEADER_MAGIC: &[u8] = b"PK\x01\x02";
     /// Where a header has the lengths of the name, the extra fields and the comment that follow it.
-    const LENGTHS: std::ops::Range<usize> = 28..34;
+    const LENGTHS: Range<usize> = 28..34;
     let mut reader = BufReader::new(SourceReader::new(file.clone()));
     reader.seek(SeekFrom::Start(start))?;
     let mut header = [0; 46];

@@ -6,7 +6,7 @@
 
 use std::{
     io::{self, BufReader},
-    ops::ControlFlow,
+    ops::{ControlFlow, Range},
     path::Path,
     sync::Arc,
 };
@@ -17,7 +17,11 @@ use calamine::{
 };
 use tamis_core::{Error, Result, budget::Charge};
 
-use super::{error::WorkbookError, ods};
+use super::{
+    error::WorkbookError,
+    ods,
+    pieces::{PIECE_BYTES, PatchedFile, Pieces},
+};
 use crate::{
     io::{
         archive::{Archive, Member, MemberFile, ZIP_MAGIC},
@@ -50,6 +54,8 @@ pub struct BookFile {
     archive: Option<Archive>,
     /// The most cells that the sheets of an `.xls` may span together.
     max_xls_cells: usize,
+    /// The memory that one [`Book`] takes.
+    pub held_bytes: usize,
     _charges: Vec<Charge>,
 }
 
@@ -91,6 +97,7 @@ impl BookFile {
             file,
             archive,
             max_xls_cells: context.budget.limit() / size_of::<Data>(),
+            held_bytes: held_bytes as usize,
             _charges: charges,
         })
     }
@@ -110,7 +117,8 @@ impl BookFile {
 
     /// Parses it as what it is, whatever its extension says.
     pub fn open(&self) -> Result<Book> {
-        let reader = || BufReader::new(SourceReader::new(self.file.clone()));
+        let file = Arc::new(PatchedFile::new(self.file.clone()));
+        let reader = || BufReader::new(SourceReader::new(file.clone()));
         let has = |archive: &Archive, part| archive.members.contains_key(Path::new(part));
         let sheets = match &self.archive {
             Some(archive) if has(archive, ODS_CONTENT) => {
@@ -129,7 +137,27 @@ impl BookFile {
                 Sheets::Xls(Xls::new_with_options(reader(), options).map_err(blame)?)
             }
         };
-        Ok(Book(sheets))
+        Ok(Book { sheets, file })
+    }
+
+    /// The pieces of a sheet, and where its packed bytes lie. There are none unless it is deflated
+    /// XML, and so large that it pays to open the workbook again for another thread.
+    pub fn cut(&self, book: &mut Book, sheet: &str) -> Result<Option<(Pieces, Range<u64>)>> {
+        let (Sheets::Xlsx(_), Some(archive)) = (&book.sheets, &self.archive) else {
+            return Ok(None);
+        };
+        book.has_values(sheet)?;
+        for &member in archive.members.values() {
+            let packed = member.deflated_range().unwrap_or_default();
+            let is_large = packed.end - packed.start > 2 * PIECE_BYTES as u64
+                && member.bytes > self.held_bytes as u64;
+            if is_large && packed.contains(&book.file.last_read()) {
+                let archive = self.file.clone();
+                let stream = MemberFile { archive, member }.stream()?;
+                return Ok(Some((Pieces::new(stream)?, packed)));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -160,12 +188,16 @@ fn blame(error: impl Into<calamine::Error>) -> Error {
 }
 
 /// A workbook that is open.
-pub struct Book(Sheets<BufReader<SourceReader>>);
+pub struct Book {
+    sheets: Sheets<BufReader<SourceReader>>,
+    /// What the parser reads.
+    pub file: Arc<PatchedFile>,
+}
 
 impl Book {
     /// The name of each sheet, and whether it is one of cells.
     pub fn sheets(&self) -> Vec<(String, bool)> {
-        let sheets = self.0.sheets_metadata().iter();
+        let sheets = self.sheets.sheets_metadata().iter();
         let named = sheets.map(|sheet| (sheet.name.clone(), sheet.typ == SheetType::WorkSheet));
         named.collect()
     }
@@ -178,12 +210,12 @@ impl Book {
 
     /// Visits the cells of a sheet that have a value, row by row, until `visit` wants no more. A formula
     /// that has no stored value is an error cell.
-    pub fn each_cell<'b>(
-        &'b mut self,
+    pub fn each_cell(
+        &mut self,
         sheet: &str,
-        mut visit: impl FnMut(Position, DataRef<'b>) -> ControlFlow<()>,
+        mut visit: impl FnMut(Position, DataRef<'_>) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>> {
-        let mut stops_at = |position, value: DataRef<'b>, is_formula: bool| match value {
+        let mut stops_at = |position, value: DataRef<'_>, is_formula: bool| match value {
             DataRef::Empty if is_formula => {
                 let error = CellErrorType::Other("a formula without a stored value".into());
                 visit(position, DataRef::Error(error)).is_break()
@@ -192,7 +224,7 @@ impl Book {
             DataRef::String(text) if text.is_empty() => false,
             _ => visit(position, value).is_break(),
         };
-        match &mut self.0 {
+        match &mut self.sheets {
             Sheets::Xlsx(book) => {
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(blame)?;
                 while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(blame)? {

@@ -14,6 +14,7 @@ use super::{
     book::{Book, BookFile},
     error::WorkbookError,
     print::print_sheet,
+    stretches::SheetCells,
 };
 use crate::{
     formats::seekable::{SpilledFile, open_seekable},
@@ -163,7 +164,8 @@ fn print_book(
         let mut printed = Vec::new();
         for sheet in pick_sheets(&mut book, choice.sheets.as_deref())? {
             let start = text.len;
-            let place = print_sheet(&mut book, &sheet, &choice.missing, text, context)?;
+            let cells = SheetCells::read(&file, &mut book, &sheet, &choice.missing, context)?;
+            let place = print_sheet(&cells, &sheet, text, context)?;
             printed.push((place, start..text.len));
         }
         Ok(printed)

@@ -6,9 +6,11 @@
 //!
 //! - `inputs`: finds the workbooks among the inputs, and picks their sheets.
 //! - `book`: opens a workbook within the budget, and gives the cells of a sheet.
+//! - `pieces`: cuts a large sheet between its rows, for several threads.
 //! - `ods`: the memory that the repeated cells of an `.ods` will take.
 //! - `cells`: the text of each kind of cell.
-//! - `print`: the cells of a sheet as rows of one width.
+//! - `stretches`: the cells of a sheet as text in spill files.
+//! - `print`: that text as rows of one width.
 //! - `error`: why a workbook cannot be read.
 
 mod book;
@@ -16,6 +18,8 @@ mod cells;
 mod error;
 mod inputs;
 mod ods;
+mod pieces;
 mod print;
+mod stretches;
 
 pub use inputs::{SheetCache, with_sheets};
