@@ -54,3 +54,19 @@ def test_a_step_sees_the_columns_as_they_are_at_its_place(tmp_path):
     assert scan.add_column("x", "x * 10").filter("x > 2").collect()["x"] == [10, 20, 30]
     shown = repr(scan.filter("x = 0").fill_missing("x", 0))
     assert shown.index("fill_missing") < shown.index("filter")
+
+
+def test_an_append_in_another_time_zone_is_refused(tmp_path: Path) -> None:
+    def rows_in(zone: str) -> tamis.Scan:
+        times = pl.Series([0]).cast(pl.Datetime("us", zone))
+        return tamis.scan(pl.DataFrame({"t": times, "k": ["a"]}))
+
+    out = tmp_path / "out"
+    rows_in("Europe/Paris").write_partitions(out, "k")
+    rows_in("Europe/Paris").write_partitions(out, "k", append=True)
+    with pytest.raises(tamis.UsageError, match="Europe/Paris in the folder, but UTC in the new"):
+        rows_in("UTC").write_partitions(out, "k", append=True)
+    assert pl.read_parquet(out).height == 2
+
+    rows_in("UTC").write_partitions(tmp_path / "other", "k")
+    assert tamis.scan([out, tmp_path / "other"]).count() == 3

@@ -17,8 +17,12 @@ use tamis_core::{
 use tamis_parser::partition::Partition;
 
 use super::{
-    file::ParquetFile, nested_types::members_of, partition_keys::keys_of,
-    source_schema::source_columns, stored_as::StoredAs, write::decoded,
+    file::ParquetFile,
+    nested_types::members_of,
+    partition_keys::keys_of,
+    source_schema::source_columns,
+    stored_as::{StoredAs, stated_type},
+    write::decoded,
 };
 use crate::{
     formats::arrow::from_arrow,
@@ -45,6 +49,12 @@ enum Misfit {
     Type { older: Field, new: Field },
     #[error("{} has another shape in the folder than in the new rows", Name(.0))]
     Shape(String),
+    #[error("{} has the time zone {older} in the folder, but {new} in the new rows", Name(.column))]
+    Zone {
+        column: String,
+        older: String,
+        new: String,
+    },
 }
 
 fn list_of(names: &[String]) -> String {
@@ -61,6 +71,11 @@ impl Cause for Misfit {
     }
 
     fn hint(&self) -> Option<Hint> {
+        if let Self::Zone { .. } = self {
+            return Some(
+                "write them to another folder, and name both folders to read them as one".into(),
+            );
+        }
         let Self::Type { older, new } = self else {
             return None;
         };
@@ -130,7 +145,8 @@ impl Addition {
                 return Err(Misfit::ExtraColumn(field.name().into()).into());
             }
         }
-        compare_types(older, &self.stored)
+        compare_types(older, &self.stored)?;
+        compare_zones(older, &self.stored)
     }
 }
 
@@ -161,6 +177,26 @@ fn compare_types(older_fields: &[Field], schema: &Schema) -> Result<()> {
         };
         if !is_same_shape || !StoredAs::bytes_mean_the_same(older, new) {
             return Err(Misfit::Shape(older.name().into()).into());
+        }
+    }
+    Ok(())
+}
+
+/// tamis reads the instants of any zones together, but Polars refuses such a folder.
+fn compare_zones(older_fields: &[Field], schema: &Schema) -> Result<()> {
+    let zone_of = |field: &Field| match stated_type(field) {
+        Some(ArrowType::Timestamp(_, Some(zone))) => zone.to_string(),
+        _ => "UTC".into(),
+    };
+    for field in older_fields {
+        let Some(position) = schema.position(field.name()) else {
+            continue;
+        };
+        let older = zone_of(field);
+        let new = zone_of(&schema.fields()[position]);
+        if older != new {
+            let column = field.name().into();
+            return Err(Misfit::Zone { column, older, new }.into());
         }
     }
     Ok(())

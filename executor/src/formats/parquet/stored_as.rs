@@ -15,7 +15,7 @@ use tamis_core::{
 use tamis_units::Unit;
 
 use super::geo;
-use crate::formats::arrow::with_stated_type;
+use crate::formats::arrow::{Original, with_stated_type};
 
 /// How an input file stored a column.
 pub struct StoredAs {
@@ -83,6 +83,14 @@ impl StoredAs {
             is_decimal.then(|| self.element.get_scale()),
             info.logical_type_ref().filter(is_shape),
         )
+    }
+}
+
+/// The Arrow type that a file must state for a column, if that has a duration or a time zone.
+pub fn stated_type(field: &Field) -> Option<ArrowType> {
+    match StoredAs::of(field) {
+        Some(stored) => stored.arrow_type.clone(),
+        None => Some(Original::of(field)?.arrow_type.clone()).filter(has_duration_or_zone),
     }
 }
 

@@ -14,7 +14,7 @@ use parquet::{
 };
 use tamis_core::{
     Result,
-    schema::{Field, Schema},
+    schema::Schema,
     types::{DataType, PhysicalType, type_info},
 };
 
@@ -24,11 +24,11 @@ use super::{
     thrift::put_struct,
 };
 use crate::formats::{
-    arrow::{Original, from_arrow, schema_to_arrow},
+    arrow::{from_arrow, schema_to_arrow},
     parquet::{
         columns::UNITS_KEY,
         geo,
-        stored_as::{StoredAs, has_duration_or_zone},
+        stored_as::{StoredAs, stated_type},
     },
 };
 
@@ -309,10 +309,6 @@ fn units_metadata(schema: &Schema) -> Option<(&'static str, String)> {
 /// Parquet has no durations and no time zones. If a column has either, this is the entry from
 /// which Arrow's readers learn that.
 fn arrow_metadata(schema: &Schema, arrow: &ArrowSchema) -> Option<(&'static str, String)> {
-    let stated_type = |field: &Field| match StoredAs::of(field) {
-        Some(stored) => stored.arrow_type.clone(),
-        None => Some(Original::of(field)?.arrow_type.clone()).filter(has_duration_or_zone),
-    };
     schema.fields().iter().find_map(stated_type)?;
     let mut fields = Vec::new();
     for (field, arrow_field) in schema.fields().iter().zip(arrow.fields()) {
