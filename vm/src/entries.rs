@@ -130,30 +130,47 @@ impl EntryTruths {
         [hits, known]: [&mut [u64]; 2],
     ) {
         let of_missing = self.flags[column.dictionary.len];
-        for (word, codes) in column.codes.chunks(WORD_ROWS).enumerate().take(care.len()) {
-            if care[word] == 0 {
-                continue;
-            }
-            let mut flags = [self.flags[0]; WORD_ROWS];
-            match self.shortcut {
-                Shortcut::AllAlike => {}
-                Shortcut::Packed(packed) => {
-                    for (flags, &code) in flags.iter_mut().zip(codes) {
-                        *flags = packed.wrapping_shr(FLAG_BITS * code) as u8;
-                    }
-                }
-                Shortcut::None => {
-                    for (flags, &code) in flags.iter_mut().zip(codes) {
-                        *flags = self.flags[code as usize];
-                    }
+        // The flags of several words are written first, since a vector stalls if it is read just
+        // after its parts were written.
+        let mut flags = [[self.flags[0]; WORD_ROWS]; STEP_WORDS];
+        let steps = column.codes.chunks(STEP_ENTRIES);
+        for (step, (codes, care)) in steps.zip(care.chunks(STEP_WORDS)).enumerate() {
+            for ((flags, codes), &care) in flags.iter_mut().zip(codes.chunks(WORD_ROWS)).zip(care) {
+                if care != 0 {
+                    self.write_flags(codes, flags);
                 }
             }
-            let flags = simd.block(&flags);
-            let present = column.present_word(word);
-            for (flag, out) in [(HOLDS, &mut hits[word]), (IS_KNOWN, &mut known[word])] {
-                let own = simd.block_and(flags, simd.block(&[flag; WORD_ROWS]));
-                let of_missing = all_or_none(of_missing & flag != 0);
-                *out = simd.block_eq(own, flag) & present | of_missing & !present;
+            for (index, (flags, &care)) in flags.iter().zip(care).enumerate() {
+                if care == 0 {
+                    continue;
+                }
+                let word = step * STEP_WORDS + index;
+                let flags = simd.block(flags);
+                let present = column.present_word(word);
+                for (flag, out) in [(HOLDS, &mut hits[word]), (IS_KNOWN, &mut known[word])] {
+                    let own = simd.block_and(flags, simd.block(&[flag; WORD_ROWS]));
+                    let of_missing = all_or_none(of_missing & flag != 0);
+                    *out = simd.block_eq(own, flag) & present | of_missing & !present;
+                }
+            }
+        }
+    }
+
+    /// Gives each code its flags, unless all have those of the first entry.
+    #[inline(always)]
+    fn write_flags(&self, codes: &[u32], out: &mut [u8; WORD_ROWS]) {
+        match self.shortcut {
+            Shortcut::AllAlike => {}
+            Shortcut::Packed(packed) => {
+                for (flags, &code) in out.iter_mut().zip(codes) {
+                    *flags = packed.wrapping_shr(FLAG_BITS * code) as u8;
+                }
+            }
+            Shortcut::None => {
+                let all = &self.flags[..];
+                for (flags, &code) in out.iter_mut().zip(codes) {
+                    *flags = all[code as usize];
+                }
             }
         }
     }

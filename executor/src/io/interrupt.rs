@@ -11,7 +11,6 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
-    thread,
     time::Duration,
 };
 
@@ -19,6 +18,7 @@ use crossbeam_channel::{Receiver, Select, Sender, bounded};
 use tamis_core::{Result, budget::Charge};
 
 use super::bytes::Stream;
+use crate::runtime::spawn::spawn;
 use crate::runtime::{context::Context, memory::Share};
 
 /// The bytes that a reading thread fetches at a time.
@@ -186,7 +186,7 @@ impl DetachedReader {
         let (sender, pieces) = bounded(HELD_PIECES - 2);
         let (spare, spares) = bounded::<Vec<u8>>(HELD_PIECES);
         let (give_back, returned) = bounded(1);
-        thread::Builder::new().spawn(move || {
+        spawn(move || {
             while max_bytes > 0 {
                 let mut piece = spares.try_recv().unwrap_or_default();
                 piece.resize(piece_bytes.min(max_bytes), 0);
@@ -272,7 +272,7 @@ impl DetachedWriter {
     ) -> io::Result<Self> {
         let (requests, pending) = bounded::<Vec<u8>>(1);
         let (reply, replies) = bounded(1);
-        thread::Builder::new().spawn(move || {
+        spawn(move || {
             let mut out = match open() {
                 Ok(out) => out,
                 Err(error) => return reply.send(Err(error)),

@@ -10,7 +10,6 @@ use std::{
         Arc,
         mpsc::{self, Receiver, SyncSender},
     },
-    thread,
 };
 
 use arrow_array::{RecordBatch, RecordBatchReader};
@@ -26,6 +25,7 @@ use crate::{
     plan::{Hooks, Progress},
     planner::{Query, execute},
     runtime::receipt::Receipt,
+    runtime::spawn::spawn,
 };
 
 /// The whole result of a plan, which is held outside its budget. Unlike a [`Reader`], this can
@@ -82,7 +82,7 @@ impl Reader {
                 let _ = sender.send(Ok(Message::Progress(progress.clone().into())));
             }));
         }
-        thread::Builder::new().spawn(move || {
+        spawn(move || {
             let receipt = send_batches(&plan, &layout, &sender);
             let _ = sender.send(receipt.map(|receipt| Message::End(Box::new(receipt))));
         })?;

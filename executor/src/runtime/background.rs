@@ -3,9 +3,11 @@
 //! The caller starts jobs, and waits for their results in whatever order it needs. **It must limit
 //! the jobs that it has started and not yet waited for**, because each holds memory.
 
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+
+use super::spawn::spawn;
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -39,7 +41,7 @@ impl Background {
             let queue = self.queue.clone();
             let serve = move || queue.iter().for_each(|work| work());
             // If the system has no thread to give, the others or the caller do the work.
-            self.threads.extend(thread::Builder::new().spawn(serve));
+            self.threads.extend(spawn(serve));
         }
         let (reply, result) = bounded(1);
         // Nobody may be waiting for the result any more.

@@ -6,6 +6,7 @@
 //! - [`parallel`]: threads for a list of jobs whose order does not matter.
 //! - [`pool`]: worker threads, and the order in which their results count. They come from
 //!   `threads`.
+//! - [`spawn`]: starts a thread on another core.
 //! - [`counts`] and [`receipt`]: what a run says of itself.
 //! - [`skipped`]: the lines of a text that were not read as rows.
 //! - [`error`]: the limits that end a run.
@@ -19,4 +20,5 @@ pub mod parallel;
 pub mod pool;
 pub mod receipt;
 pub mod skipped;
+pub mod spawn;
 mod threads;

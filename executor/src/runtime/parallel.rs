@@ -4,6 +4,8 @@ use std::{sync::Mutex, thread};
 
 use tamis_core::{Result, sync::lock};
 
+use super::spawn::spawn_scoped;
+
 /// Calls `work` with each item, on up to `threads` threads, of which the caller's is one. After an
 /// error, no more items are begun.
 pub fn for_each<T: Send>(
@@ -28,7 +30,7 @@ pub fn for_each<T: Send>(
     thread::scope(|scope| {
         for _ in 0..helpers {
             // If the system has no thread to give, the others do the work.
-            drop(thread::Builder::new().spawn_scoped(scope, serve));
+            drop(spawn_scoped(scope, serve));
         }
         serve();
     });

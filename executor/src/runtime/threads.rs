@@ -8,18 +8,20 @@ pub use std::{
     thread::scope,
 };
 use std::{
-    thread::{Builder, Scope, yield_now},
+    thread::{Scope, yield_now},
     time::{Duration, Instant},
 };
 
 pub use tamis_core::sync::lock;
+
+use super::spawn::spawn_scoped;
 
 /// Starts a thread, and says whether the system has allowed that.
 pub fn try_spawn<'scope>(
     scope: &'scope Scope<'scope, '_>,
     work: impl FnOnce() + Send + 'scope,
 ) -> bool {
-    Builder::new().spawn_scoped(scope, work).is_ok()
+    spawn_scoped(scope, work).is_ok()
 }
 
 /// Waking a thread takes about this long, which is as long as a whole chunk of text does.

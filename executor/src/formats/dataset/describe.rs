@@ -24,6 +24,7 @@ use crate::{
     formats::format::{InputFormat, OpenRequest},
     io::input::InputFile,
     plan::Files,
+    runtime::spawn::spawn_scoped,
     runtime::{context::Context, memory::Share},
 };
 
@@ -142,7 +143,7 @@ impl Opener {
         };
         let mut results = thread::scope(|scope| {
             // If the system refuses a thread, the others do its share.
-            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let spawn = |_| spawn_scoped(scope, work).ok();
             let others: Vec<_> = (1..threads.min(inputs.len())).filter_map(spawn).collect();
             let mut results = work();
             for other in others {

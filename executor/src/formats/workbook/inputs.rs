@@ -26,6 +26,7 @@ use crate::{
     },
     plan::{Files, Identity},
     runtime::context::Context,
+    runtime::spawn::spawn_scoped,
     storage::Spill,
 };
 
@@ -171,7 +172,7 @@ fn print_book(
         Ok(printed)
     };
     let printed = thread::scope(|scope| {
-        let parser = thread::Builder::new().spawn_scoped(scope, print)?;
+        let parser = spawn_scoped(scope, print)?;
         let verdict = file.verify(context);
         // The parser may panic on a damaged file.
         let failure = || Err(WorkbookError::Damaged("it cannot be parsed".into()).into());

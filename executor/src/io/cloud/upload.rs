@@ -34,6 +34,7 @@ use super::{
 use crate::{
     io::{bytes::read_at, standalone::standalone_context},
     runtime::context::Context,
+    runtime::spawn::spawn_scoped,
 };
 
 /// The size of a part of an upload. S3 wants at least 5 MiB.
@@ -253,7 +254,7 @@ fn write_all(
     };
     let result = thread::scope(|scope| {
         let others: Vec<_> = (1..threads.min(targets.len()))
-            .filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok())
+            .filter_map(|_| spawn_scoped(scope, work).ok())
             .collect();
         // The calling thread works too, because only it tells the run's watcher.
         let mut result = work();
