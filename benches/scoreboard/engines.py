@@ -187,12 +187,22 @@ def sink(query: pl.LazyFrame, path: Path) -> None:
             query.sink_parquet(path, compression="snappy")
 
 
-def check(job: Job, ours: Timing, peers: dict[str, Timing]) -> None:
-    """The answer must be that of the first peer, or else of the second: they differ on such things as upper('ß')."""
+def types_of_answer(job: Job, first: Timing) -> pl.Schema:
+    """The types that the first peer gives, but for words such as YES and NO, which only DuckDB takes for truths."""
     if job.source.duckdb and (job.output or job.to_pandas):
         types = relation(duckdb_sql(job)).limit(0).pl().schema
     else:
-        types = next(iter(peers.values())).answer.schema
+        types = first.answer.schema
+    if pl.Boolean in types.dtypes():
+        for name, other in zip(list(types), polars_query(job).collect_schema().dtypes(), strict=True):
+            if types[name] == pl.Boolean and other == pl.String:
+                types[name] = other
+    return types
+
+
+def check(job: Job, ours: Timing, peers: dict[str, Timing]) -> None:
+    """The answer must be that of the first peer, or else of the second: they differ on such things as upper('ß')."""
+    types = types_of_answer(job, next(iter(peers.values())))
 
     def frame(timing: Timing, missing: str | None = None) -> pl.DataFrame:
         if job.output:
