@@ -1,9 +1,9 @@
 //! Starts threads, each on another core than the thread that starts it.
 //!
-//! On a virtual machine, Linux takes a halted core for one that the host has taken away. It then
-//! puts a new thread on its parent's core, where the two take turns until the next balancing, some
-//! milliseconds later. That is longer than many runs. So a thread that finds itself there moves away
-//! once. **It is not pinned**, and may then run wherever its parent may.
+//! On a virtual machine, Linux may put a new thread on its parent's core although another is idle. The
+//! two then take turns until the next balancing, some milliseconds later. That is longer than many
+//! runs. So a thread that finds itself there moves away once. **It is not pinned**, and
+//! may then run wherever its parent may.
 
 use std::{
     io,

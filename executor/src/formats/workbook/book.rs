@@ -204,7 +204,7 @@ impl Book {
 
     /// Whether some cell of a sheet has a value.
     pub fn has_values(&mut self, sheet: &str) -> Result<bool> {
-        let flow = self.each_cell(sheet, |_, _| ControlFlow::Break(()))?;
+        let flow = self.each_cell(sheet, |_, _| Ok(ControlFlow::Break(())))?;
         Ok(flow.is_break())
     }
 
@@ -213,22 +213,22 @@ impl Book {
     pub fn each_cell(
         &mut self,
         sheet: &str,
-        mut visit: impl FnMut(Position, DataRef<'_>) -> ControlFlow<()>,
+        mut visit: impl FnMut(Position, &DataRef<'_>) -> Result<ControlFlow<()>>,
     ) -> Result<ControlFlow<()>> {
-        let mut stops_at = |position, value: DataRef<'_>, is_formula: bool| match value {
+        let mut stops_at = |position, value: &DataRef<'_>, is_formula: bool| match value {
             DataRef::Empty if is_formula => {
                 let error = CellErrorType::Other("a formula without a stored value".into());
-                visit(position, DataRef::Error(error)).is_break()
+                Ok(visit(position, &DataRef::Error(error))?.is_break())
             }
-            DataRef::Empty | DataRef::SharedString("") => false,
-            DataRef::String(text) if text.is_empty() => false,
-            _ => visit(position, value).is_break(),
+            DataRef::Empty | DataRef::SharedString("") => Ok(false),
+            DataRef::String(text) if text.is_empty() => Ok(false),
+            _ => Ok::<_, Error>(visit(position, value)?.is_break()),
         };
         match &mut self.sheets {
             Sheets::Xlsx(book) => {
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(blame)?;
                 while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(blame)? {
-                    if stops_at(cell.pos, cell.value, cell.formula.is_some()) {
+                    if stops_at(cell.pos, &cell.value, cell.formula.is_some())? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
@@ -236,7 +236,7 @@ impl Book {
             Sheets::Xlsb(book) => {
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(blame)?;
                 while let Some(cell) = cells.next_cell().map_err(blame)? {
-                    if stops_at(cell.get_position(), cell.get_value().clone(), false) {
+                    if stops_at(cell.get_position(), cell.get_value(), false)? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
@@ -246,7 +246,7 @@ impl Book {
                 let (top, left) = cells.start().unwrap_or_default();
                 for (row, column, value) in cells.used_cells() {
                     let position = (top + row as u32, left + column as u32);
-                    if stops_at(position, copy_of(value), false) {
+                    if stops_at(position, &borrowed(value), false)? {
                         return Ok(ControlFlow::Break(()));
                     }
                 }
@@ -256,11 +256,11 @@ impl Book {
     }
 }
 
-fn copy_of(value: &Data) -> DataRef<'static> {
+fn borrowed(value: &Data) -> DataRef<'_> {
     match value {
         Data::Int(number) => DataRef::Int(*number),
         Data::Float(number) => DataRef::Float(*number),
-        Data::String(text) => DataRef::String(text.clone()),
+        Data::String(text) => DataRef::SharedString(text),
         Data::Bool(truth) => DataRef::Bool(*truth),
         Data::DateTime(serial) => DataRef::DateTime(*serial),
         Data::DateTimeIso(text) => DataRef::DateTimeIso(text.clone()),

@@ -250,15 +250,10 @@ impl Job<'_> {
             stretch: Stretch::default(),
             text: Vec::new(),
         };
-        let mut outcome = Ok(());
         let _ = book.each_cell(self.sheet, |position, value| {
-            if let Err(error) = printer.add(position, &value) {
-                outcome = Err(error);
-                return ControlFlow::Break(());
-            }
-            ControlFlow::Continue(())
+            printer.add(position, value)?;
+            Ok(ControlFlow::Continue(()))
         })?;
-        outcome?;
         let shape = printer.finish()?;
         let range = start..spill.len;
         Ok(Printed { range, shape })
