@@ -253,6 +253,47 @@ fn every_codec_and_encoding_reads_the_same() {
 }
 
 #[test]
+fn large_pages_of_snappy_are_read_in_pieces_and_damage_in_any_is_no_panic() {
+    let noise = |row: i64| {
+        row.wrapping_mul(0x2545_f491_4f6c_dd1d)
+            .rotate_left(row as u32)
+    };
+    // Long literals, short elements, and stretches of each.
+    let kinds: [&dyn Fn(i64) -> i64; 3] = [&noise, &|row| row * 1000, &|row| {
+        if row / 3000 % 2 == 0 { noise(row) } else { row }
+    }];
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    for (number, has_dictionary) in kinds
+        .into_iter()
+        .flat_map(|own| [(own, false), (own, true)])
+    {
+        let column: ArrayRef = Arc::new(Int64Array::from_iter_values((0..40_000).map(number)));
+        let batch = RecordBatch::try_from_iter([("n", column)]).unwrap();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_enabled(has_dictionary)
+            .set_data_page_row_count_limit(usize::MAX);
+        write(&path, &batch, properties);
+        let lines = (0..40_000).map(|row| format!("{}\n", number(row)));
+        assert_eq!(
+            csv_of(&Scan::open(&path)),
+            format!("n\n{}", String::from_iter(lines))
+        );
+
+        let whole = std::fs::read(&path).unwrap();
+        for place in (20..whole.len() / 2).step_by(9973) {
+            let mut damaged = whole.clone();
+            damaged[place..place + 5].copy_from_slice(&[0xfc, 0xff, 0xff, 0xff, 0x7f]);
+            match Scan::open(folder.file("damaged.parquet", damaged)).collect() {
+                Ok(table) => assert_eq!(table.receipt().rows(), 40_000),
+                Err(error) => assert_eq!(error.code(), "damaged", "{error}"),
+            }
+        }
+    }
+}
+
+#[test]
 fn folders_become_columns_and_prune_whole_files() {
     let folder = Folder::new();
     let add = |name: &str, csv: &str| {

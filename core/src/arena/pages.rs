@@ -10,8 +10,9 @@ use std::cell::Cell;
 /// A thread's heap is prepared once it has allocated this much.
 const BUSY_BYTES: usize = 6 << 20;
 
-/// Clearing a huge page takes about as long as the faults of this many bytes.
-const EXPECTED_BYTES: usize = 256 << 10;
+/// Less than this would leave most of a huge page unused. A virtual machine may take milliseconds to
+/// provide one.
+const EXPECTED_BYTES: usize = 1 << 20;
 
 /// A smaller budget asks for a small process, and huge pages would round that up.
 const MIN_BUDGET_BYTES: usize = 128 << 20;

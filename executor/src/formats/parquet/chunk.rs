@@ -16,6 +16,7 @@ use super::{
     error::Damage,
     file::{FileReader, first_page_offset},
     page_header::{PageHeader, PageKind},
+    snappy_stream::SnappyStream,
 };
 
 /// The length of a header is not known beforehand. The first read of one has this size, which is
@@ -101,14 +102,7 @@ impl ChunkPages {
         let Some(header) = self.peek()? else {
             return Ok(None);
         };
-        let stored = self.read_body(header.stored_bytes)?;
-        if header
-            .checksum
-            .is_some_and(|checksum| checksum != crc32fast::hash(&stored))
-        {
-            return Err(Damage::WrongChecksum.error());
-        }
-        let buf = self.decompress_body(&header, stored)?;
+        let buf = self.read_decompressed(&header)?;
         let num_values = header.value_count;
         let encoding = header.encoding;
         Ok(Some(match header.kind {
@@ -198,13 +192,23 @@ impl ChunkPages {
         Ok(body)
     }
 
-    fn decompress_body(&self, header: &PageHeader, stored: Bytes) -> Result<Bytes> {
+    fn read_checked(&mut self, header: &PageHeader) -> Result<Bytes> {
+        let stored = self.read_body(header.stored_bytes)?;
+        match header.checksum {
+            Some(checksum) if checksum != crc32fast::hash(&stored) => {
+                Err(Damage::WrongChecksum.error())
+            }
+            _ => Ok(stored),
+        }
+    }
+
+    fn read_decompressed(&mut self, header: &PageHeader) -> Result<Bytes> {
         let level_bytes = match header.kind {
-            _ if self.codec == Compression::UNCOMPRESSED => return Ok(stored),
+            _ if self.codec == Compression::UNCOMPRESSED => return self.read_checked(header),
             PageKind::DataV2 {
                 is_compressed: false,
                 ..
-            } => return Ok(stored),
+            } => return self.read_checked(header),
             PageKind::DataV2 {
                 definition_bytes,
                 repetition_bytes,
@@ -212,9 +216,20 @@ impl ChunkPages {
             } => definition_bytes as usize + repetition_bytes as usize,
             _ => 0,
         };
-        if level_bytes > stored.len().min(header.decompressed_bytes) {
+        if level_bytes > header.stored_bytes.min(header.decompressed_bytes) {
             return Err(Damage::TruncatedPage.error());
         }
+        // Each piece of a remote file might be a request of its own.
+        if level_bytes == 0
+            && self.reader.file.end.is_none()
+            && SnappyStream::suits(self.codec, header)
+        {
+            let stored = self.skip();
+            let mut body = self.reader.buffers.take(header.decompressed_bytes)?;
+            SnappyStream::new(&self.reader, stored, body.len())?.fill(&mut body)?;
+            return Ok(Bytes::from_owner(body));
+        }
+        let stored = self.read_checked(header)?;
         if self.codec == Compression::SNAPPY
             && level_bytes == 0
             && let Some(literal) = snappy::as_one_literal(&stored, header.decompressed_bytes)

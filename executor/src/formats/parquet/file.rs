@@ -256,12 +256,24 @@ impl FileReader {
 
     /// Reads `len` bytes at `offset`.
     pub fn read(&self, offset: u64, len: u64) -> Result<PageBuffer> {
+        check_range(self.file_size(), offset, len)?;
+        let mut bytes = self
+            .buffers
+            .take(usize::try_from(len).unwrap_or(usize::MAX))?;
+        self.read_into(&mut bytes, offset)?;
+        Ok(bytes)
+    }
+
+    /// Fills `out` with the bytes at `offset`.
+    pub fn read_into(&self, out: &mut [u8], offset: u64) -> Result<()> {
+        let len = out.len() as u64;
+        check_range(self.file_size(), offset, len)?;
         self.bytes_read.fetch_add(len, Relaxed);
         let Some(fetched) = &self.fetched else {
-            return read_range(&*self.file.bytes, offset, len, &self.buffers);
+            return self.file.bytes.read_at(out, offset);
         };
-        let source = lock(fetched).source_of(&(offset..offset.saturating_add(len)));
-        read_range(&*source, offset, len, &self.buffers)
+        let source = lock(fetched).source_of(&(offset..offset + len));
+        source.read_at(out, offset)
     }
 
     /// The same reader, with a count of its own.
@@ -288,15 +300,20 @@ impl FileReader {
     }
 }
 
+fn check_range(file_size: u64, offset: u64, len: u64) -> Result<()> {
+    if offset.checked_add(len).is_none_or(|end| end > file_size) {
+        return Err(Damage::PastEndOfFile.error());
+    }
+    Ok(())
+}
+
 fn read_range(
     file: &dyn ByteSource,
     offset: u64,
     len: u64,
     buffers: &PageBuffers,
 ) -> Result<PageBuffer> {
-    if offset.checked_add(len).is_none_or(|end| end > file.size()) {
-        return Err(Damage::PastEndOfFile.error());
-    }
+    check_range(file.size(), offset, len)?;
     let mut bytes = buffers.take(usize::try_from(len).unwrap_or(usize::MAX))?;
     file.read_at(&mut bytes, offset)?;
     Ok(bytes)

@@ -56,7 +56,7 @@ impl FlatReader {
             return Err(damage.error());
         }
         let budget = &self.chunk.reader.budget.clone();
-        self.partial_dictionary = PartialDictionary::take(&mut self.chunk, &header, &self.leaf);
+        self.partial_dictionary = PartialDictionary::take(&mut self.chunk, &header, &self.leaf)?;
         if self.partial_dictionary.is_some() {
             return DecodedValues::empty(self.leaf.type_info.physical_type, budget).map(Some);
         }

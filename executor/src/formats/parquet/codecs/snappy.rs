@@ -25,6 +25,9 @@ const COPY_2: usize = 2;
 /// From this value on, the upper bits of a literal's tag count the bytes that hold its length.
 const LONG_LITERAL: usize = 60;
 
+/// A tag, and the offset or the length behind it, take at most this many bytes.
+pub const MAX_HEAD_BYTES: usize = 5;
+
 /// A short element is moved as this many bytes, and the next overwrites what is too much.
 const SHORT_BYTES: usize = 16;
 
@@ -243,19 +246,35 @@ fn next_element<'a>(input: &mut &'a [u8]) -> Option<Element<'a>> {
     let upper = tag >> 2;
     let (offset, len) = match tag & 3 {
         LITERAL => {
-            let last = match upper.checked_sub(LONG_LITERAL) {
-                Some(more_bytes) => read_little_endian(input, more_bytes + 1)?,
-                None => upper,
-            };
-            return input
-                .split_off(..last.checked_add(1)?)
-                .map(Element::Literal);
+            let len = literal_len(upper, input)?;
+            return input.split_off(..len).map(Element::Literal);
         }
         COPY_1 => (tag >> 5 << 8 | read_little_endian(input, 1)?, upper % 8 + 4),
         COPY_2 => (read_little_endian(input, 2)?, upper + 1),
         _ => (read_little_endian(input, 4)?, upper + 1),
     };
     Some(Element::Copy { offset, len })
+}
+
+/// If `input` starts with the whole head of a literal, moves it past that and gives the literal's length.
+pub fn begin_literal(input: &mut &[u8]) -> Option<usize> {
+    let (&tag, mut rest) = input.split_first()?;
+    if usize::from(tag) & 3 != LITERAL {
+        return None;
+    }
+    let len = literal_len(usize::from(tag) >> 2, &mut rest)?;
+    *input = rest;
+    Some(len)
+}
+
+/// The length of a literal, from the upper bits of its tag and the bytes that follow that.
+#[inline(always)]
+fn literal_len(upper: usize, input: &mut &[u8]) -> Option<usize> {
+    let last = match upper.checked_sub(LONG_LITERAL) {
+        Some(more_bytes) => read_little_endian(input, more_bytes + 1)?,
+        None => upper,
+    };
+    last.checked_add(1)
 }
 
 #[inline(always)]
