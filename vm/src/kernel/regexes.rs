@@ -15,6 +15,7 @@ use regex_automata::{
     meta::{self, Cache},
     util::syntax,
 };
+use regex_syntax::hir::{Hir, HirKind};
 use tamis_core::{
     budget::{Budget, Charge},
     error::{Cause, Report},
@@ -51,6 +52,8 @@ struct Compiled {
 #[derive(Debug)]
 pub struct Regex {
     automata: meta::Regex,
+    /// The bytes of a match before and after its first group, if those are the same in every match.
+    group_margins: Option<(usize, usize)>,
     cache_allowance: Budget,
 }
 
@@ -83,9 +86,10 @@ impl Regexes {
             .hybrid_cache_capacity(
                 MAX_CACHE_BYTES.min(self.cache_allowance.limit() / CACHES_PER_ALLOWANCE),
             );
+        let syntax = syntax::Config::new().utf8(false);
         let automata = meta::Builder::new()
             .configure(config)
-            .syntax(syntax::Config::new().utf8(false))
+            .syntax(syntax)
             .build(source);
         let automata = match automata {
             Ok(automata) if automata.memory_usage() <= room => automata,
@@ -95,13 +99,38 @@ impl Regexes {
             _ => return Err(no_room()),
         };
         compiled.bytes += automata.memory_usage();
+        let group_margins = match automata.captures_len() {
+            ..2 => Some((0, 0)),
+            _ => syntax::parse_with(source, &syntax)
+                .ok()
+                .as_ref()
+                .and_then(group_margins),
+        };
         let regex = Arc::new(Regex {
             automata,
+            group_margins,
             cache_allowance: self.cache_allowance.clone(),
         });
         compiled.by_source.insert(source.into(), regex.clone());
         Ok(regex)
     }
+}
+
+/// In `id=(\d+);`, the group starts 3 bytes into each match, and ends 1 before its end. Such a group
+/// needs no second search by a slower engine.
+fn group_margins(pattern: &Hir) -> Option<(usize, usize)> {
+    let parts = match pattern.kind() {
+        HirKind::Concat(parts) => parts,
+        _ => std::slice::from_ref(pattern),
+    };
+    let is_group = |part: &Hir| matches!(part.kind(), HirKind::Capture(group) if group.index == 1);
+    let group = parts.iter().position(is_group)?;
+    let fixed_len = |part: &Hir| {
+        let len = part.properties().minimum_len()?;
+        (part.properties().maximum_len() == Some(len)).then_some(len)
+    };
+    let total = |parts: &[Hir]| parts.iter().map(fixed_len).sum::<Option<usize>>();
+    Some((total(&parts[..group])?, total(&parts[group + 1..])?))
 }
 
 /// A regular expression, and the cache with which one thread searches.
@@ -124,8 +153,14 @@ impl Searcher {
     pub fn find(&mut self, text: &[u8], from: usize, prefers_group: bool) -> Option<Range<usize>> {
         let automata = &self.regex.automata;
         let input = Input::new(text).range(from..);
-        if !prefers_group || automata.captures_len() < 2 {
-            return Some(automata.search_with(&mut self.cache, &input)?.range());
+        let margins = if prefers_group {
+            self.regex.group_margins
+        } else {
+            Some((0, 0))
+        };
+        if let Some((before, after)) = margins {
+            let found = automata.search_with(&mut self.cache, &input)?;
+            return Some(found.start() + before..found.end() - after);
         }
         let mut slots = [None; 4];
         automata.search_slots_with(&mut self.cache, &input, &mut slots)?;
