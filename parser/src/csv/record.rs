@@ -4,9 +4,13 @@
 //! **Whatever a faster path accepts, it must split exactly as this does.**
 
 use tamis_core::{error::Fault, schema::MAX_COLUMNS};
+use wide::u8x16;
 
 use super::{BOM, CTRL_Z, lines::line_length};
 use crate::dialect::Rules;
+
+/// Room for this many fields spares most records a growing list.
+const USUAL_FIELDS: usize = 32;
 
 /// What the tokenizer found out about one record. Positions count from the start of the buffer.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +42,24 @@ enum Terminator {
     Delimiter,
     /// The record ends with a line end of this length, which is 0 at the end of the buffer.
     RecordEnd(usize),
+}
+
+/// The bytes of a text before the first of some special ones. Most fields end within one vector.
+#[inline(always)]
+fn len_before_any(text: &[u8], special: [u8; 5]) -> usize {
+    let (vectors, rest) = text.as_chunks::<16>();
+    for (index, &bytes) in vectors.iter().enumerate() {
+        let equal = special.map(|byte| u8x16::from_array(bytes).simd_eq(u8x16::splat(byte)));
+        let found = equal
+            .into_iter()
+            .fold(u8x16::ZERO, |any, own| any | own)
+            .to_bitmask();
+        if found != 0 {
+            return 16 * index + found.trailing_zeros() as usize;
+        }
+    }
+    let in_rest = rest.iter().position(|byte| special.contains(byte));
+    16 * vectors.len() + in_rest.unwrap_or(rest.len())
 }
 
 impl Rules {
@@ -150,12 +172,15 @@ impl Rules {
         quote: u8,
         record: &mut Record,
     ) -> Terminator {
-        let is_special =
-            |&byte: &u8| self.is_separator(byte) || byte == quote || byte == b'\n' || byte == b'\r';
+        let second_separator = if self.whitespace {
+            b'\t'
+        } else {
+            self.delimiter
+        };
+        let special = [self.delimiter, second_separator, quote, b'\n', b'\r'];
         let start = *at;
         loop {
-            let rest = &data[*at..];
-            *at += rest.iter().position(is_special).unwrap_or(rest.len());
+            *at += len_before_any(&data[*at..], special);
             match data[*at..] {
                 [] => return Terminator::RecordEnd(0),
                 [b'\n', ..] => return Terminator::RecordEnd(1),
@@ -224,7 +249,7 @@ impl Rules {
     ///
     /// It keeps at most one field more than [`MAX_COLUMNS`], which shows that there are too many.
     pub fn split<'a>(&self, data: &'a [u8], start: usize) -> (Vec<&'a [u8]>, Record) {
-        let mut fields = Vec::new();
+        let mut fields = Vec::with_capacity(USUAL_FIELDS);
         let mut field_start = start;
         let record = self.record(data, start, |end| {
             if fields.len() <= MAX_COLUMNS {
