@@ -102,7 +102,7 @@ impl Commit<Message> for Outcome {
 fn work(
     handle: &mut TaskHandle<'_, Message>,
     trouble: Trouble,
-    turns: &AtomicU64,
+    [turns, relays]: &[AtomicU64; 2],
     cancellation: &Cancellation,
 ) -> Flow {
     loop {
@@ -121,8 +121,12 @@ fn work(
             _ => {}
         }
         handle.send(Message::Output(task), MESSAGE_BYTES, false)?;
+        handle.wait_for_relay()?;
+        assert_eq!(relays.fetch_add(1, Relaxed), task);
         if task % 2 == 1 {
             handle.wait_until_committed()?;
+        } else {
+            handle.pass_relay();
         }
         handle.send(Message::Output(task), MESSAGE_BYTES, true)?;
     }
@@ -133,7 +137,7 @@ fn run(trouble: Trouble) -> Outcome {
     let mut plan = Plan::of_files(Files::default());
     plan.hooks.cancel = Some(cancellation.clone());
     let context = context::Context::new(&plan).unwrap();
-    let turns = AtomicU64::new(0);
+    let turns = [0, 0].map(AtomicU64::new);
     let mut outcome = Outcome {
         trouble,
         outputs: Vec::new(),

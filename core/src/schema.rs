@@ -68,6 +68,20 @@ pub fn carried<T: Any>(field: &Field) -> Option<&T> {
         .find_map(|extra| extra.downcast_ref())
 }
 
+/// Marks a field whose values are categories with an order of their own, as `low`, `medium` and `high`.
+#[derive(Clone, Copy)]
+struct Ranked;
+
+/// The field, as one of categories that have an order of their own. That order is not known.
+pub fn ranked(field: Field) -> Field {
+    carrying(field, Ranked)
+}
+
+/// Whether a field is text whose source has [`ranked`] it.
+pub fn is_ranked(field: &Field) -> bool {
+    field.data_type == DataType::String && carried::<Ranked>(field).is_some()
+}
+
 /// A copy of a field under another name.
 pub fn renamed(field: &Field, name: &str) -> Field {
     Field {

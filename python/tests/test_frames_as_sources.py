@@ -72,3 +72,24 @@ def test_a_type_that_polars_lacks_is_an_ordinary_error():
 def test_lazy_leaves_to_polars_what_it_cannot_take(query):
     frame = pl.DataFrame({"a": [1, 2, 3], "s": ["x", "y", None]})
     assert query(tamis.scan(frame).lazy()).collect().equals(query(frame.lazy()).collect())
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize("as_file", [False, True])
+def test_ordered_categories_are_never_ordered_by_their_letters(tmp_path, library, as_file):
+    sizes = ["low", "medium", "high"]
+    if library == "pandas":
+        source = pd.DataFrame({"size": pd.Categorical(sizes, sizes, ordered=True), "kind": pd.Categorical(sizes)})
+        source.to_parquet(tmp_path / "a.parquet")
+    else:
+        source = pl.DataFrame({"size": sizes, "kind": sizes}, schema={"size": pl.Enum(sizes), "kind": pl.Categorical})
+        source.write_parquet(tmp_path / "a.parquet")
+    scan = tamis.scan(tmp_path / "a.parquet" if as_file else source)
+    for refused in (scan.sort("size"), scan.filter("size >= 'medium'"), scan.aggregate("max(size)")):
+        with pytest.raises(tamis.Error, match="ordered categories"):
+            refused.collect()
+    assert scan.filter("size in ('medium', 'high')").count() == 2
+    for key in ("kind", "cast(size as String)"):
+        assert scan.sort(key).collect()["size"] == sorted(sizes)
+    as_text = scan.add_column("size", "cast(size as String)").collect()
+    assert tamis.scan(as_text).sort("size").collect()["size"] == sorted(sizes)

@@ -1,14 +1,27 @@
 //! Functions across rows and tables against plain loops, in each format and at any tuning.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use proptest::{collection::vec, option, prelude::Strategy};
+use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+use parquet::file::properties::WriterProperties;
+use proptest::{
+    collection::vec,
+    option,
+    prelude::{Strategy, any},
+};
 use tamis::{
     Aggregate, Aggregation, Condition, Contract, DataType, Expr, Format, Join, Scan, col, lit,
     row_number,
 };
 
-use crate::{Folder, csv_of, oracle::generate::Tuning, property};
+use crate::{
+    Folder, csv_of,
+    oracle::{generate::Tuning, pruning::write},
+    property,
+};
 
 /// A key and a value. A row's position is its column `n`.
 type Row = (Option<u8>, Option<i64>);
@@ -88,6 +101,43 @@ fn earlier_rows_are_those_that_reach_the_step() {
             }
         },
     );
+}
+
+#[test]
+fn a_task_that_looks_ahead_to_its_last_row_hands_on_the_right_value() {
+    let layout = (1..200usize, 1..60usize, any::<bool>(), 1..40usize);
+    property(20, (rows(), layout), |(rows, layout)| {
+        let (group_rows, page_rows, has_dictionary, batch_rows) = layout;
+        let values = Vec::from_iter(rows.iter().map(|&(_, value)| value));
+        let column: ArrayRef = Arc::new(Int64Array::from(values.clone()));
+        let properties = WriterProperties::builder()
+            .set_max_row_group_row_count(Some(group_rows))
+            .set_data_page_row_count_limit(page_rows)
+            .set_write_batch_size(page_rows)
+            .set_dictionary_enabled(has_dictionary);
+        let folder = Folder::new();
+        let path = folder.path("data.parquet");
+        write(
+            &path,
+            &RecordBatch::try_from_iter([("v", column)]).unwrap(),
+            properties,
+        );
+        let scan = Scan::open(&path).threads(3).batch_rows(batch_rows);
+
+        let earlier = Vec::from_iter(std::iter::once(None).chain(values.iter().copied()));
+        let pairs = || values.iter().zip(&earlier);
+        let lines = pairs().map(|(&own, &before)| format!("{},{}\n", shown(own), shown(before)));
+        let shifted = scan.clone().add_column("p", expr("prev(v)"));
+        assert_eq!(
+            csv_of(&shifted),
+            format!("v,p\n{}", String::from_iter(lines))
+        );
+
+        let falls = pairs().filter(|(own, before)| own.is_some() && own < before);
+        let rule = Contract::new().rule("rises", "v >= prev(v)".parse::<Condition>().unwrap());
+        let report = scan.contract(rule).check(3).unwrap();
+        assert_eq!(report.failed_rows(), falls.count() as u64);
+    });
 }
 
 #[test]
@@ -392,6 +442,29 @@ fn text_is_cleaned_as_the_standard_library_would() {
             assert_eq!(Scan::from_json(&scan.to_json().unwrap()).unwrap(), scan);
         }
     });
+}
+
+#[test]
+fn a_group_is_found_whatever_stands_around_it() {
+    let folder = Folder::new();
+    let path = folder.file("data.csv", "s\né id=42; \u{212a}7 xx9\n");
+    let scan = Scan::csv(path, "s: String".parse().unwrap());
+    for (pattern, expected) in [
+        (r"id=(\d+);", "42"),
+        (r"^é (\w+)", "id"),
+        (r"\b(\d)\d\b", "4"),
+        (r"((\d)\d);", "42"),
+        (r"^. (i)", "i"),
+        (r"(?i)k(\d)", "7"),
+        (r"x+(\d)", "9"),
+        (r"(x)x?9", "x"),
+        (r"(?:(\d))+;", "2"),
+        (r"(?:id|xx)(.)", "="),
+        (r"(z)?id", ""),
+    ] {
+        let found = scan.clone().add_column("s", col("s").extract(pattern));
+        assert_eq!(csv_of(&found), format!("s\n{expected}\n"), "{pattern}");
+    }
 }
 
 #[test]

@@ -16,6 +16,12 @@ pub trait Batch: ColumnProvider {
         Ok(true)
     }
 
+    /// The lane that a column has in the last row of the task, or `Some(None)` if it is missing there.
+    /// A source that cannot look ahead, or finds a fault on the way, gives `None`.
+    fn last_of_task(&mut self, _column: usize) -> Option<Option<i64>> {
+        None
+    }
+
     /// Which source row each row was, if that is not just its place in the source.
     fn origins(&self) -> Option<&[u64]> {
         None

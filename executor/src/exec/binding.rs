@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use tamis_core::{
     ErrorKind, Result,
     error::{Report, excerpt},
-    schema::{Field, Schema, renamed},
+    schema::{Field, Schema, is_ranked, renamed},
 };
 use tamis_parser::sniff::offered_unit;
 use tamis_units::Unit;
@@ -92,6 +92,7 @@ impl Binding {
         if !pass.path_fields.is_empty() {
             source = source.with_fields(&pass.path_fields)?;
         }
+        refuse_ranked(&source.schema, pass)?;
         let mut scope = Scope::new(&source.schema, pass.float_order);
         scope.regexes = Arc::new(Regexes::new(pattern_bytes(&pass.limits)));
         scope.tables = pass.table_keys.clone();
@@ -186,12 +187,46 @@ impl Binding {
         self.scope.source_columns(columns)
     }
 
+    /// The selected columns that have taken the name of a column of the source, whose own values are then
+    /// not in the output.
+    pub fn replacing_columns(&self) -> Vec<usize> {
+        let origins = Vec::from_iter(self.select.iter().map(|&own| self.scope.origin(own)));
+        let mut replacing = Vec::new();
+        for (field, &column) in self.output.fields().iter().zip(&self.select) {
+            let replaced = self.source.schema.position(field.name());
+            if replaced.is_some_and(|own| own != column && !origins.contains(&own)) {
+                replacing.push(column);
+            }
+        }
+        replacing
+    }
+
+    /// The columns, derived ones among them, that one of the schema is made of.
+    pub fn inputs_of(&self, column: usize) -> Vec<usize> {
+        let origin = self.scope.origin(column);
+        match self.computed.get(&origin) {
+            Some(own) => [own.columns(), own.conditions().columns()].concat(),
+            None => vec![origin],
+        }
+    }
+
     /// Whether batches have a column's text as it was written. A converted column has none.
     pub fn has_raw_text(&self, column: usize) -> bool {
         let column = self.scope.origin(column);
         self.source.has_raw_text.get(column) == Some(&true)
             && !self.changes.get(&column).is_some_and(Change::converts)
     }
+}
+
+/// Fails if the plan orders a column whose categories have an order of their own.
+fn refuse_ranked(source: &Schema, pass: &Pass) -> Result<()> {
+    for (name, demand) in &pass.demands.columns {
+        let field = source.lookup(name).map(|column| &source.fields()[column]);
+        if demand.is_ordered && field.is_some_and(is_ranked) {
+            return Err(StepError::Ranked(name.clone()).into());
+        }
+    }
+    Ok(())
 }
 
 /// The same pass, with `x` in the place of each `prev(x)`.

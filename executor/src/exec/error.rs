@@ -57,6 +57,9 @@ pub enum StepError {
     /// A join names a table that was not supplied.
     #[error("there is no table {}", Name(.0))]
     UnknownTable(String),
+    /// A column is put in order, whose categories have an order that is not that of their names.
+    #[error("{} holds ordered categories, and would be ordered by their letters instead", Name(.0))]
+    Ranked(String),
     /// A column that an earlier step has added is to be converted.
     #[error("{} was added by a step, and only a column of the source can be converted", Name(.0))]
     ConvertsAdded(String),
@@ -108,6 +111,14 @@ impl Cause for StepError {
             }
             Self::UnknownTable(name) => {
                 Some(hint!["supply it with ", Setting::Reference(name.clone())])
+            }
+            Self::Ranked(name) => {
+                let name = Name(name);
+                let advice = format!(
+                    "list the categories that you want with {name} in (…), or number them with \
+                     case when {name} = '…' then 1 … end; cast({name} as String) orders by the letters"
+                );
+                Some(advice.into())
             }
             Self::ConvertsAdded(_) => Some("convert the source's columns first".into()),
             Self::NoUnit(column) => Some(declare_unit_hint(column)),
@@ -168,6 +179,8 @@ pub enum RowError {
         call: String,
         /// An excerpt of the value.
         found: String,
+        /// Whether a filter has dropped the row, which would then be written without the value.
+        is_dropped: bool,
     },
     /// A row has no value in a key column.
     #[error("the key is missing")]
@@ -197,6 +210,12 @@ impl Cause for RowError {
             Self::ConversionOverflow { .. } | Self::Misfit { .. } | Self::InexactCast { .. } => {
                 None
             }
+            Self::Unconvertible {
+                is_dropped: true, ..
+            } => Some(hint![
+                "the file of dropped rows would lose this value: give the result a new name, or set such rows aside with ",
+                Setting::Rejects
+            ]),
             Self::Unconvertible { .. } => Some(hint![
                 "filter such rows out before this step, or set them aside with ",
                 Setting::Rejects

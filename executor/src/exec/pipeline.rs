@@ -69,6 +69,8 @@ pub struct Pipeline<'a> {
     sink: &'a mut dyn Sink,
     /// The sink of each side output.
     pub sides: Vec<(Takes, Box<dyn Sink + 'a>)>,
+    /// The columns whose values must fit in the dropped rows too, or those would lose what they replace.
+    pub replacing: Vec<usize>,
     /// There is one if the plan has rules.
     pub judge: Option<Judge<'a>>,
     /// Takes every row that is judged, if some rules are on the whole table.
@@ -103,6 +105,7 @@ impl<'a> Pipeline<'a> {
             adder: Adder::new(context, memory, binding)?,
             sink,
             sides: Vec::new(),
+            replacing: Vec::new(),
             judge: None,
             totals: None,
             rule_deriver: None,
@@ -242,7 +245,13 @@ impl<'a> Pipeline<'a> {
                 let side_reads = self.sides.iter().map(|(_, sink)| sink.reads());
                 let reads = std::iter::once(self.sink.reads()).chain(side_reads);
                 let columns = reads.flat_map(|reads| reads.columns);
-                if let Some((row, error)) = with_added.first_misfit(columns, keep)? {
+                let in_kept = with_added.first_misfit(columns, keep)?;
+                let in_dropped = with_added.first_misfit(self.replacing.iter(), live)?;
+                if let Some((row, error)) = in_kept
+                    .into_iter()
+                    .chain(in_dropped)
+                    .min_by_key(|(row, _)| *row)
+                {
                     bits::truncate(live, row);
                     bits::truncate(keep, row);
                     overflow = Some(error);
@@ -284,11 +293,15 @@ impl<'a> Pipeline<'a> {
         }
     }
 
+    /// Says that the next batch belongs to another task.
+    pub fn end_task(&mut self) {
+        for deriver in self.deriver.iter_mut().chain(&mut self.rule_deriver) {
+            deriver.relay.end_task();
+        }
+    }
+
     /// Emits what the sinks hold.
     pub fn flush(&mut self, outlet: &mut dyn Outlet) -> Flow {
-        for deriver in self.deriver.iter_mut().chain(&mut self.rule_deriver) {
-            deriver.has_turn = false;
-        }
         if let Some(totals) = &mut self.totals {
             totals.flush(outlet)?;
         }

@@ -15,7 +15,7 @@ use super::{
     aggregate::{PartialSink, Partials},
     binding::Binding,
     commit::{Committer, Consumer, Delivery, Destinations, FaultConsumer, SpareBuffers},
-    derived::{Deriver, Memories, Rejecting},
+    derived::{Derived, Deriver, Memories, Rejecting},
     faults::{FaultBatch, FaultWriter},
     gather::{Gather, GatherSpec},
     pass::Pass,
@@ -28,7 +28,7 @@ use super::{
         ledger::Ledger,
         totals::TableVerdict,
     },
-    side::SideOutput,
+    side::{SideOutput, Takes},
     sink::Sink,
     source::{Reading, RunOptions, Source},
     table::Table,
@@ -354,6 +354,12 @@ impl Run<'_> {
             fields: &self.binding.scope.source.fields()[..self.binding.source.visible],
             with_error: self.rejects_want_messages,
         });
+        let writes_dropped = sides.iter().any(|side| side.takes() != Takes::Kept);
+        let replacing = if writes_dropped {
+            self.binding.replacing_columns()
+        } else {
+            Vec::new()
+        };
         let mut unused_totals = total_sinks.iter_mut();
         for sink in sinks {
             let mut pipeline = Pipeline::new(context, memory, self.binding, &mut *sink)?;
@@ -363,17 +369,29 @@ impl Run<'_> {
                     .sides
                     .push((side.takes(), side.sink(context, memory)?));
             }
+            pipeline.replacing.clone_from(&replacing);
             pipeline.quota = options.preview.map(|kept| Quota { kept, scanned });
             if let Some(set) = rules {
                 pipeline.judge = Some(Judge::new(set, &keys.repeats, on_failure, context, memory)?);
             }
+            let steps = self.binding.derived.as_ref();
             if let Some(derived) = rules.and_then(|set| set.derived.as_ref()) {
-                pipeline.rule_deriver =
-                    Some(Deriver::new(derived, &rule_memories, context, memory)?);
+                let mut deriver = Deriver::new(derived, &rule_memories, context, memory)?;
+                deriver.relay.is_last = !steps.is_some_and(Derived::has_windows);
+                deriver.relay.may_look_ahead = memory.threads > 1;
+                pipeline.rule_deriver = Some(deriver);
             }
-            if let Some(derived) = &self.binding.derived {
-                let deriver = Deriver::new(derived, &memories, context, memory)?;
-                pipeline.deriver.insert(deriver).rejects = rejecting;
+            if let Some(derived) = steps {
+                let mut deriver = Deriver::new(derived, &memories, context, memory)?;
+                deriver.rejects = rejecting;
+                let inputs = replacing
+                    .iter()
+                    .flat_map(|&own| self.binding.inputs_of(own));
+                deriver.strict_everywhere = inputs.collect();
+                deriver.relay.is_last = true;
+                deriver.relay.may_look_ahead =
+                    memory.threads > 1 && rules.is_none() && rejecting.is_none();
+                pipeline.deriver = Some(deriver);
             }
             pipelines.push(pipeline);
         }

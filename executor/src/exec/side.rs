@@ -48,6 +48,14 @@ impl Outlet for SideOutlet<'_> {
         self.outlet.wait_until_committed()
     }
 
+    fn wait_for_relay(&mut self) -> Flow {
+        self.outlet.wait_for_relay()
+    }
+
+    fn pass_relay(&mut self) {
+        self.outlet.pass_relay();
+    }
+
     fn text_buffer(&mut self) -> Buffer<u8> {
         self.outlet.text_buffer()
     }

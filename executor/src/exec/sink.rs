@@ -207,6 +207,12 @@ pub trait Outlet {
     /// Waits until all that this task and the earlier ones have emitted is committed.
     fn wait_until_committed(&mut self) -> Flow;
 
+    /// Waits until the task before has passed the relay on, or has been committed.
+    fn wait_for_relay(&mut self) -> Flow;
+
+    /// Gives the relay to the next task before this one ends.
+    fn pass_relay(&mut self);
+
     /// A buffer whose text has been written, or a new one.
     fn text_buffer(&mut self) -> Buffer<u8>;
 

@@ -189,6 +189,9 @@ impl Worker<'_, '_, '_> {
         if !self.sender.handle.has_task() {
             return Ok(());
         }
+        if let Some(pipeline) = &mut self.pipeline {
+            pipeline.end_task();
+        }
         match self.flush() {
             Ok(()) => {}
             Err(Halt::Fail(failure)) => error = error.or(Some(failure)),
@@ -353,6 +356,14 @@ impl Outlet for ResultSender<'_, '_> {
         // others, so the last one is empty.
         self.send(None, None, false)?;
         self.handle.wait_until_committed()
+    }
+
+    fn wait_for_relay(&mut self) -> Flow {
+        self.handle.wait_for_relay()
+    }
+
+    fn pass_relay(&mut self) {
+        self.handle.pass_relay();
     }
 
     fn text_buffer(&mut self) -> Buffer<u8> {

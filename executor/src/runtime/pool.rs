@@ -78,6 +78,8 @@ struct State<M> {
     head: u64,
     /// The task that may take its serial step.
     turn: u64,
+    /// The task to which the relay was last passed.
+    relay: u64,
     /// Tasks from this one on are not wanted.
     first_unwanted: u64,
     /// The threads that have not finished, other than the calling one.
@@ -186,6 +188,7 @@ pub fn run_workers<M: Send, W: Send>(
         next_task: 0,
         head: 0,
         turn: 0,
+        relay: 0,
         first_unwanted: u64::MAX,
         running: 0,
         sleepers: 0,
@@ -312,6 +315,20 @@ impl<M> TaskHandle<'_, M> {
     /// Lets the next task take its turn.
     pub fn pass_turn(&mut self) {
         self.shared.change(|state| state.turn += 1);
+    }
+
+    /// Waits until the task before has called [`pass_relay`](Self::pass_relay), or has been committed.
+    /// It orders a second step as the turn does the first, but a task need not take part.
+    pub fn wait_for_relay(&mut self) -> Flow {
+        let task = self.task;
+        self.wait_until(|state| Some(state.relay.max(state.head)) == task)
+            .map(drop)
+    }
+
+    /// Lets the next task have the relay. This one must have waited for it.
+    pub fn pass_relay(&mut self) {
+        let next = self.task.map_or(0, |task| task + 1);
+        self.shared.change(|state| state.relay = next);
     }
 
     /// Waits until all that this task and the earlier ones have sent is committed, and so holds no

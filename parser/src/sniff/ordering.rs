@@ -29,6 +29,8 @@ pub enum Meaning {
     Values(Family),
     /// Dates with a year of two digits, whose format the user must give.
     ShortDates,
+    /// Durations such as `36:00:00` or `75:30`, which no type reads.
+    Durations,
 }
 
 /// Judges the raw `fields` of a column that has the rules `given`, and perhaps tells rows apart.
@@ -66,6 +68,8 @@ pub fn meaning_of<'a>(
     }
     if nearly_all(&values, is_short_date) {
         Meaning::ShortDates
+    } else if nearly_all(&values, is_duration) {
+        Meaning::Durations
     } else {
         Meaning::Text
     }
@@ -105,6 +109,19 @@ fn are_codes(values: &[&[u8]], is_key: bool) -> bool {
     (is_key || first.len() >= MIN_CODE_LENGTH)
         && values.iter().all(is_alike)
         && (has_plus || values.iter().any(|value| value.starts_with(b"0")))
+}
+
+/// Whether a value is some hours or minutes, and then one or two parts of sixty.
+fn is_duration(value: &[u8]) -> bool {
+    let unsigned = value.strip_prefix(b"-").unwrap_or(value);
+    let whole = unsigned
+        .split(|&byte| byte == b'.')
+        .next()
+        .unwrap_or_default();
+    let parts: Vec<&[u8]> = whole.split(|&byte| byte == b':').collect();
+    let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    let is_of_sixty = |part: &&[u8]| matches!(part, [b'0'..=b'5', b'0'..=b'9']);
+    matches!(parts.len(), 2 | 3) && is_number(parts[0]) && parts[1..].iter().all(is_of_sixty)
 }
 
 fn is_short_date(value: &[u8]) -> bool {

@@ -1,12 +1,6 @@
 //! A batch with its derived columns.
-//!
-//! The workers of a run share what the window functions remember. **A task may use that only once
-//! the tasks before it have ended.** It reads its first rows, and computes their arguments, while it waits.
 
-use std::{
-    collections::{BTreeMap, btree_map::Entry},
-    sync::{Arc, Mutex},
-};
+use std::collections::BTreeMap;
 
 use tamis_core::{
     Error, Result,
@@ -18,7 +12,6 @@ use tamis_core::{
     dictionary::CodedColumn,
     error::{Cause, excerpt},
     schema::Field,
-    sync::lock,
     text,
     types::{DataType, PhysicalType, type_info},
     value::Cell,
@@ -32,8 +25,9 @@ use super::{
     bind::{Argument, Derived, DerivedColumn},
     convert::print_numbers,
     names::Derivation,
+    relay::{Memories, Relay},
     values::{ConvertedEntries, DerivedValues, codes_of_keys},
-    window::{Memory, set_cell},
+    window::set_cell,
 };
 use crate::{
     exec::{
@@ -46,9 +40,6 @@ use crate::{
     runtime::{context::Context, memory::MemoryPlan, pool::Flow},
     storage::RawText,
 };
-
-/// What each window function of a run remembers, by the number of its column.
-pub type Memories = Arc<Mutex<BTreeMap<usize, Memory>>>;
 
 /// How the rows with a fault are set aside.
 #[derive(Clone, Copy)]
@@ -86,11 +77,12 @@ const MAX_VALUE_CHARS: usize = 60;
 /// The memory in which one worker derives columns.
 pub struct Deriver<'a> {
     derived: &'a Derived,
-    memories: Memories,
-    /// Whether the tasks before the one in hand have ended.
-    pub has_turn: bool,
+    /// Its access to what the window functions remember.
+    pub relay: Relay<'a>,
     /// If it is set, a row with a fault is set aside, and does not end the run.
     pub rejects: Option<Rejecting<'a>>,
+    /// The positions of the conversions that must succeed in the dropped rows too.
+    pub strict_everywhere: Vec<usize>,
     memory: MemoryPlan,
     machine: Machine,
     arena: Arena,
@@ -117,9 +109,9 @@ impl<'a> Deriver<'a> {
         let budget = &context.budget;
         Ok(Self {
             derived,
-            memories: memories.clone(),
-            has_turn: false,
+            relay: Relay::new(derived, memories, budget),
             rejects: None,
+            strict_everywhere: Vec::new(),
             memory,
             machine: context.machine(derived.registers(), memory)?,
             arena: Arena::new(budget),
@@ -146,6 +138,7 @@ impl<'a> Deriver<'a> {
     ) -> Flow<WithDerived<'b>> {
         let derived = self.derived;
         let rows = inner.rows();
+        self.relay.look_ahead(inner, outlet)?;
         self.arena.reset(self.memory.arena_bytes());
         let mut batch = WithDerived {
             inner,
@@ -223,21 +216,9 @@ impl<'a> Deriver<'a> {
             match (slot.decode_target(wanted), &column.derivation) {
                 (None, _) => {}
                 (Some(target), Derivation::Window(window)) => {
-                    if !self.has_turn {
-                        outlet.wait_until_committed()?;
-                        self.has_turn = true;
-                    }
-                    let mut memories = lock(&self.memories);
-                    let memory = match memories.entry(index) {
-                        Entry::Occupied(entry) => entry.into_mut(),
-                        Entry::Vacant(entry) => entry.insert(Memory::new(
-                            *window,
-                            arguments.len(),
-                            derived.order,
-                            bytes.budget(),
-                        )?),
-                    };
-                    memory.advance(&arguments, target, bytes)?;
+                    self.relay.with_memory(index, *window, outlet, |memory| {
+                        memory.advance(&arguments, target, bytes)
+                    })?;
                 }
                 (Some(mut target), Derivation::Joined(table, position)) => {
                     let mut stored = Buffer::new(bytes.budget());
@@ -252,14 +233,17 @@ impl<'a> Deriver<'a> {
                     print_numbers(arguments[0], &mut target, bytes)?;
                 }
                 (Some(mut target), Derivation::Convert(..)) => {
+                    let minds_dropped = self.strict_everywhere.contains(&(derived.first + index));
                     for row in bits::rows(target.rows) {
+                        let is_dropped = !Bits::from_words(reached).get(row);
                         let cells = [0, arguments.len() - 1].map(|at| arguments[at].cell(row));
                         let converter = column.converter.as_ref();
                         if let Some(cell) = converter.and_then(|own| own.apply(cells, &mut scratch))
                         {
                             set_cell(&mut target, row, cell, bytes)?;
-                        } else if column.is_strict && Bits::from_words(reached).get(row) {
-                            let error = || unconvertible(column, cells[0], batch.record(row));
+                        } else if column.is_strict && (minds_dropped || !is_dropped) {
+                            let error =
+                                || unconvertible(column, cells[0], batch.record(row), is_dropped);
                             let Some(rejects) = self.rejects else {
                                 bits::truncate(live, row);
                                 *failure = Some(error());
@@ -276,6 +260,7 @@ impl<'a> Deriver<'a> {
             }
             batch.columns.push(DerivedValues::flat(slot, bytes));
         }
+        self.relay.end_batch(rows, outlet);
         if let Some(rejects) = self.rejects {
             let faulty = self.arena.slice(live.len(), 0)?;
             let rejected =
@@ -313,11 +298,12 @@ fn copy_values(
 }
 
 /// The error for a value that a column cannot convert, in the record after so many.
-fn unconvertible(column: &DerivedColumn, value: Cell<'_>, record: u64) -> Error {
+fn unconvertible(column: &DerivedColumn, value: Cell<'_>, record: u64, is_dropped: bool) -> Error {
     let found = text::to_string(value, column.from.unwrap_or(DataType::String));
     let cause = RowError::Unconvertible {
         call: column.field.name().into(),
         found: excerpt(found.as_bytes(), MAX_VALUE_CHARS),
+        is_dropped,
     };
     let mut report = cause.report();
     report.record = Some(record);

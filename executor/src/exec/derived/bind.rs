@@ -44,6 +44,8 @@ pub(super) struct DerivedColumn {
     /// True for the rows that reach its step.
     pub reach: Program,
     pub arguments: Vec<Argument>,
+    /// The column of the source, if it is no more than that column moved down by one row.
+    pub shifts: Option<usize>,
 }
 
 /// Where a batch has the values of an argument.
@@ -86,6 +88,12 @@ impl Derived {
             // A filter that names this column before its step has waited for it.
             let mut filters = filters_before(request.step);
             filters.retain(|filter| is_ready(&columns_under(&filter.clone().into(), scope)));
+            let shifts = match (&request.derivation, &arguments[..]) {
+                (Derivation::Window(Window::Prev), &[Argument::Stored(stored)]) => {
+                    Some(stored).filter(|_| stored < first && filters.is_empty())
+                }
+                _ => None,
+            };
             let reach = Condition::chain(Connective::And, filters);
             inputs.extend(columns_under(&reach.clone().into(), scope));
             let earlier = inputs.iter().filter_map(|input| input.checked_sub(first));
@@ -104,6 +112,7 @@ impl Derived {
                 from,
                 reach: Program::compile_in(&reach, scope)?,
                 arguments,
+                shifts,
             });
         }
         let inputs = sorted(derived_from.concat());
@@ -138,7 +147,7 @@ impl Derived {
     }
 
     /// Whether any of its columns needs the batches in order.
-    fn has_windows(&self) -> bool {
+    pub fn has_windows(&self) -> bool {
         let mut columns = self.columns.iter();
         columns.any(|column| matches!(column.derivation, Derivation::Window(_)))
     }

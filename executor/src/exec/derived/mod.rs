@@ -7,6 +7,7 @@
 //! - `names`: puts the name of such a column in the place of each call.
 //! - `bind`: finds its type, and compiles what it is derived from.
 //! - `window`: what is remembered of the earlier rows of each key.
+//! - `relay`: hands that from each task to the next.
 //! - `join`: the other table of a join.
 //! - `convert`: the conversions between text and other types.
 //! - `values`: one such column in one batch, flat or as codes.
@@ -17,10 +18,12 @@ mod bind;
 mod convert;
 mod join;
 mod names;
+mod relay;
 mod values;
 mod window;
 
-pub use batch::{Deriver, Memories, Rejecting};
+pub use batch::{Deriver, Rejecting};
 pub use bind::Derived;
 pub use join::{JoinBuilder, JoinedTable};
 pub use names::{Request, Requests};
+pub use relay::Memories;

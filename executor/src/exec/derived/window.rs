@@ -95,6 +95,15 @@ impl Memory {
         Ok(())
     }
 
+    /// Makes it the memory of a `prev` without a key, after a row with this lane or with none.
+    pub fn remember_only(&mut self, lane: Option<i64>) -> Result<()> {
+        self.values.clear();
+        self.values.push(Latest {
+            lane: lane.unwrap_or(0),
+            is_present: lane.is_some(),
+        })
+    }
+
     /// `prev` of values that fill a lane each.
     fn exchange_lanes(&mut self, lanes: &[i64], value: Column<'_>, target: &mut DecodeTarget<'_>) {
         let (out, present) = target.parts::<i64>();

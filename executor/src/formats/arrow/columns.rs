@@ -13,7 +13,7 @@ use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType as ArrowType, Field as ArrowField, Schema as ArrowSchema};
 use tamis_core::{
     Error, Result,
-    schema::{Field, MAX_COLUMNS, Schema},
+    schema::{Field, MAX_COLUMNS, Schema, ranked},
 };
 use tamis_parser::csv::distinct_names;
 
@@ -144,6 +144,9 @@ fn readable_field(arrow: &ArrowField) -> Result<Field> {
     }
     // A schema checks that the type allows the unit.
     match from_arrow(arrow).and_then(|field| Schema::new(vec![field])) {
+        Ok(schema) if arrow.dict_is_ordered() == Some(true) => {
+            Ok(ranked(schema.fields()[0].clone()))
+        }
         Ok(schema) => Ok(schema.fields()[0].clone()),
         Err(error) => Err(unreadable(error.to_string()).into()),
     }

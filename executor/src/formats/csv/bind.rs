@@ -213,6 +213,18 @@ fn unordered(inference: &Inference, column: usize) -> Option<CsvError> {
                 ]
             }),
         ),
+        Meaning::Durations => {
+            let part =
+                |number| format!("cast(split_part({}, ':', {number}) as Float64)", Name(name));
+            let mut number = format!("60 * {} + {}", part(1), part(2));
+            if example.matches(':').count() > 1 {
+                number += &format!(" + {} / 60", part(3));
+            }
+            (
+                format!("as text, durations like {example} would put 100:00 before 36:00"),
+                format!("unless some are negative, order by {number}").into(),
+            )
+        }
         Meaning::Values(Family::Number) => {
             let declare =
                 |data_type| Setting::declare(Field::new(name, data_type).with_nullable(true));

@@ -26,6 +26,8 @@ pub struct RowGroupBatch<'a, 'g> {
     pub group: &'a mut RowGroup<'g>,
     /// The rows, counted from the start of the row group.
     pub rows: Range<usize>,
+    /// The row after the last of its task.
+    pub task_end: usize,
     /// Whether pruning has proved that all these rows match the condition.
     pub all_match: bool,
     /// The statistics of the row group, unless no row may be skipped.
@@ -116,6 +118,10 @@ impl Batch for RowGroupBatch<'_, '_> {
             Some(bounds) => bounds.may_hold(self.group, column, self.rows.clone(), is_wanted),
             None => Ok(true),
         }
+    }
+
+    fn last_of_task(&mut self, column: usize) -> Option<Option<i64>> {
+        self.group.look_ahead(column, &self.rows, self.task_end - 1)
     }
 
     /// The tasks of a Parquet source count no records, so this is the row's place in its file.

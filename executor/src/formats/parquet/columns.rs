@@ -9,7 +9,7 @@ use std::{
     ops::Range,
 };
 
-use arrow_schema::DataType as ArrowType;
+use arrow_schema::{DataType as ArrowType, FieldRef};
 use parquet::{
     arrow::{
         ARROW_SCHEMA_META_KEY, ProjectionMask, parquet_to_arrow_schema,
@@ -21,7 +21,7 @@ use parquet::{
 };
 use tamis_core::{
     Result,
-    schema::{Field, carrying},
+    schema::{Field, carrying, ranked},
     types::{DataType, Family, RESOLUTIONS, Resolution, type_info},
 };
 use tamis_parser::csv::distinct_names;
@@ -81,8 +81,8 @@ impl FileColumns {
         if leaves.any(|leaf| leaf.path().parts().len() > MAX_DEPTH) {
             return Err(Damage::SchemaTooDeep(MAX_DEPTH).into());
         }
-        let arrow_types = read_arrow_types(metadata);
-        let units = read_units(metadata, &arrow_types);
+        let arrow_fields = read_arrow_fields(metadata);
+        let units = read_units(metadata, &arrow_fields);
         let int96_resolution = int96_resolution(metadata);
         let geo =
             metadata_value(metadata, GEO_KEY).and_then(|json| serde_json::from_str(json).ok());
@@ -103,8 +103,12 @@ impl FileColumns {
             } else {
                 node.nested_column(schema)?
             };
-            column.field =
-                StoredAs::attach(column.field, node.element, arrow_types.get(&node.name));
+            let stated = arrow_fields.get(&node.name);
+            let stated_type = stated.map(|field| field.data_type());
+            column.field = StoredAs::attach(column.field, node.element, stated_type);
+            if stated.is_some_and(|field| field.dict_is_ordered() == Some(true)) {
+                column.field = ranked(column.field);
+            }
             if let Some(geo) = &geo {
                 column.field = geo::attach(column.field, geo);
             }
@@ -150,13 +154,13 @@ pub fn metadata_value<'a>(metadata: &'a FileMetaData, key: &str) -> Option<&'a s
 /// The text of the unit of each column that has one, by column name.
 fn read_units(
     metadata: &FileMetaData,
-    arrow_types: &HashMap<String, ArrowType>,
+    arrow_fields: &HashMap<String, FieldRef>,
 ) -> HashMap<String, String> {
     let mut units: HashMap<String, String> = metadata_value(metadata, UNITS_KEY)
         .and_then(|json| serde_json::from_str(json).ok())
         .unwrap_or_default();
-    for (name, arrow_type) in arrow_types {
-        if let ArrowType::Duration(time_unit) = arrow_type {
+    for (name, field) in arrow_fields {
+        if let ArrowType::Duration(time_unit) = field.data_type() {
             let (_, symbol, _) = RESOLUTIONS[*time_unit as usize];
             units.insert(name.clone(), symbol.into());
         }
@@ -164,9 +168,9 @@ fn read_units(
     units
 }
 
-/// Parquet has no durations and no time zones. Arrow's writers state them only in an Arrow schema
-/// in the key-value metadata. These are its types, by column name.
-fn read_arrow_types(metadata: &FileMetaData) -> HashMap<String, ArrowType> {
+/// Parquet has no durations, time zones or ordered categories. Arrow's writers state them only in an Arrow schema
+/// in the key-value metadata. These are its fields, by column name.
+fn read_arrow_fields(metadata: &FileMetaData) -> HashMap<String, FieldRef> {
     if metadata_value(metadata, ARROW_SCHEMA_META_KEY).is_none() {
         return HashMap::new();
     }
@@ -176,7 +180,7 @@ fn read_arrow_types(metadata: &FileMetaData) -> HashMap<String, ArrowType> {
     };
     let fields = arrow.fields().iter();
     fields
-        .map(|field| (field.name().clone(), field.data_type().clone()))
+        .map(|field| (field.name().clone(), field.clone()))
         .collect()
 }
 

@@ -28,6 +28,7 @@ use super::{
     codes::BatchCodes,
     dictionary::{MatchTables, answer_from_indices},
     encodings::IndexDecoder,
+    error::Damage,
     file::FileReader,
     flat::FlatReader,
     gather::Gather,
@@ -285,6 +286,28 @@ impl ColumnCursor {
             ))?;
         }
         Ok(())
+    }
+
+    /// The 64 bits of a later row, or `Some(None)` if it is missing, provided that it is in one of the
+    /// pages of a batch.
+    pub fn look_ahead(&mut self, batch: &Range<usize>, row: usize) -> Result<Option<Option<i64>>> {
+        self.seek(batch)?;
+        let Some(page) = self.pages.iter().find(|page| page.rows.contains(&row)) else {
+            return Ok(None);
+        };
+        let Some(position) = page.position_of(row)? else {
+            return Ok(Some(None));
+        };
+        if let (Some(dictionary), PageSource::Flat(reader), None) =
+            (&mut self.dictionary, &mut self.source, page.direct_values())
+        {
+            reader.extend_dictionary(dictionary, position + 1)?;
+        }
+        let values = page.direct_values().or(self.dictionary.as_ref());
+        match values.filter(|values| position < values.count) {
+            Some(values) => Ok(Some(Some(i64::from_le_bytes(values.words()[position])))),
+            None => Err(Damage::IndexOutOfRange.error()),
+        }
     }
 
     /// The bytes that the loaded byte arrays of the batch point into.

@@ -191,6 +191,20 @@ impl DataPage {
         Ok(highest as usize + usize::from(!indices.is_empty()))
     }
 
+    /// Where the value of a row is among its own values or in the dictionary, unless it is missing.
+    pub fn position_of(&self, row: usize) -> Result<Option<usize>> {
+        let row = row - self.rows.start;
+        let (present, rank) = match &self.presence {
+            Some(presence) => presence.word_and_rank(row),
+            None => (!0, row),
+        };
+        match &self.values {
+            _ if present & 1 == 0 => Ok(None),
+            PageValues::Indices(decoder) => decoder.index_at(rank).map(Some),
+            PageValues::Direct(_) => Ok(Some(rank)),
+        }
+    }
+
     /// How many of its values come before those that [`RowWord::first_value`] counts from.
     #[inline(always)]
     pub fn values_before(&self) -> usize {

@@ -3,6 +3,8 @@
 //! Pruning and the batches share it, so a dictionary that pruning has read is not read again.
 //! **A `column` here is a position in the schema of the source**, and not the index of a leaf.
 
+use std::ops::Range;
+
 use parquet::{
     basic::ColumnOrder,
     file::metadata::{ColumnChunkMetaData, RowGroupMetaData},
@@ -110,6 +112,40 @@ impl RowGroup<'_> {
         };
         let result = action(self.cursors[column].insert(cursor));
         result.map_err(|error| self.locate_error(error, column))
+    }
+
+    /// The lane of a column in a `row` that does not come before a batch, as
+    /// [`Batch::last_of_task`](crate::exec::batch::Batch::last_of_task) gives it. A fault is met again
+    /// in its turn.
+    pub fn look_ahead(
+        &mut self,
+        column: usize,
+        batch: &Range<usize>,
+        row: usize,
+    ) -> Option<Option<i64>> {
+        use PhysicalType::{F64, I64, U64};
+        if !matches!(self.physical_type(column), I64 | U64 | F64) {
+            return None;
+        }
+        self.flat_chunk(column)?;
+        let held = self.with_cursor(column, |cursor| cursor.look_ahead(batch, row));
+        match held {
+            Ok(Some(lane)) => return Some(lane),
+            Ok(None) => {}
+            Err(_) => {
+                self.cursors[column] = None;
+                return None;
+            }
+        }
+        // The row is in a later page, which a second cursor reads. Its bytes are not counted.
+        let budget = &self.reader.budget;
+        if self.reader.fetched.is_some() || budget.available() < budget.limit() / 2 {
+            return None;
+        }
+        let chunk = self.flat_chunk(column)?;
+        let reader = self.reader.uncounted();
+        let mut cursor = ColumnCursor::flat(&reader, chunk.metadata, chunk.leaf, self.row_count());
+        cursor.look_ahead(&(row..row + 1), row).ok()?
     }
 
     /// Adds the row group and the column to an error.

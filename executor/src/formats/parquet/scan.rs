@@ -177,6 +177,7 @@ impl<'a> RowGroupScanner<'a> {
                     group,
                     slots: Slots::new(arena, column_count, rows.len())?,
                     rows,
+                    task_end: task_rows.end,
                     all_match: range.all_match,
                     bounds: bounds.as_mut(),
                 };

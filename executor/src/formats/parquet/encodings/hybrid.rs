@@ -124,6 +124,24 @@ impl IndexDecoder {
         &self.window[..self.unpacked.len()]
     }
 
+    /// The index at one place, which may be anywhere.
+    pub fn index_at(&self, place: usize) -> Result<usize> {
+        let mut index = 0;
+        for_each_run(
+            &self.data,
+            self.bit_width,
+            place + 1,
+            |range, run| match run {
+                _ if range.end <= place => {}
+                Run::Rle(value) => index = value as usize,
+                Run::BitPacked(bytes) => {
+                    index = unpack_one(bytes, self.bit_width, place - range.start) as usize;
+                }
+            },
+        )?;
+        Ok(index)
+    }
+
     /// Unpacks the `wanted` indices, and up to seven before them. **They must not come before those of
     /// the last call.**
     #[inline(always)]
