@@ -13,6 +13,8 @@
 //!
 //! The result means nothing if a record has another number of ends, so the caller must check that.
 
+use std::hint::select_unpredictable;
+
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
@@ -24,17 +26,17 @@ use super::structure::Separators;
 /// The most blocks that [`Phases`] holds.
 pub const STRIP_BLOCKS: usize = 64;
 
-/// The ends of a whole number of records, and at least 64, so that one block never takes the phase
-/// round twice.
+/// The ends of a whole number of records, and more than the 64 that one block may have.
 fn cycle(period: usize) -> usize {
-    64usize.next_multiple_of(period)
+    65usize.next_multiple_of(period)
 }
 
-/// A phase below two cycles, less one cycle if it has one.
+/// The phase after a block with so many ends. Each block waits for this, so its two sums are made side by
+/// side, and the carry of one chooses between them.
 #[inline(always)]
-fn wrapped(phase: u32, cycle: u32) -> u32 {
-    // Where the subtraction wraps, it gives the larger number.
-    phase.min(phase.wrapping_sub(cycle))
+fn advanced(phase: u32, ends: u32, cycle: u32) -> u32 {
+    let (wrapped, ends_cycle) = phase.overflowing_add(ends.wrapping_sub(cycle));
+    select_unpredictable(ends_cycle, wrapped, phase + ends)
 }
 
 /// For each block of a strip, how many ends the chunk has before it, less whole cycles.
@@ -65,7 +67,7 @@ impl Phases {
         let mut next = self.next;
         for slot in self.of_blocks.iter_mut().take(ends.len()) {
             let count = std::mem::replace(slot, next);
-            next = wrapped(next + count, self.cycle);
+            next = advanced(next, count, self.cycle);
         }
         self.next = next;
     }
@@ -134,7 +136,7 @@ pub fn picked_ends<'a, S: Simd>(
             if simd.deposit(line_ends[phase as usize], ends) != feeds {
                 *is_irregular = true;
             }
-            phase = wrapped(phase + ends.count_ones(), listed.len() as u32);
+            phase = advanced(phase, ends.count_ones(), listed.len() as u32);
             picked
         },
     )

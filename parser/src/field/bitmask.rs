@@ -321,10 +321,12 @@ struct Masks {
     minuses: Mask,
     marks: Mask,
     quotes: Mask,
-    /// Where the dialect's first token starts with a stop after it, and where any of its tokens
+    /// Where the dialect's first token starts with a stop after it, and where another of its tokens
     /// does.
     first_token: Mask,
-    tokens: Mask,
+    other_tokens: Mask,
+    /// Room for the third token, and for each after it.
+    later_token: Mask,
     /// Whether a number that a float might round is left to the other stages.
     doubts_long_reals: bool,
     /// For each half of each block, a bit in each field that starts there and is not decided.
@@ -343,7 +345,8 @@ impl Masks {
         marks: Mask::EMPTY,
         quotes: Mask::EMPTY,
         first_token: Mask::EMPTY,
-        tokens: Mask::EMPTY,
+        other_tokens: Mask::EMPTY,
+        later_token: Mask::EMPTY,
         doubts_long_reals: false,
         undecided: [[0; BLOCKS]; 2],
     };
@@ -415,7 +418,11 @@ impl Masks {
     fn find_tokens(&mut self, level: Level, rules: &Rules, strip: Strip<'_>) {
         dispatch!(level, |simd| {
             for (index, token) in rules.missing.iter().enumerate() {
-                let mut found = Mask::EMPTY;
+                let found = match index {
+                    0 => &mut self.first_token,
+                    1 => &mut self.other_tokens,
+                    _ => &mut self.later_token,
+                };
                 for block in 0..BLOCKS {
                     found.0[block] = self.stops.before(block, token.len());
                 }
@@ -430,11 +437,10 @@ impl Masks {
                         *found &= simd.block_eq(simd.block_or(first, second), 0);
                     }
                 }
-                if index == 0 {
-                    self.first_token = found;
-                    self.tokens = found;
-                } else {
-                    (0..BLOCKS).for_each(|block| self.tokens.0[block] |= found.0[block]);
+                if index > 1 {
+                    for block in 0..BLOCKS {
+                        self.other_tokens.0[block] |= self.later_token.0[block];
+                    }
                 }
             }
         });
@@ -471,8 +477,9 @@ impl Masks {
         // Steps over opening quotes. A token after one counts only in some dialects.
         let inside = |starts: u64| starts + (starts & quotes);
         let quoted_tokens = if quoted_missing { !0 } else { !(quotes << 1) };
-        let missing = window(&self.tokens) & quoted_tokens;
-        let is_not_bare = quotes | window(&self.tokens) & !window(&self.first_token);
+        let [first_token, other_tokens] = [&self.first_token, &self.other_tokens].map(window);
+        let missing = (first_token | other_tokens) & quoted_tokens;
+        let is_not_bare = quotes | other_tokens & !first_token;
         let mut undecided = inside(required) & missing | bare & is_not_bare;
 
         let values = inside(numbers) & !missing;
