@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use tamis_core::column::Bytes;
 use tamis_units::exact::{FloatWidth, represented};
 
 use super::{
@@ -44,7 +45,10 @@ where
                 Scalar::Bool(pattern.search_once().matches(text))
             }
             (Operation::Extract(pattern), Scalar::Bytes(text), _) => {
-                let found = pattern.search_once().extract(text);
+                let ends = [0, text.len() as i64];
+                let found = pattern
+                    .search_once()
+                    .extract_at(Bytes::LargeOffsets(&ends, text), 0);
                 found.map_or(Scalar::Missing, |range| text::part(text, range))
             }
             (Operation::ReplaceMatches(pattern), Scalar::Bytes(text), Scalar::Bytes(to)) => {

@@ -227,7 +227,7 @@ impl Writer<'_> {
         texts: Texts<'_>,
         place: Place,
         rows: &Mask,
-        part_of: impl Fn(usize, &[u8]) -> Range<usize>,
+        mut part_of: impl FnMut(usize, &[u8]) -> Range<usize>,
     ) -> Option<Place> {
         let (Place::Column(column) | Place::PartsOf(column), Bytes::Spans(spans, data)) =
             (place, texts.bytes)
@@ -575,22 +575,37 @@ impl TextRegisters {
                     text::split_part(own, separators.get(row), numbers.values[row])
                 })?;
             }
-            Operation::Extract(pattern) | Operation::ReplaceMatches(pattern) => {
+            Operation::Extract(pattern) => {
+                let texts = texts(0);
+                let mut search = pattern.search(&mut self.searchers);
+                let mut missing = out.missing;
+                let place = writer.parts(
+                    texts,
+                    place_of_first(),
+                    &rows,
+                    #[inline(always)]
+                    |row, own| {
+                        self.work += own.len();
+                        let found = search.extract_at(texts.bytes, texts.first + row);
+                        missing[row / WORD_ROWS] |= u64::from(found.is_none()) << (row % WORD_ROWS);
+                        found.unwrap_or_default()
+                    },
+                );
+                search.finish(&mut self.searchers);
+                source.place = place?;
+                out.missing = missing;
+                keep(&mut out.valid, missing.map(|word| !word));
+            }
+            Operation::ReplaceMatches(pattern) => {
                 let [texts, to] = [0, last].map(texts);
                 let mut search = pattern.search(&mut self.searchers);
                 let written = writer.each_row(&rows, |writer, row| {
                     let own = texts.get(row);
                     self.work += own.len();
-                    if last > 0 {
-                        return writer.append_replaced(own, search.find_all(own), to.get(row));
-                    }
-                    let found = search.extract(own);
-                    bits::set(&mut out.missing, row, found.is_none());
-                    writer.append_part(texts, row, |_| found.unwrap_or_default())
+                    writer.append_replaced(own, search.find_all(own), to.get(row))
                 });
                 search.finish(&mut self.searchers);
                 written?;
-                keep(&mut out.valid, out.missing.map(|word| !word));
             }
             Operation::KeyNumber(keys) => {
                 let Texts { bytes, first, .. } = texts(0);
@@ -636,7 +651,7 @@ impl TextRegisters {
                 let mut search = pattern.search(&mut self.searchers);
                 out.truth = retain(&rows, |row| {
                     self.work += texts.get(row).len();
-                    search.matches(texts.get(row))
+                    search.matches_at(texts.bytes, texts.first + row)
                 });
                 search.finish(&mut self.searchers);
             }

@@ -10,7 +10,7 @@
 //! - `keys`: a set of 64-bit integers or floats.
 //! - `texts`: a set of byte strings, mostly decided by `keys` on their first bytes.
 //! - `pattern`: `like`, `ilike` and `matches`. `regexes` has the memory that they need,
-//!   and `substring` finds a fixed text with vectors.
+//!   `recent` remembers their answers, and `substring` finds a fixed text with vectors.
 //! - `pair`: a comparison of two columns. It uses `affine` and `fraction` if their types, scales or
 //!   units differ.
 //!
@@ -24,6 +24,7 @@ mod keys;
 mod method;
 mod pair;
 mod pattern;
+mod recent;
 mod regexes;
 mod substring;
 mod texts;

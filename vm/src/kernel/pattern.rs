@@ -24,7 +24,7 @@ use tamis_core::{
 
 use super::{
     cost::Cost,
-    regexes::{Regex, Regexes, Searcher, Searchers},
+    regexes::{Regex, Regexes, Searcher, Searchers, has_whole_characters},
     substring::Substring,
 };
 use crate::{checkpoint::Checkpoint, condition::PatternKind};
@@ -117,11 +117,19 @@ impl Search<'_> {
         }
     }
 
-    /// The first group of a regular expression in a text, or else its whole match.
-    #[inline]
-    pub fn extract(&mut self, text: &[u8]) -> Option<Range<usize>> {
-        let found = self.searcher.as_mut()?.find(text, 0, true);
-        found.filter(|range| has_whole_characters(text, range))
+    /// The same for the text of a row.
+    #[inline(always)]
+    pub fn matches_at(&mut self, texts: Bytes<'_>, row: usize) -> bool {
+        match (&self.pattern.matcher, &mut self.searcher) {
+            (Matcher::Regex(_), Some(searcher)) => searcher.matches_at(texts, row),
+            _ => self.matches(texts.get(row)),
+        }
+    }
+
+    /// The first group of a regular expression in the text of a row, or else its whole match.
+    #[inline(always)]
+    pub fn extract_at(&mut self, texts: Bytes<'_>, row: usize) -> Option<Range<usize>> {
+        self.searcher.as_mut()?.extract_at(texts, row)
     }
 
     /// Each match of a regular expression in a text. An empty one straight after another is none.
@@ -130,7 +138,7 @@ impl Search<'_> {
         let mut last_end = None;
         std::iter::from_fn(move || {
             while from <= text.len() {
-                let found = self.searcher.as_mut()?.find(text, from, false)?;
+                let found = self.searcher.as_mut()?.find(text, from)?;
                 from = found.end + usize::from(found.is_empty());
                 if last_end.replace(found.end) != Some(found.end)
                     && has_whole_characters(text, &found)
@@ -171,9 +179,9 @@ impl Search<'_> {
             }
             let mut bytes = 0;
             *hit |= bits::retain(others, |bit| {
-                let text = texts.get(word * WORD_ROWS + bit);
-                bytes += text.len();
-                self.matches(text)
+                let row = word * WORD_ROWS + bit;
+                bytes += texts.get(row).len();
+                self.matches_at(texts, row)
             });
             checkpoint.count(bytes * WORK_PER_BYTE)?;
         }
@@ -186,13 +194,6 @@ impl Search<'_> {
             searchers.keep(searcher);
         }
     }
-}
-
-/// Whether neither end of a range is at a byte of the form `10xxxxxx`, inside a character.
-fn has_whole_characters(text: &[u8], range: &Range<usize>) -> bool {
-    [range.start, range.end]
-        .iter()
-        .all(|&end| text.get(end).is_none_or(|byte| byte >> 6 != 0b10))
 }
 
 /// The matcher for a `like` that is a suffix or a substring.

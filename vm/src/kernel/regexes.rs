@@ -18,10 +18,12 @@ use regex_automata::{
 use regex_syntax::hir::{Hir, HirKind};
 use tamis_core::{
     budget::{Budget, Charge},
+    column::Bytes,
     error::{Cause, Report},
     sync::lock,
 };
 
+use super::recent::{Question, Recent};
 use crate::error::BindError;
 
 /// No automaton may be larger than this, whatever the budget.
@@ -137,6 +139,7 @@ fn group_margins(pattern: &Hir) -> Option<(usize, usize)> {
 pub struct Searcher {
     regex: Arc<Regex>,
     cache: Box<Cache>,
+    recent: Recent,
 }
 
 impl Searcher {
@@ -147,25 +150,63 @@ impl Searcher {
         self.regex.automata.is_match_with(&mut self.cache, &input)
     }
 
-    /// The first match that starts at `from` or later, or else its first group if `prefers_group`
-    /// and the pattern has one.
-    #[inline]
-    pub fn find(&mut self, text: &[u8], from: usize, prefers_group: bool) -> Option<Range<usize>> {
-        let automata = &self.regex.automata;
-        let input = Input::new(text).range(from..);
-        let margins = if prefers_group {
-            self.regex.group_margins
-        } else {
-            Some((0, 0))
+    /// The same for the text of a row, which may have been seen before.
+    #[inline(always)]
+    pub fn matches_at(&mut self, texts: Bytes<'_>, row: usize) -> bool {
+        let search = |text: &[u8]| {
+            let input = Input::new(text);
+            self.regex
+                .automata
+                .is_match_with(&mut self.cache, &input)
+                .then_some(0..0)
         };
-        if let Some((before, after)) = margins {
-            let found = automata.search_with(&mut self.cache, &input)?;
+        self.recent
+            .answer(Question::Matches, texts, row, search)
+            .is_some()
+    }
+
+    /// The first match that starts at `from` or later.
+    #[inline]
+    pub fn find(&mut self, text: &[u8], from: usize) -> Option<Range<usize>> {
+        let input = Input::new(text).range(from..);
+        Some(
+            self.regex
+                .automata
+                .search_with(&mut self.cache, &input)?
+                .range(),
+        )
+    }
+
+    /// The first group in the text of a row, or the whole match if the pattern has no group.
+    #[inline(always)]
+    pub fn extract_at(&mut self, texts: Bytes<'_>, row: usize) -> Option<Range<usize>> {
+        let search = |text: &[u8]| {
+            let found = self.regex.first_group(&mut self.cache, text);
+            found.filter(|range| has_whole_characters(text, range))
+        };
+        self.recent.answer(Question::Extract, texts, row, search)
+    }
+}
+
+impl Regex {
+    #[inline]
+    fn first_group(&self, cache: &mut Cache, text: &[u8]) -> Option<Range<usize>> {
+        let input = Input::new(text);
+        if let Some((before, after)) = self.group_margins {
+            let found = self.automata.search_with(cache, &input)?;
             return Some(found.start() + before..found.end() - after);
         }
         let mut slots = [None; 4];
-        automata.search_slots_with(&mut self.cache, &input, &mut slots)?;
+        self.automata.search_slots_with(cache, &input, &mut slots)?;
         Some(slots[2]?.get()..slots[3]?.get())
     }
+}
+
+/// Whether neither end of a range is at a byte of the form `10xxxxxx`, inside a character.
+pub fn has_whole_characters(text: &[u8], range: &Range<usize>) -> bool {
+    [range.start, range.end]
+        .iter()
+        .all(|&end| text.get(end).is_none_or(|byte| byte >> 6 != 0b10))
 }
 
 /// The searchers that one thread keeps from batch to batch.
@@ -191,13 +232,18 @@ impl Searchers {
             None => Searcher {
                 regex: regex.clone(),
                 cache: Box::new(regex.automata.create_cache()),
+                recent: Recent::new(),
             },
         }
     }
 
     /// Keeps a searcher if there is room. It is only quicker than a new one.
-    pub(super) fn keep(&mut self, searcher: Searcher) {
-        let bytes = size_of::<Cache>() + searcher.cache.memory_usage();
+    pub(super) fn keep(&mut self, mut searcher: Searcher) {
+        let allowance = &searcher.regex.cache_allowance;
+        if allowance.available() < allowance.limit() / 2 + searcher.recent.bytes() {
+            searcher.recent.forget();
+        }
+        let bytes = size_of::<Cache>() + searcher.cache.memory_usage() + searcher.recent.bytes();
         if let Ok(allowed) = searcher.regex.cache_allowance.charge(bytes)
             && let Ok(charged) = self.budget.charge(bytes)
         {
