@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-GROUPS = ("everyday", "features", "rust")
+GROUPS = ("everyday", "across", "features", "rust")
 
 
 def names(text: str) -> list[str]:
@@ -32,7 +32,7 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("data", type=absolute, help="the folder in which the tables are made and kept")
     add("tamis", type=absolute, help="a release build of the command")
-    add("--groups", type=names, default="everyday,features", help=f"some of {','.join(GROUPS)} (default: %(default)s)")
+    add("--groups", type=names, default=GROUPS[:-1], help=f"some of {','.join(GROUPS)} (default: all but rust)")
     add("--jobs", type=names, default="*", help="only these jobs, as in 'pq_*,sort'")
     add("--only", type=names, help="only these tables, as in films,wages")
     add("--tables", type=absolute, default=absolute(__file__).with_name("tables.toml"), help="another list of tables")

@@ -11,7 +11,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
-from . import everyday, features, kernels, report, storage, tables
+from . import across, everyday, features, kernels, report, storage, tables
 from .engines import Bench
 from .job import Job
 from .results import Group, Measurement
@@ -74,6 +74,8 @@ def jobs(group: Group, table: Table, scratch: Path, options: argparse.Namespace)
     """The jobs of a group on one table."""
     if group.name == "everyday":
         yield from everyday.jobs(table)
+    elif group.name == "across":
+        yield from across.jobs(table)
     else:
         yield from features.jobs(table, scratch)
         if options.s3:
