@@ -3,7 +3,7 @@
 //! Most commands build a scan from their flags and hand it to a job, which runs it and gives back
 //! its receipt. The session then saves the receipt and the recipe if they were asked for.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 use clap_complete::Shell;
@@ -12,7 +12,7 @@ use tamis_executor::plan::{Grouping, Role, Stage, tally};
 
 use crate::cli::{
     bars::with_bars,
-    flags::{Output, add_references, inputs},
+    flags::{Output, Query, add_references, inputs},
     grammar::{
         AlignArgs, CheckArgs, Cli, Command, GroupArgs, Keep, KeyArgs, RowArgs, RunArgs, ScanArgs,
         SourceArgs,
@@ -111,10 +111,7 @@ fn run_scan(
     args: &ScanArgs,
     job: impl FnOnce(&Scan) -> Result<Receipt>,
 ) -> Result<Status> {
-    let scan = session.scan(&args.files.paths, &args.query)?;
-    let receipt = job(&scan)?;
-    session.record(&scan, &receipt, &args.query.records)?;
-    Ok(SUCCESS)
+    run_recorded(session, &args.files.paths, &args.query, job)
 }
 
 /// Runs a job that writes rows.
@@ -124,9 +121,20 @@ fn run_rows(
     job: impl FnOnce(&Scan) -> Result<Receipt>,
 ) -> Result<Status> {
     session.reserve_output(&args.output)?;
-    let scan = session.scan(&args.files.paths, &args.query)?;
+    run_recorded(session, &args.files.paths, &args.query, job)
+}
+
+fn run_recorded(
+    session: &Session,
+    paths: &[PathBuf],
+    query: &Query,
+    job: impl FnOnce(&Scan) -> Result<Receipt>,
+) -> Result<Status> {
+    let scan = session.scan(paths, query)?;
     let receipt = job(&scan)?;
-    session.record(&scan, &receipt, &args.query.records)?;
+    session.record(&scan, &receipt, &query.records)?;
+    // The process is about to end, and freeing the footer of a wide file takes half as long as reading it.
+    std::mem::forget(scan);
     Ok(SUCCESS)
 }
 

@@ -1,8 +1,8 @@
 //! Merges partial rows into whole groups, in any amount of memory.
 //!
 //! A group that only one table has is whole already, and stays where it is. Of the others, a few are merged
-//! into one table. Many are dealt to partitions, which are merged on all threads. A table that is full sends the rows of new keys to its overflow, each file of which is then
-//! merged in the same way.
+//! into one table. Many are dealt to partitions, which are merged on all threads. A table that is full sends
+//! the rows of new keys to its overflow, each file of which is then merged in the same way.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -46,7 +46,14 @@ impl<'a> SharedPartitions<'a> {
     }
 
     fn add_block(&self, block: &Block) -> Result<()> {
-        let open = || Partitions::new(self.spec.keyed_layout(), self.share, self.context);
+        let open = || {
+            Partitions::new(
+                self.spec.keyed_layout(),
+                usize::MAX,
+                self.share,
+                self.context,
+            )
+        };
         let mut all_rows = Buffer::new(&self.context.budget);
         let partitions = self.partitions.get_or_init(open);
         partitions.add(
@@ -217,6 +224,7 @@ fn merge_store(
     let mut table = GroupTable::new(spec, max_bytes, &context.budget)?;
     table.keys.expect(store.rows as usize);
     let mut merger = Merger::new(table, context);
+    merger.overflow.expected_rows = Some(store.rows);
     merger.add_store(&store)?;
     drop(store);
     merger.finish(visit)
@@ -249,7 +257,9 @@ impl<'a> Merger<'a> {
     fn add_block(&mut self, block: &Block) -> Result<()> {
         let all_rows = block.all_rows(&mut self.all_rows)?;
         for rows in all_rows.chunks(self.table.step_rows()) {
-            let may_insert = self.overflow.allows_new_keys(self.table.is_full());
+            let may_insert = self
+                .overflow
+                .allows_new_keys(self.table.count(), self.table.is_full());
             self.table.import(block, rows, may_insert)?;
             self.overflow.defer(rows, &self.table.keys)?;
         }

@@ -1,7 +1,8 @@
 //! The sink of one worker, which adds each batch to that worker's own tables.
 //!
-//! Tables grow beyond their share while the budget has room for that. Then a table that is full is dealt to the partitions as partial rows, and starts again empty. If few of
-//! its rows shared a group, the next ones are dealt while they are still small enough for the cache.
+//! Tables grow beyond their share while the budget has room for that. Then a table that is full is dealt to
+//! the partitions as partial rows, and starts again empty. If few of its rows shared a group, the next ones
+//! are dealt while they are still small enough for the cache.
 //!
 //! A worker does not know how many rows come before its task until the earlier tasks are committed.
 //! So the first rows of new groups count from the start of the task, and are corrected when the

@@ -93,8 +93,8 @@ pub struct GeneratedRows {
 }
 
 impl GeneratedRows {
-    /// The rows that `generate` emits for each of so many tasks. They take their receipt and their token for a missing value
-    /// from `parent`.
+    /// The rows that `generate` emits for each of so many tasks. They take their receipt and their token
+    /// for a missing value from `parent`.
     pub fn new(
         parent: &Table,
         columns: Vec<OutputColumn>,

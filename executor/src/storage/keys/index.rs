@@ -87,7 +87,7 @@ impl<'a> KeyIndex<'a> {
         let keys: Vec<_> = columns.iter().copied().map(AnyColumn::Flat).collect();
         for step in rows.chunks(self.table.step_rows(1)) {
             let is_full = self.table.is_full(size_of_val(&*self.firsts));
-            let may_insert = self.overflow.allows_new_keys(is_full);
+            let may_insert = self.overflow.allows_new_keys(self.table.count(), is_full);
             self.table.look_up(&keys, step, may_insert)?;
             for (&row, &group) in step.iter().zip(self.table.groups.iter()) {
                 let row = row as usize;

@@ -38,9 +38,9 @@ pub struct Partitions<'a> {
 }
 
 impl<'a> Partitions<'a> {
-    /// Empty stores, which together keep `share` of the budget in memory.
-    pub fn new(rows: KeyedLayout, share: Share, context: &'a Context) -> Self {
-        let count = spill_partitions(&context.budget);
+    /// Up to `max_count` empty stores, which together keep `share` of the budget in memory.
+    pub fn new(rows: KeyedLayout, max_count: usize, share: Share, context: &'a Context) -> Self {
+        let count = spill_partitions(&context.budget).min(max_count);
         let open = |_| Mutex::new(StoreWriter::one_of(count, &rows.layout, share, context));
         Self {
             context,
@@ -112,6 +112,8 @@ pub struct Overflow<'a> {
     context: &'a Context,
     rows: KeyedLayout,
     partitions: Option<Partitions<'a>>,
+    /// All the rows that the table is offered, if that is known. Few need only few files.
+    pub expected_rows: Option<u64>,
     /// The rows that are to be copied next.
     deferred: Buffer<u32>,
 }
@@ -123,15 +125,19 @@ impl<'a> Overflow<'a> {
             context,
             rows,
             partitions: None,
+            expected_rows: None,
             deferred: Buffer::new(&context.budget),
         }
     }
 
-    /// Whether the table may take new keys, which it may until it has once been full.
-    pub fn allows_new_keys(&mut self, is_full: bool) -> bool {
+    /// Whether a table with so many keys may take new ones, which it may until it has once been full.
+    pub fn allows_new_keys(&mut self, keys: usize, is_full: bool) -> bool {
         if is_full && self.partitions.is_none() {
+            // Each file is then likely to fill no more than half of a table.
+            let files = |rows: u64| (2 * rows / keys.max(1) as u64).max(2) as usize;
             self.partitions = Some(Partitions::new(
                 self.rows.clone(),
+                self.expected_rows.map_or(usize::MAX, files),
                 Share::NOTHING,
                 self.context,
             ));

@@ -1,7 +1,7 @@
 //! Takes the rows of a sort. They are held until they fill their memory, and are then ordered and stored
 //! as a run. If that never happens, they are ordered once, and nothing is stored or merged.
 
-use std::{mem, sync::Arc};
+use std::{mem, ops::Range, sync::Arc};
 
 use tamis_core::{Result, budget::Buffer};
 
@@ -172,6 +172,7 @@ impl<'a> Sorter<'a> {
         let reader = rows.reader(false, memory);
         let mut writer = self.take_writer();
         let step = tasks_per_step(&reader, memory, self.context);
+        let mut gathered = Vec::new();
         for start in (0..reader.tasks()).step_by(step) {
             let mut pieces = Buffer::new(budget);
             for task in start..reader.tasks().min(start + step) {
@@ -179,29 +180,52 @@ impl<'a> Sorter<'a> {
             }
             for pieces in pieces.chunks(step) {
                 let mut blocks = Vec::from_iter(pieces.iter().map(|_| None));
-                let jobs = Vec::from_iter(pieces.iter().cloned().zip(&mut blocks));
-                parallel::for_each(jobs, memory.threads, &|(piece, blocks)| {
-                    let rows = reader.block(piece.clone(), &self.stored_layout, budget)?;
-                    let value_of = |&key: &usize| reader.vector(key, piece.clone(), budget);
-                    let values = Buffer::collect(budget, self.keys.iter().map(value_of))?;
-                    *blocks = Some([rows, self.format.encode(&values, piece.len(), budget)?]);
-                    Ok(())
+                let mut jobs = vec![Job::Store(&mut writer, gathered)];
+                let places = pieces.iter().cloned().zip(&mut blocks);
+                jobs.extend(places.map(|(piece, place)| Job::Gather(piece, place)));
+                parallel::for_each(jobs, memory.threads, &|job| match job {
+                    Job::Store(writer, blocks) => store(writer, blocks),
+                    Job::Gather(piece, place) => {
+                        *place = Some(self.gather(&reader, piece)?);
+                        Ok(())
+                    }
                 })?;
-                for keyed in blocks.into_iter().flatten() {
-                    writer.push(keyed)?;
-                }
+                gathered = blocks;
             }
         }
+        store(&mut writer, gathered)?;
         writer.end_run()?;
         self.runs = Some(writer);
         Ok(())
     }
+
+    /// Some rows of the order, and their keys.
+    fn gather(&self, reader: &OrderedReader<'_>, piece: Range<usize>) -> Result<[Block; 2]> {
+        let budget = &self.context.budget;
+        let rows = reader.block(piece.clone(), &self.stored_layout, budget)?;
+        let value_of = |&key: &usize| reader.vector(key, piece.clone(), budget);
+        let values = Buffer::collect(budget, self.keys.iter().map(value_of))?;
+        Ok([rows, self.format.encode(&values, piece.len(), budget)?])
+    }
+}
+
+/// What a thread does while a run is stored. One stores the last blocks while the others gather the next.
+enum Job<'j, 'a> {
+    Store(&'j mut RunWriter<'a>, Vec<Option<[Block; 2]>>),
+    Gather(Range<usize>, &'j mut Option<[Block; 2]>),
+}
+
+fn store(writer: &mut RunWriter<'_>, blocks: Vec<Option<[Block; 2]>>) -> Result<()> {
+    blocks
+        .into_iter()
+        .flatten()
+        .try_for_each(|keyed| writer.push(keyed))
 }
 
 /// How many blocks are gathered before they are stored. Each may be several times the usual size, with its
-/// text and its keys.
+/// text and its keys, and those of two steps are held at once.
 fn tasks_per_step(reader: &OrderedReader<'_>, memory: MemoryPlan, context: &Context) -> usize {
-    let fitting = Share::SORT_RESERVE.of(&context.budget) / (8 * memory.block_bytes());
+    let fitting = Share::SORT_RESERVE.of(&context.budget) / (12 * memory.block_bytes());
     let wanted = reader.tasks().min(MAX_TASKS_PER_STEP * memory.threads);
     fitting.min(wanted).max(1)
 }
