@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// An Arrow view holds a value of up to this many bytes in itself.
-const MAX_INLINE_BYTES: usize = 12;
+pub const MAX_INLINE_BYTES: usize = 12;
 
 /// Such a value starts after the four bytes of its length.
 const INLINE_START: usize = 4;
