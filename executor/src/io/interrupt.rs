@@ -18,8 +18,7 @@ use crossbeam_channel::{Receiver, Select, Sender, bounded};
 use tamis_core::{Result, budget::Charge};
 
 use super::bytes::Stream;
-use crate::runtime::spawn::spawn;
-use crate::runtime::{context::Context, memory::Share};
+use crate::runtime::{context::Context, memory::Share, spawn::spawn};
 
 /// The bytes that a reading thread fetches at a time.
 const PIECE_BYTES: usize = 8 << 10;

@@ -1,30 +1,38 @@
-//! Works through a list of jobs on several threads, where their order does not matter.
+//! Works through a list of jobs on several threads. They are begun in their order, and may end in any.
 
-use std::{sync::Mutex, thread};
+use std::{
+    sync::{Mutex, PoisonError},
+    thread,
+};
 
 use tamis_core::{Result, sync::lock};
 
 use super::spawn::spawn_scoped;
 
-/// Calls `work` with each item, on up to `threads` threads, of which the caller's is one. After an
+/// What `work` makes of each item, on up to `threads` threads, of which the caller's is one. After an
 /// error, no more items are begun.
-pub fn for_each<T: Send>(
+///
+/// # Errors
+///
+/// That of the first item that has one.
+pub fn map<T: Send, U: Send>(
     items: Vec<T>,
     threads: usize,
-    work: &(dyn Fn(T) -> Result<()> + Sync),
-) -> Result<()> {
+    work: &(dyn Fn(T) -> Result<U> + Sync),
+) -> Result<Vec<U>> {
     let helpers = threads.min(items.len()).saturating_sub(1);
-    let queue = Mutex::new(items.into_iter());
-    let outcome = Mutex::new(Ok(()));
+    let outcomes = Mutex::new(Vec::from_iter(items.iter().map(|_| None)));
+    let queue = Mutex::new(items.into_iter().enumerate());
     let serve = || {
-        while lock(&outcome).is_ok() {
-            let Some(item) = lock(&queue).next() else {
+        loop {
+            let Some((index, item)) = lock(&queue).next() else {
                 return;
             };
-            if let Err(error) = work(item) {
-                let mut outcome = lock(&outcome);
-                *outcome = outcome.clone().and(Err(error));
+            let outcome = work(item);
+            if outcome.is_err() {
+                lock(&queue).by_ref().for_each(drop);
             }
+            lock(&outcomes)[index] = Some(outcome);
         }
     };
     thread::scope(|scope| {
@@ -34,5 +42,17 @@ pub fn for_each<T: Send>(
         }
         serve();
     });
-    lock(&outcome).clone()
+    let outcomes = outcomes
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner);
+    outcomes.into_iter().flatten().collect()
+}
+
+/// The same for work that gives nothing.
+pub fn for_each<T: Send>(
+    items: Vec<T>,
+    threads: usize,
+    work: &(dyn Fn(T) -> Result<()> + Sync),
+) -> Result<()> {
+    map(items, threads, work).map(drop)
 }

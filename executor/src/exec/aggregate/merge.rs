@@ -193,12 +193,8 @@ fn split_groups<'a>(
     let types = Vec::from_iter(spec.keys.iter().map(type_of));
     let groups = split.iter().map(|own| own.table.count()).sum();
     let overlap = Overlap::new(&types, groups, budget)?;
-    let mut hashes = Vec::from_iter(split.iter().map(|_| Buffer::new(budget)));
-    let jobs = Vec::from_iter(split.iter().zip(&mut hashes));
-    parallel::for_each(jobs, threads, &|(split, hashes)| {
-        *hashes = overlap.add(&split.table.keys)?;
-        Ok(())
-    })?;
+    let add = |own: &SplitTable<'_>| overlap.add(&own.table.keys);
+    let hashes = parallel::map(split.iter().collect(), threads, &add)?;
     let jobs = Vec::from_iter(split.iter_mut().zip(hashes));
     parallel::for_each(jobs, threads, &|(split, hashes)| {
         split.own.room(hashes.len())?;

@@ -32,8 +32,7 @@ use super::{
     types::SourceTypes,
 };
 use crate::{
-    exec::pass::Pass,
-    exec::{binding::Binding, source::RunOptions},
+    exec::{binding::Binding, pass::Pass, source::RunOptions},
     formats::suggest::{later_suggestions, needed_columns},
 };
 

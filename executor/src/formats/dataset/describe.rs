@@ -4,11 +4,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-    thread,
+    sync::Arc,
 };
 
 use tamis_core::{
@@ -19,13 +15,14 @@ use tamis_parser::{csv::folded_name, field::loose::PERCENT};
 
 use super::{error::DatasetError, names::shared_names};
 use crate::{
-    exec::pass::Pass,
-    exec::source::{Description, RunOptions, Source},
+    exec::{
+        pass::Pass,
+        source::{Description, RunOptions, Source},
+    },
     formats::format::{InputFormat, OpenRequest},
     io::input::InputFile,
     plan::Files,
-    runtime::spawn::spawn_scoped,
-    runtime::{context::Context, memory::Share},
+    runtime::{context::Context, memory::Share, parallel},
 };
 
 /// Each thread makes passes that are planned for the whole budget, so each needs this much of it.
@@ -126,40 +123,8 @@ impl Opener {
     pub fn describe_all(&self, inputs: &[InputFile]) -> Result<Vec<DescribedFile>> {
         let threads = self.context.memory_plan(Share::STREAMING_SCAN).threads;
         let threads = threads.min(self.context.budget.limit() / MIN_THREAD_BYTES);
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let mut results = Vec::new();
-            loop {
-                let index = next.fetch_add(1, Relaxed);
-                let Some(input) = inputs.get(index) else {
-                    return results;
-                };
-                let result = self.describe(input);
-                if result.is_err() {
-                    next.store(inputs.len(), Relaxed);
-                }
-                results.push((index, result));
-            }
-        };
-        let mut results = thread::scope(|scope| {
-            // If the system refuses a thread, the others do its share.
-            let spawn = |_| spawn_scoped(scope, work).ok();
-            let others: Vec<_> = (1..threads.min(inputs.len())).filter_map(spawn).collect();
-            let mut results = work();
-            for other in others {
-                results.extend(
-                    other
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                );
-            }
-            results
-        });
-        results.sort_by_key(|(index, _)| *index);
-        let mut described: Vec<DescribedFile> = results
-            .into_iter()
-            .map(|(_, result)| result)
-            .collect::<Result<_>>()?;
+        let describe = |input| self.describe(input);
+        let mut described = parallel::map(inputs.iter().collect(), threads, &describe)?;
         // Only a file without rows has no columns.
         described.retain(|file| file.description.columns.visible > 0);
         if described.is_empty() && self.files.schema.is_none() {

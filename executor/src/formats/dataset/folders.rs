@@ -12,8 +12,9 @@ use tamis_vm::{
 
 use super::paths::PathColumns;
 use crate::{
-    exec::pass::Pass,
-    exec::{adapt::Constant, binding::Binding, columns::SourceColumns, source::RunOptions},
+    exec::{
+        adapt::Constant, binding::Binding, columns::SourceColumns, pass::Pass, source::RunOptions,
+    },
     io::input::InputFile,
     plan::Gate,
     plan::Step,

@@ -17,11 +17,11 @@ use super::{
     paths::PathColumns,
 };
 use crate::{
-    exec::pass::Pass,
     exec::{
         adapt::{Adaptation, ColumnSource, FileConstants},
         binding::Binding,
         cast::Cast,
+        pass::Pass,
         sink::{OwnedReads, Reads},
         source::Source,
         worker::WorkerPool,

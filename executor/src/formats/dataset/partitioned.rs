@@ -17,11 +17,11 @@ use super::{
     paths::PathColumns,
 };
 use crate::{
-    exec::pass::Pass,
     exec::{
         adapt::ColumnSource,
         binding::Binding,
         columns::SourceColumns,
+        pass::Pass,
         source::{Proposal, Source},
         worker::WorkerPool,
     },

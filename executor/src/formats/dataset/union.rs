@@ -23,9 +23,8 @@ use super::{
     unify::{Unifier, source_in},
 };
 use crate::{
-    exec::pass::Pass,
     exec::{
-        adapt::ColumnSource, binding::Binding, columns::SourceColumns, source::Source,
+        adapt::ColumnSource, binding::Binding, columns::SourceColumns, pass::Pass, source::Source,
         worker::WorkerPool,
     },
     formats::{format::OpenRequest, suggest::needed_columns},

@@ -23,10 +23,10 @@ use super::{
     scan::{FileScan, OnFault, read_sample},
 };
 use crate::{
-    exec::pass::Pass,
     exec::{
         binding::Binding,
         columns::SourceColumns,
+        pass::Pass,
         position::FilePosition,
         source::{Description, Proposal, Source},
         worker::WorkerPool,

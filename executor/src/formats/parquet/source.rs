@@ -23,10 +23,10 @@ use super::{
     source_schema::{ColumnOrigin, is_always_missing, locate_columns, source_columns},
 };
 use crate::{
-    exec::pass::Pass,
     exec::{
         binding::Binding,
         columns::SourceColumns,
+        pass::Pass,
         position::FilePosition,
         sink::Piece,
         source::{Description, Source},

@@ -13,7 +13,6 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    thread,
     time::Duration,
 };
 
@@ -26,15 +25,14 @@ use tamis_core::{
 };
 
 use super::{
-    error::{CloudError, status},
+    error::status,
     location::Location,
     object::Object,
     task::{Task, run},
 };
 use crate::{
     io::{bytes::read_at, standalone::standalone_context},
-    runtime::context::Context,
-    runtime::spawn::spawn_scoped,
+    runtime::{context::Context, parallel},
 };
 
 /// The size of a part of an upload. S3 wants at least 5 MiB.
@@ -237,36 +235,15 @@ fn write_all(
     threads: usize,
     write: impl Fn(usize) -> Result<()> + Sync,
 ) -> Result<()> {
-    let next = AtomicUsize::new(0);
-    let failures = AtomicUsize::new(0);
-    let work = || -> Result<()> {
-        while failures.load(Relaxed) == 0 {
-            let number = next.fetch_add(1, Relaxed);
-            if number >= targets.len() {
-                break;
-            }
-            if let Err(error) = write(number) {
-                failures.fetch_add(1, Relaxed);
-                return Err(error);
-            }
-        }
-        Ok(())
-    };
-    let result = thread::scope(|scope| {
-        let others: Vec<_> = (1..threads.min(targets.len()))
-            .filter_map(|_| spawn_scoped(scope, work).ok())
-            .collect();
-        // The calling thread works too, because only it tells the run's watcher.
-        let mut result = work();
-        for other in others {
-            result = result.and(other.join().unwrap_or(Err(CloudError::Panicked.into())));
-        }
-        result
+    let begun = AtomicUsize::new(0);
+    let result = parallel::for_each((0..targets.len()).collect(), threads, &|number| {
+        begun.fetch_max(number + 1, Relaxed);
+        write(number)
     });
     if result.is_err()
         && let Some(first) = targets.first()
     {
-        let begun = targets.iter().take(next.into_inner());
+        let begun = targets.iter().take(begun.into_inner());
         first.remove_objects(begun.map(|target| target.key.clone()).collect());
     }
     result

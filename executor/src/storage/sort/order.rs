@@ -202,10 +202,10 @@ pub fn order(
     }
     let words = first_words(keys.first(), starts, threads, budget)?;
     let bounds = range_bounds(&words, threads.min(MAX_RANGES));
-    let mut ranges = Vec::from_iter(bounds.iter().map(|_| Buffer::new(budget)));
-    let jobs = Vec::from_iter(ranges.iter_mut().zip(&bounds));
-    parallel::for_each(jobs, threads, &|(entries, &bounds)| {
-        list_entries(&words, starts, bounds, entries)
+    let mut ranges = parallel::map(bounds, threads, &|bounds| {
+        let mut entries = Buffer::new(budget);
+        list_entries(&words, starts, bounds, &mut entries)?;
+        Ok(entries)
     })?;
     let count = words.len();
     drop(words);

@@ -179,18 +179,12 @@ impl<'a> Sorter<'a> {
                 pieces.extend(&reader.pieces(task, budget)?)?;
             }
             for pieces in pieces.chunks(step) {
-                let mut blocks = Vec::from_iter(pieces.iter().map(|_| None));
                 let mut jobs = vec![Job::Store(&mut writer, gathered)];
-                let places = pieces.iter().cloned().zip(&mut blocks);
-                jobs.extend(places.map(|(piece, place)| Job::Gather(piece, place)));
-                parallel::for_each(jobs, memory.threads, &|job| match job {
-                    Job::Store(writer, blocks) => store(writer, blocks),
-                    Job::Gather(piece, place) => {
-                        *place = Some(self.gather(&reader, piece)?);
-                        Ok(())
-                    }
+                jobs.extend(pieces.iter().cloned().map(Job::Gather));
+                gathered = parallel::map(jobs, memory.threads, &|job| match job {
+                    Job::Store(writer, blocks) => store(writer, blocks).map(|()| None),
+                    Job::Gather(piece) => self.gather(&reader, piece).map(Some),
                 })?;
-                gathered = blocks;
             }
         }
         store(&mut writer, gathered)?;
@@ -212,7 +206,7 @@ impl<'a> Sorter<'a> {
 /// What a thread does while a run is stored. One stores the last blocks while the others gather the next.
 enum Job<'j, 'a> {
     Store(&'j mut RunWriter<'a>, Vec<Option<[Block; 2]>>),
-    Gather(Range<usize>, &'j mut Option<[Block; 2]>),
+    Gather(Range<usize>),
 }
 
 fn store(writer: &mut RunWriter<'_>, blocks: Vec<Option<[Block; 2]>>) -> Result<()> {
