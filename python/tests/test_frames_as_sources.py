@@ -85,7 +85,8 @@ def test_ordered_categories_are_never_ordered_by_their_letters(tmp_path, library
         source = pl.DataFrame({"size": sizes, "kind": sizes}, schema={"size": pl.Enum(sizes), "kind": pl.Categorical})
         source.write_parquet(tmp_path / "a.parquet")
     scan = tamis.scan(tmp_path / "a.parquet" if as_file else source)
-    for refused in (scan.sort("size"), scan.filter("size >= 'medium'"), scan.aggregate("max(size)")):
+    filters = [scan.filter(f"{value} >= 'medium'") for value in ("size", "coalesce(size, 'low')")]
+    for refused in (*filters, scan.sort("size"), scan.sort("nullif(size, 'low')"), scan.aggregate("max(size)")):
         with pytest.raises(tamis.Error, match="ordered categories"):
             refused.collect()
     assert scan.filter("size in ('medium', 'high')").count() == 2

@@ -64,6 +64,8 @@ pub struct Binding {
     pub program: Program,
     /// The positions of the selected columns in `schema`, in the order of the output.
     pub select: Vec<usize>,
+    /// Those of them that are made from a column of the source which a step has replaced.
+    pub replacing: Vec<usize>,
     /// Whether a step names the columns of the output, so that one which appears later is not wanted.
     pub chooses_columns: bool,
     /// The schema of the selected columns.
@@ -120,6 +122,7 @@ impl Binding {
         let condition = shape.condition();
         let program = Program::compile_in(&condition, &shape.scope)
             .map_err(|error| shape.error_as_written().unwrap_or(error))?;
+        let replacing = shape.replacing(source.visible);
         let Shape {
             scope,
             selected: select,
@@ -138,6 +141,7 @@ impl Binding {
             condition,
             program,
             select,
+            replacing,
             chooses_columns: pass
                 .steps
                 .iter()
@@ -187,27 +191,19 @@ impl Binding {
         self.scope.source_columns(columns)
     }
 
-    /// The selected columns that have taken the name of a column of the source, whose own values are then
-    /// not in the output.
-    pub fn replacing_columns(&self) -> Vec<usize> {
-        let origins = Vec::from_iter(self.select.iter().map(|&own| self.scope.origin(own)));
-        let mut replacing = Vec::new();
-        for (field, &column) in self.output.fields().iter().zip(&self.select) {
-            let replaced = self.source.schema.position(field.name());
-            if replaced.is_some_and(|own| own != column && !origins.contains(&own)) {
-                replacing.push(column);
+    /// The columns, derived ones among them, that the [`replacing`](Self::replacing) ones are made of.
+    pub fn inputs_of_replacing(&self) -> Vec<usize> {
+        let mut inputs = Vec::new();
+        for origin in self.replacing.iter().map(|&own| self.scope.origin(own)) {
+            match self.computed.get(&origin) {
+                Some(own) => inputs.extend([own.columns(), own.conditions().columns()].concat()),
+                None => inputs.push(origin),
             }
         }
-        replacing
-    }
-
-    /// The columns, derived ones among them, that one of the schema is made of.
-    pub fn inputs_of(&self, column: usize) -> Vec<usize> {
-        let origin = self.scope.origin(column);
-        match self.computed.get(&origin) {
-            Some(own) => [own.columns(), own.conditions().columns()].concat(),
-            None => vec![origin],
+        if let Some(derived) = &self.derived {
+            derived.add_inputs(&mut inputs);
         }
+        inputs
     }
 
     /// Whether batches have a column's text as it was written. A converted column has none.
@@ -222,7 +218,7 @@ impl Binding {
 fn refuse_ranked(source: &Schema, pass: &Pass) -> Result<()> {
     for (name, demand) in &pass.demands.columns {
         let field = source.lookup(name).map(|column| &source.fields()[column]);
-        if demand.is_ordered && field.is_some_and(is_ranked) {
+        if (demand.is_ordered || demand.is_ordered_as_text) && field.is_some_and(is_ranked) {
             return Err(StepError::Ranked(name.clone()).into());
         }
     }

@@ -1,8 +1,8 @@
 //! Why a step of a plan cannot be bound to its columns, or fails on a row.
 
 use tamis_core::{
-    ErrorKind,
-    error::{Cause, Fault},
+    Error, ErrorKind,
+    error::{Cause, Fault, Report},
     hint,
     hint::{Hint, Setting},
     name::Name,
@@ -179,8 +179,6 @@ pub enum RowError {
         call: String,
         /// An excerpt of the value.
         found: String,
-        /// Whether a filter has dropped the row, which would then be written without the value.
-        is_dropped: bool,
     },
     /// A row has no value in a key column.
     #[error("the key is missing")]
@@ -210,12 +208,6 @@ impl Cause for RowError {
             Self::ConversionOverflow { .. } | Self::Misfit { .. } | Self::InexactCast { .. } => {
                 None
             }
-            Self::Unconvertible {
-                is_dropped: true, ..
-            } => Some(hint![
-                "the file of dropped rows would lose this value: give the result a new name, or set such rows aside with ",
-                Setting::Rejects
-            ]),
             Self::Unconvertible { .. } => Some(hint![
                 "filter such rows out before this step, or set them aside with ",
                 Setting::Rejects
@@ -231,4 +223,10 @@ impl Cause for RowError {
             ]),
         }
     }
+}
+
+/// The error of a value that cannot be computed in a dropped row, with the reason why that matters.
+pub fn advise_for_dropped(error: Error) -> Error {
+    let advice = "the file of dropped rows would lose the value that this replaces: give the result a new name";
+    Report::of(error).hint(advice).error()
 }

@@ -21,6 +21,7 @@ use super::{
     binding::Binding,
     changed::Changed,
     derived::Deriver,
+    error::advise_for_dropped,
     rules::judge::Judge,
     side::{SideOutlet, Takes},
     sink::{Outlet, Piece, Reads, Rows, Sink},
@@ -69,8 +70,8 @@ pub struct Pipeline<'a> {
     sink: &'a mut dyn Sink,
     /// The sink of each side output.
     pub sides: Vec<(Takes, Box<dyn Sink + 'a>)>,
-    /// The columns whose values must fit in the dropped rows too, or those would lose what they replace.
-    pub replacing: Vec<usize>,
+    /// Whether a side output takes the dropped rows. A column that replaces another must then fit in those too.
+    pub writes_dropped: bool,
     /// There is one if the plan has rules.
     pub judge: Option<Judge<'a>>,
     /// Takes every row that is judged, if some rules are on the whole table.
@@ -105,7 +106,7 @@ impl<'a> Pipeline<'a> {
             adder: Adder::new(context, memory, binding)?,
             sink,
             sides: Vec::new(),
-            replacing: Vec::new(),
+            writes_dropped: false,
             judge: None,
             totals: None,
             rule_deriver: None,
@@ -246,7 +247,11 @@ impl<'a> Pipeline<'a> {
                 let reads = std::iter::once(self.sink.reads()).chain(side_reads);
                 let columns = reads.flat_map(|reads| reads.columns);
                 let in_kept = with_added.first_misfit(columns, keep)?;
-                let in_dropped = with_added.first_misfit(self.replacing.iter(), live)?;
+                let mut in_dropped = None;
+                if self.writes_dropped {
+                    in_dropped = with_added.first_misfit(self.binding.replacing.iter(), live)?;
+                }
+                let in_dropped = in_dropped.map(|(row, error)| (row, advise_for_dropped(error)));
                 if let Some((row, error)) = in_kept
                     .into_iter()
                     .chain(in_dropped)

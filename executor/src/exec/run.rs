@@ -355,11 +355,6 @@ impl Run<'_> {
             with_error: self.rejects_want_messages,
         });
         let writes_dropped = sides.iter().any(|side| side.takes() != Takes::Kept);
-        let replacing = if writes_dropped {
-            self.binding.replacing_columns()
-        } else {
-            Vec::new()
-        };
         let mut unused_totals = total_sinks.iter_mut();
         for sink in sinks {
             let mut pipeline = Pipeline::new(context, memory, self.binding, &mut *sink)?;
@@ -369,7 +364,7 @@ impl Run<'_> {
                     .sides
                     .push((side.takes(), side.sink(context, memory)?));
             }
-            pipeline.replacing.clone_from(&replacing);
+            pipeline.writes_dropped = writes_dropped;
             pipeline.quota = options.preview.map(|kept| Quota { kept, scanned });
             if let Some(set) = rules {
                 pipeline.judge = Some(Judge::new(set, &keys.repeats, on_failure, context, memory)?);
@@ -384,10 +379,9 @@ impl Run<'_> {
             if let Some(derived) = steps {
                 let mut deriver = Deriver::new(derived, &memories, context, memory)?;
                 deriver.rejects = rejecting;
-                let inputs = replacing
-                    .iter()
-                    .flat_map(|&own| self.binding.inputs_of(own));
-                deriver.strict_everywhere = inputs.collect();
+                if writes_dropped {
+                    deriver.strict_everywhere = self.binding.inputs_of_replacing();
+                }
                 deriver.relay.is_last = true;
                 deriver.relay.may_look_ahead =
                     memory.threads > 1 && rules.is_none() && rejecting.is_none();

@@ -96,6 +96,24 @@ impl Shape {
         Condition::chain(Connective::And, self.terms(&self.filters))
     }
 
+    /// The selected columns that are made from one of the first `visible`, which a step has replaced.
+    pub fn replacing(&self, visible: usize) -> Vec<usize> {
+        let mut is_replaced = vec![true; visible];
+        for &column in &self.offered {
+            if let Some(own) = is_replaced.get_mut(self.scope.origin(column)) {
+                *own = false;
+            }
+        }
+        if !is_replaced.contains(&true) {
+            return Vec::new();
+        }
+        let replaces = |&column: &usize| {
+            let mut inputs = self.scope.source_columns([column]).into_iter();
+            inputs.any(|input| is_replaced.get(input) == Some(&true))
+        };
+        self.selected.iter().copied().filter(replaces).collect()
+    }
+
     /// The filters before the step at a position, in those names.
     pub fn filters_before(&self, step: usize) -> Vec<Condition> {
         self.terms(&self.filters[..self.starts[step].1])

@@ -24,6 +24,8 @@ use super::{Plan, Stage, Step};
 pub struct Demand {
     /// It sorts the values, compares their order, or adds them up.
     pub is_ordered: bool,
+    /// It orders them, even if only among literal texts as in `coalesce(size, 'low')`, where they stay text.
+    pub is_ordered_as_text: bool,
     /// It computes with the values as numbers or times, or compares them with one.
     pub is_computed: bool,
     /// It adds the values up, so they are numbers if there are any.
@@ -169,6 +171,7 @@ impl Demands {
     fn merge(&mut self, name: &str, demand: Demand) {
         let own = self.of(name);
         own.is_ordered |= demand.is_ordered;
+        own.is_ordered_as_text |= demand.is_ordered_as_text;
         own.is_summed |= demand.is_summed;
         own.is_quantity |= demand.is_quantity;
         own.is_computed |= demand.is_computed;
@@ -214,6 +217,7 @@ impl Demands {
             match expr.node() {
                 ExprNode::Column(origin) => self.merge(origin, demand),
                 _ if demand.is_ordered => self.add_ordered(expr),
+                _ if demand.is_ordered_as_text => self.add_ordered_as_text(expr),
                 _ => {}
             }
             if demand.is_quantity {
@@ -253,6 +257,16 @@ impl Demands {
         for name in carried_columns(expr) {
             self.of(name).is_ordered = true;
         }
+        self.add_ordered_as_text(expr);
+    }
+
+    fn add_ordered_as_text(&mut self, expr: &Expr) {
+        match expr.node() {
+            ExprNode::Column(name) => self.of(name).is_ordered_as_text = true,
+            _ => choices_of(expr)
+                .iter()
+                .for_each(|own| self.add_ordered_as_text(own)),
+        }
     }
 
     fn add_expression(&mut self, expr: &Expr) {
@@ -264,10 +278,9 @@ impl Demands {
                 self.add_key(arguments.iter().flat_map(carried_columns));
             }
             ExprNode::Aggregate(function, arguments) => {
+                arguments.iter().for_each(|own| self.add_ordered(own));
                 for name in arguments.iter().flat_map(carried_columns) {
-                    let demand = self.of(name);
-                    demand.is_ordered = true;
-                    demand.is_summed |= !matches!(function, Min | Max);
+                    self.of(name).is_summed |= !matches!(function, Min | Max);
                 }
             }
             ExprNode::Call(function, _) if matches!(function.name, "least" | "greatest") => {
@@ -373,22 +386,29 @@ impl Demands {
     }
 }
 
-/// The columns whose values an expression gives as they are, as `coalesce(a, b)` does. There are none if
-/// it may give a literal text instead, since that makes them text.
-fn carried_columns(expr: &Expr) -> Vec<&str> {
-    let choices = match expr.node() {
-        ExprNode::Column(name) => return vec![name],
+/// The arguments of an expression whose values it may give as they are.
+fn choices_of(expr: &Expr) -> &[Expr] {
+    match expr.node() {
         ExprNode::Aggregate(AggregateFunction::First | AggregateFunction::Last, arguments) => {
-            &arguments[..]
+            arguments
         }
         ExprNode::Call(function, arguments) => match function.name {
-            "coalesce" | "least" | "greatest" | "nullif" => &arguments[..],
+            "coalesce" | "least" | "greatest" | "nullif" => arguments,
             "if" => arguments.get(1..).unwrap_or_default(),
             "prev" => arguments.get(..1).unwrap_or_default(),
             _ => &[],
         },
         _ => &[],
-    };
+    }
+}
+
+/// The columns whose values an expression gives as they are, as `coalesce(a, b)` does. There are none if
+/// it may give a literal text instead, since that makes them text.
+fn carried_columns(expr: &Expr) -> Vec<&str> {
+    if let ExprNode::Column(name) = expr.node() {
+        return vec![name];
+    }
+    let choices = choices_of(expr);
     let is_text = |choice: &Expr| {
         matches!(
             choice.node(),

@@ -33,7 +33,7 @@ use crate::{
     exec::{
         added::misfit_error,
         batch::{Batch, StatisticsTest, WrittenRecord},
-        error::RowError,
+        error::{RowError, advise_for_dropped},
         rules::verdicts::Rejected,
         sink::{Outlet, Piece},
     },
@@ -303,10 +303,12 @@ fn unconvertible(column: &DerivedColumn, value: Cell<'_>, record: u64, is_droppe
     let cause = RowError::Unconvertible {
         call: column.field.name().into(),
         found: excerpt(found.as_bytes(), MAX_VALUE_CHARS),
-        is_dropped,
     };
     let mut report = cause.report();
     report.record = Some(record);
+    if is_dropped {
+        return advise_for_dropped(report.error());
+    }
     report.error()
 }
 

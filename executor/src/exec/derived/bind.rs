@@ -136,6 +136,23 @@ impl Derived {
         sets
     }
 
+    /// Adds to a list of columns those from which its derived ones come, however indirectly.
+    pub fn add_inputs(&self, columns: &mut Vec<usize>) {
+        for (index, column) in self.columns.iter().enumerate().rev() {
+            if !columns.contains(&(self.first + index)) {
+                continue;
+            }
+            for argument in &column.arguments {
+                match argument {
+                    Argument::Stored(stored) => columns.push(*stored),
+                    Argument::Computed(own) => {
+                        columns.extend([own.columns(), own.conditions().columns()].concat());
+                    }
+                }
+            }
+        }
+    }
+
     /// Whether a value can be a fault of its record.
     pub fn may_find_faults(&self) -> bool {
         self.columns.iter().any(|column| column.is_strict)

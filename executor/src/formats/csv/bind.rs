@@ -213,12 +213,10 @@ fn unordered(inference: &Inference, column: usize) -> Option<CsvError> {
             }),
         ),
         Meaning::Durations => {
-            let part =
-                |number| format!("cast(split_part({}, ':', {number}) as Float64)", Name(name));
-            let mut number = format!("60 * {} + {}", part(1), part(2));
-            if example.matches(':').count() > 1 {
-                number += &format!(" + {} / 60", part(3));
-            }
+            // Counted from the end, the parts of `59:30` mean what those of `1:02:10` do.
+            let [last, middle, first] = [-1, -2, -3]
+                .map(|part| format!("cast(split_part({}, ':', {part}) as Float64)", Name(name)));
+            let number = format!("{last} + 60 * {middle} + 3600 * coalesce(try_{first}, 0)");
             (
                 format!("as text, durations like {example} would put 100:00 before 36:00"),
                 format!("unless some are negative, order by {number}").into(),
