@@ -131,8 +131,6 @@ impl Share {
     /// The start of a file that is sniffed. It is held raw and decoded, and is grown fourfold at a
     /// time.
     pub const SAMPLE: Self = Self(4);
-    /// One column's remembered answers for its dictionary. Each thread has several columns.
-    pub const DICTIONARY_MATCH_TABLES: Self = Self(64);
     /// Of what is still free: a Bloom filter, which is only worth reading if it leaves room for the
     /// pages.
     pub const BLOOM_FILTER: Self = Self(8);

@@ -49,22 +49,6 @@ impl RowGroupBatch<'_, '_> {
         let decision = self.group.decisions[call.id?];
         (decision != PruneDecision::OPEN).then_some(decision.may_be_true)
     }
-
-    /// Answers a call from the dictionary of its column, and says whether it could.
-    fn answer_from_dictionary(&mut self, call: &mut KernelCall<'_>) -> Result<bool> {
-        let Some(kernel_id) = call.id else {
-            return Ok(false);
-        };
-        let (BoundPredicate::Keys(column, _)
-        | BoundPredicate::Texts(column, _)
-        | BoundPredicate::Pattern { column, .. }) = call.kernel.test
-        else {
-            return Ok(false);
-        };
-        self.group.with_cursor(column, |cursor| {
-            cursor.answer_from_dictionary(&self.rows, kernel_id, call)
-        })
-    }
 }
 
 impl ColumnProvider for RowGroupBatch<'_, '_> {
@@ -100,12 +84,9 @@ impl ColumnProvider for RowGroupBatch<'_, '_> {
         self.group.cursors[column].as_ref()?.codes(&self.rows)
     }
 
-    fn test(&mut self, mut call: KernelCall<'_>) -> Result<()> {
+    fn test(&mut self, call: KernelCall<'_>) -> Result<()> {
         if let Some(truth) = self.answer_from_metadata(&call) {
             call.set_all(truth);
-            return Ok(());
-        }
-        if self.answer_from_dictionary(&mut call)? {
             return Ok(());
         }
         call.answer(self)

@@ -18,15 +18,11 @@ use tamis_core::{
     types::PhysicalType,
 };
 use tamis_vm::{
-    bounds::PruneDecision,
-    kernel::Kernel,
-    machine::{KernelCall, judge_entries},
-    predicate::BoundPredicate,
+    bounds::PruneDecision, kernel::Kernel, machine::judge_entries, predicate::BoundPredicate,
 };
 
 use super::{
     codes::BatchCodes,
-    dictionary::{MatchTables, answer_from_indices},
     encodings::IndexDecoder,
     error::Damage,
     file::FileReader,
@@ -37,7 +33,6 @@ use super::{
     page::{DataPage, NextPage, PageValues, Presence},
     values::DecodedValues,
 };
-use crate::runtime::memory::Share;
 
 /// A formula that a dictionary cannot decide is computed again for its entries. So it is tried only with
 /// at least this many rows for each.
@@ -60,7 +55,6 @@ pub struct ColumnCursor {
     dictionary_id: DictionaryId,
     /// The codes of the current batch, once they have been asked for.
     codes: BatchCodes,
-    match_tables: MatchTables,
     /// Copies of the batch's byte arrays, if those do not all lie in one page.
     copied_bytes: Buffer<u8>,
     /// The number of data pages of a flat column that have been decoded.
@@ -122,7 +116,6 @@ impl ColumnCursor {
             dictionary: None,
             dictionary_id: DictionaryId::unused(),
             codes: BatchCodes::new(budget),
-            match_tables: MatchTables::new(budget),
             copied_bytes: Buffer::new(budget),
             pages_read: 0,
         }
@@ -132,7 +125,7 @@ impl ColumnCursor {
     /// if there is no dictionary, or if testing it would not pay for `rows_left`. It reads no data page.
     pub fn judge_dictionary(
         &mut self,
-        (kernel_id, kernel): (usize, &Kernel),
+        kernel: &Kernel,
         level: Level,
         rows_left: usize,
         may_be_missing: bool,
@@ -145,56 +138,21 @@ impl ColumnCursor {
         let is_formula = matches!(kernel.test, BoundPredicate::Formula(_));
         let is_too_long = match &reader.partial_dictionary {
             Some(partial) => is_formula || partial.count > rows_left,
-            None => {
-                is_formula && !(1..=rows_left / ROWS_PER_FORMULA_ENTRY).contains(&dictionary.count)
-            }
+            None => is_formula && dictionary.count > rows_left / ROWS_PER_FORMULA_ENTRY,
         };
         if is_too_long {
             return Ok(PruneDecision::OPEN);
         }
-        if is_formula {
-            let entries = Dictionary {
-                id: self.dictionary_id,
-                values: dictionary.as_values(),
-                len: dictionary.count,
-            };
-            return judge_entries(kernel, level, entries, may_be_missing, &self.budget);
-        }
         reader.extend_dictionary(dictionary, usize::MAX)?;
-        let table = self
-            .match_tables
-            .get_or_compute(kernel_id, kernel, dictionary, level)?;
-        let matches = &table[..dictionary.count];
-        Ok(PruneDecision {
-            may_be_true: matches.contains(&1),
-            may_be_other: may_be_missing || matches.contains(&0),
-        })
-    }
-
-    /// Answers a kernel call from the dictionary and the indices, and says whether it could.
-    pub fn answer_from_dictionary(
-        &mut self,
-        batch: &Range<usize>,
-        kernel_id: usize,
-        call: &mut KernelCall<'_>,
-    ) -> Result<bool> {
-        self.seek(batch)?;
-        let Some(dictionary) = &self.dictionary else {
-            return Ok(false);
+        if dictionary.count == 0 {
+            return Ok(PruneDecision::OPEN);
+        }
+        let entries = Dictionary {
+            id: self.dictionary_id,
+            values: dictionary.as_values(),
+            len: dictionary.count,
         };
-        if matches!(&self.source, PageSource::Flat(reader) if reader.partial_dictionary.is_some()) {
-            return Ok(false);
-        }
-        // With many tests on one large dictionary, the tables would take more than the values do.
-        let table_bytes = (self.match_tables.count() + 1) * dictionary.count;
-        if table_bytes > Share::DICTIONARY_MATCH_TABLES.of(&self.budget) || !self.has_only_indices()
-        {
-            return Ok(false);
-        }
-        let tables = &mut self.match_tables;
-        let table = tables.get_or_compute(kernel_id, call.kernel, dictionary, call.level)?;
-        answer_from_indices(table, &self.pages, batch, call)?;
-        Ok(true)
+        judge_entries(kernel, level, entries, may_be_missing, &self.budget)
     }
 
     /// Makes all the rows of a batch readable as [`codes`](Self::codes), and says whether it could.

@@ -15,7 +15,6 @@
 //! - `scan`: one task. It cuts the rows that `pruning` leaves into batches.
 //! - `pruning`: uses metadata to find the rows that need not be read.
 //! - `batch` and `row_group`: give columns to the program, with a `cursor` for each.
-//! - `dictionary`: tests a condition on dictionary indices.
 //! - `codes`: the dictionary indices of a batch, for whatever works once for each entry.
 //! - `gather`: copies the values of a page to the rows of a batch.
 //! - `flat`, `page`, `values`, `leaf` and `encodings`: decode the pages of a flat column.
@@ -42,7 +41,6 @@ mod codecs;
 mod codes;
 mod columns;
 mod cursor;
-mod dictionary;
 mod encodings;
 mod error;
 mod file;

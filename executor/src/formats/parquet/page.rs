@@ -109,17 +109,6 @@ impl RowWord {
     pub fn value_index(self, bit: usize) -> usize {
         self.first_value + (self.present & ((1 << bit) - 1)).count_ones() as usize
     }
-
-    /// Turns a bit for each value into a bit for each row, as the instruction `pdep` does. With
-    /// `present` as `1101`, the bits `abc` become `ab0c`.
-    #[inline(always)]
-    pub fn spread(self, mut value_bits: u64) -> u64 {
-        for missing in bits::ones(!self.present) {
-            // Adding the bits from a missing row on to themselves moves them up by one.
-            value_bits = value_bits.wrapping_add(value_bits & !0 << missing);
-        }
-        value_bits
-    }
 }
 
 impl DataPage {

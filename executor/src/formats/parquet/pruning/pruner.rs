@@ -36,7 +36,7 @@ use crate::{
 /// saves reading more metadata, but would take quadratic time in a long program.
 const MAX_JUDGEMENTS: usize = 16;
 
-/// A program with more tests is not pruned by dictionaries, since each test keeps a match table.
+/// A program with more tests is not pruned by dictionaries, since each test goes over all their entries.
 const MAX_DICTIONARY_TESTS: usize = 1024;
 
 /// Rows of a row group that have to be read.
@@ -243,7 +243,7 @@ impl<'a, 'g> Pruner<'a, 'g> {
         let level = self.group.reader.simd_level;
         let rows_left = self.ranges.iter().map(|range| range.rows.len()).sum();
         self.group.with_cursor(column, |cursor| {
-            cursor.judge_dictionary((kernel_id, kernel), level, rows_left, may_be_missing)
+            cursor.judge_dictionary(kernel, level, rows_left, may_be_missing)
         })
     }
 
