@@ -7,6 +7,7 @@
 //! **No row need have a given entry**, so an entry that gives no value or does not fit is no error.
 //! The column is then computed row by row.
 
+use bytemuck::cast_slice;
 use tamis_core::{
     Result,
     arena::Arena,
@@ -37,6 +38,14 @@ const FLAG_BITS: u32 = 2;
 /// Whether there is room for a result of this many bytes.
 fn has_room(bytes: usize, budget: &Budget) -> bool {
     bytes <= budget.available() / FREE_MEMORY_PARTS
+}
+
+/// Gives each bit a byte of its own: `0b101` becomes `0x01_00_01`.
+fn bytes_of_bits(bits: u8) -> u64 {
+    const LOW_BITS: u64 = 0x0101_0101_0101_0101;
+    // Each byte keeps one bit of a copy, which the addition carries up to the byte's top.
+    let own_bits = (u64::from(bits) * LOW_BITS) & 0x8040_2010_0804_0201;
+    (own_bits + 0x7f * LOW_BITS) >> 7 & LOW_BITS
 }
 
 /// The entries as columns of a few rows, each with its number of rows. The last is one missing row.
@@ -100,9 +109,15 @@ impl EntryTruths {
             let [care, hits, known] = masks.each_mut().map(|mask| &mut mask[..words_for(rows)]);
             bits::fill(care, rows);
             test(column, care, [hits, known])?;
-            let [hits, known] = [&*hits, &*known].map(Bits::from_words);
-            let flags = |row| HOLDS * u8::from(hits.get(row)) + IS_KNOWN * u8::from(known.get(row));
-            truths.room(rows)?.extend((0..rows).map(flags));
+            let bytes = cast_slice::<u64, u8>(hits)
+                .iter()
+                .zip(cast_slice::<u64, u8>(known));
+            let mut flags = [0; STEP_ENTRIES / 8];
+            for (flags, (&hits, &known)) in flags.iter_mut().zip(bytes) {
+                *flags = u64::from(HOLDS) * bytes_of_bits(hits)
+                    + u64::from(IS_KNOWN) * bytes_of_bits(known);
+            }
+            truths.extend(&cast_slice(&flags)[..rows])?;
         }
         Ok(Some(Self {
             shortcut: Shortcut::to(&truths[..dictionary.len]),

@@ -227,7 +227,7 @@ impl ColumnCursor {
                 words,
                 indices,
             };
-            dispatch!(level, |_| page.for_each_word(
+            dispatch!(level, |simd| page.for_each_word(
                 batch,
                 wanted,
                 #[inline(always)]
@@ -236,7 +236,7 @@ impl ColumnCursor {
                         PhysicalType::Bit => from.copy_bits(word, &mut out),
                         PhysicalType::I128 => from.copy_i128s(word, &mut out),
                         _ if must_copy_bytes => from.copy_bytes(word, copied_bytes, &mut out)?,
-                        _ => from.copy_words(word, &mut out.parts().0[word.batch_row..]),
+                        _ => from.copy_words(simd, word, &mut out.parts().0[word.batch_row..]),
                     }
                     bits::or_bits(out.present, word.batch_row, word.selected);
                     Ok(())

@@ -3,7 +3,7 @@
 //! Only the selected rows are sure to be written. **These functions run inside `dispatch!`**, and must be
 //! inlined there to get its instruction set.
 
-use tamis_core::{Result, bits, budget::Buffer, decoded::DecodeTarget};
+use tamis_core::{Result, bits, budget::Buffer, decoded::DecodeTarget, simd::Simd};
 
 use super::{page::RowWord, values::DecodedValues};
 
@@ -64,35 +64,53 @@ impl Gather<'_> {
 
     /// Copies values of 64 bits, or the spans of byte arrays. `out` starts at the word's first row.
     #[inline(always)]
-    pub fn copy_words(self, word: RowWord, out: &mut [[u8; 8]]) {
-        let words = self.words;
-        let all_values = word.first_value..word.first_value + 64;
-        let value_count = self.indices.map_or(self.values.count, <[u32]>::len);
-        // If the page has all 64 rows, their values lie side by side. Copying those that are not
-        // selected does no harm, and is quicker than finding many others.
-        let copies_all = word.present == !0
-            && word.selected.count_ones() > MAX_SPARSE_ROWS
+    pub fn copy_words<S: Simd>(self, simd: S, word: RowWord, out: &mut [[u8; 8]]) {
+        // Copying the rows that are not selected does no harm, and is quicker than finding many others.
+        if word.selected.count_ones() > MAX_SPARSE_ROWS
             && word.batch_row.is_multiple_of(64)
-            && all_values.end <= value_count
-            && out.len() >= 64;
+            && let Some(out) = out.first_chunk_mut()
+            && self.copy_all_words(simd, word, out).is_some()
+        {
+            return;
+        }
         match self.indices {
-            None if copies_all => out[..64].copy_from_slice(&words[all_values]),
             None => {
                 for bit in bits::ones(word.selected) {
-                    out[bit] = words[word.value_index(bit)];
-                }
-            }
-            Some(indices) if copies_all => {
-                for (slot, &index) in out.iter_mut().zip(&indices[all_values]) {
-                    *slot = words[index as usize];
+                    out[bit] = self.words[word.value_index(bit)];
                 }
             }
             Some(indices) => {
                 for bit in bits::ones(word.selected) {
-                    out[bit] = words[indices[word.value_index(bit)] as usize];
+                    out[bit] = self.words[indices[word.value_index(bit)] as usize];
                 }
             }
         }
+    }
+
+    /// Writes all 64 rows, provided that the page has so many values left, and so has those rows.
+    #[inline(always)]
+    fn copy_all_words<S: Simd>(
+        self,
+        simd: S,
+        word: RowWord,
+        out: &mut [[u8; 8]; 64],
+    ) -> Option<()> {
+        let Some(indices) = self.indices else {
+            let values = self.words[word.first_value..self.values.count].first_chunk();
+            *out = *values.filter(|_| word.present == !0)?;
+            return Some(());
+        };
+        let mut indices = indices[word.first_value..].first_chunk()?;
+        let mut of_rows;
+        if word.present != !0 {
+            of_rows = [0; 64];
+            simd.expand(indices, word.present, &mut of_rows);
+            indices = &of_rows;
+        }
+        for (slot, &index) in out.iter_mut().zip(indices) {
+            *slot = self.words[index as usize];
+        }
+        Some(())
     }
 
     /// The position in `values` of the value of a row that is present.
