@@ -66,6 +66,11 @@ impl ComputedColumn {
         &self.conditions
     }
 
+    /// The columns that its formula and its conditions read. One may stand twice.
+    pub fn inputs(&self) -> Vec<usize> {
+        [self.columns(), self.conditions().columns()].concat()
+    }
+
     /// The registers that a machine needs for it.
     pub fn registers(&self) -> usize {
         self.conditions.registers()

@@ -196,7 +196,7 @@ impl Binding {
         let mut inputs = Vec::new();
         for origin in self.replacing.iter().map(|&own| self.scope.origin(own)) {
             match self.computed.get(&origin) {
-                Some(own) => inputs.extend([own.columns(), own.conditions().columns()].concat()),
+                Some(own) => inputs.extend(own.inputs()),
                 None => inputs.push(origin),
             }
         }

@@ -70,8 +70,6 @@ pub struct Pipeline<'a> {
     sink: &'a mut dyn Sink,
     /// The sink of each side output.
     pub sides: Vec<(Takes, Box<dyn Sink + 'a>)>,
-    /// Whether a side output takes the dropped rows. A column that replaces another must then fit in those too.
-    pub writes_dropped: bool,
     /// There is one if the plan has rules.
     pub judge: Option<Judge<'a>>,
     /// Takes every row that is judged, if some rules are on the whole table.
@@ -106,7 +104,6 @@ impl<'a> Pipeline<'a> {
             adder: Adder::new(context, memory, binding)?,
             sink,
             sides: Vec::new(),
-            writes_dropped: false,
             judge: None,
             totals: None,
             rule_deriver: None,
@@ -114,6 +111,11 @@ impl<'a> Pipeline<'a> {
             adapter: None,
             quota: None,
         })
+    }
+
+    /// Whether a side output takes the dropped rows. A column that replaces another must then fit in those too.
+    pub fn writes_dropped(&self) -> bool {
+        self.sides.iter().any(|(takes, _)| *takes != Takes::Kept)
     }
 
     /// What its rules and its sinks ask a batch for.
@@ -153,6 +155,7 @@ impl<'a> Pipeline<'a> {
         source_rows: Option<&[u64]>,
         outlet: &mut dyn Outlet,
     ) -> Flow {
+        let writes_dropped = self.writes_dropped();
         let words = words_for(batch.rows());
         let (masks, side_mask) = self.masks.split_at_mut(2 * words);
         let (live, keep) = masks.split_at_mut(words);
@@ -248,7 +251,7 @@ impl<'a> Pipeline<'a> {
                 let columns = reads.flat_map(|reads| reads.columns);
                 let in_kept = with_added.first_misfit(columns, keep)?;
                 let mut in_dropped = None;
-                if self.writes_dropped {
+                if writes_dropped {
                     in_dropped = with_added.first_misfit(self.binding.replacing.iter(), live)?;
                 }
                 let in_dropped = in_dropped.map(|(row, error)| (row, advise_for_dropped(error)));

@@ -28,7 +28,7 @@ use super::{
         ledger::Ledger,
         totals::TableVerdict,
     },
-    side::{SideOutput, Takes},
+    side::SideOutput,
     sink::Sink,
     source::{Reading, RunOptions, Source},
     table::Table,
@@ -354,7 +354,6 @@ impl Run<'_> {
             fields: &self.binding.scope.source.fields()[..self.binding.source.visible],
             with_error: self.rejects_want_messages,
         });
-        let writes_dropped = sides.iter().any(|side| side.takes() != Takes::Kept);
         let mut unused_totals = total_sinks.iter_mut();
         for sink in sinks {
             let mut pipeline = Pipeline::new(context, memory, self.binding, &mut *sink)?;
@@ -364,7 +363,6 @@ impl Run<'_> {
                     .sides
                     .push((side.takes(), side.sink(context, memory)?));
             }
-            pipeline.writes_dropped = writes_dropped;
             pipeline.quota = options.preview.map(|kept| Quota { kept, scanned });
             if let Some(set) = rules {
                 pipeline.judge = Some(Judge::new(set, &keys.repeats, on_failure, context, memory)?);
@@ -379,7 +377,7 @@ impl Run<'_> {
             if let Some(derived) = steps {
                 let mut deriver = Deriver::new(derived, &memories, context, memory)?;
                 deriver.rejects = rejecting;
-                if writes_dropped {
+                if pipeline.writes_dropped() {
                     deriver.strict_everywhere = self.binding.inputs_of_replacing();
                 }
                 deriver.relay.is_last = true;

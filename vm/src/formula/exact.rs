@@ -45,10 +45,7 @@ where
                 Scalar::Bool(pattern.search_once().matches(text))
             }
             (Operation::Extract(pattern), Scalar::Bytes(text), _) => {
-                let ends = [0, text.len() as i64];
-                let found = pattern
-                    .search_once()
-                    .extract_at(Bytes::LargeOffsets(&ends, text), 0);
+                let found = pattern.search_once().extract_at(Bytes::Slices(&[text]), 0);
                 found.map_or(Scalar::Missing, |range| text::part(text, range))
             }
             (Operation::ReplaceMatches(pattern), Scalar::Bytes(text), Scalar::Bytes(to)) => {

@@ -235,13 +235,15 @@ impl<'a> Deriver<'a> {
                 (Some(mut target), Derivation::Convert(..)) => {
                     let minds_dropped = self.strict_everywhere.contains(&(derived.first + index));
                     for row in bits::rows(target.rows) {
-                        let is_dropped = !Bits::from_words(reached).get(row);
                         let cells = [0, arguments.len() - 1].map(|at| arguments[at].cell(row));
                         let converter = column.converter.as_ref();
                         if let Some(cell) = converter.and_then(|own| own.apply(cells, &mut scratch))
                         {
                             set_cell(&mut target, row, cell, bytes)?;
-                        } else if column.is_strict && (minds_dropped || !is_dropped) {
+                            continue;
+                        }
+                        let is_dropped = !Bits::from_words(reached).get(row);
+                        if column.is_strict && (minds_dropped || !is_dropped) {
                             let error =
                                 || unconvertible(column, cells[0], batch.record(row), is_dropped);
                             let Some(rejects) = self.rejects else {

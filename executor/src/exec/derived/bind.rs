@@ -145,9 +145,7 @@ impl Derived {
             for argument in &column.arguments {
                 match argument {
                     Argument::Stored(stored) => columns.push(*stored),
-                    Argument::Computed(own) => {
-                        columns.extend([own.columns(), own.conditions().columns()].concat());
-                    }
+                    Argument::Computed(own) => columns.extend(own.inputs()),
                 }
             }
         }
