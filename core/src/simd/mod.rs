@@ -10,6 +10,7 @@
 //! - `portable`, `avx2`, `avx512`, `neon`: its implementations, with the `macros` that they share.
 //! - `level`: detects the CPU's instruction sets, and dispatches to one.
 //! - `gather`: loads from many places with one bounds check.
+//! - `look_up`: the same for the entries of a dictionary.
 //! - `prefetch`: asks for memory ahead of its use.
 
 #[cfg(target_arch = "x86_64")]
@@ -18,6 +19,7 @@ mod avx2;
 mod avx512;
 mod gather;
 mod level;
+mod look_up;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod macros;
 #[cfg(target_arch = "aarch64")]
@@ -30,10 +32,11 @@ pub use gather::{Gather, Positions, Sealed, load_words};
 pub use level::Level;
 #[doc(hidden)]
 pub use level::kernel;
+pub use look_up::{append_looked_up, look_up};
 #[cfg(target_arch = "aarch64")]
 pub use neon::Neon;
 pub use operations::{Lanes, Simd};
 pub use portable::Portable;
-pub use prefetch::{prefetch, prefetch_room};
+pub use prefetch::{prefetch, prefetch_all, prefetch_room};
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};

@@ -79,9 +79,8 @@ impl Vector {
         }
         self.append_presence(from.present, selection)?;
         if let Storage::Words(out) = &mut self.storage {
-            gather(out, from.codes, selection, |code| {
-                entries[code as usize] as u64
-            })?;
+            let out = out.room(selection.rows.len())?;
+            selection.look_up(cast_slice(entries), from.codes, out);
         }
         Ok(())
     }

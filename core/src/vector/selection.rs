@@ -10,7 +10,7 @@ use crate::{
     budget::Buffer,
     column::{Bytes, Values},
     dispatch,
-    simd::{Level, Simd, prefetch_room},
+    simd::{Level, Simd, append_looked_up, prefetch_room},
 };
 
 /// Rows are taken by the words of their mask if they are at least one in this many.
@@ -101,6 +101,17 @@ impl<'a> Selection<'a> {
                 _ => out.extend(bits::ones(word).map(|bit| values[bit])),
             }
         })
+    }
+
+    /// Appends the entries that these rows have the codes of. `out` must have room.
+    pub fn look_up<T: Copy>(&self, entries: &[T], codes: &[u32], out: &mut Vec<T>) {
+        if let Some(run) = self.run.clone() {
+            return append_looked_up(entries, &codes[run], out);
+        }
+        // The spare room lets the last word be compressed whole.
+        let mut own = Vec::with_capacity(self.rows.len() + WORD_ROWS);
+        self.copy(codes, &mut own);
+        append_looked_up(entries, &own, out);
     }
 
     /// The length of these rows among some values, or zero unless those are bytes. Missing rows may

@@ -19,9 +19,10 @@ pub const DEFAULT_MEMORY: usize = 256 << 20;
 const MAX_CHUNK_BYTES: usize = 128 << 10;
 const MIN_CHUNK_BYTES: usize = 256;
 
-/// Beyond these sizes, longer reads and larger record batches save nothing.
+/// Beyond these sizes, longer reads and larger record batches and blocks save nothing.
 const MAX_RECORD_BATCH_READ_BYTES: usize = 1 << 20;
 const MAX_RECORD_BATCH_BYTES: usize = 16 << 20;
+const MAX_ROW_GROUP_BLOCK_BYTES: usize = 2 << 20;
 
 /// A chunk's index, its decoded columns and its output can each be several times its size.
 const CHUNKS_PER_THREAD: usize = 64;
@@ -168,6 +169,8 @@ pub struct MemoryPlan {
     thread_bytes: usize,
     /// The size to which a read may grow, for records with many fields.
     longest_read: usize,
+    /// The size of a block, if that is more than reads call for.
+    min_block_bytes: usize,
 }
 
 impl MemoryPlan {
@@ -195,6 +198,7 @@ impl MemoryPlan {
             batch_rows: batch_rows.min(chunk_bytes / size_of::<u64>()),
             thread_bytes,
             longest_read: hooks.chunk_bytes.unwrap_or(longest_read),
+            min_block_bytes: 0,
         }
     }
 
@@ -233,6 +237,14 @@ impl MemoryPlan {
         Self {
             chunk_bytes: self.read_bytes(columns),
             ..self
+        }
+    }
+
+    /// The same for a columnar writer. It holds many blocks anyway, so each may be a whole batch.
+    pub fn for_row_groups_of(self, columns: usize) -> Self {
+        Self {
+            min_block_bytes: self.longest_read.min(MAX_ROW_GROUP_BLOCK_BYTES),
+            ..self.for_rows_of(columns)
         }
     }
 
@@ -282,7 +294,7 @@ impl MemoryPlan {
 
     /// The size at which a block of rows, or a buffer of changed text, is full.
     pub fn block_bytes(&self) -> usize {
-        2 * self.chunk_bytes
+        self.min_block_bytes.max(2 * self.chunk_bytes)
     }
 
     /// A smaller block is copied into a larger one before it is stored, since each block has a cost

@@ -30,6 +30,9 @@ use super::{
 /// not limit them.
 const MESSAGES_PER_THREAD: usize = 16;
 
+/// A large backlog is for long tasks, which send many messages of about this size.
+const USUAL_MESSAGE_BYTES: usize = 128 << 10;
+
 /// A wait goes to sleep once it has spun through this many changes that were not the one it needs.
 const MAX_SPINS: usize = 4;
 
@@ -175,7 +178,7 @@ pub fn run_workers<M: Send, W: Send>(
     serve: &(dyn Fn(W, &mut TaskHandle<'_, M>) + Sync),
 ) -> Result<usize> {
     let max_messages = if workers.len() > 1 {
-        MESSAGES_PER_THREAD * workers.len()
+        (MESSAGES_PER_THREAD * workers.len()).max(backlog_bytes / USUAL_MESSAGE_BYTES)
     } else {
         1
     };

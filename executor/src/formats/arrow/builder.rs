@@ -167,7 +167,7 @@ impl ColumnBuilder {
             (Loaded::Numbers, Some(coded), _) => return self.vector.append_decoded(coded, rows),
             (_, _, None) => return self.vector.append(batch.column(self.column), rows),
             (Loaded::Entries(entries), Some(coded), Some(views)) => {
-                views.append_codes(coded, entries, rows.rows)?;
+                views.append_codes(coded, entries, rows)?;
                 coded.present
             }
             (_, _, Some(views)) => {

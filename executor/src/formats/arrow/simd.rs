@@ -114,16 +114,12 @@ impl ViewBuilder {
         &mut self,
         column: CodedColumn<'_>,
         entries: &Arc<EntryViews>,
-        rows: &[u32],
+        rows: &Selection<'_>,
     ) -> Result<()> {
         assert!(self.accepts(Some(entries)) && entries.is_text == self.is_text);
         self.entries = Some(entries.clone());
-        let view_of = |&row: &u32| entries.views[column.codes[row as usize] as usize];
-        let views = self.views.room(rows.len())?;
-        for step in rows.chunks(WORD_ROWS) {
-            prefetch_room(views, step.len());
-            views.extend(step.iter().map(view_of));
-        }
+        let views = self.views.room(rows.rows.len())?;
+        rows.look_up(&entries.views, column.codes, views);
         Ok(())
     }
 

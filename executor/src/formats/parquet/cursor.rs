@@ -14,7 +14,7 @@ use tamis_core::{
     decoded::DecodeTarget,
     dictionary::{CodedColumn, Dictionary, DictionaryId},
     dispatch,
-    simd::Level,
+    simd::{Level, look_up},
     types::PhysicalType,
 };
 use tamis_vm::{
@@ -37,6 +37,9 @@ use super::{
 /// A formula that a dictionary cannot decide is computed again for its entries. So it is tried only with
 /// at least this many rows for each.
 const ROWS_PER_FORMULA_ENTRY: usize = 16;
+
+/// All the rows of a batch are decoded if at least one in this many is wanted.
+const MAX_SPARSENESS: usize = 6;
 
 /// A position in one column of one row group.
 pub struct ColumnCursor {
@@ -161,11 +164,7 @@ impl ColumnCursor {
             return Ok(false);
         };
         self.seek(batch)?;
-        let is_whole =
-            matches!(&self.source, PageSource::Flat(reader) if reader.partial_dictionary.is_none());
-        let has_entries = self.dictionary.as_ref().is_some_and(|all| all.count > 0);
-        if !is_whole
-            || !has_entries
+        if self.whole_dictionary().is_none()
             || !self.has_only_indices()
             || self.physical_type == PhysicalType::Bit
         {
@@ -175,9 +174,17 @@ impl ColumnCursor {
         Ok(true)
     }
 
+    /// The dictionary, if it has entries and all of them have been decoded.
+    fn whole_dictionary(&self) -> Option<&DecodedValues> {
+        let is_whole =
+            matches!(&self.source, PageSource::Flat(reader) if reader.partial_dictionary.is_none());
+        let entries = self.dictionary.as_ref()?;
+        (is_whole && entries.count > 0).then_some(entries)
+    }
+
     /// The rows of a batch as codes, if they have been loaded so.
     pub fn codes(&self, batch: &Range<usize>) -> Option<CodedColumn<'_>> {
-        let entries = self.dictionary.as_ref()?;
+        let entries = self.whole_dictionary()?;
         let (codes, present) = self.codes.get(&self.pages, batch)?;
         let dictionary = Dictionary {
             id: self.dictionary_id,
@@ -199,6 +206,9 @@ impl ColumnCursor {
         mut out: DecodeTarget<'_>,
     ) -> Result<()> {
         self.seek(batch)?;
+        if self.load_by_codes(level, batch, &mut out)? {
+            return Ok(());
+        }
         let physical_type = self.physical_type;
         let must_copy_bytes = physical_type == PhysicalType::Bytes && self.shared_bytes().is_none();
         let copied_bytes = &mut self.copied_bytes;
@@ -227,7 +237,7 @@ impl ColumnCursor {
                 words,
                 indices,
             };
-            dispatch!(level, |simd| page.for_each_word(
+            dispatch!(level, |_| page.for_each_word(
                 batch,
                 wanted,
                 #[inline(always)]
@@ -236,7 +246,7 @@ impl ColumnCursor {
                         PhysicalType::Bit => from.copy_bits(word, &mut out),
                         PhysicalType::I128 => from.copy_i128s(word, &mut out),
                         _ if must_copy_bytes => from.copy_bytes(word, copied_bytes, &mut out)?,
-                        _ => from.copy_words(simd, word, &mut out.parts().0[word.batch_row..]),
+                        _ => from.copy_words(word, &mut out.parts().0[word.batch_row..]),
                     }
                     bits::or_bits(out.present, word.batch_row, word.selected);
                     Ok(())
@@ -244,6 +254,33 @@ impl ColumnCursor {
             ))?;
         }
         Ok(())
+    }
+
+    /// Writes all the rows of the batch if many are wanted, and each is a word of the dictionary. That is
+    /// quicker than finding those rows. Says whether it has.
+    fn load_by_codes(
+        &mut self,
+        level: Level,
+        batch: &Range<usize>,
+        out: &mut DecodeTarget<'_>,
+    ) -> Result<bool> {
+        let has_words = !matches!(self.physical_type, PhysicalType::Bit | PhysicalType::I128);
+        let wanted_rows = dispatch!(level, |_| bits::count(out.rows));
+        let is_dense = batch.len() <= MAX_SPARSENESS * wanted_rows;
+        let entries = self.dictionary.as_ref().filter(|all| all.count > 0);
+        let Some(entries) = entries.filter(|_| has_words && is_dense && self.has_only_indices())
+        else {
+            return Ok(false);
+        };
+        self.codes.load(level, &self.pages, batch)?;
+        let Some((codes, present)) = self.codes.get(&self.pages, batch) else {
+            return Ok(false);
+        };
+        look_up(entries.words(), codes, out.parts().0);
+        for (index, (out, wanted)) in out.present.iter_mut().zip(out.rows).enumerate() {
+            *out |= wanted & present.map_or(!0, |bits| bits.word(index));
+        }
+        Ok(true)
     }
 
     /// The 64 bits of a later row, or `Some(None)` if it is missing, provided that it is in one of the

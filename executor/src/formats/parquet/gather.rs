@@ -3,7 +3,7 @@
 //! Only the selected rows are sure to be written. **These functions run inside `dispatch!`**, and must be
 //! inlined there to get its instruction set.
 
-use tamis_core::{Result, bits, budget::Buffer, decoded::DecodeTarget, simd::Simd};
+use tamis_core::{Result, bits, budget::Buffer, decoded::DecodeTarget};
 
 use super::{page::RowWord, values::DecodedValues};
 
@@ -64,53 +64,21 @@ impl Gather<'_> {
 
     /// Copies values of 64 bits, or the spans of byte arrays. `out` starts at the word's first row.
     #[inline(always)]
-    pub fn copy_words<S: Simd>(self, simd: S, word: RowWord, out: &mut [[u8; 8]]) {
+    pub fn copy_words(self, word: RowWord, out: &mut [[u8; 8]]) {
         // Copying the rows that are not selected does no harm, and is quicker than finding many others.
-        if word.selected.count_ones() > MAX_SPARSE_ROWS
+        if self.indices.is_none()
+            && word.present == !0
             && word.batch_row.is_multiple_of(64)
-            && let Some(out) = out.first_chunk_mut()
-            && self.copy_all_words(simd, word, out).is_some()
+            && word.selected.count_ones() > MAX_SPARSE_ROWS
+            && let Some(values) = self.words[word.first_value..self.values.count].first_chunk()
+            && let Some(out) = out.first_chunk_mut::<64>()
         {
+            *out = *values;
             return;
         }
-        match self.indices {
-            None => {
-                for bit in bits::ones(word.selected) {
-                    out[bit] = self.words[word.value_index(bit)];
-                }
-            }
-            Some(indices) => {
-                for bit in bits::ones(word.selected) {
-                    out[bit] = self.words[indices[word.value_index(bit)] as usize];
-                }
-            }
+        for bit in bits::ones(word.selected) {
+            out[bit] = self.words[self.position(word, bit)];
         }
-    }
-
-    /// Writes all 64 rows, provided that the page has so many values left, and so has those rows.
-    #[inline(always)]
-    fn copy_all_words<S: Simd>(
-        self,
-        simd: S,
-        word: RowWord,
-        out: &mut [[u8; 8]; 64],
-    ) -> Option<()> {
-        let Some(indices) = self.indices else {
-            let values = self.words[word.first_value..self.values.count].first_chunk();
-            *out = *values.filter(|_| word.present == !0)?;
-            return Some(());
-        };
-        let mut indices = indices[word.first_value..].first_chunk()?;
-        let mut of_rows;
-        if word.present != !0 {
-            of_rows = [0; 64];
-            simd.expand(indices, word.present, &mut of_rows);
-            indices = &of_rows;
-        }
-        for (slot, &index) in out.iter_mut().zip(indices) {
-            *slot = self.words[index as usize];
-        }
-        Some(())
     }
 
     /// The position in `values` of the value of a row that is present.

@@ -11,7 +11,7 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer, Charge},
     dispatch,
-    simd::Level,
+    simd::{Level, append_looked_up},
 };
 
 use super::{
@@ -191,8 +191,7 @@ impl ChunkEncoder {
             (Some(_), _) => (Encoding::Dictionary, &[][..]),
             (None, None) => (Encoding::Plain, listed),
             (None, Some(places)) => {
-                let values = places.iter().map(|&place| listed[place as usize]);
-                expanded.room(value_count)?.extend(values);
+                append_looked_up(listed, places, expanded.room(value_count)?);
                 (Encoding::Plain, &expanded[..])
             }
         };

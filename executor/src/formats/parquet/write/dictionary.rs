@@ -8,6 +8,7 @@ use foldhash::fast::RandomState;
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
+    simd::append_looked_up,
 };
 
 use super::value::Value;
@@ -59,9 +60,7 @@ impl<T: Value> Dictionary<T> {
     /// Replaces the indices with those at some places among them.
     pub fn spread(&mut self, places: &[u32]) -> Result<()> {
         let mut indices = Buffer::new(self.indices.budget());
-        let listed = &self.indices[..];
-        let spread = places.iter().map(move |&place| listed[place as usize]);
-        indices.room(places.len())?.extend(spread);
+        append_looked_up(&self.indices, places, indices.room(places.len())?);
         self.indices = indices;
         Ok(())
     }

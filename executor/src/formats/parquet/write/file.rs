@@ -6,10 +6,11 @@ use std::{collections::VecDeque, io::Write, mem, ops::Range, sync::Arc};
 
 use tamis_core::{
     Result,
-    arena::Arena,
+    arena::{Arena, pages},
     budget::{Buffer, Charge},
     dictionary::DictionaryId,
     schema::Schema,
+    simd::prefetch_all,
 };
 
 use super::{
@@ -250,6 +251,7 @@ impl Shared {
     /// The chunks of some columns of a row group.
     fn encode(&self, group: &RowGroup, columns: Range<usize>) -> Result<Chunks> {
         let budget = &self.context.budget;
+        pages::expect_bytes(group.bytes, budget.limit());
         let mut encoder = ChunkEncoder::new(self.page_bytes, self.context.level, budget)?;
         for position in columns {
             self.context.check()?;
@@ -258,7 +260,12 @@ impl Shared {
             let leaves = self.schema.leaves[column.leaves.clone()].iter();
             let leaves = leaves.map(|leaf| LeafValues::new(leaf, group.rows, &arena, budget));
             let mut leaves = Buffer::collect(budget, leaves)?;
-            for block in group.blocks.iter() {
+            for (index, block) in group.blocks.iter().enumerate() {
+                // Another thread has written the blocks, some time ago.
+                let next = group.blocks.get(index + 1);
+                if let Some(coded) = next.and_then(|next| next.vector(position).coded()) {
+                    prefetch_all(coded.codes);
+                }
                 let values = block.column(position);
                 if let Some(field) = &column.nested {
                     self.context.check()?;

@@ -26,7 +26,7 @@ impl OutputFormat for ParquetOutput {
     fn write(&self, run: &mut Run<'_>, out: &mut dyn Write) -> Result<()> {
         let schema = &run.binding.output;
         let mut writer = self.block_writer(schema, run.context)?;
-        run.memory = run.memory.for_rows_of(schema.fields().len());
+        run.memory = run.memory.for_row_groups_of(schema.fields().len());
         let is_flat = |position: usize| schema.fields()[position].data_type() != DataType::Nested;
         let spec = GatherSpec::values(run.binding).with_codes(is_flat);
         run.gather(&spec, |block| {

@@ -11,6 +11,7 @@ use tamis_core::{
     budget::{Budget, Buffer},
     column::{Bytes, Column, Values},
     dictionary::{CodedColumn, DictionaryId},
+    simd::append_looked_up,
     value::Cell,
     vector::{Selection, list_rows},
 };
@@ -42,6 +43,9 @@ pub struct LeafValues<'a> {
 
 /// The place of an entry that no row has used.
 const UNUSED: u32 = u32::MAX;
+
+/// So many rows are searched at once for an entry that had not been used.
+const STEP: usize = 32;
 
 impl<'a> LeafValues<'a> {
     /// An empty list, with room for one value in each of `rows`.
@@ -115,14 +119,20 @@ impl<'a> LeafValues<'a> {
             codes = &present_codes;
         }
         let first = places.len();
-        places.resize(first + codes.len(), 0)?;
-        let known = &mut entry_places[..];
-        for (place, &code) in places[first..].iter_mut().zip(codes) {
-            let entry_place = &mut known[code as usize];
-            if *entry_place == UNUSED {
-                *entry_place = self.add_entry(dictionary.values, code)?;
+        append_looked_up(&entry_places, codes, places.room(codes.len())?);
+        let steps = places[first..].chunks_mut(STEP).zip(codes.chunks(STEP));
+        for (step, codes) in steps {
+            // `UNUSED` has every bit, and no place has the highest.
+            if step.iter().fold(0, |all, place| all | place) != UNUSED {
+                continue;
             }
-            *place = *entry_place;
+            for (place, &code) in step.iter_mut().zip(codes) {
+                let entry_place = &mut entry_places[code as usize];
+                if *entry_place == UNUSED {
+                    *entry_place = self.add_entry(dictionary.values, code)?;
+                }
+                *place = *entry_place;
+            }
         }
         self.places = Some(places);
         self.latest = Some((dictionary.id, entry_places));
