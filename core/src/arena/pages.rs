@@ -8,7 +8,7 @@
 use std::cell::Cell;
 
 /// A thread's heap is prepared once it has allocated this much.
-const BUSY_BYTES: usize = 6 << 20;
+const BUSY_BYTES: usize = 3 << 19;
 
 /// Less than this would leave most of a huge page unused. A virtual machine may take milliseconds to
 /// provide one.
@@ -62,17 +62,42 @@ fn prepare_heap() {
         alloc::{GlobalAlloc, Layout, System},
         hint::black_box,
     };
-    const FIRST: &[Layout] = &[Layout::new::<[u8; 31 << 20]>()];
-    const FROM_HEAP: &[Layout] = &[Layout::new::<[u8; 29 << 20]>(); 2];
-    for layouts in [FIRST, FROM_HEAP] {
-        // SAFETY: no layout has the size zero.
-        let allocate = |&layout| (black_box(unsafe { System.alloc(layout) }), layout);
-        let blocks: Vec<(*mut u8, Layout)> = layouts.iter().map(allocate).collect();
-        for (block, layout) in blocks.into_iter().filter(|(block, _)| !block.is_null()) {
-            ask_for_huge_pages(block, layout.size());
-            // SAFETY: the block has just come from this allocator, with this layout.
-            unsafe { System.dealloc(block, layout) };
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+    /// Addresses that are taken from glibc until this is dropped.
+    struct Block(*mut u8, Layout);
+
+    impl Block {
+        fn new(bytes: usize) -> Option<Self> {
+            let layout = Layout::array::<u8>(bytes.max(1)).ok()?;
+            // SAFETY: the size is not zero.
+            let start = black_box(unsafe { System.alloc(layout) });
+            (!start.is_null()).then(|| Self(start, layout))
         }
+    }
+
+    impl Drop for Block {
+        fn drop(&mut self) {
+            // SAFETY: the block has come from this allocator, with this layout.
+            unsafe { System.dealloc(self.0, self.1) };
+        }
+    }
+
+    thread_local! {
+        static SMALL_PAGES: Cell<Option<Block>> = const { Cell::new(None) };
+    }
+
+    drop(Block::new(31 << 20));
+    let blocks = [29 << 20; 2].map(Block::new);
+    for block in blocks.iter().flatten() {
+        ask_for_huge_pages(block.0, block.1.size());
+    }
+    let top = blocks[0].as_ref().map(|block| block.0);
+    drop(blocks);
+    // Where the heap has begun with small pages, no huge one can be put. So that part is left unused.
+    if let Some(top) = top {
+        let unused = Block::new(top.align_offset(HUGE_PAGE_BYTES));
+        let _ = SMALL_PAGES.try_with(|own| own.set(unused));
     }
 }
 
