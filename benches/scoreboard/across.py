@@ -46,7 +46,7 @@ def jobs(table: Table) -> Iterator[Job]:
         for rows in [1000, 1_000_000]:
             prices = variants.prices(table, rows)
             flags = ["--ref", f"u={prices.path}", "--add", f"k = row % {rows}", "--join", "u on k = id"]
-            joined = f"(select *, row % {rows} as k from t) as own left join u on k = id where {x} > price"
+            joined = f"(select *, row % {rows} as k from t) as own left join u on k = u.id where own.{x} > u.price"
             yield job(f"join_{rows}", [*flags, "-w", f"{x} > u.price"], joined, second=prices)
         for name, (condition, sql) in cleaning.items():
             yield job(name, ["-w", condition], f"t where {sql}")

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Up to this many partial rows are merged sooner than they are dealt and threads are started.
-const MAX_SERIAL_GROUPS: u64 = 16 << 10;
+const MAX_SERIAL_GROUPS: u64 = 128 << 10;
 
 /// What is called with a table and those of its groups that are whole, perhaps on several threads at once.
 pub type Visit<'v> = dyn Fn(&GroupTable<'_>, &[u32]) -> Result<()> + Sync + 'v;

@@ -3,11 +3,16 @@
 //! A missing value counts as one more entry. With dictionaries of 3 and 2 entries, the codes 2 and 1
 //! have the place 2 × (2 + 1) + 1 = 7. A place is filled only when a row has it, so **an entry that no
 //! row has makes no group**.
+//!
+//! Most combinations of large dictionaries never occur. Those that do are kept in a cache of a fixed size.
+
+use std::hint::select_unpredictable;
 
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     dictionary::{AnyColumn, CodedColumn, DictionaryId},
+    simd::look_up,
     vector::Selection,
 };
 
@@ -16,13 +21,21 @@ use super::slots::NO_ENTRY;
 /// The places take no more than one part in this many of a table's limit.
 const SHARE: usize = 8;
 
-/// Most combinations of two large dictionaries never occur, and are not worth clearing.
+/// With more combinations than this, they go to the cache.
 const MAX_COMBINATIONS: usize = 1 << 17;
+
+/// The cache has up to so many buckets, and then stays in the processor's second level.
+const MAX_BUCKETS: usize = 1 << 15;
+
+/// Two places, each with its group. The newer comes first.
+type Bucket = [[u32; 2]; 2];
 
 /// The groups that are known for the latest dictionaries.
 pub struct DenseGroups {
     dictionaries: Vec<DictionaryId>,
+    /// The group of each place, unless `buckets` are used.
     groups: Buffer<u32>,
+    buckets: Buffer<Bucket>,
     max_places: usize,
     /// The place of each row of the last batch, and room for its entry in one column.
     places: Buffer<u32>,
@@ -35,6 +48,7 @@ impl DenseGroups {
         Self {
             dictionaries: Vec::new(),
             groups: Buffer::new(budget),
+            buckets: Buffer::new(budget),
             max_places: (max_bytes / SHARE / size_of::<u32>()).min(u32::MAX as usize),
             places: Buffer::new(budget),
             entries: Buffer::new(budget),
@@ -64,12 +78,17 @@ impl DenseGroups {
                 *place = *place * choices + entry;
             }
         }
-        let known = &self.groups[..];
-        let mut all_bits = 0;
-        for (group, &place) in groups.iter_mut().zip(self.places.iter()) {
-            *group = known[place as usize];
-            all_bits |= *group;
+        if self.buckets.is_empty() {
+            look_up(&self.groups, &self.places, groups);
+        } else {
+            let buckets = &self.buckets[..];
+            for (group, &place) in groups.iter_mut().zip(self.places.iter()) {
+                let [newer, older] = buckets[bucket_of(place, buckets.len())];
+                let other = select_unpredictable(older[0] == place, older[1], NO_ENTRY);
+                *group = select_unpredictable(newer[0] == place, newer[1], other);
+            }
         }
+        let all_bits = groups.iter().fold(0, |all, group| all | group);
         unknown.clear();
         // No group has the highest bit.
         if all_bits == NO_ENTRY {
@@ -88,7 +107,13 @@ impl DenseGroups {
     /// Remembers the group of the row at an index of the last batch.
     #[inline]
     pub fn set(&mut self, index: usize, group: u32) {
-        self.groups[self.places[index] as usize] = group;
+        let place = self.places[index];
+        let position = bucket_of(place, self.buckets.len());
+        match self.buckets.get_mut(position) {
+            Some(bucket) if bucket[0][0] != place => *bucket = [[place, group], bucket[0]],
+            Some(_) => {}
+            None => self.groups[place as usize] = group,
+        }
     }
 
     /// Forgets all groups if a column has another dictionary now. Says whether the columns suit.
@@ -100,7 +125,9 @@ impl DenseGroups {
             };
             places = places.saturating_mul(coded.dictionary.len + 1);
         }
-        if places > self.max_places || (columns.len() > 1 && places > MAX_COMBINATIONS) {
+        let fits = places <= self.max_places && (columns.len() == 1 || places <= MAX_COMBINATIONS);
+        let buckets = MAX_BUCKETS.min(self.max_places * size_of::<u32>() / size_of::<Bucket>());
+        if !fits && (columns.len() == 1 || buckets == 0 || places >= NO_ENTRY as usize) {
             return Ok(false);
         }
         let ids = columns.iter().filter_map(|column| column.coded());
@@ -108,10 +135,21 @@ impl DenseGroups {
         if !ids.clone().eq(self.dictionaries.iter().copied()) {
             self.dictionaries = ids.collect();
             self.groups.clear();
-            self.groups.resize(places, NO_ENTRY)?;
+            self.buckets.clear();
+            if fits {
+                self.groups.resize(places, NO_ENTRY)?;
+            } else {
+                self.buckets.resize(buckets, [[NO_ENTRY; 2]; 2])?;
+            }
         }
         Ok(true)
     }
+}
+
+/// The bucket of a place among so many. Fibonacci hashing spreads neighbours evenly.
+#[inline(always)]
+fn bucket_of(place: u32, buckets: usize) -> usize {
+    ((u64::from(place.wrapping_mul(0x9e37_79b9)) * buckets as u64) >> u32::BITS) as usize
 }
 
 /// Sets `out` to the entry of each row, which for a missing value is the one after the last.
