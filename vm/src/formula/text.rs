@@ -124,6 +124,19 @@ pub fn split_part(text: &[u8], separator: &[u8], number: i64) -> Range<usize> {
     start.map_or(0..0, |start| start..end)
 }
 
+/// The same for a `number` from 1, in a text of `len` bytes whose separators are the
+/// [`short_places`] of one byte. It takes no branch that depends on the text.
+#[inline(always)]
+pub fn split_short(separators: u64, len: usize, number: i64) -> Range<usize> {
+    let mut starts = separators << 1 | 1;
+    let mut ends = separators;
+    for _ in 1..number.min(u64::BITS.into()) {
+        starts &= starts.wrapping_sub(1);
+        ends &= ends.wrapping_sub(1);
+    }
+    len.min(starts.trailing_zeros() as usize)..len.min(ends.trailing_zeros() as usize)
+}
+
 /// `lower` or `upper`.
 pub fn with_case(function: TextFunction, text: &[u8]) -> String {
     let text = String::from_utf8_lossy(text);

@@ -19,6 +19,7 @@ use tamis_core::{
     bits::{self, WORD_ROWS},
     budget::{Budget, Buffer},
     column::{Bytes, Values},
+    simd::Level,
 };
 
 use super::{
@@ -246,6 +247,32 @@ impl Writer<'_> {
             }
         }
         Some(Place::PartsOf(column))
+    }
+
+    /// `split_part` at one byte, with a `number` from 1. A short text takes one comparison of vectors.
+    #[inline(never)]
+    fn split_at_byte(
+        &mut self,
+        texts: Texts<'_>,
+        place: Place,
+        rows: &Mask,
+        byte: u8,
+        number: i64,
+    ) -> Option<Place> {
+        self.parts(
+            texts,
+            place,
+            rows,
+            #[inline(always)]
+            |row, own| {
+                let (data, start, _) = texts.bytes.locate(texts.first + row);
+                let from = data.get(start..).unwrap_or_default();
+                match text::short_places(from, own.len(), byte) {
+                    Some(separators) => text::split_short(separators, own.len(), number),
+                    None => text::split_part(own, &[byte], number),
+                }
+            },
+        )
     }
 
     /// Does what [`parts`](Self::parts) does for a short part, if no text need be copied.
@@ -570,10 +597,20 @@ impl TextRegisters {
             Operation::Text(SplitPart) => {
                 let [texts, separators] = [0, 1].map(texts);
                 let numbers = Some(operand(2)).filter(|numbers| numbers.denominator == 1)?;
-                out.valid = retain(&rows, |row| ![0, TOO_WIDE].contains(&numbers.values[row]));
-                source.place = writer.parts(texts, place_of_first(), &out.valid, |row, own| {
-                    text::split_part(own, separators.get(row), numbers.values[row])
-                })?;
+                if is_constant(1)
+                    && let &[byte] = separators.get(0)
+                    && let Some(number @ 1..) = only_value(numbers, block)
+                    && number != TOO_WIDE
+                {
+                    source.place =
+                        writer.split_at_byte(texts, place_of_first(), &rows, byte, number)?;
+                } else {
+                    out.valid = retain(&rows, |row| ![0, TOO_WIDE].contains(&numbers.values[row]));
+                    source.place =
+                        writer.parts(texts, place_of_first(), &out.valid, |row, own| {
+                            text::split_part(own, separators.get(row), numbers.values[row])
+                        })?;
+                }
             }
             Operation::Extract(pattern) => {
                 let texts = texts(0);
@@ -647,12 +684,13 @@ impl TextRegisters {
                 out.truth = retain(&rows, |row| holds(*operator, a.get(row).cmp(b.get(row))));
             }
             Operation::Matches(pattern) => {
-                let texts = texts(0);
+                let Texts { bytes, first, .. } = texts(0);
                 let mut search = pattern.search(&mut self.searchers);
-                out.truth = retain(&rows, |row| {
-                    self.work += texts.get(row).len();
-                    search.matches_at(texts.bytes, texts.first + row)
-                });
+                for (word, &wanted) in rows.iter().enumerate() {
+                    let first = first + word * WORD_ROWS;
+                    out.truth[word] =
+                        search.matching_rows(Level::best(), bytes, first, wanted, &mut self.work);
+                }
                 search.finish(&mut self.searchers);
             }
             Operation::Member(keys) => {

@@ -3,12 +3,13 @@
 //! The simple forms of `like` avoid the regular expression engine:
 //!
 //! ```text
+//! like 'son%'     a prefix
 //! like '%son'     a suffix
 //! like '%son%'    a substring
 //! like 'a_c%'     the regular expression ^a.c
 //! ```
 //!
-//! A `like` that is a whole text or a prefix never gets here, because the binder makes it a range.
+//! On a plain column, a `like` that is a whole text or a prefix never gets here: the binder makes it a range.
 
 use std::{fmt, ops::Range, sync::Arc};
 
@@ -42,6 +43,8 @@ pub struct Pattern {
 
 #[derive(Clone, Debug)]
 enum Matcher {
+    /// Neither is empty.
+    Prefix(Vec<u8>),
     Suffix(Vec<u8>),
     Substring(Box<Substring>),
     /// A substring in any case, and the regular expression for the texts that it cannot decide.
@@ -86,7 +89,7 @@ impl Pattern {
             pattern: self,
             searcher: match &self.matcher {
                 Matcher::Regex(regex) | Matcher::AnyCase(_, regex) => Some(searchers.take(regex)),
-                Matcher::Suffix(_) | Matcher::Substring(_) => None,
+                Matcher::Prefix(_) | Matcher::Suffix(_) | Matcher::Substring(_) => None,
             },
         }
     }
@@ -98,7 +101,7 @@ impl Pattern {
 
     pub(super) fn cost(&self) -> Cost {
         match self.matcher {
-            Matcher::Suffix(_) => Cost::SUFFIX,
+            Matcher::Prefix(_) | Matcher::Suffix(_) => Cost::SUFFIX,
             Matcher::Substring(_) | Matcher::AnyCase(..) => Cost::SUBSTRING,
             Matcher::Regex(_) => Cost::REGEX,
         }
@@ -110,20 +113,56 @@ impl Search<'_> {
     #[inline(always)]
     pub fn matches(&mut self, text: &[u8]) -> bool {
         match (&self.pattern.matcher, &mut self.searcher) {
-            // The last byte rules out most texts without a call to `memcmp`.
-            (Matcher::Suffix(suffix), _) => text.last() == suffix.last() && text.ends_with(suffix),
+            (Matcher::Prefix(prefix), _) => text.starts_with(prefix),
+            (Matcher::Suffix(suffix), _) => text.ends_with(suffix),
             (Matcher::Substring(substring), _) => substring.is_in(text),
             (_, searcher) => searcher.as_mut().is_some_and(|own| own.matches(text)),
         }
     }
 
-    /// The same for the text of a row.
-    #[inline(always)]
-    pub fn matches_at(&mut self, texts: Bytes<'_>, row: usize) -> bool {
-        match (&self.pattern.matcher, &mut self.searcher) {
-            (Matcher::Regex(_), Some(searcher)) => searcher.matches_at(texts, row),
-            _ => self.matches(texts.get(row)),
+    /// Which of the rows in `care` match, among the 64 from `first`. It adds to `searched_bytes` the
+    /// length of each text that it has to look through by itself.
+    pub fn matching_rows(
+        &mut self,
+        level: Level,
+        texts: Bytes<'_>,
+        first: usize,
+        care: u64,
+        searched_bytes: &mut usize,
+    ) -> u64 {
+        let text = |bit: usize| texts.get(first + bit);
+        let mut hits = 0;
+        let mut others = 0;
+        match &self.pattern.matcher {
+            // One byte rules out most texts without a branch.
+            Matcher::Prefix(end) | Matcher::Suffix(end) => {
+                others = match self.pattern.matcher {
+                    Matcher::Prefix(_) => bits::retain(care, |bit| text(bit).first() == end.first()),
+                    _ => bits::retain(care, |bit| text(bit).last() == end.last()),
+                };
+                if end.len() == 1 {
+                    return others;
+                }
+            }
+            Matcher::Substring(substring) | Matcher::AnyCase(substring, _) => {
+                dispatch!(level, |simd| for bit in bits::ones(care) {
+                    let (source, start, end) = texts.locate(first + bit);
+                    let rest = source.get(start..).unwrap_or_default();
+                    match substring.is_in_short(simd, rest, end.wrapping_sub(start)) {
+                        Some(is_found) => hits |= u64::from(is_found) << bit,
+                        None => others |= 1 << bit,
+                    }
+                });
+            }
+            Matcher::Regex(_) => others = care,
         }
+        hits | bits::retain(others, |bit| {
+            *searched_bytes += text(bit).len();
+            match (&self.pattern.matcher, &mut self.searcher) {
+                (Matcher::Regex(_), Some(searcher)) => searcher.matches_at(texts, first + bit),
+                _ => self.matches(text(bit)),
+            }
+        })
     }
 
     /// The first group of a regular expression in the text of a row, or else its whole match.
@@ -159,30 +198,9 @@ impl Search<'_> {
         hits: &mut [u64],
         checkpoint: &mut Checkpoint,
     ) -> tamis_core::Result<()> {
-        let substring = match &self.pattern.matcher {
-            Matcher::Substring(substring) | Matcher::AnyCase(substring, _) => Some(&**substring),
-            Matcher::Suffix(_) | Matcher::Regex(_) => None,
-        };
         for (word, (hit, &care)) in hits.iter_mut().zip(care).enumerate() {
-            let mut others = care;
-            *hit = 0;
-            if let Some(substring) = substring {
-                others = 0;
-                dispatch!(level, |simd| for bit in bits::ones(care) {
-                    let (source, start, end) = texts.locate(word * WORD_ROWS + bit);
-                    let rest = source.get(start..).unwrap_or_default();
-                    match substring.is_in_short(simd, rest, end.wrapping_sub(start)) {
-                        Some(is_found) => *hit |= u64::from(is_found) << bit,
-                        None => others |= 1 << bit,
-                    }
-                });
-            }
             let mut bytes = 0;
-            *hit |= bits::retain(others, |bit| {
-                let row = word * WORD_ROWS + bit;
-                bytes += texts.get(row).len();
-                self.matches_at(texts, row)
-            });
+            *hit = self.matching_rows(level, texts, word * WORD_ROWS, care, &mut bytes);
             checkpoint.count(bytes * WORK_PER_BYTE)?;
         }
         Ok(())
@@ -196,14 +214,21 @@ impl Search<'_> {
     }
 }
 
-/// The matcher for a `like` that is a suffix or a substring.
+/// The matcher for a `like` that is a prefix, a suffix or a substring.
 fn simple_like(pattern: &str) -> Option<Matcher> {
     if let Some(middle) = substring_of(pattern) {
         return Some(Matcher::Substring(Box::new(Substring::exact(middle))));
     }
-    let suffix = pattern.trim_start_matches('%');
-    let is_suffix = suffix != pattern && !suffix.contains(['%', '_']);
-    is_suffix.then(|| Matcher::Suffix(suffix.into()))
+    let text = pattern.trim_matches('%');
+    if text.contains(['%', '_']) {
+        None
+    } else if pattern.starts_with('%') {
+        Some(Matcher::Suffix(text.into()))
+    } else if pattern.ends_with('%') {
+        Some(Matcher::Prefix(text.into()))
+    } else {
+        None
+    }
 }
 
 /// The text between the wildcards of a pattern such as `%son%`.
