@@ -5,6 +5,7 @@
 //! what was not taken. At all other times the allocation limit forbids a new chunk.
 
 pub mod pages;
+pub mod resident;
 
 use std::cell::RefCell;
 

@@ -212,25 +212,36 @@ impl<T> Buffer<T> {
             "a buffer grew uncharged"
         );
         if more > self.items.capacity() - self.items.len() {
-            self.grow(more)?;
+            self.grow(more, usize::MAX)?;
         }
         Ok(&mut self.items)
     }
 
-    /// Doubles the capacity if the budget allows, and otherwise takes what is needed and half of
+    /// The same for a buffer that is not expected to get more than `expected_len` items. It doubles only
+    /// up to that, and beyond it grows by an eighth.
+    pub fn room_up_to(&mut self, more: usize, expected_len: usize) -> Result<&mut Vec<T>> {
+        let capacity = self.items.capacity();
+        if more > capacity - self.items.len() {
+            self.grow(more, expected_len.max(capacity + capacity / 8))?;
+        }
+        Ok(&mut self.items)
+    }
+
+    /// Doubles the capacity, up to `max_len`, if the budget allows, and otherwise takes what is needed and half of
     /// the rest. The old and the new allocation are both charged while the items move.
     #[cold]
-    fn grow(&mut self, more: usize) -> Result<()> {
+    fn grow(&mut self, more: usize, max_len: usize) -> Result<()> {
         let item_bytes = size_of::<T>().max(1);
         let min_capacity = self.items.len().saturating_add(more);
         let spare = (self.budget().available() / item_bytes).saturating_sub(min_capacity);
         let max_capacity = min_capacity.saturating_add(spare / 2);
-        let capacity = (self.items.capacity() * 2).clamp(min_capacity, max_capacity);
+        let doubled = max_len.min(self.items.capacity() * 2);
+        let capacity = doubled.clamp(min_capacity, max_capacity);
         let charge = self.budget().charge(capacity.saturating_mul(item_bytes))?;
         self.items
             .try_reserve_exact(capacity - self.items.len())
             .map_err(|_| self.budget().exhausted(charge.bytes))?;
-        pages::note_allocation(&mut self.items, charge.budget.limit());
+        pages::note_allocation(&mut self.items, &charge.budget);
         self.charge = charge;
         Ok(())
     }

@@ -137,7 +137,9 @@ impl Search<'_> {
             // One byte rules out most texts without a branch.
             Matcher::Prefix(end) | Matcher::Suffix(end) => {
                 others = match self.pattern.matcher {
-                    Matcher::Prefix(_) => bits::retain(care, |bit| text(bit).first() == end.first()),
+                    Matcher::Prefix(_) => {
+                        bits::retain(care, |bit| text(bit).first() == end.first())
+                    }
                     _ => bits::retain(care, |bit| text(bit).last() == end.last()),
                 };
                 if end.len() == 1 {

@@ -44,6 +44,8 @@ pub struct HeldRows<'a> {
     /// The memory that it took after the last encoding, and that of the blocks since.
     settled_bytes: usize,
     fresh_bytes: usize,
+    /// How many rows like those so far would fill it.
+    fitting_rows: usize,
 }
 
 impl<'a> HeldRows<'a> {
@@ -61,6 +63,7 @@ impl<'a> HeldRows<'a> {
             has_coders: false,
             settled_bytes: 0,
             fresh_bytes: 0,
+            fitting_rows: usize::MAX,
         })
     }
 
@@ -117,7 +120,9 @@ impl<'a> HeldRows<'a> {
         let mut coding = Vec::from_iter(columns.iter_mut().filter(|own| own.coder_bytes() > 0));
         // The slowest come first, so that the threads end together.
         coding.sort_by_key(|column| Reverse(column.coder_bytes()));
-        parallel::for_each(coding, threads, &|column| column.encode(&self.all_rows))?;
+        parallel::for_each(coding, threads, &|column| {
+            column.encode(&self.all_rows, self.fitting_rows)
+        })?;
 
         let mut coder_bytes: usize = columns.iter().map(ColumnWriter::coder_bytes).sum();
         while coder_bytes > max_coder_bytes
@@ -129,6 +134,10 @@ impl<'a> HeldRows<'a> {
         let row_bytes: usize = self.columns.iter().map(ColumnWriter::bytes).sum();
         self.settled_bytes = row_bytes + coder_bytes;
         self.fresh_bytes = 0;
+        let spare_bytes: usize = self.columns.iter().map(ColumnWriter::spare_bytes).sum();
+        let bytes_per_row = (row_bytes - spare_bytes).div_ceil(self.rows().max(1));
+        let room = self.max_bytes.saturating_sub(coder_bytes + MAX_FRESH_BYTES);
+        self.fitting_rows = room / bytes_per_row.max(1);
         Ok(())
     }
 

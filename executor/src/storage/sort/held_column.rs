@@ -90,6 +90,11 @@ impl ColumnWriter {
             + self.vector_bytes
     }
 
+    /// The part of that which is room for later rows.
+    pub fn spare_bytes(&self) -> usize {
+        self.codes.charged_bytes() - size_of_val(&*self.codes)
+    }
+
     /// Adds the rows of the next block, and gives the memory that they take.
     pub fn push(&mut self, vector: Vector) -> Result<usize> {
         let bytes = held_bytes(&vector, self.vectors.last());
@@ -99,8 +104,8 @@ impl ColumnWriter {
     }
 
     /// Replaces its vectors with codes, as far as the dictionary has room. `all_rows` must list the
-    /// rows of the longest.
-    pub fn encode(&mut self, all_rows: &[u32]) -> Result<()> {
+    /// rows of the longest. Its run is likely to be full at `fitting_rows`.
+    pub fn encode(&mut self, all_rows: &[u32], fitting_rows: usize) -> Result<()> {
         let Some(coder) = &mut self.coder else {
             return Ok(());
         };
@@ -123,7 +128,9 @@ impl ColumnWriter {
                         .push(column.cell(rows[index as usize] as usize))?;
                 }
                 let codes = coder.groups.iter().map(|&group| group as u16);
-                self.codes.room(rows.len())?.extend(codes);
+                self.codes
+                    .room_up_to(rows.len(), fitting_rows)?
+                    .extend(codes);
             }
             self.coded_blocks += 1;
         }
