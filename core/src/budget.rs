@@ -241,7 +241,8 @@ impl<T> Buffer<T> {
         self.items
             .try_reserve_exact(capacity - self.items.len())
             .map_err(|_| self.budget().exhausted(charge.bytes))?;
-        pages::note_allocation(&mut self.items, &charge.budget);
+        let budget = &charge.budget;
+        pages::note_allocation(&mut self.items, budget.limit(), budget.peak());
         self.charge = charge;
         Ok(())
     }

@@ -8,7 +8,6 @@
 use std::cell::Cell;
 
 use super::resident;
-use crate::budget::Budget;
 
 /// A thread's heap is prepared once it has allocated this much.
 const BUSY_BYTES: usize = 3 << 19;
@@ -27,9 +26,9 @@ thread_local! {
     static ALLOCATED_BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Notes that a buffer has just been allocated, and charged to a budget.
-pub fn note_allocation<T>(buffer: &mut Vec<T>, budget: &Budget) {
-    if budget.limit() < MIN_BUDGET_BYTES {
+/// Notes that a buffer has just been allocated, under a budget with this limit and this peak.
+pub fn note_allocation<T>(buffer: &mut Vec<T>, budget_bytes: usize, peak_bytes: usize) {
+    if budget_bytes < MIN_BUDGET_BYTES {
         return;
     }
     let bytes = size_of::<T>() * buffer.capacity();
@@ -37,7 +36,7 @@ pub fn note_allocation<T>(buffer: &mut Vec<T>, budget: &Budget) {
         ask_for_huge_pages(buffer.as_mut_ptr().cast(), bytes);
     }
     count_allocation(bytes);
-    resident::note_allocation(bytes, budget);
+    resident::note_allocation(bytes, budget_bytes, peak_bytes);
 }
 
 /// Notes that this thread is about to work through so many bytes, under a budget with this limit.

@@ -10,8 +10,6 @@ use std::{
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
-use crate::budget::Budget;
-
 /// A thread looks at the process each time that it has allocated this much.
 const LOOK_BYTES: usize = 1 << 20;
 
@@ -35,15 +33,14 @@ pub fn keep_within_budget() {
     IS_WANTED.store(true, Relaxed);
 }
 
-/// Notes that this thread has allocated so many bytes.
-pub(super) fn note_allocation(bytes: usize, budget: &Budget) {
+/// Notes that this thread has allocated so many bytes, under a budget with this limit and this peak.
+pub(super) fn note_allocation(bytes: usize, limit: usize, peak: usize) {
     let unseen = UNSEEN_BYTES.get().saturating_add(bytes);
     if unseen < LOOK_BYTES {
         return UNSEEN_BYTES.set(unseen);
     }
     UNSEEN_BYTES.set(0);
-    let limit = budget.limit();
-    if !IS_WANTED.load(Relaxed) || budget.peak() < limit / 4 {
+    if !IS_WANTED.load(Relaxed) || peak < limit / 4 {
         return;
     }
     let after_growth = LEFT_BYTES.load(Relaxed) + limit / GROWTH_DIVISOR;

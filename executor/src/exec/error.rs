@@ -48,6 +48,9 @@ pub enum StepError {
     /// A call that looks at earlier rows needs its own result, or that of a later such call.
     #[error("{0} needs a column that is added only later; add that one first")]
     LooksAhead(String),
+    /// A window function after a filter replaces a column, and the dropped rows are written.
+    #[error("{0} has no value in the rows that an earlier filter drops")]
+    NoneInDropped(String),
     /// The argument of `random` is not a whole number.
     #[error("the seed of random must be an Int64")]
     NotASeed,

@@ -16,6 +16,7 @@ use super::{
     binding::Binding,
     commit::{Committer, Consumer, Delivery, Destinations, FaultConsumer, SpareBuffers},
     derived::{Derived, Deriver, Memories, Rejecting},
+    error::{StepError, advise_for_dropped},
     faults::{FaultBatch, FaultWriter},
     gather::{Gather, GatherSpec},
     pass::Pass,
@@ -378,7 +379,12 @@ impl Run<'_> {
                 let mut deriver = Deriver::new(derived, &memories, context, memory)?;
                 deriver.rejects = rejecting;
                 if pipeline.writes_dropped() {
-                    deriver.strict_everywhere = self.binding.inputs_of_replacing();
+                    let inputs = self.binding.inputs_of_replacing();
+                    if let Some(call) = derived.filtered_window(&inputs) {
+                        let error = StepError::NoneInDropped(call.into()).into();
+                        return Err(advise_for_dropped(error));
+                    }
+                    deriver.strict_everywhere = inputs;
                 }
                 deriver.relay.is_last = true;
                 deriver.relay.may_look_ahead =

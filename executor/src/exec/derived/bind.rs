@@ -43,6 +43,8 @@ pub(super) struct DerivedColumn {
     pub from: Option<DataType>,
     /// True for the rows that reach its step.
     pub reach: Program,
+    /// Whether a filter stands before that step.
+    pub follows_filter: bool,
     pub arguments: Vec<Argument>,
     /// The column of the source, if it is no more than that column moved down by one row.
     pub shifts: Option<usize>,
@@ -88,9 +90,10 @@ impl Derived {
             // A filter that names this column before its step has waited for it.
             let mut filters = filters_before(request.step);
             filters.retain(|filter| is_ready(&columns_under(&filter.clone().into(), scope)));
+            let follows_filter = !filters.is_empty();
             let shifts = match (&request.derivation, &arguments[..]) {
                 (Derivation::Window(Window::Prev), &[Argument::Stored(stored)]) => {
-                    Some(stored).filter(|_| stored < first && filters.is_empty())
+                    Some(stored).filter(|_| stored < first && !follows_filter)
                 }
                 _ => None,
             };
@@ -111,6 +114,7 @@ impl Derived {
                 converter,
                 from,
                 reach: Program::compile_in(&reach, scope)?,
+                follows_filter,
                 arguments,
                 shifts,
             });
@@ -149,6 +153,16 @@ impl Derived {
                 }
             }
         }
+    }
+
+    /// The call of a window function among some columns, if one has no value in the rows that a filter drops.
+    pub fn filtered_window(&self, among: &[usize]) -> Option<&str> {
+        let columns = (self.first..).zip(&self.columns);
+        let mut listed = columns.filter(|(position, _)| among.contains(position));
+        let (_, column) = listed.find(|(_, column)| {
+            column.follows_filter && matches!(column.derivation, Derivation::Window(_))
+        })?;
+        Some(column.field.name())
     }
 
     /// Whether a value can be a fault of its record.
