@@ -1,7 +1,7 @@
 //! Threads for work that runs beside the workers, such as compressing.
 //!
-//! The caller starts jobs, and waits for their results in whatever order it needs. **It must limit
-//! the jobs that it has started and not yet waited for**, because each holds memory.
+//! The caller starts jobs, and waits for their results in whatever order it needs. While it waits, it runs
+//! jobs too. **It must limit the jobs that it has started and not yet waited for**, because each holds memory.
 
 use std::thread::JoinHandle;
 
@@ -21,7 +21,11 @@ pub struct Background {
 }
 
 /// The result of a job, which may still be running.
-pub struct Job<T>(Receiver<T>);
+pub struct Job<T> {
+    result: Receiver<T>,
+    /// The jobs that have not begun.
+    queue: Receiver<Work>,
+}
 
 impl Background {
     /// For a run with this many threads. With one, each job runs at once on the caller's thread.
@@ -50,7 +54,10 @@ impl Background {
             Some(sender) if !self.threads.is_empty() => drop(sender.send(Box::new(work))),
             _ => work(),
         }
-        Job(result)
+        Job {
+            result,
+            queue: self.queue.clone(),
+        }
     }
 }
 
@@ -69,11 +76,16 @@ impl Drop for Background {
 impl<T> Job<T> {
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_done(&self) -> bool {
-        !self.0.is_empty()
+        !self.result.is_empty()
     }
 
-    /// Sleeps until the job has ended.
+    /// Runs the jobs that have not begun, and then sleeps, until this one has ended.
     pub fn wait(self) -> T {
-        self.0.recv().expect("a background job has panicked")
+        while !self.is_done()
+            && let Ok(work) = self.queue.try_recv()
+        {
+            work();
+        }
+        self.result.recv().expect("a background job has panicked")
     }
 }

@@ -80,6 +80,9 @@ impl<'a> TallyReader<'a> {
         }
         // The sort is stable, so sorting by each half in turn sorts by the whole.
         let [rows, _] = sort(rows.finish()?, low_halves.finish()?, context)?;
+        if self.physical_type != PhysicalType::I128 {
+            return Ok(rows);
+        }
         let mut high_halves = number_writer(context);
         rows.each(context, |_, block| {
             high_halves.extend_numbers(block.origins().iter().copied())

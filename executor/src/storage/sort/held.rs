@@ -94,6 +94,7 @@ impl<'a> HeldRows<'a> {
             self.fresh_bytes += column.push(vector)?;
         }
         if self.fresh_bytes > MAX_FRESH_BYTES.min(self.max_bytes / FRESH_SHARE) {
+            self.start_coders(|_| true)?;
             self.encode()?;
         }
         Ok(())
@@ -106,17 +107,24 @@ impl<'a> HeldRows<'a> {
         self.context.memory_plan(Share::HOLDING_SCAN).threads
     }
 
+    /// Gives some columns a dictionary, unless that has been decided or there is no room.
+    fn start_coders(&mut self, is_wanted: fn(&ColumnWriter) -> bool) -> Result<()> {
+        let max_coder_bytes = self.max_bytes / CODERS_SHARE;
+        let columns = &mut self.columns[..self.layout.origin()];
+        if !self.has_coders && 2 * CODER_BYTES * columns.len() <= max_coder_bytes {
+            self.has_coders = true;
+            for column in columns.iter_mut().filter(|own| is_wanted(own)) {
+                column.start_coding(max_coder_bytes / 4)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Turns the fresh blocks into codes, in each column that has room for them.
     fn encode(&mut self) -> Result<()> {
         let threads = self.threads();
         let max_coder_bytes = self.max_bytes / CODERS_SHARE;
         let columns = &mut self.columns[..self.layout.origin()];
-        if !self.has_coders && 2 * CODER_BYTES * columns.len() <= max_coder_bytes {
-            self.has_coders = true;
-            for column in columns.iter_mut() {
-                column.start_coding(max_coder_bytes / 4)?;
-            }
-        }
         let mut coding = Vec::from_iter(columns.iter_mut().filter(|own| own.coder_bytes() > 0));
         // The slowest come first, so that the threads end together.
         coding.sort_by_key(|column| Reverse(column.coder_bytes()));
@@ -143,9 +151,9 @@ impl<'a> HeldRows<'a> {
 
     /// Up to `limit` first rows in the order of their keys, whose values are in the columns `keys`.
     pub fn order(mut self, format: &KeyFormat, keys: &[usize], limit: u64) -> Result<OrderedRows> {
-        if self.has_coders {
-            self.encode()?;
-        }
+        // Among so few rows, only codes that have come with them pay for a dictionary.
+        self.start_coders(ColumnWriter::has_come_coded)?;
+        self.encode()?;
         let threads = self.threads();
         let budget = &self.context.budget;
         let finished = self.columns.drain().map(|column| Ok(column.finish()));

@@ -70,6 +70,11 @@ impl ColumnWriter {
         Ok(())
     }
 
+    /// Whether the blocks that it holds have a dictionary of their own.
+    pub fn has_come_coded(&self) -> bool {
+        self.vectors.iter().any(|vector| vector.coded().is_some())
+    }
+
     /// Adds no more entries to its dictionary.
     pub fn stop_coding(&mut self) {
         self.coder = None;
