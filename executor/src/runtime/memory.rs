@@ -22,7 +22,10 @@ const MIN_CHUNK_BYTES: usize = 256;
 /// Beyond these sizes, longer reads and larger record batches and blocks save nothing.
 const MAX_RECORD_BATCH_READ_BYTES: usize = 1 << 20;
 const MAX_RECORD_BATCH_BYTES: usize = 16 << 20;
-const MAX_ROW_GROUP_BLOCK_BYTES: usize = 2 << 20;
+const MAX_BLOCK_BYTES: usize = 2 << 20;
+
+/// A block of many columns should have so many rows.
+const WIDE_BLOCK_ROWS: usize = 512;
 
 /// A chunk's index, its decoded columns and its output can each be several times its size.
 const CHUNKS_PER_THREAD: usize = 64;
@@ -31,9 +34,14 @@ const CHUNKS_PER_THREAD: usize = 64;
 const MIN_THREAD_BYTES: usize = 768 << 10;
 const MAX_THREADS: usize = 256;
 
-/// Each column of a chunk has a cost of its own, so a chunk should hold dozens of records even if
-/// it then outgrows the cache.
-const READ_BYTES_PER_FIELD: usize = 384;
+/// Each column of a chunk has a cost of its own, so a chunk should nearly fill two words of rows even if
+/// it then outgrows the cache. A field counts as no shorter and no longer than these.
+const RECORDS_PER_READ: usize = 2 * WORD_ROWS - 8;
+const MIN_FIELD_BYTES: usize = 3;
+const MAX_FIELD_BYTES: usize = 24;
+
+/// What a chunk takes beyond its text follows the number of its fields. So a read of longer ones may be longer.
+const USUAL_FIELD_BYTES: usize = 8;
 
 /// What a run holds for each column of its source, apart from its buffers: the name, the type, the
 /// guess and the reader, some of them twice. It was measured on CSV, which holds the most.
@@ -232,19 +240,23 @@ impl MemoryPlan {
     }
 
     /// For blocks of rows with this many columns. Each column of a block has a cost of its own, so
-    /// a wide block should hold as many rows as a read.
+    /// a wide block should hold hundreds of rows.
     pub fn for_rows_of(self, columns: usize) -> Self {
-        Self {
-            chunk_bytes: self.read_bytes(columns),
-            ..self
-        }
+        self.with_blocks_of(WIDE_BLOCK_ROWS, columns)
     }
 
     /// The same for a columnar writer. It holds many blocks anyway, so each may be a whole batch.
     pub fn for_row_groups_of(self, columns: usize) -> Self {
+        self.with_blocks_of(BATCH_ROWS, columns)
+    }
+
+    fn with_blocks_of(self, rows: usize, columns: usize) -> Self {
+        let wanted = columns.saturating_mul(rows * size_of::<u64>());
+        let affordable = (self.thread_bytes / 16).min(MAX_BLOCK_BYTES);
         Self {
-            min_block_bytes: self.longest_read.min(MAX_ROW_GROUP_BLOCK_BYTES),
-            ..self.for_rows_of(columns)
+            chunk_bytes: self.read_bytes(columns, 0),
+            min_block_bytes: self.min_block_bytes.max(wanted.min(affordable)),
+            ..self
         }
     }
 
@@ -278,11 +290,12 @@ impl MemoryPlan {
         self.thread_bytes / 8
     }
 
-    /// The size of a read of records with this many fields.
-    pub fn read_bytes(&self, fields: usize) -> usize {
+    /// The size of a read of records with this many fields, which take about `record_bytes` each.
+    pub fn read_bytes(&self, fields: usize, record_bytes: usize) -> usize {
+        let field_bytes = (record_bytes / fields.max(1)).clamp(MIN_FIELD_BYTES, MAX_FIELD_BYTES);
         fields
-            .saturating_mul(READ_BYTES_PER_FIELD)
-            .min(self.longest_read)
+            .saturating_mul(RECORDS_PER_READ * field_bytes)
+            .min(self.longest_read * (field_bytes / USUAL_FIELD_BYTES).max(1))
             .max(self.chunk_bytes)
     }
 

@@ -173,7 +173,8 @@ impl Reader {
 
     /// Whether `token` is the only way in which a missing value is written.
     pub fn has_only_token(&self, token: &[u8]) -> bool {
-        self.rules.missing == [token] && !self.takes_bare_tokens
+        // `==` would call `memcmp`, which is very slow on the address of an empty list.
+        matches!(&self.rules.missing[..], [only] if only.iter().eq(token)) && !self.takes_bare_tokens
     }
 
     /// For a field outside the schema: any text, or with [`Role::Empty`] none.

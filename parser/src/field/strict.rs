@@ -82,7 +82,11 @@ fn split_sign(text: &[u8]) -> (bool, &[u8]) {
 /// Counts the digits that `text` starts with.
 #[inline]
 pub(super) fn count_digits(text: &[u8]) -> usize {
-    text.iter().take_while(|byte| byte.is_ascii_digit()).count()
+    // Without an early exit, the test of a word is one comparison of vectors.
+    let is_whole = |word: &&[u8; 8]| word.iter().fold(true, |all, own| all & own.is_ascii_digit());
+    let count = 8 * text.as_chunks().0.iter().take_while(is_whole).count();
+    let rest = text[count..].iter();
+    count + rest.take_while(|byte| byte.is_ascii_digit()).count()
 }
 
 /// Appends decimal digits to a number: 12 and `34` give 1234. Returns `None` on overflow, or if a
@@ -212,11 +216,16 @@ impl<'a> Digits<'a> {
             return false;
         }
         let count = self.significant().count();
-        let nearest = float(text, FloatWidth::Double).filter(|nearest| nearest.is_normal());
-        let Some(nearest) = nearest.filter(|_| count > FLOAT64_EXACT_DIGITS) else {
+        if count <= FLOAT64_EXACT_DIGITS {
+            return false;
+        }
+        let Some(nearest) = float(text, FloatWidth::Double).filter(|own| own.is_normal()) else {
             return false;
         };
         let has_digits_of = |printed: &str| {
+            if printed.as_bytes() == text {
+                return true;
+            }
             let digits = Digits::of(printed.as_bytes());
             digits.is_some_and(|digits| are_equal_digits(digits.significant(), self.significant()))
         };

@@ -6,7 +6,7 @@ use tamis_core::{
 };
 
 use super::spellings::DATE_FORMATS;
-use crate::{dialect::Rules, field::lenient::Moment};
+use crate::{dialect::Rules, field::{lenient::Moment, strict::Digits}};
 
 /// No date in any of the [`DATE_FORMATS`] is shorter.
 const MIN_DATE_LENGTH: usize = "1/2/2024".len();
@@ -88,7 +88,8 @@ impl MomentObservations {
         let may_be_date = text.len() >= MIN_DATE_LENGTH
             && text
                 .windows(YEAR_DIGITS)
-                .any(|year| year.iter().all(u8::is_ascii_digit));
+                .any(|year| year.iter().all(u8::is_ascii_digit))
+            && Digits::of(text).is_none();
         let formats: &[&str] = match &given.date_format {
             Some(format) => &[format.as_str()],
             None if may_be_date => &DATE_FORMATS,

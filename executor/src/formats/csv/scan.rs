@@ -78,6 +78,8 @@ pub struct Scanner {
     listed: Option<Vec<InputFile>>,
     /// The text of the first input if the sample held all of it, and otherwise empty.
     pub sampled_text: Vec<u8>,
+    /// The usual length of a line of that input, or 0 if it was not sampled.
+    pub line_bytes: usize,
     /// The first line of the first input, if it was sampled.
     pub first_line: Vec<u8>,
     /// The lines for which a pipe is waited for, if its sample may be cut short.
@@ -144,6 +146,7 @@ impl Scanner {
             listed: request.listed.map(<[InputFile]>::to_vec),
             inputs: Vec::new(),
             sampled_text: Vec::new(),
+            line_bytes: 0,
             first_line: Vec::new(),
             min_live_lines: request.options.is_live().then_some(MIN_LIVE_LINES),
             layouts: Vec::new(),
@@ -308,7 +311,7 @@ impl Scanner {
             context.note_progress(|progress| progress.total_bytes = None);
         }
 
-        let segment_bytes = pool.memory.read_bytes(width);
+        let segment_bytes = pool.memory.read_bytes(width, self.line_bytes);
         let backlog_bytes = pool.memory.backlog_bytes(segment_bytes);
         let chunks = Chunks::new(
             body,

@@ -444,6 +444,7 @@ fn infer_from_sample(
     };
     let inference = Inference::from_sample(&files, &sample, circumstances)
         .map_err(|error| first.name(error))?;
+    scanner.line_bytes = sample.line_bytes();
     if sample.is_whole {
         scanner.sampled_text = sample.text;
     }

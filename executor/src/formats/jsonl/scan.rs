@@ -62,6 +62,9 @@ pub struct FileScan<'a> {
     pub is_live: bool,
     /// Whether the receipt needs a digest of the file.
     pub wants_digest: bool,
+    /// The columns of the source, and the usual length of a line if it was sampled.
+    pub width: usize,
+    pub line_bytes: usize,
 }
 
 impl FileScan<'_> {
@@ -89,7 +92,7 @@ impl FileScan<'_> {
         };
         self.context
             .note_progress(|progress| progress.total_bytes = total_bytes);
-        let segment_bytes = pool.memory.chunk_bytes;
+        let segment_bytes = pool.memory.read_bytes(self.width, self.line_bytes);
         let chunks = Chunks::of_lines(body, segment_bytes, budget);
         let start = FilePosition {
             path: self.input.path.clone(),

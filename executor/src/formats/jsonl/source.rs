@@ -65,6 +65,8 @@ pub struct JsonlSource {
     ordered: Vec<String>,
     tolerates_faults: bool,
     is_live: bool,
+    /// The usual length of a line of the sample, or 0.
+    line_bytes: usize,
     columns: Columns,
     evidence: Evidence,
     /// The columns as they were last offered. None is selected if no line has a key.
@@ -108,6 +110,7 @@ impl JsonlSource {
                 .collect(),
             tolerates_faults: request.options.is_tolerant(request.plan),
             is_live: request.options.is_live(),
+            line_bytes: 0,
             columns: Columns::new(files, &request.context.budget),
             evidence,
             offered: SourceColumns {
@@ -136,6 +139,7 @@ impl JsonlSource {
             &self.context,
         )?;
         let sample = sample_as_lines(sample);
+        self.line_bytes = sample.line_bytes();
         let is_all = sample.is_whole && self.inputs.len() == 1;
         let sampled = read_sample(sample, &self.reading(&[], true), &self.context)?;
         self.columns.add(sampled.findings)?;
@@ -226,6 +230,8 @@ impl JsonlSource {
                 is_only_file: self.inputs.len() == 1 && !self.files.union,
                 is_live: self.is_live,
                 wants_digest: is_run && self.plan.digests,
+                width: self.offered.visible,
+                line_bytes: self.line_bytes,
             };
             let position = FilePosition {
                 path: input.path.clone(),

@@ -280,7 +280,8 @@ impl TextFormat {
         let can_copy_missing = if is_text {
             written.reader.has_only_token(&self.missing_token)
         } else {
-            *self.missing_token == *rules.missing[0]
+            // `==` would call `memcmp`, which is very slow on the address of an empty list.
+            self.missing_token.iter().eq(&rules.missing[0])
         };
         // A bare field holds neither a comma nor its delimiter, but it may hold a tab.
         let may_hold_separator = is_text || self.checks_every_value;

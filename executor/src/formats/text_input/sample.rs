@@ -80,6 +80,11 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// The mean length of its lines.
+    pub fn line_bytes(&self) -> usize {
+        self.text.len() / memchr::memchr_iter(b'\n', &self.text).count().max(1)
+    }
+
     /// Reads at least `min_bytes` and a few lines. With `sniff`, a UTF-16 BOM sets the encoding of
     /// `dialect`. A pipe that goes quiet gives what has arrived, once that is `min_live_lines`, if
     /// those are given.

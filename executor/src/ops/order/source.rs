@@ -75,6 +75,7 @@ impl Source for SortedRows {
     }
 
     fn run(&mut self, _: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
+        pool.memory = pool.memory.for_rows_of(self.blocks.layout().origin());
         let backlog_bytes = pool.memory.backlog_bytes(pool.memory.block_bytes());
         let start = FilePosition::default();
         match &self.blocks {
