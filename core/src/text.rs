@@ -22,6 +22,13 @@ const MAX_DAYS: i128 = 1 << 60;
 
 const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
+/// Whether a text is a token, which is often empty. `==` would call `memcmp`, and that takes a hundred times
+/// as long for the address of an empty list.
+#[inline(always)]
+pub fn is_token(text: &[u8], token: &[u8]) -> bool {
+    text.len() == token.len() && text.iter().zip(token).all(|(own, other)| own == other)
+}
+
 /// Displays a text between two copies of a quote character, which is doubled inside: `'it''s'`.
 pub struct Quoted<'a>(pub char, pub &'a str);
 

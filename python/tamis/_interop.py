@@ -181,19 +181,28 @@ def to_pandas(batches: Any) -> Any:
     import pyarrow
 
     table = to_arrow(batches)
-    frame = table.to_pandas()
+    # PyArrow makes floats of integers with a missing value, which rounds the large ones.
+    dtypes = {
+        name: _nullable_dtype(column.type)
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if column.null_count and (pyarrow.types.is_integer(column.type) or pyarrow.types.is_boolean(column.type))
+    }
+    frame = table.drop_columns(list(dtypes)).to_pandas()
+    if dtypes:
+        nullable = table.select(list(dtypes))
+        types = dict(zip(nullable.schema.types, dtypes.values(), strict=True))
+        frame = pandas.concat([frame, nullable.to_pandas(types_mapper=types.get)], axis=1)[table.column_names]
     for name, column in zip(table.column_names, table.columns, strict=True):
-        # PyArrow makes floats of such integers, which rounds the large ones.
-        if column.null_count and pyarrow.types.is_integer(column.type):
-            dtype = str(column.type).replace("uint", "UInt").replace("int", "Int")
-        elif column.null_count and pyarrow.types.is_boolean(column.type):
-            dtype = "boolean"
-        else:
-            if pyarrow.types.is_nested(column.type) and any(map(_has_missing_integer, column.chunks)):
-                frame[name] = pandas.Series(column.to_pylist(), dtype=object)
-            continue
-        frame[name] = column.to_pandas(types_mapper={column.type: pandas.api.types.pandas_dtype(dtype)}.get)
+        if pyarrow.types.is_nested(column.type) and any(map(_has_missing_integer, column.chunks)):
+            frame[name] = pandas.Series(column.to_pylist(), dtype=object)
     return frame
+
+
+def _nullable_dtype(arrow_type: Any) -> Any:
+    import pandas
+
+    name = str(arrow_type).replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
+    return pandas.api.types.pandas_dtype(name)
 
 
 def _has_missing_integer(array: Any) -> bool:

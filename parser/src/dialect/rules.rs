@@ -3,7 +3,7 @@
 //! They rely on these checks: **the delimiter, the quote and the escape are distinct ASCII bytes**,
 //! and none is a letter, a digit, a line end or a NUL.
 
-use tamis_core::Result;
+use tamis_core::{Result, text};
 
 use super::{
     error::DialectError,
@@ -186,7 +186,8 @@ impl Rules {
     /// Whether a field with this text stands for a missing value.
     #[inline(always)]
     pub fn is_missing(&self, text: &[u8], quoted: bool) -> bool {
-        (!quoted || self.quoted_missing) && self.missing.iter().any(|token| token == text)
+        (!quoted || self.quoted_missing)
+            && self.missing.iter().any(|token| text::is_token(text, token))
     }
 }
 

@@ -6,6 +6,7 @@ use tamis_core::{
     error::Fault,
     schema::Field,
     text,
+    text::is_token,
     types::{DataType, Family, PhysicalType, TypeInfo, nanos_per_tick, type_info},
     value::Cell,
 };
@@ -173,8 +174,8 @@ impl Reader {
 
     /// Whether `token` is the only way in which a missing value is written.
     pub fn has_only_token(&self, token: &[u8]) -> bool {
-        // `==` would call `memcmp`, which is very slow on the address of an empty list.
-        matches!(&self.rules.missing[..], [only] if only.iter().eq(token)) && !self.takes_bare_tokens
+        matches!(&self.rules.missing[..], [only] if is_token(only, token))
+            && !self.takes_bare_tokens
     }
 
     /// For a field outside the schema: any text, or with [`Role::Empty`] none.

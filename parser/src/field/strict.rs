@@ -83,7 +83,10 @@ fn split_sign(text: &[u8]) -> (bool, &[u8]) {
 #[inline]
 pub(super) fn count_digits(text: &[u8]) -> usize {
     // Without an early exit, the test of a word is one comparison of vectors.
-    let is_whole = |word: &&[u8; 8]| word.iter().fold(true, |all, own| all & own.is_ascii_digit());
+    let is_whole = |word: &&[u8; 8]| {
+        word.iter()
+            .fold(true, |all, own| all & own.is_ascii_digit())
+    };
     let count = 8 * text.as_chunks().0.iter().take_while(is_whole).count();
     let rest = text[count..].iter();
     count + rest.take_while(|byte| byte.is_ascii_digit()).count()

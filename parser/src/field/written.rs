@@ -3,7 +3,7 @@
 //! Output is always in the strict dialect, so a field in another spelling is rewritten. Nothing is
 //! checked here: **the rows must have been validated**.
 
-use tamis_core::{Result, budget::Buffer};
+use tamis_core::{Result, budget::Buffer, text::is_token};
 
 use super::Reader;
 use crate::csv::Fields;
@@ -32,7 +32,7 @@ impl<'a> WrittenColumn<'a> {
     #[inline(always)]
     pub fn bare_value(&self, row: usize) -> Option<&'a [u8]> {
         let text = self.fields.get(row);
-        if *text == *self.reader.rules().missing[0] {
+        if is_token(text, &self.reader.rules().missing[0]) {
             None
         } else {
             Some(text)

@@ -6,7 +6,10 @@ use tamis_core::{
 };
 
 use super::spellings::DATE_FORMATS;
-use crate::{dialect::Rules, field::{lenient::Moment, strict::Digits}};
+use crate::{
+    dialect::Rules,
+    field::{lenient::Moment, strict::Digits},
+};
 
 /// No date in any of the [`DATE_FORMATS`] is shorter.
 const MIN_DATE_LENGTH: usize = "1/2/2024".len();

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use arrow_array::{
-    ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, Int64Array, LargeStringArray,
-    PrimitiveArray, StringArray, make_array, types::*,
+    ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, Int64Array, PrimitiveArray,
+    StringArray, make_array, types::*,
 };
 use arrow_buffer::{
     ArrowNativeType, BooleanBuffer, Buffer as ArrowBuffer, NullBuffer, OffsetBuffer, ScalarBuffer,
@@ -28,6 +28,7 @@ use super::{
     borrow::cast_checked,
     error::{ExportError, failure},
     nested,
+    simd::text_array,
     types::{NANOS_PER_MILLI, type_to_arrow},
 };
 use crate::storage::nested::from_rows;
@@ -114,13 +115,13 @@ fn to_array(vector: Vector, data_type: DataType, arrow_type: &ArrowType) -> Resu
         Storage::Bytes { offsets, data } if *arrow_type == ArrowType::LargeUtf8 => {
             let offsets = OffsetBuffer::new(offsets.iter().copied().map(i64::from).collect());
             let data = ArrowBuffer::from_vec(data.into_vec());
-            Arc::new(LargeStringArray::try_new(offsets, data, nulls).map_err(failure)?)
+            text_array(offsets, data, nulls)?
         }
         Storage::Bytes { offsets, data } => {
             let offsets = OffsetBuffer::new(moved(offsets));
             let data = ArrowBuffer::from_vec(data.into_vec());
             if data_type == DataType::String {
-                Arc::new(StringArray::try_new(offsets, data, nulls).map_err(failure)?)
+                text_array::<i32>(offsets, data, nulls)?
             } else {
                 Arc::new(BinaryArray::try_new(offsets, data, nulls).map_err(failure)?)
             }

@@ -7,8 +7,10 @@
 
 use std::{mem, sync::Arc};
 
-use arrow_array::{ArrayRef, BinaryViewArray, StringViewArray};
-use arrow_buffer::{Buffer as ArrowBuffer, NullBuffer, ScalarBuffer};
+use arrow_array::{
+    ArrayRef, BinaryViewArray, GenericStringArray, OffsetSizeTrait, StringViewArray,
+};
+use arrow_buffer::{Buffer as ArrowBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use bytemuck::{cast, cast_slice_mut};
 use tamis_core::{
     Result,
@@ -262,6 +264,28 @@ pub fn take_views(
     }
 }
 
+/// An array of text with offsets. Arrow would check the text without vectors.
+pub fn text_array<O: OffsetSizeTrait>(
+    offsets: OffsetBuffer<O>,
+    data: ArrowBuffer,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
+    let starts_character = |text: &str| {
+        let mut places = offsets.iter().map(|offset| offset.as_usize());
+        places.all(|place| text.is_char_boundary(place))
+    };
+    let are_inside = offsets[offsets.len() - 1].as_usize() <= data.len();
+    let is_text = data.is_ascii() || simdutf8::basic::from_utf8(&data).is_ok_and(starts_character);
+    if !are_inside || !is_text {
+        return Err(ExportError::InvalidText.into());
+    }
+    let rows = offsets.len() - 1;
+    assert!(nulls.as_ref().is_none_or(|own| own.len() == rows));
+    // SAFETY: the offsets ascend, and each was found to lie between the characters of valid text.
+    let array = unsafe { GenericStringArray::new_unchecked(offsets, data, nulls) };
+    Ok(Arc::new(array))
+}
+
 /// The buffer of a row, and its range in that. It is empty if the row is missing or is not sound.
 #[inline(always)]
 fn locate(column: Column<'_>, row: usize) -> (&[u8], usize, usize) {
@@ -358,6 +382,13 @@ mod tests {
             let (first, second) = text.as_bytes().split_at(count + 1);
             assert!(views_of(&[first, second]).is_err());
             assert!(views_of(&[first]).is_err());
+            let with_offsets = |lengths: &[usize]| {
+                let offsets = OffsetBuffer::<i32>::from_lengths(lengths.iter().copied());
+                text_array(offsets, text.as_bytes().into(), None)
+            };
+            assert!(with_offsets(&[first.len(), second.len()]).is_err());
+            assert!(with_offsets(&[text.len() + 1]).is_err());
+            assert!(with_offsets(&[2, text.len() - 2]).is_ok());
         }
     }
 }

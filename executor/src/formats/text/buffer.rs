@@ -7,7 +7,12 @@
 
 use std::{io, ops::Range};
 
-use tamis_core::{Result, budget::Buffer, simd::Portable, text::NUMBER_BYTES};
+use tamis_core::{
+    Result,
+    budget::Buffer,
+    simd::Portable,
+    text::{NUMBER_BYTES, is_token},
+};
 use tamis_parser::csv::Fields;
 
 /// A short text is copied as one or two runs of this many bytes, which takes no call and no loop.
@@ -251,7 +256,7 @@ impl OutputBuffer {
             return Ok(false);
         };
         let is_plain = match data[range.start..].first_chunk::<STRIDE>() {
-            _ if text.len() == missing_token.len() && text == missing_token => false,
+            _ if is_token(text, missing_token) => false,
             _ if !is_text => true,
             Some(head) if text.len() <= STRIDE => {
                 let special = Portable.find_any(head, [separator, b'"', b'\n', b'\r']);
@@ -411,5 +416,5 @@ pub fn needs_quotes(text: &[u8], separator: u8, missing_token: &[u8]) -> bool {
         Some(last) => text.as_chunks().0.iter().any(has_special) || has_special(last),
         None => text.iter().any(|byte| special.contains(byte)),
     };
-    has_any || text == missing_token
+    has_any || is_token(text, missing_token)
 }

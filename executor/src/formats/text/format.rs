@@ -280,8 +280,7 @@ impl TextFormat {
         let can_copy_missing = if is_text {
             written.reader.has_only_token(&self.missing_token)
         } else {
-            // `==` would call `memcmp`, which is very slow on the address of an empty list.
-            self.missing_token.iter().eq(&rules.missing[0])
+            text::is_token(&self.missing_token, &rules.missing[0])
         };
         // A bare field holds neither a comma nor its delimiter, but it may hold a tab.
         let may_hold_separator = is_text || self.checks_every_value;
@@ -592,7 +591,11 @@ impl TextFormat {
             Some(text) if is_text && self.needs_formula_guard(text) => {
                 out.put_field(&[b"'", text].concat(), self.separator, &self.missing_token)?;
             }
-            Some(text) if is_text || self.checks_every_value || *text == *self.missing_token => {
+            Some(text)
+                if is_text
+                    || self.checks_every_value
+                    || text::is_token(text, &self.missing_token) =>
+            {
                 out.put_field(text, self.separator, &self.missing_token)?;
             }
             Some(text) => out.put(text)?,
