@@ -4,8 +4,9 @@
 //! types. The crate `tamis` re-exports [`Field`], so what only the crates of tamis may do with a
 //! field is a free function and not a method.
 
-use std::{any::Any, collections::HashMap, fmt, sync::Arc};
+use std::{any::Any, fmt, sync::Arc};
 
+use foldhash::{HashMap, HashMapExt};
 use tamis_units::Unit;
 
 use crate::{

@@ -398,17 +398,20 @@ fn samples_and_last_rows_do_not_depend_on_the_tuning() {
 fn text_is_cleaned_as_the_standard_library_would() {
     let texts = vec("[ab1é-]{1,40}|[0-9]{1,3}", 1..200);
     property(10, (texts, Tuning::strategy()), |(texts, tuning)| {
-        let mut expected = String::from("r,p,l,e,m,c\n");
+        let mut expected = String::from("r,p,l,b,starts,ends,e,m,c\n");
         for text in &texts {
             let parts: Vec<&str> = text.split("-a").collect();
+            let third = text.split('-').nth(2).unwrap_or_default();
             let digits = text
                 .split(|c: char| !c.is_ascii_digit())
                 .find(|run| !run.is_empty());
             expected += &format!(
-                "{},<{},<{},{},{},{}\n",
+                "{},<{},<{},<{third},{},{},{},{},{}\n",
                 text.replace("ab", "é"),
                 parts.get(1).unwrap_or(&""),
                 parts[parts.len() - 1],
+                third.starts_with('a'),
+                third.ends_with("bé"),
                 shown(digits),
                 text.replace(['é', '1'], "_"),
                 shown(text.parse::<i8>().ok()),
@@ -434,6 +437,9 @@ fn text_is_cleaned_as_the_standard_library_would() {
                 .add_column("r", s.replace("ab", "é"))
                 .add_column("p", lit("<").concat(s.split_part("-a", 2)))
                 .add_column("l", lit("<").concat(s.split_part("-a", -1)))
+                .add_column("b", lit("<").concat(s.split_part("-", 3)))
+                .add_column("starts", s.split_part("-", 3).like("a%"))
+                .add_column("ends", s.split_part("-", 3).like("%bé"))
                 .add_column("e", s.extract("([0-9]+).?"))
                 .add_column("m", s.replace_matches("é|1", "_"))
                 .add_column("c", s.try_cast(DataType::Int8))

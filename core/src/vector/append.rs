@@ -79,8 +79,7 @@ impl Vector {
         }
         self.append_presence(from.present, selection)?;
         if let Storage::Words(out) = &mut self.storage {
-            let out = out.room(selection.rows.len())?;
-            selection.look_up(cast_slice(entries), from.codes, out);
+            selection.look_up(cast_slice(entries), from.codes, out)?;
         }
         Ok(())
     }

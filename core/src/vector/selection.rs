@@ -103,15 +103,24 @@ impl<'a> Selection<'a> {
         })
     }
 
-    /// Appends the entries that these rows have the codes of. `out` must have room.
-    pub fn look_up<T: Copy>(&self, entries: &[T], codes: &[u32], out: &mut Vec<T>) {
-        if let Some(run) = self.run.clone() {
-            return append_looked_up(entries, &codes[run], out);
-        }
-        // The spare room lets the last word be compressed whole.
-        let mut own = Vec::with_capacity(self.rows.len() + WORD_ROWS);
-        self.copy(codes, &mut own);
-        append_looked_up(entries, &own, out);
+    /// Appends the entries that these rows have the codes of.
+    pub fn look_up<T: Copy>(
+        &self,
+        entries: &[T],
+        codes: &[u32],
+        out: &mut Buffer<T>,
+    ) -> Result<()> {
+        let mut own = Buffer::new(out.budget());
+        let codes = match self.run.clone() {
+            Some(run) => &codes[run],
+            None => {
+                // The spare room lets the last word be compressed whole.
+                self.copy(codes, own.room(self.rows.len() + WORD_ROWS)?);
+                &own[..]
+            }
+        };
+        append_looked_up(entries, codes, out.room(codes.len())?);
+        Ok(())
     }
 
     /// The length of these rows among some values, or zero unless those are bytes. Missing rows may

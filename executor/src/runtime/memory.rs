@@ -290,7 +290,8 @@ impl MemoryPlan {
         self.thread_bytes / 8
     }
 
-    /// The size of a read of records with this many fields, which take about `record_bytes` each.
+    /// The size of a read of records with this many fields, which take about `record_bytes` each, or 0 if
+    /// that is not known.
     pub fn read_bytes(&self, fields: usize, record_bytes: usize) -> usize {
         let field_bytes = (record_bytes / fields.max(1)).clamp(MIN_FIELD_BYTES, MAX_FIELD_BYTES);
         fields

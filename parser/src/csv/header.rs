@@ -4,8 +4,7 @@
 //! have more fields than the schema has columns, and in another order, so **the number of a column
 //! is not the number of its field**.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use tamis_core::{
     Result,
     error::excerpt,

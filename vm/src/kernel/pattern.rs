@@ -43,8 +43,9 @@ pub struct Pattern {
 
 #[derive(Clone, Debug)]
 enum Matcher {
-    /// Neither is empty.
+    /// A start that is not empty.
     Prefix(Vec<u8>),
+    /// An end that is not empty.
     Suffix(Vec<u8>),
     Substring(Box<Substring>),
     /// A substring in any case, and the regular expression for the texts that it cannot decide.
@@ -135,14 +136,15 @@ impl Search<'_> {
         let mut others = 0;
         match &self.pattern.matcher {
             // One byte rules out most texts without a branch.
-            Matcher::Prefix(end) | Matcher::Suffix(end) => {
-                others = match self.pattern.matcher {
-                    Matcher::Prefix(_) => {
-                        bits::retain(care, |bit| text(bit).first() == end.first())
-                    }
-                    _ => bits::retain(care, |bit| text(bit).last() == end.last()),
-                };
-                if end.len() == 1 {
+            Matcher::Prefix(prefix) => {
+                others = bits::retain(care, |bit| text(bit).first() == prefix.first());
+                if prefix.len() == 1 {
+                    return others;
+                }
+            }
+            Matcher::Suffix(suffix) => {
+                others = bits::retain(care, |bit| text(bit).last() == suffix.last());
+                if suffix.len() == 1 {
                     return others;
                 }
             }

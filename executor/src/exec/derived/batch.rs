@@ -303,7 +303,7 @@ fn copy_values(
 fn unconvertible(column: &DerivedColumn, value: Cell<'_>, record: u64, is_dropped: bool) -> Error {
     let found = text::to_string(value, column.from.unwrap_or(DataType::String));
     let cause = RowError::Unconvertible {
-        call: column.field.name().trim_end_matches('\'').into(),
+        call: column.field.name().into(),
         found: excerpt(found.as_bytes(), MAX_VALUE_CHARS),
     };
     let mut report = cause.report();

@@ -1,14 +1,13 @@
 //! Finds the derived columns that some steps or rules need, and puts the name of each in the place of
 //! its call.
 
-use std::{mem, sync::Arc};
+use std::sync::Arc;
 
 use tamis_core::{
     Result,
     error::Span,
     schema::{Field, Schema},
     types::DataType,
-    value::Value,
 };
 use tamis_vm::{
     bind::Scope,
@@ -54,8 +53,6 @@ pub struct Requests {
     source: Schema,
     /// Each takes the next position after the columns of the source.
     pub list: Vec<Request>,
-    /// The condition of each `if` around the call in hand, and whether that is in its first branch.
-    guards: Vec<(Expr, bool)>,
 }
 
 impl Requests {
@@ -64,7 +61,6 @@ impl Requests {
         Self {
             source: source.clone(),
             list: Vec::new(),
-            guards: Vec::new(),
         }
     }
 
@@ -133,14 +129,7 @@ impl Requests {
             return None;
         }
         if let Some(window) = function.window() {
-            // A later row may take another branch, and then needs the values of this one.
-            let guards = mem::take(&mut self.guards);
-            let column = self.request(call, Derivation::Window(window), arguments, step);
-            self.guards = guards;
-            return Some(column);
-        }
-        if function.name == "if" {
-            return Some(self.take_from_branches(arguments, step));
+            return Some(self.request(call, Derivation::Window(window), arguments, step));
         }
         let convert = function.convert()?;
         let derivation = Derivation::Convert(convert, arguments[1].as_text()?.into());
@@ -151,33 +140,6 @@ impl Requests {
         let parts =
             ["date", "time"].map(|part| Expr::call(part, value.into()).at(call.span().clone()));
         Some(self.request(call, derivation, &parts, step))
-    }
-
-    /// The same `if`, with columns in the place of the calls in its arguments.
-    #[inline(never)]
-    fn take_from_branches(&mut self, arguments: &[Expr], step: usize) -> Expr {
-        let condition = arguments[0].rewritten(&mut |call| self.take(call, step));
-        let mut rewritten = vec![condition.clone()];
-        for (branch, is_first) in arguments[1..].iter().zip([true, false]) {
-            self.guards.push((condition.clone(), is_first));
-            rewritten.push(branch.rewritten(&mut |call| self.take(call, step)));
-            self.guards.pop();
-        }
-        Expr::call("if", rewritten)
-    }
-
-    /// A value that is missing in each row that takes another branch, so that it is no fault there.
-    fn guarded(&self, mut value: Expr) -> Expr {
-        for (condition, is_first) in self.guards.iter().rev() {
-            let missing = Expr::new(ExprNode::Literal(Value::Missing.into()));
-            let arguments = if *is_first {
-                vec![condition.clone(), value, missing]
-            } else {
-                vec![condition.clone(), missing, value]
-            };
-            value = Expr::call("if", arguments);
-        }
-        value
     }
 
     /// The column that has the values of an expression in a rule.
@@ -196,35 +158,24 @@ impl Requests {
         arguments: &[Expr],
         step: usize,
     ) -> Expr {
-        let is_strict =
-            matches!(derivation, Derivation::Convert(convert, _) if convert != Convert::TryCast);
-        let mut rewritten = Vec::new();
-        for argument in arguments {
-            let value = argument.rewritten(&mut |call| self.take(call, step));
-            rewritten.push(if is_strict {
-                self.guarded(value)
-            } else {
-                value
-            });
-        }
         let mut name = call.to_string();
-        // The same call sees other rows in another step, or in another branch.
+        // The same call sees other rows in another step.
         loop {
             match self.list.iter().find(|request| request.name == name) {
-                Some(request) if request.step == step && request.arguments == rewritten => {
-                    return Expr::column(&name);
-                }
+                Some(request) if request.step == step => return Expr::column(&name),
                 None if self.source.position(&name).is_none() => break,
                 _ => name.push('\''),
             }
         }
+        let take_inner = |argument: &Expr| argument.rewritten(&mut |call| self.take(call, step));
+        let arguments = arguments.iter().map(take_inner).collect();
         let column = Expr::column(&name);
         self.list.push(Request {
             name,
             step,
-            is_strict,
+            is_strict: matches!(derivation, Derivation::Convert(convert, _) if convert != Convert::TryCast),
             derivation,
-            arguments: rewritten,
+            arguments,
             span: call.span().clone(),
         });
         column

@@ -120,9 +120,7 @@ impl ViewBuilder {
     ) -> Result<()> {
         assert!(self.accepts(Some(entries)) && entries.is_text == self.is_text);
         self.entries = Some(entries.clone());
-        let views = self.views.room(rows.rows.len())?;
-        rows.look_up(&entries.views, column.codes, views);
-        Ok(())
+        rows.look_up(&entries.views, column.codes, &mut self.views)
     }
 
     /// Copies some rows. A missing one is empty.

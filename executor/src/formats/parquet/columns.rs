@@ -4,12 +4,10 @@
 //! as `address.city`. **The tree is walked breadth first**, so that the top-level columns come
 //! first, and a column whose own name has a dot wins over a path that is spelled the same.
 
-use std::{
-    collections::{HashMap, HashSet, VecDeque},
-    ops::Range,
-};
+use std::{collections::VecDeque, ops::Range};
 
 use arrow_schema::{DataType as ArrowType, FieldRef};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use parquet::{
     arrow::{
         ARROW_SCHEMA_META_KEY, ProjectionMask, parquet_to_arrow_schema,

@@ -39,7 +39,7 @@ use super::{
 const ROWS_PER_FORMULA_ENTRY: usize = 16;
 
 /// All the rows of a batch are decoded if at least one in this many is wanted.
-const MAX_SPARSENESS: usize = 6;
+const ROWS_PER_WANTED_ROW: usize = 6;
 
 /// A position in one column of one row group.
 pub struct ColumnCursor {
@@ -266,7 +266,7 @@ impl ColumnCursor {
     ) -> Result<bool> {
         let has_words = !matches!(self.physical_type, PhysicalType::Bit | PhysicalType::I128);
         let wanted_rows = dispatch!(level, |_| bits::count(out.rows));
-        let is_dense = batch.len() <= MAX_SPARSENESS * wanted_rows;
+        let is_dense = batch.len() <= ROWS_PER_WANTED_ROW * wanted_rows;
         let entries = self.dictionary.as_ref().filter(|all| all.count > 0);
         let Some(entries) = entries.filter(|_| has_words && is_dense && self.has_only_indices())
         else {

@@ -11,7 +11,8 @@ use tamis_core::{Result, bits, budget::Buffer, dispatch, simd::Level};
 
 use super::{
     encodings::{
-        IndexDecoder, decode_bit_packed_levels, decode_rle_levels, take, take_length_prefixed,
+        IndexDecoder, decode_bit_packed_levels, decode_rle_levels, is_one_full_run, take,
+        take_length_prefixed,
     },
     file::FileReader,
     leaf::LeafType,
@@ -266,8 +267,8 @@ pub fn is_dictionary_encoding(encoding: Encoding) -> bool {
     )
 }
 
-/// Moves `data` past the levels, and gives a bitmap of the rows that are present. A required column
-/// has no definition levels, and so has no bitmap.
+/// Moves `data` past the levels, and gives a bitmap of the rows that are present. There is none for a
+/// required column, nor for most pages without a missing row.
 fn read_definition_levels(
     raw: &RawPage,
     data: &mut &[u8],
@@ -293,7 +294,7 @@ fn read_definition_levels(
         } => take_length_prefixed(data)?,
         _ => return decode_bit_packed_levels(data, max_level, count, budget).map(Some),
     };
-    if max_level == 0 {
+    if max_level == 0 || is_one_full_run(runs, max_level, count) {
         return Ok(None);
     }
     let level = reader.simd_level;

@@ -4,9 +4,10 @@
 //! **Columns are matched by name**, so a later file may have them in another order, but it must
 //! agree with the first on their types and units.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use arrow_schema::DataType as ArrowType;
+use foldhash::HashMap;
 use parquet::basic::{LogicalType, Type as ParquetType};
 use tamis_core::{
     Error, ErrorKind, Result,

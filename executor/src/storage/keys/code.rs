@@ -6,6 +6,7 @@
 
 use std::hash::BuildHasher;
 
+use bytemuck::{cast, pod_read_unaligned};
 use foldhash::quality::RandomState;
 use tamis_core::{
     Result,
@@ -15,6 +16,7 @@ use tamis_core::{
     types::{FloatOrder, PhysicalType, float_key, key_float},
     value::Cell,
 };
+use wide::u8x16;
 
 use super::{slots::NO_ENTRY, texts::UniqueTexts};
 
@@ -34,15 +36,20 @@ const LONG: u128 = 16 << LENGTH_SHIFT;
 /// Marks a longer text that has no number. No key is stored with it.
 const UNKNOWN: u128 = 17 << LENGTH_SHIFT;
 
-/// For each length, the bits of a short text: 0, `0xff`, `0xffff` and so on.
-const SHORT_MASKS: [u128; MAX_SHORT_BYTES + 1] = {
-    let mut masks = [0; MAX_SHORT_BYTES + 1];
+/// For each length, the bits of a text that its code has (0, `0xff`, `0xffff` and so on), and the other bits
+/// of that code. The last is for any longer text, which has no number yet.
+static SHORT_CODES: [[Code; 2]; MAX_SHORT_BYTES + 2] = {
+    let mut codes = [[[0; 16], UNKNOWN.to_le_bytes()]; MAX_SHORT_BYTES + 2];
     let mut len = 0;
     while len <= MAX_SHORT_BYTES {
-        masks[len] = (1 << (8 * len)) - 1;
+        let mask: u128 = (1 << (8 * len)) - 1;
+        codes[len] = [
+            mask.to_le_bytes(),
+            ((len as u128) << LENGTH_SHIFT).to_le_bytes(),
+        ];
         len += 1;
     }
-    masks
+    codes
 };
 
 /// The numbers of one dictionary's long entries take no more than one part in this many of a table's
@@ -141,31 +148,28 @@ impl Target<'_> {
     }
 
     /// Sets the code of each row from the place of its value, which is its own or its entry's.
-    #[inline(always)]
-    fn fill(
-        &mut self,
-        column: AnyColumn<'_>,
-        rows: &[u32],
-        mut code_of: impl FnMut(usize, usize) -> u128,
-    ) {
-        let part = self.part;
-        let keys = self
-            .codes
-            .chunks_exact_mut(self.width)
-            .zip(rows)
-            .enumerate();
-        match column {
-            AnyColumn::Flat(_) => {
-                for (index, (key, &row)) in keys {
-                    key[part] = code_of(index, row as usize).to_le_bytes();
-                }
-            }
-            AnyColumn::Coded(CodedColumn { codes, .. }) => {
-                for (index, (key, &row)) in keys {
-                    key[part] = code_of(index, codes[row as usize] as usize).to_le_bytes();
-                }
-            }
+    #[inline(never)]
+    fn fill(&mut self, column: AnyColumn<'_>, rows: &[u32], code_of: impl Fn(usize) -> Code) {
+        let mut at = self.part;
+        let (codes, width) = (&mut *self.codes, self.width);
+        let mut set = |place: u32| {
+            codes[at] = code_of(place as usize);
+            at += width;
+        };
+        match column.coded() {
+            None => rows.iter().for_each(|&row| set(row)),
+            Some(coded) => rows.iter().for_each(|&row| set(coded.codes[row as usize])),
         }
+    }
+
+    /// Lists the indexes of those among the first `count` codes that are [`UNKNOWN`], and gives their number.
+    fn list_unknown(&self, count: usize, indexes: &mut [u32]) -> usize {
+        let mut list = IndexList { indexes, len: 0 };
+        for index in 0..count {
+            let mark = self.codes[index * self.width + self.part][MAX_SHORT_BYTES];
+            list.push_if(index, u128::from(mark) == UNKNOWN >> LENGTH_SHIFT);
+        }
+        list.len
     }
 }
 
@@ -240,46 +244,39 @@ impl Encoder {
         may_insert: bool,
     ) -> Result<()> {
         let order = self.order;
-        self.long_rows.grow_to(rows.len(), 0)?;
-        let mut long_rows = IndexList {
-            indexes: &mut self.long_rows,
-            len: 0,
-        };
         // Naming a common layout gives it a loop of its own.
         match column.values() {
-            Values::Bytes(Bytes::Spans(spans, data)) => target.fill(
-                column,
-                rows,
-                #[inline(always)]
-                |index, place| text_code(Bytes::Spans(spans, data), place, index, &mut long_rows),
-            ),
-            Values::Bytes(Bytes::Offsets(offsets, data)) => target.fill(
-                column,
-                rows,
-                #[inline(always)]
-                |index, place| {
-                    text_code(Bytes::Offsets(offsets, data), place, index, &mut long_rows)
-                },
-            ),
-            Values::Bytes(texts) => target.fill(
-                column,
-                rows,
-                #[inline(always)]
-                |index, place| text_code(texts, place, index, &mut long_rows),
-            ),
-            Values::I64(ints) => target.fill(column, rows, |_, place| ints[place] as u128),
-            Values::F64(floats) => {
-                target.fill(column, rows, |_, place| float_code(floats[place], order));
+            Values::Bytes(Bytes::Spans(spans, data)) => {
+                target.fill(column, rows, move |place| {
+                    text_code(Bytes::Spans(spans, data), place)
+                });
             }
-            values => target.fill(column, rows, |_, place| match values.cell(place) {
-                Cell::Int(int) => int as u128,
-                Cell::Float(float) => float_code(float, order),
-                Cell::Missing | Cell::Bytes(_) => MISSING,
+            Values::Bytes(Bytes::Offsets(offsets, data)) => {
+                target.fill(column, rows, move |place| {
+                    text_code(Bytes::Offsets(offsets, data), place)
+                });
+            }
+            Values::Bytes(texts) => target.fill(column, rows, move |place| text_code(texts, place)),
+            Values::I64(ints) => target.fill(column, rows, move |place| {
+                (ints[place] as u128).to_le_bytes()
+            }),
+            Values::F64(floats) => {
+                target.fill(column, rows, move |place| {
+                    float_code(floats[place], order).to_le_bytes()
+                });
+            }
+            values => target.fill(column, rows, |place| {
+                let code = match values.cell(place) {
+                    Cell::Int(int) => int as u128,
+                    Cell::Float(float) => float_code(float, order),
+                    Cell::Missing | Cell::Bytes(_) => MISSING,
+                };
+                code.to_le_bytes()
             }),
         }
-        let long_count = long_rows.len;
+        self.long_rows.grow_to(rows.len(), 0)?;
         if let Values::Bytes(texts) = column.values()
-            && long_count > 0
+            && let long_count @ 1.. = target.list_unknown(rows.len(), &mut self.long_rows)
         {
             self.has_long_texts[target.part] = true;
             let long = LongRows {
@@ -383,16 +380,16 @@ impl EntryNumbers {
     }
 }
 
-/// The code of a short text, if 16 bytes can be loaded from its start. For any other, the `index` of its
-/// row is added to `left`.
+/// The code of a short text, if 16 bytes can be loaded from its start, and otherwise [`UNKNOWN`].
 #[inline(always)]
-fn text_code(texts: Bytes<'_>, place: usize, index: usize, left: &mut IndexList<'_>) -> u128 {
+fn text_code(texts: Bytes<'_>, place: usize) -> Code {
     let (data, start, end) = texts.locate(place);
-    let len = end.wrapping_sub(start);
-    let head = data.get(start..).and_then(<[u8]>::first_chunk);
-    left.push_if(index, head.is_none() | (len > MAX_SHORT_BYTES));
-    let head = head.map_or(0, |&head| u128::from_le_bytes(head));
-    head & SHORT_MASKS[len % SHORT_MASKS.len()] | (len as u128) << LENGTH_SHIFT
+    let Some(head) = data.get(start..start.wrapping_add(size_of::<Code>())) else {
+        return UNKNOWN.to_le_bytes();
+    };
+    let [mask, rest] =
+        SHORT_CODES[end.wrapping_sub(start).min(MAX_SHORT_BYTES + 1)].map(u8x16::from_array);
+    cast(pod_read_unaligned::<u8x16>(head) & mask | rest)
 }
 
 /// The code of any short text.

@@ -164,3 +164,55 @@ fn list_entries(
     column.for_each_missing(rows, |index| out[index] = coded.dictionary.len as u32);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use tamis_core::{column::Values, dictionary::Dictionary};
+
+    use super::*;
+
+    #[test]
+    fn the_cache_gives_each_pair_its_own_group_or_none() {
+        const ENTRIES: u32 = 1000;
+        let budget = &Budget::unlimited();
+        let entries = Vec::from_iter(0..i64::from(ENTRIES));
+        let rows = Vec::from_iter(0..4000);
+        let codes =
+            [7, 300].map(|step| Vec::from_iter(rows.iter().map(|row| row / 3 * step % ENTRIES)));
+        let columns = codes.each_ref().map(|codes| {
+            AnyColumn::Coded(CodedColumn {
+                codes,
+                present: None,
+                dictionary: Dictionary {
+                    id: DictionaryId::unused(),
+                    values: Values::I64(&entries),
+                    len: entries.len(),
+                },
+            })
+        });
+        let group_of = |index: usize| codes[0][index] * ENTRIES + codes[1][index];
+        // The smaller cache has room for few of the pairs.
+        for (max_bytes, least_known) in [(4 << 10, 1), (64 << 20, rows.len() * 9 / 10)] {
+            let mut dense = DenseGroups::new(max_bytes, budget);
+            let mut groups = vec![0; rows.len()];
+            let mut unknown = Buffer::new(budget);
+            assert!(
+                dense
+                    .look_up(&columns, &rows, &mut groups, &mut unknown)
+                    .unwrap()
+            );
+            assert_eq!(unknown.len(), rows.len());
+            (0..rows.len()).for_each(|index| dense.set(index, group_of(index)));
+            assert!(
+                dense
+                    .look_up(&columns, &rows, &mut groups, &mut unknown)
+                    .unwrap()
+            );
+            assert!(rows.len() - unknown.len() >= least_known);
+            for (index, &group) in groups.iter().enumerate() {
+                let is_known = unknown.binary_search(&(index as u32)).is_err();
+                assert_eq!(group, if is_known { group_of(index) } else { NO_ENTRY });
+            }
+        }
+    }
+}

@@ -48,7 +48,11 @@ pub enum Run<'a> {
 
 /// Takes the run at the start of `data`, and gives its length, of which at most `max_len` count.
 #[inline(always)]
-fn take_run<'a>(data: &mut &'a [u8], bit_width: usize, max_len: usize) -> Result<(usize, Run<'a>)> {
+pub fn take_run<'a>(
+    data: &mut &'a [u8],
+    bit_width: usize,
+    max_len: usize,
+) -> Result<(usize, Run<'a>)> {
     let header = read_varint(data)?;
     let stated = usize::try_from(header >> 1).unwrap_or(usize::MAX);
     if header & 1 == 0 {

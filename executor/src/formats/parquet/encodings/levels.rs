@@ -12,7 +12,7 @@ use tamis_core::{
 use tamis_vm::kernel::all_or_none;
 
 use super::{
-    hybrid::{Run, for_each_run},
+    hybrid::{Run, for_each_run, take_run},
     primitives::{take, unpack_one},
 };
 use crate::formats::parquet::error::Damage;
@@ -63,7 +63,13 @@ pub fn decode_rle_levels(
     Ok(bitmap)
 }
 
-/// The same bitmap from the deprecated encoding `BIT_PACKED`, which puts the highest bit first.
+/// Whether the first run of the hybrid has all `count` levels, and they are `max_level`. That must not be zero.
+pub fn is_one_full_run(mut data: &[u8], max_level: u32, count: usize) -> bool {
+    let run = take_run(&mut data, bit_width_of(max_level), count);
+    matches!(run, Ok((len, Run::Rle(level))) if len == count && level == max_level)
+}
+
+/// The bitmap of those levels from the deprecated encoding `BIT_PACKED`, which puts the highest bit first.
 /// With a bit width of 2, the byte `0b10_01_00_00` holds 2, 1, 0 and 0.
 pub fn decode_bit_packed_levels(
     data: &mut &[u8],

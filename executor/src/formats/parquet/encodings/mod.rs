@@ -21,5 +21,5 @@ mod primitives;
 pub use byte_stream_split::byte_stream_split_to_plain;
 pub use delta::{delta_binary_packed_to_plain, delta_byte_array_to_plain, delta_length_to_plain};
 pub use hybrid::IndexDecoder;
-pub use levels::{decode_bit_packed_levels, decode_rle_levels, for_each_level};
+pub use levels::{decode_bit_packed_levels, decode_rle_levels, for_each_level, is_one_full_run};
 pub use primitives::{LENGTH_PREFIX_BYTES, read_varint, read_zigzag, take, take_length_prefixed};

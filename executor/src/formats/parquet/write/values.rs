@@ -122,7 +122,7 @@ impl<'a> LeafValues<'a> {
         append_looked_up(&entry_places, codes, places.room(codes.len())?);
         let steps = places[first..].chunks_mut(STEP).zip(codes.chunks(STEP));
         for (step, codes) in steps {
-            // `UNUSED` has every bit, and no place has the highest.
+            // `UNUSED` has every bit, and no place has the highest bit.
             if step.iter().fold(0, |all, place| all | place) != UNUSED {
                 continue;
             }
