@@ -25,7 +25,7 @@ def duration(seconds: float | None) -> str:
 def print_measurement(measurement: Measurement) -> None:
     """One line, as soon as a job is done."""
     times = "  ".join(f"{engine} {duration(seconds):>9}" for engine, seconds in measurement.seconds.items())
-    print(f"{measurement.table:9}{measurement.job:17}{times}  {measurement.ratio:5.2f}x", flush=True)
+    print(f"{measurement.table:9}{measurement.job:21}{times}  {measurement.ratio:5.2f}x", flush=True)
 
 
 def print_group(group: Group) -> None:
