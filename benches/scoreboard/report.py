@@ -22,10 +22,15 @@ def duration(seconds: float | None) -> str:
     return f"{value:,.{decimals}f} {unit}"
 
 
+def print_line(table: str, job: str, outcome: str) -> None:
+    """What came of a job on a table, in columns that the longest names fit."""
+    print(f"{table:9}{job:22}{outcome}", flush=True)
+
+
 def print_measurement(measurement: Measurement) -> None:
     """One line, as soon as a job is done."""
     times = "  ".join(f"{engine} {duration(seconds):>9}" for engine, seconds in measurement.seconds.items())
-    print(f"{measurement.table:9}{measurement.job:21}{times}  {measurement.ratio:5.2f}x", flush=True)
+    print_line(measurement.table, measurement.job, f"{times}  {measurement.ratio:5.2f}x")
 
 
 def print_group(group: Group) -> None:

@@ -97,7 +97,7 @@ def time_tables(group: Group, chosen: list[Table], options: argparse.Namespace) 
                     seconds = bench.measure(job)
                 except Exception as error:
                     group.failures.append(f"{job.name} on {table.name}")
-                    print(f"{table.name:9}{job.name:22}FAILS: {type(error).__name__}: {error!s:.600}", flush=True)
+                    report.print_line(table.name, job.name, f"FAILS: {type(error).__name__}: {error!s:.600}")
                 else:
                     record(group, Measurement(job.name, job.family, table.name, seconds))
     return (
