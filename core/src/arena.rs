@@ -7,7 +7,7 @@
 pub mod pages;
 pub mod resident;
 
-use std::cell::RefCell;
+use std::{alloc::Layout, cell::RefCell};
 
 use bumpalo::Bump;
 
@@ -20,6 +20,11 @@ use crate::{
 const PAGE: usize = 4096;
 /// Covers the footer that `bumpalo` adds to each chunk, and that its limit does not count.
 const FOOTER: usize = 64;
+
+/// A first chunk holds a few columns of a whole batch, so that no later batch moves to fresh pages.
+/// It takes no more than one part in so many of the free budget.
+const FIRST_CHUNK_BYTES: usize = 192 << 10;
+const FIRST_CHUNK_DIVISOR: usize = 1024;
 
 /// Memory for values that all live until the next [`reset`](Self::reset).
 pub struct Arena {
@@ -99,8 +104,24 @@ impl Arena {
         charge.resize(held).expect("a refund cannot fail");
     }
 
+    /// Allocates a chunk without touching it. If that fails, the first slice gets one of its own size.
+    #[cold]
+    fn open_first_chunk(&self, max_bytes: usize) {
+        let affordable = self.charge.borrow().budget().available() / FIRST_CHUNK_DIVISOR;
+        let bytes = FIRST_CHUNK_BYTES.min(max_bytes).min(affordable);
+        if let Ok(layout) = Layout::array::<u8>(bytes)
+            && bytes >= PAGE
+            && self.allow_chunk(bytes).is_ok()
+        {
+            let _ = self.bump.try_alloc_layout(layout);
+        }
+    }
+
     /// Frees everything, and keeps the last chunk if it is no larger than `max_kept_bytes`.
     pub fn reset(&mut self, max_kept_bytes: usize) {
+        if self.bump.allocated_bytes() == 0 {
+            self.open_first_chunk(max_kept_bytes / 4);
+        }
         self.bump.reset();
         if self.bump.allocated_bytes() > max_kept_bytes {
             self.bump = Bump::new();

@@ -135,7 +135,10 @@ impl Charge {
                 .used
                 .fetch_update(Relaxed, Relaxed, add)
                 .map_err(|_| self.budget.exhausted(more))?;
-            counts.peak.fetch_max(before + more, Relaxed);
+            // Reading is cheaper than writing, and a new peak is rare.
+            if before + more > counts.peak.load(Relaxed) {
+                counts.peak.fetch_max(before + more, Relaxed);
+            }
         } else if bytes < self.bytes {
             counts.used.fetch_sub(self.bytes - bytes, Relaxed);
         }
@@ -146,7 +149,9 @@ impl Charge {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        self.budget.0.used.fetch_sub(self.bytes, Relaxed);
+        if self.bytes > 0 {
+            self.budget.0.used.fetch_sub(self.bytes, Relaxed);
+        }
     }
 }
 
@@ -237,14 +242,17 @@ impl<T> Buffer<T> {
         let max_capacity = min_capacity.saturating_add(spare / 2);
         let doubled = max_len.min(self.items.capacity() * 2);
         let capacity = doubled.clamp(min_capacity, max_capacity);
-        let charge = self.budget().charge(capacity.saturating_mul(item_bytes))?;
-        self.items
-            .try_reserve_exact(capacity - self.items.len())
-            .map_err(|_| self.budget().exhausted(charge.bytes))?;
-        let budget = &charge.budget;
+        let old_bytes = self.charge.bytes;
+        let new_bytes = capacity.saturating_mul(item_bytes);
+        self.charge.resize(old_bytes.saturating_add(new_bytes))?;
+        let reserved = self.items.try_reserve_exact(capacity - self.items.len());
+        if reserved.is_err() {
+            self.charge.resize(old_bytes)?;
+            return Err(self.budget().exhausted(new_bytes));
+        }
+        let budget = &self.charge.budget;
         pages::note_allocation(&mut self.items, budget.limit(), budget.peak());
-        self.charge = charge;
-        Ok(())
+        self.charge.resize(new_bytes)
     }
 
     /// Appends one item.

@@ -5,7 +5,11 @@
 //! allocator from giving freed memory back. **A plain scan stays below that**, and so stays small.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::{
+    alloc::{GlobalAlloc, Layout, System},
+    cell::Cell,
+    hint::black_box,
+};
 
 use super::resident;
 
@@ -22,7 +26,11 @@ const MIN_BUDGET_BYTES: usize = 128 << 20;
 /// A buffer of this size holds a whole huge page, wherever it starts.
 const LARGE_BUFFER_BYTES: usize = 4 << 20;
 
+/// The buffers of a plain scan fit in this much.
+const FIRST_HEAP_BYTES: usize = 2 << 20;
+
 thread_local! {
+    static HAS_HEAP: Cell<bool> = const { Cell::new(false) };
     static ALLOCATED_BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -56,42 +64,53 @@ fn count_allocation(bytes: usize) {
     }
 }
 
+/// Notes that this thread begins to read, under a budget with this limit. Its first buffers then come from
+/// one step of its heap. Otherwise each would change the map of the process, which stops all its threads.
+pub fn expect_buffers(budget_bytes: usize) {
+    if budget_bytes >= MIN_BUDGET_BYTES && !HAS_HEAP.replace(true) {
+        drop(widen_heap::<1>(FIRST_HEAP_BYTES));
+    }
+}
+
+/// Addresses that are taken from the system's allocator until this is dropped. They are never touched, so
+/// they take no memory.
+struct Block(*mut u8, Layout);
+
+impl Block {
+    fn new(bytes: usize) -> Option<Self> {
+        let layout = Layout::array::<u8>(bytes.max(1)).ok()?;
+        // SAFETY: the size is not zero.
+        let start = black_box(unsafe { System.alloc(layout) });
+        (!start.is_null()).then(|| Self(start, layout))
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: the block has come from this allocator, with this layout.
+        unsafe { System.dealloc(self.0, self.1) };
+    }
+}
+
+/// Grows the heap of this thread by one or two blocks of so many bytes, which stay part of it.
+///
 /// When glibc frees a block of up to 32 MiB, it serves smaller ones from its heap from then on, and
-/// keeps twice as much of that heap when it is free. These blocks are never touched, so they take no
-/// memory. The advice stays with their addresses, from which the next allocations come.
+/// keeps twice as much of that heap when it is free.
+fn widen_heap<const BLOCKS: usize>(bytes: usize) -> [Option<Block>; BLOCKS] {
+    drop(Block::new(bytes + bytes / 16));
+    [bytes; BLOCKS].map(Block::new)
+}
+
+/// The advice stays with the addresses of the blocks, from which the next allocations come.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn prepare_heap() {
-    use std::{
-        alloc::{GlobalAlloc, Layout, System},
-        hint::black_box,
-    };
     const HUGE_PAGE_BYTES: usize = 2 << 20;
-
-    /// Addresses that are taken from glibc until this is dropped.
-    struct Block(*mut u8, Layout);
-
-    impl Block {
-        fn new(bytes: usize) -> Option<Self> {
-            let layout = Layout::array::<u8>(bytes.max(1)).ok()?;
-            // SAFETY: the size is not zero.
-            let start = black_box(unsafe { System.alloc(layout) });
-            (!start.is_null()).then(|| Self(start, layout))
-        }
-    }
-
-    impl Drop for Block {
-        fn drop(&mut self) {
-            // SAFETY: the block has come from this allocator, with this layout.
-            unsafe { System.dealloc(self.0, self.1) };
-        }
-    }
 
     thread_local! {
         static SMALL_PAGES: Cell<Option<Block>> = const { Cell::new(None) };
     }
 
-    drop(Block::new(31 << 20));
-    let blocks = [29 << 20; 2].map(Block::new);
+    let blocks = widen_heap::<2>(29 << 20);
     for block in blocks.iter().flatten() {
         ask_for_huge_pages(block.0, block.1.size());
     }

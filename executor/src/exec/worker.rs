@@ -7,7 +7,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use tamis_core::{Error, Result, budget::Buffer, sync::lock};
+use tamis_core::{Error, Result, arena::pages, budget::Buffer, sync::lock};
 use tamis_vm::program::Program;
 
 use super::{
@@ -174,6 +174,7 @@ pub struct Worker<'w, 'p, 'a> {
 
 impl Worker<'_, '_, '_> {
     fn serve(&mut self, work: &(dyn Fn(&mut Worker<'_, '_, '_>) -> Flow + Sync)) {
+        pages::expect_buffers(self.context.budget.limit());
         let mut error = None;
         if let Err(Halt::Fail(failure)) = work(self) {
             error = Some(failure);
