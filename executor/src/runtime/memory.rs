@@ -251,8 +251,10 @@ impl MemoryPlan {
     }
 
     fn with_blocks_of(self, rows: usize, columns: usize) -> Self {
-        let wanted = columns.saturating_mul(rows * size_of::<u64>());
-        let affordable = (self.thread_bytes / 16).min(MAX_BLOCK_BYTES);
+        let row_bytes = columns.saturating_mul(size_of::<u64>());
+        let wanted = row_bytes.saturating_mul(rows);
+        let useful = MAX_BLOCK_BYTES.max(row_bytes.saturating_mul(WIDE_BLOCK_ROWS));
+        let affordable = (self.thread_bytes / 16).min(useful);
         Self {
             chunk_bytes: self.read_bytes(columns, 0),
             min_block_bytes: self.min_block_bytes.max(wanted.min(affordable)),

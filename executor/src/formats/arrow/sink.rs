@@ -28,10 +28,15 @@ use crate::{
 /// A record batch has no more rows, so that its buffers are still in a cache when they are finished.
 const MAX_BATCH_ROWS: usize = 1 << 17;
 
+/// Each array has a cost of its own in the library that takes it. So a wide record batch that is not
+/// charged may have this many rows, up to this size.
+const WIDE_BATCH_ROWS: usize = 1 << 13;
+const MAX_WIDE_BATCH_BYTES: usize = 256 << 20;
+
 /// After a filter, a record batch has room for one part in this many more rows than are likely.
 const SPARE_ROWS_DIVISOR: u64 = 8;
 
-/// Whether the record batches that wait for their turn count against the budget.
+/// Whether record batches count against the budget, while they are built and while they wait.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Accounting {
     /// They do, since the consumer takes one at a time.
@@ -53,9 +58,15 @@ pub fn drive(
     } = *run;
     run.memory = run.memory.for_record_batches();
     let memory = run.memory;
-    let budget = &context.budget;
-    let fitting_rows =
-        memory.record_batch_bytes() / (size_of::<u64>() * binding.select.len()).max(1);
+    let row_bytes = (size_of::<u64>() * binding.select.len()).max(1);
+    let unlimited = Budget::unlimited();
+    let (budget, max_bytes) = match accounting {
+        Accounting::Charged => (&context.budget, memory.record_batch_bytes()),
+        Accounting::Uncharged => {
+            let wide_bytes = (WIDE_BATCH_ROWS * row_bytes).min(MAX_WIDE_BATCH_BYTES);
+            (&unlimited, memory.record_batch_bytes().max(wide_bytes))
+        }
+    };
     let max_rows = context.limits.batch_rows.unwrap_or(MAX_BATCH_ROWS);
     let new_sink = || {
         let fields = binding.output.fields().iter().zip(schema.fields());
@@ -69,7 +80,8 @@ pub fn drive(
             accounting,
             budget,
             memory,
-            max_rows: max_rows.min(fitting_rows).max(1),
+            max_rows: max_rows.min(max_bytes / row_bytes).max(1),
+            max_bytes,
             builders: Buffer::collect(budget, builders)?,
             rows: 0,
             all_scanned: 0,
@@ -93,6 +105,8 @@ struct ArrowSink<'a> {
     memory: MemoryPlan,
     /// The most rows that are copied into one record batch.
     max_rows: usize,
+    /// The size at which it is full. Its text may take as much again.
+    max_bytes: usize,
     builders: Buffer<ColumnBuilder>,
     /// The rows that those hold.
     rows: usize,
@@ -135,7 +149,7 @@ impl ArrowSink<'_> {
                 .map(|own| own.text_bytes(batch, &selection))
                 .sum::<usize>()
         };
-        while rows.len() > 1 && text_bytes(rows) > self.memory.record_batch_bytes() {
+        while rows.len() > 1 && text_bytes(rows) > self.max_bytes {
             rows = &rows[..rows.len() / 2];
         }
         let selection = Selection::of_mask(rows, keep);
@@ -193,7 +207,7 @@ impl Sink for ArrowSink<'_> {
         while added < self.kept.len() {
             added += self.append(batch, rows.keep, added, later_rows)?;
             let has_all_rows = self.taken.is_empty() && self.rows == self.max_rows;
-            if has_all_rows || self.bytes() >= 2 * self.memory.record_batch_bytes() {
+            if has_all_rows || self.bytes() >= 2 * self.max_bytes {
                 self.flush(outlet)?;
             }
         }

@@ -4,10 +4,13 @@
 //! as `address.city`. **The tree is walked breadth first**, so that the top-level columns come
 //! first, and a column whose own name has a dot wins over a path that is spelled the same.
 
-use std::{collections::VecDeque, ops::Range};
+use std::{
+    collections::{VecDeque, hash_map::Entry},
+    ops::Range,
+};
 
 use arrow_schema::{DataType as ArrowType, FieldRef};
-use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use parquet::{
     arrow::{
         ARROW_SCHEMA_META_KEY, ProjectionMask, parquet_to_arrow_schema,
@@ -69,6 +72,8 @@ pub struct FileColumn {
 pub struct FileColumns {
     all: Vec<FileColumn>,
     top_level_count: usize,
+    /// The place of each among `all`, by its name.
+    places: HashMap<String, usize>,
 }
 
 impl FileColumns {
@@ -87,15 +92,16 @@ impl FileColumns {
 
         let mut pending = top_level_nodes(schema);
         let top_level_count = pending.len();
-        let mut all = Vec::new();
-        let mut names = HashSet::new();
+        let mut all = Vec::with_capacity(top_level_count);
+        let mut places = HashMap::with_capacity(top_level_count);
         while let Some(node) = pending.pop_front() {
             if node.is_struct() {
                 pending.extend(node.children());
             }
-            if !names.insert(node.name.clone()) {
+            let Entry::Vacant(place) = places.entry(node.name.clone()) else {
                 continue;
-            }
+            };
+            place.insert(all.len());
             let mut column = if node.element.is_primitive() && !node.is_repeated() {
                 node.flat_column(schema, &units, int96_resolution)?
             } else {
@@ -115,6 +121,7 @@ impl FileColumns {
         Ok(Self {
             all,
             top_level_count,
+            places,
         })
     }
 
@@ -128,17 +135,9 @@ impl FileColumns {
         &self.all[self.top_level_count..]
     }
 
-    /// Whether any column has this name.
-    pub fn contains(&self, name: &str) -> bool {
-        self.all.iter().any(|column| column.field.name() == name)
-    }
-
-    /// An index of all the columns by their names.
-    pub fn by_name(&self) -> HashMap<&str, &FileColumn> {
-        self.all
-            .iter()
-            .map(|column| (column.field.name(), column))
-            .collect()
+    /// The column with this name.
+    pub fn named(&self, name: &str) -> Option<&FileColumn> {
+        Some(&self.all[*self.places.get(name)?])
     }
 }
 

@@ -26,6 +26,7 @@ use parquet::{
 };
 use tamis_core::{
     Result,
+    arena::pages,
     budget::{Budget, Charge},
     simd::Level,
     sync::lock,
@@ -193,6 +194,7 @@ impl ParquetFile {
         })?;
         let estimated_size = encoded.len().saturating_mul(METADATA_EXPANSION);
         let mut charge = context.budget.charge(estimated_size)?;
+        pages::expect_bytes(estimated_size, context.budget.limit());
         let (metadata, columns) = decode(&encoded)?;
         charge.resize(metadata.memory_size())?;
         let created_by = metadata.file_metadata().created_by();

@@ -27,30 +27,42 @@ const FOOTERS_AHEAD: usize = 4;
 /// A part of a row group has up to this many batches. Each part reads the dictionaries again.
 const BATCHES_PER_PART: usize = 64;
 
+/// In a wide table, a part has up to so many values. With fewer, opening its columns would take too much
+/// of its time.
+const VALUES_PER_PART: usize = 1 << 25;
+
 /// Each part also passes over the page headers before it, so there are no more than this.
 const MAX_PARTS: usize = 16;
 
-/// The rows in each part of a row group. They do not depend on the threads, and so neither do the
-/// blocks of any output.
-pub fn part_rows(file: &ParquetFile, group: usize, context: &Context) -> usize {
-    let rows = file.metadata.row_group(group).num_rows() as usize;
-    let columns = file.metadata.file_metadata().schema_descr().columns();
+/// With at least so many values to a byte, reading a page again costs little beside decoding a part of it.
+const DENSE_VALUES_PER_BYTE: usize = 2;
+
+/// The rows in each part of a row group, of which so many columns are used. They do not depend on the
+/// threads, and so neither do the blocks of any output.
+pub fn part_rows(
+    file: &ParquetFile,
+    group: usize,
+    used_columns: usize,
+    context: &Context,
+) -> usize {
+    let group = file.metadata.row_group(group);
+    let rows = group.num_rows() as usize;
     // A remote file is fetched by whole row groups, and lists cannot be passed over by their headers.
-    let can_be_entered = file.end.is_none()
-        && file.writer.writes_small_pages()
-        && columns.iter().all(|leaf| leaf.max_rep_level() == 0);
-    let batch_rows = context
-        .limits
-        .batch_rows
-        .unwrap_or(BATCH_ROWS)
-        .clamp(1, BATCH_ROWS);
-    let parts = rows.div_ceil(BATCHES_PER_PART * batch_rows);
-    let parts = if can_be_entered {
-        parts.clamp(1, MAX_PARTS)
+    if file.end.is_some() || file.leaves().iter().any(|leaf| leaf.max_rep_level() > 0) {
+        return rows.max(1);
+    }
+    let batch_rows = context.limits.batch_rows.unwrap_or(BATCH_ROWS);
+    let by_rows = rows.div_ceil(BATCHES_PER_PART * batch_rows.clamp(1, BATCH_ROWS));
+    let by_values = rows.saturating_mul(used_columns).div_ceil(VALUES_PER_PART);
+    let dense_bytes = rows.saturating_mul(group.num_columns()) / DENSE_VALUES_PER_BYTE;
+    let parts = if file.writer.writes_small_pages() {
+        by_rows.max(by_values)
+    } else if group.total_byte_size() as usize <= dense_bytes {
+        by_values
     } else {
         1
     };
-    rows.div_ceil(parts).max(1)
+    rows.div_ceil(parts.clamp(1, MAX_PARTS)).max(1)
 }
 
 /// The files of a source.
@@ -91,6 +103,8 @@ pub struct RowGroupQueue<'a> {
     schema: &'a Schema,
     context: &'a Arc<Context>,
     wants_digests: bool,
+    /// The number of columns that the run may read.
+    used_columns: usize,
     /// The leaves of the first file whose statistics the run may consult.
     used_leaves: Vec<usize>,
     /// The place in the dataset of the next file to open.
@@ -117,10 +131,10 @@ impl<'a> RowGroupQueue<'a> {
         wants_digests: bool,
         used_columns: &[usize],
     ) -> Self {
-        let stored = dataset.first.columns.by_name();
+        let stored = &dataset.first.columns;
         let used = used_columns
             .iter()
-            .filter_map(|&column| stored.get(schema.fields().get(column)?.name()));
+            .filter_map(|&column| stored.named(schema.fields().get(column)?.name()));
         let used_leaves = used.filter_map(|column| match column.layout {
             Layout::Flat(leaf) => Some(leaf),
             Layout::Nested { .. } => None,
@@ -130,6 +144,7 @@ impl<'a> RowGroupQueue<'a> {
             schema,
             context,
             wants_digests,
+            used_columns: used_columns.len(),
             used_leaves: used_leaves.collect(),
             next_input: 0,
             ends: VecDeque::new(),
@@ -149,7 +164,9 @@ impl<'a> RowGroupQueue<'a> {
             {
                 let index = self.remaining.start;
                 let row_count = located.file.metadata.row_group(index).num_rows() as usize;
-                let end = self.taken_rows + part_rows(&located.file, index, self.context);
+                let used_columns = self.used_columns;
+                let end =
+                    self.taken_rows + part_rows(&located.file, index, used_columns, self.context);
                 let task = RowGroupTask {
                     located: located.clone(),
                     index,

@@ -11,13 +11,14 @@ use std::{
 };
 
 use parquet::basic::Type as ParquetType;
-use parquet::file::metadata::ParquetMetaData;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use tamis_core::{Result, arena::Arena, sync::lock};
 
 use super::{
     columns::Layout,
     file::ParquetFile,
     page_buffers::PageBuffers,
+    pruning::is_fully_dictionary_encoded,
     queue::{Dataset, RowGroupQueue, part_rows},
     scan::RowGroupScanner,
     source_schema::{ColumnOrigin, is_always_missing, locate_columns, source_columns},
@@ -54,8 +55,10 @@ const MAX_HELD_PAGE_BYTES: i64 = 2 * USUAL_PAGE_BYTES;
 const PAGE_EXPANSION_HALVES: u64 = 4;
 const BYTE_ARRAY_EXPANSION_HALVES: u64 = 3;
 
-/// What is allowed for each leaf beyond that, since even a small page can decode to many values.
+/// What is allowed for each leaf beyond that, since even a small page can decode to many values. Indices
+/// into a dictionary are decoded only a batch at a time, and so need less.
 const LEAF_OVERHEAD_BYTES: u64 = 128 << 10;
+const CODED_LEAF_OVERHEAD_BYTES: u64 = 32 << 10;
 
 /// Parquet files that are read as one table.
 pub struct ParquetSource {
@@ -150,7 +153,7 @@ impl ParquetSource {
             .enumerate()
             .map(|(index, group)| {
                 (group.num_rows() as u64)
-                    .div_ceil(part_rows(file, index, &self.context) as u64)
+                    .div_ceil(part_rows(file, index, used_columns.len(), &self.context) as u64)
                     .max(1)
             });
         by_memory.min(tasks.sum())
@@ -172,15 +175,8 @@ impl ParquetSource {
             };
             for leaf in leaves {
                 let groups = first.metadata.row_groups().iter();
-                let chunk_sizes = groups.map(|group| group.column(leaf).uncompressed_size());
-                if let Some(largest) = chunk_sizes.max() {
-                    let held_bytes = largest.clamp(0, MAX_HELD_PAGE_BYTES) as u64;
-                    let halves = match first.metadata.row_group(0).column(leaf).column_type() {
-                        ParquetType::BYTE_ARRAY => BYTE_ARRAY_EXPANSION_HALVES,
-                        _ => PAGE_EXPANSION_HALVES,
-                    };
-                    total += halves * held_bytes / 2 + LEAF_OVERHEAD_BYTES;
-                }
+                let needs = groups.map(|group| cursor_bytes(group.column(leaf)));
+                total += needs.max().unwrap_or(0);
             }
         }
         total
@@ -252,6 +248,22 @@ impl Source for ParquetSource {
     fn inputs(&self) -> Vec<InputFacts> {
         self.facts.clone()
     }
+}
+
+/// About the most that a cursor over a column chunk holds.
+fn cursor_bytes(chunk: &ColumnChunkMetaData) -> u64 {
+    let held_bytes = chunk.uncompressed_size().clamp(0, MAX_HELD_PAGE_BYTES) as u64;
+    let halves = match chunk.column_type() {
+        ParquetType::BYTE_ARRAY => BYTE_ARRAY_EXPANSION_HALVES,
+        _ => PAGE_EXPANSION_HALVES,
+    };
+    let is_flat = chunk.column_descr().max_rep_level() == 0;
+    let overhead = if is_flat && is_fully_dictionary_encoded(chunk) {
+        CODED_LEAF_OVERHEAD_BYTES
+    } else {
+        LEAF_OVERHEAD_BYTES
+    };
+    halves * held_bytes / 2 + overhead
 }
 
 /// The work of one thread: it reads row groups until the queue is empty.

@@ -7,7 +7,6 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType as ArrowType;
-use foldhash::HashMap;
 use parquet::basic::{LogicalType, Type as ParquetType};
 use tamis_core::{
     Error, ErrorKind, Result,
@@ -50,7 +49,6 @@ pub fn source_columns(
     first: &Arc<ParquetFile>,
     context: &Context,
 ) -> Result<SourceColumns> {
-    let stored = first.columns.by_name();
     // A later file may allow missing values where the first does not.
     let has_more_files = inputs.len() > 1 || files.union;
     let source_field = |column: &FileColumn| {
@@ -79,7 +77,7 @@ pub fn source_columns(
         // A part of a split scan has one file, which may lack a partition folder that others have.
         if files.slice.is_some() {
             for field in declared.fields() {
-                let is_found = stored.contains_key(field.name())
+                let is_found = first.columns.named(field.name()).is_some()
                     || fields.iter().any(|found| found.name() == field.name());
                 if !is_found {
                     fields.push(field.clone());
@@ -98,7 +96,7 @@ pub fn source_columns(
         let position = found
             .find(declared.name(), ErrorKind::Schema)
             .map_err(|report| report.in_file(first.path.as_deref()))?;
-        apply_declaration(&mut fields[position], declared, first, &stored)?;
+        apply_declaration(&mut fields[position], declared, first)?;
     }
 
     // A Parquet file has no dialect, but text output spells a missing value as the dialect does.
@@ -116,13 +114,8 @@ pub fn source_columns(
     })
 }
 
-fn apply_declaration(
-    field: &mut Field,
-    declared: &Field,
-    file: &ParquetFile,
-    stored: &HashMap<&str, &FileColumn>,
-) -> Result<()> {
-    if let Some(column) = stored.get(field.name())
+fn apply_declaration(field: &mut Field, declared: &Field, file: &ParquetFile) -> Result<()> {
+    if let Some(column) = file.columns.named(field.name())
         && !can_be_read_as(file, column, declared.data_type())
     {
         let cause = WrongDeclaration {
@@ -156,8 +149,7 @@ pub fn locate_columns(
             return Err(column_mismatch(field.name(), None, Some(type_text(field))));
         }
     }
-    let stored = file.columns.by_name();
-    let locate = |wanted: &Field| match stored.get(wanted.name()) {
+    let locate = |wanted: &Field| match file.columns.named(wanted.name()) {
         Some(column) => locate_stored(wanted, column, file, files),
         None => locate_absent(wanted, first),
     };
@@ -200,7 +192,7 @@ fn locate_stored(
 
 /// A file may not lack a column that the first file stores.
 fn locate_absent(wanted: &Field, first: &ParquetFile) -> Result<ColumnOrigin> {
-    if first.columns.contains(wanted.name()) {
+    if first.columns.named(wanted.name()).is_some() {
         return Err(column_mismatch(wanted.name(), Some(wanted), None));
     }
     always_missing(wanted)

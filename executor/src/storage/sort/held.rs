@@ -6,7 +6,7 @@ use tamis_core::{Result, budget::Buffer, vector::Pick};
 
 use super::{
     format::KeyFormat,
-    held_column::{CODER_BYTES, ColumnWriter},
+    held_column::{CODER_BYTES_PER_ROW, ColumnWriter},
     order::{SORT_BYTES_PER_ROW, order},
     ordered::OrderedRows,
 };
@@ -22,6 +22,10 @@ const FRESH_SHARE: usize = 16;
 
 /// The tables that find codes take no more than one part in this many of the limit.
 const CODERS_SHARE: usize = 4;
+
+/// They look up so many rows at a time: the most, unless there are too many columns for that.
+const MIN_STEP_ROWS: usize = 64;
+const MAX_STEP_ROWS: usize = 1024;
 
 /// Ordering cannot be interrupted, so more rows would keep a timeout waiting.
 const MAX_ROWS: usize = 1 << 23;
@@ -111,10 +115,12 @@ impl<'a> HeldRows<'a> {
     fn start_coders(&mut self, is_wanted: fn(&ColumnWriter) -> bool) -> Result<()> {
         let max_coder_bytes = self.max_bytes / CODERS_SHARE;
         let columns = &mut self.columns[..self.layout.origin()];
-        if !self.has_coders && 2 * CODER_BYTES * columns.len() <= max_coder_bytes {
+        // Their scratch room may take half of that.
+        let step_rows = max_coder_bytes / (2 * CODER_BYTES_PER_ROW * columns.len().max(1));
+        if !self.has_coders && step_rows >= MIN_STEP_ROWS {
             self.has_coders = true;
             for column in columns.iter_mut().filter(|own| is_wanted(own)) {
-                column.start_coding(max_coder_bytes / 4)?;
+                column.start_coding(max_coder_bytes / 4, step_rows.min(MAX_STEP_ROWS))?;
             }
         }
         Ok(())

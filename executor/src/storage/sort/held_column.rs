@@ -1,10 +1,10 @@
 //! One column of the rows that a sort holds.
 //!
-//! A column starts with a dictionary, and each value then takes two bytes. So most tables fit in memory,
-//! are ordered by the ranks of their codes, and reach a writer as dictionaries. Once a column has too
-//! many values, its later blocks are held as they came.
+//! A column starts with a dictionary, and each value then takes one or two bytes. So most tables fit in
+//! memory, are ordered by the ranks of their codes, and reach a writer as dictionaries. Once a column
+//! has too many values, its later blocks are held as they came.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use tamis_core::{
     Result,
@@ -17,24 +17,24 @@ use tamis_core::{
     vector::{Entries, Pick, Selection, Sources, Vector},
 };
 
+use super::codes::Codes;
 use crate::storage::keys::KeyTable;
 
 /// The first entry of each dictionary is the missing value.
 const MISSING_CODE: u16 = 0;
 
-/// So many rows are looked up at a time. The table has scratch room for each.
-const STEP_ROWS: usize = 1024;
-
-/// About what that room takes.
-pub const CODER_BYTES: usize = 64 * STEP_ROWS;
+/// The scratch room of a table that finds codes, for each row that is looked up at a time.
+pub const CODER_BYTES_PER_ROW: usize = 64;
 
 /// A column that is being filled.
 pub struct ColumnWriter {
     /// Finds the code of each value, until it has too many.
     coder: Option<KeyTable>,
+    /// So many rows are looked up at a time.
+    step_rows: usize,
     entries: Vector,
     /// The rows of the first `coded_blocks`.
-    codes: Buffer<u16>,
+    codes: Codes,
     coded_blocks: usize,
     /// The blocks after those, and the memory that they take.
     vectors: Buffer<Vector>,
@@ -48,8 +48,9 @@ impl ColumnWriter {
         entries.push(Cell::Missing)?;
         Ok(Self {
             coder: None,
+            step_rows: 1,
             entries,
-            codes: Buffer::new(budget),
+            codes: Codes::new(budget),
             coded_blocks: 0,
             vectors: Buffer::new(budget),
             vector_bytes: 0,
@@ -57,15 +58,16 @@ impl ColumnWriter {
     }
 
     /// Starts a dictionary, whose table may take up to `max_bytes`. A Bool is smaller than its code.
-    pub fn start_coding(&mut self, max_bytes: usize) -> Result<()> {
+    pub fn start_coding(&mut self, max_bytes: usize, step_rows: usize) -> Result<()> {
         if self.entries.physical_type() != PhysicalType::Bit {
-            let mut coder = KeyTable::new(1, FloatOrder::Total, max_bytes, self.codes.budget())?;
+            let mut coder = KeyTable::new(1, FloatOrder::Total, max_bytes, self.vectors.budget())?;
             let missing = Column {
                 values: Values::I64(&[0]),
                 present: Some(Bits::from_words(&[0])),
             };
             coder.look_up(&[AnyColumn::Flat(missing)], &[0], true)?;
             self.coder = Some(coder);
+            self.step_rows = step_rows;
         }
         Ok(())
     }
@@ -83,7 +85,7 @@ impl ColumnWriter {
     /// The memory that finding codes takes.
     pub fn coder_bytes(&self) -> usize {
         // The buffers of a table may have room for as much again.
-        let with_room = |coder: &KeyTable| 2 * coder.bytes() + CODER_BYTES;
+        let with_room = |coder: &KeyTable| 2 * coder.bytes() + CODER_BYTES_PER_ROW * self.step_rows;
         self.coder.as_ref().map_or(0, with_room)
     }
 
@@ -97,7 +99,7 @@ impl ColumnWriter {
 
     /// The part of that which is room for later rows.
     pub fn spare_bytes(&self) -> usize {
-        self.codes.charged_bytes() - size_of_val(&*self.codes)
+        self.codes.charged_bytes() - self.codes.used_bytes()
     }
 
     /// Adds the rows of the next block, and gives the memory that they take.
@@ -114,7 +116,7 @@ impl ColumnWriter {
         let Some(coder) = &mut self.coder else {
             return Ok(());
         };
-        let budget = &self.codes.budget().clone();
+        let budget = &self.vectors.budget().clone();
         let mut vectors = std::mem::replace(&mut self.vectors, Buffer::new(budget));
         let mut has_room = true;
         self.vector_bytes = 0;
@@ -126,16 +128,14 @@ impl ColumnWriter {
                 continue;
             }
             let column = vector.any_column();
-            for rows in all_rows[..vector.rows()].chunks(STEP_ROWS) {
+            for rows in all_rows[..vector.rows()].chunks(self.step_rows) {
                 coder.look_up(&[as_bits(column)], rows, true)?;
                 for &index in coder.new_rows.iter() {
                     self.entries
                         .push(column.cell(rows[index as usize] as usize))?;
                 }
-                let codes = coder.groups.iter().map(|&group| group as u16);
                 self.codes
-                    .room_up_to(rows.len(), fitting_rows)?
-                    .extend(codes);
+                    .extend(&coder.groups, coder.count(), fitting_rows)?;
             }
             self.coded_blocks += 1;
         }
@@ -177,45 +177,44 @@ fn as_bits(mut column: AnyColumn<'_>) -> AnyColumn<'_> {
 /// A column that is whole.
 pub struct HeldColumn {
     entries: Arc<Entries>,
-    codes: Buffer<u16>,
+    codes: Codes,
     coded_blocks: usize,
     vectors: Buffer<Vector>,
 }
 
 impl HeldColumn {
     /// The code of each row and the value of each code, if every row has one.
-    pub fn coded(&self) -> Option<(&[u16], Column<'_>)> {
+    pub fn coded(&self) -> Option<(&Codes, Column<'_>)> {
         let entries = self.entries.values().column();
         self.vectors.is_empty().then_some((&self.codes, entries))
     }
 
     /// Replaces the codes of a [coded](Self::coded) column with those of some rows.
     pub fn reorder_codes(&mut self, rows: &[u32]) -> Result<()> {
-        let mut codes = Buffer::new(self.codes.budget());
-        let old_codes = &self.codes[..];
-        let reordered = rows.iter().map(move |&row| old_codes[row as usize]);
-        codes.room(rows.len())?.extend(reordered);
-        self.codes = codes;
+        self.codes = self.codes.of_rows(rows)?;
         Ok(())
     }
 
-    /// The vector that some of its codes make. Unless it `keeps_codes`, that has their values.
-    pub fn vector_of(&self, codes: &[u16], keeps_codes: bool, budget: &Budget) -> Result<Vector> {
+    /// The vector that a range of its codes makes. Unless it `keeps_codes`, that has their values.
+    pub fn vector_of(
+        &self,
+        rows: Range<usize>,
+        keeps_codes: bool,
+        budget: &Budget,
+    ) -> Result<Vector> {
         let entries = self.entries.values();
-        let mut wide_codes = Buffer::new(budget);
-        let widened = codes.iter().map(|&code| u32::from(code));
-        wide_codes.room(codes.len())?.extend(widened);
+        let codes = self.codes.widened(rows, budget)?;
         if !keeps_codes {
             let mut vector = Vector::new(entries.physical_type(), budget)?;
-            vector.append(entries.column(), &Selection::of_list(&wide_codes))?;
+            vector.append(entries.column(), &Selection::of_list(&codes))?;
             return Ok(vector);
         }
         let mut present = Buffer::new(budget);
-        if codes.contains(&MISSING_CODE) {
+        if codes.contains(&MISSING_CODE.into()) {
             let words = codes.chunks(WORD_ROWS).map(present_word);
             present.room(words_for(codes.len()))?.extend(words);
         }
-        Ok(Vector::of_codes(&self.entries, wide_codes, present))
+        Ok(Vector::of_codes(&self.entries, codes, present))
     }
 
     /// No value is longer than this.
@@ -244,10 +243,10 @@ impl HeldColumn {
 }
 
 /// A bit for each of up to 64 codes that is not missing, and set bits after them.
-fn present_word(codes: &[u16]) -> u64 {
+fn present_word(codes: &[u32]) -> u64 {
     let mut flags = [1; WORD_ROWS];
     for (flag, &code) in flags.iter_mut().zip(codes) {
-        *flag = u8::from(code != MISSING_CODE);
+        *flag = u8::from(code != u32::from(MISSING_CODE));
     }
     // This product moves the lowest bit of each of eight bytes to the highest byte.
     let pack =
@@ -269,7 +268,9 @@ impl<'a> ColumnReader<'a> {
     /// The code of a row that has one.
     #[inline(always)]
     pub fn code(&self, row: Pick) -> u16 {
-        self.column.codes[(self.starts[row.source as usize] + row.row) as usize]
+        self.column
+            .codes
+            .get((self.starts[row.source as usize] + row.row) as usize)
     }
 
     /// Where the value of a row is among the sources.

@@ -5,6 +5,7 @@
 //! - `format`: what the key is, and how its values compare.
 //! - `sorter`: takes the rows, and ends a *run* whenever they fill their memory.
 //! - `held` and `held_column`: the rows of one run, with a dictionary for each column that repeats.
+//! - `codes`: the codes of such a column.
 //! - `order`: puts those rows in order, on several threads.
 //! - `ordered`: gathers blocks of them in that order.
 //! - `runs`: holds runs that have ended, in a store of rows and one of keys, and merges them until few
@@ -15,6 +16,7 @@
 //!
 //! **The sort is stable**, which callers rely on: both phases break ties by a row's position.
 
+mod codes;
 mod format;
 mod held;
 mod held_column;

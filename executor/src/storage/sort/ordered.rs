@@ -107,7 +107,7 @@ impl OrderedReader<'_> {
     #[inline(always)]
     fn cell(&self, column: usize, position: usize) -> Cell<'_> {
         match self.rows.columns[column].coded() {
-            Some((codes, entries)) => entries.cell(codes[position].into()),
+            Some((codes, entries)) => entries.cell(codes.get(position).into()),
             None => self.columns[column].cell(self.rows.picks[position]),
         }
     }
@@ -121,7 +121,7 @@ impl OrderedReader<'_> {
     ) -> Result<Vector> {
         let held = &self.rows.columns[column];
         match held.coded() {
-            Some((codes, _)) => held.vector_of(&codes[positions], self.gives_codes(column), budget),
+            Some(_) => held.vector_of(positions, self.gives_codes(column), budget),
             None => self.columns[column].gather(&self.rows.picks[positions], budget),
         }
     }

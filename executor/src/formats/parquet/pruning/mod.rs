@@ -22,4 +22,4 @@ mod statistics;
 pub use column_bounds::ColumnBounds;
 pub use geospatial::may_intersect;
 pub use prefetch::{Lookahead, Prefetcher};
-pub use pruner::{RowRange, prune};
+pub use pruner::{RowRange, is_fully_dictionary_encoded, prune};

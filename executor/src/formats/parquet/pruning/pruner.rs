@@ -356,7 +356,7 @@ impl<'a, 'g> Pruner<'a, 'g> {
 }
 
 /// Whether all data pages are dictionary-encoded, so that the dictionary holds every value.
-fn is_fully_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
+pub fn is_fully_dictionary_encoded(chunk: &ColumnChunkMetaData) -> bool {
     // The page encoding statistics list the encodings of the data pages alone. Without them,
     // `PLAIN` may be the dictionary page's own encoding or that of a fallback, and so it proves
     // nothing.
