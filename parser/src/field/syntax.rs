@@ -75,6 +75,8 @@ pub struct RealSyntax {
     /// `None` for a decimal, whose scale is `fraction_digits`.
     pub width: Option<FloatWidth>,
     pub allows_leading_zero: bool,
+    /// Whether the lanes read exponents. They do not in decimals, nor beside symbols and separators.
+    pub may_have_exponent: bool,
     /// Whether a number is valid only if a `Float64` keeps its digits.
     pub refuses_rounding: bool,
 }
@@ -146,13 +148,16 @@ impl Syntax {
         }
         let type_info = type_info(data_type);
         let allows_leading_zero = role != Role::Inferred;
-        let real = |whole_digits, fraction_digits, width| {
+        let real = |whole_digits, fraction_digits, width: Option<FloatWidth>| {
             Self::Real(RealSyntax {
                 mark: rules.decimal,
                 whole_digits,
                 fraction_digits,
                 width,
                 allows_leading_zero,
+                may_have_exponent: width.is_some()
+                    && rules.symbol.is_none()
+                    && rules.thousands.is_none(),
                 refuses_rounding: false,
             })
         };

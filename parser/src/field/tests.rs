@@ -12,8 +12,9 @@ use tamis_core::{
     bits,
     budget::{Budget, Buffer},
     decoded::Slots,
+    dispatch,
     schema::{Field, Schema},
-    simd::Level,
+    simd::{Level, Simd},
     types::{DataType, PhysicalType, Resolution},
     value::Cell,
 };
@@ -726,6 +727,51 @@ fn no_stage_passes_a_number_that_a_float_would_round() {
             rows[150] = row(text);
             table.compare(level, &rows, 2);
         }
+    }
+}
+
+#[test]
+fn a_float_with_an_exponent_is_the_nearest_one() {
+    // Ties, the limits of both widths, and exponents that are none.
+    let edges = "9.007199254740993e15|9.007199254740995E+15|1e23|8.5e-1|1.6777217e7|3.4028235e38|3.4028236e38|\
+        1e-38|1e-46|2.2250738585072014e-308|1e-400|1.8e308|-0e0|0e999|1e0001|5.e3|.5e3|e5|-e5|1e|1e+|1ee5|1e+-5|01e5|\
+        1234567890123456789e0|12345678901234567|1.5";
+    let mut texts = Vec::from_iter(edges.split('|').map(String::from));
+    for n in 1..1500_u64 {
+        let float = f64::from_bits(n.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let near_one = (n as f64 - 700.0) / 7.0 * 10f64.powi(n as i32 % 70 - 35);
+        for float in [float, near_one] {
+            let text = format!("{float:.*e}", n as usize % 22);
+            texts.extend([text.replacen('3', "4", 1), text, format!("{float:E}")]);
+        }
+    }
+    let rows = Vec::from_iter(texts.into_iter().map(|text| vec![text; 4]));
+    let columns = [
+        (DataType::Float64, Role::Inferred, true),
+        (DataType::Float64, Role::Inferred, true),
+        (DataType::Float64, Role::Declared, true),
+        (DataType::Float32, Role::Declared, true),
+    ];
+    let mut table = Table::new(&Dialect::default(), &columns, Usage::Values);
+    table.readers[0].refuse_lossy_values();
+    for level in Level::available() {
+        for rows in rows.chunks(1000) {
+            table.compare(level, rows, 2);
+        }
+    }
+}
+
+#[test]
+fn common_exponents_stay_on_the_vector_path() {
+    let columns = [(DataType::Float64, Role::Inferred, true)];
+    let table = Table::new(&Dialect::default(), &columns, Usage::Values);
+    let texts = ["-1.257302210933932936e-09", "6.4E+11", "\"2e-120\"", "0.25"];
+    let rows = Vec::from_iter((0..192).map(|row| vec![texts[row % 4].to_string()]));
+    for level in Level::available()
+        .into_iter()
+        .filter(|&level| dispatch!(level, |simd| simd.has_fma()))
+    {
+        assert_eq!(table.compare(level, &rows, ROUNDS).scalar_fields, 0);
     }
 }
 

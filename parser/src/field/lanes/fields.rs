@@ -18,6 +18,7 @@ use crate::{
 
 /// Up to 64 fields, each without its quotes or without one leading space. Unused lanes hold other
 /// fields.
+#[derive(Clone)]
 pub struct FieldLanes<'a> {
     pub(super) level: Level,
     rules: &'a Rules,
@@ -153,6 +154,17 @@ impl<'a> FieldLanes<'a> {
             &each_lane(|lane| self.starts[lane] + offset(lane)),
             words
         ));
+    }
+
+    /// The same fields without so many last bytes each.
+    #[inline(always)]
+    pub(super) fn shortened(&self, counts: &Words) -> Self {
+        let mut lanes = self.clone();
+        for (lane, count) in counts.iter().enumerate() {
+            lanes.lengths[lane] -= count;
+            lanes.heads[lane] &= low_bytes(lanes.lengths[lane]);
+        }
+        lanes
     }
 
     /// The last byte of each field. For an empty one it is the byte that follows.

@@ -11,12 +11,14 @@
 //! - `read`: the choice between the two readers that follow.
 //! - `marks`: numbers without their symbols, plus signs and thousands marks.
 //! - `number`: integers, floats and decimals.
+//! - `exponent`: the exponents of floats.
 //! - `calendar`: dates and times.
 //!
 //! A field holds no NUL. So a word with zeros after the field's last byte also tells its length, up
 //! to seven bytes.
 
 mod calendar;
+mod exponent;
 mod fields;
 mod marks;
 mod number;

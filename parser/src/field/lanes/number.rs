@@ -1,4 +1,4 @@
-//! Integers, floats and decimals of up to 24 bytes, without an exponent.
+//! Integers, floats and decimals of up to 24 bytes, apart from the `exponent` of a float.
 //!
 //! A number is cut into words from its end, so that each byte has a fixed weight. The longest
 //! wanted lane decides whether one, two or three words are used:
@@ -14,6 +14,7 @@ use tamis_core::{dispatch, simd::Simd};
 use tamis_units::exact::FloatWidth;
 
 use super::{
+    exponent::{Exponents, nearest_product, split_power_of_ten, zeros_of},
     fields::FieldLanes,
     words::{
         Words, bytes_down, bytes_up, digit_values, excess, lanes_above, lanes_equal, non_digits,
@@ -33,6 +34,9 @@ const TWO_TO_52: f64 = 4_503_599_627_370_496.0;
 /// A number has up to this many words.
 const MAX_WORDS: usize = 3;
 
+/// The plain reader is quicker for fewer lanes than a look for exponents.
+const MIN_EXPONENT_LANES: u32 = 3;
+
 /// The steps between the text of some numbers and their values. The words of each are held from the
 /// last to the first.
 pub struct Scratch {
@@ -40,6 +44,8 @@ pub struct Scratch {
     powers: [Words; MAX_WORDS],
     /// Not zero for a lane that cannot be read here.
     faults: Words,
+    /// Whether the last floats had exponents, so that the next are likely to.
+    expects_exponents: bool,
 }
 
 impl Scratch {
@@ -47,6 +53,7 @@ impl Scratch {
         digits: [[0; 64]; MAX_WORDS],
         powers: [[0; 64]; MAX_WORDS],
         faults: [0; 64],
+        expects_exponents: false,
     };
 }
 
@@ -205,7 +212,12 @@ pub fn read_reals(
     if syntax.width == Some(FloatWidth::Half) {
         return 0;
     }
-    dispatch!(lanes.level, |simd| {
+    if scratch.expects_exponents
+        && let Some(known) = read_with_exponents(lanes, syntax, wanted, scratch, values)
+    {
+        return known;
+    }
+    let known = dispatch!(lanes.level, |simd| {
         match words_needed(simd, lanes, wanted, EXACT_DIGITS.into()) {
             1 => reals::<_, 1>(simd, lanes, syntax, scratch, values),
             3 if simd.has_fma() && syntax.width.is_some() => {
@@ -214,21 +226,95 @@ pub fn read_reals(
             _ => reals::<_, 2>(simd, lanes, syntax, scratch, values),
         }
         lanes_equal(simd, &scratch.faults, 0)
+    });
+    let unknown = wanted & !known;
+    if unknown == 0 || !syntax.may_have_exponent || unknown.count_ones() < MIN_EXPONENT_LANES {
+        return known;
+    }
+    read_with_exponents(lanes, syntax, wanted, scratch, values).unwrap_or(known)
+}
+
+/// Reads floats with and without an exponent. It does nothing if no `wanted` lane has one.
+fn read_with_exponents(
+    lanes: &FieldLanes<'_>,
+    syntax: RealSyntax,
+    wanted: u64,
+    scratch: &mut Scratch,
+    values: &mut Words,
+) -> Option<u64> {
+    dispatch!(lanes.level, |simd| {
+        if !simd.has_fma() {
+            return None;
+        }
+        let exponents = Exponents::of(lanes);
+        scratch.expects_exponents = lanes_above(simd, &exponents.lengths, 0) & wanted != 0;
+        if !scratch.expects_exponents {
+            return None;
+        }
+        let lanes = &lanes.shortened(&exponents.lengths);
+        match words_needed(simd, lanes, wanted, EXACT_DIGITS.into()) {
+            1 | 2 => scaled_reals::<_, 2>(simd, lanes, syntax, &exponents, scratch, values),
+            _ => scaled_reals::<_, 3>(simd, lanes, syntax, &exponents, scratch, values),
+        }
+        Some(lanes_equal(simd, &scratch.faults, 0))
     })
 }
 
+/// Reads the numbers in `lanes`, each times ten to its exponent.
 #[inline(always)]
-fn reals<S: Simd, const WORDS: usize>(
+fn scaled_reals<S: Simd, const WORDS: usize>(
+    simd: S,
+    lanes: &FieldLanes<'_>,
+    syntax: RealSyntax,
+    exponents: &Exponents,
+    scratch: &mut Scratch,
+    values: &mut Words,
+) {
+    read_digits::<S, WORDS>(simd, lanes, syntax, scratch);
+    let Scratch {
+        digits,
+        powers,
+        faults,
+        ..
+    } = scratch;
+    let whole_limit = power_of_ten(syntax.whole_digits);
+    for lane in 0..64 {
+        let power = joined::<WORDS>(powers, lane);
+        faults[lane] |= u64::from(joined::<WORDS>(digits, lane) >= whole_limit * power);
+        values[lane] = exponents.values[lane].wrapping_sub(zeros_of(power) as u64);
+    }
+    let mut scales = [[0.0; 2]; 64];
+    for (scale, &exponent) in scales.iter_mut().zip(&*values) {
+        *scale = split_power_of_ten(exponent as i64);
+    }
+    for lane in 0..64 {
+        let whole = if WORDS < MAX_WORDS {
+            [joined::<WORDS>(digits, lane), 0.0]
+        } else {
+            long_whole([digits[2][lane], digits[1][lane], digits[0][lane]])
+        };
+        let (magnitude, is_sure) = nearest_product(whole, scales[lane], syntax.refuses_rounding);
+        faults[lane] |= u64::from(!is_sure);
+        values[lane] = magnitude.to_bits() | sign(lanes, lane) << 63;
+    }
+    if syntax.width != Some(FloatWidth::Double) {
+        round_to_single(values, faults);
+    }
+}
+
+/// Fills the scratch room with the digits of each number, and with the power of ten of its mark.
+#[inline(always)]
+fn read_digits<S: Simd, const WORDS: usize>(
     simd: S,
     lanes: &FieldLanes<'_>,
     syntax: RealSyntax,
     scratch: &mut Scratch,
-    values: &mut Words,
 ) {
     let Scratch {
         digits,
         powers,
         faults,
+        ..
     } = scratch;
     load_texts::<WORDS>(lanes, digits);
     for lane in 0..64 {
@@ -244,6 +330,23 @@ fn reals<S: Simd, const WORDS: usize>(
         simd.eight_digits(&mut digits[index]);
         simd.eight_digits(&mut powers[index]);
     }
+}
+
+#[inline(always)]
+fn reals<S: Simd, const WORDS: usize>(
+    simd: S,
+    lanes: &FieldLanes<'_>,
+    syntax: RealSyntax,
+    scratch: &mut Scratch,
+    values: &mut Words,
+) {
+    read_digits::<S, WORDS>(simd, lanes, syntax, scratch);
+    let Scratch {
+        digits,
+        powers,
+        faults,
+        ..
+    } = scratch;
     let whole_limit = power_of_ten(syntax.whole_digits);
     let power_limit = power_of_ten(syntax.fraction_digits);
     let may_pass_limits =
@@ -255,7 +358,7 @@ fn reals<S: Simd, const WORDS: usize>(
             (joined::<WORDS>(digits, lane) / power, true)
         } else {
             let groups = [digits[2][lane], digits[1][lane], digits[0][lane]];
-            long_quotient(groups, power, syntax.refuses_rounding)
+            long_quotient(long_whole(groups), power, syntax.refuses_rounding)
         };
         if may_pass_limits {
             faults[lane] |=
@@ -357,25 +460,27 @@ fn float(whole: u64) -> f64 {
     f64::from_bits(whole | TWO_TO_52.to_bits()) - TWO_TO_52
 }
 
-/// Up to 23 digits, in three groups, divided by a power of ten; and whether that is sure to be the
-/// nearest float. If it `refuses_rounding`, that float must also be within half a unit of the last
-/// digit, so that it is printed with the same digits.
-///
-/// `high + low` is the digits exactly, and so is `near` with what its rounding lost. The remainder of a first quotient
-/// corrects it, unless the correction is so close to half a step that its own error could matter.
+/// Up to 23 digits, in three groups, exactly: as a near float, and what that leaves out.
 #[inline(always)]
-fn long_quotient(
-    [first, second, third]: [u64; 3],
-    power: f64,
-    refuses_rounding: bool,
-) -> (f64, bool) {
+fn long_whole([first, second, third]: [u64; 3]) -> [f64; 2] {
     let upper = float(times(first, HUNDRED_MILLION) + second);
     let high = upper * 1e8;
     let low = upper.mul_add(1e8, -high) + float(third);
     let near = high + low;
+    [near, high - near + low]
+}
+
+/// Such digits divided by a power of ten; and whether that is sure to be the nearest float. If it
+/// `refuses_rounding`, that float must also be within half a unit of the last digit, so that it is printed
+/// with the same digits.
+///
+/// The remainder of a first quotient corrects it, unless the correction is so close to half a step that its
+/// own error could matter.
+#[inline(always)]
+fn long_quotient([near, rest]: [f64; 2], power: f64, refuses_rounding: bool) -> (f64, bool) {
     let inverse = 1.0 / power;
     let quotient = near * inverse;
-    let remainder = |quotient: f64| (-quotient).mul_add(power, near) + (high - near + low);
+    let remainder = |quotient: f64| (-quotient).mul_add(power, near) + rest;
     let correction = remainder(quotient) * inverse;
     let under = correction.mul_add(1.0 - 1e-9, quotient);
     let over = correction.mul_add(1.0 + 1e-9, quotient);
@@ -383,12 +488,16 @@ fn long_quotient(
     (under, (under == over) & keeps_digits)
 }
 
-/// Rounding twice gives the nearest `Float32`, unless the `Float64` lies just halfway between two.
+/// Rounding twice gives the nearest `Float32`, unless the `Float64` lies just halfway between two, or
+/// beyond the normal ones.
 #[inline(always)]
 fn round_to_single(values: &mut Words, faults: &mut Words) {
     const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
     for (value, faults) in values.iter_mut().zip(faults) {
-        *faults |= u64::from(*value & ((1 << DROPPED_BITS) - 1) == 1 << (DROPPED_BITS - 1));
+        let is_halfway = *value & ((1 << DROPPED_BITS) - 1) == 1 << (DROPPED_BITS - 1);
+        let magnitude = f64::from_bits(*value).abs();
+        let is_tiny = (magnitude != 0.0) & (magnitude < f32::MIN_POSITIVE.into());
+        *faults |= u64::from(is_halfway | is_tiny | (magnitude > f32::MAX.into()));
         *value = f64::from(f64::from_bits(*value) as f32).to_bits();
     }
 }
