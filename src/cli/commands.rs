@@ -380,7 +380,7 @@ fn align(session: &Session, args: AlignArgs) -> Result<Status> {
     }
     let side = |path| -> Result<Scan> {
         let scan = session.scan(&[path], &args.query)?;
-        Ok(scan.change(|plan| plan.hooks.ordered_later.clone_from(&ordered)))
+        Ok(scan.change(|plan| plan.later_order.columns.clone_from(&ordered)))
     };
     let (left, right) = (side(args.left)?, side(args.right)?);
     let alignment = left.align_by(

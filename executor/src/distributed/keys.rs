@@ -13,20 +13,21 @@ use std::sync::Arc;
 
 use tamis_core::{ErrorKind, Result};
 
-use super::error::PartError;
+use super::{
+    error::PartError,
+    key_bytes::{KeySink, add_keys, split_key},
+};
 use crate::{
     exec::{
         commit::Delivery,
-        rules::{
-            keys::{KeySink, split_key},
-            repeats::{ExchangedKeys, PartRepeats, RepeatFinder},
-        },
+        rules::repeats::{ExchangedKeys, PartRepeats, RepeatFinder},
         run::Run,
         source::RunOptions,
     },
     plan::{Gate, Plan},
     planner::{Query, execute},
     runtime::context::Context,
+    storage::Layout,
 };
 
 /// The name of a row has its number in this many low bits. Above them is one more than the number of
@@ -143,12 +144,13 @@ pub fn search_keys(part: &Plan, pieces: &[&[u8]], max_firsts: usize) -> Result<V
         unread.push(rest);
     }
     for key in 0..part.gate.unique.len() {
-        let mut finder = RepeatFinder::new(max_firsts, &context)?;
+        let layout = Layout::new([Layout::BYTES]);
+        let mut finder = RepeatFinder::new(layout, part.float_order, max_firsts, &context)?;
         let mut rows = BucketRows::default();
         for rest in &mut unread {
             context.check()?;
             rows.push(take_list(rest)?);
-            finder.add(take_list(rest)?)?;
+            add_keys(take_list(rest)?, &mut finder)?;
         }
         let repeats = finder.finish()?;
         for position in repeats.rows() {

@@ -3,6 +3,7 @@
 //! - `split`: makes the parts, each a slice of one file.
 //! - `stage`: divides an aggregate, or a sort with a limit, between the parts and their merge.
 //! - `keys`: exchanges the unique keys of a contract between the parts.
+//! - `key_bytes`: the form in which those keys are sent.
 //! - `job`: runs one part.
 //! - `outcome`: what a part found, in a form that can be sent as JSON.
 //! - `rows` and `groups`: the same for rows, and for the groups of an aggregation.
@@ -14,6 +15,7 @@ mod check;
 mod error;
 mod groups;
 mod job;
+mod key_bytes;
 mod keys;
 mod merge;
 mod outcome;

@@ -101,7 +101,7 @@ fn write_unpublished(
         is_descending: false,
     });
     let mut sorted = query.with(Step::Stage(Stage::Sort(keys.collect())));
-    sorted.hooks.ends_in_partitions = true;
+    sorted.later_order.ends_in_partitions = true;
     let options = RunOptions {
         irrevocable: true,
         holds_rows: true,

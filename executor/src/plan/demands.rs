@@ -65,11 +65,11 @@ impl Plan {
     /// What it asks of its source's columns.
     pub fn demands(&self) -> Demands {
         let mut demands = Demands::default();
-        for name in &self.hooks.ordered_later {
+        for name in &self.later_order.columns {
             demands.of(name).is_ordered = true;
         }
         let mut steps = self.steps.iter().enumerate().rev();
-        if self.hooks.ends_in_partitions
+        if self.later_order.ends_in_partitions
             && let Some((_, Step::Stage(Stage::Sort(keys)))) = steps.next()
         {
             demands.add_key(keys.iter().flat_map(|key| carried_columns(&key.expr)));

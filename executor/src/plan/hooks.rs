@@ -74,7 +74,7 @@ impl Cancellation {
     }
 }
 
-/// Callbacks, and settings for tests.
+/// Callbacks, the files of this process, and settings for tests. None of them changes the rows of a result.
 #[derive(Clone, Default)]
 pub struct Hooks {
     /// Ends the run early.
@@ -91,10 +91,6 @@ pub struct Hooks {
     pub schema_path: Option<PathBuf>,
     /// Where the rows go that are in neither the result nor the rejects.
     pub dropped: Option<PathBuf>,
-    /// The columns of its result that whoever reads it will put in order, as a join or an alignment may.
-    pub ordered_later: Vec<String>,
-    /// Whether its last step is a sort that only brings the rows of each key together, in any order.
-    pub ends_in_partitions: bool,
     /// For tests and benchmarks: the instruction set. With it, a run also takes more threads than
     /// there are cores.
     pub level: Option<Level>,

@@ -33,7 +33,7 @@ pub use guesses::Guesses;
 pub use hooks::{Cancellation, Hooks, Progress};
 pub use limits::Limits;
 pub use once::Once;
-pub use scan::{Files, Input, Origin, PartPaths, Plan, Rows};
+pub use scan::{Files, Input, LaterOrder, Origin, PartPaths, Plan, Rows};
 pub use slice::{Identity, Slice};
 pub use step::{
     Grouping, Join, SortKey, Stage, Step, WILDCARD, filled, fits, in_acting_order, tally,

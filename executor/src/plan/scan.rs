@@ -37,8 +37,19 @@ pub struct Plan {
     pub digests: bool,
     /// What a run may use.
     pub limits: Limits,
-    /// What no recipe stores.
+    /// How whoever reads its result will order that. No recipe stores it.
+    pub later_order: LaterOrder,
+    /// What else no recipe stores.
     pub hooks: Hooks,
+}
+
+/// What happens to the order of a result outside its plan. It decides how some columns must be read.
+#[derive(Clone, Debug, Default)]
+pub struct LaterOrder {
+    /// The columns that will be put in order, as a join or an alignment may do.
+    pub columns: Vec<String>,
+    /// Whether the last step is a sort that only brings the rows of each key together, in any order.
+    pub ends_in_partitions: bool,
 }
 
 /// Where the rows of a plan come from.
@@ -137,6 +148,7 @@ impl Plan {
             has_untrusted_rejects: false,
             digests: false,
             limits: Limits::default(),
+            later_order: LaterOrder::default(),
             hooks: Hooks::default(),
         }
     }

@@ -301,7 +301,7 @@ fn read_joined_tables(
         let mut table = Plan::clone(table);
         for (name, demand) in query.demands().columns {
             let own = join.column_in(&name).filter(|_| demand.wants_values());
-            table.hooks.ordered_later.extend(own.map(String::from));
+            table.later_order.columns.extend(own.map(String::from));
         }
         let joined = read_table(query, &table, columns, context, |run| {
             let schema = Schema::new(run.binding.output_with_units())?;

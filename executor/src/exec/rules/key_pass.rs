@@ -6,7 +6,6 @@ use tamis_core::{Error, ErrorKind, Result};
 
 use super::{
     error::RuleError,
-    keys::KeySink,
     repeats::{ExchangedKeys, PartRepeats, RepeatFinder, Repeats},
     set::RuleSet,
 };
@@ -14,6 +13,7 @@ use crate::{
     exec::{
         binding::Binding,
         commit::{Committer, Delivery, Destinations, SpareBuffers},
+        gather::{Gather, GatherSpec, KeyRule},
         pass::Pass,
         pipeline::Pipeline,
         source::Source,
@@ -76,8 +76,10 @@ impl KeyPass {
                 &Pass::new(Plan::new(plan.origin.clone())),
                 set.source.clone(),
             )?;
-            let mut finder = RepeatFinder::new(max_firsts, context)?;
-            match add_keys(&key.columns, &binding, source, plan, context, &mut finder) {
+            let spec = GatherSpec::with_raw_text(&binding, &[], &key.columns, KeyRule::Any);
+            let layout = spec.layout.clone();
+            let mut finder = RepeatFinder::new(layout, plan.float_order, max_firsts, context)?;
+            match add_keys(&spec, &binding, source, plan, context, &mut finder) {
                 Err(error) if matches!(error.kind(), ErrorKind::Data(_)) => {
                     found.fault = Some(error)
                 }
@@ -95,7 +97,7 @@ impl KeyPass {
 }
 
 fn add_keys(
-    columns: &[usize],
+    spec: &GatherSpec,
     binding: &Binding,
     source: &mut dyn Source,
     plan: &Plan,
@@ -103,14 +105,14 @@ fn add_keys(
     finder: &mut RepeatFinder<'_>,
 ) -> Result<()> {
     let memory = context.memory_plan(Share::HOLDING_SCAN);
-    let new_sink = |_| KeySink {
-        columns,
-        order: plan.float_order,
-    };
-    let mut sinks: Vec<KeySink<'_>> = (0..memory.threads).map(new_sink).collect();
+    let new_sink = |_| Gather::new(spec, context, memory);
+    let mut sinks = (0..memory.threads)
+        .map(new_sink)
+        .collect::<Result<Vec<_>>>()?;
     let mut consume = |delivery: Delivery<'_>| {
-        if let Delivery::Text(keys) = delivery {
-            finder.add(keys)?;
+        if let Delivery::Block(block) = delivery {
+            let columns = Vec::from_iter(spec.keys.iter().map(|&key| block.column(key)));
+            finder.add(&columns, block.rows())?;
         }
         Ok(true)
     };

@@ -2,17 +2,17 @@
 //!
 //! **Keys must be added in the order of the source**, so that the first to be met is the first.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use tamis_core::{
     Result, bits,
     budget::{Budget, Buffer},
-    column::{Bytes, Column, Values},
+    column::Column,
     types::FloatOrder,
+    vector::list_rows,
 };
 
-use super::keys::split_key;
 use crate::{
     runtime::context::Context,
     storage::{
@@ -20,9 +20,6 @@ use crate::{
         keys::{KeyIndex, Seen},
     },
 };
-
-/// The keys that are looked up at a time.
-const STEP_KEYS: usize = 256;
 
 /// The rows that repeat a key. A row's number counts the well-typed rows before it.
 pub struct Repeats {
@@ -105,15 +102,22 @@ pub struct RepeatFinder<'a> {
     index: KeyIndex<'a>,
     repeats: Repeats,
     rows: u64,
+    /// The rows of the latest columns that have every part of their key, as a mask and as a list.
+    whole_mask: Buffer<u64>,
+    whole_rows: Buffer<u32>,
 }
 
 impl<'a> RepeatFinder<'a> {
-    /// A finder without keys. It notes the first row with the same key for the earliest `max_firsts`
-    /// of the repeats.
-    pub fn new(max_firsts: usize, context: &'a Context) -> Result<Self> {
-        let layout = Layout::new([Layout::BYTES]);
+    /// A finder for keys with the columns of `layout`. It notes the first row with the same key for the
+    /// earliest `max_firsts` of the repeats.
+    pub fn new(
+        layout: Arc<Layout>,
+        order: FloatOrder,
+        max_firsts: usize,
+        context: &'a Context,
+    ) -> Result<Self> {
         Ok(Self {
-            index: KeyIndex::new(layout, FloatOrder::Total, context)?,
+            index: KeyIndex::new(layout, order, context)?,
             repeats: Repeats {
                 rows: Buffer::new(&context.budget),
                 firsts: BTreeMap::new(),
@@ -121,44 +125,31 @@ impl<'a> RepeatFinder<'a> {
                 max_firsts,
             },
             rows: 0,
+            whole_mask: Buffer::new(&context.budget),
+            whole_rows: Buffer::new(&context.budget),
         })
     }
 
-    /// Adds the keys of the next rows, as a [`KeySink`](super::keys::KeySink) emits them.
-    pub fn add(&mut self, mut keys: &[u8]) -> Result<()> {
-        let mut spans = Vec::with_capacity(STEP_KEYS);
-        let mut whole_rows = Vec::with_capacity(STEP_KEYS);
-        loop {
-            let data = keys;
-            spans.clear();
-            whole_rows.clear();
-            while spans.len() < STEP_KEYS
-                && let Some((key, rest)) = split_key(keys)
-                && let Ok(end) = u32::try_from(data.len() - rest.len())
-            {
-                if !key.is_empty() {
-                    whole_rows.push(spans.len() as u32);
-                }
-                spans.push([end - key.len() as u32, end]);
-                keys = rest;
+    /// Adds the keys of the next `rows`. One with a missing part repeats no other.
+    pub fn add(&mut self, columns: &[Column<'_>], rows: usize) -> Result<()> {
+        self.whole_mask.resize(bits::words_for(rows), 0)?;
+        bits::fill(&mut self.whole_mask, rows);
+        for column in columns {
+            for (index, word) in self.whole_mask.iter_mut().enumerate() {
+                *word &= column.present_word(index);
             }
-            if spans.is_empty() {
-                return Ok(());
-            }
-            let column = Column {
-                values: Values::Bytes(Bytes::Spans(&spans, data)),
-                present: None,
-            };
-            self.index
-                .insert_rows(&[column], &whole_rows, |row, seen| {
-                    let number = self.rows + row as u64;
-                    if let Seen::Before(first) = seen {
-                        self.repeats.insert(number, first)?;
-                    }
-                    Ok(number)
-                })?;
-            self.rows += spans.len() as u64;
         }
+        list_rows(&self.whole_mask, &mut self.whole_rows)?;
+        self.index
+            .insert_rows(columns, &self.whole_rows, |row, seen| {
+                let number = self.rows + row as u64;
+                if let Seen::Before(first) = seen {
+                    self.repeats.insert(number, first)?;
+                }
+                Ok(number)
+            })?;
+        self.rows += rows as u64;
+        Ok(())
     }
 
     /// The rows that repeat a key.

@@ -1,4 +1,4 @@
-//! The sink that emits the unique key of every row as bytes.
+//! The form in which unique keys go from one process to another, and the sink that emits it.
 //!
 //! Each key follows its length, in four bytes. **Two keys have the same bytes exactly when their
 //! values are the same.** A key with a missing part is empty, and no other is.
@@ -6,7 +6,7 @@
 use tamis_core::{
     Result, bits,
     budget::Buffer,
-    column::Column,
+    column::{Bytes, Column, Values},
     types::{FloatOrder, float_key},
     value::Cell,
 };
@@ -14,13 +14,17 @@ use tamis_core::{
 use crate::{
     exec::{
         batch::Batch,
+        rules::repeats::RepeatFinder,
         sink::{Outlet, Piece, Reads, Rows, Sink},
     },
     runtime::pool::Flow,
 };
 
 /// The bytes of the length before a key.
-pub const LENGTH_BYTES: usize = size_of::<u32>();
+const LENGTH_BYTES: usize = size_of::<u32>();
+
+/// The keys that are looked up at a time.
+const STEP_KEYS: usize = 256;
 
 /// Emits the keys of each batch.
 pub struct KeySink<'a> {
@@ -107,4 +111,28 @@ impl Sink for KeySink<'_> {
 pub fn split_key(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let (length, rest) = bytes.split_first_chunk()?;
     rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+}
+
+/// Adds some keys, none of which is empty, to a finder for one column of bytes.
+pub fn add_keys(mut keys: &[u8], finder: &mut RepeatFinder<'_>) -> Result<()> {
+    let mut spans = Vec::with_capacity(STEP_KEYS);
+    loop {
+        let data = keys;
+        spans.clear();
+        while spans.len() < STEP_KEYS
+            && let Some((key, rest)) = split_key(keys)
+            && let Ok(end) = u32::try_from(data.len() - rest.len())
+        {
+            spans.push([end - key.len() as u32, end]);
+            keys = rest;
+        }
+        if spans.is_empty() {
+            return Ok(());
+        }
+        let column = Column {
+            values: Values::Bytes(Bytes::Spans(&spans, data)),
+            present: None,
+        };
+        finder.add(&[column], spans.len())?;
+    }
 }
