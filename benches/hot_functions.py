@@ -20,14 +20,16 @@ LIST = Path(__file__).parent.parent / "hot_functions.txt"
 # Enough for several threads, and for pages of Parquet that are read in pieces.
 ROWS = 40_000
 
-# A name that so many functions share is generic. Most of those are not called, so they come last.
+# A name that so many functions share is generic. Most of those are not called, so they come last, and those that are
+# called are listed with their hashes too. That finds them for as long as the compiler and the dependencies stay the same.
 MIN_GENERIC_COPIES = 3
 
 COMMANDS = [
     ["count", "-w", "price > 50"],
     ["count", "-w", "n > 5 and kind = 'east'"],
     ["count", "-w", "name like '%7%' or lower(kind) = 'west' or substr(name, 2, 2) = 'am'"],
-    ["count", "-w", "sqrt(price) + n * 2 > 9 and price < prev(price)"],
+    ["count", "-w", "price < prev(price) or n = prev(n)"],
+    ["count", "-w", "sqrt(price) + n * 2 > 9"],
     ["filter", "-w", "price > 50", "-o", "out.csv"],
     ["filter", "--add", "z = price / (n + 1)", "-s", "id,z", "-o", "out.parquet"],
     ["aggregate", "--by", "kind", "--agg", "count(), mean(price), sum(n)", "-o", "out.csv"],
@@ -64,6 +66,10 @@ def main(command: str) -> None:
     """Writes the list for the command at this path."""
     symbols = subprocess.run(["nm", "--defined-only", command], check=True, capture_output=True, text=True).stdout
     copies = Counter(pattern_of(line.split()[-1]) for line in symbols.splitlines())
+
+    def is_generic(pattern: str) -> bool:
+        return copies[pattern] >= MIN_GENERIC_COPIES and "avx" not in pattern
+
     first_use: dict[str, int] = {}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -76,13 +82,15 @@ def main(command: str) -> None:
             for symbol in called_by(line, folder):
                 pattern = pattern_of(symbol)
                 first_use.setdefault(pattern, number)
+                if is_generic(pattern):
+                    exact = symbol.partition(".llvm.")[0] + "*"
+                    copies[exact] = 1
+                    first_use.setdefault(exact, number)
                 # Valgrind has no AVX-512.
                 first_use.setdefault(pattern.replace("4avx217h", "6avx51217h"), number)
 
     def place(pattern: str) -> tuple[bool, bool, int, str]:
-        is_kernel = "avx" in pattern
-        is_generic = copies[pattern] >= MIN_GENERIC_COPIES and not is_kernel
-        return "4avx217h" in pattern, is_generic, first_use[pattern], pattern
+        return "4avx217h" in pattern, is_generic(pattern), first_use[pattern], pattern
 
     patterns = sorted((pattern for pattern in first_use if pattern in copies), key=place)
     LIST.write_text("\n".join(patterns) + "\n")
