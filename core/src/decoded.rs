@@ -10,6 +10,7 @@ use crate::{
     Result,
     arena::Arena,
     bits::{self, Bits, words_for},
+    budget::Buffer,
     cell::Cell,
     column::{Bytes, Column, Values},
     types::PhysicalType,
@@ -40,37 +41,52 @@ pub struct DecodeTarget<'s> {
     values: &'s mut [i128],
 }
 
-/// The bytes that a slot needs for the values of `rows`.
-fn value_bytes(physical_type: PhysicalType, rows: usize) -> usize {
+/// The `i128`s that a slot needs for the values of `rows`.
+fn value_units(physical_type: PhysicalType, rows: usize) -> usize {
     match physical_type {
-        PhysicalType::Bit => size_of::<u64>() * words_for(rows),
-        _ => rows * bytes_per_value(physical_type),
-    }
-}
-
-/// The bytes of one value in a slot, rounded up.
-fn bytes_per_value(physical_type: PhysicalType) -> usize {
-    match physical_type {
-        PhysicalType::Bit => 1,
-        PhysicalType::I128 => size_of::<i128>(),
-        PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64 | PhysicalType::Bytes => {
-            size_of::<u64>()
-        }
+        PhysicalType::Bit => words_for(rows).div_ceil(2),
+        PhysicalType::I128 => rows,
+        _ => rows.div_ceil(2),
     }
 }
 
 impl<'a> Slot<'a> {
     /// A slot in which no row has been decoded.
     pub fn new(arena: &'a Arena, physical_type: PhysicalType, rows: usize) -> Result<Self> {
+        let values = arena.slice(value_units(physical_type, rows), 0)?;
+        Self::with_values(arena, physical_type, rows, values)
+    }
+
+    /// The same in a `room` that has served only this column. Numbers are not cleared, so a missing
+    /// row may hold that of an earlier batch.
+    pub fn reusing(
+        room: &'a mut Buffer<i128>,
+        arena: &'a Arena,
+        physical_type: PhysicalType,
+        rows: usize,
+    ) -> Result<Self> {
+        if matches!(physical_type, PhysicalType::Bit | PhysicalType::Bytes) {
+            room.clear();
+        }
+        let units = value_units(physical_type, rows);
+        room.grow_to(units, 0)?;
+        Self::with_values(arena, physical_type, rows, &mut room[..units])
+    }
+
+    fn with_values(
+        arena: &'a Arena,
+        physical_type: PhysicalType,
+        rows: usize,
+        values: &'a mut [i128],
+    ) -> Result<Self> {
         let words = words_for(rows);
         let bitmaps = arena.slice(3 * words, 0u64)?;
         let (present, rest) = bitmaps.split_at_mut(words);
         let (requested, pending) = rest.split_at_mut(words);
-        let value_units = value_bytes(physical_type, rows).div_ceil(size_of::<i128>());
         Ok(Self {
             physical_type,
             rows,
-            values: arena.slice(value_units, 0)?,
+            values,
             present,
             requested,
             pending,

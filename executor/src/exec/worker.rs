@@ -129,6 +129,8 @@ impl<'a> WorkerPool<'a> {
             .collect();
         let path = start.path.clone();
         self.committer.begin_file(start);
+        // For this thread, that is quicker before there are others.
+        pages::expect_buffers(context.budget.limit());
         let threads = run_workers(
             context,
             workers,

@@ -94,6 +94,7 @@ pub struct Deriver<'a> {
 
 /// What the values of one column point into.
 struct Room {
+    values: Buffer<i128>,
     bytes: Buffer<u8>,
     entries: ConvertedEntries,
 }
@@ -119,6 +120,7 @@ impl<'a> Deriver<'a> {
                 .columns
                 .iter()
                 .map(|_| Room {
+                    values: Buffer::new(budget),
                     bytes: Buffer::new(budget),
                     entries: ConvertedEntries::new(budget),
                 })
@@ -149,7 +151,11 @@ impl<'a> Deriver<'a> {
         // The rows that are set aside, each with its error if that is wanted.
         let mut faults = BTreeMap::new();
         for (index, (column, room)) in derived.columns.iter().zip(&mut self.rooms).enumerate() {
-            let Room { bytes, entries } = room;
+            let Room {
+                values,
+                bytes,
+                entries,
+            } = room;
             let own_type = physical_type(&column.field);
             let [is_true, _] = self
                 .machine
@@ -212,7 +218,7 @@ impl<'a> Deriver<'a> {
                 continue;
             }
             bytes.recycle(self.memory.block_bytes());
-            let mut slot = Slot::new(&self.arena, own_type, rows)?;
+            let mut slot = Slot::reusing(values, &self.arena, own_type, rows)?;
             match (slot.decode_target(wanted), &column.derivation) {
                 (None, _) => {}
                 (Some(target), Derivation::Window(window)) => {

@@ -15,6 +15,7 @@ use tamis_vm::{
 };
 
 use super::{
+    cursor::ColumnCursor,
     pruning::{ColumnBounds, may_intersect},
     row_group::RowGroup,
 };
@@ -57,21 +58,26 @@ impl ColumnProvider for RowGroupBatch<'_, '_> {
     }
 
     fn load(&mut self, column: usize, wanted: &[u64]) -> Result<()> {
+        let level = self.group.reader.simd_level;
+        let load_whole = |cursor: &mut ColumnCursor| cursor.load_whole(level, &self.rows, wanted);
+        // A page must not be read for no row.
+        if wanted.iter().any(|&word| word != 0) && self.group.with_cursor(column, load_whole)? {
+            return Ok(());
+        }
         let slot = self.slots.slot(column, self.group.physical_type(column))?;
         let Some(out) = slot.decode_target(wanted) else {
             return Ok(());
         };
-        let level = self.group.reader.simd_level;
         self.group
             .with_cursor(column, |cursor| cursor.load(level, &self.rows, out))
     }
 
     fn column(&self, column: usize) -> Column<'_> {
-        let bytes = match &self.group.cursors[column] {
-            Some(cursor) => cursor.batch_bytes(),
-            None => &[],
+        let Some(cursor) = &self.group.cursors[column] else {
+            return self.slots.column(column, &[]);
         };
-        self.slots.column(column, bytes)
+        let in_slot = || self.slots.column(column, cursor.batch_bytes());
+        cursor.whole_column(&self.rows).unwrap_or_else(in_slot)
     }
 
     fn load_codes(&mut self, column: usize, _: &[u64]) -> Result<bool> {

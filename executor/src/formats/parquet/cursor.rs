@@ -6,11 +6,13 @@
 
 use std::ops::Range;
 
+use bytemuck::{cast_slice_mut, try_cast_slice};
 use bytes::Bytes;
 use parquet::file::metadata::ColumnChunkMetaData;
 use tamis_core::{
     Result, bits,
     budget::{Budget, Buffer},
+    column::Column,
     decoded::DecodeTarget,
     dictionary::{CodedColumn, Dictionary, DictionaryId},
     dispatch,
@@ -58,6 +60,9 @@ pub struct ColumnCursor {
     dictionary_id: DictionaryId,
     /// The codes of the current batch, once they have been asked for.
     codes: BatchCodes,
+    /// Whether all the rows of the batch have been loaded at once, and their words, unless a page lends them.
+    is_whole: bool,
+    words: Buffer<u64>,
     /// Copies of the batch's byte arrays, if those do not all lie in one page.
     copied_bytes: Buffer<u8>,
     /// The number of data pages of a flat column that have been decoded.
@@ -119,6 +124,8 @@ impl ColumnCursor {
             dictionary: None,
             dictionary_id: DictionaryId::unused(),
             codes: BatchCodes::new(budget),
+            is_whole: false,
+            words: Buffer::new(budget),
             copied_bytes: Buffer::new(budget),
             pages_read: 0,
         }
@@ -206,9 +213,6 @@ impl ColumnCursor {
         mut out: DecodeTarget<'_>,
     ) -> Result<()> {
         self.seek(batch)?;
-        if self.load_by_codes(level, batch, &mut out)? {
-            return Ok(());
-        }
         let physical_type = self.physical_type;
         let must_copy_bytes = physical_type == PhysicalType::Bytes && self.shared_bytes().is_none();
         let copied_bytes = &mut self.copied_bytes;
@@ -256,31 +260,57 @@ impl ColumnCursor {
         Ok(())
     }
 
-    /// Writes all the rows of the batch if many are wanted, and each is a word of the dictionary. That is
-    /// quicker than finding those rows. Says whether it has.
-    fn load_by_codes(
+    /// Makes all the rows of a batch readable as a [whole column](Self::whole_column), if that is quicker
+    /// than finding the `wanted` ones. Says whether it has.
+    pub fn load_whole(
         &mut self,
         level: Level,
         batch: &Range<usize>,
-        out: &mut DecodeTarget<'_>,
+        wanted: &[u64],
     ) -> Result<bool> {
-        let has_words = !matches!(self.physical_type, PhysicalType::Bit | PhysicalType::I128);
-        let wanted_rows = dispatch!(level, |_| bits::count(out.rows));
-        let is_dense = batch.len() <= ROWS_PER_WANTED_ROW * wanted_rows;
-        let entries = self.dictionary.as_ref().filter(|all| all.count > 0);
-        let Some(entries) = entries.filter(|_| has_words && is_dense && self.has_only_indices())
-        else {
-            return Ok(false);
-        };
-        self.codes.load(level, &self.pages, batch)?;
-        let Some((codes, present)) = self.codes.get(&self.pages, batch) else {
-            return Ok(false);
-        };
-        look_up(entries.words(), codes, out.parts().0);
-        for (index, (out, wanted)) in out.present.iter_mut().zip(out.rows).enumerate() {
-            *out |= wanted & present.map_or(!0, |bits| bits.word(index));
+        self.seek(batch)?;
+        if self.is_whole || matches!(self.physical_type, PhysicalType::Bit | PhysicalType::I128) {
+            return Ok(self.is_whole);
         }
-        Ok(true)
+        let wanted_rows = dispatch!(level, |_| bits::count(wanted));
+        let is_dense = batch.len() <= ROWS_PER_WANTED_ROW * wanted_rows;
+        if let Some((_, stored)) = stored_words(&self.pages, batch) {
+            if try_cast_slice::<_, u64>(stored).is_ok() {
+                self.is_whole = true;
+            } else if is_dense {
+                self.words.grow_to(batch.len(), 0)?;
+                cast_slice_mut(&mut self.words[..batch.len()]).copy_from_slice(stored);
+                self.is_whole = true;
+            }
+        } else if let Some(entries) = self.dictionary.as_ref().filter(|all| all.count > 0)
+            && is_dense
+            && self.has_only_indices()
+        {
+            self.codes.load(level, &self.pages, batch)?;
+            if let Some((codes, _)) = self.codes.get(&self.pages, batch) {
+                self.words.grow_to(batch.len(), 0)?;
+                look_up(entries.words(), codes, cast_slice_mut(&mut self.words));
+                self.is_whole = true;
+            }
+        }
+        Ok(self.is_whole)
+    }
+
+    /// The rows of a batch, if they have been loaded at once.
+    pub fn whole_column(&self, batch: &Range<usize>) -> Option<Column<'_>> {
+        if !self.is_whole || self.batch != *batch {
+            return None;
+        }
+        let copied = || &self.words[..batch.len()];
+        if let Some((values, stored)) = stored_words(&self.pages, batch) {
+            return Some(Column {
+                values: values.view(try_cast_slice(stored).unwrap_or_else(|_| copied())),
+                present: None,
+            });
+        }
+        let (_, present) = self.codes.get(&self.pages, batch)?;
+        let values = self.dictionary.as_ref()?.view(copied());
+        Some(Column { values, present })
     }
 
     /// The 64 bits of a later row, or `Some(None)` if it is missing, provided that it is in one of the
@@ -345,6 +375,7 @@ impl ColumnCursor {
             return Ok(());
         }
         self.batch = batch.clone();
+        self.is_whole = false;
         self.copied_bytes.clear();
         self.pages
             .room(0)?
@@ -383,6 +414,20 @@ impl ColumnCursor {
             }
         }
     }
+}
+
+/// The values of a page and the words of a batch among them, if that page alone holds the batch, and has
+/// neither a missing row nor a dictionary.
+fn stored_words<'a>(
+    pages: &'a [DataPage],
+    batch: &Range<usize>,
+) -> Option<(&'a DecodedValues, &'a [[u8; 8]])> {
+    let [page @ DataPage { presence: None, .. }] = pages else {
+        return None;
+    };
+    let values = page.direct_values()?;
+    let start = batch.start.checked_sub(page.rows.start)?;
+    Some((values, values.words().get(start..start + batch.len())?))
 }
 
 /// A page for the rows of one batch, none of which has a value.

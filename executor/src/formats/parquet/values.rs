@@ -123,15 +123,21 @@ impl DecodedValues {
 
     /// The values as a kernel takes them, if they are [aligned](Self::aligned). Booleans come as integers.
     pub fn as_values(&self) -> Values<'_> {
-        let words = || cast_slice::<_, u64>(&self.words()[..self.count]);
         match self.physical_type {
             PhysicalType::I128 => Values::I128(&self.storage[..self.count]),
-            PhysicalType::U64 => Values::U64(words()),
-            PhysicalType::F64 => Values::F64(cast_slice(words())),
+            _ => self.view(cast_slice(&self.words()[..self.count])),
+        }
+    }
+
+    /// The same for some of its [words](Self::words), or for copies of those.
+    pub fn view<'a>(&'a self, words: &'a [u64]) -> Values<'a> {
+        match self.physical_type {
+            PhysicalType::U64 => Values::U64(words),
+            PhysicalType::F64 => Values::F64(cast_slice(words)),
             PhysicalType::Bytes => {
-                Values::Bytes(column::Bytes::Spans(cast_slice(words()), &self.bytes))
+                Values::Bytes(column::Bytes::Spans(cast_slice(words), &self.bytes))
             }
-            PhysicalType::I64 | PhysicalType::Bit => Values::I64(cast_slice(words())),
+            _ => Values::I64(cast_slice(words)),
         }
     }
 
