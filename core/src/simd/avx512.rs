@@ -5,7 +5,7 @@
 //! where it is used.
 #![allow(unsafe_code)]
 
-use std::arch::x86_64::*;
+use std::arch::{asm, x86_64::*};
 
 use bytemuck::{cast, cast_slice, pod_read_unaligned};
 
@@ -36,6 +36,25 @@ impl Avx512 {
             _mm512_inserti64x4::<1>(_mm512_castsi256_si512(halves[0]), halves[1])
         }
     }
+}
+
+/// Joins two masks in their registers. The intrinsic for this is only a shift, and the compiler would
+/// move eight such masks through a vector, which takes a quarter of a simple kernel's time.
+#[target_feature(enable = "avx512f")]
+#[inline]
+fn joined_masks(low: u8, high: u8) -> u16 {
+    let joined;
+    // SAFETY: the instruction is part of AVX-512 F, and touches nothing but these registers.
+    unsafe {
+        asm!(
+            "kunpckbw {}, {}, {}",
+            lateout(kreg) joined,
+            in(kreg) high,
+            in(kreg) low,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    joined
 }
 
 /// [`Simd::all_positions`] with the instruction that compresses bytes.
@@ -70,8 +89,10 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn word(self, mut mask_at: impl FnMut(usize) -> u8) -> u64 {
         let mut word = 0;
-        unrolled!(for row in [0 8 16 24 32 40 48 56] {
-            word |= u64::from(mask_at(row)) << row;
+        unrolled!(for row in [0 16 32 48] {
+            let (low, high) = (mask_at(row), mask_at(row + 8));
+            // SAFETY: `self` exists only if `detect` found the instruction.
+            word |= u64::from(unsafe { joined_masks(low, high) }) << row;
         });
         word
     }
