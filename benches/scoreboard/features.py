@@ -41,6 +41,7 @@ def inputs(table: Table) -> Iterator[Job]:
     yield counted("workbook", variants.workbook(table), half)
     yield counted("json_array", variants.json_array(table), half)
     yield counted("european_csv", variants.european(table), half)
+    yield counted("scientific_csv", variants.scientific(table), half)
     yield counted("quoted_csv", variants.quoted(table), half)
     yield counted("nested_json", variants.nested(table), f"item.{half}")
     yield counted("polars_parquet", variants.by_polars(table), half)

@@ -75,6 +75,18 @@ def european(table: Table) -> Source:
     return made(source, lambda to: rows(table).write_csv(to, separator=";", decimal_comma=True, line_terminator="\r\n"))
 
 
+def scientific(table: Table) -> Source:
+    """CSV in which every number is a float with an exponent, as NumPy and Fortran write them."""
+    path = f"{table.name}.scientific.csv"
+    source = Source(path, f"read_csv('{path}')", sampled(lambda rows: pl.scan_csv(path, infer_schema_length=rows)))
+
+    def write(to: Path) -> None:
+        floats = rows(table).with_columns(pl.selectors.numeric().cast(pl.Float64))
+        floats.write_csv(to, float_scientific=True, float_precision=6)
+
+    return made(source, write)
+
+
 def quoted(table: Table) -> Source:
     """CSV with every value in quotes."""
     options = f"(force_quote *, nullstr '{table.missing or ''}')"

@@ -223,6 +223,45 @@ fn a_large_row_group_is_shared_among_threads_and_counted_once() {
 }
 
 #[test]
+fn a_wide_row_group_of_whole_chunks_is_shared_among_threads_and_sorted() {
+    const ROWS: i64 = 2000;
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    // The first column has more values than a code of one byte tells apart.
+    let value = |row: i64, column: i64| match column {
+        0 => Some(row * 7 % 300),
+        _ => (row % 200 != column).then_some((row / 50 + column) % 3),
+    };
+    let columns = (0..300).map(|column| {
+        let values = Int64Array::from_iter((0..ROWS).map(|row| value(row, column)));
+        (format!("c{column}"), Arc::new(values) as ArrayRef)
+    });
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    write(
+        &path,
+        &batch,
+        WriterProperties::builder().set_created_by("DuckDB".into()),
+    );
+    let csv_of_rows = |rows: &[i64]| {
+        let mut csv = Vec::from_iter((0..300).map(|column| format!("c{column}"))).join(",");
+        for &row in rows {
+            let text = |column| value(row, column).map_or(String::new(), |own| own.to_string());
+            csv += &format!("\n{}", Vec::from_iter((0..300).map(text)).join(","));
+        }
+        csv + "\n"
+    };
+    let scan = Scan::parquet(&path)
+        .tuned(tamis_core::simd::Level::best(), None)
+        .threads(3)
+        .batch_rows(32);
+    let mut rows = Vec::from_iter(0..ROWS);
+    assert_eq!(scan.collect().unwrap().receipt().threads(), 3);
+    assert_eq!(csv_of(&scan), csv_of_rows(&rows));
+    rows.sort_by_key(|&row| value(row, 0));
+    assert_eq!(csv_of(&scan.sort([col("c0")])), csv_of_rows(&rows));
+}
+
+#[test]
 fn every_codec_and_encoding_reads_the_same() {
     let folder = Folder::new();
     let batch = evidence_batch().slice(24_000, 3000);

@@ -27,9 +27,9 @@ const FOOTERS_AHEAD: usize = 4;
 /// A part of a row group has up to this many batches. Each part reads the dictionaries again.
 const BATCHES_PER_PART: usize = 64;
 
-/// In a wide table, a part has up to so many values. With fewer, opening its columns would take too much
-/// of its time.
-const VALUES_PER_PART: usize = 1 << 25;
+/// In a wide table, a part has up to so many batches in all its columns together. With fewer, opening
+/// those columns would take too much of its time.
+const COLUMN_BATCHES_PER_PART: usize = 1 << 13;
 
 /// Each part also passes over the page headers before it, so there are no more than this.
 const MAX_PARTS: usize = 16;
@@ -52,8 +52,11 @@ pub fn part_rows(
         return rows.max(1);
     }
     let batch_rows = context.limits.batch_rows.unwrap_or(BATCH_ROWS);
-    let by_rows = rows.div_ceil(BATCHES_PER_PART * batch_rows.clamp(1, BATCH_ROWS));
-    let by_values = rows.saturating_mul(used_columns).div_ceil(VALUES_PER_PART);
+    let batches = rows.div_ceil(batch_rows.clamp(1, BATCH_ROWS));
+    let by_rows = batches.div_ceil(BATCHES_PER_PART);
+    let by_values = batches
+        .saturating_mul(used_columns)
+        .div_ceil(COLUMN_BATCHES_PER_PART);
     let dense_bytes = rows.saturating_mul(group.num_columns()) / DENSE_VALUES_PER_BYTE;
     let parts = if file.writer.writes_small_pages() {
         by_rows.max(by_values)

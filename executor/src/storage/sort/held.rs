@@ -30,8 +30,8 @@ const MAX_STEP_ROWS: usize = 1024;
 /// Ordering cannot be interrupted, so more rows would keep a timeout waiting.
 const MAX_ROWS: usize = 1 << 23;
 
-/// Fewer rows are ordered sooner than a thread is started.
-const MIN_PARALLEL_ROWS: usize = 1 << 13;
+/// Fewer values are ordered sooner than the threads of each step are started.
+const MIN_PARALLEL_VALUES: usize = 1 << 17;
 
 /// Rows in the order in which they came.
 pub struct HeldRows<'a> {
@@ -105,7 +105,7 @@ impl<'a> HeldRows<'a> {
     }
 
     fn threads(&self) -> usize {
-        if self.rows() < MIN_PARALLEL_ROWS {
+        if self.rows() * self.layout.origin() < MIN_PARALLEL_VALUES {
             return 1;
         }
         self.context.memory_plan(Share::HOLDING_SCAN).threads
