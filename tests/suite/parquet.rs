@@ -10,7 +10,7 @@ use parquet::{
 use proptest::{
     array::uniform, bool::weighted, collection::vec, option, prelude::Strategy, sample::select,
 };
-use tamis::{DataType, ErrorKind, Evidence, Scan, col};
+use tamis::{Contract, DataType, ErrorKind, Evidence, Scan, col};
 
 use crate::{
     Folder, csv_of,
@@ -259,6 +259,34 @@ fn a_wide_row_group_of_whole_chunks_is_shared_among_threads_and_sorted() {
     assert_eq!(csv_of(&scan), csv_of_rows(&rows));
     rows.sort_by_key(|&row| value(row, 0));
     assert_eq!(csv_of(&scan.sort([col("c0")])), csv_of_rows(&rows));
+}
+
+#[test]
+fn a_check_of_a_unique_key_takes_no_more_threads_than_all_its_pages_allow() {
+    const ROWS: usize = 150_000;
+    let folder = Folder::new();
+    let path = folder.path("a.parquet");
+    let columns = (0..12).map(|column| {
+        let ids = (0..ROWS).map(|row| format!("{column}-{:07}", row % (ROWS - 1)));
+        (
+            format!("c{column}"),
+            Arc::new(StringArray::from_iter_values(ids)) as ArrayRef,
+        )
+    });
+    let layout = WriterProperties::builder()
+        .set_dictionary_enabled(false)
+        .set_max_row_group_row_count(Some(ROWS / 3))
+        .set_data_page_row_count_limit(ROWS);
+    write(&path, &RecordBatch::try_from_iter(columns).unwrap(), layout);
+    let scan = Scan::parquet(&path).contract(Contract::new().unique(["c0", "c1"]));
+    for mebibytes in [18, 24, 28] {
+        let check = scan
+            .clone()
+            .threads(2)
+            .memory_bytes(mebibytes << 20)
+            .check(1);
+        assert_eq!(check.unwrap().failed_rows(), 1, "{mebibytes} MiB");
+    }
 }
 
 #[test]

@@ -42,6 +42,8 @@ pub struct RowGroupScanner<'a> {
     binding: &'a Binding,
     /// The columns that the run may read, in order.
     pub used_columns: Vec<usize>,
+    /// Those, and any that it only checks.
+    pub decoded_columns: Vec<usize>,
     prunes: bool,
     validates_all: bool,
     prefetcher: Prefetcher<'a>,
@@ -62,10 +64,10 @@ impl<'a> RowGroupScanner<'a> {
             && !binding.sees_every_row()
             && !validates_all
             && !may_overflow(columns, binding);
-        let mut fetched_columns = used_columns.clone();
+        let mut decoded_columns = used_columns.clone();
         if validates_all {
-            fetched_columns.retain(|&column| column >= columns.visible);
-            fetched_columns.extend(0..columns.visible);
+            decoded_columns.retain(|&column| column >= columns.visible);
+            decoded_columns.extend(0..columns.visible);
         }
         Self {
             columns,
@@ -73,7 +75,8 @@ impl<'a> RowGroupScanner<'a> {
             used_columns,
             prunes,
             validates_all,
-            prefetcher: Prefetcher::new(binding, fetched_columns, prunes),
+            prefetcher: Prefetcher::new(binding, decoded_columns.clone(), prunes),
+            decoded_columns,
         }
     }
 
@@ -205,7 +208,7 @@ impl<'a> RowGroupScanner<'a> {
 
     /// The decompressed size of the flat columns that the run may read.
     fn used_bytes(&self, group: &RowGroup<'_>) -> u64 {
-        let columns = self.used_columns.iter();
+        let columns = self.decoded_columns.iter();
         let chunks = columns.filter_map(|&column| group.flat_chunk(column));
         let sizes = chunks.map(|chunk| chunk.metadata.uncompressed_size().max(0) as u64);
         sizes.fold(0, u64::saturating_add)
@@ -215,7 +218,7 @@ impl<'a> RowGroupScanner<'a> {
     fn batch_rows(&self, group: &RowGroup<'_>, memory: &MemoryPlan) -> usize {
         let row_count = group.row_count().max(1) as u64;
         // Each column takes a word for each row, beside the bytes that the word may point to.
-        let word_bytes = (size_of::<u64>() * self.used_columns.len()) as u64;
+        let word_bytes = (size_of::<u64>() * self.decoded_columns.len()) as u64;
         let row_bytes = word_bytes.saturating_add(self.used_bytes(group) / row_count);
         let rows = memory.decoded_batch_bytes() as u64 / row_bytes.max(1);
         rows.clamp(1, memory.batch_rows as u64) as usize

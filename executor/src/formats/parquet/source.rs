@@ -200,21 +200,23 @@ impl Source for ParquetSource {
     fn run(&mut self, binding: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
         let memory = pool.memory;
         let columns = &self.columns;
+        // A pass that only gathers keys leaves the faults to the run after it.
+        let validates_all = self.validates_all && pool.committer.destinations.faults.is_some();
         let scanner = RowGroupScanner::new(
             columns,
             binding,
             pool.reads(),
             self.allows_pruning,
-            self.validates_all,
+            validates_all,
         );
         let queue = Mutex::new(RowGroupQueue::new(
             &self.dataset,
             &columns.schema,
             &self.context,
             self.wants_digests,
-            &scanner.used_columns,
+            &scanner.decoded_columns,
         ));
-        let threads = self.max_threads(&scanner.used_columns, &memory);
+        let threads = self.max_threads(&scanner.decoded_columns, &memory);
         self.context
             .note_progress(|progress| progress.total_bytes = self.total_bytes());
         pool.work(
