@@ -21,7 +21,7 @@ LIST = Path(__file__).parent.parent / "hot_functions.txt"
 ROWS = 40_000
 
 # A name that so many functions share is generic. Most of those are not called, so they come last, and those that are
-# called are listed with their hashes too. That finds them for as long as the compiler and the dependencies stay the same.
+# called are listed with their hashes too. That finds them until the compiler or a dependency changes.
 MIN_GENERIC_COPIES = 3
 
 COMMANDS = [
