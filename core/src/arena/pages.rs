@@ -117,8 +117,10 @@ fn prepare_heap() {
     let top = blocks[0].as_ref().map(|block| block.0);
     drop(blocks);
     // Where the heap has begun with small pages, no huge one can be put. So that part is left unused.
+    // It reaches to the end of the heap's first step, where the allocator has written a header.
     if let Some(top) = top {
-        let unused = Block::new(top.align_offset(HUGE_PAGE_BYTES));
+        let touched_end = top.wrapping_add(FIRST_HEAP_BYTES);
+        let unused = Block::new(FIRST_HEAP_BYTES + touched_end.align_offset(HUGE_PAGE_BYTES));
         let _ = SMALL_PAGES.try_with(|own| own.set(unused));
     }
 }
