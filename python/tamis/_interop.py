@@ -116,7 +116,7 @@ def _from_polars(frame: Any) -> tuple[list[Any], Unreadable]:
     for name, dtype in frame.schema.items():
         try:
             portable = _portable_type(dtype)
-            if portable != dtype:
+            if portable is not dtype and portable != dtype:
                 replaced.append(frame[name].cast(portable))
         except (TypeError, polars.exceptions.PolarsError):
             unreadable[name] = f"Arrow cannot hold its values of the type {dtype}; cast it to another"
@@ -136,19 +136,21 @@ def _portable_type(dtype: Any) -> Any:
     """A type of Polars without those that it exports in a way of its own."""
     import polars
 
-    if dtype == polars.Null:
-        return polars.String
-    if str(dtype) in ("Int128", "UInt128"):
-        return polars.Decimal(38, 0)
-    if dtype == polars.Object:
-        raise TypeError("Polars exports the addresses of objects")
-    if dtype == polars.List:
-        return polars.List(_portable_type(dtype.inner))
-    if dtype == polars.Array:
-        return polars.Array(_portable_type(dtype.inner), dtype.size)
-    if dtype == polars.Struct:
-        return polars.Struct({member.name: _portable_type(member.dtype) for member in dtype.fields})
-    return dtype
+    match dtype.base_type().__name__:
+        case "Null":
+            return polars.String
+        case "Int128" | "UInt128":
+            return polars.Decimal(38, 0)
+        case "Object":
+            raise TypeError("Polars exports the addresses of objects")
+        case "List":
+            return polars.List(_portable_type(dtype.inner))
+        case "Array":
+            return polars.Array(_portable_type(dtype.inner), dtype.size)
+        case "Struct":
+            return polars.Struct({member.name: _portable_type(member.dtype) for member in dtype.fields})
+        case _:
+            return dtype
 
 
 def require(method: str, libraries: Sequence[str]) -> None:

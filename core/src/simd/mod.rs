@@ -12,6 +12,7 @@
 //! - `gather`: loads from many places with one bounds check.
 //! - `look_up`: the same for the entries of a dictionary.
 //! - `prefetch`: asks for memory ahead of its use.
+//! - `stream`: writes long lists past the cache.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -27,6 +28,7 @@ mod neon;
 mod operations;
 mod portable;
 mod prefetch;
+mod stream;
 
 pub use gather::{Gather, Positions, Sealed, load_words};
 pub use level::Level;
@@ -38,5 +40,6 @@ pub use neon::Neon;
 pub use operations::{Lanes, Simd};
 pub use portable::Portable;
 pub use prefetch::{prefetch, prefetch_all, prefetch_room};
+pub use stream::{append_streamed, should_stream};
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};

@@ -10,11 +10,16 @@ use crate::{
     budget::Buffer,
     column::{Bytes, Values},
     dispatch,
-    simd::{Level, Simd, append_looked_up, prefetch_room},
+    simd::{
+        Level, Simd, append_looked_up, append_streamed, prefetch, prefetch_room, should_stream,
+    },
 };
 
 /// Rows are taken by the words of their mask if they are at least one in this many.
 const MAX_SPARSENESS: usize = 6;
+
+/// The values of a long column are asked for this far ahead.
+const PREFETCH_BYTES: usize = 6 << 10;
 
 /// What [`Simd::compress`] works on.
 type Lanes = [u32; 16];
@@ -85,6 +90,13 @@ impl<'a> Selection<'a> {
         if let Some(run) = self.run.clone() {
             return out.extend_from_slice(&values[run]);
         }
+        if should_stream(out, self.rows.len()) {
+            let ahead = PREFETCH_BYTES / size_of::<T>();
+            return append_streamed(out, self.rows, |row| {
+                prefetch(values, row as usize + ahead);
+                values[row as usize]
+            });
+        }
         let level = Level::best();
         let Some(words) = self.dense_words().filter(|_| level.compresses_quickly()) else {
             return out.extend(self.rows.iter().map(|&row| values[row as usize]));
@@ -104,12 +116,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Appends the entries that these rows have the codes of.
-    pub fn look_up<T: Copy>(
-        &self,
-        entries: &[T],
-        codes: &[u32],
-        out: &mut Buffer<T>,
-    ) -> Result<()> {
+    pub fn look_up<T: Pod>(&self, entries: &[T], codes: &[u32], out: &mut Buffer<T>) -> Result<()> {
         let mut own = Buffer::new(out.budget());
         let codes = match self.run.clone() {
             Some(run) => &codes[run],
@@ -119,7 +126,12 @@ impl<'a> Selection<'a> {
                 &own[..]
             }
         };
-        append_looked_up(entries, codes, out.room(codes.len())?);
+        let out = out.room(codes.len())?;
+        if should_stream(out, codes.len()) {
+            append_streamed(out, codes, |code| entries[code as usize]);
+        } else {
+            append_looked_up(entries, codes, out);
+        }
         Ok(())
     }
 

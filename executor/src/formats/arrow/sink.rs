@@ -229,6 +229,7 @@ impl Sink for ArrowSink<'_> {
         let arrays = arrays.collect::<Result<_>>()?;
         let charge = match self.accounting {
             Accounting::Charged => self.budget.charge(bytes)?,
+            // Without a size, it does not make its worker wait for the earlier ones.
             Accounting::Uncharged => self.budget.open(),
         };
         let batch = RecordBatch::try_new(self.schema.clone(), arrays).map_err(failure)?;

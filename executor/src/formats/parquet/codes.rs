@@ -94,9 +94,6 @@ impl BatchCodes {
 
 /// The indices of a batch, if one page without missing rows holds it.
 fn in_place<'a>(pages: &'a [DataPage], batch: &Range<usize>) -> Option<&'a [u32]> {
-    let [page @ DataPage { presence: None, .. }] = pages else {
-        return None;
-    };
-    let start = batch.start - page.rows.start - page.values_before();
-    page.indices()?.get(start..start + batch.len())
+    let (page, places) = DataPage::sole(pages, batch)?;
+    page.indices()?.get(places)
 }

@@ -422,12 +422,9 @@ fn stored_words<'a>(
     pages: &'a [DataPage],
     batch: &Range<usize>,
 ) -> Option<(&'a DecodedValues, &'a [[u8; 8]])> {
-    let [page @ DataPage { presence: None, .. }] = pages else {
-        return None;
-    };
+    let (page, places) = DataPage::sole(pages, batch)?;
     let values = page.direct_values()?;
-    let start = batch.start.checked_sub(page.rows.start)?;
-    Some((values, values.words().get(start..start + batch.len())?))
+    Some((values, values.words().get(places)?))
 }
 
 /// A page for the rows of one batch, none of which has a value.

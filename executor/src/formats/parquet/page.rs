@@ -161,6 +161,19 @@ impl DataPage {
         })
     }
 
+    /// The page of a batch and the places of its rows among that page's values, if there is only one page,
+    /// and that has no missing row.
+    #[inline(always)]
+    pub fn sole<'a>(pages: &'a [Self], batch: &Range<usize>) -> Option<(&'a Self, Range<usize>)> {
+        let [page @ Self { presence: None, .. }] = pages else {
+            return None;
+        };
+        let start = batch
+            .start
+            .checked_sub(page.rows.start + page.values_before())?;
+        Some((page, start..start + batch.len()))
+    }
+
     /// Unpacks the dictionary indices of the rows that it shares with a batch, if it has indices. Gives
     /// how many of the dictionary's first entries they refer to.
     pub fn unpack_indices(&mut self, batch: &Range<usize>, level: Level) -> Result<usize> {

@@ -42,7 +42,7 @@ const DENSE_VALUES_PER_BYTE: usize = 2;
 pub fn part_rows(
     file: &ParquetFile,
     group: usize,
-    used_columns: usize,
+    decoded_columns: usize,
     context: &Context,
 ) -> usize {
     let group = file.metadata.row_group(group);
@@ -55,7 +55,7 @@ pub fn part_rows(
     let batches = rows.div_ceil(batch_rows.clamp(1, BATCH_ROWS));
     let by_rows = batches.div_ceil(BATCHES_PER_PART);
     let by_values = batches
-        .saturating_mul(used_columns)
+        .saturating_mul(decoded_columns)
         .div_ceil(COLUMN_BATCHES_PER_PART);
     let dense_bytes = rows.saturating_mul(group.num_columns()) / DENSE_VALUES_PER_BYTE;
     let parts = if file.writer.writes_small_pages() {
@@ -107,7 +107,7 @@ pub struct RowGroupQueue<'a> {
     context: &'a Arc<Context>,
     wants_digests: bool,
     /// The number of columns that the run may read.
-    used_columns: usize,
+    decoded_columns: usize,
     /// The leaves of the first file whose statistics the run may consult.
     used_leaves: Vec<usize>,
     /// The place in the dataset of the next file to open.
@@ -132,10 +132,10 @@ impl<'a> RowGroupQueue<'a> {
         schema: &'a Schema,
         context: &'a Arc<Context>,
         wants_digests: bool,
-        used_columns: &[usize],
+        decoded_columns: &[usize],
     ) -> Self {
         let stored = &dataset.first.columns;
-        let used = used_columns
+        let used = decoded_columns
             .iter()
             .filter_map(|&column| stored.named(schema.fields().get(column)?.name()));
         let used_leaves = used.filter_map(|column| match column.layout {
@@ -147,7 +147,7 @@ impl<'a> RowGroupQueue<'a> {
             schema,
             context,
             wants_digests,
-            used_columns: used_columns.len(),
+            decoded_columns: decoded_columns.len(),
             used_leaves: used_leaves.collect(),
             next_input: 0,
             ends: VecDeque::new(),
@@ -167,9 +167,9 @@ impl<'a> RowGroupQueue<'a> {
             {
                 let index = self.remaining.start;
                 let row_count = located.file.metadata.row_group(index).num_rows() as usize;
-                let used_columns = self.used_columns;
-                let end =
-                    self.taken_rows + part_rows(&located.file, index, used_columns, self.context);
+                let decoded_columns = self.decoded_columns;
+                let end = self.taken_rows
+                    + part_rows(&located.file, index, decoded_columns, self.context);
                 let task = RowGroupTask {
                     located: located.clone(),
                     index,

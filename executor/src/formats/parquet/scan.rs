@@ -124,7 +124,7 @@ impl<'a> RowGroupScanner<'a> {
 
         self.prefetcher.fetch_rows(&group, &ranges)?;
         if !ranges.is_empty() {
-            pages::expect_bytes(self.used_bytes(&group) as usize, budget.limit());
+            pages::expect_bytes(self.decoded_bytes(&group) as usize, budget.limit());
         }
         self.scan_ranges(&mut group, &task.rows, &ranges, arena, worker)?;
         worker.counts().bytes_read += group.reader.take_bytes_read();
@@ -206,8 +206,8 @@ impl<'a> RowGroupScanner<'a> {
         Ok(())
     }
 
-    /// The decompressed size of the flat columns that the run may read.
-    fn used_bytes(&self, group: &RowGroup<'_>) -> u64 {
+    /// The decompressed size of the flat columns that the run may decode.
+    fn decoded_bytes(&self, group: &RowGroup<'_>) -> u64 {
         let columns = self.decoded_columns.iter();
         let chunks = columns.filter_map(|&column| group.flat_chunk(column));
         let sizes = chunks.map(|chunk| chunk.metadata.uncompressed_size().max(0) as u64);
@@ -219,7 +219,7 @@ impl<'a> RowGroupScanner<'a> {
         let row_count = group.row_count().max(1) as u64;
         // Each column takes a word for each row, beside the bytes that the word may point to.
         let word_bytes = (size_of::<u64>() * self.decoded_columns.len()) as u64;
-        let row_bytes = word_bytes.saturating_add(self.used_bytes(group) / row_count);
+        let row_bytes = word_bytes.saturating_add(self.decoded_bytes(group) / row_count);
         let rows = memory.decoded_batch_bytes() as u64 / row_bytes.max(1);
         rows.clamp(1, memory.batch_rows as u64) as usize
     }

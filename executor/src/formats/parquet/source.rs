@@ -139,8 +139,8 @@ impl ParquetSource {
     }
 
     /// No more threads work than there are tasks, or than the memory for pages allows.
-    fn max_threads(&self, used_columns: &[usize], memory: &MemoryPlan) -> u64 {
-        let by_memory = memory.page_bytes() as u64 / self.bytes_per_thread(used_columns).max(1);
+    fn max_threads(&self, decoded_columns: &[usize], memory: &MemoryPlan) -> u64 {
+        let by_memory = memory.page_bytes() as u64 / self.bytes_per_thread(decoded_columns).max(1);
         if self.dataset.inputs.len() > 1 {
             // The row groups of the later files have not been counted.
             return by_memory;
@@ -153,21 +153,21 @@ impl ParquetSource {
             .enumerate()
             .map(|(index, group)| {
                 (group.num_rows() as u64)
-                    .div_ceil(part_rows(file, index, used_columns.len(), &self.context) as u64)
+                    .div_ceil(part_rows(file, index, decoded_columns.len(), &self.context) as u64)
                     .max(1)
             });
         by_memory.min(tasks.sum())
     }
 
     /// An estimate, from the first file, of the pages that one thread may hold at once.
-    fn bytes_per_thread(&self, used_columns: &[usize]) -> u64 {
+    fn bytes_per_thread(&self, decoded_columns: &[usize]) -> u64 {
         let first = &self.dataset.first;
         // The queue meets the same error, and reports it.
         let Ok(origins) = self.locate_columns(first) else {
             return 0;
         };
         let mut total = 0;
-        for &column in used_columns {
+        for &column in decoded_columns {
             let leaves = match &origins[column] {
                 ColumnOrigin::Stored(Layout::Flat(leaf)) => *leaf..leaf + 1,
                 ColumnOrigin::Stored(Layout::Nested { leaves, .. }) => leaves.clone(),

@@ -228,7 +228,7 @@ pub fn read_reals(
         lanes_equal(simd, &scratch.faults, 0)
     });
     let unknown = wanted & !known;
-    if unknown == 0 || !syntax.may_have_exponent || unknown.count_ones() < MIN_EXPONENT_LANES {
+    if !syntax.may_have_exponent || unknown.count_ones() < MIN_EXPONENT_LANES {
         return known;
     }
     read_with_exponents(lanes, syntax, wanted, scratch, values).unwrap_or(known)

@@ -87,17 +87,17 @@ struct History {
 /// Chooses the ranges to fetch, for all the row groups of a run.
 pub struct Prefetcher<'a> {
     binding: &'a Binding,
-    used_columns: Vec<usize>,
+    decoded_columns: Vec<usize>,
     prunes: bool,
     history: Mutex<History>,
 }
 
 impl<'a> Prefetcher<'a> {
     /// For a run that may read these columns.
-    pub fn new(binding: &'a Binding, used_columns: Vec<usize>, prunes: bool) -> Self {
+    pub fn new(binding: &'a Binding, decoded_columns: Vec<usize>, prunes: bool) -> Self {
         Self {
             binding,
-            used_columns,
+            decoded_columns,
             prunes,
             history: Mutex::default(),
         }
@@ -168,7 +168,7 @@ impl<'a> Prefetcher<'a> {
         let mut ranges: Vec<_> = tested.iter().flat_map(|chunk| indexes_of(chunk)).collect();
         let bytes_of = |column| chunks_of(&group, column).iter().map(range_of);
         let all: Vec<_> = self
-            .used_columns
+            .decoded_columns
             .iter()
             .copied()
             .flat_map(bytes_of)
@@ -177,7 +177,7 @@ impl<'a> Prefetcher<'a> {
             Some(columns) => columns,
             // Without an index, little is likely to be skipped.
             None if ranges.is_empty() || total_bytes(&all) <= SMALL_GROUP_BYTES => {
-                &self.used_columns
+                &self.decoded_columns
             }
             None => return ranges,
         };
@@ -200,7 +200,7 @@ impl<'a> Prefetcher<'a> {
         let is_whole = covers_all(rows, group);
         if !is_whole {
             let chunks = self
-                .used_columns
+                .decoded_columns
                 .iter()
                 .filter_map(|&column| group.flat_chunk(column));
             let indexes = chunks.filter_map(|chunk| offset_index_of(chunk.metadata));
@@ -209,7 +209,7 @@ impl<'a> Prefetcher<'a> {
         let read_columns = lock(&self.history).read_columns.clone();
         let mut now = Vec::new();
         let mut later = Vec::new();
-        for &column in &self.used_columns {
+        for &column in &self.decoded_columns {
             let pages = if is_whole {
                 None
             } else {
@@ -235,7 +235,7 @@ impl<'a> Prefetcher<'a> {
         if group.reader.fetched.is_none() {
             return;
         }
-        let mut read = self.used_columns.clone();
+        let mut read = self.decoded_columns.clone();
         read.retain(|&column| !rows.is_empty() && group.cursors[column].is_some());
         let whole = if covers_all(rows, group) {
             read.clone()
