@@ -6,10 +6,11 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tamis_core::{Result, budget::Buffer, sync::lock, types::type_info};
+use foldhash::quality::RandomState;
+use tamis_core::{Result, budget::Buffer, sync::lock};
 
 use super::{
-    spec::{KeySpec, TableSpec},
+    spec::TableSpec,
     table::GroupTable,
 };
 use crate::{
@@ -141,18 +142,26 @@ impl<'a> Pieces<'a> {
 /// Visits the groups that only one of the tables has. The partial rows of the others go to the partitions,
 /// or if they are few, to the store that it returns.
 fn visit_own_groups(
-    tables: Vec<GroupTable<'_>>,
+    mut tables: Vec<GroupTable<'_>>,
     partitions: &SharedPartitions<'_>,
     visit: &Visit<'_>,
 ) -> Result<Option<Arc<Store>>> {
     let SharedPartitions { spec, context, .. } = *partitions;
     let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
-    let tables = split_groups(tables, spec, context)?;
-    let shared_groups: usize = tables.iter().map(|table| table.shared.len()).sum();
+    let hasher = RandomState::default();
+    let hashes = parallel::map(tables.iter_mut().collect(), threads, &|table| {
+        table.keys.close();
+        table.keys.hashes(&hasher)
+    })?;
+    let overlap = Overlap::new(&hashes, threads, &context.budget)?;
+    let groups = parallel::map(hashes, threads, &|hashes| overlap.split(&hashes))?;
+    drop(overlap);
+    let shared_groups: usize = groups.iter().map(|[_, shared]| shared.len()).sum();
     let are_few = shared_groups as u64 <= MAX_SERIAL_GROUPS;
     let few = StoreWriter::new(&spec.partial_layout(), Share::ROW_NUMBERS, context);
     let few = Mutex::new(few);
-    parallel::for_each(tables, threads, &|SplitTable { table, own, shared }| {
+    let jobs = Vec::from_iter(tables.into_iter().zip(groups));
+    parallel::for_each(jobs, threads, &|(table, [own, shared])| {
         table.export(&shared, context, |block| {
             if are_few {
                 lock(&few).push(block)
@@ -164,50 +173,6 @@ fn visit_own_groups(
     })?;
     let few = few.into_inner().unwrap_or_else(PoisonError::into_inner);
     are_few.then(|| few.finish()).transpose()
-}
-
-/// A table, the groups that no other has, and the rest.
-struct SplitTable<'a> {
-    table: GroupTable<'a>,
-    own: Buffer<u32>,
-    shared: Buffer<u32>,
-}
-
-fn split_groups<'a>(
-    tables: Vec<GroupTable<'a>>,
-    spec: &TableSpec,
-    context: &Context,
-) -> Result<Vec<SplitTable<'a>>> {
-    let budget = &context.budget;
-    let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
-    let mut split = Vec::new();
-    for mut table in tables {
-        table.keys.close();
-        split.push(SplitTable {
-            table,
-            own: Buffer::new(budget),
-            shared: Buffer::new(budget),
-        });
-    }
-    let type_of = |key: &KeySpec| type_info(key.field.data_type()).physical_type;
-    let types = Vec::from_iter(spec.keys.iter().map(type_of));
-    let groups = split.iter().map(|own| own.table.count()).sum();
-    let overlap = Overlap::new(&types, groups, budget)?;
-    let add = |own: &SplitTable<'_>| overlap.add(&own.table.keys);
-    let hashes = parallel::map(split.iter().collect(), threads, &add)?;
-    let jobs = Vec::from_iter(split.iter_mut().zip(hashes));
-    parallel::for_each(jobs, threads, &|(split, hashes)| {
-        split.own.room(hashes.len())?;
-        for (group, &hash) in (0..).zip(hashes.iter()) {
-            if overlap.may_be_shared(hash) {
-                split.shared.push(group)?;
-            } else {
-                split.own.push(group)?;
-            }
-        }
-        Ok(())
-    })?;
-    Ok(split)
 }
 
 fn merge_store(

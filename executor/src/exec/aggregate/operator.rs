@@ -6,7 +6,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tamis_core::{Result, budget::Buffer, sync::lock};
+use tamis_core::{Result, budget::{Budget, Buffer}, sync::lock};
 
 use super::{
     accumulator::Accumulator,
@@ -112,41 +112,26 @@ impl<'a> Partials<'a> {
     pub fn finish(self) -> Result<Runs> {
         let Self { spec, context, .. } = self;
         let layout = spec.layout();
-        let writer = RunWriter::new(&layout, Ties::ByPosition, Share::PARTITIONS, context);
-        let writer = Mutex::new(writer);
         let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
-        let max_waiting_bytes = Share::SORTED_ROWS.among(threads).of(&context.budget);
+        let share = Share::PARTITIONS.among(threads);
+        let open = || RunWriter::new(&layout, Ties::ByPosition, share, context);
+        // A run must be written in one go, so each visit takes a writer that no other is using.
+        let writers = Mutex::new(Vec::new());
         self.merge(&|table, groups| {
-            let position_of = |&group: &u32| table.first_rows[group as usize].position;
-            let mut groups = groups;
-            let mut sorted = Buffer::new(&context.budget);
-            if !groups.is_sorted_by_key(position_of) {
-                sorted.extend(groups)?;
-                sorted.sort_unstable_by_key(position_of);
-                groups = &sorted;
-            }
-            // A run must be written in one go, so its first blocks are made before the lock is taken.
-            let mut blocks = Buffer::new(&context.budget);
-            let mut waiting_bytes = 0;
-            let mut locked = None;
-            for step in groups.chunks(table.groups_per_block(context)) {
-                context.check()?;
-                let keyed = result_blocks(spec, table, step, &layout, context)?;
-                waiting_bytes += keyed[0].bytes() + keyed[1].bytes();
-                blocks.push(keyed)?;
-                if waiting_bytes > max_waiting_bytes {
-                    let writer = locked.get_or_insert_with(|| lock(&writer));
-                    blocks.drain().try_for_each(|keyed| writer.push(keyed))?;
-                }
-            }
-            let mut writer = locked.unwrap_or_else(|| lock(&writer));
-            blocks.drain().try_for_each(|keyed| writer.push(keyed))?;
-            writer.end_run()
+            let sorted = by_first_row(table, groups, &context.budget)?;
+            let mut writer = lock(&writers).pop().unwrap_or_else(open);
+            table.each_step(sorted.as_deref().unwrap_or(groups), context, |step| {
+                writer.push(result_blocks(spec, table, step, &layout, context)?)
+            })?;
+            writer.end_run()?;
+            lock(&writers).push(writer);
+            Ok(())
         })?;
-        writer
-            .into_inner()
-            .unwrap_or_else(PoisonError::into_inner)
-            .finish()
+        let mut runs = open().finish()?;
+        for writer in writers.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            runs.append(writer.finish()?);
+        }
+        Ok(runs)
     }
 
     /// The figures of an aggregation that has no key, as a block of one row.
@@ -177,6 +162,24 @@ impl<'a> Partials<'a> {
             Ok(())
         })
     }
+}
+
+/// Some groups in the order of their first rows, unless they are in that order.
+fn by_first_row(
+    table: &GroupTable<'_>,
+    groups: &[u32],
+    budget: &Budget,
+) -> Result<Option<Buffer<u32>>> {
+    let position_of = |&group: &u32| table.first_rows[group as usize].position;
+    if groups.is_sorted_by_key(position_of) {
+        return Ok(None);
+    }
+    let mut sorted = Buffer::new(budget);
+    sorted.extend(groups)?;
+    // This sort merges the stretches that are in order already, and needs a second list for that.
+    let _scratch = budget.charge(size_of_val(groups))?;
+    sorted.sort_by_key(position_of);
+    Ok(Some(sorted))
 }
 
 /// The rows of some groups, and a block of the positions of their first rows.

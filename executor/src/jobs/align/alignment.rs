@@ -6,7 +6,7 @@
 //!
 //! **Wherever there is an array of two, the left side is first.**
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use tamis_core::{
     ErrorKind, Result,
@@ -36,6 +36,11 @@ use crate::{
     runtime::{context::Context, receipt::Receipt},
     storage::{Block, Cursor, Store, sort::sort},
 };
+
+/// A stretch of entries, which one thread takes, has this many rows of a side, unless there would then be
+/// too many stretches.
+const STRETCH_ROWS: u64 = 8192;
+const MAX_STRETCHES: u64 = 1 << 16;
 
 /// How the two sides of an entry compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -271,8 +276,35 @@ impl Alignment {
     /// A position before the first entry, for [`next_entry`](Self::next_entry).
     pub fn walk(&self, budget: &Budget) -> Walk {
         let [left, right] = self.tables();
-        let rows = [left.row_count(), right.row_count()];
-        Walk::new(&self.partners, self.left_firsts.as_ref(), rows, budget)
+        self.walk_over([0..left.row_count(), 0..right.row_count()], budget)
+    }
+
+    /// Cuts the entries into stretches, and gives the first row of each on each side, and then the ends.
+    pub(super) fn cuts(&self, budget: &Budget) -> Result<Vec<[u64; 2]>> {
+        let [left_rows, right_rows] = self.tables().map(Table::row_count);
+        let step = STRETCH_ROWS.max((left_rows + right_rows) / MAX_STRETCHES);
+        let mut partners = Cursor::new(&self.partners, budget);
+        let start = self.partners.rows - right_rows;
+        let mut cuts = vec![[0, 0]];
+        let mut right = 0;
+        // The right rows of a stretch are those whose partners are among its left rows.
+        for left in (step..left_rows).step_by(step as usize).chain([left_rows]) {
+            while right < right_rows && partners.number(start + right)? < left {
+                right += 1;
+            }
+            cuts.push([left, right]);
+        }
+        while right < right_rows {
+            right = right_rows.min(right + step);
+            cuts.push([left_rows, right]);
+        }
+        Ok(cuts)
+    }
+
+    /// A position before the entries of the rows between two [cuts](Self::cuts).
+    pub(super) fn walk_over(&self, rows: [Range<u64>; 2], budget: &Budget) -> Walk {
+        let right_rows = self.tables()[1].row_count();
+        Walk::new(&self.partners, right_rows, self.left_firsts.as_ref(), rows, budget)
     }
 
     /// The entry at `walk`, which moves past it.

@@ -4,6 +4,8 @@
 //! side's as `after.*`. Entries are copied a run at a time. **A run must not cross the end of any
 //! block**, neither of the two inputs nor of the output.
 
+use std::ops::Range;
+
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
@@ -123,8 +125,11 @@ impl Alignment {
             key_forms,
             copies: [left_copies, right_copies],
         };
-        let rows = GeneratedRows::new(&left.table, columns, 1, move |_, context, out| {
-            flat.emit(context, out)
+        let cuts = self.cuts(&Budget::unlimited())?;
+        let tasks = cuts.len() as u64 - 1;
+        let rows = GeneratedRows::new(&left.table, columns, tasks, move |task, context, out| {
+            let [start, end] = [cuts[task as usize], cuts[task as usize + 1]];
+            flat.emit([start[0]..end[0], start[1]..end[1]], context, out)
         })?;
         Ok(Query::of_rows("an alignment".into(), rows).after(&left.table.receipt))
     }
@@ -148,10 +153,10 @@ fn add_value_columns(
 }
 
 impl FlatAlignment {
-    fn emit(&self, context: &Context, out: &mut Emitter<'_, '_, '_, '_>) -> Flow {
+    fn emit(&self, rows: [Range<u64>; 2], context: &Context, out: &mut Emitter<'_, '_, '_, '_>) -> Flow {
         let budget = &context.budget;
         let [left, right] = self.alignment.tables();
-        let mut walk = self.alignment.walk(budget);
+        let mut walk = self.alignment.walk_over(rows, budget);
         let mut left_cursor = Cursor::new(&left.store, budget);
         let mut right_cursor = Cursor::new(&right.store, budget);
         // One flag for each entry of a run. An entry with one side counts as a change.

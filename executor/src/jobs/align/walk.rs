@@ -57,19 +57,21 @@ pub struct Walk {
 }
 
 impl Walk {
-    /// Starts at the first entry. The last numbers of `partners` are those of the right rows.
+    /// Starts at the first entry of some rows of each side. The last numbers of `partners` are those of
+    /// all the `right_rows`.
     pub(super) fn new(
         partners: &Arc<Store>,
+        right_rows: u64,
         left_firsts: Option<&Arc<Store>>,
-        [left_rows, right_rows]: [u64; 2],
+        [left, right]: [Range<u64>; 2],
         budget: &Budget,
     ) -> Self {
         Self {
             partners: Cursor::new(partners, budget),
             partners_start: partners.rows - right_rows,
             left_firsts: left_firsts.map(|firsts| Cursor::new(firsts, budget)),
-            left: 0..left_rows,
-            right: 0..right_rows,
+            left,
+            right,
         }
     }
 

@@ -210,17 +210,31 @@ impl Encoder {
         self.long_texts.heap.count()
     }
 
+    /// Each code of a key, with the number of its long text if it has one.
+    #[inline(always)]
+    fn numbered(&self, key: &[Code]) -> impl Iterator<Item = (u128, Option<usize>)> {
+        let parts = key.iter().zip(&self.has_long_texts);
+        parts.map(|(&code, &may_be_long)| {
+            let code = u128::from_le_bytes(code);
+            let is_long = may_be_long && code >> LENGTH_SHIFT == LONG >> LENGTH_SHIFT;
+            (code, is_long.then_some(code as u32 as usize))
+        })
+    }
+
     /// The highest number of a long text in a key, if it has one.
     #[inline(always)]
     pub fn newest_text(&self, key: &[Code]) -> Option<usize> {
-        let mut newest = None;
-        for (&code, &may_be_long) in key.iter().zip(&self.has_long_texts) {
-            let code = u128::from_le_bytes(code);
-            if may_be_long && code >> LENGTH_SHIFT == LONG >> LENGTH_SHIFT {
-                newest = newest.max(Some(code as u32 as usize));
-            }
-        }
-        newest
+        self.numbered(key).fold(None, |newest, (_, text)| newest.max(text))
+    }
+
+    /// The codes of a key, with the hash of each long text in place of its number. They are then the same
+    /// in every table.
+    #[inline(always)]
+    pub fn portable_codes(&self, key: &[Code], hasher: &RandomState) -> impl Iterator<Item = u128> {
+        self.numbered(key).map(|(code, text)| match text {
+            Some(number) => LONG | u128::from(hasher.hash_one(self.long_texts.heap.get(number))),
+            None => code,
+        })
     }
 
     /// Notes how many long texts there may be.

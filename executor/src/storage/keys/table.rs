@@ -85,11 +85,10 @@ impl KeyTable {
     /// An empty table, which is meant to stay within `max_bytes`. Without columns, it has the one
     /// group to which every row belongs.
     pub fn new(width: usize, order: FloatOrder, max_bytes: usize, budget: &Budget) -> Result<Self> {
-        let hasher = RandomState::default();
         Ok(Self {
             width,
             max_bytes,
-            seeds: [0u8, 1, 2].map(|number| hasher.hash_one(number)),
+            seeds: seeds_of(&RandomState::default()),
             encoder: Encoder::new(width, order, max_bytes, budget)?,
             slots: Slots::new(max_bytes, budget)?,
             range: (width == 1).then(|| KeyRange::empty(budget)),
@@ -407,6 +406,16 @@ impl KeyTable {
         Ok(next_group)
     }
 
+    /// A hash of the key of each group. Tables that are given one `hasher` give equal keys the same.
+    pub fn hashes(&self, hasher: &RandomState) -> Result<Buffer<u64>> {
+        let seeds = seeds_of(hasher);
+        let mut hashes = Buffer::new(self.codes.budget());
+        let keys = self.codes.chunks_exact(self.width.max(1));
+        let hash_of = |key: &[Code]| hash_codes(self.encoder.portable_codes(key, hasher), seeds);
+        hashes.room(self.len)?.extend(keys.map(hash_of));
+        Ok(hashes)
+    }
+
     /// One value of the key of a group.
     #[inline(always)]
     pub fn value(&self, group: usize, part: usize, physical_type: PhysicalType) -> Cell<'_> {
@@ -428,13 +437,21 @@ fn has_key(codes: &[Code], group: usize, key: &[Code]) -> bool {
     pairs.fold(true, |is_equal, (left, right)| is_equal & (left == right))
 }
 
+fn seeds_of(hasher: &RandomState) -> [u64; 3] {
+    [0u8, 1, 2].map(|number| hasher.hash_one(number))
+}
+
+#[inline(always)]
+fn hash_key(key: &[Code], seeds: [u64; 3]) -> u64 {
+    hash_codes(key.iter().copied().map(u128::from_le_bytes), seeds)
+}
+
 /// Multiplies the seeded halves of each code, and folds the product to 64 bits. One more product
 /// spreads neighbouring numbers over all the slots.
 #[inline(always)]
-fn hash_key(key: &[Code], [low_seed, high_seed, last_seed]: [u64; 3]) -> u64 {
+fn hash_codes(codes: impl Iterator<Item = u128>, [low_seed, high_seed, last_seed]: [u64; 3]) -> u64 {
     let mut hash = low_seed;
-    for &code in key {
-        let code = u128::from_le_bytes(code);
+    for code in codes {
         hash = fold(code as u64 ^ hash, (code >> u64::BITS) as u64 ^ high_seed);
     }
     fold(hash, last_seed)

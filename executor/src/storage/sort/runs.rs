@@ -122,6 +122,16 @@ impl Runs {
         self.lists.iter().map(|list| list.stores[0].blocks()).sum()
     }
 
+    /// Adds later runs, which have the same layout.
+    pub fn append(&mut self, mut later: Self) {
+        later.lists.retain(|list| !list.numbers.is_empty());
+        if !later.lists.is_empty() {
+            self.largest_block = self.largest_block.max(later.largest_block);
+            self.lists.retain(|list| !list.numbers.is_empty());
+            self.lists.extend(later.lists);
+        }
+    }
+
     fn count(&self) -> usize {
         let lists = self.lists.iter();
         lists.map(|list| list.numbers.clone().count()).sum()
@@ -183,10 +193,7 @@ impl Runs {
                 surplus -= count - 1;
             }
             let mut merged = out.finish()?;
-            if !self.lists.is_empty() {
-                merged.largest_block = merged.largest_block.max(self.largest_block);
-            }
-            merged.lists.extend(self.lists);
+            merged.append(self);
             self = merged;
         }
         Ok(self)
