@@ -166,7 +166,7 @@ fn read_units(
 }
 
 /// Parquet has no durations, time zones or ordered categories. Arrow's writers state them only in an Arrow schema
-/// in the key-value metadata. These are its fields, by column name.
+/// in the key-value metadata. These are its fields and the members of its structs, by column name.
 fn read_arrow_fields(metadata: &FileMetaData) -> HashMap<String, FieldRef> {
     if metadata_value(metadata, ARROW_SCHEMA_META_KEY).is_none() {
         return HashMap::new();
@@ -175,10 +175,17 @@ fn read_arrow_fields(metadata: &FileMetaData) -> HashMap<String, FieldRef> {
     let Ok(arrow) = guarded(|| parquet_to_arrow_schema(metadata.schema_descr(), entries)) else {
         return HashMap::new();
     };
-    let fields = arrow.fields().iter();
+    let top_level = arrow.fields().iter();
+    let mut pending = VecDeque::from_iter(top_level.map(|field| (field.name().clone(), field)));
+    let mut fields = HashMap::with_capacity(pending.len());
+    while let Some((name, field)) = pending.pop_front() {
+        if let ArrowType::Struct(members) = field.data_type() {
+            let path_of = |member: &FieldRef| format!("{name}.{}", member.name());
+            pending.extend(members.iter().map(|member| (path_of(member), member)));
+        }
+        fields.entry(name).or_insert_with(|| field.clone());
+    }
     fields
-        .map(|field| (field.name().clone(), field.clone()))
-        .collect()
 }
 
 /// Spark counts in microseconds, and so may write years that nanoseconds cannot hold.

@@ -56,7 +56,8 @@ impl StoredAs {
     }
 
     /// Whether two files may share a column. They may not if its bytes are decimals of different
-    /// scales, or shapes in different coordinates, since the output could state only one of these.
+    /// scales, shapes in different coordinates, or nested values with durations in different units, since the
+    /// output could state only one of these.
     pub fn bytes_mean_the_same(first: &Field, second: &Field) -> bool {
         if !geo::means_the_same(first, second) {
             return false;
@@ -67,8 +68,11 @@ impl StoredAs {
         }
     }
 
-    /// The scale of a wide decimal, and the annotation of a shape.
-    fn parameters(&self) -> (Option<i32>, Option<&LogicalType>) {
+    /// The scale of a wide decimal, the annotation of a shape, and the units inside a nested value.
+    fn parameters(&self) -> (Option<i32>, Option<&LogicalType>, Vec<&ArrowType>) {
+        let nested = self.arrow_type.as_ref().filter(|own| own.is_nested());
+        let mut durations = nested.map_or(Vec::new(), leaf_types);
+        durations.retain(|leaf| matches!(leaf, ArrowType::Duration(_)));
         let info = self.element.get_basic_info();
         // A damaged file may call a group a decimal, and the crate panics if asked for its scale.
         let is_decimal =
@@ -82,6 +86,7 @@ impl StoredAs {
         (
             is_decimal.then(|| self.element.get_scale()),
             info.logical_type_ref().filter(is_shape),
+            durations,
         )
     }
 }
@@ -96,16 +101,24 @@ pub fn stated_type(field: &Field) -> Option<ArrowType> {
 
 /// Whether Parquet's own schema would lose part of a type.
 pub fn has_duration_or_zone(arrow_type: &ArrowType) -> bool {
-    match arrow_type {
+    leaf_types(arrow_type).into_iter().any(|leaf| match leaf {
         ArrowType::Duration(_) => true,
         ArrowType::Timestamp(_, Some(zone)) => &**zone != "UTC",
+        _ => false,
+    })
+}
+
+/// The types of the plain values in a type.
+fn leaf_types(arrow_type: &ArrowType) -> Vec<&ArrowType> {
+    match arrow_type {
         ArrowType::List(item)
         | ArrowType::LargeList(item)
         | ArrowType::FixedSizeList(item, _)
-        | ArrowType::Map(item, _) => has_duration_or_zone(item.data_type()),
-        ArrowType::Struct(members) => members
-            .iter()
-            .any(|member| has_duration_or_zone(member.data_type())),
-        _ => false,
+        | ArrowType::Map(item, _) => leaf_types(item.data_type()),
+        ArrowType::Struct(members) => {
+            let types = members.iter().map(|member| member.data_type());
+            types.flat_map(leaf_types).collect()
+        }
+        _ => vec![arrow_type],
     }
 }
