@@ -14,11 +14,15 @@ Unreadable = dict[str, str]
 _MIN_PART_ROWS = 10_000
 """A frame whose chunks are shorter on average is copied sooner than it is imported chunk by chunk."""
 
+_EXTENSION_NAME = b"ARROW:extension:name"
+_EXTENSION_METADATA = b"ARROW:extension:metadata"
+_PERIOD_START = b"tamis.period_start"
+
 
 def in_memory(source: Any) -> tuple[list[Any], Unreadable] | None:
     """The parts of a table to import whole, if the rows of `source` are in memory. Any other is read as a stream."""
     if _is_instance(source, "pyarrow", "Table", "RecordBatch"):
-        return [_without_coded_extensions(source)], {}
+        return [_with_readable_extensions(source)], {}
     if _is_instance(source, "pyarrow", "ChunkedArray"):
         return [_from_structs(source)], {}
     if _is_instance(source, "pandas", "DataFrame"):
@@ -50,17 +54,32 @@ def _from_structs(array: Any) -> Any:
     return pyarrow.table(array.flatten(), names=[member.name for member in array.type])
 
 
-def _without_coded_extensions(table: Any) -> Any:
-    """The entries of a dictionary would lose their extension type on the way, so such a column is decoded."""
+def _with_readable_extensions(table: Any) -> Any:
+    """Decodes the dictionaries of extension types, which would lose that type on the way, and reads periods."""
     import pyarrow
 
     for position, field in enumerate(table.schema):
-        if pyarrow.types.is_dictionary(field.type) and isinstance(field.type.value_type, pyarrow.BaseExtensionType):
-            if isinstance(table, pyarrow.RecordBatch):
-                table = pyarrow.table(table)
+        is_coded = pyarrow.types.is_dictionary(field.type)
+        extension = field.type.value_type if is_coded else field.type
+        if not isinstance(extension, pyarrow.BaseExtensionType):
+            continue
+        if isinstance(table, pyarrow.RecordBatch):
+            table = pyarrow.table(table)
+        if is_coded:
             chunks = [chunk.dictionary_decode() for chunk in table.column(position).chunks]
-            table = table.set_column(position, field.name, pyarrow.chunked_array(chunks, field.type.value_type))
+            table = table.set_column(position, field.name, pyarrow.chunked_array(chunks, extension))
+        if extension.extension_name == "pandas.period":
+            table = table.set_column(position, *_period_starts(field.name, table.column(position)))
     return table
+
+
+def _period_starts(name: str, periods: Any) -> tuple[Any, Any]:
+    """A period of pandas is stored as a count since 1970, which means nothing to a user. So its start is read."""
+    import pyarrow
+
+    starts = pyarrow.array(periods.to_pandas().dt.to_timestamp())
+    metadata = {_EXTENSION_NAME: _PERIOD_START, _EXTENSION_METADATA: periods.type.freq}
+    return pyarrow.field(name, starts.type, metadata=metadata), starts
 
 
 def _from_pandas(frame: Any) -> tuple[list[Any], Unreadable]:
@@ -87,7 +106,7 @@ def _from_pandas(frame: Any) -> tuple[list[Any], Unreadable]:
             except failures as error:
                 set_aside(name, error.args[0] if error.args else error)
         table = pyarrow.Table.from_pandas(frame, preserve_index=keeps_index)
-    return [_without_coded_extensions(table)], unreadable
+    return [_with_readable_extensions(table)], unreadable
 
 
 def _index_holds_data(frame: Any) -> bool:
@@ -165,7 +184,12 @@ def require(method: str, libraries: Sequence[str]) -> None:
 def to_arrow(batches: Any) -> Any:
     import pyarrow
 
-    return pyarrow.RecordBatchReader.from_stream(batches).read_all()
+    table = pyarrow.RecordBatchReader.from_stream(batches).read_all()
+    for position, field in enumerate(table.schema):
+        if field.metadata and field.metadata.get(_EXTENSION_NAME) == _PERIOD_START:
+            periods = table.column(position).to_pandas().dt.to_period(field.metadata[_EXTENSION_METADATA].decode())
+            table = table.set_column(position, field.name, pyarrow.array(periods))
+    return table
 
 
 def to_polars(batches: Any) -> Any:

@@ -157,6 +157,29 @@ def test_pandas_gets_its_own_types_back():
     pd.testing.assert_frame_equal(tamis.scan(frame).to_pandas(), frame)
 
 
+@pytest.mark.parametrize("step", ["M", "Q-NOV", "W-WED", "h"])
+def test_a_period_is_read_as_its_start(step, tmp_path):
+    periods = pd.period_range("2023-12-31", periods=3, freq=step)
+    frame = pd.DataFrame({"p": [*periods, None]})
+    later = tamis.scan(frame).filter(tamis.col("p") > periods[0].start_time.to_pydatetime())
+    assert list(later.to_pandas()["p"]) == list(periods[1:])
+    later.write(tmp_path / "later.csv")
+    assert list(pd.read_csv(tmp_path / "later.csv", parse_dates=["p"])["p"]) == list(periods[1:].start_time)
+
+
+def test_nested_durations_keep_their_units(tmp_path):
+    paths = [tmp_path / "ms.parquet", tmp_path / "us.parquet"]
+    took = dt.timedelta(seconds=3)
+    for path in paths:
+        unit = pa.duration(path.stem)
+        columns = {"s": pa.array([{"took": took}], pa.struct({"took": unit})), "l": pa.array([[took]], pa.list_(unit))}
+        pq.write_table(pa.table(columns), path)
+        assert tamis.scan(path).filter("s.took = 3@s").select("s.took").to_arrow()[0].to_pylist() == [took]
+    for column in ["s", "l", "s.took"]:
+        with pytest.raises(tamis.Error):
+            tamis.scan(paths).select(column).to_arrow()
+
+
 @pytest.mark.parametrize("unit", ["ms", "us"])
 def test_durations_and_zones_pass_between_arrow_and_parquet(unit, tmp_path):
     table = pa.table(
