@@ -88,7 +88,8 @@ impl Workspace {
 }
 
 struct BatchInputs<'a, 'c> {
-    columns: &'a dyn Fn(usize) -> Column<'c>,
+    /// The formula's columns, each after its position, which ascend.
+    columns: Vec<(usize, Column<'c>)>,
     /// The masks of the formula's conditions, of `words` each.
     stored: &'a [u64],
     words: usize,
@@ -96,7 +97,8 @@ struct BatchInputs<'a, 'c> {
 
 impl Inputs for BatchInputs<'_, '_> {
     fn column(&self, column: usize) -> Column<'_> {
-        (self.columns)(column)
+        let place = self.columns.partition_point(|&(own, _)| own < column);
+        self.columns[place].1
     }
 
     fn condition(&self, number: usize) -> [&[u64]; 2] {
@@ -227,7 +229,7 @@ impl Formula {
             let hits = &mut hits[words.clone()];
             let known = &mut known[words];
             for &tier in &self.tiers {
-                if block.wanted == [0; BLOCK_WORDS] {
+                if !block.is_wanted() {
                     break;
                 }
                 let result = self.run_lanes(tier, level, &inputs, &block, registers, texts);
@@ -406,10 +408,12 @@ impl Formula {
 
     fn inputs<'a, 'c>(
         &self,
-        columns: &'a dyn Fn(usize) -> Column<'c>,
+        columns: &dyn Fn(usize) -> Column<'c>,
         stored: &'a [u64],
         words: usize,
     ) -> BatchInputs<'a, 'c> {
+        let mut columns = Vec::from_iter(self.columns.iter().map(|&own| (own, columns(own))));
+        columns.sort_unstable_by_key(|&(position, _)| position);
         BatchInputs {
             columns,
             stored: &stored[2 * words * self.first_slot..],
@@ -492,7 +496,7 @@ fn blocks(wanted: &[u64]) -> impl Iterator<Item = Block> {
             words: words.len(),
             wanted: std::array::from_fn(|word| words.get(word).copied().unwrap_or(0)),
         });
-    blocks.filter(|block| block.wanted != [0; BLOCK_WORDS])
+    blocks.filter(Block::is_wanted)
 }
 
 /// The cell for one row of the integer lanes, if they are sure of it.

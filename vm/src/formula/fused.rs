@@ -51,8 +51,10 @@ impl Operand {
         match self {
             Self::Column(position) => {
                 let column = inputs.column(position);
-                for word in 0..block.words {
-                    out.missing[word] |= !column.present_word(block.first_word + word);
+                if let Some(present) = column.present {
+                    for word in 0..block.words {
+                        out.missing[word] |= !present.word(block.first_word + word);
+                    }
                 }
                 cast_slice(read_lanes(&column.values, block, copy))
             }

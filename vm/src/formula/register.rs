@@ -96,6 +96,12 @@ pub struct Block {
 }
 
 impl Block {
+    /// Whether any of its rows is wanted. Comparing the masks would take a call.
+    #[inline(always)]
+    pub fn is_wanted(&self) -> bool {
+        self.wanted.iter().fold(0, |any, word| any | word) != 0
+    }
+
     /// The rows in its words.
     #[inline(always)]
     pub fn rows(&self) -> usize {
