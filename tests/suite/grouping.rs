@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use proptest::{
     collection::vec, option, prelude::Strategy, prop_compose, sample::select, strategy::Union,
 };
-use tamis::{DataType, Error, Field, FloatOrder, Format, Group, Scan, Status, Value};
+use tamis::{DataType, Duplicates, Error, Field, FloatOrder, Format, Group, Scan, Status, Value};
 
 use crate::{
     Folder, csv_of,
@@ -303,6 +303,28 @@ fn align_follows_the_left_and_then_the_rest_of_the_right() {
             .collect();
         assert_eq!(found, statuses);
     });
+}
+
+#[test]
+fn a_long_alignment_has_the_same_entries_on_all_threads() {
+    let scan = |keys: &mut dyn Iterator<Item = usize>| {
+        let lines: String = keys.map(|key| format!("{key},{}\n", key % 7)).collect();
+        let schema = "k: Int64 \n x: Int64".parse().unwrap();
+        Scan::csv(stream(format!("k,x\n{lines}")), schema).threads(2)
+    };
+    // Each side has keys that the other lacks, and repeats some, also where its rows are cut.
+    let left = scan(&mut (0..20_000).map(|row| row - usize::from(row % 4096 == 0 && row > 0)));
+    let right = scan(&mut (0..60_000).rev().map(|row| row / 3 * 2 + row % 3 / 2));
+    let alignment = left
+        .align_by(&right, &[("k", "k")], &[], Duplicates::Report)
+        .unwrap();
+    let mut expected = "k,status\n".to_string();
+    for entry in alignment.iter().map(Result::unwrap) {
+        expected += &format!("{},{}\n", entry.key()[0], entry.status().word());
+    }
+    assert_eq!(expected.matches("duplicate").count(), 20_004);
+    let flat = alignment.flat().unwrap().select(["k", "status"]);
+    assert_eq!(csv_of(&flat), expected);
 }
 
 #[test]

@@ -6,7 +6,7 @@
 //!
 //! **Wherever there is an array of two, the left side is first.**
 
-use std::{ops::Range, sync::Arc};
+use std::sync::Arc;
 
 use tamis_core::{
     ErrorKind, Result,
@@ -22,7 +22,7 @@ use tamis_vm::kernel::Pair;
 
 use super::{
     side::{Side, shared_columns, take_differing_units, uncompared_names},
-    walk::{EntryRows, EntryRun, Walk},
+    walk::{EntryRows, EntryRun, Matches, Walk},
 };
 use crate::{
     exec::table::Table,
@@ -36,11 +36,6 @@ use crate::{
     runtime::{context::Context, receipt::Receipt},
     storage::{Block, Cursor, Store, sort::sort},
 };
-
-/// A stretch of entries, which one thread takes, has this many rows of a side, unless there would then be
-/// too many stretches.
-const STRETCH_ROWS: u64 = 8192;
-const MAX_STRETCHES: u64 = 1 << 16;
 
 /// How the two sides of an entry compare.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,10 +93,7 @@ pub type Entry = (Vec<Value>, [Option<Table>; 2], Status);
 #[derive(Clone, Debug)]
 pub struct Alignment {
     pub(super) sides: [Side; 2],
-    /// Its last numbers give, for each sorted right row, the first row with its key.
-    partners: Arc<Store>,
-    /// If the left side repeats a key, the first row with the key of each of its rows.
-    left_firsts: Option<Arc<Store>>,
+    pub(super) matches: Matches,
     shared: Vec<SharedColumn>,
     /// The names of the columns outside the key that only one side has.
     pub uncompared: [Vec<String>; 2],
@@ -190,12 +182,18 @@ pub fn align(
     let [sorted_rows, partners] = sort(right.table.store.clone(), firsts, context)?;
     right.table = right.table.over(sorted_rows);
     let left_rows = left.table.row_count();
-    let right_only = count_right_only(&right, &partners, left_rows, duplicates, &context.budget)?;
+    let (right_only, has_right_repeats) =
+        count_right_only(&right, &partners, left_rows, duplicates, &context.budget)?;
     left.table.receipt = Arc::new(Receipt::clone(&left.table.receipt).closed(context));
-    Ok(Alignment {
-        sides: [left, right],
+    let matches = Matches {
+        partners_start: partners.rows - right.table.row_count(),
         partners,
         left_firsts,
+        has_right_repeats,
+    };
+    Ok(Alignment {
+        sides: [left, right],
+        matches,
         shared,
         uncompared,
         count: left_rows + right_only,
@@ -215,19 +213,21 @@ fn has_repeats(left: &Side, firsts: &mut Cursor, duplicates: Duplicates) -> Resu
     Ok(false)
 }
 
-/// Counts the sorted right rows that have no partner, among them those that repeat a key.
+/// Counts the sorted right rows that have no partner, among them those that repeat a key, and says whether
+/// any does.
 fn count_right_only(
     right: &Side,
     partners: &Arc<Store>,
     left_rows: u64,
     duplicates: Duplicates,
     budget: &Budget,
-) -> Result<u64> {
+) -> Result<(u64, bool)> {
     let right_rows = right.table.row_count();
     let start = partners.rows - right_rows;
     let mut cursor = Cursor::new(partners, budget);
     let mut previous = None;
     let mut count = 0;
+    let mut has_repeats = false;
     for row in 0..right_rows {
         let first = cursor.number(start + row)?;
         let is_repeat = previous == Some(first);
@@ -236,8 +236,9 @@ fn count_right_only(
         }
         previous = Some(first);
         count += u64::from(is_repeat || first >= left_rows);
+        has_repeats |= is_repeat;
     }
-    Ok(count)
+    Ok((count, has_repeats))
 }
 
 impl Alignment {
@@ -275,36 +276,8 @@ impl Alignment {
 
     /// A position before the first entry, for [`next_entry`](Self::next_entry).
     pub fn walk(&self, budget: &Budget) -> Walk {
-        let [left, right] = self.tables();
-        self.walk_over([0..left.row_count(), 0..right.row_count()], budget)
-    }
-
-    /// Cuts the entries into stretches, and gives the first row of each on each side, and then the ends.
-    pub(super) fn cuts(&self, budget: &Budget) -> Result<Vec<[u64; 2]>> {
-        let [left_rows, right_rows] = self.tables().map(Table::row_count);
-        let step = STRETCH_ROWS.max((left_rows + right_rows) / MAX_STRETCHES);
-        let mut partners = Cursor::new(&self.partners, budget);
-        let start = self.partners.rows - right_rows;
-        let mut cuts = vec![[0, 0]];
-        let mut right = 0;
-        // The right rows of a stretch are those whose partners are among its left rows.
-        for left in (step..left_rows).step_by(step as usize).chain([left_rows]) {
-            while right < right_rows && partners.number(start + right)? < left {
-                right += 1;
-            }
-            cuts.push([left, right]);
-        }
-        while right < right_rows {
-            right = right_rows.min(right + step);
-            cuts.push([left_rows, right]);
-        }
-        Ok(cuts)
-    }
-
-    /// A position before the entries of the rows between two [cuts](Self::cuts).
-    pub(super) fn walk_over(&self, rows: [Range<u64>; 2], budget: &Budget) -> Walk {
-        let right_rows = self.tables()[1].row_count();
-        Walk::new(&self.partners, right_rows, self.left_firsts.as_ref(), rows, budget)
+        let rows = self.tables().map(|table| 0..table.row_count());
+        Walk::new(&self.matches, rows, budget)
     }
 
     /// The entry at `walk`, which moves past it.

@@ -18,6 +18,7 @@ use tamis_core::{
 use super::{
     alignment::{Alignment, Status},
     side::Side,
+    walk::Walk,
 };
 use crate::{
     exec::cast::{Cast, common_type},
@@ -125,7 +126,10 @@ impl Alignment {
             key_forms,
             copies: [left_copies, right_copies],
         };
-        let cuts = self.cuts(&Budget::unlimited())?;
+        let cuts = self.matches.cuts(
+            [left, right].map(|side| side.table.row_count()),
+            &Budget::unlimited(),
+        )?;
         let tasks = cuts.len() as u64 - 1;
         let rows = GeneratedRows::new(&left.table, columns, tasks, move |task, context, out| {
             let [start, end] = [cuts[task as usize], cuts[task as usize + 1]];
@@ -153,10 +157,15 @@ fn add_value_columns(
 }
 
 impl FlatAlignment {
-    fn emit(&self, rows: [Range<u64>; 2], context: &Context, out: &mut Emitter<'_, '_, '_, '_>) -> Flow {
+    fn emit(
+        &self,
+        rows: [Range<u64>; 2],
+        context: &Context,
+        out: &mut Emitter<'_, '_, '_, '_>,
+    ) -> Flow {
         let budget = &context.budget;
         let [left, right] = self.alignment.tables();
-        let mut walk = self.alignment.walk_over(rows, budget);
+        let mut walk = Walk::new(&self.alignment.matches, rows, budget);
         let mut left_cursor = Cursor::new(&left.store, budget);
         let mut right_cursor = Cursor::new(&right.store, budget);
         // One flag for each entry of a run. An entry with one side counts as a change.
@@ -164,24 +173,20 @@ impl FlatAlignment {
         let mut selections = [Buffer::new(budget), Buffer::new(budget)];
         let status_column = self.key_forms.len();
         let mut unchecked_entries = 0;
-        while let Some(next) = walk.peek(1)? {
+        while let Some(mut run) = walk.peek(out.block()?.room() as u64)? {
             if unchecked_entries >= ENTRIES_PER_CHECK {
                 context.check()?;
                 unchecked_entries = 0;
             }
             let output = out.block()?;
-            let [left_row, right_row] = next.first.by_side();
+            let [left_row, right_row] = run.first.by_side();
             let inputs = [
                 seek(&mut left_cursor, left_row)?,
                 seek(&mut right_cursor, right_row)?,
             ];
-            let mut max_entries = output.room();
             for (input, first) in inputs.iter().flatten() {
-                max_entries = max_entries.min(input.rows() - first);
+                run.count = run.count.min((input.rows() - first) as u64);
             }
-            let Some(run) = walk.peek(max_entries as u64)? else {
-                break;
-            };
             walk.advance(run);
             unchecked_entries += run.count;
 

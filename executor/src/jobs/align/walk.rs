@@ -10,6 +10,11 @@ use tamis_core::{Result, budget::Budget};
 
 use crate::storage::{Cursor, Store};
 
+/// A stretch of entries, which one thread takes, has this many rows of a side, unless there would then be
+/// too many stretches.
+const STRETCH_ROWS: u64 = 8192;
+const MAX_STRETCHES: u64 = 1 << 12;
+
 /// The rows of one entry.
 #[derive(Clone, Copy)]
 pub enum EntryRows {
@@ -43,6 +48,44 @@ pub struct EntryRun {
     pub is_duplicate: bool,
 }
 
+/// Which rows of the two sides have the same keys.
+#[derive(Clone, Debug)]
+pub(super) struct Matches {
+    /// From `partners_start` on, it has for each sorted right row the first row with its key.
+    pub partners: Arc<Store>,
+    pub partners_start: u64,
+    /// If the left side repeats a key, the first row with the key of each of its rows.
+    pub left_firsts: Option<Arc<Store>>,
+    pub has_right_repeats: bool,
+}
+
+impl Matches {
+    /// Cuts the entries of so many rows into stretches. Gives the first row of each on each side, and then
+    /// the ends.
+    pub fn cuts(
+        &self,
+        [left_rows, right_rows]: [u64; 2],
+        budget: &Budget,
+    ) -> Result<Vec<[u64; 2]>> {
+        let step = STRETCH_ROWS.max((left_rows + right_rows) / MAX_STRETCHES);
+        let mut partners = Cursor::new(&self.partners, budget);
+        let mut cuts = vec![[0, 0]];
+        let mut right = 0;
+        // The right rows of a stretch are those whose partners are among its left rows.
+        for left in (step..left_rows).step_by(step as usize).chain([left_rows]) {
+            while right < right_rows && partners.number(self.partners_start + right)? < left {
+                right += 1;
+            }
+            cuts.push([left, right]);
+        }
+        while right < right_rows {
+            right = right_rows.min(right + step);
+            cuts.push([left_rows, right]);
+        }
+        Ok(cuts)
+    }
+}
+
 /// A position among the entries of an alignment.
 pub struct Walk {
     partners: Cursor,
@@ -50,6 +93,8 @@ pub struct Walk {
     partners_start: u64,
     /// If the left side repeats a key, the first row with the key of each of its rows.
     left_firsts: Option<Cursor>,
+    /// Whether the right side repeats a key.
+    has_right_repeats: bool,
     /// The left rows that have not been visited.
     left: Range<u64>,
     /// The right rows that have not been visited.
@@ -57,19 +102,14 @@ pub struct Walk {
 }
 
 impl Walk {
-    /// Starts at the first entry of some rows of each side. The last numbers of `partners` are those of
-    /// all the `right_rows`.
-    pub(super) fn new(
-        partners: &Arc<Store>,
-        right_rows: u64,
-        left_firsts: Option<&Arc<Store>>,
-        [left, right]: [Range<u64>; 2],
-        budget: &Budget,
-    ) -> Self {
+    /// Starts at the first entry of some rows of each side.
+    pub(super) fn new(matches: &Matches, [left, right]: [Range<u64>; 2], budget: &Budget) -> Self {
+        let left_firsts = matches.left_firsts.as_ref();
         Self {
-            partners: Cursor::new(partners, budget),
-            partners_start: partners.rows - right_rows,
+            partners: Cursor::new(&matches.partners, budget),
+            partners_start: matches.partners_start,
             left_firsts: left_firsts.map(|firsts| Cursor::new(firsts, budget)),
+            has_right_repeats: matches.has_right_repeats,
             left,
             right,
         }
@@ -120,8 +160,9 @@ impl Walk {
         }
     }
 
+    #[inline]
     fn repeats_on_right(&mut self, row: u64) -> Result<bool> {
-        let has_neighbour = (1..self.right.end).contains(&row);
+        let has_neighbour = self.has_right_repeats && (1..self.right.end).contains(&row);
         Ok(has_neighbour && self.partner_of(row - 1)? == self.partner_of(row)?)
     }
 
