@@ -324,7 +324,11 @@ fn mismatch_hint(column: &Field, literal: &Literal) -> Hint {
         (Family::Number, Literal::Other(Value::String(text)))
             if text.parse::<f64>().is_ok_and(f64::is_finite) =>
         {
-            format!("quotes make it text: write {text} without quotes").into()
+            hint![
+                format!("quotes make it text: write {text} without quotes; "),
+                "to compare the spelling, read the column as text with ",
+                declare(column, "String?"),
+            ]
         }
         (Family::Number, Literal::Other(Value::String(_))) => hint![
             "compare it with a number, or read the column as text with ",

@@ -40,6 +40,9 @@ const MIN_MONTH_LETTERS: usize = 3;
 /// The other words that a timestamp may have.
 const TIME_WORDS: [&str; 6] = ["t", "z", "am", "pm", "utc", "gmt"];
 
+/// In parentheses, these say how a column is counted.
+const SCALES: [&[u8]; 6] = [b"1", b"000", b"'000", b"$000", b"1000", b"1,000"];
+
 /// No number, time or UUID is longer.
 const MAX_VALUE_BYTES: usize = 64;
 
@@ -123,9 +126,10 @@ fn is_letter(c: char) -> bool {
     c.is_alphabetic() || c == char::REPLACEMENT_CHARACTER
 }
 
-/// Whether `text` is a number with any marks and any symbol, or a bound such as `<0.5`.
+/// Whether `text` is a number with any marks and any symbol, a bound such as `<0.5`, or a loss such as `(12)`.
 fn kind_of_amount(text: &[u8]) -> Option<ValueKind> {
     let text = match text {
+        [b'(', rest @ .., b')'] if !SCALES.contains(&rest) => rest,
         [b'<' | b'>', b'=', rest @ ..] | [b'<' | b'>', rest @ ..] => rest.trim_ascii_start(),
         _ => text,
     };
@@ -145,7 +149,7 @@ fn kind_of_amount(text: &[u8]) -> Option<ValueKind> {
 
 /// Whether `text` looks like a date or a time. Between spaces, a bare number is part of one only
 /// beside the name of a month, so that `2024-03-01 5` remains two things.
-fn is_moment(text: &[u8]) -> bool {
+pub fn is_moment(text: &[u8]) -> bool {
     let is_allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"-/:.,+ ".contains(byte);
     if !text.iter().all(is_allowed) {
         return false;
@@ -166,7 +170,7 @@ fn is_moment(text: &[u8]) -> bool {
         && parts.all(|part| has_joined_digits(part) || is_time_word(part))
 }
 
-fn is_month(word: &[u8]) -> bool {
+pub fn is_month(word: &[u8]) -> bool {
     let starts = |month: &&str| {
         let start = month.as_bytes().get(..word.len());
         start.is_some_and(|start| start.eq_ignore_ascii_case(word))

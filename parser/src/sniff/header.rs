@@ -413,7 +413,8 @@ impl<'a> Search<'a> {
         labels.len() == rows.len() && rows.iter().all(|row| self.sample.is_full(row))
     }
 
-    /// Whether a record has no value, and units for at least half of its text over values.
+    /// Whether a record has no value, and units for at least half of its text over values. If it is labelled
+    /// as the rows are, one of those must be more than a letter.
     fn has_units(&self, index: usize) -> bool {
         if index + 1 >= self.sample.records.len() {
             return false;
@@ -424,8 +425,27 @@ impl<'a> Search<'a> {
             return false;
         }
         let is_unit = |&column: &usize| self.is_unit(index, column);
-        let units = self.table.value_columns().filter(is_unit).count();
-        units > 0 && 2 * units >= fit.misfits
+        let units = Vec::from_iter(self.table.value_columns().filter(is_unit));
+        // Beside a label, `A` may be a grade, and `(D)` a value that was withheld.
+        let is_plain_unit = |&column: &usize| {
+            let text = String::from_utf8_lossy(self.sample.cell(record, column));
+            let inner = text.trim_matches(['[', ']', '(', ')']);
+            let is_letter = inner.len() == 1 && inner.starts_with(char::is_alphabetic);
+            !is_letter && (inner.len() == 1 || offered_unit(&text, true).is_some())
+        };
+        !units.is_empty()
+            && 2 * units.len() >= fit.misfits
+            && (units.iter().any(is_plain_unit) || !self.has_label_of_row(index))
+    }
+
+    /// Whether a record has a text that may be one of the values of its column.
+    fn has_label_of_row(&self, index: usize) -> bool {
+        let record = self.record(index);
+        self.table.text_columns().any(|column| {
+            self.sample.cell_kind(record, column) == CellKind::Text
+                && !self.is_unit(index, column)
+                && likeness(self.sample, record, column, self.below(index)) != Likeness::Unlike
+        })
     }
 
     fn is_unit(&self, index: usize, column: usize) -> bool {

@@ -3,12 +3,12 @@
 //! As text, `9.8` comes after `29.2`, and `9:05` after `13:30`. So **a column is ordered as text only
 //! if its values are plainly not numbers or times**. A few odd values do not make them so.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::RangeInclusive};
 
 use tamis_core::types::Family;
 
 use super::{
-    cells::CellKind,
+    cells::{CellKind, is_moment, is_month},
     observations::{Choice, TypeObservations},
     spellings::ADVISED_DATE_FORMATS,
 };
@@ -17,8 +17,16 @@ use crate::{dialect::Rules, field::lenient::Moment};
 /// A column has a reading if no more than one value in so many lacks it.
 const VALUES_PER_MISFIT: usize = 10;
 
+/// So many different words may stand in the place of any number of values, as `ND` does.
+const MAX_MARKERS: usize = 2;
+
+/// The digits of a telephone number with the code of its country.
+const TELEPHONE_DIGITS: RangeInclusive<usize> = 8..=15;
+
 /// Codes of so many digits, such as `02134`, keep their length throughout a column.
 const MIN_CODE_LENGTH: usize = 5;
+
+const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
 /// What the values of a column of text stand for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +35,10 @@ pub enum Meaning {
     Text,
     /// Values of this family, nearly all of them.
     Values(Family),
-    /// Dates with a year of two digits, whose format the user must give.
-    ShortDates,
+    /// Dates whose format the user must give, such as those with a year of two digits.
+    Dates,
+    /// Telephone numbers of several lengths, unless they are gains.
+    Telephones,
     /// Durations such as `36:00:00` or `75:30`, which no type reads.
     Durations,
 }
@@ -49,6 +59,9 @@ pub fn meaning_of<'a>(
     if values.is_empty() || are_codes(&values, is_key) {
         return Meaning::Text;
     }
+    if values.iter().all(|value| is_telephone(value)) {
+        return Meaning::Telephones;
+    }
     for family in [Family::Number, Family::Time, Family::WallClock] {
         let is_readable = |value: &[u8]| {
             // The run does not read `(5)`, `5-` or a bound such as `<5`, but must not take them for
@@ -66,8 +79,10 @@ pub fn meaning_of<'a>(
             return Meaning::Values(family);
         }
     }
-    if nearly_all(&values, is_short_date) {
-        Meaning::ShortDates
+    if nearly_all(&values, |value| {
+        is_short_date(value) || has_late_year(value)
+    }) {
+        Meaning::Dates
     } else if nearly_all(&values, is_duration) {
         Meaning::Durations
     } else {
@@ -75,7 +90,8 @@ pub fn meaning_of<'a>(
     }
 }
 
-/// Whether nine in ten of the values pass a test, or nine in ten of the different ones.
+/// Whether nine in ten of the values pass a test, or nine in ten of the different ones. It also holds if the
+/// rest are a marker or two, among values that text would misplace.
 fn nearly_all(values: &[&[u8]], passes: impl Fn(&[u8]) -> bool) -> bool {
     let mut passing = HashSet::new();
     let mut failing = HashSet::new();
@@ -87,12 +103,22 @@ fn nearly_all(values: &[&[u8]], passes: impl Fn(&[u8]) -> bool) -> bool {
         }
         failures += 1;
         failing.insert(value);
-        if failing.len() * VALUES_PER_MISFIT > values.len() {
+        if failing.len() > MAX_MARKERS && failing.len() * VALUES_PER_MISFIT > values.len() {
             return false;
         }
     }
-    failures * VALUES_PER_MISFIT <= values.len()
+    let has_markers = failing.len() <= MAX_MARKERS && passing.len() > failing.len();
+    (has_markers && !are_aligned(passing.iter().copied()))
+        || failures * VALUES_PER_MISFIT <= values.len()
         || failing.len() * VALUES_PER_MISFIT <= passing.len() + failing.len()
+}
+
+/// Whether some values differ only in their digits and none is negative, so that text orders them rightly.
+fn are_aligned<'a>(values: impl Iterator<Item = &'a [u8]>) -> bool {
+    let without_digit = |&byte: &u8| if byte.is_ascii_digit() { b'0' } else { byte };
+    let shape_of = |value: &[u8]| Vec::from_iter(value.iter().map(without_digit));
+    let shapes = HashSet::<Vec<u8>>::from_iter(values.map(shape_of));
+    shapes.len() == 1 && !shapes.iter().any(|shape| shape.starts_with(b"-"))
 }
 
 /// Postal codes and telephone numbers of one length have the same order as text and as numbers,
@@ -109,6 +135,34 @@ fn are_codes(values: &[&[u8]], is_key: bool) -> bool {
     (is_key || first.len() >= MIN_CODE_LENGTH)
         && values.iter().all(is_alike)
         && (has_plus || values.iter().any(|value| value.starts_with(b"0")))
+}
+
+fn is_telephone(value: &[u8]) -> bool {
+    let digits = value.strip_prefix(b"+").unwrap_or_default();
+    TELEPHONE_DIGITS.contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit)
+}
+
+/// Whether a value looks like a date that does not start with its year, or has the name of its month:
+/// `12/2023`, `Jan-24`, or `Tue, 05 Mar 2024 10:00 EST`.
+fn has_late_year(value: &[u8]) -> bool {
+    let mut words = Vec::from_iter(value.split(|&byte| byte == b' '));
+    let is_weekday = |word: &[u8]| WEEKDAYS.iter().any(|day| word.starts_with(day.as_bytes()));
+    if is_weekday(words[0]) {
+        words.remove(0);
+    }
+    if value.contains(&b':') {
+        words.pop_if(|zone| zone.iter().all(u8::is_ascii_uppercase));
+    }
+    let date = words.join(&b' ');
+    let mut numbers = date.split(|byte| !byte.is_ascii_digit());
+    let starts_short = numbers
+        .next()
+        .is_some_and(|first| matches!(first.len(), 1 | 2));
+    let is_year = |number: &[u8]| matches!(number, [b'1', b'9', _, _] | [b'2', b'0', _, _]);
+    let has_month = date.split(|byte| !byte.is_ascii_alphabetic()).any(is_month);
+    date.iter().any(u8::is_ascii_digit)
+        && is_moment(&date)
+        && (has_month || (starts_short && numbers.any(is_year)))
 }
 
 /// Whether a value is some hours or minutes, and then one or two parts of sixty.

@@ -9,10 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use foldhash::quality::RandomState;
 use tamis_core::{Result, budget::Buffer, sync::lock};
 
-use super::{
-    spec::TableSpec,
-    table::GroupTable,
-};
+use super::{spec::TableSpec, table::GroupTable};
 use crate::{
     runtime::{context::Context, memory::Share, parallel},
     storage::{

@@ -6,7 +6,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tamis_core::{Result, budget::{Budget, Buffer}, sync::lock};
+use tamis_core::{
+    Result,
+    budget::{Budget, Buffer},
+    sync::lock,
+};
 
 use super::{
     accumulator::Accumulator,

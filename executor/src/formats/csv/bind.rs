@@ -201,10 +201,15 @@ fn unordered(inference: &Inference, column: usize) -> Option<CsvError> {
     let state = inference.state(column);
     let name = &state.name;
     let example = state.observations.example.as_deref().unwrap_or_default();
+    let declare = |data_type| Setting::declare(Field::new(name, data_type).with_nullable(true));
     let (reason, advice) = match inference.ordered_meaning(column) {
         Meaning::Text => return None,
-        Meaning::ShortDates => (
-            format!("dates like {example} have several readings"),
+        Meaning::Telephones => (
+            format!("ordered as a number, {example} would lose its sign"),
+            hint![declare(DataType::Int64), " allows that"],
+        ),
+        Meaning::Dates => (
+            format!("the format of dates like {example} is not guessed"),
             date_format_hint(inference, column, name).unwrap_or_else(|| {
                 hint![
                     "say how they are written with ",
@@ -222,23 +227,19 @@ fn unordered(inference: &Inference, column: usize) -> Option<CsvError> {
                 format!("unless some are negative, order by {number}").into(),
             )
         }
-        Meaning::Values(Family::Number) => {
-            let declare =
-                |data_type| Setting::declare(Field::new(name, data_type).with_nullable(true));
-            match inference.padded_key(column) {
-                Some(key) => (
-                    format!(
-                        "ordered as a number, the key {key} would be the same as {}",
-                        key.trim_start_matches('0')
-                    ),
-                    hint![declare(DataType::Int64), " allows that"],
+        Meaning::Values(Family::Number) => match inference.padded_key(column) {
+            Some(key) => (
+                format!(
+                    "ordered as a number, the key {key} would be the same as {}",
+                    key.trim_start_matches('0')
                 ),
-                None => (
-                    format!("no type holds all the digits of numbers like {example}"),
-                    hint![declare(DataType::Float64), " rounds them"],
-                ),
-            }
-        }
+                hint![declare(DataType::Int64), " allows that"],
+            ),
+            None => (
+                format!("no type holds all the digits of numbers like {example}"),
+                hint![declare(DataType::Float64), " rounds them"],
+            ),
+        },
         Meaning::Values(_) => (
             format!("no one type holds all the times like {example}"),
             hint!["declare one with ", Setting::Type(None)],

@@ -309,8 +309,10 @@ impl<'a> Checker<'a> {
         self.has_left_out_keys |= !columns.admits(&name);
         self.uses[key.index()].slot = slot.map(|slot| slot as u32);
         self.uses[key.index()].is_required = field.is_some_and(|field| !field.is_nullable());
+        let mut observed = columns.observed(&name).cloned().unwrap_or_default();
+        observed.keeps_strings = columns.is_ordered(&name);
         let finding = Finding {
-            observed: columns.observed(&name).cloned().unwrap_or_default(),
+            observed,
             name,
             is_top_level,
             first_seen: (0, 0),

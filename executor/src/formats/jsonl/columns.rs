@@ -16,14 +16,16 @@ use tamis_core::{
     types::{DataType, PhysicalType, type_info},
 };
 use tamis_parser::{
-    dialect::unscoped,
+    csv::folded_name,
+    dialect::{Dialect, Rules, unscoped},
     json::{MAX_KEYS, MemberAction, remove_members},
+    sniff::{Meaning, meaning_of},
 };
 
 use super::{faults::JsonlError, values::Observed};
 use crate::{
     exec::{columns::SourceColumns, members::outer_paths},
-    plan::Files,
+    plan::{Demands, Files},
 };
 
 /// What is charged for a column, beside its name, which is held several times.
@@ -55,6 +57,8 @@ pub struct Columns {
     by_name: HashMap<Arc<str>, usize>,
     /// The columns of strings that the plan uses as times.
     times: HashMap<String, DataType>,
+    /// The columns whose order the plan depends on, as it spells them.
+    pub ordered: Vec<String>,
     /// The types that the plan suggests for columns without any value.
     pub suggested: HashMap<String, Field>,
     charge: Charge,
@@ -62,14 +66,16 @@ pub struct Columns {
 
 impl Columns {
     /// Only those that are declared.
-    pub fn new(files: &Arc<Files>, budget: &Budget) -> Self {
+    pub fn new(files: &Arc<Files>, demands: &Demands, budget: &Budget) -> Self {
         let in_schema = files.schema.iter().flat_map(Schema::fields);
         let declared: HashMap<String, Field> = in_schema
             .chain(&files.types)
             .map(|field| (field.name().into(), field.clone()))
             .collect();
         let parents = declared.keys().flat_map(|name| outer_paths(name));
+        let ordered = demands.columns.iter().filter(|(_, own)| own.wants_values());
         Self {
+            ordered: ordered.map(|(name, _)| name.clone()).collect(),
             declared_parents: parents.map(String::from).collect(),
             declared,
             files: files.clone(),
@@ -142,11 +148,34 @@ impl Columns {
         true
     }
 
-    /// Whether a column is text only because no other type holds its numbers with the rest.
-    pub fn has_numbers_as_text(&self, name: &str) -> bool {
-        self.fixed_type(name).is_none()
-            && self.data_type(name) == Some(DataType::String)
-            && self.observed(name).is_some_and(Observed::has_numbers)
+    /// Whether the plan may depend on the order of a key.
+    pub fn is_ordered(&self, name: &str) -> bool {
+        let mut spellings = self.ordered.iter();
+        spellings.any(|own| folded_name(own) == folded_name(name))
+    }
+
+    /// Fails if a column is inferred to be text, and so would have another order than its values have.
+    pub fn check_order(&self, name: &str) -> Result<()> {
+        let is_text =
+            self.fixed_type(name).is_none() && self.data_type(name) == Some(DataType::String);
+        let Some(observed) = self.observed(name).filter(|_| is_text) else {
+            return Ok(());
+        };
+        if observed.has_numbers() {
+            return Err(JsonlError::Unordered(name.into()).into());
+        }
+        let rules = Rules::new(&Dialect::default())?;
+        let mut strings = observed.first_strings();
+        let example = strings.find(|text| text.iter().any(u8::is_ascii_digit));
+        match (meaning_of(observed.first_strings(), &rules, false), example) {
+            (Meaning::Text, _) | (_, None) => Ok(()),
+            (meaning, Some(example)) => Err(JsonlError::ValuesInStrings {
+                name: name.into(),
+                example: String::from_utf8_lossy(example).into(),
+                meaning,
+            }
+            .into()),
+        }
     }
 
     /// Whether a column is read as times only because the plan uses it so.

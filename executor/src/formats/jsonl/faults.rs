@@ -13,9 +13,13 @@ use tamis_core::{
     hint::{Hint, Setting},
     name::Name,
     schema::{Field, type_text},
-    types::DataType,
+    types::{DataType, Family},
 };
-use tamis_parser::json::{MAX_DEPTH, MAX_KEYS};
+use tamis_parser::{
+    field::strict::Digits,
+    json::{MAX_DEPTH, MAX_KEYS},
+    sniff::Meaning,
+};
 
 use crate::{
     exec::{
@@ -78,6 +82,16 @@ pub enum JsonlError {
     /// A plan depends on the order of a column whose numbers are read as text.
     #[error("{} holds both numbers and other values, which have no common order", Name(.0))]
     Unordered(String),
+    /// A plan depends on the order of strings that stand for numbers or times.
+    #[error("{} holds strings like \"{}\", whose order as text is not that of their values", Name(.name), shown(.example.as_bytes()))]
+    ValuesInStrings {
+        /// The column.
+        name: String,
+        /// One of its strings.
+        example: String,
+        /// What those stand for.
+        meaning: Meaning,
+    },
     /// A line is nested too deeply.
     #[error("this line exceeds the limit on nesting, which is {MAX_DEPTH} levels")]
     TooDeep,
@@ -98,7 +112,10 @@ impl JsonlError {
             Self::Syntax { .. } | Self::TooDeep | Self::TooManyKeys => Fault::Json,
             Self::NotUtf8(_) => Fault::Encoding,
             Self::RepeatedKey(_) | Self::SharedPath(_) => Fault::Key,
-            Self::Misfit { .. } | Self::Unordered(_) | Self::OutdatedTypes => Fault::Type,
+            Self::Misfit { .. }
+            | Self::Unordered(_)
+            | Self::ValuesInStrings { .. }
+            | Self::OutdatedTypes => Fault::Type,
             Self::Missing(_) => Fault::Missing,
             Self::LateKey(_) | Self::NoKeys => Fault::Header,
         }
@@ -135,6 +152,18 @@ impl Cause for JsonlError {
                 "; to order all as text, use ",
                 as_text(name)
             ]),
+            Self::ValuesInStrings { name, example, meaning } => {
+                let column = Name(name);
+                let advice: Hint = match meaning {
+                    _ if Digits::of(example.as_bytes()).is_some() => {
+                        let field = Field::new(name, DataType::Float64).with_nullable(true);
+                        hint!["read them as numbers with ", Setting::declare(field)]
+                    }
+                    Meaning::Dates | Meaning::Values(Family::WallClock) => format!("use parse_time({column}, FORMAT) in its place").into(),
+                    _ => "make numbers of them with replace, split_part and cast".into(),
+                };
+                Some(hint![advice, "; to order them as text, use ", as_text(name)])
+            }
             Self::SharedPath(_) => {
                 Some("select other columns, or write JSON Lines, which keeps both values".into())
             }

@@ -21,6 +21,7 @@ use super::{
     faults::JsonlError,
     missing::declared_dialect,
     scan::{FileScan, OnFault, read_sample},
+    values::Observed,
 };
 use crate::{
     exec::{
@@ -61,8 +62,6 @@ pub struct JsonlSource {
     context: Arc<Context>,
     /// The plan that was last bound.
     plan: Pass,
-    /// The columns whose order the plan depends on, as it spells them.
-    ordered: Vec<String>,
     tolerates_faults: bool,
     is_live: bool,
     /// The usual length of a line of the sample, or 0.
@@ -98,20 +97,15 @@ impl JsonlSource {
         let placeholder = Schema::new(vec![
             Field::new("(no keys)", DataType::String).with_nullable(true),
         ])?;
-        let demands = request.plan.demands.columns.clone().into_iter();
         let mut source = Self {
             files: files.clone(),
             inputs,
             context: request.context.clone(),
             plan: request.plan.clone(),
-            ordered: demands
-                .filter(|(_, demand)| demand.wants_values())
-                .map(|(name, _)| name)
-                .collect(),
             tolerates_faults: request.options.is_tolerant(request.plan),
             is_live: request.options.is_live(),
             line_bytes: 0,
-            columns: Columns::new(files, &request.context.budget),
+            columns: Columns::new(files, &request.plan.demands, &request.context.budget),
             evidence,
             offered: SourceColumns {
                 visible: 0,
@@ -177,12 +171,15 @@ impl JsonlSource {
         // As text, 10 comes before 9, and times with different offsets are out of order.
         let schema = &self.offered.schema;
         let mut has_new_times = false;
-        for column in self.ordered.iter().filter_map(|name| schema.lookup(name)) {
+        let ordered = self.columns.ordered.iter();
+        for column in Vec::from_iter(ordered.filter_map(|name| schema.lookup(name))) {
             let name = schema.fields()[column].name();
-            if self.columns.has_numbers_as_text(name) {
-                return Err(JsonlError::Unordered(name.into()).into());
-            }
-            has_new_times |= self.columns.read_as_times(name);
+            let has_numbers = self
+                .columns
+                .observed(name)
+                .is_some_and(Observed::has_numbers);
+            has_new_times |= !has_numbers && self.columns.read_as_times(name);
+            self.columns.check_order(name)?;
         }
         if has_new_times {
             return self.refresh();

@@ -137,11 +137,15 @@ pub struct Observed {
     shapes: Shape,
     numbers: NumberObservations,
     first_strings: FirstStrings,
+    /// Whether its first strings are kept, because a plan depends on their order.
+    pub keeps_strings: bool,
 }
 
 /// What the first strings of a key are like.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct FirstStrings {
+    /// The start of each, if they are kept.
+    texts: Vec<Vec<u8>>,
     count: usize,
     /// How many of them are times.
     times: usize,
@@ -169,6 +173,12 @@ impl Observed {
             if first.count == 0 {
                 first.task = task;
             }
+            if self.keeps_strings {
+                let text = value.content();
+                first
+                    .texts
+                    .push(text[..text.len().min(MAX_TIME_BYTES)].into());
+            }
             first.count += 1;
             first.times += usize::from(time_type.is_some());
             first.time_type = first.time_type.or(time_type);
@@ -179,9 +189,9 @@ impl Observed {
     pub fn merge(&mut self, other: &Self) {
         self.shapes |= other.shapes;
         self.numbers.merge(&other.numbers);
-        let rank = |first: FirstStrings| (first.count == 0, first.task, Reverse(first.count));
-        if rank(other.first_strings) < rank(self.first_strings) {
-            self.first_strings = other.first_strings;
+        let rank = |first: &FirstStrings| (first.count == 0, first.task, Reverse(first.count));
+        if rank(&other.first_strings) < rank(&self.first_strings) {
+            self.first_strings = other.first_strings.clone();
         }
     }
 
@@ -242,7 +252,12 @@ impl Observed {
 
     /// The type of time that its first strings are, if at least half of them are times.
     pub fn time_type(&self) -> Option<DataType> {
-        let first = self.first_strings;
+        let first = &self.first_strings;
         first.time_type.filter(|_| 2 * first.times >= first.count)
+    }
+
+    /// Its first strings, if it [keeps](Self::keeps_strings) them.
+    pub fn first_strings(&self) -> impl Iterator<Item = &[u8]> {
+        self.first_strings.texts.iter().map(Vec::as_slice)
     }
 }

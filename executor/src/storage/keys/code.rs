@@ -224,7 +224,8 @@ impl Encoder {
     /// The highest number of a long text in a key, if it has one.
     #[inline(always)]
     pub fn newest_text(&self, key: &[Code]) -> Option<usize> {
-        self.numbered(key).fold(None, |newest, (_, text)| newest.max(text))
+        self.numbered(key)
+            .fold(None, |newest, (_, text)| newest.max(text))
     }
 
     /// The codes of a key, with the hash of each long text in place of its number. They are then the same

@@ -449,7 +449,10 @@ fn hash_key(key: &[Code], seeds: [u64; 3]) -> u64 {
 /// Multiplies the seeded halves of each code, and folds the product to 64 bits. One more product
 /// spreads neighbouring numbers over all the slots.
 #[inline(always)]
-fn hash_codes(codes: impl Iterator<Item = u128>, [low_seed, high_seed, last_seed]: [u64; 3]) -> u64 {
+fn hash_codes(
+    codes: impl Iterator<Item = u128>,
+    [low_seed, high_seed, last_seed]: [u64; 3],
+) -> u64 {
     let mut hash = low_seed;
     for code in codes {
         hash = fold(code as u64 ^ hash, (code >> u64::BITS) as u64 ^ high_seed);
