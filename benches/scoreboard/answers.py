@@ -46,7 +46,9 @@ def typed(frame: pl.DataFrame, types: pl.Schema) -> pl.DataFrame:
     columns = []
     for (found, found_type), (name, wanted) in zip(frame.schema.items(), types.items(), strict=True):
         column = pl.col(found)
-        if found_type == pl.String and wanted.is_temporal():
+        if found_type == pl.String and wanted == pl.Time:
+            column = column.str.to_time()
+        elif found_type == pl.String and wanted.is_temporal():
             column = column.str.to_datetime(time_zone="UTC").cast(wanted)
         elif found_type == pl.String and wanted == pl.Boolean:
             column = column.str.to_lowercase().replace_strict({"true": True, "false": False}, return_dtype=pl.Boolean)

@@ -67,7 +67,7 @@ fn count_allocation(bytes: usize) {
 /// Notes that this thread begins to read, under a budget with this limit. Its first buffers then come from
 /// one step of its heap. Otherwise each would change the map of the process, which stops all its threads.
 pub fn expect_buffers(budget_bytes: usize) {
-    if budget_bytes >= MIN_BUDGET_BYTES && !HAS_HEAP.replace(true) {
+    if cfg!(target_env = "gnu") && budget_bytes >= MIN_BUDGET_BYTES && !HAS_HEAP.replace(true) {
         drop(widen_heap::<1>(FIRST_HEAP_BYTES));
     }
 }

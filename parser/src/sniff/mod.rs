@@ -60,7 +60,7 @@ pub use guess::Guess;
 pub use layout::layout;
 pub use numbers::{MAX_DECIMAL_DIGITS, NumberObservations};
 pub use observations::{Choice, TypeObservations};
-pub use ordering::{Meaning, meaning_of};
+pub use ordering::{Meaning, meaning_of, sorts_as_time};
 pub use resolve::{Resolved, resolve};
 pub use safeguards::{LayoutError, quotes_swallow_rows};
 pub use sample::end_of_comments;

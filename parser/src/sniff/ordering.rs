@@ -107,18 +107,31 @@ fn nearly_all(values: &[&[u8]], passes: impl Fn(&[u8]) -> bool) -> bool {
             return false;
         }
     }
-    let has_markers = failing.len() <= MAX_MARKERS && passing.len() > failing.len();
-    (has_markers && !are_aligned(passing.iter().copied()))
+    // `<20`, `20-40` and `>40` are the names of classes.
+    let is_plain = |value: &&[u8]| !matches!(value, [b'<' | b'>', ..]);
+    let plain = Vec::from_iter(passing.iter().copied().filter(is_plain));
+    let has_markers = failing.len() <= MAX_MARKERS && plain.len() > failing.len();
+    (has_markers && !are_aligned(&plain))
         || failures * VALUES_PER_MISFIT <= values.len()
         || failing.len() * VALUES_PER_MISFIT <= passing.len() + failing.len()
 }
 
 /// Whether some values differ only in their digits and none is negative, so that text orders them rightly.
-fn are_aligned<'a>(values: impl Iterator<Item = &'a [u8]>) -> bool {
+fn are_aligned(values: &[&[u8]]) -> bool {
+    let first = shape_of(values[0]);
+    !first.starts_with(b"-") && values.iter().all(|value| shape_of(value) == first)
+}
+
+/// A value with a zero for each digit.
+fn shape_of(value: &[u8]) -> Vec<u8> {
     let without_digit = |&byte: &u8| if byte.is_ascii_digit() { b'0' } else { byte };
-    let shape_of = |value: &[u8]| Vec::from_iter(value.iter().map(without_digit));
-    let shapes = HashSet::<Vec<u8>>::from_iter(values.map(shape_of));
-    shapes.len() == 1 && !shapes.iter().any(|shape| shape.starts_with(b"-"))
+    value.iter().map(without_digit).collect()
+}
+
+/// Whether a value is a date or a time that starts with its year, and has all its zeros: `2016/01/02 09:00`.
+pub fn sorts_as_time(value: &[u8]) -> bool {
+    let shape = shape_of(value);
+    shape.starts_with(b"0000/00/00") && b"0000/00/00 00:00:00.000000000".starts_with(&shape)
 }
 
 /// Postal codes and telephone numbers of one length have the same order as text and as numbers,

@@ -74,7 +74,7 @@ pub const DAY_MONTH_PAIRS: [[usize; 2]; 2] = [[3, 4], [6, 7]];
 
 /// Formats that are never guessed, because a year of two digits or a bare number has too many
 /// readings, or because they name no day. They are offered as advice for the values that they fit.
-pub const ADVISED_DATE_FORMATS: [&str; 13] = [
+pub const ADVISED_DATE_FORMATS: [&str; 14] = [
     "%m/%d/%y", "%d/%m/%y", "%y/%m/%d", "%d.%m.%y", "%m-%d-%y", "%d-%m-%y", "%y-%m-%d", "%d-%b-%y",
-    "%b-%y", "%m/%Y", "%b %Y", "%Y%m%d", "%s",
+    "%b-%y", "%m/%Y", "%b %Y", "%Y %b", "%Y%m%d", "%s",
 ];

@@ -27,7 +27,7 @@ const MAX_COMPARED_RANGES: usize = 12;
 
 /// A set of keys, prepared for one 64-bit physical type.
 #[derive(Clone, Debug)]
-pub(super) struct KeySet {
+pub(super) struct KeyRanges {
     strategy: Strategy,
     /// All ones if the strategy finds the keys that are not members, and otherwise zero.
     invert: u64,
@@ -83,7 +83,7 @@ impl ShiftedRange {
     }
 }
 
-impl KeySet {
+impl KeyRanges {
     /// Prepares a set for values of the physical type `I64`, `U64` or `F64`.
     pub fn new(members: &Ranges<i128>, physical_type: PhysicalType) -> Self {
         let all_keys = key_range(physical_type);

@@ -10,7 +10,7 @@ use tamis_core::{
 use super::{
     cost::Cost,
     id::KernelId,
-    keys::KeySet,
+    keys::KeyRanges,
     texts::TextSet,
     words::{all_or_none, test_each_row},
 };
@@ -30,7 +30,7 @@ pub struct Kernel {
 enum Method {
     /// The predicate itself holds all that is needed.
     Direct,
-    Keys(KeySet),
+    Keys(KeyRanges),
     Texts(Box<TextSet>),
 }
 
@@ -41,7 +41,7 @@ impl Kernel {
             (
                 BoundPredicate::Keys(_, ranges),
                 PhysicalType::I64 | PhysicalType::U64 | PhysicalType::F64,
-            ) => Method::Keys(KeySet::new(ranges, physical_type)),
+            ) => Method::Keys(KeyRanges::new(ranges, physical_type)),
             (BoundPredicate::Texts(_, ranges), _) => Method::Texts(Box::new(TextSet::new(ranges))),
             _ => Method::Direct,
         };

@@ -21,7 +21,7 @@ use tamis_core::{
     types::PhysicalType,
 };
 
-use super::{cost::Cost, keys::KeySet};
+use super::{cost::Cost, keys::KeyRanges};
 use crate::ranges::{KeyBounds, Ranges};
 
 /// The bytes of a string that its fingerprint holds. The eighth byte is for the length.
@@ -38,9 +38,9 @@ const MIN_VECTOR_ROWS: u32 = 24;
 #[derive(Clone, Debug)]
 pub(super) struct TextSet {
     /// The fingerprints of the members. It may be wrong about those that are `ambiguous`.
-    members: KeySet,
+    members: KeyRanges,
     /// The fingerprints that strings on both sides of a boundary share, if there are any.
-    ambiguous: Option<KeySet>,
+    ambiguous: Option<KeyRanges>,
 }
 
 impl TextSet {
@@ -65,10 +65,10 @@ impl TextSet {
         let ambiguous = if ambiguous.is_empty() {
             None
         } else {
-            Some(KeySet::new(&Ranges::union(ambiguous), PhysicalType::U64))
+            Some(KeyRanges::new(&Ranges::union(ambiguous), PhysicalType::U64))
         };
         Self {
-            members: KeySet::new(&members, PhysicalType::U64),
+            members: KeyRanges::new(&members, PhysicalType::U64),
             ambiguous,
         }
     }

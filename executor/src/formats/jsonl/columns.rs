@@ -19,7 +19,7 @@ use tamis_parser::{
     csv::folded_name,
     dialect::{Dialect, Rules, unscoped},
     json::{MAX_KEYS, MemberAction, remove_members},
-    sniff::{Meaning, meaning_of},
+    sniff::{Meaning, meaning_of, sorts_as_time},
 };
 
 use super::{faults::JsonlError, values::Observed};
@@ -163,6 +163,9 @@ impl Columns {
         };
         if observed.has_numbers() {
             return Err(JsonlError::Unordered(name.into()).into());
+        }
+        if observed.first_strings().all(sorts_as_time) {
+            return Ok(());
         }
         let rules = Rules::new(&Dialect::default())?;
         let mut strings = observed.first_strings();
