@@ -4,7 +4,10 @@
 
 use std::{
     io::{BufReader, BufWriter, Write},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use bytemuck::{bytes_of, bytes_of_mut};
@@ -144,7 +147,7 @@ impl Store {
     pub(super) fn append(
         &mut self,
         block: Block,
-        spare_bytes: &mut usize,
+        spare_bytes: &AtomicUsize,
         context: &Context,
     ) -> Result<()> {
         let first_row = self.rows;
@@ -152,8 +155,8 @@ impl Store {
 
         let bytes = block.bytes() + HANDLE_BYTES + LIST_ENTRY_BYTES;
         let has_room = context.budget.available() > Share::STORE_RESERVE.of(&context.budget);
-        if self.spilled.is_none() && bytes <= *spare_bytes && has_room {
-            *spare_bytes -= bytes;
+        let take = || spare_bytes.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(bytes));
+        if self.spilled.is_none() && has_room && take().is_ok() {
             self.rows_in_memory = self.rows;
             self.handles.resize(self.handles.bytes() + HANDLE_BYTES)?;
             return self.in_memory.push((first_row, Arc::new(block)));

@@ -3,7 +3,7 @@
 //! Each stored block has a fixed cost, so single rows and small blocks are first collected in an
 //! open block. To keep the rows in order, that block must be stored before any other is.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicUsize};
 
 use tamis_core::{Result, budget::Buffer, column::Column, vector::Selection};
 
@@ -18,8 +18,8 @@ pub struct StoreWriter<'a> {
     context: &'a Context,
     memory: MemoryPlan,
     store: Store,
-    /// The bytes of blocks that the store may still keep in memory.
-    spare_bytes: usize,
+    /// The bytes of blocks that the store and its siblings may still keep in memory.
+    spare_bytes: Arc<AtomicUsize>,
     /// Collects single rows and small blocks. It is allocated when it is first needed.
     open: Option<Block>,
 }
@@ -32,7 +32,7 @@ impl<'a> StoreWriter<'a> {
             context,
             memory: context.memory_plan(Share::HOLDING_SCAN),
             store: Store::new(layout, budget),
-            spare_bytes: share.of(budget),
+            spare_bytes: Arc::new(share.of(budget).into()),
             open: None,
         }
     }
@@ -45,6 +45,16 @@ impl<'a> StoreWriter<'a> {
         Self {
             memory,
             ..Self::new(layout, share.among(count), context)
+        }
+    }
+
+    /// A writer of another store with the same layout. The two have one share of the budget together.
+    pub fn sibling(&self) -> Self {
+        Self {
+            store: Store::new(&self.store.layout, &self.context.budget),
+            spare_bytes: self.spare_bytes.clone(),
+            open: None,
+            ..*self
         }
     }
 
@@ -68,8 +78,7 @@ impl<'a> StoreWriter<'a> {
     /// Adds a sealed block, which stays a block of its own.
     pub fn push_whole(&mut self, block: Block) -> Result<()> {
         self.flush()?;
-        self.store
-            .append(block, &mut self.spare_bytes, self.context)
+        self.store.append(block, &self.spare_bytes, self.context)
     }
 
     /// Adds some `rows` of each column of its layout, of which the origin is the last.
@@ -181,8 +190,7 @@ impl<'a> StoreWriter<'a> {
         if let Some(open) = &mut self.open
             && let Some(block) = open.seal()?
         {
-            self.store
-                .append(block, &mut self.spare_bytes, self.context)?;
+            self.store.append(block, &self.spare_bytes, self.context)?;
         }
         Ok(())
     }

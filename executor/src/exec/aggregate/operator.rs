@@ -116,14 +116,12 @@ impl<'a> Partials<'a> {
     pub fn finish(self) -> Result<Runs> {
         let Self { spec, context, .. } = self;
         let layout = spec.layout();
-        let threads = context.memory_plan(Share::HOLDING_SCAN).threads;
-        let share = Share::PARTITIONS.among(threads);
-        let open = || RunWriter::new(&layout, Ties::ByPosition, share, context);
+        let model = RunWriter::new(&layout, Ties::ByPosition, Share::PARTITIONS, context);
         // A run must be written in one go, so each visit takes a writer that no other is using.
         let writers = Mutex::new(Vec::new());
         self.merge(&|table, groups| {
             let sorted = by_first_row(table, groups, &context.budget)?;
-            let mut writer = lock(&writers).pop().unwrap_or_else(open);
+            let mut writer = lock(&writers).pop().unwrap_or_else(|| model.sibling());
             table.each_step(sorted.as_deref().unwrap_or(groups), context, |step| {
                 writer.push(result_blocks(spec, table, step, &layout, context)?)
             })?;
@@ -131,7 +129,7 @@ impl<'a> Partials<'a> {
             lock(&writers).push(writer);
             Ok(())
         })?;
-        let mut runs = open().finish()?;
+        let mut runs = model.finish()?;
         for writer in writers.into_inner().unwrap_or_else(PoisonError::into_inner) {
             runs.append(writer.finish()?);
         }

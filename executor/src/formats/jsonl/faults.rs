@@ -130,6 +130,26 @@ impl JsonlError {
     }
 }
 
+/// Says how to get the values that the strings of a column stand for.
+fn reading_hint(name: &str, example: &str, meaning: Meaning) -> Hint {
+    if Digits::of(example.as_bytes()).is_some() {
+        let is_integer = example.bytes().all(|byte| byte.is_ascii_digit());
+        let data_type = if is_integer && example.len() > f64::DIGITS as usize {
+            DataType::Decimal(38, 0)
+        } else {
+            DataType::Float64
+        };
+        let field = Field::new(name, data_type).with_nullable(true);
+        return hint!["read them as numbers with ", Setting::declare(field)];
+    }
+    match meaning {
+        Meaning::Dates | Meaning::Values(Family::WallClock) => {
+            format!("use parse_time({}, FORMAT) in its place", Name(name)).into()
+        }
+        _ => "make numbers of them with replace, split_part and cast".into(),
+    }
+}
+
 impl Cause for JsonlError {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Data(self.fault())
@@ -152,18 +172,11 @@ impl Cause for JsonlError {
                 "; to order all as text, use ",
                 as_text(name)
             ]),
-            Self::ValuesInStrings { name, example, meaning } => {
-                let column = Name(name);
-                let advice: Hint = match meaning {
-                    _ if Digits::of(example.as_bytes()).is_some() => {
-                        let field = Field::new(name, DataType::Float64).with_nullable(true);
-                        hint!["read them as numbers with ", Setting::declare(field)]
-                    }
-                    Meaning::Dates | Meaning::Values(Family::WallClock) => format!("use parse_time({column}, FORMAT) in its place").into(),
-                    _ => "make numbers of them with replace, split_part and cast".into(),
-                };
-                Some(hint![advice, "; to order them as text, use ", as_text(name)])
-            }
+            Self::ValuesInStrings { name, example, meaning } => Some(hint![
+                reading_hint(name, example, *meaning),
+                "; to order them as text, use ",
+                as_text(name)
+            ]),
             Self::SharedPath(_) => {
                 Some("select other columns, or write JSON Lines, which keeps both values".into())
             }

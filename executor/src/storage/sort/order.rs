@@ -12,7 +12,6 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     column::Column,
-    simd::prefetch,
     types::PhysicalType,
     value::Cell,
     vector::Pick,
@@ -32,9 +31,6 @@ const WORD_TEXT_BYTES: usize = 7;
 
 /// Texts that are still tied after so many words are compared whole.
 const MAX_TEXT_WORDS: usize = 32;
-
-/// Tied texts lie far apart, so this many are asked for before the first is compared.
-const PREFETCH_TEXTS: usize = 32;
 
 /// Each range reads all the first words, so more would gain nothing.
 const MAX_RANGES: usize = 16;
@@ -127,18 +123,11 @@ impl KeyColumn<'_> {
         let first = rest_of(&entries[0]);
         let mut shared = first;
         let mut are_equal = true;
-        let mut rests = [first; PREFETCH_TEXTS];
-        for step in entries[1..].chunks(PREFETCH_TEXTS) {
-            for (rest, entry) in rests.iter_mut().zip(step) {
-                *rest = rest_of(entry);
-                prefetch(rest, 0);
+        for rest in entries[1..].iter().map(rest_of) {
+            if !rest.starts_with(shared) {
+                shared = &shared[..shared_len(shared, rest)];
             }
-            for rest in &rests[..step.len()] {
-                if !rest.starts_with(shared) {
-                    shared = &shared[..shared_len(shared, rest)];
-                }
-                are_equal &= rest.len() == first.len() && shared.len() == first.len();
-            }
+            are_equal &= rest.len() == first.len() && shared.len() == first.len();
             if shared.is_empty() && !are_equal {
                 break;
             }

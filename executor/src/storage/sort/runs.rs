@@ -55,6 +55,19 @@ impl<'a> RunWriter<'a> {
         }
     }
 
+    /// A writer of other runs like these. The two have one share of the budget together.
+    pub fn sibling(&self) -> Self {
+        Self {
+            layout: self.layout.clone(),
+            stores: self.stores.each_ref().map(StoreWriter::sibling),
+            blocks: 0,
+            run_start: 0,
+            starts: self.starts.sibling(),
+            largest_block: 0,
+            ..*self
+        }
+    }
+
     /// Adds a block of rows, and that of their keys, to the current run.
     pub fn push(&mut self, [rows, keys]: [Block; 2]) -> Result<()> {
         self.context.check()?;
