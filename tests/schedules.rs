@@ -47,7 +47,7 @@ use tamis_executor::{
 };
 
 const TASKS: u64 = 5;
-const WORKERS: usize = 3;
+const WORKERS: usize = 4;
 const SCHEDULES: usize = 500;
 const SEED: u64 = 1;
 

@@ -5,9 +5,10 @@
 //! messages, in task order. So output, limits and the first error do not depend on the number of
 //! threads, and a consumer need not be `Send`.
 //!
-//! A worker that must wait spins for a moment, and then sleeps on one condition variable.
-//! **Whoever changes the shared state must wake the sleepers**, and the calling thread must never
-//! sleep while a message is ready to be committed.
+//! A worker that must wait spins for a moment, and then says what it needs and sleeps.
+//! **Whoever changes the shared state must wake the sleepers that can then go on**, and the calling
+//! thread must never sleep while a message is ready to be committed. The others sleep on: with many
+//! threads, waking all at each change would cost more than their work.
 
 use std::{
     collections::VecDeque,
@@ -35,6 +36,9 @@ const USUAL_MESSAGE_BYTES: usize = 128 << 10;
 
 /// A wait goes to sleep once it has spun through this many changes that were not the one it needs.
 const MAX_SPINS: usize = 4;
+
+/// The number of the calling thread among the workers.
+const CALLER: usize = 0;
 
 /// Why a worker ends before its tasks do.
 pub enum Halt {
@@ -72,10 +76,32 @@ struct Envelope<M> {
     message: M,
 }
 
+/// What a task waits for.
+#[derive(Clone, Copy)]
+enum Need {
+    Nothing,
+    Turn,
+    Relay,
+    /// A place in the reorder buffer, for a message of so many bytes.
+    Room(usize),
+    /// That its messages and all earlier ones are committed.
+    Committed,
+    /// That the other threads finish. The calling thread waits for this when it has no more tasks.
+    Finish,
+}
+
+struct Sleeper {
+    worker: usize,
+    task: u64,
+    need: Need,
+}
+
 struct State<M> {
-    /// The reorder buffer, and the bytes that its messages hold.
+    /// The reorder buffer, the bytes that its messages hold, and its limits.
     waiting: VecDeque<Envelope<M>>,
     waiting_bytes: usize,
+    max_messages: usize,
+    max_bytes: usize,
     next_task: u64,
     /// The task whose messages are being committed.
     head: u64,
@@ -87,7 +113,8 @@ struct State<M> {
     first_unwanted: u64,
     /// The threads that have not finished, other than the calling one.
     running: usize,
-    sleepers: usize,
+    /// In the order of their tasks.
+    sleepers: Vec<Sleeper>,
 }
 
 impl<M> State<M> {
@@ -102,15 +129,53 @@ impl<M> State<M> {
         self.waiting_bytes -= envelope.bytes;
         Some(envelope)
     }
+
+    fn has_message_to_commit(&self) -> bool {
+        self.position_of(self.head).is_some()
+    }
+
+    fn meets(&self, need: Need, task: u64) -> bool {
+        match need {
+            Need::Nothing => true,
+            Need::Turn => self.turn == task,
+            Need::Relay => self.relay.max(self.head) == task,
+            Need::Room(bytes) => {
+                let has_room = self.waiting.len() < self.max_messages
+                    && self.waiting_bytes + bytes <= self.max_bytes;
+                // The head must always get through, or all would wait for it.
+                has_room || self.meets(Need::Committed, task)
+            }
+            Need::Committed => self.head == task && !self.has_message_to_commit(),
+            Need::Finish => self.running == 0,
+        }
+    }
+
+    /// Takes the workers that can go on off the list of sleepers. Only the first that waits for room is
+    /// among them: its message is the next change, and that wakes another if room is left.
+    fn take_woken(&mut self) -> Vec<usize> {
+        let mut woken = Vec::new();
+        let mut is_room_given = false;
+        for &Sleeper { worker, task, need } in &self.sleepers {
+            let wants_room = matches!(need, Need::Room(_));
+            let is_met = !(wants_room && is_room_given) && self.meets(need, task);
+            is_room_given |= wants_room && is_met;
+            let must_commit = worker == CALLER && self.has_message_to_commit();
+            if is_met || must_commit || task >= self.first_unwanted {
+                woken.push(worker);
+            }
+        }
+        self.sleepers
+            .retain(|sleeper| !woken.contains(&sleeper.worker));
+        woken
+    }
 }
 
 struct Shared<M> {
     state: Mutex<State<M>>,
-    changed: Condvar,
+    /// What each worker sleeps on.
+    alarms: Vec<Condvar>,
     /// How often the state has changed, for a worker that spins.
     changes: AtomicU64,
-    max_messages: usize,
-    max_bytes: usize,
 }
 
 impl<M> Shared<M> {
@@ -121,31 +186,37 @@ impl<M> Shared<M> {
         result
     }
 
-    /// Waking is a system call, so it is left out when nobody sleeps.
-    fn wake(&self, state: MutexGuard<'_, State<M>>) {
-        let has_sleepers = state.sleepers > 0;
+    fn wake(&self, mut state: MutexGuard<'_, State<M>>) {
+        let woken = state.take_woken();
         self.changes.fetch_add(1, Relaxed);
         drop(state);
-        if has_sleepers {
-            self.changed.notify_all();
+        for worker in woken {
+            self.alarms[worker].notify_one();
         }
     }
 
-    fn sleep(&self, mut state: MutexGuard<'_, State<M>>, timeout: Option<Duration>) {
-        state.sleepers += 1;
+    fn sleep(
+        &self,
+        mut state: MutexGuard<'_, State<M>>,
+        sleeper: Sleeper,
+        timeout: Option<Duration>,
+    ) {
+        let worker = sleeper.worker;
+        let place = state
+            .sleepers
+            .partition_point(|other| other.task < sleeper.task);
+        state.sleepers.insert(place, sleeper);
+        let alarm = &self.alarms[worker];
         state = match timeout {
             Some(timeout) => {
-                self.changed
+                alarm
                     .wait_timeout(state, timeout)
                     .unwrap_or_else(PoisonError::into_inner)
                     .0
             }
-            None => self
-                .changed
-                .wait(state)
-                .unwrap_or_else(PoisonError::into_inner),
+            None => alarm.wait(state).unwrap_or_else(PoisonError::into_inner),
         };
-        state.sleepers -= 1;
+        state.sleepers.retain(|other| other.worker != worker);
     }
 }
 
@@ -188,20 +259,20 @@ pub fn run_workers<M: Send, W: Send>(
     let state = State {
         waiting: VecDeque::with_capacity(capacity),
         waiting_bytes: 0,
+        max_messages,
+        max_bytes: backlog_bytes,
         next_task: 0,
         head: 0,
         turn: 0,
         relay: 0,
         first_unwanted: u64::MAX,
         running: 0,
-        sleepers: 0,
+        sleepers: Vec::with_capacity(workers.len()),
     };
     let shared = &Shared {
         state: Mutex::new(state),
-        changed: Condvar::new(),
+        alarms: workers.iter().map(|_| Condvar::new()).collect(),
         changes: AtomicU64::new(0),
-        max_messages,
-        max_bytes: backlog_bytes,
     };
     let mut workers = workers.into_iter();
     let Some(own_worker) = workers.next() else {
@@ -226,6 +297,7 @@ pub fn run_workers<M: Send, W: Send>(
                     &mut TaskHandle {
                         context,
                         shared,
+                        worker: threads,
                         committer: None,
                         task: None,
                     },
@@ -237,6 +309,7 @@ pub fn run_workers<M: Send, W: Send>(
         let mut handle = TaskHandle {
             context,
             shared,
+            worker: CALLER,
             committer: Some(committer),
             task: None,
         };
@@ -250,6 +323,8 @@ pub fn run_workers<M: Send, W: Send>(
 pub struct TaskHandle<'a, M> {
     context: &'a Context,
     shared: &'a Shared<M>,
+    /// Its number among the workers.
+    worker: usize,
     /// Only the calling thread has it.
     committer: Option<&'a mut dyn Commit<M>>,
     task: Option<u64>,
@@ -282,12 +357,7 @@ impl<M> TaskHandle<'_, M> {
     pub fn send(&mut self, message: M, bytes: usize, ends_task: bool) -> Flow {
         let shared = self.shared;
         let task = self.task.unwrap_or(0);
-        let mut state = self.wait_until(|state| {
-            let has_room = state.waiting.len() < shared.max_messages
-                && state.waiting_bytes + bytes <= shared.max_bytes;
-            // The head must always get through, or all would wait for it.
-            has_room || (state.head == task && state.position_of(task).is_none())
-        })?;
+        let mut state = self.wait_for(Need::Room(bytes))?;
         state.waiting.push_back(Envelope {
             task,
             ends_task,
@@ -305,14 +375,13 @@ impl<M> TaskHandle<'_, M> {
 
     /// Fails if the task is no longer wanted, or the run is cancelled or out of time.
     pub fn check(&mut self) -> Flow {
-        self.wait_until(|_| true).map(drop)
+        self.wait_for(Need::Nothing).map(drop)
     }
 
     /// Waits until each earlier task has called [`pass_turn`](Self::pass_turn). What lies between
     /// the two calls is done by one task at a time, in order.
     pub fn wait_for_turn(&mut self) -> Flow {
-        let task = self.task;
-        self.wait_until(|state| Some(state.turn) == task).map(drop)
+        self.wait_for(Need::Turn).map(drop)
     }
 
     /// Lets the next task take its turn.
@@ -323,9 +392,7 @@ impl<M> TaskHandle<'_, M> {
     /// Waits until the task before has called [`pass_relay`](Self::pass_relay), or has been committed.
     /// It orders a second step as the turn does the first, but a task need not take part.
     pub fn wait_for_relay(&mut self) -> Flow {
-        let task = self.task;
-        self.wait_until(|state| Some(state.relay.max(state.head)) == task)
-            .map(drop)
+        self.wait_for(Need::Relay).map(drop)
     }
 
     /// Lets the next task have the relay. This one must have waited for it.
@@ -337,9 +404,7 @@ impl<M> TaskHandle<'_, M> {
     /// Waits until all that this task and the earlier ones have sent is committed, and so holds no
     /// memory.
     pub fn wait_until_committed(&mut self) -> Flow {
-        let task = self.task;
-        self.wait_until(|state| Some(state.head) == task && state.position_of(state.head).is_none())
-            .map(drop)
+        self.wait_for(Need::Committed).map(drop)
     }
 
     /// On the calling thread, ends the run with an error that could not be sent in its turn.
@@ -377,20 +442,15 @@ impl<M> TaskHandle<'_, M> {
                 .committer
                 .as_ref()
                 .is_none_or(|committer| committer.has_ended());
-            if !has_ended && state.position_of(state.head).is_some() {
+            if !has_ended && state.has_message_to_commit() {
                 continue;
             }
             if state.running == 0 {
                 return;
             }
-            self.shared.sleep(
-                state,
-                if has_ended {
-                    None
-                } else {
-                    self.context.time_to_next_check()
-                },
-            );
+            let timeout = self.context.time_to_next_check().filter(|_| !has_ended);
+            self.shared
+                .sleep(state, self.sleeper(Need::Finish), timeout);
             if let Err(error) = self.context.check() {
                 self.fail_now(error);
             }
@@ -399,41 +459,47 @@ impl<M> TaskHandle<'_, M> {
 }
 
 impl<'a, M> TaskHandle<'a, M> {
-    /// Sleeps until `is_ready`, and gives the state still locked.
-    fn wait_until(
-        &mut self,
-        is_ready: impl Fn(&State<M>) -> bool,
-    ) -> Flow<MutexGuard<'a, State<M>>> {
-        let is_caller = self.committer.is_some();
+    fn sleeper(&self, need: Need) -> Sleeper {
+        Sleeper {
+            worker: self.worker,
+            task: self.task.unwrap_or(0),
+            need,
+        }
+    }
+
+    /// Sleeps until a need is met, and gives the state still locked.
+    fn wait_for(&mut self, need: Need) -> Flow<MutexGuard<'a, State<M>>> {
+        let is_caller = self.worker == CALLER;
+        let task = self.task.unwrap_or(0);
         let mut spins = 0;
         loop {
             self.commit_ready();
             let interruption = self.context.check();
             let state = lock(&self.shared.state);
-            if self.task.unwrap_or(0) >= state.first_unwanted {
+            if task >= state.first_unwanted {
                 return Err(Halt::Stop);
             }
             match interruption {
                 Err(error) if is_caller => return Err(error.into()),
-                // Only the calling thread can end the run for all, and it may be asleep. A sleeper
-                // must not wake the others, or they would wake each other for ever.
-                Err(_) if is_ready(&state) => self.shared.changed.notify_all(),
-                _ => {}
+                // Only the calling thread can end the run for all, and it may be asleep.
+                Err(_) => self.shared.alarms[CALLER].notify_one(),
+                Ok(()) => {}
             }
-            if is_ready(&state) {
+            if state.meets(need, task) {
                 return Ok(state);
             }
             if spins < MAX_SPINS {
                 let changes = &self.shared.changes;
                 let seen = changes.load(Relaxed);
-                let has_work = is_caller && state.position_of(state.head).is_some();
+                let has_work = is_caller && state.has_message_to_commit();
                 drop(state);
                 let has_changed = has_work || spin_until(|| changes.load(Relaxed) != seen);
                 spins = if has_changed { spins + 1 } else { MAX_SPINS };
             } else if !is_caller {
-                self.shared.sleep(state, None);
-            } else if state.position_of(state.head).is_none() {
-                self.shared.sleep(state, self.context.time_to_next_check());
+                self.shared.sleep(state, self.sleeper(need), None);
+            } else if !state.has_message_to_commit() {
+                let timeout = self.context.time_to_next_check();
+                self.shared.sleep(state, self.sleeper(need), timeout);
             }
         }
     }
