@@ -178,6 +178,8 @@ def test_nested_durations_keep_their_units(tmp_path):
     for column in ["s", "l", "s.took"]:
         with pytest.raises(tamis.Error):
             tamis.scan(paths).select(column).to_arrow()
+    with pytest.raises(tamis.Error, match="scale or unit"):
+        tamis.scan(paths, union=True).to_arrow()
 
 
 @pytest.mark.parametrize("unit", ["ms", "us"])

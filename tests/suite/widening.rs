@@ -7,7 +7,7 @@ use std::sync::{
 };
 
 use proptest::{option, prelude::Just, prop_oneof, sample::select};
-use tamis::{DataType, Field, Format, Input, Scan};
+use tamis::{DataType, Field, Format, Input, Scan, SortKey};
 
 use crate::{
     Folder,
@@ -290,6 +290,43 @@ fn a_late_value_is_not_merged_with_another_or_taken_for_text() {
             assert_eq!(receipt.rows(), expected, "{odd} among {usual}");
         }
     }
+}
+
+#[test]
+fn codes_stay_text_only_if_all_have_one_length() {
+    let folder = Folder::new();
+    for (usual, odd, order, expected) in [
+        ("10001 90210", "02134", "v", r#""02134""#),
+        ("0042 4567", "0041", "v", r#""0041""#),
+        ("02134 90210", "90210-1234", "v desc", r#""90210-1234""#),
+        ("02134 90210", "100000", "v desc", "100000"),
+        ("02134 90210", "999", "v", "999"),
+        ("02134 90210", "-0002", "v", "-2"),
+    ] {
+        let path = folder.file("a.csv", table(usual, odd, ROWS - 5, None));
+        for level in tamis_core::simd::Level::available() {
+            let scan = Scan::open(&path).tuned(level, None);
+            let first = scan
+                .sort(SortKey::parse_list(order).unwrap())
+                .select(["v"])
+                .limit(1);
+            let mut json = Vec::new();
+            first.write_to(&mut json, Format::Jsonl).unwrap();
+            assert_eq!(
+                String::from_utf8(json).unwrap(),
+                format!("{{\"v\":{expected}}}\n")
+            );
+        }
+    }
+}
+
+#[test]
+fn a_late_key_with_a_leading_zero_is_not_merged_with_a_number() {
+    let folder = Folder::new();
+    let path = folder.file("a.csv", table("123 4567", "0123", ROWS - 5, None));
+    let sorted = Scan::open(path).distinct(["v"]).sort([tamis::col("v")]);
+    let error = sorted.collect().unwrap_err();
+    assert!(error.to_string().contains("0123"), "{error}");
 }
 
 #[test]

@@ -218,7 +218,7 @@ impl Binding {
 fn refuse_ranked(source: &Schema, pass: &Pass) -> Result<()> {
     for (name, demand) in &pass.demands.columns {
         let field = source.lookup(name).map(|column| &source.fields()[column]);
-        if (demand.is_ordered || demand.is_ordered_as_text) && field.is_some_and(is_ranked) {
+        if (demand.is_ordered() || demand.is_ordered_as_text) && field.is_some_and(is_ranked) {
             return Err(StepError::Ranked(name.clone()).into());
         }
     }

@@ -101,6 +101,8 @@ pub struct Description {
     pub offered_units: BTreeMap<usize, Unit>,
     /// The cells of its row of units that are not empty, and offer no unit.
     pub unknown_units: BTreeMap<usize, String>,
+    /// For each column of codes that the plan orders as text, their one length.
+    pub code_lengths: BTreeMap<usize, usize>,
     /// For each column with two readings, the error for a plan that uses its values.
     pub ambiguities: BTreeMap<usize, Error>,
     /// The fault at which the search for its types stopped, so that they may be wrong.
@@ -119,6 +121,7 @@ impl Description {
             empty_columns: BTreeSet::new(),
             offered_units: BTreeMap::new(),
             unknown_units: BTreeMap::new(),
+            code_lengths: BTreeMap::new(),
             ambiguities: BTreeMap::new(),
             fault: None,
             declared: None,

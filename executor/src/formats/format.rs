@@ -116,6 +116,11 @@ pub trait InputFormat: Sync {
         true
     }
 
+    /// Whether the same value would mean one thing in the first of its columns, and another in the second.
+    fn contradicts(&self, _first: &Field, _second: &Field) -> bool {
+        false
+    }
+
     /// The types of the keys of its folders, as far as a file records them.
     fn recorded_keys(&self, _file: &InputFile, _context: &Arc<Context>) -> Result<Vec<Field>> {
         Ok(Vec::new())

@@ -48,6 +48,15 @@ impl InputFormat for ParquetFormat {
     }
 
     #[cfg(feature = "parquet")]
+    fn contradicts(
+        &self,
+        first: &tamis_core::schema::Field,
+        second: &tamis_core::schema::Field,
+    ) -> bool {
+        super::parquet::contradicts(first, second)
+    }
+
+    #[cfg(feature = "parquet")]
     fn recorded_keys(
         &self,
         file: &InputFile,

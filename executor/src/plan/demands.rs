@@ -22,8 +22,10 @@ use super::{Plan, Stage, Step};
 /// What a plan asks of one column.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Demand {
-    /// It sorts the values, compares their order, or adds them up.
-    pub is_ordered: bool,
+    /// It sorts rows by the values alone.
+    pub is_sort_key: bool,
+    /// It compares their order in any other way, or adds them up.
+    pub is_compared: bool,
     /// It orders them, even if only among literal texts as in `coalesce(size, 'low')`, where they stay text.
     pub is_ordered_as_text: bool,
     /// It computes with the values as numbers or times, or compares them with one.
@@ -41,9 +43,14 @@ pub struct Demand {
 }
 
 impl Demand {
+    /// Whether the order of the values matters.
+    pub fn is_ordered(self) -> bool {
+        self.is_sort_key || self.is_compared
+    }
+
     /// Whether the column is to be read as the numbers or times that its text stands for, if it does.
     pub fn wants_values(self) -> bool {
-        self.is_ordered || self.is_computed
+        self.is_ordered() || self.is_computed
     }
 }
 
@@ -66,7 +73,7 @@ impl Plan {
     pub fn demands(&self) -> Demands {
         let mut demands = Demands::default();
         for name in &self.later_order.columns {
-            demands.of(name).is_ordered = true;
+            demands.of(name).is_sort_key = true;
         }
         let mut steps = self.steps.iter().enumerate().rev();
         if self.later_order.ends_in_partitions
@@ -138,7 +145,10 @@ impl Demands {
             Step::Rename(pairs) => self.rename_back(pairs),
             Step::Stage(Stage::Sort(keys)) => {
                 for key in keys {
-                    self.add_ordered(&key.expr);
+                    match key.expr.node() {
+                        ExprNode::Column(name) => self.of(name).is_sort_key = true,
+                        _ => self.add_ordered(&key.expr),
+                    }
                     self.add_expression(&key.expr);
                 }
             }
@@ -170,7 +180,8 @@ impl Demands {
 
     fn merge(&mut self, name: &str, demand: Demand) {
         let own = self.of(name);
-        own.is_ordered |= demand.is_ordered;
+        own.is_sort_key |= demand.is_sort_key;
+        own.is_compared |= demand.is_compared;
         own.is_ordered_as_text |= demand.is_ordered_as_text;
         own.is_summed |= demand.is_summed;
         own.is_quantity |= demand.is_quantity;
@@ -216,7 +227,7 @@ impl Demands {
         for (demand, expr) in Vec::from_iter(computed.into_iter().map(asked)) {
             match expr.node() {
                 ExprNode::Column(origin) => self.merge(origin, demand),
-                _ if demand.is_ordered => self.add_ordered(expr),
+                _ if demand.is_ordered() => self.add_ordered(expr),
                 _ if demand.is_ordered_as_text => self.add_ordered_as_text(expr),
                 _ => {}
             }
@@ -255,7 +266,7 @@ impl Demands {
 
     fn add_ordered(&mut self, expr: &Expr) {
         for name in carried_columns(expr) {
-            self.of(name).is_ordered = true;
+            self.of(name).is_compared = true;
         }
         self.add_ordered_as_text(expr);
     }
@@ -366,13 +377,13 @@ impl Demands {
         };
         match predicate {
             Predicate::IsMissing => demand.asks_missing = true,
-            Predicate::Between(_) => demand.is_ordered = true,
+            Predicate::Between(_) => demand.is_compared = true,
             Predicate::Compare(operator, _) if compares_order(*operator) => {
-                demand.is_ordered = true;
+                demand.is_compared = true;
             }
             Predicate::CompareColumn(operator, other) if compares_order(*operator) => {
-                demand.is_ordered = true;
-                self.of(&other.0).is_ordered = true;
+                demand.is_compared = true;
+                self.of(&other.0).is_compared = true;
             }
             Predicate::Compare(_, literal) => demand.tokens |= token_of(&literal.0),
             Predicate::In(members) => {

@@ -75,7 +75,7 @@ impl Demands {
         // The masks know only the spellings and the tokens that all columns share.
         if reader.rules.has_own_missing
             || reader.takes_bare_tokens
-            || !reader.watched_tokens.is_empty()
+            || reader.is_watched()
             || reader.rules.symbol.is_some()
             || !reader.missing_numbers.is_empty() && !reader.nullable
         {

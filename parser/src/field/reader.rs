@@ -22,7 +22,7 @@ use super::{
 use crate::{
     csv::MayHave,
     dialect::Rules,
-    sniff::{NULL_MARKER, TokenSet},
+    sniff::{NULL_MARKER, TokenSet, breaks_codes},
 };
 
 /// What a number that is too small for a `Float64` is compared as. No other float lies between the
@@ -54,6 +54,8 @@ pub struct Reader {
     pub(super) watched_tokens: TokenSet,
     /// Whether `\N` does not fit it either. A chunk without a backslash needs no look for that.
     pub(super) watches_null_marker: bool,
+    /// The length of its codes, if it is ordered as text on trust that no number has another.
+    pub(super) code_length: Option<usize>,
     /// Whether a number that is too small for its type does not fit.
     refuses_underflow: bool,
 }
@@ -119,6 +121,7 @@ impl Reader {
             missing_numbers,
             takes_bare_tokens: rules.quoted_text && matches!(syntax, Syntax::Text),
             watched_tokens: TokenSet::default(),
+            code_length: None,
             watches_null_marker: false,
             refuses_underflow: false,
             field: Some(field.clone()),
@@ -142,6 +145,16 @@ impl Reader {
     /// Makes these tokens faults, unless they are missing values.
     pub fn watch_tokens(&mut self, tokens: TokenSet) {
         self.watched_tokens = tokens;
+    }
+
+    /// Makes a fault of a number that would be out of order among codes of this length.
+    pub fn watch_codes(&mut self, length: Option<usize>) {
+        self.code_length = length;
+    }
+
+    /// Whether some texts are faults only so that the sniffer is shown them.
+    pub(super) fn is_watched(&self) -> bool {
+        !self.watched_tokens.is_empty() || self.code_length.is_some()
     }
 
     /// Makes a fault of a field that would lose its meaning as a value of the column: a number that
@@ -227,7 +240,7 @@ impl Reader {
             || rules.missing.iter().any(|token| !token.is_empty());
         !matches!(self.syntax, Syntax::Text)
             || self.minds_padding(may_have)
-            || !self.watched_tokens.is_empty()
+            || self.is_watched()
             || may_be_missing && !self.nullable
     }
 
@@ -252,6 +265,12 @@ impl Reader {
         let read = match self.type_info.physical_type {
             _ if self.role == Role::Empty => None,
             _ if self.watched_tokens.contains(text) => None,
+            _ if self
+                .code_length
+                .is_some_and(|length| breaks_codes(text, length)) =>
+            {
+                None
+            }
             _ if self.watches_null_marker && text == NULL_MARKER => None,
             _ if self.is_text() => (!self.rules.watches_padding
                 || self.rules.trimmed(field).len() == field.len())

@@ -60,7 +60,9 @@ pub use guess::Guess;
 pub use layout::layout;
 pub use numbers::{MAX_DECIMAL_DIGITS, NumberObservations};
 pub use observations::{Choice, TypeObservations};
-pub use ordering::{Meaning, meaning_of, sorts_as_time};
+pub use ordering::{
+    MIN_SURE_CODE_LENGTH, Meaning, breaks_codes, code_length, meaning_of, sorts_as_time,
+};
 pub use resolve::{Resolved, resolve};
 pub use safeguards::{LayoutError, quotes_swallow_rows};
 pub use sample::end_of_comments;

@@ -156,6 +156,11 @@ impl StyledNumbers {
         self.styles.iter().all(|numbers| numbers.is_ruled_out)
     }
 
+    /// Whether some value has a needless leading zero, in any style.
+    pub fn has_leading_zero(&self) -> bool {
+        self.styles.iter().any(|numbers| numbers.has_leading_zero)
+    }
+
     /// Whether some value has a mark.
     pub fn has_marks(&self) -> bool {
         self.marked > 0

@@ -185,6 +185,7 @@ impl TypeObservations {
         let text = trim(inner);
         self.needs.trim_in_quotes |= text.len() < inner.len();
         self.needs.symbol = given.symbol.or(self.needs.symbol);
+        let had_leading_zero = self.numbers.has_leading_zero();
         match self.choice {
             None if is_quoted
                 && given.quoted_strings
@@ -197,7 +198,7 @@ impl TypeObservations {
         }
         if !self.has_values() {
             self.example = Some(excerpt(text, MAX_EXAMPLE_CHARS));
-        } else if self.is_text() {
+        } else if self.is_text() || (self.numbers.has_leading_zero() && !had_leading_zero) {
             self.counterexample = Some(excerpt(text, MAX_EXAMPLE_CHARS));
         }
     }

@@ -23,8 +23,8 @@ const MAX_MARKERS: usize = 2;
 /// The digits of a telephone number with the code of its country.
 const TELEPHONE_DIGITS: RangeInclusive<usize> = 8..=15;
 
-/// Codes of so many digits, such as `02134`, keep their length throughout a column.
-const MIN_CODE_LENGTH: usize = 5;
+/// So many digits with a leading zero, as in `02134`, are a code. Fewer may be a month or an hour.
+pub const MIN_SURE_CODE_LENGTH: usize = 5;
 
 const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
@@ -43,20 +43,10 @@ pub enum Meaning {
     Durations,
 }
 
-/// Judges the raw `fields` of a column that has the rules `given`, and perhaps tells rows apart.
-pub fn meaning_of<'a>(
-    fields: impl Iterator<Item = &'a [u8]>,
-    given: &Rules,
-    is_key: bool,
-) -> Meaning {
-    // A mark such as `-` is neither for a reading nor against it.
-    let is_value = |cell: &&[u8]| {
-        let kind = CellKind::of(cell, given);
-        kind == CellKind::Text || kind.is_value()
-    };
-    let cells = fields.map(|field| given.trimmed(given.unquote(given.trimmed(field)).0));
-    let values: Vec<&[u8]> = cells.filter(is_value).collect();
-    if values.is_empty() || are_codes(&values, is_key) {
+/// Judges the raw `fields` of a column that has the rules `given`, and is not one of [codes](code_length).
+pub fn meaning_of<'a>(fields: impl Iterator<Item = &'a [u8]>, given: &Rules) -> Meaning {
+    let values = values_among(fields, given);
+    if values.is_empty() {
         return Meaning::Text;
     }
     if values.iter().all(|value| is_telephone(value)) {
@@ -88,6 +78,16 @@ pub fn meaning_of<'a>(
     } else {
         Meaning::Text
     }
+}
+
+/// The texts of some raw fields. A mark such as `-` is left out, being neither for a reading nor against it.
+fn values_among<'a>(fields: impl Iterator<Item = &'a [u8]>, given: &Rules) -> Vec<&'a [u8]> {
+    let is_value = |cell: &&[u8]| {
+        let kind = CellKind::of(cell, given);
+        kind == CellKind::Text || kind.is_value()
+    };
+    let cells = fields.map(|field| given.trimmed(given.unquote(given.trimmed(field)).0));
+    cells.filter(is_value).collect()
 }
 
 /// Whether nine in ten of the values pass a test, or nine in ten of the different ones. It also holds if the
@@ -134,10 +134,11 @@ pub fn sorts_as_time(value: &[u8]) -> bool {
     shape.starts_with(b"0000/00/00") && b"0000/00/00 00:00:00.000000000".starts_with(&shape)
 }
 
-/// Postal codes and telephone numbers of one length have the same order as text and as numbers,
-/// and only as text do they keep their zeros and signs. A key is such a code however short it is.
-fn are_codes(values: &[&[u8]], is_key: bool) -> bool {
-    let first = values[0];
+/// The one length of some raw fields, if they are such as postal codes or telephone numbers. Those have the
+/// same order as text and as numbers, and only as text do they keep their zeros and signs.
+pub fn code_length<'a>(fields: impl Iterator<Item = &'a [u8]>, given: &Rules) -> Option<usize> {
+    let values = values_among(fields, given);
+    let first = values.first()?;
     let has_plus = first.starts_with(b"+");
     let is_alike = |value: &&[u8]| {
         let digits = value.strip_prefix(b"+").unwrap_or(value);
@@ -145,9 +146,22 @@ fn are_codes(values: &[&[u8]], is_key: bool) -> bool {
             && value.starts_with(b"+") == has_plus
             && digits.iter().all(u8::is_ascii_digit)
     };
-    (is_key || first.len() >= MIN_CODE_LENGTH)
-        && values.iter().all(is_alike)
-        && (has_plus || values.iter().any(|value| value.starts_with(b"0")))
+    let is_padded = |value: &&[u8]| matches!(value, [b'0', _, ..]);
+    let are_codes = values.iter().all(is_alike) && (has_plus || values.iter().any(is_padded));
+    are_codes.then_some(first.len())
+}
+
+/// Whether a text is a number that has no place among codes of this length, if they are ordered as text.
+pub fn breaks_codes(text: &[u8], length: usize) -> bool {
+    let unsigned = match text {
+        [b'+' | b'-', rest @ ..] => rest,
+        _ => text,
+    };
+    (text.len() != length || text.starts_with(b"-"))
+        && unsigned.first().is_some_and(u8::is_ascii_digit)
+        && unsigned
+            .iter()
+            .all(|&byte| byte.is_ascii_digit() || byte == b'.')
 }
 
 fn is_telephone(value: &[u8]) -> bool {

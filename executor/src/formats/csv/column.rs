@@ -10,7 +10,7 @@ use tamis_core::{
 use tamis_parser::{
     dialect::Rules,
     field::{Role, loose::PERCENT},
-    sniff::{Choice, TokenSet, TypeObservations},
+    sniff::{Choice, TokenSet, TypeObservations, breaks_codes},
 };
 use tamis_units::Unit;
 
@@ -29,6 +29,8 @@ pub struct ColumnSpec {
     pub role: Role,
     /// The tokens that the sniffer must be shown, because the run asks whether they are missing.
     pub watched_tokens: TokenSet,
+    /// The length of its codes, if the sniffer must be shown any number of another.
+    pub code_length: Option<usize>,
     /// Whether the guess would change for a field that its type accepts with a loss: a number that a
     /// float rounds, or `\N` as text.
     pub minds_loss: bool,
@@ -49,6 +51,12 @@ pub struct ColumnState {
     pub uses_offered_unit: bool,
     /// Whether the query puts its values in order, or adds them up.
     pub is_ordered: bool,
+    /// Whether it does more with their order than to sort rows by it.
+    pub is_compared: bool,
+    /// The one length of its codes, while they are ordered as text.
+    pub code_length: Option<usize>,
+    /// A later number that has not had that length.
+    pub odd_code: Option<String>,
     /// Whether the query also tells rows apart by them.
     pub is_key: bool,
     /// Whether that order is why it is no longer read as text.
@@ -71,6 +79,9 @@ impl ColumnState {
             observations: TypeObservations::default(),
             uses_offered_unit: false,
             is_ordered: false,
+            is_compared: false,
+            code_length: None,
+            odd_code: None,
             is_key: false,
             is_settled_by_order: false,
             asks_missing: false,
@@ -118,6 +129,14 @@ impl ColumnState {
             None => !self.observations.is_asked(),
         };
         if may_be_text {
+            let text = self.rules.unquote(self.rules.trimmed(field)).0;
+            if self
+                .code_length
+                .take_if(|length| breaks_codes(text, *length))
+                .is_some()
+            {
+                self.odd_code = Some(String::from_utf8_lossy(text).into());
+            }
             self.observations.observe(field, &self.rules, may_trim);
             return true;
         }

@@ -77,6 +77,7 @@ impl Decoding {
                     let spec = &specs[column];
                     let mut reader = Reader::new(&spec.field, spec.role, &column_rules[column]);
                     reader.watch_tokens(spec.watched_tokens);
+                    reader.watch_codes(spec.code_length);
                     reader
                 }
                 None if is_after_last_delimiter => Reader::unnamed(Role::Empty, &rules),

@@ -4,7 +4,7 @@
 //! with that guess. **Beyond the sample, the sniffer sees only the fields that do not fit**, and
 //! those of undecided columns. `widen` shows them to it, and decides whether the pass can go on.
 
-use std::{io::Cursor, iter::Peekable, sync::Arc};
+use std::{io::Cursor, iter::Peekable, mem, sync::Arc};
 
 use tamis_core::{
     ErrorKind, Result,
@@ -17,8 +17,8 @@ use tamis_parser::{
     dialect::{Dialect, Rules, on},
     field::{Role, lenient::Moment},
     sniff::{
-        Choice, Column, Guess, Meaning, NULL_MARKER, Resolved, TokenSet, TypeObservations, layout,
-        meaning_of, offered_unit, resolve,
+        Choice, Column, Guess, MIN_SURE_CODE_LENGTH, Meaning, NULL_MARKER, Resolved, TokenSet,
+        TypeObservations, code_length, layout, meaning_of, offered_unit, resolve,
     },
 };
 use tamis_units::Unit;
@@ -201,7 +201,8 @@ impl Inference {
                 continue;
             };
             let state = &mut self.columns[column];
-            state.is_ordered |= demand.is_ordered;
+            state.is_ordered |= demand.is_ordered();
+            state.is_compared |= demand.is_compared;
             state.is_key |= demand.is_key;
             state.asks_missing |= demand.asks_missing;
             state.observations.name_as_text(demand.tokens);
@@ -216,11 +217,33 @@ impl Inference {
     /// What a column stands for, if the query orders it and inference has found text.
     pub fn ordered_meaning(&self, column: usize) -> Meaning {
         let state = &self.columns[column];
-        if state.is_ordered && matches!(self.guess(column), Guess::Text(_)) && self.may_ask() {
-            meaning_of(self.known_fields(column), &state.rules, state.is_key)
+        if self.is_ordered_text(column) && state.code_length.is_none() {
+            meaning_of(self.known_fields(column), &state.rules)
         } else {
             Meaning::Text
         }
+    }
+
+    fn is_ordered_text(&self, column: usize) -> bool {
+        let is_text = matches!(self.guess(column), Guess::Text(_));
+        self.columns[column].is_ordered && is_text && self.may_ask()
+    }
+
+    /// The length of the codes of such a column, if they are to stay text.
+    fn ordered_codes(&self, column: usize) -> Option<usize> {
+        let state = &self.columns[column];
+        if !self.is_ordered_text(column) || state.odd_code.is_some() {
+            return None;
+        }
+        let length = code_length(self.fields_with_counterexample(column), &state.rules)?;
+        let may_be_numbers = length < MIN_SURE_CODE_LENGTH && state.is_compared && !state.is_key;
+        (!may_be_numbers).then_some(length)
+    }
+
+    /// The known fields of a column, and the one that has made it text.
+    fn fields_with_counterexample(&self, column: usize) -> impl Iterator<Item = &[u8]> {
+        let late = self.columns[column].observations.counterexample.as_deref();
+        self.known_fields(column).chain(late.map(str::as_bytes))
     }
 
     /// A value such as `0123`, if the column is a key. As a number, it would become one key with `123`.
@@ -229,22 +252,19 @@ impl Inference {
         if !state.is_key {
             return None;
         }
-        let late = state
-            .observations
-            .counterexample
-            .as_deref()
-            .map(str::as_bytes);
-        let fields = self.known_fields(column).chain(late);
+        let fields = self.fields_with_counterexample(column);
         let mut texts = fields.map(|field| state.rules.unquote(field.trim_ascii()).0);
         let is_padded =
             |text: &&[u8]| matches!(text, [b'0', _, ..]) && text.iter().all(u8::is_ascii_digit);
         Some(String::from_utf8_lossy(texts.find(is_padded)?).into())
     }
 
-    /// Reads each such column as the values that it stands for. Returns whether any has changed.
+    /// Reads each such column as the values that it stands for, or watches the length of its codes. Returns whether any has changed.
     pub fn settle_ordered_columns(&mut self) -> bool {
         let mut has_changed = false;
         for column in 0..self.columns.len() {
+            let length = self.ordered_codes(column);
+            has_changed |= mem::replace(&mut self.columns[column].code_length, length) != length;
             if let Meaning::Values(family) = self.ordered_meaning(column)
                 && self.padded_key(column).is_none()
                 && self.ask_for(column, family)
@@ -283,17 +303,18 @@ impl Inference {
         self.sniffs_dialect && !self.has_contract
     }
 
-    /// The fields of a column in the sample, and its first value, which may come after the sample.
+    /// The fields of a column in the sample, and its first value and its odd code, which may come after that.
     fn known_fields(&self, column: usize) -> impl Iterator<Item = &[u8]> {
         let sampled = self
             .sampled_fields
             .get(column)
             .and_then(|fields| fields.strip_suffix(&[FIELD_END]));
-        let example = self.columns[column].observations.example.as_deref();
+        let state = &self.columns[column];
+        let late = state.observations.example.iter().chain(&state.odd_code);
         let fields = sampled
             .into_iter()
             .flat_map(|fields| fields.split(|&byte| byte == FIELD_END));
-        fields.chain(example.map(str::as_bytes))
+        fields.chain(late.map(String::as_bytes))
     }
 
     /// Reads a column as the kind of value that a query uses it as, if any of its known fields is
@@ -315,6 +336,7 @@ impl Inference {
         let mut asked = state.clone();
         asked.observations = TypeObservations::chosen(Choice::asked(family));
         asked.is_demoted = false;
+        asked.code_length = None;
         for field in self.known_fields(column) {
             asked.observe(field, self.may_trim());
         }
@@ -488,6 +510,7 @@ impl Inference {
                     field: field.clone(),
                     role: Role::Declared,
                     watched_tokens,
+                    code_length: None,
                     minds_loss,
                 };
             }
@@ -515,6 +538,7 @@ impl Inference {
                 .with_unit(unit),
             role,
             watched_tokens,
+            code_length: state.code_length,
             minds_loss,
         }
     }

@@ -310,6 +310,9 @@ impl Source for CsvSource {
             {
                 description.offered_units.insert(column, unit);
             }
+            if let Some(length) = inference.state(column).code_length {
+                description.code_lengths.insert(column, length);
+            }
             if let Some(label) = inference.unknown_unit(column) {
                 description.unknown_units.insert(column, label.into());
             }

@@ -51,6 +51,7 @@ impl SourceTypes {
             field: field.clone(),
             role: Role::Declared,
             watched_tokens: TokenSet::default(),
+            code_length: None,
             minds_loss: false,
         });
         Ok(Self {

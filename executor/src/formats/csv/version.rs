@@ -129,7 +129,8 @@ impl ColumnChange {
         let changes_unit = old.role != Role::Empty
             && old.field.unit() != new.field.unit()
             && new_type != DataType::String;
-        let changes_watch = old.watched_tokens != new.watched_tokens;
+        let changes_watch =
+            old.watched_tokens != new.watched_tokens || old.code_length != new.code_length;
         let change = if changes_unit || changes_watch || (becomes_required && !is_fully_observed) {
             Self::Other
         } else if old_type == new_type && old.role == new.role {

@@ -42,9 +42,17 @@ pub enum DatasetError {
         /// The other file.
         other: String,
     },
-    /// The bytes of a column mean one thing in this file and another in the other.
-    #[error("{} has another coordinate system or scale here than in {other}", Name(.name))]
+    /// The values of a column mean one thing in this file and another in the other.
+    #[error("{} has another coordinate system, scale or unit here than in {other}", Name(.name))]
     OtherMeaning {
+        /// The name of the column.
+        name: String,
+        /// The other file.
+        other: String,
+    },
+    /// The codes of a column cannot be ordered as text, because their length differs between two files.
+    #[error("the codes in {} have another length here than in {other}, so their order is in doubt", Name(.name))]
+    OtherCodeLength {
         /// The name of the column.
         name: String,
         /// The other file.
@@ -75,6 +83,7 @@ impl Cause for DatasetError {
             Self::Clash { .. }
             | Self::UnknownUnit { .. }
             | Self::OtherMeaning { .. }
+            | Self::OtherCodeLength { .. }
             | Self::LacksRequired(_)
             | Self::AllEmpty => ErrorKind::Data(Fault::Header),
             Self::BadFolder { .. } => ErrorKind::Data(Fault::Type),
@@ -90,6 +99,10 @@ impl Cause for DatasetError {
             } => Some(hint!["if both are in that unit, say so with ", Setting::declare(field)]),
             Self::OtherMeaning { .. } => {
                 Some("read these files apart, or convert them to one system first".into())
+            }
+            Self::OtherCodeLength { name, .. } => {
+                let declare = |data_type| Setting::declare(Field::new(name, data_type).with_nullable(true));
+                Some(hint![declare(DataType::Int64), " orders them as numbers, and ", declare(DataType::String), " as text"])
             }
             Self::UnknownUnit { .. } => Some(
                 "write the units as degC and degF, for example; or convert each file to Parquet with its unit declared, and read those".into(),

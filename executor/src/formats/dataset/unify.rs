@@ -49,6 +49,11 @@ impl<'a> Occurrence<'a> {
         self.file.description.unknown_units.get(&self.column)
     }
 
+    /// The length of its codes, if the plan orders them as text.
+    fn code_length(self) -> Option<&'a usize> {
+        self.file.description.code_lengths.get(&self.column)
+    }
+
     fn is_visible(self) -> bool {
         self.column < self.file.description.columns.visible
     }
@@ -209,6 +214,7 @@ impl Unifier<'_> {
             .collect();
         refuse_unknown_units(name, &typed)?;
         refuse_other_meanings(name, &typed)?;
+        refuse_other_code_lengths(name, &typed)?;
         if let Some(declared) = self.files.declaration(name) {
             let is_nullable =
                 declared.is_nullable() || typed.iter().any(|own| own.field().is_nullable());
@@ -311,21 +317,41 @@ fn refuse_unknown_units(name: &str, typed: &[Occurrence<'_>]) -> Result<()> {
     }
 }
 
-/// Fails if files of one format say different things of the bytes of a column, such as the
-/// coordinate system of its shapes.
+/// Fails if files of one format say different things of the values of a column, such as the
+/// coordinate system of its shapes, or the unit of the durations in its lists.
 fn refuse_other_meanings(name: &str, typed: &[Occurrence<'_>]) -> Result<()> {
-    let mut binary = typed
-        .iter()
-        .filter(|own| own.field().data_type() == DataType::Binary);
-    let Some(first) = binary.next() else {
+    // The first of each way to store the column. Those that are alike need no comparison of their own.
+    let mut models: Vec<Occurrence<'_>> = Vec::new();
+    for &own in typed {
+        let format = own.file.format;
+        let mut peers = models
+            .iter()
+            .filter(|model| model.file.format.name() == format.name());
+        if peers
+            .clone()
+            .any(|model| format.stores_alike(model.field(), own.field()))
+        {
+            continue;
+        }
+        if let Some(other) = peers.find(|model| format.contradicts(model.field(), own.field())) {
+            return Err(own.file.input.name(DatasetError::OtherMeaning {
+                name: name.into(),
+                other: other.file.input.shown_name(),
+            }));
+        }
+        models.push(own);
+    }
+    Ok(())
+}
+
+/// Fails if the codes of a column are to be ordered as text, and have another length in each file.
+fn refuse_other_code_lengths(name: &str, typed: &[Occurrence<'_>]) -> Result<()> {
+    let mut coded = typed.iter().filter(|own| own.code_length().is_some());
+    let Some(first) = coded.next() else {
         return Ok(());
     };
-    let format = first.file.format;
-    let differs = |own: &&Occurrence<'_>| {
-        own.file.format.name() == format.name() && !format.stores_alike(first.field(), own.field())
-    };
-    match binary.find(differs) {
-        Some(other) => Err(other.file.input.name(DatasetError::OtherMeaning {
+    match coded.find(|own| own.code_length() != first.code_length()) {
+        Some(own) => Err(own.file.input.name(DatasetError::OtherCodeLength {
             name: name.into(),
             other: first.file.input.shown_name(),
         })),

@@ -19,7 +19,7 @@ use tamis_parser::{
     csv::folded_name,
     dialect::{Dialect, Rules, unscoped},
     json::{MAX_KEYS, MemberAction, remove_members},
-    sniff::{Meaning, meaning_of, sorts_as_time},
+    sniff::{MIN_SURE_CODE_LENGTH, Meaning, code_length, meaning_of, sorts_as_time},
 };
 
 use super::{faults::JsonlError, values::Observed};
@@ -168,9 +168,12 @@ impl Columns {
             return Ok(());
         }
         let rules = Rules::new(&Dialect::default())?;
+        if code_length(observed.first_strings(), &rules) >= Some(MIN_SURE_CODE_LENGTH) {
+            return Ok(());
+        }
         let mut strings = observed.first_strings();
         let example = strings.find(|text| text.iter().any(u8::is_ascii_digit));
-        match (meaning_of(observed.first_strings(), &rules, false), example) {
+        match (meaning_of(observed.first_strings(), &rules), example) {
             (Meaning::Text, _) | (_, None) => Ok(()),
             (meaning, Some(example)) => Err(JsonlError::ValuesInStrings {
                 name: name.into(),

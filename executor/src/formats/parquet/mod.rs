@@ -75,5 +75,5 @@ pub use append::Addition;
 pub use file::FooterCache;
 pub use partition_keys::recorded_keys;
 pub use source::ParquetSource;
-pub use source_schema::stores_alike;
+pub use source_schema::{contradicts, stores_alike};
 pub use write::ParquetOutput;

@@ -211,6 +211,19 @@ pub fn stores_alike(first: &Field, second: &Field) -> bool {
     carried::<ArrowType>(first) == carried(second) && StoredAs::bytes_mean_the_same(first, second)
 }
 
+/// Whether two columns give different meanings to their bytes, or to the durations inside their values.
+pub fn contradicts(first: &Field, second: &Field) -> bool {
+    if [first, second].map(Field::data_type) == [DataType::Binary; 2] {
+        return !stores_alike(first, second);
+    }
+    let [first, second] = [first, second].map(|field| {
+        let mut units = StoredAs::of(field).map_or(Vec::new(), StoredAs::nested_durations);
+        units.dedup();
+        units
+    });
+    !first.is_empty() && !second.is_empty() && first != second
+}
+
 fn column_mismatch(name: &str, expected: Option<&Field>, found: Option<String>) -> Error {
     let mismatch = Mismatch::Column {
         name: name.into(),

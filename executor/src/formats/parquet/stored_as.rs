@@ -68,11 +68,16 @@ impl StoredAs {
         }
     }
 
-    /// The scale of a wide decimal, the annotation of a shape, and the units inside a nested value.
-    fn parameters(&self) -> (Option<i32>, Option<&LogicalType>, Vec<&ArrowType>) {
+    /// The type of each duration inside a nested value.
+    pub fn nested_durations(&self) -> Vec<&ArrowType> {
         let nested = self.arrow_type.as_ref().filter(|own| own.is_nested());
         let mut durations = nested.map_or(Vec::new(), leaf_types);
         durations.retain(|leaf| matches!(leaf, ArrowType::Duration(_)));
+        durations
+    }
+
+    /// The scale of a wide decimal, the annotation of a shape, and the units inside a nested value.
+    fn parameters(&self) -> (Option<i32>, Option<&LogicalType>, Vec<&ArrowType>) {
         let info = self.element.get_basic_info();
         // A damaged file may call a group a decimal, and the crate panics if asked for its scale.
         let is_decimal =
@@ -86,7 +91,7 @@ impl StoredAs {
         (
             is_decimal.then(|| self.element.get_scale()),
             info.logical_type_ref().filter(is_shape),
-            durations,
+            self.nested_durations(),
         )
     }
 }

@@ -217,6 +217,14 @@ impl<'a> FieldLanes<'a> {
         dispatch!(self.level, |simd| lanes_above(simd, &self.lengths, length))
     }
 
+    /// The lanes that hold `length` bytes, of which the first is not a minus.
+    pub(super) fn unsigned_with_length(&self, length: u64) -> u64 {
+        dispatch!(self.level, |simd| {
+            let first_bytes = each_lane(|lane| self.heads[lane] & 0xff);
+            lanes_equal(simd, &self.lengths, length) & !lanes_equal(simd, &first_bytes, b'-'.into())
+        })
+    }
+
     /// The lanes that hold a missing value of the column that `reader` reads.
     #[inline(always)]
     pub fn missing_in(&self, reader: &Reader) -> u64 {

@@ -52,6 +52,9 @@ impl FieldLanes<'_> {
         if !reader.watched_tokens.is_empty() {
             known &= !self.usual_tokens(known);
         }
+        if let Some(length) = reader.code_length {
+            known &= self.unsigned_with_length(length as u64);
+        }
         if reader.watches_null_marker {
             known &= !self.holding(NULL_MARKER);
         }
