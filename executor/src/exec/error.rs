@@ -211,9 +211,14 @@ impl Cause for RowError {
             Self::ConversionOverflow { .. } | Self::Misfit { .. } | Self::InexactCast { .. } => {
                 None
             }
-            Self::Unconvertible { .. } => Some(hint![
+            Self::Unconvertible { call, .. } => Some(hint![
                 "filter such rows out before this step, or set them aside with ",
-                Setting::Rejects
+                Setting::Rejects,
+                if call.starts_with("cast(") {
+                    "; try_cast gives a missing value"
+                } else {
+                    ""
+                }
             ]),
             Self::MissingKey { column } => Some(hint![
                 "give it a value with ",

@@ -8,7 +8,7 @@ use std::{ops::Range, sync::Arc};
 use tamis_core::{
     Error, Result,
     error::{Cause, Span, excerpt},
-    name::{RESERVED, continues_word},
+    name::RESERVED,
     value::Value,
 };
 use tamis_vm::literal::Literal;
@@ -25,6 +25,7 @@ const MAX_SHOWN_CHARS: usize = 40;
 const COMMENT: &str = "--";
 
 /// A position in the text of a condition, and the token there.
+#[derive(Clone)]
 pub struct Cursor {
     text: Arc<str>,
     token: Token,
@@ -76,12 +77,6 @@ impl Cursor {
     /// Whether the token after the current one starts with this character.
     pub fn is_followed_by(&self, character: char) -> bool {
         self.rest().starts_with(character)
-    }
-
-    /// Whether the token after the current one is this keyword.
-    pub fn is_followed_by_word(&self, word: &str) -> bool {
-        let next = self.rest().split(|c| !continues_word(c)).next();
-        next.is_some_and(|next| next.eq_ignore_ascii_case(word))
     }
 
     /// The text after the current token, without leading spaces and comments.

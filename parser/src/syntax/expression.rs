@@ -7,14 +7,16 @@
 //! atom    = literal | name | function "(" [ disjunction { "," disjunction } ] ")"
 //!         | window "(" [ disjunction ] [ "by" ( disjunction | "(" disjunction "," … ")" ) ] ")"
 //!         | ("cast" | "try_cast") "(" disjunction "as" type ")"
-//!         | "case" { "when" disjunction "then" disjunction } [ "else" disjunction ] "end"
+//!         | "case" [ sum ] { "when" disjunction "then" disjunction } [ "else" disjunction ] "end"
 //!         | "(" disjunction ")" | "(" disjunction "," … ")" ["not"] "in" table
 //! ```
 //!
 //! `condition` has the rules above these. A word is a function only where `(` follows it.
 
 use tamis_core::{Result, error::Cause, value::Value};
-use tamis_vm::condition::{AggregateFunction, Arithmetic, Expr, ExprNode, Function, Spanned};
+use tamis_vm::condition::{
+    AggregateFunction, Arithmetic, Expr, ExprNode, Function, Operator, Spanned,
+};
 
 use super::{
     condition::Parser,
@@ -23,6 +25,11 @@ use super::{
     literal::{is_at_literal, take_literal},
     schema::parse_type,
 };
+
+/// The keywords that may follow a value, apart from `when` and the reserved ones. Before them, `case` is a column.
+const AFTER_VALUE: [&str; 9] = [
+    "as", "asc", "by", "desc", "else", "end", "nulls", "on", "then",
+];
 
 impl Parser {
     pub(super) fn sum(&mut self) -> Result<Expr> {
@@ -78,11 +85,8 @@ impl Parser {
             }
             return self.key_in_table(values, start);
         }
-        if self.cursor.is_at("case") && self.cursor.is_followed_by_word("when") {
-            self.cursor.advance()?;
-            let choice = self.choice(start)?;
-            self.cursor.expect("end")?;
-            return self.finish(choice, start);
+        if self.is_at_case() {
+            return self.case(start);
         }
         let is_call = matches!(self.cursor.token(), Token::Word(_))
             && self.cursor.is_followed_by('(')
@@ -141,9 +145,40 @@ impl Parser {
         Ok(arguments)
     }
 
-    /// Parses the rest of a `case` up to its `end`, as calls of `if`.
+    /// Whether the current word is `case`, and no column of that name.
     #[inline(never)]
-    fn choice(&mut self, start: usize) -> Result<Expr> {
+    fn is_at_case(&self) -> bool {
+        if !self.cursor.is_at("case") {
+            return false;
+        }
+        let mut next = self.cursor.clone();
+        next.advance().is_ok()
+            && matches!(next.token(), Token::Word(_) | Token::QuotedName(_))
+            && !next.is_at_reserved_word()
+            && !next.is_at_any(&AFTER_VALUE)
+    }
+
+    /// Parses from `case` to its `end`, as calls of `if`.
+    #[inline(never)]
+    fn case(&mut self, start: usize) -> Result<Expr> {
+        self.cursor.advance()?;
+        let mut subject = None;
+        if !self.cursor.is_at("when") {
+            self.descend()?;
+            subject = Some(self.sum()?);
+            self.depth -= 1;
+        }
+        if !self.cursor.is_at("when") {
+            self.cursor.expect("when")?;
+        }
+        let choice = self.choice(subject.as_ref(), start)?;
+        self.cursor.expect("end")?;
+        self.finish(choice, start)
+    }
+
+    /// Parses the remaining arms. With a `subject`, each `when` has a value that it may equal.
+    #[inline(never)]
+    fn choice(&mut self, subject: Option<&Expr>, start: usize) -> Result<Expr> {
         if self.cursor.accept("else")? {
             return self.disjunction();
         }
@@ -151,9 +186,12 @@ impl Parser {
             return Ok(Expr::new(ExprNode::Literal(Value::Missing.into())));
         }
         self.descend()?;
-        let condition = self.disjunction()?;
+        let condition = match subject {
+            Some(subject) => subject.clone().compare(Operator::Eq, self.sum()?).into(),
+            None => self.disjunction()?,
+        };
         self.cursor.expect("then")?;
-        let arguments = vec![condition, self.disjunction()?, self.choice(start)?];
+        let arguments = vec![condition, self.disjunction()?, self.choice(subject, start)?];
         self.depth -= 1;
         self.finish(Expr::call("if", arguments), start)
     }

@@ -165,7 +165,11 @@ impl<'a> Deriver<'a> {
             // The rows that a filter has dropped may still be written, and then need their values.
             let wanted = self.arena.slice(live.len(), 0)?;
             let is_window = matches!(column.derivation, Derivation::Window(_));
-            wanted.copy_from_slice(if is_window { reached } else { live });
+            wanted.copy_from_slice(match &column.branch {
+                Some(branch) => self.machine.run(branch, &mut batch, EvalMode::Keep, live)?[0],
+                None if is_window => reached,
+                None => live,
+            });
             let max_bytes = self.memory.dictionary_bytes() / derived.columns.len();
             if let Some(coded) =
                 entries.convert(column, &mut batch, wanted, max_bytes, &self.arena)?
@@ -309,7 +313,7 @@ fn copy_values(
 fn unconvertible(column: &DerivedColumn, value: Cell<'_>, record: u64, is_dropped: bool) -> Error {
     let found = text::to_string(value, column.from.unwrap_or(DataType::String));
     let cause = RowError::Unconvertible {
-        call: column.field.name().into(),
+        call: column.field.name().trim_end_matches('\'').into(),
         found: excerpt(found.as_bytes(), MAX_VALUE_CHARS),
     };
     let mut report = cause.report();

@@ -43,6 +43,8 @@ pub(super) struct DerivedColumn {
     pub from: Option<DataType>,
     /// True for the rows that reach its step.
     pub reach: Program,
+    /// True for the rows that take its branch of `if`, where it stands in one.
+    pub branch: Option<Program>,
     /// Whether a filter stands before that step.
     pub follows_filter: bool,
     pub arguments: Vec<Argument>,
@@ -89,7 +91,10 @@ impl Derived {
             let from = fields.first().map(Field::data_type);
             // A filter that names this column before its step has waited for it.
             let mut filters = filters_before(request.step);
-            filters.retain(|filter| is_ready(&columns_under(&filter.clone().into(), scope)));
+            let mut choices = request.branch.clone();
+            for tests in [&mut filters, &mut choices] {
+                tests.retain(|test| is_ready(&columns_under(&test.clone().into(), scope)));
+            }
             let follows_filter = !filters.is_empty();
             let shifts = match (&request.derivation, &arguments[..]) {
                 (Derivation::Window(Window::Prev), &[Argument::Stored(stored)]) => {
@@ -98,7 +103,10 @@ impl Derived {
                 _ => None,
             };
             let reach = Condition::chain(Connective::And, filters);
-            inputs.extend(columns_under(&reach.clone().into(), scope));
+            let branch = (!choices.is_empty()).then(|| Condition::chain(Connective::And, choices));
+            for condition in branch.iter().chain([&reach]) {
+                inputs.extend(columns_under(&condition.clone().into(), scope));
+            }
             let earlier = inputs.iter().filter_map(|input| input.checked_sub(first));
             let indirect: Vec<usize> = earlier.flat_map(|at| derived_from[at].clone()).collect();
             inputs.retain(|&input| input < first);
@@ -114,6 +122,9 @@ impl Derived {
                 converter,
                 from,
                 reach: Program::compile_in(&reach, scope)?,
+                branch: branch
+                    .map(|branch| Program::compile_in(&branch, scope))
+                    .transpose()?,
                 follows_filter,
                 arguments,
                 shifts,
@@ -183,7 +194,11 @@ impl Derived {
 
     /// The registers that a machine needs for it.
     pub(super) fn registers(&self) -> usize {
-        let of_filters = self.columns.iter().map(|column| column.reach.registers());
+        let programs = self
+            .columns
+            .iter()
+            .flat_map(|column| column.branch.iter().chain([&column.reach]));
+        let of_filters = programs.map(Program::registers);
         let of_arguments = self.computed().map(ComputedColumn::registers);
         of_filters.chain(of_arguments).max().unwrap_or(0)
     }

@@ -1,7 +1,7 @@
 //! Finds the derived columns that some steps or rules need, and puts the name of each in the place of
 //! its call.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use tamis_core::{
     Result,
@@ -42,6 +42,8 @@ pub struct Request {
     pub derivation: Derivation,
     /// Whether a value that it cannot convert is a fault of its record.
     pub is_strict: bool,
+    /// What holds in the rows that take the branch of `if` in which it stands. Only those are converted.
+    pub branch: Vec<Condition>,
     /// What it is derived from.
     pub arguments: Vec<Expr>,
     /// Where the call was written.
@@ -51,6 +53,8 @@ pub struct Request {
 /// The derived columns that are asked for. The inner call of two comes first.
 pub struct Requests {
     source: Schema,
+    /// What holds in the branch of `if` that is being searched, if any.
+    branch: Vec<Condition>,
     /// Each takes the next position after the columns of the source.
     pub list: Vec<Request>,
 }
@@ -60,6 +64,7 @@ impl Requests {
     pub fn new(source: &Schema) -> Self {
         Self {
             source: source.clone(),
+            branch: Vec::new(),
             list: Vec::new(),
         }
     }
@@ -70,10 +75,9 @@ impl Requests {
             Step::Filter(condition) if step.derives_columns() => {
                 Step::Filter(self.take_from(condition, position))
             }
-            Step::Add(name, expr) if step.derives_columns() => Step::Add(
-                name.clone(),
-                expr.rewritten(&mut |call| self.take(call, position)),
-            ),
+            Step::Add(name, expr) if step.derives_columns() => {
+                Step::Add(name.clone(), self.take_within(expr, position))
+            }
             Step::Join(join) => {
                 self.join(join, tables, position);
                 step.clone()
@@ -95,6 +99,7 @@ impl Requests {
                 step,
                 derivation,
                 is_strict: false,
+                branch: Vec::new(),
                 arguments,
                 span,
             });
@@ -128,8 +133,15 @@ impl Requests {
         if !function.takes(arguments.len()) {
             return None;
         }
+        if let ("if", [condition, then, otherwise]) = (function.name, &arguments[..]) {
+            return Some(self.take_from_if(condition, [then, otherwise], step));
+        }
         if let Some(window) = function.window() {
-            return Some(self.request(call, Derivation::Window(window), arguments, step));
+            // It needs the rows that take another branch too.
+            let branch = mem::take(&mut self.branch);
+            let column = self.request(call, Derivation::Window(window), arguments, step);
+            self.branch = branch;
+            return Some(column);
         }
         let convert = function.convert()?;
         let derivation = Derivation::Convert(convert, arguments[1].as_text()?.into());
@@ -142,9 +154,25 @@ impl Requests {
         Some(self.request(call, derivation, &parts, step))
     }
 
+    fn take_within(&mut self, expr: &Expr, step: usize) -> Expr {
+        expr.rewritten(&mut |call| self.take(call, step))
+    }
+
+    fn take_from_if(&mut self, condition: &Expr, values: [&Expr; 2], step: usize) -> Expr {
+        let condition = self.take_within(condition, step);
+        let holds = condition.clone().is(Some(true));
+        let mut arguments = vec![condition];
+        for (value, is_taken) in values.into_iter().zip([holds.clone(), !holds]) {
+            self.branch.push(is_taken);
+            arguments.push(self.take_within(value, step));
+            self.branch.pop();
+        }
+        Expr::call("if", arguments)
+    }
+
     /// The column that has the values of an expression in a rule.
     pub fn column_for(&mut self, expr: &Expr) -> Expr {
-        let rest = expr.rewritten(&mut |call| self.take(call, 0));
+        let rest = self.take_within(expr, 0);
         if matches!(rest.node(), ExprNode::Column(_)) {
             return rest;
         }
@@ -158,22 +186,29 @@ impl Requests {
         arguments: &[Expr],
         step: usize,
     ) -> Expr {
+        let is_strict =
+            matches!(derivation, Derivation::Convert(convert, _) if convert != Convert::TryCast);
         let mut name = call.to_string();
-        // The same call sees other rows in another step.
+        // The same call sees other rows in another step, or in another branch.
         loop {
             match self.list.iter().find(|request| request.name == name) {
-                Some(request) if request.step == step => return Expr::column(&name),
+                Some(request)
+                    if request.step == step && self.branch.starts_with(&request.branch) =>
+                {
+                    return Expr::column(&name);
+                }
                 None if self.source.position(&name).is_none() => break,
                 _ => name.push('\''),
             }
         }
-        let take_inner = |argument: &Expr| argument.rewritten(&mut |call| self.take(call, step));
+        let take_inner = |argument: &Expr| self.take_within(argument, step);
         let arguments = arguments.iter().map(take_inner).collect();
         let column = Expr::column(&name);
         self.list.push(Request {
             name,
             step,
-            is_strict: matches!(derivation, Derivation::Convert(convert, _) if convert != Convert::TryCast),
+            is_strict,
+            branch: self.branch.clone(),
             derivation,
             arguments,
             span: call.span().clone(),

@@ -85,9 +85,12 @@ impl RuleSet {
         let mut conversions = Vec::new();
         for request in requests.list.iter_mut().filter(|own| own.is_strict) {
             let [value, result] = [request.arguments[0].clone(), Expr::column(&request.name)];
-            let fits = value
-                .test(Predicate::IsMissing)
-                .join(Connective::Or, !result.test(Predicate::IsMissing));
+            let mut excuses = vec![
+                value.test(Predicate::IsMissing),
+                !result.test(Predicate::IsMissing),
+            ];
+            excuses.extend(request.branch.iter().map(|choice| !choice.clone()));
+            let fits = Condition::chain(Connective::Or, excuses);
             conversions.push((request.name.replace(char::is_whitespace, "_"), fits));
             request.is_strict = false;
         }
