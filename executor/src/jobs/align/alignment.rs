@@ -14,6 +14,7 @@ use tamis_core::{
     name::Name,
     schema::Field,
     text,
+    types::DataType,
     types::FloatOrder,
     value::{Cell, Value},
 };
@@ -21,6 +22,7 @@ use tamis_core::{
 use tamis_vm::kernel::Pair;
 
 use super::{
+    nested,
     side::{Side, shared_columns, take_differing_units, uncompared_names},
     walk::{EntryRows, EntryRun, Matches, Walk},
 };
@@ -340,6 +342,8 @@ impl Alignment {
             let is_stored_alike = left.block.layout().kind(left.column)
                 == right.block.layout().kind(right.column)
                 && left.field.unit() == right.field.unit();
+            let are_nested =
+                [left.field, right.field].map(Field::data_type) == [DataType::Nested; 2];
             for (offset, is_changed) in is_changed.iter_mut().enumerate() {
                 let left_row = first[0] + offset;
                 let right_row = first[1] + offset;
@@ -355,6 +359,10 @@ impl Alignment {
                 let right_value = right.block.value(right.column, right_row);
                 *is_changed |= if left_value == Cell::Missing || right_value == Cell::Missing {
                     left_value != right_value
+                } else if are_nested
+                    && let (Cell::Bytes(own), Cell::Bytes(other)) = (left_value, right_value)
+                {
+                    !nested::are_equal(own, other)
                 } else if let Some(comparison) = comparison {
                     comparison.compare(left_value, right_value).is_ne()
                 } else {
