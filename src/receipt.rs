@@ -195,7 +195,12 @@ impl Receipt {
 
     /// Whether two runs read the same bytes, if both have digests.
     pub fn same_input(&self, other: &Self) -> Option<bool> {
-        Some(self.input_digests()? == other.input_digests()?)
+        let [own, others] = [self, other].map(|receipt| &receipt.0.facts.references);
+        // A table in memory has no file, and an older receipt lists none.
+        let mut references = own.iter().zip(others);
+        let has_same_references = references.all(|(own, other)| own.blake3 == other.blake3)
+            && (own.len() == others.len() || own.is_empty() || others.is_empty());
+        Some(self.input_digests()? == other.input_digests()? && has_same_references)
     }
 
     /// The digest of each input, if there are inputs and all of them have one.

@@ -164,6 +164,23 @@ fn digests_tell_a_changed_file_from_a_changed_result() {
 }
 
 #[test]
+fn digests_tell_a_changed_reference() {
+    let folder = Folder::new();
+    let path = folder.file("a.csv", "n\n1\n2\n");
+    let run = |keys: &str| {
+        Scan::open(&path)
+            .reference("keys", Scan::open(folder.file("keys.csv", keys)))
+            .filter("n in keys(n)".parse().unwrap())
+            .digests(true)
+            .run()
+            .unwrap()
+    };
+    let first = run("n\n1\n");
+    assert_eq!(first.same_input(&run("n\n1\n")), Some(true));
+    assert_eq!(first.same_input(&run("n\n1\n3\n")), Some(false));
+}
+
+#[test]
 fn version_2_loads_whole() {
     let scan = Scan::load("tests/stored/recipe-2.json").unwrap();
     assert_eq!(csv_of(&scan), "id,months\n0001,408\n0005,744\n");

@@ -6,7 +6,10 @@ use tamis_core::schema::Field;
 use tamis_vm::bind::TableKeys;
 
 use super::{derived::JoinedTable, rules::repeats::ExchangedKeys};
-use crate::plan::{Demands, Plan};
+use crate::{
+    plan::{Demands, Plan},
+    runtime::receipt::InputFacts,
+};
 
 /// A plan without stages, ready to be bound. The planner makes one for each stretch of steps
 /// between two stages.
@@ -18,6 +21,8 @@ pub struct Pass {
     pub table_keys: Vec<TableKeys>,
     /// The tables of its joins.
     pub joined: Vec<Arc<JoinedTable>>,
+    /// The files from which those keys and tables were read.
+    pub other_inputs: Vec<InputFacts>,
     /// The columns that the files have from their paths, while their format binds the pass.
     pub path_fields: Vec<Field>,
     /// What its steps, and all later ones, ask of the columns of its source.
@@ -34,6 +39,7 @@ impl Pass {
             plan,
             table_keys: Vec::new(),
             joined: Vec::new(),
+            other_inputs: Vec::new(),
             path_fields: Vec::new(),
             exchanged_keys: None,
         }

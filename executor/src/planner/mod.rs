@@ -9,11 +9,13 @@
 //! - `lower`: cuts the steps into phases, and chooses the operator of each stage.
 //! - `operator`: what each operator needs of its pass, and how it is run.
 //! - `run`: runs the phases in turn under one budget, one clock and one disk allowance.
+//! - `other_tables`: reads the tables that a pass joins or looks in.
 //! - `dropped`: finds the rows that are in neither the output nor the rejects.
 
 mod dropped;
 mod lower;
 mod operator;
+mod other_tables;
 mod query;
 mod run;
 

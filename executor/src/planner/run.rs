@@ -5,35 +5,25 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use tamis_core::{
-    Error, Result,
-    error::Report,
-    hint,
-    hint::{HintPart, Setting},
-    schema::Schema,
-};
-use tamis_vm::{bind::TableKeys, condition::Mention};
+use tamis_core::Result;
 
 use super::{
     dropped::DroppedRows,
     lower::{Phase, lower},
     operator::Operator,
+    other_tables::{Job, OtherTables},
     query::Query,
 };
 use crate::{
     exec::{
         binding::Binding,
-        derived::{JoinBuilder, JoinedTable},
-        error::StepError,
-        gather::GatherSpec,
         pass::Pass,
-        references::{KeyCollector, key_plans},
         rules::key_pass::refuse_streams,
         run::{Request, Run, Sides},
         source::{Reading, RunOptions, Source},
     },
     formats::{self, Rejects, ResultDigest, format::OpenRequest},
-    plan::{Gate, Origin, Plan, Step},
+    plan::{Gate, Origin, Plan},
     runtime::{context::Context, receipt::Receipt},
 };
 
@@ -77,7 +67,7 @@ pub fn execute_observed(
     query: &Query,
     options: RunOptions,
     observe: &mut dyn FnMut(&Phase, &Run<'_>),
-    job: &mut dyn FnMut(&mut Run<'_>) -> Result<()>,
+    job: Job<'_>,
 ) -> Result<Receipt> {
     let reads_rows = options.reading == Reading::Rows;
     if reads_rows {
@@ -133,6 +123,10 @@ pub fn execute_observed(
             receipt.parent = done.parent.clone();
             receipt.facts = done.facts.clone();
         }
+        receipt
+            .facts
+            .references
+            .extend_from_slice(&pass.other_inputs);
         receipt.facts.counts.rows = done.facts.counts.rows;
         receipt.facts.stop = done.facts.stop;
         receipt.facts.complete = done.facts.complete;
@@ -226,137 +220,16 @@ fn pass_of(
     // This limit is on the rows of the result.
     plan.limits.max_rows = query.limits.max_rows.filter(|_| number + 1 == phases.len());
     plan.skipping &= query.hooks.dropped.is_none();
+    let mut tables = OtherTables::new(query, &plan, context, |context, table, options, job| {
+        execute_observed(context, table, options, &mut |_, _| {}, job)
+    });
     Ok(Pass {
-        table_keys: read_table_keys(query, &plan, context)?,
-        joined: read_joined_tables(query, &plan, &options.keys, context)?,
+        table_keys: tables.read_keys()?,
+        joined: tables.read_joined(&options.keys)?,
+        other_inputs: tables.inputs,
         path_fields: Vec::new(),
         demands: query.demands(),
         exchanged_keys: query.exchanged_keys.clone(),
         plan,
     })
-}
-
-/// How many other tables a pass holds at once.
-fn other_tables(pass: &Plan) -> usize {
-    let joins = pass
-        .steps
-        .iter()
-        .filter(|step| matches!(step, Step::Join(_)));
-    key_plans(pass).len() + joins.count()
-}
-
-/// The keys of each other table that the steps of `pass` name.
-fn read_table_keys(query: &Query, pass: &Plan, context: &Arc<Context>) -> Result<Vec<TableKeys>> {
-    let mut all = Vec::new();
-    for (name, table) in key_plans(pass) {
-        let keys = read_table(query, table, name.columns.clone(), context, |run| {
-            let collector = KeyCollector::new(run.binding, other_tables(pass), context)?;
-            run.drive(|| Ok(&collector), |_| Ok(true))?;
-            collector.finish(name.clone())
-        })?;
-        all.push(keys);
-    }
-    Ok(all)
-}
-
-/// The table of each join among the steps of `pass`, with the columns that those steps, the rules or
-/// the `keys` of its job name.
-fn read_joined_tables(
-    query: &Query,
-    pass: &Plan,
-    keys: &[String],
-    context: &Arc<Context>,
-) -> Result<Vec<Arc<JoinedTable>>> {
-    let mut all: Vec<Arc<JoinedTable>> = Vec::new();
-    for step in &pass.steps {
-        let Step::Join(join) = step else {
-            continue;
-        };
-        let table = pass.references.get(&join.table);
-        let table = table.ok_or_else(|| StepError::UnknownTable(join.table.clone()))?;
-        if all.iter().any(|own| own.join.table == join.table) {
-            return Err(StepError::JoinedTwice(join.table.clone()).into());
-        }
-        if join.key.is_empty() {
-            return Err(StepError::NoColumns.into());
-        }
-        let mut names: Vec<&str> = keys.iter().map(String::as_str).collect();
-        pass.visit_names(&mut |mention| {
-            if let Mention::Column(name, _) = mention {
-                names.push(name);
-            }
-        });
-        let wanted = Vec::from_iter(names.iter().filter_map(|name| join.column_in(name)));
-        let mut columns: Vec<String> = Vec::new();
-        for name in join
-            .key
-            .iter()
-            .map(|(_, other)| other.as_str())
-            .chain(wanted.iter().copied())
-        {
-            if !columns.iter().any(|own| own.eq_ignore_ascii_case(name)) {
-                columns.push(name.into());
-            }
-        }
-        let mut table = Plan::clone(table);
-        for (name, demand) in query.demands().columns {
-            let own = join.column_in(&name).filter(|_| demand.wants_values());
-            table.later_order.columns.extend(own.map(String::from));
-        }
-        let joined = read_table(query, &table, columns, context, |run| {
-            let schema = Schema::new(run.binding.output_with_units())?;
-            let spec = GatherSpec::values(run.binding);
-            let mut builder =
-                JoinBuilder::new(join, schema, &spec.layout, other_tables(pass), context)?;
-            run.gather(&spec, |block| builder.push(&block).map(|()| true))?;
-            builder.finish(&wanted)
-        })?;
-        all.push(Arc::new(joined));
-    }
-    Ok(all)
-}
-
-/// Runs a job on some columns of another table.
-fn read_table<T>(
-    query: &Query,
-    table: &Plan,
-    columns: Vec<String>,
-    context: &Arc<Context>,
-    job: impl FnMut(&mut Run<'_>) -> Result<T>,
-) -> Result<T> {
-    let mut table = query.with_plan(table.clone());
-    table.cache = Arc::default();
-    table.steps.push(Step::Select(columns));
-    // A key that was set aside would make `not in` true by mistake, so every fault is an error.
-    table.rejects = None;
-    table.digests = false;
-    table.hooks.dropped = None;
-    let options = RunOptions {
-        needs_values: true,
-        holds_rows: true,
-        ..RunOptions::default()
-    };
-    let (result, _) = execute_in(context, &table, options, job).map_err(advise_for_other_table)?;
-    Ok(result)
-}
-
-/// The settings of a scan do not reach its other tables, so advice to change one must say so.
-fn advise_for_other_table(error: Error) -> Error {
-    let report = Report::of(error);
-    let is_setting_of_table = |part: &HintPart| {
-        matches!(
-            part,
-            HintPart::Setting(Setting::Dialect(..) | Setting::Type(_) | Setting::Rejects)
-        )
-    };
-    match report.hint.clone() {
-        Some(advice) if advice.0.iter().any(is_setting_of_table) => {
-            let advice = hint![
-                advice,
-                "; such a setting applies only to the main input, so first write this table to a new file with it"
-            ];
-            report.hint(advice).error()
-        }
-        _ => report.error(),
-    }
 }

@@ -66,6 +66,9 @@ pub struct Facts {
     pub engine: String,
     /// The files that it read.
     pub sources: Vec<InputFacts>,
+    /// The files of the other tables that it joined or looked in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<InputFacts>,
     /// What the sniffer assumed, as command-line flags.
     pub assumed: String,
     /// The same as settings.
@@ -111,6 +114,7 @@ impl Receipt {
         let facts = Facts {
             engine: format!("tamis {}", env!("CARGO_PKG_VERSION")),
             sources: Vec::new(),
+            references: Vec::new(),
             assumed: String::new(),
             guessed: Guesses::default(),
             counts: Counts::default(),
