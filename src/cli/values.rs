@@ -119,6 +119,20 @@ pub fn parse_assignment(text: &str) -> Result<Assignment, String> {
     }
 }
 
+/// Pairs of an old name and a new one.
+#[derive(Clone)]
+pub struct Renames(pub Vec<(String, String)>);
+
+/// Parses `OLD=NEW`, or a list of such pairs. In a single pair, a comma belongs to its name.
+pub fn parse_renames(text: &str) -> Result<Renames, String> {
+    let pairs = parse_name_pairs(&[text.into()]);
+    if pairs.len() > 1 && pairs.iter().all(|(old, new)| old != new) {
+        return Ok(Renames(pairs));
+    }
+    let Assignment { column, value } = parse_assignment(text)?;
+    Ok(Renames(vec![(column, parse_names(&[value]).join(","))]))
+}
+
 /// The text before and after the first `separator` that is outside quotes.
 ///
 /// A quote opens only at the start of the name, so that `5" disk` needs no quoting. It also opens

@@ -7,7 +7,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 use tamis::{Condition, Expr, FloatOrder, Literal, Result, Scan};
 use tamis_vm::condition::FUNCTIONS;
 
-use crate::cli::values::{Assignment, parse_assignment, parse_names};
+use crate::cli::values::{Assignment, Renames, parse_assignment, parse_names, parse_renames};
 
 /// The flags, and the order in which they were typed.
 pub struct Steps {
@@ -84,9 +84,9 @@ struct StepFlags {
     /// The columns to leave out: a,b,temp_*
     #[arg(long, value_name = "COLS")]
     drop: Vec<String>,
-    /// Give a column another name; several in a row happen at once
-    #[arg(long, value_name = "OLD=NEW", value_parser = parse_assignment)]
-    rename: Vec<Assignment>,
+    /// Give columns other names: a=x,b=y; several in a row happen at once
+    #[arg(long, value_name = "OLD=NEW", value_parser = parse_renames)]
+    rename: Vec<Renames>,
     /// Keep only rows with a value in every selected column
     #[arg(long)]
     drop_missing: bool,
@@ -187,11 +187,7 @@ impl Steps {
                 }
                 Kind::Drop => scan = scan.drop_columns(names_in(&flags.drop)),
                 Kind::Rename => {
-                    let Assignment { column, value } = &flags.rename[number];
-                    renames.push((
-                        column.clone(),
-                        parse_names(std::slice::from_ref(value)).join(","),
-                    ));
+                    renames.extend_from_slice(&flags.rename[number].0);
                     if typed
                         .get(position + 1)
                         .is_none_or(|(next, _)| *next != Kind::Rename)
