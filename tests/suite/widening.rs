@@ -299,8 +299,8 @@ fn codes_stay_text_only_if_all_have_one_length() {
         ("10001 90210", "02134", "v", r#""02134""#),
         ("0042 4567", "0041", "v", r#""0041""#),
         ("02134 90210", "90210-1234", "v desc", r#""90210-1234""#),
-        ("02134 90210", "100000", "v desc", "100000"),
-        ("02134 90210", "999", "v", "999"),
+        ("12134 90210", "100000", "v desc", "100000"),
+        ("12134 90210", "999", "v", "999"),
         ("02134 90210", "-0002", "v", "-2"),
     ] {
         let path = folder.file("a.csv", table(usual, odd, ROWS - 5, None));
@@ -317,6 +317,20 @@ fn codes_stay_text_only_if_all_have_one_length() {
                 format!("{{\"v\":{expected}}}\n")
             );
         }
+    }
+}
+
+#[test]
+fn a_sort_does_not_take_the_zeros_from_codes_of_several_lengths() {
+    let folder = Folder::new();
+    for odd in ["100000", "999"] {
+        let path = folder.file("a.csv", table("02134 90210", odd, ROWS - 5, None));
+        let error = Scan::open(path).sort([tamis::col("v")]).collect();
+        let message = error.unwrap_err().to_string();
+        assert!(
+            message.contains("02134 would be the same as 2134"),
+            "{message}"
+        );
     }
 }
 

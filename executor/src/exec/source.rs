@@ -103,6 +103,10 @@ pub struct Description {
     pub unknown_units: BTreeMap<usize, String>,
     /// For each column of codes that the plan orders as text, their one length.
     pub code_lengths: BTreeMap<usize, usize>,
+    /// For each column of text, the missing tokens that are like its values, and so would be text in it.
+    pub resembled_tokens: BTreeMap<usize, Vec<&'static str>>,
+    /// For each column that holds only tokens, those that are guessed to be missing.
+    pub lone_tokens: BTreeMap<usize, Vec<&'static str>>,
     /// For each column with two readings, the error for a plan that uses its values.
     pub ambiguities: BTreeMap<usize, Error>,
     /// The fault at which the search for its types stopped, so that they may be wrong.
@@ -122,6 +126,8 @@ impl Description {
             offered_units: BTreeMap::new(),
             unknown_units: BTreeMap::new(),
             code_lengths: BTreeMap::new(),
+            resembled_tokens: BTreeMap::new(),
+            lone_tokens: BTreeMap::new(),
             ambiguities: BTreeMap::new(),
             fault: None,
             declared: None,

@@ -34,6 +34,8 @@ pub struct Demand {
     pub is_summed: bool,
     /// It compares the values, or an aggregate of them, with a number that has a unit.
     pub is_quantity: bool,
+    /// It reads times from the text, in a format of its own.
+    pub is_parsed: bool,
     /// It tells rows apart by the values.
     pub is_key: bool,
     /// It asks whether a value is missing.
@@ -143,6 +145,7 @@ impl Demands {
             },
             Step::Add(name, expr) => self.trace_back([(name.as_str(), expr)]),
             Step::Rename(pairs) => self.rename_back(pairs),
+            Step::Join(join) => self.add_key(join.key.iter().map(|(own, _)| own)),
             Step::Stage(Stage::Sort(keys)) => {
                 for key in keys {
                     match key.expr.node() {
@@ -186,6 +189,7 @@ impl Demands {
         own.is_summed |= demand.is_summed;
         own.is_quantity |= demand.is_quantity;
         own.is_computed |= demand.is_computed;
+        own.is_parsed |= demand.is_parsed;
         own.is_key |= demand.is_key;
         own.asks_missing |= demand.asks_missing;
         own.tokens |= demand.tokens;
@@ -296,6 +300,17 @@ impl Demands {
             }
             ExprNode::Call(function, _) if matches!(function.name, "least" | "greatest") => {
                 self.add_ordered(expr);
+            }
+            ExprNode::Call(function, arguments) if function.name == "parse_time" => {
+                for name in arguments.iter().take(1).flat_map(carried_columns) {
+                    self.of(name).is_parsed = true;
+                }
+            }
+            ExprNode::Call(function, arguments) if function.window().is_some() => {
+                // `streak` compares its value too.
+                let start = function.key_start().filter(|_| function.name != "streak");
+                let keys = arguments.iter().skip(start.unwrap_or(0));
+                self.add_key(keys.flat_map(carried_columns));
             }
             ExprNode::Call(function, arguments) if function.name == "coalesce" => {
                 for argument in arguments {

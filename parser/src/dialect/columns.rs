@@ -4,12 +4,30 @@ use std::sync::Arc;
 
 use tamis_core::{ErrorKind, Result, schema::Schema};
 
-use super::{rules::Rules, scoped::ColumnSetting};
+use super::{
+    rules::Rules,
+    scoped::{ColumnSetting, DateFormats, entries_for},
+    settings::Dialect,
+};
 use crate::sniff::TokenSet;
 
 /// Whether a text is a number or a mark, such as `-999`, `?` or `NA`, as most missing tokens are.
 fn is_usual_token(text: &str) -> bool {
     !text.chars().any(char::is_lowercase)
+}
+
+impl Dialect {
+    /// The same, without the settings of each column whose name `keeps` rejects.
+    pub fn for_some_columns(&self, mut keeps: impl FnMut(&str) -> bool) -> Self {
+        let mut kept = |entries: Option<&[String]>| entries_for(entries?, &mut keeps);
+        Self {
+            missing: kept(self.missing.as_deref()),
+            not_missing: kept(self.not_missing.as_deref()),
+            symbol: kept(self.symbol.as_deref()),
+            date_format: kept(self.date_format.as_ref().map(DateFormats::entries)).map(DateFormats),
+            ..self.clone()
+        }
+    }
 }
 
 impl Rules {

@@ -20,10 +20,20 @@ pub fn unscoped(entries: &[String]) -> impl Iterator<Item = &String> {
         .filter(|entry| split_scope(entry).0.is_none())
 }
 
+/// The entries that are for every column, or for one whose name `keeps` accepts. `None` if there are none.
+pub(super) fn entries_for(
+    entries: &[String],
+    mut keeps: impl FnMut(&str) -> bool,
+) -> Option<Vec<String>> {
+    let is_kept = |entry: &&String| split_scope(entry).0.is_none_or(&mut keeps);
+    let kept = Vec::from_iter(entries.iter().filter(is_kept).cloned());
+    (!kept.is_empty()).then_some(kept)
+}
+
 /// The date formats of a file: at most one for all columns, and one for each column by itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "OneOrMore", into = "OneOrMore")]
-pub struct DateFormats(Vec<String>);
+pub struct DateFormats(pub(super) Vec<String>);
 
 /// In JSON, a single format is a string.
 #[derive(Serialize, Deserialize)]

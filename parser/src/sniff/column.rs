@@ -29,4 +29,8 @@ pub struct ResolvedColumn {
     pub doubtful: TokenSet,
     /// The tokens that it has not shown, and that would be doubtful or missing if it did.
     pub unseen: TokenSet,
+    /// The tokens that are like its values, and so would be text in it.
+    pub resembled: TokenSet,
+    /// The tokens that are guessed to be missing in it, if it holds nothing else.
+    pub lone: TokenSet,
 }

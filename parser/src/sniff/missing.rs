@@ -8,6 +8,11 @@
 //! 3. It is text if it is like the column's other values, but that is in doubt.
 //! 4. It is missing if it is missing among the numbers too.
 
+use tamis_core::{
+    hint,
+    hint::{Hint, Setting},
+};
+
 use super::{
     column::{Column, ResolvedColumn},
     guess::Guess,
@@ -41,6 +46,8 @@ pub fn resolve_missing(
         let mut kept = TokenSet::default();
         let mut doubtful = TokenSet::default();
         let mut unseen = TokenSet::default();
+        let mut resembled = TokenSet::default();
+        let mut lone = TokenSet::default();
         if are_guessed && guess.is_text() {
             let given = TokenSet::of_all(column.given.missing.iter().map(Vec::as_slice));
             let alike = tokens.alike() - given;
@@ -51,13 +58,19 @@ pub fn resolve_missing(
             if has_two_readings {
                 doubtful = undecided & held_as_text(tokens, dialect);
                 unseen = undecided;
+                resembled = alike;
             }
             unseen |= TokenSet::NEVER_TEXT - shared - tokens.named;
             unseen = unseen - tokens.bare - tokens.quoted;
         }
-        if are_guessed && guess == Guess::Empty && !has_empty_fields {
-            // Nothing tells a column of `NA` from one that has no values.
-            doubtful = held_as_text(tokens, dialect) - shared - tokens.named;
+        if are_guessed && guess == Guess::Empty {
+            let held = held_as_text(tokens, dialect);
+            kept = (held & tokens.named & shared) - TokenSet::NEVER_TEXT - TokenSet::EMPTY_TEXT;
+            lone = (held & shared) - kept;
+            if !has_empty_fields {
+                // Nothing tells a column of `NA` from one that has no values.
+                doubtful = held - shared - tokens.named;
+            }
         }
         for token in kept.texts() {
             let entry = format!("{}={token}", column.name);
@@ -76,9 +89,22 @@ pub fn resolve_missing(
             },
             doubtful,
             unseen,
+            resembled,
+            lone,
         });
     }
     resolved
+}
+
+/// The advice for a token that may be text in a column, or a missing value.
+pub fn token_choices(column: &str, token: &str) -> Hint {
+    let entry = format!("{column}={token}");
+    hint![
+        "say which: ",
+        Setting::text("missing", &entry),
+        " or ",
+        Setting::text("not_missing", &entry)
+    ]
 }
 
 fn has_shared_tokens(dialect: &Dialect) -> bool {

@@ -58,6 +58,7 @@ pub use ending::{Notes, notes_below, totals_rows};
 pub use foreign::foreign_text;
 pub use guess::Guess;
 pub use layout::layout;
+pub use missing::token_choices;
 pub use numbers::{MAX_DECIMAL_DIGITS, NumberObservations};
 pub use observations::{Choice, TypeObservations};
 pub use ordering::{

@@ -26,6 +26,8 @@ use tamis_vm::condition::Convert;
 enum ConvertError {
     #[error("{from} cannot be cast to {to}")]
     NoWay { from: String, to: DataType },
+    #[error("parse_time needs text, and this is {0} already")]
+    Parsed(String),
     #[error("{0:?} is no format for a date and a time of day")]
     BadFormat(String),
 }
@@ -40,6 +42,9 @@ impl Cause for ConvertError {
             Self::NoWay { .. } => "a cast goes from text, to text, or within one kind of value; \
                  for others, use date(t), time(t), parse_time(s, format) or if(condition, 1, 0)"
                 .into(),
+            Self::Parsed(_) => {
+                "leave parse_time out, or read the column as text and use only its result".into()
+            }
             Self::BadFormat(_) => {
                 "write one such as '%d/%m/%Y %H:%M', without a zone or an offset".into()
             }
@@ -70,6 +75,9 @@ impl Converter {
                     Field::new("", DataType::String),
                 ));
             }
+            (Convert::ParseTime, _) if type_info(from.data_type()).family.is_temporal() => {
+                return Err(ConvertError::Parsed(type_text(from)).into());
+            }
             (Convert::ParseTime, _) => type_of_format(format.insert(text)),
             _ => parse_field(&format!("x: {text}"))?.data_type(),
         };
@@ -77,7 +85,7 @@ impl Converter {
         let has_way = match families {
             [_, Family::Nested] => false,
             [Family::String, _] | [_, Family::String] | [Family::Date, Family::WallClock] => true,
-            // Inference may have read the text already.
+            // A number such as 20240301 is parsed as its digits.
             [from, to] => from == to || format.is_some(),
         };
         if !has_way {

@@ -22,7 +22,7 @@ use tamis_core::{
 };
 use tamis_parser::{
     field::{Role, lenient::UNIX_TIME},
-    sniff::{ADVISED_DATE_FORMATS, Guess, Meaning},
+    sniff::{ADVISED_DATE_FORMATS, Guess, Meaning, token_choices},
 };
 use tamis_units::Unit;
 
@@ -184,15 +184,9 @@ pub fn refuse_open_readings(types: &SourceTypes, path: Option<&Path>) -> Result<
 /// The error for a column of text that holds a token like its other values.
 fn doubtful_token(inference: &Inference, column: usize) -> Option<CsvError> {
     let token = inference.doubtful_token(column)?;
-    let entry = format!("{}={token}", inference.state(column).name);
     Some(CsvError::AmbiguousColumn {
         reason: format!("{token} may be text here, or a missing value"),
-        choices: hint![
-            "say which: ",
-            Setting::text("missing", &entry),
-            " or ",
-            Setting::text("not_missing", &entry)
-        ],
+        choices: token_choices(&inference.state(column).name, token),
     })
 }
 
@@ -227,11 +221,11 @@ fn unordered(inference: &Inference, column: usize) -> Option<CsvError> {
                 format!("unless some are negative, order by {number}").into(),
             )
         }
-        Meaning::Values(Family::Number) => match inference.padded_key(column) {
-            Some(key) => (
+        Meaning::Values(Family::Number) => match inference.padded_code(column) {
+            Some(code) => (
                 format!(
-                    "ordered as a number, the key {key} would be the same as {}",
-                    key.trim_start_matches('0')
+                    "these codes differ in length, and ordered as a number, {code} would be the same as {:0>1}",
+                    code.trim_start_matches('0')
                 ),
                 hint![declare(DataType::Int64), " allows that"],
             ),
@@ -290,6 +284,12 @@ fn explain_text_column(types: &SourceTypes, error: Error) -> Error {
         && let Some(hint) = date_format_hint(inference, column, name)
     {
         return report.hint(hint).error();
+    }
+    if cause.wanted_family() == Some(Family::String) && report.hint.is_none() {
+        let text = Field::new(name, DataType::String).with_nullable(true);
+        return report
+            .hint(hint!["read it as text with ", Setting::declare(text)])
+            .error();
     }
     let Guess::Text(Some(reason)) = inference.guess(column) else {
         return report.error();

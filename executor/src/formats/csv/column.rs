@@ -57,6 +57,8 @@ pub struct ColumnState {
     pub code_length: Option<usize>,
     /// A later number that has not had that length.
     pub odd_code: Option<String>,
+    /// Whether the query reads times from its text, so that none are guessed.
+    pub is_parsed: bool,
     /// Whether the query also tells rows apart by them.
     pub is_key: bool,
     /// Whether that order is why it is no longer read as text.
@@ -82,6 +84,7 @@ impl ColumnState {
             is_compared: false,
             code_length: None,
             odd_code: None,
+            is_parsed: false,
             is_key: false,
             is_settled_by_order: false,
             asks_missing: false,

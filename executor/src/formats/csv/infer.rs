@@ -17,8 +17,9 @@ use tamis_parser::{
     dialect::{Dialect, Rules, on},
     field::{Role, lenient::Moment},
     sniff::{
-        Choice, Column, Guess, MIN_SURE_CODE_LENGTH, Meaning, NULL_MARKER, Resolved, TokenSet,
-        TypeObservations, code_length, layout, meaning_of, offered_unit, resolve,
+        Choice, Column, Guess, MIN_SURE_CODE_LENGTH, Meaning, NULL_MARKER, Resolved,
+        ResolvedColumn, TokenSet, TypeObservations, code_length, layout, meaning_of, offered_unit,
+        resolve,
     },
 };
 use tamis_units::Unit;
@@ -195,7 +196,7 @@ impl Inference {
             state.asks_missing = demands.asks_all_missing;
             state.is_key = demands.are_all_keys;
         }
-        let mut names_tokens = false;
+        let mut has_changed = false;
         for (name, demand) in &demands.columns {
             let Some(column) = schema.lookup(name) else {
                 continue;
@@ -206,12 +207,13 @@ impl Inference {
             state.is_key |= demand.is_key;
             state.asks_missing |= demand.asks_missing;
             state.observations.name_as_text(demand.tokens);
-            names_tokens |= !demand.tokens.is_empty();
+            state.is_parsed |= demand.is_parsed;
+            has_changed |= demand.is_parsed || !demand.tokens.is_empty();
         }
-        if names_tokens {
+        if has_changed {
             self.resolve();
         }
-        names_tokens
+        has_changed
     }
 
     /// What a column stands for, if the query orders it and inference has found text.
@@ -246,27 +248,36 @@ impl Inference {
         self.known_fields(column).chain(late.map(str::as_bytes))
     }
 
-    /// A value such as `0123`, if the column is a key. As a number, it would become one key with `123`.
-    pub fn padded_key(&self, column: usize) -> Option<String> {
+    /// A value whose leading zero must not be lost. As a number, the key `0123` would become one with `123`,
+    /// and a code such as `02134` would change only because rows are sorted by it.
+    pub fn padded_code(&self, column: usize) -> Option<String> {
         let state = &self.columns[column];
-        if !state.is_key {
-            return None;
-        }
         let fields = self.fields_with_counterexample(column);
-        let mut texts = fields.map(|field| state.rules.unquote(field.trim_ascii()).0);
-        let is_padded =
-            |text: &&[u8]| matches!(text, [b'0', _, ..]) && text.iter().all(u8::is_ascii_digit);
-        Some(String::from_utf8_lossy(texts.find(is_padded)?).into())
+        let texts = Vec::from_iter(fields.map(|field| state.rules.unquote(field.trim_ascii()).0));
+        let is_amount =
+            |text: &&[u8]| matches!(text, [b'-', b'0'..=b'9', ..]) || text.contains(&b'.');
+        let min_length = match state {
+            ColumnState { is_key: true, .. } => 2,
+            ColumnState {
+                is_compared: false, ..
+            } if !texts.iter().any(is_amount) => MIN_SURE_CODE_LENGTH,
+            _ => return None,
+        };
+        let is_padded = |text: &&[u8]| {
+            text.len() >= min_length && text[0] == b'0' && text.iter().all(u8::is_ascii_digit)
+        };
+        Some(String::from_utf8_lossy(texts.into_iter().find(is_padded)?).into())
     }
 
-    /// Reads each such column as the values that it stands for, or watches the length of its codes. Returns whether any has changed.
+    /// Reads each such column as the values that it stands for, or watches the length of its codes. Returns
+    /// whether any has changed.
     pub fn settle_ordered_columns(&mut self) -> bool {
         let mut has_changed = false;
         for column in 0..self.columns.len() {
             let length = self.ordered_codes(column);
             has_changed |= mem::replace(&mut self.columns[column].code_length, length) != length;
             if let Meaning::Values(family) = self.ordered_meaning(column)
-                && self.padded_key(column).is_none()
+                && self.padded_code(column).is_none()
                 && self.ask_for(column, family)
             {
                 self.columns[column].is_settled_by_order = true;
@@ -299,7 +310,7 @@ impl Inference {
     }
 
     /// Whether marks, missing tokens, Bool words and date formats are guessed.
-    fn guesses_spellings(&self) -> bool {
+    pub fn guesses_spellings(&self) -> bool {
         self.sniffs_dialect && !self.has_contract
     }
 
@@ -441,7 +452,15 @@ impl Inference {
             let guess = &mut resolved.guess;
             // Both readings of an ambiguous column would need another dialect.
             let is_unreadable = !guesses_spellings && matches!(guess, Guess::Ambiguous(..));
+            let is_guessed_time = match &*guess {
+                _ if state.observations.is_asked() => false,
+                Guess::Typed(data_type) => type_info(*data_type).family.is_temporal(),
+                other => matches!(other, Guess::Ambiguous(..)),
+            };
             match &state.declared {
+                None if state.is_parsed && is_guessed_time => {
+                    *guess = Guess::Text(Some("parse_time reads it".into()));
+                }
                 Some(field) if !guesses_spellings => *guess = Guess::Typed(field.data_type()),
                 None if state.is_demoted || is_unreadable => {
                     *guess = Guess::Text(Some("no type fits all its values".into()));
@@ -477,6 +496,11 @@ impl Inference {
     /// The number of columns.
     pub fn column_count(&self) -> usize {
         self.columns.len()
+    }
+
+    /// All that is guessed of one column.
+    pub fn resolved(&self, column: usize) -> &ResolvedColumn {
+        &self.resolved.columns[column]
     }
 
     /// The guess for one column.

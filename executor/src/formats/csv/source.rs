@@ -313,6 +313,15 @@ impl Source for CsvSource {
             if let Some(length) = inference.state(column).code_length {
                 description.code_lengths.insert(column, length);
             }
+            let resolved = inference.resolved(column);
+            for (tokens, described) in [
+                (resolved.resembled, &mut description.resembled_tokens),
+                (resolved.lone, &mut description.lone_tokens),
+            ] {
+                if !tokens.is_empty() && inference.guesses_spellings() {
+                    described.insert(column, tokens.texts().collect());
+                }
+            }
             if let Some(label) = inference.unknown_unit(column) {
                 description.unknown_units.insert(column, label.into());
             }

@@ -3,7 +3,7 @@
 //! **No file stays open**, because a folder may hold more of them than a process may open.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -11,7 +11,7 @@ use tamis_core::{
     Error, Result,
     schema::{Field, Schema, renamed},
 };
-use tamis_parser::{csv::folded_name, field::loose::PERCENT};
+use tamis_parser::{csv::folded_name, dialect::Dialect, field::loose::PERCENT};
 
 use super::{error::DatasetError, names::shared_names};
 use crate::{
@@ -123,8 +123,10 @@ impl Opener {
     pub fn describe_all(&self, inputs: &[InputFile]) -> Result<Vec<DescribedFile>> {
         let threads = self.context.memory_plan(Share::STREAMING_SCAN).threads;
         let threads = threads.min(self.context.budget.limit() / MIN_THREAD_BYTES);
-        let describe = |input| self.describe(input);
-        let mut described = parallel::map(inputs.iter().collect(), threads, &describe)?;
+        let dialects = self.dialects(inputs, threads)?;
+        let describe = |(input, dialect)| self.describe(input, dialect);
+        let mut described =
+            parallel::map(inputs.iter().zip(dialects).collect(), threads, &describe)?;
         // Only a file without rows has no columns.
         described.retain(|file| file.description.columns.visible > 0);
         if described.is_empty() && self.files.schema.is_none() {
@@ -140,10 +142,55 @@ impl Opener {
         Ok(described)
     }
 
-    fn describe(&self, input: &InputFile) -> Result<DescribedFile> {
+    /// The dialect of each input. It lacks the settings for columns that only other files have, and keeps those
+    /// for a column that none has, which are a mistake.
+    fn dialects(&self, inputs: &[InputFile], threads: usize) -> Result<Vec<Dialect>> {
+        let given = &self.files.dialect;
+        let mut names = Vec::new();
+        let shared = given.for_some_columns(|name| {
+            names.push(name.to_owned());
+            false
+        });
+        // The peek at a header would use up a pipe.
+        if names.is_empty() || inputs.iter().any(|input| input.path.is_none()) {
+            return Ok(vec![given.clone(); inputs.len()]);
+        }
+        let lacking_names = |input| {
+            let inputs = std::slice::from_ref(input);
+            let files = Files {
+                dialect: shared.clone(),
+                ..self.undeclared()
+            };
+            let format = (self.format_of)(&files, Some(inputs), &self.context)?;
+            let mut source = self.open(format, files, inputs)?;
+            source.find_all_columns()?;
+            let schema = source.columns().schema;
+            let lacking = names.iter().filter(|name| schema.lookup(name).is_none());
+            Ok(HashSet::from_iter(lacking.map(String::as_str)))
+        };
+        let lacking: Vec<HashSet<&str>> =
+            parallel::map(inputs.iter().collect(), threads, &lacking_names)?;
+        let is_declared = |name: &str| {
+            self.files
+                .schema
+                .iter()
+                .any(|schema| schema.lookup(name).is_some())
+        };
+        let mut unknown = HashSet::<&str>::from_iter(names.iter().map(String::as_str));
+        unknown.retain(|name| !is_declared(name) && lacking.iter().all(|own| own.contains(name)));
+        let dialect_of = |own: &HashSet<&str>| {
+            given.for_some_columns(|name| !own.contains(name) || unknown.contains(name))
+        };
+        Ok(lacking.iter().map(dialect_of).collect())
+    }
+
+    fn describe(&self, input: &InputFile, dialect: Dialect) -> Result<DescribedFile> {
         self.context.check()?;
         let inputs = std::slice::from_ref(input);
-        let mut files = self.undeclared();
+        let mut files = Files {
+            dialect,
+            ..self.undeclared()
+        };
         let format = (self.format_of)(&files, Some(inputs), &self.context)?;
         let mut source = self.open(format, files.clone(), inputs)?;
         if format.infers_types() && (self.files.schema.is_some() || !self.files.types.is_empty()) {

@@ -9,6 +9,7 @@ use tamis_core::{
     schema::Field,
     types::DataType,
 };
+use tamis_parser::sniff::token_choices;
 
 /// The characters of a value that a message shows.
 const MAX_SHOWN_CHARS: usize = 300;
@@ -58,6 +59,16 @@ pub enum DatasetError {
         /// The other file.
         other: String,
     },
+    /// A column holds only a missing token in this file, and values like that token in the other.
+    #[error("{} holds only {token} here, which may be a missing value, or text like that in {other}", Name(.name))]
+    DoubtfulToken {
+        /// The name of the column.
+        name: String,
+        /// The token.
+        token: &'static str,
+        /// The other file.
+        other: String,
+    },
     /// A file lacks a column that is declared to have no missing values.
     #[error("this file has no column {}, which does not allow missing values", Name(.0.name()))]
     LacksRequired(Field),
@@ -69,6 +80,12 @@ pub enum DatasetError {
         /// The start of the value, which is empty if the value is missing.
         found: String,
     },
+    /// A plan orders a key whose folders hold values of this field's type, and which is read as text.
+    #[error("the folders give {} as text, which has another order than its values", Name(.0.name()))]
+    UnorderedKey(Field),
+    /// Later rows store a column that earlier ones have only from their folders.
+    #[error("some files store {}, and others have it only from their folders", Name(.0))]
+    PartlyStoredKey(String),
     /// No file has a column.
     #[error("every file is empty, so there are no columns")]
     AllEmpty,
@@ -84,9 +101,12 @@ impl Cause for DatasetError {
             | Self::UnknownUnit { .. }
             | Self::OtherMeaning { .. }
             | Self::OtherCodeLength { .. }
+            | Self::DoubtfulToken { .. }
             | Self::LacksRequired(_)
+            | Self::PartlyStoredKey(_)
             | Self::AllEmpty => ErrorKind::Data(Fault::Header),
             Self::BadFolder { .. } => ErrorKind::Data(Fault::Type),
+            Self::UnorderedKey(_) => ErrorKind::Condition,
             Self::FileColumnTaken(_) => ErrorKind::Usage,
         }
     }
@@ -104,6 +124,7 @@ impl Cause for DatasetError {
                 let declare = |data_type| Setting::declare(Field::new(name, data_type).with_nullable(true));
                 Some(hint![declare(DataType::Int64), " orders them as numbers, and ", declare(DataType::String), " as text"])
             }
+            Self::DoubtfulToken { name, token, .. } => Some(token_choices(name, token)),
             Self::UnknownUnit { .. } => Some(
                 "write the units as degC and degF, for example; or convert each file to Parquet with its unit declared, and read those".into(),
             ),
@@ -115,6 +136,11 @@ impl Cause for DatasetError {
                 let text = Field::new(name, DataType::String).with_nullable(true);
                 Some(hint!["read it as text with ", Setting::declare(text)])
             }
+            Self::UnorderedKey(field) => {
+                let text = Field::new(field.name(), DataType::String).with_nullable(true);
+                Some(hint![Setting::declare(field), " orders the values, and ", Setting::declare(text), " the text"])
+            }
+            Self::PartlyStoredKey(_) => Some(hint![Setting::union(), " reads them together"]),
             Self::LacksRequired(field) => {
                 let nullable = field.clone().with_nullable(true);
                 Some(hint!["allow them with ", Setting::declare(nullable)])

@@ -148,8 +148,13 @@ fn with_paths(
         }
     }
     split.declared.file_column.clone_from(&files.file_column);
+    let mut keys = paths.keys();
+    if files.union {
+        // A file that does not store such a column has it from its folder.
+        keys.extend_from_slice(paths.yielded());
+    }
     split.declared.part = Some(PartPaths {
-        keys: paths.keys(),
+        keys,
         base,
         has_own_format: files.union && files.format.is_none(),
     });

@@ -12,6 +12,7 @@ use tamis_core::{
 use tamis_parser::dialect::Dialect;
 
 use super::{
+    error::DatasetError,
     folders::{may_skip_files, remaining_inputs},
     member::MemberRun,
     paths::PathColumns,
@@ -107,7 +108,11 @@ impl PartitionedSource {
     /// Takes up the member's columns, which its inference may have changed.
     fn refresh(&mut self) -> Result<()> {
         let stored = self.member.columns();
-        self.paths.yield_to(&stored.schema)?;
+        if self.paths.yield_to(&stored.schema)?
+            && let Some(key) = self.paths.yielded().last()
+        {
+            return Err(DatasetError::PartlyStoredKey(key.clone()).into());
+        }
         self.columns = self.paths.beside(stored, self.hides_undeclared)?;
         Ok(())
     }
@@ -129,6 +134,7 @@ impl Source for PartitionedSource {
         // The member settles its types by what the plan does with them.
         self.member.bind(&with_path_fields(plan, &self.paths))?;
         self.refresh()?;
+        self.paths.check_order(&plan.demands)?;
         self.plan = plan.clone();
         Binding::new(plan, self.columns())
     }

@@ -10,16 +10,16 @@ use std::{collections::HashSet, path::Path};
 use tamis_core::{
     Result,
     schema::{Field, Schema, renamed},
-    types::{DataType, PhysicalType, type_info},
+    types::{DataType, PhysicalType, Resolution, type_info},
     value::Cell,
 };
-use tamis_parser::{field::strict, partition::Partition};
+use tamis_parser::{csv::folded_name, field::strict, partition::Partition};
 
 use super::error::{DatasetError, bad_folder};
 use crate::{
     exec::{adapt::Constant, columns::SourceColumns},
     io::input::InputFile,
-    plan::{Files, Input},
+    plan::{Demands, Files, Input},
 };
 
 /// The columns that some files have from their paths.
@@ -27,6 +27,10 @@ use crate::{
 pub struct PathColumns {
     /// The keys in the order in which they are first met, and then the column of paths.
     pub fields: Vec<Field>,
+    /// The keys that have given way to columns of the files.
+    yielded: Vec<String>,
+    /// The keys that are inferred to be text though their values have another order, with a type that has it.
+    unordered: Vec<Field>,
     files: Files,
 }
 
@@ -72,12 +76,23 @@ impl PathColumns {
             }
         };
         let mut fields: Vec<Field> = keys.into_iter().map(field_of).collect();
+        let is_guessed_text = |field: &&Field| {
+            field.data_type() == DataType::String
+                && files.declaration(field.name()).is_none()
+                && recorded.iter().all(|own| own.name() != field.name())
+        };
+        let texts = fields.iter().filter(is_guessed_text);
+        let unordered = texts
+            .filter_map(|field| ordered_field(field.name(), &folders))
+            .collect();
         if let Some(name) = &files.file_column {
             let has_stream = inputs.iter().any(|input| input.path.is_none());
             fields.push(Field::new(name, DataType::String).with_nullable(has_stream));
         }
         Ok(Self {
             fields,
+            yielded: Vec::new(),
+            unordered,
             files: files.clone(),
         })
     }
@@ -100,6 +115,28 @@ impl PathColumns {
         keys.map(|field| field.name().into()).collect()
     }
 
+    /// The keys that [`yield_to`](Self::yield_to) has dropped.
+    pub fn yielded(&self) -> &[String] {
+        &self.yielded
+    }
+
+    /// Fails if a plan orders a key as text that stands for numbers or times.
+    pub fn check_order(&self, demands: &Demands) -> Result<()> {
+        let ordered = demands
+            .columns
+            .iter()
+            .filter(|(_, demand)| demand.is_ordered());
+        for (name, _) in ordered {
+            let is_named = |field: &&Field| folded_name(field.name()) == folded_name(name);
+            if let Some(field) = self.unordered.iter().find(is_named)
+                && self.position(field.name()).is_some()
+            {
+                return Err(DatasetError::UnorderedKey(field.clone()).into());
+            }
+        }
+        Ok(())
+    }
+
     /// Drops the keys for which the files have a column of their own. Returns whether it has.
     ///
     /// # Errors
@@ -111,10 +148,12 @@ impl PathColumns {
         {
             return Err(DatasetError::FileColumnTaken(name.clone()).into());
         }
-        let before = self.fields.len();
-        self.fields
-            .retain(|field| stored.position(field.name()).is_none());
-        Ok(self.fields.len() < before)
+        let before = self.yielded.len();
+        let is_stored = |field: &mut Field| stored.position(field.name()).is_some();
+        let dropped = self.fields.extract_if(.., is_stored);
+        self.yielded
+            .extend(dropped.map(|field| field.name().into()));
+        Ok(self.yielded.len() > before)
     }
 
     /// Whether the plan declares any of these columns.
@@ -282,6 +321,29 @@ fn infer_field(key: &str, recorded: Option<&Field>, files: &[Vec<Partition>]) ->
     };
     let is_nullable = has_missing(&field, key, files);
     field.with_nullable(is_nullable)
+}
+
+/// A key as numbers or times, if all its values are such. Codes of one length have their order as text too.
+fn ordered_field(key: &str, files: &[Vec<Partition>]) -> Option<Field> {
+    let values = files.iter();
+    let texts =
+        Vec::from_iter(values.filter_map(|folders| value_in(folders, key, DataType::Int64)));
+    let first = texts.first()?;
+    let is_code =
+        |text: &&str| text.len() == first.len() && text.bytes().all(|byte| byte.is_ascii_digit());
+    if texts.iter().all(is_code) {
+        return None;
+    }
+    let data_type = [
+        DataType::Int64,
+        DataType::Float64,
+        DataType::Time(Resolution::Micros),
+        DataType::LocalDateTime(Resolution::Micros),
+        DataType::DateTime(Resolution::Micros),
+    ]
+    .into_iter()
+    .find(|&data_type| texts.iter().all(|text| decode(text, data_type).is_some()))?;
+    Some(Field::new(key, data_type).with_nullable(true))
 }
 
 /// Whether `text` is a value of the type and is written back unchanged. `007` is not.

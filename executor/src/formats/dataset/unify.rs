@@ -215,6 +215,7 @@ impl Unifier<'_> {
         refuse_unknown_units(name, &typed)?;
         refuse_other_meanings(name, &typed)?;
         refuse_other_code_lengths(name, &typed)?;
+        refuse_doubtful_tokens(occurrences)?;
         if let Some(declared) = self.files.declaration(name) {
             let is_nullable =
                 declared.is_nullable() || typed.iter().any(|own| own.field().is_nullable());
@@ -357,6 +358,30 @@ fn refuse_other_code_lengths(name: &str, typed: &[Occurrence<'_>]) -> Result<()>
         })),
         None => Ok(()),
     }
+}
+
+/// Fails if one file has nothing but a token such as `NA` in a column, and another has values like it there.
+fn refuse_doubtful_tokens(occurrences: &[Occurrence<'_>]) -> Result<()> {
+    let mut resembling = HashMap::new();
+    for own in occurrences {
+        let tokens = own.file.description.resembled_tokens.get(&own.column);
+        for &token in tokens.into_iter().flatten() {
+            resembling.entry(token).or_insert(own.file);
+        }
+    }
+    for own in occurrences {
+        let tokens = own.file.description.lone_tokens.get(&own.column);
+        for &token in tokens.into_iter().flatten() {
+            if let Some(other) = resembling.get(token) {
+                return Err(own.file.input.name(DatasetError::DoubtfulToken {
+                    name: own.field().name().into(),
+                    token,
+                    other: other.input.shown_name(),
+                }));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// The first of some columns. It keeps what its format knows of it beyond its type, such as the

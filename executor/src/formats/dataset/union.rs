@@ -161,11 +161,26 @@ impl UnionSource {
         Ok(self.needs_unit.len() > before)
     }
 
+    /// The columns that a file has from its path. They include a key that only other files store.
+    fn paths_of(&self, file: &DescribedFile, wider: &Schema) -> PathColumns {
+        let mut paths = self.paths.clone();
+        let lacking = self
+            .paths
+            .yielded()
+            .iter()
+            .filter(|key| file.column_named(key).is_none());
+        let columns = lacking.filter_map(|key| wider.position(key));
+        paths
+            .fields
+            .extend(columns.map(|column| wider.fields()[column].clone()));
+        paths
+    }
+
     /// Where a file has the values of each column of the union. Most files lack most columns of a
     /// wide union, so only the file's own are looked up, and those that are `required` of every file.
     fn sources_in(
-        &self,
         file: &DescribedFile,
+        paths: &PathColumns,
         wider: &Schema,
         required: &[usize],
     ) -> Result<Vec<ColumnSource>> {
@@ -173,10 +188,11 @@ impl UnionSource {
         let mut sources = vec![ColumnSource::Missing; fields.len()];
         let own_columns = 0..file.description.columns.schema.fields().len();
         let own = own_columns.filter_map(|column| wider.position(file.name_of(column)));
-        for column in own.chain(required.iter().copied()) {
+        let is_stored = |&column: &usize| paths.position(fields[column].name()).is_none();
+        for column in own.chain(required.iter().copied().filter(is_stored)) {
             sources[column] = source_in(file, &fields[column])?;
         }
-        for (index, field) in self.paths.fields.iter().enumerate() {
+        for (index, field) in paths.fields.iter().enumerate() {
             if let Some(column) = wider.position(field.name()) {
                 sources[column] = ColumnSource::Constant(index);
             }
@@ -194,12 +210,13 @@ impl UnionSource {
     ) -> Result<Vec<InputFacts>> {
         let first = files[0];
         let inputs: Vec<InputFile> = files.iter().map(|file| file.input.clone()).collect();
+        let paths = self.paths_of(first, &binding.source.schema);
         let run = MemberRun {
             plan: &self.opener.plan,
             binding,
-            paths: &self.paths,
+            paths: &paths,
             inputs: &inputs,
-            sources: self.sources_in(first, &binding.source.schema, required)?,
+            sources: Self::sources_in(first, &paths, &binding.source.schema, required)?,
         };
         let mut settings = self.opener.undeclared();
         if let Some(declared) = &first.description.declared {
@@ -244,6 +261,7 @@ impl Source for UnionSource {
     }
 
     fn bind(&mut self, plan: &Pass) -> Result<Binding> {
+        self.paths.check_order(&plan.demands)?;
         self.opener.plan = plan.clone();
         let schema = self.columns.schema.clone();
         for needed in needed_columns(plan, &schema) {
@@ -289,9 +307,7 @@ impl Source for UnionSource {
             files.retain(|file| paths.contains(&file.input.path));
         }
         let fields = binding.source.schema.fields();
-        let is_required = |&column: &usize| {
-            !fields[column].is_nullable() && self.paths.position(fields[column].name()).is_none()
-        };
+        let is_required = |&column: &usize| !fields[column].is_nullable();
         let required: Vec<usize> = (0..fields.len()).filter(is_required).collect();
         let mut facts = Vec::new();
         for alike in files.chunk_by(are_alike) {
@@ -306,9 +322,17 @@ impl Source for UnionSource {
 
     /// A setting applies to every file, so one that suits only some is not offered.
     fn guesses(&self) -> Guesses {
-        let mut all = self.described.iter().map(|file| &file.description.guessed);
-        let first = all.next().filter(|first| all.all(|own| own == *first));
-        first.cloned().unwrap_or_default()
+        // A setting applies to every file, so one that suits only some must not be offered.
+        let all = self
+            .described
+            .iter()
+            .map(|file| file.description.guessed.clone());
+        let shared = all.reduce(|mut shared, own| {
+            shared.dialect = shared.dialect.shared_with(&own.dialect);
+            shared.types.retain(|line| own.types.contains(line));
+            shared
+        });
+        shared.unwrap_or_default()
     }
 
     fn inputs(&self) -> Vec<InputFacts> {
