@@ -129,7 +129,11 @@ fn every_step_and_output_gives_what_it_gives_for_plain_columns() {
 type TextFunction = fn(&str) -> String;
 
 /// Each expression of `s`, and what it means.
-const TEXT_FUNCTIONS: [(&str, TextFunction); 7] = [
+const TEXT_FUNCTIONS: [(&str, TextFunction); 8] = [
+    ("substr(s, -3, 2)", |text| {
+        let end = text.chars().count().saturating_sub(1);
+        text.chars().take(end).skip(end.saturating_sub(2)).collect()
+    }),
     ("lower(s)", str::to_lowercase),
     ("upper(s)", str::to_uppercase),
     ("trim(s)", |text| text.trim().into()),

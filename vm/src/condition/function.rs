@@ -158,7 +158,7 @@ functions! {
     "trim" "s", [Text], Fixed, Rule::Text(Trim),
         "s without white space at its ends";
     "substr" "s, from[, count]", [Text, Number, Number], LastIsOptional, Rule::Text(Substr),
-        "count characters of s, or the rest of it, where the first is number 1";
+        "count characters of s, or the rest of it, where the first is number 1 and the last is -1";
     "concat" "a, b, …", [Text, Text], LastRepeats, Rule::Text(Concat),
         "the texts, joined";
     "replace" "s, from, to", [Text, Text, Text], Fixed, Rule::Text(Replace),

@@ -218,7 +218,10 @@ fn exact_substring(
         _ => None,
     };
     let position = |position: i128| position.clamp(1, i64::MAX.into()) as i64;
-    let from = integer(from)?;
+    let from = match integer(from)? {
+        from @ ..0 => from + 1 + scalar::length(text) as i128,
+        from => from,
+    };
     let count = match count {
         Some(count) => {
             let end = from.saturating_add(integer(count).filter(|&count| count >= 0)?);
@@ -229,10 +232,14 @@ fn exact_substring(
     Some(substring(text, position(from), count))
 }
 
-/// The bytes of `count` characters from the position `from`, or of all that follow. As in SQL,
-/// positions before the first count but hold nothing. The count must not be negative.
+/// The bytes of `count` characters from the position `from`, or of all that follow. A negative position counts
+/// from the end. Positions before the first count but hold nothing. The count must not be negative.
 #[inline(always)]
 pub fn substring(text: &[u8], from: i64, count: Option<i64>) -> Range<usize> {
+    let from = match from {
+        ..0 => from + 1 + scalar::length(text) as i64,
+        _ => from,
+    };
     let skipped = |position: i64| usize::try_from(position.max(1) - 1).unwrap_or(usize::MAX);
     let start = skipped(from);
     let end = count.map(|count| skipped(from.saturating_add(count)));
