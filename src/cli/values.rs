@@ -125,11 +125,12 @@ pub struct Renames(pub Vec<(String, String)>);
 
 /// Parses `OLD=NEW`, or a list of such pairs. In a single pair, a comma belongs to its name.
 pub fn parse_renames(text: &str) -> Result<Renames, String> {
-    let pairs = parse_name_pairs(&[text.into()]);
-    if pairs.len() > 1 && pairs.iter().all(|(old, new)| old != new) {
-        return Ok(Renames(pairs));
-    }
     let Assignment { column, value } = parse_assignment(text)?;
+    if split_after_name(&value, ',').is_some_and(|(_, rest)| rest.contains('=')) {
+        return Ok(Renames(parse_name_pairs(&[text
+            .trim_end_matches(',')
+            .into()])));
+    }
     Ok(Renames(vec![(column, parse_names(&[value]).join(","))]))
 }
 

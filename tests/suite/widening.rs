@@ -302,6 +302,9 @@ fn codes_stay_text_only_if_all_have_one_length() {
         ("12134 90210", "100000", "v desc", "100000"),
         ("12134 90210", "999", "v", "999"),
         ("02134 90210", "-0002", "v", "-2"),
+        ("0100 4567", "1.50", "v", "1.5"),
+        ("0100 4567", "1e10", "v desc", "10000000000.0"),
+        ("012345678 987654321", "1234567.5", "v", "1234567.5"),
     ] {
         let path = folder.file("a.csv", table(usual, odd, ROWS - 5, None));
         for level in tamis_core::simd::Level::available() {

@@ -253,6 +253,9 @@ fn bind_derived(mut requests: Requests, shape: &mut Shape, pass: &Pass) -> Resul
         for argument in &mut request.arguments {
             *argument = shape.in_final_names(argument, request.step);
         }
+        for test in &mut request.branch {
+            *test = shape.test_in_final_names(test, request.step);
+        }
     }
     let mut scope = shape.scope.clone();
     let filters_before = |step| shape.filters_before(step);

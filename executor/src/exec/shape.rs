@@ -124,6 +124,11 @@ impl Shape {
         expr.renamed(&|name| self.present_name(name, self.starts[step].0))
     }
 
+    /// The same for a condition.
+    pub fn test_in_final_names(&self, test: &Condition, step: usize) -> Condition {
+        test.renamed(&|name| self.present_name(name, self.starts[step].0))
+    }
+
     fn terms(&self, filters: &[Filter]) -> Vec<Condition> {
         let mut terms = Vec::new();
         for filter in filters {

@@ -6,7 +6,7 @@ use tamis_core::{ErrorKind, Result, schema::Schema};
 
 use super::{
     rules::Rules,
-    scoped::{ColumnSetting, DateFormats, entries_for},
+    scoped::{ColumnSetting, DateFormats, renamed_entries},
     settings::Dialect,
 };
 use crate::sniff::TokenSet;
@@ -17,9 +17,9 @@ fn is_usual_token(text: &str) -> bool {
 }
 
 impl Dialect {
-    /// The same, without the settings of each column whose name `keeps` rejects.
-    pub fn for_some_columns(&self, mut keeps: impl FnMut(&str) -> bool) -> Self {
-        let mut kept = |entries: Option<&[String]>| entries_for(entries?, &mut keeps);
+    /// The same, with the settings of each column under the name that `rename` gives it, if any.
+    pub fn with_column_names(&self, mut rename: impl FnMut(&str) -> Option<String>) -> Self {
+        let mut kept = |entries: Option<&[String]>| renamed_entries(entries?, &mut rename);
         Self {
             missing: kept(self.missing.as_deref()),
             not_missing: kept(self.not_missing.as_deref()),

@@ -20,13 +20,16 @@ pub fn unscoped(entries: &[String]) -> impl Iterator<Item = &String> {
         .filter(|entry| split_scope(entry).0.is_none())
 }
 
-/// The entries that are for every column, or for one whose name `keeps` accepts. `None` if there are none.
-pub(super) fn entries_for(
+/// The same entries, for the names that `rename` gives. One for whose column it gives none is left out.
+pub(super) fn renamed_entries(
     entries: &[String],
-    mut keeps: impl FnMut(&str) -> bool,
+    mut rename: impl FnMut(&str) -> Option<String>,
 ) -> Option<Vec<String>> {
-    let is_kept = |entry: &&String| split_scope(entry).0.is_none_or(&mut keeps);
-    let kept = Vec::from_iter(entries.iter().filter(is_kept).cloned());
+    let renamed = |entry: &String| match split_scope(entry) {
+        (Some(name), value) => Some(format!("{}={value}", rename(name)?)),
+        (None, _) => Some(entry.clone()),
+    };
+    let kept = Vec::from_iter(entries.iter().filter_map(renamed));
     (!kept.is_empty()).then_some(kept)
 }
 

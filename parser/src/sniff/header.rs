@@ -521,5 +521,9 @@ impl<'a> Search<'a> {
 }
 
 fn as_year(cell: &[u8]) -> Option<i128> {
-    strict::integer(cell).filter(|year| YEARS.contains(year))
+    let digits = match cell {
+        [b'(', digits @ .., b')'] => digits,
+        _ => cell,
+    };
+    strict::integer(digits).filter(|year| YEARS.contains(year))
 }

@@ -62,7 +62,8 @@ pub use missing::token_choices;
 pub use numbers::{MAX_DECIMAL_DIGITS, NumberObservations};
 pub use observations::{Choice, TypeObservations};
 pub use ordering::{
-    MIN_SURE_CODE_LENGTH, Meaning, breaks_codes, code_length, meaning_of, sorts_as_time,
+    MIN_SURE_CODE_LENGTH, Meaning, are_aligned, breaks_codes, code_length, meaning_of,
+    sorts_as_time,
 };
 pub use resolve::{Resolved, resolve};
 pub use safeguards::{LayoutError, quotes_swallow_rows};

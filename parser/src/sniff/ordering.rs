@@ -12,7 +12,10 @@ use super::{
     observations::{Choice, TypeObservations},
     spellings::ADVISED_DATE_FORMATS,
 };
-use crate::{dialect::Rules, field::lenient::Moment};
+use crate::{
+    dialect::Rules,
+    field::{lenient::Moment, strict::Digits},
+};
 
 /// A column has a reading if no more than one value in so many lacks it.
 const VALUES_PER_MISFIT: usize = 10;
@@ -116,10 +119,18 @@ fn nearly_all(values: &[&[u8]], passes: impl Fn(&[u8]) -> bool) -> bool {
         || failing.len() * VALUES_PER_MISFIT <= passing.len() + failing.len()
 }
 
-/// Whether some values differ only in their digits and none is negative, so that text orders them rightly.
-fn are_aligned(values: &[&[u8]]) -> bool {
+/// Whether some values differ only in their digits, and none is negative or has an exponent or an offset, so
+/// that text orders them rightly. There must be one.
+pub fn are_aligned(values: &[&[u8]]) -> bool {
     let first = shape_of(values[0]);
-    !first.starts_with(b"-") && values.iter().all(|value| shape_of(value) == first)
+    let has_exponent = Digits::of(&first).is_some_and(|digits| digits.exponent);
+    let has_offset = [b"+00:00", b"-00:00"]
+        .iter()
+        .any(|end| first.ends_with(*end));
+    !first.starts_with(b"-")
+        && !has_exponent
+        && !has_offset
+        && values.iter().all(|value| shape_of(value) == first)
 }
 
 /// A value with a zero for each digit.
@@ -139,7 +150,7 @@ pub fn sorts_as_time(value: &[u8]) -> bool {
 pub fn code_length<'a>(fields: impl Iterator<Item = &'a [u8]>, given: &Rules) -> Option<usize> {
     let values = values_among(fields, given);
     let first = values.first()?;
-    let has_plus = first.starts_with(b"+");
+    let has_plus = is_telephone(first);
     let is_alike = |value: &&[u8]| {
         let digits = value.strip_prefix(b"+").unwrap_or(value);
         value.len() == first.len()
@@ -153,15 +164,9 @@ pub fn code_length<'a>(fields: impl Iterator<Item = &'a [u8]>, given: &Rules) ->
 
 /// Whether a text is a number that has no place among codes of this length, if they are ordered as text.
 pub fn breaks_codes(text: &[u8], length: usize) -> bool {
-    let unsigned = match text {
-        [b'+' | b'-', rest @ ..] => rest,
-        _ => text,
-    };
-    (text.len() != length || text.starts_with(b"-"))
-        && unsigned.first().is_some_and(u8::is_ascii_digit)
-        && unsigned
-            .iter()
-            .all(|&byte| byte.is_ascii_digit() || byte == b'.')
+    let is_code =
+        text.len() == length && (text.iter().all(u8::is_ascii_digit) || is_telephone(text));
+    !is_code && Digits::of(text).is_some()
 }
 
 fn is_telephone(value: &[u8]) -> bool {

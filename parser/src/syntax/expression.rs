@@ -153,7 +153,10 @@ impl Parser {
         }
         let mut next = self.cursor.clone();
         next.advance().is_ok()
-            && matches!(next.token(), Token::Word(_) | Token::QuotedName(_))
+            && matches!(
+                next.token(),
+                Token::Word(_) | Token::QuotedName(_) | Token::Punctuation("(")
+            )
             && !next.is_at_reserved_word()
             && !next.is_at_any(&AFTER_VALUE)
     }

@@ -76,7 +76,14 @@ impl Converter {
                 ));
             }
             (Convert::ParseTime, _) if type_info(from.data_type()).family.is_temporal() => {
-                return Err(ConvertError::Parsed(type_text(from)).into());
+                // Any other format may be meant to give other dates than those that were read.
+                let to = type_of_format(text);
+                if !text.starts_with("%Y-%m-%d")
+                    || type_info(to).family != type_info(from.data_type()).family
+                {
+                    return Err(ConvertError::Parsed(type_text(from)).into());
+                }
+                to
             }
             (Convert::ParseTime, _) => type_of_format(format.insert(text)),
             _ => parse_field(&format!("x: {text}"))?.data_type(),

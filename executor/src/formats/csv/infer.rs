@@ -69,6 +69,7 @@ pub struct Inference {
     /// The column after the others, while its fields are taken for a delimiter that ends the records.
     last_column: Option<ColumnState>,
     has_quoted_lines: bool,
+    is_in_union: bool,
     /// For each column, the fields of the sample, so that they can be observed again when a query
     /// asks for another type.
     sampled_fields: Arc<Vec<Vec<u8>>>,
@@ -121,6 +122,7 @@ impl Inference {
         let mut inference = Self {
             sniffs_dialect: files.sniff,
             has_contract: given.has_contract,
+            is_in_union: files.union,
             resolved: Resolved {
                 dialect: dialect.clone(),
                 columns: Vec::new(),
@@ -238,7 +240,9 @@ impl Inference {
             return None;
         }
         let length = code_length(self.fields_with_counterexample(column), &state.rules)?;
-        let may_be_numbers = length < MIN_SURE_CODE_LENGTH && state.is_compared && !state.is_key;
+        // Another file of a union may have months such as `12`, which show no padding.
+        let meets_numbers = state.is_compared || self.is_in_union;
+        let may_be_numbers = length < MIN_SURE_CODE_LENGTH && meets_numbers && !state.is_key;
         (!may_be_numbers).then_some(length)
     }
 

@@ -3,7 +3,7 @@
 //! **No file stays open**, because a folder may hold more of them than a process may open.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
@@ -13,7 +13,10 @@ use tamis_core::{
 };
 use tamis_parser::{csv::folded_name, dialect::Dialect, field::loose::PERCENT};
 
-use super::{error::DatasetError, names::shared_names};
+use super::{
+    error::DatasetError,
+    names::{shared_names, spelling_in},
+};
 use crate::{
     exec::{
         pass::Pass,
@@ -147,15 +150,15 @@ impl Opener {
     fn dialects(&self, inputs: &[InputFile], threads: usize) -> Result<Vec<Dialect>> {
         let given = &self.files.dialect;
         let mut names = Vec::new();
-        let shared = given.for_some_columns(|name| {
+        let shared = given.with_column_names(|name| {
             names.push(name.to_owned());
-            false
+            None
         });
         // The peek at a header would use up a pipe.
         if names.is_empty() || inputs.iter().any(|input| input.path.is_none()) {
             return Ok(vec![given.clone(); inputs.len()]);
         }
-        let lacking_names = |input| {
+        let spellings_in = |input| {
             let inputs = std::slice::from_ref(input);
             let files = Files {
                 dialect: shared.clone(),
@@ -165,23 +168,24 @@ impl Opener {
             let mut source = self.open(format, files, inputs)?;
             source.find_all_columns()?;
             let schema = source.columns().schema;
-            let lacking = names.iter().filter(|name| schema.lookup(name).is_none());
-            Ok(HashSet::from_iter(lacking.map(String::as_str)))
+            let spelled = |name: &String| Some((name.clone(), spelling_in(&schema, name)?.into()));
+            Ok(names.iter().filter_map(spelled).collect())
         };
-        let lacking: Vec<HashSet<&str>> =
-            parallel::map(inputs.iter().collect(), threads, &lacking_names)?;
-        let is_declared = |name: &str| {
-            self.files
-                .schema
-                .iter()
-                .any(|schema| schema.lookup(name).is_some())
+        let spellings: Vec<HashMap<String, String>> =
+            parallel::map(inputs.iter().collect(), threads, &spellings_in)?;
+        let is_known = |name: &str| {
+            let mut declared = self.files.schema.iter();
+            declared.any(|schema| spelling_in(schema, name).is_some())
+                || spellings.iter().any(|own| own.contains_key(name))
         };
-        let mut unknown = HashSet::<&str>::from_iter(names.iter().map(String::as_str));
-        unknown.retain(|name| !is_declared(name) && lacking.iter().all(|own| own.contains(name)));
-        let dialect_of = |own: &HashSet<&str>| {
-            given.for_some_columns(|name| !own.contains(name) || unknown.contains(name))
+        let unknown = Vec::from_iter(names.iter().filter(|name| !is_known(name)));
+        let dialect_of = |own: &HashMap<String, String>| {
+            given.with_column_names(|name| {
+                let mistake = || unknown.iter().copied().find(|own| *own == name);
+                own.get(name).or_else(mistake).cloned()
+            })
         };
-        Ok(lacking.iter().map(dialect_of).collect())
+        Ok(spellings.iter().map(dialect_of).collect())
     }
 
     fn describe(&self, input: &InputFile, dialect: Dialect) -> Result<DescribedFile> {

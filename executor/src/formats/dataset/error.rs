@@ -52,7 +52,7 @@ pub enum DatasetError {
         other: String,
     },
     /// The codes of a column cannot be ordered as text, because their length differs between two files.
-    #[error("the codes in {} have another length here than in {other}, so their order is in doubt", Name(.name))]
+    #[error("the codes in {} have another length or padding here than in {other}, so their order is in doubt", Name(.name))]
     OtherCodeLength {
         /// The name of the column.
         name: String,
@@ -134,6 +134,10 @@ impl Cause for DatasetError {
                 ..
             } => {
                 let text = Field::new(name, DataType::String).with_nullable(true);
+                Some(hint!["read it as text with ", Setting::declare(text)])
+            }
+            Self::BadFolder { field, .. } => {
+                let text = Field::new(field.name(), DataType::String).with_nullable(true);
                 Some(hint!["read it as text with ", Setting::declare(text)])
             }
             Self::UnorderedKey(field) => {

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use tamis_core::schema::{Field, Schema};
-use tamis_parser::{csv::folded_name, dialect::on};
+use tamis_parser::{csv::folded_name, dialect::on, sniff::offered_unit};
 use tamis_units::{Conversion, Unit};
 
 use crate::{exec::source::Description, plan::Files};
@@ -80,6 +80,18 @@ pub fn shared_names(described: &[&Description], files: &Files) -> Vec<BTreeMap<u
         }
     }
     names
+}
+
+/// What one file calls the column that a setting names. It may have another unit there.
+pub fn spelling_in<'a>(schema: &'a Schema, name: &'a str) -> Option<&'a str> {
+    if schema.lookup(name).is_some() {
+        return Some(name);
+    }
+    let stem = |name: &'a str| offered_unit(name, false).and(without_unit(name));
+    let wanted = folded_name(stem(name).unwrap_or(name));
+    let names = schema.fields().iter().map(Field::name);
+    let mut alike = names.filter(|own| stem(own).is_some_and(|own| folded_name(own) == wanted));
+    alike.next().filter(|_| alike.next().is_none())
 }
 
 fn are_in_different_files(members: &[Member<'_>]) -> bool {

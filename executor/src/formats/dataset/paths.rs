@@ -10,10 +10,15 @@ use std::{collections::HashSet, path::Path};
 use tamis_core::{
     Result,
     schema::{Field, Schema, renamed},
-    types::{DataType, PhysicalType, Resolution, type_info},
+    types::{DataType, Family, PhysicalType, Resolution, type_info},
     value::Cell,
 };
-use tamis_parser::{csv::folded_name, field::strict, partition::Partition};
+use tamis_parser::{
+    csv::folded_name,
+    field::strict::{self, Digits},
+    partition::Partition,
+    sniff::are_aligned,
+};
 
 use super::error::{DatasetError, bad_folder};
 use crate::{
@@ -218,12 +223,26 @@ impl PathColumns {
                 value_in(&folders, field.name(), field.data_type())
             };
             let constant = match text {
+                Some(text) if self.would_change(field, text) => None,
                 Some(text) => decode(text, field.data_type()),
                 None => Some(Constant::Number(Cell::Missing)),
             };
             constant.ok_or_else(|| input.name(bad_folder(field, text)))
         };
         self.fields.iter().map(value_of).collect()
+    }
+
+    /// Whether a folder's value would lose a zero or a digit in a type that only other files have shown.
+    fn would_change(&self, field: &Field, text: &str) -> bool {
+        let info = type_info(field.data_type());
+        let is_borrowed = self.yielded.iter().any(|key| key == field.name())
+            && self.files.declaration(field.name()).is_none();
+        let loses = |digits: Digits<'_>| {
+            digits.has_leading_zero() || (info.float.is_some() && digits.is_beyond_floats())
+        };
+        is_borrowed
+            && info.family == Family::Number
+            && Digits::of(text.as_bytes()).is_some_and(loses)
     }
 }
 
@@ -323,15 +342,14 @@ fn infer_field(key: &str, recorded: Option<&Field>, files: &[Vec<Partition>]) ->
     field.with_nullable(is_nullable)
 }
 
-/// A key as numbers or times, if all its values are such. Codes of one length have their order as text too.
+/// A key as numbers or times, if all its values are such but for words like `NA`, and text would misplace them.
 fn ordered_field(key: &str, files: &[Vec<Partition>]) -> Option<Field> {
     let values = files.iter();
-    let texts =
+    let mut texts =
         Vec::from_iter(values.filter_map(|folders| value_in(folders, key, DataType::Int64)));
-    let first = texts.first()?;
-    let is_code =
-        |text: &&str| text.len() == first.len() && text.bytes().all(|byte| byte.is_ascii_digit());
-    if texts.iter().all(is_code) {
+    texts.retain(|text| text.contains(|character: char| character.is_ascii_digit()));
+    let bytes = Vec::from_iter(texts.iter().map(|text| text.as_bytes()));
+    if texts.is_empty() || are_aligned(&bytes) {
         return None;
     }
     let data_type = [

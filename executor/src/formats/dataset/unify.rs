@@ -88,6 +88,17 @@ impl<'a> Occurrence<'a> {
                 return error.clone();
             }
         }
+        if let Some(other) = other
+            && self.code_length().xor(other.code_length()).is_some()
+            && [self.field(), expected]
+                .iter()
+                .any(|own| own.data_type() == DataType::Int64)
+        {
+            return self.file.input.name(DatasetError::OtherCodeLength {
+                name: expected.name().into(),
+                other: other.file.input.shown_name(),
+            });
+        }
         let only_unit = self.unit().xor(expected.unit());
         let common = common_type(self.field().data_type(), expected.data_type());
         self.file.input.name(DatasetError::Clash {
@@ -134,6 +145,8 @@ pub struct Unifier<'a> {
     pub plan: &'a Plan,
     /// Its files, with what it declares of the columns that they store.
     pub files: &'a Files,
+    /// The columns that a file has from its folder, unless it stores them.
+    pub keys: &'a [String],
     /// The columns whose offered unit the plan needs.
     pub needs_unit: &'a HashSet<String>,
     /// The types that the plan suggests for columns without any value.
@@ -178,7 +191,11 @@ impl Unifier<'_> {
         let mut is_converted = false;
         for name in &names {
             let field = self.field(name, &found[name])?;
-            let mut is_raw = true;
+            // A value from a folder has no text in the file, nor a place in its line.
+            let is_from_folder =
+                found[name].len() < described.len() && self.keys.iter().any(|key| key == name);
+            is_converted |= is_from_folder;
+            let mut is_raw = !is_from_folder;
             for own in found[name].iter().filter(|own| own.has_values()) {
                 let converts =
                     matches!(own.source(&field)?, ColumnSource::Cast(_, Cast::Convert(_)));

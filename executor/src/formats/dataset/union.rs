@@ -78,6 +78,7 @@ impl UnionSource {
         let unifier = Unifier {
             plan: request.plan,
             files: &opener.files,
+            keys: paths.yielded(),
             needs_unit: &HashSet::new(),
             suggested: &HashMap::new(),
         };
@@ -105,6 +106,7 @@ impl UnionSource {
         let unifier = Unifier {
             plan: &self.opener.plan,
             files: &self.opener.files,
+            keys: self.paths.yielded(),
             needs_unit: &self.needs_unit,
             suggested: &self.suggested,
         };

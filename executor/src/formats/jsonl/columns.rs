@@ -5,6 +5,7 @@
 //! worker numbers the keys in its own way.
 
 use std::{
+    cmp::Reverse,
     collections::{HashMap, HashSet},
     sync::Arc,
 };
@@ -171,8 +172,10 @@ impl Columns {
         if code_length(observed.first_strings(), &rules) >= Some(MIN_SURE_CODE_LENGTH) {
             return Ok(());
         }
-        let mut strings = observed.first_strings();
-        let example = strings.find(|text| text.iter().any(u8::is_ascii_digit));
+        // The longest decides which type is advised.
+        let strings = observed.first_strings();
+        let with_digits = strings.filter(|text| text.iter().any(u8::is_ascii_digit));
+        let example = with_digits.min_by_key(|text| Reverse(text.len()));
         match (meaning_of(observed.first_strings(), &rules), example) {
             (Meaning::Text, _) | (_, None) => Ok(()),
             (meaning, Some(example)) => Err(JsonlError::ValuesInStrings {

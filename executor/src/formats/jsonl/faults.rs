@@ -83,7 +83,7 @@ pub enum JsonlError {
     #[error("{} holds both numbers and other values, which have no common order", Name(.0))]
     Unordered(String),
     /// A plan depends on the order of strings that stand for numbers or times.
-    #[error("{} holds strings like \"{}\", which have another order as text than as values", Name(.name), shown(.example.as_bytes()))]
+    #[error("{} holds strings like \"{}\", which may have another order as text than as values", Name(.name), shown(.example.as_bytes()))]
     ValuesInStrings {
         /// The column.
         name: String,

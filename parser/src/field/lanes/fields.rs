@@ -217,11 +217,16 @@ impl<'a> FieldLanes<'a> {
         dispatch!(self.level, |simd| lanes_above(simd, &self.lengths, length))
     }
 
-    /// The lanes that hold `length` bytes, of which the first is not a minus.
-    pub(super) fn unsigned_with_length(&self, length: u64) -> u64 {
+    /// The lanes that hold `length` bytes and no sign, point or `e`. None is known to, beyond a head.
+    pub(super) fn unmarked_with_length(&self, length: u64) -> u64 {
+        if length > size_of::<u64>() as u64 {
+            return 0;
+        }
+        // Each digit has this bit, and no other byte of a number.
+        let digit_bits = u64::from_le_bytes([0x10; 8]) & low_bytes(length);
         dispatch!(self.level, |simd| {
-            let first_bytes = each_lane(|lane| self.heads[lane] & 0xff);
-            lanes_equal(simd, &self.lengths, length) & !lanes_equal(simd, &first_bytes, b'-'.into())
+            let bits = each_lane(|lane| self.heads[lane] & digit_bits);
+            lanes_equal(simd, &self.lengths, length) & lanes_equal(simd, &bits, digit_bits)
         })
     }
 

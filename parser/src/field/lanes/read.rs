@@ -53,7 +53,7 @@ impl FieldLanes<'_> {
             known &= !self.usual_tokens(known);
         }
         if let Some(length) = reader.code_length {
-            known &= self.unsigned_with_length(length as u64);
+            known &= self.unmarked_with_length(length as u64);
         }
         if reader.watches_null_marker {
             known &= !self.holding(NULL_MARKER);
