@@ -29,6 +29,7 @@ use clap::Parser;
 /// a mistake in the arguments, it ends the process.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let command = grammar::Cli::parse_from(arguments).command;
+    let runs_recipe = matches!(command, grammar::Command::Run(_));
     let session = session::Session::new();
     let result = commands::run(command, &session).and_then(|status| {
         session.publish()?;
@@ -40,6 +41,6 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     session.finish();
     match result {
         Ok(status) => status,
-        Err(error) => report::failure(&error, &unwritten),
+        Err(error) => report::failure(&error, &unwritten, runs_recipe),
     }
 }

@@ -37,7 +37,7 @@ pub fn refuse(message: &str) -> ! {
 
 /// Prints an error with its hint, and gives the exit status for it. `unwritten` are the side files
 /// that the error has cost.
-pub fn failure(error: &Error, unwritten: &[PathBuf]) -> Status {
+pub fn failure(error: &Error, unwritten: &[PathBuf], runs_recipe: bool) -> Status {
     // A reader such as `head` closes the pipe once it has all that it wants.
     if is_broken_pipe(error) {
         if unwritten.is_empty() {
@@ -57,6 +57,9 @@ pub fn failure(error: &Error, unwritten: &[PathBuf]) -> Status {
     let mut text = describe(error);
     if let Some(hint) = hint_of(error) {
         text += &format!("  help: {}\n", escaped(&words::worded(hint)));
+        if runs_recipe && words::changes_recipe(hint) {
+            text += "  help: `run` takes no such flag, so give it to the command that saved the recipe, with these files\n";
+        }
     }
     terminal::print_message(Severity::Error, text.trim_end());
     match error.kind() {

@@ -3,12 +3,21 @@
 //! **Every hint that is printed must go through [`worded`].** A hint's own `Display`, and
 //! `Error::help`, name the methods of the Rust library.
 
-use tamis_core::hint::{Hint, Setting, SettingValue};
+use tamis_core::hint::{Hint, HintPart, Setting, SettingValue};
 use tamis_parser::dialect::flag_of;
 
 /// A hint with a flag for each setting, quoted so that it can be pasted into a shell.
 pub fn worded(hint: &Hint) -> String {
     hint.worded(flag)
+}
+
+/// Whether a hint names a setting that a recipe fixes, and not a limit or a record of the run.
+pub fn changes_recipe(hint: &Hint) -> bool {
+    use Setting::{Disk, Memory, Rejects, SpillFolder};
+    hint.0.iter().any(|part| match part {
+        HintPart::Text(_) | HintPart::Setting(Memory | Disk | SpillFolder | Rejects) => false,
+        HintPart::Setting(_) => true,
+    })
 }
 
 fn flag(setting: &Setting) -> String {

@@ -415,3 +415,21 @@ fn the_recipe_of_head_gives_as_many_rows() {
     let again = folder.tamis().args(["run", "r.json"]).output().unwrap();
     assert_eq!([shown.stdout, again.stdout], [b"a\n1\n2\n"; 2]);
 }
+
+#[test]
+fn advice_for_a_recipe_says_where_its_flag_goes() {
+    let folder = Folder::new();
+    folder.file("iso.csv", "d\n2024-03-04\n");
+    folder.file("local.csv", "d\n03/04/2024\n");
+    let save = ["count", "-w", "year(d) = 2024", "--save-recipe", "r.json"];
+    let errors = |arguments: &[&[&str]]| {
+        let output = folder.tamis().args(arguments.concat()).output().unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(errors(&[&save, &["iso.csv"]]), "");
+    let run = ["run", "r.json", "local.csv"];
+    assert!(errors(&[&run]).contains("the command that saved the recipe"));
+    let advised = ["local.csv", "--date-format", "d=%d/%m/%Y"];
+    assert_eq!(errors(&[&save, &advised]), "");
+    assert_eq!(errors(&[&run]), "");
+}

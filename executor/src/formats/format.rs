@@ -111,6 +111,11 @@ pub trait InputFormat: Sync {
         true
     }
 
+    /// Whether a file that lacks a column of the others is at fault. If not, its values there are missing.
+    fn needs_every_column(&self) -> bool {
+        true
+    }
+
     /// Whether two of its columns agree in what it knows of them beyond their type.
     fn stores_alike(&self, _first: &Field, _second: &Field) -> bool {
         true

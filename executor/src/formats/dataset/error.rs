@@ -83,7 +83,7 @@ pub enum DatasetError {
     /// A plan orders a key whose folders hold values of this field's type, and which is read as text.
     #[error("the folders give {} as text, which has another order than its values", Name(.0.name()))]
     UnorderedKey(Field),
-    /// Later rows store a column that earlier ones have only from their folders.
+    /// Some files store a column that others have only from their folders.
     #[error("some files store {}, and others have it only from their folders", Name(.0))]
     PartlyStoredKey(String),
     /// No file has a column.

@@ -3,7 +3,7 @@
 //! One member reads all the files, and infers their types together. **A column that the files store
 //! wins over a folder of the same name.**
 
-use std::sync::Arc;
+use std::{slice, sync::Arc};
 
 use tamis_core::{
     Error, Result,
@@ -70,6 +70,11 @@ impl PartitionedSource {
                 ..request
             })
         };
+        let undeclared = Files {
+            schema: None,
+            types: Vec::new(),
+            ..Files::clone(request.files)
+        };
         let mut needs_probe = paths.has_declarations() && request.files.part.is_none();
         // Each turn but the last drops a key or makes the one probe.
         loop {
@@ -80,18 +85,22 @@ impl PartitionedSource {
             };
             if std::mem::take(&mut needs_probe) {
                 // A declaration does not say whether the files store its column.
-                let undeclared = Files {
-                    schema: None,
-                    types: Vec::new(),
-                    ..Files::clone(request.files)
-                };
-                let probe = open(undeclared, &inputs[..inputs.len().min(1)])?;
+                let probe = open(undeclared.clone(), &inputs[..inputs.len().min(1)])?;
                 paths.yield_to(&probe.columns().schema)?;
                 continue;
             }
             let member = open(paths.stored_files()?, &inputs)?;
             if paths.yield_to(&member.columns().schema)? && inputs.len() < all_inputs.len() {
                 continue;
+            }
+            if !format.needs_every_column() && inputs.len() > 1 {
+                // A file of a union may be empty.
+                let alone = Files {
+                    union: true,
+                    ..undeclared
+                };
+                let open_alone = |input: &InputFile| open(alone.clone(), slice::from_ref(input));
+                require_stored_keys(&paths, &inputs, open_alone)?;
             }
             let hides_undeclared = format.infers_types();
             return Ok(Self {
@@ -116,6 +125,30 @@ impl PartitionedSource {
         self.columns = self.paths.beside(stored, self.hides_undeclared)?;
         Ok(())
     }
+}
+
+/// Fails if a file has rows but does not store a key that has given way, since its folder's value would be lost.
+fn require_stored_keys(
+    paths: &PathColumns,
+    inputs: &[InputFile],
+    open: impl Fn(&InputFile) -> Result<Box<dyn Source>>,
+) -> Result<()> {
+    for input in inputs.iter().filter(|input| input.stream.is_none()) {
+        for key in paths.yielded_by(input) {
+            // The run reports what is wrong with a file, or sets it aside.
+            let Ok(mut file) = open(input) else { break };
+            let lacks_key = |columns: SourceColumns| {
+                columns.visible > 0 && columns.schema.position(key).is_none()
+            };
+            if lacks_key(file.columns()) {
+                file.find_all_columns()?;
+            }
+            if lacks_key(file.columns()) {
+                return Err(input.name(DatasetError::PartlyStoredKey(key.clone())));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A plan that a member can bind, although it names the columns of paths.

@@ -125,6 +125,13 @@ impl PathColumns {
         &self.yielded
     }
 
+    /// Those of the [`yielded`](Self::yielded) keys to which the folders of a file give a value.
+    pub fn yielded_by(&self, input: &InputFile) -> Vec<&String> {
+        let folders = folders_of(input, &self.files);
+        let has_value = |key: &&String| value_in(&folders, key, DataType::Int64).is_some();
+        self.yielded.iter().filter(has_value).collect()
+    }
+
     /// Fails if a plan orders a key as text that stands for numbers or times.
     pub fn check_order(&self, demands: &Demands) -> Result<()> {
         let ordered = demands

@@ -27,6 +27,10 @@ impl InputFormat for JsonlFormat {
         path.is_some_and(has_jsonl_extension)
     }
 
+    fn needs_every_column(&self) -> bool {
+        false
+    }
+
     fn open(&self, request: OpenRequest<'_>) -> Result<Box<dyn Source>> {
         Ok(Box::new(JsonlSource::open(request)?))
     }
