@@ -305,6 +305,7 @@ fn codes_stay_text_only_if_all_have_one_length() {
         ("0100 4567", "1.50", "v", "1.5"),
         ("0100 4567", "1e10", "v desc", "10000000000.0"),
         ("012345678 987654321", "1234567.5", "v", "1234567.5"),
+        ("01234567890 98765432101", "123456789.5", "v", "123456789.5"),
     ] {
         let path = folder.file("a.csv", table(usual, odd, ROWS - 5, None));
         for level in tamis_core::simd::Level::available() {

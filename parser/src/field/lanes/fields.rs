@@ -217,16 +217,21 @@ impl<'a> FieldLanes<'a> {
         dispatch!(self.level, |simd| lanes_above(simd, &self.lengths, length))
     }
 
-    /// The lanes that hold `length` bytes and no sign, point or `e`. None is known to, beyond a head.
+    /// The lanes that hold `length` bytes and no sign, point or `e`.
     pub(super) fn unmarked_with_length(&self, length: u64) -> u64 {
-        if length > size_of::<u64>() as u64 {
-            return 0;
-        }
-        // Each digit has this bit, and no other byte of a number.
-        let digit_bits = u64::from_le_bytes([0x10; 8]) & low_bytes(length);
         dispatch!(self.level, |simd| {
-            let bits = each_lane(|lane| self.heads[lane] & digit_bits);
-            lanes_equal(simd, &self.lengths, length) & lanes_equal(simd, &bits, digit_bits)
+            let mut lanes = lanes_equal(simd, &self.lengths, length);
+            let mut words = self.heads;
+            for offset in (0..length).step_by(size_of::<u64>()) {
+                if offset > 0 {
+                    self.load_at(|lane| offset.min(self.lengths[lane]), &mut words);
+                }
+                // Each digit has this bit, and no other byte of a number.
+                let digit_bits = u64::from_le_bytes([0x10; 8]) & low_bytes(length - offset);
+                let bits = each_lane(|lane| words[lane] & digit_bits);
+                lanes &= lanes_equal(simd, &bits, digit_bits);
+            }
+            lanes
         })
     }
 
