@@ -127,9 +127,8 @@ pub struct Renames(pub Vec<(String, String)>);
 pub fn parse_renames(text: &str) -> Result<Renames, String> {
     let Assignment { column, value } = parse_assignment(text)?;
     if split_after_name(&value, ',').is_some_and(|(_, rest)| rest.contains('=')) {
-        return Ok(Renames(parse_name_pairs(&[text
-            .trim_end_matches(',')
-            .into()])));
+        let list = text.trim_end_matches(',').to_owned();
+        return Ok(Renames(parse_name_pairs(&[list])));
     }
     Ok(Renames(vec![(column, parse_names(&[value]).join(","))]))
 }

@@ -3,7 +3,7 @@
 //! **No file stays open**, because a folder may hold more of them than a process may open.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -178,11 +178,15 @@ impl Opener {
             declared.any(|schema| spelling_in(schema, name).is_some())
                 || spellings.iter().any(|own| own.contains_key(name))
         };
-        let unknown = Vec::from_iter(names.iter().filter(|name| !is_known(name)));
+        let mut unknown = HashSet::<&str>::from_iter(names.iter().map(String::as_str));
+        unknown.retain(|name| !is_known(name));
         let dialect_of = |own: &HashMap<String, String>| {
             given.with_column_names(|name| {
-                let mistake = || unknown.iter().copied().find(|own| *own == name);
-                own.get(name).or_else(mistake).cloned()
+                if unknown.contains(name) {
+                    Some(name.to_owned())
+                } else {
+                    own.get(name).cloned()
+                }
             })
         };
         Ok(spellings.iter().map(dialect_of).collect())

@@ -112,6 +112,8 @@ impl Cause for DatasetError {
     }
 
     fn hint(&self) -> Option<Hint> {
+        let as_text =
+            |name: &str| Setting::declare(Field::new(name, DataType::String).with_nullable(true));
         match self {
             Self::Clash {
                 with_unit: Some(field),
@@ -132,17 +134,10 @@ impl Cause for DatasetError {
                 name,
                 is_text: true,
                 ..
-            } => {
-                let text = Field::new(name, DataType::String).with_nullable(true);
-                Some(hint!["read it as text with ", Setting::declare(text)])
-            }
-            Self::BadFolder { field, .. } => {
-                let text = Field::new(field.name(), DataType::String).with_nullable(true);
-                Some(hint!["read it as text with ", Setting::declare(text)])
-            }
+            } => Some(hint!["read it as text with ", as_text(name)]),
+            Self::BadFolder { field, .. } => Some(hint!["read it as text with ", as_text(field.name())]),
             Self::UnorderedKey(field) => {
-                let text = Field::new(field.name(), DataType::String).with_nullable(true);
-                Some(hint![Setting::declare(field), " orders the values, and ", Setting::declare(text), " the text"])
+                Some(hint![Setting::declare(field), " orders the values, and ", as_text(field.name()), " the text"])
             }
             Self::PartlyStoredKey(_) => Some(hint![Setting::union(), " reads them together"]),
             Self::LacksRequired(field) => {

@@ -93,7 +93,7 @@ impl PartitionedSource {
             if paths.yield_to(&member.columns().schema)? && inputs.len() < all_inputs.len() {
                 continue;
             }
-            if !format.needs_every_column() && inputs.len() > 1 {
+            if !format.needs_every_column() && !paths.yielded().is_empty() && inputs.len() > 1 {
                 // A file of a union may be empty.
                 let alone = Files {
                     union: true,
@@ -134,18 +134,22 @@ fn require_stored_keys(
     open: impl Fn(&InputFile) -> Result<Box<dyn Source>>,
 ) -> Result<()> {
     for input in inputs.iter().filter(|input| input.stream.is_none()) {
-        for key in paths.yielded_by(input) {
-            // The run reports what is wrong with a file, or sets it aside.
-            let Ok(mut file) = open(input) else { break };
-            let lacks_key = |columns: SourceColumns| {
-                columns.visible > 0 && columns.schema.position(key).is_none()
-            };
-            if lacks_key(file.columns()) {
-                file.find_all_columns()?;
-            }
-            if lacks_key(file.columns()) {
-                return Err(input.name(DatasetError::PartlyStoredKey(key.clone())));
-            }
+        let keys = paths.yielded_by(input);
+        if keys.is_empty() {
+            continue;
+        }
+        // The run reports what is wrong with a file, or sets it aside.
+        let Ok(mut file) = open(input) else { continue };
+        let lacking_key = |columns: SourceColumns| {
+            let is_lacking = |key: &&String| columns.schema.position(key).is_none();
+            let lacking = keys.iter().copied().find(is_lacking);
+            lacking.filter(|_| columns.visible > 0)
+        };
+        if lacking_key(file.columns()).is_some() {
+            file.find_all_columns()?;
+        }
+        if let Some(key) = lacking_key(file.columns()) {
+            return Err(input.name(DatasetError::PartlyStoredKey(key.clone())));
         }
     }
     Ok(())
