@@ -73,10 +73,22 @@ pub fn most_places(largest: f64) -> (i32, f64) {
     (places, POWERS_OF_TEN[places as usize])
 }
 
-/// Whether the shortest decimal of a `Float64` has more than 15 digits. It says no to every float that is
-/// not from 2^-23 to 2^46. There is no branch, so that a loop over it is vectorised.
+/// What is known of a `Float64` once it is scaled to 15 digits.
+pub struct FifteenDigits {
+    /// Its digits, if it is short.
+    pub digits: i64,
+    /// How many of those come after the point.
+    pub places: u64,
+    /// Whether they are its shortest decimal.
+    pub is_short: bool,
+    /// Whether that decimal has more than 15 digits.
+    pub is_surely_long: bool,
+}
+
+/// Scales a `Float64` to 15 digits. Only one that is not from 2^-23 to 2^46 may be found neither short nor
+/// long. There is no branch, so that a loop over it is vectorised.
 #[inline(always)]
-pub fn is_surely_long(float: f64) -> bool {
+pub fn fifteen_digits(float: f64) -> FifteenDigits {
     const LEAST_EXPONENT: u64 = EXPONENT_BIAS as u64 - 23;
     const EXPONENT_COUNT: u64 = 23 + 46;
     let above_least = (float.abs().to_bits() >> FRACTION_BITS).wrapping_sub(LEAST_EXPONENT);
@@ -84,8 +96,14 @@ pub fn is_surely_long(float: f64) -> bool {
     // of 2, and 2^-23 is about 10^-7 times 10^(20,016 / 2^18).
     let places = 21 - ((above_least.min(EXPONENT_COUNT) * 78_913 + 20_016) >> 18);
     let has_16_digits = float.abs() * power_of_ten(places) >= DIGITS_LIMIT as f64 - 0.5;
-    let power = power_of_ten(places - u64::from(has_16_digits));
-    (above_least < EXPONENT_COUNT) & !digits_over::<false>(float, power).1
+    let places = places - u64::from(has_16_digits);
+    let (digits, is_short) = digits_over::<false>(float, power_of_ten(places));
+    FifteenDigits {
+        digits,
+        places,
+        is_short,
+        is_surely_long: (above_least < EXPONENT_COUNT) & !is_short,
+    }
 }
 
 /// Ten to a power of up to 22. A product of exact powers is vectorised, where a look-up is not.
@@ -306,7 +324,12 @@ mod tests {
         if width == FloatWidth::Double {
             let is_in_range = (2f64.powi(-23)..2f64.powi(46)).contains(&float.abs());
             let is_long = is_in_range && wanted.is_none();
-            assert_eq!(is_surely_long(float), is_long, "{float:e}");
+            let scaled = fifteen_digits(float);
+            assert_eq!(scaled.is_surely_long, is_long, "{float:e}");
+            if scaled.is_short {
+                let found = trimmed((scaled.digits, -(scaled.places as i32)));
+                assert_eq!(Some(found), wanted, "{float:e}");
+            }
         }
     }
 

@@ -9,6 +9,8 @@ use tamis_core::{
     budget::{Budget, Buffer},
     column::Column,
     dictionary::AnyColumn,
+    dispatch,
+    simd::Level,
     types::{PhysicalType, type_info},
     value::Cell,
 };
@@ -21,9 +23,13 @@ use super::{
     ranks::Ranks,
     spec::{AggregateSpec, Figure, Kind, Measure, Output},
     state::{put, take},
+    strips::{STRIP_ROWS, Strip, StripBuffers},
     sums::Sums,
 };
 use crate::storage::Block;
+
+/// The rows of so few groups are counted sooner by a vector loop for each group.
+const MAX_COMPARED_GROUPS: usize = 8;
 
 /// What one measure has gathered for each group.
 pub enum Accumulator {
@@ -92,34 +98,29 @@ impl Accumulator {
         }
     }
 
-    fn add(
-        &mut self,
-        kind: &Kind,
-        column: AnyColumn<'_>,
-        rows: &[u32],
-        groups: &[u32],
-    ) -> Result<()> {
-        // Only the accumulators that take a whole column are given codes.
-        let values = column.values();
+    /// Adds the rows that hold a value, among some rows whose groups are `all_groups`.
+    fn add(&mut self, kind: &Kind, strip: Strip<'_>, all_groups: &[u32]) -> Result<()> {
         match self {
+            Self::Counts(counts) if *kind == Kind::Missing => {
+                if strip.groups.len() < all_groups.len() {
+                    count_rows(counts, all_groups, |count, rows| *count += rows);
+                    count_rows(counts, strip.groups, |count, rows| *count -= rows);
+                }
+            }
+            _ if strip.rows.is_empty() || *kind == Kind::Distinct => {}
             Self::Counts(counts) if *kind == Kind::Trues => {
-                for (&row, &group) in rows.iter().zip(groups) {
-                    counts[group as usize] += u64::from(values.cell(row as usize) == Cell::Int(1));
+                for (index, &group) in strip.groups.iter().enumerate() {
+                    counts[group as usize] += u64::from(strip.cell(index) == Cell::Int(1));
                 }
             }
-            Self::Counts(counts) if counts.len() == 1 => counts[0] += rows.len() as u64,
-            Self::Counts(counts) => {
-                for &group in groups {
-                    counts[group as usize] += 1;
-                }
-            }
-            Self::Sums(sums) => sums.add(values, rows, groups)?,
-            Self::Extremes(extremes) => extremes.add(values, rows, groups),
-            Self::TextExtremes(extremes) => extremes.add(column, rows, groups)?,
+            Self::Counts(counts) => count_rows(counts, strip.groups, |count, rows| *count += rows),
+            Self::Sums(sums) => sums.add(strip)?,
+            Self::Extremes(extremes) => extremes.add(strip),
+            Self::TextExtremes(extremes) => extremes.add(strip)?,
             Self::Ends(_) => {}
-            Self::Ranks(ranks) => ranks.count(groups),
+            Self::Ranks(ranks) => ranks.count(strip.groups),
             // Only a summary asks for a histogram, and it has one group.
-            Self::Histograms(histograms) => histograms[0].add_rows(values, rows),
+            Self::Histograms(histograms) => histograms[0].add_strip(strip),
         }
         Ok(())
     }
@@ -188,9 +189,7 @@ pub struct Accumulators<'a> {
     measures: &'a [Measure],
     /// In the order of the measures.
     pub list: Buffer<Accumulator>,
-    /// The rows of a batch that have a value in one column, and their groups.
-    rows: Buffer<u32>,
-    groups: Buffer<u32>,
+    strips: StripBuffers,
 }
 
 impl<'a> Accumulators<'a> {
@@ -201,8 +200,7 @@ impl<'a> Accumulators<'a> {
         Ok(Self {
             measures,
             list: Buffer::collect(budget, list)?,
-            rows: Buffer::new(budget),
-            groups: Buffer::new(budget),
+            strips: StripBuffers::new(budget),
         })
     }
 
@@ -225,37 +223,24 @@ impl<'a> Accumulators<'a> {
         rows: &[u32],
         groups: &[u32],
     ) -> Result<()> {
-        // The measures of one column are usually neighbours, and share the search for missing values.
-        let mut searched_column = None;
-        let mut present_count = rows.len();
-        for (measure, accumulator) in self.measures.iter().zip(self.list.iter_mut()) {
-            let kind = &measure.kind;
-            let Some(position) = measure.column else {
-                accumulator.add(kind, AnyColumn::Flat(Column::EMPTY), rows, groups)?;
-                continue;
-            };
-            if *kind == Kind::Distinct {
+        let mut later = &mut self.list[..];
+        // The measures of one column are usually neighbours, and then share its strips.
+        for measures in self.measures.chunk_by(|a, b| a.column == b.column) {
+            let accumulators;
+            (accumulators, later) = later.split_at_mut(measures.len());
+            if measures.iter().all(|own| own.kind == Kind::Distinct) {
                 continue;
             }
-            let column = column_at(position);
-            if searched_column != Some(position) {
-                searched_column = Some(position);
-                present_count = rows.len();
-                if !column.has_all(rows) {
-                    present_count =
-                        partition(column, [rows, groups], [&mut self.rows, &mut self.groups])?;
+            let column = measures[0]
+                .column
+                .map_or(AnyColumn::Flat(Column::EMPTY), column_at);
+            let wants_numbers = measures.iter().any(Measure::needs_flat_values);
+            for (rows, groups) in rows.chunks(STRIP_ROWS).zip(groups.chunks(STRIP_ROWS)) {
+                let strip = self.strips.strip(column, [rows, groups], wants_numbers)?;
+                for (measure, accumulator) in measures.iter().zip(&mut *accumulators) {
+                    accumulator.add(&measure.kind, strip, groups)?;
                 }
             }
-            let (rows, groups) = if present_count == rows.len() {
-                (rows, groups)
-            } else {
-                (&self.rows[..rows.len()], &self.groups[..rows.len()])
-            };
-            let own = match kind {
-                Kind::Missing => present_count..rows.len(),
-                _ => 0..present_count,
-            };
-            accumulator.add(kind, column, &rows[own.clone()], &groups[own])?;
         }
         Ok(())
     }
@@ -278,23 +263,21 @@ impl<'a> Accumulators<'a> {
     }
 }
 
-/// Copies the rows that have a value, and their groups, to the start of two lists. The groups of the
-/// other rows follow in the second. Returns how many have a value.
-fn partition(
-    column: AnyColumn<'_>,
-    [rows, groups]: [&[u32]; 2],
-    [out_rows, out_groups]: [&mut Buffer<u32>; 2],
-) -> Result<usize> {
-    out_rows.grow_to(rows.len(), 0)?;
-    out_groups.grow_to(rows.len(), 0)?;
-    let (out_rows, out_groups) = (&mut out_rows[..], &mut out_groups[..]);
-    let mut count = 0;
-    for (index, (&row, &group)) in rows.iter().zip(groups).enumerate() {
-        // Every row is written at both ends, and is overwritten at the one where it does not belong.
-        out_rows[count] = row;
-        out_groups[count] = group;
-        out_groups[rows.len() - 1 - (index - count)] = group;
-        count += usize::from(column.is_present(row as usize));
+/// Calls `change` with the count of each group and a number of its rows, until all rows are told.
+#[inline(always)]
+fn count_rows(counts: &mut [u64], groups: &[u32], change: impl Fn(&mut u64, u64)) {
+    match counts {
+        [only] => change(only, groups.len() as u64),
+        few if few.len() <= MAX_COMPARED_GROUPS => dispatch!(Level::best(), |_| {
+            for (wanted, count) in (0..).zip(few.iter_mut()) {
+                let rows: u32 = groups.iter().map(|&own| u32::from(own == wanted)).sum();
+                change(count, rows.into());
+            }
+        }),
+        many => {
+            for &group in groups {
+                change(&mut many[group as usize], 1);
+            }
+        }
     }
-    Ok(count)
 }

@@ -9,7 +9,7 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     column::{Bytes, Values},
-    dictionary::{AnyColumn, DictionaryId},
+    dictionary::DictionaryId,
     dispatch,
     simd::Level,
     types::{DataType, float_key, key_float, type_info},
@@ -18,7 +18,7 @@ use tamis_core::{
 
 use super::{
     state::{put, take},
-    strips::for_each_strip,
+    strips::{Numbers, Strip},
 };
 
 /// The minimum and the maximum of no keys, which any key replaces.
@@ -71,43 +71,37 @@ impl Extremes {
         size_of_val(&*self.keys)
     }
 
-    pub(super) fn add(&mut self, values: Values<'_>, rows: &[u32], groups: &[u32]) {
+    pub(super) fn add(&mut self, strip: Strip<'_>) {
+        let groups = strip.groups;
         // Naming a common layout gives it a loop of its own.
-        match values {
-            Values::F64(floats) if self.keys.len() == 1 => {
-                self.add_to_only(floats, rows, float_key)
+        match strip.numbers {
+            Numbers::Floats(floats) if self.keys.len() == 1 => self.add_to_only(floats, float_key),
+            Numbers::Ints(ints) if self.keys.len() == 1 => self.add_to_only(ints, |int| int),
+            Numbers::Floats(floats) => {
+                self.add_keys(groups, |index| float_key(floats[index]).into())
             }
-            Values::I64(ints) if self.keys.len() == 1 => self.add_to_only(ints, rows, |int| int),
-            Values::F64(floats) => self.add_keys(rows, groups, |row| float_key(floats[row]).into()),
-            Values::I64(ints) => self.add_keys(rows, groups, |row| ints[row].into()),
-            _ => self.add_keys(rows, groups, |row| order_key(values.cell(row))),
+            Numbers::Ints(ints) => self.add_keys(groups, |index| ints[index].into()),
+            Numbers::Elsewhere => self.add_keys(groups, |index| order_key(strip.cell(index))),
         }
     }
 
-    /// With one group, the loop is vectorised.
-    fn add_to_only<T: Copy + Default>(
-        &mut self,
-        values: &[T],
-        rows: &[u32],
-        key_of: impl Fn(T) -> i64,
-    ) {
-        let [min, max] = &mut self.keys[0];
-        for_each_strip(values, rows, |_, strip| {
-            let (least, greatest) = dispatch!(Level::best(), |_| {
-                let keys = strip.iter().map(|&value| key_of(value));
-                keys.fold((i64::MAX, i64::MIN), |(min, max), key| {
-                    (min.min(key), max.max(key))
-                })
-            });
-            *min = (*min).min(least.into());
-            *max = (*max).max(greatest.into());
+    /// With one group, the loop is vectorised. There must be values.
+    fn add_to_only<T: Copy>(&mut self, values: &[T], key_of: impl Fn(T) -> i64) {
+        let (least, greatest) = dispatch!(Level::best(), |_| {
+            let keys = values.iter().map(|&value| key_of(value));
+            keys.fold((i64::MAX, i64::MIN), |(min, max), key| {
+                (min.min(key), max.max(key))
+            })
         });
+        let [min, max] = &mut self.keys[0];
+        *min = (*min).min(least.into());
+        *max = (*max).max(greatest.into());
     }
 
     #[inline(always)]
-    fn add_keys(&mut self, rows: &[u32], groups: &[u32], key_of: impl Fn(usize) -> i128) {
-        for (&row, &group) in rows.iter().zip(groups) {
-            let key = key_of(row as usize);
+    fn add_keys(&mut self, groups: &[u32], key_at: impl Fn(usize) -> i128) {
+        for (index, &group) in groups.iter().enumerate() {
+            let key = key_at(index);
             let [min, max] = &mut self.keys[group as usize];
             // In small groups, a branch could not be predicted.
             *min = select_unpredictable(key < *min, key, *min);
@@ -168,12 +162,13 @@ impl TextExtremes {
         size_of_val(&*self.texts) + self.text_bytes
     }
 
-    pub(super) fn add(
-        &mut self,
-        column: AnyColumn<'_>,
-        rows: &[u32],
-        groups: &[u32],
-    ) -> Result<()> {
+    pub(super) fn add(&mut self, strip: Strip<'_>) -> Result<()> {
+        let Strip {
+            column,
+            rows,
+            groups,
+            ..
+        } = strip;
         let Values::Bytes(texts) = column.values() else {
             return Ok(());
         };

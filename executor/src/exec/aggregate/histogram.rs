@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use tamis_core::{
     Result,
     budget::Buffer,
-    column::Values,
     dispatch,
     simd::Level,
     types::{float_key, key_float},
@@ -18,7 +17,7 @@ use tamis_core::{
 
 use super::{
     state::{put, take},
-    strips::{STRIP_ROWS, for_each_strip},
+    strips::{Numbers, STRIP_ROWS, Strip},
 };
 
 /// The most bins, which is about as many as one line of a summary can show.
@@ -49,20 +48,22 @@ fn ring_position(bin: i64) -> usize {
 }
 
 impl Histogram {
-    /// Counts the values of some ascending rows.
-    pub(super) fn add_rows(&mut self, values: Values<'_>, rows: &[u32]) {
-        match values {
-            Values::F64(floats) => for_each_strip(floats, rows, |_, strip| self.add_strip(strip)),
-            Values::I64(ints) => for_each_strip(ints, rows, |_, strip| {
-                let mut floats = [0.0; STRIP_ROWS];
-                for (float, &int) in floats.iter_mut().zip(strip) {
-                    *float = int as f64;
-                }
-                self.add_strip(&floats[..strip.len()]);
-            }),
-            _ => {
-                for &row in rows {
-                    match values.cell(row as usize) {
+    /// Counts the values of a strip, which must have some.
+    pub(super) fn add_strip(&mut self, strip: Strip<'_>) {
+        match strip.numbers {
+            Numbers::Floats(floats) => self.add_floats(floats),
+            Numbers::Ints(ints) => {
+                let floats = &mut [0.0; STRIP_ROWS][..ints.len()];
+                dispatch!(Level::best(), |_| {
+                    for (float, &int) in floats.iter_mut().zip(ints) {
+                        *float = int as f64;
+                    }
+                });
+                self.add_floats(floats);
+            }
+            Numbers::Elsewhere => {
+                for index in 0..strip.rows.len() {
+                    match strip.cell(index) {
                         Cell::Float(float) => self.add(float, 1),
                         Cell::Int(int) => self.add(int as f64, 1),
                         Cell::Missing | Cell::Bytes(_) => {}
@@ -74,7 +75,7 @@ impl Histogram {
 
     /// Widens the bins for the least and the greatest value, and then counts in vectors how many
     /// values lie below the start of each bin.
-    fn add_strip(&mut self, floats: &[f64]) {
+    fn add_floats(&mut self, floats: &[f64]) {
         let level = Level::best();
         let extremes = dispatch!(level, |_| {
             let keys = floats.iter().map(|&float| float_key(float));

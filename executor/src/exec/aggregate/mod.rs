@@ -10,7 +10,7 @@
 //!
 //! - `spec`: the keys and the figures that are asked for, and their types. `bind` makes one from
 //!   an aggregation as it was written.
-//! - `sums`, `running` and `exact`: sums that are never rounded.
+//! - `sums`, `doubles`, `running` and `exact`: sums that are never rounded.
 //! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
 //! - `tallied`: the values that a distinct count or a quantile needs, from a table of their own.
 //! - `ends`: first and last values.
@@ -24,6 +24,7 @@
 
 mod accumulator;
 mod bind;
+mod doubles;
 mod ends;
 mod error;
 mod exact;

@@ -5,10 +5,13 @@
 //! -2, for example, the term 3 × 2^1 adds 3 × 8. Only when a term does not fit is the sum so far
 //! moved to a [`LongSum`].
 
+use std::iter;
+
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
-    simd::prefetch,
+    dispatch,
+    simd::{Level, prefetch},
 };
 
 use super::{
@@ -23,6 +26,9 @@ const MARGIN_BITS: i32 = 30;
 /// A square is summed in two halves, split at this bit, so that each half of a float's fits an
 /// `i64`. Both halves have the square's exponent.
 const SQUARE_SPLIT: i32 = f64::MANTISSA_DIGITS as i32;
+
+/// The magnitudes of a strip of short values have no more bits. Fifteen digits fit them.
+pub const SHORT_BITS: u32 = 50;
 
 /// With more groups than this, each row's sum is prefetched so many rows before its turn.
 const MAX_CACHED_GROUPS: usize = 8192;
@@ -51,12 +57,78 @@ struct Sum<const RADIX: u32> {
     non_finite: u8,
 }
 
-/// The values of one group in one strip.
+/// The short values of one group in one strip.
 #[derive(Clone, Copy, Default)]
 struct StripSum {
     squares: i128,
     sum: i64,
     count: u64,
+}
+
+impl StripSum {
+    /// That of a whole strip. Each magnitude is cut in two, so that the products fit the lanes of a vector.
+    #[inline(always)]
+    fn of(digits: &[i64], with_squares: bool) -> Self {
+        const HALF_BITS: u32 = SHORT_BITS / 2;
+        let mut products = [0; 3];
+        if with_squares {
+            for magnitude in digits.iter().map(|own| own.unsigned_abs()) {
+                let low = magnitude % (1 << HALF_BITS);
+                let high = (magnitude >> HALF_BITS) % (1 << HALF_BITS);
+                products[0] += low * low;
+                products[1] += low * high;
+                products[2] += high * high;
+            }
+        }
+        let [lows, mixed, highs] = products.map(i128::from);
+        Self {
+            squares: lows + (mixed << (HALF_BITS + 1)) + (highs << (2 * HALF_BITS)),
+            sum: digits.iter().sum(),
+            count: digits.len() as u64,
+        }
+    }
+}
+
+/// The same for values of 63 bits, whose squares may add up to more than 128.
+#[derive(Clone, Copy, Default)]
+pub struct WideSum {
+    sum: i128,
+    squares: u128,
+    /// How often `squares` has wrapped around.
+    carries: u64,
+    count: u64,
+}
+
+impl WideSum {
+    /// Adds one value.
+    #[inline(always)]
+    pub fn add(&mut self, digits: i64, with_squares: bool) {
+        self.sum += i128::from(digits);
+        self.count += 1;
+        if with_squares {
+            self.add_squares(square(digits) as u128);
+        }
+    }
+
+    #[inline(always)]
+    fn add_squares(&mut self, squares: u128) {
+        let (squares, has_wrapped) = self.squares.overflowing_add(squares);
+        self.squares = squares;
+        self.carries += u64::from(has_wrapped);
+    }
+}
+
+impl<'a> iter::Sum<&'a WideSum> for WideSum {
+    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
+        let mut total = Self::default();
+        for part in parts {
+            total.sum += part.sum;
+            total.count += part.count;
+            total.carries += part.carries;
+            total.add_squares(part.squares);
+        }
+        total
+    }
 }
 
 /// The long parts of the sums that have one.
@@ -344,6 +416,16 @@ impl<const RADIX: u32> RunningSums<RADIX> {
 }
 
 impl<const RADIX: u32> Adder<'_, RADIX> {
+    /// The number of groups.
+    pub fn group_count(&self) -> usize {
+        self.sums.len()
+    }
+
+    /// Whether squares are summed too.
+    pub fn wants_squares(&self) -> bool {
+        self.squares.is_some()
+    }
+
     /// Starts to load the sum of a row that comes soon after the first of `groups`.
     #[inline(always)]
     pub fn look_ahead(&self, groups: &[u32]) {
@@ -366,15 +448,10 @@ impl<const RADIX: u32> Adder<'_, RADIX> {
     /// Adds a strip of values of at most 15 digits, which have one exponent, each to the group beside
     /// it. Such values can be summed without a check, so few groups are first summed apart.
     pub fn add_strip(&mut self, digits: &[i64], groups: &[u32], exponent: i32) -> Result<()> {
-        let group_count = self.sums.len();
-        let with_squares = self.squares.is_some();
+        let group_count = self.group_count();
+        let with_squares = self.wants_squares();
         if group_count == 1 {
-            let squares = digits.iter().take_while(|_| with_squares);
-            let total = StripSum {
-                squares: squares.copied().map(square).sum(),
-                sum: digits.iter().sum(),
-                count: digits.len() as u64,
-            };
+            let total = dispatch!(Level::best(), |_| StripSum::of(digits, with_squares));
             return self.add_strip_sum(0, total, exponent);
         }
         if group_count > MAX_STRIP_GROUPS.min(digits.len()) {
@@ -420,6 +497,22 @@ impl<const RADIX: u32> Adder<'_, RADIX> {
         sum.count += total.count;
         sum.add(total.sum, exponent, self.long_parts)?;
         self.add_squares(group, exponent, || total.squares)
+    }
+
+    /// Adds the sum of some values at `exponent` to a group.
+    pub fn add_wide_sum(&mut self, group: u32, total: WideSum, exponent: i32) -> Result<()> {
+        let sum = &mut self.sums[group as usize];
+        sum.count += total.count;
+        sum.add_wide(total.sum, exponent, self.long_parts)?;
+        let Some(squares) = &mut self.squares else {
+            return Ok(());
+        };
+        let [low, high] = &mut squares[group as usize];
+        let low_half = total.squares % (1 << SQUARE_SPLIT);
+        let carried = u128::from(total.carries) << (u128::BITS as i32 - SQUARE_SPLIT);
+        let high_half = carried | total.squares >> SQUARE_SPLIT;
+        low.add_wide(low_half as i128, 2 * exponent, self.long_parts)?;
+        high.add_wide(high_half as i128, 2 * exponent, self.long_parts)
     }
 
     /// Adds the squares of values at `exponent`. They are computed only if they are wanted.

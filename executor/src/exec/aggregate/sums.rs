@@ -12,7 +12,6 @@ use num_traits::{Pow, ToPrimitive};
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
-    column::Values,
     dispatch,
     simd::Level,
     types::{DataType, type_info},
@@ -20,20 +19,15 @@ use tamis_core::{
 };
 use tamis_units::{
     exact::{FloatWidth, represented, scaled},
-    short::{digits_over, is_surely_long, most_places, short_decimal},
+    short::short_decimal,
 };
 
 use super::{
+    doubles::FloatAdder,
     exact::{BINARY, DECIMAL, Exact},
-    running::{Adder, RunningSums, shifted},
-    strips::{STRIP_ROWS, try_each_strip},
+    running::{RunningSums, SHORT_BITS, shifted},
+    strips::{Numbers, Strip},
 };
-
-/// An integer below this is short enough to be summed with its strip.
-const SHORT_INTEGER_LIMIT: u64 = 1 << 50;
-
-/// Stands for the digits of a float that has more places than its strip.
-const NO_DIGITS: i64 = i64::MIN;
 
 /// An integer of 128 bits times a power of two within this range is a normal `f64`.
 const SAFE_EXPONENTS: std::ops::Range<i32> = -1000..880;
@@ -80,39 +74,35 @@ impl Sums {
         self.binary.bytes() + self.decimal.bytes()
     }
 
-    /// Adds the value of each of `rows` to the group beside it.
-    pub(super) fn add(&mut self, values: Values<'_>, rows: &[u32], groups: &[u32]) -> Result<()> {
-        // Naming a common layout gives it a loop of its own.
-        match (values, self.float_width()) {
-            (Values::F64(floats), Some(FloatWidth::Double)) => {
-                self.add_doubles(floats, rows, groups)
+    /// Adds each value of a strip to its group.
+    pub(super) fn add(&mut self, strip: Strip<'_>) -> Result<()> {
+        let groups = strip.groups;
+        match (strip.numbers, self.float_width()) {
+            (Numbers::Floats(floats), Some(FloatWidth::Double)) => {
+                self.float_adder().add_strip(floats, groups)
             }
-            (_, Some(width)) => self.add_floats(values, width, rows, groups),
-            (Values::I64(ints), None) => try_each_strip(ints, rows, |first, strip| {
-                let own = first..first + strip.len();
-                let magnitudes = strip.iter().fold(0, |bits, int| bits | int.unsigned_abs());
-                if magnitudes < SHORT_INTEGER_LIMIT {
-                    return self.binary.adder().add_strip(strip, &groups[own], 0);
-                }
-                self.add_integers(&rows[own.clone()], &groups[own], |row| {
-                    Cell::Int(ints[row].into())
-                })
-            }),
-            (_, None) => self.add_integers(rows, groups, |row| values.cell(row)),
+            (_, Some(width)) => self.add_floats(strip, width),
+            (Numbers::Ints(ints), None) if are_short(ints) => {
+                self.binary.adder().add_strip(ints, groups, 0)
+            }
+            // Naming a common layout gives it a loop of its own.
+            (Numbers::Ints(ints), None) => {
+                self.add_integers(groups, |index| Cell::Int(ints[index].into()))
+            }
+            (_, None) => self.add_integers(groups, |index| strip.cell(index)),
         }
     }
 
     #[inline(always)]
     fn add_integers<'a>(
         &mut self,
-        rows: &[u32],
         groups: &[u32],
-        cell_of: impl Fn(usize) -> Cell<'a>,
+        cell_at: impl Fn(usize) -> Cell<'a>,
     ) -> Result<()> {
         let mut sums = self.binary.adder();
-        for (index, (&row, &group)) in rows.iter().zip(groups).enumerate() {
+        for (index, &group) in groups.iter().enumerate() {
             sums.look_ahead(&groups[index..]);
-            let Cell::Int(integer) = cell_of(row as usize) else {
+            let Cell::Int(integer) = cell_at(index) else {
                 continue;
             };
             match i64::try_from(integer) {
@@ -123,73 +113,23 @@ impl Sums {
         Ok(())
     }
 
+    fn float_adder(&mut self) -> FloatAdder<'_> {
+        FloatAdder {
+            binary: self.binary.adder(),
+            decimal: self.decimal.adder(),
+        }
+    }
+
     /// Adds floats of any width, one at a time.
-    fn add_floats(
-        &mut self,
-        values: Values<'_>,
-        width: FloatWidth,
-        rows: &[u32],
-        groups: &[u32],
-    ) -> Result<()> {
-        let mut binary = self.binary.adder();
-        let mut decimal = self.decimal.adder();
-        for (index, (&row, &group)) in rows.iter().zip(groups).enumerate() {
-            decimal.look_ahead(&groups[index..]);
-            if let Cell::Float(float) = values.cell(row as usize) {
-                add_float(float, width, group, &mut binary, &mut decimal)?;
+    fn add_floats(&mut self, strip: Strip<'_>, width: FloatWidth) -> Result<()> {
+        let mut sums = self.float_adder();
+        for (index, &group) in strip.groups.iter().enumerate() {
+            sums.decimal.look_ahead(&strip.groups[index..]);
+            if let Cell::Float(float) = strip.cell(index) {
+                sums.add(float, width, group)?;
             }
         }
         Ok(())
-    }
-
-    /// Adds `Float64`s a strip at a time. Amounts such as prices all become integers in one vector
-    /// loop, and only the other floats are looked at one by one.
-    fn add_doubles(&mut self, floats: &[f64], rows: &[u32], groups: &[u32]) -> Result<()> {
-        let level = Level::best();
-        let mut binary = self.binary.adder();
-        let mut decimal = self.decimal.adder();
-        let mut digits = [0; STRIP_ROWS];
-        try_each_strip(floats, rows, |first, strip| {
-            let groups = &groups[first..first + strip.len()];
-            let digits = &mut digits[..strip.len()];
-            let (exponent, are_all_short) = dispatch!(level, |_| read_decimals(strip, digits));
-            if are_all_short {
-                return decimal.add_strip(digits, groups, exponent);
-            }
-            let mut are_long = [false; STRIP_ROWS];
-            dispatch!(
-                level,
-                |_| for (is_long, &float) in are_long.iter_mut().zip(strip) {
-                    *is_long = is_surely_long(float);
-                }
-            );
-            // Each row is written to both lists, and is overwritten in the one where it does not belong.
-            let mut short_groups = [0; STRIP_ROWS];
-            let mut others = [0; STRIP_ROWS];
-            let mut short_count = 0;
-            for (index, &group) in groups.iter().enumerate() {
-                let own_digits = digits[index];
-                digits[short_count] = own_digits;
-                short_groups[short_count] = group;
-                others[index - short_count] = index as u16;
-                short_count += usize::from(own_digits != NO_DIGITS);
-            }
-            for &index in &others[..strip.len() - short_count] {
-                let index = usize::from(index);
-                let (float, group) = (strip[index], groups[index]);
-                binary.look_ahead(&groups[index..]);
-                if are_long[index] {
-                    add_long_float(float, group, &mut binary)?;
-                } else {
-                    add_float(float, FloatWidth::Double, group, &mut binary, &mut decimal)?;
-                }
-            }
-            decimal.add_strip(
-                &digits[..short_count],
-                &short_groups[..short_count],
-                exponent,
-            )
-        })
     }
 
     pub(super) fn export(&self, group: usize, state: &mut Buffer<u8>) -> Result<()> {
@@ -271,49 +211,10 @@ impl Sums {
     }
 }
 
-/// Reads floats as decimals with as many places as the largest leaves room for. Returns their
-/// exponent, and whether none has [`NO_DIGITS`].
-///
-/// ```text
-/// floats   19.99             0.5             0.30000000000000004
-/// digits   199900000000000   5000000000000   NO_DIGITS              exponent -13
-/// ```
-#[inline(always)]
-fn read_decimals(floats: &[f64], digits: &mut [i64]) -> (i32, bool) {
-    // The bits of a magnitude sort as it does.
-    let magnitudes = floats.iter().map(|float| float.abs().to_bits() as i64);
-    let (places, power) = most_places(f64::from_bits(magnitudes.fold(0, i64::max) as u64));
-    let mut are_all_short = true;
-    for (digits, &float) in digits.iter_mut().zip(floats) {
-        let (found, is_short) = digits_over::<false>(float, power);
-        *digits = if is_short { found } else { NO_DIGITS };
-        are_all_short &= is_short;
-    }
-    (-places, are_all_short)
-}
-
-#[inline(always)]
-fn add_float(
-    float: f64,
-    width: FloatWidth,
-    group: u32,
-    binary: &mut Adder<'_, BINARY>,
-    decimal: &mut Adder<'_, DECIMAL>,
-) -> Result<()> {
-    if !float.is_finite() {
-        binary.add_non_finite(group, float);
-        return Ok(());
-    }
-    if let Some((digits, exponent)) = short_decimal(float, width) {
-        return decimal.add(group, digits, exponent);
-    }
-    add_long_float(float, group, binary)
-}
-
-#[inline(always)]
-fn add_long_float(float: f64, group: u32, binary: &mut Adder<'_, BINARY>) -> Result<()> {
-    let (mantissa, exponent, sign) = num_traits::Float::integer_decode(float);
-    binary.add(group, mantissa as i64 * i64::from(sign), exponent.into())
+/// Whether some integers are short enough to be summed with their strip.
+fn are_short(ints: &[i64]) -> bool {
+    let magnitudes = || ints.iter().fold(0, |bits, int| bits | int.unsigned_abs());
+    dispatch!(Level::best(), |_| magnitudes()) >> SHORT_BITS == 0
 }
 
 /// The float nearest to `digits × 2^exponent / divisor`, unless that may not be a normal one.
@@ -399,7 +300,76 @@ pub fn scale_factor(data_type: DataType) -> BigInt {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use tamis_core::{
+        column::{Column, Values},
+        dictionary::AnyColumn,
+    };
+
+    use super::{super::strips::STRIP_ROWS, *};
+
+    fn sums_of(floats: &[f64], group_count: usize) -> Sums {
+        let mut sums = Sums::new(DataType::Float64, true, &Budget::unlimited());
+        sums.grow_to(group_count).unwrap();
+        let groups = Vec::from_iter((0..floats.len()).map(|row| (row % group_count) as u32));
+        for (floats, groups) in floats.chunks(STRIP_ROWS).zip(groups.chunks(STRIP_ROWS)) {
+            let strip = Strip {
+                column: AnyColumn::Flat(Column {
+                    values: Values::F64(floats),
+                    present: None,
+                }),
+                rows: &Vec::from_iter(0..floats.len() as u32),
+                groups,
+                numbers: Numbers::Floats(floats),
+            };
+            sums.add(strip).unwrap();
+        }
+        sums
+    }
+
+    #[test]
+    fn strips_of_short_and_long_floats_of_any_sizes_are_summed_exactly() {
+        let mut seed = 7u64;
+        let mut draw = |limit: u64| {
+            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            (seed >> 4) % limit
+        };
+        for round in 0..48 {
+            let least_decade = draw(40) as i32 - 22;
+            let decades = [1, 3, 6][round % 3];
+            let group_count = [1, 5, 40, 100][round % 4];
+            let floats = Vec::from_iter((0..1500).map(|_| {
+                let digits = [1, 4, 15, 15, 17, 17][draw(6) as usize];
+                let limit = 10u64.pow(digits);
+                // The ends of a decade leave the least room.
+                let integer = [draw(limit), draw(limit), limit - 1, limit / 10][draw(4) as usize];
+                let exponent = least_decade + draw(decades) as i32 - digits as i32;
+                let sign = ["", "-"][draw(2) as usize];
+                format!("{sign}{integer}e{exponent}")
+                    .parse::<f64>()
+                    .unwrap()
+            }));
+            let sums = sums_of(&floats, group_count);
+            for group in [0, group_count - 1] {
+                let own = floats[group..].iter().step_by(group_count);
+                let terms = own.map(|&float| match short_decimal(float, FloatWidth::Double) {
+                    Some((digits, exponent)) => Exact::new::<DECIMAL>(digits, exponent),
+                    None => {
+                        let (mantissa, exponent, sign) = num_traits::Float::integer_decode(float);
+                        Exact::new::<BINARY>(mantissa as i64 * i64::from(sign), exponent.into())
+                    }
+                });
+                let minus = |term: &Exact| term.times(&Exact::new::<BINARY>(-1, 0));
+                let mut left = sums.totals(group);
+                for term in terms {
+                    left.count -= 1;
+                    left.sum = left.sum.plus(&minus(&term));
+                    left.squares = left.squares.plus(&minus(&term).times(&term));
+                }
+                let rests = [left.sum, left.squares].map(|rest| rest.divided_by(1.into()));
+                assert_eq!((left.count, rests), (0, [0.0; 2]), "round {round}");
+            }
+        }
+    }
 
     #[test]
     fn sums_of_more_than_128_bits_are_exact() {
@@ -408,12 +378,7 @@ mod tests {
         let large = (1i64 << 53) - 1;
         let mut floats = vec![-large as f64; REPEATS];
         floats[0] = small as f64;
-        let rows: Vec<u32> = (0..REPEATS as u32).collect();
-        let mut sums = Sums::new(DataType::Float64, true, &Budget::unlimited());
-        sums.grow_to(1).unwrap();
-        sums.add(Values::F64(&floats), &rows, &[0; REPEATS])
-            .unwrap();
-        let totals = sums.totals(0);
+        let totals = sums_of(&floats, 1).totals(0);
         let large = BigInt::from(large);
         assert_eq!(totals.sum.to_integer(), small - &large * (REPEATS - 1));
         let squares = small * small + large.pow(2u32) * (REPEATS - 1);
