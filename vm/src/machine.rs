@@ -117,22 +117,18 @@ impl KernelCall<'_> {
     /// were worth computing.
     fn answer_by_entry(&mut self, codes: CodedColumn<'_>) -> Result<bool> {
         let Self { kernel, level, .. } = *self;
-        let mut truths = self
-            .workspace
-            .entry_truths
-            .remove(&kernel.id)
-            .unwrap_or_default();
-        let found = truths.get(codes.dictionary, bits::count(self.care), || {
-            entry_truths(kernel, level, codes.dictionary, self.workspace)
-        })?;
-        let found = found.and_then(|found| found.as_ref());
-        if let Some(found) = found {
-            let results = [&mut *self.hits, &mut *self.known];
-            dispatch!(level, |simd| found.look_up(simd, codes, self.care, results));
-        }
-        let is_answered = found.is_some();
-        self.workspace.entry_truths.insert(kernel.id, truths);
-        Ok(is_answered)
+        let rows = bits::count(self.care);
+        let results = [&mut *self.hits, &mut *self.known];
+        let answered = with_entry_truths(
+            (kernel, level),
+            (codes.dictionary, rows),
+            self.workspace,
+            |truths| {
+                dispatch!(level, |simd| truths
+                    .look_up(simd, codes, self.care, results))
+            },
+        )?;
+        Ok(answered.is_some())
     }
 
     /// Evaluates the predicate on columns that are loaded.
@@ -187,6 +183,26 @@ impl KernelCall<'_> {
     }
 }
 
+/// What `read` makes of the results of a kernel for the entries of a dictionary, of which so many more rows
+/// are to be looked up, if those results are worth computing. They are kept until another dictionary comes.
+fn with_entry_truths<T>(
+    (kernel, level): (&Kernel, Level),
+    (dictionary, rows): (Dictionary<'_>, usize),
+    workspace: &mut Workspace,
+    read: impl FnOnce(&EntryTruths) -> T,
+) -> Result<Option<T>> {
+    let mut latest = workspace
+        .entry_truths
+        .remove(&kernel.id)
+        .unwrap_or_default();
+    let found = latest.get(dictionary, rows, || {
+        entry_truths(kernel, level, dictionary, workspace)
+    })?;
+    let result = found.and_then(|truths| truths.as_ref()).map(read);
+    workspace.entry_truths.insert(kernel.id, latest);
+    Ok(result)
+}
+
 /// The result of a kernel for each entry of the dictionary of its only column, if there is room.
 fn entry_truths(
     kernel: &Kernel,
@@ -207,22 +223,6 @@ fn entry_truths(
         };
         call.answer_by_row(&|_| column)
     })
-}
-
-/// What a kernel may be on rows whose values are entries of `dictionary`, or perhaps missing. It is open
-/// unless the kernel depends on that column alone.
-pub fn judge_entries(
-    kernel: &Kernel,
-    level: Level,
-    dictionary: Dictionary<'_>,
-    may_be_missing: bool,
-    budget: &Budget,
-) -> Result<PruneDecision> {
-    if kernel.only_column().is_none() {
-        return Ok(PruneDecision::OPEN);
-    }
-    let truths = entry_truths(kernel, level, dictionary, &mut Workspace::new(budget))?;
-    Ok(truths.map_or(PruneDecision::OPEN, |truths| truths.judge(may_be_missing)))
 }
 
 /// A batch that is a range of rows in columns that are already in memory.
@@ -293,6 +293,26 @@ impl Machine {
     /// How often it has had to test an expression for one row alone, which is much slower.
     pub fn exact_rows(&self) -> u64 {
         self.workspace.exact_rows
+    }
+
+    /// What a kernel may be on rows whose values are entries of `dictionary`, or perhaps missing. It is
+    /// open unless the kernel depends on that column alone. Later batches find the results of the entries.
+    pub fn judge_entries(
+        &mut self,
+        kernel: &Kernel,
+        dictionary: Dictionary<'_>,
+        may_be_missing: bool,
+    ) -> Result<PruneDecision> {
+        if kernel.only_column().is_none() {
+            return Ok(PruneDecision::OPEN);
+        }
+        let decision = with_entry_truths(
+            (kernel, self.level),
+            (dictionary, dictionary.len),
+            &mut self.workspace,
+            |truths| truths.judge(may_be_missing),
+        )?;
+        Ok(decision.unwrap_or(PruneDecision::OPEN))
     }
 
     /// Runs a program on the `live` rows of a batch. Returns the mask of those that are true, and

@@ -144,7 +144,8 @@ pub struct Adapter {
     program: Option<Program>,
     file: Arc<FileConstants>,
     memory: MemoryPlan,
-    machine: Machine,
+    /// Runs the program on the member's own batches.
+    pub machine: Machine,
     arena: Arena,
 }
 

@@ -129,6 +129,14 @@ impl<'a> Pipeline<'a> {
             .chain(judged)
     }
 
+    /// The machine that runs the program of the source's own binding.
+    pub fn source_machine(&mut self) -> &mut Machine {
+        match &mut self.adapter {
+            Some(adapter) => &mut adapter.machine,
+            None => &mut self.machine,
+        }
+    }
+
     /// Filters the batches from now on with another program for the same condition.
     pub fn replace_program(&mut self, program: &Program, context: &Context) -> Result<()> {
         if let Some(adapter) = &mut self.adapter {

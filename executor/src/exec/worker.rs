@@ -8,7 +8,7 @@
 use std::{path::Path, sync::Arc};
 
 use tamis_core::{Error, Result, arena::pages, budget::Buffer, sync::lock};
-use tamis_vm::program::Program;
+use tamis_vm::{machine::Machine, program::Program};
 
 use super::{
     adapt::{Adaptation, AdaptedFaults},
@@ -247,6 +247,12 @@ impl Worker<'_, '_, '_> {
     /// What it has counted since its last message.
     pub fn counts(&mut self) -> &mut Counts {
         &mut self.sender.counts
+    }
+
+    /// The same, with the machine that filters the source's batches, unless the pass only looks.
+    pub fn machine_and_counts(&mut self) -> (Option<&mut Machine>, &mut Counts) {
+        let machine = self.pipeline.as_deref_mut().map(Pipeline::source_machine);
+        (machine, &mut self.sender.counts)
     }
 
     /// Whether a rule or a step may set its rows aside. The faulty records up to the end of a batch must

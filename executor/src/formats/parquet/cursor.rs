@@ -20,7 +20,7 @@ use tamis_core::{
     types::PhysicalType,
 };
 use tamis_vm::{
-    bounds::PruneDecision, kernel::Kernel, machine::judge_entries, predicate::BoundPredicate,
+    bounds::PruneDecision, kernel::Kernel, machine::Machine, predicate::BoundPredicate,
 };
 
 use super::{
@@ -136,7 +136,7 @@ impl ColumnCursor {
     pub fn judge_dictionary(
         &mut self,
         kernel: &Kernel,
-        level: Level,
+        machine: &mut Machine,
         rows_left: usize,
         may_be_missing: bool,
     ) -> Result<PruneDecision> {
@@ -162,7 +162,7 @@ impl ColumnCursor {
             values: dictionary.as_values(),
             len: dictionary.count,
         };
-        judge_entries(kernel, level, entries, may_be_missing, &self.budget)
+        machine.judge_entries(kernel, entries, may_be_missing)
     }
 
     /// Makes all the rows of a batch readable as [`codes`](Self::codes), and says whether it could.

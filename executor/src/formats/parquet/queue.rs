@@ -37,14 +37,19 @@ const MAX_PARTS: usize = 16;
 /// With at least so many values to a byte, reading a page again costs little beside decoding a part of it.
 const DENSE_VALUES_PER_BYTE: usize = 2;
 
+/// The only row group of a source is halved from so many batches in all its columns, even if each half must
+/// read its pages again. Otherwise all threads but one would be idle.
+const MIN_HALVED_COLUMN_BATCHES: usize = 512;
+
 /// The rows in each part of a row group, of which so many columns are used. They do not depend on the
 /// threads, and so neither do the blocks of any output.
 pub fn part_rows(
-    file: &ParquetFile,
-    group: usize,
+    dataset: &Dataset,
+    (file, group): (&ParquetFile, usize),
     decoded_columns: usize,
     context: &Context,
 ) -> usize {
+    let is_only_group = dataset.inputs.len() == 1 && file.metadata.num_row_groups() == 1;
     let group = file.metadata.row_group(group);
     let rows = group.num_rows() as usize;
     // A remote file is fetched by whole row groups, and lists cannot be passed over by their headers.
@@ -54,9 +59,8 @@ pub fn part_rows(
     let batch_rows = context.limits.batch_rows.unwrap_or(BATCH_ROWS);
     let batches = rows.div_ceil(batch_rows.clamp(1, BATCH_ROWS));
     let by_rows = batches.div_ceil(BATCHES_PER_PART);
-    let by_values = batches
-        .saturating_mul(decoded_columns)
-        .div_ceil(COLUMN_BATCHES_PER_PART);
+    let column_batches = batches.saturating_mul(decoded_columns);
+    let by_values = column_batches.div_ceil(COLUMN_BATCHES_PER_PART);
     let dense_bytes = rows.saturating_mul(group.num_columns()) / DENSE_VALUES_PER_BYTE;
     let parts = if file.writer.writes_small_pages() {
         by_rows.max(by_values)
@@ -65,7 +69,9 @@ pub fn part_rows(
     } else {
         1
     };
-    rows.div_ceil(parts.clamp(1, MAX_PARTS)).max(1)
+    let is_halved = is_only_group && batches > 1 && column_batches >= MIN_HALVED_COLUMN_BATCHES;
+    rows.div_ceil(parts.clamp(1 + usize::from(is_halved), MAX_PARTS))
+        .max(1)
 }
 
 /// The files of a source.
@@ -169,7 +175,12 @@ impl<'a> RowGroupQueue<'a> {
                 let row_count = located.file.metadata.row_group(index).num_rows() as usize;
                 let decoded_columns = self.decoded_columns;
                 let end = self.taken_rows
-                    + part_rows(&located.file, index, decoded_columns, self.context);
+                    + part_rows(
+                        self.dataset,
+                        (&located.file, index),
+                        decoded_columns,
+                        self.context,
+                    );
                 let task = RowGroupTask {
                     located: located.clone(),
                     index,

@@ -103,15 +103,13 @@ impl<'a> RowGroupScanner<'a> {
 
         // Each part of a row group prunes all of it, and only the first reports that.
         let mut unreported = Counts::default();
-        let counts = if task.rows.start == 0 {
-            worker.counts()
-        } else {
-            &mut unreported
-        };
-        let mut ranges = if self.prunes && group.row_count() > 0 {
-            prune(&mut group, self.binding, counts)?
-        } else {
-            Buffer::filled(budget, 1, RowRange::undecided(0..group.row_count()))?
+        let (machine, mut counts) = worker.machine_and_counts();
+        if task.rows.start > 0 {
+            counts = &mut unreported;
+        }
+        let mut ranges = match machine.filter(|_| self.prunes && group.row_count() > 0) {
+            Some(machine) => prune(&mut group, self.binding, machine, counts)?,
+            None => Buffer::filled(budget, 1, RowRange::undecided(0..group.row_count()))?,
         };
         // The footer alone cannot mix two versions of a file.
         let reads_beyond_footer = !ranges.is_empty() || group.reader.bytes_read() > 0;

@@ -153,7 +153,12 @@ impl ParquetSource {
             .enumerate()
             .map(|(index, group)| {
                 (group.num_rows() as u64)
-                    .div_ceil(part_rows(file, index, decoded_columns.len(), &self.context) as u64)
+                    .div_ceil(part_rows(
+                        &self.dataset,
+                        (file, index),
+                        decoded_columns.len(),
+                        &self.context,
+                    ) as u64)
                     .max(1)
             });
         by_memory.min(tasks.sum())

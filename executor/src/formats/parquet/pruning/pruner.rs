@@ -17,6 +17,7 @@ use tamis_core::{Result, budget::Buffer};
 use tamis_vm::{
     bounds::{ColumnStatistics, PruneDecision, judge},
     formula::Formula,
+    machine::Machine,
     predicate::BoundPredicate,
 };
 
@@ -63,12 +64,15 @@ impl RowRange {
 pub fn prune(
     group: &mut RowGroup<'_>,
     binding: &Binding,
+    machine: &mut Machine,
     counts: &mut Counts,
 ) -> Result<Buffer<RowRange>> {
     let mut pruner = Pruner::after_footer(group, binding, counts)?;
     counts.skipped_by.page_index += pruner.prune_by_page_index(&mut counts.pages_skipped)?;
     counts.skipped_by.bloom_filter += pruner.prune_by(Pruner::decide_by_bloom_filter)?;
-    counts.skipped_by.dictionary += pruner.prune_by(Pruner::decide_by_dictionary)?;
+    counts.skipped_by.dictionary += pruner.prune_by(|pruner, kernel_id, column| {
+        pruner.decide_by_dictionary(kernel_id, column, machine)
+    })?;
     Ok(pruner.ranges)
 }
 
@@ -134,7 +138,7 @@ impl<'a, 'g> Pruner<'a, 'g> {
     /// rows that it rules out. `decide` takes the id of a kernel and a column that it tests.
     fn prune_by(
         &mut self,
-        decide: fn(&mut Self, usize, usize) -> Result<PruneDecision>,
+        mut decide: impl FnMut(&mut Self, usize, usize) -> Result<PruneDecision>,
     ) -> Result<u64> {
         let program = &self.binding.program;
         let kernel_count = program.kernels().len();
@@ -209,7 +213,12 @@ impl<'a, 'g> Pruner<'a, 'g> {
         bloom_filter::decide(self.group, column, self.test(kernel_id))
     }
 
-    fn decide_by_dictionary(&mut self, kernel_id: usize, column: usize) -> Result<PruneDecision> {
+    fn decide_by_dictionary(
+        &mut self,
+        kernel_id: usize,
+        column: usize,
+        machine: &mut Machine,
+    ) -> Result<PruneDecision> {
         let Some(chunk) = self.group.flat_chunk(column) else {
             return Ok(PruneDecision::OPEN);
         };
@@ -219,16 +228,6 @@ impl<'a, 'g> Pruner<'a, 'g> {
             return Ok(PruneDecision::OPEN);
         }
         let may_be_missing = Statistics::of_chunk(chunk.metadata).null_count(&chunk) != Some(0);
-        self.test_dictionary(kernel_id, column, may_be_missing)
-    }
-
-    /// Runs a test on a dictionary that holds every value of its column.
-    fn test_dictionary(
-        &mut self,
-        kernel_id: usize,
-        column: usize,
-        may_be_missing: bool,
-    ) -> Result<PruneDecision> {
         let kernel = &self.binding.program.kernels()[kernel_id];
         let suits = match &kernel.test {
             BoundPredicate::Keys(..)
@@ -240,10 +239,9 @@ impl<'a, 'g> Pruner<'a, 'g> {
         if !suits {
             return Ok(PruneDecision::OPEN);
         }
-        let level = self.group.reader.simd_level;
         let rows_left = self.ranges.iter().map(|range| range.rows.len()).sum();
         self.group.with_cursor(column, |cursor| {
-            cursor.judge_dictionary(kernel, level, rows_left, may_be_missing)
+            cursor.judge_dictionary(kernel, machine, rows_left, may_be_missing)
         })
     }
 
