@@ -6,8 +6,8 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,7 +19,8 @@ from .job import Call, Command, Job
 
 # A job is not run again on an engine that has spent this long on it.
 ENOUGH_SECONDS = 4
-START_UP_RUNS = 30
+# It is run more often than was asked until it has spent this long. A few runs of a millisecond say little.
+LEAST_SECONDS = 0.05
 
 
 class JobError(Exception):
@@ -41,16 +42,26 @@ class Bench:
     command: Path
     scratch: Path
     runs: int
+    # What was taken off each command.
+    start_ups: list[float] = field(default_factory=list)
 
-    @cached_property
-    def start_up(self) -> float:
-        """The time of `tamis --version`. It is taken off each command, because the peers start no process."""
+    def time_command(self, run: Callable[[], object], before: Callable[[], object] = lambda: None) -> Timing:
+        """Takes the time of `tamis --version` off a command's, because the peers start no process.
+
+        That is run once before each run of the command, so that both see the machine in the same state.
+        """
         version = partial(subprocess.run, [self.command, "--version"], capture_output=True, check=True)
-        return least_time(version, START_UP_RUNS).seconds
+        start_ups: list[float] = []
 
-    def less_start_up(self, seconds: float) -> float:
-        """Noise can make a tiny job quicker than the start-up. It then keeps its whole time."""
-        return seconds - self.start_up if seconds > self.start_up else seconds
+        def prepare() -> None:
+            before()
+            start_ups.append(timed(version).seconds)
+
+        timing = least_time(run, self.runs, prepare)
+        start_up = min(start_ups)
+        self.start_ups.append(start_up)
+        # Noise can make a tiny job quicker than the start-up. It then keeps its whole time.
+        return Timing(timing.seconds - start_up, timing.answer) if timing.seconds > start_up else timing
 
     def measure(self, job: Job) -> dict[str, float]:
         """The seconds of each engine. Raises an error if one fails, or if no peer has the answer of tamis."""
@@ -75,9 +86,8 @@ class Bench:
         return self.scratch / f"{engine}.{job.output}"
 
     def time_writing(self, write: Callable[[], object], path: Path) -> Timing:
-        """A run replaces the file of the run before it. A folder is removed first, outside the time."""
-        remove_folder = partial(shutil.rmtree, path, ignore_errors=True)
-        return Timing(least_time(write, self.runs, remove_folder).seconds, path)
+        """Times a peer that writes to `path`."""
+        return Timing(least_time(write, self.runs, partial(remove_folder, path)).seconds, path)
 
     def by_command(self, job: Job, command: Command) -> Timing:
         """Times the command line, less its start-up."""
@@ -101,10 +111,10 @@ class Bench:
             return done.stdout
 
         if job.output:
-            return Timing(self.less_start_up(self.time_writing(run, path).seconds), path)
-        timing = least_time(run, self.runs)
+            return Timing(self.time_command(run, partial(remove_folder, path)).seconds, path)
+        timing = self.time_command(run)
         printed = run(*command.answer_flags) if command.answer_flags else timing.answer
-        return Timing(self.less_start_up(timing.seconds), command.read(printed))
+        return Timing(timing.seconds, command.read(printed))
 
     def by_call(self, call: Call) -> Timing:
         """Times the Python package, which only these jobs need."""
@@ -138,15 +148,26 @@ class Bench:
         return least_time(lambda: polars_query(job).collect(), self.runs)
 
 
+def remove_folder(path: Path) -> None:
+    """A run replaces the file of the run before it. A folder is removed first, outside the time."""
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def timed(run: Callable[[], object]) -> Timing:
+    """Runs something once."""
+    start = time.perf_counter()
+    answer = run()
+    return Timing(time.perf_counter() - start, answer)
+
+
 def least_time(run: Callable[[], object], runs: int, before: Callable[[], object] = lambda: None) -> Timing:
-    """Runs something up to `runs` times, and keeps its last answer."""
+    """Runs something `runs` times, unless it is very long or very short, and keeps its last answer."""
     times: list[float] = []
-    while len(times) < runs and sum(times) < ENOUGH_SECONDS:
+    while sum(times) < (ENOUGH_SECONDS if len(times) < runs else LEAST_SECONDS):
         before()
-        start = time.perf_counter()
-        answer = run()
-        times.append(time.perf_counter() - start)
-    return Timing(min(times), answer)
+        last = timed(run)
+        times.append(last.seconds)
+    return Timing(min(times), last.answer)
 
 
 def duckdb_sql(job: Job) -> str:

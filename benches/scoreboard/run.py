@@ -3,6 +3,7 @@
 import argparse
 import os
 import re
+import statistics
 import tempfile
 from collections.abc import Iterator
 from fnmatch import fnmatch
@@ -86,8 +87,6 @@ def time_tables(group: Group, chosen: list[Table], options: argparse.Namespace) 
     """Times a group on each table, and describes the setting. A job that fails does not stop the others."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         bench = Bench(options.tamis, Path(scratch), options.runs)
-        start_up = f"The start-up of the command, {report.duration(bench.start_up)}, is taken off its times."
-        print(f"{group.name}: {start_up}", flush=True)
         for table in chosen:
             tables.make(table, options.megabytes)
             for job in jobs(group, table, bench.scratch, options):
@@ -100,9 +99,14 @@ def time_tables(group: Group, chosen: list[Table], options: argparse.Namespace) 
                     report.print_line(table.name, job.name, f"FAILS: {type(error).__name__}: {error!s:.600}")
                 else:
                     record(group, Measurement(job.name, job.family, table.name, seconds))
+    start_up = ""
+    if bench.start_ups:
+        usual = report.duration(statistics.median(bench.start_ups))
+        start_up = f"The start-up of the command, usually {usual}, is taken off its times."
+        print(f"{group.name}: {start_up}", flush=True)
     return (
         f"Tables of {options.megabytes:g} MB: {', '.join(table.name for table in chosen)}. "
-        f"Processor: {processor()}. Cores: {options.threads}. Runs: up to {options.runs}. "
+        f"Processor: {processor()}. Cores: {options.threads}. Runs: {options.runs}. "
         f"Peers: Polars {pl.__version__} and DuckDB {duckdb.__version__}. {start_up}"
     )
 
