@@ -125,7 +125,7 @@ pub fn count(words: &[u64]) -> usize {
 
 /// The positions of the set bits of one word, lowest first: `1010` gives 1 and 3.
 #[inline(always)]
-pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+pub fn ones(mut word: u64) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let bit = (word != 0).then(|| word.trailing_zeros() as usize);
         // Clear the lowest set bit: 1010 & 1001 = 1000.
@@ -136,7 +136,7 @@ pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
 
 /// The rows whose bit is set, in order.
 #[inline(always)]
-pub fn rows(words: &[u64]) -> impl Iterator<Item = usize> {
+pub fn rows(words: &[u64]) -> impl Iterator<Item = usize> + Clone {
     words
         .iter()
         .enumerate()

@@ -7,6 +7,7 @@ use tamis_core::{
     Result, bits,
     budget::Buffer,
     column::{Bytes, Column, Values},
+    schema::Schema,
     types::{FloatOrder, float_key},
     value::Cell,
 };
@@ -18,6 +19,7 @@ use crate::{
         sink::{Outlet, Piece, Reads, Rows, Sink},
     },
     runtime::pool::Flow,
+    storage::keys::CanonicalKey,
 };
 
 /// The bytes of the length before a key.
@@ -30,6 +32,8 @@ const STEP_KEYS: usize = 256;
 pub struct KeySink<'a> {
     /// The columns of the key.
     pub columns: &'a [usize],
+    /// The columns of the batches.
+    pub schema: &'a Schema,
     /// Says whether `-0.0` and `0.0` are the same.
     pub order: FloatOrder,
 }
@@ -96,6 +100,14 @@ impl Sink for KeySink<'_> {
             .collect();
         let mut buffer = outlet.text_buffer();
         buffer.clear();
+        let fields = self.schema.fields();
+        let types = self
+            .columns
+            .iter()
+            .map(|&column| fields[column].data_type());
+        let canonical =
+            CanonicalKey::of_flat(&columns, types, bits::rows(rows.live), buffer.budget())?;
+        let columns = canonical.in_place_of(&columns);
         for row in bits::rows(rows.live) {
             self.put_key(&columns, row, &mut buffer)?;
         }

@@ -94,8 +94,10 @@ fn deal(run: &mut Run<'_>, names: &[String], plan: &Plan, dealt: &mut [Keys]) ->
     for name in names {
         columns.push(run.binding.schema.find(name, ErrorKind::Usage)?);
     }
+    let schema = &run.binding.schema;
     let new_sink = || {
         Ok(KeySink {
+            schema,
             columns: &columns,
             order: plan.float_order,
         })

@@ -1,7 +1,7 @@
 //! What an aggregation computes: its keys, its figures, and what must be measured for those.
 //!
-//! Figures share what they can, so a sum and a mean of one column are measured once. A distinct
-//! count and a quantile need each value of a group. Those are tallied in a table of their own,
+//! Figures share what they can, so the sum, mean and deviation of a column are measured once. A
+//! distinct count and a quantile need each value of a group. Those are tallied in a table of their own,
 //! whose key is the group's key and the value.
 
 use std::sync::Arc;
@@ -90,7 +90,7 @@ impl Measure {
     };
 
     /// Whether it computes with the value of each row.
-    fn needs_flat_values(&self) -> bool {
+    pub fn needs_flat_values(&self) -> bool {
         match self.kind {
             Kind::Present
             | Kind::Missing
@@ -119,9 +119,10 @@ pub struct KeySpec {
 }
 
 impl KeySpec {
-    /// Whether equal keys can look different, as `6.0` and `6.00` do, or `0.0` and `-0.0`.
+    /// Whether equal keys can look different, as `6.0` and `6.00` do, `0.0` and `-0.0`, or `[1]` and `[ 1 ]`.
     pub fn has_spellings(&self) -> bool {
-        self.has_raw_text || type_info(self.field.data_type()).float.is_some()
+        let info = type_info(self.field.data_type());
+        self.has_raw_text || info.float.is_some() || info.family == Family::Nested
     }
 }
 
@@ -273,7 +274,15 @@ impl AggregateSpec {
     /// The position of a measure, which is added unless another figure has it too.
     fn share(&mut self, measure: Measure) -> usize {
         let measures = &mut self.groups.measures;
-        if let Some(position) = measures.iter().rposition(|own| *own == measure) {
+        let is_summed = |own: &Measure| matches!(own.kind, Kind::Sums | Kind::Moments);
+        let is_alike = |own: &Measure| {
+            *own == measure
+                || (own.column == measure.column && is_summed(own) && is_summed(&measure))
+        };
+        if let Some(position) = measures.iter().rposition(is_alike) {
+            if measure.kind == Kind::Moments {
+                measures[position] = measure;
+            }
             return position;
         }
         measures.push(measure);

@@ -11,7 +11,7 @@ use tamis_core::{
     budget::{Budget, Buffer},
     dictionary::AnyColumn,
     types::type_info,
-    value::Cell,
+    value::{Cell, nested_parts},
 };
 
 use super::{
@@ -24,7 +24,7 @@ use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
         Block,
-        keys::{KeyTable, NO_GROUP, TextHeap},
+        keys::{CanonicalKey, KeyTable, NO_GROUP, TextHeap},
     },
 };
 
@@ -121,7 +121,14 @@ impl<'a> GroupTable<'a> {
         let old_count = self.count();
         let specs = &self.spec.keys;
         let columns: Vec<_> = specs.iter().map(|key| column_at(key.column)).collect();
-        self.keys.look_up(&columns, rows, true)?;
+        let types = specs.iter().map(|key| key.field.data_type());
+        let listed = rows.iter().map(|&row| row as usize);
+        let budget = self.scratch.budget();
+        let canonical = CanonicalKey::new(columns.iter().copied().zip(types), listed, budget)?;
+        let compared = columns.iter().enumerate();
+        let compared =
+            compared.map(|(part, &own)| canonical.part(part).map_or(own, AnyColumn::Flat));
+        self.keys.look_up(&Vec::from_iter(compared), rows, true)?;
         let new_rows = || {
             self.keys
                 .new_rows
@@ -146,6 +153,9 @@ impl<'a> GroupTable<'a> {
                         self.spellings.push(text.unwrap_or_default())?
                     }
                     (None, Cell::Float(float)) => self.spellings.push(&float.to_ne_bytes())?,
+                    (None, Cell::Bytes(json)) if nested_parts(json).1.is_empty() => {
+                        self.spellings.push(json)?
+                    }
                     (None, _) => self.spellings.push(&[])?,
                 };
                 self.spelling_places[part].push(place)?;
@@ -321,6 +331,9 @@ impl<'a> GroupTable<'a> {
                 _ if key.has_raw_text => Cell::Bytes(self.spelling(group, part)),
                 Cell::Float(float) => {
                     Cell::Float(take(&mut self.spelling(group, part)).unwrap_or(float))
+                }
+                _ if !self.spelling(group, part).is_empty() => {
+                    Cell::Bytes(self.spelling(group, part))
                 }
                 value => value,
             };

@@ -285,7 +285,7 @@ impl<'a> Deriver<'a> {
 
 /// Whether a conversion only gives the text of an `Int64` or a `Float64`.
 fn prints_numbers(column: &DerivedColumn) -> bool {
-    matches!(column.from, Some(DataType::Int64 | DataType::Float64))
+    matches!(column.types[..], [DataType::Int64 | DataType::Float64, ..])
         && column.field.data_type() == DataType::String
 }
 
@@ -311,7 +311,8 @@ fn copy_values(
 
 /// The error for a value that a column cannot convert, in the record after so many.
 fn unconvertible(column: &DerivedColumn, value: Cell<'_>, record: u64, is_dropped: bool) -> Error {
-    let found = text::to_string(value, column.from.unwrap_or(DataType::String));
+    let from = column.types.first().copied();
+    let found = text::to_string(value, from.unwrap_or(DataType::String));
     let cause = RowError::Unconvertible {
         call: column.field.name().trim_end_matches('\'').into(),
         found: excerpt(found.as_bytes(), MAX_VALUE_CHARS),

@@ -39,8 +39,8 @@ pub(super) struct DerivedColumn {
     pub is_strict: bool,
     /// There is one if it is a conversion.
     pub converter: Option<Converter>,
-    /// The type of its first argument, if it has one.
-    pub from: Option<DataType>,
+    /// The types of its arguments.
+    pub types: Vec<DataType>,
     /// True for the rows that reach its step.
     pub reach: Program,
     /// True for the rows that take its branch of `if`, where it stands in one.
@@ -88,7 +88,7 @@ impl Derived {
             let (field, converter) = result_of(request, &fields)
                 .map_err(|error| Report::of(error).at(&request.span).error())?;
             let field = renamed(&field, &request.name);
-            let from = fields.first().map(Field::data_type);
+            let types = fields.iter().map(Field::data_type).collect();
             // A filter that names this column before its step has waited for it.
             let mut filters = filters_before(request.step);
             let mut choices = request.branch.clone();
@@ -120,7 +120,7 @@ impl Derived {
                 derivation: request.derivation.clone(),
                 is_strict: request.is_strict,
                 converter,
-                from,
+                types,
                 reach: Program::compile_in(&reach, scope)?,
                 branch: branch
                     .map(|branch| Program::compile_in(&branch, scope))

@@ -74,7 +74,7 @@ impl<'a> Relay<'a> {
             let Some(last) = column.shifts.and_then(|stored| batch.last_of_task(stored)) else {
                 return Ok(());
             };
-            let mut memory = Memory::new(window, 1, self.derived.order, &self.budget)?;
+            let mut memory = Memory::new(window, &column.types, self.derived.order, &self.budget)?;
             memory.remember_only(last)?;
             left_behind.insert(index, memory);
         }
@@ -107,10 +107,10 @@ impl<'a> Relay<'a> {
         let memory = match memories.entry(index) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
-                let arguments = self.derived.columns[index].arguments.len();
+                let types = &self.derived.columns[index].types;
                 entry.insert(Memory::new(
                     window,
-                    arguments,
+                    types,
                     self.derived.order,
                     &self.budget,
                 )?)

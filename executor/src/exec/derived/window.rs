@@ -7,17 +7,19 @@ use tamis_core::{
     column::Column,
     decoded::DecodeTarget,
     dictionary::AnyColumn,
-    types::FloatOrder,
+    types::{DataType, FloatOrder},
     value::Cell,
     vector::list_rows,
 };
 use tamis_vm::condition::Window;
 
-use crate::storage::keys::{KeyTable, are_equal};
+use crate::storage::keys::{CanonicalKey, KeyTable, are_equal};
 
 /// The memory of one window function. **It must be given the batches in order.**
 pub struct Memory {
     window: Window,
+    /// The types of its arguments.
+    types: Vec<DataType>,
     order: FloatOrder,
     keys: KeyTable,
     /// The rows of a batch that it sees.
@@ -39,16 +41,17 @@ struct Latest {
 }
 
 impl Memory {
-    /// The memory before the first row, for a call with this many arguments.
+    /// The memory before the first row, for a call with arguments of these types.
     pub fn new(
         window: Window,
-        arguments: usize,
+        types: &[DataType],
         order: FloatOrder,
         budget: &Budget,
     ) -> Result<Self> {
-        let width = arguments - usize::from(window != Window::RowNumber);
+        let width = types.len() - usize::from(window != Window::RowNumber);
         Ok(Self {
             window,
+            types: types.into(),
             order,
             keys: KeyTable::new(width, order, budget.limit() / 2, budget)?,
             rows: Buffer::new(budget),
@@ -67,7 +70,15 @@ impl Memory {
         mut target: DecodeTarget<'_>,
         bytes: &mut Buffer<u8>,
     ) -> Result<()> {
-        let (value, key) = arguments.split_at(usize::from(self.window != Window::RowNumber));
+        let types = self.types.iter().copied();
+        let canonical =
+            CanonicalKey::of_flat(arguments, types, bits::rows(target.rows), bytes.budget())?;
+        let mut compared = canonical.in_place_of(arguments);
+        // That value is handed on, and not compared.
+        if self.window == Window::Prev {
+            compared[0] = arguments[0];
+        }
+        let (value, key) = compared.split_at(usize::from(self.window != Window::RowNumber));
         let value = value.first().copied().unwrap_or(Column::EMPTY);
         let lanes = value.values.lanes().filter(|_| self.window == Window::Prev);
         let count = bits::count(target.rows);

@@ -22,7 +22,6 @@ use tamis_core::{
 use tamis_vm::kernel::Pair;
 
 use super::{
-    nested,
     side::{Side, shared_columns, take_differing_units, uncompared_names},
     walk::{EntryRows, EntryRun, Matches, Walk},
 };
@@ -36,7 +35,7 @@ use crate::{
     },
     planner::Query,
     runtime::{context::Context, receipt::Receipt},
-    storage::{Block, Cursor, Store, sort::sort},
+    storage::{Block, Cursor, Store, keys::canonical_json, sort::sort},
 };
 
 /// How the two sides of an entry compare.
@@ -362,7 +361,7 @@ impl Alignment {
                 } else if are_nested
                     && let (Cell::Bytes(own), Cell::Bytes(other)) = (left_value, right_value)
                 {
-                    !nested::are_equal(own, other)
+                    canonical_json(own) != canonical_json(other)
                 } else if let Some(comparison) = comparison {
                     comparison.compare(left_value, right_value).is_ne()
                 } else {

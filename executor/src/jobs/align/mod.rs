@@ -2,13 +2,11 @@
 //!
 //! - `side`: reads one of them.
 //! - `alignment`: matches their rows.
-//! - `nested`: compares lists, maps and structs.
 //! - `walk`: visits the entries in order.
 //! - `flat`: the entries as a table.
 
 mod alignment;
 mod flat;
-mod nested;
 mod side;
 mod walk;
 

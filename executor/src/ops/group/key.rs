@@ -17,7 +17,7 @@ use crate::{
     runtime::context::Context,
     storage::{
         Block, Layout,
-        keys::{KeyIndex, Seen, are_equal},
+        keys::{CanonicalKey, KeyIndex, Seen, are_equal},
     },
 };
 
@@ -177,6 +177,9 @@ impl RunFinder {
         };
         let KeyFormat { parts, order } = &self.format;
         let columns: Vec<_> = parts.iter().map(|part| block.column(part.column)).collect();
+        let types = parts.iter().map(|part| block.layout().kind(part.column).0);
+        let canonical = CanonicalKey::of_flat(&columns, types, 0..block.rows(), &self.budget)?;
+        let columns = canonical.in_place_of(&columns);
         let continues = |last_key: &Vec<Vector>| {
             let mut pairs = last_key.iter().zip(&columns);
             pairs.all(|(last, own)| are_equal(last.column().cell(0), own.cell(0), *order))

@@ -15,6 +15,7 @@ use tamis_core::{
 };
 
 use super::{
+    json::CanonicalKey,
     partitions::{KeyedLayout, Overflow},
     table::{KeyTable, NO_GROUP},
 };
@@ -84,6 +85,10 @@ impl<'a> KeyIndex<'a> {
         rows: &[u32],
         mut on_row: impl FnMut(usize, Seen) -> Result<u64>,
     ) -> Result<()> {
+        let types = (0..columns.len()).map(|part| self.rows.layout.kind(part).0);
+        let listed = rows.iter().map(|&row| row as usize);
+        let canonical = CanonicalKey::of_flat(columns, types, listed, &self.context.budget)?;
+        let columns = canonical.in_place_of(columns);
         let keys: Vec<_> = columns.iter().copied().map(AnyColumn::Flat).collect();
         for step in rows.chunks(self.table.step_rows(1)) {
             let is_full = self.table.is_full(size_of_val(&*self.firsts));

@@ -1,52 +1,133 @@
-//! Whether two lists, maps or structs hold the same values, however their JSON is written.
+//! Gives JSON that holds the same values the same text, so that lists and objects can be keys.
+//!
+//! Spaces, escapes, the order of members and the spelling of numbers do not count. **A canonical text is
+//! its own canonical text**, so a key that has spilled is the same key when it is read again.
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
-use tamis_core::value::nested_parts;
+use tamis_core::{
+    Result,
+    budget::Budget,
+    column::Column,
+    dictionary::AnyColumn,
+    types::{DataType, PhysicalType},
+    value::{Cell, nested_parts},
+    vector::Vector,
+};
 
-/// Each level is parsed again for the next, so values below this one are compared as they are written.
+/// Each level is parsed again for the next, so values below this one count as they are written.
 const MAX_DEPTH: usize = 32;
 
-/// Whether two nested cells are equal. Spaces, escapes, the order of members and the spelling of numbers do not count.
-pub fn are_equal(left: &[u8], right: &[u8]) -> bool {
-    let [left, right] = [left, right].map(|cell| String::from_utf8_lossy(nested_parts(cell).0));
-    is_same_json(left.trim(), right.trim(), 0).unwrap_or(false)
+/// The columns of a key that hold lists or objects, in canonical form.
+pub struct CanonicalKey(Vec<Option<Vector>>);
+
+impl CanonicalKey {
+    /// Converts some ascending rows of those among the columns whose type calls for it.
+    pub fn new<'c>(
+        columns: impl IntoIterator<Item = (AnyColumn<'c>, DataType)>,
+        rows: impl Iterator<Item = usize> + Clone,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let mut parts = Vec::new();
+        for (part, (column, data_type)) in columns.into_iter().enumerate() {
+            if data_type == DataType::Nested {
+                parts.resize_with(part, || None);
+                parts.push(Some(canonical_column(column, rows.clone(), budget)?));
+            }
+        }
+        Ok(Self(parts))
+    }
+
+    /// The same for flat columns.
+    pub fn of_flat(
+        columns: &[Column<'_>],
+        types: impl IntoIterator<Item = DataType>,
+        rows: impl Iterator<Item = usize> + Clone,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let columns = columns.iter().copied().map(AnyColumn::Flat);
+        Self::new(columns.zip(types), rows, budget)
+    }
+
+    /// The column to compare in place of one of the key, if there is one.
+    pub fn part(&self, part: usize) -> Option<Column<'_>> {
+        self.0.get(part)?.as_ref().map(Vector::column)
+    }
+
+    /// The columns to compare in place of all those that it was made from.
+    pub fn in_place_of<'a>(&'a self, written: &[Column<'a>]) -> Vec<Column<'a>> {
+        let parts = written.iter().enumerate();
+        Vec::from_iter(parts.map(|(part, &own)| self.part(part).unwrap_or(own)))
+    }
 }
 
-fn is_same_json(left: &str, right: &str, depth: usize) -> Option<bool> {
-    if left == right || depth == MAX_DEPTH {
-        return Some(left == right);
+fn canonical_column(
+    column: AnyColumn<'_>,
+    rows: impl Iterator<Item = usize>,
+    budget: &Budget,
+) -> Result<Vector> {
+    let mut canonical = Vector::new(PhysicalType::Bytes, budget)?;
+    for row in rows {
+        canonical.pad_to(row)?;
+        match column.cell(row) {
+            // A value that Arrow has stored is in one form already.
+            Cell::Bytes(cell) if nested_parts(cell).1.is_empty() => {
+                canonical.push(Cell::Bytes(canonical_json(cell).as_bytes()))?;
+            }
+            other => canonical.push(other)?,
+        }
     }
-    let are_same = |own: &RawValue, other: &RawValue| {
-        is_same_json(own.get(), other.get(), depth + 1) == Some(true)
-    };
-    Some(match left.as_bytes().first()? {
+    Ok(canonical)
+}
+
+/// The canonical text of a nested cell.
+pub fn canonical_json(cell: &[u8]) -> String {
+    let text = String::from_utf8_lossy(nested_parts(cell).0);
+    let mut canonical = String::with_capacity(text.len());
+    match write_value(text.trim(), 0, &mut canonical) {
+        Some(()) => canonical,
+        None => text.into(),
+    }
+}
+
+/// It fails on what is not JSON.
+fn write_value(text: &str, depth: usize, out: &mut String) -> Option<()> {
+    match text.as_bytes().first()? {
+        _ if depth == MAX_DEPTH => out.push_str(text),
         b'{' => {
-            let [Members(own), Members(other)] = parse_both(left, right)?;
-            let mut pairs = own.iter().zip(&other);
-            own.len() == other.len() && pairs.all(|(a, b)| a.0 == b.0 && are_same(a.1, b.1))
+            let Members(members) = serde_json::from_str(text).ok()?;
+            out.push('{');
+            for (index, (name, value)) in members.iter().enumerate() {
+                out.push_str(if index == 0 { "" } else { "," });
+                out.push_str(&serde_json::to_string(name).ok()?);
+                out.push(':');
+                write_value(value.get(), depth + 1, out)?;
+            }
+            out.push('}');
         }
         b'[' => {
-            let [own, other]: [Vec<&RawValue>; 2] = parse_both(left, right)?;
-            own.len() == other.len() && own.iter().zip(other).all(|(a, b)| are_same(a, b))
+            let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+            out.push('[');
+            for (index, item) in items.iter().enumerate() {
+                out.push_str(if index == 0 { "" } else { "," });
+                write_value(item.get(), depth + 1, out)?;
+            }
+            out.push(']');
         }
-        b'"' => {
-            let [own, other]: [String; 2] = parse_both(left, right)?;
-            own == other
+        b'"' if text.contains('\\') => {
+            let content: String = serde_json::from_str(text).ok()?;
+            out.push_str(&serde_json::to_string(&content).ok()?);
         }
-        _ => exact_number(left)? == exact_number(right)?,
-    })
+        _ => out.push_str(exact_number(text).as_deref().unwrap_or(text)),
+    }
+    Some(())
 }
 
-fn parse_both<'a, T: Deserialize<'a>>(left: &'a str, right: &'a str) -> Option<[T; 2]> {
-    let [left, right] = [left, right].map(serde_json::from_str);
-    Some([left.ok()?, right.ok()?])
-}
-
-/// The sign, the significant digits and the exponent of a number. A float would round it.
-fn exact_number(text: &str) -> Option<(bool, String, i64)> {
+/// A number as its significant digits and their exponent, as `-12e2` for `-1200.0`. A float would round it.
+fn exact_number(text: &str) -> Option<String> {
     let unsigned = text.trim_start_matches('-');
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let exponent: i64 = exponent.parse().ok()?;
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = [whole, fraction].concat();
     if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -54,11 +135,14 @@ fn exact_number(text: &str) -> Option<(bool, String, i64)> {
     }
     let significant = digits.trim_matches('0');
     if significant.is_empty() {
-        return Some(Default::default());
+        return Some("0".into());
     }
-    let places = whole.len() as i64 - digits.trim_end_matches('0').len() as i64;
-    let exponent = exponent.parse::<i64>().ok()?.checked_add(places)?;
-    Some((text.starts_with('-'), significant.into(), exponent))
+    let zeros = whole.len() as i64 - digits.trim_end_matches('0').len() as i64;
+    let sign = &text[..text.len() - unsigned.len()];
+    Some(format!(
+        "{sign}{significant}e{}",
+        exponent.checked_add(zeros)?
+    ))
 }
 
 /// The members of an object, by name. A map would drop one of two that have the same.
@@ -88,7 +172,7 @@ impl<'a> Visitor<'a> for Members<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::are_equal;
+    use super::canonical_json;
 
     #[test]
     fn only_values_count() {
@@ -100,6 +184,8 @@ mod tests {
             ),
             ("[1.0, 0, 1200, 0.05]", "[1, -0.0, 1.2e3, 5E-2]", true),
             ("[1,2]\0stored", "[1, 2]", true),
+            (r#"["a\/\u0022"]"#, r#"["a/\""]"#, true),
+            (r#"["1.0"]"#, r#"["1"]"#, false),
             ("[1,2]", "[2,1]", false),
             ("[1]", "[1,1]", false),
             ("[1]", "[-1]", false),
@@ -112,9 +198,9 @@ mod tests {
             (r#"{"a":1,"a":2}"#, r#"{"a":2}"#, false),
             (r#"{"a":1}"#, r#"{"b":1}"#, false),
         ] {
-            for [a, b] in [[left, right], [right, left]] {
-                assert_eq!(are_equal(a.as_bytes(), b.as_bytes()), expected, "{a} {b}");
-            }
+            let [own, other] = [left, right].map(|text| canonical_json(text.as_bytes()));
+            assert_eq!(own == other, expected, "{left} {right}");
+            assert_eq!(canonical_json(own.as_bytes()), own);
         }
     }
 }

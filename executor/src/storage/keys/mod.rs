@@ -1,6 +1,7 @@
 //! The one table of keys, for aggregates, unique rows, groups, alignment and unique rules.
 //!
 //! - `code`: turns each value of a key into 16 bytes that are equal exactly when the values are.
+//! - `json`: gives lists and objects that hold the same values the same text.
 //! - `texts`: keeps each text that is too long for that once, under a number.
 //! - `slots`: the open-addressing part of a hash table.
 //! - `table`: gives each different key the next number, a batch at a time.
@@ -17,6 +18,7 @@
 mod code;
 mod dense;
 mod index;
+mod json;
 mod overlap;
 mod partitions;
 mod range;
@@ -27,6 +29,7 @@ mod texts;
 
 pub use code::are_equal;
 pub use index::{KeyIndex, Seen};
+pub use json::{CanonicalKey, canonical_json};
 pub use overlap::Overlap;
 pub use partitions::{KeyedLayout, Overflow, Partitions};
 pub use stored::{KeyFile, KeyFileWriter};
