@@ -27,12 +27,17 @@ MIN_GENERIC_COPIES = 3
 COMMANDS = [
     ["count", "-w", "price > 50"],
     ["count", "-w", "n > 5 and kind = 'east'"],
+    ["count", "-w", "lower(kind) = 'west' or substr(kind, 2, 2) = 'as' or kind ilike '%th%'"],
     ["count", "-w", "name like '%7%' or lower(kind) = 'west' or substr(name, 2, 2) = 'am'"],
     ["count", "-w", "price < prev(price) or n = prev(n)"],
     ["count", "-w", "sqrt(price) + n * 2 > 9"],
     ["filter", "-w", "price > 50", "-o", "out.csv"],
     ["filter", "--add", "z = price / (n + 1)", "-s", "id,z", "-o", "out.parquet"],
     ["aggregate", "--by", "kind", "--agg", "count(), mean(price), sum(n)", "-o", "out.csv"],
+    ["tally", "--by", "kind", "-o", "out.csv"],
+    ["aggregate", "--by", "kind", "--agg", "median(price), count_distinct(name), std(price)", "-o", "out.csv"],
+    ["unique", "-s", "kind,n", "-o", "out.csv"],
+    ["filter", "--add", "z = upper(kind)", "-s", "id,z", "-o", "out.csv"],
     ["filter", "--sort", "price desc", "--limit", "10", "-o", "out.csv"],
 ]
 

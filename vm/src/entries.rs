@@ -7,6 +7,8 @@
 //! **No row need have a given entry**, so an entry that gives no value or does not fit is no error.
 //! The column is then computed row by row.
 
+use std::array::from_fn;
+
 use bytemuck::cast_slice;
 use tamis_core::{
     Result,
@@ -34,6 +36,10 @@ const FREE_MEMORY_PARTS: usize = 32;
 const HOLDS: u8 = 1;
 const IS_KNOWN: u8 = 2;
 const FLAG_BITS: u32 = 2;
+
+/// The flags of so many entries fit a word of a table that [`Simd::permute`] reads.
+const ENTRIES_PER_WORD: usize = (u32::BITS / FLAG_BITS) as usize;
+const TABLE_WORDS: usize = 32;
 
 /// Whether there is room for a result of this many bytes.
 fn has_room(bytes: usize, budget: &Budget) -> bool {
@@ -76,6 +82,8 @@ enum Shortcut {
     AllAlike,
     /// They lie side by side in this word, which a vector can shift by each code.
     Packed(u64),
+    /// They lie side by side in these, among which some vectors can pick.
+    Table([u32; TABLE_WORDS]),
     None,
 }
 
@@ -84,11 +92,21 @@ impl Shortcut {
         if flags.iter().all(|own| *own == flags[0]) {
             return Self::AllAlike;
         }
-        if flags.len() > (u64::BITS / FLAG_BITS) as usize {
+        let pack = |flags: &[u8]| {
+            let flags = flags.iter().map(|&own| u64::from(own));
+            flags.rfold(0, |packed, own| packed << FLAG_BITS | own)
+        };
+        if flags.len() <= (u64::BITS / FLAG_BITS) as usize {
+            return Self::Packed(pack(flags));
+        }
+        if flags.len() > ENTRIES_PER_WORD * TABLE_WORDS {
             return Self::None;
         }
-        let flags = flags.iter().map(|&own| u64::from(own));
-        Self::Packed(flags.rfold(0, |packed, own| packed << FLAG_BITS | own))
+        let mut table = [0; TABLE_WORDS];
+        for (word, flags) in table.iter_mut().zip(flags.chunks(ENTRIES_PER_WORD)) {
+            *word = pack(flags) as u32;
+        }
+        Self::Table(table)
     }
 }
 
@@ -152,7 +170,7 @@ impl EntryTruths {
         for (step, (codes, care)) in steps.zip(care.chunks(STEP_WORDS)).enumerate() {
             for ((flags, codes), &care) in flags.iter_mut().zip(codes.chunks(WORD_ROWS)).zip(care) {
                 if care != 0 {
-                    self.write_flags(codes, flags);
+                    self.write_flags(simd, codes, flags);
                 }
             }
             for (index, (flags, &care)) in flags.iter().zip(care).enumerate() {
@@ -173,15 +191,23 @@ impl EntryTruths {
 
     /// Gives each code its flags, unless all have those of the first entry.
     #[inline(always)]
-    fn write_flags(&self, codes: &[u32], out: &mut [u8; WORD_ROWS]) {
-        match self.shortcut {
+    fn write_flags<S: Simd>(&self, simd: S, codes: &[u32], out: &mut [u8; WORD_ROWS]) {
+        match &self.shortcut {
             Shortcut::AllAlike => {}
             Shortcut::Packed(packed) => {
                 for (flags, &code) in out.iter_mut().zip(codes) {
                     *flags = packed.wrapping_shr(FLAG_BITS * code) as u8;
                 }
             }
-            Shortcut::None => {
+            Shortcut::Table(table) if S::PERMUTES_QUICKLY && codes.len() == WORD_ROWS => {
+                let steps = out.as_chunks_mut::<16>().0.iter_mut();
+                for (out, codes) in steps.zip(codes.as_chunks::<16>().0) {
+                    let places = from_fn(|lane| codes[lane] / ENTRIES_PER_WORD as u32);
+                    let words = simd.permute(table, places);
+                    *out = from_fn(|lane| words[lane].wrapping_shr(FLAG_BITS * codes[lane]) as u8);
+                }
+            }
+            Shortcut::Table(_) | Shortcut::None => {
                 let all = &self.flags[..];
                 for (flags, &code) in out.iter_mut().zip(codes) {
                     *flags = all[code as usize];
@@ -270,6 +296,54 @@ impl EntryValues {
                 }
                 _ => Values::U64(words),
             },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tamis_core::{dispatch, simd::Level};
+
+    use super::*;
+
+    #[test]
+    fn each_row_gets_the_result_of_its_entry_in_a_dictionary_of_any_size() {
+        const ROWS: usize = 1500;
+        let holds = |entry: i64| entry % 3 == 0 || entry % 7 == 1;
+        for len in [1, 2, 32, 33, 100, 512, 513] {
+            let entries = Vec::from_iter(0..len as i64);
+            let dictionary = Dictionary {
+                id: DictionaryId::unused(),
+                values: Values::I64(&entries),
+                len,
+            };
+            let test = |column: Column<'_>, care: &[u64], [hits, known]: [&mut [u64]; 2]| {
+                for row in bits::rows(care) {
+                    if let Cell::Int(entry) = column.cell(row) {
+                        bits::set(hits, row, holds(entry as i64));
+                        bits::set(known, row, entry % 5 != 4);
+                    }
+                }
+                Ok(())
+            };
+            let truths = EntryTruths::new(dictionary, &Budget::unlimited(), test);
+            let truths = truths.unwrap().unwrap();
+            let codes = Vec::from_iter((0..ROWS).map(|row| (row * 11 % len) as u32));
+            let column = CodedColumn {
+                codes: &codes,
+                present: None,
+                dictionary,
+            };
+            for level in Level::available() {
+                let [mut care, mut hits, mut known] = [(); 3].map(|()| vec![0; words_for(ROWS)]);
+                bits::fill(&mut care, ROWS);
+                let results = [&mut hits[..], &mut known[..]];
+                dispatch!(level, |simd| truths.look_up(simd, column, &care, results));
+                for (row, &code) in codes.iter().enumerate() {
+                    let found = [&hits, &known].map(|mask| Bits::from_words(mask).get(row));
+                    assert_eq!(found, [holds(code.into()), code % 5 != 4], "{len} {row}");
+                }
+            }
         }
     }
 }

@@ -77,6 +77,8 @@ fn compressed_positions(simd: Avx512, words: impl Iterator<Item = u64>, out: &mu
 }
 
 impl Simd for Avx512 {
+    const PERMUTES_QUICKLY: bool = true;
+
     type Vector = __m512i;
     type Mask = u8;
     type Block = __m512i;
@@ -230,6 +232,11 @@ impl Simd for Avx512 {
 
         fn compress(self, values: [u32; 16], places: u16) -> [u32; 16] {
             cast(_mm512_maskz_compress_epi32(places, cast(values)))
+        }
+
+        fn permute(self, table: &[u32; 32], places: [u32; 16]) -> [u32; 16] {
+            let [low, high]: [__m512i; 2] = cast(*table);
+            cast(_mm512_permutex2var_epi32(low, cast(places), high))
         }
 
         fn expand(self, values: &[u32; 64], places: u64, out: &mut [u32; 64]) -> () {

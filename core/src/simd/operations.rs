@@ -165,6 +165,15 @@ pub trait Simd: Copy {
         out
     }
 
+    /// Whether [`permute`](Self::permute) is one instruction.
+    const PERMUTES_QUICKLY: bool = false;
+
+    /// The word of `table` at each place, of which the lowest five bits count.
+    #[inline(always)]
+    fn permute(self, table: &[u32; 32], places: [u32; 16]) -> [u32; 16] {
+        places.map(|place| table[place as usize % 32])
+    }
+
     /// Puts the first values at the set bits of `places`, and leaves the rest of `out` as it is:
     /// `7 8` over `101` gives `7 _ 8`.
     #[inline(always)]
