@@ -112,6 +112,20 @@ pub fn nested() -> RecordBatch {
 }
 
 #[test]
+fn a_nested_value_is_one_key_in_parquet_and_in_json() {
+    let folder = Folder::new();
+    let scan = scan_of(&nested());
+    scan.write_parquet(folder.path("a.parquet")).unwrap();
+    scan.write(folder.path("a.jsonl"), Format::Jsonl).unwrap();
+    for key in ["list", "map", "whole"] {
+        let arguments = ["unique", "a.parquet", "a.jsonl", "--union", "-s", key];
+        let output = folder.tamis().args(arguments).output().unwrap();
+        let lines = String::from_utf8(output.stdout).unwrap().lines().count();
+        assert_eq!(lines, 1 + 3, "{key}");
+    }
+}
+
+#[test]
 fn nested_columns_pass_through_tables_and_parquet_whole() {
     let batch = nested();
     let folder = Folder::new();

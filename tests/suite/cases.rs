@@ -29,6 +29,8 @@ struct Case {
     #[serde(default)]
     files: BTreeMap<String, String>,
 
+    /// The arguments of a command that makes another file beforehand, written as those of `run`.
+    first: Option<String>,
     /// The arguments, separated by spaces. A space within one is written `␣`.
     run: String,
     /// More arguments, written in the same way.
@@ -62,6 +64,10 @@ enum Encoding {
     Latin1,
 }
 
+fn arguments(line: &str) -> impl Iterator<Item = String> {
+    line.split_whitespace().map(|word| word.replace('␣', " "))
+}
+
 impl Case {
     fn data_file(&self) -> Vec<u8> {
         let csv = self.csv.replace("FIELD", &self.field);
@@ -80,14 +86,12 @@ impl Case {
         for (name, text) in &self.files {
             folder.file(name, text);
         }
-        let mut command = folder.tamis();
-        for word in self
-            .run
-            .split_whitespace()
-            .chain(self.with.split_whitespace())
-        {
-            command.arg(word.replace('␣', " "));
+        if let Some(first) = &self.first {
+            let made = folder.tamis().args(arguments(first)).output().unwrap();
+            assert!(made.status.success(), "{first}: {made:?}");
         }
+        let mut command = folder.tamis();
+        command.args(arguments(&self.run).chain(arguments(&self.with)));
         if let Some(condition) = &self.condition {
             command.arg(format!("--where={condition}"));
         }

@@ -8,6 +8,8 @@
 
 mod offered_units;
 
+pub use offered_units::units_in_names;
+
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use tamis_core::{

@@ -9,6 +9,10 @@ use tamis_core::{
     Result,
     schema::{Field, Schema},
 };
+use tamis_parser::{
+    dialect::{Dialect, unscoped},
+    field::strict::Digits,
+};
 
 /// A source's schema, and how its values were written.
 #[derive(Clone, Debug)]
@@ -26,6 +30,14 @@ pub struct SourceColumns {
     pub has_printed_lines: bool,
     /// The token for a missing value in delimited output.
     pub missing: Arc<[u8]>,
+}
+
+/// The token with which delimited output writes a missing value. Another program would read one such as
+/// `-999` as a value.
+pub fn output_token(dialect: &Dialect) -> Arc<[u8]> {
+    let tokens = unscoped(dialect.missing.as_deref().unwrap_or_default());
+    let mut words = tokens.filter(|token| Digits::of(token.as_bytes()).is_none());
+    words.next().map_or(&[][..], String::as_bytes).into()
 }
 
 impl SourceColumns {

@@ -1,6 +1,7 @@
 //! Finds the unit that a header offers for a column.
 
 use tamis_units::{Unit, is_in_common_use};
+use tamis_vm::condition::AggregateFunction;
 
 /// In a header these are more often degrees, a count, or the first letter of a word, than
 /// coulombs, farads and so on.
@@ -21,5 +22,9 @@ pub fn offered_unit(text: &str, is_units_row: bool) -> Option<Unit> {
         .trim()
         .strip_suffix("(s)")
         .is_some_and(|word| word.ends_with(char::is_alphabetic));
-    (is_in_common_use(&unit) && !is_misleading && !is_plural).then_some(unit)
+    // `mean(t)` is the name of a result.
+    let is_call = text.split_once('(').is_some_and(|(name, _)| {
+        AggregateFunction::named(name).is_some() && name == name.to_lowercase()
+    });
+    (is_in_common_use(&unit) && !is_misleading && !is_plural && !is_call).then_some(unit)
 }

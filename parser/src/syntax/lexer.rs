@@ -258,6 +258,10 @@ fn unit_length(text: &str) -> usize {
             '(' => open_parentheses += 1,
             ')' if open_parentheses > 0 => open_parentheses -= 1,
             ')' | ',' | '=' | '<' | '>' | '!' | '&' | '|' => return at,
+            // A sign before a digit is that of an exponent, as in `s-1`.
+            '+' | '-' if !text[at + 1..].starts_with(|next: char| next.is_ascii_digit()) => {
+                return at;
+            }
             _ if character.is_whitespace() => return at,
             _ => {}
         }

@@ -47,6 +47,7 @@ mod tallied;
 pub use accumulator::Accumulator;
 pub use bind::bind_aggregation;
 pub use exact::Exact;
+pub use extremes::order_key;
 pub use histogram::Histogram;
 pub use operator::Partials;
 pub use partial::PartialSink;

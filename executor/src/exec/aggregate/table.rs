@@ -11,7 +11,7 @@ use tamis_core::{
     budget::{Budget, Buffer},
     dictionary::AnyColumn,
     types::type_info,
-    value::{Cell, nested_parts},
+    value::Cell,
 };
 
 use super::{
@@ -153,9 +153,7 @@ impl<'a> GroupTable<'a> {
                         self.spellings.push(text.unwrap_or_default())?
                     }
                     (None, Cell::Float(float)) => self.spellings.push(&float.to_ne_bytes())?,
-                    (None, Cell::Bytes(json)) if nested_parts(json).1.is_empty() => {
-                        self.spellings.push(json)?
-                    }
+                    (None, Cell::Bytes(nested)) => self.spellings.push(nested)?,
                     (None, _) => self.spellings.push(&[])?,
                 };
                 self.spelling_places[part].push(place)?;
@@ -328,14 +326,10 @@ impl<'a> GroupTable<'a> {
         for (offset, group) in groups.iter().map(|&group| group as usize).enumerate() {
             let shown = match self.keys.value(group, part, physical_type) {
                 Cell::Missing => Cell::Missing,
-                _ if key.has_raw_text => Cell::Bytes(self.spelling(group, part)),
-                Cell::Float(float) => {
+                Cell::Float(float) if !key.has_raw_text => {
                     Cell::Float(take(&mut self.spelling(group, part)).unwrap_or(float))
                 }
-                _ if !self.spelling(group, part).is_empty() => {
-                    Cell::Bytes(self.spelling(group, part))
-                }
-                value => value,
+                _ => Cell::Bytes(self.spelling(group, part)),
             };
             block.set(part, offset, shown)?;
         }

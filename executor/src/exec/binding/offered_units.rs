@@ -6,17 +6,29 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tamis_core::{ErrorKind, Result, error::Cause, hint::Hint, name::Name, schema::Field};
+use tamis_core::{
+    ErrorKind, Result,
+    error::Cause,
+    hint,
+    hint::{Hint, Setting},
+    name::Name,
+    schema::{Field, Schema},
+    types::{Family, type_info},
+};
+use tamis_parser::sniff::offered_unit;
 use tamis_units::{Conversion, Unit, are_coherent};
-use tamis_vm::{bind::Scope, computed::ComputedColumn, error::declare_unit_hint, program::Program};
+use tamis_vm::{bind::Scope, computed::ComputedColumn, program::Program};
 
 use super::Binding;
-use crate::{exec::derived::Derived, plan::Demands};
+use crate::{
+    exec::derived::Derived,
+    plan::{Demands, Files},
+};
 
-/// Some columns must take the units that are offered for them. Their source does that, and binds
-/// again. There is at least one.
+/// Some columns must take the units that are offered for them, with which they are listed. A source of text
+/// does that, and binds again. There is at least one.
 #[derive(Debug, thiserror::Error)]
-#[error("{} needs its unit, because it meets a column in another", Name(.0[0].name()))]
+#[error("{} needs the unit in its name, because it meets a column in another", Name(.0[0].name()))]
 struct UnitsNeeded(Vec<Field>);
 
 impl Cause for UnitsNeeded {
@@ -25,7 +37,14 @@ impl Cause for UnitsNeeded {
     }
 
     fn hint(&self) -> Option<Hint> {
-        Some(declare_unit_hint(&self.0[0]))
+        let mut advice = Hint::from("declare");
+        for field in &self.0 {
+            advice = hint![advice, " ", Setting::declare(field)];
+        }
+        Some(hint![
+            advice,
+            "; a column that is declared without a unit holds bare numbers"
+        ])
     }
 
     fn unitless_columns(&self) -> Vec<&str> {
@@ -78,10 +97,25 @@ impl Binding {
             return Ok(self);
         }
         let fields = self.scope.source.fields();
-        let needed = needed
-            .into_iter()
-            .map(|column: usize| fields[column].clone());
-        Err(UnitsNeeded(needed.collect()).into())
+        let with_unit = |column: usize| {
+            let unit = self.possible_unit(column).cloned();
+            fields[column].clone().with_unit(unit)
+        };
+        Err(UnitsNeeded(needed.into_iter().map(with_unit).collect()).into())
+    }
+
+    /// Fails if a unit in a name is needed, for a source whose columns take none unless it is declared. A
+    /// union takes those of its files.
+    pub fn without_needed_units(self, files: &Files, demands: &Demands) -> Result<Self> {
+        if files.union {
+            return Ok(self);
+        }
+        let fields = self.source.schema.fields();
+        let mut offered = units_in_names(&self.source.schema, files);
+        offered.retain(|&column, _| files.declaration(fields[column].name()).is_none());
+        let mut binding = self.with_offered_units(offered, demands)?;
+        binding.offered_units.clear();
+        Ok(binding)
     }
 
     /// The unit that a column has, or else the one that is offered for it.
@@ -109,8 +143,28 @@ impl Binding {
         };
         let units = others.iter().filter_map(|&other| self.possible_unit(other));
         let differs = |unit: &Unit| unit != own && Conversion::between(own, unit).is_ok();
-        units.clone().any(differs) || !are_coherent(units)
+        // The difference of two times is in seconds.
+        let fields = self.schema.fields();
+        let is_time = |other: &&usize| type_info(fields[**other].data_type()).family.is_temporal();
+        let has_times = others.iter().filter(is_time).count() > 1;
+        let meets_seconds = has_times && "s".parse().is_ok_and(|seconds| differs(&seconds));
+        meets_seconds || units.clone().any(differs) || !are_coherent(units)
     }
+}
+
+/// The units that the names of some columns of numbers offer, unless those have one or nothing may be guessed.
+pub fn units_in_names(schema: &Schema, files: &Files) -> BTreeMap<usize, Unit> {
+    let mut units = BTreeMap::new();
+    for (column, field) in schema.fields().iter().enumerate() {
+        if files.sniff
+            && field.unit().is_none()
+            && type_info(field.data_type()).family == Family::Number
+            && let Some(unit) = offered_unit(field.name(), false)
+        {
+            units.insert(column, unit);
+        }
+    }
+    units
 }
 
 /// The columns of the source that each test and each formula reads together.

@@ -12,8 +12,8 @@ use tamis_core::{
     types::{PhysicalType, type_info},
 };
 use tamis_parser::{
-    dialect::{Dialect, unscoped},
-    field::{Role, strict::Digits},
+    dialect::Dialect,
+    field::Role,
     sniff::{Guess, TokenSet},
 };
 
@@ -23,7 +23,7 @@ use super::{
     version::Version,
 };
 use crate::{
-    exec::columns::SourceColumns,
+    exec::columns::{SourceColumns, output_token},
     plan::{Demands, Files},
 };
 
@@ -176,16 +176,9 @@ impl SourceTypes {
             .iter()
             .map(|field| type_info(field.data_type()).physical_type != PhysicalType::Bytes)
             .collect();
-        let tokens = self.dialect().missing.as_deref().unwrap_or_default();
-        // Another program would read a token such as `-999` as a value.
-        let is_word = |token: &&String| Digits::of(token.as_bytes()).is_none();
-        let missing = match unscoped(tokens).find(is_word) {
-            Some(token) => token.as_bytes(),
-            None => &[],
-        };
         SourceColumns {
             has_raw_text,
-            missing: missing.into(),
+            missing: output_token(self.dialect()),
             ..SourceColumns::of(self.schema.clone())
         }
     }

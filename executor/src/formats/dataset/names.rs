@@ -5,7 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use tamis_core::schema::{Field, Schema};
+use tamis_core::{
+    schema::{Field, Schema},
+    types::{Family, type_info},
+};
 use tamis_parser::{csv::folded_name, dialect::on, sniff::offered_unit};
 use tamis_units::{Conversion, Unit};
 
@@ -18,6 +21,8 @@ struct Member<'a> {
     column: usize,
     field: &'a Field,
     unit: Option<&'a Unit>,
+    /// Whether it holds numbers, or no value at all.
+    may_be_numbers: bool,
 }
 
 impl<'a> Member<'a> {
@@ -39,6 +44,8 @@ pub fn shared_names(described: &[&Description], files: &Files) -> Vec<BTreeMap<u
                 column,
                 field,
                 unit: field.unit().or(description.offered_units.get(&column)),
+                may_be_numbers: type_info(field.data_type()).family == Family::Number
+                    || description.empty_columns.contains(&column),
             };
             let name = folded_name(field.name());
             by_name.entry(name).or_default().push(member);
@@ -107,12 +114,16 @@ fn without_unit(name: &str) -> Option<&str> {
     Some(stem.trim_end()).filter(|stem| !stem.is_empty())
 }
 
-/// Whether their names differ, no file has two of them, and their units can be converted.
+/// Whether their names differ, no file has two of them, and their units can be converted. A number without a
+/// unit may be in any of those.
 fn are_one_quantity(members: &[Member<'_>]) -> bool {
     let first = &members[0];
-    let converts = |member: &Member<'_>| match (member.unit, first.unit) {
-        (Some(own), Some(other)) => Conversion::between(own, other).is_ok(),
-        _ => false,
+    let Some(unit) = members.iter().find_map(|member| member.unit) else {
+        return false;
+    };
+    let converts = |member: &Member<'_>| match member.unit {
+        Some(own) => Conversion::between(own, unit).is_ok(),
+        None => member.may_be_numbers,
     };
     members
         .iter()

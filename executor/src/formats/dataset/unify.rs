@@ -11,7 +11,7 @@ use tamis_core::{
     schema::{Field, Schema, renamed, type_text, with_type},
     types::DataType,
 };
-use tamis_parser::dialect::unscoped;
+use tamis_parser::csv::folded_name;
 use tamis_units::Unit;
 
 use super::{describe::DescribedFile, error::DatasetError};
@@ -19,7 +19,7 @@ use crate::{
     exec::{
         adapt::ColumnSource,
         cast::{Cast, common_type},
-        columns::SourceColumns,
+        columns::{SourceColumns, output_token},
     },
     plan::{Files, Plan, Step},
 };
@@ -205,7 +205,6 @@ impl Unifier<'_> {
             has_raw_text.push(is_raw && found[name].iter().any(|own| own.has_values()));
             fields.push(field);
         }
-        let tokens = self.files.dialect.missing.as_deref().unwrap_or_default();
         let has_json_lines = described
             .iter()
             .all(|file| file.description.columns.has_json_lines);
@@ -215,10 +214,7 @@ impl Unifier<'_> {
             has_raw_text,
             has_json_lines: has_json_lines && !is_converted && !leaves_columns_out,
             has_printed_lines: false,
-            missing: unscoped(tokens)
-                .next()
-                .map_or(&[][..], |token| token.as_bytes())
-                .into(),
+            missing: output_token(&self.files.dialect),
         })
     }
 
@@ -290,7 +286,14 @@ impl Unifier<'_> {
     fn has_unit(&self, name: &str, typed: &[Occurrence<'_>]) -> bool {
         let mut units = typed.iter().filter_map(|own| own.unit());
         let first = units.next();
+        // Only among files of one format and one name may a column without a unit have that of the others.
+        let is_apart = |own: &Occurrence<'_>| {
+            own.file.format.name() != typed[0].file.format.name()
+                || folded_name(own.field().name()) != folded_name(typed[0].field().name())
+        };
+        let lacks_unit = first.is_some() && typed.iter().any(|own| own.unit().is_none());
         self.needs_unit.contains(name)
+            || (lacks_unit && typed.iter().any(is_apart))
             || units.any(|unit| Some(unit) != first)
             || typed.iter().any(|own| own.field().unit().is_some())
     }

@@ -18,14 +18,17 @@ use tamis_core::{
 };
 use tamis_parser::{
     csv::folded_name,
-    dialect::{Dialect, Rules, unscoped},
+    dialect::{Dialect, Rules},
     json::{MAX_KEYS, MemberAction, remove_members},
     sniff::{MIN_SURE_CODE_LENGTH, Meaning, code_length, meaning_of, sorts_as_time},
 };
 
 use super::{faults::JsonlError, values::Observed};
 use crate::{
-    exec::{columns::SourceColumns, members::outer_paths},
+    exec::{
+        columns::{SourceColumns, output_token},
+        members::outer_paths,
+    },
     plan::{Demands, Files},
 };
 
@@ -271,16 +274,12 @@ impl Columns {
             .collect();
         let is_raw =
             |field: &Field| type_info(field.data_type()).physical_type != PhysicalType::Bytes;
-        let tokens = self.files.dialect.missing.as_deref().unwrap_or_default();
         Ok(Some(SourceColumns {
             visible: visible.len(),
             has_raw_text: fields.iter().map(is_raw).collect(),
             has_json_lines: true,
             has_printed_lines: false,
-            missing: unscoped(tokens)
-                .next()
-                .map_or(&[][..], |token| token.as_bytes())
-                .into(),
+            missing: output_token(&self.files.dialect),
             schema: Schema::new(fields)?,
         }))
     }

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     exec::{
-        binding::Binding,
+        binding::{Binding, units_in_names},
         columns::SourceColumns,
         pass::Pass,
         position::FilePosition,
@@ -325,7 +325,7 @@ impl Source for JsonlSource {
             self.refresh()?;
             match Binding::new(plan, self.columns()) {
                 Err(error) if self.read_as_times(&error) || self.scan_types()? => {}
-                result => return result,
+                result => return result?.without_needed_units(&self.files, &plan.demands),
             }
         }
     }
@@ -399,6 +399,7 @@ impl Source for JsonlSource {
     fn describe(&mut self) -> Result<Description> {
         self.scan_types()?;
         let mut description = Description::of(self.columns());
+        description.offered_units = units_in_names(&self.offered.schema, &self.files);
         for (column, field) in self.offered.schema.fields().iter().enumerate() {
             if self.columns.data_type(field.name()).is_none() {
                 description.empty_columns.insert(column);

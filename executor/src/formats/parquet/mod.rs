@@ -18,6 +18,7 @@
 //! - `codes`: the dictionary indices of a batch, for whatever works once for each entry.
 //! - `gather`: copies the values of a page to the rows of a batch.
 //! - `flat`, `page`, `values`, `leaf` and `encodings`: decode the pages of a flat column.
+//! - `sentinels`: refuses numbers that the dialect calls missing.
 //! - `snappy_stream`: decompresses a large page while it is read.
 //! - `partial_dictionary`: decompresses only as much of a large dictionary as is needed.
 //! - `nested`, `nested_pages` and `nested_types`: read lists, maps and structs through the crate's
@@ -62,6 +63,7 @@ mod pruning;
 mod queue;
 mod row_group;
 mod scan;
+mod sentinels;
 mod snappy_stream;
 mod source;
 mod source_schema;

@@ -14,6 +14,7 @@ use tamis_core::{
     decoded::Slots,
     types::{PhysicalType, type_info},
 };
+use tamis_parser::dialect::Dialect;
 use tamis_vm::{bounds::PruneDecision, machine::ColumnProvider};
 
 use super::{
@@ -24,6 +25,7 @@ use super::{
     pruning::{ColumnBounds, Prefetcher, RowRange, prune},
     queue::RowGroupTask,
     row_group::RowGroup,
+    sentinels::Sentinels,
 };
 use crate::{
     exec::{binding::Binding, columns::SourceColumns, sink::Reads, worker::Worker},
@@ -47,6 +49,7 @@ pub struct RowGroupScanner<'a> {
     prunes: bool,
     validates_all: bool,
     prefetcher: Prefetcher<'a>,
+    sentinels: Sentinels,
 }
 
 impl<'a> RowGroupScanner<'a> {
@@ -54,6 +57,7 @@ impl<'a> RowGroupScanner<'a> {
     /// found. Nothing is then pruned.
     pub fn new<'r>(
         columns: &'a SourceColumns,
+        dialect: &Dialect,
         binding: &'a Binding,
         reads: impl Iterator<Item = Reads<'r>>,
         allows_pruning: bool,
@@ -72,6 +76,7 @@ impl<'a> RowGroupScanner<'a> {
         Self {
             columns,
             binding,
+            sentinels: Sentinels::new(dialect, &columns.schema, &used_columns),
             used_columns,
             prunes,
             validates_all,
@@ -98,6 +103,7 @@ impl<'a> RowGroupScanner<'a> {
             };
             self.prefetcher.begin(&mut group, lookahead, open)?;
         }
+        self.sentinels.refuse_in(&group)?;
         let nested_reader_bytes = size_of::<ColumnCursor>() + CURSOR_OVERHEAD_BYTES;
         let _cursors_charge = budget.charge(self.used_columns.len() * nested_reader_bytes)?;
 

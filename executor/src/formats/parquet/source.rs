@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     exec::{
-        binding::Binding,
+        binding::{Binding, units_in_names},
         columns::SourceColumns,
         pass::Pass,
         position::FilePosition,
@@ -106,7 +106,7 @@ impl ParquetSource {
     /// Settings that declare the columns as they were found, so that each part of a split scan can
     /// be read on its own. It fails if the plan does not fit those columns.
     pub fn declared(&self, plan: &Pass) -> Result<Files> {
-        Binding::new(plan, self.columns.clone())?;
+        self.bound(plan)?;
         Ok(Files {
             schema: Some(self.columns.schema.clone()),
             dialect: self.dataset.files.dialect.clone(),
@@ -127,6 +127,11 @@ impl ParquetSource {
             depth: input.depth,
         });
         Ok(slices.collect())
+    }
+
+    fn bound(&self, plan: &Pass) -> Result<Binding> {
+        let binding = Binding::new(plan, self.columns.clone())?;
+        binding.without_needed_units(&self.dataset.files, &plan.demands)
     }
 
     fn locate_columns(&self, file: &ParquetFile) -> Result<Vec<ColumnOrigin>> {
@@ -202,6 +207,10 @@ impl Source for ParquetSource {
         self.columns.clone()
     }
 
+    fn bind(&mut self, pass: &Pass) -> Result<Binding> {
+        self.bound(pass)
+    }
+
     fn run(&mut self, binding: &Binding, pool: &mut WorkerPool<'_>) -> Result<()> {
         let memory = pool.memory;
         let columns = &self.columns;
@@ -209,6 +218,7 @@ impl Source for ParquetSource {
         let validates_all = self.validates_all && pool.committer.destinations.faults.is_some();
         let scanner = RowGroupScanner::new(
             columns,
+            &self.dataset.files.dialect,
             binding,
             pool.reads(),
             self.allows_pruning,
@@ -237,6 +247,7 @@ impl Source for ParquetSource {
     fn describe(&mut self) -> Result<Description> {
         let file = &self.dataset.first;
         let mut description = Description::of(self.columns());
+        description.offered_units = units_in_names(&self.columns.schema, &self.dataset.files);
         for column in file
             .columns
             .top_level()

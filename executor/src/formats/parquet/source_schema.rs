@@ -16,7 +16,7 @@ use tamis_core::{
     schema::{Field, Schema, carried, carrying, type_text},
     types::DataType,
 };
-use tamis_parser::dialect::{Rules, unscoped};
+use tamis_parser::dialect::Rules;
 
 use super::{
     columns::{FileColumn, Layout},
@@ -28,7 +28,10 @@ use super::{
     stored_as::StoredAs,
 };
 use crate::{
-    exec::columns::SourceColumns, io::input::InputFile, plan::Files, runtime::context::Context,
+    exec::columns::{SourceColumns, output_token},
+    io::input::InputFile,
+    plan::Files,
+    runtime::context::Context,
 };
 
 /// Where one file has the values of a column of the source.
@@ -101,15 +104,9 @@ pub fn source_columns(
 
     // A Parquet file has no dialect, but text output spells a missing value as the dialect does.
     Rules::new(&files.dialect)?;
-    let missing_token = files
-        .dialect
-        .missing
-        .as_ref()
-        .and_then(|all| unscoped(all).next());
-    let missing = missing_token.map_or(&[][..], |token| token.as_bytes());
     Ok(SourceColumns {
         visible,
-        missing: missing.into(),
+        missing: output_token(&files.dialect),
         ..SourceColumns::of(Schema::new(fields)?)
     })
 }

@@ -1,6 +1,7 @@
 //! Gives JSON that holds the same values the same text, so that lists and objects can be keys.
 //!
-//! Spaces, escapes, the order of members and the spelling of numbers do not count. **A canonical text is
+//! Spaces, escapes, the order of members and the spelling of numbers do not count, and neither does the
+//! type in which Arrow has stored a value. **A canonical text is
 //! its own canonical text**, so a key that has spilled is the same key when it is read again.
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -70,10 +71,7 @@ fn canonical_column(
     for row in rows {
         canonical.pad_to(row)?;
         match column.cell(row) {
-            // A value that Arrow has stored is in one form already.
-            Cell::Bytes(cell) if nested_parts(cell).1.is_empty() => {
-                canonical.push(Cell::Bytes(canonical_json(cell).as_bytes()))?;
-            }
+            Cell::Bytes(cell) => canonical.push(Cell::Bytes(canonical_json(cell).as_bytes()))?,
             other => canonical.push(other)?,
         }
     }
