@@ -447,7 +447,8 @@ fn carried_columns(expr: &Expr) -> Vec<&str> {
     choices.iter().flat_map(carried_columns).collect()
 }
 
-/// The columns whose values go into those of some expressions. A condition or a count hands on no unit.
+/// The columns whose values go into those of some expressions. A condition, a count or a function of a
+/// time hands on no unit.
 fn amounts_in<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<String> {
     use AggregateFunction::{Count, CountDistinct, CountIf};
     let mut names = Vec::new();
@@ -460,6 +461,7 @@ fn amounts_in<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<String> {
                     arguments.first().filter(|_| function.name == "prev"),
                 ));
             }
+            ExprNode::Call(function, _) if matches!(function.parameter(0), Parameter::Time) => {}
             _ => names.extend(amounts_in(expr.operands())),
         }
     }

@@ -77,14 +77,13 @@ impl Binding {
             ));
         }
         let position = |name: &String| self.scope.source.lookup(name);
-        sets.extend(
-            demands
-                .meetings
-                .iter()
-                .map(|names| names.iter().filter_map(position).collect()),
-        );
         // All are named at once, since the plan may not bind while only some have their units.
         let mut needed = BTreeSet::new();
+        for names in &demands.meetings {
+            let columns = Vec::from_iter(names.iter().filter_map(position));
+            needed.extend(self.beside_seconds(&columns));
+            sets.push(columns);
+        }
         for columns in &sets {
             needed.extend(
                 columns
@@ -111,11 +110,9 @@ impl Binding {
             return Ok(self);
         }
         let fields = self.source.schema.fields();
-        let mut offered = units_in_names(&self.source.schema, files);
+        let mut offered = units_in_names(&self.source.schema);
         offered.retain(|&column, _| files.declaration(fields[column].name()).is_none());
-        let mut binding = self.with_offered_units(offered, demands)?;
-        binding.offered_units.clear();
-        Ok(binding)
+        self.with_offered_units(offered, demands)
     }
 
     /// The unit that a column has, or else the one that is offered for it.
@@ -143,21 +140,31 @@ impl Binding {
         };
         let units = others.iter().filter_map(|&other| self.possible_unit(other));
         let differs = |unit: &Unit| unit != own && Conversion::between(own, unit).is_ok();
-        // The difference of two times is in seconds.
+        units.clone().any(differs) || !are_coherent(units)
+    }
+
+    /// Those among the columns of one amount that need their offered unit, because it is one of time and
+    /// they meet the difference of two times, which is in seconds.
+    fn beside_seconds(&self, columns: &[usize]) -> Vec<usize> {
         let fields = self.schema.fields();
-        let is_time = |other: &&usize| type_info(fields[**other].data_type()).family.is_temporal();
-        let has_times = others.iter().filter(is_time).count() > 1;
-        let meets_seconds = has_times && "s".parse().is_ok_and(|seconds| differs(&seconds));
-        meets_seconds || units.clone().any(differs) || !are_coherent(units)
+        let is_time =
+            |column: &&usize| type_info(fields[**column].data_type()).family.is_temporal();
+        let (2.., Ok(seconds)) = (columns.iter().filter(is_time).count(), "s".parse()) else {
+            return Vec::new();
+        };
+        let differs = |unit: &Unit| *unit != seconds && Conversion::between(unit, &seconds).is_ok();
+        let needs_unit = |column: &usize| {
+            fields[*column].unit().is_none() && self.possible_unit(*column).is_some_and(differs)
+        };
+        columns.iter().copied().filter(needs_unit).collect()
     }
 }
 
-/// The units that the names of some columns of numbers offer, unless those have one or nothing may be guessed.
-pub fn units_in_names(schema: &Schema, files: &Files) -> BTreeMap<usize, Unit> {
+/// The units that the names of some columns of numbers offer, unless those have one.
+pub fn units_in_names(schema: &Schema) -> BTreeMap<usize, Unit> {
     let mut units = BTreeMap::new();
     for (column, field) in schema.fields().iter().enumerate() {
-        if files.sniff
-            && field.unit().is_none()
+        if field.unit().is_none()
             && type_info(field.data_type()).family == Family::Number
             && let Some(unit) = offered_unit(field.name(), false)
         {

@@ -77,7 +77,8 @@ impl<'a> Occurrence<'a> {
     }
 
     /// The error for a clash with the same column of another file, or else with its declaration.
-    fn clash(self, expected: &Field, other: Option<Self>) -> Error {
+    /// If other files `convert` their units, only a float can be advised.
+    fn clash(self, expected: &Field, other: Option<Self>, convert: bool) -> Error {
         for own in [self].into_iter().chain(other) {
             // The types of a faulty file may be wrong, as where `°C` is in another encoding.
             if let Some(error) = &own.file.description.fault {
@@ -101,6 +102,7 @@ impl<'a> Occurrence<'a> {
         }
         let only_unit = self.unit().xor(expected.unit());
         let common = common_type(self.field().data_type(), expected.data_type());
+        let common = common.map(|own| if convert { DataType::Float64 } else { own });
         self.file.input.name(DatasetError::Clash {
             with_unit: only_unit.zip(common).map(|(unit, common)| {
                 Field::new(expected.name(), common)
@@ -119,7 +121,7 @@ impl<'a> Occurrence<'a> {
     }
 
     fn clash_with(self, other: Self) -> Error {
-        self.clash(&other.with_unit(), Some(other))
+        self.clash(&other.with_unit(), Some(other), false)
     }
 
     /// How its values reach the column `wider`.
@@ -134,7 +136,7 @@ impl<'a> Occurrence<'a> {
             Ok(Some(cast)) if is_declared_type && !matches!(cast, Cast::Convert(_)) => {
                 Ok(ColumnSource::Cast(self.column, cast))
             }
-            _ => Err(self.clash(wider, None)),
+            _ => Err(self.clash(wider, None, false)),
         }
     }
 }
@@ -269,7 +271,13 @@ impl Unifier<'_> {
                     Ok(cast) if own.unit().is_some() == unit.is_some() => {
                         converts |= matches!(cast, Some(Cast::Convert(_)));
                     }
-                    _ => return Err(own.clash_with(first)),
+                    _ => {
+                        return Err(own.clash(
+                            &first.with_unit(),
+                            Some(first),
+                            have_other_units(&typed),
+                        ));
+                    }
                 }
             }
             if converts {
@@ -284,17 +292,16 @@ impl Unifier<'_> {
     }
 
     fn has_unit(&self, name: &str, typed: &[Occurrence<'_>]) -> bool {
-        let mut units = typed.iter().filter_map(|own| own.unit());
-        let first = units.next();
         // Only among files of one format and one name may a column without a unit have that of the others.
         let is_apart = |own: &Occurrence<'_>| {
             own.file.format.name() != typed[0].file.format.name()
                 || folded_name(own.field().name()) != folded_name(typed[0].field().name())
         };
-        let lacks_unit = first.is_some() && typed.iter().any(|own| own.unit().is_none());
+        let lacks_unit =
+            (1..typed.len()).contains(&typed.iter().filter_map(|own| own.unit()).count());
         self.needs_unit.contains(name)
             || (lacks_unit && typed.iter().any(is_apart))
-            || units.any(|unit| Some(unit) != first)
+            || have_other_units(typed)
             || typed.iter().any(|own| own.field().unit().is_some())
     }
 
@@ -314,6 +321,13 @@ impl Unifier<'_> {
         }
         None
     }
+}
+
+/// Whether two of those that have a unit have different ones.
+fn have_other_units(typed: &[Occurrence<'_>]) -> bool {
+    let mut units = typed.iter().filter_map(|own| own.unit());
+    let first = units.next();
+    units.any(|unit| Some(unit) != first)
 }
 
 /// Fails if rows of units say that the values of a column differ in a way that cannot be converted.

@@ -399,7 +399,7 @@ impl Source for JsonlSource {
     fn describe(&mut self) -> Result<Description> {
         self.scan_types()?;
         let mut description = Description::of(self.columns());
-        description.offered_units = units_in_names(&self.offered.schema, &self.files);
+        description.offered_units = units_in_names(&self.offered.schema);
         for (column, field) in self.offered.schema.fields().iter().enumerate() {
             if self.columns.data_type(field.name()).is_none() {
                 description.empty_columns.insert(column);

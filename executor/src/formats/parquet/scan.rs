@@ -25,7 +25,7 @@ use super::{
     pruning::{ColumnBounds, Prefetcher, RowRange, prune},
     queue::RowGroupTask,
     row_group::RowGroup,
-    sentinels::Sentinels,
+    sentinels::Sentinel,
 };
 use crate::{
     exec::{binding::Binding, columns::SourceColumns, sink::Reads, worker::Worker},
@@ -49,7 +49,7 @@ pub struct RowGroupScanner<'a> {
     prunes: bool,
     validates_all: bool,
     prefetcher: Prefetcher<'a>,
-    sentinels: Sentinels,
+    sentinels: Vec<Sentinel>,
 }
 
 impl<'a> RowGroupScanner<'a> {
@@ -64,7 +64,9 @@ impl<'a> RowGroupScanner<'a> {
         validates_all: bool,
     ) -> Self {
         let used_columns = used_columns(binding, reads);
+        let sentinels = Sentinel::all(dialect, &columns.schema, &used_columns);
         let prunes = allows_pruning
+            && sentinels.is_empty()
             && !binding.sees_every_row()
             && !validates_all
             && !may_overflow(columns, binding);
@@ -76,7 +78,7 @@ impl<'a> RowGroupScanner<'a> {
         Self {
             columns,
             binding,
-            sentinels: Sentinels::new(dialect, &columns.schema, &used_columns),
+            sentinels,
             used_columns,
             prunes,
             validates_all,
@@ -103,7 +105,6 @@ impl<'a> RowGroupScanner<'a> {
             };
             self.prefetcher.begin(&mut group, lookahead, open)?;
         }
-        self.sentinels.refuse_in(&group)?;
         let nested_reader_bytes = size_of::<ColumnCursor>() + CURSOR_OVERHEAD_BYTES;
         let _cursors_charge = budget.charge(self.used_columns.len() * nested_reader_bytes)?;
 
@@ -188,8 +189,11 @@ impl<'a> RowGroupScanner<'a> {
                     all_match: range.all_match,
                     bounds: bounds.as_mut(),
                 };
+                bits::fill(&mut all_rows, batch.rows());
+                for sentinel in &self.sentinels {
+                    sentinel.refuse_in(&mut batch, &all_rows)?;
+                }
                 if self.validates_all {
-                    bits::fill(&mut all_rows, batch.rows());
                     for column in 0..self.columns.visible {
                         batch.load(column, &all_rows)?;
                     }

@@ -1,15 +1,16 @@
-//! Refuses a file that may hold a number which the dialect calls missing, such as `-999`.
+//! Refuses a file that holds a number which the dialect calls missing, such as `-999`.
 //!
 //! Parquet marks its missing values itself, and its numbers are read as they are. **A sentinel among
-//! them would silently count as a value.** A file whose statistics rule it out is read, so that one
-//! dialect or contract serves both a CSV file and its clean copy.
+//! them would silently count as a value.** A file without one is read, so that one dialect or contract
+//! serves both a CSV file and its clean copy. Each row is then looked at, and none is pruned.
 
 use std::ops::Range;
 
 use tamis_core::{
-    ErrorKind, Result,
-    error::Cause,
-    hint::Hint,
+    ErrorKind, Result, bits,
+    error::{Cause, Fault},
+    hint,
+    hint::{Hint, Setting},
     name::Name,
     schema::Schema,
     types::{Family, FloatOrder, type_info},
@@ -20,16 +21,15 @@ use tamis_parser::{
     field::strict::Digits,
     syntax::parse_literal,
 };
-use tamis_vm::{bind::key_bounds, bounds::ColumnStatistics, literal::Literal};
+use tamis_vm::{bind::key_bounds, machine::ColumnProvider};
 
-use super::{pruning::ColumnBounds, row_group::RowGroup};
+use super::batch::RowGroupBatch;
 use crate::exec::aggregate::order_key;
 
+/// A number that stands for a missing value in one column.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error(
-    "{token} is named as a missing value, which only text can have, and this column of Parquet may hold it"
-)]
-struct Sentinel {
+#[error("found {token}, which is named as a missing value, but in Parquet is a number")]
+pub struct Sentinel {
     column: usize,
     name: String,
     token: String,
@@ -39,43 +39,38 @@ struct Sentinel {
 
 impl Cause for Sentinel {
     fn kind(&self) -> ErrorKind {
-        ErrorKind::Usage
+        ErrorKind::Data(Fault::Type)
     }
 
     fn hint(&self) -> Option<Hint> {
         let Self { name, token, .. } = self;
         let name = Name(name);
-        Some(
+        Some(hint![
+            "to read it as a number, pass only ",
+            Setting::text("missing", ""),
             format!(
-                "leave that setting out, and replace the column: {name} = nullif({name}, {token})"
-            )
-            .into(),
-        )
+                "; to make it missing, then also add the column {name} = nullif({name}, {token})"
+            ),
+        ])
     }
 }
 
-/// The sentinels that the columns of a run could hold.
-pub struct Sentinels(Vec<Sentinel>);
-
-impl Sentinels {
+impl Sentinel {
     /// Those that a dialect names for some columns of a schema.
-    pub fn new(dialect: &Dialect, schema: &Schema, columns: &[usize]) -> Self {
+    pub fn all(dialect: &Dialect, schema: &Schema, columns: &[usize]) -> Vec<Self> {
         let mut sentinels = Vec::new();
         for entry in dialect.missing.iter().flatten() {
             let (scope, token) = split_scope(entry);
-            let Ok(number @ Literal::Number(_, None)) = parse_literal(token) else {
+            let (Some(_), Ok(number)) = (Digits::of(token.as_bytes()), parse_literal(token)) else {
                 continue;
             };
             for &column in columns {
                 let field = schema.fields()[column].clone().with_unit(None);
-                let is_meant = scope.is_none_or(|name| schema.lookup(name) == Some(column));
-                if is_meant
+                if scope.is_none_or(|name| schema.lookup(name) == Some(column))
                     && type_info(field.data_type()).family == Family::Number
-                    && Digits::of(token.as_bytes()).is_some()
                     && let Ok(keys) = key_bounds(&field, &number, FloatOrder::Numeric)
-                    && keys.start < keys.end
                 {
-                    sentinels.push(Sentinel {
+                    sentinels.push(Self {
                         column,
                         name: field.name().into(),
                         token: token.into(),
@@ -84,25 +79,16 @@ impl Sentinels {
                 }
             }
         }
-        Self(sentinels)
+        sentinels
     }
 
-    /// Fails unless the statistics of a row group rule out each.
-    pub fn refuse_in(&self, group: &RowGroup<'_>) -> Result<()> {
-        for sentinel in &self.0 {
-            let Sentinel { column, keys, .. } = sentinel;
-            let may_occur = |bounds: &ColumnStatistics<'_>| {
-                let is_above = bounds.min != Cell::Missing && order_key(bounds.min) >= keys.end;
-                let is_below = bounds.max != Cell::Missing && order_key(bounds.max) < keys.start;
-                bounds.may_be_ordinary && !is_above && !is_below
-            };
-            let rows = 0..group.row_count();
-            if !rows.is_empty()
-                && group.flat_chunk(*column).is_some()
-                && ColumnBounds::default().may_hold(group, *column, rows, &may_occur)?
-            {
-                return Err(group.locate_error(sentinel.clone().into(), *column));
-            }
+    /// Fails if one of some rows of a batch holds it.
+    pub fn refuse_in(&self, batch: &mut RowGroupBatch<'_, '_>, rows: &[u64]) -> Result<()> {
+        batch.load(self.column, rows)?;
+        let values = batch.column(self.column);
+        let is_sentinel = |cell| cell != Cell::Missing && self.keys.contains(&order_key(cell));
+        if bits::rows(rows).any(|row| is_sentinel(values.cell(row))) {
+            return Err(batch.group.locate_error(self.clone().into(), self.column));
         }
         Ok(())
     }

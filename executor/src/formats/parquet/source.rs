@@ -247,7 +247,7 @@ impl Source for ParquetSource {
     fn describe(&mut self) -> Result<Description> {
         let file = &self.dataset.first;
         let mut description = Description::of(self.columns());
-        description.offered_units = units_in_names(&self.columns.schema, &self.dataset.files);
+        description.offered_units = units_in_names(&self.columns.schema);
         for column in file
             .columns
             .top_level()
