@@ -188,6 +188,15 @@ impl Cause for BindError {
                 "no zone is guessed: name one with ",
                 Setting::TimeZone
             ]),
+            Self::IncomparableColumns {
+                left,
+                right,
+                reason: Incompatibility::OneUnit,
+            } => Some(declare_unit_hint(if left.unit().is_none() {
+                left
+            } else {
+                right
+            })),
             Self::NullLiteral { column } => {
                 Some(format!("write {} is missing", Name(column)).into())
             }
