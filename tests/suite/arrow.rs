@@ -114,7 +114,7 @@ pub fn nested() -> RecordBatch {
 #[test]
 fn a_nested_value_is_one_key_in_parquet_and_in_json() {
     let folder = Folder::new();
-    let scan = scan_of(&nested());
+    let scan = scan_of(&nested()).collect().unwrap().scan();
     scan.write_parquet(folder.path("a.parquet")).unwrap();
     scan.write(folder.path("a.jsonl"), Format::Jsonl).unwrap();
     for key in ["list", "map", "whole"] {
