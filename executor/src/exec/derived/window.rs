@@ -70,15 +70,13 @@ impl Memory {
         mut target: DecodeTarget<'_>,
         bytes: &mut Buffer<u8>,
     ) -> Result<()> {
-        let types = self.types.iter().copied();
+        // The value of `prev` is handed on, and not compared.
+        let (carried, compared) = arguments.split_at(usize::from(self.window == Window::Prev));
+        let types = self.types[carried.len()..].iter().copied();
         let canonical =
-            CanonicalKey::of_flat(arguments, types, bits::rows(target.rows), bytes.budget())?;
-        let mut compared = canonical.in_place_of(arguments);
-        // That value is handed on, and not compared.
-        if self.window == Window::Prev {
-            compared[0] = arguments[0];
-        }
-        let (value, key) = compared.split_at(usize::from(self.window != Window::RowNumber));
+            CanonicalKey::of_flat(compared, types, bits::rows(target.rows), bytes.budget())?;
+        let columns = [carried, &canonical.in_place_of(compared)].concat();
+        let (value, key) = columns.split_at(usize::from(self.window != Window::RowNumber));
         let value = value.first().copied().unwrap_or(Column::EMPTY);
         let lanes = value.values.lanes().filter(|_| self.window == Window::Prev);
         let count = bits::count(target.rows);
