@@ -114,7 +114,7 @@ fn a_sort_is_right_on_codes_on_values_and_on_both() {
         sorted.retain(|row| row.few.as_ref().is_some_and(|few| few.starts_with("kind")));
         let filtered = to_csv(&sorted);
         for source in &sources {
-            for (memory, spills) in [(12 << 20, true), (256 << 20, false)] {
+            for (memory, spills) in [(2 << 20, true), (12 << 20, true), (256 << 20, false)] {
                 let sorted = source.clone().memory_bytes(memory);
                 let sorted = sorted.sort(SortKey::parse_list(keys).unwrap());
                 let path = folder.path("sorted.parquet");

@@ -10,8 +10,12 @@ use std::{
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
-/// A thread looks at the process each time that it has allocated this much.
-const LOOK_BYTES: usize = 1 << 20;
+/// A thread reports each time that it has allocated this much.
+const REPORT_BYTES: usize = 1 << 20;
+
+/// A look at the process takes several system calls. So the next waits until all threads have allocated one
+/// part in this many of the room that the last has found.
+const LOOK_DIVISOR: usize = 4;
 
 /// Memory is given back once less than one part in this many of the budget is left.
 const MARGIN_DIVISOR: usize = 12;
@@ -23,6 +27,9 @@ static IS_WANTED: AtomicBool = AtomicBool::new(false);
 
 /// What the process held after it last gave memory back.
 static LEFT_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// What may be allocated before the next look.
+static UNWATCHED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static UNSEEN_BYTES: Cell<usize> = const { Cell::new(0) };
@@ -36,17 +43,26 @@ pub fn keep_within_budget() {
 /// Notes that this thread has allocated so many bytes, under a budget with this limit and this peak.
 pub(super) fn note_allocation(bytes: usize, limit: usize, peak: usize) {
     let unseen = UNSEEN_BYTES.get().saturating_add(bytes);
-    if unseen < LOOK_BYTES {
+    if unseen < REPORT_BYTES {
         return UNSEEN_BYTES.set(unseen);
     }
     UNSEEN_BYTES.set(0);
     if !IS_WANTED.load(Relaxed) || peak < limit / 4 {
         return;
     }
+    let take = |left: usize| left.checked_sub(unseen);
+    if UNWATCHED_BYTES.fetch_update(Relaxed, Relaxed, take).is_ok() {
+        return;
+    }
+    let Some(resident) = resident_bytes() else {
+        return;
+    };
     let after_growth = LEFT_BYTES.load(Relaxed) + limit / GROWTH_DIVISOR;
     let allowed = after_growth.max(limit - limit / MARGIN_DIVISOR);
     // The new bytes have not been touched yet.
-    if resident_bytes().is_some_and(|resident| resident.saturating_add(bytes) > allowed) {
+    let room = allowed.saturating_sub(resident.saturating_add(bytes));
+    UNWATCHED_BYTES.store(room / LOOK_DIVISOR, Relaxed);
+    if room == 0 {
         give_back();
         LEFT_BYTES.store(resident_bytes().unwrap_or(0), Relaxed);
     }

@@ -231,6 +231,14 @@ impl Vector {
         })
     }
 
+    /// Its dictionary, if its rows are codes.
+    pub fn entries(&self) -> Option<&Arc<Entries>> {
+        match &self.storage {
+            Storage::Codes { entries, .. } => Some(entries),
+            _ => None,
+        }
+    }
+
     /// Its rows, in the form that they have.
     pub fn any_column(&self) -> AnyColumn<'_> {
         let flat = || AnyColumn::Flat(self.column());

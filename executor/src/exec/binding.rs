@@ -8,7 +8,7 @@
 
 mod offered_units;
 
-pub use offered_units::units_in_names;
+pub use offered_units::{check_unit_in_name, units_in_names};
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -17,7 +17,6 @@ use tamis_core::{
     error::{Report, excerpt},
     schema::{Field, Schema, is_ranked, renamed},
 };
-use tamis_parser::sniff::offered_unit;
 use tamis_units::Unit;
 use tamis_vm::{
     bind::Scope,
@@ -131,7 +130,7 @@ impl Binding {
             changes,
             ..
         } = shape;
-        let output = output_schema(&schema, &select, &changes)?;
+        let output = output_schema(&schema, scope.source.fields().len(), &select, &changes)?;
         Ok(Self {
             rules: RuleSet::new(pass, &source, source_scope)?,
             source,
@@ -275,6 +274,7 @@ fn bind_derived(mut requests: Requests, shape: &mut Shape, pass: &Pass) -> Resul
 /// unit, so that every step can still use the name that the source has.
 fn output_schema(
     schema: &Schema,
+    source_columns: usize,
     select: &[usize],
     changes: &BTreeMap<usize, Change>,
 ) -> Result<Schema> {
@@ -282,7 +282,10 @@ fn output_schema(
     for column in select {
         let field = &schema.fields()[*column];
         let is_converted = changes.get(column).is_some_and(Change::converts);
-        match is_converted.then(|| name_with_unit(field)).flatten() {
+        match is_converted
+            .then(|| offered_units::name_with_unit(field))
+            .flatten()
+        {
             Some(name)
                 if select
                     .iter()
@@ -291,26 +294,15 @@ fn output_schema(
                 return Err(StepError::NameTaken(name).into());
             }
             Some(name) => fields.push(renamed(field, &name)),
-            None => fields.push(field.clone()),
+            None => {
+                if *column >= source_columns {
+                    check_unit_in_name(field)?;
+                }
+                fields.push(field.clone());
+            }
         }
     }
     Schema::new(fields)
-}
-
-/// A name such as `t [degC]` with the unit that its column has now, if that is another.
-fn name_with_unit(field: &Field) -> Option<String> {
-    let name = field.name().trim_end();
-    let unit = field.unit()?;
-    if offered_unit(name, false)? == *unit {
-        return None;
-    }
-    let (open, close) = if name.ends_with(']') {
-        ('[', ']')
-    } else {
-        ('(', ')')
-    };
-    let (stem, _) = name.split_once(open)?;
-    Some(format!("{stem}{open}{unit}{close}"))
 }
 
 /// The schema of all the columns of a scope, and a way to compute each one that needs it.

@@ -90,15 +90,18 @@ impl Block {
         vectors.try_for_each(|vector| vector.write_to(out))
     }
 
-    /// Reads a block of `rows` that was written so.
+    /// Reads a block of `rows` that was written so. `dictionaries` has those of the columns of codes.
     pub(super) fn read_from(
         input: &mut impl Read,
         layout: &Arc<Layout>,
+        dictionaries: &[Option<Arc<Entries>>],
         rows: usize,
         budget: &Budget,
     ) -> Result<Self> {
-        let types = layout.physical_types();
-        let vectors = types.map(|own| Vector::read_from(input, own, rows, budget));
+        let vectors = layout.physical_types().enumerate().map(|(column, own)| {
+            let dictionary = dictionaries.get(column).and_then(Option::as_ref);
+            Vector::read_from(input, own, dictionary, rows, budget)
+        });
         Ok(Self::of_vectors(layout, Buffer::collect(budget, vectors)?))
     }
 

@@ -1,6 +1,9 @@
 //! A sequence of blocks. The first ones are in memory, and the rest are in a spill file.
 //!
 //! Once one block has been spilled, all later ones are too. So a block's number says where it is.
+//!
+//! A spilled column of codes comes back with the latest dictionary of that column, so **each dictionary must
+//! begin with the entries of the one before**.
 
 use std::{
     io::{BufReader, BufWriter, Write},
@@ -14,6 +17,7 @@ use bytemuck::{bytes_of, bytes_of_mut};
 use tamis_core::{
     Result,
     budget::{Budget, Buffer, Charge},
+    vector::Entries,
 };
 
 use super::{block::Block, layout::Layout, spill::Spill};
@@ -26,8 +30,8 @@ const HANDLE_BYTES: usize = size_of::<Block>() + 16;
 /// and the new one are both charged.
 const LIST_ENTRY_BYTES: usize = 3 * 16;
 
-/// The small buffers of a block are joined into reads, and at least writes, of this size. Larger ones pass it by.
-const JOINED_BYTES: usize = 2 << 10;
+/// The small buffers of a block are joined into reads and writes of at least this size.
+const MIN_JOINED_BYTES: usize = 2 << 10;
 
 /// Any number of rows, in blocks. A [`StoreWriter`](crate::storage::StoreWriter) makes it, and then
 /// it never changes.
@@ -53,6 +57,8 @@ struct SpilledBlocks {
     /// An [`IndexEntry`] for each block. It is on disk too, so that memory does not grow with the
     /// rows.
     index: Spill,
+    /// The dictionary of each column, up to the last that has one.
+    dictionaries: Vec<Option<Arc<Entries>>>,
 }
 
 /// Where a spilled block is, and how large.
@@ -71,6 +77,7 @@ impl SpilledBlocks {
         Ok(Self {
             data: Spill::new(context)?,
             index: Spill::new(context)?,
+            dictionaries: Vec::new(),
         })
     }
 
@@ -80,11 +87,15 @@ impl SpilledBlocks {
 
     fn append(&mut self, first_row: u64, block: &Block, context: &Context) -> Result<()> {
         let offset = self.data.len;
-        // One long write is much cheaper than several short ones.
-        let joined_bytes = block.bytes().min(Share::SCRATCH.of_free(&context.budget));
-        let _charge = context.budget.charge(joined_bytes)?;
-        let mut out =
-            BufWriter::with_capacity(joined_bytes.max(JOINED_BYTES), self.data.writer(context));
+        for column in 0..block.layout().origin() {
+            if let Some(entries) = block.vector(column).entries() {
+                let len = self.dictionaries.len().max(column + 1);
+                self.dictionaries.resize(len, None);
+                self.dictionaries[column] = Some(entries.clone());
+            }
+        }
+        let (joined_bytes, _charge) = joining_room(block.bytes(), &context.budget)?;
+        let mut out = BufWriter::with_capacity(joined_bytes, self.data.writer(context));
         block.write_to(&mut out)?;
         out.flush()?;
         drop(out);
@@ -109,8 +120,10 @@ impl SpilledBlocks {
 
     fn read(&self, entry: &IndexEntry, layout: &Arc<Layout>, budget: &Budget) -> Result<Block> {
         let bytes = self.data.reader(entry.offset..entry.end);
-        let mut input = BufReader::with_capacity(JOINED_BYTES, bytes);
-        Block::read_from(&mut input, layout, entry.rows as usize, budget)
+        let (joined_bytes, _charge) = joining_room((entry.end - entry.offset) as usize, budget)?;
+        let mut input = BufReader::with_capacity(joined_bytes, bytes);
+        let rows = entry.rows as usize;
+        Block::read_from(&mut input, layout, &self.dictionaries, rows, budget)
     }
 
     /// Finds the last block that starts at or before `row`, by binary search.
@@ -127,6 +140,13 @@ impl SpilledBlocks {
         }
         Ok(low)
     }
+}
+
+/// The size of the buffer through which a block goes, and its charge. One long read or write is much cheaper
+/// than several short ones.
+fn joining_room(block_bytes: usize, budget: &Budget) -> Result<(usize, Charge)> {
+    let bytes = block_bytes.min(Share::SCRATCH.of_free(budget));
+    Ok((bytes.max(MIN_JOINED_BYTES), budget.charge(bytes)?))
 }
 
 impl Store {

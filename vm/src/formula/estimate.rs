@@ -117,6 +117,19 @@ impl Near {
         if is_sure { difference } else { f64::NAN }
     }
 
+    /// The [gap](Self::gap_to) from `a × b` to `c`, where each is [a float](Self::of_float), by a shorter
+    /// bound. The two factors and their product each add half a `RELATIVE`, and a factor that has underflowed
+    /// is off by less than `ABSOLUTE`.
+    #[inline(always)]
+    pub fn product_gap(a: f64, b: f64, c: f64) -> f64 {
+        let product = a * b;
+        let difference = product - c;
+        let rounding = (product.abs() + c.abs()) * (4.0 * RELATIVE);
+        let underflow = (a.abs() + b.abs() + 1.0) * ABSOLUTE;
+        let is_sure = difference.abs() > rounding + underflow;
+        if is_sure { difference } else { f64::NAN }
+    }
+
     #[inline(always)]
     pub fn divided_by(self, other: Self) -> Self {
         let value = self.value / other.value;

@@ -3,7 +3,7 @@
 //!
 //! Run as a tape, its five instructions would each store a value and an error for every row, which
 //! takes longer than the arithmetic. Here those stay in the processor's registers. **The arithmetic
-//! is that of `estimate`**, and so has the same bounds.
+//! is that of `estimate`.**
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tamis_core::simd::Simd;
@@ -120,18 +120,25 @@ impl Fused {
         out.valid = out.missing.map(|word| !word);
         let gaps = cast_slice_mut(&mut out.errors);
         match self.operation {
-            Operation::Add => find_gaps([a, b, c], Near::plus, gaps),
-            Operation::Subtract => find_gaps([a, b, c], Near::minus, gaps),
-            Operation::Multiply => find_gaps([a, b, c], Near::times, gaps),
-            _ => find_gaps([a, b, c], Near::divided_by, gaps),
+            Operation::Add => find_gaps([a, b, c], gap_after(Near::plus), gaps),
+            Operation::Subtract => find_gaps([a, b, c], gap_after(Near::minus), gaps),
+            Operation::Multiply => find_gaps([a, b, c], Near::product_gap, gaps),
+            _ => find_gaps([a, b, c], gap_after(Near::divided_by), gaps),
         }
         decide_by_gaps(simd, self.operator, block.rows(), out);
     }
 }
 
+/// The gap from the result of an operation on two floats to a third.
 #[inline(always)]
-fn find_gaps([a, b, c]: [&[f64]; 3], apply: impl Fn(Near, Near) -> Near, gaps: &mut [f64]) {
+fn gap_after(apply: impl Fn(Near, Near) -> Near) -> impl Fn(f64, f64, f64) -> f64 {
+    #[inline(always)]
+    move |a, b, c| apply(Near::of_float(a), Near::of_float(b)).gap_to(Near::of_float(c))
+}
+
+#[inline(always)]
+fn find_gaps([a, b, c]: [&[f64]; 3], gap_of: impl Fn(f64, f64, f64) -> f64, gaps: &mut [f64]) {
     for (((gap, &a), &b), &c) in gaps.iter_mut().zip(a).zip(b).zip(c) {
-        *gap = apply(Near::of_float(a), Near::of_float(b)).gap_to(Near::of_float(c));
+        *gap = gap_of(a, b, c);
     }
 }

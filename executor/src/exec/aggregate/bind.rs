@@ -18,6 +18,7 @@ use super::{
     error::AggregateError,
     spec::{AggregateSpec, Figure},
 };
+use crate::exec::binding::check_unit_in_name;
 
 /// The spec of an aggregation. `columns` has the position in `schema` of each of its
 /// [inputs](Aggregation::inputs).
@@ -47,6 +48,9 @@ pub fn bind_aggregation(
         };
         let (column, field) = inputs.next().expect("each argument has a column");
         spec.add_figure(&aggregate.name, figure, column, field)?;
+    }
+    for output in &spec.outputs {
+        check_unit_in_name(&output.field)?;
     }
     let mut names: Vec<&str> = spec.fields().map(|(field, _)| field.name()).collect();
     names.sort_unstable();

@@ -13,6 +13,7 @@
 //! - `sums`, `doubles`, `running` and `exact`: sums that are never rounded.
 //! - `extremes`, `ranks` and `histogram`: minimums and maximums, quantiles, and distributions.
 //! - `tallied`: the values that a distinct count or a quantile needs, from a table of their own.
+//! - `spellings`: how the first row of a group wrote its key.
 //! - `ends`: first and last values.
 //! - `ranges`: the figures of runs and windows, which need no table.
 //! - `scan`: drives a run with the sinks.
@@ -38,6 +39,7 @@ mod ranks;
 mod running;
 mod scan;
 mod spec;
+mod spellings;
 mod state;
 mod strips;
 mod sums;

@@ -24,7 +24,7 @@ use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
         Block, Layout, Store, StoreWriter,
-        sort::{RunWriter, Runs, Ties},
+        sort::{RunWriters, Runs, Ties},
     },
 };
 
@@ -116,24 +116,16 @@ impl<'a> Partials<'a> {
     pub fn finish(self) -> Result<Runs> {
         let Self { spec, context, .. } = self;
         let layout = spec.layout();
-        let model = RunWriter::new(&layout, Ties::ByPosition, Share::PARTITIONS, context);
-        // A run must be written in one go, so each visit takes a writer that no other is using.
-        let writers = Mutex::new(Vec::new());
+        let writers = RunWriters::new(&layout, Ties::ByPosition, Share::PARTITIONS, context);
         self.merge(&|table, groups| {
             let sorted = by_first_row(table, groups, &context.budget)?;
-            let mut writer = lock(&writers).pop().unwrap_or_else(|| model.sibling());
-            table.each_step(sorted.as_deref().unwrap_or(groups), context, |step| {
-                writer.push(result_blocks(spec, table, step, &layout, context)?)
-            })?;
-            writer.end_run()?;
-            lock(&writers).push(writer);
-            Ok(())
+            writers.write_run(|writer| {
+                table.each_step(sorted.as_deref().unwrap_or(groups), context, |step| {
+                    writer.push(result_blocks(spec, table, step, &layout, context)?)
+                })
+            })
         })?;
-        let mut runs = model.finish()?;
-        for writer in writers.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            runs.append(writer.finish()?);
-        }
-        Ok(runs)
+        writers.finish()
     }
 
     /// The figures of an aggregation that has no key, as a block of one row.

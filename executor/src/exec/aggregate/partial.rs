@@ -220,6 +220,16 @@ impl Sink for PartialSink<'_, '_> {
                 partial.empty(self.context)?;
             }
             for step in self.rows.chunks(partial.table.step_rows()) {
+                // This comes first, because the lists of a full table may have no room for one more step.
+                if partial.table.is_full() && !(has_room && partial.table.count() < MAX_GROUPS) {
+                    self.growing_sinks = None;
+                    partial.place_groups();
+                    if !partial.unplaced.is_empty() {
+                        outlet.wait_until_committed()?;
+                    }
+                    partial.place_groups();
+                    partial.empty(self.context)?;
+                }
                 let groups = partial.table.add_rows(batch, &column_at, step, origins)?;
                 partial.rows += step.len();
                 let has_ends = self.has_ends && partial.has_first_rows;
@@ -234,15 +244,6 @@ impl Sink for PartialSink<'_, '_> {
                         task_start: ask_for_start(&mut self.task_start, outlet)?,
                         has_final_origins: batch.origins().is_some(),
                     });
-                }
-                if partial.table.is_full() && !(has_room && partial.table.count() < MAX_GROUPS) {
-                    self.growing_sinks = None;
-                    partial.place_groups();
-                    if !partial.unplaced.is_empty() {
-                        outlet.wait_until_committed()?;
-                    }
-                    partial.place_groups();
-                    partial.empty(self.context)?;
                 }
             }
         }

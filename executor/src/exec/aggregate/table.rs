@@ -10,6 +10,7 @@ use tamis_core::{
     Result,
     budget::{Budget, Buffer},
     dictionary::AnyColumn,
+    text,
     types::type_info,
     value::Cell,
 };
@@ -17,6 +18,7 @@ use tamis_core::{
 use super::{
     accumulator::{Accumulator, Accumulators},
     spec::TableSpec,
+    spellings::Spellings,
     state::take,
 };
 use crate::{
@@ -24,7 +26,7 @@ use crate::{
     runtime::{context::Context, memory::Share},
     storage::{
         Block,
-        keys::{CanonicalKey, KeyTable, NO_GROUP, TextHeap},
+        keys::{CanonicalKey, KeyTable, NO_GROUP},
     },
 };
 
@@ -43,9 +45,8 @@ pub struct GroupTable<'a> {
     pub keys: KeyTable,
     pub first_rows: Buffer<FirstRow>,
     pub accumulators: Accumulators<'a>,
-    /// For each column of the key that has spellings, the place of each group's in `spellings`.
-    spelling_places: Vec<Buffer<usize>>,
-    spellings: TextHeap,
+    /// For each column of the key.
+    spellings: Vec<Spellings>,
     scratch: Buffer<u8>,
 }
 
@@ -60,8 +61,7 @@ impl<'a> GroupTable<'a> {
             first_rows: Buffer::filled(budget, keys.count(), FirstRow::default())?,
             keys,
             accumulators,
-            spelling_places: spec.keys.iter().map(|_| Buffer::new(budget)).collect(),
-            spellings: TextHeap::new(budget),
+            spellings: spec.keys.iter().map(|_| Spellings::new(budget)).collect(),
             scratch: Buffer::new(budget),
         })
     }
@@ -77,23 +77,18 @@ impl<'a> GroupTable<'a> {
     }
 
     fn bytes_beside_keys(&self) -> usize {
-        let places: usize = self
-            .spelling_places
-            .iter()
-            .map(|places| size_of_val(&**places))
-            .sum();
-        size_of_val(&*self.first_rows) + self.accumulators.bytes() + places + self.spellings.bytes()
+        let spellings: usize = self.spellings.iter().map(Spellings::bytes).sum();
+        size_of_val(&*self.first_rows) + self.accumulators.bytes() + spellings
     }
 
     /// The bytes that its lists may grow by, if so many groups are added.
     pub fn growth_bytes(&self, groups: usize) -> usize {
-        let places = self.spelling_places.iter();
+        let parts = self.spec.keys.iter().zip(&self.spellings);
+        let spelt = parts.filter(|(key, _)| key.has_spellings());
+        let spellings = spelt.map(|(_, own)| own.growth_bytes(self.count(), groups));
         self.keys.growth_bytes(groups)
             + self.first_rows.growth_bytes(groups)
-            + places.map(|own| own.growth_bytes(groups)).sum::<usize>()
-            + self
-                .spellings
-                .growth_bytes(groups * self.spelling_places.len())
+            + spellings.sum::<usize>()
             + self.accumulators.bytes()
     }
 
@@ -145,18 +140,14 @@ impl<'a> GroupTable<'a> {
             if !key.has_spellings() {
                 continue;
             }
-            let raw_text = batch.raw_text(key.column).filter(|_| key.has_raw_text);
-            for row in new_rows() {
-                let place = match (&raw_text, columns[part].cell(row)) {
-                    (Some(raw_text), _) => {
-                        let text = raw_text.get(row, &mut self.scratch)?;
-                        self.spellings.push(text.unwrap_or_default())?
-                    }
-                    (None, Cell::Float(float)) => self.spellings.push(&float.to_ne_bytes())?,
-                    (None, Cell::Bytes(nested)) => self.spellings.push(nested)?,
-                    (None, _) => self.spellings.push(&[])?,
-                };
-                self.spelling_places[part].push(place)?;
+            let spellings = &mut self.spellings[part];
+            let firsts = (old_count..).zip(new_rows());
+            if let Some(texts) = batch.raw_text(key.column).filter(|_| key.has_raw_text) {
+                spellings.set_texts(key, &texts, firsts, &mut self.scratch)?;
+                continue;
+            }
+            for (group, row) in firsts {
+                spellings.set_value(group, columns[part].cell(row))?;
             }
         }
         self.accumulators.grow_to(self.keys.count())?;
@@ -219,11 +210,10 @@ impl<'a> GroupTable<'a> {
             };
             for &(part, column) in &spellings {
                 let spelling = match column.cell(row) {
-                    Cell::Bytes(spelling) => spelling,
-                    _ => &[],
+                    Cell::Bytes(spelling) => Some(spelling),
+                    _ => None,
                 };
-                self.spelling_places[part].grow_to(group + 1, 0)?;
-                self.spelling_places[part][group] = self.spellings.push(spelling)?;
+                self.spellings[part].set(group, spelling)?;
             }
         }
         for (measure, accumulator) in self.accumulators.list.iter_mut().enumerate() {
@@ -283,9 +273,9 @@ impl<'a> GroupTable<'a> {
             let numbered = || groups.iter().map(|&group| group as usize).enumerate();
             for (part, key) in spec.keys.iter().enumerate() {
                 self.set_values(part, groups, &mut block)?;
-                if key.has_spellings() {
-                    let spellings =
-                        numbered().map(|(_, group)| Cell::Bytes(self.spelling(group, part)));
+                if key.has_spellings() && self.spellings[part].bytes() > 0 {
+                    let spellings = numbered().map(|(_, group)| self.spellings[part].get(group));
+                    let spellings = spellings.map(|own| own.map_or(Cell::Missing, Cell::Bytes));
                     block.set_cells(spec.spelling_column(part), spellings)?;
                 }
             }
@@ -322,21 +312,26 @@ impl<'a> GroupTable<'a> {
         if !key.has_spellings() {
             return self.set_values(part, groups, block);
         }
-        let physical_type = type_info(key.field.data_type()).physical_type;
+        let data_type = key.field.data_type();
+        let physical_type = type_info(data_type).physical_type;
+        let mut printed = Vec::new();
         for (offset, group) in groups.iter().map(|&group| group as usize).enumerate() {
-            let shown = match self.keys.value(group, part, physical_type) {
-                Cell::Missing => Cell::Missing,
-                Cell::Float(float) if !key.has_raw_text => {
-                    Cell::Float(take(&mut self.spelling(group, part)).unwrap_or(float))
+            let value = self.keys.value(group, part, physical_type);
+            let shown = match (value, self.spellings[part].get(group)) {
+                (Cell::Missing, _) => Cell::Missing,
+                (Cell::Float(float), Some(mut bits)) if !key.has_raw_text => {
+                    Cell::Float(take(&mut bits).unwrap_or(float))
                 }
-                _ => Cell::Bytes(self.spelling(group, part)),
+                (_, Some(spelling)) => Cell::Bytes(spelling),
+                (_, None) if key.has_raw_text => {
+                    printed.clear();
+                    text::write(&mut printed, value, data_type);
+                    Cell::Bytes(&printed)
+                }
+                (_, None) => value,
             };
             block.set(part, offset, shown)?;
         }
         Ok(())
-    }
-
-    fn spelling(&self, group: usize, part: usize) -> &[u8] {
-        self.spellings.get(self.spelling_places[part][group])
     }
 }

@@ -24,7 +24,7 @@ use crate::{
     storage::{
         Block, Store, StoreWriter,
         keys::KeyTable,
-        sort::{number_writer, sort},
+        sort::{RunWriters, Ties},
     },
 };
 
@@ -57,38 +57,66 @@ impl<'a> TallyReader<'a> {
 
     /// Merges the tally in about `max_bytes`, and gives the partial rows.
     pub fn read(&self, tally: Pieces<'_>, max_bytes: usize) -> Result<Arc<Store>> {
+        if self.needs_values {
+            self.read_values(tally, max_bytes)
+        } else {
+            self.read_counts(tally, max_bytes)
+        }
+    }
+
+    /// Rows that say how many values each group has.
+    fn read_counts(&self, tally: Pieces<'_>, max_bytes: usize) -> Result<Arc<Store>> {
         let context = self.context;
         let rows = StoreWriter::new(&self.groups.partial_layout(), Share::SORTED_ROWS, context);
-        let writers = Mutex::new((rows, number_writer(context)));
+        let rows = Mutex::new(rows);
         tally.merge(Vec::new(), max_bytes, &|table, entries| {
             table.each_step(entries, context, |entries| {
                 let mut present = Buffer::with_capacity(&context.budget, entries.len())?;
                 let has_value = |entry: &&u32| self.value(table, **entry) != Cell::Missing;
                 present.room(0)?.extend(entries.iter().filter(has_value));
-                let block = self.partial_rows(table, &present)?;
-                let (rows, low_halves) = &mut *lock(&writers);
-                if self.needs_values {
-                    let keys = present.iter().map(|&entry| self.sort_key(table, entry)[1]);
-                    low_halves.extend_numbers(keys)?;
-                }
-                rows.push(block)
+                let counts = self.count_by_group(table, &mut present)?;
+                let block = self.partial_rows(table, &present, &counts)?;
+                lock(&rows).push(block)
             })
         })?;
-        let (rows, low_halves) = writers.into_inner().unwrap_or_else(PoisonError::into_inner);
-        if !self.needs_values {
-            return rows.finish();
-        }
-        // The sort is stable, so sorting by each half in turn sorts by the whole.
-        let [rows, _] = sort(rows.finish()?, low_halves.finish()?, context)?;
-        if self.physical_type != PhysicalType::I128 {
-            return Ok(rows);
-        }
-        let mut high_halves = number_writer(context);
-        rows.each(context, |_, block| {
-            high_halves.extend_numbers(block.origins().iter().copied())
+        let rows = rows.into_inner().unwrap_or_else(PoisonError::into_inner);
+        rows.finish()
+    }
+
+    /// A row for each value of each group, in the order of the values.
+    fn read_values(&self, tally: Pieces<'_>, max_bytes: usize) -> Result<Arc<Store>> {
+        let context = self.context;
+        let layout = self.groups.partial_layout();
+        let writers = RunWriters::new(&layout, self.ties(), Share::SORTED_ROWS, context);
+        let run_rows = Share::SORT_NUMBERS.of(&context.budget) / size_of::<(i128, u32)>();
+        tally.merge(Vec::new(), max_bytes, &|table, entries| {
+            for entries in entries.chunks(run_rows.max(1)) {
+                let sorted = self.by_value(table, entries)?;
+                writers.write_run(|writer| {
+                    table.each_step(&sorted, context, |step| {
+                        let rows = self.partial_rows(table, step, &[])?;
+                        writer.push([rows, self.sort_keys(table, step)?])
+                    })
+                })?;
+            }
+            Ok(())
         })?;
-        let [rows, _] = sort(rows, high_halves.finish()?, context)?;
+        let [rows, _] = writers.finish()?.into_stores(context)?;
         Ok(rows)
+    }
+
+    /// Those of some entries that have a value, in the order of their values.
+    fn by_value(&self, table: &GroupTable<'_>, entries: &[u32]) -> Result<Buffer<u32>> {
+        let mut keyed = Buffer::with_capacity(&self.context.budget, entries.len())?;
+        for &entry in entries {
+            let value = self.value(table, entry);
+            if value != Cell::Missing {
+                keyed.push((order_key(value), entry))?;
+            }
+        }
+        keyed.sort_unstable_by_key(|&(key, _)| key);
+        let sorted = keyed.iter().map(|&(_, entry)| Ok(entry));
+        Buffer::collect(&self.context.budget, sorted)
     }
 
     fn value<'t>(&self, table: &'t GroupTable<'_>, entry: u32) -> Cell<'t> {
@@ -97,22 +125,21 @@ impl<'a> TallyReader<'a> {
             .value(entry as usize, self.groups.keys.len(), self.physical_type)
     }
 
-    /// A partial row for each of some entries, or where only their number counts, for each of their
-    /// groups.
-    fn partial_rows(&self, table: &GroupTable<'_>, entries: &[u32]) -> Result<Block> {
+    /// A partial row for each of some entries. Each stands for one value, or for as many as `counts` has.
+    fn partial_rows(
+        &self,
+        table: &GroupTable<'_>,
+        entries: &[u32],
+        counts: &[u64],
+    ) -> Result<Block> {
         let budget = &self.context.budget;
-        let mut entries = Buffer::collect(budget, entries.iter().copied().map(Ok))?;
-        let mut counts = Buffer::filled(budget, entries.len(), 1u64)?;
-        if !self.needs_values {
-            self.count_by_group(table, &mut entries, &mut counts)?;
-        }
-        let mut block = self.keys_of(table, &entries)?;
+        let mut block = self.keys_of(table, entries)?;
         let mut state = Buffer::new(budget);
         for &(position, measure) in &self.measures {
-            for (offset, (&entry, &count)) in entries.iter().zip(counts.iter()).enumerate() {
+            for (offset, &entry) in entries.iter().enumerate() {
                 state.clear();
                 if measure.kind == Kind::Distinct {
-                    put(&mut state, count)?;
+                    put(&mut state, counts.get(offset).copied().unwrap_or(1))?;
                 } else {
                     table.accumulators.list[0].export(entry as usize, 0, &mut state)?;
                     put(&mut state, order_key(self.value(table, entry)))?;
@@ -124,11 +151,10 @@ impl<'a> TallyReader<'a> {
                 )?;
             }
         }
-        // This is never a group's first row, so its origin is free to carry a number.
+        // This is never a group's first row.
         let position = self.groups.position_column();
         block.set_numbers(position, entries.iter().map(|_| u64::MAX))?;
-        let high_halves = entries.iter().map(|&entry| self.sort_key(table, entry)[0]);
-        block.set_numbers(position + 1, high_halves)?;
+        block.set_numbers(position + 1, entries.iter().map(|_| 0))?;
         block.advance(entries.len())?;
         Ok(block)
     }
@@ -142,13 +168,12 @@ impl<'a> TallyReader<'a> {
         Ok(block)
     }
 
-    /// Keeps one entry of each group, and sets how many it stands for.
+    /// Keeps one entry of each group, and says how many each stands for.
     fn count_by_group(
         &self,
         table: &GroupTable<'_>,
         entries: &mut Buffer<u32>,
-        counts: &mut Buffer<u64>,
-    ) -> Result<()> {
+    ) -> Result<Buffer<u64>> {
         let budget = &self.context.budget;
         let width = self.groups.keys.len();
         let block = self.keys_of(table, entries)?;
@@ -158,7 +183,7 @@ impl<'a> TallyReader<'a> {
         let rows = Buffer::collect(budget, (0..entries.len() as u32).map(Ok))?;
         let mut groups = KeyTable::new(width, self.groups.order, 0, budget)?;
         groups.look_up(&columns, &rows, true)?;
-        counts.fill(0);
+        let mut counts = Buffer::filled(budget, groups.count(), 0)?;
         for &group in groups.groups.iter() {
             counts[group as usize] += 1;
         }
@@ -166,18 +191,37 @@ impl<'a> TallyReader<'a> {
             entries[group] = entries[row as usize];
         }
         entries.truncate(groups.count());
-        Ok(())
+        Ok(counts)
     }
 
-    /// The high and the low half of an unsigned number that sorts as the value of an entry does. The
-    /// high half differs only among decimals.
-    fn sort_key(&self, table: &GroupTable<'_>, entry: u32) -> [u64; 2] {
+    /// Only a decimal does not fit the prefix of a sort key.
+    fn ties(&self) -> Ties {
+        match self.physical_type {
+            PhysicalType::I128 => Ties::ByTailFrom(0),
+            _ => Ties::ByPosition,
+        }
+    }
+
+    /// The block of keys by which some entries are merged in the order of their values.
+    fn sort_keys(&self, table: &GroupTable<'_>, entries: &[u32]) -> Result<Block> {
         let lowest = match self.physical_type {
             PhysicalType::U64 => 0,
             PhysicalType::I128 => i128::MIN,
             _ => i64::MIN.into(),
         };
-        let unsigned = order_key(self.value(table, entry)).wrapping_sub(lowest) as u128;
-        [(unsigned >> u64::BITS) as u64, unsigned as u64]
+        let key_of =
+            |&entry: &u32| order_key(self.value(table, entry)).wrapping_sub(lowest) as u128;
+        let keys = entries.iter().map(key_of);
+        let mut block = Block::unlimited(&self.ties().key_layout(), &self.context.budget)?;
+        if self.physical_type == PhysicalType::I128 {
+            for (row, key) in keys.clone().enumerate() {
+                block.set(0, row, Cell::Bytes(&(key as u64).to_be_bytes()))?;
+            }
+            block.set_numbers(1, keys.map(|key| (key >> u64::BITS) as u64))?;
+        } else {
+            block.set_numbers(0, keys.map(|key| key as u64))?;
+        }
+        block.advance(entries.len())?;
+        Ok(block)
     }
 }

@@ -66,7 +66,6 @@ impl<'a> RowGroupScanner<'a> {
         let used_columns = used_columns(binding, reads);
         let sentinels = Sentinel::all(dialect, &columns.schema, &used_columns);
         let prunes = allows_pruning
-            && sentinels.is_empty()
             && !binding.sees_every_row()
             && !validates_all
             && !may_overflow(columns, binding);
@@ -75,6 +74,7 @@ impl<'a> RowGroupScanner<'a> {
             decoded_columns.retain(|&column| column >= columns.visible);
             decoded_columns.extend(0..columns.visible);
         }
+        let always_prunes = prunes && sentinels.is_empty();
         Self {
             columns,
             binding,
@@ -82,7 +82,7 @@ impl<'a> RowGroupScanner<'a> {
             used_columns,
             prunes,
             validates_all,
-            prefetcher: Prefetcher::new(binding, decoded_columns.clone(), prunes),
+            prefetcher: Prefetcher::new(binding, decoded_columns.clone(), always_prunes),
             decoded_columns,
         }
     }
@@ -114,7 +114,8 @@ impl<'a> RowGroupScanner<'a> {
         if task.rows.start > 0 {
             counts = &mut unreported;
         }
-        let mut ranges = match machine.filter(|_| self.prunes && group.row_count() > 0) {
+        let prunes = self.prunes && self.sentinels_in(&group).is_empty();
+        let mut ranges = match machine.filter(|_| prunes && group.row_count() > 0) {
             Some(machine) => prune(&mut group, self.binding, machine, counts)?,
             None => Buffer::filled(budget, 1, RowRange::undecided(0..group.row_count()))?,
         };
@@ -139,6 +140,11 @@ impl<'a> RowGroupScanner<'a> {
             task.located.file.bytes.check_unchanged()?;
         }
         Ok(())
+    }
+
+    /// The sentinels that a row group may hold.
+    fn sentinels_in(&self, group: &RowGroup<'_>) -> Vec<&Sentinel> {
+        Vec::from_iter(self.sentinels.iter().filter(|own| own.may_be_in(group)))
     }
 
     fn open_row_group<'g>(
@@ -174,6 +180,7 @@ impl<'a> RowGroupScanner<'a> {
         let batch_rows = self.batch_rows(group, &memory);
         let mut all_rows = Buffer::filled(&worker.context.budget, bits::words_for(batch_rows), 0)?;
         let mut bounds = self.prunes.then(ColumnBounds::default);
+        let sentinels = self.sentinels_in(group);
         let mut next_row = task_rows.start;
         for range in ranges {
             worker.skip_rows((range.rows.start - next_row) as u64);
@@ -190,7 +197,7 @@ impl<'a> RowGroupScanner<'a> {
                     bounds: bounds.as_mut(),
                 };
                 bits::fill(&mut all_rows, batch.rows());
-                for sentinel in &self.sentinels {
+                for sentinel in &sentinels {
                     sentinel.refuse_in(&mut batch, &all_rows)?;
                 }
                 if self.validates_all {

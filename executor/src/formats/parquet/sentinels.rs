@@ -2,7 +2,7 @@
 //!
 //! Parquet marks its missing values itself, and its numbers are read as they are. **A sentinel among
 //! them would silently count as a value.** A file without one is read, so that one dialect or contract
-//! serves both a CSV file and its clean copy. Each row is then looked at, and none is pruned.
+//! serves both a CSV file and its clean copy. A row group is pruned only if its statistics rule them out.
 
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ use tamis_parser::{
 };
 use tamis_vm::{bind::key_bounds, machine::ColumnProvider};
 
-use super::batch::RowGroupBatch;
+use super::{batch::RowGroupBatch, pruning::chunk_bounds, row_group::RowGroup};
 use crate::exec::aggregate::order_key;
 
 /// A number that stands for a missing value in one column.
@@ -80,6 +80,21 @@ impl Sentinel {
             }
         }
         sentinels
+    }
+
+    /// Whether the statistics of a row group allow it.
+    pub fn may_be_in(&self, group: &RowGroup<'_>) -> bool {
+        let Some(bounds) = chunk_bounds(group, self.column) else {
+            return true;
+        };
+        // Either zero may stand for the other in statistics.
+        let key_of = |bound: Cell<'_>, step: i128| match bound {
+            Cell::Missing => None,
+            Cell::Float(_) => Some(order_key(bound) + step),
+            _ => Some(order_key(bound)),
+        };
+        key_of(bounds.min, -1).is_none_or(|least| least < self.keys.end)
+            && key_of(bounds.max, 1).is_none_or(|greatest| greatest >= self.keys.start)
     }
 
     /// Fails if one of some rows of a batch holds it.

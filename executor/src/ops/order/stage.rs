@@ -86,7 +86,10 @@ pub fn sort_rows(
     let mut sorter = Sorter::new(&spec.layout, &format, &spec.keys, share, context)?;
     match order.limit {
         Some(limit) => sorter.limit = limit,
-        None => sorter.stored_layout = spec.shown_layout(),
+        None => {
+            sorter.stored_layout = spec.shown_layout();
+            sorter.stores_codes = true;
+        }
     }
     let limiter = Limiter {
         context,

@@ -1,14 +1,17 @@
 //! Gives JSON that holds the same values the same text, so that lists and objects can be keys.
 //!
 //! Spaces, escapes, the order of members and the spelling of numbers do not count, and neither does the
-//! type in which Arrow has stored a value. **A canonical text is
-//! its own canonical text**, so a key that has spilled is the same key when it is read again.
+//! type in which Arrow has stored a value. **A canonical text is its own canonical text**, so a key that has
+//! spilled is the same key when it is read again.
 
+use std::collections::HashMap;
+
+use foldhash::fast::RandomState;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use tamis_core::{
     Result,
-    budget::Budget,
+    budget::{Budget, Buffer},
     column::Column,
     dictionary::AnyColumn,
     types::{DataType, PhysicalType},
@@ -68,11 +71,22 @@ fn canonical_column(
     budget: &Budget,
 ) -> Result<Vector> {
     let mut canonical = Vector::new(PhysicalType::Bytes, budget)?;
+    // Keys repeat, so each text is converted only in the first row that has it.
+    let mut first_rows: HashMap<&[u8], usize, RandomState> = HashMap::default();
+    let mut copy = Buffer::new(budget);
     for row in rows {
         canonical.pad_to(row)?;
-        match column.cell(row) {
-            Cell::Bytes(cell) => canonical.push(Cell::Bytes(canonical_json(cell).as_bytes()))?,
-            other => canonical.push(other)?,
+        let Cell::Bytes(cell) = column.cell(row) else {
+            canonical.push(Cell::Missing)?;
+            continue;
+        };
+        let first = *first_rows.entry(cell).or_insert(row);
+        if first == row {
+            canonical.push(Cell::Bytes(canonical_json(cell).as_bytes()))?;
+        } else {
+            copy.clear();
+            copy.extend(canonical.text(first))?;
+            canonical.push(Cell::Bytes(&copy))?;
         }
     }
     Ok(canonical)

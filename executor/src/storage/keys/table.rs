@@ -1,8 +1,7 @@
 //! A hash table that gives each different key the next number, a batch at a time.
 //!
-//! A batch is looked up in two passes: compare each row with the key that its first slots point to, which
-//! takes no branch, and search on for the few rows that are left. A table that is too large for the cache
-//! is prefetched before.
+//! A batch is looked up in three passes: guess the group of each row from its first slots, compare their keys,
+//! and search on for the few rows that are left. The first two take no branch.
 //!
 //! A long text has been hashed already, to get its number. So once there are many, **the first group whose
 //! newest long text has that number is listed under it, and has no slot**.
@@ -319,64 +318,65 @@ impl KeyTable {
     fn find_groups<const WIDTH: usize>(&mut self, first: usize, may_insert: bool) -> Result<()> {
         let width = if WIDTH == 0 { self.width } else { WIDTH };
         let rows = self.groups.len();
+        let mut hashes = [0; STEP_ROWS];
         let mut misses = [0; STEP_ROWS];
         for start in (first..rows).step_by(STEP_ROWS) {
             let indexes = start..rows.min(start + STEP_ROWS);
-            if self.slots.are_many() {
-                self.prefetch(width, indexes.clone());
-            }
-            let count = self.try_likely_groups(width, indexes, &mut misses);
-            for &index in &misses[..count] {
-                self.groups[index as usize] = self.search(width, index as usize, may_insert)?;
+            let hashes = &mut hashes[..indexes.len()];
+            self.guess_groups(width, indexes.clone(), hashes);
+            let count = self.list_wrong_guesses(width, indexes, &mut misses);
+            for &offset in &misses[..count] {
+                let index = start + offset as usize;
+                self.groups[index] =
+                    self.search(width, index, hashes[offset as usize], may_insert)?;
             }
         }
         Ok(())
     }
 
-    /// Asks the cache for the slots of some rows of the batch, and then for the keys in those.
+    /// Hashes the rows of the batch at `indexes`, and gives each the group that its first slots point to.
     #[inline(always)]
-    fn prefetch(&self, width: usize, indexes: Range<usize>) {
+    fn guess_groups(&mut self, width: usize, indexes: Range<usize>, hashes: &mut [u64]) {
         let keys = self.row_codes[indexes.start * width..indexes.end * width].chunks_exact(width);
-        let mut hashes = [0; STEP_ROWS];
+        let groups = &mut self.groups[indexes];
+        let likely_entry = self.slots.likely_entries();
+        let seeds = self.seeds;
+        if !self.slots.are_many() {
+            for ((hash, group), key) in hashes.iter_mut().zip(groups).zip(keys) {
+                *hash = hash_key(key, seeds);
+                *group = likely_entry(*hash);
+            }
+            return;
+        }
         for (hash, key) in hashes.iter_mut().zip(keys) {
-            *hash = hash_key(key, self.seeds);
+            *hash = hash_key(key, seeds);
             self.slots.prefetch(*hash);
         }
-        let likely_entry = self.slots.likely_entries();
-        for &hash in &hashes[..indexes.len()] {
-            let group = (likely_entry(hash) as usize).min(self.len);
-            prefetch(&self.codes, group * width);
+        for (&hash, group) in hashes.iter().zip(groups) {
+            *group = likely_entry(hash);
+            prefetch(&self.codes, (*group as usize).min(self.len) * width);
         }
     }
 
-    /// Finds the group of each row of the batch at `indexes` whose key is in its first slots. It lists the
-    /// others in `misses`, and says how many they are.
+    /// Lists the offsets, among the rows at `indexes`, of those whose key is not that of their group. It says
+    /// how many they are.
     #[inline(always)]
-    fn try_likely_groups(
-        &mut self,
-        width: usize,
-        indexes: Range<usize>,
-        misses: &mut [u32],
-    ) -> usize {
-        let likely_entry = self.slots.likely_entries();
+    fn list_wrong_guesses(&self, width: usize, indexes: Range<usize>, misses: &mut [u32]) -> usize {
         let codes = &self.codes[..];
-        let seeds = self.seeds;
         let keys = self.row_codes[indexes.start * width..indexes.end * width].chunks_exact(width);
         let mut misses = IndexList {
             indexes: misses,
             len: 0,
         };
-        let rows = self.groups[indexes.clone()].iter_mut().zip(keys);
-        for (index, (group, key)) in indexes.zip(rows) {
-            *group = likely_entry(hash_key(key, seeds));
-            misses.push_if(index, !has_key(codes, *group as usize, key));
+        for (offset, (&group, key)) in self.groups[indexes].iter().zip(keys).enumerate() {
+            misses.push_if(offset, !has_key(codes, group as usize, key));
         }
         misses.len
     }
 
     /// Goes through the slots for the key at `index` in the batch.
     #[inline(always)]
-    fn search(&mut self, width: usize, index: usize, may_insert: bool) -> Result<u32> {
+    fn search(&mut self, width: usize, index: usize, hash: u64, may_insert: bool) -> Result<u32> {
         let key = &self.row_codes[index * width..][..width];
         let is_match = |group: usize| has_key(&self.codes, group, key);
         let next_group = self.len as u32;
@@ -386,16 +386,11 @@ impl KeyTable {
             Some(NO_GROUP) if !may_insert => return Ok(NO_GROUP),
             Some(NO_GROUP) if self.encoder.has_many_texts() => {}
             Some(first) if first != NO_GROUP && is_match(first as usize) => return Ok(first),
-            _ => {
-                let hash = hash_key(key, self.seeds);
-                match self.slots.find(hash, is_match) {
-                    Found::Entry(group) => return Ok(group),
-                    Found::Vacant(slot) if may_insert => {
-                        self.slots.insert(slot, hash, next_group)?
-                    }
-                    Found::Vacant(_) => return Ok(NO_GROUP),
-                }
-            }
+            _ => match self.slots.find(hash, is_match) {
+                Found::Entry(group) => return Ok(group),
+                Found::Vacant(slot) if may_insert => self.slots.insert(slot, hash, next_group)?,
+                Found::Vacant(_) => return Ok(NO_GROUP),
+            },
         }
         if let (Some(text), Some(NO_GROUP)) = (text, first) {
             self.text_groups[text] = next_group;

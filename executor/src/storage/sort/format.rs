@@ -14,6 +14,9 @@
 //!
 //! A descending key inverts the bytes of its value but not the first byte, so missing values stay
 //! last. **No tail is the start of another**, so tails may be compared as if zeros followed them.
+//!
+//! **A row with an empty tail, and the prefix of the row before it, has that row's key.** It needs no tail,
+//! since a merge takes it straight after that row.
 
 use std::{cmp::Ordering, sync::Arc};
 
@@ -250,7 +253,7 @@ impl KeyFormat {
     }
 
     /// The [block of keys](Ties::key_layout) of some rows that have these values. A tail that cannot
-    /// count is left empty.
+    /// count, or that would only repeat the one before, is left empty.
     pub(super) fn encode(&self, values: &[Vector], rows: usize, budget: &Budget) -> Result<Block> {
         let values = Vec::from_iter(values.iter().map(Vector::column));
         let mut prefixes = Buffer::new(budget);
@@ -262,10 +265,15 @@ impl KeyFormat {
         let mut keys = Block::unlimited(&ties.key_layout(), budget)?;
         keys.set_numbers(keys.layout().origin(), prefixes.iter().copied())?;
         if ties != Ties::ByPosition {
+            let repeats = |row: usize| {
+                let mut parts = self.parts.iter().zip(&values);
+                parts.all(|(part, own)| part.compare(own.cell(row - 1), own.cell(row)).is_eq())
+            };
             let mut tail = Buffer::new(budget);
             for (row, &prefix) in prefixes.iter().enumerate() {
                 tail.clear();
-                if ties.needs_tail(prefix) {
+                let is_repeat = || row > 0 && prefixes[row - 1] == prefix && repeats(row);
+                if ties.needs_tail(prefix) && !is_repeat() {
                     self.put_tail(values.iter().map(|column| column.cell(row)), &mut tail)?;
                 }
                 keys.set(0, row, Cell::Bytes(&tail))?;

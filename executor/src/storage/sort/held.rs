@@ -1,6 +1,6 @@
 //! The rows of one run of a sort, before they are in order.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, mem, sync::Arc};
 
 use tamis_core::{Result, budget::Buffer, vector::Pick};
 
@@ -138,9 +138,11 @@ impl<'a> HeldRows<'a> {
             column.encode(&self.all_rows, self.fitting_rows)
         })?;
 
-        let mut coder_bytes: usize = columns.iter().map(ColumnWriter::coder_bytes).sum();
+        let bytes_of = |column: &ColumnWriter| column.coder_bytes() + column.shared_bytes();
+        let mut coder_bytes: usize = columns.iter().map(bytes_of).sum();
         while coder_bytes > max_coder_bytes
             && let Some(largest) = columns.iter_mut().max_by_key(|own| own.coder_bytes())
+            && largest.coder_bytes() > 0
         {
             coder_bytes -= largest.coder_bytes();
             largest.stop_coding();
@@ -155,16 +157,25 @@ impl<'a> HeldRows<'a> {
         Ok(())
     }
 
-    /// Up to `limit` first rows in the order of their keys, whose values are in the columns `keys`.
-    pub fn order(mut self, format: &KeyFormat, keys: &[usize], limit: u64) -> Result<OrderedRows> {
+    /// Takes all rows, and gives up to `limit` first ones in the order of their keys, whose values are in
+    /// the columns `keys`. With `shares`, the next rows continue the dictionaries.
+    pub fn take_ordered(
+        &mut self,
+        format: &KeyFormat,
+        keys: &[usize],
+        limit: u64,
+        shares: bool,
+    ) -> Result<OrderedRows> {
         // Among so few rows, only codes that have come with them pay for a dictionary.
         self.start_coders(ColumnWriter::has_come_coded)?;
         self.encode()?;
         let threads = self.threads();
         let budget = &self.context.budget;
-        let finished = self.columns.drain().map(|column| Ok(column.finish()));
-        let mut columns = Buffer::collect(budget, finished)?;
-        let starts = self.starts;
+        let taken = self.columns.iter_mut().map(|column| column.take(shares));
+        let mut columns = Buffer::collect(budget, taken)?;
+        let starts = mem::replace(&mut self.starts, Buffer::filled(budget, 1, 0)?);
+        self.has_coders = false;
+        self.settled_bytes = 0;
         let key_columns = Vec::from_iter(keys.iter().map(|&key| &columns[key]));
         let mut picks = order(format, &key_columns, &starts, threads, self.context)?;
         picks.truncate(usize::try_from(limit).unwrap_or(usize::MAX));
@@ -180,7 +191,7 @@ impl<'a> HeldRows<'a> {
             })?;
         }
         Ok(OrderedRows {
-            layout: self.layout,
+            layout: self.layout.clone(),
             columns,
             starts,
             picks,

@@ -3,8 +3,11 @@
 //! A column starts with a dictionary, and each value then takes one or two bytes. So most tables fit in
 //! memory, are ordered by the ranks of their codes, and reach a writer as dictionaries. Once a column
 //! has too many values, its later blocks are held as they came.
+//!
+//! The runs of a sort can *share* a dictionary, which then grows from run to run, and their codes are stored.
+//! **A column that has once been without that dictionary never shares one again.**
 
-use std::{ops::Range, sync::Arc};
+use std::{mem, ops::Range, sync::Arc};
 
 use tamis_core::{
     Result,
@@ -33,6 +36,9 @@ pub struct ColumnWriter {
     /// So many rows are looked up at a time.
     step_rows: usize,
     entries: Vector,
+    /// Whether the next run may share its dictionary, and the copy of that which the stored runs have.
+    may_share: bool,
+    shared: Option<Arc<Entries>>,
     /// The rows of the first `coded_blocks`.
     codes: Codes,
     coded_blocks: usize,
@@ -44,12 +50,12 @@ pub struct ColumnWriter {
 impl ColumnWriter {
     /// A column without rows, and without a dictionary.
     pub fn new(physical_type: PhysicalType, budget: &Budget) -> Result<Self> {
-        let mut entries = Vector::new(physical_type, budget)?;
-        entries.push(Cell::Missing)?;
         Ok(Self {
             coder: None,
             step_rows: 1,
-            entries,
+            entries: first_entries(physical_type, budget)?,
+            may_share: true,
+            shared: None,
             codes: Codes::new(budget),
             coded_blocks: 0,
             vectors: Buffer::new(budget),
@@ -57,9 +63,9 @@ impl ColumnWriter {
         })
     }
 
-    /// Starts a dictionary, whose table may take up to `max_bytes`. A Bool is smaller than its code.
+    /// Starts a dictionary unless it has one. Its table may take up to `max_bytes`. A Bool is smaller than its code.
     pub fn start_coding(&mut self, max_bytes: usize, step_rows: usize) -> Result<()> {
-        if self.entries.physical_type() != PhysicalType::Bit {
+        if self.coder.is_none() && self.entries.physical_type() != PhysicalType::Bit {
             let mut coder = KeyTable::new(1, FloatOrder::Total, max_bytes, self.vectors.budget())?;
             let missing = Column {
                 values: Values::I64(&[0]),
@@ -87,6 +93,12 @@ impl ColumnWriter {
         // The buffers of a table may have room for as much again.
         let with_room = |coder: &KeyTable| 2 * coder.bytes() + CODER_BYTES_PER_ROW * self.step_rows;
         self.coder.as_ref().map_or(0, with_room)
+    }
+
+    /// The memory that the stored runs need for their dictionary.
+    pub fn shared_bytes(&self) -> usize {
+        let shared = self.shared.as_ref();
+        shared.map_or(0, |own| own.values().charged_bytes())
     }
 
     /// The memory that its rows take.
@@ -117,7 +129,7 @@ impl ColumnWriter {
             return Ok(());
         };
         let budget = &self.vectors.budget().clone();
-        let mut vectors = std::mem::replace(&mut self.vectors, Buffer::new(budget));
+        let mut vectors = mem::replace(&mut self.vectors, Buffer::new(budget));
         let mut has_room = true;
         self.vector_bytes = 0;
         for vector in vectors.drain() {
@@ -145,15 +157,47 @@ impl ColumnWriter {
         Ok(())
     }
 
-    /// The column, to which no more is added.
-    pub fn finish(self) -> HeldColumn {
-        HeldColumn {
-            entries: Entries::new(self.entries),
-            codes: self.codes,
-            coded_blocks: self.coded_blocks,
-            vectors: self.vectors,
-        }
+    /// Takes all its rows. If it `shares`, and has a code for each, it keeps its dictionary for the next.
+    pub fn take(&mut self, shares: bool) -> Result<HeldColumn> {
+        let budget = &self.vectors.budget().clone();
+        self.may_share &= shares && self.coder.is_some();
+        let entries = if self.may_share {
+            self.shared_entries(budget)?
+        } else {
+            self.stop_coding();
+            let first = first_entries(self.entries.physical_type(), budget)?;
+            Entries::new(mem::replace(&mut self.entries, first))
+        };
+        self.vector_bytes = 0;
+        Ok(HeldColumn {
+            entries,
+            is_shared: self.may_share,
+            codes: mem::replace(&mut self.codes, Codes::new(budget)),
+            coded_blocks: mem::take(&mut self.coded_blocks),
+            vectors: mem::replace(&mut self.vectors, Buffer::new(budget)),
+        })
     }
+
+    /// A copy of its dictionary as that is now.
+    fn shared_entries(&mut self, budget: &Budget) -> Result<Arc<Entries>> {
+        let count = self.entries.rows();
+        if let Some(shared) = &self.shared
+            && shared.values().rows() == count
+        {
+            return Ok(shared.clone());
+        }
+        let all = Buffer::collect(budget, (0..count as u32).map(Ok))?;
+        let mut copy = Vector::new(self.entries.physical_type(), budget)?;
+        copy.append(self.entries.column(), &Selection::of_list(&all))?;
+        Ok(self.shared.insert(Entries::new(copy)).clone())
+    }
+}
+
+/// The entries of a new dictionary.
+fn first_entries(physical_type: PhysicalType, budget: &Budget) -> Result<Vector> {
+    let mut entries = Vector::new(physical_type, budget)?;
+    entries.push(Cell::Missing)?;
+    Ok(entries)
 }
 
 /// What a vector takes, with its dictionary unless it shares that with the one before it.
@@ -177,6 +221,8 @@ fn as_bits(mut column: AnyColumn<'_>) -> AnyColumn<'_> {
 /// A column that is whole.
 pub struct HeldColumn {
     entries: Arc<Entries>,
+    /// Whether those begin with the entries of all earlier runs.
+    pub is_shared: bool,
     codes: Codes,
     coded_blocks: usize,
     vectors: Buffer<Vector>,
@@ -209,12 +255,7 @@ impl HeldColumn {
             vector.append(entries.column(), &Selection::of_list(&codes))?;
             return Ok(vector);
         }
-        let mut present = Buffer::new(budget);
-        if codes.contains(&MISSING_CODE.into()) {
-            let words = codes.chunks(WORD_ROWS).map(present_word);
-            present.room(words_for(codes.len()))?.extend(words);
-        }
-        Ok(Vector::of_codes(&self.entries, codes, present))
+        coded_vector(&self.entries, codes)
     }
 
     /// No value is longer than this.
@@ -240,6 +281,16 @@ impl HeldColumn {
             has_coded_vectors: self.vectors.iter().any(|own| own.coded().is_some()),
         }
     }
+}
+
+/// The vector of some codes of a dictionary of a sort.
+pub fn coded_vector(entries: &Arc<Entries>, codes: Buffer<u32>) -> Result<Vector> {
+    let mut present = Buffer::new(codes.budget());
+    if codes.contains(&MISSING_CODE.into()) {
+        let words = codes.chunks(WORD_ROWS).map(present_word);
+        present.room(words_for(codes.len()))?.extend(words);
+    }
+    Ok(Vector::of_codes(entries, codes, present))
 }
 
 /// A bit for each of up to 64 codes that is not missing, and set bits after them.

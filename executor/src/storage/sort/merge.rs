@@ -51,6 +51,13 @@ impl RunReader {
     fn tail(&self) -> &[u8] {
         self.block.keys.vector(0).text(self.row)
     }
+
+    /// Whether a row of its block repeats the key of the row before, which has this number.
+    #[inline(always)]
+    fn is_repeat(&self, row: usize, number: u64) -> bool {
+        let keys = &self.block.keys;
+        keys.origins().get(row) == Some(&number) && keys.vector(0).text(row).is_empty()
+    }
 }
 
 /// The next row of a run: the number of its key, and the position of its reader.
@@ -142,6 +149,11 @@ impl Merger {
                 count += wanted.take_while(|&&number| number < bound).count();
             }
             last_run = run;
+            let number = reader.block.keys.origins()[reader.row + count - 1];
+            let room = max_rows - picked.picks.len();
+            while count < room && reader.is_repeat(reader.row + count, number) {
+                count += 1;
+            }
             let rows = reader.row as u32..(reader.row + count) as u32;
             let picks = rows.map(|row| Pick { source, row });
             picked.picks.room(count)?.extend(picks);
@@ -153,6 +165,10 @@ impl Merger {
                 reader.row = 0;
                 reader.source = None;
                 ended_blocks += 1;
+            }
+            if reader.is_repeat(reader.row, number) {
+                self.heads[0].number = number;
+                continue;
             }
             let mut head = match reader.block.keys.origins().get(reader.row) {
                 Some(&number) => Head { number, run },

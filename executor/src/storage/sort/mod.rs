@@ -32,6 +32,6 @@ pub use format::{KeyFormat, Ties};
 pub use merge::Merger;
 pub use ordered::{OrderedReader, OrderedRows};
 pub use picked::Picked;
-pub use runs::{RunWriter, Runs};
+pub use runs::{RunWriters, Runs};
 pub use sorter::{SortedBlocks, Sorter};
 pub use stores::{KeyedWriter, number_writer, sort};

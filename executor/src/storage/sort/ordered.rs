@@ -38,18 +38,38 @@ impl OrderedRows {
     /// A reader of blocks of the size that `memory` gives. If it `keeps_codes`, a column of values that
     /// has a dictionary comes as codes.
     pub fn reader(&self, keeps_codes: bool, memory: MemoryPlan) -> OrderedReader<'_> {
+        self.reader_of(|_| keeps_codes, &[], memory)
+    }
+
+    /// A reader for a run that is stored, with the values of the columns `keys`. Only a dictionary that
+    /// runs share is kept.
+    pub(super) fn run_reader(&self, keys: &[usize], memory: MemoryPlan) -> OrderedReader<'_> {
+        self.reader_of(|column| column.is_shared, keys, memory)
+    }
+
+    fn reader_of(
+        &self,
+        keeps_codes: impl Fn(&HeldColumn) -> bool,
+        keys: &[usize],
+        memory: MemoryPlan,
+    ) -> OrderedReader<'_> {
         let mut reader = OrderedReader {
             rows: self,
             columns: Vec::from_iter(self.columns.iter().map(|own| own.reader(&self.starts))),
-            keeps_codes,
+            gives_codes: Vec::new(),
             text_columns: Vec::new(),
             longest_row: 0,
             max_rows: self.layout.rows_in(memory.block_bytes(), memory.batch_rows),
             max_bytes: memory.block_bytes(),
         };
         for (position, column) in self.columns.iter().enumerate() {
+            let gives_codes = keeps_codes(column)
+                && column.coded().is_some()
+                && !self.layout.has_raw_text(position)
+                && self.layout.json_line() != Some(position);
+            reader.gives_codes.push(gives_codes);
             let is_text = self.layout.physical_type(position) == PhysicalType::Bytes;
-            if is_text && !reader.gives_codes(position) {
+            if is_text && (!gives_codes || keys.contains(&position)) {
                 reader.text_columns.push(position);
                 reader.longest_row += column.longest_text();
             }
@@ -62,7 +82,8 @@ impl OrderedRows {
 pub struct OrderedReader<'a> {
     rows: &'a OrderedRows,
     columns: Vec<ColumnReader<'a>>,
-    keeps_codes: bool,
+    /// For each column, whether a block has it as codes.
+    gives_codes: Vec<bool>,
     /// The columns whose text is copied, and the most that a row has in them.
     text_columns: Vec<usize>,
     longest_row: usize,
@@ -71,14 +92,6 @@ pub struct OrderedReader<'a> {
 }
 
 impl OrderedReader<'_> {
-    fn gives_codes(&self, column: usize) -> bool {
-        let layout = &self.rows.layout;
-        self.keeps_codes
-            && self.rows.columns[column].coded().is_some()
-            && !layout.has_raw_text(column)
-            && layout.json_line() != Some(column)
-    }
-
     /// The number of tasks into which the rows are cut.
     pub fn tasks(&self) -> usize {
         self.rows.picks.len().div_ceil(self.max_rows)
@@ -112,16 +125,17 @@ impl OrderedReader<'_> {
         }
     }
 
-    /// One column of the rows at some positions.
+    /// One column of the rows at some positions. It is flat unless it `keeps_codes`.
     pub fn vector(
         &self,
         column: usize,
+        keeps_codes: bool,
         positions: Range<usize>,
         budget: &Budget,
     ) -> Result<Vector> {
         let held = &self.rows.columns[column];
         match held.coded() {
-            Some(_) => held.vector_of(positions, self.gives_codes(column), budget),
+            Some(_) => held.vector_of(positions, keeps_codes, budget),
             None => self.columns[column].gather(&self.rows.picks[positions], budget),
         }
     }
@@ -135,7 +149,8 @@ impl OrderedReader<'_> {
     ) -> Result<Block> {
         let mut vectors = Buffer::with_capacity(budget, layout.origin() + 1)?;
         for column in (0..layout.origin()).chain([self.rows.layout.origin()]) {
-            vectors.push(self.vector(column, positions.clone(), budget)?)?;
+            let keeps_codes = self.gives_codes[column];
+            vectors.push(self.vector(column, keeps_codes, positions.clone(), budget)?)?;
         }
         Ok(Block::of_vectors(layout, vectors))
     }

@@ -1,10 +1,15 @@
 //! Sorted runs in stores, and the merging of them into fewer.
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{
+    collections::VecDeque,
+    ops::Range,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
+    sync::lock,
 };
 
 use super::{
@@ -56,7 +61,7 @@ impl<'a> RunWriter<'a> {
     }
 
     /// A writer of other runs like these. The two have one share of the budget together.
-    pub fn sibling(&self) -> Self {
+    fn sibling(&self) -> Self {
         Self {
             layout: self.layout.clone(),
             stores: self.stores.each_ref().map(StoreWriter::sibling),
@@ -102,6 +107,46 @@ impl<'a> RunWriter<'a> {
             lists: [list].into(),
             largest_block: self.largest_block,
         })
+    }
+}
+
+/// Writes runs on several threads at once. The order of rows with equal keys is then arbitrary.
+pub struct RunWriters<'a> {
+    /// It writes nothing itself.
+    model: RunWriter<'a>,
+    idle: Mutex<Vec<RunWriter<'a>>>,
+}
+
+impl<'a> RunWriters<'a> {
+    /// Writers that together keep rows in memory up to `share` of the budget.
+    pub fn new(layout: &Arc<Layout>, ties: Ties, share: Share, context: &'a Context) -> Self {
+        Self {
+            model: RunWriter::new(layout, ties, share, context),
+            idle: Mutex::default(),
+        }
+    }
+
+    /// Adds the run that `write` pushes.
+    pub fn write_run(&self, write: impl FnOnce(&mut RunWriter<'a>) -> Result<()>) -> Result<()> {
+        let idle = lock(&self.idle).pop();
+        let mut writer = idle.unwrap_or_else(|| self.model.sibling());
+        write(&mut writer)?;
+        writer.end_run()?;
+        lock(&self.idle).push(writer);
+        Ok(())
+    }
+
+    /// All the runs.
+    pub fn finish(self) -> Result<Runs> {
+        let mut runs = self.model.finish()?;
+        for writer in self
+            .idle
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+        {
+            runs.append(writer.finish()?);
+        }
+        Ok(runs)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Takes the rows of a sort. They are held until they fill their memory, and are then ordered and stored
 //! as a run. If that never happens, they are ordered once, and nothing is stored or merged.
 
-use std::{mem, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use tamis_core::{Result, budget::Buffer};
 
@@ -92,6 +92,8 @@ pub struct Sorter<'a> {
     pub stored_layout: Arc<Layout>,
     /// No more than so many first rows are wanted.
     pub limit: u64,
+    /// Whether stored runs, and so the result, may have columns of codes.
+    pub stores_codes: bool,
     share: Share,
     held: HeldRows<'a>,
     runs: Option<RunWriter<'a>>,
@@ -114,6 +116,7 @@ impl<'a> Sorter<'a> {
             layout: layout.clone(),
             stored_layout: layout.clone(),
             limit: u64::MAX,
+            stores_codes: false,
             share,
             held: HeldRows::new(layout, share, context)?,
             runs: None,
@@ -140,7 +143,7 @@ impl<'a> Sorter<'a> {
     pub fn take_sorted(&mut self) -> Result<SortedBlocks> {
         if self.runs.is_none() {
             self.rows = 0;
-            return Ok(SortedBlocks::Held(self.take_held()?.into()));
+            return Ok(SortedBlocks::Held(self.take_held(false)?.into()));
         }
         let runs = self.take_runs()?.few(self.context)?;
         Ok(SortedBlocks::Runs(runs.into()))
@@ -150,17 +153,24 @@ impl<'a> Sorter<'a> {
     pub fn take_runs(&mut self) -> Result<Runs> {
         self.rows = 0;
         self.store_run()?;
+        self.held = HeldRows::new(&self.layout, self.share, self.context)?;
         self.take_writer().finish()
     }
 
-    fn take_held(&mut self) -> Result<OrderedRows> {
-        let empty = HeldRows::new(&self.layout, self.share, self.context)?;
-        mem::replace(&mut self.held, empty).order(self.format, self.keys, self.limit)
+    fn take_held(&mut self, shares: bool) -> Result<OrderedRows> {
+        self.held
+            .take_ordered(self.format, self.keys, self.limit, shares)
     }
 
     fn take_writer(&mut self) -> RunWriter<'a> {
         let ties = self.format.ties();
-        let open = || RunWriter::new(&self.stored_layout, ties, Share::SORTED_ROWS, self.context);
+        // Blocks that have been spilled all come back with one dictionary for each column.
+        let share = if self.stores_codes {
+            Share::NOTHING
+        } else {
+            Share::SORTED_ROWS
+        };
+        let open = || RunWriter::new(&self.stored_layout, ties, share, self.context);
         self.runs.take().unwrap_or_else(open)
     }
 
@@ -168,8 +178,8 @@ impl<'a> Sorter<'a> {
         let budget = &self.context.budget;
         let memory = self.context.memory_plan(Share::HOLDING_SCAN);
         let memory = memory.for_rows_of(self.layout.origin());
-        let rows = self.take_held()?;
-        let reader = rows.reader(false, memory);
+        let rows = self.take_held(self.stores_codes)?;
+        let reader = rows.run_reader(self.keys, memory);
         let mut writer = self.take_writer();
         let step = tasks_per_step(&reader, memory, self.context);
         let mut gathered = Vec::new();
@@ -197,7 +207,7 @@ impl<'a> Sorter<'a> {
     fn gather(&self, reader: &OrderedReader<'_>, piece: Range<usize>) -> Result<[Block; 2]> {
         let budget = &self.context.budget;
         let rows = reader.block(piece.clone(), &self.stored_layout, budget)?;
-        let value_of = |&key: &usize| reader.vector(key, piece.clone(), budget);
+        let value_of = |&key: &usize| reader.vector(key, false, piece.clone(), budget);
         let values = Buffer::collect(budget, self.keys.iter().map(value_of))?;
         Ok([rows, self.format.encode(&values, piece.len(), budget)?])
     }

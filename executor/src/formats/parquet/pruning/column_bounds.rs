@@ -6,9 +6,16 @@
 use std::ops::Range;
 
 use tamis_core::Result;
+use tamis_vm::bounds::ColumnStatistics;
 
 use super::{page_index::PageIndex, statistics::Statistics};
 use crate::{exec::batch::StatisticsTest, formats::parquet::row_group::RowGroup};
+
+/// The statistics of a whole column of a row group, if that is flat.
+pub fn chunk_bounds<'g>(group: &'g RowGroup<'_>, column: usize) -> Option<ColumnStatistics<'g>> {
+    let chunk = group.flat_chunk(column)?;
+    Some(Statistics::of_chunk(chunk.metadata).bounds(&chunk, group.column_order(&chunk)))
+}
 
 /// Answers questions about one row group, and keeps the page index that it has read for that.
 #[derive(Default)]
@@ -30,7 +37,7 @@ impl ColumnBounds {
             return Ok(true);
         };
         let order = group.column_order(&chunk);
-        if !is_wanted(&Statistics::of_chunk(chunk.metadata).bounds(&chunk, order)) {
+        if chunk_bounds(group, column).is_some_and(|bounds| !is_wanted(&bounds)) {
             return Ok(false);
         }
         if self.index.as_ref().is_none_or(|(own, _)| *own != column) {

@@ -19,7 +19,7 @@ mod prefetch;
 mod pruner;
 mod statistics;
 
-pub use column_bounds::ColumnBounds;
+pub use column_bounds::{ColumnBounds, chunk_bounds};
 pub use geospatial::may_intersect;
 pub use prefetch::{Lookahead, Prefetcher};
 pub use pruner::{RowRange, is_fully_dictionary_encoded, prune};
