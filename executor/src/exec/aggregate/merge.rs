@@ -21,6 +21,10 @@ use crate::{
 /// Up to this many partial rows are merged sooner than they are dealt and threads are started.
 const MAX_SERIAL_GROUPS: u64 = 128 << 10;
 
+/// Tables whose keys recur mostly have the same ones, so nearly all would be dealt. Few threads do that more
+/// slowly than one merges them. This limits the product of the threads and the groups of all tables.
+const MAX_SERIAL_RECURRING: u64 = 1 << 20;
+
 /// What is called with a table and those of its groups that are whole, perhaps on several threads at once.
 pub type Visit<'v> = dyn Fn(&GroupTable<'_>, &[u32]) -> Result<()> + Sync + 'v;
 
@@ -102,7 +106,10 @@ impl<'a> Pieces<'a> {
         let in_tables = tables.iter().map(|table| table.count() as u64);
         let groups: u64 = in_tables.chain(stores.iter().map(|store| store.rows)).sum();
         let is_alone = tables.len() == 1 && stores.is_empty();
-        let are_few = groups <= MAX_SERIAL_GROUPS || spec.keys.is_empty();
+        let keys_recur = stores.is_empty() && !tables.iter().any(GroupTable::has_rare_keys);
+        let are_few = groups <= MAX_SERIAL_GROUPS
+            || (keys_recur && groups * threads as u64 <= MAX_SERIAL_RECURRING)
+            || spec.keys.is_empty();
         if partitions.partitions.get().is_none() && (are_few || is_alone) {
             let mut tables = tables.into_iter();
             let mut first = match tables.next() {

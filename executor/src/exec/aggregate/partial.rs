@@ -41,12 +41,8 @@ struct Unplaced {
 /// One table of one worker.
 pub struct PartialTable<'a, 'p> {
     table: GroupTable<'a>,
-    /// Whether the places of its first rows are used. Those of a tally are not.
-    has_first_rows: bool,
     unplaced: VecDeque<Unplaced>,
     partitions: &'p SharedPartitions<'a>,
-    /// The rows that the table has taken.
-    rows: usize,
     /// Whether most rows of the table before it began a group.
     are_keys_rare: bool,
 }
@@ -78,8 +74,7 @@ impl<'a> PartialTable<'a, '_> {
 
     /// Deals its groups, all of which must be placed, and starts again.
     fn empty(&mut self, context: &Context) -> Result<()> {
-        self.are_keys_rare = 2 * self.table.count() > self.rows;
-        self.rows = 0;
+        self.are_keys_rare = self.table.has_rare_keys();
         let mut empty =
             GroupTable::new(self.table.spec, self.table.keys.max_bytes, &context.budget)?;
         empty.keys.expect(2 * MAX_RARE_KEYS);
@@ -126,10 +121,8 @@ impl<'a, 'p> PartialSink<'a, 'p> {
         for (table, pieces) in spec.tables().zip(pieces) {
             tables.push(PartialTable {
                 table: GroupTable::new(table, max_bytes, &context.budget)?,
-                has_first_rows: tables.is_empty(),
                 unplaced: VecDeque::new(),
                 partitions: &pieces.partitions,
-                rows: 0,
                 are_keys_rare: false,
             });
         }
@@ -231,14 +224,14 @@ impl Sink for PartialSink<'_, '_> {
                     partial.empty(self.context)?;
                 }
                 let groups = partial.table.add_rows(batch, &column_at, step, origins)?;
-                partial.rows += step.len();
-                let has_ends = self.has_ends && partial.has_first_rows;
+                let has_first_rows = partial.table.spec.has_first_rows;
+                let has_ends = self.has_ends && has_first_rows;
                 if has_ends {
                     let start = ask_for_start(&mut self.task_start, outlet)?;
                     partial.table.add_ends(&column_at, step, origins, &start)?;
                 }
                 // A first or a last value needs the start of its task too.
-                if has_ends || (!groups.is_empty() && partial.has_first_rows) {
+                if has_ends || (!groups.is_empty() && has_first_rows) {
                     partial.note_unplaced(Unplaced {
                         groups,
                         task_start: ask_for_start(&mut self.task_start, outlet)?,

@@ -132,6 +132,8 @@ pub struct TableSpec {
     pub keys: Vec<KeySpec>,
     pub measures: Vec<Measure>,
     pub order: FloatOrder,
+    /// Whether its groups are shown, and so need their first rows. Those of a tally are not.
+    pub has_first_rows: bool,
 }
 
 impl TableSpec {
@@ -197,6 +199,7 @@ impl AggregateSpec {
                 keys: Vec::new(),
                 measures: Vec::new(),
                 order,
+                has_first_rows: true,
             },
             tallies: Vec::new(),
             outputs: Vec::new(),
@@ -313,6 +316,7 @@ impl AggregateSpec {
             keys,
             measures,
             order: self.groups.order,
+            has_first_rows: false,
         });
     }
 

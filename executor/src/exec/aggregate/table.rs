@@ -43,7 +43,10 @@ pub struct FirstRow {
 pub struct GroupTable<'a> {
     pub spec: &'a TableSpec,
     pub keys: KeyTable,
+    /// One for each group, if the spec has them.
     pub first_rows: Buffer<FirstRow>,
+    /// The rows of a scan that it has taken.
+    rows: usize,
     pub accumulators: Accumulators<'a>,
     /// For each column of the key.
     spellings: Vec<Spellings>,
@@ -60,6 +63,7 @@ impl<'a> GroupTable<'a> {
             spec,
             first_rows: Buffer::filled(budget, keys.count(), FirstRow::default())?,
             keys,
+            rows: 0,
             accumulators,
             spellings: spec.keys.iter().map(|_| Spellings::new(budget)).collect(),
             scratch: Buffer::new(budget),
@@ -69,6 +73,11 @@ impl<'a> GroupTable<'a> {
     /// The number of groups.
     pub fn count(&self) -> usize {
         self.keys.count()
+    }
+
+    /// Whether most of its rows have begun a group.
+    pub fn has_rare_keys(&self) -> bool {
+        2 * self.count() > self.rows
     }
 
     /// Whether it should take no more groups.
@@ -84,7 +93,7 @@ impl<'a> GroupTable<'a> {
     /// The bytes that its lists may grow by, if so many groups are added.
     pub fn growth_bytes(&self, groups: usize) -> usize {
         let parts = self.spec.keys.iter().zip(&self.spellings);
-        let spelt = parts.filter(|(key, _)| key.has_spellings());
+        let spelt = parts.filter(|(key, _)| key.has_spellings() && self.spec.has_first_rows);
         let spellings = spelt.map(|(_, own)| own.growth_bytes(self.count(), groups));
         self.keys.growth_bytes(groups)
             + self.first_rows.growth_bytes(groups)
@@ -124,19 +133,33 @@ impl<'a> GroupTable<'a> {
         let compared =
             compared.map(|(part, &own)| canonical.part(part).map_or(own, AnyColumn::Flat));
         self.keys.look_up(&Vec::from_iter(compared), rows, true)?;
-        let new_rows = || {
-            self.keys
-                .new_rows
-                .iter()
-                .map(|&index| rows[index as usize] as usize)
-        };
+        self.rows += rows.len();
+        if self.spec.has_first_rows {
+            self.add_first_rows(batch, &columns, rows, origins)?;
+        }
+        self.accumulators.grow_to(self.keys.count())?;
+        self.accumulators.add(column_at, rows, &self.keys.groups)?;
+        Ok(old_count..self.count())
+    }
+
+    /// Takes the place and the spellings of each row that has just begun a group. `columns` has its key.
+    fn add_first_rows(
+        &mut self,
+        batch: &dyn Batch,
+        columns: &[AnyColumn<'_>],
+        rows: &[u32],
+        origins: Origins<'_>,
+    ) -> Result<()> {
+        let old_count = self.first_rows.len();
+        let indexes = &self.keys.new_rows;
+        let new_rows = || indexes.iter().map(|&index| rows[index as usize] as usize);
         for row in new_rows() {
             self.first_rows.push(FirstRow {
                 position: origins.position(row),
                 origin: origins.of(row),
             })?;
         }
-        for (part, key) in specs.iter().enumerate() {
+        for (part, key) in self.spec.keys.iter().enumerate() {
             if !key.has_spellings() {
                 continue;
             }
@@ -150,9 +173,7 @@ impl<'a> GroupTable<'a> {
                 spellings.set_value(group, columns[part].cell(row))?;
             }
         }
-        self.accumulators.grow_to(self.keys.count())?;
-        self.accumulators.add(column_at, rows, &self.keys.groups)?;
-        Ok(old_count..self.count())
+        Ok(())
     }
 
     /// Hands the rows that were just added to the accumulators of first and last values.
@@ -195,15 +216,17 @@ impl<'a> GroupTable<'a> {
         let spelt_parts = (0..spec.keys.len()).filter(|&part| spec.keys[part].has_spellings());
         let spellings = spelt_parts.map(|part| (part, block.column(spec.spelling_column(part))));
         let spellings = Vec::from_iter(spellings);
-        let mut known_groups = self.first_rows.len();
-        self.first_rows
-            .grow_to(self.keys.count(), FirstRow::default())?;
-        for (row, group) in found.clone() {
+        let firsts = found.clone().take_while(|_| spec.has_first_rows);
+        for (row, group) in firsts {
             let position = positions[row];
-            if group < known_groups && self.first_rows[group].position <= position {
+            if self
+                .first_rows
+                .get(group)
+                .is_some_and(|own| own.position <= position)
+            {
                 continue;
             }
-            known_groups = known_groups.max(group + 1);
+            self.first_rows.grow_to(group + 1, FirstRow::default())?;
             self.first_rows[group] = FirstRow {
                 position,
                 origin: origins[row],
@@ -271,6 +294,7 @@ impl<'a> GroupTable<'a> {
         self.each_step(groups, context, |groups| {
             let mut block = Block::unlimited(&layout, &context.budget)?;
             let numbered = || groups.iter().map(|&group| group as usize).enumerate();
+            let first_row = |group: usize| self.first_rows.get(group).copied().unwrap_or_default();
             for (part, key) in spec.keys.iter().enumerate() {
                 self.set_values(part, groups, &mut block)?;
                 if key.has_spellings() && self.spellings[part].bytes() > 0 {
@@ -283,11 +307,11 @@ impl<'a> GroupTable<'a> {
                 let column = spec.state_column(measure);
                 for (offset, group) in numbered() {
                     state.clear();
-                    accumulator.export(group, self.first_rows[group].position, &mut state)?;
+                    accumulator.export(group, first_row(group).position, &mut state)?;
                     block.set(column, offset, Cell::Bytes(&state))?;
                 }
             }
-            let firsts = numbered().map(|(_, group)| self.first_rows[group]);
+            let firsts = numbered().map(|(_, group)| first_row(group));
             block.set_numbers(
                 spec.position_column(),
                 firsts.clone().map(|first| first.position),

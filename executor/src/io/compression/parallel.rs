@@ -30,6 +30,10 @@ use crate::{
 /// The text that is decompressed in one step. It stays in the second level of cache.
 const STEP_BYTES: usize = 256 << 10;
 
+/// The pieces of a long frame double up to this size. The decoder rests from the end of one until the reader
+/// asks for it, and waking threads takes longer than a short piece.
+const MAX_PIECE_BYTES: usize = 4 << 20;
+
 /// Small frames are joined until a job has this many compressed bytes.
 const MIN_JOB_BYTES: usize = 128 << 10;
 
@@ -164,7 +168,9 @@ impl Read for ParallelReader {
             self.steps = steps;
             match rest {
                 Ok(Some(reader)) => {
-                    let job = self.start_job(reader, 2 * STEP_BYTES);
+                    let max_bytes = MAX_PIECE_BYTES.min(self.plan.frame_bytes);
+                    let doubled = 2 * self.steps.len() * STEP_BYTES;
+                    let job = self.start_job(reader, doubled.min(max_bytes));
                     self.jobs.push_front(job);
                 }
                 Ok(None) => self.start_jobs().map_err(io::Error::other)?,

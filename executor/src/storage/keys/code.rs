@@ -147,19 +147,29 @@ impl Target<'_> {
         self.codes[index * self.width + self.part] = code.to_le_bytes();
     }
 
-    /// Sets the code of each row from the place of its value, which is its own or its entry's.
+    /// Sets the code of each row from the place of its value, which is its own or its entry's. It gives
+    /// the bits that any of those codes has.
     #[inline(never)]
-    fn fill(&mut self, column: AnyColumn<'_>, rows: &[u32], code_of: impl Fn(usize) -> Code) {
+    fn fill(
+        &mut self,
+        column: AnyColumn<'_>,
+        rows: &[u32],
+        code_of: impl Fn(usize) -> Code,
+    ) -> u128 {
+        let mut all_bits = u8x16::default();
         let mut at = self.part;
         let (codes, width) = (&mut *self.codes, self.width);
         let mut set = |place: u32| {
-            codes[at] = code_of(place as usize);
+            let code = code_of(place as usize);
+            codes[at] = code;
+            all_bits |= u8x16::from_array(code);
             at += width;
         };
         match column.coded() {
             None => rows.iter().for_each(|&row| set(row)),
             Some(coded) => rows.iter().for_each(|&row| set(coded.codes[row as usize])),
         }
+        u128::from_le_bytes(all_bits.to_array())
     }
 
     /// Lists the indexes of those among the first `count` codes that are [`UNKNOWN`], and gives their number.
@@ -260,26 +270,22 @@ impl Encoder {
     ) -> Result<()> {
         let order = self.order;
         // Naming a common layout gives it a loop of its own.
-        match column.values() {
-            Values::Bytes(Bytes::Spans(spans, data)) => {
-                target.fill(column, rows, move |place| {
-                    text_code(Bytes::Spans(spans, data), place)
-                });
-            }
+        let all_bits = match column.values() {
+            Values::Bytes(Bytes::Spans(spans, data)) => target.fill(column, rows, move |place| {
+                text_code(Bytes::Spans(spans, data), place)
+            }),
             Values::Bytes(Bytes::Offsets(offsets, data)) => {
                 target.fill(column, rows, move |place| {
                     text_code(Bytes::Offsets(offsets, data), place)
-                });
+                })
             }
             Values::Bytes(texts) => target.fill(column, rows, move |place| text_code(texts, place)),
             Values::I64(ints) => target.fill(column, rows, move |place| {
                 (ints[place] as u128).to_le_bytes()
             }),
-            Values::F64(floats) => {
-                target.fill(column, rows, move |place| {
-                    float_code(floats[place], order).to_le_bytes()
-                });
-            }
+            Values::F64(floats) => target.fill(column, rows, move |place| {
+                float_code(floats[place], order).to_le_bytes()
+            }),
             values => target.fill(column, rows, |place| {
                 let code = match values.cell(place) {
                     Cell::Int(int) => int as u128,
@@ -288,9 +294,10 @@ impl Encoder {
                 };
                 code.to_le_bytes()
             }),
-        }
+        };
         self.long_rows.grow_to(rows.len(), 0)?;
         if let Values::Bytes(texts) = column.values()
+            && all_bits & LONG != 0
             && let long_count @ 1.. = target.list_unknown(rows.len(), &mut self.long_rows)
         {
             self.has_long_texts[target.part] = true;
