@@ -173,3 +173,34 @@ fn groups_are_whole_and_in_order_whichever_tables_had_them() {
         }
     }
 }
+
+#[test]
+fn a_long_text_that_is_held_once_fits_wherever_its_rows_repeat_it() {
+    const ROWS: usize = 8000;
+    let long = "x".repeat(2000);
+    // The last rows are too many for a dictionary of such texts.
+    let text = |n: usize| match n {
+        ..7000 => format!("{long}{}", n % 20),
+        _ => n.to_string(),
+    };
+    let lines = (0..ROWS).map(|n| format!("{n},{}\n", text(n)));
+    let csv = format!("n,t\n{}", String::from_iter(lines));
+    let folder = Folder::new();
+    let path = folder.path("rows.parquet");
+    let schema = "n: Int64\nt: String".parse().unwrap();
+    let source = Scan::csv(folder.file("rows.csv", &csv), schema);
+    source.write(&path, Format::Parquet).unwrap();
+    for megabytes in [4, 12, 16] {
+        let scan = Scan::parquet(&path).memory_bytes(megabytes << 20);
+        let medians = Aggregation::new()
+            .by(["t"])
+            .with(Aggregate::median(col("n")));
+        let medians = csv_of(&scan.clone().aggregate(medians));
+        assert!(medians.contains(&format!("{long}3,3493.0\n")));
+        assert_eq!(scan.clone().distinct([""; 0]).count().unwrap(), ROWS as u64);
+        let sorted = folder.path("sorted.parquet");
+        let by_number = scan.sort(SortKey::parse_list("n").unwrap());
+        by_number.write(&sorted, Format::Parquet).unwrap();
+        assert!(csv_of(&Scan::parquet(sorted)) == csv, "{megabytes}");
+    }
+}

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use parquet::{
+    arrow::ArrowWriter,
     basic::{Compression, Encoding},
     file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder},
 };
 use proptest::{
     array::uniform, bool::weighted, collection::vec, option, prelude::Strategy, sample::select,
 };
-use tamis::{Contract, DataType, ErrorKind, Evidence, Scan, col};
+use tamis::{Contract, DataType, Dialect, ErrorKind, Evidence, Scan, col};
 
 use crate::{
     Folder, csv_of,
@@ -517,4 +518,28 @@ fn a_cut_or_changed_file_gives_an_error_or_a_result() {
             }
         }
     });
+}
+
+#[test]
+fn only_a_row_group_that_may_hold_a_missing_number_is_read_for_it() {
+    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values((0..400).map(|n| 2 * n)));
+    let batch = RecordBatch::try_from_iter([("n", numbers)]).unwrap();
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(100));
+    let mut writer =
+        ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+    writer.write(&batch).unwrap();
+    let folder = Folder::new();
+    let path = folder.file("rows.parquet", writer.into_inner().unwrap());
+    let first_row = |token: &str| {
+        let scan = Scan::open(&path).dialect(Dialect::new().missing([token]));
+        scan.filter(col("n").eq(0)).run()
+    };
+
+    let skipped = |token| first_row(token).unwrap().rows_skipped_by(Evidence::Statistics);
+    assert_eq!(skipped("-999"), 300);
+    assert_eq!(skipped("401"), 200);
+    for bound in ["400", "598", "798"] {
+        let error = first_row(bound).unwrap_err().to_string();
+        assert!(error.contains(&format!("found {bound}")), "{error}");
+    }
 }

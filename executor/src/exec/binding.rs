@@ -8,7 +8,7 @@
 
 mod offered_units;
 
-pub use offered_units::{check_unit_in_name, units_in_names};
+pub use offered_units::units_in_names;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -35,6 +35,7 @@ use super::{
     pass::Pass,
     rules::set::RuleSet,
     shape::Shape,
+    unit_names::{check_unit_in_name, name_with_unit},
 };
 use crate::{plan::Step, runtime::memory::pattern_bytes};
 
@@ -207,6 +208,15 @@ impl Binding {
         inputs
     }
 
+    /// A column as a result shows it, even if it is not selected.
+    pub fn shown_field(&self, column: usize) -> Field {
+        let field = &self.schema.fields()[column];
+        match converted_name(field, self.changes.get(&column)) {
+            Some(name) => renamed(field, &name),
+            None => field.clone(),
+        }
+    }
+
     /// Whether batches have a column's text as it was written. A converted column has none.
     pub fn has_raw_text(&self, column: usize) -> bool {
         let column = self.scope.origin(column);
@@ -281,11 +291,7 @@ fn output_schema(
     let mut fields = Vec::with_capacity(select.len());
     for column in select {
         let field = &schema.fields()[*column];
-        let is_converted = changes.get(column).is_some_and(Change::converts);
-        match is_converted
-            .then(|| offered_units::name_with_unit(field))
-            .flatten()
-        {
+        match converted_name(field, changes.get(column)) {
             Some(name)
                 if select
                     .iter()
@@ -303,6 +309,12 @@ fn output_schema(
         }
     }
     Schema::new(fields)
+}
+
+/// The name that a column gets from a conversion, if its own states a unit.
+fn converted_name(field: &Field, change: Option<&Change>) -> Option<String> {
+    change.filter(|own| own.converts())?;
+    name_with_unit(field)
 }
 
 /// The schema of all the columns of a scope, and a way to compute each one that needs it.

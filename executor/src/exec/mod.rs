@@ -11,6 +11,7 @@
 //! - [`aggregate`] is the sink that keeps figures for each key, with all that finishes them.
 //! - [`shape`] follows the steps that add, rename, drop and select columns, and [`added`] computes
 //!   the added ones. [`references`] collects the keys of other tables.
+//! - `unit_names` keeps the unit in the name of a column true.
 //! - [`derived`] columns come from outside their own row.
 //! - [`members`] carries a step on a member of a nested column over to that column.
 //! - [`adapt`] shows the batches of one source as those of a wider one, and [`cast`] widens their
@@ -48,4 +49,5 @@ pub mod sink;
 pub mod source;
 
 pub mod table;
+mod unit_names;
 pub mod worker;

@@ -71,7 +71,7 @@ pub fn summarize(grouping: &Grouping, run: &mut Run<'_>) -> Result<GeneratedRows
         return groups.figures(spec);
     };
     for column in columns(&binding.schema, key)? {
-        let field = binding.schema.fields()[column].clone();
+        let field = binding.shown_field(column);
         spec.add_key(column, field, binding.has_raw_text(column));
     }
     add_summary(&mut spec, binding.select.iter().copied(), &binding.output)?;

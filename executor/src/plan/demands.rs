@@ -146,7 +146,14 @@ impl Demands {
             Step::Add(name, expr) => self.trace_back([(name.as_str(), expr)]),
             Step::Rename(pairs) => self.rename_back(pairs),
             Step::Join(join) => self.add_key(join.key.iter().map(|(own, _)| own)),
-            Step::Stage(Stage::Sort(keys)) => {
+            Step::Stage(stage) => self.add_stage(stage, earlier),
+            _ => {}
+        }
+    }
+
+    fn add_stage(&mut self, stage: &Stage, earlier: &[Step]) {
+        match stage {
+            Stage::Sort(keys) => {
                 for key in keys {
                     match key.expr.node() {
                         ExprNode::Column(name) => self.of(name).is_sort_key = true,
@@ -155,8 +162,8 @@ impl Demands {
                     self.add_expression(&key.expr);
                 }
             }
-            Step::Stage(Stage::Aggregate(aggregation)) => self.add_aggregation(aggregation),
-            Step::Stage(Stage::Distinct(key) | Stage::DistinctLast(key)) => {
+            Stage::Aggregate(aggregation) => self.add_aggregation(aggregation),
+            Stage::Distinct(key) | Stage::DistinctLast(key) => {
                 let compared = if key.is_empty() {
                     selected_names(earlier)
                 } else {
@@ -165,9 +172,9 @@ impl Demands {
                 self.are_all_keys |= compared.is_none();
                 self.add_key(compared.unwrap_or_default());
             }
-            Step::Stage(Stage::LimitPer(_, key)) => self.add_key(key),
-            Step::Stage(Stage::Group(by) | Stage::Summary(by)) => self.add_key(by.key()),
-            _ => {}
+            Stage::LimitPer(_, key) => self.add_key(key),
+            Stage::Group(by) | Stage::Summary(by) => self.add_key(by.key()),
+            Stage::Limit(_) => {}
         }
     }
 

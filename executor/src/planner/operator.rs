@@ -113,12 +113,17 @@ pub fn bind_aggregation_of(
 ) -> Result<AggregateSpec> {
     let inputs: Vec<Expr> = aggregation.inputs().cloned().collect();
     let columns = bind_inputs(&inputs, names, run.binding)?;
-    let has_raw_text = |column| run.binding.has_raw_text(column);
+    let shown = |column| {
+        (
+            run.binding.shown_field(column),
+            run.binding.has_raw_text(column),
+        )
+    };
     bind_aggregation(
         aggregation,
         &columns,
         &run.binding.schema,
-        &has_raw_text,
+        &shown,
         run.pass.float_order,
     )
 }

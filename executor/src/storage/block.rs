@@ -6,6 +6,7 @@
 
 use std::{
     io::{Read, Write},
+    ops::Range,
     sync::{Arc, OnceLock},
 };
 
@@ -358,4 +359,32 @@ impl Block {
         self.clear();
         Ok(Some(sealed))
     }
+}
+
+/// Cuts some rows into pieces that each have about `max_bytes` of text at most. No row has more than
+/// `longest_row`, which mostly shows that the text need not be added up.
+pub fn cut_into_pieces(
+    rows: Range<usize>,
+    longest_row: usize,
+    max_bytes: usize,
+    text_bytes: impl Fn(usize) -> usize,
+    budget: &Budget,
+) -> Result<Buffer<Range<usize>>> {
+    let mut pieces = Buffer::new(budget);
+    let mut start = rows.start;
+    if longest_row.saturating_mul(rows.len()) > 2 * max_bytes {
+        let mut bytes = 0;
+        for row in rows.clone() {
+            bytes += text_bytes(row);
+            if bytes >= max_bytes {
+                pieces.push(start..row + 1)?;
+                start = row + 1;
+                bytes = 0;
+            }
+        }
+    }
+    if start < rows.end {
+        pieces.push(start..rows.end)?;
+    }
+    Ok(pieces)
 }

@@ -6,7 +6,7 @@ use num_rational::BigRational;
 use num_traits::{One, Signed};
 use tamis_core::{
     Result,
-    schema::{Schema, renamed},
+    schema::{Field, Schema, renamed},
     types::FloatOrder,
 };
 use tamis_vm::{
@@ -18,15 +18,15 @@ use super::{
     error::AggregateError,
     spec::{AggregateSpec, Figure},
 };
-use crate::exec::binding::check_unit_in_name;
+use crate::exec::unit_names::check_unit_in_name;
 
 /// The spec of an aggregation. `columns` has the position in `schema` of each of its
-/// [inputs](Aggregation::inputs).
+/// [inputs](Aggregation::inputs). `shown` gives a column as a result shows it, and whether it has raw text.
 pub fn bind_aggregation(
     aggregation: &Aggregation,
     columns: &[usize],
     schema: &Schema,
-    has_raw_text: &dyn Fn(usize) -> bool,
+    shown: &dyn Fn(usize) -> (Field, bool),
     order: FloatOrder,
 ) -> Result<AggregateSpec> {
     let mut spec = AggregateSpec::new(order);
@@ -34,12 +34,17 @@ pub fn bind_aggregation(
         .iter()
         .map(|&column| (column, &schema.fields()[column]));
     for (key, (column, field)) in aggregation.keys.iter().zip(&mut inputs) {
+        let (shown_field, has_raw_text) = shown(column);
         let field = match (&key.name, key.value.node()) {
-            (Some(name), _) => renamed(field, name),
-            (None, ExprNode::Column(_)) => field.clone(),
+            (Some(name), _) => {
+                let named = renamed(field, name);
+                check_unit_in_name(&named)?;
+                named
+            }
+            (None, ExprNode::Column(_)) => shown_field,
             (None, _) => renamed(field, &key.value.to_string()),
         };
-        spec.add_key(column, field, has_raw_text(column));
+        spec.add_key(column, field, has_raw_text);
     }
     for aggregate in &aggregation.aggregates {
         let Some(figure) = figure_of(aggregate)? else {

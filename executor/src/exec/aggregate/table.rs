@@ -250,13 +250,6 @@ impl<'a> GroupTable<'a> {
         Ok(())
     }
 
-    /// How many groups fill about one block.
-    pub fn groups_per_block(&self, context: &Context) -> usize {
-        let memory = context.memory_plan(Share::HOLDING_SCAN);
-        let group_bytes = (self.keys.bytes() + self.bytes_beside_keys()) / self.count().max(1);
-        (memory.block_bytes() / group_bytes.max(1)).clamp(1, memory.batch_rows)
-    }
-
     /// Calls `visit` with some groups, as many at a time as fill a block.
     pub fn each_step(
         &self,
@@ -264,9 +257,14 @@ impl<'a> GroupTable<'a> {
         context: &Context,
         mut visit: impl FnMut(&[u32]) -> Result<()>,
     ) -> Result<()> {
-        for step in groups.chunks(self.groups_per_block(context)) {
+        let memory = context.memory_plan(Share::HOLDING_SCAN);
+        let group_bytes = (self.keys.bytes() + self.bytes_beside_keys()) / self.count().max(1);
+        let fitting = memory.block_bytes() / group_bytes.max(1);
+        for step in groups.chunks(fitting.clamp(1, memory.batch_rows)) {
             context.check()?;
-            visit(step)?;
+            for piece in self.keys.pieces(step, memory.block_bytes())?.drain() {
+                visit(&step[piece])?;
+            }
         }
         Ok(())
     }

@@ -52,33 +52,6 @@ impl Cause for UnitsNeeded {
     }
 }
 
-/// The name of a new column states another unit than the column has.
-#[derive(Debug, thiserror::Error)]
-#[error("the values of {} would be in {unit}, and not in {named}", Name(field.name()))]
-struct MisleadingName {
-    field: Field,
-    unit: Unit,
-    named: Unit,
-}
-
-impl Cause for MisleadingName {
-    fn kind(&self) -> ErrorKind {
-        ErrorKind::Usage
-    }
-
-    fn hint(&self) -> Option<Hint> {
-        let name = name_with_unit(&self.field)?;
-        let named = &self.named;
-        Some(
-            format!(
-                "name it {}, or convert its source columns to {named}",
-                Name(&name)
-            )
-            .into(),
-        )
-    }
-}
-
 impl Binding {
     /// Notes the units that columns of the source could take, by their positions. It fails if one of
     /// them is needed, here or by the `demands` of the later steps.
@@ -199,38 +172,6 @@ pub fn units_in_names(schema: &Schema) -> BTreeMap<usize, Unit> {
         }
     }
     units
-}
-
-/// A name such as `t [degC]` with the unit that its column has now, if that is another.
-pub(super) fn name_with_unit(field: &Field) -> Option<String> {
-    let name = field.name().trim_end();
-    let unit = field.unit()?;
-    if offered_unit(name, false)? == *unit {
-        return None;
-    }
-    let (open, close) = if name.ends_with(']') {
-        ('[', ']')
-    } else {
-        ('(', ')')
-    };
-    let (stem, _) = name.split_once(open)?;
-    Some(format!("{stem}{open}{unit}{close}"))
-}
-
-/// Fails if a step has given a column a name such as `mass (g)`, and its amounts are in another unit.
-pub fn check_unit_in_name(field: &Field) -> Result<()> {
-    let name = field.name().trim_end();
-    // Without the space it may be the text of a call, such as `abs(m)`.
-    if (name.ends_with(']') || name.contains(" ("))
-        && let Some(unit) = field.unit()
-        && let Some(named) = offered_unit(name, false)
-        && Conversion::between(unit, &named).is_ok_and(|own| !own.is_identity())
-    {
-        let field = field.clone();
-        let unit = unit.clone();
-        return Err(MisleadingName { field, unit, named }.into());
-    }
-    Ok(())
 }
 
 /// The columns of the source that each test and each formula reads together.

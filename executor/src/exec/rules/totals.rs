@@ -75,7 +75,7 @@ impl Pending {
             &self.aggregation,
             &columns,
             &scope.source,
-            &|_| false,
+            &|column| (scope.source.fields()[column].clone(), false),
             order,
         )?;
         let totals = scope.with_source(&spec.schema()?);

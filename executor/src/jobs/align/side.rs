@@ -55,9 +55,9 @@ impl Side {
             key = keyed.key;
             let unit_of = |&column: &usize| binding.possible_unit(column).cloned();
             units = binding.select.iter().map(unit_of).collect();
-            for part in &key {
+            for (part, name) in key.iter().zip(names) {
                 units.resize(units.len().max(part.column + 1), None);
-                let column = binding.schema.position(part.field.name());
+                let column = binding.schema.lookup(name);
                 units[part.column] = column.as_ref().and_then(unit_of);
             }
             Ok(keyed.gathering)

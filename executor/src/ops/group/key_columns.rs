@@ -46,7 +46,7 @@ impl KeyedGathering {
                     gathered.len() - 1
                 }
             };
-            let field = binding.schema.fields()[source_column].clone();
+            let field = binding.shown_field(source_column);
             key.push(KeyColumn { field, column });
         }
         Ok(Self {

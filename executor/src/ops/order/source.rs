@@ -61,7 +61,7 @@ impl SortedRows {
                 let block = picked.rows(piece)?;
                 BlockBatch::send(&block, 0..block.rows(), true, &mut arena, worker)?;
             }
-            picked.sources.clear();
+            picked.clear();
         }
     }
 }

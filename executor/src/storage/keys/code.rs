@@ -220,6 +220,18 @@ impl Encoder {
         self.long_texts.heap.count()
     }
 
+    /// No key has more long text than this.
+    pub fn longest_key(&self) -> usize {
+        let parts = self.has_long_texts.iter().filter(|&&own| own);
+        parts.count() * self.long_texts.heap.longest
+    }
+
+    /// The length of the long texts of a key.
+    pub fn text_bytes(&self, key: &[Code]) -> usize {
+        let numbers = self.numbered(key).filter_map(|(_, text)| text);
+        numbers.map(|own| self.long_texts.heap.get(own).len()).sum()
+    }
+
     /// Each code of a key, with the number of its long text if it has one.
     #[inline(always)]
     fn numbered(&self, key: &[Code]) -> impl Iterator<Item = (u128, Option<usize>)> {

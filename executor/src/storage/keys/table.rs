@@ -25,6 +25,7 @@ use super::{
     slots::{Found, NO_ENTRY, Slots},
     texts::fold,
 };
+use crate::storage::block::cut_into_pieces;
 
 /// The group of a row whose key is not in the table.
 pub const NO_GROUP: u32 = NO_ENTRY;
@@ -409,6 +410,22 @@ impl KeyTable {
         let hash_of = |key: &[Code]| hash_codes(self.encoder.portable_codes(key, hasher), seeds);
         hashes.room(self.len)?.extend(keys.map(hash_of));
         Ok(hashes)
+    }
+
+    /// Cuts a list of groups into pieces whose keys have about `max_bytes` of text at most. The table has a
+    /// text only once, however many keys share it.
+    pub fn pieces(&self, groups: &[u32], max_bytes: usize) -> Result<Buffer<Range<usize>>> {
+        let key_of =
+            |index: usize| &self.codes[groups[index] as usize * self.width..][..self.width];
+        let text_bytes = |index| self.encoder.text_bytes(key_of(index));
+        let longest = self.encoder.longest_key();
+        cut_into_pieces(
+            0..groups.len(),
+            longest,
+            max_bytes,
+            text_bytes,
+            self.codes.budget(),
+        )
     }
 
     /// One value of the key of a group.

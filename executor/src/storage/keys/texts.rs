@@ -32,6 +32,8 @@ pub struct TextHeap {
     chunks: Buffer<Buffer<u8>>,
     places: Buffer<TextPlace>,
     text_bytes: usize,
+    /// The length of the longest text.
+    pub longest: usize,
 }
 
 impl TextHeap {
@@ -41,6 +43,7 @@ impl TextHeap {
             chunks: Buffer::new(budget),
             places: Buffer::new(budget),
             text_bytes: 0,
+            longest: 0,
         }
     }
 
@@ -59,6 +62,7 @@ impl TextHeap {
         })?;
         self.chunks[chunk].extend(text)?;
         self.text_bytes += text.len();
+        self.longest = self.longest.max(text.len());
         Ok(self.places.len() - 1)
     }
 

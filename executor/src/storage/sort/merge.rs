@@ -24,21 +24,11 @@ pub struct SortedRun {
     pub blocks: Range<u64>,
 }
 
-impl SortedRun {
-    fn block(&self, number: u64, budget: &Budget) -> Result<KeyedBlock> {
-        let [rows, keys] = &self.stores;
-        Ok(KeyedBlock {
-            rows: rows.block(number, budget)?.1,
-            keys: keys.block(number, budget)?.1,
-        })
-    }
-}
-
 /// Reads one run during a merge.
 struct RunReader {
     /// Its blocks after the current one.
     rest: SortedRun,
-    block: KeyedBlock,
+    block: Arc<KeyedBlock>,
     /// The next row of that block.
     row: usize,
     /// The place of the block among the sources of the current picks, once it is one of them.
@@ -98,7 +88,7 @@ impl Merger {
         let mut winners = Buffer::filled(budget, 2 * count.max(1), Head::ENDED)?;
         for (position, run) in runs.iter().enumerate() {
             let mut rest = run.clone();
-            let block = run.block(rest.blocks.start, budget)?;
+            let block = KeyedBlock::read(&run.stores, rest.blocks.start, budget)?;
             rest.blocks.start += 1;
             winners[count + position] = Head {
                 number: block.keys.origins()[0],
@@ -121,8 +111,7 @@ impl Merger {
 
     /// Replaces `picked` with up to `max_rows` next rows of the order, and says whether there were any.
     pub fn pick(&mut self, max_rows: usize, picked: &mut Picked) -> Result<bool> {
-        picked.sources.clear();
-        picked.picks.clear();
+        picked.clear();
         for reader in self.readers.iter_mut() {
             reader.source = None;
         }
@@ -161,7 +150,8 @@ impl Merger {
             if reader.row == reader.block.keys.rows()
                 && let Some(number) = reader.rest.blocks.next()
             {
-                reader.block = reader.rest.block(number, picked.picks.budget())?;
+                reader.block =
+                    KeyedBlock::read(&reader.rest.stores, number, picked.picks.budget())?;
                 reader.row = 0;
                 reader.source = None;
                 ended_blocks += 1;

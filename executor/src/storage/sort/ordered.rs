@@ -10,13 +10,13 @@ use tamis_core::{
     vector::{Pick, Vector},
 };
 
-use super::{
-    held_column::{ColumnReader, HeldColumn},
-    picked::cut_into_pieces,
-};
+use super::held_column::{ColumnReader, HeldColumn};
 use crate::{
     runtime::memory::MemoryPlan,
-    storage::{block::Block, layout::Layout},
+    storage::{
+        block::{Block, cut_into_pieces},
+        layout::Layout,
+    },
 };
 
 /// Rows in memory, and their order. **The codes of a coded column are in that order already.**

@@ -3,32 +3,66 @@
 //!
 //! Those blocks that have a column as codes share its dictionary. The column stays codes if all have it so.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex},
+};
 
 use tamis_core::{
     Result,
     budget::{Budget, Buffer},
+    sync::lock,
     vector::{Pick, Sources, Vector},
 };
 
 use super::held_column::coded_vector;
-use crate::{runtime::memory::MemoryPlan, storage::block::Block};
+use crate::{
+    runtime::memory::MemoryPlan,
+    storage::{
+        block::{Block, cut_into_pieces},
+        store::Store,
+    },
+};
 
-/// Some rows of a run, and a block of their [keys](super::format::Ties::key_layout).
-#[derive(Clone)]
+/// One block of a run. A merge needs only its keys, so its rows are read by whoever first gathers some.
 pub struct KeyedBlock {
-    /// The rows.
-    pub rows: Arc<Block>,
-    /// A key for each.
+    /// The [key](super::format::Ties::key_layout) of each row.
     pub keys: Arc<Block>,
+    store: Arc<Store>,
+    number: u64,
+    rows: Mutex<Option<Arc<Block>>>,
+}
+
+impl KeyedBlock {
+    /// The block with a number in a store of rows and in that of their keys.
+    pub fn read([rows, keys]: &[Arc<Store>; 2], number: u64, budget: &Budget) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            keys: keys.block(number, budget)?.1,
+            store: rows.clone(),
+            number,
+            rows: Mutex::new(None),
+        }))
+    }
+
+    fn rows(&self, budget: &Budget) -> Result<Arc<Block>> {
+        let rows = match &mut *lock(&self.rows) {
+            Some(rows) => rows.clone(),
+            vacant => vacant
+                .insert(self.store.block(self.number, budget)?.1)
+                .clone(),
+        };
+        Ok(rows)
+    }
 }
 
 /// Some rows of several blocks.
 pub struct Picked {
     /// The blocks.
-    pub sources: Buffer<KeyedBlock>,
+    pub(super) sources: Buffer<Arc<KeyedBlock>>,
+    /// The rows of each, once the picks have been cut into pieces.
+    blocks: Buffer<Arc<Block>>,
     /// The rows.
-    pub picks: Buffer<Pick>,
+    pub(super) picks: Buffer<Pick>,
 }
 
 impl Picked {
@@ -36,20 +70,32 @@ impl Picked {
     pub fn new(budget: &Budget) -> Self {
         Self {
             sources: Buffer::new(budget),
+            blocks: Buffer::new(budget),
             picks: Buffer::new(budget),
         }
     }
 
-    /// Cuts the picks into pieces whose text fits a block of the usual size.
-    pub fn pieces(&self, memory: MemoryPlan) -> Result<Buffer<Range<usize>>> {
-        let longest_row = |own: &KeyedBlock| own.rows.longest_row() + own.keys.longest_row();
-        let longest = self.sources.iter().map(longest_row).max().unwrap_or(0);
+    /// Lets go of its rows and their blocks.
+    pub fn clear(&mut self) {
+        self.sources.clear();
+        self.blocks.clear();
+        self.picks.clear();
+    }
+
+    /// Reads the blocks, and cuts the picks into pieces whose text fits a block of the usual size.
+    pub fn pieces(&mut self, memory: MemoryPlan) -> Result<Buffer<Range<usize>>> {
+        let budget = self.picks.budget();
+        self.blocks = Buffer::collect(budget, self.sources.iter().map(|own| own.rows(budget)))?;
+        let pairs = self.blocks.iter().zip(self.sources.iter());
+        let longest_rows = pairs.map(|(rows, own)| rows.longest_row() + own.keys.longest_row());
+        let longest = longest_rows.max().unwrap_or(0);
         let decoded = self.decoded_columns();
         let longest_entries = decoded.iter().map(|(_, entries)| entries.longest_text());
         let longest = longest + longest_entries.sum::<usize>();
         let text_bytes = |position: usize| {
             let Pick { source, row } = self.picks[position];
-            let KeyedBlock { rows, keys } = &self.sources[source as usize];
+            let rows = &self.blocks[source as usize];
+            let keys = &self.sources[source as usize].keys;
             let mut bytes = rows.text_bytes_of(row as usize) + keys.text_bytes_of(row as usize);
             for &(column, entries) in &decoded {
                 if let Some(coded) = rows.vector(column).coded() {
@@ -71,11 +117,8 @@ impl Picked {
     /// The columns that only some of the blocks have as codes, each with its entries.
     fn decoded_columns(&self) -> Vec<(usize, &Vector)> {
         let mut decoded = Vec::new();
-        for column in 0..self.sources[0].rows.layout().origin() {
-            let mut dictionaries = self
-                .sources
-                .iter()
-                .map(|own| own.rows.vector(column).entries());
+        for column in 0..self.blocks[0].layout().origin() {
+            let mut dictionaries = self.blocks.iter().map(|own| own.vector(column).entries());
             if let Some(entries) = dictionaries.clone().flatten().next()
                 && dictionaries.any(|own| own.is_none())
             {
@@ -87,24 +130,29 @@ impl Picked {
 
     /// A block with the rows of a piece.
     pub fn rows(&self, piece: Range<usize>) -> Result<Block> {
-        self.gather(&self.picks[piece], |source| &source.rows)
+        self.gather(piece, self.blocks.iter())
     }
 
     /// A block with their keys.
     pub fn keys(&self, piece: Range<usize>) -> Result<Block> {
-        self.gather(&self.picks[piece], |source| &source.keys)
+        self.gather(piece, self.sources.iter().map(|own| &own.keys))
     }
 
-    fn gather(&self, picks: &[Pick], block_of: fn(&KeyedBlock) -> &Arc<Block>) -> Result<Block> {
+    fn gather<'b>(
+        &self,
+        piece: Range<usize>,
+        blocks: impl Iterator<Item = &'b Arc<Block>>,
+    ) -> Result<Block> {
         let budget = self.picks.budget();
-        let first = block_of(&self.sources[0]);
+        let picks = &self.picks[piece];
+        let blocks = Vec::from_iter(blocks);
+        let layout = blocks[0].layout();
         let gather_column = |column: usize| {
-            let vectors = self.sources.iter().map(|own| block_of(own).vector(column));
-            gather_vector(&Vec::from_iter(vectors), picks, budget)
+            let vectors = Vec::from_iter(blocks.iter().map(|own| own.vector(column)));
+            gather_vector(&vectors, picks, budget)
         };
-        let columns = 0..first.layout().origin() + 1;
-        let vectors = Buffer::collect(budget, columns.map(gather_column))?;
-        Ok(Block::of_vectors(first.layout(), vectors))
+        let vectors = Buffer::collect(budget, (0..layout.origin() + 1).map(gather_column))?;
+        Ok(Block::of_vectors(layout, vectors))
     }
 }
 
@@ -130,32 +178,4 @@ fn gather_vector(vectors: &[&Vector], picks: &[Pick], budget: &Budget) -> Result
     let mut places = Buffer::new(budget);
     places.room(picks.len())?.extend(picks.iter().map(place_of));
     sources().interleave(&places, budget)
-}
-
-/// Cuts some rows into pieces that each have about `max_bytes` of text at most. No row has more than
-/// `longest_row`, which mostly shows that the text need not be added up.
-pub fn cut_into_pieces(
-    rows: Range<usize>,
-    longest_row: usize,
-    max_bytes: usize,
-    text_bytes: impl Fn(usize) -> usize,
-    budget: &Budget,
-) -> Result<Buffer<Range<usize>>> {
-    let mut pieces = Buffer::new(budget);
-    let mut start = rows.start;
-    if longest_row.saturating_mul(rows.len()) > 2 * max_bytes {
-        let mut bytes = 0;
-        for row in rows.clone() {
-            bytes += text_bytes(row);
-            if bytes >= max_bytes {
-                pieces.push(start..row + 1)?;
-                start = row + 1;
-                bytes = 0;
-            }
-        }
-    }
-    if start < rows.end {
-        pieces.push(start..rows.end)?;
-    }
-    Ok(pieces)
 }

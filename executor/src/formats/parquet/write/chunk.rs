@@ -38,6 +38,10 @@ const PAGE_FACTS_BYTES: usize = 256;
 /// by one part in this many.
 const DICTIONARY_ALLOWANCE: usize = 16;
 
+/// Values that have come as codes may have a dictionary larger than a page, if they take so many times
+/// as much without it.
+const LARGE_DICTIONARY_SAVING: usize = 8;
+
 /// An encoding, with its number in the metadata.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Encoding {
@@ -284,10 +288,15 @@ impl ChunkEncoder {
         let bits_per_value = (8 * plain_bytes)
             .div_ceil(count)
             .min(MAX_ENTRIES.ilog2() as usize);
+        let listed_bytes = places.map(|_| T::plain_bytes(listed, storage));
+        let max_bytes = match listed_bytes {
+            Some(bytes) if bytes <= plain_bytes / LARGE_DICTIONARY_SAVING => usize::MAX,
+            _ => self.page_bytes,
+        };
         let max_entries = (1 << bits_per_value)
             .min(count.div_ceil(2))
             .min(listed.len())
-            .min(self.page_bytes / plain_bytes.div_ceil(count));
+            .min(max_bytes / plain_bytes.div_ceil(count));
         let Some(mut dictionary) = Dictionary::build(listed, max_entries, self.page.budget())?
         else {
             return Ok(None);

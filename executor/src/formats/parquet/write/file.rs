@@ -8,7 +8,8 @@ use tamis_core::{
     Result,
     arena::{Arena, pages},
     budget::{Buffer, Charge},
-    dictionary::DictionaryId,
+    column::Values,
+    dictionary::{AnyColumn, CodedColumn, DictionaryId},
     schema::Schema,
     simd::prefetch_all,
 };
@@ -107,14 +108,34 @@ impl RowGroup {
             let vector = block.vector(column);
             bytes += size_of_val(vector) + vector.used_bytes();
             let latest = self.blocks.last().and_then(|last| id_at(last, column));
-            if let Some(coded) = vector.coded()
-                && Some(coded.dictionary.id) != latest
-            {
+            let Some(coded) = vector.coded() else {
+                continue;
+            };
+            if Some(coded.dictionary.id) != latest {
                 bytes += coded.dictionary.bytes();
             }
+            bytes += long_text_bytes(coded);
         }
         bytes
     }
+}
+
+/// About how much text some codes stand for, beyond the start of each value. If their chunk gets no
+/// dictionary, its pages hold all of that.
+fn long_text_bytes(coded: CodedColumn<'_>) -> usize {
+    const SHORT_BYTES: usize = 32;
+    const SAMPLE_STEP: usize = 13;
+
+    let Values::Bytes(texts) = coded.dictionary.values else {
+        return 0;
+    };
+    let sample = (0..coded.codes.len()).step_by(SAMPLE_STEP);
+    let present = sample.filter(|&row| AnyColumn::Coded(coded).is_present(row));
+    let lengths = present.map(|row| texts.get(coded.codes[row] as usize).len());
+    SAMPLE_STEP
+        * lengths
+            .map(|len| len.saturating_sub(SHORT_BYTES))
+            .sum::<usize>()
 }
 
 impl FileWriter {
