@@ -535,7 +535,11 @@ fn only_a_row_group_that_may_hold_a_missing_number_is_read_for_it() {
         scan.filter(col("n").eq(0)).run()
     };
 
-    let skipped = |token| first_row(token).unwrap().rows_skipped_by(Evidence::Statistics);
+    let skipped = |token| {
+        first_row(token)
+            .unwrap()
+            .rows_skipped_by(Evidence::Statistics)
+    };
     assert_eq!(skipped("-999"), 300);
     assert_eq!(skipped("401"), 200);
     for bound in ["400", "598", "798"] {

@@ -219,16 +219,25 @@ impl StyledNumbers {
         is_missing
     }
 
-    /// Whether a value is a short integer that can show nothing new, as most are.
+    /// Whether a value is a short number in the plain style that can show nothing new, as most are.
     fn has_seen_the_like_of(&self, text: &[u8], given: &Rules) -> bool {
-        let is_integer =
-            matches!(text, [b'0'] | [b'1'..=b'9', ..]) && text.iter().all(u8::is_ascii_digit);
-        let is_known =
-            |own: &NumberObservations| own.is_ruled_out || own.max_whole_digits >= text.len();
-        is_integer
-            && text.len() <= f64::DIGITS as usize
+        let Some(digits) = Digits::of(text).filter(|own| !own.exponent) else {
+            return false;
+        };
+        let is_known = |(own, style): (&NumberObservations, NumberStyle)| {
+            let knows_fraction = |fraction: &[u8]| {
+                style.decimal == b'.'
+                    && (1..=own.max_fraction_digits).contains(&fraction.len())
+                    && (own.has_zero_fraction || fraction.iter().any(|&digit| digit != b'0'))
+            };
+            own.is_ruled_out
+                || ((1..=own.max_whole_digits).contains(&digits.whole.len())
+                    && digits.fraction.is_none_or(knows_fraction))
+        };
+        text.len() <= f64::DIGITS as usize
+            && !digits.has_leading_zero()
             && given.thousands.is_none()
-            && self.styles.iter().all(is_known)
+            && self.styles.iter().zip(STYLES).all(is_known)
             && given.missing_numbers().next().is_none()
     }
 }

@@ -155,6 +155,11 @@ pub fn has_single_quotes(sample: &Sample<'_>) -> bool {
 
 /// Whether quotes enclose every value of some column.
 pub fn encloses_column(sample: &Sample<'_>) -> bool {
+    let has_quotes =
+        |row: &SampleRecord<'_>| (0..sample.width).any(|own| sample.is_quoted(row, own));
+    if !sample.full_records().any(has_quotes) {
+        return false;
+    }
     let table = Table::of(sample);
     // Headers and rows of units often have no quotes.
     let is_data = |record: &&SampleRecord<'_>| !table.has_values() || table.fit(record).values > 0;

@@ -8,10 +8,10 @@ use tamis_core::{
     Result,
     arena::{Arena, pages},
     budget::{Buffer, Charge},
-    column::Values,
-    dictionary::{AnyColumn, CodedColumn, DictionaryId},
     schema::Schema,
     simd::prefetch_all,
+    types::PhysicalType,
+    vector::{Entries, Vector},
 };
 
 use super::{
@@ -100,21 +100,27 @@ impl RowGroup {
     /// What one more block would take, with each dictionary that the block before it does not share.
     /// Spare room is left out, so that the row groups do not depend on which worker made a block.
     fn added_bytes(&self, block: &Block) -> usize {
-        let id_at = |block: &Block, column| -> Option<DictionaryId> {
-            Some(block.vector(column).coded()?.dictionary.id)
-        };
         let mut bytes = size_of::<Block>();
         for column in 0..=block.layout().origin() {
             let vector = block.vector(column);
             bytes += size_of_val(vector) + vector.used_bytes();
-            let latest = self.blocks.last().and_then(|last| id_at(last, column));
-            let Some(coded) = vector.coded() else {
+            let Some(entries) = vector.entries() else {
                 continue;
             };
-            if Some(coded.dictionary.id) != latest {
-                bytes += coded.dictionary.bytes();
+            // Comparing addresses first spares a wide table a cache miss for each column.
+            let is_same = |own: &Arc<Entries>| {
+                Arc::ptr_eq(own, entries) || own.dictionary().id == entries.dictionary().id
+            };
+            let latest = self
+                .blocks
+                .last()
+                .and_then(|last| last.vector(column).entries());
+            if !latest.is_some_and(is_same) {
+                bytes += entries.dictionary().bytes();
             }
-            bytes += long_text_bytes(coded);
+            if vector.physical_type() == PhysicalType::Bytes {
+                bytes += long_text_bytes(vector);
+            }
         }
         bytes
     }
@@ -122,20 +128,15 @@ impl RowGroup {
 
 /// About how much text some codes stand for, beyond the start of each value. If their chunk gets no
 /// dictionary, its pages hold all of that.
-fn long_text_bytes(coded: CodedColumn<'_>) -> usize {
+fn long_text_bytes(codes: &Vector) -> usize {
     const SHORT_BYTES: usize = 32;
     const SAMPLE_STEP: usize = 13;
 
-    let Values::Bytes(texts) = coded.dictionary.values else {
-        return 0;
-    };
-    let sample = (0..coded.codes.len()).step_by(SAMPLE_STEP);
-    let present = sample.filter(|&row| AnyColumn::Coded(coded).is_present(row));
-    let lengths = present.map(|row| texts.get(coded.codes[row] as usize).len());
-    SAMPLE_STEP
-        * lengths
-            .map(|len| len.saturating_sub(SHORT_BYTES))
-            .sum::<usize>()
+    let sample = (0..codes.rows() as u32).step_by(SAMPLE_STEP);
+    let places = sample.filter_map(|row| codes.place(row));
+    let lengths = places.map(|place| codes.values().text(place as usize).len());
+    let sampled: usize = lengths.map(|len| len.saturating_sub(SHORT_BYTES)).sum();
+    SAMPLE_STEP * sampled
 }
 
 impl FileWriter {
