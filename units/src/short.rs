@@ -27,7 +27,7 @@ const POWERS_OF_TEN: [f64; MAX_EXACT_POWER as usize + 1] = {
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// The bits of an `f64` below its exponent.
-const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+pub const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
 /// The exponents that an `f64` can store, and the one that stands for 2^0.
 const EXPONENTS: usize = 2048;

@@ -117,7 +117,7 @@ fn write_numbers(
     out.write_all(bytes_of(&[first, all_bits]))?;
     match u64::BITS - all_bits.leading_zeros() {
         0 => Ok(()),
-        ..=8 => write_narrow::<u8>(differences, out),
+        1..=8 => write_narrow::<u8>(differences, out),
         9..=16 => write_narrow::<u16>(differences, out),
         17..=32 => write_narrow::<u32>(differences, out),
         _ => write_narrow::<u64>(differences, out),
@@ -156,7 +156,7 @@ fn read_numbers<T>(
             out.extend((0..count).map(|_| restore(0)));
             Ok(())
         }
-        ..=8 => read_narrow::<u8, T>(input, count, out, restore),
+        1..=8 => read_narrow::<u8, T>(input, count, out, restore),
         9..=16 => read_narrow::<u16, T>(input, count, out, restore),
         17..=32 => read_narrow::<u32, T>(input, count, out, restore),
         _ => read_narrow::<u64, T>(input, count, out, restore),

@@ -30,7 +30,7 @@ mod transaction;
 pub use demands::{Demand, Demands};
 pub use gate::{Bounds, Gate, MaxRejects, Rule};
 pub use guesses::Guesses;
-pub use hooks::{Cancellation, Hooks, Progress};
+pub use hooks::{Cancellation, Hooks, Progress, Watcher};
 pub use limits::Limits;
 pub use once::Once;
 pub use scan::{Files, Input, LaterOrder, Origin, PartPaths, Plan, Rows};

@@ -19,7 +19,7 @@ use super::{
     error::RunError,
     memory::{DEFAULT_MEMORY, MemoryPlan, Share},
 };
-use crate::plan::{Allowance, Guesses, Hooks, Limits, Plan, Progress, Transaction};
+use crate::plan::{Allowance, Guesses, Hooks, Limits, Plan, Progress, Transaction, Watcher};
 
 /// Often enough for a smooth progress bar, and for a watcher that cancels to end the run within 100
 /// ms.
@@ -53,6 +53,7 @@ pub struct Context {
 }
 
 struct Watched {
+    watcher: Option<Watcher>,
     progress: Progress,
     last_shown: Instant,
 }
@@ -90,6 +91,7 @@ impl Context {
             hooks: plan.hooks.clone(),
             caller: thread::current().id(),
             watched: Mutex::new(Watched {
+                watcher: plan.hooks.watcher.clone(),
                 progress: Progress::default(),
                 last_shown: started,
             }),
@@ -196,9 +198,19 @@ impl Context {
         });
     }
 
+    /// Tells the watcher of another plan from now on, if both have one, because its source is read next.
+    pub fn watch_next(&self, plan: &Plan) {
+        if self.hooks.watcher.is_some() && plan.hooks.watcher.is_some() {
+            let mut watched = lock(&self.watched);
+            watched.watcher.clone_from(&plan.hooks.watcher);
+            watched.progress = Progress::default();
+        }
+    }
+
     /// Tells the watcher now.
     pub fn show_progress(&self) {
-        if let Some(watcher) = &self.hooks.watcher {
+        let watcher = lock(&self.watched).watcher.clone();
+        if let Some(watcher) = watcher {
             let mut progress = lock(&self.watched).progress.clone();
             progress.passes = self.work.passes();
             watcher(&progress);

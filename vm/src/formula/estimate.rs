@@ -14,7 +14,10 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tamis_core::simd::Simd;
-use tamis_units::exact::{FloatWidth, MAX_EXACT_INTEGER};
+use tamis_units::{
+    exact::{FloatWidth, MAX_EXACT_INTEGER},
+    short::FRACTION_BITS,
+};
 
 use super::{
     lanes::{Arithmetic, blend, mark},
@@ -397,7 +400,6 @@ fn float_function(function: FloatFunction, a: Near, b: Near) -> Near {
 /// of `m` is `2 × (s + s³/3 + s⁵/5 + …)`, in which each term is at most 3% of the one before.
 #[inline(always)]
 fn rough_logarithm(float: f64) -> f64 {
-    const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
     const TERMS: u32 = 10;
     let bits = float.to_bits() as i64;
     let exponent = bits.wrapping_sub(FRAC_1_SQRT_2.to_bits() as i64) >> FRACTION_BITS;

@@ -10,7 +10,9 @@ use std::hint::select_unpredictable;
 use tamis_core::{Result, dispatch, simd::Level};
 use tamis_units::{
     exact::FloatWidth,
-    short::{FifteenDigits, digits_over, fifteen_digits, most_places, short_decimal},
+    short::{
+        FRACTION_BITS, FifteenDigits, digits_over, fifteen_digits, most_places, short_decimal,
+    },
 };
 
 use super::{
@@ -26,8 +28,7 @@ const NO_DIGITS: i64 = i64::MIN;
 const SPARE_PLACES: u32 = 3;
 const SPARE_BITS: u32 = i64::BITS - 1 - f64::MANTISSA_DIGITS;
 
-/// The bits of an `f64` below its exponent, and the stored exponent at which its mantissa counts ones.
-const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+/// The stored exponent at which the mantissa of an `f64` counts ones.
 const INTEGER_EXPONENT: i32 = f64::MAX_EXP - 1 + FRACTION_BITS as i32;
 
 /// A group has a bin for each radix. With more groups than this, too few values share one.

@@ -134,6 +134,7 @@ pub fn align(
     let context = &Context::new(left)?;
     let order = left.float_order;
     let (mut left, left_key) = Side::collect(context, left, &names(0))?;
+    context.watch_next(right);
     let (mut right, right_key) = Side::collect(context, right, &names(1))?;
     let mut pairs = Vec::new();
     for [left_name, right_name] in compared {
