@@ -2,6 +2,7 @@
 
 use std::{
     collections::VecDeque,
+    mem,
     ops::Range,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -18,12 +19,15 @@ use super::{
     picked::Picked,
 };
 use crate::{
-    runtime::{context::Context, memory::Share},
+    runtime::{context::Context, memory::Share, parallel},
     storage::{block::Block, cursor::Cursor, layout::Layout, store::Store, writer::StoreWriter},
 };
 
 /// With more runs at once, a merge would no longer read each of them from the cache.
 const MAX_FAN_IN: usize = 512;
+
+/// Threads share the memory for merging only if each can still read so many runs at once.
+const MIN_SHARED_FAN_IN: usize = 4;
 
 /// What a merge holds for each run, beyond its block.
 const BYTES_PER_RUN: usize = 512;
@@ -195,32 +199,37 @@ impl Runs {
         lists.map(|list| list.numbers.clone().count()).sum()
     }
 
-    /// Removes up to `count` first runs, and gives a merger of them.
-    fn take(&mut self, count: usize, budget: &Budget) -> Result<Merger> {
-        let mut runs = Buffer::new(budget);
+    /// Removes up to `count` first runs, and gives them.
+    fn take(&mut self, mut count: usize) -> Self {
+        let mut lists = VecDeque::new();
         for list in &mut self.lists {
-            let mut starts = Cursor::new(&list.starts, budget);
-            for number in list.numbers.by_ref().take(count - runs.len()) {
-                runs.push(SortedRun {
-                    stores: list.stores.clone(),
-                    blocks: starts.number(number)?..starts.number(number + 1)?,
-                })?;
-            }
+            let taken = list.numbers.clone().take(count).count();
+            let end = list.numbers.start + taken as u64;
+            let numbers = mem::replace(&mut list.numbers.start, end)..end;
+            lists.extend((taken > 0).then(|| RunList {
+                numbers,
+                ..list.clone()
+            }));
+            count -= taken;
         }
         self.lists.retain(|list| !list.numbers.is_empty());
-        Merger::new(&runs, self.ties, budget)
+        Self {
+            lists,
+            layout: self.layout.clone(),
+            ..*self
+        }
     }
 
-    /// How many runs can be merged at once.
-    fn fan_in(&self, context: &Context) -> usize {
-        let workspace = Share::SORT_WORKSPACE.of(&context.budget);
+    /// How many runs each of so many `merges` can read at once.
+    fn fan_in(&self, merges: usize, context: &Context) -> usize {
+        let workspace = Share::SORT_WORKSPACE.among(merges).of(&context.budget);
         // A block may still be held for its last picks when the next one is read.
         (workspace / (self.largest_block + BYTES_PER_RUN)).clamp(4, MAX_FAN_IN + 2) - 2
     }
 
     /// The same rows, in so few runs that other work has room beside their [`merger`](Self::merger).
     pub fn few(self, context: &Context) -> Result<Self> {
-        let max_runs = self.fan_in(context) / 2;
+        let max_runs = self.fan_in(1, context) / 2;
         self.at_most(max_runs, context)
     }
 
@@ -230,36 +239,68 @@ impl Runs {
     }
 
     /// The same rows in no more than `max_runs`, which must not be zero. Each round merges only as
-    /// many runs as it must.
+    /// many runs as it must, on as many threads as can share the memory without causing another round.
     fn at_most(mut self, max_runs: usize, context: &Context) -> Result<Self> {
-        let memory = context.memory_plan(Share::HOLDING_SCAN);
-        let memory = memory.for_rows_of(self.layout.origin());
-        let max_rows = self.layout.rows_in(memory.block_bytes(), memory.batch_rows);
-        let mut picked = Picked::new(&context.budget);
+        let max_threads = context.memory_plan(Share::HOLDING_SCAN).threads;
         while self.count() > max_runs {
-            let mut out = RunWriter::new(&self.layout, self.ties, Share::SORTED_ROWS, context);
-            let mut surplus = self.count() - max_runs;
-            while surplus > 0 && self.count() > 0 {
-                let count = self.fan_in(context).min(surplus + 1).min(self.count());
-                let mut merger = self.take(count, &context.budget)?;
-                while merger.pick(max_rows, &mut picked)? {
-                    for piece in picked.pieces(memory)?.drain() {
-                        out.push([picked.rows(piece.clone())?, picked.keys(piece)?])?;
-                    }
-                }
-                out.end_run()?;
-                surplus -= count - 1;
+            let surplus = self.count() - max_runs;
+            let is_enough = |threads: &usize| {
+                let fan_in = self.fan_in(*threads, context);
+                fan_in >= MIN_SHARED_FAN_IN && fan_in * max_runs >= self.count()
+            };
+            let mut choices = 2..=max_threads.min(surplus).min(max_runs);
+            let threads = choices.rfind(is_enough).unwrap_or(1);
+            let fan_in = self.fan_in(threads, context);
+            let model = RunWriter::new(&self.layout, self.ties, Share::SORTED_ROWS, context);
+            let mut jobs = Vec::new();
+            for thread in 0..threads {
+                // Each merge of n runs leaves n - 1 fewer.
+                let removed = (surplus + thread) / threads;
+                let runs = self.take(removed + removed.div_ceil(fan_in - 1));
+                jobs.push((runs, model.sibling()));
             }
-            let mut merged = out.finish()?;
-            merged.append(self);
+            let parts = parallel::map(jobs, threads, &|(runs, out)| runs.merge_into(out, fan_in))?;
+            let mut merged = model.finish()?;
+            for part in parts.into_iter().chain([self]) {
+                merged.append(part);
+            }
             self = merged;
         }
         Ok(self)
     }
 
+    /// Merges each `fan_in` runs into one.
+    fn merge_into(mut self, mut out: RunWriter<'_>, fan_in: usize) -> Result<Self> {
+        let budget = &out.context.budget;
+        let memory = out.context.memory_plan(Share::HOLDING_SCAN);
+        let memory = memory.for_rows_of(self.layout.origin());
+        let max_rows = self.layout.rows_in(memory.block_bytes(), memory.batch_rows);
+        let mut picked = Picked::new(budget);
+        while self.count() > 0 {
+            let mut merger = self.take(fan_in).merger(budget)?;
+            while merger.pick(max_rows, &mut picked)? {
+                for piece in picked.pieces(memory)?.drain() {
+                    out.push([picked.rows(piece.clone())?, picked.keys(piece)?])?;
+                }
+            }
+            out.end_run()?;
+        }
+        out.finish()
+    }
+
     /// Reads all the rows in order. It holds a block of each run, so there must be
     /// [`few`](Self::few).
     pub fn merger(&self, budget: &Budget) -> Result<Merger> {
-        self.clone().take(usize::MAX, budget)
+        let mut runs = Buffer::new(budget);
+        for list in &self.lists {
+            let mut starts = Cursor::new(&list.starts, budget);
+            for number in list.numbers.clone() {
+                runs.push(SortedRun {
+                    stores: list.stores.clone(),
+                    blocks: starts.number(number)?..starts.number(number + 1)?,
+                })?;
+            }
+        }
+        Merger::new(&runs, self.ties, budget)
     }
 }
